@@ -1,0 +1,2 @@
+add_library(troupe_headers INTERFACE)
+target_include_directories(troupe_headers INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <troupe/detail/export.hpp>
+#include <troupe/future.hpp>
+#include <troupe/options.hpp>
+#include <troupe/root_info.hpp>
+#include <troupe/types.hpp>
+#include <troupe/view.hpp>
+#include <variant>
+#include <vector>
+
+namespace troupe {
+
+namespace detail {
+class Member;
+}
+
+inline constexpr int any_source = -1;
+inline constexpr int no_color = -1;
+
+struct Received {
+  int source = 0;
+  std::size_t count = 0;
+};
+
+struct Send {
+  ConstView in;
+  int peer = 0;
+  int tag = 0;
+};
+
+struct Recv {
+  View out;
+  int source = any_source;
+  int tag = 0;
+};
+
+using Transfer = std::variant<Send, Recv>;
+
+/// One rank's handle on a group of ranks. Any thread may call it.
+///
+/// Every rank makes the same collective calls in the same order. A call returns at once; its buffers are
+/// Troupe's until its future finishes. A bad argument throws from the call itself, and nothing is sent.
+class TROUPE_API Communicator {
+ public:
+  /// Joins the job that the launcher describes, and waits for every rank. Without one, the job has one rank.
+  static Communicator from_env(const JoinOptions& options = {});
+  static Communicator from_root_info(const RootInfo& root, int rank, int size, const JoinOptions& options = {});
+  /// All the ranks of one job, for the threads of this process.
+  static std::vector<Communicator> in_process(int size, const JoinOptions& options = {});
+
+  Communicator() = default;
+  Communicator(Communicator&& other) noexcept;
+  Communicator& operator=(Communicator&& other) noexcept;
+  /// Leaves without waiting for any other rank's call. Calls under way go on; unmatched receives are cancelled.
+  ~Communicator();
+
+  /// False when default-constructed, moved from, or split with `no_color`.
+  explicit operator bool() const { return member_ != nullptr; }
+  [[nodiscard]] int rank() const;
+  [[nodiscard]] int size() const;
+
+  Future<void> barrier(const CallOptions& options = {});
+  Future<void> broadcast(View buffer, int root, const CallOptions& options = {});
+
+  // In place: `in` and `out` are one buffer. `reduce` ignores `out` off the root.
+  Future<void> all_reduce(ConstView in, View out, ReduceOp op, const CallOptions& options = {});
+  Future<void> reduce(ConstView in, View out, ReduceOp op, int root, const CallOptions& options = {});
+
+  // `out` has a part for each rank. In place: `in` is this rank's part. `gather` ignores `out` off the root.
+  Future<void> all_gather(ConstView in, View out, const CallOptions& options = {});
+  Future<void> all_gatherv(ConstView in, View out, Partition out_parts, const CallOptions& options = {});
+  Future<void> gather(ConstView in, View out, int root, const CallOptions& options = {});
+
+  // `in` has a part for each rank. In place: `out` is this rank's part. `scatter` ignores `in` off the root.
+  Future<void> reduce_scatter(ConstView in, View out, ReduceOp op, const CallOptions& options = {});
+  Future<void> reduce_scatterv(ConstView in, Partition in_parts, View out, ReduceOp op,
+                               const CallOptions& options = {});
+  Future<void> scatter(ConstView in, View out, int root, const CallOptions& options = {});
+
+  // Both have a part for each rank. In place: one buffer, with the same parts.
+  Future<void> all_to_all(ConstView in, View out, const CallOptions& options = {});
+  Future<void> all_to_allv(ConstView in, Partition in_parts, View out, Partition out_parts,
+                           const CallOptions& options = {});
+
+  /// Messages keep their order for each source and tag. A small one may finish before it is received.
+  Future<void> send(ConstView in, int peer, int tag = 0, const CallOptions& options = {});
+  /// Fails if the message is larger than `out` or of another type; the message then waits for another receive.
+  Future<Received> recv(View out, int source, int tag = 0, const CallOptions& options = {});
+  /// Starts all the transfers together, so that none waits for another. Gives a result for each Recv, in order.
+  Future<std::vector<Received>> batch(const std::vector<Transfer>& transfers, const CallOptions& options = {});
+
+  /// A collective. Ranks of one color form a communicator, ordered by key and then by rank.
+  Future<Communicator> split(int color, int key, const CallOptions& options = {});
+
+  /// Fails this communicator's pending and later calls, here and on every other rank. Does not wait.
+  void abort();
+
+  /// Waits for this rank's calls, and for its peers to have checked what it sent; then leaves.
+  /// Throws an error that no future has reported.
+  void close();
+
+ private:
+  friend detail::Member;
+  explicit Communicator(std::shared_ptr<detail::Member> member);
+  [[nodiscard]] detail::Member& member() const;
+
+  std::shared_ptr<detail::Member> member_;
+};
+
+}  // namespace troupe

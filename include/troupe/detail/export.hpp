@@ -1,0 +1,3 @@
+#pragma once
+
+#define TROUPE_API __attribute__((visibility("default")))

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <troupe/detail/export.hpp>
+#include <utility>
+#include <vector>
+
+namespace troupe {
+
+enum class ErrorCode : std::uint8_t {
+  invalid_argument,  // a bad argument or setting; nothing was sent
+  mismatch,          // ranks disagree about a call or about the job
+  timeout,           // a deadline passed
+  peer_lost,         // a rank died, left or cannot be reached
+  aborted,           // a rank called abort, or dropped a call while an exception unwound
+  cancelled,         // a receive was withdrawn before it matched
+  closed,            // the communicator is closed
+  access_denied,     // the peer has another secret, or is another user
+  limit,             // a documented limit was reached
+  system,            // the operating system refused a resource
+  protocol,          // a peer sent what Troupe never sends
+  internal,          // a bug in Troupe
+};
+
+class TROUPE_API Error : public std::runtime_error {
+ public:
+  Error(ErrorCode code, const std::string& what, std::vector<int> culprits = {})
+      : std::runtime_error(what), code_(code), culprits_(std::move(culprits)) {}
+
+  [[nodiscard]] ErrorCode code() const noexcept { return code_; }
+
+  /// The ranks at fault, numbered as in the communicator that failed. Empty when no rank is.
+  [[nodiscard]] const std::vector<int>& culprits() const noexcept { return culprits_; }
+
+ private:
+  ErrorCode code_;
+  std::vector<int> culprits_;
+};
+
+}  // namespace troupe

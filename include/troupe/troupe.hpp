@@ -1,0 +1,10 @@
+// The whole public API.
+#pragma once
+
+#include <troupe/communicator.hpp>
+#include <troupe/error.hpp>
+#include <troupe/future.hpp>
+#include <troupe/options.hpp>
+#include <troupe/root_info.hpp>
+#include <troupe/types.hpp>
+#include <troupe/view.hpp>

@@ -1,0 +1,71 @@
+// Element types and reduction operators.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <troupe/detail/export.hpp>
+
+namespace troupe {
+
+enum class DataType : std::uint8_t {
+  byte,  // opaque: moved by every call, reduced only by the bitwise operators
+  int8,
+  uint8,
+  int16,
+  uint16,
+  int32,
+  uint32,
+  int64,
+  uint64,
+  fp16,
+  bf16,
+  fp32,
+  fp64,
+};
+
+enum class ReduceOp : std::uint8_t { sum, prod, min, max, avg, bit_and, bit_or, bit_xor };
+
+/// Bytes in one element; 0 for a value that names no type.
+constexpr std::size_t size_of(DataType type) {
+  switch (type) {
+    case DataType::byte:
+    case DataType::int8:
+    case DataType::uint8: return 1;
+    case DataType::int16:
+    case DataType::uint16:
+    case DataType::fp16:
+    case DataType::bf16: return 2;
+    case DataType::int32:
+    case DataType::uint32:
+    case DataType::fp32: return 4;
+    case DataType::int64:
+    case DataType::uint64:
+    case DataType::fp64: return 8;
+  }
+  return 0;
+}
+
+/// The enumerator's name, such as "fp32" or "sum".
+TROUPE_API std::string_view name_of(DataType type);
+TROUPE_API std::string_view name_of(ReduceOp op);
+
+/// IEEE 754 half precision. Made from a float by rounding to nearest even.
+struct TROUPE_API fp16 {
+  fp16() = default;
+  explicit fp16(float value);
+  explicit operator float() const;
+
+  std::uint16_t bits;
+};
+
+/// The upper half of a float. Made from one by rounding to nearest even.
+struct TROUPE_API bf16 {
+  bf16() = default;
+  explicit bf16(float value);
+  explicit operator float() const;
+
+  std::uint16_t bits;
+};
+
+}  // namespace troupe

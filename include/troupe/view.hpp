@@ -1,0 +1,82 @@
+// Views of the caller's buffers. A view owns nothing.
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <initializer_list>
+#include <ranges>
+#include <troupe/types.hpp>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+namespace troupe {
+
+template <class T>
+concept Element = (std::integral<T> && !std::same_as<T, bool> && sizeof(T) <= 8) || std::same_as<T, float> ||
+                  std::same_as<T, double> || std::same_as<T, fp16> || std::same_as<T, bf16> ||
+                  std::same_as<T, std::byte>;
+
+template <Element T>
+inline constexpr DataType data_type_of = [] {
+  using enum DataType;
+  if (std::same_as<T, std::byte>) return byte;
+  if (std::same_as<T, troupe::fp16>) return fp16;
+  if (std::same_as<T, troupe::bf16>) return bf16;
+  if (std::floating_point<T>) return sizeof(T) == 4 ? fp32 : fp64;
+  if (sizeof(T) == 1) return std::is_signed_v<T> ? int8 : uint8;
+  if (sizeof(T) == 2) return std::is_signed_v<T> ? int16 : uint16;
+  if (sizeof(T) == 4) return std::is_signed_v<T> ? int32 : uint32;
+  return std::is_signed_v<T> ? int64 : uint64;
+}();
+
+enum class MemorySpace : std::uint8_t { host };
+
+/// `count` elements of one type, side by side. Use it as `View` or `ConstView`.
+template <class Void>
+class BasicView {
+ public:
+  BasicView() = default;
+
+  BasicView(Void* data, std::size_t count, DataType type, MemorySpace space = MemorySpace::host)
+      : data_(data), count_(count), type_(type), space_(space) {}
+
+  /// From a vector, array or span. A temporary container is refused: it would die before the call ends.
+  template <std::ranges::contiguous_range Range>
+    requires std::ranges::borrowed_range<Range> && Element<std::ranges::range_value_t<Range>> &&
+             std::convertible_to<decltype(std::ranges::data(std::declval<Range&>())), Void*>
+  BasicView(Range&& range)
+      : BasicView(std::ranges::data(range), std::ranges::size(range),
+                  data_type_of<std::ranges::range_value_t<Range>>) {}
+
+  template <std::same_as<void> Mutable>
+    requires std::is_const_v<Void>
+  BasicView(BasicView<Mutable> view) : BasicView(view.data(), view.count(), view.type(), view.space()) {}
+
+  [[nodiscard]] Void* data() const { return data_; }
+  [[nodiscard]] std::size_t count() const { return count_; }
+  [[nodiscard]] std::size_t bytes() const { return count_ * size_of(type_); }
+  [[nodiscard]] DataType type() const { return type_; }
+  [[nodiscard]] MemorySpace space() const { return space_; }
+
+ private:
+  Void* data_ = nullptr;
+  std::size_t count_ = 0;
+  DataType type_ = DataType::byte;
+  MemorySpace space_ = MemorySpace::host;
+};
+
+using View = BasicView<void>;
+using ConstView = BasicView<const void>;
+
+/// How a buffer is shared out among the ranks, in elements. Without offsets the parts lie end to end.
+struct Partition {
+  Partition(std::vector<std::size_t> part_counts, std::vector<std::size_t> part_offsets = {})
+      : counts(std::move(part_counts)), offsets(std::move(part_offsets)) {}
+  Partition(std::initializer_list<std::size_t> part_counts) : counts(part_counts) {}
+
+  std::vector<std::size_t> counts;
+  std::vector<std::size_t> offsets;
+};
+
+}  // namespace troupe
