@@ -1,0 +1,79 @@
+// Copies to several sinks, past the cache where a sink asks for it.
+#include <algorithm>
+
+#include "platform/kernels/kernels.hpp"
+#include "platform/kernels/targets.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "platform/kernels/copy.cpp"
+#include <hwy/cache_control.h>
+#include <hwy/foreach_target.h>
+
+#include "platform/kernels/block-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace troupe::kernels::HWY_NAMESPACE {
+namespace {
+
+/// Whole lines only are streamed: a line written in part would be read from memory anyway.
+void stream_bytes(const std::byte* from, std::byte* to, std::size_t bytes) {
+  using Full = hn::ScalableTag<std::uint64_t>;
+  constexpr std::size_t vectors = 2 * cache_line / bytes_in<Full>;
+  constexpr std::size_t step = vectors * bytes_in<Full>;
+  std::size_t done = std::min(bytes, bytes_to_alignment(to, cache_line));
+  std::memcpy(to, from, done);
+  for (; done + step <= bytes; done += step) {
+    Block<Full, vectors> block;
+    for (std::size_t i = 0; i < vectors; ++i) {
+      block.at[i] = load(Full(), from + done + i * bytes_in<Full>);
+    }
+    store(block, to + done, true);
+  }
+  std::memcpy(to + done, from + done, bytes - done);
+}
+
+/// Goes piece by piece, so that every sink but the first reads the source from the nearest cache.
+void copy_in_pieces(const std::byte* source, std::span<const Sink> sinks, std::size_t bytes) {
+  constexpr std::size_t piece = 8192;
+  bool streamed = false;
+  for (std::size_t offset = 0; offset < bytes; offset += piece) {
+    for (const Sink& sink : sinks) {
+      if (sink.data == source) {
+        continue;
+      }
+      // Each sink's pieces meet at its own line boundaries.
+      const std::size_t skew = bytes_to_alignment(sink.data, cache_line);
+      const std::size_t begin = offset == 0 ? 0 : std::min(bytes, offset + skew);
+      const std::size_t end = std::min(bytes, offset + piece + skew);
+      if (sink.streaming) {
+        stream_bytes(source + begin, sink.data + begin, end - begin);
+        streamed = true;
+      } else {
+        std::memcpy(sink.data + begin, source + begin, end - begin);
+      }
+    }
+  }
+  if (streamed) {
+    hwy::FlushStream();
+  }
+}
+
+}  // namespace
+}  // namespace troupe::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace troupe::kernels {
+
+HWY_EXPORT(copy_in_pieces);
+
+void copy(const std::byte* source, std::span<const Sink> sinks, std::size_t bytes) {
+  if (sinks.size() != 1 || sinks[0].streaming) {
+    HWY_DYNAMIC_DISPATCH(copy_in_pieces)(source, sinks, bytes);
+  } else if (sinks[0].data != source && bytes != 0) {
+    std::memcpy(sinks[0].data, source, bytes);
+  }
+}
+
+}  // namespace troupe::kernels
+#endif

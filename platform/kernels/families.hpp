@@ -1,0 +1,19 @@
+// The families of reductions behind find_reduction. Each gives an empty Reduction for what is not its own.
+#pragma once
+
+#include "platform/kernels/kernels.hpp"
+
+namespace troupe::kernels {
+
+/// Sums, products and bitwise operators on integers; bitwise operators on bytes.
+Reduction find_integer(DataType type, ReduceOp op);
+/// Sums and products of floating-point numbers.
+Reduction find_floating(DataType type, ReduceOp op);
+/// Minima and maxima.
+Reduction find_extreme(DataType type, ReduceOp op);
+/// Averages of types of up to 32 bits.
+Reduction find_average(DataType type);
+/// Averages of 64-bit types.
+Reduction find_wide_average(DataType type);
+
+}  // namespace troupe::kernels

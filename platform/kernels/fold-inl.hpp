@@ -1,0 +1,196 @@
+// The one loop behind every vectorised reduction. A rule, shaped like PlainRule, supplies the arithmetic.
+// Included once for each instruction set.
+#if defined(TROUPE_KERNELS_FOLD_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef TROUPE_KERNELS_FOLD_INL
+#undef TROUPE_KERNELS_FOLD_INL
+#else
+#define TROUPE_KERNELS_FOLD_INL
+#endif
+
+#include <hwy/cache_control.h>
+
+#include <algorithm>
+#include <type_traits>
+
+#include "platform/kernels/block-inl.hpp"
+#include "platform/kernels/float_mode.hpp"
+#include "platform/kernels/kernels.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace troupe::kernels::HWY_NAMESPACE {
+
+/// A rule whose accumulators are its elements. A rule adds `combine(d, left, right)` and hides what differs.
+/// In each function, `d` describes the vector of accumulators.
+template <class T>
+struct PlainRule {
+  /// A lane in memory.
+  using Element = T;
+  /// A lane in a register.
+  using Accumulator = T;
+  /// Whether partial buffers hold accumulators. If not, finishing loses nothing, and they hold elements.
+  static constexpr bool keeps_accumulators = false;
+  static constexpr bool uses_float_unit = false;
+  /// Whether two sources deserve loops of their own, which save a few nanoseconds and cost build time.
+  static constexpr bool hot = false;
+
+  template <class D>
+  static HWY_INLINE hn::Vec<D> widen(D /*d*/, hn::Vec<D> elements) {
+    return elements;
+  }
+  /// Applied once after the last source, whatever the sinks.
+  template <class D>
+  static HWY_INLINE hn::Vec<D> settle(D /*d*/, hn::Vec<D> accumulators) {
+    return accumulators;
+  }
+  template <class D>
+  static HWY_INLINE hn::Vec<D> finish(D /*d*/, hn::Vec<D> accumulators, int /*ranks*/) {
+    return accumulators;
+  }
+};
+
+template <class Rule>
+class Fold {
+ public:
+  static Reduction reduction() { return {.run = &run, .accumulator_bytes = stride(true)}; }
+
+  static void run(std::span<const Source> sources, std::span<const Sink> sinks, std::size_t count,
+                  int ranks) {
+    [[maybe_unused]] const Mode mode;
+    if constexpr (Rule::hot) {
+      if (sources.size() == 2 && sinks.size() <= 2 && is_plain(sources[0]) && is_plain(sources[1]) &&
+          is_plain(sinks.front()) && is_plain(sinks.back())) {
+        // Local copies with constant flags: the pointers stay in registers, and the branches go.
+        const std::array pair{plain(sources[0]), plain(sources[1])};
+        if (sinks.size() == 1) {
+          sweep(pair, std::array{plain(sinks[0])}, 0, count, ranks);
+        } else {
+          sweep(pair, std::array{plain(sinks[0]), plain(sinks[1])}, 0, count, ranks);
+        }
+        return;
+      }
+    }
+    run_any(sources, sinks, count, ranks);
+  }
+
+ private:
+  using Element = typename Rule::Element;
+  using Accumulator = typename Rule::Accumulator;
+  struct AnyMode {};
+  using Mode = std::conditional_t<Rule::uses_float_unit, DefaultFloatMode, AnyMode>;
+
+  /// Vectors in a step: independent loads hide the latency of lines that another core has just written.
+  static constexpr std::size_t unroll = 4;
+
+  static constexpr bool holds_accumulators(bool partial) { return Rule::keeps_accumulators && partial; }
+  static constexpr std::size_t stride(bool partial) {
+    return holds_accumulators(partial) ? sizeof(Accumulator) : sizeof(Element);
+  }
+  static bool is_plain(const Source& source) { return !holds_accumulators(source.partial); }
+  static bool is_plain(const Sink& sink) { return !holds_accumulators(sink.partial) && !sink.streaming; }
+  static Source plain(const Source& source) { return {.data = source.data, .partial = false}; }
+  static Sink plain(const Sink& sink) { return {.data = sink.data, .partial = false, .streaming = false}; }
+
+  static HWY_NOINLINE void run_any(std::span<const Source> sources, std::span<const Sink> sinks,
+                                   std::size_t count, int ranks) {
+    const auto streamed = std::ranges::find(sinks, true, &Sink::streaming);
+    if (streamed == sinks.end()) {
+      sweep_any(sources, sinks, 0, count, ranks);
+      return;
+    }
+    const std::size_t head =
+        std::min(count, bytes_to_alignment(streamed->data, cache_line) / stride(streamed->partial));
+    sweep_any(sources, sinks, 0, head, ranks);
+    sweep_any(sources, sinks, head, count, ranks);
+    hwy::FlushStream();
+  }
+
+  static HWY_NOINLINE void sweep_any(std::span<const Source> sources, std::span<const Sink> sinks,
+                                     std::size_t index, std::size_t end, int ranks) {
+    sweep(sources, sinks, index, end, ranks);
+  }
+
+  template <class Sources, class Sinks>
+  static HWY_INLINE void sweep(const Sources& sources, const Sinks& sinks, std::size_t index, std::size_t end,
+                               int ranks) {
+    using Full = hn::ScalableTag<Accumulator>;
+    constexpr std::size_t lanes = lanes_in<Full>;
+    if constexpr (lanes > 1) {
+      for (; index + unroll * lanes <= end; index += unroll * lanes) {
+        step<Full, unroll>(sources, sinks, index, ranks);
+      }
+      for (; index + lanes <= end; index += lanes) {
+        step<Full, 1>(sources, sinks, index, ranks);
+      }
+    }
+    // The tail goes through the same rule, so it gets the same bits.
+    for (; index < end; ++index) {
+      step<hn::CappedTag<Accumulator, 1>, 1>(sources, sinks, index, ranks);
+    }
+  }
+
+  /// Reads every source before it writes any sink, which lets a sink be a source.
+  template <class D, std::size_t vectors, class Sources, class Sinks>
+  static HWY_INLINE void step(const Sources& sources, const Sinks& sinks, std::size_t index, int ranks) {
+    Block<D, vectors> total = read<D, vectors>(sources[0], index);
+    for (std::size_t source = 1; source < sources.size(); ++source) {
+      const Block<D, vectors> next = read<D, vectors>(sources[source], index);
+      for (std::size_t i = 0; i < vectors; ++i) {
+        total.at[i] = Rule::combine(D(), total.at[i], next.at[i]);
+      }
+    }
+    for (std::size_t i = 0; i < vectors; ++i) {
+      total.at[i] = Rule::settle(D(), total.at[i]);
+    }
+    write(total, sinks, index, ranks);
+  }
+
+  template <class D, std::size_t vectors>
+  static HWY_INLINE Block<D, vectors> read(const Source& source, std::size_t index) {
+    using Narrow = hn::Rebind<Element, D>;
+    Block<D, vectors> block;
+    if (holds_accumulators(source.partial)) {
+      for (std::size_t i = 0; i < vectors; ++i) {
+        block.at[i] = load(D(), source.data + index * sizeof(Accumulator) + i * bytes_in<D>);
+      }
+    } else {
+      for (std::size_t i = 0; i < vectors; ++i) {
+        const std::byte* from = source.data + index * sizeof(Element) + i * bytes_in<Narrow>;
+        block.at[i] = Rule::widen(D(), load(Narrow(), from));
+      }
+    }
+    return block;
+  }
+
+  template <class D, std::size_t vectors, class Sinks>
+  static HWY_INLINE void write(const Block<D, vectors>& total, const Sinks& sinks, std::size_t index,
+                               int ranks) {
+    if constexpr (Rule::keeps_accumulators) {
+      bool wants_elements = false;
+      for (const Sink& sink : sinks) {
+        if (sink.partial) {
+          store(total, sink.data + index * sizeof(Accumulator), sink.streaming);
+        } else {
+          wants_elements = true;
+        }
+      }
+      if (!wants_elements) {
+        return;
+      }
+    }
+    Block<hn::Rebind<Element, D>, vectors> finished;
+    for (std::size_t i = 0; i < vectors; ++i) {
+      finished.at[i] = Rule::finish(D(), total.at[i], ranks);
+    }
+    const auto elements = join_short(finished);
+    for (const Sink& sink : sinks) {
+      if (!holds_accumulators(sink.partial)) {
+        store(elements, sink.data + index * sizeof(Element), sink.streaming);
+      }
+    }
+  }
+};
+
+}  // namespace troupe::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
