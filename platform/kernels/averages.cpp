@@ -6,8 +6,7 @@
 #define HWY_TARGET_INCLUDE "platform/kernels/averages.cpp"
 #include <hwy/foreach_target.h>
 
-#include "platform/kernels/fold-inl.hpp"
-#include "platform/kernels/half-inl.hpp"
+#include "platform/kernels/arithmetic-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace troupe::kernels::HWY_NAMESPACE {
@@ -106,6 +105,7 @@ struct FloatAverage : Average<float> {
 template <class Format>
 struct HalfAverage : FloatAverage {
   using Element = std::uint16_t;
+  static constexpr bool hot = false;
 
   template <class D>
   static HWY_INLINE hn::Vec<D> widen(D d, HalfBits<D> elements) {
@@ -125,6 +125,20 @@ struct HalfAverage : FloatAverage {
   }
 };
 
+/// Two ranks need no doubles: halving is exact in float, and one sum rounded to 24 bits and then to 11 or 8
+/// is rounded as if once.
+template <class Format>
+void run_half_average(std::span<const Source> sources, std::span<const Sink> sinks, std::size_t count,
+                      int ranks) {
+  if (ranks != 2 || sources.size() != 2 || any_partial(sources, sinks)) {
+    Fold<HalfAverage<Format>>::run(sources, sinks, count, ranks);
+  } else if constexpr (std::is_same_v<Format, Bf16Format>) {
+    run_bf16<ReduceOp::avg>(sources, sinks, count, ranks);
+  } else {
+    Fold<HalfArithmetic<ReduceOp::avg, Format>>::run(sources, sinks, count, ranks);
+  }
+}
+
 Reduction select_average(DataType type) {
   switch (type) {
     case DataType::int8: return Fold<IntegerAverage<std::int8_t>>::reduction();
@@ -133,8 +147,8 @@ Reduction select_average(DataType type) {
     case DataType::uint16: return Fold<IntegerAverage<std::uint16_t>>::reduction();
     case DataType::int32: return Fold<IntegerAverage<std::int32_t>>::reduction();
     case DataType::uint32: return Fold<IntegerAverage<std::uint32_t>>::reduction();
-    case DataType::fp16: return Fold<HalfAverage<Fp16Format>>::reduction();
-    case DataType::bf16: return Fold<HalfAverage<Bf16Format>>::reduction();
+    case DataType::fp16: return {.run = &run_half_average<Fp16Format>, .accumulator_bytes = sizeof(double)};
+    case DataType::bf16: return {.run = &run_half_average<Bf16Format>, .accumulator_bytes = sizeof(double)};
     case DataType::fp32: return Fold<FloatAverage>::reduction();
     default: return {};
   }

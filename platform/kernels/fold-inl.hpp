@@ -72,6 +72,13 @@ class Fold {
     run_any(sources, sinks, count, ranks);
   }
 
+  /// Folds the element at `index` alone.
+  static void run_one(std::span<const Source> sources, std::span<const Sink> sinks, std::size_t index,
+                      int ranks) {
+    [[maybe_unused]] const Mode mode;
+    sweep_any(sources, sinks, index, index + 1, ranks);
+  }
+
  private:
   using Element = typename Rule::Element;
   using Accumulator = typename Rule::Accumulator;
@@ -131,44 +138,46 @@ class Fold {
   /// Reads every source before it writes any sink, which lets a sink be a source.
   template <class D, std::size_t vectors, class Sources, class Sinks>
   static HWY_INLINE void step(const Sources& sources, const Sinks& sinks, std::size_t index, int ranks) {
-    Block<D, vectors> total = read<D, vectors>(sources[0], index);
+    auto total = read<D, vectors>(sources[0], index);
     for (std::size_t source = 1; source < sources.size(); ++source) {
-      const Block<D, vectors> next = read<D, vectors>(sources[source], index);
+      const auto next = read<D, vectors>(sources[source], index);
       for (std::size_t i = 0; i < vectors; ++i) {
-        total.at[i] = Rule::combine(D(), total.at[i], next.at[i]);
+        total[i] = Rule::combine(D(), total[i], next[i]);
       }
     }
     for (std::size_t i = 0; i < vectors; ++i) {
-      total.at[i] = Rule::settle(D(), total.at[i]);
+      total[i] = Rule::settle(D(), total[i]);
     }
-    write(total, sinks, index, ranks);
+    write<D>(total, sinks, index, ranks);
   }
 
   template <class D, std::size_t vectors>
-  static HWY_INLINE Block<D, vectors> read(const Source& source, std::size_t index) {
+  static HWY_INLINE auto read(const Source& source, std::size_t index) {
     using Narrow = hn::Rebind<Element, D>;
-    Block<D, vectors> block;
-    if (holds_accumulators(source.partial)) {
-      for (std::size_t i = 0; i < vectors; ++i) {
-        block.at[i] = load(D(), source.data + index * sizeof(Accumulator) + i * bytes_in<D>);
-      }
-    } else {
-      for (std::size_t i = 0; i < vectors; ++i) {
-        const std::byte* from = source.data + index * sizeof(Element) + i * bytes_in<Narrow>;
-        block.at[i] = Rule::widen(D(), load(Narrow(), from));
+    std::array<decltype(Rule::widen(D(), hn::Zero(Narrow()))), vectors> values;
+    if constexpr (Rule::keeps_accumulators) {
+      if (source.partial) {
+        for (std::size_t i = 0; i < vectors; ++i) {
+          values[i] = load(D(), source.data + index * sizeof(Accumulator) + i * bytes_in<D>);
+        }
+        return values;
       }
     }
-    return block;
+    for (std::size_t i = 0; i < vectors; ++i) {
+      values[i] =
+          Rule::widen(D(), load(Narrow(), source.data + index * sizeof(Element) + i * bytes_in<Narrow>));
+    }
+    return values;
   }
 
-  template <class D, std::size_t vectors, class Sinks>
-  static HWY_INLINE void write(const Block<D, vectors>& total, const Sinks& sinks, std::size_t index,
+  template <class D, class Total, std::size_t vectors, class Sinks>
+  static HWY_INLINE void write(const std::array<Total, vectors>& total, const Sinks& sinks, std::size_t index,
                                int ranks) {
     if constexpr (Rule::keeps_accumulators) {
       bool wants_elements = false;
       for (const Sink& sink : sinks) {
         if (sink.partial) {
-          store(total, sink.data + index * sizeof(Accumulator), sink.streaming);
+          store(Block<D, vectors>{total}, sink.data + index * sizeof(Accumulator), sink.streaming);
         } else {
           wants_elements = true;
         }
@@ -179,7 +188,7 @@ class Fold {
     }
     Block<hn::Rebind<Element, D>, vectors> finished;
     for (std::size_t i = 0; i < vectors; ++i) {
-      finished.at[i] = Rule::finish(D(), total.at[i], ranks);
+      finished.at[i] = Rule::finish(D(), total[i], ranks);
     }
     const auto elements = join_short(finished);
     for (const Sink& sink : sinks) {

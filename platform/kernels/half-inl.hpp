@@ -24,10 +24,16 @@ HWY_INLINE hn::Vec<D> with_canonical_nan(D d, hn::Vec<D> values) {
   return hn::IfThenElse(hn::IsNaN(values), hn::Set(d, nan), values);
 }
 
+/// Adds what makes dropping the lowest `places` bits round to nearest even.
+template <int places, class D>
+HWY_INLINE hn::Vec<D> bias_to_nearest_even(D d, hn::Vec<D> values) {
+  const auto odd = hn::And(hn::ShiftRight<places>(values), hn::Set(d, 1));
+  return hn::Add(hn::Add(values, hn::Set(d, (1 << (places - 1)) - 1)), odd);
+}
+
 template <int places, class D>
 HWY_INLINE hn::Vec<D> shift_to_nearest_even(D d, hn::Vec<D> values) {
-  const auto odd = hn::And(hn::ShiftRight<places>(values), hn::Set(d, 1));
-  return hn::ShiftRight<places>(hn::Add(hn::Add(values, hn::Set(d, (1 << (places - 1)) - 1)), odd));
+  return hn::ShiftRight<places>(bias_to_nearest_even<places>(d, values));
 }
 
 template <class D>

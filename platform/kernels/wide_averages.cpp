@@ -61,21 +61,28 @@ class DoubleTotal {
   }
 
   [[nodiscard]] double mean(int ranks) const {
-    if (!std::isfinite(high_)) {
+    if (!std::isfinite(high_) || (high_ == 0 && low_ == 0)) {
       return high_;
+    }
+    if (std::abs(high_) < near_underflow) {
+      // The digits below would be rounded as denormals. This is slow, and rare.
+      return static_cast<double>((static_cast<Quad>(high_) * scale + low_) / ranks);
     }
     // Long division. The first digit is short enough for its product with `ranks` to be exact.
     constexpr std::uint64_t low_half = (std::uint64_t{1} << 27) - 1;
     const auto digit = std::bit_cast<double>(std::bit_cast<std::uint64_t>(high_ / ranks) & ~low_half);
     const double remainder = (high_ - digit * ranks) * scale + low_;
-    if (digit == 0 && remainder != 0) {
-      return remainder / ranks;  // adding a zero digit could change the sign of an underflow
-    }
-    return remainder == 0 ? digit * scale : digit * scale + remainder / ranks;
+    return digit * scale + remainder / ranks;
   }
 
  private:
+#if defined(__x86_64__)
+  using Quad = __float128;
+#else
+  using Quad = long double;
+#endif
   static constexpr double scale = 0x1p32;
+  static constexpr double near_underflow = 0x1p-900;
 
   double high_;
   double low_;

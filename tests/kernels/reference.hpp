@@ -1,0 +1,167 @@
+// What a reduction must give, in plain scalar code that shares nothing with the library's kernels.
+// It expects the default floating-point mode.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <stdexcept>
+#include <troupe/types.hpp>
+#include <type_traits>
+#include <vector>
+
+namespace troupe::reference {
+
+using Bytes = std::vector<std::byte>;
+
+#if defined(__x86_64__)
+using Quad = __float128;
+#else
+using Quad = long double;
+#endif
+
+/// A 16-bit floating-point format, converted by arithmetic instead of by moving bits.
+template <int fraction_bits>
+struct Half {
+  static constexpr int sign = 0x8000;
+  static constexpr int unit = 1 << fraction_bits;
+  static constexpr int infinity = sign - unit;
+  static constexpr int least_exponent = 2 - (sign / unit / 2);
+
+  Half() = default;
+  explicit Half(double value) : bits(encode(value)) {}
+
+  explicit operator double() const {
+    const int magnitude = bits % sign;
+    const int binade = std::max(magnitude / unit - 1, 0);
+    double value = std::ldexp(magnitude - binade * unit, least_exponent + binade - fraction_bits);
+    if (magnitude >= infinity) {
+      value = magnitude == infinity ? HUGE_VAL : std::numeric_limits<double>::quiet_NaN();
+    }
+    return bits >= sign ? -value : value;
+  }
+
+  static std::uint16_t encode(double value) {
+    if (std::isnan(value)) {
+      return infinity + unit / 2;
+    }
+    double magnitude = infinity;
+    if (std::isfinite(value)) {
+      const int exponent = std::max(std::ilogb(value), least_exponent);
+      const double units = std::nearbyint(std::ldexp(std::abs(value), fraction_bits - exponent));
+      magnitude = std::min(magnitude, units + (exponent - least_exponent) * unit);
+    }
+    return static_cast<std::uint16_t>(static_cast<int>(magnitude) + (std::signbit(value) ? sign : 0));
+  }
+
+  std::uint16_t bits;
+};
+
+using Fp16 = Half<10>;
+using Bf16 = Half<7>;
+
+/// Calls `function` with a zero of the C++ type that stands for `type` here.
+template <class Function>
+auto with_type(DataType type, Function function) {
+  switch (type) {
+    case DataType::int8: return function(std::int8_t{});
+    case DataType::byte:
+    case DataType::uint8: return function(std::uint8_t{});
+    case DataType::int16: return function(std::int16_t{});
+    case DataType::uint16: return function(std::uint16_t{});
+    case DataType::int32: return function(std::int32_t{});
+    case DataType::uint32: return function(std::uint32_t{});
+    case DataType::int64: return function(std::int64_t{});
+    case DataType::uint64: return function(std::uint64_t{});
+    case DataType::fp16: return function(Fp16{});
+    case DataType::bf16: return function(Bf16{});
+    case DataType::fp32: return function(float{});
+    case DataType::fp64: return function(double{});
+  }
+  throw std::invalid_argument("no such data type");
+}
+
+inline bool applies(DataType type, ReduceOp op) {
+  if (op == ReduceOp::bit_and || op == ReduceOp::bit_or || op == ReduceOp::bit_xor) {
+    return with_type(type, []<class T>(T) { return std::is_integral_v<T>; });
+  }
+  return type != DataType::byte;
+}
+
+template <class T>
+T fold_integers(ReduceOp op, const std::vector<T>& values) {
+  __int128_t total = values[0];
+  for (std::size_t i = 1; i < values.size(); ++i) {
+    const __int128_t next = values[i];
+    switch (op) {
+      case ReduceOp::sum:
+      case ReduceOp::avg: total += next; break;
+      case ReduceOp::prod:
+        total = static_cast<std::uint64_t>(total) * static_cast<std::uint64_t>(next);
+        break;
+      case ReduceOp::min: total = std::min(total, next); break;
+      case ReduceOp::max: total = std::max(total, next); break;
+      case ReduceOp::bit_and: total &= next; break;
+      case ReduceOp::bit_or: total |= next; break;
+      case ReduceOp::bit_xor: total ^= next; break;
+    }
+  }
+  return static_cast<T>(op == ReduceOp::avg ? total / static_cast<__int128_t>(values.size()) : total);
+}
+
+template <class Total, class T>
+double fold_floats_in(ReduceOp op, const std::vector<T>& values) {
+  const auto below = [](Total a, Total b) {
+    return a < b || (a == b && std::signbit(static_cast<double>(a)));
+  };
+  auto total = static_cast<Total>(static_cast<double>(values[0]));
+  for (std::size_t i = 1; i < values.size(); ++i) {
+    const auto next = static_cast<Total>(static_cast<double>(values[i]));
+    if (op == ReduceOp::sum || op == ReduceOp::avg) {
+      total += next;
+    } else if (op == ReduceOp::prod) {
+      total *= next;
+    } else if (std::isnan(static_cast<double>(next)) ||
+               (op == ReduceOp::min ? below(next, total) : below(total, next))) {
+      total = next;
+    }
+  }
+  return static_cast<double>(op == ReduceOp::avg ? total / static_cast<Total>(values.size()) : total);
+}
+
+template <class T>
+T fold_values(ReduceOp op, const std::vector<T>& values) {
+  if constexpr (std::is_integral_v<T>) {
+    return fold_integers(op, values);
+  } else {
+    constexpr bool is_double = std::is_same_v<T, double>;
+    const double result = op == ReduceOp::avg
+                              ? fold_floats_in<std::conditional_t<is_double, Quad, double>>(op, values)
+                              : fold_floats_in<std::conditional_t<is_double, double, float>>(op, values);
+    return static_cast<T>(std::isnan(result) ? std::numeric_limits<double>::quiet_NaN() : result);
+  }
+}
+
+/// Folds the ranks' buffers, all of one size, from the left. The library's left fold gives the same bits,
+/// with one exception: its fp64 average may differ in the last place where the inputs span over some 20
+/// binades.
+inline Bytes fold(DataType type, ReduceOp op, const std::vector<Bytes>& inputs) {
+  if (!applies(type, op) || inputs.empty()) {
+    throw std::invalid_argument("nothing to fold, or an operator that does not apply to the type");
+  }
+  return with_type(type, [&]<class T>(T) {
+    Bytes result(inputs[0].size());
+    std::vector<T> values(inputs.size());
+    for (std::size_t offset = 0; offset < result.size(); offset += sizeof(T)) {
+      for (std::size_t rank = 0; rank < inputs.size(); ++rank) {
+        std::memcpy(&values[rank], &inputs[rank].at(offset), sizeof(T));
+      }
+      const T value = fold_values(op, values);
+      std::memcpy(&result[offset], &value, sizeof(T));
+    }
+    return result;
+  });
+}
+
+}  // namespace troupe::reference
