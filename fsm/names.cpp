@@ -1,0 +1,46 @@
+#include <fmt/core.h>
+
+#include "fsm/channel_table.hpp"
+#include "fsm/rank_table.hpp"
+
+namespace troupe::fsm {
+namespace {
+
+template <class Enum>
+std::string_view pick(Enum value, std::initializer_list<const char*> names) {
+  return std::data(names)[static_cast<std::size_t>(value)];
+}
+
+}  // namespace
+
+Error no_transition(std::string_view actor, std::string_view state, std::string_view event) {
+  return {ErrorCode::internal,
+          fmt::format("{} has no transition for event {} in state {}; please report this bug", actor, event, state)};
+}
+
+std::string_view name_of(Channel::State state) {
+  return pick(state, {"connecting", "open", "full", "draining", "broken", "closed"});
+}
+std::string_view name_of(Channel::Event event) {
+  return pick(event, {"linked", "put", "release", "notify", "close", "incoming", "credit", "lost"});
+}
+std::string_view name_of(Channel::Guard guard) { return pick(guard, {"always", "last_credit"}); }
+std::string_view name_of(Channel::Action action) {
+  return pick(action, {"ignore", "start", "hold", "transmit", "deliver", "report", "flush", "stop"});
+}
+
+std::string_view name_of(Rank::State state) {
+  return pick(state, {"joining", "ready", "running", "draining", "failed", "leaving", "closed"});
+}
+std::string_view name_of(Rank::Event event) {
+  return pick(event, {"join", "call", "traffic", "done", "fault", "leave"});
+}
+std::string_view name_of(Rank::Guard guard) {
+  return pick(guard, {"always", "linked", "idle", "settled", "unlinked"});
+}
+std::string_view name_of(Rank::Action action) {
+  return pick(action, {"ignore", "link_up", "admit", "start", "refuse", "advance", "warn_peer", "fail",
+                       "fail_and_part", "drain", "await_close", "part", "report"});
+}
+
+}  // namespace troupe::fsm

@@ -1,0 +1,94 @@
+#pragma once
+
+#include "fsm/machine.hpp"
+
+namespace troupe::fsm {
+
+struct Rank {
+  enum class State : std::uint8_t { joining, ready, running, draining, failed, leaving, closed };
+  /// `traffic` is anything from a channel, a tick or a cancel. The rank fires `done` after each message.
+  enum class Event : std::uint8_t { join, call, traffic, done, fault, leave };
+  enum class Guard : std::uint8_t { always, linked, idle, settled, unlinked };
+  enum class Action : std::uint8_t {
+    ignore,
+    link_up,
+    admit,
+    start,
+    refuse,
+    advance,
+    warn_peer,
+    fail,
+    fail_and_part,
+    drain,
+    await_close,
+    part,
+    report,
+  };
+};
+
+std::string_view name_of(Rank::State state);
+std::string_view name_of(Rank::Event event);
+std::string_view name_of(Rank::Guard guard);
+std::string_view name_of(Rank::Action action);
+
+inline constexpr auto rank_table = [] {
+  using enum Rank::State;
+  using enum Rank::Event;
+  using enum Rank::Guard;
+  using enum Rank::Action;
+  // clang-format off
+  return std::to_array<Row<Rank>>({
+      // A rank is ready only with its control links open, so that no death goes unseen.
+      {joining,  join,    always,   link_up,       joining},
+      {joining,  traffic, always,   advance,       joining},
+      {joining,  done,    linked,   admit,         ready},
+      {joining,  done,    always,   ignore,        joining},
+      {joining,  fault,   always,   fail,          failed},
+      {joining,  leave,   always,   part,          leaving},
+
+      {ready,    call,    always,   start,         running},
+      {ready,    traffic, always,   advance,       ready},
+      {ready,    done,    always,   ignore,        ready},
+      {ready,    fault,   always,   fail,          failed},
+      {ready,    leave,   always,   drain,         draining},
+
+      {running,  call,    always,   start,         running},
+      {running,  traffic, always,   advance,       running},
+      {running,  done,    idle,     ignore,        ready},
+      {running,  done,    always,   ignore,        running},
+      {running,  fault,   always,   fail,          failed},
+      {running,  leave,   always,   drain,         draining},
+
+      {draining, call,    always,   refuse,        draining},
+      {draining, traffic, always,   advance,       draining},
+      {draining, done,    settled,  part,          leaving},
+      {draining, done,    always,   drain,         draining},
+      {draining, fault,   always,   fail_and_part, leaving},
+      {draining, leave,   always,   await_close,   draining},
+
+      // The first error sticks. Channels stay open, so that a peer who dials late learns the real cause.
+      {failed,   call,    always,   refuse,        failed},
+      {failed,   traffic, always,   warn_peer,     failed},
+      {failed,   done,    always,   ignore,        failed},
+      {failed,   fault,   always,   ignore,        failed},
+      {failed,   leave,   always,   part,          leaving},
+
+      {leaving,  call,    always,   refuse,        leaving},
+      {leaving,  traffic, always,   ignore,        leaving},
+      {leaving,  done,    unlinked, report,        closed},
+      {leaving,  done,    always,   ignore,        leaving},
+      {leaving,  fault,   always,   ignore,        leaving},
+      {leaving,  leave,   always,   await_close,   leaving},
+
+      {closed,   call,    always,   refuse,        closed},
+      {closed,   traffic, always,   ignore,        closed},
+      {closed,   done,    always,   ignore,        closed},
+      {closed,   fault,   always,   ignore,        closed},
+      {closed,   leave,   always,   report,        closed},
+  });
+  // clang-format on
+}();
+
+using RankMachine = Machine<Rank, rank_table>;
+
+}  // namespace troupe::fsm

@@ -1,0 +1,104 @@
+// A caller's request, and the other messages that a rank actor takes from outside.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <troupe/error.hpp>
+#include <troupe/options.hpp>
+#include <vector>
+
+#include "messages/signature.hpp"
+
+namespace troupe {
+
+using Clock = std::chrono::steady_clock;
+
+/// One of a call's buffers, which a plan sees as numbered blocks.
+struct Buffer {
+  std::byte* data = nullptr;
+  /// Each block's place in elements; null where blocks are equal and lie end to end.
+  const std::size_t* counts = nullptr;
+  const std::size_t* offsets = nullptr;
+  /// Holds this rank's block alone.
+  bool single = false;
+};
+
+/// Owned by the caller's future, and lent to the rank actor until `finish`.
+class Call {
+ public:
+  Call() = default;
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+
+  /// The last touch: the call may be gone as soon as this is entered.
+  virtual void finish() noexcept = 0;
+
+  void fail(const Error& cause) {
+    error = cause;
+    finish();
+  }
+
+  /// Starts the call's clock on first use, so that a quick call never reads the time.
+  Seconds waited(Clock::time_point now) {
+    if (first_seen_ == Clock::time_point()) first_seen_ = now;
+    return now - first_seen_;
+  }
+
+  /// `plan` is a forced algorithm or 0. The rank fills in `call` and the rest of `plan`.
+  Signature signature;
+  /// Elements in the vector, or in the largest part.
+  std::size_t count = 0;
+  Buffer input;
+  Buffer output;
+  /// The other end of a send or receive. A finished receive has its message's source here, and size in `count`.
+  int peer = 0;
+  /// For a split, the id of the communicator that it makes.
+  std::uint64_t child = 0;
+  Seconds timeout = never;
+  std::optional<Error> error;
+  /// The error is the whole communicator's.
+  bool fatal = false;
+  Call* next = nullptr;
+
+ protected:
+  ~Call() = default;
+
+ private:
+  Clock::time_point first_seen_;
+};
+
+/// `members` has the job rank of each rank. `call` finishes when the control links are open.
+struct Join {
+  Call* call = nullptr;
+  int rank = 0;
+  std::vector<int> members;
+};
+
+struct Start {
+  Call* call = nullptr;
+};
+
+/// Withdraws a receive if it is still unmatched. The call may have finished, so the pointer is only compared.
+struct Cancel {
+  const Call* call = nullptr;
+};
+
+struct Abort {
+  Error cause;
+};
+
+/// Finishes the calls under way, then says goodbye. `call`, if any, finishes when the rank has closed.
+struct Leave {
+  Call* call = nullptr;
+  /// Also waits for the peers to confirm that they agree with this rank's calls.
+  bool settle = false;
+};
+
+/// No message will follow.
+struct Retire {};
+
+struct Tick {};
+
+}  // namespace troupe

@@ -1,0 +1,112 @@
+// A channel's identity, and what its actor exchanges with the actor that owns it.
+#pragma once
+
+#include <compare>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <troupe/options.hpp>
+
+#include "messages/frame.hpp"
+#include "messages/notice.hpp"
+
+namespace troupe {
+
+struct ChannelKey {
+  /// The same channel as its other end names it.
+  [[nodiscard]] ChannelKey mirrored() const { return {communicator, peer_rank, local_rank, peer_tag, local_tag}; }
+  auto operator<=>(const ChannelKey&) const = default;
+
+  std::uint64_t communicator = 0;
+  int local_rank = 0;
+  int peer_rank = 0;
+  int local_tag = 0;
+  int peer_tag = 0;
+};
+
+/// The depths bound each direction's credits. Both are 0 for a link that carries notices only.
+struct Geometry {
+  static constexpr std::uint32_t most_depth = 512;
+  static constexpr std::uint32_t most_slot_bytes = 4U << 20;
+  static constexpr std::uint32_t slot_alignment = 64;
+
+  [[nodiscard]] Geometry mirrored() const { return {receive_depth, send_depth, slot_bytes}; }
+  [[nodiscard]] bool valid() const {
+    return send_depth <= most_depth && receive_depth <= most_depth && slot_bytes <= most_slot_bytes &&
+           slot_bytes % slot_alignment == 0;
+  }
+  bool operator==(const Geometry&) const = default;
+
+  std::uint32_t send_depth = 0;
+  std::uint32_t receive_depth = 0;
+  std::uint32_t slot_bytes = 0;
+};
+
+/// Where the owner writes payloads: slots used in turn, each free again once its credit has come back.
+struct Outbox {
+  std::byte* first_slot = nullptr;
+  std::size_t stride = 0;
+  Geometry geometry;
+};
+
+// To a channel.
+
+/// Publishes the next outbox slot, whose payload the owner has written. It uses one credit.
+struct Put {
+  FrameHeader header;
+};
+
+/// Gives the oldest arrived frame's slot back to the peer.
+struct Release {};
+
+struct Notify {
+  Notice notice;
+};
+
+/// Sends `farewell`, and ends once the peer has everything or `linger` has passed.
+struct CloseChannel {
+  Notice farewell;
+  Seconds linger;
+};
+
+// From a channel. `freed` counts all the owner's frames that the peer has released.
+
+struct ChannelEnd {
+  int peer = 0;
+  int tag = 0;
+};
+
+struct Opened {
+  ChannelEnd from;
+  Outbox outbox;
+};
+
+struct Arrived {
+  ChannelEnd from;
+  Frame frame;
+  std::uint64_t freed = 0;
+};
+
+struct Credit {
+  ChannelEnd from;
+  std::uint64_t freed = 0;
+};
+
+struct Noticed {
+  ChannelEnd from;
+  Notice notice;
+};
+
+struct Lost {
+  ChannelEnd from;
+  /// False if the peer could not be reached at all, which leaves open whether it died or left.
+  bool was_open = false;
+  Fault cause;
+};
+
+/// The channel's actor has stopped.
+struct Ended {
+  ChannelKey key;
+};
+
+}  // namespace troupe

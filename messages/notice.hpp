@@ -1,0 +1,45 @@
+// Control messages between ranks. They take no slot and never wait for credit.
+#pragma once
+
+#include <string>
+#include <troupe/error.hpp>
+#include <variant>
+#include <vector>
+
+#include "messages/signature.hpp"
+
+namespace troupe {
+
+/// Sent first by each end of a link. A link that ends before it was never in use, so its end is no death.
+struct Greeting {};
+
+/// An error on its way to other ranks.
+struct Fault {
+  static Fault of(const Error& error) { return {error.code(), error.what(), error.culprits()}; }
+  [[nodiscard]] Error error() const { return {code, what, culprits}; }
+
+  ErrorCode code = ErrorCode::internal;
+  std::string what;
+  std::vector<int> culprits;
+};
+
+/// "I have waited a while in this call: is yours the same?"
+struct Probe {
+  Signature call;
+};
+
+/// "Tell me when you have finished this call, my last."
+struct Settle {
+  Signature call;
+};
+
+struct Settled {};
+
+/// The sender leaves in good order. `last.call` is 0 if it made no collective call.
+struct Goodbye {
+  Signature last;
+};
+
+using Notice = std::variant<Greeting, Fault, Probe, Settle, Settled, Goodbye>;
+
+}  // namespace troupe

@@ -1,0 +1,85 @@
+// What is said on a fresh connection: to the root while joining, and to a peer to open a channel.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "messages/channel.hpp"
+#include "messages/notice.hpp"
+
+namespace troupe {
+
+struct Hello {
+  int rank = 0;
+  int size = 0;
+  bool strict = false;
+  /// Seconds for which the rank will still wait.
+  double patience = 0;
+  std::vector<std::string> transports;
+  /// Ranks on one machine share cores. Those on one host (a machine and a network namespace) can share memory.
+  std::string machine;
+  std::string host;
+  std::vector<int> cpus;
+  /// Cores' worth of time that the rank's control group may use; 0 for no limit.
+  double cpu_quota = 0;
+  std::string cpu_quota_group;
+};
+
+/// Everyone has said hello. `token` keeps this job's connections apart from any other's.
+struct Welcome {
+  std::string token;
+  bool spans_hosts = false;
+};
+
+struct Address {
+  std::string local_name;  // an abstract Unix socket; empty without shared memory
+  std::uint16_t port = 0;  // 0 without TCP
+  /// Empty for a rank on the root's host: each peer then uses the address by which it reached the root.
+  std::vector<std::string> ips;
+};
+
+struct Participant {
+  Address address;
+  int host = 0;
+  /// The ranks on its machine outnumber their cores.
+  bool crowded = false;
+  /// The ranks in its control group outnumber the cores' worth of time that they may use.
+  bool rationed = false;
+};
+
+struct Roster {
+  std::vector<Participant> ranks;
+  /// The transports that every rank allows, in rank 0's order.
+  std::vector<std::string> transports;
+};
+
+/// Key and geometry as the dialling end sees them.
+struct ChannelRequest {
+  ChannelKey key;
+  Geometry geometry;
+  int job_rank = 0;
+};
+
+enum class Verdict : std::uint8_t {
+  accepted,
+  crossed,  // both ends dialled, and the other connection wins
+  gone,     // the rank has left that communicator
+};
+
+struct ChannelReply {
+  Verdict verdict = Verdict::gone;
+};
+
+using SetupMessage = std::variant<Hello, Welcome, Address, Roster, ChannelRequest, ChannelReply, Fault>;
+
+/// What a RootInfo's text holds.
+struct Invitation {
+  std::string local_name;
+  std::vector<std::string> hosts;
+  std::uint16_t port = 0;
+  std::string key;
+};
+
+}  // namespace troupe

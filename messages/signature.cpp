@@ -1,0 +1,50 @@
+#include "messages/signature.hpp"
+
+#include <fmt/core.h>
+
+namespace troupe {
+namespace {
+
+struct Difference {
+  std::string_view field;
+  std::string first;
+  std::string second;
+};
+
+Difference first_difference(const Signature& a, const Signature& b) {
+  const auto named = [](std::string_view field, auto first, auto second) {
+    return Difference{field, std::string(name_of(first)), std::string(name_of(second))};
+  };
+  if (a.collective != b.collective) return named("collective", a.collective, b.collective);
+  if (a.type != b.type) return named("type", a.type, b.type);
+  if (a.op != b.op) return named("operator", a.op, b.op);
+  if (a.root != b.root) return {"root", std::to_string(a.root), std::to_string(b.root)};
+  if (a.count == b.count) return {"algorithm", "one", "another"};
+  if (a.collective == Collective::all_gatherv || a.collective == Collective::reduce_scatterv) {
+    return {"counts", "one list", "another"};
+  }
+  return {"count", std::to_string(a.count), std::to_string(b.count)};
+}
+
+}  // namespace
+
+std::string describe(const Signature& signature) {
+  return fmt::format("{} #{}", name_of(signature.collective), signature.call);
+}
+
+Error mismatch_error(int rank, const Signature& signature, int other_rank, const Signature& other) {
+  const bool in_order = rank < other_rank;
+  const int low = in_order ? rank : other_rank;
+  const int high = in_order ? other_rank : rank;
+  const auto [field, first, second] =
+      in_order ? first_difference(signature, other) : first_difference(other, signature);
+  const std::string call =
+      signature.collective == other.collective ? describe(signature) : fmt::format("call #{}", signature.call);
+  return {ErrorCode::mismatch,
+          fmt::format("ranks disagree on the {} of {}: rank {} has {}, rank {} has {}. Every rank must make the "
+                      "same collective calls in the same order",
+                      field, call, low, first, high, second),
+          {low, high}};
+}
+
+}  // namespace troupe

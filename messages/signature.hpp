@@ -1,0 +1,56 @@
+// What identifies a call. It rides in every frame, so that no rank consumes another call's data.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <troupe/error.hpp>
+#include <troupe/types.hpp>
+
+namespace troupe {
+
+enum class Collective : std::uint8_t {
+  barrier,
+  broadcast,
+  all_reduce,
+  reduce,
+  all_gather,
+  all_gatherv,
+  gather,
+  reduce_scatter,
+  reduce_scatterv,
+  scatter,
+  all_to_all,
+  all_to_allv,
+  split,
+  send,
+  recv,
+};
+
+std::string_view name_of(Collective collective);
+
+struct Signature {
+  /// A collective's number on its communicator, from 1; for a message, its number on its channel.
+  std::uint64_t call = 0;
+  /// Elements in the vector, or in each rank's part. Where parts differ it is a digest of their counts,
+  /// except in all_to_allv: there no rank knows them all, so each frame carries the count of its own part.
+  std::uint64_t count = 0;
+  /// The root; for a message, its tag.
+  std::int32_t root = 0;
+  std::uint32_t plan = 0;
+  Collective collective = Collective::barrier;
+  DataType type = DataType::byte;
+  ReduceOp op = ReduceOp::sum;
+  std::array<std::uint8_t, 5> padding{};
+
+  bool operator==(const Signature&) const = default;
+};
+
+/// Such as "all_reduce #12".
+std::string describe(const Signature& signature);
+
+/// The error for two ranks whose calls of one number differ. It reads the same whichever of them makes it.
+Error mismatch_error(int rank, const Signature& signature, int other_rank, const Signature& other);
+
+}  // namespace troupe

@@ -1,0 +1,82 @@
+#include "messages/wire.hpp"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+#include <type_traits>
+
+namespace troupe {
+
+using Json = nlohmann::json;
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Signature, call, count, root, plan, collective, type, op)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Fault, code, what, culprits)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Probe, call)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settle, call)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Goodbye, last)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hello, rank, size, strict, patience, transports, machine, host, cpus, cpu_quota,
+                                   cpu_quota_group)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Welcome, token, spans_hosts)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Address, local_name, port, ips)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Participant, address, host, crowded, rationed)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Roster, ranks, transports)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ChannelKey, communicator, local_rank, peer_rank, local_tag, peer_tag)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Geometry, send_depth, receive_depth, slot_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ChannelRequest, key, geometry, job_rank)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ChannelReply, verdict)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Invitation, local_name, hosts, port, key)
+
+namespace {
+
+std::string dump(const Json& json) { return json.dump(-1, ' ', true, Json::error_handler_t::replace); }
+
+// A variant is [index, fields].
+template <class Variant>
+std::string encode_variant(const Variant& variant) {
+  const auto fields = []<class T>(const T& alternative) {
+    if constexpr (std::is_empty_v<T>) {
+      return Json();
+    } else {
+      return Json(alternative);
+    }
+  };
+  return dump(Json::array({variant.index(), std::visit(fields, variant)}));
+}
+
+template <class Variant, std::size_t Index = 0>
+Variant read_variant(const Json& json) {
+  if constexpr (Index == std::variant_size_v<Variant>) {
+    throw Error(ErrorCode::protocol, "a control message is of no known kind");
+  } else {
+    using T = std::variant_alternative_t<Index, Variant>;
+    if (json.at(0).get<std::size_t>() != Index) return read_variant<Variant, Index + 1>(json);
+    if constexpr (std::is_empty_v<T>) {
+      return T{};
+    } else {
+      return json.at(1).get<T>();
+    }
+  }
+}
+
+template <class Read>
+auto decode(std::string_view text, Read read) {
+  try {
+    return read(Json::parse(text));
+  } catch (const Json::exception& error) {
+    throw Error(ErrorCode::protocol, fmt::format("a control message is malformed ({})", error.what()));
+  }
+}
+
+}  // namespace
+
+std::string encode(const Notice& notice) { return encode_variant(notice); }
+std::string encode(const SetupMessage& message) { return encode_variant(message); }
+std::string encode(const Invitation& invitation) { return dump(invitation); }
+
+Notice decode_notice(std::string_view text) { return decode(text, read_variant<Notice>); }
+SetupMessage decode_setup(std::string_view text) { return decode(text, read_variant<SetupMessage>); }
+Invitation decode_invitation(std::string_view text) {
+  return decode(text, [](const Json& json) { return json.get<Invitation>(); });
+}
+
+}  // namespace troupe

@@ -1,0 +1,20 @@
+// Control messages as JSON text. Decoding throws a protocol error for anything malformed.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "messages/notice.hpp"
+#include "messages/setup.hpp"
+
+namespace troupe {
+
+std::string encode(const Notice& notice);
+std::string encode(const SetupMessage& message);
+std::string encode(const Invitation& invitation);
+
+Notice decode_notice(std::string_view text);
+SetupMessage decode_setup(std::string_view text);
+Invitation decode_invitation(std::string_view text);
+
+}  // namespace troupe

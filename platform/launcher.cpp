@@ -1,0 +1,155 @@
+#include "platform/launcher.hpp"
+
+#include <fmt/format.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <troupe/error.hpp>
+
+namespace troupe {
+namespace {
+
+constexpr int highest_port = 65535;
+constexpr std::size_t longest_local_name = 100;
+
+[[noreturn]] void refuse(const std::string& why) { throw Error(ErrorCode::invalid_argument, why); }
+
+RootAddress local_root(std::string_view launcher, std::string_view job) {
+  std::string name = fmt::format("troupe-{}-{}-", geteuid(), launcher);
+  // Where the launcher's id is too long, its end is what tells jobs apart.
+  name += job.substr(job.size() - std::min(job.size(), longest_local_name - name.size()));
+  return {name, {}, 0};
+}
+
+bool all_local(const Environment& environment, const char* local_size_name, int size) {
+  const auto local_size = environment(local_size_name);
+  return local_size && parse_int(local_size_name, *local_size, 1, most_ranks) == size;
+}
+
+[[noreturn]] void refuse_without_root(std::string_view flag) {
+  refuse(fmt::format("mpirun does not say where rank 0 runs. Add `{}`, with rank 0's host and a free port", flag));
+}
+
+RootAddress torch_root(const Environment& environment, int size) {
+  const auto host = environment("MASTER_ADDR");
+  const auto store_port = environment("MASTER_PORT");
+  if (!host || !store_port) {
+    refuse("RANK and WORLD_SIZE are set, but not TROUPE_ROOT. Set it on every rank to HOST:PORT, with rank 0's "
+           "host and a free port");
+  }
+  const int port = parse_int("MASTER_PORT", *store_port, 1, highest_port);
+  if (all_local(environment, "LOCAL_WORLD_SIZE", size)) {
+    return local_root("torch", fmt::format("{}-{}", port, environment("TORCHELASTIC_RESTART_COUNT").value_or("0")));
+  }
+  // PyTorch's store holds MASTER_PORT itself.
+  return {"", {*host}, static_cast<std::uint16_t>(port < highest_port ? port + 1 : port - 1)};
+}
+
+RootAddress open_mpi_root(const Environment& environment, int size) {
+  auto job = environment("PMIX_NAMESPACE");
+  if (!job) job = environment("OMPI_MCA_ess_base_jobid");
+  if (!job || !all_local(environment, "OMPI_COMM_WORLD_LOCAL_SIZE", size)) {
+    refuse_without_root("-x TROUPE_ROOT=HOST:PORT");
+  }
+  return local_root("ompi", *job);
+}
+
+// Hydra (MPICH, Intel MPI) gives a job no name, but one process made all its local ranks' PMI sockets.
+RootAddress hydra_root(const Environment& environment, int size) {
+  if (!all_local(environment, "MPI_LOCALNRANKS", size)) refuse_without_root("-genv TROUPE_ROOT HOST:PORT");
+  const int socket = parse_int("PMI_FD", environment("PMI_FD").value_or("-1"), -1, most_ranks);
+  ucred maker{};
+  socklen_t length = sizeof maker;
+  const bool known = getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &maker, &length) == 0 && maker.pid > 0;
+  return local_root("hydra", std::to_string(known ? maker.pid : getppid()));
+}
+
+// The first host of a list such as "rack[1-2]-node[07-09,12],login".
+std::string first_slurm_host(std::string_view list) {
+  std::string host;
+  for (std::size_t at = 0; at < list.size() && list[at] != ','; ++at) {
+    if (list[at] != '[') {
+      host += list[at];
+      continue;
+    }
+    host += list.substr(at + 1, list.find_first_of(",-]", at) - at - 1);
+    at = std::min(list.find(']', at), list.size());
+  }
+  return host;
+}
+
+RootAddress slurm_root(const Environment& environment, int /*size*/) {
+  constexpr int most_id = std::numeric_limits<int>::max();
+  const int job = parse_int("SLURM_JOB_ID", environment("SLURM_JOB_ID").value_or(""), 0, most_id);
+  const int step = parse_int("SLURM_STEP_ID", environment("SLURM_STEP_ID").value_or("0"), 0, most_id);
+  if (environment("SLURM_STEP_NUM_NODES") == "1") return local_root("slurm", fmt::format("{}.{}", job, step));
+  const auto nodes = environment("SLURM_STEP_NODELIST");
+  if (!nodes) refuse("srun did not set SLURM_STEP_NODELIST. Set TROUPE_ROOT=HOST:PORT, with rank 0's host");
+  // Below the kernel's ephemeral ports, and spread so that jobs which share a node seldom collide.
+  const auto port = static_cast<std::uint16_t>(20000 + (std::int64_t{job} * 61 + step) % 12000);
+  return {"", {first_slurm_host(*nodes)}, port};
+}
+
+struct Launcher {
+  const char* sign;  // set by this launcher alone
+  const char* rank;
+  const char* size;
+  RootAddress (*root)(const Environment&, int size);
+};
+
+// A batch script has SLURM_PROCID too, and srun may set PMI_RANK; hence the signs.
+constexpr std::array launchers{
+    Launcher{"RANK", "RANK", "WORLD_SIZE", torch_root},
+    Launcher{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", open_mpi_root},
+    Launcher{"MPI_LOCALNRANKS", "PMI_RANK", "PMI_SIZE", hydra_root},
+    Launcher{"SLURM_STEP_NUM_TASKS", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", slurm_root},
+};
+
+Placement place(const Launcher& launcher, const Environment& environment) {
+  const auto required = [&](const char* name) {
+    const auto value = environment(name);
+    if (!value) refuse(fmt::format("{} is set, but {} is not", launcher.sign, name));
+    return *value;
+  };
+  const int size = parse_int(launcher.size, required(launcher.size), 1, most_ranks);
+  const int rank = parse_int(launcher.rank, required(launcher.rank), 0, size - 1);
+  if (size == 1) return {};
+  const auto root = environment("TROUPE_ROOT");
+  return {rank, size, root ? parse_root(*root) : launcher.root(environment, size)};
+}
+
+}  // namespace
+
+Placement read_placement(const Environment& environment) {
+  for (const Launcher& launcher : launchers) {
+    if (environment(launcher.sign)) return place(launcher, environment);
+  }
+  for (const char* stray : {"WORLD_SIZE", "TROUPE_ROOT"}) {
+    if (environment(stray)) refuse(fmt::format("{} is set, but RANK is not", stray));
+  }
+  return {};
+}
+
+RootAddress parse_root(std::string_view text) {
+  if (text.starts_with('@') && text.size() > 1 && text.size() <= longest_local_name + 1) {
+    return {std::string(text.substr(1)), {}, 0};
+  }
+  const std::size_t colon = text.rfind(':');
+  std::string_view host = text.substr(0, colon);
+  const bool bracketed = host.starts_with('[') && host.ends_with(']');
+  if (bracketed) host = host.substr(1, host.size() - 2);
+  if (colon == std::string_view::npos || host.empty() || host.find_first_of(bracketed ? "[]" : "[]:@") != std::string_view::npos) {
+    refuse(fmt::format("TROUPE_ROOT is \"{}\", but must be HOST:PORT, [IPV6]:PORT, or @NAME of at most {} characters",
+                       text, longest_local_name));
+  }
+  const int port = parse_int("the port in TROUPE_ROOT", text.substr(colon + 1), 1, highest_port);
+  return {"", {std::string(host)}, static_cast<std::uint16_t>(port)};
+}
+
+std::string describe(const RootAddress& root) {
+  if (root.hosts.empty()) return "@" + root.local_name;
+  return fmt::format("{} port {}", fmt::join(root.hosts, " or "), root.port);
+}
+
+}  // namespace troupe

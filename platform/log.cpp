@@ -1,0 +1,34 @@
+#include "platform/log.hpp"
+
+#include <spdlog/logger.h>
+#include <spdlog/sinks/stdout_sinks.h>
+
+#include <array>
+
+namespace troupe {
+namespace {
+
+spdlog::level::level_enum spdlog_level(LogLevel level) {
+  static constexpr std::array levels{spdlog::level::trace, spdlog::level::info, spdlog::level::warn,
+                                     spdlog::level::off};
+  return levels.at(static_cast<std::size_t>(level));
+}
+
+// Outside spdlog's registry, which belongs to the program. Never destroyed: threads may log during exit.
+spdlog::logger& logger() {
+  static spdlog::logger* const instance = [] {
+    auto* made = new spdlog::logger("troupe", std::make_shared<spdlog::sinks::stderr_sink_mt>());
+    made->set_pattern("%T.%f troupe[%P] %l: %v");
+    made->set_level(spdlog::level::warn);
+    return made;
+  }();
+  return *instance;
+}
+
+}  // namespace
+
+void set_log_level(LogLevel level) { logger().set_level(spdlog_level(level)); }
+
+void log(LogLevel level, std::string_view text) { logger().log(spdlog_level(level), text); }
+
+}  // namespace troupe

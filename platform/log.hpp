@@ -1,0 +1,14 @@
+// Diagnostics on standard error, at the level that TROUPE_LOG names.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace troupe {
+
+enum class LogLevel : std::uint8_t { trace, info, warn, off };
+
+void set_log_level(LogLevel level);
+void log(LogLevel level, std::string_view text);
+
+}  // namespace troupe

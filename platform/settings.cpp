@@ -1,0 +1,104 @@
+#include "platform/settings.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cstdlib>
+#include <sstream>
+#include <troupe/error.hpp>
+
+namespace troupe {
+namespace {
+
+[[noreturn]] void refuse(std::string_view source, std::string_view text, std::string_view expected) {
+  throw Error(ErrorCode::invalid_argument, fmt::format("{} is \"{}\", but must be {}", source, text, expected));
+}
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view blanks = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
+  return text.substr(0, text.find_last_not_of(blanks) + 1);
+}
+
+template <class Number>
+std::optional<Number> parse_number(std::string_view text) {
+  const std::string_view digits = trimmed(text);
+  Number number{};
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number);
+  if (error != std::errc() || end != digits.end()) return std::nullopt;
+  return number;
+}
+
+std::size_t parse_choice(std::string_view source, std::string_view text, const std::vector<std::string>& choices) {
+  const auto found = std::ranges::find_if(choices, [&](const std::string& choice) {
+    return std::ranges::equal(trimmed(text), choice, {}, [](unsigned char c) { return std::tolower(c); });
+  });
+  if (found == choices.end()) refuse(source, text, fmt::format("one of {}", fmt::join(choices, ", ")));
+  return found - choices.begin();
+}
+
+Seconds parse_seconds(std::string_view source, std::string_view text) {
+  if (trimmed(text) == "never") return never;
+  const auto seconds = parse_number<double>(text);
+  if (!seconds || !(*seconds > 0)) refuse(source, text, "a positive number of seconds, or never");
+  return Seconds(*seconds);
+}
+
+std::vector<std::string> parse_transports(std::string_view source, const std::string& text) {
+  const std::vector<std::string> known = Settings().transports;
+  std::vector<std::string> transports;
+  std::istringstream list(text);
+  for (std::string item; std::getline(list, item, ',');) {
+    const std::string& name = known[parse_choice(fmt::format("an entry of {}", source), item, known)];
+    if (std::ranges::count(transports, name) == 0) transports.push_back(name);
+  }
+  if (transports.empty()) refuse(source, text, "a list such as shm,tcp");
+  return transports;
+}
+
+}  // namespace
+
+std::optional<std::string> process_environment(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): Troupe never sets a variable
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  return value;
+}
+
+int parse_int(std::string_view source, std::string_view text, int least, int most) {
+  const auto number = parse_number<int>(text);
+  if (!number || *number < least || *number > most) {
+    refuse(source, text, fmt::format("a whole number from {} to {}", least, most));
+  }
+  return *number;
+}
+
+Settings read_settings(const JoinOptions& options, const Environment& environment) {
+  Settings settings;
+  settings.strict = options.strict;
+  settings.secret = options.secret.value_or(environment("TROUPE_SECRET").value_or(""));
+
+  if (options.transport) {
+    settings.transports = parse_transports("the transport option", *options.transport);
+  } else if (const auto text = environment("TROUPE_TRANSPORT")) {
+    settings.transports = parse_transports("TROUPE_TRANSPORT", *text);
+  }
+  if (options.timeout) {
+    settings.timeout = parse_seconds("the timeout option", fmt::to_string(options.timeout->count()));
+  } else if (const auto text = environment("TROUPE_TIMEOUT")) {
+    settings.timeout = parse_seconds("TROUPE_TIMEOUT", *text);
+  }
+  if (const auto text = environment("TROUPE_PEER_TIMEOUT")) {
+    settings.peer_timeout = parse_seconds("TROUPE_PEER_TIMEOUT", *text);
+  }
+  if (const auto text = environment("TROUPE_DISPATCH")) {
+    settings.mailbox_dispatch = parse_choice("TROUPE_DISPATCH", *text, {"direct", "mailbox"}) == 1;
+  }
+  if (const auto text = environment("TROUPE_LOG")) {
+    settings.log_level = static_cast<LogLevel>(parse_choice("TROUPE_LOG", *text, {"trace", "info", "warn", "off"}));
+  }
+  return settings;
+}
+
+}  // namespace troupe

@@ -1,0 +1,36 @@
+// The TROUPE_ variables, read and checked once a join.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <troupe/options.hpp>
+#include <vector>
+
+#include "platform/log.hpp"
+
+namespace troupe {
+
+/// Looks a variable up. An empty one counts as unset.
+using Environment = std::function<std::optional<std::string>(const char* name)>;
+
+std::optional<std::string> process_environment(const char* name);
+
+struct Settings {
+  std::vector<std::string> transports{"shm", "tcp"};
+  Seconds timeout{600};
+  Seconds peer_timeout{30};
+  std::string secret;
+  bool strict = false;
+  bool mailbox_dispatch = false;
+  LogLevel log_level = LogLevel::warn;
+};
+
+/// Throws an error that names the variable or option at fault.
+Settings read_settings(const JoinOptions& options, const Environment& environment = process_environment);
+
+/// Reads a whole number between the bounds, or throws an error that names `source`.
+int parse_int(std::string_view source, std::string_view text, int least, int most);
+
+}  // namespace troupe

@@ -1,0 +1,92 @@
+#include "platform/system.hpp"
+
+#include <fmt/core.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <system_error>
+
+namespace troupe {
+namespace {
+
+std::string_view advice_for(int error_number) {
+  if (error_number == EMFILE) return ". Raise the limit on open files (ulimit -n)";
+  if (error_number == EFBIG) return ". Raise the limit on file size (ulimit -f)";
+  return "";
+}
+
+Mapping map(int flags, int file, std::size_t bytes) {
+  if (bytes == 0) return {};
+  void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, flags, file, 0);
+  if (start == MAP_FAILED) {
+    const int cause = errno;
+    throw system_failure(fmt::format("map {} bytes", bytes), cause);
+  }
+  return {static_cast<std::byte*>(start), Unmap{bytes}};
+}
+
+}  // namespace
+
+Error system_failure(std::string_view doing, int error_number) {
+  return {ErrorCode::system, fmt::format("cannot {}: {}{}", doing, std::generic_category().message(error_number),
+                                         advice_for(error_number))};
+}
+
+long checked(long result, std::string_view doing) {
+  if (result == -1) throw system_failure(doing, errno);
+  return result;
+}
+
+Error as_error(const std::exception_ptr& exception) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::system_error& error) {
+    return {ErrorCode::system, fmt::format("{}{}", error.what(), advice_for(error.code().value()))};
+  } catch (const std::bad_alloc&) {
+    return {ErrorCode::system, "out of memory"};
+  } catch (const std::exception& error) {
+    return {ErrorCode::internal, error.what()};
+  } catch (...) {
+    return {ErrorCode::internal, "an exception of unknown type"};
+  }
+}
+
+std::chrono::steady_clock::time_point deadline_after(Seconds wait) {
+  using Clock = std::chrono::steady_clock;
+  const Seconds bounded = std::clamp<Seconds>(wait, Seconds::zero(), std::chrono::years(100));
+  return Clock::now() + std::chrono::duration_cast<Clock::duration>(bounded);
+}
+
+std::thread start_thread(const char* name, std::function<void()> body) {
+  // A new thread inherits its maker's mask.
+  struct BlockSignals {
+    BlockSignals() {
+      sigset_t all;
+      sigfillset(&all);
+      pthread_sigmask(SIG_SETMASK, &all, &before);
+    }
+    ~BlockSignals() { pthread_sigmask(SIG_SETMASK, &before, nullptr); }
+    sigset_t before{};
+  } const blocked;
+  return std::thread([name, run = std::move(body)] {
+    pthread_setname_np(pthread_self(), name);
+    run();
+  });
+}
+
+Descriptor::~Descriptor() {
+  if (number_ >= 0) close(number_);
+}
+
+void Unmap::operator()(std::byte* start) const { munmap(start, bytes); }
+
+Mapping map_private(std::size_t bytes) { return map(MAP_PRIVATE | MAP_ANONYMOUS, -1, bytes); }
+
+Mapping map_shared(const Descriptor& file, std::size_t bytes) { return map(MAP_SHARED, file.get(), bytes); }
+
+}  // namespace troupe

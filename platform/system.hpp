@@ -1,0 +1,62 @@
+// Owners for what the kernel hands out, and the one check on system calls.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <string_view>
+#include <thread>
+#include <troupe/error.hpp>
+#include <troupe/options.hpp>
+#include <utility>
+
+namespace troupe {
+
+/// Says what was being done, why it failed, and which limit to raise if one is the cause.
+Error system_failure(std::string_view doing, int error_number);
+
+/// Gives a system call's result back, or throws if it is -1.
+long checked(long result, std::string_view doing);
+
+/// Any exception as one of Troupe's.
+Error as_error(const std::exception_ptr& exception);
+
+/// `wait` from now, held short of the clock's range.
+std::chrono::steady_clock::time_point deadline_after(Seconds wait);
+
+/// Starts a thread that leaves every signal to the program's own threads.
+std::thread start_thread(const char* name, std::function<void()> body);
+
+class Descriptor {
+ public:
+  Descriptor() = default;
+  explicit Descriptor(long number) : number_(static_cast<int>(number)) {}
+  Descriptor(Descriptor&& other) noexcept : number_(other.release()) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor();
+
+  explicit operator bool() const { return number_ >= 0; }
+  [[nodiscard]] int get() const { return number_; }
+  int release() { return std::exchange(number_, -1); }
+
+ private:
+  int number_ = -1;
+};
+
+struct Unmap {
+  void operator()(std::byte* start) const;
+  std::size_t bytes;
+};
+
+using Mapping = std::unique_ptr<std::byte, Unmap>;
+
+/// Zeroed pages that take up memory only once they are touched. Null for 0 bytes.
+Mapping map_private(std::size_t bytes);
+Mapping map_shared(const Descriptor& file, std::size_t bytes);
+
+}  // namespace troupe

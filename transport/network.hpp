@@ -1,0 +1,40 @@
+// Makes links between the ranks of a job. Everything here runs on the loop.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "messages/setup.hpp"
+#include "transport/link.hpp"
+
+namespace troupe {
+
+/// A peer's request for a channel, waiting for a verdict.
+struct Offer {
+  ChannelRequest request;
+  /// Call it once. Gives the link if the verdict accepts and the link can be made; otherwise null.
+  std::function<std::shared_ptr<Link>(Verdict)> answer;
+};
+
+struct Dial {
+  int job_rank = 0;
+  ChannelRequest request;
+  /// Once this is false the dial may be given up, and neither of the others is called.
+  std::function<bool()> wanted;
+  std::function<void(std::shared_ptr<Link>)> linked;
+  std::function<void(const Error&)> failed;
+};
+
+class Network {
+ public:
+  virtual ~Network() = default;
+
+  [[nodiscard]] virtual int rank() const = 0;
+  [[nodiscard]] virtual const Roster& roster() const = 0;
+
+  virtual void accept(std::function<void(Offer)> on_offer) = 0;
+  /// Uses the first allowed transport that reaches the peer. Never calls back before it returns.
+  virtual void dial(Dial dial) = 0;
+};
+
+}  // namespace troupe

@@ -1,0 +1,212 @@
+#include "transport/join.hpp"
+
+#include <fmt/format.h>
+
+#include "messages/wire.hpp"
+#include "platform/host.hpp"
+#include "platform/system.hpp"
+#include "transport/rendezvous/root.hpp"
+#include "transport/rendezvous/roster.hpp"
+#include "transport/socket_network.hpp"
+#include "transport/sockets/handshake.hpp"
+#include "transport/sockets/interfaces.hpp"
+
+namespace troupe {
+namespace {
+
+using asio::ip::tcp;
+using Clock = std::chrono::steady_clock;
+using namespace std::chrono_literals;
+
+Hello make_hello(const Placement& placement, const Settings& settings, Seconds patience) {
+  const HostFacts facts = read_host_facts();
+  return {placement.rank, placement.size, settings.strict, patience.count(), settings.transports,
+          facts.machine,  facts.host,     facts.cpus,      facts.cpu_quota,  facts.cpu_quota_group};
+}
+
+// One rank's side of the meeting. It talks to the root on a context of its own, and listens on the loop's.
+class Joiner {
+ public:
+  Joiner(asio::io_context& loop, Ticket ticket, const Settings& settings)
+      : loop_(loop), ticket_(std::move(ticket)), settings_(settings) {}
+
+  Membership join() {
+    std::exception_ptr failure;
+    bool finished = false;
+    launch(io_, meet(), [&](const std::exception_ptr& thrown) {
+      failure = thrown;
+      finished = true;
+      io_.stop();
+    });
+    io_.run_until(deadline_);
+    // The root knows this deadline, and can say who is missing.
+    if (!finished && greeted_) io_.run_for(2s);
+    if (failure) throw as_error(failure);
+    if (!finished) {
+      throw Error(ErrorCode::timeout,
+                  fmt::format("rank {} gave up joining after {} s: {}. Check that rank 0 runs and can be reached "
+                              "there, or raise TROUPE_TIMEOUT",
+                              ticket_.placement.rank, settings_.timeout.count(), obstacle()),
+                  root_rank());
+    }
+    return std::move(membership_);
+  }
+
+ private:
+  [[nodiscard]] std::vector<int> root_rank() const { return ticket_.key.empty() ? std::vector{0} : std::vector<int>(); }
+
+  [[nodiscard]] std::string obstacle() const {
+    return fmt::format("the root at {} does not answer{}", describe(ticket_.placement.root),
+                       last_failure_.empty() ? "" : " (" + last_failure_ + ")");
+  }
+
+  Async<> meet() {
+    Socket root = co_await find_root();
+    try {
+      const Hello hello = make_hello(ticket_.placement, settings_, deadline_ - Clock::now());
+      co_await write_message(root, encode(hello));
+      greeted_ = true;
+      const auto welcome = expect<Welcome>(co_await read_message(root));
+      membership_.rank = hello.rank;
+      membership_.key = derive_key(settings_.secret, ticket_.key + welcome.token);
+      write_message_now(root, answer(root, welcome));
+      membership_.roster = expect<Roster>(co_await read_message(root));
+    } catch (const std::system_error& error) {
+      throw Error(ErrorCode::peer_lost,
+                  fmt::format("the root at {} died or gave up while the job was joining ({})",
+                              describe(ticket_.placement.root), error.code().message()),
+                  root_rank());
+    }
+    if (std::ssize(membership_.roster.ranks) != ticket_.placement.size) {
+      throw Error(ErrorCode::protocol, "the root sent a roster of the wrong size");
+    }
+  }
+
+  // The root may not have started yet, nor its name exist.
+  Async<Socket> find_root() {
+    asio::steady_timer reminder(io_, deadline_after(quiet_join));
+    reminder.async_wait([this](asio::error_code error) {
+      if (!error) log(LogLevel::warn, fmt::format("rank {} is still joining: {}", ticket_.placement.rank, obstacle()));
+    });
+    for (Seconds delay = 1ms;; delay = std::min<Seconds>(delay * 2, 200ms)) {
+      try {
+        Socket root = co_await connect(io_, root_endpoints());
+        const TimeLimit limit(root, settings_.peer_timeout);
+        last_failure_ = "something listens there, but says nothing";
+        co_await shake_hands_as_dialler(root, derive_key(settings_.secret, ticket_.key));
+        if (settings_.secret.empty() && ticket_.key.empty()) require_same_user(root);
+        last_failure_.clear();
+        co_return std::move(root);
+      } catch (const std::system_error& error) {
+        last_failure_ = error.what();
+      } catch (const Error& error) {
+        if (error.code() != ErrorCode::peer_lost) throw;
+        last_failure_ = error.what();
+      }
+      co_await pause(io_, delay);
+    }
+  }
+
+  std::vector<Endpoint> root_endpoints() {
+    const RootAddress& root = ticket_.placement.root;
+    std::vector<Endpoint> endpoints;
+    if (!root.local_name.empty()) endpoints.push_back(local_endpoint(root.local_name));
+    for (const std::string& host : root.hosts) {
+      asio::error_code error;
+      const auto found = tcp::resolver(io_).resolve(host, std::to_string(root.port), tcp::resolver::numeric_service, error);
+      if (error && endpoints.empty()) throw std::system_error(error, fmt::format("cannot resolve \"{}\"", host));
+      for (const auto& entry : found) endpoints.emplace_back(entry.endpoint());
+    }
+    return endpoints;
+  }
+
+  // This rank's address, or why it has none, so that the others need not wait.
+  SetupMessage answer(const Socket& root, const Welcome& welcome) {
+    try {
+      return open_listeners(root, welcome.spans_hosts);
+    } catch (const Error& error) {
+      const int rank = ticket_.placement.rank;
+      return Fault{error.code(), fmt::format("rank {} {}", rank, error.what()), {rank}};
+    }
+  }
+
+  Address open_listeners(const Socket& root, bool spans_hosts) {
+    const auto allows = [&](const char* name) { return std::ranges::count(settings_.transports, name) > 0; };
+    const auto near = ip_of(root.local_endpoint());
+    const auto far = ip_of(root.remote_endpoint());
+    membership_.root_ips = far ? std::vector{far->address().to_string()} : std::vector<std::string>{"127.0.0.1", "::1"};
+
+    Address address;
+    if (allows("shm")) {
+      address.local_name = "troupe-" + random_token();
+      membership_.local_listener = listen(loop_, local_endpoint(address.local_name));
+    }
+    if (!allows("tcp")) return address;
+    if (spans_hosts) {
+      membership_.tcp_listener = listen_wide(loop_, 0);
+      if (near && !is_nearby(root)) address.ips = with_other_family(near->address().to_string());
+    } else {
+      address.ips = {near && near->address().is_v6() ? "::1" : "127.0.0.1"};
+      try {
+        membership_.tcp_listener = listen(loop_, tcp::endpoint(asio::ip::make_address(address.ips[0]), 0));
+      } catch (const Error&) {
+        if (!allows("shm")) throw;
+        return address;  // a sandbox with no loopback can still share memory
+      }
+    }
+    address.port = ip_of(membership_.tcp_listener->local_endpoint()).value_or(tcp::endpoint()).port();
+    return address;
+  }
+
+  asio::io_context& loop_;
+  Ticket ticket_;
+  const Settings& settings_;
+  Clock::time_point deadline_ = deadline_after(settings_.timeout);
+  Membership membership_;
+  bool greeted_ = false;
+  std::string last_failure_;
+  asio::io_context io_;
+};
+
+Membership join_as_root(asio::io_context& loop, Ticket ticket, const Settings& settings) {
+  Root root(ticket.placement.root, "", settings);
+  ticket.placement.root = {root.address().local_name, {}, 0};
+  std::thread server = start_thread("troupe-root", [&] { root.run(); });
+  try {
+    Membership membership = Joiner(loop, std::move(ticket), settings).join();
+    server.join();
+    return membership;
+  } catch (...) {
+    root.give_up(as_error(std::current_exception()));
+    server.join();
+    throw;
+  }
+}
+
+Membership join_alone(const Settings& settings) {
+  Membership membership;
+  membership.roster = make_roster(std::array{make_hello({}, settings, {})});
+  return membership;
+}
+
+Membership join(asio::io_context& io, const Ticket& ticket, const Settings& settings) {
+  const bool invited = !ticket.key.empty();
+  if (!invited && ticket.placement.size == 1) return join_alone(settings);
+  if (!invited && ticket.placement.rank == 0) return join_as_root(io, ticket, settings);
+  return Joiner(io, ticket, settings).join();
+}
+
+}  // namespace
+
+std::unique_ptr<Network> join_job(asio::io_context& io, const Ticket& ticket, const Settings& settings) {
+  return make_socket_network(io, join(io, ticket, settings), settings);
+}
+
+Invitation invite(std::vector<std::string> hosts, const Settings& settings) {
+  const std::string key = random_token();
+  const auto root = std::make_shared<Root>(RootAddress{"", std::move(hosts), 0}, key, settings);
+  start_thread("troupe-root", [root] { root->run(); }).detach();
+  return {root->address().local_name, root->address().hosts, root->address().port, key};
+}
+
+}  // namespace troupe

@@ -1,0 +1,169 @@
+#include "transport/rendezvous/root.hpp"
+
+#include <fmt/core.h>
+
+#include <asio/post.hpp>
+
+#include "messages/wire.hpp"
+#include "platform/system.hpp"
+#include "transport/rendezvous/roster.hpp"
+#include "transport/sockets/handshake.hpp"
+
+namespace troupe {
+
+Root::Root(RootAddress address, const std::string& key, const Settings& settings)
+    : address_(std::move(address)),
+      key_(derive_key(settings.secret, key)),
+      has_secret_(!settings.secret.empty() || !key.empty()),
+      peer_timeout_(settings.peer_timeout) {
+  if (!address_.hosts.empty()) listen_on_tcp();
+  // Rank 0 comes in this way, even where its own host cannot resolve the root's name.
+  if (address_.local_name.empty()) address_.local_name = "troupe-" + random_token();
+  listeners_.push_back(listen(io_, local_endpoint(address_.local_name)));
+  wait_at_most(settings.timeout);
+}
+
+// A host's own name often resolves to loopback there and to a real address elsewhere, so only an address
+// that is loopback for everyone keeps the listener off the network.
+void Root::listen_on_tcp() {
+  const std::string& host = address_.hosts.front();
+  asio::error_code not_an_address;
+  const auto ip = asio::ip::make_address(host == "localhost" ? "127.0.0.1" : host, not_an_address);
+  const bool wide = not_an_address || !ip.is_loopback();
+  listeners_.push_back(wide ? listen_wide(io_, address_.port)
+                            : listen(io_, asio::ip::tcp::endpoint(ip, address_.port)));
+  address_.port = ip_of(listeners_.back().local_endpoint()).value_or(asio::ip::tcp::endpoint()).port();
+
+  static std::atomic_flag warned;
+  if (wide && !has_secret_ && !warned.test_and_set()) {
+    log(LogLevel::warn, fmt::format("listening on port {} of every address with no secret, so anyone who can reach "
+                                    "it can join the job. Set TROUPE_SECRET to the same text on every rank",
+                                    address_.port));
+  }
+}
+
+void Root::run() {
+  for (Listener& listener : listeners_) {
+    serve_connections(listener, [this](Socket socket) { return receive(std::move(socket)); });
+  }
+  reminder_.expires_at(deadline_after(quiet_join));
+  reminder_.async_wait([this](asio::error_code) {
+    if (concluded_ || guests_.empty()) return;
+    log(LogLevel::warn, fmt::format("still waiting for {} to join", list_ranks(missing())));
+  });
+  io_.run();
+}
+
+void Root::give_up(const Error& cause) {
+  asio::post(io_, [this, cause] { fail(cause); });
+}
+
+Async<> Root::receive(Socket socket) {
+  const auto guest = std::make_shared<Guest>(Guest{std::move(socket)});
+  {
+    const TimeLimit limit(guest->socket, peer_timeout_);
+    co_await shake_hands_as_listener(guest->socket, key_);
+    if (!has_secret_) require_same_user(guest->socket);
+    guest->hello = expect<Hello>(co_await read_message(guest->socket));
+  }
+  const Hello& hello = guest->hello;
+  if (hello.size > most_ranks || hello.rank < 0 || hello.rank >= hello.size) {
+    throw Error(ErrorCode::protocol, fmt::format("a process claims to be rank {} of {}", hello.rank, hello.size));
+  }
+  guest->nearby = is_nearby(guest->socket);
+  // Machines cloned from one snapshot report the same identity, but not the same address.
+  const auto remote = ip_of(guest->socket.remote_endpoint());
+  if (remote && !guest->nearby) guest->hello.host += remote->address().to_string();
+  if (concluded_) co_return;
+
+  try {
+    admit(guest);
+    // Reading from now on also shows a rank that dies while it waits for the others.
+    guest->address = expect<Address>(co_await read_message(guest->socket));
+    if (++addresses_ == static_cast<std::size_t>(hello.size)) send_roster();
+  } catch (const Error& error) {
+    fail(error);
+  } catch (const std::system_error&) {
+    fail({ErrorCode::peer_lost, fmt::format("rank {} died or gave up while joining", hello.rank), {hello.rank}});
+  }
+}
+
+void Root::admit(const std::shared_ptr<Guest>& guest) {
+  const Hello& hello = guest->hello;
+  guests_.push_back(guest);
+  check_agreement(guests_.front()->hello, hello);
+  if (!by_rank_.emplace(hello.rank, guest.get()).second) {
+    throw Error(ErrorCode::mismatch,
+                fmt::format("two processes claim to be rank {}. Give each its own rank, and each job its own root",
+                            hello.rank),
+                {hello.rank});
+  }
+  wait_at_most(Seconds(hello.patience));
+  if (by_rank_.size() == static_cast<std::size_t>(hello.size)) welcome_all();
+}
+
+void Root::welcome_all() {
+  // The ranks' next job may meet at the same address.
+  for (Listener& listener : listeners_) listener.close();
+  const bool spans_hosts = std::ranges::any_of(guests_, [&](const auto& guest) {
+    return !guest->nearby || guest->hello.host != guests_.front()->hello.host;
+  });
+  const SetupMessage welcome = Welcome{random_token(), spans_hosts};
+  for (const auto& guest : guests_) {
+    try {
+      write_message_now(guest->socket, welcome);
+    } catch (const std::system_error&) {
+      guest->socket.close();  // its own reader names it
+    }
+  }
+}
+
+void Root::send_roster() {
+  std::vector<Hello> hellos;
+  for (const auto& [rank, guest] : by_rank_) hellos.push_back(guest->hello);
+  Roster roster = make_roster(hellos);
+  for (const auto& [rank, guest] : by_rank_) roster.ranks[rank].address = guest->address.value_or(Address());
+  conclude(roster);
+}
+
+// The least patient rank sets the deadline, so that all of them hear who is missing.
+void Root::wait_at_most(Seconds time) {
+  if (deadline_after(time) >= deadline_.expiry()) return;
+  deadline_.expires_at(deadline_after(time));
+  deadline_.async_wait([this](asio::error_code error) {
+    if (error) return;
+    const std::vector<int> ranks = missing();
+    const Seconds waited = deadline_.expiry() - opened_;
+    fail({ErrorCode::timeout,
+          fmt::format("{} did not join within {:.1f} s. Check that each was started with the same root, or raise "
+                      "TROUPE_TIMEOUT",
+                      list_ranks(ranks), waited.count()),
+          ranks});
+  });
+}
+
+std::vector<int> Root::missing() const {
+  std::vector<int> ranks;
+  const int size = guests_.empty() ? 0 : guests_.front()->hello.size;
+  const bool welcomed = std::ssize(by_rank_) == size;
+  for (int rank = 0; rank < size; ++rank) {
+    if (!by_rank_.contains(rank) || (welcomed && !by_rank_.at(rank)->address)) ranks.push_back(rank);
+  }
+  return ranks;
+}
+
+void Root::fail(const Error& cause) { conclude(Fault::of(cause)); }
+
+void Root::conclude(const SetupMessage& message) {
+  if (std::exchange(concluded_, true)) return;
+  for (Listener& listener : listeners_) listener.close();
+  // The root ends with the last of these writes, or when a frozen rank has had its time.
+  const std::shared_ptr<void> writing(nullptr, [this](void*) { io_.stop(); });
+  const std::string encoded = encode(message);
+  for (const auto& guest : guests_) {
+    const auto limit = std::make_shared<TimeLimit>(guest->socket, peer_timeout_);
+    launch(io_, write_message(guest->socket, encoded), [writing, limit](const std::exception_ptr&) {});
+  }
+}
+
+}  // namespace troupe

@@ -1,0 +1,61 @@
+// The meeting point of a job. It hands every rank the roster, or the reason why there is none, and ends.
+#pragma once
+
+#include <map>
+#include <thread>
+
+#include "platform/launcher.hpp"
+#include "transport/sockets/keys.hpp"
+#include "transport/sockets/socket.hpp"
+
+namespace troupe {
+
+/// How long a join may wait before it says on standard error what it is waiting for.
+inline constexpr Seconds quiet_join{10};
+
+class Root {
+ public:
+  /// Listens at once. Port 0 picks a free one. `key` is an invitation's, or empty.
+  Root(RootAddress address, const std::string& key, const Settings& settings);
+
+  [[nodiscard]] const RootAddress& address() const { return address_; }
+
+  /// Serves until the job has formed or failed.
+  void run();
+  /// From any thread: fails the job unless it has formed.
+  void give_up(const Error& cause);
+
+ private:
+  struct Guest {
+    Socket socket;
+    Hello hello{};
+    bool nearby = false;
+    std::optional<Address> address{};
+  };
+
+  void listen_on_tcp();
+  Async<> receive(Socket socket);
+  void admit(const std::shared_ptr<Guest>& guest);
+  void welcome_all();
+  void send_roster();
+  void wait_at_most(Seconds time);
+  [[nodiscard]] std::vector<int> missing() const;
+  void fail(const Error& cause);
+  void conclude(const SetupMessage& message);
+
+  asio::io_context io_;
+  RootAddress address_;
+  Digest key_;
+  bool has_secret_;
+  Seconds peer_timeout_;
+  std::vector<Listener> listeners_;
+  asio::steady_timer deadline_{io_, asio::steady_timer::time_point::max()};
+  asio::steady_timer reminder_{io_};
+  asio::steady_timer::time_point opened_ = asio::steady_timer::clock_type::now();
+  std::vector<std::shared_ptr<Guest>> guests_;  // in order of arrival
+  std::map<int, Guest*> by_rank_;
+  std::size_t addresses_ = 0;
+  bool concluded_ = false;
+};
+
+}  // namespace troupe

@@ -1,0 +1,55 @@
+#include "transport/rendezvous/roster.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+namespace troupe {
+
+void check_agreement(const Hello& first, const Hello& hello) {
+  const auto require = [&](std::string_view field, auto expected, auto found) {
+    if (expected == found) return;
+    throw Error(ErrorCode::mismatch,
+                fmt::format("ranks disagree on {}: rank {} has {}, rank {} has {}", field, first.rank, expected,
+                            hello.rank, found),
+                {std::min(first.rank, hello.rank), std::max(first.rank, hello.rank)});
+  };
+  require("the size of the job", first.size, hello.size);
+  require("strict mode", first.strict, hello.strict);
+}
+
+Roster make_roster(std::span<const Hello> hellos) {
+  struct Machine {
+    std::size_t ranks = 0;
+    std::set<int> cpus;
+    std::map<std::string, int> ranks_in_group;
+  };
+  std::map<std::string, Machine> machines;
+  std::map<std::string, int> hosts;
+  Roster roster{{}, hellos.front().transports};
+  for (const Hello& hello : hellos) {
+    Machine& machine = machines[hello.machine];
+    ++machine.ranks;
+    machine.cpus.insert(hello.cpus.begin(), hello.cpus.end());
+    ++machine.ranks_in_group[hello.cpu_quota_group];
+    hosts.try_emplace(hello.host, static_cast<int>(hosts.size()));
+    std::erase_if(roster.transports,
+                  [&](const std::string& name) { return std::ranges::count(hello.transports, name) == 0; });
+  }
+  for (const Hello& hello : hellos) {
+    Machine& machine = machines[hello.machine];
+    const bool rationed = hello.cpu_quota > 0 && machine.ranks_in_group[hello.cpu_quota_group] > hello.cpu_quota;
+    roster.ranks.push_back({{}, hosts[hello.host], machine.ranks > machine.cpus.size(), rationed});
+  }
+  return roster;
+}
+
+std::string list_ranks(const std::vector<int>& ranks) {
+  const std::size_t shown = std::min<std::size_t>(ranks.size(), 16);
+  return fmt::format("rank{} {}{}", ranks.size() == 1 ? "" : "s", fmt::join(std::span(ranks).first(shown), ", "),
+                     shown < ranks.size() ? fmt::format(" and {} more", ranks.size() - shown) : "");
+}
+
+}  // namespace troupe

@@ -1,0 +1,123 @@
+#include "transport/shm/local_peers.hpp"
+
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+
+#include <asio/use_awaitable.hpp>
+#include <cstring>
+
+namespace troupe::shm {
+namespace {
+
+constexpr std::size_t handle_count = 3;
+
+// One byte, with a bit for each of the handles that travel beside it.
+struct Parcel {
+  Parcel() {
+    message.msg_iov = &piece;
+    message.msg_iovlen = 1;
+    message.msg_control = control.data();
+    message.msg_controllen = control.size();
+  }
+  Parcel(const Parcel&) = delete;
+
+  std::uint8_t present = 0;
+  iovec piece{&present, 1};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(handle_count * sizeof(int))> control{};
+  msghdr message{};
+};
+
+std::optional<Handles> try_receive_handles(Socket& socket) {
+  Parcel parcel;
+  const long got = recvmsg(socket.native_handle(), &parcel.message, MSG_CMSG_CLOEXEC | MSG_DONTWAIT);
+  if (got < 0 && errno == EAGAIN) return std::nullopt;
+  if (got <= 0) throw std::system_error(asio::error::eof);
+
+  std::vector<Descriptor> received;
+  if (const cmsghdr* header = CMSG_FIRSTHDR(&parcel.message); header != nullptr && header->cmsg_type == SCM_RIGHTS) {
+    std::vector<int> numbers((header->cmsg_len - CMSG_LEN(0)) / sizeof(int));
+    std::memcpy(numbers.data(), CMSG_DATA(header), numbers.size() * sizeof(int));
+    for (const int number : numbers) received.emplace_back(number);
+  }
+  if ((parcel.message.msg_flags & MSG_CTRUNC) != 0) throw system_failure("receive a peer's shared memory", EMFILE);
+
+  std::array<Descriptor, handle_count> handles;
+  auto next = received.begin();
+  for (std::size_t i = 0; i < handle_count && next != received.end(); ++i) {
+    if ((parcel.present >> i & 1) != 0) handles.at(i) = std::move(*next++);
+  }
+  if (!handles[0]) throw Error(ErrorCode::protocol, "the peer sent no doorbell");
+  return Handles{std::move(handles[0]), std::move(handles[1]), std::move(handles[2])};
+}
+
+}  // namespace
+
+Async<Handles> receive_handles(Socket& socket) {
+  while (true) {
+    std::optional<Handles> handles = try_receive_handles(socket);
+    if (handles) co_return std::move(*handles);
+    co_await socket.async_wait(Socket::wait_read, asio::use_awaitable);
+  }
+}
+
+LocalPeer::LocalPeer(asio::io_context& io, Handles& handles) : doorbell_(std::move(handles.doorbell)), process_(io) {
+  if (handles.process) process_.assign(handles.process.release());
+}
+
+void LocalPeer::ring() const { eventfd_write(doorbell_.get(), 1); }
+
+void LocalPeer::guard(const std::shared_ptr<SocketLink>& link) {
+  std::erase_if(links_, [](const auto& guarded) { return guarded.expired(); });
+  links_.push_back(link);
+  if (!process_.is_open() || std::exchange(watching_, true)) return;
+  process_.async_wait(asio::posix::descriptor_base::wait_read, [weak = weak_from_this()](asio::error_code error) {
+    const auto self = weak.lock();
+    if (error || !self) return;
+    self->watching_ = false;
+    for (const auto& guarded : self->links_) {
+      if (const auto alive = guarded.lock()) alive->expect_no_more();
+    }
+  });
+}
+
+LocalPeers::LocalPeers(asio::io_context& io)
+    : io_(io),
+      doorbell_(io, static_cast<int>(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create a doorbell"))),
+      process_(syscall(SYS_pidfd_open, getpid(), 0)) {
+  listen_for_doorbell();
+}
+
+// Waking the loop is all that the doorbell is for: the loop then polls its rings.
+void LocalPeers::listen_for_doorbell() {
+  doorbell_.async_read_some(asio::buffer(&rings_heard_, sizeof rings_heard_),
+                            [this](asio::error_code error, std::size_t) {
+                              if (!error) listen_for_doorbell();
+                            });
+}
+
+void LocalPeers::send_handles(Socket& socket, const Descriptor& rings) {
+  Parcel parcel;
+  std::vector<int> numbers;
+  const std::array<int, handle_count> handles{doorbell_.native_handle(), process_.get(), rings.get()};
+  for (std::size_t i = 0; i < handle_count; ++i) {
+    if (handles.at(i) < 0) continue;
+    parcel.present |= static_cast<std::uint8_t>(1U << i);
+    numbers.push_back(handles.at(i));
+  }
+  const std::size_t bytes = numbers.size() * sizeof(int);
+  cmsghdr* const header = CMSG_FIRSTHDR(&parcel.message);
+  *header = {CMSG_LEN(bytes), SOL_SOCKET, SCM_RIGHTS};
+  std::memcpy(CMSG_DATA(header), numbers.data(), bytes);
+  parcel.message.msg_controllen = CMSG_SPACE(bytes);
+  if (sendmsg(socket.native_handle(), &parcel.message, MSG_NOSIGNAL) < 0) {
+    throw std::system_error(errno, asio::error::get_system_category(), "pass descriptors to a peer");
+  }
+}
+
+std::shared_ptr<LocalPeer> LocalPeers::peer(int job_rank, Handles& handles) {
+  auto known = peers_[job_rank].lock();
+  if (!known) peers_[job_rank] = known = std::make_shared<LocalPeer>(io_, handles);
+  return known;
+}
+
+}  // namespace troupe::shm

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+
+#include "platform/settings.hpp"
+#include "transport/network.hpp"
+#include "transport/sockets/keys.hpp"
+#include "transport/sockets/socket.hpp"
+
+namespace troupe {
+
+/// What a rank has once it has joined.
+struct Membership {
+  int rank = 0;
+  Roster roster;
+  Digest key{};
+  /// How this rank reaches the root's host.
+  std::vector<std::string> root_ips;
+  std::optional<Listener> local_listener;
+  std::optional<Listener> tcp_listener;
+};
+
+/// Links over shared memory and TCP. Each has a socket of its own, on which it is set up.
+std::unique_ptr<Network> make_socket_network(asio::io_context& io, Membership membership, const Settings& settings);
+
+}  // namespace troupe

@@ -1,0 +1,75 @@
+#include "transport/sockets/handshake.hpp"
+
+#include <fmt/core.h>
+
+#include <asio/read.hpp>
+#include <asio/use_awaitable.hpp>
+#include <asio/write.hpp>
+
+namespace troupe {
+namespace {
+
+// Covers frames, control messages and the layout of shared memory.
+constexpr std::uint16_t protocol_version = 1;
+constexpr std::array<char, 6> magic{'T', 'R', 'O', 'U', 'P', 'E'};
+
+struct Opening {
+  std::array<char, 6> name = magic;
+  std::uint16_t version = protocol_version;
+  Digest nonce{};
+};
+
+Async<> write(Socket& socket, const void* data, std::size_t bytes) {
+  co_await asio::async_write(socket, asio::buffer(data, bytes), asio::use_awaitable);
+}
+
+Async<> read(Socket& socket, void* data, std::size_t bytes) {
+  co_await asio::async_read(socket, asio::buffer(data, bytes), asio::use_awaitable);
+}
+
+// Sends this end's nonce, and gives the other's.
+Async<Digest> swap_nonces(Socket& socket, Digest nonce) {
+  Opening opening{.nonce = nonce};
+  co_await write(socket, &opening, sizeof opening);
+  co_await read(socket, &opening, sizeof opening);
+  const std::string other = describe(socket.remote_endpoint());
+  if (opening.name != magic) throw Error(ErrorCode::protocol, other + " does not speak Troupe's protocol");
+  if (opening.version != protocol_version) {
+    throw Error(ErrorCode::mismatch, fmt::format("{} speaks version {} of Troupe's protocol, and this rank version "
+                                                 "{}. Install the same release everywhere",
+                                                 other, opening.version, protocol_version));
+  }
+  if (!ip_of(socket.local_endpoint())) require_same_user(socket);
+  co_return opening.nonce;
+}
+
+Error wrong_key(const Socket& socket) {
+  return {ErrorCode::access_denied, fmt::format("the process at {} has another TROUPE_SECRET, or belongs to another job",
+                                                describe(socket.remote_endpoint()))};
+}
+
+}  // namespace
+
+// The dialler proves first, so that a stranger who connects gets nothing to guess the secret from.
+Async<> shake_hands_as_listener(Socket& socket, Digest key) {
+  const Digest mine = random_digest();
+  const Digest theirs = co_await swap_nonces(socket, mine);
+  Digest proof{};
+  co_await read(socket, &proof, sizeof proof);
+  const bool known = same(proof, prove(key, 'D', mine, theirs));
+  const Error refusal = wrong_key(socket);
+  proof = known ? prove(key, 'L', mine, theirs) : Digest();
+  co_await write(socket, &proof, sizeof proof);
+  if (!known) throw Error(refusal);
+}
+
+Async<> shake_hands_as_dialler(Socket& socket, Digest key) {
+  const Digest mine = random_digest();
+  const Digest theirs = co_await swap_nonces(socket, mine);
+  Digest proof = prove(key, 'D', theirs, mine);
+  co_await write(socket, &proof, sizeof proof);
+  co_await read(socket, &proof, sizeof proof);
+  if (!same(proof, prove(key, 'L', theirs, mine))) throw wrong_key(socket);
+}
+
+}  // namespace troupe

@@ -1,0 +1,15 @@
+// This host's own addresses, as text.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace troupe {
+
+/// Those of interfaces that are up, without loopback and link-local ones.
+std::vector<std::string> outward_addresses();
+
+/// `address`, then its interface's first address of the other family, for peers that have only that one.
+std::vector<std::string> with_other_family(const std::string& address);
+
+}  // namespace troupe

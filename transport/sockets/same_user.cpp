@@ -1,0 +1,73 @@
+#include <fmt/core.h>
+#include <linux/inet_diag.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
+#include <netinet/tcp.h>
+
+#include <cstring>
+
+#include "platform/system.hpp"
+#include "transport/sockets/handshake.hpp"
+
+namespace troupe {
+namespace {
+
+void copy_address(const asio::ip::address& address, void* to) {
+  if (address.is_v4()) {
+    std::memcpy(to, address.to_v4().to_bytes().data(), sizeof(in_addr));
+  } else {
+    std::memcpy(to, address.to_v6().to_bytes().data(), sizeof(in6_addr));
+  }
+}
+
+// TCP carries no credentials, but the kernel knows who owns the socket at a connection's other end.
+std::optional<uid_t> tcp_owner(const asio::ip::tcp::endpoint& theirs, const asio::ip::tcp::endpoint& ours) {
+  struct {
+    nlmsghdr header;
+    inet_diag_req_v2 body;
+  } question{};
+  question.header.nlmsg_len = sizeof question;
+  question.header.nlmsg_type = SOCK_DIAG_BY_FAMILY;
+  question.header.nlmsg_flags = NLM_F_REQUEST;
+  question.body.sdiag_family = static_cast<std::uint8_t>(theirs.protocol().family());
+  question.body.sdiag_protocol = IPPROTO_TCP;
+  question.body.id.idiag_sport = htons(theirs.port());
+  question.body.id.idiag_dport = htons(ours.port());
+  question.body.id.idiag_cookie[0] = question.body.id.idiag_cookie[1] = INET_DIAG_NOCOOKIE;
+  copy_address(theirs.address(), question.body.id.idiag_src);
+  copy_address(ours.address(), question.body.id.idiag_dst);
+
+  struct {
+    nlmsghdr header;
+    inet_diag_msg body;
+  } answer{};
+  const Descriptor kernel(::socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
+  const bool answered = ::send(kernel.get(), &question, sizeof question, 0) > 0 &&
+                        ::recv(kernel.get(), &answer, sizeof answer, MSG_DONTWAIT) == sizeof answer &&
+                        answer.header.nlmsg_type == SOCK_DIAG_BY_FAMILY;
+  if (!answered || answer.body.idiag_state != TCP_ESTABLISHED) return std::nullopt;
+  return answer.body.idiag_uid;
+}
+
+std::optional<uid_t> owner_of_other_end(Socket& socket) {
+  const auto theirs = ip_of(socket.remote_endpoint());
+  const auto ours = ip_of(socket.local_endpoint());
+  if (theirs && ours) return tcp_owner(*theirs, *ours);
+  ucred credentials{};
+  socklen_t length = sizeof credentials;
+  checked(getsockopt(socket.native_handle(), SOL_SOCKET, SO_PEERCRED, &credentials, &length), "identify a peer");
+  return credentials.uid;
+}
+
+}  // namespace
+
+void require_same_user(Socket& socket) {
+  const auto owner = owner_of_other_end(socket);
+  if (!owner || *owner == geteuid()) return;
+  throw Error(ErrorCode::access_denied,
+              fmt::format("the process at {} runs as user {}, and this one as user {}. Ranks on one host must be "
+                          "the same user",
+                          describe(socket.remote_endpoint()), *owner, geteuid()));
+}
+
+}  // namespace troupe

@@ -1,0 +1,179 @@
+#include "transport/sockets/socket.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+
+#include <asio/co_spawn.hpp>
+#include <asio/ip/v6_only.hpp>
+#include <asio/local/stream_protocol.hpp>
+#include <asio/read.hpp>
+#include <asio/redirect_error.hpp>
+#include <asio/use_awaitable.hpp>
+#include <asio/write.hpp>
+#include <cstring>
+
+#include "messages/wire.hpp"
+#include "platform/log.hpp"
+#include "platform/system.hpp"
+
+namespace troupe {
+namespace {
+
+using asio::use_awaitable;
+using namespace std::chrono_literals;
+
+constexpr std::uint32_t longest_message = 256U << 20;
+
+template <class AnySocket>
+void close_on_exec(AnySocket& socket) {
+  checked(fcntl(socket.native_handle(), F_SETFD, FD_CLOEXEC), "mark a socket close-on-exec");
+}
+
+void prepare(Socket& socket) {
+  close_on_exec(socket);
+  if (ip_of(socket.local_endpoint())) socket.set_option(asio::ip::tcp::no_delay(true));
+}
+
+std::string with_length(const std::string& encoded) {
+  const auto length = static_cast<std::uint32_t>(encoded.size());
+  return std::string(reinterpret_cast<const char*>(&length), sizeof length) + encoded;
+}
+
+Async<> serve_one(Socket socket, std::function<Async<>(Socket)> serve) {
+  prepare(socket);
+  co_await serve(std::move(socket));
+}
+
+Async<> accept_all(Listener& listener, std::function<Async<>(Socket)> serve) {
+  auto& io = static_cast<asio::io_context&>(asio::query(listener.get_executor(), asio::execution::context));
+  bool warned = false;
+  while (listener.is_open()) {
+    asio::error_code error;
+    Socket socket(io);
+    co_await listener.async_accept(socket, asio::redirect_error(use_awaitable, error));
+    if (error == asio::error::operation_aborted) break;
+    if (error) {
+      if (!std::exchange(warned, true)) log(LogLevel::warn, system_failure("accept a peer", error.value()).what());
+      co_await pause(io, 100ms);
+      continue;
+    }
+    launch(io, serve_one(std::move(socket), serve), [](const std::exception_ptr& thrown) {
+      if (!thrown) return;
+      const Error cause = as_error(thrown);
+      log(cause.code() == ErrorCode::access_denied ? LogLevel::warn : LogLevel::info,
+          fmt::format("dropped a connection: {}", cause.what()));
+    });
+  }
+}
+
+}  // namespace
+
+Endpoint local_endpoint(const std::string& name) { return asio::local::stream_protocol::endpoint('\0' + name); }
+
+std::optional<asio::ip::tcp::endpoint> ip_of(const Endpoint& endpoint) {
+  if (endpoint.protocol().family() == AF_UNIX) return std::nullopt;
+  asio::ip::tcp::endpoint ip;
+  std::memcpy(ip.data(), endpoint.data(), std::min(endpoint.size(), ip.capacity()));
+  if (ip.address().is_v6() && ip.address().to_v6().is_v4_mapped()) {
+    ip.address(asio::ip::make_address_v4(asio::ip::v4_mapped, ip.address().to_v6()));
+  }
+  return ip;
+}
+
+std::string describe(const Endpoint& endpoint) {
+  const auto ip = ip_of(endpoint);
+  return ip ? fmt::format("{} port {}", ip->address().to_string(), ip->port()) : "the local socket";
+}
+
+bool is_nearby(const Socket& socket) {
+  const auto remote = ip_of(socket.remote_endpoint());
+  const auto local = ip_of(socket.local_endpoint());
+  return !remote || !local || remote->address().is_loopback() || remote->address() == local->address();
+}
+
+Listener listen(asio::io_context& io, const Endpoint& endpoint) {
+  try {
+    Listener listener(io, endpoint.protocol());
+    close_on_exec(listener);
+    listener.set_option(Listener::reuse_address(true));
+    if (endpoint.protocol().family() == AF_INET6) listener.set_option(asio::ip::v6_only(false));
+    listener.bind(endpoint);
+    listener.listen();
+    return listener;
+  } catch (const std::system_error& error) {
+    throw system_failure("listen on " + describe(endpoint), error.code().value());
+  }
+}
+
+Listener listen_wide(asio::io_context& io, std::uint16_t port) {
+  using asio::ip::tcp;
+  const bool has_v6 = static_cast<bool>(Descriptor(::socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0)));
+  return listen(io, tcp::endpoint(has_v6 ? tcp::v6() : tcp::v4(), port));
+}
+
+void serve_connections(Listener& listener, std::function<Async<>(Socket)> serve) {
+  asio::co_spawn(listener.get_executor(), accept_all(listener, std::move(serve)), [](const std::exception_ptr&) {});
+}
+
+Async<Socket> connect(asio::io_context& io, std::vector<Endpoint> endpoints) {
+  std::vector<std::string> outcomes;
+  for (const Endpoint& endpoint : endpoints) {
+    Socket socket(io);
+    asio::error_code error;
+    socket.open(endpoint.protocol(), error);
+    if (error == asio::error::no_descriptors) throw system_failure("open a socket", error.value());
+    if (!error) {
+      close_on_exec(socket);
+      // An address that swallows packets must not keep the next from being tried.
+      const TimeLimit limit(socket, &endpoint == &endpoints.back() ? never : 4s);
+      co_await socket.async_connect(endpoint, asio::redirect_error(use_awaitable, error));
+    }
+    // Dialling an unused port of one's own host can pick that very port, and connect to itself.
+    if (!error && ip_of(endpoint) && socket.local_endpoint() == endpoint) error = asio::error::connection_refused;
+    if (!error) {
+      prepare(socket);
+      co_return std::move(socket);
+    }
+    const bool silent = error == asio::error::operation_aborted;
+    outcomes.push_back(fmt::format("{}: {}", describe(endpoint), silent ? "no answer" : error.message()));
+  }
+  throw Error(ErrorCode::peer_lost, fmt::to_string(fmt::join(outcomes, "; ")));
+}
+
+Async<> pause(asio::io_context& io, Seconds time) {
+  asio::steady_timer timer(io, deadline_after(time));
+  co_await timer.async_wait(use_awaitable);
+}
+
+void launch(asio::io_context& io, Async<> work, std::function<void(std::exception_ptr)> done) {
+  asio::co_spawn(io, std::move(work), std::move(done));
+}
+
+Async<> write_message(Socket& socket, std::string encoded) {
+  encoded = with_length(encoded);
+  co_await asio::async_write(socket, asio::buffer(encoded), use_awaitable);
+}
+
+void write_message_now(Socket& socket, const SetupMessage& message) {
+  asio::write(socket, asio::buffer(with_length(encode(message))));
+}
+
+Async<SetupMessage> read_message(Socket& socket) {
+  std::uint32_t length = 0;
+  co_await asio::async_read(socket, asio::buffer(&length, sizeof length), use_awaitable);
+  if (length > longest_message) {
+    throw Error(ErrorCode::protocol, fmt::format("a control message claims {} bytes", length));
+  }
+  std::string text;  // grows with what really comes, not with what is claimed
+  co_await asio::async_read(socket, asio::dynamic_buffer(text, length), use_awaitable);
+  co_return decode_setup(text);
+}
+
+TimeLimit::TimeLimit(Socket& socket, Seconds limit)
+    : timer_(std::make_shared<asio::steady_timer>(socket.get_executor(), deadline_after(limit))) {
+  timer_->async_wait([&socket, alive = std::weak_ptr(timer_)](asio::error_code error) {
+    if (!error && !alive.expired()) socket.close(error);
+  });
+}
+
+}  // namespace troupe

@@ -1,0 +1,72 @@
+// Unix and TCP stream sockets under one type, and the messages that set a connection up.
+#pragma once
+
+#include <utility>  // Asio 1.22 uses std::exchange without it
+
+#include <asio/awaitable.hpp>
+#include <asio/basic_socket_acceptor.hpp>
+#include <asio/generic/stream_protocol.hpp>
+#include <asio/io_context.hpp>
+#include <asio/ip/tcp.hpp>
+#include <asio/steady_timer.hpp>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "messages/setup.hpp"
+
+namespace troupe {
+
+using Socket = asio::generic::stream_protocol::socket;
+using Endpoint = asio::generic::stream_protocol::endpoint;
+using Listener = asio::basic_socket_acceptor<asio::generic::stream_protocol>;
+template <class T = void>
+using Async = asio::awaitable<T>;
+
+Endpoint local_endpoint(const std::string& name);
+/// Empty for a Unix socket. An IPv4 address that came through an IPv6 socket is given as IPv4.
+std::optional<asio::ip::tcp::endpoint> ip_of(const Endpoint& endpoint);
+std::string describe(const Endpoint& endpoint);
+/// Whether the other end is in this network namespace.
+bool is_nearby(const Socket& socket);
+
+Listener listen(asio::io_context& io, const Endpoint& endpoint);
+/// On every address, of both families where the kernel has both.
+Listener listen_wide(asio::io_context& io, std::uint16_t port);
+
+/// Runs `serve` on each connection until the listener is closed. What it throws ends that connection alone.
+void serve_connections(Listener& listener, std::function<Async<>(Socket)> serve);
+
+/// The first of the endpoints that answers. Throws peer_lost, with what became of each.
+Async<Socket> connect(asio::io_context& io, std::vector<Endpoint> endpoints);
+
+Async<> pause(asio::io_context& io, Seconds time);
+
+/// Starts a coroutine. `done` gets what it threw, or null.
+void launch(asio::io_context& io, Async<> work, std::function<void(std::exception_ptr)> done);
+
+Async<> write_message(Socket& socket, std::string encoded);
+/// For a short message on a connection with nothing queued, which the kernel takes at once.
+void write_message_now(Socket& socket, const SetupMessage& message);
+Async<SetupMessage> read_message(Socket& socket);
+
+/// The message as a T. Throws the error that it carries if it is a Fault.
+template <class T>
+T expect(SetupMessage message) {
+  if (const auto* fault = std::get_if<Fault>(&message)) throw fault->error();
+  if (!std::holds_alternative<T>(message)) throw Error(ErrorCode::protocol, "a control message came out of turn");
+  return std::get<T>(std::move(message));
+}
+
+/// Closes a socket if it is still alive itself after the limit, which fails whatever waits on that socket.
+class TimeLimit {
+ public:
+  TimeLimit(Socket& socket, Seconds limit);
+
+ private:
+  std::shared_ptr<asio::steady_timer> timer_;
+};
+
+}  // namespace troupe
