@@ -1,0 +1,84 @@
+// troupe bench
+#include <filesystem>
+#include <memory>
+
+#include "cli/bench/measure.hpp"
+#include "cli/bench/trial.hpp"
+#include "cli/command.hpp"
+#include "cli/job/job.hpp"
+#include "cli/values.hpp"
+#include "platform/launcher.hpp"
+
+namespace troupe::cli {
+namespace {
+
+constexpr int most_rounds = 100'000'000;
+
+// Chooses among the enumerators up to `last`.
+template <class Enum>
+Enum parse_enum(std::string_view option, std::string_view text, Enum last) {
+  std::vector<std::string_view> names;
+  for (int value = 0; value <= static_cast<int>(last); ++value) {
+    names.push_back(name_of(static_cast<Enum>(value)));
+  }
+  return static_cast<Enum>(parse_name(option, text, names));
+}
+
+std::vector<Option> options_for(Trial& trial) {
+  using Text = const std::string&;
+  return {
+      {"OP", "NAME", "A collective such as all_reduce, or send_recv",
+       [&](Text text) { trial.operation = &find_operation(text); }, true},
+      {"-p,--ranks,--npus", "N", "Ranks to start on this host; ignored inside a job",
+       [&](Text text) { trial.local_ranks = parse_int("-p", text, 1, most_local_ranks); }},
+      {"-b,--minbytes", "SIZE", "First size of the call's largest buffer (64M)",
+       [&](Text text) { trial.sizes.least = parse_size("-b", text); }},
+      {"-e,--maxbytes", "SIZE", "Last size (64M)",
+       [&](Text text) { trial.sizes.most = parse_size("-e", text); }},
+      {"-i,--stepbytes", "SIZE", "Add this to get the next size (a tenth of the range)",
+       [&](Text text) { trial.sizes.step = parse_size("-i", text); }},
+      {"-f,--stepfactor", "FACTOR", "Multiply by this instead",
+       [&](Text text) { trial.sizes.factor = parse_above("-f", text, 1); }},
+      {"-n,--iters", "N", "Timed calls at each size (20)",
+       [&](Text text) { trial.rounds = parse_int("-n", text, 1, most_rounds); }},
+      {"-w,--warmup_iters", "N", "Untimed calls before those (10)",
+       [&](Text text) { trial.warm_up_rounds = parse_int("-w", text, 0, most_rounds); }},
+      {"-d,--datatype", "TYPE", "Element type (fp32)",
+       [&](Text text) { trial.type = parse_enum("-d", text == "bfp16" ? "bf16" : text, DataType::fp64); }},
+      {"-o,--op", "OPERATOR", "Reduction operator (sum)",
+       [&](Text text) { trial.op = parse_enum("-o", text, ReduceOp::bit_xor); }},
+      {"-r,--root", "RANK", "Root rank (0)",
+       [&](Text text) { trial.root = parse_int("-r", text, 0, most_ranks - 1); }},
+      {"-c,--check", "LEVEL",
+       "0: no check; 1: sample each result and check all of the last; 2: check all (1)",
+       [&](Text text) { trial.check = static_cast<Check>(parse_int("-c", text, 0, 2)); }},
+      {"--algorithm", "NAME", "Force an algorithm, such as ring", [&](Text text) { trial.algorithm = text; }},
+      {"--json", "", "Print one JSON document instead of a table", [&](Text) { trial.json = true; }},
+  };
+}
+
+int bench(const Trial& trial, const Invocation& invocation) {
+  const int job_size = read_placement().size;
+  const bool starts_ranks = job_size == 1 && trial.local_ranks > 1;
+  validate(trial, starts_ranks ? trial.local_ranks : job_size);
+  if (!starts_ranks) return measure(trial) ? 0 : 1;
+
+  // Each rank gets the same command line, and finds itself inside a job.
+  Words program = invocation.arguments;
+  program.insert(program.begin(), std::filesystem::read_symlink("/proc/self/exe"));
+  return run_job({.program = program, .ranks = trial.local_ranks});
+}
+
+}  // namespace
+
+Command bench_command() {
+  const auto trial = std::make_shared<Trial>();
+  return {
+      .name = "bench",
+      .summary = "Time a collective over a range of sizes, and check its results",
+      .options = options_for(*trial),
+      .run = [trial](const Invocation& invocation) { return bench(*trial, invocation); },
+  };
+}
+
+}  // namespace troupe::cli

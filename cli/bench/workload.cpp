@@ -1,0 +1,75 @@
+#include "cli/bench/workload.hpp"
+
+#include <algorithm>
+#include <span>
+
+namespace troupe::cli {
+namespace {
+
+constexpr std::size_t samples_per_part = 16;
+
+std::span<std::byte> bytes_of(View view) { return {static_cast<std::byte*>(view.data()), view.bytes()}; }
+
+std::vector<Series> expected_parts(const Trial& trial, int rank, int ranks) {
+  const auto input_of = [&](int source) { return Series::input(trial.type, trial.op, source, ranks); };
+  std::vector<Series> parts;
+  if (trial.operation->only_root_receives() && rank != trial.root) return parts;
+  switch (trial.operation->source) {
+    case Source::nobody: break;
+    case Source::root: parts.push_back(input_of(trial.root)); break;
+    case Source::reduction: parts.push_back(Series::reduction(trial.type, trial.op, ranks)); break;
+    case Source::previous_rank: parts.push_back(input_of((rank + ranks - 1) % ranks)); break;
+    case Source::each_rank:
+      for (int source = 0; source < ranks; ++source) parts.push_back(input_of(source));
+      break;
+  }
+  return parts;
+}
+
+}  // namespace
+
+std::size_t count_for(const Trial& trial, int ranks, std::size_t bytes) {
+  if (bytes == 0 || trial.operation->source == Source::nobody) return 0;
+  const std::size_t parts = trial.operation->has_parts() ? ranks : 1;
+  return std::max<std::size_t>(bytes / size_of(trial.type) / parts, 1) * parts;
+}
+
+Workload::Workload(const Trial& trial, int rank, int ranks, std::size_t count)
+    : input_(Series::input(trial.type, trial.op, rank, ranks)),
+      expected_(expected_parts(trial, rank, ranks)),
+      arguments_{.in = {},
+                 .out = {},
+                 .op = trial.op,
+                 .root = trial.root,
+                 .parts = std::vector<std::size_t>(ranks, count / ranks),
+                 .options = {.algorithm = trial.algorithm}} {
+  const Operation& operation = *trial.operation;
+  const std::size_t portion = operation.has_parts() ? count / ranks : count;
+  if (operation.portion == Portion::own_part) offset_ = rank * portion;
+
+  const auto allocate = [&](Mapping& memory, std::size_t elements) {
+    memory = map_private(elements * size_of(trial.type));
+    return View(memory.get(), elements, trial.type);
+  };
+  arguments_.in = allocate(in_memory_, operation.portion == Portion::own_part ? count : portion);
+  arguments_.out = operation.collective == Collective::broadcast
+                       ? arguments_.in
+                       : allocate(out_memory_, operation.source == Source::each_rank ? count : portion);
+}
+
+void Workload::fill(int round) { input_.fill(bytes_of(arguments_.in), round); }
+
+std::optional<std::size_t> Workload::first_error(int round, bool check_all) const {
+  const View out = arguments_.out;
+  for (std::size_t part = 0; part < expected_.size(); ++part) {
+    const std::size_t count = out.count() / expected_.size();
+    const std::size_t bytes = count * size_of(out.type());
+    const auto wrong =
+        expected_[part].first_difference(bytes_of(out).subspan(part * bytes, bytes), offset_ + round,
+                                         check_all ? 1 : count / samples_per_part + 1);
+    if (wrong) return part * count + *wrong;
+  }
+  return std::nullopt;
+}
+
+}  // namespace troupe::cli

@@ -1,0 +1,56 @@
+#include "cli/job/job.hpp"
+
+#include <fmt/core.h>
+
+#include <random>
+
+#include "cli/job/cores.hpp"
+#include "cli/job/spawn.hpp"
+#include "cli/job/supervisor.hpp"
+
+namespace troupe::cli {
+namespace {
+
+// What shells use.
+constexpr int not_executable_status = 126;
+constexpr int not_found_status = 127;
+
+// An abstract Unix socket needs no free port and leaves no file behind.
+std::string fresh_root() {
+  std::random_device random;
+  return fmt::format("@troupe-{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
+}
+
+}  // namespace
+
+int run_job(const Job& job) {
+  const std::vector<Cpus> shares = share_cores(job.bind ? allowed_cores() : std::vector<Cpus>(), job.ranks);
+  const std::string root = fresh_root();
+  const std::string size = std::to_string(job.ranks);
+
+  Supervisor supervisor(job);
+  try {
+    for (int rank = 0; rank < job.ranks; ++rank) {
+      const std::string number = std::to_string(rank);
+      const pid_t process = spawn({
+          .program = job.program,
+          .variables = {{"RANK", number},
+                        {"WORLD_SIZE", size},
+                        {"LOCAL_RANK", number},
+                        {"LOCAL_WORLD_SIZE", size},
+                        {"TROUPE_ROOT", root}},
+          .cpus = shares[rank],
+          .reads_input = rank == 0,
+          .blocked_signals = supervisor.original_mask(),
+      });
+      supervisor.watch(process, rank);
+    }
+  } catch (const CannotStart& error) {
+    // Ranks that did start die with this process.
+    fmt::print(stderr, "troupe: {}\n", error.what());
+    return error.code() == std::errc::no_such_file_or_directory ? not_found_status : not_executable_status;
+  }
+  return supervisor.wait();
+}
+
+}  // namespace troupe::cli

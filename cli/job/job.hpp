@@ -1,0 +1,25 @@
+// Runs the ranks of one job on this host, from start to exit status.
+#pragma once
+
+#include <string>
+#include <troupe/options.hpp>
+#include <vector>
+
+namespace troupe::cli {
+
+/// Keeps a slip of the finger from filling the process table.
+inline constexpr int most_local_ranks = 4096;
+
+struct Job {
+  std::vector<std::string> program;
+  int ranks = 1;
+  bool keep_going = false;
+  bool bind = true;
+  Seconds grace{5};
+};
+
+/// Gives 0, or the status of the first rank that failed, as a shell would report it.
+/// Takes over the process's signals and children, so call it once, with no other threads running.
+int run_job(const Job& job);
+
+}  // namespace troupe::cli

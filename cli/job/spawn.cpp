@@ -1,0 +1,66 @@
+#include "cli/job/spawn.hpp"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+
+#include "platform/system.hpp"
+
+namespace troupe::cli {
+namespace {
+
+// Binding only helps speed, so a refusal does not stop the rank.
+void bind_to(const Cpus& cpus) {
+  if (cpus.empty()) return;
+  std::vector<cpu_set_t> mask(std::ranges::max(cpus) / CPU_SETSIZE + 1);
+  const std::size_t bytes = mask.size() * sizeof(cpu_set_t);
+  for (const int cpu : cpus) CPU_SET_S(cpu, bytes, mask.data());
+  sched_setaffinity(0, bytes, mask.data());
+}
+
+// Runs in the child, where anything may be called, as the parent has one thread. Returns only on failure.
+void become(Process& process, pid_t parent) {
+  // The parent may have died before the request.
+  if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent) return;
+  if (!process.reads_input && dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) == -1) return;
+  for (const auto& [name, value] : process.variables) setenv(name, value.c_str(), 1);
+  bind_to(process.cpus);
+  sigprocmask(SIG_SETMASK, &process.blocked_signals, nullptr);
+
+  std::vector<char*> words(process.program.size() + 1);
+  std::ranges::transform(process.program, words.begin(), [](std::string& word) { return word.data(); });
+  execvp(words[0], words.data());
+}
+
+}  // namespace
+
+pid_t spawn(Process process) {
+  // A successful exec closes this pipe; a failed one sends its cause through it.
+  std::array<int, 2> ends{};
+  checked(pipe2(ends.data(), O_CLOEXEC), "make a pipe");
+  const Descriptor from_child(ends[0]);
+  Descriptor to_parent(ends[1]);
+
+  const pid_t parent = getpid();
+  const auto child = static_cast<pid_t>(checked(fork(), "start a rank"));
+  if (child == 0) {
+    become(process, parent);
+    const int cause = errno;
+    [[maybe_unused]] const auto written = write(to_parent.get(), &cause, sizeof cause);
+    _exit(EXIT_FAILURE);
+  }
+  to_parent = Descriptor();
+  int cause = 0;
+  if (checked(read(from_child.get(), &cause, sizeof cause), "hear from a new rank") == 0) return child;
+  waitpid(child, nullptr, 0);
+  throw CannotStart(cause, std::generic_category(), "cannot start \"" + process.program[0] + "\"");
+}
+
+}  // namespace troupe::cli

@@ -1,0 +1,137 @@
+#include "cli/job/supervisor.hpp"
+
+#include <fmt/core.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstring>
+#include <fstream>
+
+#include "platform/system.hpp"
+
+namespace troupe::cli {
+namespace {
+
+// One failure makes the other ranks fail too, and the first to exit may not be the cause. Each gets this long
+// to say what it knows.
+constexpr Seconds time_to_settle{0.5};
+constexpr int shell_signal_base = 128;
+
+void say(const std::string& text) { std::fputs(("troupe: " + text + "\n").c_str(), stderr); }
+
+std::string count_ranks(std::size_t count) { return fmt::format("{} rank{}", count, count == 1 ? "" : "s"); }
+
+}  // namespace
+
+Supervisor::Supervisor(const Job& job) : job_(job) {
+  strangers_ = children();
+  sigemptyset(&awaited_);
+  for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2}) {
+    sigaddset(&awaited_, signal);
+  }
+  // Left ignored, SIGCHLD would make the kernel throw exit statuses away.
+  std::signal(SIGCHLD, SIG_DFL);
+  checked(sigprocmask(SIG_BLOCK, &awaited_, &original_mask_), "block signals");
+  // A rank may be a script. When it dies, what it started becomes our child, and can be ended too.
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+}
+
+int Supervisor::wait() {
+  while (!ranks_.empty() || (stage_ != Stage::running && !children().empty())) {
+    const std::optional<siginfo_t> signal = next_signal();
+    if (signal && signal->si_signo == SIGCHLD) {
+      // Several exits merge into one signal, which names the earliest.
+      reap(signal->si_pid);
+      reap(-1);
+    } else if (signal) {
+      pass_on(*signal);
+    }
+    if (deadline_ && std::chrono::steady_clock::now() >= *deadline_) escalate();
+    if (stage_ >= Stage::terminating) signal_children(stage_ == Stage::killing ? SIGKILL : SIGTERM);
+  }
+  return status_;
+}
+
+std::optional<siginfo_t> Supervisor::next_signal() {
+  using namespace std::chrono;
+  timespec limit{};
+  if (deadline_) {
+    const nanoseconds left = std::max<nanoseconds>(*deadline_ - steady_clock::now(), 0ns);
+    limit = {.tv_sec = left / 1s, .tv_nsec = (left % 1s).count()};
+  }
+  siginfo_t signal{};
+  if (sigtimedwait(&awaited_, &signal, deadline_ ? &limit : nullptr) == -1) return std::nullopt;
+  return signal;
+}
+
+void Supervisor::pass_on(const siginfo_t& signal) {
+  // The terminal has sent these to the whole process group already.
+  if (signal.si_code == SI_KERNEL && (signal.si_signo == SIGINT || signal.si_signo == SIGQUIT)) return;
+  for (const auto& [process, rank] : ranks_) {
+    kill(process, signal.si_signo);
+    if (signal.si_signo == SIGTERM) terminated_.insert(process);
+  }
+}
+
+void Supervisor::reap(pid_t which) {
+  int status = 0;
+  for (pid_t process = 0; (process = waitpid(which, &status, WNOHANG)) > 0;) {
+    terminated_.erase(process);
+    if (const auto entry = ranks_.extract(process)) note_exit(entry.mapped(), status);
+  }
+}
+
+void Supervisor::note_exit(int rank, int status) {
+  const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+  const int code = signal == 0 ? WEXITSTATUS(status) : shell_signal_base + signal;
+  const bool our_doing = stage_ >= Stage::terminating && (signal == SIGTERM || signal == SIGKILL);
+  if (signal != 0 && !our_doing) {
+    say(fmt::format("rank {} was killed by signal {} ({})", rank, signal, strsignal(signal)));
+  } else if (signal == 0 && code != 0) {
+    say(fmt::format("rank {} exited with status {}", rank, code));
+  }
+  if (status_ == 0) status_ = code;
+  if (status_ != 0 && stage_ == Stage::running && (!job_.keep_going || ranks_.empty())) escalate();
+}
+
+void Supervisor::escalate() {
+  switch (stage_) {
+    case Stage::running:
+      stage_ = Stage::settling;
+      deadline_ = deadline_after(time_to_settle);
+      break;
+    case Stage::settling:
+      if (!ranks_.empty()) say(fmt::format("ending {} still running", count_ranks(ranks_.size())));
+      stage_ = Stage::terminating;
+      deadline_ = deadline_after(job_.grace);
+      break;
+    case Stage::terminating:
+    case Stage::killing:
+      for (const auto& [process, rank] : ranks_)
+        say(fmt::format("rank {} outlasted SIGTERM; killing it", rank));
+      stage_ = Stage::killing;
+      deadline_.reset();
+      break;
+  }
+}
+
+void Supervisor::signal_children(int signal) {
+  for (const pid_t child : children()) {
+    if (signal == SIGKILL || terminated_.insert(child).second) kill(child, signal);
+  }
+}
+
+// An id read here cannot pass to another process before we reap it.
+std::set<pid_t> Supervisor::children() const {
+  std::set<pid_t> found;
+  for (const auto& [process, rank] : ranks_) found.insert(process);
+  std::ifstream listed(fmt::format("/proc/self/task/{}/children", getpid()));
+  for (pid_t child = 0; listed >> child;) {
+    if (!strangers_.contains(child)) found.insert(child);
+  }
+  return found;
+}
+
+}  // namespace troupe::cli

@@ -1,0 +1,81 @@
+// The troupe program: parses the command line and hands over to a subcommand.
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <iostream>
+
+#include "cli/command.hpp"
+#include "cli/values.hpp"
+#include "platform/system.hpp"
+
+namespace troupe::cli {
+namespace {
+
+constexpr int usage_status = 2;
+
+void declare(CLI::App& app, const Command& command) {
+  CLI::App* parser = app.add_subcommand(command.name, command.summary);
+  if (command.takes_program) parser->prefix_command()->footer("After the options: -- PROGRAM [ARGUMENTS]");
+  for (const Option& option : command.options) {
+    if (option.value.empty()) {
+      parser->add_flag_callback(option.names, [&option] { option.take(""); }, option.help);
+    } else {
+      parser->add_option_function<std::string>(option.names, option.take, option.help)
+          ->type_name(option.value)
+          ->required(option.required);
+    }
+  }
+}
+
+// The words that CLI11 left over, then those from `--` on.
+Words program_from(Words left_over, const Words& from_dashes) {
+  if (!left_over.empty() && left_over[0].starts_with('-')) refuse("there is no option " + left_over[0]);
+  const bool dashes_are_ours = left_over.empty() && !from_dashes.empty();
+  left_over.insert(left_over.end(), from_dashes.begin() + (dashes_are_ours ? 1 : 0), from_dashes.end());
+  if (left_over.empty()) refuse("name a program after the options: -- PROGRAM [ARGUMENTS]");
+  return left_over;
+}
+
+int dispatch(const Words& arguments) {
+  const std::vector<Command> commands{run_command(), bench_command()};
+
+  CLI::App app("Starts and measures Troupe jobs.", "troupe");
+  app.set_version_flag("--version", "troupe " TROUPE_VERSION);
+  app.require_subcommand(0, 1);
+  for (const Command& command : commands) declare(app, command);
+
+  // CLI11 gives meaning to words such as "[a,b]" even after `--`, so it never sees those.
+  const auto dashes = std::ranges::find(arguments, "--");
+  try {
+    app.parse(Words(std::make_reverse_iterator(dashes), arguments.rend()));
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    refuse(std::string(error.what()) + " (see --help)");
+  }
+
+  for (const Command& command : commands) {
+    const CLI::App* parser = app.get_subcommand(command.name);
+    if (!parser->parsed()) continue;
+    if (command.takes_program) {
+      return command.run({arguments, program_from(parser->remaining(), {dashes, arguments.end()})});
+    }
+    if (dashes != arguments.end()) refuse(command.name + " takes nothing after --");
+    return command.run({arguments, {}});
+  }
+  std::cerr << app.help();
+  return usage_status;
+}
+
+}  // namespace
+}  // namespace troupe::cli
+
+int main(int argc, char** argv) {
+  try {
+    return troupe::cli::dispatch({argv + 1, argv + argc});
+  } catch (...) {
+    const troupe::Error error = troupe::as_error(std::current_exception());
+    // One write, so that the lines of several ranks do not mix.
+    std::cerr << "troupe: " + std::string(error.what()) + "\n";
+    return error.code() == troupe::ErrorCode::invalid_argument ? troupe::cli::usage_status : 1;
+  }
+}

@@ -1,0 +1,36 @@
+// troupe run
+#include <memory>
+
+#include "cli/command.hpp"
+#include "cli/job/job.hpp"
+#include "cli/values.hpp"
+#include "platform/settings.hpp"
+
+namespace troupe::cli {
+
+Command run_command() {
+  const auto job = std::make_shared<Job>();
+  using Text = const std::string&;
+  return {
+      .name = "run",
+      .summary = "Start a program as several ranks on this host",
+      .options =
+          {
+              {"-n,--ranks", "N", "How many ranks to start",
+               [job](Text text) { job->ranks = parse_int("-n", text, 1, most_local_ranks); }, true},
+              {"--keep-going", "", "When a rank fails, let the others go on",
+               [job](Text) { job->keep_going = true; }},
+              {"--no-bind", "", "Do not bind ranks to cores", [job](Text) { job->bind = false; }},
+              {"--grace", "SECONDS", "Time from SIGTERM to SIGKILL when ending ranks (5)",
+               [job](Text text) { job->grace = Seconds(parse_above("--grace", text, 0)); }},
+          },
+      .run =
+          [job](const Invocation& invocation) {
+            job->program = invocation.program;
+            return run_job(*job);
+          },
+      .takes_program = true,
+  };
+}
+
+}  // namespace troupe::cli
