@@ -7,7 +7,8 @@ namespace troupe {
 Plan plan_mesh_two_shot(const Role& role) {
   const bool is_root = role.rank == role.root;
   const bool contributes = role.pattern != Pattern::broadcast || is_root;
-  const bool wants_result = role.pattern == Pattern::all_reduce || (role.pattern == Pattern::reduce) == is_root;
+  const bool wants_result =
+      role.pattern == Pattern::all_reduce || (role.pattern == Pattern::reduce) == is_root;
   Plan plan{role.size, {}};
 
   if (contributes) {
@@ -18,7 +19,8 @@ Plan plan_mesh_two_shot(const Role& role) {
   if (role.pattern == Pattern::reduce) own.sinks = {is_root ? output : peer(role.root)};
   if (role.pattern == Pattern::broadcast) {
     own.sources = {is_root ? input : peer(role.root)};
-    std::erase_if(own.sinks, [&](Operand sink) { return sink.place == Place::peer && sink.peer == role.root; });
+    std::erase_if(own.sinks,
+                  [&](Operand sink) { return sink.place == Place::peer && sink.peer == role.root; });
   }
   plan.steps.push_back(own);
 

@@ -25,14 +25,14 @@ inline constexpr Operand output{Place::output};
 constexpr Operand peer(int rank) { return {Place::peer, rank}; }
 constexpr Operand partial(int rank) { return {Place::peer, rank, true}; }
 
-/// Folds its sources from the left and stores to every sink, in one pass. A peer as a source is the next frame
-/// from it, and as a sink a put. So one source makes a copy, none a signal, and no sink a wait.
+/// Folds its sources from the left and stores to every sink, in one pass. A peer as a source is the next
+/// frame from it, and as a sink a put. So one source makes a copy, none a signal, and no sink a wait.
 struct Step {
   int block = 0;
   std::vector<Operand> sources;
   std::vector<Operand> sinks;
-  /// Rounds by which this step trails, so that it works on an earlier chunk while later ones are on their way.
-  /// On each channel, receives must trail their puts all by the same amount: frames are taken in order.
+  /// Rounds by which this step trails, so that it works on an earlier chunk while later ones are on their
+  /// way. On each channel, receives must trail their puts all by the same amount: frames are taken in order.
   int lag = 0;
 };
 

@@ -45,9 +45,10 @@ const Algorithm& find_algorithm(std::string_view name, Collective collective, co
     if (algorithm.name == name) return algorithm;
     fitting.push_back(algorithm.name);
   }
-  throw Error(ErrorCode::invalid_argument,
-              fmt::format("{}: the algorithm \"{}\" does not fit{}; those that do are {}", name_of(collective), name,
-                          group.strict ? " a strict communicator" : "", fmt::join(fitting, ", ")));
+  throw Error(
+      ErrorCode::invalid_argument,
+      fmt::format("{}: the algorithm \"{}\" does not fit{}; those that do are {}", name_of(collective), name,
+                  group.strict ? " a strict communicator" : "", fmt::join(fitting, ", ")));
 }
 
 const Algorithm& choose_algorithm(Pattern pattern, std::size_t bytes, const Group& group) {
@@ -57,7 +58,8 @@ const Algorithm& choose_algorithm(Pattern pattern, std::size_t bytes, const Grou
   const std::size_t hop_bytes = group.networked ? 128U << 10 : 16U << 10;
   const std::size_t ranks = group.size;
   const std::size_t part = has_one_vector(pattern) ? bytes / ranks : bytes;
-  // A ring sends no more than a mesh, and over two channels; it pays once its hops are small beside its parts.
+  // A ring sends no more than a mesh, and over two channels; it pays once its hops are small beside its
+  // parts.
   const bool wide = group.networked || group.size > largest_mesh;
   if (wide && ranks > 2 && part >= hop_bytes && ring.fits(pattern, group)) return ring;
   const bool second_hop_pays = ranks > 2 && part * (ranks - 1) * (ranks - 2) > hop_bytes;

@@ -10,7 +10,8 @@
 
 namespace troupe {
 
-/// Facts about a communicator that all its ranks agree on. A choice may depend on these and the signature only.
+/// Facts about a communicator that all its ranks agree on. A choice may depend on these and the signature
+/// only.
 struct Group {
   int size = 1;
   /// Some pair of ranks cannot share memory.

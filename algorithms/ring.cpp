@@ -1,5 +1,6 @@
-// Each rank talks to its two neighbours only. A block is reduced on one lap that ends at its owner, and spread
-// on a lap that starts there: p-1 steps a lap, each of a p-th of the data. With a root, the lap is a chain.
+// Each rank talks to its two neighbours only. A block is reduced on one lap that ends at its owner, and
+// spread on a lap that starts there: p-1 steps a lap, each of a p-th of the data. With a root, the lap is a
+// chain.
 #include "algorithms/planners.hpp"
 
 namespace troupe {
@@ -29,11 +30,13 @@ Step spread_step(const Role& role, int block, int hops) {
 Plan plan_ring(const Role& role) {
   const int after_root = role.ahead(-role.root);
   if (role.pattern == Pattern::broadcast) return {1, {spread_step(role, 0, after_root)}};
-  if (role.pattern == Pattern::reduce) return {1, {reduce_step(role, 0, role.ahead(-role.root - 1))}, 1, true};
+  if (role.pattern == Pattern::reduce)
+    return {1, {reduce_step(role, 0, role.ahead(-role.root - 1))}, 1, true};
 
   Plan plan{role.size, {}, burst, reduces(role.pattern)};
   if (role.pattern != Pattern::all_gather) {
-    for (int hops = 0; hops < role.size; ++hops) plan.steps.push_back(reduce_step(role, role.ahead(-hops - 1), hops));
+    for (int hops = 0; hops < role.size; ++hops)
+      plan.steps.push_back(reduce_step(role, role.ahead(-hops - 1), hops));
   }
   if (role.pattern == Pattern::reduce_scatter) return plan;
   for (int hops = 0; hops < role.size; ++hops) {

@@ -34,8 +34,7 @@ Geometry message_geometry(const Group& group) {
   return {message_depth, message_depth, slot_bytes(group)};
 }
 
-Schedule make_schedule(const Plan& plan, const Signature& signature, std::size_t count,
-                       const Group& group) {
+Schedule make_schedule(const Plan& plan, const Signature& signature, std::size_t count, const Group& group) {
   const Pattern pattern = pattern_of(signature.collective);
   Schedule schedule{.plan = &plan, .element_bytes = size_of(signature.type), .ranks = group.size};
   schedule.block = count;

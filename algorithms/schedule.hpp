@@ -30,7 +30,6 @@ Geometry collective_geometry(const Group& group);
 Geometry message_geometry(const Group& group);
 
 /// `count` is the size of the vector or of the largest part. Every rank gets the same chunk size.
-Schedule make_schedule(const Plan& plan, const Signature& signature, std::size_t count,
-                       const Group& group);
+Schedule make_schedule(const Plan& plan, const Signature& signature, std::size_t count, const Group& group);
 
 }  // namespace troupe

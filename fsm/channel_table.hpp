@@ -58,6 +58,8 @@ inline constexpr auto channel_table = [] {
       {broken,     lost,     always,      ignore,   broken},
       {broken,     close,    always,      stop,     closed},
 
+      {closed,     incoming, always,      ignore,   closed},
+      {closed,     credit,   always,      ignore,   closed},
       {closed,     lost,     always,      ignore,   closed},
   });
   // clang-format on

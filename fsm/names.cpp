@@ -15,7 +15,8 @@ std::string_view pick(Enum value, std::initializer_list<const char*> names) {
 
 Error no_transition(std::string_view actor, std::string_view state, std::string_view event) {
   return {ErrorCode::internal,
-          fmt::format("{} has no transition for event {} in state {}; please report this bug", actor, event, state)};
+          fmt::format("{} has no transition for event {} in state {}; please report this bug", actor, event,
+                      state)};
 }
 
 std::string_view name_of(Channel::State state) {

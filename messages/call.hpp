@@ -52,7 +52,8 @@ class Call {
   std::size_t count = 0;
   Buffer input;
   Buffer output;
-  /// The other end of a send or receive. A finished receive has its message's source here, and size in `count`.
+  /// The other end of a send or receive. A finished receive has its message's source here, and size in
+  /// `count`.
   int peer = 0;
   /// For a split, the id of the communicator that it makes.
   std::uint64_t child = 0;
@@ -72,7 +73,6 @@ class Call {
 /// `members` has the job rank of each rank. `call` finishes when the control links are open.
 struct Join {
   Call* call = nullptr;
-  int rank = 0;
   std::vector<int> members;
 };
 
@@ -89,15 +89,17 @@ struct Abort {
   Error cause;
 };
 
-/// Finishes the calls under way, then says goodbye. `call`, if any, finishes when the rank has closed.
+/// Finishes the calls under way, then says goodbye. `call` finishes when the rank has closed.
 struct Leave {
-  Call* call = nullptr;
-  /// Also waits for the peers to confirm that they agree with this rank's calls.
-  bool settle = false;
-};
+  enum class Mode : std::uint8_t {
+    plain,
+    settle,  // the peers first confirm that they agree with this rank's calls
+    hurry,   // `call` finishes at once if others are still under way
+  };
 
-/// No message will follow.
-struct Retire {};
+  Call* call = nullptr;
+  Mode mode = Mode::plain;
+};
 
 struct Tick {};
 

@@ -14,7 +14,9 @@ namespace troupe {
 
 struct ChannelKey {
   /// The same channel as its other end names it.
-  [[nodiscard]] ChannelKey mirrored() const { return {communicator, peer_rank, local_rank, peer_tag, local_tag}; }
+  [[nodiscard]] ChannelKey mirrored() const {
+    return {communicator, peer_rank, local_rank, peer_tag, local_tag};
+  }
   auto operator<=>(const ChannelKey&) const = default;
 
   std::uint64_t communicator = 0;

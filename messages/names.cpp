@@ -27,9 +27,10 @@ std::string_view name_of(ReduceOp op) {
 }
 
 std::string_view name_of(Collective collective) {
-  static constexpr std::array names{"barrier",     "broadcast", "all_reduce",     "reduce",          "all_gather",
-                                    "all_gatherv", "gather",    "reduce_scatter", "reduce_scatterv", "scatter",
-                                    "all_to_all",  "all_to_allv", "split",        "send",            "recv"};
+  static constexpr std::array names{"barrier",         "broadcast",   "all_reduce", "reduce",
+                                    "all_gather",      "all_gatherv", "gather",     "reduce_scatter",
+                                    "reduce_scatterv", "scatter",     "all_to_all", "all_to_allv",
+                                    "split",           "send",        "recv"};
   return look_up(names, collective);
 }
 

@@ -18,7 +18,8 @@ struct Hello {
   /// Seconds for which the rank will still wait.
   double patience = 0;
   std::vector<std::string> transports;
-  /// Ranks on one machine share cores. Those on one host (a machine and a network namespace) can share memory.
+  /// Ranks on one machine share cores. Those on one host (a machine and a network namespace) can share
+  /// memory.
   std::string machine;
   std::string host;
   std::vector<int> cpus;

@@ -38,13 +38,14 @@ Error mismatch_error(int rank, const Signature& signature, int other_rank, const
   const int high = in_order ? other_rank : rank;
   const auto [field, first, second] =
       in_order ? first_difference(signature, other) : first_difference(other, signature);
-  const std::string call =
-      signature.collective == other.collective ? describe(signature) : fmt::format("call #{}", signature.call);
-  return {ErrorCode::mismatch,
-          fmt::format("ranks disagree on the {} of {}: rank {} has {}, rank {} has {}. Every rank must make the "
-                      "same collective calls in the same order",
-                      field, call, low, first, high, second),
-          {low, high}};
+  const std::string call = signature.collective == other.collective ? describe(signature)
+                                                                    : fmt::format("call #{}", signature.call);
+  return {
+      ErrorCode::mismatch,
+      fmt::format("ranks disagree on the {} of {}: rank {} has {}, rank {} has {}. Every rank must make the "
+                  "same collective calls in the same order",
+                  field, call, low, first, high, second),
+      {low, high}};
 }
 
 }  // namespace troupe

@@ -14,8 +14,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Fault, code, what, culprits)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Probe, call)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settle, call)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Goodbye, last)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hello, rank, size, strict, patience, transports, machine, host, cpus, cpu_quota,
-                                   cpu_quota_group)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hello, rank, size, strict, patience, transports, machine, host, cpus,
+                                   cpu_quota, cpu_quota_group)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Welcome, token, spans_hosts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Address, local_name, port, ips)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Participant, address, host, crowded, rationed)

@@ -35,8 +35,9 @@ double quota_of(const fs::path& group) {
 
 void read_cpu_quota(HostFacts& facts) {
   std::ifstream groups("/proc/self/cgroup");
-  for (std::string id, controllers, path;
-       std::getline(groups, id, ':') && std::getline(groups, controllers, ':') && std::getline(groups, path);) {
+  for (std::string id, controllers, path; std::getline(groups, id, ':') &&
+                                          std::getline(groups, controllers, ':') &&
+                                          std::getline(groups, path);) {
     if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
     const fs::path mount = controllers.empty() ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu";
     // A container sees its own group as the root, so the walk up finds it there.

@@ -28,19 +28,22 @@ bool all_local(const Environment& environment, const char* local_size_name, int 
 }
 
 [[noreturn]] void refuse_without_root(std::string_view flag) {
-  refuse(fmt::format("mpirun does not say where rank 0 runs. Add `{}`, with rank 0's host and a free port", flag));
+  refuse(fmt::format("mpirun does not say where rank 0 runs. Add `{}`, with rank 0's host and a free port",
+                     flag));
 }
 
 RootAddress torch_root(const Environment& environment, int size) {
   const auto host = environment("MASTER_ADDR");
   const auto store_port = environment("MASTER_PORT");
   if (!host || !store_port) {
-    refuse("RANK and WORLD_SIZE are set, but not TROUPE_ROOT. Set it on every rank to HOST:PORT, with rank 0's "
-           "host and a free port");
+    refuse(
+        "RANK and WORLD_SIZE are set, but not TROUPE_ROOT. Set it on every rank to HOST:PORT, with rank 0's "
+        "host and a free port");
   }
   const int port = parse_int("MASTER_PORT", *store_port, 1, highest_port);
   if (all_local(environment, "LOCAL_WORLD_SIZE", size)) {
-    return local_root("torch", fmt::format("{}-{}", port, environment("TORCHELASTIC_RESTART_COUNT").value_or("0")));
+    return local_root("torch",
+                      fmt::format("{}-{}", port, environment("TORCHELASTIC_RESTART_COUNT").value_or("0")));
   }
   // PyTorch's store holds MASTER_PORT itself.
   return {"", {*host}, static_cast<std::uint16_t>(port < highest_port ? port + 1 : port - 1)};
@@ -139,9 +142,11 @@ RootAddress parse_root(std::string_view text) {
   std::string_view host = text.substr(0, colon);
   const bool bracketed = host.starts_with('[') && host.ends_with(']');
   if (bracketed) host = host.substr(1, host.size() - 2);
-  if (colon == std::string_view::npos || host.empty() || host.find_first_of(bracketed ? "[]" : "[]:@") != std::string_view::npos) {
-    refuse(fmt::format("TROUPE_ROOT is \"{}\", but must be HOST:PORT, [IPV6]:PORT, or @NAME of at most {} characters",
-                       text, longest_local_name));
+  if (colon == std::string_view::npos || host.empty() ||
+      host.find_first_of(bracketed ? "[]" : "[]:@") != std::string_view::npos) {
+    refuse(fmt::format(
+        "TROUPE_ROOT is \"{}\", but must be HOST:PORT, [IPV6]:PORT, or @NAME of at most {} characters", text,
+        longest_local_name));
   }
   const int port = parse_int("the port in TROUPE_ROOT", text.substr(colon + 1), 1, highest_port);
   return {"", {std::string(host)}, static_cast<std::uint16_t>(port)};

@@ -13,7 +13,8 @@ namespace troupe {
 namespace {
 
 [[noreturn]] void refuse(std::string_view source, std::string_view text, std::string_view expected) {
-  throw Error(ErrorCode::invalid_argument, fmt::format("{} is \"{}\", but must be {}", source, text, expected));
+  throw Error(ErrorCode::invalid_argument,
+              fmt::format("{} is \"{}\", but must be {}", source, text, expected));
 }
 
 std::string_view trimmed(std::string_view text) {
@@ -31,7 +32,8 @@ std::optional<Number> parse_number(std::string_view text) {
   return number;
 }
 
-std::size_t parse_choice(std::string_view source, std::string_view text, const std::vector<std::string>& choices) {
+std::size_t parse_choice(std::string_view source, std::string_view text,
+                         const std::vector<std::string>& choices) {
   const auto found = std::ranges::find_if(choices, [&](const std::string& choice) {
     return std::ranges::equal(trimmed(text), choice, {}, [](unsigned char c) { return std::tolower(c); });
   });
@@ -96,7 +98,8 @@ Settings read_settings(const JoinOptions& options, const Environment& environmen
     settings.mailbox_dispatch = parse_choice("TROUPE_DISPATCH", *text, {"direct", "mailbox"}) == 1;
   }
   if (const auto text = environment("TROUPE_LOG")) {
-    settings.log_level = static_cast<LogLevel>(parse_choice("TROUPE_LOG", *text, {"trace", "info", "warn", "off"}));
+    settings.log_level =
+        static_cast<LogLevel>(parse_choice("TROUPE_LOG", *text, {"trace", "info", "warn", "off"}));
   }
   return settings;
 }

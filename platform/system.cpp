@@ -31,8 +31,9 @@ Mapping map(int flags, int file, std::size_t bytes) {
 }  // namespace
 
 Error system_failure(std::string_view doing, int error_number) {
-  return {ErrorCode::system, fmt::format("cannot {}: {}{}", doing, std::generic_category().message(error_number),
-                                         advice_for(error_number))};
+  return {ErrorCode::system,
+          fmt::format("cannot {}: {}{}", doing, std::generic_category().message(error_number),
+                      advice_for(error_number))};
 }
 
 long checked(long result, std::string_view doing) {

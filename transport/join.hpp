@@ -25,7 +25,8 @@ struct Ticket {
 /// Meets the other ranks at the root, and gives the means to reach them from `io`.
 std::unique_ptr<Network> join_job(asio::io_context& io, const Ticket& ticket, const Settings& settings);
 
-/// Starts a root in the background. It listens on a Unix socket, and on TCP if there are `hosts` to reach it by.
+/// Starts a root in the background. It listens on a Unix socket, and on TCP if there are `hosts` to reach it
+/// by.
 Invitation invite(std::vector<std::string> hosts, const Settings& settings);
 
 }  // namespace troupe

@@ -36,7 +36,8 @@ class LoopbackLink final : public Link {
     const std::vector<Notice> notices = std::exchange(notices_, {});
     for (std::size_t frames = std::exchange(unread_, 0); frames > 0; --frames) {
       const std::size_t slot = ledger_.next_slot_in();
-      observer_->on_frame({ledger_.receive(headers_[slot]), slots_.get() + slot * ledger_.geometry().slot_bytes});
+      observer_->on_frame(
+          {ledger_.receive(headers_[slot]), slots_.get() + slot * ledger_.geometry().slot_bytes});
     }
     if (ledger_.learn_freed(ledger_.released())) observer_->on_credit();
     for (const Notice& notice : notices) observer_->on_notice(notice);
@@ -54,6 +55,8 @@ class LoopbackLink final : public Link {
 
 }  // namespace
 
-std::shared_ptr<Link> make_loopback_link(Geometry geometry) { return std::make_shared<LoopbackLink>(geometry); }
+std::shared_ptr<Link> make_loopback_link(Geometry geometry) {
+  return std::make_shared<LoopbackLink>(geometry);
+}
 
 }  // namespace troupe

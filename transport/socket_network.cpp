@@ -49,9 +49,11 @@ class SocketNetwork final : public Network {
       const TimeLimit limit(caller->socket, settings_.peer_timeout);
       co_await shake_hands_as_listener(caller->socket, membership_.key);
       caller->request = expect<ChannelRequest>(co_await read_message(caller->socket));
-      if (!ip_of(caller->socket.local_endpoint())) caller->handles = co_await shm::receive_handles(caller->socket);
+      if (!ip_of(caller->socket.local_endpoint()))
+        caller->handles = co_await shm::receive_handles(caller->socket);
     }
-    if (!caller->request.geometry.valid()) throw Error(ErrorCode::protocol, "a peer asked for an oversized channel");
+    if (!caller->request.geometry.valid())
+      throw Error(ErrorCode::protocol, "a peer asked for an oversized channel");
     on_offer_({caller->request, [this, caller](Verdict verdict) { return answer(*caller, verdict); }});
   }
 
@@ -80,7 +82,8 @@ class SocketNetwork final : public Network {
   [[nodiscard]] std::vector<Endpoint> endpoints(const std::string& transport, int job_rank) const {
     const Address& address = roster().ranks.at(job_rank).address;
     std::vector<Endpoint> found;
-    if (transport == "shm" && !address.local_name.empty()) found.push_back(local_endpoint(address.local_name));
+    if (transport == "shm" && !address.local_name.empty())
+      found.push_back(local_endpoint(address.local_name));
     if (transport != "tcp" || address.port == 0) return found;
     for (const std::string& ip : address.ips.empty() ? membership_.root_ips : address.ips) {
       found.emplace_back(asio::ip::tcp::endpoint(asio::ip::make_address(ip), address.port));
@@ -96,7 +99,9 @@ class SocketNetwork final : public Network {
       if (candidates.empty()) continue;
       try {
         co_await reach_over(dial, candidates);
-        if (shortage) log(LogLevel::warn, fmt::format("using {} to rank {}: {}", transport, dial->job_rank, shortage->what()));
+        if (shortage)
+          log(LogLevel::warn,
+              fmt::format("using {} to rank {}: {}", transport, dial->job_rank, shortage->what()));
         co_return;
       } catch (const Error& error) {
         if (error.code() == ErrorCode::system) shortage = error;
@@ -118,7 +123,8 @@ class SocketNetwork final : public Network {
         std::shared_ptr<Link> link = co_await ask(std::move(socket), *dial);
         if (link && dial->wanted()) dial->linked(std::move(link));
       } catch (const std::system_error& error) {
-        if (++hang_ups == most_hang_ups) throw Error(ErrorCode::peer_lost, "it hung up: " + error.code().message());
+        if (++hang_ups == most_hang_ups)
+          throw Error(ErrorCode::peer_lost, "it hung up: " + error.code().message());
         continue;
       }
       // The dials crossed, and the peer's should arrive. If the peer has died instead, the next try shows it.
@@ -156,7 +162,8 @@ class SocketNetwork final : public Network {
 
 }  // namespace
 
-std::unique_ptr<Network> make_socket_network(asio::io_context& io, Membership membership, const Settings& settings) {
+std::unique_ptr<Network> make_socket_network(asio::io_context& io, Membership membership,
+                                             const Settings& settings) {
   return std::make_unique<SocketNetwork>(io, std::move(membership), settings);
 }
 

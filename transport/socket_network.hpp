@@ -21,6 +21,7 @@ struct Membership {
 };
 
 /// Links over shared memory and TCP. Each has a socket of its own, on which it is set up.
-std::unique_ptr<Network> make_socket_network(asio::io_context& io, Membership membership, const Settings& settings);
+std::unique_ptr<Network> make_socket_network(asio::io_context& io, Membership membership,
+                                             const Settings& settings);
 
 }  // namespace troupe

@@ -47,14 +47,16 @@ class TROUPE_API Communicator {
  public:
   /// Joins the job that the launcher describes, and waits for every rank. Without one, the job has one rank.
   static Communicator from_env(const JoinOptions& options = {});
-  static Communicator from_root_info(const RootInfo& root, int rank, int size, const JoinOptions& options = {});
+  static Communicator from_root_info(const RootInfo& root, int rank, int size,
+                                     const JoinOptions& options = {});
   /// All the ranks of one job, for the threads of this process.
   static std::vector<Communicator> in_process(int size, const JoinOptions& options = {});
 
   Communicator() = default;
   Communicator(Communicator&& other) noexcept;
   Communicator& operator=(Communicator&& other) noexcept;
-  /// Leaves without waiting for any other rank's call. Calls under way go on; unmatched receives are cancelled.
+  /// Leaves without waiting for any other rank's call. Calls under way go on; unmatched receives are
+  /// cancelled.
   ~Communicator();
 
   /// False when default-constructed, moved from, or split with `no_color`.
@@ -71,26 +73,30 @@ class TROUPE_API Communicator {
 
   // `out` has a part for each rank. In place: `in` is this rank's part. `gather` ignores `out` off the root.
   Future<void> all_gather(ConstView in, View out, const CallOptions& options = {});
-  Future<void> all_gatherv(ConstView in, View out, Partition out_parts, const CallOptions& options = {});
+  Future<void> all_gatherv(ConstView in, View out, const Partition& out_parts,
+                           const CallOptions& options = {});
   Future<void> gather(ConstView in, View out, int root, const CallOptions& options = {});
 
   // `in` has a part for each rank. In place: `out` is this rank's part. `scatter` ignores `in` off the root.
   Future<void> reduce_scatter(ConstView in, View out, ReduceOp op, const CallOptions& options = {});
-  Future<void> reduce_scatterv(ConstView in, Partition in_parts, View out, ReduceOp op,
+  Future<void> reduce_scatterv(ConstView in, const Partition& in_parts, View out, ReduceOp op,
                                const CallOptions& options = {});
   Future<void> scatter(ConstView in, View out, int root, const CallOptions& options = {});
 
   // Both have a part for each rank. In place: one buffer, with the same parts.
   Future<void> all_to_all(ConstView in, View out, const CallOptions& options = {});
-  Future<void> all_to_allv(ConstView in, Partition in_parts, View out, Partition out_parts,
+  Future<void> all_to_allv(ConstView in, const Partition& in_parts, View out, const Partition& out_parts,
                            const CallOptions& options = {});
 
   /// Messages keep their order for each source and tag. A small one may finish before it is received.
   Future<void> send(ConstView in, int peer, int tag = 0, const CallOptions& options = {});
-  /// Fails if the message is larger than `out` or of another type; the message then waits for another receive.
+  /// Fails if the message is larger than `out` or of another type; the message then waits for another
+  /// receive.
   Future<Received> recv(View out, int source, int tag = 0, const CallOptions& options = {});
-  /// Starts all the transfers together, so that none waits for another. Gives a result for each Recv, in order.
-  Future<std::vector<Received>> batch(const std::vector<Transfer>& transfers, const CallOptions& options = {});
+  /// Starts all the transfers together, so that none waits for another. Gives a result for each Recv, in
+  /// order.
+  Future<std::vector<Received>> batch(const std::vector<Transfer>& transfers,
+                                      const CallOptions& options = {});
 
   /// A collective. Ranks of one color form a communicator, ordered by key and then by rank.
   Future<Communicator> split(int color, int key, const CallOptions& options = {});
@@ -98,14 +104,14 @@ class TROUPE_API Communicator {
   /// Fails this communicator's pending and later calls, here and on every other rank. Does not wait.
   void abort();
 
-  /// Waits for this rank's calls, and for its peers to have checked what it sent; then leaves.
-  /// Throws an error that no future has reported.
+  /// Cancels unmatched receives, waits for this rank's other calls and for its peers to have checked what it
+  /// sent, and leaves. Throws an error that no future has reported.
   void close();
 
  private:
   friend detail::Member;
   explicit Communicator(std::shared_ptr<detail::Member> member);
-  [[nodiscard]] detail::Member& member() const;
+  [[nodiscard]] const std::shared_ptr<detail::Member>& member() const;
 
   std::shared_ptr<detail::Member> member_;
 };

@@ -27,7 +27,8 @@ class [[nodiscard]] Future {
   }
 
   /// Waits for an unfinished call, but cancels a receive that has not matched. While an exception unwinds it
-  /// aborts the communicator instead of waiting. An error that nobody read fails the communicator's next call.
+  /// aborts the communicator instead of waiting. An error that nobody read fails the communicator's next
+  /// call.
   ~Future() {
     if (task_) detail::drop(*task_);
   }
@@ -64,11 +65,14 @@ class [[nodiscard]] Future {
   template <class Owner>
   void detach(Owner owner) {
     const detail::TaskPtr task = detail::Access::unwrap(*this);
-    detail::on_finish(*task, [task, kept = std::make_shared<Owner>(std::move(owner))] { detail::drop(*task); });
+    detail::on_finish(*task,
+                      [task, kept = std::make_shared<Owner>(std::move(owner))] { detail::drop(*task); });
   }
 
   [[nodiscard]] bool await_ready() const { return ready(); }
-  void await_suspend(std::coroutine_handle<> coroutine) { detail::on_finish(*detail::TaskPtr(task_), coroutine); }
+  void await_suspend(std::coroutine_handle<> coroutine) {
+    detail::on_finish(*detail::TaskPtr(task_), coroutine);
+  }
   T await_resume() { return get(); }
 
  private:
@@ -87,7 +91,8 @@ auto when_all(std::vector<Future<T>> futures) -> Future<detail::AllValues<T>> {
     if (!future.valid()) detail::throw_empty_future();
   }
   for (Future<T>& future : futures) tasks.push_back(detail::Access::unwrap(future));
-  return detail::Access::wrap<Future<detail::AllValues<T>>>(detail::combine(std::move(tasks), detail::collect<T>));
+  return detail::Access::wrap<Future<detail::AllValues<T>>>(
+      detail::combine(std::move(tasks), detail::collect<T>));
 }
 
 /// The same for futures of any types; their values are discarded.

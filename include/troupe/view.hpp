@@ -13,9 +13,9 @@
 namespace troupe {
 
 template <class T>
-concept Element = (std::integral<T> && !std::same_as<T, bool> && sizeof(T) <= 8) || std::same_as<T, float> ||
-                  std::same_as<T, double> || std::same_as<T, fp16> || std::same_as<T, bf16> ||
-                  std::same_as<T, std::byte>;
+concept Element =
+    (std::integral<T> && !std::same_as<T, bool> && sizeof(T) <= 8) || std::same_as<T, float> ||
+    std::same_as<T, double> || std::same_as<T, fp16> || std::same_as<T, bf16> || std::same_as<T, std::byte>;
 
 template <Element T>
 inline constexpr DataType data_type_of = [] {

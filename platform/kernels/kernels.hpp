@@ -23,8 +23,8 @@ struct Sink {
 
 struct Reduction {
   /// Folds `count` elements of the sources from the left, and stores the result to every sink. A sink that is
-  /// not partial gets it rounded once, and for an average divided by `ranks`. A sink may be one of the sources;
-  /// no other overlap is allowed. Pointers are aligned to the element type only.
+  /// not partial gets it rounded once, and for an average divided by `ranks`. A sink may be one of the
+  /// sources; no other overlap is allowed. Pointers are aligned to the element type only.
   void (*run)(std::span<const Source> sources, std::span<const Sink> sinks, std::size_t count, int ranks);
   /// Bytes in one accumulator: at least the element's size, and at most 16.
   std::size_t accumulator_bytes;

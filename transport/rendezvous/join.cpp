@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "messages/wire.hpp"
 #include "platform/host.hpp"
 #include "platform/system.hpp"
@@ -43,17 +45,20 @@ class Joiner {
     if (!finished && greeted_) io_.run_for(2s);
     if (failure) throw as_error(failure);
     if (!finished) {
-      throw Error(ErrorCode::timeout,
-                  fmt::format("rank {} gave up joining after {} s: {}. Check that rank 0 runs and can be reached "
-                              "there, or raise TROUPE_TIMEOUT",
-                              ticket_.placement.rank, settings_.timeout.count(), obstacle()),
-                  root_rank());
+      throw Error(
+          ErrorCode::timeout,
+          fmt::format("rank {} gave up joining after {} s: {}. Check that rank 0 runs and can be reached "
+                      "there, or raise TROUPE_TIMEOUT",
+                      ticket_.placement.rank, settings_.timeout.count(), obstacle()),
+          root_rank());
     }
     return std::move(membership_);
   }
 
  private:
-  [[nodiscard]] std::vector<int> root_rank() const { return ticket_.key.empty() ? std::vector{0} : std::vector<int>(); }
+  [[nodiscard]] std::vector<int> root_rank() const {
+    return ticket_.key.empty() ? std::vector{0} : std::vector<int>();
+  }
 
   [[nodiscard]] std::string obstacle() const {
     return fmt::format("the root at {} does not answer{}", describe(ticket_.placement.root),
@@ -86,7 +91,8 @@ class Joiner {
   Async<Socket> find_root() {
     asio::steady_timer reminder(io_, deadline_after(quiet_join));
     reminder.async_wait([this](asio::error_code error) {
-      if (!error) log(LogLevel::warn, fmt::format("rank {} is still joining: {}", ticket_.placement.rank, obstacle()));
+      if (!error)
+        log(LogLevel::warn, fmt::format("rank {} is still joining: {}", ticket_.placement.rank, obstacle()));
     });
     for (Seconds delay = 1ms;; delay = std::min<Seconds>(delay * 2, 200ms)) {
       try {
@@ -113,8 +119,10 @@ class Joiner {
     if (!root.local_name.empty()) endpoints.push_back(local_endpoint(root.local_name));
     for (const std::string& host : root.hosts) {
       asio::error_code error;
-      const auto found = tcp::resolver(io_).resolve(host, std::to_string(root.port), tcp::resolver::numeric_service, error);
-      if (error && endpoints.empty()) throw std::system_error(error, fmt::format("cannot resolve \"{}\"", host));
+      const auto found =
+          tcp::resolver(io_).resolve(host, std::to_string(root.port), tcp::resolver::numeric_service, error);
+      if (error && endpoints.empty())
+        throw std::system_error(error, fmt::format("cannot resolve \"{}\"", host));
       for (const auto& entry : found) endpoints.emplace_back(entry.endpoint());
     }
     return endpoints;
@@ -134,7 +142,8 @@ class Joiner {
     const auto allows = [&](const char* name) { return std::ranges::count(settings_.transports, name) > 0; };
     const auto near = ip_of(root.local_endpoint());
     const auto far = ip_of(root.remote_endpoint());
-    membership_.root_ips = far ? std::vector{far->address().to_string()} : std::vector<std::string>{"127.0.0.1", "::1"};
+    membership_.root_ips =
+        far ? std::vector{far->address().to_string()} : std::vector<std::string>{"127.0.0.1", "::1"};
 
     Address address;
     if (allows("shm")) {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <asio/post.hpp>
 
 #include "messages/wire.hpp"
@@ -36,9 +37,10 @@ void Root::listen_on_tcp() {
 
   static std::atomic_flag warned;
   if (wide && !has_secret_ && !warned.test_and_set()) {
-    log(LogLevel::warn, fmt::format("listening on port {} of every address with no secret, so anyone who can reach "
-                                    "it can join the job. Set TROUPE_SECRET to the same text on every rank",
-                                    address_.port));
+    log(LogLevel::warn,
+        fmt::format("listening on port {} of every address with no secret, so anyone who can reach "
+                    "it can join the job. Set TROUPE_SECRET to the same text on every rank",
+                    address_.port));
   }
 }
 
@@ -68,7 +70,8 @@ Async<> Root::receive(Socket socket) {
   }
   const Hello& hello = guest->hello;
   if (hello.size > most_ranks || hello.rank < 0 || hello.rank >= hello.size) {
-    throw Error(ErrorCode::protocol, fmt::format("a process claims to be rank {} of {}", hello.rank, hello.size));
+    throw Error(ErrorCode::protocol,
+                fmt::format("a process claims to be rank {} of {}", hello.rank, hello.size));
   }
   guest->nearby = is_nearby(guest->socket);
   // Machines cloned from one snapshot report the same identity, but not the same address.
@@ -84,7 +87,9 @@ Async<> Root::receive(Socket socket) {
   } catch (const Error& error) {
     fail(error);
   } catch (const std::system_error&) {
-    fail({ErrorCode::peer_lost, fmt::format("rank {} died or gave up while joining", hello.rank), {hello.rank}});
+    fail({ErrorCode::peer_lost,
+          fmt::format("rank {} died or gave up while joining", hello.rank),
+          {hello.rank}});
   }
 }
 
@@ -93,10 +98,11 @@ void Root::admit(const std::shared_ptr<Guest>& guest) {
   guests_.push_back(guest);
   check_agreement(guests_.front()->hello, hello);
   if (!by_rank_.emplace(hello.rank, guest.get()).second) {
-    throw Error(ErrorCode::mismatch,
-                fmt::format("two processes claim to be rank {}. Give each its own rank, and each job its own root",
-                            hello.rank),
-                {hello.rank});
+    throw Error(
+        ErrorCode::mismatch,
+        fmt::format("two processes claim to be rank {}. Give each its own rank, and each job its own root",
+                    hello.rank),
+        {hello.rank});
   }
   wait_at_most(Seconds(hello.patience));
   if (by_rank_.size() == static_cast<std::size_t>(hello.size)) welcome_all();
@@ -135,9 +141,10 @@ void Root::wait_at_most(Seconds time) {
     const std::vector<int> ranks = missing();
     const Seconds waited = deadline_.expiry() - opened_;
     fail({ErrorCode::timeout,
-          fmt::format("{} did not join within {:.1f} s. Check that each was started with the same root, or raise "
-                      "TROUPE_TIMEOUT",
-                      list_ranks(ranks), waited.count()),
+          fmt::format(
+              "{} did not join within {:.1f} s. Check that each was started with the same root, or raise "
+              "TROUPE_TIMEOUT",
+              list_ranks(ranks), waited.count()),
           ranks});
   });
 }

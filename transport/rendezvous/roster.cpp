@@ -12,8 +12,8 @@ void check_agreement(const Hello& first, const Hello& hello) {
   const auto require = [&](std::string_view field, auto expected, auto found) {
     if (expected == found) return;
     throw Error(ErrorCode::mismatch,
-                fmt::format("ranks disagree on {}: rank {} has {}, rank {} has {}", field, first.rank, expected,
-                            hello.rank, found),
+                fmt::format("ranks disagree on {}: rank {} has {}, rank {} has {}", field, first.rank,
+                            expected, hello.rank, found),
                 {std::min(first.rank, hello.rank), std::max(first.rank, hello.rank)});
   };
   require("the size of the job", first.size, hello.size);
@@ -40,7 +40,8 @@ Roster make_roster(std::span<const Hello> hellos) {
   }
   for (const Hello& hello : hellos) {
     Machine& machine = machines[hello.machine];
-    const bool rationed = hello.cpu_quota > 0 && machine.ranks_in_group[hello.cpu_quota_group] > hello.cpu_quota;
+    const bool rationed =
+        hello.cpu_quota > 0 && machine.ranks_in_group[hello.cpu_quota_group] > hello.cpu_quota;
     roster.ranks.push_back({{}, hosts[hello.host], machine.ranks > machine.cpus.size(), rationed});
   }
   return roster;
@@ -48,7 +49,8 @@ Roster make_roster(std::span<const Hello> hellos) {
 
 std::string list_ranks(const std::vector<int>& ranks) {
   const std::size_t shown = std::min<std::size_t>(ranks.size(), 16);
-  return fmt::format("rank{} {}{}", ranks.size() == 1 ? "" : "s", fmt::join(std::span(ranks).first(shown), ", "),
+  return fmt::format("rank{} {}{}", ranks.size() == 1 ? "" : "s",
+                     fmt::join(std::span(ranks).first(shown), ", "),
                      shown < ranks.size() ? fmt::format(" and {} more", ranks.size() - shown) : "");
 }
 

@@ -34,12 +34,14 @@ std::optional<Handles> try_receive_handles(Socket& socket) {
   if (got <= 0) throw std::system_error(asio::error::eof);
 
   std::vector<Descriptor> received;
-  if (const cmsghdr* header = CMSG_FIRSTHDR(&parcel.message); header != nullptr && header->cmsg_type == SCM_RIGHTS) {
+  if (const cmsghdr* header = CMSG_FIRSTHDR(&parcel.message);
+      header != nullptr && header->cmsg_type == SCM_RIGHTS) {
     std::vector<int> numbers((header->cmsg_len - CMSG_LEN(0)) / sizeof(int));
     std::memcpy(numbers.data(), CMSG_DATA(header), numbers.size() * sizeof(int));
     for (const int number : numbers) received.emplace_back(number);
   }
-  if ((parcel.message.msg_flags & MSG_CTRUNC) != 0) throw system_failure("receive a peer's shared memory", EMFILE);
+  if ((parcel.message.msg_flags & MSG_CTRUNC) != 0)
+    throw system_failure("receive a peer's shared memory", EMFILE);
 
   std::array<Descriptor, handle_count> handles;
   auto next = received.begin();
@@ -60,7 +62,8 @@ Async<Handles> receive_handles(Socket& socket) {
   }
 }
 
-LocalPeer::LocalPeer(asio::io_context& io, Handles& handles) : doorbell_(std::move(handles.doorbell)), process_(io) {
+LocalPeer::LocalPeer(asio::io_context& io, Handles& handles)
+    : doorbell_(std::move(handles.doorbell)), process_(io) {
   if (handles.process) process_.assign(handles.process.release());
 }
 
@@ -70,14 +73,15 @@ void LocalPeer::guard(const std::shared_ptr<SocketLink>& link) {
   std::erase_if(links_, [](const auto& guarded) { return guarded.expired(); });
   links_.push_back(link);
   if (!process_.is_open() || std::exchange(watching_, true)) return;
-  process_.async_wait(asio::posix::descriptor_base::wait_read, [weak = weak_from_this()](asio::error_code error) {
-    const auto self = weak.lock();
-    if (error || !self) return;
-    self->watching_ = false;
-    for (const auto& guarded : self->links_) {
-      if (const auto alive = guarded.lock()) alive->expect_no_more();
-    }
-  });
+  process_.async_wait(asio::posix::descriptor_base::wait_read,
+                      [weak = weak_from_this()](asio::error_code error) {
+                        const auto self = weak.lock();
+                        if (error || !self) return;
+                        self->watching_ = false;
+                        for (const auto& guarded : self->links_) {
+                          if (const auto alive = guarded.lock()) alive->expect_no_more();
+                        }
+                      });
 }
 
 LocalPeers::LocalPeers(asio::io_context& io)

@@ -31,7 +31,7 @@ Descriptor create_rings(const Geometry& geometry) {
 Mapping map_rings(const Descriptor& file, const Geometry& geometry) {
   const std::size_t bytes = rings_bytes(geometry);
   const int seals = fcntl(file.get(), F_GET_SEALS);
-  struct stat status {};
+  struct stat status{};
   if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || fstat(file.get(), &status) != 0 ||
       static_cast<std::size_t>(status.st_size) < bytes) {
     throw Error(ErrorCode::protocol, "the peer's shared memory is not sealed, or is too small");

@@ -15,15 +15,17 @@ namespace troupe::shm {
 struct RingState {
   /// Release, after the slot was read; pairs with the writer's acquire before it reuses the slot.
   alignas(128) std::atomic<std::uint32_t> released;
-  /// 0 while awake; otherwise a new value for each sleep, odd if credit should wake the reader too. The reader
-  /// stores it, fences and polls; the writer publishes, fences and loads it. So one of them sees the other.
+  /// 0 while awake; otherwise a new value for each sleep, odd if credit should wake the reader too. The
+  /// reader stores it, fences and polls; the writer publishes, fences and loads it. So one of them sees the
+  /// other.
   alignas(128) std::atomic<std::uint32_t> asleep;
 };
 
 /// The payload follows at once, so that a small frame is one aligned pair of cache lines.
 struct alignas(64) SlotHead {
   FrameHeader header;
-  /// The frame's sequence number plus one. Release, after header and payload; pairs with the reader's acquire.
+  /// The frame's sequence number plus one. Release, after header and payload; pairs with the reader's
+  /// acquire.
   std::atomic<std::uint32_t> ready;
 };
 
@@ -36,13 +38,19 @@ class Ring {
   }
 
   [[nodiscard]] RingState& state() const { return *reinterpret_cast<RingState*>(start_); }
-  [[nodiscard]] SlotHead& head(std::size_t slot) const { return *reinterpret_cast<SlotHead*>(slot_start(slot)); }
+  [[nodiscard]] SlotHead& head(std::size_t slot) const {
+    return *reinterpret_cast<SlotHead*>(slot_start(slot));
+  }
   [[nodiscard]] std::byte* payload(std::size_t slot) const { return slot_start(slot) + sizeof(SlotHead); }
   [[nodiscard]] std::size_t stride() const { return stride_; }
 
  private:
-  static std::size_t stride_of(std::uint32_t slot_bytes) { return (sizeof(SlotHead) + slot_bytes + 127) / 128 * 128; }
-  [[nodiscard]] std::byte* slot_start(std::size_t slot) const { return start_ + sizeof(RingState) + slot * stride_; }
+  static std::size_t stride_of(std::uint32_t slot_bytes) {
+    return (sizeof(SlotHead) + slot_bytes + 127) / 128 * 128;
+  }
+  [[nodiscard]] std::byte* slot_start(std::size_t slot) const {
+    return start_ + sizeof(RingState) + slot * stride_;
+  }
 
   std::byte* start_;
   std::size_t stride_;

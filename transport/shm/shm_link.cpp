@@ -21,7 +21,9 @@ class ShmLink final : public Link, LinkObserver {
 
   [[nodiscard]] std::string_view transport() const override { return "shm"; }
   [[nodiscard]] Watch watch() const override { return memory_ ? Watch::memory : Watch::nothing; }
-  Outbox outbox() override { return {memory_ ? out_.payload(0) : nullptr, out_.stride(), ledger_.geometry()}; }
+  Outbox outbox() override {
+    return {memory_ ? out_.payload(0) : nullptr, out_.stride(), ledger_.geometry()};
+  }
 
   void start(LinkObserver& observer) override {
     observer_ = &observer;
@@ -89,7 +91,8 @@ class ShmLink final : public Link, LinkObserver {
     if (head.ready.load(std::memory_order_acquire) != ledger_.next_sequence_in() + 1) return false;
     __builtin_prefetch(in_.payload(slot));
     const FrameHeader header = head.header;
-    std::atomic_signal_fence(std::memory_order_seq_cst);  // what is checked must be this copy, not a second read
+    std::atomic_signal_fence(
+        std::memory_order_seq_cst);  // what is checked must be this copy, not a second read
     ledger_.check(header);
     observer_->on_frame({ledger_.receive(header), in_.payload(slot)});
     return true;

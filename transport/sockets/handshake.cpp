@@ -35,17 +35,19 @@ Async<Digest> swap_nonces(Socket& socket, Digest nonce) {
   const std::string other = describe(socket.remote_endpoint());
   if (opening.name != magic) throw Error(ErrorCode::protocol, other + " does not speak Troupe's protocol");
   if (opening.version != protocol_version) {
-    throw Error(ErrorCode::mismatch, fmt::format("{} speaks version {} of Troupe's protocol, and this rank version "
-                                                 "{}. Install the same release everywhere",
-                                                 other, opening.version, protocol_version));
+    throw Error(ErrorCode::mismatch,
+                fmt::format("{} speaks version {} of Troupe's protocol, and this rank version "
+                            "{}. Install the same release everywhere",
+                            other, opening.version, protocol_version));
   }
   if (!ip_of(socket.local_endpoint())) require_same_user(socket);
   co_return opening.nonce;
 }
 
 Error wrong_key(const Socket& socket) {
-  return {ErrorCode::access_denied, fmt::format("the process at {} has another TROUPE_SECRET, or belongs to another job",
-                                                describe(socket.remote_endpoint()))};
+  return {ErrorCode::access_denied,
+          fmt::format("the process at {} has another TROUPE_SECRET, or belongs to another job",
+                      describe(socket.remote_endpoint()))};
 }
 
 }  // namespace

@@ -27,7 +27,8 @@ std::vector<InterfaceAddress> list_addresses() {
     const int family = entry->ifa_addr->sa_family;
     const socklen_t length = family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6);
     std::array<char, NI_MAXHOST> text{};
-    if (getnameinfo(entry->ifa_addr, length, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) != 0) continue;
+    if (getnameinfo(entry->ifa_addr, length, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) != 0)
+      continue;
     const bool link_local = std::ranges::count(text, '%') > 0;
     if (!link_local) found.push_back({entry->ifa_name, family, text.data()});
   }
@@ -46,8 +47,9 @@ std::vector<std::string> with_other_family(const std::string& address) {
   const std::vector<InterfaceAddress> all = list_addresses();
   const auto own = std::ranges::find(all, address, &InterfaceAddress::text);
   if (own == all.end()) return {address};
-  const auto other = std::ranges::find_if(
-      all, [&](const InterfaceAddress& each) { return each.interface == own->interface && each.family != own->family; });
+  const auto other = std::ranges::find_if(all, [&](const InterfaceAddress& each) {
+    return each.interface == own->interface && each.family != own->family;
+  });
   if (other == all.end()) return {address};
   return {address, other->text};
 }

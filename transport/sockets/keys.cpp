@@ -15,8 +15,8 @@ void start_sodium() {
 Digest hash(std::string_view text, const Digest& key) {
   start_sodium();
   Digest digest{};
-  crypto_generichash(digest.data(), digest.size(), reinterpret_cast<const unsigned char*>(text.data()), text.size(),
-                     key.data(), key.size());
+  crypto_generichash(digest.data(), digest.size(), reinterpret_cast<const unsigned char*>(text.data()),
+                     text.size(), key.data(), key.size());
   return digest;
 }
 
@@ -38,10 +38,13 @@ Digest derive_key(std::string_view secret, std::string_view token) { return hash
 
 Digest prove(const Digest& key, char role, const Digest& listener_nonce, const Digest& dialler_nonce) {
   std::string text(1, role);
-  text.append(listener_nonce.begin(), listener_nonce.end()).append(dialler_nonce.begin(), dialler_nonce.end());
+  text.append(listener_nonce.begin(), listener_nonce.end())
+      .append(dialler_nonce.begin(), dialler_nonce.end());
   return hash(text, key);
 }
 
-bool same(const Digest& one, const Digest& other) { return sodium_memcmp(one.data(), other.data(), one.size()) == 0; }
+bool same(const Digest& one, const Digest& other) {
+  return sodium_memcmp(one.data(), other.data(), one.size()) == 0;
+}
 
 }  // namespace troupe

@@ -55,7 +55,8 @@ std::optional<uid_t> owner_of_other_end(Socket& socket) {
   if (theirs && ours) return tcp_owner(*theirs, *ours);
   ucred credentials{};
   socklen_t length = sizeof credentials;
-  checked(getsockopt(socket.native_handle(), SOL_SOCKET, SO_PEERCRED, &credentials, &length), "identify a peer");
+  checked(getsockopt(socket.native_handle(), SOL_SOCKET, SO_PEERCRED, &credentials, &length),
+          "identify a peer");
   return credentials.uid;
 }
 
@@ -64,10 +65,11 @@ std::optional<uid_t> owner_of_other_end(Socket& socket) {
 void require_same_user(Socket& socket) {
   const auto owner = owner_of_other_end(socket);
   if (!owner || *owner == geteuid()) return;
-  throw Error(ErrorCode::access_denied,
-              fmt::format("the process at {} runs as user {}, and this one as user {}. Ranks on one host must be "
-                          "the same user",
-                          describe(socket.remote_endpoint()), *owner, geteuid()));
+  throw Error(
+      ErrorCode::access_denied,
+      fmt::format("the process at {} runs as user {}, and this one as user {}. Ranks on one host must be "
+                  "the same user",
+                  describe(socket.remote_endpoint()), *owner, geteuid()));
 }
 
 }  // namespace troupe

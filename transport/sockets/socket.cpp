@@ -53,7 +53,8 @@ Async<> accept_all(Listener& listener, std::function<Async<>(Socket)> serve) {
     co_await listener.async_accept(socket, asio::redirect_error(use_awaitable, error));
     if (error == asio::error::operation_aborted) break;
     if (error) {
-      if (!std::exchange(warned, true)) log(LogLevel::warn, system_failure("accept a peer", error.value()).what());
+      if (!std::exchange(warned, true))
+        log(LogLevel::warn, system_failure("accept a peer", error.value()).what());
       co_await pause(io, 100ms);
       continue;
     }
@@ -68,7 +69,9 @@ Async<> accept_all(Listener& listener, std::function<Async<>(Socket)> serve) {
 
 }  // namespace
 
-Endpoint local_endpoint(const std::string& name) { return asio::local::stream_protocol::endpoint('\0' + name); }
+Endpoint local_endpoint(const std::string& name) {
+  return asio::local::stream_protocol::endpoint('\0' + name);
+}
 
 std::optional<asio::ip::tcp::endpoint> ip_of(const Endpoint& endpoint) {
   if (endpoint.protocol().family() == AF_UNIX) return std::nullopt;
@@ -112,7 +115,8 @@ Listener listen_wide(asio::io_context& io, std::uint16_t port) {
 }
 
 void serve_connections(Listener& listener, std::function<Async<>(Socket)> serve) {
-  asio::co_spawn(listener.get_executor(), accept_all(listener, std::move(serve)), [](const std::exception_ptr&) {});
+  asio::co_spawn(listener.get_executor(), accept_all(listener, std::move(serve)),
+                 [](const std::exception_ptr&) {});
 }
 
 Async<Socket> connect(asio::io_context& io, std::vector<Endpoint> endpoints) {
@@ -129,7 +133,8 @@ Async<Socket> connect(asio::io_context& io, std::vector<Endpoint> endpoints) {
       co_await socket.async_connect(endpoint, asio::redirect_error(use_awaitable, error));
     }
     // Dialling an unused port of one's own host can pick that very port, and connect to itself.
-    if (!error && ip_of(endpoint) && socket.local_endpoint() == endpoint) error = asio::error::connection_refused;
+    if (!error && ip_of(endpoint) && socket.local_endpoint() == endpoint)
+      error = asio::error::connection_refused;
     if (!error) {
       prepare(socket);
       co_return std::move(socket);

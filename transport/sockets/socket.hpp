@@ -56,7 +56,8 @@ Async<SetupMessage> read_message(Socket& socket);
 template <class T>
 T expect(SetupMessage message) {
   if (const auto* fault = std::get_if<Fault>(&message)) throw fault->error();
-  if (!std::holds_alternative<T>(message)) throw Error(ErrorCode::protocol, "a control message came out of turn");
+  if (!std::holds_alternative<T>(message))
+    throw Error(ErrorCode::protocol, "a control message came out of turn");
   return std::get<T>(std::move(message));
 }
 

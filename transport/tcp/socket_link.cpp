@@ -103,7 +103,8 @@ void SocketLink::write() {
     asio::error_code error;
     written_ += socket_.write_some(std::span(pieces.data(), count), error);
     auto unfinished = outgoing_.begin();
-    for (; unfinished != outgoing_.end() && written_ >= unfinished->bytes; ++unfinished) written_ -= unfinished->bytes;
+    for (; unfinished != outgoing_.end() && written_ >= unfinished->bytes; ++unfinished)
+      written_ -= unfinished->bytes;
     outgoing_.erase(outgoing_.begin(), unfinished);
 
     if (error == asio::error::would_block) {
@@ -123,20 +124,22 @@ void SocketLink::write() {
 
 void SocketLink::read() {
   const auto direct = in_body_ ? wanted_ : asio::mutable_buffer();
-  socket_.async_read_some(
-      std::array{direct, asio::buffer(ahead_)}, while_alive([this, direct](asio::error_code error, std::size_t bytes) {
-        if (error) {
-          throw Error(ErrorCode::peer_lost, error == asio::error::eof ? "its connection closed" : error.message());
-        }
-        const std::size_t in_place = std::min(bytes, direct.size());
-        if (in_place > 0) take(in_place);
-        for (auto rest = asio::buffer(ahead_, bytes - in_place); rest.size() > 0;) {
-          const std::size_t copied = asio::buffer_copy(wanted_, rest);
-          rest += copied;
-          take(copied);
-        }
-        read();
-      }));
+  socket_.async_read_some(std::array{direct, asio::buffer(ahead_)},
+                          while_alive([this, direct](asio::error_code error, std::size_t bytes) {
+                            if (error) {
+                              throw Error(ErrorCode::peer_lost, error == asio::error::eof
+                                                                    ? "its connection closed"
+                                                                    : error.message());
+                            }
+                            const std::size_t in_place = std::min(bytes, direct.size());
+                            if (in_place > 0) take(in_place);
+                            for (auto rest = asio::buffer(ahead_, bytes - in_place); rest.size() > 0;) {
+                              const std::size_t copied = asio::buffer_copy(wanted_, rest);
+                              rest += copied;
+                              take(copied);
+                            }
+                            read();
+                          }));
 }
 
 void SocketLink::take(std::size_t bytes) {

@@ -12,8 +12,8 @@
 
 namespace troupe {
 
-/// Each frame is its header and then its payload. Credits guarantee the receiver a slot for every frame, so it
-/// always reads, and a notice is never stuck behind data for longer than the wire takes.
+/// Each frame is its header and then its payload. Credits guarantee the receiver a slot for every frame, so
+/// it always reads, and a notice is never stuck behind data for longer than the wire takes.
 class SocketLink final : public Link, public std::enable_shared_from_this<SocketLink> {
  public:
   SocketLink(Socket socket, Geometry geometry);
@@ -30,7 +30,8 @@ class SocketLink final : public Link, public std::enable_shared_from_this<Socket
   void arm() override;
   void close(Seconds linger) override;
 
-  /// The peer is known to be dead: deliver what it had sent, then end, even if its child holds the socket open.
+  /// The peer is known to be dead: deliver what it had sent, then end, even if its child holds the socket
+  /// open.
   void expect_no_more();
 
  private:

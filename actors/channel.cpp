@@ -1,0 +1,81 @@
+#include "actors/channel.hpp"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+namespace troupe {
+
+Channel::Channel(Loop& loop, ActorRef<ChannelOwner> owner, const ChannelKey& key, std::uint64_t id)
+    : loop_(loop), owner_(std::move(owner)), key_(key), id_(id) {}
+
+Channel::~Channel() {
+  if (link_) loop_.forget(*link_);
+}
+
+std::string Channel::name() const {
+  return fmt::format("channel {} (rank {} to rank {}, tag {})", id_, key_.local_rank, key_.peer_rank,
+                     key_.local_tag);
+}
+
+void Channel::handle(const Linked& message) {
+  if (machine_.fire(Event::linked, *this) != Action::start) return;
+  link_ = message.link;
+  log(LogLevel::info, fmt::format("{} uses {}", name(), link_->transport()));
+  link_->start(*this);
+  loop_.watch(*link_);
+  transmit(Greeting{});
+  for (const Notice& notice : std::exchange(held_, {})) transmit(notice);
+  loop_.tell(*owner_, Opened{far_end(), link_->outbox()});
+}
+
+void Channel::handle(const Notify& message) {
+  const Action action = machine_.fire(Event::notify, *this);
+  if (action == Action::hold) held_.push_back(message.notice);
+  if (action == Action::transmit) transmit(message.notice);
+}
+
+void Channel::handle(const CloseChannel& message) {
+  const Action action = machine_.fire(Event::close, *this);
+  if (action == Action::stop) PostOffice::quit(*this);
+  if (action != Action::flush) return;
+  transmit(message.farewell);
+  link_->close(message.linger);
+}
+
+void Channel::transmit(const Notice& notice) {
+  link_->notify(notice);
+  loop_.flush_soon(*link_);
+}
+
+void Channel::on_frame(Frame frame) {
+  loop_.note_traffic();
+  // A frame brings credit with it, which the owner hears of in the same message.
+  if (machine_.state() == fsm::Channel::State::full && link_->ledger().credits() > 0) {
+    machine_.fire(Event::credit, *this);
+  }
+  if (machine_.fire(Event::incoming, *this) != Action::deliver) return;
+  loop_.tell(*owner_, Arrived{far_end(), frame, link_->ledger().freed()});
+}
+
+void Channel::on_credit() {
+  loop_.note_traffic();
+  if (machine_.fire(Event::credit, *this) != Action::deliver) return;
+  loop_.tell(*owner_, Credit{far_end(), link_->ledger().freed()});
+}
+
+void Channel::on_notice(Notice notice) {
+  loop_.note_traffic();
+  greeted_ = true;
+  if (machine_.fire(Event::incoming, *this) != Action::deliver) return;
+  loop_.tell(*owner_, Noticed{far_end(), std::move(notice)});
+}
+
+void Channel::on_end(const Error& cause) {
+  loop_.note_traffic();
+  const Action action = machine_.fire(Event::lost, *this);
+  if (action == Action::report) loop_.tell(*owner_, Lost{far_end(), greeted_, Fault::of(cause)});
+  if (action == Action::stop) PostOffice::quit(*this);
+}
+
+}  // namespace troupe

@@ -1,0 +1,60 @@
+// Gives each channel identity one actor and one stable id, whichever end asks first. Runs on the loop.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "actors/channel.hpp"
+#include "transport/network.hpp"
+
+namespace troupe {
+
+class ChannelManager {
+ public:
+  /// A communicator's rank, as its channels need to know it.
+  struct Tenant {
+    ActorRef<ChannelOwner> owner;
+    int rank = 0;
+    /// The job rank of each rank.
+    std::vector<int> members;
+    /// By tag.
+    std::vector<Geometry> geometries;
+  };
+
+  ChannelManager(Loop& loop, Network& network);
+
+  /// Keeps peers that dial this communicator waiting until it is attached or detached, instead of refusing
+  /// them.
+  void expect(std::uint64_t communicator);
+  void attach(std::uint64_t communicator, Tenant tenant);
+  /// Closes the communicator's channels, and refuses new ones. The owner hears `Ended` for each.
+  void detach(std::uint64_t communicator, const CloseChannel& how);
+
+  /// The channel of this identity, which starts to connect if it is new. It lives until `free`.
+  Channel& acquire(const ChannelKey& key);
+  void free(const ChannelKey& key) { channels_.erase(key); }
+  [[nodiscard]] bool has_channels(std::uint64_t communicator) const;
+
+ private:
+  struct Entry {
+    ActorRef<Channel> channel;
+    /// Still without a link, and not given up.
+    bool connecting = true;
+  };
+
+  Entry& create(const ChannelKey& key);
+  void connect(const ChannelKey& key);
+  void admit(const Offer& offer);
+  [[nodiscard]] Verdict judge(const ChannelRequest& request) const;
+  template <class Outcome>
+  void conclude(const ChannelKey& key, const Outcome& outcome);
+
+  Loop& loop_;
+  Network& network_;
+  std::map<std::uint64_t, Tenant> tenants_;
+  std::map<std::uint64_t, std::vector<Offer>> early_offers_;
+  std::map<ChannelKey, Entry> channels_;
+  std::uint64_t last_id_ = 0;
+};
+
+}  // namespace troupe

@@ -1,0 +1,27 @@
+// All that one process has of one job, shared by the communicator that joined it and those split from that.
+#pragma once
+
+#include <memory>
+
+#include "actors/channel_manager.hpp"
+#include "actors/driver.hpp"
+#include "transport/join.hpp"
+
+namespace troupe {
+
+inline constexpr std::uint64_t first_communicator = 0;
+
+class Engine {
+ public:
+  /// Blocks until every rank has joined.
+  Engine(const Ticket& ticket, Settings chosen);
+
+  // The progress thread starts last, and stops first.
+  const Settings settings;
+  Loop loop;
+  const std::unique_ptr<Network> network;
+  const std::unique_ptr<ChannelManager> channels;
+  Driver driver;
+};
+
+}  // namespace troupe

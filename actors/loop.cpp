@@ -1,0 +1,61 @@
+#include "actors/loop.hpp"
+
+#include <utility>  // Asio 1.22 uses std::exchange without it
+
+#include <asio/executor_work_guard.hpp>
+#include <asio/io_context.hpp>
+#include <asio/post.hpp>
+
+#include "platform/system.hpp"
+
+namespace troupe {
+
+struct Loop::Io {
+  asio::io_context context{1};
+  asio::executor_work_guard<asio::io_context::executor_type> never_out_of_work{context.get_executor()};
+};
+
+Loop::Loop(const Settings& settings)
+    : mailbox_only_(settings.mailbox_dispatch),
+      tracing_(settings.log_level == LogLevel::trace),
+      io_(std::make_unique<Io>()),
+      post_office_(io_->context) {}
+
+Loop::~Loop() = default;
+
+asio::io_context& Loop::io() { return io_->context; }
+
+void Loop::watch(Link& link) {
+  if (link.watch() == Link::Watch::memory) in_memory_.push_back(&link);
+  if (link.watch() == Link::Watch::sockets) in_sockets_.push_back(&link);
+}
+
+void Loop::forget(Link& link) {
+  for (std::vector<Link*>* links : {&in_memory_, &in_sockets_, &unflushed_}) std::erase(*links, &link);
+}
+
+void Loop::poll_io() { io_->context.poll(); }
+
+void Loop::sleep_until(Clock::time_point deadline) {
+  const std::uint64_t before = traffic_;
+  for (Link* link : in_sockets_) link->arm();
+  for (Link* link : in_memory_) link->arm();
+  poll_memory();
+  if (traffic_ == before && !post_office_.has_mail()) io_->context.run_one_until(deadline);
+  for (Link* link : in_memory_) link->disarm();
+  settle();
+}
+
+void Loop::wake() {
+  asio::post(io_->context, [] {});
+}
+
+void Loop::report(Actor& actor, const std::exception_ptr& thrown) noexcept {
+  try {
+    actor.fault(as_error(thrown));
+  } catch (...) {
+    log(LogLevel::warn, as_error(std::current_exception()).what());
+  }
+}
+
+}  // namespace troupe

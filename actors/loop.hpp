@@ -1,0 +1,129 @@
+// Runs the actors of a communicator and of those split from it: Asio's handlers, shared memory, and mail.
+// Only the thread that holds the loop (see driver.hpp) may call it, except where it says otherwise.
+#pragma once
+
+#include <algorithm>
+#include <exception>
+#include <memory>
+#include <vector>
+
+#include "actors/post_office.hpp"
+#include "messages/call.hpp"
+#include "platform/settings.hpp"
+#include "transport/link.hpp"
+
+namespace troupe {
+
+class Loop {
+ public:
+  explicit Loop(const Settings& settings);
+  ~Loop();
+
+  [[nodiscard]] asio::io_context& io();
+  [[nodiscard]] bool tracing() const { return tracing_; }
+
+  /// From any thread.
+  template <class T, class... Arguments>
+  ActorRef<T> spawn(Arguments&&... arguments) {
+    auto actor = std::make_unique<T>(std::forward<Arguments>(arguments)...);
+    T* const pointer = actor.get();
+    return {post_office_.adopt(std::move(actor)), pointer};
+  }
+
+  template <class T>
+  static ActorRef<T> keep(T& actor) {
+    return {PostOffice::keep(actor), &actor};
+  }
+
+  /// Runs the handler at once, unless that would enter it twice or overtake a letter.
+  template <class T, class Message>
+  void tell(T& actor, const Message& message) {
+    if (mailbox_only_ || actor.busy_ || actor.letters_.load(std::memory_order_relaxed) != 0) [[unlikely]] {
+      mail(actor, message);
+    } else {
+      deliver(actor, message);
+    }
+  }
+
+  /// From any thread; `wake` must follow unless it holds the loop.
+  template <class T, class Message>
+  [[gnu::noinline]] static void mail(T& actor, const Message& message) {
+    actor.letters_.fetch_add(1, std::memory_order_relaxed);
+    PostOffice::send(actor, [&actor, message] {
+      actor.letters_.fetch_sub(1, std::memory_order_relaxed);
+      deliver(actor, message);
+    });
+  }
+
+  /// For a message that has no order with respect to others.
+  template <class T, class Message>
+  static Letter letter(T& actor, const Message& message) {
+    return [&actor, message] { deliver(actor, message); };
+  }
+
+  void watch(Link& link);
+  void forget(Link& link);
+  void flush_soon(Link& link) {
+    if (std::find(unflushed_.rbegin(), unflushed_.rend(), &link) == unflushed_.rend())
+      unflushed_.push_back(&link);
+  }
+
+  /// Counts frames and credits, so that a waiter can tell a busy link from a quiet one.
+  void note_traffic() { ++traffic_; }
+  [[nodiscard]] std::uint64_t traffic() const { return traffic_; }
+
+  /// Delivers all mail, and rings the doorbells for what was sent.
+  void settle() {
+    while (post_office_.has_mail()) post_office_.deliver();
+    for (Link* link : unflushed_) link->flush();
+    unflushed_.clear();
+  }
+
+  /// Looks once at every link that carries frames.
+  void turn() {
+    poll_memory();
+    if (!in_sockets_.empty()) poll_io();
+    settle();
+  }
+
+  /// Runs Asio's ready handlers; `settle` must follow.
+  void poll_io();
+
+  /// Returns when something has happened, or at the deadline.
+  void sleep_until(Clock::time_point deadline);
+  /// From any thread: ends a sleep, or the next one.
+  void wake();
+
+ private:
+  struct Io;
+
+  template <class T, class Message>
+  static void deliver(T& actor, const Message& message) noexcept {
+    actor.busy_ = true;
+    try {
+      actor.handle(message);
+    } catch (...) {
+      report(actor, std::current_exception());
+    }
+    actor.busy_ = false;
+  }
+
+  static void report(Actor& actor, const std::exception_ptr& thrown) noexcept;
+
+  void poll_memory() {
+    // By index, since a handler may open another link.
+    for (std::size_t i = 0; i < in_memory_.size(); ++i)
+      in_memory_[i]->poll();  // NOLINT(modernize-loop-convert)
+  }
+
+  bool mailbox_only_;
+  bool tracing_;
+  std::uint64_t traffic_ = 0;
+  std::vector<Link*> in_memory_;
+  std::vector<Link*> in_sockets_;
+  std::vector<Link*> unflushed_;
+  std::unique_ptr<Io> io_;
+  PostOffice post_office_;
+};
+
+}  // namespace troupe

@@ -1,0 +1,184 @@
+#include "actors/post_office.hpp"
+
+#include <utility>  // Asio 1.22 uses std::exchange without it
+
+#include <asio/io_context.hpp>
+#include <asio/steady_timer.hpp>
+#include <caf/actor_system.hpp>
+#include <caf/actor_system_config.hpp>
+#include <caf/detail/simple_actor_clock.hpp>
+#include <caf/event_based_actor.hpp>
+#include <caf/scheduler/abstract_coordinator.hpp>
+#include <caf/send.hpp>
+#include <map>
+#include <mutex>
+#include <vector>
+
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::Letter)
+
+namespace troupe {
+
+/// The CAF actor around one of Troupe's.
+class Shell final : public caf::event_based_actor {
+ public:
+  Shell(caf::actor_config& config, Actor* actor) : event_based_actor(config), actor_(actor) {}
+
+  caf::behavior make_behavior() override {
+    set_down_handler([this](const caf::down_msg& down) { on_down_.extract(down.source.id()).mapped()(); });
+    return {[](const Letter& letter) { letter(); }};
+  }
+
+  void watch(Shell& other, Letter letter) {
+    on_down_.emplace(other.id(), std::move(letter));
+    monitor(other.handle());
+  }
+
+  caf::actor handle() { return caf::actor_cast<caf::actor>(ctrl()); }
+
+ private:
+  std::unique_ptr<Actor> actor_;
+  std::map<caf::actor_id, Letter> on_down_;
+};
+
+namespace {
+
+constexpr auto quietly = caf::hidden + caf::lazy_init;
+
+// CAF leaves a reference to its logger in each thread that starts a system or spawns, and a system's
+// destructor waits until all are gone.
+void forget_logger() { caf::logger::set_current_actor_system(nullptr); }
+
+class TimerClock final : public caf::detail::simple_actor_clock {
+ public:
+  explicit TimerClock(asio::io_context& io) : timer_(io) {}
+
+  using simple_actor_clock::schedule_message;
+  void schedule_message(time_point due, caf::strong_actor_ptr receiver,
+                        caf::mailbox_element_ptr content) override {
+    simple_actor_clock::schedule_message(due, std::move(receiver), std::move(content));
+    if (schedule().begin()->first == due) arm();
+  }
+
+ private:
+  void arm() {
+    timer_.expires_at(schedule().begin()->first);
+    timer_.async_wait([this](asio::error_code cancelled) {
+      if (cancelled) return;
+      trigger_expired_timeouts();
+      if (!schedule().empty()) arm();
+    });
+  }
+
+  asio::steady_timer timer_;
+};
+
+// Collects the actors that have mail, for whoever holds the loop to resume.
+class Coordinator final : public caf::scheduler::abstract_coordinator, caf::execution_unit {
+ public:
+  Coordinator(caf::actor_system& system, asio::io_context& io, std::atomic<bool>& has_mail)
+      : abstract_coordinator(system), execution_unit(&system), clock_(io), has_mail_(has_mail) {}
+
+  void enqueue(caf::resumable* job) override {
+    const std::scoped_lock lock(mutex_);
+    waiting_.push_back(job);
+    has_mail_.store(true, std::memory_order_relaxed);
+  }
+
+  void resume_all() {
+    {
+      const std::scoped_lock lock(mutex_);
+      running_.swap(waiting_);
+      has_mail_.store(false, std::memory_order_relaxed);
+    }
+    constexpr std::size_t letters_a_turn = 256;
+    for (caf::resumable* job : running_) {
+      if (job->resume(this, letters_a_turn) == caf::resumable::resume_later) {
+        enqueue(job);
+      } else {
+        intrusive_ptr_release(job);
+      }
+    }
+    running_.clear();
+  }
+
+ private:
+  void exec_later(caf::resumable* job) override { enqueue(job); }
+  caf::actor_clock& clock() noexcept override { return clock_; }
+  [[nodiscard]] bool detaches_utility_actors() const override { return false; }
+
+  // The stock printer has a thread, and `stop_actors` would wait for it on a loop that nobody runs.
+  void start() override {
+    const auto printer = abstract_coordinator::system().spawn<Shell, quietly>(nullptr);
+    caf::actor_cast<Shell*>(printer)->set_default_handler(caf::drop);
+    utility_actors_[printer_id] = printer;
+  }
+
+  void stop() override {
+    clock_.cancel_all();
+    utility_actors_[printer_id] = nullptr;
+    while (has_mail_.load(std::memory_order_relaxed)) resume_all();
+  }
+
+  TimerClock clock_;
+  std::atomic<bool>& has_mail_;
+  std::mutex mutex_;
+  std::vector<caf::resumable*> waiting_;
+  std::vector<caf::resumable*> running_;
+};
+
+struct Config : caf::actor_system_config {
+  Config(asio::io_context& io, std::atomic<bool>& has_mail) {
+    module_factories.emplace_back(
+        [&io, &has_mail](caf::actor_system& system) { return new Coordinator(system, io, has_mail); });
+    set("logger.file-verbosity", caf::atom("quiet"));
+    set("logger.console-verbosity", caf::atom("quiet"));
+  }
+};
+
+}  // namespace
+
+struct PostOffice::System {
+  System(asio::io_context& io, std::atomic<bool>& has_mail) : config(io, has_mail), caf(config) {
+    caf.await_actors_before_shutdown(false);
+    forget_logger();
+  }
+
+  Config config;
+  caf::actor_system caf;
+};
+
+PostOffice::PostOffice(asio::io_context& io) : system_(std::make_unique<System>(io, has_mail_)) {}
+PostOffice::~PostOffice() = default;
+
+std::shared_ptr<void> PostOffice::adopt(std::unique_ptr<Actor> actor) {
+  Actor* const owned = actor.release();
+  auto handle = std::make_shared<caf::actor>(system_->caf.spawn<Shell, quietly>(owned));
+  forget_logger();
+  owned->shell_ = caf::actor_cast<Shell*>(*handle);
+  return handle;
+}
+
+std::shared_ptr<void> PostOffice::keep(Actor& actor) {
+  return std::make_shared<caf::actor>(actor.shell_->handle());
+}
+
+void PostOffice::send(Actor& actor, Letter letter) {
+  caf::anon_send(actor.shell_->handle(), std::move(letter));
+}
+
+void PostOffice::send_later(Actor& actor, Letter letter, Seconds delay) {
+  caf::delayed_anon_send(actor.shell_->handle(), std::chrono::duration_cast<caf::timespan>(delay),
+                         std::move(letter));
+}
+
+void PostOffice::monitor(Actor& watcher, Actor& watched, Letter letter) {
+  watcher.shell_->watch(*watched.shell_, std::move(letter));
+}
+
+void PostOffice::quit(Actor& actor) {
+  send(actor, [shell = actor.shell_] { shell->quit(); });
+}
+
+void PostOffice::deliver() { static_cast<Coordinator&>(system_->caf.scheduler()).resume_all(); }
+
+}  // namespace troupe

@@ -1,0 +1,49 @@
+// The adapter to CAF, which supplies mailboxes, lifetimes, monitors and delays. It has no thread of its own.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <troupe/options.hpp>
+
+#include "actors/actor.hpp"
+
+namespace asio {
+class io_context;
+}
+
+namespace troupe {
+
+/// A message bound to its handler. It never throws.
+using Letter = std::function<void()>;
+
+class PostOffice {
+ public:
+  explicit PostOffice(asio::io_context& io);
+  ~PostOffice();
+
+  // From any thread.
+  std::shared_ptr<void> adopt(std::unique_ptr<Actor> actor);
+  static std::shared_ptr<void> keep(Actor& actor);
+  static void send(Actor& actor, Letter letter);
+
+  // On the loop.
+  static void send_later(Actor& actor, Letter letter, Seconds delay);
+  /// `watcher` gets the letter when `watched` has quit.
+  static void monitor(Actor& watcher, Actor& watched, Letter letter);
+  /// Takes effect after the letters already sent.
+  static void quit(Actor& actor);
+
+  [[nodiscard]] bool has_mail() const { return has_mail_.load(std::memory_order_relaxed); }
+  /// Resumes each actor that has mail, once.
+  void deliver();
+
+ private:
+  struct System;
+
+  /// Only a hint: it is written under the lock of the queue that it describes.
+  std::atomic<bool> has_mail_ = false;
+  std::unique_ptr<System> system_;
+};
+
+}  // namespace troupe

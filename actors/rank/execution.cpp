@@ -1,0 +1,118 @@
+#include "actors/rank/execution.hpp"
+
+namespace troupe {
+
+void Execution::begin(const Call& call, const Schedule& schedule, const Signature& signature) {
+  call_ = &call;
+  schedule_ = schedule;
+  header_.signature = signature;
+  round_ = step_ = in_burst_ = 0;
+}
+
+bool Execution::advance() {
+  const std::vector<Step>& steps = schedule_.plan->steps;
+  const auto burst = static_cast<std::size_t>(schedule_.plan->burst);
+  for (; round_ < schedule_.rounds; ++round_, step_ = 0) {
+    for (; step_ < steps.size(); ++step_, in_burst_ = 0) {
+      const Step& step = steps[step_];
+      if (round_ < static_cast<std::size_t>(step.lag)) continue;
+      for (; in_burst_ < burst; ++in_burst_) {
+        if (!run(step, (round_ - step.lag) * burst + in_burst_)) return false;
+      }
+    }
+  }
+  return true;
+}
+
+bool Execution::run(const Step& step, std::size_t chunk) {
+  const std::size_t elements = elements_in(step);
+  const std::size_t first = chunk * schedule_.chunk;
+  // Even an empty block has a first chunk, which carries the signature.
+  if (chunk > 0 && first >= elements) return true;
+  const Slice slice{step.block, first, std::min(schedule_.chunk, elements - first)};
+  if (header_.signature.collective == Collective::all_to_allv) header_.signature.count = elements;
+
+  if (!find_sources(step, slice) || !find_sinks(step, slice)) return false;
+  if (slice.count > 0) compute(slice.count);
+
+  for (const Operand& source : step.sources) {
+    if (source.place == Place::peer) ports_.at(lane_, source.peer).release();
+  }
+  for (const Operand& sink : step.sinks) {
+    if (sink.place != Place::peer) continue;
+    header_.bytes = static_cast<std::uint32_t>(bytes_of(sink, slice.count));
+    ports_.at(lane_, sink.peer).put(header_);
+  }
+  return true;
+}
+
+bool Execution::find_sources(const Step& step, const Slice& slice) {
+  sources_.clear();
+  for (const Operand& source : step.sources) {
+    if (source.place != Place::peer) {
+      sources_.push_back({address(source.place, slice), source.partial});
+      continue;
+    }
+    Port& port = ports_.at(lane_, source.peer);
+    const Frame* const frame = port.front();
+    if (frame == nullptr) return stall(port, false);
+    const FrameHeader& header = *frame->header;
+    if (header.kind != FrameKind::chunk || header.signature != header_.signature ||
+        header.bytes != bytes_of(source, slice.count)) [[unlikely]] {
+      return stall(port, true);
+    }
+    sources_.push_back({frame->payload, source.partial});
+  }
+  return true;
+}
+
+bool Execution::find_sinks(const Step& step, const Slice& slice) {
+  sinks_.clear();
+  for (const Operand& sink : step.sinks) {
+    if (sink.place != Place::peer) {
+      sinks_.push_back({address(sink.place, slice), sink.partial, schedule_.streaming});
+      continue;
+    }
+    Port& port = ports_.at(lane_, sink.peer);
+    if (!port.can_put()) return stall(port, false);
+    sinks_.push_back({port.slot(), sink.partial, false});
+  }
+  return true;
+}
+
+void Execution::compute(std::size_t count) {
+  if (sources_.size() == 1 && !sources_[0].partial && std::ranges::none_of(sinks_, &kernels::Sink::partial)) {
+    kernels::copy(sources_[0].data, sinks_, count * schedule_.element_bytes);
+  } else {
+    schedule_.reduction.run(sources_, sinks_, count, schedule_.ranks);
+  }
+}
+
+std::size_t Execution::elements_in(const Step& step) const {
+  const std::size_t* const in = call_->input.counts;
+  const std::size_t* const out = call_->output.counts;
+  if (in == nullptr && out == nullptr) [[likely]] {
+    const std::size_t start = std::min(step.block * schedule_.block, schedule_.total);
+    return std::min(schedule_.block, schedule_.total - start);
+  }
+  // Only all_to_allv has both, and each of its steps either reads the input or writes the output.
+  const bool by_input = out == nullptr || (in != nullptr && step.sources[0].place == Place::input);
+  return by_input ? in[step.block] : out[step.block];
+}
+
+std::byte* Execution::address(Place place, const Slice& slice) const {
+  if (slice.count == 0) return nullptr;
+  const Buffer& buffer = place == Place::input ? call_->input : call_->output;
+  std::size_t start = 0;
+  if (!buffer.single)
+    start = buffer.offsets != nullptr ? buffer.offsets[slice.block] : slice.block * schedule_.block;
+  return buffer.data + (start + slice.first) * schedule_.element_bytes;
+}
+
+bool Execution::stall(Port& port, bool stranger) {
+  stalled_on_ = &port;
+  met_stranger_ = stranger;
+  return false;
+}
+
+}  // namespace troupe

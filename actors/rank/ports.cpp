@@ -1,0 +1,65 @@
+#include "actors/rank/ports.hpp"
+
+#include <fmt/core.h>
+
+namespace troupe {
+
+void Port::hear(const Noticed& message) {
+  greeted_ = true;
+  said_goodbye_ = said_goodbye_ || std::holds_alternative<Goodbye>(message.notice);
+}
+
+void Port::hear(const Lost& message) {
+  const Fault& cause = message.cause;
+  if (message.was_open && !said_goodbye_) {
+    const bool died = cause.code == ErrorCode::peer_lost;
+    throw Error(cause.code,
+                fmt::format(fmt::runtime(died ? "rank {} died, or ended without closing its communicator ({})"
+                                              : "the channel to rank {} failed: {}"),
+                            peer_, cause.what),
+                {peer_});
+  }
+  outbox_ = {};
+  end_ = cause;
+  // A peer that cannot be reached may have left because of another's fault, news of which is on its way.
+  constexpr std::chrono::milliseconds grace{100};
+  if (!said_goodbye_) blame_from_ = Clock::now() + grace;
+}
+
+std::optional<Error> Port::dead_end(std::string_view waiter, Clock::time_point now) const {
+  if (!end_ || now < blame_from_) return std::nullopt;
+  if (said_goodbye_ || end_->code == ErrorCode::closed) {
+    return Error(ErrorCode::peer_lost, fmt::format("{} needs rank {}, which has left", waiter, peer_),
+                 {peer_});
+  }
+  const bool fault_is_here = end_->code == ErrorCode::system;
+  return Error(end_->code, fmt::format("{} cannot reach rank {}: {}", waiter, peer_, end_->what),
+               fault_is_here ? std::vector<int>() : std::vector{peer_});
+}
+
+Ports::Ports(Loop& loop, ChannelManager& manager, std::uint64_t communicator, int rank, int size,
+             std::vector<Geometry> geometries)
+    : loop_(loop),
+      manager_(manager),
+      communicator_(communicator),
+      rank_(rank),
+      size_(size),
+      geometries_(std::move(geometries)) {
+  for (LanePorts& lane : lanes_) lane.by_peer.resize(size);
+}
+
+Port& Ports::open(Lane lane, int peer) {
+  const int tag = static_cast<int>(lane);
+  Channel& channel = manager_.acquire({communicator_, rank_, peer, tag, tag});
+  LanePorts& ports = lanes_.at(tag);
+  ports.opened.push_back(std::make_unique<Port>(loop_, channel, peer, geometries_[tag].receive_depth));
+  return *(ports.by_peer[peer] = ports.opened.back().get());
+}
+
+void Ports::notify_all(const Notice& notice) {
+  for (const LanePorts& lane : lanes_) {
+    for (const auto& port : lane.opened) port->notify(notice);
+  }
+}
+
+}  // namespace troupe

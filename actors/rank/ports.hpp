@@ -1,0 +1,119 @@
+// A rank's own view of its channels: the credit that it has, and the frames that it has yet to read.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "actors/channel_manager.hpp"
+
+namespace troupe {
+
+/// A channel's tag. Each lane has its own credits, so that none can hold another up.
+enum class Lane : std::uint8_t { control, collective, message };
+
+class Port {
+ public:
+  Port(Loop& loop, Channel& channel, int peer, std::uint32_t depth)
+      : loop_(loop), channel_(channel), peer_(peer), inbox_(depth) {}
+
+  [[nodiscard]] int peer() const { return peer_; }
+
+  [[nodiscard]] bool can_put() const { return sent_ - freed_ < outbox_.geometry.send_depth; }
+  [[nodiscard]] bool has_put() const { return sent_ > 0; }
+  /// Where the next payload goes.
+  [[nodiscard]] std::byte* slot() const { return outbox_.first_slot + slot_ * outbox_.stride; }
+  void put(const FrameHeader& header) {
+    ++sent_;
+    slot_ = slot_ + 1 == outbox_.geometry.send_depth ? 0 : slot_ + 1;
+    loop_.tell(channel_, Put{header});
+  }
+
+  /// The oldest unread frame, or null.
+  [[nodiscard]] const Frame* front() const { return unread_ > 0 ? &inbox_[first_unread_] : nullptr; }
+  void release() {
+    --unread_;
+    first_unread_ = wrapped(first_unread_ + 1);
+    loop_.tell(channel_, Release{});
+  }
+
+  void notify(const Notice& notice) { loop_.tell(channel_, Notify{notice}); }
+
+  void hear(const Opened& message) { outbox_ = message.outbox; }
+  void hear(const Credit& message) { freed_ = message.freed; }
+  void hear(const Arrived& message) {
+    inbox_[wrapped(first_unread_ + unread_++)] = message.frame;
+    freed_ = message.freed;
+  }
+  void hear(const Noticed& message);
+  /// Throws if the peer went without a farewell.
+  void hear(const Lost& message);
+
+  [[nodiscard]] bool greeted() const { return greeted_; }
+  [[nodiscard]] bool ended() const { return end_.has_value(); }
+  /// Why `waiter` waits here in vain, if it does.
+  [[nodiscard]] std::optional<Error> dead_end(std::string_view waiter, Clock::time_point now) const;
+
+ private:
+  [[nodiscard]] std::size_t wrapped(std::size_t index) const {
+    return index >= inbox_.size() ? index - inbox_.size() : index;
+  }
+
+  Loop& loop_;
+  Channel& channel_;
+  int peer_;
+  Outbox outbox_;
+  std::uint64_t sent_ = 0;
+  std::uint64_t freed_ = 0;
+  std::size_t slot_ = 0;
+  std::vector<Frame> inbox_;
+  std::size_t first_unread_ = 0;
+  std::size_t unread_ = 0;
+
+  bool greeted_ = false;
+  bool said_goodbye_ = false;
+  std::optional<Fault> end_;
+  Clock::time_point blame_from_;
+};
+
+class Ports {
+ public:
+  Ports(Loop& loop, ChannelManager& manager, std::uint64_t communicator, int rank, int size,
+        std::vector<Geometry> geometries);
+
+  [[nodiscard]] int rank() const { return rank_; }
+  [[nodiscard]] int size() const { return size_; }
+  [[nodiscard]] const std::vector<Geometry>& geometries() const { return geometries_; }
+
+  /// Opens the channel on first use.
+  Port& at(Lane lane, int peer) {
+    Port* const port = lanes_[static_cast<std::size_t>(lane)].by_peer[peer];
+    return port != nullptr ? *port : open(lane, peer);
+  }
+  Port& at(ChannelEnd end) { return at(static_cast<Lane>(end.tag), end.peer); }
+
+  [[nodiscard]] const std::vector<std::unique_ptr<Port>>& in(Lane lane) const {
+    return lanes_[static_cast<std::size_t>(lane)].opened;
+  }
+
+  void notify_all(const Notice& notice);
+
+ private:
+  struct LanePorts {
+    std::vector<Port*> by_peer;
+    std::vector<std::unique_ptr<Port>> opened;
+  };
+
+  Port& open(Lane lane, int peer);
+
+  Loop& loop_;
+  ChannelManager& manager_;
+  std::uint64_t communicator_;
+  int rank_;
+  int size_;
+  std::vector<Geometry> geometries_;
+  std::array<LanePorts, 3> lanes_;
+};
+
+}  // namespace troupe

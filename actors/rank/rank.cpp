@@ -1,0 +1,226 @@
+#include "actors/rank/rank.hpp"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "actors/rank/overlay.hpp"
+
+namespace troupe {
+namespace {
+
+constexpr Seconds tick_interval{0.05};
+constexpr Seconds linger_after_failure{1};
+
+}  // namespace
+
+Rank::Rank(Loop& loop, ChannelManager& channels, std::uint64_t communicator, int rank, const Group& group,
+           Seconds linger)
+    : loop_(loop),
+      channels_(channels),
+      communicator_(communicator),
+      linger_(linger),
+      ports_(loop, channels, communicator, rank, group.size,
+             {Geometry{}, collective_geometry(group), message_geometry(group)}),
+      agreement_(ports_),
+      collectives_(ports_, agreement_, group),
+      messenger_(ports_, group) {}
+
+std::string Rank::name() const {
+  return fmt::format("rank {} of communicator {:x}", ports_.rank(), communicator_);
+}
+
+bool Rank::holds(fsm::Rank::Guard guard) const {
+  using enum fsm::Rank::Guard;
+  switch (guard) {
+    case always: return true;
+    case linked: return joining_ != nullptr && unlinked_neighbours(ports_).empty();
+    case idle: return this->idle();
+    case settled:
+      return this->idle() && (!settle_ || (agreement_.asked() && agreement_.unsettled() == nullptr));
+    case unlinked: return !channels_.has_channels(communicator_);
+  }
+  return false;
+}
+
+void Rank::handle(const Join& message) {
+  if (machine_.fire(Event::join, *this) != Action::link_up) return;
+  joining_ = message.call;
+  channels_.attach(communicator_, {Loop::keep(*this), ports_.rank(), message.members, ports_.geometries()});
+  open_overlay(ports_);
+  finish_turn();
+}
+
+void Rank::handle(const Start& message) {
+  Call& call = *message.call;
+  if (machine_.fire(Event::call, *this) == Action::refuse) {
+    refuse(call);
+  } else if (call.signature.collective == Collective::send) {
+    messenger_.send(call);
+  } else if (call.signature.collective == Collective::recv) {
+    messenger_.receive(call);
+  } else {
+    // No peer can finish the split, and dial its communicator, before this rank has begun it.
+    if (call.child != 0) channels_.expect(call.child);
+    collectives_.start(call);
+  }
+  finish_turn();
+}
+
+void Rank::handle(const Cancel& message) {
+  if (takes_traffic()) messenger_.cancel(message.call);
+  finish_turn();
+}
+
+void Rank::handle(const Leave& message) {
+  const Action action = machine_.fire(Event::leave, *this);
+  if (action == Action::drain) {
+    settle_ = message.mode == Leave::Mode::settle;
+    messenger_.cancel(nullptr);
+  }
+  if (message.mode == Leave::Mode::hurry && !idle()) {
+    message.call->finish();
+  } else {
+    leaving_.push_back(message.call);
+  }
+  if (action == Action::part) part();
+  if (action == Action::report) report();
+  finish_turn();
+}
+
+void Rank::handle(const Tick& /*message*/) {
+  ticking_ = false;
+  if (takes_traffic()) {
+    const Clock::time_point now = Clock::now();
+    check_join(now);
+    collectives_.tick(now);
+    if (!idle()) messenger_.tick(now, !repair_overlay(ports_) && ports_.size() > 1);
+    check_close(now);
+  }
+  finish_turn();
+}
+
+template <class Message>
+void Rank::take_flow(const Message& message) {
+  Port& port = ports_.at(message.from);
+  port.hear(message);
+  const auto lane = static_cast<Lane>(message.from.tag);
+  if (lane == Lane::collective) collectives_.hear_from(port);
+  if (lane == Lane::message) messenger_.hear_from(port);
+}
+
+void Rank::handle(const Opened& message) {
+  const Action action = machine_.fire(Event::traffic, *this);
+  if (action == Action::advance) take_flow(message);
+  if (action == Action::warn_peer && failure_) ports_.at(message.from).notify(Fault::of(*failure_));
+  finish_turn();
+}
+
+void Rank::handle(const Arrived& message) {
+  if (takes_traffic()) take_flow(message);
+  finish_turn();
+}
+
+void Rank::handle(const Credit& message) {
+  if (takes_traffic()) take_flow(message);
+  finish_turn();
+}
+
+void Rank::handle(const Noticed& message) {
+  if (takes_traffic()) {
+    if (const auto* news = std::get_if<Fault>(&message.notice)) throw news->error();
+    Port& port = ports_.at(message.from);
+    port.hear(message);
+    agreement_.hear(port, message.notice);
+  }
+  finish_turn();
+}
+
+void Rank::handle(const Lost& message) {
+  if (takes_traffic()) ports_.at(message.from).hear(message);
+  finish_turn();
+}
+
+void Rank::handle(const Ended& message) {
+  channels_.free(message.key);
+  finish_turn();
+}
+
+void Rank::fault(const Error& cause) {
+  const Action action = machine_.fire(Event::fault, *this);
+  if (action != Action::ignore) fail(cause);
+  if (action == Action::fail_and_part) part();
+  finish_turn();
+}
+
+void Rank::finish_turn() {
+  const Action action = machine_.fire(Event::done, *this);
+  if (action != Action::ignore) [[unlikely]] {
+    if (action == Action::admit) std::exchange(joining_, nullptr)->finish();
+    if (action == Action::report) report();
+    if (action == Action::part) part();
+    const bool asks = action == Action::drain && idle() && !agreement_.asked();
+    if (asks) agreement_.ask_to_settle();
+    if (asks || action == Action::part) finish_turn();
+  }
+  // Only a rank that waits for something has deadlines.
+  if (!ticking_ && (!idle() || joining_ != nullptr || machine_.state() == fsm::Rank::State::draining)) {
+    ticking_ = true;
+    PostOffice::send_later(*this, Loop::letter(*this, Tick{}), tick_interval);
+  }
+}
+
+void Rank::check_join(Clock::time_point now) {
+  if (joining_ == nullptr) return;
+  const std::string waiter = fmt::format("rank {}, while joining,", ports_.rank());
+  for (const auto& port : ports_.in(Lane::control)) {
+    if (const auto error = port->dead_end(waiter, now); error && !port->greeted()) throw Error(*error);
+  }
+  if (joining_->waited(now) < joining_->timeout) return;
+  const std::vector<int> silent = unlinked_neighbours(ports_);
+  throw Error(ErrorCode::timeout,
+              fmt::format("{} had no answer in {} s from rank {}", waiter, joining_->timeout.count(),
+                          fmt::join(silent, ", ")),
+              silent);
+}
+
+void Rank::check_close(Clock::time_point now) {
+  const Port* const port = agreement_.unsettled();
+  if (port == nullptr || leaving_.empty() || leaving_.front()->waited(now) < leaving_.front()->timeout)
+    return;
+  throw Error(ErrorCode::timeout,
+              fmt::format("close on rank {} timed out: rank {} has not finished {}", ports_.rank(),
+                          port->peer(), describe(agreement_.last())),
+              {port->peer()});
+}
+
+void Rank::fail(const Error& cause) {
+  failure_ = cause;
+  log(LogLevel::info, fmt::format("{} has failed: {}", name(), cause.what()));
+  ports_.notify_all(Fault::of(cause));
+  const auto take = [this](Call& call) { refuse(call); };
+  if (joining_ != nullptr) take(*std::exchange(joining_, nullptr));
+  collectives_.surrender(take);
+  messenger_.surrender(take);
+}
+
+void Rank::refuse(Call& call) {
+  if (call.child != 0) channels_.detach(call.child, {});
+  call.fatal = failure_.has_value();
+  call.fail(failure_.value_or(Error(
+      ErrorCode::closed, fmt::format("{}: the communicator is closed", name_of(call.signature.collective)))));
+}
+
+void Rank::part() {
+  channels_.detach(communicator_, failure_ ? CloseChannel{Fault::of(*failure_), linger_after_failure}
+                                           : CloseChannel{Goodbye{agreement_.last()}, linger_});
+}
+
+void Rank::report() {
+  for (Call* call : std::exchange(leaving_, {})) {
+    call->error = failure_;
+    call->finish();
+  }
+}
+
+}  // namespace troupe

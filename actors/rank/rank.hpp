@@ -1,0 +1,77 @@
+// The actor for one rank of one communicator. It follows its table, and leaves the work to its parts.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "actors/rank/collectives.hpp"
+#include "actors/rank/messenger.hpp"
+#include "fsm/rank_table.hpp"
+
+namespace troupe {
+
+class Rank final : public ChannelOwner {
+ public:
+  /// `linger` bounds the time for which a farewell is pressed on a peer that does not read it.
+  Rank(Loop& loop, ChannelManager& channels, std::uint64_t communicator, int rank, const Group& group,
+       Seconds linger);
+
+  void handle(const Join& message);
+  void handle(const Start& message);
+  void handle(const Cancel& message);
+  void handle(const Abort& message) { fault(message.cause); }
+  void handle(const Leave& message);
+  void handle(const Tick& message);
+
+  void handle(const Opened& message) override;
+  void handle(const Arrived& message) override;
+  void handle(const Credit& message) override;
+  void handle(const Noticed& message) override;
+  void handle(const Lost& message) override;
+  void handle(const Ended& message) override;
+
+  void fault(const Error& cause) override;
+
+  // For the state machine.
+  [[nodiscard]] bool holds(fsm::Rank::Guard guard) const;
+  [[nodiscard]] std::string name() const;
+  void trace(const fsm::Row<fsm::Rank>& row) const {
+    if (loop_.tracing()) [[unlikely]]
+      log(LogLevel::trace, name() + ": " + describe(row));
+  }
+
+ private:
+  using Event = fsm::Rank::Event;
+  using Action = fsm::Rank::Action;
+
+  [[nodiscard]] bool idle() const { return collectives_.idle() && messenger_.idle(); }
+  bool takes_traffic() { return machine_.fire(Event::traffic, *this) == Action::advance; }
+  template <class Message>
+  void take_flow(const Message& message);
+  void finish_turn();
+  void check_join(Clock::time_point now);
+  void check_close(Clock::time_point now);
+  void fail(const Error& cause);
+  void refuse(Call& call);
+  void part();
+  void report();
+
+  Loop& loop_;
+  ChannelManager& channels_;
+  std::uint64_t communicator_;
+  Seconds linger_;
+  fsm::RankMachine machine_;
+  Ports ports_;
+  Agreement agreement_;
+  Collectives collectives_;
+  Messenger messenger_;
+
+  Call* joining_ = nullptr;
+  std::vector<Call*> leaving_;
+  bool settle_ = false;
+  bool ticking_ = false;
+  std::optional<Error> failure_;
+};
+
+}  // namespace troupe

@@ -1,0 +1,13 @@
+add_library(troupe SHARED
+  arguments.cpp collectives.cpp communicator.cpp continuations.cpp derived_tasks.cpp member.cpp messages.cpp
+  operation.cpp root_info.cpp task.cpp)
+add_library(Troupe::troupe ALIAS troupe)
+troupe_warnings(troupe)
+target_link_libraries(troupe PUBLIC troupe_headers PRIVATE troupe_actors)
+
+# Hidden visibility leaves the standard library's templates exported; the script hides those too.
+# The library stays loaded, because a continuation thread may outlive the last communicator.
+set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(troupe PRIVATE LINKER:--version-script=${version_script},-z,nodelete,--no-undefined)
+set_target_properties(troupe PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+                                        LINK_DEPENDS ${version_script})

@@ -1,0 +1,168 @@
+#include "api/arguments.hpp"
+
+#include <fmt/core.h>
+
+#include <numeric>
+
+namespace troupe::detail {
+namespace {
+
+constexpr std::size_t most_bytes = std::size_t{1} << 56;
+
+std::uintptr_t address_of(ConstView view) { return reinterpret_cast<std::uintptr_t>(view.data()); }
+
+// FNV-1a, a word at a time.
+std::uint64_t digest(const std::vector<std::size_t>& counts) {
+  return std::accumulate(
+      counts.begin(), counts.end(), std::uint64_t{0xcbf29ce484222325},
+      [](std::uint64_t hash, std::size_t count) { return (hash ^ count) * 0x100000001b3; });
+}
+
+bool any_overlap(const std::size_t* counts, const std::size_t* offsets, std::size_t parts) {
+  std::vector<std::pair<std::size_t, std::size_t>> spans;
+  for (std::size_t i = 0; i < parts; ++i) {
+    if (counts[i] > 0) spans.emplace_back(offsets[i], offsets[i] + counts[i]);
+  }
+  std::ranges::sort(spans);
+  return std::ranges::adjacent_find(spans, [](auto one, auto next) { return next.first < one.second; }) !=
+         spans.end();
+}
+
+}  // namespace
+
+void Arguments::refuse(const std::string& why) const {
+  throw Error(ErrorCode::invalid_argument,
+              fmt::format("{}: {}", name_of(operation_->signature.collective), why));
+}
+
+void Arguments::apply(const CallOptions& options) {
+  if (options.timeout) {
+    if (!(*options.timeout >= Seconds::zero())) {
+      refuse(fmt::format("the timeout is {} s, but must not be negative", options.timeout->count()));
+    }
+    operation_->timeout = *options.timeout;
+  }
+  if (options.algorithm.empty()) return;
+  const Collective collective = operation_->signature.collective;
+  if (collective == Collective::send || collective == Collective::recv)
+    refuse("only a collective has an algorithm");
+  operation_->signature.plan = id_of(find_algorithm(options.algorithm, collective, member_.group()));
+}
+
+void Arguments::check_view(ConstView view, const char* name) {
+  const std::size_t element = size_of(view.type());
+  if (element == 0) refuse(fmt::format("{} has no known type ({})", name, static_cast<int>(view.type())));
+  if (view.space() != MemorySpace::host) refuse(fmt::format("{} is not in host memory", name));
+  DataType& type = operation_->signature.type;
+  if (view.count() == 0) {
+    if (!typed_ && type == DataType::byte) type = view.type();
+    return;
+  }
+  if (view.data() == nullptr) refuse(fmt::format("{} is null, but has {} elements", name, view.count()));
+  if (view.count() > most_bytes)
+    refuse(fmt::format("{} has {} elements, which no memory holds", name, view.count()));
+  if ((address_of(view) & (element - 1)) != 0) {
+    refuse(fmt::format("{} is not aligned to its {}-byte elements", name, element));
+  }
+  if (typed_ && type != view.type()) {
+    refuse(fmt::format("{} holds {}, but in holds {}", name, name_of(view.type()), name_of(type)));
+  }
+  type = view.type();
+  typed_ = true;
+}
+
+void Arguments::input(ConstView in, bool single, const char* name) {
+  check_view(in, name);
+  // No plan writes to its input.
+  operation_->input.data = static_cast<std::byte*>(const_cast<void*>(in.data()));
+  operation_->input.single = single;
+}
+
+void Arguments::output(View out, bool single, const char* name) {
+  check_view(out, name);
+  operation_->output.data = static_cast<std::byte*>(out.data());
+  operation_->output.single = single;
+}
+
+void Arguments::op(ReduceOp op) {
+  const DataType type = operation_->signature.type;
+  if (kernels::find_reduction(type, op).run == nullptr) {
+    refuse(fmt::format("op is {}, which does not apply to {}", name_of(op), name_of(type)));
+  }
+  operation_->signature.op = op;
+}
+
+void Arguments::check_rank(int rank, const char* name) const {
+  if (rank < 0 || rank >= member_.group().size) {
+    refuse(fmt::format("{} is {}, but the ranks are 0 to {}", name, rank, ranks() - 1));
+  }
+}
+
+bool Arguments::root(int root) {
+  check_rank(root, "root");
+  operation_->signature.root = root;
+  return root == rank();
+}
+
+void Arguments::peer(int peer, const char* name) {
+  if (peer != any_source || operation_->signature.collective != Collective::recv) check_rank(peer, name);
+  operation_->peer = peer;
+}
+
+void Arguments::tag(int tag) {
+  if (tag < 0) refuse(fmt::format("tag is {}, but must not be negative", tag));
+  operation_->signature.root = tag;
+}
+
+void Arguments::require_count(ConstView view, const char* name, std::size_t parts,
+                              const char* reference) const {
+  std::size_t wanted = 0;
+  if (!__builtin_mul_overflow(operation_->count, parts, &wanted) && view.count() == wanted) return;
+  refuse(fmt::format("{} has {} elements, but must have {}as many as {}, which has {}", name, view.count(),
+                     parts == 1 ? "" : fmt::format("{} times ", parts), reference, operation_->count));
+}
+
+std::pair<std::size_t, std::size_t> Arguments::partition(Place place, ConstView whole,
+                                                         const Partition& parts) {
+  const bool of_input = place == Place::input;
+  const char* const name = of_input ? "in" : "out";
+  if (parts.counts.size() != ranks() || (!parts.offsets.empty() && parts.offsets.size() != ranks())) {
+    refuse(fmt::format("{}_parts has {} counts and {} offsets, but there are {} ranks", name,
+                       parts.counts.size(), parts.offsets.size(), ranks()));
+  }
+  operation_->parts.resize(4 * ranks());
+  std::size_t* const counts = operation_->parts.data() + (of_input ? 0 : 2 * ranks());
+  std::size_t* const offsets = counts + ranks();
+  for (std::size_t i = 0, end = 0; i < ranks(); ++i) {
+    counts[i] = parts.counts[i];
+    offsets[i] = parts.offsets.empty() ? end : parts.offsets[i];
+    if (counts[i] > 0 && (counts[i] > whole.count() || offsets[i] > whole.count() - counts[i])) {
+      refuse(fmt::format("{0}_parts gives rank {1} {2} elements from offset {3}, but {0} has only {4}", name,
+                         i, counts[i], offsets[i], whole.count()));
+    }
+    end = offsets[i] + counts[i];
+    operation_->count = std::max(operation_->count, counts[i]);
+  }
+  if (!of_input && !parts.offsets.empty() && any_overlap(counts, offsets, ranks()))
+    refuse("out_parts overlap");
+
+  Buffer& buffer = of_input ? operation_->input : operation_->output;
+  buffer.counts = counts;
+  buffer.offsets = offsets;
+  if (operation_->signature.collective != Collective::all_to_allv)
+    operation_->signature.count = digest(parts.counts);
+  return {offsets[rank()], counts[rank()]};
+}
+
+void Arguments::apart_or_in_place(ConstView part, ConstView whole, std::size_t offset) const {
+  const std::uintptr_t start = address_of(part);
+  const std::uintptr_t base = address_of(whole);
+  if (start >= base + whole.bytes() || base >= start + part.bytes() || part.count() == 0 ||
+      whole.count() == 0)
+    return;
+  if (start != base + offset * size_of(whole.type())) {
+    refuse("in and out overlap, but are not laid out for the call to work in place");
+  }
+}
+
+}  // namespace troupe::detail

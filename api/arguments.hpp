@@ -1,0 +1,68 @@
+// Checks a call's arguments and writes them into its operation. What it throws names the call and the
+// argument.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <troupe/view.hpp>
+
+#include "api/member.hpp"
+
+namespace troupe::detail {
+
+class Arguments {
+ public:
+  Arguments(const std::shared_ptr<Member>& member, Collective collective, const CallOptions& options)
+      : member_(*member), operation_(Operation::make(member)) {
+    operation_->signature.collective = collective;
+    operation_->timeout = collective == Collective::recv ? never : member_.engine()->settings.timeout;
+    if (options.timeout || !options.algorithm.empty()) [[unlikely]]
+      apply(options);
+  }
+
+  [[nodiscard]] int rank() const { return member_.rank(); }
+  [[nodiscard]] std::size_t ranks() const { return member_.group().size; }
+  [[nodiscard]] Operation& operation() const { return *operation_; }
+
+  // `single` says that the buffer holds this rank's part alone.
+  void input(ConstView in, bool single = false, const char* name = "in");
+  void output(View out, bool single = false, const char* name = "out");
+  /// After the buffers.
+  void op(ReduceOp op);
+  /// True on the root.
+  bool root(int root);
+  void peer(int peer, const char* name);
+  void tag(int tag);
+
+  /// Elements in the vector, or in each part.
+  void count(std::size_t count) { operation_->count = operation_->signature.count = count; }
+  /// Requires a buffer to hold `parts` times the call's count.
+  void require_count(ConstView view, const char* name, std::size_t parts, const char* reference) const;
+
+  /// Unequal parts of the input or the output. Gives this rank's offset and count.
+  std::pair<std::size_t, std::size_t> partition(Place place, ConstView whole, const Partition& parts);
+
+  /// Requires the buffers to lie apart, or `part` to start `offset` elements into `whole`.
+  void apart_or_in_place(ConstView part, ConstView whole, std::size_t offset) const;
+
+  TaskPtr launch() { return member_.start(std::move(operation_)); }
+  template <class T = void>
+  Future<T> start() {
+    TaskPtr failed = member_.fail_with_unread();
+    return Access::wrap<Future<T>>(failed ? std::move(failed) : launch());
+  }
+
+  [[noreturn]] void refuse(const std::string& why) const;
+
+ private:
+  void apply(const CallOptions& options);
+  void check_view(ConstView view, const char* name);
+  void check_rank(int rank, const char* name) const;
+
+  Member& member_;
+  std::shared_ptr<Operation> operation_;
+  /// The type came from a buffer with elements in it.
+  bool typed_ = false;
+};
+
+}  // namespace troupe::detail

@@ -1,0 +1,161 @@
+// One function a collective: each says how its buffers relate, and starts the call.
+#include <fmt/core.h>
+
+#include "api/arguments.hpp"
+
+namespace troupe {
+namespace {
+
+using detail::Arguments;
+
+constexpr bool own_part = true;
+
+void same_shape(Arguments& call, ConstView in, View out) {
+  call.output(out);
+  call.require_count(out, "out", 1, "in");
+  call.apart_or_in_place(in, out, 0);
+}
+
+void part_for_each_in_out(Arguments& call, ConstView in, View out) {
+  call.output(out);
+  call.require_count(out, "out", call.ranks(), "in");
+  call.apart_or_in_place(in, out, in.count() * call.rank());
+}
+
+void part_for_each_in_in(Arguments& call, ConstView in, View out) {
+  call.require_count(in, "in", call.ranks(), "out");
+  call.apart_or_in_place(out, in, out.count() * call.rank());
+}
+
+void require_own_part(const Arguments& call, ConstView part, const char* name, std::size_t count) {
+  if (part.count() == count) return;
+  call.refuse(fmt::format("{} has {} elements, but this rank's part has {}", name, part.count(), count));
+}
+
+}  // namespace
+
+Future<void> Communicator::barrier(const CallOptions& options) {
+  return Arguments(member(), Collective::barrier, options).start();
+}
+
+Future<void> Communicator::broadcast(View buffer, int root, const CallOptions& options) {
+  Arguments call(member(), Collective::broadcast, options);
+  call.root(root);
+  call.input(buffer, false, "buffer");
+  call.output(buffer, false, "buffer");
+  call.count(buffer.count());
+  return call.start();
+}
+
+Future<void> Communicator::all_reduce(ConstView in, View out, ReduceOp op, const CallOptions& options) {
+  Arguments call(member(), Collective::all_reduce, options);
+  call.input(in);
+  call.count(in.count());
+  same_shape(call, in, out);
+  call.op(op);
+  return call.start();
+}
+
+Future<void> Communicator::reduce(ConstView in, View out, ReduceOp op, int root, const CallOptions& options) {
+  Arguments call(member(), Collective::reduce, options);
+  call.input(in);
+  call.count(in.count());
+  if (call.root(root)) same_shape(call, in, out);
+  call.op(op);
+  return call.start();
+}
+
+Future<void> Communicator::all_gather(ConstView in, View out, const CallOptions& options) {
+  Arguments call(member(), Collective::all_gather, options);
+  call.input(in, own_part);
+  call.count(in.count());
+  part_for_each_in_out(call, in, out);
+  return call.start();
+}
+
+Future<void> Communicator::all_gatherv(ConstView in, View out, const Partition& out_parts,
+                                       const CallOptions& options) {
+  Arguments call(member(), Collective::all_gatherv, options);
+  call.input(in, own_part);
+  call.output(out);
+  const auto [offset, count] = call.partition(Place::output, out, out_parts);
+  require_own_part(call, in, "in", count);
+  call.apart_or_in_place(in, out, offset);
+  return call.start();
+}
+
+Future<void> Communicator::gather(ConstView in, View out, int root, const CallOptions& options) {
+  Arguments call(member(), Collective::gather, options);
+  call.input(in, own_part);
+  call.count(in.count());
+  if (call.root(root)) part_for_each_in_out(call, in, out);
+  return call.start();
+}
+
+Future<void> Communicator::reduce_scatter(ConstView in, View out, ReduceOp op, const CallOptions& options) {
+  Arguments call(member(), Collective::reduce_scatter, options);
+  call.input(in);
+  call.output(out, own_part);
+  call.count(out.count());
+  part_for_each_in_in(call, in, out);
+  call.op(op);
+  return call.start();
+}
+
+Future<void> Communicator::reduce_scatterv(ConstView in, const Partition& in_parts, View out, ReduceOp op,
+                                           const CallOptions& options) {
+  Arguments call(member(), Collective::reduce_scatterv, options);
+  call.input(in);
+  call.output(out, own_part);
+  const auto [offset, count] = call.partition(Place::input, in, in_parts);
+  require_own_part(call, out, "out", count);
+  call.apart_or_in_place(out, in, offset);
+  call.op(op);
+  return call.start();
+}
+
+Future<void> Communicator::scatter(ConstView in, View out, int root, const CallOptions& options) {
+  Arguments call(member(), Collective::scatter, options);
+  const bool is_root = call.root(root);
+  if (is_root) call.input(in);
+  call.output(out, own_part);
+  call.count(out.count());
+  if (is_root) part_for_each_in_in(call, in, out);
+  return call.start();
+}
+
+Future<void> Communicator::all_to_all(ConstView in, View out, const CallOptions& options) {
+  Arguments call(member(), Collective::all_to_all, options);
+  call.input(in);
+  call.count(in.count());
+  same_shape(call, in, out);
+  if (in.count() % call.ranks() != 0) {
+    call.refuse(
+        fmt::format("in has {} elements, which {} ranks cannot share equally", in.count(), call.ranks()));
+  }
+  call.count(in.count() / call.ranks());
+  return call.start();
+}
+
+Future<void> Communicator::all_to_allv(ConstView in, const Partition& in_parts, View out,
+                                       const Partition& out_parts, const CallOptions& options) {
+  Arguments call(member(), Collective::all_to_allv, options);
+  call.input(in);
+  call.output(out);
+  const std::size_t sent = call.partition(Place::input, in, in_parts).second;
+  const std::size_t expected = call.partition(Place::output, out, out_parts).second;
+  if (sent != expected) {
+    call.refuse(
+        fmt::format("in_parts gives this rank {} elements, but out_parts expects {}", sent, expected));
+  }
+  call.apart_or_in_place(in, out, 0);
+  const std::vector<std::size_t>& parts = call.operation().parts;
+  const auto middle = parts.begin() + std::ssize(parts) / 2;
+  if (in.data() == out.data() && in.count() > 0 && out.count() > 0 &&
+      !std::equal(parts.begin(), middle, middle)) {
+    call.refuse("in and out are one buffer, so in_parts and out_parts must be the same");
+  }
+  return call.start();
+}
+
+}  // namespace troupe

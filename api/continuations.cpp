@@ -1,0 +1,75 @@
+#include "api/continuations.hpp"
+
+#include <utility>
+
+#include "platform/log.hpp"
+#include "platform/system.hpp"
+
+namespace troupe::detail {
+namespace {
+
+thread_local Continuations* current = nullptr;
+
+}  // namespace
+
+const std::shared_ptr<Continuations>& Continuations::shared() {
+  static const auto* const instance = new std::shared_ptr(std::make_shared<Continuations>());
+  return *instance;
+}
+
+void Continuations::post(std::function<void()> callback) {
+  const std::scoped_lock lock(mutex_);
+  queue_.push_back(std::move(callback));
+  find_worker();
+}
+
+void Continuations::find_worker() {
+  if (running_ > 0 || queue_.empty()) return;
+  if (idle_ > 0) {
+    posted_.notify_one();
+    return;
+  }
+  // Detached, since a callback may destroy the communicator that owns this.
+  start_thread("troupe-then", [self = shared_from_this()] { self->work(); }).detach();
+  ++idle_;
+}
+
+void Continuations::work() {
+  constexpr std::chrono::seconds keep_alive{2};
+  current = this;
+  std::unique_lock lock(mutex_);
+  while (posted_.wait_for(lock, keep_alive, [&] { return running_ == 0 && !queue_.empty(); })) {
+    std::function<void()> callback = std::move(queue_.front());
+    queue_.pop_front();
+    --idle_;
+    ++running_;
+    lock.unlock();
+    try {
+      callback();
+    } catch (...) {
+      log(LogLevel::warn, std::string("a continuation threw: ") + as_error(std::current_exception()).what());
+    }
+    callback = nullptr;
+    lock.lock();
+    --running_;
+    ++idle_;
+  }
+  --idle_;
+}
+
+Continuations::Pause::Pause() : paused_(current) {
+  if (paused_ == nullptr) return;
+  current = nullptr;
+  const std::scoped_lock lock(paused_->mutex_);
+  --paused_->running_;
+  paused_->find_worker();
+}
+
+Continuations::Pause::~Pause() {
+  if (paused_ == nullptr) return;
+  current = paused_;
+  const std::scoped_lock lock(paused_->mutex_);
+  ++paused_->running_;
+}
+
+}  // namespace troupe::detail

@@ -1,0 +1,176 @@
+// Tasks that no actor finishes: promises, continuations, and groups of other tasks.
+#include <algorithm>
+#include <atomic>
+#include <utility>
+
+#include "api/member.hpp"
+#include "api/task.hpp"
+#include "platform/system.hpp"
+
+namespace troupe::detail {
+namespace {
+
+std::shared_ptr<Continuations> continuations_of(const std::shared_ptr<Member>& member) {
+  return member ? member->continuations() : Continuations::shared();
+}
+
+// Finishes when it is fulfilled. It may stand for a `source`, until that has finished.
+class Promise final : public Task {
+ public:
+  explicit Promise(TaskPtr source)
+      : member_(source ? source->member() : nullptr),
+        continuations_(continuations_of(member_.lock())),
+        source_(std::move(source)) {}
+
+  TaskPtr take_source() {
+    const std::scoped_lock lock(mutex_);
+    return std::move(source_);
+  }
+
+  void fulfil(Value value, std::exception_ptr error) {
+    const std::scoped_lock lock(mutex_);
+    value_ = std::move(value);
+    error_ = std::move(error);
+    finished_ = true;
+    fulfilled_.notify_all();
+    if (callback_) continuations_->post(std::exchange(callback_, nullptr));
+  }
+
+  bool wait(Seconds limit) override {
+    const auto deadline = deadline_after(limit);
+    // Whoever waits, drives.
+    if (const TaskPtr first = source(); first && !first->wait(limit)) return false;
+    std::optional<Continuations::Pause> pause;
+    if (limit > Seconds::zero() && !wait(Seconds::zero())) pause.emplace();
+    std::unique_lock lock(mutex_);
+    return fulfilled_.wait_until(lock, deadline, [&] { return finished_; });
+  }
+
+  void on_finish(std::function<void()> callback) override {
+    std::unique_lock lock(mutex_);
+    if (!finished_) {
+      callback_ = std::move(callback);
+      return;
+    }
+    const std::shared_ptr<Continuations> continuations = continuations_;
+    lock.unlock();
+    continuations->post(std::move(callback));
+  }
+
+  void abandon(bool unwinding) override {
+    if (const TaskPtr first = source()) first->abandon(unwinding);
+  }
+
+  void* take() override {
+    if (error_) std::rethrow_exception(error_);
+    return value_.get();
+  }
+
+  void discard() override {
+    if (!error_) return;
+    if (const auto owner = member()) {
+      owner->keep_unread(error_);
+    } else {
+      log(LogLevel::warn, std::string("nobody read this error: ") + as_error(error_).what());
+    }
+  }
+
+  [[nodiscard]] std::shared_ptr<Member> member() const override { return member_.lock(); }
+
+ private:
+  TaskPtr source() {
+    const std::scoped_lock lock(mutex_);
+    return source_;
+  }
+
+  std::weak_ptr<Member> member_;
+  std::shared_ptr<Continuations> continuations_;
+  std::mutex mutex_;
+  std::condition_variable fulfilled_;
+  TaskPtr source_;
+  bool finished_ = false;
+  Value value_;
+  std::exception_ptr error_;
+  std::function<void()> callback_;
+};
+
+class All final : public Task {
+ public:
+  All(std::vector<TaskPtr> sources, std::function<Value(std::vector<TaskPtr>&)> collect)
+      : sources_(std::move(sources)), collect_(std::move(collect)) {}
+
+  bool wait(Seconds limit) override {
+    const auto deadline = deadline_after(limit);
+    return std::ranges::all_of(sources_,
+                               [&](const TaskPtr& task) { return wait_for(*task, deadline - Clock::now()); });
+  }
+
+  void on_finish(std::function<void()> callback) override {
+    struct Countdown {
+      std::atomic<std::size_t> left;  // the last to count sees what the others' tasks wrote
+      std::function<void()> callback;
+    };
+    const std::vector<TaskPtr> sources = sources_;  // the callback may destroy this
+    if (sources.empty()) Continuations::shared()->post(callback);
+    const auto countdown = std::make_shared<Countdown>(sources.size(), std::move(callback));
+    for (const TaskPtr& task : sources) {
+      task->on_finish([countdown] {
+        if (--countdown->left == 0) std::exchange(countdown->callback, nullptr)();
+      });
+    }
+  }
+
+  void abandon(bool unwinding) override {
+    for (const TaskPtr& task : sources_) task->abandon(unwinding);
+  }
+
+  void* take() override {
+    for (const TaskPtr& task : sources_) task->take();
+    value_ = collect_(sources_);
+    return value_.get();
+  }
+
+  void discard() override {
+    for (const TaskPtr& task : sources_) task->discard();
+  }
+
+  [[nodiscard]] std::shared_ptr<Member> member() const override {
+    return sources_.empty() ? nullptr : sources_.front()->member();
+  }
+
+ private:
+  std::vector<TaskPtr> sources_;
+  std::function<Value(std::vector<TaskPtr>&)> collect_;
+  Value value_;
+};
+
+}  // namespace
+
+TaskPtr chain(TaskPtr source, std::function<Value(TaskPtr)> body) {
+  auto promise = std::make_shared<Promise>(source);
+  source->on_finish([promise, run = std::move(body)]() mutable {
+    Value value;
+    std::exception_ptr error;
+    try {
+      value = run(promise->take_source());
+    } catch (...) {
+      error = std::current_exception();
+    }
+    // What the continuation holds is gone by the time that its future is ready.
+    run = nullptr;
+    promise->fulfil(std::move(value), std::move(error));
+  });
+  return promise;
+}
+
+TaskPtr combine(std::vector<TaskPtr> sources, std::function<Value(std::vector<TaskPtr>&)> collect) {
+  return std::make_shared<All>(std::move(sources), std::move(collect));
+}
+
+TaskPtr make_promise() { return std::make_shared<Promise>(nullptr); }
+
+void fulfil(Task& promise, Value value, std::exception_ptr error) noexcept {
+  static_cast<Promise&>(promise).fulfil(std::move(value), std::move(error));
+}
+
+}  // namespace troupe::detail

@@ -1,0 +1,124 @@
+#include "api/member.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "platform/system.hpp"
+
+namespace troupe::detail {
+namespace {
+
+// Beside a call of this size, waking the progress thread costs little.
+constexpr std::size_t large_call_bytes = 4U << 20;
+
+Group group_of(const Engine& engine, const std::vector<int>& members) {
+  const Roster& roster = engine.network->roster();
+  const auto elsewhere = [&](int member) {
+    return roster.ranks[member].host != roster.ranks[members[0]].host;
+  };
+  const bool shares_memory = !roster.transports.empty() && roster.transports[0] == "shm";
+  return {static_cast<int>(members.size()), !shares_memory || std::ranges::any_of(members, elsewhere),
+          engine.settings.strict};
+}
+
+bool is_cancellation(const std::exception_ptr& error) {
+  return as_error(error).code() == ErrorCode::cancelled;
+}
+
+}  // namespace
+
+Member::Member(std::shared_ptr<Engine> engine, std::uint64_t id, int rank, std::vector<int> members)
+    : engine_(std::move(engine)),
+      id_(id),
+      rank_(rank),
+      members_(std::move(members)),
+      group_(group_of(*engine_, members_)),
+      actor_(engine_->loop.spawn<Rank>(engine_->loop, *engine_->channels, id, rank, group_,
+                                       engine_->settings.peer_timeout)),
+      process_(getpid()) {}
+
+Communicator Member::join(std::shared_ptr<Engine> engine, std::uint64_t id, int rank,
+                          std::vector<int> members) {
+  std::shared_ptr<Member> member(new Member(std::move(engine), id, rank, std::move(members)), destroy);
+  Errand joining(member->driver());
+  joining.timeout = member->engine_->settings.timeout;
+  member->driver().call_started();
+  member->driver().send(*member->actor_, Join{&joining, member->members_});
+  joining.await(never);
+  if (joining.error) throw Error(*joining.error);
+  return Communicator(std::move(member));
+}
+
+void Member::destroy(Member* member) noexcept {
+  if (member->process_ != getpid()) return;
+  member->leave(Leave::Mode::plain);
+  if (const std::exception_ptr error = member->take_unread()) {
+    log(LogLevel::warn, fmt::format("nobody read this error: {}", as_error(error).what()));
+  }
+  delete member;
+}
+
+TaskPtr Member::start(std::shared_ptr<Operation> operation) {
+  const bool large = operation->count * size_of(operation->signature.type) >= large_call_bytes;
+  driver().call_started();
+  driver().send(*actor_, Start{operation.get()});
+  if (large) driver().summon();
+  return operation;
+}
+
+void Member::cancel(const Call& receive) { driver().send(*actor_, Cancel{&receive}); }
+
+void Member::abort(std::string_view deed) {
+  note_failure_reported();
+  driver().send(*actor_, Abort{{ErrorCode::aborted, fmt::format("rank {} {}", rank_, deed), {rank_}}});
+}
+
+std::optional<Error> Member::leave(Leave::Mode mode) {
+  Errand leaving(driver());
+  leaving.timeout = engine_->settings.timeout;
+  driver().call_started();
+  driver().send(*actor_, Leave{&leaving, mode});
+  leaving.await(never);
+  return leaving.error;
+}
+
+void Member::close() {
+  const std::optional<Error> failure = leave(Leave::Mode::settle);
+  if (const std::exception_ptr error = take_unread()) std::rethrow_exception(error);
+  if (failure && !failure_reported_.exchange(true)) throw Error(*failure);
+}
+
+void Member::let_go() noexcept {
+  if (process_ == getpid()) leave(Leave::Mode::hurry);
+}
+
+std::uint64_t Member::next_child_id() {
+  // The finaliser of SplitMix64, so that the ids of different lineages do not meet.
+  std::uint64_t id = id_ + ++splits_ * 0x9e3779b97f4a7c15;
+  id = (id ^ id >> 30) * 0xbf58476d1ce4e5b9;
+  id = (id ^ id >> 27) * 0x94d049bb133111eb;
+  return (id ^ id >> 31) | 1;
+}
+
+void Member::keep_unread(const std::exception_ptr& error) {
+  if (is_cancellation(error)) return;
+  const std::scoped_lock lock(mutex_);
+  if (!unread_) unread_ = error;
+  has_unread_.store(true, std::memory_order_relaxed);
+}
+
+TaskPtr Member::failed_task() {
+  const std::exception_ptr error = take_unread();
+  if (!error) return nullptr;
+  TaskPtr failed = make_promise();
+  fulfil(*failed, nullptr, error);
+  return failed;
+}
+
+std::exception_ptr Member::take_unread() {
+  const std::scoped_lock lock(mutex_);
+  has_unread_.store(false, std::memory_order_relaxed);
+  return std::exchange(unread_, nullptr);
+}
+
+}  // namespace troupe::detail

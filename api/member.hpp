@@ -1,0 +1,76 @@
+// A rank's membership of one communicator. The communicator and its unfinished calls share it.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <troupe/communicator.hpp>
+#include <vector>
+
+#include "actors/engine.hpp"
+#include "actors/rank/rank.hpp"
+#include "api/operation.hpp"
+
+namespace troupe::detail {
+
+class Member {
+ public:
+  /// `members` has the job rank of each rank. Blocks until the control links are open.
+  static Communicator join(std::shared_ptr<Engine> engine, std::uint64_t id, int rank,
+                           std::vector<int> members);
+
+  Member(const Member&) = delete;
+  Member& operator=(const Member&) = delete;
+
+  [[nodiscard]] int rank() const { return rank_; }
+  [[nodiscard]] const Group& group() const { return group_; }
+  [[nodiscard]] const std::vector<int>& members() const { return members_; }
+  [[nodiscard]] const std::shared_ptr<Engine>& engine() const { return engine_; }
+  [[nodiscard]] Driver& driver() const { return engine_->driver; }
+  [[nodiscard]] const std::shared_ptr<Continuations>& continuations() const { return continuations_; }
+
+  /// Hands the call to the rank actor.
+  TaskPtr start(std::shared_ptr<Operation> operation);
+  /// A failed task to stand for the next call, if an error has gone unread; otherwise null.
+  TaskPtr fail_with_unread() { return has_unread_.load(std::memory_order_relaxed) ? failed_task() : nullptr; }
+  void cancel(const Call& receive);
+  /// `deed` completes "rank 3 ...".
+  void abort(std::string_view deed);
+  void close();
+  /// Starts to leave, and waits only if no call is under way.
+  void let_go() noexcept;
+
+  /// The same on every rank, and never 0.
+  std::uint64_t next_child_id();
+
+  void keep_unread(const std::exception_ptr& error);
+  void note_failure_reported() { failure_reported_ = true; }
+
+ private:
+  Member(std::shared_ptr<Engine> engine, std::uint64_t id, int rank, std::vector<int> members);
+  ~Member() = default;
+
+  static void destroy(Member* member) noexcept;
+  std::optional<Error> leave(Leave::Mode mode);
+  std::exception_ptr take_unread();
+  TaskPtr failed_task();
+
+  std::shared_ptr<Engine> engine_;
+  std::uint64_t id_;
+  int rank_;
+  std::vector<int> members_;
+  Group group_;
+  ActorRef<Rank> actor_;
+  std::shared_ptr<Continuations> continuations_ = std::make_shared<Continuations>();
+  /// A forked child has none of the threads, and must not speak on its parent's connections.
+  int process_;
+
+  std::atomic<std::uint64_t> splits_ = 0;
+  std::atomic<bool> failure_reported_ = false;
+  /// Says whether to take the mutex and look at `unread_`.
+  std::atomic<bool> has_unread_ = false;
+  std::mutex mutex_;
+  std::exception_ptr unread_;
+};
+
+}  // namespace troupe::detail

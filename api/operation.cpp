@@ -1,0 +1,132 @@
+#include "api/operation.hpp"
+
+#include <fmt/core.h>
+
+#include "api/member.hpp"
+
+namespace troupe::detail {
+namespace {
+
+// A thread's spare blocks of one size. Trivially destructible, since futures may outlive thread-local
+// objects.
+struct Spares {
+  struct Block {
+    Block* next;
+  };
+
+  Block* first = nullptr;
+  int room = 0;
+  bool opened = false;
+};
+
+thread_local Spares spares;
+
+struct SparesOwner {
+  ~SparesOwner() {
+    spares.room = 0;
+    while (spares.first != nullptr) ::operator delete(std::exchange(spares.first, spares.first->next));
+  }
+};
+
+template <class T>
+struct Recycling {
+  using value_type = T;
+
+  Recycling() = default;
+  template <class Other>
+  explicit Recycling(const Recycling<Other>& /*other*/) {}
+  bool operator==(const Recycling&) const = default;
+
+  T* allocate(std::size_t /*one*/) {
+    Spares& mine = spares;
+    if (mine.first != nullptr) [[likely]] {
+      ++mine.room;
+      return reinterpret_cast<T*>(std::exchange(mine.first, mine.first->next));
+    }
+    if (!std::exchange(mine.opened, true)) {
+      thread_local const SparesOwner owner;
+      mine.room = 64;
+    }
+    return static_cast<T*>(::operator new(sizeof(T)));
+  }
+
+  void deallocate(T* block, std::size_t /*one*/) {
+    Spares& mine = spares;
+    if (mine.room == 0) {
+      ::operator delete(block);
+      return;
+    }
+    --mine.room;
+    mine.first = new (block) Spares::Block{mine.first};
+  }
+};
+
+}  // namespace
+
+bool Awaited::await(Seconds limit) {
+  std::optional<Continuations::Pause> pause;
+  if (limit > Seconds::zero()) pause.emplace();
+  driver_.wait(finished_, limit);
+  return finished_.load(std::memory_order_acquire);
+}
+
+void Awaited::finish() noexcept {
+  Driver& driver = driver_;
+  finished_.store(true);
+  driver.call_finished();
+}
+
+std::shared_ptr<Operation> Operation::make(std::shared_ptr<Member> member) {
+  return std::allocate_shared<Operation>(Recycling<Operation>(), std::move(member));
+}
+
+Operation::Operation(std::shared_ptr<Member> member)
+    : Awaited(member->driver()), member_(std::move(member)) {}
+
+// The callback owns the operation, so the loop never destroys one.
+void Operation::finish() noexcept {
+  if (stage_.exchange(Stage::finishing) != Stage::watched) [[likely]] {
+    Awaited::finish();
+    return;
+  }
+  std::function<void()> callback = std::move(callback_);
+  const std::shared_ptr<Continuations> continuations = member_->continuations();
+  Awaited::finish();
+  continuations->post(std::move(callback));
+}
+
+void Operation::on_finish(std::function<void()> callback) {
+  // Once the callback is handed over, it may run and destroy this.
+  const std::shared_ptr<Member> member = member_;
+  callback_ = std::move(callback);
+  if (stage_.exchange(Stage::watched) == Stage::finishing) {
+    member->continuations()->post(std::move(callback_));
+  } else {
+    member->driver().summon();
+  }
+}
+
+void Operation::abandon(bool unwinding) {
+  if (signature.collective == Collective::recv) {
+    member_->cancel(*this);
+  } else if (unwinding && !wait(Seconds::zero())) {
+    member_->abort(
+        fmt::format("dropped an unfinished {} while an exception unwound", name_of(signature.collective)));
+  }
+}
+
+void* Operation::take() {
+  if (error) [[unlikely]] {
+    if (fatal) member_->note_failure_reported();
+    throw Error(*error);
+  }
+  received_ = {peer, count};
+  return &received_;
+}
+
+// A fatal error fails the next call by itself.
+void Operation::discard() {
+  if (error && !fatal) member_->keep_unread(std::make_exception_ptr(*error));
+}
+
+}  // namespace troupe::detail

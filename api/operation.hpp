@@ -1,0 +1,67 @@
+// One call: the request that the rank actor reads, and the task that the caller waits for.
+#pragma once
+
+#include <atomic>
+#include <troupe/communicator.hpp>
+#include <vector>
+
+#include "api/task.hpp"
+#include "messages/call.hpp"
+
+namespace troupe {
+class Driver;
+}
+
+namespace troupe::detail {
+
+/// A call that one thread waits for.
+class Awaited : public Call {
+ public:
+  explicit Awaited(Driver& driver) : driver_(driver) {}
+
+  bool await(Seconds limit);
+  void finish() noexcept override;
+
+ protected:
+  ~Awaited() = default;
+
+  Driver& driver_;
+  /// Sequentially consistent, with the driver's baton: either a sleeping waiter sees it, or is woken.
+  std::atomic<bool> finished_ = false;
+};
+
+/// A join or a leave, which lives on its caller's stack.
+class Errand final : public Awaited {
+ public:
+  using Awaited::Awaited;
+};
+
+class Operation final : public Awaited, public Task {
+ public:
+  /// Allocates nothing once a thread has made and finished as many at once before.
+  static std::shared_ptr<Operation> make(std::shared_ptr<Member> member);
+  explicit Operation(std::shared_ptr<Member> member);
+
+  void finish() noexcept override;
+
+  bool wait(Seconds limit) override { return finished_.load(std::memory_order_acquire) || await(limit); }
+  void on_finish(std::function<void()> callback) override;
+  void abandon(bool unwinding) override;
+  void* take() override;
+  void discard() override;
+  [[nodiscard]] std::shared_ptr<Member> member() const override { return member_; }
+
+  /// Storage for what the call's buffers point to.
+  std::vector<std::size_t> parts;
+
+ private:
+  enum class Stage : std::uint8_t { unwatched, watched, finishing };
+
+  std::shared_ptr<Member> member_;
+  /// Whichever of `on_finish` and `finish` exchanges it second posts the callback.
+  std::atomic<Stage> stage_ = Stage::unwatched;
+  std::function<void()> callback_;
+  Received received_;
+};
+
+}  // namespace troupe::detail

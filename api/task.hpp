@@ -1,0 +1,36 @@
+// What a future holds: an operation, or something derived from other tasks.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <troupe/detail/task.hpp>
+
+#include "api/continuations.hpp"
+
+namespace troupe::detail {
+
+class Member;
+
+class Task {
+ public:
+  Task() = default;
+  Task(const Task&) = delete;
+  Task& operator=(const Task&) = delete;
+  virtual ~Task() = default;
+
+  /// True if it has finished.
+  virtual bool wait(Seconds limit) = 0;
+  virtual void on_finish(std::function<void()> callback) = 0;
+  /// Nobody wants the result: hurry to an end where that is safe or, if `unwinding`, at any price.
+  virtual void abandon(bool unwinding) = 0;
+
+  // Once it has finished.
+  virtual void* take() = 0;
+  /// Passes an error that will never be read on to the communicator.
+  virtual void discard() = 0;
+
+  /// Whose continuation threads serve it. Null if it has no communicator, or that is gone.
+  [[nodiscard]] virtual std::shared_ptr<Member> member() const = 0;
+};
+
+}  // namespace troupe::detail
