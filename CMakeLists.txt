@@ -12,6 +12,7 @@ foreach(folder messages platform fsm algorithms transport actors api cli example
     add_subdirectory(${folder})
   endif()
 endforeach()
+include(Packaging)
 
 option(BUILD_TESTING "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 if(BUILD_TESTING AND PROJECT_IS_TOP_LEVEL)

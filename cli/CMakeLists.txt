@@ -1,0 +1,18 @@
+find_package(CLI11 2 REQUIRED CONFIG)
+find_package(nlohmann_json REQUIRED)
+pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc)
+
+troupe_layer(commands
+  bench.cpp run.cpp values.cpp
+  bench/measure.cpp bench/operations.cpp bench/report.cpp bench/series.cpp bench/trial.cpp bench/workload.cpp
+  job/cores.cpp job/job.cpp job/spawn.cpp job/supervisor.cpp)
+target_link_libraries(troupe_commands PUBLIC Troupe::troupe troupe_algorithms troupe_platform
+                                      PRIVATE nlohmann_json::nlohmann_json PkgConfig::hwloc)
+
+add_executable(troupe_cli main.cpp)
+set_target_properties(troupe_cli PROPERTIES OUTPUT_NAME troupe RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+target_compile_definitions(troupe_cli PRIVATE TROUPE_VERSION="${PROJECT_VERSION}")
+# Optimising the parser would double its compile time and save nothing.
+target_compile_options(troupe_cli PRIVATE -O1)
+target_link_libraries(troupe_cli PRIVATE troupe_commands CLI11::CLI11)
+troupe_warnings(troupe_cli)

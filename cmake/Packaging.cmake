@@ -1,0 +1,27 @@
+# What `cmake --install` lays down. Every path in it is relative, so the tree can be moved.
+include(CMakePackageConfigHelpers)
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/Troupe)
+set(pkgconfig_dir ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+# Once installed, the headers come from INCLUDES below, not from a target of this build.
+get_target_property(build_links troupe INTERFACE_LINK_LIBRARIES)
+set_property(TARGET troupe PROPERTY INTERFACE_LINK_LIBRARIES "$<BUILD_INTERFACE:${build_links}>")
+target_compile_features(troupe PUBLIC cxx_std_20)
+install(TARGETS troupe EXPORT TroupeTargets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/troupe TYPE INCLUDE)
+install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/troupe)
+
+set(programs troupe_cli troupe-sort troupe-train)
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_property(TARGET ${programs} APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
+install(TARGETS ${programs})
+
+# The library's dependencies are all private, so the exported target is the whole package.
+install(EXPORT TroupeTargets NAMESPACE Troupe:: FILE TroupeConfig.cmake DESTINATION ${package_dir})
+write_basic_package_version_file(${PROJECT_BINARY_DIR}/TroupeConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/TroupeConfigVersion.cmake DESTINATION ${package_dir})
+
+file(RELATIVE_PATH pkgconfig_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(${CMAKE_CURRENT_LIST_DIR}/troupe.pc.in ${PROJECT_BINARY_DIR}/troupe.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/troupe.pc DESTINATION ${pkgconfig_dir})

@@ -1,0 +1,61 @@
+#!/usr/bin/env bash
+source "$(dirname "$0")/support.sh"
+consumer=$(realpath "$(dirname "$0")/consumer")
+
+expect_consumer_works() {
+  expect_status 0 troupe run -n 3 -- "$1"
+  expect_equal "$(uniq -c out | xargs)" "3 sum 6, bad root refused"
+}
+
+test_programs_run_after_a_move() {
+  install_and_move
+  for program in troupe troupe-sort troupe-train; do
+    expect_status 0 ldd "$prefix/bin/$program"
+    expect_in out "=> $prefix/"
+  done
+  expect_programs_work troupe run -n 4 --
+}
+
+test_find_package() {
+  install_and_move
+  expect_status 0 "$CMAKE" -S "$consumer" -B build -DCMAKE_PREFIX_PATH="$prefix" -G "$GENERATOR"
+  expect_in build/CMakeCache.txt "Troupe_DIR:PATH=$prefix/"
+  expect_status 0 "$CMAKE" --build build
+  expect_consumer_works build/consumer
+}
+
+test_pkg_config() {
+  install_and_move
+  # With no other folder to search, a private dependency that leaked would be an error.
+  export PKG_CONFIG_LIBDIR=$prefix/$LIB/pkgconfig
+  expect_equal "$(pkg-config --modversion troupe)" "$VERSION"
+  read -ra flags <<<"$CXXFLAGS $(pkg-config --cflags --libs troupe)"
+  expect_status 0 "$CXX" -std=c++20 -Wall -Wextra -Werror "$consumer/main.cpp" "${flags[@]}" -o consumer \
+    -Wl,-rpath,"$(pkg-config --variable=libdir troupe)"
+  expect_consumer_works ./consumer
+}
+
+test_exports_only_the_public_api() {
+  install_and_move
+  nm --dynamic --defined-only --demangle "$prefix/$LIB/libtroupe.so" | awk '$2 != "A"' | cut -d ' ' -f 3- >symbols
+  expect_in symbols "troupe::Communicator::all_reduce"
+  grep -vE '^((typeinfo|typeinfo name|vtable) for )?troupe::' symbols >out || true
+  expect_equal "$(cat out)" ""
+  grep -E 'caf::|asio::|hwy::|fmt::' symbols >out || true
+  expect_equal "$(cat out)" ""
+}
+
+test_is_hardened() {
+  install_and_move
+  for file in "$prefix/$LIB/libtroupe.so" "$prefix"/bin/*; do
+    readelf --wide --segments --dynamic --dyn-syms "$file" >elf
+    expect_in elf GNU_RELRO
+    expect_in elf BIND_NOW
+    expect_in elf __stack_chk_fail
+    expect_not_in elf TEXTREL
+    expect_not_in elf "$BUILD_DIR"
+    expect_equal "$(awk '$1 == "GNU_STACK" { print $7 }' elf)" RW
+  done
+}
+
+run_test "$@"
