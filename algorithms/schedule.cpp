@@ -16,23 +16,21 @@ std::size_t divide_up(std::size_t value, std::size_t by) { return (value + by - 
 std::uint32_t slot_bytes(const Group& group) {
   constexpr std::size_t mesh_budget = 32 * kib * kib;
   const std::size_t fair = std::bit_floor(mesh_budget / (std::size_t{2} * depth * group.size));
-  return static_cast<std::uint32_t>(std::clamp(fair, 16 * kib, group.networked ? 256 * kib : 64 * kib));
+  return static_cast<std::uint32_t>(std::clamp(fair, 16 * kib, 256 * kib));
 }
 
 // Through shared memory a middling block is cut finer, so that writing and reading it overlap.
 std::size_t chunk_bytes(std::size_t block_bytes, const Group& group) {
   const std::size_t slot = slot_bytes(group);
-  return group.networked ? slot : std::clamp(std::bit_ceil(block_bytes / 4), 16 * kib, slot);
+  return group.networked ? slot
+                         : std::clamp(std::bit_ceil(block_bytes / 4), 16 * kib, std::min(slot, 64 * kib));
 }
 
 }  // namespace
 
 Geometry collective_geometry(const Group& group) { return {depth, depth, slot_bytes(group)}; }
 
-Geometry message_geometry(const Group& group) {
-  const std::uint32_t message_depth = group.networked ? depth / 2 : depth;
-  return {message_depth, message_depth, slot_bytes(group)};
-}
+Geometry message_geometry(const Group& group) { return {depth / 2, depth / 2, slot_bytes(group)}; }
 
 Schedule make_schedule(const Plan& plan, const Signature& signature, std::size_t count, const Group& group) {
   const Pattern pattern = pattern_of(signature.collective);

@@ -49,6 +49,8 @@ struct Outbox {
   std::byte* first_slot = nullptr;
   std::size_t stride = 0;
   Geometry geometry;
+  /// The peer reads these very bytes, and a payload may start anywhere in its slot.
+  bool shared = false;
 };
 
 // To a channel.

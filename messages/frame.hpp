@@ -1,7 +1,6 @@
 // The unit of data on a channel: a header, and up to one slot of payload.
 #pragma once
 
-#include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -29,7 +28,12 @@ struct FrameHeader {
   std::uint32_t freed = 0;     // slots of the opposite direction that the sender has released
   std::uint32_t bytes = 0;
   FrameKind kind = FrameKind::chunk;
-  std::array<std::uint8_t, 3> padding{};
+  std::uint8_t padding = 0;
+  /// Where in its slot the payload starts, in cache lines. Always 0 unless the outbox is shared.
+  std::uint16_t line = 0;
+
+  static constexpr std::size_t line_bytes = 64;
+  [[nodiscard]] std::size_t offset() const { return line * line_bytes; }
 };
 
 // Headers travel as they lie in memory.

@@ -48,7 +48,7 @@ class Ledger {
 
   /// Throws unless the frame is the next one, fits a slot, and has a slot to go to.
   void check(const FrameHeader& header) const {
-    if (header.sequence != received_ || header.bytes > geometry_.slot_bytes ||
+    if (header.sequence != received_ || header.offset() + header.bytes > geometry_.slot_bytes ||
         received_ - released_ >= geometry_.receive_depth) {
       refuse(header);
     }

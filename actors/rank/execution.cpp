@@ -33,7 +33,11 @@ bool Execution::run(const Step& step, std::size_t chunk) {
   if (header_.signature.collective == Collective::all_to_allv) header_.signature.count = elements;
 
   if (!find_sources(step, slice) || !find_sinks(step, slice)) return false;
-  if (slice.count > 0) compute(slice.count);
+  if (policy_ != nullptr) {
+    compute_by_policy(step, slice.count);
+  } else if (slice.count > 0) {
+    compute(slice.count);
+  }
 
   for (const Operand& source : step.sources) {
     if (source.place == Place::peer) ports_.at(lane_, source.peer).release();
@@ -68,6 +72,7 @@ bool Execution::find_sources(const Step& step, const Slice& slice) {
 
 bool Execution::find_sinks(const Step& step, const Slice& slice) {
   sinks_.clear();
+  policy_ = nullptr;
   for (const Operand& sink : step.sinks) {
     if (sink.place != Place::peer) {
       sinks_.push_back({address(sink.place, slice), sink.partial, schedule_.streaming});
@@ -75,9 +80,28 @@ bool Execution::find_sinks(const Step& step, const Slice& slice) {
     }
     Port& port = ports_.at(lane_, sink.peer);
     if (!port.can_put()) return stall(port, false);
-    sinks_.push_back({port.slot(), sink.partial, false});
+    const std::size_t bytes = bytes_of(sink, slice.count);
+    if (policy_ == nullptr) policy_ = port.store_policy(bytes);
+    sinks_.push_back({port.slot(bytes), sink.partial, false});
   }
   return true;
+}
+
+// The first peer in shared memory decides for all.
+void Execution::compute_by_policy(const Step& step, std::size_t count) {
+  const auto [streaming, timed] = policy_->choose();
+  for (std::size_t i = 0; i < sinks_.size(); ++i) {
+    const Operand& sink = step.sinks[i];
+    if (sink.place == Place::peer &&
+        ports_.at(lane_, sink.peer).store_policy(bytes_of(sink, count)) != nullptr) {
+      sinks_[i].streaming = streaming;
+    }
+  }
+  const Clock::time_point start = timed ? Clock::now() : Clock::time_point();
+  compute(count);
+  if (timed)
+    policy_->learn(streaming, Seconds(Clock::now() - start).count() /
+                                  static_cast<double>(count * schedule_.element_bytes));
 }
 
 void Execution::compute(std::size_t count) {

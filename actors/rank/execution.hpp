@@ -35,6 +35,7 @@ class Execution {
   bool run(const Step& step, std::size_t chunk);
   bool find_sources(const Step& step, const Slice& slice);
   bool find_sinks(const Step& step, const Slice& slice);
+  void compute_by_policy(const Step& step, std::size_t count);
   void compute(std::size_t count);
   [[nodiscard]] std::size_t elements_in(const Step& step) const;
   [[nodiscard]] std::byte* address(Place place, const Slice& slice) const;
@@ -57,6 +58,7 @@ class Execution {
 
   std::vector<kernels::Source> sources_;
   std::vector<kernels::Sink> sinks_;
+  StorePolicy* policy_ = nullptr;
 };
 
 }  // namespace troupe

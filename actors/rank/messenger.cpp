@@ -175,7 +175,7 @@ void Messenger::post(Correspondent& to, Call& call) {
     return;
   }
   to.budget -= cost_of(envelope);
-  std::copy_n(call.input.data, bytes, to.port.slot());
+  std::copy_n(call.input.data, bytes, to.port.slot(bytes));
   to.port.put({.signature = envelope, .bytes = static_cast<std::uint32_t>(bytes), .kind = FrameKind::eager});
   finish(call);
 }

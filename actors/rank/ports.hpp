@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "actors/channel_manager.hpp"
+#include "actors/rank/store_policy.hpp"
 
 namespace troupe {
 
@@ -22,9 +23,18 @@ class Port {
 
   [[nodiscard]] bool can_put() const { return sent_ - freed_ < outbox_.geometry.send_depth; }
   [[nodiscard]] bool has_put() const { return sent_ > 0; }
-  /// Where the next payload goes.
-  [[nodiscard]] std::byte* slot() const { return outbox_.first_slot + slot_ * outbox_.stride; }
-  void put(const FrameHeader& header) {
+  /// Where the next payload goes, if it has this size.
+  [[nodiscard]] std::byte* slot(std::size_t bytes) const {
+    return outbox_.first_slot + slot_ * outbox_.stride + line_for(bytes) * FrameHeader::line_bytes;
+  }
+  /// Null unless a payload of this size has a choice.
+  StorePolicy* store_policy(std::size_t bytes) { return roams(bytes) ? &store_policy_ : nullptr; }
+  void put(FrameHeader header) {
+    if (roams(header.bytes)) {
+      const std::size_t line = line_for(header.bytes);
+      header.line = static_cast<std::uint16_t>(line);
+      next_lines_[slot_] = line + (header.bytes + FrameHeader::line_bytes - 1) / FrameHeader::line_bytes;
+    }
     ++sent_;
     slot_ = slot_ + 1 == outbox_.geometry.send_depth ? 0 : slot_ + 1;
     loop_.tell(channel_, Put{header});
@@ -40,7 +50,10 @@ class Port {
 
   void notify(const Notice& notice) { loop_.tell(channel_, Notify{notice}); }
 
-  void hear(const Opened& message) { outbox_ = message.outbox; }
+  void hear(const Opened& message) {
+    outbox_ = message.outbox;
+    next_lines_.resize(outbox_.geometry.send_depth);
+  }
   void hear(const Credit& message) { freed_ = message.freed; }
   void hear(const Arrived& message) {
     inbox_[wrapped(first_unread_ + unread_++)] = message.frame;
@@ -60,6 +73,18 @@ class Port {
     return index >= inbox_.size() ? index - inbox_.size() : index;
   }
 
+  // Writing a line that is still in the reader's own cache is slow. So payloads move on through their slots,
+  // and come back to a line only when the reader has had a whole ring's worth since.
+  [[nodiscard]] bool roams(std::size_t bytes) const {
+    return bytes >= StorePolicy::least_bytes && outbox_.shared;
+  }
+  [[nodiscard]] std::size_t line_for(std::size_t bytes) const {
+    if (!roams(bytes)) return 0;
+    return next_lines_[slot_] * FrameHeader::line_bytes + bytes <= outbox_.geometry.slot_bytes
+               ? next_lines_[slot_]
+               : 0;
+  }
+
   Loop& loop_;
   Channel& channel_;
   int peer_;
@@ -67,6 +92,8 @@ class Port {
   std::uint64_t sent_ = 0;
   std::uint64_t freed_ = 0;
   std::size_t slot_ = 0;
+  std::vector<std::size_t> next_lines_;
+  StorePolicy store_policy_;
   std::vector<Frame> inbox_;
   std::size_t first_unread_ = 0;
   std::size_t unread_ = 0;

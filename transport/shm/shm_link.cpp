@@ -22,7 +22,7 @@ class ShmLink final : public Link, LinkObserver {
   [[nodiscard]] std::string_view transport() const override { return "shm"; }
   [[nodiscard]] Watch watch() const override { return memory_ ? Watch::memory : Watch::nothing; }
   Outbox outbox() override {
-    return {memory_ ? out_.payload(0) : nullptr, out_.stride(), ledger_.geometry()};
+    return {memory_ ? out_.payload(0) : nullptr, out_.stride(), ledger_.geometry(), true};
   }
 
   void start(LinkObserver& observer) override {
@@ -88,13 +88,13 @@ class ShmLink final : public Link, LinkObserver {
   bool take_frame() {
     const std::size_t slot = ledger_.next_slot_in();
     const SlotHead& head = in_.head(slot);
+    __builtin_prefetch(in_.payload(slot));  // a small payload's line then comes together with its header's
     if (head.ready.load(std::memory_order_acquire) != ledger_.next_sequence_in() + 1) return false;
-    __builtin_prefetch(in_.payload(slot));
     const FrameHeader header = head.header;
     std::atomic_signal_fence(
         std::memory_order_seq_cst);  // what is checked must be this copy, not a second read
     ledger_.check(header);
-    observer_->on_frame({ledger_.receive(header), in_.payload(slot)});
+    observer_->on_frame({ledger_.receive(header), in_.payload(slot) + header.offset()});
     return true;
   }
 
