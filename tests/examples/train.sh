@@ -6,7 +6,7 @@ expect_last_loss_below() {
     fail "the loss is not below $1"
 }
 
-# Guessing by how often each byte occurs would score 2.9 on this text.
+# Guessing by how often each byte occurs would score 3.07 on this text.
 test_learns_from_context() {
   expect_status 0 troupe run -n 2 -- troupe-train "$TEXT" 300
   expect_last_loss_below 2.4
