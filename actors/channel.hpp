@@ -59,13 +59,14 @@ class Channel final : public Actor, LinkObserver {
   [[nodiscard]] std::string name() const;
   void trace(const fsm::Row<fsm::Channel>& row) const {
     if (loop_.tracing()) [[unlikely]]
-      log(LogLevel::trace, name() + ": " + describe(row));
+      log_transition(row);
   }
 
  private:
   using Event = fsm::Channel::Event;
   using Action = fsm::Channel::Action;
 
+  void log_transition(const fsm::Row<fsm::Channel>& row) const;
   void on_frame(Frame frame) override;
   void on_credit() override;
   void on_notice(Notice notice) override;

@@ -9,5 +9,7 @@ target_link_libraries(troupe PUBLIC troupe_headers PRIVATE troupe_actors)
 # The library stays loaded, because a continuation thread may outlive the last communicator.
 set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(troupe PRIVATE LINKER:--version-script=${version_script},-z,nodelete,--no-undefined)
+# Only programs call the conversions of fp16 and bf16, so nothing else would pull them out of their archive.
+target_link_options(troupe PRIVATE LINKER:--undefined=_ZN6troupe4bf16C1Ef)
 set_target_properties(troupe PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
                                         LINK_DEPENDS ${version_script})

@@ -7,8 +7,6 @@
 namespace troupe::detail {
 namespace {
 
-constexpr std::size_t most_bytes = std::size_t{1} << 56;
-
 std::uintptr_t address_of(ConstView view) { return reinterpret_cast<std::uintptr_t>(view.data()); }
 
 // FNV-1a, a word at a time.
@@ -59,8 +57,8 @@ void Arguments::check_view(ConstView view, const char* name) {
     return;
   }
   if (view.data() == nullptr) refuse(fmt::format("{} is null, but has {} elements", name, view.count()));
-  if (view.count() > most_bytes)
-    refuse(fmt::format("{} has {} elements, which no memory holds", name, view.count()));
+  if (view.count() == View::most_elements)
+    refuse(fmt::format("{} has more elements than any memory holds", name));
   if ((address_of(view) & (element - 1)) != 0) {
     refuse(fmt::format("{} is not aligned to its {}-byte elements", name, element));
   }
@@ -143,15 +141,20 @@ std::pair<std::size_t, std::size_t> Arguments::partition(Place place, ConstView 
     end = offsets[i] + counts[i];
     operation_->count = std::max(operation_->count, counts[i]);
   }
-  if (!of_input && !parts.offsets.empty() && any_overlap(counts, offsets, ranks()))
-    refuse("out_parts overlap");
 
   Buffer& buffer = of_input ? operation_->input : operation_->output;
   buffer.counts = counts;
   buffer.offsets = offsets;
+  if (!of_input && !parts.offsets.empty()) require_disjoint(place);
   if (operation_->signature.collective != Collective::all_to_allv)
     operation_->signature.count = digest(parts.counts);
   return {offsets[rank()], counts[rank()]};
+}
+
+void Arguments::require_disjoint(Place place) const {
+  const Buffer& buffer = place == Place::input ? operation_->input : operation_->output;
+  if (!any_overlap(buffer.counts, buffer.offsets, ranks())) return;
+  refuse(place == Place::input ? "in_parts overlap, so the call cannot work in place" : "out_parts overlap");
 }
 
 void Arguments::apart_or_in_place(ConstView part, ConstView whole, std::size_t offset) const {

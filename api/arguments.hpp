@@ -42,6 +42,9 @@ class Arguments {
   /// Unequal parts of the input or the output. Gives this rank's offset and count.
   std::pair<std::size_t, std::size_t> partition(Place place, ConstView whole, const Partition& parts);
 
+  /// Requires the parts that `partition` took not to overlap.
+  void require_disjoint(Place place) const;
+
   /// Requires the buffers to lie apart, or `part` to start `offset` elements into `whole`.
   void apart_or_in_place(ConstView part, ConstView whole, std::size_t offset) const;
 

@@ -23,6 +23,12 @@ void Continuations::post(std::function<void()> callback) {
   find_worker();
 }
 
+void Continuations::retire() {
+  const std::scoped_lock lock(mutex_);
+  retired_ = true;
+  posted_.notify_all();
+}
+
 void Continuations::find_worker() {
   if (running_ > 0 || queue_.empty()) return;
   if (idle_ > 0) {
@@ -38,7 +44,8 @@ void Continuations::work() {
   constexpr std::chrono::seconds keep_alive{2};
   current = this;
   std::unique_lock lock(mutex_);
-  while (posted_.wait_for(lock, keep_alive, [&] { return running_ == 0 && !queue_.empty(); })) {
+  const auto has_turn = [&] { return running_ == 0 && !queue_.empty(); };
+  while (posted_.wait_for(lock, keep_alive, [&] { return has_turn() || retired_; }) && has_turn()) {
     std::function<void()> callback = std::move(queue_.front());
     queue_.pop_front();
     --idle_;

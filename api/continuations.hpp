@@ -17,6 +17,9 @@ class Continuations : public std::enable_shared_from_this<Continuations> {
 
   void post(std::function<void()> callback);
 
+  /// Its owner has gone, so threads end as soon as they are idle.
+  void retire();
+
   /// While one of these lives, the calling thread gives up its turn, if it is running a callback.
   class Pause {
    public:
@@ -38,6 +41,7 @@ class Continuations : public std::enable_shared_from_this<Continuations> {
   std::deque<std::function<void()>> queue_;
   int running_ = 0;
   int idle_ = 0;
+  bool retired_ = false;
 };
 
 }  // namespace troupe::detail

@@ -17,10 +17,15 @@ std::shared_ptr<Continuations> continuations_of(const std::shared_ptr<Member>& m
 // Finishes when it is fulfilled. It may stand for a `source`, until that has finished.
 class Promise final : public Task {
  public:
-  explicit Promise(TaskPtr source)
-      : member_(source ? source->member() : nullptr),
-        continuations_(continuations_of(member_.lock())),
-        source_(std::move(source)) {}
+  explicit Promise(const std::shared_ptr<Member>& member, TaskPtr source = nullptr)
+      : member_(member), continuations_(continuations_of(member)), source_(std::move(source)) {}
+
+  /// The continuation now waits for `task` or, given null, has stopped waiting.
+  void stand_for(Task* task) {
+    const std::scoped_lock lock(abandon_mutex_);
+    awaited_ = task;
+    if (task != nullptr && abandoned_) task->abandon(unwinding_);
+  }
 
   TaskPtr take_source() {
     const std::scoped_lock lock(mutex_);
@@ -59,6 +64,10 @@ class Promise final : public Task {
 
   void abandon(bool unwinding) override {
     if (const TaskPtr first = source()) first->abandon(unwinding);
+    const std::scoped_lock lock(abandon_mutex_);
+    abandoned_ = true;
+    unwinding_ = unwinding_ || unwinding;
+    if (awaited_ != nullptr) awaited_->abandon(unwinding);
   }
 
   void* take() override {
@@ -92,7 +101,16 @@ class Promise final : public Task {
   Value value_;
   std::exception_ptr error_;
   std::function<void()> callback_;
+
+  /// Held while `awaited_` is abandoned, which keeps the continuation from destroying it.
+  std::mutex abandon_mutex_;
+  Task* awaited_ = nullptr;
+  bool abandoned_ = false;
+  bool unwinding_ = false;
 };
+
+// The promise whose continuation this thread is running.
+thread_local Promise* continuing = nullptr;
 
 class All final : public Task {
  public:
@@ -147,15 +165,17 @@ class All final : public Task {
 }  // namespace
 
 TaskPtr chain(TaskPtr source, std::function<Value(TaskPtr)> body) {
-  auto promise = std::make_shared<Promise>(source);
+  auto promise = std::make_shared<Promise>(source->member(), source);
   source->on_finish([promise, run = std::move(body)]() mutable {
     Value value;
     std::exception_ptr error;
+    continuing = promise.get();
     try {
       value = run(promise->take_source());
     } catch (...) {
       error = std::current_exception();
     }
+    continuing = nullptr;
     // What the continuation holds is gone by the time that its future is ready.
     run = nullptr;
     promise->fulfil(std::move(value), std::move(error));
@@ -168,6 +188,22 @@ TaskPtr combine(std::vector<TaskPtr> sources, std::function<Value(std::vector<Ta
 }
 
 TaskPtr make_promise() { return std::make_shared<Promise>(nullptr); }
+
+TaskPtr make_failed(const std::shared_ptr<Member>& member, std::exception_ptr error) {
+  auto promise = std::make_shared<Promise>(member);
+  promise->fulfil(nullptr, std::move(error));
+  return promise;
+}
+
+void wait_out(Task& task) {
+  if (continuing == nullptr) [[likely]] {
+    task.wait(never);
+    return;
+  }
+  const std::unique_ptr<Promise, void (*)(Promise*)> waiter(continuing, [](Promise* promise) { promise->stand_for(nullptr); });
+  waiter->stand_for(&task);
+  task.wait(never);
+}
 
 void fulfil(Task& promise, Value value, std::exception_ptr error) noexcept {
   static_cast<Promise&>(promise).fulfil(std::move(value), std::move(error));

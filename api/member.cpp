@@ -109,10 +109,7 @@ void Member::keep_unread(const std::exception_ptr& error) {
 
 TaskPtr Member::failed_task() {
   const std::exception_ptr error = take_unread();
-  if (!error) return nullptr;
-  TaskPtr failed = make_promise();
-  fulfil(*failed, nullptr, error);
-  return failed;
+  return error ? make_failed(shared_from_this(), error) : nullptr;
 }
 
 std::exception_ptr Member::take_unread() {

@@ -13,7 +13,7 @@
 
 namespace troupe::detail {
 
-class Member {
+class Member : public std::enable_shared_from_this<Member> {
  public:
   /// `members` has the job rank of each rank. Blocks until the control links are open.
   static Communicator join(std::shared_ptr<Engine> engine, std::uint64_t id, int rank,
@@ -48,7 +48,7 @@ class Member {
 
  private:
   Member(std::shared_ptr<Engine> engine, std::uint64_t id, int rank, std::vector<int> members);
-  ~Member() = default;
+  ~Member() { continuations_->retire(); }
 
   static void destroy(Member* member) noexcept;
   std::optional<Error> leave(Leave::Mode mode);

@@ -18,14 +18,14 @@ bool wait_for(Task& task, Seconds limit) {
 }
 
 void* take(Task& task) {
-  task.wait(never);
+  wait_out(task);
   return task.take();
 }
 
 void drop(Task& task) noexcept {
   try {
     if (!task.wait(Seconds::zero())) task.abandon(std::uncaught_exceptions() > 0);
-    task.wait(never);
+    wait_out(task);
     task.discard();
   } catch (...) {
     log(LogLevel::warn, as_error(std::current_exception()).what());

@@ -33,4 +33,10 @@ class Task {
   [[nodiscard]] virtual std::shared_ptr<Member> member() const = 0;
 };
 
+/// A task that has failed already. If nobody reads its error, that goes back to `member`.
+TaskPtr make_failed(const std::shared_ptr<Member>& member, std::exception_ptr error);
+
+/// Waits to the end. Inside a continuation, abandoning that continuation's future abandons `task` too.
+void wait_out(Task& task);
+
 }  // namespace troupe::detail

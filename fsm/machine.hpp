@@ -41,7 +41,7 @@ class Machine {
   /// Takes the first row for this state and event whose guard holds, and gives its action for the actor to
   /// carry out. The actor answers `holds(guard)` and `name()`, and hears of the row through `trace(row)`.
   template <class Actor>
-  typename Kind::Action fire(Event event, Actor& actor) {
+  [[gnu::always_inline]] typename Kind::Action fire(Event event, Actor& actor) {
     for (std::size_t at = first_rows[index(state_)][index(event)]; at < table.size(); ++at) {
       const Row<Kind>& row = table[at];
       if (row.from != state_ || row.event != event) continue;
@@ -50,10 +50,15 @@ class Machine {
       actor.trace(row);
       return row.action;
     }
-    throw no_transition(actor.name(), name_of(state_), name_of(event));
+    refuse(event, actor);
   }
 
  private:
+  template <class Actor>
+  [[noreturn, gnu::cold, gnu::noinline]] void refuse(Event event, const Actor& actor) const {
+    throw no_transition(actor.name(), name_of(state_), name_of(event));
+  }
+
   static constexpr std::size_t most_values = 16;
   static_assert(table.size() < 255);
 

@@ -37,6 +37,8 @@ class Ledger {
   [[nodiscard]] std::uint64_t freed() const { return freed_; }
   [[nodiscard]] std::uint32_t released() const { return released_; }
   [[nodiscard]] std::uint32_t next_sequence_in() const { return received_; }
+  [[nodiscard]] std::uint32_t next_sequence_out() const { return static_cast<std::uint32_t>(sent_); }
+  [[nodiscard]] std::size_t next_slot_out() const { return slot_out_; }
   [[nodiscard]] std::size_t next_slot_in() const { return slot_in_; }
 
   /// Numbers an outgoing frame, and gives its slot.

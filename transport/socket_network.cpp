@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <list>
+
 #include "messages/wire.hpp"
 #include "transport/shm/ring.hpp"
 #include "transport/shm/shm_link.hpp"
@@ -25,7 +27,9 @@ class SocketNetwork final : public Network {
   void accept(std::function<void(Offer)> on_offer) override {
     on_offer_ = std::move(on_offer);
     for (std::optional<Listener>* listener : {&membership_.local_listener, &membership_.tcp_listener}) {
-      if (*listener) serve_connections(**listener, [this](Socket socket) { return hear(std::move(socket)); });
+      if (!*listener) continue;
+      hidden_listeners_.emplace_back((*listener)->native_handle());
+      serve_connections(**listener, [this](Socket socket) { return hear(std::move(socket)); });
     }
   }
 
@@ -155,6 +159,7 @@ class SocketNetwork final : public Network {
 
   asio::io_context& io_;
   Membership membership_;
+  std::list<HiddenFromChildren> hidden_listeners_;
   Settings settings_;
   shm::LocalPeers local_peers_;
   std::function<void(Offer)> on_offer_;

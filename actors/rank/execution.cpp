@@ -5,7 +5,7 @@ namespace troupe {
 void Execution::begin(const Call& call, const Schedule& schedule, const Signature& signature) {
   call_ = &call;
   schedule_ = schedule;
-  header_.signature = signature;
+  signature_ = signature;
   round_ = step_ = in_burst_ = 0;
 }
 
@@ -30,7 +30,7 @@ bool Execution::run(const Step& step, std::size_t chunk) {
   // Even an empty block has a first chunk, which carries the signature.
   if (chunk > 0 && first >= elements) return true;
   const Slice slice{step.block, first, std::min(schedule_.chunk, elements - first)};
-  if (header_.signature.collective == Collective::all_to_allv) header_.signature.count = elements;
+  if (signature_.collective == Collective::all_to_allv) signature_.count = elements;
 
   if (!find_sources(step, slice) || !find_sinks(step, slice)) return false;
   if (policy_ != nullptr) {
@@ -43,9 +43,8 @@ bool Execution::run(const Step& step, std::size_t chunk) {
     if (source.place == Place::peer) ports_.at(lane_, source.peer).release();
   }
   for (const Operand& sink : step.sinks) {
-    if (sink.place != Place::peer) continue;
-    header_.bytes = static_cast<std::uint32_t>(bytes_of(sink, slice.count));
-    ports_.at(lane_, sink.peer).put(header_);
+    if (sink.place == Place::peer)
+      ports_.at(lane_, sink.peer).put(FrameKind::chunk, signature_, bytes_of(sink, slice.count));
   }
   return true;
 }
@@ -54,18 +53,18 @@ bool Execution::find_sources(const Step& step, const Slice& slice) {
   sources_.clear();
   for (const Operand& source : step.sources) {
     if (source.place != Place::peer) {
-      sources_.push_back({address(source.place, slice), source.partial});
+      sources_.emplace_back(address(source.place, slice), source.partial);
       continue;
     }
     Port& port = ports_.at(lane_, source.peer);
     const Frame* const frame = port.front();
     if (frame == nullptr) return stall(port, false);
     const FrameHeader& header = *frame->header;
-    if (header.kind != FrameKind::chunk || header.signature != header_.signature ||
+    if (header.kind != FrameKind::chunk || header.signature != signature_ ||
         header.bytes != bytes_of(source, slice.count)) [[unlikely]] {
       return stall(port, true);
     }
-    sources_.push_back({frame->payload, source.partial});
+    sources_.emplace_back(frame->payload, source.partial);
   }
   return true;
 }
@@ -75,14 +74,14 @@ bool Execution::find_sinks(const Step& step, const Slice& slice) {
   policy_ = nullptr;
   for (const Operand& sink : step.sinks) {
     if (sink.place != Place::peer) {
-      sinks_.push_back({address(sink.place, slice), sink.partial, schedule_.streaming});
+      sinks_.emplace_back(address(sink.place, slice), sink.partial, schedule_.streaming);
       continue;
     }
     Port& port = ports_.at(lane_, sink.peer);
     if (!port.can_put()) return stall(port, false);
     const std::size_t bytes = bytes_of(sink, slice.count);
     if (policy_ == nullptr) policy_ = port.store_policy(bytes);
-    sinks_.push_back({port.slot(bytes), sink.partial, false});
+    sinks_.emplace_back(port.slot(bytes), sink.partial, false);
   }
   return true;
 }

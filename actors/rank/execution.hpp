@@ -22,7 +22,7 @@ class Execution {
   [[nodiscard]] Port& stalled_on() const { return *stalled_on_; }
   /// The port's next frame is not the one that is due, which would carry `expected()`.
   [[nodiscard]] bool met_stranger() const { return met_stranger_; }
-  [[nodiscard]] const Signature& expected() const { return header_.signature; }
+  [[nodiscard]] const Signature& expected() const { return signature_; }
 
  private:
   /// A chunk, in elements.
@@ -48,7 +48,7 @@ class Execution {
   Lane lane_;
   const Call* call_ = nullptr;
   Schedule schedule_;
-  FrameHeader header_;
+  Signature signature_;
 
   std::size_t round_ = 0;
   std::size_t step_ = 0;

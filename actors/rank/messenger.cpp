@@ -152,10 +152,10 @@ void Messenger::accept(Correspondent& from, const Frame& frame) {
 void Messenger::write(Correspondent& to) {
   Port& port = to.port;
   for (; port.can_put() && !to.to_clear.empty(); to.to_clear.pop_front()) {
-    port.put({.signature = to.to_clear.front(), .kind = FrameKind::clear});
+    port.put(FrameKind::clear, to.to_clear.front());
   }
   if (port.can_put() && to.to_refund >= eager_budget / 4) {
-    port.put({.signature = {.count = std::exchange(to.to_refund, 0)}, .kind = FrameKind::refund});
+    port.put(FrameKind::refund, {.count = std::exchange(to.to_refund, 0)});
   }
   while (port.can_put() && !to.unposted.empty()) {
     Call& call = *to.unposted.front();
@@ -171,12 +171,12 @@ void Messenger::post(Correspondent& to, Call& call) {
   const std::size_t bytes = bytes_of(envelope);
   if (bytes > eager_bytes || cost_of(envelope) > to.budget) {
     to.announced.emplace(envelope.call, &call);
-    to.port.put({.signature = envelope, .kind = FrameKind::envelope});
+    to.port.put(FrameKind::envelope, envelope);
     return;
   }
   to.budget -= cost_of(envelope);
   std::copy_n(call.input.data, bytes, to.port.slot(bytes));
-  to.port.put({.signature = envelope, .bytes = static_cast<std::uint32_t>(bytes), .kind = FrameKind::eager});
+  to.port.put(FrameKind::eager, envelope, bytes);
   finish(call);
 }
 

@@ -29,15 +29,16 @@ class Port {
   }
   /// Null unless a payload of this size has a choice.
   StorePolicy* store_policy(std::size_t bytes) { return roams(bytes) ? &store_policy_ : nullptr; }
-  void put(FrameHeader header) {
-    if (roams(header.bytes)) {
-      const std::size_t line = line_for(header.bytes);
-      header.line = static_cast<std::uint16_t>(line);
-      next_lines_[slot_] = line + (header.bytes + FrameHeader::line_bytes - 1) / FrameHeader::line_bytes;
-    }
+  void put(FrameKind kind, const Signature& signature, std::size_t bytes = 0) {
+    const std::size_t line = line_for(bytes);
+    if (roams(bytes))
+      next_lines_[slot_] = line + (bytes + FrameHeader::line_bytes - 1) / FrameHeader::line_bytes;
     ++sent_;
     slot_ = slot_ + 1 == outbox_.geometry.send_depth ? 0 : slot_ + 1;
-    loop_.tell(channel_, Put{header});
+    loop_.tell(channel_, Put{{.signature = signature,
+                              .bytes = static_cast<std::uint32_t>(bytes),
+                              .kind = kind,
+                              .line = static_cast<std::uint16_t>(line)}});
   }
 
   /// The oldest unread frame, or null.

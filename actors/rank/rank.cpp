@@ -26,6 +26,10 @@ Rank::Rank(Loop& loop, ChannelManager& channels, std::uint64_t communicator, int
       collectives_(ports_, agreement_, group),
       messenger_(ports_, group) {}
 
+void Rank::log_transition(const fsm::Row<fsm::Rank>& row) const {
+  log(LogLevel::trace, name() + ": " + describe(row));
+}
+
 std::string Rank::name() const {
   return fmt::format("rank {} of communicator {:x}", ports_.rank(), communicator_);
 }

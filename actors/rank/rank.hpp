@@ -38,13 +38,14 @@ class Rank final : public ChannelOwner {
   [[nodiscard]] std::string name() const;
   void trace(const fsm::Row<fsm::Rank>& row) const {
     if (loop_.tracing()) [[unlikely]]
-      log(LogLevel::trace, name() + ": " + describe(row));
+      log_transition(row);
   }
 
  private:
   using Event = fsm::Rank::Event;
   using Action = fsm::Rank::Action;
 
+  void log_transition(const fsm::Row<fsm::Rank>& row) const;
   [[nodiscard]] bool idle() const { return collectives_.idle() && messenger_.idle(); }
   bool takes_traffic() { return machine_.fire(Event::traffic, *this) == Action::advance; }
   template <class Message>

@@ -3,6 +3,7 @@
 
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <initializer_list>
 #include <ranges>
 #include <troupe/types.hpp>
@@ -36,10 +37,15 @@ enum class MemorySpace : std::uint8_t { host };
 template <class Void>
 class BasicView {
  public:
+  /// More than any memory holds. A larger count reads as this one, which every call refuses.
+  static constexpr std::size_t most_elements = (std::size_t{1} << 48) - 1;
+
   BasicView() = default;
 
   BasicView(Void* data, std::size_t count, DataType type, MemorySpace space = MemorySpace::host)
-      : data_(data), count_(count), type_(type), space_(space) {}
+      : data_(data),
+        shape_((count < most_elements ? count : most_elements) << 16 |
+               static_cast<std::uint64_t>(space) << 8 | static_cast<std::uint64_t>(type)) {}
 
   /// From a vector, array or span. A temporary container is refused: it would die before the call ends.
   template <std::ranges::contiguous_range Range>
@@ -54,16 +60,15 @@ class BasicView {
   BasicView(BasicView<Mutable> view) : BasicView(view.data(), view.count(), view.type(), view.space()) {}
 
   [[nodiscard]] Void* data() const { return data_; }
-  [[nodiscard]] std::size_t count() const { return count_; }
-  [[nodiscard]] std::size_t bytes() const { return count_ * size_of(type_); }
-  [[nodiscard]] DataType type() const { return type_; }
-  [[nodiscard]] MemorySpace space() const { return space_; }
+  [[nodiscard]] std::size_t count() const { return shape_ >> 16; }
+  [[nodiscard]] std::size_t bytes() const { return count() * size_of(type()); }
+  [[nodiscard]] DataType type() const { return static_cast<DataType>(shape_ & 0xff); }
+  [[nodiscard]] MemorySpace space() const { return static_cast<MemorySpace>(shape_ >> 8 & 0xff); }
 
  private:
   Void* data_ = nullptr;
-  std::size_t count_ = 0;
-  DataType type_ = DataType::byte;
-  MemorySpace space_ = MemorySpace::host;
+  // Count, space and type in one word, so that a view is passed in two registers.
+  std::uint64_t shape_ = 0;
 };
 
 using View = BasicView<void>;

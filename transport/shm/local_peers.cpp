@@ -1,5 +1,6 @@
 #include "transport/shm/local_peers.hpp"
 
+#include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
 
@@ -72,16 +73,26 @@ void LocalPeer::ring() const { eventfd_write(doorbell_.get(), 1); }
 void LocalPeer::guard(const std::shared_ptr<SocketLink>& link) {
   std::erase_if(links_, [](const auto& guarded) { return guarded.expired(); });
   links_.push_back(link);
-  if (!process_.is_open() || std::exchange(watching_, true)) return;
-  process_.async_wait(asio::posix::descriptor_base::wait_read,
-                      [weak = weak_from_this()](asio::error_code error) {
-                        const auto self = weak.lock();
-                        if (error || !self) return;
-                        self->watching_ = false;
-                        for (const auto& guarded : self->links_) {
-                          if (const auto alive = guarded.lock()) alive->expect_no_more();
-                        }
-                      });
+  if (process_.is_open() && !std::exchange(watching_, true)) watch();
+}
+
+void LocalPeer::watch() {
+  process_.async_wait(asio::posix::descriptor_base::wait_read, [weak = weak_from_this()](asio::error_code error) {
+    if (const auto self = weak.lock(); self && !error) self->check_process();
+  });
+}
+
+// Asio reuses a closed descriptor's state, so a wait can end on an event that was meant for another.
+void LocalPeer::check_process() {
+  pollfd ended{process_.native_handle(), POLLIN, 0};
+  if (::poll(&ended, 1, 0) <= 0) {
+    watch();
+    return;
+  }
+  watching_ = false;
+  for (const auto& guarded : links_) {
+    if (const auto alive = guarded.lock()) alive->expect_no_more();
+  }
 }
 
 LocalPeers::LocalPeers(asio::io_context& io)

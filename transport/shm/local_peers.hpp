@@ -26,6 +26,9 @@ class LocalPeer : public std::enable_shared_from_this<LocalPeer> {
   void guard(const std::shared_ptr<SocketLink>& link);
 
  private:
+  void watch();
+  void check_process();
+
   Descriptor doorbell_;
   asio::posix::stream_descriptor process_;
   std::vector<std::weak_ptr<SocketLink>> links_;

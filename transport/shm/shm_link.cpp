@@ -32,10 +32,15 @@ class ShmLink final : public Link, LinkObserver {
   }
 
   void put(const FrameHeader& header) override {
-    FrameHeader numbered = header;
-    SlotHead& head = out_.head(ledger_.send(numbered));
-    head.header = numbered;
-    head.ready.store(numbered.sequence + 1, std::memory_order_release);
+    // Field by field: a wide load of fields that were just stored would wait for the payload's stores too.
+    SlotHead& head = out_.head(ledger_.next_slot_out());
+    const std::uint32_t sequence = ledger_.next_sequence_out();
+    head.header.signature = header.signature;
+    head.header.bytes = header.bytes;
+    head.header.kind = header.kind;
+    head.header.line = header.line;
+    ledger_.send(head.header);
+    head.ready.store(sequence + 1, std::memory_order_release);
     has_put_ = true;
   }
 

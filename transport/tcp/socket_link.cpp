@@ -201,6 +201,7 @@ void SocketLink::await_delivery() {
 
 void SocketLink::end(const Error& cause) {
   asio::error_code ignored;
+  hidden_.reset();
   socket_.close(ignored);
   outgoing_.clear();
   observer_->on_end(cause);
