@@ -1,12 +1,16 @@
 #include "platform/system.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <pthread.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <csignal>
+#include <mutex>
+#include <set>
 #include <system_error>
 
 namespace troupe {
@@ -27,6 +31,32 @@ Mapping map(int flags, int file, std::size_t bytes) {
   }
   return {static_cast<std::byte*>(start), Unmap{bytes}};
 }
+
+struct Hidden {
+  // Never destroyed: a thread may close a socket during exit.
+  static Hidden& all() {
+    static Hidden* const instance = new Hidden;
+    return *instance;
+  }
+
+  Hidden() {
+    pthread_atfork([] { all().mutex.lock(); }, [] { all().mutex.unlock(); },
+                   [] { all().replace_in_child(); });
+  }
+
+  // The numbers stay taken, since the child has copies of the objects that own them.
+  void replace_in_child() {
+    if (!descriptors.empty()) {
+      const Descriptor dead(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+      for (const int descriptor : descriptors) dup3(dead.get(), descriptor, O_CLOEXEC);
+    }
+    descriptors.clear();
+    mutex.unlock();
+  }
+
+  std::mutex mutex;
+  std::set<int> descriptors;
+};
 
 }  // namespace
 
@@ -82,6 +112,16 @@ std::thread start_thread(const char* name, std::function<void()> body) {
 
 Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);
+}
+
+HiddenFromChildren::HiddenFromChildren(int descriptor) : descriptor_(descriptor) {
+  const std::scoped_lock lock(Hidden::all().mutex);
+  Hidden::all().descriptors.insert(descriptor_);
+}
+
+HiddenFromChildren::~HiddenFromChildren() {
+  const std::scoped_lock lock(Hidden::all().mutex);
+  Hidden::all().descriptors.erase(descriptor_);
 }
 
 void Unmap::operator()(std::byte* start) const { munmap(start, bytes); }

@@ -48,6 +48,19 @@ class Descriptor {
   int number_ = -1;
 };
 
+/// While this lives, a forked child gets a dead descriptor under this number. A child that held a socket open
+/// would hide its parent's death from the other end. Destroy this before the descriptor is closed.
+class HiddenFromChildren {
+ public:
+  explicit HiddenFromChildren(int descriptor);
+  HiddenFromChildren(const HiddenFromChildren&) = delete;
+  HiddenFromChildren& operator=(const HiddenFromChildren&) = delete;
+  ~HiddenFromChildren();
+
+ private:
+  int descriptor_;
+};
+
 struct Unmap {
   void operator()(std::byte* start) const;
   std::size_t bytes;
