@@ -28,6 +28,12 @@ struct Probe {
   Signature call;
 };
 
+/// To a rank that sent a Probe or a Settle: "The rank that keeps us waiting is this one", which may be the
+/// sender.
+struct HeldUp {
+  int by = 0;
+};
+
 /// "Tell me when you have finished this call, my last."
 struct Settle {
   Signature call;
@@ -40,6 +46,6 @@ struct Goodbye {
   Signature last;
 };
 
-using Notice = std::variant<Greeting, Fault, Probe, Settle, Settled, Goodbye>;
+using Notice = std::variant<Greeting, Fault, Probe, Settle, Settled, Goodbye, HeldUp>;
 
 }  // namespace troupe

@@ -12,6 +12,7 @@ using Json = nlohmann::json;
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Signature, call, count, root, plan, collective, type, op)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Fault, code, what, culprits)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Probe, call)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HeldUp, by)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settle, call)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Goodbye, last)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hello, rank, size, strict, patience, transports, machine, host, cpus,
@@ -76,7 +77,11 @@ std::string encode(const Invitation& invitation) { return dump(invitation); }
 Notice decode_notice(std::string_view text) { return decode(text, read_variant<Notice>); }
 SetupMessage decode_setup(std::string_view text) { return decode(text, read_variant<SetupMessage>); }
 Invitation decode_invitation(std::string_view text) {
-  return decode(text, [](const Json& json) { return json.get<Invitation>(); });
+  Invitation invitation = decode(text, [](const Json& json) { return json.get<Invitation>(); });
+  if (invitation.key.empty() || invitation.local_name.empty()) {
+    throw Error(ErrorCode::protocol, "an invitation has no key, or names no root");
+  }
+  return invitation;
 }
 
 }  // namespace troupe

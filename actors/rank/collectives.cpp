@@ -61,7 +61,18 @@ void Collectives::judge_stranger() const {
   agreement_.refuse_leftover(port.peer(), theirs);
 }
 
+void Collectives::hear(Port& from, const Notice& notice) {
+  agreement_.hear(from, notice);
+  blame_.hear(from, notice);
+  pass_blame_on();
+}
+
+void Collectives::pass_blame_on() {
+  blame_.pass_on(first_ == nullptr ? nullptr : &execution_.stalled_on(), agreement_.finished());
+}
+
 void Collectives::tick(Clock::time_point now) {
+  pass_blame_on();
   if (first_ == nullptr) return;
   Port& port = execution_.stalled_on();
   const std::string running = fmt::format("{} on rank {}", describe(first_->signature), ports_.rank());
@@ -69,19 +80,20 @@ void Collectives::tick(Clock::time_point now) {
 
   // Plans that differ may never meet. Each waiting rank asks the one that it waits for, so the chain
   // ends at a rank that is late, or at one that disagrees.
-  constexpr Seconds patience{1};
-  if ((first_->waited(now) >= patience || execution_.met_stranger()) &&
+  const Seconds patience = std::min(Seconds(1), first_->timeout / 3);
+  if ((first_->waited(now) >= patience || execution_.met_stranger() || blame_.asked()) &&
       std::exchange(probed_, &port) != &port) {
     port.notify(Probe{first_->signature});
   }
   for (Call* call = first_; call != nullptr; call = call->next) {
     if (call->waited(now) < call->timeout) continue;
+    const int late = blame_.behind(port);
     throw Error(
         ErrorCode::timeout,
         fmt::format("{} timed out after {} s: {} is waiting for rank {}. If that rank is only slow, raise "
                     "TROUPE_TIMEOUT or the call's timeout",
-                    name_of(call->signature.collective), call->timeout.count(), running, port.peer()),
-        {port.peer()});
+                    name_of(call->signature.collective), call->timeout.count(), running, late),
+        {late});
   }
 }
 

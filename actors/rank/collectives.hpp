@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "actors/rank/agreement.hpp"
+#include "actors/rank/blame.hpp"
 #include "actors/rank/execution.hpp"
 #include "actors/rank/schedules.hpp"
 
@@ -13,13 +14,19 @@ namespace troupe {
 class Collectives {
  public:
   Collectives(Ports& ports, Agreement& agreement, const Group& group)
-      : ports_(ports), agreement_(agreement), schedules_(ports, group), execution_(ports, Lane::collective) {}
+      : ports_(ports),
+        agreement_(agreement),
+        blame_(ports),
+        schedules_(ports, group),
+        execution_(ports, Lane::collective) {}
 
   [[nodiscard]] bool idle() const { return first_ == nullptr; }
 
   void start(Call& call);
   /// The port has a new frame, or new credit.
   void hear_from(Port& port);
+  void hear(Port& from, const Notice& notice);
+  [[nodiscard]] const Blame& blame() const { return blame_; }
   void tick(Clock::time_point now);
   /// Hands over every unfinished call, and forgets it.
   void surrender(const std::function<void(Call&)>& take);
@@ -27,11 +34,13 @@ class Collectives {
  private:
   void begin();
   void advance();
+  void pass_blame_on();
   void judge_stranger() const;
   void refuse_leftover(const Port& port, std::uint64_t last_finished) const;
 
   Ports& ports_;
   Agreement& agreement_;
+  Blame blame_;
   Schedules schedules_;
   Execution execution_;
   Call* first_ = nullptr;

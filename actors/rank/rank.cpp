@@ -135,7 +135,7 @@ void Rank::handle(const Noticed& message) {
     if (const auto* news = std::get_if<Fault>(&message.notice)) throw news->error();
     Port& port = ports_.at(message.from);
     port.hear(message);
-    agreement_.hear(port, message.notice);
+    collectives_.hear(port, message.notice);
   }
   finish_turn();
 }
@@ -192,10 +192,11 @@ void Rank::check_close(Clock::time_point now) {
   const Port* const port = agreement_.unsettled();
   if (port == nullptr || leaving_.empty() || leaving_.front()->waited(now) < leaving_.front()->timeout)
     return;
+  const int late = collectives_.blame().behind(*port);
   throw Error(ErrorCode::timeout,
-              fmt::format("close on rank {} timed out: rank {} has not finished {}", ports_.rank(),
-                          port->peer(), describe(agreement_.last())),
-              {port->peer()});
+              fmt::format("close on rank {} timed out: rank {} has not finished {}", ports_.rank(), late,
+                          describe(agreement_.last())),
+              {late});
 }
 
 void Rank::fail(const Error& cause) {
