@@ -1,0 +1,2 @@
+troupe_test(api_test SOURCES collectives_test.cpp communicator_test.cpp futures_test.cpp messages_test.cpp
+            LIBRARIES troupe_test_support)
