@@ -1,0 +1,112 @@
+// The transition tables, the machine that runs them, and the diagrams that are drawn from them.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <map>
+#include <set>
+#include <sstream>
+
+#include "fsm/channel_table.hpp"
+#include "fsm/rank_table.hpp"
+#include "tests/support/errors.hpp"
+
+namespace troupe::fsm {
+namespace {
+
+template <class Kind, std::size_t rows>
+void expect_sound(const std::array<Row<Kind>, rows>& table) {
+  using State = typename Kind::State;
+  const auto reachable_from = [&](State start) {
+    std::set<State> reached{start};
+    for (std::size_t pass = 0; pass < rows; ++pass) {
+      for (const Row<Kind>& row : table) {
+        if (reached.contains(row.from)) reached.insert(row.to);
+      }
+    }
+    return reached;
+  };
+  // `closed` is the last state of each kind.
+  for (int index = 0; index <= static_cast<int>(State::closed); ++index) {
+    const auto state = static_cast<State>(index);
+    EXPECT_TRUE(reachable_from(State{}).contains(state)) << name_of(state) << " is never reached";
+    EXPECT_TRUE(reachable_from(state).contains(State::closed)) << name_of(state) << " never closes";
+  }
+  EXPECT_EQ(reachable_from(State::closed).size(), 1);
+
+  for (auto row = table.begin(); row != table.end(); ++row) {
+    const bool followed = std::any_of(row + 1, table.end(), [&](const Row<Kind>& later) {
+      return later.from == row->from && later.event == row->event;
+    });
+    EXPECT_EQ(followed, row->guard != Kind::Guard::always)
+        << describe(*row) << ": a guarded row needs another after it, and an unguarded one hides the rest";
+  }
+}
+
+TEST(Tables, EveryRankStateAndRowIsReachable) { expect_sound(rank_table); }
+TEST(Tables, EveryChannelStateAndRowIsReachable) { expect_sound(channel_table); }
+
+struct Witness {
+  [[nodiscard]] bool holds(Channel::Guard /*guard*/) const { return on_last_credit; }
+  [[nodiscard]] static std::string name() { return "channel 7"; }
+  void trace(const Row<Channel>& row) { rows.push_back(describe(row)); }
+
+  bool on_last_credit = false;
+  std::vector<std::string> rows;
+};
+
+TEST(Machine, TakesTheFirstRowWhoseGuardHoldsAndNamesAMissingOne) {
+  ChannelMachine machine;
+  Witness actor;
+  EXPECT_EQ(machine.fire(Channel::Event::linked, actor), Channel::Action::start);
+  machine.fire(Channel::Event::put, actor);
+  actor.on_last_credit = true;
+  machine.fire(Channel::Event::put, actor);
+  EXPECT_EQ(actor.rows,
+            (std::vector<std::string>{"connecting --linked / start--> open", "open --put / transmit--> open",
+                                      "open --put [last_credit] / transmit--> full"}));
+  EXPECT_TRUE(test::fails([&] { machine.fire(Channel::Event::put, actor); }, ErrorCode::internal,
+                          "channel 7 has no transition for event put in state full"));
+  EXPECT_EQ(machine.state(), Channel::State::full);
+}
+
+// Rows between one pair of states share an arrow. Those that neither act nor change the state are left out.
+template <class Kind, std::size_t rows>
+std::string diagram(const std::array<Row<Kind>, rows>& table) {
+  std::map<std::pair<typename Kind::State, typename Kind::State>, std::ostringstream> arrows;
+  for (const Row<Kind>& row : table) {
+    if (row.from == row.to && row.action == Kind::Action::ignore) continue;
+    std::ostringstream& label = arrows[{row.from, row.to}];
+    label << (label.view().empty() ? "" : "<br>") << name_of(row.event);
+    if (row.guard != Kind::Guard::always) label << " [" << name_of(row.guard) << "]";
+    if (row.action != Kind::Action::ignore) label << " / " << name_of(row.action);
+  }
+  std::ostringstream text;
+  text << "stateDiagram-v2\n  [*] --> " << name_of(typename Kind::State{}) << '\n';
+  for (const auto& [ends, label] : arrows) {
+    text << "  " << name_of(ends.first) << " --> " << name_of(ends.second) << ": " << label.view() << '\n';
+  }
+  return text.str();
+}
+
+TEST(Diagrams, InTheDocsAreThoseOfTheTables) {
+  const std::string page = (std::ostringstream() << std::ifstream(DIAGRAMS_PAGE).rdbuf()).str();
+  std::string generated = page;
+  const std::string opening = "```mermaid\n";
+  std::size_t at = 0;
+  for (const std::string& drawing : {diagram(rank_table), diagram(channel_table)}) {
+    at = generated.find(opening, at);
+    ASSERT_NE(at, std::string::npos) << DIAGRAMS_PAGE << " lacks a diagram";
+    at += opening.size();
+    generated.replace(at, generated.find("```", at) - at, drawing);
+  }
+  if (std::getenv("TROUPE_REDRAW") != nullptr) {
+    ASSERT_TRUE(std::ofstream(DIAGRAMS_PAGE) << generated);
+    GTEST_SKIP() << "redrew " << DIAGRAMS_PAGE;
+  }
+  EXPECT_EQ(page, generated) << "run this test with TROUPE_REDRAW=1 to update the page";
+}
+
+}  // namespace
+}  // namespace troupe::fsm
