@@ -6,6 +6,7 @@
 
 #include "api/arguments.hpp"
 #include "messages/wire.hpp"
+#include "platform/system.hpp"
 
 namespace troupe {
 namespace {
@@ -21,8 +22,10 @@ Settings apply_settings(const JoinOptions& options) {
 Communicator join(const Ticket& ticket, const Settings& settings) {
   std::vector<int> everyone(ticket.placement.size);
   std::iota(everyone.begin(), everyone.end(), 0);
-  return Member::join(std::make_shared<Engine>(ticket, settings), first_communicator, ticket.placement.rank,
-                      std::move(everyone));
+  return with_own_errors([&] {
+    return Member::join(std::make_shared<Engine>(ticket, settings), first_communicator, ticket.placement.rank,
+                        std::move(everyone));
+  });
 }
 
 Communicator accept(const Invitation& invitation, int rank, int size, const Settings& settings) {

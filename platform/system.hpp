@@ -23,6 +23,16 @@ long checked(long result, std::string_view doing);
 /// Any exception as one of Troupe's.
 Error as_error(const std::exception_ptr& exception);
 
+/// Gives what `body` gives, and throws only Troupe's errors.
+template <class Body>
+auto with_own_errors(Body body) {
+  try {
+    return body();
+  } catch (...) {
+    throw as_error(std::current_exception());
+  }
+}
+
 /// `wait` from now, held short of the clock's range.
 std::chrono::steady_clock::time_point deadline_after(Seconds wait);
 

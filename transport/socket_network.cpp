@@ -66,8 +66,7 @@ class SocketNetwork final : public Network {
       if (verdict == Verdict::accepted) return welcome(caller);
       write_message_now(caller.socket, ChannelReply{verdict});
     } catch (...) {
-      log(LogLevel::info, fmt::format("cannot answer rank {}: {}", caller.request.job_rank,
-                                      as_error(std::current_exception()).what()));
+      log_dropped(std::current_exception());
     }
     return nullptr;
   }
@@ -103,12 +102,13 @@ class SocketNetwork final : public Network {
       if (candidates.empty()) continue;
       try {
         co_await reach_over(dial, candidates);
-        if (shortage)
-          log(LogLevel::warn,
-              fmt::format("using {} to rank {}: {}", transport, dial->job_rank, shortage->what()));
         co_return;
       } catch (const Error& error) {
-        if (error.code() == ErrorCode::system) shortage = error;
+        if (error.code() == ErrorCode::system) {
+          shortage = error;
+          log(LogLevel::warn,
+              fmt::format("not using {} to rank {}: {}", transport, dial->job_rank, error.what()));
+        }
         if (error.code() == ErrorCode::access_denied || error.code() == ErrorCode::closed) throw;
         failures.push_back(fmt::format("{}: {}", transport, error.what()));
       }

@@ -213,9 +213,11 @@ std::unique_ptr<Network> join_job(asio::io_context& io, const Ticket& ticket, co
 
 Invitation invite(std::vector<std::string> hosts, const Settings& settings) {
   const std::string key = random_token();
-  const auto root = std::make_shared<Root>(RootAddress{"", std::move(hosts), 0}, key, settings);
-  start_thread("troupe-root", [root] { root->run(); }).detach();
-  return {root->address().local_name, root->address().hosts, root->address().port, key};
+  return with_own_errors([&] {
+    const auto root = std::make_shared<Root>(RootAddress{"", std::move(hosts), 0}, key, settings);
+    start_thread("troupe-root", [root] { root->run(); }).detach();
+    return Invitation{root->address().local_name, root->address().hosts, root->address().port, key};
+  });
 }
 
 }  // namespace troupe

@@ -58,12 +58,7 @@ Async<> accept_all(Listener& listener, std::function<Async<>(Socket)> serve) {
       co_await pause(io, 100ms);
       continue;
     }
-    launch(io, serve_one(std::move(socket), serve), [](const std::exception_ptr& thrown) {
-      if (!thrown) return;
-      const Error cause = as_error(thrown);
-      log(cause.code() == ErrorCode::access_denied ? LogLevel::warn : LogLevel::info,
-          fmt::format("dropped a connection: {}", cause.what()));
-    });
+    launch(io, serve_one(std::move(socket), serve), log_dropped);
   }
 }
 
@@ -117,6 +112,20 @@ Listener listen_wide(asio::io_context& io, std::uint16_t port) {
 void serve_connections(Listener& listener, std::function<Async<>(Socket)> serve) {
   asio::co_spawn(listener.get_executor(), accept_all(listener, std::move(serve)),
                  [](const std::exception_ptr&) {});
+}
+
+void log_dropped(const std::exception_ptr& thrown) {
+  if (!thrown) return;
+  bool notable = false;
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    notable = error.code() == ErrorCode::access_denied || error.code() == ErrorCode::system;
+  } catch (...) {
+    notable = false;  // the other end hung up
+  }
+  log(notable ? LogLevel::warn : LogLevel::info,
+      fmt::format("dropped a connection: {}", as_error(thrown).what()));
 }
 
 Async<Socket> connect(asio::io_context& io, std::vector<Endpoint> endpoints) {

@@ -39,6 +39,10 @@ Listener listen_wide(asio::io_context& io, std::uint16_t port);
 /// Runs `serve` on each connection until the listener is closed. What it throws ends that connection alone.
 void serve_connections(Listener& listener, std::function<Async<>(Socket)> serve);
 
+/// Logs why a peer's connection was dropped: as a warning if it was refused, or if this process lacks a
+/// resource.
+void log_dropped(const std::exception_ptr& thrown);
+
 /// The first of the endpoints that answers. Throws peer_lost, with what became of each.
 Async<Socket> connect(asio::io_context& io, std::vector<Endpoint> endpoints);
 
