@@ -11,6 +11,7 @@ namespace {
 
 constexpr Seconds tick_interval{0.05};
 constexpr Seconds linger_after_failure{1};
+constexpr Seconds stay_after_failed_join{0.4};
 
 }  // namespace
 
@@ -101,6 +102,10 @@ void Rank::handle(const Tick& /*message*/) {
     if (!idle()) messenger_.tick(now, !repair_overlay(ports_) && ports_.size() > 1);
     check_close(now);
   }
+  // Neighbours that are still dialling would take a rank that left at once for the one that died.
+  if (failure_ && joining_ != nullptr && Clock::now() - failed_at_ >= stay_after_failed_join) {
+    refuse(*std::exchange(joining_, nullptr));
+  }
   finish_turn();
 }
 
@@ -177,9 +182,19 @@ void Rank::finish_turn() {
 void Rank::check_join(Clock::time_point now) {
   if (joining_ == nullptr) return;
   const std::string waiter = fmt::format("rank {}, while joining,", ports_.rank());
+  // Some may have left because of another, and nothing here tells which; so all are named.
+  std::optional<ErrorCode> code;
+  std::vector<std::string> reasons;
+  std::vector<int> culprits;
   for (const auto& port : ports_.in(Lane::control)) {
-    if (const auto error = port->dead_end(waiter, now); error && !port->greeted()) throw Error(*error);
+    const auto error = port->dead_end(waiter, now);
+    if (!error || port->greeted()) continue;
+    code = code.value_or(error->code());
+    reasons.emplace_back(error->what());
+    culprits.insert(culprits.end(), error->culprits().begin(), error->culprits().end());
   }
+  std::ranges::sort(culprits);
+  if (code) throw Error(*code, fmt::to_string(fmt::join(reasons, "; ")), culprits);
   if (joining_->waited(now) < joining_->timeout) return;
   const std::vector<int> silent = unlinked_neighbours(ports_);
   throw Error(ErrorCode::timeout,
@@ -201,10 +216,10 @@ void Rank::check_close(Clock::time_point now) {
 
 void Rank::fail(const Error& cause) {
   failure_ = cause;
+  failed_at_ = Clock::now();
   log(LogLevel::info, fmt::format("{} has failed: {}", name(), cause.what()));
   ports_.notify_all(Fault::of(cause));
   const auto take = [this](Call& call) { refuse(call); };
-  if (joining_ != nullptr) take(*std::exchange(joining_, nullptr));
   collectives_.surrender(take);
   messenger_.surrender(take);
 }

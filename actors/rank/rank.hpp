@@ -73,6 +73,7 @@ class Rank final : public ChannelOwner {
   bool settle_ = false;
   bool ticking_ = false;
   std::optional<Error> failure_;
+  Clock::time_point failed_at_;
 };
 
 }  // namespace troupe

@@ -74,7 +74,12 @@ class Joiner {
       const auto welcome = expect<Welcome>(co_await read_message(root));
       membership_.rank = hello.rank;
       membership_.key = derive_key(settings_.secret, ticket_.key + welcome.token);
-      write_message_now(root, answer(root, welcome));
+      try {
+        write_message_now(root, answer(root, welcome));
+      } catch (const std::system_error& error) {
+        // The root has hung up, perhaps after it said why.
+        log(LogLevel::info, fmt::format("cannot answer the root: {}", error.what()));
+      }
       membership_.roster = expect<Roster>(co_await read_message(root));
     } catch (const std::system_error& error) {
       throw Error(ErrorCode::peer_lost,

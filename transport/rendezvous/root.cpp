@@ -62,6 +62,7 @@ void Root::give_up(const Error& cause) {
 
 Async<> Root::receive(Socket socket) {
   const auto guest = std::make_shared<Guest>(Guest{std::move(socket)});
+  ++connections_;
   {
     const TimeLimit limit(guest->socket, peer_timeout_);
     co_await shake_hands_as_listener(guest->socket, key_);
@@ -77,6 +78,7 @@ Async<> Root::receive(Socket socket) {
   // Machines cloned from one snapshot report the same identity, but not the same address.
   const auto remote = ip_of(guest->socket.remote_endpoint());
   if (remote && !guest->nearby) guest->hello.host += remote->address().to_string();
+  if (failure_) write_message_now(guest->socket, *failure_);
   if (concluded_) co_return;
 
   try {
@@ -163,14 +165,22 @@ void Root::fail(const Error& cause) { conclude(Fault::of(cause)); }
 
 void Root::conclude(const SetupMessage& message) {
   if (std::exchange(concluded_, true)) return;
+  if (const auto* fault = std::get_if<Fault>(&message)) failure_ = *fault;
   for (Listener& listener : listeners_) listener.close();
   // The root ends with the last of these writes, or when a frozen rank has had its time.
-  const std::shared_ptr<void> writing(nullptr, [this](void*) { io_.stop(); });
+  const std::shared_ptr<void> writing(nullptr, [this](void*) { stop(); });
   const std::string encoded = encode(message);
   for (const auto& guest : guests_) {
     const auto limit = std::make_shared<TimeLimit>(guest->socket, peer_timeout_);
     launch(io_, write_message(guest->socket, encoded), [writing, limit](const std::exception_ptr&) {});
   }
+}
+
+// A rank that is still shaking hands would blame the root, unless it is told why the job failed.
+void Root::stop() {
+  const bool untold = failure_ && connections_ > guests_.size();
+  deadline_.expires_after(std::chrono::milliseconds(untold ? 500 : 0));
+  deadline_.async_wait([this](asio::error_code) { io_.stop(); });
 }
 
 }  // namespace troupe

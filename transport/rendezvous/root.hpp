@@ -42,6 +42,7 @@ class Root {
   [[nodiscard]] std::vector<int> missing() const;
   void fail(const Error& cause);
   void conclude(const SetupMessage& message);
+  void stop();
 
   asio::io_context io_;
   RootAddress address_;
@@ -55,7 +56,9 @@ class Root {
   std::vector<std::shared_ptr<Guest>> guests_;  // in order of arrival
   std::map<int, Guest*> by_rank_;
   std::size_t addresses_ = 0;
+  std::size_t connections_ = 0;
   bool concluded_ = false;
+  std::optional<Fault> failure_;
 };
 
 }  // namespace troupe
