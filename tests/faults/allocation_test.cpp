@@ -1,0 +1,58 @@
+// A program of its own, because it replaces the global allocator.
+#include <atomic>
+#include <cstdlib>
+#include <new>
+
+#include "tests/support/processes.hpp"
+
+namespace {
+
+std::atomic<std::size_t> allocations = 0;
+
+}  // namespace
+
+// Visible, so that the shared library uses them too.
+[[gnu::visibility("default")]] void* operator new(std::size_t bytes) {
+  ++allocations;
+  if (void* const block = std::malloc(bytes == 0 ? 1 : bytes)) return block;
+  throw std::bad_alloc();
+}
+[[gnu::visibility("default"), gnu::noinline]] void operator delete(void* block) noexcept { std::free(block); }
+[[gnu::visibility("default")]] void operator delete(void* block, std::size_t /*bytes*/) noexcept {
+  operator delete(block);
+}
+
+namespace troupe::test {
+namespace {
+
+TEST(Allocation, NoneIsMadeByASteadyRunOfSmallCalls) {
+  for (const char* name : {"shm", "tcp"}) {
+    const Variable transport("TROUPE_TRANSPORT", name);
+    const Variable dispatch("TROUPE_DISPATCH", "direct");
+    std::vector<Process> job = start_job(2, [name](Communicator& world) {
+      std::vector<float> values(16);
+      const auto allocates = [&] {
+        const std::size_t before = allocations;
+        world.all_reduce(values, values, ReduceOp::sum).get();
+        return allocations != before;
+      };
+      EXPECT_TRUE(allocates()) << "the first call opens channels, so the library is not being counted";
+      for (int call = 0; call < 100; ++call) allocates();
+
+      const Clock::time_point start = Clock::now();
+      constexpr int calls = 5000;
+      int allocating = 0;
+      for (int call = 0; call < calls; ++call) allocating += allocates() ? 1 : 0;
+      // The deadline tick is a delayed letter, and a call that finds the progress thread on the loop is
+      // mailed.
+      const auto ticks = (Clock::now() - start) / 50ms + 1;
+      std::printf("%s: %d of %d calls allocated, in %d ticks\n", name, allocating, calls,
+                  static_cast<int>(ticks));
+      EXPECT_LE(allocating, 4 * ticks + calls / 100);
+    });
+    expect_all_passed(job);
+  }
+}
+
+}  // namespace
+}  // namespace troupe::test

@@ -1,0 +1,202 @@
+// Ranks that die or freeze, as real processes.
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <thread>
+
+#include "tests/support/processes.hpp"
+
+namespace troupe::test {
+namespace {
+
+using enum ErrorCode;
+
+class Death : public ModeTest {
+ protected:
+  struct Board {
+    std::atomic<int> ready;
+    std::atomic<int> failed;
+    std::atomic<int> step;
+  };
+
+  /// Kills `victim` once every rank is ready, and gives the others a second to fail.
+  void kill_and_expect_failures(std::vector<Process> job, int victim) {
+    const int size = static_cast<int>(job.size());
+    ASSERT_TRUE(eventually([&] { return board_->ready == size; }));
+    const Clock::time_point start = Clock::now();
+    job[victim].kill();
+    EXPECT_TRUE(eventually([&] { return board_->failed == size - 1; }, 1s));
+    const Clock::duration taken = Clock::now() - start;
+    EXPECT_LT(taken, 1s);
+    RecordProperty("microseconds_to_fail", static_cast<int>(taken / 1us));
+    for (int rank = 0; rank < size; ++rank) {
+      EXPECT_TRUE(rank == victim || job[rank].passed()) << "rank " << rank;
+    }
+    board_->ready = board_->failed = 0;
+  }
+
+  void reduce_until_death_of(int victim, Communicator& world, std::size_t count) {
+    std::vector<float> values(count);
+    world.all_reduce(values, values, ReduceOp::sum).get();
+    ++board_->ready;
+    const auto reduce = [&] {
+      for (const auto end = Clock::now() + patience; Clock::now() < end;) {
+        world.all_reduce(values, values, ReduceOp::sum).get();
+      }
+    };
+    EXPECT_TRUE(blames(reduce, peer_lost, victim));
+    ++board_->failed;
+  }
+
+  /// Lives until the test has ended, for a child that outlives its parent.
+  [[noreturn]] void linger() {
+    eventually([&] { return board_->step == 1; });
+    _exit(0);
+  }
+
+  void TearDown() override { board_->step = 1; }
+
+  std::shared_ptr<Board> board_ = make_shared_with_children<Board>();
+};
+
+TEST_P(Death, InAnAllReduceFailsEverySurvivorByName) {
+  for (const auto& [size, victim, count] :
+       {std::tuple{2, 0, 1}, {8, 5, 16}, {4, 0, 1 << 20}, {4, 3, 1 << 20}}) {
+    const auto body = [&, victim = victim, count = count](Communicator& world) {
+      reduce_until_death_of(victim, world, count);
+    };
+    kill_and_expect_failures(start_job(size, body), victim);
+  }
+}
+
+TEST_P(Death, IsNotHiddenByAForkedChild) {
+  const auto body = [&](Communicator& world) {
+    expect_working(world);
+    if (world.rank() == 1 && fork() == 0) linger();
+    reduce_until_death_of(1, world, 100'000);
+  };
+  kill_and_expect_failures(start_job(3, body), 1);
+}
+
+TEST_P(Death, OnOneHostIsNotHiddenByAChildThatSkippedTheForkHandlers) {
+  if (GetParam().transport != std::string("shm")) GTEST_SKIP() << "a pidfd cannot be passed over TCP";
+  if (syscall(SYS_pidfd_open, -1, 0) < 0 && errno != EINVAL) GTEST_SKIP() << "this kernel has no pidfds";
+  const auto body = [&](Communicator& world) {
+    expect_working(world);
+    if (world.rank() == 1 && _Fork() == 0) linger();
+    reduce_until_death_of(1, world, 100'000);
+  };
+  kill_and_expect_failures(start_job(3, body), 1);
+}
+
+TEST_P(Death, OfAForkedChildLeavesItsParentWorking) {
+  std::vector<Process> job = start_job(2, [](Communicator& world) {
+    expect_working(world);
+    EXPECT_TRUE(Process([&] { world = {}; }).passed());
+    expect_working(world);
+    world.close();
+  });
+  expect_all_passed(job);
+}
+
+TEST_P(Death, FailsReceivesAndSplitGroupsThatNeverTalkedToTheVictim) {
+  const auto body = [&](Communicator& world) {
+    Communicator reversed = world.split(0, -world.rank()).get();
+    std::vector<int> room(2);
+    Future<Received> from_neighbour = world.recv(room, (world.rank() + 1) % world.size());
+    Future<Received> from_any = reversed.recv(room, any_source);
+    ++board_->ready;
+    EXPECT_TRUE(blames([&] { from_neighbour.get(); }, peer_lost, 3));
+    EXPECT_TRUE(blames([&] { from_any.get(); }, peer_lost, 5));
+    ++board_->failed;
+  };
+  kill_and_expect_failures(start_job(9, body), 3);
+}
+
+TEST_P(Death, AtAnyMomentOfTheStartIsBlamedOnTheVictim) {
+  const Variable short_wait("TROUPE_TIMEOUT", "2");
+  constexpr int size = 4;
+  std::vector<Process> survivors;
+  for (int round = 0; round < 24; ++round) {
+    const std::string root = unique_root();
+    const int victim = round % size;
+    const auto take_part = [&](int rank) {
+      become_rank(rank, size, root);
+      const auto work = [] {
+        Communicator world = Communicator::from_env();
+        for (const auto end = Clock::now() + patience; Clock::now() < end;) expect_working(world);
+      };
+      const Error error = error_of(work).value();
+      // A rank that comes after the root has given up finds nobody there, and can only say that.
+      const bool came_late = error.code() == timeout && error.culprits() == std::vector{0};
+      EXPECT_TRUE(came_late || std::ranges::count(error.culprits(), victim) == 1)
+          << "victim " << victim << ": " << error.what();
+    };
+    for (int rank = 0; rank < size; ++rank) {
+      if (rank != victim) survivors.emplace_back([&] { take_part(rank); });
+    }
+    const Process killed([&] { take_part(victim); });
+    std::this_thread::sleep_for(round * 500us);
+  }
+  expect_all_passed(survivors);
+}
+
+TEST_P(Death, AbortReturnsPromptlyWhilePeersAreStopped) {
+  std::vector<Process> job = start_job(3, [&](Communicator& world) {
+    expect_working(world);
+    std::vector<float> values(4U << 20);
+    ++board_->ready;
+    ASSERT_TRUE(eventually([&] { return board_->step == 1; }));
+    Future<void> stuck = when_all(world.all_reduce(values, values, ReduceOp::sum), world.send(values, 1));
+    EXPECT_FALSE(stuck.wait_for(50ms));
+    const Clock::time_point start = Clock::now();
+    world.abort();
+    EXPECT_TRUE(blames([&] { stuck.get(); }, aborted, 0));
+    EXPECT_LT(Clock::now() - start, 1s);
+    world.close();
+    EXPECT_LT(Clock::now() - start, 3s);
+  });
+  ASSERT_TRUE(eventually([&] { return board_->ready == 3; }));
+  job[1].stop();
+  job[2].stop();
+  board_->step = 1;
+  EXPECT_TRUE(job[0].passed());
+}
+
+TEST_P(Death, APausedRankResumesWhereItWas) {
+  std::vector<Process> job = start_job(3, [&](Communicator& world) {
+    ++board_->ready;
+    for (std::vector<int> done{0}; done[0] == 0;) {
+      expect_working(world);
+      done[0] = board_->step;
+      world.broadcast(done, 0).get();
+    }
+  });
+  ASSERT_TRUE(eventually([&] { return board_->ready == 3; }));
+  for (Process& process : job) {
+    process.stop();
+    std::this_thread::sleep_for(70ms);
+    process.resume();
+  }
+  board_->step = 1;
+  expect_all_passed(job);
+}
+
+// Each job opens many channels at once from both ends, and closes the connections that lose.
+TEST_P(Death, IsNeverReportedOfALiveRank) {
+  for (int round = 0; round < 15; ++round) {
+    std::vector<Process> job = start_job(8, [](Communicator& world) {
+      std::vector<int> values(8);
+      world.all_to_all(values, values).get();
+      world.close();
+    });
+    expect_all_passed(job);
+  }
+}
+
+TROUPE_IN_ALL_MODES(Death);
+
+}  // namespace
+}  // namespace troupe::test

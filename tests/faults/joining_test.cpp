@@ -1,0 +1,299 @@
+// Joins that meet strangers, missing ranks, bad settings and too few descriptors.
+#include <netdb.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstring>
+#include <deque>
+#include <filesystem>
+#include <thread>
+
+#include "tests/support/processes.hpp"
+
+namespace troupe::test {
+namespace {
+
+using enum ErrorCode;
+
+struct Address {
+  [[nodiscard]] sockaddr* data() { return reinterpret_cast<sockaddr*>(&storage); }
+
+  sockaddr_storage storage{};
+  socklen_t length = sizeof storage;
+};
+
+struct Socket {
+  explicit Socket(int family) : number(socket(family, SOCK_STREAM, 0)) {}
+  Socket(const Socket&) = delete;
+  ~Socket() { close(number); }
+
+  int number;
+};
+
+// A loopback port that is bound but not listening, which lets the root have it and keeps others off.
+class ReservedPort {
+ public:
+  explicit ReservedPort(int family) : socket_(family) {
+    addrinfo hints{};
+    hints.ai_family = family;
+    addrinfo* loopback = nullptr;
+    if (getaddrinfo(nullptr, "0", &hints, &loopback) != 0) return;
+    const int on = 1;
+    setsockopt(socket_.number, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+    if (bind(socket_.number, loopback->ai_addr, loopback->ai_addrlen) == 0) {
+      getsockname(socket_.number, address.data(), &address.length);
+      std::array<char, NI_MAXSERV> port{};
+      getnameinfo(address.data(), address.length, nullptr, 0, port.data(), port.size(), NI_NUMERICSERV);
+      root = std::string(family == AF_INET ? "127.0.0.1:" : "[::1]:") + port.data();
+    }
+    freeaddrinfo(loopback);
+  }
+
+  Address address;
+  /// Empty if the host lacks the family.
+  std::string root;
+
+ private:
+  Socket socket_;
+};
+
+// Connections that say nothing, half an opening, junk, or an opening and no more. Half stay open.
+class Strangers {
+ public:
+  void visit(Address address) {
+    const std::string opening = std::string("TROUPE\1", 7) + std::string(33, '\0');
+    for (const bool stays : {true, false}) {
+      for (const std::string& words : {std::string(), std::string("TROU"), std::string(3000, '\xff'), opening,
+                                       opening + std::string(100, 'x')}) {
+        const auto connected = [&] {
+          const Socket& socket = sockets_.emplace_back(address.storage.ss_family);
+          if (connect(socket.number, address.data(), address.length) == 0) return true;
+          sockets_.pop_back();
+          return false;
+        };
+        ASSERT_TRUE(eventually(connected));
+        ASSERT_EQ(send(sockets_.back().number, words.data(), words.size(), MSG_NOSIGNAL), std::ssize(words));
+        if (!stays) sockets_.pop_back();
+      }
+    }
+  }
+
+ private:
+  std::deque<Socket> sockets_;
+};
+
+std::vector<Address> own_listeners() {
+  std::vector<Address> found;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+    const int descriptor = std::stoi(entry.path().filename());
+    int listens = 0;
+    socklen_t length = sizeof listens;
+    if (getsockopt(descriptor, SOL_SOCKET, SO_ACCEPTCONN, &listens, &length) != 0 || listens == 0) continue;
+    Address& address = found.emplace_back();
+    getsockname(descriptor, address.data(), &address.length);
+  }
+  return found;
+}
+
+Process rank_process(int rank, int size, const std::string& root, const std::function<void()>& body) {
+  return Process([&] {
+    become_rank(rank, size, root);
+    body();
+  });
+}
+
+void join_and_work() {
+  Communicator world = Communicator::from_env();
+  expect_working(world);
+  world.close();
+}
+
+class Joining : public testing::Test {
+ protected:
+  std::string root_ = unique_root();
+
+ private:
+  Variable timeout_{"TROUPE_TIMEOUT", "20"};
+  Variable quiet_{"TROUPE_LOG", "off"};
+};
+
+class JoiningOver : public Joining, public testing::WithParamInterface<int> {
+ protected:
+  void SetUp() override {
+    if (port_.root.empty()) GTEST_SKIP() << "this host has no loopback address of that family";
+  }
+
+  ReservedPort port_{GetParam()};
+};
+
+TEST_P(JoiningOver, WorksOnEachTransportAndAgainAtTheSameRoot) {
+  for (const char* name : {"tcp", "shm"}) {
+    const Variable transport("TROUPE_TRANSPORT", name);
+    std::vector<Process> job = start_job(
+        3,
+        [](Communicator& world) {
+          expect_working(world);
+          join_and_work();
+        },
+        port_.root);
+    expect_all_passed(job);
+  }
+}
+
+TEST_P(JoiningOver, ListensOnLoopbackOnly) {
+  const Variable transport("TROUPE_TRANSPORT", "tcp");
+  const auto body = [](Communicator& world) {
+    std::vector<Address> listeners = own_listeners();
+    EXPECT_FALSE(listeners.empty());
+    for (Address& address : listeners) {
+      std::array<char, NI_MAXHOST> host{};
+      getnameinfo(address.data(), address.length, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST);
+      EXPECT_TRUE(host.data() == std::string("127.0.0.1") || host.data() == std::string("::1"))
+          << host.data();
+    }
+    world.barrier().get();
+  };
+  std::vector<Process> job = start_job(2, body, port_.root);
+  expect_all_passed(job);
+}
+
+TEST_P(JoiningOver, IsNotStalledByStrangersOrAWrongSecret) {
+  const Variable secret("TROUPE_SECRET", "right");
+  std::vector<Process> job;
+  job.push_back(rank_process(0, 2, port_.root, join_and_work));
+  Strangers strangers;
+  strangers.visit(port_.address);
+  EXPECT_TRUE(rank_process(1, 2, port_.root, [] {
+                EXPECT_TRUE(fails([] { Communicator::from_env({.secret = "wrong"}); }, access_denied,
+                                  "TROUPE_SECRET"));
+              }).passed());
+  job.push_back(rank_process(1, 2, port_.root, join_and_work));
+  expect_all_passed(job);
+}
+
+INSTANTIATE_TEST_SUITE_P(Family, JoiningOver, testing::Values(AF_INET, AF_INET6),
+                         [](const auto& each) { return each.param == AF_INET ? "ipv4" : "ipv6"; });
+
+TEST_F(Joining, StrangersAtARanksListenersDisturbNothing) {
+  const Variable transport("TROUPE_TRANSPORT", "shm,tcp");
+  std::vector<Process> job = start_job(3, [](Communicator& world) {
+    const std::vector<Address> listeners = own_listeners();
+    EXPECT_EQ(listeners.size(), 2);
+    Strangers strangers;
+    for (const Address& address : listeners) strangers.visit(address);
+    expect_working(world);
+    world.close();
+  });
+  expect_all_passed(job);
+}
+
+TEST_F(Joining, AnotherUserIsRefused) {
+  constexpr uid_t nobody = 65534;
+  if (!Process([] { _exit(setuid(nobody) == 0 ? 0 : 1); }).passed() || geteuid() == nobody) {
+    GTEST_SKIP() << "needs the right to become another user";
+  }
+  const ReservedPort port(AF_INET);
+  for (const std::string& root : {root_, port.root}) {
+    Process first = rank_process(0, 2, root, join_and_work);
+    EXPECT_TRUE(rank_process(1, 2, root, [] {
+                  ASSERT_EQ(setuid(nobody), 0);
+                  EXPECT_TRUE(fails(join_and_work, access_denied, "same user"));
+                }).passed());
+    EXPECT_TRUE(rank_process(1, 2, root, join_and_work).passed());
+    EXPECT_TRUE(first.passed());
+  }
+}
+
+TEST_F(Joining, RanksThatNeverComeAreListed) {
+  const Variable short_wait("TROUPE_TIMEOUT", "1");
+  std::vector<Process> job;
+  for (const int rank : {4, 2, 0}) {
+    job.push_back(rank_process(rank, 5, root_, [] {
+      EXPECT_TRUE(fails(join_and_work, timeout, "ranks 1, 3 did not join", std::vector{1, 3}));
+    }));
+  }
+  job.push_back(rank_process(1, 2, unique_root(), [] { EXPECT_TRUE(blames(join_and_work, timeout, 0)); }));
+  expect_all_passed(job);
+}
+
+TEST_F(Joining, RanksThatDisagreeAboutTheJobAreAllTold) {
+  struct Claim {
+    int rank;
+    int size;
+    bool strict;
+    const char* words;
+  };
+  for (const Claim& odd : {Claim{1, 4, false, "the size of the job"}, Claim{1, 3, true, "strict mode"},
+                           Claim{0, 3, false, "two processes claim to be rank 0"}}) {
+    std::vector<Process> job;
+    job.emplace_back([&] {
+      const RootInfo root = RootInfo::create("127.0.0.1");
+      in_threads(2, [&](int index) {
+        const Claim claim = index == 0 ? Claim{0, 3, false, ""} : odd;
+        const auto join = [&] {
+          Communicator::from_root_info(root, claim.rank, claim.size, {.strict = claim.strict});
+        };
+        EXPECT_TRUE(fails(join, mismatch, odd.words));
+      });
+    });
+    expect_all_passed(job);
+  }
+}
+
+TEST_F(Joining, RanksWithNoTransportInCommonAreToldSo) {
+  std::vector<Process> job;
+  for (const int rank : {0, 1}) {
+    job.push_back(rank_process(rank, 2, root_, [rank] {
+      const auto join = [rank] { Communicator::from_env({.transport = rank == 0 ? "shm" : "tcp"}); };
+      EXPECT_TRUE(fails(join, peer_lost, "TROUPE_TRANSPORT"));
+    }));
+  }
+  expect_all_passed(job);
+}
+
+// One rank runs out of descriptors at each step of its start in turn, and stays alive.
+TEST_F(Joining, ARankThatRunsOutOfDescriptorsHangsNobody) {
+  const Variable short_wait("TROUPE_TIMEOUT", "2");
+  const Variable warnings("TROUPE_LOG", "warn");
+  constexpr int most_spare = 32;
+  struct Outcome {
+    std::atomic<int> ended;
+    std::atomic<int> failed;
+  };
+  const auto outcomes = make_shared_with_children<std::array<Outcome, 2 * most_spare>>();
+  std::vector<Process> processes;
+  for (int index = 0; index < 2 * most_spare; ++index) {
+    const std::string root = unique_root();
+    for (const int rank : {0, 1}) {
+      processes.push_back(rank_process(rank, 2, root, [&] {
+        const bool short_of_them = rank == index % 2;
+        if (short_of_them) {
+          dup2(memfd_create("warnings", 0), STDERR_FILENO);
+          close_range(3, ~0U, 0);
+          const rlimit limit{3U + index / 2, 3U + index / 2};
+          ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &limit), 0);
+        }
+        const std::optional<Error> error = error_of(join_and_work);
+        if (error && short_of_them) {
+          // Its peer's error may reach it first, and then the cause is in a warning.
+          std::string said(4096, '\0');
+          said.resize(pread(STDERR_FILENO, said.data(), said.size(), 0));
+          said += error->what();
+          EXPECT_NE(said.find("ulimit -n"), std::string::npos) << index << ": " << said;
+        }
+        outcomes->at(index).failed += error ? 1 : 0;
+        ++outcomes->at(index).ended;
+        EXPECT_TRUE(eventually([&] { return outcomes->at(index).ended == 2; }, 10s)) << index;
+      }));
+    }
+  }
+  expect_all_passed(processes);
+  EXPECT_EQ(outcomes->front().failed, 2);
+  EXPECT_EQ(outcomes->back().failed, 0);
+}
+
+}  // namespace
+}  // namespace troupe::test

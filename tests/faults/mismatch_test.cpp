@@ -1,0 +1,198 @@
+// Ranks that disagree about a call, or come late to it.
+#include <algorithm>
+#include <atomic>
+#include <span>
+#include <thread>
+
+#include "tests/support/cases.hpp"
+#include "tests/support/ranks.hpp"
+
+namespace troupe::test {
+namespace {
+
+using enum ErrorCode;
+
+struct Disagreement {
+  std::string field;
+  Case usual;
+  Case odd;
+};
+
+// A rank that only sends may finish its call, and then hears of the mismatch in the next.
+void expect_named(const Disagreement& disagreement, int odd_rank) {
+  std::vector<Communicator> ranks = Communicator::in_process(disagreement.usual.ranks);
+  on_each(ranks, [&](Communicator& world) {
+    SCOPED_TRACE(describe(disagreement.usual) + " against " + describe(disagreement.odd));
+    Trial trial(world.rank() == odd_rank ? disagreement.odd : disagreement.usual, world.rank());
+    const std::optional<Error> error = error_of([&] {
+      trial.start(world).get();
+      world.barrier().get();
+    });
+    ASSERT_TRUE(error.has_value());
+    const auto rethrow = [&] { throw Error(*error); };
+    EXPECT_TRUE(fails(rethrow, mismatch, "the " + disagreement.field + " of"));
+    EXPECT_TRUE(fails(rethrow, mismatch, "rank " + std::to_string(odd_rank) + " has"));
+    EXPECT_EQ(std::ranges::count(error->culprits(), odd_rank), 1);
+  });
+}
+
+// Side by side, since ranks whose plans never meet wait a second before they compare.
+void expect_all_named(const std::vector<Disagreement>& disagreements) {
+  in_threads(static_cast<int>(disagreements.size()), [&](int index) {
+    expect_named(disagreements[index], index % disagreements[index].usual.ranks);
+  });
+}
+
+template <class Field, class Value>
+Disagreement differ(const std::string& name, const Case& usual, Field Case::* field, Value value) {
+  Disagreement disagreement{name, usual, usual};
+  disagreement.odd.*field = value;
+  return disagreement;
+}
+
+using Mismatch = ModeTest;
+
+TEST_P(Mismatch, InAnyFieldIsNamedOnEveryRank) {
+  std::vector<Disagreement> disagreements;
+  for (const Kind kind : {Kind::broadcast, Kind::all_reduce, Kind::reduce, Kind::all_gather, Kind::gather,
+                          Kind::reduce_scatter, Kind::scatter, Kind::all_to_all}) {
+    const Case usual{.ranks = 3, .kind = kind, .count = 100};
+    disagreements.push_back(differ("count", usual, &Case::count, 101));
+    disagreements.push_back(differ("type", usual, &Case::type, DataType::int32));
+    disagreements.push_back(differ("collective", usual, &Case::kind, Kind::barrier));
+    if (kind == Kind::all_reduce || kind == Kind::reduce || kind == Kind::reduce_scatter) {
+      disagreements.push_back(differ("operator", usual, &Case::op, ReduceOp::max));
+    }
+  }
+  const Case one_shot{.ranks = 4, .count = 100, .algorithm = "mesh_one_shot"};
+  disagreements.push_back(differ("algorithm", one_shot, &Case::algorithm, "ring"));
+  expect_all_named(disagreements);
+}
+
+TEST_P(Mismatch, InTheRootIsNamedEvenWhereNoFrameWouldShowIt) {
+  std::vector<Disagreement> disagreements;
+  for (const Kind kind : {Kind::broadcast, Kind::reduce, Kind::gather, Kind::scatter}) {
+    // Three in a row, so that the odd rank is the others' root, its own root, and neither.
+    disagreements.resize(disagreements.size() + 3,
+                         differ("root", {.ranks = 3, .kind = kind, .count = 5}, &Case::root, 1));
+  }
+  expect_all_named(disagreements);
+}
+
+TEST_P(Mismatch, InCountIsNamedAcrossEveryAlgorithmThreshold) {
+  std::vector<Disagreement> disagreements;
+  for (std::size_t count = 256; count <= 1U << 18; count *= 4) {
+    for (const Kind kind : {Kind::all_reduce, Kind::broadcast}) {
+      disagreements.push_back(
+          differ("count", {.ranks = 4, .kind = kind, .count = count}, &Case::count, count * 4));
+    }
+  }
+  disagreements.push_back(differ("count", {.ranks = 4, .count = 1}, &Case::count, 0));
+  expect_all_named(disagreements);
+}
+
+TEST_P(Mismatch, InUnequalPartsIsNamed) {
+  const auto expect_caught =
+      [](const std::function<Future<void>(Communicator&, std::span<int>, View)>& call) {
+        run(3, [&](Communicator& world) {
+          std::vector<int> in(9);
+          std::vector<int> out(9);
+          const auto both = [&] {
+            call(world, in, out).get();
+            world.barrier().get();
+          };
+          EXPECT_TRUE(fails(both, mismatch, "rank 2 has"));
+        });
+      };
+  expect_caught([](Communicator& world, std::span<int> in, View out) {
+    return world.all_gatherv(in.first(2), out, world.rank() == 2 ? Partition{1, 3, 2} : Partition{2, 2, 2});
+  });
+  expect_caught([](Communicator& world, std::span<int> in, View out) {
+    return world.all_to_allv(in, {2, 2, 2}, out, world.rank() == 2 ? Partition{0, 2, 2} : Partition{2, 2, 2});
+  });
+}
+
+TEST_P(Mismatch, ReachesARankThatOnlySentThroughClose) {
+  run(2, [](Communicator& world) {
+    std::vector<int> values(1 + world.rank());
+    const auto call_and_close = [&] {
+      world.broadcast(values, 0).get();
+      world.close();
+    };
+    EXPECT_TRUE(fails(call_and_close, mismatch, "count", std::vector{0, 1}));
+  });
+}
+
+TEST_P(Mismatch, BetweenTwoRootsIsFoundByClose) {
+  run(2, [](Communicator& world) {
+    std::vector<int> values(1);
+    const auto call_and_close = [&] {
+      world.broadcast(values, world.rank()).get();
+      world.close();
+    };
+    EXPECT_TRUE(fails(call_and_close, mismatch, "root", std::vector{0, 1}));
+  });
+}
+
+TROUPE_IN_ALL_MODES(Mismatch);
+
+using LateRank = ModeTest;
+
+TEST_P(LateRank, IsNamedByEveryRankOnceTheDeadlineHasPassed) {
+  std::vector<Case> calls;
+  std::vector<Communicator> sample = Communicator::in_process(1);
+  for (int index = 0; index < kind_count; ++index) {
+    const auto kind = static_cast<Kind>(index);
+    for (const std::string& algorithm : algorithms_for(sample[0], kind)) {
+      calls.push_back({.ranks = 4, .kind = kind, .count = 1000, .root = 2, .algorithm = algorithm});
+    }
+  }
+  constexpr auto deadline = 1500ms;
+  in_threads(static_cast<int>(calls.size()), [&](int index) {
+    std::vector<Communicator> ranks = Communicator::in_process(4, {.timeout = deadline});
+    const Clock::time_point start = Clock::now();
+    on_each(ranks, [&](Communicator& world) {
+      if (world.rank() == 2) return;
+      Trial trial(calls[index], world.rank());
+      const auto call = [&] {
+        trial.start(world).get();
+        world.barrier().get();
+      };
+      EXPECT_TRUE(fails(call, timeout, "rank 2", std::vector{2})) << describe(calls[index]);
+      EXPECT_GE(Clock::now() - start, deadline);
+      EXPECT_LT(Clock::now() - start, deadline * 3);
+    });
+  });
+}
+
+TEST_P(LateRank, IsNamedByACloseThatWaitsForAnotherRank) {
+  const auto body = [](Communicator& world) {
+    std::vector<int> values(1);
+    const auto gather = [&] {
+      std::vector<int> all(3);
+      world.gather(values, all, 0, {.timeout = patience}).get();
+      world.close();
+    };
+    EXPECT_TRUE(world.rank() == 2 || blames(gather, timeout, 2));
+  };
+  run(3, body, {.timeout = 700ms});
+}
+
+TEST_P(LateRank, IsWaitedForWhenTheCallHasALongerDeadline) {
+  const auto body = [](Communicator& world) {
+    std::vector<int> room(1);
+    Future<Received> receive = world.recv(room, (world.rank() + 1) % 3);
+    if (world.rank() == 1) std::this_thread::sleep_for(1300ms);
+    std::vector<int> values{1};
+    world.all_reduce(values, values, ReduceOp::sum, {.timeout = never}).get();
+    world.send(values, (world.rank() + 2) % 3, 0, {.timeout = never}).get();
+    receive.get();
+    EXPECT_EQ(room[0], 3);
+  };
+  run(3, body, {.timeout = 1s});
+}
+
+TROUPE_IN_ALL_MODES(LateRank);
+
+}  // namespace
+}  // namespace troupe::test
