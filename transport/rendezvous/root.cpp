@@ -66,8 +66,9 @@ Async<> Root::receive(Socket socket) {
   {
     const TimeLimit limit(guest->socket, peer_timeout_);
     co_await shake_hands_as_listener(guest->socket, key_);
-    if (!has_secret_) require_same_user(guest->socket);
     guest->hello = expect<Hello>(co_await read_message(guest->socket));
+    // Only now, so that the rank makes the same check while this end is open, and can say what is wrong.
+    if (!has_secret_) require_same_user(guest->socket);
   }
   const Hello& hello = guest->hello;
   if (hello.size > most_ranks || hello.rank < 0 || hello.rank >= hello.size) {

@@ -45,7 +45,10 @@ std::optional<uid_t> tcp_owner(const asio::ip::tcp::endpoint& theirs, const asio
   const bool answered = ::send(kernel.get(), &question, sizeof question, 0) > 0 &&
                         ::recv(kernel.get(), &answer, sizeof answer, MSG_DONTWAIT) == sizeof answer &&
                         answer.header.nlmsg_type == SOCK_DIAG_BY_FAMILY;
-  if (!answered || answer.body.idiag_state != TCP_ESTABLISHED) return std::nullopt;
+  // For a connection from another host the kernel finds nothing, or a listener that has the same port.
+  if (!answered || answer.body.idiag_state == TCP_LISTEN) return std::nullopt;
+  // A closed socket has no owner any more, which must not pass for the right one.
+  if (answer.body.idiag_inode == 0) throw std::system_error(asio::error::eof);
   return answer.body.idiag_uid;
 }
 
