@@ -165,8 +165,9 @@ class All final : public Task {
 }  // namespace
 
 TaskPtr chain(TaskPtr source, std::function<Value(TaskPtr)> body) {
-  auto promise = std::make_shared<Promise>(source->member(), source);
-  source->on_finish([promise, run = std::move(body)]() mutable {
+  const TaskPtr first = std::move(source);
+  auto promise = std::make_shared<Promise>(first->member(), first);
+  first->on_finish([promise, run = std::move(body)]() mutable {
     Value value;
     std::exception_ptr error;
     continuing = promise.get();

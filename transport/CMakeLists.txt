@@ -11,5 +11,7 @@ troupe_layer(transport
 target_include_directories(troupe_transport SYSTEM PUBLIC ${ASIO_INCLUDE_DIR})
 # Asio's own code is compiled once, in sockets/asio.cpp.
 target_compile_definitions(troupe_transport PUBLIC ASIO_SEPARATE_COMPILATION ASIO_NO_DEPRECATED)
+# Asio 1.22 misses that Clang has coroutines, and clang-tidy reads these flags whichever compiler builds.
+target_compile_definitions(troupe_transport PUBLIC ASIO_HAS_CO_AWAIT ASIO_HAS_STD_COROUTINE)
 target_link_libraries(troupe_transport PUBLIC troupe_messages troupe_platform Threads::Threads
                                        PRIVATE PkgConfig::sodium)

@@ -25,6 +25,7 @@ class Collectives : public ModeTest {
 void run_together(Communicator& group, std::uint64_t first_seed, int count) {
   std::deque<Trial> trials;
   std::vector<Future<void>> futures;
+  futures.reserve(count);
   for (int i = 0; i < count; ++i)
     trials.emplace_back(random_case(first_seed + i, group, false, 256U << 10), group.rank());
   for (Trial& trial : trials) futures.push_back(trial.start(group));

@@ -35,6 +35,7 @@ TEST_P(Messages, KeepTheirOrderAcrossSizesToAPeerAndToSelf) {
     for (const int peer : {1 - world.rank(), world.rank()}) {
       std::vector<std::vector<int>> messages;
       std::vector<Future<void>> sends;
+      sends.reserve(21);
       for (int i = 0; i < 21; ++i) {
         sends.push_back(world.send(messages.emplace_back(numbered(sizes.at(i % sizes.size()), i)), peer));
       }
@@ -105,6 +106,7 @@ TEST_P(Messages, SmallOnesPastTheBudgetWaitToBeReceived) {
   for (int round = 0; round < 2; ++round) {
     std::vector<std::vector<int>> messages;
     std::vector<Future<void>> sends;
+    sends.reserve(600);
     for (int i = 0; i < 600; ++i) sends.push_back(ranks[0].send(messages.emplace_back(numbered(1000, i)), 1));
     // In the second round this shows that the budget came back.
     EXPECT_TRUE(sends[100].wait_for(patience));
