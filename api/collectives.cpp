@@ -110,7 +110,8 @@ Future<void> Communicator::reduce_scatterv(ConstView in, const Partition& in_par
   const auto [offset, count] = call.partition(Place::input, in, in_parts);
   require_own_part(call, out, "out", count);
   call.apart_or_in_place(out, in, offset);
-  const bool in_place = count > 0 && out.data() == static_cast<const std::byte*>(in.data()) + offset * size_of(in.type());
+  const bool in_place =
+      count > 0 && out.data() == static_cast<const std::byte*>(in.data()) + offset * size_of(in.type());
   if (in_place && !in_parts.offsets.empty()) call.require_disjoint(Place::input);
   call.op(op);
   return call.start();

@@ -201,7 +201,8 @@ void wait_out(Task& task) {
     task.wait(never);
     return;
   }
-  const std::unique_ptr<Promise, void (*)(Promise*)> waiter(continuing, [](Promise* promise) { promise->stand_for(nullptr); });
+  const std::unique_ptr<Promise, void (*)(Promise*)> waiter(
+      continuing, [](Promise* promise) { promise->stand_for(nullptr); });
   waiter->stand_for(&task);
   task.wait(never);
 }

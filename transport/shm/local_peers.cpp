@@ -77,9 +77,10 @@ void LocalPeer::guard(const std::shared_ptr<SocketLink>& link) {
 }
 
 void LocalPeer::watch() {
-  process_.async_wait(asio::posix::descriptor_base::wait_read, [weak = weak_from_this()](asio::error_code error) {
-    if (const auto self = weak.lock(); self && !error) self->check_process();
-  });
+  process_.async_wait(asio::posix::descriptor_base::wait_read,
+                      [weak = weak_from_this()](asio::error_code error) {
+                        if (const auto self = weak.lock(); self && !error) self->check_process();
+                      });
 }
 
 // Asio reuses a closed descriptor's state, so a wait can end on an event that was meant for another.
