@@ -9,7 +9,7 @@
 #include "actors/actor.hpp"
 
 namespace asio {
-class io_context;
+class io_context;  // NOLINT(readability-identifier-naming): Asio's name
 }
 
 namespace troupe {

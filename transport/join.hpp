@@ -11,7 +11,7 @@
 #include "transport/network.hpp"
 
 namespace asio {
-class io_context;
+class io_context;  // NOLINT(readability-identifier-naming): Asio's name
 }
 
 namespace troupe {

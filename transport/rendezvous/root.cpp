@@ -129,6 +129,7 @@ void Root::welcome_all() {
 
 void Root::send_roster() {
   std::vector<Hello> hellos;
+  hellos.reserve(by_rank_.size());
   for (const auto& [rank, guest] : by_rank_) hellos.push_back(guest->hello);
   Roster roster = make_roster(hellos);
   for (const auto& [rank, guest] : by_rank_) roster.ranks[rank].address = guest->address.value_or(Address());
