@@ -124,11 +124,12 @@ TEST_P(Communicators, LeaveNoDescriptorThreadOrSharedMemoryBehind) {
   const std::size_t descriptors = count_entries("/proc/self/fd");
   const std::size_t threads = count_entries("/proc/self/task");
   for (int round = 0; round < 10; ++round) {
-    run(3, [round](Communicator& world) {
+    std::vector<Communicator> ranks = Communicator::in_process(3);
+    on_each(ranks, [](Communicator& world) {
       Communicator group = world.split(world.rank() % 2, 0).get();
       expect_working(group);
-      if (round % 2 == 0) world.abort();
     });
+    if (round % 2 == 0) ranks[0].abort();
   }
   EXPECT_TRUE(eventually([&] { return count_entries("/proc/self/fd") <= descriptors; }));
   // Idle continuation threads would leave by themselves, but later than this.
