@@ -27,12 +27,26 @@ class Promise final : public Task {
     if (task != nullptr && abandoned_) task->abandon(unwinding_);
   }
 
+  /// A coroutine's source is whatever it awaits, and its communicator that of the first.
+  void follow(TaskPtr awaited) {
+    const TaskPtr task = awaited;
+    const std::shared_ptr<Member> owner = task->member();
+    {
+      const std::scoped_lock lock(mutex_);
+      source_.swap(awaited);
+      if (member_.expired()) member_ = owner;
+    }
+    const std::scoped_lock lock(abandon_mutex_);
+    if (abandoned_) task->abandon(unwinding_);
+  }
+
   TaskPtr take_source() {
     const std::scoped_lock lock(mutex_);
     return std::move(source_);
   }
 
   void fulfil(Value value, std::exception_ptr error) {
+    take_source();
     const std::scoped_lock lock(mutex_);
     value_ = std::move(value);
     error_ = std::move(error);
@@ -63,11 +77,13 @@ class Promise final : public Task {
   }
 
   void abandon(bool unwinding) override {
+    {
+      const std::scoped_lock lock(abandon_mutex_);
+      abandoned_ = true;
+      unwinding_ = unwinding_ || unwinding;
+      if (awaited_ != nullptr) awaited_->abandon(unwinding);
+    }
     if (const TaskPtr first = source()) first->abandon(unwinding);
-    const std::scoped_lock lock(abandon_mutex_);
-    abandoned_ = true;
-    unwinding_ = unwinding_ || unwinding;
-    if (awaited_ != nullptr) awaited_->abandon(unwinding);
   }
 
   void* take() override {
@@ -84,7 +100,10 @@ class Promise final : public Task {
     }
   }
 
-  [[nodiscard]] std::shared_ptr<Member> member() const override { return member_.lock(); }
+  [[nodiscard]] std::shared_ptr<Member> member() const override {
+    const std::scoped_lock lock(mutex_);
+    return member_.lock();
+  }
 
  private:
   TaskPtr source() {
@@ -94,7 +113,7 @@ class Promise final : public Task {
 
   std::weak_ptr<Member> member_;
   std::shared_ptr<Continuations> continuations_;
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::condition_variable fulfilled_;
   TaskPtr source_;
   bool finished_ = false;
@@ -206,6 +225,8 @@ void wait_out(Task& task) {
   waiter->stand_for(&task);
   task.wait(never);
 }
+
+void follow(Task& promise, TaskPtr awaited) { static_cast<Promise&>(promise).follow(std::move(awaited)); }
 
 void fulfil(Task& promise, Value value, std::exception_ptr error) noexcept {
   static_cast<Promise&>(promise).fulfil(std::move(value), std::move(error));

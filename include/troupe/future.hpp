@@ -69,9 +69,15 @@ class [[nodiscard]] Future {
                       [task, kept = std::make_shared<Owner>(std::move(owner))] { detail::drop(*task); });
   }
 
-  [[nodiscard]] bool await_ready() const { return ready(); }
-  void await_suspend(std::coroutine_handle<> coroutine) {
+  [[nodiscard]] bool await_ready() const { return false; }
+  template <class Promise>
+  bool await_suspend(std::coroutine_handle<Promise> coroutine) {
+    if (!task_) detail::throw_empty_future();
+    if constexpr (requires { coroutine.promise().follow_task(task_); })
+      coroutine.promise().follow_task(task_);
+    if (ready()) return false;
     detail::on_finish(*detail::TaskPtr(task_), coroutine);
+    return true;
   }
   T await_resume() { return get(); }
 

@@ -158,6 +158,26 @@ TEST_P(Futures, CoroutinesAwaitCallsAndEachOther) {
   EXPECT_TRUE(fails([&] { await_receive(left_.recv(inbox_, 1, 0, {.timeout = 10ms})).get(); }, timeout));
 }
 
+Future<void> await_barrier(Communicator& world) { co_await world.barrier(); }
+
+TEST_P(Futures, DroppingACoroutineAbandonsWhatItAwaits) {
+  {
+    const Future<void> listening = await_receive(left_.recv(inbox_, 1));
+  }
+  on_each(ranks_, expect_working);
+  const auto throw_past = [&] {
+    const Future<void> waiting = await_barrier(left_);
+    throw Error(ErrorCode::internal, "unwinding");
+  };
+  EXPECT_TRUE(fails(throw_past, ErrorCode::internal, "unwinding"));
+  EXPECT_TRUE(blames([&] { right_.recv(inbox_, 0).get(); }, ErrorCode::aborted, 0));
+}
+
+TEST_P(Futures, ACoroutinesUnreadErrorFailsTheNextCall) {
+  EXPECT_TRUE(await_receive(left_.recv(inbox_, 1, 0, {.timeout = 1ms})).wait_for(patience));
+  EXPECT_TRUE(fails([&] { left_.barrier().get(); }, timeout, "recv"));
+}
+
 TEST_P(Futures, DroppingACollectiveWaitsForIt) {
   on_each(ranks_, [](Communicator& world) {
     if (world.rank() == 1) std::this_thread::sleep_for(20ms);

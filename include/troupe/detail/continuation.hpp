@@ -84,6 +84,7 @@ class PromiseBase {
  public:
   Future<T> get_return_object() { return Access::wrap<Future<T>>(task_); }
   std::suspend_never initial_suspend() noexcept { return {}; }
+  void follow_task(TaskPtr awaited) { follow(*task_, std::move(awaited)); }
   void unhandled_exception() { error_ = std::current_exception(); }
 
   // The frame goes first, so that the coroutine's arguments are destroyed before `get` returns.

@@ -35,6 +35,8 @@ TROUPE_API TaskPtr combine(std::vector<TaskPtr> sources, std::function<Value(std
 
 /// A task that finishes when `fulfil` is called on it.
 TROUPE_API TaskPtr make_promise();
+/// The promise now waits for `awaited`: dropping the one abandons the other.
+TROUPE_API void follow(Task& promise, TaskPtr awaited);
 TROUPE_API void fulfil(Task& promise, Value value, std::exception_ptr error) noexcept;
 
 /// How the library and the combinators reach inside a future.
