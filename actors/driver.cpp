@@ -22,11 +22,14 @@ void relax() {
 }  // namespace
 
 // Spinning on a shared core delays the very rank that is awaited, and under a quota even yielding uses it up.
+// On a shared core it also starves the kernel, which moves what the sockets are waiting for.
 // The progress thread shares its core with a caller that computes, where a yield costs a whole time slice.
 Driver::Driver(Loop& loop, const Participant& self)
     : loop_(loop),
-      caller_pace_{self.crowded || self.rationed ? 0us : 100us, self.rationed ? 0us : 500us},
-      background_pace_(self.crowded || self.rationed ? Pace{0us, 0us} : Pace{20us, 20us}),
+      caller_pace_(self.rationed  ? Pace{}
+                   : self.crowded ? Pace{0us, 500us, 0us}
+                                  : Pace{100us, 500us, 500us}),
+      background_pace_(self.crowded || self.rationed ? Pace{} : Pace{20us, 20us, 20us}),
       progress_thread_(start_thread("troupe-progress", [this] { make_progress(); })) {}
 
 Driver::~Driver() {
@@ -71,7 +74,7 @@ void Driver::drive(const Pace& pace, Seconds limit, Done done) {
     }
     if (std::exchange(traffic, loop_.traffic()) != loop_.traffic()) last_traffic = now;
 
-    if (now - last_traffic >= pace.awake) {
+    if (now - last_traffic >= (loop_.has_sockets() ? pace.awake_on_sockets : pace.awake)) {
       loop_.sleep_until(*deadline);
     } else if (now - last_io >= io_interval) {
       last_io = now;

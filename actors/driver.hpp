@@ -47,6 +47,7 @@ class Driver {
   struct Pace {
     Clock::duration spin;
     Clock::duration awake;
+    Clock::duration awake_on_sockets;
   };
 
   static constexpr unsigned held = 1;

@@ -61,6 +61,7 @@ class Loop {
     return [&actor, message] { deliver(actor, message); };
   }
 
+  [[nodiscard]] bool has_sockets() const { return !in_sockets_.empty(); }
   void watch(Link& link);
   void forget(Link& link);
   void flush_soon(Link& link) {
@@ -111,9 +112,8 @@ class Loop {
   static void report(Actor& actor, const std::exception_ptr& thrown) noexcept;
 
   void poll_memory() {
-    // By index, since a handler may open another link.
-    for (std::size_t i = 0; i < in_memory_.size(); ++i)
-      in_memory_[i]->poll();  // NOLINT(modernize-loop-convert)
+    // NOLINTNEXTLINE(modernize-loop-convert): a handler may open another link
+    for (std::size_t i = 0; i < in_memory_.size(); ++i) in_memory_[i]->poll();
   }
 
   bool mailbox_only_;

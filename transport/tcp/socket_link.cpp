@@ -16,14 +16,27 @@ namespace {
 constexpr std::size_t header_room = 64;
 constexpr std::uint32_t longest_notice = 1U << 20;
 constexpr std::size_t most_pieces = 16;
+// The kernel sends up to 64 KiB as one packet, for the port to cut up. With its headers that is just over the
+// burst that traffic shapers commonly allow, and a shaper then cuts it up in software, at ten times the cost.
+// MSG_EOR keeps the kernel from joining these smaller writes again.
+constexpr std::size_t packet_bytes = 40 * 1448;
 
 std::size_t stride_of(const Geometry& geometry) { return header_room + geometry.slot_bytes; }
+
+bool leaves_host(const Socket& socket) {
+  try {
+    return !is_nearby(socket);
+  } catch (const std::system_error&) {
+    return false;  // it is closed already, which the first read will report
+  }
+}
 
 }  // namespace
 
 SocketLink::SocketLink(Socket socket, Geometry geometry)
     : Link(geometry),
       socket_(std::move(socket)),
+      crosses_network_(leaves_host(socket_)),
       linger_timer_(socket_.get_executor()),
       slots_(map_private((geometry.send_depth + geometry.receive_depth) * stride_of(geometry))),
       wanted_(&header_, sizeof header_) {
@@ -93,15 +106,18 @@ void SocketLink::arm() {
 void SocketLink::write() {
   while (!outgoing_.empty() && !write_blocked_) {
     std::array<asio::const_buffer, most_pieces> pieces;
-    const std::size_t count = std::min(outgoing_.size(), pieces.size());
-    for (std::size_t i = 0; i < count; ++i) {
-      const Outgoing& next = outgoing_[i];
-      pieces[i] = next.frame != nullptr ? asio::buffer(next.frame, next.bytes) : asio::buffer(next.owned);
+    std::size_t count = 0;
+    for (std::size_t room = crosses_network_ ? packet_bytes : SIZE_MAX;
+         room > 0 && count < std::min(outgoing_.size(), pieces.size()); ++count) {
+      const Outgoing& next = outgoing_[count];
+      const auto whole =
+          next.frame != nullptr ? asio::buffer(next.frame, next.bytes) : asio::buffer(next.owned);
+      pieces[count] = asio::buffer(whole + (count == 0 ? written_ : 0), room);
+      room -= pieces[count].size();
     }
-    pieces[0] += written_;
 
     asio::error_code error;
-    written_ += socket_.write_some(std::span(pieces.data(), count), error);
+    written_ += socket_.send(std::span(pieces.data(), count), crosses_network_ ? MSG_EOR : 0, error);
     auto unfinished = outgoing_.begin();
     for (; unfinished != outgoing_.end() && written_ >= unfinished->bytes; ++unfinished)
       written_ -= unfinished->bytes;

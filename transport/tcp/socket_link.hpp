@@ -56,6 +56,7 @@ class SocketLink final : public Link, public std::enable_shared_from_this<Socket
   auto while_alive(Body body);
 
   Socket socket_;
+  bool crosses_network_;
   std::optional<HiddenFromChildren> hidden_{socket_.native_handle()};
   asio::steady_timer linger_timer_;
   Mapping slots_;  // the outbox, then the inbox
