@@ -8,9 +8,7 @@ include(BuildOptions)
 add_subdirectory(include)
 # In dependency order: a folder may link only to those before it.
 foreach(folder messages platform fsm algorithms transport actors api cli examples)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()
 include(Packaging)
 

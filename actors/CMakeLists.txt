@@ -3,5 +3,5 @@ find_package(CAF 0.17.6...<0.18 REQUIRED)
 troupe_layer(actors
   channel.cpp channel_manager.cpp driver.cpp engine.cpp loop.cpp post_office.cpp
   rank/agreement.cpp rank/blame.cpp rank/collectives.cpp rank/execution.cpp rank/messenger.cpp rank/overlay.cpp
-  rank/ports.cpp rank/rank.cpp rank/schedules.cpp)
+  rank/ports.cpp rank/programs.cpp rank/rank.cpp)
 target_link_libraries(troupe_actors PUBLIC troupe_algorithms troupe_fsm troupe_transport PRIVATE CAF::core)

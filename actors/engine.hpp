@@ -5,6 +5,7 @@
 
 #include "actors/channel_manager.hpp"
 #include "actors/driver.hpp"
+#include "algorithms/group.hpp"
 #include "transport/join.hpp"
 
 namespace troupe {
@@ -16,10 +17,14 @@ class Engine {
   /// Blocks until every rank has joined.
   Engine(const Ticket& ticket, Settings chosen);
 
+  /// The facts that a communicator of these job ranks plans by.
+  [[nodiscard]] Group group_of(const std::vector<int>& members) const;
+
   // The progress thread starts last, and stops first.
   const Settings settings;
   Loop loop;
   const std::unique_ptr<Network> network;
+  const Policy policy;
   const std::unique_ptr<ChannelManager> channels;
   Driver driver;
 };

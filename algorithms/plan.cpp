@@ -1,26 +1,18 @@
 #include "algorithms/plan.hpp"
 
+#include <algorithm>
+
 namespace troupe {
 
-Pattern pattern_of(Collective collective) {
-  switch (collective) {
-    case Collective::barrier: return Pattern::barrier;
-    case Collective::broadcast:
-    case Collective::send:
-    case Collective::recv: return Pattern::broadcast;
-    case Collective::all_reduce: return Pattern::all_reduce;
-    case Collective::reduce: return Pattern::reduce;
-    case Collective::all_gather:
-    case Collective::all_gatherv:
-    case Collective::split: return Pattern::all_gather;
-    case Collective::gather: return Pattern::gather;
-    case Collective::reduce_scatter:
-    case Collective::reduce_scatterv: return Pattern::reduce_scatter;
-    case Collective::scatter: return Pattern::scatter;
-    case Collective::all_to_all:
-    case Collective::all_to_allv: return Pattern::all_to_all;
-  }
-  return Pattern::barrier;
+void Plan::add(Step step, std::span<const Operand> sources, std::span<const Operand> sinks) {
+  step.first_operand = static_cast<int>(operands.size());
+  step.source_count = static_cast<int>(sources.size());
+  step.sink_count = static_cast<int>(sinks.size());
+  operands.insert(operands.end(), sources.begin(), sources.end());
+  operands.insert(operands.end(), sinks.begin(), sinks.end());
+  steps.push_back(step);
+  longest_lag = std::max(longest_lag, step.lag);
+  reads_output = reads_output || std::ranges::count(sources, Place::output, &Operand::place) > 0;
 }
 
 std::vector<int> Role::others() const {
@@ -29,13 +21,13 @@ std::vector<int> Role::others() const {
   return ranks;
 }
 
-std::vector<Operand> Role::to_others(std::vector<Operand> first) const {
+Operands Role::to_others(Operands first) const {
   for (const int other : others()) first.push_back(peer(other));
   return first;
 }
 
-std::vector<Operand> Role::in_rank_order() const {
-  std::vector<Operand> sources;
+Operands Role::in_rank_order() const {
+  Operands sources;
   sources.reserve(size);
   for (int each = 0; each < size; ++each) sources.push_back(each == rank ? input : peer(each));
   return sources;

@@ -5,70 +5,86 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
-#include "messages/signature.hpp"
+#include "algorithms/pattern.hpp"
 
 namespace troupe {
 
-enum class Place : std::uint8_t { input, output, peer };
+enum class Place : std::uint8_t { input, output, scratch, peer };
 
 struct Operand {
+  /// Which chunk of the scratch space this is, in the step's `turn`th round of work.
+  [[nodiscard]] std::size_t cell(std::size_t turn) const { return index + turn % cells; }
+
   Place place = Place::input;
-  int peer = 0;
-  /// A reduction that is not finished, which travels in the accumulator's type.
+  /// A reduction that is not finished, which is kept in the accumulator's type.
   bool partial = false;
+  /// Scratch cells that successive rounds use in turn.
+  std::uint16_t cells = 1;
+  /// The peer's rank, or the first scratch cell.
+  int index = 0;
 };
+
+using Operands = std::vector<Operand>;
 
 inline constexpr Operand input{Place::input};
 inline constexpr Operand output{Place::output};
-constexpr Operand peer(int rank) { return {Place::peer, rank}; }
-constexpr Operand partial(int rank) { return {Place::peer, rank, true}; }
+constexpr Operand peer(int rank, bool partial = false) { return {Place::peer, partial, 1, rank}; }
+constexpr Operand scratch(int cell, bool partial = false) { return {Place::scratch, partial, 1, cell}; }
 
 /// Folds its sources from the left and stores to every sink, in one pass. A peer as a source is the next
 /// frame from it, and as a sink a put. So one source makes a copy, none a signal, and no sink a wait.
 struct Step {
   int block = 0;
-  std::vector<Operand> sources;
-  std::vector<Operand> sinks;
-  /// Rounds by which this step trails, so that it works on an earlier chunk while later ones are on their
-  /// way. On each channel, receives must trail their puts all by the same amount: frames are taken in order.
+  /// Its place on the collective's critical path, from 0.
+  int hop = 0;
+  /// Rounds by which it trails, so that it works on an earlier chunk while later ones are on their way.
   int lag = 0;
+  /// Of a block's chunks, it takes those whose number is this modulo the layout's `parts`.
+  int part = 0;
+
+  int first_operand = 0;
+  int source_count = 0;
+  int sink_count = 0;
 };
 
-struct Plan {
+/// What every rank's plan for one call has in common, and so all that the size of a chunk may depend on.
+struct Layout {
+  bool operator==(const Layout&) const = default;
+
   int blocks = 1;
-  std::vector<Step> steps;
-  /// Chunks that each step handles in a row, within one round.
-  int burst = 1;
-  /// Some rank's plan has partial operands, so on every rank a chunk must leave room for accumulators.
+  int parts = 1;
+  /// Roughly how many peers a rank talks to, and how many chunks a round it keeps in scratch.
+  int peers = 1;
+  int relayed = 0;
+  /// A chunk must leave room for accumulators.
   bool has_partials = false;
 };
 
-/// The collectives that move data differently. The others are one of these with other counts.
-enum class Pattern : std::uint8_t {
-  barrier,
-  broadcast,
-  all_reduce,
-  reduce,
-  all_gather,
-  gather,
-  reduce_scatter,
-  scatter,
-  all_to_all,
+struct Plan {
+  void add(Step step, std::span<const Operand> sources, std::span<const Operand> sinks);
+  void add(const Step& step, std::initializer_list<Operand> sources, std::initializer_list<Operand> sinks) {
+    add(step, std::span(sources), std::span(sinks));
+  }
+
+  [[nodiscard]] std::span<const Operand> sources(const Step& step) const {
+    return std::span(operands).subspan(step.first_operand, step.source_count);
+  }
+  [[nodiscard]] std::span<const Operand> sinks(const Step& step) const {
+    return std::span(operands).subspan(step.first_operand + step.source_count, step.sink_count);
+  }
+
+  Layout layout;
+  /// For each hop, the highest level of the topology that it may cross.
+  std::vector<int> hop_levels;
+  std::vector<Step> steps;
+  Operands operands;
+  int longest_lag = 0;
+  int scratch_cells = 0;
+  bool reads_output = false;
 };
-
-Pattern pattern_of(Collective collective);
-
-/// Whether the call has one vector, which a plan may cut as it likes, instead of a part for each rank.
-constexpr bool has_one_vector(Pattern pattern) {
-  return pattern == Pattern::barrier || pattern == Pattern::broadcast || pattern == Pattern::all_reduce ||
-         pattern == Pattern::reduce;
-}
-
-constexpr bool reduces(Pattern pattern) {
-  return pattern == Pattern::all_reduce || pattern == Pattern::reduce || pattern == Pattern::reduce_scatter;
-}
 
 /// What a planner is asked for.
 struct Role {
@@ -77,14 +93,18 @@ struct Role {
   /// Every other rank, starting with the next, so that the ranks do not all turn to the same one first.
   [[nodiscard]] std::vector<int> others() const;
   /// `first`, then every other rank.
-  [[nodiscard]] std::vector<Operand> to_others(std::vector<Operand> first = {}) const;
+  [[nodiscard]] Operands to_others(Operands first = {}) const;
   /// Each rank's contribution in rank order: this rank's input, and a frame from each other.
-  [[nodiscard]] std::vector<Operand> in_rank_order() const;
+  [[nodiscard]] Operands in_rank_order() const;
 
   Pattern pattern = Pattern::barrier;
   int rank = 0;
   int size = 1;
   int root = 0;
+  /// Frames that the plan may put on a channel before it needs the peer to have read one.
+  int window = 1;
+  /// The call takes several rounds, so that lags pay.
+  bool pipelined = false;
 };
 
 }  // namespace troupe

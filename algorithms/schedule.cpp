@@ -1,62 +1,57 @@
 #include "algorithms/schedule.hpp"
 
-#include <algorithm>
 #include <bit>
+
+#include "platform/kernels/kernels.hpp"
 
 namespace troupe {
 namespace {
 
 constexpr std::size_t kib = 1024;
 constexpr std::size_t cache_line = 64;
-constexpr std::uint32_t depth = 8;
 
 std::size_t divide_up(std::size_t value, std::size_t by) { return (value + by - 1) / by; }
+std::size_t round_up(std::size_t value, std::size_t step) { return divide_up(value, step) * step; }
 
-// Slots shrink as ranks grow, so that a full mesh of channels stays within one budget for as long as it can.
-std::uint32_t slot_bytes(const Group& group) {
-  constexpr std::size_t mesh_budget = 32 * kib * kib;
-  const std::size_t fair = std::bit_floor(mesh_budget / (std::size_t{2} * depth * group.size));
-  return static_cast<std::uint32_t>(std::clamp(fair, 16 * kib, 256 * kib));
-}
-
-// Through shared memory a middling block is cut finer, so that writing and reading it overlap.
-std::size_t chunk_bytes(std::size_t block_bytes, const Group& group) {
-  const std::size_t slot = slot_bytes(group);
-  return group.networked ? slot
-                         : std::clamp(std::bit_ceil(block_bytes / 4), 16 * kib, std::min(slot, 64 * kib));
+std::size_t largest_chunk(const Layout& layout, const Group& group, bool networked) {
+  constexpr std::size_t scratch_a_round = 16 * kib * kib;
+  // Sockets within one host have no queues to keep short, so there fewer system calls win.
+  const double on_sockets = group.platform.network_chunk_bytes * (group.topology.hosts() > 1 ? 1 : 4);
+  const double liked = networked ? on_sockets : group.platform.chunk_bytes;
+  const std::size_t roomy = std::max(scratch_a_round / std::max(layout.relayed * layout.parts, 1), 4 * kib);
+  return std::min({static_cast<std::size_t>(liked), group.slot_share(layout.peers), roomy});
 }
 
 }  // namespace
 
-Geometry collective_geometry(const Group& group) { return {depth, depth, slot_bytes(group)}; }
+Payload Payload::of_bytes(Pattern pattern, std::size_t bytes, DataType type, int ranks) {
+  const std::size_t element = size_of(type);
+  const kernels::Reduction sum = kernels::find_reduction(type, ReduceOp::sum);
+  const std::size_t count =
+      pattern == Pattern::barrier ? 0 : bytes / element / (has_one_vector(pattern) ? 1 : ranks);
+  return {count, element, reduces(pattern) && sum.run != nullptr ? sum.accumulator_bytes : element};
+}
 
-Geometry message_geometry(const Group& group) { return {depth / 2, depth / 2, slot_bytes(group)}; }
-
-Schedule make_schedule(const Plan& plan, const Signature& signature, std::size_t count, const Group& group) {
-  const Pattern pattern = pattern_of(signature.collective);
-  Schedule schedule{.plan = &plan, .element_bytes = size_of(signature.type), .ranks = group.size};
-  schedule.block = count;
-  schedule.total = count * plan.blocks;
-  if (has_one_vector(pattern)) {
-    const std::size_t line = cache_line / schedule.element_bytes;
-    schedule.block = divide_up(divide_up(count, plan.blocks), line) * line;
-    schedule.total = count;
+Schedule make_schedule(const Layout& layout, Pattern pattern, const Payload& payload, const Group& group) {
+  const std::size_t line = cache_line / payload.element_bytes;
+  Schedule schedule{
+      .block = payload.count, .total = payload.count * layout.blocks, .one_vector = has_one_vector(pattern)};
+  if (schedule.one_vector) {
+    schedule.block = round_up(divide_up(payload.count, layout.blocks), line);
+    schedule.total = payload.count;
   }
 
-  std::size_t widest = schedule.element_bytes;
-  if (reduces(pattern)) {
-    schedule.reduction = kernels::find_reduction(signature.type, signature.op);
-    if (plan.has_partials) widest = schedule.reduction.accumulator_bytes;
-  }
-  // In all_to_allv each rank has its own idea of the largest part.
-  const bool agreed = signature.collective != Collective::all_to_allv;
-  schedule.chunk = (agreed ? chunk_bytes(schedule.block * widest, group) : slot_bytes(group)) / widest;
-
-  const std::size_t chunks = std::max<std::size_t>(divide_up(schedule.block, schedule.chunk), 1);
-  const auto trailing = std::ranges::max_element(plan.steps, {}, &Step::lag);
-  schedule.rounds = divide_up(chunks, plan.burst) + (trailing == plan.steps.end() ? 0 : trailing->lag);
-  constexpr std::size_t cache_share = 8 * kib * kib;
-  schedule.streaming = schedule.total * schedule.element_bytes >= cache_share;
+  const std::size_t widest = layout.has_partials ? payload.accumulator_bytes : payload.element_bytes;
+  const bool networked = group.networked();
+  std::size_t bytes = largest_chunk(layout, group, networked);
+  // Through shared memory a middling block is cut finer, so that writing and reading it overlap.
+  if (payload.agreed && !networked)
+    bytes = std::min(bytes, std::max(std::bit_ceil(schedule.block * widest / 4), 16 * kib));
+  schedule.chunk = std::max(bytes / widest / line, std::size_t{1}) * line;
+  schedule.turns = std::max(divide_up(schedule.block, schedule.chunk * layout.parts), std::size_t{1});
+  // Equal chunks, so that each part gets its share.
+  if (payload.agreed)
+    schedule.chunk = std::max(round_up(divide_up(schedule.block, schedule.turns * layout.parts), line), line);
   return schedule;
 }
 

@@ -1,5 +1,5 @@
 add_library(troupe SHARED
-  arguments.cpp collectives.cpp communicator.cpp continuations.cpp derived_tasks.cpp member.cpp messages.cpp
+  arguments.cpp choice.cpp collectives.cpp communicator.cpp continuations.cpp derived_tasks.cpp joining.cpp member.cpp messages.cpp
   operation.cpp root_info.cpp task.cpp)
 add_library(Troupe::troupe ALIAS troupe)
 troupe_warnings(troupe)

@@ -44,7 +44,8 @@ void Arguments::apply(const CallOptions& options) {
   const Collective collective = operation_->signature.collective;
   if (collective == Collective::send || collective == Collective::recv)
     refuse("only a collective has an algorithm");
-  operation_->signature.plan = id_of(find_algorithm(options.algorithm, collective, member_.group()));
+  operation_->signature.plan =
+      find_recipe(options.algorithm, pattern_of(collective), member_.group().strict).id();
 }
 
 void Arguments::check_view(ConstView view, const char* name) {
@@ -91,7 +92,7 @@ void Arguments::op(ReduceOp op) {
 }
 
 void Arguments::check_rank(int rank, const char* name) const {
-  if (rank < 0 || rank >= member_.group().size) {
+  if (rank < 0 || rank >= member_.group().size()) {
     refuse(fmt::format("{} is {}, but the ranks are 0 to {}", name, rank, ranks() - 1));
   }
 }

@@ -21,7 +21,7 @@ class Arguments {
   }
 
   [[nodiscard]] int rank() const { return member_.rank(); }
-  [[nodiscard]] std::size_t ranks() const { return member_.group().size; }
+  [[nodiscard]] std::size_t ranks() const { return member_.group().size(); }
   [[nodiscard]] Operation& operation() const { return *operation_; }
 
   // `single` says that the buffer holds this rank's part alone.

@@ -11,16 +11,6 @@ namespace {
 // Beside a call of this size, waking the progress thread costs little.
 constexpr std::size_t large_call_bytes = 4U << 20;
 
-Group group_of(const Engine& engine, const std::vector<int>& members) {
-  const Roster& roster = engine.network->roster();
-  const auto elsewhere = [&](int member) {
-    return roster.ranks[member].host != roster.ranks[members[0]].host;
-  };
-  const bool shares_memory = !roster.transports.empty() && roster.transports[0] == "shm";
-  return {static_cast<int>(members.size()), !shares_memory || std::ranges::any_of(members, elsewhere),
-          engine.settings.strict};
-}
-
 bool is_cancellation(const std::exception_ptr& error) {
   return as_error(error).code() == ErrorCode::cancelled;
 }
@@ -32,7 +22,7 @@ Member::Member(std::shared_ptr<Engine> engine, std::uint64_t id, int rank, std::
       id_(id),
       rank_(rank),
       members_(std::move(members)),
-      group_(group_of(*engine_, members_)),
+      group_(engine_->group_of(members_)),
       actor_(engine_->loop.spawn<Rank>(engine_->loop, *engine_->channels, id, rank, group_,
                                        engine_->settings.peer_timeout)),
       process_(getpid()) {}

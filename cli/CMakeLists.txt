@@ -3,9 +3,10 @@ find_package(nlohmann_json REQUIRED)
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc)
 
 troupe_layer(commands
-  bench.cpp run.cpp values.cpp
+  bench.cpp info.cpp plan.cpp run.cpp tune.cpp values.cpp
   bench/measure.cpp bench/operations.cpp bench/report.cpp bench/series.cpp bench/trial.cpp bench/workload.cpp
-  job/cores.cpp job/job.cpp job/spawn.cpp job/supervisor.cpp)
+  job/cores.cpp job/job.cpp job/spawn.cpp job/supervisor.cpp
+  plan/explanation.cpp plan/svg.cpp)
 target_link_libraries(troupe_commands PUBLIC Troupe::troupe troupe_algorithms troupe_platform
                                       PRIVATE nlohmann_json::nlohmann_json PkgConfig::hwloc)
 

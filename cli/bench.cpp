@@ -1,5 +1,4 @@
 // troupe bench
-#include <filesystem>
 #include <memory>
 
 #include "cli/bench/measure.hpp"
@@ -13,16 +12,6 @@ namespace troupe::cli {
 namespace {
 
 constexpr int most_rounds = 100'000'000;
-
-// Chooses among the enumerators up to `last`.
-template <class Enum>
-Enum parse_enum(std::string_view option, std::string_view text, Enum last) {
-  std::vector<std::string_view> names;
-  for (int value = 0; value <= static_cast<int>(last); ++value) {
-    names.push_back(name_of(static_cast<Enum>(value)));
-  }
-  return static_cast<Enum>(parse_name(option, text, names));
-}
 
 std::vector<Option> options_for(Trial& trial) {
   using Text = const std::string&;
@@ -61,12 +50,8 @@ int bench(const Trial& trial, const Invocation& invocation) {
   const int job_size = read_placement().size;
   const bool starts_ranks = job_size == 1 && trial.local_ranks > 1;
   validate(trial, starts_ranks ? trial.local_ranks : job_size);
-  if (!starts_ranks) return measure(trial) ? 0 : 1;
-
-  // Each rank gets the same command line, and finds itself inside a job.
-  Words program = invocation.arguments;
-  program.insert(program.begin(), std::filesystem::read_symlink("/proc/self/exe"));
-  return run_job({.program = program, .ranks = trial.local_ranks});
+  if (starts_ranks) return run_self(invocation.arguments, trial.local_ranks);
+  return measure(trial) ? 0 : 1;
 }
 
 }  // namespace

@@ -38,5 +38,8 @@ struct Command {
 
 Command run_command();
 Command bench_command();
+Command plan_command();
+Command tune_command();
+Command info_command();
 
 }  // namespace troupe::cli

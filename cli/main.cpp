@@ -36,9 +36,10 @@ Words program_from(Words left_over, const Words& from_dashes) {
 }
 
 int dispatch(const Words& arguments) {
-  const std::vector<Command> commands{run_command(), bench_command()};
+  const std::vector<Command> commands{run_command(), bench_command(), plan_command(), tune_command(),
+                                      info_command()};
 
-  CLI::App app("Starts and measures Troupe jobs.", "troupe");
+  CLI::App app("Starts, measures and plans Troupe jobs.", "troupe");
   app.set_version_flag("--version", "troupe " TROUPE_VERSION);
   app.require_subcommand(0, 1);
   for (const Command& command : commands) declare(app, command);

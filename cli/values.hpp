@@ -21,4 +21,14 @@ double parse_above(std::string_view option, std::string_view text, double bound)
 std::size_t parse_name(std::string_view option, std::string_view text,
                        const std::vector<std::string_view>& names);
 
+/// Chooses among the enumerators up to `last`.
+template <class Enum>
+Enum parse_enum(std::string_view option, std::string_view text, Enum last) {
+  std::vector<std::string_view> names;
+  for (int value = 0; value <= static_cast<int>(last); ++value) {
+    names.push_back(name_of(static_cast<Enum>(value)));
+  }
+  return static_cast<Enum>(parse_name(option, text, names));
+}
+
 }  // namespace troupe::cli

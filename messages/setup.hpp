@@ -26,6 +26,10 @@ struct Hello {
   /// Cores' worth of time that the rank's control group may use; 0 for no limit.
   double cpu_quota = 0;
   std::string cpu_quota_group;
+  /// -1 unless all its cores are on one.
+  int numa_node = -1;
+  /// From rank 0 only: see platform/policy.hpp.
+  std::string policy{};
 };
 
 /// Everyone has said hello. `token` keeps this job's connections apart from any other's.
@@ -48,12 +52,14 @@ struct Participant {
   bool crowded = false;
   /// The ranks in its control group outnumber the cores' worth of time that they may use.
   bool rationed = false;
+  int numa_node = -1;
 };
 
 struct Roster {
   std::vector<Participant> ranks;
   /// The transports that every rank allows, in rank 0's order.
   std::vector<std::string> transports;
+  std::string policy{};
 };
 
 /// Key and geometry as the dialling end sees them.

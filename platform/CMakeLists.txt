@@ -1,5 +1,21 @@
 find_package(spdlog REQUIRED)
+find_package(nlohmann_json REQUIRED)
+pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc)
+
+# The chips' data files are compiled in, so that an install has nothing to look for.
+file(GLOB chip_files CONFIGURE_DEPENDS chips/*.json)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${chip_files})
+foreach(chip_file ${chip_files})
+  cmake_path(GET chip_file STEM name)
+  file(READ ${chip_file} text)
+  string(APPEND chip_entries "Chip{\"${name}\", R\"json(${text})json\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT chips.inc CONTENT "@chip_entries@" @ONLY)
 
 add_subdirectory(kernels)
-troupe_layer(platform log.cpp launcher.cpp host.cpp settings.cpp system.cpp)
-target_link_libraries(troupe_platform PUBLIC spdlog::spdlog troupe_kernels)
+troupe_layer(platform
+  document.cpp host.cpp host_platform.cpp launcher.cpp log.cpp platform.cpp policy.cpp quantity.cpp rank_table.cpp
+  settings.cpp system.cpp topology.cpp tuning.cpp)
+target_include_directories(troupe_platform PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(troupe_platform PUBLIC spdlog::spdlog troupe_kernels
+                                      PRIVATE nlohmann_json::nlohmann_json PkgConfig::hwloc)

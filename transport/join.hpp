@@ -20,6 +20,8 @@ struct Ticket {
   Placement placement;
   /// The key of an invitation, whose maker runs the root. Without one, rank 0 does.
   std::string key;
+  /// What rank 0 tells every rank.
+  std::string policy{};
 };
 
 /// Meets the other ranks at the root, and gives the means to reach them from `io`.

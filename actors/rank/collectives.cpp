@@ -17,12 +17,12 @@ void Collectives::start(Call& call) {
 }
 
 void Collectives::begin() {
-  const Schedules::Entry& entry = schedules_.find(*first_);
+  const Programs::Entry& entry = programs_.find(*first_);
   Signature& signature = first_->signature;
   signature.call = agreement_.begun() + 1;
-  signature.plan = entry.algorithm;
+  signature.plan = entry.recipe;
   probed_ = nullptr;
-  execution_.begin(*first_, entry.schedule, signature);
+  execution_.begin(*first_, entry.program, signature);
   agreement_.begin(signature);
 }
 

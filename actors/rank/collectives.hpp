@@ -6,7 +6,7 @@
 #include "actors/rank/agreement.hpp"
 #include "actors/rank/blame.hpp"
 #include "actors/rank/execution.hpp"
-#include "actors/rank/schedules.hpp"
+#include "actors/rank/programs.hpp"
 
 namespace troupe {
 
@@ -17,7 +17,7 @@ class Collectives {
       : ports_(ports),
         agreement_(agreement),
         blame_(ports),
-        schedules_(ports, group),
+        programs_(ports, group),
         execution_(ports, Lane::collective) {}
 
   [[nodiscard]] bool idle() const { return first_ == nullptr; }
@@ -41,7 +41,7 @@ class Collectives {
   Ports& ports_;
   Agreement& agreement_;
   Blame blame_;
-  Schedules schedules_;
+  Programs programs_;
   Execution execution_;
   Call* first_ = nullptr;
   Call* last_ = nullptr;

@@ -2,61 +2,53 @@
 
 namespace troupe {
 
-void Execution::begin(const Call& call, const Schedule& schedule, const Signature& signature) {
+void Execution::begin(const Call& call, const Program& program, const Signature& signature) {
   call_ = &call;
-  schedule_ = schedule;
+  program_ = &program;
   signature_ = signature;
-  round_ = step_ = in_burst_ = 0;
+  cursor_ = {};
+  if (program.plan->scratch_cells == 0) return;
+  cell_bytes_ = program.schedule.chunk * std::max(program.element_bytes, program.reduction.accumulator_bytes);
+  const std::size_t bytes = program.plan->scratch_cells * cell_bytes_;
+  if (!scratch_ || scratch_.get_deleter().bytes < bytes) scratch_ = map_private(bytes);
 }
 
 bool Execution::advance() {
-  const std::vector<Step>& steps = schedule_.plan->steps;
-  const auto burst = static_cast<std::size_t>(schedule_.plan->burst);
-  for (; round_ < schedule_.rounds; ++round_, step_ = 0) {
-    for (; step_ < steps.size(); ++step_, in_burst_ = 0) {
-      const Step& step = steps[step_];
-      if (round_ < static_cast<std::size_t>(step.lag)) continue;
-      for (; in_burst_ < burst; ++in_burst_) {
-        if (!run(step, (round_ - step.lag) * burst + in_burst_)) return false;
-      }
-    }
-  }
-  return true;
+  return cursor_.advance(
+      *program_->plan, program_->schedule, [this](const Step& step) { return elements_in(step); },
+      [this](const Step& step, const Slice& slice) { return run(step, slice); });
 }
 
-bool Execution::run(const Step& step, std::size_t chunk) {
-  const std::size_t elements = elements_in(step);
-  const std::size_t first = chunk * schedule_.chunk;
-  // Even an empty block has a first chunk, which carries the signature.
-  if (chunk > 0 && first >= elements) return true;
-  const Slice slice{step.block, first, std::min(schedule_.chunk, elements - first)};
-  if (signature_.collective == Collective::all_to_allv) signature_.count = elements;
+bool Execution::run(const Step& step, const Slice& slice) {
+  const std::span<const Operand> sources = program_->plan->sources(step);
+  const std::span<const Operand> sinks = program_->plan->sinks(step);
+  if (signature_.collective == Collective::all_to_allv) signature_.count = elements_in(step);
 
-  if (!find_sources(step, slice) || !find_sinks(step, slice)) return false;
+  if (!find_sources(sources, slice) || !find_sinks(sinks, slice)) return false;
   if (policy_ != nullptr) {
-    compute_by_policy(step, slice.count);
+    compute_by_policy(sinks, slice.count);
   } else if (slice.count > 0) {
     compute(slice.count);
   }
 
-  for (const Operand& source : step.sources) {
-    if (source.place == Place::peer) ports_.at(lane_, source.peer).release();
+  for (const Operand& source : sources) {
+    if (source.place == Place::peer) ports_.at(lane_, source.index).release();
   }
-  for (const Operand& sink : step.sinks) {
-    if (sink.place == Place::peer)
-      ports_.at(lane_, sink.peer).put(FrameKind::chunk, signature_, bytes_of(sink, slice.count));
+  for (const Operand& sink : sinks) {
+    if (sink.place != Place::peer) continue;
+    ports_.at(lane_, sink.index).put(FrameKind::chunk, signature_, bytes_of(sink, slice.count));
   }
   return true;
 }
 
-bool Execution::find_sources(const Step& step, const Slice& slice) {
+bool Execution::find_sources(std::span<const Operand> sources, const Slice& slice) {
   sources_.clear();
-  for (const Operand& source : step.sources) {
+  for (const Operand& source : sources) {
     if (source.place != Place::peer) {
-      sources_.emplace_back(address(source.place, slice), source.partial);
+      sources_.emplace_back(address(source, slice), source.partial);
       continue;
     }
-    Port& port = ports_.at(lane_, source.peer);
+    Port& port = ports_.at(lane_, source.index);
     const Frame* const frame = port.front();
     if (frame == nullptr) return stall(port, false);
     const FrameHeader& header = *frame->header;
@@ -69,15 +61,16 @@ bool Execution::find_sources(const Step& step, const Slice& slice) {
   return true;
 }
 
-bool Execution::find_sinks(const Step& step, const Slice& slice) {
+bool Execution::find_sinks(std::span<const Operand> sinks, const Slice& slice) {
   sinks_.clear();
   policy_ = nullptr;
-  for (const Operand& sink : step.sinks) {
+  for (const Operand& sink : sinks) {
     if (sink.place != Place::peer) {
-      sinks_.emplace_back(address(sink.place, slice), sink.partial, schedule_.streaming);
+      sinks_.emplace_back(address(sink, slice), sink.partial,
+                          program_->streaming && sink.place == Place::output);
       continue;
     }
-    Port& port = ports_.at(lane_, sink.peer);
+    Port& port = ports_.at(lane_, sink.index);
     if (!port.can_put()) return stall(port, false);
     const std::size_t bytes = bytes_of(sink, slice.count);
     if (policy_ == nullptr) policy_ = port.store_policy(bytes);
@@ -87,49 +80,50 @@ bool Execution::find_sinks(const Step& step, const Slice& slice) {
 }
 
 // The first peer in shared memory decides for all.
-void Execution::compute_by_policy(const Step& step, std::size_t count) {
+void Execution::compute_by_policy(std::span<const Operand> sinks, std::size_t count) {
   const auto [streaming, timed] = policy_->choose();
-  for (std::size_t i = 0; i < sinks_.size(); ++i) {
-    const Operand& sink = step.sinks[i];
+  for (std::size_t i = 0; i < sinks.size(); ++i) {
+    const Operand& sink = sinks[i];
     if (sink.place == Place::peer &&
-        ports_.at(lane_, sink.peer).store_policy(bytes_of(sink, count)) != nullptr) {
+        ports_.at(lane_, sink.index).store_policy(bytes_of(sink, count)) != nullptr) {
       sinks_[i].streaming = streaming;
     }
   }
   const Clock::time_point start = timed ? Clock::now() : Clock::time_point();
   compute(count);
-  if (timed)
-    policy_->learn(streaming, Seconds(Clock::now() - start).count() /
-                                  static_cast<double>(count * schedule_.element_bytes));
+  if (!timed) return;
+  policy_->learn(streaming, Seconds(Clock::now() - start).count() /
+                                static_cast<double>(count * program_->element_bytes));
 }
 
 void Execution::compute(std::size_t count) {
   if (sources_.size() == 1 && !sources_[0].partial && std::ranges::none_of(sinks_, &kernels::Sink::partial)) {
-    kernels::copy(sources_[0].data, sinks_, count * schedule_.element_bytes);
+    kernels::copy(sources_[0].data, sinks_, count * program_->element_bytes);
   } else {
-    schedule_.reduction.run(sources_, sinks_, count, schedule_.ranks);
+    program_->reduction.run(sources_, sinks_, count, ports_.size());
   }
 }
 
 std::size_t Execution::elements_in(const Step& step) const {
   const std::size_t* const in = call_->input.counts;
   const std::size_t* const out = call_->output.counts;
-  if (in == nullptr && out == nullptr) [[likely]] {
-    const std::size_t start = std::min(step.block * schedule_.block, schedule_.total);
-    return std::min(schedule_.block, schedule_.total - start);
-  }
+  if (in == nullptr && out == nullptr) [[likely]]
+    return program_->schedule.elements_in(step.block);
   // Only all_to_allv has both, and each of its steps either reads the input or writes the output.
-  const bool by_input = out == nullptr || (in != nullptr && step.sources[0].place == Place::input);
+  const bool by_input =
+      out == nullptr || (in != nullptr && program_->plan->sources(step)[0].place == Place::input);
   return by_input ? in[step.block] : out[step.block];
 }
 
-std::byte* Execution::address(Place place, const Slice& slice) const {
+std::byte* Execution::address(const Operand& operand, const Slice& slice) const {
   if (slice.count == 0) return nullptr;
-  const Buffer& buffer = place == Place::input ? call_->input : call_->output;
+  if (operand.place == Place::scratch) return scratch_.get() + operand.cell(slice.turn) * cell_bytes_;
+  const Buffer& buffer = operand.place == Place::input ? call_->input : call_->output;
   std::size_t start = 0;
-  if (!buffer.single)
-    start = buffer.offsets != nullptr ? buffer.offsets[slice.block] : slice.block * schedule_.block;
-  return buffer.data + (start + slice.first) * schedule_.element_bytes;
+  if (!buffer.single) {
+    start = buffer.offsets != nullptr ? buffer.offsets[slice.block] : slice.block * program_->schedule.block;
+  }
+  return buffer.data + (start + slice.first) * program_->element_bytes;
 }
 
 bool Execution::stall(Port& port, bool stranger) {

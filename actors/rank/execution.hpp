@@ -5,15 +5,27 @@
 
 #include "actors/rank/ports.hpp"
 #include "algorithms/schedule.hpp"
+#include "platform/kernels/kernels.hpp"
+#include "platform/system.hpp"
 
 namespace troupe {
+
+/// A plan, fitted to a call's count and type.
+struct Program {
+  const Plan* plan = nullptr;
+  Schedule schedule{};
+  std::size_t element_bytes = 1;
+  kernels::Reduction reduction{};
+  /// The output is too large to stay in the cache, and is not read again.
+  bool streaming = false;
+};
 
 class Execution {
  public:
   Execution(Ports& ports, Lane lane) : ports_(ports), lane_(lane) {}
 
-  /// Frames go out with `signature`, and only those that carry it are read.
-  void begin(const Call& call, const Schedule& schedule, const Signature& signature);
+  /// Frames go out with `signature`, and only those that carry it are read. The program must outlive the run.
+  void begin(const Call& call, const Program& program, const Signature& signature);
 
   /// True when the plan has run to its end.
   bool advance();
@@ -25,37 +37,30 @@ class Execution {
   [[nodiscard]] const Signature& expected() const { return signature_; }
 
  private:
-  /// A chunk, in elements.
-  struct Slice {
-    int block;
-    std::size_t first;
-    std::size_t count;
-  };
-
-  bool run(const Step& step, std::size_t chunk);
-  bool find_sources(const Step& step, const Slice& slice);
-  bool find_sinks(const Step& step, const Slice& slice);
-  void compute_by_policy(const Step& step, std::size_t count);
+  bool run(const Step& step, const Slice& slice);
+  bool find_sources(std::span<const Operand> sources, const Slice& slice);
+  bool find_sinks(std::span<const Operand> sinks, const Slice& slice);
+  void compute_by_policy(std::span<const Operand> sinks, std::size_t count);
   void compute(std::size_t count);
   [[nodiscard]] std::size_t elements_in(const Step& step) const;
-  [[nodiscard]] std::byte* address(Place place, const Slice& slice) const;
+  [[nodiscard]] std::byte* address(const Operand& operand, const Slice& slice) const;
   [[nodiscard]] std::size_t bytes_of(const Operand& operand, std::size_t count) const {
-    return count * (operand.partial ? schedule_.reduction.accumulator_bytes : schedule_.element_bytes);
+    return count * (operand.partial ? program_->reduction.accumulator_bytes : program_->element_bytes);
   }
   bool stall(Port& port, bool stranger);
 
   Ports& ports_;
   Lane lane_;
   const Call* call_ = nullptr;
-  Schedule schedule_;
+  const Program* program_ = nullptr;
   Signature signature_;
 
-  std::size_t round_ = 0;
-  std::size_t step_ = 0;
-  std::size_t in_burst_ = 0;
+  Cursor cursor_;
   Port* stalled_on_ = nullptr;
   bool met_stranger_ = false;
 
+  Mapping scratch_;
+  std::size_t cell_bytes_ = 0;
   std::vector<kernels::Source> sources_;
   std::vector<kernels::Sink> sinks_;
   StorePolicy* policy_ = nullptr;

@@ -27,8 +27,8 @@ std::string describe(const Call& call, int rank) {
 
 Messenger::Correspondent::Correspondent(Ports& ports, int rank)
     : port(ports.at(Lane::message, rank)),
-      outgoing(ports, {0, {input}, {peer(rank)}}),
-      incoming(ports, {0, {peer(rank)}, {output}}) {}
+      outgoing(ports, input, peer(rank)),
+      incoming(ports, peer(rank), output) {}
 
 Messenger::Correspondent& Messenger::correspondent(int rank) {
   return correspondents_.try_emplace(rank, ports_, rank).first->second;
@@ -184,7 +184,14 @@ void Messenger::post(Correspondent& to, Call& call) {
 bool Messenger::advance(Stream& stream) {
   const auto [call, envelope] = stream.calls.front();
   if (!std::exchange(stream.begun, true)) {
-    stream.execution.begin(*call, make_schedule(stream.plan, envelope, envelope.count, group_), envelope);
+    // A message's slots are as small as those of a plan that talks to everyone.
+    const std::size_t element = size_of(envelope.type);
+    const Schedule schedule = make_schedule({.peers = group_.size()}, Pattern::broadcast,
+                                            {envelope.count, element, element}, group_);
+    const bool large = static_cast<double>(bytes_of(envelope)) >= group_.platform.streaming_bytes;
+    stream.program = {
+        .plan = &stream.plan, .schedule = schedule, .element_bytes = element, .streaming = large};
+    stream.execution.begin(*call, stream.program, envelope);
   }
   if (!stream.execution.advance()) return false;
   stream.begun = false;

@@ -38,9 +38,12 @@ class Messenger {
  private:
   /// Cleared messages in one direction, which move in the order in which they were cleared.
   struct Stream {
-    Stream(Ports& ports, Step step) : plan{1, {std::move(step)}}, execution(ports, Lane::message) {}
+    Stream(Ports& ports, Operand from, Operand to) : execution(ports, Lane::message) {
+      plan.add({}, {from}, {to});
+    }
 
     Plan plan;
+    Program program;
     Execution execution;
     /// Each with its envelope.
     std::deque<std::pair<Call*, Signature>> calls;
@@ -85,7 +88,7 @@ class Messenger {
   void finish(Call& call, std::optional<Error> error = std::nullopt);
 
   Ports& ports_;
-  Group group_;
+  const Group& group_;
   std::size_t unfinished_ = 0;
   std::map<int, Correspondent> correspondents_;
   // By tag, and within a tag in order of arrival.

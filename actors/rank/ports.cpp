@@ -37,22 +37,22 @@ std::optional<Error> Port::dead_end(std::string_view waiter, Clock::time_point n
                fault_is_here ? std::vector<int>() : std::vector{peer_});
 }
 
-Ports::Ports(Loop& loop, ChannelManager& manager, std::uint64_t communicator, int rank, int size,
-             std::vector<Geometry> geometries)
+Ports::Ports(Loop& loop, ChannelManager& manager, std::uint64_t communicator, int rank, const Group& group)
     : loop_(loop),
       manager_(manager),
       communicator_(communicator),
       rank_(rank),
-      size_(size),
-      geometries_(std::move(geometries)) {
-  for (LanePorts& lane : lanes_) lane.by_peer.resize(size);
+      size_(group.size()),
+      room_(group.slot_share(size_)),
+      geometries_{Geometry{}, group.collective_geometry(), group.message_geometry()} {
+  for (LanePorts& lane : lanes_) lane.by_peer.resize(size_);
 }
 
 Port& Ports::open(Lane lane, int peer) {
   const int tag = static_cast<int>(lane);
   Channel& channel = manager_.acquire({communicator_, rank_, peer, tag, tag});
   LanePorts& ports = lanes_.at(tag);
-  ports.opened.push_back(std::make_unique<Port>(loop_, channel, peer, geometries_[tag].receive_depth));
+  ports.opened.push_back(std::make_unique<Port>(loop_, channel, peer, geometries_[tag].receive_depth, room_));
   return *(ports.by_peer[peer] = ports.opened.back().get());
 }
 

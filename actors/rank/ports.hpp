@@ -8,6 +8,7 @@
 
 #include "actors/channel_manager.hpp"
 #include "actors/rank/store_policy.hpp"
+#include "algorithms/group.hpp"
 
 namespace troupe {
 
@@ -16,8 +17,9 @@ enum class Lane : std::uint8_t { control, collective, message };
 
 class Port {
  public:
-  Port(Loop& loop, Channel& channel, int peer, std::uint32_t depth)
-      : loop_(loop), channel_(channel), peer_(peer), inbox_(depth) {}
+  /// Small payloads stay within the first `room` bytes of their slots.
+  Port(Loop& loop, Channel& channel, int peer, std::uint32_t depth, std::size_t room)
+      : loop_(loop), channel_(channel), peer_(peer), room_(room), inbox_(depth) {}
 
   [[nodiscard]] int peer() const { return peer_; }
 
@@ -81,14 +83,13 @@ class Port {
   }
   [[nodiscard]] std::size_t line_for(std::size_t bytes) const {
     if (!roams(bytes)) return 0;
-    return next_lines_[slot_] * FrameHeader::line_bytes + bytes <= outbox_.geometry.slot_bytes
-               ? next_lines_[slot_]
-               : 0;
+    return next_lines_[slot_] * FrameHeader::line_bytes + bytes <= room_ ? next_lines_[slot_] : 0;
   }
 
   Loop& loop_;
   Channel& channel_;
   int peer_;
+  std::size_t room_;
   Outbox outbox_;
   std::uint64_t sent_ = 0;
   std::uint64_t freed_ = 0;
@@ -107,8 +108,7 @@ class Port {
 
 class Ports {
  public:
-  Ports(Loop& loop, ChannelManager& manager, std::uint64_t communicator, int rank, int size,
-        std::vector<Geometry> geometries);
+  Ports(Loop& loop, ChannelManager& manager, std::uint64_t communicator, int rank, const Group& group);
 
   [[nodiscard]] int rank() const { return rank_; }
   [[nodiscard]] int size() const { return size_; }
@@ -140,6 +140,7 @@ class Ports {
   std::uint64_t communicator_;
   int rank_;
   int size_;
+  std::size_t room_;
   std::vector<Geometry> geometries_;
   std::array<LanePorts, 3> lanes_;
 };

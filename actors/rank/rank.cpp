@@ -15,17 +15,17 @@ constexpr Seconds stay_after_failed_join{0.4};
 
 }  // namespace
 
-Rank::Rank(Loop& loop, ChannelManager& channels, std::uint64_t communicator, int rank, const Group& group,
+Rank::Rank(Loop& loop, ChannelManager& channels, std::uint64_t communicator, int rank, Group group,
            Seconds linger)
     : loop_(loop),
       channels_(channels),
       communicator_(communicator),
       linger_(linger),
-      ports_(loop, channels, communicator, rank, group.size,
-             {Geometry{}, collective_geometry(group), message_geometry(group)}),
+      group_(std::move(group)),
+      ports_(loop, channels, communicator, rank, group_),
       agreement_(ports_),
-      collectives_(ports_, agreement_, group),
-      messenger_(ports_, group) {}
+      collectives_(ports_, agreement_, group_),
+      messenger_(ports_, group_) {}
 
 void Rank::log_transition(const fsm::Row<fsm::Rank>& row) const {
   log(LogLevel::trace, name() + ": " + describe(row));

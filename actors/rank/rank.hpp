@@ -14,7 +14,7 @@ namespace troupe {
 class Rank final : public ChannelOwner {
  public:
   /// `linger` bounds the time for which a farewell is pressed on a peer that does not read it.
-  Rank(Loop& loop, ChannelManager& channels, std::uint64_t communicator, int rank, const Group& group,
+  Rank(Loop& loop, ChannelManager& channels, std::uint64_t communicator, int rank, Group group,
        Seconds linger);
 
   void handle(const Join& message);
@@ -62,6 +62,7 @@ class Rank final : public ChannelOwner {
   ChannelManager& channels_;
   std::uint64_t communicator_;
   Seconds linger_;
+  Group group_;
   fsm::RankMachine machine_;
   Ports ports_;
   Agreement agreement_;

@@ -7,11 +7,9 @@
 #include <chrono>
 #include <troupe/communicator.hpp>
 
-#include "cli/bench/report.hpp"
 #include "cli/bench/workload.hpp"
 
 namespace troupe::cli {
-namespace {
 
 // The input is rewritten before each call, as an application would just have done: unchanged buffers stay in
 // the reader's cache, and flatter shared memory. The figure is the slowest rank's median.
@@ -44,10 +42,21 @@ Row measure_count(Communicator& world, const Trial& trial, std::size_t count) {
   std::ranges::nth_element(times, times.begin() + trial.rounds / 2);
   std::array<double, 2> worst{times[trial.rounds / 2], wrong ? 1.0 : 0.0};
   world.all_reduce(worst, worst, ReduceOp::max).get();
-  return {.bytes = bytes, .microseconds = worst[0], .wrong = worst[1] != 0};
+  Row row{.bytes = bytes, .microseconds = worst[0], .wrong = worst[1] != 0, .algorithm = trial.algorithm};
+  if (row.algorithm.empty() && trial.operation->collective != Collective::send) {
+    row.algorithm = world.choice(trial.operation->name(), bytes, trial.type).chosen.algorithm;
+  }
+  return row;
 }
 
-}  // namespace
+std::vector<std::size_t> counts_for(const Trial& trial, int ranks) {
+  std::vector<std::size_t> counts;
+  for (std::optional size = trial.sizes.first(); size; size = trial.sizes.after(*size)) {
+    const std::size_t count = count_for(trial, ranks, *size);
+    if (counts.empty() || counts.back() != count) counts.push_back(count);
+  }
+  return counts;
+}
 
 bool measure(const Trial& trial) {
   Communicator world = Communicator::from_env();
@@ -55,10 +64,7 @@ bool measure(const Trial& trial) {
   if (world.rank() == 0) report.emplace(trial, world.size());
 
   bool right = true;
-  std::optional<std::size_t> last_count;
-  for (std::optional size = trial.sizes.first(); size; size = trial.sizes.after(*size)) {
-    const std::size_t count = count_for(trial, world.size(), *size);
-    if (std::exchange(last_count, count) == count) continue;
+  for (const std::size_t count : counts_for(trial, world.size())) {
     const Row row = measure_count(world, trial, count);
     right = right && !row.wrong;
     if (report) report->add(row);

@@ -2,10 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <cstdio>
 #include <nlohmann/json.hpp>
 
-#include "platform/system.hpp"
+#include "cli/output.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -13,11 +12,6 @@ namespace {
 // In GB/s, of 10^9 bytes.
 double algorithm_bandwidth(const Row& row) {
   return row.bytes == 0 ? 0 : static_cast<double>(row.bytes) / row.microseconds / 1e3;
-}
-
-void print_line(const std::string& line) {
-  checked(std::puts(line.c_str()), "write the results");
-  checked(std::fflush(stdout), "write the results");
 }
 
 }  // namespace
@@ -32,14 +26,15 @@ Report::Report(const Trial& trial, int ranks) : trial_(trial), ranks_(ranks) {
   if (operation.has_root()) title += fmt::format(", root {}", trial.root);
   if (!trial.algorithm.empty()) title += ", " + trial.algorithm;
   print_line(fmt::format("{}: the slowest rank's median of {} calls", title, trial.rounds));
-  print_line(fmt::format("#{:>11} {:>14} {:>13} {:>13}  check", "size (B)", "time (us)", "algbw (GB/s)",
-                         "busbw (GB/s)"));
+  print_line(fmt::format("#{:>11} {:>14} {:>13} {:>13}  {:<9}  algorithm", "size (B)", "time (us)",
+                         "algbw (GB/s)", "busbw (GB/s)", "check"));
 }
 
 void Report::add(const Row& row) {
   if (trial_.json) return rows_.push_back(row);
-  print_line(fmt::format("{:>12} {:>14.2f} {:>13.3f} {:>13.3f}  {}", row.bytes, row.microseconds,
-                         algorithm_bandwidth(row), bus_bandwidth(row), verdict(row)));
+  print_line(fmt::format("{:>12} {:>14.2f} {:>13.3f} {:>13.3f}  {:<9}  {}", row.bytes, row.microseconds,
+                         algorithm_bandwidth(row), bus_bandwidth(row), verdict(row),
+                         row.algorithm.empty() ? "-" : row.algorithm));
 }
 
 void Report::finish() const {
@@ -62,7 +57,8 @@ void Report::finish() const {
                                    {"time_us", row.microseconds},
                                    {"algbw_gb_s", algorithm_bandwidth(row)},
                                    {"busbw_gb_s", bus_bandwidth(row)},
-                                   {"check", verdict(row)}});
+                                   {"check", verdict(row)},
+                                   {"algorithm", only_if(!row.algorithm.empty(), row.algorithm)}});
   }
   print_line(document.dump(2));
 }

@@ -13,6 +13,7 @@ struct Row {
   std::size_t bytes = 0;
   double microseconds = 0;
   bool wrong = false;
+  std::string algorithm;
 };
 
 class Report {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "algorithms/registry.hpp"
+#include "algorithms/recipe.hpp"
 #include "cli/values.hpp"
 
 namespace troupe::cli {
@@ -48,7 +48,7 @@ void validate(const Trial& trial, int ranks) {
   }
   if (trial.algorithm.empty()) return;
   if (trial.operation->collective == Collective::send) refuse("send_recv has no --algorithm to choose");
-  find_algorithm(trial.algorithm, trial.operation->collective, {.size = ranks});
+  find_recipe(trial.algorithm, pattern_of(trial.operation->collective), false);
 }
 
 }  // namespace troupe::cli

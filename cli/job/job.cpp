@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <filesystem>
 #include <random>
 
 #include "cli/job/cores.hpp"
@@ -51,6 +52,11 @@ int run_job(const Job& job) {
     return error.code() == std::errc::no_such_file_or_directory ? not_found_status : not_executable_status;
   }
   return supervisor.wait();
+}
+
+int run_self(std::vector<std::string> arguments, int ranks) {
+  arguments.insert(arguments.begin(), std::filesystem::read_symlink("/proc/self/exe"));
+  return run_job({.program = std::move(arguments), .ranks = ranks});
 }
 
 }  // namespace troupe::cli

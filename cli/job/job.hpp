@@ -22,4 +22,7 @@ struct Job {
 /// Takes over the process's signals and children, so call it once, with no other threads running.
 int run_job(const Job& job);
 
+/// Runs this program as the ranks. Each gets the same command line, and finds itself inside a job.
+int run_self(std::vector<std::string> arguments, int ranks);
+
 }  // namespace troupe::cli

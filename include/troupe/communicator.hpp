@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <memory>
+#include <string>
+#include <troupe/choice.hpp>
 #include <troupe/detail/export.hpp>
 #include <troupe/future.hpp>
 #include <troupe/options.hpp>
@@ -49,6 +51,9 @@ class TROUPE_API Communicator {
   static Communicator from_env(const JoinOptions& options = {});
   static Communicator from_root_info(const RootInfo& root, int rank, int size,
                                      const JoinOptions& options = {});
+  /// Takes the size and the topology from an HCCL rank table, and meets at rank 0's address in it, or at
+  /// TROUPE_ROOT.
+  static Communicator from_rank_table(const std::string& path, int rank, const JoinOptions& options = {});
   /// All the ranks of one job, for the threads of this process.
   static std::vector<Communicator> in_process(int size, const JoinOptions& options = {});
 
@@ -100,6 +105,10 @@ class TROUPE_API Communicator {
 
   /// A collective. Ranks of one color form a communicator, ordered by key and then by rank.
   Future<Communicator> split(int color, int key, const CallOptions& options = {});
+
+  /// What a collective such as "all_reduce" would run if its largest buffer had this size. Sends nothing.
+  [[nodiscard]] Choice choice(std::string_view collective, std::size_t bytes,
+                              DataType type = DataType::fp32) const;
 
   /// Fails this communicator's pending and later calls, here and on every other rank. Does not wait.
   void abort();

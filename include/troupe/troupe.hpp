@@ -1,6 +1,7 @@
 // The whole public API.
 #pragma once
 
+#include <troupe/choice.hpp>
 #include <troupe/communicator.hpp>
 #include <troupe/error.hpp>
 #include <troupe/future.hpp>

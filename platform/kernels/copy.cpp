@@ -15,6 +15,8 @@ HWY_BEFORE_NAMESPACE();
 namespace troupe::kernels::HWY_NAMESPACE {
 namespace {
 
+std::size_t bytes_in_vector() { return bytes_in<hn::ScalableTag<std::uint64_t>>; }
+
 /// Whole lines only are streamed: a line written in part would be read from memory anyway.
 void stream_bytes(const std::byte* from, std::byte* to, std::size_t bytes) {
   using Full = hn::ScalableTag<std::uint64_t>;
@@ -65,7 +67,10 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace troupe::kernels {
 
+HWY_EXPORT(bytes_in_vector);
 HWY_EXPORT(copy_in_pieces);
+
+std::size_t vector_bytes() { return HWY_DYNAMIC_DISPATCH(bytes_in_vector)(); }
 
 void copy(const std::byte* source, std::span<const Sink> sinks, std::size_t bytes) {
   if (sinks.size() != 1 || sinks[0].streaming) {

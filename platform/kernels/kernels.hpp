@@ -33,6 +33,9 @@ struct Reduction {
 /// The kernel for the best instruction set of this processor. `run` is null if the operator does not apply.
 Reduction find_reduction(DataType type, ReduceOp op);
 
+/// The width of the vectors that the kernels use on this processor.
+std::size_t vector_bytes();
+
 /// Copies to every sink but those that are the source itself.
 void copy(const std::byte* source, std::span<const Sink> sinks, std::size_t bytes);
 

@@ -1,2 +1,3 @@
 troupe_test(api_test SOURCES collectives_test.cpp communicator_test.cpp futures_test.cpp messages_test.cpp
+                             topology_test.cpp
             LIBRARIES troupe_test_support)

@@ -79,7 +79,7 @@ test_derives_bandwidth_from_time() {
 test_prints_a_table() {
   expect_status 0 troupe bench reduce -p 2 -b 1K -e 2K -f 2 -r 1
   expect_in out "# reduce on 2 ranks, fp32 sum, root 1"
-  expect_equal "$(awk '!/^#/ { print NF, $1, $5 }' out | xargs)" "5 1024 ok 5 2048 ok"
+  expect_equal "$(awk '!/^#/ { print NF, $1, $5 }' out | xargs)" "6 1024 ok 6 2048 ok"
   expect_status 0 troupe bench reduce -p 2 -e 1K -c 0
   expect_in out unchecked
 }
@@ -102,7 +102,7 @@ test_refuses_bad_flags() {
   expect_refusal "OP is required" bench
   expect_refusal "one of all_reduce, reduce" bench all_sum
   expect_refusal '-p is "0"' bench all_reduce -p 0
-  for size in 64X M 1,024 -1 1e3 nan 99999999T; do
+  for size in 64X M 1,024 -1 1e30 nan 99999999T; do
     expect_refusal "-b is \"$size\"" bench all_reduce --minbytes=$size
   done
   expect_refusal "-b (2048 bytes) is larger than -e (1024 bytes)" bench all_reduce -b 2K -e 1K

@@ -3,7 +3,7 @@
 set -euo pipefail
 export LC_ALL=C
 unset RANK WORLD_SIZE TROUPE_ROOT SLURM_STEP_NUM_TASKS
-export TROUPE_TIMEOUT=60
+export TROUPE_TIMEOUT=60 TROUPE_TUNING=off
 
 fail() {
   echo "FAILED: $*" >&2

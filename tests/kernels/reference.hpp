@@ -91,9 +91,11 @@ inline bool applies(DataType type, ReduceOp op) {
 
 template <class T>
 T fold_integers(ReduceOp op, const std::vector<T>& values) {
+  // NOLINTBEGIN(bugprone-signed-char-misuse): int8 is a number here
   __int128_t total = values[0];
   for (std::size_t i = 1; i < values.size(); ++i) {
     const __int128_t next = values[i];
+    // NOLINTEND(bugprone-signed-char-misuse)
     switch (op) {
       case ReduceOp::sum:
       case ReduceOp::avg: total += next; break;

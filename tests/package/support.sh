@@ -20,6 +20,6 @@ expect_programs_work() {
   for op in all_reduce all_to_all; do
     expect_status 0 "$@" troupe bench $op -b 64 -e 4M -f 16 -n 2 -w 1 -c 2
     expect_in out "$op on 4 ranks"
-    expect_equal "$(grep -c ' ok$' out)" 5
+    expect_equal "$(grep -c ' ok ' out)" 5
   done
 }

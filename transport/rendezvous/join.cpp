@@ -6,6 +6,7 @@
 
 #include "messages/wire.hpp"
 #include "platform/host.hpp"
+#include "platform/platform.hpp"
 #include "platform/system.hpp"
 #include "transport/rendezvous/root.hpp"
 #include "transport/rendezvous/roster.hpp"
@@ -20,10 +21,20 @@ using asio::ip::tcp;
 using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
-Hello make_hello(const Placement& placement, const Settings& settings, Seconds patience) {
+Hello make_hello(const Ticket& ticket, const Settings& settings, Seconds patience) {
   const HostFacts facts = read_host_facts();
-  return {placement.rank, placement.size, settings.strict, patience.count(), settings.transports,
-          facts.machine,  facts.host,     facts.cpus,      facts.cpu_quota,  facts.cpu_quota_group};
+  return {ticket.placement.rank,
+          ticket.placement.size,
+          settings.strict,
+          patience.count(),
+          settings.transports,
+          facts.machine,
+          facts.host,
+          facts.cpus,
+          facts.cpu_quota,
+          facts.cpu_quota_group,
+          numa_node_of(facts.cpus),
+          ticket.policy};
 }
 
 // One rank's side of the meeting. It talks to the root on a context of its own, and listens on the loop's.
@@ -68,7 +79,7 @@ class Joiner {
   Async<> meet() {
     Socket root = co_await find_root();
     try {
-      const Hello hello = make_hello(ticket_.placement, settings_, deadline_ - Clock::now());
+      const Hello hello = make_hello(ticket_, settings_, deadline_ - Clock::now());
       co_await write_message(root, encode(hello));
       greeted_ = true;
       const auto welcome = expect<Welcome>(co_await read_message(root));
@@ -197,15 +208,15 @@ Membership join_as_root(asio::io_context& loop, Ticket ticket, const Settings& s
   }
 }
 
-Membership join_alone(const Settings& settings) {
+Membership join_alone(const Ticket& ticket, const Settings& settings) {
   Membership membership;
-  membership.roster = make_roster(std::array{make_hello({}, settings, {})});
+  membership.roster = make_roster(std::array{make_hello(ticket, settings, {})});
   return membership;
 }
 
 Membership join(asio::io_context& io, const Ticket& ticket, const Settings& settings) {
   const bool invited = !ticket.key.empty();
-  if (!invited && ticket.placement.size == 1) return join_alone(settings);
+  if (!invited && ticket.placement.size == 1) return join_alone(ticket, settings);
   if (!invited && ticket.placement.rank == 0) return join_as_root(io, ticket, settings);
   return Joiner(io, ticket, settings).join();
 }

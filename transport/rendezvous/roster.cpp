@@ -28,7 +28,7 @@ Roster make_roster(std::span<const Hello> hellos) {
   };
   std::map<std::string, Machine> machines;
   std::map<std::string, int> hosts;
-  Roster roster{{}, hellos.front().transports};
+  Roster roster{{}, hellos.front().transports, hellos.front().policy};
   for (const Hello& hello : hellos) {
     Machine& machine = machines[hello.machine];
     ++machine.ranks;
@@ -42,7 +42,8 @@ Roster make_roster(std::span<const Hello> hellos) {
     Machine& machine = machines[hello.machine];
     const bool rationed =
         hello.cpu_quota > 0 && machine.ranks_in_group[hello.cpu_quota_group] > hello.cpu_quota;
-    roster.ranks.push_back({{}, hosts[hello.host], machine.ranks > machine.cpus.size(), rationed});
+    roster.ranks.push_back(
+        {{}, hosts[hello.host], machine.ranks > machine.cpus.size(), rationed, hello.numa_node});
   }
   return roster;
 }

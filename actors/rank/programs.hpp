@@ -5,22 +5,22 @@
 #include <map>
 #include <tuple>
 
-#include "actors/rank/ports.hpp"
-#include "algorithms/schedule.hpp"
+#include "actors/rank/execution.hpp"
+#include "algorithms/chooser.hpp"
 
 namespace troupe {
 
-class Schedules {
+class Programs {
  public:
   struct Entry {
     /// As the caller asked for it.
     Signature request;
     std::size_t count = 0;
-    std::uint32_t algorithm = 0;  // 0 in an unused entry
-    Schedule schedule;
+    std::uint32_t recipe = 0;  // 0 in an unused entry
+    Program program;
   };
 
-  Schedules(Ports& ports, const Group& group) : ports_(ports), group_(group) {}
+  Programs(Ports& ports, const Group& group) : ports_(ports), group_(group), chooser_(group) {}
 
   /// Valid until the next look-up. The call must not have its number yet.
   const Entry& find(const Call& call) {
@@ -28,7 +28,7 @@ class Schedules {
     const std::uint64_t mixed =
         (call.count + request.root) * 16 + static_cast<std::uint64_t>(request.collective);
     Entry& entry = recent_[mixed * 0x9e3779b97f4a7c15 >> (64 - index_bits)];
-    if (entry.algorithm == 0 || entry.count != call.count || entry.request != request) entry = make(call);
+    if (entry.recipe == 0 || entry.count != call.count || entry.request != request) entry = make(call);
     return entry;
   }
 
@@ -36,11 +36,13 @@ class Schedules {
   static constexpr int index_bits = 6;
 
   Entry make(const Call& call);
-  const Plan& plan_for(const Algorithm& algorithm, Pattern pattern, int root);
+  const Plan& plan_for(const Recipe& recipe, const Role& role);
 
   Ports& ports_;
-  Group group_;
-  std::map<std::tuple<const Algorithm*, Pattern, int>, Plan> plans_;
+  const Group& group_;
+  Chooser chooser_;
+  std::map<std::tuple<std::uint32_t, Pattern, int, bool>, Plan> plans_;
+  std::size_t steps_kept_ = 0;
   std::array<Entry, 1U << index_bits> recent_;
 };
 

@@ -1,0 +1,173 @@
+#include "algorithms/cost.hpp"
+
+#include <map>
+#include <numeric>
+#include <set>
+#include <tuple>
+
+#include "algorithms/planner.hpp"
+
+namespace troupe {
+namespace {
+
+using ByHop = std::vector<double>;
+
+// The most that any one rank or port has to do: at each hop, and over a whole round.
+struct Busiest {
+  void consider(const ByHop& load, double scale = 1) {
+    at_hop.resize(load.size());
+    for (std::size_t hop = 0; hop < load.size(); ++hop)
+      at_hop[hop] = std::max(at_hop[hop], load[hop] * scale);
+    in_round = std::max(in_round, std::accumulate(load.begin(), load.end(), 0.0) * scale);
+  }
+
+  ByHop at_hop;
+  double in_round = 0;
+};
+
+// At most eight, from both ends: there a ring enters and leaves the host.
+std::vector<int> sample_of(std::vector<int> ranks) {
+  constexpr std::ptrdiff_t each_end = 4;
+  if (std::ssize(ranks) > 2 * each_end) ranks.erase(ranks.begin() + each_end, ranks.end() - each_end);
+  return ranks;
+}
+
+class Survey {
+ public:
+  Survey(const Recipe& recipe, Pattern pattern, double widening, const Group& group)
+      : recipe_(recipe), pattern_(pattern), widening_(widening), group_(group) {
+    for (int level = 0; level < std::ssize(group.topology.levels); ++level)
+      wires.push_back(group.wire(level));
+  }
+
+  void visit_host(int host) {
+    const std::vector<int>& host_of = group_.topology.levels[group_.topology.host_level()].group_of;
+    std::vector<int> ranks;
+    for (int rank = 0; rank < std::ssize(host_of); ++rank) {
+      if (host_of[rank] == host) ranks.push_back(rank);
+    }
+    const std::vector<int> sample = sample_of(ranks);
+    port_loads_.clear();
+    connections_ = {};
+    for (const int rank : sample) visit_rank(rank);
+    const double unseen = static_cast<double>(ranks.size()) / static_cast<double>(sample.size());
+    for (const auto& [port, load] : port_loads_)
+      ports.consider(load, std::get<0>(port) < 0 ? unseen * contention() : 1);
+  }
+
+  std::vector<Wire> wires;
+  Layout layout;
+  std::vector<int> hop_levels;
+  std::size_t steps = 0;
+  Busiest work;
+  Busiest overhead;
+  Busiest ports;
+
+ private:
+  void visit_rank(int rank) {
+    const Plan plan =
+        make_plan(recipe_, group_.topology, {pattern_, rank, group_.size(), 0, group_.window()});
+    layout = plan.layout;
+    hop_levels = plan.hop_levels;
+    steps += plan.steps.size();
+    const std::size_t hops = std::max<std::size_t>(hop_levels.size(), 1);
+    ByHop own_work(hops);
+    ByHop own_overhead(hops);
+    for (const Step& step : plan.steps) {
+      own_work[step.hop] += work_per_byte(plan, step, widening_, group_.platform);
+      for (const bool sends : {false, true}) {
+        for (const Operand& operand : sends ? plan.sinks(step) : plan.sources(step)) {
+          if (operand.place != Place::peer) continue;
+          const Wire& wire = wires[group_.topology.meeting_level(rank, operand.index)];
+          own_overhead[step.hop] += wire.overhead;
+          own_work[step.hop] += (operand.partial ? widening_ : 1) * wire.work_per_byte;
+          if (wire.owner == Wire::Owner::host) connections_.at(sends ? 1 : 0).emplace(rank, operand.index);
+          ByHop& load = port_loads_[port_of(wire, rank, operand.index, sends)];
+          load.resize(hops);
+          load[step.hop] += (operand.partial ? widening_ : 1) / wire.bandwidth;
+        }
+      }
+    }
+    work.consider(own_work);
+    overhead.consider(own_overhead);
+  }
+
+  // Each connection paces itself by the share that it has had, so together they leave gaps. A chain's one
+  // connection in and one out lose nothing.
+  [[nodiscard]] double contention() const {
+    constexpr std::size_t most_counted = 16;
+    const std::size_t connections =
+        std::clamp<std::size_t>(std::max(connections_[0].size(), connections_[1].size()), 1, most_counted);
+    return 1 + group_.platform.network_contention * static_cast<double>(std::bit_width(connections - 1));
+  }
+
+  // The rank that has the port, or -1 for its host; then what tells that one's ports apart.
+  using Port = std::tuple<int, int, bool>;
+  [[nodiscard]] Port port_of(const Wire& wire, int rank, int other, bool sends) const {
+    if (wire.owner == Wire::Owner::pair) return {rank, other, sends};
+    const bool leaves_host = &wire - wires.data() > host_level_;
+    return {wire.owner == Wire::Owner::host ? -1 : rank, leaves_host ? -1 : -2, sends};
+  }
+
+  const Recipe& recipe_;
+  Pattern pattern_;
+  double widening_;
+  const Group& group_;
+  int host_level_ = group_.topology.host_level();
+  std::map<Port, ByHop> port_loads_;
+  /// Into and out of the host.
+  std::array<std::set<std::pair<int, int>>, 2> connections_;
+};
+
+}  // namespace
+
+double work_per_byte(const Plan& plan, const Step& step, double widening, const Platform& platform) {
+  double streams = 0;
+  for (const Operand& operand :
+       std::span(plan.operands).subspan(step.first_operand, step.source_count + step.sink_count)) {
+    streams += operand.partial ? widening : 1;
+  }
+  // A bandwidth counts a byte that is read and written once.
+  return streams / 2 / (step.source_count > 1 ? platform.reduce_bandwidth : platform.copy_bandwidth);
+}
+
+Cost::Cost(const Recipe& recipe, Pattern pattern, std::size_t widening, const Group& group)
+    : pattern_(pattern) {
+  Survey survey(recipe, pattern, static_cast<double>(widening), group);
+  survey.visit_host(0);
+  // The root's host, and the largest other. A plan with this many steps has a block for every rank, and then
+  // the hosts' roles are alike.
+  constexpr std::size_t many_steps = 20'000;
+  const std::vector<int> sizes = group.topology.levels[group.topology.host_level()].sizes();
+  const auto largest = std::max_element(sizes.begin() + 1, sizes.end());
+  if (largest != sizes.end() && (survey.steps < many_steps || *largest > sizes[0])) {
+    survey.visit_host(static_cast<int>(largest - sizes.begin()));
+  }
+
+  layout_ = survey.layout;
+  survey.ports.at_hop.resize(survey.work.at_hop.size());
+  double slowest = 0;
+  for (std::size_t hop = 0; hop < survey.work.at_hop.size(); ++hop) {
+    first_turn_.fixed += survey.overhead.at_hop[hop];
+    first_turn_.per_byte += survey.work.at_hop[hop];
+    if (hop >= survey.hop_levels.size() || group.size() == 1) continue;
+    // At a hop in which the sampled ranks rest, others move at least a chunk.
+    const Wire& wire = survey.wires[survey.hop_levels[hop]];
+    first_turn_.fixed += wire.latency;
+    first_turn_.per_byte += std::max(survey.ports.at_hop[hop], 1 / wire.bandwidth);
+    slowest = std::max(slowest, wire.latency);
+  }
+  // Credit for a window of frames takes a latency to come back.
+  later_turn_ = {survey.overhead.in_round + slowest / group.window(),
+                 std::max(survey.work.in_round, survey.ports.in_round)};
+}
+
+double Cost::seconds(const Payload& payload, const Group& group) const {
+  const Schedule schedule = make_schedule(layout_, pattern_, payload, group);
+  const auto turns = static_cast<double>(schedule.turns);
+  const double chunk_bytes =
+      static_cast<double>(schedule.total * payload.element_bytes) / layout_.blocks / layout_.parts / turns;
+  return first_turn_.at(chunk_bytes) + (turns - 1) * later_turn_.at(chunk_bytes);
+}
+
+}  // namespace troupe

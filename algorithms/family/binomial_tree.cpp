@@ -1,0 +1,20 @@
+// One tree for the whole vector, in which the ranks that have it double at each hop.
+#include "algorithms/family/algorithm.hpp"
+
+namespace troupe::family {
+
+using enum Pattern;
+
+Edge binomial_spread(const Seat& seat) {
+  const int bit = lowest_bit(seat.past_owner());
+  return {seat.wrapped(seat.member - (1 << bit)), ceil_log2(seat.size) - 1 - bit};
+}
+
+constinit const Algorithm binomial_tree{
+    .name = "binomial_tree",
+    .patterns = set_of(barrier, broadcast, all_reduce, reduce, gather, scatter),
+    .spread = binomial_spread,
+    .hops = ceil_log2,
+    .slicing = Algorithm::Slicing::none};
+
+}  // namespace troupe::family

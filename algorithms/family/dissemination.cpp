@@ -1,0 +1,22 @@
+// A barrier in ceil(log2 p) hops: signal the rank 2^k ahead, and wait for the one 2^k behind.
+#include "algorithms/family/algorithm.hpp"
+
+namespace troupe::family {
+namespace {
+
+Plan plan(const Role& role) {
+  Plan plan;
+  plan.hop_levels.resize(ceil_log2(role.size));
+  for (int hop = 0; hop < ceil_log2(role.size); ++hop) {
+    plan.add({0, hop}, {}, {peer(role.ahead(1 << hop))});
+    plan.add({0, hop}, {peer(role.ahead(-(1 << hop)))}, {});
+  }
+  return plan;
+}
+
+}  // namespace
+
+constinit const Algorithm dissemination{
+    .name = "dissemination", .patterns = set_of(Pattern::barrier), .flat = plan, .flat_patterns = ~0U};
+
+}  // namespace troupe::family

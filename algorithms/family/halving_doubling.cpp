@@ -1,0 +1,38 @@
+// Ranks pair up along each dimension of a hypercube. Halving-doubling sends half of what is left at each hop,
+// and then twice as much at each hop back; recursive doubling swaps whole vectors, in half as many hops.
+// Ranks past the largest power of two go through a partner below it.
+#include "algorithms/family/algorithm.hpp"
+
+namespace troupe::family {
+namespace {
+
+int corners(int size) { return 1 << floor_log2(size); }
+int hops(int size) { return floor_log2(size) + (size > corners(size) ? 2 : 0); }
+
+Edge spread(const Seat& seat) {
+  const int cube = corners(seat.size);
+  if (seat.member >= cube) return {seat.member - cube, hops(seat.size) - 1};
+  if (seat.member == seat.owner - cube) return {seat.owner, 0};
+  const int dimension = floor_log2(seat.member ^ (seat.owner % cube));
+  return {seat.member ^ (1 << dimension), dimension + (seat.size > cube ? 1 : 0)};
+}
+
+using enum Pattern;
+
+}  // namespace
+
+constinit const Algorithm halving_doubling{
+    .name = "halving_doubling",
+    .patterns = set_of(broadcast, all_reduce, reduce, all_gather, reduce_scatter),
+    .spread = spread,
+    .hops = hops,
+    .owners = corners};
+
+constinit const Algorithm recursive_doubling{.name = "recursive_doubling",
+                                             .patterns = set_of(barrier, all_reduce, all_gather),
+                                             .spread = spread,
+                                             .hops = hops,
+                                             .slicing = Algorithm::Slicing::none,
+                                             .exchanges = true};
+
+}  // namespace troupe::family

@@ -1,0 +1,39 @@
+// Sends what a mesh sends, but to one peer at a time: at hop k, to the rank k ahead and from the rank k
+// behind.
+#include "algorithms/family/algorithm.hpp"
+
+namespace troupe::family {
+namespace {
+
+Edge spread(const Seat& seat) { return {seat.owner, seat.past_owner() - 1}; }
+
+// The distances k and p-k go together, so that in place a block has left before another lands on it.
+Plan plan_all_to_all(const Role& role) {
+  Plan plan;
+  plan.layout = {.blocks = role.size, .peers = role.size};
+  plan.hop_levels.resize(role.size / 2 + 1);
+  plan.add({role.rank}, {input}, {output});
+  for (int distance = 1; distance <= role.size / 2; ++distance) {
+    const int ahead = role.ahead(distance);
+    const int behind = role.ahead(-distance);
+    plan.add({ahead, distance}, {input}, {peer(ahead)});
+    if (behind != ahead) plan.add({behind, distance}, {input}, {peer(behind)});
+    plan.add({behind, distance}, {peer(behind)}, {output});
+    if (behind != ahead) plan.add({ahead, distance}, {peer(ahead)}, {output});
+  }
+  return plan;
+}
+
+using enum Pattern;
+
+}  // namespace
+
+constinit const Algorithm pairwise{.name = "pairwise",
+                                   .patterns = set_of(all_reduce, all_gather, reduce_scatter, all_to_all),
+                                   .spread = spread,
+                                   .hops = a_hop_for_each_other,
+                                   .children = Algorithm::Children::of_owner_only,
+                                   .flat = plan_all_to_all,
+                                   .flat_patterns = set_of(all_to_all)};
+
+}  // namespace troupe::family

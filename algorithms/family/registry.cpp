@@ -1,0 +1,18 @@
+#include <array>
+
+#include "algorithms/family/algorithm.hpp"
+
+namespace troupe {
+
+std::span<const Algorithm* const> algorithms() {
+  using namespace family;
+  static constexpr std::array registry{
+      &mesh_one_shot,      &mesh_two_shot,      &ring,     &double_ring,
+      &recursive_doubling, &halving_doubling,   &nhr,      &nb,
+      &binomial_tree,      &double_binary_tree, &pairwise, &star,
+      &dissemination,
+  };
+  return registry;
+}
+
+}  // namespace troupe

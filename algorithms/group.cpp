@@ -1,0 +1,79 @@
+#include "algorithms/group.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+namespace troupe {
+namespace {
+
+// What it costs to wait for a rank that must first be given a core.
+constexpr double context_switch = 3e-6;
+// A socket costs each end about as much as this many copies.
+constexpr double socket_copies = 3;
+// Beyond this, ranks are not wired each to each, whatever the fabric is called.
+constexpr int largest_mesh = 64;
+
+Wire wire_within_host(const Group& group, int level) {
+  const Platform& platform = group.platform;
+  if (!group.shares_memory)
+    return {platform.network_latency / 4, platform.network_overhead, platform.link_bandwidth};
+
+  Wire wire{platform.link_latency, platform.link_overhead, platform.link_bandwidth};
+  const Wiring& wiring = group.topology.wiring;
+  const bool crosses_numa = level > 0 && group.topology.levels[0].reach == Reach::numa;
+  if (crosses_numa || (wiring.pcie_mixed && level == group.topology.host_level())) {
+    wire.latency *= 2;
+    wire.bandwidth /= 2;
+  }
+  if (platform.own_ports > 0 && level == 0 && wiring.fabric != Fabric::clos &&
+      std::ranges::max(group.topology.levels[0].sizes()) <= largest_mesh) {
+    wire.owner = Wire::Owner::pair;
+  }
+  return wire;
+}
+
+}  // namespace
+
+Wire Group::wire(int level) const {
+  const int above_host = level - topology.host_level();
+  Wire wire{platform.network_latency, platform.network_overhead, platform.network_bandwidth,
+            platform.own_ports > 0 ? Wire::Owner::rank : Wire::Owner::host};
+  if (above_host <= 0) wire = wire_within_host(*this, level);
+  if (above_host > 1) {
+    wire.latency = platform.spine_latency;
+    wire.bandwidth = platform.spine_bandwidth;
+  }
+  const bool through_socket = above_host > 0 ? platform.own_ports == 0 : !shares_memory;
+  if (through_socket) wire.work_per_byte = socket_copies / platform.copy_bandwidth;
+  if (crowded) wire.latency += context_switch;
+  return wire;
+}
+
+// Pages that are never touched take no memory, so every slot can have room for the largest chunk.
+Geometry Group::collective_geometry() const {
+  const auto depth = static_cast<std::uint32_t>(platform.channel_depth);
+  return {depth, depth, slot_bytes};
+}
+
+Geometry Group::message_geometry() const {
+  const auto depth = static_cast<std::uint32_t>(window());
+  return {depth, depth, static_cast<std::uint32_t>(slot_share(size()))};
+}
+
+int Group::window() const { return std::max(static_cast<int>(platform.channel_depth) / 2, 1); }
+
+std::size_t Group::slot_share(int peers) const {
+  constexpr std::size_t budget = 32U << 20;
+  constexpr std::size_t least = 16U << 10;
+  const auto slots = 2 * static_cast<std::size_t>(platform.channel_depth) * std::max(peers, 1);
+  return std::clamp<std::size_t>(std::bit_floor(budget / slots), least, slot_bytes);
+}
+
+std::string Group::job() const {
+  return fmt::format("{}, shape {}, {}{}{}", platform.name, topology.shape(), shares_memory ? "shm" : "tcp",
+                     crowded ? ", crowded" : "", strict ? ", strict" : "");
+}
+
+}  // namespace troupe

@@ -1,0 +1,99 @@
+#include "algorithms/recipe.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <sstream>
+
+#include "algorithms/selectors/upstream.hpp"
+#include "platform/quantity.hpp"
+
+namespace troupe {
+namespace {
+
+const Algorithm* find_algorithm(std::string_view plain) {
+  if (plain == "rhd" || plain == "recursivehalvingdoubling") return &family::halving_doubling;
+  if (plain == "bruck") return &family::nb;
+  const auto found =
+      std::ranges::find(algorithms(), plain, [](const Algorithm* each) { return simplified(each->name); });
+  return found == algorithms().end() ? nullptr : *found;
+}
+
+std::string_view name_of(Combinator combinator) {
+  return combinator == Combinator::sequence ? "sequence" : "parallel";
+}
+
+}  // namespace
+
+Recipe::Recipe(Combinator combinator, const std::vector<const Algorithm*>& parts)
+    : id_(static_cast<std::uint32_t>(combinator)) {
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    const auto number = std::ranges::find(algorithms(), parts[i]) - algorithms().begin() + 1;
+    id_ |= static_cast<std::uint32_t>(number) << (4 * i + 4);
+  }
+}
+
+std::vector<const Algorithm*> Recipe::parts() const {
+  std::vector<const Algorithm*> parts;
+  for (std::uint32_t rest = id_ >> 4; rest != 0; rest >>= 4) parts.push_back(algorithms()[(rest & 0xf) - 1]);
+  return parts;
+}
+
+std::optional<Recipe> Recipe::parse(std::string_view name) {
+  const std::string plain = simplified(name);
+  if (const Algorithm* algorithm = find_algorithm(plain)) return *algorithm;
+  for (const Combinator combinator : {Combinator::sequence, Combinator::parallel}) {
+    const std::string opening = fmt::format("{}(", name_of(combinator));
+    if (!plain.starts_with(opening) || !plain.ends_with(')')) continue;
+    std::vector<const Algorithm*> parts;
+    std::istringstream list(plain.substr(opening.size(), plain.size() - opening.size() - 1));
+    for (std::string item; std::getline(list, item, ',');) parts.push_back(find_algorithm(item));
+    const std::size_t most = combinator == Combinator::sequence ? most_parts : 2;
+    if (parts.size() < 2 || parts.size() > most || std::ranges::count(parts, nullptr) > 0)
+      return std::nullopt;
+    return Recipe(combinator, parts);
+  }
+  return upstream_recipe(name);
+}
+
+std::string Recipe::name() const {
+  std::vector<std::string_view> names;
+  for (const Algorithm* part : parts()) names.push_back(part->name);
+  if (combinator() == Combinator::flat) return std::string(names[0]);
+  return fmt::format("{}({})", name_of(combinator()), fmt::join(names, ","));
+}
+
+std::string_view Recipe::misfit(Pattern pattern, bool strict) const {
+  const bool flat = combinator() == Combinator::flat;
+  for (const Algorithm* part : parts()) {
+    if (!part->serves(pattern))
+      return flat ? "it has no plan for this collective" : "a part of it has no plan for this collective";
+    if (!flat && (part->spread == nullptr || pattern == Pattern::all_to_all))
+      return "this has no hierarchical form";
+    if (strict && reduces(pattern) && !(flat && (part->flat_patterns & set_of(pattern)) != 0)) {
+      return "it does not reduce in rank order, as a strict communicator must";
+    }
+  }
+  return {};
+}
+
+Recipe find_recipe(std::string_view name, Pattern pattern, bool strict) {
+  const std::optional<Recipe> recipe = Recipe::parse(name);
+  const std::string_view why = recipe ? recipe->misfit(pattern, strict) : "there is no such algorithm";
+  if (recipe && why.empty()) return *recipe;
+
+  std::vector<std::string_view> fitting;
+  for (const Algorithm* algorithm : algorithms()) {
+    if (Recipe(*algorithm).misfit(pattern, strict).empty()) fitting.push_back(algorithm->name);
+  }
+  const Recipe hierarchy(Combinator::sequence, {&family::mesh_one_shot, &family::mesh_one_shot});
+  throw Error(
+      ErrorCode::invalid_argument,
+      fmt::format(
+          "{}: the algorithm \"{}\" does not fit, because {}. {}hose that do are {}", name_of(pattern), name,
+          why,
+          hierarchy.misfit(pattern, strict).empty() ? "Alone, or in sequence(A,B) or parallel(A,B), t" : "T",
+          fmt::join(fitting, ", ")));
+}
+
+}  // namespace troupe

@@ -1,0 +1,66 @@
+#include "algorithms/selectors/preferences.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <sstream>
+
+namespace troupe {
+namespace {
+
+constexpr std::array<std::string_view, 6> engines{"host", "ccu_ms", "ccu_sched", "aicpu", "aiv", "dpu"};
+
+Expansion find_engine(std::string_view name) {
+  const auto* const found = std::ranges::find(engines, simplified(name), simplified);
+  if (found != engines.end()) return static_cast<Expansion>(found - engines.begin());
+  throw Error(ErrorCode::invalid_argument,
+              fmt::format("there is no engine \"{}\"; they are {}", name, fmt::join(engines, ", ")));
+}
+
+// "ring", or "all_reduce=nhr;broadcast=star", or both.
+void read_forced(const std::string& text, bool strict, Preferences& preferences) {
+  std::istringstream list(text);
+  for (std::string item; std::getline(list, item, ';');) {
+    if (simplified(item).empty()) continue;
+    if (const std::size_t equals = item.find('='); equals != std::string::npos) {
+      const Pattern pattern = find_pattern(item.substr(0, equals));
+      preferences.forced.insert_or_assign(pattern, find_recipe(item.substr(equals + 1), pattern, strict));
+      continue;
+    }
+    const std::optional<Recipe> recipe = Recipe::parse(item);
+    const auto fits = [&](Pattern pattern) { return recipe && recipe->misfit(pattern, strict).empty(); };
+    preferences.forced_where_it_fits =
+        std::ranges::any_of(all_patterns, fits) ? recipe : find_recipe(item, Pattern::all_reduce, strict);
+  }
+}
+
+// Says where a bad value came from.
+template <class Read>
+void reading(std::string_view source, Read read) {
+  try {
+    read();
+  } catch (const Error& error) {
+    throw Error(error.code(), fmt::format("{}: {}", source, error.what()));
+  }
+}
+
+}  // namespace
+
+std::string_view name_of(Expansion engine) { return engines.at(static_cast<std::size_t>(engine)); }
+
+Preferences Preferences::of(const Policy& policy, bool strict, std::string_view job) {
+  Preferences preferences;
+  preferences.engine = find_engine(policy.engine);
+  reading("TROUPE_ALGORITHM", [&] { read_forced(policy.algorithms, strict, preferences); });
+  reading("the tuning file", [&] {
+    for (const Tuned& entry : policy.tuning) {
+      if (entry.job != job) continue;
+      const Pattern pattern = find_pattern(entry.collective);
+      preferences.tuned[pattern].insert_or_assign(entry.bytes, find_recipe(entry.algorithm, pattern, strict));
+    }
+  });
+  return preferences;
+}
+
+}  // namespace troupe

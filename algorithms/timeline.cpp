@@ -1,0 +1,113 @@
+#include "algorithms/timeline.hpp"
+
+#include <fmt/core.h>
+
+#include <map>
+#include <tuple>
+
+#include "algorithms/cost.hpp"
+#include "algorithms/planner.hpp"
+#include "algorithms/rehearsal.hpp"
+
+namespace troupe {
+namespace {
+
+class Clocks {
+ public:
+  Clocks(const Scene& scene, const Payload& payload, const Group& group, Timeline& timeline)
+      : payload_(payload), group_(group), timeline_(timeline), now_(group.size()) {
+    for (int level = 0; level < std::ssize(group.topology.levels); ++level)
+      wires_.push_back(group.wire(level));
+    for (int rank = 0; rank < group.size(); ++rank) {
+      const auto is_remote = [&](const Operand& operand) {
+        return operand.place == Place::peer && host_of(operand.index) != host_of(rank);
+      };
+      if (std::ranges::any_of(scene.plans[rank].operands, is_remote)) ++sharers_[host_of(rank)];
+    }
+  }
+
+  // A frame's token is the time at which it has arrived.
+  void act(const Cue& cue, const std::vector<double>& received, std::vector<double>& sent) {
+    const double widening =
+        static_cast<double>(payload_.accumulator_bytes) / static_cast<double>(payload_.element_bytes);
+    const auto bytes = static_cast<double>(cue.slice.count * payload_.element_bytes);
+    double& now = now_[cue.rank];
+    for (const double arrival : received) now = std::max(now, arrival);
+    const double start = now;
+    now += bytes * work_per_byte(cue.plan, cue.step, widening, group_.platform);
+    for (const auto& operands : {cue.plan.sources(cue.step), cue.plan.sinks(cue.step)}) {
+      for (const Operand& operand : operands) {
+        if (operand.place != Place::peer) continue;
+        const Wire& wire = wires_[group_.topology.meeting_level(cue.rank, operand.index)];
+        now += wire.overhead * static_cast<double>(timeline_.coarsening) + bytes * wire.work_per_byte;
+      }
+    }
+    const auto kind = cue.step.source_count > 1 ? Timeline::Span::Kind::reduce : Timeline::Span::Kind::copy;
+    timeline_.spans.push_back({cue.rank, kind, cue.slice.block, cue.rank, 0, start, now});
+    for (const Operand& sink : cue.plan.sinks(cue.step)) {
+      if (sink.place == Place::peer)
+        sent.push_back(transmit(cue, sink.index, sink.partial ? bytes * widening : bytes));
+    }
+  }
+
+ private:
+  // Ranks are not rehearsed in order of time, so those that share a port each get a fixed part of it.
+  double transmit(const Cue& cue, int peer, double bytes) {
+    const int level = group_.topology.meeting_level(cue.rank, peer);
+    const Wire& wire = wires_[level];
+    double& free =
+        ports_[{cue.rank, level > group_.topology.host_level(), wire.owner == Wire::Owner::pair ? peer : -1}];
+    const double start = std::max(free, now_[cue.rank]);
+    free = start +
+           bytes * (wire.owner == Wire::Owner::host ? sharers_.at(host_of(cue.rank)) : 1) / wire.bandwidth;
+    timeline_.spans.push_back(
+        {cue.rank, Timeline::Span::Kind::wire, cue.slice.block, peer, level, start, free + wire.latency});
+    return free + wire.latency;
+  }
+
+  [[nodiscard]] int host_of(int rank) const {
+    return group_.topology.levels[group_.topology.host_level()].group_of[rank];
+  }
+
+  const Payload& payload_;
+  const Group& group_;
+  Timeline& timeline_;
+  std::vector<Wire> wires_;
+  std::vector<double> now_;
+  std::map<std::tuple<int, bool, int>, double> ports_;
+  /// By host, the ranks that talk to other hosts.
+  std::map<int, int> sharers_;
+};
+
+}  // namespace
+
+Timeline simulate(const Recipe& recipe, Pattern pattern, const Payload& payload, const Group& group) {
+  if (group.size() > Timeline::most_ranks) {
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("a timeline has at most {} ranks, and this one has {}", Timeline::most_ranks,
+                            group.size()));
+  }
+  Role role{pattern, 0, group.size(), 0, group.window()};
+  const Plan sample = make_plan(recipe, group.topology, role);
+  Scene scene{pattern, 0, make_schedule(sample.layout, pattern, payload, group), {}};
+
+  Timeline timeline;
+  constexpr std::size_t most_steps = 8'000;
+  Schedule& schedule = scene.schedule;
+  const std::size_t most_turns =
+      std::max<std::size_t>(most_steps / (sample.steps.size() * group.size() + 1), 1);
+  timeline.coarsening = (schedule.turns + most_turns - 1) / most_turns;
+  schedule.chunk *= timeline.coarsening;
+  schedule.turns = (schedule.turns + timeline.coarsening - 1) / timeline.coarsening;
+  role.pipelined = schedule.turns > 1;
+  for (; role.rank < role.size; ++role.rank) scene.plans.push_back(make_plan(recipe, group.topology, role));
+
+  Clocks clocks(scene, payload, group, timeline);
+  Rehearsal<double>({&scene, 1}, group.window())
+      .run([&](const Cue& cue, const std::vector<double>& received, std::vector<double>& sent) {
+        clocks.act(cue, received, sent);
+      });
+  return timeline;
+}
+
+}  // namespace troupe

@@ -1,0 +1,126 @@
+// The ways into a job.
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <future>
+#include <numeric>
+
+#include "api/member.hpp"
+#include "messages/wire.hpp"
+#include "platform/rank_table.hpp"
+#include "platform/system.hpp"
+
+namespace troupe {
+namespace {
+
+Settings apply_settings(const JoinOptions& options) {
+  Settings settings = read_settings(options);
+  set_log_level(settings.log_level);
+  return settings;
+}
+
+// Only rank 0's counts, but every rank checks its own, so that a slip stops them all at once.
+Policy checked_policy(const Settings& settings) {
+  Policy policy = read_policy();
+  Preferences::of(policy, settings.strict, "");
+  return policy;
+}
+
+Communicator join(Ticket ticket, const Settings& settings, const Policy& policy) {
+  if (ticket.placement.rank == 0) ticket.policy = encode(policy);
+  std::vector<int> everyone(ticket.placement.size);
+  std::iota(everyone.begin(), everyone.end(), 0);
+  return with_own_errors([&] {
+    return detail::Member::join(std::make_shared<Engine>(ticket, settings), first_communicator,
+                                ticket.placement.rank, std::move(everyone));
+  });
+}
+
+Communicator accept(const Invitation& invitation, int rank, int size, const Settings& settings,
+                    const Policy& policy) {
+  return join({{rank, size, {invitation.local_name, invitation.hosts, invitation.port}}, invitation.key},
+              settings, policy);
+}
+
+void check_range(std::string_view argument, int value, int least, int most) {
+  if (value >= least && value <= most) return;
+  throw Error(ErrorCode::invalid_argument,
+              fmt::format("{} is {}, but must be from {} to {}", argument, value, least, most));
+}
+
+RankTable read_table(const std::string& path, int rank) {
+  RankTable table = read_rank_table(path);
+  if (rank != 0) return table;
+  for (const std::string& warning : table.warnings) log(LogLevel::warn, warning);
+  return table;
+}
+
+RootAddress root_of(const RankTable& table, const std::string& path) {
+  if (const auto given = process_environment("TROUPE_ROOT")) return parse_root(*given);
+  if (table.topology.hosts() == 1) {
+    const std::size_t file = std::hash<std::string>()(std::filesystem::canonical(path));
+    return {fmt::format("troupe-{}-table-{:x}", geteuid(), file), {}, 0};
+  }
+  if (table.root_host.empty()) {
+    throw Error(
+        ErrorCode::invalid_argument,
+        fmt::format("rank table {}: it gives no address for rank 0. Add a host_ip, or set TROUPE_ROOT",
+                    path));
+  }
+  return {"", {table.root_host}, table.root_port};
+}
+
+}  // namespace
+
+Communicator Communicator::from_env(const JoinOptions& options) {
+  const Settings settings = apply_settings(options);
+  const Placement placement = read_placement();
+  Policy policy = checked_policy(settings);
+  if (const auto path = process_environment("TROUPE_RANK_TABLE")) {
+    policy.topology = read_table(*path, placement.rank).topology;
+    if (policy.topology->ranks() != placement.size) {
+      throw Error(ErrorCode::invalid_argument,
+                  fmt::format("rank table {}: it has {} ranks, but the job has {}", *path,
+                              policy.topology->ranks(), placement.size));
+    }
+  }
+  return join({placement, ""}, settings, policy);
+}
+
+Communicator Communicator::from_rank_table(const std::string& path, int rank, const JoinOptions& options) {
+  const Settings settings = apply_settings(options);
+  Policy policy = checked_policy(settings);
+  const RankTable table = read_table(path, rank);
+  const int size = table.topology.ranks();
+  check_range("from_rank_table: rank", rank, 0, size - 1);
+  policy.topology = table.topology;
+  return join({{rank, size, with_own_errors([&] { return root_of(table, path); })}, ""}, settings, policy);
+}
+
+Communicator Communicator::from_root_info(const RootInfo& root, int rank, int size,
+                                          const JoinOptions& options) {
+  check_range("from_root_info: size", size, 1, most_ranks);
+  check_range("from_root_info: rank", rank, 0, size - 1);
+  const Settings settings = apply_settings(options);
+  return accept(decode_invitation(root.text()), rank, size, settings, checked_policy(settings));
+}
+
+std::vector<Communicator> Communicator::in_process(int size, const JoinOptions& options) {
+  constexpr int most_threads = 1024;
+  check_range("in_process: size", size, 1, most_threads);
+  const Settings settings = apply_settings(options);
+  const Policy policy = checked_policy(settings);
+  const Invitation invitation = invite({}, settings);
+  std::vector<std::future<Communicator>> joining;
+  joining.reserve(size);
+  for (int rank = 0; rank < size; ++rank) {
+    joining.push_back(std::async(std::launch::async, accept, invitation, rank, size, settings, policy));
+  }
+  std::vector<Communicator> ranks;
+  ranks.reserve(size);
+  for (std::future<Communicator>& joined : joining) ranks.push_back(joined.get());
+  return ranks;
+}
+
+}  // namespace troupe

@@ -1,0 +1,120 @@
+// troupe plan
+#include <fmt/core.h>
+
+#include <fstream>
+#include <memory>
+
+#include "cli/machine_options.hpp"
+#include "cli/plan/explanation.hpp"
+#include "cli/plan/svg.hpp"
+#include "cli/values.hpp"
+#include "platform/rank_table.hpp"
+#include "platform/system.hpp"
+
+namespace troupe::cli {
+namespace {
+
+struct Request {
+  Pattern pattern = Pattern::barrier;
+  std::optional<std::size_t> bytes;
+  DataType type = DataType::fp32;
+  std::optional<std::string> shape;
+  std::optional<std::string> rank_table;
+  std::optional<Fabric> fabric;
+  Wiring wiring;
+  MachineOptions machine;
+  std::optional<std::string> engine;
+  std::optional<std::string> algorithm;
+  bool strict = false;
+  bool json = false;
+  std::optional<std::string> svg;
+};
+
+std::vector<Option> options_for(Request& request) {
+  using Text = const std::string&;
+  std::vector<Option> options{
+      {"OP", "NAME", "A collective such as all_reduce",
+       [&](Text text) { request.pattern = find_pattern(text); }, true},
+      {"--bytes", "SIZE", "Size of the call's largest buffer",
+       [&](Text text) { request.bytes = parse_size("--bytes", text); }},
+      {"-d,--datatype", "TYPE", "Element type (fp32)",
+       [&](Text text) { request.type = parse_enum("-d", text, DataType::fp64); }},
+      {"--shape", "SHAPE", "8, 4x8 (hosts x ranks), 2x4x8 (pods too), or 4+2+3 (unequal hosts)",
+       [&](Text text) { request.shape = text; }},
+      {"--rank-table", "FILE", "An HCCL rank table, instead of a shape",
+       [&](Text text) { request.rank_table = text; }},
+      {"--fabric", "NAME", "How a host's ranks are wired: mesh, clos or mesh-clos (mesh)",
+       [&](Text text) { request.fabric = parse_enum("--fabric", text, Fabric::mesh_clos); }},
+      {"--two-die", "", "The mesh spans two dies", [&](Text) { request.wiring.two_die = true; }},
+      {"--fully-meshed", "", "Every pair in the mesh-clos has a direct link",
+       [&](Text) { request.wiring.fully_meshed = true; }},
+      {"--pcie-mixed", "", "Some links of the mesh-clos are PCIe",
+       [&](Text) { request.wiring.pcie_mixed = true; }},
+      {"--engine", "NAME", "host, ccu_ms, ccu_sched, aicpu, aiv or dpu (host)",
+       [&](Text text) { request.engine = text; }},
+      {"--algorithm", "NAME", "Force an algorithm, such as ring or sequence(mesh_two_shot,nhr)",
+       [&](Text text) { request.algorithm = text; }},
+      {"--strict", "", "Reduce in rank order", [&](Text) { request.strict = true; }},
+      {"--json", "", "Print one JSON document", [&](Text) { request.json = true; }},
+      {"--svg", "FILE", "Draw the steps on a timeline", [&](Text text) { request.svg = text; }},
+  };
+  for (Option& option : request.machine.options()) options.push_back(std::move(option));
+  return options;
+}
+
+Topology topology_of(const Request& request) {
+  if (request.shape.has_value() == request.rank_table.has_value())
+    refuse("give either --shape or --rank-table");
+  const RankTable table = request.shape ? RankTable{Topology::of_shape(*request.shape), {}, 0, {}}
+                                        : read_rank_table(*request.rank_table);
+  for (const std::string& warning : table.warnings) fmt::print(stderr, "troupe: warning: {}\n", warning);
+  Wiring wiring = request.wiring;
+  wiring.fabric = request.fabric.value_or(table.topology.wiring.fabric);
+  if ((wiring.fully_meshed || wiring.pcie_mixed) && wiring.fabric != Fabric::mesh_clos) {
+    refuse("--fully-meshed and --pcie-mixed describe a mesh-clos, so they need --fabric mesh-clos");
+  }
+  if (wiring.two_die && wiring.fabric == Fabric::clos)
+    refuse("--two-die describes a mesh, and the fabric is clos");
+  return table.topology.wired(wiring);
+}
+
+void write_file(const std::string& path, const std::string& text) {
+  std::ofstream file(path);
+  file << text;
+  file.close();
+  if (const int cause = errno; !file) throw system_failure("write " + path, cause);
+}
+
+int plan(const Request& request) {
+  if (!request.bytes && request.pattern != Pattern::barrier) refuse("--bytes is required");
+  Policy policy = request.machine.policy();
+  policy.engine = request.engine.value_or(policy.engine);
+  Group group{.topology = topology_of(request), .platform = policy.platform, .strict = request.strict};
+  group.preferences = Preferences::of(policy, group.strict, group.job());
+  if (request.algorithm) {
+    group.preferences.forced.insert_or_assign(request.pattern,
+                                              find_recipe(*request.algorithm, request.pattern, group.strict));
+  }
+
+  const Explanation explanation = explain(group, request.pattern, request.bytes.value_or(0), request.type);
+  if (request.svg) {
+    const Timeline timeline =
+        simulate(explanation.decision.recipe, request.pattern, explanation.payload, group);
+    write_file(*request.svg, draw(timeline, group.topology,
+                                  explanation.title() + ": " + explanation.decision.recipe.name()));
+  }
+  request.json ? print_json(explanation) : print_text(explanation);
+  return 0;
+}
+
+}  // namespace
+
+Command plan_command() {
+  const auto request = std::make_shared<Request>();
+  return {.name = "plan",
+          .summary = "Show which algorithm a cluster would run, and why",
+          .options = options_for(*request),
+          .run = [request](const Invocation&) { return plan(*request); }};
+}
+
+}  // namespace troupe::cli

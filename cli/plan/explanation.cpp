@@ -1,0 +1,121 @@
+#include "cli/plan/explanation.hpp"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "algorithms/planner.hpp"
+#include "cli/output.hpp"
+
+namespace troupe::cli {
+namespace {
+
+std::string counted(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string why_not(const Candidate& other, const Explanation& explanation) {
+  if (other.recipe == explanation.decision.recipe) return {};
+  const double ratio = other.seconds / explanation.seconds;
+  constexpr double noticeable = 1.005;
+  if (ratio > noticeable) return fmt::format("{:.2f} times as slow", ratio);
+  if (ratio * noticeable < 1)
+    return fmt::format("cheaper, but the selector \"{}\" comes first",
+                       explanation.decision.deciding.selector);
+  return "no faster";
+}
+
+std::size_t chunk_bytes(const Explanation& explanation) {
+  return std::min(explanation.schedule.chunk, explanation.payload.count) * explanation.payload.element_bytes;
+}
+
+}  // namespace
+
+std::string Explanation::title() const {
+  const std::string size =
+      pattern == Pattern::barrier ? "" : " of " + format_quantity(static_cast<double>(bytes), Unit::bytes);
+  return fmt::format("{}{} on {} ({}, {}; {})", name_of(pattern), size, counted(group.size(), "rank"),
+                     group.topology.shape(), name_of(group.topology.wiring.fabric), group.platform.name);
+}
+
+Explanation explain(const Group& group, Pattern pattern, std::size_t bytes, DataType type) {
+  Chooser chooser(group);
+  const Payload payload = Payload::of_bytes(pattern, bytes, type, group.size());
+  const Decision decision = chooser.choose(pattern, payload);
+  const Plan plan = make_plan(decision.recipe, group.topology, {pattern, 0, group.size(), 0, group.window()});
+  Explanation explanation{group,    pattern,
+                          bytes,    payload,
+                          decision, chooser.predict(decision.recipe, pattern, payload),
+                          plan,     make_schedule(plan.layout, pattern, payload, group),
+                          {}};
+  for (const Candidate& candidate : chooser.candidates(pattern, payload)) {
+    explanation.alternatives.push_back(
+        {candidate.recipe.name(), candidate.seconds, why_not(candidate, explanation)});
+  }
+  for (const Algorithm* algorithm : algorithms()) {
+    const std::string_view misfit = Recipe(*algorithm).misfit(pattern, group.strict);
+    if (!misfit.empty())
+      explanation.alternatives.push_back({std::string(algorithm->name), std::nullopt, std::string(misfit)});
+  }
+  return explanation;
+}
+
+void print_text(const Explanation& explanation) {
+  const auto row = [](std::string_view key, std::string_view value) {
+    print_line(fmt::format("  {:<11}{}", key, value));
+  };
+  const Decision& decision = explanation.decision;
+  print_line(explanation.title());
+  row("algorithm", decision.recipe.name());
+  if (!decision.upstream_name.empty()) row("upstream", decision.upstream_name);
+  row("predicted", format_quantity(explanation.seconds, Unit::seconds) + " (modelled, not measured)");
+  row("steps", fmt::format("{} on {}, in {} of {}", counted(explanation.plan.hop_levels.size(), "hop"),
+                           counted(explanation.plan.layout.blocks, "block"),
+                           counted(explanation.schedule.turns * explanation.plan.layout.parts, "chunk"),
+                           format_quantity(static_cast<double>(chunk_bytes(explanation)), Unit::bytes)));
+  for (const auto& [selector, reason] : decision.passed)
+    row("passed", fmt::format("{}: {}", selector, reason));
+  row("chosen by", fmt::format("{}: {}", decision.deciding.selector, decision.deciding.reason));
+
+  print_line(fmt::format("\n  {:<44}{:>11}  passed over because", "candidate", "predicted"));
+  for (const auto& [algorithm, seconds, reason] : explanation.alternatives) {
+    print_line(fmt::format("{} {:<44}{:>11}{}", reason.empty() ? '*' : ' ', algorithm,
+                           seconds ? format_quantity(*seconds, Unit::seconds) : "-",
+                           reason.empty() ? "" : "  " + reason));
+  }
+}
+
+void print_json(const Explanation& explanation) {
+  using Json = nlohmann::ordered_json;
+  const Group& group = explanation.group;
+  const Decision& decision = explanation.decision;
+  const Topology& topology = group.topology;
+  const bool has_pods = std::ssize(topology.levels) > topology.host_level() + 2;
+  Json document{{"collective", name_of(explanation.pattern)},
+                {"bytes", explanation.bytes},
+                {"ranks", group.size()},
+                {"hosts", topology.hosts()},
+                {"pods", has_pods ? topology.levels[topology.host_level() + 1].groups() : 1},
+                {"shape", topology.shape()},
+                {"fabric", name_of(topology.wiring.fabric)},
+                {"chip", group.platform.name},
+                {"engine", name_of(group.preferences.engine)},
+                {"algorithm", decision.recipe.name()}};
+  if (!decision.upstream_name.empty()) document["upstream_name"] = decision.upstream_name;
+  document.update({{"predicted_us", explanation.seconds * 1e6},
+                   {"hops", explanation.plan.hop_levels.size()},
+                   {"chunk_bytes", chunk_bytes(explanation)},
+                   {"selector", decision.deciding.selector},
+                   {"reason", decision.deciding.reason},
+                   {"passed", Json::array()}});
+  for (const auto& [selector, reason] : decision.passed)
+    document["passed"].push_back({{"selector", selector}, {"reason", reason}});
+  for (const auto& [algorithm, seconds, reason] : explanation.alternatives) {
+    document["candidates"].push_back({{"algorithm", algorithm},
+                                      {"predicted_us", seconds ? Json(*seconds * 1e6) : Json()},
+                                      {"reason", reason}});
+  }
+  print_line(document.dump(2, ' ', false, Json::error_handler_t::replace));
+}
+
+}  // namespace troupe::cli

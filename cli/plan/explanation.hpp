@@ -1,0 +1,40 @@
+// What `troupe plan` has to say about one call.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "algorithms/chooser.hpp"
+
+namespace troupe::cli {
+
+struct Explanation {
+  struct Alternative {
+    std::string algorithm;
+    /// Empty if it does not fit.
+    std::optional<double> seconds;
+    /// Why it was passed over; empty for the choice itself.
+    std::string reason;
+  };
+
+  /// Such as "all_reduce of 1 GiB on 32 ranks (4x8, mesh)".
+  [[nodiscard]] std::string title() const;
+
+  const Group& group;
+  Pattern pattern;
+  std::size_t bytes;
+  Payload payload;
+  Decision decision;
+  double seconds;
+  /// Rank 0's.
+  Plan plan;
+  Schedule schedule;
+  std::vector<Alternative> alternatives;
+};
+
+Explanation explain(const Group& group, Pattern pattern, std::size_t bytes, DataType type);
+
+void print_text(const Explanation& explanation);
+void print_json(const Explanation& explanation);
+
+}  // namespace troupe::cli

@@ -1,0 +1,123 @@
+// troupe tune
+#include <fmt/core.h>
+
+#include <memory>
+
+#include "algorithms/pattern.hpp"
+#include "cli/bench/measure.hpp"
+#include "cli/bench/workload.hpp"
+#include "cli/command.hpp"
+#include "cli/job/job.hpp"
+#include "cli/output.hpp"
+#include "cli/values.hpp"
+#include "platform/launcher.hpp"
+#include "platform/tuning.hpp"
+
+namespace troupe::cli {
+namespace {
+
+struct Request {
+  std::vector<Pattern> patterns{all_patterns.begin(), all_patterns.end()};
+  Trial trial;
+  std::string path = tuning_path();
+  bool strict = false;
+};
+
+std::vector<Option> options_for(Request& request) {
+  using Text = const std::string&;
+  Trial& trial = request.trial;
+  return {
+      {"OP", "NAME", "One collective (all of them)",
+       [&](Text text) { request.patterns = {find_pattern(text)}; }},
+      {"-p,--ranks", "N", "Ranks to start on this host; ignored inside a job",
+       [&](Text text) { trial.local_ranks = parse_int("-p", text, 1, most_local_ranks); }},
+      {"-b,--minbytes", "SIZE", "First size (64)",
+       [&](Text text) { trial.sizes.least = parse_size("-b", text); }},
+      {"-e,--maxbytes", "SIZE", "Last size (16M)",
+       [&](Text text) { trial.sizes.most = parse_size("-e", text); }},
+      {"-f,--stepfactor", "FACTOR", "From one size to the next (4)",
+       [&](Text text) { trial.sizes.factor = parse_above("-f", text, 1); }},
+      {"-n,--iters", "N", "Timed calls for each candidate (20)",
+       [&](Text text) { trial.rounds = parse_int("-n", text, 1, 1'000'000); }},
+      {"--strict", "", "Tune a strict communicator", [&](Text) { request.strict = true; }},
+      {"--output", "FILE", "The tuning file (the one that jobs read)",
+       [&](Text text) { request.path = text; }},
+  };
+}
+
+// Every rank sees the same figures, and so finds the same winner.
+Tuned race(Communicator& world, Trial trial, std::size_t count) {
+  const std::size_t bytes = count * size_of(trial.type);
+  const Choice choice = world.choice(trial.operation->name(), bytes);
+  // The model is not so far out that these could win, and they would take most of the time.
+  constexpr double hopeless = 5;
+  // A rival must beat the model's choice by more than the noise.
+  constexpr double margin = 0.97;
+  const Estimate& favourite = choice.candidates.front();
+  double favourite_time = 0;
+  Row best;
+  for (const Estimate& candidate : choice.candidates) {
+    if (candidate.time > hopeless * favourite.time) break;
+    trial.algorithm = candidate.algorithm;
+    const Row row = measure_count(world, trial, count);
+    if (row.wrong) throw Error(ErrorCode::internal, candidate.algorithm + " gave a wrong result");
+    if (&candidate == &favourite) favourite_time = row.microseconds;
+    if (&candidate == &favourite || row.microseconds < std::min(best.microseconds, margin * favourite_time))
+      best = row;
+  }
+  if (world.rank() == 0) {
+    print_line(fmt::format("{:<15}{:>10}  {:<42}{:>11.2f}  {:<42}{:>11.2f}", trial.operation->name(), bytes,
+                           best.algorithm, best.microseconds, favourite.algorithm, favourite_time));
+  }
+  return {choice.job, std::string(trial.operation->name()), bytes, best.algorithm};
+}
+
+void tune_job(Request request) {
+  Communicator world = Communicator::from_env({.strict = request.strict});
+  if (world.rank() == 0) {
+    add_tuning(request.path, {});  // a file that cannot be written shows now, not after the measurements
+    print_line(fmt::format("{:<15}{:>10}  {:<42}{:>11}  {:<42}{:>11}", "# collective", "size (B)", "fastest",
+                           "time (us)", "the cost model's choice", "time (us)"));
+  }
+  std::vector<Tuned> results;
+  for (const Pattern pattern : request.patterns) {
+    request.trial.operation = &find_operation(name_of(pattern));
+    for (const std::size_t count : counts_for(request.trial, world.size()))
+      results.push_back(race(world, request.trial, count));
+  }
+  world.close();
+  if (world.rank() != 0) return;
+  add_tuning(request.path, results);
+  print_line(fmt::format("# Wrote {} for: {}", request.path, results.front().job));
+}
+
+int tune(Request request, const Invocation& invocation) {
+  Trial& trial = request.trial;
+  trial.sizes.most =
+      trial.sizes.most.value_or(std::max<std::size_t>(16U << 20, trial.sizes.least.value_or(0)));
+  trial.sizes.least = trial.sizes.least.value_or(std::min<std::size_t>(64, *trial.sizes.most));
+  trial.sizes.factor = trial.sizes.factor.value_or(4);
+  trial.warm_up_rounds = std::max(trial.rounds / 2, 1);
+  trial.operation = &find_operation("barrier");
+  const int job_size = read_placement().size;
+  validate(trial, job_size);
+  if (request.path.empty())
+    refuse("there is no tuning file to write: give --output, or set TROUPE_TUNING to a path");
+  if (job_size == 1 && trial.local_ranks == 1)
+    refuse("one rank has nothing to tune: give -p, or start this under a launcher");
+  if (job_size == 1) return run_self(invocation.arguments, trial.local_ranks);
+  tune_job(std::move(request));
+  return 0;
+}
+
+}  // namespace
+
+Command tune_command() {
+  const auto request = std::make_shared<Request>();
+  return {.name = "tune",
+          .summary = "Measure the candidate algorithms on a real job, and record the fastest for later runs",
+          .options = options_for(*request),
+          .run = [request](const Invocation& invocation) { return tune(*request, invocation); }};
+}
+
+}  // namespace troupe::cli

@@ -1,0 +1,53 @@
+// Reads the JSON files that people write. Every refusal names the file, the place in it and the cause.
+#pragma once
+
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "platform/quantity.hpp"
+
+namespace troupe {
+
+/// A value in a document, which it keeps alive.
+class Node {
+ public:
+  /// `kind` is what the file should be, such as "rank table". Comments are allowed.
+  static Node read(std::string_view kind, const std::string& path);
+  static Node parse(std::string source, std::string_view text);
+
+  /// Empty if the key is missing or null.
+  [[nodiscard]] std::optional<Node> find(std::string_view key) const;
+  [[nodiscard]] Node at(std::string_view key) const;
+  [[nodiscard]] std::vector<Node> items() const;
+  [[nodiscard]] std::vector<std::pair<std::string, Node>> fields() const;
+
+  // A number may be written as a string, and a string as a number.
+  [[nodiscard]] std::string text() const;
+  [[nodiscard]] int integer(int least, int most) const;
+  [[nodiscard]] double quantity(Unit unit) const;
+
+  /// `what`, after the file and the place.
+  [[nodiscard]] std::string remark(std::string_view what) const;
+  [[noreturn]] void refuse(std::string_view why) const { throw_refusal(remark(why)); }
+  [[nodiscard]] const std::string& place() const { return place_; }
+
+ private:
+  struct Document;
+
+  Node(std::shared_ptr<const Document> document, const nlohmann::json& value, std::string place)
+      : document_(std::move(document)), value_(&value), place_(std::move(place)) {}
+
+  [[noreturn]] static void throw_refusal(const std::string& message);
+  void require(bool holds, std::string_view kind) const;
+
+  std::shared_ptr<const Document> document_;
+  const nlohmann::json* value_;
+  std::string place_;
+};
+
+}  // namespace troupe

@@ -1,0 +1,29 @@
+// Numbers with units, as people write and read them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace troupe {
+
+enum class Unit : std::uint8_t {
+  none,
+  bytes,    // "64M", "64m", "64MB" and "64MiB" are all 64 * 2^20
+  rate,     // bytes a second: "12.5GB/s" and "100Gbit" are both 12.5 * 10^9
+  seconds,  // "30us"
+};
+
+/// Empty unless it is a finite number, not negative, with no unit or one of this kind.
+std::optional<double> parse_quantity(std::string_view text, Unit unit);
+
+std::string format_quantity(double value, Unit unit);
+
+/// Completes "must be ...".
+std::string_view example_of(Unit unit);
+
+/// Lower case, without dashes, underscores and blanks: the form in which names are compared.
+std::string simplified(std::string_view text);
+
+}  // namespace troupe

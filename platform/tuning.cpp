@@ -1,0 +1,74 @@
+#include "platform/tuning.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "platform/document.hpp"
+#include "platform/system.hpp"
+
+namespace troupe {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int format_version = 1;
+
+}  // namespace
+
+std::string tuning_path(const Environment& environment) {
+  if (const auto path = environment("TROUPE_TUNING")) return *path == "off" ? "" : *path;
+  if (const auto folder = environment("XDG_CONFIG_HOME")) return *folder + "/troupe/tuning.json";
+  const auto home = environment("HOME");
+  return home ? *home + "/.config/troupe/tuning.json" : "";
+}
+
+std::vector<Tuned> read_tuning(const std::string& path) {
+  if (std::error_code unreadable; !fs::exists(path, unreadable)) return {};
+  const Node file = Node::read("tuning file", path);
+  if (const Node version = file.at("version"); version.integer(0, 1 << 20) != format_version) {
+    version.refuse("this release reads version 1");
+  }
+  std::vector<Tuned> entries;
+  for (const Node& entry : file.at("fastest").items()) {
+    entries.push_back({entry.at("job").text(), entry.at("collective").text(),
+                       static_cast<std::size_t>(entry.at("bytes").quantity(Unit::bytes)),
+                       entry.at("algorithm").text()});
+  }
+  return entries;
+}
+
+void add_tuning(const std::string& path, const std::vector<Tuned>& measured) {
+  const fs::path target = fs::weakly_canonical(fs::absolute(path));
+  fs::create_directories(target.parent_path());
+  // Two jobs that tune at once take turns, and one that starts meanwhile reads a whole file.
+  const Descriptor folder(
+      checked(open(target.parent_path().c_str(), O_RDONLY | O_CLOEXEC), "open the folder of " + path));
+  flock(folder.get(), LOCK_EX);
+
+  std::vector<Tuned> entries = read_tuning(path);
+  std::erase_if(entries, [&](const Tuned& old) {
+    return std::ranges::any_of(measured, [&](const Tuned& fresh) {
+      return fresh.job == old.job && fresh.collective == old.collective;
+    });
+  });
+  entries.insert(entries.end(), measured.begin(), measured.end());
+  nlohmann::ordered_json file{{"version", format_version}, {"fastest", nlohmann::ordered_json::array()}};
+  for (const auto& [job, collective, bytes, algorithm] : entries) {
+    file["fastest"].push_back(
+        {{"job", job}, {"collective", collective}, {"bytes", bytes}, {"algorithm", algorithm}});
+  }
+
+  const std::string draft = target.string() + ".new";
+  std::ofstream out(draft);
+  out << file.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) << '\n';
+  out.close();
+  if (const int cause = errno; !out) throw system_failure("write " + draft, cause);
+  fs::rename(draft, target);
+}
+
+}  // namespace troupe

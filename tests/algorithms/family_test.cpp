@@ -1,0 +1,237 @@
+// Every algorithm and hierarchy, through the verifier; and the schedules that the algorithms are known by.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <random>
+#include <set>
+
+#include "algorithms/planner.hpp"
+#include "algorithms/verifier.hpp"
+
+namespace troupe {
+namespace {
+
+struct Trial {
+  Recipe recipe;
+  Pattern pattern;
+  int root;
+  /// Of each step; 0 for a call so small that most blocks are empty.
+  std::size_t turns;
+};
+
+Scene scene_of(const Trial& trial, const Topology& topology, int depth) {
+  const Role role{trial.pattern, 0, topology.ranks(), trial.root, depth};
+  const Layout layout = make_plan(trial.recipe, topology, role).layout;
+  const std::size_t per_turn = layout.parts * (has_one_vector(trial.pattern) ? layout.blocks : 1);
+  // Several turns fall a chunk short, so that the last block is ragged.
+  const std::size_t chunks = trial.turns == 0 ? 1 : trial.turns * per_turn - (trial.turns > 1 ? 1 : 0);
+  return make_scene(trial.recipe, topology, role, chunks);
+}
+
+testing::AssertionResult sound(const std::vector<Trial>& trials, const Topology& topology, int depth) {
+  std::vector<Scene> scenes;
+  std::string names;
+  bool strict = true;
+  for (const Trial& trial : trials) {
+    scenes.push_back(scene_of(trial, topology, depth));
+    names += trial.recipe.name() + " from root " + std::to_string(trial.root) + ", ";
+    strict = strict && trial.recipe.misfit(trial.pattern, true).empty();
+  }
+  const std::string flaw = find_flaw(scenes, depth, strict);
+  if (flaw.empty()) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << names << "shape " << topology.shape() << ", depth " << depth << ": "
+                                     << flaw;
+}
+
+template <class List>
+auto pick(std::mt19937& random, const List& list) {
+  return list[random() % list.size()];
+}
+
+// Unequal groups on each level, with the ranks dealt out at random.
+Topology random_topology(std::mt19937& random, int ranks, int widest_host) {
+  std::vector<Level> levels{{Reach::numa, {}}, {Reach::host, {}}, {Reach::pod, {}}};
+  const int pods = 1 + static_cast<int>(random() % 3);
+  for (int host = 0; std::ssize(levels[0].group_of) < ranks; ++host) {
+    const int pod = static_cast<int>(random() % pods);
+    for (auto left = 1 + random() % widest_host; left > 0 && std::ssize(levels[0].group_of) < ranks; --left) {
+      levels[0].group_of.push_back(static_cast<int>(random() % 2));
+      levels[1].group_of.push_back(host);
+      levels[2].group_of.push_back(pod);
+    }
+  }
+  const auto order = random();
+  for (Level& level : levels) std::ranges::shuffle(level.group_of, std::mt19937(order));
+  if (random() % 2 == 0) levels.erase(levels.begin());
+  return Topology::nest(std::move(levels));
+}
+
+Trial random_hierarchy(std::mt19937& random, int ranks) {
+  while (true) {
+    const Combinator combinator = pick(random, std::array{Combinator::sequence, Combinator::parallel});
+    std::vector<const Algorithm*> parts(combinator == Combinator::sequence ? 2 + random() % 3 : 2);
+    for (const Algorithm*& part : parts) part = pick(random, algorithms());
+    const Trial trial{
+        {combinator, parts}, pick(random, all_patterns), static_cast<int>(random() % ranks), random() % 4};
+    if (trial.recipe.misfit(trial.pattern, false).empty()) return trial;
+  }
+}
+
+class EachAlgorithm : public testing::TestWithParam<std::string> {};
+
+TEST_P(EachAlgorithm, IsSoundFromOneRankTo64) {
+  const Recipe recipe = Recipe::parse(GetParam()).value();
+  int verified = 0;
+  for (const Pattern pattern : all_patterns) {
+    if (!recipe.misfit(pattern, false).empty()) continue;
+    for (int ranks = 1; ranks <= 64; ++ranks, ++verified) {
+      const Topology host = Topology::of_shape(std::to_string(ranks));
+      const int root = has_root(pattern) ? (ranks * 5 + 3) / 7 % ranks : 0;
+      ASSERT_TRUE(sound({{recipe, pattern, root, 3}, {recipe, pattern, 0, ranks % 2U}}, host, 1));
+      ASSERT_TRUE(sound({{recipe, pattern, root, ranks <= 12 ? 11U : 2U}}, host, 2 + ranks % 3));
+    }
+  }
+  EXPECT_GE(verified, 64);
+}
+
+std::vector<std::string> names() {
+  std::vector<std::string> names;
+  for (const Algorithm* algorithm : algorithms()) names.emplace_back(algorithm->name);
+  return names;
+}
+
+INSTANTIATE_TEST_SUITE_P(Family, EachAlgorithm, testing::ValuesIn(names()),
+                         [](const auto& each) { return each.param; });
+
+TEST(Hierarchies, EveryPairOfAlgorithmsCombines) {
+  const Topology uneven = Topology::of_shape("3+1+5+2+3");
+  int verified = 0;
+  for (const Algorithm* inner : algorithms()) {
+    for (const Algorithm* outer : algorithms()) {
+      for (const Combinator combinator : {Combinator::sequence, Combinator::parallel}) {
+        const Recipe recipe(combinator, {inner, outer});
+        for (const Pattern pattern : all_patterns) {
+          if (!recipe.misfit(pattern, false).empty()) continue;
+          ASSERT_TRUE(sound({{recipe, pattern, 7, 3}, {recipe, pattern, 0, 1}}, uneven, 1 + verified++ % 2));
+        }
+      }
+    }
+  }
+  // Twelve algorithms have trees, and all of those serve all_reduce.
+  EXPECT_GT(verified, 2 * 12 * 12);
+}
+
+TEST(Hierarchies, RandomOnesAreSoundBackToBack) {
+  std::mt19937 random(1);
+  for (int sample = 0; sample < 1500; ++sample) {
+    const int ranks = 1 + static_cast<int>(random() % 40);
+    const Topology topology = random_topology(random, ranks, 9);
+    const Trial first = random_hierarchy(random, ranks);
+    const Trial second = random_hierarchy(random, ranks);
+    ASSERT_TRUE(sound({first, second}, topology, pick(random, std::array{1, 1, 2, 4})))
+        << "sample " << sample;
+  }
+}
+
+TEST(Hierarchies, LargeUnevenOnesAreSound) {
+  std::mt19937 random(2);
+  for (const int ranks : {65, 100, 127, 130, 200, 256, 257, 300, 511, 700}) {
+    const Topology topology = random_topology(random, ranks, 16);
+    Trial trial = random_hierarchy(random, ranks);
+    trial.turns = ranks < 300 ? 2 : 1;
+    ASSERT_TRUE(sound({trial}, topology, 1));
+  }
+}
+
+TEST(Hierarchies, AThousandUnevenRanksAreSound) {
+  std::mt19937 random(3);
+  const Topology topology = random_topology(random, 1024, 16);
+  const auto named = [](const char* name) { return Recipe::parse(name).value(); };
+  EXPECT_TRUE(sound({{named("sequence(mesh_two_shot,nhr)"), Pattern::all_reduce, 0, 1}}, topology, 1));
+  EXPECT_TRUE(sound({{named("sequence(ring,double_binary_tree)"), Pattern::reduce, 1000, 3},
+                     {named("sequence(star,recursive_doubling)"), Pattern::all_reduce, 0, 3}},
+                    topology, 1));
+  EXPECT_TRUE(
+      sound({{named("parallel(mesh_one_shot,binomial_tree)"), Pattern::scatter, 77, 1}}, topology, 1));
+}
+
+using Sends = std::set<std::array<int, 3>>;  // hop, peer, block
+
+Sends sends_of(const Algorithm& algorithm, Pattern pattern, int rank, int ranks) {
+  const Plan plan =
+      make_plan(algorithm, Topology::of_shape(std::to_string(ranks)), {pattern, rank, ranks, 0, 4});
+  Sends sends;
+  for (const Step& step : plan.steps) {
+    for (const Operand& sink : plan.sinks(step)) {
+      if (sink.place == Place::peer) sends.insert({step.hop, sink.index, step.block});
+    }
+  }
+  return sends;
+}
+
+// The published schedules, which speak of ranks and steps where the planners speak of trees.
+TEST(Schedules, NhrAndNbSendWhatTheirDefinitionsSay) {
+  for (int p = 2; p <= 40; ++p) {
+    const int r = p / 3;
+    const int steps = family::ceil_log2(p);
+    const auto mod = [&](int index) { return (index % p + p) % p; };
+    std::array<Sends, 4> due;
+    for (int k = 0, d = 1; k < steps; ++k, d *= 2) {
+      for (int i = 0; i < (p - 1 + d) / (2 * d); ++i) {
+        due[0].insert({k, mod(r - d), mod(r - d - 2 * d * i)});
+        due[1].insert({steps - 1 - k, mod(r + d), mod(r - 2 * d * i)});
+        due[2].insert({k, mod(r + d), mod(r + d + 2 * d * i)});
+      }
+      for (int i = 0; i < std::min(d, p - d); ++i) due[3].insert({k, mod(r + d), mod(r - i)});
+    }
+    EXPECT_EQ(sends_of(family::nhr, Pattern::reduce_scatter, r, p), due[0]) << p;
+    EXPECT_EQ(sends_of(family::nhr, Pattern::all_gather, r, p), due[1]) << p;
+    EXPECT_EQ(sends_of(family::nb, Pattern::reduce_scatter, r, p), due[2]) << p;
+    EXPECT_EQ(sends_of(family::nb, Pattern::all_gather, r, p), due[3]) << p;
+  }
+}
+
+// The hops, and the vectors' worth that the busiest rank sends, as the manual gives them.
+TEST(Schedules, AllReducesHaveTheirDocumentedHopsAndBytes) {
+  const std::vector<std::tuple<const char*, std::size_t, double>> figures{{"mesh_one_shot", 1, 7},
+                                                                          {"mesh_two_shot", 2, 1.75},
+                                                                          {"ring", 14, 1.75},
+                                                                          {"double_ring", 14, 1.75},
+                                                                          {"recursive_doubling", 3, 3},
+                                                                          {"halving_doubling", 6, 1.75},
+                                                                          {"nhr", 6, 1.75},
+                                                                          {"nb", 6, 1.75},
+                                                                          {"binomial_tree", 6, 3},
+                                                                          {"double_binary_tree", 6, 2},
+                                                                          {"pairwise", 14, 1.75},
+                                                                          {"star", 2, 7}};
+  for (const auto& [name, hops, vectors] : figures) {
+    double most = 0;
+    for (int rank = 0; rank < 8; ++rank) {
+      const Plan plan = make_plan(Recipe::parse(name).value(), Topology::of_shape("8"),
+                                  {Pattern::all_reduce, rank, 8, 0, 4});
+      EXPECT_EQ(plan.hop_levels.size(), hops) << name;
+      double frames = 0;
+      for (const Step& step : plan.steps)
+        frames += static_cast<double>(std::ranges::count(plan.sinks(step), Place::peer, &Operand::place));
+      most = std::max(most, frames / plan.layout.blocks / plan.layout.parts);
+    }
+    EXPECT_EQ(most, vectors) << name;
+  }
+}
+
+TEST(Schedules, ParallelUsesBothLinkClassesAtEveryHop) {
+  const Topology topology = Topology::of_shape("2x2");
+  const Plan plan = make_plan(Recipe::parse("parallel(mesh_two_shot,nhr)").value(), topology,
+                              {Pattern::all_reduce, 0, 4, 0, 4});
+  std::vector<std::set<int>> levels(plan.hop_levels.size());
+  for (const Step& step : plan.steps) {
+    for (const Operand& sink : plan.sinks(step)) {
+      if (sink.place == Place::peer) levels.at(step.hop).insert(topology.meeting_level(0, sink.index));
+    }
+  }
+  EXPECT_EQ(levels, std::vector(4, std::set{0, 1}));
+}
+
+}  // namespace
+}  // namespace troupe

@@ -1,0 +1,144 @@
+// The verifier must reject plans that were broken on purpose.
+#include "algorithms/verifier.hpp"
+
+#include <gtest/gtest.h>
+
+#include <functional>
+
+namespace troupe {
+namespace {
+
+Scene scene_of(const char* name, Pattern pattern, int ranks, std::size_t chunks = 1, int window = 4) {
+  return make_scene(Recipe::parse(name).value(), Topology::of_shape(std::to_string(ranks)),
+                    {.pattern = pattern, .window = window}, chunks);
+}
+
+// An all-reduce of one block whose plans are written by hand.
+Scene handmade(int ranks, const std::function<void(int, Plan&)>& write) {
+  Scene scene = scene_of("star", Pattern::all_reduce, ranks);
+  for (int rank = 0; rank < ranks; ++rank) {
+    scene.plans[rank] = {};
+    scene.plans[rank].scratch_cells = 1;
+    write(rank, scene.plans[rank]);
+  }
+  return scene;
+}
+
+testing::AssertionResult rejected(const Scene& scene, const std::string& words, std::size_t depth = 4,
+                                  bool strict = false) {
+  const std::string flaw = find_flaw({&scene, 1}, depth, strict);
+  if (flaw.find(words) != std::string::npos) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << (flaw.empty() ? "it passed" : flaw);
+}
+
+Scene swap_then(std::initializer_list<Operand> first_sources, std::initializer_list<Operand> second_sources) {
+  return handmade(2, [&](int rank, Plan& plan) {
+    plan.add({}, {input}, {peer(1 - rank)});
+    plan.add({}, rank == 0 ? first_sources : second_sources, {output});
+  });
+}
+
+TEST(Verifier, PassesAHandmadeSwap) {
+  const Scene scene = swap_then({input, peer(1)}, {peer(0), input});
+  EXPECT_EQ(find_flaw({&scene, 1}, 1, true), "");
+}
+
+TEST(Verifier, FindsWrongContributions) {
+  EXPECT_TRUE(
+      rejected(swap_then({peer(1)}, {peer(0), input}), "rank 0 (block 0, chunk 0) lacks a contribution"));
+  EXPECT_TRUE(rejected(swap_then({input, peer(1)}, {peer(0), input, input}),
+                       "rank 1 (block 0, chunk 0) has a contribution too many"));
+  const Scene own_twice = handmade(2, [](int, Plan& plan) { plan.add({}, {input, input}, {output}); });
+  EXPECT_TRUE(rejected(own_twice, "has the wrong contributions"));
+}
+
+TEST(Verifier, FindsRanksThatReduceInDifferentOrders) {
+  EXPECT_TRUE(rejected(swap_then({input, peer(1)}, {input, peer(0)}), "in another order"));
+}
+
+TEST(Verifier, FindsThatARingIsNotStrict) {
+  EXPECT_TRUE(rejected(scene_of("ring", Pattern::all_reduce, 3, 3), "not a left fold", 4, true));
+}
+
+TEST(Verifier, FindsAValueThatIsRoundedTwice) {
+  Scene scene = scene_of("ring", Pattern::all_reduce, 3, 3);
+  for (Plan& plan : scene.plans) {
+    for (Operand& operand : plan.operands) operand.partial = false;
+  }
+  EXPECT_TRUE(rejected(scene, "already rounded"));
+}
+
+TEST(Verifier, FindsRanksThatWaitForEachOther) {
+  const Scene scene = handmade(2, [](int rank, Plan& plan) {
+    plan.add({}, {peer(1 - rank)}, {scratch(0)});
+    plan.add({}, {input}, {peer(1 - rank)});
+  });
+  EXPECT_TRUE(rejected(scene, "deadlock at depth 4: in all_reduce, rank 0 waits for a frame from rank 1"));
+}
+
+TEST(Verifier, FindsPlansThatNeedMoreCreditThanTheyHave) {
+  for (const char* name : {"mesh_one_shot", "mesh_two_shot", "halving_doubling"}) {
+    const Scene scene = scene_of(name, Pattern::all_reduce, 8, 40);
+    EXPECT_EQ(find_flaw({&scene, 1}, 4), "") << name;
+    EXPECT_TRUE(rejected(scene, "waits for credit", 1)) << name;
+  }
+}
+
+TEST(Verifier, FindsAStrayFrameAloneAndInTheNextCall) {
+  std::vector scenes(2, scene_of("star", Pattern::broadcast, 2));
+  scenes[0].plans[0].add({}, {input}, {peer(1)});
+  EXPECT_TRUE(rejected(scenes[0], "rank 1 never reads a frame from rank 0"));
+  EXPECT_NE(find_flaw(scenes, 1).find("meant for another step"), std::string::npos);
+}
+
+TEST(Verifier, FindsFramesReadOutOfOrder) {
+  Scene scene = scene_of("mesh_one_shot", Pattern::all_gather, 3);
+  std::swap(scene.plans[0].steps[1].block, scene.plans[0].steps[2].block);
+  EXPECT_TRUE(rejected(scene, "meant for another step"));
+}
+
+TEST(Verifier, FindsAWriteThatRacesAReadInPlace) {
+  Scene scene = scene_of("mesh_one_shot", Pattern::all_to_all, 2);
+  std::ranges::reverse(scene.plans[0].steps);
+  EXPECT_TRUE(rejected(scene, "in place, a write has raced over"));
+}
+
+TEST(Verifier, FindsScratchThatIsReusedTooSoon) {
+  Scene scene = scene_of("nhr", Pattern::all_reduce, 8, 40);
+  for (Operand& operand : scene.plans[3].operands) operand.cells = 1;
+  EXPECT_TRUE(rejected(scene, "reads what a write has raced over"));
+}
+
+TEST(Verifier, FindsBuffersThatARankDoesNotHave) {
+  Scene gather = scene_of("star", Pattern::gather, 2);
+  gather.plans[1].add({1}, {input}, {output});
+  EXPECT_TRUE(rejected(gather, "has no output"));
+  EXPECT_TRUE(
+      rejected(handmade(1, [](int, Plan& plan) { plan.add({}, {input}, {input}); }), "writes to the input"));
+  EXPECT_TRUE(
+      rejected(handmade(1, [](int, Plan& plan) { plan.add({}, {scratch(0)}, {output}); }), "never written"));
+  EXPECT_TRUE(rejected(handmade(1, [](int, Plan& plan) { plan.add({}, {input}, {scratch(1)}); }),
+                       "outside the scratch"));
+}
+
+TEST(Verifier, FindsABarrierThatLetsARankOutEarly) {
+  Scene scene = scene_of("dissemination", Pattern::barrier, 5);
+  for (Plan& plan : scene.plans) plan.steps.resize(4);
+  EXPECT_TRUE(rejected(scene, "rank 0 may leave the barrier before rank 1 enters it"));
+}
+
+TEST(Verifier, RejectsEveryPlanWithAStepLeftOut) {
+  for (const char* name : {"ring", "nb", "recursive_doubling", "double_binary_tree", "mesh_two_shot"}) {
+    const Scene whole = scene_of(name, Pattern::all_reduce, 5, 20);
+    for (std::size_t rank = 0; rank < whole.plans.size(); ++rank) {
+      for (std::ptrdiff_t step = 0; step < std::ssize(whole.plans[rank].steps); ++step) {
+        Scene broken = whole;
+        broken.plans[rank].steps.erase(broken.plans[rank].steps.begin() + step);
+        EXPECT_NE(find_flaw({&broken, 1}, 4), "") << name << ", rank " << rank << ", step " << step;
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace troupe

@@ -1,0 +1,97 @@
+#!/usr/bin/env bash
+source "$(dirname "$0")/support.sh"
+need jq
+
+plan_json() {
+  local filter=$1
+  shift
+  expect_status 0 troupe plan "$@" --json
+  jq -rc "$filter" out
+}
+
+test_json_has_the_choice() {
+  expect_equal "$(plan_json '[.ranks, .hosts, .algorithm, .upstream_name, .predicted_us > 0]' \
+    broadcast --bytes 64m --shape 4x8 --engine dpu)" \
+    '[32,4,"sequence(mesh_two_shot,nhr)","InsBroadcastSequenceMeshNhrDPU",true]'
+  expect_equal "$(plan_json '[has("upstream_name"), .algorithm == .candidates[0].algorithm, .pods]' \
+    all_reduce --bytes 64MiB --shape 2x4x8)" '[false,true,2]'
+}
+
+test_wiring_flags_reach_the_rules() {
+  local base=(broadcast --bytes 1M --shape 8 --engine ccu_ms)
+  expect_equal "$(plan_json .upstream_name "${base[@]}" --two-die)" InsBroadcastMesh1DTwoShot
+  expect_equal "$(plan_json .upstream_name "${base[@]}" --fabric clos)" InsBroadcastNHR
+  expect_equal "$(plan_json .upstream_name "${base[@]}" --fabric mesh-clos --fully-meshed)" CcuBroadcastMesh1D
+  expect_equal "$(plan_json .upstream_name "${base[@]}" --fabric mesh-clos --pcie-mixed)" \
+    InsBroadcastParallelMesh1DNHRPcie
+}
+
+test_text_says_why_others_were_passed_over() {
+  expect_status 0 troupe plan broadcast --bytes 1M --shape 8 --engine ccu_ms --fabric clos
+  expect_in out "ccu_ms has no match: it needs"
+  expect_in out "aicpu matches one level of clos"
+  expect_in out "times as slow"
+  expect_in out "it has no plan for this collective"
+}
+
+test_the_chip_changes_the_plan() {
+  local call=(all_reduce --bytes 768M --shape 8 --algorithm ring)
+  expect_equal "$(plan_json .chunk_bytes "${call[@]}" --chip Ascend910B)" $((96 * 1024))
+  expect_equal "$(plan_json .chunk_bytes "${call[@]}" --chip Ascend910)" $((128 * 1024))
+  expect_equal "$(plan_json .chunk_bytes "${call[@]}" --chip Ascend910 --set unified_buffer_bytes=64K)" $((32 * 1024))
+}
+
+test_reads_a_rank_table() {
+  echo '{"server_list": [{"server_id": "a", "device": [{"rank_id": "1"}, {"rank_id": "2"}]},
+    {"server_id": "a", "device": [{"rank_id": "0"}]}]}' >table.json
+  expect_equal "$(plan_json '[.ranks, .hosts]' barrier --rank-table table.json)" '[3,2]'
+  expect_in err "warning: rank table table.json, at server_list[1]"
+}
+
+test_4096_ranks_fit_a_gibibyte() {
+  ulimit -v $((1024 * 1024))
+  expect_equal "$(plan_json '[.ranks, .hosts]' all_reduce --bytes 1G --shape 512x8)" '[4096,512]'
+}
+
+test_svg_has_a_lane_for_each_rank_and_keeps_names_as_text() {
+  need xmllint
+  printf '{"name": "<script>&\\u0001", "base": "Ascend910"}' >chip.json
+  expect_status 0 troupe plan all_reduce --bytes 1G --shape 3+2 --chip chip.json --svg plan.svg
+  expect_equal "$(xmllint --xpath 'count(//*[@class="lane"][count(*) > 3])' plan.svg)" 5
+  expect_equal "$(xmllint --xpath 'count(//*[local-name()="script"])' plan.svg)" 0
+}
+
+test_refusals_name_their_cause() {
+  expect_refusal "there is no collective" plan sum --bytes 1M --shape 8
+  expect_refusal "--bytes is required" plan reduce --shape 8
+  expect_refusal "either --shape or --rank-table" plan reduce --bytes 1M
+  expect_refusal "are mesh_one_shot, pairwise" plan all_to_all --bytes 1M --shape 8 --algorithm ring
+  expect_refusal "dpu has no match" plan broadcast --bytes 1M --shape 8 --engine dpu
+  expect_refusal "need --fabric mesh-clos" plan broadcast --bytes 1M --shape 8 --pcie-mixed
+  expect_refusal "more than 65536 ranks" plan reduce --bytes 1M --shape 100000x8
+  expect_refusal "at most 256 ranks" plan reduce --bytes 1M --shape 64x8 --svg plan.svg
+}
+
+test_info_describes_the_platform_and_the_transports() {
+  TROUPE_TRANSPORT=shm expect_status 0 troupe info --chip 310b --json
+  expect_equal "$(jq -c '[.platform.name, .platform.unified_buffer_bytes, .transports]' out)" \
+    '["Ascend310B",253952,{"shm":{"works":true,"reason":""},"tcp":{"works":false,"reason":"TROUPE_TRANSPORT leaves it out"}}]'
+  ulimit -f 64
+  expect_status 0 troupe info
+  expect_in out "ulimit -f"
+}
+
+test_tune_writes_a_file_that_later_runs_use() {
+  export TROUPE_TUNING=$PWD/tuning/file.json
+  expect_status 0 troupe tune all_reduce -p 3 -b 1K -e 4K -n 3
+  expect_equal "$(jq -c '[.fastest[] | [.collective, .bytes]]' "$TROUPE_TUNING")" '[["all_reduce",1024],["all_reduce",4096]]'
+  # No measurement would pick this one, so only the file can have.
+  jq '.fastest[1].algorithm = "sequence(pairwise,star)"' "$TROUPE_TUNING" >edited && mv edited "$TROUPE_TUNING"
+  expect_status 0 troupe bench all_reduce -p 3 -b 4K -e 4K -n 3 --json
+  expect_equal "$(jq -c '.results[0] | [.algorithm, .check]' out)" '["sequence(pairwise,star)","ok"]'
+  expect_status 0 troupe bench all_reduce -p 2 -b 4K -e 4K -n 3
+  expect_not_in out sequence
+  expect_refusal "one rank has nothing to tune" tune
+}
+
+run_test "$@"
