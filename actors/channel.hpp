@@ -18,6 +18,7 @@ class ChannelOwner : public Actor {
   virtual void handle(const Noticed& message) = 0;
   virtual void handle(const Lost& message) = 0;
   virtual void handle(const Ended& message) = 0;
+  virtual void handle(const Abort& message) = 0;
 };
 
 // From the channel manager: how the attempt to connect came out.

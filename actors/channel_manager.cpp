@@ -1,9 +1,20 @@
 #include "actors/channel_manager.hpp"
 
+#include <fmt/core.h>
+
 namespace troupe {
 
 ChannelManager::ChannelManager(Loop& loop, Network& network) : loop_(loop), network_(network) {
-  network_.accept([this](const Offer& offer) { admit(offer); });
+  network_.accept([this](const Offer& offer) { admit(offer); },
+                  [this](const Error& cause) { turn_away(cause); });
+}
+
+// Nothing tells whose peer it is, and it would wait until its timeout.
+void ChannelManager::turn_away(const Error& cause) {
+  for (const auto& [communicator, tenant] : tenants_) {
+    Loop::mail(*tenant.owner,
+               Abort{{cause.code(), fmt::format("rank {} {}", tenant.rank, cause.what()), {tenant.rank}}});
+  }
 }
 
 void ChannelManager::expect(std::uint64_t communicator) { early_offers_.try_emplace(communicator); }

@@ -44,6 +44,7 @@ class ChannelManager {
 
   Entry& create(const ChannelKey& key);
   void connect(const ChannelKey& key);
+  void turn_away(const Error& cause);
   void admit(const Offer& offer);
   [[nodiscard]] Verdict judge(const ChannelRequest& request) const;
   template <class Outcome>

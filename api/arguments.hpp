@@ -14,6 +14,7 @@ class Arguments {
  public:
   Arguments(const std::shared_ptr<Member>& member, Collective collective, const CallOptions& options)
       : member_(*member), operation_(Operation::make(member)) {
+    member_.origin.require_own();
     operation_->signature.collective = collective;
     operation_->timeout = collective == Collective::recv ? never : member_.engine()->settings.timeout;
     if (options.timeout || !options.algorithm.empty()) [[unlikely]]
@@ -51,7 +52,7 @@ class Arguments {
   TaskPtr launch() { return member_.start(std::move(operation_)); }
   template <class T = void>
   Future<T> start() {
-    TaskPtr failed = member_.fail_with_unread();
+    TaskPtr failed = member_.fail_with_unread(operation_->signature.collective);
     return Access::wrap<Future<T>>(failed ? std::move(failed) : launch());
   }
 

@@ -13,7 +13,8 @@ struct Wish {
   int key;
 };
 
-Communicator join_child(const Member& parent, std::uint64_t id, const std::vector<Wish>& wishes) {
+Communicator join_child(const Member& parent, std::uint64_t id, const std::vector<Wish>& wishes,
+                        Seconds timeout) {
   const int color = wishes[parent.rank()].color;
   if (color == no_color) return {};
   std::vector<int> members;
@@ -23,7 +24,7 @@ Communicator join_child(const Member& parent, std::uint64_t id, const std::vecto
   std::ranges::stable_sort(members, {}, [&](int rank) { return wishes[rank].key; });
   const auto rank = static_cast<int>(std::ranges::find(members, parent.rank()) - members.begin());
   for (int& member : members) member = parent.members()[member];
-  return Member::join(parent.engine(), id, rank, std::move(members));
+  return Member::join(parent.engine(), id, rank, std::move(members), timeout);
 }
 
 }  // namespace
@@ -62,12 +63,16 @@ Future<Communicator> Communicator::split(int color, int key, const CallOptions& 
   call.input({&(*wishes)[rank()], 2, DataType::int32}, true);
   call.output({wishes->data(), 2 * wishes->size(), DataType::int32});
   call.count(2);
-  if (detail::TaskPtr failed = member_->fail_with_unread())
+  if (detail::TaskPtr failed = member_->fail_with_unread(Collective::split))
     return detail::Access::wrap<Future<Communicator>>(failed);
   const std::uint64_t id = member_->next_child_id();
   if (color != no_color) call.operation().child = id;
-  return detail::Access::wrap<Future<void>>(call.launch()).then([parent = member_, id, wishes] {
-    return join_child(*parent, id, *wishes);
+  // Other ranks wait for this one to join, so that must not queue behind the program's continuations.
+  call.operation().own_continuations = std::make_shared<detail::Continuations>();
+  call.operation().own_continuations->retire();
+  const Seconds timeout = call.operation().timeout;
+  return detail::Access::wrap<Future<void>>(call.launch()).then([parent = member_, id, wishes, timeout] {
+    return join_child(*parent, id, *wishes, timeout);
   });
 }
 

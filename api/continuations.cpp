@@ -35,9 +35,14 @@ void Continuations::find_worker() {
     posted_.notify_one();
     return;
   }
-  // Detached, since a callback may destroy the communicator that owns this.
-  start_thread("troupe-then", [self = shared_from_this()] { self->work(); }).detach();
-  ++idle_;
+  try {
+    // Detached, since a callback may destroy the communicator that owns this.
+    start_thread("troupe-then", [self = shared_from_this()] { self->work(); }).detach();
+    ++idle_;
+  } catch (const std::system_error& error) {
+    // The next post, or the next callback to end, takes the queue up again.
+    warn_once(std::string("continuations are delayed, since no thread can be started: ") + error.what());
+  }
 }
 
 void Continuations::work() {

@@ -24,10 +24,11 @@ class Promise final : public Task {
   void stand_for(Task* task) {
     const std::scoped_lock lock(abandon_mutex_);
     awaited_ = task;
-    if (task != nullptr && abandoned_) task->abandon(unwinding_);
+    if (task != nullptr && abandoned_) detail::abandon(*task, unwinding_);
   }
 
-  /// A coroutine's source is whatever it awaits, and its communicator that of the first.
+  /// The source is now what a coroutine awaits, or what a continuation returned. A coroutine's communicator
+  /// is that of its first.
   void follow(TaskPtr awaited) {
     const TaskPtr task = awaited;
     const std::shared_ptr<Member> owner = task->member();
@@ -37,7 +38,7 @@ class Promise final : public Task {
       if (member_.expired()) member_ = owner;
     }
     const std::scoped_lock lock(abandon_mutex_);
-    if (abandoned_) task->abandon(unwinding_);
+    if (abandoned_) detail::abandon(*task, unwinding_);
   }
 
   TaskPtr take_source() {
@@ -57,8 +58,6 @@ class Promise final : public Task {
 
   bool wait(Seconds limit) override {
     const auto deadline = deadline_after(limit);
-    // Whoever waits, drives.
-    if (const TaskPtr first = source(); first && !first->wait(limit)) return false;
     std::optional<Continuations::Pause> pause;
     if (limit > Seconds::zero() && !wait(Seconds::zero())) pause.emplace();
     std::unique_lock lock(mutex_);
@@ -77,13 +76,10 @@ class Promise final : public Task {
   }
 
   void abandon(bool unwinding) override {
-    {
-      const std::scoped_lock lock(abandon_mutex_);
-      abandoned_ = true;
-      unwinding_ = unwinding_ || unwinding;
-      if (awaited_ != nullptr) awaited_->abandon(unwinding);
-    }
-    if (const TaskPtr first = source()) first->abandon(unwinding);
+    const std::scoped_lock lock(abandon_mutex_);
+    abandoned_ = true;
+    unwinding_ = unwinding_ || unwinding;
+    if (awaited_ != nullptr) detail::abandon(*awaited_, unwinding);
   }
 
   void* take() override {
@@ -105,12 +101,12 @@ class Promise final : public Task {
     return member_.lock();
   }
 
- private:
-  TaskPtr source() {
+  [[nodiscard]] TaskPtr source() const override {
     const std::scoped_lock lock(mutex_);
     return source_;
   }
 
+ private:
   std::weak_ptr<Member> member_;
   std::shared_ptr<Continuations> continuations_;
   mutable std::mutex mutex_;
@@ -130,6 +126,31 @@ class Promise final : public Task {
 
 // The promise whose continuation this thread is running.
 thread_local Promise* continuing = nullptr;
+
+// What a continuation holds lives until the future that it returned has finished, and is gone by the time
+// that its own is ready.
+void carry_on(const std::shared_ptr<Promise>& promise, std::function<Outcome(TaskPtr)> run) {
+  Outcome outcome;
+  std::exception_ptr error;
+  continuing = promise.get();
+  try {
+    outcome = run(promise->take_source());
+  } catch (...) {
+    error = std::current_exception();
+  }
+  continuing = nullptr;
+  if (!outcome.later) {
+    run = nullptr;
+    promise->fulfil(std::move(outcome.value), std::move(error));
+    return;
+  }
+  promise->follow(outcome.later);
+  auto rest = [move_out = outcome.move_out, kept = std::move(run)](const TaskPtr& later) {
+    return Outcome{move_out(*later)};
+  };
+  outcome.later->on_finish(
+      [promise, rest = std::move(rest)]() mutable { carry_on(promise, std::move(rest)); });
+}
 
 class All final : public Task {
  public:
@@ -158,7 +179,7 @@ class All final : public Task {
   }
 
   void abandon(bool unwinding) override {
-    for (const TaskPtr& task : sources_) task->abandon(unwinding);
+    for (const TaskPtr& task : sources_) detail::abandon(*task, unwinding);
   }
 
   void* take() override {
@@ -183,23 +204,9 @@ class All final : public Task {
 
 }  // namespace
 
-TaskPtr chain(TaskPtr source, std::function<Value(TaskPtr)> body) {
-  const TaskPtr first = std::move(source);
-  auto promise = std::make_shared<Promise>(first->member(), first);
-  first->on_finish([promise, run = std::move(body)]() mutable {
-    Value value;
-    std::exception_ptr error;
-    continuing = promise.get();
-    try {
-      value = run(promise->take_source());
-    } catch (...) {
-      error = std::current_exception();
-    }
-    continuing = nullptr;
-    // What the continuation holds is gone by the time that its future is ready.
-    run = nullptr;
-    promise->fulfil(std::move(value), std::move(error));
-  });
+TaskPtr chain(TaskPtr source, std::function<Outcome(TaskPtr)> body) {
+  auto promise = std::make_shared<Promise>(source->member(), source);
+  on_finish(*source, [promise, run = std::move(body)]() mutable { carry_on(promise, std::move(run)); });
   return promise;
 }
 
@@ -217,13 +224,13 @@ TaskPtr make_failed(const std::shared_ptr<Member>& member, std::exception_ptr er
 
 void wait_out(Task& task) {
   if (continuing == nullptr) [[likely]] {
-    task.wait(never);
+    wait_for(task, never);
     return;
   }
   const std::unique_ptr<Promise, void (*)(Promise*)> waiter(
       continuing, [](Promise* promise) { promise->stand_for(nullptr); });
   waiter->stand_for(&task);
-  task.wait(never);
+  wait_for(task, never);
 }
 
 void follow(Task& promise, TaskPtr awaited) { static_cast<Promise&>(promise).follow(std::move(awaited)); }

@@ -33,7 +33,7 @@ Communicator join(Ticket ticket, const Settings& settings, const Policy& policy)
   std::iota(everyone.begin(), everyone.end(), 0);
   return with_own_errors([&] {
     return detail::Member::join(std::make_shared<Engine>(ticket, settings), first_communicator,
-                                ticket.placement.rank, std::move(everyone));
+                                ticket.placement.rank, std::move(everyone), settings.timeout);
   });
 }
 
@@ -119,7 +119,16 @@ std::vector<Communicator> Communicator::in_process(int size, const JoinOptions& 
   }
   std::vector<Communicator> ranks;
   ranks.reserve(size);
-  for (std::future<Communicator>& joined : joining) ranks.push_back(joined.get());
+  // The others' errors follow from one that ran short of something.
+  std::optional<Error> failure;
+  for (std::future<Communicator>& joined : joining) {
+    try {
+      ranks.push_back(joined.get());
+    } catch (const Error& error) {
+      if (!failure || error.code() == ErrorCode::system) failure = error;
+    }
+  }
+  if (failure) throw Error(*failure);
   return ranks;
 }
 

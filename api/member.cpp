@@ -1,7 +1,6 @@
 #include "api/member.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include "platform/system.hpp"
 
@@ -24,14 +23,13 @@ Member::Member(std::shared_ptr<Engine> engine, std::uint64_t id, int rank, std::
       members_(std::move(members)),
       group_(engine_->group_of(members_)),
       actor_(engine_->loop.spawn<Rank>(engine_->loop, *engine_->channels, id, rank, group_,
-                                       engine_->settings.peer_timeout)),
-      process_(getpid()) {}
+                                       engine_->settings.peer_timeout)) {}
 
 Communicator Member::join(std::shared_ptr<Engine> engine, std::uint64_t id, int rank,
-                          std::vector<int> members) {
+                          std::vector<int> members, Seconds timeout) {
   std::shared_ptr<Member> member(new Member(std::move(engine), id, rank, std::move(members)), destroy);
   Errand joining(member->driver());
-  joining.timeout = member->engine_->settings.timeout;
+  joining.timeout = timeout;
   member->driver().call_started();
   member->driver().send(*member->actor_, Join{&joining, member->members_});
   joining.await(never);
@@ -40,7 +38,7 @@ Communicator Member::join(std::shared_ptr<Engine> engine, std::uint64_t id, int 
 }
 
 void Member::destroy(Member* member) noexcept {
-  if (member->process_ != getpid()) return;
+  if (member->origin.inherited()) return;
   member->leave(Leave::Mode::plain);
   if (const std::exception_ptr error = member->take_unread()) {
     log(LogLevel::warn, fmt::format("nobody read this error: {}", as_error(error).what()));
@@ -59,6 +57,7 @@ TaskPtr Member::start(std::shared_ptr<Operation> operation) {
 void Member::cancel(const Call& receive) { driver().send(*actor_, Cancel{&receive}); }
 
 void Member::abort(std::string_view deed) {
+  origin.require_own();
   note_failure_reported();
   driver().send(*actor_, Abort{{ErrorCode::aborted, fmt::format("rank {} {}", rank_, deed), {rank_}}});
 }
@@ -73,13 +72,14 @@ std::optional<Error> Member::leave(Leave::Mode mode) {
 }
 
 void Member::close() {
+  origin.require_own();
   const std::optional<Error> failure = leave(Leave::Mode::settle);
   if (const std::exception_ptr error = take_unread()) std::rethrow_exception(error);
   if (failure && !failure_reported_.exchange(true)) throw Error(*failure);
 }
 
 void Member::let_go() noexcept {
-  if (process_ == getpid()) leave(Leave::Mode::hurry);
+  if (!origin.inherited()) leave(Leave::Mode::hurry);
 }
 
 std::uint64_t Member::next_child_id() {
@@ -97,9 +97,15 @@ void Member::keep_unread(const std::exception_ptr& error) {
   has_unread_.store(true, std::memory_order_relaxed);
 }
 
-TaskPtr Member::failed_task() {
+TaskPtr Member::failed_task(Collective next) {
   const std::exception_ptr error = take_unread();
-  return error ? make_failed(shared_from_this(), error) : nullptr;
+  if (!error) return nullptr;
+  // The other ranks do make this call, and would pair it with this rank's next.
+  if (next != Collective::send && next != Collective::recv) {
+    abort(fmt::format("left a {} out, because of an error that nobody had read: {}", name_of(next),
+                      as_error(error).what()));
+  }
+  return make_failed(shared_from_this(), error);
 }
 
 std::exception_ptr Member::take_unread() {

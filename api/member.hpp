@@ -17,7 +17,7 @@ class Member : public std::enable_shared_from_this<Member> {
  public:
   /// `members` has the job rank of each rank. Blocks until the control links are open.
   static Communicator join(std::shared_ptr<Engine> engine, std::uint64_t id, int rank,
-                           std::vector<int> members);
+                           std::vector<int> members, Seconds timeout);
 
   Member(const Member&) = delete;
   Member& operator=(const Member&) = delete;
@@ -32,7 +32,9 @@ class Member : public std::enable_shared_from_this<Member> {
   /// Hands the call to the rank actor.
   TaskPtr start(std::shared_ptr<Operation> operation);
   /// A failed task to stand for the next call, if an error has gone unread; otherwise null.
-  TaskPtr fail_with_unread() { return has_unread_.load(std::memory_order_relaxed) ? failed_task() : nullptr; }
+  TaskPtr fail_with_unread(Collective next) {
+    return has_unread_.load(std::memory_order_relaxed) ? failed_task(next) : nullptr;
+  }
   void cancel(const Call& receive);
   /// `deed` completes "rank 3 ...".
   void abort(std::string_view deed);
@@ -46,6 +48,8 @@ class Member : public std::enable_shared_from_this<Member> {
   void keep_unread(const std::exception_ptr& error);
   void note_failure_reported() { failure_reported_ = true; }
 
+  const Origin origin;
+
  private:
   Member(std::shared_ptr<Engine> engine, std::uint64_t id, int rank, std::vector<int> members);
   ~Member() { continuations_->retire(); }
@@ -53,7 +57,7 @@ class Member : public std::enable_shared_from_this<Member> {
   static void destroy(Member* member) noexcept;
   std::optional<Error> leave(Leave::Mode mode);
   std::exception_ptr take_unread();
-  TaskPtr failed_task();
+  TaskPtr failed_task(Collective next);
 
   std::shared_ptr<Engine> engine_;
   std::uint64_t id_;
@@ -62,8 +66,6 @@ class Member : public std::enable_shared_from_this<Member> {
   Group group_;
   ActorRef<Rank> actor_;
   std::shared_ptr<Continuations> continuations_ = std::make_shared<Continuations>();
-  /// A forked child has none of the threads, and must not speak on its parent's connections.
-  int process_;
 
   std::atomic<std::uint64_t> splits_ = 0;
   std::atomic<bool> failure_reported_ = false;

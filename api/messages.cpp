@@ -46,7 +46,7 @@ Future<std::vector<Received>> Communicator::batch(const std::vector<Transfer>& t
   }
   std::vector<detail::TaskPtr> tasks;
   tasks.reserve(calls.size());
-  if (detail::TaskPtr failed = member()->fail_with_unread()) {
+  if (detail::TaskPtr failed = member()->fail_with_unread(Collective::send)) {
     tasks.push_back(std::move(failed));
   } else {
     for (Arguments& call : calls) tasks.push_back(call.launch());

@@ -83,6 +83,10 @@ std::shared_ptr<Operation> Operation::make(std::shared_ptr<Member> member) {
 Operation::Operation(std::shared_ptr<Member> member)
     : Awaited(member->driver()), member_(std::move(member)) {}
 
+std::shared_ptr<Continuations> Operation::continuations() const {
+  return own_continuations ? own_continuations : member_->continuations();
+}
+
 // The callback owns the operation, so the loop never destroys one.
 void Operation::finish() noexcept {
   if (stage_.exchange(Stage::finishing) != Stage::watched) [[likely]] {
@@ -90,9 +94,9 @@ void Operation::finish() noexcept {
     return;
   }
   std::function<void()> callback = std::move(callback_);
-  const std::shared_ptr<Continuations> continuations = member_->continuations();
+  const std::shared_ptr<Continuations> queue = continuations();
   Awaited::finish();
-  continuations->post(std::move(callback));
+  queue->post(std::move(callback));
 }
 
 void Operation::on_finish(std::function<void()> callback) {
@@ -100,7 +104,7 @@ void Operation::on_finish(std::function<void()> callback) {
   const std::shared_ptr<Member> member = member_;
   callback_ = std::move(callback);
   if (stage_.exchange(Stage::watched) == Stage::finishing) {
-    member->continuations()->post(std::move(callback_));
+    continuations()->post(std::move(callback_));
   } else {
     member->driver().summon();
   }

@@ -53,9 +53,13 @@ class Operation final : public Awaited, public Task {
 
   /// Storage for what the call's buffers point to.
   std::vector<std::size_t> parts;
+  /// Where its callback runs, if not with those of the communicator.
+  std::shared_ptr<Continuations> own_continuations;
 
  private:
   enum class Stage : std::uint8_t { unwatched, watched, finishing };
+
+  [[nodiscard]] std::shared_ptr<Continuations> continuations() const;
 
   std::shared_ptr<Member> member_;
   /// Whichever of `on_finish` and `finish` exchanges it second posts the callback.

@@ -14,7 +14,22 @@ void throw_empty_future() {
 }
 
 bool wait_for(Task& task, Seconds limit) {
-  return task.wait(limit > Seconds::zero() ? limit : Seconds::zero());
+  task.origin.require_own();
+  if (!(limit > Seconds::zero())) limit = Seconds::zero();
+  TaskPtr first = task.source();
+  if (!first) [[likely]]
+    return task.wait(limit);
+  // Whoever waits, drives: the call at the far end of the chain.
+  const auto deadline = deadline_after(limit);
+  while (TaskPtr earlier = first->source()) first = std::move(earlier);
+  if (!first->wait(limit)) return false;
+  first = nullptr;
+  return task.wait(std::max<Seconds>(deadline - std::chrono::steady_clock::now(), Seconds::zero()));
+}
+
+void abandon(Task& task, bool unwinding) {
+  task.abandon(unwinding);
+  for (TaskPtr earlier = task.source(); earlier; earlier = earlier->source()) earlier->abandon(unwinding);
 }
 
 void* take(Task& task) {
@@ -23,8 +38,9 @@ void* take(Task& task) {
 }
 
 void drop(Task& task) noexcept {
+  if (task.origin.inherited()) return;
   try {
-    if (!task.wait(Seconds::zero())) task.abandon(std::uncaught_exceptions() > 0);
+    if (!wait_for(task, Seconds::zero())) abandon(task, std::uncaught_exceptions() > 0);
     wait_out(task);
     task.discard();
   } catch (...) {
@@ -32,6 +48,9 @@ void drop(Task& task) noexcept {
   }
 }
 
-void on_finish(Task& task, std::function<void()> callback) { task.on_finish(std::move(callback)); }
+void on_finish(Task& task, std::function<void()> callback) {
+  task.origin.require_own();
+  task.on_finish(std::move(callback));
+}
 
 }  // namespace troupe::detail

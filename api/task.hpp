@@ -6,6 +6,7 @@
 #include <troupe/detail/task.hpp>
 
 #include "api/continuations.hpp"
+#include "api/origin.hpp"
 
 namespace troupe::detail {
 
@@ -23,6 +24,9 @@ class Task {
   virtual void on_finish(std::function<void()> callback) = 0;
   /// Nobody wants the result: hurry to an end where that is safe or, if `unwinding`, at any price.
   virtual void abandon(bool unwinding) = 0;
+  /// The task that this one is waiting for, if that is all it does. Chains of these can be very long, so they
+  /// are walked in loops: `wait` and `abandon` are about this task alone.
+  [[nodiscard]] virtual TaskPtr source() const { return nullptr; }
 
   // Once it has finished.
   virtual void* take() = 0;
@@ -31,10 +35,15 @@ class Task {
 
   /// Whose continuation threads serve it. Null if it has no communicator, or that is gone.
   [[nodiscard]] virtual std::shared_ptr<Member> member() const = 0;
+
+  const Origin origin;
 };
 
 /// A task that has failed already. If nobody reads its error, that goes back to `member`.
 TaskPtr make_failed(const std::shared_ptr<Member>& member, std::exception_ptr error);
+
+/// Abandons a task, and all that it is waiting for.
+void abandon(Task& task, bool unwinding);
 
 /// Waits to the end. Inside a continuation, abandoning that continuation's future abandons `task` too.
 void wait_out(Task& task);

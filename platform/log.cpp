@@ -4,6 +4,7 @@
 #include <spdlog/sinks/stdout_sinks.h>
 
 #include <array>
+#include <atomic>
 
 namespace troupe {
 namespace {
@@ -30,5 +31,15 @@ spdlog::logger& logger() {
 void set_log_level(LogLevel level) { logger().set_level(spdlog_level(level)); }
 
 void log(LogLevel level, std::string_view text) { logger().log(spdlog_level(level), text); }
+
+void warn_once(const std::string& text) {
+  // Hashes in a fixed table: no lock to inherit in a fork, and no growth however many texts a stranger
+  // causes.
+  static std::array<std::atomic<std::size_t>, 64> said;
+  const std::size_t hash = std::hash<std::string>()(text);
+  log(said.at(hash % said.size()).exchange(hash, std::memory_order_relaxed) == hash ? LogLevel::info
+                                                                                    : LogLevel::warn,
+      text);
+}
 
 }  // namespace troupe

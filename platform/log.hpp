@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 namespace troupe {
@@ -10,5 +11,7 @@ enum class LogLevel : std::uint8_t { trace, info, warn, off };
 
 void set_log_level(LogLevel level);
 void log(LogLevel level, std::string_view text);
+/// For a cause that may strike a thousand times. Repeats are logged as `info`.
+void warn_once(const std::string& text);
 
 }  // namespace troupe

@@ -32,7 +32,8 @@ class Network {
   [[nodiscard]] virtual int rank() const = 0;
   [[nodiscard]] virtual const Roster& roster() const = 0;
 
-  virtual void accept(std::function<void(Offer)> on_offer) = 0;
+  /// `on_shortage` hears that some peer cannot be let in, for lack of a resource.
+  virtual void accept(std::function<void(Offer)> on_offer, std::function<void(const Error&)> on_shortage) = 0;
   /// Uses the first allowed transport that reaches the peer. Never calls back before it returns.
   virtual void dial(Dial dial) = 0;
 };

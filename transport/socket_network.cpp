@@ -24,12 +24,12 @@ class SocketNetwork final : public Network {
   [[nodiscard]] int rank() const override { return membership_.rank; }
   [[nodiscard]] const Roster& roster() const override { return membership_.roster; }
 
-  void accept(std::function<void(Offer)> on_offer) override {
+  void accept(std::function<void(Offer)> on_offer, std::function<void(const Error&)> on_shortage) override {
     on_offer_ = std::move(on_offer);
     for (std::optional<Listener>* listener : {&membership_.local_listener, &membership_.tcp_listener}) {
       if (!*listener) continue;
       hidden_listeners_.emplace_back((*listener)->native_handle());
-      serve_connections(**listener, [this](Socket socket) { return hear(std::move(socket)); });
+      serve_connections(**listener, [this](Socket socket) { return hear(std::move(socket)); }, on_shortage);
     }
   }
 
@@ -106,8 +106,7 @@ class SocketNetwork final : public Network {
       } catch (const Error& error) {
         if (error.code() == ErrorCode::system) {
           shortage = error;
-          log(LogLevel::warn,
-              fmt::format("not using {} to rank {}: {}", transport, dial->job_rank, error.what()));
+          warn_once(fmt::format("not using {} to some ranks: {}", transport, error.what()));
         }
         if (error.code() == ErrorCode::access_denied || error.code() == ErrorCode::closed) throw;
         failures.push_back(fmt::format("{}: {}", transport, error.what()));

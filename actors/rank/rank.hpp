@@ -20,7 +20,7 @@ class Rank final : public ChannelOwner {
   void handle(const Join& message);
   void handle(const Start& message);
   void handle(const Cancel& message);
-  void handle(const Abort& message) { fault(message.cause); }
+  void handle(const Abort& message) override { fault(message.cause); }
   void handle(const Leave& message);
   void handle(const Tick& message);
 

@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <thread>
 
-#include "tests/support/ranks.hpp"
+#include "tests/support/processes.hpp"
 
 namespace troupe::test {
 namespace {
@@ -247,8 +247,68 @@ TEST_P(Futures, AnUnreadErrorFailsTheNextCallOnce) {
   {
     const Future<Received> unread = failed_receive();
   }
-  EXPECT_TRUE(fails([&] { left_.barrier().get(); }, timeout, "tag 99"));
+  EXPECT_TRUE(fails([&] { left_.send(message_, 1).get(); }, timeout, "tag 99"));
   expect_barrier_works();
+}
+
+TEST_P(Futures, AnUnreadErrorThatDisplacesACollectiveFailsEveryRank) {
+  {
+    const Future<Received> unread = failed_receive();
+  }
+  EXPECT_TRUE(fails([&] { left_.barrier().get(); }, timeout, "tag 99"));
+  EXPECT_TRUE(fails([&] { right_.barrier().get(); }, aborted, "rank 0 left a barrier out", std::vector{0}));
+  EXPECT_TRUE(blames([&] { left_.barrier().get(); }, aborted, 0));
+}
+
+Future<int> count_down(Communicator& world, int left, std::size_t& most_threads) {
+  return world.barrier().then([&, left]() -> Future<int> {
+    if (left % 100 == 0) most_threads = std::max(most_threads, count_entries("/proc/self/task"));
+    return left > 0 ? count_down(world, left - 1, most_threads) : world.barrier().then([] { return 7; });
+  });
+}
+
+TEST_P(Futures, AnAsynchronousLoopTakesNoThreadForEachTurn) {
+  const std::size_t before = count_entries("/proc/self/task");
+  on_each(ranks_, [&](Communicator& world) {
+    std::size_t most_threads = 0;
+    EXPECT_EQ(count_down(world, 1000, most_threads).get(), 7);
+    EXPECT_LT(most_threads, before + 10);
+  });
+}
+
+TEST_P(Futures, AVeryLongChainNeedsNoDeepStack) {
+  int links = 0;
+  Future<void> chain = left_.barrier();
+  for (int link = 0; link < 100'000; ++link) chain = chain.then([&] { ++links; });
+  EXPECT_FALSE(chain.ready());
+  right_.barrier().get();
+  chain.get();
+  EXPECT_EQ(links, 100'000);
+}
+
+TEST_P(Futures, SplitDoesNotWaitBehindAContinuation) {
+  std::atomic<bool> split = false;
+  Future<bool> blocker =
+      left_.send(message_, 1).then([&] { return eventually([&] { return split.load(); }); });
+  when_all(left_.split(0, 0), right_.split(0, 0)).get();
+  split = true;
+  EXPECT_TRUE(blocker.get());
+}
+
+TEST_P(Futures, AForkedChildCannotDisturbItsParentsCalls) {
+  std::vector<int> values{1};
+  Future<void> pending = left_.all_reduce(values, values, ReduceOp::sum);
+  Process child([&] {
+    EXPECT_TRUE(fails([&] { left_.barrier().get(); }, ErrorCode::closed, "forked child"));
+    EXPECT_TRUE(fails([&] { static_cast<void>(pending.ready()); }, ErrorCode::closed, "forked child"));
+    pending = {};
+    ranks_.clear();
+  });
+  EXPECT_TRUE(child.passed());
+  std::vector<int> others{2};
+  right_.all_reduce(others, others, ReduceOp::sum).get();
+  pending.get();
+  EXPECT_EQ(values[0], 3);
 }
 
 TEST_P(Futures, AnUnreadErrorSurvivesAnUnreadNextCall) {

@@ -295,5 +295,24 @@ TEST_F(Joining, ARankThatRunsOutOfDescriptorsHangsNobody) {
   EXPECT_EQ(outcomes->back().failed, 0);
 }
 
+TEST_F(Joining, TooFewDescriptorsAreAnErrorAtOnce) {
+  Process process([] {
+    const Variable quiet("TROUPE_LOG", "off");
+    const rlimit limit{200, 200};
+    ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &limit), 0);
+    for (const int size : {12, 20, 64}) {
+      const auto join_and_work = [&] {
+        std::vector<Communicator> ranks = Communicator::in_process(size, {.timeout = never});
+        std::vector<Future<void>> barriers;
+        barriers.reserve(size);
+        for (Communicator& rank : ranks) barriers.push_back(rank.barrier({.algorithm = "mesh_one_shot"}));
+        when_all(std::move(barriers)).get();
+      };
+      EXPECT_TRUE(fails(join_and_work, ErrorCode::system, "ulimit -n")) << size;
+    }
+  });
+  EXPECT_TRUE(process.passed());
+}
+
 }  // namespace
 }  // namespace troupe::test

@@ -124,6 +124,9 @@ class Joiner {
       } catch (const Error& error) {
         if (error.code() != ErrorCode::peer_lost) throw;
         last_failure_ = error.what();
+        // An invitation's root listened before anyone knew of it, so with no network in between it has ended.
+        if (!ticket_.key.empty() && ticket_.placement.root.hosts.empty())
+          throw Error(ErrorCode::peer_lost, obstacle());
       }
       co_await pause(io_, delay);
     }

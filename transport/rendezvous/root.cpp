@@ -46,7 +46,9 @@ void Root::listen_on_tcp() {
 
 void Root::run() {
   for (Listener& listener : listeners_) {
-    serve_connections(listener, [this](Socket socket) { return receive(std::move(socket)); });
+    serve_connections(
+        listener, [this](Socket socket) { return receive(std::move(socket)); },
+        [this](const Error& cause) { fail({cause.code(), std::string("the root ") + cause.what()}); });
   }
   reminder_.expires_at(deadline_after(quiet_join));
   reminder_.async_wait([this](asio::error_code) {

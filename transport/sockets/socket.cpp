@@ -44,17 +44,17 @@ Async<> serve_one(Socket socket, std::function<Async<>(Socket)> serve) {
   co_await serve(std::move(socket));
 }
 
-Async<> accept_all(Listener& listener, std::function<Async<>(Socket)> serve) {
+Async<> accept_all(Listener& listener, std::function<Async<>(Socket)> serve, OnShortage on_shortage) {
   auto& io = static_cast<asio::io_context&>(asio::query(listener.get_executor(), asio::execution::context));
-  bool warned = false;
   while (listener.is_open()) {
     asio::error_code error;
     Socket socket(io);
     co_await listener.async_accept(socket, asio::redirect_error(use_awaitable, error));
     if (error == asio::error::operation_aborted) break;
     if (error) {
-      if (!std::exchange(warned, true))
-        log(LogLevel::warn, system_failure("accept a peer", error.value()).what());
+      const Error cause = system_failure("accept a peer", error.value());
+      warn_once(cause.what());
+      if (error.value() == EMFILE || error.value() == ENFILE) on_shortage(cause);
       co_await pause(io, 100ms);
       continue;
     }
@@ -109,8 +109,8 @@ Listener listen_wide(asio::io_context& io, std::uint16_t port) {
   return listen(io, tcp::endpoint(has_v6 ? tcp::v6() : tcp::v4(), port));
 }
 
-void serve_connections(Listener& listener, std::function<Async<>(Socket)> serve) {
-  asio::co_spawn(listener.get_executor(), accept_all(listener, std::move(serve)),
+void serve_connections(Listener& listener, std::function<Async<>(Socket)> serve, OnShortage on_shortage) {
+  asio::co_spawn(listener.get_executor(), accept_all(listener, std::move(serve), std::move(on_shortage)),
                  [](const std::exception_ptr&) {});
 }
 
@@ -124,8 +124,8 @@ void log_dropped(const std::exception_ptr& thrown) {
   } catch (...) {
     notable = false;  // the other end hung up
   }
-  log(notable ? LogLevel::warn : LogLevel::info,
-      fmt::format("dropped a connection: {}", as_error(thrown).what()));
+  const std::string text = fmt::format("dropped a connection: {}", as_error(thrown).what());
+  notable ? warn_once(text) : log(LogLevel::info, text);
 }
 
 Async<Socket> connect(asio::io_context& io, std::vector<Endpoint> endpoints) {

@@ -36,8 +36,11 @@ Listener listen(asio::io_context& io, const Endpoint& endpoint);
 /// On every address, of both families where the kernel has both.
 Listener listen_wide(asio::io_context& io, std::uint16_t port);
 
+using OnShortage = std::function<void(const Error&)>;
+
 /// Runs `serve` on each connection until the listener is closed. What it throws ends that connection alone.
-void serve_connections(Listener& listener, std::function<Async<>(Socket)> serve);
+/// `on_shortage` hears when a connection is left waiting for lack of a descriptor.
+void serve_connections(Listener& listener, std::function<Async<>(Socket)> serve, OnShortage on_shortage);
 
 /// Logs why a peer's connection was dropped: as a warning if it was refused, or if this process lacks a
 /// resource.

@@ -17,10 +17,15 @@ class Future;
 
 namespace detail {
 
+/// What a continuation's result comes to: itself or, if it is a future, that future's value.
+template <class Result>
+struct Eventual {
+  using Type = Result;
+};
 template <class T>
-inline constexpr bool is_future = false;
-template <class T>
-inline constexpr bool is_future<Future<T>> = true;
+struct Eventual<Future<T>> {
+  using Type = T;
+};
 
 template <class T, class Next>
 concept TakesValue =
@@ -39,28 +44,35 @@ auto invoke_continuation(Next& next, Future<T> finished) {
 }
 
 template <class T, class Next>
-auto run_continuation(Next& next, Future<T> finished) {
-  if constexpr (is_future<decltype(invoke_continuation(next, std::move(finished)))>) {
-    return invoke_continuation(next, std::move(finished)).get();
+using ContinuationResult = decltype(invoke_continuation(std::declval<Next&>(), std::declval<Future<T>>()));
+
+template <class T, class Next>
+using ContinuationValue = typename Eventual<ContinuationResult<T, Next>>::Type;
+
+template <class T>
+Value move_out(Task& finished) {
+  [[maybe_unused]] void* const value = take(finished);
+  if constexpr (std::is_void_v<T>) {
+    return nullptr;
   } else {
-    return invoke_continuation(next, std::move(finished));
+    return std::make_shared<T>(std::move(*static_cast<T*>(value)));
   }
 }
 
 template <class T, class Next>
-using ContinuationValue = decltype(run_continuation(std::declval<Next&>(), std::declval<Future<T>>()));
-
-template <class T, class Next>
 auto continuation(Next next) {
   // Shared, because std::function copies and a continuation may be move-only.
-  return [shared = std::make_shared<Next>(std::move(next))](TaskPtr source) -> Value {
-    using Result = ContinuationValue<T, Next>;
+  return [shared = std::make_shared<Next>(std::move(next))](TaskPtr source) -> Outcome {
+    using Result = ContinuationResult<T, Next>;
     auto finished = Access::wrap<Future<T>>(std::move(source));
-    if constexpr (std::is_void_v<Result>) {
-      run_continuation(*shared, std::move(finished));
-      return nullptr;
+    if constexpr (!std::is_same_v<Result, ContinuationValue<T, Next>>) {
+      Result later = invoke_continuation(*shared, std::move(finished));
+      return {nullptr, Access::unwrap(later), move_out<ContinuationValue<T, Next>>};
+    } else if constexpr (std::is_void_v<Result>) {
+      invoke_continuation(*shared, std::move(finished));
+      return {};
     } else {
-      return std::make_shared<Result>(run_continuation(*shared, std::move(finished)));
+      return {std::make_shared<Result>(invoke_continuation(*shared, std::move(finished)))};
     }
   };
 }

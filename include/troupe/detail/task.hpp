@@ -27,8 +27,15 @@ TROUPE_API void drop(Task& task) noexcept;
 /// Runs `callback` on a continuation thread once the task has finished. One callback a task.
 TROUPE_API void on_finish(Task& task, std::function<void()> callback);
 
+/// What a continuation gave: a value, or a task whose value `move_out` will give when it has finished.
+struct Outcome {
+  Value value{};
+  TaskPtr later{};
+  Value (*move_out)(Task&) = nullptr;
+};
+
 /// A task that finishes once `source` has, and `body` has run on a continuation thread.
-TROUPE_API TaskPtr chain(TaskPtr source, std::function<Value(TaskPtr)> body);
+TROUPE_API TaskPtr chain(TaskPtr source, std::function<Outcome(TaskPtr)> body);
 
 /// A task that finishes with the last of `sources`. `collect` runs when it is read, unless one failed.
 TROUPE_API TaskPtr combine(std::vector<TaskPtr> sources, std::function<Value(std::vector<TaskPtr>&)> collect);
