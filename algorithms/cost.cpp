@@ -25,11 +25,20 @@ struct Busiest {
   double in_round = 0;
 };
 
-// At most eight, from both ends: there a ring enters and leaves the host.
-std::vector<int> sample_of(std::vector<int> ranks) {
-  constexpr std::ptrdiff_t each_end = 4;
-  if (std::ssize(ranks) > 2 * each_end) ranks.erase(ranks.begin() + each_end, ranks.end() - each_end);
-  return ranks;
+// Ranks, each with how many it stands for. Those at the ends stand for themselves: they lead, and a ring
+// enters and leaves the host there.
+std::vector<std::pair<int, int>> sample_of(const std::vector<int>& ranks) {
+  constexpr int each_end = 3;
+  const auto size = static_cast<int>(ranks.size());
+  std::vector<std::pair<int, int>> sample;
+  for (int index = 0; index < size; ++index) {
+    if (index < each_end || index >= size - each_end) {
+      sample.emplace_back(ranks[index], 1);
+    } else if (index == size / 2) {
+      sample.emplace_back(ranks[index], size - 2 * each_end);
+    }
+  }
+  return sample;
 }
 
 class Survey {
@@ -46,13 +55,11 @@ class Survey {
     for (int rank = 0; rank < std::ssize(host_of); ++rank) {
       if (host_of[rank] == host) ranks.push_back(rank);
     }
-    const std::vector<int> sample = sample_of(ranks);
     port_loads_.clear();
     connections_ = {};
-    for (const int rank : sample) visit_rank(rank);
-    const double unseen = static_cast<double>(ranks.size()) / static_cast<double>(sample.size());
+    for (const auto& [rank, weight] : sample_of(ranks)) visit_rank(rank, weight);
     for (const auto& [port, load] : port_loads_)
-      ports.consider(load, std::get<0>(port) < 0 ? unseen * contention() : 1);
+      ports.consider(load, std::get<0>(port) < 0 ? contention() : 1);
   }
 
   std::vector<Wire> wires;
@@ -64,13 +71,14 @@ class Survey {
   Busiest ports;
 
  private:
-  void visit_rank(int rank) {
+  void visit_rank(int rank, int weight) {
     const Plan plan =
         make_plan(recipe_, group_.topology, {pattern_, rank, group_.size(), 0, group_.window()});
     layout = plan.layout;
     hop_levels = plan.hop_levels;
     steps += plan.steps.size();
     const std::size_t hops = std::max<std::size_t>(hop_levels.size(), 1);
+    std::set<std::pair<int, bool>> connected;
     ByHop own_work(hops);
     ByHop own_overhead(hops);
     for (const Step& step : plan.steps) {
@@ -81,10 +89,12 @@ class Survey {
           const Wire& wire = wires[group_.topology.meeting_level(rank, operand.index)];
           own_overhead[step.hop] += wire.overhead;
           own_work[step.hop] += (operand.partial ? widening_ : 1) * wire.work_per_byte;
-          if (wire.owner == Wire::Owner::host) connections_.at(sends ? 1 : 0).emplace(rank, operand.index);
+          const bool shared = wire.owner == Wire::Owner::host;
+          if (shared && connected.emplace(operand.index, sends).second)
+            connections_.at(sends ? 1 : 0) += weight;
           ByHop& load = port_loads_[port_of(wire, rank, operand.index, sends)];
           load.resize(hops);
-          load[step.hop] += (operand.partial ? widening_ : 1) / wire.bandwidth;
+          load[step.hop] += (shared ? weight : 1) * (operand.partial ? widening_ : 1) / wire.bandwidth;
         }
       }
     }
@@ -97,7 +107,7 @@ class Survey {
   [[nodiscard]] double contention() const {
     constexpr std::size_t most_counted = 16;
     const std::size_t connections =
-        std::clamp<std::size_t>(std::max(connections_[0].size(), connections_[1].size()), 1, most_counted);
+        std::clamp<std::size_t>(std::max(connections_[0], connections_[1]), 1, most_counted);
     return 1 + group_.platform.network_contention * static_cast<double>(std::bit_width(connections - 1));
   }
 
@@ -116,7 +126,7 @@ class Survey {
   int host_level_ = group_.topology.host_level();
   std::map<Port, ByHop> port_loads_;
   /// Into and out of the host.
-  std::array<std::set<std::pair<int, int>>, 2> connections_;
+  std::array<std::size_t, 2> connections_{};
 };
 
 }  // namespace

@@ -62,6 +62,7 @@ Hierarchy flat_hierarchy(const Topology& topology) {
 
 Hierarchy level_hierarchy(const Topology& topology) {
   std::vector<std::pair<int, std::vector<int>>> levels;
+  levels.reserve(topology.levels.size());
   for (const Level& level : topology.levels)
     levels.emplace_back(static_cast<int>(levels.size()), level.group_of);
   return build(nearest_order(topology), levels);

@@ -53,7 +53,7 @@ std::optional<Recipe> Recipe::parse(std::string_view name) {
       return std::nullopt;
     return Recipe(combinator, parts);
   }
-  return upstream_recipe(name);
+  return std::nullopt;
 }
 
 std::string Recipe::name() const {
@@ -78,8 +78,10 @@ std::string_view Recipe::misfit(Pattern pattern, bool strict) const {
 }
 
 Recipe find_recipe(std::string_view name, Pattern pattern, bool strict) {
-  const std::optional<Recipe> recipe = Recipe::parse(name);
-  const std::string_view why = recipe ? recipe->misfit(pattern, strict) : "there is no such algorithm";
+  const UpstreamName* const upstream = find_upstream(name);
+  const std::optional<Recipe> recipe = Recipe::parse(upstream != nullptr ? upstream->recipe : name);
+  std::string_view why = recipe ? recipe->misfit(pattern, strict) : "there is no such algorithm";
+  if (upstream != nullptr && pattern != Pattern::broadcast) why = "it is a broadcast";
   if (recipe && why.empty()) return *recipe;
 
   std::vector<std::string_view> fitting;

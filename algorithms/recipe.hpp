@@ -47,7 +47,7 @@ class Recipe {
   std::uint32_t id_;
 };
 
-/// Throws an error that lists those that fit, if this one does not.
+/// Takes HCCL's names for broadcasts too. Throws an error that lists those that fit, if this one does not.
 Recipe find_recipe(std::string_view name, Pattern pattern, bool strict);
 
 }  // namespace troupe

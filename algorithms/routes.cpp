@@ -67,7 +67,9 @@ void Routes::lay_out() {
   height_ = size_of(up);
   path_hops_ = size_of(path);
 
-  const auto append = [&](auto first, auto last) { hop_levels_.insert(hop_levels_.end(), first, last); };
+  const auto append = [&](const auto& first, const auto& last) {
+    hop_levels_.insert(hop_levels_.end(), first, last);
+  };
   if (pattern == Pattern::broadcast || pattern == Pattern::scatter) append(path.begin(), path.end());
   if (collects(pattern)) append(up.begin(), up.end());
   if (spreads(pattern)) append(up.rbegin() + (exchanges_ ? heights_.back() : 0), up.rend());

@@ -12,18 +12,30 @@
 namespace troupe {
 namespace {
 
+// When a port is busy. Ranks are not rehearsed in order of time, so a frame may fill a gap before earlier
+// bookings.
+class Calendar {
+ public:
+  /// Gives the start of the first free stretch from `earliest` on.
+  double book(double earliest, double length) {
+    auto next = busy_.upper_bound(earliest);
+    if (next != busy_.begin()) earliest = std::max(earliest, std::prev(next)->second);
+    for (; next != busy_.end() && next->first < earliest + length; ++next)
+      earliest = std::max(earliest, next->second);
+    if (length > 0) busy_[earliest] = earliest + length;
+    return earliest;
+  }
+
+ private:
+  std::map<double, double> busy_;
+};
+
 class Clocks {
  public:
-  Clocks(const Scene& scene, const Payload& payload, const Group& group, Timeline& timeline)
+  Clocks(const Payload& payload, const Group& group, Timeline& timeline)
       : payload_(payload), group_(group), timeline_(timeline), now_(group.size()) {
     for (int level = 0; level < std::ssize(group.topology.levels); ++level)
       wires_.push_back(group.wire(level));
-    for (int rank = 0; rank < group.size(); ++rank) {
-      const auto is_remote = [&](const Operand& operand) {
-        return operand.place == Place::peer && host_of(operand.index) != host_of(rank);
-      };
-      if (std::ranges::any_of(scene.plans[rank].operands, is_remote)) ++sharers_[host_of(rank)];
-    }
   }
 
   // A frame's token is the time at which it has arrived.
@@ -51,18 +63,22 @@ class Clocks {
   }
 
  private:
-  // Ranks are not rehearsed in order of time, so those that share a port each get a fixed part of it.
+  // A frame takes its turn at the sender's port, and then at the receiver's.
   double transmit(const Cue& cue, int peer, double bytes) {
     const int level = group_.topology.meeting_level(cue.rank, peer);
-    const Wire& wire = wires_[level];
-    double& free =
-        ports_[{cue.rank, level > group_.topology.host_level(), wire.owner == Wire::Owner::pair ? peer : -1}];
-    const double start = std::max(free, now_[cue.rank]);
-    free = start +
-           bytes * (wire.owner == Wire::Owner::host ? sharers_.at(host_of(cue.rank)) : 1) / wire.bandwidth;
+    const double length = bytes / wires_[level].bandwidth;
+    const double start = port(level, cue.rank, peer, true).book(now_[cue.rank], length);
+    const double end =
+        port(level, peer, cue.rank, false).book(start, length) + length + wires_[level].latency;
     timeline_.spans.push_back(
-        {cue.rank, Timeline::Span::Kind::wire, cue.slice.block, peer, level, start, free + wire.latency});
-    return free + wire.latency;
+        {cue.rank, Timeline::Span::Kind::wire, cue.slice.block, peer, level, start, end});
+    return end;
+  }
+
+  Calendar& port(int level, int rank, int other, bool sends) {
+    const Wire::Owner owner = wires_[level].owner;
+    return ports_[{owner == Wire::Owner::host ? host_of(rank) : rank, level > group_.topology.host_level(),
+                   owner == Wire::Owner::pair ? other : -1, sends}];
   }
 
   [[nodiscard]] int host_of(int rank) const {
@@ -74,9 +90,7 @@ class Clocks {
   Timeline& timeline_;
   std::vector<Wire> wires_;
   std::vector<double> now_;
-  std::map<std::tuple<int, bool, int>, double> ports_;
-  /// By host, the ranks that talk to other hosts.
-  std::map<int, int> sharers_;
+  std::map<std::tuple<int, bool, int, bool>, Calendar> ports_;
 };
 
 }  // namespace
@@ -92,7 +106,7 @@ Timeline simulate(const Recipe& recipe, Pattern pattern, const Payload& payload,
   Scene scene{pattern, 0, make_schedule(sample.layout, pattern, payload, group), {}};
 
   Timeline timeline;
-  constexpr std::size_t most_steps = 8'000;
+  constexpr std::size_t most_steps = 24'000;
   Schedule& schedule = scene.schedule;
   const std::size_t most_turns =
       std::max<std::size_t>(most_steps / (sample.steps.size() * group.size() + 1), 1);
@@ -102,7 +116,7 @@ Timeline simulate(const Recipe& recipe, Pattern pattern, const Payload& payload,
   role.pipelined = schedule.turns > 1;
   for (; role.rank < role.size; ++role.rank) scene.plans.push_back(make_plan(recipe, group.topology, role));
 
-  Clocks clocks(scene, payload, group, timeline);
+  Clocks clocks(payload, group, timeline);
   Rehearsal<double>({&scene, 1}, group.window())
       .run([&](const Cue& cue, const std::vector<double>& received, std::vector<double>& sent) {
         clocks.act(cue, received, sent);

@@ -63,10 +63,11 @@ std::vector<Option> options_for(Request& request) {
 }
 
 Topology topology_of(const Request& request) {
-  if (request.shape.has_value() == request.rank_table.has_value())
-    refuse("give either --shape or --rank-table");
-  const RankTable table = request.shape ? RankTable{Topology::of_shape(*request.shape), {}, 0, {}}
-                                        : read_rank_table(*request.rank_table);
+  const auto path =
+      request.rank_table || request.shape ? request.rank_table : process_environment("TROUPE_RANK_TABLE");
+  if (request.shape.has_value() == path.has_value()) refuse("give either --shape or --rank-table");
+  const RankTable table =
+      request.shape ? RankTable{Topology::of_shape(*request.shape), {}, 0, {}} : read_rank_table(*path);
   for (const std::string& warning : table.warnings) fmt::print(stderr, "troupe: warning: {}\n", warning);
   Wiring wiring = request.wiring;
   wiring.fabric = request.fabric.value_or(table.topology.wiring.fabric);
@@ -91,10 +92,7 @@ int plan(const Request& request) {
   policy.engine = request.engine.value_or(policy.engine);
   Group group{.topology = topology_of(request), .platform = policy.platform, .strict = request.strict};
   group.preferences = Preferences::of(policy, group.strict, group.job());
-  if (request.algorithm) {
-    group.preferences.forced.insert_or_assign(request.pattern,
-                                              find_recipe(*request.algorithm, request.pattern, group.strict));
-  }
+  if (request.algorithm) group.preferences.force(request.pattern, *request.algorithm, group.strict);
 
   const Explanation explanation = explain(group, request.pattern, request.bytes.value_or(0), request.type);
   if (request.svg) {

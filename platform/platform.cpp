@@ -20,10 +20,10 @@ constexpr double any = 0x1p53;
 constexpr double most_cores = 1e6;
 
 constexpr std::array figures{
-    Figure{"cores", &Platform::cores, Unit::none, 1, most_cores},
-    Figure{"ai_cores", &Platform::ai_cores, Unit::none, 0, most_cores},
-    Figure{"cube_cores", &Platform::cube_cores, Unit::none, 0, most_cores},
-    Figure{"vector_cores", &Platform::vector_cores, Unit::none, 0, most_cores},
+    Figure{"cores", &Platform::cores, Unit::none, 1, most_cores, true},
+    Figure{"ai_cores", &Platform::ai_cores, Unit::none, 0, most_cores, true},
+    Figure{"cube_cores", &Platform::cube_cores, Unit::none, 0, most_cores, true},
+    Figure{"vector_cores", &Platform::vector_cores, Unit::none, 0, most_cores, true},
     Figure{"vector_bytes", &Platform::vector_bytes, Unit::bytes, 0, any},
     Figure{"clock_ghz", &Platform::clock_ghz, Unit::none, 0.001, 1000},
     Figure{"l0a_bytes", &Platform::l0a_bytes, Unit::bytes, 0, any},
@@ -45,8 +45,8 @@ constexpr std::array figures{
     Figure{"network_contention", &Platform::network_contention, Unit::none, 0, 10},
     Figure{"spine_latency", &Platform::spine_latency, Unit::seconds, 1e-9, 10},
     Figure{"spine_bandwidth", &Platform::spine_bandwidth, Unit::rate, 1000, any},
-    Figure{"own_ports", &Platform::own_ports, Unit::none, 0, 1},
-    Figure{"channel_depth", &Platform::channel_depth, Unit::none, 1, 512},
+    Figure{"own_ports", &Platform::own_ports, Unit::none, 0, 1, true},
+    Figure{"channel_depth", &Platform::channel_depth, Unit::none, 1, 512, true},
     Figure{"copy_bandwidth", &Platform::copy_bandwidth, Unit::rate, 1000, any},
     Figure{"reduce_bandwidth", &Platform::reduce_bandwidth, Unit::rate, 1000, any},
     Figure{"chunk_bytes", &Platform::chunk_bytes, Unit::bytes, kib, 256 * kib},
@@ -83,6 +83,8 @@ std::string set(Platform& platform, std::string_view key, std::string_view text)
                        format_quantity(figure->least, figure->unit),
                        format_quantity(figure->most, figure->unit));
   }
+  if (figure->whole && *value != std::floor(*value))
+    return fmt::format("{} is \"{}\", but must be a whole number", figure->key, text);
   platform.*figure->value = *value;
   return {};
 }
@@ -155,7 +157,9 @@ void derive(Platform& platform) {
   // A chunk covers what the network has in flight, in whole packets. A larger one only lengthens the queues.
   constexpr double packet = 56 * kib;
   const double packets = std::ceil(platform.network_bandwidth * platform.network_latency / packet);
-  unless_set(platform.network_chunk_bytes, std::clamp(packets, 1.0, 4.0) * packet);
+  // On a chip it must fit the buffer too.
+  unless_set(platform.network_chunk_bytes,
+             std::min(std::clamp(packets, 1.0, 4.0) * packet, is_chip ? platform.chunk_bytes : any));
   // A large last cache is shared with many other cores.
   unless_set(platform.streaming_bytes,
              std::clamp(std::max(platform.l2_bytes, platform.l3_bytes) / 4, kib * kib, 16 * kib * kib));

@@ -71,6 +71,7 @@ struct Figure {
   /// The bounds of a value that is set.
   double least;
   double most;
+  bool whole = false;
 };
 
 std::span<const Figure> platform_figures();

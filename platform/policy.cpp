@@ -16,8 +16,11 @@ Policy read_policy(const Environment& environment) {
   const std::string path = tuning_path(environment);
   return {
       load_platform(environment("TROUPE_CHIP").value_or("host"), environment("TROUPE_PLATFORM").value_or("")),
-      environment("TROUPE_ENGINE").value_or("host"), environment("TROUPE_ALGORITHM").value_or(""),
-      path.empty() ? std::vector<Tuned>() : read_tuning(path), std::nullopt};
+      environment("TROUPE_ENGINE").value_or("host"),
+      environment("TROUPE_ALGORITHM").value_or(""),
+      path.empty() ? std::vector<Tuned>() : read_tuning(path),
+      std::nullopt,
+      path};
 }
 
 std::string encode(const Policy& policy) {
@@ -25,6 +28,7 @@ std::string encode(const Policy& policy) {
   Json json{{"name", platform.name},   {"arch", platform.arch},           {"core_types", platform.core_types},
             {"engine", policy.engine}, {"algorithms", policy.algorithms}, {"tuning", policy.tuning}};
   for (const Figure& figure : platform_figures()) json[std::string(figure.key)] = platform.*figure.value;
+  json["tuning_path"] = policy.tuning_path;
   if (policy.topology) json["topology"] = *policy.topology;
   return json.dump(-1, ' ', true, Json::error_handler_t::replace);
 }
@@ -38,6 +42,7 @@ Policy decode_policy(std::string_view text) {
     json.at("core_types").get_to(policy.platform.core_types);
     json.at("engine").get_to(policy.engine);
     json.at("algorithms").get_to(policy.algorithms);
+    json.at("tuning_path").get_to(policy.tuning_path);
     json.at("tuning").get_to(policy.tuning);
     for (const Figure& figure : platform_figures())
       json.at(std::string(figure.key)).get_to(policy.platform.*figure.value);

@@ -23,6 +23,8 @@ struct Policy {
   std::vector<Tuned> tuning;
   /// From a rank table. Without one, the job goes by what it finds.
   std::optional<Topology> topology;
+  /// For messages about the tuning.
+  std::string tuning_path{};
 };
 
 /// From TROUPE_CHIP, TROUPE_PLATFORM, TROUPE_ENGINE, TROUPE_ALGORITHM and the tuning file.

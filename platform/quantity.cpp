@@ -20,7 +20,7 @@ double take_power(std::string_view& text) {
 
 // Gives 0 for what is not a unit of this kind.
 double scale_of(std::string_view text, Unit unit) {
-  if (text.empty()) return 1;
+  if (text.empty()) return unit == Unit::none || unit == Unit::bytes ? 1 : 0;
   if (unit == Unit::seconds) {
     constexpr std::array<std::pair<std::string_view, double>, 5> units{
         {{"s", 1}, {"ms", 1e-3}, {"us", 1e-6}, {"µs", 1e-6}, {"ns", 1e-9}}};
@@ -33,8 +33,8 @@ double scale_of(std::string_view text, Unit unit) {
   if (unit == Unit::bytes)
     return text.empty() || text == "b" || (text == "ib" && power > 0) ? std::pow(1024, power) : 0;
   if (unit != Unit::rate) return 0;
-  if (text.ends_with("/s")) text.remove_suffix(2);
-  if (text == "bit" || text == "bps") return std::pow(1000, power) / 8;
+  if (text.ends_with("/s") || text.ends_with("ps")) text.remove_suffix(2);
+  if (text == "bit") return std::pow(1000, power) / 8;
   if (text == "ib") return std::pow(1024, power);
   return text == "b" ? std::pow(1000, power) : 0;
 }
@@ -62,10 +62,12 @@ std::optional<double> parse_quantity(std::string_view text, Unit unit) {
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
   const std::string_view suffix(end, text.end());
   // "Gb/s" is bits to those who sell networks, and "GB/s" bytes.
-  const bool bits = unit == Unit::rate && (suffix.ends_with("b/s") || suffix.ends_with('b'));
+  const bool bits =
+      unit == Unit::rate && (suffix.ends_with("b/s") || suffix.ends_with("bps") || suffix.ends_with('b'));
   const double scale = scale_of(simplified(suffix), unit) / (bits ? 8 : 1);
   constexpr double largest_exact = 0x1p53;
   const double value = number * scale;
+  if (suffix.find_first_of("-_") != std::string_view::npos) return std::nullopt;
   if (error != std::errc() || scale == 0 || !(value >= 0 && value <= largest_exact)) return std::nullopt;
   return value;
 }

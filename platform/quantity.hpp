@@ -15,7 +15,7 @@ enum class Unit : std::uint8_t {
   seconds,  // "30us"
 };
 
-/// Empty unless it is a finite number, not negative, with no unit or one of this kind.
+/// Empty unless it is a finite number, not negative, with a unit of this kind. Rates and times must have one.
 std::optional<double> parse_quantity(std::string_view text, Unit unit);
 
 std::string format_quantity(double value, Unit unit);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <set>
 
 #include "platform/document.hpp"
 
@@ -57,7 +58,13 @@ class Reader {
     }
     if (entries_.empty())
       root_.refuse("it lists no ranks: they belong in server_list, rank_list or group_list");
-    table_.topology = Topology::nest(levels()).wired(wiring_);
+    const std::vector<Level> labelled = levels();
+    table_.topology = Topology::nest(labelled).wired(wiring_);
+    if (std::ssize(std::set(labelled[0].group_of.begin(), labelled[0].group_of.end())) <
+        table_.topology.hosts()) {
+      table_.warnings.push_back(root_.remark(
+          "a layer 0 instance appears under several higher ones, and is taken to be a host under each"));
+    }
     return std::move(table_);
   }
 
@@ -191,6 +198,7 @@ class Reader {
     for (const Node& group : groups) {
       const std::vector<Node> instances = group.at("instance_list").items();
       check_count(group, "instance_count", instances.size());
+      const std::size_t before = entries_.size();
       for (const Node& instance : instances) {
         const std::string id = instance.at("server_id").text();
         int next = instance.find("rank_id") ? rank_id(instance) : static_cast<int>(entries_.size());
@@ -199,6 +207,8 @@ class Reader {
               {id, text_or_empty(device, "device_ip")}, id);
         }
       }
+      for (const char* key : {"device_count", "device_num"})
+        check_count(group, key, entries_.size() - before);
     }
   }
 

@@ -67,13 +67,14 @@ std::vector<int> Level::sizes() const {
 
 Topology Topology::nest(std::vector<Level> labelled) {
   std::vector<int> above(labelled[0].group_of.size());
-  for (auto level = labelled.rbegin(); level != labelled.rend(); ++level) {
+  for (std::size_t index = labelled.size(); index-- > 0;) {
+    Level& level = labelled[index];
     std::map<std::pair<int, int>, int> numbers;
     for (std::size_t rank = 0; rank < above.size(); ++rank) {
-      const std::pair label(above[rank], level->group_of[rank]);
-      level->group_of[rank] = numbers.try_emplace(label, static_cast<int>(numbers.size())).first->second;
+      const std::pair label(above[rank], level.group_of[rank]);
+      level.group_of[rank] = numbers.try_emplace(label, static_cast<int>(numbers.size())).first->second;
     }
-    above = level->group_of;
+    above = level.group_of;
   }
   if (labelled.back().groups() > 1) labelled.push_back({Reach::cluster, std::vector<int>(above.size())});
   if (labelled.back().reach == Reach::pod) labelled.back().reach = Reach::cluster;
@@ -95,9 +96,10 @@ Topology Topology::of_shape(std::string_view shape) {
   for (int host = 0; std::ssize(levels[0].group_of) < static_cast<int>(ranks); ++host) {
     levels[0].group_of.insert(levels[0].group_of.end(), hosts[host % hosts.size()], host);
   }
-  for (auto factor = factors.rbegin(); factor != factors.rend(); ++factor) {
+  std::ranges::reverse(factors);
+  for (const int factor : factors) {
     levels.push_back({Reach::pod, levels.back().group_of});
-    for (int& group : levels.back().group_of) group /= *factor;
+    for (int& group : levels.back().group_of) group /= factor;
   }
   return nest(std::move(levels));
 }

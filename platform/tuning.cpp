@@ -28,7 +28,9 @@ std::string tuning_path(const Environment& environment) {
 }
 
 std::vector<Tuned> read_tuning(const std::string& path) {
-  if (std::error_code unreadable; !fs::exists(path, unreadable)) return {};
+  // A container's user often has a home that it may not enter.
+  if (std::error_code error; !fs::exists(path, error) && (!error || error == std::errc::permission_denied))
+    return {};
   const Node file = Node::read("tuning file", path);
   if (const Node version = file.at("version"); version.integer(0, 1 << 20) != format_version) {
     version.refuse("this release reads version 1");

@@ -11,15 +11,15 @@ Edge spread(const Seat& seat) { return {seat.owner, seat.past_owner() - 1}; }
 Plan plan_all_to_all(const Role& role) {
   Plan plan;
   plan.layout = {.blocks = role.size, .peers = role.size};
-  plan.hop_levels.resize(role.size / 2 + 1);
+  plan.hop_levels.resize(role.size / 2);
   plan.add({role.rank}, {input}, {output});
   for (int distance = 1; distance <= role.size / 2; ++distance) {
     const int ahead = role.ahead(distance);
     const int behind = role.ahead(-distance);
-    plan.add({ahead, distance}, {input}, {peer(ahead)});
-    if (behind != ahead) plan.add({behind, distance}, {input}, {peer(behind)});
-    plan.add({behind, distance}, {peer(behind)}, {output});
-    if (behind != ahead) plan.add({ahead, distance}, {peer(ahead)}, {output});
+    plan.add({ahead, distance - 1}, {input}, {peer(ahead)});
+    if (behind != ahead) plan.add({behind, distance - 1}, {input}, {peer(behind)});
+    plan.add({behind, distance - 1}, {peer(behind)}, {output});
+    if (behind != ahead) plan.add({ahead, distance - 1}, {peer(ahead)}, {output});
   }
   return plan;
 }

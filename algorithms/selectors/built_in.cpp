@@ -12,7 +12,9 @@ const Preferences& preferences_of(const Question& question) { return question.ch
 Answer select_forced(const Question& question) {
   const Preferences& preferences = preferences_of(question);
   const auto forced = preferences.forced.find(question.pattern);
-  if (forced != preferences.forced.end()) return {forced->second, "it was asked for"};
+  if (forced != preferences.forced.end())
+    return {forced->second, "it was asked for",
+            question.pattern == Pattern::broadcast ? preferences.forced_upstream_name : ""};
   const std::optional<Recipe>& general = preferences.forced_where_it_fits;
   if (!general) return {};
   const std::string_view misfit = general->misfit(question.pattern, question.chooser.group().strict);
@@ -24,6 +26,10 @@ Answer select_forced(const Question& question) {
 // ends.
 Answer select_tuned(const Question& question) {
   const Preferences& preferences = preferences_of(question);
+  if (preferences.tuned.empty() && !preferences.tuned_elsewhere.empty()) {
+    return {std::nullopt, fmt::format(R"(it has jobs such as "{}", and this one is "{}")",
+                                      preferences.tuned_elsewhere, question.chooser.group().job())};
+  }
   const auto tuned = preferences.tuned.find(question.pattern);
   if (tuned == preferences.tuned.end() || preferences.engine != Expansion::host) return {};
   const auto distance = [size = std::max(static_cast<double>(question.bytes()), 1.0)](const auto& entry) {

@@ -6,6 +6,8 @@
 #include <array>
 #include <sstream>
 
+#include "algorithms/selectors/upstream.hpp"
+
 namespace troupe {
 namespace {
 
@@ -24,8 +26,11 @@ void read_forced(const std::string& text, bool strict, Preferences& preferences)
   for (std::string item; std::getline(list, item, ';');) {
     if (simplified(item).empty()) continue;
     if (const std::size_t equals = item.find('='); equals != std::string::npos) {
-      const Pattern pattern = find_pattern(item.substr(0, equals));
-      preferences.forced.insert_or_assign(pattern, find_recipe(item.substr(equals + 1), pattern, strict));
+      preferences.force(find_pattern(item.substr(0, equals)), item.substr(equals + 1), strict);
+      continue;
+    }
+    if (find_upstream(item) != nullptr) {
+      preferences.force(Pattern::broadcast, item, strict);
       continue;
     }
     const std::optional<Recipe> recipe = Recipe::parse(item);
@@ -49,13 +54,22 @@ void reading(std::string_view source, Read read) {
 
 std::string_view name_of(Expansion engine) { return engines.at(static_cast<std::size_t>(engine)); }
 
+void Preferences::force(Pattern pattern, std::string_view name, bool strict) {
+  forced.insert_or_assign(pattern, find_recipe(name, pattern, strict));
+  const UpstreamName* const upstream = find_upstream(name);
+  if (pattern == Pattern::broadcast) forced_upstream_name = upstream != nullptr ? upstream->name : "";
+}
+
 Preferences Preferences::of(const Policy& policy, bool strict, std::string_view job) {
   Preferences preferences;
   preferences.engine = find_engine(policy.engine);
   reading("TROUPE_ALGORITHM", [&] { read_forced(policy.algorithms, strict, preferences); });
-  reading("the tuning file", [&] {
+  reading("tuning file " + policy.tuning_path, [&] {
     for (const Tuned& entry : policy.tuning) {
-      if (entry.job != job) continue;
+      if (entry.job != job) {
+        preferences.tuned_elsewhere = entry.job;
+        continue;
+      }
       const Pattern pattern = find_pattern(entry.collective);
       preferences.tuned[pattern].insert_or_assign(entry.bytes, find_recipe(entry.algorithm, pattern, strict));
     }

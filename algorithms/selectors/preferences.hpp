@@ -21,12 +21,19 @@ struct Preferences {
   /// Keeps the tuning for `job` alone. Throws an error that names what is unknown, or does not fit.
   static Preferences of(const Policy& policy, bool strict, std::string_view job);
 
+  /// Throws if the name does not fit.
+  void force(Pattern pattern, std::string_view name, bool strict);
+
   Expansion engine = Expansion::host;
   std::map<Pattern, Recipe> forced;
+  /// HCCL's name for the forced broadcast, if it was given by that.
+  std::string_view forced_upstream_name;
   /// For every collective that it fits.
   std::optional<Recipe> forced_where_it_fits;
   /// By the size of the call's largest buffer.
   std::map<Pattern, std::map<std::size_t, Recipe>> tuned;
+  /// The tuning file has entries for other kinds of job, such as this one.
+  std::string tuned_elsewhere;
 };
 
 }  // namespace troupe

@@ -98,10 +98,10 @@ Expansion fallback_of(Expansion engine) {
 
 std::span<const UpstreamName> upstream_names() { return names; }
 
-std::optional<Recipe> upstream_recipe(std::string_view name) {
+const UpstreamName* find_upstream(std::string_view name) {
   const auto* const found = std::ranges::find(names, simplified(name),
                                               [](const UpstreamName& each) { return simplified(each.name); });
-  return found == names.end() ? std::nullopt : Recipe::parse(found->recipe);
+  return found == names.end() ? nullptr : found;
 }
 
 Answer select_upstream_broadcast(const Question& question) {
@@ -113,7 +113,7 @@ Answer select_upstream_broadcast(const Question& question) {
     for (const Rule& rule : rules_for(question)) {
       if (rule.engine != engine) continue;
       if (rule.fits) {
-        return {upstream_recipe(rule.name),
+        return {find_recipe(rule.name, Pattern::broadcast, false),
                 fmt::format("{}{} matches {}", story, name_of(engine), rule.condition), rule.name};
       }
       needs += fmt::format("{}{}", needs.empty() ? "" : ", or ", rule.condition);

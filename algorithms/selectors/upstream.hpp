@@ -1,7 +1,6 @@
 // HCCL's rules for choosing a broadcast on each of its engines, and the plans that its names stand for here.
 #pragma once
 
-#include <optional>
 #include <span>
 #include <string_view>
 
@@ -15,7 +14,8 @@ struct UpstreamName {
 };
 
 std::span<const UpstreamName> upstream_names();
-std::optional<Recipe> upstream_recipe(std::string_view name);
+/// Null if it is none of them.
+const UpstreamName* find_upstream(std::string_view name);
 
 Answer select_upstream_broadcast(const Question& question);
 

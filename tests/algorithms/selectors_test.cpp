@@ -5,6 +5,7 @@
 
 #include "algorithms/chooser.hpp"
 #include "algorithms/selectors/upstream.hpp"
+#include "algorithms/timeline.hpp"
 #include "algorithms/verifier.hpp"
 #include "tests/support/errors.hpp"
 
@@ -163,7 +164,13 @@ TEST(Recipes, KeepTheirNamesThroughTheirNumbers) {
     EXPECT_EQ(Recipe(Recipe::parse(name).value().id()).name(), name);
   }
   EXPECT_EQ(Recipe::parse("RHD"), Recipe(family::halving_doubling));
-  EXPECT_EQ(Recipe::parse("InsBroadcastNHR"), Recipe(family::nhr));
+}
+
+TEST(Forcing, AnUpstreamNameIsABroadcastOnly) {
+  const Group group = group_of("4x8", policy_with("host", "CcuBroadcastMesh1D"));
+  EXPECT_EQ(decide(group, broadcast, mib).upstream_name, "CcuBroadcastMesh1D");
+  EXPECT_EQ(decide(group, all_reduce, mib).deciding.selector, "cost model");
+  EXPECT_TRUE(fails([] { find_recipe("InsBroadcastNHR", reduce, false); }, invalid, "it is a broadcast"));
 }
 
 TEST(Tuning, HoldsNearTheSizesMeasuredForThisJob) {
@@ -186,6 +193,28 @@ TEST(CostModel, ChoosesPlansThatFillSlowLinks) {
     const double once = 64 * mib / 125e6;
     EXPECT_NEAR(predict(group, broadcast, 64 * mib) / once, 1.03, 0.03) << shape;
     EXPECT_NEAR(predict(group, all_reduce, 64 * mib) / once / (2 * (hosts - 1) / hosts), 1.03, 0.03) << shape;
+  }
+}
+
+TEST(Tuning, SaysWhenItIsAllForOtherJobs) {
+  const Group group = group_of("4", policy_with("host", "", {{"another job", "broadcast", 1024, "nb"}}));
+  EXPECT_NE(decide(group, broadcast, 1024).passed.at(0).reason.find("such as \"another job\""),
+            std::string::npos);
+}
+
+TEST(CostModel, ChargesARingOnceAHostHoweverManyRanksThatHas) {
+  const double small_hosts = predict(group_of("4x8"), broadcast, 1024 * mib, "ring");
+  EXPECT_NEAR(predict(group_of("4x64"), broadcast, 1024 * mib, "ring") / small_hosts, 1, 0.05);
+}
+
+TEST(Timelines, TakeAboutAsLongAsPredicted) {
+  const Group group = group_of("4x2");
+  for (const Pattern pattern : {broadcast, all_reduce, gather, scatter, all_gather, all_to_all}) {
+    const Recipe recipe = decide(group, pattern, 16 * mib).recipe;
+    const Timeline timeline =
+        simulate(recipe, pattern, Payload::of_bytes(pattern, 16 * mib, DataType::fp32, 8), group);
+    const double drawn = std::ranges::max(timeline.spans, {}, &Timeline::Span::end).end;
+    EXPECT_NEAR(drawn / predict(group, pattern, 16 * mib), 1, 0.3) << name_of(pattern);
   }
 }
 

@@ -26,10 +26,12 @@ class OnEachTarget : public testing::TestWithParam<std::int64_t> {
   void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name
 #define TROUPE_ON_EACH_TARGET(Suite)                                                               \
   using Suite = OnEachTarget;                                                                      \
   INSTANTIATE_TEST_SUITE_P(Kernels, Suite, testing::ValuesIn(hwy::SupportedAndGeneratedTargets()), \
                            [](const auto& target) { return hwy::TargetName(target.param); })
+// NOLINTEND(bugprone-macro-parentheses)
 
 /// Bytes that start `skew` past a cache line, between guards.
 class Guarded {

@@ -17,13 +17,15 @@ TEST(Quantities, ReadAsPeopleWriteThem) {
   for (const char* size : {"64M", "64m", "64MB", "64 MiB", "67108864", "0.0625G"}) {
     EXPECT_EQ(parse_quantity(size, Unit::bytes), 64 * kib * kib) << size;
   }
-  for (const char* rate : {"1Gbit", "1gbit/s", "1Gbps", "1 Gb/s", "125MB/s", "1.25e8"}) {
+  for (const char* rate : {"1Gbit", "1gbit/s", "1Gbps", "1 Gb/s", "125MB/s", "125MBps"}) {
     EXPECT_EQ(parse_quantity(rate, Unit::rate), 125e6) << rate;
   }
   EXPECT_DOUBLE_EQ(parse_quantity("30us", Unit::seconds).value(), 30e-6);
-  for (const char* bad : {"", "M", "-1", "1X", "nan", "inf", "1e30", "1,5M"})
+  for (const char* bad : {"", "M", "-1", "1X", "nan", "inf", "1e30", "1,5M", "1-K"})
     EXPECT_FALSE(parse_quantity(bad, Unit::bytes)) << bad;
-  EXPECT_FALSE(parse_quantity("10G", Unit::rate)) << "bits or bytes?";
+  for (const char* vague : {"10G", "25000"})
+    EXPECT_FALSE(parse_quantity(vague, Unit::rate)) << "bits or bytes?";
+  EXPECT_FALSE(parse_quantity("5", Unit::seconds));
 }
 
 TEST(Platforms, ChipsHaveTheirMakersFigures) {
@@ -54,7 +56,10 @@ TEST(Platforms, DerivedFiguresFollowOverridesUnlessSetThemselves) {
   EXPECT_EQ(load_platform("Ascend910", "cores=1").copy_bandwidth * 32,
             load_platform("Ascend910").copy_bandwidth);
   EXPECT_TRUE(fails([] { load_platform("host", "l9_bytes=1"); }, invalid, "there is no key \"l9_bytes\""));
-  EXPECT_TRUE(fails([] { load_platform("host", "network_bandwidth=0"); }, invalid, "must be from 1 kB/s"));
+  EXPECT_TRUE(
+      fails([] { load_platform("host", "network_bandwidth=0Gbit"); }, invalid, "must be from 1 kB/s"));
+  EXPECT_EQ(load_platform("910B", "unified_buffer_bytes=64K").network_chunk_bytes, 32 * kib);
+  EXPECT_TRUE(fails([] { load_platform("host", "channel_depth=1.5"); }, invalid, "whole number"));
   EXPECT_TRUE(fails([] { load_platform("host", "cores"); }, invalid, "KEY=VALUE"));
   EXPECT_TRUE(
       fails([] { load_platform("Ascend999"); }, invalid, "neither a file nor one of host, Ascend310B"));

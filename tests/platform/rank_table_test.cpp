@@ -110,6 +110,8 @@ TEST(RankTable, ReadsTheLegacyFormWithOrWithoutRanks) {
                                            {"rank_id": "2", "server_id": "127.0.0.1", "devices": [{}]},
                                            {"rank_id": "0", "server_id": "127.0.0.1", "devices": [{}]})"));
   EXPECT_EQ(numbered.topology.levels.at(0).group_of, (Groups{0, 1, 0}));
+  EXPECT_TRUE(refused(R"({"group_list": [{"device_count": 8, "instance_list": []}]})",
+                      ", at group_list[0].device_count: it is 8"));
   EXPECT_EQ(numbered.root_host, "127.0.0.1");
 }
 
