@@ -204,7 +204,7 @@ class All final : public Task {
 
 }  // namespace
 
-TaskPtr chain(TaskPtr source, std::function<Outcome(TaskPtr)> body) {
+TaskPtr chain(const TaskPtr& source, std::function<Outcome(TaskPtr)> body) {
   auto promise = std::make_shared<Promise>(source->member(), source);
   on_finish(*source, [promise, run = std::move(body)]() mutable { carry_on(promise, std::move(run)); });
   return promise;

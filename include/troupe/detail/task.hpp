@@ -35,7 +35,7 @@ struct Outcome {
 };
 
 /// A task that finishes once `source` has, and `body` has run on a continuation thread.
-TROUPE_API TaskPtr chain(TaskPtr source, std::function<Outcome(TaskPtr)> body);
+TROUPE_API TaskPtr chain(const TaskPtr& source, std::function<Outcome(TaskPtr)> body);
 
 /// A task that finishes with the last of `sources`. `collect` runs when it is read, unless one failed.
 TROUPE_API TaskPtr combine(std::vector<TaskPtr> sources, std::function<Value(std::vector<TaskPtr>&)> collect);
