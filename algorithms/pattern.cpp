@@ -14,11 +14,17 @@ Pattern pattern_of(Collective collective) {
     case Collective::broadcast:
     case Collective::send:
     case Collective::recv: return Pattern::broadcast;
+    case Collective::channel:
+    case Collective::put:
+    case Collective::get:
+    case Collective::signal:
+    case Collective::wait: break;
     case Collective::all_reduce: return Pattern::all_reduce;
     case Collective::reduce: return Pattern::reduce;
     case Collective::all_gather:
     case Collective::all_gatherv:
-    case Collective::split: return Pattern::all_gather;
+    case Collective::split:
+    case Collective::allocate: return Pattern::all_gather;
     case Collective::gather: return Pattern::gather;
     case Collective::reduce_scatter:
     case Collective::reduce_scatterv: return Pattern::reduce_scatter;

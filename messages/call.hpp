@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <troupe/error.hpp>
 #include <troupe/options.hpp>
@@ -18,6 +19,7 @@ using Clock = std::chrono::steady_clock;
 /// One of a call's buffers, which a plan sees as numbered blocks.
 struct Buffer {
   std::byte* data = nullptr;
+  std::size_t bytes = 0;
   /// Each block's place in elements; null where blocks are equal and lie end to end.
   const std::size_t* counts = nullptr;
   const std::size_t* offsets = nullptr;
@@ -45,8 +47,10 @@ class Call {
     if (first_seen_ == Clock::time_point()) first_seen_ = now;
     return now - first_seen_;
   }
+  void restart_clock() { first_seen_ = {}; }
 
-  /// `plan` is a forced algorithm or 0. The rank fills in `call` and the rest of `plan`.
+  /// `plan` is a forced algorithm or 0. The rank fills in `call` and the rest of `plan`. In a one-sided call,
+  /// `call` is the window, `count` the offset in bytes, and `root` the signal or -1.
   Signature signature;
   /// Elements in the vector, or in the largest part.
   std::size_t count = 0;
@@ -80,9 +84,25 @@ struct Start {
   Call* call = nullptr;
 };
 
-/// Withdraws a receive if it is still unmatched. The call may have finished, so the pointer is only compared.
+/// Withdraws a receive or a wait that is still unmatched. The call may have finished, so the pointer is only
+/// compared.
 struct Cancel {
   const Call* call = nullptr;
+};
+
+/// Lets a tile's call go, which was held since it started. The pointer is only compared.
+struct Commit {
+  const Call* call = nullptr;
+};
+
+class Segment;
+
+struct Adopt {
+  std::shared_ptr<Segment> window;
+};
+
+struct Forget {
+  std::uint64_t window = 0;
 };
 
 struct Abort {

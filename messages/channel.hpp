@@ -44,6 +44,9 @@ struct Geometry {
   std::uint32_t slot_bytes = 0;
 };
 
+/// How one end of a channel can reach the other's windows, apart from asking it in frames.
+enum class WindowPath : std::uint8_t { none, mapped, rdma };
+
 /// Where the owner writes payloads: slots used in turn, each free again once its credit has come back.
 struct Outbox {
   std::byte* first_slot = nullptr;
@@ -51,6 +54,7 @@ struct Outbox {
   Geometry geometry;
   /// The peer reads these very bytes, and a payload may start anywhere in its slot.
   bool shared = false;
+  WindowPath windows = WindowPath::none;
 };
 
 // To a channel.
@@ -59,6 +63,48 @@ struct Outbox {
 struct Put {
   FrameHeader header;
 };
+
+/// Memory that an RDMA link can use: in a window that was exposed on it or, with window 0, in its outbox.
+struct Near {
+  std::uint64_t window = 0;
+  std::byte* data = nullptr;
+};
+
+/// A place in a window that the peer has exposed.
+struct Far {
+  std::uint64_t address = 0;
+  std::uint32_t key = 0;
+};
+
+/// As Put, but the link takes the payload from a window. For WindowPath::rdma.
+struct PutFrom {
+  FrameHeader header;
+  Near payload;
+};
+
+/// An RDMA write or read. It takes no slot, and a write lands before any later frame arrives.
+struct RemoteCopy {
+  enum class Way : std::uint8_t { write, read };
+
+  Way way = Way::write;
+  Near near;
+  Far far;
+  std::size_t bytes = 0;
+  /// It is counted in Copied.
+  bool reported = false;
+};
+
+/// Sends the peer an Exposed.
+struct Expose {
+  std::shared_ptr<Segment> window;
+};
+
+struct Withdraw {
+  std::uint64_t window = 0;
+};
+
+/// Ends the peer's access to this end's memory. Only notices pass from then on.
+struct Sever {};
 
 /// Gives the oldest arrived frame's slot back to the peer.
 struct Release {};
@@ -94,6 +140,12 @@ struct Arrived {
 struct Credit {
   ChannelEnd from;
   std::uint64_t freed = 0;
+};
+
+/// `count` is of all the reported copies that have finished, which they do in order.
+struct Copied {
+  ChannelEnd from;
+  std::uint64_t count = 0;
 };
 
 struct Noticed {

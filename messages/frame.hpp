@@ -16,7 +16,19 @@ enum class FrameKind : std::uint8_t {
   envelope,  // announces a message, whose data waits for `clear`
   clear,     // the envelope numbered `signature.call` has found its receive
   refund,    // eager messages costing `signature.count` have been received
-  // These two exist on sockets only, and take no slot.
+  // A collective's frames where there are windows. `bytes` is that of the chunk, though none is in the slot.
+  lent,    // the slot has an Excerpt: the chunk lies in the sender's window
+  landed,  // the chunk is in the receiver's output already
+  offer,   // the slot has an Offering: where in its window the sender's output lies
+  // One-sided calls that have no direct way. `signature.call` is the window, and `count` an offset in it.
+  store,       // part of a put
+  last_store,  // is answered
+  stored,
+  fetch,  // the slot has the number of bytes
+  fetched,
+  refused,  // answers a store or a fetch: the window has been freed
+  signal,   // `signature.root` is its number
+  // These two exist on byte streams only, and take no slot.
   credit,
   notice,
 };
@@ -28,7 +40,8 @@ struct FrameHeader {
   std::uint32_t freed = 0;     // slots of the opposite direction that the sender has released
   std::uint32_t bytes = 0;
   FrameKind kind = FrameKind::chunk;
-  std::uint8_t padding = 0;
+  /// Not 0 if the sender waits for this frame's release, and so must hear of it promptly.
+  std::uint8_t urgent = 0;
   /// Where in its slot the payload starts, in cache lines. Always 0 unless the outbox is shared.
   std::uint16_t line = 0;
 
@@ -39,6 +52,19 @@ struct FrameHeader {
 // Headers travel as they lie in memory.
 static_assert(std::endian::native == std::endian::little);
 static_assert(sizeof(FrameHeader) == 48 && std::has_unique_object_representations_v<FrameHeader>);
+
+struct Excerpt {
+  std::uint64_t window = 0;
+  std::uint64_t offset = 0;
+};
+
+/// For unequal parts, each one's offset in elements follows.
+struct Offering {
+  Excerpt start;
+  std::uint64_t bytes = 0;
+  /// Not 0 if the output holds one block alone.
+  std::uint64_t single = 0;
+};
 
 /// A frame that has arrived. It stays valid until its slot is released.
 struct Frame {

@@ -1,6 +1,7 @@
 // Control messages between ranks. They take no slot and never wait for credit.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <troupe/error.hpp>
 #include <variant>
@@ -46,6 +47,36 @@ struct Goodbye {
   Signature last;
 };
 
-using Notice = std::variant<Greeting, Fault, Probe, Settle, Settled, Goodbye, HeldUp>;
+class Segment;
+
+/// "You may reach this window of mine", unless `direct` is false. It is answered by Attached.
+struct Exposed {
+  std::uint64_t window = 0;
+  std::uint64_t bytes = 0;
+  bool direct = false;
+  // For RDMA.
+  std::uint64_t address = 0;
+  std::uint32_t key = 0;
+  /// Over shared memory, the receiving link maps the window and puts it here.
+  std::shared_ptr<Segment> mapped{};
+};
+
+struct Attached {
+  std::uint64_t window = 0;
+  bool direct = false;
+};
+
+struct Withdrawn {
+  std::uint64_t window = 0;
+};
+
+/// Within a link whose notices and frames go different ways: later notices follow this many arrivals.
+/// A negative number lifts every such condition.
+struct Mark {
+  std::int64_t arrivals = 0;
+};
+
+using Notice = std::variant<Greeting, Fault, Probe, Settle, Settled, Goodbye, HeldUp, Exposed, Attached,
+                            Withdrawn, Mark>;
 
 }  // namespace troupe

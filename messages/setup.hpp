@@ -1,6 +1,7 @@
 // What is said on a fresh connection: to the root while joining, and to a peer to open a channel.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <variant>
@@ -40,9 +41,11 @@ struct Welcome {
 
 struct Address {
   std::string local_name;  // an abstract Unix socket; empty without shared memory
-  std::uint16_t port = 0;  // 0 without TCP
+  std::uint16_t port = 0;  // 0 without TCP and verbs
   /// Empty for a rank on the root's host: each peer then uses the address by which it reached the root.
   std::vector<std::string> ips;
+  /// Those that the rank allows.
+  std::vector<std::string> transports{};
 };
 
 struct Participant {
@@ -79,7 +82,31 @@ struct ChannelReply {
   Verdict verdict = Verdict::gone;
 };
 
-using SetupMessage = std::variant<Hello, Welcome, Address, Roster, ChannelRequest, ChannelReply, Fault>;
+using Gid = std::array<std::uint8_t, 16>;
+
+enum class GidKind : std::uint8_t { infiniband, roce_v1, roce_v2 };
+
+/// One end of an RDMA connection. The two ends swap these before a ChannelRequest.
+struct VerbsEnd {
+  Geometry geometry;
+  Gid gid{};
+  GidKind kind = GidKind::infiniband;
+  std::uint16_t lid = 0;
+  /// Its port cannot be addressed by LID alone.
+  bool needs_gid = false;
+  std::uint32_t queue_pair = 0;
+  std::uint32_t first_packet = 0;
+  /// As verbs numbers it.
+  int mtu = 0;
+  std::uint32_t largest_message = 0;
+  /// How many reads it can serve at once.
+  int reads = 0;
+  std::uint64_t inbox = 0;
+  std::uint32_t inbox_key = 0;
+};
+
+using SetupMessage =
+    std::variant<Hello, Welcome, Address, Roster, ChannelRequest, ChannelReply, Fault, VerbsEnd>;
 
 /// What a RootInfo's text holds.
 struct Invitation {

@@ -11,6 +11,10 @@ struct Difference {
   std::string second;
 };
 
+std::string describe(Tiling tiling) {
+  return tiling == Tiling::whole ? "none" : tiling == Tiling::tile ? "more to come" : "its last";
+}
+
 Difference first_difference(const Signature& a, const Signature& b) {
   const auto named = [](std::string_view field, auto first, auto second) {
     return Difference{field, std::string(name_of(first)), std::string(name_of(second))};
@@ -19,6 +23,7 @@ Difference first_difference(const Signature& a, const Signature& b) {
   if (a.type != b.type) return named("type", a.type, b.type);
   if (a.op != b.op) return named("operator", a.op, b.op);
   if (a.root != b.root) return {"root", std::to_string(a.root), std::to_string(b.root)};
+  if (a.count == b.count && a.tiling != b.tiling) return {"tiles", describe(a.tiling), describe(b.tiling)};
   if (a.count == b.count) return {"algorithm", "one", "another"};
   if (a.collective == Collective::all_gatherv || a.collective == Collective::reduce_scatterv) {
     return {"counts", "one list", "another"};

@@ -24,11 +24,26 @@ enum class Collective : std::uint8_t {
   all_to_all,
   all_to_allv,
   split,
+  allocate,
+  // Between two ranks.
   send,
   recv,
+  // On a window.
+  channel,
+  put,
+  get,
+  signal,
+  wait,
 };
 
 std::string_view name_of(Collective collective);
+
+constexpr bool involves_all(Collective kind) { return kind < Collective::send; }
+constexpr bool is_one_sided(Collective kind) { return kind >= Collective::channel; }
+/// Such a call has no deadline unless it is given one, and is withdrawn if its future is dropped.
+constexpr bool only_listens(Collective kind) { return kind == Collective::recv || kind == Collective::wait; }
+
+enum class Tiling : std::uint8_t { whole, tile, last_tile };
 
 struct Signature {
   /// A collective's number on its communicator, from 1; for a message, its number on its channel.
@@ -42,7 +57,8 @@ struct Signature {
   Collective collective = Collective::barrier;
   DataType type = DataType::byte;
   ReduceOp op = ReduceOp::sum;
-  std::array<std::uint8_t, 5> padding{};
+  Tiling tiling = Tiling::whole;
+  std::array<std::uint8_t, 4> padding{};
 
   bool operator==(const Signature&) const = default;
 };

@@ -9,22 +9,28 @@ namespace troupe {
 
 using Json = nlohmann::json;
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Signature, call, count, root, plan, collective, type, op)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Signature, call, count, root, plan, collective, type, op, tiling)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Fault, code, what, culprits)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Probe, call)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HeldUp, by)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settle, call)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Goodbye, last)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Exposed, window, bytes, direct, address, key)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Attached, window, direct)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Withdrawn, window)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Mark, arrivals)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hello, rank, size, strict, patience, transports, machine, host, cpus,
                                    cpu_quota, cpu_quota_group, numa_node, policy)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Welcome, token, spans_hosts)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Address, local_name, port, ips)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Address, local_name, port, ips, transports)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Participant, address, host, crowded, rationed, numa_node)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Roster, ranks, transports, policy)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ChannelKey, communicator, local_rank, peer_rank, local_tag, peer_tag)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Geometry, send_depth, receive_depth, slot_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ChannelRequest, key, geometry, job_rank)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ChannelReply, verdict)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(VerbsEnd, geometry, gid, kind, lid, needs_gid, queue_pair, first_packet,
+                                   mtu, largest_message, reads, inbox, inbox_key)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Invitation, local_name, hosts, port, key)
 
 namespace {

@@ -109,7 +109,7 @@ constexpr std::array launchers{
     Launcher{"SLURM_STEP_NUM_TASKS", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", slurm_root},
 };
 
-Placement place(const Launcher& launcher, const Environment& environment) {
+Placement place(const Launcher& launcher, const Environment& environment, bool needs_root) {
   const auto required = [&](const char* name) {
     const auto value = environment(name);
     if (!value) refuse(fmt::format("{} is set, but {} is not", launcher.sign, name));
@@ -117,16 +117,16 @@ Placement place(const Launcher& launcher, const Environment& environment) {
   };
   const int size = parse_int(launcher.size, required(launcher.size), 1, most_ranks);
   const int rank = parse_int(launcher.rank, required(launcher.rank), 0, size - 1);
-  if (size == 1) return {};
+  if (size == 1 || !needs_root) return {rank, size, {}};
   const auto root = environment("TROUPE_ROOT");
   return {rank, size, root ? parse_root(*root) : launcher.root(environment, size)};
 }
 
 }  // namespace
 
-Placement read_placement(const Environment& environment) {
+Placement read_placement(const Environment& environment, bool needs_root) {
   for (const Launcher& launcher : launchers) {
-    if (environment(launcher.sign)) return place(launcher, environment);
+    if (environment(launcher.sign)) return place(launcher, environment, needs_root);
   }
   for (const char* stray : {"WORLD_SIZE", "TROUPE_ROOT"}) {
     if (environment(stray)) refuse(fmt::format("{} is set, but RANK is not", stray));

@@ -27,7 +27,7 @@ struct Placement {
 };
 
 /// Throws an error that names the variable that is missing or wrong.
-Placement read_placement(const Environment& environment = process_environment);
+Placement read_placement(const Environment& environment = process_environment, bool needs_root = true);
 
 /// Reads "host:port", "[v6 address]:port" or "@name".
 RootAddress parse_root(std::string_view text);

@@ -49,7 +49,7 @@ Seconds parse_seconds(std::string_view source, std::string_view text) {
 }
 
 std::vector<std::string> parse_transports(std::string_view source, const std::string& text) {
-  const std::vector<std::string> known = Settings().transports;
+  const std::vector<std::string> known{"shm", "verbs", "tcp", "mmio"};
   std::vector<std::string> transports;
   std::istringstream list(text);
   for (std::string item; std::getline(list, item, ',');) {
@@ -57,7 +57,27 @@ std::vector<std::string> parse_transports(std::string_view source, const std::st
     if (std::ranges::count(transports, name) == 0) transports.push_back(name);
   }
   if (transports.empty()) refuse(source, text, "a list such as shm,tcp");
+  if (transports.size() > 1 && std::ranges::count(transports, "mmio") > 0)
+    refuse(source, text, "mmio alone, or a list without it");
   return transports;
+}
+
+VerbsSettings read_verbs_settings(const Environment& environment) {
+  VerbsSettings verbs;
+  const auto read = [&](const char* name, int& value, int most) {
+    if (const auto text = environment(name)) value = parse_int(name, *text, 0, most);
+  };
+  read("TROUPE_VERBS_GID_INDEX", verbs.gid_index, 255);
+  read("TROUPE_VERBS_TRAFFIC_CLASS", verbs.traffic_class, 255);
+  read("TROUPE_VERBS_SERVICE_LEVEL", verbs.service_level, 15);
+  if (const auto text = environment("TROUPE_VERBS_DEVICE")) {
+    const std::size_t colon = text->find(':');
+    verbs.device = trimmed(std::string_view(*text).substr(0, colon));
+    if (verbs.device.empty()) refuse("TROUPE_VERBS_DEVICE", *text, "a name such as mlx5_0, or mlx5_0:1");
+    if (colon != std::string::npos)
+      verbs.port = parse_int("the port in TROUPE_VERBS_DEVICE", text->substr(colon + 1), 1, 255);
+  }
+  return verbs;
 }
 
 }  // namespace
@@ -85,6 +105,12 @@ Settings read_settings(const JoinOptions& options, const Environment& environmen
     settings.transports = parse_transports("the transport option", *options.transport);
   } else if (const auto text = environment("TROUPE_TRANSPORT")) {
     settings.transports = parse_transports("TROUPE_TRANSPORT", *text);
+  }
+  settings.verbs = read_verbs_settings(environment);
+  settings.mmio_path = environment("TROUPE_MMIO_PATH").value_or("");
+  if (settings.allows("mmio") && settings.mmio_path.empty()) {
+    throw Error(ErrorCode::invalid_argument,
+                "the mmio transport needs TROUPE_MMIO_PATH: a PCI device's resource file, or a plain file");
   }
   if (options.timeout) {
     settings.timeout = parse_seconds("the timeout option", fmt::to_string(options.timeout->count()));

@@ -1,6 +1,7 @@
 // The TROUPE_ variables, read and checked once a join.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 #include <string>
@@ -17,8 +18,23 @@ using Environment = std::function<std::optional<std::string>(const char* name)>;
 
 std::optional<std::string> process_environment(const char* name);
 
+struct VerbsSettings {
+  /// Empty, 0 and -1 leave the choice to Troupe.
+  std::string device;
+  int port = 0;
+  int gid_index = -1;
+  int traffic_class = 0;
+  int service_level = 0;
+};
+
 struct Settings {
-  std::vector<std::string> transports{"shm", "tcp"};
+  [[nodiscard]] bool allows(std::string_view transport) const {
+    return std::ranges::count(transports, transport) > 0;
+  }
+
+  std::vector<std::string> transports{"shm", "verbs", "tcp"};
+  VerbsSettings verbs;
+  std::string mmio_path;
   Seconds timeout{600};
   Seconds peer_timeout{30};
   std::string secret;

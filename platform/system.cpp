@@ -5,6 +5,8 @@
 #include <pthread.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -129,5 +131,26 @@ void Unmap::operator()(std::byte* start) const { munmap(start, bytes); }
 Mapping map_private(std::size_t bytes) { return map(MAP_PRIVATE | MAP_ANONYMOUS, -1, bytes); }
 
 Mapping map_shared(const Descriptor& file, std::size_t bytes) { return map(MAP_SHARED, file.get(), bytes); }
+
+Descriptor create_sealed(std::size_t bytes) {
+  // Past this limit ftruncate would raise SIGXFSZ.
+  rlimit file_size{};
+  if (getrlimit(RLIMIT_FSIZE, &file_size) == 0 && file_size.rlim_cur < bytes) {
+    throw system_failure("size shared memory", EFBIG);
+  }
+  Descriptor file(checked(memfd_create("troupe", MFD_CLOEXEC | MFD_ALLOW_SEALING), "create shared memory"));
+  checked(ftruncate(file.get(), static_cast<off_t>(bytes)), "size shared memory");
+  checked(fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL), "seal shared memory");
+  return file;
+}
+
+void require_sealed(const Descriptor& file, std::size_t bytes) {
+  const int seals = fcntl(file.get(), F_GET_SEALS);
+  struct stat status{};
+  if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || fstat(file.get(), &status) != 0 ||
+      static_cast<std::size_t>(status.st_size) < bytes) {
+    throw Error(ErrorCode::protocol, "the peer's shared memory is not sealed, or is too small");
+  }
+}
 
 }  // namespace troupe

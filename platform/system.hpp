@@ -82,4 +82,9 @@ using Mapping = std::unique_ptr<std::byte, Unmap>;
 Mapping map_private(std::size_t bytes);
 Mapping map_shared(const Descriptor& file, std::size_t bytes);
 
+/// A memfd, sealed so that no process can make another fault by shrinking it.
+Descriptor create_sealed(std::size_t bytes);
+/// Throws if a file that came from a peer is not sealed, or is too small.
+void require_sealed(const Descriptor& file, std::size_t bytes);
+
 }  // namespace troupe

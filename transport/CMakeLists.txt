@@ -2,11 +2,11 @@ pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 find_path(ASIO_INCLUDE_DIR asio/io_context.hpp REQUIRED)
 
 troupe_layer(transport
-  link.cpp loopback_link.cpp socket_network.cpp
+  join.cpp link.cpp loopback_link.cpp socket_network.cpp stream_link.cpp
   rendezvous/join.cpp rendezvous/root.cpp rendezvous/roster.cpp
-  shm/local_peers.cpp shm/ring.cpp shm/shm_link.cpp
-  sockets/asio.cpp sockets/handshake.cpp sockets/interfaces.cpp sockets/keys.cpp sockets/same_user.cpp
-  sockets/socket.cpp
+  shm/local_peers.cpp shm/shm_link.cpp
+  sockets/asio.cpp sockets/handshake.cpp sockets/interfaces.cpp sockets/keys.cpp sockets/parcel.cpp
+  sockets/same_user.cpp sockets/socket.cpp
   tcp/socket_link.cpp)
 target_include_directories(troupe_transport SYSTEM PUBLIC ${ASIO_INCLUDE_DIR})
 # Asio's own code is compiled once, in sockets/asio.cpp.
@@ -15,3 +15,6 @@ target_compile_definitions(troupe_transport PUBLIC ASIO_SEPARATE_COMPILATION ASI
 target_compile_definitions(troupe_transport PUBLIC ASIO_HAS_CO_AWAIT ASIO_HAS_STD_COROUTINE)
 target_link_libraries(troupe_transport PUBLIC troupe_messages troupe_platform Threads::Threads
                                        PRIVATE PkgConfig::sodium)
+
+add_subdirectory(mmio)
+add_subdirectory(verbs)

@@ -24,6 +24,9 @@ struct Ticket {
   std::string policy{};
 };
 
+/// `patience` is the time for which the rank will still wait.
+Hello make_hello(const Ticket& ticket, const Settings& settings, Seconds patience);
+
 /// Meets the other ranks at the root, and gives the means to reach them from `io`.
 std::unique_ptr<Network> join_job(asio::io_context& io, const Ticket& ticket, const Settings& settings);
 

@@ -3,6 +3,17 @@
 #include <fmt/core.h>
 
 namespace troupe {
+namespace {
+
+[[noreturn]] void refuse_window(const Link& link) {
+  throw Error(ErrorCode::internal, fmt::format("a {} link cannot do that with a window", link.transport()));
+}
+
+}  // namespace
+
+void Link::expose(const std::shared_ptr<Segment>& /*window*/) { refuse_window(*this); }
+void Link::put_from(const FrameHeader& /*header*/, Near /*payload*/) { refuse_window(*this); }
+void Link::copy(const RemoteCopy& /*copy*/) { refuse_window(*this); }
 
 void Ledger::refuse(const FrameHeader& header) const {
   throw Error(

@@ -1,4 +1,4 @@
-// The one interface of all transports: slots that the peer reads, a doorbell, credits, and notices.
+// The one interface of all transports: slots that the peer reads, a doorbell, credits, notices, and windows.
 #pragma once
 
 #include <cstddef>
@@ -18,6 +18,8 @@ class LinkObserver {
   virtual void on_frame(Frame frame) = 0;
   /// `freed` has grown with no frame to carry the news.
   virtual void on_credit() = 0;
+  /// So many reported copies have finished in all.
+  virtual void on_copied(std::uint64_t /*count*/) {}
   /// Comes after every frame that was put before it.
   virtual void on_notice(Notice notice) = 0;
   /// Comes last, and once.
@@ -34,6 +36,7 @@ class Ledger {
 
   [[nodiscard]] const Geometry& geometry() const { return geometry_; }
   [[nodiscard]] std::uint64_t credits() const { return geometry_.send_depth - (sent_ - freed_); }
+  [[nodiscard]] std::uint64_t sent() const { return sent_; }
   [[nodiscard]] std::uint64_t freed() const { return freed_; }
   [[nodiscard]] std::uint32_t released() const { return released_; }
   [[nodiscard]] std::uint32_t next_sequence_in() const { return received_; }
@@ -115,6 +118,16 @@ class Link {
   virtual void notify(const Notice& notice) = 0;
   /// Rings the doorbell, once for a batch.
   virtual void flush() = 0;
+
+  // Windows. A link has those of these that its outbox's WindowPath calls for.
+
+  /// Lets the peer reach the window, and sends it an Exposed. Sends nothing if it throws.
+  virtual void expose(const std::shared_ptr<Segment>& window);
+  virtual void withdraw(std::uint64_t /*window*/) {}
+  virtual void put_from(const FrameHeader& header, Near payload);
+  virtual void copy(const RemoteCopy& copy);
+  /// From here on the link carries notices only, and touches no memory.
+  virtual void sever() {}
 
   /// Reports what has arrived in memory.
   virtual void poll() {}

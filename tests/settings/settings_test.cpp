@@ -122,7 +122,7 @@ TEST_F(Launchers, TheInnermostWins) {
 
 TEST(Settings, HaveDefaultsThatVariablesAndThenOptionsOverride) {
   const Settings defaults = read_settings({}, with({}));
-  EXPECT_EQ(defaults.transports, (std::vector<std::string>{"shm", "tcp"}));
+  EXPECT_EQ(defaults.transports, (std::vector<std::string>{"shm", "verbs", "tcp"}));
   EXPECT_EQ(defaults.timeout.count(), 600);
   EXPECT_EQ(defaults.peer_timeout.count(), 30);
   EXPECT_FALSE(defaults.mailbox_dispatch);

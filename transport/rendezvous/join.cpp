@@ -1,12 +1,10 @@
-#include "transport/join.hpp"
+#include "transport/rendezvous/join.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "messages/wire.hpp"
-#include "platform/host.hpp"
-#include "platform/platform.hpp"
 #include "platform/system.hpp"
 #include "transport/rendezvous/root.hpp"
 #include "transport/rendezvous/roster.hpp"
@@ -20,22 +18,6 @@ namespace {
 using asio::ip::tcp;
 using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
-
-Hello make_hello(const Ticket& ticket, const Settings& settings, Seconds patience) {
-  const HostFacts facts = read_host_facts();
-  return {ticket.placement.rank,
-          ticket.placement.size,
-          settings.strict,
-          patience.count(),
-          settings.transports,
-          facts.machine,
-          facts.host,
-          facts.cpus,
-          facts.cpu_quota,
-          facts.cpu_quota_group,
-          numa_node_of(facts.cpus),
-          ticket.policy};
-}
 
 // One rank's side of the meeting. It talks to the root on a context of its own, and listens on the loop's.
 class Joiner {
@@ -226,7 +208,7 @@ Membership join(asio::io_context& io, const Ticket& ticket, const Settings& sett
 
 }  // namespace
 
-std::unique_ptr<Network> join_job(asio::io_context& io, const Ticket& ticket, const Settings& settings) {
+std::unique_ptr<Network> join_at_root(asio::io_context& io, const Ticket& ticket, const Settings& settings) {
   return make_socket_network(io, join(io, ticket, settings), settings);
 }
 

@@ -5,49 +5,23 @@
 #include <sys/syscall.h>
 
 #include <asio/use_awaitable.hpp>
-#include <cstring>
+
+#include "transport/sockets/parcel.hpp"
 
 namespace troupe::shm {
 namespace {
 
-constexpr std::size_t handle_count = 3;
-
-// One byte, with a bit for each of the handles that travel beside it.
-struct Parcel {
-  Parcel() {
-    message.msg_iov = &piece;
-    message.msg_iovlen = 1;
-    message.msg_control = control.data();
-    message.msg_controllen = control.size();
-  }
-  Parcel(const Parcel&) = delete;
-
-  std::uint8_t present = 0;
-  iovec piece{&present, 1};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(handle_count * sizeof(int))> control{};
-  msghdr message{};
-};
-
+// One byte travels, with a bit for each of the handles that are beside it.
 std::optional<Handles> try_receive_handles(Socket& socket) {
-  Parcel parcel;
-  const long got = recvmsg(socket.native_handle(), &parcel.message, MSG_CMSG_CLOEXEC | MSG_DONTWAIT);
-  if (got < 0 && errno == EAGAIN) return std::nullopt;
-  if (got <= 0) throw std::system_error(asio::error::eof);
+  std::uint8_t present = 0;
+  std::optional<Parcel> parcel = receive_parcel(socket, asio::buffer(&present, 1));
+  if (!parcel) return std::nullopt;
+  if (parcel->truncated) throw system_failure("receive a peer's shared memory", EMFILE);
 
-  std::vector<Descriptor> received;
-  if (const cmsghdr* header = CMSG_FIRSTHDR(&parcel.message);
-      header != nullptr && header->cmsg_type == SCM_RIGHTS) {
-    std::vector<int> numbers((header->cmsg_len - CMSG_LEN(0)) / sizeof(int));
-    std::memcpy(numbers.data(), CMSG_DATA(header), numbers.size() * sizeof(int));
-    for (const int number : numbers) received.emplace_back(number);
-  }
-  if ((parcel.message.msg_flags & MSG_CTRUNC) != 0)
-    throw system_failure("receive a peer's shared memory", EMFILE);
-
-  std::array<Descriptor, handle_count> handles;
-  auto next = received.begin();
-  for (std::size_t i = 0; i < handle_count && next != received.end(); ++i) {
-    if ((parcel.present >> i & 1) != 0) handles.at(i) = std::move(*next++);
+  std::array<Descriptor, Parcel::most_descriptors> handles;
+  auto next = parcel->descriptors.begin();
+  for (std::size_t i = 0; i < handles.size() && next != parcel->descriptors.end(); ++i) {
+    if ((present >> i & 1) != 0) handles.at(i) = std::move(*next++);
   }
   if (!handles[0]) throw Error(ErrorCode::protocol, "the peer sent no doorbell");
   return Handles{std::move(handles[0]), std::move(handles[1]), std::move(handles[2])};
@@ -112,22 +86,17 @@ void LocalPeers::listen_for_doorbell() {
 }
 
 void LocalPeers::send_handles(Socket& socket, const Descriptor& rings) {
-  Parcel parcel;
+  std::uint8_t present = 0;
   std::vector<int> numbers;
-  const std::array<int, handle_count> handles{doorbell_.native_handle(), process_.get(), rings.get()};
-  for (std::size_t i = 0; i < handle_count; ++i) {
+  const std::array handles{doorbell_.native_handle(), process_.get(), rings.get()};
+  for (std::size_t i = 0; i < handles.size(); ++i) {
     if (handles.at(i) < 0) continue;
-    parcel.present |= static_cast<std::uint8_t>(1U << i);
+    present |= static_cast<std::uint8_t>(1U << i);
     numbers.push_back(handles.at(i));
   }
-  const std::size_t bytes = numbers.size() * sizeof(int);
-  cmsghdr* const header = CMSG_FIRSTHDR(&parcel.message);
-  *header = {CMSG_LEN(bytes), SOL_SOCKET, SCM_RIGHTS};
-  std::memcpy(CMSG_DATA(header), numbers.data(), bytes);
-  parcel.message.msg_controllen = CMSG_SPACE(bytes);
-  if (sendmsg(socket.native_handle(), &parcel.message, MSG_NOSIGNAL) < 0) {
-    throw std::system_error(errno, asio::error::get_system_category(), "pass descriptors to a peer");
-  }
+  asio::error_code error;
+  send_parcel(socket, asio::buffer(&present, 1), numbers, error);
+  if (error) throw std::system_error(error, "pass descriptors to a peer");
 }
 
 std::shared_ptr<LocalPeer> LocalPeers::peer(int job_rank, Handles& handles) {

@@ -1,12 +1,16 @@
 #include "transport/shm/shm_link.hpp"
 
+#include <fmt/core.h>
+
+#include "platform/log.hpp"
+#include "platform/segment.hpp"
 #include "transport/shm/ring.hpp"
 
 namespace troupe::shm {
 namespace {
 
 Ring ring_at(const Mapping& memory, bool first, std::uint32_t other_depth, std::uint32_t slot_bytes) {
-  return {memory.get() + (first || !memory ? 0 : Ring::bytes(other_depth, slot_bytes)), slot_bytes};
+  return {memory.get() + (first || !memory ? 0 : RingLayout(slot_bytes).bytes(other_depth)), slot_bytes};
 }
 
 class ShmLink final : public Link, LinkObserver {
@@ -22,7 +26,7 @@ class ShmLink final : public Link, LinkObserver {
   [[nodiscard]] std::string_view transport() const override { return "shm"; }
   [[nodiscard]] Watch watch() const override { return memory_ ? Watch::memory : Watch::nothing; }
   Outbox outbox() override {
-    return {memory_ ? out_.payload(0) : nullptr, out_.stride(), ledger_.geometry(), true};
+    return {memory_ ? out_.payload(0) : nullptr, out_.stride(), ledger_.geometry(), true, WindowPath::mapped};
   }
 
   void start(LinkObserver& observer) override {
@@ -38,10 +42,12 @@ class ShmLink final : public Link, LinkObserver {
     head.header.signature = header.signature;
     head.header.bytes = header.bytes;
     head.header.kind = header.kind;
+    head.header.urgent = header.urgent;
     head.header.line = header.line;
     ledger_.send(head.header);
     head.ready.store(sequence + 1, std::memory_order_release);
     has_put_ = true;
+    if (header.urgent != 0) awaited_ = ledger_.sent();
   }
 
   void release() override {
@@ -51,6 +57,11 @@ class ShmLink final : public Link, LinkObserver {
 
   void notify(const Notice& notice) override {
     notices_->notify(notice);
+    notices_->flush();
+  }
+
+  void expose(const std::shared_ptr<Segment>& window) override {
+    notices_->notify_with(Exposed{window->id(), window->bytes(), true}, {window, &window->file()});
     notices_->flush();
   }
 
@@ -88,7 +99,19 @@ class ShmLink final : public Link, LinkObserver {
   void close(Seconds linger) override { notices_->close(linger); }
 
  private:
-  [[nodiscard]] bool starved() const { return ledger_.credits() == 0 && ledger_.geometry().send_depth > 0; }
+  [[nodiscard]] bool starved() const {
+    return (ledger_.credits() == 0 && ledger_.geometry().send_depth > 0) || ledger_.freed() < awaited_;
+  }
+
+  void map(Exposed& exposed) {
+    try {
+      exposed.mapped = std::make_shared<Segment>(exposed.window, exposed.bytes, notices_->take_descriptor());
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::system) throw;
+      warn_once(fmt::format("copying through buffers instead of reaching a peer's window: {}", error.what()));
+      exposed.direct = false;
+    }
+  }
 
   bool take_frame() {
     const std::size_t slot = ledger_.next_slot_in();
@@ -112,6 +135,7 @@ class ShmLink final : public Link, LinkObserver {
   void on_credit() override {}
   void on_notice(Notice notice) override {
     poll();
+    if (auto* exposed = std::get_if<Exposed>(&notice); exposed != nullptr && exposed->direct) map(*exposed);
     if (observer_ != nullptr) observer_->on_notice(std::move(notice));
   }
   void on_end(const Error& cause) override {
@@ -124,6 +148,8 @@ class ShmLink final : public Link, LinkObserver {
   Ring in_;
   LinkObserver* observer_ = nullptr;
   bool has_put_ = false;
+  /// The count of frames up to the last urgent one.
+  std::uint64_t awaited_ = 0;
   std::uint32_t last_sleep_rung_ = 0;
   std::uint32_t sleeps_ = 0;
   std::shared_ptr<SocketLink> notices_;

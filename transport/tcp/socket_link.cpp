@@ -1,27 +1,18 @@
 #include "transport/tcp/socket_link.hpp"
 
-#include <fmt/core.h>
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
 
-#include <cstring>
-#include <span>
-
-#include "messages/wire.hpp"
+#include "transport/sockets/parcel.hpp"
 
 namespace troupe {
 namespace {
 
-// A header lies just before its payload, so that a frame is one piece to write.
-constexpr std::size_t header_room = 64;
-constexpr std::uint32_t longest_notice = 1U << 20;
 constexpr std::size_t most_pieces = 16;
 // The kernel sends up to 64 KiB as one packet, for the port to cut up. With its headers that is just over the
 // burst that traffic shapers commonly allow, and a shaper then cuts it up in software, at ten times the cost.
 // MSG_EOR keeps the kernel from joining these smaller writes again.
 constexpr std::size_t packet_bytes = 40 * 1448;
-
-std::size_t stride_of(const Geometry& geometry) { return header_room + geometry.slot_bytes; }
 
 bool leaves_host(const Socket& socket) {
   try {
@@ -31,15 +22,17 @@ bool leaves_host(const Socket& socket) {
   }
 }
 
+Error connection_lost(const asio::error_code& error) {
+  return {ErrorCode::peer_lost, error == asio::error::eof ? "its connection closed" : error.message()};
+}
+
 }  // namespace
 
 SocketLink::SocketLink(Socket socket, Geometry geometry)
-    : Link(geometry),
+    : StreamLink(geometry),
       socket_(std::move(socket)),
       crosses_network_(leaves_host(socket_)),
-      linger_timer_(socket_.get_executor()),
-      slots_(map_private((geometry.send_depth + geometry.receive_depth) * stride_of(geometry))),
-      wanted_(&header_, sizeof header_) {
+      linger_timer_(socket_.get_executor()) {
   socket_.non_blocking(true);
 }
 
@@ -56,73 +49,47 @@ auto SocketLink::while_alive(Body body) {
   };
 }
 
-std::byte* SocketLink::slot(std::size_t index) const {
-  return slots_.get() + index * stride_of(ledger_.geometry()) + header_room;
-}
-
-Outbox SocketLink::outbox() {
-  return {slots_ ? slot(0) : nullptr, stride_of(ledger_.geometry()), ledger_.geometry()};
-}
-
 void SocketLink::start(LinkObserver& observer) {
   observer_ = &observer;
-  read();
+  asio::error_code closed;
+  ip_of(socket_.local_endpoint(closed)) ? read() : read_parcels();
 }
 
-void SocketLink::put(const FrameHeader& header) {
-  FrameHeader numbered = header;
-  std::byte* const frame = slot(ledger_.send(numbered)) - sizeof numbered;
-  std::memcpy(frame, &numbered, sizeof numbered);
-  credit_told_ = numbered.freed;
-  outgoing_.push_back({frame, sizeof numbered + numbered.bytes, {}});
-  // A large frame gains nothing from a batch, and is still in the cache.
-  if (numbered.bytes > ahead_.size()) write();
+void SocketLink::notify_with(const Notice& notice, std::shared_ptr<const Descriptor> file) {
+  notify(notice);
+  outgoing_.back().file = std::move(file);
 }
 
-void SocketLink::notify(const Notice& notice) { queue_control(FrameKind::notice, encode(notice)); }
-
-void SocketLink::queue_control(FrameKind kind, const std::string& body) {
-  credit_told_ = ledger_.released();
-  const FrameHeader header{{}, 0, credit_told_, static_cast<std::uint32_t>(body.size()), kind};
-  std::string whole = std::string(reinterpret_cast<const char*>(&header), sizeof header) + body;
-  outgoing_.push_back({nullptr, whole.size(), std::move(whole)});
+Descriptor SocketLink::take_descriptor() {
+  if (descriptors_.empty()) throw Error(ErrorCode::protocol, "a window came without its memory");
+  Descriptor file = std::move(descriptors_.front());
+  descriptors_.pop_front();
+  if (!file) throw system_failure("receive a peer's window", EMFILE);
+  return file;
 }
 
-void SocketLink::return_credit(std::uint32_t least) {
-  if (ledger_.released() - credit_told_ >= least) queue_control(FrameKind::credit, "");
-}
-
-// Credit usually rides on a frame going the other way. It goes alone when much is owed, or before a sleep.
-void SocketLink::flush() {
-  return_credit(std::max(ledger_.geometry().receive_depth / 2, 1U));
-  write();
-}
-
-void SocketLink::arm() {
-  return_credit(1);
-  write();
+std::size_t SocketLink::send_some(asio::error_code& error) {
+  const auto buffer_of = [](const Outgoing& next) {
+    return asio::buffer(next.whole().data(), next.whole().size());
+  };
+  if (const Outgoing& first = outgoing_.front(); first.file && written_ == 0) {
+    return send_parcel(socket_, buffer_of(first), std::array{first.file->get()}, error);
+  }
+  std::array<asio::const_buffer, most_pieces> pieces;
+  std::size_t count = 0;
+  for (std::size_t room = crosses_network_ ? packet_bytes : SIZE_MAX;
+       room > 0 && count < std::min(outgoing_.size(), pieces.size()); ++count) {
+    if (count > 0 && outgoing_[count].file) break;
+    pieces[count] = asio::buffer(buffer_of(outgoing_[count]) + (count == 0 ? written_ : 0), room);
+    room -= pieces[count].size();
+  }
+  return socket_.send(std::span(pieces.data(), count), crosses_network_ ? MSG_EOR : 0, error);
 }
 
 void SocketLink::write() {
   while (!outgoing_.empty() && !write_blocked_) {
-    std::array<asio::const_buffer, most_pieces> pieces;
-    std::size_t count = 0;
-    for (std::size_t room = crosses_network_ ? packet_bytes : SIZE_MAX;
-         room > 0 && count < std::min(outgoing_.size(), pieces.size()); ++count) {
-      const Outgoing& next = outgoing_[count];
-      const auto whole =
-          next.frame != nullptr ? asio::buffer(next.frame, next.bytes) : asio::buffer(next.owned);
-      pieces[count] = asio::buffer(whole + (count == 0 ? written_ : 0), room);
-      room -= pieces[count].size();
-    }
-
     asio::error_code error;
-    written_ += socket_.send(std::span(pieces.data(), count), crosses_network_ ? MSG_EOR : 0, error);
-    auto unfinished = outgoing_.begin();
-    for (; unfinished != outgoing_.end() && written_ >= unfinished->bytes; ++unfinished)
-      written_ -= unfinished->bytes;
-    outgoing_.erase(outgoing_.begin(), unfinished);
-
+    wrote(send_some(error));
     if (error == asio::error::would_block) {
       write_blocked_ = true;
       socket_.async_wait(Socket::wait_write, while_alive([this](asio::error_code) {
@@ -139,55 +106,35 @@ void SocketLink::write() {
 }
 
 void SocketLink::read() {
-  const auto direct = in_body_ ? wanted_ : asio::mutable_buffer();
+  const auto direct = in_body() ? asio::buffer(wanted().data(), wanted().size()) : asio::mutable_buffer();
   socket_.async_read_some(std::array{direct, asio::buffer(ahead_)},
                           while_alive([this, direct](asio::error_code error, std::size_t bytes) {
-                            if (error) {
-                              throw Error(ErrorCode::peer_lost, error == asio::error::eof
-                                                                    ? "its connection closed"
-                                                                    : error.message());
-                            }
+                            if (error) throw connection_lost(error);
                             const std::size_t in_place = std::min(bytes, direct.size());
-                            if (in_place > 0) take(in_place);
-                            for (auto rest = asio::buffer(ahead_, bytes - in_place); rest.size() > 0;) {
-                              const std::size_t copied = asio::buffer_copy(wanted_, rest);
-                              rest += copied;
-                              take(copied);
-                            }
+                            if (in_place > 0) took(in_place);
+                            take(std::span(ahead_).first(bytes - in_place));
                             read();
                           }));
 }
 
-void SocketLink::take(std::size_t bytes) {
-  wanted_ += bytes;
-  if (wanted_.size() == 0 && !in_body_) begin_body();
-  if (wanted_.size() == 0) finish_body();
-}
-
-void SocketLink::begin_body() {
-  in_body_ = true;
-  if (header_.kind == FrameKind::notice || header_.kind == FrameKind::credit) {
-    if (header_.bytes > longest_notice) {
-      throw Error(ErrorCode::protocol, fmt::format("a notice claims {} bytes", header_.bytes));
-    }
-    notice_.resize(header_.bytes);
-    wanted_ = asio::buffer(notice_);
-  } else {
-    ledger_.check(header_);
-    wanted_ = asio::buffer(slot(ledger_.geometry().send_depth + ledger_.next_slot_in()), header_.bytes);
-  }
-}
-
-void SocketLink::finish_body() {
-  in_body_ = false;
-  wanted_ = asio::buffer(&header_, sizeof header_);
-  if (header_.kind == FrameKind::notice || header_.kind == FrameKind::credit) {
-    if (ledger_.learn_freed(header_.freed)) observer_->on_credit();
-    if (header_.kind == FrameKind::notice) observer_->on_notice(decode_notice(notice_));
-  } else {
-    const std::byte* const payload = slot(ledger_.geometry().send_depth + ledger_.next_slot_in());
-    observer_->on_frame({ledger_.receive(header_), payload});
-  }
+void SocketLink::read_parcels() {
+  socket_.async_wait(Socket::wait_read, while_alive([this](asio::error_code) {
+                       while (true) {
+                         std::optional<Parcel> parcel;
+                         try {
+                           parcel = receive_parcel(socket_, asio::buffer(ahead_));
+                         } catch (const std::system_error& error) {
+                           throw connection_lost(error.code());
+                         }
+                         if (!parcel) break;
+                         if (parcel->truncated) descriptors_.emplace_back();
+                         std::ranges::move(parcel->descriptors, std::back_inserter(descriptors_));
+                         take(std::span(ahead_).first(parcel->bytes));
+                         if (descriptors_.size() > 1)
+                           throw Error(ErrorCode::protocol, "descriptors came with no window");
+                       }
+                       read_parcels();
+                     }));
 }
 
 void SocketLink::expect_no_more() {

@@ -1,0 +1,27 @@
+// Bytes with descriptors beside them, over a Unix socket.
+#pragma once
+
+#include <span>
+
+#include "platform/system.hpp"
+#include "transport/sockets/socket.hpp"
+
+namespace troupe {
+
+struct Parcel {
+  static constexpr std::size_t most_descriptors = 3;
+
+  std::size_t bytes = 0;
+  std::vector<Descriptor> descriptors;
+  /// Some were lost, because this process may open no more.
+  bool truncated = false;
+};
+
+/// Gives the bytes that the socket took. The descriptors go with the first.
+std::size_t send_parcel(Socket& socket, asio::const_buffer bytes, std::span<const int> descriptors,
+                        asio::error_code& error);
+
+/// Empty if nothing has come. Throws std::system_error at the end of the stream.
+std::optional<Parcel> receive_parcel(Socket& socket, asio::mutable_buffer room);
+
+}  // namespace troupe

@@ -1,0 +1,1 @@
+pkg_check_modules(verbs REQUIRED IMPORTED_TARGET GLOBAL libibverbs)
