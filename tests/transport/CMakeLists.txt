@@ -1,1 +1,7 @@
-troupe_test(link_test SOURCES link_test.cpp LIBRARIES troupe_transport)
+# Objects, since nothing refers to the tests in it. Link it directly.
+add_library(troupe_link_suite OBJECT link_suite.cpp)
+target_compile_options(troupe_link_suite PRIVATE -O1)
+target_include_directories(troupe_link_suite PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(troupe_link_suite PUBLIC troupe_transport GTest::gtest)
+
+troupe_test(link_test SOURCES link_test.cpp LIBRARIES troupe_link_suite)

@@ -1,0 +1,142 @@
+// One suite for every kind of link. A transport instantiates it with a rig. A single thread plays both ends.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <deque>
+#include <functional>
+
+#include "transport/link.hpp"
+#include "transport/sockets/socket.hpp"
+
+namespace troupe::test {
+
+inline constexpr Geometry geometry{4, 4, 64U << 10};
+
+/// Makes one kind of link. It outlives the links, and the context outlives it.
+class Rig {
+ public:
+  struct Pair {
+    /// Null if this host cannot make such links, and the test is then skipped.
+    std::shared_ptr<Link> near;
+    /// Null if `near` is its own peer.
+    std::shared_ptr<Link> far;
+  };
+
+  virtual ~Rig() = default;
+
+  /// Two links of `geometry`, not yet started.
+  virtual Pair connect(asio::io_context& io) = 0;
+  /// For ForgedFrames: gives the far end a header as it is, as the near end's frame number `position`.
+  virtual void forge(const FrameHeader& header, std::uint32_t /*position*/) {
+    write_raw(&header, sizeof header);
+  }
+  /// For ForgedNotices: adds bytes to the stream that carries the near end's notices.
+  virtual void write_raw(const void* /*data*/, std::size_t /*bytes*/) { FAIL() << "this rig has no stream"; }
+};
+
+struct RigKind {
+  std::string name;
+  std::function<std::unique_ptr<Rig>()> make;
+};
+
+inline void PrintTo(const RigKind& kind, std::ostream* out) { *out << kind.name; }
+
+template <class SomeRig, class... Arguments>
+RigKind rig_kind(std::string name, Arguments... arguments) {
+  return {std::move(name), [=] { return std::make_unique<SomeRig>(arguments...); }};
+}
+
+/// For links that are set up on a socket.
+class SocketRig : public Rig {
+ public:
+  void write_raw(const void* data, std::size_t bytes) override;
+
+ protected:
+  /// The near end's socket, then the far end's.
+  std::pair<Socket, Socket> connect_at(asio::io_context& io, const Endpoint& endpoint);
+  static void rethrow(const std::exception_ptr& thrown);
+
+ private:
+  int near_socket_ = -1;
+};
+
+struct End final : LinkObserver {
+  void on_frame(Frame frame) override {
+    frames.push_back(frame);
+    ++frames_seen;
+  }
+  void on_credit() override {}
+  void on_copied(std::uint64_t count) override { copied = count; }
+  void on_notice(Notice notice) override { notices.emplace_back(std::move(notice), frames_seen); }
+  void on_end(const Error& cause) override { ends.push_back(cause); }
+
+  // The payload follows from the frame's number.
+  static std::vector<std::byte> payload(std::uint64_t number, std::size_t bytes) {
+    std::vector<std::byte> made(bytes);
+    for (std::size_t i = 0; i < bytes; ++i) made[i] = static_cast<std::byte>(number * 131 + i + i / 251);
+    return made;
+  }
+
+  void put(std::uint32_t bytes) {
+    const Outbox outbox = link->outbox();
+    std::ranges::copy(payload(sent, bytes),
+                      outbox.first_slot + sent % outbox.geometry.send_depth * outbox.stride);
+    link->put({.signature = {.call = sent++, .count = bytes}, .bytes = bytes});
+  }
+
+  void check_and_release() {
+    const Frame frame = frames.at(0);
+    frames.pop_front();
+    EXPECT_EQ(frame.header->signature.call, taken);
+    EXPECT_EQ(frame.header->signature.count, frame.header->bytes);
+    EXPECT_TRUE(std::vector(frame.payload, frame.payload + frame.header->bytes) ==
+                payload(taken, frame.header->bytes))
+        << "frame " << taken;
+    ++taken;
+    link->release();
+  }
+
+  std::shared_ptr<Link> link;
+  std::uint64_t sent = 0;
+  std::uint64_t taken = 0;
+  std::uint64_t copied = 0;
+  std::size_t frames_seen = 0;
+  std::deque<Frame> frames;
+  /// Each with the number of frames that came before it.
+  std::vector<std::pair<Notice, std::size_t>> notices;
+  std::vector<Error> ends;
+};
+
+/// What holds for every link.
+class Links : public testing::TestWithParam<RigKind> {
+ protected:
+  void SetUp() override;
+
+  End& far() { return own_peer_ ? near_ : other_; }
+  /// What a loop does before it sleeps, without the sleep.
+  void turn();
+  bool turn_until(const std::function<bool()>& done);
+  void expect_refusal();
+
+  asio::io_context io_;
+  std::unique_ptr<Rig> rig_ = GetParam().make();
+  End near_;
+  End other_;
+
+ private:
+  bool own_peer_ = false;
+};
+
+/// For links with two ends.
+using PeerLinks = Links;
+/// For rigs that have `forge`.
+using ForgedFrames = Links;
+/// For rigs that have `write_raw`.
+using ForgedNotices = Links;
+
+}  // namespace troupe::test
+
+#define TROUPE_OVER_RIGS(suite, ...) \
+  INSTANTIATE_TEST_SUITE_P(Over, suite, testing::Values(__VA_ARGS__), testing::PrintToStringParamName())
