@@ -4,25 +4,27 @@
 
 #include <utility>
 
+#include "platform/segment.hpp"
+
 namespace troupe {
 
-Channel::Channel(Loop& loop, ActorRef<ChannelOwner> owner, const ChannelKey& key, std::uint64_t id)
+ChannelActor::ChannelActor(Loop& loop, ActorRef<ChannelOwner> owner, const ChannelKey& key, std::uint64_t id)
     : loop_(loop), owner_(std::move(owner)), key_(key), id_(id) {}
 
-Channel::~Channel() {
+ChannelActor::~ChannelActor() {
   if (link_) loop_.forget(*link_);
 }
 
-void Channel::log_transition(const fsm::Row<fsm::Channel>& row) const {
+void ChannelActor::log_transition(const fsm::Row<fsm::Channel>& row) const {
   log(LogLevel::trace, name() + ": " + describe(row));
 }
 
-std::string Channel::name() const {
+std::string ChannelActor::name() const {
   return fmt::format("channel {} (rank {} to rank {}, tag {})", id_, key_.local_rank, key_.peer_rank,
                      key_.local_tag);
 }
 
-void Channel::handle(const Linked& message) {
+void ChannelActor::handle(const Linked& message) {
   if (machine_.fire(Event::linked, *this) != Action::start) return;
   link_ = message.link;
   log(LogLevel::info, fmt::format("{} uses {}", name(), link_->transport()));
@@ -33,13 +35,49 @@ void Channel::handle(const Linked& message) {
   loop_.tell(*owner_, Opened{far_end(), link_->outbox()});
 }
 
-void Channel::handle(const Notify& message) {
+void ChannelActor::handle(const Notify& message) {
   const Action action = machine_.fire(Event::notify, *this);
   if (action == Action::hold) held_.push_back(message.notice);
   if (action == Action::transmit) transmit(message.notice);
 }
 
-void Channel::handle(const CloseChannel& message) {
+void ChannelActor::handle(const PutFrom& message) {
+  if (machine_.fire(Event::put, *this) != Action::transmit) return;
+  link_->put_from(message.header, message.payload);
+  loop_.flush_soon(*link_);
+}
+
+void ChannelActor::handle(const RemoteCopy& message) {
+  if (machine_.fire(Event::window, *this) != Action::transmit) return;
+  link_->copy(message);
+  loop_.flush_soon(*link_);
+}
+
+void ChannelActor::handle(const Expose& message) {
+  if (machine_.fire(Event::window, *this) != Action::transmit) return;
+  try {
+    link_->expose(message.window);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::system) throw;
+    warn_once(fmt::format("copying through buffers instead of letting a peer reach a window: {}", error.what()));
+    link_->notify(Exposed{message.window->id(), message.window->bytes(), false});
+  }
+  loop_.flush_soon(*link_);
+}
+
+void ChannelActor::handle(const Withdraw& message) {
+  if (machine_.fire(Event::window, *this) != Action::transmit) return;
+  link_->withdraw(message.window);
+  transmit(Withdrawn{message.window});
+}
+
+void ChannelActor::handle(const Sever& /*message*/) {
+  if (machine_.fire(Event::sever, *this) != Action::cut) return;
+  link_->sever();
+  loop_.flush_soon(*link_);
+}
+
+void ChannelActor::handle(const CloseChannel& message) {
   const Action action = machine_.fire(Event::close, *this);
   if (action == Action::stop) PostOffice::quit(*this);
   if (action != Action::flush) return;
@@ -47,12 +85,12 @@ void Channel::handle(const CloseChannel& message) {
   link_->close(message.linger);
 }
 
-void Channel::transmit(const Notice& notice) {
+void ChannelActor::transmit(const Notice& notice) {
   link_->notify(notice);
   loop_.flush_soon(*link_);
 }
 
-void Channel::on_frame(Frame frame) {
+void ChannelActor::on_frame(Frame frame) {
   loop_.note_traffic();
   // A frame brings credit with it, which the owner hears of in the same message.
   if (machine_.state() == fsm::Channel::State::full && link_->ledger().credits() > 0) {
@@ -62,20 +100,26 @@ void Channel::on_frame(Frame frame) {
   loop_.tell(*owner_, Arrived{far_end(), frame, link_->ledger().freed()});
 }
 
-void Channel::on_credit() {
+void ChannelActor::on_credit() {
   loop_.note_traffic();
   if (machine_.fire(Event::credit, *this) != Action::deliver) return;
   loop_.tell(*owner_, Credit{far_end(), link_->ledger().freed()});
 }
 
-void Channel::on_notice(Notice notice) {
+void ChannelActor::on_copied(std::uint64_t count) {
+  loop_.note_traffic();
+  if (machine_.fire(Event::incoming, *this) != Action::deliver) return;
+  loop_.tell(*owner_, Copied{far_end(), count});
+}
+
+void ChannelActor::on_notice(Notice notice) {
   loop_.note_traffic();
   greeted_ = true;
   if (machine_.fire(Event::incoming, *this) != Action::deliver) return;
   loop_.tell(*owner_, Noticed{far_end(), std::move(notice)});
 }
 
-void Channel::on_end(const Error& cause) {
+void ChannelActor::on_end(const Error& cause) {
   loop_.note_traffic();
   const Action action = machine_.fire(Event::lost, *this);
   if (action == Action::report) loop_.tell(*owner_, Lost{far_end(), greeted_, Fault::of(cause)});

@@ -15,6 +15,7 @@ class ChannelOwner : public Actor {
   virtual void handle(const Opened& message) = 0;
   virtual void handle(const Arrived& message) = 0;
   virtual void handle(const Credit& message) = 0;
+  virtual void handle(const Copied& message) = 0;
   virtual void handle(const Noticed& message) = 0;
   virtual void handle(const Lost& message) = 0;
   virtual void handle(const Ended& message) = 0;
@@ -30,10 +31,10 @@ struct Unreachable {
   Error cause;
 };
 
-class Channel final : public Actor, LinkObserver {
+class ChannelActor final : public Actor, LinkObserver {
  public:
-  Channel(Loop& loop, ActorRef<ChannelOwner> owner, const ChannelKey& key, std::uint64_t id);
-  ~Channel() override;
+  ChannelActor(Loop& loop, ActorRef<ChannelOwner> owner, const ChannelKey& key, std::uint64_t id);
+  ~ChannelActor() override;
 
   void handle(const Put& message) {
     if (machine_.fire(Event::put, *this) != Action::transmit) return;
@@ -47,6 +48,11 @@ class Channel final : public Actor, LinkObserver {
     loop_.flush_soon(*link_);
   }
 
+  void handle(const PutFrom& message);
+  void handle(const RemoteCopy& message);
+  void handle(const Expose& message);
+  void handle(const Withdraw& message);
+  void handle(const Sever& message);
   void handle(const Linked& message);
   void handle(const Unreachable& message) { on_end(message.cause); }
   void handle(const Notify& message);
@@ -70,6 +76,7 @@ class Channel final : public Actor, LinkObserver {
   void log_transition(const fsm::Row<fsm::Channel>& row) const;
   void on_frame(Frame frame) override;
   void on_credit() override;
+  void on_copied(std::uint64_t count) override;
   void on_notice(Notice notice) override;
   void on_end(const Error& cause) override;
   void transmit(const Notice& notice);

@@ -43,16 +43,16 @@ bool ChannelManager::has_channels(std::uint64_t communicator) const {
   return first != channels_.end() && first->first.communicator == communicator;
 }
 
-Channel& ChannelManager::acquire(const ChannelKey& key) {
+ChannelActor& ChannelManager::acquire(const ChannelKey& key) {
   if (const auto known = channels_.find(key); known != channels_.end()) return *known->second.channel;
-  Channel& channel = *create(key).channel;
+  ChannelActor& channel = *create(key).channel;
   connect(key);
   return channel;
 }
 
 ChannelManager::Entry& ChannelManager::create(const ChannelKey& key) {
   const ActorRef<ChannelOwner>& owner = tenants_.at(key.communicator).owner;
-  auto channel = loop_.spawn<Channel>(loop_, owner, key, ++last_id_);
+  auto channel = loop_.spawn<ChannelActor>(loop_, owner, key, ++last_id_);
   PostOffice::monitor(*owner, *channel, Loop::letter(*owner, Ended{key}));
   return channels_[key] = {std::move(channel)};
 }

@@ -31,13 +31,13 @@ class ChannelManager {
   void detach(std::uint64_t communicator, const CloseChannel& how);
 
   /// The channel of this identity, which starts to connect if it is new. It lives until `free`.
-  Channel& acquire(const ChannelKey& key);
+  ChannelActor& acquire(const ChannelKey& key);
   void free(const ChannelKey& key) { channels_.erase(key); }
   [[nodiscard]] bool has_channels(std::uint64_t communicator) const;
 
  private:
   struct Entry {
-    ActorRef<Channel> channel;
+    ActorRef<ChannelActor> channel;
     /// Still without a link, and not given up.
     bool connecting = true;
   };

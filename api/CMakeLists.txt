@@ -1,6 +1,6 @@
 add_library(troupe SHARED
-  arguments.cpp choice.cpp collectives.cpp communicator.cpp continuations.cpp derived_tasks.cpp joining.cpp member.cpp messages.cpp
-  operation.cpp origin.cpp root_info.cpp task.cpp)
+  allocation.cpp arguments.cpp channel.cpp choice.cpp collectives.cpp communicator.cpp continuations.cpp
+  derived_tasks.cpp joining.cpp member.cpp messages.cpp operation.cpp origin.cpp root_info.cpp task.cpp tiles.cpp)
 add_library(Troupe::troupe ALIAS troupe)
 troupe_warnings(troupe)
 target_link_libraries(troupe PUBLIC troupe_headers PRIVATE troupe_actors)

@@ -42,7 +42,7 @@ void Arguments::apply(const CallOptions& options) {
   }
   if (options.algorithm.empty()) return;
   const Collective collective = operation_->signature.collective;
-  if (collective == Collective::send || collective == Collective::recv)
+  if (!involves_all(collective))
     refuse("only a collective has an algorithm");
   operation_->signature.plan =
       find_recipe(options.algorithm, pattern_of(collective), member_.group().strict).id();
@@ -74,12 +74,14 @@ void Arguments::input(ConstView in, bool single, const char* name) {
   check_view(in, name);
   // No plan writes to its input.
   operation_->input.data = static_cast<std::byte*>(const_cast<void*>(in.data()));
+  operation_->input.bytes = in.bytes();
   operation_->input.single = single;
 }
 
 void Arguments::output(View out, bool single, const char* name) {
   check_view(out, name);
   operation_->output.data = static_cast<std::byte*>(out.data());
+  operation_->output.bytes = out.bytes();
   operation_->output.single = single;
 }
 

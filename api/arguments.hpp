@@ -16,7 +16,7 @@ class Arguments {
       : member_(*member), operation_(Operation::make(member)) {
     member_.origin.require_own();
     operation_->signature.collective = collective;
-    operation_->timeout = collective == Collective::recv ? never : member_.engine()->settings.timeout;
+    operation_->timeout = only_listens(collective) ? never : member_.engine()->settings.timeout;
     if (options.timeout || !options.algorithm.empty()) [[unlikely]]
       apply(options);
   }
@@ -50,6 +50,8 @@ class Arguments {
   void apart_or_in_place(ConstView part, ConstView whole, std::size_t offset) const;
 
   TaskPtr launch() { return member_.start(std::move(operation_)); }
+  /// In tiles.cpp.
+  std::vector<TaskPtr> launch_in_tiles(std::size_t tile);
   template <class T = void>
   Future<T> start() {
     TaskPtr failed = member_.fail_with_unread(operation_->signature.collective);

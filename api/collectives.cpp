@@ -32,6 +32,33 @@ void require_own_part(const Arguments& call, ConstView part, const char* name, s
   call.refuse(fmt::format("{} has {} elements, but this rank's part has {}", name, part.count(), count));
 }
 
+Arguments prepare_all_reduce(const std::shared_ptr<detail::Member>& member, ConstView in, View out, ReduceOp op, const CallOptions& options) {
+  Arguments call(member, Collective::all_reduce, options);
+  call.input(in);
+  call.count(in.count());
+  same_shape(call, in, out);
+  call.op(op);
+  return call;
+}
+
+Arguments prepare_all_gather(const std::shared_ptr<detail::Member>& member, ConstView in, View out, const CallOptions& options) {
+  Arguments call(member, Collective::all_gather, options);
+  call.input(in, own_part);
+  call.count(in.count());
+  part_for_each_in_out(call, in, out);
+  return call;
+}
+
+Arguments prepare_reduce_scatter(const std::shared_ptr<detail::Member>& member, ConstView in, View out, ReduceOp op, const CallOptions& options) {
+  Arguments call(member, Collective::reduce_scatter, options);
+  call.input(in);
+  call.output(out, own_part);
+  call.count(out.count());
+  part_for_each_in_in(call, in, out);
+  call.op(op);
+  return call;
+}
+
 }  // namespace
 
 Future<void> Communicator::barrier(const CallOptions& options) {
@@ -48,12 +75,11 @@ Future<void> Communicator::broadcast(View buffer, int root, const CallOptions& o
 }
 
 Future<void> Communicator::all_reduce(ConstView in, View out, ReduceOp op, const CallOptions& options) {
-  Arguments call(member(), Collective::all_reduce, options);
-  call.input(in);
-  call.count(in.count());
-  same_shape(call, in, out);
-  call.op(op);
-  return call.start();
+  return prepare_all_reduce(member(), in, out, op, options).start();
+}
+
+Tiles Communicator::all_reduce_in_tiles(ConstView in, View out, ReduceOp op, std::size_t tile, const CallOptions& options) {
+  return Tiles(prepare_all_reduce(member(), in, out, op, options).launch_in_tiles(tile));
 }
 
 Future<void> Communicator::reduce(ConstView in, View out, ReduceOp op, int root, const CallOptions& options) {
@@ -66,11 +92,11 @@ Future<void> Communicator::reduce(ConstView in, View out, ReduceOp op, int root,
 }
 
 Future<void> Communicator::all_gather(ConstView in, View out, const CallOptions& options) {
-  Arguments call(member(), Collective::all_gather, options);
-  call.input(in, own_part);
-  call.count(in.count());
-  part_for_each_in_out(call, in, out);
-  return call.start();
+  return prepare_all_gather(member(), in, out, options).start();
+}
+
+Tiles Communicator::all_gather_in_tiles(ConstView in, View out, std::size_t tile, const CallOptions& options) {
+  return Tiles(prepare_all_gather(member(), in, out, options).launch_in_tiles(tile));
 }
 
 Future<void> Communicator::all_gatherv(ConstView in, View out, const Partition& out_parts,
@@ -93,13 +119,11 @@ Future<void> Communicator::gather(ConstView in, View out, int root, const CallOp
 }
 
 Future<void> Communicator::reduce_scatter(ConstView in, View out, ReduceOp op, const CallOptions& options) {
-  Arguments call(member(), Collective::reduce_scatter, options);
-  call.input(in);
-  call.output(out, own_part);
-  call.count(out.count());
-  part_for_each_in_in(call, in, out);
-  call.op(op);
-  return call.start();
+  return prepare_reduce_scatter(member(), in, out, op, options).start();
+}
+
+Tiles Communicator::reduce_scatter_in_tiles(ConstView in, View out, ReduceOp op, std::size_t tile, const CallOptions& options) {
+  return Tiles(prepare_reduce_scatter(member(), in, out, op, options).launch_in_tiles(tile));
 }
 
 Future<void> Communicator::reduce_scatterv(ConstView in, const Partition& in_parts, View out, ReduceOp op,

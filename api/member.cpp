@@ -54,8 +54,6 @@ TaskPtr Member::start(std::shared_ptr<Operation> operation) {
   return operation;
 }
 
-void Member::cancel(const Call& receive) { driver().send(*actor_, Cancel{&receive}); }
-
 void Member::abort(std::string_view deed) {
   origin.require_own();
   note_failure_reported();
@@ -101,7 +99,7 @@ TaskPtr Member::failed_task(Collective next) {
   const std::exception_ptr error = take_unread();
   if (!error) return nullptr;
   // The other ranks do make this call, and would pair it with this rank's next.
-  if (next != Collective::send && next != Collective::recv) {
+  if (involves_all(next)) {
     abort(fmt::format("left a {} out, because of an error that nobody had read: {}", name_of(next),
                       as_error(error).what()));
   }

@@ -35,7 +35,11 @@ class Member : public std::enable_shared_from_this<Member> {
   TaskPtr fail_with_unread(Collective next) {
     return has_unread_.load(std::memory_order_relaxed) ? failed_task(next) : nullptr;
   }
-  void cancel(const Call& receive);
+  /// For a message that starts no call.
+  template <class Message>
+  void tell(const Message& message) {
+    driver().send(*actor_, message);
+  }
   /// `deed` completes "rank 3 ...".
   void abort(std::string_view deed);
   void close();
@@ -44,6 +48,7 @@ class Member : public std::enable_shared_from_this<Member> {
 
   /// The same on every rank, and never 0.
   std::uint64_t next_child_id();
+  std::uint64_t next_window_id() { return ++windows_; }
 
   void keep_unread(const std::exception_ptr& error);
   void note_failure_reported() { failure_reported_ = true; }
@@ -68,6 +73,7 @@ class Member : public std::enable_shared_from_this<Member> {
   std::shared_ptr<Continuations> continuations_ = std::make_shared<Continuations>();
 
   std::atomic<std::uint64_t> splits_ = 0;
+  std::atomic<std::uint64_t> windows_ = 0;
   std::atomic<bool> failure_reported_ = false;
   /// Says whether to take the mutex and look at `unread_`.
   std::atomic<bool> has_unread_ = false;

@@ -111,8 +111,8 @@ void Operation::on_finish(std::function<void()> callback) {
 }
 
 void Operation::abandon(bool unwinding) {
-  if (signature.collective == Collective::recv) {
-    member_->cancel(*this);
+  if (only_listens(signature.collective)) {
+    member_->tell(Cancel{this});
   } else if (unwinding && !wait(Seconds::zero())) {
     member_->abort(
         fmt::format("dropped an unfinished {} while an exception unwound", name_of(signature.collective)));

@@ -53,6 +53,7 @@ class Operation final : public Awaited, public Task {
 
   /// Storage for what the call's buffers point to.
   std::vector<std::size_t> parts;
+  std::shared_ptr<const void> kept;
   /// Where its callback runs, if not with those of the communicator.
   std::shared_ptr<Continuations> own_continuations;
 

@@ -12,7 +12,7 @@ install(TARGETS troupe EXPORT TroupeTargets INCLUDES DESTINATION ${CMAKE_INSTALL
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/troupe TYPE INCLUDE)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/troupe)
 
-set(programs troupe_cli troupe-sort troupe-train)
+set(programs troupe_cli troupe-halo troupe-overlap troupe-sort troupe-train)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_property(TARGET ${programs} APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
 install(TARGETS ${programs})

@@ -1,4 +1,4 @@
-foreach(example sort train)
+foreach(example halo overlap sort train)
   add_executable(troupe-${example} ${example}/main.cpp)
   set_target_properties(troupe-${example} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
   target_link_libraries(troupe-${example} PRIVATE Troupe::troupe)

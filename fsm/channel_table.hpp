@@ -5,10 +5,11 @@
 namespace troupe::fsm {
 
 struct Channel {
-  enum class State : std::uint8_t { connecting, open, full, draining, broken, closed };
-  enum class Event : std::uint8_t { linked, put, release, notify, close, incoming, credit, lost };
+  enum class State : std::uint8_t { connecting, open, full, severed, draining, broken, closed };
+  /// `window` is any operation on a window that takes no slot.
+  enum class Event : std::uint8_t { linked, put, release, notify, window, sever, close, incoming, credit, lost };
   enum class Guard : std::uint8_t { always, last_credit };
-  enum class Action : std::uint8_t { ignore, start, hold, transmit, deliver, report, flush, stop };
+  enum class Action : std::uint8_t { ignore, start, hold, transmit, deliver, report, cut, flush, stop };
 };
 
 std::string_view name_of(Channel::State state);
@@ -32,6 +33,8 @@ inline constexpr auto channel_table = [] {
       {open,       put,      always,      transmit, open},
       {open,       release,  always,      transmit, open},
       {open,       notify,   always,      transmit, open},
+      {open,       window,   always,      transmit, open},
+      {open,       sever,    always,      cut,      severed},
       {open,       incoming, always,      deliver,  open},
       {open,       credit,   always,      deliver,  open},
       {open,       lost,     always,      report,   broken},
@@ -41,9 +44,18 @@ inline constexpr auto channel_table = [] {
       {full,       credit,   always,      deliver,  open},
       {full,       release,  always,      transmit, full},
       {full,       notify,   always,      transmit, full},
+      {full,       window,   always,      transmit, full},
+      {full,       sever,    always,      cut,      severed},
       {full,       incoming, always,      deliver,  full},
       {full,       lost,     always,      report,   broken},
       {full,       close,    always,      flush,    draining},
+
+      // The owner has failed. Notices still pass, so that the peer learns why.
+      {severed,    notify,   always,      transmit, severed},
+      {severed,    incoming, always,      ignore,   severed},
+      {severed,    credit,   always,      ignore,   severed},
+      {severed,    lost,     always,      report,   broken},
+      {severed,    close,    always,      flush,    draining},
 
       {draining,   incoming, always,      ignore,   draining},
       {draining,   credit,   always,      ignore,   draining},
@@ -53,6 +65,8 @@ inline constexpr auto channel_table = [] {
       {broken,     put,      always,      ignore,   broken},
       {broken,     release,  always,      ignore,   broken},
       {broken,     notify,   always,      ignore,   broken},
+      {broken,     window,   always,      ignore,   broken},
+      {broken,     sever,    always,      ignore,   broken},
       {broken,     incoming, always,      ignore,   broken},
       {broken,     credit,   always,      ignore,   broken},
       {broken,     lost,     always,      ignore,   broken},

@@ -20,14 +20,14 @@ Error no_transition(std::string_view actor, std::string_view state, std::string_
 }
 
 std::string_view name_of(Channel::State state) {
-  return pick(state, {"connecting", "open", "full", "draining", "broken", "closed"});
+  return pick(state, {"connecting", "open", "full", "severed", "draining", "broken", "closed"});
 }
 std::string_view name_of(Channel::Event event) {
-  return pick(event, {"linked", "put", "release", "notify", "close", "incoming", "credit", "lost"});
+  return pick(event, {"linked", "put", "release", "notify", "window", "sever", "close", "incoming", "credit", "lost"});
 }
 std::string_view name_of(Channel::Guard guard) { return pick(guard, {"always", "last_credit"}); }
 std::string_view name_of(Channel::Action action) {
-  return pick(action, {"ignore", "start", "hold", "transmit", "deliver", "report", "flush", "stop"});
+  return pick(action, {"ignore", "start", "hold", "transmit", "deliver", "report", "cut", "flush", "stop"});
 }
 
 std::string_view name_of(Rank::State state) {

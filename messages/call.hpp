@@ -47,10 +47,9 @@ class Call {
     if (first_seen_ == Clock::time_point()) first_seen_ = now;
     return now - first_seen_;
   }
-  void restart_clock() { first_seen_ = {}; }
 
   /// `plan` is a forced algorithm or 0. The rank fills in `call` and the rest of `plan`. In a one-sided call,
-  /// `call` is the window, `count` the offset in bytes, and `root` the signal or -1.
+  /// `call` is the window, `count` the offset in bytes, and `root` the signal.
   Signature signature;
   /// Elements in the vector, or in the largest part.
   std::size_t count = 0;

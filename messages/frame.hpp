@@ -16,7 +16,7 @@ enum class FrameKind : std::uint8_t {
   envelope,  // announces a message, whose data waits for `clear`
   clear,     // the envelope numbered `signature.call` has found its receive
   refund,    // eager messages costing `signature.count` have been received
-  // A collective's frames where there are windows. `bytes` is that of the chunk, though none is in the slot.
+  // A collective's frames where there are windows.
   lent,    // the slot has an Excerpt: the chunk lies in the sender's window
   landed,  // the chunk is in the receiver's output already
   offer,   // the slot has an Offering: where in its window the sender's output lies

@@ -7,28 +7,39 @@
 namespace troupe {
 
 void Collectives::start(Call& call) {
+  if (call.signature.tiling != Tiling::whole) [[unlikely]]
+    uncommitted_.insert(&call);
   if (first_ != nullptr) {
     last_ = last_->next = &call;
     return;
   }
   first_ = last_ = &call;
-  begin();
-  advance();
+  if (begin()) advance();
 }
 
-void Collectives::begin() {
+void Collectives::commit(const Call* tile) {
+  if (uncommitted_.erase(tile) > 0 && !running_ && begin()) advance();
+}
+
+bool Collectives::begin() {
+  running_ = first_ != nullptr && (uncommitted_.empty() || !uncommitted_.contains(first_));
+  if (!running_) return false;
   const Programs::Entry& entry = programs_.find(*first_);
   Signature& signature = first_->signature;
   signature.call = agreement_.begun() + 1;
   signature.plan = entry.recipe;
   probed_ = nullptr;
-  execution_.begin(*first_, entry.program, signature);
+  Shortcuts* const shortcuts = shortcuts_.possible() ? &shortcuts_ : nullptr;
+  if (shortcuts != nullptr) shortcuts->begin(*first_, entry.program);
+  execution_.begin(*first_, entry.program, signature, shortcuts);
   agreement_.begin(signature);
+  return true;
 }
 
 void Collectives::hear_from(Port& port) {
+  if (shortcuts_.possible()) shortcuts_.take_offers(port);
   refuse_leftover(port, agreement_.finished());
-  if (first_ != nullptr && &port == &execution_.stalled_on()) advance();
+  if (running_ && &port == &execution_.stalled_on()) advance();
 }
 
 void Collectives::advance() {
@@ -36,8 +47,7 @@ void Collectives::advance() {
     for (const auto& port : ports_.in(Lane::collective)) refuse_leftover(*port, agreement_.begun());
     agreement_.finish();
     std::exchange(first_, first_->next)->finish();
-    if (first_ == nullptr) return;
-    begin();
+    if (!begin()) return;
   }
   if (execution_.met_stranger()) [[unlikely]]
     judge_stranger();
@@ -68,12 +78,19 @@ void Collectives::hear(Port& from, const Notice& notice) {
 }
 
 void Collectives::pass_blame_on() {
-  blame_.pass_on(first_ == nullptr ? nullptr : &execution_.stalled_on(), agreement_.finished());
+  blame_.pass_on(running_ ? &execution_.stalled_on() : nullptr, agreement_.finished());
 }
 
 void Collectives::tick(Clock::time_point now) {
   pass_blame_on();
-  if (first_ == nullptr) return;
+  const Call* const late_call = overdue(now);
+  if (!running_) {
+    if (late_call == nullptr) return;
+    throw Error(ErrorCode::timeout,
+                fmt::format("{} timed out after {} s: rank {} has not committed an earlier tile",
+                            name_of(late_call->signature.collective), late_call->timeout.count(), ports_.rank()),
+                {ports_.rank()});
+  }
   Port& port = execution_.stalled_on();
   const std::string running = fmt::format("{} on rank {}", describe(first_->signature), ports_.rank());
   if (const auto error = port.dead_end(running, now)) throw Error(*error);
@@ -85,19 +102,28 @@ void Collectives::tick(Clock::time_point now) {
       std::exchange(probed_, &port) != &port) {
     port.notify(Probe{first_->signature});
   }
+  if (late_call == nullptr) return;
+  const int late = blame_.behind(port);
+  throw Error(
+      ErrorCode::timeout,
+      fmt::format("{} timed out after {} s: {} is waiting for rank {}. If that rank is only slow, raise "
+                  "TROUPE_TIMEOUT or the call's timeout",
+                  name_of(late_call->signature.collective), late_call->timeout.count(), running, late),
+      {late});
+}
+
+// A tile's time runs from its commit.
+Call* Collectives::overdue(Clock::time_point now) const {
   for (Call* call = first_; call != nullptr; call = call->next) {
-    if (call->waited(now) < call->timeout) continue;
-    const int late = blame_.behind(port);
-    throw Error(
-        ErrorCode::timeout,
-        fmt::format("{} timed out after {} s: {} is waiting for rank {}. If that rank is only slow, raise "
-                    "TROUPE_TIMEOUT or the call's timeout",
-                    name_of(call->signature.collective), call->timeout.count(), running, late),
-        {late});
+    if (!uncommitted_.contains(call) && call->waited(now) >= call->timeout) return call;
   }
+  return nullptr;
 }
 
 void Collectives::surrender(const std::function<void(Call&)>& take) {
+  running_ = false;
+  uncommitted_.clear();
+  shortcuts_.drop();
   while (first_ != nullptr) take(*std::exchange(first_, first_->next));
 }
 

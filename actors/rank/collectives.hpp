@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <unordered_set>
 
 #include "actors/rank/agreement.hpp"
 #include "actors/rank/blame.hpp"
@@ -13,17 +14,21 @@ namespace troupe {
 /// What its functions throw fails the communicator.
 class Collectives {
  public:
-  Collectives(Ports& ports, Agreement& agreement, const Group& group)
+  Collectives(Ports& ports, Agreement& agreement, Windows& windows, const Group& group)
       : ports_(ports),
         agreement_(agreement),
         blame_(ports),
         programs_(ports, group),
+        shortcuts_(ports, windows),
         execution_(ports, Lane::collective) {}
 
   [[nodiscard]] bool idle() const { return first_ == nullptr; }
 
+  /// A tile keeps its place in the order, but does not begin before it is committed.
   void start(Call& call);
-  /// The port has a new frame, or new credit.
+  void commit(const Call* tile);
+  [[nodiscard]] bool holds_tiles() const { return !uncommitted_.empty(); }
+  /// The port has news: a frame, credit, word of a window, or its end.
   void hear_from(Port& port);
   void hear(Port& from, const Notice& notice);
   [[nodiscard]] const Blame& blame() const { return blame_; }
@@ -32,9 +37,10 @@ class Collectives {
   void surrender(const std::function<void(Call&)>& take);
 
  private:
-  void begin();
+  bool begin();
   void advance();
   void pass_blame_on();
+  [[nodiscard]] Call* overdue(Clock::time_point now) const;
   void judge_stranger() const;
   void refuse_leftover(const Port& port, std::uint64_t last_finished) const;
 
@@ -42,9 +48,13 @@ class Collectives {
   Agreement& agreement_;
   Blame blame_;
   Programs programs_;
+  Shortcuts shortcuts_;
   Execution execution_;
   Call* first_ = nullptr;
   Call* last_ = nullptr;
+  /// The first call has begun.
+  bool running_ = false;
+  std::unordered_set<const Call*> uncommitted_;
   /// Where the running call was last compared.
   const Port* probed_ = nullptr;
 };

@@ -3,29 +3,18 @@
 
 #include <vector>
 
-#include "actors/rank/ports.hpp"
-#include "algorithms/schedule.hpp"
-#include "platform/kernels/kernels.hpp"
+#include "actors/rank/shortcuts.hpp"
 #include "platform/system.hpp"
 
 namespace troupe {
-
-/// A plan, fitted to a call's count and type.
-struct Program {
-  const Plan* plan = nullptr;
-  Schedule schedule{};
-  std::size_t element_bytes = 1;
-  kernels::Reduction reduction{};
-  /// The output is too large to stay in the cache, and is not read again.
-  bool streaming = false;
-};
 
 class Execution {
  public:
   Execution(Ports& ports, Lane lane) : ports_(ports), lane_(lane) {}
 
   /// Frames go out with `signature`, and only those that carry it are read. The program must outlive the run.
-  void begin(const Call& call, const Program& program, const Signature& signature);
+  /// `shortcuts`, if there are any, must have begun the call.
+  void begin(const Call& call, const Program& program, const Signature& signature, Shortcuts* shortcuts = nullptr);
 
   /// True when the plan has run to its end.
   bool advance();
@@ -39,8 +28,9 @@ class Execution {
  private:
   bool run(const Step& step, const Slice& slice);
   bool find_sources(std::span<const Operand> sources, const Slice& slice);
-  bool find_sinks(std::span<const Operand> sinks, const Slice& slice);
-  void compute_by_policy(std::span<const Operand> sinks, std::size_t count);
+  bool find_elsewhere(Port& port, const Operand& source, const Slice& slice);
+  bool find_sinks(const Step& step, const Slice& slice, bool routed);
+  void compute_by_policy(std::size_t count);
   void compute(std::size_t count);
   [[nodiscard]] std::size_t elements_in(const Step& step) const;
   [[nodiscard]] std::byte* address(const Operand& operand, const Slice& slice) const;
@@ -54,6 +44,7 @@ class Execution {
   const Call* call_ = nullptr;
   const Program* program_ = nullptr;
   Signature signature_;
+  Shortcuts* shortcuts_ = nullptr;
 
   Cursor cursor_;
   Port* stalled_on_ = nullptr;
@@ -63,7 +54,10 @@ class Execution {
   std::size_t cell_bytes_ = 0;
   std::vector<kernels::Source> sources_;
   std::vector<kernels::Sink> sinks_;
+  std::vector<Shortcuts::Route> routes_;
+  /// The first peer in shared memory decides how to store to all, which are these of `sinks_`.
   StorePolicy* policy_ = nullptr;
+  std::vector<std::size_t> under_policy_;
 };
 
 }  // namespace troupe

@@ -19,10 +19,6 @@ std::string describe(const Call& call, int rank) {
                      rank);
 }
 
-[[noreturn]] void refuse(int peer, std::string_view what) {
-  throw Error(ErrorCode::protocol, fmt::format("rank {} sent {}", peer, what), {peer});
-}
-
 }  // namespace
 
 Messenger::Correspondent::Correspondent(Ports& ports, int rank)
@@ -108,15 +104,15 @@ void Messenger::read(Correspondent& from) {
   while (const Frame* const frame = from.port.front()) {
     const FrameHeader& header = *frame->header;
     if (header.kind == FrameKind::chunk) {
-      if (from.incoming.calls.empty()) refuse(from.port.peer(), "data that no receive had cleared");
-      if (!advance(from.incoming) && from.port.front() == frame) refuse(from.port.peer(), "data out of turn");
+      if (from.incoming.calls.empty()) from.port.refuse("data that no receive had cleared");
+      if (!advance(from.incoming) && from.port.front() == frame) from.port.refuse("data out of turn");
       continue;
     }
     if (header.kind == FrameKind::refund) {
       from.budget += header.signature.count;
     } else if (header.kind == FrameKind::clear) {
       const auto cleared = from.announced.extract(header.signature.call);
-      if (!cleared) refuse(from.port.peer(), "a clearance for no message");
+      if (!cleared) from.port.refuse("a clearance for no message");
       from.outgoing.calls.emplace_back(cleared.mapped(), cleared.mapped()->signature);
     } else {
       accept(from, *frame);
@@ -132,7 +128,7 @@ void Messenger::accept(Correspondent& from, const Frame& frame) {
   const bool sized = eager ? envelope.count <= eager_bytes && frame.header->bytes == bytes_of(envelope)
                            : frame.header->kind == FrameKind::envelope && frame.header->bytes == 0;
   if (!sized || size_of(envelope.type) == 0 || envelope.collective != Collective::send) {
-    refuse(source, "a malformed message");
+    from.port.refuse("a malformed message");
   }
   for (auto [waiting, last] = receives_.equal_range(tag_of(envelope)); waiting != last;) {
     Call& call = *waiting->second;
@@ -144,7 +140,7 @@ void Messenger::accept(Correspondent& from, const Frame& frame) {
     if (deliver(call, from, envelope, eager, frame.payload)) return;
   }
   if (++from.unmatched > most_envelopes + eager_budget / cost_of_keeping)
-    refuse(source, "more messages than it may");
+    from.port.refuse("more messages than it may");
   messages_.emplace(tag_of(envelope),
                     Message{source, envelope, eager, {frame.payload, frame.payload + frame.header->bytes}});
 }

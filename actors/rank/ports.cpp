@@ -4,6 +4,20 @@
 
 namespace troupe {
 
+FrameHeader Port::begin_loan(FrameKind kind, const Signature& signature, std::size_t bytes) {
+  use_slot();
+  loans_end_ = sent_;
+  return {.signature = signature, .bytes = static_cast<std::uint32_t>(bytes), .kind = kind, .urgent = 1};
+}
+
+void Port::put_loan(FrameKind kind, const Signature& signature, std::size_t bytes) {
+  tell(Put{begin_loan(kind, signature, bytes)});
+}
+
+void Port::put_from(Near payload, const Signature& signature, std::size_t bytes) {
+  tell(PutFrom{begin_loan(FrameKind::chunk, signature, bytes), payload});
+}
+
 void Port::hear(const Noticed& message) {
   greeted_ = true;
   said_goodbye_ = said_goodbye_ || std::holds_alternative<Goodbye>(message.notice);
@@ -26,6 +40,10 @@ void Port::hear(const Lost& message) {
   if (!said_goodbye_) blame_from_ = Clock::now() + grace;
 }
 
+void Port::refuse(std::string_view what) const {
+  throw Error(ErrorCode::protocol, fmt::format("rank {} sent {}", peer_, what), {peer_});
+}
+
 std::optional<Error> Port::dead_end(std::string_view waiter, Clock::time_point now) const {
   if (!end_ || now < blame_from_) return std::nullopt;
   if (said_goodbye_ || end_->code == ErrorCode::closed) {
@@ -44,13 +62,13 @@ Ports::Ports(Loop& loop, ChannelManager& manager, std::uint64_t communicator, in
       rank_(rank),
       size_(group.size()),
       room_(group.slot_share(size_)),
-      geometries_{Geometry{}, group.collective_geometry(), group.message_geometry()} {
+      geometries_{Geometry{}, group.collective_geometry(), group.message_geometry(), group.message_geometry()} {
   for (LanePorts& lane : lanes_) lane.by_peer.resize(size_);
 }
 
 Port& Ports::open(Lane lane, int peer) {
   const int tag = static_cast<int>(lane);
-  Channel& channel = manager_.acquire({communicator_, rank_, peer, tag, tag});
+  ChannelActor& channel = manager_.acquire({communicator_, rank_, peer, tag, tag});
   LanePorts& ports = lanes_.at(tag);
   ports.opened.push_back(std::make_unique<Port>(loop_, channel, peer, geometries_[tag].receive_depth, room_));
   return *(ports.by_peer[peer] = ports.opened.back().get());

@@ -13,12 +13,12 @@
 namespace troupe {
 
 /// A channel's tag. Each lane has its own credits, so that none can hold another up.
-enum class Lane : std::uint8_t { control, collective, message };
+enum class Lane : std::uint8_t { control, collective, message, window };
 
 class Port {
  public:
   /// Small payloads stay within the first `room` bytes of their slots.
-  Port(Loop& loop, Channel& channel, int peer, std::uint32_t depth, std::size_t room)
+  Port(Loop& loop, ChannelActor& channel, int peer, std::uint32_t depth, std::size_t room)
       : loop_(loop), channel_(channel), peer_(peer), room_(room), inbox_(depth) {}
 
   [[nodiscard]] int peer() const { return peer_; }
@@ -35,12 +35,24 @@ class Port {
     const std::size_t line = line_for(bytes);
     if (roams(bytes))
       next_lines_[slot_] = line + (bytes + FrameHeader::line_bytes - 1) / FrameHeader::line_bytes;
-    ++sent_;
-    slot_ = slot_ + 1 == outbox_.geometry.send_depth ? 0 : slot_ + 1;
+    use_slot();
     loop_.tell(channel_, Put{{.signature = signature,
                               .bytes = static_cast<std::uint32_t>(bytes),
                               .kind = kind,
                               .line = static_cast<std::uint16_t>(line)}});
+  }
+
+  // Frames that lend the peer some of a window, which must stay as it is while `has_loans`.
+  void put_loan(FrameKind kind, const Signature& signature, std::size_t bytes = 0);
+  void put_from(Near payload, const Signature& signature, std::size_t bytes);
+  [[nodiscard]] bool has_loans() const { return freed_ < loans_end_; }
+
+  [[nodiscard]] bool is_open() const { return outbox_.first_slot != nullptr; }
+  [[nodiscard]] WindowPath window_path() const { return outbox_.windows; }
+  /// For a message that takes no slot.
+  template <class Message>
+  void tell(const Message& message) {
+    loop_.tell(channel_, message);
   }
 
   /// The oldest unread frame, or null.
@@ -51,7 +63,7 @@ class Port {
     loop_.tell(channel_, Release{});
   }
 
-  void notify(const Notice& notice) { loop_.tell(channel_, Notify{notice}); }
+  void notify(const Notice& notice) { tell(Notify{notice}); }
 
   void hear(const Opened& message) {
     outbox_ = message.outbox;
@@ -66,12 +78,21 @@ class Port {
   /// Throws if the peer went without a farewell.
   void hear(const Lost& message);
 
+  /// Throws a protocol error. `what` completes "rank 3 sent ...".
+  [[noreturn]] void refuse(std::string_view what) const;
+
   [[nodiscard]] bool greeted() const { return greeted_; }
   [[nodiscard]] bool ended() const { return end_.has_value(); }
   /// Why `waiter` waits here in vain, if it does.
   [[nodiscard]] std::optional<Error> dead_end(std::string_view waiter, Clock::time_point now) const;
 
  private:
+  void use_slot() {
+    ++sent_;
+    slot_ = slot_ + 1 == outbox_.geometry.send_depth ? 0 : slot_ + 1;
+  }
+  FrameHeader begin_loan(FrameKind kind, const Signature& signature, std::size_t bytes);
+
   [[nodiscard]] std::size_t wrapped(std::size_t index) const {
     return index >= inbox_.size() ? index - inbox_.size() : index;
   }
@@ -87,12 +108,13 @@ class Port {
   }
 
   Loop& loop_;
-  Channel& channel_;
+  ChannelActor& channel_;
   int peer_;
   std::size_t room_;
   Outbox outbox_;
   std::uint64_t sent_ = 0;
   std::uint64_t freed_ = 0;
+  std::uint64_t loans_end_ = 0;
   std::size_t slot_ = 0;
   std::vector<std::size_t> next_lines_;
   StorePolicy store_policy_;
@@ -142,7 +164,7 @@ class Ports {
   int size_;
   std::size_t room_;
   std::vector<Geometry> geometries_;
-  std::array<LanePorts, 3> lanes_;
+  std::array<LanePorts, 4> lanes_;
 };
 
 }  // namespace troupe

@@ -24,8 +24,9 @@ Rank::Rank(Loop& loop, ChannelManager& channels, std::uint64_t communicator, int
       group_(std::move(group)),
       ports_(loop, channels, communicator, rank, group_),
       agreement_(ports_),
-      collectives_(ports_, agreement_, group_),
-      messenger_(ports_, group_) {}
+      collectives_(ports_, agreement_, windows_, group_),
+      messenger_(ports_, group_),
+      one_sided_(ports_, windows_) {}
 
 void Rank::log_transition(const fsm::Row<fsm::Rank>& row) const {
   log(LogLevel::trace, name() + ": " + describe(row));
@@ -42,7 +43,7 @@ bool Rank::holds(fsm::Rank::Guard guard) const {
     case linked: return joining_ != nullptr && unlinked_neighbours(ports_).empty();
     case idle: return this->idle();
     case settled:
-      return this->idle() && (!settle_ || (agreement_.asked() && agreement_.unsettled() == nullptr));
+      return this->idle() && one_sided_.creditor() == nullptr && (!settle_ || (agreement_.asked() && agreement_.unsettled() == nullptr));
     case unlinked: return !channels_.has_channels(communicator_);
   }
   return false;
@@ -64,6 +65,8 @@ void Rank::handle(const Start& message) {
     messenger_.send(call);
   } else if (call.signature.collective == Collective::recv) {
     messenger_.receive(call);
+  } else if (is_one_sided(call.signature.collective)) {
+    one_sided_.start(call);
   } else {
     // No peer can finish the split, and dial its communicator, before this rank has begun it.
     if (call.child != 0) channels_.expect(call.child);
@@ -73,7 +76,30 @@ void Rank::handle(const Start& message) {
 }
 
 void Rank::handle(const Cancel& message) {
-  if (takes_traffic()) messenger_.cancel(message.call);
+  if (takes_traffic()) cancel(message.call);
+  finish_turn();
+}
+
+void Rank::cancel(const Call* call) {
+  messenger_.cancel(call);
+  one_sided_.cancel(call);
+}
+
+void Rank::handle(const Commit& message) {
+  if (takes_traffic()) collectives_.commit(message.call);
+  finish_turn();
+}
+
+void Rank::handle(const Adopt& message) {
+  if (takes_traffic()) windows_.adopt(message.window);
+  finish_turn();
+}
+
+void Rank::handle(const Forget& message) {
+  if (takes_traffic()) {
+    windows_.forget(message.window);
+    one_sided_.forget(message.window);
+  }
   finish_turn();
 }
 
@@ -81,7 +107,7 @@ void Rank::handle(const Leave& message) {
   const Action action = machine_.fire(Event::leave, *this);
   if (action == Action::drain) {
     settle_ = message.mode == Leave::Mode::settle;
-    messenger_.cancel(nullptr);
+    cancel(nullptr);
   }
   if (message.mode == Leave::Mode::hurry && !idle()) {
     message.call->finish();
@@ -90,6 +116,9 @@ void Rank::handle(const Leave& message) {
   }
   if (action == Action::part) part();
   if (action == Action::report) report();
+  if (message.mode == Leave::Mode::settle && collectives_.holds_tiles()) {
+    throw Error(ErrorCode::aborted, fmt::format("rank {} closed the communicator before it had committed every tile", ports_.rank()), {ports_.rank()});
+  }
   finish_turn();
 }
 
@@ -100,6 +129,7 @@ void Rank::handle(const Tick& /*message*/) {
     check_join(now);
     collectives_.tick(now);
     if (!idle()) messenger_.tick(now, !repair_overlay(ports_) && ports_.size() > 1);
+    one_sided_.tick(now);
     check_close(now);
   }
   // Neighbours that are still dialling would take a rank that left at once for the one that died.
@@ -116,6 +146,14 @@ void Rank::take_flow(const Message& message) {
   const auto lane = static_cast<Lane>(message.from.tag);
   if (lane == Lane::collective) collectives_.hear_from(port);
   if (lane == Lane::message) messenger_.hear_from(port);
+  if (lane == Lane::window) one_sided_.hear_from(port);
+}
+
+// A call may have been waiting to learn whether the peer can reach a window.
+void Rank::resume(ChannelEnd end) {
+  const auto lane = static_cast<Lane>(end.tag);
+  if (lane == Lane::collective) collectives_.hear_from(ports_.at(end));
+  if (lane == Lane::window) one_sided_.hear_from(ports_.at(end));
 }
 
 void Rank::handle(const Opened& message) {
@@ -135,18 +173,27 @@ void Rank::handle(const Credit& message) {
   finish_turn();
 }
 
+void Rank::handle(const Copied& message) {
+  if (takes_traffic()) one_sided_.hear(ports_.at(message.from), message);
+  finish_turn();
+}
+
 void Rank::handle(const Noticed& message) {
   if (takes_traffic()) {
     if (const auto* news = std::get_if<Fault>(&message.notice)) throw news->error();
     Port& port = ports_.at(message.from);
     port.hear(message);
     collectives_.hear(port, message.notice);
+    if (windows_.hear(port, message.notice, static_cast<Lane>(message.from.tag) == Lane::window)) resume(message.from);
   }
   finish_turn();
 }
 
 void Rank::handle(const Lost& message) {
-  if (takes_traffic()) ports_.at(message.from).hear(message);
+  if (takes_traffic()) {
+    ports_.at(message.from).hear(message);
+    resume(message.from);
+  }
   finish_turn();
 }
 
@@ -204,13 +251,13 @@ void Rank::check_join(Clock::time_point now) {
 }
 
 void Rank::check_close(Clock::time_point now) {
-  const Port* const port = agreement_.unsettled();
+  const Port* const port = agreement_.unsettled() != nullptr ? agreement_.unsettled() : one_sided_.creditor();
   if (port == nullptr || leaving_.empty() || leaving_.front()->waited(now) < leaving_.front()->timeout)
     return;
   const int late = collectives_.blame().behind(*port);
   throw Error(ErrorCode::timeout,
               fmt::format("close on rank {} timed out: rank {} has not finished {}", ports_.rank(), late,
-                          describe(agreement_.last())),
+                          port == agreement_.unsettled() ? describe(agreement_.last()) : "a call on a window"),
               {late});
 }
 
@@ -219,9 +266,11 @@ void Rank::fail(const Error& cause) {
   failed_at_ = Clock::now();
   log(LogLevel::info, fmt::format("{} has failed: {}", name(), cause.what()));
   ports_.notify_all(Fault::of(cause));
+  windows_.cut_off();
   const auto take = [this](Call& call) { refuse(call); };
   collectives_.surrender(take);
   messenger_.surrender(take);
+  one_sided_.surrender(take);
 }
 
 void Rank::refuse(Call& call) {
@@ -232,6 +281,7 @@ void Rank::refuse(Call& call) {
 }
 
 void Rank::part() {
+  windows_.retire();
   channels_.detach(communicator_, failure_ ? CloseChannel{Fault::of(*failure_), linger_after_failure}
                                            : CloseChannel{Goodbye{agreement_.last()}, linger_});
 }

@@ -7,6 +7,7 @@
 
 #include "actors/rank/collectives.hpp"
 #include "actors/rank/messenger.hpp"
+#include "actors/rank/one_sided.hpp"
 #include "fsm/rank_table.hpp"
 
 namespace troupe {
@@ -20,6 +21,9 @@ class Rank final : public ChannelOwner {
   void handle(const Join& message);
   void handle(const Start& message);
   void handle(const Cancel& message);
+  void handle(const Commit& message);
+  void handle(const Adopt& message);
+  void handle(const Forget& message);
   void handle(const Abort& message) override { fault(message.cause); }
   void handle(const Leave& message);
   void handle(const Tick& message);
@@ -27,6 +31,7 @@ class Rank final : public ChannelOwner {
   void handle(const Opened& message) override;
   void handle(const Arrived& message) override;
   void handle(const Credit& message) override;
+  void handle(const Copied& message) override;
   void handle(const Noticed& message) override;
   void handle(const Lost& message) override;
   void handle(const Ended& message) override;
@@ -46,10 +51,12 @@ class Rank final : public ChannelOwner {
   using Action = fsm::Rank::Action;
 
   void log_transition(const fsm::Row<fsm::Rank>& row) const;
-  [[nodiscard]] bool idle() const { return collectives_.idle() && messenger_.idle(); }
+  [[nodiscard]] bool idle() const { return collectives_.idle() && messenger_.idle() && one_sided_.idle(); }
   bool takes_traffic() { return machine_.fire(Event::traffic, *this) == Action::advance; }
   template <class Message>
   void take_flow(const Message& message);
+  void cancel(const Call* call);
+  void resume(ChannelEnd end);
   void finish_turn();
   void check_join(Clock::time_point now);
   void check_close(Clock::time_point now);
@@ -66,8 +73,10 @@ class Rank final : public ChannelOwner {
   fsm::RankMachine machine_;
   Ports ports_;
   Agreement agreement_;
+  Windows windows_;
   Collectives collectives_;
   Messenger messenger_;
+  OneSided one_sided_;
 
   Call* joining_ = nullptr;
   std::vector<Call*> leaving_;

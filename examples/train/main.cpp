@@ -5,7 +5,6 @@
 // Each rank draws its own examples. A layer's gradient is averaged while the next layer's is being computed.
 #include <array>
 #include <cerrno>
-#include <charconv>
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
@@ -15,6 +14,7 @@
 #include <system_error>
 #include <troupe/troupe.hpp>
 
+#include "../arguments.hpp"
 #include "layer.hpp"
 
 namespace {
@@ -41,13 +41,6 @@ std::string read_text(const std::string& path) {
   std::string text(std::istreambuf_iterator<char>(file), {});
   if (text.empty()) throw std::runtime_error(path + " is empty, so there is nothing to learn");
   return text;
-}
-
-int parse_steps(std::string_view text) {
-  int steps = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), steps);
-  if (error == std::errc() && end == text.end() && steps > 0) return steps;
-  throw std::runtime_error("STEPS is \"" + std::string(text) + "\", but must be a positive whole number");
 }
 
 Examples draw_examples(const std::string& text, std::mt19937& random) {
@@ -127,7 +120,7 @@ int main(int argc, char** argv) {
     return 2;
   }
   try {
-    const int steps = argc == 3 ? parse_steps(argv[2]) : default_steps;
+    const int steps = argc == 3 ? parse_positive("STEPS", argv[2]) : default_steps;
     const std::string text = read_text(argv[1]);
     auto world = troupe::Communicator::from_env();
     train(world, text, steps);

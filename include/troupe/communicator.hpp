@@ -8,16 +8,14 @@
 #include <troupe/future.hpp>
 #include <troupe/options.hpp>
 #include <troupe/root_info.hpp>
+#include <troupe/tiles.hpp>
 #include <troupe/types.hpp>
 #include <troupe/view.hpp>
+#include <troupe/window.hpp>
 #include <variant>
 #include <vector>
 
 namespace troupe {
-
-namespace detail {
-class Member;
-}
 
 inline constexpr int any_source = -1;
 inline constexpr int no_color = -1;
@@ -60,7 +58,7 @@ class TROUPE_API Communicator {
   Communicator() = default;
   Communicator(Communicator&& other) noexcept;
   Communicator& operator=(Communicator&& other) noexcept;
-  /// Leaves without waiting for any other rank's call. Calls under way go on; unmatched receives are
+  /// Leaves without waiting for any other rank's call. Calls under way go on; unmatched receives and waits are
   /// cancelled.
   ~Communicator();
 
@@ -93,6 +91,27 @@ class TROUPE_API Communicator {
   Future<void> all_to_allv(ConstView in, const Partition& in_parts, View out, const Partition& out_parts,
                            const CallOptions& options = {});
 
+  // Tile i is the `tile` elements from i * `tile`, of the vector or of each rank's part; the last may be short.
+  [[nodiscard]] Tiles all_reduce_in_tiles(ConstView in, View out, ReduceOp op, std::size_t tile, const CallOptions& options = {});
+  [[nodiscard]] Tiles all_gather_in_tiles(ConstView in, View out, std::size_t tile, const CallOptions& options = {});
+  [[nodiscard]] Tiles reduce_scatter_in_tiles(ConstView in, View out, ReduceOp op, std::size_t tile, const CallOptions& options = {});
+
+  /// A collective; every rank asks for the same. This communicator's collectives copy less where their
+  /// buffers lie in a window. If one rank has no room it fails on all, and the communicator goes on.
+  template <Element T>
+  Future<Window<T>> allocate(std::size_t count, const CallOptions& options = {}) {
+    const auto wrap = [](std::shared_ptr<detail::Allocation> allocation, View view) -> detail::Value {
+      return std::make_shared<Window<T>>(Window<T>(std::move(allocation), view));
+    };
+    return detail::Access::wrap<Future<Window<T>>>(start_allocation(count, data_type_of<T>, options, wrap));
+  }
+
+  /// A channel to a peer's part of a window of this communicator. The peer need not make this call.
+  template <Element T>
+  Future<Channel> channel(const Window<T>& window, int peer, const CallOptions& options = {}) {
+    return open_channel(window.allocation_, peer, options);
+  }
+
   /// Messages keep their order for each source and tag. A small one may finish before it is received.
   Future<void> send(ConstView in, int peer, int tag = 0, const CallOptions& options = {});
   /// Fails if the message is larger than `out` or of another type; the message then waits for another
@@ -113,7 +132,7 @@ class TROUPE_API Communicator {
   /// Fails this communicator's pending and later calls, here and on every other rank. Does not wait.
   void abort();
 
-  /// Cancels unmatched receives, waits for this rank's other calls and for its peers to have checked what it
+  /// Cancels unmatched receives and waits, waits for this rank's other calls and for its peers to have checked what it
   /// sent, and leaves. Throws an error that no future has reported.
   void close();
 
@@ -121,6 +140,9 @@ class TROUPE_API Communicator {
   friend detail::Member;
   explicit Communicator(std::shared_ptr<detail::Member> member);
   [[nodiscard]] const std::shared_ptr<detail::Member>& member() const;
+  detail::TaskPtr start_allocation(std::size_t count, DataType type, const CallOptions& options,
+                                   detail::Value (*wrap)(std::shared_ptr<detail::Allocation>, View));
+  Future<Channel> open_channel(const std::shared_ptr<detail::Allocation>& window, int peer, const CallOptions& options);
 
   std::shared_ptr<detail::Member> member_;
 };

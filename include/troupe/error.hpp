@@ -15,7 +15,7 @@ enum class ErrorCode : std::uint8_t {
   timeout,           // a deadline passed
   peer_lost,         // a rank died, left or cannot be reached
   aborted,           // a rank called abort, or dropped a call while an exception unwound
-  cancelled,         // a receive was withdrawn before it matched
+  cancelled,         // a receive or a wait was withdrawn before it matched
   closed,            // the communicator is closed
   access_denied,     // the peer has another secret, or is another user
   limit,             // a documented limit was reached

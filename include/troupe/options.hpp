@@ -15,7 +15,7 @@ using Seconds = std::chrono::duration<double>;
 inline constexpr Seconds never{std::numeric_limits<double>::infinity()};
 
 struct CallOptions {
-  /// Unset, it is the communicator's timeout, except that a receive has none.
+  /// Unset, it is the communicator's timeout, except that a receive or a wait has none.
   std::optional<Seconds> timeout{};
   /// Forces an algorithm for a collective, such as "ring". Every rank must name the same one.
   std::string_view algorithm{};

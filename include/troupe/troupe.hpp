@@ -7,5 +7,7 @@
 #include <troupe/future.hpp>
 #include <troupe/options.hpp>
 #include <troupe/root_info.hpp>
+#include <troupe/tiles.hpp>
 #include <troupe/types.hpp>
 #include <troupe/view.hpp>
+#include <troupe/window.hpp>

@@ -1,0 +1,126 @@
+#include "actors/rank/one_sided.hpp"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+namespace troupe {
+
+OneSided::Partner& OneSided::partner(int rank) {
+  if (const auto known = partners_.find(rank); known != partners_.end()) return known->second;
+  const Geometry& geometry = ports_.geometries()[static_cast<std::size_t>(Lane::window)];
+  return partners_.emplace(rank, Partner{ports_.at(Lane::window, rank), geometry.slot_bytes}).first->second;
+}
+
+const Port* OneSided::creditor() const {
+  for (const auto& [rank, other] : partners_) {
+    if (!other.answers.empty() && !other.port.ended()) return &other.port;
+  }
+  return nullptr;
+}
+
+void OneSided::finish(Call& call, std::optional<Error> error) {
+  --unfinished_;
+  call.error = std::move(error);
+  call.finish();
+}
+
+void OneSided::finish_oldest(Partner& with, std::optional<Error> error) {
+  Call& call = *with.in_flight.front();
+  with.in_flight.pop_front();
+  with.fetched = 0;
+  finish(call, std::move(error));
+}
+
+void OneSided::start(Call& call) {
+  Partner& other = partner(call.peer);
+  ++unfinished_;
+  if (call.signature.collective != Collective::wait) {
+    other.queued.push_back(&call);
+    write(other);
+    return;
+  }
+  Signals& signals = other.signals[{call.signature.call, call.signature.root}];
+  if (signals.unclaimed == 0) {
+    signals.waits.push_back(&call);
+    return;
+  }
+  --signals.unclaimed;
+  finish(call);
+}
+
+void OneSided::cancel(const Call* call) {
+  for (auto& [rank, other] : partners_) {
+    for (auto& [name, signals] : other.signals) {
+      std::erase_if(signals.waits, [&](Call* wait) {
+        if (call != nullptr && call != wait) return false;
+        finish(*wait, Error(ErrorCode::cancelled, fmt::format("a wait on rank {} was cancelled", ports_.rank())));
+        return true;
+      });
+    }
+  }
+}
+
+// Its calls keep a window alive, so none is left.
+void OneSided::forget(std::uint64_t window) {
+  for (auto& [rank, other] : partners_)
+    other.signals.erase(other.signals.lower_bound({window, 0}), other.signals.lower_bound({window + 1, 0}));
+}
+
+void OneSided::hear_from(Port& port) {
+  Partner& other = partner(port.peer());
+  for (; port.front() != nullptr; port.release()) {
+    const Frame& frame = *port.front();
+    switch (frame.header->kind) {
+      case FrameKind::store:
+      case FrameKind::last_store:
+      case FrameKind::fetch: serve(other, frame); break;
+      case FrameKind::signal: take_signal(other, frame.header->signature); break;
+      default: take_answer(other, frame);
+    }
+  }
+  answer(other);
+  write(other);
+}
+
+void OneSided::hear(Port& port, const Copied& message) {
+  Partner& other = partner(port.peer());
+  for (; other.copies < message.count && !other.in_flight.empty(); ++other.copies) finish_oldest(other);
+  write(other);
+}
+
+// The peer may yet write to this rank's window, so a timeout must cut it off, and fails the communicator.
+void OneSided::tick(Clock::time_point now) {
+  for (auto& [rank, other] : partners_) {
+    if (const auto error = other.port.dead_end(fmt::format("a channel on rank {}", ports_.rank()), now))
+      surrender(other, [&](Call& call) { finish(call, error); });
+    const auto check = [&](const std::deque<Call*>& calls) {
+      for (Call* call : calls) {
+        if (call->waited(now) < call->timeout) continue;
+        throw Error(ErrorCode::timeout,
+                    fmt::format("{} on rank {} timed out after {} s, waiting for rank {}",
+                                name_of(call->signature.collective), ports_.rank(), call->timeout.count(), call->peer),
+                    {call->peer});
+      }
+    };
+    check(other.in_flight);
+    check(other.queued);
+    for (const auto& [name, signals] : other.signals) check(signals.waits);
+  }
+}
+
+void OneSided::surrender(Partner& other, const std::function<void(Call&)>& take) {
+  for (Call* call : std::exchange(other.in_flight, {})) take(*call);
+  for (Call* call : std::exchange(other.queued, {})) take(*call);
+  for (auto& [name, signals] : other.signals) {
+    for (Call* call : std::exchange(signals.waits, {})) take(*call);
+  }
+  other.answers.clear();
+}
+
+void OneSided::surrender(const std::function<void(Call&)>& take) {
+  for (auto& [rank, other] : partners_) surrender(other, take);
+  unfinished_ = 0;
+}
+
+}  // namespace troupe

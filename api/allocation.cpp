@@ -1,0 +1,71 @@
+// Allocating a window: each rank makes its own, and then all compare notes.
+#include "api/allocation.hpp"
+
+#include <fmt/core.h>
+
+#include "api/arguments.hpp"
+
+namespace troupe {
+namespace {
+
+struct Report {
+  std::uint64_t count;
+  std::uint64_t type;
+  std::uint64_t failed;
+};
+
+struct Attempt {
+  std::shared_ptr<detail::Allocation> allocation;
+  std::string failure;
+  std::vector<Report> reports;
+};
+
+// Every rank has the same reports, and so the same verdict.
+void judge(const Attempt& attempt, int me) {
+  const std::vector<Report>& reports = attempt.reports;
+  const auto wish = [](const Report& report) {
+    return fmt::format("{} of {}", report.count, name_of(static_cast<DataType>(report.type)));
+  };
+  for (int rank = 1; rank < std::ssize(reports); ++rank) {
+    if (reports[rank].count == reports[0].count && reports[rank].type == reports[0].type) continue;
+    throw Error(ErrorCode::mismatch,
+                fmt::format("ranks disagree on allocate: rank 0 asks for {}, rank {} for {}", wish(reports[0]), rank, wish(reports[rank])),
+                {0, rank});
+  }
+  std::vector<int> failed;
+  for (int rank = 0; rank < std::ssize(reports); ++rank) {
+    if (reports[rank].failed != 0) failed.push_back(rank);
+  }
+  if (failed.empty()) return;
+  throw Error(ErrorCode::system,
+              attempt.allocation ? fmt::format("allocate: rank {} has no room for {}; its own error says why", failed[0], wish(reports[0]))
+                                 : fmt::format("allocate: rank {} {}", me, attempt.failure),
+              failed);
+}
+
+}  // namespace
+
+detail::TaskPtr Communicator::start_allocation(std::size_t count, DataType type, const CallOptions& options,
+                                               detail::Value (*wrap)(std::shared_ptr<detail::Allocation>, View)) {
+  detail::Arguments call(member(), Collective::allocate, options);
+  if (count >= View::most_elements) call.refuse(fmt::format("count is {}, which is more than any memory holds", count));
+  if (detail::TaskPtr failed = member_->fail_with_unread(Collective::allocate)) return failed;
+
+  const auto attempt = std::make_shared<Attempt>();
+  try {
+    attempt->allocation = std::make_shared<detail::Allocation>(member_, member_->next_window_id(), count, type);
+  } catch (const Error& error) {
+    attempt->failure = error.what();
+  }
+  attempt->reports.assign(size(), {count, static_cast<std::uint64_t>(type), attempt->allocation ? 0U : 1U});
+  constexpr std::size_t words = sizeof(Report) / sizeof(std::uint64_t);
+  call.input({&attempt->reports[rank()], words, DataType::uint64}, true);
+  call.output({attempt->reports.data(), words * size(), DataType::uint64});
+  call.count(words);
+  return detail::combine({call.launch()}, [attempt, me = rank(), wrap](std::vector<detail::TaskPtr>& /*gathered*/) {
+    judge(*attempt, me);
+    return wrap(attempt->allocation, attempt->allocation->view());
+  });
+}
+
+}  // namespace troupe

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "api/member.hpp"
+#include "platform/segment.hpp"
+
+namespace troupe::detail {
+
+/// The caller's hold on a window, which its channels and their calls share.
+class Allocation {
+ public:
+  /// Throws if the host cannot spare the memory.
+  Allocation(const std::shared_ptr<Member>& member, std::uint64_t id, std::size_t count, DataType type)
+      : member_(member), segment_(std::make_shared<Segment>(id, count * size_of(type))), view_(segment_->data(), count, type) {
+    member->tell(Adopt{segment_});
+  }
+  Allocation(const Allocation&) = delete;
+  Allocation& operator=(const Allocation&) = delete;
+
+  ~Allocation() {
+    if (origin_.inherited()) return;
+    segment_->retire();
+    if (const auto member = member_.lock()) member->tell(Forget{id()});
+  }
+
+  [[nodiscard]] std::uint64_t id() const { return segment_->id(); }
+  [[nodiscard]] View view() const { return view_; }
+  [[nodiscard]] bool belongs_to(const std::shared_ptr<Member>& member) const { return member_.lock() == member; }
+
+ private:
+  Origin origin_;
+  std::weak_ptr<Member> member_;
+  std::shared_ptr<Segment> segment_;
+  View view_;
+};
+
+}  // namespace troupe::detail

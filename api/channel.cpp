@@ -1,0 +1,103 @@
+// One-sided calls.
+#include <fmt/core.h>
+
+#include "api/allocation.hpp"
+#include "api/arguments.hpp"
+
+namespace troupe {
+
+using detail::Arguments;
+
+struct Channel::Calls {
+  static const detail::Allocation& window(const Channel& channel) {
+    if (!channel.window_) throw Error(ErrorCode::invalid_argument, "the channel is empty: it was never opened, or was moved from");
+    return *channel.window_;
+  }
+
+  static Arguments prepare(const Channel& channel, Collective kind, const CallOptions& options) {
+    const std::uint64_t id = window(channel).id();
+    Arguments call(channel.member_, kind, options);
+    call.peer(channel.peer_, "peer");
+    call.operation().signature.call = id;
+    call.operation().kept = channel.window_;
+    return call;
+  }
+
+  static void aim(const Channel& channel, Arguments& call, ConstView near, const char* name, PeerView far) {
+    const View whole = window(channel).view();
+    if (far.window_ != channel.window_.get() || far.peer_ != channel.peer_ || far.count_ > whole.count())
+      call.refuse("the peer's view is from another channel");
+    if (near.count() > 0 && near.type() != whole.type())
+      call.refuse(fmt::format("{} holds {}, but the window holds {}", name, name_of(near.type()), name_of(whole.type())));
+    const std::size_t offset = whole.count() - far.count_;
+    if (near.count() > far.count_) {
+      call.refuse(fmt::format("{} elements from offset {} lie outside rank {}'s window, which has {}", near.count(), offset, channel.peer_, whole.count()));
+    }
+    call.operation().count = near.count();
+    call.operation().signature.count = offset * size_of(whole.type());
+  }
+
+  static Arguments put(const Channel& channel, ConstView from, PeerView to, const CallOptions& options) {
+    Arguments call = prepare(channel, Collective::put, options);
+    call.input(from, false, "from");
+    aim(channel, call, from, "from", to);
+    return call;
+  }
+
+  static Arguments numbered(const Channel& channel, Collective kind, int number, const CallOptions& options) {
+    Arguments call = prepare(channel, kind, options);
+    if (number < 0 || number >= signal_count) call.refuse(fmt::format("the signal's number is {}, but must be from 0 to {}", number, signal_count - 1));
+    call.operation().signature.root = number;
+    return call;
+  }
+};
+
+PeerView PeerView::at(std::size_t offset) const {
+  if (offset > count_) {
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("offset {} lies outside a view of {} elements of rank {}'s window", offset, count_, peer_));
+  }
+  return {window_, peer_, count_ - offset};
+}
+
+View Channel::local() const { return Calls::window(*this).view(); }
+PeerView Channel::remote() const { return {window_.get(), peer_, local().count()}; }
+
+Future<void> Channel::put(ConstView from, PeerView to, const CallOptions& options) {
+  return Calls::put(*this, from, to, options).start();
+}
+
+Future<void> Channel::get(View to, PeerView from, const CallOptions& options) {
+  Arguments call = Calls::prepare(*this, Collective::get, options);
+  call.output(to, false, "to");
+  Calls::aim(*this, call, to, "to", from);
+  return call.start();
+}
+
+Future<void> Channel::put_and_signal(ConstView from, PeerView to, int number, const CallOptions& options) {
+  Arguments data = Calls::put(*this, from, to, options);
+  Arguments signal = Calls::numbered(*this, Collective::signal, number, options);
+  detail::TaskPtr task = member_->fail_with_unread(Collective::put);
+  if (!task) task = detail::combine({data.launch(), signal.launch()}, detail::collect<void>);
+  return detail::Access::wrap<Future<void>>(std::move(task));
+}
+
+Future<void> Channel::signal(int number, const CallOptions& options) {
+  return Calls::numbered(*this, Collective::signal, number, options).start();
+}
+
+Future<void> Channel::wait(int number, const CallOptions& options) {
+  return Calls::numbered(*this, Collective::wait, number, options).start();
+}
+
+Future<Channel> Communicator::open_channel(const std::shared_ptr<detail::Allocation>& window, int peer, const CallOptions& options) {
+  if (!window || !window->belongs_to(member())) {
+    throw Error(ErrorCode::invalid_argument, window ? "channel: another communicator allocated the window" : "channel: the window is empty");
+  }
+  const Channel channel(member_, window, peer);
+  Future<void> opened = Channel::Calls::prepare(channel, Collective::channel, options).start();
+  return detail::Access::wrap<Future<Channel>>(detail::combine(
+      {detail::Access::unwrap(opened)}, [channel](std::vector<detail::TaskPtr>& /*opened*/) { return std::make_shared<Channel>(channel); }));
+}
+
+}  // namespace troupe
