@@ -75,7 +75,7 @@ RootAddress root_of(const RankTable& table, const std::string& path) {
 
 Communicator Communicator::from_env(const JoinOptions& options) {
   const Settings settings = apply_settings(options);
-  const Placement placement = read_placement();
+  const Placement placement = read_placement(process_environment, needs_root(settings));
   Policy policy = checked_policy(settings);
   if (const auto path = process_environment("TROUPE_RANK_TABLE")) {
     policy.topology = read_table(*path, placement.rank).topology;
@@ -95,7 +95,9 @@ Communicator Communicator::from_rank_table(const std::string& path, int rank, co
   const int size = table.topology.ranks();
   check_range("from_rank_table: rank", rank, 0, size - 1);
   policy.topology = table.topology;
-  return join({{rank, size, with_own_errors([&] { return root_of(table, path); })}, ""}, settings, policy);
+  const RootAddress root =
+      with_own_errors([&] { return needs_root(settings) ? root_of(table, path) : RootAddress(); });
+  return join({{rank, size, root}, ""}, settings, policy);
 }
 
 Communicator Communicator::from_root_info(const RootInfo& root, int rank, int size,
@@ -111,7 +113,7 @@ std::vector<Communicator> Communicator::in_process(int size, const JoinOptions& 
   check_range("in_process: size", size, 1, most_threads);
   const Settings settings = apply_settings(options);
   const Policy policy = checked_policy(settings);
-  const Invitation invitation = invite({}, settings);
+  const Invitation invitation = needs_root(settings) ? invite({}, settings) : Invitation();
   std::vector<std::future<Communicator>> joining;
   joining.reserve(size);
   for (int rank = 0; rank < size; ++rank) {

@@ -47,7 +47,7 @@ std::vector<Option> options_for(Trial& trial) {
 }
 
 int bench(const Trial& trial, const Invocation& invocation) {
-  const int job_size = read_placement().size;
+  const int job_size = read_placement(process_environment, false).size;
   const bool starts_ranks = job_size == 1 && trial.local_ranks > 1;
   validate(trial, starts_ranks ? trial.local_ranks : job_size);
   if (starts_ranks) return run_self(invocation.arguments, trial.local_ranks);

@@ -99,7 +99,7 @@ int tune(Request request, const Invocation& invocation) {
   trial.sizes.factor = trial.sizes.factor.value_or(4);
   trial.warm_up_rounds = std::max(trial.rounds / 2, 1);
   trial.operation = &find_operation("barrier");
-  const int job_size = read_placement().size;
+  const int job_size = read_placement(process_environment, false).size;
   validate(trial, job_size);
   if (request.path.empty())
     refuse("there is no tuning file to write: give --output, or set TROUPE_TUNING to a path");

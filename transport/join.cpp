@@ -2,6 +2,7 @@
 
 #include "platform/host.hpp"
 #include "platform/platform.hpp"
+#include "transport/mmio/mmio_network.hpp"
 #include "transport/rendezvous/join.hpp"
 
 namespace troupe {
@@ -23,6 +24,7 @@ Hello make_hello(const Ticket& ticket, const Settings& settings, Seconds patienc
 }
 
 std::unique_ptr<Network> join_job(asio::io_context& io, const Ticket& ticket, const Settings& settings) {
+  if (settings.allows("mmio")) return mmio::join_in_region(io, ticket, settings);
   return join_at_root(io, ticket, settings);
 }
 

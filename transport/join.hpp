@@ -27,7 +27,10 @@ struct Ticket {
 /// `patience` is the time for which the rank will still wait.
 Hello make_hello(const Ticket& ticket, const Settings& settings, Seconds patience);
 
-/// Meets the other ranks at the root, and gives the means to reach them from `io`.
+/// Ranks that use MMIO meet in their region.
+inline bool needs_root(const Settings& settings) { return !settings.allows("mmio"); }
+
+/// Meets the other ranks, and gives the means to reach them from `io`.
 std::unique_ptr<Network> join_job(asio::io_context& io, const Ticket& ticket, const Settings& settings);
 
 /// Starts a root in the background. It listens on a Unix socket, and on TCP if there are `hosts` to reach it

@@ -161,5 +161,21 @@ TEST(Settings, BadOnesAreNamed) {
                     "the timeout option"));
 }
 
+TEST_F(Launchers, NeedNameNoRootWhereNoneIsUsed) {
+  EXPECT_EQ(read_placement(with(plain_), false).rank, 1);
+  EXPECT_EQ(read_placement(with(open_mpi_), false).size, 3);
+}
+
+TEST(MmioSettings, NeedAPathAndAllowNoOtherTransport) {
+  const Variables mmio{{"TROUPE_TRANSPORT", "mmio"}, {"TROUPE_MMIO_PATH", "bar"}};
+  const auto refused = [&](const Variables& change, const std::string& words) {
+    return fails([&] { read_settings({}, with(mmio + change)); }, ErrorCode::invalid_argument, words);
+  };
+  EXPECT_EQ(read_settings({}, with(mmio)).mmio_path, "bar");
+  EXPECT_TRUE(refused({{"TROUPE_TRANSPORT", "mmio,tcp"}}, "mmio alone"));
+  EXPECT_TRUE(fails([] { read_settings({.transport = "mmio"}, with({})); }, ErrorCode::invalid_argument,
+                    "TROUPE_MMIO_PATH"));
+}
+
 }  // namespace
 }  // namespace troupe::test

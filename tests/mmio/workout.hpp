@@ -1,0 +1,33 @@
+#pragma once
+
+#include <numeric>
+
+#include "tests/support/cases.hpp"
+
+namespace troupe::test {
+
+/// Checked random collectives on a group and on its halves, and messages around a ring.
+inline void work_out(Communicator& world, std::uint64_t seed, int calls, std::size_t most_bytes) {
+  for (int i = 0; i < calls; ++i) EXPECT_TRUE(run_case(random_case(seed++, world, false, most_bytes), world));
+
+  const int before = (world.rank() + world.size() - 1) % world.size();
+  for (const std::size_t count : {std::size_t{0}, std::size_t{3}, most_bytes / sizeof(int)}) {
+    std::vector<int> sent(count);
+    std::vector<int> expected(count);
+    std::vector<int> received(count);
+    std::iota(sent.begin(), sent.end(), world.rank());
+    std::iota(expected.begin(), expected.end(), before);
+    Future<void> sending = world.send(sent, (world.rank() + 1) % world.size());
+    EXPECT_EQ(world.recv(received, any_source).get().source, before);
+    sending.get();
+    EXPECT_TRUE(received == expected);
+  }
+
+  Communicator half = world.split(world.rank() % 2, -world.rank()).get();
+  for (int i = 0; i < calls / 4; ++i)
+    EXPECT_TRUE(run_case(random_case(seed++, half, false, most_bytes), half));
+  half.close();
+  world.close();
+}
+
+}  // namespace troupe::test

@@ -1,0 +1,98 @@
+#include "transport/mmio/meeting.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "platform/log.hpp"
+#include "transport/mmio/pulse.hpp"
+#include "transport/rendezvous/roster.hpp"
+
+namespace troupe::mmio {
+namespace {
+
+constexpr Seconds reminder_after{10};
+// The others believe a desk only while its heartbeat moves.
+constexpr Seconds stay_after_mismatch{0.5};
+
+}  // namespace
+
+void Meeting::gather() {
+  try {
+    await([&] {
+      desk_.echo();
+      return others_where([&](int rank) {
+        desk_.compare(rank);
+        return !desk_.echoes(rank);
+      });
+    });
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::mismatch) throw;
+    for (const auto end = deadline_after(stay_after_mismatch); Clock::now() < end; desk_.beat())
+      std::this_thread::sleep_for(Pulse::longest);
+    throw;
+  }
+}
+
+void Meeting::await_each(const std::function<bool(int)>& ready) {
+  await([&] {
+    return others_where([&](int rank) {
+      // In this order, since a rank may get ready and go between the two.
+      const std::optional<Error> absence = desk_.absence(rank);
+      if (ready(rank)) return false;
+      if (!absence) return true;
+      throw Error(ErrorCode::peer_lost,
+                  fmt::format("rank {} was lost while the job was joining ({})", rank, absence->what()),
+                  {rank});
+    });
+  });
+}
+
+void Meeting::await(const std::function<std::vector<int>()>& awaited) {
+  const int self = desk_.region().rank();
+  Clock::time_point reminder = deadline_after(reminder_after);
+  for (auto delay = Pulse::shortest;; delay = std::min(delay * 2, Pulse::longest)) {
+    desk_.beat();
+    const std::vector<int> ranks = awaited();
+    if (ranks.empty()) return;
+    const Clock::time_point now = Clock::now();
+    if (now >= deadline_) {
+      throw Error(
+          ErrorCode::timeout,
+          fmt::format("rank {} gave up joining after {} s: {}. Check that each rank runs and maps the "
+                      "same region, or raise TROUPE_TIMEOUT",
+                      self, timeout_.count(), obstacle(ranks)),
+          culprits(ranks));
+    }
+    if (now >= reminder) {
+      log(LogLevel::warn, fmt::format("rank {} is still joining: {}", self, obstacle(ranks)));
+      reminder = Clock::time_point::max();
+    }
+    std::this_thread::sleep_for(delay);
+  }
+}
+
+std::vector<int> Meeting::others_where(const std::function<bool(int)>& condition) const {
+  std::vector<int> ranks;
+  for (int rank = 0; rank < desk_.region().layout().ranks(); ++rank) {
+    if (rank != desk_.region().rank() && condition(rank)) ranks.push_back(rank);
+  }
+  return ranks;
+}
+
+// A rank that came may have stopped echoing only because it was the first to give up on those that did not.
+std::vector<int> Meeting::culprits(const std::vector<int>& awaited) const {
+  std::vector<int> missing = awaited;
+  std::erase_if(missing, [&](int rank) { return desk_.came(rank); });
+  return missing.empty() ? awaited : missing;
+}
+
+std::string Meeting::obstacle(const std::vector<int>& awaited) const {
+  const std::vector<int> ranks = culprits(awaited);
+  return fmt::format(
+      "{} {} {}", list_ranks(ranks),
+      desk_.came(ranks.front()) ? "stopped answering, or served another job, in" : "never came to",
+      desk_.region().path());
+}
+
+}  // namespace troupe::mmio

@@ -1,0 +1,35 @@
+// How ranks find each other in a region that may hold anything. It blocks, and needs no loop.
+#pragma once
+
+#include <functional>
+
+#include "transport/mmio/desk.hpp"
+
+namespace troupe::mmio {
+
+class Meeting {
+ public:
+  Meeting(Desk& desk, Seconds timeout) : desk_(desk), timeout_(timeout), deadline_(deadline_after(timeout)) {}
+
+  [[nodiscard]] Seconds time_left() const { return deadline_ - Clock::now(); }
+
+  /// Returns once all ranks have echoed the same nonces. Till then nothing but the desk may be written.
+  void gather();
+  /// After that, returns once `ready` holds of each other rank. Throws if one goes before it is ready.
+  void await_each(const std::function<bool(int)>& ready);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  /// Beats and sleeps until `awaited` gives no rank.
+  void await(const std::function<std::vector<int>()>& awaited);
+  [[nodiscard]] std::vector<int> others_where(const std::function<bool(int)>& condition) const;
+  [[nodiscard]] std::vector<int> culprits(const std::vector<int>& awaited) const;
+  [[nodiscard]] std::string obstacle(const std::vector<int>& awaited) const;
+
+  Desk& desk_;
+  Seconds timeout_;
+  Clock::time_point deadline_;
+};
+
+}  // namespace troupe::mmio

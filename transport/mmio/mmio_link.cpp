@@ -1,0 +1,104 @@
+#include "transport/mmio/mmio_link.hpp"
+
+#include <algorithm>
+
+#include "transport/mmio/trunk.hpp"
+
+namespace troupe::mmio {
+namespace {
+
+Error closed() { return {ErrorCode::closed, "the link is closed"}; }
+
+}  // namespace
+
+MmioLink::MmioLink(Trunk& trunk, std::uint64_t channel, Geometry geometry)
+    : StreamLink(geometry), trunk_(&trunk), channel_(channel) {}
+
+MmioLink::~MmioLink() {
+  if (trunk_ != nullptr) trunk_->hang_up(channel_);
+}
+
+void MmioLink::start(LinkObserver& observer) {
+  observer_ = &observer;
+  if (trunk_ != nullptr) trunk_->tend_soon();
+}
+
+void MmioLink::poll() {
+  if (trunk_ != nullptr) trunk_->poll();
+}
+
+void MmioLink::arm() {
+  StreamLink::arm();
+  if (trunk_ != nullptr) trunk_->before_sleep();
+}
+
+// The trunk hangs up after the last byte, and the peer's hanging up in turn shows that it has them all.
+void MmioLink::close(Seconds linger) {
+  linger_until_ = deadline_after(linger);
+  if (trunk_ == nullptr) return;
+  trunk_->carry(channel_);
+  trunk_->tend_soon();
+}
+
+void MmioLink::write() {
+  if (trunk_ == nullptr) {
+    outgoing_.clear();
+  } else if (has_output()) {
+    trunk_->carry(channel_);
+  }
+}
+
+std::size_t MmioLink::fill(std::span<std::byte> room) {
+  std::size_t filled = 0;
+  std::size_t skip = written_;
+  for (const Outgoing& next : outgoing_) {
+    const std::span<const std::byte> rest = next.whole().subspan(std::exchange(skip, 0));
+    const std::size_t count = std::min(rest.size(), room.size() - filled);
+    std::ranges::copy(rest.first(count), room.data() + filled);
+    filled += count;
+    if (filled == room.size()) break;
+  }
+  wrote(filled);
+  return filled;
+}
+
+void MmioLink::receive(std::span<const std::byte> bytes) {
+  if (early_end_) return;
+  if (observer_ == nullptr || !early_.empty()) {
+    early_.insert(early_.end(), bytes.begin(), bytes.end());
+  } else {
+    deliver(bytes);
+  }
+}
+
+void MmioLink::end(const Error& cause) {
+  if (!early_end_) early_end_ = cause;
+  catch_up();
+}
+
+void MmioLink::catch_up() {
+  if (observer_ == nullptr) return;
+  if (!early_.empty()) deliver(std::exchange(early_, {}));
+  if (early_end_) {
+    finish(closing() ? closed() : *early_end_);
+  } else if (closing() && std::chrono::steady_clock::now() >= *linger_until_) {
+    finish(closed());
+  }
+}
+
+void MmioLink::deliver(std::span<const std::byte> bytes) {
+  try {
+    take(bytes);
+  } catch (...) {
+    finish(as_error(std::current_exception()));
+  }
+}
+
+void MmioLink::finish(const Error& cause) {
+  if (trunk_ == nullptr) return;
+  std::exchange(trunk_, nullptr)->hang_up(channel_);
+  outgoing_.clear();
+  observer_->on_end(cause);
+}
+
+}  // namespace troupe::mmio

@@ -1,0 +1,47 @@
+// A region has no interrupts. This timer stands in for them, and slows down while nothing moves.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+namespace asio {
+class io_context;  // NOLINT(readability-identifier-naming): Asio's name
+}
+
+namespace troupe::mmio {
+
+class Pulse {
+ public:
+  static constexpr std::chrono::microseconds shortest{50};
+  static constexpr std::chrono::microseconds longest{10'000};
+
+  /// Calls `look` from `io`, from the first `hurry` on.
+  Pulse(asio::io_context& io, std::function<void()> look);
+  Pulse(const Pulse&) = delete;
+  Pulse& operator=(const Pulse&) = delete;
+  ~Pulse();
+
+  /// Leaves the timer alone: a waiter that spins does its own polling.
+  void note_traffic() { ++traffic_; }
+  /// Starts again from the shortest delay.
+  void hurry();
+  void before_sleep() {
+    if (traffic_ != traffic_at_hurry_) hurry();
+  }
+
+ private:
+  struct Timer;
+
+  void schedule(std::chrono::microseconds delay);
+  void fire();
+
+  std::function<void()> look_;
+  std::shared_ptr<Timer> timer_;
+  std::chrono::microseconds delay_ = longest;
+  std::uint64_t traffic_ = 0;
+  std::uint64_t traffic_at_hurry_ = 0;
+};
+
+}  // namespace troupe::mmio

@@ -1,0 +1,105 @@
+#include "transport/mmio/wire.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "transport/mmio/checksum.hpp"
+
+namespace troupe::mmio {
+namespace {
+
+// A long run of slots is announced in parts, so that the two ends copy at the same time.
+constexpr std::uint32_t longest_batch = Layout::depth / 4;
+
+// Shorter than a FrameHeader, since each word costs its reader a trip over the bus.
+struct Head {
+  std::uint32_t sequence;
+  std::uint32_t freed;
+  std::uint32_t bytes;
+  Packet::Kind kind;
+  std::uint64_t channel;
+  /// A process that was stopped in the middle of a copy finishes it when it resumes, whoever has the region
+  /// by then. This keeps it from believing a later job's words, and that job from believing its.
+  std::uint64_t sum;
+};
+
+using HeadWords = std::array<std::uint64_t, sizeof(Head) / sizeof(std::uint64_t)>;
+static_assert(sizeof(Head) <= RingLayout::head_bytes);
+
+std::size_t words_for(std::size_t bytes) {
+  return (bytes + sizeof(std::uint64_t) - 1) / sizeof(std::uint64_t);
+}
+
+std::uint64_t sum_of(std::uint64_t seed, const Head& head, std::span<const std::uint64_t> body) {
+  const auto words = std::bit_cast<HeadWords>(head);
+  return checksum(checksum(seed, std::span(words).first(words.size() - 1)), body);
+}
+
+}  // namespace
+
+Wire::Wire(Region& region, int peer, std::uint64_t token)
+    : region_(region),
+      slots_(region.layout().slot_bytes()),
+      out_(region.layout().ring(region.rank(), peer)),
+      in_(region.layout().ring(peer, region.rank())),
+      token_(token),
+      ledger_({Layout::depth, Layout::depth, region.layout().slot_bytes()}),
+      draft_(words_for(region.layout().slot_bytes())),
+      arrived_(draft_.size()) {
+  for (const std::size_t bell : {sent_bell, released_bell, cut_bell}) region_.store(out_ + bell, 0);
+}
+
+bool Wire::has_room() {
+  // Packets bring credit with them, so the peer's counter is read only in need.
+  return ledger_.credits() > 0 || ledger_.learn_freed(region_.load(in_ + released_bell));
+}
+
+void Wire::send(Packet::Kind kind, std::uint64_t channel, std::size_t bytes) {
+  FrameHeader numbers;
+  const std::size_t slot = ledger_.send(numbers);
+  const auto body = std::span(draft_).first(words_for(bytes));
+  Head head{numbers.sequence, numbers.freed, static_cast<std::uint32_t>(bytes), kind, channel, 0};
+  head.sum = sum_of(token_ + out_, head, body);
+  region_.write(out_ + slots_.head(slot), std::bit_cast<HeadWords>(head));
+  region_.write(out_ + slots_.payload(slot), body);
+  if (ledger_.next_sequence_out() - sent_rung_ >= longest_batch) ring();
+}
+
+void Wire::ring() {
+  if (sent_rung_ == ledger_.next_sequence_out()) return;
+  sent_rung_ = ledger_.next_sequence_out();
+  region_.store(out_ + sent_bell, sent_rung_);
+}
+
+std::uint32_t Wire::arrivals() const {
+  const std::uint32_t count = region_.load(in_ + sent_bell) - ledger_.next_sequence_in();
+  if (count <= Layout::depth) return count;
+  throw Error(ErrorCode::protocol, fmt::format("a doorbell in {} announces {} packets in a ring of {}",
+                                               region_.path(), count, Layout::depth));
+}
+
+Packet Wire::receive() {
+  const std::size_t slot = ledger_.next_slot_in();
+  HeadWords words;
+  region_.read(in_ + slots_.head(slot), words);
+  const auto head = std::bit_cast<Head>(words);
+  const FrameHeader numbers{{}, head.sequence, head.freed, head.bytes};
+  ledger_.check(numbers);
+  const auto body = std::span(arrived_).first(words_for(head.bytes));
+  region_.read(in_ + slots_.payload(slot), body);
+  if (head.sum != sum_of(token_ + in_, head, body)) {
+    throw Error(ErrorCode::protocol,
+                fmt::format("a packet has the wrong checksum: something else writes to {}", region_.path()));
+  }
+  ledger_.receive(numbers);
+  ledger_.release();
+  // A writer that lacks room is owed a whole ring, so this is sure to reach it.
+  if (ledger_.released() - released_rung_ >= longest_batch) {
+    released_rung_ = ledger_.released();
+    region_.store(out_ + released_bell, released_rung_);
+  }
+  return {head.kind, head.channel, std::as_bytes(body).first(head.bytes)};
+}
+
+}  // namespace troupe::mmio
