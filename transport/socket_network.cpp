@@ -8,6 +8,8 @@
 #include "transport/shm/ring.hpp"
 #include "transport/shm/shm_link.hpp"
 #include "transport/sockets/handshake.hpp"
+#include "transport/verbs/connector.hpp"
+#include "transport/verbs/verbs_link.hpp"
 
 namespace troupe {
 namespace {
@@ -19,7 +21,11 @@ bool has_slots(const Geometry& geometry) { return geometry.send_depth + geometry
 class SocketNetwork final : public Network {
  public:
   SocketNetwork(asio::io_context& io, Membership membership, const Settings& settings)
-      : io_(io), membership_(std::move(membership)), settings_(settings), local_peers_(io) {}
+      : io_(io),
+        membership_(std::move(membership)),
+        settings_(settings),
+        local_peers_(io),
+        rdma_(io, settings) {}
 
   [[nodiscard]] int rank() const override { return membership_.rank; }
   [[nodiscard]] const Roster& roster() const override { return membership_.roster; }
@@ -45,6 +51,7 @@ class SocketNetwork final : public Network {
     Socket socket;
     ChannelRequest request{};
     std::optional<shm::Handles> handles{};
+    std::unique_ptr<verbs::QueuePair> queue_pair{};
   };
 
   Async<> hear(Socket socket) {
@@ -52,13 +59,31 @@ class SocketNetwork final : public Network {
     {
       const TimeLimit limit(caller->socket, settings_.peer_timeout);
       co_await shake_hands_as_listener(caller->socket, membership_.key);
-      caller->request = expect<ChannelRequest>(co_await read_message(caller->socket));
-      if (!ip_of(caller->socket.local_endpoint()))
-        caller->handles = co_await shm::receive_handles(caller->socket);
+      const bool local = !ip_of(caller->socket.local_endpoint());
+      SetupMessage message = co_await read_message(caller->socket);
+      const auto* const rdma_end = std::get_if<VerbsEnd>(&message);
+      require_allowed(caller->socket, rdma_end != nullptr ? "verbs" : local ? "shm" : "tcp");
+      if (rdma_end != nullptr) {
+        caller->queue_pair = rdma_.answer(caller->socket, *rdma_end);
+        message = co_await read_message(caller->socket);
+      }
+      caller->request = expect<ChannelRequest>(std::move(message));
+      if (local) caller->handles = co_await shm::receive_handles(caller->socket);
     }
     if (!caller->request.geometry.valid())
       throw Error(ErrorCode::protocol, "a peer asked for an oversized channel");
+    if (caller->queue_pair && caller->queue_pair->geometry() != caller->request.geometry.mirrored())
+      throw Error(ErrorCode::protocol, "a peer asked for another channel than it had connected");
     on_offer_({caller->request, [this, caller](Verdict verdict) { return answer(*caller, verdict); }});
+  }
+
+  // TCP and verbs share a listener, so being reached there proves nothing.
+  void require_allowed(Socket& socket, std::string_view transport) const {
+    if (settings_.allows(transport)) return;
+    const Fault refusal{
+        ErrorCode::peer_lost, fmt::format("rank {}'s TROUPE_TRANSPORT leaves out {}", rank(), transport), {}};
+    write_message_now(socket, refusal);
+    throw refusal.error();
   }
 
   std::shared_ptr<Link> answer(Caller& caller, Verdict verdict) {
@@ -76,10 +101,21 @@ class SocketNetwork final : public Network {
     Mapping memory;
     if (caller.handles && has_slots(geometry)) memory = shm::map_rings(caller.handles->rings, geometry);
     write_message_now(caller.socket, ChannelReply{Verdict::accepted});
+    if (caller.queue_pair) return verbs::make_link(std::move(caller.socket), std::move(caller.queue_pair));
     if (!caller.handles) return std::make_shared<SocketLink>(std::move(caller.socket), geometry);
     local_peers_.send_handles(caller.socket, {});
     return shm::make_link(std::move(caller.socket), std::move(memory), geometry, shm::Side::listener,
                           local_peers_.peer(caller.request.job_rank, *caller.handles));
+  }
+
+  [[nodiscard]] std::vector<std::string> transports_for(const Dial& dial) const {
+    const std::vector<std::string>& theirs = roster().ranks.at(dial.job_rank).address.transports;
+    std::vector<std::string> common = settings_.transports;
+    std::erase_if(common, [&](const std::string& name) { return std::ranges::count(theirs, name) == 0; });
+    // Notices go by TCP either way, so a link that carries nothing else need not open a device.
+    if (!has_slots(dial.request.geometry) && std::ranges::count(common, "tcp") > 0)
+      std::erase(common, "verbs");
+    return common;
   }
 
   [[nodiscard]] std::vector<Endpoint> endpoints(const std::string& transport, int job_rank) const {
@@ -87,7 +123,7 @@ class SocketNetwork final : public Network {
     std::vector<Endpoint> found;
     if (transport == "shm" && !address.local_name.empty())
       found.push_back(local_endpoint(address.local_name));
-    if (transport != "tcp" || address.port == 0) return found;
+    if (transport == "shm" || address.port == 0) return found;
     for (const std::string& ip : address.ips.empty() ? membership_.root_ips : address.ips) {
       found.emplace_back(asio::ip::tcp::endpoint(asio::ip::make_address(ip), address.port));
     }
@@ -97,18 +133,25 @@ class SocketNetwork final : public Network {
   Async<> reach(std::shared_ptr<Dial> dial) {
     std::vector<std::string> failures;
     std::optional<Error> shortage;
-    for (const std::string& transport : settings_.transports) {
+    bool rdma_was_short = false;
+    for (const std::string& transport : transports_for(*dial)) {
       const std::vector<Endpoint> candidates = endpoints(transport, dial->job_rank);
       if (candidates.empty()) continue;
+      const bool by_rdma = transport == "verbs";
       try {
-        co_await reach_over(dial, candidates);
+        if (by_rdma) rdma_.require_hope_of(dial->job_rank);
+        co_await reach_over(dial, candidates, by_rdma);
         co_return;
       } catch (const Error& error) {
-        if (error.code() == ErrorCode::system) {
-          shortage = error;
-          warn_once(fmt::format("not using {} to some ranks: {}", transport, error.what()));
-        }
         if (error.code() == ErrorCode::access_denied || error.code() == ErrorCode::closed) throw;
+        const bool mendable =
+            error.code() == ErrorCode::system || error.code() == ErrorCode::invalid_argument;
+        const std::string text = fmt::format("not using {} to some ranks: {}", transport, error.what());
+        mendable ? warn_once(text) : log(LogLevel::info, text);
+        if (mendable) shortage = error;
+        // RDMA is set up over TCP. If that fails too, the peer is gone, whatever became of RDMA.
+        if (!mendable && transport == "tcp" && rdma_was_short) shortage.reset();
+        rdma_was_short = by_rdma && mendable;
         failures.push_back(fmt::format("{}: {}", transport, error.what()));
       }
     }
@@ -117,13 +160,13 @@ class SocketNetwork final : public Network {
     throw Error(ErrorCode::peer_lost, fmt::to_string(fmt::join(failures, "; ")));
   }
 
-  Async<> reach_over(std::shared_ptr<Dial> dial, std::vector<Endpoint> candidates) {
+  Async<> reach_over(std::shared_ptr<Dial> dial, std::vector<Endpoint> candidates, bool by_rdma) {
     // A listener hangs up on a rank that pauses during the handshake, which is no reason to fail.
     constexpr int most_hang_ups = 3;
     for (int hang_ups = 0; dial->wanted();) {
       Socket socket = co_await connect(io_, candidates);
       try {
-        std::shared_ptr<Link> link = co_await ask(std::move(socket), *dial);
+        std::shared_ptr<Link> link = co_await ask(std::move(socket), *dial, by_rdma);
         if (link && dial->wanted()) dial->linked(std::move(link));
       } catch (const std::system_error& error) {
         if (++hang_ups == most_hang_ups)
@@ -136,10 +179,12 @@ class SocketNetwork final : public Network {
   }
 
   // Null if the dials crossed.
-  Async<std::shared_ptr<Link>> ask(Socket socket, const Dial& dial) {
+  Async<std::shared_ptr<Link>> ask(Socket socket, const Dial& dial, bool by_rdma) {
     const Geometry geometry = dial.request.geometry;
     const bool local = !ip_of(socket.local_endpoint());
     co_await shake_hands_as_dialler(socket, membership_.key);
+    std::unique_ptr<verbs::QueuePair> queue_pair;
+    if (by_rdma && dial.wanted()) queue_pair = co_await rdma_.call(socket, dial.job_rank, geometry);
     if (!dial.wanted()) co_return nullptr;
 
     const Descriptor rings = local && has_slots(geometry) ? shm::create_rings(geometry) : Descriptor();
@@ -150,6 +195,7 @@ class SocketNetwork final : public Network {
     const Verdict verdict = expect<ChannelReply>(co_await read_message(socket)).verdict;
     if (verdict == Verdict::crossed) co_return nullptr;
     if (verdict != Verdict::accepted) throw Error(ErrorCode::closed, "it is no longer in this communicator");
+    if (queue_pair) co_return verbs::make_link(std::move(socket), std::move(queue_pair));
     if (!local) co_return std::make_shared<SocketLink>(std::move(socket), geometry);
     shm::Handles handles = co_await shm::receive_handles(socket);
     co_return shm::make_link(std::move(socket), std::move(memory), geometry, shm::Side::dialler,
@@ -161,6 +207,7 @@ class SocketNetwork final : public Network {
   std::list<HiddenFromChildren> hidden_listeners_;
   Settings settings_;
   shm::LocalPeers local_peers_;
+  verbs::Connector rdma_;
   std::function<void(Offer)> on_offer_;
 };
 

@@ -20,7 +20,7 @@ struct Membership {
   std::optional<Listener> tcp_listener;
 };
 
-/// Links over shared memory and TCP. Each has a socket of its own, on which it is set up.
+/// Links over shared memory, RDMA and TCP. Each has a socket of its own, on which it is set up.
 std::unique_ptr<Network> make_socket_network(asio::io_context& io, Membership membership,
                                              const Settings& settings);
 

@@ -75,7 +75,7 @@ test_refusals_name_their_cause() {
 test_info_describes_the_platform_and_the_transports() {
   TROUPE_TRANSPORT=shm expect_status 0 troupe info --chip 310b --json
   expect_equal "$(jq -c '[.platform.name, .platform.unified_buffer_bytes, .transports]' out)" \
-    '["Ascend310B",253952,{"shm":{"works":true,"reason":""},"tcp":{"works":false,"reason":"TROUPE_TRANSPORT leaves it out"}}]'
+    '["Ascend310B",253952,{"shm":{"works":true,"reason":""},"verbs":{"works":false,"reason":"TROUPE_TRANSPORT leaves it out"},"tcp":{"works":false,"reason":"TROUPE_TRANSPORT leaves it out"}}]'
   ulimit -f 64
   expect_status 0 troupe info
   expect_in out "ulimit -f"

@@ -13,6 +13,8 @@ namespace {
 
 using enum ErrorCode;
 
+const Seconds promptly{emulated() ? 10 : 1};
+
 class Death : public ModeTest {
  protected:
   struct Board {
@@ -27,9 +29,9 @@ class Death : public ModeTest {
     ASSERT_TRUE(eventually([&] { return board_->ready == size; }));
     const Clock::time_point start = Clock::now();
     job[victim].kill();
-    EXPECT_TRUE(eventually([&] { return board_->failed == size - 1; }, 1s));
+    EXPECT_TRUE(eventually([&] { return board_->failed == size - 1; }, promptly));
     const Clock::duration taken = Clock::now() - start;
-    EXPECT_LT(taken, 1s);
+    EXPECT_LT(taken, promptly);
     RecordProperty("microseconds_to_fail", static_cast<int>(taken / 1us));
     for (int rank = 0; rank < size; ++rank) {
       EXPECT_TRUE(rank == victim || job[rank].passed()) << "rank " << rank;
@@ -154,9 +156,9 @@ TEST_P(Death, AbortReturnsPromptlyWhilePeersAreStopped) {
     const Clock::time_point start = Clock::now();
     world.abort();
     EXPECT_TRUE(blames([&] { stuck.get(); }, aborted, 0));
-    EXPECT_LT(Clock::now() - start, 1s);
+    EXPECT_LT(Clock::now() - start, promptly);
     world.close();
-    EXPECT_LT(Clock::now() - start, 3s);
+    EXPECT_LT(Clock::now() - start, 3 * promptly);
   });
   ASSERT_TRUE(eventually([&] { return board_->ready == 3; }));
   job[1].stop();

@@ -254,6 +254,30 @@ TEST_F(Joining, RanksWithNoTransportInCommonAreToldSo) {
   expect_all_passed(job);
 }
 
+// The two share a listener, so only the roster keeps them apart.
+TEST_F(Joining, ARankThatAllowsTcpAloneIsNotLinkedToOneThatLeavesItOut) {
+  std::vector<Process> job;
+  for (const int rank : {0, 1}) {
+    job.push_back(rank_process(rank, 2, root_, [rank] {
+      const auto join = [rank] { Communicator::from_env({.transport = rank == 0 ? "shm,verbs" : "tcp"}); };
+      EXPECT_TRUE(fails(join, peer_lost, "TROUPE_TRANSPORT"));
+    }));
+  }
+  expect_all_passed(job);
+}
+
+TEST_F(Joining, ByVerbsAloneWithNoSuchDeviceTellsEveryRankWhy) {
+  const Variable device("TROUPE_VERBS_DEVICE", "absent0");
+  std::vector<Process> job;
+  for (const int rank : {0, 1}) {
+    job.push_back(rank_process(rank, 2, root_, [] {
+      const auto join = [] { Communicator::from_env({.transport = "verbs"}); };
+      EXPECT_TRUE(fails(join, invalid_argument, "verbs only, but TROUPE_VERBS_DEVICE names absent0"));
+    }));
+  }
+  expect_all_passed(job);
+}
+
 // One rank runs out of descriptors at each step of its start in turn, and stays alive.
 TEST_F(Joining, ARankThatRunsOutOfDescriptorsHangsNobody) {
   const Variable short_wait("TROUPE_TIMEOUT", "2");

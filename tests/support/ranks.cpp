@@ -5,6 +5,13 @@
 
 namespace troupe::test {
 
+bool emulated() { return std::getenv("TROUPE_TEST_TRANSPORT") != nullptr; }
+
+std::vector<Mode> all_modes() {
+  if (const char* only = std::getenv("TROUPE_TEST_TRANSPORT")) return {{only, "direct"}, {only, "mailbox"}};
+  return {{"shm", "direct"}, {"shm", "mailbox"}, {"tcp", "direct"}, {"tcp", "mailbox"}};
+}
+
 Variable::Variable(const char* name, const std::string& value) : name_(name) {
   if (const char* before = std::getenv(name)) before_ = before;
   setenv(name, value.c_str(), 1);

@@ -18,8 +18,17 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 using RankBody = std::function<void(Communicator&)>;
 
+/// In the device guest, where TROUPE_TEST_TRANSPORT is set and everything takes some twenty times as long.
+bool emulated();
+
+/// An amount of work: `usual`, or a tenth of it when emulated.
+template <class Number>
+Number scaled(Number usual) {
+  return emulated() ? (usual + 9) / 10 : usual;
+}
+
 /// Turns a hang into a failure. No passing test waits this long.
-inline constexpr Seconds patience{30};
+inline const Seconds patience{emulated() ? 120 : 30};
 
 /// Sets an environment variable while it lives.
 class Variable {
@@ -38,8 +47,8 @@ struct Mode {
   const char* dispatch = "direct";
 };
 
-inline constexpr std::array all_modes{Mode{"shm", "direct"}, Mode{"shm", "mailbox"}, Mode{"tcp", "direct"},
-                                      Mode{"tcp", "mailbox"}};
+/// Over shared memory and TCP, or over the one transport that TROUPE_TEST_TRANSPORT names.
+std::vector<Mode> all_modes();
 
 inline void PrintTo(const Mode& mode, std::ostream* out) { *out << mode.transport << '_' << mode.dispatch; }
 
@@ -71,4 +80,4 @@ class ModeTest : public testing::TestWithParam<Mode> {
 }  // namespace troupe::test
 
 #define TROUPE_IN_ALL_MODES(suite) \
-  INSTANTIATE_TEST_SUITE_P(In, suite, testing::ValuesIn(all_modes), testing::PrintToStringParamName())
+  INSTANTIATE_TEST_SUITE_P(In, suite, testing::ValuesIn(all_modes()), testing::PrintToStringParamName())

@@ -5,3 +5,4 @@ target_include_directories(troupe_link_suite PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(troupe_link_suite PUBLIC troupe_transport GTest::gtest)
 
 troupe_test(link_test SOURCES link_test.cpp LIBRARIES troupe_link_suite)
+troupe_test(verbs_address_test SOURCES verbs_address_test.cpp LIBRARIES troupe_transport)

@@ -11,6 +11,7 @@
 #include "transport/socket_network.hpp"
 #include "transport/sockets/handshake.hpp"
 #include "transport/sockets/interfaces.hpp"
+#include "transport/verbs/connector.hpp"
 
 namespace troupe {
 namespace {
@@ -139,19 +140,29 @@ class Joiner {
     }
   }
 
+  void require_rdma() const {
+    try {
+      verbs::Connector(loop_, settings_).require_port();
+    } catch (const Error& error) {
+      throw Error(error.code() == verbs::no_device ? ErrorCode::system : error.code(),
+                  fmt::format("may use verbs only, but {}", error.what()));
+    }
+  }
+
   Address open_listeners(const Socket& root, bool spans_hosts) {
-    const auto allows = [&](const char* name) { return std::ranges::count(settings_.transports, name) > 0; };
+    if (settings_.transports == std::vector<std::string>{"verbs"}) require_rdma();
     const auto near = ip_of(root.local_endpoint());
     const auto far = ip_of(root.remote_endpoint());
     membership_.root_ips =
         far ? std::vector{far->address().to_string()} : std::vector<std::string>{"127.0.0.1", "::1"};
 
     Address address;
-    if (allows("shm")) {
+    address.transports = settings_.transports;
+    if (settings_.allows("shm")) {
       address.local_name = "troupe-" + random_token();
       membership_.local_listener = listen(loop_, local_endpoint(address.local_name));
     }
-    if (!allows("tcp")) return address;
+    if (!settings_.allows("tcp") && !settings_.allows("verbs")) return address;
     if (spans_hosts) {
       membership_.tcp_listener = listen_wide(loop_, 0);
       if (near && !is_nearby(root)) address.ips = with_other_family(near->address().to_string());
@@ -160,7 +171,7 @@ class Joiner {
       try {
         membership_.tcp_listener = listen(loop_, tcp::endpoint(asio::ip::make_address(address.ips[0]), 0));
       } catch (const Error&) {
-        if (!allows("shm")) throw;
+        if (!settings_.allows("shm")) throw;
         return address;  // a sandbox with no loopback can still share memory
       }
     }

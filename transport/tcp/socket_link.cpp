@@ -28,8 +28,9 @@ Error connection_lost(const asio::error_code& error) {
 
 }  // namespace
 
-SocketLink::SocketLink(Socket socket, Geometry geometry)
+SocketLink::SocketLink(Socket socket, Geometry geometry, std::string_view transport)
     : StreamLink(geometry),
+      transport_(transport),
       socket_(std::move(socket)),
       crosses_network_(leaves_host(socket_)),
       linger_timer_(socket_.get_executor()) {

@@ -11,9 +11,10 @@ namespace troupe {
 
 class SocketLink final : public StreamLink, public std::enable_shared_from_this<SocketLink> {
  public:
-  SocketLink(Socket socket, Geometry geometry);
+  /// Another transport's link with no slots is one of these, under that transport's name.
+  SocketLink(Socket socket, Geometry geometry, std::string_view transport = "tcp");
 
-  [[nodiscard]] std::string_view transport() const override { return "tcp"; }
+  [[nodiscard]] std::string_view transport() const override { return transport_; }
   [[nodiscard]] Watch watch() const override { return has_slots() ? Watch::sockets : Watch::nothing; }
 
   void start(LinkObserver& observer) override;
@@ -38,6 +39,7 @@ class SocketLink final : public StreamLink, public std::enable_shared_from_this<
   template <class Body>
   auto while_alive(Body body);
 
+  std::string_view transport_;
   Socket socket_;
   bool crosses_network_;
   std::optional<HiddenFromChildren> hidden_{socket_.native_handle()};

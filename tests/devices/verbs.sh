@@ -1,0 +1,38 @@
+#!/usr/bin/env bash
+# The RDMA transport on Soft-RoCE. Each test boots one guest, and runs GoogleTest programs in it.
+here=$(dirname "$(realpath "$0")")
+source "$here/../cli/support.sh"
+
+# Takes pairs of a program and a pattern. Each pattern must name some tests, and none of those may skip.
+in_guest() {
+  local status=0
+  # shellcheck disable=SC2016  # the guest's shell expands these
+  local script='tests=$1 && shift
+    while (($#)); do "$tests/$1" --gtest_filter="$2" --gtest_color=no || exit && shift 2; done'
+  (cd "$here" && LIMIT_S=1100 ./guest.sh env TROUPE_TEST_TRANSPORT=verbs TROUPE_TUNING=off \
+    bash -c "$script" guest "$TESTS" "$@") | tee log || status=$?
+  ((status != 77)) || skip "no guest can run here"
+  ((status == 0)) || fail "status $status in the guest"
+  expect_not_in log "[  SKIPPED ]"
+  expect_equal "$(grep -c '^\[  PASSED  \] [1-9]' log)" $(($# / 2))
+}
+
+test_links_and_jobs() {
+  in_guest devices/verbs_link_test '*' devices/verbs_job_test 'RdmaJobs.*'
+}
+
+test_collectives() {
+  in_guest devices/verbs_job_test 'In/RdmaCollectives.*' \
+    api/api_test 'In/Collectives.*/verbs_direct-*.RandomCalls*:*.EveryAlgorithm*'
+}
+
+test_faults() {
+  in_guest faults/faults_test 'In/Death.InAnAllReduce*' \
+    faults/faults_test 'In/Death.IsNotHiddenByAForkedChild/*' \
+    faults/faults_test 'In/Death.OfAForkedChild*' \
+    faults/faults_test 'In/Death.AbortReturns*' \
+    faults/faults_test 'In/Death.APausedRank*' \
+    faults/faults_test 'In/Resources.AWaitingRank*'
+}
+
+run_test "$@"

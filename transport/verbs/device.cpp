@@ -1,0 +1,153 @@
+#include "transport/verbs/device.hpp"
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include <cerrno>
+
+namespace troupe::verbs {
+namespace {
+
+using Context = Owned<ibv_context, ibv_close_device>;
+
+// An address vector has one byte for the index.
+constexpr int most_gids = 256;
+
+void prepare_for_forks() {
+  static const int failure = ibv_is_fork_initialized() == IBV_FORK_DISABLED ? ibv_fork_init() : 0;
+  if (failure != 0) {
+    warn_once(
+        "RDMA is not safe across fork here, since the program registered memory before Troupe. "
+        "Set RDMAV_FORK_SAFE=1");
+  }
+}
+
+class DeviceList {
+ public:
+  DeviceList() {
+    // libibverbs may complain on standard error as it starts, which a host without RDMA should be spared.
+    if (access("/dev/infiniband", F_OK) != 0) return;
+    prepare_for_forks();
+    list_.reset(ibv_get_device_list(&count_));
+    if (!list_ && errno != ENOSYS) throw system_failure("list the RDMA devices", errno);
+  }
+
+  [[nodiscard]] std::span<ibv_device*> all() const { return std::span(list_.get(), list_ ? count_ : 0); }
+
+ private:
+  Owned<ibv_device*, ibv_free_device_list> list_;
+  int count_ = 0;
+};
+
+Context open_context(ibv_device* device) {
+  Context context(ibv_open_device(device));
+  const int cause = errno;
+  if (!context) throw pinning_failure(fmt::format("open RDMA device {}", ibv_get_device_name(device)), cause);
+  return context;
+}
+
+Context open_named(const std::string& name) {
+  const DeviceList devices;
+  for (ibv_device* device : devices.all()) {
+    if (name == ibv_get_device_name(device)) return open_context(device);
+  }
+  throw system_failure("open RDMA device " + name, ENODEV);
+}
+
+std::vector<GidEntry> read_gids(ibv_context* context, int port, int table_length) {
+  std::vector<GidEntry> entries;
+  for (int index = 0; index < std::min(table_length, most_gids); ++index) {
+    ibv_gid_entry found{};
+    if (ibv_query_gid_ex(context, port, index, &found, 0) != 0) continue;  // a hole
+    GidEntry& entry = entries.emplace_back(GidEntry{index, std::to_array(found.gid.raw)});
+    if (found.gid_type == IBV_GID_TYPE_IB) entry.kind = GidKind::infiniband;
+    if (found.gid_type == IBV_GID_TYPE_ROCE_V1) entry.kind = GidKind::roce_v1;
+  }
+  return entries;
+}
+
+void add_ports(ibv_device* device, std::vector<Port>& ports) {
+  const Context context = open_context(device);
+  ibv_device_attr whole{};
+  if (const int failure = ibv_query_device(context.get(), &whole))
+    throw system_failure("query an RDMA device", failure);
+  for (int number = 1; number <= whole.phys_port_cnt; ++number) {
+    ibv_port_attr port{};
+    if (const int failure = ibv_query_port(context.get(), static_cast<std::uint8_t>(number), &port))
+      throw system_failure("query an RDMA port", failure);
+    ports.push_back({.device = ibv_get_device_name(device),
+                     .number = number,
+                     .active = port.state == IBV_PORT_ACTIVE,
+                     .gids = read_gids(context.get(), number, port.gid_tbl_len),
+                     .lid = port.lid,
+                     .needs_gid = (port.flags & IBV_QPF_GRH_REQUIRED) != 0,
+                     .limits = {port.active_mtu, port.max_msg_sz, whole.max_qp_wr, whole.max_cqe,
+                                whole.max_qp_rd_atom, whole.max_qp_init_rd_atom}});
+  }
+}
+
+}  // namespace
+
+Error pinning_failure(std::string_view doing, int error_number) {
+  Error plain = system_failure(doing, error_number);
+  rlimit limit{};
+  if ((error_number != ENOMEM && error_number != EPERM) || getrlimit(RLIMIT_MEMLOCK, &limit) != 0 ||
+      limit.rlim_cur == RLIM_INFINITY) {
+    return plain;
+  }
+  return {ErrorCode::system,
+          fmt::format("{}. The memlock limit is {} bytes: raise it (ulimit -l unlimited, or in Docker "
+                      "--ulimit memlock=-1)",
+                      plain.what(), limit.rlim_cur)};
+}
+
+std::vector<Port> survey_ports() {
+  std::vector<Port> ports;
+  std::optional<Error> obstacle;
+  const DeviceList devices;
+  for (ibv_device* device : devices.all()) {
+    // The others, iWARP among them, cannot be connected by swapping addresses.
+    if (device->transport_type != IBV_TRANSPORT_IB) continue;
+    try {
+      add_ports(device, ports);
+    } catch (const Error& error) {
+      obstacle = error;  // a container may see devices that it cannot open
+    }
+  }
+  if (ports.empty() && obstacle) throw Error(*obstacle);
+  return ports;
+}
+
+bool Region::holds(const std::byte* data, std::size_t bytes) const {
+  const auto offset =
+      reinterpret_cast<std::uintptr_t>(data) - reinterpret_cast<std::uintptr_t>(memory.data());
+  return offset <= memory.size() && bytes <= memory.size() - offset;
+}
+
+Device::Device(const std::string& name)
+    : context_(open_named(name)), hidden_(context_->cmd_fd), domain_(ibv_alloc_pd(context_.get())) {
+  if (!domain_) throw system_failure("make an RDMA protection domain", errno);
+}
+
+Region Device::enrol(std::span<std::byte> memory, std::shared_ptr<const void> owner, unsigned access) {
+  Region region{shared_from_this(), std::move(owner), memory, nullptr};
+  if (memory.empty()) return region;
+  region.handle.reset(ibv_reg_mr(domain(), memory.data(), memory.size(), access));
+  const int cause = errno;
+  if (!region.handle) throw pinning_failure(fmt::format("register {} bytes for RDMA", memory.size()), cause);
+  return region;
+}
+
+std::shared_ptr<const Region> Device::enrol(const std::shared_ptr<Segment>& window) {
+  std::erase_if(windows_, [](const auto& entry) { return entry.second.expired(); });
+  std::weak_ptr<const Region>& known = windows_[window.get()];
+  std::shared_ptr<const Region> region = known.lock();
+  if (!region) {
+    known = region = std::make_shared<Region>(
+        enrol({window->data(), window->bytes()}, window,
+              IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ));
+  }
+  return region;
+}
+
+}  // namespace troupe::verbs

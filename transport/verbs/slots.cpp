@@ -1,0 +1,20 @@
+#include "transport/verbs/slots.hpp"
+
+namespace troupe::verbs {
+namespace {
+
+Region make_box(Device& device, std::size_t bytes, unsigned access) {
+  const auto memory = std::make_shared<Mapping>(map_private(bytes));
+  return device.enrol({memory->get(), bytes}, memory, access);
+}
+
+}  // namespace
+
+// Reads land in the outbox. The peer can write the inbox, and do nothing else.
+Slots::Slots(Device& device, Geometry geometry)
+    : stride_(header_room + geometry.slot_bytes),
+      outbox_(make_box(device, geometry.send_depth * stride_, IBV_ACCESS_LOCAL_WRITE)),
+      inbox_(make_box(device, geometry.receive_depth * stride_,
+                      IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE)) {}
+
+}  // namespace troupe::verbs

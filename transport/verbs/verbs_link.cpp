@@ -1,0 +1,375 @@
+#include "transport/verbs/verbs_link.hpp"
+
+#include <endian.h>
+#include <fmt/core.h>
+
+#include <asio/posix/stream_descriptor.hpp>
+#include <cstring>
+#include <deque>
+
+#include "transport/tcp/socket_link.hpp"
+#include "transport/verbs/send_queue.hpp"
+
+namespace troupe::verbs {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+using Batch = std::array<ibv_wc, 16>;
+
+// How long the socket and the queue pair wait for each other, once one of them has ended.
+constexpr auto grace = 100ms;
+// A larger payload is posted at once, so that the device moves it while the next is being made.
+constexpr std::size_t batch_bytes = 8192;
+
+// An "arrival" is a frame or a credit: whatever completes a receive at the other end.
+class VerbsLink final : public Link, LinkObserver, public std::enable_shared_from_this<VerbsLink> {
+ public:
+  VerbsLink(Socket socket, std::unique_ptr<QueuePair> pair)
+      : Link(pair->geometry()),
+        pair_(std::move(pair)),
+        slots_(pair_->slots()),
+        sends_(*pair_),
+        urgent_(ledger_.geometry().receive_depth),
+        grace_timer_(socket.get_executor()),
+        linger_timer_(socket.get_executor()),
+        notices_(std::make_shared<SocketLink>(std::move(socket), Geometry{})),
+        events_(grace_timer_.get_executor(), pair_->descriptor()) {}
+
+  ~VerbsLink() override {
+    stop();
+    events_.release();
+  }
+
+  [[nodiscard]] std::string_view transport() const override { return "verbs"; }
+  [[nodiscard]] Watch watch() const override { return Watch::memory; }
+  Outbox outbox() override {
+    std::byte* const start = slots_.outbox().memory.data();
+    return {start == nullptr ? nullptr : start + slots_.payload_at(0), slots_.stride(), ledger_.geometry(),
+            false, WindowPath::rdma};
+  }
+
+  void start(LinkObserver& observer) override {
+    observer_ = &observer;
+    notices_->start(*this);
+    await_event();
+  }
+
+  void put(const FrameHeader& header) override {
+    put_from(header, {0, slots_.outbox().memory.data() + slots_.payload_at(ledger_.next_slot_out())});
+  }
+
+  void put_from(const FrameHeader& header, Near payload) override {
+    if (!carrying_) return;
+    const Piece body = locate(payload, header.bytes);
+    FrameHeader numbered = header;
+    const std::size_t offset = slots_.header_at(ledger_.send(numbered));
+    std::byte* const head = slots_.outbox().memory.data() + offset;
+    std::memcpy(head, &numbered, sizeof numbered);
+    const Far inbox = pair_->peer_inbox();
+    sends_.add_frame({head, sizeof numbered, slots_.outbox().local_key()}, body,
+                     {inbox.address + offset, inbox.key});
+    count_arrival_sent();
+    if (header.bytes > batch_bytes) post();
+  }
+
+  void copy(const RemoteCopy& copy) override {
+    if (carrying_) sends_.add_copy(copy.way, locate(copy.near, copy.bytes), copy.far, copy.reported);
+  }
+
+  void release() override {
+    credit_awaited_ = credit_awaited_ || urgent_[next_released_];
+    next_released_ = (next_released_ + 1) % urgent_.size();
+    ledger_.release();
+  }
+
+  // Credit usually rides on a frame. It goes alone when it is awaited, when much is owed, or before a sleep.
+  void flush() override { send(credit_awaited_ ? 1 : std::max(ledger_.geometry().receive_depth / 2, 1U)); }
+
+  void notify(const Notice& notice) override {
+    send(1);
+    if (carrying_ && std::exchange(marked_, arrivals_sent_) != arrivals_sent_)
+      notices_->notify(Mark{marked_});
+    notices_->notify(notice);
+    notices_->flush();
+  }
+
+  void expose(const std::shared_ptr<Segment>& window) override {
+    const Region& region = *(windows_[window->id()] = pair_->device().enrol(window));
+    notify(Exposed{window->id(), window->bytes(), true, reinterpret_cast<std::uintptr_t>(window->data()),
+                   region.remote_key()});
+  }
+
+  void withdraw(std::uint64_t window) override { windows_.erase(window); }
+
+  // The mark goes first, so that the peer has it before any of its work can fail.
+  void sever() override {
+    notices_->notify(Mark{-1});
+    notices_->flush();
+    stop_on_purpose();
+  }
+
+  void poll() override {
+    if (observer_ == nullptr) return;
+    try {
+      take_completions();
+      while (observer_ != nullptr && !held_.empty() && (!carrying_ || held_.front().after <= arrivals_)) {
+        Notice notice = std::move(held_.front().notice);
+        held_.pop_front();
+        observer_->on_notice(std::move(notice));
+      }
+      if (hang_up_ && held_.empty()) end(cause());
+    } catch (const Error& error) {
+      end(error);
+    }
+  }
+
+  // A request cannot be taken back, so there is no `disarm`: at worst one event comes that nobody needs.
+  void arm() override {
+    send(1);
+    attempt([&] { pair_->request_event(); });
+  }
+
+  void close(Seconds linger) override {
+    send(1);
+    closing_ = true;
+    if (carrying_ && !sends_.idle()) sends_.add_probe();
+    post();
+    linger_timer_.expires_after(0s);
+    await_delivery(deadline_after(linger));
+  }
+
+ private:
+  struct Held {
+    std::int64_t after;
+    Notice notice;
+  };
+
+  [[nodiscard]] Piece locate(Near near, std::size_t bytes) const {
+    if (bytes == 0) return {};
+    if (near.window == 0 && slots_.outbox().holds(near.data, bytes))
+      return {near.data, bytes, slots_.outbox().local_key()};
+    const auto known = windows_.find(near.window);
+    if (known == windows_.end() || !known->second->holds(near.data, bytes))
+      throw Error(ErrorCode::internal, "an RDMA transfer lies outside the memory of its link");
+    return {near.data, bytes, known->second->local_key(), known->second};
+  }
+
+  // Every arrival tells the peer of all slots released so far.
+  void count_arrival_sent() {
+    ++arrivals_sent_;
+    credit_told_ = ledger_.released();
+    credit_awaited_ = false;
+  }
+
+  void send(std::uint32_t least_credit) {
+    if (carrying_ && !closing_ && ledger_.released() - credit_told_ >= least_credit) {
+      sends_.add_credit(ledger_.released());
+      count_arrival_sent();
+    }
+    post();
+  }
+
+  void post() {
+    attempt([&] { sends_.post(); });
+  }
+
+  // Stops early only after frames, which keep the loop awake. No event would come for what is left behind.
+  void take_completions() {
+    const std::uint32_t first_frame = ledger_.next_sequence_in();
+    const std::uint64_t copies = sends_.reported_copies();
+    Batch room;
+    for (bool more = true; more && carrying_;) {
+      const std::span<const ibv_wc> batch = pair_->poll(room);
+      if (batch.empty()) break;
+      for (std::size_t i = 0; i < batch.size() && carrying_; ++i)
+        batch[i].status == IBV_WC_SUCCESS ? take(batch[i]) : fail(error_in(batch.subspan(i)));
+      post();
+      more = batch.size() == room.size() && ledger_.next_sequence_in() - first_frame <= urgent_.size();
+    }
+    if (sends_.reported_copies() != copies) observer_->on_copied(sends_.reported_copies());
+  }
+
+  void take(const ibv_wc& completion) {
+    if (completion.wr_id != QueuePair::receive_id) {
+      sends_.complete(completion.wr_id);
+      return;
+    }
+    ++arrivals_;
+    if (completion.opcode == IBV_WC_RECV_RDMA_WITH_IMM && !urgent_.empty()) {
+      take_frame();
+    } else if (completion.opcode != IBV_WC_RECV || (completion.wc_flags & IBV_WC_WITH_IMM) == 0) {
+      throw Error(ErrorCode::protocol, "an RDMA message is neither a frame nor a credit");
+    } else if (ledger_.learn_freed(be32toh(completion.imm_data))) {
+      observer_->on_credit();
+    }
+  }
+
+  void take_frame() {
+    const std::size_t slot = ledger_.next_slot_in();
+    const std::byte* const inbox = slots_.inbox().memory.data();
+    FrameHeader header;
+    std::memcpy(&header, inbox + slots_.header_at(slot), sizeof header);
+    // What is checked must be this copy, not a second read.
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    ledger_.check(header);
+    urgent_[slot] = header.urgent != 0;
+    observer_->on_frame({ledger_.receive(header), inbox + slots_.payload_at(slot) + header.offset()});
+  }
+
+  // A failure flushes both queues, and flushed receives may be reported ahead of it.
+  Error error_in(std::span<const ibv_wc> batch) {
+    ibv_wc failed = batch.front();
+    for (Batch room; !batch.empty() && failed.status == IBV_WC_WR_FLUSH_ERR; batch = pair_->poll(room)) {
+      for (const ibv_wc& each : batch) {
+        if (failed.status == IBV_WC_WR_FLUSH_ERR && each.status != IBV_WC_SUCCESS) failed = each;
+      }
+    }
+    return {
+        failed.status == IBV_WC_RETRY_EXC_ERR ? ErrorCode::peer_lost : ErrorCode::system,
+        fmt::format("RDMA from {} ended with status {}, \"{}\", vendor code {}", describe(pair_->source()),
+                    static_cast<int>(failed.status), ibv_wc_status_str(failed.status), failed.vendor_err)};
+  }
+
+  // The observer may hear of a failure only later, from the loop.
+  template <class Body>
+  void attempt(Body body) {
+    try {
+      if (carrying_) body();
+    } catch (const Error& error) {
+      fail(error);
+    }
+  }
+
+  void fail(const Error& error) {
+    failure_ = error;
+    stop();
+    await_grace();
+  }
+
+  void stop() {
+    if (!std::exchange(carrying_, false)) return;
+    pair_->halt();
+    sends_.abandon();
+  }
+
+  // Errors that come of a severing are no news, and the link lives on for its notices.
+  void stop_on_purpose() {
+    stop();
+    failure_.reset();
+  }
+
+  [[nodiscard]] Error cause() const {
+    if (!hang_up_) return *failure_;
+    if (!failure_ || hang_up_->code() != ErrorCode::peer_lost) return *hang_up_;
+    return {ErrorCode::peer_lost, fmt::format("{}, after {}", hang_up_->what(), failure_->what())};
+  }
+
+  void end(const Error& why) {
+    stop();
+    if (observer_ != nullptr) std::exchange(observer_, nullptr)->on_end(why);
+  }
+
+  template <class Body>
+  auto while_alive(Body body) {
+    return [weak = weak_from_this(), body](asio::error_code cancelled) {
+      const std::shared_ptr<VerbsLink> self = weak.lock();
+      if (!cancelled && self && self->observer_ != nullptr) body();
+    };
+  }
+
+  void await_event() {
+    events_.async_wait(asio::posix::stream_descriptor::wait_read, while_alive([this] {
+                         attempt([&] { pair_->take_events(); });
+                         poll();
+                         if (carrying_) await_event();
+                       }));
+  }
+
+  void await_grace() {
+    grace_timer_.expires_after(grace);
+    grace_timer_.async_wait(while_alive([this] {
+      poll();
+      if (!failure_ && !hang_up_) return;
+      stop();
+      poll();
+      end(cause());
+    }));
+  }
+
+  void await_delivery(Clock::time_point deadline) {
+    linger_timer_.async_wait(while_alive([this, deadline] {
+      poll();
+      if (const Clock::time_point now = Clock::now(); sends_.idle() || now >= deadline) {
+        notices_->close(deadline - now);
+      } else {
+        linger_timer_.expires_after(1ms);
+        await_delivery(deadline);
+      }
+    }));
+  }
+
+  // The socket has no slots, so only notices and its end come from it.
+  void on_frame(Frame /*frame*/) override {}
+  void on_credit() override {}
+
+  void on_notice(Notice notice) override {
+    const Mark* const mark = std::get_if<Mark>(&notice);
+    if (mark == nullptr) {
+      held_.push_back({arrivals_due_, std::move(notice)});
+    } else if (mark->arrivals >= 0) {
+      arrivals_due_ = mark->arrivals;
+    } else {
+      poll();
+      stop_on_purpose();
+    }
+    poll();
+  }
+
+  void on_end(const Error& why) override {
+    hang_up_ = why;
+    await_grace();
+    poll();
+  }
+
+  std::unique_ptr<QueuePair> pair_;
+  const Slots& slots_;
+  SendQueue sends_;
+  std::map<std::uint64_t, std::shared_ptr<const Region>> windows_;
+  LinkObserver* observer_ = nullptr;
+  /// False once the queue pair has halted.
+  bool carrying_ = true;
+  bool closing_ = false;
+
+  /// For each inbox slot: its sender waits for the credit.
+  std::vector<bool> urgent_;
+  std::size_t next_released_ = 0;
+  std::uint32_t credit_told_ = 0;
+  bool credit_awaited_ = false;
+
+  std::int64_t arrivals_sent_ = 0;
+  std::int64_t marked_ = 0;
+  std::int64_t arrivals_ = 0;
+  std::int64_t arrivals_due_ = 0;
+  /// Notices that have overtaken arrivals.
+  std::deque<Held> held_;
+
+  /// How the queue pair ended, and how the socket did.
+  std::optional<Error> failure_;
+  std::optional<Error> hang_up_;
+  asio::steady_timer grace_timer_;
+  asio::steady_timer linger_timer_;
+  std::shared_ptr<SocketLink> notices_;
+  /// Borrows the queue pair's descriptor. Last, so that no later constructor can throw and have it closed.
+  asio::posix::stream_descriptor events_;
+};
+
+}  // namespace
+
+std::shared_ptr<Link> make_link(Socket socket, std::unique_ptr<QueuePair> pair) {
+  if (pair->geometry().send_depth + pair->geometry().receive_depth == 0)
+    return std::make_shared<SocketLink>(std::move(socket), Geometry{}, "verbs");
+  return std::make_shared<VerbsLink>(std::move(socket), std::move(pair));
+}
+
+}  // namespace troupe::verbs
