@@ -59,7 +59,8 @@ void ChannelActor::handle(const Expose& message) {
     link_->expose(message.window);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::system) throw;
-    warn_once(fmt::format("copying through buffers instead of letting a peer reach a window: {}", error.what()));
+    warn_once(
+        fmt::format("copying through buffers instead of letting a peer reach a window: {}", error.what()));
     link_->notify(Exposed{message.window->id(), message.window->bytes(), false});
   }
   loop_.flush_soon(*link_);

@@ -29,7 +29,8 @@ void judge(const Attempt& attempt, int me) {
   for (int rank = 1; rank < std::ssize(reports); ++rank) {
     if (reports[rank].count == reports[0].count && reports[rank].type == reports[0].type) continue;
     throw Error(ErrorCode::mismatch,
-                fmt::format("ranks disagree on allocate: rank 0 asks for {}, rank {} for {}", wish(reports[0]), rank, wish(reports[rank])),
+                fmt::format("ranks disagree on allocate: rank 0 asks for {}, rank {} for {}",
+                            wish(reports[0]), rank, wish(reports[rank])),
                 {0, rank});
   }
   std::vector<int> failed;
@@ -38,7 +39,8 @@ void judge(const Attempt& attempt, int me) {
   }
   if (failed.empty()) return;
   throw Error(ErrorCode::system,
-              attempt.allocation ? fmt::format("allocate: rank {} has no room for {}; its own error says why", failed[0], wish(reports[0]))
+              attempt.allocation ? fmt::format("allocate: rank {} has no room for {}; its own error says why",
+                                               failed[0], wish(reports[0]))
                                  : fmt::format("allocate: rank {} {}", me, attempt.failure),
               failed);
 }
@@ -46,14 +48,17 @@ void judge(const Attempt& attempt, int me) {
 }  // namespace
 
 detail::TaskPtr Communicator::start_allocation(std::size_t count, DataType type, const CallOptions& options,
-                                               detail::Value (*wrap)(std::shared_ptr<detail::Allocation>, View)) {
+                                               detail::Value (*wrap)(std::shared_ptr<detail::Allocation>,
+                                                                     View)) {
   detail::Arguments call(member(), Collective::allocate, options);
-  if (count >= View::most_elements) call.refuse(fmt::format("count is {}, which is more than any memory holds", count));
+  if (count >= View::most_elements)
+    call.refuse(fmt::format("count is {}, which is more than any memory holds", count));
   if (detail::TaskPtr failed = member_->fail_with_unread(Collective::allocate)) return failed;
 
   const auto attempt = std::make_shared<Attempt>();
   try {
-    attempt->allocation = std::make_shared<detail::Allocation>(member_, member_->next_window_id(), count, type);
+    attempt->allocation =
+        std::make_shared<detail::Allocation>(member_, member_->next_window_id(), count, type);
   } catch (const Error& error) {
     attempt->failure = error.what();
   }
@@ -62,10 +67,11 @@ detail::TaskPtr Communicator::start_allocation(std::size_t count, DataType type,
   call.input({&attempt->reports[rank()], words, DataType::uint64}, true);
   call.output({attempt->reports.data(), words * size(), DataType::uint64});
   call.count(words);
-  return detail::combine({call.launch()}, [attempt, me = rank(), wrap](std::vector<detail::TaskPtr>& /*gathered*/) {
-    judge(*attempt, me);
-    return wrap(attempt->allocation, attempt->allocation->view());
-  });
+  return detail::combine({call.launch()},
+                         [attempt, me = rank(), wrap](std::vector<detail::TaskPtr>& /*gathered*/) {
+                           judge(*attempt, me);
+                           return wrap(attempt->allocation, attempt->allocation->view());
+                         });
 }
 
 }  // namespace troupe

@@ -10,7 +10,9 @@ class Allocation {
  public:
   /// Throws if the host cannot spare the memory.
   Allocation(const std::shared_ptr<Member>& member, std::uint64_t id, std::size_t count, DataType type)
-      : member_(member), segment_(std::make_shared<Segment>(id, count * size_of(type))), view_(segment_->data(), count, type) {
+      : member_(member),
+        segment_(std::make_shared<Segment>(id, count * size_of(type))),
+        view_(segment_->data(), count, type) {
     member->tell(Adopt{segment_});
   }
   Allocation(const Allocation&) = delete;
@@ -24,7 +26,9 @@ class Allocation {
 
   [[nodiscard]] std::uint64_t id() const { return segment_->id(); }
   [[nodiscard]] View view() const { return view_; }
-  [[nodiscard]] bool belongs_to(const std::shared_ptr<Member>& member) const { return member_.lock() == member; }
+  [[nodiscard]] bool belongs_to(const std::shared_ptr<Member>& member) const {
+    return member_.lock() == member;
+  }
 
  private:
   Origin origin_;

@@ -42,8 +42,7 @@ void Arguments::apply(const CallOptions& options) {
   }
   if (options.algorithm.empty()) return;
   const Collective collective = operation_->signature.collective;
-  if (!involves_all(collective))
-    refuse("only a collective has an algorithm");
+  if (!involves_all(collective)) refuse("only a collective has an algorithm");
   operation_->signature.plan =
       find_recipe(options.algorithm, pattern_of(collective), member_.group().strict).id();
 }

@@ -10,7 +10,9 @@ using detail::Arguments;
 
 struct Channel::Calls {
   static const detail::Allocation& window(const Channel& channel) {
-    if (!channel.window_) throw Error(ErrorCode::invalid_argument, "the channel is empty: it was never opened, or was moved from");
+    if (!channel.window_)
+      throw Error(ErrorCode::invalid_argument,
+                  "the channel is empty: it was never opened, or was moved from");
     return *channel.window_;
   }
 
@@ -28,10 +30,12 @@ struct Channel::Calls {
     if (far.window_ != channel.window_.get() || far.peer_ != channel.peer_ || far.count_ > whole.count())
       call.refuse("the peer's view is from another channel");
     if (near.count() > 0 && near.type() != whole.type())
-      call.refuse(fmt::format("{} holds {}, but the window holds {}", name, name_of(near.type()), name_of(whole.type())));
+      call.refuse(fmt::format("{} holds {}, but the window holds {}", name, name_of(near.type()),
+                              name_of(whole.type())));
     const std::size_t offset = whole.count() - far.count_;
     if (near.count() > far.count_) {
-      call.refuse(fmt::format("{} elements from offset {} lie outside rank {}'s window, which has {}", near.count(), offset, channel.peer_, whole.count()));
+      call.refuse(fmt::format("{} elements from offset {} lie outside rank {}'s window, which has {}",
+                              near.count(), offset, channel.peer_, whole.count()));
     }
     call.operation().count = near.count();
     call.operation().signature.count = offset * size_of(whole.type());
@@ -46,7 +50,9 @@ struct Channel::Calls {
 
   static Arguments numbered(const Channel& channel, Collective kind, int number, const CallOptions& options) {
     Arguments call = prepare(channel, kind, options);
-    if (number < 0 || number >= signal_count) call.refuse(fmt::format("the signal's number is {}, but must be from 0 to {}", number, signal_count - 1));
+    if (number < 0 || number >= signal_count)
+      call.refuse(
+          fmt::format("the signal's number is {}, but must be from 0 to {}", number, signal_count - 1));
     call.operation().signature.root = number;
     return call;
   }
@@ -55,7 +61,8 @@ struct Channel::Calls {
 PeerView PeerView::at(std::size_t offset) const {
   if (offset > count_) {
     throw Error(ErrorCode::invalid_argument,
-                fmt::format("offset {} lies outside a view of {} elements of rank {}'s window", offset, count_, peer_));
+                fmt::format("offset {} lies outside a view of {} elements of rank {}'s window", offset,
+                            count_, peer_));
   }
   return {window_, peer_, count_ - offset};
 }
@@ -90,14 +97,17 @@ Future<void> Channel::wait(int number, const CallOptions& options) {
   return Calls::numbered(*this, Collective::wait, number, options).start();
 }
 
-Future<Channel> Communicator::open_channel(const std::shared_ptr<detail::Allocation>& window, int peer, const CallOptions& options) {
+Future<Channel> Communicator::open_channel(const std::shared_ptr<detail::Allocation>& window, int peer,
+                                           const CallOptions& options) {
   if (!window || !window->belongs_to(member())) {
-    throw Error(ErrorCode::invalid_argument, window ? "channel: another communicator allocated the window" : "channel: the window is empty");
+    throw Error(ErrorCode::invalid_argument, window ? "channel: another communicator allocated the window"
+                                                    : "channel: the window is empty");
   }
   const Channel channel(member_, window, peer);
   Future<void> opened = Channel::Calls::prepare(channel, Collective::channel, options).start();
   return detail::Access::wrap<Future<Channel>>(detail::combine(
-      {detail::Access::unwrap(opened)}, [channel](std::vector<detail::TaskPtr>& /*opened*/) { return std::make_shared<Channel>(channel); }));
+      {detail::Access::unwrap(opened)},
+      [channel](std::vector<detail::TaskPtr>& /*opened*/) { return std::make_shared<Channel>(channel); }));
 }
 
 }  // namespace troupe

@@ -32,7 +32,8 @@ void require_own_part(const Arguments& call, ConstView part, const char* name, s
   call.refuse(fmt::format("{} has {} elements, but this rank's part has {}", name, part.count(), count));
 }
 
-Arguments prepare_all_reduce(const std::shared_ptr<detail::Member>& member, ConstView in, View out, ReduceOp op, const CallOptions& options) {
+Arguments prepare_all_reduce(const std::shared_ptr<detail::Member>& member, ConstView in, View out,
+                             ReduceOp op, const CallOptions& options) {
   Arguments call(member, Collective::all_reduce, options);
   call.input(in);
   call.count(in.count());
@@ -41,7 +42,8 @@ Arguments prepare_all_reduce(const std::shared_ptr<detail::Member>& member, Cons
   return call;
 }
 
-Arguments prepare_all_gather(const std::shared_ptr<detail::Member>& member, ConstView in, View out, const CallOptions& options) {
+Arguments prepare_all_gather(const std::shared_ptr<detail::Member>& member, ConstView in, View out,
+                             const CallOptions& options) {
   Arguments call(member, Collective::all_gather, options);
   call.input(in, own_part);
   call.count(in.count());
@@ -49,7 +51,8 @@ Arguments prepare_all_gather(const std::shared_ptr<detail::Member>& member, Cons
   return call;
 }
 
-Arguments prepare_reduce_scatter(const std::shared_ptr<detail::Member>& member, ConstView in, View out, ReduceOp op, const CallOptions& options) {
+Arguments prepare_reduce_scatter(const std::shared_ptr<detail::Member>& member, ConstView in, View out,
+                                 ReduceOp op, const CallOptions& options) {
   Arguments call(member, Collective::reduce_scatter, options);
   call.input(in);
   call.output(out, own_part);
@@ -78,7 +81,8 @@ Future<void> Communicator::all_reduce(ConstView in, View out, ReduceOp op, const
   return prepare_all_reduce(member(), in, out, op, options).start();
 }
 
-Tiles Communicator::all_reduce_in_tiles(ConstView in, View out, ReduceOp op, std::size_t tile, const CallOptions& options) {
+Tiles Communicator::all_reduce_in_tiles(ConstView in, View out, ReduceOp op, std::size_t tile,
+                                        const CallOptions& options) {
   return Tiles(prepare_all_reduce(member(), in, out, op, options).launch_in_tiles(tile));
 }
 
@@ -95,7 +99,8 @@ Future<void> Communicator::all_gather(ConstView in, View out, const CallOptions&
   return prepare_all_gather(member(), in, out, options).start();
 }
 
-Tiles Communicator::all_gather_in_tiles(ConstView in, View out, std::size_t tile, const CallOptions& options) {
+Tiles Communicator::all_gather_in_tiles(ConstView in, View out, std::size_t tile,
+                                        const CallOptions& options) {
   return Tiles(prepare_all_gather(member(), in, out, options).launch_in_tiles(tile));
 }
 
@@ -122,7 +127,8 @@ Future<void> Communicator::reduce_scatter(ConstView in, View out, ReduceOp op, c
   return prepare_reduce_scatter(member(), in, out, op, options).start();
 }
 
-Tiles Communicator::reduce_scatter_in_tiles(ConstView in, View out, ReduceOp op, std::size_t tile, const CallOptions& options) {
+Tiles Communicator::reduce_scatter_in_tiles(ConstView in, View out, ReduceOp op, std::size_t tile,
+                                            const CallOptions& options) {
   return Tiles(prepare_reduce_scatter(member(), in, out, op, options).launch_in_tiles(tile));
 }
 

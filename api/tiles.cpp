@@ -22,7 +22,8 @@ std::vector<TaskPtr> Arguments::launch_in_tiles(std::size_t tile) {
   if (tile == 0) refuse("tile is 0, but must be 1 element or more");
   const std::size_t tiles = whole.count == 0 ? 1 : (whole.count - 1) / tile + 1;
   if (tiles > Tiles::most_tiles) {
-    refuse(fmt::format("tiles of {} cut {} elements into {}, but the limit is {}", tile, whole.count, tiles, Tiles::most_tiles));
+    refuse(fmt::format("tiles of {} cut {} elements into {}, but the limit is {}", tile, whole.count, tiles,
+                       Tiles::most_tiles));
   }
   std::vector<TaskPtr> tasks;
   // An unread error aborts the communicator, which fails every tile with that cause in its text.
@@ -53,15 +54,17 @@ std::vector<TaskPtr> Arguments::launch_in_tiles(std::size_t tile) {
 Tiles::~Tiles() {
   for (const detail::TaskPtr& task : tasks_) {
     if (!task || task->origin.inherited()) continue;
-    if (!task->wait(Seconds::zero())) task->member()->abort("dropped a collective before it had committed every tile");
+    if (!task->wait(Seconds::zero()))
+      task->member()->abort("dropped a collective before it had committed every tile");
     detail::drop(*task);
   }
 }
 
 Future<void> Tiles::commit(std::size_t tile) {
   if (tile >= size() || !tasks_[tile]) {
-    throw Error(ErrorCode::invalid_argument, tile >= size() ? fmt::format("commit: tile is {}, but there are {} tiles", tile, size())
-                                                            : fmt::format("commit: tile {} is committed already", tile));
+    throw Error(ErrorCode::invalid_argument,
+                tile >= size() ? fmt::format("commit: tile is {}, but there are {} tiles", tile, size())
+                               : fmt::format("commit: tile {} is committed already", tile));
   }
   tasks_[tile]->origin.require_own();
   const auto& operation = static_cast<const detail::Operation&>(*tasks_[tile]);

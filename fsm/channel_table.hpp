@@ -7,7 +7,18 @@ namespace troupe::fsm {
 struct Channel {
   enum class State : std::uint8_t { connecting, open, full, severed, draining, broken, closed };
   /// `window` is any operation on a window that takes no slot.
-  enum class Event : std::uint8_t { linked, put, release, notify, window, sever, close, incoming, credit, lost };
+  enum class Event : std::uint8_t {
+    linked,
+    put,
+    release,
+    notify,
+    window,
+    sever,
+    close,
+    incoming,
+    credit,
+    lost
+  };
   enum class Guard : std::uint8_t { always, last_credit };
   enum class Action : std::uint8_t { ignore, start, hold, transmit, deliver, report, cut, flush, stop };
 };

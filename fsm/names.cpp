@@ -23,7 +23,8 @@ std::string_view name_of(Channel::State state) {
   return pick(state, {"connecting", "open", "full", "severed", "draining", "broken", "closed"});
 }
 std::string_view name_of(Channel::Event event) {
-  return pick(event, {"linked", "put", "release", "notify", "window", "sever", "close", "incoming", "credit", "lost"});
+  return pick(event, {"linked", "put", "release", "notify", "window", "sever", "close", "incoming", "credit",
+                      "lost"});
 }
 std::string_view name_of(Channel::Guard guard) { return pick(guard, {"always", "last_credit"}); }
 std::string_view name_of(Channel::Action action) {

@@ -6,7 +6,8 @@ namespace troupe::fsm {
 
 struct Rank {
   enum class State : std::uint8_t { joining, ready, running, draining, failed, leaving, closed };
-  /// `traffic` is anything from a channel, a tick, or a caller's word that starts no call. The rank fires `done` after each message.
+  /// `traffic` is anything from a channel, a tick, or a caller's word that starts no call. The rank fires
+  /// `done` after each message.
   enum class Event : std::uint8_t { join, call, traffic, done, fault, leave };
   enum class Guard : std::uint8_t { always, linked, idle, settled, unlinked };
   enum class Action : std::uint8_t {

@@ -86,10 +86,11 @@ void Collectives::tick(Clock::time_point now) {
   const Call* const late_call = overdue(now);
   if (!running_) {
     if (late_call == nullptr) return;
-    throw Error(ErrorCode::timeout,
-                fmt::format("{} timed out after {} s: rank {} has not committed an earlier tile",
-                            name_of(late_call->signature.collective), late_call->timeout.count(), ports_.rank()),
-                {ports_.rank()});
+    throw Error(
+        ErrorCode::timeout,
+        fmt::format("{} timed out after {} s: rank {} has not committed an earlier tile",
+                    name_of(late_call->signature.collective), late_call->timeout.count(), ports_.rank()),
+        {ports_.rank()});
   }
   Port& port = execution_.stalled_on();
   const std::string running = fmt::format("{} on rank {}", describe(first_->signature), ports_.rank());

@@ -2,7 +2,8 @@
 
 namespace troupe {
 
-void Execution::begin(const Call& call, const Program& program, const Signature& signature, Shortcuts* shortcuts) {
+void Execution::begin(const Call& call, const Program& program, const Signature& signature,
+                      Shortcuts* shortcuts) {
   call_ = &call;
   program_ = &program;
   signature_ = signature;
@@ -15,7 +16,8 @@ void Execution::begin(const Call& call, const Program& program, const Signature&
 }
 
 bool Execution::advance() {
-  if (Port* const port = shortcuts_ != nullptr ? shortcuts_->make_offers() : nullptr) return stall(*port, false);
+  if (Port* const port = shortcuts_ != nullptr ? shortcuts_->make_offers() : nullptr)
+    return stall(*port, false);
   const bool ended = cursor_.advance(
       *program_->plan, program_->schedule, [this](const Step& step) { return elements_in(step); },
       [this](const Step& step, const Slice& slice) { return run(step, slice); });
@@ -27,7 +29,8 @@ bool Execution::advance() {
 bool Execution::run(const Step& step, const Slice& slice) {
   const std::span<const Operand> sources = program_->plan->sources(step);
   if (signature_.collective == Collective::all_to_allv) signature_.count = elements_in(step);
-  const bool routed = shortcuts_ != nullptr && slice.count * program_->element_bytes >= Shortcuts::least_bytes;
+  const bool routed =
+      shortcuts_ != nullptr && slice.count * program_->element_bytes >= Shortcuts::least_bytes;
 
   if (shortcuts_ != nullptr) shortcuts_->begin_step();
   if (!find_sources(sources, slice) || !find_sinks(step, slice, routed)) return false;
@@ -37,7 +40,8 @@ bool Execution::run(const Step& step, const Slice& slice) {
     compute(slice.count);
   }
   // A lender that gave up has failed, and its reason is on the way.
-  if (Port* const lender = shortcuts_ != nullptr ? shortcuts_->spoilt_loan() : nullptr) return stall(*lender, false);
+  if (Port* const lender = shortcuts_ != nullptr ? shortcuts_->spoilt_loan() : nullptr)
+    return stall(*lender, false);
 
   for (const Operand& source : sources) {
     if (source.place == Place::peer) ports_.at(lane_, source.index).release();

@@ -14,7 +14,8 @@ class Execution {
 
   /// Frames go out with `signature`, and only those that carry it are read. The program must outlive the run.
   /// `shortcuts`, if there are any, must have begun the call.
-  void begin(const Call& call, const Program& program, const Signature& signature, Shortcuts* shortcuts = nullptr);
+  void begin(const Call& call, const Program& program, const Signature& signature,
+             Shortcuts* shortcuts = nullptr);
 
   /// True when the plan has run to its end.
   bool advance();

@@ -54,7 +54,8 @@ void OneSided::cancel(const Call* call) {
     for (auto& [name, signals] : other.signals) {
       std::erase_if(signals.waits, [&](Call* wait) {
         if (call != nullptr && call != wait) return false;
-        finish(*wait, Error(ErrorCode::cancelled, fmt::format("a wait on rank {} was cancelled", ports_.rank())));
+        finish(*wait,
+               Error(ErrorCode::cancelled, fmt::format("a wait on rank {} was cancelled", ports_.rank())));
         return true;
       });
     }
@@ -99,7 +100,8 @@ void OneSided::tick(Clock::time_point now) {
         if (call->waited(now) < call->timeout) continue;
         throw Error(ErrorCode::timeout,
                     fmt::format("{} on rank {} timed out after {} s, waiting for rank {}",
-                                name_of(call->signature.collective), ports_.rank(), call->timeout.count(), call->peer),
+                                name_of(call->signature.collective), ports_.rank(), call->timeout.count(),
+                                call->peer),
                     {call->peer});
       }
     };

@@ -39,7 +39,8 @@ bool OneSided::transfer(Partner& to, Call& call) {
   const Buffer& buffer = buffer_of(call);
   // Without a direct way, or once the peer has given its window up, its rank is asked, and says why.
   const Exposed* theirs = to.stored == 0 ? windows_.peers(to.port, request.call) : nullptr;
-  if (theirs != nullptr && !lies_within(request.count, buffer.bytes, theirs->bytes)) to.port.refuse("a window of the wrong size");
+  if (theirs != nullptr && !lies_within(request.count, buffer.bytes, theirs->bytes))
+    to.port.refuse("a window of the wrong size");
   if (theirs != nullptr && theirs->mapped && to.in_flight.empty() && copy_mapped(call, *theirs->mapped)) {
     finish(call);
     return true;
@@ -96,8 +97,9 @@ bool OneSided::store(Partner& to, const Call& call) {
 
 void OneSided::take_answer(Partner& from, const Frame& frame) {
   const FrameKind kind = frame.header->kind;
-  const bool awaited = (from.way == Way::store && (kind == FrameKind::stored || kind == FrameKind::refused)) ||
-                       (from.way == Way::fetch && (kind == FrameKind::fetched || kind == FrameKind::refused));
+  const bool awaited =
+      (from.way == Way::store && (kind == FrameKind::stored || kind == FrameKind::refused)) ||
+      (from.way == Way::fetch && (kind == FrameKind::fetched || kind == FrameKind::refused));
   if (from.in_flight.empty() || !awaited) from.port.refuse("an answer to no call");
   const Call& call = *from.in_flight.front();
   if (kind == FrameKind::refused) {

@@ -62,7 +62,8 @@ Ports::Ports(Loop& loop, ChannelManager& manager, std::uint64_t communicator, in
       rank_(rank),
       size_(group.size()),
       room_(group.slot_share(size_)),
-      geometries_{Geometry{}, group.collective_geometry(), group.message_geometry(), group.message_geometry()} {
+      geometries_{Geometry{}, group.collective_geometry(), group.message_geometry(),
+                  group.message_geometry()} {
   for (LanePorts& lane : lanes_) lane.by_peer.resize(size_);
 }
 

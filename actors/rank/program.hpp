@@ -10,7 +10,8 @@ namespace troupe {
 struct Program {
   [[nodiscard]] std::byte* address(const Buffer& buffer, const Slice& slice) const {
     std::size_t start = 0;
-    if (!buffer.single) start = buffer.offsets != nullptr ? buffer.offsets[slice.block] : slice.block * schedule.block;
+    if (!buffer.single)
+      start = buffer.offsets != nullptr ? buffer.offsets[slice.block] : slice.block * schedule.block;
     return buffer.data + (start + slice.first) * element_bytes;
   }
 

@@ -43,7 +43,8 @@ bool Rank::holds(fsm::Rank::Guard guard) const {
     case linked: return joining_ != nullptr && unlinked_neighbours(ports_).empty();
     case idle: return this->idle();
     case settled:
-      return this->idle() && one_sided_.creditor() == nullptr && (!settle_ || (agreement_.asked() && agreement_.unsettled() == nullptr));
+      return this->idle() && one_sided_.creditor() == nullptr &&
+             (!settle_ || (agreement_.asked() && agreement_.unsettled() == nullptr));
     case unlinked: return !channels_.has_channels(communicator_);
   }
   return false;
@@ -117,7 +118,10 @@ void Rank::handle(const Leave& message) {
   if (action == Action::part) part();
   if (action == Action::report) report();
   if (message.mode == Leave::Mode::settle && collectives_.holds_tiles()) {
-    throw Error(ErrorCode::aborted, fmt::format("rank {} closed the communicator before it had committed every tile", ports_.rank()), {ports_.rank()});
+    throw Error(
+        ErrorCode::aborted,
+        fmt::format("rank {} closed the communicator before it had committed every tile", ports_.rank()),
+        {ports_.rank()});
   }
   finish_turn();
 }
@@ -184,7 +188,8 @@ void Rank::handle(const Noticed& message) {
     Port& port = ports_.at(message.from);
     port.hear(message);
     collectives_.hear(port, message.notice);
-    if (windows_.hear(port, message.notice, static_cast<Lane>(message.from.tag) == Lane::window)) resume(message.from);
+    if (windows_.hear(port, message.notice, static_cast<Lane>(message.from.tag) == Lane::window))
+      resume(message.from);
   }
   finish_turn();
 }
@@ -255,10 +260,11 @@ void Rank::check_close(Clock::time_point now) {
   if (port == nullptr || leaving_.empty() || leaving_.front()->waited(now) < leaving_.front()->timeout)
     return;
   const int late = collectives_.blame().behind(*port);
-  throw Error(ErrorCode::timeout,
-              fmt::format("close on rank {} timed out: rank {} has not finished {}", ports_.rank(), late,
-                          port == agreement_.unsettled() ? describe(agreement_.last()) : "a call on a window"),
-              {late});
+  throw Error(
+      ErrorCode::timeout,
+      fmt::format("close on rank {} timed out: rank {} has not finished {}", ports_.rank(), late,
+                  port == agreement_.unsettled() ? describe(agreement_.last()) : "a call on a window"),
+      {late});
 }
 
 void Rank::fail(const Error& cause) {

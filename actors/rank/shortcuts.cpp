@@ -60,7 +60,8 @@ bool Shortcuts::overwrites_what_is_still_read() {
   return std::ranges::any_of(plan.steps, [&](const Step& step) {
     const std::span<const Operand> sources = plan.sources(step);
     if (std::ranges::count(sources, Place::input, &Operand::place) == 0) return false;
-    return (readers_[step.block * plan.layout.parts + step.part] += sources.size() == 1 ? step.sink_count : 1) > 1;
+    return (readers_[step.block * plan.layout.parts + step.part] +=
+            sources.size() == 1 ? step.sink_count : 1) > 1;
   });
 }
 
@@ -120,7 +121,8 @@ std::pair<const Windows::Own*, std::byte*> Shortcuts::home_of(const Step& step, 
 }
 
 // The peer's window and the offset in it, if the chunk is finished and belongs in an output on offer.
-std::pair<const Exposed*, std::uint64_t> Shortcuts::destination(Port& port, const Step& step, const Operand& sink,
+std::pair<const Exposed*, std::uint64_t> Shortcuts::destination(Port& port, const Step& step,
+                                                                const Operand& sink,
                                                                 const Slice& slice) const {
   const auto found = offers_.find(port.peer());
   if (found == offers_.end() || found->second.call != signature_.call || sink.partial) return {};
@@ -157,7 +159,8 @@ std::optional<Shortcuts::Route> Shortcuts::route(Port& port, const Step& step, c
     return Route{written, slot, at_home ? home : Near{0, slot}, {theirs->address + offset, theirs->key}};
   }
   // A plain copy is left to each reader, so that they share the work. A reduction has the result at hand.
-  if (theirs != nullptr && (!at_home || step.source_count > 1)) return Route{deposited, theirs->mapped->data() + offset};
+  if (theirs != nullptr && (!at_home || step.source_count > 1))
+    return Route{deposited, theirs->mapped->data() + offset};
   return Route{at_home ? lent : staged, nullptr, home};
 }
 
@@ -168,7 +171,8 @@ void Shortcuts::send(Port& port, const Route& route, const Signature& signature,
     case Route::Way::gathered: return port.put_from(route.near, signature, bytes);
     case Route::Way::written:
       port.tell(RemoteCopy{RemoteCopy::Way::write, route.near, route.far, bytes});
-      return route.near.window != 0 ? port.put_loan(FrameKind::landed, signature) : port.put(FrameKind::landed, signature);
+      return route.near.window != 0 ? port.put_loan(FrameKind::landed, signature)
+                                    : port.put(FrameKind::landed, signature);
     case Route::Way::lent: {
       const Segment& window = input_ && input_->id() == route.near.window ? *input_ : *output_;
       const Excerpt excerpt{window.id(), static_cast<std::uint64_t>(route.near.data - window.data())};
@@ -178,24 +182,28 @@ void Shortcuts::send(Port& port, const Route& route, const Signature& signature,
   }
 }
 
-const std::byte* Shortcuts::locate(Port& port, const Frame& frame, const Operand& source, const Slice& slice) {
+const std::byte* Shortcuts::locate(Port& port, const Frame& frame, const Operand& source,
+                                   const Slice& slice) {
   if (source.partial) port.refuse("an unfinished reduction by way of a window");
   if (frame.header->kind == FrameKind::landed) {
     const Pattern pattern = pattern_of(signature_.collective);
-    if (!output_ || !receives(pattern, ports_.rank(), signature_.root, slice.block)) port.refuse("data to an output that was not on offer");
+    if (!output_ || !receives(pattern, ports_.rank(), signature_.root, slice.block))
+      port.refuse("data to an output that was not on offer");
     return program_->address(call_->output, slice);
   }
   const auto [id, offset] = payload_of<Excerpt>(port, frame);
   const Exposed* const window = windows_.peers(port, id);
   if (window == nullptr || !window->mapped) port.refuse("data in a window that it had freed");
-  if (offset % program_->element_bytes != 0 || !lies_within(offset, slice.count * program_->element_bytes, window->bytes))
+  if (offset % program_->element_bytes != 0 ||
+      !lies_within(offset, slice.count * program_->element_bytes, window->bytes))
     port.refuse("data from outside its window");
   borrowed_.push_back({&port, window->mapped.get()});
   return window->mapped->data() + offset;
 }
 
 Port* Shortcuts::spoilt_loan() const {
-  const auto spoilt = std::ranges::find_if(borrowed_, [](const Loan& loan) { return !loan.window->in_service(); });
+  const auto spoilt =
+      std::ranges::find_if(borrowed_, [](const Loan& loan) { return !loan.window->in_service(); });
   return spoilt == borrowed_.end() ? nullptr : spoilt->port;
 }
 

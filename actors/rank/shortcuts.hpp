@@ -76,7 +76,8 @@ class Shortcuts {
   [[nodiscard]] std::pair<const Windows::Own*, std::byte*> home_of(const Step& step, const Operand& sink,
                                                                    const Slice& slice) const;
   [[nodiscard]] std::pair<const Exposed*, std::uint64_t> destination(Port& port, const Step& step,
-                                                                     const Operand& sink, const Slice& slice) const;
+                                                                     const Operand& sink,
+                                                                     const Slice& slice) const;
 
   Ports& ports_;
   Windows& windows_;

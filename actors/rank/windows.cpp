@@ -54,7 +54,8 @@ bool Windows::hear(Port& port, const Notice& notice, bool mutual) {
     port.notify(Attached{exposed->window, direct});
   } else if (const auto* attached = std::get_if<Attached>(&notice)) {
     std::map<std::uint64_t, Access>& mine = shared_[&port].mine;
-    if (mine.contains(attached->window)) mine[attached->window] = attached->direct ? Access::direct : Access::staged;
+    if (mine.contains(attached->window))
+      mine[attached->window] = attached->direct ? Access::direct : Access::staged;
   } else if (const auto* withdrawn = std::get_if<Withdrawn>(&notice)) {
     shared_[&port].theirs.erase(withdrawn->window);
   } else {

@@ -25,7 +25,8 @@ class Windows {
   [[nodiscard]] Own find(std::uint64_t id) const;
   [[nodiscard]] Own containing(const Buffer& buffer) const;
 
-  /// Whether the port's link can use this rank's window. The peer is asked once, and `hear` brings the answer.
+  /// Whether the port's link can use this rank's window. The peer is asked once, and `hear` brings the
+  /// answer.
   Access access(Port& port, const Own& window);
   /// The peer's window, or null if there is no direct way to it.
   [[nodiscard]] const Exposed* peers(Port& port, std::uint64_t id) const;

@@ -23,7 +23,10 @@ constexpr double hot = 100;
 class Plate {
  public:
   Plate(troupe::Communicator& world, std::size_t side)
-      : side_(side), ranks_(world.size()), rank_(world.rank()), tallest_((side + ranks_ - 1) / ranks_),
+      : side_(side),
+        ranks_(world.size()),
+        rank_(world.rank()),
+        tallest_((side + ranks_ - 1) / ranks_),
         window_(world.allocate<double>(2 * (tallest_ + 2) * side).get()) {
     if (rank_ > 0) above_ = world.channel(window_, world.rank() - 1).get();
     if (rank_ + 1 < ranks_) below_ = world.channel(window_, world.rank() + 1).get();
@@ -50,15 +53,20 @@ class Plate {
   }
 
  private:
-  [[nodiscard]] std::size_t rows_of(std::size_t rank) const { return side_ * (rank + 1) / ranks_ - side_ * rank / ranks_; }
-  [[nodiscard]] std::size_t offset(int step, std::size_t index) const { return (step % 2 * (tallest_ + 2) + index) * side_; }
+  [[nodiscard]] std::size_t rows_of(std::size_t rank) const {
+    return side_ * (rank + 1) / ranks_ - side_ * rank / ranks_;
+  }
+  [[nodiscard]] std::size_t offset(int step, std::size_t index) const {
+    return (step % 2 * (tallest_ + 2) + index) * side_;
+  }
 
   void relax(int step, std::size_t index) const {
     const auto up = row(step - 1, index - 1);
     const auto middle = row(step - 1, index);
     const auto down = row(step - 1, index + 1);
     const auto next = row(step, index);
-    for (std::size_t x = 1; x + 1 < side_; ++x) next[x] = (up[x] + down[x] + middle[x - 1] + middle[x + 1]) / 4;
+    for (std::size_t x = 1; x + 1 < side_; ++x)
+      next[x] = (up[x] + down[x] + middle[x - 1] + middle[x + 1]) / 4;
   }
 
   static void swap_rows(troupe::Channel& neighbour, std::span<const double> edge, std::size_t halo,
@@ -96,7 +104,8 @@ void simulate(int side, int steps) {
 
 int main(int argc, char** argv) try {
   if (argc > 3) throw std::runtime_error("usage: troupe-halo [SIDE [STEPS]]");
-  simulate(argc > 1 ? parse_positive("SIDE", argv[1]) : 128, argc > 2 ? parse_positive("STEPS", argv[2]) : 5000);
+  simulate(argc > 1 ? parse_positive("SIDE", argv[1]) : 128,
+           argc > 2 ? parse_positive("STEPS", argv[2]) : 5000);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "troupe-halo: %s\n", error.what());
   return 1;

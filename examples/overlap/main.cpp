@@ -52,7 +52,8 @@ void one_after_the_other(troupe::Communicator& world, const Factors& factors, st
 
 void overlapped(troupe::Communicator& world, const Factors& factors, std::span<float> product) {
   const std::size_t rows = (factors.side + tile_count - 1) / tile_count;
-  troupe::Tiles tiles = world.all_reduce_in_tiles(product, product, troupe::ReduceOp::sum, rows * factors.side);
+  troupe::Tiles tiles =
+      world.all_reduce_in_tiles(product, product, troupe::ReduceOp::sum, rows * factors.side);
   std::vector<troupe::Future<void>> sums;
   for (std::size_t tile = 0; tile < tiles.size(); ++tile) {
     factors.multiply_rows(tile * rows, (tile + 1) * rows, product);
@@ -84,8 +85,10 @@ void compare(std::size_t side, std::size_t depth) {
   const double with = best_milliseconds(world, [&] { overlapped(world, factors, tiled); });
   if (!std::ranges::equal(whole, tiled)) throw std::runtime_error("the two products differ");
   if (world.rank() == 0) {
-    std::printf("product alone    %8.1f ms\nwithout overlap  %8.1f ms\nwith overlap     %8.1f ms\nthe products are equal\n",
-                alone, without, with);
+    std::printf(
+        "product alone    %8.1f ms\nwithout overlap  %8.1f ms\nwith overlap     %8.1f ms\nthe products are "
+        "equal\n",
+        alone, without, with);
   }
   world.close();
 }
@@ -94,7 +97,8 @@ void compare(std::size_t side, std::size_t depth) {
 
 int main(int argc, char** argv) try {
   if (argc > 3) throw std::runtime_error("usage: troupe-overlap [SIDE [DEPTH]]");
-  compare(argc > 1 ? parse_positive("SIDE", argv[1]) : 2048, argc > 2 ? parse_positive("DEPTH", argv[2]) : 256);
+  compare(argc > 1 ? parse_positive("SIDE", argv[1]) : 2048,
+          argc > 2 ? parse_positive("DEPTH", argv[2]) : 256);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "troupe-overlap: %s\n", error.what());
   return 1;

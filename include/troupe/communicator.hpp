@@ -58,8 +58,8 @@ class TROUPE_API Communicator {
   Communicator() = default;
   Communicator(Communicator&& other) noexcept;
   Communicator& operator=(Communicator&& other) noexcept;
-  /// Leaves without waiting for any other rank's call. Calls under way go on; unmatched receives and waits are
-  /// cancelled.
+  /// Leaves without waiting for any other rank's call. Calls under way go on; unmatched receives and waits
+  /// are cancelled.
   ~Communicator();
 
   /// False when default-constructed, moved from, or split with `no_color`.
@@ -91,10 +91,14 @@ class TROUPE_API Communicator {
   Future<void> all_to_allv(ConstView in, const Partition& in_parts, View out, const Partition& out_parts,
                            const CallOptions& options = {});
 
-  // Tile i is the `tile` elements from i * `tile`, of the vector or of each rank's part; the last may be short.
-  [[nodiscard]] Tiles all_reduce_in_tiles(ConstView in, View out, ReduceOp op, std::size_t tile, const CallOptions& options = {});
-  [[nodiscard]] Tiles all_gather_in_tiles(ConstView in, View out, std::size_t tile, const CallOptions& options = {});
-  [[nodiscard]] Tiles reduce_scatter_in_tiles(ConstView in, View out, ReduceOp op, std::size_t tile, const CallOptions& options = {});
+  // Tile i is the `tile` elements from i * `tile`, of the vector or of each rank's part; the last may be
+  // short.
+  [[nodiscard]] Tiles all_reduce_in_tiles(ConstView in, View out, ReduceOp op, std::size_t tile,
+                                          const CallOptions& options = {});
+  [[nodiscard]] Tiles all_gather_in_tiles(ConstView in, View out, std::size_t tile,
+                                          const CallOptions& options = {});
+  [[nodiscard]] Tiles reduce_scatter_in_tiles(ConstView in, View out, ReduceOp op, std::size_t tile,
+                                              const CallOptions& options = {});
 
   /// A collective; every rank asks for the same. This communicator's collectives copy less where their
   /// buffers lie in a window. If one rank has no room it fails on all, and the communicator goes on.
@@ -132,8 +136,8 @@ class TROUPE_API Communicator {
   /// Fails this communicator's pending and later calls, here and on every other rank. Does not wait.
   void abort();
 
-  /// Cancels unmatched receives and waits, waits for this rank's other calls and for its peers to have checked what it
-  /// sent, and leaves. Throws an error that no future has reported.
+  /// Cancels unmatched receives and waits, waits for this rank's other calls and for its peers to have
+  /// checked what it sent, and leaves. Throws an error that no future has reported.
   void close();
 
  private:
@@ -142,7 +146,8 @@ class TROUPE_API Communicator {
   [[nodiscard]] const std::shared_ptr<detail::Member>& member() const;
   detail::TaskPtr start_allocation(std::size_t count, DataType type, const CallOptions& options,
                                    detail::Value (*wrap)(std::shared_ptr<detail::Allocation>, View));
-  Future<Channel> open_channel(const std::shared_ptr<detail::Allocation>& window, int peer, const CallOptions& options);
+  Future<Channel> open_channel(const std::shared_ptr<detail::Allocation>& window, int peer,
+                               const CallOptions& options);
 
   std::shared_ptr<detail::Member> member_;
 };

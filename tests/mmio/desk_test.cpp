@@ -42,6 +42,14 @@ TEST_F(MmioDesk, AnEarlierJobsEchoDoesNotCount) {
   EXPECT_FALSE(first_->desk.echoes(1));
 }
 
+TEST_F(MmioDesk, WaitsAMomentForItsLastHolderToGo) {
+  const std::jthread leaving([&] {
+    std::this_thread::sleep_for(30ms);
+    first_.reset();
+  });
+  EXPECT_FALSE(error_of([&] { const Seat next(file_, 0, 2); }));
+}
+
 TEST_F(MmioDesk, ShowsAnOrderlyExitAtOnce) {
   EXPECT_FALSE(second_.desk.absence(0));
   first_.reset();

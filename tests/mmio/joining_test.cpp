@@ -113,8 +113,6 @@ TEST_F(MmioJoining, IsNotLockedOutByADeadRanksChild) {
     if (fork() == 0) eventually([&] { return done->load(); });
     _exit(0);
   });
-  // The child lets go of the lock as its first act, which it may not have come to yet.
-  std::this_thread::sleep_for(500ms);
   run(1, work_and_close);
   *done = true;
 }

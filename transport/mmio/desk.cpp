@@ -33,7 +33,11 @@ void lock_desk(const Descriptor& file, const Region& region) {
   range.l_type = F_WRLCK;
   range.l_start = static_cast<off_t>(Layout::desk(region.rank()));
   range.l_len = 1;
-  if (fcntl(file.get(), F_OFD_SETLK, &range) == 0 || (errno != EAGAIN && errno != EACCES)) return;
+  // The rank's last holder may still be on its way out: a killed process, or a continuation's thread.
+  for (int attempt = 0; attempt < 100; ++attempt) {
+    if (fcntl(file.get(), F_OFD_SETLK, &range) == 0 || (errno != EAGAIN && errno != EACCES)) return;
+    std::this_thread::sleep_for(10ms);
+  }
   throw Error(ErrorCode::invalid_argument,
               fmt::format("rank {} is in {} already. A region serves one job at a time, and each rank once",
                           region.rank(), region.path()),
