@@ -229,8 +229,18 @@ Trial::Region Trial::lay_out(bool output) const {
   return region;
 }
 
+void Trial::lodge(std::span<std::byte> arena, bool input, bool output) {
+  if (arena.size() < memory_.size()) throw std::length_error("the arena is too small for " + describe(call_));
+  if (call_.in_place) input = output = input || output;
+  std::ranges::copy(memory_, arena.begin());
+  if (input) in_.arena = arena.data();
+  if (output) out_.arena = arena.data();
+  if (input != output) initial_ = memory_;
+}
+
 View Trial::view(const Region& region) {
-  return {memory_.data() + region.start * size_of(call_.type), region.count, call_.type};
+  return {(region.arena != nullptr ? region.arena : memory_.data()) + region.start * size_of(call_.type),
+          region.count, call_.type};
 }
 
 Future<void> Trial::start(Communicator& group) {
@@ -258,10 +268,16 @@ Future<void> Trial::start(Communicator& group) {
 }
 
 testing::AssertionResult Trial::verdict() const {
-  const auto wrong = std::ranges::mismatch(memory_, expected_).in1;
-  if (wrong == memory_.end()) return testing::AssertionSuccess();
+  const auto home = [&](const Region& region) {
+    return std::span(region.arena != nullptr ? region.arena : memory_.data(), memory_.size());
+  };
+  if (!initial_.empty() && !std::ranges::equal(home(in_), initial_))
+    return testing::AssertionFailure()
+           << describe(call_) << ": on rank " << rank_ << ", the input has changed";
+  const auto wrong = std::ranges::mismatch(home(out_), expected_).in2;
+  if (wrong == expected_.end()) return testing::AssertionSuccess();
   const auto element =
-      static_cast<std::ptrdiff_t>((wrong - memory_.begin()) / size_of(call_.type) - out_.start);
+      static_cast<std::ptrdiff_t>((wrong - expected_.begin()) / size_of(call_.type) - out_.start);
   return testing::AssertionFailure() << describe(call_) << ": on rank " << rank_ << ", element " << element
                                      << " is wrong, counted from the start of an output of " << out_.count;
 }

@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <troupe/troupe.hpp>
 #include <vector>
@@ -57,6 +58,8 @@ class Trial {
  public:
   Trial(Case call, int rank);
 
+  /// Has the call use a copy in `arena` for its input, its output, or both. In place, either means both.
+  void lodge(std::span<std::byte> arena, bool input, bool output);
   Future<void> start(Communicator& group);
   /// Holds if the output is the reference's, and no other byte has changed.
   [[nodiscard]] testing::AssertionResult verdict() const;
@@ -69,6 +72,8 @@ class Trial {
     Partition parts{};
     /// The call is given no offsets.
     bool packed = true;
+    /// Null for `memory_`.
+    std::byte* arena = nullptr;
   };
 
   [[nodiscard]] Region lay_out(bool output) const;
@@ -80,6 +85,8 @@ class Trial {
   Region out_;
   std::vector<std::byte> memory_;
   std::vector<std::byte> expected_;
+  /// Kept where the input and the output have different homes.
+  std::vector<std::byte> initial_;
 };
 
 /// Runs a case on this rank, and checks it.

@@ -1,0 +1,86 @@
+// A rank that is stopped in the middle of its work, and resumed after its peers have given up.
+#include <algorithm>
+#include <atomic>
+#include <random>
+#include <thread>
+
+#include "tests/support/processes.hpp"
+
+namespace troupe::test {
+namespace {
+
+class Stopped : public ModeTest {
+ protected:
+  struct Board {
+    std::atomic<int> busy;
+    std::atomic<int> gave_up;
+    std::atomic<bool> sleeper_ended;
+  };
+
+  static constexpr int untouched = -77;
+
+  /// Rank 0 is the one to be stopped. `round` is repeated until it throws.
+  static void stop_and_resume(int size, const std::function<void(Communicator&, Window<int>&, int)>& round) {
+    std::mt19937 random(size);
+    for (int attempt = 0; attempt < scaled(4); ++attempt) {
+      const auto board = make_shared_with_children<Board>();
+      std::vector<Process> job = start_job(size, [&](Communicator& world) {
+        Window<int> window = world.allocate<int>(std::max(scaled(2'000'000), 100'000)).get();
+        const auto work = [&] {
+          for (int number = 1; number < 1'000'000; ++number) {
+            round(world, window, number);
+            if (number == 2) ++board->busy;
+          }
+        };
+        EXPECT_TRUE(blames(work, ErrorCode::timeout, 0));
+        if (world.rank() == 0) {
+          board->sleeper_ended = true;
+          return;
+        }
+        std::ranges::fill(window, untouched);
+        ++board->gave_up;
+        ASSERT_TRUE(eventually([&] { return board->sleeper_ended.load(); }));
+        EXPECT_EQ(std::ranges::count(window, untouched), window.size());
+      });
+      ASSERT_TRUE(eventually([&] { return board->busy == size; }));
+      std::this_thread::sleep_for(1us * (random() % 20'000));
+      job[0].stop();
+      ASSERT_TRUE(eventually([&] { return board->gave_up == size - 1; }));
+      job[0].resume();
+      expect_all_passed(job);
+    }
+  }
+
+  /// The first rounds open channels, and the sleeper must not time out by itself.
+  static CallOptions deadline(const Communicator& world, int number) {
+    return {.timeout = world.rank() == 0 || number < 3 ? patience : Seconds(scaled(10) < 10 ? 5 : 1)};
+  }
+};
+
+TEST_P(Stopped, InACollectiveItWritesNothingAndBelievesNothingFalse) {
+  stop_and_resume(3, [](Communicator& world, Window<int>& window, int number) {
+    std::ranges::fill(window, number);
+    world.all_reduce(window, window, ReduceOp::sum, deadline(world, number)).get();
+    EXPECT_EQ(std::ranges::count(window, 3 * number), window.size());
+  });
+}
+
+TEST_P(Stopped, InAPutOrAGetItWritesNothingAndBelievesNothingFalse) {
+  stop_and_resume(2, [](Communicator& world, Window<int>& window, int number) {
+    Channel other = world.channel(window, 1 - world.rank(), deadline(world, number)).get();
+    if (world.rank() == 1) {
+      other.wait(0, deadline(world, number)).get();
+      return;
+    }
+    std::ranges::fill(window, number);
+    Future<void> put = other.put(window, other.remote());
+    Future<void> get = other.get(window, other.remote());
+    when_all(std::move(put), std::move(get), other.signal()).get();
+    EXPECT_EQ(std::ranges::count(window, number), window.size());
+  });
+}
+
+TROUPE_IN_ALL_MODES(Stopped);
+
+}  // namespace
+}  // namespace troupe::test
