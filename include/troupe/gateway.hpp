@@ -1,0 +1,145 @@
+// The dataflow gateway and its clients. Any thread may call any of these.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <troupe/detail/export.hpp>
+#include <troupe/future.hpp>
+#include <troupe/message.hpp>
+#include <troupe/options.hpp>
+#include <troupe/view.hpp>
+#include <vector>
+
+namespace troupe {
+
+namespace detail {
+class Service;
+}
+
+struct SendOptions {
+  /// 0 has the queue number the message, from 1 in each stream.
+  std::uint64_t transaction = 0;
+  std::uint32_t label = 0;
+  /// As if `end` followed.
+  bool end_of_stream = false;
+};
+
+/// What has become of a producer's messages so far. One that took several routes counts by its worst.
+struct Fates {
+  std::uint64_t acknowledged = 0;
+  std::uint64_t dead_lettered = 0;
+  /// Overwritten in a full queue, or discarded by the operator.
+  std::uint64_t dropped = 0;
+};
+
+/// Sends to one queue. A bad argument throws from the call. Once the gateway is lost, every future fails.
+class TROUPE_API Producer {
+ public:
+  Producer() = default;
+  Producer(Producer&& other) noexcept = default;
+  Producer& operator=(Producer&& other) noexcept;
+  /// Closes, and logs what `close` would throw.
+  ~Producer();
+
+  /// Finishes when the pool has room. Dropping the future withdraws it.
+  Future<Loan> loan(std::size_t bytes, std::size_t header_bytes = 0, const CallOptions& options = {});
+  /// Finishes when the queue has admitted the message. Sends keep their order, and many may be in flight.
+  Future<void> send(Loan&& message, const SendOptions& options = {});
+  /// Copies the bytes into a loan, for which it waits if need be, and sends that.
+  Future<void> send(ConstView bytes, const SendOptions& options = {});
+  /// Ends this producer's part of the stream. It can send no more.
+  Future<void> end();
+  /// Finishes when all that was sent before has been acknowledged at its final queues, or met another fate.
+  Future<Fates> flush(const CallOptions& options = {});
+
+  /// Waits up to `linger` for the queue to admit what was sent, and throws if some was not, saying how much.
+  /// Admitted messages go on without their producer.
+  void close(Seconds linger = Seconds(5));
+
+ private:
+  friend class Gateway;
+  std::shared_ptr<detail::ProducerEnd> end_;
+};
+
+/// Receives from one queue, whose messages it shares with any other consumers.
+class TROUPE_API Consumer {
+ public:
+  /// Has no deadline unless it is given one. Dropping the future withdraws it.
+  Future<Message> receive(const CallOptions& options = {});
+  /// The queue's next batch; one message, if it does not batch. The end of a stream comes alone.
+  Future<std::vector<Message>> receive_batch(const CallOptions& options = {});
+
+  /// Gives back all that is unacknowledged, whose bytes may change from then on. Without this call, that
+  /// happens when the consumer and all its messages and futures are gone.
+  void close();
+
+ private:
+  friend class Gateway;
+  std::shared_ptr<detail::ConsumerEnd> end_;
+};
+
+struct ProducerOptions {
+  /// Bounds its loans and unacknowledged messages together. Only the pages that are used take memory.
+  std::size_t pool_bytes = std::size_t{256} << 20;
+};
+
+struct ConsumerOptions {
+  /// The most that it may hold unacknowledged, from 1 to 4,096. It is raised to the queue's batch.
+  int prefetch = 64;
+};
+
+/// The address of a gateway on this host. Its calls wait for the gateway's answer, and throw its refusal.
+class TROUPE_API Gateway {
+ public:
+  /// By name or, if that has a slash, by the path of its socket. Waits up to `patience` for it to start.
+  static Gateway connect(const std::string& name, Seconds patience = Seconds(5));
+
+  [[nodiscard]] Producer producer(const std::string& queue, const ProducerOptions& options = {}) const;
+  [[nodiscard]] Consumer consumer(const std::string& queue, const ConsumerOptions& options = {}) const;
+
+  // These take and give JSON.
+  /// Applies {"remove": {...}, "add": {...}} as a whole, or not at all.
+  void change(const std::string& edits) const;
+  /// As a gateway file, with the changes so far.
+  [[nodiscard]] std::string configuration() const;
+  [[nodiscard]] std::string status() const;
+
+ private:
+  explicit Gateway(std::string name) : name_(std::move(name)) {}
+
+  std::string name_;
+};
+
+/// Messages that a queue, group or channel still had when its gateway stopped.
+struct Leftover {
+  std::string name;
+  std::uint64_t messages = 0;
+};
+
+/// A gateway that runs on a thread of this process, as `troupe gateway` does.
+class TROUPE_API GatewayServer {
+ public:
+  // Both return once it listens.
+  static GatewayServer from_file(const std::string& path);
+  static GatewayServer from_text(const std::string& json);
+
+  GatewayServer(GatewayServer&& other) noexcept = default;
+  GatewayServer& operator=(GatewayServer&& other) noexcept = default;
+  /// Stops at once.
+  ~GatewayServer() = default;
+
+  [[nodiscard]] const std::string& name() const;
+  /// Starts to drain, for at most the file's `drain_timeout`. A second call stops it at once.
+  void stop();
+  /// Waits until it has stopped. Throws if it failed.
+  std::vector<Leftover> wait();
+
+ private:
+  explicit GatewayServer(std::shared_ptr<detail::Service> service) : service_(std::move(service)) {}
+
+  std::shared_ptr<detail::Service> service_;
+};
+
+}  // namespace troupe

@@ -1,0 +1,115 @@
+// The buffers that pass through a gateway's queues.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <troupe/detail/export.hpp>
+
+namespace troupe {
+
+namespace detail {
+class ProducerEnd;
+class ConsumerEnd;
+}  // namespace detail
+
+inline constexpr std::size_t most_message_bytes = std::size_t{64} << 20;
+inline constexpr std::size_t most_header_bytes = 256;
+
+/// Room for one message in a producer's pool, aligned to 64 bytes. Dropping it unsent gives the room back.
+class TROUPE_API Loan {
+ public:
+  Loan() = default;
+  Loan(Loan&& other) noexcept { swap(other); }
+  Loan& operator=(Loan&& other) noexcept {
+    Loan(std::move(other)).swap(*this);
+    return *this;
+  }
+  ~Loan() {
+    if (owner_) give_back();
+  }
+
+  [[nodiscard]] std::byte* data() const { return payload_.data(); }
+  [[nodiscard]] std::size_t size() const { return payload_.size(); }
+  [[nodiscard]] std::byte* begin() const { return data(); }
+  [[nodiscard]] std::byte* end() const { return data() + size(); }
+  [[nodiscard]] std::span<std::byte> header() const { return header_; }
+
+  /// Keeps the first `bytes` of the payload. Throws if there are fewer.
+  void truncate(std::size_t bytes);
+
+ private:
+  friend detail::ProducerEnd;
+  void give_back() noexcept;
+  void swap(Loan& other) noexcept {
+    owner_.swap(other.owner_);
+    std::swap(ticket_, other.ticket_);
+    std::swap(header_, other.header_);
+    std::swap(payload_, other.payload_);
+  }
+
+  std::shared_ptr<detail::ProducerEnd> owner_;
+  std::uint32_t ticket_ = 0;
+  std::span<std::byte> header_;
+  std::span<std::byte> payload_;
+};
+
+/// A message that a consumer has received. Its bytes are read-only, and are gone after `ack` or `reject`.
+/// One that is dropped with neither is delivered again.
+class TROUPE_API Message {
+ public:
+  Message() = default;
+  Message(Message&& other) noexcept { swap(other); }
+  Message& operator=(Message&& other) noexcept {
+    Message(std::move(other)).swap(*this);
+    return *this;
+  }
+  ~Message() {
+    if (owner_) give_back();
+  }
+
+  [[nodiscard]] const std::byte* data() const { return facts_.payload.data(); }
+  [[nodiscard]] std::size_t size() const { return facts_.payload.size(); }
+  [[nodiscard]] const std::byte* begin() const { return data(); }
+  [[nodiscard]] const std::byte* end() const { return data() + size(); }
+  [[nodiscard]] std::span<const std::byte> header() const { return facts_.header; }
+
+  [[nodiscard]] std::uint64_t transaction() const { return facts_.transaction; }
+  [[nodiscard]] std::uint32_t label() const { return facts_.label; }
+  /// From this queue, this time included.
+  [[nodiscard]] int deliveries() const { return facts_.deliveries; }
+  /// An ordered merge had already passed its transaction.
+  [[nodiscard]] bool late() const { return facts_.late; }
+  /// Such a message has no bytes, and needs no `ack`.
+  [[nodiscard]] bool end_of_stream() const { return facts_.end_of_stream; }
+
+  // Neither waits, and a second call does nothing.
+  void ack();
+  /// Sends it to the dead-letter queue.
+  void reject();
+
+ private:
+  friend detail::ConsumerEnd;
+  struct Facts {
+    std::span<const std::byte> header;
+    std::span<const std::byte> payload;
+    std::uint64_t transaction;
+    std::uint32_t label;
+    std::uint32_t ticket;
+    int deliveries;
+    bool late;
+    bool end_of_stream;
+  };
+
+  void give_back() noexcept;
+  void swap(Message& other) noexcept {
+    owner_.swap(other.owner_);
+    std::swap(facts_, other.facts_);
+  }
+
+  std::shared_ptr<detail::ConsumerEnd> owner_;
+  Facts facts_{};
+};
+
+}  // namespace troupe
