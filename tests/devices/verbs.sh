@@ -26,8 +26,13 @@ test_collectives() {
     api/api_test 'In/Collectives.*/verbs_direct-*.RandomCalls*:*.EveryAlgorithm*'
 }
 
+test_windows() {
+  in_guest api/api_test 'In/Windows.*/verbs_direct' api/api_test 'In/OneSided.*' api/api_test 'In/Tiled.*' \
+    windows/stopped_test 'In/Stopped.*'
+}
+
 test_faults() {
-  in_guest faults/faults_test 'In/Death.InAnAllReduce*' \
+  in_guest faults/faults_test 'In/Death.InAnAllReduce*/verbs_direct' \
     faults/faults_test 'In/Death.IsNotHiddenByAForkedChild/*' \
     faults/faults_test 'In/Death.OfAForkedChild*' \
     faults/faults_test 'In/Death.AbortReturns*' \

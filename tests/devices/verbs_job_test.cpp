@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <filesystem>
 #include <fstream>
@@ -46,6 +47,13 @@ void limit_pinned_memory(rlim_t bytes) {
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
   std::array<__user_cap_data_struct, 2> none{};
   ASSERT_EQ(syscall(SYS_capset, &header, none.data()), 0);
+}
+
+void sum_in_a_window(Communicator& world, std::size_t count) {
+  Window<int> window = world.allocate<int>(count).get();
+  std::ranges::fill(window, world.rank() + 1);
+  world.all_reduce(window, window, ReduceOp::sum).get();
+  EXPECT_EQ(std::ranges::count(window, world.size() * (world.size() + 1) / 2), count);
 }
 
 /// A second Soft-RoCE device, rxe1, on an interface that leads nowhere.
@@ -163,6 +171,7 @@ TEST_F(RdmaJobs, MixSharedMemoryWithinHostsAndRdmaBetweenThem) {
   };
   const auto body = [](Communicator& world) {
     EXPECT_TRUE(run_case({.ranks = 4, .kind = Kind::all_to_all, .count = 100'000}, world));
+    sum_in_a_window(world, 300'001);
     for (int seed = 0; seed < 40; ++seed)
       EXPECT_TRUE(run_case(random_case(seed, world, false, 256U << 10), world));
     world.close();
@@ -204,6 +213,17 @@ TEST_F(RdmaJobs, FallBackWhenTheirDevicesCannotReachEachOther) {
 TEST_F(RdmaJobs, FallBackWhenMemoryCannotBePinned) {
   expect_fall_back_only_to_tcp([](int /*rank*/) { limit_pinned_memory(65536); },
                                "register [0-9]+ bytes.*memlock limit is 65536 bytes.*ulimit -l");
+}
+
+TEST_F(RdmaJobs, CopyThroughSlotsWhereAWindowCannotBePinned) {
+  const auto limit_one = [](int rank) {
+    if (rank == 1) limit_pinned_memory(16U << 20);
+  };
+  const std::vector<std::string> logs = run(2, "verbs", limit_one, [](Communicator& world) {
+    sum_in_a_window(world, 5U << 20);
+    world.close();
+  });
+  EXPECT_THAT(logs[1], testing::ContainsRegex("warning: [^\n]*register 20971520 bytes[^\n]*memlock"));
 }
 
 TEST_F(RdmaJobs, FallBackWhenASettingNamesNoDevice) {
