@@ -1,10 +1,13 @@
 #include "platform/document.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <fstream>
 #include <nlohmann/json.hpp>
+#include <numeric>
+#include <set>
 
 #include "platform/system.hpp"
 
@@ -23,7 +26,105 @@ std::string excerpt(const Json& value) {
   return whole.size() <= most_letters ? whole : whole.substr(0, most_letters) + "...";
 }
 
+// The number of letters to add, drop, change or swap with a neighbour.
+std::size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<std::size_t> older(to.size() + 1);
+  std::vector<std::size_t> old(to.size() + 1);
+  std::vector<std::size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (std::size_t i = 1; i <= from.size(); ++i) {
+    older.swap(old);
+    old.swap(row);
+    row[0] = i;
+    for (std::size_t j = 1; j <= to.size(); ++j) {
+      row[j] = std::min({old[j] + 1, row[j - 1] + 1, old[j - 1] + (from[i - 1] == to[j - 1] ? 0 : 1)});
+      if (i > 1 && j > 1 && from[i - 1] == to[j - 2] && from[i - 2] == to[j - 1])
+        row[j] = std::min(row[j], older[j - 2] + 1);
+    }
+  }
+  return row.back();
+}
+
+// Empty if none is near.
+std::string_view nearest(std::string_view word, std::initializer_list<std::string_view> choices) {
+  constexpr std::size_t most_letters = 64;
+  const std::string plain = simplified(word.substr(0, most_letters));
+  std::string_view best;
+  std::size_t least = most_letters;
+  for (const std::string_view choice : choices) {
+    const std::string other = simplified(choice);
+    const std::size_t distance = edit_distance(plain, other);
+    const bool is_part = plain.size() > 2 && other.find(plain) != std::string::npos;
+    if (distance < least && (is_part || distance <= (other.size() + 2) / 3)) {
+      best = choice;
+      least = distance;
+    }
+  }
+  return best;
+}
+
+// Stops at a key that its object already has. The parser's own callback would take quadratic time on a list.
+class RepeatFinder final : public nlohmann::json_sax<Json> {
+ public:
+  bool null() override { return value(); }
+  bool boolean(bool) override { return value(); }
+  bool number_integer(number_integer_t) override { return value(); }
+  bool number_unsigned(number_unsigned_t) override { return value(); }
+  bool number_float(number_float_t, const string_t&) override { return value(); }
+  bool string(string_t&) override { return value(); }
+  bool binary(binary_t&) override { return value(); }
+  bool start_object(std::size_t) override { return enter(); }
+  bool start_array(std::size_t) override { return enter(); }
+  bool end_object() override { return leave(); }
+  bool end_array() override { return leave(); }
+  bool parse_error(std::size_t, const std::string&, const Json::exception&) override { return false; }
+
+  bool key(string_t& key) override {
+    levels_.back().key = key;
+    return levels_.back().keys.insert(key).second;
+  }
+
+  [[nodiscard]] const std::string& repeated() const { return levels_.back().key; }
+
+  [[nodiscard]] std::string place() const {
+    std::string place;
+    for (auto level = levels_.begin(); level + 1 != levels_.end(); ++level) {
+      place += level->keys.empty() ? fmt::format("[{}]", level->values)
+                                   : fmt::format("{}{}", place.empty() ? "" : ".", level->key);
+    }
+    return place;
+  }
+
+ private:
+  struct Level {
+    std::set<std::string> keys;
+    std::string key;
+    std::size_t values = 0;
+  };
+
+  bool value() {
+    if (!levels_.empty()) ++levels_.back().values;
+    return true;
+  }
+
+  bool enter() {
+    levels_.emplace_back();
+    return true;
+  }
+
+  bool leave() {
+    levels_.pop_back();
+    return value();
+  }
+
+  std::vector<Level> levels_;
+};
+
 }  // namespace
+
+std::string json_string(std::string_view text) {
+  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
 
 struct Node::Document {
   std::string source;
@@ -32,7 +133,7 @@ struct Node::Document {
 
 void Node::throw_refusal(const std::string& message) { throw Error(ErrorCode::invalid_argument, message); }
 
-Node Node::read(std::string_view kind, const std::string& path) {
+Node Node::read(std::string_view kind, const std::string& path, Repeats repeats) {
   std::string source = fmt::format("{} {}", kind, path);
   std::ifstream file(path, std::ios::binary);
   std::string text;
@@ -41,10 +142,10 @@ Node Node::read(std::string_view kind, const std::string& path) {
     if (text.size() > most_bytes) throw_refusal(source + ": it is larger than 256 MiB");
   }
   if (const int cause = errno; !file.eof()) throw_refusal(system_failure("read the " + source, cause).what());
-  return parse(std::move(source), text);
+  return parse(std::move(source), text, repeats);
 }
 
-Node Node::parse(std::string source, std::string_view text) {
+Node Node::parse(std::string source, std::string_view text, Repeats repeats) {
   auto document = std::make_shared<Document>(Document{std::move(source), {}});
   try {
     document->root = Json::parse(text, nullptr, true, true);
@@ -53,6 +154,11 @@ Node Node::parse(std::string source, std::string_view text) {
     constexpr std::size_t most_letters = 300;
     throw_refusal(fmt::format("{}: not JSON in UTF-8: {}", document->source,
                               what.substr(what.find("] ") + 2, most_letters)));
+  }
+  if (RepeatFinder finder; repeats == Repeats::refused &&
+                           !Json::sax_parse(text, &finder, Json::input_format_t::json, true, true)) {
+    Node(document, document->root, finder.place())
+        .refuse(fmt::format("the key {} appears twice", excerpt(finder.repeated())));
   }
   return {document, document->root, ""};
 }
@@ -95,6 +201,30 @@ std::vector<std::pair<std::string, Node>> Node::fields() const {
   return fields;
 }
 
+std::vector<Node> Node::items(std::size_t most) const {
+  if (value_->is_array() && value_->size() > most)
+    refuse(fmt::format("it has {} entries, but the limit is {}", value_->size(), most));
+  return items();
+}
+
+bool Node::is_null() const { return value_->is_null(); }
+
+void Node::allow_only(std::initializer_list<std::string_view> keys) const {
+  require(value_->is_object(), "an object");
+  for (const auto& field : value_->get_ref<const Json::object_t&>()) {
+    if (std::ranges::find(keys, field.first) != keys.end()) continue;
+    const std::string_view guess = nearest(field.first, keys);
+    refuse(fmt::format("the key {} is unknown; {}", excerpt(field.first),
+                       guess.empty() ? fmt::format("the keys here are {}", fmt::join(keys, ", "))
+                                     : fmt::format("did you mean \"{}\"?", guess)));
+  }
+}
+
+bool Node::boolean() const {
+  require(value_->is_boolean(), "true or false");
+  return value_->get<bool>();
+}
+
 std::string Node::text() const {
   require(value_->is_string() || value_->is_number(), "a string or a number");
   if (!value_->is_string()) return value_->dump();
@@ -105,8 +235,8 @@ std::string Node::text() const {
 
 int Node::integer(int least, int most) const {
   const double value = parse_quantity(text(), Unit::none).value_or(least - 1.0);
-  require(value >= least && value <= most && value == std::floor(value),
-          fmt::format("a whole number from {} to {}", least, most));
+  if (value < least || value > most || value != std::floor(value))
+    require(false, fmt::format("a whole number from {} to {}", least, most));
   return static_cast<int>(value);
 }
 

@@ -1,6 +1,8 @@
 // Reads the JSON files that people write. Every refusal names the file, the place in it and the cause.
 #pragma once
 
+#include <cstdint>
+#include <initializer_list>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
@@ -13,23 +15,37 @@
 
 namespace troupe {
 
+/// What to do about an object that has one key twice.
+enum class Repeats : std::uint8_t { last_wins, refused };
+
+/// In quotes, with JSON's escapes.
+std::string json_string(std::string_view text);
+
 /// A value in a document, which it keeps alive.
 class Node {
  public:
   /// `kind` is what the file should be, such as "rank table". Comments are allowed.
-  static Node read(std::string_view kind, const std::string& path);
-  static Node parse(std::string source, std::string_view text);
+  static Node read(std::string_view kind, const std::string& path, Repeats repeats = Repeats::last_wins);
+  static Node parse(std::string source, std::string_view text, Repeats repeats = Repeats::last_wins);
 
   /// Empty if the key is missing or null.
   [[nodiscard]] std::optional<Node> find(std::string_view key) const;
   [[nodiscard]] Node at(std::string_view key) const;
   [[nodiscard]] std::vector<Node> items() const;
   [[nodiscard]] std::vector<std::pair<std::string, Node>> fields() const;
+  /// Refuses a list of more than `most`.
+  [[nodiscard]] std::vector<Node> items(std::size_t most) const;
+  [[nodiscard]] bool is_null() const;
+  /// Refuses an object with any other key, and suggests the nearest.
+  void allow_only(std::initializer_list<std::string_view> keys) const;
 
   // A number may be written as a string, and a string as a number.
   [[nodiscard]] std::string text() const;
   [[nodiscard]] int integer(int least, int most) const;
   [[nodiscard]] double quantity(Unit unit) const;
+  [[nodiscard]] bool boolean() const;
+  /// Unless `holds`, refuses the value for not being `kind`.
+  void require(bool holds, std::string_view kind) const;
 
   /// `what`, after the file and the place.
   [[nodiscard]] std::string remark(std::string_view what) const;
@@ -43,7 +59,6 @@ class Node {
       : document_(std::move(document)), value_(&value), place_(std::move(place)) {}
 
   [[noreturn]] static void throw_refusal(const std::string& message);
-  void require(bool holds, std::string_view kind) const;
 
   std::shared_ptr<const Document> document_;
   const nlohmann::json* value_;

@@ -22,8 +22,8 @@ double take_power(std::string_view& text) {
 double scale_of(std::string_view text, Unit unit) {
   if (text.empty()) return unit == Unit::none || unit == Unit::bytes ? 1 : 0;
   if (unit == Unit::seconds) {
-    constexpr std::array<std::pair<std::string_view, double>, 5> units{
-        {{"s", 1}, {"ms", 1e-3}, {"us", 1e-6}, {"µs", 1e-6}, {"ns", 1e-9}}};
+    constexpr std::array<std::pair<std::string_view, double>, 7> units{
+        {{"h", 3600}, {"min", 60}, {"s", 1}, {"ms", 1e-3}, {"us", 1e-6}, {"µs", 1e-6}, {"ns", 1e-9}}};
     for (const auto& [name, scale] : units) {
       if (text == name) return scale;
     }

@@ -1,0 +1,90 @@
+// Reads a gateway file.
+#include <fmt/core.h>
+#include <sys/un.h>
+
+#include <filesystem>
+
+#include "platform/gateway/draft.hpp"
+#include "platform/gateway/values.hpp"
+
+namespace troupe::gateway {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t most_allowed = 65'536;
+
+void check_version(const Node& root) {
+  const auto version = root.find("version");
+  if (!version) return;
+  const double number = version->quantity(Unit::none);
+  if (number > 1) {
+    version->refuse(
+        fmt::format("the file has version {}, but this Troupe reads only version 1; upgrade Troupe", number));
+  }
+  version->require(number == 1, "1");
+}
+
+std::string path_in(const Node& node, const fs::path& folder) {
+  const std::string text = node.text();
+  node.require(!text.empty() && text.find('\0') == std::string::npos, "a path");
+  std::error_code error;
+  const fs::path path = fs::absolute(folder / text, error);
+  if (error) node.refuse("it is relative, but the working folder cannot be found: " + error.message());
+  return path;
+}
+
+std::string socket_in(const Node& node, const fs::path& folder) {
+  constexpr std::size_t most_bytes = sizeof(sockaddr_un::sun_path) - 1;
+  std::string path = path_in(node, folder);
+  if (path.size() > most_bytes)
+    node.refuse(
+        fmt::format("the full path has {} bytes, but the limit for a socket is {}", path.size(), most_bytes));
+  return path;
+}
+
+Config read_settings(const Node& root, const fs::path& folder) {
+  Config config;
+  config.name = name_in(root.at("name"), most_gateway_name_bytes);
+  if (const auto value = root.find("rank")) config.rank = rank_in(*value);
+  const std::vector<Node> peers = list_at(root, "peers", most_peers);
+  for (int rank = 0; rank < std::ssize(peers); ++rank) {
+    if (!peers[rank].is_null()) config.peers.emplace(rank, address_in(peers[rank]));
+  }
+  if (const auto value = root.find("listen")) config.listen = address_in(*value);
+  if (const auto value = root.find("secret_file")) config.secret_file = path_in(*value, folder);
+  if (const auto value = root.find("socket")) config.socket = socket_in(*value, folder);
+  if (const auto allow = root.find("allow")) {
+    allow->allow_only({"users", "groups"});
+    for (const Node& user : list_at(*allow, "users", most_allowed))
+      config.allowed_users.insert(user_in(user));
+    for (const Node& group : list_at(*allow, "groups", most_allowed))
+      config.allowed_groups.insert(user_group_in(group));
+  }
+  if (const auto value = root.find("drain_timeout")) config.drain_timeout = time_in(*value);
+  return config;
+}
+
+Config read_document(const Node& root, const fs::path& folder) {
+  // First, since a later version is likely to have keys that this one does not know.
+  check_version(root);
+  root.allow_only({"version", "name", "rank", "peers", "listen", "secret_file", "socket", "allow",
+                   "drain_timeout", "queues", "groups", "channels", "routes"});
+  Draft draft(root, read_settings(root, folder));
+  draft.add(root);
+  draft.add_dead_letters();
+  check(draft);
+  return std::move(draft).take();
+}
+
+}  // namespace
+
+Config read_config(const std::string& path) {
+  return read_document(Node::read("gateway file", path, Repeats::refused), fs::path(path).parent_path());
+}
+
+Config parse_config(std::string_view text) {
+  return read_document(Node::parse("gateway configuration", text, Repeats::refused), {});
+}
+
+}  // namespace troupe::gateway

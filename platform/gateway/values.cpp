@@ -1,0 +1,134 @@
+#include "platform/gateway/values.hpp"
+
+#include <arpa/inet.h>
+#include <fmt/format.h>
+#include <grp.h>
+#include <pwd.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cerrno>
+#include <charconv>
+#include <optional>
+
+namespace troupe::gateway {
+namespace {
+
+template <class Number>
+std::optional<Number> whole_number(std::string_view text) {
+  Number number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
+}
+
+// The text is valid UTF-8, in which U+0080 to U+009F start with 0xc2.
+bool has_control_character(std::string_view text) {
+  unsigned char before = 0;
+  for (const unsigned char letter : text) {
+    if (letter < 0x20 || letter == 0x7f || (before == 0xc2 && letter < 0xa0)) return true;
+    before = letter;
+  }
+  return false;
+}
+
+bool is_host_name(std::string_view host) {
+  constexpr std::size_t most_letters = 253;
+  return !host.empty() && host.size() <= most_letters && std::ranges::all_of(host, [](unsigned char letter) {
+    return (letter < 0x80 && std::isalnum(letter) != 0) || letter == '.' || letter == '-' || letter == '_';
+  });
+}
+
+bool is_ipv6(std::string_view host) {
+  const std::size_t zone = host.find('%');
+  in6_addr address{};
+  return !has_control_character(host) &&
+         inet_pton(AF_INET6, std::string(host.substr(0, zone)).c_str(), &address) == 1 &&
+         (zone == std::string_view::npos || is_host_name(host.substr(zone + 1)));
+}
+
+template <class Entry, class Lookup>
+std::uint32_t id_in(const Node& node, std::string_view kind, Lookup lookup, std::uint32_t Entry::* id) {
+  const std::string name = node.text();
+  if (const auto number = whole_number<std::uint32_t>(name)) return *number;
+  node.require(!has_control_character(name), "a name or a number");
+  Entry entry{};
+  Entry* found = nullptr;
+  constexpr std::size_t most_bytes = 64U << 20;
+  std::vector<char> strings(4096);
+  while (lookup(name.c_str(), &entry, strings.data(), strings.size(), &found) == ERANGE &&
+         strings.size() < most_bytes) {
+    strings.resize(strings.size() * 2);
+  }
+  if (found == nullptr) node.refuse(fmt::format("this host has no {} {}", kind, json_string(name)));
+  return entry.*id;
+}
+
+}  // namespace
+
+std::string name_in(const Node& node, std::size_t most_bytes) {
+  std::string name = node.text();
+  if (name.empty()) node.refuse("a name must not be empty");
+  if (name.size() > most_bytes)
+    node.refuse(fmt::format("the name has {} bytes, but the limit is {}", name.size(), most_bytes));
+  node.require(!has_control_character(name), "a name without control characters");
+  node.require(name.find('/') == std::string::npos, "a name without \"/\"");
+  return name;
+}
+
+int rank_in(const Node& node) { return node.integer(0, most_peers - 1); }
+
+std::size_t count_in(const Node& node, std::size_t most) { return node.integer(1, static_cast<int>(most)); }
+
+Seconds time_in(const Node& node) {
+  const std::string text = node.text();
+  if (simplified(text) == "never") return never;
+  auto seconds = parse_quantity(text, Unit::seconds);
+  if (!seconds) seconds = parse_quantity(text, Unit::none);
+  node.require(seconds.has_value(),
+               R"(a time such as "250ms", "5s" or "2min", a number of seconds, or "never")");
+  constexpr double year = 365.0 * 24 * 3600;
+  node.require(*seconds <= year, R"(at most a year, or "never")");
+  return Seconds(*seconds);
+}
+
+Seconds period_in(const Node& node) {
+  const Seconds period = time_in(node);
+  node.require(period.count() > 0, R"(a time above 0, or "never")");
+  return period;
+}
+
+HostPort address_in(const Node& node) {
+  const std::string text = node.text();
+  const std::size_t colon = text.rfind(':');
+  std::string_view host = std::string_view(text).substr(0, colon);
+  const bool bracketed = host.starts_with('[') && host.ends_with(']');
+  if (bracketed) host = host.substr(1, host.size() - 2);
+  node.require(colon != std::string::npos && (bracketed ? is_ipv6(host) : is_host_name(host)),
+               R"("HOST:PORT" or "[IPV6]:PORT")");
+  const std::uint16_t port = whole_number<std::uint16_t>(text.substr(colon + 1)).value_or(0);
+  node.require(port != 0, "an address with a port from 1 to 65535");
+  return {std::string(host), port};
+}
+
+Route route_in(const Node& node) {
+  node.allow_only({"from", "to"});
+  std::string from = name_in(node.at("from"));
+  return {std::move(from), name_in(node.at("to"))};
+}
+
+std::size_t choice_in(const Node& node, std::initializer_list<std::string_view> words) {
+  const auto* found = std::ranges::find(words, simplified(node.text()));
+  node.require(found != words.end(), fmt::format("\"{}\"", fmt::join(words, "\" or \"")));
+  return found - words.begin();
+}
+
+std::uint32_t user_in(const Node& node) { return id_in(node, "user", getpwnam_r, &passwd::pw_uid); }
+
+std::uint32_t user_group_in(const Node& node) { return id_in(node, "group", getgrnam_r, &group::gr_gid); }
+
+std::vector<Node> list_at(const Node& parent, std::string_view key, std::size_t most) {
+  const auto list = parent.find(key);
+  return list ? list->items(most) : std::vector<Node>();
+}
+
+}  // namespace troupe::gateway
