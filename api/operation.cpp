@@ -3,65 +3,9 @@
 #include <fmt/core.h>
 
 #include "api/member.hpp"
+#include "api/recycling.hpp"
 
 namespace troupe::detail {
-namespace {
-
-// A thread's spare blocks of one size. Trivially destructible, since futures may outlive thread-local
-// objects.
-struct Spares {
-  struct Block {
-    Block* next;
-  };
-
-  Block* first = nullptr;
-  int room = 0;
-  bool opened = false;
-};
-
-thread_local Spares spares;
-
-struct SparesOwner {
-  ~SparesOwner() {
-    spares.room = 0;
-    while (spares.first != nullptr) ::operator delete(std::exchange(spares.first, spares.first->next));
-  }
-};
-
-template <class T>
-struct Recycling {
-  using value_type = T;
-
-  Recycling() = default;
-  template <class Other>
-  explicit Recycling(const Recycling<Other>& /*other*/) {}
-  bool operator==(const Recycling&) const = default;
-
-  T* allocate(std::size_t /*one*/) {
-    Spares& mine = spares;
-    if (mine.first != nullptr) [[likely]] {
-      ++mine.room;
-      return reinterpret_cast<T*>(std::exchange(mine.first, mine.first->next));
-    }
-    if (!std::exchange(mine.opened, true)) {
-      thread_local const SparesOwner owner;
-      mine.room = 64;
-    }
-    return static_cast<T*>(::operator new(sizeof(T)));
-  }
-
-  void deallocate(T* block, std::size_t /*one*/) {
-    Spares& mine = spares;
-    if (mine.room == 0) {
-      ::operator delete(block);
-      return;
-    }
-    --mine.room;
-    mine.first = new (block) Spares::Block{mine.first};
-  }
-};
-
-}  // namespace
 
 bool Awaited::await(Seconds limit) {
   std::optional<Continuations::Pause> pause;

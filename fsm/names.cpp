@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "fsm/channel_table.hpp"
+#include "fsm/gateway_tables.hpp"
 #include "fsm/rank_table.hpp"
 
 namespace troupe::fsm {
@@ -43,6 +44,42 @@ std::string_view name_of(Rank::Guard guard) {
 std::string_view name_of(Rank::Action action) {
   return pick(action, {"ignore", "link_up", "admit", "start", "refuse", "advance", "warn_peer", "fail",
                        "fail_and_part", "drain", "await_close", "part", "report"});
+}
+
+std::string_view name_of(Gateway::State state) {
+  return pick(state, {"serving", "draining", "parting", "closed"});
+}
+std::string_view name_of(Gateway::Event event) {
+  return pick(event, {"attach", "query", "tick", "stop", "fault"});
+}
+std::string_view name_of(Gateway::Guard guard) { return pick(guard, {"always", "drained", "unlinked"}); }
+std::string_view name_of(Gateway::Action action) {
+  return pick(action,
+              {"ignore", "admit", "restrict", "refuse", "answer", "check", "drain", "part", "report"});
+}
+
+std::string_view name_of(Source::State state) {
+  return pick(state, {"idle", "peek", "try_push", "error", "closed"});
+}
+std::string_view name_of(Source::Event event) {
+  return pick(event, {"turn", "found", "empty", "taken", "refused", "fault", "recover", "close"});
+}
+std::string_view name_of(Source::Guard guard) { return pick(guard, {"always", "quota_spent"}); }
+std::string_view name_of(Source::Action action) {
+  return pick(action, {"ignore", "look", "deal", "rest", "yield", "wait", "report", "release"});
+}
+
+std::string_view name_of(Destination::State state) {
+  return pick(state, {"wait_push", "push", "full", "error", "closed"});
+}
+std::string_view name_of(Destination::Event event) {
+  return pick(event, {"pushed", "refused", "room", "done", "fault", "recover", "close"});
+}
+std::string_view name_of(Destination::Guard guard) {
+  return pick(guard, {"always", "has_room", "has_waiters"});
+}
+std::string_view name_of(Destination::Action action) {
+  return pick(action, {"ignore", "publish", "hold", "resume", "release"});
 }
 
 }  // namespace troupe::fsm

@@ -76,7 +76,12 @@ struct Mark {
   std::int64_t arrivals = 0;
 };
 
+/// A gateway's sign of life on a channel, with what holds the channel's messages up there, if anything.
+struct Pulse {
+  std::string blocked_by;
+};
+
 using Notice = std::variant<Greeting, Fault, Probe, Settle, Settled, Goodbye, HeldUp, Exposed, Attached,
-                            Withdrawn, Mark>;
+                            Withdrawn, Mark, Pulse>;
 
 }  // namespace troupe

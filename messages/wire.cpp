@@ -19,6 +19,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Exposed, window, bytes, direct, address, key)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Attached, window, direct)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Withdrawn, window)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Mark, arrivals)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Pulse, blocked_by)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hello, rank, size, strict, patience, transports, machine, host, cpus,
                                    cpu_quota, cpu_quota_group, numa_node, policy)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Welcome, token, spans_hosts)
@@ -32,6 +33,14 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ChannelReply, verdict)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(VerbsEnd, geometry, gid, kind, lid, needs_gid, queue_pair, first_packet,
                                    mtu, largest_message, reads, inbox, inbox_key)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Invitation, local_name, hosts, port, key)
+
+namespace gateway {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, kind, text, pool_bytes, prefetch, protocol)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Answer, text)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Admission, largest_message)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NewPool, pool, bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PoolGone, pool)
+}  // namespace gateway
 
 namespace {
 
@@ -79,7 +88,9 @@ auto decode(std::string_view text, Read read) {
 std::string encode(const Notice& notice) { return encode_variant(notice); }
 std::string encode(const SetupMessage& message) { return encode_variant(message); }
 std::string encode(const Invitation& invitation) { return dump(invitation); }
+std::string encode_word(const gateway::Word& word) { return encode_variant(word); }
 
+gateway::Word decode_word(std::string_view text) { return decode(text, read_variant<gateway::Word>); }
 Notice decode_notice(std::string_view text) { return decode(text, read_variant<Notice>); }
 SetupMessage decode_setup(std::string_view text) { return decode(text, read_variant<SetupMessage>); }
 Invitation decode_invitation(std::string_view text) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "messages/gateway.hpp"
 #include "messages/notice.hpp"
 #include "messages/setup.hpp"
 
@@ -12,7 +13,9 @@ namespace troupe {
 std::string encode(const Notice& notice);
 std::string encode(const SetupMessage& message);
 std::string encode(const Invitation& invitation);
+std::string encode_word(const gateway::Word& word);
 
+gateway::Word decode_word(std::string_view text);
 Notice decode_notice(std::string_view text);
 SetupMessage decode_setup(std::string_view text);
 Invitation decode_invitation(std::string_view text);

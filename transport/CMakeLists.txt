@@ -2,7 +2,7 @@ pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 find_path(ASIO_INCLUDE_DIR asio/io_context.hpp REQUIRED)
 
 troupe_layer(transport
-  join.cpp link.cpp loopback_link.cpp socket_network.cpp stream_link.cpp
+  join.cpp link.cpp loopback_link.cpp peers.cpp socket_network.cpp stream_link.cpp
   rendezvous/join.cpp rendezvous/root.cpp rendezvous/roster.cpp
   shm/local_peers.cpp shm/shm_link.cpp
   sockets/asio.cpp sockets/handshake.cpp sockets/interfaces.cpp sockets/keys.cpp sockets/parcel.cpp
@@ -16,5 +16,6 @@ target_compile_definitions(troupe_transport PUBLIC ASIO_HAS_CO_AWAIT ASIO_HAS_ST
 target_link_libraries(troupe_transport PUBLIC troupe_messages troupe_platform Threads::Threads
                                        PRIVATE PkgConfig::sodium)
 
+add_subdirectory(clients)
 add_subdirectory(mmio)
 add_subdirectory(verbs)

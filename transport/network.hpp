@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "messages/setup.hpp"
 #include "transport/link.hpp"
@@ -23,6 +24,10 @@ struct Dial {
   std::function<bool()> wanted;
   std::function<void(std::shared_ptr<Link>)> linked;
   std::function<void(const Error&)> failed;
+  /// For a peer that is not in the roster.
+  std::optional<Address> address{};
+  /// For the peer to answer, once it has been reached.
+  Seconds patience = never;
 };
 
 class Network {

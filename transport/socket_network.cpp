@@ -59,6 +59,7 @@ class SocketNetwork final : public Network {
     {
       const TimeLimit limit(caller->socket, settings_.peer_timeout);
       co_await shake_hands_as_listener(caller->socket, membership_.key);
+      if (membership_.same_user_only) require_same_user(caller->socket);
       const bool local = !ip_of(caller->socket.local_endpoint());
       SetupMessage message = co_await read_message(caller->socket);
       const auto* const rdma_end = std::get_if<VerbsEnd>(&message);
@@ -108,8 +109,12 @@ class SocketNetwork final : public Network {
                           local_peers_.peer(caller.request.job_rank, *caller.handles));
   }
 
+  [[nodiscard]] const Address& address_of(const Dial& dial) const {
+    return dial.address ? *dial.address : roster().ranks.at(dial.job_rank).address;
+  }
+
   [[nodiscard]] std::vector<std::string> transports_for(const Dial& dial) const {
-    const std::vector<std::string>& theirs = roster().ranks.at(dial.job_rank).address.transports;
+    const std::vector<std::string>& theirs = address_of(dial).transports;
     std::vector<std::string> common = settings_.transports;
     std::erase_if(common, [&](const std::string& name) { return std::ranges::count(theirs, name) == 0; });
     // Notices go by TCP either way, so a link that carries nothing else need not open a device.
@@ -118,8 +123,7 @@ class SocketNetwork final : public Network {
     return common;
   }
 
-  [[nodiscard]] std::vector<Endpoint> endpoints(const std::string& transport, int job_rank) const {
-    const Address& address = roster().ranks.at(job_rank).address;
+  [[nodiscard]] std::vector<Endpoint> endpoints(const std::string& transport, const Address& address) const {
     std::vector<Endpoint> found;
     if (transport == "shm" && !address.local_name.empty())
       found.push_back(local_endpoint(address.local_name));
@@ -135,7 +139,7 @@ class SocketNetwork final : public Network {
     std::optional<Error> shortage;
     bool rdma_was_short = false;
     for (const std::string& transport : transports_for(*dial)) {
-      const std::vector<Endpoint> candidates = endpoints(transport, dial->job_rank);
+      const std::vector<Endpoint> candidates = endpoints(transport, address_of(*dial));
       if (candidates.empty()) continue;
       const bool by_rdma = transport == "verbs";
       try {
@@ -182,7 +186,9 @@ class SocketNetwork final : public Network {
   Async<std::shared_ptr<Link>> ask(Socket socket, const Dial& dial, bool by_rdma) {
     const Geometry geometry = dial.request.geometry;
     const bool local = !ip_of(socket.local_endpoint());
+    const TimeLimit limit(socket, dial.patience);
     co_await shake_hands_as_dialler(socket, membership_.key);
+    if (membership_.same_user_only) require_same_user(socket);
     std::unique_ptr<verbs::QueuePair> queue_pair;
     if (by_rdma && dial.wanted()) queue_pair = co_await rdma_.call(socket, dial.job_rank, geometry);
     if (!dial.wanted()) co_return nullptr;

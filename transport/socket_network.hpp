@@ -14,6 +14,8 @@ struct Membership {
   int rank = 0;
   Roster roster;
   Digest key{};
+  /// The key is no secret, so it proves nothing.
+  bool same_user_only = false;
   /// How this rank reaches the root's host.
   std::vector<std::string> root_ips;
   std::optional<Listener> local_listener;

@@ -5,6 +5,8 @@
 #include <troupe/communicator.hpp>
 #include <troupe/error.hpp>
 #include <troupe/future.hpp>
+#include <troupe/gateway.hpp>
+#include <troupe/message.hpp>
 #include <troupe/options.hpp>
 #include <troupe/root_info.hpp>
 #include <troupe/tiles.hpp>

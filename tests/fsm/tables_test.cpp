@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "fsm/channel_table.hpp"
+#include "fsm/gateway_tables.hpp"
 #include "fsm/rank_table.hpp"
 #include "tests/support/errors.hpp"
 
@@ -46,6 +47,11 @@ void expect_sound(const std::array<Row<Kind>, rows>& table) {
 
 TEST(Tables, EveryRankStateAndRowIsReachable) { expect_sound(rank_table); }
 TEST(Tables, EveryChannelStateAndRowIsReachable) { expect_sound(channel_table); }
+TEST(Tables, EveryStateAndRowInAGatewayIsReachable) {
+  expect_sound(gateway_table);
+  expect_sound(source_table);
+  expect_sound(destination_table);
+}
 
 struct Witness {
   [[nodiscard]] bool holds(Channel::Guard /*guard*/) const { return on_last_credit; }
@@ -95,7 +101,8 @@ TEST(Diagrams, InTheDocsAreThoseOfTheTables) {
   std::string generated = page;
   const std::string opening = "```mermaid\n";
   std::size_t at = 0;
-  for (const std::string& drawing : {diagram(rank_table), diagram(channel_table)}) {
+  for (const std::string& drawing : {diagram(rank_table), diagram(channel_table), diagram(gateway_table),
+                                     diagram(source_table), diagram(destination_table)}) {
     at = generated.find(opening, at);
     ASSERT_NE(at, std::string::npos) << DIAGRAMS_PAGE << " lacks a diagram";
     at += opening.size();

@@ -14,7 +14,7 @@ namespace {
 // One byte travels, with a bit for each of the handles that are beside it.
 std::optional<Handles> try_receive_handles(Socket& socket) {
   std::uint8_t present = 0;
-  std::optional<Parcel> parcel = receive_parcel(socket, asio::buffer(&present, 1));
+  std::optional<Parcel> parcel = receive_parcel(socket.native_handle(), asio::buffer(&present, 1));
   if (!parcel) return std::nullopt;
   if (parcel->truncated) throw system_failure("receive a peer's shared memory", EMFILE);
 
@@ -95,7 +95,7 @@ void LocalPeers::send_handles(Socket& socket, const Descriptor& rings) {
     numbers.push_back(handles.at(i));
   }
   asio::error_code error;
-  send_parcel(socket, asio::buffer(&present, 1), numbers, error);
+  send_parcel(socket.native_handle(), asio::buffer(&present, 1), numbers, error);
   if (error) throw std::system_error(error, "pass descriptors to a peer");
 }
 

@@ -21,21 +21,21 @@ struct Message {
 
 }  // namespace
 
-std::size_t send_parcel(Socket& socket, asio::const_buffer bytes, std::span<const int> descriptors,
+std::size_t send_parcel(int socket, asio::const_buffer bytes, std::span<const int> descriptors,
                         asio::error_code& error) {
   Message message(bytes.data(), bytes.size());
   cmsghdr* const rights = CMSG_FIRSTHDR(&message.header);
   *rights = {CMSG_LEN(descriptors.size_bytes()), SOL_SOCKET, SCM_RIGHTS};
   std::memcpy(CMSG_DATA(rights), descriptors.data(), descriptors.size_bytes());
-  message.header.msg_controllen = CMSG_SPACE(descriptors.size_bytes());
-  const long sent = sendmsg(socket.native_handle(), &message.header, MSG_NOSIGNAL);
+  message.header.msg_controllen = descriptors.empty() ? 0 : CMSG_SPACE(descriptors.size_bytes());
+  const long sent = sendmsg(socket, &message.header, MSG_NOSIGNAL | MSG_DONTWAIT);
   error.assign(sent < 0 ? errno : 0, asio::error::get_system_category());
   return std::max(sent, 0L);
 }
 
-std::optional<Parcel> receive_parcel(Socket& socket, asio::mutable_buffer room) {
+std::optional<Parcel> receive_parcel(int socket, asio::mutable_buffer room) {
   Message message(room.data(), room.size());
-  const long got = recvmsg(socket.native_handle(), &message.header, MSG_CMSG_CLOEXEC | MSG_DONTWAIT);
+  const long got = recvmsg(socket, &message.header, MSG_CMSG_CLOEXEC | MSG_DONTWAIT);
   if (got < 0 && errno == EAGAIN) return std::nullopt;
   if (got <= 0) throw std::system_error(asio::error::eof);
 

@@ -1,10 +1,15 @@
 // Bytes with descriptors beside them, over a Unix socket.
 #pragma once
 
+#include <sys/socket.h>
+
+#include <asio/buffer.hpp>
+#include <asio/error.hpp>
+#include <optional>
 #include <span>
+#include <vector>
 
 #include "platform/system.hpp"
-#include "transport/sockets/socket.hpp"
 
 namespace troupe {
 
@@ -18,10 +23,10 @@ struct Parcel {
 };
 
 /// Gives the bytes that the socket took. The descriptors go with the first.
-std::size_t send_parcel(Socket& socket, asio::const_buffer bytes, std::span<const int> descriptors,
+std::size_t send_parcel(int socket, asio::const_buffer bytes, std::span<const int> descriptors,
                         asio::error_code& error);
 
 /// Empty if nothing has come. Throws std::system_error at the end of the stream.
-std::optional<Parcel> receive_parcel(Socket& socket, asio::mutable_buffer room);
+std::optional<Parcel> receive_parcel(int socket, asio::mutable_buffer room);
 
 }  // namespace troupe

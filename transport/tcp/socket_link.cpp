@@ -74,7 +74,7 @@ std::size_t SocketLink::send_some(asio::error_code& error) {
     return asio::buffer(next.whole().data(), next.whole().size());
   };
   if (const Outgoing& first = outgoing_.front(); first.file && written_ == 0) {
-    return send_parcel(socket_, buffer_of(first), std::array{first.file->get()}, error);
+    return send_parcel(socket_.native_handle(), buffer_of(first), std::array{first.file->get()}, error);
   }
   std::array<asio::const_buffer, most_pieces> pieces;
   std::size_t count = 0;
@@ -123,7 +123,7 @@ void SocketLink::read_parcels() {
                        while (true) {
                          std::optional<Parcel> parcel;
                          try {
-                           parcel = receive_parcel(socket_, asio::buffer(ahead_));
+                           parcel = receive_parcel(socket_.native_handle(), asio::buffer(ahead_));
                          } catch (const std::system_error& error) {
                            throw connection_lost(error.code());
                          }

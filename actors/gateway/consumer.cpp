@@ -1,0 +1,220 @@
+// A consumer's ring, as the outlet of its destination, and the messages that it has yet to answer.
+#include <fmt/core.h>
+
+#include <numeric>
+#include <unordered_set>
+
+#include "actors/gateway/client.hpp"
+#include "transport/clients/rings.hpp"
+
+namespace troupe::gateway {
+namespace {
+
+class Consumer final : public Client,
+                       public Outlet,
+                       public PoolReader,
+                       public std::enable_shared_from_this<Consumer> {
+ public:
+  Consumer(Stage& stage, std::uint64_t number, std::shared_ptr<Connection> connection, Queue& queue)
+      : Client(stage, number, std::move(connection), queue),
+        theirs_(Publication::open(std::move(connection_->memory), 0)),
+        rings_(board_.memory.get(), theirs_.memory.get()),
+        store_(*queue.store),
+        prefetch_(request().prefetch) {
+    theirs_.file = nullptr;
+  }
+
+  void start() {
+    destination_ = stage_.loop.spawn<Destination>(stage_, title(), shared_from_this());
+    queue_.crew->add(destination_);
+    count_as_fit(true);
+    enter();
+  }
+
+  bool has_room(std::size_t /*bytes*/) override {
+    return held_ < std::max(prefetch_, store_.config.batch_count) && overdue_ == 0 && !gone() &&
+           rings_.can_write();
+  }
+  bool has_room_for_end() override { return rings_.can_write(); }
+
+  void take(Entry entry) override {
+    if (entry.is_end()) return rings_.write({.flags = Slip::ends_stream});
+    Pool& pool = entry.pool();
+    if (pool.id != last_pool_) introduce(pool);
+    if (spare_.empty()) {
+      spare_.push_back(static_cast<std::uint32_t>(holds_.size()));
+      holds_.emplace_back();
+    }
+    Slip slip = entry.slip();
+    slip.pool = pool.id;
+    slip.ticket = spare_.back();
+    slip.deliveries = static_cast<std::uint8_t>(std::min(entry.deliveries + 1, UINT8_MAX));
+    slip.flags = entry.flags;
+    spare_.pop_back();
+    holds_[slip.ticket] = {std::move(entry), rings_.written()};
+    rings_.write(slip);
+    ++held_;
+    ++store_.unacknowledged;
+  }
+
+  void publish() override {
+    if (std::exchange(published_, rings_.written()) == rings_.written()) return;
+    rings_.publish_written();
+    if (rings_.must_wake()) connection_->ring();
+  }
+
+  [[nodiscard]] std::size_t load() const override { return held_; }
+  [[nodiscard]] Blame blame() const override {
+    return {nullptr, fmt::format("{} holds {} {} messages", title(), held_,
+                                 overdue_ > 0 ? "overdue" : "unacknowledged")};
+  }
+
+  bool attend() override {
+    const bool ended = connection_->ended();
+    const std::uint64_t rulings = rings_.unread();
+    for (std::uint64_t i = 0; i < rulings; ++i, rings_.pop()) obey(rings_.front());
+    if (ended) {
+      leave();
+    } else if (rulings > 0) {
+      silent_since_.reset();
+      count_as_fit(overdue_ == 0);
+      destination_->note_room();
+      store_.publish();
+    }
+    return ended || rulings > 0;
+  }
+
+  void tick(Clock::time_point now) override {
+    rings_.own().beat.fetch_add(1, std::memory_order_relaxed);
+    // Reading the ends of streams makes room too, and rings no bell.
+    if (held_ == 0 && published_ - last_taken_ >= ring_slots / 2) store_.publish();
+    last_taken_ = rings_.taken();
+    if (held_ == overdue_) return;
+    if (!silent_since_) silent_since_ = now;
+    if (now - *silent_since_ < store_.config.ack_timeout) return;
+    log(LogLevel::warn, fmt::format("{} has answered nothing for {} s, so its messages go to others", title(),
+                                    store_.config.ack_timeout.count()));
+    give_back_all();
+    count_as_fit(false);
+  }
+
+  void forget_pool(std::uint32_t pool) override {
+    if (pools_.erase(pool) > 0 && !gone()) connection_->say(PoolGone{pool}, nullptr);
+  }
+
+  void arm() override { rings_.arm(); }
+  void disarm() override { rings_.disarm(); }
+  [[nodiscard]] Standing standing() const override {
+    return {name_of(destination_->state()), held_, acknowledged_};
+  }
+
+ private:
+  struct Hold {
+    /// An end, where it is unused.
+    Entry entry;
+    std::uint64_t position = 0;
+    /// It has been given to others, and is kept only so that its bytes stay as they are.
+    bool overdue = false;
+  };
+
+  void introduce(Pool& pool) {
+    last_pool_ = pool.id;
+    if (!pools_.insert(pool.id).second) return;
+    pool.add_reader(weak_from_this());
+    connection_->say(NewPool{pool.id, pool.memory.pool_bytes}, pool.memory.file);
+  }
+
+  void obey(const Ruling& ruling) {
+    if (ruling.ticket >= holds_.size() || holds_[ruling.ticket].entry.is_end() || ruling.kind > Ruling::retry)
+      throw Error(ErrorCode::protocol, "it answered a message that it does not hold");
+    Hold& hold = holds_[ruling.ticket];
+    Entry entry = std::move(hold.entry);
+    spare_.push_back(ruling.ticket);
+    --held_;
+    --(hold.overdue ? overdue_ : store_.unacknowledged);
+    if (hold.overdue) return;
+    if (ruling.kind == Ruling::ack) {
+      entry.finish(Fate::acknowledged);
+      ++acknowledged_;
+    } else if (ruling.kind == Ruling::reject) {
+      queue_.crew->bury(std::move(entry));
+    } else {
+      queue_.crew->take_back(std::move(entry), true);
+    }
+  }
+
+  // A message that was only prefetched has done no harm, so it keeps all its chances.
+  void give_back_all() {
+    std::vector<Hold*> open;
+    for (Hold& hold : holds_) {
+      if (!hold.entry.is_end() && !hold.overdue) open.push_back(&hold);
+    }
+    std::ranges::sort(open, std::greater(), &Hold::position);
+    const std::uint64_t received = rings_.taken();
+    for (Hold* hold : open) {
+      Entry twin = hold->entry.share();
+      hold->entry.settle(Fate::acknowledged);
+      hold->overdue = true;
+      queue_.crew->take_back(std::move(twin), hold->position < received);
+    }
+    overdue_ += open.size();
+    store_.unacknowledged -= open.size();
+  }
+
+  void count_as_fit(bool fit) {
+    if (std::exchange(fit_, fit) == fit) return;
+    store_.fit_consumers += fit ? 1 : -1;
+    if (fit) {
+      stage_.loop.tell(*destination_, Recover{});
+      queue_.destination->note_room();
+    } else {
+      stage_.loop.tell(*destination_, Fail{{ErrorCode::timeout, "it is overdue"}});
+    }
+  }
+
+  void part() override {
+    give_back_all();
+    holds_.clear();
+    count_as_fit(false);
+    queue_.crew->remove(*destination_);
+    stage_.loop.tell(*std::exchange(destination_, nullptr), Close{});
+  }
+
+  Publication theirs_;
+  Rings<Slip, Ruling> rings_;
+  Store& store_;
+  std::size_t prefetch_;
+  ActorRef<Destination> destination_;
+  std::vector<Hold> holds_;
+  std::vector<std::uint32_t> spare_;
+  std::size_t held_ = 0;
+  std::size_t overdue_ = 0;
+  bool fit_ = false;
+  std::optional<Clock::time_point> silent_since_;
+  std::uint64_t published_ = 0;
+  std::uint64_t last_taken_ = 0;
+  std::uint64_t acknowledged_ = 0;
+  std::unordered_set<std::uint32_t> pools_;
+  std::uint32_t last_pool_ = 0;
+};
+
+}  // namespace
+
+std::shared_ptr<Client> attach_consumer(Stage& stage, std::uint64_t id,
+                                        std::shared_ptr<Connection> connection, Queue& queue) {
+  const int prefetch = connection->request.prefetch;
+  if (prefetch < 1 || prefetch > most_prefetch) {
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("prefetch is {}, but must be from 1 to {}", prefetch, most_prefetch));
+  }
+  if (queue.store->routed) {
+    throw Error(
+        ErrorCode::invalid_argument,
+        fmt::format("a route takes the messages of {}, so it can have no consumer", queue.store->title));
+  }
+  const auto consumer = std::make_shared<Consumer>(stage, id, std::move(connection), queue);
+  consumer->start();
+  return consumer;
+}
+
+}  // namespace troupe::gateway

@@ -1,0 +1,93 @@
+#include "actors/gateway/crew.hpp"
+
+namespace troupe::gateway {
+
+Crew::Crew(Stage& stage, std::shared_ptr<Store> store, const Destination& feeders)
+    : stage_(stage),
+      store_(std::move(store)),
+      feeders_(feeders),
+      dying_(std::make_shared<Store>(store_->title)) {
+  dying_->on_room = [queue = store_] { queue->publish(); };
+}
+
+void Crew::add(const ActorRef<Destination>& consumer) {
+  members.push_back(consumer);
+  store_->publish();
+}
+
+void Crew::remove(const Destination& consumer) {
+  told_.erase(&consumer);
+  std::erase_if(members, [&](const auto& member) { return member.get() == &consumer; });
+  store_->publish();
+}
+
+void Crew::send_dead_letters_to(const ActorRef<Destination>& queue) {
+  graveyard_ = queue;
+  if (bearer_ && queue) bearer_->route(queue);
+}
+
+void Crew::close() {
+  dying_->clear();
+  graveyard_ = nullptr;
+  if (bearer_) stage_.loop.tell(*std::exchange(bearer_, nullptr), Close{});
+}
+
+void Crew::take_back(Entry entry, bool counts) {
+  if (counts && entry.deliveries < UINT8_MAX) ++entry.deliveries;
+  const int most = store_->config.max_deliveries;
+  if (counts && most > 0 && entry.deliveries >= most) return bury(std::move(entry));
+  store_->counts.redelivered += counts ? 1 : 0;
+  entry.flags &= Slip::late;
+  store_->put_back(std::move(entry));
+  store_->publish();
+}
+
+void Crew::bury(Entry entry) {
+  ++(graveyard_ ? store_->counts.dead_lettered : store_->counts.dropped);
+  if (!graveyard_) return;
+  if (!bearer_) {
+    dying_->reader = bearer_ = Source::make(stage_, "the dead letters of " + store_->title, dying_);
+    bearer_->route(graveyard_);
+  }
+  entry.settle(Fate::dead_lettered);
+  dying_->take(std::move(entry));
+  dying_->publish();
+}
+
+bool Crew::choose(const Entry& entry, Destination* same, Hand& hand) {
+  if (dying() > 0) return false;
+  return has_member(same) && same->in_service() ? want(*same, entry, hand) : want_least_loaded(entry, hand);
+}
+
+// A consumer that left at the end could not take over what another drops. The end stays in the queue for
+// latecomers, until the next stream begins.
+Dealer::End Crew::meet_end() {
+  for (const auto& member : members) {
+    const bool others_hold = store_->unacknowledged > (member->in_service() ? member->outlet()->load() : 0);
+    if (others_hold || told_.contains(member.get()) || !member->outlet()->has_room_for_end()) continue;
+    member->outlet()->take(Entry());
+    stage_.loop.tell(*member, Pushed{});
+    told_.insert(member.get());
+    ever_told_ = true;
+  }
+  const bool all_told = told_.size() == members.size();
+  if (all_told && ever_told_ && (store_->has_sequel() || feeders_.has_producers())) return End::passes;
+  return all_told && (ever_told_ || !store_->has_sequel()) ? End::stays : End::refused;
+}
+
+std::span<const ActorRef<Destination>> Crew::take_end() {
+  told_.clear();
+  ever_told_ = false;
+  return {};
+}
+
+Blame Crew::blame(const Destination* /*awaited*/) const {
+  if (dying() > 0) return {bearer_.get()};
+  if (members.empty()) return store_->blame();
+  const auto load = [](const auto& member) { return member->outlet()->load(); };
+  Blame blame = (*std::ranges::max_element(members, {}, load))->outlet()->blame();
+  if (members.size() > 1) blame.text += ", the most of its " + std::to_string(members.size()) + " consumers";
+  return blame;
+}
+
+}  // namespace troupe::gateway

@@ -1,0 +1,55 @@
+// The far end of a route: it says which destinations get a message.
+#pragma once
+
+#include <span>
+
+#include "actors/gateway/destination.hpp"
+#include "platform/gateway/config.hpp"
+
+namespace troupe::gateway {
+
+/// One message's destinations, or else what it must wait for.
+struct Hand {
+  std::vector<Destination*> chosen;
+  std::vector<Destination*> awaited;
+  bool wants_live = false;
+};
+
+class Dealer {
+ public:
+  enum class End : std::uint8_t { passes, stays, refused };
+
+  virtual ~Dealer() = default;
+
+  /// False if the entry must wait. `same` took the entry before it, in one batch; or is null.
+  virtual bool choose(const Entry& entry, Destination* same, Hand& hand);
+  /// The entry went to `last`, among others.
+  virtual void dealt(const Slip& /*slip*/, Destination* /*last*/) {}
+  /// Whether the end of a stream may leave its source.
+  virtual End meet_end() { return End::passes; }
+  /// Gives those that the end goes to.
+  [[nodiscard]] virtual std::span<const ActorRef<Destination>> take_end() { return members; }
+  /// After a refusal, with the first that was awaited.
+  [[nodiscard]] virtual Blame blame(const Destination* awaited) const;
+
+  std::string title;
+  std::vector<ActorRef<Destination>> members;
+  /// How many routes lead to it.
+  int sources = 0;
+  std::uint64_t deals = 0;
+
+ protected:
+  static bool want(Destination& member, const Entry& entry, Hand& hand) {
+    const bool accepts = member.accepts(entry.slip().bytes);
+    (accepts ? hand.chosen : hand.awaited).push_back(&member);
+    return accepts;
+  }
+  [[nodiscard]] bool has_member(const Destination* destination) const;
+  /// The live one with room and the least load; in a tie, the one that was unused longest.
+  bool want_least_loaded(const Entry& entry, Hand& hand) const;
+};
+
+/// A plain Dealer gives every message to every member.
+std::shared_ptr<Dealer> make_dealer(Policy policy);
+
+}  // namespace troupe::gateway

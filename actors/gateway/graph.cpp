@@ -1,0 +1,232 @@
+#include "actors/gateway/graph.hpp"
+
+#include <fmt/core.h>
+
+namespace troupe::gateway {
+namespace {
+
+void retire(Stage& stage, Source& source) {
+  source.route(std::vector<std::shared_ptr<Dealer>>());
+  stage.loop.tell(source, Close{});
+}
+
+ChannelKey key_of(const Config& config, const ChannelConfig& channel) {
+  return {0, config.rank, channel.peer_rank, channel.tag, channel.tag};
+}
+
+// The queues and channels whose messages leave by a route.
+std::set<std::string> routed_in(const Config& config) {
+  std::set<std::string> names;
+  for (const Route& route : config.routes) {
+    const auto group = config.groups.find(route.from);
+    if (names.insert(route.from).second && group != config.groups.end())
+      names.insert(group->second.members.begin(), group->second.members.end());
+  }
+  return names;
+}
+
+}  // namespace
+
+Queue::Queue(Stage& stage, const std::string& title)
+    : store(std::make_shared<Store>(title)),
+      destination(stage.loop.spawn<Destination>(stage, title, store)),
+      source(Source::make(stage, title, store)),
+      crew(std::make_shared<Crew>(stage, store, *destination)) {
+  dealer->members = {destination};
+  store->on_room = [weak = std::weak_ptr(destination)] {
+    if (const auto alive = weak.lock()) alive->note_room();
+  };
+}
+
+void Queue::close(Stage& stage) const {
+  store->clear();
+  crew->close();
+  retire(stage, *source);
+  stage.loop.tell(*destination, Close{});
+}
+
+Group::Group(Stage& stage, const std::string& title, Policy policy)
+    : dealer(make_dealer(policy)),
+      merge(std::make_shared<Merge>(title)),
+      source(Source::make(stage, title, merge)) {
+  dealer->title = title;
+}
+
+void Group::close(Stage& stage) const {
+  merge->clear();
+  retire(stage, *source);
+}
+
+Channel::Channel(Stage& stage, const std::string& title, const ChannelKey& identity)
+    : key(identity),
+      sender(std::make_shared<Sender>(stage, title, key)),
+      destination(stage.loop.spawn<Destination>(stage, title, sender)),
+      inbox(stage, title) {
+  dealer->members = {destination};
+  sender->destination = destination;
+  stage.loop.tell(*destination, Fail{{ErrorCode::peer_lost, "it has no link yet"}});
+}
+
+// The receiver goes first: what is dropped here is not settled, so that its sender tries the next gateway.
+void Channel::close(Stage& stage) const {
+  if (receiver) {
+    receiver->close();
+    retire(stage, *reader);
+  }
+  inbox.close(stage);
+  sender->close();
+  stage.loop.tell(*destination, Close{});
+}
+
+template <class Visit>
+void Graph::for_each_holder(Visit visit) const {
+  for (const auto& [name, channel] : channels) visit(name, channel);
+  for (const auto& [name, group] : groups) visit(name, group);
+  for (const auto& [name, queue] : queues) visit(name, queue);
+}
+
+bool Graph::survives(const std::string& name, const Config& next) const {
+  if (queues.contains(name)) return next.queues.contains(name);
+  if (groups.contains(name)) return next.groups.contains(name);
+  return next.channels.contains(name) && channels.at(name).key == key_of(next, next.channels.at(name));
+}
+
+void Graph::check(const Edited& next) const {
+  const auto refuse = [](const std::string& why) { throw Error(ErrorCode::invalid_argument, why); };
+  for_each_holder([&](const std::string& name, const auto& holder) {
+    if (next.discard || survives(name, next.config) || holder.holds() == 0) return;
+    refuse(
+        fmt::format(R"("{}" still holds {} messages. Let it empty, or discard them)", name, holder.holds()));
+  });
+  const std::set<std::string> routed = routed_in(next.config);
+  for (const auto& [name, queue] : queues) {
+    if (queue.clients > 0 && !survives(name, next.config))
+      refuse(fmt::format("{} still has {} clients", queue.store->title, queue.clients));
+    if (!queue.crew->members.empty() && routed.contains(name))
+      refuse(queue.store->title + " has consumers, so no route can take its messages");
+  }
+}
+
+void Graph::apply(Config next) {
+  for (auto& [name, group] : groups) {
+    if (!survives(name, next) || next.groups.at(name).policy == config_.groups.at(name).policy) continue;
+    const std::string title = group.dealer->title;
+    (group.dealer = make_dealer(next.groups.at(name).policy))->title = title;
+  }
+  config_ = std::move(next);
+  remove_and_add();
+  wire_entities();
+  wire_routes();
+}
+
+void Graph::remove_and_add() {
+  const auto removed = [&](const auto& named) {
+    const auto& [name, holder] = named;
+    if (survives(name, config_)) return false;
+    if (holder.holds() > 0)
+      log(LogLevel::warn, fmt::format(R"(discarded {} messages with "{}")", holder.holds(), name));
+    holder.close(stage_);
+    return true;
+  };
+  std::erase_if(channels, removed);
+  std::erase_if(groups, removed);
+  std::erase_if(queues, removed);
+  for (const auto& [name, queue] : config_.queues)
+    queues.try_emplace(name, stage_, stage_.title("queue", name));
+  for (const auto& [name, group] : config_.groups)
+    groups.try_emplace(name, stage_, stage_.title("group", name), group.policy);
+  for (const auto& [name, channel] : config_.channels)
+    channels.try_emplace(name, stage_, stage_.title("channel", name), key_of(config_, channel));
+}
+
+Queue& Graph::inbox(const std::string& name) {
+  return queues.contains(name) ? queues.at(name) : channels.at(name).inbox;
+}
+
+const ActorRef<Source>& Graph::source(const std::string& name) const {
+  if (groups.contains(name)) return groups.at(name).source;
+  return queues.contains(name) ? queues.at(name).source : channels.at(name).inbox.source;
+}
+
+const std::shared_ptr<Dealer>& Graph::dealer(const std::string& name) const {
+  if (groups.contains(name)) return groups.at(name).dealer;
+  return queues.contains(name) ? queues.at(name).dealer : channels.at(name).dealer;
+}
+
+void Graph::wire_entities() {
+  const std::set<std::string> routed = routed_in(config_);
+  const auto reset = [&](const std::string& name, Queue& queue) {
+    queue.store->routed = routed.contains(name);
+    queue.store->reader = queue.source;
+    queue.takes_dead_letters = false;
+  };
+  for (auto& [name, channel] : channels) {
+    reset(name, channel.inbox);
+    channel.sender->depth = channel.inbox.store->config.depth = config_.channels.at(name).depth;
+  }
+  for (auto& [name, queue] : queues) reset(name, queue);
+  for (auto& [name, queue] : queues) {
+    const std::string& graveyard = (queue.store->config = config_.queues.at(name)).dead_letter;
+    queue.crew->send_dead_letters_to(graveyard.empty() ? nullptr : queues.at(graveyard).destination);
+    if (!graveyard.empty()) queues.at(graveyard).takes_dead_letters = true;
+  }
+  for (auto& [name, group] : groups) {
+    group.merge->config = config_.groups.at(name);
+    group.merge->members.clear();
+    group.dealer->members.clear();
+    group.dealer->sources = 0;
+    for (const std::string& member : group.merge->config.members) {
+      group.dealer->members.push_back(dealer(member)->members[0]);
+      if (!routed.contains(name)) continue;
+      group.merge->members.push_back(inbox(member).store);
+      inbox(member).store->reader = group.source;
+    }
+  }
+}
+
+void Graph::wire_routes() {
+  std::map<const Source*, std::vector<std::shared_ptr<Dealer>>> branches;
+  std::map<const Destination*, std::set<const Source*>> feeders;
+  for (const auto& [from, to] : config_.routes) {
+    branches[source(from).get()].push_back(dealer(to));
+    ++dealer(to)->sources;
+    for (const auto& member : dealer(to)->members) feeders[member.get()].insert(source(from).get());
+  }
+  const auto wire = [&](const Queue& queue) {
+    if (!queue.store->routed) branches[queue.source.get()] = {queue.crew};
+    queue.source->route(branches[queue.source.get()]);
+    queue.destination->note_room();
+  };
+  for (const auto& [name, group] : groups) group.source->route(branches[group.source.get()]);
+  for (const auto& [name, queue] : queues) {
+    wire(queue);
+    queue.destination->set_routes(feeders[queue.destination.get()], queue.store->config.producers);
+  }
+  for (auto& [name, channel] : channels) {
+    wire(channel.inbox);
+    channel.fed = !feeders[channel.destination.get()].empty();
+    channel.destination->set_routes(feeders[channel.destination.get()], 1);
+  }
+}
+
+bool Graph::empty() const {
+  bool empty = true;
+  for_each_holder([&](const std::string& name, const auto& holder) {
+    empty = empty && (holder.holds() == 0 || name == default_dead_letters);
+  });
+  return empty;
+}
+
+std::vector<Leftover> Graph::close() {
+  std::vector<Leftover> left;
+  for_each_holder([&](const std::string& name, const auto& holder) {
+    if (holder.holds() > 0) left.push_back({name, holder.holds()});
+    holder.close(stage_);
+  });
+  channels.clear();
+  groups.clear();
+  queues.clear();
+  return left;
+}
+
+}  // namespace troupe::gateway

@@ -1,0 +1,91 @@
+// The actor that moves messages out of a producer's ring, a queue, a merge or an incoming channel.
+#pragma once
+
+#include "actors/gateway/dealer.hpp"
+
+namespace troupe::gateway {
+
+struct Turn {};
+struct Alarm {};
+
+class Source final : public Actor {
+ public:
+  using State = fsm::Source::State;
+  /// The most that it moves before the other sources have had their turns.
+  static constexpr int quota = 256;
+
+  static ActorRef<Source> make(Stage& stage, std::string name, std::shared_ptr<Inlet> inlet);
+  Source(Stage& stage, std::string name, std::shared_ptr<Inlet> inlet)
+      : stage_(stage), name_(std::move(name)), inlet_(std::move(inlet)) {}
+
+  [[nodiscard]] State state() const { return machine_.state(); }
+  /// Takes effect at once, so that nothing goes along a route that has been removed.
+  void route(const std::vector<std::shared_ptr<Dealer>>& dealers);
+  /// For a route to one destination alone.
+  void route(const ActorRef<Destination>& destination);
+  void wake() {
+    if (!self_.expired() && !std::exchange(ready_, true)) stage_.ready.push_back(self_.lock());
+  }
+
+  [[nodiscard]] Blame blame() const;
+  /// The route that refused its message, or null.
+  [[nodiscard]] const Dealer* refuser() const {
+    return state() == State::try_push ? refuser_.get() : nullptr;
+  }
+
+  void handle(const Turn& message);
+  void handle(const Alarm& message);
+  void handle(const Fail& /*message*/) { machine_.fire(Event::fault, *this); }
+  void handle(const Recover& message);
+  void handle(const Close& message);
+  void fault(const Error& cause) override;
+
+  // For the state machine.
+  [[nodiscard]] bool holds(fsm::Source::Guard /*quota_spent*/) const { return moved_ >= quota; }
+  [[nodiscard]] std::string name() const { return "the source for " + name_; }
+  void trace(const fsm::Row<fsm::Source>& row) const {
+    if (stage_.loop.tracing()) [[unlikely]]
+      log_transition(row);
+  }
+
+ private:
+  using Event = fsm::Source::Event;
+  using Action = fsm::Source::Action;
+
+  struct Branch {
+    std::shared_ptr<Dealer> dealer;
+    /// Only compared, unless the dealer still has it.
+    Destination* last = nullptr;
+    Destination* picked = nullptr;
+  };
+
+  void log_transition(const fsm::Row<fsm::Source>& row) const;
+  Event deal(const Entry& entry);
+  Event pass_end();
+  void give(Destination& destination, Entry entry);
+  void publish();
+  void wait();
+  void rest();
+
+  Stage& stage_;
+  std::string name_;
+  std::shared_ptr<Inlet> inlet_;
+  std::weak_ptr<Source> self_;
+  fsm::SourceMachine machine_;
+  std::vector<Branch> branches_;
+  bool ready_ = false;
+  bool within_batch_ = false;
+  Clock::time_point alarm_ = Clock::time_point::max();
+
+  int moved_ = 0;
+  Hand hand_;
+  std::size_t refused_bytes_ = 0;
+  std::shared_ptr<Dealer> refuser_;
+  std::vector<Destination*> touched_;
+};
+
+inline void wake(const std::weak_ptr<Source>& source) {
+  if (const auto alive = source.lock()) alive->wake();
+}
+
+}  // namespace troupe::gateway

@@ -1,0 +1,165 @@
+#include "actors/gateway/status.hpp"
+
+#include <unistd.h>
+
+#include <nlohmann/json.hpp>
+
+namespace troupe::gateway {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+struct Row {
+  std::string_view kind;
+  std::string_view state;
+  std::size_t depth = 0;
+  std::size_t limit = 0;
+  std::size_t bytes = 0;
+  Counts counts{};
+  std::size_t unacknowledged = 0;
+  std::string_view transport{};
+  Blame blame{};
+};
+
+Row row_of(const Queue& queue) {
+  const Store& store = *queue.store;
+  const bool full = queue.destination->state() == Destination::State::full;
+  return {"queue",
+          full ? name_of(queue.destination->state()) : name_of(queue.source->state()),
+          store.size() + queue.crew->dying(),
+          store.config.depth,
+          store.bytes(),
+          store.counts,
+          store.unacknowledged,
+          "",
+          {store.reader.lock().get()}};
+}
+
+Row row_of(const Group& group) {
+  Counts counts = group.merge->counts;
+  counts.received += group.dealer->deals;
+  counts.sent += group.dealer->deals;
+  return {"group",
+          name_of(group.source->state()),
+          group.merge->size(),
+          group.merge->config.depth,
+          0,
+          counts,
+          0,
+          "",
+          {group.source.get()}};
+}
+
+Row row_of(const Channel& channel) {
+  const Sender& sender = *channel.sender;
+  const Tether* const tether = channel.sends()    ? sender.tether()
+                               : channel.receiver ? channel.receiver->tether()
+                                                  : nullptr;
+  Row row = row_of(channel.inbox);
+  if (channel.sends()) {
+    row = {"",
+           name_of(channel.destination->state()),
+           sender.on_the_way(),
+           sender.depth,
+           0,
+           sender.counts,
+           sender.load(),
+           "",
+           sender.blame()};
+  } else if (tether == nullptr) {
+    row.state = name_of(Source::State::error);
+  }
+  row.kind = "channel";
+  row.transport = tether != nullptr ? tether->transport() : "";
+  return row;
+}
+
+std::uint64_t sent_by(const Queue& queue) { return queue.store->counts.sent; }
+std::uint64_t sent_by(const Group& group) { return group.merge->counts.sent + group.dealer->deals; }
+std::uint64_t sent_by(const Channel& channel) { return channel.sender->counts.sent + sent_by(channel.inbox); }
+
+}  // namespace
+
+std::string Inquiry::culprit(Blame blame) {
+  std::vector<const Source*> chain;
+  while (blame.next != nullptr) {
+    const auto [entry, is_new] = found_.try_emplace(blame.next);
+    if (is_new) chain.push_back(blame.next);
+    blame = is_new ? blame.next->blame() : Blame{nullptr, entry->second};
+  }
+  for (const Source* source : chain) found_[source] = blame.text;
+  return blame.text;
+}
+
+std::string describe_status(const Graph& graph, const std::vector<std::shared_ptr<Client>>& clients,
+                            std::string_view state) {
+  Inquiry inquiry;
+  Json entities = Json::array();
+  const auto add_all = [&](const auto& named) {
+    for (const auto& [name, entity] : named) {
+      const Row row = row_of(entity);
+      entities.push_back({{"name", name},
+                          {"kind", row.kind},
+                          {"state", row.state},
+                          {"depth", row.depth},
+                          {"limit", row.limit},
+                          {"bytes", row.bytes},
+                          {"received", row.counts.received},
+                          {"sent", row.counts.sent},
+                          {"rate", entity.meter.rate},
+                          {"unacknowledged", row.unacknowledged},
+                          {"redelivered", row.counts.redelivered},
+                          {"dead_lettered", row.counts.dead_lettered},
+                          {"dropped", row.counts.dropped},
+                          {"late", row.counts.late},
+                          {"transport", row.transport},
+                          {"blocked_by", inquiry.culprit(row.blame)}});
+    }
+  };
+  add_all(graph.queues);
+  add_all(graph.groups);
+  add_all(graph.channels);
+
+  Json attached = Json::array();
+  for (const auto& client : clients) {
+    if (client->gone()) continue;
+    const Client::Standing standing = client->standing();
+    attached.push_back({{"id", client->id},
+                        {"kind", client->produces() ? "producer" : "consumer"},
+                        {"queue", client->request().text},
+                        {"pid", client->caller().pid},
+                        {"user", client->caller().user},
+                        {"state", standing.state},
+                        {"holds", standing.holds},
+                        {"messages", standing.messages},
+                        {"rate", client->meter.rate},
+                        {"blocked_by", inquiry.culprit(standing.blame)}});
+  }
+
+  Json routes = Json::array();
+  for (const auto& [from, to] : graph.config().routes)
+    routes.push_back(
+        {{"from", from}, {"to", to}, {"blocked_by", inquiry.culprit({graph.source(from).get()})}});
+
+  const Json status{{"name", graph.config().name},
+                    {"pid", getpid()},
+                    {"state", state},
+                    {"entities", std::move(entities)},
+                    {"clients", std::move(attached)},
+                    {"routes", std::move(routes)}};
+  return status.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+void read_meters(Graph& graph, const std::vector<std::shared_ptr<Client>>& clients, Seconds elapsed) {
+  const auto read_all = [&](auto& named) {
+    for (auto& [name, entity] : named) entity.meter.read(sent_by(entity), elapsed);
+  };
+  read_all(graph.queues);
+  read_all(graph.groups);
+  read_all(graph.channels);
+  for (const auto& client : clients) {
+    if (!client->gone()) client->meter.read(client->standing().messages, elapsed);
+  }
+}
+
+}  // namespace troupe::gateway

@@ -1,0 +1,23 @@
+// What an operator sees of a gateway.
+#pragma once
+
+#include "actors/gateway/client.hpp"
+
+namespace troupe::gateway {
+
+/// Follows blame to the endpoint at the end of its chain. It remembers, so it is for one moment only.
+class Inquiry {
+ public:
+  std::string culprit(Blame blame);
+
+ private:
+  std::map<const Source*, std::string> found_;
+};
+
+/// As JSON.
+std::string describe_status(const Graph& graph, const std::vector<std::shared_ptr<Client>>& clients,
+                            std::string_view state);
+
+void read_meters(Graph& graph, const std::vector<std::shared_ptr<Client>>& clients, Seconds elapsed);
+
+}  // namespace troupe::gateway

@@ -1,0 +1,75 @@
+// The owner of one link between two gateways. A new link gets a new one, so that nothing stale reaches it.
+#pragma once
+
+#include "actors/gateway/flow.hpp"
+#include "actors/port.hpp"
+
+namespace troupe::gateway {
+
+/// As the sending side sees it. The other way go only settlements.
+inline constexpr Geometry link_geometry{8, 4, 256U << 10};
+
+class Tether final : public ChannelOwner {
+ public:
+  class User {
+   public:
+    /// The link has opened, or has a frame or credit. What this throws ends it.
+    virtual void hear_link() = 0;
+    /// It must `close` the tether.
+    virtual void lose_link(const std::string& why) = 0;
+
+   protected:
+    ~User() = default;
+  };
+
+  static ActorRef<Tether> make(Stage& stage, User& user, const ChannelKey& key,
+                               const std::shared_ptr<Link>& link);
+  Tether(Stage& stage, User& user) : stage_(stage), user_(&user) {}
+
+  [[nodiscard]] Port& port() { return *port_; }
+  [[nodiscard]] std::string_view transport() const { return transport_; }
+  /// What the other gateway last said holds the channel up.
+  [[nodiscard]] const std::string& blocked_by() const { return blocked_by_; }
+  /// Once a second. A pause of this gateway's own is so not held against the other.
+  void pulse(const std::string& blocked_by);
+  /// Its user hears no more.
+  void close();
+
+  void put(const Resume& resume);
+  /// Takes the first frame, which must be one.
+  Resume take_resume();
+
+  void handle(const Opened& message) override { pass_on(message); }
+  void handle(const Arrived& message) override { pass_on(message); }
+  void handle(const Credit& message) override { pass_on(message); }
+  void handle(const Copied& /*message*/) override {}
+  void handle(const Noticed& message) override;
+  void handle(const Lost& message) override { fault(message.cause.error()); }
+  void handle(const Ended& message) override;
+  void handle(const Abort& message) override { fault(message.cause); }
+  void fault(const Error& cause) override {
+    if (user_ != nullptr) user_->lose_link(cause.what());
+  }
+
+ private:
+  template <class Message>
+  void pass_on(const Message& message) {
+    if (user_ == nullptr) return;
+    silent_pulses_ = 0;
+    port_->hear(message);
+    user_->hear_link();
+  }
+
+  Stage& stage_;
+  User* user_;
+  ActorRef<ChannelActor> channel_;
+  std::unique_ptr<Port> port_;
+  std::string_view transport_;
+  std::string blocked_by_;
+  int silent_pulses_ = 0;
+};
+
+/// Never 0.
+std::uint64_t new_incarnation();
+
+}  // namespace troupe::gateway

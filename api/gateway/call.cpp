@@ -1,0 +1,67 @@
+#include "api/gateway/call.hpp"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <system_error>
+
+#include "platform/settings.hpp"
+
+namespace troupe::detail {
+namespace {
+
+constexpr std::size_t longest_answer = 1U << 30;
+
+Descriptor connect_to(const std::string& name) {
+  const std::string path = gateway::address_of(name);
+  sockaddr_un address{AF_UNIX, {}};
+  path.copy(address.sun_path, path.size());
+  Descriptor socket(
+      checked(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "open a socket"));
+  const auto length = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + path.size());
+  if (::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), length) == 0) return socket;
+  const int cause = errno;
+  if (cause != ECONNREFUSED && cause != ENOENT && cause != EAGAIN)
+    throw system_failure(fmt::format("reach gateway \"{}\"", name), cause);
+  throw Error(ErrorCode::peer_lost,
+              fmt::format("no gateway \"{}\" answers on this host. `troupe gateway FILE` starts one", name));
+}
+
+}  // namespace
+
+GatewayCall::GatewayCall(const std::string& name)
+    : title(fmt::format("gateway \"{}\"", name)),
+      peer_timeout(read_settings({}).peer_timeout),
+      socket(connect_to(name)),
+      conversation(socket.get(), longest_answer) {}
+
+bool GatewayCall::await(Seconds limit, bool to_write) const {
+  pollfd events{socket.get(), static_cast<short>(POLLIN | (to_write ? POLLOUT : 0)), 0};
+  return ::poll(&events, 1, static_cast<int>(limit.count() * 1000)) > 0;
+}
+
+void GatewayCall::hang_up(int how) const { ::shutdown(socket.get(), how); }
+
+// Silence is counted in short waits, so that a pause of this process blames nobody.
+gateway::Heard GatewayCall::ask(const gateway::Request& request, std::shared_ptr<const Descriptor> memory) {
+  constexpr Seconds step{0.1};
+  conversation.say(request, std::move(memory));
+  try {
+    for (Seconds silence{0}; rest.empty(); conversation.flush(), rest = conversation.listen()) {
+      if (!await(step, conversation.unsaid() > 0) && (silence += step) >= peer_timeout)
+        throw Error(ErrorCode::timeout,
+                    fmt::format("{} has not answered in {} s: it is frozen, or out of descriptors", title,
+                                peer_timeout.count()));
+    }
+  } catch (const std::system_error&) {
+    throw Error(ErrorCode::peer_lost, title + " died before it answered");
+  }
+  gateway::Heard answer = std::move(rest.front());
+  rest.erase(rest.begin());
+  if (const auto* fault = std::get_if<Fault>(&answer.word)) throw fault->error();
+  return answer;
+}
+
+}  // namespace troupe::detail

@@ -1,0 +1,34 @@
+// A client's request to a gateway, and the wait for its answer.
+#pragma once
+
+#include "transport/clients/conversation.hpp"
+
+namespace troupe::detail {
+
+class GatewayCall {
+ public:
+  /// Throws peer_lost if nothing listens.
+  explicit GatewayCall(const std::string& name);
+
+  /// Throws the gateway's refusal. `rest` gets the words that came after the answer.
+  gateway::Heard ask(const gateway::Request& request, std::shared_ptr<const Descriptor> memory = nullptr);
+  /// True if the socket is ready.
+  [[nodiscard]] bool await(Seconds limit, bool to_write = false) const;
+  void hang_up(int how) const;
+
+  /// Such as `gateway "left"`.
+  const std::string title;
+  const Seconds peer_timeout;
+  const Descriptor socket;
+  gateway::Conversation conversation;
+  std::vector<gateway::Heard> rest;
+};
+
+template <class T>
+T expect_word(const gateway::Word& word) {
+  if (!std::holds_alternative<T>(word))
+    throw Error(ErrorCode::protocol, "the gateway's answer came out of turn");
+  return std::get<T>(word);
+}
+
+}  // namespace troupe::detail

@@ -1,0 +1,151 @@
+// What a producer and a consumer have in common. Whoever waits looks at the rings itself; a thread of the
+// client's own reads the socket, and looks for those who sleep or have gone away.
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <optional>
+
+#include "api/gateway/call.hpp"
+#include "api/recycling.hpp"
+#include "api/task.hpp"
+#include "messages/call.hpp"
+#include "transport/clients/rings.hpp"
+
+namespace troupe::detail {
+
+class ClientEnd;
+
+/// A call that had to wait. Its future owns it, and its end lists it until it finishes.
+class Pending : public Task {
+ public:
+  Pending(std::shared_ptr<ClientEnd> client, Seconds limit)
+      : end(std::move(client)), deadline(deadline_after(limit)), timeout(limit) {}
+
+  bool wait(Seconds limit) override;
+  void on_finish(std::function<void()> callback) override;
+  void abandon(bool unwinding) override;
+  void discard() override {}
+  [[nodiscard]] std::shared_ptr<Member> member() const override { return nullptr; }
+
+  const std::shared_ptr<ClientEnd> end;
+  const Clock::time_point deadline;
+  const Seconds timeout;
+  /// Dropping its future waits for it.
+  bool insists = false;
+
+ protected:
+  void rethrow() const {
+    if (error_) throw Error(*error_);
+  }
+
+ private:
+  friend ClientEnd;
+
+  /// Release, as the last touch; pairs with the acquire of whoever then destroys it.
+  std::atomic<bool> finished_ = false;
+  bool attended_ = false;
+  std::optional<Error> error_;
+  std::function<void()> callback_;
+};
+
+/// A call that did not have to wait.
+class Finished : public Task {
+ public:
+  bool wait(Seconds /*limit*/) override { return true; }
+  void on_finish(std::function<void()> callback) override {
+    Continuations::shared()->post(std::move(callback));
+  }
+  void abandon(bool /*unwinding*/) override {}
+  void* take() override { return nullptr; }
+  void discard() override {}
+  [[nodiscard]] std::shared_ptr<Member> member() const override { return nullptr; }
+};
+
+template <class T, class... Arguments>
+std::shared_ptr<T> make_task(Arguments&&... arguments) {
+  return std::allocate_shared<T>(Recycling<T>(), std::forward<Arguments>(arguments)...);
+}
+
+class ClientEnd {
+ public:
+  ClientEnd(const ClientEnd&) = delete;
+  ClientEnd& operator=(const ClientEnd&) = delete;
+  virtual ~ClientEnd() = default;
+
+  /// A forked child leaves its copy alone.
+  template <class End, class... Arguments>
+  static std::shared_ptr<End> make(Arguments&&... arguments) {
+    std::shared_ptr<End> end(new End(std::forward<Arguments>(arguments)...), [](ClientEnd* made) {
+      if (made->origin.inherited()) return;
+      made->stop();
+      delete made;
+    });
+    end->listener_ =
+        start_thread("troupe-client", [made = static_cast<ClientEnd*>(end.get())] { made->listen(); });
+    return end;
+  }
+
+  const Origin origin;
+
+ protected:
+  ClientEnd(const std::string& name, const gateway::Request& request);
+
+  // All of these need the mutex.
+
+  /// Finishes the calls that can be. Throws at nonsense.
+  virtual void pump() = 0;
+  virtual void arm() = 0;
+  /// It has work to do even if nobody waits.
+  [[nodiscard]] virtual bool has_backlog() const { return false; }
+  virtual void hear(gateway::Heard& heard) = 0;
+  /// Fails the calls for which `verdict` gives an error.
+  using Verdict = std::function<std::optional<Error>(const Pending&)>;
+  virtual void sweep(const Verdict& verdict) = 0;
+
+  void look();
+  void watch();
+  void finish(Pending& call, std::optional<Error> error = std::nullopt);
+  void fail(const Error& cause);
+
+  template <class Call>
+  void sweep(std::deque<Call*>& calls, const Verdict& verdict) {
+    std::erase_if(calls, [&](Call* call) {
+      std::optional<Error> error = verdict(*call);
+      if (!error) return false;
+      finish(*call, std::move(error));
+      return true;
+    });
+  }
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  GatewayCall call_;
+  std::string title_;
+  gateway::Publication own_;
+  gateway::Publication theirs_;
+  std::size_t largest_message_ = 0;
+  std::optional<Error> failure_;
+
+ private:
+  friend Pending;
+
+  bool wait(Pending& call, Seconds limit);
+  void attend(Pending& call);
+  void listen();
+  void hear_all(std::vector<gateway::Heard> words);
+  void keep_time();
+  void stop();
+
+  std::thread listener_;
+  /// Unfinished calls that have a sleeper or a continuation.
+  int attended_ = 0;
+  Clock::time_point last_tick_ = Clock::now();
+  std::uint64_t beat_ = 0;
+  Seconds silence_{0};
+};
+
+Seconds checked_timeout(const char* call, const CallOptions& options);
+
+}  // namespace troupe::detail

@@ -1,0 +1,196 @@
+// A consumer: the pools that it has mapped, and its receives.
+#include <troupe/gateway.hpp>
+#include <unordered_map>
+
+#include "api/gateway/client_end.hpp"
+#include "api/gateway/ends.hpp"
+
+namespace troupe {
+namespace detail {
+
+using gateway::Ruling;
+using gateway::Slip;
+
+class ConsumerEnd final : public ClientEnd {
+ public:
+  using Self = std::shared_ptr<ConsumerEnd>;
+
+  ConsumerEnd(const std::string& name, const gateway::Request& request)
+      : ClientEnd(name, request), rings_(own_.memory.get(), theirs_.memory.get()) {}
+
+  static TaskPtr receive(const Self& self, bool whole_batch, Seconds timeout) {
+    const std::scoped_lock lock(self->mutex_);
+    if (self->failure_) return make_failed(nullptr, std::make_exception_ptr(*self->failure_));
+    if (Delivery delivery; !whole_batch && self->receives_.empty() && self->next(delivery))
+      return make_task<Received>(self, delivery);
+    auto call = make_task<Receiving>(self, timeout, whole_batch);
+    self->receives_.push_back(call.get());
+    self->look();
+    return call;
+  }
+
+  static void rule(Message& message, Ruling::Kind kind) {
+    const Self self = std::move(message.owner_);
+    message.facts_.header = message.facts_.payload = {};
+    if (!self || self->origin.inherited()) return;
+    const std::scoped_lock lock(self->mutex_);
+    if (self->failure_) return;
+    // There is always room: the ring is longer than any prefetch.
+    self->rings_.write({message.facts_.ticket, kind});
+    self->rings_.publish_written();
+    if (self->rings_.must_wake()) self->call_.conversation.ring();
+  }
+
+  void close() {
+    const std::scoped_lock lock(mutex_);
+    fail({ErrorCode::closed, "the consumer is closed"});
+  }
+
+ private:
+  struct Delivery {
+    Message::Facts facts{};
+    bool batch_goes_on = false;
+  };
+
+  static Message message_of(Self self, const Delivery& delivery) {
+    Message message;
+    if (!delivery.facts.end_of_stream) message.owner_ = std::move(self);
+    message.facts_ = delivery.facts;
+    return message;
+  }
+
+  // What a dropped future had taken goes to the next receive, so it costs the message no chance.
+  struct Received final : Finished {
+    Received(Self end, const Delivery& taken) : self(std::move(end)), delivery(taken) {}
+    void* take() override {
+      if (self) message = message_of(std::move(self), delivery);
+      return &message;
+    }
+    void discard() override {
+      if (self) std::exchange(self, nullptr)->put_back({delivery});
+    }
+    Self self;
+    Delivery delivery;
+    Message message;
+  };
+
+  struct Receiving final : Pending {
+    Receiving(const Self& self, Seconds limit, bool batch) : Pending(self, limit), whole_batch(batch) {}
+    void* take() override {
+      rethrow();
+      for (const Delivery& delivery : std::exchange(deliveries, {}))
+        messages.push_back(message_of(std::static_pointer_cast<ConsumerEnd>(end), delivery));
+      return whole_batch ? static_cast<void*>(&messages) : messages.data();
+    }
+    void discard() override { static_cast<ConsumerEnd&>(*end).put_back(std::exchange(deliveries, {})); }
+    bool whole_batch;
+    std::vector<Delivery> deliveries;
+    std::vector<Message> messages;
+  };
+
+  void put_back(const std::vector<Delivery>& deliveries) {
+    const std::scoped_lock lock(mutex_);
+    returned_.insert(returned_.begin(), deliveries.begin(), deliveries.end());
+    look();
+  }
+
+  // False also while the message's pool is still on its way through the socket.
+  bool next(Delivery& delivery) {
+    if (!returned_.empty()) {
+      delivery = returned_.front();
+      returned_.pop_front();
+      return true;
+    }
+    if (!rings_.can_read()) return false;
+    const Slip slip = rings_.front();
+    delivery = {{{},
+                 {},
+                 slip.transaction,
+                 slip.label,
+                 slip.ticket,
+                 slip.deliveries,
+                 (slip.flags & Slip::late) != 0,
+                 (slip.flags & Slip::ends_stream) != 0},
+                (slip.flags & Slip::batch_goes_on) != 0};
+    if (!delivery.facts.end_of_stream) {
+      const auto pool = pools_.find(slip.pool);
+      if (pool == pools_.end()) return false;
+      if (slip.start() + slip.extent() > pool->second.pool_bytes)
+        throw Error(ErrorCode::protocol, "a message lies outside its pool");
+      const std::byte* const start = pool->second.pool() + slip.start();
+      delivery.facts.header = {start, slip.header_bytes};
+      delivery.facts.payload = {start + slip.header_room(), slip.bytes};
+    }
+    rings_.pop();
+    rings_.publish_read();
+    return true;
+  }
+
+  void pump() override {
+    for (Delivery delivery; !receives_.empty() && next(delivery);) {
+      Receiving& call = *receives_.front();
+      // The rest of a batch may have gone to another consumer.
+      const bool intrudes = delivery.facts.end_of_stream && !gathered_.empty();
+      intrudes ? returned_.push_front(delivery) : gathered_.push_back(delivery);
+      if (call.whole_batch && delivery.batch_goes_on) continue;
+      call.deliveries.swap(gathered_);
+      receives_.pop_front();
+      finish(call);
+    }
+  }
+
+  void arm() override { rings_.arm(); }
+
+  void hear(gateway::Heard& heard) override {
+    if (const auto* gone = std::get_if<gateway::PoolGone>(&heard.word)) {
+      pools_.erase(gone->pool);
+      return;
+    }
+    const auto [pool, bytes] = expect_word<gateway::NewPool>(heard.word);
+    (pools_[pool] = gateway::Publication::open(std::move(heard.file), bytes)).file = nullptr;
+  }
+
+  void sweep(const Verdict& verdict) override {
+    const Receiving* const first = receives_.empty() ? nullptr : receives_.front();
+    ClientEnd::sweep(receives_, verdict);
+    if (!receives_.empty() && receives_.front() == first) return;
+    returned_.insert(returned_.begin(), gathered_.begin(), gathered_.end());
+    gathered_.clear();
+  }
+
+  gateway::Rings<Ruling, Slip> rings_;
+  std::unordered_map<std::uint32_t, gateway::Publication> pools_;
+  std::deque<Receiving*> receives_;
+  /// For the first of them.
+  std::vector<Delivery> gathered_;
+  std::deque<Delivery> returned_;
+};
+
+std::shared_ptr<ConsumerEnd> open_consumer(const std::string& name, const std::string& queue,
+                                           const ConsumerOptions& options) {
+  return ClientEnd::make<ConsumerEnd>(
+      name, gateway::Request{gateway::Request::Kind::consume, queue, 0, options.prefetch});
+}
+
+}  // namespace detail
+
+using detail::Access;
+using detail::ConsumerEnd;
+
+void Message::ack() { ConsumerEnd::rule(*this, gateway::Ruling::ack); }
+void Message::reject() { ConsumerEnd::rule(*this, gateway::Ruling::reject); }
+void Message::give_back() noexcept { ConsumerEnd::rule(*this, gateway::Ruling::retry); }
+
+Future<Message> Consumer::receive(const CallOptions& options) {
+  return Access::wrap<Future<Message>>(
+      ConsumerEnd::receive(usable(end_), false, detail::checked_timeout("receive", options)));
+}
+
+Future<std::vector<Message>> Consumer::receive_batch(const CallOptions& options) {
+  return Access::wrap<Future<std::vector<Message>>>(
+      ConsumerEnd::receive(usable(end_), true, detail::checked_timeout("receive_batch", options)));
+}
+
+void Consumer::close() { usable(end_)->close(); }
+
+}  // namespace troupe

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <troupe/error.hpp>
+#include <troupe/gateway.hpp>
+
+namespace troupe::detail {
+
+std::shared_ptr<ProducerEnd> open_producer(const std::string& name, const std::string& queue,
+                                           const ProducerOptions& options);
+std::shared_ptr<ConsumerEnd> open_consumer(const std::string& name, const std::string& queue,
+                                           const ConsumerOptions& options);
+
+template <class End>
+const std::shared_ptr<End>& usable(const std::shared_ptr<End>& end) {
+  if (!end)
+    throw Error(ErrorCode::invalid_argument, "the handle is empty: it was never opened, or was moved from");
+  end->origin.require_own();
+  return end;
+}
+
+}  // namespace troupe::detail

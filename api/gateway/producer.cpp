@@ -1,0 +1,372 @@
+// A producer: its pool, and what has become of each message that it sent.
+#include <fmt/core.h>
+#include <sys/socket.h>
+
+#include <troupe/gateway.hpp>
+
+#include "api/gateway/client_end.hpp"
+#include "api/gateway/ends.hpp"
+#include "platform/log.hpp"
+#include "transport/clients/blocks.hpp"
+
+namespace troupe {
+namespace detail {
+
+using gateway::Slip;
+
+class ProducerEnd final : public ClientEnd {
+ public:
+  using Self = std::shared_ptr<ProducerEnd>;
+
+  ProducerEnd(const std::string& name, const gateway::Request& request)
+      : ClientEnd(name, request),
+        rings_(own_.memory.get(), theirs_.memory.get()),
+        blocks_(request.pool_bytes) {}
+
+  static TaskPtr loan(const Self& self, std::size_t bytes, std::size_t header_bytes, Seconds timeout) {
+    const Slip shape = self->checked_shape(bytes, header_bytes);
+    const std::scoped_lock lock(self->mutex_);
+    if (!self->blocks_.has_spare(shape.extent())) self->look();
+    if (self->failure_) return make_failed(nullptr, std::make_exception_ptr(*self->failure_));
+    if (const auto block = self->loans_.empty() ? self->blocks_.take(shape.extent()) : std::nullopt) {
+      auto task = make_task<Lent>();
+      self->lend(task->loan, self, *block, shape);
+      return task;
+    }
+    auto call = make_task<Borrowing>(self, timeout, shape);
+    self->loans_.push_back(call.get());
+    self->look();
+    return call;
+  }
+
+  static TaskPtr send(const Self& self, Loan* loan, const SendOptions& options) {
+    if (loan != nullptr && loan->owner_ != self)
+      throw Error(ErrorCode::invalid_argument, "send: the loan is empty, or is another producer's");
+    Self owner;  // it is dropped after the lock
+    const std::scoped_lock lock(self->mutex_);
+    if (self->ended_) throw Error(ErrorCode::invalid_argument, "this producer has ended its stream");
+    if (self->failure_ || self->barred_)
+      return make_failed(nullptr, std::make_exception_ptr(self->failure_.value_or(self->stopping())));
+    if (loan != nullptr) {
+      owner = std::move(loan->owner_);
+      self->post(self->slip_of(*loan, options));
+    }
+    if (options.end_of_stream) self->post({.flags = Slip::ends_stream});
+    self->ended_ = options.end_of_stream;
+    self->ring();
+    if (self->is_admitted(self->posted_)) return make_task<Finished>();
+    auto call = make_task<Sending>(self, self->posted_);
+    self->sends_.push_back(call.get());
+    if (!self->backlog_.empty()) self->watch();
+    return call;
+  }
+
+  static TaskPtr flush(const Self& self, Seconds timeout) {
+    const std::scoped_lock lock(self->mutex_);
+    if (self->failure_ && self->unsettled_ > 0)
+      return make_failed(nullptr, std::make_exception_ptr(*self->failure_));
+    auto call = make_task<Flushing>(self, timeout, self->posted_, self->unsettled_);
+    self->flushes_.push_back(call.get());
+    self->finish_flushes();
+    self->look();
+    return call;
+  }
+
+  static void close(const Self& self, Seconds linger) {
+    Sending last(self, 0);
+    std::unique_lock lock(self->mutex_);
+    if (std::exchange(self->closed_, true)) return;
+    last.position = self->posted_;
+    if (!self->failure_ && !self->is_admitted(last.position)) {
+      self->sends_.push_back(&last);
+      lock.unlock();
+      last.wait(linger);
+      lock.lock();
+    }
+    // A gateway that has failed keeps no promise.
+    const bool admitted =
+        self->failure_ ? last.position <= self->rings_.taken() : self->is_admitted(last.position);
+    const Error cause = self->failure_.value_or(Error(ErrorCode::timeout, "it stayed full"));
+    if (!admitted) {
+      // Once the gateway has hung up too, its count is final.
+      self->call_.hang_up(SHUT_WR);
+      self->changed_.wait_for(lock, std::chrono::seconds(1), [&] { return self->failure_.has_value(); });
+    }
+    self->fail({ErrorCode::closed, "the producer is closed"});
+    const std::uint64_t unsent = admitted ? 0 : last.position - self->rings_.taken();
+    if (unsent == 0) return;
+    throw Error(cause.code(), fmt::format("{} did not admit the last {} messages{}: {}", self->title_,
+                                          unsent - (self->ended_ ? 1 : 0),
+                                          self->ended_ ? ", nor the end of the stream" : "", cause.what()));
+  }
+
+  void give_back(std::uint32_t ticket) {
+    const std::scoped_lock lock(mutex_);
+    release(ticket);
+    if (!loans_.empty()) look();
+  }
+
+ private:
+  struct Lent final : Finished {
+    void* take() override { return &loan; }
+    Loan loan;
+  };
+
+  struct Borrowing final : Pending {
+    Borrowing(const Self& self, Seconds limit, const Slip& wanted) : Pending(self, limit), shape(wanted) {}
+    void* take() override {
+      rethrow();
+      return &loan;
+    }
+    Slip shape;
+    Loan loan;
+  };
+
+  struct Sending final : Pending {
+    Sending(const Self& self, std::uint64_t count) : Pending(self, never), position(count) { insists = true; }
+    void* take() override {
+      rethrow();
+      return nullptr;
+    }
+    std::uint64_t position;
+  };
+
+  struct Flushing final : Pending {
+    Flushing(const Self& self, Seconds limit, std::uint64_t count, std::uint64_t open)
+        : Pending(self, limit), position(count), unsettled(open) {}
+    void* take() override {
+      rethrow();
+      return &fates;
+    }
+    std::uint64_t position;
+    std::uint64_t unsettled;
+    Fates fates;
+  };
+
+  struct Ticket {
+    gateway::Block block;
+    /// Its place among those sent, from 1; 0 while it is not with the gateway.
+    std::uint64_t position = 0;
+  };
+
+  [[nodiscard]] Slip checked_shape(std::size_t bytes, std::size_t header_bytes) const {
+    const Slip shape{.bytes = static_cast<std::uint32_t>(bytes),
+                     .header_bytes = static_cast<std::uint16_t>(header_bytes)};
+    if (bytes <= largest_message_ && header_bytes <= most_header_bytes && blocks_.could_hold(shape.extent()))
+        [[likely]]
+      return shape;
+    if (header_bytes > most_header_bytes)
+      throw Error(ErrorCode::limit, fmt::format("a header of {} bytes is past the limit of {}", header_bytes,
+                                                most_header_bytes));
+    throw Error(ErrorCode::limit,
+                bytes > largest_message_
+                    ? fmt::format("a message of {} bytes is past the limit of {} for {}", bytes,
+                                  largest_message_, title_)
+                    : fmt::format("a message of {} bytes is larger than the producer's pool of {}", bytes,
+                                  own_.pool_bytes));
+  }
+
+  [[nodiscard]] Error stopping() const {
+    return {ErrorCode::closed, call_.title + " is stopping, and admits no more"};
+  }
+
+  void lend(Loan& loan, Self self, gateway::Block block, const Slip& shape) {
+    if (spare_tickets_.empty()) {
+      spare_tickets_.push_back(static_cast<std::uint32_t>(tickets_.size()));
+      tickets_.emplace_back();
+    }
+    loan.ticket_ = spare_tickets_.back();
+    spare_tickets_.pop_back();
+    tickets_[loan.ticket_] = {block};
+    std::byte* const start = own_.pool() + block.first * gateway::line_bytes;
+    loan.owner_ = std::move(self);
+    loan.header_ = {start, shape.header_bytes};
+    loan.payload_ = {start + shape.header_room(), shape.bytes};
+  }
+
+  void release(std::uint32_t ticket) {
+    blocks_.give(tickets_[ticket].block);
+    tickets_[ticket].position = 0;
+    spare_tickets_.push_back(ticket);
+  }
+
+  Slip slip_of(Loan& loan, const SendOptions& options) {
+    Ticket& ticket = tickets_[loan.ticket_];
+    ticket.position = posted_ + 1;
+    ++unsettled_;
+    return {.transaction = options.transaction,
+            .line = ticket.block.first,
+            .bytes = static_cast<std::uint32_t>(std::exchange(loan.payload_, {}).size()),
+            .label = options.label,
+            .ticket = loan.ticket_,
+            .header_bytes = static_cast<std::uint16_t>(std::exchange(loan.header_, {}).size())};
+  }
+
+  void post(const Slip& slip) {
+    ++posted_;
+    backlog_.empty() && rings_.can_write() ? rings_.write(slip) : backlog_.push_back(slip);
+  }
+
+  void ring() {
+    rings_.publish_written();
+    if (rings_.must_wake()) call_.conversation.ring();
+  }
+
+  // A promise holds only for what was published, and fenced by `ring`, before it was read.
+  bool is_admitted(std::uint64_t position) {
+    return position <= rings_.written() &&
+           (position <= rings_.other().promised.load(std::memory_order_relaxed) ||
+            position <= rings_.taken());
+  }
+
+  void pump() override {
+    const std::uint64_t reports = rings_.unread();
+    for (std::uint64_t i = 0; i < reports; ++i, rings_.pop()) obey(rings_.front());
+    if (reports > 0) rings_.publish_read();
+    const std::size_t waiting = backlog_.size();
+    for (; !backlog_.empty() && rings_.can_write(); backlog_.pop_front()) rings_.write(backlog_.front());
+    // The gateway may have more reports than fitted.
+    if (backlog_.size() < waiting || reports >= gateway::ring_slots / 4) ring();
+
+    for (; !sends_.empty() && is_admitted(sends_.front()->position); sends_.pop_front())
+      finish(*sends_.front());
+    for (; !loans_.empty(); loans_.pop_front()) {
+      Borrowing& call = *loans_.front();
+      const std::optional<gateway::Block> block = blocks_.take(call.shape.extent());
+      if (!block) break;
+      lend(call.loan, std::static_pointer_cast<ProducerEnd>(call.end), *block, call.shape);
+      finish(call);
+    }
+    if (std::exchange(short_of_room_, !loans_.empty()) != short_of_room_)
+      rings_.own().short_of_room.store(loans_.size(), std::memory_order_relaxed);
+    finish_flushes();
+  }
+
+  void obey(const gateway::Report& report) {
+    if (report.ticket >= tickets_.size() || tickets_[report.ticket].position == 0)
+      throw Error(ErrorCode::protocol, "it reported a message that was never sent");
+    if (report.settled) {
+      --unsettled_;
+      ++(report.fate == gateway::Fate::acknowledged ? fates_.acknowledged
+         : report.fate == gateway::Fate::dropped    ? fates_.dropped
+                                                    : fates_.dead_lettered);
+      for (Flushing* flush : flushes_)
+        flush->unsettled -= tickets_[report.ticket].position <= flush->position ? 1 : 0;
+    }
+    if (report.freed) release(report.ticket);
+  }
+
+  void finish_flushes() {
+    for (; !flushes_.empty() && flushes_.front()->unsettled == 0; flushes_.pop_front()) {
+      flushes_.front()->fates = fates_;
+      finish(*flushes_.front());
+    }
+  }
+
+  void arm() override { rings_.arm(); }
+  [[nodiscard]] bool has_backlog() const override { return !backlog_.empty(); }
+
+  // If all that it sent got in, a flush can still succeed.
+  void hear(gateway::Heard& heard) override {
+    expect_word<gateway::Barred>(heard.word);
+    barred_ = true;
+    look();
+    if (!is_admitted(posted_)) fail(stopping());
+  }
+
+  void sweep(const Verdict& verdict) override {
+    ClientEnd::sweep(sends_, verdict);
+    ClientEnd::sweep(loans_, verdict);
+    ClientEnd::sweep(flushes_, verdict);
+  }
+
+  gateway::Rings<Slip, gateway::Report> rings_;
+  gateway::Blocks blocks_;
+  std::vector<Ticket> tickets_;
+  std::vector<std::uint32_t> spare_tickets_;
+  std::deque<Slip> backlog_;
+  std::uint64_t posted_ = 0;
+  std::uint64_t unsettled_ = 0;
+  Fates fates_;
+  std::deque<Sending*> sends_;
+  std::deque<Borrowing*> loans_;
+  std::deque<Flushing*> flushes_;
+  bool short_of_room_ = false;
+  bool ended_ = false;
+  bool barred_ = false;
+  bool closed_ = false;
+};
+
+std::shared_ptr<ProducerEnd> open_producer(const std::string& name, const std::string& queue,
+                                           const ProducerOptions& options) {
+  if (options.pool_bytes < gateway::line_bytes || options.pool_bytes > gateway::most_pool_bytes)
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("pool_bytes is {}, but must be from 64 to 64 GiB", options.pool_bytes));
+  return ClientEnd::make<ProducerEnd>(
+      name, gateway::Request{gateway::Request::Kind::produce, queue, options.pool_bytes});
+}
+
+}  // namespace detail
+
+using detail::Access;
+using detail::ProducerEnd;
+
+void Loan::truncate(std::size_t bytes) {
+  if (bytes > size())
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("truncate: the loan has {} bytes, not {}", size(), bytes));
+  payload_ = payload_.first(bytes);
+}
+
+void Loan::give_back() noexcept {
+  if (!owner_->origin.inherited()) owner_->give_back(ticket_);
+}
+
+Producer& Producer::operator=(Producer&& other) noexcept {
+  Producer replaced(std::move(other));
+  end_.swap(replaced.end_);
+  return *this;
+}
+
+Producer::~Producer() {
+  try {
+    if (end_ && !end_->origin.inherited()) close();
+  } catch (const std::exception& error) {
+    log(LogLevel::warn, error.what());
+  }
+}
+
+Future<Loan> Producer::loan(std::size_t bytes, std::size_t header_bytes, const CallOptions& options) {
+  return Access::wrap<Future<Loan>>(
+      ProducerEnd::loan(usable(end_), bytes, header_bytes, detail::checked_timeout("loan", options)));
+}
+
+Future<void> Producer::send(Loan&& message, const SendOptions& options) {
+  Loan sent = std::move(message);
+  return Access::wrap<Future<void>>(ProducerEnd::send(usable(end_), &sent, options));
+}
+
+Future<void> Producer::send(ConstView bytes, const SendOptions& options) {
+  Future<Loan> room = loan(bytes.bytes());
+  Loan copy;
+  try {
+    copy = room.get();
+  } catch (const Error&) {
+    return Access::wrap<Future<void>>(detail::make_failed(nullptr, std::current_exception()));
+  }
+  std::copy_n(static_cast<const std::byte*>(bytes.data()), bytes.bytes(), copy.data());
+  return send(std::move(copy), options);
+}
+
+Future<void> Producer::end() {
+  return Access::wrap<Future<void>>(ProducerEnd::send(usable(end_), nullptr, {.end_of_stream = true}));
+}
+
+Future<Fates> Producer::flush(const CallOptions& options) {
+  return Access::wrap<Future<Fates>>(
+      ProducerEnd::flush(usable(end_), detail::checked_timeout("flush", options)));
+}
+
+void Producer::close(Seconds linger) { ProducerEnd::close(usable(end_), linger); }
+
+}  // namespace troupe

@@ -1,0 +1,64 @@
+// An allocator for tasks, with which a thread that has finished as many at once before allocates nothing.
+#pragma once
+
+#include <cstddef>
+#include <new>
+#include <utility>
+
+namespace troupe::detail {
+
+template <class T>
+struct Recycling {
+  using value_type = T;
+
+  Recycling() = default;
+  template <class Other>
+  explicit Recycling(const Recycling<Other>& /*other*/) {}
+  bool operator==(const Recycling&) const = default;
+
+  T* allocate(std::size_t /*one*/) {
+    Spares& mine = spares;
+    if (mine.first != nullptr) [[likely]] {
+      ++mine.room;
+      return reinterpret_cast<T*>(std::exchange(mine.first, mine.first->next));
+    }
+    if (!std::exchange(mine.opened, true)) {
+      thread_local const SparesOwner owner;
+      mine.room = 64;
+    }
+    return static_cast<T*>(::operator new(sizeof(T)));
+  }
+
+  void deallocate(T* block, std::size_t /*one*/) {
+    Spares& mine = spares;
+    if (mine.room == 0) {
+      ::operator delete(block);
+      return;
+    }
+    --mine.room;
+    mine.first = new (block) Block{mine.first};
+  }
+
+ private:
+  struct Block {
+    Block* next;
+  };
+
+  // Trivially destructible, since futures may outlive thread-local objects.
+  struct Spares {
+    Block* first;
+    int room;
+    bool opened;
+  };
+
+  struct SparesOwner {
+    ~SparesOwner() {
+      spares.room = 0;
+      while (spares.first != nullptr) ::operator delete(std::exchange(spares.first, spares.first->next));
+    }
+  };
+
+  static inline thread_local Spares spares{};
+};
+
+}  // namespace troupe::detail

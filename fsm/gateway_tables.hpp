@@ -1,0 +1,168 @@
+#pragma once
+
+#include "fsm/machine.hpp"
+
+namespace troupe::fsm {
+
+struct Gateway {
+  enum class State : std::uint8_t { serving, draining, parting, closed };
+  /// `attach` is a producer, a consumer, a link or a change; `query` alters nothing.
+  enum class Event : std::uint8_t { attach, query, tick, stop, fault };
+  enum class Guard : std::uint8_t { always, drained, unlinked };
+  enum class Action : std::uint8_t { ignore, admit, restrict, refuse, answer, check, drain, part, report };
+};
+
+struct Source {
+  enum class State : std::uint8_t { idle, peek, try_push, error, closed };
+  enum class Event : std::uint8_t { turn, found, empty, taken, refused, fault, recover, close };
+  enum class Guard : std::uint8_t { always, quota_spent };
+  enum class Action : std::uint8_t { ignore, look, deal, rest, yield, wait, report, release };
+};
+
+struct Destination {
+  enum class State : std::uint8_t { wait_push, push, full, error, closed };
+  /// `room` says that it may no longer be full. It fires `done` after each message that leaves it in `push`.
+  enum class Event : std::uint8_t { pushed, refused, room, done, fault, recover, close };
+  enum class Guard : std::uint8_t { always, has_room, has_waiters };
+  enum class Action : std::uint8_t { ignore, publish, hold, resume, release };
+};
+
+std::string_view name_of(Gateway::State state);
+std::string_view name_of(Gateway::Event event);
+std::string_view name_of(Gateway::Guard guard);
+std::string_view name_of(Gateway::Action action);
+std::string_view name_of(Source::State state);
+std::string_view name_of(Source::Event event);
+std::string_view name_of(Source::Guard guard);
+std::string_view name_of(Source::Action action);
+std::string_view name_of(Destination::State state);
+std::string_view name_of(Destination::Event event);
+std::string_view name_of(Destination::Guard guard);
+std::string_view name_of(Destination::Action action);
+
+inline constexpr auto gateway_table = [] {
+  using enum Gateway::State;
+  using enum Gateway::Event;
+  using enum Gateway::Guard;
+  using enum Gateway::Action;
+  // clang-format off
+  return std::to_array<Row<Gateway>>({
+      {serving,  attach, always,   admit,    serving},
+      {serving,  query,  always,   answer,   serving},
+      {serving,  tick,   always,   check,    serving},
+      {serving,  stop,   always,   drain,    draining},
+      {serving,  fault,  always,   part,     parting},
+
+      // It still takes what may help it to empty: consumers, workers and changes.
+      {draining, attach, always,   restrict, draining},
+      {draining, query,  always,   answer,   draining},
+      {draining, tick,   drained,  part,     parting},
+      {draining, tick,   always,   check,    draining},
+      {draining, stop,   always,   part,     parting},
+      {draining, fault,  always,   part,     parting},
+
+      // Its links carry their last settlements, so that no peer sends those messages again.
+      {parting,  attach, always,   refuse,   parting},
+      {parting,  query,  always,   refuse,   parting},
+      {parting,  tick,   unlinked, report,   closed},
+      {parting,  tick,   always,   ignore,   parting},
+      {parting,  stop,   always,   ignore,   parting},
+      {parting,  fault,  always,   report,   closed},
+
+      {closed,   attach, always,   refuse,   closed},
+      {closed,   query,  always,   refuse,   closed},
+      {closed,   tick,   always,   ignore,   closed},
+      {closed,   stop,   always,   ignore,   closed},
+      {closed,   fault,  always,   ignore,   closed},
+  });
+  // clang-format on
+}();
+
+inline constexpr auto source_table = [] {
+  using enum Source::State;
+  using enum Source::Event;
+  using enum Source::Guard;
+  using enum Source::Action;
+  // clang-format off
+  return std::to_array<Row<Source>>({
+      {idle,     turn,    always,      look,    peek},
+      {idle,     fault,   always,      report,  error},
+      {idle,     recover, always,      yield,   idle},
+      {idle,     close,   always,      release, closed},
+
+      {peek,     found,   always,      deal,    try_push},
+      {peek,     empty,   always,      rest,    idle},
+      {peek,     fault,   always,      report,  error},
+
+      // A message leaves only when all its destinations have room. Until then the source stays here.
+      {try_push, taken,   quota_spent, yield,   idle},
+      {try_push, taken,   always,      look,    peek},
+      {try_push, refused, always,      wait,    try_push},
+      {try_push, empty,   always,      rest,    idle},
+      {try_push, turn,    always,      look,    peek},
+      {try_push, fault,   always,      report,  error},
+      {try_push, recover, always,      yield,   idle},
+      {try_push, close,   always,      release, closed},
+
+      {error,    turn,    always,      ignore,  error},
+      {error,    fault,   always,      ignore,  error},
+      {error,    recover, always,      yield,   idle},
+      {error,    close,   always,      release, closed},
+
+      {closed,   turn,    always,      ignore,  closed},
+      {closed,   fault,   always,      ignore,  closed},
+      {closed,   recover, always,      ignore,  closed},
+  });
+  // clang-format on
+}();
+
+inline constexpr auto destination_table = [] {
+  using enum Destination::State;
+  using enum Destination::Event;
+  using enum Destination::Guard;
+  using enum Destination::Action;
+  // clang-format off
+  return std::to_array<Row<Destination>>({
+      // Room may have come while the refusal was in the mail.
+      {wait_push, pushed,  always,      publish, push},
+      {wait_push, refused, has_room,    resume,  push},
+      {wait_push, refused, always,      hold,    full},
+      {wait_push, room,    always,      ignore,  wait_push},
+      {wait_push, fault,   always,      ignore,  error},
+      {wait_push, recover, always,      ignore,  wait_push},
+      {wait_push, close,   always,      release, closed},
+
+      {push,      done,    has_waiters, ignore,  full},
+      {push,      done,    always,      ignore,  wait_push},
+      {push,      fault,   always,      ignore,  error},
+
+      {full,      pushed,  always,      publish, push},
+      {full,      refused, has_room,    resume,  push},
+      {full,      refused, always,      hold,    full},
+      {full,      room,    always,      resume,  push},
+      {full,      fault,   always,      ignore,  error},
+      {full,      recover, always,      resume,  push},
+      {full,      close,   always,      release, closed},
+
+      // A channel without a link, or a consumer that is overdue.
+      {error,     pushed,  always,      publish, error},
+      {error,     refused, always,      hold,    error},
+      {error,     room,    always,      ignore,  error},
+      {error,     fault,   always,      ignore,  error},
+      {error,     recover, always,      resume,  push},
+      {error,     close,   always,      release, closed},
+
+      {closed,    pushed,  always,      ignore,  closed},
+      {closed,    refused, always,      resume,  closed},
+      {closed,    room,    always,      ignore,  closed},
+      {closed,    fault,   always,      ignore,  closed},
+      {closed,    recover, always,      ignore,  closed},
+  });
+  // clang-format on
+}();
+
+using GatewayMachine = Machine<Gateway, gateway_table>;
+using SourceMachine = Machine<Source, source_table>;
+using DestinationMachine = Machine<Destination, destination_table>;
+
+}  // namespace troupe::fsm

@@ -1,0 +1,1 @@
+target_sources(troupe_transport PRIVATE blocks.cpp conversation.cpp doors.cpp publication.cpp)

@@ -1,0 +1,23 @@
+// Memory that one process writes and any other can only read. The kernel enforces that, and its size.
+#pragma once
+
+#include "platform/system.hpp"
+
+namespace troupe::gateway {
+
+/// A party's rings come first in its memory, and its pool after them.
+inline constexpr std::size_t board_bytes = 512U << 10;
+
+struct Publication {
+  static Publication create(std::size_t pool_bytes);
+  /// Maps another's, read-only. Throws unless it is sealed and that large.
+  static Publication open(Descriptor file, std::size_t pool_bytes);
+
+  [[nodiscard]] std::byte* pool() const { return memory.get() + board_bytes; }
+
+  std::shared_ptr<const Descriptor> file;
+  Mapping memory;
+  std::size_t pool_bytes = 0;
+};
+
+}  // namespace troupe::gateway

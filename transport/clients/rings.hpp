@@ -1,0 +1,102 @@
+// The two rings between a gateway and one client. Each party writes only its own board, keeps its true
+// counts in private, and believes nothing on the other's board before it has checked a copy.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstring>
+
+#include "transport/clients/publication.hpp"
+#include "transport/ring.hpp"
+
+namespace troupe::gateway {
+
+inline constexpr std::uint64_t ring_slots = 8192;
+
+struct BoardWords {
+  using Counter = std::atomic<std::uint64_t>;
+
+  /// Release, after the slots; pairs with the reader's acquire.
+  alignas(RingLayout::spacing) Counter written;
+  /// Of the other's slots. Release, after they were copied; pairs with the writer's acquire.
+  alignas(RingLayout::spacing) Counter read;
+  /// The gateway's: slips up to here will be admitted. It lowers this, fences and loads `written`; a producer
+  /// stores `written`, fences and loads this. So no slip counts as admitted that the gateway does not see.
+  Counter promised;
+  /// A new value for each sleep. Stored, then a fence and a last look; the other publishes, fences and loads
+  /// it.
+  alignas(RingLayout::spacing) Counter asleep;
+  // Only shown, or compared with their last values, so relaxed.
+  /// The gateway's sign of life.
+  Counter beat;
+  /// A producer's loan waits for room.
+  Counter short_of_room;
+};
+
+template <class Out, class In>
+class Rings {
+ public:
+  Rings(std::byte* own, const std::byte* other)
+      : own_(*reinterpret_cast<Board<Out>*>(own)), other_(*reinterpret_cast<const Board<In>*>(other)) {}
+
+  [[nodiscard]] BoardWords& own() { return own_.words; }
+  [[nodiscard]] const BoardWords& other() const { return other_.words; }
+  [[nodiscard]] std::uint64_t written() const { return written_; }
+  [[nodiscard]] std::uint64_t read() const { return read_; }
+
+  /// How many the other has read. A false claim harms only the one who makes it.
+  std::uint64_t taken() { return taken_ = std::min(other().read.load(std::memory_order_acquire), written_); }
+  bool can_write() { return written_ - taken_ < ring_slots || written_ - taken() < ring_slots; }
+  void write(const Out& value) { own_.slots[written_++ % ring_slots] = value; }
+
+  /// Throws if the other's count is impossible.
+  std::uint64_t unread() {
+    const std::uint64_t arrived = other().written.load(std::memory_order_acquire);
+    if (arrived - read_ > ring_slots) throw Error(ErrorCode::protocol, "its ring's count is impossible");
+    return (arrived_ = arrived) - read_;
+  }
+  bool can_read() { return read_ < arrived_ || unread() > 0; }
+  [[nodiscard]] In front() const {
+    In value;
+    std::memcpy(&value, &other_.slots[read_ % ring_slots], sizeof value);
+    std::atomic_signal_fence(
+        std::memory_order_seq_cst);  // what is checked must be this copy, not a second read
+    return value;
+  }
+  void pop() { ++read_; }
+
+  void publish_written() { own().written.store(written_, std::memory_order_release); }
+  void publish_read() { own().read.store(read_, std::memory_order_release); }
+
+  /// After publishing: true, once for each of its sleeps, if the other must be woken.
+  bool must_wake() {
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    const std::uint64_t sleep = other().asleep.load(std::memory_order_relaxed);
+    return sleep != 0 && std::exchange(sleep_ended_, sleep) != sleep;
+  }
+  /// One more look at the rings must follow.
+  void arm() {
+    own().asleep.store(++sleeps_, std::memory_order_relaxed);
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+  }
+  void disarm() { own().asleep.store(0, std::memory_order_relaxed); }
+
+ private:
+  template <class Slot>
+  struct Board {
+    BoardWords words;
+    std::array<Slot, ring_slots> slots;
+  };
+  static_assert(sizeof(Board<Out>) <= board_bytes);
+
+  Board<Out>& own_;
+  const Board<In>& other_;
+  std::uint64_t written_ = 0;
+  std::uint64_t taken_ = 0;
+  std::uint64_t read_ = 0;
+  std::uint64_t arrived_ = 0;
+  std::uint64_t sleeps_ = 0;
+  std::uint64_t sleep_ended_ = 0;
+};
+
+}  // namespace troupe::gateway

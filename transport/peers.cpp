@@ -1,0 +1,72 @@
+#include "transport/peers.hpp"
+
+#include <fmt/core.h>
+
+#include "transport/socket_network.hpp"
+
+namespace troupe::gateway {
+namespace {
+
+using asio::ip::tcp;
+
+// Shared memory serves where both ends spell the address alike, and are one user.
+std::string local_name(const HostPort& address) {
+  return fmt::format("troupe-{}-link-{:x}", geteuid(), std::hash<std::string>()(describe(address)));
+}
+
+// A host's own name often resolves to loopback, so a name stands for every address.
+Listener listen_at(asio::io_context& io, const HostPort& address, bool has_secret) {
+  asio::error_code is_name;
+  const auto ip = asio::ip::make_address(address.host == "localhost" ? "127.0.0.1" : address.host, is_name);
+  if (!has_secret && (is_name || !ip.is_loopback())) {
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("it would listen at {}, beyond loopback, with no secret. Add a secret_file",
+                            describe(address)));
+  }
+  return is_name ? listen_wide(io, address.port) : listen(io, tcp::endpoint(ip, address.port));
+}
+
+}  // namespace
+
+HostPort listening_address(const Config& config) {
+  return config.listen.port != 0 || !config.peers.contains(config.rank) ? config.listen
+                                                                        : config.peers.at(config.rank);
+}
+
+Peers::Peers(asio::io_context& io, const Config& config, Settings settings,
+             std::function<void(Offer)> on_offer)
+    : io_(io), settings_(std::move(settings)) {
+  if (settings_.allows("mmio"))
+    throw Error(ErrorCode::invalid_argument, "TROUPE_TRANSPORT is mmio, which cannot link gateways");
+  if (!config.secret_file.empty()) settings_.secret = read_secret(config.secret_file);
+  Membership membership;
+  membership.rank = config.rank;
+  membership.key = derive_key(settings_.secret, "gateway");
+  membership.same_user_only = settings_.secret.empty();
+  if (const HostPort address = listening_address(config); address.port != 0) {
+    membership.tcp_listener = listen_at(io, address, !settings_.secret.empty());
+    if (settings_.allows("shm")) membership.local_listener = listen(io, local_endpoint(local_name(address)));
+  }
+  network_ = make_socket_network(io, std::move(membership), settings_);
+  network_->accept(std::move(on_offer), [](const Error& /*logged*/) {});
+}
+
+void Peers::dial(const HostPort& peer, Dial dial) {
+  const auto resolver = std::make_shared<tcp::resolver>(io_);
+  dial.patience = settings_.peer_timeout;
+  resolver->async_resolve(
+      peer.host, std::to_string(peer.port), tcp::resolver::numeric_service,
+      [this, resolver, peer, dial = std::move(dial)](asio::error_code error,
+                                                     const tcp::resolver::results_type& found) mutable {
+        if (!dial.wanted()) return;
+        if (error)
+          return dial.failed(
+              {ErrorCode::peer_lost, fmt::format("cannot resolve \"{}\": {}", peer.host, error.message())});
+        Address address{local_name(peer), peer.port, {}, settings_.transports};
+        for (const auto& entry : found) address.ips.push_back(entry.endpoint().address().to_string());
+        dial.address = std::move(address);
+        network_->dial(std::move(dial));
+      });
+}
+
+}  // namespace troupe::gateway
