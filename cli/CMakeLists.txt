@@ -3,9 +3,11 @@ find_package(nlohmann_json REQUIRED)
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc)
 
 troupe_layer(commands
-  bench.cpp info.cpp plan.cpp run.cpp tune.cpp values.cpp
+  bench.cpp bench_gateway.cpp gateway.cpp info.cpp plan.cpp queue.cpp route.cpp run.cpp status.cpp tune.cpp values.cpp
   bench/measure.cpp bench/operations.cpp bench/report.cpp bench/series.cpp bench/trial.cpp bench/workload.cpp
-  job/cores.cpp job/job.cpp job/spawn.cpp job/supervisor.cpp
+  gateway/edits.cpp gateway/flow.cpp gateway/graph.cpp gateway/lines.cpp gateway/metrics.cpp gateway/snapshot.cpp
+  gateway/table.cpp gateway/text.cpp
+  job/children.cpp job/cores.cpp job/job.cpp job/spawn.cpp job/supervisor.cpp
   plan/explanation.cpp plan/svg.cpp)
 target_link_libraries(troupe_commands PUBLIC Troupe::troupe troupe_algorithms troupe_platform
                                       PRIVATE nlohmann_json::nlohmann_json PkgConfig::hwloc)

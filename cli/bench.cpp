@@ -17,7 +17,7 @@ std::vector<Option> options_for(Trial& trial) {
   using Text = const std::string&;
   return {
       {"OP", "NAME", "A collective such as all_reduce, or send_recv",
-       [&](Text text) { trial.operation = &find_operation(text); }, true},
+       [&](Text text) { trial.operation = &find_operation(text); }},
       {"-p,--ranks,--npus", "N", "Ranks to start on this host; ignored inside a job",
        [&](Text text) { trial.local_ranks = parse_int("-p", text, 1, most_local_ranks); }},
       {"-b,--minbytes", "SIZE", "First size of the call's largest buffer (64M)",
@@ -47,6 +47,7 @@ std::vector<Option> options_for(Trial& trial) {
 }
 
 int bench(const Trial& trial, const Invocation& invocation) {
+  if (trial.operation == nullptr) refuse("OP is required (see --help)");
   const int job_size = read_placement(process_environment, false).size;
   const bool starts_ranks = job_size == 1 && trial.local_ranks > 1;
   validate(trial, starts_ranks ? trial.local_ranks : job_size);
@@ -63,6 +64,7 @@ Command bench_command() {
       .summary = "Time a collective over a range of sizes, and check its results",
       .options = options_for(*trial),
       .run = [trial](const Invocation& invocation) { return bench(*trial, invocation); },
+      .subcommands = {bench_gateway_command()},
   };
 }
 

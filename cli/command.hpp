@@ -23,17 +23,22 @@ struct Option {
 struct Invocation {
   /// The whole command line, after this program's name.
   Words arguments;
-  /// What follows the options of a command that takes a program.
-  Words program;
+  /// The program or the words that the command takes besides its options.
+  Words rest;
 };
+
+/// What a command takes besides its options.
+enum class Rest { nothing, program, words };
 
 struct Command {
   std::string name;
   std::string summary;
-  std::vector<Option> options;
-  /// Gives the exit status.
-  std::function<int(const Invocation&)> run;
-  bool takes_program = false;
+  std::vector<Option> options{};
+  /// Gives the exit status. Empty if a subcommand is required.
+  std::function<int(const Invocation&)> run{};
+  Rest rest = Rest::nothing;
+  std::string footer{};
+  std::vector<Command> subcommands{};
 };
 
 Command run_command();
@@ -41,5 +46,10 @@ Command bench_command();
 Command plan_command();
 Command tune_command();
 Command info_command();
+Command gateway_command();
+Command queue_command();
+Command route_command();
+Command status_command();
+Command bench_gateway_command();
 
 }  // namespace troupe::cli

@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <iostream>
+#include <optional>
 
 #include "cli/command.hpp"
 #include "cli/values.hpp"
@@ -14,7 +15,9 @@ constexpr int usage_status = 2;
 
 void declare(CLI::App& app, const Command& command) {
   CLI::App* parser = app.add_subcommand(command.name, command.summary);
-  if (command.takes_program) parser->prefix_command()->footer("After the options: -- PROGRAM [ARGUMENTS]");
+  parser->footer(command.footer)->require_subcommand(command.run ? 0 : 1, 1);
+  parser->prefix_command(command.rest == Rest::program)->allow_extras(command.rest == Rest::words);
+  for (const Command& subcommand : command.subcommands) declare(*parser, subcommand);
   for (const Option& option : command.options) {
     if (option.value.empty()) {
       parser->add_flag_callback(option.names, [&option] { option.take(""); }, option.help);
@@ -35,11 +38,40 @@ Words program_from(Words left_over, const Words& from_dashes) {
   return left_over;
 }
 
-int dispatch(const Words& arguments) {
-  const std::vector<Command> commands{run_command(), bench_command(), plan_command(), tune_command(),
-                                      info_command()};
+Words words_from(Words left_over, const Words& from_dashes) {
+  for (const std::string& word : left_over) {
+    if (word.size() > 1 && word.starts_with('-')) refuse("there is no option " + word);
+  }
+  if (!from_dashes.empty()) left_over.insert(left_over.end(), from_dashes.begin() + 1, from_dashes.end());
+  return left_over;
+}
 
-  CLI::App app("Starts, measures and plans Troupe jobs.", "troupe");
+// Runs the one of `commands` that `app` has parsed, if any.
+std::optional<int> run_parsed(const CLI::App& app, const std::vector<Command>& commands,
+                              const Words& arguments) {
+  const Words from_dashes(std::ranges::find(arguments, "--"), arguments.end());
+  for (const Command& command : commands) {
+    const CLI::App& parser = *app.get_subcommand(command.name);
+    if (!parser.parsed()) continue;
+    if (!app.parse_order().empty()) refuse(command.name + " must come straight after " + app.get_name());
+    if (const auto status = run_parsed(parser, command.subcommands, arguments)) return status;
+    switch (command.rest) {
+      case Rest::program: return command.run({arguments, program_from(parser.remaining(), from_dashes)});
+      case Rest::words: return command.run({arguments, words_from(parser.remaining(), from_dashes)});
+      case Rest::nothing: break;
+    }
+    if (!from_dashes.empty()) refuse(command.name + " takes nothing after --");
+    return command.run({arguments, {}});
+  }
+  return std::nullopt;
+}
+
+int dispatch(const Words& arguments) {
+  const std::vector<Command> commands{run_command(),   bench_command(), plan_command(),
+                                      tune_command(),  info_command(),  gateway_command(),
+                                      queue_command(), route_command(), status_command()};
+
+  CLI::App app("Starts, measures and plans Troupe jobs, and operates gateways.", "troupe");
   app.set_version_flag("--version", "troupe " TROUPE_VERSION);
   app.require_subcommand(0, 1);
   for (const Command& command : commands) declare(app, command);
@@ -54,15 +86,7 @@ int dispatch(const Words& arguments) {
     refuse(std::string(error.what()) + " (see --help)");
   }
 
-  for (const Command& command : commands) {
-    const CLI::App* parser = app.get_subcommand(command.name);
-    if (!parser->parsed()) continue;
-    if (command.takes_program) {
-      return command.run({arguments, program_from(parser->remaining(), {dashes, arguments.end()})});
-    }
-    if (dashes != arguments.end()) refuse(command.name + " takes nothing after --");
-    return command.run({arguments, {}});
-  }
+  if (const auto status = run_parsed(app, commands, arguments)) return *status;
   std::cerr << app.help();
   return usage_status;
 }

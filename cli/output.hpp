@@ -13,4 +13,7 @@ inline void print_line(const std::string& line) {
   checked(std::fflush(stdout), "write the results");
 }
 
+/// A remark on standard error, in one write, so that the lines of several processes do not mix.
+inline void say(const std::string& text) { std::fputs(("troupe: " + text + "\n").c_str(), stderr); }
+
 }  // namespace troupe::cli

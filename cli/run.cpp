@@ -26,10 +26,11 @@ Command run_command() {
           },
       .run =
           [job](const Invocation& invocation) {
-            job->program = invocation.program;
+            job->program = invocation.rest;
             return run_job(*job);
           },
-      .takes_program = true,
+      .rest = Rest::program,
+      .footer = "After the options: -- PROGRAM [ARGUMENTS]",
   };
 }
 

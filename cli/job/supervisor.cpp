@@ -5,10 +5,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <cstdio>
 #include <cstring>
 #include <fstream>
 
+#include "cli/output.hpp"
 #include "platform/system.hpp"
 
 namespace troupe::cli {
@@ -18,8 +18,6 @@ namespace {
 // to say what it knows.
 constexpr Seconds time_to_settle{0.5};
 constexpr int shell_signal_base = 128;
-
-void say(const std::string& text) { std::fputs(("troupe: " + text + "\n").c_str(), stderr); }
 
 std::string count_ranks(std::size_t count) { return fmt::format("{} rank{}", count, count == 1 ? "" : "s"); }
 

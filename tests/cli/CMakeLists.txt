@@ -1,6 +1,11 @@
 include(./ScriptTests.cmake)
 
-troupe_test(cli_test SOURCES cores_test.cpp workload_test.cpp LIBRARIES troupe_commands)
+troupe_test(cli_test SOURCES cores_test.cpp text_test.cpp workload_test.cpp LIBRARIES troupe_commands)
 troupe_script_tests(run.sh VERSION=${PROJECT_VERSION})
 troupe_script_tests(bench.sh)
 troupe_script_tests(plan.sh)
+troupe_script_tests(gateway.sh)
+troupe_script_tests(queue.sh)
+troupe_script_tests(route.sh)
+troupe_script_tests(status.sh)
+troupe_script_tests(bench_gateway.sh PEERS=${PROJECT_SOURCE_DIR}/bench/gateway_peers.sh CXX=${CMAKE_CXX_COMPILER})

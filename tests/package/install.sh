@@ -16,6 +16,27 @@ test_programs_run_after_a_move() {
   expect_programs_work troupe run -n 4 --
 }
 
+test_pipelines_run_after_a_move() {
+  install_and_move
+  expect_status 0 "$prefix/bin/troupe-pgzip" "$TEXT" text.gz 2
+  gunzip <text.gz | cmp - "$TEXT"
+  expect_status 0 "$prefix/bin/troupe-histogram" "$TEXT" 2
+  expect_in out "# $(wc -c <"$TEXT") bytes"
+}
+
+test_systemd_unit_names_the_installed_program() {
+  local unit=lib/systemd/system/troupe-gateway@.service
+  DESTDIR=$PWD/staged expect_status 0 "$CMAKE" --install "$BUILD_DIR" --prefix /opt/troupe --component Unspecified
+  expect_in staged/opt/troupe/$unit 'ExecStart="/opt/troupe/bin/troupe" gateway /etc/troupe/%i.json'
+
+  need systemd-analyze
+  expect_status 0 "$CMAKE" --install "$BUILD_DIR" --prefix "50% off" --component Unspecified
+  cp "50% off/$unit" troupe-gateway@left.service
+  # This also checks that the program is there.
+  expect_status 0 systemd-analyze verify ./troupe-gateway@left.service
+  expect_not_in err troupe-gateway
+}
+
 test_find_package() {
   install_and_move
   expect_status 0 "$CMAKE" -S "$consumer" -B build -DCMAKE_PREFIX_PATH="$prefix" -G "$GENERATOR"

@@ -1,0 +1,105 @@
+// troupe gateway
+#include <fmt/core.h>
+#include <pthread.h>
+#include <sys/resource.h>
+
+#include <atomic>
+#include <csignal>
+#include <memory>
+#include <thread>
+#include <troupe/gateway.hpp>
+
+#include "cli/command.hpp"
+#include "cli/gateway/text.hpp"
+#include "cli/output.hpp"
+#include "platform/gateway/config.hpp"
+
+namespace troupe::cli {
+namespace {
+
+struct Request {
+  std::string path;
+  bool check = false;
+};
+
+// Each client takes several descriptors, and the usual soft limit is 1,024.
+void raise_descriptor_limit() {
+  rlimit limit{};
+  checked(getrlimit(RLIMIT_NOFILE, &limit), "read the limit on descriptors");
+  limit.rlim_cur = limit.rlim_max;
+  if (setrlimit(RLIMIT_NOFILE, &limit) != 0)
+    say(system_failure("raise the limit on descriptors", errno).what());
+}
+
+// Stops a server at each of `signals`, which every thread must have blocked.
+class Stopper {
+ public:
+  Stopper(GatewayServer& server, const sigset_t& signals)
+      : thread_([this, &server, signals] {
+          int signal = 0;
+          for (bool first = true; sigwait(&signals, &signal) == 0 && !dismissed_; first = false) {
+            if (first) say("draining; a second signal stops the gateway at once");
+            server.stop();
+          }
+        }) {}
+
+  ~Stopper() {
+    dismissed_ = true;
+    pthread_kill(thread_.native_handle(), SIGINT);
+    thread_.join();
+  }
+
+ private:
+  /// Set before the signal that wakes the thread to read it.
+  std::atomic<bool> dismissed_ = false;
+  std::thread thread_;
+};
+
+void serve(const std::string& path) {
+  raise_descriptor_limit();
+  // The queues must outlive whoever reads the log.
+  std::signal(SIGPIPE, SIG_IGN);
+  sigset_t signals{};
+  sigemptyset(&signals);
+  for (const int signal : {SIGINT, SIGTERM}) sigaddset(&signals, signal);
+  checked(sigprocmask(SIG_BLOCK, &signals, nullptr), "block signals");
+
+  GatewayServer server = GatewayServer::from_file(path);
+  const std::string name = printable(server.name());
+  say(fmt::format("gateway {} is ready", name));
+  const Stopper stopper(server, signals);
+  for (const Leftover& left : server.wait()) {
+    say(fmt::format("{} left in {}", counted(left.messages, "message"), printable(left.name)));
+  }
+  say(fmt::format("gateway {} has stopped", name));
+}
+
+void check(const std::string& path) {
+  const gateway::Config config = gateway::read_config(path);
+  print_line(fmt::format("{} is valid: gateway {} has {}, {}, {} and {}", path, printable(config.name),
+                         counted(config.queues.size(), "queue"), counted(config.groups.size(), "group"),
+                         counted(config.channels.size(), "channel"), counted(config.routes.size(), "route")));
+}
+
+}  // namespace
+
+Command gateway_command() {
+  const auto request = std::make_shared<Request>();
+  using Text = const std::string&;
+  return {
+      .name = "gateway",
+      .summary = "Run a gateway until SIGTERM or SIGINT",
+      .options =
+          {
+              {"FILE", "PATH", "The gateway's file", [request](Text text) { request->path = text; }, true},
+              {"--check", "", "Only check the file", [request](Text) { request->check = true; }},
+          },
+      .run =
+          [request](const Invocation&) {
+            (request->check ? check : serve)(request->path);
+            return 0;
+          },
+  };
+}
+
+}  // namespace troupe::cli

@@ -1,0 +1,99 @@
+// A gateway's status as a Graphviz graph.
+#include <fmt/core.h>
+
+#include <set>
+
+#include "cli/gateway/snapshot.hpp"
+#include "cli/gateway/text.hpp"
+
+namespace troupe::cli {
+namespace {
+
+// Graphviz gives meaning to \N and to &amp; inside a label.
+std::string escaped(const std::string& name) {
+  std::string text;
+  for (const char character : printable(name)) {
+    if (character == '"' || character == '\\') text += '\\';
+    text += character;
+    if (character == '&') text += "amp;";
+  }
+  return text;
+}
+
+std::string_view shape_of(const EntityStatus& entity) {
+  if (entity.kind == "group") return "hexagon";
+  return entity.kind == "channel" ? "parallelogram" : "box";
+}
+
+std::string alarm(const std::string& blocked_by) {
+  return blocked_by.empty() ? "" : fmt::format(" color=red tooltip=\"{}\"", escaped(blocked_by));
+}
+
+// Nodes go by number, so that names appear only in labels.
+using Nodes = std::map<std::string, std::string>;
+
+std::string edge(const std::string& from, const std::string& to, const std::string& attributes) {
+  return fmt::format("  {} -> {} [{}]\n", from, to, attributes);
+}
+
+std::string draw_routes(const Snapshot& gateway, const Nodes& nodes) {
+  std::string text;
+  for (const RouteStatus& route : gateway.routes) {
+    text += edge(nodes.at(route.from), nodes.at(route.to),
+                 "label=\"" + escaped(route.blocked_by) + "\"" + alarm(route.blocked_by));
+  }
+  return text;
+}
+
+// The arrows follow the messages, which a group may deal out, or merge, or both.
+std::string draw_members(const Snapshot& gateway, const Members& members, const Nodes& nodes) {
+  std::set<std::string> sources;
+  std::set<std::string> destinations;
+  for (const RouteStatus& route : gateway.routes) {
+    sources.insert(route.from);
+    destinations.insert(route.to);
+  }
+  std::string text;
+  for (const auto& [group, names] : members) {
+    const bool merges = sources.contains(group);
+    const bool deals = !merges || destinations.contains(group);
+    for (const std::string& member : names) {
+      // The gateway may have changed between the two questions.
+      if (!nodes.contains(group) || !nodes.contains(member)) continue;
+      if (deals) text += edge(nodes.at(group), nodes.at(member), "style=dashed");
+      if (merges) text += edge(nodes.at(member), nodes.at(group), "style=dashed");
+    }
+  }
+  return text;
+}
+
+std::string draw_clients(const Snapshot& gateway, const Nodes& nodes) {
+  std::string text;
+  for (const ClientStatus& client : gateway.clients) {
+    const std::string node = "c" + client.id;
+    text += fmt::format("  {} [label=\"{} {}\\npid {}\"{}]\n", node, client.kind, client.id, client.pid,
+                        alarm(client.blocked_by));
+    if (!nodes.contains(client.queue)) continue;
+    const std::string& queue = nodes.at(client.queue);
+    text += client.kind == "producer" ? edge(node, queue, "style=dotted") : edge(queue, node, "style=dotted");
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string as_dot(const Snapshot& gateway, const Members& members) {
+  std::string text = fmt::format("digraph gateway {{\n  label=\"{}\"\n  rankdir=LR\n", escaped(gateway.name));
+  Nodes nodes;
+  for (const EntityStatus& entity : gateway.entities) {
+    const std::string node = fmt::format("e{}", nodes.size());
+    nodes.emplace(entity.name, node);
+    text += fmt::format("  {} [shape={} label=\"{}\\n{}, {}/{}, {:.0f}/s\"{}]\n", node, shape_of(entity),
+                        escaped(entity.name), entity.state, entity.depth, entity.limit, entity.rate,
+                        alarm(entity.blocked_by));
+  }
+  return text + draw_routes(gateway, nodes) + draw_members(gateway, members, nodes) +
+         draw_clients(gateway, nodes) + "}";
+}
+
+}  // namespace troupe::cli

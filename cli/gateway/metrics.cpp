@@ -1,0 +1,96 @@
+// A gateway's status in Prometheus's text format.
+#include <fmt/core.h>
+
+#include <array>
+
+#include "cli/gateway/snapshot.hpp"
+
+namespace troupe::cli {
+namespace {
+
+struct EntityMetric {
+  std::string_view name;
+  std::uint64_t EntityStatus::* value;
+  std::string_view help;
+};
+
+constexpr auto entity_metrics = std::to_array<EntityMetric>({
+    {"depth", &EntityStatus::depth, "Messages that wait here."},
+    {"depth_limit", &EntityStatus::limit, "The most messages that may wait here."},
+    {"waiting_bytes", &EntityStatus::bytes, "The size of the messages that wait here."},
+    {"unacknowledged", &EntityStatus::unacknowledged, "Messages handed out and not yet acknowledged."},
+    {"received_total", &EntityStatus::received, "Messages that came in."},
+    {"sent_total", &EntityStatus::sent, "Messages that went out."},
+    {"redelivered_total", &EntityStatus::redelivered, "Messages that were delivered again."},
+    {"dead_lettered_total", &EntityStatus::dead_lettered, "Messages moved to the dead-letter queue."},
+    {"dropped_total", &EntityStatus::dropped, "Messages overwritten or discarded."},
+    {"late_total", &EntityStatus::late, "Messages that came after their place in a merge."},
+});
+
+std::string label(std::string_view key, const std::string& value) {
+  std::string text = fmt::format("{}=\"", key);
+  for (const char character : value) {
+    if (character == '"' || character == '\\' || character == '\n') text += '\\';
+    text += character == '\n' ? 'n' : character;
+  }
+  return text + '"';
+}
+
+class Exposition {
+ public:
+  explicit Exposition(const std::string& gateway) : gateway_(label("gateway", gateway)) {}
+
+  void begin(std::string_view metric, std::string_view help) {
+    metric_ = fmt::format("troupe_gateway_{}", metric);
+    text_ += fmt::format("{3}# HELP {0} {1}\n# TYPE {0} {2}", metric_, help,
+                         metric.ends_with("_total") ? "counter" : "gauge", text_.empty() ? "" : "\n");
+  }
+
+  void sample(const std::string& labels, std::uint64_t value) {
+    text_ += fmt::format("\n{}{{{},{}}} {}", metric_, gateway_, labels, value);
+  }
+
+  [[nodiscard]] const std::string& text() const { return text_; }
+
+ private:
+  std::string gateway_;
+  std::string metric_;
+  std::string text_;
+};
+
+std::string labels_of(const EntityStatus& entity) {
+  return label("kind", entity.kind) + "," + label("name", entity.name);
+}
+
+}  // namespace
+
+std::string as_prometheus(const Snapshot& gateway) {
+  Exposition out(gateway.name);
+  out.begin("info", "Always 1; the label gives the gateway's state.");
+  out.sample(label("state", gateway.state), 1);
+
+  for (const EntityMetric& metric : entity_metrics) {
+    out.begin(metric.name, metric.help);
+    for (const EntityStatus& entity : gateway.entities) out.sample(labels_of(entity), entity.*metric.value);
+  }
+  out.begin("blocked", "1 while something holds this up.");
+  for (const EntityStatus& entity : gateway.entities)
+    out.sample(labels_of(entity), !entity.blocked_by.empty());
+  out.begin("route_blocked", "1 while something holds this route up.");
+  for (const RouteStatus& route : gateway.routes) {
+    out.sample(label("from", route.from) + "," + label("to", route.to), !route.blocked_by.empty());
+  }
+
+  // Clients come and go, and a series for each would swamp the database.
+  std::map<std::pair<std::string, std::string>, std::uint64_t> clients;
+  for (const EntityStatus& entity : gateway.entities) {
+    if (entity.kind == "queue") clients[{entity.name, "producer"}] = clients[{entity.name, "consumer"}] = 0;
+  }
+  for (const ClientStatus& client : gateway.clients) ++clients[{client.queue, client.kind}];
+  out.begin("clients", "Producers or consumers of a queue.");
+  for (const auto& [key, count] : clients)
+    out.sample(label("queue", key.first) + "," + label("kind", key.second), count);
+  return out.text();
+}
+
+}  // namespace troupe::cli

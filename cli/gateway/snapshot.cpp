@@ -1,0 +1,73 @@
+#include "cli/gateway/snapshot.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace troupe::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// For what is only ever shown, be it a number or a name.
+std::string text_of(const Json& value) { return value.is_string() ? value.get<std::string>() : value.dump(); }
+
+EntityStatus read_entity(const Json& entity) {
+  return {.name = entity.at("name"),
+          .kind = entity.at("kind"),
+          .state = entity.at("state"),
+          .transport = entity.at("transport"),
+          .blocked_by = entity.at("blocked_by"),
+          .depth = entity.at("depth"),
+          .limit = entity.at("limit"),
+          .bytes = entity.at("bytes"),
+          .unacknowledged = entity.at("unacknowledged"),
+          .received = entity.at("received"),
+          .sent = entity.at("sent"),
+          .redelivered = entity.at("redelivered"),
+          .dead_lettered = entity.at("dead_lettered"),
+          .dropped = entity.at("dropped"),
+          .late = entity.at("late"),
+          .rate = entity.at("rate")};
+}
+
+ClientStatus read_client(const Json& client) {
+  return {.id = text_of(client.at("id")),
+          .kind = client.at("kind"),
+          .queue = client.at("queue"),
+          .pid = text_of(client.at("pid")),
+          .user = text_of(client.at("user")),
+          .state = client.at("state"),
+          .blocked_by = client.at("blocked_by"),
+          .holds = client.at("holds"),
+          .messages = client.at("messages"),
+          .rate = client.at("rate")};
+}
+
+}  // namespace
+
+Snapshot read_snapshot(const std::string& status) {
+  const Json document = Json::parse(status);
+  Snapshot gateway;
+  gateway.name = document.at("name");
+  gateway.pid = text_of(document.at("pid"));
+  gateway.state = document.at("state");
+  for (const Json& entity : document.at("entities")) gateway.entities.push_back(read_entity(entity));
+  for (const Json& client : document.at("clients")) gateway.clients.push_back(read_client(client));
+  for (const Json& route : document.at("routes")) {
+    gateway.routes.push_back({route.at("from"), route.at("to"), route.at("blocked_by")});
+  }
+  return gateway;
+}
+
+Members read_members(const std::string& configuration) {
+  Members members;
+  for (const Json& group : Json::parse(configuration).value("groups", Json::array())) {
+    group.at("members").get_to(members[group.at("name")]);
+  }
+  return members;
+}
+
+std::string lay_out_json(const std::string& json, bool one_line) {
+  return Json::parse(json).dump(one_line ? -1 : 2);
+}
+
+}  // namespace troupe::cli

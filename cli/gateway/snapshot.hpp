@@ -1,0 +1,47 @@
+// A gateway's status, and the forms in which `troupe status` shows it. None ends in a newline.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace troupe::cli {
+
+// The fields are named as in the JSON.
+struct EntityStatus {
+  std::string name, kind, state, transport, blocked_by;
+  std::uint64_t depth{}, limit{}, bytes{}, unacknowledged{};
+  std::uint64_t received{}, sent{}, redelivered{}, dead_lettered{}, dropped{}, late{};
+  double rate{};
+};
+
+struct ClientStatus {
+  std::string id, kind, queue, pid, user, state, blocked_by;
+  std::uint64_t holds{}, messages{};
+  double rate{};
+};
+
+struct RouteStatus {
+  std::string from, to, blocked_by;
+};
+
+struct Snapshot {
+  std::string name, pid, state;
+  std::vector<EntityStatus> entities;
+  std::vector<ClientStatus> clients;
+  std::vector<RouteStatus> routes;
+};
+
+/// By group.
+using Members = std::map<std::string, std::vector<std::string>>;
+
+Snapshot read_snapshot(const std::string& status);
+Members read_members(const std::string& configuration);
+
+std::string lay_out_json(const std::string& json, bool one_line);
+std::string as_table(const Snapshot& gateway);
+std::string as_dot(const Snapshot& gateway, const Members& members);
+std::string as_prometheus(const Snapshot& gateway);
+
+}  // namespace troupe::cli

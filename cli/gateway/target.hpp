@@ -1,0 +1,32 @@
+// The gateway that a command talks to.
+#pragma once
+
+#include <string>
+#include <troupe/gateway.hpp>
+
+#include "cli/command.hpp"
+#include "cli/values.hpp"
+
+namespace troupe::cli {
+
+/// It must outlive its options.
+struct Target {
+  Option name_option() {
+    return {"GATEWAY", "NAME", "A gateway's name, or the path of its socket",
+            [this](const std::string& text) { name = text; }, true};
+  }
+
+  Option wait_option() {
+    return {"--wait", "SECONDS", "How long to wait for the gateway to start (5)",
+            [this](const std::string& text) {
+              patience = Seconds(text == "0" ? 0 : parse_above("--wait", text, 0));
+            }};
+  }
+
+  [[nodiscard]] Gateway connect() const { return Gateway::connect(name, patience); }
+
+  std::string name;
+  Seconds patience{5};
+};
+
+}  // namespace troupe::cli

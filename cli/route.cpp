@@ -1,0 +1,134 @@
+// troupe route
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <array>
+#include <limits>
+#include <memory>
+
+#include "cli/command.hpp"
+#include "cli/gateway/edits.hpp"
+#include "cli/gateway/snapshot.hpp"
+#include "cli/gateway/target.hpp"
+#include "cli/gateway/text.hpp"
+#include "cli/output.hpp"
+
+namespace troupe::cli {
+namespace {
+
+constexpr std::size_t many = std::numeric_limits<std::size_t>::max();
+constexpr std::size_t most_edit_bytes = 64U << 20;
+
+struct Action {
+  std::string_view name;
+  std::string_view usage;
+  std::size_t least_words;
+  std::size_t most_words;
+  /// What it edits, if it is a short form.
+  const char* section;
+  std::string_view help;
+};
+
+constexpr auto actions = std::to_array<Action>({
+    {"list", "", 0, 0, nullptr, "Print the routes"},
+    {"show", "", 0, 0, nullptr, "Print the configuration, as a gateway file"},
+    {"add", "FROM TO", 2, 2, "routes", "Add a route"},
+    {"add-queue", "NAME [KEY=VALUE...]", 1, many, "queues", "The keys are those of the gateway file"},
+    {"add-group", "NAME MEMBER... [KEY=VALUE...]", 2, many, "groups", "For example, policy=dynamic"},
+    {"add-channel", "NAME [KEY=VALUE...]", 1, many, "channels", "For example, peer_rank=1 tag=7"},
+    {"add-peer", "RANK HOST:PORT", 2, 2, "peers", ""},
+    {"remove", "FROM TO", 2, 2, "routes", "Remove a route"},
+    {"remove-queue", "NAME...", 1, many, "queues", ""},
+    {"remove-group", "NAME...", 1, many, "groups", ""},
+    {"remove-channel", "NAME...", 1, many, "channels", ""},
+    {"remove-peer", "RANK", 1, 1, "peers", ""},
+    {"apply", "FILE|-", 1, 1, nullptr, "Make several changes, all or none"},
+});
+
+struct Request {
+  Target gateway;
+  bool discard = false;
+};
+
+std::string form_of(const Action& action) {
+  return fmt::format("{}{}{}", action.name, action.usage.empty() ? "" : " ", action.usage);
+}
+
+std::string list_of_actions() {
+  std::string text = "Actions:";
+  for (const Action& action : actions) {
+    text += action.help.empty() ? "\n  " + form_of(action)
+                                : fmt::format("\n  {:<42}{}", form_of(action), action.help);
+  }
+  return text + "\nPut -- before a name that starts with a dash.";
+}
+
+const Action& find_action(const std::string& word) {
+  std::vector<std::string_view> names;
+  names.reserve(actions.size());
+  for (const Action& action : actions) names.push_back(action.name);
+  return actions[parse_name("ACTION", word, names)];
+}
+
+std::string read_edits(const std::string& path) {
+  const std::string doing = "read " + (path == "-" ? "standard input" : path);
+  const Descriptor file(checked(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY), doing));
+  std::string text;
+  std::array<char, 4096> block{};
+  while (const long bytes = checked(read(file.get(), block.data(), block.size()), doing)) {
+    text.append(block.data(), bytes);
+    if (text.size() > most_edit_bytes) refuse(fmt::format("the edits exceed {} MiB", most_edit_bytes >> 20U));
+  }
+  return text;
+}
+
+void route(const Request& request, const Action& action, const Words& words) {
+  if (words.size() < action.least_words || words.size() > action.most_words) {
+    refuse("the form is: troupe route GATEWAY " + form_of(action));
+  }
+  const bool removes = action.name.starts_with("remove");
+  if (request.discard && !removes)
+    refuse("--discard goes with a removal; for apply, write \"discard\": true");
+
+  if (action.name == "list") {
+    for (const RouteStatus& route : read_snapshot(request.gateway.connect().status()).routes) {
+      print_line(printable(route.from + " -> " + route.to));
+    }
+  } else if (action.name == "show") {
+    print_line(lay_out_json(request.gateway.connect().configuration(), false));
+  } else {
+    const std::string edits = action.name == "apply" ? read_edits(words[0])
+                                                     : edits_for(removes ? "remove" : "add", action.section,
+                                                                 words, request.discard);
+    request.gateway.connect().change(edits);
+  }
+}
+
+}  // namespace
+
+Command route_command() {
+  const auto request = std::make_shared<Request>();
+  return {
+      .name = "route",
+      .summary = "List or change a running gateway's routes, queues, groups, channels and peers",
+      .options =
+          {
+              request->gateway.name_option(),
+              {"--discard", "", "Remove even what still holds messages, and drop them",
+               [request](const std::string&) { request->discard = true; }},
+              request->gateway.wait_option(),
+          },
+      .run =
+          [request](const Invocation& invocation) {
+            const Words& words = invocation.rest;
+            if (words.empty()) refuse("name an action after the gateway, such as list (see --help)");
+            route(*request, find_action(words[0]), {words.begin() + 1, words.end()});
+            return 0;
+          },
+      .rest = Rest::words,
+      .footer = list_of_actions(),
+  };
+}
+
+}  // namespace troupe::cli

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <string>
+
+#include "../pipeline/stages.hpp"
+
+/// A free port on loopback. Bound but not listening, it is kept for a listener that asks for it by number.
+class Port {
+ public:
+  Port() : socket_(static_cast<int>(checked(socket(AF_INET, SOCK_STREAM, 0), "make a socket"))) {
+    const int on = 1;
+    setsockopt(socket_, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+    address_.sin_family = AF_INET;
+    address_.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+    socklen_t size = sizeof address_;
+    checked(bind(socket_, reinterpret_cast<sockaddr*>(&address_), size), "find a free port on loopback");
+    checked(getsockname(socket_, reinterpret_cast<sockaddr*>(&address_), &size), "read a port's number");
+  }
+  Port(const Port&) = delete;
+  Port& operator=(const Port&) = delete;
+  ~Port() { close(socket_); }
+
+  [[nodiscard]] std::string json() const {
+    return "\"127.0.0.1:" + std::to_string(ntohs(address_.sin_port)) + '"';
+  }
+
+ private:
+  int socket_;
+  sockaddr_in address_{};
+};

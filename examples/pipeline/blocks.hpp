@@ -1,0 +1,54 @@
+// The first stage of a pipeline, and the queues that share its blocks out.
+#pragma once
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <string>
+#include <troupe/gateway.hpp>
+
+#include "../arguments.hpp"
+#include "stages.hpp"
+
+/// Keeps a slip of the finger from filling the process table.
+inline constexpr int most_replicas = 256;
+
+inline int parse_replicas(const std::string& name, const char* text) {
+  const int count = parse_positive(name, text);
+  if (count > most_replicas)
+    throw std::runtime_error(name + " must be at most " + std::to_string(most_replicas));
+  return count;
+}
+
+inline std::string numbered(const std::string& stem, int number) {
+  return stem + "-" + std::to_string(number);
+}
+
+/// JSON: "STEM-0", "STEM-1" and so on, each between `before` and `after`.
+inline std::string list_of(const std::string& stem, int count, const std::string& before = "",
+                           const std::string& after = "") {
+  std::string text;
+  for (int i = 0; i < count; ++i) {
+    text.append(i == 0 ? "" : ", ").append(before).append('"' + numbered(stem, i) + '"').append(after);
+  }
+  return text;
+}
+
+/// Reads a file or a pipe straight into loans. The queue numbers them from 1. The last is short, or empty.
+inline void send_blocks(const std::string& path, troupe::Producer producer) {
+  constexpr std::size_t block_bytes = 512 << 10;
+  const std::string doing = "read " + path;
+  const auto file = static_cast<int>(checked(open(path.c_str(), O_RDONLY), doing));
+  for (bool last = false; !last;) {
+    troupe::Loan block = producer.loan(block_bytes).get();
+    std::size_t filled = 0;
+    while (!last && filled < block.size()) {
+      const long bytes = checked(read(file, block.data() + filled, block.size() - filled), doing);
+      filled += bytes;
+      last = bytes == 0;
+    }
+    block.truncate(filled);
+    producer.send(std::move(block), {.end_of_stream = last}).get();
+  }
+  close(file);
+}

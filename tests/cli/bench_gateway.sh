@@ -1,0 +1,50 @@
+#!/usr/bin/env bash
+source "$(dirname "$0")/gateway_support.sh"
+
+# Sets $bench, and $children to a list of its four processes.
+start_long_run() {
+  troupe bench gateway --tcp -b 1M -n 1000000 >out 2>err &
+  bench=$!
+  find_child $bench producer
+  children=$(pgrep -d , -P $bench)
+}
+
+test_times_the_default_sizes() {
+  expect_status 0 troupe bench gateway -n 50
+  expect_equal "$(awk '!/^#/ && $4 > 0 { print $1, $2 }' out | xargs)" "64 50 65536 50 1048576 50"
+}
+
+test_times_a_range_over_tcp() {
+  expect_status 0 troupe bench gateway --tcp -b 0 -e 100K -f 300 -n 1500 --json
+  expect_equal "$(jq -c '[.gateways, (.results[] | select(.messages_s > 0).bytes)]' out)" "[2,0,1,300,90000]"
+}
+
+test_leaves_no_process_when_killed() {
+  start_long_run
+  kill -KILL $bench
+  eventually are_gone "$children"
+}
+
+test_fails_when_one_of_its_processes_dies() {
+  start_long_run
+  kill -KILL "$child"
+  expect_exit_of 1 $bench
+  expect_in err "the producer was killed by signal 9"
+  are_gone "$children" || fail "a process was left"
+}
+
+test_compares_with_zeromq() {
+  pkg-config --exists libzmq || skip "ZeroMQ is not installed"
+  ROUNDS=2 MESSAGES=100 expect_status 0 "$PEERS" 100
+  expect_equal "$(awk 'NR > 1 && $3 > 0 && $4 > 0 && NF == 5 { print $1, $2 }' out | xargs)" "1 100 2 100"
+}
+
+test_refuses_bad_flags() {
+  expect_refusal "at most 64 MiB" bench gateway -b 65M
+  expect_refusal "-b (2048 bytes) is larger than -e" bench gateway -b 2K -e 1K
+  expect_refusal '-n is "0"' bench gateway -n 0
+  expect_refusal "-p" bench gateway -p 2
+  expect_refusal "gateway must come straight after bench" bench -n 5 gateway
+}
+
+run_test "$@"

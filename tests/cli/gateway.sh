@@ -1,0 +1,64 @@
+#!/usr/bin/env bash
+source "$(dirname "$0")/gateway_support.sh"
+
+test_check_only_reads_the_file() {
+  declare_gateway '"queues": [{"name": "a"}, {"name": "b"}], "routes": [{"from": "a", "to": "b"}]'
+  expect_status 0 troupe gateway gateway.json --check
+  expect_in out "gateway $name has 3 queues, 0 groups, 0 channels and 1 route"
+}
+
+test_refuses_a_bad_file() {
+  declare_gateway '"queues": [{"name": "a", "dpeth": 1}]'
+  expect_refusal 'gateway.json, at queues[0]: the key "dpeth"' gateway gateway.json --check
+  expect_refusal '"dpeth"' gateway gateway.json
+  expect_refusal absent.json gateway absent.json
+  expect_refusal "FILE is required" gateway
+}
+
+test_refuses_a_name_in_use() {
+  start_gateway '"version": 1'
+  ! troupe gateway gateway.json 2>err || fail "a second gateway ran"
+  expect_in err "$name"
+  expect_not_in err "is ready"
+}
+
+test_raises_its_descriptor_limit() {
+  ulimit -Sn 100
+  start_gateway '"version": 1'
+  expect_equal "$(awk '/open files/ { print $4 }' /proc/$gateway/limits)" "$(ulimit -Hn)"
+}
+
+test_reports_what_is_left_at_either_signal() {
+  for signal in TERM INT; do
+    start_gateway '"drain_timeout": 0.1, "queues": [{"name": "a"}, {"name": "b"}]'
+    seq 3 | troupe queue put "$name/a"
+    kill -$signal $gateway
+    expect_exit_of 0 $gateway
+    expect_equal "$(grep left log)" "troupe: 3 messages left in a"
+    rm log
+  done
+}
+
+test_delivers_while_it_drains() {
+  start_gateway '"drain_timeout": "never", "queues": [{"name": "a", "depth": 1000}]'
+  seq 1000 | troupe queue put "$name/a"
+  troupe queue get "$name/a" --count 1 >first
+  kill -TERM $gateway
+  eventually grep -q draining log
+  expect_status 0 troupe queue get "$name/a" --count 999
+  cat first out | cmp - <(seq 1000)
+  expect_exit_of 0 $gateway
+  expect_not_in log left
+}
+
+test_a_second_signal_cuts_the_drain_short() {
+  start_gateway '"drain_timeout": "never", "queues": [{"name": "a"}]'
+  echo one | troupe queue put "$name/a"
+  kill -TERM $gateway
+  eventually grep -q draining log
+  kill -TERM $gateway
+  expect_exit_of 0 $gateway
+  expect_in log "1 message left in a"
+}
+
+run_test "$@"
