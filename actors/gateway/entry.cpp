@@ -17,7 +17,11 @@ Entry Pool::admit(const Slip& slip) {
   entry.item_ = spare_.back();
   entry.owed_ = true;
   spare_.pop_back();
-  *entry.item_ = {this, slip, 1, 1};
+  Item& item = *entry.item_;
+  item.pool = this;
+  item.slip = slip;
+  item.references = item.owed = 1;
+  item.fate = Fate::acknowledged;
   return entry;
 }
 
@@ -28,7 +32,13 @@ void Pool::add_reader(std::weak_ptr<PoolReader> reader) {
 
 void Pool::update(Item& item, bool settled) {
   const bool freed = item.references == 0;
-  if (owned) reports.push_back({item.slip.ticket, item.fate, settled, freed});
+  if (owned) {
+    Report& report = reports.emplace_back();
+    report.ticket = item.slip.ticket;
+    report.fate = item.fate;
+    report.settled = settled;
+    report.freed = freed;
+  }
   if (!freed) return;
   spare_.push_back(&item);
   if (messages() == 0) self_.reset();  // the last touch

@@ -65,7 +65,11 @@ class Pool : public std::enable_shared_from_this<Pool> {
 class Entry {
  public:
   Entry() = default;
-  Entry(Entry&& other) noexcept { swap(other); }
+  Entry(Entry&& other) noexcept
+      : deliveries(other.deliveries),
+        flags(other.flags),
+        owed_(other.owed_),
+        item_(std::exchange(other.item_, nullptr)) {}
   Entry& operator=(Entry&& other) noexcept {
     Entry(std::move(other)).swap(*this);
     return *this;

@@ -15,7 +15,7 @@ constexpr auto stay_awake = 50us;
 
 }  // namespace
 
-Seconds checked_timeout(const char* call, const CallOptions& options) {
+Seconds check_options(const char* call, const CallOptions& options) {
   if (!options.algorithm.empty())
     throw Error(ErrorCode::invalid_argument, fmt::format("{}: only a collective has an algorithm", call));
   if (options.timeout && !(*options.timeout >= Seconds::zero()))

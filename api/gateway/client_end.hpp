@@ -17,6 +17,20 @@ namespace troupe::detail {
 
 class ClientEnd;
 
+/// It is held briefly and seldom fought over, and costs half of what a mutex does.
+class SpinLock {
+ public:
+  void lock() {
+    // Sleeping, unlike yielding, lets a holder of lower priority run.
+    for (int tries = 0; held_.exchange(true, std::memory_order_acquire); ++tries)
+      tries < 20 ? std::this_thread::yield() : std::this_thread::sleep_for(std::chrono::microseconds(20));
+  }
+  void unlock() { held_.store(false, std::memory_order_release); }
+
+ private:
+  std::atomic<bool> held_ = false;
+};
+
 /// A call that had to wait. Its future owns it, and its end lists it until it finishes.
 class Pending : public Task {
  public:
@@ -119,8 +133,8 @@ class ClientEnd {
     });
   }
 
-  std::mutex mutex_;
-  std::condition_variable changed_;
+  SpinLock mutex_;
+  std::condition_variable_any changed_;
   GatewayCall call_;
   std::string title_;
   gateway::Publication own_;
@@ -146,6 +160,10 @@ class ClientEnd {
   Seconds silence_{0};
 };
 
-Seconds checked_timeout(const char* call, const CallOptions& options);
+Seconds check_options(const char* call, const CallOptions& options);
+
+inline Seconds checked_timeout(const char* call, const CallOptions& options) {
+  return options.timeout || !options.algorithm.empty() ? check_options(call, options) : never;
+}
 
 }  // namespace troupe::detail

@@ -21,8 +21,13 @@ class ConsumerEnd final : public ClientEnd {
   static TaskPtr receive(const Self& self, bool whole_batch, Seconds timeout) {
     const std::scoped_lock lock(self->mutex_);
     if (self->failure_) return make_failed(nullptr, std::make_exception_ptr(*self->failure_));
-    if (Delivery delivery; !whole_batch && self->receives_.empty() && self->next(delivery))
-      return make_task<Received>(self, delivery);
+    if (!whole_batch && self->receives_.empty()) {
+      auto task = make_task<Received>();
+      if (self->next(task->message.facts_)) {
+        task->self = self;
+        return task;
+      }
+    }
     auto call = make_task<Receiving>(self, timeout, whole_batch);
     self->receives_.push_back(call.get());
     self->look();
@@ -47,30 +52,22 @@ class ConsumerEnd final : public ClientEnd {
   }
 
  private:
-  struct Delivery {
-    Message::Facts facts{};
-    bool batch_goes_on = false;
-  };
+  using Delivery = Message::Facts;
 
-  static Message message_of(Self self, const Delivery& delivery) {
-    Message message;
-    if (!delivery.facts.end_of_stream) message.owner_ = std::move(self);
-    message.facts_ = delivery.facts;
-    return message;
+  static void hand_over(Message& message, Self self) {
+    if (!message.facts_.end_of_stream) message.owner_ = std::move(self);
   }
 
   // What a dropped future had taken goes to the next receive, so it costs the message no chance.
   struct Received final : Finished {
-    Received(Self end, const Delivery& taken) : self(std::move(end)), delivery(taken) {}
     void* take() override {
-      if (self) message = message_of(std::move(self), delivery);
+      if (self) hand_over(message, std::move(self));
       return &message;
     }
     void discard() override {
-      if (self) std::exchange(self, nullptr)->put_back({delivery});
+      if (self) std::exchange(self, nullptr)->put_back({message.facts_});
     }
     Self self;
-    Delivery delivery;
     Message message;
   };
 
@@ -78,8 +75,10 @@ class ConsumerEnd final : public ClientEnd {
     Receiving(const Self& self, Seconds limit, bool batch) : Pending(self, limit), whole_batch(batch) {}
     void* take() override {
       rethrow();
-      for (const Delivery& delivery : std::exchange(deliveries, {}))
-        messages.push_back(message_of(std::static_pointer_cast<ConsumerEnd>(end), delivery));
+      for (const Delivery& delivery : std::exchange(deliveries, {})) {
+        messages.emplace_back().facts_ = delivery;
+        hand_over(messages.back(), std::static_pointer_cast<ConsumerEnd>(end));
+      }
       return whole_batch ? static_cast<void*>(&messages) : messages.data();
     }
     void discard() override { static_cast<ConsumerEnd&>(*end).put_back(std::exchange(deliveries, {})); }
@@ -103,34 +102,42 @@ class ConsumerEnd final : public ClientEnd {
     }
     if (!rings_.can_read()) return false;
     const Slip slip = rings_.front();
-    delivery = {{{},
-                 {},
-                 slip.transaction,
-                 slip.label,
-                 slip.ticket,
-                 slip.deliveries,
-                 (slip.flags & Slip::late) != 0,
-                 (slip.flags & Slip::ends_stream) != 0},
-                (slip.flags & Slip::batch_goes_on) != 0};
-    if (!delivery.facts.end_of_stream) {
-      const auto pool = pools_.find(slip.pool);
-      if (pool == pools_.end()) return false;
-      if (slip.start() + slip.extent() > pool->second.pool_bytes)
-        throw Error(ErrorCode::protocol, "a message lies outside its pool");
-      const std::byte* const start = pool->second.pool() + slip.start();
-      delivery.facts.header = {start, slip.header_bytes};
-      delivery.facts.payload = {start + slip.header_room(), slip.bytes};
-    }
+    delivery.end_of_stream = (slip.flags & Slip::ends_stream) != 0;
+    const std::byte* const start = delivery.end_of_stream ? nullptr : locate(slip);
+    if (start == nullptr && !delivery.end_of_stream) return false;
+    delivery.header = {start, slip.header_bytes};
+    delivery.payload = {start + slip.header_room(), slip.bytes};
+    delivery.transaction = slip.transaction;
+    delivery.label = slip.label;
+    delivery.ticket = slip.ticket;
+    delivery.deliveries = slip.deliveries;
+    delivery.late = (slip.flags & Slip::late) != 0;
+    delivery.batch_goes_on = (slip.flags & Slip::batch_goes_on) != 0;
     rings_.pop();
     rings_.publish_read();
+    // Another core wrote the next messages, so they are fetched while this one is used.
+    constexpr std::uint64_t ahead = 3;
+    if (const Slip* const later = rings_.glimpse(ahead); later != nullptr && pool_ != nullptr)
+      __builtin_prefetch(pool_->pool() + later->start());
     return true;
   }
 
+  const std::byte* locate(const Slip& slip) {
+    if (pool_ == nullptr || slip.pool != pool_id_) {
+      const auto found = pools_.find(pool_id_ = slip.pool);
+      pool_ = found == pools_.end() ? nullptr : &found->second;
+      if (pool_ == nullptr) return nullptr;
+    }
+    if (slip.start() + slip.extent() > pool_->pool_bytes)
+      throw Error(ErrorCode::protocol, "a message lies outside its pool");
+    return pool_->pool() + slip.start();
+  }
+
   void pump() override {
-    for (Delivery delivery; !receives_.empty() && next(delivery);) {
+    for (Delivery delivery{}; !receives_.empty() && next(delivery);) {
       Receiving& call = *receives_.front();
       // The rest of a batch may have gone to another consumer.
-      const bool intrudes = delivery.facts.end_of_stream && !gathered_.empty();
+      const bool intrudes = delivery.end_of_stream && !gathered_.empty();
       intrudes ? returned_.push_front(delivery) : gathered_.push_back(delivery);
       if (call.whole_batch && delivery.batch_goes_on) continue;
       call.deliveries.swap(gathered_);
@@ -143,6 +150,7 @@ class ConsumerEnd final : public ClientEnd {
 
   void hear(gateway::Heard& heard) override {
     if (const auto* gone = std::get_if<gateway::PoolGone>(&heard.word)) {
+      pool_ = nullptr;
       pools_.erase(gone->pool);
       return;
     }
@@ -160,6 +168,9 @@ class ConsumerEnd final : public ClientEnd {
 
   gateway::Rings<Ruling, Slip> rings_;
   std::unordered_map<std::uint32_t, gateway::Publication> pools_;
+  /// The one that was used last.
+  const gateway::Publication* pool_ = nullptr;
+  std::uint32_t pool_id_ = 0;
   std::deque<Receiving*> receives_;
   /// For the first of them.
   std::vector<Delivery> gathered_;

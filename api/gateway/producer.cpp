@@ -179,6 +179,7 @@ class ProducerEnd final : public ClientEnd {
     spare_tickets_.pop_back();
     tickets_[loan.ticket_] = {block};
     std::byte* const start = own_.pool() + block.first * gateway::line_bytes;
+    gateway::prefetch_to_write(own_.pool() + blocks_.upcoming(block).first * gateway::line_bytes);
     loan.owner_ = std::move(self);
     loan.header_ = {start, shape.header_bytes};
     loan.payload_ = {start + shape.header_room(), shape.bytes};
@@ -342,8 +343,7 @@ Future<Loan> Producer::loan(std::size_t bytes, std::size_t header_bytes, const C
 }
 
 Future<void> Producer::send(Loan&& message, const SendOptions& options) {
-  Loan sent = std::move(message);
-  return Access::wrap<Future<void>>(ProducerEnd::send(usable(end_), &sent, options));
+  return Access::wrap<Future<void>>(ProducerEnd::send(usable(end_), &message, options));
 }
 
 Future<void> Producer::send(ConstView bytes, const SendOptions& options) {

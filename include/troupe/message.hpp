@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 #include <troupe/detail/export.hpp>
+#include <utility>
 
 namespace troupe {
 
@@ -21,7 +22,11 @@ inline constexpr std::size_t most_header_bytes = 256;
 class TROUPE_API Loan {
  public:
   Loan() = default;
-  Loan(Loan&& other) noexcept { swap(other); }
+  Loan(Loan&& other) noexcept
+      : owner_(std::move(other.owner_)),
+        ticket_(other.ticket_),
+        header_(std::exchange(other.header_, {})),
+        payload_(std::exchange(other.payload_, {})) {}
   Loan& operator=(Loan&& other) noexcept {
     Loan(std::move(other)).swap(*this);
     return *this;
@@ -60,7 +65,8 @@ class TROUPE_API Loan {
 class TROUPE_API Message {
  public:
   Message() = default;
-  Message(Message&& other) noexcept { swap(other); }
+  Message(Message&& other) noexcept
+      : owner_(std::move(other.owner_)), facts_(std::exchange(other.facts_, {})) {}
   Message& operator=(Message&& other) noexcept {
     Message(std::move(other)).swap(*this);
     return *this;
@@ -100,6 +106,7 @@ class TROUPE_API Message {
     int deliveries;
     bool late;
     bool end_of_stream;
+    bool batch_goes_on;
   };
 
   void give_back() noexcept;

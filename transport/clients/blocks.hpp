@@ -28,6 +28,13 @@ class Blocks {
     return !spare_[class_of(lines_for(bytes))].empty();
   }
 
+  /// One like `taken` that will be taken a few calls from now, or else that one.
+  [[nodiscard]] Block upcoming(Block taken) const {
+    constexpr std::size_t ahead = 4;
+    const std::vector<Block>& spare = spare_[class_of(taken.count)];
+    return spare.size() >= ahead ? spare[spare.size() - ahead] : taken;
+  }
+
   std::optional<Block> take(std::size_t bytes) {
     const std::uint32_t lines = lines_for(bytes);
     std::vector<Block>& spare = spare_[class_of(lines)];

@@ -13,6 +13,15 @@ namespace troupe::gateway {
 
 inline constexpr std::uint64_t ring_slots = 8192;
 
+/// Takes a line back from the core that last read it, so that the fence after a store need not wait for that.
+inline void prefetch_to_write(const void* address) {
+#if defined(__x86_64__)
+  asm("prefetchw %0" : : "m"(*static_cast<const char*>(address)));
+#else
+  __builtin_prefetch(address, 1);
+#endif
+}
+
 struct BoardWords {
   using Counter = std::atomic<std::uint64_t>;
 
@@ -47,7 +56,10 @@ class Rings {
   /// How many the other has read. A false claim harms only the one who makes it.
   std::uint64_t taken() { return taken_ = std::min(other().read.load(std::memory_order_acquire), written_); }
   bool can_write() { return written_ - taken_ < ring_slots || written_ - taken() < ring_slots; }
-  void write(const Out& value) { own_.slots[written_++ % ring_slots] = value; }
+  void write(const Out& value) {
+    own_.slots[written_++ % ring_slots] = value;
+    prefetch_to_write(&own_.slots[(written_ + prefetch_bytes / sizeof(Out)) % ring_slots]);
+  }
 
   /// Throws if the other's count is impossible.
   std::uint64_t unread() {
@@ -63,7 +75,14 @@ class Rings {
         std::memory_order_seq_cst);  // what is checked must be this copy, not a second read
     return value;
   }
-  void pop() { ++read_; }
+  void pop() {
+    ++read_;
+    __builtin_prefetch(&other_.slots[(read_ + prefetch_bytes / sizeof(In)) % ring_slots]);
+  }
+  /// A later slot, or null. It is unchecked, so fit only for a prefetch.
+  [[nodiscard]] const In* glimpse(std::uint64_t ahead) const {
+    return read_ + ahead < arrived_ ? &other_.slots[(read_ + ahead) % ring_slots] : nullptr;
+  }
 
   void publish_written() { own().written.store(written_, std::memory_order_release); }
   void publish_read() { own().read.store(read_, std::memory_order_release); }
@@ -82,6 +101,8 @@ class Rings {
   void disarm() { own().asleep.store(0, std::memory_order_relaxed); }
 
  private:
+  static constexpr std::size_t prefetch_bytes = 256;
+
   template <class Slot>
   struct Board {
     BoardWords words;
