@@ -68,6 +68,7 @@ class Entry {
   Entry(Entry&& other) noexcept
       : deliveries(other.deliveries),
         flags(other.flags),
+        serial(other.serial),
         owed_(other.owed_),
         item_(std::exchange(other.item_, nullptr)) {}
   Entry& operator=(Entry&& other) noexcept {
@@ -89,6 +90,7 @@ class Entry {
     twin.owed_ = owed_;
     twin.deliveries = deliveries;
     twin.flags = flags;
+    twin.serial = serial;
     ++item_->references;
     item_->owed += owed_ ? 1 : 0;
     return twin;
@@ -109,6 +111,8 @@ class Entry {
   std::uint8_t deliveries = 0;
   /// As in a Slip.
   std::uint8_t flags = 0;
+  /// Its place in its queue's order of arrival. It wraps.
+  std::uint32_t serial = 0;
 
  private:
   friend Pool;
@@ -122,6 +126,7 @@ class Entry {
   void swap(Entry& other) noexcept {
     std::swap(deliveries, other.deliveries);
     std::swap(flags, other.flags);
+    std::swap(serial, other.serial);
     std::swap(owed_, other.owed_);
     std::swap(item_, other.item_);
   }

@@ -35,6 +35,15 @@ Row row_of(const Queue& queue) {
           {store.reader.lock().get()}};
 }
 
+Blame blame_of(const Group& group) {
+  if (!group.merge->members.empty()) return {group.source.get()};
+  for (const auto& member : group.dealer->members) {
+    if (member->state() == Destination::State::full || !member->in_service())
+      return member->outlet()->blame();
+  }
+  return {};
+}
+
 Row row_of(const Group& group) {
   Counts counts = group.merge->counts;
   counts.received += group.dealer->deals;
@@ -47,7 +56,7 @@ Row row_of(const Group& group) {
           counts,
           0,
           "",
-          {group.source.get()}};
+          blame_of(group)};
 }
 
 Row row_of(const Channel& channel) {

@@ -15,7 +15,7 @@ void Store::take(Entry entry) {
   while (config.overwrite && !fits(slip.bytes)) overwrite_oldest();
   entry.deliveries = 0;
   entry.flags &= Slip::late;
-  ++counts.received;
+  entry.serial = static_cast<std::uint32_t>(++counts.received);
   ++size_;
   bytes_ += slip.bytes;
   entries_.push_back(std::move(entry));
@@ -34,7 +34,10 @@ void Store::overwrite_oldest() {
 void Store::put_back(Entry entry) {
   ++size_;
   bytes_ += entry.slip().bytes;
-  entries_.push_front(std::move(entry));
+  const auto is_later = [&](const Entry& other) {
+    return other.is_end() || static_cast<std::int32_t>(other.serial - entry.serial) > 0;
+  };
+  entries_.insert(std::ranges::find_if(entries_, is_later), std::move(entry));
 }
 
 void Store::clear() {

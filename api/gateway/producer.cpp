@@ -100,6 +100,12 @@ class ProducerEnd final : public ClientEnd {
                                           self->ended_ ? ", nor the end of the stream" : "", cause.what()));
   }
 
+  /// A send's future has failed with the cause that `close` would give.
+  bool has_told_failure() {
+    const std::scoped_lock lock(mutex_);
+    return told_failure_;
+  }
+
   void give_back(std::uint32_t ticket) {
     const std::scoped_lock lock(mutex_);
     release(ticket);
@@ -276,6 +282,7 @@ class ProducerEnd final : public ClientEnd {
   }
 
   void sweep(const Verdict& verdict) override {
+    told_failure_ = told_failure_ || (failure_ && !sends_.empty());
     ClientEnd::sweep(sends_, verdict);
     ClientEnd::sweep(loans_, verdict);
     ClientEnd::sweep(flushes_, verdict);
@@ -296,6 +303,7 @@ class ProducerEnd final : public ClientEnd {
   bool ended_ = false;
   bool barred_ = false;
   bool closed_ = false;
+  bool told_failure_ = false;
 };
 
 std::shared_ptr<ProducerEnd> open_producer(const std::string& name, const std::string& queue,
@@ -331,7 +339,7 @@ Producer& Producer::operator=(Producer&& other) noexcept {
 
 Producer::~Producer() {
   try {
-    if (end_ && !end_->origin.inherited()) close();
+    if (end_ && !end_->origin.inherited() && !end_->has_told_failure()) close();
   } catch (const std::exception& error) {
     log(LogLevel::warn, error.what());
   }
