@@ -12,9 +12,11 @@ OneSided::Partner& OneSided::partner(int rank) {
   return partners_.emplace(rank, Partner{ports_.at(Lane::window, rank), geometry.slot_bytes}).first->second;
 }
 
+// A get is not waited for: nothing can follow it before it ends, and a peer could keep them coming for ever.
 const Port* OneSided::creditor() const {
   for (const auto& [rank, other] : partners_) {
-    if (!other.answers.empty() && !other.port.ended()) return &other.port;
+    if (!other.answers.empty() && other.answers.front().kind == FrameKind::stored && !other.port.ended())
+      return &other.port;
   }
   return nullptr;
 }

@@ -16,7 +16,7 @@ class OneSided {
   OneSided(Ports& ports, Windows& windows) : ports_(ports), windows_(windows) {}
 
   [[nodiscard]] bool idle() const { return unfinished_ == 0; }
-  /// A port whose peer still waits for an answer, or null.
+  /// A port whose peer has yet to be told that its put has landed, or null.
   [[nodiscard]] const Port* creditor() const;
 
   void start(Call& call);

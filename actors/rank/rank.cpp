@@ -256,15 +256,16 @@ void Rank::check_join(Clock::time_point now) {
 }
 
 void Rank::check_close(Clock::time_point now) {
-  const Port* const port = agreement_.unsettled() != nullptr ? agreement_.unsettled() : one_sided_.creditor();
-  if (port == nullptr || leaving_.empty() || leaving_.front()->waited(now) < leaving_.front()->timeout)
-    return;
+  const Port* const unsettled = settle_ ? agreement_.unsettled() : nullptr;
+  const Port* const port = unsettled != nullptr ? unsettled : one_sided_.creditor();
+  if (port == nullptr || leaving_.empty()) return;
+  const Seconds limit = settle_ ? leaving_.front()->timeout : linger_;
+  if (leaving_.front()->waited(now) < limit) return;
   const int late = collectives_.blame().behind(*port);
-  throw Error(
-      ErrorCode::timeout,
-      fmt::format("close on rank {} timed out: rank {} has not finished {}", ports_.rank(), late,
-                  port == agreement_.unsettled() ? describe(agreement_.last()) : "a call on a window"),
-      {late});
+  throw Error(ErrorCode::timeout,
+              fmt::format("close on rank {} timed out: rank {} has not finished {}", ports_.rank(), late,
+                          port == unsettled ? describe(agreement_.last()) : "a call on a window"),
+              {late});
 }
 
 void Rank::fail(const Error& cause) {

@@ -1,6 +1,7 @@
 // A rank that is stopped in the middle of its work, and resumed after its peers have given up.
 #include <algorithm>
 #include <atomic>
+#include <csignal>
 #include <random>
 #include <thread>
 
@@ -78,6 +79,34 @@ TEST_P(Stopped, InAPutOrAGetItWritesNothingAndBelievesNothingFalse) {
     when_all(std::move(put), std::move(get), other.signal()).get();
     EXPECT_EQ(std::ranges::count(window, number), window.size());
   });
+}
+
+TEST_P(Stopped, InAGetItDoesNotHoldUpThePeersDestructor) {
+  const Variable linger("TROUPE_PEER_TIMEOUT", emulated() ? "5" : "1");
+  const auto board = make_shared_with_children<Board>();
+  std::vector<Process> job = start_job(2, [&](Communicator& world) {
+    const Window<int> window = world.allocate<int>(4'000'000).get();
+    Channel other = world.channel(window, 1 - world.rank()).get();
+    if (world.rank() == 0) {
+      std::vector<int> plain(window.size());
+      other.signal().get();
+      Future<void> get = other.get(plain, other.remote());
+      ASSERT_EQ(raise(SIGSTOP), 0);
+      board->sleeper_ended = true;
+      EXPECT_TRUE(get.wait_for(patience));
+      return;
+    }
+    other.wait().get();
+    std::this_thread::sleep_for(300ms);
+    world = {};
+    ++board->gave_up;
+  });
+  EXPECT_TRUE(eventually([&] { return board->gave_up == 1; }, patience / 2));
+  EXPECT_TRUE(eventually([&] {
+    job[0].resume();
+    return board->sleeper_ended.load();
+  }));
+  expect_all_passed(job);
 }
 
 TROUPE_IN_ALL_MODES(Stopped);
