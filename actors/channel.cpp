@@ -67,9 +67,7 @@ void ChannelActor::handle(const Expose& message) {
 }
 
 void ChannelActor::handle(const Withdraw& message) {
-  if (machine_.fire(Event::window, *this) != Action::transmit) return;
-  link_->withdraw(message.window);
-  transmit(Withdrawn{message.window});
+  if (machine_.fire(Event::window, *this) == Action::transmit) link_->withdraw(message.window);
 }
 
 void ChannelActor::handle(const Sever& /*message*/) {

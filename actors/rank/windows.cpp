@@ -13,7 +13,7 @@ void Windows::forget(std::uint64_t id) {
   if (!window) return;
   by_address_.erase(window.mapped()->data());
   for (auto& [port, shared] : shared_) {
-    if (shared.mine.erase(id) > 0) port->tell(Withdraw{id});
+    if (shared.mine.erase(id) > 0) port->notify(Withdrawn{id});
   }
 }
 
@@ -54,10 +54,15 @@ bool Windows::hear(Port& port, const Notice& notice, bool mutual) {
     port.notify(Attached{exposed->window, direct});
   } else if (const auto* attached = std::get_if<Attached>(&notice)) {
     std::map<std::uint64_t, Access>& mine = shared_[&port].mine;
-    if (mine.contains(attached->window))
+    if (mine.contains(attached->window)) {
       mine[attached->window] = attached->direct ? Access::direct : Access::staged;
+    } else if (!attached->direct) {
+      port.tell(Withdraw{attached->window});
+    }
   } else if (const auto* withdrawn = std::get_if<Withdrawn>(&notice)) {
     shared_[&port].theirs.erase(withdrawn->window);
+    // The owner keeps it registered until this, since RDMA to a stale key would break the connection.
+    if (port.window_path() == WindowPath::rdma) port.notify(Attached{withdrawn->window, false});
   } else {
     return false;
   }

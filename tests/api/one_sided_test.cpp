@@ -1,6 +1,7 @@
 // Channels: puts, gets, signals and waits.
 #include <algorithm>
 #include <atomic>
+#include <deque>
 #include <numeric>
 #include <random>
 #include <thread>
@@ -162,6 +163,26 @@ TEST_P(OneSided, AccessOutsideAWindowAndOtherSlipsAreRefused) {
   });
 }
 
+// Keeps several puts or gets under way, as long as they succeed, and signals once they flow.
+void keep_calling(Channel& other, bool gets) {
+  std::deque<Future<void>> calls;
+  const Clock::time_point start = Clock::now();
+  std::exception_ptr failure;
+  for (int number = 0; !calls.empty() || number == 0; ++number) {
+    try {
+      if (number == 2) other.signal().get();
+      if (number >= 8) calls.front().get();
+    } catch (const Error&) {
+      failure = std::current_exception();
+    }
+    if (number >= 8) calls.pop_front();
+    if (failure || Clock::now() - start > patience / 2) continue;
+    const View near = other.local();
+    calls.push_back(gets ? other.get(near, other.remote()) : other.put(near, other.remote()));
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
 TEST_P(OneSided, ToAFreedWindowFailAlone) {
   run(2, [](Communicator& world) {
     Window<int> window = world.allocate<int>(100'000).get();
@@ -173,11 +194,42 @@ TEST_P(OneSided, ToAFreedWindowFailAlone) {
       std::vector<int> plain(100'000);
       EXPECT_TRUE(
           fails([&] { other.put(plain, other.remote()).get(); }, peer_lost, "rank 1 has freed the window"));
-      EXPECT_TRUE(
-          fails([&] { other.get(other.local(), other.remote()).get(); }, peer_lost, "freed", std::vector{1}));
+      EXPECT_TRUE(fails([&] { keep_calling(other, true); }, peer_lost, "freed", std::vector{1}));
     }
     expect_working(world);
   });
+}
+
+TEST_P(OneSided, ThatRaceWithTheFreeingFailAlone) {
+  run(2, [](Communicator& world) {
+    for (const bool gets : {false, true}) {
+      Window<int> window = world.allocate<int>(scaled(500'000)).get();
+      Channel other = world.channel(window, 1 - world.rank()).get();
+      if (world.rank() == 0) {
+        EXPECT_TRUE(fails([&] { keep_calling(other, gets); }, peer_lost, "rank 1 has freed the window"));
+      } else {
+        other.wait().get();
+        other = {};
+        window = {};
+      }
+      expect_working(world);
+    }
+  });
+}
+
+TEST_P(OneSided, ThatKeepComingDoNotKeepThePeerFromClosing) {
+  for (const bool gets : {false, true}) {
+    run(2, [gets](Communicator& world) {
+      const Window<int> window = world.allocate<int>(scaled(500'000)).get();
+      Channel other = world.channel(window, 1 - world.rank()).get();
+      if (world.rank() == 0) {
+        EXPECT_TRUE(fails([&] { keep_calling(other, gets); }, peer_lost, "rank 1, which has left"));
+      } else {
+        other.wait().get();
+        world.close();
+      }
+    });
+  }
 }
 
 TEST_P(OneSided, AWaitOutlivesNeitherItsDeadlineNorItsPeer) {

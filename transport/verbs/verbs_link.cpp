@@ -74,7 +74,9 @@ class VerbsLink final : public Link, LinkObserver, public std::enable_shared_fro
   }
 
   void copy(const RemoteCopy& copy) override {
-    if (carrying_) sends_.add_copy(copy.way, locate(copy.near, copy.bytes), copy.far, copy.reported);
+    if (!carrying_) return;
+    sends_.add_copy(copy.way, locate(copy.near, copy.bytes), copy.far, copy.reported);
+    copy_is_last_ = true;
   }
 
   void release() override {
@@ -86,8 +88,9 @@ class VerbsLink final : public Link, LinkObserver, public std::enable_shared_fro
   // Credit usually rides on a frame. It goes alone when it is awaited, when much is owed, or before a sleep.
   void flush() override { send(credit_awaited_ ? 1 : std::max(ledger_.geometry().receive_depth / 2, 1U)); }
 
+  // The peer cannot see a copy end, so an empty credit follows it, for the notice to wait behind.
   void notify(const Notice& notice) override {
-    send(1);
+    send(copy_is_last_ ? 0 : 1);
     if (carrying_ && std::exchange(marked_, arrivals_sent_) != arrivals_sent_)
       notices_->notify(Mark{marked_});
     notices_->notify(notice);
@@ -160,6 +163,7 @@ class VerbsLink final : public Link, LinkObserver, public std::enable_shared_fro
     ++arrivals_sent_;
     credit_told_ = ledger_.released();
     credit_awaited_ = false;
+    copy_is_last_ = false;
   }
 
   void send(std::uint32_t least_credit) {
@@ -347,6 +351,8 @@ class VerbsLink final : public Link, LinkObserver, public std::enable_shared_fro
   std::uint32_t credit_told_ = 0;
   bool credit_awaited_ = false;
 
+  /// No arrival has been sent since the last copy.
+  bool copy_is_last_ = false;
   std::int64_t arrivals_sent_ = 0;
   std::int64_t marked_ = 0;
   std::int64_t arrivals_ = 0;
