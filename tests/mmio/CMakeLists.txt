@@ -7,4 +7,4 @@ troupe_test(mmio_job_test SOURCES faults_test.cpp jobs_test.cpp joining_test.cpp
 
 add_executable(mmio_rank rank.cpp)
 target_link_libraries(mmio_rank PRIVATE troupe_test_support)
-troupe_script_tests(mmio.sh RANK_PROGRAM=$<TARGET_FILE:mmio_rank>)
+troupe_script_tests(mmio.sh RANK_PROGRAM=$<TARGET_FILE:mmio_rank> API_TEST=$<TARGET_FILE:api_test>)

@@ -20,6 +20,13 @@ test_troupe_bench_needs_no_root() {
   expect_exit_of 0 $!
 }
 
+test_windows_channels_and_tiles_work() {
+  make_region
+  TROUPE_TEST_TRANSPORT=mmio TROUPE_TUNING=off expect_status 0 "$API_TEST" \
+    --gtest_filter='In/Windows.*:In/OneSided.*:In/Tiled.*'
+  expect_in out "OK ] In/OneSided."
+}
+
 test_a_host_rank_and_a_guest_rank_share_a_pci_bar() {
   make_region
   export WORLD_SIZE=2 TROUPE_TIMEOUT=170
