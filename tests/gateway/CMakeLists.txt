@@ -1,1 +1,15 @@
 troupe_test(gateway_file_test SOURCES file_test.cpp file_edits_test.cpp LIBRARIES troupe_platform)
+
+find_package(nlohmann_json REQUIRED)
+add_library(gateway_test_support STATIC children.cpp relay.cpp stage.cpp status.cpp)
+target_compile_options(gateway_test_support PRIVATE -O1)
+target_link_libraries(gateway_test_support PUBLIC troupe_test_support GTest::gmock
+                                           PRIVATE nlohmann_json::nlohmann_json)
+
+troupe_test(gateway_test
+  SOURCES channels_test.cpp clients_test.cpp deliveries_test.cpp edits_test.cpp queues_test.cpp routes_test.cpp
+          streams_test.cpp
+  LIBRARIES gateway_test_support)
+troupe_test(gateway_faults_test
+  SOURCES access_test.cpp client_faults_test.cpp endurance_test.cpp server_faults_test.cpp
+  LIBRARIES gateway_test_support)

@@ -1,0 +1,74 @@
+// Gateways and clients in processes of their own. A fork is safe only before a process has threads, so a test
+// makes all its children first, and starts each when it is needed.
+#pragma once
+
+#include <semaphore.h>
+
+#include <atomic>
+#include <deque>
+#include <span>
+
+#include "tests/gateway/stage.hpp"
+#include "tests/support/processes.hpp"
+
+namespace troupe::test {
+
+/// What a child and its parent share.
+class Gate {
+ public:
+  Gate();
+
+  /// Lets the parent's `wait_until_ready` return.
+  void ready() { sem_post(&ready_); }
+  /// Says that it is ready, and sleeps until it is killed.
+  [[noreturn]] void stay();
+
+ private:
+  friend class Child;
+  sem_t started_{};
+  sem_t ready_{};
+  std::atomic<pid_t> pid_ = 0;
+};
+
+class Child : public Process {
+ public:
+  using Body = std::function<void(Gate&)>;
+  explicit Child(const Body& body) : Child(body, make_shared_with_children<Gate>()) {}
+
+  /// Lets it run.
+  void release() { sem_post(&gate_->started_); }
+  void wait_until_ready();
+  void start() {
+    release();
+    wait_until_ready();
+  }
+
+  [[nodiscard]] pid_t pid() const;
+  /// A path such as /proc/812/status.
+  [[nodiscard]] std::string proc(const std::string& entry) const;
+  [[nodiscard]] std::size_t resident_bytes() const { return memory_figure(proc("status").c_str(), "VmRSS:"); }
+  [[nodiscard]] std::size_t descriptors() const { return count_entries(proc("fd").c_str()); }
+  [[nodiscard]] Seconds cpu_time() const;
+
+ private:
+  Child(const Body& body, std::shared_ptr<Gate> gate);
+
+  std::shared_ptr<Gate> gate_;
+};
+
+/// A gateway, which is ready once it listens.
+Child gateway_child(const std::string& name, const std::string& keys);
+
+/// A line of a process's maps.
+struct Mapped {
+  std::span<std::byte> bytes;
+  std::string permissions;
+  std::uint64_t inode = 0;
+};
+
+/// The mappings of memory files, which is what a gateway and its clients share.
+std::vector<Mapped> memory_files(const std::string& maps = "/proc/self/maps");
+/// Throws if the address is in none of them.
+Mapped memory_file_at(const std::byte* address);
+
+}  // namespace troupe::test
