@@ -37,12 +37,14 @@ bool Destination::holds(fsm::Destination::Guard guard) const {
 
 void Destination::handle(const Refused& message) {
   last_refusal_ = message;
-  const auto source = message.source.lock();
-  const auto same = [&](const Refused& waiter) { return waiter.source.lock() == source; };
-  std::erase_if(waiters_, [](const Refused& waiter) { return waiter.source.expired(); });
+  // Thousands may wait, so those that have gone are looked for only when the line has doubled.
+  if (waiters_.size() > 2 * swept_size_) {
+    for (auto& line : lines_) std::erase_if(line, [](const auto& waiter) { return waiter.expired(); });
+    std::erase_if(waiters_, [](const auto& waiter) { return waiter.expired(); });
+    swept_size_ = waiters_.size() + 8;
+  }
   // The first in line gets the room, so those who got none go before those who did.
-  const auto place = message.served ? waiters_.end() : std::ranges::find_if(waiters_, &Refused::served);
-  if (std::ranges::none_of(waiters_, same)) waiters_.insert(place, message);
+  if (waiters_.insert(message.source).second) lines_[message.served ? 1 : 0].push_back(message.source);
   react(Event::refused);
 }
 
@@ -56,7 +58,10 @@ void Destination::react(Event event) {
   if (action == Action::publish || action == Action::hold) outlet_->publish();
   if (action == Action::release) outlet_ = nullptr;
   if (action == Action::resume || action == Action::release) {
-    for (const Refused& waiter : waiters_) wake(waiter.source);
+    for (auto& line : lines_) {
+      for (const auto& waiter : line) wake(waiter);
+      line.clear();
+    }
     waiters_.clear();
   }
   if (state() == State::push) machine_.fire(Event::done, *this);

@@ -2,6 +2,7 @@
 // and ends its stream when all that feed it have ended theirs.
 #pragma once
 
+#include <array>
 #include <map>
 #include <set>
 
@@ -79,7 +80,10 @@ class Destination final : public Actor {
   std::string name_;
   std::shared_ptr<Outlet> outlet_;
   fsm::DestinationMachine machine_;
-  std::vector<Refused> waiters_;
+  std::set<std::weak_ptr<Source>, std::owner_less<>> waiters_;
+  /// The same in order: those that were not served, and those that were.
+  std::array<std::vector<std::weak_ptr<Source>>, 2> lines_;
+  std::size_t swept_size_ = 8;
   Refused last_refusal_;
 
   /// With the ends that each is ahead of the others.

@@ -179,5 +179,33 @@ TEST_P(Restarts, AFrozenReceiverIsNamedAndResumesWithNoRepeat) {
   EXPECT_TRUE(gets_nothing(consumer));
 }
 
+TEST(GatewayFaults, AReceiverWith10000RoutesAndFullQueuesIsReplacedWithNoLoss) {
+  constexpr Number width = 5000;
+  std::string queues = "{'name': 'out'}";
+  std::string routes;
+  for (Number i = 0; i < width; ++i) {
+    const std::string queue = "'q" + std::to_string(i) + "'";
+    queues += ", {'depth': 1, 'name': " + queue + "}";
+    routes +=
+        (i == 0 ? "" : ", ") + ("{'from': 'c', 'to': " + queue) + "}, {'from': " + queue + ", 'to': 'out'}";
+  }
+  const Peers peers;
+  const std::string name = unique_name();
+  const std::string keys = peers.keys(1, "'channels': [{'name': 'c', 'tag': 7, 'depth': 2}], 'queues': [" +
+                                             queues + "], 'routes': [" + routes + "]");
+  Child first = gateway_child(name, keys);
+  const Served left(peers.keys(0, sender_keys(2)));
+  first.start();
+  Producer producer = left.producer("in");
+  const Sends sends(producer, numbers(1, 12));
+  ASSERT_TRUE(blocked_by(left, "in>c", {"\"out\""}));
+  first.kill();
+  const Served second(keys, name);
+  Consumer consumer = second.consumer("out");
+  const Numbers got = take(consumer, 12 * width);
+  for (const Number number : numbers(1, 12)) EXPECT_EQ(std::ranges::count(got, number), width);
+  EXPECT_EQ(fates(producer), (Numbers{12, 0, 0}));
+}
+
 }  // namespace
 }  // namespace troupe::test
