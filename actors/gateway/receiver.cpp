@@ -129,7 +129,6 @@ bool Receiver::find_room() {
 }
 
 Entry Receiver::pop() {
-  if (entry_->is_end()) settlements_.push_back(settlement(record_->number, Fate::acknowledged));
   next_number_ = std::exchange(record_, std::nullopt)->number + 1;
   return *std::exchange(entry_, std::nullopt);
 }

@@ -91,8 +91,11 @@ void Sender::resume(const Resume& answer) {
   tell_destination(Recover{});
 }
 
-// Messages that an earlier receiver settled leave gaps, which take no room.
+// Messages that an earlier receiver settled leave gaps, which take no room. An end is never settled: it is
+// kept while a message before it is, since a successor would need both.
 void Sender::confirm(std::uint64_t position) {
+  while (!unsettled_.empty() && unsettled_.begin()->second.is_end() && unsettled_.begin()->first < position)
+    unsettled_.erase(unsettled_.begin());
   const auto lacking = unsettled_.lower_bound(position);
   confirmed_ = lacking == unsettled_.end() ? next_number_ : lacking->first;
 }
@@ -104,14 +107,21 @@ void Sender::settle(const Frame& frame) {
     const auto found = !unsettled_.empty() && unsettled_.begin()->first == settlement.number
                            ? unsettled_.begin()
                            : unsettled_.find(settlement.number);
-    if (found == unsettled_.end() || settlement.number >= writing_ ||
+    if (found == unsettled_.end() || found->second.is_end() || settlement.number >= writing_ ||
         settlement.fate > static_cast<unsigned>(Fate::dropped))
       tether_->port().refuse("word of a message that it never got");
-    if (!found->second.is_end()) found->second.finish(static_cast<Fate>(settlement.fate));
-    unsettled_.erase(found);
+    found->second.finish(static_cast<Fate>(settlement.fate));
+    join_ends(unsettled_.erase(found));
     ++settlements_;
   }
   confirm(frame.header->signature.count);
+}
+
+// Of two ends with no message left between them, a successor needs only one.
+void Sender::join_ends(std::map<std::uint64_t, Entry>::iterator second) {
+  if (second == unsettled_.begin() || second == unsettled_.end() || !second->second.is_end()) return;
+  if (const auto first = std::prev(second); first->second.is_end() && first->first < writing_)
+    unsettled_.erase(first);
 }
 
 void Sender::take(Entry entry) {
@@ -119,7 +129,7 @@ void Sender::take(Entry entry) {
       unsettled_.rbegin()->first >= writing_ && unsettled_.rbegin()->second.is_end())
     return;
   counts.received += entry.is_end() ? 0 : 1;
-  unsettled_.emplace_hint(unsettled_.end(), next_number_++, std::move(entry));
+  join_ends(unsettled_.emplace_hint(unsettled_.end(), next_number_++, std::move(entry)));
 }
 
 void Sender::publish() {

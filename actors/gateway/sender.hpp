@@ -40,6 +40,7 @@ class Sender final : public Outlet, Tether::User, public std::enable_shared_from
   void resume(const Resume& answer);
   void settle(const Frame& frame);
   void confirm(std::uint64_t position);
+  void join_ends(std::map<std::uint64_t, Entry>::iterator second);
   std::size_t fill(std::byte* slot);
   template <class Message>
   void tell_destination(const Message& message);

@@ -135,6 +135,25 @@ TEST_P(Channels, CarryOneStreamAfterAnother) {
   }
 }
 
+TEST_P(Channels, KeepOneEndForAllTheStreamsBehindAHeldMessage) {
+  const Served left(peers_.keys(0, sender_keys(2)));
+  const Served right(peers_.keys(1, receiver_keys(2)));
+  Consumer consumer = right.consumer("out");
+  Producer first = left.producer("in");
+  put(first, {100});
+  first.close();
+  Message held = next(consumer);
+  for (const Number last : {2, 1, 3, 1, 2}) {
+    Producer producer = left.producer("in");
+    put(producer, numbers(1, last));
+    finish(producer.end());
+    EXPECT_EQ(take_until_end(consumer), numbers(1, last));
+  }
+  EXPECT_TRUE(reaches(left, "c", &EntityStatus::unacknowledged, 2));
+  held.ack();
+  EXPECT_TRUE(reaches(left, "c", &EntityStatus::unacknowledged, 0));
+}
+
 TEST_P(Channels, AreMembersOfGroupsAndLiveOnlyWhileLinked) {
   const Peers peers(3);
   const Served left(

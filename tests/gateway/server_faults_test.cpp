@@ -116,6 +116,22 @@ TEST_P(Restarts, WhatAKilledReceiverHadIsSentToItsSuccessor) {
   EXPECT_EQ(fates(producer), (Numbers{100, 0, 0}));
 }
 
+TEST_P(Restarts, TheEndOfAStreamReachesTheSuccessorToo) {
+  Child first = gateway_child(right_, peers_.keys(1, receiver_keys()));
+  const Served left(peers_.keys(0, sender_keys()));
+  first.start();
+  Producer producer = left.producer("in");
+  put(producer, numbers(1, 3));
+  finish(producer.end());
+  Consumer consumer = Gateway::connect(right_).consumer("out");
+  const std::vector<Message> held = hold(consumer, 4);
+  EXPECT_TRUE(held.back().end_of_stream());
+  first.kill();
+  const Served second(peers_.keys(1, receiver_keys()), right_);
+  Consumer heir = second.consumer("out");
+  EXPECT_EQ(take_until_end(heir), numbers(1, 3));
+}
+
 TEST_P(Restarts, ASendersSuccessorIsNotTakenForIt) {
   Child first = gateway_child(left_, peers_.keys(0, sender_keys()));
   const Served right(peers_.keys(1, receiver_keys()));
