@@ -187,10 +187,18 @@ void Graph::wire_entities() {
 void Graph::wire_routes() {
   std::map<const Source*, std::vector<std::shared_ptr<Dealer>>> branches;
   std::map<const Destination*, std::set<const Source*>> feeders;
+  std::set<const Destination*> retried;
   for (const auto& [from, to] : config_.routes) {
     branches[source(from).get()].push_back(dealer(to));
     ++dealer(to)->sources;
-    for (const auto& member : dealer(to)->members) feeders[member.get()].insert(source(from).get());
+    for (const auto& member : dealer(to)->members) {
+      // Dead letters are no stream, and never end.
+      if (from == default_dead_letters) {
+        retried.insert(member.get());
+      } else {
+        feeders[member.get()].insert(source(from).get());
+      }
+    }
   }
   const auto wire = [&](const Queue& queue) {
     if (!queue.store->routed) branches[queue.source.get()] = {queue.crew};
@@ -198,13 +206,14 @@ void Graph::wire_routes() {
     queue.destination->note_room();
   };
   for (const auto& [name, group] : groups) group.source->route(branches[group.source.get()]);
-  for (const auto& [name, queue] : queues) {
+  for (auto& [name, queue] : queues) {
     wire(queue);
+    if (retried.contains(queue.destination.get())) queue.takes_dead_letters = true;
     queue.destination->set_routes(feeders[queue.destination.get()], queue.store->config.producers);
   }
   for (auto& [name, channel] : channels) {
     wire(channel.inbox);
-    channel.fed = !feeders[channel.destination.get()].empty();
+    channel.fed = !feeders[channel.destination.get()].empty() || retried.contains(channel.destination.get());
     channel.destination->set_routes(feeders[channel.destination.get()], 1);
   }
 }

@@ -99,6 +99,18 @@ TEST_P(Deliveries, AFullDeadLetterQueueMakesItsFeederWait) {
   EXPECT_EQ(fates(producer), (Numbers{0, 30, 0}));
 }
 
+TEST_P(Deliveries, DeadLettersMayBeRoutedBack) {
+  const Served gateway("'queues': [{'name': 'q'}], 'routes': [{'from': 'dead-letters', 'to': 'q'}]");
+  Producer producer = gateway.producer("q");
+  Consumer consumer = gateway.consumer("q");
+  put(producer, {1});
+  next(consumer).reject();
+  EXPECT_EQ(take(consumer, 1), Numbers{1});
+  EXPECT_EQ(fates(producer), (Numbers{0, 1, 0}));
+  finish(producer.end());
+  EXPECT_TRUE(next(consumer).end_of_stream());
+}
+
 TEST_P(Deliveries, DeadLettersOutliveTheirProducer) {
   const Served gateway("'queues': [{'name': 'q'}]");
   Consumer consumer = gateway.consumer("q");
