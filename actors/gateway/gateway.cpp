@@ -210,6 +210,10 @@ void Gateway::fault(const Error& cause) {
 void Gateway::drain() {
   stage_.draining = true;
   deadline_ = deadline_after(graph_.config().drain_timeout);
+  for (const auto& [name, queue] : graph_.queues) {
+    queue.store->hurried = true;
+    queue.store->publish();
+  }
   for (const auto& client : clients_) {
     if (!client->gone() && !also_consumes(client->caller())) client->bar();
   }

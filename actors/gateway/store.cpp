@@ -60,7 +60,8 @@ bool Store::open_batch() {
     batch_due_ =
         config.batch_timeout == never ? Clock::time_point::max() : deadline_after(config.batch_timeout);
   const bool has_end = entries_.size() > size_;
-  if (size_ < config.batch_count && !has_end && !pressed_ && Clock::now() < batch_due_) return false;
+  if (size_ < config.batch_count && !has_end && !pressed_ && !hurried && Clock::now() < batch_due_)
+    return false;
   left_in_batch_ = std::min(config.batch_count, size_);
   gathering_ = false;
   batch_due_ = Clock::time_point::max();

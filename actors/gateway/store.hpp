@@ -52,6 +52,8 @@ class Store final : public Inlet, public Outlet {
   std::weak_ptr<Source> reader;
   std::function<void()> on_room;
   bool routed = false;
+  /// Its gateway is draining, so a batch may never fill.
+  bool hurried = false;
   int fit_consumers = 0;
   std::size_t unacknowledged = 0;
 

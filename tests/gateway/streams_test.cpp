@@ -134,6 +134,16 @@ TEST_P(Drain, DeliversWhatIsLeftAndThenStops) {
   EXPECT_THROW(put(producer, {51}), Error);
 }
 
+TEST_P(Drain, DeliversABatchThatIsNotFull) {
+  Served gateway("'drain_timeout': 'never', 'queues': [{'name': 'q', 'batch': {'count': 7}}]");
+  Producer producer = gateway.producer("q");
+  Consumer consumer = gateway.consumer("q");
+  put(producer, numbers(1, 3));
+  gateway.server.stop();
+  EXPECT_EQ(take(consumer, 3), numbers(1, 3));
+  EXPECT_TRUE(leftovers(gateway.server).empty());
+}
+
 TEST_P(Drain, ReportsWhatIsLeftAtItsDeadline) {
   Served gateway("'drain_timeout': '100ms', 'queues': [{'name': 'a'}, {'name': 'b'}, {'name': 'empty'}]");
   Producer a = gateway.producer("a");
