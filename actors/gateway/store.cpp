@@ -12,7 +12,7 @@ void Store::take(Entry entry) {
   }
   Slip& slip = entry.slip();
   if (slip.transaction == 0) slip.transaction = ++last_transaction_;
-  while (config.overwrite && !fits(slip.bytes)) overwrite_oldest();
+  for (; config.overwrite && !fits(slip.bytes); pressed_ = true) overwrite_oldest();
   entry.deliveries = 0;
   entry.flags &= Slip::late;
   entry.serial = static_cast<std::uint32_t>(++counts.received);

@@ -29,7 +29,8 @@ class Store final : public Inlet, public Outlet {
   void clear();
 
   bool has_room(std::size_t bytes) override {
-    pressed_ = !config.overwrite && !fits(bytes);
+    if (config.overwrite) return true;
+    pressed_ = !fits(bytes);
     return !pressed_;
   }
   void take(Entry entry) override;
@@ -70,7 +71,7 @@ class Store final : public Inlet, public Outlet {
   std::size_t size_ = 0;
   std::size_t bytes_ = 0;
   std::uint64_t last_transaction_ = 0;
-  /// It turned the last message down.
+  /// The last message did not fit.
   bool pressed_ = false;
   std::size_t left_in_batch_ = 0;
   Clock::time_point batch_due_ = Clock::time_point::max();

@@ -206,6 +206,15 @@ TEST_P(Queues, ReleaseABatchWhenFull) {
   EXPECT_TRUE(sends.settle_at(3));
 }
 
+TEST_P(Queues, ReleaseABatchThatIsBeingOverwritten) {
+  const Served gateway(
+      "'queues': [{'name': 'q', 'max_bytes': 2500, 'when_full': 'overwrite', 'batch': {'count': 4}}]");
+  Producer producer = gateway.producer("q");
+  Consumer consumer = gateway.consumer("q");
+  stream(producer, 1, 3, 1000);
+  EXPECT_EQ(take_batch(consumer), numbers(2, 3));
+}
+
 TEST_P(Queues, GiveABatchToOneConsumer) {
   const Served gateway("'queues': [{'name': 'q', 'batch': {'count': 3}}]");
   Producer producer = gateway.producer("q");
