@@ -11,6 +11,8 @@ Crew::Crew(Stage& stage, std::shared_ptr<Store> store, const Destination& feeder
 }
 
 void Crew::add(const ActorRef<Destination>& consumer) {
+  // Once the next stream has begun, the end at the front is only for those who were there before.
+  if (ever_told_ && (store_->has_sequel() || feeders_.has_producers())) told_.insert(consumer.get());
   members.push_back(consumer);
   store_->publish();
 }

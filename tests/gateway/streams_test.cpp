@@ -68,6 +68,23 @@ TEST_P(Streams, StartAgainAndNumberFromOne) {
   }
 }
 
+TEST_P(Streams, HideTheirEndFromAConsumerThatComesAfterTheNextHasBegun) {
+  const Served gateway("'queues': [{'name': 'q'}]");
+  Producer old = gateway.producer("q");
+  Consumer worker = gateway.consumer("q");
+  put(old, {1});
+  Message held = next(worker);
+  // This one must wait for the worker's answer, so the end stays at the front.
+  Consumer other = gateway.consumer("q");
+  finish(old.end());
+  EXPECT_TRUE(next(worker).end_of_stream());
+  const Producer fresh = gateway.producer("q");
+  Consumer later = gateway.consumer("q");
+  held.ack();
+  EXPECT_TRUE(next(other).end_of_stream());
+  EXPECT_TRUE(gets_nothing(later));
+}
+
 TEST_P(Streams, EndWhenEveryRouteAndProducerHas) {
   const Served gateway(
       "'queues': [{'name': 'a'}, {'name': 'b'}, {'name': 'out', 'depth': 2}], "
