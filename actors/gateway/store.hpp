@@ -23,8 +23,10 @@ class Store final : public Inlet, public Outlet {
   [[nodiscard]] std::size_t free_places() const {
     return config.overwrite ? config.depth : config.depth - std::min(size_, config.depth);
   }
-  /// Something follows the first entry.
-  [[nodiscard]] bool has_sequel() const { return entries_.size() > 1; }
+  /// Something follows the first end.
+  [[nodiscard]] bool has_sequel() const {
+    return entries_.end() - std::ranges::find_if(entries_, &Entry::is_end) > 1;
+  }
   void put_back(Entry entry);
   void clear();
 

@@ -51,6 +51,18 @@ TEST_P(Streams, EndOnlyOnceOtherConsumersHaveAcknowledged) {
   EXPECT_EQ(take_until_end(other), Numbers{1});
 }
 
+TEST_P(Streams, EndForTheHeirOfAConsumerThatHadBeenTold) {
+  const Served gateway("'queues': [{'name': 'q'}]");
+  Producer producer = gateway.producer("q");
+  finish(send(producer, 1, {.end_of_stream = true}));
+  Consumer worker = gateway.consumer("q");
+  const std::vector<Message> held = hold(worker, 2);
+  worker.close();
+  ASSERT_TRUE(reaches(gateway, "q", &EntityStatus::depth, 1));
+  Consumer heir = gateway.consumer("q");
+  EXPECT_EQ(take_until_end(heir), Numbers{1});
+}
+
 TEST_P(Streams, StartAgainAndNumberFromOne) {
   const Served gateway(
       "'queues': [{'name': 'in'}, {'name': 'out'}], 'routes': [{'from': 'in', 'to': 'out'}]");
