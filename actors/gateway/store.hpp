@@ -31,9 +31,9 @@ class Store final : public Inlet, public Outlet {
   void clear();
 
   bool has_room(std::size_t bytes) override {
-    if (config.overwrite) return true;
-    pressed_ = !fits(bytes);
-    return !pressed_;
+    if (config.overwrite || fits(bytes)) return true;
+    pressed_ = true;
+    return false;
   }
   void take(Entry entry) override;
   void publish() override { wake(reader); }
@@ -73,7 +73,7 @@ class Store final : public Inlet, public Outlet {
   std::size_t size_ = 0;
   std::size_t bytes_ = 0;
   std::uint64_t last_transaction_ = 0;
-  /// The last message did not fit.
+  /// A message has not fitted since the last one left.
   bool pressed_ = false;
   std::size_t left_in_batch_ = 0;
   Clock::time_point batch_due_ = Clock::time_point::max();
