@@ -219,6 +219,20 @@ TEST_P(Channels, LoseNothingWhenTheReceiverDrainsAndIsReplaced) {
   EXPECT_EQ(fates(producer), (Numbers{300, 0, 0}));
 }
 
+TEST(Links, WaitWhileTheReceiversPoolIsFull) {
+  const Peers peers;
+  const Served right(peers.keys(1, receiver_keys()));
+  const Served left(peers.keys(0, sender_keys()));
+  Producer producer = left.producer("in", {.pool_bytes = 5 * most_message_bytes});
+  Consumer consumer = right.consumer("out");
+  const Sends sends(producer, numbers(1, 5), most_message_bytes);
+  std::vector<Message> held = hold(consumer, 4);
+  EXPECT_TRUE(eventually([&] { return entity(left, "c").blocked_by.find("pool") != std::string::npos; }));
+  EXPECT_TRUE(gets_nothing(consumer));
+  held[2].ack();
+  EXPECT_EQ(take(consumer, 1), Numbers{5});
+}
+
 TEST(Links, ReachAPeerByItsHostName) {
   const Peers peers;
   const Served right(peers.keys(1, receiver_keys()));

@@ -19,12 +19,21 @@ struct Tally {
 
 void tally_messages(const std::string& gateway, std::uint8_t me, Tally& tally) {
   Consumer consumer = Gateway::connect(gateway).consumer("out");
-  for (Message message = next(consumer); !message.end_of_stream(); message = next(consumer)) {
+  // It answers in bunches, so that a kill finds it with messages that it has seen.
+  std::vector<Message> held;
+  for (;;) {
+    Future<Message> coming = consumer.receive();
+    if (held.size() == 23 || !coming.wait_for(Seconds(0.01))) {
+      for (Message& message : held) message.ack();
+      held.clear();
+    }
+    Message& message = held.emplace_back(finish(std::move(coming)));
+    if (message.end_of_stream()) break;
     const std::uint8_t before = tally.taker.at(number_in(message)).exchange(me);
     ++(before == 0 ? tally.arrived : tally.repeats);
     if (before == me || (before != 0 && message.deliveries() == 1)) ++tally.wrong_repeats;
-    message.ack();
   }
+  for (Message& message : held) message.ack();
 }
 
 using Endurance = ModeTest;

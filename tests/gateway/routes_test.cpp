@@ -91,6 +91,17 @@ TEST_P(Routes, SourcesOfAFullQueueTakeTurns) {
   EXPECT_NEAR(static_cast<double>(from_a), 50, 10);
 }
 
+TEST_P(Routes, TwoWaysIntoOneQueueGiveItTwoCopies) {
+  const Served gateway(
+      "'queues': [{'name': 'in'}, {'name': 'a', 'depth': 1}], 'groups': [{'name': 'g', 'members': ['a']}], "
+      "'routes': [{'from': 'in', 'to': 'g'}, {'from': 'in', 'to': 'a'}]");
+  Producer producer = gateway.producer("in");
+  put(producer, {1, 2});
+  finish(producer.end());
+  Consumer consumer = gateway.consumer("a", {.prefetch = 1});
+  EXPECT_EQ(take_until_end(consumer), (Numbers{1, 1, 2, 2}));
+}
+
 TEST_P(Routes, HashAddsTransactionAndLabel) {
   const Served gateway(spread("hash"));
   Producer producer = gateway.producer("in");

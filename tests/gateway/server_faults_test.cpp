@@ -1,4 +1,6 @@
 // Gateways that are killed, frozen and restarted.
+#include <sys/resource.h>
+
 #include <random>
 #include <thread>
 
@@ -52,6 +54,29 @@ TEST(GatewayFaults, AFrozenGatewayFailsItsClientsOnceAndServesAgain) {
   server.resume();
   consumer = gateway.consumer("q");
   EXPECT_EQ(take(consumer, 1), Numbers{1});
+}
+
+TEST(GatewayFaults, OneThatRunsOutOfDescriptorsRefusesClearlyAndRecovers) {
+  const Variable timeout("TROUPE_PEER_TIMEOUT", "1");
+  const std::string name = unique_name();
+  Child server = gateway_child(name, "'queues': [{'name': 'q'}]");
+  server.start();
+  const Gateway gateway = Gateway::connect(name);
+  Consumer consumer = gateway.consumer("q");
+  const std::size_t usual = server.descriptors();
+  for (const rlim_t room : {10, 11, 12}) {
+    const rlimit limit{usual + room, usual + 12};
+    ASSERT_EQ(prlimit(server.pid(), RLIMIT_NOFILE, &limit, nullptr), 0);
+    std::vector<Producer> producers;
+    const auto error = error_of([&] {
+      while (producers.size() < 20) producers.push_back(gateway.producer("q"));
+    });
+    EXPECT_THAT(error.value().what(), testing::ContainsRegex("descriptors|open files"));
+    put(producers.at(0), {room});
+    EXPECT_EQ(take(consumer, 1), Numbers{room});
+    producers.clear();
+    EXPECT_TRUE(comes_to_have_clients(gateway, 1));
+  }
 }
 
 TEST(GatewayFaults, ANameServesOneGatewayAndAClientWaitsForIt) {
