@@ -179,8 +179,8 @@ TEST_P(Edits, Add8000RoutesThatAllWork) {
   for (Number i = 0; i < count / 2; ++i) {
     const std::string name = "'q" + std::to_string(i) + "'";
     queues += ", {'name': " + name + "}";
-    routes +=
-        (i == 0 ? "" : ", ") + ("{'from': 'in', 'to': " + name) + "}, {'from': " + name + ", 'to': 'out'}";
+    routes += (i == 0 ? "" : ", ") + ("{'from': 'in', 'to': " + name) + "}";
+    routes += ", {'from': " + name + ", 'to': 'out'}";
   }
   const Served gateway("'queues': [{'name': 'in'}]");
   gateway.edit("{'add': {'queues': [" + queues + "], 'routes': [" + routes + "]}}");

@@ -64,7 +64,8 @@ class RandomGraph {
       const std::string to = targets.size() == 1
                                  ? quoted(*targets.begin())
                                  : add_group(targets, std::string("'policy': ") + policies.at(below(3)));
-      routes_ += ",{'from': " + from + ", 'to': " + to + "}";
+      routes_ += ",{'from': " + from;
+      routes_ += ", 'to': " + to + "}";
     }
   }
 

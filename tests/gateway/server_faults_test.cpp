@@ -227,8 +227,8 @@ TEST(GatewayFaults, AReceiverWith10000RoutesAndFullQueuesIsReplacedWithNoLoss) {
   for (Number i = 0; i < width; ++i) {
     const std::string queue = "'q" + std::to_string(i) + "'";
     queues += ", {'depth': 1, 'name': " + queue + "}";
-    routes +=
-        (i == 0 ? "" : ", ") + ("{'from': 'c', 'to': " + queue) + "}, {'from': " + queue + ", 'to': 'out'}";
+    routes += (i == 0 ? "" : ", ") + ("{'from': 'c', 'to': " + queue) + "}";
+    routes += ", {'from': " + queue + ", 'to': 'out'}";
   }
   const Peers peers;
   const std::string name = unique_name();
