@@ -18,7 +18,9 @@ bool Merge::gather() {
       const bool leads = held_.size() == before && !held_.empty() && transaction < held_.begin()->first &&
                          !has_next() &&
                          (transaction - 1 <= passed_ || held_.size() < config.depth + members.size());
-      if (held_.size() >= config.depth && !leads) break;
+      // Nor may a member that is far ahead keep out those that are nearly due.
+      const bool near = transaction <= passed_ + config.depth && held_.size() < 2 * config.depth;
+      if (held_.size() >= config.depth && !leads && !near) break;
       held_.emplace(transaction, Held{member->pop(), due});
       ++counts.received;
     }

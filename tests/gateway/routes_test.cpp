@@ -236,6 +236,17 @@ TEST_P(Routes, MergeLooksAheadOnlyByItsDepthAndStillFindsTheNext) {
   EXPECT_EQ(take(consumer, 20), numbers(1, 20));
 }
 
+TEST_P(Routes, MergeLooksIntoASlowMemberThoughAFastOneHasFilledIt) {
+  const Served gateway(merge("'gap_timeout': 'never', 'depth': 8"));
+  Consumer consumer = gateway.consumer("out");
+  Producer fast = gateway.producer("a");
+  Producer slow = gateway.producer("b");
+  put_transactions(fast, numbers(2, 40, 2));
+  ASSERT_TRUE(reaches(gateway, "g", &EntityStatus::depth, 8));
+  put_transactions(slow, {7, 5, 3, 1});
+  EXPECT_EQ(take(consumer, 8), numbers(1, 8));
+}
+
 TEST_P(Routes, MergeStopsWaitingAtTheEndAndStartsAgainFromOne) {
   const Served gateway(merge("'gap_timeout': 'never'"));
   Consumer consumer = gateway.consumer("out");
