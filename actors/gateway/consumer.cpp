@@ -38,7 +38,10 @@ class Consumer final : public Client,
   bool has_room_for_end() override { return rings_.can_write(); }
 
   void take(Entry entry) override {
-    if (entry.is_end()) return rings_.write({.flags = Slip::ends_stream});
+    if (entry.is_end()) {
+      ++ends_;
+      return rings_.write({.flags = Slip::ends_stream});
+    }
     Pool& pool = entry.pool();
     if (pool.id != last_pool_) introduce(pool);
     if (spare_.empty()) {
@@ -51,7 +54,7 @@ class Consumer final : public Client,
     slip.deliveries = static_cast<std::uint8_t>(std::min(entry.deliveries + 1, UINT8_MAX));
     slip.flags = entry.flags;
     spare_.pop_back();
-    holds_[slip.ticket] = {std::move(entry), rings_.written()};
+    holds_[slip.ticket] = {std::move(entry), rings_.written(), ends_};
     rings_.write(slip);
     ++held_;
     ++store_.unacknowledged;
@@ -113,6 +116,7 @@ class Consumer final : public Client,
     /// An end, where it is unused.
     Entry entry;
     std::uint64_t position = 0;
+    std::uint32_t ends_before = 0;
     /// It has been given to others, and is kept only so that its bytes stay as they are.
     bool overdue = false;
   };
@@ -151,7 +155,11 @@ class Consumer final : public Client,
     }
     std::ranges::sort(open, std::greater(), &Hold::position);
     const std::uint64_t received = rings_.taken();
-    for (Hold* hold : open) {
+    // Where other consumers stay, they are in the next stream already.
+    const bool returns_ends = gone() && queue_.crew->members.size() == 1;
+    for (std::uint32_t ends = ends_; Hold * hold : open) {
+      if (returns_ends && hold->ends_before != ends) queue_.crew->take_back_end(ends == ends_);
+      ends = hold->ends_before;
       Entry twin = hold->entry.share();
       hold->entry.settle(Fate::acknowledged);
       hold->overdue = true;
@@ -188,6 +196,7 @@ class Consumer final : public Client,
   std::vector<Hold> holds_;
   std::vector<std::uint32_t> spare_;
   std::size_t held_ = 0;
+  std::uint32_t ends_ = 0;
   std::size_t overdue_ = 0;
   bool fit_ = false;
   std::optional<Clock::time_point> silent_since_;

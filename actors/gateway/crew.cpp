@@ -44,6 +44,12 @@ void Crew::take_back(Entry entry, bool counts) {
   store_->publish();
 }
 
+void Crew::take_back_end(bool latest) {
+  const bool still_there = latest && !told_.empty();
+  if (!still_there) store_->put_back_end();
+  ever_told_ = false;
+}
+
 void Crew::bury(Entry entry) {
   ++(graveyard_ ? store_->counts.dead_lettered : store_->counts.dropped);
   if (!graveyard_) return;

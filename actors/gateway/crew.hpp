@@ -19,6 +19,9 @@ class Crew final : public Dealer {
 
   /// To the front of the queue, or to the dead letters if `counts` and that was its last chance.
   void take_back(Entry entry, bool counts);
+  /// Its last consumer is leaving, and gives back a message from before an end that it was told. `latest`
+  /// says that it was told none since.
+  void take_back_end(bool latest);
   void bury(Entry entry);
 
   bool choose(const Entry& entry, Destination* same, Hand& hand) override;

@@ -28,6 +28,9 @@ class Store final : public Inlet, public Outlet {
     return entries_.end() - std::ranges::find_if(entries_, &Entry::is_end) > 1;
   }
   void put_back(Entry entry);
+  void put_back_end() {
+    if (entries_.empty() || !entries_.front().is_end()) entries_.emplace_front();
+  }
   void clear();
 
   bool has_room(std::size_t bytes) override {

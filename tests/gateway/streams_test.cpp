@@ -63,6 +63,40 @@ TEST_P(Streams, EndForTheHeirOfAConsumerThatHadBeenTold) {
   EXPECT_EQ(take_until_end(heir), Numbers{1});
 }
 
+TEST_P(Streams, StayApartThoughTheirConsumerLeavesWithLaterOnes) {
+  const Served gateway("'queues': [{'name': 'q'}]");
+  for (const Number number : {1, 2, 3}) {
+    Producer producer = gateway.producer("q");
+    finish(send(producer, number, {.end_of_stream = true}));
+    producer.close();
+    ASSERT_TRUE(comes_to_have_clients(gateway, 0));
+  }
+  for (const Number number : {1, 2, 3}) {
+    Consumer consumer = gateway.consumer("q");
+    ASSERT_TRUE(reaches(gateway, "q", &EntityStatus::depth, 0));
+    ASSERT_EQ(take_until_end(consumer), Numbers{number});
+  }
+}
+
+TEST_P(Streams, EndForAnHeirThatComesAfterTheNextHasBegun) {
+  for (const bool begins_first : {true, false}) {
+    const Served gateway("'queues': [{'name': 'q'}]");
+    Producer old = gateway.producer("q");
+    finish(send(old, 1, {.end_of_stream = true}));
+    Consumer worker = gateway.consumer("q");
+    const std::vector<Message> held = hold(worker, 2);
+    if (!begins_first) worker.close();
+    Producer fresh = gateway.producer("q");
+    put(fresh, {2});
+    ASSERT_TRUE(reaches(gateway, "q", &EntityStatus::unacknowledged, begins_first ? 2 : 0));
+    worker.close();
+    Consumer heir = gateway.consumer("q");
+    EXPECT_EQ(take(heir, 1), Numbers{1});
+    ASSERT_TRUE(next(heir).end_of_stream()) << begins_first;
+    EXPECT_EQ(take(heir, 1), Numbers{2});
+  }
+}
+
 TEST_P(Streams, StartAgainAndNumberFromOne) {
   const Served gateway(
       "'queues': [{'name': 'in'}, {'name': 'out'}], 'routes': [{'from': 'in', 'to': 'out'}]");
