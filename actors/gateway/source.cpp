@@ -112,7 +112,7 @@ void Source::wait() {
 
 // CAF keeps the actor until an alarm has rung, so none is set far ahead.
 void Source::rest() {
-  if (inlet_->due() >= alarm_) return;
+  if (branches_.empty() || inlet_->due() >= alarm_) return;
   const Clock::time_point now = Clock::now();
   alarm_ = std::clamp(inlet_->due(), now, now + std::chrono::seconds(10));
   PostOffice::send_later(*this, Loop::letter(*this, Alarm{}), alarm_ - now);

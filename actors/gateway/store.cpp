@@ -87,8 +87,7 @@ Blame Store::blame() const {
 }
 
 std::string Store::awaits() const {
-  return gathering_ && size_ > 0 ? fmt::format("{} has {} of a batch of {}", title, size_, config.batch_count)
-                                 : "";
+  return holds_back() ? fmt::format("{} has {} of a batch of {}", title, size_, config.batch_count) : "";
 }
 
 }  // namespace troupe::gateway

@@ -49,7 +49,9 @@ class Store final : public Inlet, public Outlet {
   void pause() override {
     if (on_room) on_room();
   }
-  [[nodiscard]] Clock::time_point due() const override { return batch_due_; }
+  [[nodiscard]] Clock::time_point due() const override {
+    return holds_back() ? batch_due_ : Clock::time_point::max();
+  }
   [[nodiscard]] std::string awaits() const override;
 
   const std::string title;
@@ -68,6 +70,9 @@ class Store final : public Inlet, public Outlet {
   [[nodiscard]] bool fits(std::size_t bytes) const {
     return size_ < config.depth &&
            (config.max_bytes == 0 || size_ == 0 || bytes_ + bytes <= config.max_bytes);
+  }
+  [[nodiscard]] bool holds_back() const {
+    return gathering_ && config.batch_count > 0 && size_ > 0 && !entries_.front().is_end();
   }
   void overwrite_oldest();
   bool open_batch();

@@ -1,4 +1,7 @@
 // Changes to a gateway that is running.
+#include <ctime>
+#include <thread>
+
 #include "tests/gateway/stage.hpp"
 
 namespace troupe::test {
@@ -155,6 +158,40 @@ TEST_P(Edits, AMergeKeepsWhatItHoldsAndItsPlace) {
   put_transactions(b, {2});
   Consumer consumer = gateway.consumer("out");
   EXPECT_EQ(take(consumer, 4), numbers(1, 4));
+}
+
+// In processor time, over a while in which this thread sleeps.
+double share_of_a_core() {
+  constexpr Seconds period{0.3};
+  const std::clock_t before = std::clock();
+  std::this_thread::sleep_for(period);
+  return static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC / period.count();
+}
+
+TEST_P(Edits, AMergeThatLosesItsRouteRests) {
+  const Served gateway(
+      "'queues': [{'name': 'a'}, {'name': 'out', 'depth': 1}], 'routes': [{'from': 'g', 'to': 'out'}], "
+      "'groups': [{'name': 'g', 'members': ['a'], 'gap_timeout': '10ms'}]");
+  Producer a = gateway.producer("a");
+  put_transactions(a, {1, 2});
+  ASSERT_TRUE(reaches(gateway, "a", &EntityStatus::sent, 2));
+  gateway.edit("{'remove': {'routes': [{'from': 'g', 'to': 'out'}]}}");
+  EXPECT_LT(share_of_a_core(), 0.1);
+  gateway.edit("{'add': {'routes': [{'from': 'g', 'to': 'out'}]}}");
+  Consumer consumer = gateway.consumer("out");
+  EXPECT_EQ(take(consumer, 2), numbers(1, 2));
+}
+
+TEST_P(Edits, AQueueThatStopsBatchingRests) {
+  const Served gateway("'queues': [{'name': 'q', 'batch': {'count': 4, 'timeout': '200ms'}}]");
+  Producer producer = gateway.producer("q");
+  put(producer, {1});
+  ASSERT_TRUE(reaches(gateway, "q", &EntityStatus::depth, 1));
+  gateway.edit("{'remove': {'queues': ['q']}, 'add': {'queues': [{'name': 'q'}]}}");
+  Consumer consumer = gateway.consumer("q");
+  EXPECT_EQ(take(consumer, 1), Numbers{1});
+  std::this_thread::sleep_for(Seconds(0.2));
+  EXPECT_LT(share_of_a_core(), 0.1);
 }
 
 TEST_P(Edits, TheConfigurationStartsTheSameGatewayAgain) {
