@@ -9,6 +9,9 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+constexpr const char* full_loop =
+    "queue \"dead-letters\" waits for itself: it is full, and so is the queue that it is routed back to";
+
 struct Row {
   std::string_view kind;
   std::string_view state;
@@ -92,7 +95,8 @@ std::uint64_t sent_by(const Channel& channel) { return channel.sender->counts.se
 std::string Inquiry::culprit(Blame blame) {
   std::vector<const Source*> chain;
   while (blame.next != nullptr) {
-    const auto [entry, is_new] = found_.try_emplace(blame.next);
+    // The chain meets this text only if it comes back to one of its own sources.
+    const auto [entry, is_new] = found_.try_emplace(blame.next, full_loop);
     if (is_new) chain.push_back(blame.next);
     blame = is_new ? blame.next->blame() : Blame{nullptr, entry->second};
   }

@@ -111,6 +111,21 @@ TEST_P(Deliveries, DeadLettersMayBeRoutedBack) {
   EXPECT_TRUE(next(consumer).end_of_stream());
 }
 
+TEST_P(Deliveries, ALoopOfDeadLettersThatIsFullIsNamed) {
+  const Served gateway(
+      "'queues': [{'name': 'q', 'depth': 1, 'max_deliveries': 1}, {'name': 'dead-letters', 'depth': 1}], "
+      "'routes': [{'from': 'dead-letters', 'to': 'q'}]");
+  Producer producer = gateway.producer("q");
+  Consumer worker = gateway.consumer("q", {.prefetch = 2});
+  put(producer, numbers(1, 3));
+  const std::vector<Message> held = hold(worker, 2);
+  worker.close();
+  Consumer heir = gateway.consumer("q");
+  EXPECT_TRUE(blocked_by(gateway, "dead-letters>q", {"waits for itself"}));
+  gateway.edit("{'remove': {'queues': ['q']}, 'add': {'queues': [{'name': 'q', 'depth': 2}]}}");
+  EXPECT_EQ(sorted(take(heir, 3)), numbers(1, 3));
+}
+
 TEST_P(Deliveries, DeadLettersOutliveTheirProducer) {
   const Served gateway("'queues': [{'name': 'q'}]");
   Consumer consumer = gateway.consumer("q");
