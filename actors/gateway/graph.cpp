@@ -14,6 +14,10 @@ ChannelKey key_of(const Config& config, const ChannelConfig& channel) {
   return {0, config.rank, channel.peer_rank, channel.tag, channel.tag};
 }
 
+// A channel that is removed can no longer tell producers what becomes of the messages that it has passed on.
+std::size_t lost_with(const Channel& channel) { return channel.inbox.holds() + channel.sender->unsettled(); }
+std::size_t lost_with(const auto& holder) { return holder.holds(); }
+
 // The queues and channels whose messages leave by a route.
 std::set<std::string> routed_in(const Config& config) {
   std::set<std::string> names;
@@ -94,9 +98,9 @@ bool Graph::survives(const std::string& name, const Config& next) const {
 void Graph::check(const Edited& next) const {
   const auto refuse = [](const std::string& why) { throw Error(ErrorCode::invalid_argument, why); };
   for_each_holder([&](const std::string& name, const auto& holder) {
-    if (next.discard || survives(name, next.config) || holder.holds() == 0) return;
-    refuse(
-        fmt::format(R"("{}" still holds {} messages. Let it empty, or discard them)", name, holder.holds()));
+    if (next.discard || survives(name, next.config) || lost_with(holder) == 0) return;
+    refuse(fmt::format(R"("{}" still holds {} messages. Let it empty, or discard them)", name,
+                       lost_with(holder)));
   });
   const std::set<std::string> routed = routed_in(next.config);
   for (const auto& [name, queue] : queues) {
@@ -123,8 +127,8 @@ void Graph::remove_and_add() {
   const auto removed = [&](const auto& named) {
     const auto& [name, holder] = named;
     if (survives(name, config_)) return false;
-    if (holder.holds() > 0)
-      log(LogLevel::warn, fmt::format(R"(discarded {} messages with "{}")", holder.holds(), name));
+    if (lost_with(holder) > 0)
+      log(LogLevel::warn, fmt::format(R"(discarded {} messages with "{}")", lost_with(holder), name));
     holder.close(stage_);
     return true;
   };

@@ -53,7 +53,7 @@ struct Group {
 struct Channel {
   Channel(Stage& stage, const std::string& title, const ChannelKey& identity);
 
-  [[nodiscard]] std::size_t holds() const { return inbox.holds() + sender->on_the_way(); }
+  [[nodiscard]] std::size_t holds() const { return inbox.holds() + sender->at_stake(); }
   [[nodiscard]] bool sends() const { return fed || sender->load() > 0; }
   void close(Stage& stage) const;
 

@@ -162,8 +162,8 @@ std::size_t Sender::fill(std::byte* slot) {
   return used;
 }
 
-std::size_t Sender::on_the_way() const {
-  return std::count_if(unsettled_.lower_bound(confirmed_), unsettled_.end(),
+std::size_t Sender::count_from(std::uint64_t number) const {
+  return std::count_if(unsettled_.lower_bound(number), unsettled_.end(),
                        [](const auto& kept) { return !kept.second.is_end(); });
 }
 

@@ -20,7 +20,10 @@ class Sender final : public Outlet, Tether::User, public std::enable_shared_from
   void close();
   [[nodiscard]] Tether* tether() const { return tether_.get(); }
   /// Those that the other gateway does not have yet.
-  [[nodiscard]] std::size_t on_the_way() const;
+  [[nodiscard]] std::size_t on_the_way() const { return count_from(confirmed_); }
+  [[nodiscard]] std::size_t unsettled() const { return count_from(0); }
+  /// Those that may exist nowhere else: with no link, the other gateway may have died.
+  [[nodiscard]] std::size_t at_stake() const { return resumed_ ? on_the_way() : unsettled(); }
 
   bool has_room(std::size_t /*bytes*/) override { return has_room_now(); }
   void take(Entry entry) override;
@@ -34,6 +37,7 @@ class Sender final : public Outlet, Tether::User, public std::enable_shared_from
 
  private:
   [[nodiscard]] bool has_room_now() const { return next_number_ - confirmed_ < depth; }
+  [[nodiscard]] std::size_t count_from(std::uint64_t number) const;
   void hear_link() override;
   void lose_link(const std::string& why) override;
   void give_up_dial(const std::string& why);

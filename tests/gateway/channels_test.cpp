@@ -189,6 +189,39 @@ TEST_P(Channels, AreAddedAndRemovedWhileRunning) {
   }
 }
 
+TEST_P(Channels, AreNotRemovedWhileAMessageIsUnacknowledged) {
+  const Served right(peers_.keys(1, receiver_keys()));
+  const Served left(peers_.keys(0, sender_keys()));
+  Producer producer = left.producer("in");
+  put(producer, {1});
+  ASSERT_TRUE(reaches(right, "out", &EntityStatus::depth, 1));
+  ASSERT_TRUE(reaches(left, "c", &EntityStatus::depth, 0));
+  const auto remove = [&] {
+    left.edit("{'remove': {'channels': ['c'], 'routes': [{'from': 'in', 'to': 'c'}]}}");
+  };
+  ASSERT_TRUE(fails(remove, ErrorCode::invalid_argument, "still holds 1"));
+  Consumer consumer = right.consumer("out");
+  EXPECT_EQ(take(consumer, 1), Numbers{1});
+  EXPECT_EQ(fates(producer), (Numbers{1, 0, 0}));
+  remove();
+}
+
+TEST_P(Channels, ReportWhatALostReceiverHadWhenTheSenderDrains) {
+  std::optional<Served> right(std::in_place, peers_.keys(1, receiver_keys()));
+  Served left(peers_.keys(0, "'drain_timeout': '50ms', " + sender_keys()));
+  Producer producer = left.producer("in");
+  put(producer, numbers(1, 3));
+  ASSERT_TRUE(reaches(*right, "out", &EntityStatus::depth, 3));
+  ASSERT_TRUE(reaches(left, "c", &EntityStatus::depth, 0));
+  right.reset();
+  ASSERT_TRUE(eventually([&] { return entity(left, "c").transport.empty(); }));
+  left.server.stop();
+  const std::vector<Leftover> leftovers = left.server.wait();
+  ASSERT_EQ(leftovers.size(), 1);
+  EXPECT_EQ(leftovers[0].name, "c");
+  EXPECT_EQ(leftovers[0].messages, 3);
+}
+
 TEST_P(Channels, SayWhenThePeerLacksTheTag) {
   const Served right(peers_.keys(1,
                                  "'queues': [{'name': 'out'}], 'channels': [{'name': 'c', 'tag': 8}], "
