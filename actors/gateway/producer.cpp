@@ -122,7 +122,7 @@ class Producer final : public Client, public Inlet {
       return false;
     }
     const std::uint64_t limit = rings_.read() + store.free_places();
-    if (limit <= promised_) return false;
+    if (limit <= promised_ || pool_->reports.size() >= most_unread_reports) return false;
     promising_ = true;
     rings_.own().promised.store(promised_ = limit, std::memory_order_relaxed);
     return true;
