@@ -31,6 +31,12 @@ test_windows() {
     windows/stopped_test 'In/Stopped.*'
 }
 
+test_gateways() {
+  in_guest gateway/gateway_test 'In/Channels.CarryEveryPart*/verbs_direct' \
+    gateway/gateway_test 'In/Channels.BringFatesBack*/verbs_direct' \
+    gateway/gateway_test 'In/Channels.BoundWhatIsOnTheWay*/verbs_direct'
+}
+
 test_faults() {
   in_guest faults/faults_test 'In/Death.InAnAllReduce*/verbs_direct' \
     faults/faults_test 'In/Death.IsNotHiddenByAForkedChild/*' \
