@@ -3,9 +3,10 @@ find_package(nlohmann_json REQUIRED)
 
 troupe_layer(actors
   channel.cpp channel_manager.cpp driver.cpp engine.cpp loop.cpp port.cpp post_office.cpp
-  rank/agreement.cpp rank/blame.cpp rank/collectives.cpp rank/execution.cpp rank/messenger.cpp
+  rank/agreement.cpp rank/blame.cpp rank/collectives.cpp rank/execution.cpp rank/health.cpp rank/messenger.cpp
   rank/one_sided.cpp rank/one_sided_answers.cpp rank/one_sided_requests.cpp rank/overlay.cpp rank/ports.cpp
-  rank/programs.cpp rank/rank.cpp rank/shortcuts.cpp rank/windows.cpp)
+  rank/programs.cpp rank/rank.cpp rank/rank_health.cpp rank/recovery.cpp
+  rank/shortcuts.cpp rank/windows.cpp)
 target_link_libraries(troupe_actors PUBLIC troupe_algorithms troupe_fsm troupe_transport
                                     PRIVATE CAF::core nlohmann_json::nlohmann_json)
 

@@ -112,7 +112,8 @@ void ChannelActor::on_copied(std::uint64_t count) {
 }
 
 void ChannelActor::on_notice(Notice notice) {
-  loop_.note_traffic();
+  // A heartbeat is no reason for a waiter to spin.
+  if (!std::holds_alternative<Pulse>(notice)) loop_.note_traffic();
   greeted_ = true;
   if (machine_.fire(Event::incoming, *this) != Action::deliver) return;
   loop_.tell(*owner_, Noticed{far_end(), std::move(notice)});

@@ -14,6 +14,7 @@ Pattern pattern_of(Collective collective) {
     case Collective::broadcast:
     case Collective::send:
     case Collective::recv: return Pattern::broadcast;
+    case Collective::shrink:
     case Collective::channel:
     case Collective::put:
     case Collective::get:

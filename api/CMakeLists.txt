@@ -1,6 +1,7 @@
 add_library(troupe SHARED
   allocation.cpp arguments.cpp channel.cpp choice.cpp collectives.cpp communicator.cpp continuations.cpp
-  derived_tasks.cpp joining.cpp member.cpp messages.cpp operation.cpp origin.cpp root_info.cpp task.cpp tiles.cpp
+  derived_tasks.cpp joining.cpp member.cpp messages.cpp operation.cpp origin.cpp root_info.cpp shrink.cpp
+  task.cpp tiles.cpp
   gateway/call.cpp gateway/client_end.cpp gateway/consumer.cpp gateway/gateway.cpp gateway/producer.cpp)
 add_library(Troupe::troupe ALIAS troupe)
 troupe_warnings(troupe)

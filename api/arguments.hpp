@@ -50,6 +50,8 @@ class Arguments {
   void apart_or_in_place(ConstView part, ConstView whole, std::size_t offset) const;
 
   TaskPtr launch() { return member_.start(std::move(operation_)); }
+  /// For a call that another message than Start has begun.
+  TaskPtr release() { return std::move(operation_); }
   /// In tiles.cpp.
   std::vector<TaskPtr> launch_in_tiles(std::size_t tile);
   template <class T = void>

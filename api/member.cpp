@@ -10,6 +10,15 @@ namespace {
 // Beside a call of this size, waking the progress thread costs little.
 constexpr std::size_t large_call_bytes = 4U << 20;
 
+constexpr std::uint64_t golden_step = 0x9e3779b97f4a7c15;
+
+// The finaliser of SplitMix64, so that the ids of different lineages do not meet.
+std::uint64_t scramble(std::uint64_t id) {
+  id = (id ^ id >> 30) * 0xbf58476d1ce4e5b9;
+  id = (id ^ id >> 27) * 0x94d049bb133111eb;
+  return (id ^ id >> 31) | 1;
+}
+
 bool is_cancellation(const std::exception_ptr& error) {
   return as_error(error).code() == ErrorCode::cancelled;
 }
@@ -27,13 +36,20 @@ Member::Member(std::shared_ptr<Engine> engine, std::uint64_t id, int rank, std::
 
 Communicator Member::join(std::shared_ptr<Engine> engine, std::uint64_t id, int rank,
                           std::vector<int> members, Seconds timeout) {
+  Communicator joined = join_anyway(std::move(engine), id, rank, std::move(members), timeout);
+  if (const std::optional<Error>& failure = joined.member_->join_failure_) throw Error(*failure);
+  return joined;
+}
+
+Communicator Member::join_anyway(std::shared_ptr<Engine> engine, std::uint64_t id, int rank,
+                                 std::vector<int> members, Seconds timeout) {
   std::shared_ptr<Member> member(new Member(std::move(engine), id, rank, std::move(members)), destroy);
   Errand joining(member->driver());
   joining.timeout = timeout;
   member->driver().call_started();
   member->driver().send(*member->actor_, Join{&joining, member->members_});
   joining.await(never);
-  if (joining.error) throw Error(*joining.error);
+  member->join_failure_ = joining.error;
   return Communicator(std::move(member));
 }
 
@@ -48,6 +64,7 @@ void Member::destroy(Member* member) noexcept {
 
 TaskPtr Member::start(std::shared_ptr<Operation> operation) {
   const bool large = operation->count * size_of(operation->signature.type) >= large_call_bytes;
+  if (involves_all(operation->signature.collective)) calls_.store(calls() + 1, std::memory_order_relaxed);
   driver().call_started();
   driver().send(*actor_, Start{operation.get()});
   if (large) driver().summon();
@@ -80,13 +97,8 @@ void Member::let_go() noexcept {
   if (!origin.inherited()) leave(Leave::Mode::hurry);
 }
 
-std::uint64_t Member::next_child_id() {
-  // The finaliser of SplitMix64, so that the ids of different lineages do not meet.
-  std::uint64_t id = id_ + ++splits_ * 0x9e3779b97f4a7c15;
-  id = (id ^ id >> 30) * 0xbf58476d1ce4e5b9;
-  id = (id ^ id >> 27) * 0x94d049bb133111eb;
-  return (id ^ id >> 31) | 1;
-}
+std::uint64_t Member::next_child_id() { return scramble(id_ + ++splits_ * golden_step); }
+std::uint64_t Member::successor_id() const { return scramble(id_ - golden_step); }
 
 void Member::keep_unread(const std::exception_ptr& error) {
   if (is_cancellation(error)) return;

@@ -19,6 +19,10 @@ class Member : public std::enable_shared_from_this<Member> {
   static Communicator join(std::shared_ptr<Engine> engine, std::uint64_t id, int rank,
                            std::vector<int> members, Seconds timeout);
 
+  /// The same, but one that fails meanwhile is given too, so that it can be shrunk.
+  static Communicator join_anyway(std::shared_ptr<Engine> engine, std::uint64_t id, int rank,
+                                  std::vector<int> members, Seconds timeout);
+
   Member(const Member&) = delete;
   Member& operator=(const Member&) = delete;
 
@@ -50,10 +54,15 @@ class Member : public std::enable_shared_from_this<Member> {
   std::uint64_t next_child_id();
   std::uint64_t next_window_id() { return ++windows_; }
 
+  /// The same whatever splits this rank had started.
+  [[nodiscard]] std::uint64_t successor_id() const;
+  [[nodiscard]] std::uint64_t calls() const { return calls_.load(std::memory_order_relaxed); }
+
   void keep_unread(const std::exception_ptr& error);
   void note_failure_reported() { failure_reported_ = true; }
 
   const Origin origin;
+  Lineage lineage;
 
  private:
   Member(std::shared_ptr<Engine> engine, std::uint64_t id, int rank, std::vector<int> members);
@@ -74,6 +83,9 @@ class Member : public std::enable_shared_from_this<Member> {
 
   std::atomic<std::uint64_t> splits_ = 0;
   std::atomic<std::uint64_t> windows_ = 0;
+  /// Threads agree on the order of their collective calls, so counting them needs no lock.
+  std::atomic<std::uint64_t> calls_ = 0;
+  std::optional<Error> join_failure_;
   std::atomic<bool> failure_reported_ = false;
   /// Says whether to take the mutex and look at `unread_`.
   std::atomic<bool> has_unread_ = false;

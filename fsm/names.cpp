@@ -33,17 +33,19 @@ std::string_view name_of(Channel::Action action) {
 }
 
 std::string_view name_of(Rank::State state) {
-  return pick(state, {"joining", "ready", "running", "draining", "failed", "leaving", "closed"});
+  return pick(state,
+              {"joining", "ready", "running", "draining", "failed", "recovering", "leaving", "closed"});
 }
 std::string_view name_of(Rank::Event event) {
-  return pick(event, {"join", "call", "traffic", "done", "fault", "leave"});
+  return pick(event, {"join", "call", "traffic", "done", "fault", "shrink", "leave"});
 }
 std::string_view name_of(Rank::Guard guard) {
-  return pick(guard, {"always", "linked", "idle", "settled", "unlinked"});
+  return pick(guard, {"always", "linked", "idle", "settled", "unlinked", "never_shrunk", "concluded"});
 }
 std::string_view name_of(Rank::Action action) {
   return pick(action, {"ignore", "link_up", "admit", "start", "refuse", "advance", "warn_peer", "fail",
-                       "fail_and_part", "drain", "await_close", "part", "report"});
+                       "fail_and_part", "fail_and_confer", "confer", "give_up", "drain", "await_close",
+                       "part", "report"});
 }
 
 std::string_view name_of(Gateway::State state) {

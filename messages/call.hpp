@@ -120,6 +120,19 @@ struct Leave {
   Mode mode = Mode::plain;
 };
 
+struct Accord;
+
+/// `call` finishes when the survivors have agreed. Its `child` is the id of the communicator that they will
+/// join.
+struct Shrink {
+  Call* call = nullptr;
+  bool allow_minority = false;
+  Accord* accord = nullptr;
+};
+
 struct Tick {};
+
+/// Time for a heartbeat.
+struct Beat {};
 
 }  // namespace troupe

@@ -27,13 +27,28 @@ std::string_view name_of(ReduceOp op) {
 }
 
 std::string_view name_of(Collective collective) {
-  static constexpr std::array names{"barrier", "broadcast",      "all_reduce",
-                                    "reduce",  "all_gather",     "all_gatherv",
-                                    "gather",  "reduce_scatter", "reduce_scatterv",
-                                    "scatter", "all_to_all",     "all_to_allv",
-                                    "split",   "allocate",       "send",
-                                    "recv",    "channel",        "put",
-                                    "get",     "signal",         "wait"};
+  static constexpr std::array names{"barrier",
+                                    "broadcast",
+                                    "all_reduce",
+                                    "reduce",
+                                    "all_gather",
+                                    "all_gatherv",
+                                    "gather",
+                                    "reduce_scatter",
+                                    "reduce_scatterv",
+                                    "scatter",
+                                    "all_to_all",
+                                    "all_to_allv",
+                                    "split",
+                                    "allocate",
+                                    "shrink",
+                                    "send",
+                                    "recv",
+                                    "channel",
+                                    "put",
+                                    "get",
+                                    "signal",
+                                    "wait"};
   return look_up(names, collective);
 }
 

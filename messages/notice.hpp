@@ -33,6 +33,9 @@ struct Probe {
 /// sender.
 struct HeldUp {
   int by = 0;
+  /// Seconds for which that rank has been in no collective call; negative if it is in one, or has not said.
+  double idle = -1;
+  Signature last{};
 };
 
 /// "Tell me when you have finished this call, my last."
@@ -76,12 +79,44 @@ struct Mark {
   std::int64_t arrivals = 0;
 };
 
-/// A gateway's sign of life on a channel, with what holds the channel's messages up there, if anything.
+/// A sign of life. A gateway's says what holds the channel's messages up there, if anything.
 struct Pulse {
   std::string blocked_by;
 };
 
+// Survivors agree on a smaller communicator: see actors/rank/recovery.hpp.
+
+struct Accord {
+  std::vector<int> survivors;
+  /// The last collective call that all of them finished.
+  std::uint64_t finished = 0;
+};
+
+/// "I lead."
+struct Summon {};
+
+/// "I follow you, and nobody below you."
+struct Enlist {
+  std::uint64_t finished = 0;
+  /// The last leader whose proposal it accepted, or -1.
+  int proposer = -1;
+  Accord accepted;
+};
+
+struct Propose {
+  Accord accord;
+};
+
+struct Accept {};
+
+struct Decide {
+  Accord accord;
+};
+
+/// "Go on without me."
+struct Desert {};
+
 using Notice = std::variant<Greeting, Fault, Probe, Settle, Settled, Goodbye, HeldUp, Exposed, Attached,
-                            Withdrawn, Mark, Pulse>;
+                            Withdrawn, Mark, Pulse, Summon, Enlist, Propose, Accept, Decide, Desert>;
 
 }  // namespace troupe

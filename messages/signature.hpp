@@ -25,6 +25,7 @@ enum class Collective : std::uint8_t {
   all_to_allv,
   split,
   allocate,
+  shrink,
   // Between two ranks.
   send,
   recv,

@@ -138,6 +138,7 @@ class SocketNetwork final : public Network {
     std::vector<std::string> failures;
     std::optional<Error> shortage;
     bool rdma_was_short = false;
+    ErrorCode code = ErrorCode::peer_lost;
     for (const std::string& transport : transports_for(*dial)) {
       const std::vector<Endpoint> candidates = endpoints(transport, address_of(*dial));
       if (candidates.empty()) continue;
@@ -148,6 +149,7 @@ class SocketNetwork final : public Network {
         co_return;
       } catch (const Error& error) {
         if (error.code() == ErrorCode::access_denied || error.code() == ErrorCode::closed) throw;
+        if (error.code() == ErrorCode::peer_silent) code = error.code();
         const bool mendable =
             error.code() == ErrorCode::system || error.code() == ErrorCode::invalid_argument;
         const std::string text = fmt::format("not using {} to some ranks: {}", transport, error.what());
@@ -161,7 +163,7 @@ class SocketNetwork final : public Network {
     }
     if (shortage) throw Error(*shortage);
     if (failures.empty()) failures.emplace_back("the two ranks' TROUPE_TRANSPORT have nothing in common");
-    throw Error(ErrorCode::peer_lost, fmt::to_string(fmt::join(failures, "; ")));
+    throw Error(code, fmt::to_string(fmt::join(failures, "; ")));
   }
 
   Async<> reach_over(std::shared_ptr<Dial> dial, std::vector<Endpoint> candidates, bool by_rdma) {

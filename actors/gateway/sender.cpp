@@ -44,7 +44,8 @@ void Sender::keep_linked(Peers& peers, const HostPort& address, Clock::time_poin
                                                     : ""));
     }
     // A peer that is merely not up yet is no cause for a warning.
-    if (cause.code() != ErrorCode::peer_lost && !std::exchange(complained_, true))
+    if (cause.code() != ErrorCode::peer_lost && cause.code() != ErrorCode::peer_silent &&
+        !std::exchange(complained_, true))
       log(LogLevel::warn, blame().text);
   };
   peers.dial(address, {key_.peer_rank, {key_, link_geometry, key_.local_rank}, wanted, linked, failed});

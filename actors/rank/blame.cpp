@@ -7,9 +7,7 @@
 namespace troupe {
 
 void Blame::hear(Port& from, const Notice& notice) {
-  const auto note_asker = [&](const Signature& call) {
-    askers_.try_emplace(&from, Asker{0, ports_.rank()}).first->second.call = call.call;
-  };
+  const auto note_asker = [&](const Signature& call) { askers_[&from] = {call.call}; };
   if (const auto* probe = std::get_if<Probe>(&notice)) note_asker(probe->call);
   if (const auto* settle = std::get_if<Settle>(&notice)) note_asker(settle->call);
   if (const auto* held_up = std::get_if<HeldUp>(&notice)) {
@@ -17,22 +15,50 @@ void Blame::hear(Port& from, const Notice& notice) {
       throw Error(ErrorCode::protocol, fmt::format("rank {} blames a rank that does not exist", from.peer()),
                   {from.peer()});
     }
-    heard_[from.peer()] = held_up->by;
+    heard_[from.peer()] = {*held_up, Clock::now()};
   }
 }
 
-int Blame::behind(const Port& port) const {
-  const auto heard = heard_.find(port.peer());
+HeldUp Blame::end_of_chain(const Port& port) const {
+  const auto found = heard_.find(port.peer());
   // A chain that comes back to this rank has no end.
-  return heard == heard_.end() || heard->second == ports_.rank() ? port.peer() : heard->second;
+  if (found == heard_.end() || found->second.held_up.by == ports_.rank()) return {port.peer()};
+  HeldUp held_up = found->second.held_up;
+  if (held_up.idle >= 0) held_up.idle += Seconds(Clock::now() - found->second.heard).count();
+  return held_up;
 }
 
-void Blame::pass_on(const Port* awaited, std::uint64_t last_finished) {
+int Blame::behind(const Port& port) const { return end_of_chain(port).by; }
+
+std::string Blame::excuse(const Port& port, const Signature& call) const {
+  const auto [rank, idle, last] = end_of_chain(port);
+  if (idle < 0) return fmt::format("rank {} does not answer, or is stuck in the call", rank);
+  if (last.call == 0)
+    return fmt::format("rank {} has not entered {}; it has made no call since it joined, {:.0f} s ago", rank,
+                       describe(call), idle);
+  // It may lag by several calls, and hold up a rank that holds this one up.
+  const std::string next = last.call < call.call ? describe(call) : fmt::format("call #{}", last.call + 1);
+  return fmt::format("rank {} has not entered {}; its last call was {}, {:.0f} s ago", rank, next,
+                     describe(last), idle);
+}
+
+void Blame::note_time(Clock::time_point now) {
+  if (std::exchange(dated_call_, agreement_.finished()) != dated_call_) date_ = now;
+}
+
+void Blame::pass_on(const Port* awaited) {
+  if (askers_.empty()) return;
+  const Clock::time_point now = Clock::now();
+  note_time(now);
+  const HeldUp suspect = awaited != nullptr
+                             ? end_of_chain(*awaited)
+                             : HeldUp{ports_.rank(), Seconds(now - date_).count(), agreement_.last()};
   for (auto entry = askers_.begin(); entry != askers_.end();) {
     auto& [port, asker] = *entry;
-    const bool served = asker.call <= last_finished;
-    const int suspect = served || awaited == nullptr ? ports_.rank() : behind(*awaited);
-    if (std::exchange(asker.told, suspect) != suspect) port->notify(HeldUp{suspect});
+    const bool served = asker.call <= agreement_.finished();
+    const HeldUp news = served ? HeldUp{ports_.rank()} : suspect;
+    const HeldUp old = std::exchange(asker.told, news);
+    if (old.by != news.by || old.last != news.last || (old.idle < 0) != (news.idle < 0)) port->notify(news);
     entry = served ? askers_.erase(entry) : std::next(entry);
   }
 }

@@ -4,13 +4,13 @@
 
 #include <map>
 
-#include "actors/rank/ports.hpp"
+#include "actors/rank/agreement.hpp"
 
 namespace troupe {
 
 class Blame {
  public:
-  explicit Blame(const Ports& ports) : ports_(ports) {}
+  Blame(const Ports& ports, const Agreement& agreement) : ports_(ports), agreement_(agreement) {}
 
   void hear(Port& from, const Notice& notice);
 
@@ -19,18 +19,34 @@ class Blame {
   /// The rank at the end of the chain that starts at this port's peer.
   [[nodiscard]] int behind(const Port& port) const;
 
+  /// What that rank is doing instead of `call`, as a sentence.
+  [[nodiscard]] std::string excuse(const Port& port, const Signature& call) const;
+
+  /// Calls never read the clock, so this dates the last one, as closely as it is called often.
+  void note_time(Clock::time_point now);
+
   /// Tells the askers what has changed. `awaited` is null if this rank waits for nobody.
-  void pass_on(const Port* awaited, std::uint64_t last_finished);
+  void pass_on(const Port* awaited);
 
  private:
   struct Asker {
     std::uint64_t call;
-    int told;
+    HeldUp told{-1};
   };
 
+  struct Word {
+    HeldUp held_up;
+    Clock::time_point heard;
+  };
+
+  [[nodiscard]] HeldUp end_of_chain(const Port& port) const;
+
   const Ports& ports_;
+  const Agreement& agreement_;
   std::map<Port*, Asker> askers_;
-  std::map<int, int> heard_;
+  std::map<int, Word> heard_;
+  std::uint64_t dated_call_ = 0;
+  Clock::time_point date_ = Clock::now();
 };
 
 }  // namespace troupe

@@ -77,9 +77,7 @@ void Collectives::hear(Port& from, const Notice& notice) {
   pass_blame_on();
 }
 
-void Collectives::pass_blame_on() {
-  blame_.pass_on(running_ ? &execution_.stalled_on() : nullptr, agreement_.finished());
-}
+void Collectives::pass_blame_on() { blame_.pass_on(running_ ? &execution_.stalled_on() : nullptr); }
 
 void Collectives::tick(Clock::time_point now) {
   pass_blame_on();
@@ -107,9 +105,10 @@ void Collectives::tick(Clock::time_point now) {
   const int late = blame_.behind(port);
   throw Error(
       ErrorCode::timeout,
-      fmt::format("{} timed out after {} s: {} is waiting for rank {}. If that rank is only slow, raise "
+      fmt::format("{} timed out after {} s: {} is waiting for rank {}: {}. If that rank is only slow, raise "
                   "TROUPE_TIMEOUT or the call's timeout",
-                  name_of(late_call->signature.collective), late_call->timeout.count(), running, late),
+                  name_of(late_call->signature.collective), late_call->timeout.count(), running, late,
+                  blame_.excuse(port, first_->signature)),
       {late});
 }
 

@@ -17,7 +17,7 @@ class Collectives {
   Collectives(Ports& ports, Agreement& agreement, Windows& windows, const Group& group)
       : ports_(ports),
         agreement_(agreement),
-        blame_(ports),
+        blame_(ports, agreement),
         programs_(ports, group),
         shortcuts_(ports, windows),
         execution_(ports, Lane::collective) {}
@@ -32,6 +32,11 @@ class Collectives {
   void hear_from(Port& port);
   void hear(Port& from, const Notice& notice);
   [[nodiscard]] const Blame& blame() const { return blame_; }
+  /// At each heartbeat, since a rank with no call has no ticks.
+  void note_time(Clock::time_point now) {
+    blame_.note_time(now);
+    pass_blame_on();
+  }
   void tick(Clock::time_point now);
   /// Hands over every unfinished call, and forgets it.
   void surrender(const std::function<void(Call&)>& take);

@@ -16,17 +16,19 @@ constexpr Seconds stay_after_failed_join{0.4};
 }  // namespace
 
 Rank::Rank(Loop& loop, ChannelManager& channels, std::uint64_t communicator, int rank, Group group,
-           Seconds linger)
+           Seconds peer_timeout)
     : loop_(loop),
       channels_(channels),
       communicator_(communicator),
-      linger_(linger),
+      linger_(peer_timeout),
       group_(std::move(group)),
       ports_(loop, channels, communicator, rank, group_),
       agreement_(ports_),
       collectives_(ports_, agreement_, windows_, group_),
       messenger_(ports_, group_),
-      one_sided_(ports_, windows_) {}
+      one_sided_(ports_, windows_),
+      health_(ports_, peer_timeout),
+      recovery_(ports_, health_) {}
 
 void Rank::log_transition(const fsm::Row<fsm::Rank>& row) const {
   log(LogLevel::trace, name() + ": " + describe(row));
@@ -46,6 +48,8 @@ bool Rank::holds(fsm::Rank::Guard guard) const {
       return this->idle() && one_sided_.creditor() == nullptr &&
              (!settle_ || (agreement_.asked() && agreement_.unsettled() == nullptr));
     case unlinked: return !channels_.has_channels(communicator_);
+    case never_shrunk: return !has_shrunk_;
+    case concluded: return shrink_.call == nullptr;
   }
   return false;
 }
@@ -55,6 +59,7 @@ void Rank::handle(const Join& message) {
   joining_ = message.call;
   channels_.attach(communicator_, {Loop::keep(*this), ports_.rank(), message.members, ports_.geometries()});
   open_overlay(ports_);
+  PostOffice::send_later(*this, Loop::letter(*this, Beat{}), health_.interval());
   finish_turn();
 }
 
@@ -183,7 +188,9 @@ void Rank::handle(const Copied& message) {
 }
 
 void Rank::handle(const Noticed& message) {
-  if (takes_traffic()) {
+  const Action action = machine_.fire(Event::traffic, *this);
+  if (action != Action::ignore && static_cast<Lane>(message.from.tag) == Lane::control) hear_control(message);
+  if (action == Action::advance) {
     if (const auto* news = std::get_if<Fault>(&message.notice)) throw news->error();
     Port& port = ports_.at(message.from);
     port.hear(message);
@@ -195,6 +202,7 @@ void Rank::handle(const Noticed& message) {
 }
 
 void Rank::handle(const Lost& message) {
+  if (static_cast<Lane>(message.from.tag) == Lane::control) health_.hear(message);
   if (takes_traffic()) {
     ports_.at(message.from).hear(message);
     resume(message.from);
@@ -209,7 +217,8 @@ void Rank::handle(const Ended& message) {
 
 void Rank::fault(const Error& cause) {
   const Action action = machine_.fire(Event::fault, *this);
-  if (action != Action::ignore) fail(cause);
+  if (action == Action::give_up) give_up_shrink(cause);
+  if (action == Action::fail || action == Action::fail_and_part) fail(cause);
   if (action == Action::fail_and_part) part();
   finish_turn();
 }
@@ -220,12 +229,15 @@ void Rank::finish_turn() {
     if (action == Action::admit) std::exchange(joining_, nullptr)->finish();
     if (action == Action::report) report();
     if (action == Action::part) part();
+    if (action == Action::confer) confer();
+    const bool concluded = action == Action::confer && shrink_.call == nullptr;
     const bool asks = action == Action::drain && idle() && !agreement_.asked();
     if (asks) agreement_.ask_to_settle();
-    if (asks || action == Action::part) finish_turn();
+    if (asks || concluded || action == Action::part) finish_turn();
   }
   // Only a rank that waits for something has deadlines.
-  if (!ticking_ && (!idle() || joining_ != nullptr || machine_.state() == fsm::Rank::State::draining)) {
+  if (!ticking_ && (!idle() || joining_ != nullptr || shrink_.call != nullptr ||
+                    machine_.state() == fsm::Rank::State::draining)) {
     ticking_ = true;
     PostOffice::send_later(*this, Loop::letter(*this, Tick{}), tick_interval);
   }
@@ -288,6 +300,7 @@ void Rank::refuse(Call& call) {
 }
 
 void Rank::part() {
+  give_up_shrink({ErrorCode::closed, "shrink: the communicator was closed meanwhile"});
   windows_.retire();
   channels_.detach(communicator_, failure_ ? CloseChannel{Fault::of(*failure_), linger_after_failure}
                                            : CloseChannel{Goodbye{agreement_.last()}, linger_});

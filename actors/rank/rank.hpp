@@ -8,15 +8,16 @@
 #include "actors/rank/collectives.hpp"
 #include "actors/rank/messenger.hpp"
 #include "actors/rank/one_sided.hpp"
+#include "actors/rank/recovery.hpp"
 #include "fsm/rank_table.hpp"
 
 namespace troupe {
 
 class Rank final : public ChannelOwner {
  public:
-  /// `linger` bounds the time for which a farewell is pressed on a peer that does not read it.
+  /// `peer_timeout` also bounds the time for which a farewell is pressed on a peer that does not read it.
   Rank(Loop& loop, ChannelManager& channels, std::uint64_t communicator, int rank, Group group,
-       Seconds linger);
+       Seconds peer_timeout);
 
   void handle(const Join& message);
   void handle(const Start& message);
@@ -27,6 +28,9 @@ class Rank final : public ChannelOwner {
   void handle(const Abort& message) override { fault(message.cause); }
   void handle(const Leave& message);
   void handle(const Tick& message);
+  // In rank_health.cpp.
+  void handle(const Beat& message);
+  void handle(const Shrink& message);
 
   void handle(const Opened& message) override;
   void handle(const Arrived& message) override;
@@ -64,6 +68,10 @@ class Rank final : public ChannelOwner {
   void refuse(Call& call);
   void part();
   void report();
+  // In rank_health.cpp.
+  void hear_control(const Noticed& message);
+  void confer();
+  void give_up_shrink(const Error& cause);
 
   Loop& loop_;
   ChannelManager& channels_;
@@ -77,9 +85,13 @@ class Rank final : public ChannelOwner {
   Collectives collectives_;
   Messenger messenger_;
   OneSided one_sided_;
+  Health health_;
+  Recovery recovery_;
 
   Call* joining_ = nullptr;
   std::vector<Call*> leaving_;
+  Shrink shrink_;
+  bool has_shrunk_ = false;
   bool settle_ = false;
   bool ticking_ = false;
   std::optional<Error> failure_;

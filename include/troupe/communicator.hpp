@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <troupe/choice.hpp>
@@ -35,6 +36,14 @@ struct Recv {
   View out;
   int source = any_source;
   int tag = 0;
+};
+
+/// How a communicator that `shrink` gave relates to the one that it was called on.
+struct Lineage {
+  /// Each rank's number there.
+  std::vector<int> old_ranks;
+  /// How many collective calls all of them had finished there.
+  std::uint64_t finished_calls = 0;
 };
 
 using Transfer = std::variant<Send, Recv>;
@@ -128,6 +137,15 @@ class TROUPE_API Communicator {
 
   /// A collective. Ranks of one color form a communicator, ordered by key and then by rank.
   Future<Communicator> split(int color, int key, const CallOptions& options = {});
+
+  /// Every survivor of a failure calls it, once. They agree on who is left, and get a communicator of those,
+  /// in their old order. It fails this one, if nothing else has.
+  Future<Communicator> shrink(const ShrinkOptions& options = {});
+  /// Empty unless `shrink` gave this communicator.
+  [[nodiscard]] const Lineage& lineage() const;
+  /// How many collective calls this rank has made, each tile counted, to compare with
+  /// `Lineage::finished_calls`.
+  [[nodiscard]] std::uint64_t calls() const;
 
   /// What a collective such as "all_reduce" would run if its largest buffer had this size. Sends nothing.
   [[nodiscard]] Choice choice(std::string_view collective, std::size_t bytes,

@@ -13,7 +13,8 @@ enum class ErrorCode : std::uint8_t {
   invalid_argument,  // a bad argument or setting; nothing was sent
   mismatch,          // ranks disagree about a call or about the job
   timeout,           // a deadline passed
-  peer_lost,         // a rank died, left or cannot be reached
+  peer_lost,         // a rank died or left
+  peer_silent,       // a rank is frozen or cut off, and may still be alive
   aborted,           // a rank called abort, or dropped a call while an exception unwound
   cancelled,         // a receive or a wait was withdrawn before it matched
   closed,            // the communicator is closed

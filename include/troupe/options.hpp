@@ -21,6 +21,13 @@ struct CallOptions {
   std::string_view algorithm{};
 };
 
+struct ShrinkOptions {
+  /// Unset, it is the communicator's timeout.
+  std::optional<Seconds> timeout{};
+  /// Goes on even if as many ranks are silent as are here, who may then go on too.
+  bool allow_minority = false;
+};
+
 /// A field that is set overrides the environment variable named beside it.
 struct JoinOptions {
   std::optional<Seconds> timeout{};        // TROUPE_TIMEOUT

@@ -146,7 +146,7 @@ std::optional<Error> Desk::absence(int rank) const {
   if (load_pair(rank, Word::nonce) != nonces_[rank])
     return Error(ErrorCode::peer_lost, "it has left the region");
   if (others_[rank].silence < peer_timeout_) return std::nullopt;
-  return Error(ErrorCode::peer_lost,
+  return Error(ErrorCode::peer_silent,
                fmt::format("it is dead or frozen: its heartbeat has stood still for {} s, the "
                            "TROUPE_PEER_TIMEOUT",
                            peer_timeout_.count()));

@@ -145,7 +145,7 @@ class MmioNetwork final : public Network {
     if (trunk.ending()) return;
     const std::optional<Error> cause =
         trunk.was_cut()
-            ? Error(ErrorCode::peer_lost, "it has given up on this rank, as dead, frozen or garbled")
+            ? Error(ErrorCode::peer_silent, "it has given up on this rank, as dead, frozen or garbled")
             : desk_.absence(peer);
     if (!cause) return;
     trunk.poll();  // its last words

@@ -105,7 +105,7 @@ class Joiner {
       } catch (const std::system_error& error) {
         last_failure_ = error.what();
       } catch (const Error& error) {
-        if (error.code() != ErrorCode::peer_lost) throw;
+        if (error.code() != ErrorCode::peer_lost && error.code() != ErrorCode::peer_silent) throw;
         last_failure_ = error.what();
         // An invitation's root listened before anyone knew of it, so with no network in between it has ended.
         if (!ticket_.key.empty() && ticket_.placement.root.hosts.empty())

@@ -130,6 +130,7 @@ void log_dropped(const std::exception_ptr& thrown) {
 
 Async<Socket> connect(asio::io_context& io, std::vector<Endpoint> endpoints) {
   std::vector<std::string> outcomes;
+  ErrorCode code = ErrorCode::peer_lost;
   for (const Endpoint& endpoint : endpoints) {
     Socket socket(io);
     asio::error_code error;
@@ -148,10 +149,12 @@ Async<Socket> connect(asio::io_context& io, std::vector<Endpoint> endpoints) {
       prepare(socket);
       co_return std::move(socket);
     }
+    if (error != asio::error::connection_refused && error != asio::error::connection_reset)
+      code = ErrorCode::peer_silent;
     const bool silent = error == asio::error::operation_aborted;
     outcomes.push_back(fmt::format("{}: {}", describe(endpoint), silent ? "no answer" : error.message()));
   }
-  throw Error(ErrorCode::peer_lost, fmt::to_string(fmt::join(outcomes, "; ")));
+  throw Error(code, fmt::to_string(fmt::join(outcomes, "; ")));
 }
 
 Async<> pause(asio::io_context& io, Seconds time) {

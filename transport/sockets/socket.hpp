@@ -46,7 +46,8 @@ void serve_connections(Listener& listener, std::function<Async<>(Socket)> serve,
 /// resource.
 void log_dropped(const std::exception_ptr& thrown);
 
-/// The first of the endpoints that answers. Throws peer_lost, with what became of each.
+/// The first of the endpoints that answers. Throws with what became of each: peer_lost if all refused, else
+/// peer_silent.
 Async<Socket> connect(asio::io_context& io, std::vector<Endpoint> endpoints);
 
 Async<> pause(asio::io_context& io, Seconds time);

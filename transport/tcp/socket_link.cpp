@@ -23,7 +23,10 @@ bool leaves_host(const Socket& socket) {
 }
 
 Error connection_lost(const asio::error_code& error) {
-  return {ErrorCode::peer_lost, error == asio::error::eof ? "its connection closed" : error.message()};
+  if (error == asio::error::eof) return {ErrorCode::peer_lost, "its connection closed"};
+  const bool unanswered = error == asio::error::timed_out || error == asio::error::host_unreachable ||
+                          error == asio::error::network_unreachable;
+  return {unanswered ? ErrorCode::peer_silent : ErrorCode::peer_lost, error.message()};
 }
 
 }  // namespace

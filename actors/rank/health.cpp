@@ -1,0 +1,51 @@
+#include "actors/rank/health.hpp"
+
+#include <fmt/core.h>
+
+namespace troupe {
+
+Health::Standing Health::of(int rank) const {
+  const auto known = peers_.find(rank);
+  return known == peers_.end() ? Standing::alive : known->second.standing;
+}
+
+std::optional<Error> Health::beat(bool joining) {
+  std::vector<int> fallen;
+  for (const auto& port : ports_.in(Lane::control)) {
+    Peer& peer = peers_[port->peer()];
+    if (peer.standing != Standing::alive || (joining && !port->greeted())) continue;
+    if (port->greeted()) port->notify(Pulse{});
+    // Its next heartbeat was not due until one interval after its last.
+    if ((++peer.silent_beats - 2) * interval() < peer_timeout_) continue;
+    peer.standing = Standing::silent;
+    fallen.push_back(port->peer());
+  }
+  if (fallen.empty()) return std::nullopt;
+  const int rank = std::ranges::min(fallen);
+  return Error(
+      ErrorCode::peer_silent,
+      fmt::format(
+          "rank {} is frozen or cut off: rank {} has heard nothing from it for {} s, the TROUPE_PEER_TIMEOUT",
+          rank, ports_.rank(), peer_timeout_.count()),
+      {rank});
+}
+
+void Health::hear(const Noticed& message) {
+  peers_[message.from.peer].silent_beats = 0;
+  // Those who are not its neighbours need not wait as long again.
+  const auto* const fault = std::get_if<Fault>(&message.notice);
+  if (fault != nullptr && fault->code == ErrorCode::peer_silent && fault->culprits.size() == 1)
+    suspect(fault->culprits[0]);
+}
+
+// One that answers that it has left the communicator may have gone on with others.
+void Health::hear(const Lost& message) {
+  peers_[message.from.peer].standing =
+      message.cause.code == ErrorCode::peer_lost ? Standing::gone : Standing::silent;
+}
+
+void Health::suspect(int rank) {
+  if (rank != ports_.rank() && of(rank) == Standing::alive) peers_[rank].standing = Standing::silent;
+}
+
+}  // namespace troupe

@@ -1,0 +1,67 @@
+// The rank actor's part in heartbeats and in recovery.
+#include <fmt/core.h>
+
+#include "actors/rank/rank.hpp"
+#include "transport/rendezvous/roster.hpp"
+
+namespace troupe {
+
+void Rank::handle(const Beat& /*message*/) {
+  if (machine_.fire(Event::traffic, *this) == Action::ignore) return;
+  PostOffice::send_later(*this, Loop::letter(*this, Beat{}), health_.interval());
+  collectives_.note_time(Clock::now());
+  const std::optional<Error> silence = health_.beat(joining_ != nullptr);
+  if (silence && !failure_) throw Error(*silence);
+  finish_turn();
+}
+
+// Control links are heard after a failure too, since recovery rests on them.
+void Rank::hear_control(const Noticed& message) {
+  ports_.at(message.from).hear(message);
+  health_.hear(message);
+  recovery_.hear(message.from.peer, message.notice);
+}
+
+void Rank::handle(const Shrink& message) {
+  const Action action = machine_.fire(Event::shrink, *this);
+  if (action == Action::refuse) {
+    message.call->fail({ErrorCode::closed, "shrink: the communicator is closed, or has been shrunk already"});
+    return;
+  }
+  shrink_ = message;
+  has_shrunk_ = true;
+  if (action == Action::fail_and_confer)
+    fail({ErrorCode::aborted, fmt::format("rank {} called shrink", ports_.rank()), {ports_.rank()}});
+  // No survivor can decide, and dial the new communicator, before this one has enlisted.
+  channels_.expect(message.call->child);
+  recovery_.begin(agreement_.finished(), message.allow_minority);
+  finish_turn();
+}
+
+void Rank::confer() {
+  Call& call = *shrink_.call;
+  try {
+    if (const Accord* const accord = recovery_.advance()) {
+      *shrink_.accord = *accord;
+      std::exchange(shrink_.call, nullptr)->finish();
+    } else if (call.waited(Clock::now()) >= call.timeout) {
+      const std::vector<int> late = recovery_.awaited();
+      throw Error(
+          ErrorCode::timeout,
+          fmt::format("shrink on rank {} timed out after {} s, waiting for {}. Every survivor must call it",
+                      ports_.rank(), call.timeout.count(), list_ranks(late)),
+          late);
+    }
+  } catch (const Error& error) {
+    give_up_shrink(error);
+  }
+}
+
+void Rank::give_up_shrink(const Error& cause) {
+  if (shrink_.call == nullptr) return;
+  recovery_.give_up();
+  channels_.detach(shrink_.call->child, {});
+  std::exchange(shrink_.call, nullptr)->fail(cause);
+}
+
+}  // namespace troupe

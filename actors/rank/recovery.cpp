@@ -1,0 +1,132 @@
+#include "actors/rank/recovery.hpp"
+
+#include <fmt/format.h>
+
+#include "transport/rendezvous/roster.hpp"
+
+namespace troupe {
+
+void Recovery::check(const Accord& accord, int from) const {
+  const std::vector<int>& ranks = accord.survivors;
+  if (ranks.empty() || ranks.front() < 0 || ranks.back() >= ports_.size() ||
+      std::ranges::adjacent_find(ranks, std::greater_equal()) != ranks.end())
+    ports_.at(Lane::control, from).refuse("a malformed list of survivors");
+}
+
+void Recovery::hear(int from, const Notice& notice) {
+  if (std::holds_alternative<Summon>(notice)) callers_.insert(from);
+  if (std::holds_alternative<Desert>(notice)) health_.suspect(from);
+  if (std::holds_alternative<Accept>(notice)) accepted_.insert(from);
+  if (const auto* enlist = std::get_if<Enlist>(&notice)) {
+    if (enlist->proposer >= 0) check(enlist->accepted, from);
+    enlisted_[from] = *enlist;
+    callers_.insert(from);
+  }
+  if (const auto* propose = std::get_if<Propose>(&notice); propose != nullptr && from == leader_) {
+    check(propose->accord, from);
+    own_.proposer = from;
+    own_.accepted = propose->accord;
+    tell(from, Accept{});
+  }
+  if (const auto* decide = std::get_if<Decide>(&notice); decide != nullptr && !decided_) {
+    check(decide->accord, from);
+    decided_ = decide->accord;
+  }
+  answer_those_left_behind();
+}
+
+void Recovery::answer_those_left_behind() {
+  const auto end = callers_.lower_bound(leader_);
+  for (auto caller = callers_.begin(); caller != end; ++caller)
+    tell(*caller, decided_ ? Notice(Decide{*decided_}) : Desert{});
+  callers_.erase(callers_.begin(), end);
+}
+
+void Recovery::begin(std::uint64_t finished, bool allow_minority) {
+  own_.finished = finished;
+  allow_minority_ = allow_minority;
+}
+
+const Accord* Recovery::advance() {
+  if (!decided_) follow();
+  if (!decided_ && leader_ == ports_.rank()) lead();
+  if (!decided_) return nullptr;
+  // Each passes it on, so that it reaches all though the leader dies half way.
+  leader_ = ports_.size();
+  for (const auto& port : ports_.in(Lane::control)) port->notify(Decide{*decided_});
+  callers_.clear();
+  if (std::ranges::binary_search(decided_->survivors, ports_.rank())) return &*decided_;
+  throw Error(ErrorCode::peer_silent,
+              fmt::format("shrink: {} went on without rank {}, which was frozen, cut off or too late",
+                          list_ranks(decided_->survivors), ports_.rank()),
+              {ports_.rank()});
+}
+
+void Recovery::follow() {
+  int lowest = std::max(leader_, 0);
+  while (!alive(lowest)) ++lowest;
+  if (std::exchange(leader_, lowest) == lowest) return;
+  answer_those_left_behind();
+  if (leader_ != ports_.rank()) return tell(leader_, own_);
+  // Its link to each also shows whether that one lives.
+  for (int rank = leader_ + 1; rank < ports_.size(); ++rank) tell(rank, Summon{});
+}
+
+void Recovery::lead() {
+  if (!awaited().empty()) return;
+  require_quorum();
+  if (own_.proposer != leader_) {
+    Accord fresh{band(), own_.finished};
+    for (const auto& [rank, enlist] : enlisted_) {
+      if (alive(rank)) fresh.finished = std::min(fresh.finished, enlist.finished);
+      // It may have been decided already.
+      if (enlist.proposer > own_.proposer)
+        std::tie(own_.proposer, own_.accepted) = std::tie(enlist.proposer, enlist.accepted);
+    }
+    if (std::exchange(own_.proposer, leader_) < 0) own_.accepted = fresh;
+    for (const int rank : fresh.survivors) {
+      if (rank != leader_) tell(rank, Propose{own_.accepted});
+    }
+  }
+  if (awaited().empty()) decided_ = own_.accepted;
+}
+
+std::vector<int> Recovery::band() const {
+  std::vector<int> ranks;
+  for (int rank = leader_; rank < ports_.size(); ++rank) {
+    if (alive(rank)) ranks.push_back(rank);
+  }
+  return ranks;
+}
+
+std::vector<int> Recovery::awaited() const {
+  if (leader_ != ports_.rank()) return {leader_};
+  std::vector<int> ranks = band();
+  std::erase_if(ranks, [&](int rank) {
+    return rank == leader_ ||
+           (own_.proposer == leader_ ? accepted_.contains(rank) : enlisted_.contains(rank));
+  });
+  return ranks;
+}
+
+void Recovery::require_quorum() const {
+  std::vector<int> silent;
+  for (int rank = 0; rank < ports_.size(); ++rank) {
+    if (health_.of(rank) == Health::Standing::silent) silent.push_back(rank);
+  }
+  const std::size_t present = band().size();
+  if (allow_minority_ || present > silent.size() || (present == silent.size() && leader_ < silent[0])) return;
+  throw Error(ErrorCode::peer_silent,
+              fmt::format("shrink: rank {} is one of {} who can agree, and {} may go on without them. If "
+                          "those are surely gone, use allow_minority",
+                          leader_, present, list_ranks(silent)),
+              silent);
+}
+
+void Recovery::give_up() {
+  if (std::exchange(leader_, ports_.size()) == ports_.size()) return;
+  for (const auto& port : ports_.in(Lane::control)) port->notify(Desert{});
+  callers_.clear();
+}
+
+}  // namespace troupe
