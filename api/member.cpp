@@ -35,21 +35,14 @@ Member::Member(std::shared_ptr<Engine> engine, std::uint64_t id, int rank, std::
                                        engine_->settings.peer_timeout)) {}
 
 Communicator Member::join(std::shared_ptr<Engine> engine, std::uint64_t id, int rank,
-                          std::vector<int> members, Seconds timeout) {
-  Communicator joined = join_anyway(std::move(engine), id, rank, std::move(members), timeout);
-  if (const std::optional<Error>& failure = joined.member_->join_failure_) throw Error(*failure);
-  return joined;
-}
-
-Communicator Member::join_anyway(std::shared_ptr<Engine> engine, std::uint64_t id, int rank,
-                                 std::vector<int> members, Seconds timeout) {
+                          std::vector<int> members, Seconds timeout, IfFailed if_failed) {
   std::shared_ptr<Member> member(new Member(std::move(engine), id, rank, std::move(members)), destroy);
   Errand joining(member->driver());
   joining.timeout = timeout;
   member->driver().call_started();
-  member->driver().send(*member->actor_, Join{&joining, member->members_});
+  member->driver().send(*member->actor_, Join{&joining, member->members_, if_failed == IfFailed::leave});
   joining.await(never);
-  member->join_failure_ = joining.error;
+  if (joining.error && if_failed == IfFailed::leave) throw Error(*joining.error);
   return Communicator(std::move(member));
 }
 

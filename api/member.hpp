@@ -15,13 +15,12 @@ namespace troupe::detail {
 
 class Member : public std::enable_shared_from_this<Member> {
  public:
+  /// One that stays is given though it has failed, so that it can be shrunk.
+  enum class IfFailed : std::uint8_t { leave, stay };
+
   /// `members` has the job rank of each rank. Blocks until the control links are open.
   static Communicator join(std::shared_ptr<Engine> engine, std::uint64_t id, int rank,
-                           std::vector<int> members, Seconds timeout);
-
-  /// The same, but one that fails meanwhile is given too, so that it can be shrunk.
-  static Communicator join_anyway(std::shared_ptr<Engine> engine, std::uint64_t id, int rank,
-                                  std::vector<int> members, Seconds timeout);
+                           std::vector<int> members, Seconds timeout, IfFailed if_failed = IfFailed::leave);
 
   Member(const Member&) = delete;
   Member& operator=(const Member&) = delete;
@@ -85,7 +84,6 @@ class Member : public std::enable_shared_from_this<Member> {
   std::atomic<std::uint64_t> windows_ = 0;
   /// Threads agree on the order of their collective calls, so counting them needs no lock.
   std::atomic<std::uint64_t> calls_ = 0;
-  std::optional<Error> join_failure_;
   std::atomic<bool> failure_reported_ = false;
   /// Says whether to take the mutex and look at `unread_`.
   std::atomic<bool> has_unread_ = false;

@@ -39,8 +39,8 @@ Future<Communicator> Communicator::shrink(const ShrinkOptions& options) {
     std::vector<int> members = old_ranks;
     for (int& member : members) member = parent->members()[member];
     const auto rank = static_cast<int>(std::ranges::find(old_ranks, parent->rank()) - old_ranks.begin());
-    Communicator survivors =
-        Member::join_anyway(parent->engine(), parent->successor_id(), rank, std::move(members), timeout);
+    Communicator survivors = Member::join(parent->engine(), parent->successor_id(), rank, std::move(members),
+                                          timeout, Member::IfFailed::stay);
     Lineage lineage{old_ranks, accord->finished};
     // A rank whose barrier passed meets the failure in its next call, and then joins this same shrink.
     if (!works(survivors, options)) {

@@ -77,6 +77,8 @@ class Call {
 struct Join {
   Call* call = nullptr;
   std::vector<int> members;
+  /// The rank will leave if the join fails.
+  bool leaves_on_failure = true;
 };
 
 struct Start {

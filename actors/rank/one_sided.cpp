@@ -56,6 +56,7 @@ void OneSided::cancel(const Call* call) {
     for (auto& [name, signals] : other.signals) {
       std::erase_if(signals.waits, [&](Call* wait) {
         if (call != nullptr && call != wait) return false;
+        gave_up_a_wait_ = true;
         finish(*wait,
                Error(ErrorCode::cancelled, fmt::format("a wait on rank {} was cancelled", ports_.rank())));
         return true;

@@ -19,6 +19,8 @@ class OneSided {
   /// A port whose peer has yet to be told that its put has landed, or null.
   [[nodiscard]] const Port* creditor() const;
 
+  [[nodiscard]] bool gave_up_a_wait() const { return gave_up_a_wait_; }
+
   void start(Call& call);
   /// Withdraws one wait or, given null, all of them.
   void cancel(const Call* call);
@@ -85,6 +87,7 @@ class OneSided {
   Ports& ports_;
   Windows& windows_;
   std::size_t unfinished_ = 0;
+  bool gave_up_a_wait_ = false;
   std::map<int, Partner> partners_;
 };
 

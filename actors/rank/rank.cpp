@@ -57,6 +57,7 @@ bool Rank::holds(fsm::Rank::Guard guard) const {
 void Rank::handle(const Join& message) {
   if (machine_.fire(Event::join, *this) != Action::link_up) return;
   joining_ = message.call;
+  leaves_on_failure_ = message.leaves_on_failure;
   channels_.attach(communicator_, {Loop::keep(*this), ports_.rank(), message.members, ports_.geometries()});
   open_overlay(ports_);
   PostOffice::send_later(*this, Loop::letter(*this, Beat{}), health_.interval());
@@ -290,6 +291,7 @@ void Rank::fail(const Error& cause) {
   collectives_.surrender(take);
   messenger_.surrender(take);
   one_sided_.surrender(take);
+  if (joining_ != nullptr && !leaves_on_failure_) refuse(*std::exchange(joining_, nullptr));
 }
 
 void Rank::refuse(Call& call) {
@@ -301,6 +303,8 @@ void Rank::refuse(Call& call) {
 
 void Rank::part() {
   give_up_shrink({ErrorCode::closed, "shrink: the communicator was closed meanwhile"});
+  // That takes a copy of each window, which a program that closes in good order is spared.
+  if (!settle_ || one_sided_.gave_up_a_wait()) windows_.stop_puts();
   windows_.retire();
   channels_.detach(communicator_, failure_ ? CloseChannel{Fault::of(*failure_), linger_after_failure}
                                            : CloseChannel{Goodbye{agreement_.last()}, linger_});

@@ -91,6 +91,7 @@ class Rank final : public ChannelOwner {
   Call* joining_ = nullptr;
   std::vector<Call*> leaving_;
   Shrink shrink_;
+  bool leaves_on_failure_ = true;
   bool has_shrunk_ = false;
   bool settle_ = false;
   bool ticking_ = false;

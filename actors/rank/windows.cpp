@@ -46,6 +46,7 @@ const Exposed* Windows::peers(Port& port, std::uint64_t id) const {
 }
 
 bool Windows::hear(Port& port, const Notice& notice, bool mutual) {
+  if (mutual) shared_[&port].one_sided = true;
   if (const auto* exposed = std::get_if<Exposed>(&notice)) {
     const bool direct = exposed->direct && (exposed->mapped || port.window_path() == WindowPath::rdma);
     if (direct) shared_[&port].theirs.try_emplace(exposed->window, *exposed);
@@ -76,17 +77,25 @@ void Windows::retire() {
   shared_.clear();
 }
 
-void Windows::cut_off() {
-  for (const auto& [port, shared] : shared_) port->tell(Sever{});
-  for (const auto& [port, shared] : shared_) {
-    for (const auto& [id, access] : shared.mine) {
-      try {
-        by_id_.at(id)->cut_off();
-      } catch (const Error& error) {
-        log(LogLevel::warn, error.what());
-      }
+void Windows::make_private(const Shared& shared) {
+  for (const auto& [id, access] : shared.mine) {
+    try {
+      by_id_.at(id)->cut_off();
+    } catch (const Error& error) {
+      log(LogLevel::warn, error.what());
     }
   }
+}
+
+void Windows::stop_puts() {
+  for (const auto& [port, shared] : shared_) {
+    if (shared.one_sided) make_private(shared);
+  }
+}
+
+void Windows::cut_off() {
+  for (const auto& [port, shared] : shared_) port->tell(Sever{});
+  for (const auto& [port, shared] : shared_) make_private(shared);
   retire();
 }
 

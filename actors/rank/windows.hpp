@@ -36,6 +36,8 @@ class Windows {
 
   /// Tells the peers that reach these windows not to trust them any more, and lets go of all.
   void retire();
+  /// No peer's put can change this rank's memory any more, even one that is under way.
+  void stop_puts();
   /// As `retire`, and from its return no peer can change this rank's memory.
   void cut_off();
 
@@ -43,7 +45,10 @@ class Windows {
   struct Shared {
     std::map<std::uint64_t, Access> mine;
     std::map<std::uint64_t, Exposed> theirs;
+    bool one_sided = false;
   };
+
+  void make_private(const Shared& shared);
 
   bool ever_used_ = false;
   std::map<std::uint64_t, Own> by_id_;

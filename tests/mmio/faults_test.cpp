@@ -34,13 +34,14 @@ class MmioFaults : public MmioTest {
   }
 
   /// The survivors must name `victim`, and keep their communicators until the board says to finish.
-  std::vector<Process> start_with_victim(int size, int victim, const std::string& victims_words) {
+  std::vector<Process> start_with_victim(int size, int victim, const std::string& victims_words,
+                                         ErrorCode victims_code = peer_silent) {
     std::vector<Process> job = start(size, [&](Communicator& world) {
       if (world.rank() == victim) {
-        EXPECT_TRUE(fails([&] { reduce(world); }, peer_lost, victims_words));
+        EXPECT_TRUE(fails([&] { reduce(world); }, victims_code, victims_words));
         return;
       }
-      EXPECT_TRUE(fails([&] { reduce(world); }, peer_lost, "dead or frozen", {{victim}}));
+      EXPECT_TRUE(fails([&] { reduce(world); }, peer_silent, "dead or frozen", {{victim}}));
       ++board_->failed;
       EXPECT_TRUE(eventually([&] { return board_->finish.load(); }));
     });

@@ -101,6 +101,7 @@ TEST_P(Shrinking, GoesOnWhileRanksDieAtAnyMomentOfIt) {
 TEST_P(Shrinking, WaitsForALateRankAndKeepsOneThatOnlyAborted) {
   const Variable peer_timeout("TROUPE_PEER_TIMEOUT", "1");
   std::vector<Process> job = start_job(3, [](Communicator& world) {
+    error_of([&] { world.barrier().get(); });
     if (world.rank() == 2) world.abort();
     if (world.rank() == 1) std::this_thread::sleep_for(2s);
     Communicator all = world.shrink().get();

@@ -109,6 +109,37 @@ TEST_P(Stopped, InAGetItDoesNotHoldUpThePeersDestructor) {
   expect_all_passed(job);
 }
 
+TEST_P(Stopped, InAPutItWritesNothingToAPeerThatStoppedWaitingAndLeft) {
+  const Variable linger("TROUPE_PEER_TIMEOUT", emulated() ? "10" : "2");
+  const auto board = make_shared_with_children<Board>();
+  std::vector<Process> job = start_job(2, [&](Communicator& world) {
+    const Window<int> window = world.allocate<int>(std::max(scaled(4'000'000), 100'000)).get();
+    Channel other = world.channel(window, 1 - world.rank()).get();
+    if (world.rank() == 0) {
+      const auto put = [&] {
+        for (const auto end = Clock::now() + patience; Clock::now() < end; ++board->busy)
+          other.put(window, other.remote()).get();
+      };
+      EXPECT_TRUE(error_of(put));
+      board->sleeper_ended = true;
+      return;
+    }
+    ASSERT_TRUE(eventually([&] { return board->gave_up == 1; }));
+    EXPECT_FALSE(other.wait().wait_for(1ms));
+    world = {};
+    std::ranges::fill(window, untouched);
+    ++board->gave_up;
+    ASSERT_TRUE(eventually([&] { return board->sleeper_ended.load(); }));
+    EXPECT_EQ(std::ranges::count(window, untouched), window.size());
+  });
+  ASSERT_TRUE(eventually([&] { return board->busy > 2; }));
+  job[0].stop();
+  ++board->gave_up;
+  ASSERT_TRUE(eventually([&] { return board->gave_up == 2; }));
+  job[0].resume();
+  expect_all_passed(job);
+}
+
 TROUPE_IN_ALL_MODES(Stopped);
 
 }  // namespace
