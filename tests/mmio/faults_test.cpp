@@ -34,11 +34,13 @@ class MmioFaults : public MmioTest {
   }
 
   /// The survivors must name `victim`, and keep their communicators until the board says to finish.
-  std::vector<Process> start_with_victim(int size, int victim, const std::string& victims_words,
-                                         ErrorCode victims_code = peer_silent) {
+  std::vector<Process> start_with_victim(int size, int victim, const std::string& victims_words) {
     std::vector<Process> job = start(size, [&](Communicator& world) {
       if (world.rank() == victim) {
-        EXPECT_TRUE(fails([&] { reduce(world); }, victims_code, victims_words));
+        // It learns either that its peers gave it up, or that they have left.
+        const Error error = error_of([&] { reduce(world); }).value();
+        EXPECT_TRUE(error.code() == peer_silent || error.code() == peer_lost) << error.what();
+        EXPECT_NE(std::string(error.what()).find(victims_words), std::string::npos) << error.what();
         return;
       }
       EXPECT_TRUE(fails([&] { reduce(world); }, peer_silent, "dead or frozen", {{victim}}));
