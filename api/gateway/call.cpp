@@ -51,7 +51,7 @@ gateway::Heard GatewayCall::ask(const gateway::Request& request, std::shared_ptr
   try {
     for (Seconds silence{0}; rest.empty(); conversation.flush(), rest = conversation.listen()) {
       if (!await(step, conversation.unsaid() > 0) && (silence += step) >= peer_timeout)
-        throw Error(ErrorCode::timeout,
+        throw Error(ErrorCode::peer_silent,
                     fmt::format("{} has not answered in {} s: it is frozen, or out of descriptors", title,
                                 peer_timeout.count()));
     }

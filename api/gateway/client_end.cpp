@@ -168,7 +168,7 @@ void ClientEnd::keep_time() {
                                  ->beat.load(std::memory_order_relaxed);
   silence_ = std::exchange(beat_, beat) == beat ? silence_ + tick_interval : Seconds::zero();
   if (silence_ >= call_.peer_timeout)
-    fail({ErrorCode::timeout,
+    fail({ErrorCode::peer_silent,
           fmt::format("{} is frozen: it was silent for {} s", call_.title, call_.peer_timeout.count())});
 }
 

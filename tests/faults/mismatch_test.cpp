@@ -148,8 +148,11 @@ TEST_P(LateRank, IsNamedByEveryRankOnceTheDeadlineHasPassed) {
     }
   }
   constexpr auto deadline = 1500ms;
+  // The deadline holds for the joins too, so they must not all compete for the cores.
+  std::vector<std::vector<Communicator>> jobs(calls.size());
+  for (std::vector<Communicator>& job : jobs) job = Communicator::in_process(4, {.timeout = deadline});
   in_threads(static_cast<int>(calls.size()), [&](int index) {
-    std::vector<Communicator> ranks = Communicator::in_process(4, {.timeout = deadline});
+    std::vector<Communicator>& ranks = jobs[index];
     const Clock::time_point start = Clock::now();
     on_each(ranks, [&](Communicator& world) {
       if (world.rank() == 2) return;

@@ -49,8 +49,8 @@ TEST(GatewayFaults, AFrozenGatewayFailsItsClientsOnceAndServesAgain) {
   Future<Message> received = consumer.receive();
   Future<Fates> flushed = producer.flush();
   EXPECT_THAT(error_of([&] { (void)gateway.status(); }).value().what(), HasSubstr(name));
-  EXPECT_TRUE(fails([&] { finish(std::move(received)); }, ErrorCode::timeout, "frozen"));
-  EXPECT_TRUE(fails([&] { finish(std::move(flushed)); }, ErrorCode::timeout, "frozen"));
+  EXPECT_TRUE(fails([&] { finish(std::move(received)); }, ErrorCode::peer_silent, "frozen"));
+  EXPECT_TRUE(fails([&] { finish(std::move(flushed)); }, ErrorCode::peer_silent, "frozen"));
   server.resume();
   consumer = gateway.consumer("q");
   EXPECT_EQ(take(consumer, 1), Numbers{1});
