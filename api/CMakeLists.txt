@@ -15,3 +15,6 @@ target_link_options(troupe PRIVATE LINKER:--version-script=${version_script},-z,
 target_link_options(troupe PRIVATE LINKER:--undefined=_ZN6troupe4bf16C1Ef)
 set_target_properties(troupe PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
                                         LINK_DEPENDS ${version_script})
+
+# Joining two loads into one stalls the processor when both words were just stored, as a future's are.
+set_source_files_properties(gateway/consumer.cpp gateway/producer.cpp PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)

@@ -58,7 +58,8 @@ struct Recycling {
     }
   };
 
-  static inline thread_local Spares spares{};
+  // The default model costs a call for each use.
+  [[gnu::tls_model("initial-exec")]] static inline thread_local Spares spares{};
 };
 
 }  // namespace troupe::detail

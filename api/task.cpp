@@ -33,7 +33,7 @@ void abandon(Task& task, bool unwinding) {
 }
 
 void* take(Task& task) {
-  wait_out(task);
+  task.born_finished ? task.origin.require_own() : wait_out(task);
   return task.take();
 }
 

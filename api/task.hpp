@@ -37,6 +37,8 @@ class Task {
   [[nodiscard]] virtual std::shared_ptr<Member> member() const = 0;
 
   const Origin origin;
+  /// It never had to wait.
+  bool born_finished = false;
 };
 
 /// A task that has failed already. If nobody reads its error, that goes back to `member`.

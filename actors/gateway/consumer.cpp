@@ -35,12 +35,18 @@ class Consumer final : public Client,
     return held_ < std::max(prefetch_, store_.config.batch_count) && overdue_ == 0 && !gone() &&
            rings_.can_write();
   }
+  std::size_t places() override {
+    return has_room(0)
+               ? std::min<std::size_t>(std::max(prefetch_, store_.config.batch_count) - held_, rings_.room())
+               : 0;
+  }
   bool has_room_for_end() override { return rings_.can_write(); }
 
   void take(Entry entry) override {
     if (entry.is_end()) {
       ++ends_;
-      return rings_.write({.flags = Slip::ends_stream});
+      rings_.write({.flags = Slip::ends_stream});
+      return;
     }
     Pool& pool = entry.pool();
     if (pool.id != last_pool_) introduce(pool);
@@ -48,16 +54,23 @@ class Consumer final : public Client,
       spare_.push_back(static_cast<std::uint32_t>(holds_.size()));
       holds_.emplace_back();
     }
-    Slip slip = entry.slip();
+    Hold& hold = holds_[spare_.back()];
+    hold.position = rings_.written();
+    hold.ends_before = ends_;
+    hold.overdue = false;
+    Slip& slip = rings_.write(entry.slip());
     slip.pool = pool.id;
     slip.ticket = spare_.back();
     slip.deliveries = static_cast<std::uint8_t>(std::min(entry.deliveries + 1, UINT8_MAX));
     slip.flags = entry.flags;
     spare_.pop_back();
-    holds_[slip.ticket] = {std::move(entry), rings_.written(), ends_};
-    rings_.write(slip);
+    hold.entry = std::move(entry);
     ++held_;
     ++store_.unacknowledged;
+  }
+
+  [[gnu::flatten]] void take_run(std::span<Entry> run) override {
+    for (Entry& entry : run) take(std::move(entry));
   }
 
   void publish() override {
@@ -121,7 +134,7 @@ class Consumer final : public Client,
     bool overdue = false;
   };
 
-  void introduce(Pool& pool) {
+  [[gnu::noinline]] void introduce(Pool& pool) {
     last_pool_ = pool.id;
     if (!pools_.insert(pool.id).second) return;
     pool.add_reader(weak_from_this());

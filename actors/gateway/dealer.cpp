@@ -22,6 +22,8 @@ class DynamicDealer final : public Dealer {
     return has_member(same) ? want(*same, entry, hand) : want_least_loaded(entry, hand);
   }
 
+  [[nodiscard]] Destination* sole() const override { return nullptr; }
+
   void dealt(const Slip& slip, Destination* last) override {
     if (homes_.insert_or_assign(slip.transaction, last).second) order_.push_back(slip.transaction);
     if (order_.size() <= remembered) return;

@@ -23,6 +23,8 @@ class Dealer {
 
   /// False if the entry must wait. `same` took the entry before it, in one batch; or is null.
   virtual bool choose(const Entry& entry, Destination* same, Hand& hand);
+  /// The member that gets the next messages whatever they are, or null.
+  [[nodiscard]] virtual Destination* sole() const { return members.size() == 1 ? members[0].get() : nullptr; }
   /// The entry went to `last`, among others.
   virtual void dealt(const Slip& /*slip*/, Destination* /*last*/) {}
   /// Whether the end of a stream may leave its source.

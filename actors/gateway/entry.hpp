@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <deque>
 #include <memory>
+#include <troupe/message.hpp>
 #include <vector>
 
 #include "messages/gateway.hpp"
@@ -135,7 +136,39 @@ class Entry {
   Pool::Item* item_ = nullptr;
 };
 
-/// Throws unless the message is within the limits.
+inline Entry Pool::admit(const Slip& slip) {
+  if (!self_) self_ = shared_from_this();
+  if (spare_.empty()) spare_.push_back(&items_.emplace_back());
+  Entry entry;
+  entry.item_ = spare_.back();
+  entry.owed_ = true;
+  spare_.pop_back();
+  Item& item = *entry.item_;
+  item.pool = this;
+  item.slip = slip;
+  item.references = item.owed = 1;
+  item.fate = Fate::acknowledged;
+  return entry;
+}
+
+inline void Pool::update(Item& item, bool settled) {
+  const bool freed = item.references == 0;
+  if (owned) {
+    Report& report = reports.emplace_back();
+    report.ticket = item.slip.ticket;
+    report.fate = item.fate;
+    report.settled = settled;
+    report.freed = freed;
+  }
+  if (!freed) return;
+  spare_.push_back(&item);
+  if (messages() == 0) self_.reset();  // the last touch
+}
+
+inline bool within_limits(const Slip& slip) {
+  return slip.bytes <= most_message_bytes && slip.header_bytes <= most_header_bytes;
+}
+/// Throws unless it is.
 void check_limits(const Slip& slip);
 
 }  // namespace troupe::gateway

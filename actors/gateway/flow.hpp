@@ -2,6 +2,7 @@
 // outlets of its destinations, as a rank writes into a channel's slots; a message then publishes the batch.
 #pragma once
 
+#include <span>
 #include <string>
 
 #include "actors/gateway/entry.hpp"
@@ -24,6 +25,8 @@ class Inlet {
   /// Null if there is nothing to move yet. Throws at nonsense.
   virtual Entry* peek() = 0;
   virtual Entry pop() = 0;
+  /// Pops up to so many plain messages, if that is quicker than one by one. It stops short of any nonsense.
+  virtual void pop_run(std::size_t /*most*/, std::vector<Entry>& /*run*/) {}
   /// What `peek` gave was promised a place.
   [[nodiscard]] virtual bool promised() const { return false; }
   /// The source's turn is over.
@@ -43,6 +46,11 @@ class Outlet {
   virtual bool has_room(std::size_t bytes) = 0;
   virtual bool has_room_for_end() { return true; }
   virtual void take(Entry entry) = 0;
+  /// How many messages it has room for, whatever their sizes.
+  virtual std::size_t places() = 0;
+  virtual void take_run(std::span<Entry> run) {
+    for (Entry& entry : run) take(std::move(entry));
+  }
   /// Also called when a source was refused.
   virtual void publish() = 0;
   /// Messages that wait in it or are unacknowledged.
@@ -72,6 +80,8 @@ struct Stage {
   std::string gateway;
   /// The sources that are due a turn, in order.
   std::deque<ActorRef<Source>> ready{};
+  /// For the source whose turn it is.
+  std::vector<Entry> run{};
   std::uint64_t deals = 0;
   std::uint32_t last_pool = 0;
   std::uint64_t last_link = 0;

@@ -36,8 +36,7 @@ class Producer final : public Client, public Inlet {
     const Slip slip = rings_.front();
     if ((slip.flags & Slip::ends_stream) != 0) return &front_.emplace();
     check_limits(slip);
-    if (slip.start() + slip.extent() > pool_->memory.pool_bytes)
-      throw Error(ErrorCode::protocol, "it sent a message from outside its pool");
+    if (!within_pool(slip)) throw Error(ErrorCode::protocol, "it sent a message from outside its pool");
     return &front_.emplace(pool_->admit(slip));
   }
 
@@ -45,6 +44,16 @@ class Producer final : public Client, public Inlet {
     rings_.pop();
     messages_ += front_->is_end() ? 0 : 1;
     return *std::exchange(front_, std::nullopt);
+  }
+
+  void pop_run(std::size_t most, std::vector<Entry>& run) override {
+    if (barred_ || pool_->reports.size() >= most_unread_reports) return;
+    for (most = std::min<std::size_t>(most, rings_.known_unread()); most > 0; --most, rings_.pop()) {
+      const Slip slip = rings_.front();
+      if (slip.flags != 0 || !within_limits(slip) || !within_pool(slip)) break;
+      run.push_back(pool_->admit(slip));
+    }
+    messages_ += run.size();
   }
 
   [[nodiscard]] bool promised() const override { return rings_.read() < promised_; }
@@ -96,6 +105,10 @@ class Producer final : public Client, public Inlet {
   }
 
  private:
+  [[nodiscard]] bool within_pool(const Slip& slip) const {
+    return slip.start() + slip.extent() <= pool_->memory.pool_bytes;
+  }
+
   bool has_news() {
     if (barred_ && !promised()) return false;
     if (rings_.can_read()) return promised() || pool_->reports.size() < most_unread_reports;
@@ -105,10 +118,10 @@ class Producer final : public Client, public Inlet {
 
   bool report() {
     std::vector<Report>& reports = pool_->reports;
-    auto next = reports.begin();
-    for (; next != reports.end() && rings_.can_write(); ++next) rings_.write(*next);
-    if (next == reports.begin()) return false;
-    reports.erase(reports.begin(), next);
+    const std::size_t count = reports.empty() ? 0 : std::min<std::size_t>(reports.size(), rings_.room());
+    if (count == 0) return false;
+    rings_.write_all(std::span(reports).first(count));
+    reports.erase(reports.begin(), reports.begin() + static_cast<std::ptrdiff_t>(count));
     rings_.publish_written();
     return true;
   }

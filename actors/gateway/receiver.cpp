@@ -114,16 +114,16 @@ bool Receiver::find_room() {
     entry_.emplace();
     return true;
   }
-  const std::optional<Block> block = blocks_.take(slip.extent());
+  const Block block = blocks_.take(slip.extent());
   if (!block) return false;
   if (spare_tickets_.empty()) {
     spare_tickets_.push_back(static_cast<std::uint32_t>(tickets_.size()));
     tickets_.emplace_back();
   }
-  slip.line = block->first;
+  slip.line = block.first;
   slip.ticket = spare_tickets_.back();
   spare_tickets_.pop_back();
-  tickets_[slip.ticket] = {*block, record_->number, incarnation_};
+  tickets_[slip.ticket] = {block, record_->number, incarnation_};
   entry_.emplace(pool_->admit(slip)).flags = slip.flags & Slip::late;
   return true;
 }

@@ -26,6 +26,7 @@ class Sender final : public Outlet, Tether::User, public std::enable_shared_from
   [[nodiscard]] std::size_t at_stake() const { return resumed_ ? on_the_way() : unsettled(); }
 
   bool has_room(std::size_t /*bytes*/) override { return has_room_now(); }
+  std::size_t places() override { return has_room_now() ? depth - (next_number_ - confirmed_) : 0; }
   void take(Entry entry) override;
   void publish() override;
   [[nodiscard]] std::size_t load() const override { return unsettled_.size(); }

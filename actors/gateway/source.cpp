@@ -68,7 +68,19 @@ Source::Event Source::deal(const Entry& entry) {
   for (std::size_t i = 1; i < hand_.chosen.size(); ++i) give(*hand_.chosen[i], taken.share());
   give(*hand_.chosen[0], std::move(taken));
   ++moved_;
+  if (branches_.size() == 1) follow_with_run(*branches_[0].dealer);
   return Event::taken;
+}
+
+// Where there is no choice to make, the messages behind the one that was dealt go the same way together.
+void Source::follow_with_run(Dealer& dealer) {
+  Destination* const sole = dealer.sole();
+  if (sole == nullptr) return;
+  stage_.run.clear();
+  inlet_->pop_run(std::min<std::size_t>(quota - moved_, sole->outlet()->places()), stage_.run);
+  sole->outlet()->take_run(stage_.run);
+  moved_ += static_cast<int>(stage_.run.size());
+  dealer.deals += stage_.run.size();
 }
 
 Source::Event Source::pass_end() {

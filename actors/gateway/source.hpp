@@ -61,6 +61,7 @@ class Source final : public Actor {
 
   void log_transition(const fsm::Row<fsm::Source>& row) const;
   Event deal(const Entry& entry);
+  void follow_with_run(Dealer& dealer);
   Event pass_end();
   void give(Destination& destination, Entry entry);
   void publish();

@@ -21,8 +21,12 @@ void Store::take(Entry entry) {
   entries_.push_back(std::move(entry));
 }
 
+[[gnu::flatten]] void Store::take_run(std::span<Entry> run) {
+  for (Entry& entry : run) take(std::move(entry));
+}
+
 // Ends that come to lie side by side are one, so that they too stay bounded.
-void Store::overwrite_oldest() {
+[[gnu::noinline]] void Store::overwrite_oldest() {
   const auto oldest = std::ranges::find_if_not(entries_, &Entry::is_end);
   ++counts.dropped;
   --size_;
@@ -78,6 +82,11 @@ Entry Store::pop() {
   --size_;
   bytes_ -= entry.slip().bytes;
   return entry;
+}
+
+[[gnu::flatten]] void Store::pop_run(std::size_t most, std::vector<Entry>& run) {
+  if (config.batch_count > 0) return;
+  for (; most > 0 && !entries_.empty() && !entries_.front().is_end(); --most) run.push_back(pop());
 }
 
 Blame Store::blame() const {

@@ -39,6 +39,8 @@ class Store final : public Inlet, public Outlet {
     return false;
   }
   void take(Entry entry) override;
+  std::size_t places() override { return config.max_bytes == 0 ? free_places() : 0; }
+  void take_run(std::span<Entry> run) override;
   void publish() override { wake(reader); }
   [[nodiscard]] std::size_t load() const override { return size_ + unacknowledged; }
   [[nodiscard]] bool live() const override { return routed || fit_consumers > 0; }
@@ -46,6 +48,7 @@ class Store final : public Inlet, public Outlet {
 
   Entry* peek() override;
   Entry pop() override;
+  void pop_run(std::size_t most, std::vector<Entry>& run) override;
   void pause() override {
     if (on_room) on_room();
   }

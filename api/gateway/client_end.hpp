@@ -67,6 +67,8 @@ class Pending : public Task {
 /// A call that did not have to wait.
 class Finished : public Task {
  public:
+  Finished() { born_finished = true; }
+
   bool wait(Seconds /*limit*/) override { return true; }
   void on_finish(std::function<void()> callback) override {
     Continuations::shared()->post(std::move(callback));

@@ -36,7 +36,8 @@ class ConsumerEnd final : public ClientEnd {
 
   static void rule(Message& message, Ruling::Kind kind) {
     const Self self = std::move(message.owner_);
-    message.facts_.header = message.facts_.payload = {};
+    message.facts_.header = {};
+    message.facts_.payload = {};
     if (!self || self->origin.inherited()) return;
     const std::scoped_lock lock(self->mutex_);
     if (self->failure_) return;

@@ -28,9 +28,9 @@ class ProducerEnd final : public ClientEnd {
     const std::scoped_lock lock(self->mutex_);
     if (!self->blocks_.has_spare(shape.extent())) self->look();
     if (self->failure_) return make_failed(nullptr, std::make_exception_ptr(*self->failure_));
-    if (const auto block = self->loans_.empty() ? self->blocks_.take(shape.extent()) : std::nullopt) {
+    if (const auto block = self->loans_.empty() ? self->blocks_.take(shape.extent()) : gateway::Block()) {
       auto task = make_task<Lent>();
-      self->lend(task->loan, self, *block, shape);
+      self->lend(task->loan, self, block, shape);
       return task;
     }
     auto call = make_task<Borrowing>(self, timeout, shape);
@@ -49,9 +49,9 @@ class ProducerEnd final : public ClientEnd {
       return make_failed(nullptr, std::make_exception_ptr(self->failure_.value_or(self->stopping())));
     if (loan != nullptr) {
       owner = std::move(loan->owner_);
-      self->post(self->slip_of(*loan, options));
+      self->describe(*loan, options, self->post());
     }
-    if (options.end_of_stream) self->post({.flags = Slip::ends_stream});
+    if (options.end_of_stream) self->post().flags = Slip::ends_stream;
     self->ended_ = options.end_of_stream;
     self->ring();
     if (self->is_admitted(self->posted_)) return make_task<Finished>();
@@ -183,7 +183,7 @@ class ProducerEnd final : public ClientEnd {
     }
     loan.ticket_ = spare_tickets_.back();
     spare_tickets_.pop_back();
-    tickets_[loan.ticket_] = {block};
+    tickets_[loan.ticket_].block = block;
     std::byte* const start = own_.pool() + block.first * gateway::line_bytes;
     gateway::prefetch_to_write(own_.pool() + blocks_.upcoming(block).first * gateway::line_bytes);
     loan.owner_ = std::move(self);
@@ -197,21 +197,22 @@ class ProducerEnd final : public ClientEnd {
     spare_tickets_.push_back(ticket);
   }
 
-  Slip slip_of(Loan& loan, const SendOptions& options) {
+  void describe(Loan& loan, const SendOptions& options, Slip& slip) {
     Ticket& ticket = tickets_[loan.ticket_];
-    ticket.position = posted_ + 1;
+    ticket.position = posted_;
     ++unsettled_;
-    return {.transaction = options.transaction,
-            .line = ticket.block.first,
-            .bytes = static_cast<std::uint32_t>(std::exchange(loan.payload_, {}).size()),
-            .label = options.label,
-            .ticket = loan.ticket_,
-            .header_bytes = static_cast<std::uint16_t>(std::exchange(loan.header_, {}).size())};
+    slip.transaction = options.transaction;
+    slip.line = ticket.block.first;
+    slip.bytes = static_cast<std::uint32_t>(std::exchange(loan.payload_, {}).size());
+    slip.label = options.label;
+    slip.ticket = loan.ticket_;
+    slip.header_bytes = static_cast<std::uint16_t>(std::exchange(loan.header_, {}).size());
   }
 
-  void post(const Slip& slip) {
+  // It is filled in where it lies: a copy of fields that were just stored would stall the processor.
+  Slip& post() {
     ++posted_;
-    backlog_.empty() && rings_.can_write() ? rings_.write(slip) : backlog_.push_back(slip);
+    return backlog_.empty() && rings_.can_write() ? rings_.write({}) : backlog_.emplace_back();
   }
 
   void ring() {
@@ -239,9 +240,9 @@ class ProducerEnd final : public ClientEnd {
       finish(*sends_.front());
     for (; !loans_.empty(); loans_.pop_front()) {
       Borrowing& call = *loans_.front();
-      const std::optional<gateway::Block> block = blocks_.take(call.shape.extent());
+      const gateway::Block block = blocks_.take(call.shape.extent());
       if (!block) break;
-      lend(call.loan, std::static_pointer_cast<ProducerEnd>(call.end), *block, call.shape);
+      lend(call.loan, std::static_pointer_cast<ProducerEnd>(call.end), block, call.shape);
       finish(call);
     }
     if (std::exchange(short_of_room_, !loans_.empty()) != short_of_room_)

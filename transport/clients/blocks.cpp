@@ -5,11 +5,11 @@
 
 namespace troupe::gateway {
 
-std::optional<Block> Blocks::carve(std::uint32_t lines) {
+Block Blocks::carve(std::uint32_t lines) {
   const auto fits = [lines](const Block& gap) { return gap.count >= lines; };
   if (fragmented_ && std::ranges::none_of(gaps_, fits)) join_spares();
   const auto gap = std::ranges::find_if(gaps_, fits);
-  if (gap == gaps_.end()) return std::nullopt;
+  if (gap == gaps_.end()) return {};
   gap->count -= lines;
   return Block{std::exchange(gap->first, gap->first + lines), lines};
 }

@@ -4,7 +4,6 @@
 
 #include <array>
 #include <bit>
-#include <optional>
 #include <vector>
 
 #include "messages/gateway.hpp"
@@ -12,7 +11,9 @@
 namespace troupe::gateway {
 
 /// In lines.
-struct Block {
+struct alignas(8) Block {
+  explicit operator bool() const { return count > 0; }
+
   std::uint32_t first = 0;
   std::uint32_t count = 0;
 };
@@ -35,7 +36,8 @@ class Blocks {
     return spare.size() >= ahead ? spare[spare.size() - ahead] : taken;
   }
 
-  std::optional<Block> take(std::size_t bytes) {
+  /// Empty if there is no room.
+  Block take(std::size_t bytes) {
     const std::uint32_t lines = lines_for(bytes);
     std::vector<Block>& spare = spare_[class_of(lines)];
     if (spare.empty()) return carve(lines);
@@ -63,7 +65,7 @@ class Blocks {
     return std::min((((lines - 1) >> coarseness(lines)) + 1) << coarseness(lines), lines_);
   }
 
-  std::optional<Block> carve(std::uint32_t lines);
+  Block carve(std::uint32_t lines);
   void join_spares();
 
   std::uint32_t lines_;

@@ -2,9 +2,11 @@
 // counts in private, and believes nothing on the other's board before it has checked a copy.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstring>
+#include <span>
 
 #include "transport/clients/publication.hpp"
 #include "transport/ring.hpp"
@@ -56,9 +58,18 @@ class Rings {
   /// How many the other has read. A false claim harms only the one who makes it.
   std::uint64_t taken() { return taken_ = std::min(other().read.load(std::memory_order_acquire), written_); }
   bool can_write() { return written_ - taken_ < ring_slots || written_ - taken() < ring_slots; }
-  void write(const Out& value) {
-    own_.slots[written_++ % ring_slots] = value;
+  std::uint64_t room() { return ring_slots - std::min(written_ - taken(), ring_slots); }
+  void write_all(std::span<const Out> values) {
+    const std::size_t first = written_ % ring_slots;
+    const std::size_t before_wrap = std::min(values.size(), ring_slots - first);
+    std::ranges::copy(values.first(before_wrap), own_.slots.begin() + first);
+    std::ranges::copy(values.subspan(before_wrap), own_.slots.begin());
+    written_ += values.size();
+  }
+  /// The slot may still be changed until it is published.
+  Out& write(const Out& value) {
     prefetch_to_write(&own_.slots[(written_ + prefetch_bytes / sizeof(Out)) % ring_slots]);
+    return own_.slots[written_++ % ring_slots] = value;
   }
 
   /// Throws if the other's count is impossible.
@@ -67,6 +78,7 @@ class Rings {
     if (arrived - read_ > ring_slots) throw Error(ErrorCode::protocol, "its ring's count is impossible");
     return (arrived_ = arrived) - read_;
   }
+  [[nodiscard]] std::uint64_t known_unread() const { return arrived_ - read_; }
   bool can_read() { return read_ < arrived_ || unread() > 0; }
   [[nodiscard]] In front() const {
     In value;
