@@ -28,7 +28,8 @@ struct Factors {
     }
   }
 
-  void multiply_rows(std::size_t first, std::size_t end, std::span<float> product) const {
+  // Not inlined, so that both timings run the very same code.
+  [[gnu::noinline]] void multiply_rows(std::size_t first, std::size_t end, std::span<float> product) const {
     for (std::size_t y = first; y < std::min(end, side); ++y) {
       const std::span<float> row = product.subspan(y * side, side);
       std::ranges::fill(row, 0.0F);
