@@ -89,7 +89,8 @@ TEST_P(Stopped, InAGetItDoesNotHoldUpThePeersDestructor) {
     Channel other = world.channel(window, 1 - world.rank()).get();
     if (world.rank() == 0) {
       std::vector<int> plain(window.size());
-      other.signal().get();
+      // The answer shows that the signal has left, which its own future does not.
+      when_all(other.signal(), other.wait()).get();
       Future<void> get = other.get(plain, other.remote());
       ASSERT_EQ(raise(SIGSTOP), 0);
       board->sleeper_ended = true;
@@ -97,6 +98,7 @@ TEST_P(Stopped, InAGetItDoesNotHoldUpThePeersDestructor) {
       return;
     }
     other.wait().get();
+    other.signal().get();
     std::this_thread::sleep_for(300ms);
     world = {};
     ++board->gave_up;
