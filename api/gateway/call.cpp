@@ -50,7 +50,8 @@ gateway::Heard GatewayCall::ask(const gateway::Request& request, std::shared_ptr
   conversation.say(request, std::move(memory));
   try {
     for (Seconds silence{0}; rest.empty(); conversation.flush(), rest = conversation.listen()) {
-      if (!await(step, conversation.unsaid() > 0) && (silence += step) >= peer_timeout)
+      if (!await(step, conversation.unsaid() > 0)) silence += step;
+      if (silence >= peer_timeout)
         throw Error(ErrorCode::peer_silent,
                     fmt::format("{} has not answered in {} s: it is frozen, or out of descriptors", title,
                                 peer_timeout.count()));

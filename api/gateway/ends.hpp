@@ -15,7 +15,10 @@ const std::shared_ptr<End>& usable(const std::shared_ptr<End>& end) {
   if (!end)
     throw Error(ErrorCode::invalid_argument, "the handle is empty: it was never opened, or was moved from");
   end->origin.require_own();
-  return end;
+  return end;  // NOLINT(bugprone-return-const-ref-from-parameter): a temporary is refused below
 }
+
+template <class End>
+void usable(std::shared_ptr<End>&&) = delete;
 
 }  // namespace troupe::detail
