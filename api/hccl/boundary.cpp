@@ -1,0 +1,141 @@
+#include "boundary.hpp"
+
+#include <array>
+#include <atomic>
+#include <cstdio>
+#include <system_error>
+#include <troupe/error.hpp>
+
+namespace troupe::hccl {
+namespace {
+
+// Of a fixed size, so that a lack of memory can be reported too.
+thread_local std::array<char, 2048> recent_error{};
+
+HcclResult result_of(ErrorCode code) {
+  switch (code) {
+    case ErrorCode::invalid_argument:
+    case ErrorCode::mismatch: return HCCL_E_PARA;
+    case ErrorCode::timeout: return HCCL_E_TIMEOUT;
+    case ErrorCode::peer_lost:
+    case ErrorCode::peer_silent:
+    case ErrorCode::aborted: return HCCL_E_REMOTE;
+    case ErrorCode::cancelled:
+    case ErrorCode::closed:
+    case ErrorCode::limit: return HCCL_E_UNAVAIL;
+    case ErrorCode::access_denied:
+    case ErrorCode::protocol: return HCCL_E_NETWORK;
+    case ErrorCode::system: return HCCL_E_SYSCALL;
+    default: return HCCL_E_INTERNAL;
+  }
+}
+
+void remember(const char* call, const char* cause) {
+  std::snprintf(recent_error.data(), recent_error.size(), "%s: %s", call, cause);
+}
+
+HcclResult unsupported(const char* call) {
+  remember(call, "Troupe's HCCL API does not support this call");
+  return HCCL_E_NOT_SUPPORT;
+}
+
+}  // namespace
+
+void check_range(const char* name, std::uint64_t value, std::uint64_t least, std::uint64_t most) {
+  if (value < least || value > most) refuse(name, " is ", value, ", but must be from ", least, " to ", most);
+}
+
+Failure current_failure(const char* timeout_variable) {
+  try {
+    throw;
+  } catch (const Failure& failure) {
+    return failure;
+  } catch (const Error& error) {
+    constexpr std::string_view overridden = "TROUPE_TIMEOUT";
+    std::string cause = error.what();
+    if (const std::size_t at = cause.find(overridden); at != std::string::npos)
+      cause.replace(at, overridden.size(), timeout_variable);
+    return {result_of(error.code()), cause};
+  } catch (const std::bad_alloc&) {
+    return {HCCL_E_OOM, "out of memory"};
+  } catch (const std::system_error& error) {
+    return {HCCL_E_SYSCALL, error.what()};
+  } catch (const std::exception& error) {
+    return {HCCL_E_INTERNAL, error.what()};
+  }
+}
+
+HcclResult report(const char* call) noexcept {
+  try {
+    const Failure failure = current_failure();
+    remember(call, failure.what());
+    return failure.code;
+  } catch (...) {
+    remember(call, "out of memory");
+    return HCCL_E_OOM;
+  }
+}
+
+std::uint64_t new_handle() {
+  // A counter that orders nothing. It starts past the small numbers that are passed by mistake.
+  static std::atomic<std::uint64_t> next{0x10000};
+  return next.fetch_add(1, std::memory_order_relaxed);
+}
+
+}  // namespace troupe::hccl
+
+using namespace troupe::hccl;
+
+const char* aclGetRecentErrMsg() { return recent_error.data(); }
+
+const char* HcclGetErrorString(HcclResult code) {
+  static constexpr std::array meanings{"success",
+                                       "bad argument",
+                                       "null pointer",
+                                       "memory fault",
+                                       "internal error",
+                                       "not supported",
+                                       "not found",
+                                       "resource unavailable",
+                                       "system call failed",
+                                       "timed out",
+                                       "cannot open file",
+                                       "cannot connect over TCP",
+                                       "cannot connect over RoCE",
+                                       "TCP transfer failed",
+                                       "RoCE transfer failed",
+                                       "runtime failed",
+                                       "driver failed",
+                                       "profiler failed",
+                                       "CCE failed",
+                                       "network failed",
+                                       "try again",
+                                       "another rank failed",
+                                       "communicator is suspended",
+                                       "retry failed",
+                                       "out of memory"};
+  static_assert(meanings.size() == HCCL_E_OOM + 1);
+  if (code == HCCL_E_IN_STATUS) return "see the status";
+  return static_cast<std::size_t>(code) < meanings.size() ? meanings[code] : "unknown result";
+}
+
+HcclResult HcclCommSuspend(HcclComm) { return unsupported(__func__); }
+HcclResult HcclCommResume(HcclComm) { return unsupported(__func__); }
+HcclResult HcclCommWorkingDevNicSet(HcclComm, uint32_t*, bool*, uint32_t) { return unsupported(__func__); }
+HcclResult HcclCommSetMemoryRange(HcclComm, void*, size_t, size_t, uint64_t) { return unsupported(__func__); }
+HcclResult HcclCommUnsetMemoryRange(HcclComm, void*) { return unsupported(__func__); }
+HcclResult HcclCommDeactivateCommMemory(HcclComm, void*) { return unsupported(__func__); }
+int32_t HcommAclrtNotifyRecordOnThread(ThreadHandle, uint64_t) { return unsupported(__func__); }
+int32_t HcommAclrtNotifyWaitOnThread(ThreadHandle, uint64_t, uint32_t) { return unsupported(__func__); }
+
+HcclResult HcclCommActivateCommMemory(HcclComm, void*, size_t, size_t, aclrtDrvMemHandle, uint64_t) {
+  return unsupported(__func__);
+}
+
+HcclResult HcclCommMemReg(HcclComm, const char*, const CommMem*, HcclMemHandle*) {
+  return unsupported(__func__);
+}
+
+HcclResult HcclChannelGetRemoteMems(HcclComm, ChannelHandle, uint32_t*, CommMem**, char***) {
+  return unsupported(__func__);
+}

@@ -1,0 +1,84 @@
+#include "group.hpp"
+
+namespace troupe::hccl {
+namespace {
+
+// Operations that start together.
+using Step = std::vector<Operation>;
+
+struct Group {
+  int depth = 0;
+  std::vector<Operation> operations;
+  std::vector<Job> blocking;
+};
+
+thread_local Group group;
+
+void run(const Step& step) {
+  std::exception_ptr first;
+  std::vector<Job> waits(step.size());
+  for (std::size_t i = 0; i < step.size(); ++i)
+    keep_first(first, [&] { waits[i] = step[i].comm->attempt(step[i].call, step[i].start); });
+  for (std::size_t i = 0; i < step.size(); ++i) {
+    if (waits[i]) keep_first(first, [&] { step[i].comm->attempt(step[i].call, waits[i]); });
+  }
+  if (first) std::rethrow_exception(first);
+}
+
+// What blocks gets a stream for as long as the group runs: one for each communicator's operations.
+void release(Group ended) {
+  std::vector<std::shared_ptr<Stream>> awaited;
+  const auto new_stream = [&] { return awaited.emplace_back(std::make_shared<Stream>()); };
+  std::map<Comm*, std::shared_ptr<Stream>> stand_ins;
+  std::map<std::shared_ptr<Stream>, std::vector<Step>> lanes;
+  for (Operation& operation : ended.operations) {
+    std::shared_ptr<Stream> stream = std::move(operation.stream);
+    if (!stream) {
+      std::shared_ptr<Stream>& stand_in = stand_ins[operation.comm.get()];
+      if (!stand_in) stand_in = new_stream();
+      stream = stand_in;
+    }
+    std::vector<Step>& steps = lanes[stream];
+    if (steps.empty() || !operation.is_transfer || !steps.back().back().is_transfer) steps.emplace_back();
+    steps.back().push_back(std::move(operation));
+  }
+  for (auto& [stream, steps] : lanes) {
+    for (Step& step : steps) stream->push([together = std::move(step)] { run(together); });
+  }
+  for (Job& job : ended.blocking) new_stream()->push(std::exchange(job, nullptr));
+
+  std::exception_ptr first;
+  for (const auto& stream : awaited) keep_first(first, [&] { stream->synchronize(); });
+  if (first) std::rethrow_exception(first);
+}
+
+}  // namespace
+
+bool in_group() { return group.depth > 0; }
+
+void issue(Operation operation) {
+  if (in_group()) return group.operations.push_back(std::move(operation));
+  const std::shared_ptr<Stream> stream = std::move(operation.stream);
+  run_on(stream, [alone = Step{std::move(operation)}] { run(alone); });
+}
+
+void run_blocking(Job job) { in_group() ? group.blocking.push_back(std::move(job)) : job(); }
+
+}  // namespace troupe::hccl
+
+using namespace troupe::hccl;
+
+HcclResult HcclGroupStart() {
+  return guarded(__func__, [] { ++group.depth; });
+}
+
+HcclResult HcclGroupEnd() {
+  return guarded(__func__, [] {
+    if (!in_group()) refuse("this thread has started no group");
+    if (--group.depth == 0) release(std::exchange(group, {}));
+  });
+}
+
+HcclResult HcclGroupStatusGet(bool* enabled) {
+  return guarded(__func__, [&] { *required(enabled, "isGroupEnabled") = in_group(); });
+}

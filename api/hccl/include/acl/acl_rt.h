@@ -1,0 +1,75 @@
+// Devices, streams and memory. A device is only a number, and all memory is the host's.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef int aclError;
+typedef void* aclrtStream;
+typedef void* aclrtDrvMemHandle;
+
+#define ACL_SUCCESS 0
+#define ACL_ERROR_NONE 0
+#define ACL_ERROR_INVALID_PARAM 100000
+#define ACL_ERROR_BAD_ALLOC 200000
+#define ACL_ERROR_RT_FAILURE 500003
+#define ACL_ERROR_RT_STREAM_SYNC_TIMEOUT 507046
+
+// Neither a kind nor a policy makes any difference.
+typedef enum aclrtMemcpyKind {
+  ACL_MEMCPY_HOST_TO_HOST = 0,
+  ACL_MEMCPY_HOST_TO_DEVICE = 1,
+  ACL_MEMCPY_DEVICE_TO_HOST = 2,
+  ACL_MEMCPY_DEVICE_TO_DEVICE = 3,
+  ACL_MEMCPY_DEFAULT = 4
+} aclrtMemcpyKind;
+
+typedef enum aclrtMemMallocPolicy {
+  ACL_MEM_MALLOC_HUGE_FIRST = 0,
+  ACL_MEM_MALLOC_HUGE_ONLY = 1,
+  ACL_MEM_MALLOC_NORMAL_ONLY = 2,
+  ACL_MEM_MALLOC_HUGE_FIRST_P2P = 3,
+  ACL_MEM_MALLOC_HUGE_ONLY_P2P = 4,
+  ACL_MEM_MALLOC_NORMAL_ONLY_P2P = 5,
+  ACL_MEM_TYPE_LOW_BAND_WIDTH = 0x100,
+  ACL_MEM_TYPE_HIGH_BAND_WIDTH = 0x1000
+} aclrtMemMallocPolicy;
+
+/// As many as ASCEND_RT_VISIBLE_DEVICES lists, or 8.
+aclError aclrtGetDeviceCount(uint32_t* count);
+/// For the calling thread, which starts on device 0.
+aclError aclrtSetDevice(int32_t deviceId);
+aclError aclrtGetDevice(int32_t* deviceId);
+/// Frees nothing.
+aclError aclrtResetDevice(int32_t deviceId);
+/// Synchronises every stream that was created on this thread's device.
+aclError aclrtSynchronizeDevice(void);
+
+/// A stream runs its work in order, behind the caller's back. A call on the null stream blocks instead.
+aclError aclrtCreateStream(aclrtStream* stream);
+/// Synchronises first. The stream is gone even if that fails.
+aclError aclrtDestroyStream(aclrtStream stream);
+/// Waits for the work so far. ACL_ERROR_RT_FAILURE if any has failed since the last time.
+aclError aclrtSynchronizeStream(aclrtStream stream);
+/// In milliseconds; -1 has no limit. The work goes on after a timeout.
+aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t timeout);
+
+aclError aclrtMalloc(void** devPtr, size_t size, aclrtMemMallocPolicy policy);
+aclError aclrtMallocHost(void** hostPtr, size_t size);
+aclError aclrtFree(void* devPtr);
+aclError aclrtFreeHost(void* hostPtr);
+
+// `count` bytes, of the `destMax` that there is room for. The plain forms wait for no stream.
+aclError aclrtMemcpy(void* dst, size_t destMax, const void* src, size_t count, aclrtMemcpyKind kind);
+aclError aclrtMemcpyAsync(void* dst, size_t destMax, const void* src, size_t count, aclrtMemcpyKind kind,
+                          aclrtStream stream);
+aclError aclrtMemset(void* dst, size_t destMax, int32_t value, size_t count);
+aclError aclrtMemsetAsync(void* dst, size_t destMax, int32_t value, size_t count, aclrtStream stream);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,4 @@
+// Programs include the channels under both names.
+#pragma once
+
+#include <hccl/hccl_res.h>

@@ -1,0 +1,4 @@
+// Programs include the primitives under both names.
+#pragma once
+
+#include <hcomm/hcomm_primitives.h>

@@ -1,0 +1,97 @@
+// Copies, reductions and notifies. Each is queued on a thread, and returns an HcclResult. With thread 0, or
+// with no thread, it blocks instead. Lengths are in bytes, and timeouts in seconds, where 0 has no limit.
+#pragma once
+
+#include <hcomm/hcomm_res_defs.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum {
+  HCOMM_DATA_TYPE_INT8 = 0,
+  HCOMM_DATA_TYPE_INT16 = 1,
+  HCOMM_DATA_TYPE_INT32 = 2,
+  HCOMM_DATA_TYPE_FP16 = 3,
+  HCOMM_DATA_TYPE_FP32 = 4,
+  HCOMM_DATA_TYPE_INT64 = 5,
+  HCOMM_DATA_TYPE_UINT64 = 6,
+  HCOMM_DATA_TYPE_UINT8 = 7,
+  HCOMM_DATA_TYPE_UINT16 = 8,
+  HCOMM_DATA_TYPE_UINT32 = 9,
+  HCOMM_DATA_TYPE_FP64 = 10,
+  HCOMM_DATA_TYPE_BFP16 = 11,
+  HCOMM_DATA_TYPE_INT128 = 12,
+  HCOMM_DATA_TYPE_HIF8 = 14,
+  HCOMM_DATA_TYPE_FP8E4M3 = 15,
+  HCOMM_DATA_TYPE_FP8E5M2 = 16,
+  HCOMM_DATA_TYPE_FP8E8M0 = 17,
+  HCOMM_DATA_TYPE_RESERVED = 255
+} HcommDataType;
+
+typedef enum {
+  HCOMM_REDUCE_SUM = 0,
+  HCOMM_REDUCE_PROD = 1,
+  HCOMM_REDUCE_MAX = 2,
+  HCOMM_REDUCE_MIN = 3,
+  HCOMM_REDUCE_RESERVED = 255
+} HcommReduceOp;
+
+// One of the two addresses may be a peer's. Reductions into one place do not disturb one another.
+int32_t HcommLocalCopyOnThread(ThreadHandle thread, void* dst, const void* src, uint64_t len);
+int32_t HcommLocalReduceOnThread(ThreadHandle thread, void* dst, const void* src, uint64_t count,
+                                 HcommDataType dataType, HcommReduceOp reduceOp);
+
+// `dst` is in the peer's buffer, or in a window of the peer's.
+int32_t HcommWriteOnThread(ThreadHandle thread, ChannelHandle channel, void* dst, const void* src,
+                           uint64_t len);
+int32_t HcommWriteReduceOnThread(ThreadHandle thread, ChannelHandle channel, void* dst, const void* src,
+                                 uint64_t count, HcommDataType dataType, HcommReduceOp reduceOp);
+int32_t HcommWriteWithNotifyOnThread(ThreadHandle thread, ChannelHandle channel, void* dst, const void* src,
+                                     uint64_t len, uint32_t remoteNotifyIdx);
+int32_t HcommWriteReduceWithNotifyOnThread(ThreadHandle thread, ChannelHandle channel, void* dst,
+                                           const void* src, uint64_t count, HcommDataType dataType,
+                                           HcommReduceOp reduceOp, uint32_t remoteNotifyIdx);
+
+// `src` is.
+int32_t HcommReadOnThread(ThreadHandle thread, ChannelHandle channel, void* dst, const void* src,
+                          uint64_t len);
+int32_t HcommReadReduceOnThread(ThreadHandle thread, ChannelHandle channel, void* dst, const void* src,
+                                uint64_t count, HcommDataType dataType, HcommReduceOp reduceOp);
+
+// Notifies are counted: each wait takes one record.
+int32_t HcommChannelNotifyRecordOnThread(ThreadHandle thread, ChannelHandle channel,
+                                         uint32_t remoteNotifyIdx);
+int32_t HcommChannelNotifyWaitOnThread(ThreadHandle thread, ChannelHandle channel, uint32_t localNotifyIdx,
+                                       uint32_t timeout);
+int32_t HcommChannelNotifyRecord(ChannelHandle channel, uint32_t remoteNotifyIdx);
+int32_t HcommChannelNotifyWait(ChannelHandle channel, uint32_t localNotifyIdx, uint32_t timeout);
+int32_t HcommThreadNotifyRecordOnThread(ThreadHandle thread, ThreadHandle dstThread, uint32_t dstNotifyIdx);
+int32_t HcommThreadNotifyWaitOnThread(ThreadHandle thread, uint32_t notifyIdx, uint32_t timeout);
+
+// A primitive is complete before its thread's next begins. So these are the same as the forms above,
+int32_t HcommWriteNbiOnThread(ThreadHandle thread, ChannelHandle channel, void* dst, const void* src,
+                              uint64_t len);
+int32_t HcommWriteNbi(ChannelHandle channel, void* dst, const void* src, uint64_t len);
+int32_t HcommWriteWithNotifyNbiOnThread(ThreadHandle thread, ChannelHandle channel, void* dst,
+                                        const void* src, uint64_t len, uint32_t remoteNotifyIdx);
+int32_t HcommWriteWithNotifyNbi(ChannelHandle channel, void* dst, const void* src, uint64_t len,
+                                uint32_t remoteNotifyIdx);
+int32_t HcommReadNbiOnThread(ThreadHandle thread, ChannelHandle channel, void* dst, const void* src,
+                             uint64_t len);
+int32_t HcommReadNbi(ChannelHandle channel, void* dst, const void* src, uint64_t len);
+
+// and these only check their arguments.
+int32_t HcommFenceOnThread(ThreadHandle thread);
+int32_t HcommChannelFenceOnThread(ThreadHandle thread, ChannelHandle channel);
+int32_t HcommChannelFence(ChannelHandle channel);
+int32_t HcommBatchModeStart(const char* batchTag);
+int32_t HcommBatchModeEnd(const char* batchTag);
+
+// These return HCCL_E_NOT_SUPPORT.
+int32_t HcommAclrtNotifyRecordOnThread(ThreadHandle thread, uint64_t dstNotifyId);
+int32_t HcommAclrtNotifyWaitOnThread(ThreadHandle thread, uint64_t notifyId, uint32_t timeout);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,284 @@
+#include "settings.hpp"
+
+#include <arpa/inet.h>
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <netdb.h>
+#include <strings.h>
+
+#include <algorithm>
+#include <atomic>
+#include <charconv>
+#include <cstdlib>
+#include <cstring>
+
+namespace troupe::hccl {
+namespace {
+
+constexpr std::uint32_t unset = 0xffffffff;
+constexpr std::uint32_t config_magic = 0xf0f0f0f0;
+constexpr std::uint32_t config_version = 11;
+constexpr std::uint32_t most_buffer_mib = 1 << 20;
+constexpr int strict_level = 2;
+
+struct ConfigHeader {
+  std::size_t size;
+  std::uint32_t magic;
+  std::uint32_t version;
+};
+
+// From HcclSetConfig. It orders nothing.
+std::atomic<int> default_determinism{0};
+
+// A value, and where it came from.
+struct Setting {
+  const char* source;
+  std::string value;
+
+  [[noreturn]] void reject(const std::string& expected) const {
+    refuse(source, " has \"", value, "\" where it needs ", expected);
+  }
+
+  [[nodiscard]] std::size_t one_of(std::initializer_list<const char*> names) const {
+    std::string all;
+    for (const char* const& name : names) {
+      if (strcasecmp(name, value.c_str()) == 0) return &name - names.begin();
+      all += text(all.empty() ? "" : ", ", name);
+    }
+    reject("one of " + all);
+  }
+
+  template <class Number>
+  [[nodiscard]] Number number(Number usual, std::uint32_t least, std::uint32_t most) const {
+    if (value.empty()) return usual;
+    Number read{};
+    const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), read);
+    if (error == std::errc() && *end == '\0' && read >= least && read <= most) return read;
+    reject(text(std::is_integral_v<Number> ? "a whole number" : "a number", " from ", least, " to ", most));
+  }
+
+  // Without the empty ones.
+  [[nodiscard]] std::vector<Setting> pieces(char separator) const {
+    std::vector<Setting> found;
+    for (std::size_t start = 0, end = 0; start < value.size(); start = end + 1) {
+      end = std::min(value.find(separator, start), value.size());
+      if (end > start) found.push_back({source, value.substr(start, end - start)});
+    }
+    return found;
+  }
+};
+
+Setting variable(const char* name) {
+  const char* const value = std::getenv(name);
+  return {name, value == nullptr ? "" : value};
+}
+
+template <std::size_t Room>
+Setting field(const char* name, const char (&chars)[Room]) {
+  if (strnlen(chars, Room) == Room) refuse(name, " does not end within its ", Room, " bytes");
+  return {name, chars};
+}
+
+// A program built with older headers has a shorter config, whose missing fields are unset.
+HcclCommConfig completed(const HcclCommConfig* given) {
+  HcclCommConfig config;
+  HcclCommConfigInit(&config);
+  if (given == nullptr) return config;
+  ConfigHeader header{};
+  std::memcpy(&header, given, sizeof(header));
+  if (header.magic != config_magic) refuse("config was not set up by HcclCommConfigInit");
+  std::memcpy(&config, given, std::min(header.size, sizeof(config)));
+  return config;
+}
+
+int determinism() {
+  const Setting level = variable("HCCL_DETERMINISTIC");
+  if (level.value.empty()) return default_determinism.load(std::memory_order_relaxed);
+  return static_cast<int>(level.one_of({"false", "true", "strict"}));
+}
+
+Expansion read_expansion(std::uint32_t configured) {
+  using enum Expansion;
+  if (configured != 0 && configured != unset) {
+    check_range("hcclOpExpansionMode", configured, 0, 3);
+    return std::array{host, ai_cpu, aiv}[configured - 1];
+  }
+  const Setting mode = variable("HCCL_OP_EXPANSION_MODE");
+  if (mode.value.empty()) return host;
+  return std::array{host, host, ai_cpu, ai_cpu, ai_cpu, ai_cpu, aiv, ccu_ms}[mode.one_of(
+      {"HOST", "HOST_TS", "AI_CPU", "AICPU_TS", "AICPU_CacheDisable", "CCU_SCHED", "AIV", "CCU_MS"})];
+}
+
+// Troupe's algorithm for "level0:NA;level1:X;level2:Y", or "" where it has none like that.
+std::string translate(const Setting& levels, Family family, bool strict) {
+  std::array<std::string, 4> named;
+  for (const Setting& entry : levels.pieces(';')) {
+    const std::vector<Setting> halves = entry.pieces(':');
+    if (halves.size() != 2) entry.reject("LEVEL:ALGORITHM, as in level1:ring");
+    const std::size_t level = halves[0].one_of({"level0", "level1", "level2", "level3"});
+    constexpr std::array counterparts{"ring", "ring", "halving_doubling", "nhr", "nhr", "nb", "pairwise"};
+    const std::size_t which = halves[1].one_of({"ring", "pipeline", "H-D_R", "NHR", "NHR_V1", "NB",
+                                                "pairwise", "NA", "null", "fullmesh", "AHC", "AHC_BROKE"});
+    named[level] = which < counterparts.size() ? counterparts[which] : "";
+  }
+  if (family == Family::all_to_all) return named[1] == "pairwise" ? named[1] : "";
+  const bool reduces =
+      family == Family::all_reduce || family == Family::reduce_scatter || family == Family::reduce;
+  const auto usable = [](const std::string& name) { return !name.empty() && name != "pairwise"; };
+  if (family == Family::scatter || (strict && reduces) || !(usable(named[1]) || usable(named[2]))) return "";
+  const bool in_parts = family == Family::all_gather || family == Family::reduce_scatter;
+  return text("sequence(", in_parts ? "mesh_one_shot," : "mesh_two_shot,",
+              usable(named[1]) ? named[1] : "nhr", usable(named[2]) ? "," + named[2] : "", ")");
+}
+
+void read_algorithms(Setting rules, Settings& settings) {
+  std::erase(rules.value, ' ');
+  for (const Setting& rule : rules.pieces('/')) {
+    const std::vector<Setting> sides = rule.pieces('=');
+    if (sides.empty() || sides.size() > 2) rule.reject("OPERATION=LEVELS, or LEVELS alone");
+    for (std::size_t family = 0; family < static_cast<std::size_t>(Family::other); ++family) {
+      if (sides.size() == 1 || family == sides[0].one_of({"allreduce", "allgather", "reducescatter",
+                                                          "broadcast", "reduce", "scatter", "alltoall"}))
+        settings.algorithms[family] = translate(sides.back(), static_cast<Family>(family), settings.strict);
+    }
+  }
+}
+
+// `list` is names or their beginnings. A leading ^ excludes them, and then = makes them exact.
+bool admits(Setting list, std::string_view interface) {
+  const bool excludes = list.value.starts_with('^');
+  list.value.erase(0, excludes ? 1 : 0);
+  const bool exact = list.value.starts_with('=');
+  list.value.erase(0, exact ? 1 : 0);
+  return excludes != std::ranges::any_of(list.pieces(','), [&](const Setting& name) {
+           return exact ? interface == name.value : interface.starts_with(name.value);
+         });
+}
+
+struct InterfaceAddress {
+  std::string interface;
+  bool loopback;
+  int family;
+  std::string address;
+};
+
+// Of the interfaces that are up, without the link-local ones.
+std::vector<InterfaceAddress> interface_addresses() {
+  ifaddrs* list = nullptr;
+  if (getifaddrs(&list) != 0) return {};
+  const std::unique_ptr<ifaddrs, decltype(&freeifaddrs)> freeing(list, freeifaddrs);
+  std::vector<InterfaceAddress> found;
+  for (; list != nullptr; list = list->ifa_next) {
+    std::array<char, NI_MAXHOST> host{};
+    if ((list->ifa_flags & IFF_UP) != 0 && list->ifa_addr != nullptr &&
+        getnameinfo(list->ifa_addr, sizeof(sockaddr_in6), host.data(), NI_MAXHOST, nullptr, 0,
+                    NI_NUMERICHOST) == 0 &&
+        std::strchr(host.data(), '%') == nullptr)
+      found.push_back(
+          {list->ifa_name, (list->ifa_flags & IFF_LOOPBACK) != 0, list->ifa_addr->sa_family, host.data()});
+  }
+  return found;
+}
+
+bool is_ip_address(const std::string& address) {
+  in6_addr parsed{};
+  return inet_pton(AF_INET, address.c_str(), &parsed) == 1 ||
+         inet_pton(AF_INET6, address.substr(0, address.find('%')).c_str(), &parsed) == 1;
+}
+
+void check_key(HcclConfig key) {
+  if (key != HCCL_DETERMINISTIC) refuse("config is ", key, ", but the only one is HCCL_DETERMINISTIC");
+}
+
+}  // namespace
+
+Settings::Settings(const HcclCommConfig* given) {
+  const HcclCommConfig config = completed(given);
+  const auto choose = [](const char* field_name, auto value, const char* variable_name) {
+    return static_cast<std::uint32_t>(value) == unset ? variable(variable_name)
+                                                      : Setting{field_name, text(value)};
+  };
+  name = field("hcclCommName", config.hcclCommName).value;
+  buffer_bytes = choose("hcclBufferSize", config.hcclBufferSize, "HCCL_BUFFSIZE")
+                     .number<std::size_t>(HCCL_COMM_DEFAULT_BUFFSIZE, 1, most_buffer_mib)
+                 << 20;
+  if (config.hcclDeterministic != unset)
+    check_range("hcclDeterministic", config.hcclDeterministic, 0, strict_level);
+  strict = config.hcclDeterministic == unset ? determinism() == strict_level
+                                             : config.hcclDeterministic == strict_level;
+  expansion = read_expansion(config.hcclOpExpansionMode);
+  connect_timeout = Seconds(variable("HCCL_CONNECT_TIMEOUT").number(120.0, 1, 7200));
+  exec_timeout = limit_of(
+      choose("hcclExecTimeOut", config.hcclExecTimeOut, "HCCL_EXEC_TIMEOUT").number(1836.0, 0, INT32_MAX));
+  const Setting rules = field("hcclAlgo", config.hcclAlgo);
+  read_algorithms(rules.value.empty() ? variable("HCCL_ALGO") : rules, *this);
+}
+
+JoinOptions Settings::join_options() const { return {.timeout = connect_timeout, .strict = strict}; }
+
+std::string_view Settings::algorithm(Family family, std::size_t bytes, int ranks) const {
+  const std::string& asked = algorithms[static_cast<int>(family)];
+  if (!asked.empty() || family != Family::broadcast || expansion == Expansion::host) return asked;
+  // The engines' rules for servers that are meshes. On one host a hierarchy is its first part alone.
+  if (expansion == Expansion::aiv && ranks <= 256 && bytes <= 16 * buffer_bytes) return "mesh_one_shot";
+  return expansion == Expansion::ccu_ms ? "parallel(mesh_one_shot,nhr)" : "parallel(mesh_two_shot,nhr)";
+}
+
+std::string root_address(bool one_host) {
+  const std::vector<InterfaceAddress> all = interface_addresses();
+  constexpr const char* loopback = "127.0.0.1";
+  if (one_host && std::ranges::count(all, loopback, &InterfaceAddress::address) > 0) return loopback;
+  if (const Setting address = variable("HCCL_IF_IP"); !address.value.empty()) {
+    if (!is_ip_address(address.value)) address.reject("an IP address");
+    return address.value;
+  }
+  const Setting wanted = variable("HCCL_SOCKET_IFNAME");
+  if (wanted.value.empty()) return "";
+  // Loopback comes last, and IPv4 before IPv6.
+  std::map<std::pair<bool, int>, std::string> best;
+  for (const InterfaceAddress& each : all) {
+    if (admits(wanted, each.interface)) best.try_emplace({each.loopback, each.family}, each.address);
+  }
+  if (best.empty()) wanted.reject("the name of an interface that is up and has an address");
+  return best.begin()->second;
+}
+
+std::uint64_t host_fingerprint() {
+  std::string addresses;
+  for (const InterfaceAddress& each : interface_addresses()) addresses += each.address + ' ';
+  return std::hash<std::string>()(addresses);
+}
+
+}  // namespace troupe::hccl
+
+using namespace troupe::hccl;
+
+void HcclCommConfigInit(HcclCommConfig* config) {
+  if (config == nullptr) return;
+  *config = {};
+  const ConfigHeader header{sizeof(*config), config_magic, config_version};
+  std::memcpy(config->reserved, &header, sizeof(header));
+  config->hcclBufferSize = config->hcclDeterministic = unset;
+  config->hcclRdmaTrafficClass = config->hcclRdmaServiceLevel = unset;
+  config->hcclQos = config->hcclChannelSqDepth = unset;
+  config->hcclExecTimeOut = static_cast<std::int32_t>(unset);
+  config->hcclSymWinMaxMemSizePerRank = 16;
+}
+
+uint32_t HcclGetCommConfigCapability() { return HCCL_COMM_CONFIG_RETRY; }
+
+HcclResult HcclSetConfig(HcclConfig key, HcclConfigValue level) {
+  return guarded(__func__, [&] {
+    check_key(key);
+    if (level.value < 0 || level.value > strict_level)
+      refuse("configValue is ", level.value, ", but must be 0, 1 or 2");
+    default_determinism.store(level.value, std::memory_order_relaxed);
+  });
+}
+
+HcclResult HcclGetConfig(HcclConfig key, HcclConfigValue* level) {
+  return guarded(__func__, [&] {
+    check_key(key);
+    required(level, "configValue")->value = determinism();
+  });
+}
