@@ -1,0 +1,14 @@
+# Copies into the wheel each library that `program` loads, except the runtimes of C and C++.
+file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${program} RESOLVED_DEPENDENCIES_VAR libraries
+     PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+)\\.so")
+list(FILTER libraries EXCLUDE REGEX "/libtroupe\\.so[^/]*$")
+
+foreach(library ${libraries})
+  cmake_path(GET library FILENAME name)
+  set(folder ${CMAKE_INSTALL_PREFIX}/troupe/lib)
+  if(name MATCHES "^lib(ibverbs|nl-)")
+    string(APPEND folder /spare)
+  endif()
+  file(MAKE_DIRECTORY ${folder})
+  file(COPY_FILE ${library} ${folder}/${name})
+endforeach()

@@ -1,0 +1,78 @@
+#include "buffer.hpp"
+
+#include <algorithm>
+#include <array>
+#include <string>
+#include <troupe/error.hpp>
+
+namespace troupe::python {
+namespace {
+
+// Field names, which stand between colons, may hold any letter.
+bool holds_objects(std::string_view format) {
+  bool in_name = false;
+  return std::ranges::any_of(format, [&](char letter) {
+    in_name ^= letter == ':';
+    return letter == 'O' && !in_name;
+  });
+}
+
+}  // namespace
+
+DataType type_of(std::string_view format, std::size_t item_bytes) {
+  using enum DataType;
+  if (format.find_first_of("@=<") == 0) format.remove_prefix(1);
+  if (format == "f" || format == "Zf") return fp32;
+  if (format == "d" || format == "Zd") return fp64;
+  if (format == "e") return fp16;
+  const auto sized = [&](const std::array<DataType, 4>& types) {
+    const auto* const found = std::ranges::find(types, item_bytes, size_of);
+    return format.size() == 1 && found != types.end() ? *found : byte;
+  };
+  if (format.find_first_of("bhilqn") == 0) return sized({int8, int16, int32, int64});
+  if (format.find_first_of("BHILQN") == 0) return sized({uint8, uint16, uint32, uint64});
+  return byte;
+}
+
+Buffer::Buffer(nb::handle object, Use use, const char* name) {
+  if (object.is_none()) return;
+  if (nb::isinstance<Span>(object)) {
+    const Span& span = nb::cast<const Span&>(object);
+    span_ = nb::borrow(object);
+    width_ = span.width;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): PyTorch gives an address as a number.
+    view_ = {reinterpret_cast<void*>(span.address), span.items * width_, span.type};
+    return;
+  }
+  if (PyObject_GetBuffer(object.ptr(), &exported_, PyBUF_RECORDS_RO) != 0) {
+    nb::python_error cause;
+    nb::raise_from(cause, PyExc_TypeError, "%s must be a buffer, such as a NumPy array", name);
+  }
+  const std::string_view format = exported_.format != nullptr ? exported_.format : "B";
+  const char* const fault = PyBuffer_IsContiguous(&exported_, 'C') == 0    ? " is not C-contiguous"
+                            : use == Use::write && exported_.readonly != 0 ? " is read-only"
+                            : holds_objects(format)                        ? " holds Python objects"
+                                                                           : nullptr;
+  if (fault != nullptr) {
+    PyBuffer_Release(&exported_);
+    throw Error(ErrorCode::invalid_argument, std::string(name) + fault);
+  }
+  const DataType type = type_of(format, exported_.itemsize);
+  width_ = std::max<std::size_t>(exported_.itemsize / size_of(type), 1);
+  view_ = {exported_.buf, exported_.len / size_of(type), type};
+}
+
+Buffer::Buffer(Buffer&& other) noexcept
+    : exported_(other.exported_), span_(std::move(other.span_)), view_(other.view_), width_(other.width_) {
+  other.exported_.obj = nullptr;
+}
+
+int export_bytes(Py_buffer* request, PyObject* owner, const std::byte* data, std::size_t bytes,
+                 Buffer::Use use, int flags) {
+  // Some readers take a null address for an error, even with no bytes.
+  static std::byte nothing{};
+  return PyBuffer_FillInfo(request, owner, data != nullptr ? const_cast<std::byte*>(data) : &nothing,
+                           static_cast<Py_ssize_t>(bytes), use == Buffer::Use::read ? 1 : 0, flags);
+}
+
+}  // namespace troupe::python

@@ -1,0 +1,164 @@
+// Collectives and messages.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+#include <troupe/error.hpp>
+
+#include "bindings.hpp"
+#include "future.hpp"
+
+namespace troupe::python {
+namespace {
+
+using Self = const PyCommunicator&;
+using In = const Buffer&;
+using Out = const Buffer&;
+using Counts = const std::vector<std::size_t>&;
+using Options = const CallOptions&;
+using enum Buffer::Use;
+using enum PyFuture::Unwanted;
+
+Partition parts(Counts counts, const Buffer& whole) {
+  Partition elements(counts);
+  for (std::size_t& count : elements.counts) {
+    if (__builtin_mul_overflow(count, whole.width(), &count)) count = View::most_elements;
+  }
+  return elements;
+}
+
+// Troupe sees a complex number as two reals, which gives only these two operators the right result.
+ReduceOp checked(ReduceOp op, In in) {
+  if (in.width() == 1 || in.view().type() == DataType::byte || op == ReduceOp::sum || op == ReduceOp::avg)
+    return op;
+  throw Error(ErrorCode::invalid_argument,
+              "op is " + std::string(name_of(op)) + ", which does not apply to complex numbers");
+}
+
+void def_with_options(CommunicatorClass& type, const char* name, auto method, const auto&... names) {
+  type.def(name, method, names..., nb::kw_only(), "timeout"_a = nb::none(), "algorithm"_a = "");
+}
+
+// Defines a collective that takes an input, an output, `Ts` and the options.
+template <class... Ts>
+void def_collective(CommunicatorClass& type, const char* name, auto start, const auto&... names) {
+  const auto method = [start](Self self, nb::handle input, nb::handle output, Ts... values, Timeout timeout,
+                              std::string_view algorithm) {
+    Buffer in(input, read, "input");
+    Buffer out(output, write, "output");
+    Future<void> future = started(std::max(in.view().bytes(), out.view().bytes()), [&] {
+      return start(self, in, out, values..., CallOptions{seconds(timeout), algorithm});
+    });
+    return PyFuture(call_of(std::move(future)), goes_on, std::move(in), std::move(out));
+  };
+  def_with_options(type, name, method, "input"_a.none(), "output"_a.none(), names...);
+}
+
+void bind_reductions(CommunicatorClass& type) {
+  const auto op_name = "op"_a = ReduceOp::sum;
+  def_collective<ReduceOp>(
+      type, "all_reduce",
+      [](Self self, In in, Out out, ReduceOp op, Options options) {
+        return self->all_reduce(in.view(), out.view(), checked(op, in), options);
+      },
+      op_name);
+  def_collective<int, ReduceOp>(
+      type, "reduce",
+      [](Self self, In in, Out out, int root, ReduceOp op, Options options) {
+        return self->reduce(in.view(), out.view(), checked(op, in), root, options);
+      },
+      "root"_a, op_name);
+  def_collective<ReduceOp>(
+      type, "reduce_scatter",
+      [](Self self, In in, Out out, ReduceOp op, Options options) {
+        return self->reduce_scatter(in.view(), out.view(), checked(op, in), options);
+      },
+      op_name);
+  def_collective<Counts, ReduceOp>(
+      type, "reduce_scatterv",
+      [](Self self, In in, Out out, Counts counts, ReduceOp op, Options options) {
+        return self->reduce_scatterv(in.view(), parts(counts, in), out.view(), checked(op, in), options);
+      },
+      "input_counts"_a, op_name);
+}
+
+void bind_moves(CommunicatorClass& type) {
+  def_with_options(
+      type, "broadcast",
+      [](Self self, nb::handle object, int root, Timeout timeout, std::string_view algorithm) {
+        Buffer buffer(object, root == self->rank() ? read : write, "buffer");
+        Future<void> future = started(buffer.view().bytes(), [&] {
+          return self->broadcast(buffer.view(), root, {seconds(timeout), algorithm});
+        });
+        return PyFuture(call_of(std::move(future)), goes_on, std::move(buffer));
+      },
+      "buffer"_a, "root"_a);
+  def_collective<>(type, "all_gather", [](Self self, In in, Out out, Options options) {
+    return self->all_gather(in.view(), out.view(), options);
+  });
+  def_collective<Counts>(
+      type, "all_gatherv",
+      [](Self self, In in, Out out, Counts counts, Options options) {
+        return self->all_gatherv(in.view(), out.view(), parts(counts, out), options);
+      },
+      "output_counts"_a);
+  def_collective<int>(
+      type, "gather",
+      [](Self self, In in, Out out, int root, Options options) {
+        return self->gather(in.view(), out.view(), root, options);
+      },
+      "root"_a);
+  def_collective<int>(
+      type, "scatter",
+      [](Self self, In in, Out out, int root, Options options) {
+        return self->scatter(in.view(), out.view(), root, options);
+      },
+      "root"_a);
+  def_collective<>(type, "all_to_all", [](Self self, In in, Out out, Options options) {
+    return self->all_to_all(in.view(), out.view(), options);
+  });
+  def_collective<Counts, Counts>(
+      type, "all_to_allv",
+      [](Self self, In in, Out out, Counts sent, Counts received, Options options) {
+        return self->all_to_allv(in.view(), parts(sent, in), out.view(), parts(received, out), options);
+      },
+      "input_counts"_a, "output_counts"_a);
+}
+
+PyFuture send(Self self, nb::handle input, int peer, int tag, Timeout timeout) {
+  Buffer in(input, read, "input");
+  Future<void> future =
+      started(in.view().bytes(), [&] { return self->send(in.view(), peer, tag, {seconds(timeout)}); });
+  return PyFuture(call_of(std::move(future)), goes_on, std::move(in));
+}
+
+PyFuture recv(Self self, nb::handle output, std::optional<int> source, int tag, Timeout timeout) {
+  Buffer out(output, write, "output");
+  Future<Received> future = started(out.view().bytes(), [&] {
+    return self->recv(out.view(), source.value_or(any_source), tag, {seconds(timeout)});
+  });
+  auto call = call_of(std::move(future), [width = out.width()](Received got) {
+    return Received{got.source, got.count / width};
+  });
+  return PyFuture(std::move(call), withdrawn, std::move(out));
+}
+
+}  // namespace
+
+void bind_calls(nb::module_& module, CommunicatorClass& communicator) {
+  def_with_options(communicator, "barrier", [](Self self, Timeout timeout, std::string_view algorithm) {
+    return PyFuture(call_of(self->barrier({seconds(timeout), algorithm})));
+  });
+  bind_reductions(communicator);
+  bind_moves(communicator);
+
+  nb::class_<Received>(module, "Received")
+      .def_ro("source", &Received::source)
+      .def_ro("count", &Received::count);
+  communicator.def("send", send, "input"_a, "peer"_a, "tag"_a = 0, nb::kw_only(), "timeout"_a = nb::none())
+      .def("recv", recv, "output"_a, "source"_a = nb::none(), "tag"_a = 0, nb::kw_only(),
+           "timeout"_a = nb::none());
+}
+
+}  // namespace troupe::python

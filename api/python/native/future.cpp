@@ -1,0 +1,122 @@
+#include "future.hpp"
+
+#include <nanobind/stl/optional.h>
+
+#include <algorithm>
+#include <chrono>
+#include <troupe/error.hpp>
+
+#include "bindings.hpp"
+
+namespace troupe::python {
+
+PyFuture::~PyFuture() {
+  if (!call_) return;
+  try {
+    if (call_->wait_for(Seconds::zero())) {
+      call_.reset();
+    } else if (unwanted_ == Unwanted::withdrawn) {
+      const WithoutGil released;
+      call_.reset();
+    } else {
+      const auto release = [](const Buffers* buffers) { with_gil([=] { delete buffers; }); };
+      auto kept = std::make_unique<Buffers>(std::move(*buffers_));
+      call_->detach(std::shared_ptr<Buffers>(kept.release(), release));
+    }
+  } catch (const Error&) {
+    // This is a forked child, where the call is the parent's.
+    call_.reset();
+  }
+}
+
+bool PyFuture::wait(Timeout timeout) {
+  using Clock = std::chrono::steady_clock;
+  if (call_ && !ending_) ending_ = call_->wait_for(Seconds::zero());
+  if (call_ && !ending_) {
+    const auto deadline = Clock::now() + seconds(timeout).value_or(never);
+    for (; !ending_; check_signals()) {
+      const Seconds left = deadline - Clock::now();
+      if (!(left > Seconds::zero())) return false;
+      ++waiters_;
+      const bool finished = [&, &call = *call_] {
+        const WithoutGil released;
+        return call.wait_for(std::min(left, signal_interval));
+      }();
+      --waiters_;
+      ending_ = ending_ || finished;
+    }
+  }
+  conclude();
+  return true;
+}
+
+void PyFuture::conclude() {
+  while (waiters_ > 0) {
+    const WithoutGil released;
+    std::this_thread::yield();
+  }
+  if (!call_) return;
+  std::unique_ptr<Call> call = std::move(call_);
+  withdrawn_ = withdrawn_ && !call->wait_for(Seconds::zero());
+  if (withdrawn_) {
+    error_ = std::make_exception_ptr(Error(ErrorCode::cancelled, "the call was cancelled"));
+    const WithoutGil released;
+    call.reset();
+  } else {
+    try {
+      value_ = call->get();
+    } catch (const std::exception&) {
+      error_ = std::current_exception();
+    }
+  }
+  buffers_.reset();
+}
+
+nb::object PyFuture::result() {
+  wait(std::nullopt);
+  if (error_) std::rethrow_exception(error_);
+  return value_;
+}
+
+bool PyFuture::cancel() {
+  if (unwanted_ == Unwanted::withdrawn && !wait(0)) {
+    ending_ = withdrawn_ = true;
+    conclude();
+  }
+  return withdrawn_;
+}
+
+void PyFuture::add_done_callback(nb::callable callback) {
+  const nb::object self = nb::find(*this);
+  if (callbacks_.empty() && wait(0)) {
+    callback(self);
+    return;
+  }
+  callbacks_.push_back(std::move(callback));
+  if (callbacks_.size() > 1) return;
+  call_->notify([this, kept = self.inc_ref()] { with_gil([&] { run_callbacks(nb::steal(kept)); }); });
+}
+
+void PyFuture::run_callbacks(nb::handle self) {
+  for (const nb::callable& callback : std::exchange(callbacks_, {})) {
+    try {
+      callback(self);
+    } catch (nb::python_error& error) {
+      error.discard_as_unraisable(callback);
+    }
+  }
+}
+
+void bind_future(nb::module_& module) {
+  nb::class_<PyFuture>(module, "Future", nb::is_generic())
+      .def("result", &PyFuture::result)
+      .def("wait", &PyFuture::wait, "timeout"_a = nb::none())
+      .def("done", [](PyFuture& future) { return future.wait(0); })
+      .def("cancel", &PyFuture::cancel)
+      .def("add_done_callback", &PyFuture::add_done_callback, "callback"_a)
+      .def("__await__", [](nb::handle future) {
+        return nb::module_::import_("troupe._awaiting").attr("outcome")(future).attr("__await__")();
+      });
+}
+
+}  // namespace troupe::python

@@ -1,0 +1,54 @@
+// The module, its enumerations, and errors.
+#include <nanobind/stl/vector.h>
+
+#include <cstring>
+#include <troupe/error.hpp>
+#include <troupe/version.hpp>
+
+#include "bindings.hpp"
+#include "buffer.hpp"
+
+namespace troupe::python {
+namespace {
+
+template <class Enum>
+void bind_named(nb::module_& module, const char* name, Enum last) {
+  nb::enum_<Enum> type(module, name);
+  for (int i = 0; i <= static_cast<int>(last); ++i)
+    type.value(std::string(name_of(static_cast<Enum>(i))).c_str(), static_cast<Enum>(i));
+}
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    // The text may quote a setting or a name, which need not be UTF-8.
+    const auto text = nb::steal(PyUnicode_DecodeUTF8(error.what(), std::strlen(error.what()), "replace"));
+    const nb::object type = nb::module_::import_("troupe._error").attr("Error");
+    PyErr_SetObject(type.ptr(), type(text, error.code(), error.culprits()).ptr());
+  }
+}
+
+void bind_module(nb::module_& module) {
+  // Daemon threads and PyTorch's registry of groups keep objects to the very end.
+  nb::set_leak_warnings(false);
+  nb::module_::import_("atexit").attr("register")(nb::cpp_function(begin_exit));
+
+  module.attr("__version__") = std::string(version()).c_str();
+  bind_named(module, "ErrorCode", ErrorCode::internal);
+  nb::register_exception_translator(translate);
+  bind_named(module, "ReduceOp", ReduceOp::bit_xor);
+  bind_named(module, "DataType", DataType::fp64);
+  nb::class_<Span>(module, "Span")
+      .def(nb::init<nb::object, std::uintptr_t, std::size_t, DataType, std::size_t>());
+  bind_future(module);
+  CommunicatorClass communicator = bind_communicator(module);
+  bind_calls(module, communicator);
+  bind_windows(module, communicator);
+  bind_gateway(module);
+}
+
+}  // namespace
+}  // namespace troupe::python
+
+NB_MODULE(_native, module) { troupe::python::bind_module(module); }

@@ -1,0 +1,42 @@
+"""Collectives, messages, windows and gateway queues between the processes of a parallel job."""
+
+from troupe import _native
+from troupe._error import Error
+from troupe._native import (
+    Channel,
+    Communicator,
+    Consumer,
+    ErrorCode,
+    Fates,
+    Future,
+    Gateway,
+    Lineage,
+    Loan,
+    Message,
+    Producer,
+    Received,
+    ReduceOp,
+    RootInfo,
+    Window,
+)
+
+__version__ = _native.__version__
+
+__all__ = [
+    "Channel",
+    "Communicator",
+    "Consumer",
+    "Error",
+    "ErrorCode",
+    "Fates",
+    "Future",
+    "Gateway",
+    "Lineage",
+    "Loan",
+    "Message",
+    "Producer",
+    "Received",
+    "ReduceOp",
+    "RootInfo",
+    "Window",
+]

@@ -1,0 +1,8 @@
+"""Importing this makes "troupe" a backend of torch.distributed."""
+
+from troupe.torch._backend import register as _register
+from troupe.torch._backend import replace_gloo
+
+__all__ = ["replace_gloo"]
+
+_register()

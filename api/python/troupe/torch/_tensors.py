@@ -1,0 +1,165 @@
+"""Tensors as Troupe's buffers. One that does not lie in plain contiguous memory goes through a copy."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from troupe._native import DataType, ReduceOp, Span
+
+# Each pair is a caller's tensor, and the stand-in whose contents it gets when the call has finished.
+Copies = list[tuple[Tensor, Tensor]]
+
+
+class _Kind(NamedTuple):
+    type: DataType
+    width: int
+    operators: dict[int, ReduceOp]
+
+
+def _operators(**names: ReduceOp) -> dict[int, ReduceOp]:
+    """By the hash of PyTorch's operator, which is its number. Asking for its kind takes microseconds."""
+    return {hash(dist.ReduceOp(getattr(dist.ReduceOp, name))): op for name, op in names.items()}
+
+
+_COMPLEX = _operators(SUM=ReduceOp.sum, AVG=ReduceOp.avg)
+_REAL = _COMPLEX | _operators(PRODUCT=ReduceOp.prod, MIN=ReduceOp.min, MAX=ReduceOp.max)
+_BITS = _operators(BAND=ReduceOp.bit_and, BOR=ReduceOp.bit_or, BXOR=ReduceOp.bit_xor)
+_INTEGER = _REAL | _BITS
+_LOGICAL = _BITS | _operators(
+    SUM=ReduceOp.bit_or, MAX=ReduceOp.bit_or, PRODUCT=ReduceOp.bit_and, MIN=ReduceOp.bit_and
+)
+
+
+class _Kinds(dict[torch.dtype, _Kind]):
+    def __missing__(self, dtype: torch.dtype) -> _Kind:
+        return _Kind(DataType.byte, dtype.itemsize, {})
+
+
+_KINDS = _Kinds(
+    {
+        torch.bool: _Kind(DataType.byte, 1, _LOGICAL),
+        torch.int8: _Kind(DataType.int8, 1, _INTEGER),
+        torch.uint8: _Kind(DataType.uint8, 1, _INTEGER),
+        torch.int16: _Kind(DataType.int16, 1, _INTEGER),
+        torch.uint16: _Kind(DataType.uint16, 1, _INTEGER),
+        torch.int32: _Kind(DataType.int32, 1, _INTEGER),
+        torch.uint32: _Kind(DataType.uint32, 1, _INTEGER),
+        torch.int64: _Kind(DataType.int64, 1, _INTEGER),
+        torch.uint64: _Kind(DataType.uint64, 1, _INTEGER),
+        torch.float16: _Kind(DataType.fp16, 1, _REAL),
+        torch.bfloat16: _Kind(DataType.bf16, 1, _REAL),
+        torch.float32: _Kind(DataType.fp32, 1, _REAL),
+        torch.float64: _Kind(DataType.fp64, 1, _REAL),
+        torch.complex32: _Kind(DataType.fp16, 2, _COMPLEX),
+        torch.complex64: _Kind(DataType.fp32, 2, _COMPLEX),
+        torch.complex128: _Kind(DataType.fp64, 2, _COMPLEX),
+    }
+)
+# Other subclasses may be wrappers with no memory of their own.
+_PLAIN = (Tensor, torch.nn.Parameter)
+_STRIDED = torch.strided
+
+
+def operator(options: Any, tensor: Tensor) -> ReduceOp:
+    wanted: Any = (options or dist.AllreduceOptions()).reduceOp
+    try:
+        return _KINDS[tensor.dtype].operators[hash(wanted)]
+    except KeyError:
+        raise ValueError(f"Troupe does not support ReduceOp.{wanted.op.name} on {tensor.dtype}") from None
+
+
+def only(tensors: Sequence[Any]) -> Any:
+    if isinstance(tensors, Tensor) or len(tensors) != 1:
+        raise ValueError("Troupe supports only a list of one tensor for each rank here")
+    return tensors[0]
+
+
+def source(tensor: Tensor) -> Span:
+    """For a call to read."""
+    return _span(tensor if _is_direct(tensor) else _stand_in(tensor).copy_(tensor.detach()))
+
+
+def target(tensor: Tensor, copies: Copies, *, read: bool = False) -> Span:
+    """For a call to write and, if `read`, to read first."""
+    if _is_direct(tensor):
+        return _span(tensor)
+    stand_in = _stand_in(tensor)
+    if read:
+        stand_in.copy_(tensor.detach())
+    copies.append((tensor, stand_in))
+    return _span(stand_in)
+
+
+def joined_source(tensors: Sequence[Tensor], dtype: torch.dtype) -> Span:
+    """The tensors end to end, for a call to read."""
+    pairs: Copies = []
+    span = joined_target(tensors, dtype, pairs)
+    for tensor, part in pairs:
+        part.copy_(tensor.detach())
+    return span
+
+
+def joined_target(tensors: Sequence[Tensor], dtype: torch.dtype, copies: Copies) -> Span:
+    """The tensors end to end, for a call to write."""
+    for tensor in tensors:
+        _require_supported(tensor)
+        if tensor.dtype != dtype:
+            raise ValueError(f"the list has a tensor of {tensor.dtype}, but the call is on {dtype}")
+    sizes = counts(tensors)
+    whole = torch.empty(sum(sizes), dtype=dtype, device="cpu")
+    copies.extend(
+        (tensor, part.view(tensor.shape))
+        for tensor, part in zip(tensors, whole.split_with_sizes(sizes), strict=True)
+    )
+    return _span(whole)
+
+
+def counts(tensors: Sequence[Tensor]) -> list[int]:
+    return [tensor.numel() for tensor in tensors]
+
+
+def row_counts(tensor: Tensor, rows: Sequence[int], ranks: int) -> list[int]:
+    """The elements in each rank's rows. With no `rows`, each has as many."""
+    length = len(tensor)
+    if not rows and length % ranks != 0:
+        raise ValueError(f"{length} rows cannot be split evenly among {ranks} ranks")
+    if rows and (sum(rows) != length or min(rows) < 0):
+        raise ValueError(f"the split sizes {list(rows)} do not divide up the tensor's {length} rows")
+    row = tensor.shape[1:].numel()
+    return [count * row for count in rows or [length // ranks] * ranks]
+
+
+def copy_back(copies: Copies) -> None:
+    # This mode may write to any tensor: a leaf that requires a gradient, or one that was made for inference.
+    with torch.inference_mode():
+        for tensor, stand_in in copies:
+            tensor.copy_(stand_in)
+
+
+def _is_direct(tensor: Tensor) -> bool:
+    return (
+        type(tensor) in _PLAIN
+        and tensor.is_cpu
+        and tensor.layout is _STRIDED
+        and tensor.is_contiguous()
+        and not tensor.is_conj()
+        and not tensor.is_neg()
+    )
+
+
+def _span(tensor: Tensor) -> Span:
+    element, width, _ = _KINDS[tensor.dtype]
+    return Span(tensor, tensor.data_ptr(), tensor.numel(), element, width)
+
+
+def _stand_in(tensor: Tensor) -> Tensor:
+    _require_supported(tensor)
+    return torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu")
+
+
+def _require_supported(tensor: Tensor) -> None:
+    if not tensor.is_cpu or tensor.layout is not _STRIDED:
+        raise ValueError(f"Troupe supports only dense CPU tensors, not {tensor.layout} on {tensor.device}")

@@ -1,0 +1,158 @@
+"""How the backend is found, and how its ranks meet and part."""
+
+import contextlib
+import importlib
+import os
+import shutil
+import subprocess
+import sys
+import threading
+import time
+
+import pytest
+import torch
+import torch.distributed as dist
+
+from ranks import on_ranks
+from support import PROGRAM, eventually, fails, python, run
+
+
+def backend():
+    return importlib.import_module("troupe.torch")
+
+
+def assert_all_are_here(job, group=None):
+    dist.all_reduce(count := torch.ones(1), group=group)
+    assert count == job.size
+
+
+@pytest.mark.skipif(torch.__version__ < "2.14", reason="this PyTorch reads no entry points")
+@on_ranks(2, join=False)
+def test_the_entry_point_makes_the_import_needless(job):
+    assert "troupe.torch" not in sys.modules
+    job.join()
+    assert_all_are_here(job)
+
+
+@on_ranks(2, join=False)
+def test_gloo_is_replaced_however_it_is_asked_for(job):
+    backend().replace_gloo()
+    for name in ("gloo", "GLOO", "cpu:gloo", None):
+        job.join(name)
+        subgroup = dist.new_group(backend="gloo")
+        assert (dist.get_backend(), dist.get_backend(subgroup)) == ("troupe", "troupe")
+        assert_all_are_here(job, subgroup)
+        dist.destroy_process_group()
+
+
+@on_ranks(2, join=False)
+def test_the_secret_is_needed_and_never_stored(job):
+    backend()
+    os.environ["TROUPE_SECRET"] = "swordfish"
+    job.join()
+    assert_all_are_here(job)
+    # The file keeps every value that was ever set.
+    history = (job.folder / "store").read_bytes()
+    assert b"troupe/root/1" in history
+    assert b"swordfish" not in history
+    assert b"swordfish".hex().encode() not in history
+    dist.destroy_process_group()
+
+    if job.rank == 0:
+        threading.Thread(target=job.join, daemon=True).start()
+    else:
+        del os.environ["TROUPE_SECRET"]
+        with fails("access_denied", "another TROUPE_SECRET"):
+            job.join()
+    job.meet("refused")
+
+
+@on_ranks(2, join=False)
+def test_a_rank_that_never_comes_is_named(job):
+    backend()
+    if job.rank == 0:
+        with fails("timeout", r"ranks \[1\] have not joined", [1]):
+            job.join(seconds=0.1)
+    job.meet("gave up")
+    if job.rank == 1:
+        with fails("timeout", "rank 0 has not joined", [0]):
+            job.join(seconds=0.1)
+
+
+@pytest.mark.skipif(os.geteuid() != 0 or not shutil.which("ip"), reason="it needs root and iproute2")
+@pytest.mark.skipif(
+    subprocess.run(["unshare", "--net", "true"]).returncode != 0, reason="no network namespaces"
+)
+@on_ranks(2, join=False)
+def test_two_hosts_meet_and_warn_that_they_have_no_secret(job):
+    backend()
+    os.unshare(os.CLONE_NEWNET)
+    job.store.set(f"process{job.rank}", str(os.getpid()))
+    if job.rank == 0:
+        other = job.store.get("process1").decode()
+        run(["ip", "link", "add", "wire", "type", "veth", "peer", "name", "wire", "netns", other])
+    job.meet("wired")
+    steps = f"address add 192.0.2.{job.rank + 1}/24 dev wire\nlink set wire up\nlink set lo up\n"
+    run(["ip", "-batch", "-"], input=steps)
+    eventually(lambda: "state UP" in run(["ip", "link", "show", "wire"]).stdout)
+    with pytest.warns(match="no secret") if job.rank == 0 else contextlib.nullcontext():
+        job.join()
+    assert_all_are_here(job)
+
+
+def test_a_rank_may_end_without_destroying_its_group(tmp_path):
+    """It imports Troupe before PyTorch, too, which must still get the C++ runtime that it was built for."""
+    script = """
+        import os, sys, time, troupe
+        import torch, torch.distributed as dist, troupe.torch
+        troupe.torch._leaving.GRACE = 100
+        rank = int(os.environ["RANK"])
+        dist.init_process_group("troupe", "file://" + os.path.abspath("store"), rank=rank, world_size=2)
+        if rank == 0:
+            dist.isend(torch.ones(1 << 20), 1)
+            open("ending", "w").close()
+            sys.exit()
+        while not os.path.exists("ending"):
+            time.sleep(0.01)
+        time.sleep(1)
+        dist.recv(ones := torch.zeros(1 << 20), 0)
+        print(ones.sum().item())
+    """
+    assert run([PROGRAM, "run", "-n", "2", "--", *python(script)], cwd=tmp_path).stdout == "1048576.0\n"
+
+
+@on_ranks(2, destroy=False)
+def test_so_may_a_forked_rank_once_its_threads_have_ended(job):
+    backend()._leaving.GRACE = 100
+
+    def send_last():
+        threading.main_thread().join()
+        dist.isend(torch.ones(1 << 20), 1)
+        job.meet("ending")
+
+    if job.rank == 0:
+        threading.Thread(target=send_last).start()
+    else:
+        job.meet("ending")
+        time.sleep(1)
+        dist.recv(ones := torch.zeros(1 << 20), 0)
+        assert ones.all()
+
+
+def give_up_during(job, call):
+    backend()._leaving.GRACE = 0.1
+    if job.rank == 0:
+        call()
+        sys.exit(1)
+    with fails("aborted", "rank 0", [0]):
+        dist.recv(torch.zeros(1), 0, tag=1)
+
+
+@on_ranks(2, destroy=False, exits={0: 1})
+def test_a_rank_that_gives_up_is_not_held_by_its_send(job):
+    give_up_during(job, lambda: dist.isend(torch.ones(1 << 22), 1))
+
+
+@on_ranks(2, destroy=False, exits={0: 1})
+def test_a_rank_that_gives_up_is_not_held_by_its_collective(job):
+    give_up_during(job, lambda: dist.all_reduce(torch.ones(1), async_op=True))
