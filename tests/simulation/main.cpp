@@ -1,0 +1,141 @@
+// Runs a range of seeds: see docs/simulation.md.
+#include <malloc.h>
+
+#include <climits>
+#include <cstdio>
+#include <span>
+
+#include "fsm/channel_table.hpp"
+#include "fsm/gateway_tables.hpp"
+#include "fsm/rank_table.hpp"
+#include "fsm/refusals.hpp"
+#include "tests/simulation/scenarios.hpp"
+
+namespace troupe::sim {
+namespace {
+
+constexpr std::string_view usage =
+    "usage: simulate [--first SEED] [--seeds COUNT] [--ranks COUNT] [--twice] [--rows] [--log] "
+    "[--keep-going]";
+
+struct Options {
+  int first = 0;
+  int seeds = 1;
+  std::optional<int> ranks;
+  bool twice = false;
+  bool rows = false;
+  bool log = false;
+  bool keep_going = false;
+};
+
+Options parse(std::span<char*> words) {
+  Options options;
+  const std::map<std::string_view, bool*> flags{{"--twice", &options.twice},
+                                                {"--rows", &options.rows},
+                                                {"--log", &options.log},
+                                                {"--keep-going", &options.keep_going}};
+  for (std::size_t at = 1; at < words.size(); ++at) {
+    const std::string_view word = words[at];
+    const auto number = [&](int least, int most) {
+      return parse_int(word, ++at < words.size() ? words[at] : "", least, most);
+    };
+    if (flags.contains(word)) {
+      *flags.at(word) = true;
+    } else if (word == "--first") {
+      options.first = number(0, INT_MAX / 2);
+    } else if (word == "--seeds") {
+      options.seeds = number(1, INT_MAX / 2);
+    } else if (word == "--ranks") {
+      options.ranks = number(2, 4096);
+    } else {
+      throw Error(ErrorCode::invalid_argument, fmt::format("there is no option {}\n{}", word, usage));
+    }
+  }
+  return options;
+}
+
+template <class Kind, const auto& table>
+class Coverage {
+ public:
+  explicit Coverage(std::string_view name) : name_(name) {
+    fsm::Machine<Kind, table>::tally = counts_.data();
+  }
+  Coverage(const Coverage&) = delete;
+  Coverage& operator=(const Coverage&) = delete;
+  ~Coverage() { fsm::Machine<Kind, table>::tally = nullptr; }
+
+  void print(bool every_row) const {
+    fmt::print("{}: {} of {} rows reached\n", name_, table.size() - std::ranges::count(counts_, 0U),
+               table.size());
+    for (std::size_t at = 0; at < table.size(); ++at) {
+      if (every_row)
+        fmt::print("{:>14}  {}\n", counts_[at] > 0 ? std::to_string(counts_[at]) : "never",
+                   describe(table[at]));
+    }
+  }
+
+ private:
+  std::string_view name_;
+  std::array<std::uint64_t, table.size()> counts_{};
+};
+
+struct Outcome {
+  std::uint64_t digest = 0;
+  std::uint64_t events = 0;
+  std::optional<std::string> failure;
+};
+
+Outcome run_once(int seed, const Options& options) {
+  World world(seed, options.log);
+  const std::uint64_t refusals = fsm::refusals();
+  try {
+    seed % 3 == 2 && !options.ranks ? simulate_gateways(world) : simulate_job(world, options.ranks);
+  } catch (const std::exception& error) {
+    return {world.digest(), world.events(), fmt::format("an exception escaped: {}", error.what())};
+  }
+  Outcome outcome{world.digest(), world.events(), world.failure()};
+  if (!outcome.failure && fsm::refusals() != refusals)
+    outcome.failure = "an actor met an event that its table has no row for";
+  return outcome;
+}
+
+int run(const Options& options, const char* program) {
+  // Each seed would give its heap back to the kernel, and the next fault it in again.
+  mallopt(M_TRIM_THRESHOLD, 256 << 20);
+  set_log_level(options.log ? LogLevel::trace : LogLevel::off);
+  const std::tuple<Coverage<fsm::Rank, fsm::rank_table>, Coverage<fsm::Channel, fsm::channel_table>,
+                   Coverage<fsm::Gateway, fsm::gateway_table>, Coverage<fsm::Source, fsm::source_table>,
+                   Coverage<fsm::Destination, fsm::destination_table>>
+      tables("rank", "channel", "gateway", "source", "destination");
+  Outcome total;
+  int failures = 0;
+  for (int seed = options.first; seed < options.first + options.seeds; ++seed) {
+    Outcome outcome = run_once(seed, options);
+    if (options.twice && !outcome.failure && run_once(seed, options).digest != outcome.digest)
+      outcome.failure = "a second run went differently";
+    total.digest = stir(total.digest, outcome.digest);
+    total.events += outcome.events;
+    if (!outcome.failure) continue;
+    ++failures;
+    fmt::print("seed {0} fails: {1}\n  replay it with: {2} --first {0} --log{3}\n", seed, *outcome.failure,
+               program, options.ranks ? fmt::format(" --ranks {}", *options.ranks) : "");
+    std::fflush(stdout);
+    if (!options.keep_going) return 1;
+  }
+  fmt::print("{} of {} seeds passed, with {} events and digest {:016x}\n", options.seeds - failures,
+             options.seeds, total.events, total.digest);
+  std::apply([&](const auto&... table) { (table.print(options.rows), ...); }, tables);
+  return failures == 0 ? 0 : 1;
+}
+
+}  // namespace
+}  // namespace troupe::sim
+
+int main(int count, char** words) {
+  try {
+    return troupe::sim::run(troupe::sim::parse({words, static_cast<std::size_t>(count)}), words[0]);
+  } catch (const troupe::Error& error) {
+    fmt::print(stderr, "simulate: {}\n", error.what());
+    return 2;
+  }
+}

@@ -1,0 +1,61 @@
+// A coroutine that starts when it is awaited, so that a simulated program reads like a real one.
+#pragma once
+
+#include <coroutine>
+#include <exception>
+#include <utility>
+
+#include "transport/sim/world.hpp"
+
+namespace troupe::sim {
+
+/// Its result says whether all went well.
+class [[nodiscard]] Routine {
+ public:
+  struct promise_type {  // NOLINT(readability-identifier-naming): the language's name
+    struct Return : std::suspend_always {
+      std::coroutine_handle<> await_suspend(std::coroutine_handle<promise_type> self) noexcept {
+        return self.promise().caller;
+      }
+    };
+
+    Routine get_return_object() { return Routine(std::coroutine_handle<promise_type>::from_promise(*this)); }
+    std::suspend_always initial_suspend() { return {}; }
+    Return final_suspend() noexcept { return {}; }
+    void return_value(bool result) { went_well = result; }
+    [[noreturn]] void unhandled_exception() { std::terminate(); }
+
+    std::coroutine_handle<> caller = std::noop_coroutine();
+    bool went_well = false;
+  };
+
+  Routine(Routine&& other) noexcept : self_(std::exchange(other.self_, nullptr)) {}
+  ~Routine() {
+    if (self_) self_.destroy();
+  }
+
+  /// For the outermost one.
+  void start() const { self_.resume(); }
+
+  [[nodiscard]] bool await_ready() const { return false; }
+  std::coroutine_handle<> await_suspend(std::coroutine_handle<> caller) {
+    self_.promise().caller = caller;
+    return self_;
+  }
+  bool await_resume() { return self_.promise().went_well; }
+
+ private:
+  explicit Routine(std::coroutine_handle<promise_type> self) : self_(self) {}
+
+  std::coroutine_handle<promise_type> self_;
+};
+
+struct Sleep : std::suspend_always {
+  Sleep(Process& sleeper, Seconds time) : process(sleeper), duration(time) {}
+  void await_suspend(std::coroutine_handle<> self) const { process.after(duration, self); }
+
+  Process& process;
+  Seconds duration;
+};
+
+}  // namespace troupe::sim

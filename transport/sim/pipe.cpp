@@ -1,0 +1,76 @@
+#include "transport/sim/pipe.hpp"
+
+#include <utility>
+
+namespace troupe::sim {
+
+std::pair<std::shared_ptr<Pipe>, std::shared_ptr<Pipe>> Pipe::connect(Process& one, Process& other) {
+  auto near = std::make_shared<Pipe>(one, other);
+  auto far = std::make_shared<Pipe>(other, one);
+  near->other_end_ = far;
+  far->other_end_ = near;
+  one.pipes_.push_back(near);
+  other.pipes_.push_back(far);
+  if (other.dead()) far->hang_up(false);
+  if (one.dead()) near->hang_up(false);
+  return {near, far};
+}
+
+void Pipe::read_with(Reader reader) {
+  reader_ = std::move(reader);
+  if (reader_ && !incoming_.empty()) read_at(incoming_.front().due);
+}
+
+void Pipe::send(Packet packet) {
+  const std::shared_ptr<Pipe> other = other_end_.lock();
+  if (hung_up_ || !other) return;
+  last_due_ = std::max(last_due_, World::time_after(home.world.latency()));
+  other->incoming_.push_back({last_due_, std::move(packet)});
+  other->read_at(last_due_);
+}
+
+void Pipe::hang_up(bool lossy) {
+  if (const std::shared_ptr<Pipe> other = other_end_.lock(); other && lossy && !hung_up_)
+    other->incoming_.resize(home.world.dice.below(other->incoming_.size() + 1));
+  send(HangUp{lossy});
+  hung_up_ = true;
+}
+
+void Pipe::reset() {
+  hang_up(true);
+  if (const std::shared_ptr<Pipe> other = other_end_.lock()) other->hang_up(true);
+}
+
+void Pipe::unplug() {
+  if (const Reader reader = std::exchange(reader_, nullptr)) reader(HangUp{});
+}
+
+void Pipe::read_at(Clock::time_point time) {
+  if (std::exchange(reading_, true)) return;
+  home.world.schedule(std::max(time, Clock::now()), &home, [weak = weak_from_this()] {
+    if (const std::shared_ptr<Pipe> self = weak.lock()) self->read();
+  });
+}
+
+void Pipe::read() {
+  if (home.world.cut(home, far)) {
+    home.world.when_healed([weak = weak_from_this()] {
+      if (const std::shared_ptr<Pipe> self = weak.lock()) {
+        self->reading_ = false;
+        self->read_at(Clock::now());
+      }
+    });
+    return;
+  }
+  while (reader_ && !incoming_.empty() && incoming_.front().due <= Clock::now()) {
+    Packet packet = std::move(incoming_.front().packet);
+    incoming_.pop_front();
+    // A reader may put another in its place.
+    const Reader reader = reader_;
+    reader(std::move(packet));
+  }
+  reading_ = false;
+  if (reader_ && !incoming_.empty()) read_at(incoming_.front().due);
+}
+
+}  // namespace troupe::sim

@@ -1,0 +1,158 @@
+#include "transport/sim/sim_link.hpp"
+
+#include <utility>
+
+#include "messages/wire.hpp"
+#include "platform/memory.hpp"
+#include "platform/segment.hpp"
+
+namespace troupe::sim {
+namespace {
+
+// Fresh pages would cost more than all the rest of a run.
+std::shared_ptr<std::byte> borrow_slots(std::size_t bytes) {
+  static std::map<std::size_t, std::vector<Mapping>> spare;
+  if (bytes == 0) return nullptr;
+  std::vector<Mapping>& fitting = spare[bytes];
+  if (fitting.empty()) fitting.push_back(map_private(bytes));
+  std::byte* const slots = fitting.back().release();
+  fitting.pop_back();
+  return {slots, [&fitting, bytes](std::byte* used) { fitting.emplace_back(used, Unmap{bytes}); }};
+}
+
+class SimLink final : public Link, public std::enable_shared_from_this<SimLink> {
+ public:
+  SimLink(std::shared_ptr<Pipe> pipe, Geometry geometry, Medium medium)
+      : Link(geometry),
+        pipe_(std::move(pipe)),
+        world_(pipe_->home.world),
+        in_memory_(medium == Medium::memory),
+        slots_(borrow_slots(std::size_t{geometry.send_depth} * geometry.slot_bytes)) {}
+  ~SimLink() override { pipe_->read_with(nullptr); }
+
+  [[nodiscard]] std::string_view transport() const override { return "sim"; }
+  [[nodiscard]] Watch watch() const override { return Watch::nothing; }
+  Outbox outbox() override {
+    return {slots_.get(), ledger_.geometry().slot_bytes, ledger_.geometry(),
+            in_memory_ ? WindowPath::mapped : WindowPath::none};
+  }
+
+  void start(LinkObserver& observer) override {
+    observer_ = &observer;
+    pipe_->read_with([this](Packet packet) { hear(std::move(packet)); });
+  }
+
+  void put(const FrameHeader& header) override {
+    if (ledger_.credits() == 0) world_.fail("process {} sent a frame without credit", pipe_->home.id);
+    FrameHeader numbered = header;
+    const std::size_t start = ledger_.send(numbered) * ledger_.geometry().slot_bytes;
+    credit_told_ = numbered.freed;
+    unflushed_.emplace_back(Parcel{numbered, {slots_, slots_.get() + start}});
+  }
+
+  void release() override { ledger_.release(); }
+  void notify(const Notice& notice) override { unflushed_.emplace_back(notice); }
+
+  void expose(const std::shared_ptr<Segment>& window) override {
+    notify(Exposed{.window = window->id(),
+                   .bytes = window->bytes(),
+                   .direct = true,
+                   .mapped = std::make_shared<Segment>(window->id(), window->bytes(), window->file())});
+  }
+
+  void flush() override {
+    for (Packet& packet : unflushed_) pipe_->send(std::move(packet));
+    unflushed_.clear();
+    return_credit(in_memory_ ? 1 : std::max(ledger_.geometry().receive_depth / 2, 1U));
+    if (ledger_.released() == credit_told_ || std::exchange(dozing_, true)) return;
+    later(world_.latency(), &SimLink::doze);
+  }
+
+  void close(Seconds linger) override {
+    flush();
+    linger_until_ = deadline_after(linger);
+    later(pipe_->time_to_drain(), &SimLink::await_delivery);
+  }
+
+ private:
+  void await_delivery() {
+    const bool stuck = world_.cut(pipe_->home, pipe_->far);
+    if (stuck && Clock::now() < linger_until_) return later(Seconds(0.1), &SimLink::await_delivery);
+    pipe_->hang_up(stuck);
+    end({ErrorCode::closed, "the link is closed"});
+  }
+
+  void doze() {
+    flush();
+    return_credit(1);
+    dozing_ = false;
+  }
+
+  void later(Seconds delay, void (SimLink::*deed)()) {
+    pipe_->home.after(delay, [weak = weak_from_this(), deed] {
+      if (const auto self = weak.lock(); self && !self->ended_) (*self.*deed)();
+    });
+  }
+
+  void return_credit(std::uint32_t least) {
+    if (ledger_.released() - credit_told_ >= least) pipe_->send(Freed{credit_told_ = ledger_.released()});
+  }
+
+  void hear(Packet packet) {
+    const std::pair route(pipe_->far.id, pipe_->home.id);
+    world_.witness(packet.index());
+    if (auto* const parcel = std::get_if<Parcel>(&packet)) {
+      const FrameHeader& header = parcel->header;
+      world_.witness(header.signature.call << 32 | header.bytes);
+      if (world_.logs()) {
+        world_.say("{} > {}: frame {} of kind {}, {} bytes, for {}", route.first, route.second,
+                   header.sequence, static_cast<int>(header.kind), header.bytes, describe(header.signature));
+      }
+      ledger_.check(header);
+      far_slots_ = std::move(parcel->payload);
+      observer_->on_frame({ledger_.receive(header), far_slots_.get()});
+    } else if (const auto* const freed = std::get_if<Freed>(&packet)) {
+      if (ledger_.learn_freed(freed->count)) observer_->on_credit();
+    } else if (auto* const notice = std::get_if<Notice>(&packet)) {
+      world_.witness(notice->index());
+      if (world_.logs() && !std::holds_alternative<Pulse>(*notice))
+        world_.say("{} > {}: notice {}", route.first, route.second, encode(*notice));
+      observer_->on_notice(std::move(*notice));
+    } else {
+      world_.say("{} > {}: a link ends", route.first, route.second);
+      // After a reset, the real link dials again, and so learns whether its peer lives.
+      const bool lives = std::get<HangUp>(packet).lossy && !pipe_->far.dead();
+      end(lives ? Error(ErrorCode::closed, "it is no longer in this communicator")
+                : Error(ErrorCode::peer_lost, "its connection closed"));
+    }
+  }
+
+  void end(const Error& cause) {
+    ended_ = true;
+    pipe_->read_with(nullptr);
+    pipe_->hang_up(false);
+    observer_->on_end(cause);
+  }
+
+  std::shared_ptr<Pipe> pipe_;
+  World& world_;
+  bool in_memory_;
+  std::shared_ptr<std::byte> slots_;
+  /// Frames that have arrived stay readable when their sender has gone.
+  std::shared_ptr<const std::byte> far_slots_;
+  std::vector<Packet> unflushed_;
+  LinkObserver* observer_ = nullptr;
+  Clock::time_point linger_until_;
+  std::uint32_t credit_told_ = 0;
+  /// It will return the credit that it owes, as a loop does before it sleeps.
+  bool dozing_ = false;
+  bool ended_ = false;
+};
+
+}  // namespace
+
+std::shared_ptr<Link> make_link(std::shared_ptr<Pipe> pipe, Geometry geometry, Medium medium) {
+  return std::make_shared<SimLink>(std::move(pipe), geometry, medium);
+}
+
+}  // namespace troupe::sim

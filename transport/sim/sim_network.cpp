@@ -1,0 +1,69 @@
+#include "transport/sim/sim_network.hpp"
+
+namespace troupe::sim {
+
+void SimNetwork::accept(std::function<void(Offer)> on_offer,
+                        std::function<void(const Error&)> /*on_shortage*/) {
+  on_offer_ = std::move(on_offer);
+  directory_.listeners[rank_] = this;
+}
+
+Medium SimNetwork::medium_to(int rank) const {
+  return roster().ranks.at(rank).host == roster().ranks.at(rank_).host ? directory_.local_medium
+                                                                       : Medium::socket;
+}
+
+void SimNetwork::attempt(const std::shared_ptr<Dial>& dial, int hang_ups) {
+  const auto found = directory_.listeners.find(dial->job_rank);
+  if (found == directory_.listeners.end()) {
+    process_.after(process_.world.latency(), [dial] {
+      if (dial->wanted()) dial->failed({ErrorCode::peer_lost, "nobody listens there"});
+    });
+    return;
+  }
+  const auto [near, far] = Pipe::connect(process_, found->second->process_);
+  found->second->answer(far);
+  pending_[near.get()] = near;
+  near->send(dial->request);
+  near->read_with([this, dial, hang_ups, pipe = near.get()](const Packet& reply) {
+    pipe->read_with(nullptr);
+    conclude(dial, pending_.extract(pipe).mapped(), reply, hang_ups);
+  });
+}
+
+void SimNetwork::conclude(const std::shared_ptr<Dial>& dial, std::shared_ptr<Pipe> pipe, const Packet& reply,
+                          int hang_ups) {
+  constexpr int most_hang_ups = 3;
+  constexpr Seconds wait_for_crossing_dial{0.1};
+  if (process_.dead() || !dial->wanted()) return;
+  const auto* const answered = std::get_if<ChannelReply>(&reply);
+  if (answered == nullptr) {
+    if (!pipe->far.dead() && hang_ups + 1 < most_hang_ups) return attempt(dial, hang_ups + 1);
+    dial->failed({ErrorCode::peer_lost, pipe->far.dead() ? "it refused the connection" : "it hung up"});
+  } else if (answered->verdict == Verdict::accepted) {
+    dial->linked(make_link(std::move(pipe), dial->request.geometry, medium_to(dial->job_rank)));
+  } else if (answered->verdict == Verdict::crossed) {
+    process_.after(wait_for_crossing_dial, [this, dial, hang_ups] {
+      if (dial->wanted()) attempt(dial, hang_ups);
+    });
+  } else {
+    dial->failed({ErrorCode::closed, "it is no longer in this communicator"});
+  }
+}
+
+void SimNetwork::answer(const std::shared_ptr<Pipe>& pipe) {
+  pending_[pipe.get()] = pipe;
+  pipe->read_with([this, key = pipe.get()](const Packet& packet) {
+    const std::shared_ptr<Pipe> caller = pending_.extract(key).mapped();
+    caller->read_with(nullptr);
+    const auto* const request = std::get_if<ChannelRequest>(&packet);
+    if (request == nullptr) return;
+    on_offer_({*request, [caller, geometry = request->geometry.mirrored(),
+                          medium = medium_to(request->job_rank)](Verdict verdict) {
+                 caller->send(ChannelReply{verdict});
+                 return verdict == Verdict::accepted ? make_link(caller, geometry, medium) : nullptr;
+               }});
+  });
+}
+
+}  // namespace troupe::sim

@@ -1,0 +1,147 @@
+// Virtual time, and the processes that live in it. One thread runs every event, in an order that a seed
+// decides.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <deque>
+#include <functional>
+#include <list>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "messages/call.hpp"
+#include "transport/sim/dice.hpp"
+
+namespace troupe::sim {
+
+class Pipe;
+class World;
+
+using Deed = std::function<void()>;
+
+class Process {
+ public:
+  Process(World& its_world, int number) : world(its_world), id(number) {}
+
+  /// Late if the process is paused by then, and never if it is dead.
+  void after(Seconds delay, Deed deed);
+  /// Has `settle` called soon.
+  void wake();
+  /// For its loop.
+  void set_timer(Clock::time_point due, Deed ring);
+
+  void pause(Seconds duration);
+  /// Its pipes close. If `abruptly`, they may lose the last that it sent.
+  void die(bool abruptly);
+  /// Tells whatever still reads the pipes of a dead process that they have ended, so that it can be taken
+  /// down.
+  void unplug();
+  [[nodiscard]] bool dead() const { return dead_; }
+  [[nodiscard]] std::vector<std::shared_ptr<Pipe>> pipes() const;
+
+  World& world;
+  const int id;
+  /// Follows each deed, or each few, as a loop delivers its mail after it has looked at its links.
+  Deed settle;
+
+ private:
+  friend class Pipe;
+  friend class World;
+
+  void perform(Deed deed);
+
+  std::vector<std::weak_ptr<Pipe>> pipes_;
+  std::vector<Deed> backlog_;
+  Deed ring_;
+  std::uint64_t timers_ = 0;
+  int pauses_ = 0;
+  bool awake_ = false;
+  bool dead_ = false;
+};
+
+/// There is one at a time, since `Clock` reads its time.
+class World {
+ public:
+  World(std::uint64_t seed, bool logs);
+  World(const World&) = delete;
+  World& operator=(const World&) = delete;
+  ~World() { end(); }
+
+  Process& spawn() { return processes_.emplace_back(*this, static_cast<int>(processes_.size())); }
+
+  void after(Seconds delay, Deed deed) { schedule(time_after(delay), nullptr, std::move(deed)); }
+  /// For a fault that is to strike in the thick of things, however little time those take.
+  void after_events(int count, Deed deed) { countdowns_.emplace(events_ + count, std::move(deed)); }
+  /// False if a check failed, or `done` did not come to hold within the limit.
+  bool run_until(const std::function<bool()>& done, Seconds limit);
+  /// Drops what is scheduled, and whatever is from here on.
+  void end();
+
+  /// Of a packet: mostly typical for this world, and now and then far longer.
+  Seconds latency();
+  /// Of a thread that has been woken.
+  Seconds reaction();
+
+  /// Nothing passes between a process of `one` and a process of `other` for that long. Nothing is lost.
+  void partition(std::set<int> one, std::set<int> other, Seconds duration);
+  [[nodiscard]] bool cut(const Process& one, const Process& other) const;
+  void when_healed(Deed deed) { held_up_.push_back(std::move(deed)); }
+
+  /// Adds to the digest, which also has the time and the process of every event.
+  void witness(std::uint64_t value) { digest_ = stir(digest_, value); }
+  [[nodiscard]] std::uint64_t digest() const { return digest_; }
+  [[nodiscard]] std::uint64_t events() const { return events_; }
+  [[nodiscard]] Seconds age() const;
+
+  [[nodiscard]] bool logs() const { return logs_; }
+  template <class... Values>
+  void say(fmt::format_string<Values...> format, Values&&... values) const {
+    if (logs_) print(fmt::format(format, std::forward<Values>(values)...));
+  }
+  /// Ends the run. The first failure is kept.
+  template <class... Values>
+  void fail(fmt::format_string<Values...> format, Values&&... values) {
+    if (failure_ || ended_) return;
+    failure_ = fmt::format(format, std::forward<Values>(values)...);
+    say("FAILED: {}", *failure_);
+  }
+  [[nodiscard]] const std::optional<std::string>& failure() const { return failure_; }
+
+  Dice dice;
+
+ private:
+  friend class Process;
+  friend class Pipe;
+
+  struct Event {
+    Clock::time_point time;
+    std::uint64_t number;
+    Process* process;
+    Deed deed;
+  };
+
+  static Clock::time_point time_after(Seconds delay);
+  void schedule(Clock::time_point time, Process* process, Deed deed);
+  void print(const std::string& text) const;
+
+  bool logs_;
+  bool ended_ = false;
+  Seconds typical_latency_;
+  double straggling_;
+  std::deque<Process> processes_;
+  std::vector<Event> agenda_;
+  std::multimap<std::uint64_t, Deed> countdowns_;
+  std::list<std::pair<std::set<int>, std::set<int>>> partitions_;
+  std::vector<Deed> held_up_;
+  std::uint64_t scheduled_ = 0;
+  std::uint64_t events_ = 0;
+  std::uint64_t digest_ = 0;
+  std::optional<std::string> failure_;
+};
+
+}  // namespace troupe::sim
