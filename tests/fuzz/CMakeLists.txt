@@ -1,0 +1,9 @@
+# Without libFuzzer these are declared all the same, so that clang-tidy reads them.
+add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL connections.cpp files.cpp main.cpp messages.cpp)
+target_link_libraries(fuzz_targets PUBLIC troupe_transport)
+
+if(TROUPE_SANITIZE STREQUAL address)
+  add_executable(troupe_fuzz)
+  target_link_libraries(troupe_fuzz PRIVATE fuzz_targets)
+  target_link_options(troupe_fuzz PRIVATE -fsanitize=fuzzer)
+endif()

@@ -1,0 +1,181 @@
+// What comes in on a connection: the handshake, and then a stream of frames.
+#include <utility>  // Asio 1.22 uses std::exchange without it
+
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "messages/wire.hpp"
+#include "tests/fuzz/target.hpp"
+#include "transport/sockets/handshake.hpp"
+#include "transport/sockets/setup_messages.hpp"
+#include "transport/stream_link.hpp"
+
+namespace troupe::fuzz {
+namespace {
+
+constexpr std::size_t name_bytes = 8;
+constexpr std::size_t opening_bytes = name_bytes + sizeof(Digest);
+constexpr std::size_t handshake_bytes = opening_bytes + sizeof(Digest);
+
+template <class T>
+std::string bytes_of(const T& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+Async<> greet(Socket socket, Digest key, bool listens, bool& admitted) {
+  if (listens) {
+    co_await shake_hands_as_listener(socket, key);
+  } else {
+    co_await shake_hands_as_dialler(socket, key);
+  }
+  admitted = true;
+  co_await read_message(socket);
+}
+
+std::string receive(const Descriptor& socket, std::size_t most) {
+  std::string bytes(most, 0);
+  bytes.resize(std::max<ssize_t>(recv(socket.get(), bytes.data(), most, MSG_DONTWAIT), 0));
+  return bytes;
+}
+
+// The first byte picks the role. No fuzzer could guess a proof, so the next bytes are those that it flips in
+// an honest peer's name and proof. Its nonce, and the message after the proof, go as they are.
+void read_handshake(std::string_view input) {
+  if (input.empty()) return;
+  const bool listens = input.front() % 2 == 0;
+  std::string script(input.substr(1, 4096));
+  const auto unflipped = [&](std::size_t start, std::size_t end) {
+    return script.size() >= end && script.find_first_not_of('\0', start) >= end;
+  };
+  const auto flip = [&](std::size_t start, std::string_view honest) {
+    for (std::size_t i = 0; i < honest.size() && start + i < script.size(); ++i)
+      script[start + i] = static_cast<char>(script[start + i] ^ honest[i]);
+  };
+  const bool honest = unflipped(0, name_bytes) && unflipped(opening_bytes, handshake_bytes);
+
+  std::array<int, 2> ends{};
+  checked(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), "make a pair of sockets");
+  const Descriptor peer(ends[1]);
+  asio::io_context io;
+  static const Digest key = derive_key("secret", "job");
+  bool admitted = false;
+  std::exception_ptr thrown;
+  launch(io, greet(Socket(io, {AF_UNIX, 0}, ends[0]), key, listens, admitted),
+         [&](std::exception_ptr outcome) { thrown = std::move(outcome); });
+  io.poll();
+
+  const std::string opening = receive(peer, opening_bytes);
+  require(opening.size() == opening_bytes, "each end opens at once");
+  Digest theirs{};
+  Digest ours{};
+  opening.copy(reinterpret_cast<char*>(theirs.data()), theirs.size(), name_bytes);
+  script.copy(reinterpret_cast<char*>(ours.data()), ours.size(), std::min(name_bytes, script.size()));
+  flip(0, opening.substr(0, name_bytes));
+  flip(opening_bytes, bytes_of(listens ? prove(key, 'D', theirs, ours) : prove(key, 'L', ours, theirs)));
+  checked(send(peer.get(), script.data(), script.size(), MSG_NOSIGNAL), "send the script");
+  shutdown(peer.get(), SHUT_WR);
+  io.run();
+
+  require(admitted == honest, "just those who know the key are admitted");
+  require(admitted || !listens || receive(peer, sizeof(Digest)).find_first_not_of('\0') == std::string::npos,
+          "a listener proves nothing to a stranger");
+  if (thrown) throw Error(ErrorCode::protocol, as_error(thrown).what());
+}
+
+// Holds some frames, and has put some of its own, so that both the peer's frames and its credits can be
+// right.
+class Receiver final : public StreamLink, LinkObserver {
+ public:
+  static constexpr Geometry geometry{2, 3, 128};
+
+  explicit Receiver(std::size_t kept) : StreamLink(geometry), kept_(kept) {
+    observer_ = this;
+    keeps_notices_ = true;
+    on_credit();
+  }
+
+  using StreamLink::take;
+  [[nodiscard]] std::string_view transport() const override { return "fuzz"; }
+  [[nodiscard]] Watch watch() const override { return Watch::nothing; }
+  void start(LinkObserver& /*observer*/) override {}
+  void close(Seconds /*linger*/) override {}
+
+ private:
+  struct Held {
+    std::string_view slot;
+    std::string copy;
+  };
+
+  void write() override {}
+
+  void on_frame(Frame frame) override {
+    require(frame.header->bytes <= geometry.slot_bytes, "a frame fits its slot");
+    const std::string_view payload(reinterpret_cast<const char*>(frame.payload), frame.header->bytes);
+    held_.push_back({payload, std::string(payload)});
+    require(held_.size() <= geometry.receive_depth, "each frame has a slot");
+    for (const Held& held : held_) require(held.slot == held.copy, "a frame stays until it is released");
+    // This stands for a reopened connection, on which the peer says how far it has come.
+    if (const Signature& said = frame.header->signature; frame.header->kind == FrameKind::clear)
+      rewind({static_cast<std::uint32_t>(said.call), static_cast<std::uint32_t>(said.count)});
+    if (held_.size() > kept_) {
+      held_.erase(held_.begin());
+      release();
+      flush();
+    }
+    on_credit();
+  }
+
+  void on_credit() override {
+    require(ledger_.credits() <= geometry.send_depth, "credit is given only for frames that were sent");
+    while (ledger_.credits() > 0) put({});
+  }
+
+  void on_notice(Notice notice) override { notify(notice); }
+  void on_end(const Error& cause) override { throw Error(cause); }
+
+  std::size_t kept_;
+  std::vector<Held> held_;
+};
+
+// The first byte says how many frames are kept, and the size of the pieces in which the rest arrives.
+void read_stream(std::string_view input) {
+  if (input.empty()) return;
+  const auto choice = static_cast<unsigned char>(input.front());
+  Receiver receiver(choice % 4);
+  for (auto rest = std::as_bytes(std::span(input.substr(1))); !rest.empty();) {
+    const std::size_t piece = std::min<std::size_t>(rest.size(), 1 + choice / 4 * 3);
+    receiver.take(rest.first(piece));
+    rest = rest.subspan(piece);
+  }
+}
+
+std::string frame(FrameKind kind, std::uint32_t sequence, std::uint32_t freed, const std::string& body) {
+  return bytes_of(FrameHeader{{}, sequence, freed, static_cast<std::uint32_t>(body.size()), kind}) + body;
+}
+
+}  // namespace
+
+Target handshake() {
+  const std::string message = encode(SetupMessage(Welcome{}));
+  const std::string script =
+      std::string(handshake_bytes, 0) + bytes_of(static_cast<std::uint32_t>(message.size())) + message;
+  return {{'0' + script, '1' + script}, read_handshake, ErrorCode::protocol};
+}
+
+Target stream() {
+  std::string lap;
+  for (std::uint32_t sequence = 0; sequence <= Receiver::geometry.receive_depth; ++sequence)
+    lap += frame(FrameKind::chunk, sequence, sequence, std::string(sequence * 40, 'x'));
+  return {
+      {'z' + lap, '1' + frame(FrameKind::credit, 0, 2, "") + frame(FrameKind::eager, 0, 3, "hello"),
+       'p' + frame(FrameKind::notice, 0, 1, encode(Notice(Pulse{"queue"}))) +
+           frame(FrameKind::last, 1, 1, ""),
+       'q' + frame(FrameKind::notice, 0, 0, encode(Notice(Greeting{}))) + frame(FrameKind::clear, 0, 0, "")},
+      read_stream,
+      ErrorCode::protocol};
+}
+
+}  // namespace troupe::fuzz

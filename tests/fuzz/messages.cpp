@@ -1,0 +1,74 @@
+// Control messages. An input's first letter picks the decoder.
+#include <utility>
+#include <variant>
+
+#include "messages/wire.hpp"
+#include "platform/policy.hpp"
+#include "tests/fuzz/target.hpp"
+#include "transport/sockets/setup_messages.hpp"
+
+namespace troupe::fuzz {
+namespace {
+
+template <class Message>
+void pass_on(std::string_view text, Message (*decode)(std::string_view),
+             std::string (*encode)(const Message&)) {
+  const std::string passed = encode(decode(text));
+  try {
+    require(encode(decode(passed)) == passed, "a message means the same once it is passed on");
+  } catch (const Error& error) {
+    require(false, error.what());
+  }
+}
+
+// Asks of the topology what a rank does as it joins.
+void read_policy(std::string_view text) {
+  pass_on(text, decode_policy, encode);
+  const std::optional<Topology> topology = decode_policy(text).topology;
+  if (!topology) return;
+  const int last = topology->ranks() - 1;
+  require(topology->hosts() <= topology->ranks() && !topology->shape().empty(), "each host has a rank");
+  require(topology->meeting_level(0, last) < std::ssize(topology->levels), "any two ranks meet");
+  require(topology->subset({last}).ranks() == 1, "a rank can split off");
+}
+
+void read_message(std::string_view input) {
+  if (input.empty()) return;
+  const std::string_view text = input.substr(1);
+  switch (input.front()) {
+    case 'n': pass_on(text, decode_notice, encode); break;
+    case 's': pass_on(text, decode_setup, encode); break;
+    case 'w': pass_on(text, decode_word, encode_word); break;
+    case 'i': pass_on(text, decode_invitation, encode); break;
+    case 'p': read_policy(text); break;
+    default: break;
+  }
+}
+
+template <class... Kinds>
+void add_each_kind(std::vector<std::string>& seeds, char letter,
+                   std::string (*encode)(const std::variant<Kinds...>&)) {
+  (seeds.push_back(letter + encode(Kinds{})), ...);
+}
+
+}  // namespace
+
+Target messages() {
+  Policy policy;
+  policy.platform = load_platform("Ascend910B");
+  policy.topology = Topology::of_shape("2x2x2");
+  policy.tuning.emplace_back();
+  Roster roster;
+  roster.ranks.emplace_back().address.ips = {"127.0.0.1"};
+  std::vector<std::string> seeds{
+      'p' + encode(policy), 's' + encode(SetupMessage(roster)),
+      'i' + encode(Invitation{.local_name = "root", .hosts = {"127.0.0.1"}, .port = 7, .key = "key"}),
+      'n' + encode(Notice(Fault{ErrorCode::peer_lost, "rank 2 died", {2}})),
+      'n' + encode(Notice(Decide{{{0, 1, 3}, 41}}))};
+  add_each_kind(seeds, 'n', static_cast<std::string (*)(const Notice&)>(encode));
+  add_each_kind(seeds, 's', static_cast<std::string (*)(const SetupMessage&)>(encode));
+  add_each_kind(seeds, 'w', encode_word);
+  return {seeds, read_message, ErrorCode::protocol};
+}
+
+}  // namespace troupe::fuzz

@@ -1,0 +1,3 @@
+include(../cli/ScriptTests.cmake)
+
+troupe_script_tests(models.sh)

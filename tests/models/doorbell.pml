@@ -1,0 +1,89 @@
+// Sleeping and waking (Loop::sleep_until, and ShmLink's arm, disarm and flush). The sender sleeps for lack of
+// credit, and at the end until its last frame, an urgent one, is released. The receiver sleeps for lack of a frame.
+// A lost wake-up leaves one of them asleep for ever.
+
+#define DEPTH 2
+#define FRAMES 3
+#define VERSIONS (4 * FRAMES + 4)
+
+#include "link.pml"
+
+#define starved (!has_credit || (sent == FRAMES && freed < sent))
+
+// An eventfd. The kernel orders what its writer did before what its reader does next.
+bool rung[2];
+byte rung_at[2];
+
+inline flush() {
+  fence(FLUSH_FENCE);
+  load(loaded, asleep_word(other), relaxed);
+  d_step {
+    if
+    :: loaded != 0 && loaded != last_sleep_rung && (has_put || loaded % 2 == 1) ->
+       last_sleep_rung = loaded;
+       rung[other] = true;
+       rung_at[other] = now[me]
+    :: else
+    fi;
+    has_put = false;
+    loaded = 0
+  }
+}
+
+inline poll() {
+  if
+  :: me == 1 -> take_frame()
+  :: me == 0 && starved -> take_credit()
+  :: else
+  fi
+}
+
+inline hear_doorbell() {
+  d_step {
+    rung[me] -> raise(ordered[me], rung_at[me]);
+    rung[me] = false;
+    rung_at[me] = 0;
+    catch_up();
+    skip
+  }
+}
+
+inline sleep() {
+#ifndef SAME_NUMBER_FOR_EACH_SLEEP
+  sleeps++;
+#endif
+#ifdef NO_WAKING_FOR_CREDIT
+  store(asleep_word(me), 2 + sleeps * 2, relaxed);
+#else
+  store(asleep_word(me), 2 + sleeps * 2 + starved, relaxed);
+#endif
+  fence(ARM_FENCE);
+#ifndef NO_LAST_LOOK
+  poll();
+#endif
+  if
+  :: !traffic -> hear_doorbell()
+  :: else
+  fi;
+  store(asleep_word(me), 0, relaxed)
+}
+
+active [2] proctype End() {
+  bit me = _pid;
+  LEDGER;
+  byte sleeps, last_sleep_rung;
+  bool has_put, unflushed;
+  do
+  :: atomic { me == 0 && sent < FRAMES && has_credit -> put(); has_put = true; unflushed = true }
+  :: atomic { released < received -> release_slot(); unflushed = true }
+  :: unflushed -> flush(); unflushed = false
+  :: !unflushed && (me == 0 -> starved : released == received && received < FRAMES) ->
+     poll();
+     if
+     :: !traffic -> sleep()
+     :: else
+     fi;
+     traffic = false
+  :: !unflushed && (freed == FRAMES || released == FRAMES) -> break
+  od
+}

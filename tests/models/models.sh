@@ -1,0 +1,91 @@
+#!/usr/bin/env bash
+# Has spin search each model with the memory orders that the code has, and then with each of them weakened.
+source "$(dirname "$0")/../cli/support.sh"
+models=$(realpath "$(dirname "$0")")
+sources=$models/../..
+declare -A orders
+
+# read_order NAME FILE FUNCTION ACCESS: the order of the line with ACCESS in that function's definition.
+read_order() {
+  local line
+  line=$(awk -v head="$3(" -v access="$4" '
+    !end && index($0, head) && /^ *([[][[][a-z:]+]] )?(void|bool) .*\{$/ { end = $0; sub(/[^ ].*/, "}", end) }
+    end && index($0, access) { print; exit }
+    end && $0 == end { exit }' "$sources/$2")
+  [[ $line ]] || fail "$3 in $2 has no $4 any more; make the model follow the code"
+  orders[$1]=seq_cst
+  if [[ $line =~ memory_order_([a-z_]+) ]]; then orders[$1]=${BASH_REMATCH[1]}; fi
+}
+
+read_orders() {
+  local link=transport/shm/shm_link.cpp
+  read_order STORE_READY $link put ready.store
+  read_order LOAD_READY $link take_frame ready.load
+  read_order STORE_RELEASED $link release released.store
+  read_order LOAD_RELEASED $link poll released.load
+  read_order FLUSH_FENCE $link flush atomic_thread_fence
+  read_order ARM_FENCE $link arm atomic_thread_fence
+  read_order STORE_FINISHED api/operation.cpp finish finished_.store
+}
+
+# search MODEL [NAME=VALUE]
+search() {
+  need spin gcc
+  read_orders
+  if (($# > 1)); then orders[${2%=*}]=${2#*=}; fi
+  local name definitions=()
+  for name in "${!orders[@]}"; do definitions+=("-D$name=${orders[$name]}"); done
+  expect_status 0 spin "${definitions[@]}" -a "$models/$1.pml"
+  expect_status 0 gcc -w -DSAFETY -DMEMLIM=2048 -o pan pan.c
+  expect_status 0 ./pan -w20 -b
+}
+
+expect_proven() {
+  search "$1"
+  expect_in out 'errors: 0'
+  expect_not_in out 'Search not completed'
+  # A thread that could never reach its end would prove nothing.
+  expect_not_in out '"-end-"'
+  grep 'states, stored' out
+}
+
+expect_race() {
+  search "$@"
+  grep -q 'assertion violated.*touched' out || fail "spin found no data race with $2"
+}
+
+expect_hang() {
+  search "$@"
+  grep -q 'invalid end state (at depth' out || fail "spin found no hang with $2"
+}
+
+test_ring_delivers_in_order_with_no_race() {
+  expect_proven ring
+}
+
+test_ring_needs_each_release_and_acquire() {
+  for access in STORE_READY LOAD_READY STORE_RELEASED LOAD_RELEASED; do expect_race ring $access=relaxed; done
+}
+
+test_doorbell_loses_no_wake_up() {
+  expect_proven doorbell
+}
+
+test_doorbell_needs_each_fence_and_step() {
+  for change in ARM_FENCE=release FLUSH_FENCE=release NO_LAST_LOOK=1 NO_WAKING_FOR_CREDIT=1 \
+    SAME_NUMBER_FOR_EACH_SLEEP=1; do
+    expect_hang doorbell $change
+  done
+}
+
+test_baton_has_one_holder_and_ends_every_wait() {
+  expect_proven baton
+}
+
+test_baton_needs_its_order_and_each_step() {
+  for change in STORE_FINISHED=release ANNOUNCE_WITHOUT_MUTEX=1 NO_WAKING_OF_THE_HOLDER=1; do
+    expect_hang baton $change
+  done
+}
+
+run_test "$@"
