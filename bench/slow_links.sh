@@ -60,16 +60,16 @@ time_troupe() {
 
 time_open_mpi() {
   local host list=
-  [[ -x /run/mpi_time ]] || { echo nan && return; }
+  [[ -x /run/mpi_times ]] || { echo nan && return; }
   for host in "${!sizes[@]}"; do list+=192.0.2.$((host + 1)):${sizes[host]},; done
   "$self" enter 192.0.2.1 timeout 300 mpirun --allow-run-as-root -n $((shape)) -H "${list%,}" --bind-to none \
     --mca plm_rsh_agent "'$self enter'" --mca plm_rsh_no_tree_spawn 1 --mca pml ob1 --mca btl self,sm,tcp \
-    --mca btl_tcp_if_include wire --mca mpi_yield_when_idle 1 /run/mpi_time "$1" $bytes </dev/null
+    --mca btl_tcp_if_include wire --mca mpi_yield_when_idle 1 /run/mpi_times "$1" $bytes </dev/null
 }
 
 make_hosts
 if command -v mpicxx >/dev/null; then
-  OMPI_CXX=g++ mpicxx -O2 -std=c++20 "$(dirname "$self")/mpi_time.cpp" -o /run/mpi_time
+  OMPI_CXX=g++ mpicxx -O2 -std=c++20 "$(dirname "$self")/compare/mpi_times.cpp" -o /run/mpi_times
 else
   echo "slow_links: there is no mpicxx on the PATH, so Open MPI is left out" >&2
 fi

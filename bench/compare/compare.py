@@ -1,0 +1,92 @@
+#!/usr/bin/env python3
+"""Times Troupe beside Open MPI, Open MPI with UCC, MPICH and Intel MPI on this host.
+
+They take turns, and each one's best round counts. The ratio is the fastest peer's time over Troupe's.
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import tempfile
+from pathlib import Path
+
+import contenders
+import plot
+
+OPERATIONS = ["all_reduce", "broadcast", "all_gather", "reduce_scatter", "all_to_all"]
+SIZES = [64, 4 << 10, 64 << 10, 1 << 20, 16 << 20, 64 << 20]
+
+
+def measure(
+    commands: dict[str, contenders.Command], operation: str, sizes: list[int], rounds: int
+) -> dict[int, list[float]]:
+    """For each size, each contender's best time."""
+    times: dict[int, dict[str, list[float]]] = {size: {name: [] for name in commands} for size in sizes}
+    for _ in range(rounds):
+        for name, command in commands.items():
+            arguments = [*command, operation, *map(str, sizes)]
+            output = subprocess.run(arguments, check=True, stdout=subprocess.PIPE, timeout=600).stdout
+            for size, time in zip(sizes, output.split(), strict=True):
+                times[size][name].append(float(time))
+    return {size: [min(each) for each in row.values()] for size, row in times.items()}
+
+
+def print_row(*cells: str) -> None:
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def figure(time: float) -> str:
+    return f"{time:,.0f}" if time >= 100 else f"{time:.1f}" if time >= 10 else f"{time:.2f}"
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("prefix", type=Path, help="where Troupe is installed")
+    parser.add_argument(
+        "--mode",
+        choices=["shm", "window", "tcp", "crowded"],
+        default="shm",
+        help="window: Troupe's buffers are symmetric memory; tcp: over loopback; crowded: four ranks a core",
+    )
+    parser.add_argument("--ops", nargs="+", choices=OPERATIONS, default=OPERATIONS)
+    parser.add_argument("--sizes", nargs="+", type=int, default=SIZES, metavar="BYTES")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--svg", type=Path, help="also draw the ratios")
+    args = parser.parse_args()
+    args.ranks = len(os.sched_getaffinity(0)) * (4 if args.mode == "crowded" else 1)
+    if args.rounds < 1:
+        parser.error("--rounds must be 1 or more")
+    share = 4 * args.ranks
+    if min(args.sizes) < share:
+        parser.error(f"each size must be at least {share} bytes, so that {args.ranks} ranks can share it")
+    args.sizes = sorted({size // share * share for size in args.sizes})
+    return args
+
+
+def main() -> None:
+    args = parse_arguments()
+    ratios: plot.Ratios = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        own = contenders.troupe(args.prefix.resolve(), args.mode, args.ranks, Path(scratch))
+        commands = {**contenders.peers(args.mode, args.ranks, Path(scratch)), "Troupe": own}
+        print_row("Microseconds", "Size", *commands, "Ratio")
+        print_row(*["---"] * (len(commands) + 3))
+        for operation in args.ops:
+            ratios[operation] = {}
+            for size, times in measure(commands, operation, args.sizes, args.rounds).items():
+                ratio = ratios[operation][size] = min(times[:-1]) / times[-1]
+                first = f"`{operation}`" if size == args.sizes[0] else ""
+                print_row(first, plot.size_name(size), *map(figure, times), f"{ratio:.2f}")
+    print()
+    summaries = {operation: list(row.values()) for operation, row in ratios.items()}
+    if len(ratios) > 1:
+        summaries["all"] = [ratio for row in ratios.values() for ratio in row.values()]
+    for name, values in summaries.items():
+        print(f"{name}: geometric mean {statistics.geometric_mean(values):.2f}, worst {min(values):.2f}")
+    if args.svg:
+        args.svg.write_text(plot.svg(ratios))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,91 @@
+// How every contender is timed. Before each call the input is rewritten, as an application would just have
+// done, and the ranks meet at a barrier. The figure is the slowest rank's median. Elements are floats, and a
+// size is that of the call's largest buffer.
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace bench {
+
+using Floats = std::span<float>;
+
+struct Library {
+  int rank = 0;
+  int ranks = 1;
+  std::function<void()> barrier;
+  /// Of all the ranks' values.
+  std::function<double(double)> largest;
+  std::map<std::string, std::function<void(Floats in, Floats out)>> calls;
+  std::function<std::shared_ptr<float>(std::size_t count)> allocate = [](std::size_t count) {
+    const auto floats = std::make_shared<std::vector<float>>(count);
+    return std::shared_ptr<float>(floats, floats->data());
+  };
+};
+
+/// Small whole numbers, so that sums are exact in any order.
+inline float input_value(std::size_t round, std::size_t rank, std::size_t index) {
+  return static_cast<float>((index * 7 + (index >> 12) + round * 13 + rank * 29) & 4095);
+}
+
+inline float expected(const Library& library, const std::string& operation, std::size_t round,
+                      std::size_t index, std::size_t share) {
+  const std::size_t mine = library.rank * share;
+  if (operation == "broadcast") return input_value(round, 0, index);
+  if (operation == "all_gather") return input_value(round, index / share, index % share);
+  if (operation == "all_to_all") return input_value(round, index / share, mine + index % share);
+  float sum = 0;
+  for (int rank = 0; rank < library.ranks; ++rank)
+    sum += input_value(round, rank, operation == "all_reduce" ? index : mine + index);
+  return sum;
+}
+
+inline double microseconds(const Library& library, const std::string& operation, std::size_t count) {
+  using Clock = std::chrono::steady_clock;
+  const std::size_t share = count / library.ranks;
+  const std::shared_ptr<float> input = library.allocate(count);
+  const std::shared_ptr<float> output = library.allocate(count);
+  const Floats in(input.get(), operation == "all_gather" ? share : count);
+  const Floats out =
+      operation == "broadcast" ? in : Floats(output.get(), operation == "reduce_scatter" ? share : count);
+  const auto& call = library.calls.at(operation);
+  const std::size_t timed = std::clamp<std::size_t>((32U << 20) / count, 8, 1000);
+  const std::size_t rounds = timed + timed / 4;
+
+  std::vector<double> times;
+  for (std::size_t round = 0; round < rounds; ++round) {
+    for (std::size_t i = 0; i < in.size(); ++i) in[i] = input_value(round, library.rank, i);
+    library.barrier();
+    const auto start = Clock::now();
+    call(in, out);
+    const std::chrono::duration<double, std::micro> took = Clock::now() - start;
+    if (round >= rounds - timed) times.push_back(took.count());
+
+    // A sample of every round, and the whole of the last.
+    const std::size_t stride = round + 1 == rounds ? 1 : out.size() / 16 + 1;
+    for (std::size_t i = 0; i < out.size(); i += stride) {
+      if (out[i] != expected(library, operation, round, i, share))
+        throw std::runtime_error(operation + " gave a wrong result");
+    }
+  }
+  std::ranges::sort(times);
+  return library.largest(times[times.size() / 2]);
+}
+
+/// The arguments are an operation and its sizes in bytes. Prints a line of microseconds for each size.
+inline void print_times(const Library& library, std::span<char*> arguments) {
+  for (const char* bytes : arguments.subspan(1)) {
+    const double time = microseconds(library, arguments[0], std::stoul(bytes) / sizeof(float));
+    if (library.rank == 0) std::printf("%.3f\n", time);
+  }
+}
+
+}  // namespace bench

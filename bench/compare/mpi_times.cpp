@@ -1,0 +1,44 @@
+// Times an MPI library's blocking collectives. usage: mpi_times OPERATION BYTES...
+#include <mpi.h>
+
+#include "method.hpp"
+
+namespace {
+
+using bench::Floats;
+
+int count(Floats floats) { return static_cast<int>(floats.size()); }
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc < 3) return 2;
+  MPI_Init(&argc, &argv);
+  const MPI_Comm world = MPI_COMM_WORLD;
+  bench::Library library;
+  MPI_Comm_rank(world, &library.rank);
+  MPI_Comm_size(world, &library.ranks);
+  library.barrier = [&] { MPI_Barrier(world); };
+  library.largest = [&](double value) {
+    MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_DOUBLE, MPI_MAX, world);
+    return value;
+  };
+  library.calls["all_reduce"] = [&](Floats in, Floats out) {
+    MPI_Allreduce(in.data(), out.data(), count(in), MPI_FLOAT, MPI_SUM, world);
+  };
+  library.calls["broadcast"] = [&](Floats in, Floats) {
+    MPI_Bcast(in.data(), count(in), MPI_FLOAT, 0, world);
+  };
+  library.calls["all_gather"] = [&](Floats in, Floats out) {
+    MPI_Allgather(in.data(), count(in), MPI_FLOAT, out.data(), count(in), MPI_FLOAT, world);
+  };
+  library.calls["reduce_scatter"] = [&](Floats in, Floats out) {
+    MPI_Reduce_scatter_block(in.data(), out.data(), count(out), MPI_FLOAT, MPI_SUM, world);
+  };
+  library.calls["all_to_all"] = [&](Floats in, Floats out) {
+    const int share = count(in) / library.ranks;
+    MPI_Alltoall(in.data(), share, MPI_FLOAT, out.data(), share, MPI_FLOAT, world);
+  };
+  bench::print_times(library, {argv + 1, argv + argc});
+  MPI_Finalize();
+}
