@@ -15,10 +15,6 @@ ChannelActor::~ChannelActor() {
   if (link_) loop_.forget(*link_);
 }
 
-void ChannelActor::log_transition(const fsm::Row<fsm::Channel>& row) const {
-  log(LogLevel::trace, name() + ": " + describe(row));
-}
-
 std::string ChannelActor::name() const {
   return fmt::format("channel {} (rank {} to rank {}, tag {})", id_, key_.local_rank, key_.peer_rank,
                      key_.local_tag);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "actors/loop.hpp"
+#include "actors/transitions.hpp"
 #include "fsm/channel_table.hpp"
 
 namespace troupe {
@@ -66,19 +67,18 @@ class ChannelActor final : public Actor, LinkObserver {
   [[nodiscard]] std::string name() const;
   void trace(const fsm::Row<fsm::Channel>& row) const {
     if (loop_.tracing()) [[unlikely]]
-      log_transition(row);
+      log_transition(*this, row);
   }
 
  private:
   using Event = fsm::Channel::Event;
   using Action = fsm::Channel::Action;
 
-  void log_transition(const fsm::Row<fsm::Channel>& row) const;
-  void on_frame(Frame frame) override;
+  [[gnu::flatten]] void on_frame(Frame frame) override;
   void on_credit() override;
   void on_copied(std::uint64_t count) override;
   void on_notice(Notice notice) override;
-  void on_end(const Error& cause) override;
+  [[gnu::noinline]] void on_end(const Error& cause) override;
   void transmit(const Notice& notice);
   [[nodiscard]] ChannelEnd far_end() const { return {key_.peer_rank, key_.local_tag}; }
 

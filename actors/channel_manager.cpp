@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "transport/inquest.hpp"
+
 namespace troupe {
 
 ChannelManager::ChannelManager(Loop& loop, Network& network) : loop_(loop), network_(network) {
@@ -105,6 +107,9 @@ void ChannelManager::admit(const Offer& offer) {
   }
   std::shared_ptr<Link> link = offer.answer(judge(offer.request));
   if (!link) return;
+  // A control link's end decides who counts as gone.
+  if (offer.request.geometry == Geometry{})
+    link = with_inquest(std::move(link), network_, offer.request.job_rank, {key, {}, network_.rank()});
   if (!channels_.contains(key)) create(key);
   conclude(key, Linked{std::move(link)});
 }

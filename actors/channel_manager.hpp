@@ -25,7 +25,7 @@ class ChannelManager {
 
   /// Keeps peers that dial this communicator waiting until it is attached or detached, instead of refusing
   /// them.
-  void expect(std::uint64_t communicator);
+  [[gnu::noinline]] void expect(std::uint64_t communicator);
   void attach(std::uint64_t communicator, Tenant tenant);
   /// Closes the communicator's channels, and refuses new ones. The owner hears `Ended` for each.
   void detach(std::uint64_t communicator, const CloseChannel& how);
@@ -33,7 +33,7 @@ class ChannelManager {
   /// The channel of this identity, which starts to connect if it is new. It lives until `free`.
   ChannelActor& acquire(const ChannelKey& key);
   void free(const ChannelKey& key) { channels_.erase(key); }
-  [[nodiscard]] bool has_channels(std::uint64_t communicator) const;
+  [[nodiscard, gnu::noinline]] bool has_channels(std::uint64_t communicator) const;
 
  private:
   struct Entry {

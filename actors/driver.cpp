@@ -1,5 +1,6 @@
 #include "actors/driver.hpp"
 
+#include "platform/processor.hpp"
 #include "platform/system.hpp"
 
 namespace troupe {
@@ -10,14 +11,6 @@ using namespace std::chrono_literals;
 constexpr auto io_interval = 50us;
 constexpr auto look_interval = 1ms;
 constexpr auto watchful_time = 100ms;
-
-void relax() {
-#if defined(__x86_64__)
-  __builtin_ia32_pause();
-#elif defined(__aarch64__)
-  asm volatile("yield");
-#endif
-}
 
 }  // namespace
 
@@ -53,64 +46,74 @@ void Driver::summon() {
   alarm_.notify_one();
 }
 
-// The clock is first read after one burst, so that a quick call never reads it.
+// A burst of turns with no look at the clock, which is all that a quick call needs. One who must not spin
+// still takes what has arrived.
+template <class Done>
+bool Driver::spin(const Pace& pace, Seconds limit, Done done) {
+  const bool waits = pace.spin > 0us && limit > 0s;
+  for (int turn = 0; turn < 32; ++turn) {
+    const std::uint64_t traffic = loop_.traffic();
+    loop_.glance();
+    if (done()) return true;
+    if (loop_.traffic() != traffic) continue;
+    if (!waits) break;
+    relax();
+  }
+  return false;
+}
+
+// After a burst that was not enough.
 template <class Done>
 void Driver::drive(const Pace& pace, Seconds limit, Done done) {
-  const int burst = pace.spin > 0us && limit > 0s ? 32 : 1;
-  std::optional<Clock::time_point> deadline;
-  Clock::time_point last_traffic;
-  Clock::time_point last_io;
-  std::uint64_t traffic = 0;
-  while (true) {
-    for (int turn = 0; turn < burst; ++turn) {
-      loop_.turn();
-      if (done()) return;
-      relax();
-    }
+  if (limit <= 0s) return;
+  const Clock::time_point deadline = deadline_after(limit);
+  Clock::time_point last_traffic = Clock::now();
+  Clock::time_point last_io = last_traffic;
+  std::uint64_t traffic = loop_.traffic();
+  do {
     const Clock::time_point now = Clock::now();
-    if (!deadline) {
-      deadline = deadline_after(limit);
-      last_traffic = last_io = now;
-    }
     if (std::exchange(traffic, loop_.traffic()) != loop_.traffic()) last_traffic = now;
 
     if (now - last_traffic >= (loop_.has_sockets() ? pace.awake_on_sockets : pace.awake)) {
-      loop_.sleep_until(*deadline);
+      loop_.sleep_until(deadline);
     } else if (now - last_io >= io_interval) {
       last_io = now;
       loop_.poll_io();
       loop_.settle();
-    } else if (now - last_traffic >= pace.spin && limit > 0s) {
+    } else if (now - last_traffic >= pace.spin) {
       std::this_thread::yield();
     }
-    if (done() || limit <= 0s || now >= *deadline) return;
+    if (done() || now >= deadline) return;
+  } while (!spin(pace, limit, done));
+}
+
+bool Driver::await_baton(const std::atomic<bool>& finished, Seconds& limit) {
+  if (limit <= 0s) return false;
+  const Clock::time_point deadline = deadline_after(limit);
+  std::unique_lock lock(mutex_);
+  while (!try_hold()) {
+    if ((baton_.fetch_or(wanted) & held) == 0) continue;
+    loop_.wake();  // the progress thread may be asleep with the loop
+    if (finished || handover_.wait_until(lock, deadline) == std::cv_status::timeout || finished) return false;
   }
+  limit = deadline - Clock::now();
+  return true;
 }
 
 void Driver::wait(const std::atomic<bool>& finished, Seconds limit) {
-  const auto done = [&] { return finished.load(); };
-  if (!try_hold()) [[unlikely]] {
-    if (limit <= 0s) return;
-    const Clock::time_point deadline = deadline_after(limit);
-    std::unique_lock lock(mutex_);
-    while (!try_hold()) {
-      if ((baton_.fetch_or(wanted) & held) == 0) continue;
-      loop_.wake();  // the progress thread may be asleep with the loop
-      if (done() || handover_.wait_until(lock, deadline) == std::cv_status::timeout || done()) return;
-    }
-    limit = deadline - Clock::now();
-  }
-  waits_.store(waits_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  if (!try_hold() && !await_baton(finished, limit)) return;
+  count(waits_);
   if (io_due_.load(std::memory_order_relaxed)) [[unlikely]] {
     io_due_.store(false, std::memory_order_relaxed);
     loop_.poll_io();
   }
-  drive(caller_pace_, limit, done);
+  const auto done = [&finished] { return finished.load(); };
+  if (!spin(caller_pace_, limit, done)) drive(caller_pace_, limit, done);
   release();
 }
 
 void Driver::make_progress() {
-  std::uint64_t started = 0;
+  std::uint64_t calls = 0;
   std::uint64_t waits = 0;
   Clock::time_point last_call = Clock::now();
   while (true) {
@@ -122,7 +125,7 @@ void Driver::make_progress() {
       summoned = std::exchange(summoned_, false);
     }
     const Clock::time_point now = Clock::now();
-    const bool called = std::exchange(started, started_.load(std::memory_order_relaxed)) != started;
+    const bool called = std::exchange(calls, started()) != calls;
     const bool attended = std::exchange(waits, waits_.load(std::memory_order_relaxed)) != waits;
     if (called || attended || summoned) last_call = now;
     const bool park = now - last_call > watchful_time;
@@ -142,13 +145,13 @@ void Driver::make_progress() {
 // Runs the loop while calls are unfinished or, when parked, until the next one; and never while a caller
 // wants it.
 void Driver::serve(bool park) {
-  const std::uint64_t started = started_.load(std::memory_order_relaxed);
+  const std::uint64_t before = started();
+  const auto done = [&] {
+    const std::uint64_t calls = started();
+    return stopping_ || (baton_.load() & wanted) != 0 || (calls == finished_ && !(park && calls == before));
+  };
   loop_.poll_io();
-  drive(background_pace_, never, [&] {
-    const std::uint64_t started_now = started_.load(std::memory_order_relaxed);
-    return stopping_ || (baton_.load() & wanted) != 0 ||
-           (started_now == finished_ && !(park && started_now == started));
-  });
+  if (!spin(background_pace_, never, done)) drive(background_pace_, never, done);
 }
 
 void Driver::await_release() {

@@ -19,23 +19,27 @@ class Driver {
 
   template <class T, class Message>
   void send(T& actor, const Message& message) {
+    try_hold() ? tell_and_release(actor, message) : post(actor, message);
+  }
+
+  /// As `send`, for a message that starts a call, which `call_finished` will end.
+  template <class T, class Message>
+  void start(T& actor, const Message& message) {
     if (try_hold()) [[likely]] {
-      loop_.tell(actor, message);
-      loop_.settle();
-      release();
+      count(started_);
+      tell_and_release(actor, message);
     } else {
-      Loop::mail(actor, message);
-      loop_.wake();
+      started_by_mail_.fetch_add(1, std::memory_order_relaxed);
+      post(actor, message);
     }
   }
 
   /// Runs the loop, or sleeps while another thread does, until `finished` is set or `limit` has passed.
-  void wait(const std::atomic<bool>& finished, Seconds limit);
+  [[gnu::flatten]] void wait(const std::atomic<bool>& finished, Seconds limit);
 
   /// Has the progress thread take the loop now, and not at its next look.
   void summon();
 
-  void call_started() { started_.fetch_add(1, std::memory_order_relaxed); }
   /// On the loop, after the flag that `wait` looks at was set.
   void call_finished() {
     ++finished_;
@@ -57,10 +61,34 @@ class Driver {
   void release() {
     if ((baton_.exchange(0, std::memory_order_release) & wanted) != 0) announce();
   }
-  void announce();
+  [[gnu::noinline]] void announce();
+  /// False if the wait is over instead. Takes the time that it waited off `limit`.
+  [[gnu::noinline]] bool await_baton(const std::atomic<bool>& finished, Seconds& limit);
+
+  template <class T, class Message>
+  void tell_and_release(T& actor, const Message& message) {
+    loop_.tell(actor, message);
+    loop_.settle();
+    release();
+  }
+  template <class T, class Message>
+  void post(T& actor, const Message& message) {
+    Loop::mail(actor, message);
+    loop_.wake();
+  }
+
+  /// Only the holder of the loop writes such a counter, so it needs no locked instruction.
+  static void count(std::atomic<std::uint64_t>& counter) {
+    counter.store(counter.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  }
+  [[nodiscard]] std::uint64_t started() const {
+    return started_.load(std::memory_order_relaxed) + started_by_mail_.load(std::memory_order_relaxed);
+  }
 
   template <class Done>
-  void drive(const Pace& pace, Seconds limit, Done done);
+  bool spin(const Pace& pace, Seconds limit, Done done);
+  template <class Done>
+  [[gnu::noinline]] void drive(const Pace& pace, Seconds limit, Done done);
   void make_progress();
   void serve(bool park);
   void await_release();
@@ -75,8 +103,9 @@ class Driver {
   std::mutex mutex_;
   std::condition_variable handover_;
 
-  // Hints for the progress thread, so relaxed. Only the holder of the loop writes `waits_` and `finished_`.
+  // Hints for the progress thread, so relaxed.
   std::atomic<std::uint64_t> started_ = 0;
+  std::atomic<std::uint64_t> started_by_mail_ = 0;
   std::atomic<std::uint64_t> waits_ = 0;
   std::uint64_t finished_ = 0;
   std::atomic<bool> io_due_ = false;

@@ -27,11 +27,14 @@ Policy agreed_policy(const Roster& roster) {
 }  // namespace
 
 Engine::Engine(const Ticket& ticket, Settings chosen)
-    : settings(std::move(chosen)),
+    : root(ticket.key.empty() ? ticket.placement.root : RootAddress()),
+      former_addresses(ticket.former_addresses),
+      settings(std::move(chosen)),
       loop(settings),
-      network(join_job(loop.io(), ticket, settings)),
+      network(join_in_sight(loop, ticket, settings)),
       policy(agreed_policy(network->roster())),
       channels(make_manager(loop, *network)),
+      inspector(loop, *network, settings),
       driver(loop, network->roster().ranks.at(network->rank())) {}
 
 Group Engine::group_of(const std::vector<int>& members) const {

@@ -5,6 +5,7 @@
 
 #include "actors/channel_manager.hpp"
 #include "actors/driver.hpp"
+#include "actors/inspect/inspector.hpp"
 #include "algorithms/group.hpp"
 #include "transport/join.hpp"
 
@@ -20,12 +21,18 @@ class Engine {
   /// The facts that a communicator of these job ranks plans by.
   [[nodiscard]] Group group_of(const std::vector<int>& members) const;
 
+  /// Where the ranks met, unless they were invited.
+  const RootAddress root;
+  /// See `Network::hold_address`.
+  const std::vector<std::shared_ptr<void>> former_addresses;
+
   // The progress thread starts last, and stops first.
   const Settings settings;
   Loop loop;
   const std::unique_ptr<Network> network;
   const Policy policy;
   const std::unique_ptr<ChannelManager> channels;
+  Inspector inspector;
   Driver driver;
 };
 

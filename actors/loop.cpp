@@ -5,21 +5,35 @@
 #include <asio/executor_work_guard.hpp>
 #include <asio/io_context.hpp>
 #include <asio/post.hpp>
+#include <asio/steady_timer.hpp>
 
 #include "platform/system.hpp"
 
 namespace troupe {
+namespace {
+
+SetTimer timer_on(asio::io_context& io) {
+  return
+      [timer = std::make_shared<asio::steady_timer>(io)](Clock::time_point due, std::function<void()> ring) {
+        timer->expires_at(due);
+        timer->async_wait([ring = std::move(ring)](asio::error_code cancelled) {
+          if (!cancelled) ring();
+        });
+      };
+}
+
+}  // namespace
 
 struct Loop::Io {
   asio::io_context context{1};
   asio::executor_work_guard<asio::io_context::executor_type> never_out_of_work{context.get_executor()};
 };
 
-Loop::Loop(const Settings& settings)
+Loop::Loop(const Settings& settings, const SetTimer& set_timer)
     : mailbox_only_(settings.mailbox_dispatch),
       tracing_(settings.log_level == LogLevel::trace),
       io_(std::make_unique<Io>()),
-      post_office_(io_->context) {}
+      post_office_(set_timer ? set_timer : timer_on(io_->context)) {}
 
 Loop::~Loop() = default;
 
@@ -40,7 +54,7 @@ void Loop::sleep_until(Clock::time_point deadline) {
   const std::uint64_t before = traffic_;
   for (Link* link : in_sockets_) link->arm();
   for (Link* link : in_memory_) link->arm();
-  poll_memory();
+  poll(in_memory_);
   if (traffic_ == before && !post_office_.has_mail()) io_->context.run_one_until(deadline);
   for (Link* link : in_memory_) link->disarm();
   settle();

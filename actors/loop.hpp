@@ -5,18 +5,21 @@
 #include <algorithm>
 #include <exception>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "actors/post_office.hpp"
 #include "messages/call.hpp"
 #include "platform/settings.hpp"
+#include "transport/io_context.hpp"
 #include "transport/link.hpp"
 
 namespace troupe {
 
 class Loop {
  public:
-  explicit Loop(const Settings& settings);
+  /// A simulation brings its own timer. Such a loop opens no descriptor, and must not sleep.
+  explicit Loop(const Settings& settings, const SetTimer& set_timer = nullptr);
   ~Loop();
 
   [[nodiscard]] asio::io_context& io();
@@ -65,8 +68,7 @@ class Loop {
   void watch(Link& link);
   void forget(Link& link);
   void flush_soon(Link& link) {
-    if (std::find(unflushed_.rbegin(), unflushed_.rend(), &link) == unflushed_.rend())
-      unflushed_.push_back(&link);
+    if (!std::exchange(link.awaits_flush, true)) unflushed_.push_back(&link);
   }
 
   /// Counts frames and credits, so that a waiter can tell a busy link from a quiet one.
@@ -76,22 +78,33 @@ class Loop {
   /// Delivers all mail, and rings the doorbells for what was sent.
   void settle() {
     while (post_office_.has_mail()) post_office_.deliver();
-    for (Link* link : unflushed_) link->flush();
+    for (Link* link : unflushed_) {
+      link->awaits_flush = false;
+      link->flush();
+    }
     unflushed_.clear();
   }
 
   /// Looks once at every link that carries frames.
   void turn() {
-    poll_memory();
+    poll(in_memory_);
     if (!in_sockets_.empty()) poll_io();
     settle();
   }
 
+  /// As `turn`, but with few sockets it reads those and leaves Asio alone, which saves a system call a frame.
+  void glance() {
+    constexpr std::size_t few = 3;
+    poll(in_memory_);
+    in_sockets_.size() <= few ? poll(in_sockets_) : poll_io();
+    settle();
+  }
+
   /// Runs Asio's ready handlers; `settle` must follow.
-  void poll_io();
+  [[gnu::noinline]] void poll_io();
 
   /// Returns when something has happened, or at the deadline.
-  void sleep_until(Clock::time_point deadline);
+  [[gnu::noinline]] void sleep_until(Clock::time_point deadline);
   /// From any thread: ends a sleep, or the next one.
   void wake();
 
@@ -109,11 +122,11 @@ class Loop {
     actor.busy_ = false;
   }
 
-  static void report(Actor& actor, const std::exception_ptr& thrown) noexcept;
+  [[gnu::cold, gnu::noinline]] static void report(Actor& actor, const std::exception_ptr& thrown) noexcept;
 
-  void poll_memory() {
+  static void poll(const std::vector<Link*>& links) {
     // NOLINTNEXTLINE(modernize-loop-convert): a handler may open another link
-    for (std::size_t i = 0; i < in_memory_.size(); ++i) in_memory_[i]->poll();
+    for (std::size_t i = 0; i < links.size(); ++i) links[i]->poll();
   }
 
   bool mailbox_only_;

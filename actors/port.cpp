@@ -2,12 +2,19 @@
 
 #include <fmt/core.h>
 
+#include "actors/inspect/tracer.hpp"
+
 namespace troupe {
 
+void Port::trace_put(const FrameHeader& header) const { tracer_->frame_sent({peer_, tag_}, header); }
+void Port::trace_arrival(const FrameHeader& header) const { tracer_->frame_arrived({peer_, tag_}, header); }
+
 FrameHeader Port::begin_loan(FrameKind kind, const Signature& signature, std::size_t bytes) {
-  use_slot();
+  const FrameHeader header{
+      .signature = signature, .bytes = static_cast<std::uint32_t>(bytes), .kind = kind, .urgent = 1};
+  use_slot(header);
   loans_end_ = sent_;
-  return {.signature = signature, .bytes = static_cast<std::uint32_t>(bytes), .kind = kind, .urgent = 1};
+  return header;
 }
 
 void Port::put_loan(FrameKind kind, const Signature& signature, std::size_t bytes) {

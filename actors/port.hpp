@@ -6,34 +6,60 @@
 
 #include "actors/channel.hpp"
 #include "actors/store_policy.hpp"
+#include "transport/shm/barter.hpp"
 
 namespace troupe {
 
+class Tracer;
+
 class Port {
  public:
-  /// Small payloads stay within the first `room` bytes of their slots.
+  /// Small payloads stay within the first `room` bytes of their buffers. With no room all stay in their
+  /// slots, so that the owner can write one before it knows the size.
   Port(Loop& loop, ChannelActor& channel, int peer, std::uint32_t depth, std::size_t room)
-      : loop_(loop), channel_(channel), peer_(peer), room_(room), inbox_(depth) {}
+      : loop_(loop), channel_(channel), peer_(peer), room_(room), depth_(depth), inbox_(depth) {}
 
   [[nodiscard]] int peer() const { return peer_; }
+  /// Shows the tracer, unless it is null, each frame that goes or comes. `tag` is the channel's.
+  void trace_to(Tracer* tracer, int tag) {
+    tracer_ = tracer;
+    tag_ = tag;
+  }
 
   [[nodiscard]] bool can_put() const { return sent_ - freed_ < outbox_.geometry.send_depth; }
   [[nodiscard]] bool has_put() const { return sent_ > 0; }
   /// Where the next payload goes, if it has this size.
   [[nodiscard]] std::byte* slot(std::size_t bytes) const {
-    return outbox_.first_slot + slot_ * outbox_.stride + line_for(bytes) * FrameHeader::line_bytes;
+    return trades(bytes) ? outbox_.barter->claim(slot_, bytes) : outbox_.first_slot + slot_ * outbox_.stride;
   }
-  /// Null unless a payload of this size has a choice.
-  StorePolicy* store_policy(std::size_t bytes) { return roams(bytes) ? &store_policy_ : nullptr; }
+  /// Lets the next payload overwrite that of the front frame, as it is computed from it byte for byte.
+  void recycle_front() {
+    if (outbox_.barter != nullptr && front()->header->traded != 0 && !std::exchange(kept_front_, true))
+      outbox_.barter->keep(first_unread_);
+  }
+  /// After `slot`. Null unless there is a choice in how to store the payload.
+  StorePolicy* store_policy(std::size_t bytes) {
+    const bool open = bytes >= StorePolicy::least_bytes && trades(bytes) && !outbox_.barter->is_warm();
+    return open ? &store_policy_ : nullptr;
+  }
   void put(FrameKind kind, const Signature& signature, std::size_t bytes = 0) {
-    const std::size_t line = line_for(bytes);
-    if (roams(bytes))
-      next_lines_[slot_] = line + (bytes + FrameHeader::line_bytes - 1) / FrameHeader::line_bytes;
-    use_slot();
-    loop_.tell(channel_, Put{{.signature = signature,
-                              .bytes = static_cast<std::uint32_t>(bytes),
-                              .kind = kind,
-                              .line = static_cast<std::uint16_t>(line)}});
+    const bool traded = trades(bytes);
+    if (traded) outbox_.barter->send(slot_, bytes);
+    const Put put{
+        {.signature = signature, .bytes = static_cast<std::uint32_t>(bytes), .kind = kind, .traded = traded}};
+    use_slot(put.header);
+    loop_.tell(channel_, put);
+  }
+
+  /// In place of writing the next payload to `slot`. False if the link takes no loans. `reclaim` must follow.
+  bool lend(std::span<const std::byte> payload) {
+    if (outbox_.borrower == nullptr) return false;
+    borrower_ = outbox_.borrower;
+    borrower_->lend(sent_, payload);
+    return true;
+  }
+  void reclaim() {
+    if (borrower_ != nullptr) std::exchange(borrower_, nullptr)->reclaim();
   }
 
   // Frames that lend the peer some of a window, which must stay as it is while `has_loans`.
@@ -52,6 +78,8 @@ class Port {
   /// The oldest unread frame, or null.
   [[nodiscard]] const Frame* front() const { return unread_ > 0 ? &inbox_[first_unread_] : nullptr; }
   void release() {
+    recycle_front();
+    kept_front_ = false;
     --unread_;
     first_unread_ = wrapped(first_unread_ + 1);
     loop_.tell(channel_, Release{});
@@ -61,12 +89,15 @@ class Port {
 
   void hear(const Opened& message) {
     outbox_ = message.outbox;
-    next_lines_.resize(outbox_.geometry.send_depth);
+    if (room_ == 0) outbox_.barter = nullptr;
+    if (outbox_.barter != nullptr) outbox_.barter->confine(room_);
   }
   void hear(const Credit& message) { freed_ = message.freed; }
   void hear(const Arrived& message) {
     inbox_[wrapped(first_unread_ + unread_++)] = message.frame;
     freed_ = message.freed;
+    if (tracer_ != nullptr) [[unlikely]]
+      trace_arrival(*message.frame.header);
   }
   void hear(const Noticed& message);
   /// Throws if the peer went without a farewell.
@@ -81,40 +112,43 @@ class Port {
   [[nodiscard]] std::optional<Error> dead_end(std::string_view waiter, Clock::time_point now) const;
 
  private:
-  void use_slot() {
+  [[gnu::cold, gnu::noinline]] void trace_put(const FrameHeader& header) const;
+  [[gnu::cold, gnu::noinline]] void trace_arrival(const FrameHeader& header) const;
+  void use_slot(const FrameHeader& header) {
+    if (tracer_ != nullptr) [[unlikely]]
+      trace_put(header);
     ++sent_;
     slot_ = slot_ + 1 == outbox_.geometry.send_depth ? 0 : slot_ + 1;
   }
   FrameHeader begin_loan(FrameKind kind, const Signature& signature, std::size_t bytes);
 
   [[nodiscard]] std::size_t wrapped(std::size_t index) const {
-    return index >= inbox_.size() ? index - inbox_.size() : index;
+    return index >= depth_ ? index - depth_ : index;
   }
 
-  // Writing a line that is still in the reader's own cache is slow. So payloads move on through their slots,
-  // and come back to a line only when the reader has had a whole ring's worth since.
-  [[nodiscard]] bool roams(std::size_t bytes) const {
-    return bytes >= StorePolicy::least_bytes && outbox_.shared;
-  }
-  [[nodiscard]] std::size_t line_for(std::size_t bytes) const {
-    if (!roams(bytes)) return 0;
-    return next_lines_[slot_] * FrameHeader::line_bytes + bytes <= room_ ? next_lines_[slot_] : 0;
+  [[nodiscard]] bool trades(std::size_t bytes) const {
+    return bytes >= shm::Barter::least_bytes && outbox_.barter != nullptr;
   }
 
   Loop& loop_;
   ChannelActor& channel_;
   int peer_;
+  int tag_ = 0;
+  Tracer* tracer_ = nullptr;
   std::size_t room_;
+  std::size_t depth_;
   Outbox outbox_;
+  /// Null unless it has a loan.
+  Borrower* borrower_ = nullptr;
   std::uint64_t sent_ = 0;
   std::uint64_t freed_ = 0;
   std::uint64_t loans_end_ = 0;
   std::size_t slot_ = 0;
-  std::vector<std::size_t> next_lines_;
   StorePolicy store_policy_;
   std::vector<Frame> inbox_;
   std::size_t first_unread_ = 0;
   std::size_t unread_ = 0;
+  bool kept_front_ = false;
 
   bool greeted_ = false;
   bool said_goodbye_ = false;

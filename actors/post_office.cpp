@@ -1,9 +1,5 @@
 #include "actors/post_office.hpp"
 
-#include <utility>  // Asio 1.22 uses std::exchange without it
-
-#include <asio/io_context.hpp>
-#include <asio/steady_timer.hpp>
 #include <caf/actor_system.hpp>
 #include <caf/actor_system_config.hpp>
 #include <caf/detail/simple_actor_clock.hpp>
@@ -12,7 +8,12 @@
 #include <caf/send.hpp>
 #include <map>
 #include <mutex>
+#include <utility>
 #include <vector>
+
+#ifdef TROUPE_THREAD_SANITIZER
+#include <sanitizer/tsan_interface.h>
+#endif
 
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::Letter)
 
@@ -35,6 +36,20 @@ class Shell final : public caf::event_based_actor {
 
   caf::actor handle() { return caf::actor_cast<caf::actor>(ctrl()); }
 
+#ifdef TROUPE_THREAD_SANITIZER
+  // The mailbox orders each letter's sending before its reading, but in CAF's library, which has no
+  // instruments.
+  void enqueue(caf::mailbox_element_ptr element, caf::execution_unit* unit) override {
+    __tsan_release(element.get());
+    event_based_actor::enqueue(std::move(element), unit);
+  }
+
+  caf::invoke_message_result consume(caf::mailbox_element& element) override {
+    __tsan_acquire(&element);
+    return event_based_actor::consume(element);
+  }
+#endif
+
  private:
   std::unique_ptr<Actor> actor_;
   std::map<caf::actor_id, Letter> on_down_;
@@ -50,7 +65,10 @@ void forget_logger() { caf::logger::set_current_actor_system(nullptr); }
 
 class TimerClock final : public caf::detail::simple_actor_clock {
  public:
-  explicit TimerClock(asio::io_context& io) : timer_(io) {}
+  explicit TimerClock(SetTimer set_timer) : set_timer_(std::move(set_timer)) {}
+
+  // Read here and not in CAF's own library, so that it is the clock which the actors read.
+  [[nodiscard]] time_point now() const noexcept override { return std::chrono::steady_clock::now(); }
 
   using simple_actor_clock::schedule_message;
   void schedule_message(time_point due, caf::strong_actor_ptr receiver,
@@ -61,22 +79,20 @@ class TimerClock final : public caf::detail::simple_actor_clock {
 
  private:
   void arm() {
-    timer_.expires_at(schedule().begin()->first);
-    timer_.async_wait([this](asio::error_code cancelled) {
-      if (cancelled) return;
+    set_timer_(schedule().begin()->first, [this] {
       trigger_expired_timeouts();
       if (!schedule().empty()) arm();
     });
   }
 
-  asio::steady_timer timer_;
+  SetTimer set_timer_;
 };
 
 // Collects the actors that have mail, for whoever holds the loop to resume.
 class Coordinator final : public caf::scheduler::abstract_coordinator, caf::execution_unit {
  public:
-  Coordinator(caf::actor_system& system, asio::io_context& io, std::atomic<bool>& has_mail)
-      : abstract_coordinator(system), execution_unit(&system), clock_(io), has_mail_(has_mail) {}
+  Coordinator(caf::actor_system& system, const SetTimer& set_timer, std::atomic<bool>& has_mail)
+      : abstract_coordinator(system), execution_unit(&system), clock_(set_timer), has_mail_(has_mail) {}
 
   void enqueue(caf::resumable* job) override {
     const std::scoped_lock lock(mutex_);
@@ -127,9 +143,10 @@ class Coordinator final : public caf::scheduler::abstract_coordinator, caf::exec
 };
 
 struct Config : caf::actor_system_config {
-  Config(asio::io_context& io, std::atomic<bool>& has_mail) {
-    module_factories.emplace_back(
-        [&io, &has_mail](caf::actor_system& system) { return new Coordinator(system, io, has_mail); });
+  Config(const SetTimer& set_timer, std::atomic<bool>& has_mail) {
+    module_factories.emplace_back([set_timer, &has_mail](caf::actor_system& system) {
+      return new Coordinator(system, set_timer, has_mail);
+    });
     set("logger.file-verbosity", caf::atom("quiet"));
     set("logger.console-verbosity", caf::atom("quiet"));
   }
@@ -138,7 +155,7 @@ struct Config : caf::actor_system_config {
 }  // namespace
 
 struct PostOffice::System {
-  System(asio::io_context& io, std::atomic<bool>& has_mail) : config(io, has_mail), caf(config) {
+  System(const SetTimer& set_timer, std::atomic<bool>& has_mail) : config(set_timer, has_mail), caf(config) {
     caf.await_actors_before_shutdown(false);
     forget_logger();
   }
@@ -147,7 +164,7 @@ struct PostOffice::System {
   caf::actor_system caf;
 };
 
-PostOffice::PostOffice(asio::io_context& io) : system_(std::make_unique<System>(io, has_mail_)) {}
+PostOffice::PostOffice(const SetTimer& set_timer) : system_(std::make_unique<System>(set_timer, has_mail_)) {}
 PostOffice::~PostOffice() = default;
 
 std::shared_ptr<void> PostOffice::adopt(std::unique_ptr<Actor> actor) {

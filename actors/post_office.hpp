@@ -2,24 +2,24 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <troupe/options.hpp>
 
 #include "actors/actor.hpp"
 
-namespace asio {
-class io_context;  // NOLINT(readability-identifier-naming): Asio's name
-}
-
 namespace troupe {
 
 /// A message bound to its handler. It never throws.
 using Letter = std::function<void()>;
 
+/// Has `ring` called on the loop at that time, in place of whatever the timer was set for.
+using SetTimer = std::function<void(std::chrono::steady_clock::time_point due, std::function<void()> ring)>;
+
 class PostOffice {
  public:
-  explicit PostOffice(asio::io_context& io);
+  explicit PostOffice(const SetTimer& set_timer);
   ~PostOffice();
 
   // From any thread.

@@ -1,4 +1,4 @@
-// Chooses how a rank writes payloads to a peer's shared memory: through the cache, or past it.
+// Chooses how a rank writes to shared memory that its peer read last: through the cache, or past it.
 //
 // Between cores with no cache in common, a cached store must first take each line back from the reader, which
 // can be five times slower than going through memory; between neighbours it is twice as fast. A virtual
@@ -32,7 +32,7 @@ class StorePolicy {
     Timings& timings = streaming ? streamed_ : cached_;
     timings = {seconds_a_byte, timings[0]};
     // The reader of a streamed payload pays for a trip to memory, which the writer does not see.
-    constexpr double handicap = 3.5;
+    constexpr double handicap = 3;
     streaming_ = best(streamed_) > 0 && best(cached_) > handicap * best(streamed_);
   }
 

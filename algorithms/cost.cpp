@@ -83,6 +83,9 @@ class Survey {
     ByHop own_overhead(hops);
     for (const Step& step : plan.steps) {
       own_work[step.hop] += work_per_byte(plan, step, widening_, group_.platform);
+      // A step that passes its result on has read frames of the hop before.
+      const bool forwards =
+          step.hop > 0 && std::ranges::count(plan.sinks(step), Place::peer, &Operand::place) > 0;
       for (const bool sends : {false, true}) {
         for (const Operand& operand : sends ? plan.sinks(step) : plan.sources(step)) {
           if (operand.place != Place::peer) continue;
@@ -94,7 +97,8 @@ class Survey {
             connections_.at(sends ? 1 : 0) += weight;
           ByHop& load = port_loads_[port_of(wire, rank, operand.index, sends)];
           load.resize(hops);
-          load[step.hop] += (shared ? weight : 1) * (operand.partial ? widening_ : 1) / wire.bandwidth;
+          load[step.hop - (forwards && !sends ? 1 : 0)] +=
+              (shared ? weight : 1) * (operand.partial ? widening_ : 1) / wire.bandwidth;
         }
       }
     }
@@ -167,9 +171,12 @@ Cost::Cost(const Recipe& recipe, Pattern pattern, std::size_t widening, const Gr
     first_turn_.per_byte += std::max(survey.ports.at_hop[hop], 1 / wire.bandwidth);
     slowest = std::max(slowest, wire.latency);
   }
-  // Credit for a window of frames takes a latency to come back.
+  // Credit for a window of frames takes a latency to come back. In a host's shared memory the cores are the
+  // ports, so the two cannot overlap.
+  const bool cores_move_it = !group.networked() && group.platform.own_ports == 0;
   later_turn_ = {survey.overhead.in_round + slowest / group.window(),
-                 std::max(survey.work.in_round, survey.ports.in_round)};
+                 cores_move_it ? survey.work.in_round + survey.ports.in_round
+                               : std::max(survey.work.in_round, survey.ports.in_round)};
 }
 
 double Cost::seconds(const Payload& payload, const Group& group) const {

@@ -25,6 +25,7 @@ Pattern pattern_of(Collective collective) {
     case Collective::all_gather:
     case Collective::all_gatherv:
     case Collective::split:
+    case Collective::grow:
     case Collective::allocate: return Pattern::all_gather;
     case Collective::gather: return Pattern::gather;
     case Collective::reduce_scatter:

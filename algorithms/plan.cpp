@@ -9,10 +9,30 @@ void Plan::add(Step step, std::span<const Operand> sources, std::span<const Oper
   step.source_count = static_cast<int>(sources.size());
   step.sink_count = static_cast<int>(sinks.size());
   operands.insert(operands.end(), sources.begin(), sources.end());
-  operands.insert(operands.end(), sinks.begin(), sinks.end());
+  for (Operand sink : sinks) {
+    sink.replies =
+        sink.place == Place::peer && std::ranges::any_of(sources, [&](const Operand& source) {
+          return source.place == Place::peer && source.index == sink.index && source.partial == sink.partial;
+        });
+    operands.push_back(sink);
+  }
+  most_operands = std::max(most_operands, step.source_count + step.sink_count);
   steps.push_back(step);
   longest_lag = std::max(longest_lag, step.lag);
   reads_output = reads_output || std::ranges::count(sources, Place::output, &Operand::place) > 0;
+}
+
+// A reduced chunk replaces the input that went into it. That proves the input read only if it had just one
+// reader.
+bool overwrites_what_is_still_read(const Plan& plan, Pattern pattern) {
+  if (!reduces(pattern)) return pattern == Pattern::all_to_all;
+  std::vector<int> readers(static_cast<std::size_t>(plan.layout.blocks) * plan.layout.parts);
+  return std::ranges::any_of(plan.steps, [&](const Step& step) {
+    const std::span<const Operand> sources = plan.sources(step);
+    if (std::ranges::count(sources, Place::input, &Operand::place) == 0) return false;
+    return (readers[step.block * plan.layout.parts + step.part] +=
+            sources.size() == 1 ? step.sink_count : 1) > 1;
+  });
 }
 
 std::vector<int> Role::others() const {

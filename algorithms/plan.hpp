@@ -21,6 +21,8 @@ struct Operand {
   Place place = Place::input;
   /// A reduction that is not finished, which is kept in the accumulator's type.
   bool partial = false;
+  /// Set by Plan::add, on a sink: the step reads a frame of the same size from this peer.
+  bool replies = false;
   /// Scratch cells that successive rounds use in turn.
   std::uint16_t cells = 1;
   /// The peer's rank, or the first scratch cell.
@@ -31,8 +33,10 @@ using Operands = std::vector<Operand>;
 
 inline constexpr Operand input{Place::input};
 inline constexpr Operand output{Place::output};
-constexpr Operand peer(int rank, bool partial = false) { return {Place::peer, partial, 1, rank}; }
-constexpr Operand scratch(int cell, bool partial = false) { return {Place::scratch, partial, 1, cell}; }
+constexpr Operand peer(int rank, bool partial = false) { return {Place::peer, partial, false, 1, rank}; }
+constexpr Operand scratch(int cell, bool partial = false) {
+  return {Place::scratch, partial, false, 1, cell};
+}
 
 /// Folds its sources from the left and stores to every sink, in one pass. A peer as a source is the next
 /// frame from it, and as a sink a put. So one source makes a copy, none a signal, and no sink a wait.
@@ -45,6 +49,7 @@ struct Step {
   /// Of a block's chunks, it takes those whose number is this modulo the layout's `parts`.
   int part = 0;
 
+  // Set by Plan::add.
   int first_operand = 0;
   int source_count = 0;
   int sink_count = 0;
@@ -82,9 +87,16 @@ struct Plan {
   std::vector<Step> steps;
   Operands operands;
   int longest_lag = 0;
+  /// In one step.
+  int most_operands = 0;
   int scratch_cells = 0;
   bool reads_output = false;
+  /// A chunk of the input may be read after its step has run, though the output is the same memory.
+  bool lends_in_place = false;
 };
+
+/// Whether, in place, a result may replace input that a peer has yet to read.
+bool overwrites_what_is_still_read(const Plan& plan, Pattern pattern);
 
 /// What a planner is asked for.
 struct Role {

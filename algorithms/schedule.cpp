@@ -44,9 +44,9 @@ Schedule make_schedule(const Layout& layout, Pattern pattern, const Payload& pay
   const std::size_t widest = layout.has_partials ? payload.accumulator_bytes : payload.element_bytes;
   const bool networked = group.networked();
   std::size_t bytes = largest_chunk(layout, group, networked);
-  // Through shared memory a middling block is cut finer, so that writing and reading it overlap.
-  if (payload.agreed && !networked)
-    bytes = std::min(bytes, std::max(std::bit_ceil(schedule.block * widest / 4), 16 * kib));
+  // Where some ranks would only wait, a middling block is cut finer, so that writing and reading it overlap.
+  if (has_root(pattern) && !networked)
+    bytes = std::min(bytes, std::max(std::bit_ceil(schedule.block * widest / 16), 16 * kib));
   schedule.chunk = std::max(bytes / widest / line, std::size_t{1}) * line;
   schedule.turns = std::max(divide_up(schedule.block, schedule.chunk * layout.parts), std::size_t{1});
   // Equal chunks, so that each part gets its share.

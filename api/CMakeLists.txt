@@ -1,10 +1,12 @@
 add_library(troupe SHARED
   allocation.cpp arguments.cpp channel.cpp choice.cpp collectives.cpp communicator.cpp continuations.cpp
-  derived_tasks.cpp joining.cpp member.cpp messages.cpp operation.cpp origin.cpp root_info.cpp shrink.cpp
-  task.cpp tiles.cpp
-  gateway/call.cpp gateway/client_end.cpp gateway/consumer.cpp gateway/gateway.cpp gateway/producer.cpp)
+  derived_tasks.cpp grow.cpp joining.cpp member.cpp messages.cpp operation.cpp origin.cpp root_info.cpp
+  shrink.cpp task.cpp tiles.cpp version.cpp
+  gateway/call.cpp gateway/client_end.cpp gateway/consumer.cpp gateway/gateway.cpp gateway/producer.cpp
+  gateway/server.cpp)
 add_library(Troupe::troupe ALIAS troupe)
 troupe_warnings(troupe)
+target_compile_features(troupe PUBLIC cxx_std_20)
 target_link_libraries(troupe PUBLIC troupe_headers PRIVATE troupe_actors)
 
 # Hidden visibility leaves the standard library's templates exported; the script hides those too.
@@ -13,8 +15,10 @@ set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(troupe PRIVATE LINKER:--version-script=${version_script},-z,nodelete,--no-undefined)
 # Only programs call the conversions of fp16 and bf16, so nothing else would pull them out of their archive.
 target_link_options(troupe PRIVATE LINKER:--undefined=_ZN6troupe4bf16C1Ef)
-set_target_properties(troupe PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+set_target_properties(troupe PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${abi_version}
                                         LINK_DEPENDS ${version_script})
 
 # Joining two loads into one stalls the processor when both words were just stored, as a future's are.
 set_source_files_properties(gateway/consumer.cpp gateway/producer.cpp PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
+
+add_subdirectory(hccl)

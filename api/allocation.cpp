@@ -51,8 +51,7 @@ detail::TaskPtr Communicator::start_allocation(std::size_t count, DataType type,
                                                detail::Value (*wrap)(std::shared_ptr<detail::Allocation>,
                                                                      View)) {
   detail::Arguments call(member(), Collective::allocate, options);
-  if (count >= View::most_elements)
-    call.refuse(fmt::format("count is {}, which is more than any memory holds", count));
+  if (count >= View::most_elements) call.refuse("count is {}, which is more than any memory holds", count);
   if (detail::TaskPtr failed = member_->fail_with_unread(Collective::allocate)) return failed;
 
   const auto attempt = std::make_shared<Attempt>();

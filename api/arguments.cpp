@@ -28,15 +28,10 @@ bool any_overlap(const std::size_t* counts, const std::size_t* offsets, std::siz
 
 }  // namespace
 
-void Arguments::refuse(const std::string& why) const {
-  throw Error(ErrorCode::invalid_argument,
-              fmt::format("{}: {}", name_of(operation_->signature.collective), why));
-}
-
 void Arguments::apply(const CallOptions& options) {
   if (options.timeout) {
     if (!(*options.timeout >= Seconds::zero())) {
-      refuse(fmt::format("the timeout is {} s, but must not be negative", options.timeout->count()));
+      refuse("the timeout is {} s, but must not be negative", options.timeout->count());
     }
     operation_->timeout = *options.timeout;
   }
@@ -49,21 +44,20 @@ void Arguments::apply(const CallOptions& options) {
 
 void Arguments::check_view(ConstView view, const char* name) {
   const std::size_t element = size_of(view.type());
-  if (element == 0) refuse(fmt::format("{} has no known type ({})", name, static_cast<int>(view.type())));
-  if (view.space() != MemorySpace::host) refuse(fmt::format("{} is not in host memory", name));
+  if (element == 0) refuse("{} has no known type ({})", name, static_cast<int>(view.type()));
+  if (view.space() != MemorySpace::host) refuse("{} is not in host memory", name);
   DataType& type = operation_->signature.type;
   if (view.count() == 0) {
     if (!typed_ && type == DataType::byte) type = view.type();
     return;
   }
-  if (view.data() == nullptr) refuse(fmt::format("{} is null, but has {} elements", name, view.count()));
-  if (view.count() == View::most_elements)
-    refuse(fmt::format("{} has more elements than any memory holds", name));
+  if (view.data() == nullptr) refuse("{} is null, but has {} elements", name, view.count());
+  if (view.count() == View::most_elements) refuse("{} has more elements than any memory holds", name);
   if ((address_of(view) & (element - 1)) != 0) {
-    refuse(fmt::format("{} is not aligned to its {}-byte elements", name, element));
+    refuse("{} is not aligned to its {}-byte elements", name, element);
   }
   if (typed_ && type != view.type()) {
-    refuse(fmt::format("{} holds {}, but in holds {}", name, name_of(view.type()), name_of(type)));
+    refuse("{} holds {}, but in holds {}", name, name_of(view.type()), name_of(type));
   }
   type = view.type();
   typed_ = true;
@@ -86,15 +80,15 @@ void Arguments::output(View out, bool single, const char* name) {
 
 void Arguments::op(ReduceOp op) {
   const DataType type = operation_->signature.type;
-  if (kernels::find_reduction(type, op).run == nullptr) {
-    refuse(fmt::format("op is {}, which does not apply to {}", name_of(op), name_of(type)));
+  if (!kernels::applies(op, type)) {
+    refuse("op is {}, which does not apply to {}", name_of(op), name_of(type));
   }
   operation_->signature.op = op;
 }
 
 void Arguments::check_rank(int rank, const char* name) const {
   if (rank < 0 || rank >= member_.group().size()) {
-    refuse(fmt::format("{} is {}, but the ranks are 0 to {}", name, rank, ranks() - 1));
+    refuse("{} is {}, but the ranks are 0 to {}", name, rank, ranks() - 1);
   }
 }
 
@@ -109,8 +103,13 @@ void Arguments::peer(int peer, const char* name) {
   operation_->peer = peer;
 }
 
+void Arguments::continue_apart() {
+  operation_->own_continuations = std::make_shared<Continuations>();
+  operation_->own_continuations->retire();
+}
+
 void Arguments::tag(int tag) {
-  if (tag < 0) refuse(fmt::format("tag is {}, but must not be negative", tag));
+  if (tag < 0) refuse("tag is {}, but must not be negative", tag);
   operation_->signature.root = tag;
 }
 
@@ -118,8 +117,12 @@ void Arguments::require_count(ConstView view, const char* name, std::size_t part
                               const char* reference) const {
   std::size_t wanted = 0;
   if (!__builtin_mul_overflow(operation_->count, parts, &wanted) && view.count() == wanted) return;
-  refuse(fmt::format("{} has {} elements, but must have {}as many as {}, which has {}", name, view.count(),
-                     parts == 1 ? "" : fmt::format("{} times ", parts), reference, operation_->count));
+  if (parts == 1) {
+    refuse("{} has {} elements, but must have as many as {}, which has {}", name, view.count(), reference,
+           operation_->count);
+  }
+  refuse("{} has {} elements, but must have {} times as many as {}, which has {}", name, view.count(), parts,
+         reference, operation_->count);
 }
 
 std::pair<std::size_t, std::size_t> Arguments::partition(Place place, ConstView whole,
@@ -127,8 +130,8 @@ std::pair<std::size_t, std::size_t> Arguments::partition(Place place, ConstView 
   const bool of_input = place == Place::input;
   const char* const name = of_input ? "in" : "out";
   if (parts.counts.size() != ranks() || (!parts.offsets.empty() && parts.offsets.size() != ranks())) {
-    refuse(fmt::format("{}_parts has {} counts and {} offsets, but there are {} ranks", name,
-                       parts.counts.size(), parts.offsets.size(), ranks()));
+    refuse("{}_parts has {} counts and {} offsets, but there are {} ranks", name, parts.counts.size(),
+           parts.offsets.size(), ranks());
   }
   operation_->parts.resize(4 * ranks());
   std::size_t* const counts = operation_->parts.data() + (of_input ? 0 : 2 * ranks());
@@ -137,8 +140,8 @@ std::pair<std::size_t, std::size_t> Arguments::partition(Place place, ConstView 
     counts[i] = parts.counts[i];
     offsets[i] = parts.offsets.empty() ? end : parts.offsets[i];
     if (counts[i] > 0 && (counts[i] > whole.count() || offsets[i] > whole.count() - counts[i])) {
-      refuse(fmt::format("{0}_parts gives rank {1} {2} elements from offset {3}, but {0} has only {4}", name,
-                         i, counts[i], offsets[i], whole.count()));
+      refuse("{0}_parts gives rank {1} {2} elements from offset {3}, but {0} has only {4}", name, i,
+             counts[i], offsets[i], whole.count());
     }
     end = offsets[i] + counts[i];
     operation_->count = std::max(operation_->count, counts[i]);
@@ -156,7 +159,8 @@ std::pair<std::size_t, std::size_t> Arguments::partition(Place place, ConstView 
 void Arguments::require_disjoint(Place place) const {
   const Buffer& buffer = place == Place::input ? operation_->input : operation_->output;
   if (!any_overlap(buffer.counts, buffer.offsets, ranks())) return;
-  refuse(place == Place::input ? "in_parts overlap, so the call cannot work in place" : "out_parts overlap");
+  if (place == Place::input) refuse("in_parts overlap, so the call cannot work in place");
+  refuse("out_parts overlap");
 }
 
 void Arguments::apart_or_in_place(ConstView part, ConstView whole, std::size_t offset) const {

@@ -2,8 +2,9 @@
 // argument.
 #pragma once
 
+#include <fmt/core.h>
+
 #include <cstdint>
-#include <string>
 #include <troupe/view.hpp>
 
 #include "api/member.hpp"
@@ -49,6 +50,10 @@ class Arguments {
   /// Requires the buffers to lie apart, or `part` to start `offset` elements into `whole`.
   void apart_or_in_place(ConstView part, ConstView whole, std::size_t offset) const;
 
+  /// For a call whose continuation joins a communicator. Other ranks wait for that, so it must not queue
+  /// behind the program's continuations.
+  void continue_apart();
+
   TaskPtr launch() { return member_.start(std::move(operation_)); }
   /// For a call that another message than Start has begun.
   TaskPtr release() { return std::move(operation_); }
@@ -60,10 +65,16 @@ class Arguments {
     return Access::wrap<Future<T>>(failed ? std::move(failed) : launch());
   }
 
-  [[noreturn]] void refuse(const std::string& why) const;
+  /// Takes values, so that a call which passes its checks spends nothing on the message.
+  template <class... Values>
+  [[noreturn, gnu::cold, gnu::noinline]] void refuse(fmt::format_string<Values...> why,
+                                                     Values... values) const {
+    throw Error(ErrorCode::invalid_argument, fmt::format("{}: {}", name_of(operation_->signature.collective),
+                                                         fmt::format(why, std::move(values)...)));
+  }
 
  private:
-  void apply(const CallOptions& options);
+  [[gnu::noinline]] void apply(const CallOptions& options);
   void check_view(ConstView view, const char* name);
   void check_rank(int rank, const char* name) const;
 

@@ -30,12 +30,11 @@ struct Channel::Calls {
     if (far.window_ != channel.window_.get() || far.peer_ != channel.peer_ || far.count_ > whole.count())
       call.refuse("the peer's view is from another channel");
     if (near.count() > 0 && near.type() != whole.type())
-      call.refuse(fmt::format("{} holds {}, but the window holds {}", name, name_of(near.type()),
-                              name_of(whole.type())));
+      call.refuse("{} holds {}, but the window holds {}", name, name_of(near.type()), name_of(whole.type()));
     const std::size_t offset = whole.count() - far.count_;
     if (near.count() > far.count_) {
-      call.refuse(fmt::format("{} elements from offset {} lie outside rank {}'s window, which has {}",
-                              near.count(), offset, channel.peer_, whole.count()));
+      call.refuse("{} elements from offset {} lie outside rank {}'s window, which has {}", near.count(),
+                  offset, channel.peer_, whole.count());
     }
     call.operation().count = near.count();
     call.operation().signature.count = offset * size_of(whole.type());
@@ -50,9 +49,8 @@ struct Channel::Calls {
 
   static Arguments numbered(const Channel& channel, Collective kind, int number, const CallOptions& options) {
     Arguments call = prepare(channel, kind, options);
-    if (number < 0 || number >= signal_count)
-      call.refuse(
-          fmt::format("the signal's number is {}, but must be from 0 to {}", number, signal_count - 1));
+    if (number < 0 || number >= most_signals)
+      call.refuse("the signal's number is {}, but must be from 0 to {}", number, most_signals - 1);
     call.operation().signature.root = number;
     return call;
   }

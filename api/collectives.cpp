@@ -1,6 +1,5 @@
-// One function a collective: each says how its buffers relate, and starts the call.
-#include <fmt/core.h>
-
+// One function a collective: each says how its buffers relate, and starts the call. The common ones are
+// flattened, since a small call spends much of its time here.
 #include "api/arguments.hpp"
 
 namespace troupe {
@@ -29,7 +28,7 @@ void part_for_each_in_in(Arguments& call, ConstView in, View out) {
 
 void require_own_part(const Arguments& call, ConstView part, const char* name, std::size_t count) {
   if (part.count() == count) return;
-  call.refuse(fmt::format("{} has {} elements, but this rank's part has {}", name, part.count(), count));
+  call.refuse("{} has {} elements, but this rank's part has {}", name, part.count(), count);
 }
 
 Arguments prepare_all_reduce(const std::shared_ptr<detail::Member>& member, ConstView in, View out,
@@ -64,11 +63,11 @@ Arguments prepare_reduce_scatter(const std::shared_ptr<detail::Member>& member, 
 
 }  // namespace
 
-Future<void> Communicator::barrier(const CallOptions& options) {
+[[gnu::flatten]] Future<void> Communicator::barrier(const CallOptions& options) {
   return Arguments(member(), Collective::barrier, options).start();
 }
 
-Future<void> Communicator::broadcast(View buffer, int root, const CallOptions& options) {
+[[gnu::flatten]] Future<void> Communicator::broadcast(View buffer, int root, const CallOptions& options) {
   Arguments call(member(), Collective::broadcast, options);
   call.root(root);
   call.input(buffer, false, "buffer");
@@ -77,7 +76,8 @@ Future<void> Communicator::broadcast(View buffer, int root, const CallOptions& o
   return call.start();
 }
 
-Future<void> Communicator::all_reduce(ConstView in, View out, ReduceOp op, const CallOptions& options) {
+[[gnu::flatten]] Future<void> Communicator::all_reduce(ConstView in, View out, ReduceOp op,
+                                                       const CallOptions& options) {
   return prepare_all_reduce(member(), in, out, op, options).start();
 }
 
@@ -86,7 +86,8 @@ Tiles Communicator::all_reduce_in_tiles(ConstView in, View out, ReduceOp op, std
   return Tiles(prepare_all_reduce(member(), in, out, op, options).launch_in_tiles(tile));
 }
 
-Future<void> Communicator::reduce(ConstView in, View out, ReduceOp op, int root, const CallOptions& options) {
+[[gnu::flatten]] Future<void> Communicator::reduce(ConstView in, View out, ReduceOp op, int root,
+                                                   const CallOptions& options) {
   Arguments call(member(), Collective::reduce, options);
   call.input(in);
   call.count(in.count());
@@ -95,7 +96,7 @@ Future<void> Communicator::reduce(ConstView in, View out, ReduceOp op, int root,
   return call.start();
 }
 
-Future<void> Communicator::all_gather(ConstView in, View out, const CallOptions& options) {
+[[gnu::flatten]] Future<void> Communicator::all_gather(ConstView in, View out, const CallOptions& options) {
   return prepare_all_gather(member(), in, out, options).start();
 }
 
@@ -123,7 +124,8 @@ Future<void> Communicator::gather(ConstView in, View out, int root, const CallOp
   return call.start();
 }
 
-Future<void> Communicator::reduce_scatter(ConstView in, View out, ReduceOp op, const CallOptions& options) {
+[[gnu::flatten]] Future<void> Communicator::reduce_scatter(ConstView in, View out, ReduceOp op,
+                                                           const CallOptions& options) {
   return prepare_reduce_scatter(member(), in, out, op, options).start();
 }
 
@@ -157,14 +159,13 @@ Future<void> Communicator::scatter(ConstView in, View out, int root, const CallO
   return call.start();
 }
 
-Future<void> Communicator::all_to_all(ConstView in, View out, const CallOptions& options) {
+[[gnu::flatten]] Future<void> Communicator::all_to_all(ConstView in, View out, const CallOptions& options) {
   Arguments call(member(), Collective::all_to_all, options);
   call.input(in);
   call.count(in.count());
   same_shape(call, in, out);
   if (in.count() % call.ranks() != 0) {
-    call.refuse(
-        fmt::format("in has {} elements, which {} ranks cannot share equally", in.count(), call.ranks()));
+    call.refuse("in has {} elements, which {} ranks cannot share equally", in.count(), call.ranks());
   }
   call.count(in.count() / call.ranks());
   return call.start();
@@ -178,8 +179,7 @@ Future<void> Communicator::all_to_allv(ConstView in, const Partition& in_parts, 
   const std::size_t sent = call.partition(Place::input, in, in_parts).second;
   const std::size_t expected = call.partition(Place::output, out, out_parts).second;
   if (sent != expected) {
-    call.refuse(
-        fmt::format("in_parts gives this rank {} elements, but out_parts expects {}", sent, expected));
+    call.refuse("in_parts gives this rank {} elements, but out_parts expects {}", sent, expected);
   }
   call.apart_or_in_place(in, out, 0);
   const std::vector<std::size_t>& parts = call.operation().parts;

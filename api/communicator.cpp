@@ -27,6 +27,11 @@ Communicator join_child(const Member& parent, std::uint64_t id, const std::vecto
   return Member::join(parent.engine(), id, rank, std::move(members), timeout);
 }
 
+[[noreturn, gnu::noinline]] void refuse_empty_communicator() {
+  throw Error(ErrorCode::invalid_argument,
+              "the communicator is empty: it was moved from, or split with no_color");
+}
+
 }  // namespace
 
 Communicator::Communicator(std::shared_ptr<Member> member) : member_(std::move(member)) {}
@@ -43,10 +48,7 @@ Communicator::~Communicator() {
 }
 
 const std::shared_ptr<Member>& Communicator::member() const {
-  if (!member_) {
-    throw Error(ErrorCode::invalid_argument,
-                "the communicator is empty: it was moved from, or split with no_color");
-  }
+  if (!member_) refuse_empty_communicator();
   return member_;
 }
 
@@ -57,8 +59,7 @@ void Communicator::close() { member()->close(); }
 
 Future<Communicator> Communicator::split(int color, int key, const CallOptions& options) {
   detail::Arguments call(member(), Collective::split, options);
-  if (color < 0 && color != no_color)
-    call.refuse(fmt::format("color is {}, but must be 0 or more, or no_color", color));
+  if (color < 0 && color != no_color) call.refuse("color is {}, but must be 0 or more, or no_color", color);
   const auto wishes = std::make_shared<std::vector<Wish>>(size(), Wish{color, key});
   call.input({&(*wishes)[rank()], 2, DataType::int32}, true);
   call.output({wishes->data(), 2 * wishes->size(), DataType::int32});
@@ -67,9 +68,7 @@ Future<Communicator> Communicator::split(int color, int key, const CallOptions& 
     return detail::Access::wrap<Future<Communicator>>(failed);
   const std::uint64_t id = member_->next_child_id();
   if (color != no_color) call.operation().child = id;
-  // Other ranks wait for this one to join, so that must not queue behind the program's continuations.
-  call.operation().own_continuations = std::make_shared<detail::Continuations>();
-  call.operation().own_continuations->retire();
+  call.continue_apart();
   const Seconds timeout = call.operation().timeout;
   return detail::Access::wrap<Future<void>>(call.launch()).then([parent = member_, id, wishes, timeout] {
     return join_child(*parent, id, *wishes, timeout);

@@ -8,7 +8,7 @@
 namespace troupe::detail {
 namespace {
 
-thread_local Continuations* current = nullptr;
+[[gnu::tls_model("initial-exec")]] thread_local Continuations* current = nullptr;
 
 }  // namespace
 

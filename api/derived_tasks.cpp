@@ -82,6 +82,11 @@ class Promise final : public Task {
     if (awaited_ != nullptr) detail::abandon(*awaited_, unwinding);
   }
 
+  [[nodiscard]] bool abandoned() {
+    const std::scoped_lock lock(abandon_mutex_);
+    return abandoned_;
+  }
+
   void* take() override {
     if (error_) std::rethrow_exception(error_);
     return value_.get();
@@ -125,7 +130,7 @@ class Promise final : public Task {
 };
 
 // The promise whose continuation this thread is running.
-thread_local Promise* continuing = nullptr;
+[[gnu::tls_model("initial-exec")]] thread_local Promise* continuing = nullptr;
 
 // What a continuation holds lives until the future that it returned has finished, and is gone by the time
 // that its own is ready.
@@ -221,6 +226,8 @@ TaskPtr make_failed(const std::shared_ptr<Member>& member, std::exception_ptr er
   promise->fulfil(nullptr, std::move(error));
   return promise;
 }
+
+bool continuation_abandoned() { return continuing != nullptr && continuing->abandoned(); }
 
 void wait_out(Task& task) {
   if (continuing == nullptr) [[likely]] {

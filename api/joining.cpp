@@ -3,8 +3,9 @@
 #include <unistd.h>
 
 #include <filesystem>
-#include <future>
+#include <mutex>
 #include <numeric>
+#include <thread>
 
 #include "api/member.hpp"
 #include "messages/wire.hpp"
@@ -13,12 +14,6 @@
 
 namespace troupe {
 namespace {
-
-Settings apply_settings(const JoinOptions& options) {
-  Settings settings = read_settings(options);
-  set_log_level(settings.log_level);
-  return settings;
-}
 
 // Only rank 0's counts, but every rank checks its own, so that a slip stops them all at once.
 Policy checked_policy(const Settings& settings) {
@@ -37,11 +32,38 @@ Communicator join(Ticket ticket, const Settings& settings, const Policy& policy)
   });
 }
 
-Communicator accept(const Invitation& invitation, int rank, int size, const Settings& settings,
-                    const Policy& policy) {
-  return join({{rank, size, {invitation.local_name, invitation.hosts, invitation.port}}, invitation.key},
-              settings, policy);
+Ticket ticket_of(const Invitation& invitation, int rank, int size) {
+  return {{rank, size, {invitation.local_name, invitation.hosts, invitation.port}}, invitation.key};
 }
+
+// What went wrong among the root and the ranks of one process. Before they have met, they can tell each
+// other in no other way.
+class SharedFailure {
+ public:
+  void note(const Error& error) {
+    const std::scoped_lock lock(mutex_);
+    // The others' errors follow from one that ran short of something.
+    if (!error_ || error.code() == ErrorCode::system) error_ = error;
+  }
+
+  template <class Attempt>
+  void guard(Attempt attempt) {
+    try {
+      attempt();
+    } catch (...) {
+      note(as_error(std::current_exception()));
+    }
+  }
+
+  void throw_if_any() {
+    const std::scoped_lock lock(mutex_);
+    if (error_) throw Error(*error_);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::optional<Error> error_;
+};
 
 void check_range(std::string_view argument, int value, int least, int most) {
   if (value >= least && value <= most) return;
@@ -74,7 +96,7 @@ RootAddress root_of(const RankTable& table, const std::string& path) {
 }  // namespace
 
 Communicator Communicator::from_env(const JoinOptions& options) {
-  const Settings settings = apply_settings(options);
+  const Settings settings = adopt_settings(options);
   const Placement placement = read_placement(process_environment, needs_root(settings));
   Policy policy = checked_policy(settings);
   if (const auto path = process_environment("TROUPE_RANK_TABLE")) {
@@ -89,7 +111,7 @@ Communicator Communicator::from_env(const JoinOptions& options) {
 }
 
 Communicator Communicator::from_rank_table(const std::string& path, int rank, const JoinOptions& options) {
-  const Settings settings = apply_settings(options);
+  const Settings settings = adopt_settings(options);
   Policy policy = checked_policy(settings);
   const RankTable table = read_table(path, rank);
   const int size = table.topology.ranks();
@@ -104,33 +126,34 @@ Communicator Communicator::from_root_info(const RootInfo& root, int rank, int si
                                           const JoinOptions& options) {
   check_range("from_root_info: size", size, 1, most_ranks);
   check_range("from_root_info: rank", rank, 0, size - 1);
-  const Settings settings = apply_settings(options);
-  return accept(decode_invitation(root.text()), rank, size, settings, checked_policy(settings));
+  const Settings settings = adopt_settings(options);
+  return join(ticket_of(decode_invitation(root.text()), rank, size), settings, checked_policy(settings));
 }
 
 std::vector<Communicator> Communicator::in_process(int size, const JoinOptions& options) {
   constexpr int most_threads = 1024;
   check_range("in_process: size", size, 1, most_threads);
-  const Settings settings = apply_settings(options);
+  const Settings settings = adopt_settings(options);
   const Policy policy = checked_policy(settings);
-  const Invitation invitation = needs_root(settings) ? invite({}, settings) : Invitation();
-  std::vector<std::future<Communicator>> joining;
-  joining.reserve(size);
-  for (int rank = 0; rank < size; ++rank) {
-    joining.push_back(std::async(std::launch::async, accept, invitation, rank, size, settings, policy));
-  }
+  const auto failure = std::make_shared<SharedFailure>();
+  const Invitation invitation = needs_root(settings)
+                                    ? invite({}, settings, std::bind_front(&SharedFailure::note, failure))
+                                    : Invitation();
+  std::vector<std::optional<Communicator>> joined(size);
+  const auto join_as = [&](int rank) {
+    Ticket ticket = ticket_of(invitation, rank, size);
+    ticket.check = [&] { failure->throw_if_any(); };
+    failure->guard([&] { joined[rank] = join(ticket, settings, policy); });
+  };
+  std::vector<std::jthread> threads;
+  failure->guard([&] {
+    for (int rank = 0; rank < size; ++rank) threads.emplace_back(join_as, rank);
+  });
+  threads.clear();
+  failure->throw_if_any();
   std::vector<Communicator> ranks;
   ranks.reserve(size);
-  // The others' errors follow from one that ran short of something.
-  std::optional<Error> failure;
-  for (std::future<Communicator>& joined : joining) {
-    try {
-      ranks.push_back(joined.get());
-    } catch (const Error& error) {
-      if (!failure || error.code() == ErrorCode::system) failure = error;
-    }
-  }
-  if (failure) throw Error(*failure);
+  for (std::optional<Communicator>& rank : joined) ranks.push_back(*std::move(rank));
   return ranks;
 }
 

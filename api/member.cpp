@@ -32,15 +32,14 @@ Member::Member(std::shared_ptr<Engine> engine, std::uint64_t id, int rank, std::
       members_(std::move(members)),
       group_(engine_->group_of(members_)),
       actor_(engine_->loop.spawn<Rank>(engine_->loop, *engine_->channels, id, rank, group_,
-                                       engine_->settings.peer_timeout)) {}
+                                       engine_->settings.peer_timeout, &engine_->inspector)) {}
 
 Communicator Member::join(std::shared_ptr<Engine> engine, std::uint64_t id, int rank,
                           std::vector<int> members, Seconds timeout, IfFailed if_failed) {
   std::shared_ptr<Member> member(new Member(std::move(engine), id, rank, std::move(members)), destroy);
   Errand joining(member->driver());
   joining.timeout = timeout;
-  member->driver().call_started();
-  member->driver().send(*member->actor_, Join{&joining, member->members_, if_failed == IfFailed::leave});
+  member->driver().start(*member->actor_, Join{&joining, member->members_, if_failed == IfFailed::leave});
   joining.await(never);
   if (joining.error && if_failed == IfFailed::leave) throw Error(*joining.error);
   return Communicator(std::move(member));
@@ -58,8 +57,7 @@ void Member::destroy(Member* member) noexcept {
 TaskPtr Member::start(std::shared_ptr<Operation> operation) {
   const bool large = operation->count * size_of(operation->signature.type) >= large_call_bytes;
   if (involves_all(operation->signature.collective)) calls_.store(calls() + 1, std::memory_order_relaxed);
-  driver().call_started();
-  driver().send(*actor_, Start{operation.get()});
+  driver().start(*actor_, Start{operation.get()});
   if (large) driver().summon();
   return operation;
 }
@@ -73,8 +71,7 @@ void Member::abort(std::string_view deed) {
 std::optional<Error> Member::leave(Leave::Mode mode) {
   Errand leaving(driver());
   leaving.timeout = engine_->settings.timeout;
-  driver().call_started();
-  driver().send(*actor_, Leave{&leaving, mode});
+  driver().start(*actor_, Leave{&leaving, mode});
   leaving.await(never);
   return leaving.error;
 }

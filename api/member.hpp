@@ -43,6 +43,11 @@ class Member : public std::enable_shared_from_this<Member> {
   void tell(const Message& message) {
     driver().send(*actor_, message);
   }
+  /// For a message other than Start that starts a call.
+  template <class Message>
+  void begin(const Message& message) {
+    driver().start(*actor_, message);
+  }
   /// `deed` completes "rank 3 ...".
   void abort(std::string_view deed);
   void close();
@@ -62,6 +67,8 @@ class Member : public std::enable_shared_from_this<Member> {
 
   const Origin origin;
   Lineage lineage;
+  /// Lives as long as a grow is under way.
+  std::weak_ptr<void> pending_growth;
 
  private:
   Member(std::shared_ptr<Engine> engine, std::uint64_t id, int rank, std::vector<int> members);
@@ -70,7 +77,7 @@ class Member : public std::enable_shared_from_this<Member> {
   static void destroy(Member* member) noexcept;
   std::optional<Error> leave(Leave::Mode mode);
   std::exception_ptr take_unread();
-  TaskPtr failed_task(Collective next);
+  [[gnu::noinline]] TaskPtr failed_task(Collective next);
 
   std::shared_ptr<Engine> engine_;
   std::uint64_t id_;

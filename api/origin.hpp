@@ -16,7 +16,7 @@ class Origin {
   }
 
  private:
-  [[noreturn]] static void refuse();
+  [[noreturn, gnu::noinline]] static void refuse();
 
   /// Grows in each child, before that has a second thread; so relaxed.
   static std::atomic<unsigned> generation;

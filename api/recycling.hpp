@@ -58,7 +58,8 @@ struct Recycling {
     }
   };
 
-  // The default model costs a call for each use.
+  // The default model costs a call for each use. As a compiler flag this would bind libstdc++'s variables
+  // too, which fails where that was loaded late, as under Python.
   [[gnu::tls_model("initial-exec")]] static inline thread_local Spares spares{};
 };
 

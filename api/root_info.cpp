@@ -9,7 +9,7 @@ namespace troupe {
 
 RootInfo RootInfo::create(std::string_view host, const JoinOptions& options) {
   std::vector<std::string> hosts = host.empty() ? outward_addresses() : std::vector{std::string(host)};
-  return RootInfo(encode(invite(std::move(hosts), read_settings(options))));
+  return RootInfo(encode(invite(std::move(hosts), adopt_settings(options))));
 }
 
 RootInfo RootInfo::from_text(std::string_view text) {

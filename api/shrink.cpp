@@ -27,12 +27,9 @@ Future<Communicator> Communicator::shrink(const ShrinkOptions& options) {
   detail::Operation& operation = call.operation();
   operation.child = member_->successor_id();
   operation.kept = accord;
-  // Other ranks wait for this one to join, so that must not queue behind the program's continuations.
-  operation.own_continuations = std::make_shared<detail::Continuations>();
-  operation.own_continuations->retire();
+  call.continue_apart();
   member_->note_failure_reported();
-  member_->driver().call_started();
-  member_->tell(Shrink{&operation, options.allow_minority, accord.get()});
+  member_->begin(Shrink{&operation, options.allow_minority, accord.get()});
 
   const auto join = [parent = member_, accord, options, timeout = operation.timeout] {
     const std::vector<int>& old_ranks = accord->survivors;

@@ -13,13 +13,8 @@ void throw_empty_future() {
               "the future is empty: get, then, detach and co_await each use it up");
 }
 
-bool wait_for(Task& task, Seconds limit) {
-  task.origin.require_own();
-  if (!(limit > Seconds::zero())) limit = Seconds::zero();
-  TaskPtr first = task.source();
-  if (!first) [[likely]]
-    return task.wait(limit);
-  // Whoever waits, drives: the call at the far end of the chain.
+// Whoever waits, drives: the call at the far end of the chain.
+[[gnu::noinline]] static bool wait_for_chain(Task& task, TaskPtr first, Seconds limit) {
   const auto deadline = deadline_after(limit);
   while (TaskPtr earlier = first->source()) first = std::move(earlier);
   if (!first->wait(limit)) return false;
@@ -27,12 +22,19 @@ bool wait_for(Task& task, Seconds limit) {
   return task.wait(std::max<Seconds>(deadline - std::chrono::steady_clock::now(), Seconds::zero()));
 }
 
+bool wait_for(Task& task, Seconds limit) {
+  task.origin.require_own();
+  if (!(limit > Seconds::zero())) limit = Seconds::zero();
+  TaskPtr first = task.source();
+  return first ? wait_for_chain(task, std::move(first), limit) : task.wait(limit);
+}
+
 void abandon(Task& task, bool unwinding) {
   task.abandon(unwinding);
   for (TaskPtr earlier = task.source(); earlier; earlier = earlier->source()) earlier->abandon(unwinding);
 }
 
-void* take(Task& task) {
+[[gnu::flatten]] void* take(Task& task) {
   task.born_finished ? task.origin.require_own() : wait_out(task);
   return task.take();
 }

@@ -47,6 +47,9 @@ TaskPtr make_failed(const std::shared_ptr<Member>& member, std::exception_ptr er
 /// Abandons a task, and all that it is waiting for.
 void abandon(Task& task, bool unwinding);
 
+/// Inside a continuation: whether its future has been dropped.
+bool continuation_abandoned();
+
 /// Waits to the end. Inside a continuation, abandoning that continuation's future abandons `task` too.
 void wait_out(Task& task);
 

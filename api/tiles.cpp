@@ -22,8 +22,8 @@ std::vector<TaskPtr> Arguments::launch_in_tiles(std::size_t tile) {
   if (tile == 0) refuse("tile is 0, but must be 1 element or more");
   const std::size_t tiles = whole.count == 0 ? 1 : (whole.count - 1) / tile + 1;
   if (tiles > Tiles::most_tiles) {
-    refuse(fmt::format("tiles of {} cut {} elements into {}, but the limit is {}", tile, whole.count, tiles,
-                       Tiles::most_tiles));
+    refuse("tiles of {} cut {} elements into {}, but the limit is {}", tile, whole.count, tiles,
+           Tiles::most_tiles);
   }
   std::vector<TaskPtr> tasks;
   // An unread error aborts the communicator, which fails every tile with that cause in its text.

@@ -1,6 +1,5 @@
 find_package(CLI11 2 REQUIRED CONFIG)
 find_package(nlohmann_json REQUIRED)
-pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc)
 
 troupe_layer(commands
   bench.cpp bench_gateway.cpp gateway.cpp info.cpp plan.cpp queue.cpp route.cpp run.cpp status.cpp tune.cpp values.cpp
@@ -8,13 +7,13 @@ troupe_layer(commands
   gateway/edits.cpp gateway/flow.cpp gateway/graph.cpp gateway/lines.cpp gateway/metrics.cpp gateway/snapshot.cpp
   gateway/table.cpp gateway/text.cpp
   job/children.cpp job/cores.cpp job/job.cpp job/spawn.cpp job/supervisor.cpp
-  plan/explanation.cpp plan/svg.cpp)
+  plan/explanation.cpp plan/svg.cpp
+  status/census.cpp status/holdups.cpp status/json.cpp status/table.cpp)
 target_link_libraries(troupe_commands PUBLIC Troupe::troupe troupe_algorithms troupe_platform
-                                      PRIVATE nlohmann_json::nlohmann_json PkgConfig::hwloc)
+                                      PRIVATE nlohmann_json::nlohmann_json)
 
 add_executable(troupe_cli main.cpp)
 set_target_properties(troupe_cli PROPERTIES OUTPUT_NAME troupe RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-target_compile_definitions(troupe_cli PRIVATE TROUPE_VERSION="${PROJECT_VERSION}")
 # Optimising the parser would double its compile time and save nothing.
 target_compile_options(troupe_cli PRIVATE -O1)
 target_link_libraries(troupe_cli PRIVATE troupe_commands CLI11::CLI11)

@@ -21,7 +21,7 @@ constexpr std::size_t large = 1U << 20;
 constexpr double default_factor = 4;
 constexpr int most_messages = 1'000'000'000;
 
-struct Request {
+struct StreamRequest {
   Sizes sizes;
   std::optional<int> messages;
   bool tcp = false;
@@ -50,7 +50,7 @@ int default_messages(std::size_t bytes) {
   return static_cast<int>(std::min(volume / std::max<std::size_t>(bytes, 1), most));
 }
 
-int bench(const Request& request) {
+int bench(const StreamRequest& request) {
   const std::vector<std::size_t> sizes = list_sizes(request.sizes);
   if (!request.json) {
     print_line(
@@ -85,7 +85,7 @@ int bench(const Request& request) {
 }  // namespace
 
 Command bench_gateway_command() {
-  const auto request = std::make_shared<Request>();
+  const auto request = std::make_shared<StreamRequest>();
   using Text = const std::string&;
   return {
       .name = "gateway",

@@ -17,7 +17,7 @@
 namespace troupe::cli {
 namespace {
 
-struct Request {
+struct GatewayRequest {
   std::string path;
   bool check = false;
 };
@@ -84,7 +84,7 @@ void check(const std::string& path) {
 }  // namespace
 
 Command gateway_command() {
-  const auto request = std::make_shared<Request>();
+  const auto request = std::make_shared<GatewayRequest>();
   using Text = const std::string&;
   return {
       .name = "gateway",

@@ -13,7 +13,7 @@
 namespace troupe::cli {
 namespace {
 
-struct Request {
+struct InfoRequest {
   MachineOptions machine;
   bool json = false;
 };
@@ -67,7 +67,7 @@ void print_text(const Platform& platform) {
 }  // namespace
 
 Command info_command() {
-  const auto request = std::make_shared<Request>();
+  const auto request = std::make_shared<InfoRequest>();
   std::vector<Option> options = request->machine.options();
   options.push_back(
       {"--json", "", "Print one JSON document", [request](const std::string&) { request->json = true; }});

@@ -3,6 +3,7 @@
 
 #include "cli/command.hpp"
 #include "platform/policy.hpp"
+#include "platform/variables.hpp"
 
 namespace troupe::cli {
 
@@ -19,6 +20,7 @@ struct MachineOptions {
   }
 
   [[nodiscard]] Policy policy() const {
+    warn_of_unknown_variables();
     return read_policy([this](const char* name) {
       if (name == std::string_view("TROUPE_CHIP") && chip) return chip;
       if (name != std::string_view("TROUPE_PLATFORM")) return process_environment(name);

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <iostream>
 #include <optional>
+#include <troupe/version.hpp>
 
 #include "cli/command.hpp"
+#include "cli/output.hpp"
 #include "cli/values.hpp"
 #include "platform/system.hpp"
 
@@ -72,7 +74,7 @@ int dispatch(const Words& arguments) {
                                       queue_command(), route_command(), status_command()};
 
   CLI::App app("Starts, measures and plans Troupe jobs, and operates gateways.", "troupe");
-  app.set_version_flag("--version", "troupe " TROUPE_VERSION);
+  app.set_version_flag("--version", "troupe " + std::string(version()));
   app.require_subcommand(0, 1);
   for (const Command& command : commands) declare(app, command);
 
@@ -99,8 +101,7 @@ int main(int argc, char** argv) {
     return troupe::cli::dispatch({argv + 1, argv + argc});
   } catch (...) {
     const troupe::Error error = troupe::as_error(std::current_exception());
-    // One write, so that the lines of several ranks do not mix.
-    std::cerr << "troupe: " + std::string(error.what()) + "\n";
+    troupe::cli::say(error.what());
     return error.code() == troupe::ErrorCode::invalid_argument ? troupe::cli::usage_status : 1;
   }
 }

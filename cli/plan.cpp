@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "cli/machine_options.hpp"
+#include "cli/output.hpp"
 #include "cli/plan/explanation.hpp"
 #include "cli/plan/svg.hpp"
 #include "cli/values.hpp"
@@ -14,7 +15,7 @@
 namespace troupe::cli {
 namespace {
 
-struct Request {
+struct PlanRequest {
   Pattern pattern = Pattern::barrier;
   std::optional<std::size_t> bytes;
   DataType type = DataType::fp32;
@@ -30,7 +31,7 @@ struct Request {
   std::optional<std::string> svg;
 };
 
-std::vector<Option> options_for(Request& request) {
+std::vector<Option> options_for(PlanRequest& request) {
   using Text = const std::string&;
   std::vector<Option> options{
       {"OP", "NAME", "A collective such as all_reduce",
@@ -62,13 +63,13 @@ std::vector<Option> options_for(Request& request) {
   return options;
 }
 
-Topology topology_of(const Request& request) {
+Topology topology_of(const PlanRequest& request) {
   const auto path =
       request.rank_table || request.shape ? request.rank_table : process_environment("TROUPE_RANK_TABLE");
   if (request.shape.has_value() == path.has_value()) refuse("give either --shape or --rank-table");
   const RankTable table =
       request.shape ? RankTable{Topology::of_shape(*request.shape), {}, 0, {}} : read_rank_table(*path);
-  for (const std::string& warning : table.warnings) fmt::print(stderr, "troupe: warning: {}\n", warning);
+  for (const std::string& warning : table.warnings) say("warning: " + warning);
   Wiring wiring = request.wiring;
   wiring.fabric = request.fabric.value_or(table.topology.wiring.fabric);
   if ((wiring.fully_meshed || wiring.pcie_mixed) && wiring.fabric != Fabric::mesh_clos) {
@@ -86,7 +87,7 @@ void write_file(const std::string& path, const std::string& text) {
   if (const int cause = errno; !file) throw system_failure("write " + path, cause);
 }
 
-int plan(const Request& request) {
+int plan(const PlanRequest& request) {
   if (!request.bytes && request.pattern != Pattern::barrier) refuse("--bytes is required");
   Policy policy = request.machine.policy();
   policy.engine = request.engine.value_or(policy.engine);
@@ -108,7 +109,7 @@ int plan(const Request& request) {
 }  // namespace
 
 Command plan_command() {
-  const auto request = std::make_shared<Request>();
+  const auto request = std::make_shared<PlanRequest>();
   return {.name = "plan",
           .summary = "Show which algorithm a cluster would run, and why",
           .options = options_for(*request),

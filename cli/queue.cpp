@@ -21,7 +21,7 @@ namespace {
 constexpr std::size_t most_in_flight = 1024;
 constexpr int most_prefetch = 256;
 
-struct Request {
+struct QueueRequest {
   Target gateway;
   std::string queue;
   bool end = false;
@@ -30,7 +30,7 @@ struct Request {
   Seconds timeout = never;
 };
 
-Option place_option(Request& request) {
+Option place_option(QueueRequest& request) {
   const auto split = [&request](const std::string& text) {
     // The gateway may be a socket's path.
     const std::size_t slash = text.rfind('/');
@@ -56,7 +56,7 @@ void send_lines(LineReader& input, Producer& producer) {
   settle_all();
 }
 
-int put(const Request& request) {
+int put_messages(const QueueRequest& request) {
   LineReader input;
   Producer producer = request.gateway.connect().producer(request.queue);
   send_lines(input, producer);
@@ -71,7 +71,7 @@ int put(const Request& request) {
 }
 
 // Gives the reason if it stops short.
-std::optional<std::string> print_lines(const Request& request, Consumer& consumer, LineWriter& output) {
+std::optional<std::string> print_lines(const QueueRequest& request, Consumer& consumer, LineWriter& output) {
   const auto progress = [&](std::int64_t received) {
     return request.count ? fmt::format("{} of {}", received, counted(*request.count, "message"))
                          : counted(received, "message");
@@ -93,7 +93,7 @@ std::optional<std::string> print_lines(const Request& request, Consumer& consume
   return std::nullopt;
 }
 
-int get(const Request& request) {
+int get_messages(const QueueRequest& request) {
   // A closed pipe then gets an error, and an orderly goodbye to the gateway.
   std::signal(SIGPIPE, SIG_IGN);
   // Half, so that the gateway refills while a write goes on.
@@ -117,7 +117,7 @@ int get(const Request& request) {
 }  // namespace
 
 Command queue_command() {
-  const auto request = std::make_shared<Request>();
+  const auto request = std::make_shared<QueueRequest>();
   using Text = const std::string&;
   const Command put_command{
       .name = "put",
@@ -130,7 +130,7 @@ Command queue_command() {
                [request](Text) { request->flush = true; }},
               request->gateway.wait_option(),
           },
-      .run = [request](const Invocation&) { return put(*request); },
+      .run = [request](const Invocation&) { return put_messages(*request); },
   };
   const Command get_command{
       .name = "get",
@@ -143,10 +143,10 @@ Command queue_command() {
                  request->count = parse_int("--count", text, 0, std::numeric_limits<int>::max());
                }},
               {"--timeout", "SECONDS", "Fail when nothing has come for this long",
-               [request](Text text) { request->timeout = Seconds(parse_above("--timeout", text, 0)); }},
+               [request](Text text) { request->timeout = parse_seconds("--timeout", text); }},
               request->gateway.wait_option(),
           },
-      .run = [request](const Invocation&) { return get(*request); },
+      .run = [request](const Invocation&) { return get_messages(*request); },
   };
   return {
       .name = "queue",

@@ -46,7 +46,7 @@ constexpr auto actions = std::to_array<Action>({
     {"apply", "FILE|-", 1, 1, nullptr, "Make several changes, all or none"},
 });
 
-struct Request {
+struct RouteRequest {
   Target gateway;
   bool discard = false;
 };
@@ -83,7 +83,7 @@ std::string read_edits(const std::string& path) {
   return text;
 }
 
-void route(const Request& request, const Action& action, const Words& words) {
+void route(const RouteRequest& request, const Action& action, const Words& words) {
   if (words.size() < action.least_words || words.size() > action.most_words) {
     refuse("the form is: troupe route GATEWAY " + form_of(action));
   }
@@ -108,7 +108,7 @@ void route(const Request& request, const Action& action, const Words& words) {
 }  // namespace
 
 Command route_command() {
-  const auto request = std::make_shared<Request>();
+  const auto request = std::make_shared<RouteRequest>();
   return {
       .name = "route",
       .summary = "List or change a running gateway's routes, queues, groups, channels and peers",

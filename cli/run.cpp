@@ -22,7 +22,7 @@ Command run_command() {
                [job](Text) { job->keep_going = true; }},
               {"--no-bind", "", "Do not bind ranks to cores", [job](Text) { job->bind = false; }},
               {"--grace", "SECONDS", "Time from SIGTERM to SIGKILL when ending ranks (5)",
-               [job](Text text) { job->grace = Seconds(parse_above("--grace", text, 0)); }},
+               [job](Text text) { job->grace = parse_seconds("--grace", text); }},
           },
       .run =
           [job](const Invocation& invocation) {

@@ -16,14 +16,14 @@
 namespace troupe::cli {
 namespace {
 
-struct Request {
+struct TuneRequest {
   std::vector<Pattern> patterns{all_patterns.begin(), all_patterns.end()};
   Trial trial;
   std::string path = tuning_path();
   bool strict = false;
 };
 
-std::vector<Option> options_for(Request& request) {
+std::vector<Option> options_for(TuneRequest& request) {
   using Text = const std::string&;
   Trial& trial = request.trial;
   return {
@@ -72,7 +72,7 @@ Tuned race(Communicator& world, Trial trial, std::size_t count) {
   return {choice.job, std::string(trial.operation->name()), bytes, best.algorithm};
 }
 
-void tune_job(Request request) {
+void tune_job(TuneRequest request) {
   Communicator world = Communicator::from_env({.strict = request.strict});
   if (world.rank() == 0) {
     add_tuning(request.path, {});  // a file that cannot be written shows now, not after the measurements
@@ -91,7 +91,7 @@ void tune_job(Request request) {
   print_line(fmt::format("# Wrote {} for: {}", request.path, results.front().job));
 }
 
-int tune(Request request, const Invocation& invocation) {
+int tune(TuneRequest request, const Invocation& invocation) {
   Trial& trial = request.trial;
   trial.sizes.most =
       trial.sizes.most.value_or(std::max<std::size_t>(16U << 20, trial.sizes.least.value_or(0)));
@@ -113,7 +113,7 @@ int tune(Request request, const Invocation& invocation) {
 }  // namespace
 
 Command tune_command() {
-  const auto request = std::make_shared<Request>();
+  const auto request = std::make_shared<TuneRequest>();
   return {.name = "tune",
           .summary = "Measure the candidate algorithms on a real job, and record the fastest for later runs",
           .options = options_for(*request),

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
 #include <cmath>
 #include <troupe/error.hpp>
 
@@ -26,9 +25,8 @@ std::size_t parse_size(std::string_view option, std::string_view text) {
 }
 
 double parse_above(std::string_view option, std::string_view text, double bound) {
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error != std::errc() || end != text.end() || !std::isfinite(number) || number <= bound) {
+  const double number = parse_number<double>(text).value_or(bound);
+  if (!std::isfinite(number) || number <= bound) {
     refuse_value(option, text, fmt::format("a number above {}", bound));
   }
   return number;

@@ -1,7 +1,12 @@
 # Compiler settings, and the function that declares one of the library's folders.
 
-if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
-  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  if(PROJECT_IS_TOP_LEVEL)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  else()
+    # A project that names no build type still gets a fast library, and keeps its own flags.
+    string(APPEND CMAKE_CXX_FLAGS " ${CMAKE_CXX_FLAGS_RELEASE}")
+  endif()
 endif()
 option(TROUPE_WERROR "Treat warnings in Troupe's sources as errors" OFF)
 
@@ -13,7 +18,14 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-add_compile_options(-fstack-protector-strong)
+# Sources are compiled in batches: headers are read once for many, and a call's way through a folder can be inlined.
+option(TROUPE_BATCHES "Compile each target's sources in batches" ON)
+set(CMAKE_UNITY_BUILD ${TROUPE_BATCHES})
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 20)
+# In a batch, GCC takes every source for a header.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
+
+add_compile_options(-fstack-protector-strong -fno-plt)
 add_link_options(LINKER:-z,relro,-z,now,-z,noexecstack)
 
 find_package(Threads REQUIRED)

@@ -1,6 +1,7 @@
 // Runs a transition table. `fire` is the only place where an actor's state changes.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -36,24 +37,39 @@ class Machine {
   using State = typename Kind::State;
   using Event = typename Kind::Event;
 
+  /// A simulation points this at a count for each row. It has one thread.
+  static inline std::uint64_t* tally = nullptr;
+
   [[nodiscard]] State state() const { return state_; }
 
   /// Takes the first row for this state and event whose guard holds, and gives its action for the actor to
   /// carry out. The actor answers `holds(guard)` and `name()`, and hears of the row through `trace(row)`.
   template <class Actor>
   [[gnu::always_inline]] typename Kind::Action fire(Event event, Actor& actor) {
-    for (std::size_t at = first_rows[index(state_)][index(event)]; at < table.size(); ++at) {
-      const Row<Kind>& row = table[at];
-      if (row.from != state_ || row.event != event) continue;
-      if (row.guard != Kind::Guard::always && !actor.holds(row.guard)) continue;
-      state_ = row.to;
-      actor.trace(row);
-      return row.action;
-    }
-    refuse(event, actor);
+    return choose<0>(event, actor);
   }
 
  private:
+  // Unrolled, so that a constant event leaves only a few comparisons of the state, each with its own action.
+  template <std::size_t choice, class Actor>
+  [[gnu::always_inline]] typename Kind::Action choose(Event event, Actor& actor) {
+    if constexpr (choice < most_choices) {
+      const Choices& choices = choices_by_event[index(event)];
+      if (choice >= choices.count) refuse(event, actor);
+      const std::size_t at = choices.rows[choice];
+      const Row<Kind>& row = table[at];
+      if (row.from != state_ || (row.guard != Kind::Guard::always && !actor.holds(row.guard)))
+        return choose<choice + 1>(event, actor);
+      state_ = row.to;
+      if (tally != nullptr) [[unlikely]]
+        ++tally[at];
+      actor.trace(row);
+      return row.action;
+    } else {
+      refuse(event, actor);
+    }
+  }
+
   template <class Actor>
   [[noreturn, gnu::cold, gnu::noinline]] void refuse(Event event, const Actor& actor) const {
     throw no_transition(actor.name(), name_of(state_), name_of(event));
@@ -67,14 +83,22 @@ class Machine {
     return static_cast<std::size_t>(value);
   }
 
-  static constexpr auto first_rows = [] {
-    std::array<std::array<std::uint8_t, most_values>, most_values> first{};
-    for (auto& events : first) events.fill(table.size());
-    for (std::size_t at = table.size(); at-- > 0;) {
-      first.at(index(table[at].from)).at(index(table[at].event)) = static_cast<std::uint8_t>(at);
+  /// The rows of one event.
+  struct Choices {
+    std::size_t count = 0;
+    std::array<std::uint8_t, most_values> rows{};
+  };
+
+  static constexpr auto choices_by_event = [] {
+    std::array<Choices, most_values> all{};
+    for (std::size_t at = 0; at < table.size(); ++at) {
+      Choices& choices = all.at(index(table[at].event));
+      choices.rows.at(choices.count++) = static_cast<std::uint8_t>(at);
     }
-    return first;
+    return all;
   }();
+
+  static constexpr std::size_t most_choices = std::ranges::max(choices_by_event, {}, &Choices::count).count;
 
   State state_{};
 };

@@ -1,11 +1,17 @@
 #include <fmt/core.h>
 
+#include <atomic>
+
 #include "fsm/channel_table.hpp"
 #include "fsm/gateway_tables.hpp"
 #include "fsm/rank_table.hpp"
+#include "fsm/refusals.hpp"
 
 namespace troupe::fsm {
 namespace {
+
+// Only a count, so relaxed.
+std::atomic<std::uint64_t> refused = 0;
 
 template <class Enum>
 std::string_view pick(Enum value, std::initializer_list<const char*> names) {
@@ -14,7 +20,10 @@ std::string_view pick(Enum value, std::initializer_list<const char*> names) {
 
 }  // namespace
 
+std::uint64_t refusals() { return refused.load(std::memory_order_relaxed); }
+
 Error no_transition(std::string_view actor, std::string_view state, std::string_view event) {
+  refused.fetch_add(1, std::memory_order_relaxed);
   return {ErrorCode::internal,
           fmt::format("{} has no transition for event {} in state {}; please report this bug", actor, event,
                       state)};

@@ -1,7 +1,6 @@
 // A caller's request, and the other messages that a rank actor takes from outside.
 #pragma once
 
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -10,11 +9,10 @@
 #include <troupe/options.hpp>
 #include <vector>
 
+#include "messages/clock.hpp"
 #include "messages/signature.hpp"
 
 namespace troupe {
-
-using Clock = std::chrono::steady_clock;
 
 /// One of a call's buffers, which a plan sees as numbered blocks.
 struct Buffer {
@@ -58,7 +56,7 @@ class Call {
   /// The other end of a send or receive. A finished receive has its message's source here, and size in
   /// `count`.
   int peer = 0;
-  /// For a split, the id of the communicator that it makes.
+  /// For a split or a shrink, the id of the communicator that it makes.
   std::uint64_t child = 0;
   Seconds timeout = never;
   std::optional<Error> error;

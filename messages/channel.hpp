@@ -4,6 +4,7 @@
 #include <compare>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <troupe/options.hpp>
 
@@ -11,6 +12,10 @@
 #include "messages/notice.hpp"
 
 namespace troupe {
+
+namespace shm {
+class Barter;
+}
 
 struct ChannelKey {
   /// The same channel as its other end names it.
@@ -47,14 +52,31 @@ struct Geometry {
 /// How one end of a channel can reach the other's windows, apart from asking it in frames.
 enum class WindowPath : std::uint8_t { none, mapped, rdma };
 
+/// A link that can send a payload from where it lies. The owner calls it directly, since it must be sure of
+/// having its memory back before it finishes a call.
+class Borrower {
+ public:
+  /// A smaller payload is copied sooner than it is written apart from its header.
+  static constexpr std::size_t least_bytes = 32U << 10;
+
+  /// In place of writing the slot of the frame with this number, before its Put.
+  virtual void lend(std::uint64_t frame, std::span<const std::byte> payload) = 0;
+  /// Copies to their slots the payloads that the peer may still lack, and forgets the loans.
+  virtual void reclaim() = 0;
+
+ protected:
+  ~Borrower() = default;
+};
+
 /// Where the owner writes payloads: slots used in turn, each free again once its credit has come back.
 struct Outbox {
   std::byte* first_slot = nullptr;
   std::size_t stride = 0;
   Geometry geometry;
-  /// The peer reads these very bytes, and a payload may start anywhere in its slot.
-  bool shared = false;
   WindowPath windows = WindowPath::none;
+  /// Null unless large payloads have a better place than their slots.
+  shm::Barter* barter = nullptr;
+  Borrower* borrower = nullptr;
 };
 
 // To a channel.

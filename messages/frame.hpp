@@ -28,9 +28,11 @@ enum class FrameKind : std::uint8_t {
   fetched,
   refused,  // answers a store or a fetch: the window has been freed
   signal,   // `signature.root` is its number
-  // These two exist on byte streams only, and take no slot.
+  // These exist on byte streams only, and take no slot. `sequence` counts the notices that the sender has
+  // had.
   credit,
   notice,
+  last,  // the sender is closing the link
 };
 
 struct FrameHeader {
@@ -42,11 +44,8 @@ struct FrameHeader {
   FrameKind kind = FrameKind::chunk;
   /// Not 0 if the sender waits for this frame's release, and so must hear of it promptly.
   std::uint8_t urgent = 0;
-  /// Where in its slot the payload starts, in cache lines. Always 0 unless the outbox is shared.
-  std::uint16_t line = 0;
-
-  static constexpr std::size_t line_bytes = 64;
-  [[nodiscard]] std::size_t offset() const { return line * line_bytes; }
+  /// Not 0 if the payload is in a buffer that the slot names. Only shared memory has those.
+  std::uint16_t traded = 0;
 };
 
 // Headers travel as they lie in memory.

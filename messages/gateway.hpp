@@ -8,11 +8,10 @@
 #include <variant>
 
 #include "messages/notice.hpp"
+#include "messages/protocol.hpp"
 
 namespace troupe::gateway {
 
-/// Covers everything in this file, and the layout of a client's memory.
-inline constexpr int client_protocol = 1;
 inline constexpr std::size_t line_bytes = 64;
 inline constexpr int most_prefetch = 4096;
 inline constexpr std::size_t most_pool_bytes = std::size_t{64} << 30;
@@ -70,7 +69,7 @@ struct Request {
   std::string text{};
   std::uint64_t pool_bytes = 0;
   int prefetch = 0;
-  int protocol = client_protocol;
+  int protocol = protocol_version;
 };
 
 struct Answer {

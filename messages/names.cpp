@@ -26,6 +26,13 @@ std::string_view name_of(ReduceOp op) {
   return look_up(names, op);
 }
 
+std::string_view name_of(ErrorCode code) {
+  static constexpr std::array names{
+      "invalid_argument", "mismatch",      "timeout", "peer_lost", "peer_silent", "aborted", "cancelled",
+      "closed",           "access_denied", "limit",   "system",    "protocol",    "internal"};
+  return look_up(names, code);
+}
+
 std::string_view name_of(Collective collective) {
   static constexpr std::array names{"barrier",
                                     "broadcast",
@@ -42,6 +49,7 @@ std::string_view name_of(Collective collective) {
                                     "split",
                                     "allocate",
                                     "shrink",
+                                    "grow",
                                     "send",
                                     "recv",
                                     "channel",

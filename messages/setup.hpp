@@ -31,12 +31,17 @@ struct Hello {
   int numa_node = -1;
   /// From rank 0 only: see platform/policy.hpp.
   std::string policy{};
+  /// While a job grows, how many ranks it had. A process that asks to be one of the rest has a rank of -1.
+  int veterans = 0;
 };
 
 /// Everyone has said hello. `token` keeps this job's connections apart from any other's.
 struct Welcome {
   std::string token;
   bool spans_hosts = false;
+  // News to a newcomer.
+  int rank = 0;
+  int size = 0;
 };
 
 struct Address {
@@ -82,6 +87,20 @@ struct ChannelReply {
   Verdict verdict = Verdict::gone;
 };
 
+/// How much of a byte stream's frames and notices has come whole. Both wrap.
+struct StreamPosition {
+  std::uint32_t frames = 0;
+  std::uint32_t notices = 0;
+};
+
+/// Stands for a ChannelRequest where a link has lost its connection, and answers one such.
+struct Reopening {
+  ChannelRequest request;
+  /// Counts the lower rank's attempts, so that a late one is known.
+  std::uint64_t attempt = 0;
+  StreamPosition position;
+};
+
 using Gid = std::array<std::uint8_t, 16>;
 
 enum class GidKind : std::uint8_t { infiniband, roce_v1, roce_v2 };
@@ -106,7 +125,7 @@ struct VerbsEnd {
 };
 
 using SetupMessage =
-    std::variant<Hello, Welcome, Address, Roster, ChannelRequest, ChannelReply, Fault, VerbsEnd>;
+    std::variant<Hello, Welcome, Address, Roster, ChannelRequest, ChannelReply, Fault, VerbsEnd, Reopening>;
 
 /// What a RootInfo's text holds.
 struct Invitation {

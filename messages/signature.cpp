@@ -1,6 +1,9 @@
 #include "messages/signature.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <span>
 
 namespace troupe {
 namespace {
@@ -51,6 +54,13 @@ Error mismatch_error(int rank, const Signature& signature, int other_rank, const
                   "same collective calls in the same order",
                   field, call, low, first, high, second),
       {low, high}};
+}
+
+std::string list_ranks(const std::vector<int>& ranks) {
+  const std::size_t shown = std::min<std::size_t>(ranks.size(), 16);
+  return fmt::format("rank{} {}{}", ranks.size() == 1 ? "" : "s",
+                     fmt::join(std::span(ranks).first(shown), ", "),
+                     shown < ranks.size() ? fmt::format(" and {} more", ranks.size() - shown) : "");
 }
 
 }  // namespace troupe

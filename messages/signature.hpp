@@ -3,10 +3,12 @@
 
 #include <array>
 #include <cstdint>
+#include <cstring>
 #include <string>
 #include <string_view>
 #include <troupe/error.hpp>
 #include <troupe/types.hpp>
+#include <vector>
 
 namespace troupe {
 
@@ -26,6 +28,7 @@ enum class Collective : std::uint8_t {
   split,
   allocate,
   shrink,
+  grow,
   // Between two ranks.
   send,
   recv,
@@ -61,11 +64,14 @@ struct Signature {
   Tiling tiling = Tiling::whole;
   std::array<std::uint8_t, 4> padding{};
 
-  bool operator==(const Signature&) const = default;
+  bool operator==(const Signature& other) const { return std::memcmp(this, &other, sizeof other) == 0; }
 };
 
 /// Such as "all_reduce #12".
 std::string describe(const Signature& signature);
+
+/// Such as "ranks 2, 5 and 40 more".
+std::string list_ranks(const std::vector<int>& ranks);
 
 /// The error for two ranks whose calls of one number differ. It reads the same whichever of them makes it.
 Error mismatch_error(int rank, const Signature& signature, int other_rank, const Signature& other);

@@ -2,8 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
 #include <type_traits>
+
+#include "messages/json_fields.hpp"
 
 namespace troupe {
 
@@ -25,8 +26,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Enlist, finished, proposer, accepted)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Propose, accord)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Decide, accord)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hello, rank, size, strict, patience, transports, machine, host, cpus,
-                                   cpu_quota, cpu_quota_group, numa_node, policy)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Welcome, token, spans_hosts)
+                                   cpu_quota, cpu_quota_group, numa_node, policy, veterans)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Welcome, token, spans_hosts, rank, size)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Address, local_name, port, ips, transports)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Participant, address, host, crowded, rationed, numa_node)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Roster, ranks, transports, policy)
@@ -34,6 +35,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ChannelKey, communicator, local_rank, peer_ra
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Geometry, send_depth, receive_depth, slot_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ChannelRequest, key, geometry, job_rank)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ChannelReply, verdict)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StreamPosition, frames, notices)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reopening, request, attempt, position)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(VerbsEnd, geometry, gid, kind, lid, needs_gid, queue_pair, first_packet,
                                    mtu, largest_message, reads, inbox, inbox_key)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Invitation, local_name, hosts, port, key)
@@ -69,13 +72,23 @@ Variant read_variant(const Json& json) {
     throw Error(ErrorCode::protocol, "a control message is of no known kind");
   } else {
     using T = std::variant_alternative_t<Index, Variant>;
-    if (json.at(0).get<std::size_t>() != Index) return read_variant<Variant, Index + 1>(json);
+    if (json.at(0) != Index) return read_variant<Variant, Index + 1>(json);
     if constexpr (std::is_empty_v<T>) {
       return T{};
     } else {
       return json.at(1).get<T>();
     }
   }
+}
+
+// The version comes first, since another release's request may have other fields.
+gateway::Word read_word(const Json& json) {
+  if (const Json& fields = json.at(1); fields.contains("protocol")) {
+    int version = 0;
+    read_field(fields, "protocol", version);
+    if (version != protocol_version) throw protocol_mismatch("this program", version, "the gateway");
+  }
+  return read_variant<gateway::Word>(json);
 }
 
 template <class Read>
@@ -89,12 +102,19 @@ auto decode(std::string_view text, Read read) {
 
 }  // namespace
 
+Error protocol_mismatch(std::string_view peer, std::int64_t peer_version, std::string_view self) {
+  return {ErrorCode::mismatch,
+          fmt::format("{} speaks version {} of Troupe's protocol, and {} version {}. Install "
+                      "the same release everywhere",
+                      peer, peer_version, self, protocol_version)};
+}
+
 std::string encode(const Notice& notice) { return encode_variant(notice); }
 std::string encode(const SetupMessage& message) { return encode_variant(message); }
 std::string encode(const Invitation& invitation) { return dump(invitation); }
 std::string encode_word(const gateway::Word& word) { return encode_variant(word); }
 
-gateway::Word decode_word(std::string_view text) { return decode(text, read_variant<gateway::Word>); }
+gateway::Word decode_word(std::string_view text) { return decode(text, read_word); }
 Notice decode_notice(std::string_view text) { return decode(text, read_variant<Notice>); }
 SetupMessage decode_setup(std::string_view text) { return decode(text, read_variant<SetupMessage>); }
 Invitation decode_invitation(std::string_view text) {

@@ -6,9 +6,9 @@
 #include <cmath>
 #include <fstream>
 #include <nlohmann/json.hpp>
-#include <numeric>
 #include <set>
 
+#include "platform/spelling.hpp"
 #include "platform/system.hpp"
 
 namespace troupe {
@@ -24,43 +24,6 @@ std::string excerpt(const Json& value) {
   constexpr std::size_t most_letters = 60;
   const std::string whole = value.dump(-1, ' ', true);
   return whole.size() <= most_letters ? whole : whole.substr(0, most_letters) + "...";
-}
-
-// The number of letters to add, drop, change or swap with a neighbour.
-std::size_t edit_distance(std::string_view from, std::string_view to) {
-  std::vector<std::size_t> older(to.size() + 1);
-  std::vector<std::size_t> old(to.size() + 1);
-  std::vector<std::size_t> row(to.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (std::size_t i = 1; i <= from.size(); ++i) {
-    older.swap(old);
-    old.swap(row);
-    row[0] = i;
-    for (std::size_t j = 1; j <= to.size(); ++j) {
-      row[j] = std::min({old[j] + 1, row[j - 1] + 1, old[j - 1] + (from[i - 1] == to[j - 1] ? 0 : 1)});
-      if (i > 1 && j > 1 && from[i - 1] == to[j - 2] && from[i - 2] == to[j - 1])
-        row[j] = std::min(row[j], older[j - 2] + 1);
-    }
-  }
-  return row.back();
-}
-
-// Empty if none is near.
-std::string_view nearest(std::string_view word, std::initializer_list<std::string_view> choices) {
-  constexpr std::size_t most_letters = 64;
-  const std::string plain = simplified(word.substr(0, most_letters));
-  std::string_view best;
-  std::size_t least = most_letters;
-  for (const std::string_view choice : choices) {
-    const std::string other = simplified(choice);
-    const std::size_t distance = edit_distance(plain, other);
-    const bool is_part = plain.size() > 2 && other.find(plain) != std::string::npos;
-    if (distance < least && (is_part || distance <= (other.size() + 2) / 3)) {
-      best = choice;
-      least = distance;
-    }
-  }
-  return best;
 }
 
 // Stops at a key that its object already has. The parser's own callback would take quadratic time on a list.
@@ -213,7 +176,7 @@ void Node::allow_only(std::initializer_list<std::string_view> keys) const {
   require(value_->is_object(), "an object");
   for (const auto& field : value_->get_ref<const Json::object_t&>()) {
     if (std::ranges::find(keys, field.first) != keys.end()) continue;
-    const std::string_view guess = nearest(field.first, keys);
+    const std::string_view guess = nearest(field.first, std::span(keys));
     refuse(fmt::format("the key {} is unknown; {}", excerpt(field.first),
                        guess.empty() ? fmt::format("the keys here are {}", fmt::join(keys, ", "))
                                      : fmt::format("did you mean \"{}\"?", guess)));

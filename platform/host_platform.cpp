@@ -78,7 +78,7 @@ Platform describe_host() {
           .channel_depth = 8};
 }
 
-int numa_node_of(const std::vector<int>& cpus) {
+int numa_node_of(const Cpus& cpus) {
   const int nodes = hwloc_get_nbobjs_by_type(machine(), HWLOC_OBJ_NUMANODE);
   for (int index = 0; index < nodes; ++index) {
     const hwloc_obj* const node = hwloc_get_obj_by_type(machine(), HWLOC_OBJ_NUMANODE, index);
@@ -86,6 +86,21 @@ int numa_node_of(const std::vector<int>& cpus) {
     if (std::ranges::all_of(cpus, holds)) return static_cast<int>(node->os_index);
   }
   return -1;
+}
+
+std::vector<Cpus> cores_of(const Cpus& cpus) {
+  std::vector<Cpus> cores;
+  hwloc_obj_t last_core = nullptr;
+  for (hwloc_obj_t thread = hwloc_get_obj_by_type(machine(), HWLOC_OBJ_PU, 0); thread != nullptr;
+       thread = thread->next_cousin) {
+    const int cpu = static_cast<int>(thread->os_index);
+    if (!std::ranges::binary_search(cpus, cpu)) continue;
+    hwloc_obj_t core = hwloc_get_ancestor_obj_by_type(machine(), HWLOC_OBJ_CORE, thread);
+    if (core == nullptr || core != last_core) cores.emplace_back();
+    cores.back().push_back(cpu);
+    last_core = core;
+  }
+  return cores;
 }
 
 }  // namespace troupe

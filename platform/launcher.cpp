@@ -134,7 +134,17 @@ Placement read_placement(const Environment& environment, bool needs_root) {
   return {};
 }
 
-RootAddress parse_root(std::string_view text) {
+RootAddress read_growth_root(std::string_view given, const Environment& environment) {
+  if (!given.empty()) return parse_root(given, "root");
+  if (const auto root = environment("TROUPE_ROOT")) return parse_root(*root);
+  const Placement placement = read_placement(environment);
+  if (placement.size == 1) {
+    refuse("nothing says where a job and its newcomers meet. Give both the same root, or TROUPE_ROOT");
+  }
+  return placement.root;
+}
+
+RootAddress parse_root(std::string_view text, std::string_view source) {
   if (text.starts_with('@') && text.size() > 1 && text.size() <= longest_local_name + 1) {
     return {std::string(text.substr(1)), {}, 0};
   }
@@ -144,11 +154,10 @@ RootAddress parse_root(std::string_view text) {
   if (bracketed) host = host.substr(1, host.size() - 2);
   if (colon == std::string_view::npos || host.empty() ||
       host.find_first_of(bracketed ? "[]" : "[]:@") != std::string_view::npos) {
-    refuse(fmt::format(
-        "TROUPE_ROOT is \"{}\", but must be HOST:PORT, [IPV6]:PORT, or @NAME of at most {} characters", text,
-        longest_local_name));
+    refuse(fmt::format("{} is \"{}\", but must be HOST:PORT, [IPV6]:PORT, or @NAME of at most {} characters",
+                       source, text, longest_local_name));
   }
-  const int port = parse_int("the port in TROUPE_ROOT", text.substr(colon + 1), 1, highest_port);
+  const int port = parse_int(fmt::format("the port in {}", source), text.substr(colon + 1), 1, highest_port);
   return {"", {std::string(host)}, static_cast<std::uint16_t>(port)};
 }
 

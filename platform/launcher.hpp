@@ -29,8 +29,11 @@ struct Placement {
 /// Throws an error that names the variable that is missing or wrong.
 Placement read_placement(const Environment& environment = process_environment, bool needs_root = true);
 
+/// Where a running job takes in newcomers: at `given`, or else at TROUPE_ROOT or the launcher's root.
+RootAddress read_growth_root(std::string_view given, const Environment& environment = process_environment);
+
 /// Reads "host:port", "[v6 address]:port" or "@name".
-RootAddress parse_root(std::string_view text);
+RootAddress parse_root(std::string_view text, std::string_view source = "TROUPE_ROOT");
 
 std::string describe(const RootAddress& root);
 

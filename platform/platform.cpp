@@ -140,7 +140,7 @@ std::optional<Platform> built_in(std::string_view name) {
 void derive(Platform& platform) {
   const auto unless_set = [](double& figure, double value) { figure = figure > 0 ? figure : value; };
   const auto power_of_two = [](double bytes) {
-    return static_cast<double>(std::bit_ceil(static_cast<std::uint64_t>(std::min(bytes, any))));
+    return static_cast<double>(std::bit_floor(static_cast<std::uint64_t>(std::min(bytes, any))));
   };
   const double clock = platform.clock_ghz * 1e9;
   // On a chip all the cores work for one rank. On a host one does, and moves about six bytes a cycle.
@@ -150,9 +150,10 @@ void derive(Platform& platform) {
   const double adding = platform.vector_bytes > 0 ? platform.vector_bytes / 4 * workers * clock : any;
   unless_set(platform.reduce_bandwidth, std::min(platform.copy_bandwidth, adding));
 
-  // Two chunks take turns in a chip's buffer. In a host's cache, a channel's whole ring should fit twice.
+  // Two chunks take turns in a chip's buffer. On a host, the four that are being traded should fit its cache
+  // twice.
   const double fitting = platform.unified_buffer_bytes > 0 ? platform.unified_buffer_bytes / 2
-                                                           : power_of_two(platform.l2_bytes / 16);
+                                                           : power_of_two(platform.l2_bytes / 8);
   unless_set(platform.chunk_bytes, std::clamp(fitting, 16 * kib, 256 * kib));
   // A chunk covers what the network has in flight, in whole packets. A larger one only lengthens the queues.
   constexpr double packet = 56 * kib;
@@ -180,8 +181,9 @@ std::vector<std::string> platform_names() {
 Platform load_platform(std::string_view chip, std::string_view overrides) {
   std::optional<Platform> platform = built_in(chip);
   if (std::error_code unreadable; !platform && !std::filesystem::exists(chip, unreadable)) {
-    throw Error(ErrorCode::invalid_argument, fmt::format("the chip \"{}\" is neither a file nor one of {}",
-                                                         chip, fmt::join(platform_names(), ", ")));
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("TROUPE_CHIP or --chip: \"{}\" is neither a file nor one of {}", chip,
+                            fmt::join(platform_names(), ", ")));
   }
   if (!platform) platform = read_chip(Node::read("chip file", std::string(chip)), any_chip());
 
@@ -192,8 +194,7 @@ Platform load_platform(std::string_view chip, std::string_view overrides) {
     const std::string problem = equals == std::string::npos
                                     ? fmt::format("\"{}\" must be KEY=VALUE", item)
                                     : set(*platform, item.substr(0, equals), item.substr(equals + 1));
-    if (!problem.empty())
-      throw Error(ErrorCode::invalid_argument, "cannot override the platform: " + problem);
+    if (!problem.empty()) throw Error(ErrorCode::invalid_argument, "TROUPE_PLATFORM or --set: " + problem);
   }
   derive(*platform);
   return *std::move(platform);

@@ -86,7 +86,12 @@ Platform load_platform(std::string_view chip, std::string_view overrides = {});
 /// What hwloc and the kernel say of this machine, with typical values for what they cannot know.
 Platform describe_host();
 
+/// Processors, by the kernel's numbers and in their order.
+using Cpus = std::vector<int>;
+
 /// The NUMA node that holds all of `cpus`, or -1.
-int numa_node_of(const std::vector<int>& cpus);
+int numa_node_of(const Cpus& cpus);
+/// The same processors core by core, with cores that share a cache side by side.
+std::vector<Cpus> cores_of(const Cpus& cpus);
 
 }  // namespace troupe

@@ -1,19 +1,48 @@
 #include "platform/policy.hpp"
 
-#include <nlohmann/json.hpp>
+#include <algorithm>
+#include <filesystem>
 #include <troupe/error.hpp>
 
-namespace troupe {
+#include "messages/json_fields.hpp"
+#include "platform/log.hpp"
 
-using Json = nlohmann::json;
+namespace troupe {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tuned, job, collective, bytes, algorithm)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Level, reach, group_of)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Wiring, fabric, two_die, fully_meshed, pcie_mixed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Topology, levels, wiring)
 
+namespace {
+
+[[noreturn]] void refuse_policy(std::string_view why) {
+  throw Error(ErrorCode::protocol, "rank 0's policy is malformed: " + std::string(why));
+}
+
+// Times and rates only enter costs, and derived ones may lie outside the bounds of those that are set.
+bool is_possible(const Figure& figure, double value) {
+  if (figure.unit == Unit::seconds || figure.unit == Unit::rate) return value >= 0;
+  return value >= figure.least && value <= figure.most;
+}
+
+bool is_nested(const Topology& topology) {
+  const std::vector<Level>& levels = topology.levels;
+  const auto is_complete = [&](const Level& level) {
+    return level.reach <= Reach::cluster && level.group_of.size() == levels[0].group_of.size();
+  };
+  return topology.host_level() < std::ssize(levels) && topology.ranks() > 0 &&
+         std::ranges::all_of(levels, is_complete) && std::ranges::is_sorted(levels, {}, &Level::reach) &&
+         Topology::nest(levels).levels == levels && topology.wiring.fabric <= Fabric::mesh_clos;
+}
+
+}  // namespace
+
 Policy read_policy(const Environment& environment) {
   const std::string path = tuning_path(environment);
+  if (std::error_code ignored;
+      environment("TROUPE_TUNING") && !path.empty() && !std::filesystem::exists(path, ignored))
+    warn_once("TROUPE_TUNING names " + path + ", which is not there, so nothing is tuned yet");
   return {
       load_platform(environment("TROUPE_CHIP").value_or("host"), environment("TROUPE_PLATFORM").value_or("")),
       environment("TROUPE_ENGINE").value_or("host"),
@@ -25,17 +54,18 @@ Policy read_policy(const Environment& environment) {
 
 std::string encode(const Policy& policy) {
   const Platform& platform = policy.platform;
-  Json json{{"name", platform.name},   {"arch", platform.arch},           {"core_types", platform.core_types},
-            {"engine", policy.engine}, {"algorithms", policy.algorithms}, {"tuning", policy.tuning}};
+  nlohmann::json json{
+      {"name", platform.name},   {"arch", platform.arch},           {"core_types", platform.core_types},
+      {"engine", policy.engine}, {"algorithms", policy.algorithms}, {"tuning", policy.tuning}};
   for (const Figure& figure : platform_figures()) json[std::string(figure.key)] = platform.*figure.value;
   json["tuning_path"] = policy.tuning_path;
   if (policy.topology) json["topology"] = *policy.topology;
-  return json.dump(-1, ' ', true, Json::error_handler_t::replace);
+  return json.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
 }
 
 Policy decode_policy(std::string_view text) {
   try {
-    const Json json = Json::parse(text);
+    const nlohmann::json json = nlohmann::json::parse(text);
     Policy policy;
     json.at("name").get_to(policy.platform.name);
     json.at("arch").get_to(policy.platform.arch);
@@ -44,12 +74,15 @@ Policy decode_policy(std::string_view text) {
     json.at("algorithms").get_to(policy.algorithms);
     json.at("tuning_path").get_to(policy.tuning_path);
     json.at("tuning").get_to(policy.tuning);
-    for (const Figure& figure : platform_figures())
-      json.at(std::string(figure.key)).get_to(policy.platform.*figure.value);
+    for (const Figure& figure : platform_figures()) {
+      if (!is_possible(figure, json.at(std::string(figure.key)).get_to(policy.platform.*figure.value)))
+        refuse_policy(std::string(figure.key) + " is out of range");
+    }
     if (json.contains("topology")) policy.topology = json.at("topology").get<Topology>();
+    if (policy.topology && !is_nested(*policy.topology)) refuse_policy("its topology is not nested groups");
     return policy;
-  } catch (const Json::exception& error) {
-    throw Error(ErrorCode::protocol, std::string("rank 0's policy is malformed: ") + error.what());
+  } catch (const nlohmann::json::exception& error) {
+    refuse_policy(error.what());
   }
 }
 

@@ -1,6 +1,7 @@
 // Numbers with units, as people write and read them.
 #pragma once
 
+#include <charconv>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -14,6 +15,14 @@ enum class Unit : std::uint8_t {
   rate,     // bytes a second: "12.5GB/s" and "100Gbit" are both 12.5 * 10^9
   seconds,  // "30us"
 };
+
+/// Empty unless the whole text is one number of that type.
+template <class Number>
+std::optional<Number> parse_number(std::string_view text) {
+  Number number{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
+}
 
 /// Empty unless it is a finite number, not negative, with a unit of this kind. Rates and times must have one.
 std::optional<double> parse_quantity(std::string_view text, Unit unit);

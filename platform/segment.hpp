@@ -4,7 +4,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "platform/system.hpp"
+#include "platform/memory.hpp"
 
 namespace troupe {
 

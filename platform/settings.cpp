@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <cstdlib>
 #include <sstream>
 #include <troupe/error.hpp>
+
+#include "platform/quantity.hpp"
+#include "platform/variables.hpp"
 
 namespace troupe {
 namespace {
@@ -23,15 +25,6 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(0, text.find_last_not_of(blanks) + 1);
 }
 
-template <class Number>
-std::optional<Number> parse_number(std::string_view text) {
-  const std::string_view digits = trimmed(text);
-  Number number{};
-  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number);
-  if (error != std::errc() || end != digits.end()) return std::nullopt;
-  return number;
-}
-
 std::size_t parse_choice(std::string_view source, std::string_view text,
                          const std::vector<std::string>& choices) {
   const auto found = std::ranges::find_if(choices, [&](const std::string& choice) {
@@ -39,13 +32,6 @@ std::size_t parse_choice(std::string_view source, std::string_view text,
   });
   if (found == choices.end()) refuse(source, text, fmt::format("one of {}", fmt::join(choices, ", ")));
   return found - choices.begin();
-}
-
-Seconds parse_seconds(std::string_view source, std::string_view text) {
-  if (trimmed(text) == "never") return never;
-  const auto seconds = parse_number<double>(text);
-  if (!seconds || !(*seconds > 0)) refuse(source, text, "a positive number of seconds, or never");
-  return Seconds(*seconds);
 }
 
 std::vector<std::string> parse_transports(std::string_view source, const std::string& text) {
@@ -89,11 +75,20 @@ std::optional<std::string> process_environment(const char* name) {
 }
 
 int parse_int(std::string_view source, std::string_view text, int least, int most) {
-  const auto number = parse_number<int>(text);
+  const auto number = parse_number<int>(trimmed(text));
   if (!number || *number < least || *number > most) {
     refuse(source, text, fmt::format("a whole number from {} to {}", least, most));
   }
   return *number;
+}
+
+Seconds parse_seconds(std::string_view source, std::string_view text) {
+  if (simplified(text) == "never") return never;
+  auto seconds = parse_number<double>(trimmed(text));
+  if (!seconds) seconds = parse_quantity(trimmed(text), Unit::seconds);
+  if (!seconds || !(*seconds > 0))
+    refuse(source, text, "a positive number of seconds, a time such as 10min, or never");
+  return Seconds(*seconds);
 }
 
 Settings read_settings(const JoinOptions& options, const Environment& environment) {
@@ -123,10 +118,20 @@ Settings read_settings(const JoinOptions& options, const Environment& environmen
   if (const auto text = environment("TROUPE_DISPATCH")) {
     settings.mailbox_dispatch = parse_choice("TROUPE_DISPATCH", *text, {"direct", "mailbox"}) == 1;
   }
+  settings.trace = environment("TROUPE_TRACE").value_or("");
+  settings.record = environment("TROUPE_RECORD").value_or("");
+  if (simplified(settings.record) == "off") settings.record = "off";
   if (const auto text = environment("TROUPE_LOG")) {
     settings.log_level =
         static_cast<LogLevel>(parse_choice("TROUPE_LOG", *text, {"trace", "info", "warn", "off"}));
   }
+  return settings;
+}
+
+Settings adopt_settings(const JoinOptions& options) {
+  Settings settings = read_settings(options);
+  set_log_level(settings.log_level);
+  warn_of_unknown_variables();
   return settings;
 }
 

@@ -38,6 +38,10 @@ struct Settings {
   Seconds timeout{600};
   Seconds peer_timeout{30};
   std::string secret;
+  /// A path in which %r stands for the rank; empty for no trace.
+  std::string trace;
+  /// A path, "off", or empty for the default.
+  std::string record;
   bool strict = false;
   bool mailbox_dispatch = false;
   LogLevel log_level = LogLevel::warn;
@@ -46,7 +50,13 @@ struct Settings {
 /// Throws an error that names the variable or option at fault.
 Settings read_settings(const JoinOptions& options, const Environment& environment = process_environment);
 
+/// Reads this process's settings, sets its log level, and warns of variables that it does not know.
+Settings adopt_settings(const JoinOptions& options);
+
 /// Reads a whole number between the bounds, or throws an error that names `source`.
 int parse_int(std::string_view source, std::string_view text, int least, int most);
+
+/// The same for a positive time: "0.5", "500ms" or "never".
+Seconds parse_seconds(std::string_view source, std::string_view text);
 
 }  // namespace troupe

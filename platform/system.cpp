@@ -4,9 +4,6 @@
 #include <fmt/core.h>
 #include <pthread.h>
 #include <sys/eventfd.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -22,16 +19,6 @@ std::string_view advice_for(int error_number) {
   if (error_number == EMFILE) return ". Raise the limit on open files (ulimit -n)";
   if (error_number == EFBIG) return ". Raise the limit on file size (ulimit -f)";
   return "";
-}
-
-Mapping map(int flags, int file, std::size_t bytes) {
-  if (bytes == 0) return {};
-  void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, flags, file, 0);
-  if (start == MAP_FAILED) {
-    const int cause = errno;
-    throw system_failure(fmt::format("map {} bytes", bytes), cause);
-  }
-  return {static_cast<std::byte*>(start), Unmap{bytes}};
 }
 
 struct Hidden {
@@ -89,8 +76,7 @@ Error as_error(const std::exception_ptr& exception) {
   }
 }
 
-std::chrono::steady_clock::time_point deadline_after(Seconds wait) {
-  using Clock = std::chrono::steady_clock;
+Clock::time_point deadline_after(Seconds wait) {
   const Seconds bounded = std::clamp<Seconds>(wait, Seconds::zero(), std::chrono::years(100));
   return Clock::now() + std::chrono::duration_cast<Clock::duration>(bounded);
 }
@@ -126,31 +112,23 @@ HiddenFromChildren::~HiddenFromChildren() {
   Hidden::all().descriptors.erase(descriptor_);
 }
 
-void Unmap::operator()(std::byte* start) const { munmap(start, bytes); }
-
-Mapping map_private(std::size_t bytes) { return map(MAP_PRIVATE | MAP_ANONYMOUS, -1, bytes); }
-
-Mapping map_shared(const Descriptor& file, std::size_t bytes) { return map(MAP_SHARED, file.get(), bytes); }
-
-Descriptor create_sealed(std::size_t bytes) {
-  // Past this limit ftruncate would raise SIGXFSZ.
-  rlimit file_size{};
-  if (getrlimit(RLIMIT_FSIZE, &file_size) == 0 && file_size.rlim_cur < bytes) {
-    throw system_failure("size shared memory", EFBIG);
+void write_all(const Descriptor& file, std::string_view text, std::string_view doing) {
+  sigset_t signals;
+  sigset_t before;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGPIPE);
+  sigaddset(&signals, SIGXFSZ);
+  pthread_sigmask(SIG_BLOCK, &signals, &before);
+  int cause = 0;
+  while (!text.empty() && cause == 0) {
+    const ssize_t written = ::write(file.get(), text.data(), text.size());
+    if (written >= 0) text.remove_prefix(written);
+    if (written < 0 && errno != EINTR) cause = errno;
   }
-  Descriptor file(checked(memfd_create("troupe", MFD_CLOEXEC | MFD_ALLOW_SEALING), "create shared memory"));
-  checked(ftruncate(file.get(), static_cast<off_t>(bytes)), "size shared memory");
-  checked(fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL), "seal shared memory");
-  return file;
-}
-
-void require_sealed(const Descriptor& file, std::size_t bytes) {
-  const int seals = fcntl(file.get(), F_GET_SEALS);
-  struct stat status{};
-  if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || fstat(file.get(), &status) != 0 ||
-      static_cast<std::size_t>(status.st_size) < bytes) {
-    throw Error(ErrorCode::protocol, "the peer's shared memory is not sealed, or is too small");
-  }
+  const timespec at_once{};
+  if (cause == EPIPE || cause == EFBIG) sigtimedwait(&signals, nullptr, &at_once);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  if (cause != 0) throw system_failure(doing, cause);
 }
 
 }  // namespace troupe

@@ -1,16 +1,16 @@
 // Owners for what the kernel hands out, and the one check on system calls.
 #pragma once
 
-#include <chrono>
 #include <cstddef>
 #include <exception>
 #include <functional>
-#include <memory>
 #include <string_view>
 #include <thread>
 #include <troupe/error.hpp>
 #include <troupe/options.hpp>
 #include <utility>
+
+#include "messages/clock.hpp"
 
 namespace troupe {
 
@@ -34,7 +34,7 @@ auto with_own_errors(Body body) {
 }
 
 /// `wait` from now, held short of the clock's range.
-std::chrono::steady_clock::time_point deadline_after(Seconds wait);
+Clock::time_point deadline_after(Seconds wait);
 
 /// Starts a thread that leaves every signal to the program's own threads.
 std::thread start_thread(const char* name, std::function<void()> body);
@@ -58,6 +58,9 @@ class Descriptor {
   int number_ = -1;
 };
 
+/// Throws where `write` would raise a signal.
+void write_all(const Descriptor& file, std::string_view text, std::string_view doing);
+
 /// While this lives, a forked child gets a dead descriptor under this number. A child that held a socket open
 /// would hide its parent's death from the other end. Destroy this before the descriptor is closed.
 class HiddenFromChildren {
@@ -70,21 +73,5 @@ class HiddenFromChildren {
  private:
   int descriptor_;
 };
-
-struct Unmap {
-  void operator()(std::byte* start) const;
-  std::size_t bytes;
-};
-
-using Mapping = std::unique_ptr<std::byte, Unmap>;
-
-/// Zeroed pages that take up memory only once they are touched. Null for 0 bytes.
-Mapping map_private(std::size_t bytes);
-Mapping map_shared(const Descriptor& file, std::size_t bytes);
-
-/// A memfd, sealed so that no process can make another fault by shrinking it.
-Descriptor create_sealed(std::size_t bytes);
-/// Throws if a file that came from a peer is not sealed, or is too small.
-void require_sealed(const Descriptor& file, std::size_t bytes);
 
 }  // namespace troupe

@@ -21,7 +21,7 @@ constexpr int format_version = 1;
 }  // namespace
 
 std::string tuning_path(const Environment& environment) {
-  if (const auto path = environment("TROUPE_TUNING")) return *path == "off" ? "" : *path;
+  if (const auto path = environment("TROUPE_TUNING")) return simplified(*path) == "off" ? "" : *path;
   if (const auto folder = environment("XDG_CONFIG_HOME")) return *folder + "/troupe/tuning.json";
   const auto home = environment("HOME");
   return home ? *home + "/.config/troupe/tuning.json" : "";

@@ -9,18 +9,19 @@ namespace troupe {
 
 Hello make_hello(const Ticket& ticket, const Settings& settings, Seconds patience) {
   const HostFacts facts = read_host_facts();
-  return {ticket.placement.rank,
-          ticket.placement.size,
-          settings.strict,
-          patience.count(),
-          settings.transports,
-          facts.machine,
-          facts.host,
-          facts.cpus,
-          facts.cpu_quota,
-          facts.cpu_quota_group,
-          numa_node_of(facts.cpus),
-          ticket.policy};
+  return {.rank = ticket.placement.rank,
+          .size = ticket.placement.size,
+          .strict = settings.strict,
+          .patience = patience.count(),
+          .transports = settings.transports,
+          .machine = facts.machine,
+          .host = facts.host,
+          .cpus = facts.cpus,
+          .cpu_quota = facts.cpu_quota,
+          .cpu_quota_group = facts.cpu_quota_group,
+          .numa_node = numa_node_of(facts.cpus),
+          .policy = ticket.policy,
+          .veterans = ticket.veterans};
 }
 
 std::unique_ptr<Network> join_job(asio::io_context& io, const Ticket& ticket, const Settings& settings) {

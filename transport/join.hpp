@@ -1,18 +1,18 @@
-// How a process enters a job. Both functions block, and need no loop.
+// How a process enters a job. Joining blocks, and needs no loop.
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "messages/setup.hpp"
 #include "platform/launcher.hpp"
 #include "platform/settings.hpp"
+#include "transport/io_context.hpp"
 #include "transport/network.hpp"
-
-namespace asio {
-class io_context;  // NOLINT(readability-identifier-naming): Asio's name
-}
 
 namespace troupe {
 
@@ -22,6 +22,13 @@ struct Ticket {
   std::string key;
   /// What rank 0 tells every rank.
   std::string policy{};
+  /// As in a Hello.
+  int veterans = 0;
+  /// Unset, it is that of the settings.
+  std::optional<Seconds> timeout{};
+  /// Is called every few milliseconds while the rank waits, and throws to give the join up.
+  std::function<void()> check{};
+  std::vector<std::shared_ptr<void>> former_addresses{};
 };
 
 /// `patience` is the time for which the rank will still wait.
@@ -34,7 +41,8 @@ inline bool needs_root(const Settings& settings) { return !settings.allows("mmio
 std::unique_ptr<Network> join_job(asio::io_context& io, const Ticket& ticket, const Settings& settings);
 
 /// Starts a root in the background. It listens on a Unix socket, and on TCP if there are `hosts` to reach it
-/// by.
-Invitation invite(std::vector<std::string> hosts, const Settings& settings);
+/// by. `on_failure` runs on its thread.
+Invitation invite(std::vector<std::string> hosts, const Settings& settings,
+                  std::function<void(const Error&)> on_failure = {});
 
 }  // namespace troupe

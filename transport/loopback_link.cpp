@@ -1,6 +1,6 @@
 #include <utility>
 
-#include "platform/system.hpp"
+#include "platform/memory.hpp"
 #include "transport/link.hpp"
 
 namespace troupe {

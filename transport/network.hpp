@@ -41,6 +41,10 @@ class Network {
   virtual void accept(std::function<void(Offer)> on_offer, std::function<void(const Error&)> on_shortage) = 0;
   /// Uses the first allowed transport that reaches the peer. Never calls back before it returns.
   virtual void dial(Dial dial) = 0;
+
+  /// Keeps this rank's listeners, if it has any, from refusing connections for as long as the result lives. A
+  /// rank that was cut off would take a refusal for proof of death, and go on by itself.
+  virtual std::shared_ptr<void> hold_address() { return nullptr; }
 };
 
 }  // namespace troupe

@@ -26,6 +26,19 @@ Listener listen_at(asio::io_context& io, const HostPort& address, bool has_secre
   return is_name ? listen_wide(io, address.port) : listen(io, tcp::endpoint(ip, address.port));
 }
 
+class SocketPeers final : public Peers {
+ public:
+  SocketPeers(asio::io_context& io, const Config& config, Settings settings,
+              std::function<void(Offer)> on_offer);
+
+  void dial(const HostPort& peer, Dial dial) override;
+
+ private:
+  asio::io_context& io_;
+  Settings settings_;
+  std::unique_ptr<Network> network_;
+};
+
 }  // namespace
 
 HostPort listening_address(const Config& config) {
@@ -33,8 +46,13 @@ HostPort listening_address(const Config& config) {
                                                                         : config.peers.at(config.rank);
 }
 
-Peers::Peers(asio::io_context& io, const Config& config, Settings settings,
-             std::function<void(Offer)> on_offer)
+std::unique_ptr<Peers> Peers::open(asio::io_context& io, const Config& config, const Settings& settings,
+                                   std::function<void(Offer)> on_offer) {
+  return std::make_unique<SocketPeers>(io, config, settings, std::move(on_offer));
+}
+
+SocketPeers::SocketPeers(asio::io_context& io, const Config& config, Settings settings,
+                         std::function<void(Offer)> on_offer)
     : io_(io), settings_(std::move(settings)) {
   if (settings_.allows("mmio"))
     throw Error(ErrorCode::invalid_argument, "TROUPE_TRANSPORT is mmio, which cannot link gateways");
@@ -51,7 +69,7 @@ Peers::Peers(asio::io_context& io, const Config& config, Settings settings,
   network_->accept(std::move(on_offer), [](const Error& /*logged*/) {});
 }
 
-void Peers::dial(const HostPort& peer, Dial dial) {
+void SocketPeers::dial(const HostPort& peer, Dial dial) {
   const auto resolver = std::make_shared<tcp::resolver>(io_);
   dial.patience = settings_.peer_timeout;
   resolver->async_resolve(

@@ -3,11 +3,8 @@
 
 #include "platform/gateway/config.hpp"
 #include "platform/settings.hpp"
+#include "transport/io_context.hpp"
 #include "transport/network.hpp"
-
-namespace asio {
-class io_context;  // NOLINT(readability-identifier-naming): Asio's name
-}
 
 namespace troupe::gateway {
 
@@ -17,15 +14,12 @@ HostPort listening_address(const Config& config);
 class Peers {
  public:
   /// Throws if it cannot listen, or would do so beyond loopback without a secret.
-  Peers(asio::io_context& io, const Config& config, Settings settings, std::function<void(Offer)> on_offer);
+  static std::unique_ptr<Peers> open(asio::io_context& io, const Config& config, const Settings& settings,
+                                     std::function<void(Offer)> on_offer);
+  virtual ~Peers() = default;
 
   /// Looks the name up afresh, off the loop.
-  void dial(const HostPort& peer, Dial dial);
-
- private:
-  asio::io_context& io_;
-  Settings settings_;
-  std::unique_ptr<Network> network_;
+  virtual void dial(const HostPort& peer, Dial dial) = 0;
 };
 
 }  // namespace troupe::gateway

@@ -1,13 +1,19 @@
 #include "transport/socket_network.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 
 #include <list>
+#include <map>
 
 #include "messages/wire.hpp"
+#include "platform/memory.hpp"
+#include "transport/join.hpp"
 #include "transport/shm/ring.hpp"
 #include "transport/shm/shm_link.hpp"
 #include "transport/sockets/handshake.hpp"
+#include "transport/sockets/setup_messages.hpp"
+#include "transport/tcp/mender.hpp"
 #include "transport/verbs/connector.hpp"
 #include "transport/verbs/verbs_link.hpp"
 
@@ -18,6 +24,12 @@ using namespace std::chrono_literals;
 
 bool has_slots(const Geometry& geometry) { return geometry.send_depth + geometry.receive_depth > 0; }
 
+// As the call that comes after it reports it.
+bool is_reset(const std::error_code& error) {
+  return error == asio::error::connection_reset || error == asio::error::broken_pipe ||
+         error == asio::error::not_connected;
+}
+
 class SocketNetwork final : public Network {
  public:
   SocketNetwork(asio::io_context& io, Membership membership, const Settings& settings)
@@ -25,7 +37,8 @@ class SocketNetwork final : public Network {
         membership_(std::move(membership)),
         settings_(settings),
         local_peers_(io),
-        rdma_(io, settings) {}
+        rdma_(io, settings),
+        mender_(io, membership_.rank, settings.peer_timeout, [this](int peer) { return call(peer); }) {}
 
   [[nodiscard]] int rank() const override { return membership_.rank; }
   [[nodiscard]] const Roster& roster() const override { return membership_.roster; }
@@ -41,9 +54,25 @@ class SocketNetwork final : public Network {
 
   void dial(Dial dial) override {
     const auto shared = std::make_shared<Dial>(std::move(dial));
-    launch(io_, reach(shared), [shared](const std::exception_ptr& thrown) {
+    dials_[shared->request.key] = shared;
+    launch(io_, reach(shared), [this, shared](const std::exception_ptr& thrown) {
+      dials_.erase(shared->request.key);
       if (thrown && shared->wanted()) shared->failed(as_error(thrown));
     });
+  }
+
+  std::shared_ptr<void> hold_address() override {
+    struct Held {
+      explicit Held(int listener) : copy(checked(fcntl(listener, F_DUPFD_CLOEXEC, 0), "keep a port")) {}
+
+      Descriptor copy;
+      HiddenFromChildren hidden{copy.get()};
+    };
+    const auto held = std::make_shared<std::list<Held>>();
+    for (std::optional<Listener>* listener : {&membership_.local_listener, &membership_.tcp_listener}) {
+      if (*listener) held->emplace_back((*listener)->native_handle());
+    }
+    return held;
   }
 
  private:
@@ -61,7 +90,13 @@ class SocketNetwork final : public Network {
       co_await shake_hands_as_listener(caller->socket, membership_.key);
       if (membership_.same_user_only) require_same_user(caller->socket);
       const bool local = !ip_of(caller->socket.local_endpoint());
+      // Before the verdict, since this may have to wait, and that cannot.
+      if (local) co_await local_peers_.send_handles(caller->socket);
       SetupMessage message = co_await read_message(caller->socket);
+      if (const auto* const reopening = std::get_if<Reopening>(&message); reopening != nullptr && !local) {
+        finish_cut_dial(reopening->request);
+        co_return mender_.answer(std::move(caller->socket), *reopening);
+      }
       const auto* const rdma_end = std::get_if<VerbsEnd>(&message);
       require_allowed(caller->socket, rdma_end != nullptr ? "verbs" : local ? "shm" : "tcp");
       if (rdma_end != nullptr) {
@@ -76,6 +111,41 @@ class SocketNetwork final : public Network {
     if (caller->queue_pair && caller->queue_pair->geometry() != caller->request.geometry.mirrored())
       throw Error(ErrorCode::protocol, "a peer asked for another channel than it had connected");
     on_offer_({caller->request, [this, caller](Verdict verdict) { return answer(*caller, verdict); }});
+  }
+
+  // The peer had accepted a dial, whose connection was reset before its answer came.
+  void finish_cut_dial(const ChannelRequest& request) {
+    const auto found = dials_.find(request.key.mirrored());
+    if (found == dials_.end() || !in_job()) return;
+    const std::shared_ptr<Dial> dial = found->second;
+    const Geometry geometry = request.geometry.mirrored();
+    if (!dial->wanted() || dial->job_rank != request.job_rank || dial->request.geometry != geometry) return;
+    const std::shared_ptr<SocketLink> link =
+        tcp_link(Socket(io_), geometry, dial->request.key, dial->job_rank);
+    dial->linked(link);
+    link->cut({ErrorCode::peer_lost, "its connection was reset"});
+  }
+
+  // Gateways have no roster, and resume their channels themselves.
+  [[nodiscard]] bool in_job() const { return !roster().ranks.empty(); }
+
+  std::shared_ptr<SocketLink> tcp_link(Socket socket, Geometry geometry, const ChannelKey& key, int peer,
+                                       std::string_view transport = "tcp") {
+    auto link = std::make_shared<SocketLink>(std::move(socket), geometry, transport);
+    if (in_job()) mender_.enrol(link, key, peer);
+    return link;
+  }
+
+  std::shared_ptr<Link> rdma_link(Socket socket, std::unique_ptr<verbs::QueuePair> queue_pair,
+                                  const ChannelKey& key, int peer) {
+    return verbs::make_link(io_, tcp_link(std::move(socket), {}, key, peer, "verbs"), std::move(queue_pair));
+  }
+
+  Async<Socket> call(int peer) {
+    Socket socket = co_await connect(io_, endpoints("tcp", roster().ranks.at(peer).address));
+    const TimeLimit limit(socket, settings_.peer_timeout);
+    co_await shake_hands_as_dialler(socket, membership_.key);
+    co_return std::move(socket);
   }
 
   // TCP and verbs share a listener, so being reached there proves nothing.
@@ -102,11 +172,13 @@ class SocketNetwork final : public Network {
     Mapping memory;
     if (caller.handles && has_slots(geometry)) memory = shm::map_rings(caller.handles->rings, geometry);
     write_message_now(caller.socket, ChannelReply{Verdict::accepted});
-    if (caller.queue_pair) return verbs::make_link(std::move(caller.socket), std::move(caller.queue_pair));
-    if (!caller.handles) return std::make_shared<SocketLink>(std::move(caller.socket), geometry);
-    local_peers_.send_handles(caller.socket, {});
+    const ChannelKey key = caller.request.key.mirrored();
+    const int peer = caller.request.job_rank;
+    if (caller.queue_pair)
+      return rdma_link(std::move(caller.socket), std::move(caller.queue_pair), key, peer);
+    if (!caller.handles) return tcp_link(std::move(caller.socket), geometry, key, peer);
     return shm::make_link(std::move(caller.socket), std::move(memory), geometry, shm::Side::listener,
-                          local_peers_.peer(caller.request.job_rank, *caller.handles));
+                          local_peers_.peer(peer, *caller.handles));
   }
 
   [[nodiscard]] const Address& address_of(const Dial& dial) const {
@@ -167,15 +239,17 @@ class SocketNetwork final : public Network {
   }
 
   Async<> reach_over(std::shared_ptr<Dial> dial, std::vector<Endpoint> candidates, bool by_rdma) {
-    // A listener hangs up on a rank that pauses during the handshake, which is no reason to fail.
+    // A listener hangs up on a rank that pauses during the handshake, and the network may reset a connection.
+    // Neither is a reason to fail.
     constexpr int most_hang_ups = 3;
-    for (int hang_ups = 0; dial->wanted();) {
+    constexpr int most_resets = 50;
+    for (int hang_ups = 0, resets = 0; dial->wanted();) {
       Socket socket = co_await connect(io_, candidates);
       try {
         std::shared_ptr<Link> link = co_await ask(std::move(socket), *dial, by_rdma);
         if (link && dial->wanted()) dial->linked(std::move(link));
       } catch (const std::system_error& error) {
-        if (++hang_ups == most_hang_ups)
+        if (is_reset(error.code()) ? ++resets == most_resets : ++hang_ups == most_hang_ups)
           throw Error(ErrorCode::peer_lost, "it hung up: " + error.code().message());
         continue;
       }
@@ -191,6 +265,8 @@ class SocketNetwork final : public Network {
     const TimeLimit limit(socket, dial.patience);
     co_await shake_hands_as_dialler(socket, membership_.key);
     if (membership_.same_user_only) require_same_user(socket);
+    shm::Handles handles;
+    if (local) handles = co_await shm::receive_handles(socket);
     std::unique_ptr<verbs::QueuePair> queue_pair;
     if (by_rdma && dial.wanted()) queue_pair = co_await rdma_.call(socket, dial.job_rank, geometry);
     if (!dial.wanted()) co_return nullptr;
@@ -198,14 +274,14 @@ class SocketNetwork final : public Network {
     const Descriptor rings = local && has_slots(geometry) ? shm::create_rings(geometry) : Descriptor();
     Mapping memory = rings ? shm::map_rings(rings, geometry) : Mapping();
     write_message_now(socket, dial.request);
-    if (local) local_peers_.send_handles(socket, rings);
+    if (local) co_await local_peers_.send_handles(socket, rings.get());
 
     const Verdict verdict = expect<ChannelReply>(co_await read_message(socket)).verdict;
     if (verdict == Verdict::crossed) co_return nullptr;
     if (verdict != Verdict::accepted) throw Error(ErrorCode::closed, "it is no longer in this communicator");
-    if (queue_pair) co_return verbs::make_link(std::move(socket), std::move(queue_pair));
-    if (!local) co_return std::make_shared<SocketLink>(std::move(socket), geometry);
-    shm::Handles handles = co_await shm::receive_handles(socket);
+    const ChannelKey& key = dial.request.key;
+    if (queue_pair) co_return rdma_link(std::move(socket), std::move(queue_pair), key, dial.job_rank);
+    if (!local) co_return tcp_link(std::move(socket), geometry, key, dial.job_rank);
     co_return shm::make_link(std::move(socket), std::move(memory), geometry, shm::Side::dialler,
                              local_peers_.peer(dial.job_rank, handles));
   }
@@ -216,6 +292,8 @@ class SocketNetwork final : public Network {
   Settings settings_;
   shm::LocalPeers local_peers_;
   verbs::Connector rdma_;
+  Mender mender_;
+  std::map<ChannelKey, std::shared_ptr<Dial>> dials_;
   std::function<void(Offer)> on_offer_;
 };
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cstring>
+#include <utility>
 
 #include "messages/wire.hpp"
 
@@ -12,6 +13,7 @@ namespace {
 // A header lies just before its payload, so that a frame is one piece to write.
 constexpr std::size_t header_room = 64;
 constexpr std::uint32_t longest_notice = 1U << 20;
+constexpr std::uint32_t most_unacknowledged_notices = 32;
 
 std::size_t stride_of(const Geometry& geometry) { return header_room + geometry.slot_bytes; }
 
@@ -20,18 +22,18 @@ std::size_t stride_of(const Geometry& geometry) { return header_room + geometry.
 StreamLink::StreamLink(Geometry geometry)
     : Link(geometry),
       slots_(map_private((geometry.send_depth + geometry.receive_depth) * stride_of(geometry))),
+      loans_(geometry.send_depth),
       wanted_(std::as_writable_bytes(std::span(&header_, 1))) {}
 
 std::byte* StreamLink::slot(std::size_t index) const {
   return slots_.get() + index * stride_of(ledger_.geometry()) + header_room;
 }
 
-std::byte* StreamLink::next_inbox_slot() const {
-  return slot(ledger_.geometry().send_depth + ledger_.next_slot_in());
-}
-
 Outbox StreamLink::outbox() {
-  return {slots_ ? slot(0) : nullptr, stride_of(ledger_.geometry()), ledger_.geometry()};
+  return {.first_slot = slots_ ? slot(0) : nullptr,
+          .stride = stride_of(ledger_.geometry()),
+          .geometry = ledger_.geometry(),
+          .borrower = this};
 }
 
 void StreamLink::put(const FrameHeader& header) {
@@ -39,15 +41,76 @@ void StreamLink::put(const FrameHeader& header) {
   std::byte* const frame = slot(ledger_.send(numbered)) - sizeof numbered;
   std::memcpy(frame, &numbered, sizeof numbered);
   credit_told_ = numbered.freed;
-  outgoing_.push_back({{frame, sizeof numbered + numbered.bytes}, {}});
+  queue_frame(ledger_.sent() - 1);
   if (numbered.bytes > batch_bytes) write();
 }
 
-void StreamLink::notify(const Notice& notice) { queue_control(FrameKind::notice, encode(notice)); }
+void StreamLink::notify(const Notice& notice) {
+  std::string body = encode(notice);
+  queue_control(FrameKind::notice, body);
+  if (keeps_notices_) kept_.push_back({ledger_.sent(), std::move(body)});
+}
+
+void StreamLink::announce_end() {
+  announced_end_ = true;
+  queue_control(FrameKind::last, "");
+}
+
+void StreamLink::forget_notices(std::uint32_t heard_by_peer) {
+  const std::uint32_t count = heard_by_peer - notices_forgotten_;
+  if (count > kept_.size()) throw Error(ErrorCode::protocol, "a peer counts notices that were never sent");
+  kept_.erase(kept_.begin(), kept_.begin() + count);
+  notices_forgotten_ = heard_by_peer;
+}
+
+void StreamLink::queue_frame(std::uint64_t number) {
+  FrameHeader header;
+  const std::byte* const frame = slot(number % ledger_.geometry().send_depth) - sizeof header;
+  std::memcpy(&header, frame, sizeof header);
+  const Loan& loan = loans_[number % loans_.size()];
+  const bool lent = loan.frame == number && !loan.payload.empty();
+  outgoing_.push_back({{frame, sizeof header + (lent ? 0 : header.bytes)}, {}});
+  if (lent) outgoing_.push_back({.frame = loan.payload, .owned = {}, .home = frame + sizeof header});
+}
+
+void StreamLink::lend(std::uint64_t frame, std::span<const std::byte> payload) {
+  loans_[frame % loans_.size()] = {frame, payload};
+}
+
+void StreamLink::reclaim() {
+  for (std::size_t index = 0; index < loans_.size(); ++index) {
+    const auto [frame, payload] = std::exchange(loans_[index], {});
+    if (!payload.empty() && frame >= ledger_.freed())
+      std::memcpy(slot(index), payload.data(), payload.size());
+  }
+  for (Outgoing& piece : outgoing_) {
+    if (piece.home != nullptr) piece.frame = {piece.home, piece.frame.size()};
+  }
+}
+
+void StreamLink::rewind(StreamPosition peer) {
+  const std::uint32_t lacking = ledger_.next_sequence_out() - peer.frames;
+  if (lacking > ledger_.sent() - ledger_.freed())
+    throw Error(ErrorCode::protocol, "a peer counts frames that were never sent, or lacks one that it freed");
+  forget_notices(peer.notices);
+  await_header();
+  outgoing_.clear();
+  written_ = 0;
+  // The last credit may have been lost too.
+  queue_control(FrameKind::credit, "");
+  std::uint64_t next = ledger_.sent() - lacking;
+  for (const KeptNotice& notice : kept_) {
+    while (next < notice.frames_before) queue_frame(next++);
+    queue_control(FrameKind::notice, notice.body);
+  }
+  while (next < ledger_.sent()) queue_frame(next++);
+  if (announced_end_) announce_end();
+}
 
 void StreamLink::queue_control(FrameKind kind, const std::string& body) {
   credit_told_ = ledger_.released();
-  const FrameHeader header{{}, 0, credit_told_, static_cast<std::uint32_t>(body.size()), kind};
+  notices_told_ = notices_heard_;
+  const FrameHeader header{{}, notices_told_, credit_told_, static_cast<std::uint32_t>(body.size()), kind};
   outgoing_.push_back({{}, std::string(reinterpret_cast<const char*>(&header), sizeof header) + body});
 }
 
@@ -90,14 +153,17 @@ void StreamLink::took(std::size_t bytes) {
 }
 
 bool StreamLink::takes_no_slot() const {
-  return header_.kind == FrameKind::notice || header_.kind == FrameKind::credit;
+  return header_.kind == FrameKind::notice || header_.kind == FrameKind::credit ||
+         header_.kind == FrameKind::last;
 }
 
 void StreamLink::begin_body() {
   in_body_ = true;
   if (!takes_no_slot()) {
     ledger_.check(header_);
-    wanted_ = {next_inbox_slot(), header_.bytes};
+    // An empty inbox starts again at its first slot, which is the likeliest to be in the cache.
+    if (ledger_.next_sequence_in() == ledger_.released()) inbox_slot_ = 0;
+    wanted_ = {slot(ledger_.geometry().send_depth + inbox_slot_), header_.bytes};
     return;
   }
   if (header_.bytes > longest_notice) {
@@ -107,16 +173,29 @@ void StreamLink::begin_body() {
   wanted_ = std::as_writable_bytes(std::span(notice_));
 }
 
-void StreamLink::finish_body() {
+void StreamLink::await_header() {
   in_body_ = false;
   wanted_ = std::as_writable_bytes(std::span(&header_, 1));
-  if (takes_no_slot()) {
-    if (ledger_.learn_freed(header_.freed)) observer_->on_credit();
-    if (header_.kind == FrameKind::notice) observer_->on_notice(decode_notice(notice_));
-  } else {
-    const std::byte* const payload = next_inbox_slot();
-    observer_->on_frame({ledger_.receive(header_), payload});
+}
+
+void StreamLink::finish_body() {
+  await_header();
+  if (takes_no_slot()) return finish_control();
+  const std::byte* const payload = slot(ledger_.geometry().send_depth + inbox_slot_);
+  inbox_slot_ = (inbox_slot_ + 1) % ledger_.geometry().receive_depth;
+  observer_->on_frame({ledger_.receive(header_), payload});
+}
+
+void StreamLink::finish_control() {
+  if (keeps_notices_) forget_notices(header_.sequence);
+  if (ledger_.learn_freed(header_.freed)) observer_->on_credit();
+  if (header_.kind == FrameKind::last) peer_announced_end_ = true;
+  if (header_.kind != FrameKind::notice) return;
+  if (++notices_heard_ - notices_told_ >= most_unacknowledged_notices && keeps_notices_) {
+    queue_control(FrameKind::credit, "");
+    write();
   }
+  observer_->on_notice(decode_notice(notice_));
 }
 
 }  // namespace troupe

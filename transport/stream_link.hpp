@@ -1,19 +1,21 @@
 // Frames, credits and notices as one stream of bytes each way. A subclass carries the bytes.
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "platform/system.hpp"
+#include "messages/setup.hpp"
+#include "platform/memory.hpp"
 #include "transport/link.hpp"
 
 namespace troupe {
 
 /// Each frame is its header and then its payload. Credits guarantee the receiver a slot for every frame, so
 /// it always reads, and a notice is never stuck behind data for longer than the wire takes.
-class StreamLink : public Link {
+class StreamLink : public Link, public Borrower {
  public:
   Outbox outbox() override;
   void put(const FrameHeader& header) override;
@@ -21,9 +23,14 @@ class StreamLink : public Link {
   void notify(const Notice& notice) override;
   void flush() override;
   void arm() override;
+  void lend(std::uint64_t frame, std::span<const std::byte> payload) override;
+  void reclaim() override;
+
+  [[nodiscard]] StreamPosition position() const { return {ledger_.next_sequence_in(), notices_heard_}; }
 
  protected:
-  /// A frame lies in its outbox slot, where it stays until its credit is back. Anything else is `owned`.
+  /// A frame lies in its outbox slot, where it stays until its credit is back; or its payload is on loan, and
+  /// a piece of its own. Anything else is `owned`.
   struct Outgoing {
     [[nodiscard]] std::span<const std::byte> whole() const {
       return frame.empty() ? std::as_bytes(std::span(owned)) : frame;
@@ -33,6 +40,8 @@ class StreamLink : public Link {
     std::string owned;
     /// Travels with the first byte.
     std::shared_ptr<const Descriptor> file{};
+    /// For a payload on loan, its slot.
+    const std::byte* home = nullptr;
   };
 
   /// A payload above this size is written at once: it gains nothing from a batch, and is still in the cache.
@@ -53,21 +62,53 @@ class StreamLink : public Link {
 
   [[nodiscard]] bool has_slots() const { return slots_ != nullptr; }
 
+  /// Tells the peer that the end which follows is meant.
+  void announce_end();
+  [[nodiscard]] bool peer_announced_end() const { return peer_announced_end_; }
+
+  /// For a new connection: forgets what was half read, and queues all that the peer lacks. It needs
+  /// `keeps_notices_`, and throws at a position that the peer cannot have.
+  void rewind(StreamPosition peer);
+
+  bool keeps_notices_ = false;
   LinkObserver* observer_ = nullptr;
   std::vector<Outgoing> outgoing_;
   std::size_t written_ = 0;  // of the first of `outgoing_`
 
  private:
+  struct KeptNotice {
+    std::uint64_t frames_before;
+    std::string body;
+  };
+
+  struct Loan {
+    std::uint64_t frame = 0;
+    std::span<const std::byte> payload;
+  };
+
   [[nodiscard]] std::byte* slot(std::size_t index) const;
-  [[nodiscard]] std::byte* next_inbox_slot() const;
   [[nodiscard]] bool takes_no_slot() const;
   void queue_control(FrameKind kind, const std::string& body);
+  void queue_frame(std::uint64_t number);
+  void forget_notices(std::uint32_t heard_by_peer);
   void return_credit(std::uint32_t least);
   void begin_body();
+  void await_header();
   void finish_body();
+  void finish_control();
 
   Mapping slots_;  // the outbox, then the inbox
+  std::size_t inbox_slot_ = 0;
+  /// One for each slot of the outbox.
+  std::vector<Loan> loans_;
   std::uint32_t credit_told_ = 0;
+  // A frame waits in its slot for its credit, so only notices need keeping until the peer has had them.
+  std::deque<KeptNotice> kept_;
+  std::uint32_t notices_forgotten_ = 0;
+  std::uint32_t notices_heard_ = 0;
+  std::uint32_t notices_told_ = 0;
+  bool announced_end_ = false;
+  bool peer_announced_end_ = false;
   FrameHeader header_;
   std::string notice_;
   bool in_body_ = false;

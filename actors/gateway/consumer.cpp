@@ -6,6 +6,7 @@
 
 #include "actors/gateway/client.hpp"
 #include "transport/clients/rings.hpp"
+#include "transport/clients/tickets.hpp"
 
 namespace troupe::gateway {
 namespace {
@@ -50,20 +51,16 @@ class Consumer final : public Client,
     }
     Pool& pool = entry.pool();
     if (pool.id != last_pool_) introduce(pool);
-    if (spare_.empty()) {
-      spare_.push_back(static_cast<std::uint32_t>(holds_.size()));
-      holds_.emplace_back();
-    }
-    Hold& hold = holds_[spare_.back()];
+    const std::uint32_t ticket = holds_.issue();
+    Hold& hold = holds_[ticket];
     hold.position = rings_.written();
     hold.ends_before = ends_;
     hold.overdue = false;
     Slip& slip = rings_.write(entry.slip());
     slip.pool = pool.id;
-    slip.ticket = spare_.back();
+    slip.ticket = ticket;
     slip.deliveries = static_cast<std::uint8_t>(std::min(entry.deliveries + 1, UINT8_MAX));
     slip.flags = entry.flags;
-    spare_.pop_back();
     hold.entry = std::move(entry);
     ++held_;
     ++store_.unacknowledged;
@@ -142,11 +139,12 @@ class Consumer final : public Client,
   }
 
   void obey(const Ruling& ruling) {
-    if (ruling.ticket >= holds_.size() || holds_[ruling.ticket].entry.is_end() || ruling.kind > Ruling::retry)
+    if (!holds_.ever_issued(ruling.ticket) || holds_[ruling.ticket].entry.is_end() ||
+        ruling.kind > Ruling::retry)
       throw Error(ErrorCode::protocol, "it answered a message that it does not hold");
     Hold& hold = holds_[ruling.ticket];
     Entry entry = std::move(hold.entry);
-    spare_.push_back(ruling.ticket);
+    holds_.take_back(ruling.ticket);
     --held_;
     --(hold.overdue ? overdue_ : store_.unacknowledged);
     if (hold.overdue) return;
@@ -189,13 +187,13 @@ class Consumer final : public Client,
       stage_.loop.tell(*destination_, Recover{});
       queue_.destination->note_room();
     } else {
-      stage_.loop.tell(*destination_, Fail{{ErrorCode::timeout, "it is overdue"}});
+      stage_.loop.tell(*destination_, Fail{});
     }
   }
 
   void part() override {
     give_back_all();
-    holds_.clear();
+    holds_ = {};
     count_as_fit(false);
     queue_.crew->remove(*destination_);
     stage_.loop.tell(*std::exchange(destination_, nullptr), Close{});
@@ -206,8 +204,7 @@ class Consumer final : public Client,
   Store& store_;
   std::size_t prefetch_;
   ActorRef<Destination> destination_;
-  std::vector<Hold> holds_;
-  std::vector<std::uint32_t> spare_;
+  Tickets<Hold> holds_;
   std::size_t held_ = 0;
   std::uint32_t ends_ = 0;
   std::size_t overdue_ = 0;

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "actors/gateway/flow.hpp"
+#include "actors/transitions.hpp"
 #include "fsm/gateway_tables.hpp"
 
 namespace troupe::gateway {
@@ -61,7 +62,7 @@ class Destination final : public Actor {
   [[nodiscard]] std::string name() const { return "the destination for " + name_; }
   void trace(const fsm::Row<fsm::Destination>& row) const {
     if (stage_.loop.tracing()) [[unlikely]]
-      log(LogLevel::trace, name() + ": " + describe(row));
+      log_transition(*this, row);
   }
 
   /// Set by the source whose turn it is, which then tells it Pushed.

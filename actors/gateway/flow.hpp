@@ -92,9 +92,7 @@ struct Stage {
 
 // To a source or a destination.
 struct Recover {};
-struct Fail {
-  Error cause;
-};
+struct Fail {};
 struct Close {};
 
 }  // namespace troupe::gateway

@@ -20,7 +20,7 @@ void Gateway::open(Config config) {
            std::ranges::any_of(caller.groups,
                                [&](std::uint32_t group) { return now.allowed_groups.contains(group); });
   };
-  doors_ = Doors::open(
+  doors_ = openers_.doors(
       stage_.loop.io(), config.name, config.socket, allows,
       [this](const std::shared_ptr<Connection>& connection) { stage_.loop.tell(*this, Asked{connection}); });
   change({std::move(config)});
@@ -83,11 +83,6 @@ void Gateway::handle(const Asked& message) {
 
 void Gateway::serve(const std::shared_ptr<Connection>& connection, Action action) {
   const Request& request = connection->request;
-  if (request.protocol != client_protocol) {
-    throw Error(ErrorCode::mismatch, fmt::format("{} speaks version {} of the client protocol, and this "
-                                                 "program version {}. Install the same release",
-                                                 name(), client_protocol, request.protocol));
-  }
   if (action == Action::refuse) throw Error(ErrorCode::closed, name() + " has stopped");
   switch (request.kind) {
     case Request::Kind::produce:
@@ -125,8 +120,8 @@ void Gateway::change(const Edited& next) {
     throw Error(ErrorCode::invalid_argument,
                 fmt::format("the address of {} itself cannot change while it runs", name()));
   if (!peers_ && (!config.channels.empty() || listening_address(config).port != 0)) {
-    peers_ = std::make_unique<Peers>(stage_.loop.io(), config, stage_.settings,
-                                     [this](const Offer& offer) { stage_.loop.tell(*this, offer); });
+    peers_ = openers_.peers(stage_.loop.io(), config, stage_.settings,
+                            [this](const Offer& offer) { stage_.loop.tell(*this, offer); });
   }
   graph_.apply(config);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "actors/gateway/client.hpp"
+#include "actors/transitions.hpp"
 
 namespace troupe::gateway {
 
@@ -11,9 +12,15 @@ struct Asked {
 
 struct Stop {};
 
+/// How a gateway meets its clients and other gateways. A simulation brings its own.
+struct Openers {
+  std::function<decltype(Doors::open)> doors = Doors::open;
+  std::function<decltype(Peers::open)> peers = Peers::open;
+};
+
 class Gateway final : public Actor {
  public:
-  explicit Gateway(Stage& stage) : stage_(stage), graph_(stage) {}
+  Gateway(Stage& stage, Openers openers) : stage_(stage), openers_(std::move(openers)), graph_(stage) {}
 
   /// Throws if it cannot listen.
   void open(Config config);
@@ -38,8 +45,7 @@ class Gateway final : public Actor {
   [[nodiscard]] bool holds(fsm::Gateway::Guard guard) const;
   [[nodiscard]] std::string name() const { return "gateway \"" + stage_.gateway + '"'; }
   void trace(const fsm::Row<fsm::Gateway>& row) const {
-    if (stage_.loop.tracing() && row.event != Event::tick)
-      log(LogLevel::trace, name() + ": " + describe(row));
+    if (stage_.loop.tracing() && row.event != Event::tick) log_transition(*this, row);
   }
 
  private:
@@ -57,6 +63,7 @@ class Gateway final : public Actor {
   void part();
 
   Stage& stage_;
+  Openers openers_;
   fsm::GatewayMachine machine_;
   Graph graph_;
   std::unique_ptr<Doors> doors_;

@@ -68,7 +68,7 @@ Channel::Channel(Stage& stage, const std::string& title, const ChannelKey& ident
       inbox(stage, title) {
   dealer->members = {destination};
   sender->destination = destination;
-  stage.loop.tell(*destination, Fail{{ErrorCode::peer_lost, "it has no link yet"}});
+  stage.loop.tell(*destination, Fail{});
 }
 
 // The receiver goes first: what is dropped here is not settled, so that its sender tries the next gateway.

@@ -42,7 +42,7 @@ void Receiver::drop_link() {
 void Receiver::lose_link(const std::string& why) {
   log(LogLevel::info, fmt::format("{} has lost its link: {}", title_, why));
   drop_link();
-  if (const auto actor = source.lock()) stage_.loop.tell(*actor, Fail{{ErrorCode::peer_lost, why}});
+  if (const auto actor = source.lock()) stage_.loop.tell(*actor, Fail{});
 }
 
 void Receiver::hear_link() {
@@ -116,13 +116,8 @@ bool Receiver::find_room() {
   }
   const Block block = blocks_.take(slip.extent());
   if (!block) return false;
-  if (spare_tickets_.empty()) {
-    spare_tickets_.push_back(static_cast<std::uint32_t>(tickets_.size()));
-    tickets_.emplace_back();
-  }
   slip.line = block.first;
-  slip.ticket = spare_tickets_.back();
-  spare_tickets_.pop_back();
+  slip.ticket = tickets_.issue();
   tickets_[slip.ticket] = {block, record_->number, incarnation_};
   entry_.emplace(pool_->admit(slip)).flags = slip.flags & Slip::late;
   return true;
@@ -141,7 +136,7 @@ bool Receiver::attend() {
       settlements_.push_back(settlement(ticket.number, report.fate));
     if (!report.freed) continue;
     blocks_.give(ticket.block);
-    spare_tickets_.push_back(report.ticket);
+    tickets_.take_back(report.ticket);
   }
   pool_->reports.clear();
   if (reported && record_ && !entry_) wake(source);

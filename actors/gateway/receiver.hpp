@@ -7,6 +7,7 @@
 #include "actors/gateway/source.hpp"
 #include "actors/gateway/tether.hpp"
 #include "transport/clients/blocks.hpp"
+#include "transport/clients/tickets.hpp"
 
 namespace troupe::gateway {
 
@@ -50,8 +51,7 @@ class Receiver final : public Inlet, public Attendant, Tether::User {
   std::string title_;
   std::shared_ptr<Pool> pool_;
   Blocks blocks_{pool_bytes};
-  std::vector<Ticket> tickets_;
-  std::vector<std::uint32_t> spare_tickets_;
+  Tickets<Ticket> tickets_;
 
   ActorRef<Tether> tether_;
   bool resumed_ = false;

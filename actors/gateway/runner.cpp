@@ -3,7 +3,7 @@
 #include <future>
 #include <mutex>
 
-#include "actors/gateway/gateway.hpp"
+#include "actors/gateway/theatre.hpp"
 
 namespace troupe::gateway {
 namespace {
@@ -13,58 +13,26 @@ using namespace std::chrono_literals;
 constexpr auto io_interval = 100us;
 constexpr auto stay_awake = 50us;
 
-// All that lives on the loop.
-struct Theatre {
-  Theatre(Config config, const Settings& settings)
-      : loop(settings), stage{loop, settings, config.name}, gateway(loop.spawn<Gateway>(stage)) {
-    try {
-      gateway->open(std::move(config));
-    } catch (...) {
-      gateway->shut();
-      throw;
+void perform(Theatre& theatre) {
+  Clock::time_point last_work = Clock::now();
+  Clock::time_point last_io = last_work;
+  while (!theatre.gateway->closed()) {
+    const bool busy = theatre.turn();
+    const Clock::time_point now = Clock::now();
+    if (busy) last_work = now;
+    if (now - last_io >= io_interval) {
+      last_io = now;
+      theatre.loop.poll_io();
+      theatre.loop.settle();
+    } else if (now - last_work >= stay_awake) {
+      if (theatre.arm()) theatre.loop.sleep_until(now + 1h);
+      theatre.gateway->disarm();
+    } else if (!busy) {
+      std::this_thread::yield();
     }
   }
-
-  // Each source that was ready has one turn.
-  bool turn() {
-    const std::uint64_t traffic = loop.traffic();
-    const bool attended = gateway->attend();
-    const std::size_t sources = stage.ready.size();
-    for (std::size_t i = 0; i < sources; ++i) {
-      loop.tell(*stage.ready.front(), Turn{});
-      stage.ready.pop_front();
-    }
-    loop.settle();
-    loop.turn();
-    return attended || sources > 0 || !stage.ready.empty() || loop.traffic() != traffic;
-  }
-
-  void run() {
-    Clock::time_point last_work = Clock::now();
-    Clock::time_point last_io = last_work;
-    while (!gateway->closed()) {
-      const bool busy = turn();
-      const Clock::time_point now = Clock::now();
-      if (busy) last_work = now;
-      if (now - last_io >= io_interval) {
-        last_io = now;
-        loop.poll_io();
-        loop.settle();
-      } else if (now - last_work >= stay_awake) {
-        gateway->arm();
-        if (!turn() && !gateway->attend() && !gateway->closed()) loop.sleep_until(now + 1h);
-        gateway->disarm();
-      } else if (!busy) {
-        std::this_thread::yield();
-      }
-    }
-    gateway->shut();
-  }
-
-  Loop loop;
-  Stage stage;
-  ActorRef<Gateway> gateway;
-};
+  theatre.gateway->shut();
+}
 
 class ThreadRunner final : public Runner {
  public:
@@ -97,7 +65,7 @@ class ThreadRunner final : public Runner {
   std::vector<Leftover> run() {
     std::optional<Error> failure;
     try {
-      theatre_->run();
+      perform(*theatre_);
       failure = theatre_->gateway->failure();
     } catch (...) {
       failure = as_error(std::current_exception());

@@ -64,7 +64,7 @@ void Sender::lose_link(const std::string& why) {
   close();
   give_up_dial(why);
   if (worked) log(LogLevel::warn, blame().text);
-  tell_destination(Fail{{ErrorCode::peer_lost, why}});
+  tell_destination(Fail{});
 }
 
 void Sender::close() {

@@ -8,10 +8,6 @@ ActorRef<Source> Source::make(Stage& stage, std::string name, std::shared_ptr<In
   return source;
 }
 
-void Source::log_transition(const fsm::Row<fsm::Source>& row) const {
-  log(LogLevel::trace, name() + ": " + describe(row));
-}
-
 void Source::route(const std::vector<std::shared_ptr<Dealer>>& dealers) {
   if (!std::ranges::equal(branches_, dealers, {}, &Branch::dealer)) {
     branches_.clear();
@@ -95,9 +91,10 @@ Source::Event Source::pass_end() {
   inlet_->pop();
   std::set<Destination*> destinations;
   for (const Branch& branch : branches_) {
-    for (const auto& member : branch.dealer->take_end()) destinations.insert(member.get());
+    for (const auto& member : branch.dealer->take_end()) {
+      if (destinations.insert(member.get()).second) member->take_end(*this);
+    }
   }
-  for (Destination* destination : destinations) destination->take_end(*this);
   ++moved_;
   return Event::taken;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "actors/gateway/dealer.hpp"
+#include "actors/transitions.hpp"
 
 namespace troupe::gateway {
 
@@ -45,7 +46,7 @@ class Source final : public Actor {
   [[nodiscard]] std::string name() const { return "the source for " + name_; }
   void trace(const fsm::Row<fsm::Source>& row) const {
     if (stage_.loop.tracing()) [[unlikely]]
-      log_transition(row);
+      log_transition(*this, row);
   }
 
  private:
@@ -59,7 +60,6 @@ class Source final : public Actor {
     Destination* picked = nullptr;
   };
 
-  void log_transition(const fsm::Row<fsm::Source>& row) const;
   Event deal(const Entry& entry);
   void follow_with_run(Dealer& dealer);
   Event pass_end();

@@ -7,7 +7,7 @@
 namespace troupe::gateway {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
 constexpr const char* full_loop =
     "queue \"dead-letters\" waits for itself: it is full, and so is the queue that it is routed back to";
@@ -107,7 +107,7 @@ std::string Inquiry::culprit(Blame blame) {
 std::string describe_status(const Graph& graph, const std::vector<std::shared_ptr<Client>>& clients,
                             std::string_view state) {
   Inquiry inquiry;
-  Json entities = Json::array();
+  OrderedJson entities = OrderedJson::array();
   const auto add_all = [&](const auto& named) {
     for (const auto& [name, entity] : named) {
       const Row row = row_of(entity);
@@ -133,7 +133,7 @@ std::string describe_status(const Graph& graph, const std::vector<std::shared_pt
   add_all(graph.groups);
   add_all(graph.channels);
 
-  Json attached = Json::array();
+  OrderedJson attached = OrderedJson::array();
   for (const auto& client : clients) {
     if (client->gone()) continue;
     const Client::Standing standing = client->standing();
@@ -149,18 +149,18 @@ std::string describe_status(const Graph& graph, const std::vector<std::shared_pt
                         {"blocked_by", inquiry.culprit(standing.blame)}});
   }
 
-  Json routes = Json::array();
+  OrderedJson routes = OrderedJson::array();
   for (const auto& [from, to] : graph.config().routes)
     routes.push_back(
         {{"from", from}, {"to", to}, {"blocked_by", inquiry.culprit({graph.source(from).get()})}});
 
-  const Json status{{"name", graph.config().name},
-                    {"pid", getpid()},
-                    {"state", state},
-                    {"entities", std::move(entities)},
-                    {"clients", std::move(attached)},
-                    {"routes", std::move(routes)}};
-  return status.dump(-1, ' ', false, Json::error_handler_t::replace);
+  const OrderedJson status{{"name", graph.config().name},
+                           {"pid", getpid()},
+                           {"state", state},
+                           {"entities", std::move(entities)},
+                           {"clients", std::move(attached)},
+                           {"routes", std::move(routes)}};
+  return status.dump(-1, ' ', false, OrderedJson::error_handler_t::replace);
 }
 
 void read_meters(Graph& graph, const std::vector<std::shared_ptr<Client>>& clients, Seconds elapsed) {

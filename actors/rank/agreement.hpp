@@ -32,7 +32,7 @@ class Agreement {
   void hear(Port& from, const Notice& notice);
 
   /// `theirs` is on a frame that the call of its number did not take.
-  [[noreturn]] void refuse_leftover(int peer, const Signature& theirs) const;
+  [[noreturn, gnu::noinline]] void refuse_leftover(int peer, const Signature& theirs) const;
 
   /// Asks every rank that was sent data to confirm that it agreed with it. Asks once.
   void ask_to_settle();
@@ -54,7 +54,7 @@ class Agreement {
     Signature last;
   };
 
-  void review();
+  [[gnu::noinline]] void review();
   void compare(int peer, const Signature& theirs) const;
 
   Ports& ports_;

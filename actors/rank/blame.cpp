@@ -53,13 +53,16 @@ void Blame::pass_on(const Port* awaited) {
   const HeldUp suspect = awaited != nullptr
                              ? end_of_chain(*awaited)
                              : HeldUp{ports_.rank(), Seconds(now - date_).count(), agreement_.last()};
-  for (auto entry = askers_.begin(); entry != askers_.end();) {
-    auto& [port, asker] = *entry;
+  // In the order of the ports and not of their addresses, so that a simulation repeats.
+  for (const auto& port : ports_.in(Lane::collective)) {
+    const auto entry = askers_.find(port.get());
+    if (entry == askers_.end()) continue;
+    Asker& asker = entry->second;
     const bool served = asker.call <= agreement_.finished();
     const HeldUp news = served ? HeldUp{ports_.rank()} : suspect;
     const HeldUp old = std::exchange(asker.told, news);
     if (old.by != news.by || old.last != news.last || (old.idle < 0) != (news.idle < 0)) port->notify(news);
-    entry = served ? askers_.erase(entry) : std::next(entry);
+    if (served) askers_.erase(entry);
   }
 }
 

@@ -4,11 +4,13 @@
 
 #include <utility>
 
+#include "actors/inspect/tracer.hpp"
+
 namespace troupe {
 
 void Collectives::start(Call& call) {
   if (call.signature.tiling != Tiling::whole) [[unlikely]]
-    uncommitted_.insert(&call);
+    hold(call);
   if (first_ != nullptr) {
     last_ = last_->next = &call;
     return;
@@ -16,6 +18,8 @@ void Collectives::start(Call& call) {
   first_ = last_ = &call;
   if (begin()) advance();
 }
+
+void Collectives::hold(const Call& tile) { uncommitted_.insert(&tile); }
 
 void Collectives::commit(const Call* tile) {
   if (uncommitted_.erase(tile) > 0 && !running_ && begin()) advance();
@@ -25,28 +29,34 @@ bool Collectives::begin() {
   running_ = first_ != nullptr && (uncommitted_.empty() || !uncommitted_.contains(first_));
   if (!running_) return false;
   const Programs::Entry& entry = programs_.find(*first_);
-  Signature& signature = first_->signature;
+  Signature signature = entry.agreed;
   signature.call = agreement_.begun() + 1;
-  signature.plan = entry.recipe;
+  // Only these two: the caller may be reading the rest.
+  first_->signature.call = signature.call;
+  first_->signature.plan = signature.plan;
   probed_ = nullptr;
-  Shortcuts* const shortcuts = shortcuts_.possible() ? &shortcuts_ : nullptr;
-  if (shortcuts != nullptr) shortcuts->begin(*first_, entry.program);
-  execution_.begin(*first_, entry.program, signature, shortcuts);
+  if (Tracer* const tracer = ports_.tracer()) [[unlikely]]
+    tracer->call_begins(*first_);
+  const bool takes_shortcuts = shortcuts_.possible() && shortcuts_.begin(*first_, entry.program);
+  execution_.begin(*first_, entry.program, signature, takes_shortcuts ? &shortcuts_ : nullptr);
   agreement_.begin(signature);
   return true;
 }
 
 void Collectives::hear_from(Port& port) {
-  if (shortcuts_.possible()) shortcuts_.take_offers(port);
+  shortcuts_.take_offers(port);
   refuse_leftover(port, agreement_.finished());
   if (running_ && &port == &execution_.stalled_on()) advance();
 }
 
 void Collectives::advance() {
   while (execution_.advance()) {
-    for (const auto& port : ports_.in(Lane::collective)) refuse_leftover(*port, agreement_.begun());
+    for (const auto& port : ports_.in(Lane::collective)) {
+      port->reclaim();
+      refuse_leftover(*port, agreement_.begun());
+    }
     agreement_.finish();
-    std::exchange(first_, first_->next)->finish();
+    ports_.finish(*std::exchange(first_, first_->next));
     if (!begin()) return;
   }
   if (execution_.met_stranger()) [[unlikely]]
@@ -120,10 +130,16 @@ Call* Collectives::overdue(Clock::time_point now) const {
   return nullptr;
 }
 
+void Collectives::list(const CallVisitor& visit) const {
+  for (Call* call = first_; call != nullptr; call = call->next)
+    visit(*call, call == first_ && running_ ? execution_.awaited() : -1);
+}
+
 void Collectives::surrender(const std::function<void(Call&)>& take) {
   running_ = false;
   uncommitted_.clear();
   shortcuts_.drop();
+  for (const auto& port : ports_.in(Lane::collective)) port->reclaim();
   while (first_ != nullptr) take(*std::exchange(first_, first_->next));
 }
 

@@ -38,15 +38,17 @@ class Collectives {
     pass_blame_on();
   }
   void tick(Clock::time_point now);
+  void list(const CallVisitor& visit) const;
   /// Hands over every unfinished call, and forgets it.
   void surrender(const std::function<void(Call&)>& take);
 
  private:
+  [[gnu::noinline]] void hold(const Call& tile);
   bool begin();
   void advance();
   void pass_blame_on();
   [[nodiscard]] Call* overdue(Clock::time_point now) const;
-  void judge_stranger() const;
+  [[gnu::noinline]] void judge_stranger() const;
   void refuse_leftover(const Port& port, std::uint64_t last_finished) const;
 
   Ports& ports_;

@@ -1,5 +1,7 @@
 #include "actors/rank/execution.hpp"
 
+#include "actors/inspect/tracer.hpp"
+
 namespace troupe {
 
 void Execution::begin(const Call& call, const Program& program, const Signature& signature,
@@ -8,149 +10,182 @@ void Execution::begin(const Call& call, const Program& program, const Signature&
   program_ = &program;
   signature_ = signature;
   shortcuts_ = shortcuts;
+  ahead_ = program.legs;
+  ends_there_ = !ahead_.empty();
   cursor_ = {};
-  if (program.plan->scratch_cells == 0) return;
-  cell_bytes_ = program.schedule.chunk * std::max(program.element_bytes, program.reduction.accumulator_bytes);
-  const std::size_t bytes = program.plan->scratch_cells * cell_bytes_;
-  if (!scratch_ || scratch_.get_deleter().bytes < bytes) scratch_ = map_private(bytes);
+  if (program.plan->scratch_cells > 0 || program.plan->most_operands > room_) [[unlikely]]
+    make_room();
+  places_ = {call.input.data, call.output.data, scratch_.get()};
+}
+
+void Execution::make_room() {
+  room_ = std::max(room_, program_->plan->most_operands);
+  sources_.resize(room_);
+  sinks_.resize(room_);
+  const std::size_t bytes = program_->plan->scratch_cells * program_->cell_bytes();
+  if (bytes > (scratch_ ? scratch_.get_deleter().bytes : 0)) scratch_ = map_private(bytes);
 }
 
 bool Execution::advance() {
+  if (shortcuts_ != nullptr || ports_.tracer() != nullptr || !ends_there_) return advance_with_extras();
+  return walk<false>();
+}
+
+bool Execution::advance_with_extras() {
   if (Port* const port = shortcuts_ != nullptr ? shortcuts_->make_offers() : nullptr)
     return stall(*port, false);
-  const bool ended = cursor_.advance(
-      *program_->plan, program_->schedule, [this](const Step& step) { return elements_in(step); },
-      [this](const Step& step, const Slice& slice) { return run(step, slice); });
-  if (shortcuts_ == nullptr) return ended;
-  Port* const borrower = ended ? shortcuts_->finish() : nullptr;
-  return borrower != nullptr ? stall(*borrower, false) : ended;
+  while (true) {
+    if (!walk<true>()) return false;
+    if (ends_there_) break;
+    ends_there_ = itinerary_.fill(cursor_, *program_, *call_, ports_.by_peer(lane_));
+    ahead_ = itinerary_.legs();
+  }
+  Port* const borrower = shortcuts_ != nullptr ? shortcuts_->finish() : nullptr;
+  return borrower == nullptr || stall(*borrower, false);
 }
 
-bool Execution::run(const Step& step, const Slice& slice) {
-  const std::span<const Operand> sources = program_->plan->sources(step);
-  if (signature_.collective == Collective::all_to_allv) signature_.count = elements_in(step);
-  const bool routed =
-      shortcuts_ != nullptr && slice.count * program_->element_bytes >= Shortcuts::least_bytes;
+template <bool extras>
+bool Execution::walk() {
+  for (; !ahead_.empty(); ahead_ = ahead_.subspan(1)) {
+    if (!run<extras>(ahead_.front())) return false;
+  }
+  return true;
+}
 
-  if (shortcuts_ != nullptr) shortcuts_->begin_step();
-  if (!find_sources(sources, slice) || !find_sinks(step, slice, routed)) return false;
+template <bool extras>
+bool Execution::run(const Leg& leg) {
+  const bool has_shortcuts = extras && shortcuts_ != nullptr;
+  const bool traced = extras && ports_.tracer() != nullptr;
+  const bool routed = has_shortcuts && leg.bytes >= Shortcuts::least_bytes;
+  if (signature_.collective == Collective::all_to_allv) signature_.count = leg.elements;
+
+  if (has_shortcuts) shortcuts_->begin_step();
+  if (!find_sources(leg)) return false;
+  kernels::Sink* const last_sink = find_sinks(leg, routed);
+  if (last_sink == nullptr) return false;
+  if (traced) ports_.tracer()->step_begins();
+  const std::span sinks(sinks_.data(), last_sink);
   if (policy_ != nullptr) {
-    compute_by_policy(slice.count);
-  } else if (slice.count > 0 && !sinks_.empty()) {
-    compute(slice.count);
+    compute_by_policy(leg, sinks);
+  } else if (leg.bytes > 0 && !sinks.empty()) {
+    compute(leg, sinks);
   }
   // A lender that gave up has failed, and its reason is on the way.
-  if (Port* const lender = shortcuts_ != nullptr ? shortcuts_->spoilt_loan() : nullptr)
-    return stall(*lender, false);
+  if (Port* const lender = has_shortcuts ? shortcuts_->spoilt_loan() : nullptr) return stall(*lender, false);
 
-  for (const Operand& source : sources) {
-    if (source.place == Place::peer) ports_.at(lane_, source.index).release();
+  if (leg.receives) {
+    for (const Stop& source : leg.sources) {
+      if (source.port != nullptr) source.port->release();
+    }
   }
-  const Shortcuts::Route* route = routes_.data();
-  for (const Operand& sink : program_->plan->sinks(step)) {
-    if (sink.place != Place::peer) continue;
-    Port& port = ports_.at(lane_, sink.index);
-    if (routed) {
-      shortcuts_->send(port, *route++, signature_, bytes_of(sink, slice.count));
+  if (leg.sends) send(leg, routed);
+  if (traced) ports_.tracer()->step_ends(static_cast<int>(lane_), *program_->plan, *leg.step, leg.slice);
+  return true;
+}
+
+bool Execution::find_sources(const Leg& leg) {
+  kernels::Source* found = sources_.data();
+  for (const Stop& source : leg.sources) {
+    const std::byte* data = nullptr;
+    if (source.port == nullptr) {
+      data = address(source);
     } else {
-      port.put(FrameKind::chunk, signature_, bytes_of(sink, slice.count));
+      const Frame* const frame = source.port->front();
+      if (frame == nullptr) return stall(*source.port, false);
+      const FrameHeader& header = *frame->header;
+      const bool staged =
+          header.kind == FrameKind::chunk && header.signature == signature_ && header.bytes == source.bytes;
+      data = staged ? frame->payload : find_elsewhere(source, leg.slice);
+      if (data == nullptr) return stall(*source.port, true);
     }
+    *found++ = {data, source.operand.partial};
   }
   return true;
 }
 
-bool Execution::find_sources(std::span<const Operand> sources, const Slice& slice) {
-  sources_.clear();
-  for (const Operand& source : sources) {
-    if (source.place != Place::peer) {
-      sources_.emplace_back(address(source, slice), source.partial);
-      continue;
-    }
-    Port& port = ports_.at(lane_, source.index);
-    const Frame* const frame = port.front();
-    if (frame == nullptr) return stall(port, false);
-    const FrameHeader& header = *frame->header;
-    if (header.kind == FrameKind::chunk && header.signature == signature_ &&
-        header.bytes == bytes_of(source, slice.count)) [[likely]] {
-      sources_.emplace_back(frame->payload, source.partial);
-    } else if (!find_elsewhere(port, source, slice)) {
-      return stall(port, true);
-    }
-  }
-  return true;
-}
-
-bool Execution::find_elsewhere(Port& port, const Operand& source, const Slice& slice) {
-  const Frame& frame = *port.front();
+const std::byte* Execution::find_elsewhere(const Stop& source, const Slice& slice) {
+  const Frame& frame = *source.port->front();
   const bool in_window = frame.header->kind == FrameKind::lent || frame.header->kind == FrameKind::landed;
-  if (!in_window || shortcuts_ == nullptr || frame.header->signature != signature_) return false;
-  sources_.emplace_back(shortcuts_->locate(port, frame, source, slice), false);
-  return true;
+  if (!in_window || shortcuts_ == nullptr || frame.header->signature != signature_) return nullptr;
+  return shortcuts_->locate(*source.port, frame, source.operand, slice);
 }
 
-bool Execution::find_sinks(const Step& step, const Slice& slice, bool routed) {
-  sinks_.clear();
-  routes_.clear();
+kernels::Sink* Execution::find_sinks(const Leg& leg, bool routed) {
+  kernels::Sink* found = sinks_.data();
   policy_ = nullptr;
-  for (const Operand& sink : program_->plan->sinks(step)) {
-    if (sink.place != Place::peer) {
-      sinks_.emplace_back(address(sink, slice), sink.partial,
-                          program_->streaming && sink.place == Place::output);
+  if (routed) routes_.clear();
+  for (const Stop& sink : leg.sinks) {
+    if (sink.port == nullptr) {
+      *found++ = {address(sink), sink.operand.partial, sink.streaming};
       continue;
     }
-    Port& port = ports_.at(lane_, sink.index);
-    if (!port.can_put()) return stall(port, false);
+    Port& port = *sink.port;
+    if (!port.can_put() || (routed && !find_route(leg, sink))) {
+      stall(port, false);
+      return nullptr;
+    }
     if (routed) {
-      const std::optional<Shortcuts::Route> route = shortcuts_->route(port, step, sink, slice);
-      if (!route) return stall(port, false);
-      routes_.push_back(*route);
-      if (route->sink != nullptr) sinks_.emplace_back(route->sink, false, program_->streaming);
-      if (route->way != Shortcuts::Route::Way::staged) continue;
+      const Shortcuts::Route& route = routes_.back();
+      if (route.sink != nullptr) *found++ = {route.sink, false, program_->streaming};
+      if (route.way != Shortcuts::Route::Way::staged) continue;
     }
-    const std::size_t bytes = bytes_of(sink, slice.count);
-    if (StorePolicy* const policy = port.store_policy(bytes)) {
-      if (policy_ == nullptr) under_policy_.clear();
-      if (policy_ == nullptr) policy_ = policy;
-      under_policy_.push_back(sinks_.size());
-    }
-    sinks_.emplace_back(port.slot(bytes), sink.partial, false);
+    if (leg.lendable && lend(port, leg)) continue;
+    if (sink.operand.replies) port.recycle_front();
+    *found = {port.slot(sink.bytes), sink.operand.partial, false};
+    if (StorePolicy* const policy = port.store_policy(sink.bytes)) put_under(*policy, *found);
+    ++found;
   }
-  return true;
+  return found;
 }
 
-void Execution::compute_by_policy(std::size_t count) {
+bool Execution::lend(Port& port, const Leg& leg) {
+  // A message can be withdrawn at any time, and has no end at which to reclaim it.
+  if (lane_ != Lane::collective || !program_->may_lend_input(*call_)) return false;
+  return port.lend({sources_[0].data, leg.bytes});
+}
+
+bool Execution::find_route(const Leg& leg, const Stop& sink) {
+  const std::optional<Shortcuts::Route> route =
+      shortcuts_->route(*sink.port, *leg.step, sink.operand, leg.slice);
+  if (route) routes_.push_back(*route);
+  return route.has_value();
+}
+
+void Execution::put_under(StorePolicy& policy, kernels::Sink& sink) {
+  if (policy_ == nullptr) {
+    policy_ = &policy;
+    under_policy_.clear();
+  }
+  under_policy_.push_back(&sink);
+}
+
+void Execution::compute_by_policy(const Leg& leg, std::span<const kernels::Sink> sinks) {
   const auto [streaming, timed] = policy_->choose();
-  for (const std::size_t index : under_policy_) sinks_[index].streaming = streaming;
+  for (kernels::Sink* sink : under_policy_) sink->streaming = streaming;
   const Clock::time_point start = timed ? Clock::now() : Clock::time_point();
-  compute(count);
-  if (!timed) return;
-  policy_->learn(streaming, Seconds(Clock::now() - start).count() /
-                                static_cast<double>(count * program_->element_bytes));
+  compute(leg, sinks);
+  if (timed)
+    policy_->learn(streaming, Seconds(Clock::now() - start).count() / static_cast<double>(leg.bytes));
 }
 
-void Execution::compute(std::size_t count) {
-  if (sources_.size() == 1 && !sources_[0].partial && std::ranges::none_of(sinks_, &kernels::Sink::partial)) {
-    kernels::copy(sources_[0].data, sinks_, count * program_->element_bytes);
+void Execution::compute(const Leg& leg, std::span<const kernels::Sink> sinks) const {
+  if (leg.copies) {
+    kernels::copy(sources_[0].data, sinks, leg.bytes);
   } else {
-    program_->reduction.run(sources_, sinks_, count, ports_.size());
+    program_->reduction.run({sources_.data(), leg.sources.size()}, sinks, leg.slice.count, ports_.size());
   }
 }
 
-std::size_t Execution::elements_in(const Step& step) const {
-  const std::size_t* const in = call_->input.counts;
-  const std::size_t* const out = call_->output.counts;
-  if (in == nullptr && out == nullptr) [[likely]]
-    return program_->schedule.elements_in(step.block);
-  // Only all_to_allv has both, and each of its steps either reads the input or writes the output.
-  const bool by_input =
-      out == nullptr || (in != nullptr && program_->plan->sources(step)[0].place == Place::input);
-  return by_input ? in[step.block] : out[step.block];
-}
-
-std::byte* Execution::address(const Operand& operand, const Slice& slice) const {
-  if (slice.count == 0) return nullptr;
-  if (operand.place == Place::scratch) return scratch_.get() + operand.cell(slice.turn) * cell_bytes_;
-  return program_->address(operand.place == Place::input ? call_->input : call_->output, slice);
+void Execution::send(const Leg& leg, bool routed) {
+  const Shortcuts::Route* route = routes_.data();
+  for (const Stop& sink : leg.sinks) {
+    if (sink.port == nullptr) continue;
+    if (routed) {
+      shortcuts_->send(*sink.port, *route++, signature_, sink.bytes);
+    } else {
+      sink.port->put(FrameKind::chunk, signature_, sink.bytes);
+    }
+  }
 }
 
 bool Execution::stall(Port& port, bool stranger) {

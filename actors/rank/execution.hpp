@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "actors/rank/shortcuts.hpp"
-#include "platform/system.hpp"
+#include "platform/memory.hpp"
 
 namespace troupe {
 
@@ -12,13 +12,17 @@ class Execution {
  public:
   Execution(Ports& ports, Lane lane) : ports_(ports), lane_(lane) {}
 
-  /// Frames go out with `signature`, and only those that carry it are read. The program must outlive the run.
+  /// Frames go out with `signature`, and only those that carry it are read. The program must outlive the run,
+  /// and its peers' ports must be there.
   /// `shortcuts`, if there are any, must have begun the call.
   void begin(const Call& call, const Program& program, const Signature& signature,
              Shortcuts* shortcuts = nullptr);
 
-  /// True when the plan has run to its end.
-  bool advance();
+  /// True when the plan has run to its end. On the collective lane it may leave loans with the ports.
+  [[gnu::flatten, gnu::noinline]] bool advance();
+
+  /// The peer at which it last stalled, or -1.
+  [[nodiscard]] int awaited() const { return stalled_on_ != nullptr ? stalled_on_->peer() : -1; }
 
   // After an `advance` that gave false.
   [[nodiscard]] Port& stalled_on() const { return *stalled_on_; }
@@ -27,16 +31,26 @@ class Execution {
   [[nodiscard]] const Signature& expected() const { return signature_; }
 
  private:
-  bool run(const Step& step, const Slice& slice);
-  bool find_sources(std::span<const Operand> sources, const Slice& slice);
-  bool find_elsewhere(Port& port, const Operand& source, const Slice& slice);
-  bool find_sinks(const Step& step, const Slice& slice, bool routed);
-  void compute_by_policy(std::size_t count);
-  void compute(std::size_t count);
-  [[nodiscard]] std::size_t elements_in(const Step& step) const;
-  [[nodiscard]] std::byte* address(const Operand& operand, const Slice& slice) const;
-  [[nodiscard]] std::size_t bytes_of(const Operand& operand, std::size_t count) const {
-    return count * (operand.partial ? program_->reduction.accumulator_bytes : program_->element_bytes);
+  [[gnu::noinline]] void make_room();
+  [[gnu::flatten, gnu::noinline]] bool advance_with_extras();
+  /// A short call with no shortcuts and no trace takes a copy of this that does not test for them.
+  template <bool extras>
+  bool walk();
+  template <bool extras>
+  bool run(const Leg& leg);
+  bool find_sources(const Leg& leg);
+  /// Null unless the port's front frame stands for the chunk.
+  [[gnu::noinline]] const std::byte* find_elsewhere(const Stop& source, const Slice& slice);
+  /// The end of those that it put in `sinks_`, or null if it stalled.
+  kernels::Sink* find_sinks(const Leg& leg, bool routed);
+  [[gnu::noinline]] bool lend(Port& port, const Leg& leg);
+  bool find_route(const Leg& leg, const Stop& sink);
+  [[gnu::noinline]] void put_under(StorePolicy& policy, kernels::Sink& sink);
+  [[gnu::noinline]] void compute_by_policy(const Leg& leg, std::span<const kernels::Sink> sinks);
+  void compute(const Leg& leg, std::span<const kernels::Sink> sinks) const;
+  void send(const Leg& leg, bool routed);
+  [[nodiscard]] std::byte* address(const Stop& stop) const {
+    return places_[static_cast<std::size_t>(stop.operand.place)] + stop.bytes;
   }
   bool stall(Port& port, bool stranger);
 
@@ -46,19 +60,27 @@ class Execution {
   const Program* program_ = nullptr;
   Signature signature_;
   Shortcuts* shortcuts_ = nullptr;
+  /// Where the input, the output and the scratch space start.
+  std::array<std::byte*, 3> places_{};
 
+  /// The legs that are worked out and have yet to run, and whether they are the last.
+  std::span<const Leg> ahead_;
+  bool ends_there_ = false;
+  /// For a program that has no legs of its own.
+  Itinerary itinerary_;
   Cursor cursor_;
   Port* stalled_on_ = nullptr;
   bool met_stranger_ = false;
 
   Mapping scratch_;
-  std::size_t cell_bytes_ = 0;
+  /// The size of `sources_` and `sinks_`.
+  int room_ = 0;
   std::vector<kernels::Source> sources_;
   std::vector<kernels::Sink> sinks_;
   std::vector<Shortcuts::Route> routes_;
   /// The first peer in shared memory decides how to store to all, which are these of `sinks_`.
   StorePolicy* policy_ = nullptr;
-  std::vector<std::size_t> under_policy_;
+  std::vector<kernels::Sink*> under_policy_;
 };
 
 }  // namespace troupe

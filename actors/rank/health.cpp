@@ -3,17 +3,31 @@
 #include <fmt/core.h>
 
 namespace troupe {
+namespace {
+
+bool has_data_link(const Ports& ports, int rank) {
+  const auto is_open = [&](const auto& port) { return port->peer() == rank && !port->ended(); };
+  return std::ranges::any_of(std::array{Lane::collective, Lane::message, Lane::window},
+                             [&](Lane lane) { return std::ranges::any_of(ports.in(lane), is_open); });
+}
+
+}  // namespace
 
 Health::Standing Health::of(int rank) const {
   const auto known = peers_.find(rank);
   return known == peers_.end() ? Standing::alive : known->second.standing;
 }
 
-std::optional<Error> Health::beat(bool joining) {
+std::optional<Error> Health::beat() {
   std::vector<int> fallen;
   for (const auto& port : ports_.in(Lane::control)) {
     Peer& peer = peers_[port->peer()];
-    if (peer.standing != Standing::alive || (joining && !port->greeted())) continue;
+    if (peer.standing == Standing::gone) {
+      // It has left, but a partition may hold back the last that it sent on its other links.
+      peer.silent_beats = has_data_link(ports_, port->peer()) ? peer.silent_beats + 1 : 0;
+      if ((peer.silent_beats - 2) * interval() >= peer_timeout_) fallen.push_back(port->peer());
+    }
+    if (peer.standing != Standing::alive) continue;
     if (port->greeted()) port->notify(Pulse{});
     // Its next heartbeat was not due until one interval after its last.
     if ((++peer.silent_beats - 2) * interval() < peer_timeout_) continue;

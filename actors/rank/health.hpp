@@ -15,12 +15,12 @@ class Health {
 
   Health(Ports& ports, Seconds peer_timeout) : ports_(ports), peer_timeout_(peer_timeout) {}
 
+  [[nodiscard]] Seconds peer_timeout() const { return peer_timeout_; }
   [[nodiscard]] Seconds interval() const { return std::min(peer_timeout_ / 10, Seconds(1)); }
   [[nodiscard]] Standing of(int rank) const;
 
   /// Sends a heartbeat on each link. Gives the error for a peer that has just fallen silent.
-  /// While `joining`, the join's own deadline holds for peers that have yet to answer.
-  std::optional<Error> beat(bool joining);
+  std::optional<Error> beat();
   void hear(const Noticed& message);
   void hear(const Lost& message);
   void suspect(int rank);

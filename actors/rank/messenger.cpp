@@ -33,7 +33,7 @@ Messenger::Correspondent& Messenger::correspondent(int rank) {
 void Messenger::finish(Call& call, std::optional<Error> error) {
   --unfinished_;
   call.error = std::move(error);
-  call.finish();
+  ports_.finish(call);
 }
 
 void Messenger::send(Call& call) {
@@ -250,6 +250,17 @@ std::optional<Error> Messenger::hopeless(Call& receive, Clock::time_point now, b
   }
   if (from_any || !correspondent(receive.peer).port.ended()) return std::nullopt;
   return correspondent(receive.peer).port.dead_end(describe(receive, ports_.rank()), now);
+}
+
+void Messenger::list(const CallVisitor& visit) const {
+  for (const auto& [tag, call] : receives_) visit(*call, call->peer);
+  for (const auto& [rank, other] : correspondents_) {
+    for (const Stream* stream : {&other.incoming, &other.outgoing}) {
+      for (const auto& [call, envelope] : stream->calls) visit(*call, rank);
+    }
+    for (const auto& [number, call] : other.announced) visit(*call, rank);
+    for (Call* call : other.unposted) visit(*call, rank);
+  }
 }
 
 void Messenger::surrender(Correspondent& other, const std::function<void(Call&)>& take) {

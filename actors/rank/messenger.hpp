@@ -29,9 +29,10 @@ class Messenger {
   /// Withdraws one unmatched receive or, given null, all of them.
   void cancel(const Call* call);
   /// The port has a new frame, or new credit.
-  void hear_from(Port& port);
+  [[gnu::noinline]] void hear_from(Port& port);
   /// `alone` says that every other rank has left.
   void tick(Clock::time_point now, bool alone);
+  void list(const CallVisitor& visit) const;
   /// Hands over every unfinished call, and forgets it.
   void surrender(const std::function<void(Call&)>& take);
 

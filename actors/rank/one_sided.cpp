@@ -24,7 +24,7 @@ const Port* OneSided::creditor() const {
 void OneSided::finish(Call& call, std::optional<Error> error) {
   --unfinished_;
   call.error = std::move(error);
-  call.finish();
+  ports_.finish(call);
 }
 
 void OneSided::finish_oldest(Partner& with, std::optional<Error> error) {
@@ -111,6 +111,16 @@ void OneSided::tick(Clock::time_point now) {
     check(other.in_flight);
     check(other.queued);
     for (const auto& [name, signals] : other.signals) check(signals.waits);
+  }
+}
+
+void OneSided::list(const CallVisitor& visit) const {
+  for (const auto& [rank, other] : partners_) {
+    for (Call* call : other.in_flight) visit(*call, rank);
+    for (Call* call : other.queued) visit(*call, rank);
+    for (const auto& [name, signals] : other.signals) {
+      for (Call* call : signals.waits) visit(*call, rank);
+    }
   }
 }
 

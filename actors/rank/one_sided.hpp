@@ -26,9 +26,10 @@ class OneSided {
   void cancel(const Call* call);
   void forget(std::uint64_t window);
   /// The port has news: a frame, credit, word of a window, or its end.
-  void hear_from(Port& port);
+  [[gnu::noinline]] void hear_from(Port& port);
   void hear(Port& port, const Copied& message);
   void tick(Clock::time_point now);
+  void list(const CallVisitor& visit) const;
   /// Hands over every unfinished call, and forgets it.
   void surrender(const std::function<void(Call&)>& take);
 

@@ -27,7 +27,7 @@ void OneSided::serve(Partner& from, const Frame& frame) {
 }
 
 void OneSided::take_signal(Partner& from, const Signature& signal) {
-  if (signal.root < 0 || signal.root >= Channel::signal_count)
+  if (signal.root < 0 || signal.root >= Channel::most_signals)
     from.port.refuse("a signal that does not exist");
   if (!windows_.find(signal.call)) return;
   Signals& signals = from.signals[{signal.call, signal.root}];

@@ -1,5 +1,7 @@
 #include "actors/rank/ports.hpp"
 
+#include "actors/inspect/tracer.hpp"
+
 namespace troupe {
 
 Ports::Ports(Loop& loop, ChannelManager& manager, std::uint64_t communicator, int rank, const Group& group)
@@ -8,7 +10,7 @@ Ports::Ports(Loop& loop, ChannelManager& manager, std::uint64_t communicator, in
       communicator_(communicator),
       rank_(rank),
       size_(group.size()),
-      room_(group.slot_share(size_)),
+      room_(std::min(group.slot_share(size_), static_cast<std::size_t>(group.platform.chunk_bytes))),
       geometries_{Geometry{}, group.collective_geometry(), group.message_geometry(),
                   group.message_geometry()} {
   for (LanePorts& lane : lanes_) lane.by_peer.resize(size_);
@@ -19,6 +21,7 @@ Port& Ports::open(Lane lane, int peer) {
   ChannelActor& channel = manager_.acquire({communicator_, rank_, peer, tag, tag});
   LanePorts& ports = lanes_.at(tag);
   ports.opened.push_back(std::make_unique<Port>(loop_, channel, peer, geometries_[tag].receive_depth, room_));
+  ports.opened.back()->trace_to(tracer_, tag);
   return *(ports.by_peer[peer] = ports.opened.back().get());
 }
 
@@ -27,5 +30,14 @@ void Ports::notify_all(const Notice& notice) {
     for (const auto& port : lane.opened) port->notify(notice);
   }
 }
+
+void Ports::trace_to(Tracer* tracer) {
+  tracer_ = tracer;
+  for (int tag = 0; tag < std::ssize(lanes_); ++tag) {
+    for (const auto& port : lanes_.at(tag).opened) port->trace_to(tracer, tag);
+  }
+}
+
+void Ports::trace_end(const Call& call) const { tracer_->call_ends(call); }
 
 }  // namespace troupe

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "actors/channel_manager.hpp"
@@ -13,6 +15,9 @@ namespace troupe {
 
 /// A channel's tag. Each lane has its own credits, so that none can hold another up.
 enum class Lane : std::uint8_t { control, collective, message, window };
+
+/// Is shown an unfinished call, with the rank that it waits for or else -1.
+using CallVisitor = std::function<void(Call& call, int awaited)>;
 
 class Ports {
  public:
@@ -28,6 +33,10 @@ class Ports {
     return port != nullptr ? *port : open(lane, peer);
   }
   Port& at(ChannelEnd end) { return at(static_cast<Lane>(end.tag), end.peer); }
+  /// Null where `at` has not been called.
+  [[nodiscard]] std::span<Port* const> by_peer(Lane lane) const {
+    return lanes_[static_cast<std::size_t>(lane)].by_peer;
+  }
 
   [[nodiscard]] const std::vector<std::unique_ptr<Port>>& in(Lane lane) const {
     return lanes_[static_cast<std::size_t>(lane)].opened;
@@ -35,19 +44,31 @@ class Ports {
 
   void notify_all(const Notice& notice);
 
+  /// Null unless the rank is traced.
+  [[nodiscard]] Tracer* tracer() const { return tracer_; }
+  void trace_to(Tracer* tracer);
+  /// Finishes a call that the trace may have seen begin.
+  void finish(Call& call) const {
+    if (tracer_ != nullptr) [[unlikely]]
+      trace_end(call);
+    call.finish();
+  }
+
  private:
   struct LanePorts {
     std::vector<Port*> by_peer;
     std::vector<std::unique_ptr<Port>> opened;
   };
 
-  Port& open(Lane lane, int peer);
+  [[gnu::cold, gnu::noinline]] Port& open(Lane lane, int peer);
+  [[gnu::cold, gnu::noinline]] void trace_end(const Call& call) const;
 
   Loop& loop_;
   ChannelManager& manager_;
   std::uint64_t communicator_;
   int rank_;
   int size_;
+  Tracer* tracer_ = nullptr;
   std::size_t room_;
   std::vector<Geometry> geometries_;
   std::array<LanePorts, 4> lanes_;

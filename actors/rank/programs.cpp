@@ -4,11 +4,13 @@
 
 namespace troupe {
 
-Programs::Entry Programs::make(const Call& call) {
+const Programs::Entry& Programs::make(Entry& entry, const Call& call) {
   constexpr std::size_t most_steps_kept = 100'000;
   if (steps_kept_ > most_steps_kept) {
     plans_.clear();
-    recent_.fill({});
+    for (Set& set : recent_) {
+      for (Entry& stale : set.entries) stale.agreed.plan = 0;
+    }
     steps_kept_ = 0;
   }
 
@@ -29,20 +31,31 @@ Programs::Entry Programs::make(const Call& call) {
   program.plan = &plan_for(recipe, role);
   const auto bytes = static_cast<double>(program.schedule.total * program.element_bytes);
   program.streaming = bytes >= group_.platform.streaming_bytes && !program.plan->reads_output;
-  return {request, call.count, recipe.id(), program};
+
+  entry.agreed.plan = 0;
+  Cursor cursor;
+  // Unequal parts and tiles say where their blocks lie, which may differ between calls of one signature.
+  const bool end_to_end = call.input.offsets == nullptr && call.output.offsets == nullptr;
+  if (end_to_end && entry.itinerary.fill(cursor, program, call, ports_.by_peer(Lane::collective)))
+    program.legs = entry.itinerary.legs();
+  entry.request = request;
+  entry.count = call.count;
+  entry.program = program;
+  entry.agreed = request;
+  entry.agreed.plan = recipe.id();
+  return entry;
 }
 
 const Plan& Programs::plan_for(const Recipe& recipe, const Role& role) {
   const std::tuple key(recipe.id(), role.pattern, role.root, role.pipelined);
   if (const auto known = plans_.find(key); known != plans_.end()) return known->second;
 
-  const Plan& plan = plans_[key] = make_plan(recipe, group_.topology, role);
+  Plan& plan = plans_[key] = make_plan(recipe, group_.topology, role);
+  plan.lends_in_place = !overwrites_what_is_still_read(plan, role.pattern);
   steps_kept_ += plan.steps.size() + 1;
   // All at once, so that the connections are made side by side.
-  for (const Step& step : plan.steps) {
-    for (const Operand& sink : plan.sinks(step)) {
-      if (sink.place == Place::peer) ports_.at(Lane::collective, sink.index);
-    }
+  for (const Operand& operand : plan.operands) {
+    if (operand.place == Place::peer) ports_.at(Lane::collective, operand.index);
   }
   return plan;
 }

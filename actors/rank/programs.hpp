@@ -16,8 +16,10 @@ class Programs {
     /// As the caller asked for it.
     Signature request;
     std::size_t count = 0;
-    std::uint32_t recipe = 0;  // 0 in an unused entry
+    /// With its plan, which is 0 in an unused entry.
+    Signature agreed;
     Program program;
+    Itinerary itinerary;
   };
 
   Programs(Ports& ports, const Group& group) : ports_(ports), group_(group), chooser_(group) {}
@@ -27,15 +29,23 @@ class Programs {
     const Signature& request = call.signature;
     const std::uint64_t mixed =
         (call.count + request.root) * 16 + static_cast<std::uint64_t>(request.collective);
-    Entry& entry = recent_[mixed * 0x9e3779b97f4a7c15 >> (64 - index_bits)];
-    if (entry.recipe == 0 || entry.count != call.count || entry.request != request) entry = make(call);
-    return entry;
+    Set& set = recent_[mixed * 0x9e3779b97f4a7c15 >> (64 - index_bits)];
+    for (const Entry& entry : set.entries) {
+      if (entry.count == call.count && entry.request == request && entry.agreed.plan != 0) return entry;
+    }
+    return make(set.entries[set.replaced++ % set.entries.size()], call);
   }
 
  private:
-  static constexpr int index_bits = 6;
+  static constexpr int index_bits = 4;
 
-  Entry make(const Call& call);
+  /// Calls that a program alternates must not push each other out.
+  struct Set {
+    std::array<Entry, 4> entries;
+    std::size_t replaced = 0;
+  };
+
+  [[gnu::noinline]] const Entry& make(Entry& entry, const Call& call);
   const Plan& plan_for(const Recipe& recipe, const Role& role);
 
   Ports& ports_;
@@ -43,7 +53,7 @@ class Programs {
   Chooser chooser_;
   std::map<std::tuple<std::uint32_t, Pattern, int, bool>, Plan> plans_;
   std::size_t steps_kept_ = 0;
-  std::array<Entry, 1U << index_bits> recent_;
+  std::array<Set, 1U << index_bits> recent_;
 };
 
 }  // namespace troupe

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "actors/inspect/tracer.hpp"
 #include "actors/rank/overlay.hpp"
 
 namespace troupe {
@@ -16,11 +17,11 @@ constexpr Seconds stay_after_failed_join{0.4};
 }  // namespace
 
 Rank::Rank(Loop& loop, ChannelManager& channels, std::uint64_t communicator, int rank, Group group,
-           Seconds peer_timeout)
+           Seconds peer_timeout, Onlooker* onlooker)
     : loop_(loop),
       channels_(channels),
       communicator_(communicator),
-      linger_(peer_timeout),
+      onlooker_(onlooker),
       group_(std::move(group)),
       ports_(loop, channels, communicator, rank, group_),
       agreement_(ports_),
@@ -30,10 +31,6 @@ Rank::Rank(Loop& loop, ChannelManager& channels, std::uint64_t communicator, int
       health_(ports_, peer_timeout),
       recovery_(ports_, health_) {}
 
-void Rank::log_transition(const fsm::Row<fsm::Rank>& row) const {
-  log(LogLevel::trace, name() + ": " + describe(row));
-}
-
 std::string Rank::name() const {
   return fmt::format("rank {} of communicator {:x}", ports_.rank(), communicator_);
 }
@@ -42,7 +39,7 @@ bool Rank::holds(fsm::Rank::Guard guard) const {
   using enum fsm::Rank::Guard;
   switch (guard) {
     case always: return true;
-    case linked: return joining_ != nullptr && unlinked_neighbours(ports_).empty();
+    case linked: return is_linked();
     case idle: return this->idle();
     case settled:
       return this->idle() && one_sided_.creditor() == nullptr &&
@@ -54,10 +51,13 @@ bool Rank::holds(fsm::Rank::Guard guard) const {
   return false;
 }
 
+bool Rank::is_linked() const { return joining_ != nullptr && unlinked_neighbours(ports_).empty(); }
+
 void Rank::handle(const Join& message) {
   if (machine_.fire(Event::join, *this) != Action::link_up) return;
   joining_ = message.call;
   leaves_on_failure_ = message.leaves_on_failure;
+  if (onlooker_ != nullptr) ports_.trace_to(onlooker_->on_join(*this, message.members));
   channels_.attach(communicator_, {Loop::keep(*this), ports_.rank(), message.members, ports_.geometries()});
   open_overlay(ports_);
   PostOffice::send_later(*this, Loop::letter(*this, Beat{}), health_.interval());
@@ -66,20 +66,33 @@ void Rank::handle(const Join& message) {
 
 void Rank::handle(const Start& message) {
   Call& call = *message.call;
-  if (machine_.fire(Event::call, *this) == Action::refuse) {
+  if (!involves_all(call.signature.collective)) {
+    start_between_two(call);
+  } else if (machine_.fire(Event::call, *this) == Action::refuse) {
     refuse(call);
-  } else if (call.signature.collective == Collective::send) {
-    messenger_.send(call);
-  } else if (call.signature.collective == Collective::recv) {
-    messenger_.receive(call);
-  } else if (is_one_sided(call.signature.collective)) {
-    one_sided_.start(call);
   } else {
+    history_.note_collective(call);
     // No peer can finish the split, and dial its communicator, before this rank has begun it.
     if (call.child != 0) channels_.expect(call.child);
     collectives_.start(call);
   }
   finish_turn();
+}
+
+void Rank::start_between_two(Call& call) {
+  const Collective kind = call.signature.collective;
+  history_.note_call(call);
+  if (Tracer* const tracer = ports_.tracer()) [[unlikely]]
+    tracer->call_begins(call);
+  if (machine_.fire(Event::call, *this) == Action::refuse) {
+    refuse(call);
+  } else if (kind == Collective::send) {
+    messenger_.send(call);
+  } else if (kind == Collective::recv) {
+    messenger_.receive(call);
+  } else {
+    one_sided_.start(call);
+  }
 }
 
 void Rank::handle(const Cancel& message) {
@@ -136,6 +149,7 @@ void Rank::handle(const Tick& /*message*/) {
   ticking_ = false;
   if (takes_traffic()) {
     const Clock::time_point now = Clock::now();
+    history_.date(now);
     check_join(now);
     collectives_.tick(now);
     if (!idle()) messenger_.tick(now, !repair_overlay(ports_) && ports_.size() > 1);
@@ -153,20 +167,18 @@ template <class Message>
 void Rank::take_flow(const Message& message) {
   Port& port = ports_.at(message.from);
   port.hear(message);
-  const auto lane = static_cast<Lane>(message.from.tag);
+  resume(port, message.from);
+}
+
+inline void Rank::resume(Port& port, ChannelEnd end) {
+  const auto lane = static_cast<Lane>(end.tag);
   if (lane == Lane::collective) collectives_.hear_from(port);
   if (lane == Lane::message) messenger_.hear_from(port);
   if (lane == Lane::window) one_sided_.hear_from(port);
 }
 
-// A call may have been waiting to learn whether the peer can reach a window.
-void Rank::resume(ChannelEnd end) {
-  const auto lane = static_cast<Lane>(end.tag);
-  if (lane == Lane::collective) collectives_.hear_from(ports_.at(end));
-  if (lane == Lane::window) one_sided_.hear_from(ports_.at(end));
-}
-
 void Rank::handle(const Opened& message) {
+  history_.note_opened(message.from);
   const Action action = machine_.fire(Event::traffic, *this);
   if (action == Action::advance) take_flow(message);
   if (action == Action::warn_peer && failure_) ports_.at(message.from).notify(Fault::of(*failure_));
@@ -190,24 +202,23 @@ void Rank::handle(const Copied& message) {
 
 void Rank::handle(const Noticed& message) {
   const Action action = machine_.fire(Event::traffic, *this);
-  if (action != Action::ignore && static_cast<Lane>(message.from.tag) == Lane::control) hear_control(message);
+  const auto lane = static_cast<Lane>(message.from.tag);
+  if (action != Action::ignore) ports_.at(message.from).hear(message);
+  if (action != Action::ignore && lane == Lane::control) hear_control(message);
   if (action == Action::advance) {
     if (const auto* news = std::get_if<Fault>(&message.notice)) throw news->error();
     Port& port = ports_.at(message.from);
-    port.hear(message);
     collectives_.hear(port, message.notice);
-    if (windows_.hear(port, message.notice, static_cast<Lane>(message.from.tag) == Lane::window))
-      resume(message.from);
+    // A call may have been waiting to learn whether the peer can reach a window.
+    if (windows_.hear(port, message.notice, lane == Lane::window)) resume(port, message.from);
   }
   finish_turn();
 }
 
 void Rank::handle(const Lost& message) {
   if (static_cast<Lane>(message.from.tag) == Lane::control) health_.hear(message);
-  if (takes_traffic()) {
-    ports_.at(message.from).hear(message);
-    resume(message.from);
-  }
+  history_.note_lost(message.from);
+  if (takes_traffic()) take_flow(message);
   finish_turn();
 }
 
@@ -225,23 +236,29 @@ void Rank::fault(const Error& cause) {
 }
 
 void Rank::finish_turn() {
-  const Action action = machine_.fire(Event::done, *this);
-  if (action != Action::ignore) [[unlikely]] {
-    if (action == Action::admit) std::exchange(joining_, nullptr)->finish();
-    if (action == Action::report) report();
-    if (action == Action::part) part();
-    if (action == Action::confer) confer();
-    const bool concluded = action == Action::confer && shrink_.call == nullptr;
-    const bool asks = action == Action::drain && idle() && !agreement_.asked();
-    if (asks) agreement_.ask_to_settle();
-    if (asks || concluded || action == Action::part) finish_turn();
-  }
+  if (const Action action = machine_.fire(Event::done, *this); action != Action::ignore) [[unlikely]]
+    conclude(action);
   // Only a rank that waits for something has deadlines.
   if (!ticking_ && (!idle() || joining_ != nullptr || shrink_.call != nullptr ||
                     machine_.state() == fsm::Rank::State::draining)) {
-    ticking_ = true;
-    PostOffice::send_later(*this, Loop::letter(*this, Tick{}), tick_interval);
+    start_ticking();
   }
+}
+
+void Rank::conclude(Action action) {
+  if (action == Action::admit) std::exchange(joining_, nullptr)->finish();
+  if (action == Action::report) report();
+  if (action == Action::part) part();
+  if (action == Action::confer) confer();
+  const bool concluded = action == Action::confer && shrink_.call == nullptr;
+  const bool asks = action == Action::drain && idle() && !agreement_.asked();
+  if (asks) agreement_.ask_to_settle();
+  if (asks || concluded || action == Action::part) finish_turn();
+}
+
+void Rank::start_ticking() {
+  ticking_ = true;
+  PostOffice::send_later(*this, Loop::letter(*this, Tick{}), tick_interval);
 }
 
 void Rank::check_join(Clock::time_point now) {
@@ -268,16 +285,20 @@ void Rank::check_join(Clock::time_point now) {
               silent);
 }
 
-void Rank::check_close(Clock::time_point now) {
+const Port* Rank::awaited_to_close() const {
   const Port* const unsettled = settle_ ? agreement_.unsettled() : nullptr;
-  const Port* const port = unsettled != nullptr ? unsettled : one_sided_.creditor();
+  return unsettled != nullptr ? unsettled : one_sided_.creditor();
+}
+
+void Rank::check_close(Clock::time_point now) {
+  const Port* const port = awaited_to_close();
   if (port == nullptr || leaving_.empty()) return;
-  const Seconds limit = settle_ ? leaving_.front()->timeout : linger_;
+  const Seconds limit = settle_ ? leaving_.front()->timeout : health_.peer_timeout();
   if (leaving_.front()->waited(now) < limit) return;
   const int late = collectives_.blame().behind(*port);
   throw Error(ErrorCode::timeout,
               fmt::format("close on rank {} timed out: rank {} has not finished {}", ports_.rank(), late,
-                          port == unsettled ? describe(agreement_.last()) : "a call on a window"),
+                          port == one_sided_.creditor() ? "a call on a window" : describe(agreement_.last())),
               {late});
 }
 
@@ -287,6 +308,7 @@ void Rank::fail(const Error& cause) {
   log(LogLevel::info, fmt::format("{} has failed: {}", name(), cause.what()));
   ports_.notify_all(Fault::of(cause));
   windows_.cut_off();
+  if (onlooker_ != nullptr) onlooker_->on_failure(*this);
   const auto take = [this](Call& call) { refuse(call); };
   collectives_.surrender(take);
   messenger_.surrender(take);
@@ -297,8 +319,9 @@ void Rank::fail(const Error& cause) {
 void Rank::refuse(Call& call) {
   if (call.child != 0) channels_.detach(call.child, {});
   call.fatal = failure_.has_value();
-  call.fail(failure_.value_or(Error(
-      ErrorCode::closed, fmt::format("{}: the communicator is closed", name_of(call.signature.collective)))));
+  call.error = failure_.value_or(Error(
+      ErrorCode::closed, fmt::format("{}: the communicator is closed", name_of(call.signature.collective))));
+  ports_.finish(call);
 }
 
 void Rank::part() {
@@ -306,11 +329,14 @@ void Rank::part() {
   // That takes a copy of each window, which a program that closes in good order is spared.
   if (!settle_ || one_sided_.gave_up_a_wait()) windows_.stop_puts();
   windows_.retire();
-  channels_.detach(communicator_, failure_ ? CloseChannel{Fault::of(*failure_), linger_after_failure}
-                                           : CloseChannel{Goodbye{agreement_.last()}, linger_});
+  channels_.detach(communicator_, failure_
+                                      ? CloseChannel{Fault::of(*failure_), linger_after_failure}
+                                      : CloseChannel{Goodbye{agreement_.last()}, health_.peer_timeout()});
 }
 
 void Rank::report() {
+  ports_.trace_to(nullptr);
+  if (onlooker_ != nullptr) onlooker_->on_close(*this);
   for (Call* call : std::exchange(leaving_, {})) {
     call->error = failure_;
     call->finish();

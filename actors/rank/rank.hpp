@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "actors/inspect/history.hpp"
+#include "actors/inspect/onlooker.hpp"
 #include "actors/rank/collectives.hpp"
 #include "actors/rank/messenger.hpp"
 #include "actors/rank/one_sided.hpp"
@@ -13,14 +15,16 @@
 
 namespace troupe {
 
+struct RankSeat;
+
 class Rank final : public ChannelOwner {
  public:
   /// `peer_timeout` also bounds the time for which a farewell is pressed on a peer that does not read it.
   Rank(Loop& loop, ChannelManager& channels, std::uint64_t communicator, int rank, Group group,
-       Seconds peer_timeout);
+       Seconds peer_timeout, Onlooker* onlooker = nullptr);
 
   void handle(const Join& message);
-  void handle(const Start& message);
+  [[gnu::flatten]] void handle(const Start& message);
   void handle(const Cancel& message);
   void handle(const Commit& message);
   void handle(const Adopt& message);
@@ -33,7 +37,7 @@ class Rank final : public ChannelOwner {
   void handle(const Shrink& message);
 
   void handle(const Opened& message) override;
-  void handle(const Arrived& message) override;
+  [[gnu::flatten]] void handle(const Arrived& message) override;
   void handle(const Credit& message) override;
   void handle(const Copied& message) override;
   void handle(const Noticed& message) override;
@@ -42,30 +46,45 @@ class Rank final : public ChannelOwner {
 
   void fault(const Error& cause) override;
 
+  // For an onlooker, which knows the seat's kind and members itself. In inspect/rank_survey.cpp.
+  [[nodiscard]] RankSeat survey() const;
+  [[nodiscard]] const History& history() const { return history_; }
+  [[nodiscard]] std::uint64_t communicator() const { return communicator_; }
+
   // For the state machine.
   [[nodiscard]] bool holds(fsm::Rank::Guard guard) const;
   [[nodiscard]] std::string name() const;
-  void trace(const fsm::Row<fsm::Rank>& row) const {
-    if (loop_.tracing()) [[unlikely]]
-      log_transition(row);
+  void trace(const fsm::Row<fsm::Rank>& row) {
+    if (!is_routine(row) || loop_.tracing()) [[unlikely]]
+      note_transition(row);
   }
 
  private:
   using Event = fsm::Rank::Event;
   using Action = fsm::Rank::Action;
 
-  void log_transition(const fsm::Row<fsm::Rank>& row) const;
+  /// The states in which all is well come first.
+  static bool is_routine(const fsm::Row<fsm::Rank>& row) { return row.to <= fsm::Rank::State::running; }
+  [[gnu::cold, gnu::noinline]] void note_transition(const fsm::Row<fsm::Rank>& row);
   [[nodiscard]] bool idle() const { return collectives_.idle() && messenger_.idle() && one_sided_.idle(); }
   bool takes_traffic() { return machine_.fire(Event::traffic, *this) == Action::advance; }
   template <class Message>
   void take_flow(const Message& message);
   void cancel(const Call* call);
-  void resume(ChannelEnd end);
+  void resume(Port& port, ChannelEnd end);
   void finish_turn();
+
+  // Kept out of the two flattened handlers, which are a collective's way.
+  [[gnu::noinline]] void start_between_two(Call& call);
+  [[gnu::noinline]] void conclude(Action action);
+  [[gnu::noinline]] void start_ticking();
+  [[gnu::noinline]] void refuse(Call& call);
+  [[nodiscard, gnu::noinline]] bool is_linked() const;
+
   void check_join(Clock::time_point now);
+  [[nodiscard]] const Port* awaited_to_close() const;
   void check_close(Clock::time_point now);
   void fail(const Error& cause);
-  void refuse(Call& call);
   void part();
   void report();
   // In rank_health.cpp.
@@ -76,7 +95,7 @@ class Rank final : public ChannelOwner {
   Loop& loop_;
   ChannelManager& channels_;
   std::uint64_t communicator_;
-  Seconds linger_;
+  Onlooker* onlooker_;
   Group group_;
   fsm::RankMachine machine_;
   Ports ports_;
@@ -97,6 +116,7 @@ class Rank final : public ChannelOwner {
   bool ticking_ = false;
   std::optional<Error> failure_;
   Clock::time_point failed_at_;
+  History history_;
 };
 
 }  // namespace troupe

@@ -2,22 +2,22 @@
 #include <fmt/core.h>
 
 #include "actors/rank/rank.hpp"
-#include "transport/rendezvous/roster.hpp"
 
 namespace troupe {
 
 void Rank::handle(const Beat& /*message*/) {
   if (machine_.fire(Event::traffic, *this) == Action::ignore) return;
   PostOffice::send_later(*this, Loop::letter(*this, Beat{}), health_.interval());
-  collectives_.note_time(Clock::now());
-  const std::optional<Error> silence = health_.beat(joining_ != nullptr);
+  const Clock::time_point now = Clock::now();
+  collectives_.note_time(now);
+  history_.date(now);
+  const std::optional<Error> silence = health_.beat();
   if (silence && !failure_) throw Error(*silence);
   finish_turn();
 }
 
 // Control links are heard after a failure too, since recovery rests on them.
 void Rank::hear_control(const Noticed& message) {
-  ports_.at(message.from).hear(message);
   health_.hear(message);
   recovery_.hear(message.from.peer, message.notice);
 }
@@ -30,6 +30,7 @@ void Rank::handle(const Shrink& message) {
   }
   shrink_ = message;
   has_shrunk_ = true;
+  if (onlooker_ != nullptr) onlooker_->on_shrink(*this, message.call->child);
   if (action == Action::fail_and_confer)
     fail({ErrorCode::aborted, fmt::format("rank {} called shrink", ports_.rank()), {ports_.rank()}});
   // No survivor can decide, and dial the new communicator, before this one has enlisted.
@@ -46,6 +47,13 @@ void Rank::confer() {
       std::exchange(shrink_.call, nullptr)->finish();
     } else if (call.waited(Clock::now()) >= call.timeout) {
       const std::vector<int> late = recovery_.awaited();
+      if (recovery_.leader_has_begun()) {
+        throw Error(
+            ErrorCode::timeout,
+            fmt::format("shrink on rank {} timed out after {} s. Rank {}, which leads it, is waiting for "
+                        "another, which its own error names. Every survivor must call it",
+                        ports_.rank(), call.timeout.count(), late.at(0)));
+      }
       throw Error(
           ErrorCode::timeout,
           fmt::format("shrink on rank {} timed out after {} s, waiting for {}. Every survivor must call it",

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "transport/rendezvous/roster.hpp"
-
 namespace troupe {
 
 void Recovery::check(const Accord& accord, int from) const {
@@ -48,6 +46,12 @@ void Recovery::begin(std::uint64_t finished, bool allow_minority) {
 }
 
 const Accord* Recovery::advance() {
+  // A minority whose leader this rank had given up may go on, but must not take the others' turn away.
+  if (decided_ && allow_minority_ && !std::ranges::binary_search(decided_->survivors, ports_.rank()) &&
+      !alive(decided_->survivors.front()) && 2 * std::ssize(decided_->survivors) <= ports_.size()) {
+    for (const int rank : decided_->survivors) health_.suspect(rank);
+    decided_.reset();
+  }
   if (!decided_) follow();
   if (!decided_ && leader_ == ports_.rank()) lead();
   if (!decided_) return nullptr;
@@ -117,8 +121,8 @@ void Recovery::require_quorum() const {
   const std::size_t present = band().size();
   if (allow_minority_ || present > silent.size() || (present == silent.size() && leader_ < silent[0])) return;
   throw Error(ErrorCode::peer_silent,
-              fmt::format("shrink: rank {} is one of {} who can agree, and {} may go on without them. If "
-                          "those are surely gone, use allow_minority",
+              fmt::format("shrink: rank {} is one of {} who can agree, and {} may go on without them. Only "
+                          "a shrink with allow_minority goes on regardless",
                           leader_, present, list_ranks(silent)),
               silent);
 }

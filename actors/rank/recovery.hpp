@@ -25,6 +25,8 @@ class Recovery {
   void give_up();
   /// The ranks whose turn it is.
   [[nodiscard]] std::vector<int> awaited() const;
+  /// Another rank leads, and has summoned this one.
+  [[nodiscard]] bool leader_has_begun() const { return callers_.contains(leader_); }
 
  private:
   [[nodiscard]] bool alive(int rank) const { return health_.of(rank) == Health::Standing::alive; }

@@ -7,11 +7,6 @@
 namespace troupe {
 namespace {
 
-bool overlap(const Buffer& one, const Buffer& other) {
-  const std::less<> before;
-  return before(one.data, other.data + other.bytes) && before(other.data, one.data + one.bytes);
-}
-
 bool stores_output(std::span<const Operand> sinks) {
   return std::ranges::count(sinks, Place::output, &Operand::place) > 0;
 }
@@ -26,17 +21,24 @@ T payload_of(const Port& port, const Frame& frame) {
 
 }  // namespace
 
-void Shortcuts::begin(const Call& call, const Program& program) {
-  call_ = &call;
+bool Shortcuts::begin(const Call& call, const Program& program) {
+  const bool large =
+      std::min(program.schedule.chunk, program.schedule.block) * program.element_bytes >= least_bytes;
+  call_ = large ? &call : nullptr;
   program_ = &program;
   signature_ = call.signature;
   for (const auto& port : ports_.in(Lane::collective)) take_offers(*port);
-  if (std::min(program.schedule.chunk, program.schedule.block) * program.element_bytes < least_bytes) return;
+  if (large) find_windows();
+  return large;
+}
 
+void Shortcuts::find_windows() {
+  const Call& call = *call_;
+  const Program& program = *program_;
   input_ = windows_.containing(call.input);
   output_ = windows_.containing(call.output);
   if (!input_ && !output_) return;
-  if (overlap(call.input, call.output) && overwrites_what_is_still_read()) {
+  if (!program.may_lend_input(call)) {
     input_ = nullptr;
     return;
   }
@@ -48,21 +50,6 @@ void Shortcuts::begin(const Call& call, const Program& program) {
   }
   std::ranges::sort(to_offer_);
   to_offer_.erase(std::ranges::unique(to_offer_).begin(), to_offer_.end());
-}
-
-// In place, a reduced chunk replaces the input that went into it. That proves the input read only if it had
-// just one reader.
-bool Shortcuts::overwrites_what_is_still_read() {
-  const Pattern pattern = pattern_of(signature_.collective);
-  if (!reduces(pattern)) return pattern == Pattern::all_to_all;
-  const Plan& plan = *program_->plan;
-  readers_.assign(static_cast<std::size_t>(plan.layout.blocks) * plan.layout.parts, 0);
-  return std::ranges::any_of(plan.steps, [&](const Step& step) {
-    const std::span<const Operand> sources = plan.sources(step);
-    if (std::ranges::count(sources, Place::input, &Operand::place) == 0) return false;
-    return (readers_[step.block * plan.layout.parts + step.part] +=
-            sources.size() == 1 ? step.sink_count : 1) > 1;
-  });
 }
 
 Port* Shortcuts::make_offers() {
@@ -89,7 +76,7 @@ void Shortcuts::offer_to(Port& port) {
 }
 
 // An offer that comes late, or is for another call, is only dropped: the data shows any mismatch.
-void Shortcuts::take_offers(Port& port) {
+void Shortcuts::read_offers(Port& port) {
   for (const Frame* frame = port.front(); frame != nullptr && frame->header->kind == FrameKind::offer;
        frame = port.front()) {
     if (call_ != nullptr && frame->header->signature == signature_) keep_offer(port, *frame);
@@ -158,8 +145,8 @@ std::optional<Shortcuts::Route> Shortcuts::route(Port& port, const Step& step, c
     std::byte* const slot = at_home ? nullptr : port.slot(0);
     return Route{written, slot, at_home ? home : Near{0, slot}, {theirs->address + offset, theirs->key}};
   }
-  // A plain copy is left to each reader, so that they share the work. A reduction has the result at hand.
-  if (theirs != nullptr && (!at_home || step.source_count > 1))
+  // A plain copy is left to each reader, so that they share the work, unless the step has the chunk at hand.
+  if (theirs != nullptr && (!at_home || step.source_count > 1 || stores_output(program_->plan->sinks(step))))
     return Route{deposited, theirs->mapped->data() + offset};
   return Route{at_home ? lent : staged, nullptr, home};
 }

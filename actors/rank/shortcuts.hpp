@@ -38,9 +38,13 @@ class Shortcuts {
 
   [[nodiscard]] bool possible() const { return windows_.ever_used(); }
 
-  void begin(const Call& call, const Program& program);
+  /// False if the call's chunks are too small for a shortcut, so that it needs no more of this.
+  bool begin(const Call& call, const Program& program);
   /// Reads the offers at the port's front, but for those of calls that have not begun.
-  void take_offers(Port& port);
+  void take_offers(Port& port) {
+    if (possible() && port.front() != nullptr && port.front()->header->kind == FrameKind::offer)
+      read_offers(port);
+  }
 
   // Each gives the port that it must wait for, or null.
   Port* make_offers();
@@ -70,7 +74,8 @@ class Shortcuts {
     const Segment* window;
   };
 
-  [[nodiscard]] bool overwrites_what_is_still_read();
+  [[gnu::noinline]] void find_windows();
+  [[gnu::noinline]] void read_offers(Port& port);
   void offer_to(Port& port);
   void keep_offer(Port& port, const Frame& frame);
   [[nodiscard]] std::pair<const Windows::Own*, std::byte*> home_of(const Step& step, const Operand& sink,
@@ -88,7 +93,6 @@ class Shortcuts {
   Windows::Own input_;
   Windows::Own output_;
   std::vector<int> to_offer_;
-  std::vector<int> readers_;
   std::map<int, Offer> offers_;
   std::vector<Loan> borrowed_;
 };

@@ -17,12 +17,24 @@ Expansion find_engine(std::string_view name) {
   const auto* const found = std::ranges::find(engines, simplified(name), simplified);
   if (found != engines.end()) return static_cast<Expansion>(found - engines.begin());
   throw Error(ErrorCode::invalid_argument,
-              fmt::format("there is no engine \"{}\"; they are {}", name, fmt::join(engines, ", ")));
+              fmt::format("TROUPE_ENGINE or --engine: there is no engine \"{}\"; they are {}", name,
+                          fmt::join(engines, ", ")));
+}
+
+// A comma parts two items as a semicolon does, but within parentheses it belongs to the algorithm.
+std::string with_semicolons(std::string text) {
+  int depth = 0;
+  for (char& letter : text) {
+    if (letter == '(') ++depth;
+    if (letter == ')') --depth;
+    if (letter == ',' && depth == 0) letter = ';';
+  }
+  return text;
 }
 
 // "ring", or "all_reduce=nhr;broadcast=star", or both.
 void read_forced(const std::string& text, bool strict, Preferences& preferences) {
-  std::istringstream list(text);
+  std::istringstream list(with_semicolons(text));
   for (std::string item; std::getline(list, item, ';');) {
     if (simplified(item).empty()) continue;
     if (const std::size_t equals = item.find('='); equals != std::string::npos) {

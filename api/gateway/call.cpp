@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 #include <poll.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 
 #include <system_error>
 
+#include "platform/local_socket.hpp"
 #include "platform/settings.hpp"
 
 namespace troupe::detail {
@@ -15,14 +15,8 @@ namespace {
 constexpr std::size_t longest_answer = 1U << 30;
 
 Descriptor connect_to(const std::string& name) {
-  const std::string path = gateway::address_of(name);
-  sockaddr_un address{AF_UNIX, {}};
-  path.copy(address.sun_path, path.size());
-  Descriptor socket(
-      checked(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "open a socket"));
-  const auto length = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + path.size());
-  if (::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), length) == 0) return socket;
-  const int cause = errno;
+  auto [socket, cause] = connect_locally(gateway::address_of(name));
+  if (cause == 0) return std::move(socket);
   if (cause != ECONNREFUSED && cause != ENOENT && cause != EAGAIN)
     throw system_failure(fmt::format("reach gateway \"{}\"", name), cause);
   throw Error(ErrorCode::peer_lost,
@@ -33,7 +27,7 @@ Descriptor connect_to(const std::string& name) {
 
 GatewayCall::GatewayCall(const std::string& name)
     : title(fmt::format("gateway \"{}\"", name)),
-      peer_timeout(read_settings({}).peer_timeout),
+      peer_timeout(adopt_settings({}).peer_timeout),
       socket(connect_to(name)),
       conversation(socket.get(), longest_answer) {}
 
@@ -48,9 +42,13 @@ void GatewayCall::hang_up(int how) const { ::shutdown(socket.get(), how); }
 gateway::Heard GatewayCall::ask(const gateway::Request& request, std::shared_ptr<const Descriptor> memory) {
   constexpr Seconds step{0.1};
   conversation.say(request, std::move(memory));
+  Clock::time_point looked = Clock::now();
   try {
     for (Seconds silence{0}; rest.empty(); conversation.flush(), rest = conversation.listen()) {
-      if (!await(step, conversation.unsaid() > 0)) silence += step;
+      const bool speaking = conversation.unsaid() > 0;
+      const bool ready = await(step, speaking);
+      const Clock::time_point before = std::exchange(looked, Clock::now());
+      if (!ready || speaking) silence += std::min<Seconds>(looked - before, step);
       if (silence >= peer_timeout)
         throw Error(ErrorCode::peer_silent,
                     fmt::format("{} has not answered in {} s: it is frozen, or out of descriptors", title,

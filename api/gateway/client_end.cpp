@@ -15,13 +15,12 @@ constexpr auto stay_awake = 50us;
 
 }  // namespace
 
-Seconds check_options(const char* call, const CallOptions& options) {
+void check_options(const char* call, const CallOptions& options) {
   if (!options.algorithm.empty())
     throw Error(ErrorCode::invalid_argument, fmt::format("{}: only a collective has an algorithm", call));
   if (options.timeout && !(*options.timeout >= Seconds::zero()))
     throw Error(ErrorCode::invalid_argument, fmt::format("{}: the timeout is {} s, but must not be negative",
                                                          call, options.timeout->count()));
-  return options.timeout.value_or(never);
 }
 
 bool Pending::wait(Seconds limit) {

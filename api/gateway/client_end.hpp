@@ -162,10 +162,14 @@ class ClientEnd {
   Seconds silence_{0};
 };
 
-Seconds check_options(const char* call, const CallOptions& options);
+/// How long `connect` and `close` wait unless they are told.
+inline constexpr Seconds brief_timeout{5};
 
-inline Seconds checked_timeout(const char* call, const CallOptions& options) {
-  return options.timeout || !options.algorithm.empty() ? check_options(call, options) : never;
+void check_options(const char* call, const CallOptions& options);
+
+inline Seconds checked_timeout(const char* call, const CallOptions& options, Seconds usual = never) {
+  if (options.timeout || !options.algorithm.empty()) check_options(call, options);
+  return options.timeout.value_or(usual);
 }
 
 }  // namespace troupe::detail

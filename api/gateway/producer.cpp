@@ -8,6 +8,7 @@
 #include "api/gateway/ends.hpp"
 #include "platform/log.hpp"
 #include "transport/clients/blocks.hpp"
+#include "transport/clients/tickets.hpp"
 
 namespace troupe {
 namespace detail {
@@ -177,15 +178,10 @@ class ProducerEnd final : public ClientEnd {
   }
 
   void lend(Loan& loan, Self self, gateway::Block block, const Slip& shape) {
-    if (spare_tickets_.empty()) {
-      spare_tickets_.push_back(static_cast<std::uint32_t>(tickets_.size()));
-      tickets_.emplace_back();
-    }
-    loan.ticket_ = spare_tickets_.back();
-    spare_tickets_.pop_back();
+    loan.ticket_ = tickets_.issue();
     tickets_[loan.ticket_].block = block;
     std::byte* const start = own_.pool() + block.first * gateway::line_bytes;
-    gateway::prefetch_to_write(own_.pool() + blocks_.upcoming(block).first * gateway::line_bytes);
+    prefetch_to_write(own_.pool() + blocks_.upcoming(block).first * gateway::line_bytes);
     loan.owner_ = std::move(self);
     loan.header_ = {start, shape.header_bytes};
     loan.payload_ = {start + shape.header_room(), shape.bytes};
@@ -194,7 +190,7 @@ class ProducerEnd final : public ClientEnd {
   void release(std::uint32_t ticket) {
     blocks_.give(tickets_[ticket].block);
     tickets_[ticket].position = 0;
-    spare_tickets_.push_back(ticket);
+    tickets_.take_back(ticket);
   }
 
   void describe(Loan& loan, const SendOptions& options, Slip& slip) {
@@ -251,7 +247,7 @@ class ProducerEnd final : public ClientEnd {
   }
 
   void obey(const gateway::Report& report) {
-    if (report.ticket >= tickets_.size() || tickets_[report.ticket].position == 0)
+    if (!tickets_.ever_issued(report.ticket) || tickets_[report.ticket].position == 0)
       throw Error(ErrorCode::protocol, "it reported a message that was never sent");
     if (report.settled) {
       --unsettled_;
@@ -291,8 +287,7 @@ class ProducerEnd final : public ClientEnd {
 
   gateway::Rings<Slip, gateway::Report> rings_;
   gateway::Blocks blocks_;
-  std::vector<Ticket> tickets_;
-  std::vector<std::uint32_t> spare_tickets_;
+  gateway::Tickets<Ticket> tickets_;
   std::deque<Slip> backlog_;
   std::uint64_t posted_ = 0;
   std::uint64_t unsettled_ = 0;
@@ -376,6 +371,8 @@ Future<Fates> Producer::flush(const CallOptions& options) {
       ProducerEnd::flush(usable(end_), detail::checked_timeout("flush", options)));
 }
 
-void Producer::close(Seconds linger) { ProducerEnd::close(usable(end_), linger); }
+void Producer::close(const CallOptions& options) {
+  ProducerEnd::close(usable(end_), detail::checked_timeout("close", options, detail::brief_timeout));
+}
 
 }  // namespace troupe

@@ -8,13 +8,14 @@
 #include <troupe/communicator.hpp>
 
 #include "cli/bench/workload.hpp"
+#include "cli/output.hpp"
+#include "messages/clock.hpp"
 
 namespace troupe::cli {
 
 // The input is rewritten before each call, as an application would just have done: unchanged buffers stay in
 // the reader's cache, and flatter shared memory. The figure is the slowest rank's median.
 Row measure_count(Communicator& world, const Trial& trial, std::size_t count) {
-  using Clock = std::chrono::steady_clock;
   const std::size_t bytes = count * size_of(trial.type);
   const int rounds = trial.warm_up_rounds + trial.rounds;
   Workload workload(trial, world.rank(), world.size(), count);
@@ -33,8 +34,8 @@ Row measure_count(Communicator& world, const Trial& trial, std::size_t count) {
     if (trial.check == Check::none || wrong) continue;
     if (const auto index =
             workload.first_error(round, trial.check == Check::complete || round == rounds - 1)) {
-      fmt::print(stderr, "troupe: rank {} got a wrong element {} in call {} of {} bytes\n", world.rank(),
-                 *index, round + 1, bytes);
+      say(fmt::format("rank {} got a wrong element {} in call {} of {} bytes", world.rank(), *index,
+                      round + 1, bytes));
       wrong = true;
     }
   }

@@ -9,6 +9,8 @@
 namespace troupe::cli {
 namespace {
 
+using OrderedJson = nlohmann::ordered_json;
+
 // In GB/s, of 10^9 bytes.
 double algorithm_bandwidth(const Row& row) {
   return row.bytes == 0 ? 0 : static_cast<double>(row.bytes) / row.microseconds / 1e3;
@@ -39,10 +41,9 @@ void Report::add(const Row& row) {
 
 void Report::finish() const {
   if (!trial_.json) return;
-  using Json = nlohmann::ordered_json;
   const Operation& operation = *trial_.operation;
-  const auto only_if = [](bool applies, const Json& value) { return applies ? value : Json(); };
-  Json document{
+  const auto only_if = [](bool applies, const OrderedJson& value) { return applies ? value : OrderedJson(); };
+  OrderedJson document{
       {"operation", operation.name()},
       {"ranks", ranks_},
       {"type", only_if(operation.source != Source::nobody, name_of(trial_.type))},

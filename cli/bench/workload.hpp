@@ -8,7 +8,7 @@
 #include "cli/bench/operations.hpp"
 #include "cli/bench/series.hpp"
 #include "cli/bench/trial.hpp"
-#include "platform/system.hpp"
+#include "platform/memory.hpp"
 
 namespace troupe::cli {
 

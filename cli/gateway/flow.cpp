@@ -10,6 +10,7 @@
 #include <troupe/gateway.hpp>
 
 #include "cli/job/children.hpp"
+#include "platform/memory.hpp"
 #include "platform/system.hpp"
 
 namespace troupe::cli {
@@ -60,14 +61,14 @@ std::string linked_gateway(const std::string& name, int rank, const std::vector<
                      sends ? "in" : "link", sends ? "link" : "out");
 }
 
-void serve(const std::string& configuration) {
+void serve_flow(const std::string& configuration) {
   // Two gateways on one host would otherwise share memory.
   setenv("TROUPE_TRANSPORT", "tcp", 1);
   GatewayServer::from_text(configuration).wait();
 }
 
 void produce(const std::string& gateway, const Flow& flow) {
-  Producer producer = Gateway::connect(gateway, patience).producer("in");
+  Producer producer = Gateway::connect(gateway, {.timeout = patience}).producer("in");
   for (int sent = 0; sent <= flow.messages; ++sent) {
     Loan loan = producer.loan(flow.bytes).get();
     std::memset(loan.data(), 1, loan.size());
@@ -81,7 +82,7 @@ void produce(const std::string& gateway, const Flow& flow) {
 }
 
 Seconds consume(const std::string& gateway, const Flow& flow) {
-  Consumer consumer = Gateway::connect(gateway, patience).consumer("out", {.prefetch = depth});
+  Consumer consumer = Gateway::connect(gateway, {.timeout = patience}).consumer("out", {.prefetch = depth});
   consumer.receive().get().ack();
   const auto start = std::chrono::steady_clock::now();
   std::uint64_t sum = 0;
@@ -110,8 +111,9 @@ Seconds time_flow(const Flow& flow) {
   auto* const took = new (result.get()) Seconds();
 
   Children children;
-  if (flow.tcp) children.start("far gateway", [&] { serve(linked_gateway(last, 1, ports)); });
-  children.start("gateway", [&] { serve(flow.tcp ? linked_gateway(first, 0, ports) : lone_gateway(first)); });
+  if (flow.tcp) children.start("far gateway", [&] { serve_flow(linked_gateway(last, 1, ports)); });
+  children.start("gateway",
+                 [&] { serve_flow(flow.tcp ? linked_gateway(first, 0, ports) : lone_gateway(first)); });
   children.start("consumer", [&] { *took = consume(last, flow); });
   children.start("producer", [&] { produce(first, flow); });
   // Only the producer and the consumer can end well.

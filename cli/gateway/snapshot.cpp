@@ -5,12 +5,14 @@
 namespace troupe::cli {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
 // For what is only ever shown, be it a number or a name.
-std::string text_of(const Json& value) { return value.is_string() ? value.get<std::string>() : value.dump(); }
+std::string text_of(const OrderedJson& value) {
+  return value.is_string() ? value.get<std::string>() : value.dump();
+}
 
-EntityStatus read_entity(const Json& entity) {
+EntityStatus read_entity(const OrderedJson& entity) {
   return {.name = entity.at("name"),
           .kind = entity.at("kind"),
           .state = entity.at("state"),
@@ -29,7 +31,7 @@ EntityStatus read_entity(const Json& entity) {
           .rate = entity.at("rate")};
 }
 
-ClientStatus read_client(const Json& client) {
+ClientStatus read_client(const OrderedJson& client) {
   return {.id = text_of(client.at("id")),
           .kind = client.at("kind"),
           .queue = client.at("queue"),
@@ -45,14 +47,14 @@ ClientStatus read_client(const Json& client) {
 }  // namespace
 
 Snapshot read_snapshot(const std::string& status) {
-  const Json document = Json::parse(status);
+  const OrderedJson document = OrderedJson::parse(status);
   Snapshot gateway;
   gateway.name = document.at("name");
   gateway.pid = text_of(document.at("pid"));
   gateway.state = document.at("state");
-  for (const Json& entity : document.at("entities")) gateway.entities.push_back(read_entity(entity));
-  for (const Json& client : document.at("clients")) gateway.clients.push_back(read_client(client));
-  for (const Json& route : document.at("routes")) {
+  for (const OrderedJson& entity : document.at("entities")) gateway.entities.push_back(read_entity(entity));
+  for (const OrderedJson& client : document.at("clients")) gateway.clients.push_back(read_client(client));
+  for (const OrderedJson& route : document.at("routes")) {
     gateway.routes.push_back({route.at("from"), route.at("to"), route.at("blocked_by")});
   }
   return gateway;
@@ -60,14 +62,14 @@ Snapshot read_snapshot(const std::string& status) {
 
 Members read_members(const std::string& configuration) {
   Members members;
-  for (const Json& group : Json::parse(configuration).value("groups", Json::array())) {
+  for (const OrderedJson& group : OrderedJson::parse(configuration).value("groups", OrderedJson::array())) {
     group.at("members").get_to(members[group.at("name")]);
   }
   return members;
 }
 
 std::string lay_out_json(const std::string& json, bool one_line) {
-  return Json::parse(json).dump(one_line ? -1 : 2);
+  return OrderedJson::parse(json).dump(one_line ? -1 : 2);
 }
 
 }  // namespace troupe::cli

@@ -1,41 +1,11 @@
 // A gateway's status for a terminal.
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "cli/gateway/snapshot.hpp"
 #include "cli/gateway/text.hpp"
 
 namespace troupe::cli {
 namespace {
-
-using Row = std::vector<std::string>;
-
-// In terminal columns, which fmt reveals by how much it pads.
-std::size_t width_of(const std::string& text) {
-  return 2 * text.size() - fmt::formatted_size("{:{}}", text, text.size());
-}
-
-// The first `words` columns align left, and the numbers after them right. The last holds remarks.
-std::string align(std::vector<Row> rows, std::size_t words) {
-  std::vector<std::size_t> widths(rows[0].size());
-  for (Row& row : rows) {
-    for (std::size_t column = 0; column < row.size(); ++column) {
-      row[column] = printable(row[column]);
-      widths[column] = std::max(widths[column], width_of(row[column]));
-    }
-  }
-  std::string text = "\n";
-  for (const Row& row : rows) {
-    text += '\n';
-    for (std::size_t column = 0; column + 1 < row.size(); ++column) {
-      const std::string padding(widths[column] - width_of(row[column]), ' ');
-      text += (column == 0 ? "" : "  ") + (column < words ? row[column] + padding : padding + row[column]);
-    }
-    if (!row.back().empty()) text += "  " + row.back();
-  }
-  return text;
-}
 
 std::string remarks_on(const EntityStatus& entity) {
   std::string text = entity.transport.empty() ? "" : "over " + entity.transport;
@@ -50,7 +20,7 @@ std::string remarks_on(const EntityStatus& entity) {
 }
 
 std::string entity_table(const Snapshot& gateway) {
-  std::vector<Row> rows{
+  std::vector<Cells> rows{
       {"NAME", "KIND", "STATE", "DEPTH", "BYTES", "UNACKED", "RECEIVED", "SENT", "RATE/S", ""}};
   for (const EntityStatus& entity : gateway.entities) {
     rows.push_back({entity.name, entity.kind, entity.state, fmt::format("{}/{}", entity.depth, entity.limit),
@@ -63,7 +33,7 @@ std::string entity_table(const Snapshot& gateway) {
 
 std::string client_table(const Snapshot& gateway) {
   if (gateway.clients.empty()) return "";
-  std::vector<Row> rows{{"CLIENT", "QUEUE", "USER", "STATE", "PID", "HOLDS", "MESSAGES", "RATE/S", ""}};
+  std::vector<Cells> rows{{"CLIENT", "QUEUE", "USER", "STATE", "PID", "HOLDS", "MESSAGES", "RATE/S", ""}};
   for (const ClientStatus& client : gateway.clients) {
     rows.push_back({client.kind + " " + client.id, client.queue, client.user, client.state, client.pid,
                     std::to_string(client.holds), std::to_string(client.messages),

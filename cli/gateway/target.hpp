@@ -6,6 +6,7 @@
 
 #include "cli/command.hpp"
 #include "cli/values.hpp"
+#include "platform/settings.hpp"
 
 namespace troupe::cli {
 
@@ -19,11 +20,11 @@ struct Target {
   Option wait_option() {
     return {"--wait", "SECONDS", "How long to wait for the gateway to start (5)",
             [this](const std::string& text) {
-              patience = Seconds(text == "0" ? 0 : parse_above("--wait", text, 0));
+              patience = text == "0" ? Seconds::zero() : parse_seconds("--wait", text);
             }};
   }
 
-  [[nodiscard]] Gateway connect() const { return Gateway::connect(name, patience); }
+  [[nodiscard]] Gateway connect() const { return Gateway::connect(name, {.timeout = patience}); }
 
   std::string name;
   Seconds patience{5};

@@ -1,9 +1,10 @@
-// Names and numbers, as the gateway's commands show them.
+// Names and numbers, as the commands for jobs and gateways show them.
 #pragma once
 
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace troupe::cli {
 
@@ -12,5 +13,11 @@ std::string printable(std::string_view text);
 
 /// "1 queue", "2 queues".
 std::string counted(std::uint64_t count, std::string_view noun);
+
+using Cells = std::vector<std::string>;
+
+/// A table, after an empty line. The first `words` columns align left, and the numbers after them right. The
+/// last holds remarks.
+std::string align(std::vector<Cells> rows, std::size_t words);
 
 }  // namespace troupe::cli

@@ -8,6 +8,8 @@
 #include "cli/job/cores.hpp"
 #include "cli/job/spawn.hpp"
 #include "cli/job/supervisor.hpp"
+#include "cli/output.hpp"
+#include "platform/host.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -25,7 +27,8 @@ std::string fresh_root() {
 }  // namespace
 
 int run_job(const Job& job) {
-  const std::vector<Cpus> shares = share_cores(job.bind ? allowed_cores() : std::vector<Cpus>(), job.ranks);
+  const std::vector<Cpus> shares =
+      share_cores(job.bind ? cores_of(read_host_facts().cpus) : std::vector<Cpus>(), job.ranks);
   const std::string root = fresh_root();
   const std::string size = std::to_string(job.ranks);
 
@@ -48,7 +51,7 @@ int run_job(const Job& job) {
     }
   } catch (const CannotStart& error) {
     // Ranks that did start die with this process.
-    fmt::print(stderr, "troupe: {}\n", error.what());
+    say(error.what());
     return error.code() == std::errc::no_such_file_or_directory ? not_found_status : not_executable_status;
   }
   return supervisor.wait();

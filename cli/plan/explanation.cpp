@@ -5,14 +5,13 @@
 #include <nlohmann/json.hpp>
 
 #include "algorithms/planner.hpp"
+#include "cli/gateway/text.hpp"
 #include "cli/output.hpp"
 
 namespace troupe::cli {
 namespace {
 
-std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
+using OrderedJson = nlohmann::ordered_json;
 
 std::string why_not(const Candidate& other, const Explanation& explanation) {
   if (other.recipe == explanation.decision.recipe) return {};
@@ -86,36 +85,35 @@ void print_text(const Explanation& explanation) {
 }
 
 void print_json(const Explanation& explanation) {
-  using Json = nlohmann::ordered_json;
   const Group& group = explanation.group;
   const Decision& decision = explanation.decision;
   const Topology& topology = group.topology;
   const bool has_pods = std::ssize(topology.levels) > topology.host_level() + 2;
-  Json document{{"collective", name_of(explanation.pattern)},
-                {"bytes", explanation.bytes},
-                {"ranks", group.size()},
-                {"hosts", topology.hosts()},
-                {"pods", has_pods ? topology.levels[topology.host_level() + 1].groups() : 1},
-                {"shape", topology.shape()},
-                {"fabric", name_of(topology.wiring.fabric)},
-                {"chip", group.platform.name},
-                {"engine", name_of(group.preferences.engine)},
-                {"algorithm", decision.recipe.name()}};
+  OrderedJson document{{"collective", name_of(explanation.pattern)},
+                       {"bytes", explanation.bytes},
+                       {"ranks", group.size()},
+                       {"hosts", topology.hosts()},
+                       {"pods", has_pods ? topology.levels[topology.host_level() + 1].groups() : 1},
+                       {"shape", topology.shape()},
+                       {"fabric", name_of(topology.wiring.fabric)},
+                       {"chip", group.platform.name},
+                       {"engine", name_of(group.preferences.engine)},
+                       {"algorithm", decision.recipe.name()}};
   if (!decision.upstream_name.empty()) document["upstream_name"] = decision.upstream_name;
   document.update({{"predicted_us", explanation.seconds * 1e6},
                    {"hops", explanation.plan.hop_levels.size()},
                    {"chunk_bytes", chunk_bytes(explanation)},
                    {"selector", decision.deciding.selector},
                    {"reason", decision.deciding.reason},
-                   {"passed", Json::array()}});
+                   {"passed", OrderedJson::array()}});
   for (const auto& [selector, reason] : decision.passed)
     document["passed"].push_back({{"selector", selector}, {"reason", reason}});
   for (const auto& [algorithm, seconds, reason] : explanation.alternatives) {
     document["candidates"].push_back({{"algorithm", algorithm},
-                                      {"predicted_us", seconds ? Json(*seconds * 1e6) : Json()},
+                                      {"predicted_us", seconds ? OrderedJson(*seconds * 1e6) : OrderedJson()},
                                       {"reason", reason}});
   }
-  print_line(document.dump(2, ' ', false, Json::error_handler_t::replace));
+  print_line(document.dump(2, ' ', false, OrderedJson::error_handler_t::replace));
 }
 
 }  // namespace troupe::cli

@@ -8,9 +8,11 @@
 namespace troupe::cli {
 namespace {
 
+using Json = nlohmann::json;
+
 using Span = Timeline::Span;
 
-constexpr int left = 130;
+constexpr int left_margin = 130;
 constexpr int top = 78;
 constexpr int plot_width = 1000;
 constexpr int lane_height = 26;
@@ -25,7 +27,6 @@ constexpr std::array paints{Paint{"copy", "#8a94a6"}, Paint{"reduce", "#d55e00"}
 
 // A chip's name comes from a user's file. The trip through JSON replaces what is not UTF-8.
 std::string escaped(std::string_view text) {
-  using Json = nlohmann::json;
   std::string safe;
   for (const char letter :
        Json::parse(Json(text).dump(-1, ' ', false, Json::error_handler_t::replace)).get<std::string>()) {
@@ -51,7 +52,7 @@ std::string draw_span(const Span& span, double duration, const Topology& topolog
   return fmt::format(
       "<rect x=\"{:.2f}\" y=\"{}\" width=\"{:.2f}\" height=\"6\" fill=\"{}\"><title>block "
       "{}{}</title></rect>\n",
-      left + span.start / duration * plot_width, 3 + 7 * row,
+      left_margin + span.start / duration * plot_width, 3 + 7 * row,
       std::max((span.end - span.start) / duration * plot_width - 0.4, thinnest), paint.colour, span.block,
       on_wire ? fmt::format(" to rank {}", span.peer) : "");
 }
@@ -60,7 +61,7 @@ std::string draw_axis(double duration, int bottom) {
   constexpr int ticks = 5;
   std::string svg;
   for (int tick = 0; tick <= ticks; ++tick) {
-    const int x = left + plot_width * tick / ticks;
+    const int x = left_margin + plot_width * tick / ticks;
     svg += fmt::format("<path d=\"M{} {}V{}\" stroke=\"#ccc\"/>\n", x, top - 4, bottom);
     svg +=
         label(x, top - 8, format_quantity(duration * tick / ticks, Unit::seconds), " text-anchor=\"middle\"");
@@ -70,7 +71,7 @@ std::string draw_axis(double duration, int bottom) {
 
 std::string draw_legend(std::size_t coarsening) {
   std::string svg;
-  int x = left;
+  int x = left_margin;
   for (const Paint& paint : paints) {
     svg += fmt::format("<rect x=\"{}\" y=\"36\" width=\"18\" height=\"8\" fill=\"{}\"/>\n", x, paint.colour) +
            label(x + 24, 44, paint.label);
@@ -93,13 +94,13 @@ std::string draw(const Timeline& timeline, const Topology& topology, std::string
   std::string svg = fmt::format(
       "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{0}\" height=\"{1}\" viewBox=\"0 0 {0} {1}\" "
       "font-family=\"sans-serif\" font-size=\"12\">\n<rect width=\"100%\" height=\"100%\" fill=\"white\"/>\n",
-      left + plot_width + 50, bottom + 12);
+      left_margin + plot_width + 50, bottom + 12);
   svg += label(10, 22, title, " font-size=\"15\"") + draw_legend(timeline.coarsening) +
          draw_axis(duration, bottom);
   for (int rank = 0; rank < topology.ranks(); ++rank) {
     const int host = topology.levels[topology.host_level()].group_of[rank];
     svg += fmt::format("<g class=\"lane\" transform=\"translate(0 {})\">\n", top + rank * lane_height);
-    svg += fmt::format("<rect width=\"{}\" height=\"{}\" opacity=\"{}\"/>\n", left + plot_width,
+    svg += fmt::format("<rect width=\"{}\" height=\"{}\" opacity=\"{}\"/>\n", left_margin + plot_width,
                        lane_height - 1, host % 2 == 0 ? 0.03 : 0.08);
     svg += label(10, 17, fmt::format("rank {} (host {})", rank, host)) + lanes[rank] + "</g>\n";
   }

@@ -30,7 +30,7 @@ inline std::string unique_name(const std::string& stem) {
 
 /// Stages start in any order. A gateway that fails to start ends the run before this gives up.
 inline troupe::Gateway connect_to(const std::string& gateway) {
-  return troupe::Gateway::connect(gateway, std::chrono::minutes(1));
+  return troupe::Gateway::connect(gateway, {.timeout = std::chrono::minutes(1)});
 }
 
 /// Only for a process that has one thread. From its construction on, only `wait` heeds signals.

@@ -20,6 +20,7 @@ namespace troupe {
 
 inline constexpr int any_source = -1;
 inline constexpr int no_color = -1;
+inline constexpr int newcomer = -1;
 
 struct Received {
   int source = 0;
@@ -38,9 +39,9 @@ struct Recv {
   int tag = 0;
 };
 
-/// How a communicator that `shrink` gave relates to the one that it was called on.
+/// How a communicator that `shrink` or `grow` gave relates to the one that it was called on.
 struct Lineage {
-  /// Each rank's number there.
+  /// Each rank's number there, or `newcomer`.
   std::vector<int> old_ranks;
   /// How many collective calls all of them had finished there.
   std::uint64_t finished_calls = 0;
@@ -61,6 +62,8 @@ class TROUPE_API Communicator {
   /// Takes the size and the topology from an HCCL rank table, and meets at rank 0's address in it, or at
   /// TROUPE_ROOT.
   static Communicator from_rank_table(const std::string& path, int rank, const JoinOptions& options = {});
+  /// Waits until a job's ranks call `grow`, and joins them. `root` is as in their `GrowOptions`.
+  static Communicator from_running_job(const std::string& root = {}, const JoinOptions& options = {});
   /// All the ranks of one job, for the threads of this process.
   static std::vector<Communicator> in_process(int size, const JoinOptions& options = {});
 
@@ -141,7 +144,10 @@ class TROUPE_API Communicator {
   /// Every survivor of a failure calls it, once. They agree on who is left, and get a communicator of those,
   /// in their old order. It fails this one, if nothing else has.
   Future<Communicator> shrink(const ShrinkOptions& options = {});
-  /// Empty unless `shrink` gave this communicator.
+  /// A collective. Waits for `count` processes that call `from_running_job`, and gives a communicator of this
+  /// one's ranks and then those. This one may be used meanwhile, and afterwards.
+  Future<Communicator> grow(int count, const GrowOptions& options = {});
+  /// Empty unless the communicator came of `shrink`, `grow` or `from_running_job`.
   [[nodiscard]] const Lineage& lineage() const;
   /// How many collective calls this rank has made, each tile counted, to compare with
   /// `Lineage::finished_calls`.

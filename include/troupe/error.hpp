@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <troupe/detail/export.hpp>
 #include <utility>
 #include <vector>
@@ -17,13 +18,16 @@ enum class ErrorCode : std::uint8_t {
   peer_silent,       // a rank is frozen or cut off, and may still be alive
   aborted,           // a rank called abort, or dropped a call while an exception unwound
   cancelled,         // a receive or a wait was withdrawn before it matched
-  closed,            // the communicator is closed
+  closed,            // the communicator, the client or the gateway is closed
   access_denied,     // the peer has another secret, or is another user
   limit,             // a documented limit was reached
   system,            // the operating system refused a resource
   protocol,          // a peer sent what Troupe never sends
   internal,          // a bug in Troupe
 };
+
+/// The enumerator's name, such as "peer_lost".
+TROUPE_API std::string_view name_of(ErrorCode code);
 
 class TROUPE_API Error : public std::runtime_error {
  public:

@@ -4,6 +4,7 @@
 #include <memory>
 #include <troupe/detail/continuation.hpp>
 #include <troupe/detail/task.hpp>
+#include <troupe/error.hpp>
 #include <troupe/options.hpp>
 #include <type_traits>
 #include <utility>

@@ -54,9 +54,9 @@ class TROUPE_API Producer {
   /// Finishes when all that was sent before has been acknowledged at its final queues, or met another fate.
   Future<Fates> flush(const CallOptions& options = {});
 
-  /// Waits up to `linger` for the queue to admit what was sent, and throws if some was not, saying how much.
-  /// Admitted messages go on without their producer.
-  void close(Seconds linger = Seconds(5));
+  /// Waits, by default for 5 s at most, for the queue to admit what was sent, and throws if some was not,
+  /// saying how much. Admitted messages go on without their producer.
+  void close(const CallOptions& options = {});
 
  private:
   friend class Gateway;
@@ -93,8 +93,8 @@ struct ConsumerOptions {
 /// The address of a gateway on this host. Its calls wait for the gateway's answer, and throw its refusal.
 class TROUPE_API Gateway {
  public:
-  /// By name or, if that has a slash, by the path of its socket. Waits up to `patience` for it to start.
-  static Gateway connect(const std::string& name, Seconds patience = Seconds(5));
+  /// By name or, if that has a slash, by the path of its socket. Waits for it to start, by default for 5 s.
+  static Gateway connect(const std::string& name, const CallOptions& options = {});
 
   [[nodiscard]] Producer producer(const std::string& queue, const ProducerOptions& options = {}) const;
   [[nodiscard]] Consumer consumer(const std::string& queue, const ConsumerOptions& options = {}) const;

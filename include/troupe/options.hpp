@@ -15,7 +15,7 @@ using Seconds = std::chrono::duration<double>;
 inline constexpr Seconds never{std::numeric_limits<double>::infinity()};
 
 struct CallOptions {
-  /// Unset, it is the communicator's timeout, except that a receive or a wait has none.
+  /// Unset, it is the communicator's timeout. A receive, a wait and a gateway's futures have none.
   std::optional<Seconds> timeout{};
   /// Forces an algorithm for a collective, such as "ring". Every rank must name the same one.
   std::string_view algorithm{};
@@ -26,6 +26,14 @@ struct ShrinkOptions {
   std::optional<Seconds> timeout{};
   /// Goes on even if as many ranks are silent as are here, who may then go on too.
   bool allow_minority = false;
+};
+
+struct GrowOptions {
+  /// Unset, it is the communicator's timeout.
+  std::optional<Seconds> timeout{};
+  /// Where rank 0 listens for all the others, written as TROUPE_ROOT is. Empty, it is TROUPE_ROOT, or
+  /// else where the launcher had the job meet.
+  std::string root{};
 };
 
 /// A field that is set overrides the environment variable named beside it.

@@ -11,5 +11,6 @@
 #include <troupe/root_info.hpp>
 #include <troupe/tiles.hpp>
 #include <troupe/types.hpp>
+#include <troupe/version.hpp>
 #include <troupe/view.hpp>
 #include <troupe/window.hpp>

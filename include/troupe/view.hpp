@@ -48,6 +48,7 @@ class BasicView {
                static_cast<std::uint64_t>(space) << 8 | static_cast<std::uint64_t>(type)) {}
 
   /// From a vector, array or span. A temporary container is refused: it would die before the call ends.
+  /// A string literal is an array too, whose last element is its NUL.
   template <std::ranges::contiguous_range Range>
     requires std::ranges::borrowed_range<Range> && Element<std::ranges::range_value_t<Range>> &&
              std::convertible_to<decltype(std::ranges::data(std::declval<Range&>())), Void*>

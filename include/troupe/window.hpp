@@ -72,7 +72,7 @@ class TROUPE_API PeerView {
 class TROUPE_API Channel {
  public:
   /// Signals are numbered from 0, and counted apart for each window, sender and number.
-  static constexpr int signal_count = 1024;
+  static constexpr int most_signals = 1024;
 
   Channel() = default;
 

@@ -1,8 +1,6 @@
 // Applies an edit to a copy of a configuration.
 #include <fmt/core.h>
 
-#include <charconv>
-
 #include "platform/gateway/draft.hpp"
 #include "platform/gateway/values.hpp"
 
@@ -46,9 +44,8 @@ void apply_removals(const Node& removals, const Config& before, Config& after) {
 
 void add_peers(const Node& peers, Config& config) {
   for (const auto& [key, address] : peers.fields()) {
-    int rank = -1;
-    const char* const end = key.data() + key.size();
-    if (std::from_chars(key.data(), end, rank).ptr != end || rank < 0 || rank >= most_peers)
+    const int rank = parse_number<int>(key).value_or(-1);
+    if (rank < 0 || rank >= most_peers)
       address.refuse(fmt::format("the key must be a rank from 0 to {}", most_peers - 1));
     if (!config.peers.emplace(rank, address_in(address)).second)
       address.refuse(

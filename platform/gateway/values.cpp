@@ -8,18 +8,10 @@
 #include <algorithm>
 #include <cctype>
 #include <cerrno>
-#include <charconv>
 #include <optional>
 
 namespace troupe::gateway {
 namespace {
-
-template <class Number>
-std::optional<Number> whole_number(std::string_view text) {
-  Number number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
-}
 
 // The text is valid UTF-8, in which U+0080 to U+009F start with 0xc2.
 bool has_control_character(std::string_view text) {
@@ -49,7 +41,7 @@ bool is_ipv6(std::string_view host) {
 template <class Entry, class Lookup>
 std::uint32_t id_in(const Node& node, std::string_view kind, Lookup lookup, std::uint32_t Entry::* id) {
   const std::string name = node.text();
-  if (const auto number = whole_number<std::uint32_t>(name)) return *number;
+  if (const auto number = parse_number<std::uint32_t>(name)) return *number;
   node.require(!has_control_character(name), "a name or a number");
   Entry entry{};
   Entry* found = nullptr;
@@ -105,7 +97,7 @@ HostPort address_in(const Node& node) {
   if (bracketed) host = host.substr(1, host.size() - 2);
   node.require(colon != std::string::npos && (bracketed ? is_ipv6(host) : is_host_name(host)),
                R"("HOST:PORT" or "[IPV6]:PORT")");
-  const std::uint16_t port = whole_number<std::uint16_t>(text.substr(colon + 1)).value_or(0);
+  const std::uint16_t port = parse_number<std::uint16_t>(text.substr(colon + 1)).value_or(0);
   node.require(port != 0, "an address with a port from 1 to 65535");
   return {std::string(host), port};
 }

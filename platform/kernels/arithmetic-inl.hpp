@@ -79,14 +79,27 @@ struct Bf16Pairs : PlainRule<std::uint32_t> {
   }
   template <class D>
   static HWY_INLINE Pair<D> settle(D /*d*/, const Pair<D>& totals) {
-    const hn::Rebind<float, D> df;
-    return {with_canonical_nan(df, totals.lower), with_canonical_nan(df, totals.upper)};
+    return totals;
   }
+  /// Rounds both at once, in 16-bit lanes. A NaN that came of bf16 has no bits to drop, so it stays a NaN.
   template <class D>
   static HWY_INLINE hn::Vec<D> finish(D d, const Pair<D>& totals, int /*ranks*/) {
-    const auto lower = shift_to_nearest_even<bf16_dropped_bits>(d, hn::BitCast(d, totals.lower));
-    const auto upper = bias_to_nearest_even<bf16_dropped_bits>(d, hn::BitCast(d, totals.upper));
-    return hn::Or(lower, hn::And(upper, hn::Set(d, upper_half)));
+    const hn::Repartition<std::uint16_t, D> du;
+    const hn::Repartition<std::int16_t, D> di;
+    const auto lower = hn::BitCast(d, totals.lower);
+    const auto upper = hn::BitCast(d, totals.upper);
+    const auto kept =
+        hn::OddEven(hn::BitCast(du, upper), hn::BitCast(du, hn::ShiftRight<bf16_dropped_bits>(lower)));
+    const auto dropped =
+        hn::OddEven(hn::BitCast(du, hn::ShiftLeft<bf16_dropped_bits>(upper)), hn::BitCast(du, lower));
+    // An odd number's last bit lifts a tie to more than half.
+    const auto one = hn::Set(du, 1);
+    const auto up =
+        hn::ShiftRight<bf16_dropped_bits - 1>(hn::SaturatedSub(hn::OrAnd(dropped, kept, one), one));
+    const auto rounded = hn::BitCast(di, hn::Add(kept, up));
+    const auto is_nan =
+        hn::Gt(hn::And(rounded, hn::Set(di, Bf16Layout::magnitude)), hn::Set(di, Bf16Layout::infinity));
+    return hn::BitCast(d, hn::IfThenElse(is_nan, hn::Set(di, Bf16Layout::quiet_nan), rounded));
   }
 };
 
@@ -98,6 +111,9 @@ inline bool any_partial(std::span<const Source> sources, std::span<const Sink> s
 template <ReduceOp op>
 void run_bf16(std::span<const Source> sources, std::span<const Sink> sinks, std::size_t count, int ranks) {
   using Singles = Fold<HalfArithmetic<op, Bf16Format>>;
+#if HWY_TARGET == HWY_SCALAR
+  Singles::run(sources, sinks, count, ranks);
+#else
   bool by_pairs = !any_partial(sources, sinks);
   for (const Sink& sink : sinks) {
     by_pairs = by_pairs && (!sink.streaming || bytes_to_alignment(sink.data, sizeof(std::uint32_t)) == 0);
@@ -110,6 +126,7 @@ void run_bf16(std::span<const Source> sources, std::span<const Sink> sinks, std:
     Singles::run_one(sources, sinks, count - 1, ranks);
   }
   Fold<Bf16Pairs<op>>::run(sources, sinks, count / 2, ranks);
+#endif
 }
 
 }  // namespace troupe::kernels::HWY_NAMESPACE

@@ -35,10 +35,9 @@ void stream_bytes(const std::byte* from, std::byte* to, std::size_t bytes) {
 }
 
 /// Goes piece by piece, so that every sink but the first reads the source from the nearest cache.
-void copy_in_pieces(const std::byte* source, std::span<const Sink> sinks, std::size_t bytes) {
-  constexpr std::size_t piece = 8192;
+void copy_pieces(const std::byte* source, std::span<const Sink> sinks, std::size_t bytes) {
   bool streamed = false;
-  for (std::size_t offset = 0; offset < bytes; offset += piece) {
+  for (std::size_t offset = 0; offset < bytes; offset += piece_bytes) {
     for (const Sink& sink : sinks) {
       if (sink.data == source) {
         continue;
@@ -46,7 +45,7 @@ void copy_in_pieces(const std::byte* source, std::span<const Sink> sinks, std::s
       // Each sink's pieces meet at its own line boundaries.
       const std::size_t skew = bytes_to_alignment(sink.data, cache_line);
       const std::size_t begin = offset == 0 ? 0 : std::min(bytes, offset + skew);
-      const std::size_t end = std::min(bytes, offset + piece + skew);
+      const std::size_t end = std::min(bytes, offset + piece_bytes + skew);
       if (sink.streaming) {
         stream_bytes(source + begin, sink.data + begin, end - begin);
         streamed = true;
@@ -68,16 +67,12 @@ HWY_AFTER_NAMESPACE();
 namespace troupe::kernels {
 
 HWY_EXPORT(bytes_in_vector);
-HWY_EXPORT(copy_in_pieces);
+HWY_EXPORT(copy_pieces);
 
 std::size_t vector_bytes() { return HWY_DYNAMIC_DISPATCH(bytes_in_vector)(); }
 
-void copy(const std::byte* source, std::span<const Sink> sinks, std::size_t bytes) {
-  if (sinks.size() != 1 || sinks[0].streaming) {
-    HWY_DYNAMIC_DISPATCH(copy_in_pieces)(source, sinks, bytes);
-  } else if (sinks[0].data != source && bytes != 0) {
-    std::memcpy(sinks[0].data, source, bytes);
-  }
+void copy_in_pieces(const std::byte* source, std::span<const Sink> sinks, std::size_t bytes) {
+  HWY_DYNAMIC_DISPATCH(copy_pieces)(source, sinks, bytes);
 }
 
 }  // namespace troupe::kernels

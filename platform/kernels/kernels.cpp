@@ -3,13 +3,6 @@
 #include "platform/kernels/families.hpp"
 
 namespace troupe::kernels {
-namespace {
-
-bool is_floating(DataType type) {
-  return type == DataType::fp16 || type == DataType::bf16 || type == DataType::fp32 || type == DataType::fp64;
-}
-
-}  // namespace
 
 Reduction find_reduction(DataType type, ReduceOp op) {
   switch (op) {

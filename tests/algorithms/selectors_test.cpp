@@ -45,6 +45,17 @@ double predict(const Group& group, Pattern pattern, std::size_t bytes, const cha
   return Chooser(group).predict(recipe, pattern, Payload::of_bytes(pattern, bytes, type, group.size()));
 }
 
+TEST(CostModel, GivesAFewRanksOfAHostOneShotAndThenTwoForGood) {
+  for (const char* shape : {"2", "3"}) {
+    std::vector<std::string> winners;
+    for (std::size_t bytes = 64; bytes <= 256 * mib; bytes += bytes / 8 * 4) {
+      const std::string name = decide(group_of(shape), all_reduce, bytes).recipe.name();
+      if (winners.empty() || winners.back() != name) winners.push_back(name);
+    }
+    EXPECT_EQ(winners, (std::vector<std::string>{"mesh_one_shot", "mesh_two_shot"})) << shape;
+  }
+}
+
 TEST(Engines, ReproduceEveryBroadcastRule) {
   const Wiring mesh;
   const Wiring two_die{.two_die = true};

@@ -40,7 +40,7 @@ TEST_P(Collectives, RandomCallsMatchTheReference) {
     for (const bool strict : {false, true}) {
       const std::uint64_t seed = first_seed(ranks) + (strict ? 1000 : 0);
       const auto body = [&](Communicator& world) {
-        for (int i = 0; i < (strict ? 25 : 60); ++i)
+        for (int i = 0; i < scaled(strict ? 25 : 60); ++i)
           EXPECT_TRUE(run_case(random_case(seed + i, world, strict), world));
         world.close();
       };

@@ -123,10 +123,10 @@ TEST_P(OneSided, SignalsAreCountedApartForEachWindowSenderAndNumber) {
     const Window<int> two = world.allocate<int>(1).get();
     if (world.rank() == 1) {
       Channel channel = world.channel(one, 0).get();
-      for (const int number : {5, 5, Channel::signal_count - 1}) channel.signal(number).get();
+      for (const int number : {5, 5, Channel::most_signals - 1}) channel.signal(number).get();
     } else if (world.rank() == 0) {
       Channel channel = world.channel(one, 1).get();
-      for (const int number : {Channel::signal_count - 1, 5}) channel.wait(number).get();
+      for (const int number : {Channel::most_signals - 1, 5}) channel.wait(number).get();
       EXPECT_FALSE(channel.wait(4).wait_for(20ms));
       EXPECT_FALSE(world.channel(two, 1).get().wait(5).wait_for(20ms));
       EXPECT_FALSE(world.channel(one, 2).get().wait(5).wait_for(20ms));
@@ -154,7 +154,7 @@ TEST_P(OneSided, AccessOutsideAWindowAndOtherSlipsAreRefused) {
     EXPECT_TRUE(refused([&] { other.put(four, self.remote()).get(); }, "another channel"));
     EXPECT_TRUE(refused([&] { other.put(floats, other.remote()).get(); }, "the window holds int32"));
     EXPECT_TRUE(refused([&] { other.put_and_signal(four, other.remote(), -1).get(); }, "number is -1"));
-    EXPECT_TRUE(refused([&] { other.wait(Channel::signal_count).get(); }, "number is 1024"));
+    EXPECT_TRUE(refused([&] { other.wait(Channel::most_signals).get(); }, "number is 1024"));
     EXPECT_TRUE(refused([&] { world.channel(window, 2).get(); }, "peer is 2"));
     EXPECT_TRUE(refused([&] { world.channel(Window<int>(), 0).get(); }, "empty"));
     EXPECT_TRUE(refused([&] { Channel().signal().get(); }, "empty"));

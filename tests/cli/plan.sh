@@ -81,6 +81,20 @@ test_info_describes_the_platform_and_the_transports() {
   expect_in out "ulimit -f"
 }
 
+test_a_missing_tuning_file_is_named() {
+  TROUPE_TUNING=tunnig.json expect_status 0 troupe plan all_reduce --bytes 4K --shape 1x4
+  expect_in err "TROUPE_TUNING names tunnig.json"
+  TROUPE_TUNING=OFF expect_status 0 troupe plan all_reduce --bytes 4K --shape 1x4
+  expect_not_in err TROUPE_TUNING
+}
+
+test_forced_algorithms_are_parted_by_commas_or_semicolons() {
+  for list in 'broadcast=star,all_reduce=sequence(pairwise,star)' 'all_reduce=sequence(pairwise,star);broadcast=star'; do
+    TROUPE_ALGORITHM=$list expect_status 0 troupe bench all_reduce -p 3 -b 4K -e 4K -n 3 --json
+    expect_equal "$(jq -r '.results[0].algorithm' out)" 'sequence(pairwise,star)'
+  done
+}
+
 test_tune_writes_a_file_that_later_runs_use() {
   export TROUPE_TUNING=$PWD/tuning/file.json
   expect_status 0 troupe tune all_reduce -p 3 -b 1K -e 4K -n 3

@@ -56,7 +56,7 @@ test_names_the_signal_that_killed_a_rank() {
 }
 
 test_kills_a_rank_that_ignores_sigterm() {
-  expect_status 3 troupe run -n 2 --grace 0.1 -- sh -c '
+  expect_status 3 troupe run -n 2 --grace 100ms -- sh -c '
     if [ $RANK = 0 ]; then trap "" TERM; touch ready; exec sleep 600; fi
     until [ -e ready ]; do sleep 0.05; done; exit 3'
   expect_in err "rank 0 outlasted SIGTERM"

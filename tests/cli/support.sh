@@ -56,7 +56,7 @@ eventually() {
 
 # Runs in a scratch folder, and leaves no background job behind.
 run_test() {
-  scratch=$(mktemp -d)
+  scratch=$(realpath "$(mktemp -d)")
   trap 'jobs -pr | xargs -r kill -KILL 2>/dev/null || true; rm -rf "$scratch"' EXIT
   cd "$scratch"
   touch out err

@@ -9,7 +9,7 @@ in_guest() {
   # shellcheck disable=SC2016  # the guest's shell expands these
   local script='tests=$1 && shift
     while (($#)); do "$tests/$1" --gtest_filter="$2" --gtest_color=no || exit && shift 2; done'
-  (cd "$here" && LIMIT_S=1100 ./guest.sh env TROUPE_TEST_TRANSPORT=verbs TROUPE_TUNING=off \
+  (cd "$here" && LIMIT_S=1100 ./guest.sh env TEST_TRANSPORT=verbs TROUPE_TUNING=off \
     bash -c "$script" guest "$TESTS" "$@") | tee log || status=$?
   ((status != 77)) || skip "no guest can run here"
   ((status == 0)) || fail "status $status in the guest"

@@ -28,8 +28,9 @@ class VerbsRig final : public SocketRig {
     near->connect(far->end(), {});
     far->connect(near->end(), {.device = "", .traffic_class = 96, .service_level = 3});
     near_ = near.get();
-    return {verbs::make_link(std::move(dialler), std::move(near)),
-            verbs::make_link(std::move(accepted), std::move(far))};
+    return {
+        verbs::make_link(io, std::make_shared<SocketLink>(std::move(dialler), Geometry{}), std::move(near)),
+        verbs::make_link(io, std::make_shared<SocketLink>(std::move(accepted), Geometry{}), std::move(far))};
   }
 
   void forge(const FrameHeader& header, std::uint32_t position) override {

@@ -54,5 +54,31 @@ TEST(Allocation, NoneIsMadeByASteadyRunOfSmallCalls) {
   }
 }
 
+TEST(Allocation, NoneIsMadeByCallsOfSeveralKindsAndSizesInTurn) {
+  const Variable transport("TROUPE_TRANSPORT", "shm");
+  const Variable dispatch("TROUPE_DISPATCH", "direct");
+  std::vector<Process> job = start_job(2, [](Communicator& world) {
+    std::vector<float> in(1U << 18);
+    std::vector<float> out(in.size());
+    const auto allocates = [&] {
+      const std::size_t before = allocations;
+      for (const std::size_t count : {2, 1000, 1 << 18}) {
+        const std::span from = std::span(in).first(count);
+        world.barrier().get();
+        world.all_reduce(from, std::span(out).first(count), ReduceOp::sum).get();
+        world.all_to_all(from, std::span(out).first(count)).get();
+        world.broadcast(from, 0).get();
+      }
+      return allocations != before;
+    };
+    EXPECT_TRUE(allocates());
+    // Ticks and the progress thread allocate now and then, but a plan or a buffer made again would each time.
+    int clean = 0;
+    for (int round = 0; round < 200; ++round) clean += allocates() ? 0 : 1;
+    EXPECT_GT(clean, 0);
+  });
+  expect_all_passed(job);
+}
+
 }  // namespace
 }  // namespace troupe::test

@@ -147,6 +147,7 @@ TEST_P(JoiningOver, ListensOnLoopbackOnly) {
   const Variable transport("TROUPE_TRANSPORT", "tcp");
   const auto body = [](Communicator& world) {
     std::vector<Address> listeners = own_listeners();
+    std::erase_if(listeners, [](Address& address) { return address.data()->sa_family == AF_UNIX; });
     EXPECT_FALSE(listeners.empty());
     for (Address& address : listeners) {
       std::array<char, NI_MAXHOST> host{};
@@ -181,7 +182,7 @@ TEST_F(Joining, StrangersAtARanksListenersDisturbNothing) {
   const Variable transport("TROUPE_TRANSPORT", "shm,tcp");
   std::vector<Process> job = start_job(3, [](Communicator& world) {
     const std::vector<Address> listeners = own_listeners();
-    EXPECT_EQ(listeners.size(), 2);
+    EXPECT_EQ(listeners.size(), 3) << "for shared memory, TCP and status";
     Strangers strangers;
     for (const Address& address : listeners) strangers.visit(address);
     expect_working(world);
@@ -336,6 +337,23 @@ TEST_F(Joining, TooFewDescriptorsAreAnErrorAtOnce) {
     }
   });
   EXPECT_TRUE(process.passed());
+}
+
+// At some of these limits a rank fails before the root has heard of it.
+TEST_F(Joining, ThreadsNeverWaitForOneThatRanShort) {
+  const auto joins_within = [](rlim_t descriptors) {
+    const Variable quiet("TROUPE_LOG", "off");
+    const rlimit limit{descriptors, descriptors};
+    ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &limit), 0);
+    try {
+      EXPECT_EQ(Communicator::in_process(3, {.timeout = never}).size(), 3U);
+      EXPECT_GT(descriptors, 30U);
+    } catch (const Error& error) {
+      EXPECT_EQ(error.code(), ErrorCode::system) << error.what();
+    }
+  };
+  for (rlim_t descriptors = 12; descriptors < 72; ++descriptors)
+    ASSERT_TRUE(Process([&] { joins_within(descriptors); }).passed()) << descriptors;
 }
 
 }  // namespace

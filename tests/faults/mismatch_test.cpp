@@ -1,4 +1,6 @@
 // Ranks that disagree about a call, or come late to it.
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <atomic>
 #include <span>
@@ -11,6 +13,14 @@ namespace troupe::test {
 namespace {
 
 using enum ErrorCode;
+
+// For dozens of jobs in one process.
+void allow_many_descriptors() {
+  rlimit limit{};
+  ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &limit), 0);
+  limit.rlim_cur = limit.rlim_max;
+  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &limit), 0);
+}
 
 struct Disagreement {
   std::string field;
@@ -38,6 +48,7 @@ void expect_named(const Disagreement& disagreement, int odd_rank) {
 
 // Side by side, since ranks whose plans never meet wait a second before they compare.
 void expect_all_named(const std::vector<Disagreement>& disagreements) {
+  allow_many_descriptors();
   in_threads(static_cast<int>(disagreements.size()), [&](int index) {
     expect_named(disagreements[index], index % disagreements[index].usual.ranks);
   });
@@ -147,6 +158,7 @@ TEST_P(LateRank, IsNamedByEveryRankOnceTheDeadlineHasPassed) {
       calls.push_back({.ranks = 4, .kind = kind, .count = 1000, .root = 2, .algorithm = algorithm});
     }
   }
+  allow_many_descriptors();
   constexpr auto deadline = 1500ms;
   // The deadline holds for the joins too, so they must not all compete for the cores.
   std::vector<std::vector<Communicator>> jobs(calls.size());

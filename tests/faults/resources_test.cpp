@@ -23,7 +23,7 @@ constexpr std::size_t mib = 1U << 20;
 Seconds processor_time() { return Seconds(static_cast<double>(std::clock()) / CLOCKS_PER_SEC); }
 
 TEST_P(Resources, AWaitingRankUsesUnderAHundredthOfACore) {
-  const char* const asked = std::getenv("TROUPE_TEST_IDLE_SECONDS");
+  const char* const asked = std::getenv("TEST_IDLE_SECONDS");
   const Seconds wait(asked != nullptr ? std::strtod(asked, nullptr) : 1.5);
   std::vector<Process> job = start_job(2, [wait](Communicator& world) {
     expect_working(world);
@@ -80,9 +80,8 @@ TEST_P(Resources, MemoryIsBoundedWhateverTheMessageSize) {
         return used;
       };
       EXPECT_LT(used_after(64, 20), 16 * mib);
-      // By now every slot has been touched.
-      const std::size_t filled = used_after(32 * mib, 1);
-      EXPECT_LT(used_after(64 * mib, 1), filled + 2 * mib);
+      // Which buffers get touched depends on timing, but not even all of them would hold the message.
+      EXPECT_LT(used_after(64 * mib, 2), 48 * mib);
       EXPECT_LT(memory_figure("/proc/self/status", "VmHWM:") - peak_before, 64 * mib);
     });
   }
@@ -150,6 +149,19 @@ TEST(SharedMemory, ThatCannotBeHadGivesWayToTcpOrNamesTheLimit) {
     });
     expect_all_passed(job);
   }
+}
+
+TEST(SharedMemory, ThatAProducerCannotHaveNamesTheLimit) {
+  Process client([] {
+    const std::string name = unique_root().substr(1);
+    const auto server = GatewayServer::from_text(R"({"queues": [{"name": "q"}], "name": ")" + name + "\"}");
+    set_limit(RLIMIT_FSIZE, mib);
+    const auto refused =
+        fails([&] { (void)Gateway::connect(name).producer("q"); }, ErrorCode::system, "ulimit -f");
+    set_limit(RLIMIT_FSIZE, RLIM_INFINITY);
+    EXPECT_TRUE(refused);
+  });
+  EXPECT_TRUE(client.passed());
 }
 
 TEST(LargeMessages, OverTwoGibibytesCrossTcp) {

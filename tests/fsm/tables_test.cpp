@@ -108,11 +108,11 @@ TEST(Diagrams, InTheDocsAreThoseOfTheTables) {
     at += opening.size();
     generated.replace(at, generated.find("```", at) - at, drawing);
   }
-  if (std::getenv("TROUPE_REDRAW") != nullptr) {
+  if (std::getenv("REDRAW") != nullptr) {
     ASSERT_TRUE(std::ofstream(DIAGRAMS_PAGE) << generated);
     GTEST_SKIP() << "redrew " << DIAGRAMS_PAGE;
   }
-  EXPECT_EQ(page, generated) << "run this test with TROUPE_REDRAW=1 to update the page";
+  EXPECT_EQ(page, generated) << "run this test with REDRAW=1 to update the page";
 }
 
 }  // namespace

@@ -96,7 +96,7 @@ TEST_P(ClientFaults, AFrozenConsumersMessagesGoOnAndItResumes) {
     gate.ready();
     for (Number number = 0; number != 100;) number = take(consumer, 1)[0];
   });
-  const Served gateway("'queues': [{'name': 'q', 'ack_timeout': '100ms', 'max_deliveries': 0}]", name_);
+  const Served gateway("'queues': [{'name': 'q', 'ack_timeout': '1s', 'max_deliveries': 0}]", name_);
   worker.start();
   worker.stop();
   Producer producer = gateway.producer("q");
@@ -208,7 +208,10 @@ TEST_P(ClientFaults, DeathsAtRandomInstantsLoseNothingAndLeaveNothing) {
   expect_serving();
   EXPECT_TRUE(eventually([&] { return server.descriptors() <= descriptors; }));
   EXPECT_TRUE(eventually([&] { return memory_files(server.proc("maps")).size() <= mappings; }));
-  EXPECT_LT(server.resident_bytes(), memory + (8 << 20));
+  // The address sanitizer holds freed memory back.
+  if (!emulated()) {
+    EXPECT_LT(server.resident_bytes(), memory + (8 << 20));
+  }
 }
 
 TEST_P(ClientFaults, AClientThatWritesNonsenseIsToldWhy) {

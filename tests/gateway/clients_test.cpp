@@ -6,8 +6,6 @@
 namespace troupe::test {
 namespace {
 
-constexpr auto invalid = ErrorCode::invalid_argument;
-
 class Clients : public ModeTest {
  protected:
   Served gateway_{
@@ -91,7 +89,8 @@ TEST_P(Clients, AreRefusedClearly) {
   EXPECT_THROW((void)Producer().loan(8), Error);
   EXPECT_THROW((void)Consumer().receive(), Error);
   const std::string nobody = unique_name();
-  EXPECT_THAT(error_of([&] { Gateway::connect(nobody, Seconds(0.01)); }).value().what(), HasSubstr(nobody));
+  EXPECT_THAT(error_of([&] { Gateway::connect(nobody, {.timeout = 10ms}); }).value().what(),
+              HasSubstr(nobody));
   put(producer, {1});
 }
 
@@ -154,7 +153,7 @@ TEST_P(Clients, CloseWithABacklogAndSayWhatWasUnsent) {
   const Sends sends(producer, numbers(1, 39));
   EXPECT_TRUE(sends.settle_at(16));
   Future<void> last = send(producer, 40);
-  EXPECT_THAT(error_of([&] { producer.close(a_moment); }).value().what(), HasSubstr("24"));
+  EXPECT_THAT(error_of([&] { producer.close({.timeout = a_moment}); }).value().what(), HasSubstr("24"));
   EXPECT_THROW(finish(std::move(last)), Error);
   EXPECT_THROW(put(producer, {41}), Error);
   Consumer consumer = gateway_.consumer("q");

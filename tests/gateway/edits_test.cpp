@@ -7,8 +7,6 @@
 namespace troupe::test {
 namespace {
 
-constexpr auto invalid = ErrorCode::invalid_argument;
-
 using Edits = ModeTest;
 TROUPE_IN_BOTH_DISPATCH_MODES(Edits);
 

@@ -100,7 +100,7 @@ using Graphs = ModeTest;
 TROUPE_IN_BOTH_DISPATCH_MODES(Graphs);
 
 TEST_P(Graphs, DeliverEverythingAndEnd) {
-  for (unsigned seed = 1; seed <= 25 && !HasFailure(); ++seed) {
+  for (unsigned seed = 1; seed <= scaled(25U) && !HasFailure(); ++seed) {
     const RandomGraph graph(seed);
     SCOPED_TRACE("seed " + std::to_string(seed) + ": " + graph.keys());
     const Served gateway(graph.keys());

@@ -84,7 +84,7 @@ TEST(GatewayFaults, ANameServesOneGatewayAndAClientWaitsForIt) {
   Child server = gateway_child(name, "'queues': [{'name': 'q'}]");
   in_threads(2, [&](int role) {
     if (role == 0) {
-      EXPECT_EQ(Status(Gateway::connect(name, patience)).pid, server.pid());
+      EXPECT_EQ(Status(Gateway::connect(name, {.timeout = patience})).pid, server.pid());
     } else {
       std::this_thread::sleep_for(a_moment);
       server.start();

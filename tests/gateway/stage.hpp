@@ -14,6 +14,8 @@
 
 namespace troupe::test {
 
+inline constexpr auto invalid = ErrorCode::invalid_argument;
+
 using Number = std::uint64_t;
 using Numbers = std::vector<Number>;
 using testing::HasSubstr;

@@ -123,6 +123,9 @@ TEST_P(Folds, ExistForExactlyThePairsThatApply) {
     const auto op = static_cast<ReduceOp>(pair % op_count);
     const Reduction reduction = find_reduction(type, op);
     ASSERT_EQ(reduction.run != nullptr, reference::applies(type, op)) << pair;
+    EXPECT_EQ(kernels::applies(op, type), reference::applies(type, op)) << pair;
+    EXPECT_FALSE(kernels::applies(op, static_cast<DataType>(type_count)));
+    EXPECT_FALSE(kernels::applies(static_cast<ReduceOp>(op_count), type));
     if (reduction.run != nullptr) {
       EXPECT_GE(reduction.accumulator_bytes, size_of(type));
       EXPECT_LE(reduction.accumulator_bytes, 16U);

@@ -1,6 +1,8 @@
 // Jobs that run to their end in a region.
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -32,13 +34,17 @@ TEST_F(MmioJobs, MatchTheReferenceInTheSmallestRegion) {
   run(3, [](Communicator& world) { work_out(world, 8000, 40, 200'000); });
 }
 
-TEST_F(MmioJobs, OpenNoSocket) {
+TEST_F(MmioJobs, OpenNoSocketButTheOneForStatus) {
   run(2, [](Communicator& world) {
     expect_working(world);
     for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
       const int descriptor = std::stoi(entry.path().filename());
       // What was inherited is not close-on-exec.
-      EXPECT_FALSE(entry.is_socket() && fcntl(descriptor, F_GETFD) == FD_CLOEXEC) << descriptor;
+      if (!entry.is_socket() || fcntl(descriptor, F_GETFD) != FD_CLOEXEC) continue;
+      sockaddr_un name{};
+      socklen_t length = sizeof name;
+      ASSERT_EQ(getsockname(descriptor, reinterpret_cast<sockaddr*>(&name), &length), 0);
+      EXPECT_TRUE(std::string_view(&name.sun_path[1]).starts_with("troupe-status-")) << descriptor;
     }
     world.close();
   });

@@ -22,7 +22,7 @@ test_troupe_bench_needs_no_root() {
 
 test_windows_channels_and_tiles_work() {
   make_region
-  TROUPE_TEST_TRANSPORT=mmio TROUPE_TUNING=off expect_status 0 "$API_TEST" \
+  TEST_TRANSPORT=mmio TROUPE_TUNING=off expect_status 0 "$API_TEST" \
     --gtest_filter='In/Windows.*:In/OneSided.*:In/Tiled.*'
   expect_in out "OK ] In/OneSided."
 }

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "platform/memory.hpp"
 #include "tests/mmio/region_file.hpp"
 #include "tests/support/errors.hpp"
 

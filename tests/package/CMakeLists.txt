@@ -2,7 +2,7 @@ include(../cli/ScriptTests.cmake)
 
 set(facts BUILD_DIR=${PROJECT_BINARY_DIR} LIB=${CMAKE_INSTALL_LIBDIR} CMAKE=${CMAKE_COMMAND} VERSION=${PROJECT_VERSION}
           CXX=${CMAKE_CXX_COMPILER} "CXXFLAGS=${CMAKE_CXX_FLAGS}" "GENERATOR=${CMAKE_GENERATOR}"
-          TEXT=${PROJECT_SOURCE_DIR}/LICENSE)
+          SOURCE=${PROJECT_SOURCE_DIR} TEXT=${PROJECT_SOURCE_DIR}/LICENSE)
 troupe_script_tests(install.sh ${facts})
 troupe_script_tests(two_hosts.sh ${facts})
 

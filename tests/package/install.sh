@@ -56,6 +56,41 @@ test_pkg_config() {
   expect_consumer_works ./consumer
 }
 
+test_debian_package() {
+  need dpkg-shlibdeps file
+  expect_status 0 "$(dirname "$CMAKE")/cpack" --config "$BUILD_DIR/CPackConfig.cmake" -B . \
+    -D CPACK_DEBIAN_COMPRESSION_TYPE=gzip -D "CPACK_INSTALL_CMAKE_PROJECTS=$BUILD_DIR;Troupe;Unspecified;/"
+  dpkg-deb --raw-extract troupe_"$VERSION"_*.deb tree
+  expect_in tree/DEBIAN/control libcaf-core
+  expect_in tree/DEBIAN/shlibs "libtroupe 1 troupe (>= $VERSION)"
+  expect_in tree/usr/lib/systemd/system/troupe-gateway@.service 'ExecStart="/usr/bin/troupe" gateway'
+  expect_status 0 tree/usr/bin/troupe bench all_reduce -p 2 -b 64 -e 64 -n 2 -w 1 -c 2
+}
+
+# Only configured: building it would compile the library a second time.
+test_as_part_of_another_project() {
+  cat >CMakeLists.txt <<PROJECT
+cmake_minimum_required(VERSION 3.25)
+project(Outer LANGUAGES CXX)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_subdirectory([[$SOURCE]] troupe)
+include(CTest)
+add_executable(consumer [[$consumer/main.cpp]])
+target_link_libraries(consumer PRIVATE Troupe::troupe)
+PROJECT
+  need jq
+  CXXFLAGS='' expect_status 0 "$CMAKE" -B build -G "$GENERATOR"
+  expect_in build/CMakeCache.txt BUILD_TESTING:BOOL=ON
+  jq -r '.[] | select(.command | test("/consumer.dir/")).command' build/compile_commands.json >theirs
+  expect_in theirs "++20"
+  expect_not_in theirs " -O3"
+  expect_not_in theirs " -W"
+  jq -r '.[] | select(.command | test("/consumer.dir/") | not).command' build/compile_commands.json >ours
+  expect_equal "$(grep -c ' -O3' ours)" "$(wc -l <ours)"
+  expect_not_in ours "$SOURCE/examples"
+  expect_not_in ours "$SOURCE/tests"
+}
+
 test_exports_only_the_public_api() {
   install_and_move
   nm --dynamic --defined-only --demangle "$prefix/$LIB/libtroupe.so" | awk '$2 != "A"' | cut -d ' ' -f 3- >symbols

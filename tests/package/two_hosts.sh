@@ -49,4 +49,9 @@ test_uses_shm_within_a_host_and_tcp_between() {
   done
 }
 
+test_hccl_sub_communicator_spans_hosts() {
+  make_hosts
+  expect_status 0 "$BUILD_DIR/tests/hccl/hccl_communicators_test" across_hosts
+}
+
 run_test "$@"

@@ -1,6 +1,7 @@
 // Quantities, platforms, topologies, and the files and policy that carry them.
 #include <gtest/gtest.h>
 
+#include "messages/wire.hpp"
 #include "platform/policy.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/files.hpp"
@@ -50,8 +51,9 @@ TEST(Platforms, ChipsHaveTheirMakersFigures) {
 }
 
 TEST(Platforms, DerivedFiguresFollowOverridesUnlessSetThemselves) {
-  EXPECT_EQ(load_platform("host", "l2_bytes=2M").chunk_bytes, 128 * kib);
-  EXPECT_EQ(load_platform("host", "l2_bytes=512K").chunk_bytes, 32 * kib);
+  EXPECT_EQ(load_platform("host", "l2_bytes=2M").chunk_bytes, 256 * kib);
+  EXPECT_EQ(load_platform("host", "l2_bytes=512K").chunk_bytes, 64 * kib);
+  EXPECT_EQ(load_platform("host", "l2_bytes=1280K").chunk_bytes, 128 * kib);
   EXPECT_EQ(load_platform("host", "chunk_bytes=8K, L2_bytes = 2M").chunk_bytes, 8 * kib);
   EXPECT_EQ(load_platform("Ascend910", "cores=1").copy_bandwidth * 32,
             load_platform("Ascend910").copy_bandwidth);
@@ -137,6 +139,41 @@ TEST(Policies, ReachOtherRanksUnchanged) {
                       Topology::of_shape("2x6").wired({Fabric::mesh_clos})};
   EXPECT_EQ(decode_policy(encode(policy)), policy);
   EXPECT_TRUE(fails([] { decode_policy("{}"); }, ErrorCode::protocol));
+}
+
+TEST(Policies, ThatNoRankCouldHaveMadeAreRefused) {
+  const auto refused = [](const auto& spoil, const char* why) {
+    Policy policy{load_platform("host"), {}, {}, {}, Topology::of_shape("2x2")};
+    spoil(policy);
+    return fails([&] { decode_policy(encode(policy)); }, ErrorCode::protocol, why);
+  };
+  EXPECT_TRUE(refused([](Policy& policy) { policy.platform.channel_depth = 0; }, "channel_depth"));
+  EXPECT_TRUE(refused([](Policy& policy) { policy.platform.chunk_bytes = 1e300; }, "chunk_bytes"));
+  EXPECT_TRUE(refused([](Policy& policy) { policy.topology->levels.clear(); }, "topology"));
+  EXPECT_TRUE(refused([](Policy& policy) { policy.topology->levels.pop_back(); }, "topology"));
+  for (const Groups& hosts : {Groups{0, 0, 1}, Groups{0, 0, 1, -1}, Groups{0, 0, 1, 1 << 30}})
+    EXPECT_TRUE(refused([&](Policy& policy) { policy.topology->levels[0].group_of = hosts; }, "topology"));
+}
+
+TEST(Policies, OfEveryBuiltInPlatformAreAccepted) {
+  for (const std::string& name : platform_names()) {
+    const Policy policy{load_platform(name), {}, {}, {}, Topology::discovered({0, 0, 0, 1}, {0, 1, 1, 0})};
+    EXPECT_EQ(decode_policy(encode(policy)), policy);
+  }
+}
+
+TEST(ControlMessages, RefuseANumberThatItsFieldCannotHold) {
+  const auto decode = [](const std::string& port) {
+    return decode_invitation(R"({"local_name":"root","hosts":[],"key":"key","port":)" + port + "}");
+  };
+  EXPECT_EQ(decode("65535").port, 65535);
+  for (const char* port : {"65536", "-1", "0.5", "1e300", "true"})
+    EXPECT_TRUE(fails([&] { decode(port); }, ErrorCode::protocol, "\"port\"")) << port;
+  for (const char* fields : {R"("code":1e30,"culprits":[])", R"("code":1,"culprits":[0,2147483648])"}) {
+    const std::string fault = std::string(R"([1,{"what":"",)") + fields + "}]";
+    EXPECT_TRUE(fails([&] { decode_notice(fault); }, ErrorCode::protocol, "no whole number")) << fields;
+  }
+  EXPECT_TRUE(fails([] { decode_notice("[1e300,null]"); }, ErrorCode::protocol, "no known kind"));
 }
 
 }  // namespace

@@ -122,6 +122,21 @@ TEST_P(Shrinking, NamesARankThatNeverCallsIt) {
   expect_all_passed(job);
 }
 
+TEST_P(Shrinking, DoesNotBlameItsLeaderForARankThatNeverCallsIt) {
+  std::vector<Process> job = start_job(3, [&](Communicator& world) {
+    // A shrink would fail a rank that was still joining.
+    error_of([&] { world.barrier().get(); });
+    if (world.rank() == 0) error_of([&] { world.shrink().get(); });
+    if (world.rank() == 1) {
+      EXPECT_TRUE(
+          fails([&] { world.shrink({.timeout = 3s}).get(); }, timeout, "which leads it", std::vector<int>()));
+      board_->over = true;
+    }
+    ASSERT_TRUE(eventually([&] { return board_->over.load(); }));
+  });
+  expect_all_passed(job);
+}
+
 class Quorum : public Shrinking {
  protected:
   /// Stops some ranks until the rest have tried to shrink, and then resumes them.

@@ -1,11 +1,13 @@
 // What Troupe makes of its own variables, and of each launcher's.
 #include "platform/settings.hpp"
 
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include <map>
 
 #include "platform/launcher.hpp"
+#include "platform/variables.hpp"
 #include "tests/support/errors.hpp"
 
 namespace troupe::test {
@@ -150,7 +152,7 @@ TEST(Settings, HaveDefaultsThatVariablesAndThenOptionsOverride) {
 TEST(Settings, BadOnesAreNamed) {
   const std::multimap<std::string, std::string> bad{
       {"TROUPE_TRANSPORT", "shm,pigeon"}, {"TROUPE_TRANSPORT", ","}, {"TROUPE_TIMEOUT", "0"},
-      {"TROUPE_TIMEOUT", "10s"},          {"TROUPE_TIMEOUT", "nan"}, {"TROUPE_PEER_TIMEOUT", "-1"},
+      {"TROUPE_TIMEOUT", "10x"},          {"TROUPE_TIMEOUT", "nan"}, {"TROUPE_PEER_TIMEOUT", "-1"},
       {"TROUPE_DISPATCH", "post"},        {"TROUPE_LOG", "loud"}};
   for (const auto& variable : bad) {
     EXPECT_TRUE(
@@ -159,6 +161,27 @@ TEST(Settings, BadOnesAreNamed) {
   }
   EXPECT_TRUE(fails([] { read_settings({.timeout = Seconds(-1)}, with({})); }, ErrorCode::invalid_argument,
                     "the timeout option"));
+}
+
+TEST(Settings, TakeTimesAsAGatewayFileDoes) {
+  for (const char* text : {"90", "90s", " 1.5 min\r", "90000ms", "0.025h"})
+    EXPECT_DOUBLE_EQ(read_settings({}, with({{"TROUPE_TIMEOUT", text}})).timeout.count(), 90) << text;
+}
+
+TEST(Settings, MisspeltNamesGetASuggestion) {
+  const std::map<std::string, std::string> meant{
+      {"TROUPE_TIMOUT", "TROUPE_TIMEOUT"}, {"TROUPE_TRANSPORTS", "TROUPE_TRANSPORT"},
+      {"troupe_log", "TROUPE_LOG"},        {"TRUOPE_SECRET", "TROUPE_SECRET"},
+      {"TROUP_ROOT", "TROUPE_ROOT"},       {"TROUPE_PEERTIMEOUT", "TROUPE_PEER_TIMEOUT"},
+      {"TROUPE_ALGO", "TROUPE_ALGORITHM"}, {"TROUPE-TRACE", "TROUPE_TRACE"}};
+  for (const auto& [name, known] : meant) {
+    EXPECT_EQ(remark_on_variable(name),
+              fmt::format("{} is set, but Troupe has no such variable; did you mean {}?", name, known));
+  }
+  EXPECT_EQ(remark_on_variable("TROUPE_ZEBRA"), "TROUPE_ZEBRA is set, but Troupe has no such variable");
+  for (const char* name :
+       {"TROUPE_TIMEOUT", "HCCL_TIMEOUT", "GROUP_RANK", "ROUTE_LOG", "TROUPE", "PATH", "_", ""})
+    EXPECT_EQ(remark_on_variable(name), std::nullopt) << name;
 }
 
 TEST_F(Launchers, NeedNameNoRootWhereNoneIsUsed) {

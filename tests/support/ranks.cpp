@@ -5,10 +5,12 @@
 
 namespace troupe::test {
 
-bool emulated() { return std::getenv("TROUPE_TEST_TRANSPORT") != nullptr; }
+bool emulated() {
+  return std::getenv("TEST_TRANSPORT") != nullptr || std::getenv("TEST_SANITIZED") != nullptr;
+}
 
 std::vector<Mode> all_modes() {
-  if (const char* only = std::getenv("TROUPE_TEST_TRANSPORT")) return {{only, "direct"}, {only, "mailbox"}};
+  if (const char* only = std::getenv("TEST_TRANSPORT")) return {{only, "direct"}, {only, "mailbox"}};
   return {{"shm", "direct"}, {"shm", "mailbox"}, {"tcp", "direct"}, {"tcp", "mailbox"}};
 }
 

@@ -18,7 +18,7 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 using RankBody = std::function<void(Communicator&)>;
 
-/// In the device guest, where TROUPE_TEST_TRANSPORT is set and everything takes some twenty times as long.
+/// Everything takes many times as long: in the device guest, which sets TEST_TRANSPORT, or sanitized.
 bool emulated();
 
 /// An amount of work: `usual`, or a tenth of it when emulated.
@@ -47,7 +47,7 @@ struct Mode {
   const char* dispatch = "direct";
 };
 
-/// Over shared memory and TCP, or over the one transport that TROUPE_TEST_TRANSPORT names.
+/// Over shared memory and TCP, or over the one transport that TEST_TRANSPORT names.
 std::vector<Mode> all_modes();
 
 inline void PrintTo(const Mode& mode, std::ostream* out) { *out << mode.transport << '_' << mode.dispatch; }

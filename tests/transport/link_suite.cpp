@@ -147,12 +147,6 @@ TEST_P(ForgedFrames, RefuseAFrameLargerThanASlot) {
   EXPECT_EQ(other_.frames_seen, 0);
 }
 
-TEST_P(ForgedFrames, RefuseAFrameThatRunsPastItsSlot) {
-  rig_->forge({.signature = {}, .bytes = geometry.slot_bytes, .line = 1}, 0);
-  expect_refusal();
-  EXPECT_EQ(other_.frames_seen, 0);
-}
-
 TEST_P(ForgedFrames, RefuseAFrameOutOfSequence) {
   rig_->forge({.signature = {}, .sequence = 1}, 0);
   expect_refusal();

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "platform/memory.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/transport/link_suite.hpp"
 #include "transport/shm/ring.hpp"
@@ -42,8 +43,6 @@ class ShmRig final : public SocketRig {
     auto [dialler, accepted] = connect_at(io, local_endpoint("troupe-test-" + random_token()));
     near_peers_ = std::make_unique<shm::LocalPeers>(io);
     far_peers_ = std::make_unique<shm::LocalPeers>(io);
-    near_peers_->send_handles(dialler, {});
-    far_peers_->send_handles(accepted, {});
     Pair pair;
     launch(io, adopt(std::move(dialler), shm::Side::dialler, *near_peers_, pair.near), rethrow);
     launch(io, adopt(std::move(accepted), shm::Side::listener, *far_peers_, pair.far), rethrow);
@@ -59,6 +58,7 @@ class ShmRig final : public SocketRig {
 
  private:
   Async<> adopt(Socket socket, shm::Side side, shm::LocalPeers& peers, std::shared_ptr<Link>& link) {
+    co_await peers.send_handles(socket);
     shm::Handles handles = co_await shm::receive_handles(socket);
     link = shm::make_link(std::move(socket), shm::map_rings(rings_, geometry), geometry, side,
                           peers.peer(0, handles));
@@ -78,6 +78,33 @@ TROUPE_OVER_RIGS(Links, memory(), ipv4(), ipv6(), rig_kind<LoopbackRig>("loopbac
 TROUPE_OVER_RIGS(PeerLinks, memory(), ipv4(), ipv6());
 TROUPE_OVER_RIGS(ForgedFrames, memory(), ipv4(), ipv6());
 TROUPE_OVER_RIGS(ForgedNotices, memory(), ipv4(), ipv6());
+
+using BorrowingLinks = Links;
+TROUPE_OVER_RIGS(BorrowingLinks, ipv4());
+
+// The socket's buffer is smaller than a frame, so one is half written and others have yet to start.
+TEST_P(BorrowingLinks, ReadNoLoanOnceItIsReclaimed) {
+  Borrower& borrower = *near_.link->outbox().borrower;
+  std::vector<std::vector<std::byte>> lent;
+  const auto lend = [&] {
+    borrower.lend(near_.sent, lent.emplace_back(End::payload(near_.sent, geometry.slot_bytes)));
+  };
+  const auto put = [&] {
+    near_.link->put(
+        {.signature = {.call = near_.sent++, .count = geometry.slot_bytes}, .bytes = geometry.slot_bytes});
+  };
+  for (std::uint32_t frame = 1; frame < geometry.send_depth; ++frame) {
+    lend();
+    put();
+  }
+  lend();
+  borrower.reclaim();
+  for (std::vector<std::byte>& payload : lent) std::ranges::fill(payload, std::byte{});
+  put();  // as when the Put was still in the mailbox
+
+  ASSERT_TRUE(turn_until([&] { return far().frames.size() == geometry.send_depth; }));
+  while (!far().frames.empty()) far().check_and_release();
+}
 
 TEST(Rings, CannotBeShrunkAndAreRefusedUnsealedOrTooSmall) {
   const Descriptor sealed = shm::create_rings(geometry);

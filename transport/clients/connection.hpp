@@ -6,10 +6,7 @@
 #include <set>
 
 #include "transport/clients/conversation.hpp"
-
-namespace asio {
-class io_context;  // NOLINT(readability-identifier-naming): Asio's name
-}
+#include "transport/io_context.hpp"
 
 namespace troupe::gateway {
 

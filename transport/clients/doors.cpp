@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <list>
 
+#include "platform/local_socket.hpp"
 #include "transport/clients/connection.hpp"
 #include "transport/sockets/socket.hpp"
 
@@ -22,13 +23,11 @@ constexpr std::size_t longest_edits = 64U << 20;
 constexpr std::size_t most_unsaid = 65'536;
 
 Credentials credentials_of(Socket& socket) {
-  ucred peer{};
-  socklen_t length = sizeof peer;
-  checked(getsockopt(socket.native_handle(), SOL_SOCKET, SO_PEERCRED, &peer, &length), "identify a client");
+  const ucred peer = peer_of(socket.native_handle());
   Credentials credentials{peer.pid, peer.uid, peer.uid == 0 || peer.uid == geteuid(), {peer.gid}};
   if (credentials.owner) return credentials;
   std::vector<gid_t> groups(NGROUPS_MAX);
-  length = static_cast<socklen_t>(groups.size() * sizeof(gid_t));
+  auto length = static_cast<socklen_t>(groups.size() * sizeof(gid_t));
   checked(getsockopt(socket.native_handle(), SOL_SOCKET, SO_PEERGROUPS, groups.data(), &length),
           "list a client's groups");
   credentials.groups.insert(groups.begin(), groups.begin() + length / sizeof(gid_t));

@@ -1,7 +1,7 @@
 // Memory that one process writes and any other can only read. The kernel enforces that, and its size.
 #pragma once
 
-#include "platform/system.hpp"
+#include "platform/memory.hpp"
 
 namespace troupe::gateway {
 

@@ -8,21 +8,13 @@
 #include <cstring>
 #include <span>
 
+#include "platform/processor.hpp"
 #include "transport/clients/publication.hpp"
 #include "transport/ring.hpp"
 
 namespace troupe::gateway {
 
 inline constexpr std::uint64_t ring_slots = 8192;
-
-/// Takes a line back from the core that last read it, so that the fence after a store need not wait for that.
-inline void prefetch_to_write(const void* address) {
-#if defined(__x86_64__)
-  asm("prefetchw %0" : : "m"(*static_cast<const char*>(address)));
-#else
-  __builtin_prefetch(address, 1);
-#endif
-}
 
 struct BoardWords {
   using Counter = std::atomic<std::uint64_t>;

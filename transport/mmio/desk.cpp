@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "messages/protocol.hpp"
 #include "transport/mmio/checksum.hpp"
 #include "transport/sockets/keys.hpp"
 
@@ -15,8 +16,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Changes with the meaning of any word in the region.
-constexpr std::uint32_t format = 1;
 constexpr auto beat_interval = 5ms;
 // A longer gap between two beats is this rank's own pause, perhaps with its whole machine, and blames nobody.
 constexpr auto longest_step = 50ms;
@@ -56,7 +55,7 @@ Desk::Desk(Region& region, Seconds peer_timeout)
   lock_desk(lock_, region_);
   // Before any echo, so that a rank which has echoed shows no seat of an earlier job.
   store(Word::seat, 0);
-  store(Word::format, format);
+  store(Word::protocol, protocol_version);
   store(Word::size, region_.layout().ranks());
   store(Word::slot_bytes, region_.layout().slot_bytes());
   store_pair(Word::nonce, nonce_);
@@ -90,7 +89,7 @@ void Desk::echo() {
   for (int rank = 0; rank < std::ssize(nonces_); ++rank)
     nonces_[rank] = rank == region_.rank() ? nonce_ : load_pair(rank, Word::nonce);
   // Ranks that lay the region out differently never agree, and so never write outside their desks.
-  const std::array<std::uint64_t, 3> shape{format, nonces_.size(), region_.layout().slot_bytes()};
+  const std::array<std::uint64_t, 3> shape{protocol_version, nonces_.size(), region_.layout().slot_bytes()};
   const std::uint64_t digest = checksum(checksum(0, shape), nonces_);
   if (std::exchange(token_, digest) != digest) store_pair(Word::echo, digest);
 }
@@ -114,7 +113,11 @@ void Desk::compare(int rank) const {
                             field, self, own, rank, found),
                 {std::min(self, rank), std::max(self, rank)});
   };
-  require("the version of Troupe's layout", Word::format, format);
+  if (const std::uint32_t version = load(rank, Word::protocol); version != protocol_version) {
+    const Error cause =
+        protocol_mismatch(fmt::format("rank {}", rank), version, fmt::format("rank {}", self));
+    throw Error(cause.code(), cause.what(), {std::min(self, rank), std::max(self, rank)});
+  }
   require("the size of the job", Word::size, region_.layout().ranks());
   require("the bytes in a slot, which follow from the region's size", Word::slot_bytes,
           region_.layout().slot_bytes());

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "messages/clock.hpp"
 #include "transport/mmio/region.hpp"
 
 namespace troupe::mmio {
@@ -47,10 +48,8 @@ class Desk {
   void require_region() const;
 
  private:
-  using Clock = std::chrono::steady_clock;
-
   enum class Word : std::uint8_t {
-    format,
+    protocol,
     size,
     slot_bytes,
     nonce,

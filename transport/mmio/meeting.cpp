@@ -55,6 +55,7 @@ void Meeting::await(const std::function<std::vector<int>()>& awaited) {
     desk_.beat();
     const std::vector<int> ranks = awaited();
     if (ranks.empty()) return;
+    if (check_) check_();
     const Clock::time_point now = Clock::now();
     if (now >= deadline_) {
       throw Error(

@@ -3,13 +3,16 @@
 
 #include <functional>
 
+#include "messages/clock.hpp"
 #include "transport/mmio/desk.hpp"
 
 namespace troupe::mmio {
 
 class Meeting {
  public:
-  Meeting(Desk& desk, Seconds timeout) : desk_(desk), timeout_(timeout), deadline_(deadline_after(timeout)) {}
+  /// `check` is a Ticket's.
+  Meeting(Desk& desk, Seconds timeout, std::function<void()> check)
+      : desk_(desk), timeout_(timeout), deadline_(deadline_after(timeout)), check_(std::move(check)) {}
 
   [[nodiscard]] Seconds time_left() const { return deadline_ - Clock::now(); }
 
@@ -19,8 +22,6 @@ class Meeting {
   void await_each(const std::function<bool(int)>& ready);
 
  private:
-  using Clock = std::chrono::steady_clock;
-
   /// Beats and sleeps until `awaited` gives no rank.
   void await(const std::function<std::vector<int>()>& awaited);
   [[nodiscard]] std::vector<int> others_where(const std::function<bool(int)>& condition) const;
@@ -30,6 +31,7 @@ class Meeting {
   Desk& desk_;
   Seconds timeout_;
   Clock::time_point deadline_;
+  std::function<void()> check_;
 };
 
 }  // namespace troupe::mmio

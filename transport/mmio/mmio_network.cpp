@@ -9,8 +9,6 @@
 namespace troupe::mmio {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 constexpr Seconds redial_after{0.1};
 
 class MmioNetwork final : public Network {
@@ -20,7 +18,7 @@ class MmioNetwork final : public Network {
         desk_(region_, settings.peer_timeout),
         pulse_(io, [this] { look(); }),
         hellos_(ticket.placement.size) {
-    Meeting meeting(desk_, settings.timeout);
+    Meeting meeting(desk_, settings.timeout, ticket.check);
     meeting.gather();
     for (int peer = 0; peer < ticket.placement.size; ++peer) {
       if (peer == rank()) continue;

@@ -6,9 +6,7 @@
 #include <functional>
 #include <memory>
 
-namespace asio {
-class io_context;  // NOLINT(readability-identifier-naming): Asio's name
-}
+#include "transport/io_context.hpp"
 
 namespace troupe::mmio {
 

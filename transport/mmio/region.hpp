@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "platform/system.hpp"
+#include "platform/memory.hpp"
 #include "transport/mmio/layout.hpp"
 
 namespace troupe::mmio {

@@ -11,13 +11,13 @@
 #include "transport/socket_network.hpp"
 #include "transport/sockets/handshake.hpp"
 #include "transport/sockets/interfaces.hpp"
+#include "transport/sockets/setup_messages.hpp"
 #include "transport/verbs/connector.hpp"
 
 namespace troupe {
 namespace {
 
 using asio::ip::tcp;
-using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
 // One rank's side of the meeting. It talks to the root on a context of its own, and listens on the loop's.
@@ -34,22 +34,51 @@ class Joiner {
       finished = true;
       io_.stop();
     });
-    io_.run_until(deadline_);
+    wait();
     // The root knows this deadline, and can say who is missing.
     if (!finished && greeted_) io_.run_for(2s);
     if (failure) throw as_error(failure);
     if (!finished) {
       throw Error(
           ErrorCode::timeout,
-          fmt::format("rank {} gave up joining after {} s: {}. Check that rank 0 runs and can be reached "
+          fmt::format("{} gave up joining after {:.4g} s: {}. Check that rank 0 runs and can be reached "
                       "there, or raise TROUPE_TIMEOUT",
-                      ticket_.placement.rank, settings_.timeout.count(), obstacle()),
+                      name(), timeout_.count(), obstacle()),
           root_rank());
     }
     return std::move(membership_);
   }
 
  private:
+  void wait() {
+    constexpr auto check_interval = 10ms;
+    while (ticket_.check && !io_.stopped() && Clock::now() < deadline_) {
+      io_.run_for(check_interval);
+      try {
+        if (!io_.stopped()) ticket_.check();
+      } catch (const Error& error) {
+        // The others should hear the cause, and not that this rank gave up.
+        if (greeted_) tell_root(Fault::of(error));
+        throw;
+      }
+    }
+    io_.run_until(deadline_);
+  }
+
+  void tell_root(const SetupMessage& message) {
+    try {
+      write_message_now(root_, message);
+    } catch (const std::system_error& error) {
+      // The root has hung up, perhaps after it said why.
+      log(LogLevel::info, fmt::format("cannot answer the root: {}", error.what()));
+    }
+  }
+
+  [[nodiscard]] std::string name() const {
+    const int rank = ticket_.placement.rank;
+    return rank < 0 ? "a new process" : fmt::format("rank {}", rank);
+  }
+
   [[nodiscard]] std::vector<int> root_rank() const {
     return ticket_.key.empty() ? std::vector{0} : std::vector<int>();
   }
@@ -60,21 +89,19 @@ class Joiner {
   }
 
   Async<> meet() {
-    Socket root = co_await find_root();
+    root_ = co_await find_root();
     try {
-      const Hello hello = make_hello(ticket_, settings_, deadline_ - Clock::now());
-      co_await write_message(root, encode(hello));
       greeted_ = true;
-      const auto welcome = expect<Welcome>(co_await read_message(root));
-      membership_.rank = hello.rank;
+      co_await write_message(root_, encode(make_hello(ticket_, settings_, deadline_ - Clock::now())));
+      const auto welcome = expect<Welcome>(co_await read_message(root_));
+      if (welcome.rank < 0 || welcome.rank >= welcome.size)
+        throw Error(ErrorCode::protocol, "the root gave out a rank beyond the job");
+      if (ticket_.placement.rank < 0)
+        ticket_.placement = {welcome.rank, welcome.size, ticket_.placement.root};
+      membership_.rank = ticket_.placement.rank;
       membership_.key = derive_key(settings_.secret, ticket_.key + welcome.token);
-      try {
-        write_message_now(root, answer(root, welcome));
-      } catch (const std::system_error& error) {
-        // The root has hung up, perhaps after it said why.
-        log(LogLevel::info, fmt::format("cannot answer the root: {}", error.what()));
-      }
-      membership_.roster = expect<Roster>(co_await read_message(root));
+      tell_root(answer(root_, welcome));
+      membership_.roster = expect<Roster>(co_await read_message(root_));
     } catch (const std::system_error& error) {
       throw Error(ErrorCode::peer_lost,
                   fmt::format("the root at {} died or gave up while the job was joining ({})",
@@ -90,8 +117,7 @@ class Joiner {
   Async<Socket> find_root() {
     asio::steady_timer reminder(io_, deadline_after(quiet_join));
     reminder.async_wait([this](asio::error_code error) {
-      if (!error)
-        log(LogLevel::warn, fmt::format("rank {} is still joining: {}", ticket_.placement.rank, obstacle()));
+      if (!error) log(LogLevel::warn, fmt::format("{} is still joining: {}", name(), obstacle()));
     });
     for (Seconds delay = 1ms;; delay = std::min<Seconds>(delay * 2, 200ms)) {
       try {
@@ -182,15 +208,20 @@ class Joiner {
   asio::io_context& loop_;
   Ticket ticket_;
   const Settings& settings_;
-  Clock::time_point deadline_ = deadline_after(settings_.timeout);
+  Seconds timeout_ = ticket_.timeout.value_or(settings_.timeout);
+  Clock::time_point deadline_ = deadline_after(timeout_);
   Membership membership_;
   bool greeted_ = false;
   std::string last_failure_;
   asio::io_context io_;
+  Socket root_{io_};
 };
 
 Membership join_as_root(asio::io_context& loop, Ticket ticket, const Settings& settings) {
-  Root root(ticket.placement.root, "", settings);
+  Settings hosting = settings;
+  hosting.timeout = ticket.timeout.value_or(settings.timeout);
+  Root root(ticket.placement.root, "", hosting,
+            ticket.veterans > 0 ? Growth{ticket.veterans, ticket.placement.size} : Growth());
   ticket.placement.root = {root.address().local_name, {}, 0};
   std::thread server = start_thread("troupe-root", [&] { root.run(); });
   try {
@@ -223,11 +254,12 @@ std::unique_ptr<Network> join_at_root(asio::io_context& io, const Ticket& ticket
   return make_socket_network(io, join(io, ticket, settings), settings);
 }
 
-Invitation invite(std::vector<std::string> hosts, const Settings& settings) {
+Invitation invite(std::vector<std::string> hosts, const Settings& settings,
+                  std::function<void(const Error&)> on_failure) {
   const std::string key = random_token();
   return with_own_errors([&] {
     const auto root = std::make_shared<Root>(RootAddress{"", std::move(hosts), 0}, key, settings);
-    start_thread("troupe-root", [root] { root->run(); }).detach();
+    start_thread("troupe-root", [root, on_failure] { root->run(on_failure); }).detach();
     return Invitation{root->address().local_name, root->address().hosts, root->address().port, key};
   });
 }

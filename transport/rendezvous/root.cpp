@@ -9,13 +9,16 @@
 #include "platform/system.hpp"
 #include "transport/rendezvous/roster.hpp"
 #include "transport/sockets/handshake.hpp"
+#include "transport/sockets/setup_messages.hpp"
 
 namespace troupe {
 
-Root::Root(RootAddress address, const std::string& key, const Settings& settings)
+Root::Root(RootAddress address, const std::string& key, const Settings& settings, Growth growth)
     : address_(std::move(address)),
       key_(derive_key(settings.secret, key)),
       has_secret_(!settings.secret.empty() || !key.empty()),
+      strict_(settings.strict),
+      growth_(growth),
       peer_timeout_(settings.peer_timeout) {
   if (!address_.hosts.empty()) listen_on_tcp();
   // Rank 0 comes in this way, even where its own host cannot resolve the root's name.
@@ -44,7 +47,8 @@ void Root::listen_on_tcp() {
   }
 }
 
-void Root::run() {
+void Root::run(std::function<void(const Error&)> on_failure) {
+  on_failure_ = std::move(on_failure);
   for (Listener& listener : listeners_) {
     serve_connections(
         listener, [this](Socket socket) { return receive(std::move(socket)); },
@@ -52,7 +56,7 @@ void Root::run() {
   }
   reminder_.expires_at(deadline_after(quiet_join));
   reminder_.async_wait([this](asio::error_code) {
-    if (concluded_ || guests_.empty()) return;
+    if (concluded_ || guests_.empty() || growth_.size > 0) return;
     log(LogLevel::warn, fmt::format("still waiting for {} to join", list_ranks(missing())));
   });
   io_.run();
@@ -72,6 +76,10 @@ Async<> Root::receive(Socket socket) {
     // Only now, so that the rank makes the same check while this end is open, and can say what is wrong.
     if (!has_secret_) require_same_user(guest->socket);
   }
+  if (!takes(*guest)) {
+    --connections_;
+    co_return;
+  }
   const Hello& hello = guest->hello;
   if (hello.size > most_ranks || hello.rank < 0 || hello.rank >= hello.size) {
     throw Error(ErrorCode::protocol,
@@ -90,12 +98,42 @@ Async<> Root::receive(Socket socket) {
     guest->address = expect<Address>(co_await read_message(guest->socket));
     if (++addresses_ == static_cast<std::size_t>(hello.size)) send_roster();
   } catch (const Error& error) {
-    fail(error);
+    if (!forgets(guest)) fail(error);
   } catch (const std::system_error&) {
+    if (forgets(guest)) co_return;
     fail({ErrorCode::peer_lost,
           fmt::format("rank {} died or gave up while joining", hello.rank),
           {hello.rank}});
   }
+}
+
+// Gives a newcomer the lowest free rank. One that is sent away without a word tries again.
+bool Root::takes(Guest& guest) {
+  Hello& hello = guest.hello;
+  const auto refuse = [&](const char* why) {
+    write_message_now(guest.socket, Fault{ErrorCode::mismatch, why, {}});
+    return false;
+  };
+  if (hello.rank >= 0) {
+    if (hello.veterans == growth_.veterans) return true;
+    return refuse(hello.veterans == 0
+                      ? "the job at that root is running already; use from_running_job to join it"
+                      : "another job meets at that root");
+  }
+  if (growth_.size == 0 || concluded_) return false;
+  if (hello.strict != strict_) return refuse("the running job and this process disagree on strict mode");
+  hello.size = growth_.size;
+  for (hello.rank = growth_.veterans; by_rank_.contains(hello.rank);) ++hello.rank;
+  return hello.rank < growth_.size;
+}
+
+// Until everyone is there, another newcomer can take the place of one that left.
+bool Root::forgets(const std::shared_ptr<Guest>& guest) {
+  if (growth_.size == 0 || guest->hello.rank < growth_.veterans || welcomed_ || concluded_) return false;
+  by_rank_.erase(guest->hello.rank);
+  std::erase(guests_, guest);
+  --connections_;
+  return true;
 }
 
 void Root::admit(const std::shared_ptr<Guest>& guest) {
@@ -109,7 +147,7 @@ void Root::admit(const std::shared_ptr<Guest>& guest) {
                     hello.rank),
         {hello.rank});
   }
-  wait_at_most(Seconds(hello.patience));
+  if (growth_.size == 0 || hello.rank < growth_.veterans) wait_at_most(Seconds(hello.patience));
   if (by_rank_.size() == static_cast<std::size_t>(hello.size)) welcome_all();
 }
 
@@ -119,10 +157,14 @@ void Root::welcome_all() {
   const bool spans_hosts = std::ranges::any_of(guests_, [&](const auto& guest) {
     return !guest->nearby || guest->hello.host != guests_.front()->hello.host;
   });
-  const SetupMessage welcome = Welcome{random_token(), spans_hosts};
+  welcomed_ = true;
+  // Nothing else watches a newcomer yet, and a grow may have no deadline.
+  if (growth_.size > 0) wait_at_most(peer_timeout_);
+  const std::string token = random_token();
   for (const auto& guest : guests_) {
     try {
-      write_message_now(guest->socket, welcome);
+      const Hello& hello = guest->hello;
+      write_message_now(guest->socket, Welcome{token, spans_hosts, hello.rank, hello.size});
     } catch (const std::system_error&) {
       guest->socket.close();  // its own reader names it
     }
@@ -143,24 +185,34 @@ void Root::wait_at_most(Seconds time) {
   if (deadline_after(time) >= deadline_.expiry()) return;
   deadline_.expires_at(deadline_after(time));
   deadline_.async_wait([this](asio::error_code error) {
-    if (error) return;
-    const std::vector<int> ranks = missing();
-    const Seconds waited = deadline_.expiry() - opened_;
-    fail({ErrorCode::timeout,
-          fmt::format(
-              "{} did not join within {:.1f} s. Check that each was started with the same root, or raise "
-              "TROUPE_TIMEOUT",
-              list_ranks(ranks), waited.count()),
-          ranks});
+    if (!error) fail(overdue(deadline_.expiry() - opened_));
   });
+}
+
+Error Root::overdue(Seconds waited) const {
+  std::vector<int> ranks = missing();
+  const auto absent_newcomers =
+      std::ranges::count_if(ranks, [&](int rank) { return rank >= growth_.veterans; });
+  if (growth_.size > 0 && absent_newcomers == std::ssize(ranks)) {
+    return {ErrorCode::timeout, fmt::format("grow: {} of {} new processes {} {} within {:.1f} s",
+                                            absent_newcomers, growth_.size - growth_.veterans,
+                                            welcomed_ ? "did not finish joining at" : "did not come to",
+                                            describe(address_), waited.count())};
+  }
+  if (growth_.size > 0) ranks.resize(ranks.size() - absent_newcomers);
+  return {
+      ErrorCode::timeout,
+      fmt::format("{} did not join within {:.1f} s. Check that each was started with the same root, or raise "
+                  "TROUPE_TIMEOUT",
+                  list_ranks(ranks), waited.count()),
+      ranks};
 }
 
 std::vector<int> Root::missing() const {
   std::vector<int> ranks;
   const int size = guests_.empty() ? 0 : guests_.front()->hello.size;
-  const bool welcomed = std::ssize(by_rank_) == size;
   for (int rank = 0; rank < size; ++rank) {
-    if (!by_rank_.contains(rank) || (welcomed && !by_rank_.at(rank)->address)) ranks.push_back(rank);
+    if (!by_rank_.contains(rank) || (welcomed_ && !by_rank_.at(rank)->address)) ranks.push_back(rank);
   }
   return ranks;
 }
@@ -170,6 +222,7 @@ void Root::fail(const Error& cause) { conclude(Fault::of(cause)); }
 void Root::conclude(const SetupMessage& message) {
   if (std::exchange(concluded_, true)) return;
   if (const auto* fault = std::get_if<Fault>(&message)) failure_ = *fault;
+  if (failure_ && on_failure_) on_failure_(failure_->error());
   for (Listener& listener : listeners_) listener.close();
   // The root ends with the last of these writes, or when a frozen rank has had its time.
   const std::shared_ptr<void> writing(nullptr, [this](void*) { stop(); });

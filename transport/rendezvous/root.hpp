@@ -13,15 +13,21 @@ namespace troupe {
 /// How long a join may wait before it says on standard error what it is waiting for.
 inline constexpr Seconds quiet_join{10};
 
+/// A job of `veterans` ranks is to have `size`. Both are 0 for a job that is new.
+struct Growth {
+  int veterans = 0;
+  int size = 0;
+};
+
 class Root {
  public:
-  /// Listens at once. Port 0 picks a free one. `key` is an invitation's, or empty.
-  Root(RootAddress address, const std::string& key, const Settings& settings);
+  /// Listens at once. Port 0 picks a free one. `key` is an invitation's, or empty. A job that grows says how.
+  Root(RootAddress address, const std::string& key, const Settings& settings, Growth growth = {});
 
   [[nodiscard]] const RootAddress& address() const { return address_; }
 
-  /// Serves until the job has formed or failed.
-  void run();
+  /// Serves until the job has formed or failed. `on_failure` hears why before any rank can.
+  void run(std::function<void(const Error&)> on_failure = {});
   /// From any thread: fails the job unless it has formed.
   void give_up(const Error& cause);
 
@@ -35,11 +41,14 @@ class Root {
 
   void listen_on_tcp();
   Async<> receive(Socket socket);
+  [[nodiscard]] bool takes(Guest& guest);
+  [[nodiscard]] bool forgets(const std::shared_ptr<Guest>& guest);
   void admit(const std::shared_ptr<Guest>& guest);
   void welcome_all();
   void send_roster();
   void wait_at_most(Seconds time);
   [[nodiscard]] std::vector<int> missing() const;
+  [[nodiscard]] Error overdue(Seconds waited) const;
   void fail(const Error& cause);
   void conclude(const SetupMessage& message);
   void stop();
@@ -48,6 +57,8 @@ class Root {
   RootAddress address_;
   Digest key_;
   bool has_secret_;
+  bool strict_;
+  Growth growth_;
   Seconds peer_timeout_;
   std::vector<Listener> listeners_;
   asio::steady_timer deadline_{io_, asio::steady_timer::time_point::max()};
@@ -57,8 +68,10 @@ class Root {
   std::map<int, Guest*> by_rank_;
   std::size_t addresses_ = 0;
   std::size_t connections_ = 0;
+  bool welcomed_ = false;
   bool concluded_ = false;
   std::optional<Fault> failure_;
+  std::function<void(const Error&)> on_failure_;
 };
 
 }  // namespace troupe

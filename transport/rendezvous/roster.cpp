@@ -48,11 +48,4 @@ Roster make_roster(std::span<const Hello> hellos) {
   return roster;
 }
 
-std::string list_ranks(const std::vector<int>& ranks) {
-  const std::size_t shown = std::min<std::size_t>(ranks.size(), 16);
-  return fmt::format("rank{} {}{}", ranks.size() == 1 ? "" : "s",
-                     fmt::join(std::span(ranks).first(shown), ", "),
-                     shown < ranks.size() ? fmt::format(" and {} more", ranks.size() - shown) : "");
-}
-
 }  // namespace troupe

@@ -15,7 +15,4 @@ void check_agreement(const Hello& first, const Hello& hello);
 /// The roster of ranks in order, but for their addresses.
 Roster make_roster(std::span<const Hello> hellos);
 
-/// Such as "ranks 2, 5 and 40 more".
-std::string list_ranks(const std::vector<int>& ranks);
-
 }  // namespace troupe

@@ -85,17 +85,21 @@ void LocalPeers::listen_for_doorbell() {
                             });
 }
 
-void LocalPeers::send_handles(Socket& socket, const Descriptor& rings) {
+Async<> LocalPeers::send_handles(Socket& socket, int rings) {
   std::uint8_t present = 0;
   std::vector<int> numbers;
-  const std::array handles{doorbell_.native_handle(), process_.get(), rings.get()};
+  const std::array handles{doorbell_.native_handle(), process_.get(), rings};
   for (std::size_t i = 0; i < handles.size(); ++i) {
     if (handles.at(i) < 0) continue;
     present |= static_cast<std::uint8_t>(1U << i);
     numbers.push_back(handles.at(i));
   }
   asio::error_code error;
-  send_parcel(socket.native_handle(), asio::buffer(&present, 1), numbers, error);
+  while (true) {
+    send_parcel(socket.native_handle(), asio::buffer(&present, 1), numbers, error);
+    if (error != asio::error::would_block) break;
+    co_await socket.async_wait(Socket::wait_write, asio::use_awaitable);
+  }
   if (error) throw std::system_error(error, "pass descriptors to a peer");
 }
 

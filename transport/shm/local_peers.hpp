@@ -39,8 +39,8 @@ class LocalPeers {
  public:
   explicit LocalPeers(asio::io_context& io);
 
-  /// Sends this rank's own handles, with `rings` if that is open.
-  void send_handles(Socket& socket, const Descriptor& rings);
+  /// Sends this rank's own handles, with the descriptor `rings` if there is one.
+  Async<> send_handles(Socket& socket, int rings = -1);
   std::shared_ptr<LocalPeer> peer(int job_rank, Handles& handles);
 
  private:

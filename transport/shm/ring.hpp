@@ -1,10 +1,10 @@
-// One direction of a shared-memory link. Every word has one writer.
+// One direction of a shared-memory link. Every word has one writer at a time.
 #pragma once
 
 #include <atomic>
 
 #include "messages/channel.hpp"
-#include "platform/system.hpp"
+#include "platform/memory.hpp"
 #include "transport/ring.hpp"
 
 namespace troupe::shm {
@@ -24,6 +24,9 @@ struct alignas(RingLayout::head_bytes) SlotHead {
   /// The frame's sequence number plus one. Release, after header and payload; pairs with the reader's
   /// acquire.
   std::atomic<std::uint32_t> ready;
+  /// See barter.hpp. Whoever has the slot writes it, so `ready` and `released` order it. It is stored XOR the
+  /// slot's first buffer, so that zeroed memory is a valid start.
+  std::atomic<std::uint32_t> spot;
 };
 
 static_assert(sizeof(RingState) == RingLayout::state_bytes && sizeof(SlotHead) == RingLayout::head_bytes);
@@ -44,10 +47,21 @@ class Ring {
   RingLayout layout_;
 };
 
-/// A link's memory holds the dialler's outgoing ring, then the listener's.
-inline std::size_t rings_bytes(const Geometry& geometry) {
+/// Buffers that each end has, besides one for each of its slots.
+inline constexpr std::uint32_t hand_size = 4;
+
+inline std::uint32_t buffer_count(const Geometry& geometry) {
+  return geometry.send_depth + geometry.receive_depth + 2 * hand_size;
+}
+
+/// A link's memory holds the dialler's outgoing ring, then the listener's, then the buffers.
+inline std::size_t buffers_offset(const Geometry& geometry) {
   const RingLayout layout(geometry.slot_bytes);
   return layout.bytes(geometry.send_depth) + layout.bytes(geometry.receive_depth);
+}
+
+inline std::size_t rings_bytes(const Geometry& geometry) {
+  return buffers_offset(geometry) + buffer_count(geometry) * RingLayout(geometry.slot_bytes).stride();
 }
 
 inline Descriptor create_rings(const Geometry& geometry) { return create_sealed(rings_bytes(geometry)); }

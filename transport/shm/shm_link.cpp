@@ -3,8 +3,9 @@
 #include <fmt/core.h>
 
 #include "platform/log.hpp"
+#include "platform/processor.hpp"
 #include "platform/segment.hpp"
-#include "transport/shm/ring.hpp"
+#include "transport/shm/barter.hpp"
 
 namespace troupe::shm {
 namespace {
@@ -20,13 +21,16 @@ class ShmLink final : public Link, LinkObserver {
         memory_(std::move(memory)),
         out_(ring_at(memory_, side == Side::dialler, geometry.receive_depth, geometry.slot_bytes)),
         in_(ring_at(memory_, side == Side::listener, geometry.send_depth, geometry.slot_bytes)),
+        barter_(memory_ ? memory_.get() + buffers_offset(geometry) : nullptr, geometry, out_, in_,
+                side == Side::dialler),
         notices_(std::make_shared<SocketLink>(std::move(socket), Geometry{})),
         peer_(std::move(peer)) {}
 
   [[nodiscard]] std::string_view transport() const override { return "shm"; }
   [[nodiscard]] Watch watch() const override { return memory_ ? Watch::memory : Watch::nothing; }
   Outbox outbox() override {
-    return {memory_ ? out_.payload(0) : nullptr, out_.stride(), ledger_.geometry(), true, WindowPath::mapped};
+    return {memory_ ? out_.payload(0) : nullptr, out_.stride(), ledger_.geometry(), WindowPath::mapped,
+            &barter_};
   }
 
   void start(LinkObserver& observer) override {
@@ -43,11 +47,15 @@ class ShmLink final : public Link, LinkObserver {
     head.header.bytes = header.bytes;
     head.header.kind = header.kind;
     head.header.urgent = header.urgent;
-    head.header.line = header.line;
+    head.header.traded = header.traded;
     ledger_.send(head.header);
     head.ready.store(sequence + 1, std::memory_order_release);
     has_put_ = true;
     if (header.urgent != 0) awaited_ = ledger_.sent();
+    if (ledger_.credits() == 0) return;
+    // The next frame's stores then wait for nothing, unless the reader has come to spin there.
+    prefetch_to_write(&out_.head(ledger_.next_slot_out()));
+    prefetch_to_write(out_.payload(ledger_.next_slot_out()));
   }
 
   void release() override {
@@ -75,11 +83,11 @@ class ShmLink final : public Link, LinkObserver {
     peer_->ring();
   }
 
-  void poll() override {
+  // One frame a turn. A look at the next slot would take its line from the writer.
+  [[gnu::flatten]] void poll() override {
     if (observer_ == nullptr) return;
     try {
-      // At most one lap, so that a fast peer can't keep the loop from its other links.
-      for (std::uint32_t frames = 0; frames < ledger_.geometry().receive_depth && take_frame();) ++frames;
+      take_frame();
       // Frames bring credit with them. The peer's counter costs a cache miss, so it is read only in need.
       if (starved() && ledger_.learn_freed(out_.state().released.load(std::memory_order_acquire))) {
         observer_->on_credit();
@@ -113,20 +121,25 @@ class ShmLink final : public Link, LinkObserver {
     }
   }
 
-  bool take_frame() {
+  void poll_a_lap() {
+    for (std::uint32_t frames = 0; frames < ledger_.geometry().receive_depth; ++frames) poll();
+  }
+
+  void take_frame() {
     const std::size_t slot = ledger_.next_slot_in();
     const SlotHead& head = in_.head(slot);
     __builtin_prefetch(in_.payload(slot));  // a small payload's line then comes together with its header's
-    if (head.ready.load(std::memory_order_acquire) != ledger_.next_sequence_in() + 1) return false;
+    if (head.ready.load(std::memory_order_acquire) != ledger_.next_sequence_in() + 1) return;
     const FrameHeader header = head.header;
     std::atomic_signal_fence(
         std::memory_order_seq_cst);  // what is checked must be this copy, not a second read
     ledger_.check(header);
-    observer_->on_frame({ledger_.receive(header), in_.payload(slot) + header.offset()});
-    return true;
+    const std::byte* const payload =
+        header.traded != 0 ? barter_.payload(slot, header.bytes) : in_.payload(slot);
+    observer_->on_frame({ledger_.receive(header), payload});
   }
 
-  void end(const Error& cause) {
+  [[gnu::noinline]] void end(const Error& cause) {
     if (observer_ != nullptr) std::exchange(observer_, nullptr)->on_end(cause);
   }
 
@@ -134,18 +147,19 @@ class ShmLink final : public Link, LinkObserver {
   void on_frame(Frame /*frame*/) override {}
   void on_credit() override {}
   void on_notice(Notice notice) override {
-    poll();
+    poll_a_lap();
     if (auto* exposed = std::get_if<Exposed>(&notice); exposed != nullptr && exposed->direct) map(*exposed);
     if (observer_ != nullptr) observer_->on_notice(std::move(notice));
   }
   void on_end(const Error& cause) override {
-    poll();
+    poll_a_lap();
     end(cause);
   }
 
   Mapping memory_;
   Ring out_;
   Ring in_;
+  Barter barter_;
   LinkObserver* observer_ = nullptr;
   bool has_put_ = false;
   /// The count of frames up to the last urgent one.

@@ -6,11 +6,11 @@
 #include <asio/use_awaitable.hpp>
 #include <asio/write.hpp>
 
+#include "messages/protocol.hpp"
+
 namespace troupe {
 namespace {
 
-// Covers frames, control messages and the layout of shared memory.
-constexpr std::uint16_t protocol_version = 1;
 constexpr std::array<char, 6> magic{'T', 'R', 'O', 'U', 'P', 'E'};
 
 struct Opening {
@@ -34,12 +34,8 @@ Async<Digest> swap_nonces(Socket& socket, Digest nonce) {
   co_await read(socket, &opening, sizeof opening);
   const std::string other = describe(socket.remote_endpoint());
   if (opening.name != magic) throw Error(ErrorCode::protocol, other + " does not speak Troupe's protocol");
-  if (opening.version != protocol_version) {
-    throw Error(ErrorCode::mismatch,
-                fmt::format("{} speaks version {} of Troupe's protocol, and this rank version "
-                            "{}. Install the same release everywhere",
-                            other, opening.version, protocol_version));
-  }
+  if (opening.version != protocol_version)
+    throw protocol_mismatch("the process at " + other, opening.version, "this one");
   if (!ip_of(socket.local_endpoint())) require_same_user(socket);
   co_return opening.nonce;
 }

@@ -1,6 +1,7 @@
 #include "transport/sockets/parcel.hpp"
 
 #include <cstring>
+#include <thread>
 
 namespace troupe {
 namespace {
@@ -30,6 +31,11 @@ std::size_t send_parcel(int socket, asio::const_buffer bytes, std::span<const in
   message.header.msg_controllen = descriptors.empty() ? 0 : CMSG_SPACE(descriptors.size_bytes());
   const long sent = sendmsg(socket, &message.header, MSG_NOSIGNAL | MSG_DONTWAIT);
   error.assign(sent < 0 ? errno : 0, asio::error::get_system_category());
+  // The receivers must get the processor, and this thread must go on receiving, so it pauses only briefly.
+  if (error.value() == ETOOMANYREFS) {
+    std::this_thread::sleep_for(std::chrono::microseconds(200));
+    error = asio::error::would_block;
+  }
   return std::max(sent, 0L);
 }
 

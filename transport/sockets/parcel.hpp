@@ -22,7 +22,8 @@ struct Parcel {
   bool truncated = false;
 };
 
-/// Gives the bytes that the socket took. The descriptors go with the first.
+/// Gives the bytes that the socket took. The descriptors go with the first. `would_block` also means that
+/// this user's processes have more descriptors on their way than `ulimit -n` allows.
 std::size_t send_parcel(int socket, asio::const_buffer bytes, std::span<const int> descriptors,
                         asio::error_code& error);
 

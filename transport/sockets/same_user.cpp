@@ -6,6 +6,7 @@
 
 #include <cstring>
 
+#include "platform/local_socket.hpp"
 #include "platform/system.hpp"
 #include "transport/sockets/handshake.hpp"
 
@@ -56,11 +57,7 @@ std::optional<uid_t> owner_of_other_end(Socket& socket) {
   const auto theirs = ip_of(socket.remote_endpoint());
   const auto ours = ip_of(socket.local_endpoint());
   if (theirs && ours) return tcp_owner(*theirs, *ours);
-  ucred credentials{};
-  socklen_t length = sizeof credentials;
-  checked(getsockopt(socket.native_handle(), SOL_SOCKET, SO_PEERCRED, &credentials, &length),
-          "identify a peer");
-  return credentials.uid;
+  return peer_of(socket.native_handle()).uid;
 }
 
 }  // namespace

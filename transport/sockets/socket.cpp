@@ -6,13 +6,10 @@
 #include <asio/co_spawn.hpp>
 #include <asio/ip/v6_only.hpp>
 #include <asio/local/stream_protocol.hpp>
-#include <asio/read.hpp>
 #include <asio/redirect_error.hpp>
 #include <asio/use_awaitable.hpp>
-#include <asio/write.hpp>
 #include <cstring>
 
-#include "messages/wire.hpp"
 #include "platform/log.hpp"
 #include "platform/system.hpp"
 
@@ -22,8 +19,6 @@ namespace {
 using asio::use_awaitable;
 using namespace std::chrono_literals;
 
-constexpr std::uint32_t longest_message = 256U << 20;
-
 template <class AnySocket>
 void close_on_exec(AnySocket& socket) {
   checked(fcntl(socket.native_handle(), F_SETFD, FD_CLOEXEC), "mark a socket close-on-exec");
@@ -32,11 +27,6 @@ void close_on_exec(AnySocket& socket) {
 void prepare(Socket& socket) {
   close_on_exec(socket);
   if (ip_of(socket.local_endpoint())) socket.set_option(asio::ip::tcp::no_delay(true));
-}
-
-std::string with_length(const std::string& encoded) {
-  const auto length = static_cast<std::uint32_t>(encoded.size());
-  return std::string(reinterpret_cast<const char*>(&length), sizeof length) + encoded;
 }
 
 Async<> serve_one(Socket socket, std::function<Async<>(Socket)> serve) {
@@ -60,6 +50,25 @@ Async<> accept_all(Listener& listener, std::function<Async<>(Socket)> serve, OnS
     }
     launch(io, serve_one(std::move(socket), serve), log_dropped);
   }
+}
+
+// A connection that is reset as it opens says nothing of whether the listener is still there.
+Async<asio::error_code> connect_past_resets(Socket& socket, Endpoint endpoint, Seconds patience) {
+  constexpr int most_resets = 20;
+  const TimeLimit limit(socket, patience);
+  asio::error_code error = asio::error::connection_reset;
+  for (int resets = 0; error == asio::error::connection_reset && resets < most_resets; ++resets) {
+    socket.close(error);
+    socket.open(endpoint.protocol(), error);
+    if (error == asio::error::no_descriptors) throw system_failure("open a socket", error.value());
+    if (error) break;
+    close_on_exec(socket);
+    co_await socket.async_connect(endpoint, asio::redirect_error(use_awaitable, error));
+  }
+  // Dialling an unused port of one's own host can pick that very port, and connect to itself.
+  if (!error && ip_of(endpoint) && socket.local_endpoint() == endpoint)
+    error = asio::error::connection_refused;
+  co_return error;
 }
 
 }  // namespace
@@ -120,7 +129,8 @@ void log_dropped(const std::exception_ptr& thrown) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
-    notable = error.code() == ErrorCode::access_denied || error.code() == ErrorCode::system;
+    notable = error.code() == ErrorCode::access_denied || error.code() == ErrorCode::mismatch ||
+              error.code() == ErrorCode::system;
   } catch (...) {
     notable = false;  // the other end hung up
   }
@@ -133,18 +143,9 @@ Async<Socket> connect(asio::io_context& io, std::vector<Endpoint> endpoints) {
   ErrorCode code = ErrorCode::peer_lost;
   for (const Endpoint& endpoint : endpoints) {
     Socket socket(io);
-    asio::error_code error;
-    socket.open(endpoint.protocol(), error);
-    if (error == asio::error::no_descriptors) throw system_failure("open a socket", error.value());
-    if (!error) {
-      close_on_exec(socket);
-      // An address that swallows packets must not keep the next from being tried.
-      const TimeLimit limit(socket, &endpoint == &endpoints.back() ? never : 4s);
-      co_await socket.async_connect(endpoint, asio::redirect_error(use_awaitable, error));
-    }
-    // Dialling an unused port of one's own host can pick that very port, and connect to itself.
-    if (!error && ip_of(endpoint) && socket.local_endpoint() == endpoint)
-      error = asio::error::connection_refused;
+    // An address that swallows packets must not keep the next from being tried.
+    const Seconds patience = &endpoint == &endpoints.back() ? never : 4s;
+    const asio::error_code error = co_await connect_past_resets(socket, endpoint, patience);
     if (!error) {
       prepare(socket);
       co_return std::move(socket);
@@ -164,26 +165,6 @@ Async<> pause(asio::io_context& io, Seconds time) {
 
 void launch(asio::io_context& io, Async<> work, std::function<void(std::exception_ptr)> done) {
   asio::co_spawn(io, std::move(work), std::move(done));
-}
-
-Async<> write_message(Socket& socket, std::string encoded) {
-  encoded = with_length(encoded);
-  co_await asio::async_write(socket, asio::buffer(encoded), use_awaitable);
-}
-
-void write_message_now(Socket& socket, const SetupMessage& message) {
-  asio::write(socket, asio::buffer(with_length(encode(message))));
-}
-
-Async<SetupMessage> read_message(Socket& socket) {
-  std::uint32_t length = 0;
-  co_await asio::async_read(socket, asio::buffer(&length, sizeof length), use_awaitable);
-  if (length > longest_message) {
-    throw Error(ErrorCode::protocol, fmt::format("a control message claims {} bytes", length));
-  }
-  std::string text;  // grows with what really comes, not with what is claimed
-  co_await asio::async_read(socket, asio::dynamic_buffer(text, length), use_awaitable);
-  co_return decode_setup(text);
 }
 
 TimeLimit::TimeLimit(Socket& socket, Seconds limit)

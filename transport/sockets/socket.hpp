@@ -1,4 +1,4 @@
-// Unix and TCP stream sockets under one type, and the messages that set a connection up.
+// Unix and TCP stream sockets under one type.
 #pragma once
 
 #include <utility>  // Asio 1.22 uses std::exchange without it
@@ -13,9 +13,9 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <troupe/error.hpp>
+#include <troupe/options.hpp>
 #include <vector>
-
-#include "messages/setup.hpp"
 
 namespace troupe {
 
@@ -42,8 +42,8 @@ using OnShortage = std::function<void(const Error&)>;
 /// `on_shortage` hears when a connection is left waiting for lack of a descriptor.
 void serve_connections(Listener& listener, std::function<Async<>(Socket)> serve, OnShortage on_shortage);
 
-/// Logs why a peer's connection was dropped: as a warning if it was refused, or if this process lacks a
-/// resource.
+/// Logs why a peer's connection was dropped: as a warning if it was refused or is of another release, or if
+/// this process lacks a resource.
 void log_dropped(const std::exception_ptr& thrown);
 
 /// The first of the endpoints that answers. Throws with what became of each: peer_lost if all refused, else
@@ -52,22 +52,8 @@ Async<Socket> connect(asio::io_context& io, std::vector<Endpoint> endpoints);
 
 Async<> pause(asio::io_context& io, Seconds time);
 
-/// Starts a coroutine. `done` gets what it threw, or null.
+/// Starts a coroutine, and spares its callers compiling `co_spawn`. `done` gets what it threw, or null.
 void launch(asio::io_context& io, Async<> work, std::function<void(std::exception_ptr)> done);
-
-Async<> write_message(Socket& socket, std::string encoded);
-/// For a short message on a connection with nothing queued, which the kernel takes at once.
-void write_message_now(Socket& socket, const SetupMessage& message);
-Async<SetupMessage> read_message(Socket& socket);
-
-/// The message as a T. Throws the error that it carries if it is a Fault.
-template <class T>
-T expect(SetupMessage message) {
-  if (const auto* fault = std::get_if<Fault>(&message)) throw fault->error();
-  if (!std::holds_alternative<T>(message))
-    throw Error(ErrorCode::protocol, "a control message came out of turn");
-  return std::get<T>(std::move(message));
-}
 
 /// Closes a socket if it is still alive itself after the limit, which fails whatever waits on that socket.
 class TimeLimit {

@@ -34,17 +34,33 @@ Error connection_lost(const asio::error_code& error) {
 SocketLink::SocketLink(Socket socket, Geometry geometry, std::string_view transport)
     : StreamLink(geometry),
       transport_(transport),
-      socket_(std::move(socket)),
-      crosses_network_(leaves_host(socket_)),
+      socket_(socket.get_executor()),
       linger_timer_(socket_.get_executor()) {
-  socket_.non_blocking(true);
+  if (socket.is_open()) take_socket(std::move(socket));
+}
+
+void SocketLink::take_socket(Socket socket) {
+  socket.non_blocking(true);
+  socket_ = std::move(socket);
+  hidden_.emplace(socket_.native_handle());
+  crosses_network_ = leaves_host(socket_);
+}
+
+void SocketLink::drop_socket() {
+  asio::error_code ignored;
+  hidden_.reset();
+  socket_.close(ignored);
+  ++connections_dropped_;
+  write_blocked_ = false;
+  write_error_ = {};
 }
 
 template <class Body>
-auto SocketLink::while_alive(Body body) {
-  return [weak = weak_from_this(), body](asio::error_code error, auto... results) {
+auto SocketLink::while_connected(Body body) {
+  return [weak = weak_from_this(), dropped = connections_dropped_, body](asio::error_code error,
+                                                                         auto... results) {
     const auto self = weak.lock();
-    if (!self || !self->socket_.is_open()) return;
+    if (!self || self->connections_dropped_ != dropped) return;
     try {
       body(error, results...);
     } catch (...) {
@@ -55,8 +71,37 @@ auto SocketLink::while_alive(Body body) {
 
 void SocketLink::start(LinkObserver& observer) {
   observer_ = &observer;
+  if (!socket_.is_open()) return;
   asio::error_code closed;
-  ip_of(socket_.local_endpoint(closed)) ? read() : read_parcels();
+  reads_bytes_ = ip_of(socket_.local_endpoint(closed)).has_value();
+  reads_bytes_ ? read() : read_parcels();
+}
+
+void SocketLink::outlive_connections(std::function<void(const Error&)> on_cut) {
+  on_cut_ = std::move(on_cut);
+  keeps_notices_ = true;
+}
+
+// A plain end comes only from a process that closed the socket or died, so there is nothing to reopen.
+void SocketLink::lose_connection(asio::error_code error) {
+  if (error == asio::error::eof && write_error_) error = write_error_;
+  if (!on_cut_ || error == asio::error::eof || peer_announced_end()) throw connection_lost(error);
+  cut(connection_lost(error));
+}
+
+void SocketLink::cut(const Error& cause) {
+  asio::error_code ignored;
+  socket_.set_option(Socket::linger(true, 0), ignored);  // the peer must see a reset, and no plain end
+  drop_socket();
+  on_cut_(cause);
+}
+
+void SocketLink::resume(Socket socket, StreamPosition peer) {
+  rewind(peer);
+  take_socket(std::move(socket));
+  reads_bytes_ = observer_ != nullptr;
+  if (reads_bytes_) read();
+  write();
 }
 
 void SocketLink::notify_with(const Notice& notice, std::shared_ptr<const Descriptor> file) {
@@ -87,21 +132,24 @@ std::size_t SocketLink::send_some(asio::error_code& error) {
     pieces[count] = asio::buffer(buffer_of(outgoing_[count]) + (count == 0 ? written_ : 0), room);
     room -= pieces[count].size();
   }
-  return socket_.send(std::span(pieces.data(), count), crosses_network_ ? MSG_EOR : 0, error);
+  const int flags = crosses_network_ ? MSG_EOR : 0;
+  return count == 1 ? socket_.send(pieces[0], flags, error)
+                    : socket_.send(std::span(pieces.data(), count), flags, error);
 }
 
 void SocketLink::write() {
-  while (!outgoing_.empty() && !write_blocked_) {
+  while (!outgoing_.empty() && !write_blocked_ && socket_.is_open()) {
     asio::error_code error;
     wrote(send_some(error));
     if (error == asio::error::would_block) {
       write_blocked_ = true;
-      socket_.async_wait(Socket::wait_write, while_alive([this](asio::error_code) {
+      socket_.async_wait(Socket::wait_write, while_connected([this](asio::error_code) {
                            write_blocked_ = false;
                            write();
                          }));
     } else if (error) {
       // The reader ends the link, once it has read the peer's last words.
+      if (!write_error_) write_error_ = error;
       outgoing_.clear();
       written_ = 0;
       expect_no_more();
@@ -110,19 +158,43 @@ void SocketLink::write() {
 }
 
 void SocketLink::read() {
-  const auto direct = in_body() ? asio::buffer(wanted().data(), wanted().size()) : asio::mutable_buffer();
-  socket_.async_read_some(std::array{direct, asio::buffer(ahead_)},
-                          while_alive([this, direct](asio::error_code error, std::size_t bytes) {
-                            if (error) throw connection_lost(error);
-                            const std::size_t in_place = std::min(bytes, direct.size());
-                            if (in_place > 0) took(in_place);
-                            take(std::span(ahead_).first(bytes - in_place));
-                            read();
-                          }));
+  socket_.async_wait(Socket::wait_read,
+                     while_connected([this, dropped = connections_dropped_](asio::error_code) {
+                       receive();
+                       if (connections_dropped_ == dropped) read();
+                     }));
+}
+
+void SocketLink::poll() {
+  if (!reads_bytes_ || !socket_.is_open()) return;
+  try {
+    receive();
+  } catch (...) {
+    end(as_error(std::current_exception()));
+  }
+}
+
+void SocketLink::receive() {
+  // So that a fast peer can't keep the loop from its other links.
+  constexpr int most_reads = 8;
+  const std::uint64_t dropped = connections_dropped_;
+  for (int reads = 0; reads < most_reads && connections_dropped_ == dropped; ++reads) {
+    const auto direct = in_body() ? asio::buffer(wanted().data(), wanted().size()) : asio::mutable_buffer();
+    asio::error_code error;
+    // The call with one buffer is the quicker.
+    const std::size_t bytes = in_body() ? socket_.receive(std::array{direct, asio::buffer(ahead_)}, 0, error)
+                                        : socket_.receive(asio::buffer(ahead_), 0, error);
+    if (error == asio::error::would_block) return;
+    if (error) return lose_connection(error);
+    const std::size_t in_place = std::min(bytes, direct.size());
+    if (in_place > 0) took(in_place);
+    take(std::span(ahead_).first(bytes - in_place));
+    if (bytes < direct.size() + ahead_.size()) return;
+  }
 }
 
 void SocketLink::read_parcels() {
-  socket_.async_wait(Socket::wait_read, while_alive([this](asio::error_code) {
+  socket_.async_wait(Socket::wait_read, while_connected([this](asio::error_code) {
                        while (true) {
                          std::optional<Parcel> parcel;
                          try {
@@ -148,30 +220,37 @@ void SocketLink::expect_no_more() {
 
 void SocketLink::close(Seconds linger) {
   linger_until_ = deadline_after(linger);
+  if (on_cut_) announce_end();
   write();
   linger_timer_.expires_after(std::chrono::seconds(0));
   await_delivery();
 }
 
 // Closing a TCP socket with unread input resets it, which would discard what the kernel has yet to deliver.
+bool SocketLink::delivered() {
+  if (!socket_.is_open() || write_error_ || !outgoing_.empty()) return false;
+  int unacknowledged = 0;
+  asio::error_code closed;
+  if (ip_of(socket_.local_endpoint(closed))) ioctl(socket_.native_handle(), SIOCOUTQ, &unacknowledged);
+  return unacknowledged == 0;
+}
+
 void SocketLink::await_delivery() {
-  linger_timer_.async_wait(while_alive([this](asio::error_code) {
-    int unacknowledged = 0;
-    if (ip_of(socket_.local_endpoint())) ioctl(socket_.native_handle(), SIOCOUTQ, &unacknowledged);
-    if ((outgoing_.empty() && unacknowledged == 0) || linger_timer_.expiry() >= linger_until_) {
-      throw Error(ErrorCode::closed, "the link is closed");
-    }
+  linger_timer_.async_wait([this, weak = weak_from_this()](asio::error_code) {
+    const auto self = weak.lock();
+    if (!self || ended_) return;
+    if (delivered() || linger_timer_.expiry() >= linger_until_)
+      return end({ErrorCode::closed, "the link is closed"});
     linger_timer_.expires_after(std::chrono::milliseconds(1));
     await_delivery();
-  }));
+  });
 }
 
 void SocketLink::end(const Error& cause) {
-  asio::error_code ignored;
-  hidden_.reset();
-  socket_.close(ignored);
+  ended_ = true;
+  drop_socket();
   outgoing_.clear();
-  observer_->on_end(cause);
+  if (observer_ != nullptr) observer_->on_end(cause);
 }
 
 }  // namespace troupe

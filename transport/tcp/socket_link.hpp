@@ -18,6 +18,7 @@ class SocketLink final : public StreamLink, public std::enable_shared_from_this<
   [[nodiscard]] Watch watch() const override { return has_slots() ? Watch::sockets : Watch::nothing; }
 
   void start(LinkObserver& observer) override;
+  void poll() override;
   void close(Seconds linger) override;
 
   /// The peer is known to be dead: deliver what it had sent, then end, even if its child holds the socket
@@ -29,20 +30,43 @@ class SocketLink final : public StreamLink, public std::enable_shared_from_this<
   /// The one that came with the notice that is being delivered. Throws if there is none.
   Descriptor take_descriptor();
 
+  // On TCP: see mender.hpp.
+
+  /// Call it before `start`. A connection that breaks then leaves the link cut, to be resumed or ended.
+  void outlive_connections(std::function<void(const Error&)> on_cut);
+  /// Drops the connection. Calls on the link go on as if the peer were slow.
+  void cut(const Error& cause);
+  void resume(Socket socket, StreamPosition peer);
+  void end(const Error& cause);
+  [[nodiscard]] bool is_cut() const { return !ended_ && !socket_.is_open(); }
+  [[nodiscard]] bool ended() const { return ended_; }
+
  private:
+  void take_socket(Socket socket);
+  void drop_socket();
+  void lose_connection(asio::error_code error);
   void write() override;
   std::size_t send_some(asio::error_code& error);
   void read();
+  void receive();
   void read_parcels();
   void await_delivery();
-  void end(const Error& cause);
+  [[nodiscard]] bool delivered();
   template <class Body>
-  auto while_alive(Body body);
+  auto while_connected(Body body);
 
   std::string_view transport_;
   Socket socket_;
-  bool crosses_network_;
-  std::optional<HiddenFromChildren> hidden_{socket_.native_handle()};
+  /// Tells a handler whether its connection is still the link's.
+  std::uint64_t connections_dropped_ = 0;
+  bool crosses_network_ = false;
+  /// It has started, on a socket that carries no descriptors.
+  bool reads_bytes_ = false;
+  std::optional<HiddenFromChildren> hidden_;
+  std::function<void(const Error&)> on_cut_;
+  /// The kernel reports a reset once. If a write has had it, a read sees a plain end.
+  asio::error_code write_error_;
+  bool ended_ = false;
   asio::steady_timer linger_timer_;
   bool write_blocked_ = false;
   std::optional<asio::steady_timer::time_point> linger_until_;

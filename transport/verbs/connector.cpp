@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "transport/sockets/setup_messages.hpp"
 #include "transport/verbs/send_queue.hpp"
 
 namespace troupe::verbs {

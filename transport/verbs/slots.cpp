@@ -1,5 +1,7 @@
 #include "transport/verbs/slots.hpp"
 
+#include "platform/memory.hpp"
+
 namespace troupe::verbs {
 namespace {
 

@@ -7,14 +7,12 @@
 #include <cstring>
 #include <deque>
 
-#include "transport/tcp/socket_link.hpp"
 #include "transport/verbs/send_queue.hpp"
 
 namespace troupe::verbs {
 namespace {
 
 using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
 using Batch = std::array<ibv_wc, 16>;
 
 // How long the socket and the queue pair wait for each other, once one of them has ended.
@@ -25,16 +23,16 @@ constexpr std::size_t batch_bytes = 8192;
 // An "arrival" is a frame or a credit: whatever completes a receive at the other end.
 class VerbsLink final : public Link, LinkObserver, public std::enable_shared_from_this<VerbsLink> {
  public:
-  VerbsLink(Socket socket, std::unique_ptr<QueuePair> pair)
+  VerbsLink(asio::io_context& io, std::shared_ptr<SocketLink> notices, std::unique_ptr<QueuePair> pair)
       : Link(pair->geometry()),
         pair_(std::move(pair)),
         slots_(pair_->slots()),
         sends_(*pair_),
         urgent_(ledger_.geometry().receive_depth),
-        grace_timer_(socket.get_executor()),
-        linger_timer_(socket.get_executor()),
-        notices_(std::make_shared<SocketLink>(std::move(socket), Geometry{})),
-        events_(grace_timer_.get_executor(), pair_->descriptor()) {}
+        grace_timer_(io),
+        linger_timer_(io),
+        notices_(std::move(notices)),
+        events_(io, pair_->descriptor()) {}
 
   ~VerbsLink() override {
     stop();
@@ -46,7 +44,7 @@ class VerbsLink final : public Link, LinkObserver, public std::enable_shared_fro
   Outbox outbox() override {
     std::byte* const start = slots_.outbox().memory.data();
     return {start == nullptr ? nullptr : start + slots_.payload_at(0), slots_.stride(), ledger_.geometry(),
-            false, WindowPath::rdma};
+            WindowPath::rdma};
   }
 
   void start(LinkObserver& observer) override {
@@ -218,7 +216,7 @@ class VerbsLink final : public Link, LinkObserver, public std::enable_shared_fro
     std::atomic_signal_fence(std::memory_order_seq_cst);
     ledger_.check(header);
     urgent_[slot] = header.urgent != 0;
-    observer_->on_frame({ledger_.receive(header), inbox + slots_.payload_at(slot) + header.offset()});
+    observer_->on_frame({ledger_.receive(header), inbox + slots_.payload_at(slot)});
   }
 
   // A failure flushes both queues, and flushed receives may be reported ahead of it.
@@ -372,10 +370,10 @@ class VerbsLink final : public Link, LinkObserver, public std::enable_shared_fro
 
 }  // namespace
 
-std::shared_ptr<Link> make_link(Socket socket, std::unique_ptr<QueuePair> pair) {
-  if (pair->geometry().send_depth + pair->geometry().receive_depth == 0)
-    return std::make_shared<SocketLink>(std::move(socket), Geometry{}, "verbs");
-  return std::make_shared<VerbsLink>(std::move(socket), std::move(pair));
+std::shared_ptr<Link> make_link(asio::io_context& io, std::shared_ptr<SocketLink> notices,
+                                std::unique_ptr<QueuePair> pair) {
+  if (pair->geometry().send_depth + pair->geometry().receive_depth == 0) return notices;
+  return std::make_shared<VerbsLink>(io, std::move(notices), std::move(pair));
 }
 
 }  // namespace troupe::verbs

@@ -1,13 +1,14 @@
 #pragma once
 
 #include "transport/link.hpp"
-#include "transport/sockets/socket.hpp"
+#include "transport/tcp/socket_link.hpp"
 #include "transport/verbs/queue_pair.hpp"
 
 namespace troupe::verbs {
 
-/// Frames, credits and copies go by the connected queue pair. Notices go by the socket, whose end tells of
-/// death.
-std::shared_ptr<Link> make_link(Socket socket, std::unique_ptr<QueuePair> pair);
+/// Frames, credits and copies go by the connected queue pair. Notices go by a link with no slots, whose
+/// end tells of death.
+std::shared_ptr<Link> make_link(asio::io_context& io, std::shared_ptr<SocketLink> notices,
+                                std::unique_ptr<QueuePair> pair);
 
 }  // namespace troupe::verbs

@@ -1,0 +1,46 @@
+// All of a gateway that lives on its loop.
+#pragma once
+
+#include "actors/gateway/gateway.hpp"
+
+namespace troupe::gateway {
+
+struct Theatre {
+  Theatre(Config config, const Settings& settings, Openers openers = {}, const SetTimer& set_timer = nullptr)
+      : loop(settings, set_timer),
+        stage{loop, settings, config.name},
+        gateway(loop.spawn<Gateway>(stage, std::move(openers))) {
+    try {
+      gateway->open(std::move(config));
+    } catch (...) {
+      gateway->shut();
+      throw;
+    }
+  }
+
+  /// Each source that was ready has one turn. True if there was something to do.
+  bool turn() {
+    const std::uint64_t traffic = loop.traffic();
+    const bool attended = gateway->attend();
+    const std::size_t sources = stage.ready.size();
+    for (std::size_t i = 0; i < sources; ++i) {
+      loop.tell(*stage.ready.front(), Turn{});
+      stage.ready.pop_front();
+    }
+    loop.settle();
+    loop.turn();
+    return attended || sources > 0 || !stage.ready.empty() || loop.traffic() != traffic;
+  }
+
+  /// Has clients ring from here on, and looks once more. True if the loop may sleep.
+  bool arm() {
+    gateway->arm();
+    return !turn() && !gateway->attend() && !gateway->closed();
+  }
+
+  Loop loop;
+  Stage stage;
+  ActorRef<Gateway> gateway;
+};
+
+}  // namespace troupe::gateway

@@ -1,0 +1,71 @@
+#include "actors/inspect/history.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace troupe {
+namespace {
+
+std::string_view lane_of(ChannelEnd end) {
+  static constexpr std::array<std::string_view, 4> names{"control", "collective", "message", "window"};
+  return names.at(end.tag);
+}
+
+}  // namespace
+
+std::string describe(const CallNote& note) {
+  using enum Collective;
+  const Signature& call = note.signature;
+  const std::string data = fmt::format("{} {}", note.count, name_of(call.type));
+  const std::string peer = note.peer < 0 ? "any rank" : fmt::format("rank {}", note.peer);
+  switch (call.collective) {
+    case barrier:
+    case split:
+    case allocate:
+    case grow:
+    case shrink: return describe(call);
+    case all_gather:
+    case all_gatherv:
+    case all_to_all:
+    case all_to_allv: return fmt::format("{} ({})", describe(call), data);
+    case broadcast:
+    case gather:
+    case scatter: return fmt::format("{} ({}, root {})", describe(call), data, call.root);
+    case all_reduce:
+    case reduce_scatter:
+    case reduce_scatterv: return fmt::format("{} ({}, {})", describe(call), data, name_of(call.op));
+    case reduce:
+      return fmt::format("{} ({}, {}, root {})", describe(call), data, name_of(call.op), call.root);
+    case send: return fmt::format("send to {} ({}, tag {})", peer, data, call.root);
+    case recv: return fmt::format("recv from {} ({}, tag {})", peer, data, call.root);
+    case channel: return fmt::format("channel to {} (window {})", peer, call.call);
+    case put: return fmt::format("put to {} ({}, window {})", peer, data, call.call);
+    case get: return fmt::format("get from {} ({}, window {})", peer, data, call.call);
+    case signal: return fmt::format("signal to {} (number {}, window {})", peer, call.root, call.call);
+    case wait: return fmt::format("wait for {} (number {}, window {})", peer, call.root, call.call);
+  }
+  return describe(call);
+}
+
+void History::date(Clock::time_point now) {
+  for (dated_ = std::max(dated_, oldest()); dated_ < added_; ++dated_) dates_[dated_ % capacity] = now;
+}
+
+std::string History::text_of(const Entry& entry) {
+  if (entry.kind == Kind::call) return describe(entry.call);
+  if (entry.kind == Kind::transition) return describe(entry.row);
+  return fmt::format("the {} channel to rank {} {}", lane_of(entry.end), entry.end.peer,
+                     entry.kind == Kind::opened ? "opened" : "ended");
+}
+
+std::vector<std::string> History::lines(Clock::time_point now) const {
+  std::vector<std::string> lines;
+  for (std::uint64_t at = oldest(); at < added_; ++at) {
+    const Seconds age = at < dated_ ? Seconds(now - dates_[at % capacity]) : Seconds::zero();
+    lines.push_back(fmt::format("{:7.1f} s ago  {}", age.count(), text_of(entries_[at % capacity])));
+  }
+  return lines;
+}
+
+}  // namespace troupe

@@ -1,0 +1,45 @@
+// Shows an engine's ranks to the outside: to `troupe status`, in the record of failures, and in a trace.
+// It runs on the loop.
+#pragma once
+
+#include <list>
+#include <memory>
+
+#include "actors/inspect/onlooker.hpp"
+#include "actors/inspect/status_socket.hpp"
+#include "actors/loop.hpp"
+#include "transport/join.hpp"
+
+namespace troupe {
+
+class TraceFile;
+
+/// Like `join_job`, and has `troupe status` list the rank meanwhile.
+std::unique_ptr<Network> join_in_sight(Loop& loop, const Ticket& ticket, const Settings& settings);
+
+class Inspector final : public Onlooker {
+ public:
+  /// Throws if a trace is asked for and cannot be made.
+  Inspector(Loop& loop, const Network& network, const Settings& settings);
+  ~Inspector();
+
+  Tracer* on_join(Rank& rank, const std::vector<int>& members) override;
+  void on_shrink(const Rank& rank, std::uint64_t successor) override;
+  void on_failure(const Rank& rank) override;
+  void on_close(const Rank& rank) override;
+
+ private:
+  struct Watched;
+
+  [[nodiscard]] Watched& find(const Rank& rank);
+  [[nodiscard]] Survey survey() const;
+
+  const Network& network_;
+  const Settings& settings_;
+  Nameplate plate_;
+  std::unique_ptr<TraceFile> trace_;
+  std::list<Watched> ranks_;
+  StatusSocket socket_;
+};
+
+}  // namespace troupe

@@ -1,0 +1,58 @@
+#include "actors/inspect/status_socket.hpp"
+
+#include <fmt/core.h>
+
+#include <utility>  // Asio 1.22 uses std::exchange without it
+
+#include <asio/use_awaitable.hpp>
+#include <asio/write.hpp>
+
+#include "platform/log.hpp"
+#include "platform/system.hpp"
+#include "transport/sockets/handshake.hpp"
+#include "transport/sockets/keys.hpp"
+#include "transport/sockets/socket.hpp"
+
+namespace troupe {
+namespace {
+
+constexpr Seconds time_to_read{10};
+
+Async<> serve(Socket socket, std::function<std::string()> answer) {
+  try {
+    require_same_user(socket);
+  } catch (const Error&) {
+    co_return;  // with no warning, which would let any user write to this job's log
+  }
+  const TimeLimit limit(socket, time_to_read);
+  const std::string text = answer();
+  co_await asio::async_write(socket, asio::buffer(text), asio::use_awaitable);
+}
+
+}  // namespace
+
+struct StatusSocket::Open {
+  explicit Open(Listener opened) : listener(std::move(opened)), hidden(listener.native_handle()) {}
+
+  Listener listener;
+  HiddenFromChildren hidden;
+};
+
+StatusSocket::StatusSocket(asio::io_context& io, const Nameplate& plate,
+                           std::function<std::string()> answer) {
+  try {
+    // The token keeps anyone else from taking the name first.
+    open_ = std::make_unique<Open>(listen(io, local_endpoint(socket_name(plate) + random_token())));
+  } catch (const Error& error) {
+    log(LogLevel::info, fmt::format("troupe status will not list rank {}: {}", plate.rank, error.what()));
+  }
+  if (!open_ || !answer) return;
+  serve_connections(
+      open_->listener,
+      [answer = std::move(answer)](Socket socket) { return serve(std::move(socket), answer); },
+      [](const Error&) {});
+}
+
+StatusSocket::~StatusSocket() = default;
+
+}  // namespace troupe

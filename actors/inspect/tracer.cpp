@@ -1,0 +1,126 @@
+#include "actors/inspect/tracer.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include "actors/inspect/history.hpp"
+#include "actors/inspect/trace_file.hpp"
+#include "actors/rank/ports.hpp"
+#include "messages/survey.hpp"
+#include "platform/document.hpp"
+
+namespace troupe {
+namespace {
+
+std::uint64_t digest(const std::string& text) { return std::hash<std::string>()(text); }
+
+// In the format's microseconds, without a double's rounding.
+std::string micros(std::int64_t nanoseconds) {
+  return fmt::format("{}.{:03}", nanoseconds / 1000, nanoseconds % 1000);
+}
+
+// The kernel's monotonic clock, which all processes of a host share.
+std::int64_t nanoseconds_now() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+std::string now() { return micros(nanoseconds_now()); }
+
+std::string_view name_of(FrameKind kind) {
+  static constexpr std::array names{"chunk",  "eager",  "envelope", "clear",   "refund",
+                                    "lent",   "landed", "offer",    "store",   "last_store",
+                                    "stored", "fetch",  "fetched",  "refused", "signal"};
+  static_assert(names.size() == static_cast<std::size_t>(FrameKind::credit));
+  // A frame is traced before anyone has checked it.
+  return kind < FrameKind::credit ? names.at(static_cast<std::size_t>(kind)) : "frame";
+}
+
+std::string_view verb_of(const Step& step) {
+  if (step.source_count == 0) return "signal";
+  if (step.sink_count == 0) return "wait";
+  return step.source_count == 1 ? "copy" : "reduce";
+}
+
+std::string list(std::span<const Operand> operands) {
+  static constexpr std::array places{"input", "output", "scratch", "rank "};
+  std::string text;
+  for (const Operand& operand : operands) {
+    if (!text.empty()) text += ", ";
+    text += places.at(static_cast<std::size_t>(operand.place));
+    if (operand.place == Place::peer) text += std::to_string(operand.index);
+  }
+  return text;
+}
+
+int add_track(TraceFile& file, const RankSeat& seat, std::string_view content) {
+  const std::string id = seat.communicator == 0 ? "" : fmt::format(" {:x}", seat.communicator >> 32);
+  return file.add_track(fmt::format("{}{}, rank {}: {}", seat.kind, id, seat.rank, content));
+}
+
+}  // namespace
+
+Tracer::Tracer(TraceFile& file, std::uint32_t job, const RankSeat& seat)
+    : file_(file),
+      // The communicators of one split share an id, but no member.
+      identity_(digest(fmt::format("{} {} {}", job, seat.communicator, seat.members.front()))),
+      rank_(seat.rank),
+      collectives_track_(add_track(file, seat, "collectives")),
+      messages_track_(add_track(file, seat, "messages")) {}
+
+int Tracer::track_of(int tag) const {
+  return static_cast<Lane>(tag) == Lane::collective ? collectives_track_ : messages_track_;
+}
+
+// Collectives run one at a time, so they nest. Other calls overlap, which only the format's async events may.
+void Tracer::call_begins(const Call& call) {
+  const bool collective = involves_all(call.signature.collective);
+  if (collective) collective_ = &call;
+  file_.add(collective ? collectives_track_ : messages_track_,
+            fmt::format(R"("cat":"call","name":"{}","ts":{},{},"args":{{"call":"{}"}})",
+                        name_of(call.signature.collective), now(),
+                        collective ? R"("ph":"B")"
+                                   : fmt::format(R"("ph":"b","id2":{{"local":"{}"}})", fmt::ptr(&call)),
+                        describe(CallNote::of(call))));
+}
+
+void Tracer::call_ends(const Call& call) {
+  const bool collective = involves_all(call.signature.collective);
+  if (collective && &call != collective_) return;
+  if (collective) collective_ = nullptr;
+  file_.add(collective ? collectives_track_ : messages_track_,
+            fmt::format(R"("cat":"call","name":"{}","ts":{},{}{})", name_of(call.signature.collective), now(),
+                        collective ? R"("ph":"E")"
+                                   : fmt::format(R"("ph":"e","id2":{{"local":"{}"}})", fmt::ptr(&call)),
+                        call.error ? R"(,"args":{"error":)" + json_string(call.error->what()) + "}" : ""));
+}
+
+void Tracer::step_begins() { step_start_ = nanoseconds_now(); }
+
+void Tracer::step_ends(int tag, const Plan& plan, const Step& step, const Slice& slice) {
+  const std::int64_t took = nanoseconds_now() - step_start_;
+  file_.add(track_of(tag),
+            fmt::format(R"("cat":"step","name":"{}","ts":{},"ph":"X","dur":{},)"
+                        R"("args":{{"from":"{}","to":"{}","block":{},"first":{},"count":{}}})",
+                        verb_of(step), micros(step_start_), micros(took), list(plan.sources(step)),
+                        list(plan.sinks(step)), slice.block, slice.first, slice.count));
+}
+
+// Both ends count a channel's frames, and so give each the same id, by which a viewer draws its arrow.
+void Tracer::frame(ChannelEnd end, const FrameHeader& header, bool sent) {
+  const std::string time = now();
+  const std::uint64_t id = digest(fmt::format("{} {} {} {} {}", identity_, end.tag, sent ? rank_ : end.peer,
+                                              sent ? end.peer : rank_, frames_[{end.peer, end.tag, sent}]++));
+  file_.add(track_of(end.tag), fmt::format(R"("cat":"frame","name":"{} {} {}","ts":{},"ph":"X","dur":0,)"
+                                           R"("bind_id":"0x{:x}","flow_{}":true,"args":{{"bytes":{}}})",
+                                           name_of(header.kind), sent ? "to" : "from", end.peer, time,
+                                           id >> 1, sent ? "out" : "in", header.bytes));
+}
+
+void Tracer::mark(std::string_view name, std::string_view detail) {
+  file_.add(collectives_track_,
+            fmt::format(R"("cat":"state","name":{},"ts":{},"ph":"i","s":"t","args":{{"detail":{}}})",
+                        json_string(name), now(), json_string(detail)));
+}
+
+}  // namespace troupe

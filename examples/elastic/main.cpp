@@ -1,0 +1,107 @@
+// Trains as troupe-train does, and goes on while ranks are killed and started again:
+//
+//   troupe run -n 4 -- sh -c 'troupe-elastic FILE || troupe-elastic --rejoin FILE'
+#include <unistd.h>
+
+#include <cstdio>
+#include <string_view>
+#include <troupe/troupe.hpp>
+
+#include "../arguments.hpp"
+#include "../train/model.hpp"
+
+namespace {
+
+using troupe::Communicator;
+
+struct Replica {
+  Model model;
+  /// -1 in a process that has just joined.
+  int step = -1;
+  int full_size = 0;
+};
+
+// A failure may have left the replicas a step apart, so all take the furthest one.
+void catch_up(Communicator& world, Replica& replica) {
+  std::vector<int> steps(world.size(), replica.step);
+  world.all_gather({&steps[world.rank()], 1, troupe::DataType::int32}, steps).get();
+  const auto furthest = static_cast<int>(std::ranges::max_element(steps) - steps.begin());
+  if (steps[furthest] < 0) throw std::runtime_error("every rank that held the model has died");
+
+  // A call that fails leaves anything in its buffer.
+  Model model = replica.model;
+  std::array full_size{replica.full_size};
+  for (Layer& layer : model) world.broadcast(layer.weights, furthest).get();
+  world.broadcast(full_size, furthest).get();
+  replica = {std::move(model), steps[furthest], full_size[0]};
+  if (world.rank() == 0) std::printf("step %6d  on %d ranks\n", replica.step, world.size());
+}
+
+/// False if it stopped early, because some rank has seen `grown` finish.
+bool train(Communicator& world, Replica& replica, const std::string& text, int steps,
+           const troupe::Future<Communicator>& grown) {
+  std::mt19937 random(std::random_device{}());
+  while (replica.step < steps) {
+    std::array loss{train_step(world, replica.model, draw_examples(text, random))};
+    ++replica.step;
+    if (replica.step == steps || replica.step % std::max(steps / reports, 1) == 0) {
+      world.all_reduce(loss, loss, troupe::ReduceOp::avg).get();
+      check_replicas(world, replica.model);
+      if (world.rank() == 0) std::printf("step %6d  loss %.4f\n", replica.step, loss[0]);
+    }
+    if (!grown.valid()) continue;
+    std::array ready{grown.ready() ? 1 : 0};
+    world.all_reduce(ready, ready, troupe::ReduceOp::max).get();
+    if (ready[0] != 0) return false;
+  }
+  check_replicas(world, replica.model);
+  return true;
+}
+
+// A grow succeeds on all ranks or on none, so all take the same way here.
+Communicator regroup(Communicator& world, troupe::Future<Communicator> grown) {
+  try {
+    if (grown.valid()) return grown.get();
+  } catch (const troupe::Error& error) {
+    if (world.rank() == 0) std::printf("nobody joined: %s\n", error.what());
+  }
+  return world.shrink().get();
+}
+
+void run(bool rejoin, const std::string& text, int steps) {
+  Communicator world = rejoin ? Communicator::from_running_job() : Communicator::from_env();
+  std::printf("process %d is rank %d\n", getpid(), world.rank());
+  std::mt19937 random(world.rank());
+  Replica replica{make_model(random), rejoin ? -1 : 0, world.size()};
+  while (true) {
+    troupe::Future<Communicator> grown;
+    try {
+      catch_up(world, replica);
+      if (world.size() < replica.full_size) grown = world.grow(1, {.timeout = troupe::never});
+      if (train(world, replica, text, steps, grown)) break;
+    } catch (const troupe::Error& error) {
+      std::fprintf(stderr, "troupe-elastic: going on after this: %s\n", error.what());
+    }
+    world = regroup(world, std::move(grown));
+  }
+  if (world.rank() == 0) std::printf("identical replicas: %d\n", world.size());
+  world.close();
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const bool rejoin = argc > 1 && std::string_view(argv[1]) == "--rejoin";
+  const std::vector<std::string> words(argv + (rejoin ? 2 : 1), argv + argc);
+  if (words.empty() || words.size() > 2 || words[0].starts_with('-')) {
+    std::fputs("usage: troupe run -n N -- troupe-elastic [--rejoin] FILE [STEPS]\n", stderr);
+    return 2;
+  }
+  std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
+  try {
+    run(rejoin, read_text(words[0]), words.size() == 2 ? parse_positive("STEPS", words[1]) : default_steps);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "troupe-elastic: %s\n", error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,107 @@
+// Linux lets an ordinary user have only `ulimit -n` descriptors on their way between processes, all told.
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstring>
+#include <thread>
+
+#include "tests/support/processes.hpp"
+
+namespace troupe::test {
+namespace {
+
+constexpr rlim_t most_on_their_way = 200;
+
+void set_limit(rlim_t descriptors) {
+  rlimit limit{};
+  ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &limit), 0);
+  limit.rlim_cur = descriptors;
+  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &limit), 0);
+}
+
+bool become_ordinary() {
+  constexpr uid_t unused = 65533;
+  return geteuid() != 0 || setuid(unused) == 0;
+}
+
+/// Uses the allowance up while it lives.
+class Jam {
+ public:
+  Jam() {
+    EXPECT_EQ(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends_.data()), 0);
+    // Under a higher limit, so that the jam owes nothing to what other processes have on their way.
+    set_limit(most_on_their_way * 5);
+    for (rlim_t sent = 0; sent <= most_on_their_way; ++sent) send_descriptor();
+    set_limit(most_on_their_way);
+    EXPECT_FALSE(send_descriptor());
+    EXPECT_EQ(errno, ETOOMANYREFS);
+  }
+  Jam(const Jam&) = delete;
+  ~Jam() {
+    for (const int end : ends_) close(end);
+  }
+
+ private:
+  bool send_descriptor() {
+    char byte = 0;
+    iovec piece{&byte, 1};
+    alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
+    msghdr message{};
+    message.msg_iov = &piece;
+    message.msg_iovlen = 1;
+    message.msg_control = control.data();
+    message.msg_controllen = control.size();
+    cmsghdr* const rights = CMSG_FIRSTHDR(&message);
+    *rights = {CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
+    const int passed = STDERR_FILENO;
+    std::memcpy(CMSG_DATA(rights), &passed, sizeof passed);
+    return sendmsg(ends_[0], &message, 0) == 1;
+  }
+
+  std::array<int, 2> ends_{-1, -1};
+};
+
+void through_a_jam(const std::function<void()>& work) {
+  auto jam = std::make_unique<Jam>();
+  const std::jthread clearer([&jam] {
+    std::this_thread::sleep_for(300ms);
+    jam.reset();
+  });
+  work();
+}
+
+// One test, since the allowance is shared by all the user's processes.
+TEST(Congestion, DelaysJoinsWindowsAndProducersButFailsNone) {
+  if (!Process([] { _exit(become_ordinary() ? 0 : 1); }).passed())
+    GTEST_SKIP() << "root cannot become another user here";
+  Process process([] {
+    ASSERT_TRUE(become_ordinary());
+    std::vector<Communicator> ranks;
+    through_a_jam([&] {
+      ranks = Communicator::in_process(2, {.timeout = patience, .transport = "shm"});
+      on_each(ranks, expect_working);
+    });
+    through_a_jam([&] {
+      on_each(ranks, [](Communicator& world) { EXPECT_EQ(world.allocate<int>(9).get().size(), 9U); });
+    });
+
+    const std::string name = unique_root().substr(1);
+    const GatewayServer server =
+        GatewayServer::from_text(R"({"name": ")" + name + R"(", "queues": [{"name": "q"}]})");
+    const Gateway gateway = Gateway::connect(name);
+    through_a_jam([&] { gateway.producer("q").send(name).get(); });
+    through_a_jam(
+        [&] { EXPECT_EQ(gateway.consumer("q").receive({.timeout = patience}).get().size(), name.size()); });
+
+    const Variable impatient("TROUPE_PEER_TIMEOUT", "0.5");
+    const Jam lasting;
+    EXPECT_TRUE(
+        fails([&] { std::ignore = gateway.producer("q"); }, ErrorCode::peer_silent, "out of descriptors"));
+  });
+  EXPECT_TRUE(process.passed());
+}
+
+}  // namespace
+}  // namespace troupe::test

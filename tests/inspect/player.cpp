@@ -1,0 +1,109 @@
+// A rank that does what its arguments say, each a word or WORD:VALUE. It prints each error, and goes on.
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <filesystem>
+#include <fstream>
+#include <functional>
+#include <iostream>
+#include <map>
+#include <thread>
+#include <troupe/troupe.hpp>
+
+namespace {
+
+using Text = const std::string&;
+using troupe::Communicator;
+
+void require(bool held, const char* doing) {
+  if (!held) throw std::system_error(errno, std::generic_category(), doing);
+}
+
+// Gives a socket that has been bound or connected to this abstract name.
+int open_socket(Text name, int (*attach)(int, const sockaddr*, socklen_t)) {
+  const int socket = ::socket(AF_UNIX, SOCK_STREAM, 0);
+  sockaddr_un address{AF_UNIX, {}};
+  const std::size_t length = offsetof(sockaddr_un, sun_path) + 1 + name.copy(&address.sun_path[1], 107);
+  require(attach(socket, reinterpret_cast<const sockaddr*>(&address), static_cast<socklen_t>(length)) == 0,
+          "open a socket");
+  return socket;
+}
+
+void print_answer(Text name) {
+  const int socket = open_socket(name, connect);
+  for (char next = 0; read(socket, &next, 1) == 1;) std::cout << next;
+}
+
+void await_file(Text path, bool exists) {
+  while (std::filesystem::exists(path) != exists) std::this_thread::sleep_for(std::chrono::milliseconds(20));
+}
+
+void play(const std::vector<std::string>& words) {
+  std::vector<float> values(16);
+  std::vector<Communicator> groups;
+  troupe::Window<float> window;
+  std::vector<troupe::Future<troupe::Received>> receives;
+  // Calls go to the communicator that was made last.
+  const auto group = [&]() -> Communicator& { return groups.back(); };
+  const auto sum = [&](Text times) {
+    for (int call = 0; call < std::stoi(times); ++call)
+      group().all_reduce(values, values, troupe::ReduceOp::sum).get();
+  };
+  const std::map<std::string, std::function<void(Text)>> deeds{
+      {"join", [&](Text) { groups.push_back(Communicator::from_env()); }},
+      {"threads",
+       [&](Text size) {
+         for (Communicator& rank : Communicator::in_process(std::stoi(size)))
+           groups.push_back(std::move(rank));
+       }},
+      {"split", [&](Text color) { groups.push_back(group().split(std::stoi(color), 0).get()); }},
+      {"shrink", [&](Text) { groups.push_back(group().shrink().get()); }},
+      {"drop", [&](Text) { groups.pop_back(); }},
+      {"close", [&](Text) { group().close(); }},
+      {"abort", [&](Text) { group().abort(); }},
+      {"count", [&](Text count) { values.resize(std::stoul(count)); }},
+      {"sum", sum},
+      {"barrier", [&](Text) { group().barrier().get(); }},
+      {"broadcast", [&](Text root) { group().broadcast(values, std::stoi(root)).get(); }},
+      {"send", [&](Text peer) { group().send(values, std::stoi(peer), 7).get(); }},
+      {"recv", [&](Text peer) { group().recv(values, std::stoi(peer), 7).get(); }},
+      {"listen", [&](Text peer) { receives.push_back(group().recv(values, std::stoi(peer), 8)); }},
+      {"allocate", [&](Text) { window = group().allocate<float>(16).get(); }},
+      {"wait", [&](Text peer) { group().channel(window, std::stoi(peer)).get().wait(3).get(); }},
+      {"touch", [](Text path) { std::ofstream{path}.flush(); }},
+      {"await", [](Text path) { await_file(path, true); }},
+      // The child lives as long as the file does.
+      {"fork",
+       [](Text path) {
+         if (fork() != 0) return;
+         await_file(path, false);
+         _exit(0);
+       }},
+      {"user", [](Text id) { require(setuid(std::stoi(id)) == 0, "change user"); }},
+      {"ask", print_answer},
+      {"pose", [](Text name) { require(listen(open_socket(name, bind), 8) == 0, "listen"); }},
+  };
+  for (const std::string& word : words) {
+    const std::size_t colon = word.find(':');
+    try {
+      deeds.at(word.substr(0, colon))(colon == std::string::npos ? "" : word.substr(colon + 1));
+    } catch (const troupe::Error& error) {
+      std::cout << error.what() << '\n' << std::flush;
+      if (groups.empty()) throw;
+    }
+  }
+}
+
+}  // namespace
+
+int main(int count, char** arguments) {
+  try {
+    play({arguments + 1, arguments + count});
+    return 0;
+  } catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
+    return 1;
+  }
+}

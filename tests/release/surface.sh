@@ -1,0 +1,76 @@
+#!/usr/bin/env bash
+# What users rely on. released/ records it, and may gain lines and files but never lose or change one.
+released=$(realpath "$(dirname "$0")/released")
+source "$(dirname "$0")/../cli/support.sh"
+
+functions_of() {
+  nm --dynamic --defined-only --demangle "$1" | awk '$2 == "T"' | cut -d ' ' -f 3- |
+    sed -E 's/std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >/string/g
+            s/std::basic_string_view<char, std::char_traits<char> >/string_view/g; s/troupe:://g; s/\[abi:cxx11\]//g'
+}
+
+# The arguments are a command's words.
+flags_of() {
+  local help subcommand
+  help=$(troupe "$@" --help)
+  sed -nE '/^Options:/,/^$/ s/^  (-[^ ]+).*/\1/p' <<<"$help" | tr , '\n' | sed "s/^/troupe ${*:+$* }/"
+  while read -r subcommand; do
+    flags_of "$@" "$subcommand"
+  done < <(sed -nE '/^Subcommands:/,/^$/ s/^  ([a-z_]+).*/\1/p' <<<"$help")
+}
+
+variables() {
+  (cd "$SOURCE" && grep -rhoE --include='*.[ch]pp' --include='*.py' '"TROUPE_[A-Z_]+"' \
+    platform transport actors api cli) | tr -d '"' | sort -u
+}
+
+expect_recorded() {
+  sort -u >now
+  diff "$released/$1" now >out || fail "$1 differs. Add what is new (>) to it; what is gone (<) must come back"
+}
+
+test_functions_stay() { { functions_of "$LIBRARY" && functions_of "$HCCL_LIBRARY"; } | expect_recorded functions.txt; }
+
+test_flags_stay() { flags_of | expect_recorded flags.txt; }
+
+test_variables_stay() { variables | expect_recorded variables.txt; }
+
+test_every_variable_is_known_and_documented() {
+  local name empty=()
+  for name in $(variables); do
+    expect_in "$SOURCE/docs/settings.md" "\`$name\`"
+    empty+=("$name=")
+  done
+  expect_status 0 env -i "${empty[@]}" "$(command -v troupe)" plan barrier --shape 1x2
+  expect_equal "$(<err)" ""
+}
+
+test_a_misspelt_variable_is_named() {
+  local warning="TROUPE_TIMOUT is set, but Troupe has no such variable; did you mean TROUPE_TIMEOUT?"
+  export TROUPE_TIMOUT=5
+  expect_status 0 troupe bench all_reduce -p 2 -b 64 -e 64 -n 1 -w 1
+  expect_in err "$warning"
+  expect_status 0 troupe plan barrier --shape 1x2
+  expect_in err "$warning"
+  expect_status 1 troupe status "nobody-$$" --wait 0
+  expect_equal "$(grep -cF "$warning" err)" 1
+}
+
+test_a_misspelt_value_is_named() {
+  local setting
+  for setting in TRANSPORT=tpc TIMEOUT=soon PEER_TIMEOUT=1O LOG=wran DISPATCH=mialbox ENGINE=hots CHIP=Acsend910 \
+    ALGORITHM=all_reduce=rign ALGORITHM=al_reduce=ring PLATFORM=chunk_byte=1K PLATFORM=chunk_bytes=1Q \
+    VERBS_GID_INDEX=one; do
+    expect_status 2 env "TROUPE_$setting" troupe bench all_reduce -p 1 -b 64 -e 64 -n 1 -w 1
+    expect_in err "TROUPE_${setting%%=*}"
+  done
+}
+
+test_tuning_and_chip_files_of_version_1_still_count() {
+  TROUPE_TUNING=$released/tuning-1.json expect_status 0 troupe plan all_reduce --bytes 4K --shape 1x4 \
+    --chip "$released/chip-1.json"
+  expect_in out "chosen by  tuning file"
+  expect_in out "algorithm  double_binary_tree"
+}
+
+run_test "$@"

@@ -1,0 +1,82 @@
+#include "tests/support/hosts.hpp"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <fstream>
+
+namespace troupe::test {
+namespace {
+
+// Gives this process its own mounts and network, with a bridge and an empty /run.
+bool isolate() {
+  const uid_t user = geteuid();
+  const gid_t group = getegid();
+  if (unshare(CLONE_NEWNS | CLONE_NEWNET | (user == 0 ? 0 : CLONE_NEWUSER)) != 0) return false;
+  const bool privileged =
+      user == 0 || (write_file("/proc/self/setgroups", "deny") &&
+                    write_file("/proc/self/uid_map", "0 " + std::to_string(user) + " 1") &&
+                    write_file("/proc/self/gid_map", "0 " + std::to_string(group) + " 1"));
+  return privileged && mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0 &&
+         mount("none", "/run", "tmpfs", 0, nullptr) == 0 &&
+         shell("ip link add switch type bridge; ip link set switch up");
+}
+
+bool plug_in(const Host& host, int index) {
+  const std::string name = "host" + std::to_string(index);
+  std::string script = "ip netns add " + name + "; ip link add " + name + " type veth peer name wire netns " +
+                       name + "; ip link set " + name + " master switch up; ip netns exec " + name +
+                       " sh -ec 'ip link set lo up; " + host.setup;
+  for (const std::string& address : host.addresses) script += "; ip address add dev wire " + address;
+  return shell(script + "; ip link set wire up'") && write_file("/run/" + name + ".hosts", host.hosts_file);
+}
+
+void enter(const Host& host, int index) {
+  const std::string name = "host" + std::to_string(index);
+  ASSERT_EQ(setns(open(("/run/netns/" + name).c_str(), O_RDONLY | O_CLOEXEC), CLONE_NEWNET), 0);
+  ASSERT_EQ(unshare(CLONE_NEWNS | CLONE_NEWUTS), 0);
+  ASSERT_EQ(sethostname(host.name.data(), host.name.size()), 0);
+  ASSERT_EQ(mount(("/run/" + name + ".hosts").c_str(), "/etc/hosts", nullptr, MS_BIND, nullptr), 0);
+}
+
+}  // namespace
+
+bool shell(const std::string& script) {
+  return std::system(("set -e; PATH=$PATH:/usr/sbin:/sbin; " + script).c_str()) == 0;
+}
+
+bool write_file(const std::string& path, const std::string& text) {
+  return static_cast<bool>(std::ofstream(path) << text << std::flush);
+}
+
+void HostsTest::SetUp() {
+  const Host probe{{"fd00::1/64 nodad"}, ""};
+  if (!Process([&] { _exit(isolate() && plug_in(probe, 0) ? 0 : 1); }).passed()) {
+    GTEST_SKIP() << "needs iproute2, IPv6, and the right to make namespaces, bridges and veth pairs";
+  }
+}
+
+void HostsTest::run(const std::vector<Host>& hosts, const std::function<void(int)>& body,
+                    const std::function<void(std::vector<Process>&)>& oversee) {
+  Process site([&] {
+    ASSERT_TRUE(isolate());
+    const int count = static_cast<int>(hosts.size());
+    for (int index = 0; index < count; ++index) ASSERT_TRUE(plug_in(hosts[index], index));
+    std::vector<Process> ranks;
+    ranks.reserve(2 * hosts.size());
+    for (int rank = 0; rank < 2 * count; ++rank) {
+      ranks.emplace_back([&] {
+        ASSERT_NO_FATAL_FAILURE(enter(hosts[rank / 2], rank / 2));
+        become_rank(rank, 2 * count, hosts[rank / 2].root + ":29400");
+        body(rank);
+      });
+    }
+    oversee(ranks);
+  });
+  EXPECT_TRUE(site.passed());
+}
+
+}  // namespace troupe::test

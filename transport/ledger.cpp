@@ -1,0 +1,19 @@
+#include "transport/ledger.hpp"
+
+#include <fmt/core.h>
+
+namespace troupe {
+
+void Ledger::refuse(const FrameHeader& header) const {
+  throw Error(
+      ErrorCode::protocol,
+      fmt::format("frame {} of {} bytes came where frame {} of at most {} was due, with {} of {} slots free",
+                  header.sequence, header.bytes, received_, geometry_.slot_bytes,
+                  geometry_.receive_depth - (received_ - released_), geometry_.receive_depth));
+}
+
+void Ledger::refuse_credit() {
+  throw Error(ErrorCode::protocol, "credit came for frames that were never sent");
+}
+
+}  // namespace troupe

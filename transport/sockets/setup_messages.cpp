@@ -1,0 +1,43 @@
+#include "transport/sockets/setup_messages.hpp"
+
+#include <fmt/core.h>
+
+#include <asio/read.hpp>
+#include <asio/use_awaitable.hpp>
+#include <asio/write.hpp>
+
+#include "messages/wire.hpp"
+
+namespace troupe {
+namespace {
+
+constexpr std::uint32_t longest_message = 256U << 20;
+
+std::string with_length(const std::string& encoded) {
+  const auto length = static_cast<std::uint32_t>(encoded.size());
+  return std::string(reinterpret_cast<const char*>(&length), sizeof length) + encoded;
+}
+
+}  // namespace
+
+Async<> write_message(Socket& socket, std::string encoded) {
+  encoded = with_length(encoded);
+  co_await asio::async_write(socket, asio::buffer(encoded), asio::use_awaitable);
+}
+
+void write_message_now(Socket& socket, const SetupMessage& message) {
+  asio::write(socket, asio::buffer(with_length(encode(message))));
+}
+
+Async<SetupMessage> read_message(Socket& socket) {
+  std::uint32_t length = 0;
+  co_await asio::async_read(socket, asio::buffer(&length, sizeof length), asio::use_awaitable);
+  if (length > longest_message) {
+    throw Error(ErrorCode::protocol, fmt::format("a control message claims {} bytes", length));
+  }
+  std::string text;  // grows with what really comes, not with what is claimed
+  co_await asio::async_read(socket, asio::dynamic_buffer(text, length), asio::use_awaitable);
+  co_return decode_setup(text);
+}
+
+}  // namespace troupe
