@@ -5,15 +5,10 @@
 #include <stdexcept>
 
 #include "algorithms/planner.hpp"
+#include "platform/scramble.hpp"
 
 namespace troupe {
 namespace {
-
-std::uint64_t scramble(std::uint64_t bits) {
-  bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
-  bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
-  return bits ^ bits >> 31;
-}
 
 // Each contribution is a random number. `sum` then tells which are in a value, and how often, and `order` how
 // they were combined; both are wrong by chance once in 2^64.
@@ -112,8 +107,7 @@ class Stage {
   }
 
   [[nodiscard]] Symbol contribution(int rank, const Slice& slice) const {
-    const std::uint64_t random =
-        scramble((std::uint64_t{number_of(slice)} << 32 | rank) + 0x9e3779b97f4a7c15);
+    const std::uint64_t random = scramble((std::uint64_t{number_of(slice)} << 32 | rank) + golden_step);
     return {random, random, 1, number_of(slice)};
   }
 

@@ -62,10 +62,7 @@ detail::TaskPtr Communicator::start_allocation(std::size_t count, DataType type,
     attempt->failure = error.what();
   }
   attempt->reports.assign(size(), {count, static_cast<std::uint64_t>(type), attempt->allocation ? 0U : 1U});
-  constexpr std::size_t words = sizeof(Report) / sizeof(std::uint64_t);
-  call.input({&attempt->reports[rank()], words, DataType::uint64}, true);
-  call.output({attempt->reports.data(), words * size(), DataType::uint64});
-  call.count(words);
+  call.gather_records(attempt->reports, DataType::uint64);
   return detail::combine({call.launch()},
                          [attempt, me = rank(), wrap](std::vector<detail::TaskPtr>& /*gathered*/) {
                            judge(*attempt, me);

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <troupe/view.hpp>
+#include <vector>
 
 #include "api/member.hpp"
 
@@ -38,6 +39,14 @@ class Arguments {
 
   /// Elements in the vector, or in each part.
   void count(std::size_t count) { operation_->count = operation_->signature.count = count; }
+  /// Sets buffers and count so that each rank's own record reaches all. A record is made of `word`s.
+  template <class Record>
+  void gather_records(std::vector<Record>& records, DataType word) {
+    const std::size_t words = sizeof(Record) / size_of(word);
+    input({&records[rank()], words, word}, true);
+    output({records.data(), words * records.size(), word});
+    count(words);
+  }
   /// Requires a buffer to hold `parts` times the call's count.
   void require_count(ConstView view, const char* name, std::size_t parts, const char* reference) const;
 

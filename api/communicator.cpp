@@ -61,9 +61,7 @@ Future<Communicator> Communicator::split(int color, int key, const CallOptions& 
   detail::Arguments call(member(), Collective::split, options);
   if (color < 0 && color != no_color) call.refuse("color is {}, but must be 0 or more, or no_color", color);
   const auto wishes = std::make_shared<std::vector<Wish>>(size(), Wish{color, key});
-  call.input({&(*wishes)[rank()], 2, DataType::int32}, true);
-  call.output({wishes->data(), 2 * wishes->size(), DataType::int32});
-  call.count(2);
+  call.gather_records(*wishes, DataType::int32);
   if (detail::TaskPtr failed = member_->fail_with_unread(Collective::split))
     return detail::Access::wrap<Future<Communicator>>(failed);
   const std::uint64_t id = member_->next_child_id();

@@ -144,9 +144,7 @@ Future<Communicator> Communicator::grow(int count, const GrowOptions& options) {
   const auto token = static_cast<int>(std::random_device()() >> 1);
   const auto wishes = std::make_shared<std::vector<GrowWish>>(size(), GrowWish{count, token});
   member_->pending_growth = wishes;
-  call.input({&(*wishes)[rank()], 2, DataType::int32}, true);
-  call.output({wishes->data(), 2 * wishes->size(), DataType::int32});
-  call.count(2);
+  call.gather_records(*wishes, DataType::int32);
   call.continue_apart();
   const auto admit = [parent = member_, ticket, wishes] {
     const GrowWish first = wishes->front();

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "platform/scramble.hpp"
 #include "platform/system.hpp"
 
 namespace troupe::detail {
@@ -10,14 +11,8 @@ namespace {
 // Beside a call of this size, waking the progress thread costs little.
 constexpr std::size_t large_call_bytes = 4U << 20;
 
-constexpr std::uint64_t golden_step = 0x9e3779b97f4a7c15;
-
-// The finaliser of SplitMix64, so that the ids of different lineages do not meet.
-std::uint64_t scramble(std::uint64_t id) {
-  id = (id ^ id >> 30) * 0xbf58476d1ce4e5b9;
-  id = (id ^ id >> 27) * 0x94d049bb133111eb;
-  return (id ^ id >> 31) | 1;
-}
+// Scrambled, so that the ids of different lineages do not meet.
+std::uint64_t id_from(std::uint64_t seed) { return scramble(seed) | 1; }
 
 bool is_cancellation(const std::exception_ptr& error) {
   return as_error(error).code() == ErrorCode::cancelled;
@@ -87,8 +82,8 @@ void Member::let_go() noexcept {
   if (!origin.inherited()) leave(Leave::Mode::hurry);
 }
 
-std::uint64_t Member::next_child_id() { return scramble(id_ + ++splits_ * golden_step); }
-std::uint64_t Member::successor_id() const { return scramble(id_ - golden_step); }
+std::uint64_t Member::next_child_id() { return id_from(id_ + ++splits_ * golden_step); }
+std::uint64_t Member::successor_id() const { return id_from(id_ - golden_step); }
 
 void Member::keep_unread(const std::exception_ptr& error) {
   if (is_cancellation(error)) return;

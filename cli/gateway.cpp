@@ -1,7 +1,6 @@
 // troupe gateway
 #include <fmt/core.h>
 #include <pthread.h>
-#include <sys/resource.h>
 
 #include <atomic>
 #include <csignal>
@@ -10,6 +9,7 @@
 #include <troupe/gateway.hpp>
 
 #include "cli/command.hpp"
+#include "cli/descriptor_limit.hpp"
 #include "cli/gateway/text.hpp"
 #include "cli/output.hpp"
 #include "platform/gateway/config.hpp"
@@ -21,15 +21,6 @@ struct GatewayRequest {
   std::string path;
   bool check = false;
 };
-
-// Each client takes several descriptors, and the usual soft limit is 1,024.
-void raise_descriptor_limit() {
-  rlimit limit{};
-  checked(getrlimit(RLIMIT_NOFILE, &limit), "read the limit on descriptors");
-  limit.rlim_cur = limit.rlim_max;
-  if (setrlimit(RLIMIT_NOFILE, &limit) != 0)
-    say(system_failure("raise the limit on descriptors", errno).what());
-}
 
 // Stops a server at each of `signals`, which every thread must have blocked.
 class Stopper {

@@ -7,6 +7,8 @@
 #include <array>
 #include <troupe/error.hpp>
 
+#include "platform/address_text.hpp"
+
 namespace troupe {
 namespace {
 
@@ -148,16 +150,12 @@ RootAddress parse_root(std::string_view text, std::string_view source) {
   if (text.starts_with('@') && text.size() > 1 && text.size() <= longest_local_name + 1) {
     return {std::string(text.substr(1)), {}, 0};
   }
-  const std::size_t colon = text.rfind(':');
-  std::string_view host = text.substr(0, colon);
-  const bool bracketed = host.starts_with('[') && host.ends_with(']');
-  if (bracketed) host = host.substr(1, host.size() - 2);
-  if (colon == std::string_view::npos || host.empty() ||
-      host.find_first_of(bracketed ? "[]" : "[]:@") != std::string_view::npos) {
+  const auto [host, port_text, bracketed] = AddressText(text);
+  if (host.empty() || host.find_first_of(bracketed ? "[]" : "[]:@") != std::string_view::npos) {
     refuse(fmt::format("{} is \"{}\", but must be HOST:PORT, [IPV6]:PORT, or @NAME of at most {} characters",
                        source, text, longest_local_name));
   }
-  const int port = parse_int(fmt::format("the port in {}", source), text.substr(colon + 1), 1, highest_port);
+  const int port = parse_int(fmt::format("the port in {}", source), port_text, 1, highest_port);
   return {"", {std::string(host)}, static_cast<std::uint16_t>(port)};
 }
 

@@ -3,7 +3,6 @@
 
 #include <fmt/core.h>
 #include <poll.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,6 +12,7 @@
 #include <set>
 #include <sstream>
 
+#include "cli/descriptor_limit.hpp"
 #include "platform/local_socket.hpp"
 #include "platform/system.hpp"
 
@@ -124,14 +124,6 @@ std::vector<JobStatus> sort_into_jobs(const std::vector<Question>& questions) {
   return sorted;
 }
 
-// There is a socket for each rank, and the usual soft limit is 1,024.
-void allow_many_sockets() {
-  rlimit files{};
-  checked(getrlimit(RLIMIT_NOFILE, &files), "read the limit on open files");
-  files.rlim_cur = files.rlim_max;
-  checked(setrlimit(RLIMIT_NOFILE, &files), "raise the limit on open files");
-}
-
 }  // namespace
 
 std::string_view name_of(Presence presence) {
@@ -141,7 +133,7 @@ std::string_view name_of(Presence presence) {
 
 Census take_census(Seconds patience) {
   constexpr std::string_view gateway_prefix = "troupe-gateway-";
-  allow_many_sockets();
+  raise_descriptor_limit();
   Census census;
   std::vector<Question> questions;
   for (const std::string& name : abstract_listeners()) {

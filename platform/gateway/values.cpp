@@ -10,6 +10,8 @@
 #include <cerrno>
 #include <optional>
 
+#include "platform/address_text.hpp"
+
 namespace troupe::gateway {
 namespace {
 
@@ -91,13 +93,9 @@ Seconds period_in(const Node& node) {
 
 HostPort address_in(const Node& node) {
   const std::string text = node.text();
-  const std::size_t colon = text.rfind(':');
-  std::string_view host = std::string_view(text).substr(0, colon);
-  const bool bracketed = host.starts_with('[') && host.ends_with(']');
-  if (bracketed) host = host.substr(1, host.size() - 2);
-  node.require(colon != std::string::npos && (bracketed ? is_ipv6(host) : is_host_name(host)),
-               R"("HOST:PORT" or "[IPV6]:PORT")");
-  const std::uint16_t port = parse_number<std::uint16_t>(text.substr(colon + 1)).value_or(0);
+  const auto [host, port_text, bracketed] = AddressText(text);
+  node.require(bracketed ? is_ipv6(host) : is_host_name(host), R"("HOST:PORT" or "[IPV6]:PORT")");
+  const std::uint16_t port = parse_number<std::uint16_t>(port_text).value_or(0);
   node.require(port != 0, "an address with a port from 1 to 65535");
   return {std::string(host), port};
 }

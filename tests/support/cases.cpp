@@ -6,6 +6,7 @@
 #include <numeric>
 #include <sstream>
 
+#include "platform/scramble.hpp"
 #include "tests/kernels/reference.hpp"
 #include "tests/support/errors.hpp"
 
@@ -22,12 +23,7 @@ class Random {
     for (const std::uint64_t seed : seeds) state_ = next() ^ seed;
   }
 
-  std::uint64_t next() {
-    std::uint64_t bits = state_ += 0x9e3779b97f4a7c15;
-    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
-    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
-    return bits ^ bits >> 31;
-  }
+  std::uint64_t next() { return scramble(state_ += golden_step); }
 
   std::size_t below(std::size_t bound) { return next() % bound; }
 
