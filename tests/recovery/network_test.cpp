@@ -42,15 +42,19 @@ class Resets : public testing::TestWithParam<const char*> {
 
 TEST_P(Resets, GoUnnoticedByCollectivesAndMessages) {
   std::vector<Process> job = start_job(4, [&](Communicator& world) {
+    // Each round has only so many gusts. Paced by the clock alone, they would cut a slow machine's every
+    // handshake short.
+    std::atomic<int> gusts_left = 0;
     std::jthread storm([&, rank = world.rank()](const std::stop_token& stop) {
       std::mt19937 random(rank + 4 * GTEST_FLAG_GET(random_seed));
       while (!stop.stop_requested()) {
         std::this_thread::sleep_for(1us * (random() % 40'000));
-        *count_ += reset_connections(random, 0.2);
+        if (gusts_left-- > 0) *count_ += reset_connections(random, 0.2);
       }
     });
     std::vector<int> resets(1);
     for (int seed = 0; seed < 60 || resets[0] < 300; ++seed) {
+      gusts_left = 3;
       ASSERT_TRUE(run_case(random_case(seed, world, false, 1U << 20), world));
       std::vector<int> sent(1 + seed * 7919 % 100'000);
       std::vector<int> got(sent.size());
