@@ -34,7 +34,7 @@ install_python_tools() {
 build_wheel() {
   rm -rf "$python_dir/dist"
   CXX=${CXX:-c++} CMAKE_CXX_COMPILER_LAUNCHER=$(command -v ccache || true) CMAKE_BUILD_PARALLEL_LEVEL=$jobs \
-    "$tools/pip" wheel --no-build-isolation --config-settings build-dir="$wheel_build_dir" \
+    CCACHE_BASEDIR=$wheel_build_dir "$tools/pip" wheel --no-build-isolation --config-settings build-dir="$wheel_build_dir" \
     --wheel-dir "$python_dir/dist" .
 }
 
@@ -55,7 +55,7 @@ lint_python() {
   "$tools/ruff" check --no-cache
   "$tools/mypy" --cache-dir "$python_dir/mypy"
   build_wheel
-  run-clang-tidy-19 -p "$wheel_build_dir" -j "$jobs" -quiet api/python/native
+  run-clang-tidy-22 -p "$wheel_build_dir" -j "$jobs" -quiet api/python/native
 }
 
 format_python() {
