@@ -32,13 +32,24 @@ void read_policy(std::string_view text) {
   require(topology->subset({last}).ranks() == 1, "a rank can split off");
 }
 
+// A client of another release is well-formed, and is refused with a code of its own.
+void read_word(std::string_view text) {
+  try {
+    pass_on(text, decode_word, encode_word);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::mismatch) throw;
+    require(std::string_view(error.what()).starts_with("this program speaks version"),
+            "only another version is a mismatch");
+  }
+}
+
 void read_message(std::string_view input) {
   if (input.empty()) return;
   const std::string_view text = input.substr(1);
   switch (input.front()) {
     case 'n': pass_on(text, decode_notice, encode); break;
     case 's': pass_on(text, decode_setup, encode); break;
-    case 'w': pass_on(text, decode_word, encode_word); break;
+    case 'w': read_word(text); break;
     case 'i': pass_on(text, decode_invitation, encode); break;
     case 'p': read_policy(text); break;
     default: break;
@@ -68,6 +79,7 @@ Target messages() {
   add_each_kind(seeds, 'n', static_cast<std::string (*)(const Notice&)>(encode));
   add_each_kind(seeds, 's', static_cast<std::string (*)(const SetupMessage&)>(encode));
   add_each_kind(seeds, 'w', encode_word);
+  seeds.emplace_back(R"(w[1,{"protocol":0}])");
   return {seeds, read_message, ErrorCode::protocol};
 }
 
