@@ -156,3 +156,16 @@ def test_a_rank_that_gives_up_is_not_held_by_its_send(job):
 @on_ranks(2, destroy=False, exits={0: 1})
 def test_a_rank_that_gives_up_is_not_held_by_its_collective(job):
     give_up_during(job, lambda: dist.all_reduce(torch.ones(1), async_op=True))
+
+
+@on_ranks(*[2] * 5, destroy=False, exits={0: 1})
+def test_its_peers_hear_the_cause_though_another_thread_was_waiting(job):
+    """That thread holds the loop, so the abort races with the end of the process."""
+
+    def wait_in_another_thread():
+        work = dist.all_reduce(torch.ones(1), async_op=True)
+        threading.Thread(target=work.wait, daemon=True).start()
+        time.sleep(0.02)
+
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:1])
+    give_up_during(job, wait_in_another_thread)

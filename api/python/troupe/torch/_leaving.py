@@ -64,7 +64,7 @@ def _leave_unless_crashed(world: Communicator, underway: Underway, process: int)
     if hasattr(sys, "last_value") or os.getpid() != process:
         return
     # A failure that ends in `sys.exit`, as under torch.multiprocessing, cannot be told from success.
-    if underway.finish_within(GRACE):
-        leave(world)
-    else:
+    if not underway.finish_within(GRACE):
         world.abort()
+    # After an abort too, since the process could end before its peers have been told.
+    leave(world)
