@@ -1,5 +1,7 @@
 #include "api/continuations.hpp"
 
+#include <pthread.h>
+
 #include <utility>
 
 #include "platform/log.hpp"
@@ -10,12 +12,22 @@ namespace {
 
 [[gnu::tls_model("initial-exec")]] thread_local Continuations* current = nullptr;
 
+// Never destroyed: its threads may run during exit.
+const std::shared_ptr<Continuations>* make_lasting_queue() {
+  return new std::shared_ptr(std::make_shared<Continuations>());
+}
+
+const std::shared_ptr<Continuations>* shared_queue = make_lasting_queue();
+
+// A forked child has none of the threads that its parent's queue counts on.
+[[maybe_unused]] const int children_start_afresh = pthread_atfork(nullptr, nullptr, [] {
+  shared_queue = make_lasting_queue();
+  current = nullptr;
+});
+
 }  // namespace
 
-const std::shared_ptr<Continuations>& Continuations::shared() {
-  static const auto* const instance = new std::shared_ptr(std::make_shared<Continuations>());
-  return *instance;
-}
+const std::shared_ptr<Continuations>& Continuations::shared() { return *shared_queue; }
 
 void Continuations::post(std::function<void()> callback) {
   const std::scoped_lock lock(mutex_);

@@ -6,6 +6,8 @@
 #include <array>
 #include <atomic>
 
+#include "platform/forks.hpp"
+
 namespace troupe {
 namespace {
 
@@ -15,10 +17,14 @@ spdlog::level::level_enum spdlog_level(LogLevel level) {
   return levels.at(static_cast<std::size_t>(level));
 }
 
+// In place of the sink's own lock, which a forked child could inherit taken.
+std::mutex logging;
+[[maybe_unused]] const int forks_wait_for_logging = make_forks_wait_for<logging>();
+
 // Outside spdlog's registry, which belongs to the program. Never destroyed: threads may log during exit.
 spdlog::logger& logger() {
   static spdlog::logger* const instance = [] {
-    auto* made = new spdlog::logger("troupe", std::make_shared<spdlog::sinks::stderr_sink_mt>());
+    auto* made = new spdlog::logger("troupe", std::make_shared<spdlog::sinks::stderr_sink_st>());
     made->set_pattern("%T.%f troupe[%P] %l: %v");
     made->set_level(spdlog::level::warn);
     return made;
@@ -30,7 +36,11 @@ spdlog::logger& logger() {
 
 void set_log_level(LogLevel level) { logger().set_level(spdlog_level(level)); }
 
-void log(LogLevel level, std::string_view text) { logger().log(spdlog_level(level), text); }
+void log(LogLevel level, std::string_view text) {
+  if (!logger().should_log(spdlog_level(level))) return;
+  const std::scoped_lock lock(logging);
+  logger().log(spdlog_level(level), text);
+}
 
 void warn_once(const std::string& text) {
   // Hashes in a fixed table: no lock to inherit in a fork, and no growth however many texts a stranger

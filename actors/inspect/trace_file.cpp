@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "platform/document.hpp"
+#include "platform/forks.hpp"
 #include "platform/log.hpp"
 
 namespace troupe {
@@ -17,6 +18,9 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t most_unwritten = 256U << 10;
 constexpr std::chrono::milliseconds longest_delay{50};
+
+std::mutex creating_trace;
+[[maybe_unused]] const int forks_wait_for_trace = make_forks_wait_for<creating_trace>();
 
 std::string path_for(const std::string& pattern, int rank) {
   const std::string number = std::to_string(rank);
@@ -38,8 +42,7 @@ Descriptor create_new(const std::string& path) {
 // The file in the way may be the trace of a rank that died, whose number this one has taken, or may still
 // grow. So it is kept, under the first free number.
 Descriptor create_in_place_of_old(const std::string& path) {
-  static std::mutex one_at_a_time;
-  const std::scoped_lock lock(one_at_a_time);
+  const std::scoped_lock lock(creating_trace);
   for (int number = 1;; ++number) {
     if (Descriptor file = create_new(path)) return file;
     if (!fs::is_regular_file(path)) {
