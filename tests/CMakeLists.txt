@@ -1,6 +1,12 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+# Longer than a test's own patience, so that a hang fails the check that waits for it, and is named.
+set(test_timeout 180)
+if(TROUPE_SANITIZE)
+  set(test_timeout 300)
+endif()
+
 # troupe_test(NAME SOURCES ... LIBRARIES ...) makes a test program; each of its cases becomes a CTest test.
 function(troupe_test name)
   cmake_parse_arguments(TEST "" "" "SOURCES;LIBRARIES" ${ARGN})
@@ -9,7 +15,7 @@ function(troupe_test name)
   target_compile_options(${name} PRIVATE -O1)
   target_link_libraries(${name} PRIVATE ${TEST_LIBRARIES} GTest::gmock GTest::gtest_main)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-                       PROPERTIES TIMEOUT 180 LABELS ${name} ENVIRONMENT TROUPE_TUNING=off)
+                       PROPERTIES TIMEOUT ${test_timeout} LABELS ${name} ENVIRONMENT TROUPE_TUNING=off)
 endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)

@@ -14,6 +14,19 @@
 #include <utility>
 
 namespace troupe::test {
+namespace {
+
+// The first throw sets up the unwinder, under pthread_once. In a child that was forked meanwhile glibc's
+// starts again, but the thread sanitizer's waits for ever. So throw before there is a second thread.
+[[maybe_unused]] const bool unwinder_is_set_up = [] {
+  try {
+    throw std::exception();
+  } catch (const std::exception&) {
+    return true;
+  }
+}();
+
+}  // namespace
 
 Process::Process(const std::function<void()>& body) {
   std::fflush(nullptr);
