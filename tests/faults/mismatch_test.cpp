@@ -28,14 +28,17 @@ struct Disagreement {
   Case odd;
 };
 
-// A rank that only sends may finish its call, and then hears of the mismatch in the next.
+// A rank that only sends may finish its call. If all of them do, it may pass the next as well: those that it
+// hears from there have yet to find the stray frames.
 void expect_named(const Disagreement& disagreement, int odd_rank) {
   std::vector<Communicator> ranks = Communicator::in_process(disagreement.usual.ranks);
   on_each(ranks, [&](Communicator& world) {
-    SCOPED_TRACE(describe(disagreement.usual) + " against " + describe(disagreement.odd));
+    SCOPED_TRACE(describe(disagreement.usual) + " against " + describe(disagreement.odd) + " on rank " +
+                 std::to_string(odd_rank));
     Trial trial(world.rank() == odd_rank ? disagreement.odd : disagreement.usual, world.rank());
     const std::optional<Error> error = error_of([&] {
       trial.start(world).get();
+      world.barrier().get();
       world.barrier().get();
     });
     ASSERT_TRUE(error.has_value());
