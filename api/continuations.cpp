@@ -13,21 +13,23 @@ namespace {
 [[gnu::tls_model("initial-exec")]] thread_local Continuations* current = nullptr;
 
 // Never destroyed: its threads may run during exit.
-const std::shared_ptr<Continuations>* make_lasting_queue() {
-  return new std::shared_ptr(std::make_shared<Continuations>());
-}
+struct SharedQueue {
+  /// Keeps what a forked child inherits within a leak checker's reach.
+  const SharedQueue* parents = nullptr;
+  std::shared_ptr<Continuations> own = std::make_shared<Continuations>();
+};
 
-const std::shared_ptr<Continuations>* shared_queue = make_lasting_queue();
+const SharedQueue* shared_queue = new SharedQueue;
 
 // A forked child has none of the threads that its parent's queue counts on.
 [[maybe_unused]] const int children_start_afresh = pthread_atfork(nullptr, nullptr, [] {
-  shared_queue = make_lasting_queue();
+  shared_queue = new SharedQueue{.parents = shared_queue};
   current = nullptr;
 });
 
 }  // namespace
 
-const std::shared_ptr<Continuations>& Continuations::shared() { return *shared_queue; }
+const std::shared_ptr<Continuations>& Continuations::shared() { return shared_queue->own; }
 
 void Continuations::post(std::function<void()> callback) {
   const std::scoped_lock lock(mutex_);

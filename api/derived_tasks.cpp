@@ -1,4 +1,6 @@
 // Tasks that no actor finishes: promises, continuations, and groups of other tasks.
+#include <pthread.h>
+
 #include <algorithm>
 #include <atomic>
 #include <utility>
@@ -131,6 +133,8 @@ class Promise final : public Task {
 
 // The promise whose continuation this thread is running.
 [[gnu::tls_model("initial-exec")]] thread_local Promise* continuing = nullptr;
+[[maybe_unused]] const int children_continue_nothing =
+    pthread_atfork(nullptr, nullptr, [] { continuing = nullptr; });
 
 // What a continuation holds lives until the future that it returned has finished, and is gone by the time
 // that its own is ready.

@@ -1,4 +1,3 @@
-find_package(spdlog REQUIRED)
 find_package(nlohmann_json REQUIRED)
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc)
 
@@ -20,5 +19,5 @@ troupe_layer(platform
   gateway/checking.cpp gateway/draft.cpp gateway/editing.cpp gateway/reading.cpp gateway/secret.cpp
   gateway/values.cpp gateway/writing.cpp)
 target_include_directories(troupe_platform PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(troupe_platform PUBLIC spdlog::spdlog troupe_kernels troupe_messages
-                                      PRIVATE nlohmann_json::nlohmann_json PkgConfig::hwloc)
+target_link_libraries(troupe_platform PUBLIC troupe_kernels troupe_messages
+                                      PRIVATE nlohmann_json::nlohmann_json PkgConfig::hwloc Threads::Threads)

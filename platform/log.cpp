@@ -1,45 +1,41 @@
+// Takes no lock, not even stdio's or the time zone's. A forked child could inherit one taken, and a fork that
+// waited for it would wait for whoever reads standard error.
 #include "platform/log.hpp"
 
-#include <spdlog/logger.h>
-#include <spdlog/sinks/stdout_sinks.h>
+#include <fmt/core.h>
+#include <unistd.h>
 
 #include <array>
 #include <atomic>
 
-#include "platform/forks.hpp"
+#include "platform/system.hpp"
 
 namespace troupe {
 namespace {
 
-spdlog::level::level_enum spdlog_level(LogLevel level) {
-  static constexpr std::array levels{spdlog::level::trace, spdlog::level::info, spdlog::level::warn,
-                                     spdlog::level::off};
-  return levels.at(static_cast<std::size_t>(level));
-}
-
-// In place of the sink's own lock, which a forked child could inherit taken.
-std::mutex logging;
-[[maybe_unused]] const int forks_wait_for_logging = make_forks_wait_for<logging>();
-
-// Outside spdlog's registry, which belongs to the program. Never destroyed: threads may log during exit.
-spdlog::logger& logger() {
-  static spdlog::logger* const instance = [] {
-    auto* made = new spdlog::logger("troupe", std::make_shared<spdlog::sinks::stderr_sink_st>());
-    made->set_pattern("%T.%f troupe[%P] %l: %v");
-    made->set_level(spdlog::level::warn);
-    return made;
-  }();
-  return *instance;
-}
+std::atomic<LogLevel> least_logged = LogLevel::warn;
 
 }  // namespace
 
-void set_log_level(LogLevel level) { logger().set_level(spdlog_level(level)); }
+std::string utc_text(std::chrono::system_clock::time_point time) {
+  using namespace std::chrono;
+  const year_month_day date(floor<days>(time));
+  const hh_mm_ss clock(floor<microseconds>(time) - sys_days(date));
+  return fmt::format("{}-{:02}-{:02} {:02}:{:02}:{:02}.{:06} UTC", static_cast<int>(date.year()),
+                     static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()),
+                     clock.hours().count(), clock.minutes().count(), clock.seconds().count(),
+                     clock.subseconds().count());
+}
+
+void set_log_level(LogLevel level) { least_logged.store(level, std::memory_order_relaxed); }
 
 void log(LogLevel level, std::string_view text) {
-  if (!logger().should_log(spdlog_level(level))) return;
-  const std::scoped_lock lock(logging);
-  logger().log(spdlog_level(level), text);
+  if (level < least_logged.load(std::memory_order_relaxed)) return;
+  static constexpr std::array names{"trace", "info", "warning"};
+  // One write, so that the lines of threads and ranks do not mix. A failure has nowhere to be reported.
+  try_to_write_all(STDERR_FILENO,
+                   fmt::format("{} troupe[{}] {}: {}\n", utc_text(std::chrono::system_clock::now()), getpid(),
+                               names.at(static_cast<std::size_t>(level)), text));
 }
 
 void warn_once(const std::string& text) {

@@ -112,7 +112,7 @@ HiddenFromChildren::~HiddenFromChildren() {
   Hidden::all().descriptors.erase(descriptor_);
 }
 
-void write_all(const Descriptor& file, std::string_view text, std::string_view doing) {
+int try_to_write_all(int descriptor, std::string_view text) {
   sigset_t signals;
   sigset_t before;
   sigemptyset(&signals);
@@ -121,14 +121,18 @@ void write_all(const Descriptor& file, std::string_view text, std::string_view d
   pthread_sigmask(SIG_BLOCK, &signals, &before);
   int cause = 0;
   while (!text.empty() && cause == 0) {
-    const ssize_t written = ::write(file.get(), text.data(), text.size());
+    const ssize_t written = ::write(descriptor, text.data(), text.size());
     if (written >= 0) text.remove_prefix(written);
     if (written < 0 && errno != EINTR) cause = errno;
   }
   const timespec at_once{};
   if (cause == EPIPE || cause == EFBIG) sigtimedwait(&signals, nullptr, &at_once);
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  if (cause != 0) throw system_failure(doing, cause);
+  return cause;
+}
+
+void write_all(const Descriptor& file, std::string_view text, std::string_view doing) {
+  if (const int cause = try_to_write_all(file.get(), text)) throw system_failure(doing, cause);
 }
 
 }  // namespace troupe

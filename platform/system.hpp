@@ -58,6 +58,9 @@ class Descriptor {
   int number_ = -1;
 };
 
+/// Gives 0, or the error number. Raises no signal.
+int try_to_write_all(int descriptor, std::string_view text);
+
 /// Throws where `write` would raise a signal.
 void write_all(const Descriptor& file, std::string_view text, std::string_view doing);
 

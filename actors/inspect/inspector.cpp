@@ -1,12 +1,12 @@
 #include "actors/inspect/inspector.hpp"
 
-#include <fmt/chrono.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
 #include "actors/inspect/trace_file.hpp"
 #include "actors/inspect/tracer.hpp"
 #include "actors/rank/rank.hpp"
+#include "platform/log.hpp"
 #include "platform/records.hpp"
 #include "transport/sockets/keys.hpp"
 
@@ -27,10 +27,10 @@ Nameplate nameplate_of(const Network& network, const Settings& settings) {
 }
 
 std::string record_of(const Nameplate& plate, const RankSeat& seat, const std::vector<std::string>& history) {
-  std::string text = fmt::format(
-      "=== {:%F %T} UTC, job {:08x}, rank {} of {}, pid {}\n{} communicator, rank {} of {}, failed: {}\n",
-      fmt::gmtime(std::time(nullptr)), plate.job, plate.rank, plate.size, getpid(), seat.kind, seat.rank,
-      seat.members.size(), seat.error);
+  std::string text =
+      fmt::format("=== {}, job {:08x}, rank {} of {}, pid {}\n{} communicator, rank {} of {}, failed: {}\n",
+                  utc_text(std::chrono::system_clock::now()), plate.job, plate.rank, plate.size, getpid(),
+                  seat.kind, seat.rank, seat.members.size(), seat.error);
   for (const PendingCall& call : seat.calls) {
     text += fmt::format("  unfinished after {:.1f} s: {}{}\n", call.seconds, call.call,
                         call.waits_for.empty() ? "" : ", waiting for " + list_ranks(call.waits_for));

@@ -1,8 +1,11 @@
-// A forked child that goes on to use Troupe, whatever its parent's other threads were doing.
+// A forked child that goes on to use Troupe, though its parent was using it too.
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
+#include <ctime>
 #include <latch>
 #include <mutex>
 #include <thread>
@@ -10,6 +13,7 @@
 #include "platform/forks.hpp"
 #include "platform/log.hpp"
 #include "tests/support/processes.hpp"
+#include "transport/sockets/keys.hpp"
 
 namespace troupe::test {
 namespace {
@@ -44,18 +48,63 @@ TEST(ForkedChild, RunsItsOwnContinuationsAndNoneOfItsParents) {
   EXPECT_TRUE(second_ran);
 }
 
-TEST(ForkedChild, LogsThoughItsParentWasLogging) {
-  Process parent([] {
+void expect_unmatched_receive_to_end_as(ErrorCode code, Seconds timeout) {
+  std::vector<Communicator> ranks = Communicator::in_process(2);
+  std::vector<int> inbox(1);
+  EXPECT_TRUE(fails([&] { ranks[0].recv(inbox, 1, 0, {.timeout = timeout}).get(); }, code, ""));
+}
+
+TEST(ForkedChild, IsNotAbandonedWithTheContinuationThatForkedIt) {
+  std::latch begun(1);
+  const Future<void> dropped = finished().then([&] {
+    begun.count_down();
+    expect_unmatched_receive_to_end_as(ErrorCode::cancelled, patience);
+    EXPECT_TRUE(Process([] { expect_unmatched_receive_to_end_as(ErrorCode::timeout, 20ms); }).passed());
+  });
+  begun.wait();
+}
+
+void expect_children_to_pass_beside(const std::function<void()>& in_parent,
+                                    const std::function<void()>& in_child) {
+  Process parent([&] {
     dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
-    log(LogLevel::warn, "first");
-    const std::jthread logging([](const std::stop_token& stop) {
-      while (!stop.stop_requested()) log(LogLevel::warn, "parent");
+    in_parent();
+    const std::jthread busy([&](const std::stop_token& stop) {
+      while (!stop.stop_requested()) in_parent();
     });
-    for (int child = 0; child < 50; ++child) {
-      ASSERT_TRUE(Process([] { log(LogLevel::warn, "child"); }).passed(patience));
-    }
+    for (int child = 0; child < 200; ++child) ASSERT_TRUE(Process(in_child).passed(patience));
   });
   EXPECT_TRUE(parent.passed());
+}
+
+void log_a_line() { log(LogLevel::warn, "a line"); }
+
+TEST(ForkedChild, LogsThoughItsParentWasLogging) { expect_children_to_pass_beside(log_a_line, log_a_line); }
+
+TEST(ForkedChild, LogsThoughItsParentWasReadingTheTimeZone) {
+  expect_children_to_pass_beside(tzset, log_a_line);
+}
+
+TEST(ForkedChild, MakesKeysThoughItsParentWasInAHandshake) {
+  const auto make_key = [] { derive_key("secret", "token"); };
+  expect_children_to_pass_beside(make_key, make_key);
+}
+
+TEST(Forking, DoesNotWaitForALogThatNobodyReads) {
+  Process parent([] {
+    std::array<int, 2> ends{};
+    ASSERT_EQ(pipe(ends.data()), 0);
+    dup2(ends[1], STDERR_FILENO);
+    const int capacity = fcntl(ends[0], F_GETPIPE_SZ);
+    std::thread([capacity] { log(LogLevel::warn, std::string(capacity, 'x')); }).detach();
+    ASSERT_TRUE(eventually([&] {
+      int waiting = 0;
+      return ioctl(ends[0], FIONREAD, &waiting) == 0 && waiting > 0;
+    }));
+    if (fork() == 0) _exit(0);
+    _exit(0);
+  });
+  EXPECT_TRUE(parent.passed(patience));
 }
 
 std::mutex shared_by_all;

@@ -189,5 +189,10 @@ TEST(LargeMessages, OverTwoGibibytesCrossTcp) {
 
 TROUPE_IN_ALL_MODES(Resources);
 
+// Unlike the other tests' children, this one runs the exit handlers, and so the leak sanitizer.
+TEST(AForkedChild, ExitsWithNothingLeaked) {
+  EXPECT_TRUE(Process([] { std::exit(0); }).passed());
+}
+
 }  // namespace
 }  // namespace troupe::test

@@ -9,7 +9,9 @@ namespace troupe {
 namespace {
 
 void start_sodium() {
-  if (sodium_init() < 0) throw Error(ErrorCode::system, "libsodium cannot start");
+  // Only once: every call takes a lock, which a child that is forked during a handshake would inherit.
+  static const int result = sodium_init();
+  if (result < 0) throw Error(ErrorCode::system, "libsodium cannot start");
 }
 
 Digest hash(std::string_view text, const Digest& key) {
