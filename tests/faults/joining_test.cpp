@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cerrno>
 #include <cstring>
 #include <deque>
 #include <filesystem>
@@ -75,7 +76,10 @@ class Strangers {
           return false;
         };
         ASSERT_TRUE(eventually(connected));
-        ASSERT_EQ(send(sockets_.back().number, words.data(), words.size(), MSG_NOSIGNAL), std::ssize(words));
+        const ssize_t sent = send(sockets_.back().number, words.data(), words.size(), MSG_NOSIGNAL);
+        // The status socket answers unasked and hangs up, which it may have done already.
+        const bool hung_up = sent < 0 && errno == EPIPE;
+        ASSERT_TRUE(sent == std::ssize(words) || hung_up) << std::strerror(errno);
         if (!stays) sockets_.pop_back();
       }
     }
