@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "platform/secret_file.hpp"
 #include "transport/socket_network.hpp"
 
 namespace troupe::gateway {
@@ -56,7 +57,7 @@ SocketPeers::SocketPeers(asio::io_context& io, const Config& config, Settings se
     : io_(io), settings_(std::move(settings)) {
   if (settings_.allows("mmio"))
     throw Error(ErrorCode::invalid_argument, "TROUPE_TRANSPORT is mmio, which cannot link gateways");
-  if (!config.secret_file.empty()) settings_.secret = read_secret(config.secret_file);
+  if (!config.secret_file.empty()) settings_.secret = read_secret_file(config.secret_file);
   Membership membership;
   membership.rank = config.rank;
   membership.key = derive_key(settings_.secret, "gateway");

@@ -113,9 +113,6 @@ Edited edit_config(const Config& config, std::string_view edits);
 /// A gateway file that reads back as `config`.
 std::string write_config(const Config& config);
 
-/// The file's text without a byte-order mark or surrounding blanks and line ends. Throws if that leaves none.
-std::string read_secret(const std::string& path);
-
 /// As a file spells it.
 std::string describe(const HostPort& address);
 

@@ -132,7 +132,10 @@ TEST(Sockets, AFileInTheWayIsLeftAlone) {
 class Secrets : public ModeTest {
  protected:
   [[nodiscard]] std::string secret(const std::string& text) {
-    return text.empty() ? "" : "'secret_file': '" + folder_.write(std::to_string(++files_), text) + "', ";
+    if (text.empty()) return "";
+    const std::string path = folder_.write(std::to_string(++files_), text);
+    std::filesystem::permissions(path, std::filesystem::perms::owner_read);
+    return "'secret_file': '" + path + "', ";
   }
 
   Peers peers_;

@@ -1,4 +1,4 @@
-// Gateway files and secret files: what they may say, and how each mistake is refused.
+// Gateway files: what they may say, and how each mistake is refused.
 #include <fmt/core.h>
 
 #include "platform/gateway/config.hpp"
@@ -241,23 +241,6 @@ TEST(GatewayFile, RefusesALongListBeforeItsEntries) {
                     "at routes: it has 65537 entries, but the limit is 65536"));
   EXPECT_TRUE(fails([] { with(R"("groups": [{"name": "g", "members": [)" + numbered(1001, "{0}") + "]}]"); },
                     invalid, "the limit is 1000"));
-}
-
-TEST(SecretFile, ReadsTheSameHoweverItWasSaved) {
-  const Folder folder;
-  for (const char* text : {"a b\nc", "a b\nc\n", "\xef\xbb\xbf a b\r\nc\r\n", "\n\ta b\nc \n\n"})
-    EXPECT_EQ(read_secret(folder.write("secret", text)), "a b\nc");
-}
-
-TEST(SecretFile, RefusesWhatIsNoSecret) {
-  const Folder folder;
-  const auto refused = [&](const std::string& text, const char* why) {
-    return fails([&] { read_secret(folder.write("secret", text)); }, invalid, folder.path("secret") + why);
-  };
-  EXPECT_TRUE(refused("\xef\xbb\xbf \r\n", ": it is empty"));
-  EXPECT_TRUE(refused(std::string("\xff\xfes\0", 4), ": it is in UTF-16"));
-  EXPECT_TRUE(refused(std::string(70'000, 's'), ": it is larger"));
-  EXPECT_TRUE(fails([&] { read_secret(folder.path("absent")); }, invalid, "No such file"));
 }
 
 }  // namespace
