@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "transport/inquest.hpp"
-
 namespace troupe {
 
 ChannelManager::ChannelManager(Loop& loop, Network& network) : loop_(loop), network_(network) {
@@ -43,6 +41,14 @@ void ChannelManager::detach(std::uint64_t communicator, const CloseChannel& how)
 bool ChannelManager::has_channels(std::uint64_t communicator) const {
   const auto first = channels_.lower_bound({communicator});
   return first != channels_.end() && first->first.communicator == communicator;
+}
+
+bool ChannelManager::has_ended(std::uint64_t communicator, int rank) const {
+  return network_.has_ended(tenants_.at(communicator).members.at(rank));
+}
+
+int ChannelManager::host_of(std::uint64_t communicator, int rank) const {
+  return network_.roster().ranks.at(tenants_.at(communicator).members.at(rank)).host;
 }
 
 ChannelActor& ChannelManager::acquire(const ChannelKey& key) {
@@ -107,9 +113,6 @@ void ChannelManager::admit(const Offer& offer) {
   }
   std::shared_ptr<Link> link = offer.answer(judge(offer.request));
   if (!link) return;
-  // A control link's end decides who counts as gone.
-  if (offer.request.geometry == Geometry{})
-    link = with_inquest(std::move(link), network_, offer.request.job_rank, {key, {}, network_.rank()});
   if (!channels_.contains(key)) create(key);
   conclude(key, Linked{std::move(link)});
 }

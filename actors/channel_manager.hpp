@@ -35,6 +35,12 @@ class ChannelManager {
   void free(const ChannelKey& key) { channels_.erase(key); }
   [[nodiscard, gnu::noinline]] bool has_channels(std::uint64_t communicator) const;
 
+  // For a rank of a communicator that is attached.
+  /// See `Network::has_ended`.
+  [[nodiscard]] bool has_ended(std::uint64_t communicator, int rank) const;
+  /// Where it really runs, whatever a rank table says.
+  [[nodiscard]] int host_of(std::uint64_t communicator, int rank) const;
+
  private:
   struct Entry {
     ActorRef<ChannelActor> channel;

@@ -28,7 +28,6 @@ Policy agreed_policy(const Roster& roster) {
 
 Engine::Engine(const Ticket& ticket, Settings chosen)
     : root(ticket.key.empty() ? ticket.placement.root : RootAddress()),
-      former_addresses(ticket.former_addresses),
       settings(std::move(chosen)),
       loop(settings),
       network(join_in_sight(loop, ticket, settings)),

@@ -23,8 +23,6 @@ class Engine {
 
   /// Where the ranks met, unless they were invited.
   const RootAddress root;
-  /// See `Network::hold_address`.
-  const std::vector<std::shared_ptr<void>> former_addresses;
 
   // The progress thread starts last, and stops first.
   const Settings settings;

@@ -53,7 +53,7 @@ void Port::refuse(std::string_view what) const {
 
 std::optional<Error> Port::dead_end(std::string_view waiter, Clock::time_point now) const {
   if (!end_ || now < blame_from_) return std::nullopt;
-  if (said_goodbye_ || end_->code == ErrorCode::closed) {
+  if (said_goodbye_ || peer_has_left_ || end_->code == ErrorCode::closed) {
     return Error(ErrorCode::peer_lost, fmt::format("{} needs rank {}, which has left", waiter, peer_),
                  {peer_});
   }

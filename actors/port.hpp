@@ -107,6 +107,9 @@ class Port {
   [[noreturn]] void refuse(std::string_view what) const;
 
   [[nodiscard]] bool greeted() const { return greeted_; }
+  /// The peer has said goodbye, perhaps on another channel.
+  void note_that_peer_left() { peer_has_left_ = true; }
+  [[nodiscard]] bool peer_has_left() const { return peer_has_left_; }
   [[nodiscard]] bool ended() const { return end_.has_value(); }
   /// Why `waiter` waits here in vain, if it does.
   [[nodiscard]] std::optional<Error> dead_end(std::string_view waiter, Clock::time_point now) const;
@@ -152,6 +155,7 @@ class Port {
 
   bool greeted_ = false;
   bool said_goodbye_ = false;
+  bool peer_has_left_ = false;
   std::optional<Fault> end_;
   Clock::time_point blame_from_;
 };

@@ -38,17 +38,6 @@ RootAddress root_for(const Engine& engine, const std::string& given) {
   return given.empty() && has_met ? engine.root : read_growth_root(given);
 }
 
-// Ranks that were left out may only be frozen or cut off, and may yet look for this one.
-std::vector<std::shared_ptr<void>> addresses_to_hold(const Member& parent) {
-  constexpr std::size_t most = 16;
-  const Engine& engine = *parent.engine();
-  std::vector<std::shared_ptr<void>> held = engine.former_addresses;
-  if (parent.members().size() < engine.network->roster().ranks.size())
-    held.push_back(engine.network->hold_address());
-  if (held.size() > most) held.erase(held.begin());
-  return held;
-}
-
 /// Fails when the communicator does, and is cancelled when that is closed: no rank can send this tag.
 Future<void> watch(const std::shared_ptr<Member>& member) {
   detail::Arguments call(member, Collective::recv, {});
@@ -73,7 +62,7 @@ std::shared_ptr<Engine> meet_as_veteran(const std::shared_ptr<Member>& parent, T
     }
   };
   try {
-    ticket.former_addresses = addresses_to_hold(*parent);
+    ticket.presence = parent->engine()->network->presence();
     return with_own_errors([&] { return std::make_shared<Engine>(ticket, parent->engine()->settings); });
   } catch (const Error& error) {
     // The other ranks may have no root to tell them of this.

@@ -11,6 +11,7 @@
 #include "messages/wire.hpp"
 #include "platform/rank_table.hpp"
 #include "platform/system.hpp"
+#include "transport/sockets/interfaces.hpp"
 
 namespace troupe {
 namespace {
@@ -78,19 +79,21 @@ RankTable read_table(const std::string& path, int rank) {
   return table;
 }
 
-RootAddress root_of(const RankTable& table, const std::string& path) {
+RootAddress root_of(const RankTable& table, const std::string& path, int rank) {
   if (const auto given = process_environment("TROUPE_ROOT")) return parse_root(*given);
   if (table.topology.hosts() == 1) {
     const std::size_t file = std::hash<std::string>()(std::filesystem::canonical(path));
     return {fmt::format("troupe-{}-table-{:x}", geteuid(), file), {}, 0};
   }
-  if (table.root_host.empty()) {
-    throw Error(
-        ErrorCode::invalid_argument,
-        fmt::format("rank table {}: it gives no address for rank 0. Add a host_ip, or set TROUPE_ROOT",
-                    path));
-  }
-  return {"", {table.root_host}, table.root_port};
+  if (!table.root_host.empty()) return {"", {table.root_host}, table.root_port};
+  RootAddress root{"", table.guessed_root_hosts, table.root_port};
+  root.remedy = fmt::format(
+      "rank table {} has no host_ip for rank 0, and a device's address is usually that of its own NIC. Add a "
+      "host_ip, or set TROUPE_ROOT",
+      path);
+  if (root.hosts.empty() || (rank == 0 && std::ranges::none_of(root.hosts, names_this_host)))
+    throw Error(ErrorCode::invalid_argument, "nothing gives an address of rank 0's host: " + root.remedy);
+  return root;
 }
 
 }  // namespace
@@ -98,6 +101,7 @@ RootAddress root_of(const RankTable& table, const std::string& path) {
 Communicator Communicator::from_env(const JoinOptions& options) {
   const Settings settings = adopt_settings(options);
   const Placement placement = read_placement(process_environment, needs_root(settings));
+  if (const auto remark = placement.size == 1 ? remark_on_running_alone() : std::nullopt) warn_once(*remark);
   Policy policy = checked_policy(settings);
   if (const auto path = process_environment("TROUPE_RANK_TABLE")) {
     policy.topology = read_table(*path, placement.rank).topology;
@@ -118,7 +122,7 @@ Communicator Communicator::from_rank_table(const std::string& path, int rank, co
   check_range("from_rank_table: rank", rank, 0, size - 1);
   policy.topology = table.topology;
   const RootAddress root =
-      with_own_errors([&] { return needs_root(settings) ? root_of(table, path) : RootAddress(); });
+      with_own_errors([&] { return needs_root(settings) ? root_of(table, path, rank) : RootAddress(); });
   return join({{rank, size, root}, ""}, settings, policy);
 }
 

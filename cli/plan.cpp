@@ -68,7 +68,7 @@ Topology topology_of(const PlanRequest& request) {
       request.rank_table || request.shape ? request.rank_table : process_environment("TROUPE_RANK_TABLE");
   if (request.shape.has_value() == path.has_value()) refuse("give either --shape or --rank-table");
   const RankTable table =
-      request.shape ? RankTable{Topology::of_shape(*request.shape), {}, 0, {}} : read_rank_table(*path);
+      request.shape ? RankTable{Topology::of_shape(*request.shape), {}, {}, 0, {}} : read_rank_table(*path);
   for (const std::string& warning : table.warnings) say("warning: " + warning);
   Wiring wiring = request.wiring;
   wiring.fabric = request.fabric.value_or(table.topology.wiring.fabric);

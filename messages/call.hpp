@@ -11,6 +11,7 @@
 
 #include "messages/clock.hpp"
 #include "messages/signature.hpp"
+#include "messages/stopwatch.hpp"
 
 namespace troupe {
 
@@ -41,10 +42,7 @@ class Call {
   }
 
   /// Starts the call's clock on first use, so that a quick call never reads the time.
-  Seconds waited(Clock::time_point now) {
-    if (first_seen_ == Clock::time_point()) first_seen_ = now;
-    return now - first_seen_;
-  }
+  Seconds waited(Clock::time_point now) { return stopwatch_.elapsed(now); }
 
   /// `plan` is a forced algorithm or 0. The rank fills in `call` and the rest of `plan`. In a one-sided call,
   /// `call` is the window, `count` the offset in bytes, and `root` the signal.
@@ -68,7 +66,7 @@ class Call {
   ~Call() = default;
 
  private:
-  Clock::time_point first_seen_;
+  Stopwatch stopwatch_;
 };
 
 /// `members` has the job rank of each rank. `call` finishes when the control links are open.

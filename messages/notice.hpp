@@ -116,7 +116,15 @@ struct Decide {
 /// "Go on without me."
 struct Desert {};
 
-using Notice = std::variant<Greeting, Fault, Probe, Settle, Settled, Goodbye, HeldUp, Exposed, Attached,
-                            Withdrawn, Mark, Pulse, Summon, Enlist, Propose, Accept, Decide, Desert>;
+/// "These ranks will never vote in a shrink of this communicator." A rank names itself when it leaves without
+/// having voted. It names others to its leader, as a witness of their goodbyes or of their deaths on its
+/// host.
+struct Departed {
+  std::vector<int> ranks;
+};
+
+using Notice =
+    std::variant<Greeting, Fault, Probe, Settle, Settled, Goodbye, HeldUp, Exposed, Attached, Withdrawn, Mark,
+                 Pulse, Summon, Enlist, Propose, Accept, Decide, Desert, Departed>;
 
 }  // namespace troupe

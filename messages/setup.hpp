@@ -51,6 +51,8 @@ struct Address {
   std::vector<std::string> ips;
   /// Those that the rank allows.
   std::vector<std::string> transports{};
+  /// The name of its Presence, by which the ranks of its host can tell that it has ended.
+  std::string presence{};
 };
 
 struct Participant {

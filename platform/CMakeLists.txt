@@ -13,7 +13,7 @@ file(CONFIGURE OUTPUT chips.inc CONTENT "@chip_entries@" @ONLY)
 
 add_subdirectory(kernels)
 troupe_layer(platform
-  document.cpp host.cpp host_platform.cpp launcher.cpp local_socket.cpp log.cpp memory.cpp platform.cpp policy.cpp
+  document.cpp host.cpp host_list.cpp host_platform.cpp launcher.cpp local_socket.cpp log.cpp memory.cpp platform.cpp policy.cpp
   quantity.cpp rank_table.cpp records.cpp segment.cpp settings.cpp spelling.cpp system.cpp topology.cpp tuning.cpp
   variables.cpp
   input_file.cpp secret_file.cpp

@@ -8,6 +8,9 @@
 #include <troupe/error.hpp>
 
 #include "platform/address_text.hpp"
+#include "platform/host_list.hpp"
+#include "platform/quantity.hpp"
+#include "platform/scramble.hpp"
 
 namespace troupe {
 namespace {
@@ -22,6 +25,17 @@ RootAddress local_root(std::string_view launcher, std::string_view job) {
   // Where the launcher's id is too long, its end is what tells jobs apart.
   name += job.substr(job.size() - std::min(job.size(), longest_local_name - name.size()));
   return {name, {}, 0};
+}
+
+// Below the kernel's ephemeral ports, and spread so that jobs which share a node seldom collide.
+std::uint16_t derived_port(std::uint64_t seed) { return static_cast<std::uint16_t>(20000 + seed % 12000); }
+
+RootAddress network_root(std::string host, std::uint16_t port, std::string job) {
+  return {.local_name = "",
+          .hosts = {std::move(host)},
+          .port = port,
+          .job = std::move(job),
+          .spare_ports = {derived_port(scramble(port)), derived_port(scramble(port + golden_step))}};
 }
 
 bool all_local(const Environment& environment, const char* local_size_name, int size) {
@@ -48,7 +62,12 @@ RootAddress torch_root(const Environment& environment, int size) {
                       fmt::format("{}-{}", port, environment("TORCHELASTIC_RESTART_COUNT").value_or("0")));
   }
   // PyTorch's store holds MASTER_PORT itself.
-  return {"", {*host}, static_cast<std::uint16_t>(port < highest_port ? port + 1 : port - 1)};
+  RootAddress root =
+      network_root(*host, static_cast<std::uint16_t>(port < highest_port ? port + 1 : port - 1),
+                   fmt::format("torch-{}", port));
+  // Kubeflow gives this name to rank 0, and the name of its service to the other ranks.
+  root.has_other_names = *host == "localhost";
+  return root;
 }
 
 RootAddress open_mpi_root(const Environment& environment, int size) {
@@ -60,9 +79,8 @@ RootAddress open_mpi_root(const Environment& environment, int size) {
   return local_root("ompi", *job);
 }
 
-// Hydra (MPICH, Intel MPI) gives a job no name, but one process made all its local ranks' PMI sockets.
-RootAddress hydra_root(const Environment& environment, int size) {
-  if (!all_local(environment, "MPI_LOCALNRANKS", size)) refuse_without_root("-genv TROUPE_ROOT HOST:PORT");
+// MPICH's launchers give a job no name, but one process made all its local ranks' PMI sockets.
+RootAddress local_pmi_root(const Environment& environment, int /*size*/) {
   const int socket = parse_int("PMI_FD", environment("PMI_FD").value_or("-1"), -1, most_ranks);
   ucred maker{};
   socklen_t length = sizeof maker;
@@ -70,30 +88,42 @@ RootAddress hydra_root(const Environment& environment, int size) {
   return local_root("hydra", std::to_string(known ? maker.pid : getppid()));
 }
 
-// The first host of a list such as "rack[1-2]-node[07-09,12],login".
-std::string first_slurm_host(std::string_view list) {
-  std::string host;
-  for (std::size_t at = 0; at < list.size() && list[at] != ','; ++at) {
-    if (list[at] != '[') {
-      host += list[at];
-      continue;
-    }
-    host += list.substr(at + 1, list.find_first_of(",-]", at) - at - 1);
-    at = std::min(list.find(']', at), list.size());
-  }
-  return host;
+RootAddress hydra_root(const Environment& environment, int size) {
+  if (!all_local(environment, "MPI_LOCALNRANKS", size)) refuse_without_root("-genv TROUPE_ROOT HOST:PORT");
+  return local_pmi_root(environment, size);
 }
 
 RootAddress slurm_root(const Environment& environment, int /*size*/) {
   constexpr int most_id = std::numeric_limits<int>::max();
   const int job = parse_int("SLURM_JOB_ID", environment("SLURM_JOB_ID").value_or(""), 0, most_id);
   const int step = parse_int("SLURM_STEP_ID", environment("SLURM_STEP_ID").value_or("0"), 0, most_id);
-  if (environment("SLURM_STEP_NUM_NODES") == "1") return local_root("slurm", fmt::format("{}.{}", job, step));
-  const auto nodes = environment("SLURM_STEP_NODELIST");
-  if (!nodes) refuse("srun did not set SLURM_STEP_NODELIST. Set TROUPE_ROOT=HOST:PORT, with rank 0's host");
-  // Below the kernel's ephemeral ports, and spread so that jobs which share a node seldom collide.
-  const auto port = static_cast<std::uint16_t>(20000 + (std::int64_t{job} * 61 + step) % 12000);
-  return {"", {first_slurm_host(*nodes)}, port};
+  const std::string name = fmt::format("{}.{}", job, step);
+  if (environment("SLURM_STEP_NUM_NODES") == "1") return local_root("slurm", name);
+  const auto list = environment("SLURM_STEP_NODELIST");
+  if (!list) refuse("srun did not set SLURM_STEP_NODELIST. Set TROUPE_ROOT=HOST:PORT, with rank 0's host");
+  const std::vector<std::string> nodes = expand_host_list("SLURM_STEP_NODELIST", *list);
+  RootAddress root =
+      network_root(nodes.front(), derived_port(std::int64_t{job} * 61 + step), "slurm-" + name);
+  // srun's own address helps where node names do not resolve: a batch script runs on the job's first node.
+  if (const auto address = environment("SLURM_LAUNCH_NODE_IPADDR")) root.other_hosts.push_back(*address);
+  // Heterogeneous steps and --distribution=arbitrary may put task 0 on any node of the sorted list.
+  root.other_hosts.insert(root.other_hosts.end(), nodes.begin() + 1, nodes.end());
+  root.remedy =
+      "Slurm's name for a node need not be its host name. Set TROUPE_ROOT=HOST:PORT on every rank, with an "
+      "address of the node that has task 0";
+  return root;
+}
+
+// For launchers that say only which rank a process is.
+RootAddress other_root(const Environment& environment, int size) {
+  // srun sets PMI's variables beside its own.
+  if (environment("SLURM_STEP_NUM_TASKS") == std::to_string(size)) return slurm_root(environment, size);
+  // This pair is from MPICH's gforker, which starts every rank on its own host.
+  if (environment("PMI_FD") && environment("MPI_UNIVERSE_SIZE")) return local_pmi_root(environment, size);
+  refuse(fmt::format(
+      "this process is one of {} that a launcher started, but the launcher does not say where "
+      "rank 0 runs. Set TROUPE_ROOT on every rank to HOST:PORT, with rank 0's host and a free port",
+      size));
 }
 
 struct Launcher {
@@ -103,18 +133,31 @@ struct Launcher {
   RootAddress (*root)(const Environment&, int size);
 };
 
-// A batch script has SLURM_PROCID too, and srun may set PMI_RANK; hence the signs.
+// The innermost comes first, since each may run inside a later one. A batch script has SLURM_PROCID too, and
+// several launchers set PMI_RANK; hence the signs.
 constexpr std::array launchers{
     Launcher{"RANK", "RANK", "WORLD_SIZE", torch_root},
     Launcher{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", open_mpi_root},
     Launcher{"MPI_LOCALNRANKS", "PMI_RANK", "PMI_SIZE", hydra_root},
+    Launcher{"MV2_COMM_WORLD_SIZE", "MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE", other_root},
+    Launcher{"JSM_NAMESPACE_SIZE", "JSM_NAMESPACE_RANK", "JSM_NAMESPACE_SIZE", other_root},
+    Launcher{"FLUX_TASK_RANK", "FLUX_TASK_RANK", "FLUX_JOB_SIZE", other_root},
+    Launcher{"PMI_SIZE", "PMI_RANK", "PMI_SIZE", other_root},
     Launcher{"SLURM_STEP_NUM_TASKS", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", slurm_root},
 };
+
+// Each shows that a launcher started this process, but not how many others.
+constexpr std::array signs_without_size{"OMPI_COMM_WORLD_SIZE", "PMI_RANK",   "PMI_ID", "PMIX_RANK",
+                                        "PALS_RANKID",          "ALPS_APP_PE"};
+
+constexpr std::string_view describe_by_hand =
+    "Set RANK, WORLD_SIZE and TROUPE_ROOT on every rank, or RANK=0 and WORLD_SIZE=1 for a process that runs "
+    "alone";
 
 Placement place(const Launcher& launcher, const Environment& environment, bool needs_root) {
   const auto required = [&](const char* name) {
     const auto value = environment(name);
-    if (!value) refuse(fmt::format("{} is set, but {} is not", launcher.sign, name));
+    if (!value) refuse(fmt::format("{} is set, but {} is not. {}", launcher.sign, name, describe_by_hand));
     return *value;
   };
   const int size = parse_int(launcher.size, required(launcher.size), 1, most_ranks);
@@ -133,7 +176,28 @@ Placement read_placement(const Environment& environment, bool needs_root) {
   for (const char* stray : {"WORLD_SIZE", "TROUPE_ROOT"}) {
     if (environment(stray)) refuse(fmt::format("{} is set, but RANK is not", stray));
   }
+  for (const char* sign : signs_without_size) {
+    if (environment(sign)) {
+      refuse(fmt::format(
+          "{} is set, but the launcher does not give both this process's rank and the job's size. {}", sign,
+          describe_by_hand));
+    }
+  }
   return {};
+}
+
+std::optional<std::string> remark_on_running_alone(const Environment& environment) {
+  std::vector<const char*> sizes{"SLURM_NTASKS"};
+  for (const Launcher& launcher : launchers) sizes.push_back(launcher.size);
+  for (const char* name : sizes) {
+    const int size = parse_number<int>(environment(name).value_or("")).value_or(1);
+    if (size <= 1) continue;
+    return fmt::format(
+        "{} is {}, but this process is a job of one rank. If it should be one of {}, start it "
+        "through the launcher, such as srun, and leave RANK and WORLD_SIZE unset",
+        name, size, size);
+  }
+  return std::nullopt;
 }
 
 RootAddress read_growth_root(std::string_view given, const Environment& environment) {

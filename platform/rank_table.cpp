@@ -87,15 +87,17 @@ class Reader {
     }
   }
 
-  // `addresses` are those at which the rank's host may be, the likeliest first.
-  void add(const Node& node, int rank, std::vector<int> labels, const std::vector<std::string>& addresses,
-           const std::string& host_name) {
+  void add(const Node& node, int rank, std::vector<int> labels, const std::string& host_ip,
+           const std::string& server_id, const std::vector<std::string>& device_addresses) {
     if (entries_.size() == most_planned_ranks)
       node.refuse(fmt::format("there are more than {} ranks", most_planned_ranks));
     entries_.push_back({node, rank, std::move(labels)});
     if (rank != 0) return;
-    const auto address = std::ranges::find_if(addresses, is_ip);
-    table_.root_host = address != addresses.end() ? *address : host_name;
+    table_.root_host = is_ip(host_ip) ? host_ip : is_ip(server_id) ? server_id : "";
+    std::ranges::copy_if(device_addresses, std::back_inserter(table_.guessed_root_hosts), is_ip);
+    // A resolver would take an id such as "1" for an address.
+    if (server_id.find_first_not_of("0123456789.") != std::string::npos)
+      table_.guessed_root_hosts.push_back(server_id);
     const auto port = node.find("host_port");
     table_.root_port =
         port && !port->text().empty() ? static_cast<std::uint16_t>(port->integer(1, 65535)) : default_port;
@@ -125,8 +127,8 @@ class Reader {
         labels.push_back(pod.mapped());
       }
       for (const Node& device : server.at("device").items()) {
-        add(device, rank_id(device), labels,
-            {text_or_empty(server, "host_ip"), id, text_or_empty(device, "device_ip")}, id);
+        add(device, rank_id(device), labels, text_or_empty(server, "host_ip"), id,
+            {text_or_empty(device, "device_ip")});
       }
     }
     if (!pods.empty()) {
@@ -159,7 +161,7 @@ class Reader {
     for (const Node& rank : ranks) {
       const Node level_list = rank.at("level_list");
       std::map<int, int> by_layer;
-      std::vector<std::string> addresses{text_or_empty(rank, "host_ip")};
+      std::vector<std::string> addresses;
       for (const Node& level : level_list.items()) {
         const int layer = level.at("net_layer").integer(0, most_levels - 1);
         if (!by_layer.emplace(layer, instances.at(layer).of(level.at("net_instance_id").text())).second) {
@@ -183,7 +185,7 @@ class Reader {
         level_list.refuse(fmt::format("it has the layers {}, but the first rank has {}",
                                       fmt::join(layers, ", "), fmt::join(first_layers, ", ")));
       }
-      add(rank, rank_id(rank), std::move(labels), addresses, "");
+      add(rank, rank_id(rank), std::move(labels), text_or_empty(rank, "host_ip"), "", addresses);
     }
   }
 
@@ -203,8 +205,8 @@ class Reader {
         const std::string id = instance.at("server_id").text();
         int next = instance.find("rank_id") ? rank_id(instance) : static_cast<int>(entries_.size());
         for (const Node& device : instance.at("devices").items()) {
-          add(device, device.find("rank_id") ? rank_id(device) : next++, {hosts.of(id)},
-              {id, text_or_empty(device, "device_ip")}, id);
+          add(device, device.find("rank_id") ? rank_id(device) : next++, {hosts.of(id)}, "", id,
+              {text_or_empty(device, "device_ip")});
         }
       }
       for (const char* key : {"device_count", "device_num"})

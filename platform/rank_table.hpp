@@ -13,6 +13,8 @@ struct RankTable {
   Topology topology;
   /// Where the table says that rank 0 is; empty if it does not.
   std::string root_host;
+  /// Where it may be, if it does not: at a device's address, or at its server's id taken as a host name.
+  std::vector<std::string> guessed_root_hosts;
   std::uint16_t root_port = 0;
   std::vector<std::string> warnings;
 };

@@ -74,6 +74,12 @@ std::optional<std::string> process_environment(const char* name) {
   return value;
 }
 
+std::string config_folder(const Environment& environment) {
+  if (const auto folder = environment("XDG_CONFIG_HOME")) return *folder + "/troupe";
+  const auto home = environment("HOME");
+  return home ? *home + "/.config/troupe" : "";
+}
+
 int parse_int(std::string_view source, std::string_view text, int least, int most) {
   const auto number = parse_number<int>(trimmed(text));
   if (!number || *number < least || *number > most) {
@@ -95,6 +101,8 @@ Settings read_settings(const JoinOptions& options, const Environment& environmen
   Settings settings;
   settings.strict = options.strict;
   settings.secret = options.secret.value_or(environment("TROUPE_SECRET").value_or(""));
+  settings.uses_default_secret = settings.secret.empty();
+  if (simplified(settings.secret) == "off") settings.secret.clear();
 
   if (options.transport) {
     settings.transports = parse_transports("the transport option", *options.transport);

@@ -18,6 +18,9 @@ using Environment = std::function<std::optional<std::string>(const char* name)>;
 
 std::optional<std::string> process_environment(const char* name);
 
+/// Troupe's folder in the user's configuration folder. Empty if the environment names no home.
+std::string config_folder(const Environment& environment = process_environment);
+
 struct VerbsSettings {
   /// Empty, 0 and -1 leave the choice to Troupe.
   std::string device;
@@ -37,7 +40,10 @@ struct Settings {
   std::string mmio_path;
   Seconds timeout{600};
   Seconds peer_timeout{30};
+  /// Empty if none is set.
   std::string secret;
+  /// No secret is set, and neither is TROUPE_SECRET=off.
+  bool uses_default_secret = true;
   /// A path in which %r stands for the rank; empty for no trace.
   std::string trace;
   /// A path, "off", or empty for the default.

@@ -22,9 +22,8 @@ constexpr int format_version = 1;
 
 std::string tuning_path(const Environment& environment) {
   if (const auto path = environment("TROUPE_TUNING")) return simplified(*path) == "off" ? "" : *path;
-  if (const auto folder = environment("XDG_CONFIG_HOME")) return *folder + "/troupe/tuning.json";
-  const auto home = environment("HOME");
-  return home ? *home + "/.config/troupe/tuning.json" : "";
+  const std::string folder = config_folder(environment);
+  return folder.empty() ? "" : folder + "/tuning.json";
 }
 
 std::vector<Tuned> read_tuning(const std::string& path) {

@@ -28,7 +28,9 @@ struct Ticket {
   std::optional<Seconds> timeout{};
   /// Is called every few milliseconds while the rank waits, and throws to give the join up.
   std::function<void()> check{};
-  std::vector<std::shared_ptr<void>> former_addresses{};
+  /// A rank that grows its job keeps the one it has. Ranks that were left out of the old job would take its
+  /// end for this rank's death, and go on by themselves.
+  std::shared_ptr<Presence> presence{};
 };
 
 /// `patience` is the time for which the rank will still wait.

@@ -10,6 +10,8 @@
 
 namespace troupe {
 
+class Presence;
+
 /// A peer's request for a channel, waiting for a verdict.
 struct Offer {
   ChannelRequest request;
@@ -42,9 +44,11 @@ class Network {
   /// Uses the first allowed transport that reaches the peer. Never calls back before it returns.
   virtual void dial(Dial dial) = 0;
 
-  /// Keeps this rank's listeners, if it has any, from refusing connections for as long as the result lives. A
-  /// rank that was cut off would take a refusal for proof of death, and go on by itself.
-  virtual std::shared_ptr<void> hold_address() { return nullptr; }
+  /// Whether there is proof that this rank's process has ended, or has left the job for good. Only the kernel
+  /// of this host can give it, since a firewall can fake whatever comes over the network.
+  [[nodiscard]] virtual bool has_ended(int /*job_rank*/) const { return false; }
+  /// Null for a network that has none.
+  [[nodiscard]] virtual std::shared_ptr<Presence> presence() const { return nullptr; }
 };
 
 }  // namespace troupe

@@ -1,16 +1,19 @@
 #include "transport/socket_network.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 
 #include <list>
 #include <map>
+#include <set>
 
+#include "messages/stopwatch.hpp"
 #include "messages/wire.hpp"
 #include "platform/memory.hpp"
 #include "transport/join.hpp"
 #include "transport/shm/ring.hpp"
 #include "transport/shm/shm_link.hpp"
+#include "transport/sockets/acceptor.hpp"
+#include "transport/sockets/connect.hpp"
 #include "transport/sockets/handshake.hpp"
 #include "transport/sockets/setup_messages.hpp"
 #include "transport/tcp/mender.hpp"
@@ -38,7 +41,14 @@ class SocketNetwork final : public Network {
         settings_(settings),
         local_peers_(io),
         rdma_(io, settings),
-        mender_(io, membership_.rank, settings.peer_timeout, [this](int peer) { return call(peer); }) {}
+        mender_(io, membership_.rank, settings.peer_timeout, [this](int peer) { return call(peer); }) {
+    if (!membership_.presence) return;
+    // Cloned machines can pass for one host, so a name's absence counts only where it was once present.
+    for (int peer = 0; peer < std::ssize(roster().ranks); ++peer) {
+      if (roster().ranks[peer].host == roster().ranks.at(rank()).host && is_present(peer))
+        seen_on_this_host_.insert(peer);
+    }
+  }
 
   [[nodiscard]] int rank() const override { return membership_.rank; }
   [[nodiscard]] const Roster& roster() const override { return membership_.roster; }
@@ -48,7 +58,7 @@ class SocketNetwork final : public Network {
     for (std::optional<Listener>* listener : {&membership_.local_listener, &membership_.tcp_listener}) {
       if (!*listener) continue;
       hidden_listeners_.emplace_back((*listener)->native_handle());
-      serve_connections(**listener, [this](Socket socket) { return hear(std::move(socket)); }, on_shortage);
+      serve_connections(**listener, std::bind_front(&SocketNetwork::hear, this), on_shortage);
     }
   }
 
@@ -61,19 +71,11 @@ class SocketNetwork final : public Network {
     });
   }
 
-  std::shared_ptr<void> hold_address() override {
-    struct Held {
-      explicit Held(int listener) : copy(checked(fcntl(listener, F_DUPFD_CLOEXEC, 0), "keep a port")) {}
-
-      Descriptor copy;
-      HiddenFromChildren hidden{copy.get()};
-    };
-    const auto held = std::make_shared<std::list<Held>>();
-    for (std::optional<Listener>* listener : {&membership_.local_listener, &membership_.tcp_listener}) {
-      if (*listener) held->emplace_back((*listener)->native_handle());
-    }
-    return held;
+  [[nodiscard]] bool has_ended(int job_rank) const override {
+    return seen_on_this_host_.contains(job_rank) && !is_present(job_rank);
   }
+
+  [[nodiscard]] std::shared_ptr<Presence> presence() const override { return membership_.presence; }
 
  private:
   struct Caller {
@@ -83,12 +85,14 @@ class SocketNetwork final : public Network {
     std::unique_ptr<verbs::QueuePair> queue_pair{};
   };
 
-  Async<> hear(Socket socket) {
+  Async<> hear(Socket socket, std::unique_ptr<Unverified> unverified) {
     const auto caller = std::make_shared<Caller>(Caller{std::move(socket)});
+    unverified->watch(caller->socket);
     {
       const TimeLimit limit(caller->socket, settings_.peer_timeout);
       co_await shake_hands_as_listener(caller->socket, membership_.key);
       if (membership_.same_user_only) require_same_user(caller->socket);
+      unverified.reset();
       const bool local = !ip_of(caller->socket.local_endpoint());
       // Before the verdict, since this may have to wait, and that cannot.
       if (local) co_await local_peers_.send_handles(caller->socket);
@@ -139,6 +143,10 @@ class SocketNetwork final : public Network {
   std::shared_ptr<Link> rdma_link(Socket socket, std::unique_ptr<verbs::QueuePair> queue_pair,
                                   const ChannelKey& key, int peer) {
     return verbs::make_link(io_, tcp_link(std::move(socket), {}, key, peer, "verbs"), std::move(queue_pair));
+  }
+
+  [[nodiscard]] bool is_present(int job_rank) const {
+    return membership_.presence->finds(roster().ranks.at(job_rank).address.presence);
   }
 
   Async<Socket> call(int peer) {
@@ -210,6 +218,7 @@ class SocketNetwork final : public Network {
     std::vector<std::string> failures;
     std::optional<Error> shortage;
     bool rdma_was_short = false;
+    bool refused = false;
     ErrorCode code = ErrorCode::peer_lost;
     for (const std::string& transport : transports_for(*dial)) {
       const std::vector<Endpoint> candidates = endpoints(transport, address_of(*dial));
@@ -222,6 +231,7 @@ class SocketNetwork final : public Network {
       } catch (const Error& error) {
         if (error.code() == ErrorCode::access_denied || error.code() == ErrorCode::closed) throw;
         if (error.code() == ErrorCode::peer_silent) code = error.code();
+        refused = refused || dynamic_cast<const Refused*>(&error) != nullptr;
         const bool mendable =
             error.code() == ErrorCode::system || error.code() == ErrorCode::invalid_argument;
         const std::string text = fmt::format("not using {} to some ranks: {}", transport, error.what());
@@ -234,17 +244,43 @@ class SocketNetwork final : public Network {
       }
     }
     if (shortage) throw Error(*shortage);
+    if (refused && code == ErrorCode::peer_lost && in_job()) {
+      if (has_ended(dial->job_rank)) throw Error(code, "it has left the job");
+      failures.insert(failures.begin(), "it has left the job, or a firewall rejects connections to it");
+    }
     if (failures.empty()) failures.emplace_back("the two ranks' TROUPE_TRANSPORT have nothing in common");
     throw Error(code, fmt::to_string(fmt::join(failures, "; ")));
   }
 
+  // A listener that strangers flood hangs up on slow handshakes, and the network may reset any connection.
+  // Neither says that the peer has gone, so a rank keeps trying. A gateway dials again by itself.
+  Async<Socket> connect_and_prove(const Dial& dial, std::vector<Endpoint> candidates) {
+    constexpr int fewest_tries = 3;
+    const Seconds patience = in_job() ? settings_.peer_timeout : Seconds::zero();
+    Stopwatch stopwatch;
+    Seconds delay = 100us;
+    for (int tries = 1;; ++tries, delay = std::min(2 * delay, Stopwatch::interval)) {
+      try {
+        Socket socket = co_await connect(io_, candidates, in_job() ? never : time_before_new_lookup);
+        const TimeLimit limit(socket, dial.patience);
+        co_await shake_hands_as_dialler(socket, membership_.key);
+        if (membership_.same_user_only) require_same_user(socket);
+        co_return std::move(socket);
+      } catch (const std::system_error& error) {
+        if (!dial.wanted() || (stopwatch.elapsed() >= patience && tries >= fewest_tries))
+          throw Error(ErrorCode::peer_lost, "it hung up: " + error.code().message());
+      }
+      co_await pause(io_, delay);
+    }
+  }
+
   Async<> reach_over(std::shared_ptr<Dial> dial, std::vector<Endpoint> candidates, bool by_rdma) {
-    // A listener hangs up on a rank that pauses during the handshake, and the network may reset a connection.
+    // A listener hangs up on a rank that pauses before its request, and the network may reset a connection.
     // Neither is a reason to fail.
     constexpr int most_hang_ups = 3;
     constexpr int most_resets = 50;
     for (int hang_ups = 0, resets = 0; dial->wanted();) {
-      Socket socket = co_await connect(io_, candidates);
+      Socket socket = co_await connect_and_prove(*dial, candidates);
       try {
         std::shared_ptr<Link> link = co_await ask(std::move(socket), *dial, by_rdma);
         if (link && dial->wanted()) dial->linked(std::move(link));
@@ -263,8 +299,6 @@ class SocketNetwork final : public Network {
     const Geometry geometry = dial.request.geometry;
     const bool local = !ip_of(socket.local_endpoint());
     const TimeLimit limit(socket, dial.patience);
-    co_await shake_hands_as_dialler(socket, membership_.key);
-    if (membership_.same_user_only) require_same_user(socket);
     shm::Handles handles;
     if (local) handles = co_await shm::receive_handles(socket);
     std::unique_ptr<verbs::QueuePair> queue_pair;
@@ -293,6 +327,7 @@ class SocketNetwork final : public Network {
   shm::LocalPeers local_peers_;
   verbs::Connector rdma_;
   Mender mender_;
+  std::set<int> seen_on_this_host_;
   std::map<ChannelKey, std::shared_ptr<Dial>> dials_;
   std::function<void(Offer)> on_offer_;
 };

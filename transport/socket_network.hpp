@@ -5,6 +5,7 @@
 #include "platform/settings.hpp"
 #include "transport/network.hpp"
 #include "transport/sockets/keys.hpp"
+#include "transport/sockets/presence.hpp"
 #include "transport/sockets/socket.hpp"
 
 namespace troupe {
@@ -20,6 +21,8 @@ struct Membership {
   std::vector<std::string> root_ips;
   std::optional<Listener> local_listener;
   std::optional<Listener> tcp_listener;
+  /// Null for a gateway, and in a job of one rank.
+  std::shared_ptr<Presence> presence;
 };
 
 /// Links over shared memory, RDMA and TCP. Each has a socket of its own, on which it is set up.

@@ -9,16 +9,17 @@
 
 #include "platform/log.hpp"
 #include "platform/system.hpp"
+#include "transport/sockets/acceptor.hpp"
 #include "transport/sockets/handshake.hpp"
 #include "transport/sockets/keys.hpp"
-#include "transport/sockets/socket.hpp"
 
 namespace troupe {
 namespace {
 
 constexpr Seconds time_to_read{10};
 
-Async<> serve(Socket socket, std::function<std::string()> answer) {
+Async<> serve(Socket socket, std::unique_ptr<Unverified> unverified, std::function<std::string()> answer) {
+  unverified->watch(socket);
   try {
     require_same_user(socket);
   } catch (const Error&) {
@@ -49,7 +50,9 @@ StatusSocket::StatusSocket(asio::io_context& io, const Nameplate& plate,
   if (!open_ || !answer) return;
   serve_connections(
       open_->listener,
-      [answer = std::move(answer)](Socket socket) { return serve(std::move(socket), answer); },
+      [answer = std::move(answer)](Socket socket, std::unique_ptr<Unverified> unverified) {
+        return serve(std::move(socket), std::move(unverified), answer);
+      },
       [](const Error&) {});
 }
 

@@ -22,7 +22,7 @@ std::optional<Error> Health::beat() {
   std::vector<int> fallen;
   for (const auto& port : ports_.in(Lane::control)) {
     Peer& peer = peers_[port->peer()];
-    if (peer.standing == Standing::gone) {
+    if (peer.standing == Standing::disconnected) {
       // It has left, but a partition may hold back the last that it sent on its other links.
       peer.silent_beats = has_data_link(ports_, port->peer()) ? peer.silent_beats + 1 : 0;
       if ((peer.silent_beats - 2) * interval() >= peer_timeout_) fallen.push_back(port->peer());
@@ -45,17 +45,30 @@ std::optional<Error> Health::beat() {
 }
 
 void Health::hear(const Noticed& message) {
-  peers_[message.from.peer].silent_beats = 0;
+  const int from = message.from.peer;
+  peers_[from].silent_beats = 0;
+  const auto* const departed = std::get_if<Departed>(&message.notice);
+  if (std::holds_alternative<Goodbye>(message.notice) ||
+      (departed != nullptr && std::ranges::count(departed->ranks, from) > 0))
+    departed_.insert(from);
   // Those who are not its neighbours need not wait as long again.
   const auto* const fault = std::get_if<Fault>(&message.notice);
   if (fault != nullptr && fault->code == ErrorCode::peer_silent && fault->culprits.size() == 1)
     suspect(fault->culprits[0]);
 }
 
-// One that answers that it has left the communicator may have gone on with others.
 void Health::hear(const Lost& message) {
-  peers_[message.from.peer].standing =
-      message.cause.code == ErrorCode::peer_lost ? Standing::gone : Standing::silent;
+  Peer& peer = peers_[message.from.peer];
+  peer.standing = message.cause.code == ErrorCode::peer_lost ? Standing::disconnected : Standing::silent;
+  peer.link_ended = true;
+}
+
+void Health::look_for_deaths() {
+  for (int rank = 0; rank < ports_.size(); ++rank) {
+    // A link is read to its end first, since a dead rank's last words may be that others went on.
+    const bool unread = ports_.by_peer(Lane::control)[rank] != nullptr && !peers_[rank].link_ended;
+    if (!unread && !departed_.contains(rank) && ports_.has_ended(rank)) departed_.insert(rank);
+  }
 }
 
 void Health::suspect(int rank) {

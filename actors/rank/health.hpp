@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "actors/rank/ports.hpp"
 
@@ -10,30 +11,37 @@ namespace troupe {
 
 class Health {
  public:
-  /// A rank that is gone is proven to take no part any more. A silent one may be alive behind a partition.
-  enum class Standing : std::uint8_t { alive, silent, gone };
+  /// A rank is disconnected if its connection closed or was refused. Like a silent one, it may be alive
+  /// behind a partition: only `departed` is certain.
+  enum class Standing : std::uint8_t { alive, silent, disconnected };
 
   Health(Ports& ports, Seconds peer_timeout) : ports_(ports), peer_timeout_(peer_timeout) {}
 
   [[nodiscard]] Seconds peer_timeout() const { return peer_timeout_; }
   [[nodiscard]] Seconds interval() const { return std::min(peer_timeout_ / 10, Seconds(1)); }
   [[nodiscard]] Standing of(int rank) const;
+  /// The ranks that are proven to take no part any more, by their own word or by this host's kernel.
+  [[nodiscard]] const std::set<int>& departed() const { return departed_; }
 
   /// Sends a heartbeat on each link. Gives the error for a peer that has just fallen silent.
   std::optional<Error> beat();
   void hear(const Noticed& message);
   void hear(const Lost& message);
   void suspect(int rank);
+  /// Asks the kernel which ranks of this host have ended.
+  void look_for_deaths();
 
  private:
   struct Peer {
     Standing standing = Standing::alive;
     int silent_beats = 0;
+    bool link_ended = false;
   };
 
   Ports& ports_;
   Seconds peer_timeout_;
   std::map<int, Peer> peers_;
+  std::set<int> departed_;
 };
 
 }  // namespace troupe

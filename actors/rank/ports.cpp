@@ -22,12 +22,25 @@ Port& Ports::open(Lane lane, int peer) {
   LanePorts& ports = lanes_.at(tag);
   ports.opened.push_back(std::make_unique<Port>(loop_, channel, peer, geometries_[tag].receive_depth, room_));
   ports.opened.back()->trace_to(tracer_, tag);
+  if (const Port* const control = by_peer(Lane::control)[peer];
+      control != nullptr && control->peer_has_left())
+    ports.opened.back()->note_that_peer_left();
   return *(ports.by_peer[peer] = ports.opened.back().get());
 }
 
 void Ports::notify_all(const Notice& notice) {
   for (const LanePorts& lane : lanes_) {
     for (const auto& port : lane.opened) port->notify(notice);
+  }
+}
+
+void Ports::notify_all(Lane lane, const Notice& notice) {
+  for (const auto& port : in(lane)) port->notify(notice);
+}
+
+void Ports::note_goodbye(int peer) {
+  for (const LanePorts& lane : lanes_) {
+    if (Port* const port = lane.by_peer[peer]) port->note_that_peer_left();
   }
 }
 

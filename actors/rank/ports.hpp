@@ -43,6 +43,12 @@ class Ports {
   }
 
   void notify_all(const Notice& notice);
+  void notify_all(Lane lane, const Notice& notice);
+  /// Lets the ports to a peer that has said goodbye give that as the reason why they cannot connect.
+  void note_goodbye(int peer);
+
+  [[nodiscard]] bool has_ended(int peer) const { return manager_.has_ended(communicator_, peer); }
+  [[nodiscard]] int host_of(int peer) const { return manager_.host_of(communicator_, peer); }
 
   /// Null unless the rank is traced.
   [[nodiscard]] Tracer* tracer() const { return tracer_; }

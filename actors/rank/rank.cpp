@@ -156,6 +156,7 @@ void Rank::handle(const Tick& /*message*/) {
     one_sided_.tick(now);
     check_close(now);
   }
+  if (shrink_.call != nullptr) health_.look_for_deaths();
   // Neighbours that are still dialling would take a rank that left at once for the one that died.
   if (failure_ && joining_ != nullptr && Clock::now() - failed_at_ >= stay_after_failed_join) {
     refuse(*std::exchange(joining_, nullptr));
@@ -329,6 +330,8 @@ void Rank::part() {
   // That takes a copy of each window, which a program that closes in good order is spared.
   if (!settle_ || one_sided_.gave_up_a_wait()) windows_.stop_puts();
   windows_.retire();
+  // A rank that has failed says no goodbye, which would have taken it out of the survivors' quorum.
+  if (failure_ && !recovery_.has_voted()) ports_.notify_all(Lane::control, Departed{{ports_.rank()}});
   channels_.detach(communicator_, failure_
                                       ? CloseChannel{Fault::of(*failure_), linger_after_failure}
                                       : CloseChannel{Goodbye{agreement_.last()}, health_.peer_timeout()});

@@ -18,6 +18,7 @@ void Rank::handle(const Beat& /*message*/) {
 
 // Control links are heard after a failure too, since recovery rests on them.
 void Rank::hear_control(const Noticed& message) {
+  if (std::holds_alternative<Goodbye>(message.notice)) ports_.note_goodbye(message.from.peer);
   health_.hear(message);
   recovery_.hear(message.from.peer, message.notice);
 }
@@ -41,11 +42,12 @@ void Rank::handle(const Shrink& message) {
 
 void Rank::confer() {
   Call& call = *shrink_.call;
+  const bool out_of_time = call.waited(Clock::now()) >= call.timeout;
   try {
-    if (const Accord* const accord = recovery_.advance()) {
+    if (const Accord* const accord = recovery_.advance(out_of_time)) {
       *shrink_.accord = *accord;
       std::exchange(shrink_.call, nullptr)->finish();
-    } else if (call.waited(Clock::now()) >= call.timeout) {
+    } else if (out_of_time) {
       const std::vector<int> late = recovery_.awaited();
       if (recovery_.leader_has_begun()) {
         throw Error(

@@ -15,6 +15,7 @@ void Recovery::hear(int from, const Notice& notice) {
   if (std::holds_alternative<Summon>(notice)) callers_.insert(from);
   if (std::holds_alternative<Desert>(notice)) health_.suspect(from);
   if (std::holds_alternative<Accept>(notice)) accepted_.insert(from);
+  if (const auto* departed = std::get_if<Departed>(&notice)) witnessed_[from] = departed->ranks;
   if (const auto* enlist = std::get_if<Enlist>(&notice)) {
     if (enlist->proposer >= 0) check(enlist->accepted, from);
     enlisted_[from] = *enlist;
@@ -43,9 +44,10 @@ void Recovery::answer_those_left_behind() {
 void Recovery::begin(std::uint64_t finished, bool allow_minority) {
   own_.finished = finished;
   allow_minority_ = allow_minority;
+  health_.look_for_deaths();
 }
 
-const Accord* Recovery::advance() {
+const Accord* Recovery::advance(bool out_of_time) {
   // A minority whose leader this rank had given up may go on, but must not take the others' turn away.
   if (decided_ && allow_minority_ && !std::ranges::binary_search(decided_->survivors, ports_.rank()) &&
       !alive(decided_->survivors.front()) && 2 * std::ssize(decided_->survivors) <= ports_.size()) {
@@ -53,11 +55,11 @@ const Accord* Recovery::advance() {
     decided_.reset();
   }
   if (!decided_) follow();
-  if (!decided_ && leader_ == ports_.rank()) lead();
+  if (!decided_) leader_ == ports_.rank() ? lead(out_of_time) : report_departures();
   if (!decided_) return nullptr;
   // Each passes it on, so that it reaches all though the leader dies half way.
   leader_ = ports_.size();
-  for (const auto& port : ports_.in(Lane::control)) port->notify(Decide{*decided_});
+  ports_.notify_all(Lane::control, Decide{*decided_});
   callers_.clear();
   if (std::ranges::binary_search(decided_->survivors, ports_.rank())) return &*decided_;
   throw Error(ErrorCode::peer_silent,
@@ -71,14 +73,24 @@ void Recovery::follow() {
   while (!alive(lowest)) ++lowest;
   if (std::exchange(leader_, lowest) == lowest) return;
   answer_those_left_behind();
-  if (leader_ != ports_.rank()) return tell(leader_, own_);
+  if (leader_ != ports_.rank()) {
+    // These go first, since the leader counts its quorum as soon as all have enlisted.
+    departures_reported_ = 0;
+    report_departures();
+    return tell(leader_, own_);
+  }
   // Its link to each also shows whether that one lives.
   for (int rank = leader_ + 1; rank < ports_.size(); ++rank) tell(rank, Summon{});
 }
 
-void Recovery::lead() {
-  if (!awaited().empty()) return;
-  require_quorum();
+void Recovery::report_departures() {
+  const std::set<int>& departed = health_.departed();
+  if (std::exchange(departures_reported_, departed.size()) != departed.size())
+    tell(leader_, Departed{{departed.begin(), departed.end()}});
+}
+
+void Recovery::lead(bool out_of_time) {
+  if (!awaited().empty() || !has_quorum(out_of_time)) return;
   if (own_.proposer != leader_) {
     Accord fresh{band(), own_.finished};
     for (const auto& [rank, enlist] : enlisted_) {
@@ -113,23 +125,48 @@ std::vector<int> Recovery::awaited() const {
   return ranks;
 }
 
-void Recovery::require_quorum() const {
-  std::vector<int> silent;
-  for (int rank = 0; rank < ports_.size(); ++rank) {
-    if (health_.of(rank) == Health::Standing::silent) silent.push_back(rank);
+// A witness counts only while it follows this leader. One on the other side of a partition may have gone on
+// with the rank whose death it saw.
+std::vector<int> Recovery::unaccounted_for() const {
+  std::set<int> departed = health_.departed();
+  for (const auto& [witness, ranks] : witnessed_) {
+    if (alive(witness)) departed.insert(ranks.begin(), ranks.end());
   }
+  std::vector<int> ranks;
+  for (int rank = 0; rank < ports_.size(); ++rank) {
+    if (!alive(rank) && !departed.contains(rank)) ranks.push_back(rank);
+  }
+  return ranks;
+}
+
+// A dying process closes its connections a little before its host can prove that it has ended.
+bool Recovery::expects_proof(const std::vector<int>& ranks) const {
+  std::set<int> hosts;
+  for (const int rank : band()) hosts.insert(ports_.host_of(rank));
+  return std::ranges::any_of(ranks, [&](int rank) {
+    return health_.of(rank) == Health::Standing::disconnected && hosts.contains(ports_.host_of(rank));
+  });
+}
+
+bool Recovery::has_quorum(bool out_of_time) {
+  constexpr Seconds longest_wait_for_proof{5};
+  const std::vector<int> others = unaccounted_for();
   const std::size_t present = band().size();
-  if (allow_minority_ || present > silent.size() || (present == silent.size() && leader_ < silent[0])) return;
+  if (allow_minority_ || present > others.size() || (present == others.size() && leader_ < others[0]))
+    return true;
+  if (!out_of_time && expects_proof(others) &&
+      wait_for_proof_.elapsed() < std::min(health_.peer_timeout(), longest_wait_for_proof))
+    return false;
   throw Error(ErrorCode::peer_silent,
-              fmt::format("shrink: rank {} is one of {} who can agree, and {} may go on without them. Only "
-                          "a shrink with allow_minority goes on regardless",
-                          leader_, present, list_ranks(silent)),
-              silent);
+              fmt::format("shrink: rank {} is one of {} who can agree, and {} may be alive and go on without "
+                          "them. Only a shrink with allow_minority goes on regardless",
+                          leader_, present, list_ranks(others)),
+              others);
 }
 
 void Recovery::give_up() {
   if (std::exchange(leader_, ports_.size()) == ports_.size()) return;
-  for (const auto& port : ports_.in(Lane::control)) port->notify(Desert{});
+  ports_.notify_all(Lane::control, Desert{});
   callers_.clear();
 }
 

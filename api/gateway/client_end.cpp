@@ -112,8 +112,11 @@ bool ClientEnd::wait(Pending& call, Seconds limit) {
   if (done() || limit <= Seconds::zero()) return done();
   const Continuations::Pause pause;
   attend(call);
-  if (changed_.wait_until(lock, std::min(deadline, call.deadline), done) || deadline < call.deadline)
-    return done();
+  // A call has time left after it was due if this process was suspended meanwhile.
+  do {
+    const Clock::time_point due = deadline_after(call.time_left());
+    if (changed_.wait_until(lock, std::min(deadline, due), done) || deadline < due) return done();
+  } while (call.time_left() > Seconds::zero());
   keep_time();
   return done();
 }
@@ -156,7 +159,7 @@ void ClientEnd::hear_all(std::vector<gateway::Heard> words) {
 void ClientEnd::keep_time() {
   const Clock::time_point now = Clock::now();
   sweep([&](const Pending& call) -> std::optional<Error> {
-    if (now < call.deadline) return std::nullopt;
+    if (call.time_left() > Seconds::zero()) return std::nullopt;
     return Error(ErrorCode::timeout,
                  fmt::format("a call on {} timed out after {} s. `troupe status` shows what holds it up",
                              title_, call.timeout.count()));

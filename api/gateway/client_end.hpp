@@ -11,6 +11,7 @@
 #include "api/recycling.hpp"
 #include "api/task.hpp"
 #include "messages/call.hpp"
+#include "messages/stopwatch.hpp"
 #include "transport/clients/rings.hpp"
 
 namespace troupe::detail {
@@ -34,17 +35,19 @@ class SpinLock {
 /// A call that had to wait. Its future owns it, and its end lists it until it finishes.
 class Pending : public Task {
  public:
-  Pending(std::shared_ptr<ClientEnd> client, Seconds limit)
-      : end(std::move(client)), deadline(deadline_after(limit)), timeout(limit) {}
+  Pending(std::shared_ptr<ClientEnd> client, Seconds limit) : end(std::move(client)), timeout(limit) {
+    stopwatch_.elapsed();
+  }
 
   bool wait(Seconds limit) override;
   void on_finish(std::function<void()> callback) override;
   void abandon(bool unwinding) override;
   void discard() override {}
   [[nodiscard]] std::shared_ptr<Member> member() const override { return nullptr; }
+  /// Under its end's lock.
+  [[nodiscard]] Seconds time_left() const { return timeout - stopwatch_.elapsed(); }
 
   const std::shared_ptr<ClientEnd> end;
-  const Clock::time_point deadline;
   const Seconds timeout;
   /// Dropping its future waits for it.
   bool insists = false;
@@ -57,6 +60,7 @@ class Pending : public Task {
  private:
   friend ClientEnd;
 
+  mutable Stopwatch stopwatch_;
   /// Release, as the last touch; pairs with the acquire of whoever then destroys it.
   std::atomic<bool> finished_ = false;
   bool attended_ = false;

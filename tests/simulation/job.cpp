@@ -71,7 +71,7 @@ void Job::run() {
   if (plain_ && !must_recover()) world.fail("the job ended before it had lost a rank");
   if (!must_recover()) return;
   for (const auto& player : players_) {
-    if (!player->crashed() && !player->completed() && !doubtful_.contains(player->process.id))
+    if (is_untouched(*player) && !player->completed())
       world.fail("process {} should have gone on, but did not", player->process.id);
   }
 }
@@ -152,11 +152,23 @@ void Job::isolate(Player& victim, Seconds duration) {
     if (id != victim.process.id && !world.dice.chance(bridging))
       (world.dice.chance(0.35) ? with : without).insert(id);
   }
-  world.say("{} are cut off from {} for {:.3f} s", fmt::join(with, ", "), fmt::join(without, ", "),
-            duration.count());
+  using enum Passage;
+  // A reset is never harmless, since the simulated links do not reopen.
+  const auto some_passage = [&] {
+    return mishaps_.back() == Mishap::hiccup ? dropped : world.dice.pick({dropped, rejected});
+  };
+  Passage outward = some_passage();
+  Passage inward = some_passage();
+  const bool one_way = world.dice.chance(0.3);
+  if (one_way) (world.dice.chance(0.5) ? outward : inward) = open;
+  static constexpr std::array names{"passed", "dropped", "rejected"};
+  world.say("{} are cut off from {} for {:.3f} s: what they send is {}, and what they are sent is {}",
+            fmt::join(with, ", "), fmt::join(without, ", "), duration.count(),
+            names.at(static_cast<std::size_t>(outward)), names.at(static_cast<std::size_t>(inward)));
   const std::set<int>& lesser = with.size() < without.size() ? with : without;
   if (lasts) doubtful_.insert(lesser.begin(), lesser.end());
-  world.partition(with, without, duration);
+  cut_one_way_ = cut_one_way_ || (one_way && lasts);
+  world.partition(with, without, duration, outward, inward);
 }
 
 void simulate_job(World& world, std::optional<int> ranks) { Job(world, ranks).run(); }

@@ -72,6 +72,8 @@ class Job {
   [[nodiscard]] std::size_t count(Mishap mishap) const { return std::ranges::count(mishaps_, mishap); }
   [[nodiscard]] bool harmless() const { return count(Mishap::hiccup) == mishaps_.size(); }
   void judge_culprit(const Errand& call);
+  [[nodiscard]] bool share_host(int process, int other) const;
+  [[nodiscard]] bool is_untouched(const Player& player) const;
   [[nodiscard]] bool must_recover() const;
 
   bool plain_;
@@ -87,6 +89,8 @@ class Job {
   int last_victim_ = 0;
   /// The processes that may count against a quorum.
   std::set<int> doubtful_;
+  /// A rank that cannot hear can still tell the others that a healthy rank is silent, and they believe it.
+  bool cut_one_way_ = false;
 };
 
 }  // namespace troupe::sim

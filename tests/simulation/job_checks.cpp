@@ -50,11 +50,15 @@ void Job::judge_culprit(const Errand& call) {
 
 void Job::judge(Chronicle& communicator, int rank, const Accord& accord) {
   const std::vector<int>& survivors = accord.survivors;
-  const auto is_dead = [&](int one) { return players_[communicator.members[one]]->process.dead(); };
+  const auto is_seen_dead = [&](int one) {
+    const int process = communicator.members[one];
+    const auto is_witness = [&](int survivor) { return share_host(process, communicator.members[survivor]); };
+    return players_[process]->process.dead() && std::ranges::any_of(survivors, is_witness);
+  };
   for (const auto& [other, theirs] : communicator.accords) {
-    // The dead leave the quorum, so one that was left out cannot know how many of them went on without it.
+    // A rank that was left out cannot know that a dead rank of its own host had first gone on without it.
     const bool unknowable =
-        !std::ranges::binary_search(survivors, other) && std::ranges::any_of(theirs.survivors, is_dead);
+        !std::ranges::binary_search(survivors, other) && std::ranges::any_of(theirs.survivors, is_seen_dead);
     if (allow_minority || unknowable) continue;
     if (theirs.survivors == survivors && theirs.finished == accord.finished) break;
     world.fail("rank {} goes on with {} after call {}, and rank {} with {} after call {}", rank,
@@ -69,16 +73,33 @@ void Job::judge(Chronicle& communicator, int rank, const Accord& accord) {
   }
 }
 
+bool Job::share_host(int process, int other) const {
+  return directory.roster.ranks[process].host == directory.roster.ranks[other].host;
+}
+
+bool Job::is_untouched(const Player& player) const {
+  return !player.crashed() && !doubtful_.contains(player.process.id);
+}
+
 // Whether all those that no fault has touched must get through a script.
 bool Job::must_recover() const {
   const auto torn = [](const auto& entry) { return entry.second.completed && entry.second.failed; };
-  const auto untouched = std::ranges::count_if(players_, [&](const auto& player) {
-    return !player->crashed() && !doubtful_.contains(player->process.id);
-  });
+  int untouched = 0;
+  int unaccounted_for = 0;
+  for (const auto& player : players_) {
+    const auto is_witness = [&](const auto& other) {
+      return is_untouched(*other) && share_host(player->process.id, other->process.id);
+    };
+    if (is_untouched(*player)) {
+      ++untouched;
+    } else if (doubtful_.contains(player->process.id) || std::ranges::none_of(players_, is_witness)) {
+      ++unaccounted_for;
+    }
+  }
   return std::ranges::none_of(chronicles_, torn) && std::ranges::none_of(players_, &Player::never_joined) &&
-         count(Mishap::relapse) == 0 &&
+         count(Mishap::relapse) == 0 && !cut_one_way_ &&
          (count(Mishap::lateness) + count(Mishap::nap) == 0 || mishaps_.size() == 1) &&
-         (allow_minority || untouched > std::ssize(doubtful_));
+         (allow_minority || untouched > unaccounted_for);
 }
 
 }  // namespace troupe::sim

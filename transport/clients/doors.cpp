@@ -9,7 +9,7 @@
 
 #include "platform/local_socket.hpp"
 #include "transport/clients/connection.hpp"
-#include "transport/sockets/socket.hpp"
+#include "transport/sockets/acceptor.hpp"
 
 namespace troupe::gateway {
 namespace {
@@ -52,7 +52,8 @@ class SocketConnection final : public Connection, public std::enable_shared_from
   }
   [[nodiscard]] bool ended() const override { return ended_ || conversation_.unsaid() > most_unsaid; }
 
-  Async<> hear_request() {
+  Async<> hear_request(std::unique_ptr<Unverified> unverified) {
+    unverified->watch(socket_);
     std::vector<Heard> heard;
     for (const auto deadline = deadline_after(time_to_ask); heard.empty(); heard = conversation_.listen()) {
       co_await until_readable(deadline);
@@ -141,12 +142,11 @@ class SocketDoors final : public Doors {
     hidden_.emplace_back(listeners_.back().native_handle());
     // Who may connect is decided by who they are.
     if (is_path) fs::permissions(path_ = name, fs::perms::all);
-    serve_connections(
-        listeners_.back(), [this](Socket socket) { return serve(std::move(socket)); }, [](const Error&) {});
+    serve_connections(listeners_.back(), std::bind_front(&SocketDoors::serve, this), [](const Error&) {});
   }
 
  private:
-  Async<> serve(Socket socket) {
+  Async<> serve(Socket socket, std::unique_ptr<Unverified> unverified) {
     Credentials credentials = credentials_of(socket);
     const auto connection = std::make_shared<SocketConnection>(std::move(socket), std::move(credentials));
     try {
@@ -155,7 +155,7 @@ class SocketDoors final : public Doors {
             ErrorCode::access_denied,
             fmt::format("user {} may not connect; the gateway's file can allow it", connection->caller.user));
       }
-      co_await connection->hear_request();
+      co_await connection->hear_request(std::move(unverified));
     } catch (const Error& error) {
       connection->say(Fault::of(error), nullptr);
       throw;

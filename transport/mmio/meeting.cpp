@@ -57,7 +57,7 @@ void Meeting::await(const std::function<std::vector<int>()>& awaited) {
     if (ranks.empty()) return;
     if (check_) check_();
     const Clock::time_point now = Clock::now();
-    if (now >= deadline_) {
+    if (stopwatch_.elapsed(now) >= timeout_) {
       throw Error(
           ErrorCode::timeout,
           fmt::format("rank {} gave up joining after {} s: {}. Check that each rank runs and maps the "

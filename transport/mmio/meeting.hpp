@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "messages/clock.hpp"
+#include "messages/stopwatch.hpp"
 #include "transport/mmio/desk.hpp"
 
 namespace troupe::mmio {
@@ -12,9 +12,9 @@ class Meeting {
  public:
   /// `check` is a Ticket's.
   Meeting(Desk& desk, Seconds timeout, std::function<void()> check)
-      : desk_(desk), timeout_(timeout), deadline_(deadline_after(timeout)), check_(std::move(check)) {}
+      : desk_(desk), timeout_(timeout), check_(std::move(check)) {}
 
-  [[nodiscard]] Seconds time_left() const { return deadline_ - Clock::now(); }
+  [[nodiscard]] Seconds time_left() { return timeout_ - stopwatch_.elapsed(); }
 
   /// Returns once all ranks have echoed the same nonces. Till then nothing but the desk may be written.
   void gather();
@@ -30,7 +30,7 @@ class Meeting {
 
   Desk& desk_;
   Seconds timeout_;
-  Clock::time_point deadline_;
+  Stopwatch stopwatch_;
   std::function<void()> check_;
 };
 

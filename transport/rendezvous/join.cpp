@@ -7,9 +7,9 @@
 #include "messages/wire.hpp"
 #include "platform/system.hpp"
 #include "transport/rendezvous/root.hpp"
+#include "transport/rendezvous/root_finder.hpp"
 #include "transport/rendezvous/roster.hpp"
 #include "transport/socket_network.hpp"
-#include "transport/sockets/handshake.hpp"
 #include "transport/sockets/interfaces.hpp"
 #include "transport/sockets/setup_messages.hpp"
 #include "transport/verbs/connector.hpp"
@@ -23,8 +23,11 @@ using namespace std::chrono_literals;
 // One rank's side of the meeting. It talks to the root on a context of its own, and listens on the loop's.
 class Joiner {
  public:
-  Joiner(asio::io_context& loop, Ticket ticket, const Settings& settings)
-      : loop_(loop), ticket_(std::move(ticket)), settings_(settings) {}
+  Joiner(asio::io_context& loop, Ticket ticket, const Settings& settings, JobSecret secret)
+      : loop_(loop),
+        ticket_(std::move(ticket)),
+        settings_(settings),
+        finder_(io_, ticket_, settings, std::move(secret)) {}
 
   Membership join() {
     std::exception_ptr failure;
@@ -43,26 +46,27 @@ class Joiner {
           ErrorCode::timeout,
           fmt::format("{} gave up joining after {:.4g} s: {}. Check that rank 0 runs and can be reached "
                       "there, or raise TROUPE_TIMEOUT",
-                      name(), timeout_.count(), obstacle()),
+                      name(), timeout_.count(), finder_.obstacle()),
           root_rank());
     }
     return std::move(membership_);
   }
 
  private:
+  Seconds time_left() { return timeout_ - stopwatch_.elapsed(); }
+
   void wait() {
-    constexpr auto check_interval = 10ms;
-    while (ticket_.check && !io_.stopped() && Clock::now() < deadline_) {
-      io_.run_for(check_interval);
+    const Seconds interval = ticket_.check ? 10ms : Stopwatch::interval;
+    while (!io_.stopped() && time_left() > 0s) {
+      io_.run_until(deadline_after(std::min(interval, time_left())));
       try {
-        if (!io_.stopped()) ticket_.check();
+        if (!io_.stopped() && ticket_.check) ticket_.check();
       } catch (const Error& error) {
         // The others should hear the cause, and not that this rank gave up.
         if (greeted_) tell_root(Fault::of(error));
         throw;
       }
     }
-    io_.run_until(deadline_);
   }
 
   void tell_root(const SetupMessage& message) {
@@ -83,23 +87,20 @@ class Joiner {
     return ticket_.key.empty() ? std::vector{0} : std::vector<int>();
   }
 
-  [[nodiscard]] std::string obstacle() const {
-    return fmt::format("the root at {} does not answer{}", describe(ticket_.placement.root),
-                       last_failure_.empty() ? "" : " (" + last_failure_ + ")");
-  }
-
   Async<> meet() {
     root_ = co_await find_root();
     try {
       greeted_ = true;
-      co_await write_message(root_, encode(make_hello(ticket_, settings_, deadline_ - Clock::now())));
+      co_await write_message(root_, encode(make_hello(ticket_, settings_, time_left())));
       const auto welcome = expect<Welcome>(co_await read_message(root_));
       if (welcome.rank < 0 || welcome.rank >= welcome.size)
         throw Error(ErrorCode::protocol, "the root gave out a rank beyond the job");
-      if (ticket_.placement.rank < 0)
-        ticket_.placement = {welcome.rank, welcome.size, ticket_.placement.root};
+      if (ticket_.placement.rank < 0) {
+        ticket_.placement.rank = welcome.rank;
+        ticket_.placement.size = welcome.size;
+      }
       membership_.rank = ticket_.placement.rank;
-      membership_.key = derive_key(settings_.secret, ticket_.key + welcome.token);
+      membership_.key = derive_key(finder_.secret().text, ticket_.key + welcome.token);
       tell_root(answer(root_, welcome));
       membership_.roster = expect<Roster>(co_await read_message(root_));
     } catch (const std::system_error& error) {
@@ -113,47 +114,12 @@ class Joiner {
     }
   }
 
-  // The root may not have started yet, nor its name exist.
   Async<Socket> find_root() {
     asio::steady_timer reminder(io_, deadline_after(quiet_join));
     reminder.async_wait([this](asio::error_code error) {
-      if (!error) log(LogLevel::warn, fmt::format("{} is still joining: {}", name(), obstacle()));
+      if (!error) log(LogLevel::warn, fmt::format("{} is still joining: {}", name(), finder_.obstacle()));
     });
-    for (Seconds delay = 1ms;; delay = std::min<Seconds>(delay * 2, 200ms)) {
-      try {
-        Socket root = co_await connect(io_, root_endpoints());
-        const TimeLimit limit(root, settings_.peer_timeout);
-        last_failure_ = "something listens there, but says nothing";
-        co_await shake_hands_as_dialler(root, derive_key(settings_.secret, ticket_.key));
-        if (settings_.secret.empty() && ticket_.key.empty()) require_same_user(root);
-        last_failure_.clear();
-        co_return std::move(root);
-      } catch (const std::system_error& error) {
-        last_failure_ = error.what();
-      } catch (const Error& error) {
-        if (error.code() != ErrorCode::peer_lost && error.code() != ErrorCode::peer_silent) throw;
-        last_failure_ = error.what();
-        // An invitation's root listened before anyone knew of it, so with no network in between it has ended.
-        if (!ticket_.key.empty() && ticket_.placement.root.hosts.empty())
-          throw Error(ErrorCode::peer_lost, obstacle());
-      }
-      co_await pause(io_, delay);
-    }
-  }
-
-  std::vector<Endpoint> root_endpoints() {
-    const RootAddress& root = ticket_.placement.root;
-    std::vector<Endpoint> endpoints;
-    if (!root.local_name.empty()) endpoints.push_back(local_endpoint(root.local_name));
-    for (const std::string& host : root.hosts) {
-      asio::error_code error;
-      const auto found =
-          tcp::resolver(io_).resolve(host, std::to_string(root.port), tcp::resolver::numeric_service, error);
-      if (error && endpoints.empty())
-        throw std::system_error(error, fmt::format("cannot resolve \"{}\"", host));
-      for (const auto& entry : found) endpoints.emplace_back(entry.endpoint());
-    }
-    return endpoints;
+    co_return co_await finder_.find();
   }
 
   // This rank's address, or why it has none, so that the others need not wait.
@@ -184,6 +150,8 @@ class Joiner {
 
     Address address;
     address.transports = settings_.transports;
+    membership_.presence = ticket_.presence ? ticket_.presence : std::make_shared<Presence>();
+    address.presence = membership_.presence->name();
     if (settings_.allows("shm")) {
       address.local_name = "troupe-" + random_token();
       membership_.local_listener = listen(loop_, local_endpoint(address.local_name));
@@ -209,23 +177,24 @@ class Joiner {
   Ticket ticket_;
   const Settings& settings_;
   Seconds timeout_ = ticket_.timeout.value_or(settings_.timeout);
-  Clock::time_point deadline_ = deadline_after(timeout_);
+  Stopwatch stopwatch_;
   Membership membership_;
   bool greeted_ = false;
-  std::string last_failure_;
   asio::io_context io_;
   Socket root_{io_};
+  RootFinder finder_;
 };
 
-Membership join_as_root(asio::io_context& loop, Ticket ticket, const Settings& settings) {
+Membership join_as_root(asio::io_context& loop, Ticket ticket, const Settings& settings,
+                        const JobSecret& secret) {
   Settings hosting = settings;
   hosting.timeout = ticket.timeout.value_or(settings.timeout);
-  Root root(ticket.placement.root, "", hosting,
+  Root root(ticket.placement.root, secret, "", hosting,
             ticket.veterans > 0 ? Growth{ticket.veterans, ticket.placement.size} : Growth());
   ticket.placement.root = {root.address().local_name, {}, 0};
   std::thread server = start_thread("troupe-root", [&] { root.run(); });
   try {
-    Membership membership = Joiner(loop, std::move(ticket), settings).join();
+    Membership membership = Joiner(loop, std::move(ticket), settings, secret).join();
     server.join();
     return membership;
   } catch (...) {
@@ -241,11 +210,13 @@ Membership join_alone(const Ticket& ticket, const Settings& settings) {
   return membership;
 }
 
-Membership join(asio::io_context& io, const Ticket& ticket, const Settings& settings) {
-  const bool invited = !ticket.key.empty();
-  if (!invited && ticket.placement.size == 1) return join_alone(ticket, settings);
-  if (!invited && ticket.placement.rank == 0) return join_as_root(io, ticket, settings);
-  return Joiner(io, ticket, settings).join();
+Membership join(asio::io_context& io, Ticket ticket, const Settings& settings) {
+  // An invitation's key is random, so its job needs no default secret.
+  if (!ticket.key.empty()) return Joiner(io, std::move(ticket), settings, {settings.secret}).join();
+  if (ticket.placement.size == 1) return join_alone(ticket, settings);
+  const JobSecret secret = secret_for(ticket.placement.root, settings);
+  if (ticket.placement.rank == 0) return join_as_root(io, std::move(ticket), settings, secret);
+  return Joiner(io, std::move(ticket), settings, secret).join();
 }
 
 }  // namespace
@@ -258,7 +229,8 @@ Invitation invite(std::vector<std::string> hosts, const Settings& settings,
                   std::function<void(const Error&)> on_failure) {
   const std::string key = random_token();
   return with_own_errors([&] {
-    const auto root = std::make_shared<Root>(RootAddress{"", std::move(hosts), 0}, key, settings);
+    const auto root = std::make_shared<Root>(RootAddress{"", std::move(hosts), 0}, JobSecret{settings.secret},
+                                             key, settings);
     start_thread("troupe-root", [root, on_failure] { root->run(on_failure); }).detach();
     return Invitation{root->address().local_name, root->address().hosts, root->address().port, key};
   });

@@ -1,6 +1,7 @@
 #include "transport/rendezvous/root.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <asio/post.hpp>
@@ -8,18 +9,20 @@
 #include "messages/wire.hpp"
 #include "platform/system.hpp"
 #include "transport/rendezvous/roster.hpp"
-#include "transport/sockets/handshake.hpp"
 #include "transport/sockets/setup_messages.hpp"
 
 namespace troupe {
 
-Root::Root(RootAddress address, const std::string& key, const Settings& settings, Growth growth)
+Root::Root(RootAddress address, JobSecret secret, const std::string& key, const Settings& settings,
+           Growth growth)
     : address_(std::move(address)),
-      key_(derive_key(settings.secret, key)),
-      has_secret_(!settings.secret.empty() || !key.empty()),
+      secret_(std::move(secret)),
+      key_(derive_key(secret_.text, key)),
+      has_secret_(!secret_.text.empty() || !key.empty()),
       strict_(settings.strict),
       growth_(growth),
       peer_timeout_(settings.peer_timeout) {
+  if (!address_.job.empty()) claim_job_name();
   if (!address_.hosts.empty()) listen_on_tcp();
   // Rank 0 comes in this way, even where its own host cannot resolve the root's name.
   if (address_.local_name.empty()) address_.local_name = "troupe-" + random_token();
@@ -27,38 +30,49 @@ Root::Root(RootAddress address, const std::string& key, const Settings& settings
   wait_at_most(settings.timeout);
 }
 
-// A host's own name often resolves to loopback there and to a real address elsewhere, so only an address
-// that is loopback for everyone keeps the listener off the network.
-void Root::listen_on_tcp() {
-  const std::string& host = address_.hosts.front();
-  asio::error_code not_an_address;
-  const auto ip = asio::ip::make_address(host == "localhost" ? "127.0.0.1" : host, not_an_address);
-  const bool wide = not_an_address || !ip.is_loopback();
-  listeners_.push_back(wide ? listen_wide(io_, address_.port)
-                            : listen(io_, asio::ip::tcp::endpoint(ip, address_.port)));
-  address_.port = ip_of(listeners_.back().local_endpoint()).value_or(asio::ip::tcp::endpoint()).port();
-
-  static std::atomic_flag warned;
-  if (wide && !has_secret_ && !warned.test_and_set()) {
-    log(LogLevel::warn,
-        fmt::format("listening on port {} of every address with no secret, so anyone who can reach "
-                    "it can join the job. Set TROUPE_SECRET to the same text on every rank",
-                    address_.port));
+// Two jobs of one name would otherwise get a port each, and could swap ranks unnoticed.
+void Root::claim_job_name() {
+  try {
+    listeners_.push_back(
+        listen(io_, local_endpoint(fmt::format("troupe-{}-root-{}", geteuid(), address_.job))));
+  } catch (const Error& error) {
+    throw Error(error.code(), fmt::format("rank 0 {}. If another job is starting on this host with the same "
+                                          "MASTER_PORT, give each its own",
+                                          error.what()));
   }
+}
+
+void Root::listen_on_tcp() {
+  using asio::ip::tcp;
+  std::vector<std::uint16_t> ports{address_.port};
+  ports.insert(ports.end(), address_.spare_ports.begin(), address_.spare_ports.end());
+  for (const std::uint16_t& port : ports) {
+    try {
+      listeners_.push_back(listens_beyond_host(address_)
+                               ? listen_wide(io_, port)
+                               : listen(io_, tcp::endpoint(*address_in(address_.hosts.front()), port)));
+      break;
+    } catch (const Error& error) {
+      if (&port == &ports.back()) throw;
+      log(LogLevel::info, fmt::format("the root takes a spare port: {}", error.what()));
+    }
+  }
+  address_.port = ip_of(listeners_.back().local_endpoint()).value_or(tcp::endpoint()).port();
 }
 
 void Root::run(std::function<void(const Error&)> on_failure) {
   on_failure_ = std::move(on_failure);
   for (Listener& listener : listeners_) {
-    serve_connections(
-        listener, [this](Socket socket) { return receive(std::move(socket)); },
-        [this](const Error& cause) { fail({cause.code(), std::string("the root ") + cause.what()}); });
+    serve_connections(listener, std::bind_front(&Root::receive, this), [this](const Error& cause) {
+      fail({cause.code(), std::string("the root ") + cause.what()});
+    });
   }
   reminder_.expires_at(deadline_after(quiet_join));
   reminder_.async_wait([this](asio::error_code) {
     if (concluded_ || guests_.empty() || growth_.size > 0) return;
     log(LogLevel::warn, fmt::format("still waiting for {} to join", list_ranks(missing())));
   });
+  keep_time();
   io_.run();
 }
 
@@ -66,16 +80,48 @@ void Root::give_up(const Error& cause) {
   asio::post(io_, [this, cause] { fail(cause); });
 }
 
-Async<> Root::receive(Socket socket) {
-  const auto guest = std::make_shared<Guest>(Guest{std::move(socket)});
-  ++connections_;
-  {
-    const TimeLimit limit(guest->socket, peer_timeout_);
-    co_await shake_hands_as_listener(guest->socket, key_);
-    guest->hello = expect<Hello>(co_await read_message(guest->socket));
-    // Only now, so that the rank makes the same check while this end is open, and can say what is wrong.
-    if (!has_secret_) require_same_user(guest->socket);
+Async<> Root::verify(Guest& guest) {
+  Socket& socket = guest.socket;
+  const TimeLimit limit(socket, peer_timeout_);
+  const std::string from = describe(socket.remote_endpoint());
+  try {
+    const Claim ours{job_digest(address_)};
+    co_await shake_hands_as_listener(socket, key_, ours);
+  } catch (const WrongKey& error) {
+    const bool may_be_ours = !secret_.path.empty() && growth_.size == 0 && error.claim.user == geteuid();
+    if (may_be_ours && !refusal_) refusal_ = {error.claim.rank, from, stopwatch_.elapsed()};
+    throw;
   }
+  guest.hello = expect<Hello>(co_await read_message(socket));
+  try {
+    // Only now, so that the rank makes the same check while this end is open.
+    if (!has_secret_) require_same_user(socket);
+  } catch (const Error& error) {
+    write_message_now(socket, Fault{error.code(), std::string("the root says that ") + error.what(), {}});
+    throw;
+  }
+}
+
+// Hosts that share no home folder each make a default secret of their own, and such a job can never form.
+// Anyone can fake a claim, so this never ends a job whose secret was set, or one whose rank does come.
+void Root::check_refusal() {
+  constexpr Seconds time_for_the_real_rank{5};
+  if (!refusal_ || guests_.empty()) return;
+  const int rank = refusal_->rank;
+  if (rank < 0 || rank >= guests_.front()->hello.size || by_rank_.contains(rank)) return refusal_.reset();
+  if (stopwatch_.elapsed() - refusal_->time < time_for_the_real_rank) return;
+  fail({ErrorCode::access_denied,
+        fmt::format("rank {}, at {}, has another secret than rank 0. {}", rank, refusal_->from,
+                    how_to_share(secret_)),
+        {rank}});
+}
+
+Async<> Root::receive(Socket socket, std::unique_ptr<Unverified> unverified) {
+  const auto guest = std::make_shared<Guest>(Guest{std::move(socket)});
+  unverified->watch(guest->socket);
+  ++connections_;
+  co_await verify(*guest);
+  unverified.reset();
   if (!takes(*guest)) {
     --connections_;
     co_return;
@@ -181,11 +227,16 @@ void Root::send_roster() {
 }
 
 // The least patient rank sets the deadline, so that all of them hear who is missing.
-void Root::wait_at_most(Seconds time) {
-  if (deadline_after(time) >= deadline_.expiry()) return;
-  deadline_.expires_at(deadline_after(time));
-  deadline_.async_wait([this](asio::error_code error) {
-    if (!error) fail(overdue(deadline_.expiry() - opened_));
+void Root::wait_at_most(Seconds time) { deadline_ = std::min(deadline_, stopwatch_.elapsed() + time); }
+
+void Root::keep_time() {
+  check_refusal();
+  const Seconds left = deadline_ - stopwatch_.elapsed();
+  if (left <= Seconds::zero()) fail(overdue(deadline_));
+  if (concluded_) return;
+  timer_.expires_at(deadline_after(std::min(left, Stopwatch::interval)));
+  timer_.async_wait([this](asio::error_code error) {
+    if (!error && !concluded_) keep_time();
   });
 }
 
@@ -203,8 +254,8 @@ Error Root::overdue(Seconds waited) const {
   return {
       ErrorCode::timeout,
       fmt::format("{} did not join within {:.1f} s. Check that each was started with the same root, or raise "
-                  "TROUPE_TIMEOUT",
-                  list_ranks(ranks), waited.count()),
+                  "TROUPE_TIMEOUT{}",
+                  list_ranks(ranks), waited.count(), address_.remedy.empty() ? "" : "; " + address_.remedy),
       ranks};
 }
 
@@ -236,8 +287,8 @@ void Root::conclude(const SetupMessage& message) {
 // A rank that is still shaking hands would blame the root, unless it is told why the job failed.
 void Root::stop() {
   const bool untold = failure_ && connections_ > guests_.size();
-  deadline_.expires_after(std::chrono::milliseconds(untold ? 500 : 0));
-  deadline_.async_wait([this](asio::error_code) { io_.stop(); });
+  timer_.expires_after(std::chrono::milliseconds(untold ? 500 : 0));
+  timer_.async_wait([this](asio::error_code) { io_.stop(); });
 }
 
 }  // namespace troupe

@@ -4,9 +4,11 @@
 #include <map>
 #include <thread>
 
-#include "platform/launcher.hpp"
-#include "transport/sockets/keys.hpp"
-#include "transport/sockets/socket.hpp"
+#include "messages/setup.hpp"
+#include "messages/stopwatch.hpp"
+#include "transport/rendezvous/job_secret.hpp"
+#include "transport/sockets/acceptor.hpp"
+#include "transport/sockets/handshake.hpp"
 
 namespace troupe {
 
@@ -22,7 +24,8 @@ struct Growth {
 class Root {
  public:
   /// Listens at once. Port 0 picks a free one. `key` is an invitation's, or empty. A job that grows says how.
-  Root(RootAddress address, const std::string& key, const Settings& settings, Growth growth = {});
+  Root(RootAddress address, JobSecret secret, const std::string& key, const Settings& settings,
+       Growth growth = {});
 
   [[nodiscard]] const RootAddress& address() const { return address_; }
 
@@ -39,14 +42,25 @@ class Root {
     std::optional<Address> address{};
   };
 
+  /// A process of this user claimed to be this rank, and had another secret.
+  struct Refusal {
+    int rank;
+    std::string from;
+    Seconds time;
+  };
+
+  void claim_job_name();
   void listen_on_tcp();
-  Async<> receive(Socket socket);
+  Async<> receive(Socket socket, std::unique_ptr<Unverified> unverified);
+  Async<> verify(Guest& guest);
+  void check_refusal();
   [[nodiscard]] bool takes(Guest& guest);
   [[nodiscard]] bool forgets(const std::shared_ptr<Guest>& guest);
   void admit(const std::shared_ptr<Guest>& guest);
   void welcome_all();
   void send_roster();
   void wait_at_most(Seconds time);
+  void keep_time();
   [[nodiscard]] std::vector<int> missing() const;
   [[nodiscard]] Error overdue(Seconds waited) const;
   void fail(const Error& cause);
@@ -55,15 +69,19 @@ class Root {
 
   asio::io_context io_;
   RootAddress address_;
+  JobSecret secret_;
   Digest key_;
   bool has_secret_;
   bool strict_;
   Growth growth_;
   Seconds peer_timeout_;
   std::vector<Listener> listeners_;
-  asio::steady_timer deadline_{io_, asio::steady_timer::time_point::max()};
+  asio::steady_timer timer_{io_};
   asio::steady_timer reminder_{io_};
-  asio::steady_timer::time_point opened_ = asio::steady_timer::clock_type::now();
+  Stopwatch stopwatch_;
+  /// On the stopwatch.
+  Seconds deadline_ = never;
+  std::optional<Refusal> refusal_;
   std::vector<std::shared_ptr<Guest>> guests_;  // in order of arrival
   std::map<int, Guest*> by_rank_;
   std::size_t addresses_ = 0;

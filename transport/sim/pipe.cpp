@@ -22,6 +22,19 @@ void Pipe::read_with(Reader reader) {
 }
 
 void Pipe::send(Packet packet) {
+  !hung_up_&& home.world.passage(home, far) == Passage::rejected ? reject() : enqueue(std::move(packet));
+}
+
+void Pipe::reject() {
+  hang_up(true);
+  rejected_ = true;
+  incoming_ = {{World::time_after(home.world.latency()), HangUp{true}}};
+  // A read may be waiting for the partition to heal.
+  reading_ = false;
+  read_at(incoming_.front().due);
+}
+
+void Pipe::enqueue(Packet packet) {
   const std::shared_ptr<Pipe> other = other_end_.lock();
   if (hung_up_ || !other) return;
   last_due_ = std::max(last_due_, World::time_after(home.world.latency()));
@@ -32,7 +45,7 @@ void Pipe::send(Packet packet) {
 void Pipe::hang_up(bool lossy) {
   if (const std::shared_ptr<Pipe> other = other_end_.lock(); other && lossy && !hung_up_)
     other->incoming_.resize(home.world.dice.below(other->incoming_.size() + 1));
-  send(HangUp{lossy});
+  enqueue(HangUp{lossy});
   hung_up_ = true;
 }
 
@@ -53,7 +66,7 @@ void Pipe::read_at(Clock::time_point time) {
 }
 
 void Pipe::read() {
-  if (home.world.cut(home, far)) {
+  if (!rejected_ && home.world.cut(far, home)) {
     home.world.when_healed([weak = weak_from_this()] {
       if (const std::shared_ptr<Pipe> self = weak.lock()) {
         self->reading_ = false;

@@ -45,6 +45,8 @@ class Pipe : public std::enable_shared_from_this<Pipe> {
   /// Both ends lose the connection.
   void reset();
   void unplug();
+  /// A firewall has reset this end, and will refuse a new connection.
+  [[nodiscard]] bool rejected() const { return rejected_; }
   /// Until all that was sent has reached the other host, unless a partition is in the way.
   [[nodiscard]] Seconds time_to_drain() const { return last_due_ - Clock::now(); }
 
@@ -57,6 +59,8 @@ class Pipe : public std::enable_shared_from_this<Pipe> {
     Packet packet;
   };
 
+  void enqueue(Packet packet);
+  void reject();
   void read_at(Clock::time_point time);
   void read();
 
@@ -65,6 +69,7 @@ class Pipe : public std::enable_shared_from_this<Pipe> {
   Reader reader_;
   Clock::time_point last_due_ = Clock::now();
   bool hung_up_ = false;
+  bool rejected_ = false;
   /// A call of `read` is scheduled, or waits for a partition to heal.
   bool reading_ = false;
 };

@@ -120,8 +120,8 @@ class SimLink final : public Link, public std::enable_shared_from_this<SimLink> 
       observer_->on_notice(std::move(*notice));
     } else {
       world_.say("{} > {}: a link ends", route.first, route.second);
-      // After a reset, the real link dials again, and so learns whether its peer lives.
-      const bool lives = std::get<HangUp>(packet).lossy && !pipe_->far.dead();
+      // After a reset, the real link dials again. A firewall refuses that as a dead peer's host does.
+      const bool lives = std::get<HangUp>(packet).lossy && !pipe_->far.dead() && !pipe_->rejected();
       end(lives ? Error(ErrorCode::closed, "it is no longer in this communicator")
                 : Error(ErrorCode::peer_lost, "its connection closed"));
     }

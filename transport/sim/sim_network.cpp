@@ -8,6 +8,12 @@ void SimNetwork::accept(std::function<void(Offer)> on_offer,
   directory_.listeners[rank_] = this;
 }
 
+bool SimNetwork::has_ended(int job_rank) const {
+  if (roster().ranks.at(job_rank).host != roster().ranks.at(rank_).host) return false;
+  const auto found = directory_.listeners.find(job_rank);
+  return found != directory_.listeners.end() && found->second->process_.reaped();
+}
+
 Medium SimNetwork::medium_to(int rank) const {
   return roster().ranks.at(rank).host == roster().ranks.at(rank_).host ? directory_.local_medium
                                                                        : Medium::socket;
@@ -38,8 +44,9 @@ void SimNetwork::conclude(const std::shared_ptr<Dial>& dial, std::shared_ptr<Pip
   if (process_.dead() || !dial->wanted()) return;
   const auto* const answered = std::get_if<ChannelReply>(&reply);
   if (answered == nullptr) {
-    if (!pipe->far.dead() && hang_ups + 1 < most_hang_ups) return attempt(dial, hang_ups + 1);
-    dial->failed({ErrorCode::peer_lost, pipe->far.dead() ? "it refused the connection" : "it hung up"});
+    const bool refused = pipe->far.dead() || pipe->rejected();
+    if (!refused && hang_ups + 1 < most_hang_ups) return attempt(dial, hang_ups + 1);
+    dial->failed({ErrorCode::peer_lost, refused ? "it refused the connection" : "it hung up"});
   } else if (answered->verdict == Verdict::accepted) {
     dial->linked(make_link(std::move(pipe), dial->request.geometry, medium_to(dial->job_rank)));
   } else if (answered->verdict == Verdict::crossed) {

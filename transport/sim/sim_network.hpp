@@ -30,6 +30,7 @@ class SimNetwork final : public Network {
   [[nodiscard]] const Roster& roster() const override { return directory_.roster; }
   void accept(std::function<void(Offer)> on_offer, std::function<void(const Error&)> on_shortage) override;
   void dial(Dial dial) override { attempt(std::make_shared<Dial>(std::move(dial)), 0); }
+  [[nodiscard]] bool has_ended(int job_rank) const override;
 
  private:
   void attempt(const std::shared_ptr<Dial>& dial, int hang_ups);

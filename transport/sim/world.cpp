@@ -65,6 +65,7 @@ void Process::pause(Seconds duration) {
 
 void Process::die(bool abruptly) {
   if (std::exchange(dead_, true)) return;
+  reaped_at_ = World::time_after(world.dice.chance(0.2) ? Seconds(80ms) : world.reaction());
   for (const auto& pipe : pipes()) pipe->hang_up(abruptly && world.dice.chance(0.5));
 }
 
@@ -131,20 +132,25 @@ Seconds World::latency() {
 
 Seconds World::reaction() { return dice.between(0s, dice.chance(straggling_) ? Seconds(1ms) : 20us); }
 
-void World::partition(std::set<int> one, std::set<int> other, Seconds duration) {
-  const auto made = partitions_.emplace(partitions_.end(), std::move(one), std::move(other));
-  after(duration, [this, made] {
+void World::partition(std::set<int> one, std::set<int> other, Seconds duration, Passage outward,
+                      Passage inward) {
+  const auto out = barriers_.insert(barriers_.end(), {one, other, outward});
+  const auto in = barriers_.insert(barriers_.end(), {std::move(other), std::move(one), inward});
+  after(duration, [this, out, in] {
     say("a partition heals");
-    partitions_.erase(made);
+    barriers_.erase(out);
+    barriers_.erase(in);
     for (Deed& deed : std::exchange(held_up_, {})) after(latency(), std::move(deed));
   });
 }
 
-bool World::cut(const Process& one, const Process& other) const {
-  return std::ranges::any_of(partitions_, [&](const auto& sides) {
-    return (sides.first.contains(one.id) && sides.second.contains(other.id)) ||
-           (sides.first.contains(other.id) && sides.second.contains(one.id));
-  });
+Passage World::passage(const Process& from, const Process& to) const {
+  Passage worst = Passage::open;
+  for (const Barrier& barrier : barriers_) {
+    if (barrier.from.contains(from.id) && barrier.to.contains(to.id))
+      worst = std::max(worst, barrier.passage);
+  }
+  return worst;
 }
 
 Seconds World::age() const { return present - dawn; }

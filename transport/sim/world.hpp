@@ -24,6 +24,10 @@ class World;
 
 using Deed = std::function<void()>;
 
+/// What a partition does with a packet. One that is dropped arrives when the partition heals, as TCP sends it
+/// again. One that is rejected resets its sender's end of the connection, as a firewall may.
+enum class Passage : std::uint8_t { open, dropped, rejected };
+
 class Process {
  public:
   Process(World& its_world, int number) : world(its_world), id(number) {}
@@ -42,6 +46,8 @@ class Process {
   /// down.
   void unplug();
   [[nodiscard]] bool dead() const { return dead_; }
+  /// Its host can prove that it is dead, which it can only a little after its pipes have closed.
+  [[nodiscard]] bool reaped() const { return dead_ && Clock::now() >= reaped_at_; }
   [[nodiscard]] std::vector<std::shared_ptr<Pipe>> pipes() const;
 
   World& world;
@@ -58,6 +64,7 @@ class Process {
   std::vector<std::weak_ptr<Pipe>> pipes_;
   std::vector<Deed> backlog_;
   Deed ring_;
+  Clock::time_point reaped_at_;
   std::uint64_t timers_ = 0;
   int pauses_ = 0;
   bool awake_ = false;
@@ -87,9 +94,14 @@ class World {
   /// Of a thread that has been woken.
   Seconds reaction();
 
-  /// Nothing passes between a process of `one` and a process of `other` for that long. Nothing is lost.
-  void partition(std::set<int> one, std::set<int> other, Seconds duration);
-  [[nodiscard]] bool cut(const Process& one, const Process& other) const;
+  /// For that long, `outward` becomes of what a process of `one` sends to a process of `other`, and `inward`
+  /// of what goes the other way.
+  void partition(std::set<int> one, std::set<int> other, Seconds duration, Passage outward = Passage::dropped,
+                 Passage inward = Passage::dropped);
+  [[nodiscard]] Passage passage(const Process& from, const Process& to) const;
+  [[nodiscard]] bool cut(const Process& from, const Process& to) const {
+    return passage(from, to) != Passage::open;
+  }
   void when_healed(Deed deed) { held_up_.push_back(std::move(deed)); }
 
   /// Adds to the digest, which also has the time and the process of every event.
@@ -125,6 +137,12 @@ class World {
     Deed deed;
   };
 
+  struct Barrier {
+    std::set<int> from;
+    std::set<int> to;
+    Passage passage;
+  };
+
   static Clock::time_point time_after(Seconds delay);
   void schedule(Clock::time_point time, Process* process, Deed deed);
   void print(const std::string& text) const;
@@ -136,7 +154,7 @@ class World {
   std::deque<Process> processes_;
   std::vector<Event> agenda_;
   std::multimap<std::uint64_t, Deed> countdowns_;
-  std::list<std::pair<std::set<int>, std::set<int>>> partitions_;
+  std::list<Barrier> barriers_;
   std::vector<Deed> held_up_;
   std::uint64_t scheduled_ = 0;
   std::uint64_t events_ = 0;

@@ -5,6 +5,7 @@
 #include <asio/read.hpp>
 #include <asio/use_awaitable.hpp>
 #include <asio/write.hpp>
+#include <cstring>
 
 #include "messages/protocol.hpp"
 
@@ -27,6 +28,20 @@ Async<> read(Socket& socket, void* data, std::size_t bytes) {
   co_await asio::async_read(socket, asio::buffer(data, bytes), asio::use_awaitable);
 }
 
+// A nonce starts with its sender's claim, which the proofs then cover too. The other 16 bytes are random.
+Digest make_nonce(Claim claim) {
+  static_assert(sizeof claim == 16);
+  Digest nonce = random_digest();
+  std::memcpy(nonce.data(), &claim, sizeof claim);
+  return nonce;
+}
+
+Claim claim_in(const Digest& nonce) {
+  Claim claim;
+  std::memcpy(static_cast<void*>(&claim), nonce.data(), sizeof claim);
+  return claim;
+}
+
 // Sends this end's nonce, and gives the other's.
 Async<Digest> swap_nonces(Socket& socket, Digest nonce) {
   Opening opening{.nonce = nonce};
@@ -37,37 +52,43 @@ Async<Digest> swap_nonces(Socket& socket, Digest nonce) {
   if (opening.version != protocol_version)
     throw protocol_mismatch("the process at " + other, opening.version, "this one");
   if (!ip_of(socket.local_endpoint())) require_same_user(socket);
+  const std::uint64_t our_job = claim_in(nonce).job;
+  const std::uint64_t their_job = claim_in(opening.nonce).job;
+  if (our_job != 0 && their_job != 0 && our_job != their_job)
+    throw Error(ErrorCode::peer_lost, fmt::format("the process at {} belongs to another job", other));
   co_return opening.nonce;
 }
 
-Error wrong_key(const Socket& socket) {
-  return {ErrorCode::access_denied,
-          fmt::format("the process at {} has another TROUPE_SECRET, or belongs to another job",
-                      describe(socket.remote_endpoint()))};
+WrongKey wrong_key(const Socket& socket, const Digest& their_nonce) {
+  return {fmt::format("the process at {} has another TROUPE_SECRET, or belongs to another job",
+                      describe(socket.remote_endpoint())),
+          claim_in(their_nonce)};
 }
 
 }  // namespace
 
 // The dialler proves first, so that a stranger who connects gets nothing to guess the secret from.
-Async<> shake_hands_as_listener(Socket& socket, Digest key) {
-  const Digest mine = random_digest();
+Async<Claim> shake_hands_as_listener(Socket& socket, Digest key, Claim claim) {
+  const Digest mine = make_nonce(claim);
   const Digest theirs = co_await swap_nonces(socket, mine);
   Digest proof{};
   co_await read(socket, &proof, sizeof proof);
   const bool known = same(proof, prove(key, 'D', mine, theirs));
-  const Error refusal = wrong_key(socket);
+  const WrongKey refusal = wrong_key(socket, theirs);
   proof = known ? prove(key, 'L', mine, theirs) : Digest();
   co_await write(socket, &proof, sizeof proof);
-  if (!known) throw Error(refusal);
+  if (!known) throw WrongKey(refusal);
+  co_return claim_in(theirs);
 }
 
-Async<> shake_hands_as_dialler(Socket& socket, Digest key) {
-  const Digest mine = random_digest();
+Async<Claim> shake_hands_as_dialler(Socket& socket, Digest key, Claim claim) {
+  const Digest mine = make_nonce(claim);
   const Digest theirs = co_await swap_nonces(socket, mine);
   Digest proof = prove(key, 'D', theirs, mine);
   co_await write(socket, &proof, sizeof proof);
   co_await read(socket, &proof, sizeof proof);
-  if (!same(proof, prove(key, 'L', theirs, mine))) throw wrong_key(socket);
+  if (!same(proof, prove(key, 'L', theirs, mine))) throw wrong_key(socket, theirs);
+  co_return claim_in(theirs);
 }
 
 }  // namespace troupe

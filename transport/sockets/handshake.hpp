@@ -6,9 +6,27 @@
 
 namespace troupe {
 
-// Both throw access_denied for another key, or for another user on a Unix socket.
-Async<> shake_hands_as_listener(Socket& socket, Digest key);
-Async<> shake_hands_as_dialler(Socket& socket, Digest key);
+/// What an end says of itself before it has proved anything, so that a refusal can be explained. It is
+/// used at a job's root only, and grants nothing.
+struct Claim {
+  /// A digest of `RootAddress::job`, or 0 for any job.
+  std::uint64_t job = 0;
+  std::uint32_t user = 0;
+  std::int32_t rank = -1;
+};
+
+/// The other end does not know the key.
+struct WrongKey : Error {
+  WrongKey(const std::string& what, Claim its_claim)
+      : Error(ErrorCode::access_denied, what), claim(its_claim) {}
+
+  Claim claim;
+};
+
+// Both give the other end's claim. They throw WrongKey, access_denied for another user on a Unix socket, and
+// peer_lost if the two ends claim different jobs.
+Async<Claim> shake_hands_as_listener(Socket& socket, Digest key, Claim claim = {});
+Async<Claim> shake_hands_as_dialler(Socket& socket, Digest key, Claim claim = {});
 
 /// Throws access_denied if the other end is a process of another user in this network namespace.
 void require_same_user(Socket& socket);

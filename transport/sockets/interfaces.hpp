@@ -9,6 +9,9 @@ namespace troupe {
 /// Those of interfaces that are up, without loopback and link-local ones.
 std::vector<std::string> outward_addresses();
 
+/// Whether `host`, an address or a name, has an address of this host.
+bool names_this_host(const std::string& host);
+
 /// `address`, then its interface's first address of the other family, for peers that have only that one.
 std::vector<std::string> with_other_family(const std::string& address);
 

@@ -65,11 +65,15 @@ std::optional<uid_t> owner_of_other_end(Socket& socket) {
 void require_same_user(Socket& socket) {
   const auto owner = owner_of_other_end(socket);
   if (!owner || *owner == geteuid()) return;
+  const char* const remedy =
+      ip_of(socket.local_endpoint())
+          ? ". If that process is a proxy, give both ends the same secret, as with TROUPE_SECRET"
+          : "";
   throw Error(
       ErrorCode::access_denied,
       fmt::format("the process at {} runs as user {}, and this one as user {}. Ranks on one host must be "
-                  "the same user",
-                  describe(socket.remote_endpoint()), *owner, geteuid()));
+                  "the same user{}",
+                  describe(socket.remote_endpoint()), *owner, geteuid(), remedy));
 }
 
 }  // namespace troupe

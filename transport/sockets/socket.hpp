@@ -31,24 +31,16 @@ std::optional<asio::ip::tcp::endpoint> ip_of(const Endpoint& endpoint);
 std::string describe(const Endpoint& endpoint);
 /// Whether the other end is in this network namespace.
 bool is_nearby(const Socket& socket);
+/// Empty if `host` is a name that has to be looked up, which "localhost" is not.
+std::optional<asio::ip::address> address_in(const std::string& host);
 
 Listener listen(asio::io_context& io, const Endpoint& endpoint);
 /// On every address, of both families where the kernel has both.
 Listener listen_wide(asio::io_context& io, std::uint16_t port);
 
-using OnShortage = std::function<void(const Error&)>;
-
-/// Runs `serve` on each connection until the listener is closed. What it throws ends that connection alone.
-/// `on_shortage` hears when a connection is left waiting for lack of a descriptor.
-void serve_connections(Listener& listener, std::function<Async<>(Socket)> serve, OnShortage on_shortage);
-
-/// Logs why a peer's connection was dropped: as a warning if it was refused or is of another release, or if
-/// this process lacks a resource.
-void log_dropped(const std::exception_ptr& thrown);
-
-/// The first of the endpoints that answers. Throws with what became of each: peer_lost if all refused, else
-/// peer_silent.
-Async<Socket> connect(asio::io_context& io, std::vector<Endpoint> endpoints);
+void close_on_exec(int socket);
+/// Sets the options that every connection has, at both ends.
+void prepare_connection(Socket& socket);
 
 Async<> pause(asio::io_context& io, Seconds time);
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "messages/stopwatch.hpp"
 #include "platform/log.hpp"
 #include "transport/sockets/setup_messages.hpp"
 
@@ -23,7 +24,8 @@ struct Mender::Patient {
   std::weak_ptr<SocketLink> link;
   ChannelKey key;
   int peer;
-  asio::steady_timer deadline;
+  asio::steady_timer timer;
+  Stopwatch outage{};
   std::uint64_t attempt = 0;
   bool mending = false;
 };
@@ -39,20 +41,25 @@ void Mender::enrol(const std::shared_ptr<SocketLink>& link, const ChannelKey& ke
 }
 
 void Mender::begin(const std::shared_ptr<Patient>& patient, const Error& cause) {
-  patient->deadline.expires_at(deadline_after(patience_));
+  patient->outage = {};
   const Error silence(ErrorCode::peer_silent,
                       fmt::format("{}, and it could not be reached again in {} s, the TROUPE_PEER_TIMEOUT",
                                   cause.what(), patience_.count()));
-  patient->deadline.async_wait([weak = std::weak_ptr(patient), silence](asio::error_code error) {
-    const auto found = weak.lock();
-    if (!error && found && found->deadline.expiry() <= asio::steady_timer::clock_type::now())
-      found->give_up(silence);
-  });
+  time_outage(patient, silence);
   if (std::exchange(patient->mending, true)) return;
   launch(io_, mend(patient, cause), [patient](const std::exception_ptr& thrown) {
     if (!thrown) return;
     patient->mending = false;
     patient->give_up(as_error(thrown));
+  });
+}
+
+void Mender::time_outage(const std::shared_ptr<Patient>& patient, const Error& silence) {
+  if (patient->outage.elapsed() >= patience_) return patient->give_up(silence);
+  patient->timer.expires_at(deadline_after(Stopwatch::interval));
+  patient->timer.async_wait([this, weak = std::weak_ptr(patient), silence](asio::error_code error) {
+    const auto found = weak.lock();
+    if (!error && found && found->cut_link()) time_outage(found, silence);
   });
 }
 
@@ -67,7 +74,11 @@ Async<> Mender::mend(std::shared_ptr<Patient> patient, Error cause) {
     } catch (const Error& error) {
       if (error.code() == ErrorCode::system) throw;
       // What answers with another key has taken over the port of a dead rank.
-      if (error.code() != ErrorCode::peer_silent) throw Error(ErrorCode::peer_lost, cause.what());
+      if (error.code() != ErrorCode::peer_silent) {
+        throw Error(
+            ErrorCode::peer_lost,
+            fmt::format("{}, and a new connection was refused; a firewall can also do that", cause.what()));
+      }
     }
     if (const auto link = patient->cut_link(); link && unknown_there) {
       if (link->position().notices == 0)

@@ -28,6 +28,7 @@ class Mender {
   struct Patient;
 
   void begin(const std::shared_ptr<Patient>& patient, const Error& cause);
+  void time_outage(const std::shared_ptr<Patient>& patient, const Error& silence);
   Async<> mend(std::shared_ptr<Patient> patient, Error cause);
   Async<Verdict> redial(std::shared_ptr<Patient> patient);
   [[nodiscard]] Reopening describe(const Patient& patient, const SocketLink& link) const;

@@ -1,0 +1,181 @@
+#include "transport/rendezvous/root_finder.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <asio/redirect_error.hpp>
+#include <asio/use_awaitable.hpp>
+
+#include "platform/system.hpp"
+#include "transport/sockets/connect.hpp"
+#include "transport/sockets/handshake.hpp"
+
+namespace troupe {
+namespace {
+
+using asio::ip::tcp;
+using namespace std::chrono_literals;
+
+void add_endpoints(std::vector<Endpoint>& endpoints, const std::vector<asio::ip::address>& addresses,
+                   std::uint16_t port) {
+  for (const asio::ip::address& address : addresses) endpoints.emplace_back(tcp::endpoint(address, port));
+}
+
+}  // namespace
+
+RootFinder::RootFinder(asio::io_context& io, const Ticket& ticket, const Settings& settings, JobSecret secret)
+    : io_(io),
+      ticket_(ticket),
+      root_(ticket.placement.root),
+      settings_(settings),
+      secret_(std::move(secret)) {}
+
+Async<Socket> RootFinder::find() {
+  start(try_main_address());
+  if (!root_.spare_ports.empty()) start(try_alternatives());
+  while (!finished()) {
+    check_hope();
+    asio::error_code woken;
+    news_.expires_at(deadline_after(Stopwatch::interval));
+    co_await news_.async_wait(asio::redirect_error(asio::use_awaitable, woken));
+  }
+  if (failure_) std::rethrow_exception(failure_);
+  last_failure_.clear();
+  co_return std::move(*found_);
+}
+
+std::string RootFinder::obstacle() const {
+  return fmt::format("the root at {} does not answer{}{}", describe(root_),
+                     last_failure_.empty() ? "" : " (" + last_failure_ + ")",
+                     host_exists_ || root_.remedy.empty() ? "" : "; " + root_.remedy);
+}
+
+// A name that the user gave may come into being later, as a pod's does. A name that Troupe guessed will not.
+void RootFinder::check_hope() {
+  constexpr Seconds time_for_a_guess = 10s;
+  if (host_exists_ || root_.remedy.empty() || stopwatch_.elapsed() < time_for_a_guess) return;
+  throw Error(ErrorCode::invalid_argument, obstacle());
+}
+
+void RootFinder::start(Async<> work) {
+  launch(io_, std::move(work), [this](const std::exception_ptr& thrown) {
+    if (!finished()) failure_ = thrown;
+    news_.cancel();
+  });
+}
+
+Async<> RootFinder::try_main_address() {
+  for (Seconds delay = 1ms; !finished(); delay = std::min<Seconds>(delay * 2, 200ms)) {
+    std::vector<Endpoint> endpoints;
+    if (!root_.local_name.empty()) endpoints.push_back(local_endpoint(root_.local_name));
+    for (const std::string& host : root_.hosts) {
+      const std::vector<asio::ip::address> addresses = co_await look_up(host);
+      if (addresses.empty()) last_failure_ = fmt::format("cannot resolve \"{}\"", host);
+      add_endpoints(endpoints, addresses, root_.port);
+    }
+    if (!endpoints.empty()) last_failure_ = co_await attempt(std::move(endpoints), true);
+    if (finished()) break;
+    co_await pause(io_, delay);
+  }
+}
+
+// A few hosts at a time, so that the ranks of a large job do not swamp the name server while rank 0 starts.
+Async<> RootFinder::try_alternatives() {
+  constexpr std::size_t hosts_a_round = 8;
+  std::vector<std::uint16_t> ports = root_.spare_ports;
+  ports.push_back(root_.port);
+  for (std::size_t next = 0;;) {
+    co_await pause(io_, 500ms);
+    if (finished()) break;
+    std::vector<std::string> hosts = root_.hosts;
+    for (std::size_t i = 0; i < std::min(hosts_a_round, root_.other_hosts.size()); ++i)
+      hosts.push_back(root_.other_hosts[next++ % root_.other_hosts.size()]);
+    for (const std::string& host : hosts) {
+      const std::vector<asio::ip::address> addresses = co_await look_up(host);
+      for (const std::uint16_t port : ports) {
+        const bool is_main = port == root_.port && std::ranges::count(root_.hosts, host) > 0;
+        if (is_main || addresses.empty() || !alternatives_in_progress_.emplace(host, port).second) continue;
+        std::vector<Endpoint> endpoints;
+        add_endpoints(endpoints, addresses, port);
+        start(try_alternative(host, port, std::move(endpoints)));
+      }
+    }
+  }
+}
+
+Async<> RootFinder::try_alternative(std::string host, std::uint16_t port, std::vector<Endpoint> endpoints) {
+  co_await attempt(std::move(endpoints), false);
+  alternatives_in_progress_.erase({host, port});
+}
+
+// Empty if the name does not resolve.
+Async<std::vector<asio::ip::address>> RootFinder::look_up(std::string host) {
+  std::vector<asio::ip::address> addresses;
+  asio::error_code error;
+  // The resolver starts a thread, which an address does not need.
+  if (const auto address = asio::ip::make_address(host, error); !error) {
+    addresses.push_back(address);
+    co_return addresses;
+  }
+  tcp::resolver resolver(io_);
+  const auto found = co_await resolver.async_resolve(host, "0", tcp::resolver::numeric_service,
+                                                     asio::redirect_error(asio::use_awaitable, error));
+  for (const auto& entry : found) addresses.push_back(entry.endpoint().address());
+  co_return addresses;
+}
+
+Async<std::string> RootFinder::attempt(std::vector<Endpoint> endpoints, bool is_main) {
+  bool over_loopback = false;
+  try {
+    Socket socket = co_await connect(io_, endpoints, time_before_new_lookup);
+    const auto far = ip_of(socket.remote_endpoint());
+    over_loopback = far && far->address().is_loopback();
+    if (is_main) {
+      host_exists_ = true;
+      last_failure_ = "something listens there, but says nothing";
+    }
+    co_await prove_over(socket, is_main);
+    if (!finished()) found_ = std::move(socket);
+    co_return "";
+  } catch (const std::system_error& error) {
+    co_return error.what();
+  } catch (const WrongKey& error) {
+    const bool may_be_another_jobs = !is_main && error.claim.job == 0;
+    if (may_be_another_jobs || (is_main && over_loopback && switch_secret())) co_return error.what();
+    throw Error(error.code(), fmt::format("{}. {}", error.what(), how_to_share(secret_)));
+  } catch (const Error& error) {
+    const ErrorCode code = error.code();
+    if (is_main && dynamic_cast<const Refused*>(&error) != nullptr) host_exists_ = true;
+    // An invitation's root listened before anyone knew of it, so with no network in between it has ended.
+    if (code == ErrorCode::peer_lost && !ticket_.key.empty() && root_.hosts.empty()) {
+      last_failure_ = error.what();
+      throw Error(code, obstacle());
+    }
+    // Where another program has the port, the root takes a spare one.
+    const bool port_is_taken = !root_.spare_ports.empty() &&
+                               (code == ErrorCode::protocol || (code == ErrorCode::mismatch && !is_main));
+    if (code != ErrorCode::peer_lost && code != ErrorCode::peer_silent && !port_is_taken) throw;
+    co_return error.what();
+  }
+}
+
+Async<> RootFinder::prove_over(Socket& socket, bool is_main) {
+  const TimeLimit limit(socket, settings_.peer_timeout);
+  const Claim ours{job_digest(root_), geteuid(), ticket_.placement.rank};
+  const Claim theirs = co_await shake_hands_as_dialler(socket, derive_key(secret_.text, ticket_.key), ours);
+  if (!is_main && theirs.job != ours.job) throw Error(ErrorCode::peer_lost, "another job meets there");
+  if (secret_.text.empty() && ticket_.key.empty()) require_same_user(socket);
+}
+
+// A rank on rank 0's host may call the root 127.0.0.1 while rank 0 calls it by a name, or the other way
+// round. Then only one of the two has taken the default secret, so this rank tries the other choice.
+bool RootFinder::switch_secret() {
+  if (!settings_.uses_default_secret || !ticket_.key.empty() || std::exchange(has_switched_secret_, true))
+    return false;
+  const std::optional<JobSecret> other =
+      secret_.text.empty() ? find_default_secret() : JobSecret{"", secret_.path};
+  if (other) secret_ = *other;
+  return other.has_value();
+}
+
+}  // namespace troupe
