@@ -23,8 +23,9 @@ void check_writers(const InputFile& file, const std::string& path) {
                     status.st_uid, geteuid(), path));
   }
   if ((status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
-    file.refuse(fmt::format("other users can write it (mode {:04o}). Check its content, and run: chmod 600 {}",
-                            status.st_mode & ALLPERMS, path));
+    file.refuse(
+        fmt::format("other users can write it (mode {:04o}). Check its content, and run: chmod 600 {}",
+                    status.st_mode & ALLPERMS, path));
   }
 }
 
