@@ -89,9 +89,7 @@ int parse_int(std::string_view source, std::string_view text, int least, int mos
 }
 
 Seconds parse_seconds(std::string_view source, std::string_view text) {
-  if (simplified(text) == "never") return never;
-  auto seconds = parse_number<double>(trimmed(text));
-  if (!seconds) seconds = parse_quantity(trimmed(text), Unit::seconds);
+  const auto seconds = parse_timeout(text);
   if (!seconds || !(*seconds > 0))
     refuse(source, text, "a positive number of seconds, a time such as 10min, or never");
   return Seconds(*seconds);

@@ -6,6 +6,7 @@
 
 #include "cli/command.hpp"
 #include "cli/values.hpp"
+#include "platform/quantity.hpp"
 #include "platform/settings.hpp"
 
 namespace troupe::cli {
@@ -20,7 +21,7 @@ struct Target {
   Option wait_option() {
     return {"--wait", "SECONDS", "How long to wait for the gateway to start (5)",
             [this](const std::string& text) {
-              patience = text == "0" ? Seconds::zero() : parse_seconds("--wait", text);
+              patience = parse_timeout(text) == 0.0 ? Seconds::zero() : parse_seconds("--wait", text);
             }};
   }
 

@@ -74,14 +74,11 @@ int rank_in(const Node& node) { return node.integer(0, most_peers - 1); }
 std::size_t count_in(const Node& node, std::size_t most) { return node.integer(1, static_cast<int>(most)); }
 
 Seconds time_in(const Node& node) {
-  const std::string text = node.text();
-  if (simplified(text) == "never") return never;
-  auto seconds = parse_quantity(text, Unit::seconds);
-  if (!seconds) seconds = parse_quantity(text, Unit::none);
+  const auto seconds = parse_timeout(node.text());
   node.require(seconds.has_value(),
                R"(a time such as "250ms", "5s" or "2min", a number of seconds, or "never")");
   constexpr double year = 365.0 * 24 * 3600;
-  node.require(*seconds <= year, R"(at most a year, or "never")");
+  node.require(*seconds <= year || Seconds(*seconds) == never, R"(at most a year, or "never")");
   return Seconds(*seconds);
 }
 

@@ -112,6 +112,17 @@ TEST(GatewayFile, ARefusalNamesFilePlaceAndCause) {
                     "an object"));
 }
 
+TEST(GatewayFile, TakesTheUsualUnits) {
+  const Config config = with(R"("drain_timeout": "30sec",
+      "queues": [{"name": "a", "max_bytes": "1Gi", "ack_timeout": "1h30m", "batch": {"timeout": "10m"}}],
+      "groups": [{"name": "g", "members": ["a"], "gap_timeout": "1d"}])");
+  EXPECT_EQ(config.drain_timeout, Seconds(30));
+  EXPECT_EQ(config.queues.at("a").max_bytes, 1U << 30);
+  EXPECT_EQ(config.queues.at("a").ack_timeout, Seconds(5400));
+  EXPECT_EQ(config.queues.at("a").batch_timeout, Seconds(600));
+  EXPECT_EQ(config.groups.at("g").gap_timeout, Seconds(86'400));
+}
+
 TEST(GatewayFile, RefusesUnknownAndRepeatedKeys) {
   expect_refusals({
       {R"("version": 2, "novelty": 1)", "has version 2"},
@@ -140,7 +151,7 @@ TEST(GatewayFile, RefusesBadValues) {
       {R"("socket": "/)" + std::string(107, 's') + '"', "the limit for a socket is 107"},
       {R"("allow": {"users": ["no such person"]})", "has no user"},
       {R"("allow": {"groups": [-1]})", "has no group"},
-      {R"("drain_timeout": "5m")", "2min"},
+      {R"("drain_timeout": "5 moons")", "2min"},
       {R"("drain_timeout": 1e9)", "at most a year"},
       {R"("groups": [{"name": "g", "members": []}])", "at least one member"},
       {R"("groups": [{"name": "g", "policy": "random"}])", R"("hash" or "broadcast" or "dynamic")"},

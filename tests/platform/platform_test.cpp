@@ -15,18 +15,38 @@ constexpr double kib = 1024;
 constexpr ErrorCode invalid = ErrorCode::invalid_argument;
 
 TEST(Quantities, ReadAsPeopleWriteThem) {
-  for (const char* size : {"64M", "64m", "64MB", "64 MiB", "67108864", "0.0625G"}) {
+  for (const char* size : {"64M", "64m", "64MB", "64Mi", "64 MiB", "67108864", "0.0625G"}) {
     EXPECT_EQ(parse_quantity(size, Unit::bytes), 64 * kib * kib) << size;
   }
   for (const char* rate : {"1Gbit", "1gbit/s", "1Gbps", "1 Gb/s", "125MB/s", "125MBps"}) {
     EXPECT_EQ(parse_quantity(rate, Unit::rate), 125e6) << rate;
   }
   EXPECT_DOUBLE_EQ(parse_quantity("30us", Unit::seconds).value(), 30e-6);
-  for (const char* bad : {"", "M", "-1", "1X", "nan", "inf", "1e30", "1,5M", "1-K"})
+  for (const char* bad : {"", "M", "-1", "1X", "nan", "inf", "1e30", "1,5M", "1-K", "1i", "1G512M"})
     EXPECT_FALSE(parse_quantity(bad, Unit::bytes)) << bad;
-  for (const char* vague : {"10G", "25000"})
+  for (const char* vague : {"10G", "10Gi", "25000"})
     EXPECT_FALSE(parse_quantity(vague, Unit::rate)) << "bits or bytes?";
   EXPECT_FALSE(parse_quantity("5", Unit::seconds));
+}
+
+TEST(Quantities, TimesMeanTheSameInFilesAndSettings) {
+  const std::vector<std::pair<const char*, double>> times{
+      {"10m", 600},   {"10min", 600}, {"10 Minutes", 600}, {"1h30m", 5400},      {"1h 30min", 5400},
+      {"1.5h", 5400}, {"30sec", 30},  {"1d", 86'400},      {"1d1h1m1s", 90'061}, {"1m500ms", 60.5},
+      {"10ms", 0.01}, {"10MS", 0.01}, {"1e-3s", 0.001},    {"5\u00b5s", 5e-6},   {"5\u03bcs", 5e-6},
+      {"7ns", 7e-9},  {" 2 s\r", 2}};
+  for (const auto& [text, seconds] : times) {
+    EXPECT_DOUBLE_EQ(parse_quantity(text, Unit::seconds).value_or(-1), seconds) << text;
+    EXPECT_DOUBLE_EQ(parse_seconds("--wait", text).count(), seconds) << text;
+  }
+  for (const char* bad : {"", "s", "1h30", "30m1h", "1m1m", "1h-30m", "-1s", "-1", "1,5s", "1 000s", "1.5.5s",
+                          "1:30", "1mo", "10Mi", "nan", "infs", "1h."}) {
+    EXPECT_FALSE(parse_timeout(bad)) << bad;
+  }
+  EXPECT_EQ(parse_timeout("\t2.5\r\n"), 2.5);
+  EXPECT_EQ(parse_timeout("0s"), 0);
+  EXPECT_EQ(parse_seconds("--wait", "Never"), never);
+  EXPECT_EQ(load_platform("host", "l2_bytes=1Mi").l2_bytes, kib * kib);
 }
 
 TEST(Platforms, ChipsHaveTheirMakersFigures) {
