@@ -9,6 +9,7 @@
 
 #include "cli/machine_options.hpp"
 #include "cli/output.hpp"
+#include "platform/printable.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -46,7 +47,7 @@ void print_json(const Platform& platform) {
 
 void print_text(const Platform& platform) {
   const auto row = [](std::string_view key, std::string_view value) {
-    print_line(fmt::format("  {:<22}{}", key, value));
+    print_line(fmt::format("  {:<22}{}", key, printable(value)));
   };
   print_line("Platform");
   row("name", platform.name);

@@ -6,10 +6,9 @@
 #include <string_view>
 #include <vector>
 
-namespace troupe::cli {
+#include "platform/printable.hpp"
 
-/// Spells out, as in \u001b, the characters that a terminal would obey instead of showing.
-std::string printable(std::string_view text);
+namespace troupe::cli {
 
 /// "1 queue", "2 queues".
 std::string counted(std::uint64_t count, std::string_view noun);

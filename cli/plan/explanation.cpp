@@ -61,10 +61,10 @@ Explanation explain(const Group& group, Pattern pattern, std::size_t bytes, Data
 
 void print_text(const Explanation& explanation) {
   const auto row = [](std::string_view key, std::string_view value) {
-    print_line(fmt::format("  {:<11}{}", key, value));
+    print_line(fmt::format("  {:<11}{}", key, printable(value)));
   };
   const Decision& decision = explanation.decision;
-  print_line(explanation.title());
+  print_line(printable(explanation.title()));
   row("algorithm", decision.recipe.name());
   if (!decision.upstream_name.empty()) row("upstream", decision.upstream_name);
   row("predicted", format_quantity(explanation.seconds, Unit::seconds) + " (modelled, not measured)");

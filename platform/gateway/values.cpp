@@ -11,19 +11,10 @@
 #include <optional>
 
 #include "platform/address_text.hpp"
+#include "platform/printable.hpp"
 
 namespace troupe::gateway {
 namespace {
-
-// The text is valid UTF-8, in which U+0080 to U+009F start with 0xc2.
-bool has_control_character(std::string_view text) {
-  unsigned char before = 0;
-  for (const unsigned char letter : text) {
-    if (letter < 0x20 || letter == 0x7f || (before == 0xc2 && letter < 0xa0)) return true;
-    before = letter;
-  }
-  return false;
-}
 
 bool is_host_name(std::string_view host) {
   constexpr std::size_t most_letters = 253;

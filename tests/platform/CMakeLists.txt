@@ -1,2 +1,2 @@
-troupe_test(platform_test SOURCES log_test.cpp platform_test.cpp rank_table_test.cpp secret_file_test.cpp
+troupe_test(platform_test SOURCES log_test.cpp platform_test.cpp printable_test.cpp rank_table_test.cpp secret_file_test.cpp
             LIBRARIES troupe_platform)

@@ -1,8 +1,8 @@
-#include "cli/gateway/text.hpp"
+#include "platform/printable.hpp"
 
 #include <gtest/gtest.h>
 
-namespace troupe::cli {
+namespace troupe {
 namespace {
 
 TEST(Printable, KeepsText) {
@@ -15,5 +15,11 @@ TEST(Printable, SpellsOutWhatATerminalWouldObey) {
   EXPECT_EQ(printable("\u009b|\u2028|\u202e|\u202c"), "\\u009b|\\u2028|\\u202e|\\u202c");
 }
 
+TEST(Printable, SpellsOutWhatIsNotUtf8) {
+  EXPECT_EQ(printable("caf\xe9 \x9b"), R"(caf\xe9 \x9b)");
+  EXPECT_EQ(printable("\xe9\x1b[2J"), R"(\xe9\u001b[2J)");
+  EXPECT_EQ(printable("\xc0\x9b|\xe9\x98"), R"(\xc0\x9b|\xe9\x98)");
+}
+
 }  // namespace
-}  // namespace troupe::cli
+}  // namespace troupe
