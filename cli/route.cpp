@@ -13,12 +13,12 @@
 #include "cli/gateway/target.hpp"
 #include "cli/gateway/text.hpp"
 #include "cli/output.hpp"
+#include "platform/file_limits.hpp"
 
 namespace troupe::cli {
 namespace {
 
 constexpr std::size_t many = std::numeric_limits<std::size_t>::max();
-constexpr std::size_t most_edit_bytes = 64U << 20;
 
 struct Action {
   std::string_view name;
@@ -78,7 +78,7 @@ std::string read_edits(const std::string& path) {
   std::array<char, 4096> block{};
   while (const long bytes = checked(read(file.get(), block.data(), block.size()), doing)) {
     text.append(block.data(), bytes);
-    if (text.size() > most_edit_bytes) refuse(fmt::format("the edits exceed {} MiB", most_edit_bytes >> 20U));
+    if (text.size() > max_edit_bytes) refuse(fmt::format("the edits exceed {} MiB", max_edit_bytes >> 20U));
   }
   return text;
 }

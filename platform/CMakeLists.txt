@@ -16,7 +16,7 @@ troupe_layer(platform
   document.cpp host.cpp host_list.cpp host_platform.cpp launcher.cpp local_socket.cpp log.cpp memory.cpp platform.cpp policy.cpp
   quantity.cpp rank_table.cpp records.cpp segment.cpp settings.cpp spelling.cpp system.cpp topology.cpp tuning.cpp
   variables.cpp
-  input_file.cpp printable.cpp secret_file.cpp
+  input_file.cpp json_check.cpp printable.cpp secret_file.cpp
   gateway/checking.cpp gateway/draft.cpp gateway/editing.cpp gateway/reading.cpp
   gateway/values.cpp gateway/writing.cpp)
 target_include_directories(troupe_platform PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

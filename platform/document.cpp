@@ -4,19 +4,16 @@
 
 #include <algorithm>
 #include <cmath>
-#include <fstream>
 #include <nlohmann/json.hpp>
-#include <set>
 
+#include "platform/input_file.hpp"
+#include "platform/printable.hpp"
 #include "platform/spelling.hpp"
-#include "platform/system.hpp"
 
 namespace troupe {
 namespace {
 
 using Json = nlohmann::json;
-
-constexpr std::size_t most_bytes = 256U << 20;
 
 // What a message may quote of a value.
 std::string excerpt(const Json& value) {
@@ -25,63 +22,6 @@ std::string excerpt(const Json& value) {
   const std::string whole = value.dump(-1, ' ', true);
   return whole.size() <= most_letters ? whole : whole.substr(0, most_letters) + "...";
 }
-
-// Stops at a key that its object already has. The parser's own callback would take quadratic time on a list.
-class RepeatFinder final : public nlohmann::json_sax<Json> {
- public:
-  bool null() override { return value(); }
-  bool boolean(bool) override { return value(); }
-  bool number_integer(number_integer_t) override { return value(); }
-  bool number_unsigned(number_unsigned_t) override { return value(); }
-  bool number_float(number_float_t, const string_t&) override { return value(); }
-  bool string(string_t&) override { return value(); }
-  bool binary(binary_t&) override { return value(); }
-  bool start_object(std::size_t) override { return enter(); }
-  bool start_array(std::size_t) override { return enter(); }
-  bool end_object() override { return leave(); }
-  bool end_array() override { return leave(); }
-  bool parse_error(std::size_t, const std::string&, const Json::exception&) override { return false; }
-
-  bool key(string_t& key) override {
-    levels_.back().key = key;
-    return levels_.back().keys.insert(key).second;
-  }
-
-  [[nodiscard]] const std::string& repeated() const { return levels_.back().key; }
-
-  [[nodiscard]] std::string place() const {
-    std::string place;
-    for (auto level = levels_.begin(); level + 1 != levels_.end(); ++level) {
-      place += level->keys.empty() ? fmt::format("[{}]", level->values)
-                                   : fmt::format("{}{}", place.empty() ? "" : ".", level->key);
-    }
-    return place;
-  }
-
- private:
-  struct Level {
-    std::set<std::string> keys;
-    std::string key;
-    std::size_t values = 0;
-  };
-
-  bool value() {
-    if (!levels_.empty()) ++levels_.back().values;
-    return true;
-  }
-
-  bool enter() {
-    levels_.emplace_back();
-    return true;
-  }
-
-  bool leave() {
-    levels_.pop_back();
-    return value();
-  }
-
-  std::vector<Level> levels_;
-};
 
 }  // namespace
 
@@ -96,38 +36,24 @@ struct Node::Document {
 
 void Node::throw_refusal(const std::string& message) { throw Error(ErrorCode::invalid_argument, message); }
 
-Node Node::read(std::string_view kind, const std::string& path, Repeats repeats) {
-  std::string source = fmt::format("{} {}", kind, path);
-  std::ifstream file(path, std::ios::binary);
-  std::string text;
-  for (std::array<char, 1U << 16> piece{}; file.read(piece.data(), piece.size()), file.gcount() > 0;) {
-    text.append(piece.data(), file.gcount());
-    if (text.size() > most_bytes) throw_refusal(source + ": it is larger than 256 MiB");
-  }
-  if (const int cause = errno; !file.eof()) throw_refusal(system_failure("read the " + source, cause).what());
-  return parse(std::move(source), text, repeats);
+Node Node::read(std::string_view kind, const std::string& path, std::size_t max_bytes, Repeats repeats) {
+  InputFile file(kind, path);
+  return parse(file.name(), file.read(max_bytes), max_bytes, repeats);
 }
 
-Node Node::parse(std::string source, std::string_view text, Repeats repeats) {
-  auto document = std::make_shared<Document>(Document{std::move(source), {}});
-  try {
-    document->root = Json::parse(text, nullptr, true, true);
-  } catch (const Json::exception& error) {
-    const std::string_view what = error.what();
-    constexpr std::size_t most_letters = 300;
-    throw_refusal(fmt::format("{}: not JSON in UTF-8: {}", document->source,
-                              what.substr(what.find("] ") + 2, most_letters)));
-  }
-  if (RepeatFinder finder; repeats == Repeats::refused &&
-                           !Json::sax_parse(text, &finder, Json::input_format_t::json, true, true)) {
-    Node(document, document->root, finder.place())
-        .refuse(fmt::format("the key {} appears twice", excerpt(finder.repeated())));
-  }
-  return {document, document->root, ""};
+Node Node::parse(std::string source, std::string_view text, std::size_t max_bytes, Repeats repeats) {
+  const auto document = std::make_shared<Document>(Document{std::move(source), {}});
+  Node root(document, document->root, "");
+  if (text.size() > max_bytes)
+    root.refuse("it is larger than " + format_quantity(static_cast<double>(max_bytes), Unit::bytes));
+  if (const auto problem = check_json(text, repeats))
+    Node(document, document->root, problem->place).refuse(problem->cause);
+  document->root = Json::parse(text, nullptr, true, true);
+  return root;
 }
 
 std::string Node::remark(std::string_view what) const {
-  return fmt::format("{}{}{}: {}", document_->source, place_.empty() ? "" : ", at ", place_, what);
+  return printable(fmt::format("{}{}{}: {}", document_->source, place_.empty() ? "" : ", at ", place_, what));
 }
 
 void Node::require(bool holds, std::string_view kind) const {
@@ -150,6 +76,7 @@ Node Node::at(std::string_view key) const {
 std::vector<Node> Node::items() const {
   require(value_->is_array(), "a list");
   std::vector<Node> items;
+  items.reserve(value_->size());
   for (const Json& item : *value_)
     items.push_back({document_, item, fmt::format("{}[{}]", place_, items.size())});
   return items;

@@ -1,7 +1,7 @@
 // Reads the JSON files that people write. Every refusal names the file, the place in it and the cause.
 #pragma once
 
-#include <cstdint>
+#include <cstddef>
 #include <initializer_list>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
@@ -11,12 +11,10 @@
 #include <utility>
 #include <vector>
 
+#include "platform/json_check.hpp"
 #include "platform/quantity.hpp"
 
 namespace troupe {
-
-/// What to do about an object that has one key twice.
-enum class Repeats : std::uint8_t { last_wins, refused };
 
 /// In quotes, with JSON's escapes.
 std::string json_string(std::string_view text);
@@ -25,8 +23,10 @@ std::string json_string(std::string_view text);
 class Node {
  public:
   /// `kind` is what the file should be, such as "rank table". Comments are allowed.
-  static Node read(std::string_view kind, const std::string& path, Repeats repeats = Repeats::last_wins);
-  static Node parse(std::string source, std::string_view text, Repeats repeats = Repeats::last_wins);
+  static Node read(std::string_view kind, const std::string& path, std::size_t max_bytes,
+                   Repeats repeats = Repeats::last_wins);
+  static Node parse(std::string source, std::string_view text, std::size_t max_bytes,
+                    Repeats repeats = Repeats::last_wins);
 
   /// Empty if the key is missing or null.
   [[nodiscard]] std::optional<Node> find(std::string_view key) const;

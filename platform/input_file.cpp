@@ -20,7 +20,11 @@ std::string InputFile::read(std::size_t max_bytes) {
   std::string block(64U << 10, '\0');
   while (text.size() <= max_bytes) {
     const long bytes = ::read(file_.get(), block.data(), block.size());
-    if (bytes == 0) return text;
+    if (bytes == 0) {
+      // The string may have grown to twice its size, and the caller has yet to parse it.
+      text.shrink_to_fit();
+      return text;
+    }
     if (bytes < 0 && errno != EINTR) fail_with(errno);
     if (bytes > 0) text.append(block, 0, bytes);
   }

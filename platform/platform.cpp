@@ -11,6 +11,7 @@
 #include <troupe/error.hpp>
 
 #include "platform/document.hpp"
+#include "platform/file_limits.hpp"
 
 namespace troupe {
 namespace {
@@ -132,7 +133,7 @@ std::optional<Platform> built_in(std::string_view name) {
   for (const Chip& chip : chips) {
     if (simplified(chip.name) != simplified(name) && simplified(chip.name) != "ascend" + simplified(name))
       continue;
-    return read_chip(Node::parse(std::string(chip.name), chip.file), any_chip());
+    return read_chip(Node::parse(std::string(chip.name), chip.file, max_chip_file_bytes), any_chip());
   }
   return std::nullopt;
 }
@@ -185,7 +186,8 @@ Platform load_platform(std::string_view chip, std::string_view overrides) {
                 fmt::format("TROUPE_CHIP or --chip: \"{}\" is neither a file nor one of {}", chip,
                             fmt::join(platform_names(), ", ")));
   }
-  if (!platform) platform = read_chip(Node::read("chip file", std::string(chip)), any_chip());
+  if (!platform)
+    platform = read_chip(Node::read("chip file", std::string(chip), max_chip_file_bytes), any_chip());
 
   std::istringstream list{std::string(overrides)};
   for (std::string item; std::getline(list, item, ',');) {

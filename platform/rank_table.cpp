@@ -9,6 +9,7 @@
 #include <set>
 
 #include "platform/document.hpp"
+#include "platform/file_limits.hpp"
 
 namespace troupe {
 namespace {
@@ -107,7 +108,7 @@ class Reader {
 
   // Versions 1.0 and 1.2.
   void read_servers(const Node& list) {
-    const std::vector<Node> servers = list.items();
+    const std::vector<Node> servers = list.items(most_planned_ranks);
     check_count(root_, "server_count", servers.size());
     std::map<std::string, int> pods = read_pods();
     const bool has_pods = !pods.empty();
@@ -242,6 +243,8 @@ class Reader {
 
 }  // namespace
 
-RankTable read_rank_table(const std::string& path) { return Reader(Node::read("rank table", path)).read(); }
+RankTable read_rank_table(const std::string& path) {
+  return Reader(Node::read("rank table", path, max_rank_table_bytes)).read();
+}
 
 }  // namespace troupe

@@ -4,12 +4,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "platform/file_limits.hpp"
 #include "platform/input_file.hpp"
 
 namespace troupe {
 namespace {
-
-constexpr std::size_t max_secret_bytes = 64U << 10;
 
 // Whoever can write the file can put in a secret that they know. Asking the open descriptor, and not the
 // path, makes sure that the file checked is the file read.
@@ -33,7 +32,7 @@ void check_writers(const InputFile& file, const std::string& path) {
 
 std::string read_secret_file(const std::string& path) {
   InputFile file("secret file", path);
-  std::string text = file.read(max_secret_bytes);
+  std::string text = file.read(max_secret_file_bytes);
   if (constexpr std::string_view mark = "\ufeff"; text.starts_with(mark)) text.erase(0, mark.size());
   // A long secret in base64 has several lines.
   for (std::size_t at = 0; (at = text.find("\r\n", at)) != std::string::npos;) text.erase(at, 1);

@@ -1,6 +1,7 @@
 #include "platform/tuning.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/file.h>
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 #include <nlohmann/json.hpp>
 
 #include "platform/document.hpp"
+#include "platform/file_limits.hpp"
 #include "platform/system.hpp"
 
 namespace troupe {
@@ -30,7 +32,7 @@ std::vector<Tuned> read_tuning(const std::string& path) {
   // A container's user often has a home that it may not enter.
   if (std::error_code error; !fs::exists(path, error) && (!error || error == std::errc::permission_denied))
     return {};
-  const Node file = Node::read("tuning file", path);
+  const Node file = Node::read("tuning file", path, max_tuning_file_bytes);
   if (const Node version = file.at("version"); version.integer(0, 1 << 20) != format_version) {
     version.refuse("this release reads version 1");
   }
@@ -64,9 +66,17 @@ void add_tuning(const std::string& path, const std::vector<Tuned>& measured) {
         {{"job", job}, {"collective", collective}, {"bytes", bytes}, {"algorithm", algorithm}});
   }
 
+  const std::string text = file.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + '\n';
+  // Every job reads this file, and would refuse to start.
+  if (text.size() > max_tuning_file_bytes) {
+    throw Error(ErrorCode::limit,
+                fmt::format("tuning file {} would grow beyond {} MiB; remove old entries from it", path,
+                            max_tuning_file_bytes >> 20U));
+  }
+
   const std::string draft = target.string() + ".new";
   std::ofstream out(draft);
-  out << file.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) << '\n';
+  out << text;
   out.close();
   if (const int cause = errno; !out) throw system_failure("write " + draft, cause);
   fs::rename(draft, target);

@@ -37,7 +37,14 @@ inline std::string read_text(const std::string& path) {
   if (std::filesystem::is_directory(path)) throw std::runtime_error(path + " is a directory");
   std::ifstream file(path, std::ios::binary);
   if (!file) throw std::system_error(errno, std::generic_category(), "cannot read " + path);
-  std::string text(std::istreambuf_iterator<char>(file), {});
+  constexpr std::size_t max_bytes = 128U << 20;
+  std::string text;
+  std::string block(64U << 10, '\0');
+  while (file.read(block.data(), std::ssize(block)).gcount() > 0) {
+    if (text.size() + file.gcount() > max_bytes) throw std::runtime_error(path + " is larger than 128 MiB");
+    text.append(block, 0, file.gcount());
+  }
+  if (file.bad()) throw std::system_error(errno, std::generic_category(), "cannot read " + path);
   if (text.empty()) throw std::runtime_error(path + " is empty, so there is nothing to learn");
   return text;
 }

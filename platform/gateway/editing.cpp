@@ -1,6 +1,7 @@
 // Applies an edit to a copy of a configuration.
 #include <fmt/core.h>
 
+#include "platform/file_limits.hpp"
 #include "platform/gateway/draft.hpp"
 #include "platform/gateway/values.hpp"
 
@@ -56,7 +57,7 @@ void add_peers(const Node& peers, Config& config) {
 }  // namespace
 
 Edited edit_config(const Config& config, std::string_view edits) {
-  const Node root = Node::parse("gateway edit", edits, Repeats::refused);
+  const Node root = Node::parse("gateway edit", edits, max_edit_bytes, Repeats::refused);
   root.allow_only({"remove", "add", "discard"});
   const auto removals = section(root, "remove");
   const auto additions = section(root, "add");

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "platform/file_limits.hpp"
 #include "platform/gateway/draft.hpp"
 #include "platform/gateway/values.hpp"
 
@@ -80,11 +81,13 @@ Config read_document(const Node& root, const fs::path& folder) {
 }  // namespace
 
 Config read_config(const std::string& path) {
-  return read_document(Node::read("gateway file", path, Repeats::refused), fs::path(path).parent_path());
+  return read_document(Node::read("gateway file", path, max_gateway_file_bytes, Repeats::refused),
+                       fs::path(path).parent_path());
 }
 
 Config parse_config(std::string_view text) {
-  return read_document(Node::parse("gateway configuration", text, Repeats::refused), {});
+  return read_document(Node::parse("gateway configuration", text, max_gateway_file_bytes, Repeats::refused),
+                       {});
 }
 
 }  // namespace troupe::gateway

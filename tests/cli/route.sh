@@ -87,7 +87,7 @@ test_refuses_bad_usage() {
   expect_refusal "must be UTF-8" route "$name" add-queue $'\377'
   expect_refusal "--discard goes with a removal" route "$name" add a b --discard
   expect_refusal "there is no option --bogus" route "$name" list --bogus
-  expect_refusal "exceed 64 MiB" route "$name" apply /dev/zero
+  expect_refusal "exceed 8 MiB" route "$name" apply /dev/zero
   expect_status 1 troupe route "$name" apply absent
   expect_in err "cannot read absent"
   start_two_queues

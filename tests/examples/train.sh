@@ -45,6 +45,8 @@ test_names_bad_input() {
   expect_in err "empty is empty"
   expect_status 1 troupe-train .
   expect_in err ". is a directory"
+  expect_status 1 troupe-train /dev/zero
+  expect_in err "/dev/zero is larger than 128 MiB"
   expect_status 1 troupe-train "$TEXT" 1e3
   expect_in err 'STEPS is "1e3"'
 }

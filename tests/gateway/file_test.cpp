@@ -109,7 +109,7 @@ TEST(GatewayFile, ARefusalNamesFilePlaceAndCause) {
   EXPECT_TRUE(fails([] { parse_config("{\n\"name\": \"g\",\n}"); }, invalid, "line 3"));
   EXPECT_TRUE(fails([] { parse_config("{}"); }, invalid, R"("name" is missing)"));
   EXPECT_TRUE(fails([] { parse_config(std::string(200'000, '[') + std::string(200'000, ']')); }, invalid,
-                    "an object"));
+                    "nested more than 100 deep"));
 }
 
 TEST(GatewayFile, TakesTheUsualUnits) {

@@ -120,7 +120,7 @@ TEST(RankTable, NamesTheFileThePlaceAndTheCause) {
       refused("{\n  \"version\": \"1.0\",\n  oops", ": not JSON in UTF-8: parse error at line 3, column 3"));
   EXPECT_TRUE(refused("", ": not JSON"));
   EXPECT_TRUE(refused("[]", ": it is a list, but must be an object"));
-  EXPECT_TRUE(refused(std::string(100'000, '['), ": not JSON"));
+  EXPECT_TRUE(refused(std::string(100'000, '['), ": it is nested more than 100 deep"));
   EXPECT_TRUE(refused(R"({"version": "1.2", "prefill_device_list": []})", ": it lists no ranks"));
   EXPECT_TRUE(refused(servers(server("a", {})), ": it lists no ranks"));
   EXPECT_TRUE(refused(R"({"version": "3.0"})", ", at version: the versions that Troupe reads are"));
