@@ -12,7 +12,9 @@
 #include "cli/descriptor_limit.hpp"
 #include "cli/gateway/text.hpp"
 #include "cli/output.hpp"
-#include "platform/gateway/config.hpp"
+#include "cli/values.hpp"
+#include "platform/gateway/links.hpp"
+#include "platform/settings.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -65,8 +67,24 @@ void serve(const std::string& path) {
   say(fmt::format("gateway {} has stopped", name));
 }
 
+void check_secret(const gateway::Config& config) {
+  if (!gateway::link_secret(config, process_environment("TROUPE_SECRET").value_or("")).empty()) return;
+  // Such a gateway starts, but a peer that listens beyond loopback has a secret, and so turns it away.
+  for (const auto& [name, channel] : config.channels) {
+    const gateway::HostPort& peer = config.peers.at(channel.peer_rank);
+    if (gateway::is_loopback(peer)) continue;
+    refuse(fmt::format("channel \"{}\" links it to {}, beyond loopback, with no secret. Add a secret_file",
+                       printable(name), describe(peer)));
+  }
+}
+
 void check(const std::string& path) {
   const gateway::Config config = gateway::read_config(path);
+  try {
+    check_secret(config);
+  } catch (const Error& error) {
+    refuse(fmt::format("gateway file {}: {}", path, error.what()));
+  }
   print_line(fmt::format("{} is valid: gateway {} has {}, {}, {} and {}", path, printable(config.name),
                          counted(config.queues.size(), "queue"), counted(config.groups.size(), "group"),
                          counted(config.channels.size(), "channel"), counted(config.routes.size(), "route")));
@@ -83,7 +101,8 @@ Command gateway_command() {
       .options =
           {
               {"FILE", "PATH", "The gateway's file", [request](Text text) { request->path = text; }, true},
-              {"--check", "", "Only check the file", [request](Text) { request->check = true; }},
+              {"--check", "", "Only check the file and its secret",
+               [request](Text) { request->check = true; }},
           },
       .run =
           [request](const Invocation&) {

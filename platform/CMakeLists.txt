@@ -17,7 +17,7 @@ troupe_layer(platform
   quantity.cpp rank_table.cpp records.cpp segment.cpp settings.cpp spelling.cpp system.cpp topology.cpp tuning.cpp
   variables.cpp
   input_file.cpp json_check.cpp printable.cpp secret_file.cpp
-  gateway/checking.cpp gateway/draft.cpp gateway/editing.cpp gateway/reading.cpp
+  gateway/checking.cpp gateway/draft.cpp gateway/editing.cpp gateway/links.cpp gateway/reading.cpp
   gateway/values.cpp gateway/writing.cpp)
 target_include_directories(troupe_platform PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(troupe_platform PUBLIC troupe_kernels troupe_messages

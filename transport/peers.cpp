@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "platform/secret_file.hpp"
 #include "transport/socket_network.hpp"
 
 namespace troupe::gateway {
@@ -16,14 +15,9 @@ std::string local_name(const HostPort& address) {
 }
 
 // A host's own name often resolves to loopback, so a name stands for every address.
-Listener listen_at(asio::io_context& io, const HostPort& address, bool has_secret) {
+Listener listen_at(asio::io_context& io, const HostPort& address) {
   asio::error_code is_name;
   const auto ip = asio::ip::make_address(address.host == "localhost" ? "127.0.0.1" : address.host, is_name);
-  if (!has_secret && (is_name || !ip.is_loopback())) {
-    throw Error(ErrorCode::invalid_argument,
-                fmt::format("it would listen at {}, beyond loopback, with no secret. Add a secret_file",
-                            describe(address)));
-  }
   return is_name ? listen_wide(io, address.port) : listen(io, tcp::endpoint(ip, address.port));
 }
 
@@ -42,11 +36,6 @@ class SocketPeers final : public Peers {
 
 }  // namespace
 
-HostPort listening_address(const Config& config) {
-  return config.listen.port != 0 || !config.peers.contains(config.rank) ? config.listen
-                                                                        : config.peers.at(config.rank);
-}
-
 std::unique_ptr<Peers> Peers::open(asio::io_context& io, const Config& config, const Settings& settings,
                                    std::function<void(Offer)> on_offer) {
   return std::make_unique<SocketPeers>(io, config, settings, std::move(on_offer));
@@ -57,13 +46,13 @@ SocketPeers::SocketPeers(asio::io_context& io, const Config& config, Settings se
     : io_(io), settings_(std::move(settings)) {
   if (settings_.allows("mmio"))
     throw Error(ErrorCode::invalid_argument, "TROUPE_TRANSPORT is mmio, which cannot link gateways");
-  if (!config.secret_file.empty()) settings_.secret = read_secret_file(config.secret_file);
+  settings_.secret = link_secret(config, settings_.secret);
   Membership membership;
   membership.rank = config.rank;
   membership.key = derive_key(settings_.secret, "gateway");
   membership.same_user_only = settings_.secret.empty();
   if (const HostPort address = listening_address(config); address.port != 0) {
-    membership.tcp_listener = listen_at(io, address, !settings_.secret.empty());
+    membership.tcp_listener = listen_at(io, address);
     if (settings_.allows("shm")) membership.local_listener = listen(io, local_endpoint(local_name(address)));
   }
   network_ = make_socket_network(io, std::move(membership), settings_);

@@ -1,15 +1,12 @@
 // Makes links between gateways, by the same means as between ranks.
 #pragma once
 
-#include "platform/gateway/config.hpp"
+#include "platform/gateway/links.hpp"
 #include "platform/settings.hpp"
 #include "transport/io_context.hpp"
 #include "transport/network.hpp"
 
 namespace troupe::gateway {
-
-/// Port 0 if it does not listen.
-HostPort listening_address(const Config& config);
 
 class Peers {
  public:

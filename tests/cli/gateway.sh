@@ -7,6 +7,33 @@ test_check_only_reads_the_file() {
   expect_in out "gateway $name has 3 queues, 0 groups, 0 channels and 1 route"
 }
 
+# These addresses are only read: --check opens no port.
+test_check_reports_a_missing_secret() {
+  unset TROUPE_SECRET
+  for address in 0.0.0.0:7001 '[::]:7001' left.invalid:7001; do
+    declare_gateway "\"listen\": \"$address\""
+    expect_refusal "would listen at $address, beyond loopback, with no secret" gateway gateway.json --check
+    TROUPE_SECRET=s expect_status 0 troupe gateway gateway.json --check
+  done
+  for address in 127.0.0.2:7001 '[::1]:7001' localhost:7001; do
+    declare_gateway "\"peers\": [\"$address\", \"$address\"], \"channels\": [{\"name\": \"c\"}]"
+    expect_status 0 troupe gateway gateway.json --check
+  done
+  declare_gateway '"peers": [null, "192.0.2.1:7001"], "channels": [{"name": "c"}]'
+  expect_refusal 'channel "c" links it to 192.0.2.1:7001, beyond loopback' gateway gateway.json --check
+}
+
+test_check_reads_the_secret_file() {
+  declare_gateway '"listen": "0.0.0.0:7001", "secret_file": "secret"'
+  TROUPE_SECRET=s expect_refusal "secret: No such file" gateway gateway.json --check
+  install -m 600 /dev/null secret
+  expect_refusal "secret: it is empty" gateway gateway.json --check
+  echo sesame >secret
+  expect_status 0 troupe gateway gateway.json --check
+  chmod 666 secret
+  expect_refusal "chmod 600" gateway gateway.json --check
+}
+
 test_refuses_a_bad_file() {
   declare_gateway '"queues": [{"name": "a", "dpeth": 1}]'
   expect_refusal 'gateway.json, at queues[0]: the key "dpeth"' gateway gateway.json --check
