@@ -3,11 +3,13 @@
 source "$(dirname "$0")/support.sh"
 export TROUPE_TRACE=trace-%r.json
 
-# As the manual does it, but closed, since jq wants that.
+manual=$(realpath "$(dirname "$0")/../../docs/hangs.md")
+
+# Makes job.json, with the manual's own command.
 merge() {
-  echo '['
-  grep -h '^{.*},$' "$@"
-  echo '{}]'
+  local command
+  command=$(grep '> job.json$' "$manual") || fail "the manual has no command that merges traces"
+  bash -ec "$command"
 }
 
 calls_in() { jq -r '[.[] | select(.cat == "call") | .ph + " " + .name] | join(", ")' "$1"; }
@@ -25,9 +27,10 @@ check_a_whole_job() {
   # Each step of a collective lies within its call.
   expect_true trace-0.json '[.[] | select(.tid == 1 and (.cat == "call" or .cat == "step"))] | sort_by(.ts) |
     map(.ph) | join("") | test("^(BX+E)+$")'
-  merge trace-?.json >all.json
+  merge
+  cmp <(jq -c . job.json) <(jq -cs add trace-0.json trace-1.json)
   # Every frame that arrived was sent once, earlier, by the other process.
-  expect_true all.json '[.[] | select(.cat == "frame")] | group_by(.bind_id) | map(select(any(.flow_in)) | sort_by(.ts)) |
+  expect_true job.json '[.[] | select(.cat == "frame")] | group_by(.bind_id) | map(select(any(.flow_in)) | sort_by(.ts)) |
     length > 10 and all(length == 2 and .[0].flow_out and .[0].pid != .[1].pid and .[0].args == .[1].args)'
 }
 
@@ -44,13 +47,32 @@ test_serves_after_a_kill_and_after_a_failure() {
   play 1 2 sum:1 await:go barrier await:never
   eventually grep -qs '"name":"barrier"' trace-0.json
   kill_rank 0
-  merge trace-0.json >killed.json
+  merge
+  jq 'map(select(.pid % 100000 == 0))' job.json >killed.json
   expect_equal "$(calls_in killed.json)" "B all_reduce, E all_reduce, B barrier"
   touch go
   eventually test -s said-1
   kill_rank 1
-  merge trace-1.json >failed.json
+  merge
+  jq 'map(select(.pid % 100000 == 1))' job.json >failed.json
   expect_true failed.json 'any(.name == "error" and (.args.detail | startswith("rank 0 died")))'
+}
+
+# A kill can stop a write at any byte, even after an inner object, where the line looks whole.
+test_merges_a_trace_that_ends_within_a_line() {
+  play 0 2 send:1 close
+  play 1 2 recv:0 close
+  expect_all_to_end
+  local line events
+  line=$(grep -m1 '"id2".*},"args"' trace-0.json)
+  sed -i '$d' trace-0.json
+  events=$(cat trace-?.json | grep -c '"pid"')
+  mv trace-0.json whole
+  for torn in '{' "${line:0:30}" "${line%%\"args\"*}" "${line%\},}"; do
+    { cat whole && echo -n "$torn"; } >trace-0.json
+    merge
+    expect_true job.json "length == $events and all(has(\"ph\"))"
+  done
 }
 
 test_gives_a_failed_call_its_error() {
