@@ -100,8 +100,9 @@ int determinism() {
 Expansion read_expansion(std::uint32_t configured) {
   using enum Expansion;
   if (configured != 0 && configured != unset) {
-    check_range("hcclOpExpansionMode", configured, 0, 3);
-    return std::array{host, ai_cpu, aiv}[configured - 1];
+    check_range("hcclOpExpansionMode", configured, 0, 6);
+    // 4 is "AIV only", and 6 is CCU_SCHED, whose broadcast is the AI CPU's.
+    return std::array{host, ai_cpu, aiv, aiv, ccu_ms, ai_cpu}[configured - 1];
   }
   const Setting mode = variable("HCCL_OP_EXPANSION_MODE");
   if (mode.value.empty()) return host;
@@ -258,10 +259,13 @@ void HcclCommConfigInit(HcclCommConfig* config) {
   *config = {};
   const ConfigHeader header{sizeof(*config), config_magic, config_version};
   std::memcpy(config->reserved, &header, sizeof(header));
-  config->hcclBufferSize = config->hcclDeterministic = unset;
-  config->hcclRdmaTrafficClass = config->hcclRdmaServiceLevel = unset;
-  config->hcclQos = config->hcclChannelSqDepth = unset;
-  config->hcclExecTimeOut = static_cast<std::int32_t>(unset);
+  config->hcclBufferSize = HCCL_COMM_BUFFSIZE_CONFIG_NOT_SET;
+  config->hcclDeterministic = HCCL_COMM_DETERMINISTIC_CONFIG_NOT_SET;
+  config->hcclRdmaTrafficClass = HCCL_COMM_TRAFFIC_CLASS_CONFIG_NOT_SET;
+  config->hcclRdmaServiceLevel = HCCL_COMM_SERVICE_LEVEL_CONFIG_NOT_SET;
+  config->hcclExecTimeOut = HCCL_COMM_EXECTIMEOUT_CONFIG_NOT_SET;
+  config->hcclQos = HCCL_COMM_QOS_CONFIG_NOT_SET;
+  config->hcclChannelSqDepth = unset;
   config->hcclSymWinMaxMemSizePerRank = 16;
 }
 

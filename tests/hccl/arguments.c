@@ -224,6 +224,41 @@ static void settings_choose_algorithms(void) {
   run_job((Job){.size = 2, .configure = undo_on_rank_zero}, disagree);
 }
 
+static uint32_t expansion_mode;
+
+static void set_mode_on_rank_zero(uint32_t rank, HcclCommConfig* config) {
+  if (rank == 0) config->hcclOpExpansionMode = expansion_mode;
+}
+
+static void agree(Rank me) {
+  int32_t value = 7 + (int32_t)me.rank;
+  OK(HcclBroadcast(&value, 1, int32, 0, me.comm, NULL));
+  OK(HcclBarrier(me.comm, NULL));
+  CHECK(value == 7);
+}
+
+// Rank 0 has the number and rank 1 the name, and they agree only if both choose the same algorithm.
+static void expansion_modes_match_their_names(void) {
+  const char* const names[] = {"HOST", "HOST", "AI_CPU", "AIV", "AIV", "CCU_MS", "CCU_SCHED"};
+  const Job job = {.size = 2, .configure = set_mode_on_rank_zero};
+  for (expansion_mode = 0; expansion_mode <= 6; ++expansion_mode) {
+    set_variable("HCCL_OP_EXPANSION_MODE", names[expansion_mode]);
+    run_job(job, agree);
+  }
+  set_variable("HCCL_OP_EXPANSION_MODE", "CCU_MS");
+  expansion_mode = 6;
+  run_job(job, disagree);
+
+  HcclRootInfo root;
+  HcclCommConfig config;
+  HcclComm comm = NULL;
+  OK(HcclGetRootInfo(&root));
+  HcclCommConfigInit(&config);
+  config.hcclOpExpansionMode = 7;
+  FAILS(HcclCommInitRootInfoConfig(1, &root, 0, &config, &comm), HCCL_E_PARA,
+        "hcclOpExpansionMode is 7, but must be from 0 to 6");
+}
+
 // Only a fold in rank order loses both ones in every element.
 static void sum_in_rank_order(Rank me) {
   enum { count = 4096 };
@@ -246,6 +281,35 @@ static void strict_determinism(void) {
   run_job((Job){.size = 4}, sum_in_rank_order);
 }
 
+static void unset_every_field(uint32_t rank, HcclCommConfig* config) {
+  (void)rank;
+  config->hcclBufferSize = HCCL_COMM_BUFFSIZE_CONFIG_NOT_SET;
+  config->hcclDeterministic = HCCL_COMM_DETERMINISTIC_CONFIG_NOT_SET;
+  config->hcclOpExpansionMode = HCCL_COMM_DEFAULT_OP_EXPANSION_MODE;
+  config->hcclRdmaTrafficClass = HCCL_COMM_TRAFFIC_CLASS_CONFIG_NOT_SET;
+  config->hcclRdmaServiceLevel = HCCL_COMM_SERVICE_LEVEL_CONFIG_NOT_SET;
+  config->hcclExecTimeOut = HCCL_COMM_EXECTIMEOUT_CONFIG_NOT_SET;
+  config->hcclQos = HCCL_COMM_QOS_CONFIG_NOT_SET;
+}
+
+static void follow_the_environment(Rank me) {
+  void* buffer = NULL;
+  uint64_t size = 0;
+  OK(HcclGetHcclBuffer(me.comm, &buffer, &size));
+  CHECK(size == 5U << 20);
+  sum_in_rank_order(me);
+}
+
+static void a_field_that_is_not_set_follows_the_environment(void) {
+  set_variable("HCCL_BUFFSIZE", "5");
+  set_variable("HCCL_DETERMINISTIC", "strict");
+  set_variable("TROUPE_ALGORITHM", "ring");
+  run_job((Job){.size = 4, .configure = unset_every_field}, follow_the_environment);
+  CHECK(pipe(joined) == 0);
+  set_variable("HCCL_EXEC_TIMEOUT", "0.2");
+  run_job((Job){.size = 2, .configure = unset_every_field}, stay_away);
+}
+
 const Case cases[] = {CASE(bad_operations_queue_nothing),
                       CASE(bad_joins),
                       CASE(devices_and_memory),
@@ -256,5 +320,7 @@ const Case cases[] = {CASE(bad_operations_queue_nothing),
                       CASE(execution_times_out),
                       CASE(a_config_overrides_the_environment),
                       CASE(settings_choose_algorithms),
+                      CASE(expansion_modes_match_their_names),
                       CASE(strict_determinism),
+                      CASE(a_field_that_is_not_set_follows_the_environment),
                       {0}};

@@ -117,6 +117,7 @@ typedef union HcclConfigValue {
   int32_t value;
 } HcclConfigValue;
 
+#define HCCL_COMM_CONFIG_INFO_BYTES 24U
 #define COMM_NAME_MAX_LENGTH 128U
 #define UDI_MAX_LENGTH 128U
 #define HCCL_COMM_ALGO_MAX_LENGTH 1600U
@@ -124,15 +125,25 @@ typedef union HcclConfigValue {
 #define HCCL_COMM_RETRY_PARAMS_MAX_LENGTH 128U
 #define BUFFER_NAME_MAX_LENGTH 128U
 #define HCCL_COMM_DEFAULT_BUFFSIZE 200U
+#define HCCL_COMM_DEFAULT_DETERMINISTIC 0U
+#define HCCL_COMM_DEFAULT_OP_EXPANSION_MODE 0U
+
+// A field with one of these values is not set, so its environment variable or its default applies.
+#define HCCL_COMM_BUFFSIZE_CONFIG_NOT_SET 0xffffffffU
+#define HCCL_COMM_DETERMINISTIC_CONFIG_NOT_SET 0xffffffffU
+#define HCCL_COMM_TRAFFIC_CLASS_CONFIG_NOT_SET 0xffffffffU
+#define HCCL_COMM_SERVICE_LEVEL_CONFIG_NOT_SET 0xffffffffU
+#define HCCL_COMM_EXECTIMEOUT_CONFIG_NOT_SET (-1)
+#define HCCL_COMM_QOS_CONFIG_NOT_SET 0xffffffffU
 
 /// Start from HcclCommConfigInit. A field that is then set overrides its environment variable.
 typedef struct HcclCommConfigDef {
-  char reserved[24];
+  char reserved[HCCL_COMM_CONFIG_INFO_BYTES];
   uint32_t hcclBufferSize;     // in MiB
   uint32_t hcclDeterministic;  // 0, 1, or 2 for strict
   char hcclCommName[COMM_NAME_MAX_LENGTH];
   char hcclUdi[UDI_MAX_LENGTH];   // ignored
-  uint32_t hcclOpExpansionMode;   // 0 unset, 1 host, 2 AI CPU, 3 AIV
+  uint32_t hcclOpExpansionMode;   // 0 unset, 1 host, 2 AI CPU, 3 AIV, 4 AIV only, 5 CCU_MS, 6 CCU_SCHED
   uint32_t hcclRdmaTrafficClass;  // ignored, as are the next four
   uint32_t hcclRdmaServiceLevel;
   uint32_t hcclWorldRankID;
