@@ -34,11 +34,6 @@ void remember(const char* call, const char* cause) {
   std::snprintf(recent_error.data(), recent_error.size(), "%s: %s", call, cause);
 }
 
-HcclResult unsupported(const char* call) {
-  remember(call, "Troupe's HCCL API does not support this call");
-  return HCCL_E_NOT_SUPPORT;
-}
-
 }  // namespace
 
 void check_range(const char* name, std::uint64_t value, std::uint64_t least, std::uint64_t most) {
@@ -74,6 +69,22 @@ HcclResult report(const char* call) noexcept {
     remember(call, "out of memory");
     return HCCL_E_OOM;
   }
+}
+
+aclError acl_error_of(HcclResult result) {
+  switch (result) {
+    case HCCL_SUCCESS: return ACL_SUCCESS;
+    case HCCL_E_PARA:
+    case HCCL_E_PTR: return ACL_ERROR_INVALID_PARAM;
+    case HCCL_E_OOM: return ACL_ERROR_BAD_ALLOC;
+    case HCCL_E_TIMEOUT: return ACL_ERROR_RT_STREAM_SYNC_TIMEOUT;
+    default: return ACL_ERROR_RT_FAILURE;
+  }
+}
+
+HcclResult unsupported(const char* call) {
+  remember(call, "Troupe's HCCL API does not support this call");
+  return HCCL_E_NOT_SUPPORT;
 }
 
 std::uint64_t new_handle() {
@@ -117,25 +128,4 @@ const char* HcclGetErrorString(HcclResult code) {
   static_assert(meanings.size() == HCCL_E_OOM + 1);
   if (code == HCCL_E_IN_STATUS) return "see the status";
   return static_cast<std::size_t>(code) < meanings.size() ? meanings[code] : "unknown result";
-}
-
-HcclResult HcclCommSuspend(HcclComm) { return unsupported(__func__); }
-HcclResult HcclCommResume(HcclComm) { return unsupported(__func__); }
-HcclResult HcclCommWorkingDevNicSet(HcclComm, uint32_t*, bool*, uint32_t) { return unsupported(__func__); }
-HcclResult HcclCommSetMemoryRange(HcclComm, void*, size_t, size_t, uint64_t) { return unsupported(__func__); }
-HcclResult HcclCommUnsetMemoryRange(HcclComm, void*) { return unsupported(__func__); }
-HcclResult HcclCommDeactivateCommMemory(HcclComm, void*) { return unsupported(__func__); }
-int32_t HcommAclrtNotifyRecordOnThread(ThreadHandle, uint64_t) { return unsupported(__func__); }
-int32_t HcommAclrtNotifyWaitOnThread(ThreadHandle, uint64_t, uint32_t) { return unsupported(__func__); }
-
-HcclResult HcclCommActivateCommMemory(HcclComm, void*, size_t, size_t, aclrtDrvMemHandle, uint64_t) {
-  return unsupported(__func__);
-}
-
-HcclResult HcclCommMemReg(HcclComm, const char*, const CommMem*, HcclMemHandle*) {
-  return unsupported(__func__);
-}
-
-HcclResult HcclChannelGetRemoteMems(HcclComm, ChannelHandle, uint32_t*, CommMem**, char***) {
-  return unsupported(__func__);
 }

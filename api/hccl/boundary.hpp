@@ -68,6 +68,17 @@ HcclResult guarded(const char* call, const Body& body) noexcept {
   }
 }
 
+aclError acl_error_of(HcclResult result);
+
+/// As `guarded`, for the calls that return ACL's codes.
+template <class Body>
+aclError acl_call(const char* call, const Body& body) noexcept {
+  return acl_error_of(guarded(call, body));
+}
+
+/// Tells aclGetRecentErrMsg that the call is not supported.
+HcclResult unsupported(const char* call);
+
 /// Runs `body`, and keeps what it throws unless `first` already has an exception.
 template <class Body>
 void keep_first(std::exception_ptr& first, const Body& body) noexcept {
