@@ -73,6 +73,16 @@ aclError aclrtSynchronizeDevice() {
   });
 }
 
+const char* aclrtGetSocName() { return "TroupeHost"; }
+
+aclError aclrtSetDeviceSatMode(aclrtFloatOverflowMode mode) {
+  if (mode == ACL_RT_OVERFLOW_MODE_SATURATION)
+    return acl_error_of(unsupported(__func__, "saturation: floats overflow to infinity"));
+  return acl_call(__func__, [&] {
+    check_range("mode", mode, ACL_RT_OVERFLOW_MODE_SATURATION, ACL_RT_OVERFLOW_MODE_INFNAN);
+  });
+}
+
 aclError aclrtCreateStream(aclrtStream* stream) {
   return acl_call(__func__, [&] {
     required(stream, "stream");

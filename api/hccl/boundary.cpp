@@ -77,13 +77,15 @@ aclError acl_error_of(HcclResult result) {
     case HCCL_E_PARA:
     case HCCL_E_PTR: return ACL_ERROR_INVALID_PARAM;
     case HCCL_E_OOM: return ACL_ERROR_BAD_ALLOC;
+    case HCCL_E_NOT_SUPPORT: return ACL_ERROR_RT_FEATURE_NOT_SUPPORT;
     case HCCL_E_TIMEOUT: return ACL_ERROR_RT_STREAM_SYNC_TIMEOUT;
     default: return ACL_ERROR_RT_FAILURE;
   }
 }
 
-HcclResult unsupported(const char* call) {
-  remember(call, "Troupe's HCCL API does not support this call");
+HcclResult unsupported(const char* call, const char* feature) {
+  std::snprintf(recent_error.data(), recent_error.size(), "%s: Troupe's HCCL API does not support %s", call,
+                feature);
   return HCCL_E_NOT_SUPPORT;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #pragma GCC visibility push(default)
+#include <acl/acl_prof.h>
 #include <hccl/hccl.h>
 #include <hccl/hccl_res.h>
 #include <hccl/hccl_sym_win.h>
@@ -76,8 +77,8 @@ aclError acl_call(const char* call, const Body& body) noexcept {
   return acl_error_of(guarded(call, body));
 }
 
-/// Tells aclGetRecentErrMsg that the call is not supported.
-HcclResult unsupported(const char* call);
+/// Tells aclGetRecentErrMsg that `call` fails because `feature` is not supported.
+HcclResult unsupported(const char* call, const char* feature = "this call");
 
 /// Runs `body`, and keeps what it throws unless `first` already has an exception.
 template <class Body>

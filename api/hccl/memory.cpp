@@ -1,6 +1,8 @@
 // The acl calls for memory, all of which is the host's.
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
+#include <limits>
 #include <set>
 
 #include "stream.hpp"
@@ -31,6 +33,17 @@ void release(void* memory) {
   if (allocations.live.erase(required(memory, "the pointer")) == 0)
     refuse("the pointer is not from aclrtMalloc or aclrtMallocHost, or has been freed");
   std::free(memory);
+}
+
+// sysinfo() would count the page cache as used, though the kernel gives it up on demand.
+std::size_t meminfo_bytes(std::string_view label) {
+  std::ifstream meminfo("/proc/meminfo");
+  std::string name;
+  for (std::size_t kib = 0; meminfo >> name >> kib;) {
+    if (name == label) return kib * 1024;
+    meminfo.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
+  }
+  throw Failure(HCCL_E_SYSCALL, text("cannot read \"", label, "\" from /proc/meminfo"));
 }
 
 void copy(void* dst, std::size_t room, const void* src, std::size_t count, aclrtStream stream) {
@@ -65,6 +78,13 @@ aclError aclrtFree(void* memory) {
 
 aclError aclrtFreeHost(void* memory) {
   return acl_call(__func__, [&] { release(memory); });
+}
+
+aclError aclrtGetMemInfo(aclrtMemAttr, size_t* free_bytes, size_t* total_bytes) {
+  return acl_call(__func__, [&] {
+    *required(free_bytes, "freeBytes") = meminfo_bytes("MemAvailable:");
+    *required(total_bytes, "totalBytes") = meminfo_bytes("MemTotal:");
+  });
 }
 
 aclError aclrtMemcpy(void* dst, size_t room, const void* src, size_t count, aclrtMemcpyKind) {

@@ -16,6 +16,8 @@ typedef void* aclrtDrvMemHandle;
 #define ACL_ERROR_NONE 0
 #define ACL_ERROR_INVALID_PARAM 100000
 #define ACL_ERROR_BAD_ALLOC 200000
+#define ACL_ERROR_RT_FEATURE_NOT_SUPPORT 207000
+#define ACL_ERROR_RT_MEMORY_ALLOCATION 207001  // never returned: a shortage is ACL_ERROR_BAD_ALLOC
 #define ACL_ERROR_RT_FAILURE 500003
 #define ACL_ERROR_RT_STREAM_SYNC_TIMEOUT 507046
 
@@ -39,6 +41,27 @@ typedef enum aclrtMemMallocPolicy {
   ACL_MEM_TYPE_HIGH_BAND_WIDTH = 0x1000
 } aclrtMemMallocPolicy;
 
+typedef enum aclrtMemAttr {
+  ACL_DDR_MEM = 0,
+  ACL_HBM_MEM = 1,
+  ACL_DDR_MEM_HUGE = 2,
+  ACL_DDR_MEM_NORMAL = 3,
+  ACL_HBM_MEM_HUGE = 4,
+  ACL_HBM_MEM_NORMAL = 5,
+  ACL_DDR_MEM_P2P_HUGE = 6,
+  ACL_DDR_MEM_P2P_NORMAL = 7,
+  ACL_HBM_MEM_P2P_HUGE = 8,
+  ACL_HBM_MEM_P2P_NORMAL = 9,
+  ACL_HBM_MEM_HUGE1G = 10,
+  ACL_HBM_MEM_P2P_HUGE1G = 11
+} aclrtMemAttr;
+
+typedef enum aclrtFloatOverflowMode {
+  ACL_RT_OVERFLOW_MODE_SATURATION = 0,
+  ACL_RT_OVERFLOW_MODE_INFNAN = 1,
+  ACL_RT_OVERFLOW_MODE_UNDEF = 2
+} aclrtFloatOverflowMode;
+
 /// As many as ASCEND_RT_VISIBLE_DEVICES lists, or 8.
 aclError aclrtGetDeviceCount(uint32_t* count);
 /// For the calling thread, which starts on device 0.
@@ -48,6 +71,10 @@ aclError aclrtGetDevice(int32_t* deviceId);
 aclError aclrtResetDevice(int32_t deviceId);
 /// Synchronises every stream that was created on this thread's device.
 aclError aclrtSynchronizeDevice(void);
+/// Always "TroupeHost", so that a program takes no path that is meant for one Ascend chip.
+const char* aclrtGetSocName(void);
+/// Floats always overflow to infinity, so ACL_RT_OVERFLOW_MODE_SATURATION is not supported.
+aclError aclrtSetDeviceSatMode(aclrtFloatOverflowMode mode);
 
 /// A stream runs its work in order, behind the caller's back. A call on the null stream blocks instead.
 aclError aclrtCreateStream(aclrtStream* stream);
@@ -62,6 +89,8 @@ aclError aclrtMalloc(void** devPtr, size_t size, aclrtMemMallocPolicy policy);
 aclError aclrtMallocHost(void** hostPtr, size_t size);
 aclError aclrtFree(void* devPtr);
 aclError aclrtFreeHost(void* hostPtr);
+/// The host's available and total memory, whatever `attr` is. Every device shares it.
+aclError aclrtGetMemInfo(aclrtMemAttr attr, size_t* freeBytes, size_t* totalBytes);
 
 // `count` bytes, of the `destMax` that there is room for. The plain forms wait for no stream.
 aclError aclrtMemcpy(void* dst, size_t destMax, const void* src, size_t count, aclrtMemcpyKind kind);
@@ -69,6 +98,45 @@ aclError aclrtMemcpyAsync(void* dst, size_t destMax, const void* src, size_t cou
                           aclrtStream stream);
 aclError aclrtMemset(void* dst, size_t destMax, int32_t value, size_t count);
 aclError aclrtMemsetAsync(void* dst, size_t destMax, int32_t value, size_t count, aclrtStream stream);
+
+typedef enum aclrtMemHandleType { ACL_MEM_HANDLE_TYPE_NONE = 0 } aclrtMemHandleType;
+typedef enum aclrtMemAllocationType { ACL_MEM_ALLOCATION_TYPE_PINNED = 0 } aclrtMemAllocationType;
+
+typedef enum aclrtMemLocationType {
+  ACL_MEM_LOCATION_TYPE_HOST = 0,
+  ACL_MEM_LOCATION_TYPE_DEVICE = 1
+} aclrtMemLocationType;
+
+typedef struct aclrtMemLocation {
+  uint32_t id;
+  aclrtMemLocationType type;
+} aclrtMemLocation;
+
+typedef struct aclrtPhysicalMemProp {
+  aclrtMemHandleType handleType;
+  aclrtMemAllocationType allocationType;
+  aclrtMemAttr memAttr;
+  aclrtMemLocation location;
+  uint64_t reserve;
+} aclrtPhysicalMemProp;
+
+typedef enum aclrtMemGranularityOptions {
+  ACL_RT_MEM_ALLOC_GRANULARITY_MINIMUM = 0,
+  ACL_RT_MEM_ALLOC_GRANULARITY_RECOMMENDED = 1,
+  ACL_RT_MEM_ALLOC_GRANULARITY_UNDEF = 0xffff
+} aclrtMemGranularityOptions;
+
+// Virtual memory management. These return ACL_ERROR_RT_FEATURE_NOT_SUPPORT.
+aclError aclrtReserveMemAddress(void** virPtr, size_t size, size_t alignment, void* expectPtr,
+                                uint64_t flags);
+aclError aclrtReleaseMemAddress(void* virPtr);
+aclError aclrtMallocPhysical(aclrtDrvMemHandle* handle, size_t size, const aclrtPhysicalMemProp* prop,
+                             uint64_t flags);
+aclError aclrtFreePhysical(aclrtDrvMemHandle handle);
+aclError aclrtMapMem(void* virPtr, size_t size, size_t offset, aclrtDrvMemHandle handle, uint64_t flags);
+aclError aclrtUnmapMem(void* virPtr);
+aclError aclrtMemGetAllocationGranularity(aclrtPhysicalMemProp* prop, aclrtMemGranularityOptions option,
+                                          size_t* granularity);
 
 #ifdef __cplusplus
 }
