@@ -1,5 +1,5 @@
 add_library(troupe_hccl SHARED
-  acl.cpp boundary.cpp comm.cpp elements.cpp group.cpp memory.cpp operations.cpp primitives.cpp
+  acl.cpp boundary.cpp comm.cpp elements.cpp event.cpp group.cpp memory.cpp operations.cpp primitives.cpp
   remote_memory.cpp resources.cpp settings.cpp stream.cpp unsupported.cpp)
 add_library(Troupe::hccl ALIAS troupe_hccl)
 troupe_warnings(troupe_hccl)

@@ -94,6 +94,13 @@ aclError aclrtDestroyStream(aclrtStream stream) {
   return acl_call(__func__, [&] { synchronize(handles<Stream>().take(as_number(stream), "stream")); });
 }
 
+aclError aclrtSetStreamFailureMode(aclrtStream stream, uint64_t mode) {
+  return acl_call(__func__, [&] {
+    check_range("mode", mode, ACL_CONTINUE_ON_FAILURE, ACL_STOP_ON_FAILURE);
+    find_stream(required(stream, "stream"))->set_stop_on_failure(mode == ACL_STOP_ON_FAILURE);
+  });
+}
+
 aclError aclrtSynchronizeStream(aclrtStream stream) {
   return acl_call(__func__, [&] { synchronize(find_stream(stream)); });
 }

@@ -142,6 +142,17 @@ void Comm::check() {
   if (failure_) throw Failure(*failure_);
 }
 
+void Comm::fail_skipped(const char* call) noexcept {
+  // The communicator keeps this failure, and the stream reports the one that stopped it.
+  std::exception_ptr unreported;
+  keep_first(unreported, [&] {
+    attempt(call, [] {
+      throw Failure(HCCL_E_RUNTIME,
+                    "a call was skipped, because its stream had stopped on an earlier failure");
+    });
+  });
+}
+
 void Comm::fail(const char* call) {
   const Failure cause = current_failure("HCCL_EXEC_TIMEOUT");
   std::unique_lock lock(mutex_);

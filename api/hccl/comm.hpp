@@ -85,6 +85,10 @@ class Comm {
     }
   }
 
+  /// Fails the communicator because a stopped stream left out one of its calls. Otherwise the other ranks
+  /// would wait for that call, or match it with this rank's next.
+  void fail_skipped(const char* call) noexcept;
+
   /// The channel API's state, which is made when it is first needed.
   Resources& resources();
 

@@ -25,6 +25,14 @@ void run(const Step& step) {
   if (first) std::rethrow_exception(first);
 }
 
+void submit(const std::shared_ptr<Stream>& stream, Step operations) {
+  const auto step = std::make_shared<const Step>(std::move(operations));
+  const auto if_skipped = [step] {
+    for (const Operation& operation : *step) operation.comm->fail_skipped(operation.call);
+  };
+  run_on(stream, [step] { run(*step); }, if_skipped);
+}
+
 // What blocks gets a stream for as long as the group runs: one for each communicator's operations.
 void release(Group ended) {
   std::vector<std::shared_ptr<Stream>> awaited;
@@ -43,7 +51,7 @@ void release(Group ended) {
     steps.back().push_back(std::move(operation));
   }
   for (auto& [stream, steps] : lanes) {
-    for (Step& step : steps) stream->push([together = std::move(step)] { run(together); });
+    for (Step& step : steps) submit(stream, std::move(step));
   }
   for (Job& job : ended.blocking) new_stream()->push(std::exchange(job, nullptr));
 
@@ -59,7 +67,7 @@ bool in_group() { return group.depth > 0; }
 void issue(Operation operation) {
   if (in_group()) return group.operations.push_back(std::move(operation));
   const std::shared_ptr<Stream> stream = std::move(operation.stream);
-  run_on(stream, [alone = Step{std::move(operation)}] { run(alone); });
+  submit(stream, {std::move(operation)});
 }
 
 void run_blocking(Job job) { in_group() ? group.blocking.push_back(std::move(job)) : job(); }

@@ -104,8 +104,11 @@ class Primitive {
   }
 
   void queue() {
-    run_on(thread_ ? thread_->stream : nullptr, [name = name_, comm = comm_, steps = std::move(steps_)] {
+    Job job = [name = name_, comm = comm_, steps = std::move(steps_)] {
       for (const Job& step : steps) comm ? comm->attempt(name, step) : step();
+    };
+    run_on(thread_ ? thread_->stream : nullptr, std::move(job), [name = name_, comm = comm_] {
+      if (comm) comm->fail_skipped(name);
     });
   }
 

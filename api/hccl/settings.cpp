@@ -110,6 +110,8 @@ Expansion read_expansion(std::uint32_t configured) {
       {"HOST", "HOST_TS", "AI_CPU", "AICPU_TS", "AICPU_CacheDisable", "CCU_SCHED", "AIV", "CCU_MS"})];
 }
 
+Seconds read_exec_timeout(const Setting& seconds) { return limit_of(seconds.number(1836.0, 0, INT32_MAX)); }
+
 // Troupe's algorithm for "level0:NA;level1:X;level2:Y", or "" where it has none like that.
 std::string translate(const Setting& levels, Family family, bool strict) {
   std::array<std::string, 4> named;
@@ -209,8 +211,7 @@ Settings::Settings(const HcclCommConfig* given) {
                                              : config.hcclDeterministic == strict_level;
   expansion = read_expansion(config.hcclOpExpansionMode);
   connect_timeout = Seconds(variable("HCCL_CONNECT_TIMEOUT").number(120.0, 1, 7200));
-  exec_timeout = limit_of(
-      choose("hcclExecTimeOut", config.hcclExecTimeOut, "HCCL_EXEC_TIMEOUT").number(1836.0, 0, INT32_MAX));
+  exec_timeout = read_exec_timeout(choose("hcclExecTimeOut", config.hcclExecTimeOut, "HCCL_EXEC_TIMEOUT"));
   const Setting rules = field("hcclAlgo", config.hcclAlgo);
   read_algorithms(rules.value.empty() ? variable("HCCL_ALGO") : rules, *this);
 }
@@ -224,6 +225,8 @@ std::string_view Settings::algorithm(Family family, std::size_t bytes, int ranks
   if (expansion == Expansion::aiv && ranks <= 256 && bytes <= 16 * buffer_bytes) return "mesh_one_shot";
   return expansion == Expansion::ccu_ms ? "parallel(mesh_one_shot,nhr)" : "parallel(mesh_two_shot,nhr)";
 }
+
+Seconds execution_timeout() { return read_exec_timeout(variable("HCCL_EXEC_TIMEOUT")); }
 
 std::string root_address(bool one_host) {
   const std::vector<InterfaceAddress> all = interface_addresses();

@@ -30,6 +30,9 @@ struct Settings {
   std::array<std::string, static_cast<int>(Family::other) + 1> algorithms;
 };
 
+/// HCCL_EXEC_TIMEOUT, for work that belongs to no communicator.
+Seconds execution_timeout();
+
 /// The address that a root info offers, or "" for all of this host's. `one_host` says that every rank is
 /// here.
 std::string root_address(bool one_host);

@@ -18,27 +18,38 @@ std::thread start_thread(Job body) {
 }
 
 struct Stream::Queue {
+  struct Task {
+    Job job;
+    Job if_skipped;
+  };
+
   void work() {
     std::unique_lock lock(mutex);
     for (;; ++finished, changed.notify_all()) {
-      changed.wait(lock, [&] { return abandoned || !jobs.empty(); });
-      if (jobs.empty()) return;
-      Job job = std::move(jobs.front());
-      jobs.pop_front();
+      changed.wait(lock, [&] { return abandoned || !tasks.empty(); });
+      if (tasks.empty()) return;
+      Task task = std::move(tasks.front());
+      tasks.pop_front();
+      const Job& chosen = stopped ? task.if_skipped : task.job;
       lock.unlock();
       std::exception_ptr thrown;
-      keep_first(thrown, std::exchange(job, nullptr));
+      if (chosen) keep_first(thrown, chosen);
+      // The task may hold the last reference to the stream, whose destructor takes the lock.
+      task = {};
       lock.lock();
       if (!failure) failure = thrown;
+      if (thrown && stop_on_failure) stopped = true;
     }
   }
 
   std::mutex mutex;
   std::condition_variable changed;
-  std::deque<Job> jobs;
+  std::deque<Task> tasks;
   std::uint64_t pushed = 0;
   std::uint64_t finished = 0;
   std::exception_ptr failure;
+  bool stop_on_failure = false;
+  bool stopped = false;
   bool abandoned = false;
 };
 
@@ -53,11 +64,21 @@ Stream::~Stream() {
   queue_->changed.notify_all();
 }
 
-void Stream::push(Job job) {
+void Stream::push(Job job, Job if_skipped) {
   const std::scoped_lock lock(queue_->mutex);
-  queue_->jobs.push_back(std::move(job));
+  queue_->tasks.push_back({std::move(job), std::move(if_skipped)});
   ++queue_->pushed;
   queue_->changed.notify_all();
+}
+
+void Stream::set_stop_on_failure(bool stop) {
+  const std::scoped_lock lock(queue_->mutex);
+  queue_->stop_on_failure = stop;
+}
+
+std::exception_ptr Stream::failure() const {
+  const std::scoped_lock lock(queue_->mutex);
+  return queue_->failure;
 }
 
 bool Stream::synchronize(std::optional<std::chrono::milliseconds> limit) {
@@ -65,6 +86,7 @@ bool Stream::synchronize(std::optional<std::chrono::milliseconds> limit) {
   const auto done = [this, goal = queue_->pushed] { return queue_->finished >= goal; };
   if (limit && !queue_->changed.wait_for(lock, *limit, done)) return false;
   queue_->changed.wait(lock, done);
+  if (queue_->stopped) std::rethrow_exception(queue_->failure);
   if (queue_->failure) std::rethrow_exception(std::exchange(queue_->failure, nullptr));
   return true;
 }
@@ -73,6 +95,8 @@ std::shared_ptr<Stream> find_stream(aclrtStream stream) {
   return stream == nullptr ? nullptr : handles<Stream>().find(as_number(stream), "stream");
 }
 
-void run_on(const std::shared_ptr<Stream>& stream, Job job) { stream ? stream->push(std::move(job)) : job(); }
+void run_on(const std::shared_ptr<Stream>& stream, Job job, Job if_skipped) {
+  stream ? stream->push(std::move(job), std::move(if_skipped)) : job();
+}
 
 }  // namespace troupe::hccl

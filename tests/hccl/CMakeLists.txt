@@ -7,7 +7,7 @@ target_compile_definitions(hccl_test_support PUBLIC _GNU_SOURCE RANK_TABLE="${CM
 troupe_warnings(hccl_test_support)
 
 # Each CASE(name) in a program becomes a CTest test.
-foreach(program arguments channels communicators operations runtime)
+foreach(program arguments channels communicators events failure_modes operations runtime)
   troupe_hccl_program(hccl_${program}_test ${program}.c)
   target_link_libraries(hccl_${program}_test PRIVATE hccl_test_support)
   target_compile_options(hccl_${program}_test PRIVATE -O1)

@@ -9,31 +9,6 @@
 
 static const HcclDataType int32 = HCCL_DATA_TYPE_INT32;
 
-typedef struct {
-  HcclComm comms[2];
-  aclrtStream streams[2];
-} Pair;
-
-static Pair make_pair(void) {
-  Pair pair;
-  OK(HcclCommInitAll(2, (int32_t[]){5, 2}, pair.comms));
-  for (int i = 0; i < 2; ++i) OK(aclrtCreateStream(&pair.streams[i]));
-  return pair;
-}
-
-static void end_pair(Pair pair) {
-  for (int i = 0; i < 2; ++i) OK(aclrtDestroyStream(pair.streams[i]));
-  for (int i = 0; i < 2; ++i) OK(HcclCommDestroy(pair.comms[i]));
-}
-
-static HcclResult add(int32_t* value, HcclComm comm, aclrtStream stream) {
-  return HcclAllReduce(value, value, 1, int32, HCCL_REDUCE_SUM, comm, stream);
-}
-
-static void expect_busy(aclrtStream stream) {
-  FAILS(aclrtSynchronizeStreamWithTimeout(stream, 100), ACL_ERROR_RT_STREAM_SYNC_TIMEOUT, "100 ms");
-}
-
 static void a_stream_runs_in_order(void) {
   const Pair pair = make_pair();
   int32_t values[2] = {1, 2};

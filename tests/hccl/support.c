@@ -75,6 +75,26 @@ HcclComm join_alone(void) {
   return comm;
 }
 
+Pair make_pair(void) {
+  Pair pair;
+  OK(HcclCommInitAll(2, (int32_t[]){5, 2}, pair.comms));
+  for (int i = 0; i < 2; ++i) OK(aclrtCreateStream(&pair.streams[i]));
+  return pair;
+}
+
+void end_pair(Pair pair) {
+  for (int i = 0; i < 2; ++i) OK(aclrtDestroyStream(pair.streams[i]));
+  for (int i = 0; i < 2; ++i) OK(HcclCommDestroy(pair.comms[i]));
+}
+
+HcclResult add(int32_t* value, HcclComm comm, aclrtStream stream) {
+  return HcclAllReduce(value, value, 1, HCCL_DATA_TYPE_INT32, HCCL_REDUCE_SUM, comm, stream);
+}
+
+void expect_busy(aclrtStream stream) {
+  FAILS(aclrtSynchronizeStreamWithTimeout(stream, 100), ACL_ERROR_RT_STREAM_SYNC_TIMEOUT, "100 ms");
+}
+
 void set_variable(const char* name, const char* value) {
   CHECK((value ? setenv(name, value, 1) : unsetenv(name)) == 0);
 }

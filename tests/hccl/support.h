@@ -34,6 +34,21 @@ void run_job(Job job, RankBody body);
 /// A communicator of one rank, in this process.
 HcclComm join_alone(void);
 
+/// Two ranks in this process, each with a stream.
+typedef struct {
+  HcclComm comms[2];
+  aclrtStream streams[2];
+} Pair;
+
+Pair make_pair(void);
+void end_pair(Pair pair);
+
+/// Sums one number over the ranks, in place.
+HcclResult add(int32_t* value, HcclComm comm, aclrtStream stream);
+
+/// The stream must not finish its work within 100 ms.
+void expect_busy(aclrtStream stream);
+
 /// Null unsets it.
 void set_variable(const char* name, const char* value);
 

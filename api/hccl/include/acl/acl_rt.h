@@ -1,4 +1,4 @@
-// Devices, streams and memory. A device is only a number, and all memory is the host's.
+// Devices, streams, events and memory. A device is only a number, and all memory is the host's.
 #pragma once
 
 #include <stddef.h>
@@ -10,6 +10,7 @@ extern "C" {
 
 typedef int aclError;
 typedef void* aclrtStream;
+typedef void* aclrtEvent;
 typedef void* aclrtDrvMemHandle;
 
 #define ACL_SUCCESS 0
@@ -84,6 +85,42 @@ aclError aclrtDestroyStream(aclrtStream stream);
 aclError aclrtSynchronizeStream(aclrtStream stream);
 /// In milliseconds; -1 has no limit. The work goes on after a timeout.
 aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t timeout);
+
+#define ACL_CONTINUE_ON_FAILURE 0U
+#define ACL_STOP_ON_FAILURE 1U
+
+/// With ACL_STOP_ON_FAILURE, the stream skips all work after a failure, and every synchronisation reports
+/// that failure. A call that is skipped fails its communicator. The null stream has no mode.
+aclError aclrtSetStreamFailureMode(aclrtStream stream, uint64_t mode);
+
+#define ACL_EVENT_SYNC 0x1U
+#define ACL_EVENT_CAPTURE_STREAM_PROGRESS 0x2U
+#define ACL_EVENT_TIME_LINE 0x8U
+
+typedef enum aclrtEventRecordedStatus {
+  ACL_EVENT_RECORDED_STATUS_NOT_READY = 0,
+  ACL_EVENT_RECORDED_STATUS_COMPLETE = 1
+} aclrtEventRecordedStatus;
+
+/// The event can be waited for and timed. A wait before its first record does nothing.
+aclError aclrtCreateEvent(aclrtEvent* event);
+/// Waiting and resetting need ACL_EVENT_SYNC, and timing needs ACL_EVENT_TIME_LINE. A wait before the first
+/// record, or after a reset, is for the next record, and fails if none is made within HCCL_EXEC_TIMEOUT.
+aclError aclrtCreateEventWithFlag(aclrtEvent* event, uint32_t flag);
+/// Records that are queued still complete. A wait for a record that has not been made fails.
+aclError aclrtDestroyEvent(aclrtEvent event);
+/// The record completes when the stream has finished the work that it has now.
+aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream);
+/// Holds up the stream until the latest record completes. The wait fails if the work before the record did.
+aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event);
+/// Affects only later waits, and only on an event from aclrtCreateEventWithFlag.
+aclError aclrtResetEvent(aclrtEvent event, aclrtStream stream);
+/// Waits for the latest record, if there is one. ACL_ERROR_RT_FAILURE if the work before it failed.
+aclError aclrtSynchronizeEvent(aclrtEvent event);
+/// An event that was never recorded is complete.
+aclError aclrtQueryEventStatus(aclrtEvent event, aclrtEventRecordedStatus* status);
+/// The milliseconds between the latest records of two events, both of which must have completed.
+aclError aclrtEventElapsedTime(float* ms, aclrtEvent startEvent, aclrtEvent endEvent);
 
 aclError aclrtMalloc(void** devPtr, size_t size, aclrtMemMallocPolicy policy);
 aclError aclrtMallocHost(void** hostPtr, size_t size);
