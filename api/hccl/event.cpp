@@ -2,8 +2,7 @@
 #include <condition_variable>
 #include <deque>
 
-#include "settings.hpp"
-#include "stream.hpp"
+#include "group.hpp"
 
 namespace troupe::hccl {
 namespace {
@@ -170,6 +169,9 @@ aclError aclrtDestroyEvent(aclrtEvent event) {
 aclError aclrtRecordEvent(aclrtEvent event, aclrtStream handle) {
   return acl_call(__func__, [&] {
     const std::shared_ptr<Stream> stream = find_stream(handle);
+    if (group_holds_work_for(stream))
+      refuse(
+          "the record would overtake this stream's operations in the open group. Record after HcclGroupEnd");
     const std::shared_ptr<Record> record = find_event(event)->issue_record();
     // The record completes even if the stream has stopped or cannot queue it, or its waits would never end.
     try {

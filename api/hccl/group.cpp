@@ -1,5 +1,7 @@
 #include "group.hpp"
 
+#include <algorithm>
+
 namespace troupe::hccl {
 namespace {
 
@@ -63,6 +65,10 @@ void release(Group ended) {
 }  // namespace
 
 bool in_group() { return group.depth > 0; }
+
+bool group_holds_work_for(const std::shared_ptr<Stream>& stream) {
+  return std::ranges::count(group.operations, stream, &Operation::stream) > 0;
+}
 
 void issue(Operation operation) {
   if (in_group()) return group.operations.push_back(std::move(operation));

@@ -24,4 +24,7 @@ void run_blocking(Job job);
 
 bool in_group();
 
+/// Whether this thread's group holds back an operation that is meant for the stream.
+bool group_holds_work_for(const std::shared_ptr<Stream>& stream);
+
 }  // namespace troupe::hccl

@@ -191,6 +191,22 @@ static void a_failure_reaches_whoever_waits_for_the_event(void) {
   end_pair(pair);
 }
 
+static void a_record_cannot_overtake_a_groups_operations(void) {
+  const Pair pair = make_pair();
+  const aclrtEvent event = new_event();
+  int32_t values[2] = {1, 2};
+  OK(HcclGroupStart());
+  OK(add(&values[0], pair.comms[0], pair.streams[0]));
+  FAILS(aclrtRecordEvent(event, pair.streams[0]), ACL_ERROR_INVALID_PARAM, "Record after HcclGroupEnd");
+  OK(aclrtRecordEvent(event, pair.streams[1]));
+  OK(add(&values[1], pair.comms[1], pair.streams[1]));
+  OK(HcclGroupEnd());
+  OK(aclrtRecordEvent(event, pair.streams[0]));
+  OK(aclrtSynchronizeEvent(event));
+  CHECK(values[0] == 3);
+  end_pair(pair);
+}
+
 static void bad_arguments(void) {
   const int invalid = ACL_ERROR_INVALID_PARAM;
   const aclrtEvent timer = new_event_with(ACL_EVENT_TIME_LINE | ACL_EVENT_CAPTURE_STREAM_PROGRESS);
@@ -220,5 +236,6 @@ const Case cases[] = {CASE(a_wait_orders_one_stream_after_another),
                       CASE(a_sync_event_holds_a_stream_until_its_next_record),
                       CASE(a_wait_for_a_record_that_never_comes_fails),
                       CASE(a_failure_reaches_whoever_waits_for_the_event),
+                      CASE(a_record_cannot_overtake_a_groups_operations),
                       CASE(bad_arguments),
                       {0}};

@@ -109,7 +109,8 @@ aclError aclrtCreateEvent(aclrtEvent* event);
 aclError aclrtCreateEventWithFlag(aclrtEvent* event, uint32_t flag);
 /// Records that are queued still complete. A wait for a record that has not been made fails.
 aclError aclrtDestroyEvent(aclrtEvent event);
-/// The record completes when the stream has finished the work that it has now.
+/// The record completes when the stream has finished the work that it has now. Refused while this thread's
+/// group holds back an operation for the stream.
 aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream);
 /// Holds up the stream until the latest record completes. The wait fails if the work before the record did.
 aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event);
