@@ -15,7 +15,8 @@ function(troupe_test name)
   target_compile_options(${name} PRIVATE -O1)
   target_link_libraries(${name} PRIVATE ${TEST_LIBRARIES} GTest::gmock GTest::gtest_main)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-                       PROPERTIES TIMEOUT ${test_timeout} LABELS ${name} ENVIRONMENT TROUPE_TUNING=off)
+                       PROPERTIES TIMEOUT ${test_timeout} LABELS ${name} ENVIRONMENT TROUPE_TUNING=off
+                                  ENVIRONMENT_MODIFICATION XDG_CONFIG_HOME=set:${PROJECT_BINARY_DIR}/config)
 endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)

@@ -1,5 +1,7 @@
 #include "transport/join.hpp"
 
+#include <algorithm>
+
 #include "platform/host.hpp"
 #include "platform/platform.hpp"
 #include "transport/mmio/mmio_network.hpp"
@@ -8,11 +10,13 @@
 namespace troupe {
 
 Hello make_hello(const Ticket& ticket, const Settings& settings, Seconds patience) {
+  // JSON has no infinity.
+  constexpr Seconds longest_patience{1e9};
   const HostFacts facts = read_host_facts();
   return {.rank = ticket.placement.rank,
           .size = ticket.placement.size,
           .strict = settings.strict,
-          .patience = patience.count(),
+          .patience = std::min(patience, longest_patience).count(),
           .transports = settings.transports,
           .machine = facts.machine,
           .host = facts.host,

@@ -16,9 +16,8 @@ std::string local_name(const HostPort& address) {
 
 // A host's own name often resolves to loopback, so a name stands for every address.
 Listener listen_at(asio::io_context& io, const HostPort& address) {
-  asio::error_code is_name;
-  const auto ip = asio::ip::make_address(address.host == "localhost" ? "127.0.0.1" : address.host, is_name);
-  return is_name ? listen_wide(io, address.port) : listen(io, tcp::endpoint(ip, address.port));
+  const auto ip = address_in(address.host);
+  return ip ? listen(io, tcp::endpoint(*ip, address.port)) : listen_wide(io, address.port);
 }
 
 class SocketPeers final : public Peers {

@@ -59,6 +59,7 @@ run_test() {
   scratch=$(realpath "$(mktemp -d)")
   trap 'jobs -pr | xargs -r kill -KILL 2>/dev/null || true; rm -rf "$scratch"' EXIT
   cd "$scratch"
+  export XDG_CONFIG_HOME=$scratch/config
   touch out err
   "test_$1"
 }

@@ -1,4 +1,5 @@
 // Ranks that die or freeze, as real processes.
+#include <gmock/gmock.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -196,6 +197,26 @@ TEST_P(Death, IsNeverReportedOfALiveRank) {
     });
     expect_all_passed(job);
   }
+}
+
+// Rank 0 hears the goodbye of rank 1, its neighbour, but not that of rank 3.
+TEST_P(Death, IsNotWhatASendToARankThatHasLeftReports) {
+  std::vector<Process> job = start_job(8, [&](Communicator& world) {
+    world.barrier().get();
+    if (world.rank() != 0) return world.close();
+    ASSERT_TRUE(eventually([&] { return board_->step == 1; }));
+    const std::vector<int> message(1);
+    for (const int peer : {1, 3}) {
+      const std::optional<Error> error = error_of([&] { world.send(message, peer).get(); });
+      ASSERT_TRUE(error);
+      EXPECT_EQ(error->culprits(), std::vector{peer});
+      EXPECT_THAT(error->what(), testing::HasSubstr("has left"));
+      EXPECT_THAT(error->what(), testing::Not(testing::HasSubstr("refused")));
+    }
+  });
+  for (int rank = 1; rank < 8; ++rank) EXPECT_TRUE(job[rank].passed());
+  board_->step = 1;
+  EXPECT_TRUE(job[0].passed());
 }
 
 TROUPE_IN_ALL_MODES(Death);

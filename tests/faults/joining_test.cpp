@@ -9,30 +9,15 @@
 #include <cerrno>
 #include <cstring>
 #include <deque>
-#include <filesystem>
 #include <thread>
 
+#include "tests/support/connections.hpp"
 #include "tests/support/processes.hpp"
 
 namespace troupe::test {
 namespace {
 
 using enum ErrorCode;
-
-struct Address {
-  [[nodiscard]] sockaddr* data() { return reinterpret_cast<sockaddr*>(&storage); }
-
-  sockaddr_storage storage{};
-  socklen_t length = sizeof storage;
-};
-
-struct Socket {
-  explicit Socket(int family) : number(socket(family, SOCK_STREAM, 0)) {}
-  Socket(const Socket&) = delete;
-  ~Socket() { close(number); }
-
-  int number;
-};
 
 // A loopback port that is bound but not listening, which lets the root have it and keeps others off.
 class ReservedPort {
@@ -53,24 +38,24 @@ class ReservedPort {
     freeaddrinfo(loopback);
   }
 
-  Address address;
+  SocketAddress address;
   /// Empty if the host lacks the family.
   std::string root;
 
  private:
-  Socket socket_;
+  RawSocket socket_;
 };
 
 // Connections that say nothing, half an opening, junk, or an opening and no more. Half stay open.
 class Strangers {
  public:
-  void visit(Address address) {
+  void visit(SocketAddress address) {
     const std::string opening = std::string("TROUPE\1", 7) + std::string(33, '\0');
     for (const bool stays : {true, false}) {
       for (const std::string& words : {std::string(), std::string("TROU"), std::string(3000, '\xff'), opening,
                                        opening + std::string(100, 'x')}) {
         const auto connected = [&] {
-          const Socket& socket = sockets_.emplace_back(address.storage.ss_family);
+          const RawSocket& socket = sockets_.emplace_back(address.storage.ss_family);
           if (connect(socket.number, address.data(), address.length) == 0) return true;
           sockets_.pop_back();
           return false;
@@ -86,21 +71,8 @@ class Strangers {
   }
 
  private:
-  std::deque<Socket> sockets_;
+  std::deque<RawSocket> sockets_;
 };
-
-std::vector<Address> own_listeners() {
-  std::vector<Address> found;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
-    const int descriptor = std::stoi(entry.path().filename());
-    int listens = 0;
-    socklen_t length = sizeof listens;
-    if (getsockopt(descriptor, SOL_SOCKET, SO_ACCEPTCONN, &listens, &length) != 0 || listens == 0) continue;
-    Address& address = found.emplace_back();
-    getsockname(descriptor, address.data(), &address.length);
-  }
-  return found;
-}
 
 Process rank_process(int rank, int size, const std::string& root, const std::function<void()>& body) {
   return Process([&] {
@@ -150,10 +122,10 @@ TEST_P(JoiningOver, WorksOnEachTransportAndAgainAtTheSameRoot) {
 TEST_P(JoiningOver, ListensOnLoopbackOnly) {
   const Variable transport("TROUPE_TRANSPORT", "tcp");
   const auto body = [](Communicator& world) {
-    std::vector<Address> listeners = own_listeners();
-    std::erase_if(listeners, [](Address& address) { return address.data()->sa_family == AF_UNIX; });
+    std::vector<SocketAddress> listeners = own_listeners();
+    std::erase_if(listeners, [](SocketAddress& address) { return address.data()->sa_family == AF_UNIX; });
     EXPECT_FALSE(listeners.empty());
-    for (Address& address : listeners) {
+    for (SocketAddress& address : listeners) {
       std::array<char, NI_MAXHOST> host{};
       getnameinfo(address.data(), address.length, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST);
       EXPECT_TRUE(host.data() == std::string("127.0.0.1") || host.data() == std::string("::1"))
@@ -179,19 +151,68 @@ TEST_P(JoiningOver, IsNotStalledByStrangersOrAWrongSecret) {
   expect_all_passed(job);
 }
 
+TEST_P(JoiningOver, SurvivesMoreIdleConnectionsAtTheRootThanItHasDescriptors) {
+  if (!IdleConnections::make_room()) GTEST_SKIP() << "needs 4,000 descriptors";
+  const auto flooded = make_shared_with_children<std::atomic<bool>>();
+  std::vector<Process> job;
+  for (const int rank : {0, 1}) {
+    job.push_back(rank_process(rank, 2, port_.root, [&] {
+      limit_descriptors();
+      ASSERT_TRUE(rank == 0 || eventually([&] { return flooded->load(); }));
+      join_and_work();
+    }));
+  }
+  const IdleConnections strangers(port_.address);
+  *flooded = true;
+  expect_all_passed(job);
+}
+
 INSTANTIATE_TEST_SUITE_P(Family, JoiningOver, testing::Values(AF_INET, AF_INET6),
                          [](const auto& each) { return each.param == AF_INET ? "ipv4" : "ipv6"; });
 
 TEST_F(Joining, StrangersAtARanksListenersDisturbNothing) {
   const Variable transport("TROUPE_TRANSPORT", "shm,tcp");
   std::vector<Process> job = start_job(3, [](Communicator& world) {
-    const std::vector<Address> listeners = own_listeners();
+    const std::vector<SocketAddress> listeners = own_listeners();
     EXPECT_EQ(listeners.size(), 3) << "for shared memory, TCP and status";
     Strangers strangers;
-    for (const Address& address : listeners) strangers.visit(address);
+    for (const SocketAddress& address : listeners) strangers.visit(address);
     expect_working(world);
     world.close();
   });
+  expect_all_passed(job);
+}
+
+TEST_F(Joining, IdleConnectionsAtEveryListenerOfARankKeepNoPeerOut) {
+  if (!IdleConnections::make_room()) GTEST_SKIP() << "needs 4,000 descriptors";
+  const Variable transport("TROUPE_TRANSPORT", "tcp,shm");
+  struct Board {
+    std::array<SocketAddress, 3> listeners;
+    std::atomic<bool> listed;
+    std::atomic<bool> flooded;
+  };
+  const auto board = make_shared_with_children<Board>();
+  std::vector<Process> job = start_job(2, [&](Communicator& world) {
+    if (world.rank() == 1) {
+      limit_descriptors();
+      const std::vector<SocketAddress> listeners = own_listeners();
+      ASSERT_EQ(listeners.size(), board->listeners.size());
+      std::ranges::copy(listeners, board->listeners.begin());
+      board->listed = true;
+    }
+    ASSERT_TRUE(eventually([&] { return board->flooded.load(); }));
+    // These open new channels, so that a real peer has to get past the strangers.
+    expect_working(world);
+    Communicator part = world.split(0, 0).get();
+    expect_working(part);
+    EXPECT_LT(count_entries("/proc/self/fd"), 250);
+    part.close();
+    world.close();
+  });
+  ASSERT_TRUE(eventually([&] { return board->listed.load(); }));
+  std::deque<IdleConnections> strangers;
+  for (const SocketAddress& address : board->listeners) strangers.emplace_back(address);
+  board->flooded = true;
   expect_all_passed(job);
 }
 
@@ -203,9 +224,12 @@ TEST_F(Joining, AnotherUserIsRefused) {
   const ReservedPort port(AF_INET);
   for (const std::string& root : {root_, port.root}) {
     Process first = rank_process(0, 2, root, join_and_work);
-    EXPECT_TRUE(rank_process(1, 2, root, [] {
+    EXPECT_TRUE(rank_process(1, 2, root, [&] {
                   ASSERT_EQ(setuid(nobody), 0);
                   EXPECT_TRUE(fails(join_and_work, access_denied, "same user"));
+                  // Over TCP the other user's process may be a proxy.
+                  EXPECT_EQ(!!fails(join_and_work, access_denied, "proxy, give both ends the same secret"),
+                            root == port.root);
                 }).passed());
     EXPECT_TRUE(rank_process(1, 2, root, join_and_work).passed());
     EXPECT_TRUE(first.passed());

@@ -11,5 +11,5 @@ troupe_test(gateway_test
           routes_test.cpp streams_test.cpp
   LIBRARIES gateway_test_support)
 troupe_test(gateway_faults_test
-  SOURCES access_test.cpp client_faults_test.cpp endurance_test.cpp server_faults_test.cpp
+  SOURCES access_test.cpp client_faults_test.cpp endurance_test.cpp server_faults_test.cpp strangers_test.cpp
   LIBRARIES gateway_test_support)

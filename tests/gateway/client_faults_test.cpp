@@ -279,5 +279,24 @@ TEST_P(ClientFaults, ScribblingHarmsNeitherTheGatewayNorOtherClients) {
   EXPECT_TRUE(eventually([&] { return server.descriptors() <= descriptors; }));
 }
 
+TEST(Suspension, OfAClientCountsAgainstNoneOfItsCalls) {
+  const std::string name = unique_name();
+  Child client([&](Gate& gate) {
+    Consumer consumer = Gateway::connect(name).consumer("q");
+    auto message = consumer.receive({.timeout = 3s});
+    gate.ready();
+    EXPECT_EQ(number_in(message.get()), 7);
+  });
+  const Served gateway("'queues': [{'name': 'q'}]", name);
+  client.start();
+  client.stop();
+  std::this_thread::sleep_for(4s);
+  client.resume();
+  std::this_thread::sleep_for(300ms);
+  Producer producer = gateway.producer("q");
+  put(producer, {7});
+  EXPECT_TRUE(client.passed());
+}
+
 }  // namespace
 }  // namespace troupe::test

@@ -1,6 +1,6 @@
 # These fork, so their own process starts no thread.
-troupe_test(recovery_test SOURCES grow_test.cpp hangs_test.cpp health_test.cpp network_test.cpp shrink_test.cpp
-            LIBRARIES troupe_test_support)
+troupe_test(recovery_test SOURCES grow_test.cpp hangs_test.cpp health_test.cpp network_test.cpp
+            partitions_test.cpp shrink_test.cpp LIBRARIES troupe_test_support)
 
 add_executable(troupe_recovery_bench ${PROJECT_SOURCE_DIR}/bench/recovery.cpp)
 target_link_libraries(troupe_recovery_bench PRIVATE Troupe::troupe)

@@ -19,6 +19,15 @@ class Health : public ModeTest {
     std::atomic<bool> over;
   };
 
+  /// Leaves them a moment before and after, in which their timeouts run.
+  static void suspend(std::vector<Process>& job, Seconds time) {
+    std::this_thread::sleep_for(300ms);
+    for (Process& process : job) process.stop();
+    std::this_thread::sleep_for(time);
+    for (Process& process : job) process.resume();
+    std::this_thread::sleep_for(300ms);
+  }
+
   Variable peer_timeout_{"TROUPE_PEER_TIMEOUT", "2"};
   std::shared_ptr<Board> board_ = make_shared_with_children<Board>();
 };
@@ -38,6 +47,48 @@ TEST_P(Health, AFrozenRankFailsEvenAReceiveWithNoDeadlineAndLearnsOfItLater) {
   ASSERT_TRUE(eventually([&] { return board_->failed == size - 1; }));
   EXPECT_GE(Clock::now() - start, 1800ms);
   job[3].resume();
+  expect_all_passed(job);
+}
+
+TEST_P(Health, ASuspensionOfTheWholeJobCountsAgainstNoCall) {
+  std::vector<Process> job = start_job(2, [&](Communicator& world) {
+    expect_working(world);
+    if (world.rank() == 1) {
+      ASSERT_TRUE(eventually([&] { return board_->over.load(); }));
+    }
+    std::vector<int> large(1U << 20);
+    const CallOptions options{.timeout = 3s};
+    Future<void> barrier = world.barrier(options);
+    Future<void> message = world.rank() == 0
+                               ? world.send(large, 1, 0, options)
+                               : world.recv(large, 0, 0, options).then([](Received /*from*/) {});
+    ++board_->ready;
+    barrier.get();
+    message.get();
+    world.close();
+  });
+  ASSERT_TRUE(eventually([&] { return board_->ready == 1; }));
+  suspend(job, 4s);
+  board_->over = true;
+  expect_all_passed(job);
+}
+
+TEST_P(Health, ASuspensionCountsAgainstNoJoin) {
+  const Variable timeout("TROUPE_TIMEOUT", "3");
+  const std::string root = unique_root();
+  std::vector<Process> job;
+  const auto start = [&](int rank) {
+    job.emplace_back([&] {
+      become_rank(rank, 3, root);
+      Communicator world = Communicator::from_env();
+      expect_working(world);
+      world.close();
+    });
+  };
+  start(0);
+  start(1);
+  suspend(job, 6s);
+  start(2);
   expect_all_passed(job);
 }
 

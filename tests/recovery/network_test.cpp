@@ -107,12 +107,6 @@ class Network : public HostsTest {
     std::atomic<bool> healed;
   };
 
-  static std::vector<Host> hosts(int count) {
-    std::vector<Host> made;
-    for (int i = 1; i <= count; ++i) made.push_back({{"192.0.2." + std::to_string(i) + "/24"}, "192.0.2.1"});
-    return made;
-  }
-
   /// Cuts one host off until every rank has tried to shrink or, if `late`, until the other hosts' ranks have.
   void partition(int count, int cut, bool late, const std::vector<int>& winners) {
     board_ = make_shared_with_children<Board>();

@@ -116,6 +116,45 @@ TEST_F(Launchers, SrunMeetsOnItsFirstNode) {
   EXPECT_EQ(place(slurm_ + Variables{{"SLURM_STEP_NUM_NODES", "1"}}), "4 of 8 at @");
 }
 
+TEST_F(Launchers, SrunsOtherNodesAreKeptInCaseTaskZeroIsThere) {
+  using Names = std::vector<std::string>;
+  const auto others = [&](const std::string& list) {
+    return read_placement(with(slurm_ + Variables{{"SLURM_STEP_NODELIST", list}})).root.other_hosts;
+  };
+  EXPECT_EQ(others("r[1-2]n[09-10,7],login"), (Names{"r1n10", "r1n7", "r2n09", "r2n10", "r2n7", "login"}));
+  for (const char* list : {"n[1", "n[]", "n[2-1]", "n[a]", "n[1-]", ",", "n[0-4000000000]"})
+    expect_misplaced(slurm_ + Variables{{"SLURM_STEP_NODELIST", list}}, "SLURM_STEP_NODELIST");
+}
+
+TEST_F(Launchers, ThatGiveOnlyARankAndASizeNeedARoot) {
+  for (const auto& [rank, size] : {std::pair{"PMI_RANK", "PMI_SIZE"},
+                                   {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"},
+                                   {"JSM_NAMESPACE_RANK", "JSM_NAMESPACE_SIZE"},
+                                   {"FLUX_TASK_RANK", "FLUX_JOB_SIZE"}}) {
+    const Variables launched{{rank, "1"}, {size, "2"}};
+    expect_misplaced(launched, "Set TROUPE_ROOT");
+    EXPECT_EQ(place(launched + root_), "1 of 2 at node port 5");
+    EXPECT_EQ(read_placement(with({{rank, "0"}, {size, "1"}})).size, 1);
+  }
+  const Variables pmi{{"PMI_RANK", "4"}, {"PMI_SIZE", "8"}};
+  EXPECT_EQ(place(pmi + slurm_), place(slurm_));
+  EXPECT_EQ(place(pmi + Variables{{"PMI_FD", "8"}, {"MPI_UNIVERSE_SIZE", "-1"}}), "4 of 8 at @");
+}
+
+TEST_F(Launchers, ThatGiveNoSizeAreAnErrorAndNoJobOfOneRank) {
+  for (const char* sign : {"PMI_RANK", "PMI_ID", "PMIX_RANK", "PALS_RANKID", "MPI_LOCALNRANKS"})
+    expect_misplaced({{sign, "1"}}, "Set RANK, WORLD_SIZE and TROUPE_ROOT");
+}
+
+TEST_F(Launchers, WithSeveralProcessesAreMentionedToAJobOfOneRank) {
+  const Variables alone{{"RANK", "0"}, {"WORLD_SIZE", "1"}};
+  EXPECT_FALSE(remark_on_running_alone(with(alone + Variables{{"SLURM_NTASKS", "1"}})));
+  for (const char* size : {"SLURM_NTASKS", "SLURM_STEP_NUM_TASKS", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}) {
+    const auto remark = remark_on_running_alone(with(alone + Variables{{size, "8"}}));
+    EXPECT_TRUE(remark.value_or("").starts_with(std::string(size) + " is 8")) << size;
+  }
+}
+
 TEST_F(Launchers, TheInnermostWins) {
   EXPECT_EQ(place(slurm_ + open_mpi_ + plain_ + root_), "1 of 4 at node port 5");
   EXPECT_EQ(place(slurm_ + open_mpi_ + root_), "2 of 3 at node port 5");

@@ -59,6 +59,12 @@ void HostsTest::SetUp() {
   }
 }
 
+std::vector<Host> HostsTest::hosts(int count) {
+  std::vector<Host> made;
+  for (int i = 1; i <= count; ++i) made.push_back({{"192.0.2." + std::to_string(i) + "/24"}, "192.0.2.1"});
+  return made;
+}
+
 void HostsTest::run(const std::vector<Host>& hosts, const std::function<void(int)>& body,
                     const std::function<void(std::vector<Process>&)>& oversee) {
   Process site([&] {

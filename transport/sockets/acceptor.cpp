@@ -16,15 +16,20 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Time for a handshake over a long path. Without it, the ranks of a large job would push each other out.
-constexpr auto time_to_prove = 200ms;
+// A real peer speaks first, and has done so by the time that it leaves a long backlog. It gets time for a
+// handshake over a long path, or else the ranks of a large job would push each other out. Silent connections
+// get little, so that a peer behind thousands of them is soon reached.
+Seconds time_to_prove(const Socket& socket) {
+  asio::error_code already_closed;
+  return socket.available(already_closed) > 0 ? 200ms : 20ms;
+}
 
 // Over all listeners, because they share the process's descriptors.
 std::atomic<std::size_t> unverified_in_process = 0;
 
 bool has_too_many(const Unverified::Queue& queue) {
   // A flood at one listener must leave the others some room.
-  constexpr std::size_t always_allowed = 8;
+  constexpr std::size_t always_allowed = 32;
   constexpr rlim_t most_in_process = 1024;
   if (queue.size() <= always_allowed) return false;
   rlimit descriptors{};
@@ -50,7 +55,8 @@ Async<> accept_all(asio::io_context& io, Listener& listener, Serve serve, OnShor
     co_await listener.async_accept(socket, asio::redirect_error(asio::use_awaitable, error));
     if (error == asio::error::operation_aborted) break;
     if (!error) {
-      launch(io, serve_one(std::move(socket), std::make_unique<Unverified>(queue), serve), log_dropped);
+      auto unverified = std::make_unique<Unverified>(queue, time_to_prove(socket));
+      launch(io, serve_one(std::move(socket), std::move(unverified), serve), log_dropped);
       continue;
     }
     const Error cause = system_failure("accept a peer", error.value());
@@ -69,14 +75,16 @@ Async<> accept_all(asio::io_context& io, Listener& listener, Serve serve, OnShor
 
 }  // namespace
 
-Unverified::Unverified(std::shared_ptr<Queue> queue)
-    : queue_(std::move(queue)), place_(queue_->insert(queue_->end(), this)) {
+Unverified::Unverified(std::shared_ptr<Queue> queue, Seconds grace)
+    : queue_(std::move(queue)),
+      place_(queue_->insert(queue_->end(), this)),
+      safe_until_(deadline_after(grace)) {
   ++unverified_in_process;
 }
 
 // A shutdown fails whatever waits on the socket, whose owner then closes it.
 bool Unverified::try_to_drop() {
-  if (socket_ == nullptr || Clock::now() - accepted_ < time_to_prove) return false;
+  if (socket_ == nullptr || Clock::now() < safe_until_) return false;
   asio::error_code already_closed;
   socket_->shutdown(Socket::shutdown_both, already_closed);
   leave_queue();

@@ -16,14 +16,14 @@ class Unverified {
   /// One listener's, oldest first.
   using Queue = std::list<Unverified*>;
 
-  explicit Unverified(std::shared_ptr<Queue> queue);
+  Unverified(std::shared_ptr<Queue> queue, Seconds grace);
   Unverified(const Unverified&) = delete;
   Unverified& operator=(const Unverified&) = delete;
   ~Unverified() { leave_queue(); }
 
   /// Says where the socket is kept. Call it before the first wait.
   void watch(Socket& socket) { socket_ = &socket; }
-  /// Does nothing, and gives false, if the connection is too young to have proved itself.
+  /// Does nothing, and gives false, until its grace is over.
   bool try_to_drop();
 
  private:
@@ -31,8 +31,8 @@ class Unverified {
 
   std::shared_ptr<Queue> queue_;
   Queue::iterator place_;
+  Clock::time_point safe_until_;
   Socket* socket_ = nullptr;
-  Clock::time_point accepted_ = Clock::now();
 };
 
 using Serve = std::function<Async<>(Socket, std::unique_ptr<Unverified>)>;
