@@ -60,7 +60,9 @@ class Call {
   std::optional<Error> error;
   /// The error is the whole communicator's.
   bool fatal = false;
+  /// Links for the rank's lists of unfinished calls.
   Call* next = nullptr;
+  Call* previous = nullptr;
 
  protected:
   ~Call() = default;

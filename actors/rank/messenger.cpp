@@ -31,14 +31,14 @@ Messenger::Correspondent& Messenger::correspondent(int rank) {
 }
 
 void Messenger::finish(Call& call, std::optional<Error> error) {
-  --unfinished_;
+  pending_.remove(call);
   call.error = std::move(error);
   ports_.finish(call);
 }
 
 void Messenger::send(Call& call) {
+  pending_.add(call);
   Correspondent& to = correspondent(call.peer);
-  ++unfinished_;
   if (to.unposted.size() + to.announced.size() >= most_envelopes) {
     finish(call,
            Error(ErrorCode::limit, fmt::format("send: {} sends to rank {} are already waiting to be received",
@@ -50,9 +50,9 @@ void Messenger::send(Call& call) {
 }
 
 void Messenger::receive(Call& call) {
+  pending_.add(call);
   // A channel to the source shows when it has gone.
   if (call.peer >= 0) correspondent(call.peer);
-  ++unfinished_;
   const int tag = tag_of(call.signature);
   const auto [first, last] = messages_.equal_range(tag);
   const auto match =
@@ -208,7 +208,7 @@ void Messenger::cancel(const Call* call) {
 void Messenger::tick(Clock::time_point now, bool alone) {
   for (auto& [rank, other] : correspondents_) {
     if (const auto error = other.port.dead_end(fmt::format("a message on rank {}", ports_.rank()), now)) {
-      surrender(other, [&](Call& call) { finish(call, error); });
+      fail_transfers(other, *error);
     }
     for (Call* call : other.unposted) check_deadline(*call, now);
     for (const auto& [number, call] : other.announced) check_deadline(*call, now);
@@ -263,19 +263,29 @@ void Messenger::list(const CallVisitor& visit) const {
   }
 }
 
-void Messenger::surrender(Correspondent& other, const std::function<void(Call&)>& take) {
-  for (Call* call : std::exchange(other.unposted, {})) take(*call);
-  for (const auto& [number, call] : std::exchange(other.announced, {})) take(*call);
+// Each queue is emptied first, so that none holds a finished call if copying the error throws.
+void Messenger::fail_transfers(Correspondent& other, const Error& cause) {
+  for (Call* call : std::exchange(other.unposted, {})) finish(*call, cause);
+  for (const auto& [number, call] : std::exchange(other.announced, {})) finish(*call, cause);
   for (Stream* stream : {&other.outgoing, &other.incoming}) {
-    for (const auto& [call, envelope] : std::exchange(stream->calls, {})) take(*call);
+    for (const auto& [call, envelope] : std::exchange(stream->calls, {})) finish(*call, cause);
+    stream->begun = false;
+  }
+}
+
+void Messenger::clear_queues(Correspondent& other) {
+  other.unposted.clear();
+  other.announced.clear();
+  for (Stream* stream : {&other.outgoing, &other.incoming}) {
+    stream->calls.clear();
     stream->begun = false;
   }
 }
 
 void Messenger::surrender(const std::function<void(Call&)>& take) {
-  for (auto& [rank, other] : correspondents_) surrender(other, take);
-  for (const auto& [tag, call] : std::exchange(receives_, {})) take(*call);
-  unfinished_ = 0;
+  for (auto& [rank, other] : correspondents_) clear_queues(other);
+  receives_.clear();
+  while (!pending_.empty()) take(pending_.pop());
 }
 
 }  // namespace troupe

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "actors/rank/execution.hpp"
+#include "actors/rank/pending_calls.hpp"
 
 namespace troupe {
 
@@ -22,7 +23,7 @@ class Messenger {
 
   Messenger(Ports& ports, const Group& group) : ports_(ports), group_(group) {}
 
-  [[nodiscard]] bool idle() const { return unfinished_ == 0; }
+  [[nodiscard]] bool idle() const { return pending_.empty(); }
 
   void send(Call& call);
   void receive(Call& call);
@@ -83,14 +84,15 @@ class Messenger {
   bool advance(Stream& stream);
   bool deliver(Call& call, Correspondent& from, const Signature& envelope, bool eager,
                const std::byte* payload);
-  void surrender(Correspondent& other, const std::function<void(Call&)>& take);
+  void fail_transfers(Correspondent& other, const Error& cause);
+  static void clear_queues(Correspondent& other);
   void check_deadline(Call& call, Clock::time_point now) const;
   [[nodiscard]] std::optional<Error> hopeless(Call& receive, Clock::time_point now, bool alone);
   void finish(Call& call, std::optional<Error> error = std::nullopt);
 
   Ports& ports_;
   const Group& group_;
-  std::size_t unfinished_ = 0;
+  PendingCalls pending_;
   std::map<int, Correspondent> correspondents_;
   // By tag, and within a tag in order of arrival.
   std::multimap<int, Call*> receives_;

@@ -22,7 +22,7 @@ const Port* OneSided::creditor() const {
 }
 
 void OneSided::finish(Call& call, std::optional<Error> error) {
-  --unfinished_;
+  pending_.remove(call);
   call.error = std::move(error);
   ports_.finish(call);
 }
@@ -35,8 +35,8 @@ void OneSided::finish_oldest(Partner& with, std::optional<Error> error) {
 }
 
 void OneSided::start(Call& call) {
+  pending_.add(call);
   Partner& other = partner(call.peer);
-  ++unfinished_;
   if (call.signature.collective != Collective::wait) {
     other.queued.push_back(&call);
     write(other);
@@ -54,13 +54,17 @@ void OneSided::start(Call& call) {
 void OneSided::cancel(const Call* call) {
   for (auto& [rank, other] : partners_) {
     for (auto& [name, signals] : other.signals) {
-      std::erase_if(signals.waits, [&](Call* wait) {
-        if (call != nullptr && call != wait) return false;
+      for (auto next = signals.waits.begin(); next != signals.waits.end();) {
+        Call& wait = **next;
+        if (call != nullptr && call != &wait) {
+          ++next;
+          continue;
+        }
+        next = signals.waits.erase(next);
         gave_up_a_wait_ = true;
-        finish(*wait,
+        finish(wait,
                Error(ErrorCode::cancelled, fmt::format("a wait on rank {} was cancelled", ports_.rank())));
-        return true;
-      });
+      }
     }
   }
 }
@@ -97,7 +101,7 @@ void OneSided::hear(Port& port, const Copied& message) {
 void OneSided::tick(Clock::time_point now) {
   for (auto& [rank, other] : partners_) {
     if (const auto error = other.port.dead_end(fmt::format("a channel on rank {}", ports_.rank()), now))
-      surrender(other, [&](Call& call) { finish(call, error); });
+      fail_calls(other, *error);
     const auto check = [&](const std::deque<Call*>& calls) {
       for (Call* call : calls) {
         if (call->waited(now) < call->timeout) continue;
@@ -124,18 +128,26 @@ void OneSided::list(const CallVisitor& visit) const {
   }
 }
 
-void OneSided::surrender(Partner& other, const std::function<void(Call&)>& take) {
-  for (Call* call : std::exchange(other.in_flight, {})) take(*call);
-  for (Call* call : std::exchange(other.queued, {})) take(*call);
+// Each queue is emptied first, so that none holds a finished call if copying the error throws.
+void OneSided::fail_calls(Partner& other, const Error& cause) {
+  for (Call* call : std::exchange(other.in_flight, {})) finish(*call, cause);
+  for (Call* call : std::exchange(other.queued, {})) finish(*call, cause);
   for (auto& [name, signals] : other.signals) {
-    for (Call* call : std::exchange(signals.waits, {})) take(*call);
+    for (Call* call : std::exchange(signals.waits, {})) finish(*call, cause);
   }
   other.answers.clear();
 }
 
+void OneSided::clear_queues(Partner& other) {
+  other.in_flight.clear();
+  other.queued.clear();
+  for (auto& [name, signals] : other.signals) signals.waits.clear();
+  other.answers.clear();
+}
+
 void OneSided::surrender(const std::function<void(Call&)>& take) {
-  for (auto& [rank, other] : partners_) surrender(other, take);
-  unfinished_ = 0;
+  for (auto& [rank, other] : partners_) clear_queues(other);
+  while (!pending_.empty()) take(pending_.pop());
 }
 
 }  // namespace troupe

@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 
+#include "actors/rank/pending_calls.hpp"
 #include "actors/rank/windows.hpp"
 
 namespace troupe {
@@ -15,7 +16,7 @@ class OneSided {
  public:
   OneSided(Ports& ports, Windows& windows) : ports_(ports), windows_(windows) {}
 
-  [[nodiscard]] bool idle() const { return unfinished_ == 0; }
+  [[nodiscard]] bool idle() const { return pending_.empty(); }
   /// A port whose peer has yet to be told that its put has landed, or null.
   [[nodiscard]] const Port* creditor() const;
 
@@ -70,7 +71,8 @@ class OneSided {
   Partner& partner(int rank);
   void finish(Call& call, std::optional<Error> error = std::nullopt);
   void finish_oldest(Partner& with, std::optional<Error> error = std::nullopt);
-  void surrender(Partner& other, const std::function<void(Call&)>& take);
+  void fail_calls(Partner& other, const Error& cause);
+  static void clear_queues(Partner& other);
 
   // In one_sided_requests.cpp: this rank's own calls.
   void write(Partner& to);
@@ -87,7 +89,7 @@ class OneSided {
 
   Ports& ports_;
   Windows& windows_;
-  std::size_t unfinished_ = 0;
+  PendingCalls pending_;
   bool gave_up_a_wait_ = false;
   std::map<int, Partner> partners_;
 };

@@ -1,0 +1,38 @@
+// The calls that a part of a rank has taken and not yet finished.
+#pragma once
+
+#include "messages/call.hpp"
+
+namespace troupe {
+
+/// A call moves from queue to queue, and is on none if an exception interrupts a move. It stays on this list
+/// throughout, so that a failure always finds it. The links are in the calls, so nothing here can throw.
+class PendingCalls {
+ public:
+  [[nodiscard]] bool empty() const { return first_ == nullptr; }
+
+  void add(Call& call) noexcept {
+    call.previous = last_;
+    call.next = nullptr;
+    (last_ != nullptr ? last_->next : first_) = &call;
+    last_ = &call;
+  }
+
+  void remove(const Call& call) noexcept {
+    (call.previous != nullptr ? call.previous->next : first_) = call.next;
+    (call.next != nullptr ? call.next->previous : last_) = call.previous;
+  }
+
+  /// Removes the oldest call. The list must not be empty.
+  Call& pop() noexcept {
+    Call& call = *first_;
+    remove(call);
+    return call;
+  }
+
+ private:
+  Call* first_ = nullptr;
+  Call* last_ = nullptr;
+};
+
+}  // namespace troupe
