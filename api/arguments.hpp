@@ -65,7 +65,10 @@ class Arguments {
 
   TaskPtr launch() { return member_.start(std::move(operation_)); }
   /// For a call that another message than Start has begun.
-  TaskPtr release() { return std::move(operation_); }
+  TaskPtr release() {
+    operation_->started = true;
+    return std::move(operation_);
+  }
   /// In tiles.cpp.
   std::vector<TaskPtr> launch_in_tiles(std::size_t tile);
   template <class T = void>

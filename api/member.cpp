@@ -53,6 +53,7 @@ TaskPtr Member::start(std::shared_ptr<Operation> operation) {
   const bool large = operation->count * size_of(operation->signature.type) >= large_call_bytes;
   if (involves_all(operation->signature.collective)) calls_.store(calls() + 1, std::memory_order_relaxed);
   driver().start(*actor_, Start{operation.get()});
+  operation->started = true;
   if (large) driver().summon();
   return operation;
 }

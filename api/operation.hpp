@@ -41,6 +41,12 @@ class Operation final : public Awaited, public Task {
   /// Allocates nothing once a thread has made and finished as many at once before.
   static std::shared_ptr<Operation> make(std::shared_ptr<Member> member);
   explicit Operation(std::shared_ptr<Member> member);
+  /// An exception can come between a call's start and the making of its future. The rank still points to
+  /// the call then, so it is ended here as that future would have ended it.
+  ~Operation() override {
+    if (started && !finished_.load(std::memory_order_acquire)) [[unlikely]]
+      drop(*this);
+  }
 
   void finish() noexcept override;
 
@@ -51,6 +57,8 @@ class Operation final : public Awaited, public Task {
   void discard() override;
   [[nodiscard]] std::shared_ptr<Member> member() const override { return member_; }
 
+  /// The rank actor has been given the call.
+  bool started = false;
   /// Storage for what the call's buffers point to.
   std::vector<std::size_t> parts;
   std::shared_ptr<const void> kept;
