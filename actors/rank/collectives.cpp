@@ -4,19 +4,18 @@
 
 #include <utility>
 
-#include "actors/inspect/tracer.hpp"
-
 namespace troupe {
 
 void Collectives::start(Call& call) {
+  // The call is listed before anything can throw, so that a failure finds it.
+  const bool is_first = first_ == nullptr;
+  (is_first ? first_ : last_->next) = &call;
+  last_ = &call;
   if (call.signature.tiling != Tiling::whole) [[unlikely]]
     hold(call);
-  if (first_ != nullptr) {
-    last_ = last_->next = &call;
-    return;
-  }
-  first_ = last_ = &call;
-  if (begin()) advance();
+  // No peer can finish a split, and dial its communicator, before this rank has begun it.
+  if (call.child != 0) ports_.expect_child(call.child);
+  if (is_first && begin()) advance();
 }
 
 void Collectives::hold(const Call& tile) { uncommitted_.insert(&tile); }
@@ -35,8 +34,7 @@ bool Collectives::begin() {
   first_->signature.call = signature.call;
   first_->signature.plan = signature.plan;
   probed_ = nullptr;
-  if (Tracer* const tracer = ports_.tracer()) [[unlikely]]
-    tracer->call_begins(*first_);
+  ports_.begin(*first_);
   const bool takes_shortcuts = shortcuts_.possible() && shortcuts_.begin(*first_, entry.program);
   execution_.begin(*first_, entry.program, signature, takes_shortcuts ? &shortcuts_ : nullptr);
   agreement_.begin(signature);

@@ -1,6 +1,7 @@
 #include "actors/rank/ports.hpp"
 
 #include "actors/inspect/tracer.hpp"
+#include "platform/log.hpp"
 
 namespace troupe {
 
@@ -44,6 +45,8 @@ void Ports::note_goodbye(int peer) {
   }
 }
 
+void Ports::expect_child(std::uint64_t communicator) { manager_.expect(communicator); }
+
 void Ports::trace_to(Tracer* tracer) {
   tracer_ = tracer;
   for (int tag = 0; tag < std::ssize(lanes_); ++tag) {
@@ -51,6 +54,13 @@ void Ports::trace_to(Tracer* tracer) {
   }
 }
 
-void Ports::trace_end(const Call& call) const { tracer_->call_ends(call); }
+// The call is on no list at these two moments, so an exception would lose it.
+void Ports::trace(const Call& call, bool begins) const noexcept {
+  try {
+    begins ? tracer_->call_begins(call) : tracer_->call_ends(call);
+  } catch (const std::exception& error) {
+    log(LogLevel::warn, error.what());
+  }
+}
 
 }  // namespace troupe

@@ -50,13 +50,21 @@ class Ports {
   [[nodiscard]] bool has_ended(int peer) const { return manager_.has_ended(communicator_, peer); }
   [[nodiscard]] int host_of(int peer) const { return manager_.host_of(communicator_, peer); }
 
+  /// Keeps the dials that come for a new communicator until this rank has joined it.
+  [[gnu::noinline]] void expect_child(std::uint64_t communicator);
+
   /// Null unless the rank is traced.
   [[nodiscard]] Tracer* tracer() const { return tracer_; }
   void trace_to(Tracer* tracer);
+  /// Shows the trace, if there is one, that a call begins.
+  void begin(const Call& call) const {
+    if (tracer_ != nullptr) [[unlikely]]
+      trace(call, true);
+  }
   /// Finishes a call that the trace may have seen begin.
   void finish(Call& call) const {
     if (tracer_ != nullptr) [[unlikely]]
-      trace_end(call);
+      trace(call, false);
     call.finish();
   }
 
@@ -67,7 +75,7 @@ class Ports {
   };
 
   [[gnu::cold, gnu::noinline]] Port& open(Lane lane, int peer);
-  [[gnu::cold, gnu::noinline]] void trace_end(const Call& call) const;
+  [[gnu::cold, gnu::noinline]] void trace(const Call& call, bool begins) const noexcept;
 
   Loop& loop_;
   ChannelManager& manager_;

@@ -4,7 +4,6 @@
 
 #include <utility>
 
-#include "actors/inspect/tracer.hpp"
 #include "actors/rank/overlay.hpp"
 
 namespace troupe {
@@ -13,6 +12,9 @@ namespace {
 constexpr Seconds tick_interval{0.05};
 constexpr Seconds linger_after_failure{1};
 constexpr Seconds stay_after_failed_join{0.4};
+
+// It names no culprit, so copying it allocates nothing.
+const Error out_of_memory(ErrorCode::system, "out of memory");
 
 }  // namespace
 
@@ -29,7 +31,10 @@ Rank::Rank(Loop& loop, ChannelManager& channels, std::uint64_t communicator, int
       messenger_(ports_, group_),
       one_sided_(ports_, windows_),
       health_(ports_, peer_timeout),
-      recovery_(ports_, health_) {}
+      recovery_(ports_, health_) {
+  // A call to leave would be lost if listing it could throw.
+  leaving_.reserve(4);
+}
 
 std::string Rank::name() const {
   return fmt::format("rank {} of communicator {:x}", ports_.rank(), communicator_);
@@ -72,8 +77,6 @@ void Rank::handle(const Start& message) {
     refuse(call);
   } else {
     history_.note_collective(call);
-    // No peer can finish the split, and dial its communicator, before this rank has begun it.
-    if (call.child != 0) channels_.expect(call.child);
     collectives_.start(call);
   }
   finish_turn();
@@ -82,8 +85,7 @@ void Rank::handle(const Start& message) {
 void Rank::start_between_two(Call& call) {
   const Collective kind = call.signature.collective;
   history_.note_call(call);
-  if (Tracer* const tracer = ports_.tracer()) [[unlikely]]
-    tracer->call_begins(call);
+  ports_.begin(call);
   if (machine_.fire(Event::call, *this) == Action::refuse) {
     refuse(call);
   } else if (kind == Collective::send) {
@@ -125,14 +127,14 @@ void Rank::handle(const Forget& message) {
 
 void Rank::handle(const Leave& message) {
   const Action action = machine_.fire(Event::leave, *this);
+  leaving_.push_back(message.call);
   if (action == Action::drain) {
     settle_ = message.mode == Leave::Mode::settle;
     cancel(nullptr);
   }
   if (message.mode == Leave::Mode::hurry && !idle()) {
+    leaving_.pop_back();
     message.call->finish();
-  } else {
-    leaving_.push_back(message.call);
   }
   if (action == Action::part) part();
   if (action == Action::report) report();
@@ -306,10 +308,20 @@ void Rank::check_close(Clock::time_point now) {
 void Rank::fail(const Error& cause) {
   failure_ = cause;
   failed_at_ = Clock::now();
-  log(LogLevel::info, fmt::format("{} has failed: {}", name(), cause.what()));
-  ports_.notify_all(Fault::of(cause));
+  // Later faults are ignored, so the calls must be finished now even if reporting this one throws.
+  const auto report_with = [](const auto& step) {
+    try {
+      step();
+    } catch (const std::exception& error) {
+      log(LogLevel::warn, error.what());
+    }
+  };
+  report_with([&] {
+    log(LogLevel::info, fmt::format("{} has failed: {}", name(), cause.what()));
+    ports_.notify_all(Fault::of(cause));
+  });
   windows_.cut_off();
-  if (onlooker_ != nullptr) onlooker_->on_failure(*this);
+  if (onlooker_ != nullptr) report_with([&] { onlooker_->on_failure(*this); });
   const auto take = [this](Call& call) { refuse(call); };
   collectives_.surrender(take);
   messenger_.surrender(take);
@@ -318,10 +330,14 @@ void Rank::fail(const Error& cause) {
 }
 
 void Rank::refuse(Call& call) {
-  if (call.child != 0) channels_.detach(call.child, {});
   call.fatal = failure_.has_value();
-  call.error = failure_.value_or(Error(
-      ErrorCode::closed, fmt::format("{}: the communicator is closed", name_of(call.signature.collective))));
+  try {
+    if (call.child != 0) channels_.detach(call.child, {});
+    call.error = failure_.value_or(Error(ErrorCode::closed, fmt::format("{}: the communicator is closed",
+                                                                        name_of(call.signature.collective))));
+  } catch (const std::bad_alloc&) {
+    call.error = out_of_memory;
+  }
   ports_.finish(call);
 }
 
