@@ -11,6 +11,7 @@ namespace {
 struct Report {
   std::uint64_t count;
   std::uint64_t type;
+  std::uint64_t label;
   std::uint64_t failed;
 };
 
@@ -24,13 +25,16 @@ struct Attempt {
 void judge(const Attempt& attempt, int me) {
   const std::vector<Report>& reports = attempt.reports;
   const auto wish = [](const Report& report) {
-    return fmt::format("{} of {}", report.count, name_of(static_cast<DataType>(report.type)));
+    return fmt::format("{} of {}", report.count,
+                       describe(static_cast<DataType>(report.type), static_cast<TypeLabel>(report.label)));
   };
   for (int rank = 1; rank < std::ssize(reports); ++rank) {
-    if (reports[rank].count == reports[0].count && reports[rank].type == reports[0].type) continue;
+    const Report& other = reports[rank];
+    if (other.count == reports[0].count && other.type == reports[0].type && other.label == reports[0].label)
+      continue;
     throw Error(ErrorCode::mismatch,
                 fmt::format("ranks disagree on allocate: rank 0 asks for {}, rank {} for {}",
-                            wish(reports[0]), rank, wish(reports[rank])),
+                            wish(reports[0]), rank, wish(other)),
                 {0, rank});
   }
   std::vector<int> failed;
@@ -54,14 +58,16 @@ detail::TaskPtr Communicator::start_allocation(std::size_t count, DataType type,
   if (count >= View::most_elements) call.refuse("count is {}, which is more than any memory holds", count);
   if (detail::TaskPtr failed = member_->fail_with_unread(Collective::allocate)) return failed;
 
+  const TypeLabel label = label_of(options.type_name);
   const auto attempt = std::make_shared<Attempt>();
   try {
     attempt->allocation =
-        std::make_shared<detail::Allocation>(member_, member_->next_window_id(), count, type);
+        std::make_shared<detail::Allocation>(member_, member_->next_window_id(), count, type, label);
   } catch (const Error& error) {
     attempt->failure = error.what();
   }
-  attempt->reports.assign(size(), {count, static_cast<std::uint64_t>(type), attempt->allocation ? 0U : 1U});
+  attempt->reports.assign(size(), {count, static_cast<std::uint64_t>(type), static_cast<std::uint64_t>(label),
+                                   attempt->allocation ? 0U : 1U});
   call.gather_records(attempt->reports, DataType::uint64);
   return detail::combine({call.launch()},
                          [attempt, me = rank(), wrap](std::vector<detail::TaskPtr>& /*gathered*/) {

@@ -9,10 +9,12 @@ namespace troupe::detail {
 class Allocation {
  public:
   /// Throws if the host cannot spare the memory.
-  Allocation(const std::shared_ptr<Member>& member, std::uint64_t id, std::size_t count, DataType type)
+  Allocation(const std::shared_ptr<Member>& member, std::uint64_t id, std::size_t count, DataType type,
+             TypeLabel label)
       : member_(member),
         segment_(std::make_shared<Segment>(id, count * size_of(type))),
-        view_(segment_->data(), count, type) {
+        view_(segment_->data(), count, type),
+        label_(label) {
     member->tell(Adopt{segment_});
   }
   Allocation(const Allocation&) = delete;
@@ -26,6 +28,7 @@ class Allocation {
 
   [[nodiscard]] std::uint64_t id() const { return segment_->id(); }
   [[nodiscard]] View view() const { return view_; }
+  [[nodiscard]] TypeLabel label() const { return label_; }
   [[nodiscard]] bool belongs_to(const std::shared_ptr<Member>& member) const {
     return member_.lock() == member;
   }
@@ -35,6 +38,7 @@ class Allocation {
   std::weak_ptr<Member> member_;
   std::shared_ptr<Segment> segment_;
   View view_;
+  TypeLabel label_;
 };
 
 }  // namespace troupe::detail

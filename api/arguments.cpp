@@ -35,8 +35,9 @@ void Arguments::apply(const CallOptions& options) {
     }
     operation_->timeout = *options.timeout;
   }
-  if (options.algorithm.empty()) return;
   const Collective collective = operation_->signature.collective;
+  if (collective != Collective::barrier) type_name(options.type_name);
+  if (options.algorithm.empty()) return;
   if (!involves_all(collective)) refuse("only a collective has an algorithm");
   operation_->signature.plan =
       find_recipe(options.algorithm, pattern_of(collective), member_.group().strict).id();

@@ -19,7 +19,7 @@ class Arguments {
     member_.origin.require_own();
     operation_->signature.collective = collective;
     operation_->timeout = only_listens(collective) ? never : member_.engine()->settings.timeout;
-    if (options.timeout || !options.algorithm.empty()) [[unlikely]]
+    if (options.timeout || !options.algorithm.empty() || !options.type_name.empty()) [[unlikely]]
       apply(options);
   }
 
@@ -36,6 +36,10 @@ class Arguments {
   bool root(int root);
   void peer(int peer, const char* name);
   void tag(int tag);
+  /// An empty name changes nothing.
+  void type_name(std::string_view name) {
+    if (!name.empty()) operation_->signature.label = label_of(name);
+  }
 
   /// Elements in the vector, or in each part.
   void count(std::size_t count) { operation_->count = operation_->signature.count = count; }
@@ -46,6 +50,8 @@ class Arguments {
     input({&records[rank()], words, word}, true);
     output({records.data(), words * records.size(), word});
     count(words);
+    // The records are Troupe's own, whatever type the caller named.
+    operation_->signature.label = TypeLabel::none;
   }
   /// Requires a buffer to hold `parts` times the call's count.
   void require_count(ConstView view, const char* name, std::size_t parts, const char* reference) const;

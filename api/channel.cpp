@@ -29,8 +29,11 @@ struct Channel::Calls {
     const View whole = window(channel).view();
     if (far.window_ != channel.window_.get() || far.peer_ != channel.peer_ || far.count_ > whole.count())
       call.refuse("the peer's view is from another channel");
-    if (near.count() > 0 && near.type() != whole.type())
-      call.refuse("{} holds {}, but the window holds {}", name, name_of(near.type()), name_of(whole.type()));
+    const TypeLabel label = call.operation().signature.label;
+    if (near.count() > 0 && (near.type() != whole.type() || label != window(channel).label())) {
+      call.refuse("{} holds {}, but the window holds {}", name, describe(near.type(), label),
+                  describe(whole.type(), window(channel).label()));
+    }
     const std::size_t offset = whole.count() - far.count_;
     if (near.count() > far.count_) {
       call.refuse("{} elements from offset {} lie outside rank {}'s window, which has {}", near.count(),

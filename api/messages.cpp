@@ -13,6 +13,7 @@ Arguments prepare(const std::shared_ptr<Member>& member, const Send& send, const
   call.count(send.in.count());
   call.peer(send.peer, "peer");
   call.tag(send.tag);
+  call.type_name(send.type_name);
   return call;
 }
 
@@ -22,6 +23,7 @@ Arguments prepare(const std::shared_ptr<Member>& member, const Recv& recv, const
   call.count(recv.out.count());
   call.peer(recv.source, "source");
   call.tag(recv.tag);
+  call.type_name(recv.type_name);
   return call;
 }
 

@@ -23,7 +23,7 @@ Difference first_difference(const Signature& a, const Signature& b) {
     return Difference{field, std::string(name_of(first)), std::string(name_of(second))};
   };
   if (a.collective != b.collective) return named("collective", a.collective, b.collective);
-  if (a.type != b.type) return named("type", a.type, b.type);
+  if (a.type != b.type || a.label != b.label) return {"type", describe_type(a), describe_type(b)};
   if (a.op != b.op) return named("operator", a.op, b.op);
   if (a.root != b.root) return {"root", std::to_string(a.root), std::to_string(b.root)};
   if (a.count == b.count && a.tiling != b.tiling) return {"tiles", describe(a.tiling), describe(b.tiling)};

@@ -1,7 +1,6 @@
 // What identifies a call. It rides in every frame, so that no rank consumes another call's data.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <cstring>
 #include <string>
@@ -9,6 +8,8 @@
 #include <troupe/error.hpp>
 #include <troupe/types.hpp>
 #include <vector>
+
+#include "messages/type_label.hpp"
 
 namespace troupe {
 
@@ -62,13 +63,19 @@ struct Signature {
   DataType type = DataType::byte;
   ReduceOp op = ReduceOp::sum;
   Tiling tiling = Tiling::whole;
-  std::array<std::uint8_t, 4> padding{};
+  /// What the elements of `type` stand for, if the caller said.
+  TypeLabel label = TypeLabel::none;
 
   bool operator==(const Signature& other) const { return std::memcmp(this, &other, sizeof other) == 0; }
 };
 
 /// Such as "all_reduce #12".
 std::string describe(const Signature& signature);
+
+/// The type of its elements, with their label.
+inline std::string describe_type(const Signature& signature) {
+  return describe(signature.type, signature.label);
+}
 
 /// Such as "ranks 2, 5 and 40 more".
 std::string list_ranks(const std::vector<int>& ranks);

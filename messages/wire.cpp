@@ -10,7 +10,7 @@ namespace troupe {
 
 using Json = nlohmann::json;
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Signature, call, count, root, plan, collective, type, op, tiling)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Signature, call, count, root, plan, collective, type, op, tiling, label)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Fault, code, what, culprits)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Probe, call)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HeldUp, by, idle, last)

@@ -17,7 +17,7 @@ std::string_view lane_of(ChannelEnd end) {
 std::string describe(const CallNote& note) {
   using enum Collective;
   const Signature& call = note.signature;
-  const std::string data = fmt::format("{} {}", note.count, name_of(call.type));
+  const std::string data = fmt::format("{} {}", note.count, describe_type(call));
   const std::string peer = note.peer < 0 ? "any rank" : fmt::format("rank {}", note.peer);
   switch (call.collective) {
     case barrier:

@@ -73,11 +73,12 @@ void Messenger::receive(Call& call) {
 bool Messenger::deliver(Call& call, Correspondent& from, const Signature& envelope, bool eager,
                         const std::byte* payload) {
   const int source = from.port.peer();
-  if (envelope.count > call.count || (envelope.type != call.signature.type && envelope.count > 0)) {
+  const bool same_type = envelope.type == call.signature.type && envelope.label == call.signature.label;
+  if (envelope.count > call.count || (!same_type && envelope.count > 0)) {
     finish(call, Error(ErrorCode::mismatch,
                        fmt::format("{} has room for {} of {}, but rank {} sent {} of {}",
-                                   describe(call, ports_.rank()), call.count, name_of(call.signature.type),
-                                   source, envelope.count, name_of(envelope.type)),
+                                   describe(call, ports_.rank()), call.count, describe_type(call.signature),
+                                   source, envelope.count, describe_type(envelope)),
                        {source}));
     return false;
   }

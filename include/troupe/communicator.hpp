@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <troupe/choice.hpp>
 #include <troupe/detail/export.hpp>
 #include <troupe/future.hpp>
@@ -31,12 +32,16 @@ struct Send {
   ConstView in;
   int peer = 0;
   int tag = 0;
+  /// If not empty, it overrides `CallOptions::type_name`.
+  std::string_view type_name{};
 };
 
 struct Recv {
   View out;
   int source = any_source;
   int tag = 0;
+  /// If not empty, it overrides `CallOptions::type_name`.
+  std::string_view type_name{};
 };
 
 /// How a communicator that `shrink` or `grow` gave relates to the one that it was called on.

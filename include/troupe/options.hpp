@@ -19,6 +19,9 @@ struct CallOptions {
   std::optional<Seconds> timeout{};
   /// Forces an algorithm for a collective, such as "ring". Every rank must name the same one.
   std::string_view algorithm{};
+  /// What the buffers really hold where DataType has no such type, as "complex64" for pairs of floats. Ranks
+  /// compare it as they do the DataType, and a put or a get must name what its window's `allocate` did.
+  std::string_view type_name{};
 };
 
 struct ShrinkOptions {

@@ -68,6 +68,7 @@ TEST(Allocation, NoneIsMadeByCallsOfSeveralKindsAndSizesInTurn) {
         world.all_reduce(from, std::span(out).first(count), ReduceOp::sum).get();
         world.all_to_all(from, std::span(out).first(count)).get();
         world.broadcast(from, 0).get();
+        world.broadcast(from, 0, {.type_name = "a name too long for a short string"}).get();
       }
       return allocations != before;
     };

@@ -148,6 +148,87 @@ TEST_P(Mismatch, BetweenTwoRootsIsFoundByClose) {
   });
 }
 
+using NamedCall = std::function<void(Communicator&, std::span<float>, const CallOptions&)>;
+
+// Each has four elements to work in, and two ranks.
+const std::vector<NamedCall> collectives_in_place{
+    [](auto& world, auto all, auto& options) { world.broadcast(all, 0, options).get(); },
+    [](auto& world, auto all, auto& options) { world.all_reduce(all, all, ReduceOp::sum, options).get(); },
+    [](auto& world, auto all, auto& options) { world.all_to_all(all, all, options).get(); },
+    [](auto& world, auto all, auto& options) {
+      world.all_gatherv(all.subspan(2 * world.rank(), 2), all, {2, 2}, options).get();
+    },
+    [](auto& world, auto all, auto& options) {
+      Tiles tiles = world.all_reduce_in_tiles(all, all, ReduceOp::sum, 2, options);
+      when_all(tiles.commit(0), tiles.commit(1)).get();
+    },
+    [](auto& world, auto all, auto& options) { world.template allocate<float>(all.size(), options).get(); },
+};
+
+TEST_P(Mismatch, InTheNameOfATypeIsNamed) {
+  for (const NamedCall& call : collectives_in_place) {
+    run(2, [&](Communicator& world) {
+      std::vector<float> values(4);
+      call(world, values, {.type_name = "complex64"});
+      // The same call again, so that a remembered plan cannot hide the name.
+      const auto differing = [&] {
+        call(world, values, {.type_name = world.rank() == 0 ? "complex64" : ""});
+        world.close();
+      };
+      world.barrier({.type_name = world.rank() == 0 ? "ignored" : ""}).get();
+      EXPECT_TRUE(fails(differing, mismatch, " complex64 (as fp32), rank 1 ", std::vector{0, 1}));
+    });
+  }
+}
+
+TEST_P(Mismatch, InTheNameOfATypeIsFoundWhereNoFrameWouldShowIt) {
+  run(2, [](Communicator& world) {
+    // Neither rank is the root in its own view, so they can only compare notices.
+    const auto call = [&] {
+      std::vector<std::byte> values(4);
+      world.broadcast(values, 1 - world.rank(), {.type_name = world.rank() == 0 ? ">f4" : "a long name"})
+          .get();
+    };
+    EXPECT_TRUE(fails(call, mismatch, "rank 0 has >f4 (as byte), rank 1 has custom type "));
+  });
+}
+
+TEST_P(Mismatch, InTheNameOfAMessagesTypeFailsOnlyTheReceive) {
+  for (const std::size_t bytes : {1, 1 << 20}) {
+    run(2, [bytes](Communicator& world) {
+      std::vector<std::byte> first(bytes);
+      std::vector<std::byte> second(bytes);
+      if (world.rank() == 0) {
+        std::ranges::fill(first, std::byte{1});
+        std::ranges::fill(second, std::byte{2});
+        world.batch({Send{first, 1, 0}, Send{second, 1, 1, "float8_e5m2"}}, {.type_name = "bool"}).get();
+        return;
+      }
+      EXPECT_TRUE(fails([&] { world.recv(first, 0, 0).get(); }, mismatch, "of bool (as byte)"));
+      EXPECT_TRUE(fails([&] { world.recv(second, 0, 1, {.type_name = "bool"}).get(); }, mismatch,
+                        "of float8_e5m2 (as byte)"));
+      world.batch({Recv{first, 0, 0, "bool"}, Recv{second, 0, 1, "float8_e5m2"}}).get();
+      EXPECT_EQ(first.back(), std::byte{1});
+      EXPECT_EQ(second.back(), std::byte{2});
+    });
+  }
+}
+
+TEST_P(Mismatch, WithTheNameOfAWindowsTypeIsRefusedByTheCall) {
+  run(2, [](Communicator& world) {
+    const CallOptions complex{.type_name = "complex64"};
+    const Window<float> window = world.allocate<float>(2, complex).get();
+    Channel channel = world.channel(window, 1 - world.rank()).get();
+    std::vector<float> values{1, 2};
+    const std::string complaint = "holds fp32, but the window holds complex64 (as fp32)";
+    EXPECT_TRUE(fails([&] { channel.put(values, channel.remote()).get(); }, invalid_argument, complaint));
+    EXPECT_TRUE(fails([&] { channel.get(values, channel.remote()).get(); }, invalid_argument, complaint));
+    channel.put_and_signal(values, channel.remote(), 0, complex).get();
+    channel.wait().get();
+    EXPECT_EQ(window[1], 2);
+  });
+}
+
 TROUPE_IN_ALL_MODES(Mismatch);
 
 using LateRank = ModeTest;

@@ -1,0 +1,51 @@
+#include "messages/type_label.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+namespace troupe {
+namespace {
+
+constexpr std::uint32_t digest_bit = 1U << 31;
+
+// The longer names that Python, PyTorch and the HCCL API give. They are listed only to be shown in errors.
+constexpr std::array well_known_types{"complex32",       "complex64",      "complex128",
+                                      "float8_e4m3fn",   "float8_e5m2",    "float8_e4m3fnuz",
+                                      "float8_e5m2fnuz", "float8_e8m0fnu", "float4_e2m1fn_x2",
+                                      "hifloat8",        "int128",         "qint8",
+                                      "quint8",          "qint32"};
+
+bool is_printable(char letter) { return letter >= ' ' && letter <= '~'; }
+
+std::string recover_name(TypeLabel label) {
+  const auto bits = static_cast<std::uint32_t>(label);
+  std::string letters;
+  for (std::uint32_t rest = bits; rest != 0; rest >>= 8) letters.insert(0, 1, static_cast<char>(rest & 0xff));
+  // A digest is never printable, because of its top bit.
+  if (std::ranges::all_of(letters, is_printable)) return letters;
+  const auto* const known = std::ranges::find(well_known_types, label, label_of);
+  return known != well_known_types.end() ? *known : fmt::format("custom type {:08x}", bits);
+}
+
+}  // namespace
+
+TypeLabel label_of(std::string_view type_name) {
+  std::uint32_t bits = 0;
+  if (type_name.size() <= sizeof bits && std::ranges::all_of(type_name, is_printable)) {
+    for (const char letter : type_name) bits = bits << 8 | static_cast<std::uint8_t>(letter);
+    return TypeLabel{bits};
+  }
+  // FNV-1a, which gives the same on every host.
+  bits = 0x811c9dc5;
+  for (const char letter : type_name) bits = (bits ^ static_cast<std::uint8_t>(letter)) * 0x01000193;
+  return TypeLabel{bits | digest_bit};
+}
+
+std::string describe(DataType type, TypeLabel label) {
+  if (label == TypeLabel::none) return std::string(name_of(type));
+  return fmt::format("{} (as {})", recover_name(label), name_of(type));
+}
+
+}  // namespace troupe
