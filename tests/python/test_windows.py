@@ -40,5 +40,22 @@ def test_access_is_checked(pair, windows):
             channel.put(np.zeros(2, "f"), offset)
     with fails("invalid_argument", "holds int32, but the window fp32"):
         channel.get(np.zeros(2, "i"))
+    with fails("invalid_argument", "holds complex64, but the window fp32"):
+        channel.put(np.zeros(2, "F"))
     with fails("invalid_argument", "one of the letters"):
         pair[0].allocate(8, "float32")
+
+
+def test_ranks_must_agree_on_a_windows_type(pair):
+    for future in [pair[0].allocate(8, "f"), pair[1].allocate(8, "i")]:
+        with fails("mismatch", "rank 0 asks for 8 of fp32, rank 1 for 8 of int32", [0, 1]):
+            future.result()
+    assert [len(window) for window in results([pair[0].allocate(8, "l"), pair[1].allocate(8, "q")])] == [8, 8]
+
+
+@pytest.mark.parametrize("letter", "bBhHiIlLqQefd")
+def test_a_put_lands_at_its_offset_in_a_window_of_each_type(pair, letter):
+    windows = results(rank.allocate(3, letter) for rank in pair)
+    pair[0].channel(windows[0], 1).result().put(np.array([7], letter), 2).result()
+    theirs = np.asarray(windows[1])
+    assert (theirs.dtype, theirs.tolist()) == (np.dtype(letter), [0, 0, 7])

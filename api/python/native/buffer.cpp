@@ -1,7 +1,6 @@
 #include "buffer.hpp"
 
 #include <algorithm>
-#include <array>
 #include <string>
 #include <troupe/error.hpp>
 
@@ -19,27 +18,13 @@ bool holds_objects(std::string_view format) {
 
 }  // namespace
 
-DataType type_of(std::string_view format, std::size_t item_bytes) {
-  using enum DataType;
-  if (format.find_first_of("@=<") == 0) format.remove_prefix(1);
-  if (format == "f" || format == "Zf") return fp32;
-  if (format == "d" || format == "Zd") return fp64;
-  if (format == "e") return fp16;
-  const auto sized = [&](const std::array<DataType, 4>& types) {
-    const auto* const found = std::ranges::find(types, item_bytes, size_of);
-    return format.size() == 1 && found != types.end() ? *found : byte;
-  };
-  if (format.find_first_of("bhilqn") == 0) return sized({int8, int16, int32, int64});
-  if (format.find_first_of("BHILQN") == 0) return sized({uint8, uint16, uint32, uint64});
-  return byte;
-}
-
 Buffer::Buffer(nb::handle object, Use use, const char* name) {
   if (object.is_none()) return;
   if (nb::isinstance<Span>(object)) {
     const Span& span = nb::cast<const Span&>(object);
     span_ = nb::borrow(object);
     width_ = span.width;
+    type_ = {span.type, span.type_name};
     // NOLINTNEXTLINE(performance-no-int-to-ptr): PyTorch gives an address as a number.
     view_ = {reinterpret_cast<void*>(span.address), span.items * width_, span.type};
     return;
@@ -57,13 +42,18 @@ Buffer::Buffer(nb::handle object, Use use, const char* name) {
     PyBuffer_Release(&exported_);
     throw Error(ErrorCode::invalid_argument, std::string(name) + fault);
   }
-  const DataType type = type_of(format, exported_.itemsize);
+  type_ = item_type(format, exported_.itemsize);
+  const DataType type = type_.element;
   width_ = std::max<std::size_t>(exported_.itemsize / size_of(type), 1);
   view_ = {exported_.buf, exported_.len / size_of(type), type};
 }
 
 Buffer::Buffer(Buffer&& other) noexcept
-    : exported_(other.exported_), span_(std::move(other.span_)), view_(other.view_), width_(other.width_) {
+    : exported_(other.exported_),
+      span_(std::move(other.span_)),
+      view_(other.view_),
+      type_(std::move(other.type_)),
+      width_(other.width_) {
   other.exported_.obj = nullptr;
 }
 

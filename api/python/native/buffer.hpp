@@ -3,10 +3,11 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <string_view>
+#include <string>
 #include <troupe/view.hpp>
 
 #include "interpreter.hpp"
+#include "item_type.hpp"
 
 namespace troupe::python {
 
@@ -18,10 +19,8 @@ struct Span {
   DataType type;
   /// Elements of `type` in one item.
   std::size_t width;
+  std::string type_name;
 };
-
-/// The type of the numbers that the `struct` module writes as `format`; `byte` if Troupe has none for them.
-DataType type_of(std::string_view format, std::size_t item_bytes);
 
 /// Holds an object's memory in place. It is made and destroyed with the GIL.
 class Buffer {
@@ -37,7 +36,7 @@ class Buffer {
   }
 
   [[nodiscard]] View view() const { return view_; }
-  [[nodiscard]] View bytes() const { return {view_.data(), view_.bytes(), DataType::byte}; }
+  [[nodiscard]] const ItemType& type() const { return type_; }
   /// Elements of the view in one item: two for a complex number, and its size for an item of no known type.
   [[nodiscard]] std::size_t width() const { return width_; }
 
@@ -45,6 +44,7 @@ class Buffer {
   Py_buffer exported_{};
   nb::object span_;
   View view_;
+  ItemType type_;
   std::size_t width_ = 1;
 };
 

@@ -36,6 +36,19 @@ ReduceOp checked(ReduceOp op, In in) {
               "op is " + std::string(name_of(op)) + ", which does not apply to complex numbers");
 }
 
+// Adds the name of the buffers' type. As in the library, a buffer with no items may be of any type.
+CallOptions typed(CallOptions options, In in, Out out) {
+  const bool has_input = in.view().count() > 0;
+  const bool has_output = out.view().count() > 0;
+  if (has_input && has_output && in.type().name != out.type().name) {
+    throw Error(ErrorCode::invalid_argument,
+                "output holds " + out.type().describe() + ", but input holds " + in.type().describe());
+  }
+  const bool input_decides = has_input || (!has_output && in.type() != ItemType());
+  options.type_name = (input_decides ? in : out).type().name;
+  return options;
+}
+
 void def_with_options(CommunicatorClass& type, const char* name, auto method, const auto&... names) {
   type.def(name, method, names..., nb::kw_only(), "timeout"_a = nb::none(), "algorithm"_a = "");
 }
@@ -60,25 +73,27 @@ void bind_reductions(CommunicatorClass& type) {
   def_collective<ReduceOp>(
       type, "all_reduce",
       [](Self self, In in, Out out, ReduceOp op, Options options) {
-        return self->all_reduce(in.view(), out.view(), checked(op, in), options);
+        return self->all_reduce(in.view(), out.view(), checked(op, in), typed(options, in, out));
       },
       op_name);
   def_collective<int, ReduceOp>(
       type, "reduce",
       [](Self self, In in, Out out, int root, ReduceOp op, Options options) {
-        return self->reduce(in.view(), out.view(), checked(op, in), root, options);
+        return self->reduce(in.view(), out.view(), checked(op, in), root,
+                            typed(options, in, root == self->rank() ? out : in));
       },
       "root"_a, op_name);
   def_collective<ReduceOp>(
       type, "reduce_scatter",
       [](Self self, In in, Out out, ReduceOp op, Options options) {
-        return self->reduce_scatter(in.view(), out.view(), checked(op, in), options);
+        return self->reduce_scatter(in.view(), out.view(), checked(op, in), typed(options, in, out));
       },
       op_name);
   def_collective<Counts, ReduceOp>(
       type, "reduce_scatterv",
       [](Self self, In in, Out out, Counts counts, ReduceOp op, Options options) {
-        return self->reduce_scatterv(in.view(), parts(counts, in), out.view(), checked(op, in), options);
+        return self->reduce_scatterv(in.view(), parts(counts, in), out.view(), checked(op, in),
+                                     typed(options, in, out));
       },
       "input_counts"_a, op_name);
 }
@@ -89,54 +104,58 @@ void bind_moves(CommunicatorClass& type) {
       [](Self self, nb::handle object, int root, Timeout timeout, std::string_view algorithm) {
         Buffer buffer(object, root == self->rank() ? read : write, "buffer");
         Future<void> future = started(buffer.view().bytes(), [&] {
-          return self->broadcast(buffer.view(), root, {seconds(timeout), algorithm});
+          return self->broadcast(buffer.view(), root, {seconds(timeout), algorithm, buffer.type().name});
         });
         return PyFuture(call_of(std::move(future)), goes_on, std::move(buffer));
       },
       "buffer"_a, "root"_a);
   def_collective<>(type, "all_gather", [](Self self, In in, Out out, Options options) {
-    return self->all_gather(in.view(), out.view(), options);
+    return self->all_gather(in.view(), out.view(), typed(options, in, out));
   });
   def_collective<Counts>(
       type, "all_gatherv",
       [](Self self, In in, Out out, Counts counts, Options options) {
-        return self->all_gatherv(in.view(), out.view(), parts(counts, out), options);
+        return self->all_gatherv(in.view(), out.view(), parts(counts, out), typed(options, in, out));
       },
       "output_counts"_a);
   def_collective<int>(
       type, "gather",
       [](Self self, In in, Out out, int root, Options options) {
-        return self->gather(in.view(), out.view(), root, options);
+        return self->gather(in.view(), out.view(), root, typed(options, in, root == self->rank() ? out : in));
       },
       "root"_a);
   def_collective<int>(
       type, "scatter",
       [](Self self, In in, Out out, int root, Options options) {
-        return self->scatter(in.view(), out.view(), root, options);
+        return self->scatter(in.view(), out.view(), root,
+                             typed(options, root == self->rank() ? in : out, out));
       },
       "root"_a);
   def_collective<>(type, "all_to_all", [](Self self, In in, Out out, Options options) {
-    return self->all_to_all(in.view(), out.view(), options);
+    return self->all_to_all(in.view(), out.view(), typed(options, in, out));
   });
   def_collective<Counts, Counts>(
       type, "all_to_allv",
       [](Self self, In in, Out out, Counts sent, Counts received, Options options) {
-        return self->all_to_allv(in.view(), parts(sent, in), out.view(), parts(received, out), options);
+        return self->all_to_allv(in.view(), parts(sent, in), out.view(), parts(received, out),
+                                 typed(options, in, out));
       },
       "input_counts"_a, "output_counts"_a);
 }
 
 PyFuture send(Self self, nb::handle input, int peer, int tag, Timeout timeout) {
   Buffer in(input, read, "input");
-  Future<void> future =
-      started(in.view().bytes(), [&] { return self->send(in.view(), peer, tag, {seconds(timeout)}); });
+  Future<void> future = started(in.view().bytes(), [&] {
+    return self->send(in.view(), peer, tag, {.timeout = seconds(timeout), .type_name = in.type().name});
+  });
   return PyFuture(call_of(std::move(future)), goes_on, std::move(in));
 }
 
 PyFuture recv(Self self, nb::handle output, std::optional<int> source, int tag, Timeout timeout) {
   Buffer out(output, write, "output");
   Future<Received> future = started(out.view().bytes(), [&] {
-    return self->recv(out.view(), source.value_or(any_source), tag, {seconds(timeout)});
+    return self->recv(out.view(), source.value_or(any_source), tag,
+                      {.timeout = seconds(timeout), .type_name = out.type().name});
   });
   auto call = call_of(std::move(future), [width = out.width()](Received got) {
     return Received{got.source, got.count / width};

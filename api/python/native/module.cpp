@@ -1,4 +1,5 @@
 // The module, its enumerations, and errors.
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include <cstring>
@@ -40,7 +41,7 @@ void bind_module(nb::module_& module) {
   bind_named(module, "ReduceOp", ReduceOp::bit_xor);
   bind_named(module, "DataType", DataType::fp64);
   nb::class_<Span>(module, "Span")
-      .def(nb::init<nb::object, std::uintptr_t, std::size_t, DataType, std::size_t>());
+      .def(nb::init<nb::object, std::uintptr_t, std::size_t, DataType, std::size_t, std::string>());
   bind_future(module);
   CommunicatorClass communicator = bind_communicator(module);
   bind_calls(module, communicator);

@@ -1,9 +1,10 @@
-// Windows and their channels. A window is allocated as bytes, and only this file knows its items.
+// Windows and their channels.
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
 #include <array>
 #include <troupe/error.hpp>
+#include <variant>
 
 #include "bindings.hpp"
 #include "future.hpp"
@@ -18,30 +19,49 @@ struct Items {
   std::string format;
   Py_ssize_t count;
   Py_ssize_t item_bytes;
-
-  [[nodiscard]] DataType type() const { return type_of(format, item_bytes); }
+  ItemType type;
 };
 
-struct PyWindow {
-  Window<std::byte> memory;
+/// A window is allocated with its real type, so that ranks compare that, and a C++ rank's matches.
+template <class... Ts>
+struct WindowOf {
+  static std::unique_ptr<Call> allocate(const PyCommunicator& self, const Items& items,
+                                        const CallOptions& options) {
+    std::unique_ptr<Call> call;
+    const auto allocate_if_wanted = [&]<class T>(std::type_identity<T> /*type*/) {
+      if (items.type.element != data_type_of<T>) return;
+      call = call_of(self->allocate<T>(items.count, options),
+                     [items](Window<T> window) { return WindowOf{std::move(window), items}; });
+    };
+    (allocate_if_wanted(std::type_identity<Ts>()), ...);
+    return call;
+  }
+
+  [[nodiscard]] View view() {
+    return std::visit([](auto& window) { return View(window); }, memory);
+  }
+
+  std::variant<Window<Ts>...> memory;
   Items items;
 };
+
+using PyWindow = WindowOf<std::int8_t, std::uint8_t, std::int16_t, std::uint16_t, std::int32_t, std::uint32_t,
+                          std::int64_t, std::uint64_t, fp16, float, double>;
 
 struct PyChannel {
   // The peer's window from item `offset`, once `local` is known to fit there.
   [[nodiscard]] PeerView place(const Buffer& local, Py_ssize_t offset) const {
     const auto count = static_cast<Py_ssize_t>(local.view().count());
-    if (count > 0 && local.view().type() != items.type()) {
-      throw Error(ErrorCode::invalid_argument, "the buffer holds " +
-                                                   std::string(name_of(local.view().type())) +
-                                                   ", but the window " + std::string(name_of(items.type())));
+    if (count > 0 && local.type() != items.type) {
+      throw Error(ErrorCode::invalid_argument, "the buffer holds " + local.type().describe() +
+                                                   ", but the window " + items.type.describe());
     }
     if (offset < 0 || offset > items.count - count) {
       throw Error(ErrorCode::invalid_argument, std::to_string(count) + " items from offset " +
                                                    std::to_string(offset) + " do not lie in a window of " +
                                                    std::to_string(items.count));
     }
-    return channel.remote().at(offset * items.item_bytes);
+    return channel.remote().at(offset);
   }
 
   Channel channel;
@@ -54,20 +74,22 @@ PyFuture allocate(const PyCommunicator& self, std::size_t count, const std::stri
                 "allocate: format is \"" + format + "\", but must be one of the letters bBhHiIlLqQefd");
   }
   const auto item_bytes = nb::cast<Py_ssize_t>(nb::module_::import_("struct").attr("calcsize")(format));
-  const Items items{format, static_cast<Py_ssize_t>(std::min(count, View::most_elements)), item_bytes};
-  Future<Window<std::byte>> future = self->allocate<std::byte>(items.count * item_bytes, {seconds(timeout)});
-  return PyFuture(call_of(std::move(future),
-                          [items](Window<std::byte> memory) { return PyWindow{std::move(memory), items}; }));
+  const Items items{format, static_cast<Py_ssize_t>(std::min(count, View::most_elements)), item_bytes,
+                    item_type(format, item_bytes)};
+  return PyFuture(PyWindow::allocate(self, items, {seconds(timeout)}));
 }
 
 PyFuture open_channel(const PyCommunicator& self, const PyWindow& window, int peer, Timeout timeout) {
   const auto typed = [items = window.items](Channel channel) { return PyChannel{std::move(channel), items}; };
-  return PyFuture(call_of(self->channel(window.memory, peer, {seconds(timeout)}), typed));
+  const auto open = [&](const auto& memory) { return self->channel(memory, peer, {seconds(timeout)}); };
+  return PyFuture(call_of(std::visit(open, window.memory), typed));
 }
 
 int export_window(PyObject* self, Py_buffer* request, int flags) {
   PyWindow& window = *nb::inst_ptr<PyWindow>(self);
-  if (export_bytes(request, self, window.memory.data(), window.memory.size(), write, flags) != 0) return -1;
+  const View memory = window.view();
+  if (export_bytes(request, self, static_cast<std::byte*>(memory.data()), memory.bytes(), write, flags) != 0)
+    return -1;
   request->itemsize = window.items.item_bytes;
   if (request->format != nullptr) request->format = window.items.format.data();
   if (request->shape != nullptr) request->shape = &window.items.count;
@@ -79,8 +101,8 @@ PyFuture put(PyChannel& self, nb::handle input, Py_ssize_t offset, std::optional
   Buffer in(input, read, "input");
   const PeerView to = self.place(in, offset);
   Future<void> future = started(in.view().bytes(), [&] {
-    return signal ? self.channel.put_and_signal(in.bytes(), to, *signal, {seconds(timeout)})
-                  : self.channel.put(in.bytes(), to, {seconds(timeout)});
+    return signal ? self.channel.put_and_signal(in.view(), to, *signal, {seconds(timeout)})
+                  : self.channel.put(in.view(), to, {seconds(timeout)});
   });
   return PyFuture(call_of(std::move(future)), goes_on, std::move(in));
 }
@@ -89,7 +111,7 @@ PyFuture get(PyChannel& self, nb::handle output, Py_ssize_t offset, Timeout time
   Buffer out(output, write, "output");
   const PeerView from = self.place(out, offset);
   Future<void> future =
-      started(out.view().bytes(), [&] { return self.channel.get(out.bytes(), from, {seconds(timeout)}); });
+      started(out.view().bytes(), [&] { return self.channel.get(out.view(), from, {seconds(timeout)}); });
   return PyFuture(call_of(std::move(future)), goes_on, std::move(out));
 }
 

@@ -73,7 +73,9 @@ class DataType(enum.Enum):
 class Span:
     """Not public. Memory that `owner` keeps alive, whose items are each `width` elements of `type`."""
 
-    def __init__(self, owner: object, address: int, items: int, type: DataType, width: int, /) -> None: ...
+    def __init__(
+        self, owner: object, address: int, items: int, type: DataType, width: int, type_name: str, /
+    ) -> None: ...
 
 class Future(Generic[_T]):
     """A call that is under way. Its buffers are Troupe's until it has finished."""

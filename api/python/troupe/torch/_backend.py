@@ -27,5 +27,6 @@ def _create(wish: Any, _options: object) -> dist.ProcessGroup:
             f'Troupe does not support the backend string "{asked}": it serves the CPU alone, and cannot '
             'share a group. Make a second one with new_group(backend="troupe")'
         )
+    _versions.mark_complex_views()
     world = meet(wish.store, wish.group_rank, wish.group_size, wish.timeout)
     return _versions.ProcessGroupTroupe(world, wish.timeout, wish.global_ranks_in_group)

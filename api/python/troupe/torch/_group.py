@@ -101,7 +101,7 @@ class Group(dist.ProcessGroup):
         tensor, root = only(inputs), _root(opts)
         copies: Copies = []
         parts = self._alike(only(outputs), tensor) if root == self._world.rank else []
-        out = joined_target(parts, tensor.dtype, copies) if parts else None
+        out = joined_target(parts, tensor, copies) if parts else None
         return self._work(
             [self._world.gather(source(tensor), out, root, timeout=self._limit(opts))], parts, copies
         )
@@ -117,18 +117,14 @@ class Group(dist.ProcessGroup):
     def scatter(self, outputs: Tensors, inputs: list[Tensors], opts: Any = None) -> Work:
         tensor, root = only(outputs), _root(opts)
         copies: Copies = []
-        whole = (
-            joined_source(self._alike(only(inputs), tensor), tensor.dtype)
-            if root == self._world.rank
-            else None
-        )
+        whole = joined_source(self._alike(only(inputs), tensor), tensor) if root == self._world.rank else None
         future = self._world.scatter(whole, target(tensor, copies), root, timeout=self._limit(opts))
         return self._work([future], outputs, copies)
 
     def reduce_scatter(self, outputs: Tensors, inputs: list[Tensors], opts: Any = None) -> Work:
         tensor, parts = only(outputs), self._one_each(only(inputs))
         copies: Copies = []
-        whole, out = joined_source(parts, tensor.dtype), target(tensor, copies)
+        whole, out = joined_source(parts, tensor), target(tensor, copies)
         op = operator(opts, tensor)
         future = self._world.reduce_scatterv(whole, out, counts(parts), op, timeout=self._limit(opts))
         return self._work([future], outputs, copies)
@@ -150,7 +146,7 @@ class Group(dist.ProcessGroup):
     def alltoall(self, outputs: Tensors, inputs: Tensors, opts: Any = None) -> Work:
         sent, received = counts(self._one_each(inputs)), counts(self._one_each(outputs))
         copies: Copies = []
-        whole, out = joined_source(inputs, inputs[0].dtype), joined_target(outputs, inputs[0].dtype, copies)
+        whole, out = joined_source(inputs, inputs[0]), joined_target(outputs, inputs[0], copies)
         future = self._world.all_to_allv(whole, out, sent, received, timeout=self._limit(opts))
         return self._work([future], outputs, copies)
 
@@ -205,7 +201,7 @@ class Group(dist.ProcessGroup):
     def _gather_into_lists(self, outputs: list[Tensors], inputs: Tensors, opts: Any) -> Work:
         copies: Copies = []
         calls = [
-            (source(tensor), joined_target(parts, tensor.dtype, copies), counts(parts))
+            (source(tensor), joined_target(parts, tensor, copies), counts(parts))
             for tensor, parts in zip(_some(inputs), outputs, strict=True)
         ]
         limit = self._limit(opts)

@@ -8,6 +8,7 @@ import torch.distributed as dist
 from torch import Tensor
 
 from troupe._native import DataType, ReduceOp, Span
+from troupe.torch._complex import caller_dtype
 
 # Each pair is a caller's tensor, and the stand-in whose contents it gets when the call has finished.
 Copies = list[tuple[Tensor, Tensor]]
@@ -17,6 +18,8 @@ class _Kind(NamedTuple):
     type: DataType
     width: int
     operators: dict[int, ReduceOp]
+    # What ranks compare besides `type`, where that is not the tensor's own type.
+    name: str = ""
 
 
 def _operators(**names: ReduceOp) -> dict[int, ReduceOp]:
@@ -35,12 +38,12 @@ _LOGICAL = _BITS | _operators(
 
 class _Kinds(dict[torch.dtype, _Kind]):
     def __missing__(self, dtype: torch.dtype) -> _Kind:
-        return _Kind(DataType.byte, dtype.itemsize, {})
+        return _Kind(DataType.byte, dtype.itemsize, {}, str(dtype).removeprefix("torch."))
 
 
 _KINDS = _Kinds(
     {
-        torch.bool: _Kind(DataType.byte, 1, _LOGICAL),
+        torch.bool: _Kind(DataType.byte, 1, _LOGICAL, "bool"),
         torch.int8: _Kind(DataType.int8, 1, _INTEGER),
         torch.uint8: _Kind(DataType.uint8, 1, _INTEGER),
         torch.int16: _Kind(DataType.int16, 1, _INTEGER),
@@ -53,9 +56,9 @@ _KINDS = _Kinds(
         torch.bfloat16: _Kind(DataType.bf16, 1, _REAL),
         torch.float32: _Kind(DataType.fp32, 1, _REAL),
         torch.float64: _Kind(DataType.fp64, 1, _REAL),
-        torch.complex32: _Kind(DataType.fp16, 2, _COMPLEX),
-        torch.complex64: _Kind(DataType.fp32, 2, _COMPLEX),
-        torch.complex128: _Kind(DataType.fp64, 2, _COMPLEX),
+        torch.complex32: _Kind(DataType.fp16, 2, _COMPLEX, "complex32"),
+        torch.complex64: _Kind(DataType.fp32, 2, _COMPLEX, "complex64"),
+        torch.complex128: _Kind(DataType.fp64, 2, _COMPLEX, "complex128"),
     }
 )
 # Other subclasses may be wrappers with no memory of their own.
@@ -79,42 +82,43 @@ def only(tensors: Sequence[Any]) -> Any:
 
 def source(tensor: Tensor) -> Span:
     """For a call to read."""
-    return _span(tensor if _is_direct(tensor) else _stand_in(tensor).copy_(tensor.detach()))
+    return _span(tensor if _is_direct(tensor) else _stand_in(tensor).copy_(tensor.detach()), tensor)
 
 
 def target(tensor: Tensor, copies: Copies, *, read: bool = False) -> Span:
     """For a call to write and, if `read`, to read first."""
     if _is_direct(tensor):
-        return _span(tensor)
+        return _span(tensor, tensor)
     stand_in = _stand_in(tensor)
     if read:
         stand_in.copy_(tensor.detach())
     copies.append((tensor, stand_in))
-    return _span(stand_in)
+    return _span(stand_in, tensor)
 
 
-def joined_source(tensors: Sequence[Tensor], dtype: torch.dtype) -> Span:
-    """The tensors end to end, for a call to read."""
+def joined_source(tensors: Sequence[Tensor], like: Tensor) -> Span:
+    """The tensors end to end, for a call to read. All must have the type of `like`."""
     pairs: Copies = []
-    span = joined_target(tensors, dtype, pairs)
+    span = joined_target(tensors, like, pairs)
     for tensor, part in pairs:
         part.copy_(tensor.detach())
     return span
 
 
-def joined_target(tensors: Sequence[Tensor], dtype: torch.dtype, copies: Copies) -> Span:
-    """The tensors end to end, for a call to write."""
+def joined_target(tensors: Sequence[Tensor], like: Tensor, copies: Copies) -> Span:
+    """The tensors end to end, for a call to write. All must have the type of `like`."""
+    dtype = caller_dtype(like)
     for tensor in tensors:
         _require_supported(tensor)
-        if tensor.dtype != dtype:
-            raise ValueError(f"the list has a tensor of {tensor.dtype}, but the call is on {dtype}")
+        if caller_dtype(tensor) != dtype:
+            raise ValueError(f"the list has a tensor of {caller_dtype(tensor)}, but the call is on {dtype}")
     sizes = counts(tensors)
-    whole = torch.empty(sum(sizes), dtype=dtype, device="cpu")
+    whole = torch.empty(sum(sizes), dtype=like.dtype, device="cpu")
     copies.extend(
         (tensor, part.view(tensor.shape))
         for tensor, part in zip(tensors, whole.split_with_sizes(sizes), strict=True)
     )
-    return _span(whole)
+    return _span(whole, like)
 
 
 def counts(tensors: Sequence[Tensor]) -> list[int]:
@@ -150,9 +154,11 @@ def _is_direct(tensor: Tensor) -> bool:
     )
 
 
-def _span(tensor: Tensor) -> Span:
-    element, width, _ = _KINDS[tensor.dtype]
-    return Span(tensor, tensor.data_ptr(), tensor.numel(), element, width)
+def _span(memory: Tensor, original: Tensor) -> Span:
+    """`memory` is the caller's tensor, `original`, or stands in for it."""
+    element, width, _, _ = _KINDS[memory.dtype]
+    name = _KINDS[caller_dtype(original)].name
+    return Span(memory, memory.data_ptr(), memory.numel(), element, width, name)
 
 
 def _stand_in(tensor: Tensor) -> Tensor:

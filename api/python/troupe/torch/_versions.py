@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch.distributed import distributed_c10d
 
+from troupe.torch._complex import marking_torch
 from troupe.torch._group import Group
 
 
@@ -47,6 +48,12 @@ class ProcessGroupTroupe(Group):
 def skip_flight_recorder(backend: str) -> None:
     """PyTorch 2.16 attaches one to the groups of any backend not in this set, and fails on a Python group."""
     getattr(distributed_c10d, "_FR_SELF_RECORDING_BACKENDS", set[str]()).add(backend)
+
+
+def mark_complex_views() -> None:
+    """Only this one module of PyTorch's gets another `view_as_real`, which returns the same views."""
+    if vars(distributed_c10d)["torch"] is torch:
+        vars(distributed_c10d)["torch"] = marking_torch()
 
 
 def backends_asked_for() -> dict[str, str]:
