@@ -14,8 +14,7 @@ constexpr std::uint32_t digest_bit = 1U << 31;
 constexpr std::array well_known_types{"complex32",       "complex64",      "complex128",
                                       "float8_e4m3fn",   "float8_e5m2",    "float8_e4m3fnuz",
                                       "float8_e5m2fnuz", "float8_e8m0fnu", "float4_e2m1fn_x2",
-                                      "hifloat8",        "int128",         "qint8",
-                                      "quint8",          "qint32"};
+                                      "hifloat8",        "int128"};
 
 bool is_printable(char letter) { return letter >= ' ' && letter <= '~'; }
 

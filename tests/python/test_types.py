@@ -196,6 +196,27 @@ def test_tensors_of_different_types_fail_a_collective(job):
 
 
 @on_ranks(2)
+def test_quantized_tensors_must_agree_on_their_scales(job):
+    def per_tensor(value, scale):
+        return torch.quantize_per_tensor(torch.tensor([value]), scale, 0, torch.qint8)
+
+    def per_channel(value, scale):
+        return torch.quantize_per_channel(
+            torch.tensor([value]), torch.tensor([scale]), torch.tensor([0]), 0, torch.qint8
+        )
+
+    for quantize in (per_tensor, per_channel):
+        if job.rank == 0:
+            dist.send(quantize(1.5, 0.5), 1)
+            continue
+        with fails("mismatch", "custom type", [0]):
+            dist.recv(quantize(0.0, 0.25), 0)
+        dist.recv(received := quantize(0.0, 0.5), 0)
+        assert received.dequantize().item() == 1.5
+    dist.barrier()
+
+
+@on_ranks(2)
 def test_a_view_counts_as_the_type_that_the_program_passes(job):
     real = torch.view_as_real(torch.ones(2, dtype=torch.complex64)) if job.rank == 0 else torch.ones(4)
     dist.all_reduce(real)

@@ -21,6 +21,10 @@ def caller_dtype(tensor: Tensor) -> torch.dtype:
 def marking_torch() -> ModuleType:
     """Stands for the module `torch`, but its `view_as_real` marks what it returns."""
     module = ModuleType(torch.__name__)
+    # Each call looks up a class or a submodule, and `__getattr__` is slow. Functions may yet be patched.
+    vars(module).update(
+        {name: value for name, value in vars(torch).items() if isinstance(value, type | ModuleType)}
+    )
     vars(module).update(__getattr__=lambda name: getattr(torch, name), view_as_real=_view_as_real)
     return module
 

@@ -158,7 +158,17 @@ def _span(memory: Tensor, original: Tensor) -> Span:
     """`memory` is the caller's tensor, `original`, or stands in for it."""
     element, width, _, _ = _KINDS[memory.dtype]
     name = _KINDS[caller_dtype(original)].name
+    if name and original.is_quantized:
+        name += _quantization(original)
     return Span(memory, memory.data_ptr(), memory.numel(), element, width, name)
+
+
+def _quantization(tensor: Tensor) -> str:
+    """Only the integers travel, so they mean the same only to a tensor with the same scale and zero point."""
+    if tensor.qscheme() == torch.per_tensor_affine:
+        return f" with scale {tensor.q_scale()} and zero point {tensor.q_zero_point()}"
+    scales, zero_points = tensor.q_per_channel_scales().tolist(), tensor.q_per_channel_zero_points().tolist()
+    return f" with scales {scales} and zero points {zero_points} along axis {tensor.q_per_channel_axis()}"
 
 
 def _stand_in(tensor: Tensor) -> Tensor:
