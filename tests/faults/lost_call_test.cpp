@@ -22,7 +22,9 @@ thread_local int allocations_until_failure = 0;
 
 // Visible, so that the shared library uses them too.
 [[gnu::visibility("default")]] void* operator new(std::size_t bytes) {
-  if (allocations_until_failure > 0 && --allocations_until_failure == 0) throw std::bad_alloc();
+  const bool fails = allocations_until_failure == 1;
+  if (allocations_until_failure > 0) --allocations_until_failure;
+  if (fails) throw std::bad_alloc();
   if (void* const block = std::malloc(bytes == 0 ? 1 : bytes)) return block;
   throw std::bad_alloc();
 }
