@@ -40,7 +40,11 @@ Elements::Elements(std::uint32_t code) : type(DataType::byte) {
     type = native[code];
   } else if (code == HCCL_DATA_TYPE_INT128) {
     scale = 16;
-  } else if (code < HCCL_DATA_TYPE_HIF8 || code > HCCL_DATA_TYPE_FP8E8M0) {
+    type_name = "int128";
+  } else if (code >= HCCL_DATA_TYPE_HIF8 && code <= HCCL_DATA_TYPE_FP8E8M0) {
+    constexpr std::array eight_bit_floats{"hifloat8", "float8_e4m3fn", "float8_e5m2", "float8_e8m0fnu"};
+    type_name = eight_bit_floats.at(code - HCCL_DATA_TYPE_HIF8);
+  } else {
     refuse("the data type is ", code, ", which names none");
   }
 }

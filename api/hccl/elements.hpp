@@ -1,6 +1,7 @@
 // HCCL's element types and operators.
 #pragma once
 
+#include <string_view>
 #include <troupe/view.hpp>
 
 #include "boundary.hpp"
@@ -23,6 +24,8 @@ struct Elements {
 
   DataType type;
   std::size_t scale = 1;
+  /// For such a type, the name by which ranks tell it from the others.
+  std::string_view type_name;
 };
 
 /// Reduces `from` into `into`, while no other thread of the process does any such thing.

@@ -82,7 +82,7 @@ class Call {
 
   void collective(Family family, Start start, std::size_t bytes = 0) const {
     const CallOptions options{comm->settings.exec_timeout,
-                              comm->settings.algorithm(family, bytes, comm->size)};
+                              comm->settings.algorithm(family, bytes, comm->size), elements.type_name};
     issue({name_, comm, stream_,
            [&world = comm->world, options, start = std::move(start), turn = comm->next_turn()] {
              const auto future =
@@ -118,8 +118,10 @@ class Call {
       if (peer == comm->rank && items.size() == 1 && !in_group())
         refuse("rank ", peer, " is its own peer, which works only in a batch or a group");
       const bool sends = item.sendRecvType == HCCL_SEND;
-      transfers.emplace_back(sends ? Recv{{}, peer, tag::receiving} : Recv{buffer, peer, tag::data});
-      transfers.emplace_back(sends ? Send{buffer, peer, tag::data} : Send{{}, peer, tag::receiving});
+      transfers.emplace_back(sends ? Recv{{}, peer, tag::receiving}
+                                   : Recv{buffer, peer, tag::data, own.type_name});
+      transfers.emplace_back(sends ? Send{buffer, peer, tag::data, own.type_name}
+                                   : Send{{}, peer, tag::receiving});
       expected.push_back(sends ? 0 : buffer.count());
       sequences.insert({sends ? Sequence::Kind::sends : Sequence::Kind::receives, peer});
     }

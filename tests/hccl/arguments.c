@@ -210,6 +210,16 @@ static void disagree(Rank me) {
   FAILS(await_failure(me.comm), HCCL_E_PARA, "disagree on the algorithm");
 }
 
+static void broadcast_other_floats(Rank me) {
+  uint8_t value = 0;
+  const HcclDataType type = me.rank == 0 ? HCCL_DATA_TYPE_FP8E4M3 : HCCL_DATA_TYPE_FP8E5M2;
+  const HcclResult sent = HcclBroadcast(&value, 1, type, 0, me.comm, NULL);
+  CHECK(sent == HCCL_E_PARA || (sent == HCCL_SUCCESS && me.rank == 0));
+  FAILS(await_failure(me.comm), HCCL_E_PARA, "disagree on the type");
+}
+
+static void eight_bit_floats_are_told_apart(void) { run_job((Job){.size = 2}, broadcast_other_floats); }
+
 static void undo_on_rank_zero(uint32_t rank, HcclCommConfig* config) {
   if (rank > 0) return;
   config->hcclOpExpansionMode = 1;
@@ -316,6 +326,7 @@ const Case cases[] = {CASE(bad_operations_queue_nothing),
                       CASE(bad_variables),
                       CASE(every_name_of_an_algorithm_is_taken),
                       CASE(layouts),
+                      CASE(eight_bit_floats_are_told_apart),
                       CASE(the_interface_gives_the_roots_address),
                       CASE(execution_times_out),
                       CASE(a_config_overrides_the_environment),

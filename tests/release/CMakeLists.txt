@@ -3,7 +3,8 @@ include(../cli/ScriptTests.cmake)
 find_package(nlohmann_json REQUIRED)
 troupe_test(release_test SOURCES protocol_test.cpp stored_test.cpp
             LIBRARIES troupe_test_support troupe_transport nlohmann_json::nlohmann_json)
-target_compile_definitions(release_test PRIVATE RELEASED="${CMAKE_CURRENT_SOURCE_DIR}/released")
+target_compile_definitions(release_test PRIVATE RELEASED="${CMAKE_CURRENT_SOURCE_DIR}/released"
+                                                PROTOCOL_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 
 troupe_script_tests(surface.sh SOURCE=${PROJECT_SOURCE_DIR} LIBRARY=$<TARGET_FILE:troupe>
                     HCCL_LIBRARY=$<TARGET_FILE:troupe_hccl>)

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 source "$(dirname "$0")/../cli/support.sh"
-pages=("$SOURCE/README.md" "$SOURCE"/docs/*.md)
+pages=("$SOURCE/README.md" "$SOURCE/CHANGELOG.md" "$SOURCE"/docs/*.md)
 fence='```'
 
 anchors_of() { sed -nE 's/^#+ //p' "$1" | tr 'A-Z ' 'a-z-' | tr -cd 'a-z0-9_\n-'; }
@@ -21,7 +21,7 @@ test_links_lead_somewhere() {
 }
 
 test_the_readme_lists_every_page() {
-  for page in "${pages[@]:1}"; do expect_in "$SOURCE/README.md" "(docs/$(basename "$page"))"; done
+  for page in "${pages[@]:2}"; do expect_in "$SOURCE/README.md" "(docs/$(basename "$page"))"; done
 }
 
 test_the_packages_to_build_with_are_those_that_dev_installs() {

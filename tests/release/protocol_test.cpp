@@ -146,8 +146,8 @@ TEST(Protocol, ChangesOnlyWithItsVersion) {
                           fmt::format("gateway {} {} {} {}\n", gateway::board_bytes, sizeof(gateway::Record),
                                       sizeof(gateway::Report), sizeof(gateway::Ruling));
   std::ostringstream recorded;
-  recorded << std::ifstream(fmt::format(RELEASED "/protocol-{}.txt", protocol_version)).rdbuf();
-  EXPECT_TRUE(recorded.str() == now) << "Raise protocol_version, and record this under the new number:\n"
+  recorded << std::ifstream(fmt::format(PROTOCOL_FOLDER "/protocol-{}.txt", protocol_version)).rdbuf();
+  EXPECT_TRUE(recorded.str() == now) << "Raise protocol_version, and replace the old record with this:\n"
                                      << now;
 }
 

@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
-# What users rely on. released/ records it, and may gain lines and files but never lose or change one.
+# The two promises of docs/compatibility.md. released/ holds what the last release offered, and files that it stored.
+# A name may go only with an upgrade step in the changelog. A stored file must always open.
 released=$(realpath "$(dirname "$0")/released")
 source "$(dirname "$0")/../cli/support.sh"
 
+# Names alone, since a new parameter with a default breaks no program.
 functions_of() {
   nm --dynamic --defined-only --demangle "$1" | awk '$2 == "T"' | cut -d ' ' -f 3- |
-    sed -E 's/std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >/string/g
-            s/std::basic_string_view<char, std::char_traits<char> >/string_view/g; s/troupe:://g; s/\[abi:cxx11\]//g'
+    sed -E 's/\(.*//; s/troupe:://g; s/\[abi:cxx11\]//g'
 }
 
 # The arguments are a command's words.
@@ -24,16 +25,38 @@ variables() {
     platform transport actors api cli) | tr -d '"' | sort -u
 }
 
-expect_recorded() {
-  sort -u >now
-  diff "$released/$1" now >out || fail "$1 differs. Add what is new (>) to it; what is gone (<) must come back"
+# Prints each name in the record $1 that standard input lacks, unless an upgrade step in the changelog $2 has it.
+broken_promises() {
+  local name steps
+  steps=$(awk -v RS='\n- |\n\n' '/\*\*Upgrade:\*\*/' "$2")
+  sort -u | comm -13 - <(sort -u "$1") | while read -r name; do
+    [[ $steps == *"\`$name\`"* ]] || echo "$name"
+  done
 }
 
-test_functions_stay() { { functions_of "$LIBRARY" && functions_of "$HCCL_LIBRARY"; } | expect_recorded functions.txt; }
+expect_kept() {
+  broken_promises "$released/$1" "$SOURCE/CHANGELOG.md" >out
+  [[ ! -s out ]] || fail "these were released and are gone. Bring them back, or give the upgrade step in CHANGELOG.md"
+}
 
-test_flags_stay() { flags_of | expect_recorded flags.txt; }
+test_functions_stay() {
+  { functions_of "$LIBRARY" && functions_of "$HCCL_LIBRARY"; } | expect_kept functions.txt
+}
 
-test_variables_stay() { variables | expect_recorded variables.txt; }
+test_flags_stay() {
+  flags_of | expect_kept flags.txt
+}
+
+test_variables_stay() {
+  variables | expect_kept variables.txt
+}
+
+test_a_name_may_go_only_with_an_upgrade_step() {
+  printf '%s\n' kept explained mentioned forgotten >record
+  # shellcheck disable=SC2016
+  printf '%s\n' '- `mentioned` is gone.' '- `explained` is gone.' '  **Upgrade:** call `new`.' >changelog
+  expect_equal "$(printf '%s\n' kept new | broken_promises record changelog | xargs)" "forgotten mentioned"
+}
 
 test_every_variable_is_known_and_documented() {
   local name empty=()

@@ -4,8 +4,8 @@ target_compile_options(simulate PRIVATE -O1)
 target_link_libraries(simulate PRIVATE troupe_actors troupe_sim)
 troupe_warnings(simulate)
 
-add_test(NAME Simulation.SeedsPass COMMAND simulate --seeds 900)
-add_test(NAME Simulation.ASeedReplaysExactly COMMAND simulate --first 900 --seeds 150 --twice)
+add_test(NAME Simulation.SeedsPass COMMAND simulate --seeds 6000)
+add_test(NAME Simulation.ASeedReplaysExactly COMMAND simulate --first 6000 --seeds 150 --twice)
 add_test(NAME Simulation.AThousandRanksReduceAndShrink COMMAND simulate --ranks 1024)
 set_tests_properties(Simulation.SeedsPass Simulation.ASeedReplaysExactly Simulation.AThousandRanksReduceAndShrink
                      PROPERTIES TIMEOUT 180)
