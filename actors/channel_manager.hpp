@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "actors/channel.hpp"
+#include "actors/suspension_watch.hpp"
 #include "transport/network.hpp"
 
 namespace troupe {
@@ -35,6 +36,8 @@ class ChannelManager {
   void free(const ChannelKey& key) { channels_.erase(key); }
   [[nodiscard, gnu::noinline]] bool has_channels(std::uint64_t communicator) const;
 
+  SuspensionWatch& suspensions() { return suspensions_; }
+
   // For a rank of a communicator that is attached.
   /// See `Network::has_ended`.
   [[nodiscard]] bool has_ended(std::uint64_t communicator, int rank) const;
@@ -62,6 +65,7 @@ class ChannelManager {
   std::map<std::uint64_t, std::vector<Offer>> early_offers_;
   std::map<ChannelKey, Entry> channels_;
   std::uint64_t last_id_ = 0;
+  SuspensionWatch suspensions_;
 };
 
 }  // namespace troupe

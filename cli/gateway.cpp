@@ -68,7 +68,7 @@ void serve(const std::string& path) {
 }
 
 void check_secret(const gateway::Config& config) {
-  if (!gateway::link_secret(config, process_environment("TROUPE_SECRET").value_or("")).empty()) return;
+  if (!gateway::link_secret(config, read_settings({}).secret).empty()) return;
   // Such a gateway starts, but a peer that listens beyond loopback has a secret, and so turns it away.
   for (const auto& [name, channel] : config.channels) {
     const gateway::HostPort& peer = config.peers.at(channel.peer_rank);

@@ -192,10 +192,10 @@ std::optional<std::string> remark_on_running_alone(const Environment& environmen
   for (const char* name : sizes) {
     const int size = parse_number<int>(environment(name).value_or("")).value_or(1);
     if (size <= 1) continue;
-    return fmt::format(
-        "{} is {}, but this process is a job of one rank. If it should be one of {}, start it "
-        "through the launcher, such as srun, and leave RANK and WORLD_SIZE unset",
-        name, size, size);
+    const char* const cause = environment("RANK")
+                                  ? "as RANK and WORLD_SIZE say"
+                                  : "because srun did not start it, or another launcher started it alone";
+    return fmt::format("{} is {}, but this process is a job of one rank, {}", name, size, cause);
   }
   return std::nullopt;
 }

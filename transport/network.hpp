@@ -47,7 +47,7 @@ class Network {
   /// Whether there is proof that this rank's process has ended, or has left the job for good. Only the kernel
   /// of this host can give it, since a firewall can fake whatever comes over the network.
   [[nodiscard]] virtual bool has_ended(int /*job_rank*/) const { return false; }
-  /// Null for a network that has none.
+  /// The socket whose end proves this rank's death to its host. Null over MMIO and in a job of one rank.
   [[nodiscard]] virtual std::shared_ptr<Presence> presence() const { return nullptr; }
 };
 

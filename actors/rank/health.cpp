@@ -18,7 +18,9 @@ Health::Standing Health::of(int rank) const {
   return known == peers_.end() ? Standing::alive : known->second.standing;
 }
 
-std::optional<Error> Health::beat() {
+std::optional<Error> Health::beat(bool has_failed) {
+  suspensions_.last_waking(peer_timeout_);
+  if (!has_failed) worked_until_ = Clock::now();
   std::vector<int> fallen;
   for (const auto& port : ports_.in(Lane::control)) {
     Peer& peer = peers_[port->peer()];
@@ -64,6 +66,9 @@ void Health::hear(const Lost& message) {
 }
 
 void Health::look_for_deaths() {
+  // If anyone had given this rank up, the communicator would have failed within that time of its waking.
+  const auto waking = suspensions_.last_waking(peer_timeout_);
+  if (waking && worked_until_ - *waking < peer_timeout_) return;
   for (int rank = 0; rank < ports_.size(); ++rank) {
     // A link is read to its end first, since a dead rank's last words may be that others went on.
     const bool unread = ports_.by_peer(Lane::control)[rank] != nullptr && !peers_[rank].link_ended;

@@ -15,7 +15,8 @@ class Health {
   /// behind a partition: only `departed` is certain.
   enum class Standing : std::uint8_t { alive, silent, disconnected };
 
-  Health(Ports& ports, Seconds peer_timeout) : ports_(ports), peer_timeout_(peer_timeout) {}
+  Health(Ports& ports, SuspensionWatch& suspensions, Seconds peer_timeout)
+      : ports_(ports), suspensions_(suspensions), peer_timeout_(peer_timeout) {}
 
   [[nodiscard]] Seconds peer_timeout() const { return peer_timeout_; }
   [[nodiscard]] Seconds interval() const { return std::min(peer_timeout_ / 10, Seconds(1)); }
@@ -24,11 +25,12 @@ class Health {
   [[nodiscard]] const std::set<int>& departed() const { return departed_; }
 
   /// Sends a heartbeat on each link. Gives the error for a peer that has just fallen silent.
-  std::optional<Error> beat();
+  std::optional<Error> beat(bool has_failed);
   void hear(const Noticed& message);
   void hear(const Lost& message);
   void suspect(int rank);
-  /// Asks the kernel which ranks of this host have ended.
+  /// Asks the kernel which ranks of this host have ended. A rank that has just been suspended for a long time
+  /// does not ask: the others may have gone on without it, finished and ended.
   void look_for_deaths();
 
  private:
@@ -39,9 +41,12 @@ class Health {
   };
 
   Ports& ports_;
+  SuspensionWatch& suspensions_;
   Seconds peer_timeout_;
   std::map<int, Peer> peers_;
   std::set<int> departed_;
+  /// The last heartbeat before the communicator failed.
+  Clock::time_point worked_until_ = Clock::now();
 };
 
 }  // namespace troupe

@@ -30,7 +30,7 @@ Rank::Rank(Loop& loop, ChannelManager& channels, std::uint64_t communicator, int
       collectives_(ports_, agreement_, windows_, group_),
       messenger_(ports_, group_),
       one_sided_(ports_, windows_),
-      health_(ports_, peer_timeout),
+      health_(ports_, channels.suspensions(), peer_timeout),
       recovery_(ports_, health_) {
   // A call to leave would be lost if listing it could throw.
   leaving_.reserve(4);

@@ -11,7 +11,7 @@ void Rank::handle(const Beat& /*message*/) {
   const Clock::time_point now = Clock::now();
   collectives_.note_time(now);
   history_.date(now);
-  const std::optional<Error> silence = health_.beat();
+  const std::optional<Error> silence = health_.beat(failure_.has_value());
   if (silence && !failure_) throw Error(*silence);
   finish_turn();
 }

@@ -13,6 +13,7 @@ test_check_reports_a_missing_secret() {
   for address in 0.0.0.0:7001 '[::]:7001' left.invalid:7001; do
     declare_gateway "\"listen\": \"$address\""
     expect_refusal "would listen at $address, beyond loopback, with no secret" gateway gateway.json --check
+    TROUPE_SECRET=off expect_refusal "with no secret" gateway gateway.json --check
     TROUPE_SECRET=s expect_status 0 troupe gateway gateway.json --check
   done
   for address in 127.0.0.2:7001 '[::1]:7001' localhost:7001; do

@@ -167,6 +167,19 @@ TEST_P(JoiningOver, SurvivesMoreIdleConnectionsAtTheRootThanItHasDescriptors) {
   expect_all_passed(job);
 }
 
+TEST_P(JoiningOver, AdmitsMoreRanksAtOnceThanItLetsConnectionsWaitToProveThemselves) {
+  // A limit of 256 descriptors leaves room for 32 such connections.
+  constexpr int size = 56;
+  std::vector<Process> job;
+  for (int rank = size - 1; rank >= 0; --rank) {
+    job.push_back(rank_process(rank, size, port_.root, [] {
+      limit_descriptors(256);
+      join_and_work();
+    }));
+  }
+  expect_all_passed(job);
+}
+
 INSTANTIATE_TEST_SUITE_P(Family, JoiningOver, testing::Values(AF_INET, AF_INET6),
                          [](const auto& each) { return each.param == AF_INET ? "ipv4" : "ipv6"; });
 

@@ -61,7 +61,7 @@ TEST_F(DefaultSecret, KeepsOutAProcessWithAnotherOrWithNone) {
   });
 }
 
-TEST_F(DefaultSecret, OfAnotherUserDoesNotEndAJobWhoseRankIsLate) {
+TEST_F(DefaultSecret, OfAnotherUserOrAWrongOneThatIsSetDoesNotEndAJobWhoseRankIsLate) {
   constexpr uid_t nobody = 65534;
   if (!Process([] { _exit(setuid(nobody) == 0 ? 0 : 1); }).passed() || geteuid() == nobody)
     GTEST_SKIP() << "needs the right to become another user";
@@ -69,6 +69,7 @@ TEST_F(DefaultSecret, OfAnotherUserDoesNotEndAJobWhoseRankIsLate) {
     if (rank == 2) {
       EXPECT_TRUE(Process([] {
                     use_folder("stranger");
+                    EXPECT_TRUE(fails([] { Communicator::from_env({.secret = "wrong"}); }, access_denied));
                     ASSERT_EQ(setuid(nobody), 0);
                     EXPECT_TRUE(fails(join, access_denied));
                   }).passed());

@@ -62,7 +62,7 @@ test_debian_package() {
     -D CPACK_DEBIAN_COMPRESSION_TYPE=gzip -D "CPACK_INSTALL_CMAKE_PROJECTS=$BUILD_DIR;Troupe;Unspecified;/"
   dpkg-deb --raw-extract troupe_"$VERSION"_*.deb tree
   expect_in tree/DEBIAN/control libcaf-core
-  expect_in tree/DEBIAN/shlibs "libtroupe 1 troupe (>= $VERSION)"
+  expect_in tree/DEBIAN/shlibs "libtroupe 2 troupe (>= $VERSION)"
   expect_in tree/usr/lib/systemd/system/troupe-gateway@.service 'ExecStart="/usr/bin/troupe" gateway'
   expect_status 0 tree/usr/bin/troupe bench all_reduce -p 2 -b 64 -e 64 -n 2 -w 1 -c 2
 }

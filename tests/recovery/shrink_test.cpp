@@ -183,6 +183,38 @@ TEST_P(Quorum, AHalfGoesOnOnlyWithTheLowestRank) {
   split(4, {0, 3}, false, false);
 }
 
+// Rank 7 has no connection to ranks 2 and 4, so nothing tells it that they went on before they ended.
+TEST_P(Quorum, ARankThatWakesAfterTheOthersHaveGoneOnAndEndedDoesNotGoOn) {
+  std::vector<Process> job = start_job(8, [&](Communicator& world) {
+    await_failure(world);
+    if (world.rank() == 7) {
+      EXPECT_TRUE(fails([&] { world.shrink().get(); }, peer_silent, "shrink: "));
+    } else {
+      EXPECT_EQ(world.shrink().get().lineage().old_ranks, (std::vector{2, 4}));
+    }
+  });
+  ASSERT_TRUE(eventually([&] { return board_->ready == 8; }));
+  for (const int rank : {7, 0, 1, 3, 5, 6}) job[rank].stop();
+  for (const int rank : {0, 1, 3, 5, 6}) job[rank].kill();
+  for (const int rank : {2, 4}) EXPECT_TRUE(job[rank].passed());
+  job[7].resume();
+  EXPECT_TRUE(job[7].passed());
+}
+
+TEST_P(Quorum, OneOfTwoGoesOnWhenTheOtherDiesWellAfterBothWereSuspended) {
+  std::vector<Process> job = start_job(2, [&](Communicator& world) {
+    await_failure(world);
+    EXPECT_EQ(world.shrink().get().size(), 1);
+  });
+  ASSERT_TRUE(eventually([&] { return board_->ready == 2; }));
+  for (Process& rank : job) rank.stop();
+  std::this_thread::sleep_for(1200ms);
+  for (Process& rank : job) rank.resume();
+  std::this_thread::sleep_for(3s);
+  job[0].kill();
+  EXPECT_TRUE(job[1].passed());
+}
+
 TROUPE_IN_ALL_MODES(Shrinking);
 TROUPE_IN_ALL_MODES(Quorum);
 

@@ -56,9 +56,11 @@ void Job::judge(Chronicle& communicator, int rank, const Accord& accord) {
     return players_[process]->process.dead() && std::ranges::any_of(survivors, is_witness);
   };
   for (const auto& [other, theirs] : communicator.accords) {
-    // A rank that was left out cannot know that a dead rank of its own host had first gone on without it.
-    const bool unknowable =
-        !std::ranges::binary_search(survivors, other) && std::ranges::any_of(theirs.survivors, is_seen_dead);
+    // If a partition has split a host, a rank cannot know that a dead rank there had first gone on without
+    // it.
+    const bool unknowable = count(Mishap::partition) + count(Mishap::relapse) > 0 &&
+                            !std::ranges::binary_search(survivors, other) &&
+                            std::ranges::any_of(theirs.survivors, is_seen_dead);
     if (allow_minority || unknowable) continue;
     if (theirs.survivors == survivors && theirs.finished == accord.finished) break;
     world.fail("rank {} goes on with {} after call {}, and rank {} with {} after call {}", rank,

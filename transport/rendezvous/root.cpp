@@ -80,15 +80,21 @@ void Root::give_up(const Error& cause) {
   asio::post(io_, [this, cause] { fail(cause); });
 }
 
-Async<> Root::verify(Guest& guest) {
+Async<> Root::verify(Guest& guest, std::unique_ptr<Unverified> unverified) {
   Socket& socket = guest.socket;
+  unverified->watch(socket);
+  // A rank that has been admitted does not dial again, so it must be safe from being dropped by then.
+  const std::function<void()> on_proof = [&] {
+    if (has_secret_ || !is_another_user(socket)) unverified.reset();
+  };
   const TimeLimit limit(socket, peer_timeout_);
   const std::string from = describe(socket.remote_endpoint());
   try {
     const Claim ours{job_digest(address_)};
-    co_await shake_hands_as_listener(socket, key_, ours);
+    co_await shake_hands_as_listener(socket, key_, ours, on_proof);
   } catch (const WrongKey& error) {
-    const bool may_be_ours = !secret_.path.empty() && growth_.size == 0 && error.claim.user == geteuid();
+    const bool may_be_ours =
+        !secret_.path.empty() && growth_.size == 0 && error.claim.user == geteuid() && error.claim.rank >= 0;
     if (may_be_ours && !refusal_) refusal_ = {error.claim.rank, from, stopwatch_.elapsed()};
     throw;
   }
@@ -108,7 +114,7 @@ void Root::check_refusal() {
   constexpr Seconds time_for_the_real_rank{5};
   if (!refusal_ || guests_.empty()) return;
   const int rank = refusal_->rank;
-  if (rank < 0 || rank >= guests_.front()->hello.size || by_rank_.contains(rank)) return refusal_.reset();
+  if (rank >= guests_.front()->hello.size || by_rank_.contains(rank)) return refusal_.reset();
   if (stopwatch_.elapsed() - refusal_->time < time_for_the_real_rank) return;
   fail({ErrorCode::access_denied,
         fmt::format("rank {}, at {}, has another secret than rank 0. {}", rank, refusal_->from,
@@ -118,10 +124,8 @@ void Root::check_refusal() {
 
 Async<> Root::receive(Socket socket, std::unique_ptr<Unverified> unverified) {
   const auto guest = std::make_shared<Guest>(Guest{std::move(socket)});
-  unverified->watch(guest->socket);
   ++connections_;
-  co_await verify(*guest);
-  unverified.reset();
+  co_await verify(*guest, std::move(unverified));
   if (!takes(*guest)) {
     --connections_;
     co_return;

@@ -42,7 +42,7 @@ class Root {
     std::optional<Address> address{};
   };
 
-  /// A process of this user claimed to be this rank, and had another secret.
+  /// A process of this user claimed to be this rank, and had another default secret.
   struct Refusal {
     int rank;
     std::string from;
@@ -52,7 +52,7 @@ class Root {
   void claim_job_name();
   void listen_on_tcp();
   Async<> receive(Socket socket, std::unique_ptr<Unverified> unverified);
-  Async<> verify(Guest& guest);
+  Async<> verify(Guest& guest, std::unique_ptr<Unverified> unverified);
   void check_refusal();
   [[nodiscard]] bool takes(Guest& guest);
   [[nodiscard]] bool forgets(const std::shared_ptr<Guest>& guest);

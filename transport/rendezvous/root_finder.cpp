@@ -52,7 +52,8 @@ std::string RootFinder::obstacle() const {
 
 // A name that the user gave may come into being later, as a pod's does. A name that Troupe guessed will not.
 void RootFinder::check_hope() {
-  constexpr Seconds time_for_a_guess = 10s;
+  // Rank 0 may be slow to start on another host that does exist.
+  const Seconds time_for_a_guess = other_host_exists_ ? 60s : 10s;
   if (host_exists_ || root_.remedy.empty() || stopwatch_.elapsed() < time_for_a_guess) return;
   throw Error(ErrorCode::invalid_argument, obstacle());
 }
@@ -145,7 +146,7 @@ Async<std::string> RootFinder::attempt(std::vector<Endpoint> endpoints, bool is_
     throw Error(error.code(), fmt::format("{}. {}", error.what(), how_to_share(secret_)));
   } catch (const Error& error) {
     const ErrorCode code = error.code();
-    if (is_main && dynamic_cast<const Refused*>(&error) != nullptr) host_exists_ = true;
+    if (dynamic_cast<const Refused*>(&error) != nullptr) (is_main ? host_exists_ : other_host_exists_) = true;
     // An invitation's root listened before anyone knew of it, so with no network in between it has ended.
     if (code == ErrorCode::peer_lost && !ticket_.key.empty() && root_.hosts.empty()) {
       last_failure_ = error.what();
@@ -161,7 +162,7 @@ Async<std::string> RootFinder::attempt(std::vector<Endpoint> endpoints, bool is_
 
 Async<> RootFinder::prove_over(Socket& socket, bool is_main) {
   const TimeLimit limit(socket, settings_.peer_timeout);
-  const Claim ours{job_digest(root_), geteuid(), ticket_.placement.rank};
+  const Claim ours{job_digest(root_), geteuid(), secret_.path.empty() ? -1 : ticket_.placement.rank};
   const Claim theirs = co_await shake_hands_as_dialler(socket, derive_key(secret_.text, ticket_.key), ours);
   if (!is_main && theirs.job != ours.job) throw Error(ErrorCode::peer_lost, "another job meets there");
   if (secret_.text.empty() && ticket_.key.empty()) require_same_user(socket);

@@ -52,6 +52,7 @@ class RootFinder {
   Stopwatch stopwatch_;
   /// One of the main hosts has accepted or refused a connection, so it exists.
   bool host_exists_ = false;
+  bool other_host_exists_ = false;
   std::set<std::pair<std::string, std::uint16_t>> alternatives_in_progress_;
 };
 

@@ -1,6 +1,7 @@
 #include "transport/sockets/acceptor.hpp"
 
 #include <fmt/core.h>
+#include <netinet/tcp.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -16,12 +17,16 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A real peer speaks first, and has done so by the time that it leaves a long backlog. It gets time for a
-// handshake over a long path, or else the ranks of a large job would push each other out. Silent connections
-// get little, so that a peer behind thousands of them is soon reached.
-Seconds time_to_prove(const Socket& socket) {
-  asio::error_code already_closed;
-  return socket.available(already_closed) > 0 ? 200ms : 20ms;
+// A real peer speaks as soon as it has connected. Silent connections get little time, so that a peer behind
+// thousands of them is soon reached.
+constexpr Seconds time_to_speak = 20ms;
+
+// Enough for a handshake, or else the ranks of a large job would push each other out.
+Seconds time_to_prove(Socket& socket) {
+  tcp_info path{};  // stays zero for a Unix socket
+  socklen_t length = sizeof path;
+  getsockopt(socket.native_handle(), IPPROTO_TCP, TCP_INFO, &path, &length);
+  return 200ms + 3 * std::min<Seconds>(std::chrono::microseconds(path.tcpi_rtt), 1s);
 }
 
 // Over all listeners, because they share the process's descriptors.
@@ -46,7 +51,7 @@ Async<> accept_all(asio::io_context& io, Listener& listener, Serve serve, OnShor
   const auto queue = std::make_shared<Unverified::Queue>();
   while (listener.is_open()) {
     // Meanwhile new connections wait in the kernel, where they take no descriptor.
-    if (has_too_many(*queue) && !queue->front()->try_to_drop()) {
+    if (has_too_many(*queue) && !Unverified::drop_oldest(*queue)) {
       co_await pause(io, 2ms);
       continue;
     }
@@ -55,8 +60,7 @@ Async<> accept_all(asio::io_context& io, Listener& listener, Serve serve, OnShor
     co_await listener.async_accept(socket, asio::redirect_error(asio::use_awaitable, error));
     if (error == asio::error::operation_aborted) break;
     if (!error) {
-      auto unverified = std::make_unique<Unverified>(queue, time_to_prove(socket));
-      launch(io, serve_one(std::move(socket), std::move(unverified), serve), log_dropped);
+      launch(io, serve_one(std::move(socket), std::make_unique<Unverified>(queue), serve), log_dropped);
       continue;
     }
     const Error cause = system_failure("accept a peer", error.value());
@@ -64,7 +68,7 @@ Async<> accept_all(asio::io_context& io, Listener& listener, Serve serve, OnShor
     const bool is_shortage = error.value() == EMFILE || error.value() == ENFILE;
     if (is_shortage && !queue->empty()) {
       // Strangers may be the cause, and must not fail the job.
-      queue->front()->try_to_drop();
+      Unverified::drop_oldest(*queue);
       co_await pause(io, 2ms);
       continue;
     }
@@ -75,19 +79,26 @@ Async<> accept_all(asio::io_context& io, Listener& listener, Serve serve, OnShor
 
 }  // namespace
 
-Unverified::Unverified(std::shared_ptr<Queue> queue, Seconds grace)
-    : queue_(std::move(queue)),
-      place_(queue_->insert(queue_->end(), this)),
-      safe_until_(deadline_after(grace)) {
+Unverified::Unverified(std::shared_ptr<Queue> queue)
+    : queue_(std::move(queue)), place_(queue_->insert(queue_->end(), this)) {
   ++unverified_in_process;
 }
 
-// A shutdown fails whatever waits on the socket, whose owner then closes it.
-bool Unverified::try_to_drop() {
-  if (socket_ == nullptr || Clock::now() < safe_until_) return false;
+void Unverified::watch(Socket& socket) {
+  socket_ = &socket;
+  *deadline_ = deadline_after(time_to_speak);
+  socket.async_wait(Socket::wait_read, [deadline = deadline_, time = time_to_prove(socket)](
+                                           asio::error_code) { *deadline = deadline_after(time); });
+}
+
+bool Unverified::drop_oldest(Queue& queue) {
+  const auto overdue = std::ranges::find_if(
+      queue, [now = Clock::now()](const Unverified* each) { return *each->deadline_ <= now; });
+  if (overdue == queue.end()) return false;
+  // This fails whatever waits on the socket, whose owner then closes it.
   asio::error_code already_closed;
-  socket_->shutdown(Socket::shutdown_both, already_closed);
-  leave_queue();
+  (*overdue)->socket_->shutdown(Socket::shutdown_both, already_closed);
+  (*overdue)->leave_queue();
   return true;
 }
 

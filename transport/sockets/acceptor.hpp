@@ -9,29 +9,31 @@
 
 namespace troupe {
 
-/// Marks a connection whose other end may be a stranger. While too many are marked, the oldest is shut down
-/// for each new one. Destroy the mark once the other end has proved itself.
+/// Marks a connection whose other end may be a stranger. While too many are marked, the oldest that has had
+/// its time to prove itself is shut down for each new one. Destroy the mark once the other end has done so.
 class Unverified {
  public:
   /// One listener's, oldest first.
   using Queue = std::list<Unverified*>;
 
-  Unverified(std::shared_ptr<Queue> queue, Seconds grace);
+  explicit Unverified(std::shared_ptr<Queue> queue);
   Unverified(const Unverified&) = delete;
   Unverified& operator=(const Unverified&) = delete;
   ~Unverified() { leave_queue(); }
 
-  /// Says where the socket is kept. Call it before the first wait.
-  void watch(Socket& socket) { socket_ = &socket; }
-  /// Does nothing, and gives false, until its grace is over.
-  bool try_to_drop();
+  /// Says where the socket is kept, and starts its time. Call it before the first wait.
+  void watch(Socket& socket);
+  /// Shuts down the oldest connection whose time is up. False if there is none.
+  static bool drop_oldest(Queue& queue);
 
  private:
   void leave_queue();
 
   std::shared_ptr<Queue> queue_;
   Queue::iterator place_;
-  Clock::time_point safe_until_;
+  /// Shared with the handler that extends it.
+  std::shared_ptr<Clock::time_point> deadline_ =
+      std::make_shared<Clock::time_point>(Clock::time_point::max());
   Socket* socket_ = nullptr;
 };
 

@@ -68,12 +68,14 @@ WrongKey wrong_key(const Socket& socket, const Digest& their_nonce) {
 }  // namespace
 
 // The dialler proves first, so that a stranger who connects gets nothing to guess the secret from.
-Async<Claim> shake_hands_as_listener(Socket& socket, Digest key, Claim claim) {
+Async<Claim> shake_hands_as_listener(Socket& socket, Digest key, Claim claim,
+                                     std::function<void()> on_proof) {
   const Digest mine = make_nonce(claim);
   const Digest theirs = co_await swap_nonces(socket, mine);
   Digest proof{};
   co_await read(socket, &proof, sizeof proof);
   const bool known = same(proof, prove(key, 'D', mine, theirs));
+  if (known && on_proof) on_proof();
   const WrongKey refusal = wrong_key(socket, theirs);
   proof = known ? prove(key, 'L', mine, theirs) : Digest();
   co_await write(socket, &proof, sizeof proof);

@@ -12,6 +12,7 @@ struct Claim {
   /// A digest of `RootAddress::job`, or 0 for any job.
   std::uint64_t job = 0;
   std::uint32_t user = 0;
+  /// -1 unless the dialler uses its default secret.
   std::int32_t rank = -1;
 };
 
@@ -25,10 +26,14 @@ struct WrongKey : Error {
 
 // Both give the other end's claim. They throw WrongKey, access_denied for another user on a Unix socket, and
 // peer_lost if the two ends claim different jobs.
-Async<Claim> shake_hands_as_listener(Socket& socket, Digest key, Claim claim = {});
+// `on_proof` runs when the dialler has proved itself, before the dialler can know that it was admitted.
+Async<Claim> shake_hands_as_listener(Socket& socket, Digest key, Claim claim = {},
+                                     std::function<void()> on_proof = {});
 Async<Claim> shake_hands_as_dialler(Socket& socket, Digest key, Claim claim = {});
 
-/// Throws access_denied if the other end is a process of another user in this network namespace.
+/// Whether the other end is a process of another user in this network namespace.
+bool is_another_user(Socket& socket);
+/// Throws access_denied if it is.
 void require_same_user(Socket& socket);
 
 }  // namespace troupe

@@ -62,6 +62,8 @@ std::optional<uid_t> owner_of_other_end(Socket& socket) {
 
 }  // namespace
 
+bool is_another_user(Socket& socket) { return owner_of_other_end(socket).value_or(geteuid()) != geteuid(); }
+
 void require_same_user(Socket& socket) {
   const auto owner = owner_of_other_end(socket);
   if (!owner || *owner == geteuid()) return;
