@@ -161,6 +161,9 @@ Async<std::string> RootFinder::attempt(std::vector<Endpoint> endpoints, bool is_
 }
 
 Async<> RootFinder::prove_over(Socket& socket, bool is_main) {
+  // Without the secret, only the check of the user shows whose root it is, and that works on this host alone.
+  if (has_switched_secret_ && secret_.text.empty() && !is_nearby(socket))
+    throw Error(ErrorCode::peer_lost, "the root on this host is no longer there");
   const TimeLimit limit(socket, settings_.peer_timeout);
   const Claim ours{job_digest(root_), geteuid(), secret_.path.empty() ? -1 : ticket_.placement.rank};
   const Claim theirs = co_await shake_hands_as_dialler(socket, derive_key(secret_.text, ticket_.key), ours);
