@@ -174,7 +174,10 @@ TEST_P(JoiningOver, AdmitsMoreRanksAtOnceThanItLetsConnectionsWaitToProveThemsel
   for (int rank = size - 1; rank >= 0; --rank) {
     job.push_back(rank_process(rank, size, port_.root, [] {
       limit_descriptors(256);
-      join_and_work();
+      Communicator world = Communicator::from_env();
+      // An algorithm with a channel to every rank would need more descriptors than that.
+      world.barrier({.algorithm = "dissemination"}).get();
+      world.close();
     }));
   }
   expect_all_passed(job);
