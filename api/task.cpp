@@ -39,6 +39,10 @@ void abandon(Task& task, bool unwinding) {
   return task.take();
 }
 
+void cancel(Task& task) {
+  if (!wait_for(task, Seconds::zero())) abandon(task, false);
+}
+
 void drop(Task& task) noexcept {
   if (task.origin.inherited()) return;
   try {

@@ -53,6 +53,13 @@ class [[nodiscard]] Future {
   /// True if `get` would not wait.
   [[nodiscard]] bool ready() const { return wait_for(Seconds::zero()); }
 
+  /// Withdraws a receive or a wait that has not matched, and does not wait. `get` then throws `cancelled`, or
+  /// gives the result if the call had matched first. Other calls go on.
+  void cancel() {
+    if (!task_) detail::throw_empty_future();
+    detail::cancel(*task_);
+  }
+
   /// Runs `next` on a thread of the communicator's when the call has finished. If `next` takes the value (or
   /// nothing, for void), an error skips it and passes on; if it takes a Future<T>, it runs either way.
   /// A future that it returns is waited for.

@@ -205,6 +205,40 @@ TEST_P(Futures, DroppingAnUnmatchedReceiveCancelsIt) {
   expect_barrier_works();
 }
 
+TEST_P(Futures, CancellingAnUnmatchedReceiveLeavesTheMessage) {
+  Future<Received> receive = left_.recv(inbox_, 1);
+  receive.cancel();
+  EXPECT_TRUE(fails([&] { receive.get(); }, ErrorCode::cancelled));
+  right_.send(message_, 0).get();
+  EXPECT_EQ(left_.recv(inbox_, 1).get().count, 3);
+}
+
+TEST_P(Futures, CancellingSaysWhetherAReceiveHadMatched) {
+  // The message is large, so that a receive stays unfinished for a while after it has matched.
+  const std::vector<int> sent(1 << 20, 7);
+  for (int delay = 0; delay < 20; ++delay) {
+    std::vector<int> room(sent.size());
+    Future<void> send = right_.send(sent, 0);
+    Future<Received> receive = left_.recv(room, 1);
+    std::this_thread::sleep_for(delay * 20us);
+    receive.cancel();
+    if (const auto error = error_of([&] { receive.get(); })) {
+      EXPECT_EQ(error->code(), ErrorCode::cancelled);
+      left_.recv(room, 1, 0, {.timeout = patience}).get();
+    }
+    send.get();
+    EXPECT_TRUE(room == sent);
+  }
+}
+
+TEST_P(Futures, CancellingLetsACollectiveGoOn) {
+  Future<void> barrier = left_.barrier();
+  barrier.cancel();
+  EXPECT_FALSE(barrier.ready());
+  right_.barrier().get();
+  barrier.get();
+}
+
 TEST_P(Futures, DroppingACollectiveWhileUnwindingAborts) {
   const auto leave_by_exception = [&] {
     const Future<void> dropped = left_.barrier();

@@ -4,6 +4,7 @@ import asyncio
 import queue
 import signal
 import subprocess
+import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -38,6 +39,17 @@ def test_cancelling_a_receive_wakes_its_waiter_and_leaves_the_message(pair):
     later = np.zeros(1)
     results([pair[1].send(np.ones(1), 0), pair[0].recv(later)])
     assert (out[0], later[0]) == (0, 1)
+
+
+def test_a_receive_that_has_matched_is_not_reported_as_cancelled(pair):
+    sent, out = np.ones(1 << 23), np.zeros(1 << 23)
+    sending = pair[1].send(sent, 0)
+    future = pair[0].recv(out)
+    eventually(lambda: out[0] == 1)
+    assert not future.cancel()
+    assert future.result().count == len(sent)
+    assert (out == 1).all()
+    sending.result()
 
 
 def test_a_dropped_collective_goes_on_and_holds_its_buffers_until_then(pair):
@@ -99,6 +111,43 @@ def test_awaiting_passes_errors_up_and_cancellation_down(pair):
             await pair[0].barrier()
 
     asyncio.run(scenario())
+
+
+def test_a_message_that_arrives_as_a_timeout_expires_is_delivered(pair):
+    async def scenario():
+        receive = pair[0].recv(np.zeros(1))
+
+        def send_as_time_runs_out():
+            time.sleep(0.1)
+            asyncio.get_running_loop().call_soon(lambda: results([pair[1].send(np.ones(1), 0), receive]))
+
+        asyncio.get_running_loop().call_later(0.01, send_as_time_runs_out)
+        received = await asyncio.wait_for(receive, 0.1)
+        # The timeout must leave no cancellation behind.
+        await asyncio.sleep(0.01)
+        return received.count
+
+    assert asyncio.run(scenario()) == 1
+
+
+def test_a_task_that_is_cancelled_as_its_message_arrives_gets_it_and_then_stops(pair):
+    receives, sources = [], []
+
+    async def listen():
+        while True:
+            receives.append(pair[0].recv(np.zeros(1)))
+            sources.append((await receives[-1]).source)
+
+    async def scenario():
+        task = asyncio.create_task(listen())
+        await asyncio.sleep(0)
+        results([pair[1].send(np.ones(1), 0), *receives])
+        task.cancel()
+        await asyncio.wait([task], timeout=60)
+        return task.cancelled()
+
+    assert asyncio.run(scenario())
+    assert sources == [1]
 
 
 @pytest.mark.parametrize(

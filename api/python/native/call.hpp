@@ -17,6 +17,7 @@ class Call {
   virtual ~Call() = default;
 
   [[nodiscard]] virtual bool wait_for(Seconds limit) const = 0;
+  virtual void cancel() = 0;
   /// Runs `callback` on a thread of Troupe's when the call has finished. Once only.
   virtual void notify(std::function<void()> callback) = 0;
   // Each of these uses the call up.
@@ -41,6 +42,7 @@ class TypedCall final : public Call {
   TypedCall(Future<T> future, Convert convert) : future_(std::move(future)), convert_(std::move(convert)) {}
 
   [[nodiscard]] bool wait_for(Seconds limit) const override { return future_.wait_for(limit); }
+  void cancel() override { future_.cancel(); }
   void notify(std::function<void()> callback) override { run_after(future_, std::move(callback)); }
   void detach(std::shared_ptr<void> owner) override { future_.detach(std::move(owner)); }
 

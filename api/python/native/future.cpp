@@ -29,6 +29,15 @@ PyFuture::~PyFuture() {
   }
 }
 
+template <class Use>
+void PyFuture::use_without_gil(Use use) {
+  Call& call = *call_;
+  ++waiters_;
+  const std::unique_ptr<int, void (*)(int*)> counted(&waiters_, [](int* waiters) { --*waiters; });
+  const WithoutGil released;
+  use(call);
+}
+
 bool PyFuture::wait(Timeout timeout) {
   using Clock = std::chrono::steady_clock;
   if (call_ && !ending_) ending_ = call_->wait_for(Seconds::zero());
@@ -37,12 +46,8 @@ bool PyFuture::wait(Timeout timeout) {
     for (; !ending_; check_signals()) {
       const Seconds left = deadline - Clock::now();
       if (!(left > Seconds::zero())) return false;
-      ++waiters_;
-      const bool finished = [&, &call = *call_] {
-        const WithoutGil released;
-        return call.wait_for(std::min(left, signal_interval));
-      }();
-      --waiters_;
+      bool finished = false;
+      use_without_gil([&](const Call& call) { finished = call.wait_for(std::min(left, signal_interval)); });
       ending_ = ending_ || finished;
     }
   }
@@ -56,18 +61,14 @@ void PyFuture::conclude() {
     std::this_thread::yield();
   }
   if (!call_) return;
-  std::unique_ptr<Call> call = std::move(call_);
-  withdrawn_ = withdrawn_ && !call->wait_for(Seconds::zero());
-  if (withdrawn_) {
-    error_ = std::make_exception_ptr(Error(ErrorCode::cancelled, "the call was cancelled"));
-    const WithoutGil released;
-    call.reset();
-  } else {
-    try {
-      value_ = call->get();
-    } catch (const std::exception&) {
-      error_ = std::current_exception();
-    }
+  const std::unique_ptr<Call> call = std::move(call_);
+  try {
+    value_ = call->get();
+  } catch (const Error& error) {
+    cancelled_ = error.code() == ErrorCode::cancelled;
+    error_ = std::current_exception();
+  } catch (const std::exception&) {
+    error_ = std::current_exception();
   }
   buffers_.reset();
 }
@@ -80,10 +81,11 @@ nb::object PyFuture::result() {
 
 bool PyFuture::cancel() {
   if (unwanted_ == Unwanted::withdrawn && !wait(0)) {
-    ending_ = withdrawn_ = true;
-    conclude();
+    use_without_gil([](Call& call) { call.cancel(); });
+    // A receive that has matched cannot be withdrawn, and only its outcome shows whether it had.
+    wait(std::nullopt);
   }
-  return withdrawn_;
+  return cancelled_;
 }
 
 void PyFuture::add_done_callback(nb::callable callback) {

@@ -36,6 +36,8 @@ class PyFuture {
  private:
   using Buffers = std::pair<Buffer, Buffer>;
 
+  template <class Use>
+  void use_without_gil(Use use);
   void conclude();
   void run_callbacks(nb::handle self);
 
@@ -47,9 +49,9 @@ class PyFuture {
   std::vector<nb::callable> callbacks_;
   /// Threads that are in `call_` without the GIL. It is used up only when they have left.
   int waiters_ = 0;
-  /// It has finished or is to be withdrawn, so no further thread enters `call_`.
+  /// The call has finished, so no further thread enters `call_`.
   bool ending_ = false;
-  bool withdrawn_ = false;
+  bool cancelled_ = false;
   Unwanted unwanted_;
 };
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import sys
 from typing import TypeVar
 
 from troupe._native import Future
@@ -25,6 +26,25 @@ async def outcome(future: Future[T]) -> T:
         try:
             await finished.wait()
         except asyncio.CancelledError:
-            future.cancel()
-            raise
+            if future.cancel() or not future.done():
+                raise
+            # The call has finished after all. Raising now would lose the message that a receive has taken.
+            _cancel_at_next_await()
     return future.result()
+
+
+def _cancel_at_next_await() -> None:
+    """Repeats the current task's cancellation, unless a timeout that asked for it has ended by then."""
+    task = asyncio.current_task()
+    assert task is not None
+    if sys.version_info >= (3, 11):
+        requests = task.cancelling()
+
+        def repeat() -> None:
+            if not task.done() and task.cancelling() >= requests:
+                task.uncancel()
+                task.cancel()
+
+        task.get_loop().call_soon(repeat)
+    else:
+        task.get_loop().call_soon(task.cancel)

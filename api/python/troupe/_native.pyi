@@ -86,7 +86,10 @@ class Future(Generic[_T]):
         """True if the call finished in time, well or badly. It goes on either way."""
     def done(self) -> bool: ...
     def cancel(self) -> bool:
-        """Withdraws an unfinished receive, wait, loan or flush. False for any other call."""
+        """Withdraws an unfinished receive, wait, loan or flush. False for any other call.
+
+        A receive that has matched finishes instead. Then this is false too, and `result` has its result.
+        """
     def add_done_callback(self, callback: Callable[[Future[_T]], object]) -> None:
         """Runs `callback` on a thread of Troupe's, or at once if the call has finished."""
     def __await__(self) -> Generator[Any, None, _T]: ...

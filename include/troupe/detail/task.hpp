@@ -21,6 +21,9 @@ TROUPE_API bool wait_for(Task& task, Seconds limit);
 /// Waits, then throws the task's error or points at its value.
 TROUPE_API void* take(Task& task);
 
+/// Withdraws what the task waits for, where that is safe. It does not wait.
+TROUPE_API void cancel(Task& task);
+
 /// Ends a task that nobody will read, and keeps its error for the communicator's next call.
 TROUPE_API void drop(Task& task) noexcept;
 
