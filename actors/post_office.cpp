@@ -48,6 +48,15 @@ class Shell final : public caf::event_based_actor {
     __tsan_acquire(&element);
     return event_based_actor::consume(element);
   }
+
+  // CAF's reference count, which the sanitizer cannot see either, orders each run of an actor before its
+  // destruction on another thread.
+  void intrusive_ptr_release_impl() override {
+    __tsan_release(this);
+    event_based_actor::intrusive_ptr_release_impl();
+  }
+
+  ~Shell() override { __tsan_acquire(this); }
 #endif
 
  private:
