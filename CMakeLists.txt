@@ -6,6 +6,7 @@ list(JOIN version_parts . version)
 project(Troupe VERSION ${version} DESCRIPTION "Asynchronous collective communication through actors" LANGUAGES CXX)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/troupe/version.hpp)
 # In the soname. It goes up when programs must be compiled again, as when a struct of options gains a field.
+# It also names the libraries' files, so that installing them never replaces those of an earlier soname.
 set(abi_version 2)
 
 list(PREPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)

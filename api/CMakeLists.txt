@@ -15,8 +15,7 @@ set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(troupe PRIVATE LINKER:--version-script=${version_script},-z,nodelete,--no-undefined)
 # Only programs call the conversions of fp16 and bf16, so nothing else would pull them out of their archive.
 target_link_options(troupe PRIVATE LINKER:--undefined=_ZN6troupe4bf16C1Ef)
-set_target_properties(troupe PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${abi_version}
-                                        LINK_DEPENDS ${version_script})
+set_target_properties(troupe PROPERTIES SOVERSION ${abi_version} LINK_DEPENDS ${version_script})
 
 # Joining two loads into one stalls the processor when both words were just stored, as a future's are.
 set_source_files_properties(gateway/consumer.cpp gateway/producer.cpp PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)

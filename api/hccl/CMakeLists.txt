@@ -12,7 +12,7 @@ target_link_libraries(troupe_hccl PRIVATE troupe)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(troupe_hccl PRIVATE LINKER:--version-script=${exports},-z,nodelete,--no-undefined)
 set_target_properties(troupe_hccl PROPERTIES EXPORT_NAME hccl INSTALL_RPATH $ORIGIN LINK_DEPENDS ${exports}
-                                             VERSION ${PROJECT_VERSION} SOVERSION ${abi_version})
+                                             SOVERSION ${abi_version})
 
 # The headers have CANN's names, so they go where no compiler looks unless it is told to.
 set(headers ${CMAKE_INSTALL_INCLUDEDIR}/troupe-hccl)

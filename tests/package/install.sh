@@ -24,6 +24,20 @@ test_pipelines_run_after_a_move() {
   expect_in out "# $(wc -c <"$TEXT") bytes"
 }
 
+# Programs that were built against an earlier soname still load its files, and must not get this library.
+test_leaves_the_libraries_of_an_earlier_soname() {
+  mkdir -p "prefix/$LIB"
+  for library in libtroupe libtroupe_hccl; do
+    echo earlier >"prefix/$LIB/$library.so.1.0.0"
+    ln -s $library.so.1.0.0 "prefix/$LIB/$library.so.1"
+  done
+  expect_status 0 "$CMAKE" --install "$BUILD_DIR" --prefix prefix --component Unspecified
+  for library in libtroupe libtroupe_hccl; do
+    echo earlier | cmp - "prefix/$LIB/$library.so.1"
+    expect_status 0 readelf --dynamic "prefix/$LIB/$library.so"
+  done
+}
+
 test_systemd_unit_names_the_installed_program() {
   local unit=lib/systemd/system/troupe-gateway@.service
   DESTDIR=$PWD/staged expect_status 0 "$CMAKE" --install "$BUILD_DIR" --prefix /opt/troupe --component Unspecified
