@@ -17,7 +17,7 @@ inline constexpr int most_prefetch = 4096;
 inline constexpr std::size_t most_pool_bytes = std::size_t{64} << 30;
 
 /// A message's descriptor. In its pool lie the header and then, from the next whole line, the payload.
-struct Slip {
+struct MessageDescriptor {
   static constexpr std::uint8_t ends_stream = 1;
   static constexpr std::uint8_t late = 2;
   static constexpr std::uint8_t batch_goes_on = 4;
@@ -52,7 +52,7 @@ struct Report {
 };
 
 /// From a consumer.
-struct Ruling {
+struct Ack {
   enum Kind : std::uint32_t { ack, reject, retry };  // NOLINT(performance-enum-size): it has no padding
 
   std::uint32_t ticket = 0;
@@ -108,10 +108,10 @@ struct Resume {
   std::uint64_t position = 0;
 };
 
-/// The slip's `extent` of bytes follows, in as many frames as it takes.
+/// The descriptor's `extent` of bytes follows, in as many frames as it takes.
 struct Record {
   std::uint64_t number = 0;
-  Slip slip;
+  MessageDescriptor descriptor;
 };
 
 struct Settlement {
@@ -119,6 +119,6 @@ struct Settlement {
   std::uint64_t fate : 2;
 };
 
-static_assert(sizeof(Slip) == 32 && std::has_unique_object_representations_v<Record>);
+static_assert(sizeof(MessageDescriptor) == 32 && std::has_unique_object_representations_v<Record>);
 
 }  // namespace troupe::gateway

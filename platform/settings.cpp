@@ -121,6 +121,10 @@ Settings read_settings(const JoinOptions& options, const Environment& environmen
   if (const auto text = environment("TROUPE_PEER_TIMEOUT")) {
     settings.peer_timeout = parse_seconds("TROUPE_PEER_TIMEOUT", *text);
   }
+  if (const auto text = environment("TROUPE_RECONNECT_TIMEOUT")) {
+    settings.reconnect_timeout =
+        parse_timeout(*text) == 0.0 ? Seconds::zero() : parse_seconds("TROUPE_RECONNECT_TIMEOUT", *text);
+  }
   if (const auto text = environment("TROUPE_DISPATCH")) {
     settings.mailbox_dispatch = parse_choice("TROUPE_DISPATCH", *text, {"direct", "mailbox"}) == 1;
   }

@@ -40,6 +40,8 @@ struct Settings {
   std::string mmio_path;
   Seconds timeout{600};
   Seconds peer_timeout{30};
+  /// How long a gateway's client tries to reach it again. 0 fails at once.
+  Seconds reconnect_timeout{60};
   /// Empty if none is set.
   std::string secret;
   /// No secret is set, and neither is TROUPE_SECRET=off.

@@ -25,6 +25,7 @@ constexpr auto known_variables = std::to_array<std::string_view>({
     "PEER_TIMEOUT",
     "PLATFORM",
     "RANK_TABLE",
+    "RECONNECT_TIMEOUT",
     "RECORD",
     "ROOT",
     "SECRET",

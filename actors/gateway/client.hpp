@@ -17,9 +17,9 @@ class Client : public Attendant {
     Blame blame{};
   };
 
-  Client(Stage& stage, std::uint64_t number, std::shared_ptr<Connection> connection, Queue& queue)
+  Client(Context& context, std::uint64_t number, std::shared_ptr<Connection> connection, Queue& queue)
       : id(number),
-        stage_(stage),
+        context_(context),
         connection_(std::move(connection)),
         queue_(queue),
         board_(Publication::create(0)) {}
@@ -73,7 +73,7 @@ class Client : public Attendant {
   }
   virtual void part() = 0;
 
-  Stage& stage_;
+  Context& context_;
   std::shared_ptr<Connection> connection_;
   Queue& queue_;
   Publication board_;
@@ -83,9 +83,9 @@ class Client : public Attendant {
 };
 
 // Both throw if the request or its memory is unfit.
-std::shared_ptr<Client> attach_producer(Stage& stage, std::uint64_t id,
+std::shared_ptr<Client> attach_producer(Context& context, std::uint64_t id,
                                         std::shared_ptr<Connection> connection, Queue& queue);
-std::shared_ptr<Client> attach_consumer(Stage& stage, std::uint64_t id,
+std::shared_ptr<Client> attach_consumer(Context& context, std::uint64_t id,
                                         std::shared_ptr<Connection> connection, Queue& queue);
 
 }  // namespace troupe::gateway

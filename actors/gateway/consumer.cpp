@@ -16,8 +16,8 @@ class Consumer final : public Client,
                        public PoolReader,
                        public std::enable_shared_from_this<Consumer> {
  public:
-  Consumer(Stage& stage, std::uint64_t number, std::shared_ptr<Connection> connection, Queue& queue)
-      : Client(stage, number, std::move(connection), queue),
+  Consumer(Context& context, std::uint64_t number, std::shared_ptr<Connection> connection, Queue& queue)
+      : Client(context, number, std::move(connection), queue),
         theirs_(Publication::open(std::move(connection_->memory), 0)),
         rings_(board_.memory.get(), theirs_.memory.get()),
         store_(*queue.store),
@@ -26,8 +26,8 @@ class Consumer final : public Client,
   }
 
   void start() {
-    destination_ = stage_.loop.spawn<Destination>(stage_, title(), shared_from_this());
-    queue_.crew->add(destination_);
+    destination_ = context_.loop.spawn<Destination>(context_, title(), shared_from_this());
+    queue_.consumers->add(destination_);
     count_as_fit(true);
     enter();
   }
@@ -46,7 +46,7 @@ class Consumer final : public Client,
   void take(Entry entry) override {
     if (entry.is_end()) {
       ++ends_;
-      rings_.write({.flags = Slip::ends_stream});
+      rings_.write({.flags = MessageDescriptor::ends_stream});
       return;
     }
     Pool& pool = entry.pool();
@@ -56,11 +56,11 @@ class Consumer final : public Client,
     hold.position = rings_.written();
     hold.ends_before = ends_;
     hold.overdue = false;
-    Slip& slip = rings_.write(entry.slip());
-    slip.pool = pool.id;
-    slip.ticket = ticket;
-    slip.deliveries = static_cast<std::uint8_t>(std::min(entry.deliveries + 1, UINT8_MAX));
-    slip.flags = entry.flags;
+    MessageDescriptor& descriptor = rings_.write(entry.descriptor());
+    descriptor.pool = pool.id;
+    descriptor.ticket = ticket;
+    descriptor.deliveries = static_cast<std::uint8_t>(std::min(entry.deliveries + 1, UINT8_MAX));
+    descriptor.flags = entry.flags;
     hold.entry = std::move(entry);
     ++held_;
     ++store_.unacknowledged;
@@ -84,17 +84,17 @@ class Consumer final : public Client,
 
   bool attend() override {
     const bool ended = connection_->ended();
-    const std::uint64_t rulings = rings_.unread();
-    for (std::uint64_t i = 0; i < rulings; ++i, rings_.pop()) obey(rings_.front());
+    const std::uint64_t answers = rings_.unread();
+    for (std::uint64_t i = 0; i < answers; ++i, rings_.pop()) obey(rings_.front());
     if (ended) {
       leave();
-    } else if (rulings > 0) {
+    } else if (answers > 0) {
       silent_since_.reset();
       count_as_fit(overdue_ == 0);
       destination_->note_room();
       store_.publish();
     }
-    return ended || rulings > 0;
+    return ended || answers > 0;
   }
 
   void tick(Clock::time_point now) override {
@@ -138,23 +138,23 @@ class Consumer final : public Client,
     connection_->say(NewPool{pool.id, pool.memory.pool_bytes}, pool.memory.file);
   }
 
-  void obey(const Ruling& ruling) {
-    if (!holds_.ever_issued(ruling.ticket) || holds_[ruling.ticket].entry.is_end() ||
-        ruling.kind > Ruling::retry)
+  void obey(const Ack& answer) {
+    if (!holds_.ever_issued(answer.ticket) || holds_[answer.ticket].entry.is_end() ||
+        answer.kind > Ack::retry)
       throw Error(ErrorCode::protocol, "it answered a message that it does not hold");
-    Hold& hold = holds_[ruling.ticket];
+    Hold& hold = holds_[answer.ticket];
     Entry entry = std::move(hold.entry);
-    holds_.take_back(ruling.ticket);
+    holds_.take_back(answer.ticket);
     --held_;
     --(hold.overdue ? overdue_ : store_.unacknowledged);
     if (hold.overdue) return;
-    if (ruling.kind == Ruling::ack) {
+    if (answer.kind == Ack::ack) {
       entry.finish(Fate::acknowledged);
       ++acknowledged_;
-    } else if (ruling.kind == Ruling::reject) {
-      queue_.crew->bury(std::move(entry));
+    } else if (answer.kind == Ack::reject) {
+      queue_.consumers->bury(std::move(entry));
     } else {
-      queue_.crew->take_back(std::move(entry), true);
+      queue_.consumers->take_back(std::move(entry), true);
     }
   }
 
@@ -167,14 +167,14 @@ class Consumer final : public Client,
     std::ranges::sort(open, std::greater(), &Hold::position);
     const std::uint64_t received = rings_.taken();
     // Where other consumers stay, they are in the next stream already.
-    const bool returns_ends = gone() && queue_.crew->members.size() == 1;
+    const bool returns_ends = gone() && queue_.consumers->members.size() == 1;
     for (std::uint32_t ends = ends_; Hold * hold : open) {
-      if (returns_ends && hold->ends_before != ends) queue_.crew->take_back_end(ends == ends_);
+      if (returns_ends && hold->ends_before != ends) queue_.consumers->take_back_end(ends == ends_);
       ends = hold->ends_before;
       Entry twin = hold->entry.share();
       hold->entry.settle(Fate::acknowledged);
       hold->overdue = true;
-      queue_.crew->take_back(std::move(twin), hold->position < received);
+      queue_.consumers->take_back(std::move(twin), hold->position < received);
     }
     overdue_ += open.size();
     store_.unacknowledged -= open.size();
@@ -184,10 +184,10 @@ class Consumer final : public Client,
     if (std::exchange(fit_, fit) == fit) return;
     store_.fit_consumers += fit ? 1 : -1;
     if (fit) {
-      stage_.loop.tell(*destination_, Recover{});
+      context_.loop.tell(*destination_, Recover{});
       queue_.destination->note_room();
     } else {
-      stage_.loop.tell(*destination_, Fail{});
+      context_.loop.tell(*destination_, Fail{});
     }
   }
 
@@ -195,12 +195,12 @@ class Consumer final : public Client,
     give_back_all();
     holds_ = {};
     count_as_fit(false);
-    queue_.crew->remove(*destination_);
-    stage_.loop.tell(*std::exchange(destination_, nullptr), Close{});
+    queue_.consumers->remove(*destination_);
+    context_.loop.tell(*std::exchange(destination_, nullptr), Close{});
   }
 
   Publication theirs_;
-  Rings<Slip, Ruling> rings_;
+  Rings<MessageDescriptor, Ack> rings_;
   Store& store_;
   std::size_t prefetch_;
   ActorRef<Destination> destination_;
@@ -219,7 +219,7 @@ class Consumer final : public Client,
 
 }  // namespace
 
-std::shared_ptr<Client> attach_consumer(Stage& stage, std::uint64_t id,
+std::shared_ptr<Client> attach_consumer(Context& context, std::uint64_t id,
                                         std::shared_ptr<Connection> connection, Queue& queue) {
   const int prefetch = connection->request.prefetch;
   if (prefetch < 1 || prefetch > most_prefetch) {
@@ -231,7 +231,7 @@ std::shared_ptr<Client> attach_consumer(Stage& stage, std::uint64_t id,
         ErrorCode::invalid_argument,
         fmt::format("a route takes the messages of {}, so it can have no consumer", queue.store->title));
   }
-  const auto consumer = std::make_shared<Consumer>(stage, id, std::move(connection), queue);
+  const auto consumer = std::make_shared<Consumer>(context, id, std::move(connection), queue);
   consumer->start();
   return consumer;
 }

@@ -27,7 +27,7 @@ void Destination::end_if_all_have() {
   for (auto& [source, ends] : routes_) --ends;
   ended_producers_ = 0;
   outlet_->take(Entry());
-  stage_.loop.tell(*this, Pushed{});
+  context_.loop.tell(*this, Pushed{});
 }
 
 bool Destination::holds(fsm::Destination::Guard guard) const {

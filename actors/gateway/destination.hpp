@@ -27,8 +27,8 @@ class Destination final : public Actor {
  public:
   using State = fsm::Destination::State;
 
-  Destination(Stage& stage, std::string name, std::shared_ptr<Outlet> outlet)
-      : stage_(stage), name_(std::move(name)), outlet_(std::move(outlet)) {}
+  Destination(Context& context, std::string name, std::shared_ptr<Outlet> outlet)
+      : context_(context), name_(std::move(name)), outlet_(std::move(outlet)) {}
 
   [[nodiscard]] State state() const { return machine_.state(); }
   [[nodiscard]] bool in_service() const { return state() != State::error && state() != State::closed; }
@@ -46,7 +46,7 @@ class Destination final : public Actor {
 
   /// Whoever makes room calls this.
   void note_room() {
-    if (!waiters_.empty()) stage_.loop.tell(*this, Room{});
+    if (!waiters_.empty()) context_.loop.tell(*this, Room{});
   }
 
   void handle(const Pushed& /*message*/) { react(Event::pushed); }
@@ -61,7 +61,7 @@ class Destination final : public Actor {
   [[nodiscard]] bool holds(fsm::Destination::Guard guard) const;
   [[nodiscard]] std::string name() const { return "the destination for " + name_; }
   void trace(const fsm::Row<fsm::Destination>& row) const {
-    if (stage_.loop.tracing()) [[unlikely]]
+    if (context_.loop.tracing()) [[unlikely]]
       log_transition(*this, row);
   }
 
@@ -77,7 +77,7 @@ class Destination final : public Actor {
   void react(Event event);
   void end_if_all_have();
 
-  Stage& stage_;
+  Context& context_;
   std::string name_;
   std::shared_ptr<Outlet> outlet_;
   fsm::DestinationMachine machine_;

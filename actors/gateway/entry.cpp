@@ -13,8 +13,8 @@ void Pool::add_reader(std::weak_ptr<PoolReader> reader) {
   readers_.push_back(std::move(reader));
 }
 
-void check_limits(const Slip& slip) {
-  if (!within_limits(slip)) throw Error(ErrorCode::protocol, "it sent a message past the limits");
+void check_limits(const MessageDescriptor& descriptor) {
+  if (!within_limits(descriptor)) throw Error(ErrorCode::protocol, "it sent a message past the limits");
 }
 
 }  // namespace troupe::gateway

@@ -30,8 +30,8 @@ class Pool : public std::enable_shared_from_this<Pool> {
   Pool& operator=(const Pool&) = delete;
   ~Pool();
 
-  /// The slip must lie within the pool.
-  Entry admit(const Slip& slip);
+  /// The descriptor must lie within the pool.
+  Entry admit(const MessageDescriptor& descriptor);
   void add_reader(std::weak_ptr<PoolReader> reader);
   [[nodiscard]] std::size_t messages() const { return items_.size() - spare_.size(); }
 
@@ -46,7 +46,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
 
   struct Item {
     Pool* pool = nullptr;
-    Slip slip;
+    MessageDescriptor descriptor;
     std::uint32_t references = 0;
     /// The references whose fate is still open.
     std::uint32_t owed = 0;
@@ -81,7 +81,7 @@ class Entry {
   }
 
   [[nodiscard]] bool is_end() const { return item_ == nullptr; }
-  [[nodiscard]] Slip& slip() const { return item_->slip; }
+  [[nodiscard]] MessageDescriptor& descriptor() const { return item_->descriptor; }
   [[nodiscard]] Pool& pool() const { return *item_->pool; }
 
   /// Another place, whose fate counts too.
@@ -110,7 +110,7 @@ class Entry {
   }
 
   std::uint8_t deliveries = 0;
-  /// As in a Slip.
+  /// As in a MessageDescriptor.
   std::uint8_t flags = 0;
   /// Its place in its queue's order of arrival. It wraps.
   std::uint32_t serial = 0;
@@ -136,7 +136,7 @@ class Entry {
   Pool::Item* item_ = nullptr;
 };
 
-inline Entry Pool::admit(const Slip& slip) {
+inline Entry Pool::admit(const MessageDescriptor& descriptor) {
   if (!self_) self_ = shared_from_this();
   if (spare_.empty()) spare_.push_back(&items_.emplace_back());
   Entry entry;
@@ -145,7 +145,7 @@ inline Entry Pool::admit(const Slip& slip) {
   spare_.pop_back();
   Item& item = *entry.item_;
   item.pool = this;
-  item.slip = slip;
+  item.descriptor = descriptor;
   item.references = item.owed = 1;
   item.fate = Fate::acknowledged;
   return entry;
@@ -155,7 +155,7 @@ inline void Pool::update(Item& item, bool settled) {
   const bool freed = item.references == 0;
   if (owned) {
     Report& report = reports.emplace_back();
-    report.ticket = item.slip.ticket;
+    report.ticket = item.descriptor.ticket;
     report.fate = item.fate;
     report.settled = settled;
     report.freed = freed;
@@ -165,10 +165,10 @@ inline void Pool::update(Item& item, bool settled) {
   if (messages() == 0) self_.reset();  // the last touch
 }
 
-inline bool within_limits(const Slip& slip) {
-  return slip.bytes <= most_message_bytes && slip.header_bytes <= most_header_bytes;
+inline bool within_limits(const MessageDescriptor& descriptor) {
+  return descriptor.bytes <= most_message_bytes && descriptor.header_bytes <= most_header_bytes;
 }
 /// Throws unless it is.
-void check_limits(const Slip& slip);
+void check_limits(const MessageDescriptor& descriptor);
 
 }  // namespace troupe::gateway

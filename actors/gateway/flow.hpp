@@ -69,7 +69,7 @@ class Attendant {
 };
 
 /// What the parts of one gateway share.
-struct Stage {
+struct Context {
   /// Such as `queue "in" on gateway "left"`.
   [[nodiscard]] std::string title(std::string_view kind, std::string_view name) const {
     return std::string(kind) + " \"" + std::string(name) + "\" on gateway \"" + gateway + '"';
@@ -82,7 +82,7 @@ struct Stage {
   std::deque<ActorRef<Source>> ready{};
   /// For the source whose turn it is.
   std::vector<Entry> run{};
-  std::uint64_t deals = 0;
+  std::uint64_t routed_count = 0;
   std::uint32_t last_pool = 0;
   std::uint64_t last_link = 0;
   /// Links that are open, or still closing.

@@ -20,24 +20,24 @@ void Gateway::open(Config config) {
            std::ranges::any_of(caller.groups,
                                [&](std::uint32_t group) { return now.allowed_groups.contains(group); });
   };
-  doors_ = openers_.doors(
-      stage_.loop.io(), config.name, config.socket, allows,
-      [this](const std::shared_ptr<Connection>& connection) { stage_.loop.tell(*this, Asked{connection}); });
+  listeners_ = openers_.listeners(
+      context_.loop.io(), config.name, config.socket, allows,
+      [this](const std::shared_ptr<Connection>& connection) { context_.loop.tell(*this, Asked{connection}); });
   change({std::move(config)});
   Loop::mail(*this, Tick{});
 }
 
 void Gateway::shut() {
   part();
-  stage_.ready.clear();
-  stage_.loop.settle();
-  doors_ = nullptr;
+  context_.ready.clear();
+  context_.loop.settle();
+  listeners_ = nullptr;
   peers_ = nullptr;
 }
 
 bool Gateway::holds(fsm::Gateway::Guard guard) const {
   if (Clock::now() >= deadline_) return true;
-  if (guard == fsm::Gateway::Guard::unlinked) return stage_.links == 0;
+  if (guard == fsm::Gateway::Guard::unlinked) return context_.links == 0;
   return graph_.empty() && std::ranges::none_of(clients_, &Client::has_promised);
 }
 
@@ -110,7 +110,7 @@ void Gateway::attach(const std::shared_ptr<Connection>& connection, bool restric
   if (produces && restricted && !also_consumes(connection->caller))
     throw Error(ErrorCode::closed, name() + " is stopping");
   clients_.push_back(
-      (produces ? attach_producer : attach_consumer)(stage_, ++last_client_, connection, queue->second));
+      (produces ? attach_producer : attach_consumer)(context_, ++last_client_, connection, queue->second));
 }
 
 void Gateway::change(const Edited& next) {
@@ -120,8 +120,8 @@ void Gateway::change(const Edited& next) {
     throw Error(ErrorCode::invalid_argument,
                 fmt::format("the address of {} itself cannot change while it runs", name()));
   if (!peers_ && (!config.channels.empty() || listening_address(config).port != 0)) {
-    peers_ = openers_.peers(stage_.loop.io(), config, stage_.settings,
-                            [this](const Offer& offer) { stage_.loop.tell(*this, offer); });
+    peers_ = openers_.peers(context_.loop.io(), config, context_.settings,
+                            [this](const Offer& offer) { context_.loop.tell(*this, offer); });
   }
   graph_.apply(config);
 }
@@ -139,9 +139,9 @@ void Gateway::handle(const Offer& offer) {
   Channel& channel = found->second;
   try {
     if (!channel.receiver) {
-      channel.receiver = std::make_shared<Receiver>(stage_, channel.inbox.store->title);
+      channel.receiver = std::make_shared<Receiver>(context_, channel.inbox.store->title);
       channel.receiver->source = channel.reader =
-          Source::make(stage_, "the link of " + channel.inbox.store->title, channel.receiver);
+          Source::make(context_, "the link of " + channel.inbox.store->title, channel.receiver);
       channel.reader->route(channel.inbox.destination);
       channel.inbox.destination->set_routes({channel.reader.get()}, 1);
       std::erase_if(receivers_, [](const auto& receiver) { return receiver.expired(); });
@@ -178,9 +178,9 @@ void Gateway::pulse(Seconds elapsed) {
   read_meters(graph_, clients_, elapsed);
   Inquiry inquiry;
   for (const auto& [name, channel] : graph_.channels) {
-    if (Tether* const tether = channel.sender->tether()) tether->pulse("");
-    if (Tether* const tether = channel.receiver ? channel.receiver->tether() : nullptr)
-      tether->pulse(inquiry.culprit({channel.reader.get()}));
+    if (PeerLink* const peer_link = channel.sender->peer_link()) peer_link->pulse("");
+    if (PeerLink* const peer_link = channel.receiver ? channel.receiver->peer_link() : nullptr)
+      peer_link->pulse(inquiry.culprit({channel.reader.get()}));
   }
 }
 
@@ -203,7 +203,7 @@ void Gateway::fault(const Error& cause) {
 }
 
 void Gateway::drain() {
-  stage_.draining = true;
+  context_.draining = true;
   deadline_ = deadline_after(graph_.config().drain_timeout);
   for (const auto& [name, queue] : graph_.queues) {
     queue.store->hurried = true;

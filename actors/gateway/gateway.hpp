@@ -14,13 +14,13 @@ struct Stop {};
 
 /// How a gateway meets its clients and other gateways. A simulation brings its own.
 struct Openers {
-  std::function<decltype(Doors::open)> doors = Doors::open;
+  std::function<decltype(Listeners::open)> listeners = Listeners::open;
   std::function<decltype(Peers::open)> peers = Peers::open;
 };
 
 class Gateway final : public Actor {
  public:
-  Gateway(Stage& stage, Openers openers) : stage_(stage), openers_(std::move(openers)), graph_(stage) {}
+  Gateway(Context& context, Openers openers) : context_(context), openers_(std::move(openers)), graph_(context) {}
 
   /// Throws if it cannot listen.
   void open(Config config);
@@ -43,9 +43,9 @@ class Gateway final : public Actor {
 
   // For the state machine.
   [[nodiscard]] bool holds(fsm::Gateway::Guard guard) const;
-  [[nodiscard]] std::string name() const { return "gateway \"" + stage_.gateway + '"'; }
+  [[nodiscard]] std::string name() const { return "gateway \"" + context_.gateway + '"'; }
   void trace(const fsm::Row<fsm::Gateway>& row) const {
-    if (stage_.loop.tracing() && row.event != Event::tick) log_transition(*this, row);
+    if (context_.loop.tracing() && row.event != Event::tick) log_transition(*this, row);
   }
 
  private:
@@ -62,11 +62,11 @@ class Gateway final : public Actor {
   void drain();
   void part();
 
-  Stage& stage_;
+  Context& context_;
   Openers openers_;
   fsm::GatewayMachine machine_;
   Graph graph_;
-  std::unique_ptr<Doors> doors_;
+  std::unique_ptr<Listeners> listeners_;
   std::unique_ptr<Peers> peers_;
   std::vector<std::shared_ptr<Client>> clients_;
   std::vector<std::weak_ptr<Receiver>> receivers_;

@@ -5,9 +5,9 @@
 namespace troupe::gateway {
 namespace {
 
-void retire(Stage& stage, Source& source) {
-  source.route(std::vector<std::shared_ptr<Dealer>>());
-  stage.loop.tell(source, Close{});
+void retire(Context& context, Source& source) {
+  source.route(std::vector<std::shared_ptr<Router>>());
+  context.loop.tell(source, Close{});
 }
 
 ChannelKey key_of(const Config& config, const ChannelConfig& channel) {
@@ -31,55 +31,55 @@ std::set<std::string> routed_in(const Config& config) {
 
 }  // namespace
 
-Queue::Queue(Stage& stage, const std::string& title)
+Queue::Queue(Context& context, const std::string& title)
     : store(std::make_shared<Store>(title)),
-      destination(stage.loop.spawn<Destination>(stage, title, store)),
-      source(Source::make(stage, title, store)),
-      crew(std::make_shared<Crew>(stage, store, *destination)) {
-  dealer->members = {destination};
+      destination(context.loop.spawn<Destination>(context, title, store)),
+      source(Source::make(context, title, store)),
+      consumers(std::make_shared<ConsumerGroup>(context, store, *destination)) {
+  router->members = {destination};
   store->on_room = [weak = std::weak_ptr(destination)] {
     if (const auto alive = weak.lock()) alive->note_room();
   };
 }
 
-void Queue::close(Stage& stage) const {
+void Queue::close(Context& context) const {
   store->clear();
-  crew->close();
-  retire(stage, *source);
-  stage.loop.tell(*destination, Close{});
+  consumers->close();
+  retire(context, *source);
+  context.loop.tell(*destination, Close{});
 }
 
-Group::Group(Stage& stage, const std::string& title, Policy policy)
-    : dealer(make_dealer(policy)),
+Group::Group(Context& context, const std::string& title, Policy policy)
+    : router(make_router(policy)),
       merge(std::make_shared<Merge>(title)),
-      source(Source::make(stage, title, merge)) {
-  dealer->title = title;
+      source(Source::make(context, title, merge)) {
+  router->title = title;
 }
 
-void Group::close(Stage& stage) const {
+void Group::close(Context& context) const {
   merge->clear();
-  retire(stage, *source);
+  retire(context, *source);
 }
 
-Channel::Channel(Stage& stage, const std::string& title, const ChannelKey& identity)
+Channel::Channel(Context& context, const std::string& title, const ChannelKey& identity)
     : key(identity),
-      sender(std::make_shared<Sender>(stage, title, key)),
-      destination(stage.loop.spawn<Destination>(stage, title, sender)),
-      inbox(stage, title) {
-  dealer->members = {destination};
+      sender(std::make_shared<Sender>(context, title, key)),
+      destination(context.loop.spawn<Destination>(context, title, sender)),
+      inbox(context, title) {
+  router->members = {destination};
   sender->destination = destination;
-  stage.loop.tell(*destination, Fail{});
+  context.loop.tell(*destination, Fail{});
 }
 
 // The receiver goes first: what is dropped here is not settled, so that its sender tries the next gateway.
-void Channel::close(Stage& stage) const {
+void Channel::close(Context& context) const {
   if (receiver) {
     receiver->close();
-    retire(stage, *reader);
+    retire(context, *reader);
   }
-  inbox.close(stage);
+  inbox.close(context);
   sender->close();
-  stage.loop.tell(*destination, Close{});
+  context.loop.tell(*destination, Close{});
 }
 
 template <class Visit>
@@ -106,7 +106,7 @@ void Graph::check(const Edited& next) const {
   for (const auto& [name, queue] : queues) {
     if (queue.clients > 0 && !survives(name, next.config))
       refuse(fmt::format("{} still has {} clients", queue.store->title, queue.clients));
-    if (!queue.crew->members.empty() && routed.contains(name))
+    if (!queue.consumers->members.empty() && routed.contains(name))
       refuse(queue.store->title + " has consumers, so no route can take its messages");
   }
 }
@@ -114,8 +114,8 @@ void Graph::check(const Edited& next) const {
 void Graph::apply(Config next) {
   for (auto& [name, group] : groups) {
     if (!survives(name, next) || next.groups.at(name).policy == config_.groups.at(name).policy) continue;
-    const std::string title = group.dealer->title;
-    (group.dealer = make_dealer(next.groups.at(name).policy))->title = title;
+    const std::string title = group.router->title;
+    (group.router = make_router(next.groups.at(name).policy))->title = title;
   }
   config_ = std::move(next);
   remove_and_add();
@@ -129,18 +129,18 @@ void Graph::remove_and_add() {
     if (survives(name, config_)) return false;
     if (lost_with(holder) > 0)
       log(LogLevel::warn, fmt::format(R"(discarded {} messages with "{}")", lost_with(holder), name));
-    holder.close(stage_);
+    holder.close(context_);
     return true;
   };
   std::erase_if(channels, removed);
   std::erase_if(groups, removed);
   std::erase_if(queues, removed);
   for (const auto& [name, queue] : config_.queues)
-    queues.try_emplace(name, stage_, stage_.title("queue", name));
+    queues.try_emplace(name, context_, context_.title("queue", name));
   for (const auto& [name, group] : config_.groups)
-    groups.try_emplace(name, stage_, stage_.title("group", name), group.policy);
+    groups.try_emplace(name, context_, context_.title("group", name), group.policy);
   for (const auto& [name, channel] : config_.channels)
-    channels.try_emplace(name, stage_, stage_.title("channel", name), key_of(config_, channel));
+    channels.try_emplace(name, context_, context_.title("channel", name), key_of(config_, channel));
 }
 
 Queue& Graph::inbox(const std::string& name) {
@@ -152,9 +152,9 @@ const ActorRef<Source>& Graph::source(const std::string& name) const {
   return queues.contains(name) ? queues.at(name).source : channels.at(name).inbox.source;
 }
 
-const std::shared_ptr<Dealer>& Graph::dealer(const std::string& name) const {
-  if (groups.contains(name)) return groups.at(name).dealer;
-  return queues.contains(name) ? queues.at(name).dealer : channels.at(name).dealer;
+const std::shared_ptr<Router>& Graph::router(const std::string& name) const {
+  if (groups.contains(name)) return groups.at(name).router;
+  return queues.contains(name) ? queues.at(name).router : channels.at(name).router;
 }
 
 void Graph::wire_entities() {
@@ -171,16 +171,16 @@ void Graph::wire_entities() {
   for (auto& [name, queue] : queues) reset(name, queue);
   for (auto& [name, queue] : queues) {
     const std::string& graveyard = (queue.store->config = config_.queues.at(name)).dead_letter;
-    queue.crew->send_dead_letters_to(graveyard.empty() ? nullptr : queues.at(graveyard).destination);
+    queue.consumers->send_dead_letters_to(graveyard.empty() ? nullptr : queues.at(graveyard).destination);
     if (!graveyard.empty()) queues.at(graveyard).takes_dead_letters = true;
   }
   for (auto& [name, group] : groups) {
     group.merge->config = config_.groups.at(name);
     group.merge->members.clear();
-    group.dealer->members.clear();
-    group.dealer->sources = 0;
+    group.router->members.clear();
+    group.router->sources = 0;
     for (const std::string& member : group.merge->config.members) {
-      group.dealer->members.push_back(dealer(member)->members[0]);
+      group.router->members.push_back(router(member)->members[0]);
       if (!routed.contains(name)) continue;
       group.merge->members.push_back(inbox(member).store);
       inbox(member).store->reader = group.source;
@@ -189,13 +189,13 @@ void Graph::wire_entities() {
 }
 
 void Graph::wire_routes() {
-  std::map<const Source*, std::vector<std::shared_ptr<Dealer>>> branches;
+  std::map<const Source*, std::vector<std::shared_ptr<Router>>> branches;
   std::map<const Destination*, std::set<const Source*>> feeders;
   std::set<const Destination*> retried;
   for (const auto& [from, to] : config_.routes) {
-    branches[source(from).get()].push_back(dealer(to));
-    ++dealer(to)->sources;
-    for (const auto& member : dealer(to)->members) {
+    branches[source(from).get()].push_back(router(to));
+    ++router(to)->sources;
+    for (const auto& member : router(to)->members) {
       // Dead letters are no stream, and never end.
       if (from == default_dead_letters) {
         retried.insert(member.get());
@@ -205,7 +205,7 @@ void Graph::wire_routes() {
     }
   }
   const auto wire = [&](const Queue& queue) {
-    if (!queue.store->routed) branches[queue.source.get()] = {queue.crew};
+    if (!queue.store->routed) branches[queue.source.get()] = {queue.consumers};
     queue.source->route(branches[queue.source.get()]);
     queue.destination->note_room();
   };
@@ -234,7 +234,7 @@ std::vector<Leftover> Graph::close() {
   std::vector<Leftover> left;
   for_each_holder([&](const std::string& name, const auto& holder) {
     if (holder.holds() > 0) left.push_back({name, holder.holds()});
-    holder.close(stage_);
+    holder.close(context_);
   });
   channels.clear();
   groups.clear();

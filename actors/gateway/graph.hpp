@@ -3,7 +3,7 @@
 
 #include <troupe/gateway.hpp>
 
-#include "actors/gateway/crew.hpp"
+#include "actors/gateway/consumer_group.hpp"
 #include "actors/gateway/merge.hpp"
 #include "actors/gateway/receiver.hpp"
 #include "actors/gateway/sender.hpp"
@@ -21,29 +21,29 @@ struct Meter {
 };
 
 struct Queue {
-  Queue(Stage& stage, const std::string& title);
+  Queue(Context& context, const std::string& title);
 
-  [[nodiscard]] std::size_t holds() const { return store->load() + crew->dying(); }
-  void close(Stage& stage) const;
+  [[nodiscard]] std::size_t holds() const { return store->load() + consumers->dying(); }
+  void close(Context& context) const;
 
   std::shared_ptr<Store> store;
   ActorRef<Destination> destination;
   ActorRef<Source> source;
-  std::shared_ptr<Crew> crew;
+  std::shared_ptr<ConsumerGroup> consumers;
   /// For the routes that lead here.
-  std::shared_ptr<Dealer> dealer = std::make_shared<Dealer>();
+  std::shared_ptr<Router> router = std::make_shared<Router>();
   bool takes_dead_letters = false;
   int clients = 0;
   Meter meter;
 };
 
 struct Group {
-  Group(Stage& stage, const std::string& title, Policy policy);
+  Group(Context& context, const std::string& title, Policy policy);
 
   [[nodiscard]] std::size_t holds() const { return merge->size(); }
-  void close(Stage& stage) const;
+  void close(Context& context) const;
 
-  std::shared_ptr<Dealer> dealer;
+  std::shared_ptr<Router> router;
   std::shared_ptr<Merge> merge;
   ActorRef<Source> source;
   Meter meter;
@@ -51,17 +51,17 @@ struct Group {
 
 /// It has both sides, since only its routes say which it is.
 struct Channel {
-  Channel(Stage& stage, const std::string& title, const ChannelKey& identity);
+  Channel(Context& context, const std::string& title, const ChannelKey& identity);
 
   [[nodiscard]] std::size_t holds() const { return inbox.holds() + sender->at_stake(); }
   [[nodiscard]] bool sends() const { return fed || sender->load() > 0; }
-  void close(Stage& stage) const;
+  void close(Context& context) const;
 
   ChannelKey key;
   bool fed = false;
   std::shared_ptr<Sender> sender;
   ActorRef<Destination> destination;
-  std::shared_ptr<Dealer> dealer = std::make_shared<Dealer>();
+  std::shared_ptr<Router> router = std::make_shared<Router>();
   Queue inbox;
   // Both are made for the first link that comes in.
   std::shared_ptr<Receiver> receiver;
@@ -71,7 +71,7 @@ struct Channel {
 
 class Graph {
  public:
-  explicit Graph(Stage& stage) : stage_(stage) {}
+  explicit Graph(Context& context) : context_(context) {}
 
   [[nodiscard]] const Config& config() const { return config_; }
   /// Throws if what is there now stands in the way of the change.
@@ -83,7 +83,7 @@ class Graph {
 
   /// Where routes from this name start, and where those to it end.
   [[nodiscard]] const ActorRef<Source>& source(const std::string& name) const;
-  [[nodiscard]] const std::shared_ptr<Dealer>& dealer(const std::string& name) const;
+  [[nodiscard]] const std::shared_ptr<Router>& router(const std::string& name) const;
 
   std::map<std::string, Queue> queues;
   std::map<std::string, Group> groups;
@@ -98,7 +98,7 @@ class Graph {
   void wire_routes();
   Queue& inbox(const std::string& name);
 
-  Stage& stage_;
+  Context& context_;
   Config config_;
 };
 

@@ -14,7 +14,7 @@ bool Merge::gather() {
     const Entry* head = member->peek();
     for (; head != nullptr && !head->is_end(); head = member->peek()) {
       // When it is full it still takes a head that comes before all the rest, which may be what it waits for.
-      const std::uint64_t transaction = head->slip().transaction;
+      const std::uint64_t transaction = head->descriptor().transaction;
       const bool leads = held_.size() == before && !held_.empty() && transaction < held_.begin()->first &&
                          !has_next() &&
                          (transaction - 1 <= passed_ || held_.size() < config.depth + members.size());
@@ -35,7 +35,7 @@ Entry* Merge::peek() {
   if (held_.empty()) return all_ended ? &end_ : nullptr;
   auto& [transaction, first] = *held_.begin();
   if (!has_next() && !all_ended && Clock::now() < first.due) return nullptr;
-  first.entry.flags = transaction < passed_ ? Slip::late : first.entry.flags & Slip::late;
+  first.entry.flags = transaction < passed_ ? MessageDescriptor::late : first.entry.flags & MessageDescriptor::late;
   return &first.entry;
 }
 

@@ -12,14 +12,14 @@ constexpr std::size_t most_unread_reports = 1U << 20;
 
 class Producer final : public Client, public Inlet {
  public:
-  Producer(Stage& stage, std::uint64_t number, std::shared_ptr<Connection> connection, Queue& queue)
-      : Client(stage, number, std::move(connection), queue),
+  Producer(Context& context, std::uint64_t number, std::shared_ptr<Connection> connection, Queue& queue)
+      : Client(context, number, std::move(connection), queue),
         pool_(std::make_shared<Pool>(
-            ++stage.last_pool, Publication::open(std::move(connection_->memory), request().pool_bytes))),
+            ++context.last_pool, Publication::open(std::move(connection_->memory), request().pool_bytes))),
         rings_(board_.memory.get(), pool_->memory.memory.get()) {}
 
   void start(const std::shared_ptr<Inlet>& self) {
-    source_ = Source::make(stage_, title(), self);
+    source_ = Source::make(context_, title(), self);
     source_->route(queue_.destination);
     queue_.destination->add_producer(*source_);
     queue_.source->wake();
@@ -33,11 +33,11 @@ class Producer final : public Client, public Inlet {
   }
 
   Entry* read_front() {
-    const Slip slip = rings_.front();
-    if ((slip.flags & Slip::ends_stream) != 0) return &front_.emplace();
-    check_limits(slip);
-    if (!within_pool(slip)) throw Error(ErrorCode::protocol, "it sent a message from outside its pool");
-    return &front_.emplace(pool_->admit(slip));
+    const MessageDescriptor descriptor = rings_.front();
+    if ((descriptor.flags & MessageDescriptor::ends_stream) != 0) return &front_.emplace();
+    check_limits(descriptor);
+    if (!within_pool(descriptor)) throw Error(ErrorCode::protocol, "it sent a message from outside its pool");
+    return &front_.emplace(pool_->admit(descriptor));
   }
 
   Entry pop() override {
@@ -49,9 +49,9 @@ class Producer final : public Client, public Inlet {
   void pop_run(std::size_t most, std::vector<Entry>& run) override {
     if (barred_ || pool_->reports.size() >= most_unread_reports) return;
     for (most = std::min<std::size_t>(most, rings_.known_unread()); most > 0; --most, rings_.pop()) {
-      const Slip slip = rings_.front();
-      if (slip.flags != 0 || !within_limits(slip) || !within_pool(slip)) break;
-      run.push_back(pool_->admit(slip));
+      const MessageDescriptor descriptor = rings_.front();
+      if (descriptor.flags != 0 || !within_limits(descriptor) || !within_pool(descriptor)) break;
+      run.push_back(pool_->admit(descriptor));
     }
     messages_ += run.size();
   }
@@ -105,8 +105,8 @@ class Producer final : public Client, public Inlet {
   }
 
  private:
-  [[nodiscard]] bool within_pool(const Slip& slip) const {
-    return slip.start() + slip.extent() <= pool_->memory.pool_bytes;
+  [[nodiscard]] bool within_pool(const MessageDescriptor& descriptor) const {
+    return descriptor.start() + descriptor.extent() <= pool_->memory.pool_bytes;
   }
 
   bool has_news() {
@@ -170,12 +170,12 @@ class Producer final : public Client, public Inlet {
     pool_->owned = false;
     front_.reset();
     queue_.destination->remove_producer(*source_);
-    source_->route(std::vector<std::shared_ptr<Dealer>>());
-    stage_.loop.tell(*std::exchange(source_, nullptr), Close{});
+    source_->route(std::vector<std::shared_ptr<Router>>());
+    context_.loop.tell(*std::exchange(source_, nullptr), Close{});
   }
 
   std::shared_ptr<Pool> pool_;
-  Rings<Report, Slip> rings_;
+  Rings<Report, MessageDescriptor> rings_;
   ActorRef<Source> source_;
   std::optional<Entry> front_;
   std::uint64_t messages_ = 0;
@@ -188,11 +188,11 @@ class Producer final : public Client, public Inlet {
 
 }  // namespace
 
-std::shared_ptr<Client> attach_producer(Stage& stage, std::uint64_t id,
+std::shared_ptr<Client> attach_producer(Context& context, std::uint64_t id,
                                         std::shared_ptr<Connection> connection, Queue& queue) {
   if (connection->request.pool_bytes > most_pool_bytes)
     throw Error(ErrorCode::protocol, "the pool is too large");
-  const auto producer = std::make_shared<Producer>(stage, id, std::move(connection), queue);
+  const auto producer = std::make_shared<Producer>(context, id, std::move(connection), queue);
   producer->start(producer);
   return producer;
 }

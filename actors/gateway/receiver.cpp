@@ -13,14 +13,14 @@ Settlement settlement(std::uint64_t number, Fate fate) {
 
 }  // namespace
 
-Receiver::Receiver(Stage& stage, std::string title)
-    : stage_(stage),
+Receiver::Receiver(Context& context, std::string title)
+    : context_(context),
       title_(std::move(title)),
-      pool_(std::make_shared<Pool>(++stage.last_pool, Publication::create(pool_bytes))) {}
+      pool_(std::make_shared<Pool>(++context.last_pool, Publication::create(pool_bytes))) {}
 
 void Receiver::adopt(const ChannelKey& key, const std::shared_ptr<Link>& link) {
   drop_link();
-  tether_ = Tether::make(stage_, *this, key, link);
+  peer_link_ = PeerLink::make(context_, *this, key, link);
 }
 
 void Receiver::close() {
@@ -31,8 +31,8 @@ void Receiver::close() {
 
 // A message counts as received only once it has left this inlet, so one that has not is sent again.
 void Receiver::drop_link() {
-  if (tether_) std::exchange(tether_, nullptr)->close();
-  if (entry_ && !entry_->is_end()) tickets_[entry_->slip().ticket].incarnation = 0;
+  if (peer_link_) std::exchange(peer_link_, nullptr)->close();
+  if (entry_ && !entry_->is_end()) tickets_[entry_->descriptor().ticket].incarnation = 0;
   entry_.reset();
   record_.reset();
   resumed_ = false;
@@ -42,11 +42,11 @@ void Receiver::drop_link() {
 void Receiver::lose_link(const std::string& why) {
   log(LogLevel::info, fmt::format("{} has lost its link: {}", title_, why));
   drop_link();
-  if (const auto actor = source.lock()) stage_.loop.tell(*actor, Fail{});
+  if (const auto actor = source.lock()) context_.loop.tell(*actor, Fail{});
 }
 
-void Receiver::hear_link() {
-  if (!resumed_ && tether_->port().front() != nullptr) resume(tether_->take_resume());
+void Receiver::on_link_event() {
+  if (!resumed_ && peer_link_->port().front() != nullptr) resume(peer_link_->take_resume());
   wake(source);
 }
 
@@ -58,13 +58,13 @@ void Receiver::resume(const Resume& greeting) {
   }
   if (greeting.receiver == incarnation_) forget_settlements(greeting.position);
   told_ = forgotten_;
-  tether_->put({sender_, incarnation_, told_number_ = next_number_});
+  peer_link_->put({sender_, incarnation_, told_number_ = next_number_});
   resumed_ = true;
-  if (const auto actor = source.lock()) stage_.loop.tell(*actor, Recover{});
+  if (const auto actor = source.lock()) context_.loop.tell(*actor, Recover{});
 }
 
 void Receiver::forget_settlements(std::uint64_t read) {
-  if (read - forgotten_ > settlements_.size()) tether_->port().refuse("an impossible count of settlements");
+  if (read - forgotten_ > settlements_.size()) peer_link_->port().refuse("an impossible count of settlements");
   settlements_.erase(settlements_.begin(),
                      settlements_.begin() + static_cast<std::ptrdiff_t>(read - forgotten_));
   forgotten_ = read;
@@ -72,14 +72,14 @@ void Receiver::forget_settlements(std::uint64_t read) {
 }
 
 Entry* Receiver::peek() {
-  while (resumed_ && !stage_.draining) {
+  while (resumed_ && !context_.draining) {
     if (record_ && !entry_ && !find_room()) return nullptr;
-    if (entry_ && filled_ == record_->slip.extent()) return &*entry_;
-    const Frame* const frame = tether_->port().front();
+    if (entry_ && filled_ == record_->descriptor.extent()) return &*entry_;
+    const Frame* const frame = peer_link_->port().front();
     if (frame == nullptr) return nullptr;
     if (offset_ == 0) forget_settlements(frame->header->signature.count);
     if (!read_from(*frame)) continue;
-    tether_->port().release();
+    peer_link_->port().release();
     offset_ = 0;
   }
   return nullptr;
@@ -89,18 +89,18 @@ Entry* Receiver::peek() {
 bool Receiver::read_from(const Frame& frame) {
   const std::size_t left = frame.header->bytes - offset_;
   if (record_) {
-    const std::size_t bytes = std::min(left, record_->slip.extent() - filled_);
-    std::memcpy(pool_->memory.pool() + entry_->slip().start() + filled_, frame.payload + offset_, bytes);
+    const std::size_t bytes = std::min(left, record_->descriptor.extent() - filled_);
+    std::memcpy(pool_->memory.pool() + entry_->descriptor().start() + filled_, frame.payload + offset_, bytes);
     filled_ += bytes;
     offset_ += bytes;
   } else if (left > 0) {
     Record record;
-    if (left < sizeof record) tether_->port().refuse("a record that is cut short");
+    if (left < sizeof record) peer_link_->port().refuse("a record that is cut short");
     std::memcpy(&record, frame.payload + offset_, sizeof record);
-    check_limits(record.slip);
-    const bool ends = (record.slip.flags & Slip::ends_stream) != 0;
-    if (record.number < next_number_ || (ends && record.slip.extent() > 0))
-      tether_->port().refuse("a record out of turn");
+    check_limits(record.descriptor);
+    const bool ends = (record.descriptor.flags & MessageDescriptor::ends_stream) != 0;
+    if (record.number < next_number_ || (ends && record.descriptor.extent() > 0))
+      peer_link_->port().refuse("a record out of turn");
     record_ = record;
     filled_ = 0;
     offset_ += sizeof record;
@@ -109,17 +109,17 @@ bool Receiver::read_from(const Frame& frame) {
 }
 
 bool Receiver::find_room() {
-  Slip slip = record_->slip;
-  if ((slip.flags & Slip::ends_stream) != 0) {
+  MessageDescriptor descriptor = record_->descriptor;
+  if ((descriptor.flags & MessageDescriptor::ends_stream) != 0) {
     entry_.emplace();
     return true;
   }
-  const Block block = blocks_.take(slip.extent());
+  const Block block = blocks_.take(descriptor.extent());
   if (!block) return false;
-  slip.line = block.first;
-  slip.ticket = tickets_.issue();
-  tickets_[slip.ticket] = {block, record_->number, incarnation_};
-  entry_.emplace(pool_->admit(slip)).flags = slip.flags & Slip::late;
+  descriptor.line = block.first;
+  descriptor.ticket = tickets_.issue();
+  tickets_[descriptor.ticket] = {block, record_->number, incarnation_};
+  entry_.emplace(pool_->admit(descriptor)).flags = descriptor.flags & MessageDescriptor::late;
   return true;
 }
 
@@ -145,8 +145,8 @@ bool Receiver::attend() {
 
 bool Receiver::answer() {
   const std::size_t untold = forgotten_ + settlements_.size() - told_;
-  if (!resumed_ || (untold == 0 && told_number_ == next_number_) || !tether_->port().can_put()) return false;
-  Port& port = tether_->port();
+  if (!resumed_ || (untold == 0 && told_number_ == next_number_) || !peer_link_->port().can_put()) return false;
+  Port& port = peer_link_->port();
   const std::size_t count = std::min(untold, link_geometry.slot_bytes / sizeof(Settlement));
   std::copy_n(settlements_.begin() + static_cast<std::ptrdiff_t>(told_ - forgotten_), count,
               reinterpret_cast<Settlement*>(port.slot(0)));
@@ -156,7 +156,7 @@ bool Receiver::answer() {
 }
 
 std::string Receiver::awaits() const {
-  if (stage_.draining) return title_ + " takes no more, since its gateway is stopping";
+  if (context_.draining) return title_ + " takes no more, since its gateway is stopping";
   return record_ && !entry_ ? fmt::format("{} has filled its pool with {} messages that are still held",
                                           title_, pool_->messages())
                             : "";

@@ -5,20 +5,20 @@
 #include <optional>
 
 #include "actors/gateway/source.hpp"
-#include "actors/gateway/tether.hpp"
+#include "actors/gateway/peer_link.hpp"
 #include "transport/clients/blocks.hpp"
 #include "transport/clients/tickets.hpp"
 
 namespace troupe::gateway {
 
-class Receiver final : public Inlet, public Attendant, Tether::User {
+class Receiver final : public Inlet, public Attendant, PeerLink::User {
  public:
-  Receiver(Stage& stage, std::string title);
+  Receiver(Context& context, std::string title);
 
   /// It replaces any earlier link.
   void adopt(const ChannelKey& key, const std::shared_ptr<Link>& link);
   void close();
-  [[nodiscard]] Tether* tether() const { return tether_.get(); }
+  [[nodiscard]] PeerLink* peer_link() const { return peer_link_.get(); }
 
   Entry* peek() override;
   Entry pop() override;
@@ -38,7 +38,7 @@ class Receiver final : public Inlet, public Attendant, Tether::User {
     std::uint64_t incarnation = 0;
   };
 
-  void hear_link() override;
+  void on_link_event() override;
   void lose_link(const std::string& why) override;
   void drop_link();
   void resume(const Resume& greeting);
@@ -47,13 +47,13 @@ class Receiver final : public Inlet, public Attendant, Tether::User {
   bool find_room();
   bool answer();
 
-  Stage& stage_;
+  Context& context_;
   std::string title_;
   std::shared_ptr<Pool> pool_;
   Blocks blocks_{pool_bytes};
   Tickets<Ticket> tickets_;
 
-  ActorRef<Tether> tether_;
+  ActorRef<PeerLink> peer_link_;
   bool resumed_ = false;
   /// It is new for each sender that this side meets.
   std::uint64_t incarnation_ = 0;

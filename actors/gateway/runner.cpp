@@ -3,7 +3,7 @@
 #include <future>
 #include <mutex>
 
-#include "actors/gateway/theatre.hpp"
+#include "actors/gateway/runtime.hpp"
 
 namespace troupe::gateway {
 namespace {
@@ -13,31 +13,31 @@ using namespace std::chrono_literals;
 constexpr auto io_interval = 100us;
 constexpr auto stay_awake = 50us;
 
-void perform(Theatre& theatre) {
+void perform(Runtime& runtime) {
   Clock::time_point last_work = Clock::now();
   Clock::time_point last_io = last_work;
-  while (!theatre.gateway->closed()) {
-    const bool busy = theatre.turn();
+  while (!runtime.gateway->closed()) {
+    const bool busy = runtime.turn();
     const Clock::time_point now = Clock::now();
     if (busy) last_work = now;
     if (now - last_io >= io_interval) {
       last_io = now;
-      theatre.loop.poll_io();
-      theatre.loop.settle();
+      runtime.loop.poll_io();
+      runtime.loop.settle();
     } else if (now - last_work >= stay_awake) {
-      if (theatre.arm()) theatre.loop.sleep_until(now + 1h);
-      theatre.gateway->disarm();
+      if (runtime.arm()) runtime.loop.sleep_until(now + 1h);
+      runtime.gateway->disarm();
     } else if (!busy) {
       std::this_thread::yield();
     }
   }
-  theatre.gateway->shut();
+  runtime.gateway->shut();
 }
 
 class ThreadRunner final : public Runner {
  public:
   ThreadRunner(Config config, Settings settings)
-      : settings_(std::move(settings)), theatre_(std::make_unique<Theatre>(std::move(config), settings_)) {
+      : settings_(std::move(settings)), runtime_(std::make_unique<Runtime>(std::move(config), settings_)) {
     const auto task = std::make_shared<std::packaged_task<std::vector<Leftover>()>>([this] { return run(); });
     outcome_ = task->get_future();
     thread_ = start_thread("troupe-gateway", [task] { (*task)(); });
@@ -53,9 +53,9 @@ class ThreadRunner final : public Runner {
 
   void stop() override {
     const std::scoped_lock lock(mutex_);
-    if (!theatre_) return;
-    Loop::mail(*theatre_->gateway, Stop{});
-    theatre_->loop.wake();
+    if (!runtime_) return;
+    Loop::mail(*runtime_->gateway, Stop{});
+    runtime_->loop.wake();
   }
 
   std::vector<Leftover> wait() override { return std::shared_future(outcome_).get(); }
@@ -65,23 +65,23 @@ class ThreadRunner final : public Runner {
   std::vector<Leftover> run() {
     std::optional<Error> failure;
     try {
-      perform(*theatre_);
-      failure = theatre_->gateway->failure();
+      perform(*runtime_);
+      failure = runtime_->gateway->failure();
     } catch (...) {
       failure = as_error(std::current_exception());
-      theatre_->gateway->shut();
+      runtime_->gateway->shut();
     }
-    std::vector<Leftover> leftovers = theatre_->gateway->leftovers();
+    std::vector<Leftover> leftovers = runtime_->gateway->leftovers();
     const std::scoped_lock lock(mutex_);
-    theatre_->loop.settle();
-    theatre_ = nullptr;
+    runtime_->loop.settle();
+    runtime_ = nullptr;
     if (failure) throw Error(*failure);
     return leftovers;
   }
 
   Settings settings_;
   std::mutex mutex_;
-  std::unique_ptr<Theatre> theatre_;
+  std::unique_ptr<Runtime> runtime_;
   std::shared_future<std::vector<Leftover>> outcome_;
   std::thread thread_;
 };

@@ -13,7 +13,7 @@ constexpr Seconds longest_delay{1};
 
 template <class Message>
 void Sender::tell_destination(const Message& message) {
-  if (const auto actor = destination.lock()) stage_.loop.tell(*actor, message);
+  if (const auto actor = destination.lock()) context_.loop.tell(*actor, message);
 }
 
 void Sender::keep_linked(Peers& peers, const HostPort& address, Clock::time_point now) {
@@ -22,17 +22,17 @@ void Sender::keep_linked(Peers& peers, const HostPort& address, Clock::time_poin
     dialling_ = false;
     next_try_ = now;
   }
-  if (tether_ || now < next_try_) return;
+  if (peer_link_ || now < next_try_) return;
   if (dialling_) trouble_ = "it does not answer";
   dialling_ = true;
-  next_try_ = deadline_after(stage_.settings.peer_timeout);
+  next_try_ = deadline_after(context_.settings.peer_timeout);
   const auto wanted = [weak = weak_from_this(), dial = ++dials_] {
     const auto self = weak.lock();
     return self && self->dialling_ && self->dials_ == dial;
   };
   const auto linked = [this](const std::shared_ptr<Link>& link) {
     dialling_ = false;
-    tether_ = Tether::make(stage_, *this, key_, link);
+    peer_link_ = PeerLink::make(context_, *this, key_, link);
   };
   const auto failed = [this](const Error& cause) {
     if (cause.code() == ErrorCode::closed) {
@@ -59,7 +59,7 @@ void Sender::give_up_dial(const std::string& why) {
 }
 
 void Sender::lose_link(const std::string& why) {
-  if (!tether_) return;
+  if (!peer_link_) return;
   const bool worked = resumed_;
   close();
   give_up_dial(why);
@@ -68,14 +68,14 @@ void Sender::lose_link(const std::string& why) {
 }
 
 void Sender::close() {
-  if (tether_) std::exchange(tether_, nullptr)->close();
+  if (peer_link_) std::exchange(peer_link_, nullptr)->close();
   dialling_ = greeted_ = resumed_ = false;
 }
 
-void Sender::hear_link() {
-  Port& port = tether_->port();
-  if (!std::exchange(greeted_, true)) tether_->put({incarnation_, receiver_, settlements_});
-  if (!resumed_ && port.front() != nullptr) resume(tether_->take_resume());
+void Sender::on_link_event() {
+  Port& port = peer_link_->port();
+  if (!std::exchange(greeted_, true)) peer_link_->put({incarnation_, receiver_, settlements_});
+  if (!resumed_ && port.front() != nullptr) resume(peer_link_->take_resume());
   for (; port.front() != nullptr; port.release()) settle(*port.front());
   publish();
   if (const auto actor = destination.lock(); actor && has_room(0)) actor->note_room();
@@ -110,7 +110,7 @@ void Sender::settle(const Frame& frame) {
                            : unsettled_.find(settlement.number);
     if (found == unsettled_.end() || found->second.is_end() || settlement.number >= writing_ ||
         settlement.fate > static_cast<unsigned>(Fate::dropped))
-      tether_->port().refuse("word of a message that it never got");
+      peer_link_->port().refuse("word of a message that it never got");
     found->second.finish(static_cast<Fate>(settlement.fate));
     join_ends(unsettled_.erase(found));
     ++settlements_;
@@ -134,9 +134,9 @@ void Sender::take(Entry entry) {
 }
 
 void Sender::publish() {
-  while (resumed_ && writing_ < next_number_ && tether_->port().can_put()) {
-    const std::size_t bytes = fill(tether_->port().slot(0));
-    tether_->port().put(FrameKind::chunk, {.count = settlements_}, bytes);
+  while (resumed_ && writing_ < next_number_ && peer_link_->port().can_put()) {
+    const std::size_t bytes = fill(peer_link_->port().slot(0));
+    peer_link_->port().put(FrameKind::chunk, {.count = settlements_}, bytes);
   }
 }
 
@@ -144,19 +144,19 @@ std::size_t Sender::fill(std::byte* slot) {
   std::size_t used = 0;
   for (auto next = unsettled_.lower_bound(writing_); next != unsettled_.end(); ++next, written_ = 0) {
     const auto& [number, entry] = *next;
-    Record record{writing_ = number, entry.is_end() ? Slip() : entry.slip()};
-    record.slip.flags = entry.is_end() ? Slip::ends_stream : entry.flags & Slip::late;
+    Record record{writing_ = number, entry.is_end() ? MessageDescriptor() : entry.descriptor()};
+    record.descriptor.flags = entry.is_end() ? MessageDescriptor::ends_stream : entry.flags & MessageDescriptor::late;
     if (written_ == 0) {
       if (used + sizeof record > link_geometry.slot_bytes) return used;
       std::memcpy(slot + used, &record, sizeof record);
       used += written_ = sizeof record;
     }
     const std::size_t done = written_ - sizeof record;
-    const std::size_t bytes = std::min(record.slip.extent() - done, link_geometry.slot_bytes - used);
-    if (bytes > 0) std::memcpy(slot + used, entry.pool().memory.pool() + record.slip.start() + done, bytes);
+    const std::size_t bytes = std::min(record.descriptor.extent() - done, link_geometry.slot_bytes - used);
+    if (bytes > 0) std::memcpy(slot + used, entry.pool().memory.pool() + record.descriptor.start() + done, bytes);
     used += bytes;
     written_ += bytes;
-    if (done + bytes < record.slip.extent()) return used;
+    if (done + bytes < record.descriptor.extent()) return used;
     counts.sent += entry.is_end() ? 0 : 1;
   }
   writing_ = next_number_;
@@ -170,7 +170,7 @@ std::size_t Sender::count_from(std::uint64_t number) const {
 
 Blame Sender::blame() const {
   if (!resumed_) return {nullptr, fmt::format("{} has no link to {}: {}", title_, peer_, trouble_)};
-  if (!tether_->blocked_by().empty()) return {nullptr, tether_->blocked_by()};
+  if (!peer_link_->blocked_by().empty()) return {nullptr, peer_link_->blocked_by()};
   return {nullptr, has_room_now()
                        ? ""
                        : fmt::format("{} waits for {} to take {} messages", title_, peer_, on_the_way())};

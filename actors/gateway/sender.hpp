@@ -5,20 +5,20 @@
 #include <map>
 
 #include "actors/gateway/store.hpp"
-#include "actors/gateway/tether.hpp"
+#include "actors/gateway/peer_link.hpp"
 #include "transport/peers.hpp"
 
 namespace troupe::gateway {
 
-class Sender final : public Outlet, Tether::User, public std::enable_shared_from_this<Sender> {
+class Sender final : public Outlet, PeerLink::User, public std::enable_shared_from_this<Sender> {
  public:
-  Sender(Stage& stage, std::string title, const ChannelKey& key)
-      : stage_(stage), title_(std::move(title)), key_(key) {}
+  Sender(Context& context, std::string title, const ChannelKey& key)
+      : context_(context), title_(std::move(title)), key_(key) {}
 
   /// Dials, if it has no link and the time has come.
   void keep_linked(Peers& peers, const HostPort& address, Clock::time_point now);
   void close();
-  [[nodiscard]] Tether* tether() const { return tether_.get(); }
+  [[nodiscard]] PeerLink* peer_link() const { return peer_link_.get(); }
   /// Those that the other gateway does not have yet.
   [[nodiscard]] std::size_t on_the_way() const { return count_from(confirmed_); }
   [[nodiscard]] std::size_t unsettled() const { return count_from(0); }
@@ -39,7 +39,7 @@ class Sender final : public Outlet, Tether::User, public std::enable_shared_from
  private:
   [[nodiscard]] bool has_room_now() const { return next_number_ - confirmed_ < depth; }
   [[nodiscard]] std::size_t count_from(std::uint64_t number) const;
-  void hear_link() override;
+  void on_link_event() override;
   void lose_link(const std::string& why) override;
   void give_up_dial(const std::string& why);
   void resume(const Resume& answer);
@@ -50,13 +50,13 @@ class Sender final : public Outlet, Tether::User, public std::enable_shared_from
   template <class Message>
   void tell_destination(const Message& message);
 
-  Stage& stage_;
+  Context& context_;
   std::string title_;
   ChannelKey key_;
   std::uint64_t incarnation_ = new_incarnation();
   std::uint64_t receiver_ = 0;
 
-  ActorRef<Tether> tether_;
+  ActorRef<PeerLink> peer_link_;
   bool greeted_ = false;
   bool resumed_ = false;
   std::string peer_;

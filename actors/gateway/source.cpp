@@ -2,24 +2,24 @@
 
 namespace troupe::gateway {
 
-ActorRef<Source> Source::make(Stage& stage, std::string name, std::shared_ptr<Inlet> inlet) {
-  ActorRef<Source> source = stage.loop.spawn<Source>(stage, std::move(name), std::move(inlet));
+ActorRef<Source> Source::make(Context& context, std::string name, std::shared_ptr<Inlet> inlet) {
+  ActorRef<Source> source = context.loop.spawn<Source>(context, std::move(name), std::move(inlet));
   source->self_ = source;
   return source;
 }
 
-void Source::route(const std::vector<std::shared_ptr<Dealer>>& dealers) {
-  if (!std::ranges::equal(branches_, dealers, {}, &Branch::dealer)) {
+void Source::route(const std::vector<std::shared_ptr<Router>>& routers) {
+  if (!std::ranges::equal(branches_, routers, {}, &Branch::router)) {
     branches_.clear();
-    for (const auto& dealer : dealers) branches_.push_back({dealer});
+    for (const auto& router : routers) branches_.push_back({router});
   }
   wake();
 }
 
 void Source::route(const ActorRef<Destination>& destination) {
-  const auto dealer = std::make_shared<Dealer>();
-  dealer->members = {destination};
-  route({dealer});
+  const auto router = std::make_shared<Router>();
+  router->members = {destination};
+  route({router});
 }
 
 void Source::handle(const Turn& /*message*/) {
@@ -39,59 +39,59 @@ void Source::handle(const Turn& /*message*/) {
 }
 
 Source::Event Source::deal(const Entry& entry) {
-  hand_.chosen.clear();
-  hand_.awaited.clear();
-  hand_.wants_live = false;
+  selection_.chosen.clear();
+  selection_.awaited.clear();
+  selection_.wants_live = false;
   for (Branch& branch : branches_) {
-    if (!branch.dealer->choose(entry, within_batch_ ? branch.last : nullptr, hand_)) {
+    if (!branch.router->choose(entry, within_batch_ ? branch.last : nullptr, selection_)) {
       if (!inlet_->promised()) {
-        refused_bytes_ = entry.slip().bytes;
-        refuser_ = branch.dealer;
+        refused_bytes_ = entry.descriptor().bytes;
+        refuser_ = branch.router;
         return Event::refused;
       }
-      hand_.chosen.swap(hand_.awaited);
+      selection_.chosen.swap(selection_.awaited);
     }
-    branch.picked = hand_.chosen.back();
+    branch.picked = selection_.chosen.back();
   }
   if (branches_.empty()) return Event::empty;
 
   Entry taken = inlet_->pop();
-  within_batch_ = (taken.flags & Slip::batch_goes_on) != 0;
+  within_batch_ = (taken.flags & MessageDescriptor::batch_goes_on) != 0;
   for (Branch& branch : branches_) {
-    branch.dealer->dealt(taken.slip(), branch.last = branch.picked);
-    ++branch.dealer->deals;
+    branch.router->on_routed(taken.descriptor(), branch.last = branch.picked);
+    ++branch.router->routed_count;
   }
-  for (std::size_t i = 1; i < hand_.chosen.size(); ++i) give(*hand_.chosen[i], taken.share());
-  give(*hand_.chosen[0], std::move(taken));
+  for (std::size_t i = 1; i < selection_.chosen.size(); ++i) give(*selection_.chosen[i], taken.share());
+  give(*selection_.chosen[0], std::move(taken));
   ++moved_;
-  if (branches_.size() == 1) follow_with_run(*branches_[0].dealer);
+  if (branches_.size() == 1) follow_with_run(*branches_[0].router);
   return Event::taken;
 }
 
-// Where there is no choice to make, the messages behind the one that was dealt go the same way together.
-void Source::follow_with_run(Dealer& dealer) {
-  Destination* const sole = dealer.sole();
+// Where there is no choice to make, the messages behind the one that was on_routed go the same way together.
+void Source::follow_with_run(Router& router) {
+  Destination* const sole = router.sole();
   if (sole == nullptr) return;
-  stage_.run.clear();
-  inlet_->pop_run(std::min<std::size_t>(quota - moved_, sole->outlet()->places()), stage_.run);
-  sole->outlet()->take_run(stage_.run);
-  moved_ += static_cast<int>(stage_.run.size());
-  dealer.deals += stage_.run.size();
+  context_.run.clear();
+  inlet_->pop_run(std::min<std::size_t>(quota - moved_, sole->outlet()->places()), context_.run);
+  sole->outlet()->take_run(context_.run);
+  moved_ += static_cast<int>(context_.run.size());
+  router.routed_count += context_.run.size();
 }
 
 Source::Event Source::pass_end() {
-  hand_.awaited.clear();
+  selection_.awaited.clear();
   for (const Branch& branch : branches_) {
-    const Dealer::End end = branch.dealer->meet_end();
-    refuser_ = branch.dealer;
-    if (end != Dealer::End::passes) return end == Dealer::End::stays ? Event::empty : Event::refused;
+    const Router::End end = branch.router->meet_end();
+    refuser_ = branch.router;
+    if (end != Router::End::passes) return end == Router::End::stays ? Event::empty : Event::refused;
   }
   if (branches_.empty()) return Event::empty;
 
   inlet_->pop();
   std::set<Destination*> destinations;
   for (const Branch& branch : branches_) {
-    for (const auto& member : branch.dealer->take_end()) {
+    for (const auto& member : branch.router->take_end()) {
       if (destinations.insert(member.get()).second) member->take_end(*this);
     }
   }
@@ -101,22 +101,22 @@ Source::Event Source::pass_end() {
 
 void Source::give(Destination& destination, Entry entry) {
   destination.outlet()->take(std::move(entry));
-  destination.last_used = ++stage_.deals;
+  destination.last_used = ++context_.routed_count;
   if (!std::exchange(destination.touched, true)) touched_.push_back(&destination);
 }
 
 void Source::publish() {
   for (Destination* destination : touched_) {
     destination->touched = false;
-    stage_.loop.tell(*destination, Pushed{});
+    context_.loop.tell(*destination, Pushed{});
   }
   touched_.clear();
   if (moved_ > 0) inlet_->pause();
 }
 
 void Source::wait() {
-  for (Destination* destination : hand_.awaited)
-    stage_.loop.tell(*destination, Refused{self_, refused_bytes_, hand_.wants_live, moved_ > 0});
+  for (Destination* destination : selection_.awaited)
+    context_.loop.tell(*destination, Refused{self_, refused_bytes_, selection_.wants_live, moved_ > 0});
 }
 
 // CAF keeps the actor until an alarm has rung, so none is set far ahead.
@@ -150,8 +150,8 @@ void Source::fault(const Error& cause) {
 }
 
 Blame Source::blame() const {
-  if (const Dealer* const dealer = refuser())
-    return dealer->blame(hand_.awaited.empty() ? nullptr : hand_.awaited[0]);
+  if (const Router* const router = refuser())
+    return router->blame(selection_.awaited.empty() ? nullptr : selection_.awaited[0]);
   return {nullptr, inlet_ ? inlet_->awaits() : ""};
 }
 

@@ -1,7 +1,7 @@
 // The actor that moves messages out of a producer's ring, a queue, a merge or an incoming channel.
 #pragma once
 
-#include "actors/gateway/dealer.hpp"
+#include "actors/gateway/router.hpp"
 #include "actors/transitions.hpp"
 
 namespace troupe::gateway {
@@ -15,22 +15,22 @@ class Source final : public Actor {
   /// The most that it moves before the other sources have had their turns.
   static constexpr int quota = 256;
 
-  static ActorRef<Source> make(Stage& stage, std::string name, std::shared_ptr<Inlet> inlet);
-  Source(Stage& stage, std::string name, std::shared_ptr<Inlet> inlet)
-      : stage_(stage), name_(std::move(name)), inlet_(std::move(inlet)) {}
+  static ActorRef<Source> make(Context& context, std::string name, std::shared_ptr<Inlet> inlet);
+  Source(Context& context, std::string name, std::shared_ptr<Inlet> inlet)
+      : context_(context), name_(std::move(name)), inlet_(std::move(inlet)) {}
 
   [[nodiscard]] State state() const { return machine_.state(); }
   /// Takes effect at once, so that nothing goes along a route that has been removed.
-  void route(const std::vector<std::shared_ptr<Dealer>>& dealers);
+  void route(const std::vector<std::shared_ptr<Router>>& routers);
   /// For a route to one destination alone.
   void route(const ActorRef<Destination>& destination);
   void wake() {
-    if (!self_.expired() && !std::exchange(ready_, true)) stage_.ready.push_back(self_.lock());
+    if (!self_.expired() && !std::exchange(ready_, true)) context_.ready.push_back(self_.lock());
   }
 
   [[nodiscard]] Blame blame() const;
   /// The route that refused its message, or null.
-  [[nodiscard]] const Dealer* refuser() const {
+  [[nodiscard]] const Router* refuser() const {
     return state() == State::try_push ? refuser_.get() : nullptr;
   }
 
@@ -45,7 +45,7 @@ class Source final : public Actor {
   [[nodiscard]] bool holds(fsm::Source::Guard /*quota_spent*/) const { return moved_ >= quota; }
   [[nodiscard]] std::string name() const { return "the source for " + name_; }
   void trace(const fsm::Row<fsm::Source>& row) const {
-    if (stage_.loop.tracing()) [[unlikely]]
+    if (context_.loop.tracing()) [[unlikely]]
       log_transition(*this, row);
   }
 
@@ -54,21 +54,21 @@ class Source final : public Actor {
   using Action = fsm::Source::Action;
 
   struct Branch {
-    std::shared_ptr<Dealer> dealer;
-    /// Only compared, unless the dealer still has it.
+    std::shared_ptr<Router> router;
+    /// Only compared, unless the router still has it.
     Destination* last = nullptr;
     Destination* picked = nullptr;
   };
 
   Event deal(const Entry& entry);
-  void follow_with_run(Dealer& dealer);
+  void follow_with_run(Router& router);
   Event pass_end();
   void give(Destination& destination, Entry entry);
   void publish();
   void wait();
   void rest();
 
-  Stage& stage_;
+  Context& context_;
   std::string name_;
   std::shared_ptr<Inlet> inlet_;
   std::weak_ptr<Source> self_;
@@ -79,9 +79,9 @@ class Source final : public Actor {
   Clock::time_point alarm_ = Clock::time_point::max();
 
   int moved_ = 0;
-  Hand hand_;
+  Selection selection_;
   std::size_t refused_bytes_ = 0;
-  std::shared_ptr<Dealer> refuser_;
+  std::shared_ptr<Router> refuser_;
   std::vector<Destination*> touched_;
 };
 

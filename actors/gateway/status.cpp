@@ -29,7 +29,7 @@ Row row_of(const Queue& queue) {
   const bool full = queue.destination->state() == Destination::State::full;
   return {"queue",
           full ? name_of(queue.destination->state()) : name_of(queue.source->state()),
-          store.size() + queue.crew->dying(),
+          store.size() + queue.consumers->dying(),
           store.config.depth,
           store.bytes(),
           store.counts,
@@ -40,7 +40,7 @@ Row row_of(const Queue& queue) {
 
 Blame blame_of(const Group& group) {
   if (!group.merge->members.empty()) return {group.source.get()};
-  for (const auto& member : group.dealer->members) {
+  for (const auto& member : group.router->members) {
     if (member->state() == Destination::State::full || !member->in_service())
       return member->outlet()->blame();
   }
@@ -49,8 +49,8 @@ Blame blame_of(const Group& group) {
 
 Row row_of(const Group& group) {
   Counts counts = group.merge->counts;
-  counts.received += group.dealer->deals;
-  counts.sent += group.dealer->deals;
+  counts.received += group.router->routed_count;
+  counts.sent += group.router->routed_count;
   return {"group",
           name_of(group.source->state()),
           group.merge->size(),
@@ -64,8 +64,8 @@ Row row_of(const Group& group) {
 
 Row row_of(const Channel& channel) {
   const Sender& sender = *channel.sender;
-  const Tether* const tether = channel.sends()    ? sender.tether()
-                               : channel.receiver ? channel.receiver->tether()
+  const PeerLink* const peer_link = channel.sends()    ? sender.peer_link()
+                               : channel.receiver ? channel.receiver->peer_link()
                                                   : nullptr;
   Row row = row_of(channel.inbox);
   if (channel.sends()) {
@@ -78,16 +78,16 @@ Row row_of(const Channel& channel) {
            sender.load(),
            "",
            sender.blame()};
-  } else if (tether == nullptr) {
+  } else if (peer_link == nullptr) {
     row.state = name_of(Source::State::error);
   }
   row.kind = "channel";
-  row.transport = tether != nullptr ? tether->transport() : "";
+  row.transport = peer_link != nullptr ? peer_link->transport() : "";
   return row;
 }
 
 std::uint64_t sent_by(const Queue& queue) { return queue.store->counts.sent; }
-std::uint64_t sent_by(const Group& group) { return group.merge->counts.sent + group.dealer->deals; }
+std::uint64_t sent_by(const Group& group) { return group.merge->counts.sent + group.router->routed_count; }
 std::uint64_t sent_by(const Channel& channel) { return channel.sender->counts.sent + sent_by(channel.inbox); }
 
 }  // namespace

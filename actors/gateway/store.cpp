@@ -10,14 +10,14 @@ void Store::take(Entry entry) {
     if (entries_.empty() || !entries_.back().is_end()) entries_.emplace_back();
     return;
   }
-  Slip& slip = entry.slip();
-  if (slip.transaction == 0) slip.transaction = ++last_transaction_;
-  for (; config.overwrite && !fits(slip.bytes); pressed_ = true) overwrite_oldest();
+  MessageDescriptor& descriptor = entry.descriptor();
+  if (descriptor.transaction == 0) descriptor.transaction = ++last_transaction_;
+  for (; config.overwrite && !fits(descriptor.bytes); pressed_ = true) overwrite_oldest();
   entry.deliveries = 0;
-  entry.flags &= Slip::late;
+  entry.flags &= MessageDescriptor::late;
   entry.serial = static_cast<std::uint32_t>(++counts.received);
   ++size_;
-  bytes_ += slip.bytes;
+  bytes_ += descriptor.bytes;
   entries_.push_back(std::move(entry));
 }
 
@@ -30,14 +30,14 @@ void Store::take(Entry entry) {
   const auto oldest = std::ranges::find_if_not(entries_, &Entry::is_end);
   ++counts.dropped;
   --size_;
-  bytes_ -= oldest->slip().bytes;
+  bytes_ -= oldest->descriptor().bytes;
   entries_.erase(oldest);
   if (entries_.size() > 1 && entries_[0].is_end() && entries_[1].is_end()) entries_.pop_front();
 }
 
 void Store::put_back(Entry entry) {
   ++size_;
-  bytes_ += entry.slip().bytes;
+  bytes_ += entry.descriptor().bytes;
   const auto is_later = [&](const Entry& other) {
     return other.is_end() || static_cast<std::int32_t>(other.serial - entry.serial) > 0;
   };
@@ -55,7 +55,7 @@ Entry* Store::peek() {
   if (config.batch_count == 0 || first.is_end()) return &first;
   if (left_in_batch_ == 0 && !open_batch()) return nullptr;
   if (entries_.size() == 1 || entries_[1].is_end()) left_in_batch_ = 1;
-  first.flags = (first.flags & Slip::late) | (left_in_batch_ > 1 ? Slip::batch_goes_on : 0);
+  first.flags = (first.flags & MessageDescriptor::late) | (left_in_batch_ > 1 ? MessageDescriptor::batch_goes_on : 0);
   return &first;
 }
 
@@ -80,7 +80,7 @@ Entry Store::pop() {
   pressed_ = false;
   ++counts.sent;
   --size_;
-  bytes_ -= entry.slip().bytes;
+  bytes_ -= entry.descriptor().bytes;
   return entry;
 }
 

@@ -8,8 +8,8 @@
 namespace troupe {
 namespace detail {
 
-using gateway::Ruling;
-using gateway::Slip;
+using gateway::Ack;
+using gateway::MessageDescriptor;
 
 class ConsumerEnd final : public ClientEnd {
  public:
@@ -34,7 +34,7 @@ class ConsumerEnd final : public ClientEnd {
     return call;
   }
 
-  static void rule(Message& message, Ruling::Kind kind) {
+  static void rule(Message& message, Ack::Kind kind) {
     const Self self = std::move(message.owner_);
     message.facts_.header = {};
     message.facts_.payload = {};
@@ -102,36 +102,36 @@ class ConsumerEnd final : public ClientEnd {
       return true;
     }
     if (!rings_.can_read()) return false;
-    const Slip slip = rings_.front();
-    delivery.end_of_stream = (slip.flags & Slip::ends_stream) != 0;
-    const std::byte* const start = delivery.end_of_stream ? nullptr : locate(slip);
+    const MessageDescriptor descriptor = rings_.front();
+    delivery.end_of_stream = (descriptor.flags & MessageDescriptor::ends_stream) != 0;
+    const std::byte* const start = delivery.end_of_stream ? nullptr : locate(descriptor);
     if (start == nullptr && !delivery.end_of_stream) return false;
-    delivery.header = {start, slip.header_bytes};
-    delivery.payload = {start + slip.header_room(), slip.bytes};
-    delivery.transaction = slip.transaction;
-    delivery.label = slip.label;
-    delivery.ticket = slip.ticket;
-    delivery.deliveries = slip.deliveries;
-    delivery.late = (slip.flags & Slip::late) != 0;
-    delivery.batch_goes_on = (slip.flags & Slip::batch_goes_on) != 0;
+    delivery.header = {start, descriptor.header_bytes};
+    delivery.payload = {start + descriptor.header_room(), descriptor.bytes};
+    delivery.transaction = descriptor.transaction;
+    delivery.label = descriptor.label;
+    delivery.ticket = descriptor.ticket;
+    delivery.deliveries = descriptor.deliveries;
+    delivery.late = (descriptor.flags & MessageDescriptor::late) != 0;
+    delivery.batch_goes_on = (descriptor.flags & MessageDescriptor::batch_goes_on) != 0;
     rings_.pop();
     rings_.publish_read();
     // Another core wrote the next messages, so they are fetched while this one is used.
     constexpr std::uint64_t ahead = 3;
-    if (const Slip* const later = rings_.glimpse(ahead); later != nullptr && pool_ != nullptr)
+    if (const MessageDescriptor* const later = rings_.glimpse(ahead); later != nullptr && pool_ != nullptr)
       __builtin_prefetch(pool_->pool() + later->start());
     return true;
   }
 
-  const std::byte* locate(const Slip& slip) {
-    if (pool_ == nullptr || slip.pool != pool_id_) {
-      const auto found = pools_.find(pool_id_ = slip.pool);
+  const std::byte* locate(const MessageDescriptor& descriptor) {
+    if (pool_ == nullptr || descriptor.pool != pool_id_) {
+      const auto found = pools_.find(pool_id_ = descriptor.pool);
       pool_ = found == pools_.end() ? nullptr : &found->second;
       if (pool_ == nullptr) return nullptr;
     }
-    if (slip.start() + slip.extent() > pool_->pool_bytes)
+    if (descriptor.start() + descriptor.extent() > pool_->pool_bytes)
       throw Error(ErrorCode::protocol, "a message lies outside its pool");
-    return pool_->pool() + slip.start();
+    return pool_->pool() + descriptor.start();
   }
 
   void pump() override {
@@ -167,7 +167,7 @@ class ConsumerEnd final : public ClientEnd {
     gathered_.clear();
   }
 
-  gateway::Rings<Ruling, Slip> rings_;
+  gateway::Rings<Ack, MessageDescriptor> rings_;
   std::unordered_map<std::uint32_t, gateway::Publication> pools_;
   /// The one that was used last.
   const gateway::Publication* pool_ = nullptr;
@@ -189,9 +189,9 @@ std::shared_ptr<ConsumerEnd> open_consumer(const std::string& name, const std::s
 using detail::Access;
 using detail::ConsumerEnd;
 
-void Message::ack() { ConsumerEnd::rule(*this, gateway::Ruling::ack); }
-void Message::reject() { ConsumerEnd::rule(*this, gateway::Ruling::reject); }
-void Message::give_back() noexcept { ConsumerEnd::rule(*this, gateway::Ruling::retry); }
+void Message::ack() { ConsumerEnd::rule(*this, gateway::Ack::ack); }
+void Message::reject() { ConsumerEnd::rule(*this, gateway::Ack::reject); }
+void Message::give_back() noexcept { ConsumerEnd::rule(*this, gateway::Ack::retry); }
 
 Future<Message> Consumer::receive(const CallOptions& options) {
   return Access::wrap<Future<Message>>(

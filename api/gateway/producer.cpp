@@ -13,7 +13,7 @@
 namespace troupe {
 namespace detail {
 
-using gateway::Slip;
+using gateway::MessageDescriptor;
 
 class ProducerEnd final : public ClientEnd {
  public:
@@ -25,7 +25,7 @@ class ProducerEnd final : public ClientEnd {
         blocks_(request.pool_bytes) {}
 
   static TaskPtr loan(const Self& self, std::size_t bytes, std::size_t header_bytes, Seconds timeout) {
-    const Slip shape = self->checked_shape(bytes, header_bytes);
+    const MessageDescriptor shape = self->checked_shape(bytes, header_bytes);
     const std::scoped_lock lock(self->mutex_);
     if (!self->blocks_.has_spare(shape.extent())) self->look();
     if (self->failure_) return make_failed(nullptr, std::make_exception_ptr(*self->failure_));
@@ -52,7 +52,7 @@ class ProducerEnd final : public ClientEnd {
       owner = std::move(loan->owner_);
       self->describe(*loan, options, self->post());
     }
-    if (options.end_of_stream) self->post().flags = Slip::ends_stream;
+    if (options.end_of_stream) self->post().flags = MessageDescriptor::ends_stream;
     self->ended_ = options.end_of_stream;
     self->ring();
     if (self->is_admitted(self->posted_)) return make_task<Finished>();
@@ -120,12 +120,12 @@ class ProducerEnd final : public ClientEnd {
   };
 
   struct Borrowing final : Pending {
-    Borrowing(const Self& self, Seconds limit, const Slip& wanted) : Pending(self, limit), shape(wanted) {}
+    Borrowing(const Self& self, Seconds limit, const MessageDescriptor& wanted) : Pending(self, limit), shape(wanted) {}
     void* take() override {
       rethrow();
       return &loan;
     }
-    Slip shape;
+    MessageDescriptor shape;
     Loan loan;
   };
 
@@ -156,8 +156,8 @@ class ProducerEnd final : public ClientEnd {
     std::uint64_t position = 0;
   };
 
-  [[nodiscard]] Slip checked_shape(std::size_t bytes, std::size_t header_bytes) const {
-    const Slip shape{.bytes = static_cast<std::uint32_t>(bytes),
+  [[nodiscard]] MessageDescriptor checked_shape(std::size_t bytes, std::size_t header_bytes) const {
+    const MessageDescriptor shape{.bytes = static_cast<std::uint32_t>(bytes),
                      .header_bytes = static_cast<std::uint16_t>(header_bytes)};
     if (bytes <= largest_message_ && header_bytes <= most_header_bytes && blocks_.could_hold(shape.extent()))
         [[likely]]
@@ -177,7 +177,7 @@ class ProducerEnd final : public ClientEnd {
     return {ErrorCode::closed, call_.title + " is stopping, and admits no more"};
   }
 
-  void lend(Loan& loan, Self self, gateway::Block block, const Slip& shape) {
+  void lend(Loan& loan, Self self, gateway::Block block, const MessageDescriptor& shape) {
     loan.ticket_ = tickets_.issue();
     tickets_[loan.ticket_].block = block;
     std::byte* const start = own_.pool() + block.first * gateway::line_bytes;
@@ -193,20 +193,20 @@ class ProducerEnd final : public ClientEnd {
     tickets_.take_back(ticket);
   }
 
-  void describe(Loan& loan, const SendOptions& options, Slip& slip) {
+  void describe(Loan& loan, const SendOptions& options, MessageDescriptor& descriptor) {
     Ticket& ticket = tickets_[loan.ticket_];
     ticket.position = posted_;
     ++unsettled_;
-    slip.transaction = options.transaction;
-    slip.line = ticket.block.first;
-    slip.bytes = static_cast<std::uint32_t>(std::exchange(loan.payload_, {}).size());
-    slip.label = options.label;
-    slip.ticket = loan.ticket_;
-    slip.header_bytes = static_cast<std::uint16_t>(std::exchange(loan.header_, {}).size());
+    descriptor.transaction = options.transaction;
+    descriptor.line = ticket.block.first;
+    descriptor.bytes = static_cast<std::uint32_t>(std::exchange(loan.payload_, {}).size());
+    descriptor.label = options.label;
+    descriptor.ticket = loan.ticket_;
+    descriptor.header_bytes = static_cast<std::uint16_t>(std::exchange(loan.header_, {}).size());
   }
 
   // It is filled in where it lies: a copy of fields that were just stored would stall the processor.
-  Slip& post() {
+  MessageDescriptor& post() {
     ++posted_;
     return backlog_.empty() && rings_.can_write() ? rings_.write({}) : backlog_.emplace_back();
   }
@@ -285,10 +285,10 @@ class ProducerEnd final : public ClientEnd {
     ClientEnd::sweep(flushes_, verdict);
   }
 
-  gateway::Rings<Slip, gateway::Report> rings_;
+  gateway::Rings<MessageDescriptor, gateway::Report> rings_;
   gateway::Blocks blocks_;
   gateway::Tickets<Ticket> tickets_;
-  std::deque<Slip> backlog_;
+  std::deque<MessageDescriptor> backlog_;
   std::uint64_t posted_ = 0;
   std::uint64_t unsettled_ = 0;
   Fates fates_;

@@ -24,6 +24,7 @@ enum class ErrorCode : std::uint8_t {
   system,            // the operating system refused a resource
   protocol,          // a peer sent what Troupe never sends
   internal,          // a bug in Troupe
+  incomplete,        // a stream has ended without some of its messages
 };
 
 /// The enumerator's name, such as "peer_lost".

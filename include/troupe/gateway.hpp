@@ -34,7 +34,9 @@ struct Fates {
   std::uint64_t dropped = 0;
 };
 
-/// Sends to one queue. A bad argument throws from the call. Once the gateway is lost, every future fails.
+/// Sends to one queue. A bad argument throws from the call. If the gateway goes away, the producer waits
+/// for it to come back, and sends again what had not been stored. Its futures fail after
+/// TROUPE_RECONNECT_TIMEOUT.
 class TROUPE_API Producer {
  public:
   Producer() = default;
@@ -45,17 +47,23 @@ class TROUPE_API Producer {
 
   /// Finishes when the pool has room. Dropping the future withdraws it.
   Future<Loan> loan(std::size_t bytes, std::size_t header_bytes = 0, const CallOptions& options = {});
-  /// Finishes when the queue has admitted the message. Sends keep their order, and many may be in flight.
+  /// Finishes when the queue has admitted the message and, if its durability is "power", synced it. Sends keep their order, and many may be in flight.
   Future<void> send(Loan&& message, const SendOptions& options = {});
   /// Copies the bytes into a loan, for which it waits if need be, and sends that.
   Future<void> send(ConstView bytes, const SendOptions& options = {});
+  /// Says that a transaction has no result, so that an ordered merge does not wait for it. No consumer sees this.
+  Future<void> skip(std::uint64_t transaction);
   /// Ends this producer's part of the stream. It can send no more.
   Future<void> end();
+  /// Like `end`, but says that messages are missing. Consumers get an error in place of the end.
+  Future<void> end_incomplete();
+  /// Finishes when all that was sent before would survive a power cut.
+  Future<void> sync(const CallOptions& options = {});
   /// Finishes when all that was sent before has been acknowledged at its final queues, or met another fate.
   Future<Fates> flush(const CallOptions& options = {});
 
   /// Waits, by default for 5 s at most, for the queue to admit what was sent, and throws if some was not,
-  /// saying how much. Admitted messages go on without their producer.
+  /// saying how much. Then waits until it is synced. Admitted messages go on without their producer.
   void close(const CallOptions& options = {});
 
  private:
@@ -63,10 +71,12 @@ class TROUPE_API Producer {
   std::shared_ptr<detail::ProducerEnd> end_;
 };
 
-/// Receives from one queue, whose messages it shares with any other consumers.
+/// Receives from one queue, whose messages it shares with any other consumers. It reconnects as a producer
+/// does, and may then get messages again that it has had.
 class TROUPE_API Consumer {
  public:
-  /// Has no deadline unless it is given one. Dropping the future withdraws it.
+  /// Has no deadline unless it is given one. Dropping the future withdraws it. At the end of a stream that
+  /// lacks messages it fails, once, with `incomplete`.
   Future<Message> receive(const CallOptions& options = {});
   /// The queue's next batch; one message, if it does not batch. The end of a stream comes alone.
   Future<std::vector<Message>> receive_batch(const CallOptions& options = {});
@@ -88,6 +98,9 @@ struct ProducerOptions {
 struct ConsumerOptions {
   /// The most that it may hold unacknowledged, from 1 to 4,096. It is raised to the queue's batch.
   int prefetch = 64;
+  /// If a stream cannot go on because its producer died and was not replaced in time, a receive fails with
+  /// `peer_lost`. Otherwise the consumer logs a warning and waits.
+  bool fail_if_producer_lost = false;
 };
 
 /// The address of a gateway on this host. Its calls wait for the gateway's answer, and throw its refusal.
@@ -116,6 +129,8 @@ class TROUPE_API Gateway {
 struct Leftover {
   std::string name;
   std::uint64_t messages = 0;
+  /// They are there at the next start. Otherwise they are lost.
+  bool stored = false;
 };
 
 /// A gateway that runs on a thread of this process, as `troupe gateway` does.

@@ -5,7 +5,10 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
+#include <string_view>
 #include <troupe/detail/export.hpp>
+#include <troupe/options.hpp>
 #include <utility>
 
 namespace troupe {
@@ -60,6 +63,26 @@ class TROUPE_API Loan {
   std::span<std::byte> payload_;
 };
 
+/// Where a message in a dead-letter queue came from, and why.
+struct DeadLetter {
+  enum class Reason : std::uint8_t {
+    /// A consumer called `reject`.
+    rejected,
+    // It had `max_deliveries`, and this is how the last one ended.
+    returned,
+    timed_out,
+    consumer_lost,
+  };
+
+  std::string queue;
+  Reason reason = Reason::rejected;
+  /// How often that queue delivered it.
+  int attempts = 0;
+};
+
+/// Such as "timed_out".
+TROUPE_API std::string_view name_of(DeadLetter::Reason reason);
+
 /// A message that a consumer has received. Its bytes are read-only, and are gone after `ack` or `reject`.
 /// One that is dropped with neither is delivered again.
 class TROUPE_API Message {
@@ -89,6 +112,11 @@ class TROUPE_API Message {
   [[nodiscard]] bool late() const { return facts_.late; }
   /// Such a message has no bytes, and needs no `ack`.
   [[nodiscard]] bool end_of_stream() const { return facts_.end_of_stream; }
+  /// Null unless it is a dead letter. Valid as long as the bytes are.
+  [[nodiscard]] const DeadLetter* dead_letter() const { return facts_.dead_letter; }
+
+  /// Starts the queue's `ack_timeout` again, for all that this consumer holds, and makes it at least `time`.
+  void extend(Seconds time = Seconds::zero());
 
   // Neither waits, and a second call does nothing.
   void ack();
@@ -107,6 +135,11 @@ class TROUPE_API Message {
     bool late;
     bool end_of_stream;
     bool batch_goes_on;
+    bool incomplete;
+    const DeadLetter* dead_letter;
+    /// Which of its consumer's connections it came by, and its place in that connection's ring.
+    std::uint32_t connection;
+    std::uint64_t position;
   };
 
   void give_back() noexcept;

@@ -13,6 +13,7 @@
 namespace troupe::gateway {
 
 inline constexpr std::size_t most_depth = 65'536;
+inline constexpr std::size_t max_queue_depth = 1'000'000'000;
 inline constexpr std::size_t most_batch = 4096;
 inline constexpr std::size_t most_routes = 65'536;
 inline constexpr std::size_t most_entities = 65'536;
@@ -22,6 +23,8 @@ inline constexpr std::size_t most_gateway_name_bytes = 64;
 
 /// Every gateway has this queue, whether or not its file declares it.
 inline constexpr std::string_view default_dead_letters = "dead-letters";
+
+enum class Durability : std::uint8_t { crash, power, none };
 
 struct QueueConfig {
   bool operator==(const QueueConfig&) const = default;
@@ -40,6 +43,9 @@ struct QueueConfig {
   /// 0 and `never` if it does not batch. With a timeout alone, the count is the depth or `most_batch`.
   std::size_t batch_count = 0;
   Seconds batch_timeout = never;
+  Durability durability = Durability::crash;
+  /// How long a stream waits for a producer that takes the place of one that died.
+  Seconds replacement_timeout{10};
 };
 
 enum class Policy : std::uint8_t { hash, broadcast, dynamic };
@@ -51,7 +57,7 @@ struct GroupConfig {
   /// Queues and channels.
   std::vector<std::string> members;
   // As a source.
-  Seconds gap_timeout{1};
+  Seconds gap_timeout = never;
   std::size_t depth = 1024;
 };
 
@@ -88,6 +94,9 @@ struct Config {
   // Paths, made absolute from the file's folder. Empty for none.
   std::string secret_file;
   std::string socket;
+  std::string state;
+  /// It starts without the damaged records of its log, instead of refusing to.
+  bool skip_damage = false;
   std::set<std::uint32_t> allowed_users;
   std::set<std::uint32_t> allowed_groups;
   Seconds drain_timeout{5};
@@ -109,6 +118,9 @@ struct Edited {
 Config read_config(const std::string& path);
 Config parse_config(std::string_view text);
 Edited edit_config(const Config& config, std::string_view edits);
+
+/// The file's `state`, or else the folder that the environment gives this gateway. Throws if there is none.
+std::string state_folder(const Config& config);
 
 /// A gateway file that reads back as `config`.
 std::string write_config(const Config& config);

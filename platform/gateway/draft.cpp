@@ -43,7 +43,7 @@ std::string_view kind_of(const Config& config, const std::string& name) {
 
 QueueConfig queue_defaults(std::string_view name) {
   if (name != default_dead_letters) return {};
-  return {.depth = 1024, .max_deliveries = 0, .dead_letter = ""};
+  return {.depth = max_queue_depth, .max_deliveries = 0, .dead_letter = ""};
 }
 
 void Draft::add(const Node& parent) {
@@ -83,10 +83,13 @@ std::string Draft::claim_name(const Node& entity) {
 
 void Draft::add_queue(const Node& node) {
   node.allow_only({"name", "depth", "max_bytes", "when_full", "producers", "ack_timeout", "max_deliveries",
-                   "dead_letter", "batch"});
+                   "dead_letter", "batch", "durability", "replacement_timeout"});
   std::string name = claim_name(node);
   QueueConfig queue = queue_defaults(name);
-  if (const auto value = node.find("depth")) queue.depth = count_in(*value, most_depth);
+  if (const auto value = node.find("depth")) queue.depth = count_in(*value, max_queue_depth);
+  if (const auto value = node.find("durability"))
+    queue.durability = static_cast<Durability>(choice_in(*value, {"crash", "power", "none"}));
+  if (const auto value = node.find("replacement_timeout")) queue.replacement_timeout = time_in(*value);
   if (const auto value = node.find("max_bytes")) {
     const double bytes = value->quantity(Unit::bytes);
     value->require(bytes == 0 || bytes >= 1, "at least 1 byte, or 0 for no limit");
@@ -132,7 +135,7 @@ void Draft::add_channel(const Node& node) {
   const auto peer = node.find("peer_rank");
   channel.peer_rank = peer ? rank_in(*peer) : only_other_peer(config_, node);
   if (const auto value = node.find("tag")) channel.tag = value->integer(0, std::numeric_limits<int>::max());
-  if (const auto value = node.find("depth")) channel.depth = count_in(*value, most_depth);
+  if (const auto value = node.find("depth")) channel.depth = count_in(*value, max_queue_depth);
   config_.channels.emplace(std::move(name), channel);
 }
 

@@ -7,6 +7,7 @@
 #include "platform/file_limits.hpp"
 #include "platform/gateway/draft.hpp"
 #include "platform/gateway/values.hpp"
+#include "platform/settings.hpp"
 
 namespace troupe::gateway {
 namespace {
@@ -55,6 +56,8 @@ Config read_settings(const Node& root, const fs::path& folder) {
   if (const auto value = root.find("listen")) config.listen = address_in(*value);
   if (const auto value = root.find("secret_file")) config.secret_file = path_in(*value, folder);
   if (const auto value = root.find("socket")) config.socket = socket_in(*value, folder);
+  if (const auto value = root.find("state")) config.state = path_in(*value, folder);
+  if (const auto value = root.find("on_damage")) config.skip_damage = choice_in(*value, {"stop", "skip"}) == 1;
   if (const auto allow = root.find("allow")) {
     allow->allow_only({"users", "groups"});
     for (const Node& user : list_at(*allow, "users", most_allowed))
@@ -70,7 +73,7 @@ Config read_document(const Node& root, const fs::path& folder) {
   // First, since a later version is likely to have keys that this one does not know.
   check_version(root);
   root.allow_only({"version", "name", "rank", "peers", "listen", "secret_file", "socket", "allow",
-                   "drain_timeout", "queues", "groups", "channels", "routes"});
+                   "drain_timeout", "state", "on_damage", "queues", "groups", "channels", "routes"});
   Draft draft(root, read_settings(root, folder));
   draft.add(root);
   draft.add_dead_letters();
@@ -83,6 +86,23 @@ Config read_document(const Node& root, const fs::path& folder) {
 Config read_config(const std::string& path) {
   return read_document(Node::read("gateway file", path, max_gateway_file_bytes, Repeats::refused),
                        fs::path(path).parent_path());
+}
+
+std::string state_folder(const Config& config) {
+  if (!config.state.empty()) return config.state;
+  // A name has no slash, but these two would still lead out of the folder.
+  const std::string name = config.name == "." || config.name == ".." ? "%" + config.name : config.name;
+  if (const auto list = process_environment("STATE_DIRECTORY")) {
+    // A service that runs several gateways has one state directory for them all.
+    const fs::path folder = list->substr(0, list->find(':'));
+    return folder.filename() == name ? folder : folder / name;
+  }
+  // The XDG specification says to ignore a relative path.
+  if (const auto folder = process_environment("XDG_STATE_HOME"); folder && folder->starts_with('/'))
+    return fs::path(*folder) / "troupe" / name;
+  if (const auto home = process_environment("HOME")) return fs::absolute(*home) / ".local/state/troupe" / name;
+  throw Error(ErrorCode::invalid_argument,
+              "there is no folder for its stored queues. Set the key \"state\", XDG_STATE_HOME or HOME");
 }
 
 Config parse_config(std::string_view text) {

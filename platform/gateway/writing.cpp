@@ -29,6 +29,10 @@ std::string spell(const std::pair<const std::string, QueueConfig>& entry) {
   const auto& [name, queue] = entry;
   const QueueConfig usual = queue_defaults(name);
   Parts fields{field("name", json_string(name)), field("depth", queue.depth)};
+  if (queue.durability != usual.durability)
+    fields.push_back(field("durability", queue.durability == Durability::power ? "\"power\"" : "\"none\""));
+  if (queue.replacement_timeout != usual.replacement_timeout)
+    fields.push_back(field("replacement_timeout", spell(queue.replacement_timeout)));
   if (queue.max_bytes != usual.max_bytes) fields.push_back(field("max_bytes", queue.max_bytes));
   if (queue.overwrite) fields.push_back(field("when_full", "\"overwrite\""));
   if (queue.producers != usual.producers) fields.push_back(field("producers", queue.producers));
@@ -101,6 +105,8 @@ std::string write_config(const Config& config) {
   if (config.listen.port != 0) fields.push_back(field("listen", json_string(describe(config.listen))));
   if (!config.secret_file.empty()) fields.push_back(field("secret_file", json_string(config.secret_file)));
   if (!config.socket.empty()) fields.push_back(field("socket", json_string(config.socket)));
+  if (!config.state.empty()) fields.push_back(field("state", json_string(config.state)));
+  if (config.skip_damage) fields.push_back(field("on_damage", "\"skip\""));
   if (!config.allowed_users.empty() || !config.allowed_groups.empty()) {
     fields.push_back(field("allow", object({field("users", list(config.allowed_users)),
                                             field("groups", list(config.allowed_groups))})));

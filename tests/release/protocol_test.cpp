@@ -144,7 +144,7 @@ TEST(Protocol, ChangesOnlyWithItsVersion) {
                                       shm::buffers_offset(geometry), shm::rings_bytes(geometry)) +
                           fmt::format("mmio {} {}\n", region.ring(2, 1), region.slot_bytes()) +
                           fmt::format("gateway {} {} {} {}\n", gateway::board_bytes, sizeof(gateway::Record),
-                                      sizeof(gateway::Report), sizeof(gateway::Ruling));
+                                      sizeof(gateway::Report), sizeof(gateway::Ack));
   std::ostringstream recorded;
   recorded << std::ifstream(fmt::format(PROTOCOL_FOLDER "/protocol-{}.txt", protocol_version)).rdbuf();
   EXPECT_TRUE(recorded.str() == now) << "Raise protocol_version, and replace the old record with this:\n"

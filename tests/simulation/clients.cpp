@@ -6,8 +6,8 @@ namespace troupe::sim {
 namespace {
 
 using gateway::Fate;
-using gateway::Ruling;
-using gateway::Slip;
+using gateway::Ack;
+using gateway::MessageDescriptor;
 
 constexpr std::size_t producer_pool_bytes = 64U << 20;
 
@@ -86,17 +86,17 @@ void Producer::hear(const gateway::Word& word, const std::shared_ptr<const Descr
 void Producer::send_next() {
   for (int left = world_.dice.between(1, burst_); left > 0 && sent_.size() < backlog_.size(); --left) {
     const std::uint32_t number = backlog_[sent_.size()];
-    const Slip slip{.line = static_cast<std::uint32_t>(lines_used_),
+    const MessageDescriptor descriptor{.line = static_cast<std::uint32_t>(lines_used_),
                     .bytes = registry_.messages[number].bytes,
                     .label = number,
                     .ticket = static_cast<std::uint32_t>(sent_.size())};
-    for (std::size_t at = 0; at < slip.bytes; at += mark_spacing)
-      own_.pool()[slip.start() + at] = mark(number, at);
-    lines_used_ += slip.bytes / gateway::line_bytes + 1;
-    sent_.push_back(rings_->write(slip));
+    for (std::size_t at = 0; at < descriptor.bytes; at += mark_spacing)
+      own_.pool()[descriptor.start() + at] = mark(number, at);
+    lines_used_ += descriptor.bytes / gateway::line_bytes + 1;
+    sent_.push_back(rings_->write(descriptor));
   }
   if (sent_.size() == backlog_.size()) {
-    rings_->write({.flags = Slip::ends_stream});
+    rings_->write({.flags = MessageDescriptor::ends_stream});
   } else {
     process.after(world_.latency(), [this] { send_next(); });
   }
@@ -112,25 +112,25 @@ void Producer::work() {
 }
 
 void Producer::obey(const gateway::Report& report) {
-  const Slip& slip = sent_.at(report.ticket);
-  Dossier& message = registry_.messages[slip.label];
+  const MessageDescriptor& descriptor = sent_.at(report.ticket);
+  Dossier& message = registry_.messages[descriptor.label];
   // Its memory is reused, which a consumer that still read it would see.
-  if (report.freed && slip.bytes > 0) own_.pool()[slip.start()] = {};
+  if (report.freed && descriptor.bytes > 0) own_.pool()[descriptor.start()] = {};
   if (!report.settled || (report.fate == Fate::dropped && station.doomed())) return;
-  world_.say("process {} hears that message {} has fate {}", process.id, slip.label,
+  world_.say("process {} hears that message {} has fate {}", process.id, descriptor.label,
              static_cast<int>(report.fate));
   const bool true_report = report.fate == Fate::acknowledged
                                ? registry_.handled(message)
                                : report.fate == Fate::dead_lettered && message.rejected;
   if (std::exchange(message.settled, true) || !true_report)
-    world_.fail("message {} was settled twice, or with the wrong fate {}", slip.label,
+    world_.fail("message {} was settled twice, or with the wrong fate {}", descriptor.label,
                 static_cast<int>(report.fate));
   ++settled_;
 }
 
 void Producer::crash(bool raving) {
   const std::uint64_t admitted = rings_ ? std::max(rings_->taken(), rings_->other().promised.load()) : 0;
-  for (const Slip& slip : sent_) registry_.messages[slip.label].orphaned = slip.ticket < admitted;
+  for (const MessageDescriptor& descriptor : sent_) registry_.messages[descriptor.label].orphaned = descriptor.ticket < admitted;
   if (raving && rings_) {
     rings_->write({.line = producer_pool_bytes / gateway::line_bytes, .bytes = 1});
     rings_->publish_written();
@@ -158,16 +158,16 @@ void Consumer::work() {
   if (!rings_) return;
   rings_->arm();
   for (; rings_->can_read(); rings_->pop()) {
-    const Slip slip = rings_->front();
+    const MessageDescriptor descriptor = rings_->front();
     // Word of its pool is on the way.
-    if ((slip.flags & Slip::ends_stream) == 0 && !pools_.contains(slip.pool)) break;
-    receive(slip);
+    if ((descriptor.flags & MessageDescriptor::ends_stream) == 0 && !pools_.contains(descriptor.pool)) break;
+    receive(descriptor);
   }
   rings_->publish_read();
 }
 
-void Consumer::receive(const Slip& slip) {
-  if ((slip.flags & Slip::ends_stream) != 0) {
+void Consumer::receive(const MessageDescriptor& descriptor) {
+  if ((descriptor.flags & MessageDescriptor::ends_stream) != 0) {
     world_.say("process {} gets an end", process.id);
     const auto is_due = [&](const Dossier& message) { return message.deliveries[outlet_] == 0; };
     const bool gets_all = registry_.outlets == 1 || registry_.broadcasts;
@@ -176,43 +176,43 @@ void Consumer::receive(const Slip& slip) {
     ++ends_;
     return;
   }
-  world_.say("process {} gets message {}", process.id, slip.label);
-  world_.witness(slip.label);
-  check_payload(slip);
-  Dossier& message = registry_.messages.at(slip.label);
+  world_.say("process {} gets message {}", process.id, descriptor.label);
+  world_.witness(descriptor.label);
+  check_payload(descriptor);
+  Dossier& message = registry_.messages.at(descriptor.label);
   const int before = message.deliveries[outlet_]++;
   if (!registry_.may_repeat && before + (registry_.broadcasts ? 0 : message.deliveries[1 - outlet_]) > 0)
-    world_.fail("message {} came twice", slip.label);
+    world_.fail("message {} came twice", descriptor.label);
   if (registry_.one_stream && ends_ > 0 && before == 0)
-    world_.fail("message {} came after the end", slip.label);
-  if (before == 0 && (slip.flags & Slip::late) == 0) {
-    const std::uint32_t latest = std::exchange(registry_.latest[{outlet_, message.author}], slip.label);
-    if (latest > slip.label && !registry_.may_reorder)
-      world_.fail("message {} came after {}", slip.label, latest);
+    world_.fail("message {} came after the end", descriptor.label);
+  if (before == 0 && (descriptor.flags & MessageDescriptor::late) == 0) {
+    const std::uint32_t latest = std::exchange(registry_.latest[{outlet_, message.author}], descriptor.label);
+    if (latest > descriptor.label && !registry_.may_reorder)
+      world_.fail("message {} came after {}", descriptor.label, latest);
   }
-  held_.push_back(slip);
+  held_.push_back(descriptor);
   process.after(world_.latency(), [this] { answer(); });
 }
 
-void Consumer::check_payload(const Slip& slip) const {
-  const std::byte* const payload = pools_.at(slip.pool).pool() + slip.start();
-  bool whole = slip.bytes == registry_.messages.at(slip.label).bytes;
-  for (std::size_t at = 0; whole && at < slip.bytes; at += mark_spacing)
-    whole = payload[at] == mark(slip.label, at);
-  if (!whole) world_.fail("message {} is damaged in process {}", slip.label, process.id);
+void Consumer::check_payload(const MessageDescriptor& descriptor) const {
+  const std::byte* const payload = pools_.at(descriptor.pool).pool() + descriptor.start();
+  bool whole = descriptor.bytes == registry_.messages.at(descriptor.label).bytes;
+  for (std::size_t at = 0; whole && at < descriptor.bytes; at += mark_spacing)
+    whole = payload[at] == mark(descriptor.label, at);
+  if (!whole) world_.fail("message {} is damaged in process {}", descriptor.label, process.id);
 }
 
 void Consumer::answer() {
   const auto chosen = held_.begin() + (world_.dice.chance(0.2) ? world_.dice.below(held_.size()) : 0);
-  const Slip slip = *chosen;
+  const MessageDescriptor descriptor = *chosen;
   held_.erase(chosen);
-  check_payload(slip);
-  const Ruling::Kind kind =
-      fussy_ && world_.dice.chance(0.2) ? world_.dice.pick({Ruling::reject, Ruling::retry}) : Ruling::ack;
-  Dossier& message = registry_.messages[slip.label];
-  if (kind == Ruling::ack) message.acknowledged[outlet_] = true;
-  if (kind == Ruling::reject) message.rejected = true;
-  rings_->write({slip.ticket, kind});
+  check_payload(descriptor);
+  const Ack::Kind kind =
+      fussy_ && world_.dice.chance(0.2) ? world_.dice.pick({Ack::reject, Ack::retry}) : Ack::ack;
+  Dossier& message = registry_.messages[descriptor.label];
+  if (kind == Ack::ack) message.acknowledged[outlet_] = true;
+  if (kind == Ack::reject) message.rejected = true;
+  rings_->write({descriptor.ticket, kind});
   rings_->publish_written();
   ring_if_asleep(*rings_);
 }

@@ -99,11 +99,11 @@ class Producer final : public Client {
 
   /// Numbers of messages. A message's ticket is its place here.
   std::vector<std::uint32_t> backlog_;
-  std::vector<gateway::Slip> sent_;
+  std::vector<gateway::MessageDescriptor> sent_;
   std::size_t settled_ = 0;
   std::size_t lines_used_ = 0;
   int burst_;
-  mutable std::optional<gateway::Rings<gateway::Slip, gateway::Report>> rings_;
+  mutable std::optional<gateway::Rings<gateway::MessageDescriptor, gateway::Report>> rings_;
 };
 
 class Consumer final : public Client {
@@ -117,16 +117,16 @@ class Consumer final : public Client {
  private:
   void hear(const gateway::Word& word, const std::shared_ptr<const Descriptor>& file) override;
   void work() override;
-  void receive(const gateway::Slip& slip);
+  void receive(const gateway::MessageDescriptor& descriptor);
   void answer();
-  void check_payload(const gateway::Slip& slip) const;
+  void check_payload(const gateway::MessageDescriptor& descriptor) const;
 
   int outlet_;
   bool fussy_;
   int ends_ = 0;
   std::map<std::uint32_t, gateway::Publication> pools_;
-  std::deque<gateway::Slip> held_;
-  std::optional<gateway::Rings<gateway::Ruling, gateway::Slip>> rings_;
+  std::deque<gateway::MessageDescriptor> held_;
+  std::optional<gateway::Rings<gateway::Ack, gateway::MessageDescriptor>> rings_;
 };
 
 }  // namespace troupe::sim

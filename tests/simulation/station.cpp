@@ -24,16 +24,16 @@ Station::Station(World& world, Directory& directory, const gateway::Config& conf
     : process(world.spawn()), settings_(some_settings(world, Seconds(1))) {
   world.say("gateway {} starts as process {}", config.name, process.id);
   gateway::Openers openers;
-  openers.doors = [this](auto& /*io*/, const auto& /*name*/, const auto& /*path*/, const auto& /*allows*/,
+  openers.listeners = [this](auto& /*io*/, const auto& /*name*/, const auto& /*path*/, const auto& /*allows*/,
                          gateway::OnRequest on_request) {
     on_request_ = std::move(on_request);
-    return std::make_unique<gateway::Doors>();
+    return std::make_unique<gateway::Listeners>();
   };
   openers.peers = [this, &directory](auto& /*io*/, const gateway::Config& own, const auto& /*settings*/,
                                      std::function<void(Offer)> on_offer) {
     return std::make_unique<SimPeers>(process, directory, own.rank, std::move(on_offer));
   };
-  theatre_ = std::make_unique<gateway::Theatre>(config, settings_, std::move(openers),
+  runtime_ = std::make_unique<gateway::Runtime>(config, settings_, std::move(openers),
                                                 std::bind_front(&Process::set_timer, &process));
   process.settle = [this] { work(); };
   process.wake();
@@ -42,10 +42,10 @@ Station::Station(World& world, Directory& directory, const gateway::Config& conf
 // One turn, so that anything may happen between two. Once it has armed, only a doorbell, a link or a timer
 // wakes it.
 void Station::work() {
-  theatre_->gateway->disarm();
-  const bool busy = theatre_->turn() || !theatre_->arm();
-  if (!theatre_->gateway->closed()) return busy ? process.wake() : void();
-  if (const auto& failure = theatre_->gateway->failure(); failure && failure->code() != ErrorCode::system)
+  runtime_->gateway->disarm();
+  const bool busy = runtime_->turn() || !runtime_->arm();
+  if (!runtime_->gateway->closed()) return busy ? process.wake() : void();
+  if (const auto& failure = runtime_->gateway->failure(); failure && failure->code() != ErrorCode::system)
     process.world.fail("the gateway of process {} failed: {}", process.id, failure->what());
   process.world.say("process {} exits", process.id);
   process.die(false);
@@ -60,8 +60,8 @@ void Station::ask(const std::shared_ptr<gateway::Connection>& connection) {
 void Station::stop(bool by_fault) {
   doomed_ = true;
   process.after({}, [this, by_fault] {
-    if (by_fault) return theatre_->gateway->fault({ErrorCode::system, "out of memory"});
-    Loop::mail(*theatre_->gateway, gateway::Stop{});
+    if (by_fault) return runtime_->gateway->fault({ErrorCode::system, "out of memory"});
+    Loop::mail(*runtime_->gateway, gateway::Stop{});
   });
 }
 
@@ -74,13 +74,13 @@ void Station::kill() {
 
 // Nobody hears of it: the process is dead, and its clients have let go of its memory.
 void Station::take_down() {
-  if (!theatre_) return;
+  if (!runtime_) return;
   process.die(false);
-  theatre_->loop.settle();
-  theatre_->gateway->shut();
+  runtime_->loop.settle();
+  runtime_->gateway->shut();
   process.unplug();
-  theatre_->loop.settle();
-  theatre_ = nullptr;
+  runtime_->loop.settle();
+  runtime_ = nullptr;
 }
 
 }  // namespace troupe::sim

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "actors/gateway/theatre.hpp"
+#include "actors/gateway/runtime.hpp"
 #include "transport/sim/sim_network.hpp"
 
 namespace troupe::sim {
@@ -30,7 +30,7 @@ class Station {
 
   Settings settings_;
   gateway::OnRequest on_request_;
-  std::unique_ptr<gateway::Theatre> theatre_;
+  std::unique_ptr<gateway::Runtime> runtime_;
   bool doomed_ = false;
 };
 

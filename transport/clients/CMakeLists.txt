@@ -1,1 +1,1 @@
-target_sources(troupe_transport PRIVATE blocks.cpp conversation.cpp doors.cpp publication.cpp)
+target_sources(troupe_transport PRIVATE blocks.cpp conversation.cpp listeners.cpp publication.cpp)

@@ -39,12 +39,12 @@ class Connection {
 using OnRequest = std::function<void(const std::shared_ptr<Connection>&)>;
 
 /// A gateway's listening sockets.
-class Doors {
+class Listeners {
  public:
   /// Throws if the name or the path, which may be empty, is taken.
-  static std::unique_ptr<Doors> open(asio::io_context& io, const std::string& name, const std::string& path,
+  static std::unique_ptr<Listeners> open(asio::io_context& io, const std::string& name, const std::string& path,
                                      std::function<bool(const Credentials&)> allows, OnRequest on_request);
-  virtual ~Doors() = default;
+  virtual ~Listeners() = default;
 };
 
 }  // namespace troupe::gateway

@@ -23,8 +23,8 @@ struct BoardWords {
   alignas(RingLayout::spacing) Counter written;
   /// Of the other's slots. Release, after they were copied; pairs with the writer's acquire.
   alignas(RingLayout::spacing) Counter read;
-  /// The gateway's: slips up to here will be admitted. It lowers this, fences and loads `written`; a producer
-  /// stores `written`, fences and loads this. So no slip counts as admitted that the gateway does not see.
+  /// The gateway's: descriptors up to here will be admitted. It lowers this, fences and loads `written`; a producer
+  /// stores `written`, fences and loads this. So no descriptor counts as admitted that the gateway does not see.
   Counter promised;
   /// A new value for each sleep. Stored, then a fence and a last look; the other publishes, fences and loads
   /// it.

@@ -36,7 +36,7 @@ void bind_module(nb::module_& module) {
   nb::module_::import_("atexit").attr("register")(nb::cpp_function(begin_exit));
 
   module.attr("__version__") = std::string(version()).c_str();
-  bind_named(module, "ErrorCode", ErrorCode::internal);
+  bind_named(module, "ErrorCode", ErrorCode::incomplete);
   nb::register_exception_translator(translate);
   bind_named(module, "ReduceOp", ReduceOp::bit_xor);
   bind_named(module, "DataType", DataType::fp64);

@@ -9,22 +9,22 @@ namespace troupe::gateway {
 /// As the sending side sees it. The other way go only settlements.
 inline constexpr Geometry link_geometry{8, 4, 256U << 10};
 
-class Tether final : public ChannelOwner {
+class PeerLink final : public ChannelOwner {
  public:
   class User {
    public:
     /// The link has opened, or has a frame or credit. What this throws ends it.
-    virtual void hear_link() = 0;
-    /// It must `close` the tether.
+    virtual void on_link_event() = 0;
+    /// It must `close` the peer_link.
     virtual void lose_link(const std::string& why) = 0;
 
    protected:
     ~User() = default;
   };
 
-  static ActorRef<Tether> make(Stage& stage, User& user, const ChannelKey& key,
+  static ActorRef<PeerLink> make(Context& context, User& user, const ChannelKey& key,
                                const std::shared_ptr<Link>& link);
-  Tether(Stage& stage, User& user) : stage_(stage), user_(&user) {}
+  PeerLink(Context& context, User& user) : context_(context), user_(&user) {}
 
   [[nodiscard]] Port& port() { return *port_; }
   [[nodiscard]] std::string_view transport() const { return transport_; }
@@ -57,10 +57,10 @@ class Tether final : public ChannelOwner {
     if (user_ == nullptr) return;
     silent_pulses_ = 0;
     port_->hear(message);
-    user_->hear_link();
+    user_->on_link_event();
   }
 
-  Stage& stage_;
+  Context& context_;
   User* user_;
   ActorRef<ChannelActor> channel_;
   std::unique_ptr<Port> port_;

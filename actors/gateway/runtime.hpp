@@ -5,11 +5,11 @@
 
 namespace troupe::gateway {
 
-struct Theatre {
-  Theatre(Config config, const Settings& settings, Openers openers = {}, const SetTimer& set_timer = nullptr)
+struct Runtime {
+  Runtime(Config config, const Settings& settings, Openers openers = {}, const SetTimer& set_timer = nullptr)
       : loop(settings, set_timer),
-        stage{loop, settings, config.name},
-        gateway(loop.spawn<Gateway>(stage, std::move(openers))) {
+        context{loop, settings, config.name},
+        gateway(loop.spawn<Gateway>(context, std::move(openers))) {
     try {
       gateway->open(std::move(config));
     } catch (...) {
@@ -22,14 +22,14 @@ struct Theatre {
   bool turn() {
     const std::uint64_t traffic = loop.traffic();
     const bool attended = gateway->attend();
-    const std::size_t sources = stage.ready.size();
+    const std::size_t sources = context.ready.size();
     for (std::size_t i = 0; i < sources; ++i) {
-      loop.tell(*stage.ready.front(), Turn{});
-      stage.ready.pop_front();
+      loop.tell(*context.ready.front(), Turn{});
+      context.ready.pop_front();
     }
     loop.settle();
     loop.turn();
-    return attended || sources > 0 || !stage.ready.empty() || loop.traffic() != traffic;
+    return attended || sources > 0 || !context.ready.empty() || loop.traffic() != traffic;
   }
 
   /// Has clients ring from here on, and looks once more. True if the loop may sleep.
@@ -39,7 +39,7 @@ struct Theatre {
   }
 
   Loop loop;
-  Stage stage;
+  Context context;
   ActorRef<Gateway> gateway;
 };
 

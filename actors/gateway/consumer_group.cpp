@@ -1,60 +1,60 @@
-#include "actors/gateway/crew.hpp"
+#include "actors/gateway/consumer_group.hpp"
 
 namespace troupe::gateway {
 
-Crew::Crew(Stage& stage, std::shared_ptr<Store> store, const Destination& feeders)
-    : stage_(stage),
+ConsumerGroup::ConsumerGroup(Context& context, std::shared_ptr<Store> store, const Destination& feeders)
+    : context_(context),
       store_(std::move(store)),
       feeders_(feeders),
       dying_(std::make_shared<Store>(store_->title)) {
   dying_->on_room = [queue = store_] { queue->publish(); };
 }
 
-void Crew::add(const ActorRef<Destination>& consumer) {
+void ConsumerGroup::add(const ActorRef<Destination>& consumer) {
   // Once the next stream has begun, the end at the front is only for those who were there before.
   if (ever_told_ && (store_->has_sequel() || feeders_.has_producers())) told_.insert(consumer.get());
   members.push_back(consumer);
   store_->publish();
 }
 
-void Crew::remove(const Destination& consumer) {
+void ConsumerGroup::remove(const Destination& consumer) {
   told_.erase(&consumer);
   std::erase_if(members, [&](const auto& member) { return member.get() == &consumer; });
   store_->publish();
 }
 
-void Crew::send_dead_letters_to(const ActorRef<Destination>& queue) {
+void ConsumerGroup::send_dead_letters_to(const ActorRef<Destination>& queue) {
   graveyard_ = queue;
   if (bearer_ && queue) bearer_->route(queue);
 }
 
-void Crew::close() {
+void ConsumerGroup::close() {
   dying_->clear();
   graveyard_ = nullptr;
-  if (bearer_) stage_.loop.tell(*std::exchange(bearer_, nullptr), Close{});
+  if (bearer_) context_.loop.tell(*std::exchange(bearer_, nullptr), Close{});
 }
 
-void Crew::take_back(Entry entry, bool counts) {
+void ConsumerGroup::take_back(Entry entry, bool counts) {
   if (counts && entry.deliveries < UINT8_MAX) ++entry.deliveries;
   const int most = store_->config.max_deliveries;
   if (counts && most > 0 && entry.deliveries >= most) return bury(std::move(entry));
   store_->counts.redelivered += counts ? 1 : 0;
-  entry.flags &= Slip::late;
+  entry.flags &= MessageDescriptor::late;
   store_->put_back(std::move(entry));
   store_->publish();
 }
 
-void Crew::take_back_end(bool latest) {
+void ConsumerGroup::take_back_end(bool latest) {
   const bool still_there = latest && !told_.empty();
   if (!still_there) store_->put_back_end();
   ever_told_ = false;
 }
 
-void Crew::bury(Entry entry) {
+void ConsumerGroup::bury(Entry entry) {
   ++(graveyard_ ? store_->counts.dead_lettered : store_->counts.dropped);
   if (!graveyard_) return;
   if (!bearer_) {
-    dying_->reader = bearer_ = Source::make(stage_, "the dead letters of " + store_->title, dying_);
+    dying_->reader = bearer_ = Source::make(context_, "the dead letters of " + store_->title, dying_);
     bearer_->route(graveyard_);
   }
   entry.settle(Fate::dead_lettered);
@@ -62,19 +62,19 @@ void Crew::bury(Entry entry) {
   dying_->publish();
 }
 
-bool Crew::choose(const Entry& entry, Destination* same, Hand& hand) {
+bool ConsumerGroup::choose(const Entry& entry, Destination* same, Selection& selection) {
   if (dying() > 0) return false;
-  return has_member(same) && same->in_service() ? want(*same, entry, hand) : want_least_loaded(entry, hand);
+  return has_member(same) && same->in_service() ? want(*same, entry, selection) : want_least_loaded(entry, selection);
 }
 
 // A consumer that left at the end could not take over what another drops. The end stays in the queue for
 // latecomers, until the next stream begins.
-Dealer::End Crew::meet_end() {
+Router::End ConsumerGroup::meet_end() {
   for (const auto& member : members) {
     const bool others_hold = store_->unacknowledged > (member->in_service() ? member->outlet()->load() : 0);
     if (others_hold || told_.contains(member.get()) || !member->outlet()->has_room_for_end()) continue;
     member->outlet()->take(Entry());
-    stage_.loop.tell(*member, Pushed{});
+    context_.loop.tell(*member, Pushed{});
     told_.insert(member.get());
     ever_told_ = true;
   }
@@ -83,13 +83,13 @@ Dealer::End Crew::meet_end() {
   return all_told && (ever_told_ || !store_->has_sequel()) ? End::stays : End::refused;
 }
 
-std::span<const ActorRef<Destination>> Crew::take_end() {
+std::span<const ActorRef<Destination>> ConsumerGroup::take_end() {
   told_.clear();
   ever_told_ = false;
   return {};
 }
 
-Blame Crew::blame(const Destination* /*awaited*/) const {
+Blame ConsumerGroup::blame(const Destination* /*awaited*/) const {
   if (dying() > 0) return {bearer_.get()};
   if (members.empty()) return store_->blame();
   const auto load = [](const auto& member) { return member->outlet()->load(); };

@@ -9,24 +9,24 @@
 namespace troupe::gateway {
 
 /// One message's destinations, or else what it must wait for.
-struct Hand {
+struct Selection {
   std::vector<Destination*> chosen;
   std::vector<Destination*> awaited;
   bool wants_live = false;
 };
 
-class Dealer {
+class Router {
  public:
   enum class End : std::uint8_t { passes, stays, refused };
 
-  virtual ~Dealer() = default;
+  virtual ~Router() = default;
 
   /// False if the entry must wait. `same` took the entry before it, in one batch; or is null.
-  virtual bool choose(const Entry& entry, Destination* same, Hand& hand);
+  virtual bool choose(const Entry& entry, Destination* same, Selection& selection);
   /// The member that gets the next messages whatever they are, or null.
   [[nodiscard]] virtual Destination* sole() const { return members.size() == 1 ? members[0].get() : nullptr; }
   /// The entry went to `last`, among others.
-  virtual void dealt(const Slip& /*slip*/, Destination* /*last*/) {}
+  virtual void on_routed(const MessageDescriptor& /*descriptor*/, Destination* /*last*/) {}
   /// Whether the end of a stream may leave its source.
   virtual End meet_end() { return End::passes; }
   /// Gives those that the end goes to.
@@ -38,20 +38,20 @@ class Dealer {
   std::vector<ActorRef<Destination>> members;
   /// How many routes lead to it.
   int sources = 0;
-  std::uint64_t deals = 0;
+  std::uint64_t routed_count = 0;
 
  protected:
-  static bool want(Destination& member, const Entry& entry, Hand& hand) {
-    const bool accepts = member.accepts(entry.slip().bytes);
-    (accepts ? hand.chosen : hand.awaited).push_back(&member);
+  static bool want(Destination& member, const Entry& entry, Selection& selection) {
+    const bool accepts = member.accepts(entry.descriptor().bytes);
+    (accepts ? selection.chosen : selection.awaited).push_back(&member);
     return accepts;
   }
   [[nodiscard]] bool has_member(const Destination* destination) const;
   /// The live one with room and the least load; in a tie, the one that was unused longest.
-  bool want_least_loaded(const Entry& entry, Hand& hand) const;
+  bool want_least_loaded(const Entry& entry, Selection& selection) const;
 };
 
-/// A plain Dealer gives every message to every member.
-std::shared_ptr<Dealer> make_dealer(Policy policy);
+/// A plain Router gives every message to every member.
+std::shared_ptr<Router> make_router(Policy policy);
 
 }  // namespace troupe::gateway

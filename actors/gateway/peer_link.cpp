@@ -1,4 +1,4 @@
-#include "actors/gateway/tether.hpp"
+#include "actors/gateway/peer_link.hpp"
 
 #include <fmt/core.h>
 
@@ -14,37 +14,37 @@ constexpr std::size_t longest_blame = 2000;
 
 }  // namespace
 
-ActorRef<Tether> Tether::make(Stage& stage, User& user, const ChannelKey& key,
+ActorRef<PeerLink> PeerLink::make(Context& context, User& user, const ChannelKey& key,
                               const std::shared_ptr<Link>& link) {
-  ActorRef<Tether> tether = stage.loop.spawn<Tether>(stage, user);
-  tether->channel_ = stage.loop.spawn<ChannelActor>(stage.loop, tether, key, ++stage.last_link);
-  tether->port_ = std::make_unique<Port>(stage.loop, *tether->channel_, key.peer_rank,
+  ActorRef<PeerLink> peer_link = context.loop.spawn<PeerLink>(context, user);
+  peer_link->channel_ = context.loop.spawn<ChannelActor>(context.loop, peer_link, key, ++context.last_link);
+  peer_link->port_ = std::make_unique<Port>(context.loop, *peer_link->channel_, key.peer_rank,
                                          link->ledger().geometry().receive_depth, 0);
-  tether->transport_ = link->transport();
-  PostOffice::monitor(*tether, *tether->channel_, Loop::letter(*tether, Ended{key}));
-  ++stage.links;
-  // By mail, so that the user has its tether before it hears of it.
-  Loop::mail(*tether->channel_, Linked{link});
-  return tether;
+  peer_link->transport_ = link->transport();
+  PostOffice::monitor(*peer_link, *peer_link->channel_, Loop::letter(*peer_link, Ended{key}));
+  ++context.links;
+  // By mail, so that the user has its peer_link before it hears of it.
+  Loop::mail(*peer_link->channel_, Linked{link});
+  return peer_link;
 }
 
-void Tether::pulse(const std::string& blocked_by) {
+void PeerLink::pulse(const std::string& blocked_by) {
   port_->notify(Pulse{blocked_by});
   // One pulse may be on its way.
-  if (++silent_pulses_ > std::max(stage_.settings.peer_timeout.count(), 1.0) + 1)
+  if (++silent_pulses_ > std::max(context_.settings.peer_timeout.count(), 1.0) + 1)
     fault({ErrorCode::timeout, fmt::format("it was silent for {} s", silent_pulses_ - 1)});
 }
 
-void Tether::close() {
-  if (std::exchange(user_, nullptr) != nullptr) stage_.loop.tell(*channel_, CloseChannel{Goodbye{}, linger});
+void PeerLink::close() {
+  if (std::exchange(user_, nullptr) != nullptr) context_.loop.tell(*channel_, CloseChannel{Goodbye{}, linger});
 }
 
-void Tether::put(const Resume& resume) {
+void PeerLink::put(const Resume& resume) {
   std::memcpy(port_->slot(sizeof resume), &resume, sizeof resume);
   port_->put(FrameKind::envelope, {}, sizeof resume);
 }
 
-Resume Tether::take_resume() {
+Resume PeerLink::take_resume() {
   const Frame& frame = *port_->front();
   Resume resume;
   if (frame.header->kind != FrameKind::envelope || frame.header->bytes != sizeof resume)
@@ -54,15 +54,15 @@ Resume Tether::take_resume() {
   return resume;
 }
 
-void Tether::handle(const Noticed& message) {
+void PeerLink::handle(const Noticed& message) {
   silent_pulses_ = 0;
   if (const auto* pulse = std::get_if<Pulse>(&message.notice))
     blocked_by_ = pulse->blocked_by.substr(0, longest_blame);
   if (std::holds_alternative<Goodbye>(message.notice)) fault({ErrorCode::closed, "it closed the link"});
 }
 
-void Tether::handle(const Ended& /*message*/) {
-  --stage_.links;
+void PeerLink::handle(const Ended& /*message*/) {
+  --context_.links;
   port_ = nullptr;
   channel_ = nullptr;
 }

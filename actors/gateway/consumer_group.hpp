@@ -6,9 +6,9 @@
 
 namespace troupe::gateway {
 
-class Crew final : public Dealer {
+class ConsumerGroup final : public Router {
  public:
-  Crew(Stage& stage, std::shared_ptr<Store> store, const Destination& feeders);
+  ConsumerGroup(Context& context, std::shared_ptr<Store> store, const Destination& feeders);
 
   void add(const ActorRef<Destination>& consumer);
   void remove(const Destination& consumer);
@@ -24,13 +24,13 @@ class Crew final : public Dealer {
   void take_back_end(bool latest);
   void bury(Entry entry);
 
-  bool choose(const Entry& entry, Destination* same, Hand& hand) override;
+  bool choose(const Entry& entry, Destination* same, Selection& selection) override;
   End meet_end() override;
   std::span<const ActorRef<Destination>> take_end() override;
   [[nodiscard]] Blame blame(const Destination* awaited) const override;
 
  private:
-  Stage& stage_;
+  Context& context_;
   std::shared_ptr<Store> store_;
   const Destination& feeders_;
   std::shared_ptr<Store> dying_;

@@ -116,13 +116,13 @@ class SocketConnection final : public Connection, public std::enable_shared_from
   bool awaits_room_ = false;
 };
 
-class SocketDoors final : public Doors {
+class SocketListeners final : public Listeners {
  public:
-  SocketDoors(std::function<bool(const Credentials&)> allows, OnRequest on_request)
+  SocketListeners(std::function<bool(const Credentials&)> allows, OnRequest on_request)
       : allows_(std::move(allows)), on_request_(std::move(on_request)) {}
-  SocketDoors(const SocketDoors&) = delete;
-  SocketDoors& operator=(const SocketDoors&) = delete;
-  ~SocketDoors() override {
+  SocketListeners(const SocketListeners&) = delete;
+  SocketListeners& operator=(const SocketListeners&) = delete;
+  ~SocketListeners() override {
     if (!path_.empty()) ::unlink(path_.c_str());
   }
 
@@ -142,7 +142,7 @@ class SocketDoors final : public Doors {
     hidden_.emplace_back(listeners_.back().native_handle());
     // Who may connect is decided by who they are.
     if (is_path) fs::permissions(path_ = name, fs::perms::all);
-    serve_connections(listeners_.back(), std::bind_front(&SocketDoors::serve, this), [](const Error&) {});
+    serve_connections(listeners_.back(), std::bind_front(&SocketListeners::serve, this), [](const Error&) {});
   }
 
  private:
@@ -173,12 +173,12 @@ class SocketDoors final : public Doors {
 
 }  // namespace
 
-std::unique_ptr<Doors> Doors::open(asio::io_context& io, const std::string& name, const std::string& path,
+std::unique_ptr<Listeners> Listeners::open(asio::io_context& io, const std::string& name, const std::string& path,
                                    std::function<bool(const Credentials&)> allows, OnRequest on_request) {
-  auto doors = std::make_unique<SocketDoors>(std::move(allows), std::move(on_request));
-  doors->add(io, name);
-  if (!path.empty()) doors->add(io, path);
-  return doors;
+  auto listeners = std::make_unique<SocketListeners>(std::move(allows), std::move(on_request));
+  listeners->add(io, name);
+  if (!path.empty()) listeners->add(io, path);
+  return listeners;
 }
 
 }  // namespace troupe::gateway

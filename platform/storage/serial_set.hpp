@@ -1,0 +1,64 @@
+// A set of serial numbers, kept as ranges, so that a backlog of any length takes a few words.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+
+namespace troupe::storage {
+
+class SerialSet {
+ public:
+  bool operator==(const SerialSet&) const = default;
+
+  [[nodiscard]] bool empty() const { return ranges_.empty(); }
+  /// The set must not be empty.
+  [[nodiscard]] std::uint64_t min() const { return ranges_.begin()->second; }
+  [[nodiscard]] bool contains(std::uint64_t serial) const { return intersects(serial, serial + 1); }
+  /// True if it has a serial from `first` up to, but not including, `end`.
+  [[nodiscard]] bool intersects(std::uint64_t first, std::uint64_t end) const {
+    const auto range = ranges_.upper_bound(first);
+    return range != ranges_.end() && range->second < end;
+  }
+
+  /// Calls `visit(first, end)` for each range, in order.
+  template <class Visit>
+  void for_each_range(Visit visit) const {
+    for (const auto& [end, first] : ranges_) visit(first, end);
+  }
+
+  void insert(std::uint64_t serial) { insert(serial, serial + 1); }
+  void insert(std::uint64_t first, std::uint64_t end) {
+    if (first >= end) return;
+    auto range = ranges_.lower_bound(first);
+    decltype(ranges_)::node_type reused;
+    while (range != ranges_.end() && range->second <= end) {
+      first = std::min(first, range->second);
+      end = std::max(end, range->first);
+      reused = ranges_.extract(range++);
+    }
+    if (reused.empty()) {
+      ranges_.emplace_hint(range, end, first);
+      return;
+    }
+    reused.key() = end;
+    reused.mapped() = first;
+    ranges_.insert(range, std::move(reused));
+  }
+
+  /// False if the serial was not there.
+  bool erase(std::uint64_t serial) {
+    const auto range = ranges_.upper_bound(serial);
+    if (range == ranges_.end() || range->second > serial) return false;
+    if (range->second < serial) ranges_.emplace_hint(range, serial, range->second);
+    range->second = serial + 1;
+    if (range->second == range->first) ranges_.erase(range);
+    return true;
+  }
+
+ private:
+  /// From each range's end to its first serial. A queue is read from the front, which then changes no key.
+  std::map<std::uint64_t, std::uint64_t> ranges_;
+};
+
+}  // namespace troupe::storage
