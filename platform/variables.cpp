@@ -20,6 +20,7 @@ constexpr auto known_variables = std::to_array<std::string_view>({
     "CHIP",
     "DISPATCH",
     "ENGINE",
+    "GATEWAY_USERS",
     "LOG",
     "MMIO_PATH",
     "PEER_TIMEOUT",

@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "platform/abstract_sockets.hpp"
+#include "platform/local_socket.hpp"
+#include "platform/log.hpp"
 #include "transport/socket_network.hpp"
 
 namespace troupe::gateway {
@@ -12,6 +15,13 @@ using asio::ip::tcp;
 // Shared memory serves where both ends spell the address alike, and are one user.
 std::string local_name(const HostPort& address) {
   return fmt::format("troupe-{}-link-{:x}", geteuid(), std::hash<std::string>()(describe(address)));
+}
+
+// Any user can take an abstract name, which must cost no more than the shortcut through shared memory.
+bool held_by_another_user(const std::string& name) {
+  const auto [socket, cause] = connect_locally('\0' + name);
+  if (cause == 0) return peer_of(socket.get()).uid != geteuid();
+  return cause == EAGAIN && owner_of_listener(name) != geteuid();
 }
 
 // A host's own name often resolves to loopback, so a name stands for every address.
@@ -52,7 +62,14 @@ SocketPeers::SocketPeers(asio::io_context& io, const Config& config, Settings se
   membership.same_user_only = settings_.secret.empty();
   if (const HostPort address = listening_address(config); address.port != 0) {
     membership.tcp_listener = listen_at(io, address);
-    if (settings_.allows("shm")) membership.local_listener = listen(io, local_endpoint(local_name(address)));
+    try {
+      if (settings_.allows("shm"))
+        membership.local_listener = listen(io, local_endpoint(local_name(address)));
+    } catch (const Error& error) {
+      if (!settings_.allows("tcp")) throw;
+      warn_once(fmt::format("gateways of this host will link to this one by TCP, not shared memory: {}",
+                            error.what()));
+    }
   }
   network_ = make_socket_network(io, std::move(membership), settings_);
   network_->accept(std::move(on_offer), [](const Error& /*logged*/) {});
@@ -70,6 +87,13 @@ void SocketPeers::dial(const HostPort& peer, Dial dial) {
           return dial.failed(
               {ErrorCode::peer_lost, fmt::format("cannot resolve \"{}\": {}", peer.host, error.message())});
         Address address{local_name(peer), peer.port, {}, settings_.transports};
+        if (settings_.allows("shm") && settings_.allows("tcp")) {
+          try {
+            if (held_by_another_user(address.local_name)) address.local_name.clear();
+          } catch (const Error& shortage) {
+            return dial.failed(shortage);
+          }
+        }
         for (const auto& entry : found) address.ips.push_back(entry.endpoint().address().to_string());
         dial.address = std::move(address);
         network_->dial(std::move(dial));

@@ -6,29 +6,20 @@
 
 #include <system_error>
 
-#include "platform/local_socket.hpp"
 #include "platform/settings.hpp"
+#include "transport/clients/discovery.hpp"
 
 namespace troupe::detail {
 namespace {
 
 constexpr std::size_t longest_answer = 1U << 30;
 
-Descriptor connect_to(const std::string& name) {
-  auto [socket, cause] = connect_locally(gateway::address_of(name));
-  if (cause == 0) return std::move(socket);
-  if (cause != ECONNREFUSED && cause != ENOENT && cause != EAGAIN)
-    throw system_failure(fmt::format("reach gateway \"{}\"", name), cause);
-  throw Error(ErrorCode::peer_lost,
-              fmt::format("no gateway \"{}\" answers on this host. `troupe gateway FILE` starts one", name));
-}
-
 }  // namespace
 
 GatewayCall::GatewayCall(const std::string& name)
     : title(fmt::format("gateway \"{}\"", name)),
       peer_timeout(adopt_settings({}).peer_timeout),
-      socket(connect_to(name)),
+      socket(gateway::connect_to_gateway(name)),
       conversation(socket.get(), longest_answer) {}
 
 bool GatewayCall::await(Seconds limit, bool to_write) const {

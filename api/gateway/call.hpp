@@ -7,7 +7,7 @@ namespace troupe::detail {
 
 class GatewayCall {
  public:
-  /// Throws peer_lost if nothing listens.
+  /// Throws peer_lost if no gateway answers, and access_denied if only an untrusted user's does.
   explicit GatewayCall(const std::string& name);
 
   /// Throws the gateway's refusal. `rest` gets the words that came after the answer.

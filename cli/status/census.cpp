@@ -9,34 +9,14 @@
 #include <array>
 #include <cerrno>
 #include <fstream>
-#include <set>
-#include <sstream>
 
 #include "cli/descriptor_limit.hpp"
+#include "platform/abstract_sockets.hpp"
 #include "platform/local_socket.hpp"
 #include "platform/system.hpp"
 
 namespace troupe::cli {
 namespace {
-
-std::set<std::string> abstract_listeners() {
-  constexpr unsigned listening = 1U << 16;
-  std::set<std::string> names;
-  // The kernel's list can skip an entry if a socket closes between two of its pages.
-  for (int pass = 0; pass < 2; ++pass) {
-    std::ifstream list("/proc/net/unix");
-    if (!list) throw system_failure("read /proc/net/unix", errno);
-    for (std::string line; std::getline(list, line);) {
-      std::istringstream fields(line);
-      std::string skipped;
-      unsigned flags = 0;
-      fields >> skipped >> skipped >> skipped >> std::hex >> flags;
-      const std::size_t at = line.find(" @troupe-");
-      if ((flags & listening) != 0 && at != std::string::npos) names.insert(line.substr(at + 2));
-    }
-  }
-  return names;
-}
 
 struct Connection {
   Descriptor socket;
@@ -47,7 +27,8 @@ struct Connection {
 // another user's. There is no socket if the listener has more callers waiting than it can hold.
 std::optional<Connection> dial(const std::string& name) {
   auto [socket, error_number] = connect_locally('\0' + name);
-  if (error_number != 0) return error_number == EAGAIN ? std::optional(Connection()) : std::nullopt;
+  if (error_number == EAGAIN && owner_of_listener(name).value_or(geteuid()) == geteuid()) return Connection();
+  if (error_number != 0) return std::nullopt;
   const ucred peer = peer_of(socket.get());
   if (peer.uid != geteuid()) return std::nullopt;
   return Connection{std::move(socket), peer.pid};
@@ -136,7 +117,7 @@ Census take_census(Seconds patience) {
   raise_descriptor_limit();
   Census census;
   std::vector<Question> questions;
-  for (const std::string& name : abstract_listeners()) {
+  for (const std::string& name : abstract_listeners("troupe-")) {
     const std::optional<Nameplate> plate = read_nameplate(name);
     if (!plate && !name.starts_with(gateway_prefix)) continue;
     std::optional<Connection> connection = dial(name);
@@ -145,7 +126,9 @@ Census take_census(Seconds patience) {
       const bool stopped = process_fact(connection->pid, "State").starts_with('T');
       questions.push_back({*plate, std::move(*connection), stopped});
     } else {
-      census.gateways.push_back({name.substr(gateway_prefix.size()), connection->pid});
+      // A gateway whose name another user holds listens on that name with a slash and a suffix.
+      census.gateways.push_back(
+          {name.substr(0, name.find('/')).substr(gateway_prefix.size()), connection->pid});
     }
   }
   hear_answers(questions, deadline_after(patience));

@@ -12,4 +12,4 @@ troupe_test(gateway_test
   LIBRARIES gateway_test_support)
 troupe_test(gateway_faults_test
   SOURCES access_test.cpp client_faults_test.cpp endurance_test.cpp server_faults_test.cpp strangers_test.cpp
-  LIBRARIES gateway_test_support)
+  LIBRARIES gateway_test_support troupe_platform)

@@ -1,5 +1,10 @@
 // Gateway files: what they may say, and how each mistake is refused.
 #include <fmt/core.h>
+#include <unistd.h>
+
+#include <array>
+#include <memory>
+#include <utility>
 
 #include "platform/gateway/config.hpp"
 #include "tests/support/errors.hpp"
@@ -48,7 +53,7 @@ TEST(GatewayFile, NeedsOnlyAName) {
   EXPECT_EQ(config.drain_timeout, Seconds(5));
   ASSERT_EQ(config.queues.size(), 1);
   EXPECT_EQ(config.queues.at("dead-letters"),
-            (QueueConfig{.depth = 1024, .max_deliveries = 0, .dead_letter = ""}));
+            (QueueConfig{.depth = 1'000'000'000, .max_deliveries = 0, .dead_letter = ""}));
 }
 
 TEST(GatewayFile, ReadsTwoRoutesToAGroupAndAChannel) {
@@ -83,13 +88,76 @@ TEST(GatewayFile, ReadsEveryKeyAndWritesItBack) {
     EXPECT_EQ(config.queues.at("a").batch_count, most_batch);
     EXPECT_DOUBLE_EQ(config.queues.at("a").batch_timeout.count(), 7e-6);
     EXPECT_EQ(config.queues.at("b\"\\").ack_timeout, Seconds(120));
-    EXPECT_EQ(config.queues.at("dead-letters"),
-              (QueueConfig{.depth = 1024, .overwrite = true, .max_deliveries = 0, .dead_letter = ""}));
+    EXPECT_EQ(
+        config.queues.at("dead-letters"),
+        (QueueConfig{.depth = 1'000'000'000, .overwrite = true, .max_deliveries = 0, .dead_letter = ""}));
     EXPECT_EQ(config.queues, first.queues);
     EXPECT_EQ(config.groups.at("g"), (GroupConfig{Policy::dynamic, {"c", "a"}, never, 5}));
     EXPECT_EQ(config.channels.at("c"), (ChannelConfig{0, 7, 64}));
     EXPECT_EQ(config.routes, (std::set<Route>{{"in", "g"}, {"dead-letters", "in"}}));
   }
+}
+
+TEST(GatewayFile, StoresQueuesAndWaitsAtGapsByDefault) {
+  const Config config = with(R"("queues": [{"name": "a"}], "groups": [{"name": "g", "members": ["a"]}])");
+  EXPECT_EQ(config.state, "");
+  EXPECT_FALSE(config.skip_damage);
+  EXPECT_EQ(config.queues.at("a").durability, Durability::crash);
+  EXPECT_EQ(config.queues.at("a").replacement_timeout, Seconds(10));
+  EXPECT_EQ(config.queues.at("dead-letters").durability, Durability::crash);
+  EXPECT_EQ(config.groups.at("g").gap_timeout, never);
+}
+
+TEST(GatewayFile, ReadsTheKeysOfStoredQueuesAndWritesThemBack) {
+  const Folder folder;
+  const Config first = read_config(folder.write("g.json", R"({
+    "name": "g", "state": "queues", "on_damage": "skip", "peers": ["x:1", "y:1"],
+    "queues": [{"name": "a", "durability": "power", "depth": 1000000000, "replacement_timeout": "never"},
+               {"name": "b", "durability": "none", "replacement_timeout": 0},
+               {"name": "dead-letters", "durability": "power"}],
+    "groups": [{"name": "g", "members": ["a"], "gap_timeout": 1}],
+    "channels": [{"name": "c", "depth": 1000000000}]})"));
+  for (const Config& config : {first, parse_config(write_config(first))}) {
+    EXPECT_EQ(config.state, folder.path("queues"));
+    EXPECT_TRUE(config.skip_damage);
+    EXPECT_EQ(
+        config.queues.at("a"),
+        (QueueConfig{.depth = 1'000'000'000, .durability = Durability::power, .replacement_timeout = never}));
+    EXPECT_EQ(config.queues.at("b"),
+              (QueueConfig{.durability = Durability::none, .replacement_timeout = Seconds(0)}));
+    EXPECT_EQ(config.queues.at("dead-letters").durability, Durability::power);
+    EXPECT_EQ(config.groups.at("g").gap_timeout, Seconds(1));
+    EXPECT_EQ(config.channels.at("c").depth, 1'000'000'000);
+  }
+}
+
+// The state folder of a gateway in an environment with just these values. An empty one counts as unset.
+std::string folder_of(const std::string& keys, const char* systemd, const char* xdg, const char* home) {
+  const std::array names{"STATE_DIRECTORY", "XDG_STATE_HOME", "HOME"};
+  const std::array values{systemd, xdg, home};
+  std::array<std::string, 3> entries;
+  std::array<char*, 4> environment{};
+  for (std::size_t i = 0; i < names.size(); ++i)
+    environment.at(i) = (entries.at(i) = fmt::format("{}={}", names.at(i), values.at(i))).data();
+  const std::unique_ptr<char*, void (*)(char**)> restore(std::exchange(environ, environment.data()),
+                                                         [](char** before) { environ = before; });
+  return state_folder(parse_config("{" + keys + "}"));
+}
+
+TEST(StateFolder, ComesFromTheFileThenSystemdThenTheUsersFolders) {
+  const std::string left = R"("name": "left")";
+  EXPECT_EQ(folder_of(left + R"(, "state": "/data")", "/s", "/x", "/h"), "/data");
+  EXPECT_EQ(folder_of(left, "/var/lib/troupe/left", "/x", "/h"), "/var/lib/troupe/left");
+  EXPECT_EQ(folder_of(left, "/var/lib/app:/var/lib/other", "/x", "/h"), "/var/lib/app/left");
+  EXPECT_EQ(folder_of(left, "", "/x", "/h"), "/x/troupe/left");
+  EXPECT_EQ(folder_of(left, "", "relative", "/h"), "/h/.local/state/troupe/left");
+  EXPECT_EQ(folder_of(left, "", "", "/h"), "/h/.local/state/troupe/left");
+  EXPECT_TRUE(fails([&] { folder_of(left, "", "", ""); }, invalid, R"(Set the key "state")"));
+}
+
+TEST(StateFolder, StaysInsideItsParentWhateverTheName) {
+  EXPECT_EQ(folder_of(R"("name": "..")", "", "/x", ""), "/x/troupe/%..");
+  EXPECT_EQ(folder_of(R"("name": ".")", "/s", "", ""), "/s/%.");
 }
 
 TEST(GatewayFile, IgnoresAByteOrderMarkLineEndsAndComments) {
@@ -151,6 +219,10 @@ TEST(GatewayFile, RefusesBadValues) {
       {R"("socket": "/)" + std::string(107, 's') + '"', "the limit for a socket is 107"},
       {R"("allow": {"users": ["no such person"]})", "has no user"},
       {R"("allow": {"groups": [-1]})", "has no group"},
+      {R"("state": "")", "at state"},
+      {R"("on_damage": "repair")", R"("stop" or "skip")"},
+      {R"("peers": ["x:1", "y:1"], "channels": [{"name": "c", "depth": 1000000001}])",
+       "from 1 to 1000000000"},
       {R"("drain_timeout": "5 moons")", "2min"},
       {R"("drain_timeout": 1e9)", "at most a year"},
       {R"("groups": [{"name": "g", "members": []}])", "at least one member"},
@@ -162,8 +234,10 @@ TEST(GatewayFile, RefusesBadValues) {
                    {R"("name": "a\u0000"}])", "control characters"},
                    {R"("name": "a\u009b"}])", "control characters"},
                    {R"("name": ")" + std::string(129, 'n') + "\"}]", "the limit is 128"},
-                   {R"("name": "a", "depth": 0}])", "from 1 to 65536"},
-                   {R"("name": "a", "depth": 65537}])", "from 1 to 65536"},
+                   {R"("name": "a", "depth": 0}])", "from 1 to 1000000000"},
+                   {R"("name": "a", "depth": 1000000001}])", "from 1 to 1000000000"},
+                   {R"("name": "a", "durability": "disk"}])", R"("crash" or "power" or "none")"},
+                   {R"("name": "a", "replacement_timeout": "soon"}])", "queues[0].replacement_timeout"},
                    {R"("name": "a", "max_deliveries": 256}])", "from 0 to 255"},
                    {R"("name": "a", "max_bytes": 0.5}])", "at least 1 byte"},
                    {R"("name": "a", "ack_timeout": 0}])", "above 0"},

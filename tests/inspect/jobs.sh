@@ -177,6 +177,19 @@ test_keeps_users_apart() {
   status_has '.jobs | length == 1' || fail "another user's socket passed for a rank"
 }
 
+test_lists_a_gateway_whose_name_another_user_holds() {
+  "$PLAYER" user:65534 2>/dev/null || skip "this user cannot become another"
+  "$PLAYER" user:65534 pose:troupe-gateway-left await:/never &
+  eventually grep -q @troupe-gateway-left /proc/net/unix
+  # The listener accepts nobody, so these calls fill its backlog and hide its credentials.
+  for _ in {1..12}; do status_has '.gateways == []' || fail "another user's socket passed for a gateway"; done
+  echo '{"name": "left"}' >gateway.json
+  troupe gateway gateway.json 2>log &
+  eventually status_has ".gateways == [{name: \"left\", pid: $!}]"
+  expect_status 0 troupe status left
+  eventually grep -q 'another user holds the name "left"' log
+}
+
 test_refuses_forms_that_need_a_gateway() {
   expect_refusal "need a gateway" status --dot
   expect_refusal "need a gateway" status --prometheus

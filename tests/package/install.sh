@@ -78,6 +78,7 @@ test_debian_package() {
   expect_in tree/DEBIAN/control libcaf-core
   expect_in tree/DEBIAN/shlibs "libtroupe 2 troupe (>= $VERSION)"
   expect_in tree/usr/lib/systemd/system/troupe-gateway@.service 'ExecStart="/usr/bin/troupe" gateway'
+  expect_in tree/usr/lib/systemd/system/troupe-gateway@.service 'StateDirectory=troupe/%i'
   expect_status 0 tree/usr/bin/troupe bench all_reduce -p 2 -b 64 -e 64 -n 2 -w 1 -c 2
 }
 

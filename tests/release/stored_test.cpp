@@ -13,7 +13,11 @@ namespace {
 TEST(StoredGatewayFile, OfVersionOneOpensWhole) {
   const std::string path = RELEASED "/gateway-1.json";
   const auto stored = nlohmann::json::parse(std::ifstream(path)).flatten();
-  const auto opened = nlohmann::json::parse(gateway::write_config(gateway::read_config(path))).flatten();
+  const gateway::Config config = gateway::read_config(path);
+  auto opened = nlohmann::json::parse(gateway::write_config(config)).flatten();
+  // This value has since become the default, which is not written.
+  ASSERT_EQ(config.groups.at("g").gap_timeout, never);
+  opened.emplace("/groups/0/gap_timeout", "never");
   ASSERT_GT(stored.size(), 40U);
   for (const auto& [place, value] : stored.items()) {
     if (place != "/version") EXPECT_EQ(opened.value(place, nlohmann::json()), value) << place;

@@ -1,1 +1,2 @@
-target_sources(troupe_transport PRIVATE blocks.cpp conversation.cpp listeners.cpp publication.cpp)
+target_sources(troupe_transport PRIVATE
+  blocks.cpp conversation.cpp descriptor_reserve.cpp discovery.cpp listeners.cpp publication.cpp trust.cpp)

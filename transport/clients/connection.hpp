@@ -41,9 +41,11 @@ using OnRequest = std::function<void(const std::shared_ptr<Connection>&)>;
 /// A gateway's listening sockets.
 class Listeners {
  public:
-  /// Throws if the name or the path, which may be empty, is taken.
-  static std::unique_ptr<Listeners> open(asio::io_context& io, const std::string& name, const std::string& path,
-                                     std::function<bool(const Credentials&)> allows, OnRequest on_request);
+  /// Throws if this user already runs a gateway of that name, or if the path, which may be empty, is taken.
+  static std::unique_ptr<Listeners> open(asio::io_context& io, const std::string& name,
+                                         const std::string& path,
+                                         std::function<bool(const Credentials&)> allows,
+                                         OnRequest on_request);
   virtual ~Listeners() = default;
 };
 

@@ -2,13 +2,18 @@
 
 #include <utility>  // Asio 1.22 uses std::exchange without it
 
+#include <algorithm>
 #include <asio/local/stream_protocol.hpp>
 #include <asio/use_awaitable.hpp>
 #include <filesystem>
 #include <list>
 
 #include "platform/local_socket.hpp"
+#include "platform/log.hpp"
 #include "transport/clients/connection.hpp"
+#include "transport/clients/descriptor_reserve.hpp"
+#include "transport/clients/discovery.hpp"
+#include "transport/clients/trust.hpp"
 #include "transport/sockets/acceptor.hpp"
 
 namespace troupe::gateway {
@@ -24,7 +29,7 @@ constexpr std::size_t most_unsaid = 65'536;
 
 Credentials credentials_of(Socket& socket) {
   const ucred peer = peer_of(socket.native_handle());
-  Credentials credentials{peer.pid, peer.uid, peer.uid == 0 || peer.uid == geteuid(), {peer.gid}};
+  Credentials credentials{peer.pid, peer.uid, peer.uid == 0 || is_own_user(peer.uid), {peer.gid}};
   if (credentials.owner) return credentials;
   std::vector<gid_t> groups(NGROUPS_MAX);
   auto length = static_cast<socklen_t>(groups.size() * sizeof(gid_t));
@@ -116,6 +121,14 @@ class SocketConnection final : public Connection, public std::enable_shared_from
   bool awaits_room_ = false;
 };
 
+Error already_running(const std::string& name) {
+  return {ErrorCode::system, fmt::format("a gateway already answers to \"{}\"", name)};
+}
+
+Error cannot_listen(const std::string& name, int error_number) {
+  return system_failure(fmt::format("listen on \"{}\"", name), error_number);
+}
+
 class SocketListeners final : public Listeners {
  public:
   SocketListeners(std::function<bool(const Credentials&)> allows, OnRequest on_request)
@@ -126,36 +139,71 @@ class SocketListeners final : public Listeners {
     if (!path_.empty()) ::unlink(path_.c_str());
   }
 
-  void add(asio::io_context& io, const std::string& name) {
-    const Local::endpoint address(address_of(name));
-    asio::error_code silence;
-    Local::socket(io).connect(address, silence);
-    if (!silence) throw Error(ErrorCode::system, fmt::format("a gateway already answers to \"{}\"", name));
-    const bool is_path = address_of(name) == name;
-    // One that was killed has left its socket behind.
-    if (is_path && silence == asio::error::connection_refused && fs::is_socket(name)) fs::remove(name);
-    try {
-      listeners_.push_back(listen(io, address));
-    } catch (const Error& error) {
-      throw Error(error.code(), fmt::format("\"{}\": {}", name, error.what()));
+  void listen_by_name(asio::io_context& io, const std::string& name) {
+    const std::string usual = address_of(name);
+    std::string address = usual;
+    if (!try_to_listen(io, name, usual)) {
+      address = make_fallback_address(name);
+      if (own_user_listens_on(usual) || !try_to_listen(io, name, address)) throw already_running(name);
     }
-    hidden_.emplace_back(listeners_.back().native_handle());
+    // Looking only after listening means that two gateways that start together cannot miss each other.
+    std::vector<std::string> others = fallback_addresses(name);
+    others.push_back(usual);
+    std::erase(others, address);
+    if (std::ranges::any_of(others, own_user_listens_on)) throw already_running(name);
+    if (address != usual) {
+      log(LogLevel::warn,
+          fmt::format("another user holds the name \"{}\", so this gateway listens on @{}. Its "
+                      "clients still find it by name",
+                      name, address.substr(1)));
+    }
+  }
+
+  void listen_at_path(asio::io_context& io, const std::string& path) {
+    const int cause = connect_locally(address_of(path)).error_number;
+    if (cause == 0 || cause == EAGAIN) throw already_running(path);
+    // A gateway that was killed has left its socket behind.
+    if (cause == ECONNREFUSED && fs::is_socket(path)) fs::remove(path);
+    if (!try_to_listen(io, path, path)) throw cannot_listen(path, EADDRINUSE);
     // Who may connect is decided by who they are.
-    if (is_path) fs::permissions(path_ = name, fs::perms::all);
-    serve_connections(listeners_.back(), std::bind_front(&SocketListeners::serve, this), [](const Error&) {});
+    fs::permissions(path_ = path, fs::perms::all);
+  }
+
+  void start_accepting() {
+    for (Listener& listener : listeners_)
+      serve_connections(listener, std::bind_front(&SocketListeners::serve, this), [](const Error&) {});
   }
 
  private:
+  // False if the address is in use.
+  bool try_to_listen(asio::io_context& io, const std::string& name, const std::string& address) {
+    const Endpoint endpoint = Local::endpoint(address);
+    Listener listener(io);
+    asio::error_code error;
+    listener.open(endpoint.protocol(), error);
+    if (!error) close_on_exec(listener.native_handle());
+    if (!error) listener.bind(endpoint, error);
+    if (!error) listener.listen(Listener::max_listen_connections, error);
+    if (error == asio::error::address_in_use) return false;
+    if (error) throw cannot_listen(name, error.value());
+    hidden_.emplace_back(listeners_.emplace_back(std::move(listener)).native_handle());
+    return true;
+  }
+
   Async<> serve(Socket socket, std::unique_ptr<Unverified> unverified) {
     Credentials credentials = credentials_of(socket);
     const auto connection = std::make_shared<SocketConnection>(std::move(socket), std::move(credentials));
     try {
       if (!allows_(connection->caller)) {
-        throw Error(
-            ErrorCode::access_denied,
-            fmt::format("user {} may not connect; the gateway's file can allow it", connection->caller.user));
+        const uid_t user = connection->caller.user;
+        throw Error(ErrorCode::access_denied,
+                    fmt::format("user {}{} may not connect; the gateway's file can allow it", user,
+                                is_unmapped(user)
+                                    ? ", which stands for everyone outside the gateway's user namespace,"
+                                    : ""));
       }
       co_await connection->hear_request(std::move(unverified));
+      check_descriptor_reserve(connection->request.kind);
     } catch (const Error& error) {
       connection->say(Fault::of(error), nullptr);
       throw;
@@ -173,11 +221,14 @@ class SocketListeners final : public Listeners {
 
 }  // namespace
 
-std::unique_ptr<Listeners> Listeners::open(asio::io_context& io, const std::string& name, const std::string& path,
-                                   std::function<bool(const Credentials&)> allows, OnRequest on_request) {
+std::unique_ptr<Listeners> Listeners::open(asio::io_context& io, const std::string& name,
+                                           const std::string& path,
+                                           std::function<bool(const Credentials&)> allows,
+                                           OnRequest on_request) {
   auto listeners = std::make_unique<SocketListeners>(std::move(allows), std::move(on_request));
-  listeners->add(io, name);
-  if (!path.empty()) listeners->add(io, path);
+  listeners->listen_by_name(io, name);
+  if (!path.empty()) listeners->listen_at_path(io, path);
+  listeners->start_accepting();
   return listeners;
 }
 

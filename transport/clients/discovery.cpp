@@ -1,0 +1,126 @@
+#include "transport/clients/discovery.hpp"
+
+#include <fmt/core.h>
+
+#include <atomic>
+#include <cerrno>
+#include <random>
+
+#include "platform/abstract_sockets.hpp"
+#include "platform/local_socket.hpp"
+#include "platform/log.hpp"
+#include "transport/clients/conversation.hpp"
+#include "transport/clients/trust.hpp"
+
+namespace troupe::gateway {
+namespace {
+
+// Every client of a gateway that is down tries again many times a second, and the kernel's list of sockets
+// can be long. So a process that has just found no fallback for a name does not look again at once.
+std::vector<std::string> fallback_addresses_throttled(const std::string& name) {
+  constexpr Seconds interval{0.1};
+  static std::atomic<std::size_t> missed_name = 0;
+  static std::atomic<Clock::time_point> next_look{};
+  const std::size_t hash = std::hash<std::string>()(name);
+  if (missed_name == hash && Clock::now() < next_look.load()) return {};
+  std::vector<std::string> found = fallback_addresses(name);
+  if (found.empty()) {
+    next_look = deadline_after(interval);
+    missed_name = hash;
+  }
+  return found;
+}
+
+// The best of the listeners that have been tried for one name.
+class Candidates {
+ public:
+  explicit Candidates(std::string name) : name_(std::move(name)) {}
+
+  void try_address(const std::string& address) {
+    auto [socket, cause] = connect_locally(address);
+    if (cause == ECONNREFUSED || cause == ENOENT) return;
+    if (cause != 0 && cause != EAGAIN)
+      throw system_failure(fmt::format("reach gateway \"{}\"", name_), cause);
+    std::optional<uid_t> user;
+    if (cause == 0) {
+      user = peer_of(socket.get()).uid;
+    } else {
+      socket = {};
+      if (address.starts_with('\0')) user = owner_of_listener(address.substr(1));
+    }
+    if (!user) return;
+    const Standing standing = is_own_user(*user)         ? Standing::own
+                              : is_trusted(*user, name_) ? Standing::trusted
+                                                         : Standing::untrusted;
+    if (standing <= best_) return;
+    best_ = standing;
+    user_ = *user;
+    socket_ = std::move(socket);
+  }
+
+  [[nodiscard]] bool none() const { return best_ == Standing::absent; }
+  [[nodiscard]] bool has_own() const { return best_ == Standing::own; }
+
+  Descriptor take_best() {
+    if (best_ == Standing::untrusted) throw untrusted_gateway(user_, name_);
+    if (socket_) return std::move(socket_);
+    throw Error(
+        ErrorCode::peer_lost,
+        none()
+            ? fmt::format("no gateway \"{}\" answers on this host. `troupe gateway FILE` starts one", name_)
+            : fmt::format("gateway \"{}\" accepts no more connections: it is frozen, or flooded", name_));
+  }
+
+ private:
+  enum class Standing : std::uint8_t { absent, untrusted, trusted, own };
+
+  std::string name_;
+  Standing best_ = Standing::absent;
+  uid_t user_ = 0;
+  /// Closed if the best listener's backlog is full.
+  Descriptor socket_;
+};
+
+}  // namespace
+
+std::string make_fallback_address(const std::string& name) {
+  std::random_device random;
+  return fmt::format("{}/{:08x}{:08x}", address_of(name), random(), random());
+}
+
+std::vector<std::string> fallback_addresses(const std::string& name) {
+  constexpr std::size_t suffix_letters = 16;
+  const std::string prefix = address_of(name).substr(1) + '/';
+  std::vector<std::string> addresses;
+  try {
+    for (const std::string& found : abstract_listeners(prefix)) {
+      if (found.size() == prefix.size() + suffix_letters) addresses.push_back('\0' + found);
+    }
+  } catch (const Error& error) {
+    // A sandbox may hide the list, and the usual address works without it.
+    log(LogLevel::info, error.what());
+  }
+  return addresses;
+}
+
+bool own_user_listens_on(const std::string& address) {
+  const auto [socket, cause] = connect_locally(address);
+  if (cause == 0) return is_own_user(peer_of(socket.get()).uid);
+  const std::optional<uid_t> owner = cause == EAGAIN ? owner_of_listener(address.substr(1)) : std::nullopt;
+  return owner && is_own_user(*owner);
+}
+
+Descriptor connect_to_gateway(const std::string& name) {
+  const std::string usual = address_of(name);
+  Candidates candidates(name);
+  candidates.try_address(usual);
+  if (usual == name || candidates.has_own()) return candidates.take_best();
+  for (const std::string& address :
+       candidates.none() ? fallback_addresses_throttled(name) : fallback_addresses(name)) {
+    candidates.try_address(address);
+    if (candidates.has_own()) break;
+  }
+  return candidates.take_best();
+}
+
+}  // namespace troupe::gateway
