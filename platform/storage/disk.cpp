@@ -169,7 +169,7 @@ class RealDisk final : public Disk {
 }  // namespace
 
 Error disk_failure(std::string_view verb, const std::string& path, int error_number) {
-  const Error cause = system_failure(fmt::format("{} {}", verb, printable(path)), error_number);
+  Error cause = system_failure(fmt::format("{} {}", verb, printable(path)), error_number);
   if (error_number == EMFILE || error_number == EFBIG) return cause;
   const bool full = error_number == ENOSPC || error_number == EDQUOT;
   const bool unwritable = error_number == EACCES || error_number == EPERM || error_number == EROFS;

@@ -21,6 +21,7 @@ std::string journal_record(std::uint64_t synced, std::string_view change, std::u
 // Each queue and each value has a record of its own, so that damage to one spares the others.
 std::string summary_of(const Catalog& catalog) {
   std::vector<std::string> changes;
+  changes.reserve(catalog.queues.size() + catalog.values.size() + 1);
   for (const auto& [name, queue] : catalog.queues) {
     changes.push_back(encode_change(
         {.queues = {{.name = name, .live = queue.live, .updated = queue.segments, .dropped = {}}},
@@ -47,10 +48,14 @@ Journal::Journal(Disk& disk, std::size_t max_bytes)
       reserve_bytes_(std::clamp<std::uint64_t>(max_bytes / 4, 8192, 1U << 20)),
       replace_at_(max_bytes) {}
 
-void Journal::resume(std::uint64_t length) {
+void Journal::resume(std::uint64_t length, std::uint64_t synced) {
   if (disk_.size(name_) > length) disk_.truncate(name_, length);
   length_ = length;
   reserve_ahead(length_);
+  // If a sync failed in the last run, these bytes can be read, but reach the disk only if written again.
+  unsynced_.resize(length - synced);
+  unsynced_.resize(disk_.read(name_, synced, unsynced_));
+  disk_.write(name_, synced, unsynced_);
   // The last run may have died between a rename and the sync of the folder.
   has_unsynced_name_ = true;
   sync_up_to(length_);

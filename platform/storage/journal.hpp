@@ -17,8 +17,8 @@ class Journal {
   /// `resume` or `replace` must come first.
   Journal(Disk& disk, std::size_t max_bytes);
 
-  /// Goes on after the first `length` bytes of the journal that is there, and syncs them.
-  void resume(std::uint64_t length);
+  /// Goes on after the first `length` bytes of the journal that is there, and syncs those past `synced`.
+  void resume(std::uint64_t length, std::uint64_t synced);
   /// Replaces the journal by a summary of the catalog, which is synced. If it throws, appending may go on.
   void replace(const Catalog& catalog);
 

@@ -60,6 +60,7 @@ ReplayedJournal replay_journal(Disk& disk, DamagePolicy damage) {
     offset = *next;
   }
   journal.length = offset;
+  journal.synced_length = synced;
   journal.has_torn_tail = offset < size;
   return journal;
 }

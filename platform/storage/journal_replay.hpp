@@ -10,6 +10,8 @@ struct ReplayedJournal {
   Catalog catalog;
   /// Where the last record that counts ends.
   std::uint64_t length = 0;
+  /// How much of that is known to have been synced.
+  std::uint64_t synced_length = 0;
   bool has_torn_tail = false;
   /// Damage was skipped, so the catalog may lack any change.
   bool is_damaged = false;

@@ -47,7 +47,7 @@ class FolderRecovery {
     if (needs_summary_) {
       journal.replace(catalog());
     } else {
-      journal.resume(replayed_.length);
+      journal.resume(replayed_.length, replayed_.synced_length);
     }
     for (const auto& [number, size] : sizes_) {
       const auto kept = lengths_.find(number);

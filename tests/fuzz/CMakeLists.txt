@@ -1,6 +1,6 @@
 # Without libFuzzer these are declared all the same, so that clang-tidy reads them.
-add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL connections.cpp files.cpp main.cpp messages.cpp)
-target_link_libraries(fuzz_targets PUBLIC troupe_transport)
+add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL connections.cpp files.cpp main.cpp messages.cpp state_folder.cpp)
+target_link_libraries(fuzz_targets PUBLIC troupe_sim_disk troupe_transport)
 
 if(TROUPE_SANITIZE STREQUAL address)
   add_executable(troupe_fuzz)

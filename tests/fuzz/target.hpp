@@ -24,5 +24,6 @@ Target stream();
 Target handshake();
 Target rank_table();
 Target gateway_file();
+Target state_folder();
 
 }  // namespace troupe::fuzz

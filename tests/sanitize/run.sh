@@ -8,7 +8,7 @@ shift 3
 # Between them the two runs cover the four modes.
 if [[ $sanitizer == address ]]; then
   programs=(api_test faults_test mismatch_test recovery_test stopped_test link_test gateway_test gateway_faults_test
-    mmio_link_test)
+    mmio_link_test storage_test)
   mistakes=(overrun overflow)
   left_out=(shm_direct tcp_mailbox)
 else
