@@ -2,7 +2,7 @@ add_library(troupe SHARED
   allocation.cpp arguments.cpp channel.cpp choice.cpp collectives.cpp communicator.cpp continuations.cpp
   derived_tasks.cpp grow.cpp joining.cpp member.cpp messages.cpp operation.cpp origin.cpp root_info.cpp
   shrink.cpp task.cpp tiles.cpp version.cpp
-  gateway/call.cpp gateway/client_end.cpp gateway/consumer.cpp gateway/gateway.cpp gateway/producer.cpp
+  gateway/call.cpp gateway/client_end.cpp gateway/consumer.cpp gateway/gateway.cpp gateway/producer.cpp gateway/producer_end.cpp
   gateway/server.cpp)
 add_library(Troupe::troupe ALIAS troupe)
 troupe_warnings(troupe)
@@ -18,6 +18,6 @@ target_link_options(troupe PRIVATE LINKER:--undefined=_ZN6troupe4bf16C1Ef)
 set_target_properties(troupe PROPERTIES SOVERSION ${abi_version} LINK_DEPENDS ${version_script})
 
 # Joining two loads into one stalls the processor when both words were just stored, as a future's are.
-set_source_files_properties(gateway/consumer.cpp gateway/producer.cpp PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
+set_source_files_properties(gateway/consumer.cpp gateway/producer_end.cpp PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
 
 add_subdirectory(hccl)

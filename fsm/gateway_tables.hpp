@@ -27,6 +27,17 @@ struct Destination {
   enum class Action : std::uint8_t { ignore, publish, hold, resume, release };
 };
 
+struct Checkpointer {
+  enum class State : std::uint8_t { idle, holding, writing, retrying };
+  enum class Event : std::uint8_t { poll, written, failed };
+  enum class Guard : std::uint8_t { always, must_store, snapshot_due, consumed, outdated, retry_due };
+  enum class Action : std::uint8_t { ignore, snapshot, write, store, announce, back_off };
+};
+
+std::string_view name_of(Checkpointer::State state);
+std::string_view name_of(Checkpointer::Event event);
+std::string_view name_of(Checkpointer::Guard guard);
+std::string_view name_of(Checkpointer::Action action);
 std::string_view name_of(Gateway::State state);
 std::string_view name_of(Gateway::Event event);
 std::string_view name_of(Gateway::Guard guard);
@@ -161,6 +172,35 @@ inline constexpr auto destination_table = [] {
   // clang-format on
 }();
 
+inline constexpr auto checkpointer_table = [] {
+  using enum Checkpointer::State;
+  using enum Checkpointer::Event;
+  using enum Checkpointer::Guard;
+  using enum Checkpointer::Action;
+  // clang-format off
+  return std::to_array<Row<Checkpointer>>({
+      {idle,     poll,    must_store,   store,    writing},
+      {idle,     poll,    snapshot_due, snapshot, holding},
+      {idle,     poll,    always,       ignore,   idle},
+
+      // A snapshot has no payloads. It is written once consumers have acknowledged all that it would need.
+      {holding,  poll,    consumed,     write,    writing},
+      {holding,  poll,    must_store,   store,    writing},
+      {holding,  poll,    outdated,     snapshot, holding},
+      {holding,  poll,    always,       ignore,   holding},
+
+      {writing,  poll,    always,       ignore,   writing},
+      {writing,  written, always,       announce, idle},
+      {writing,  failed,  always,       back_off, retrying},
+
+      // Each try starts afresh, since consumers may have taken what did not fit on the disk.
+      {retrying, poll,    retry_due,    store,    writing},
+      {retrying, poll,    always,       ignore,   retrying},
+  });
+  // clang-format on
+}();
+
+using CheckpointerMachine = Machine<Checkpointer, checkpointer_table>;
 using GatewayMachine = Machine<Gateway, gateway_table>;
 using SourceMachine = Machine<Source, source_table>;
 using DestinationMachine = Machine<Destination, destination_table>;

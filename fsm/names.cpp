@@ -69,6 +69,17 @@ std::string_view name_of(Gateway::Action action) {
               {"ignore", "admit", "restrict", "refuse", "answer", "check", "drain", "part", "report"});
 }
 
+std::string_view name_of(Checkpointer::State state) {
+  return pick(state, {"idle", "holding", "writing", "retrying"});
+}
+std::string_view name_of(Checkpointer::Event event) { return pick(event, {"poll", "written", "failed"}); }
+std::string_view name_of(Checkpointer::Guard guard) {
+  return pick(guard, {"always", "must_store", "snapshot_due", "consumed", "outdated", "retry_due"});
+}
+std::string_view name_of(Checkpointer::Action action) {
+  return pick(action, {"ignore", "snapshot", "write", "store", "announce", "back_off"});
+}
+
 std::string_view name_of(Source::State state) {
   return pick(state, {"idle", "peek", "try_push", "error", "closed"});
 }

@@ -18,9 +18,21 @@ inline constexpr std::size_t most_pool_bytes = std::size_t{64} << 30;
 
 /// A message's descriptor. In its pool lie the header and then, from the next whole line, the payload.
 struct MessageDescriptor {
+  /// To a consumer, its `transaction` tells it from other ends.
   static constexpr std::uint8_t ends_stream = 1;
   static constexpr std::uint8_t late = 2;
   static constexpr std::uint8_t batch_goes_on = 4;
+  /// No message: `transaction`, and the `label` transactions after it, have no result.
+  static constexpr std::uint8_t no_result = 8;
+  /// With `ends_stream`: some of the stream's messages are missing.
+  static constexpr std::uint8_t incomplete = 16;
+  /// No message: the next one is a dead letter. `ticket` is its queue's QueueName, `label` the reason, and
+  /// `deliveries` the attempts.
+  static constexpr std::uint8_t dead_letter = 32;
+  /// The message took several routes.
+  static constexpr std::uint8_t copied = 64;
+  /// A dynamic group chose this queue for the message, and may choose again.
+  static constexpr std::uint8_t movable = 128;
 
   [[nodiscard]] std::size_t start() const { return line * line_bytes; }
   [[nodiscard]] std::size_t header_room() const {
@@ -32,6 +44,7 @@ struct MessageDescriptor {
   std::uint32_t line = 0;
   std::uint32_t bytes = 0;
   std::uint32_t label = 0;
+  /// From a producer, the generation of its messages. Each flush starts a new one.
   std::uint32_t pool = 0;
   /// Its sender's name for it, which comes back in the answer.
   std::uint32_t ticket = 0;
@@ -43,17 +56,21 @@ struct MessageDescriptor {
 /// From best to worst.
 enum class Fate : std::uint8_t { acknowledged, dead_lettered, dropped };
 
-/// To a producer. A message is settled when its fate is known, and freed when nobody can read it any more.
-struct Report {
+/// To a producer: nobody reads this message in its pool any more.
+struct Freed {
   std::uint32_t ticket = 0;
-  Fate fate = Fate::acknowledged;
-  bool settled = false;
-  bool freed = false;
 };
 
 /// From a consumer.
 struct Ack {
-  enum Kind : std::uint32_t { ack, reject, retry };  // NOLINT(performance-enum-size): it has no padding
+  /// `unread` gives back a message that the program has not seen. `took_end` has no ticket.
+  enum Kind : std::uint32_t {
+    ack,
+    reject,
+    retry,
+    unread,
+    took_end
+  };  // NOLINT(performance-enum-size): no padding
 
   std::uint32_t ticket = 0;
   std::uint32_t kind = ack;
@@ -69,6 +86,18 @@ struct Request {
   std::string text{};
   std::uint64_t pool_bytes = 0;
   int prefetch = 0;
+  /// Random, and the same for all clients of one process. A process id means nothing in another container.
+  std::uint64_t process = 0;
+  /// Random, and the same each time that a producer connects.
+  std::uint64_t producer = 0;
+  // A producer numbers what it sends, from 1. These two are for one that connects again.
+  /// It has let go of all up to here.
+  std::uint64_t committed = 0;
+  /// It has told its program that all up to here was admitted.
+  std::uint64_t admitted = 0;
+  bool reconnects = false;
+  /// Its end of the stream is among those that it has let go of.
+  bool ended = false;
   int protocol = protocol_version;
 };
 
@@ -79,6 +108,8 @@ struct Answer {
 /// Comes with the gateway's side of the rings.
 struct Admission {
   std::uint64_t largest_message = 0;
+  /// The gateway has all of this producer's up to here, so its ring starts with the next.
+  std::uint64_t sequence = 0;
 };
 
 /// Comes with the memory.
@@ -94,31 +125,41 @@ struct PoolGone {
 /// The gateway is draining, and admits no more from this producer.
 struct Barred {};
 
-using Word = std::variant<Fault, Request, Answer, Admission, NewPool, PoolGone, Barred>;
+/// Comes before the first dead letter from that queue.
+struct QueueName {
+  std::uint32_t id = 0;
+  std::string name;
+};
 
-// On a channel between gateways, each end first sends an `envelope` frame with a Resume. Then the sender's
-// `chunk` frames hold Records, and `signature.count` says how many Settlements it has read. The receiver's
-// hold Settlements, and `signature.count` is the number below which it has every message.
+/// Asks a consumer to give back what it has only prefetched.
+struct Recall {};
+
+/// Tells a consumer why no more comes. An empty text takes that back.
+struct ProducerLost {
+  std::string text;
+  /// The time for a replacement is over.
+  bool overdue = false;
+};
+
+using Word = std::variant<Fault, Request, Answer, Admission, NewPool, PoolGone, Barred, QueueName, Recall,
+                          ProducerLost>;
+
+// On a channel between gateways, each end first sends an `envelope` frame with a Resume. The sender's `chunk`
+// frames then hold log records, each followed by its body in as many frames as that takes. Each of the
+// receiver's frames holds a Progress. FlushNotes go as notices, which a full queue does not hold up.
 
 struct Resume {
-  /// Each end's incarnation, as far as it is known.
+  /// Names the sender's series of serials. It stays the same for as long as the sender keeps its state.
   std::uint64_t sender = 0;
-  std::uint64_t receiver = 0;
-  /// As `signature.count` in later frames.
-  std::uint64_t position = 0;
 };
 
-/// The descriptor's `extent` of bytes follows, in as many frames as it takes.
-struct Record {
-  std::uint64_t number = 0;
-  MessageDescriptor descriptor;
+struct Progress {
+  /// The receiver has all serials below this.
+  std::uint64_t received = 0;
+  /// It would still have these after a power cut, or its consumers have acknowledged them.
+  std::uint64_t committed = 0;
 };
 
-struct Settlement {
-  std::uint64_t number : 62;
-  std::uint64_t fate : 2;
-};
-
-static_assert(sizeof(MessageDescriptor) == 32 && std::has_unique_object_representations_v<Record>);
+static_assert(sizeof(MessageDescriptor) == 32 && std::has_unique_object_representations_v<MessageDescriptor>);
 
 }  // namespace troupe::gateway

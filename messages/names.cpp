@@ -28,9 +28,8 @@ std::string_view name_of(ReduceOp op) {
 
 std::string_view name_of(ErrorCode code) {
   static constexpr std::array names{
-      "invalid_argument", "mismatch",      "timeout", "peer_lost", "peer_silent", "aborted", "cancelled",
-      "closed",           "access_denied", "limit",   "system",    "protocol",    "internal",
-      "incomplete"};
+      "invalid_argument", "mismatch",      "timeout", "peer_lost", "peer_silent", "aborted",  "cancelled",
+      "closed",           "access_denied", "limit",   "system",    "protocol",    "internal", "incomplete"};
   return look_up(names, code);
 }
 

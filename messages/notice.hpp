@@ -82,6 +82,37 @@ struct Mark {
 /// A sign of life. A gateway's says what holds the channel's messages up there, if anything.
 struct Pulse {
   std::string blocked_by;
+  // From a channel's sender.
+  /// More messages are on their way to the channel, or a producer may send some.
+  bool active = false;
+  /// Unless this is negative, `blocked_by` tells of a dead producer, and readers wait so long for another.
+  std::int64_t replacement_ms = -1;
+};
+
+/// Between gateways, about one generation of one producer's messages.
+struct FlushNote {
+  enum Kind : std::uint8_t {
+    /// Asks for `settled` once none of them is left beyond the channel.
+    watch,
+    settled,
+    /// No flush will ask about them any more.
+    forget,
+    /// On a new link the sender names all that it still cares for, and `forget_others` follows.
+    keep,
+    forget_others,
+  };
+
+  std::uint64_t owner = 0;
+  std::uint32_t generation = 0;
+  Kind kind = watch;
+  /// Of the last such message on the channel. It comes back in the answer, which a later message outdates.
+  std::uint64_t serial = 0;
+  std::uint64_t dead_lettered = 0;
+  std::uint64_t dropped = 0;
+};
+
+struct FlushNotes {
+  std::vector<FlushNote> notes;
 };
 
 // Survivors agree on a smaller communicator: see actors/rank/recovery.hpp.
@@ -125,6 +156,6 @@ struct Departed {
 
 using Notice =
     std::variant<Greeting, Fault, Probe, Settle, Settled, Goodbye, HeldUp, Exposed, Attached, Withdrawn, Mark,
-                 Pulse, Summon, Enlist, Propose, Accept, Decide, Desert, Departed>;
+                 Pulse, Summon, Enlist, Propose, Accept, Decide, Desert, Departed, FlushNotes>;
 
 }  // namespace troupe

@@ -20,7 +20,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Exposed, window, bytes, direct, address, key)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Attached, window, direct)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Withdrawn, window)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Mark, arrivals)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Pulse, blocked_by)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FlushNote, owner, generation, kind, serial, dead_lettered, dropped)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FlushNotes, notes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Pulse, blocked_by, active, replacement_ms)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Accord, survivors, finished)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Enlist, finished, proposer, accepted)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Propose, accord)
@@ -43,9 +45,12 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(VerbsEnd, geometry, gid, kind, lid, needs_gid
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Invitation, local_name, hosts, port, key)
 
 namespace gateway {
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, kind, text, pool_bytes, prefetch, protocol)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, kind, text, pool_bytes, prefetch, process, producer, committed,
+                                   admitted, reconnects, ended, protocol)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Answer, text)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Admission, largest_message)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Admission, largest_message, sequence)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(QueueName, id, name)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProducerLost, text, overdue)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NewPool, pool, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PoolGone, pool)
 }  // namespace gateway

@@ -1,3 +1,4 @@
 target_sources(troupe_actors PRIVATE
-  consumer.cpp consumer_group.cpp router.cpp destination.cpp entry.cpp gateway.cpp graph.cpp merge.cpp producer.cpp receiver.cpp
-  runner.cpp sender.cpp source.cpp status.cpp store.cpp peer_link.cpp)
+  changes.cpp checkpointer.cpp consumer.cpp consumer_group.cpp destination.cpp disk_worker.cpp dynamic_router.cpp
+  entities.cpp entry.cpp gateway.cpp graph.cpp lost_producers.cpp merge.cpp peer_link.cpp producer.cpp receiver.cpp
+  router.cpp runner.cpp sender.cpp source.cpp status.cpp store.cpp store_log.cpp stream.cpp tally.cpp workers.cpp)

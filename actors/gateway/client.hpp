@@ -11,17 +11,19 @@ namespace troupe::gateway {
 class Client : public Attendant {
  public:
   struct Standing {
+    /// Empty unless it is in trouble of its own.
     std::string_view state;
     std::size_t holds = 0;
     std::uint64_t messages = 0;
     Blame blame{};
   };
 
-  Client(Context& context, std::uint64_t number, std::shared_ptr<Connection> connection, Queue& queue)
+  Client(Graph& graph, std::uint64_t number, std::shared_ptr<Connection> connection, Queue& its_queue)
       : id(number),
-        context_(context),
+        queue(its_queue),
+        context_(graph.context),
+        workers_(graph.workers),
         connection_(std::move(connection)),
-        queue_(queue),
         board_(Publication::create(0)) {}
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
@@ -32,8 +34,9 @@ class Client : public Attendant {
   /// It has left its queue, and can be destroyed.
   [[nodiscard]] bool gone() const { return gone_; }
   [[nodiscard]] std::string title() const {
-    return (produces() ? "producer " : "consumer ") + std::to_string(id) + " (pid " +
-           std::to_string(caller().pid) + ") of " + queue_.store->title;
+    // A process in another namespace has no id here.
+    const std::string pid = caller().pid == 0 ? "" : " (pid " + std::to_string(caller().pid) + ")";
+    return (produces() ? "producer " : "consumer ") + std::to_string(id) + pid + " of " + queue.store->title;
   }
 
   [[nodiscard]] virtual Standing standing() const = 0;
@@ -43,8 +46,10 @@ class Client : public Attendant {
   virtual void tick(Clock::time_point now) = 0;
   /// From here on, it sends only what was promised a place.
   virtual void bar() {}
-  /// It has sent what was promised a place, and is not in its queue yet.
-  [[nodiscard]] virtual bool has_promised() { return false; }
+  /// Puts what it has sent and was promised a place into its queue at once.
+  virtual void admit_promised() {}
+  /// Its gateway is about to stop, so memory that a consumer may still read must not be used again.
+  virtual void freeze_pool() {}
 
   /// Tells it why, and leaves the queue.
   void dismiss(const Error& cause) {
@@ -56,26 +61,33 @@ class Client : public Attendant {
   }
 
   const std::uint64_t id;
+  Queue& queue;
   Meter meter;
+  /// For one that has gone: it waits to hear that this checkpoint is synced.
+  std::uint64_t farewell_sync = 0;
+  void bid_farewell() { connection_->conclude(Fault::of({ErrorCode::closed, "the client is closed"})); }
 
  protected:
   /// The last step of attaching.
-  void enter() {
-    ++queue_.clients;
-    const std::size_t limit = queue_.store->config.max_bytes;
-    connection_->say(Admission{limit > 0 ? std::min(limit, most_message_bytes) : most_message_bytes},
-                     std::exchange(board_.file, nullptr));
+  void enter(std::uint64_t sequence) {
+    ++queue.clients;
+    workers_.add(*this);
+    const std::size_t limit = queue.store->config.max_bytes;
+    connection_->say(
+        Admission{limit > 0 ? std::min(limit, most_message_bytes) : most_message_bytes, sequence},
+        std::exchange(board_.file, nullptr));
   }
   void leave() {
     gone_ = true;
     part();
-    --queue_.clients;
+    workers_.remove(*this);
+    --queue.clients;
   }
   virtual void part() = 0;
 
   Context& context_;
+  Workers& workers_;
   std::shared_ptr<Connection> connection_;
-  Queue& queue_;
   Publication board_;
 
  private:
@@ -83,9 +95,14 @@ class Client : public Attendant {
 };
 
 // Both throw if the request or its memory is unfit.
-std::shared_ptr<Client> attach_producer(Context& context, std::uint64_t id,
+std::shared_ptr<Client> attach_producer(Graph& graph, std::uint64_t id,
                                         std::shared_ptr<Connection> connection, Queue& queue);
-std::shared_ptr<Client> attach_consumer(Context& context, std::uint64_t id,
+std::shared_ptr<Client> attach_consumer(Graph& graph, std::uint64_t id,
                                         std::shared_ptr<Connection> connection, Queue& queue);
+
+/// After a restart, the producers that were open count as dead until they come back.
+void await_earlier_producers(Graph& graph);
+/// Forgets those that are not among the clients, once they would have given up.
+void forget_earlier_producers(Context& context, const std::vector<std::shared_ptr<Client>>& clients);
 
 }  // namespace troupe::gateway

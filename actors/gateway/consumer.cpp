@@ -1,225 +1,285 @@
-// A consumer's ring, as the outlet of its destination, and the messages that it has yet to answer.
+#include "actors/gateway/consumer.hpp"
+
 #include <fmt/core.h>
 
-#include <numeric>
-#include <unordered_set>
-
-#include "actors/gateway/client.hpp"
-#include "transport/clients/rings.hpp"
-#include "transport/clients/tickets.hpp"
-
 namespace troupe::gateway {
-namespace {
 
-class Consumer final : public Client,
-                       public Outlet,
-                       public PoolReader,
-                       public std::enable_shared_from_this<Consumer> {
- public:
-  Consumer(Context& context, std::uint64_t number, std::shared_ptr<Connection> connection, Queue& queue)
-      : Client(context, number, std::move(connection), queue),
-        theirs_(Publication::open(std::move(connection_->memory), 0)),
-        rings_(board_.memory.get(), theirs_.memory.get()),
-        store_(*queue.store),
-        prefetch_(request().prefetch) {
-    theirs_.file = nullptr;
+Consumer::Consumer(Graph& graph, std::uint64_t number, std::shared_ptr<Connection> connection,
+                   Queue& its_queue)
+    : Client(graph, number, std::move(connection), its_queue),
+      theirs_(Publication::open(std::move(connection_->memory), 0)),
+      rings_(board_.memory.get(), theirs_.memory.get()),
+      store_(*queue.store),
+      group_(*queue.consumers),
+      prefetch_(request().prefetch) {
+  theirs_.file = nullptr;
+}
+
+void Consumer::start() {
+  destination_ = context_.loop.spawn<Destination>(context_, title(), shared_from_this());
+  store_.holders.push_back(this);
+  group_.add(*this);
+  count_as_fit(true);
+  enter(0);
+}
+
+// A dead letter takes two slots, and an end must always fit.
+std::size_t Consumer::places() {
+  const std::size_t limit = std::max(prefetch_, store_.config.batch_count);
+  if (held_ >= limit || overdue() || gone() || end_ != End::passed ||
+      ((recalled_ || throttled_) && !batch_goes_on_))
+    return 0;
+  constexpr std::uint64_t spare = 2;
+  const std::uint64_t room = rings_.room_for(limit - held_ + spare);
+  return room > spare ? room - spare : 0;
+}
+
+void Consumer::take(Entry entry) {
+  Pool& pool = entry.pool();
+  if (pool.id != last_pool_) introduce(pool);
+  if (entry.source != 0) [[unlikely]]
+    describe_dead_letter(entry);
+  const std::uint32_t ticket = holds_.issue();
+  Hold& hold = holds_[ticket];
+  hold.position = rings_.written();
+  hold.state = Hold::State::open;
+  hold.in_batch =
+      std::exchange(batch_goes_on_, entry.has(MessageDescriptor::batch_goes_on)) || batch_goes_on_;
+  MessageDescriptor& descriptor = rings_.write(entry.descriptor());
+  descriptor.pool = pool.id;
+  descriptor.ticket = ticket;
+  descriptor.deliveries = static_cast<std::uint8_t>(std::min(entry.deliveries + 1, UINT8_MAX));
+  descriptor.flags = entry.flags & (MessageDescriptor::late | MessageDescriptor::batch_goes_on);
+  hold.entry = std::move(entry);
+  ++held_;
+  ++store_.unacknowledged;
+}
+
+[[gnu::flatten]] void Consumer::take_run(std::span<Entry> run) {
+  for (Entry& entry : run) take(std::move(entry));
+}
+
+[[gnu::noinline]] void Consumer::introduce(Pool& pool) {
+  last_pool_ = pool.id;
+  if (!pools_.insert(pool.id).second) return;
+  pool.add_reader(weak_from_this());
+  connection_->say(NewPool{pool.id, pool.memory.pool_bytes}, pool.memory.file);
+}
+
+[[gnu::noinline]] void Consumer::describe_dead_letter(const Entry& entry) {
+  if (queue_names_.insert(entry.source).second)
+    connection_->say(QueueName{entry.source, context_.queue_names.name_of(entry.source)}, nullptr);
+  rings_.write({.label = entry.reason,
+                .ticket = entry.source,
+                .deliveries = entry.attempts,
+                .flags = MessageDescriptor::dead_letter});
+}
+
+void Consumer::send_end(std::uint64_t identity, bool incomplete) {
+  end_ = End::sent;
+  batch_goes_on_ = false;
+  MessageDescriptor& end = rings_.write({.transaction = identity, .flags = MessageDescriptor::ends_stream});
+  if (incomplete) end.flags |= MessageDescriptor::incomplete;
+  context_.loop.tell(*destination_, Pushed{});
+}
+
+void Consumer::publish() {
+  if (std::exchange(published_, rings_.written()) == rings_.written()) return;
+  rings_.publish_written();
+  if (rings_.must_wake()) connection_->ring();
+}
+
+Blame Consumer::blame() const {
+  if (held_ > 0)
+    return {nullptr,
+            fmt::format("{} holds {} {} messages", title(), held_, overdue() ? "overdue" : "unacknowledged")};
+  if (throttled_) return {nullptr, title() + " gets no more until the merge of its results has caught up"};
+  return {nullptr,
+          title() + (end_ == End::taken ? " has had the end of a stream, and has not asked for the next"
+                                        : " is not asking for messages")};
+}
+
+// What it has asked for is read first, so that every answer from before that question is seen.
+bool Consumer::attend() {
+  const bool ended = connection_->ended();
+  const std::uint64_t asking = rings_.other().asking.load(std::memory_order_acquire);
+  const std::uint64_t answers = rings_.unread();
+  if (answers > 0) is_worker_ = workers_.produces(request().process);
+  for (std::uint64_t i = 0; i < answers; ++i, rings_.pop()) apply(rings_.front());
+  if (ended) {
+    leave();
+    return true;
   }
-
-  void start() {
-    destination_ = context_.loop.spawn<Destination>(context_, title(), shared_from_this());
-    queue_.consumers->add(destination_);
-    count_as_fit(true);
-    enter();
+  const bool has_asked = std::exchange(asking_, asking) != asking;
+  if (!has_asked && answers == 0) return false;
+  if (answers > 0) {
+    silent_since_.reset();
+    extension_ = {};
+    count_as_fit(!overdue());
   }
-
-  bool has_room(std::size_t /*bytes*/) override {
-    return held_ < std::max(prefetch_, store_.config.batch_count) && overdue_ == 0 && !gone() &&
-           rings_.can_write();
+  if (asks()) {
+    recalled_ = false;
+    if (end_ == End::taken) end_ = End::passed;
   }
-  std::size_t places() override {
-    return has_room(0)
-               ? std::min<std::size_t>(std::max(prefetch_, store_.config.batch_count) - held_, rings_.room())
-               : 0;
+  destination_->note_room();
+  group_.note_progress();
+  return true;
+}
+
+void Consumer::apply(const Ack& answer) {
+  has_answered_ = true;
+  if (answer.kind == Ack::took_end) {
+    if (end_ != End::sent) throw Error(ErrorCode::protocol, "it took an end that it was not sent");
+    end_ = End::taken;
+    return group_.note_end_taken(*this);
   }
-  bool has_room_for_end() override { return rings_.can_write(); }
-
-  void take(Entry entry) override {
-    if (entry.is_end()) {
-      ++ends_;
-      rings_.write({.flags = MessageDescriptor::ends_stream});
-      return;
-    }
-    Pool& pool = entry.pool();
-    if (pool.id != last_pool_) introduce(pool);
-    const std::uint32_t ticket = holds_.issue();
-    Hold& hold = holds_[ticket];
-    hold.position = rings_.written();
-    hold.ends_before = ends_;
-    hold.overdue = false;
-    MessageDescriptor& descriptor = rings_.write(entry.descriptor());
-    descriptor.pool = pool.id;
-    descriptor.ticket = ticket;
-    descriptor.deliveries = static_cast<std::uint8_t>(std::min(entry.deliveries + 1, UINT8_MAX));
-    descriptor.flags = entry.flags;
-    hold.entry = std::move(entry);
-    ++held_;
-    ++store_.unacknowledged;
-  }
-
-  [[gnu::flatten]] void take_run(std::span<Entry> run) override {
-    for (Entry& entry : run) take(std::move(entry));
-  }
-
-  void publish() override {
-    if (std::exchange(published_, rings_.written()) == rings_.written()) return;
-    rings_.publish_written();
-    if (rings_.must_wake()) connection_->ring();
-  }
-
-  [[nodiscard]] std::size_t load() const override { return held_; }
-  [[nodiscard]] Blame blame() const override {
-    return {nullptr, fmt::format("{} holds {} {} messages", title(), held_,
-                                 overdue_ > 0 ? "overdue" : "unacknowledged")};
-  }
-
-  bool attend() override {
-    const bool ended = connection_->ended();
-    const std::uint64_t answers = rings_.unread();
-    for (std::uint64_t i = 0; i < answers; ++i, rings_.pop()) obey(rings_.front());
-    if (ended) {
-      leave();
-    } else if (answers > 0) {
-      silent_since_.reset();
-      count_as_fit(overdue_ == 0);
-      destination_->note_room();
-      store_.publish();
-    }
-    return ended || answers > 0;
-  }
-
-  void tick(Clock::time_point now) override {
-    rings_.own().beat.fetch_add(1, std::memory_order_relaxed);
-    // Reading the ends of streams makes room too, and rings no bell.
-    if (held_ == 0 && published_ - last_taken_ >= ring_slots / 2) store_.publish();
-    last_taken_ = rings_.taken();
-    if (held_ == overdue_) return;
-    if (!silent_since_) silent_since_ = now;
-    if (now - *silent_since_ < store_.config.ack_timeout) return;
-    log(LogLevel::warn, fmt::format("{} has answered nothing for {} s, so its messages go to others", title(),
-                                    store_.config.ack_timeout.count()));
-    give_back_all();
-    count_as_fit(false);
-  }
-
-  void forget_pool(std::uint32_t pool) override {
-    if (pools_.erase(pool) > 0 && !gone()) connection_->say(PoolGone{pool}, nullptr);
-  }
-
-  void arm() override { rings_.arm(); }
-  void disarm() override { rings_.disarm(); }
-  [[nodiscard]] Standing standing() const override {
-    return {name_of(destination_->state()), held_, acknowledged_};
-  }
-
- private:
-  struct Hold {
-    /// An end, where it is unused.
-    Entry entry;
-    std::uint64_t position = 0;
-    std::uint32_t ends_before = 0;
-    /// It has been given to others, and is kept only so that its bytes stay as they are.
-    bool overdue = false;
-  };
-
-  [[gnu::noinline]] void introduce(Pool& pool) {
-    last_pool_ = pool.id;
-    if (!pools_.insert(pool.id).second) return;
-    pool.add_reader(weak_from_this());
-    connection_->say(NewPool{pool.id, pool.memory.pool_bytes}, pool.memory.file);
-  }
-
-  void obey(const Ack& answer) {
-    if (!holds_.ever_issued(answer.ticket) || holds_[answer.ticket].entry.is_end() ||
-        answer.kind > Ack::retry)
-      throw Error(ErrorCode::protocol, "it answered a message that it does not hold");
-    Hold& hold = holds_[answer.ticket];
-    Entry entry = std::move(hold.entry);
-    holds_.take_back(answer.ticket);
-    --held_;
-    --(hold.overdue ? overdue_ : store_.unacknowledged);
-    if (hold.overdue) return;
-    if (answer.kind == Ack::ack) {
-      entry.finish(Fate::acknowledged);
+  if (!holds_.ever_issued(answer.ticket) || holds_[answer.ticket].state == Hold::State::unused ||
+      answer.kind > Ack::unread)
+    throw Error(ErrorCode::protocol, "it answered a message that it does not hold");
+  Hold& hold = holds_[answer.ticket];
+  const Hold::State state = std::exchange(hold.state, Hold::State::unused);
+  holds_.take_back(answer.ticket);
+  --held_;
+  recalled_ = recalled_ && answer.kind == Ack::unread;
+  if (state != Hold::State::open) [[unlikely]] {
+    const Entry view = std::move(hold.entry);
+    --(state == Hold::State::overdue ? overdue_ : settled_);
+    if (state == Hold::State::overdue && answer.kind == Ack::ack && group_.acknowledge_late(view))
       ++acknowledged_;
-    } else if (answer.kind == Ack::reject) {
-      queue_.consumers->bury(std::move(entry));
+    return;
+  }
+  --store_.unacknowledged;
+  if (answer.kind == Ack::ack) [[likely]] {
+    if (is_worker_) context_.changes.note_effect(hold.entry);
+    store_.finish(hold.entry, Fate::acknowledged);
+    ++acknowledged_;
+    return;
+  }
+  if (answer.kind == Ack::reject) return group_.reject(std::move(hold.entry));
+  group_.forget_end(*this);
+  if (answer.kind == Ack::unread) return store_.put_back(std::move(hold.entry));
+  group_.retry(std::move(hold.entry), DeadLetter::Reason::returned, hold.in_batch);
+}
+
+void Consumer::tick(Clock::time_point now) {
+  rings_.own().beat.fetch_add(1, std::memory_order_relaxed);
+  if (unanswered() == 0) return;
+  if (const std::uint64_t count = rings_.other().extensions.load(std::memory_order_acquire);
+      std::exchange(extensions_, count) != count) {
+    silent_since_.reset();
+    extension_ =
+        Seconds(static_cast<double>(rings_.other().extension_ms.load(std::memory_order_relaxed)) / 1000);
+  }
+  if (!silent_since_) silent_since_ = now;
+  const Seconds limit = std::max(store_.config.ack_timeout, extension_);
+  if (now - *silent_since_ < limit) return;
+  log(LogLevel::warn,
+      fmt::format("{} has answered nothing for {} s, so its messages go to others", title(), limit.count()));
+  silent_since_.reset();
+  recall();
+  give_back_all(DeadLetter::Reason::timed_out);
+  count_as_fit(false);
+}
+
+// A message that was only prefetched has done no harm, so it keeps all its chances.
+void Consumer::give_back_all(DeadLetter::Reason reason) {
+  std::vector<Hold*> open;
+  for (Hold& hold : holds_) {
+    if (hold.state == Hold::State::open) open.push_back(&hold);
+  }
+  if (open.empty()) return;
+  std::ranges::sort(open, {}, &Hold::position);
+  const std::uint64_t read = rings_.taken();
+  const std::uint64_t seen = read - std::min(read, rings_.other().unseen.load(std::memory_order_relaxed));
+  overdue_ += open.size();
+  store_.unacknowledged -= open.size();
+  batch_goes_on_ = false;
+  group_.forget_end(*this);
+  for (Hold* hold : open) {
+    hold->state = Hold::State::overdue;
+    Entry entry = std::exchange(hold->entry, hold->entry.view());
+    if (hold->position < seen && !context_.stopped) {
+      group_.retry(std::move(entry), reason, hold->in_batch);
     } else {
-      queue_.consumers->take_back(std::move(entry), true);
+      store_.put_back(std::move(entry));
     }
   }
+  group_.note_progress();
+}
 
-  // A message that was only prefetched has done no harm, so it keeps all its chances.
-  void give_back_all() {
-    std::vector<Hold*> open;
-    for (Hold& hold : holds_) {
-      if (!hold.entry.is_end() && !hold.overdue) open.push_back(&hold);
-    }
-    std::ranges::sort(open, std::greater(), &Hold::position);
-    const std::uint64_t received = rings_.taken();
-    // Where other consumers stay, they are in the next stream already.
-    const bool returns_ends = gone() && queue_.consumers->members.size() == 1;
-    for (std::uint32_t ends = ends_; Hold * hold : open) {
-      if (returns_ends && hold->ends_before != ends) queue_.consumers->take_back_end(ends == ends_);
-      ends = hold->ends_before;
-      Entry twin = hold->entry.share();
-      hold->entry.settle(Fate::acknowledged);
-      hold->overdue = true;
-      queue_.consumers->take_back(std::move(twin), hold->position < received);
-    }
-    overdue_ += open.size();
-    store_.unacknowledged -= open.size();
+void Consumer::recall() {
+  const bool has_unread =
+      rings_.taken() < rings_.written() || rings_.other().unseen.load(std::memory_order_relaxed) > 0;
+  if (!has_unread || unanswered() == 0 || batch_goes_on_ || std::exchange(recalled_, true)) return;
+  publish();
+  connection_->say(Recall{}, nullptr);
+}
+
+bool Consumer::settle(std::uint64_t serial) {
+  const auto found = std::ranges::find_if(holds_, [&](const Hold& hold) {
+    return hold.state == Hold::State::open && hold.entry.serial == serial;
+  });
+  if (found == holds_.end()) return false;
+  Entry entry = std::exchange(found->entry, found->entry.view());
+  found->state = Hold::State::settled;
+  ++settled_;
+  --store_.unacknowledged;
+  context_.changes.note_effect(entry);
+  store_.finish(entry, Fate::acknowledged);
+  return true;
+}
+
+bool Consumer::holds_transaction(std::uint64_t transaction) {
+  return std::ranges::any_of(holds_, [&](const Hold& hold) {
+    return hold.state == Hold::State::open && hold.entry.descriptor().transaction == transaction;
+  });
+}
+
+void Consumer::set_throttled(bool throttled) {
+  if (std::exchange(throttled_, throttled) && !throttled) store_.publish();
+}
+
+// The time counts from when this consumer heard of it, so a loss from long ago does not fail a new reader at
+// once.
+void Consumer::report_loss(const std::string& text, Seconds patience, Clock::time_point now) {
+  if (loss_.text.empty()) loss_since_ = now;
+  const bool is_over = !text.empty() && now - loss_since_ >= patience;
+  if (loss_.text != text || loss_.overdue != is_over) connection_->say(loss_ = {text, is_over}, nullptr);
+}
+
+void Consumer::for_each_held(const Store& /*store*/, const Visit& visit) {
+  for (const Hold& hold : holds_) {
+    if (hold.state == Hold::State::open) visit(hold.entry);
   }
+}
 
-  void count_as_fit(bool fit) {
-    if (std::exchange(fit_, fit) == fit) return;
-    store_.fit_consumers += fit ? 1 : -1;
-    if (fit) {
-      context_.loop.tell(*destination_, Recover{});
-      queue_.destination->note_room();
-    } else {
-      context_.loop.tell(*destination_, Fail{});
-    }
+void Consumer::forget_pool(std::uint32_t pool) {
+  if (pools_.erase(pool) > 0 && !gone() && !context_.stopped) connection_->say(PoolGone{pool}, nullptr);
+}
+
+void Consumer::count_as_fit(bool fit) {
+  if (std::exchange(fit_, fit) == fit) return;
+  store_.fit_consumers += fit ? 1 : -1;
+  if (fit) {
+    context_.loop.tell(*destination_, Recover{});
+    queue.destination->note_room();
+  } else {
+    context_.loop.tell(*destination_, Fail{});
   }
+}
 
-  void part() override {
-    give_back_all();
-    holds_ = {};
-    count_as_fit(false);
-    queue_.consumers->remove(*destination_);
-    context_.loop.tell(*std::exchange(destination_, nullptr), Close{});
-  }
+void Consumer::part() {
+  const bool closed = rings_.other().closed.load(std::memory_order_acquire) != 0;
+  give_back_all(closed ? DeadLetter::Reason::returned : DeadLetter::Reason::consumer_lost);
+  holds_ = {};
+  std::erase(store_.holders, this);
+  count_as_fit(false);
+  group_.remove(*this, closed);
+  if (closed && has_answered_ && store_.stores()) farewell_sync = context_.changes.request_sync();
+  context_.loop.tell(*std::exchange(destination_, nullptr), Close{});
+}
 
-  Publication theirs_;
-  Rings<MessageDescriptor, Ack> rings_;
-  Store& store_;
-  std::size_t prefetch_;
-  ActorRef<Destination> destination_;
-  Tickets<Hold> holds_;
-  std::size_t held_ = 0;
-  std::uint32_t ends_ = 0;
-  std::size_t overdue_ = 0;
-  bool fit_ = false;
-  std::optional<Clock::time_point> silent_since_;
-  std::uint64_t published_ = 0;
-  std::uint64_t last_taken_ = 0;
-  std::uint64_t acknowledged_ = 0;
-  std::unordered_set<std::uint32_t> pools_;
-  std::uint32_t last_pool_ = 0;
-};
-
-}  // namespace
-
-std::shared_ptr<Client> attach_consumer(Context& context, std::uint64_t id,
+std::shared_ptr<Client> attach_consumer(Graph& graph, std::uint64_t id,
                                         std::shared_ptr<Connection> connection, Queue& queue) {
   const int prefetch = connection->request.prefetch;
   if (prefetch < 1 || prefetch > most_prefetch) {
@@ -231,7 +291,7 @@ std::shared_ptr<Client> attach_consumer(Context& context, std::uint64_t id,
         ErrorCode::invalid_argument,
         fmt::format("a route takes the messages of {}, so it can have no consumer", queue.store->title));
   }
-  const auto consumer = std::make_shared<Consumer>(context, id, std::move(connection), queue);
+  const auto consumer = std::make_shared<Consumer>(graph, id, std::move(connection), queue);
   consumer->start();
   return consumer;
 }

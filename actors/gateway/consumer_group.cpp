@@ -1,100 +1,192 @@
 #include "actors/gateway/consumer_group.hpp"
 
+#include "actors/gateway/consumer.hpp"
+
 namespace troupe::gateway {
 
-ConsumerGroup::ConsumerGroup(Context& context, std::shared_ptr<Store> store, const Destination& feeders)
-    : context_(context),
-      store_(std::move(store)),
-      feeders_(feeders),
-      dying_(std::make_shared<Store>(store_->title)) {
-  dying_->on_room = [queue = store_] { queue->publish(); };
+ConsumerGroup::ConsumerGroup(Context& context, Workers& workers, Queue& queue)
+    : Persistent(context.changes),
+      context_(context),
+      workers_(workers),
+      queue_(queue),
+      store_(*queue.store) {}
+
+void ConsumerGroup::add(Consumer& consumer) {
+  if (end_was_taken()) parts_[&consumer] = Part::came_late;
+  consumers_.push_back(&consumer);
+  members.push_back(consumer.destination());
+  store_.publish();
 }
 
-void ConsumerGroup::add(const ActorRef<Destination>& consumer) {
-  // Once the next stream has begun, the end at the front is only for those who were there before.
-  if (ever_told_ && (store_->has_sequel() || feeders_.has_producers())) told_.insert(consumer.get());
-  members.push_back(consumer);
-  store_->publish();
+// A worker that died before it passed the end on leaves that end to its replacement.
+void ConsumerGroup::remove(Consumer& consumer, bool closed) {
+  if (const auto part = parts_.extract(&consumer); part && part.mapped() == Part::taken)
+    end_consumed_ = end_consumed_ || closed || !workers_.owes_end(consumer.request().process, queue_);
+  std::erase(consumers_, &consumer);
+  std::erase(members, consumer.destination());
+  note_progress();
 }
 
-void ConsumerGroup::remove(const Destination& consumer) {
-  told_.erase(&consumer);
-  std::erase_if(members, [&](const auto& member) { return member.get() == &consumer; });
-  store_->publish();
+bool ConsumerGroup::has_idle() const { return std::ranges::any_of(consumers_, &Consumer::idle); }
+
+void ConsumerGroup::recall() { std::ranges::for_each(consumers_, &Consumer::recall); }
+
+void ConsumerGroup::note_progress() {
+  store_.publish();
+  if (!waiting_source.expired()) wake(std::exchange(waiting_source, {}));
 }
 
-void ConsumerGroup::send_dead_letters_to(const ActorRef<Destination>& queue) {
-  graveyard_ = queue;
-  if (bearer_ && queue) bearer_->route(queue);
+void ConsumerGroup::tick() {
+  if (consumers_.size() > 1 && has_idle()) recall();
+  if (store_.end_is_next() || !waiting_source.expired() || (store_.size() > 0 && store_.live()))
+    note_progress();
 }
 
-void ConsumerGroup::close() {
-  dying_->clear();
-  graveyard_ = nullptr;
-  if (bearer_) context_.loop.tell(*std::exchange(bearer_, nullptr), Close{});
+// A batch that fails does not show which message was at fault, so none of them is given up for it.
+void ConsumerGroup::retry(Entry entry, DeadLetter::Reason reason, bool in_batch) {
+  if (entry.deliveries < UINT8_MAX) ++entry.deliveries;
+  const int limit = store_.config.max_deliveries;
+  if (!in_batch && limit > 0 && entry.deliveries >= limit) return dead_letter(std::move(entry), reason);
+  ++store_.counts.redelivered;
+  store_.put_back(std::move(entry));
 }
 
-void ConsumerGroup::take_back(Entry entry, bool counts) {
-  if (counts && entry.deliveries < UINT8_MAX) ++entry.deliveries;
-  const int most = store_->config.max_deliveries;
-  if (counts && most > 0 && entry.deliveries >= most) return bury(std::move(entry));
-  store_->counts.redelivered += counts ? 1 : 0;
-  entry.flags &= MessageDescriptor::late;
-  store_->put_back(std::move(entry));
-  store_->publish();
+void ConsumerGroup::reject(Entry entry) {
+  if (entry.deliveries < UINT8_MAX) ++entry.deliveries;
+  dead_letter(std::move(entry), DeadLetter::Reason::rejected);
 }
 
-void ConsumerGroup::take_back_end(bool latest) {
-  const bool still_there = latest && !told_.empty();
-  if (!still_there) store_->put_back_end();
-  ever_told_ = false;
-}
-
-void ConsumerGroup::bury(Entry entry) {
-  ++(graveyard_ ? store_->counts.dead_lettered : store_->counts.dropped);
-  if (!graveyard_) return;
-  if (!bearer_) {
-    dying_->reader = bearer_ = Source::make(context_, "the dead letters of " + store_->title, dying_);
-    bearer_->route(graveyard_);
+void ConsumerGroup::dead_letter(Entry entry, DeadLetter::Reason reason) {
+  workers_.skip(queue_, context_.no_result(entry.descriptor().transaction));
+  if (!dead_letter_queue) {
+    ++store_.counts.dropped;
+    return store_.finish(entry, Fate::dropped);
   }
-  entry.settle(Fate::dead_lettered);
-  dying_->take(std::move(entry));
-  dying_->publish();
+  ++store_.counts.dead_lettered;
+  store_.count_failure(entry, Fate::dead_lettered);
+  store_.note_change();
+  entry.settle();
+  entry.source = context_.queue_names.id_of(queue_.name);
+  entry.reason = static_cast<std::uint8_t>(reason);
+  entry.attempts = entry.deliveries;
+  entry.flags = 0;
+  if (!dead_letter_queue->accepts(entry.descriptor().bytes)) overfilled_dead_letters_ = true;
+  dead_letter_queue->push(std::move(entry));
+}
+
+bool ConsumerGroup::acknowledge_late(const Entry& view) {
+  if (!store_.withdraw(view))
+    return std::ranges::any_of(consumers_, [&](Consumer* consumer) { return consumer->settle(view.serial); });
+  store_.pause();
+  return true;
 }
 
 bool ConsumerGroup::choose(const Entry& entry, Destination* same, Selection& selection) {
-  if (dying() > 0) return false;
-  return has_member(same) && same->in_service() ? want(*same, entry, selection) : want_least_loaded(entry, selection);
+  overfilled_dead_letters_ = overfilled_dead_letters_ && dead_letter_queue && !dead_letter_queue->accepts(0);
+  if (overfilled_dead_letters_) {
+    selection.awaited.push_back(dead_letter_queue.get());
+    return false;
+  }
+  return has_member(same) && same->in_service() ? want(*same, entry, selection)
+                                                : want_least_loaded(entry, selection);
 }
 
-// A consumer that left at the end could not take over what another drops. The end stays in the queue for
-// latecomers, until the next stream begins.
-Router::End ConsumerGroup::meet_end() {
-  for (const auto& member : members) {
-    const bool others_hold = store_->unacknowledged > (member->in_service() ? member->outlet()->load() : 0);
-    if (others_hold || told_.contains(member.get()) || !member->outlet()->has_room_for_end()) continue;
-    member->outlet()->take(Entry());
-    context_.loop.tell(*member, Pushed{});
-    told_.insert(member.get());
-    ever_told_ = true;
+// By the time that a worker asks for a message, it has opened the producer for its results.
+bool ConsumerGroup::ready_to_absorb() const { return std::ranges::any_of(consumers_, &Consumer::started); }
+
+void ConsumerGroup::absorb(Entry entry) {
+  workers_.skip(queue_, entry);
+  changes_.note_effect(entry);
+  store_.finish(entry, Fate::acknowledged);
+}
+
+void ConsumerGroup::note_end_taken(const Consumer& consumer) {
+  if (const auto part = parts_.find(&consumer); part != parts_.end() && part->second == Part::sent)
+    part->second = Part::taken;
+}
+
+void ConsumerGroup::forget_end(const Consumer& consumer) {
+  if (const auto part = parts_.find(&consumer); part != parts_.end() && part->second != Part::came_late)
+    parts_.erase(part);
+}
+
+bool ConsumerGroup::end_was_taken() const {
+  return end_consumed_ ||
+         std::ranges::any_of(parts_, [](const auto& part) { return part.second == Part::taken; });
+}
+
+// One that came late waits for the next stream, unless it is a worker whose output cannot end without it.
+bool ConsumerGroup::is_due_end(const Consumer& consumer) const {
+  const auto part = parts_.find(&consumer);
+  if (part == parts_.end()) return true;
+  return part->second == Part::came_late &&
+         (!end_was_taken() || workers_.holds_up_end(consumer.request().process, queue_));
+}
+
+// The next stream must not reach one worker while another still has to end its results of this one.
+const Consumer* ConsumerGroup::delays_end() const {
+  const auto found = std::ranges::find_if(consumers_, [&](const Consumer* consumer) {
+    const bool had_it = parts_.contains(consumer) && parts_.at(consumer) != Part::came_late;
+    if (consumer->end() == Consumer::End::passed)
+      return !had_it && !consumer->overdue() && is_due_end(*consumer);
+    return workers_.owes_end(consumer->request().process, queue_);
+  });
+  return found == consumers_.end() ? nullptr : *found;
+}
+
+// Otherwise a restart could deliver a stream's last messages again after their end.
+bool ConsumerGroup::acknowledgements_are_synced() {
+  if (!store_.stores()) return true;
+  if (end_sync_ == 0) {
+    end_sync_ = changes_.request_sync();
+    mark_changed();
   }
-  const bool all_told = told_.size() == members.size();
-  if (all_told && ever_told_ && (store_->has_sequel() || feeders_.has_producers())) return End::passes;
-  return all_told && (ever_told_ || !store_->has_sequel()) ? End::stays : End::refused;
+  return changes_.synced(end_sync_);
+}
+
+void ConsumerGroup::on_synced() {
+  if (!changes_.synced(end_sync_)) mark_changed();
+  store_.publish();
+}
+
+// A consumer gets the end when nobody holds a message. One that holds the only messages gets it when it asks,
+// so that it may acknowledge them afterwards.
+Router::End ConsumerGroup::meet_end(const std::weak_ptr<Source>& /*source*/) {
+  if (context_.awaits_clients) return End::stays;
+  for (Consumer* consumer : consumers_) {
+    if (consumer->end() != Consumer::End::passed || consumer->overdue() || !is_due_end(*consumer) ||
+        store_.unacknowledged > (consumer->asks() ? consumer->unanswered() : 0))
+      continue;
+    if (!acknowledgements_are_synced()) return End::stays;
+    const Entry& end = *store_.front();
+    parts_[consumer] = Part::sent;
+    consumer->send_end(store_.identify(end), end.has(MessageDescriptor::incomplete));
+  }
+  if (store_.unacknowledged == 0 && end_was_taken() && delays_end() == nullptr &&
+      workers_.unfinished_output(queue_) == nullptr)
+    return End::passes;
+  return store_.size() > 0 ? End::refused : End::stays;
 }
 
 std::span<const ActorRef<Destination>> ConsumerGroup::take_end() {
-  told_.clear();
-  ever_told_ = false;
+  parts_.clear();
+  end_consumed_ = false;
+  end_sync_ = 0;
+  workers_.renew_outputs(queue_);
   return {};
 }
 
-Blame ConsumerGroup::blame(const Destination* /*awaited*/) const {
-  if (dying() > 0) return {bearer_.get()};
-  if (members.empty()) return store_->blame();
-  const auto load = [](const auto& member) { return member->outlet()->load(); };
-  Blame blame = (*std::ranges::max_element(members, {}, load))->outlet()->blame();
-  if (members.size() > 1) blame.text += ", the most of its " + std::to_string(members.size()) + " consumers";
+Blame ConsumerGroup::blame(const Destination* awaited, const std::string& /*route*/) const {
+  if (awaited != nullptr && awaited == dead_letter_queue.get()) return awaited->outlet()->blame();
+  if (consumers_.empty()) return store_.blame();
+  if (store_.end_is_next() && store_.unacknowledged == 0) {
+    if (const Queue* const output = workers_.unfinished_output(queue_))
+      return {nullptr, output->destination->stream->awaits()};
+    if (const Consumer* const consumer = delays_end()) return consumer->blame();
+  }
+  Blame blame = (*std::ranges::max_element(consumers_, {}, &Consumer::load))->blame();
+  if (consumers_.size() > 1)
+    blame.text += ", the most of its " + std::to_string(consumers_.size()) + " consumers";
   return blame;
 }
 

@@ -1,45 +1,80 @@
-// A queue's consumers: who gets the next message, when a stream has ended for each, and what becomes of a
-// message that comes back.
+// A queue's consumers: who gets the next message, who gets the end of a stream, and what becomes of a message
+// that comes back.
 #pragma once
 
 #include "actors/gateway/store.hpp"
 
 namespace troupe::gateway {
 
-class ConsumerGroup final : public Router {
+class Consumer;
+class Workers;
+struct Queue;
+
+class ConsumerGroup final : public Router, public Persistent {
  public:
-  ConsumerGroup(Context& context, std::shared_ptr<Store> store, const Destination& feeders);
+  ConsumerGroup(Context& context, Workers& workers, Queue& queue);
 
-  void add(const ActorRef<Destination>& consumer);
-  void remove(const Destination& consumer);
-  /// Null discards them.
-  void send_dead_letters_to(const ActorRef<Destination>& queue);
-  [[nodiscard]] std::size_t dying() const { return dying_->size(); }
-  void close();
+  void add(Consumer& consumer);
+  /// `closed` is false if it died.
+  void remove(Consumer& consumer, bool closed);
+  [[nodiscard]] const std::vector<Consumer*>& all() const { return consumers_; }
+  [[nodiscard]] bool has_idle() const;
+  /// Asks each for what it has only prefetched.
+  void recall();
+  /// A consumer has answered or asked, which may be what the queue waits for.
+  void note_progress();
+  void tick();
 
-  /// To the front of the queue, or to the dead letters if `counts` and that was its last chance.
-  void take_back(Entry entry, bool counts);
-  /// Its last consumer is leaving, and gives back a message from before an end that it was told. `latest`
-  /// says that it was told none since.
-  void take_back_end(bool latest);
-  void bury(Entry entry);
+  /// Counts a delivery. The message goes to the front of the queue, or to the dead letters after its last
+  /// chance.
+  void retry(Entry entry, DeadLetter::Reason reason, bool in_batch);
+  void reject(Entry entry);
+  /// False if another consumer has answered for the message meanwhile.
+  bool acknowledge_late(const Entry& view);
+
+  void note_end_taken(const Consumer& consumer);
+  /// The consumer gives a message back, so it must get the end again after that message.
+  void forget_end(const Consumer& consumer);
 
   bool choose(const Entry& entry, Destination* same, Selection& selection) override;
-  End meet_end() override;
+  End meet_end(const std::weak_ptr<Source>& source) override;
   std::span<const ActorRef<Destination>> take_end() override;
-  [[nodiscard]] Blame blame(const Destination* awaited) const override;
+  [[nodiscard]] bool absorbs_no_result() const override { return true; }
+  [[nodiscard]] bool ready_to_absorb() const override;
+  void absorb(Entry entry) override;
+  [[nodiscard]] Blame blame(const Destination* awaited, const std::string& route) const override;
+
+  void save(Checkpoint& /*checkpoint*/) override {}
+  void on_synced() override;
+
+  /// Null discards them.
+  ActorRef<Destination> dead_letter_queue;
+  /// The source of a dynamic group, whose end waits for this queue to empty.
+  std::weak_ptr<Source> waiting_source;
 
  private:
+  /// A consumer's part in the end that is at the front of the queue.
+  enum class Part : std::uint8_t { due, came_late, sent, taken };
+
+  void dead_letter(Entry entry, DeadLetter::Reason reason);
+  [[nodiscard]] bool end_was_taken() const;
+  [[nodiscard]] bool is_due_end(const Consumer& consumer) const;
+  [[nodiscard]] const Consumer* delays_end() const;
+  bool acknowledgements_are_synced();
+
   Context& context_;
-  std::shared_ptr<Store> store_;
-  const Destination& feeders_;
-  std::shared_ptr<Store> dying_;
-  /// Made for the first dead letter.
-  ActorRef<Source> bearer_;
-  ActorRef<Destination> graveyard_;
-  /// Of the end that is at the queue's front.
-  std::set<const Destination*> told_;
-  bool ever_told_ = false;
+  Workers& workers_;
+  Queue& queue_;
+  Store& store_;
+  std::vector<Consumer*> consumers_;
+  /// It has put a dead letter into a queue that was full, so it delivers no more until there is room.
+  bool overfilled_dead_letters_ = false;
+
+  /// Those that are not listed are due the end.
+  std::map<const Consumer*, Part> parts_;
+  /// A consumer took the end, and has left.
+  bool end_consumed_ = false;
+  std::uint64_t end_sync_ = 0;
 };
 
 }  // namespace troupe::gateway

@@ -4,35 +4,25 @@
 
 namespace troupe::gateway {
 
-void Destination::set_routes(const std::set<const Source*>& sources, std::size_t least_producers) {
-  std::erase_if(routes_, [&](const auto& route) { return !sources.contains(route.first); });
-  for (const Source* source : sources) routes_.try_emplace(source, 0);
-  least_producers_ = least_producers == 1 && !routes_.empty() ? 0 : least_producers;
-  end_if_all_have();
+ActorRef<Destination> Destination::make(Context& context, const std::string& key, const std::string& name,
+                                        std::shared_ptr<Outlet> outlet) {
+  ActorRef<Destination> made = context.loop.spawn<Destination>(context, name, std::move(outlet));
+  made->stream = std::make_unique<Stream>(context, key, name, [destination = made.get()](bool incomplete) {
+    destination->push(Entry::end(incomplete));
+    destination->note_room();
+  });
+  return made;
 }
 
-void Destination::remove_producer(const Source& source) {
-  if (producers_.erase(&source) > 0) end_if_all_have();
-}
-
-void Destination::take_end(const Source& source) {
-  ended_producers_ += producers_.erase(&source);
-  if (const auto route = routes_.find(&source); route != routes_.end()) ++route->second;
-  end_if_all_have();
-}
-
-void Destination::end_if_all_have() {
-  const bool routes_ended = std::ranges::all_of(routes_, [](const auto& route) { return route.second > 0; });
-  if (!routes_ended || !producers_.empty() || ended_producers_ < least_producers_) return;
-  for (auto& [source, ends] : routes_) --ends;
-  ended_producers_ = 0;
-  outlet_->take(Entry());
+void Destination::push(Entry entry) {
+  outlet_->take(std::move(entry));
   context_.loop.tell(*this, Pushed{});
 }
 
 bool Destination::holds(fsm::Destination::Guard guard) const {
   if (guard == fsm::Destination::Guard::has_waiters) return !waiters_.empty();
-  return outlet_->has_room(last_refusal_.bytes) && (!last_refusal_.wants_live || outlet_->live());
+  return !awaits_others(last_refusal_.route) && outlet_->has_room(last_refusal_.bytes) &&
+         (!last_refusal_.wants_live || outlet_->live());
 }
 
 void Destination::handle(const Refused& message) {
@@ -56,7 +46,10 @@ void Destination::fault(const Error& cause) {
 void Destination::react(Event event) {
   const Action action = machine_.fire(event, *this);
   if (action == Action::publish || action == Action::hold) outlet_->publish();
-  if (action == Action::release) outlet_ = nullptr;
+  if (action == Action::release) {
+    outlet_ = nullptr;
+    stream = nullptr;
+  }
   if (action == Action::resume || action == Action::release) {
     for (auto& line : lines_) {
       for (const auto& waiter : line) wake(waiter);

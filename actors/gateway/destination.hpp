@@ -1,12 +1,11 @@
-// The actor in front of a queue, a consumer or an outgoing channel. It keeps those who wait for it in line,
-// and ends its stream when all that feed it have ended theirs.
+// The actor in front of a queue, a consumer or an outgoing channel. It keeps those who wait for it in line.
 #pragma once
 
 #include <array>
 #include <map>
 #include <set>
 
-#include "actors/gateway/flow.hpp"
+#include "actors/gateway/stream.hpp"
 #include "actors/transitions.hpp"
 #include "fsm/gateway_tables.hpp"
 
@@ -21,6 +20,7 @@ struct Refused {
   bool wants_live = false;
   /// It moved something in this turn.
   bool served = false;
+  std::string route;
 };
 
 class Destination final : public Actor {
@@ -30,19 +30,22 @@ class Destination final : public Actor {
   Destination(Context& context, std::string name, std::shared_ptr<Outlet> outlet)
       : context_(context), name_(std::move(name)), outlet_(std::move(outlet)) {}
 
+  /// For a queue or a channel, which has a stream. `key` is the stream's in the journal.
+  static ActorRef<Destination> make(Context& context, const std::string& key, const std::string& name,
+                                    std::shared_ptr<Outlet> outlet);
+
   [[nodiscard]] State state() const { return machine_.state(); }
   [[nodiscard]] bool in_service() const { return state() != State::error && state() != State::closed; }
   /// Null once it has closed.
   [[nodiscard]] Outlet* outlet() const { return outlet_.get(); }
   [[nodiscard]] bool accepts(std::size_t bytes) const { return in_service() && outlet_->has_room(bytes); }
 
-  // Who feeds it.
-  void set_routes(const std::set<const Source*>& sources, std::size_t least_producers);
-  void add_producer(const Source& source) { producers_.insert(&source); }
-  void remove_producer(const Source& source);
-  [[nodiscard]] bool has_producers() const { return !producers_.empty(); }
-  [[nodiscard]] bool has_one_feeder() const { return producers_.size() == 1 && routes_.empty(); }
-  void take_end(const Source& source);
+  /// That route has ended its part of the stream, and must wait for the others.
+  [[nodiscard]] bool awaits_others(const std::string& route) const {
+    return stream && stream->has_ended(route);
+  }
+  /// Puts an entry in whether or not there is room.
+  void push(Entry entry);
 
   /// Whoever makes room calls this.
   void note_room() {
@@ -65,6 +68,8 @@ class Destination final : public Actor {
       log_transition(*this, row);
   }
 
+  /// Null for a consumer.
+  std::unique_ptr<Stream> stream;
   /// Set by the source whose turn it is, which then tells it Pushed.
   bool touched = false;
   /// When it last took a message, by the gateway's count.
@@ -75,7 +80,6 @@ class Destination final : public Actor {
   using Action = fsm::Destination::Action;
 
   void react(Event event);
-  void end_if_all_have();
 
   Context& context_;
   std::string name_;
@@ -86,12 +90,6 @@ class Destination final : public Actor {
   std::array<std::vector<std::weak_ptr<Source>>, 2> lines_;
   std::size_t swept_size_ = 8;
   Refused last_refusal_;
-
-  /// With the ends that each is ahead of the others.
-  std::map<const Source*, unsigned> routes_;
-  std::set<const Source*> producers_;
-  std::size_t ended_producers_ = 0;
-  std::size_t least_producers_ = 1;
 };
 
 }  // namespace troupe::gateway

@@ -1,4 +1,4 @@
-// Messages as a gateway holds them: counted references to bytes in somebody's pool.
+// Messages as a gateway holds them in memory: counted references to bytes in somebody's pool.
 #pragma once
 
 #include <algorithm>
@@ -13,6 +13,15 @@
 namespace troupe::gateway {
 
 class Entry;
+class Store;
+
+/// The part of a Tally that messages count themselves in.
+struct TallyCounts {
+  /// Its entries that are in memory and have not met their fate.
+  std::uint64_t entries = 0;
+  /// The messages that point to it.
+  std::uint64_t references = 0;
+};
 
 class PoolReader {
  public:
@@ -22,7 +31,8 @@ class PoolReader {
   ~PoolReader() = default;
 };
 
-/// The memory of a producer, or of an incoming channel. It outlives its owner while it has messages.
+/// The memory of a producer, of an incoming channel, or of messages that were read from the log. It outlives
+/// its owner while it has messages.
 class Pool : public std::enable_shared_from_this<Pool> {
  public:
   Pool(std::uint32_t number, Publication publication) : id(number), memory(std::move(publication)) {}
@@ -30,30 +40,31 @@ class Pool : public std::enable_shared_from_this<Pool> {
   Pool& operator=(const Pool&) = delete;
   ~Pool();
 
-  /// The descriptor must lie within the pool.
-  Entry admit(const MessageDescriptor& descriptor);
+  /// The descriptor must lie within the pool. `tally` may be null.
+  Entry admit(const MessageDescriptor& descriptor, TallyCounts* tally, std::uint32_t sequence);
   void add_reader(std::weak_ptr<PoolReader> reader);
   [[nodiscard]] std::size_t messages() const { return items_.size() - spare_.size(); }
 
   const std::uint32_t id;
   const Publication memory;
-  /// For the owner to take. None are kept once it has gone.
-  std::vector<Report> reports;
-  bool owned = true;
+  /// For the owner to take. None are kept unless it is `owned`.
+  std::vector<Freed> freed;
+  bool owned = false;
+  /// The store that made it, or null. Only compared.
+  const Store* store = nullptr;
 
  private:
   friend Entry;
 
   struct Item {
     Pool* pool = nullptr;
+    TallyCounts* tally = nullptr;
     MessageDescriptor descriptor;
     std::uint32_t references = 0;
-    /// The references whose fate is still open.
-    std::uint32_t owed = 0;
-    Fate fate = Fate::acknowledged;
+    std::uint32_t sequence = 0;
   };
 
-  void update(Item& item, bool settled);
+  void release(Item& item);
 
   std::deque<Item> items_;
   std::vector<Item*> spare_;
@@ -61,106 +72,111 @@ class Pool : public std::enable_shared_from_this<Pool> {
   std::shared_ptr<Pool> self_;
 };
 
-/// One place that a message has in a gateway; or, with no message, the end of a stream.
-/// If it is destroyed before it is settled, its producer hears that it was dropped.
-class Entry {
- public:
-  Entry() = default;
-  Entry(Entry&& other) noexcept
-      : deliveries(other.deliveries),
-        flags(other.flags),
-        serial(other.serial),
-        owed_(other.owed_),
-        item_(std::exchange(other.item_, nullptr)) {}
-  Entry& operator=(Entry&& other) noexcept {
-    Entry(std::move(other)).swap(*this);
-    return *this;
-  }
-  ~Entry() {
-    if (item_ != nullptr) finish(Fate::dropped);
-  }
-
-  [[nodiscard]] bool is_end() const { return item_ == nullptr; }
-  [[nodiscard]] MessageDescriptor& descriptor() const { return item_->descriptor; }
-  [[nodiscard]] Pool& pool() const { return *item_->pool; }
-
-  /// Another place, whose fate counts too.
-  [[nodiscard]] Entry share() const {
-    Entry twin;
-    twin.item_ = item_;
-    twin.owed_ = owed_;
-    twin.deliveries = deliveries;
-    twin.flags = flags;
-    twin.serial = serial;
-    ++item_->references;
-    item_->owed += owed_ ? 1 : 0;
-    return twin;
-  }
-
-  /// The bytes stay.
-  void settle(Fate fate) {
-    if (pay(fate)) item_->pool->update(*item_, true);
-  }
-
-  /// Settles it, and lets go.
-  void finish(Fate fate) {
-    const bool settled = pay(fate);
-    Pool::Item& item = *std::exchange(item_, nullptr);
-    if (--item.references == 0 || settled) item.pool->update(item, settled);
-  }
-
+/// What an Entry has besides its message.
+struct EntryFields {
+  /// Its place in its queue's order of arrival.
+  std::uint64_t serial = 0;
+  /// Between which snapshots it became unsaved. See Changes.
+  std::uint64_t epoch = 0;
+  /// For a dead letter, the number of its queue's name; otherwise 0.
+  std::uint32_t source = 0;
+  std::uint8_t reason = 0;
+  /// A dead letter's deliveries in its queue. For a transaction with no result, the workers that it has
+  /// passed.
+  std::uint8_t attempts = 0;
   std::uint8_t deliveries = 0;
   /// As in a MessageDescriptor.
   std::uint8_t flags = 0;
-  /// Its place in its queue's order of arrival. It wraps.
-  std::uint32_t serial = 0;
+};
+
+/// One place that a message has in a gateway; or, with no message, the end of a stream.
+class Entry : public EntryFields {
+ public:
+  Entry() = default;
+  Entry(Entry&& other) noexcept
+      : EntryFields(other), item_(std::exchange(other.item_, nullptr)), counted_(other.counted_) {}
+  Entry& operator=(Entry&& other) noexcept {
+    Entry moved(std::move(other));
+    static_cast<EntryFields&>(*this) = moved;
+    std::swap(item_, moved.item_);
+    std::swap(counted_, moved.counted_);
+    return *this;
+  }
+  ~Entry() {
+    if (item_ != nullptr) release();
+  }
+
+  static Entry end(bool incomplete) {
+    Entry entry;
+    entry.flags = incomplete ? MessageDescriptor::incomplete : 0;
+    return entry;
+  }
+
+  [[nodiscard]] bool has(std::uint8_t flag) const { return (flags & flag) != 0; }
+  [[nodiscard]] bool is_end() const { return item_ == nullptr; }
+  /// It is neither an end nor a transaction with no result.
+  [[nodiscard]] bool is_message() const { return !is_end() && !has(MessageDescriptor::no_result); }
+  [[nodiscard]] MessageDescriptor& descriptor() const { return item_->descriptor; }
+  [[nodiscard]] Pool& pool() const { return *item_->pool; }
+  [[nodiscard]] const std::byte* bytes() const { return pool().memory.pool() + descriptor().start(); }
+  [[nodiscard]] TallyCounts* tally() const { return is_end() ? nullptr : item_->tally; }
+  [[nodiscard]] std::uint32_t sequence() const { return item_->sequence; }
+
+  /// Keeps the bytes as they are, but no flush waits for it.
+  [[nodiscard]] Entry view() const {
+    Entry twin;
+    static_cast<EntryFields&>(twin) = *this;
+    twin.item_ = item_;
+    ++item_->references;
+    return twin;
+  }
+  /// Another place for the message, whose fate counts too.
+  [[nodiscard]] Entry copy() const {
+    Entry twin = view();
+    twin.counted_ = counted_;
+    if (counted_) ++item_->tally->entries;
+    return twin;
+  }
+  /// Turns it into a view.
+  void settle() {
+    if (std::exchange(counted_, false)) --item_->tally->entries;
+  }
+  /// Lets go of the message.
+  void release() {
+    settle();
+    Pool::Item& item = *std::exchange(item_, nullptr);
+    if (--item.references == 0) item.pool->release(item);
+  }
 
  private:
   friend Pool;
 
-  bool pay(Fate fate) {
-    if (!std::exchange(owed_, false)) return false;
-    item_->fate = std::max(item_->fate, fate);
-    return --item_->owed == 0;
-  }
-
-  void swap(Entry& other) noexcept {
-    std::swap(deliveries, other.deliveries);
-    std::swap(flags, other.flags);
-    std::swap(serial, other.serial);
-    std::swap(owed_, other.owed_);
-    std::swap(item_, other.item_);
-  }
-
-  bool owed_ = false;
   Pool::Item* item_ = nullptr;
+  bool counted_ = false;
 };
 
-inline Entry Pool::admit(const MessageDescriptor& descriptor) {
+inline Entry Pool::admit(const MessageDescriptor& descriptor, TallyCounts* tally, std::uint32_t sequence) {
   if (!self_) self_ = shared_from_this();
   if (spare_.empty()) spare_.push_back(&items_.emplace_back());
   Entry entry;
   entry.item_ = spare_.back();
-  entry.owed_ = true;
   spare_.pop_back();
   Item& item = *entry.item_;
   item.pool = this;
+  item.tally = tally;
   item.descriptor = descriptor;
-  item.references = item.owed = 1;
-  item.fate = Fate::acknowledged;
+  item.references = 1;
+  item.sequence = sequence;
+  if (tally == nullptr) return entry;
+  entry.counted_ = true;
+  ++tally->entries;
+  ++tally->references;
   return entry;
 }
 
-inline void Pool::update(Item& item, bool settled) {
-  const bool freed = item.references == 0;
-  if (owned) {
-    Report& report = reports.emplace_back();
-    report.ticket = item.descriptor.ticket;
-    report.fate = item.fate;
-    report.settled = settled;
-    report.freed = freed;
-  }
-  if (!freed) return;
+inline void Pool::release(Item& item) {
+  if (owned) freed.push_back({item.descriptor.ticket});
+  if (item.tally != nullptr) --item.tally->references;
   spare_.push_back(&item);
   if (messages() == 0) self_.reset();  // the last touch
 }

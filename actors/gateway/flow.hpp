@@ -5,7 +5,8 @@
 #include <span>
 #include <string>
 
-#include "actors/gateway/entry.hpp"
+#include "actors/gateway/disk_worker.hpp"
+#include "actors/gateway/tally.hpp"
 #include "actors/loop.hpp"
 
 namespace troupe::gateway {
@@ -44,7 +45,6 @@ class Outlet {
   virtual ~Outlet() = default;
 
   virtual bool has_room(std::size_t bytes) = 0;
-  virtual bool has_room_for_end() { return true; }
   virtual void take(Entry entry) = 0;
   /// How many messages it has room for, whatever their sizes.
   virtual std::size_t places() = 0;
@@ -68,6 +68,23 @@ class Attendant {
   virtual bool attend() = 0;
 };
 
+/// The names of the queues that dead letters came from, which entries refer to by number.
+class QueueNames {
+ public:
+  /// From 1.
+  std::uint32_t id_of(const std::string& name) {
+    const auto [known, is_new] = ids_.try_emplace(name, static_cast<std::uint32_t>(names_.size()));
+    if (is_new) names_.push_back(&known->first);
+    return known->second;
+  }
+  /// It stays where it is.
+  [[nodiscard]] const std::string& name_of(std::uint32_t id) const { return *names_[id]; }
+
+ private:
+  std::map<std::string, std::uint32_t> ids_{{"", 0}};
+  std::vector<const std::string*> names_{&ids_.begin()->first};
+};
+
 /// What the parts of one gateway share.
 struct Context {
   /// Such as `queue "in" on gateway "left"`.
@@ -75,9 +92,25 @@ struct Context {
     return std::string(kind) + " \"" + std::string(name) + "\" on gateway \"" + gateway + '"';
   }
 
+  /// An entry that says that `transaction`, and the `more` after it, have no result.
+  [[nodiscard]] Entry no_result(std::uint64_t transaction, std::uint32_t more = 0) const {
+    Entry entry = empty_pool->admit({.transaction = transaction, .label = more}, nullptr, 0);
+    entry.flags = MessageDescriptor::no_result;
+    return entry;
+  }
+
   Loop& loop;
   const Settings& settings;
   std::string gateway;
+  Changes& changes;
+  Tallies& tallies;
+  /// Only the disk worker may call it.
+  std::unique_ptr<storage::StateFolder> folder{};
+  std::unique_ptr<DiskWorker> disk{};
+  /// Stops the gateway.
+  std::function<void(const Error&)> fail{};
+  QueueNames queue_names{};
+  std::shared_ptr<Pool> empty_pool = std::make_shared<Pool>(0, Publication());
   /// The sources that are due a turn, in order.
   std::deque<ActorRef<Source>> ready{};
   /// For the source whose turn it is.
@@ -85,10 +118,25 @@ struct Context {
   std::uint64_t routed_count = 0;
   std::uint32_t last_pool = 0;
   std::uint64_t last_link = 0;
+  /// Above every serial of the queues that were removed, whose logs a new queue of the same name goes on
+  /// with.
+  std::uint64_t first_serial = 1;
+  /// Grows when the answer to which queue feeds which may have changed.
+  std::uint64_t topology = 0;
   /// Links that are open, or still closing.
   int links = 0;
+  /// It has a merge, or a channel that may lead to one.
+  bool may_merge = false;
+  /// A merge holds more than its depth.
+  bool merge_is_crowded = false;
+  /// It has just restarted. No stream ends until the clients that it had have had time to come back.
+  bool awaits_clients = false;
   bool draining = false;
+  /// Its last checkpoint is written, so nothing that happens now counts.
+  bool stopped = false;
 };
+
+struct Alarm {};
 
 // To a source or a destination.
 struct Recover {};

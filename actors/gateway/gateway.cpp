@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <nlohmann/json.hpp>
+
+#include "actors/gateway/lost_producers.hpp"
 #include "actors/gateway/status.hpp"
 
 namespace troupe::gateway {
@@ -10,20 +13,61 @@ namespace {
 constexpr Seconds tick_interval{0.05};
 constexpr Seconds pulse_interval{1};
 constexpr Seconds time_to_part{1};
+// Clients try many times as often.
+constexpr Seconds time_to_reconnect{1};
+
+const std::string edits_key = "edits";
 
 }  // namespace
 
-void Gateway::open(Config config) {
+Config Gateway::recover(const Config& file) {
+  folder_ = state_folder(file);
+  file_ = write_config(file);
+  openers_.folder.skip_damage = file.skip_damage;
+  Store* last = nullptr;
+  const auto on_live = [&](const std::string& key, const storage::RecordHeader& header) {
+    if (last == nullptr || last->key != key) last = &graph_.undeclared_store(key);
+    last->recover(header);
+  };
+  const auto on_values = [&](const std::map<std::string, std::string>& values) {
+    context_.changes.recover_values(values);
+    context_.tallies.recover();
+  };
+  context_.folder = storage::StateFolder::open(openers_.disk(folder_), openers_.folder, on_live, on_values);
+  context_.disk = openers_.disk_worker([&loop = context_.loop] { loop.wake(); });
+  checkpointer_ = context_.loop.spawn<Checkpointer>(context_, [this] { admit_promised(); });
+  context_.awaits_clients = expects_producers_ = !context_.changes.values().empty();
+  started_ = Clock::now();
+
+  const nlohmann::json edits = context_.changes.value(edits_key);
+  if (edits.is_null()) return file;
+  if (edits.at("file") == file_) return parse_config(edits.at("configuration").get<std::string>());
+  log(LogLevel::warn,
+      fmt::format("the file of {} has changed, so the edits of its last run no longer apply", name()));
+  context_.changes.erase_value(edits_key);
+  return file;
+}
+
+void Gateway::open(const Config& file) {
+  context_.fail = [this](const Error& cause) { context_.loop.tell(*this, Failed{cause}); };
+  context_.tallies.send_note = [this](const std::string& channel, const FlushNote& note) {
+    const auto found = graph_.channels.find(channel);
+    if (found != graph_.channels.end() && !context_.stopped) found->second.sender->send_note(note);
+  };
+  Config config = recover(file);
   const auto allows = [this](const Credentials& caller) {
     const Config& now = graph_.config();
     return caller.owner || now.allowed_users.contains(caller.user) ||
            std::ranges::any_of(caller.groups,
                                [&](std::uint32_t group) { return now.allowed_groups.contains(group); });
   };
-  listeners_ = openers_.listeners(
-      context_.loop.io(), config.name, config.socket, allows,
-      [this](const std::shared_ptr<Connection>& connection) { context_.loop.tell(*this, Asked{connection}); });
+  listeners_ = openers_.listeners(context_.loop.io(), config.name, config.socket, allows,
+                                  [this](const std::shared_ptr<Connection>& connection) {
+                                    context_.loop.tell(*this, Asked{connection});
+                                  });
   change({std::move(config)});
+  graph_.report_undeclared();
+  await_earlier_producers(graph_);
   Loop::mail(*this, Tick{});
 }
 
@@ -33,12 +77,34 @@ void Gateway::shut() {
   context_.loop.settle();
   listeners_ = nullptr;
   peers_ = nullptr;
+  context_.disk = nullptr;
+  context_.folder = nullptr;
 }
 
-bool Gateway::holds(fsm::Gateway::Guard guard) const {
+bool Gateway::holds(fsm::Gateway::Guard guard) {
   if (Clock::now() >= deadline_) return true;
   if (guard == fsm::Gateway::Guard::unlinked) return context_.links == 0;
-  return graph_.empty() && std::ranges::none_of(clients_, &Client::has_promised);
+  admit_promised();
+  return std::exchange(routed_at_last_tick_, context_.routed_count) == context_.routed_count &&
+         context_.ready.empty() && graph_.drained();
+}
+
+void Gateway::admit_promised() {
+  for (const auto& client : clients_) client->admit_promised();
+}
+
+void Gateway::checkpoint() {
+  if (!checkpointer_->at_rest()) context_.loop.tell(*checkpointer_, Poll{});
+}
+
+// With a disk that has failed, the change holds for as long as the gateway runs.
+void Gateway::answer_after_sync() {
+  const Changes& changes = context_.changes;
+  while (!after_sync_.empty() &&
+         (changes.synced(after_sync_.front().first) || !changes.disk_error.empty() || context_.stopped)) {
+    after_sync_.front().second();
+    after_sync_.pop_front();
+  }
 }
 
 bool Gateway::attend() {
@@ -51,7 +117,13 @@ bool Gateway::attend() {
       busy = true;
     }
   }
-  std::erase_if(clients_, [](const auto& client) { return client->gone(); });
+  std::erase_if(clients_, [this](const auto& client) {
+    if (client->gone() && client->farewell_sync > 0)
+      after_sync_.emplace_back(client->farewell_sync, [client] { client->bid_farewell(); });
+    return client->gone();
+  });
+  answer_after_sync();
+  graph_.workers.throttle();
   for (const auto& receiver : receivers_) {
     if (const auto alive = receiver.lock()) busy = alive->attend() || busy;
   }
@@ -90,15 +162,22 @@ void Gateway::serve(const std::shared_ptr<Connection>& connection, Action action
     case Request::Kind::greet: return connection->conclude(Answer{});
     case Request::Kind::configuration: return connection->conclude(Answer{write_config(graph_.config())});
     case Request::Kind::status:
-      return connection->conclude(Answer{describe_status(graph_, clients_, name_of(machine_.state()))});
-    case Request::Kind::change:
-      if (!connection->caller.owner)
-        throw Error(ErrorCode::access_denied,
-                    fmt::format("only root and its own user may change {}", name()));
-      change(edit_config(graph_.config(), request.text));
-      return connection->conclude(Answer{});
+      return connection->conclude(Answer{describe_status(graph_, clients_, folder_)});
+    case Request::Kind::change: return edit(connection);
   }
   throw Error(ErrorCode::protocol, "the request is of no known kind");
+}
+
+void Gateway::edit(const std::shared_ptr<Connection>& connection) {
+  if (!connection->caller.owner)
+    throw Error(ErrorCode::access_denied, fmt::format("only root and its own user may change {}", name()));
+  change(edit_config(graph_.config(), connection->request.text));
+  if (const std::string edited = write_config(graph_.config()); edited == file_) {
+    context_.changes.erase_value(edits_key);
+  } else {
+    context_.changes.set_value(edits_key, {{"file", file_}, {"configuration", edited}}, true);
+  }
+  after_sync_.emplace_back(context_.changes.request_sync(), [connection] { connection->conclude(Answer{}); });
 }
 
 void Gateway::attach(const std::shared_ptr<Connection>& connection, bool restricted) {
@@ -107,10 +186,15 @@ void Gateway::attach(const std::shared_ptr<Connection>& connection, bool restric
   if (queue == graph_.queues.end())
     throw Error(ErrorCode::invalid_argument, fmt::format("{} has no queue \"{}\"", name(), request.text));
   const bool produces = request.kind == Request::Kind::produce;
-  if (produces && restricted && !also_consumes(connection->caller))
+  if (produces && restricted && !graph_.workers.consumes(request.process))
     throw Error(ErrorCode::closed, name() + " is stopping");
+  const auto is_same = [&](const auto& client) {
+    return client->produces() && client->request().producer == request.producer;
+  };
+  if (produces && request.reconnects && std::ranges::any_of(clients_, is_same))
+    throw Error(ErrorCode::closed, "this producer is still connected");
   clients_.push_back(
-      (produces ? attach_producer : attach_consumer)(context_, ++last_client_, connection, queue->second));
+      (produces ? attach_producer : attach_consumer)(graph_, ++last_client_, connection, queue->second));
 }
 
 void Gateway::change(const Edited& next) {
@@ -139,11 +223,11 @@ void Gateway::handle(const Offer& offer) {
   Channel& channel = found->second;
   try {
     if (!channel.receiver) {
-      channel.receiver = std::make_shared<Receiver>(context_, channel.inbox.store->title);
+      channel.receiver = std::make_shared<Receiver>(context_, channel.inbox.name, key);
       channel.receiver->source = channel.reader =
           Source::make(context_, "the link of " + channel.inbox.store->title, channel.receiver);
       channel.reader->route(channel.inbox.destination);
-      channel.inbox.destination->set_routes({channel.reader.get()}, 1);
+      channel.reader->route_name = link_route;
       std::erase_if(receivers_, [](const auto& receiver) { return receiver.expired(); });
       receivers_.push_back(channel.receiver);
     }
@@ -151,7 +235,7 @@ void Gateway::handle(const Offer& offer) {
     warn_once(error.what());
     return;
   }
-  if (const std::shared_ptr<Link> link = offer.answer(Verdict::accepted)) channel.receiver->adopt(key, link);
+  if (const std::shared_ptr<Link> link = offer.answer(Verdict::accepted)) channel.receiver->adopt(link);
 }
 
 void Gateway::handle(const Tick& /*message*/) {
@@ -166,7 +250,16 @@ void Gateway::handle(const Tick& /*message*/) {
 void Gateway::check(Clock::time_point now) {
   // Answers that came while this gateway was paused count.
   attend();
+  if (now - started_ >= time_to_reconnect) context_.awaits_clients = false;
+  if (expects_producers_ && now - started_ >= context_.settings.reconnect_timeout + 2 * time_to_reconnect) {
+    expects_producers_ = false;
+    forget_earlier_producers(context_, clients_);
+  }
   for (const auto& client : clients_) client->tick(now);
+  graph_.tick();
+  context_.tallies.tick();
+  if (const bool any = LostProducers::any(graph_); std::exchange(reports_losses_, any) || any)
+    LostProducers(graph_).tell_consumers(now);
   for (auto& [name, channel] : graph_.channels) {
     if (channel.sends())
       channel.sender->keep_linked(*peers_, graph_.config().peers.at(channel.key.peer_rank), now);
@@ -177,18 +270,12 @@ void Gateway::check(Clock::time_point now) {
 void Gateway::pulse(Seconds elapsed) {
   read_meters(graph_, clients_, elapsed);
   Inquiry inquiry;
+  LostProducers losses(graph_);
   for (const auto& [name, channel] : graph_.channels) {
-    if (PeerLink* const peer_link = channel.sender->peer_link()) peer_link->pulse("");
+    if (PeerLink* const peer_link = channel.sender->peer_link()) peer_link->pulse(losses.pulse_for(channel));
     if (PeerLink* const peer_link = channel.receiver ? channel.receiver->peer_link() : nullptr)
-      peer_link->pulse(inquiry.culprit({channel.reader.get()}));
+      peer_link->pulse({inquiry.culprit({channel.reader.get()})});
   }
-}
-
-// A process in another namespace has pid 0.
-bool Gateway::also_consumes(const Credentials& caller) const {
-  return caller.pid != 0 && std::ranges::any_of(clients_, [&](const auto& client) {
-           return !client->produces() && client->caller().pid == caller.pid;
-         });
 }
 
 void Gateway::handle(const Stop& /*message*/) {
@@ -205,21 +292,32 @@ void Gateway::fault(const Error& cause) {
 void Gateway::drain() {
   context_.draining = true;
   deadline_ = deadline_after(graph_.config().drain_timeout);
-  for (const auto& [name, queue] : graph_.queues) {
-    queue.store->hurried = true;
-    queue.store->publish();
-  }
+  for (const auto& [name, queue] : graph_.queues) queue.store->publish();
   for (const auto& client : clients_) {
-    if (!client->gone() && !also_consumes(client->caller())) client->bar();
+    if (!client->gone() && !graph_.workers.consumes(client->request().process)) client->bar();
   }
 }
 
+// Clients and peers hear of the last checkpoint before they are sent away, so that they repeat nothing.
 void Gateway::part() {
   deadline_ = deadline_after(time_to_part);
+  if (context_.stopped) return;
   attend();
+  for (const auto& client : clients_) client->bar();
+  admit_promised();
+  for (const auto& client : clients_) client->freeze_pool();
+  context_.stopped = true;
+  leftovers_ = graph_.leftovers();
+  if (const std::optional<Error> cause = checkpointer_ ? checkpointer_->finish() : std::nullopt;
+      cause && !failure_) {
+    failure_ = Error(
+        cause->code(),
+        fmt::format("{} could not store its last messages and acknowledgements: {}", name(), cause->what()));
+  }
+  answer_after_sync();
   for (const auto& client : std::exchange(clients_, {}))
     client->dismiss({ErrorCode::closed, name() + " has stopped"});
-  std::ranges::move(graph_.close(), std::back_inserter(leftovers_));
+  graph_.close();
 }
 
 }  // namespace troupe::gateway

@@ -1,6 +1,7 @@
 // The actor for a gateway as a whole. It admits clients, links and changes, keeps time, and drains.
 #pragma once
 
+#include "actors/gateway/checkpointer.hpp"
 #include "actors/gateway/client.hpp"
 #include "actors/transitions.hpp"
 
@@ -12,18 +13,26 @@ struct Asked {
 
 struct Stop {};
 
-/// How a gateway meets its clients and other gateways. A simulation brings its own.
+struct Failed {
+  Error cause;
+};
+
+/// How a gateway meets its clients, other gateways and its disk. A simulation brings its own.
 struct Openers {
   std::function<decltype(Listeners::open)> listeners = Listeners::open;
   std::function<decltype(Peers::open)> peers = Peers::open;
+  std::function<decltype(storage::open_disk)> disk = storage::open_disk;
+  std::function<decltype(DiskWorker::start)> disk_worker = DiskWorker::start;
+  storage::StateFolder::Options folder{};
 };
 
 class Gateway final : public Actor {
  public:
-  Gateway(Context& context, Openers openers) : context_(context), openers_(std::move(openers)), graph_(context) {}
+  Gateway(Context& context, Openers openers)
+      : context_(context), openers_(std::move(openers)), graph_(context) {}
 
-  /// Throws if it cannot listen.
-  void open(Config config);
+  /// Recovers its state. Throws if it cannot, or cannot listen.
+  void open(const Config& file);
   /// Lets go of all that needs the loop.
   void shut();
   [[nodiscard]] bool closed() const { return machine_.state() == State::closed; }
@@ -32,6 +41,8 @@ class Gateway final : public Actor {
 
   /// Looks once at each client's ring and incoming channel. True if there was something to do.
   bool attend();
+  /// At the end of each turn.
+  void checkpoint();
   void arm();
   void disarm();
 
@@ -39,10 +50,11 @@ class Gateway final : public Actor {
   void handle(const Offer& offer);
   void handle(const Tick& message);
   void handle(const Stop& message);
+  void handle(const Failed& message) { fault(message.cause); }
   void fault(const Error& cause) override;
 
   // For the state machine.
-  [[nodiscard]] bool holds(fsm::Gateway::Guard guard) const;
+  [[nodiscard]] bool holds(fsm::Gateway::Guard guard);
   [[nodiscard]] std::string name() const { return "gateway \"" + context_.gateway + '"'; }
   void trace(const fsm::Row<fsm::Gateway>& row) const {
     if (context_.loop.tracing() && row.event != Event::tick) log_transition(*this, row);
@@ -53,12 +65,16 @@ class Gateway final : public Actor {
   using Event = fsm::Gateway::Event;
   using Action = fsm::Gateway::Action;
 
+  /// Gives the configuration to run: the file's, or what edits have made of the same file.
+  Config recover(const Config& file);
+  void edit(const std::shared_ptr<Connection>& connection);
+  void answer_after_sync();
+  void admit_promised();
   void serve(const std::shared_ptr<Connection>& connection, Action action);
   void attach(const std::shared_ptr<Connection>& connection, bool restricted);
   void change(const Edited& next);
   void check(Clock::time_point now);
   void pulse(Seconds elapsed);
-  [[nodiscard]] bool also_consumes(const Credentials& caller) const;
   void drain();
   void part();
 
@@ -70,6 +86,16 @@ class Gateway final : public Actor {
   std::unique_ptr<Peers> peers_;
   std::vector<std::shared_ptr<Client>> clients_;
   std::vector<std::weak_ptr<Receiver>> receivers_;
+  ActorRef<Checkpointer> checkpointer_;
+  /// What is to be said once the checkpoint of that number is synced.
+  std::deque<std::pair<std::uint64_t, std::function<void()>>> after_sync_;
+  std::string folder_;
+  /// The configuration that its file gave.
+  std::string file_;
+  Clock::time_point started_;
+  bool expects_producers_ = false;
+  bool reports_losses_ = false;
+  std::uint64_t routed_at_last_tick_ = 0;
   std::uint64_t last_client_ = 0;
   Clock::time_point last_pulse_ = Clock::now();
   /// Of draining, and then of parting.

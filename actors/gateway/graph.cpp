@@ -2,21 +2,24 @@
 
 #include <fmt/core.h>
 
+#include "platform/gateway/draft.hpp"
+
 namespace troupe::gateway {
 namespace {
-
-void retire(Context& context, Source& source) {
-  source.route(std::vector<std::shared_ptr<Router>>());
-  context.loop.tell(source, Close{});
-}
 
 ChannelKey key_of(const Config& config, const ChannelConfig& channel) {
   return {0, config.rank, channel.peer_rank, channel.tag, channel.tag};
 }
 
 // A channel that is removed can no longer tell producers what becomes of the messages that it has passed on.
-std::size_t lost_with(const Channel& channel) { return channel.inbox.holds() + channel.sender->unsettled(); }
+std::size_t lost_with(const Channel& channel) {
+  return std::max(channel.holds(), channel.sender->unsettled());
+}
 std::size_t lost_with(const auto& holder) { return holder.holds(); }
+
+bool stores(const Queue& queue) { return queue.store->stores(); }
+bool stores(const Group& group) { return std::ranges::all_of(group.merge->members(), &Store::stores); }
+bool stores(const Channel& /*channel*/) { return true; }
 
 // The queues and channels whose messages leave by a route.
 std::set<std::string> routed_in(const Config& config) {
@@ -30,57 +33,6 @@ std::set<std::string> routed_in(const Config& config) {
 }
 
 }  // namespace
-
-Queue::Queue(Context& context, const std::string& title)
-    : store(std::make_shared<Store>(title)),
-      destination(context.loop.spawn<Destination>(context, title, store)),
-      source(Source::make(context, title, store)),
-      consumers(std::make_shared<ConsumerGroup>(context, store, *destination)) {
-  router->members = {destination};
-  store->on_room = [weak = std::weak_ptr(destination)] {
-    if (const auto alive = weak.lock()) alive->note_room();
-  };
-}
-
-void Queue::close(Context& context) const {
-  store->clear();
-  consumers->close();
-  retire(context, *source);
-  context.loop.tell(*destination, Close{});
-}
-
-Group::Group(Context& context, const std::string& title, Policy policy)
-    : router(make_router(policy)),
-      merge(std::make_shared<Merge>(title)),
-      source(Source::make(context, title, merge)) {
-  router->title = title;
-}
-
-void Group::close(Context& context) const {
-  merge->clear();
-  retire(context, *source);
-}
-
-Channel::Channel(Context& context, const std::string& title, const ChannelKey& identity)
-    : key(identity),
-      sender(std::make_shared<Sender>(context, title, key)),
-      destination(context.loop.spawn<Destination>(context, title, sender)),
-      inbox(context, title) {
-  router->members = {destination};
-  sender->destination = destination;
-  context.loop.tell(*destination, Fail{});
-}
-
-// The receiver goes first: what is dropped here is not settled, so that its sender tries the next gateway.
-void Channel::close(Context& context) const {
-  if (receiver) {
-    receiver->close();
-    retire(context, *reader);
-  }
-  inbox.close(context);
-  sender->close();
-  context.loop.tell(*destination, Close{});
-}
 
 template <class Visit>
 void Graph::for_each_holder(Visit visit) const {
@@ -106,41 +58,47 @@ void Graph::check(const Edited& next) const {
   for (const auto& [name, queue] : queues) {
     if (queue.clients > 0 && !survives(name, next.config))
       refuse(fmt::format("{} still has {} clients", queue.store->title, queue.clients));
-    if (!queue.consumers->members.empty() && routed.contains(name))
+    if (!queue.consumers->all().empty() && routed.contains(name))
       refuse(queue.store->title + " has consumers, so no route can take its messages");
   }
 }
 
 void Graph::apply(Config next) {
   for (auto& [name, group] : groups) {
-    if (!survives(name, next) || next.groups.at(name).policy == config_.groups.at(name).policy) continue;
-    const std::string title = group.router->title;
-    (group.router = make_router(next.groups.at(name).policy))->title = title;
+    if (survives(name, next) && next.groups.at(name).policy != config_.groups.at(name).policy)
+      group.router = make_router(next.groups.at(name).policy, group.router->title);
   }
   config_ = std::move(next);
+  ++context.topology;
   remove_and_add();
   wire_entities();
   wire_routes();
 }
 
+// Merges go first, since they hold messages of their members.
 void Graph::remove_and_add() {
   const auto removed = [&](const auto& named) {
     const auto& [name, holder] = named;
     if (survives(name, config_)) return false;
     if (lost_with(holder) > 0)
       log(LogLevel::warn, fmt::format(R"(discarded {} messages with "{}")", lost_with(holder), name));
-    holder.close(context_);
+    holder.erase(context);
+    holder.close(context);
     return true;
   };
-  std::erase_if(channels, removed);
   std::erase_if(groups, removed);
+  for (const auto& [name, group] : groups) {
+    const auto is_kept = [&](const auto& member) {
+      return survives(entity_of_key(member->key).second, config_);
+    };
+    if (!std::ranges::all_of(group.merge->members(), is_kept)) group.merge->set_members({});
+  }
+  std::erase_if(channels, removed);
   std::erase_if(queues, removed);
-  for (const auto& [name, queue] : config_.queues)
-    queues.try_emplace(name, context_, context_.title("queue", name));
-  for (const auto& [name, group] : config_.groups)
-    groups.try_emplace(name, context_, context_.title("group", name), group.policy);
+  for (const auto& [name, queue] : config_.queues) queues.try_emplace(name, *this, "queue", name);
+  for (const auto& [name, group] : config_.groups) groups.try_emplace(name, context, name, group.policy);
   for (const auto& [name, channel] : config_.channels)
-    channels.try_emplace(name, context_, context_.title("channel", name), key_of(config_, channel));
+    channels.try_emplace(name, *this, name, key_of(config_, channel));
 }
 
 Queue& Graph::inbox(const std::string& name) {
@@ -157,12 +115,27 @@ const std::shared_ptr<Router>& Graph::router(const std::string& name) const {
   return queues.contains(name) ? queues.at(name).router : channels.at(name).router;
 }
 
+std::set<std::string> Graph::successors(const std::string& name) const {
+  std::set<std::string> next;
+  if (const auto merge = merged_by_.find(name); merge != merged_by_.end()) next.insert(merge->second);
+  for (auto route = config_.routes.lower_bound({name, ""});
+       route != config_.routes.end() && route->from == name; ++route) {
+    const auto group = config_.groups.find(route->to);
+    if (group == config_.groups.end()) {
+      next.insert(route->to);
+    } else {
+      next.insert(group->second.members.begin(), group->second.members.end());
+    }
+  }
+  return next;
+}
+
 void Graph::wire_entities() {
   const std::set<std::string> routed = routed_in(config_);
   const auto reset = [&](const std::string& name, Queue& queue) {
     queue.store->routed = routed.contains(name);
     queue.store->reader = queue.source;
-    queue.takes_dead_letters = false;
+    queue.store->end_follows = queue.has_other_feeders = queue.in_dynamic_group = false;
   };
   for (auto& [name, channel] : channels) {
     reset(name, channel.inbox);
@@ -170,27 +143,40 @@ void Graph::wire_entities() {
   }
   for (auto& [name, queue] : queues) reset(name, queue);
   for (auto& [name, queue] : queues) {
-    const std::string& graveyard = (queue.store->config = config_.queues.at(name)).dead_letter;
-    queue.consumers->send_dead_letters_to(graveyard.empty() ? nullptr : queues.at(graveyard).destination);
-    if (!graveyard.empty()) queues.at(graveyard).takes_dead_letters = true;
+    queue.store->configure(config_.queues.at(name));
+    const std::string& dead_letters = queue.store->config.dead_letter;
+    queue.consumers->dead_letter_queue = dead_letters.empty() ? nullptr : queues.at(dead_letters).destination;
+    if (!dead_letters.empty()) queues.at(dead_letters).has_other_feeders = true;
   }
+  wire_groups(routed);
+}
+
+void Graph::wire_groups(const std::set<std::string>& routed) {
+  merged_by_.clear();
   for (auto& [name, group] : groups) {
     group.merge->config = config_.groups.at(name);
-    group.merge->members.clear();
     group.router->members.clear();
     group.router->sources = 0;
+    std::vector<std::shared_ptr<Store>> merged;
+    std::vector<Queue*> consumed;
     for (const std::string& member : group.merge->config.members) {
       group.router->members.push_back(router(member)->members[0]);
+      if (queues.contains(member) && !routed.contains(member)) consumed.push_back(&queues.at(member));
       if (!routed.contains(name)) continue;
-      group.merge->members.push_back(inbox(member).store);
+      merged.push_back(inbox(member).store);
       inbox(member).store->reader = group.source;
+      merged_by_[member] = name;
     }
+    group.merge->set_members(std::move(merged));
+    if (!group.router->dynamic) continue;
+    for (Queue* queue : consumed) queue->in_dynamic_group = true;
+    static_cast<DynamicRouter&>(*group.router).queues = std::move(consumed);
   }
 }
 
 void Graph::wire_routes() {
   std::map<const Source*, std::vector<std::shared_ptr<Router>>> branches;
-  std::map<const Destination*, std::set<const Source*>> feeders;
+  std::map<const Destination*, std::set<std::string>> feeders;
   std::set<const Destination*> retried;
   for (const auto& [from, to] : config_.routes) {
     branches[source(from).get()].push_back(router(to));
@@ -200,7 +186,7 @@ void Graph::wire_routes() {
       if (from == default_dead_letters) {
         retried.insert(member.get());
       } else {
-        feeders[member.get()].insert(source(from).get());
+        feeders[member.get()].insert(from);
       }
     }
   }
@@ -212,34 +198,110 @@ void Graph::wire_routes() {
   for (const auto& [name, group] : groups) group.source->route(branches[group.source.get()]);
   for (auto& [name, queue] : queues) {
     wire(queue);
-    if (retried.contains(queue.destination.get())) queue.takes_dead_letters = true;
-    queue.destination->set_routes(feeders[queue.destination.get()], queue.store->config.producers);
+    if (retried.contains(queue.destination.get())) queue.has_other_feeders = true;
+    queue.destination->stream->configure(feeders[queue.destination.get()], queue.store->config);
   }
   for (auto& [name, channel] : channels) {
     wire(channel.inbox);
     channel.fed = !feeders[channel.destination.get()].empty() || retried.contains(channel.destination.get());
-    channel.destination->set_routes(feeders[channel.destination.get()], 1);
+    channel.destination->stream->configure(feeders[channel.destination.get()], {});
+  }
+  context.may_merge = !merged_by_.empty() ||
+                      std::ranges::any_of(channels, [](const auto& named) { return named.second.fed; });
+}
+
+void Graph::tick() {
+  const auto tick_queue = [](const Queue& queue) {
+    queue.store->tick();
+    queue.destination->stream->tick();
+    queue.consumers->tick();
+  };
+  for (const auto& [name, queue] : queues) tick_queue(queue);
+  for (const auto& [name, channel] : channels) {
+    tick_queue(channel.inbox);
+    channel.sender->outbox().tick();
+    channel.destination->stream->tick();
+  }
+  for (const auto& [name, group] : groups) {
+    group.merge->tick();
+    if (group.router->dynamic && group.router->sources > 0)
+      static_cast<DynamicRouter&>(*group.router).rebalance();
   }
 }
 
-bool Graph::empty() const {
-  bool empty = true;
+bool Graph::drained() const {
+  bool drained = true;
   for_each_holder([&](const std::string& name, const auto& holder) {
-    empty = empty && (holder.holds() == 0 || name == default_dead_letters);
+    drained = drained && (holder.holds() == 0 || stores(holder) || name == default_dead_letters);
   });
-  return empty;
+  const auto has_delivered = [](const auto& named) {
+    return named.second.holds() == 0 || named.second.consumers->all().empty();
+  };
+  const auto has_sent = [](const auto& named) {
+    return named.second.sender->load() == 0 || !named.second.sender->linked();
+  };
+  return drained && std::ranges::all_of(queues, has_delivered) && std::ranges::all_of(channels, has_sent);
 }
 
-std::vector<Leftover> Graph::close() {
+std::vector<Leftover> Graph::leftovers() const {
   std::vector<Leftover> left;
   for_each_holder([&](const std::string& name, const auto& holder) {
-    if (holder.holds() > 0) left.push_back({name, holder.holds()});
-    holder.close(context_);
+    if (holder.holds() > 0) left.push_back({name, holder.holds(), stores(holder)});
   });
+  return left;
+}
+
+void Graph::close() {
+  for (const auto& [name, group] : groups) group.close(context);
+  for (const auto& [name, channel] : channels) channel.close(context);
+  for (const auto& [name, queue] : queues) queue.close(context);
   channels.clear();
   groups.clear();
   queues.clear();
-  return left;
+  undeclared.clear();
+}
+
+std::pair<std::string, std::string> entity_of_key(const std::string& key) {
+  return {key.substr(0, key.find_first_of("-/")), key.substr(key.find('/') + 1)};
+}
+
+Store& Graph::undeclared_store(const std::string& key) {
+  std::shared_ptr<Store>& store = undeclared[key];
+  if (!store) {
+    const auto [kind, name] = entity_of_key(key);
+    store = std::make_shared<Store>(context, key, context.title(kind, name));
+  }
+  return *store;
+}
+
+std::shared_ptr<Store> Graph::take_store(const std::string& key) {
+  undeclared_store(key);
+  return undeclared.extract(key).mapped();
+}
+
+void Graph::report_undeclared() {
+  std::set<std::pair<std::string, std::string>> kept;
+  std::erase_if(undeclared, [&](const auto& named) {
+    Store& store = *named.second;
+    if (store.size() == 0) {
+      store.erase();
+      return true;
+    }
+    kept.insert(entity_of_key(named.first));
+    log(LogLevel::warn,
+        fmt::format("{} has {} stored messages, but its file does not declare it. They are kept. "
+                    "Declare it again to read them, or to discard them",
+                    store.title, store.size()));
+    return false;
+  });
+  std::vector<std::string> stale;
+  for (const auto& [key, text] : context.changes.values()) {
+    const auto entity = entity_of_key(key);
+    const auto& [kind, name] = entity;
+    const bool of_entity = kind == "queue" || kind == "group" || kind == "channel";
+    if (of_entity && kind_of(config_, name) != kind && !kept.contains(entity)) stale.push_back(key);
+  }
+  for (const std::string& key : stale) context.changes.erase_value(key);
 }
 
 }  // namespace troupe::gateway

@@ -4,9 +4,11 @@
 #include <troupe/gateway.hpp>
 
 #include "actors/gateway/consumer_group.hpp"
+#include "actors/gateway/dynamic_router.hpp"
 #include "actors/gateway/merge.hpp"
 #include "actors/gateway/receiver.hpp"
 #include "actors/gateway/sender.hpp"
+#include "actors/gateway/workers.hpp"
 
 namespace troupe::gateway {
 
@@ -21,26 +23,37 @@ struct Meter {
 };
 
 struct Queue {
-  Queue(Context& context, const std::string& title);
+  /// `kind` starts its keys in the journal.
+  Queue(Graph& graph, const std::string& kind, std::string its_name);
+  Queue(const Queue&) = delete;
+  Queue& operator=(const Queue&) = delete;
 
-  [[nodiscard]] std::size_t holds() const { return store->load() + consumers->dying(); }
+  [[nodiscard]] std::size_t holds() const { return store->load(); }
+  /// Drops its messages and its state on disk.
+  void erase(Context& context) const;
   void close(Context& context) const;
 
+  const std::string name;
   std::shared_ptr<Store> store;
   ActorRef<Destination> destination;
   ActorRef<Source> source;
   std::shared_ptr<ConsumerGroup> consumers;
   /// For the routes that lead here.
   std::shared_ptr<Router> router = std::make_shared<Router>();
-  bool takes_dead_letters = false;
+  /// It gets dead letters, or a route from them.
+  bool has_other_feeders = false;
+  bool in_dynamic_group = false;
   int clients = 0;
   Meter meter;
 };
 
+std::shared_ptr<Router> make_router(Policy policy, std::string title);
+
 struct Group {
-  Group(Context& context, const std::string& title, Policy policy);
+  Group(Context& context, const std::string& name, Policy policy);
 
   [[nodiscard]] std::size_t holds() const { return merge->size(); }
+  void erase(Context& context) const;
   void close(Context& context) const;
 
   std::shared_ptr<Router> router;
@@ -51,10 +64,11 @@ struct Group {
 
 /// It has both sides, since only its routes say which it is.
 struct Channel {
-  Channel(Context& context, const std::string& title, const ChannelKey& identity);
+  Channel(Graph& graph, const std::string& name, const ChannelKey& identity);
 
-  [[nodiscard]] std::size_t holds() const { return inbox.holds() + sender->at_stake(); }
-  [[nodiscard]] bool sends() const { return fed || sender->load() > 0; }
+  [[nodiscard]] std::size_t holds() const { return inbox.holds() + sender->load(); }
+  [[nodiscard]] bool sends() const { return fed || sender->load() > 0 || sender->outbox().ends() > 0; }
+  void erase(Context& context) const;
   void close(Context& context) const;
 
   ChannelKey key;
@@ -69,25 +83,42 @@ struct Channel {
   Meter meter;
 };
 
+/// The one route into a channel's inbox.
+inline const std::string link_route = "its link";
+
 class Graph {
  public:
-  explicit Graph(Context& context) : context_(context) {}
+  explicit Graph(Context& its_context) : context(its_context) {}
 
   [[nodiscard]] const Config& config() const { return config_; }
   /// Throws if what is there now stands in the way of the change.
   void check(const Edited& next) const;
   void apply(Config next);
-  /// Drops whatever is left, and says what that was.
-  std::vector<Leftover> close();
-  [[nodiscard]] bool empty() const;
+  void tick();
+  /// What it still has. It is counted before `close`.
+  [[nodiscard]] std::vector<Leftover> leftovers() const;
+  /// Nothing would be lost, and no consumer or link has anything left to take.
+  [[nodiscard]] bool drained() const;
+  void close();
 
   /// Where routes from this name start, and where those to it end.
   [[nodiscard]] const ActorRef<Source>& source(const std::string& name) const;
   [[nodiscard]] const std::shared_ptr<Router>& router(const std::string& name) const;
+  /// The queues, groups and channels that its messages go to next.
+  [[nodiscard]] std::set<std::string> successors(const std::string& name) const;
 
+  /// The store with that key in the journal, such as "queue/in", which stays undeclared until it is taken.
+  Store& undeclared_store(const std::string& key);
+  std::shared_ptr<Store> take_store(const std::string& key);
+  /// At the start: reports the stores that the file does not declare, and forgets what else it has left out.
+  void report_undeclared();
+
+  Context& context;
+  Workers workers{*this};
   std::map<std::string, Queue> queues;
   std::map<std::string, Group> groups;
   std::map<std::string, Channel> channels;
+  std::map<std::string, std::shared_ptr<Store>> undeclared;
 
  private:
   template <class Visit>
@@ -95,11 +126,16 @@ class Graph {
   [[nodiscard]] bool survives(const std::string& name, const Config& next) const;
   void remove_and_add();
   void wire_entities();
+  void wire_groups(const std::set<std::string>& routed);
   void wire_routes();
   Queue& inbox(const std::string& name);
 
-  Context& context_;
   Config config_;
+  /// The merge that each member belongs to.
+  std::map<std::string, std::string> merged_by_;
 };
+
+/// "queue", "group" or "channel", and the name, of a key in the journal such as "queue-stream/in".
+std::pair<std::string, std::string> entity_of_key(const std::string& key);
 
 }  // namespace troupe::gateway

@@ -4,22 +4,21 @@
 
 #include <cstring>
 
-#include "transport/sockets/keys.hpp"
-
 namespace troupe::gateway {
 namespace {
 
 constexpr Seconds linger{0.5};
 constexpr std::size_t longest_blame = 2000;
+constexpr std::size_t notes_per_notice = 64;
 
 }  // namespace
 
 ActorRef<PeerLink> PeerLink::make(Context& context, User& user, const ChannelKey& key,
-                              const std::shared_ptr<Link>& link) {
+                                  const std::shared_ptr<Link>& link) {
   ActorRef<PeerLink> peer_link = context.loop.spawn<PeerLink>(context, user);
   peer_link->channel_ = context.loop.spawn<ChannelActor>(context.loop, peer_link, key, ++context.last_link);
   peer_link->port_ = std::make_unique<Port>(context.loop, *peer_link->channel_, key.peer_rank,
-                                         link->ledger().geometry().receive_depth, 0);
+                                            link->ledger().geometry().receive_depth, 0);
   peer_link->transport_ = link->transport();
   PostOffice::monitor(*peer_link, *peer_link->channel_, Loop::letter(*peer_link, Ended{key}));
   ++context.links;
@@ -28,15 +27,25 @@ ActorRef<PeerLink> PeerLink::make(Context& context, User& user, const ChannelKey
   return peer_link;
 }
 
-void PeerLink::pulse(const std::string& blocked_by) {
-  port_->notify(Pulse{blocked_by});
+void PeerLink::pulse(const Pulse& news) {
+  port_->notify(news);
   // One pulse may be on its way.
   if (++silent_pulses_ > std::max(context_.settings.peer_timeout.count(), 1.0) + 1)
     fault({ErrorCode::timeout, fmt::format("it was silent for {} s", silent_pulses_ - 1)});
 }
 
 void PeerLink::close() {
-  if (std::exchange(user_, nullptr) != nullptr) context_.loop.tell(*channel_, CloseChannel{Goodbye{}, linger});
+  if (std::exchange(user_, nullptr) != nullptr)
+    context_.loop.tell(*channel_, CloseChannel{Goodbye{}, linger});
+}
+
+void PeerLink::send(std::vector<FlushNote>& notes) {
+  const std::vector<FlushNote> all = std::exchange(notes, {});
+  for (std::span rest(all); !rest.empty() && user_ != nullptr;) {
+    const std::span part = rest.first(std::min(rest.size(), notes_per_notice));
+    port_->notify(FlushNotes{{part.begin(), part.end()}});
+    rest = rest.subspan(part.size());
+  }
 }
 
 void PeerLink::put(const Resume& resume) {
@@ -57,7 +66,10 @@ Resume PeerLink::take_resume() {
 void PeerLink::handle(const Noticed& message) {
   silent_pulses_ = 0;
   if (const auto* pulse = std::get_if<Pulse>(&message.notice))
-    blocked_by_ = pulse->blocked_by.substr(0, longest_blame);
+    last_pulse_ = {pulse->blocked_by.substr(0, longest_blame), pulse->active, pulse->replacement_ms};
+  if (const auto* list = std::get_if<FlushNotes>(&message.notice); list != nullptr && user_ != nullptr) {
+    for (const FlushNote& note : list->notes) user_->on_note(note);
+  }
   if (std::holds_alternative<Goodbye>(message.notice)) fault({ErrorCode::closed, "it closed the link"});
 }
 
@@ -65,12 +77,6 @@ void PeerLink::handle(const Ended& /*message*/) {
   --context_.links;
   port_ = nullptr;
   channel_ = nullptr;
-}
-
-std::uint64_t new_incarnation() {
-  std::uint64_t number = 0;
-  std::memcpy(&number, random_digest().data(), sizeof number);
-  return number | 1;
 }
 
 }  // namespace troupe::gateway

@@ -6,7 +6,7 @@
 
 namespace troupe::gateway {
 
-/// As the sending side sees it. The other way go only settlements.
+/// As the sending side sees it. The other way go only small reports.
 inline constexpr Geometry link_geometry{8, 4, 256U << 10};
 
 class PeerLink final : public ChannelOwner {
@@ -15,6 +15,7 @@ class PeerLink final : public ChannelOwner {
    public:
     /// The link has opened, or has a frame or credit. What this throws ends it.
     virtual void on_link_event() = 0;
+    virtual void on_note(const FlushNote& note) = 0;
     /// It must `close` the peer_link.
     virtual void lose_link(const std::string& why) = 0;
 
@@ -23,18 +24,19 @@ class PeerLink final : public ChannelOwner {
   };
 
   static ActorRef<PeerLink> make(Context& context, User& user, const ChannelKey& key,
-                               const std::shared_ptr<Link>& link);
+                                 const std::shared_ptr<Link>& link);
   PeerLink(Context& context, User& user) : context_(context), user_(&user) {}
 
   [[nodiscard]] Port& port() { return *port_; }
   [[nodiscard]] std::string_view transport() const { return transport_; }
-  /// What the other gateway last said holds the channel up.
-  [[nodiscard]] const std::string& blocked_by() const { return blocked_by_; }
+  [[nodiscard]] const Pulse& last_pulse() const { return last_pulse_; }
   /// Once a second. A pause of this gateway's own is so not held against the other.
-  void pulse(const std::string& blocked_by);
+  void pulse(const Pulse& news);
   /// Its user hears no more.
   void close();
 
+  /// Sends them all, and empties the list.
+  void send(std::vector<FlushNote>& notes);
   void put(const Resume& resume);
   /// Takes the first frame, which must be one.
   Resume take_resume();
@@ -65,11 +67,8 @@ class PeerLink final : public ChannelOwner {
   ActorRef<ChannelActor> channel_;
   std::unique_ptr<Port> port_;
   std::string_view transport_;
-  std::string blocked_by_;
+  Pulse last_pulse_;
   int silent_pulses_ = 0;
 };
-
-/// Never 0.
-std::uint64_t new_incarnation();
 
 }  // namespace troupe::gateway

@@ -1,4 +1,5 @@
-// A producer's ring, as the inlet of its source.
+// A producer's ring, as the inlet of its source, and what the producer may be told of its messages.
+#include <nlohmann/json.hpp>
 #include <optional>
 
 #include "actors/gateway/client.hpp"
@@ -7,24 +8,41 @@
 namespace troupe::gateway {
 namespace {
 
-// Past this, a producer that reads no reports is not read either.
-constexpr std::size_t most_unread_reports = 1U << 20;
+// Past this, a producer that does not read which of its messages are freed is not read either.
+constexpr std::size_t max_unread_reports = 1U << 20;
+// Bounds how far a producer that comes back can overfill its queue.
+constexpr std::uint64_t max_readmitted = 1U << 20;
 
-class Producer final : public Client, public Inlet {
+constexpr std::string_view producer_prefix = "producer/";
+
+std::string producer_key(std::uint64_t producer) {
+  return std::string(producer_prefix) + std::to_string(producer);
+}
+
+class Producer final : public Client, public Inlet, public Persistent {
  public:
-  Producer(Context& context, std::uint64_t number, std::shared_ptr<Connection> connection, Queue& queue)
-      : Client(context, number, std::move(connection), queue),
+  Producer(Graph& graph, std::uint64_t number, std::shared_ptr<Connection> connection, Queue& its_queue)
+      : Client(graph, number, std::move(connection), its_queue),
+        Persistent(context_.changes),
+        store_(*queue.store),
+        stream_(*queue.destination->stream),
+        identity_(request().producer),
         pool_(std::make_shared<Pool>(
-            ++context.last_pool, Publication::open(std::move(connection_->memory), request().pool_bytes))),
-        rings_(board_.memory.get(), pool_->memory.memory.get()) {}
+            ++context_.last_pool, Publication::open(std::move(connection_->memory), request().pool_bytes))),
+        rings_(board_.memory.get(), pool_->memory.memory.get()) {
+    pool_->owned = true;
+  }
 
   void start(const std::shared_ptr<Inlet>& self) {
     source_ = Source::make(context_, title(), self);
-    source_->route(queue_.destination);
-    queue_.destination->add_producer(*source_);
-    queue_.source->wake();
+    source_->route(queue.destination);
+    join_stream();
+    saved_ = committed_ = synced_ = first_;
+    readmitted_ = std::min(request().admitted - std::min(request().admitted, first_), max_readmitted);
+    note_change();
+    publish_progress();
     promise();
-    enter();
+    enter(first_);
   }
 
   Entry* peek() override {
@@ -32,63 +50,74 @@ class Producer final : public Client, public Inlet {
     return gone() || !has_news() ? nullptr : read_front();
   }
 
-  Entry* read_front() {
-    const MessageDescriptor descriptor = rings_.front();
-    if ((descriptor.flags & MessageDescriptor::ends_stream) != 0) return &front_.emplace();
-    check_limits(descriptor);
-    if (!within_pool(descriptor)) throw Error(ErrorCode::protocol, "it sent a message from outside its pool");
-    return &front_.emplace(pool_->admit(descriptor));
-  }
-
   Entry pop() override {
     rings_.pop();
-    messages_ += front_->is_end() ? 0 : 1;
-    return *std::exchange(front_, std::nullopt);
+    note_change();
+    stream_.note_sending(identity_);
+    messages_ += front_->is_message() ? 1 : 0;
+    Entry entry = *std::exchange(front_, std::nullopt);
+    if (entry.is_end()) {
+      stream_.end_producer(identity_, request().process, entry.has(MessageDescriptor::incomplete));
+      workers_.wake_inputs(request().process);
+    }
+    return entry;
   }
 
   void pop_run(std::size_t most, std::vector<Entry>& run) override {
-    if (barred_ || pool_->reports.size() >= most_unread_reports) return;
+    if (!may_send_more()) return;
     for (most = std::min<std::size_t>(most, rings_.known_unread()); most > 0; --most, rings_.pop()) {
       const MessageDescriptor descriptor = rings_.front();
       if (descriptor.flags != 0 || !within_limits(descriptor) || !within_pool(descriptor)) break;
-      run.push_back(pool_->admit(descriptor));
+      run.push_back(admit(descriptor));
     }
     messages_ += run.size();
   }
 
-  [[nodiscard]] bool promised() const override { return rings_.read() < promised_; }
+  [[nodiscard]] bool promised() const override { return rings_.read() < std::max(promised_, readmitted_); }
+  [[nodiscard]] std::string awaits() const override { return held_back() ? changes_.disk_error : ""; }
   void fail(const Error& cause) override { dismiss(cause); }
 
   bool attend() override {
     if (connection_->ended()) bar();
-    const bool reported = report();
     const bool advanced = promise() || told_read_ != rings_.read();
     if (advanced) rings_.publish_read();
     told_read_ = rings_.read();
-    if ((reported || advanced) && rings_.must_wake()) connection_->ring();
+    serve_requests();
+    const bool reported = report();
+    const bool progressed = publish_progress();
+    const bool flushed = answer_flush();
+    const bool told = advanced || reported || progressed || flushed;
+    if (told && rings_.must_wake()) connection_->ring();
 
     if (barred_ && !promised()) {
       if (!std::exchange(told_barred_, true)) connection_->say(Barred{}, nullptr);
-      queue_.destination->remove_producer(*source_);
       if (connection_->ended()) leave();
     } else if (source_->state() == Source::State::idle && has_news()) {
       source_->wake();
       return true;
     }
-    return reported || advanced;
+    return told;
   }
 
   void bar() override {
     if (std::exchange(barred_, true)) return;
     revoke();
-    if (promised()) return;
-    // It was never admitted, so nobody hears of it.
-    const bool owned = std::exchange(pool_->owned, false);
-    front_.reset();
-    pool_->owned = owned;
+    readmitted_ = std::min(readmitted_, rings_.other().written.load(std::memory_order_acquire));
+    if (!promised()) drop_front();
   }
-  bool has_promised() override {
-    return promised() && rings_.other().written.load(std::memory_order_relaxed) > rings_.read();
+
+  void admit_promised() override {
+    if (gone() || !promised()) return;
+    try {
+      keep_promise();
+    } catch (const Error& error) {
+      log(LogLevel::info, error.what());
+    }
+  }
+
+  void freeze_pool() override {
+    report();
+    pool_->owned = false;
   }
 
   void arm() override { rings_.arm(); }
@@ -96,46 +125,171 @@ class Producer final : public Client, public Inlet {
   void tick(Clock::time_point /*now*/) override { rings_.own().beat.fetch_add(1, std::memory_order_relaxed); }
 
   [[nodiscard]] Standing standing() const override {
-    Standing standing{name_of(source_->state()), pool_->messages(), messages_, {source_.get()}};
-    if (source_->refuser() == nullptr && rings_.other().short_of_room.load(std::memory_order_relaxed) != 0) {
+    Standing standing{"", pool_->messages(), messages_, {source_.get()}};
+    if (source_->refuser() == nullptr && !held_back() && is_short_of_room()) {
       standing.blame = {nullptr, title() + " has filled its pool, with loans and " +
                                      std::to_string(pool_->messages()) + " messages that are still held"};
     }
     return standing;
   }
 
+  void save(Checkpoint& /*checkpoint*/) override {
+    saved_ = sequence();
+    if (gone()) return;
+    const bool open = stream_.is_open(identity_);
+    const bool early = stream_.is_early(identity_);
+    changes_.set_value(producer_key(identity_),
+                       {{"queue", request().text},
+                        {"sequence", saved_},
+                        {"role", open    ? "open"
+                                 : early ? "early"
+                                         : "finished"},
+                        {"worker", workers_.works_for(request().process, queue)}},
+                       open && saved_ > 0);
+  }
+  void on_committed() override { committed_ = std::max(committed_, saved_); }
+  void on_synced() override { synced_ = committed_; }
+
  private:
+  /// The number of the last descriptor that was admitted.
+  [[nodiscard]] std::uint64_t sequence() const { return first_ + rings_.read(); }
+
+  void note_change() {
+    if (store_.stores()) mark_changed();
+  }
+
+  void join_stream() {
+    const nlohmann::json known = changes_.value(producer_key(identity_));
+    first_ = std::max(request().committed, known.is_null() ? 0 : known.at("sequence").get<std::uint64_t>());
+    const std::string role = known.is_null() ? "" : known.at("role");
+    if (request().ended || role == "finished") return;
+    const bool early = role == "early" || (stream_.was_ended_by(request().process) &&
+                                           workers_.works_for(request().process, queue));
+    stream_.add_producer(identity_, early);
+    if (role == "absent") stream_.replace_loss(known.at("worker"));
+    if (!request().reconnects && !early) stream_.replace_loss(false);
+  }
+
   [[nodiscard]] bool within_pool(const MessageDescriptor& descriptor) const {
     return descriptor.start() + descriptor.extent() <= pool_->memory.pool_bytes;
   }
 
+  Entry admit(const MessageDescriptor& descriptor) {
+    if (tally_ == nullptr || tally_->key.generation != descriptor.pool) {
+      tally_ = &context_.tallies.open({identity_, descriptor.pool});
+      tally_->trusts_checkpoints = store_.stores();
+    }
+    return pool_->admit(descriptor, tally_, static_cast<std::uint32_t>(sequence()));
+  }
+
+  Entry* read_front() {
+    const MessageDescriptor descriptor = rings_.front();
+    if ((descriptor.flags & MessageDescriptor::ends_stream) != 0)
+      return &front_.emplace(Entry::end((descriptor.flags & MessageDescriptor::incomplete) != 0));
+    if ((descriptor.flags & MessageDescriptor::no_result) != 0)
+      return &front_.emplace(context_.no_result(descriptor.transaction));
+    check_limits(descriptor);
+    if (!within_pool(descriptor)) throw Error(ErrorCode::protocol, "it sent a message from outside its pool");
+    return &front_.emplace(admit(descriptor));
+  }
+
+  // It was never admitted, so its producer must not hear that it is freed.
+  void drop_front() {
+    const bool owned = std::exchange(pool_->owned, false);
+    front_.reset();
+    pool_->owned = owned;
+  }
+
+  // On a full disk a worker still sends, since only consumers can make room there.
+  [[nodiscard]] bool held_back() const {
+    return changes_.congested() && store_.stores() &&
+           (changes_.behind() || !workers_.consumes(request().process));
+  }
+  [[nodiscard]] bool may_send_more() const {
+    return !barred_ && pool_->freed.size() < max_unread_reports && !held_back();
+  }
+  [[nodiscard]] bool is_short_of_room() const {
+    return rings_.other().short_of_room.load(std::memory_order_relaxed) != 0;
+  }
+
   bool has_news() {
     if (barred_ && !promised()) return false;
-    if (rings_.can_read()) return promised() || pool_->reports.size() < most_unread_reports;
+    if (rings_.can_read()) return promised() || may_send_more();
     if (barred_) throw Error(ErrorCode::protocol, "it took back what it had sent");
     return false;
   }
 
+  // It may wait for a checkpoint to free its pool, to sync what it has sent, or to store that it has closed.
+  void serve_requests() {
+    const BoardWords& wishes = rings_.other();
+    const bool closes = wishes.closed.load(std::memory_order_acquire) != 0 && !rings_.can_read();
+    const bool has_just_closed = closes && !std::exchange(closed_, true);
+    if (has_just_closed) {
+      stream_.remove_producer(identity_);
+      workers_.wake_inputs(request().process);
+    }
+    if (!store_.stores()) return;
+    if (committed_ < sequence() && is_short_of_room()) changes_.pool_is_full = true;
+    const std::uint64_t wanted = store_.config.durability == Durability::power
+                                     ? sequence()
+                                     : wishes.synced.load(std::memory_order_acquire);
+    const bool wants_sync = wanted <= sequence() && wanted > std::max(synced_, sync_requested_);
+    if (!wants_sync && !(has_just_closed && sequence() > 0)) return;
+    mark_changed();
+    sync_requested_ = sequence();
+    last_sync_ = changes_.request_sync();
+  }
+
+  bool publish_progress() {
+    if (!store_.stores()) committed_ = synced_ = sequence();
+    const auto publish = [](BoardWords::Counter& word, std::uint64_t value) {
+      if (word.load(std::memory_order_relaxed) == value) return 0;
+      word.store(value, std::memory_order_release);
+      return 1;
+    };
+    BoardWords& board = rings_.own();
+    int changes = publish(board.durability, static_cast<std::uint64_t>(store_.config.durability));
+    changes += publish(board.committed, committed_);
+    changes += publish(board.synced, synced_);
+    changes += publish(board.closed, closed_ && changes_.synced(last_sync_) ? 1 : 0);
+    return changes > 0;
+  }
+
+  bool answer_flush() {
+    const std::uint64_t generation = rings_.other().flush_generation.load(std::memory_order_acquire);
+    if (generation == 0 || generation == flushed_ ||
+        rings_.other().flush_sequence.load(std::memory_order_relaxed) > sequence())
+      return false;
+    const TallyKey key{identity_, static_cast<std::uint32_t>(generation)};
+    const std::optional<Failures> failures = context_.tallies.outcome(key);
+    if (!failures) return false;
+    if (tally_ != nullptr && tally_->key == key) tally_ = nullptr;
+    context_.tallies.forget(key);
+    rings_.own().dead_lettered.store(failures->dead_lettered, std::memory_order_relaxed);
+    rings_.own().dropped.store(failures->dropped, std::memory_order_relaxed);
+    rings_.own().flush_generation.store(flushed_ = generation, std::memory_order_release);
+    return true;
+  }
+
   bool report() {
-    std::vector<Report>& reports = pool_->reports;
-    const std::size_t count = reports.empty() ? 0 : std::min<std::size_t>(reports.size(), rings_.room());
+    std::vector<Freed>& freed = pool_->freed;
+    const std::size_t count = freed.empty() ? 0 : std::min<std::size_t>(freed.size(), rings_.room());
     if (count == 0) return false;
-    rings_.write_all(std::span(reports).first(count));
-    reports.erase(reports.begin(), reports.begin() + static_cast<std::ptrdiff_t>(count));
+    rings_.write_all(std::span(freed).first(count));
+    freed.erase(freed.begin(), freed.begin() + static_cast<std::ptrdiff_t>(count));
     rings_.publish_written();
     return true;
   }
 
   // Nobody else can take the free places of a queue that has one feeder. True if the promise has grown.
   bool promise() {
-    const Store& store = *queue_.store;
-    if (barred_ || !queue_.destination->has_one_feeder() || store.config.max_bytes > 0 ||
-        queue_.takes_dead_letters) {
+    if (!may_send_more() || !stream_.has_one_feeder() || !stream_.is_open(identity_) ||
+        store_.config.max_bytes > 0 || queue.has_other_feeders) {
       revoke();
       return false;
     }
-    const std::uint64_t limit = rings_.read() + store.free_places();
-    if (limit <= promised_ || pool_->reports.size() >= most_unread_reports) return false;
+    const std::uint64_t limit = rings_.read() + std::min<std::uint64_t>(store_.free_places(), ring_slots);
+    if (limit <= promised_) return false;
     promising_ = true;
     rings_.own().promised.store(promised_ = limit, std::memory_order_relaxed);
     return true;
@@ -149,52 +303,118 @@ class Producer final : public Client, public Inlet {
     source_->wake();
   }
 
-  // A gateway that stops at once still takes what it promised, so that it is counted among what is left.
   void keep_promise() {
-    bar();
-    try {
-      while (promised() && rings_.can_read() && source_->state() != Source::State::error) {
-        if (!front_) read_front();
-        if (Entry entry = pop(); !entry.is_end()) queue_.store->take(std::move(entry));
-      }
-      queue_.store->publish();
-    } catch (const Error& error) {
-      log(LogLevel::info, error.what());
+    const std::uint64_t before = rings_.read();
+    while (promised() && rings_.can_read() && source_->state() != Source::State::error) {
+      if (!front_) read_front();
+      if (Entry entry = pop(); !entry.is_end()) store_.take(std::move(entry));
     }
+    if (rings_.read() == before) return;
+    store_.publish();
+    source_->wake();
   }
 
   void part() override {
-    keep_promise();
+    bar();
+    try {
+      keep_promise();
+    } catch (const Error& error) {
+      log(LogLevel::info, error.what());
+    }
     rings_.publish_read();
     report();
+    publish_progress();
     pool_->owned = false;
     front_.reset();
-    queue_.destination->remove_producer(*source_);
+    const bool died = stream_.is_open(identity_) && !context_.stopped &&
+                      rings_.other().closed.load(std::memory_order_acquire) == 0;
+    if (died) {
+      log(LogLevel::info, title() + " has died");
+      stream_.count_loss(workers_.note_death(request().process, queue));
+    }
+    stream_.remove_producer(identity_);
+    workers_.wake_inputs(request().process);
+    changes_.erase_value(producer_key(identity_));
+    context_.tallies.forget_owner(identity_);
     source_->route(std::vector<std::shared_ptr<Router>>());
     context_.loop.tell(*std::exchange(source_, nullptr), Close{});
   }
 
+  Store& store_;
+  Stream& stream_;
+  const std::uint64_t identity_;
   std::shared_ptr<Pool> pool_;
-  Rings<Report, MessageDescriptor> rings_;
+  Rings<Freed, MessageDescriptor> rings_;
   ActorRef<Source> source_;
   std::optional<Entry> front_;
+  /// Of the generation that it sent last.
+  Tally* tally_ = nullptr;
+  std::uint64_t flushed_ = 0;
   std::uint64_t messages_ = 0;
+
+  // Positions in the ring.
   std::uint64_t told_read_ = 0;
   std::uint64_t promised_ = 0;
+  /// The gateway's last run had admitted these, so they get in though the queue may be full.
+  std::uint64_t readmitted_ = 0;
+
+  // The producer's own numbers, which go on across connections.
+  /// The last one before this ring.
+  std::uint64_t first_ = 0;
+  std::uint64_t saved_ = 0;
+  std::uint64_t committed_ = 0;
+  std::uint64_t synced_ = 0;
+  std::uint64_t sync_requested_ = 0;
+
+  std::uint64_t last_sync_ = 0;
   bool promising_ = false;
   bool barred_ = false;
   bool told_barred_ = false;
+  bool closed_ = false;
 };
+
+std::vector<std::string> producer_keys(const Changes& changes) {
+  std::vector<std::string> keys;
+  for (const auto& [key, text] : changes.values()) {
+    if (key.starts_with(producer_prefix)) keys.push_back(key);
+  }
+  return keys;
+}
 
 }  // namespace
 
-std::shared_ptr<Client> attach_producer(Context& context, std::uint64_t id,
+std::shared_ptr<Client> attach_producer(Graph& graph, std::uint64_t id,
                                         std::shared_ptr<Connection> connection, Queue& queue) {
-  if (connection->request.pool_bytes > most_pool_bytes)
-    throw Error(ErrorCode::protocol, "the pool is too large");
-  const auto producer = std::make_shared<Producer>(context, id, std::move(connection), queue);
+  const Request& request = connection->request;
+  if (request.pool_bytes > most_pool_bytes) throw Error(ErrorCode::protocol, "the pool is too large");
+  if (request.producer == 0) throw Error(ErrorCode::protocol, "the producer has no identity");
+  const auto producer = std::make_shared<Producer>(graph, id, std::move(connection), queue);
   producer->start(producer);
   return producer;
+}
+
+void await_earlier_producers(Graph& graph) {
+  Changes& changes = graph.context.changes;
+  for (const std::string& key : producer_keys(changes)) {
+    nlohmann::json known = changes.value(key);
+    const auto queue = graph.queues.find(known.at("queue"));
+    if (queue == graph.queues.end() || known.at("role") != "open" || known.at("sequence") == 0) continue;
+    queue->second.destination->stream->count_loss(known.at("worker"));
+    known["role"] = "absent";
+    changes.set_value(key, std::move(known), true);
+  }
+}
+
+void forget_earlier_producers(Context& context, const std::vector<std::shared_ptr<Client>>& clients) {
+  std::set<std::string> present;
+  for (const auto& client : clients) present.insert(producer_key(client->request().producer));
+  for (const std::string& key : producer_keys(context.changes)) {
+    if (!present.contains(key)) context.changes.erase_value(key);
+  }
+  context.tallies.for_each([&](const Tally& tally) {
+    if (tally.upstream.empty() && !present.contains(producer_key(tally.key.owner)))
+      context.tallies.forget(tally.key);
+  });
 }
 
 }  // namespace troupe::gateway

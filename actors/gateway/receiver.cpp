@@ -3,28 +3,41 @@
 #include <fmt/core.h>
 
 #include <cstring>
+#include <nlohmann/json.hpp>
+
+#include "actors/gateway/record_codec.hpp"
 
 namespace troupe::gateway {
-namespace {
 
-Settlement settlement(std::uint64_t number, Fate fate) {
-  return {number & ~std::uint64_t{0} >> 2, static_cast<std::uint64_t>(fate) & 3};
+Receiver::Receiver(Context& context, std::string name, const ChannelKey& key)
+    : Persistent(context.changes),
+      context_(context),
+      name_(std::move(name)),
+      title_(context.title("channel", name_)),
+      key_(key),
+      pool_(std::make_shared<Pool>(++context.last_pool, Publication::create(pool_bytes))) {
+  pool_->owned = true;
+  const nlohmann::json value = changes_.value("channel-position/" + name_);
+  if (value.is_null()) return;
+  sender_ = value.at("sender");
+  progress_.received = progress_.committed = saved_ = written_ = value.at("received");
 }
 
-}  // namespace
+void Receiver::save(Checkpoint& /*checkpoint*/) {
+  saved_ = progress_.received;
+  if (!erased_)
+    changes_.set_value("channel-position/" + name_, {{"sender", sender_}, {"received", saved_}}, saved_ > 0);
+}
 
-Receiver::Receiver(Context& context, std::string title)
-    : context_(context),
-      title_(std::move(title)),
-      pool_(std::make_shared<Pool>(++context.last_pool, Publication::create(pool_bytes))) {}
+void Receiver::erase() { erased_ = true; }
 
-void Receiver::adopt(const ChannelKey& key, const std::shared_ptr<Link>& link) {
+void Receiver::adopt(const std::shared_ptr<Link>& link) {
   drop_link();
-  peer_link_ = PeerLink::make(context_, *this, key, link);
+  peer_link_ = PeerLink::make(context_, *this, key_, link);
 }
 
 void Receiver::close() {
-  attend();
+  if (resumed_) report();
   drop_link();
   pool_->owned = false;
 }
@@ -32,9 +45,11 @@ void Receiver::close() {
 // A message counts as received only once it has left this inlet, so one that has not is sent again.
 void Receiver::drop_link() {
   if (peer_link_) std::exchange(peer_link_, nullptr)->close();
-  if (entry_ && !entry_->is_end()) tickets_[entry_->descriptor().ticket].incarnation = 0;
+  if (descriptor_ && !entry_ && is_message(*header_)) pool_->freed.push_back({descriptor_->ticket});
   entry_.reset();
-  record_.reset();
+  descriptor_.reset();
+  header_.reset();
+  watches_.clear();
   resumed_ = false;
   offset_ = 0;
 }
@@ -51,115 +66,168 @@ void Receiver::on_link_event() {
 }
 
 void Receiver::resume(const Resume& greeting) {
-  if (std::exchange(sender_, greeting.sender) != greeting.sender || incarnation_ == 0) {
-    incarnation_ = new_incarnation();
-    next_number_ = forgotten_ = 0;
-    settlements_.clear();
+  if (std::exchange(sender_, greeting.sender) != greeting.sender) {
+    progress_ = {};
+    saved_ = written_ = 0;
   }
-  if (greeting.receiver == incarnation_) forget_settlements(greeting.position);
-  told_ = forgotten_;
-  peer_link_->put({sender_, incarnation_, told_number_ = next_number_});
+  unclaimed_.clear();
+  context_.tallies.for_each([&](const Tally& tally) {
+    if (tally.upstream == name_) unclaimed_.insert(tally.key);
+  });
+  peer_link_->put(greeting);
   resumed_ = true;
   if (const auto actor = source.lock()) context_.loop.tell(*actor, Recover{});
 }
 
-void Receiver::forget_settlements(std::uint64_t read) {
-  if (read - forgotten_ > settlements_.size()) peer_link_->port().refuse("an impossible count of settlements");
-  settlements_.erase(settlements_.begin(),
-                     settlements_.begin() + static_cast<std::ptrdiff_t>(read - forgotten_));
-  forgotten_ = read;
-  told_ = std::max(told_, read);
-}
-
 Entry* Receiver::peek() {
-  while (resumed_ && !context_.draining) {
-    if (record_ && !entry_ && !find_room()) return nullptr;
-    if (entry_ && filled_ == record_->descriptor.extent()) return &*entry_;
+  while (resumed_ && !context_.draining && !context_.stopped && !entry_) {
+    paused_ = !header_ && changes_.congested();
+    if (paused_ || (header_ && !descriptor_ && !find_room())) return nullptr;
+    if (descriptor_ && std::ranges::all_of(unfilled_, &std::span<std::byte>::empty)) {
+      complete();
+      continue;
+    }
     const Frame* const frame = peer_link_->port().front();
     if (frame == nullptr) return nullptr;
-    if (offset_ == 0) forget_settlements(frame->header->signature.count);
     if (!read_from(*frame)) continue;
     peer_link_->port().release();
     offset_ = 0;
   }
-  return nullptr;
+  return entry_ && !context_.stopped ? &*entry_ : nullptr;
 }
 
 // True at the frame's end.
 bool Receiver::read_from(const Frame& frame) {
-  const std::size_t left = frame.header->bytes - offset_;
-  if (record_) {
-    const std::size_t bytes = std::min(left, record_->descriptor.extent() - filled_);
-    std::memcpy(pool_->memory.pool() + entry_->descriptor().start() + filled_, frame.payload + offset_, bytes);
-    filled_ += bytes;
-    offset_ += bytes;
-  } else if (left > 0) {
-    Record record;
-    if (left < sizeof record) peer_link_->port().refuse("a record that is cut short");
-    std::memcpy(&record, frame.payload + offset_, sizeof record);
-    check_limits(record.descriptor);
-    const bool ends = (record.descriptor.flags & MessageDescriptor::ends_stream) != 0;
-    if (record.number < next_number_ || (ends && record.descriptor.extent() > 0))
-      peer_link_->port().refuse("a record out of turn");
-    record_ = record;
-    filled_ = 0;
-    offset_ += sizeof record;
+  if (header_) {
+    for (std::span<std::byte>& part : unfilled_) {
+      const std::size_t bytes = std::min<std::size_t>(frame.header->bytes - offset_, part.size());
+      if (bytes == 0) continue;
+      std::memcpy(part.data(), frame.payload + offset_, bytes);
+      part = part.subspan(bytes);
+      offset_ += bytes;
+    }
+  } else if (offset_ < frame.header->bytes) {
+    storage::RecordHeader header;
+    if (frame.header->bytes - offset_ < sizeof header)
+      peer_link_->port().refuse("a record that is cut short");
+    std::memcpy(&header, frame.payload + offset_, sizeof header);
+    check_limits(descriptor_of(header));
+    if (header.source_bytes > most_name_bytes || (!is_message(header) && header.body_bytes() > 0))
+      peer_link_->port().refuse("a record that makes no sense");
+    header.flags &= ~MessageDescriptor::movable & UINT8_MAX;
+    header_ = header;
+    offset_ += sizeof header;
   }
   return offset_ == frame.header->bytes;
 }
 
 bool Receiver::find_room() {
-  MessageDescriptor descriptor = record_->descriptor;
-  if ((descriptor.flags & MessageDescriptor::ends_stream) != 0) {
-    entry_.emplace();
-    return true;
+  MessageDescriptor descriptor = descriptor_of(*header_);
+  if (is_message(*header_)) {
+    const Block block = blocks_.take(descriptor.extent());
+    if (!block) return false;
+    descriptor.line = block.first;
+    descriptor.ticket = tickets_.issue();
+    tickets_[descriptor.ticket] = block;
   }
-  const Block block = blocks_.take(descriptor.extent());
-  if (!block) return false;
-  descriptor.line = block.first;
-  descriptor.ticket = tickets_.issue();
-  tickets_[descriptor.ticket] = {block, record_->number, incarnation_};
-  entry_.emplace(pool_->admit(descriptor)).flags = descriptor.flags & MessageDescriptor::late;
+  dead_letter_source_.resize(header_->source_bytes);
+  std::byte* const start = pool_->memory.pool() + descriptor.start();
+  unfilled_ = {std::as_writable_bytes(std::span(dead_letter_source_)),
+               std::span(start, descriptor.header_bytes),
+               std::span(start + descriptor.header_room(), descriptor.bytes)};
+  descriptor_ = descriptor;
   return true;
 }
 
+// The same producer's messages may come by several channels, or come back to its own gateway.
+TallyKey Receiver::local_key(std::uint64_t owner, std::uint32_t generation) const {
+  constexpr std::uint64_t odd_multiplier = 0x9e3779b97f4a7c15;
+  const std::uint64_t channel = std::uint64_t{1} + static_cast<std::uint32_t>(key_.local_tag) +
+                                (static_cast<std::uint64_t>(key_.peer_rank) << 32);
+  return {(owner + channel) * odd_multiplier, generation};
+}
+
+void Receiver::complete() {
+  const bool is_repeat = header_->serial < progress_.received;
+  Tally* tally = nullptr;
+  if (header_->owner != 0 && is_message(*header_) && !is_repeat) {
+    tally = &context_.tallies.open(local_key(header_->owner, header_->generation));
+    if (tally->upstream.empty()) tally->upstream = name_;
+    if (!unclaimed_.empty()) unclaimed_.erase(tally->key);
+  }
+  entry_ = to_entry(context_, *header_, dead_letter_source_, *pool_, *descriptor_, tally);
+  if (is_repeat) pop();
+}
+
 Entry Receiver::pop() {
-  next_number_ = std::exchange(record_, std::nullopt)->number + 1;
+  owes_report_ = true;
+  if (header_->serial >= progress_.received) {
+    progress_.received = header_->serial + 1;
+    mark_changed();
+    changes_.peer_waits = true;
+  }
+  header_.reset();
+  descriptor_.reset();
   return *std::exchange(entry_, std::nullopt);
 }
 
-bool Receiver::attend() {
-  const bool reported = !pool_->reports.empty();
-  for (const Report& report : pool_->reports) {
-    const Ticket& ticket = tickets_[report.ticket];
-    if (report.settled && ticket.incarnation == incarnation_)
-      settlements_.push_back(settlement(ticket.number, report.fate));
-    if (!report.freed) continue;
-    blocks_.give(ticket.block);
-    tickets_.take_back(report.ticket);
+void Receiver::on_note(const FlushNote& note) {
+  const TallyKey key = local_key(note.owner, note.generation);
+  if (note.kind == FlushNote::watch) watches_[key] = note;
+  if (note.kind == FlushNote::keep) unclaimed_.erase(key);
+  if (note.kind == FlushNote::forget) {
+    watches_.erase(key);
+    context_.tallies.forget(key);
   }
-  pool_->reports.clear();
-  if (reported && record_ && !entry_) wake(source);
-  return answer() || reported;
+  if (note.kind != FlushNote::forget_others) return;
+  for (const TallyKey& stale : std::exchange(unclaimed_, {})) context_.tallies.forget(stale);
 }
 
-bool Receiver::answer() {
-  const std::size_t untold = forgotten_ + settlements_.size() - told_;
-  if (!resumed_ || (untold == 0 && told_number_ == next_number_) || !peer_link_->port().can_put()) return false;
+bool Receiver::attend() {
+  const bool freed = !pool_->freed.empty();
+  for (const Freed& message : pool_->freed) {
+    blocks_.give(tickets_[message.ticket]);
+    tickets_.take_back(message.ticket);
+  }
+  pool_->freed.clear();
+  const bool resumes = paused_ && !changes_.congested();
+  if (resumes) paused_ = false;
+  if (resumes || (freed && header_ && !descriptor_)) wake(source);
+  if (!resumed_) return freed;
+  if (!watches_.empty()) answer_watches();
+  return (resumed_ && report()) || freed || resumes;
+}
+
+void Receiver::answer_watches() {
+  std::vector<FlushNote> answers;
+  std::erase_if(watches_, [&](const auto& watch) {
+    const std::optional<Failures> failures = context_.tallies.outcome(watch.first);
+    const FlushNote& note = watch.second;
+    if (failures) {
+      answers.push_back({note.owner, note.generation, FlushNote::settled, note.serial,
+                         failures->dead_lettered, failures->dropped});
+    }
+    return failures.has_value();
+  });
+  if (!answers.empty()) peer_link_->send(answers);
+}
+
+bool Receiver::report() {
   Port& port = peer_link_->port();
-  const std::size_t count = std::min(untold, link_geometry.slot_bytes / sizeof(Settlement));
-  std::copy_n(settlements_.begin() + static_cast<std::ptrdiff_t>(told_ - forgotten_), count,
-              reinterpret_cast<Settlement*>(port.slot(0)));
-  told_ += count;
-  port.put(FrameKind::chunk, {.count = told_number_ = next_number_}, count * sizeof(Settlement));
+  if ((!owes_report_ && told_committed_ == progress_.committed) || !port.can_put()) return false;
+  owes_report_ = false;
+  told_committed_ = progress_.committed;
+  std::memcpy(port.slot(0), &progress_, sizeof progress_);
+  port.put(FrameKind::chunk, {}, sizeof progress_);
   return true;
 }
 
 std::string Receiver::awaits() const {
   if (context_.draining) return title_ + " takes no more, since its gateway is stopping";
-  return record_ && !entry_ ? fmt::format("{} has filled its pool with {} messages that are still held",
-                                          title_, pool_->messages())
-                            : "";
+  if (paused_) return changes_.disk_error;
+  return header_ && !descriptor_ ? fmt::format("{} has filled its pool with {} messages that are still held",
+                                               title_, pool_->messages())
+                                 : "";
 }
 
 }  // namespace troupe::gateway

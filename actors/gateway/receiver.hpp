@@ -1,23 +1,25 @@
 // The receiving side of a channel: it copies messages from the link into a pool of its own, and tells the
-// sender what became of each.
+// sender how far it has received them and how far it has committed them.
 #pragma once
 
 #include <optional>
 
-#include "actors/gateway/source.hpp"
 #include "actors/gateway/peer_link.hpp"
+#include "actors/gateway/source.hpp"
 #include "transport/clients/blocks.hpp"
 #include "transport/clients/tickets.hpp"
 
 namespace troupe::gateway {
 
-class Receiver final : public Inlet, public Attendant, PeerLink::User {
+class Receiver final : public Inlet, public Attendant, public Persistent, PeerLink::User {
  public:
-  Receiver(Context& context, std::string title);
+  Receiver(Context& context, std::string name, const ChannelKey& key);
 
   /// It replaces any earlier link.
-  void adopt(const ChannelKey& key, const std::shared_ptr<Link>& link);
+  void adopt(const std::shared_ptr<Link>& link);
+  /// Sends its last report, and ends the link.
   void close();
+  void erase();
   [[nodiscard]] PeerLink* peer_link() const { return peer_link_.get(); }
 
   Entry* peek() override;
@@ -26,52 +28,61 @@ class Receiver final : public Inlet, public Attendant, PeerLink::User {
   void fail(const Error& cause) override { lose_link(cause.what()); }
   bool attend() override;
 
+  void save(Checkpoint& checkpoint) override;
+  void on_committed() override { written_ = saved_; }
+  void on_synced() override { progress_.committed = written_; }
+
   std::weak_ptr<Source> source;
 
  private:
   static constexpr std::size_t pool_bytes = 256U << 20;
 
-  struct Ticket {
-    Block block;
-    std::uint64_t number = 0;
-    /// 0 if no sender is to hear of it.
-    std::uint64_t incarnation = 0;
-  };
-
   void on_link_event() override;
+  void on_note(const FlushNote& note) override;
   void lose_link(const std::string& why) override;
   void drop_link();
   void resume(const Resume& greeting);
-  void forget_settlements(std::uint64_t read);
   bool read_from(const Frame& frame);
   bool find_room();
-  bool answer();
+  void complete();
+  [[nodiscard]] TallyKey local_key(std::uint64_t owner, std::uint32_t generation) const;
+  bool report();
+  void answer_watches();
 
   Context& context_;
+  std::string name_;
   std::string title_;
+  ChannelKey key_;
   std::shared_ptr<Pool> pool_;
   Blocks blocks_{pool_bytes};
-  Tickets<Ticket> tickets_;
+  Tickets<Block> tickets_;
+  bool erased_ = false;
 
   ActorRef<PeerLink> peer_link_;
   bool resumed_ = false;
-  /// It is new for each sender that this side meets.
-  std::uint64_t incarnation_ = 0;
   std::uint64_t sender_ = 0;
-  std::uint64_t next_number_ = 0;
-  std::uint64_t told_number_ = 0;
+  Progress progress_;
+  /// `progress_.received` as it was at the last snapshot, and at the last commit.
+  std::uint64_t saved_ = 0;
+  std::uint64_t written_ = 0;
+  std::uint64_t told_committed_ = 0;
+  /// A record has come since the last report.
+  bool owes_report_ = false;
+  /// It has stopped reading, until the disk has caught up.
+  bool paused_ = false;
 
   /// In the link's first frame.
   std::size_t offset_ = 0;
-  std::optional<Record> record_;
-  /// There once the record has room, and whole once `filled_` has reached its extent.
+  std::optional<storage::RecordHeader> header_;
+  /// Set once the record has room. The parts of its body that are still to come go to `unfilled_`.
+  std::optional<MessageDescriptor> descriptor_;
+  std::string dead_letter_source_;
+  std::array<std::span<std::byte>, 3> unfilled_;
   std::optional<Entry> entry_;
-  std::size_t filled_ = 0;
 
-  /// Kept until the sender has read them. The first has the number `forgotten_`.
-  std::deque<Settlement> settlements_;
-  std::uint64_t forgotten_ = 0;
-  std::uint64_t told_ = 0;
+  std::map<TallyKey, FlushNote> watches_;
+  /// Tallies from before this link that its sender has not mentioned yet.
+  std::set<TallyKey> unclaimed_;
 };
 
 }  // namespace troupe::gateway

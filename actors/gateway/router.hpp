@@ -13,8 +13,11 @@ struct Selection {
   std::vector<Destination*> chosen;
   std::vector<Destination*> awaited;
   bool wants_live = false;
+  /// Where the message comes from.
+  const std::string* route = nullptr;
 };
 
+/// By itself, it gives every message to every member.
 class Router {
  public:
   enum class End : std::uint8_t { passes, stays, refused };
@@ -27,22 +30,28 @@ class Router {
   [[nodiscard]] virtual Destination* sole() const { return members.size() == 1 ? members[0].get() : nullptr; }
   /// The entry went to `last`, among others.
   virtual void on_routed(const MessageDescriptor& /*descriptor*/, Destination* /*last*/) {}
-  /// Whether the end of a stream may leave its source.
-  virtual End meet_end() { return End::passes; }
+  /// Whether the end of a stream may leave its source. If not, the router wakes that source when it may.
+  virtual End meet_end(const std::weak_ptr<Source>& /*source*/) { return End::passes; }
   /// Gives those that the end goes to.
   [[nodiscard]] virtual std::span<const ActorRef<Destination>> take_end() { return members; }
+  // For a router whose members must not see that a transaction has no result.
+  [[nodiscard]] virtual bool absorbs_no_result() const { return false; }
+  [[nodiscard]] virtual bool ready_to_absorb() const { return true; }
+  virtual void absorb(Entry /*entry*/) {}
   /// After a refusal, with the first that was awaited.
-  [[nodiscard]] virtual Blame blame(const Destination* awaited) const;
+  [[nodiscard]] virtual Blame blame(const Destination* awaited, const std::string& route) const;
 
   std::string title;
   std::vector<ActorRef<Destination>> members;
   /// How many routes lead to it.
   int sources = 0;
+  /// It may choose again for a message that has not been delivered.
+  bool dynamic = false;
   std::uint64_t routed_count = 0;
 
  protected:
   static bool want(Destination& member, const Entry& entry, Selection& selection) {
-    const bool accepts = member.accepts(entry.descriptor().bytes);
+    const bool accepts = member.accepts(entry.descriptor().bytes) && !member.awaits_others(*selection.route);
     (accepts ? selection.chosen : selection.awaited).push_back(&member);
     return accepts;
   }
@@ -51,7 +60,8 @@ class Router {
   bool want_least_loaded(const Entry& entry, Selection& selection) const;
 };
 
-/// A plain Router gives every message to every member.
-std::shared_ptr<Router> make_router(Policy policy);
+class HashRouter final : public Router {
+  bool choose(const Entry& entry, Destination* same, Selection& selection) override;
+};
 
 }  // namespace troupe::gateway

@@ -36,8 +36,8 @@ void perform(Runtime& runtime) {
 
 class ThreadRunner final : public Runner {
  public:
-  ThreadRunner(Config config, Settings settings)
-      : settings_(std::move(settings)), runtime_(std::make_unique<Runtime>(std::move(config), settings_)) {
+  ThreadRunner(const Config& config, Settings settings)
+      : settings_(std::move(settings)), runtime_(std::make_unique<Runtime>(config, settings_)) {
     const auto task = std::make_shared<std::packaged_task<std::vector<Leftover>()>>([this] { return run(); });
     outcome_ = task->get_future();
     thread_ = start_thread("troupe-gateway", [task] { (*task)(); });
@@ -88,8 +88,8 @@ class ThreadRunner final : public Runner {
 
 }  // namespace
 
-std::unique_ptr<Runner> Runner::start(Config config, const Settings& settings) {
-  return std::make_unique<ThreadRunner>(std::move(config), settings);
+std::unique_ptr<Runner> Runner::start(const Config& config, const Settings& settings) {
+  return std::make_unique<ThreadRunner>(config, settings);
 }
 
 }  // namespace troupe::gateway

@@ -13,7 +13,7 @@ namespace troupe::gateway {
 class Runner {
  public:
   /// Returns once the gateway listens.
-  static std::unique_ptr<Runner> start(Config config, const Settings& settings);
+  static std::unique_ptr<Runner> start(const Config& config, const Settings& settings);
   virtual ~Runner() = default;
 
   virtual void stop() = 0;

@@ -6,12 +6,13 @@
 namespace troupe::gateway {
 
 struct Runtime {
-  Runtime(Config config, const Settings& settings, Openers openers = {}, const SetTimer& set_timer = nullptr)
+  Runtime(const Config& config, const Settings& settings, Openers openers = {},
+          const SetTimer& set_timer = nullptr)
       : loop(settings, set_timer),
-        context{loop, settings, config.name},
+        context{loop, settings, config.name, changes, tallies},
         gateway(loop.spawn<Gateway>(context, std::move(openers))) {
     try {
-      gateway->open(std::move(config));
+      gateway->open(config);
     } catch (...) {
       gateway->shut();
       throw;
@@ -21,14 +22,17 @@ struct Runtime {
   /// Each source that was ready has one turn. True if there was something to do.
   bool turn() {
     const std::uint64_t traffic = loop.traffic();
-    const bool attended = gateway->attend();
+    const bool stored = context.disk->poll();
+    const bool attended = gateway->attend() || stored;
     const std::size_t sources = context.ready.size();
-    for (std::size_t i = 0; i < sources; ++i) {
+    for (std::size_t i = 0; i < sources && !context.ready.empty(); ++i) {
       loop.tell(*context.ready.front(), Turn{});
       context.ready.pop_front();
     }
     loop.settle();
     loop.turn();
+    gateway->checkpoint();
+    loop.settle();
     return attended || sources > 0 || !context.ready.empty() || loop.traffic() != traffic;
   }
 
@@ -38,6 +42,9 @@ struct Runtime {
     return !turn() && !gateway->attend() && !gateway->closed();
   }
 
+  // Actors that the loop destroys last still refer to these two.
+  Changes changes;
+  Tallies tallies{changes};
   Loop loop;
   Context context;
   ActorRef<Gateway> gateway;

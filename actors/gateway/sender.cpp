@@ -4,12 +4,19 @@
 
 #include <cstring>
 
+#include "actors/gateway/record_codec.hpp"
+
 namespace troupe::gateway {
 namespace {
 
 constexpr Seconds longest_delay{1};
 
 }  // namespace
+
+Sender::Sender(Context& context, std::string name, std::shared_ptr<Store> outbox, const ChannelKey& key)
+    : context_(context), name_(std::move(name)), outbox_(std::move(outbox)), key_(key) {
+  outbox_->skip_serials();
+}
 
 template <class Message>
 void Sender::tell_destination(const Message& message) {
@@ -22,7 +29,11 @@ void Sender::keep_linked(Peers& peers, const HostPort& address, Clock::time_poin
     dialling_ = false;
     next_try_ = now;
   }
-  if (peer_link_ || now < next_try_) return;
+  if (first_sync_ == 0) {
+    outbox_->mark_changed();
+    first_sync_ = context_.changes.request_sync();
+  }
+  if (peer_link_ || now < next_try_ || !context_.changes.synced(first_sync_)) return;
   if (dialling_) trouble_ = "it does not answer";
   dialling_ = true;
   next_try_ = deadline_after(context_.settings.peer_timeout);
@@ -69,111 +80,155 @@ void Sender::lose_link(const std::string& why) {
 
 void Sender::close() {
   if (peer_link_) std::exchange(peer_link_, nullptr)->close();
-  dialling_ = greeted_ = resumed_ = false;
+  dialling_ = greeted_ = resumed_ = writing_ = false;
+  for (; !sent_.empty(); sent_.pop_back()) outbox_->put_back(std::move(sent_.back()));
+  outbox_->unacknowledged = received_ = 0;
+  outbox_->routed = false;
+  outbox_->on_ready = nullptr;
+  std::erase(outbox_->holders, this);
+  watched_.clear();
+  forgotten_.clear();
 }
 
 void Sender::on_link_event() {
   Port& port = peer_link_->port();
-  if (!std::exchange(greeted_, true)) peer_link_->put({incarnation_, receiver_, settlements_});
-  if (!resumed_ && port.front() != nullptr) resume(peer_link_->take_resume());
-  for (; port.front() != nullptr; port.release()) settle(*port.front());
+  if (!std::exchange(greeted_, true)) peer_link_->put({outbox_->identity()});
+  if (!resumed_ && port.front() != nullptr) resume();
+  for (; port.front() != nullptr; port.release()) confirm(*port.front());
   publish();
   if (const auto actor = destination.lock(); actor && has_room(0)) actor->note_room();
 }
 
-void Sender::resume(const Resume& answer) {
-  if (std::exchange(receiver_, answer.receiver) != answer.receiver) settlements_ = 0;
-  confirm(answer.position);
-  writing_ = confirmed_;
-  written_ = 0;
-  resumed_ = true;
+// All that is not committed is sent again, and the receiver drops what it has.
+void Sender::resume() {
+  if (peer_link_->take_resume().sender != outbox_->identity())
+    peer_link_->port().refuse("another sender's greeting");
+  resumed_ = outbox_->routed = true;
+  outbox_->holders.push_back(this);
+  outbox_->on_ready = [this] { tell_destination(Pushed{}); };
   complained_ = false;
   delay_ = {};
+  std::vector<FlushNote> notes;
+  context_.tallies.for_each([&](const Tally& tally) {
+    if (tally.channels.contains(name_))
+      notes.push_back({tally.key.owner, tally.key.generation, FlushNote::keep});
+  });
+  notes.push_back({.kind = FlushNote::forget_others});
+  peer_link_->send(notes);
   tell_destination(Recover{});
 }
 
-// Messages that an earlier receiver settled leave gaps, which take no room. An end is never settled: it is
-// kept while a message before it is, since a successor would need both.
-void Sender::confirm(std::uint64_t position) {
-  while (!unsettled_.empty() && unsettled_.begin()->second.is_end() && unsettled_.begin()->first < position)
-    unsettled_.erase(unsettled_.begin());
-  const auto lacking = unsettled_.lower_bound(position);
-  confirmed_ = lacking == unsettled_.end() ? next_number_ : lacking->first;
-}
-
-void Sender::settle(const Frame& frame) {
-  for (std::size_t at = 0; at + sizeof(Settlement) <= frame.header->bytes; at += sizeof(Settlement)) {
-    Settlement settlement{};
-    std::memcpy(&settlement, frame.payload + at, sizeof settlement);
-    const auto found = !unsettled_.empty() && unsettled_.begin()->first == settlement.number
-                           ? unsettled_.begin()
-                           : unsettled_.find(settlement.number);
-    if (found == unsettled_.end() || found->second.is_end() || settlement.number >= writing_ ||
-        settlement.fate > static_cast<unsigned>(Fate::dropped))
-      peer_link_->port().refuse("word of a message that it never got");
-    found->second.finish(static_cast<Fate>(settlement.fate));
-    join_ends(unsettled_.erase(found));
-    ++settlements_;
+void Sender::confirm(const Frame& frame) {
+  Progress progress;
+  if (frame.header->bytes != sizeof progress) peer_link_->port().refuse("a report of the wrong size");
+  std::memcpy(&progress, frame.payload, sizeof progress);
+  const std::size_t written = sent_.size() - (writing_ ? 1 : 0);
+  while (received_ < written && sent_[received_].serial < progress.received) ++received_;
+  for (; received_ > 0 && sent_.front().serial < progress.committed; --received_, sent_.pop_front()) {
+    outbox_->unacknowledged -= sent_.front().is_message() ? 1 : 0;
+    outbox_->finish(sent_.front(), Fate::acknowledged);
   }
-  confirm(frame.header->signature.count);
-}
-
-// Of two ends with no message left between them, a successor needs only one.
-void Sender::join_ends(std::map<std::uint64_t, Entry>::iterator second) {
-  if (second == unsettled_.begin() || second == unsettled_.end() || !second->second.is_end()) return;
-  if (const auto first = std::prev(second); first->second.is_end() && first->first < writing_)
-    unsettled_.erase(first);
-}
-
-void Sender::take(Entry entry) {
-  if (entry.is_end() && !unsettled_.empty() && unsettled_.rbegin()->first + 1 == next_number_ &&
-      unsettled_.rbegin()->first >= writing_ && unsettled_.rbegin()->second.is_end())
-    return;
-  counts.received += entry.is_end() ? 0 : 1;
-  join_ends(unsettled_.emplace_hint(unsettled_.end(), next_number_++, std::move(entry)));
+  send_due_notes();
 }
 
 void Sender::publish() {
-  while (resumed_ && writing_ < next_number_ && peer_link_->port().can_put()) {
+  while (resumed_ && !context_.stopped && peer_link_->port().can_put() && (writing_ || start_record())) {
     const std::size_t bytes = fill(peer_link_->port().slot(0));
-    peer_link_->port().put(FrameKind::chunk, {.count = settlements_}, bytes);
+    peer_link_->port().put(FrameKind::chunk, {}, bytes);
   }
+}
+
+// An end waits until it is in the log. It then keeps its serial across a restart, so it is never taken twice.
+bool Sender::start_record() {
+  const Entry* const next = outbox_->front();
+  if (next == nullptr || (next->is_end() && !outbox_->in_log(*next))) return false;
+  const Entry& entry = sent_.emplace_back(outbox_->pop());
+  outbox_->unacknowledged += entry.is_message() ? 1 : 0;
+  if (Tally* const tally = Tally::of(entry)) {
+    const auto [onward, is_new] = tally->channels.try_emplace(name_);
+    onward->second.serial = entry.serial;
+    ++onward->second.unsettled;
+    if (is_new) {
+      tally->mark_changed();
+      context_.changes.note_effect(entry);
+    }
+  }
+  const storage::NewRecord record = to_record(context_, entry);
+  header_ = record.header;
+  unwritten_ = {
+      std::as_bytes(std::span(&header_, 1)), std::as_bytes(std::span(record.source, header_.source_bytes)),
+      std::span(record.message_header, header_.header_bytes), std::span(record.payload, header_.bytes)};
+  return writing_ = true;
 }
 
 std::size_t Sender::fill(std::byte* slot) {
   std::size_t used = 0;
-  for (auto next = unsettled_.lower_bound(writing_); next != unsettled_.end(); ++next, written_ = 0) {
-    const auto& [number, entry] = *next;
-    Record record{writing_ = number, entry.is_end() ? MessageDescriptor() : entry.descriptor()};
-    record.descriptor.flags = entry.is_end() ? MessageDescriptor::ends_stream : entry.flags & MessageDescriptor::late;
-    if (written_ == 0) {
-      if (used + sizeof record > link_geometry.slot_bytes) return used;
-      std::memcpy(slot + used, &record, sizeof record);
-      used += written_ = sizeof record;
+  do {
+    for (std::span<const std::byte>& part : unwritten_) {
+      if (part.empty()) continue;
+      const std::size_t bytes = std::min(part.size(), link_geometry.slot_bytes - used);
+      std::memcpy(slot + used, part.data(), bytes);
+      used += bytes;
+      part = part.subspan(bytes);
+      if (!part.empty()) return used;
     }
-    const std::size_t done = written_ - sizeof record;
-    const std::size_t bytes = std::min(record.descriptor.extent() - done, link_geometry.slot_bytes - used);
-    if (bytes > 0) std::memcpy(slot + used, entry.pool().memory.pool() + record.descriptor.start() + done, bytes);
-    used += bytes;
-    written_ += bytes;
-    if (done + bytes < record.descriptor.extent()) return used;
-    counts.sent += entry.is_end() ? 0 : 1;
-  }
-  writing_ = next_number_;
+    writing_ = false;
+    // A record's header is never split between frames.
+  } while (used + sizeof header_ <= link_geometry.slot_bytes && start_record());
   return used;
 }
 
-std::size_t Sender::count_from(std::uint64_t number) const {
-  return std::count_if(unsettled_.lower_bound(number), unsettled_.end(),
-                       [](const auto& kept) { return !kept.second.is_end(); });
+void Sender::for_each_held(const Store& /*store*/, const Visit& visit) {
+  std::ranges::for_each(sent_, visit);
+}
+
+void Sender::send_note(const FlushNote& note) {
+  if (!resumed_) return;
+  const TallyKey key{note.owner, note.generation};
+  if (note.kind == FlushNote::forget) {
+    watched_.erase(key);
+    forgotten_.push_back(note);
+    forgotten_.back().serial = sent_.empty() ? 0 : sent_.back().serial;
+    return send_due_notes();
+  }
+  const auto [asked, is_new] = watched_.try_emplace(key, note.serial);
+  if (!is_new && std::exchange(asked->second, note.serial) == note.serial) return;
+  std::vector notes{note};
+  peer_link_->send(notes);
+}
+
+void Sender::send_due_notes() {
+  const std::uint64_t missing = received_ < sent_.size() ? sent_[received_].serial : UINT64_MAX;
+  std::vector<FlushNote> notes;
+  for (; !forgotten_.empty() && forgotten_.front().serial < missing; forgotten_.pop_front())
+    notes.push_back(forgotten_.front());
+  if (!notes.empty()) peer_link_->send(notes);
+}
+
+void Sender::on_note(const FlushNote& note) {
+  Tally* const tally = context_.tallies.find({note.owner, note.generation});
+  if (note.kind != FlushNote::settled || tally == nullptr) return;
+  const auto onward = tally->channels.find(name_);
+  if (onward != tally->channels.end() && onward->second.serial == note.serial)
+    onward->second = {note.serial, 0, {note.dead_lettered, note.dropped}};
+}
+
+std::size_t Sender::unsettled() const {
+  std::size_t count = 0;
+  context_.tallies.for_each([&](const Tally& tally) {
+    if (const auto onward = tally.channels.find(name_); onward != tally.channels.end())
+      count += onward->second.unsettled;
+  });
+  return count;
 }
 
 Blame Sender::blame() const {
-  if (!resumed_) return {nullptr, fmt::format("{} has no link to {}: {}", title_, peer_, trouble_)};
-  if (!peer_link_->blocked_by().empty()) return {nullptr, peer_link_->blocked_by()};
-  return {nullptr, has_room_now()
+  const std::string& title = outbox_->title;
+  if (!resumed_) return {nullptr, fmt::format("{} has no link to {}: {}", title, peer_, trouble_)};
+  if (const std::string& text = peer_link_->last_pulse().blocked_by; !text.empty()) return {nullptr, text};
+  return {nullptr, on_the_way() < depth
                        ? ""
-                       : fmt::format("{} waits for {} to take {} messages", title_, peer_, on_the_way())};
+                       : fmt::format("{} waits for {} to take {} messages", title, peer_, on_the_way())};
 }
 
 }  // namespace troupe::gateway

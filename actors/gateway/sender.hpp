@@ -1,60 +1,69 @@
-// The sending side of a channel. It keeps each message until the other gateway has settled it, so a new link,
-// or that gateway's successor, gets all that it lacks.
+// The sending side of a channel. Its messages are in a store of their own, the outbox, and stay there until
+// the other gateway has committed them. So a new link, or either gateway after a restart, has all that is
+// missing.
 #pragma once
 
 #include <map>
 
-#include "actors/gateway/store.hpp"
 #include "actors/gateway/peer_link.hpp"
+#include "actors/gateway/store.hpp"
 #include "transport/peers.hpp"
 
 namespace troupe::gateway {
 
-class Sender final : public Outlet, PeerLink::User, public std::enable_shared_from_this<Sender> {
+class Sender final : public Outlet,
+                     public Holder,
+                     PeerLink::User,
+                     public std::enable_shared_from_this<Sender> {
  public:
-  Sender(Context& context, std::string title, const ChannelKey& key)
-      : context_(context), title_(std::move(title)), key_(key) {}
+  Sender(Context& context, std::string name, std::shared_ptr<Store> outbox, const ChannelKey& key);
 
   /// Dials, if it has no link and the time has come.
   void keep_linked(Peers& peers, const HostPort& address, Clock::time_point now);
+  /// Ends the link, and lets go of the outbox's entries.
   void close();
   [[nodiscard]] PeerLink* peer_link() const { return peer_link_.get(); }
+  [[nodiscard]] bool linked() const { return resumed_; }
+  [[nodiscard]] Store& outbox() const { return *outbox_; }
   /// Those that the other gateway does not have yet.
-  [[nodiscard]] std::size_t on_the_way() const { return count_from(confirmed_); }
-  [[nodiscard]] std::size_t unsettled() const { return count_from(0); }
-  /// Those that may exist nowhere else: with no link, the other gateway may have died.
-  [[nodiscard]] std::size_t at_stake() const { return resumed_ ? on_the_way() : unsettled(); }
+  [[nodiscard]] std::size_t on_the_way() const { return outbox_->size() + sent_.size() - received_; }
+  /// The messages beyond the channel whose fate a connected producer has yet to hear.
+  [[nodiscard]] std::size_t unsettled() const;
+  void send_note(const FlushNote& note);
 
-  bool has_room(std::size_t /*bytes*/) override { return has_room_now(); }
-  std::size_t places() override { return has_room_now() ? depth - (next_number_ - confirmed_) : 0; }
-  void take(Entry entry) override;
+  bool has_room(std::size_t /*bytes*/) override { return on_the_way() < depth; }
+  std::size_t places() override { return depth - std::min(depth, on_the_way()); }
+  void take(Entry entry) override { outbox_->take(std::move(entry)); }
+  void take_run(std::span<Entry> run) override { outbox_->take_run(run); }
   void publish() override;
-  [[nodiscard]] std::size_t load() const override { return unsettled_.size(); }
+  [[nodiscard]] std::size_t load() const override { return outbox_->load(); }
+  [[nodiscard]] bool live() const override { return resumed_; }
   [[nodiscard]] Blame blame() const override;
+
+  void for_each_held(const Store& store, const Visit& visit) override;
 
   std::size_t depth = 1;
   std::weak_ptr<Destination> destination;
-  Counts counts;
 
  private:
-  [[nodiscard]] bool has_room_now() const { return next_number_ - confirmed_ < depth; }
-  [[nodiscard]] std::size_t count_from(std::uint64_t number) const;
   void on_link_event() override;
+  void on_note(const FlushNote& note) override;
   void lose_link(const std::string& why) override;
   void give_up_dial(const std::string& why);
-  void resume(const Resume& answer);
-  void settle(const Frame& frame);
-  void confirm(std::uint64_t position);
-  void join_ends(std::map<std::uint64_t, Entry>::iterator second);
+  void resume();
+  void confirm(const Frame& frame);
+  void send_due_notes();
+  bool start_record();
   std::size_t fill(std::byte* slot);
   template <class Message>
   void tell_destination(const Message& message);
 
   Context& context_;
-  std::string title_;
+  std::string name_;
+  std::shared_ptr<Store> outbox_;
   ChannelKey key_;
-  std::uint64_t incarnation_ = new_incarnation();
-  std::uint64_t receiver_ = 0;
+  /// It dials only once this checkpoint has stored its identity and the serials that it will use.
+  std::uint64_t first_sync_ = 0;
 
   ActorRef<PeerLink> peer_link_;
   bool greeted_ = false;
@@ -68,14 +77,18 @@ class Sender final : public Outlet, PeerLink::User, public std::enable_shared_fr
   Clock::time_point next_try_;
   Seconds delay_{0};
 
-  std::map<std::uint64_t, Entry> unsettled_;
-  std::uint64_t next_number_ = 0;
-  /// The receiver has all below this.
-  std::uint64_t confirmed_ = 0;
-  /// The message that is being written, and how much of its record has been.
-  std::uint64_t writing_ = 0;
-  std::size_t written_ = 0;
-  std::uint64_t settlements_ = 0;
+  /// Written to this link, and not committed. The receiver has the first `received_` of them.
+  std::deque<Entry> sent_;
+  std::size_t received_ = 0;
+  /// The parts of the last one's record that are still to be written.
+  storage::RecordHeader header_;
+  std::array<std::span<const std::byte>, 4> unwritten_;
+  bool writing_ = false;
+
+  /// The generations that this link has asked about, with the serial in the question.
+  std::map<TallyKey, std::uint64_t> watched_;
+  /// Each waits for the receiver to have the record with its serial, which it could otherwise overtake.
+  std::deque<FlushNote> forgotten_;
 };
 
 }  // namespace troupe::gateway

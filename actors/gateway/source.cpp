@@ -30,7 +30,9 @@ void Source::handle(const Turn& /*message*/) {
   while (action == Action::look) {
     const Entry* const entry = inlet_->peek();
     action = machine_.fire(entry != nullptr ? Event::found : Event::empty, *this);
-    if (action == Action::deal) action = machine_.fire(entry->is_end() ? pass_end() : deal(*entry), *this);
+    if (action == Action::deal)
+      action = machine_.fire(
+          entry->is_end() ? pass_end(entry->has(MessageDescriptor::incomplete)) : deal(*entry), *this);
   }
   publish();
   if (action == Action::wait) wait();
@@ -42,9 +44,12 @@ Source::Event Source::deal(const Entry& entry) {
   selection_.chosen.clear();
   selection_.awaited.clear();
   selection_.wants_live = false;
+  selection_.route = &route_name;
+  if (!entry.is_message() && branches_.size() == 1 && branches_[0].router->absorbs_no_result())
+    return absorb(*branches_[0].router);
   for (Branch& branch : branches_) {
     if (!branch.router->choose(entry, within_batch_ ? branch.last : nullptr, selection_)) {
-      if (!inlet_->promised()) {
+      if (!inlet_->promised() || selection_.awaited.empty()) {
         refused_bytes_ = entry.descriptor().bytes;
         refuser_ = branch.router;
         return Event::refused;
@@ -59,9 +64,14 @@ Source::Event Source::deal(const Entry& entry) {
   within_batch_ = (taken.flags & MessageDescriptor::batch_goes_on) != 0;
   for (Branch& branch : branches_) {
     branch.router->on_routed(taken.descriptor(), branch.last = branch.picked);
-    ++branch.router->routed_count;
+    branch.router->routed_count += taken.is_message() ? 1 : 0;
   }
-  for (std::size_t i = 1; i < selection_.chosen.size(); ++i) give(*selection_.chosen[i], taken.share());
+  if (selection_.chosen.size() > 1) taken.flags |= MessageDescriptor::copied;
+  for (std::size_t i = 1; i < selection_.chosen.size(); ++i) {
+    Entry copy = taken.copy();
+    context_.changes.add_copy(copy);
+    give(*selection_.chosen[i], std::move(copy));
+  }
   give(*selection_.chosen[0], std::move(taken));
   ++moved_;
   if (branches_.size() == 1) follow_with_run(*branches_[0].router);
@@ -79,20 +89,34 @@ void Source::follow_with_run(Router& router) {
   router.routed_count += context_.run.size();
 }
 
-Source::Event Source::pass_end() {
+Source::Event Source::absorb(Router& router) {
+  refuser_ = branches_[0].router;
+  if (!router.ready_to_absorb()) return Event::refused;
+  router.absorb(inlet_->pop());
+  ++moved_;
+  return Event::taken;
+}
+
+Source::Event Source::pass_end(bool incomplete) {
   selection_.awaited.clear();
   for (const Branch& branch : branches_) {
-    const Router::End end = branch.router->meet_end();
     refuser_ = branch.router;
+    const Router::End end = branch.router->meet_end(self_);
     if (end != Router::End::passes) return end == Router::End::stays ? Event::empty : Event::refused;
+    for (const auto& member : branch.router->members) {
+      if (member->awaits_others(route_name)) selection_.awaited.push_back(member.get());
+    }
+    if (!selection_.awaited.empty()) return Event::refused;
   }
   if (branches_.empty()) return Event::empty;
 
   inlet_->pop();
-  std::set<Destination*> destinations;
+  std::vector<Destination*> ended;
   for (const Branch& branch : branches_) {
     for (const auto& member : branch.router->take_end()) {
-      if (destinations.insert(member.get()).second) member->take_end(*this);
+      if (std::ranges::count(ended, member.get()) > 0) continue;
+      ended.push_back(member.get());
+      member->stream->end_route(route_name, incomplete);
     }
   }
   ++moved_;
@@ -100,6 +124,11 @@ Source::Event Source::pass_end() {
 }
 
 void Source::give(Destination& destination, Entry entry) {
+  const auto may_move = [&](const Branch& branch) {
+    return branch.picked == &destination && branch.router->dynamic;
+  };
+  if (destination.stream) entry.flags &= ~MessageDescriptor::movable & UINT8_MAX;
+  if (std::ranges::any_of(branches_, may_move)) entry.flags |= MessageDescriptor::movable;
   destination.outlet()->take(std::move(entry));
   destination.last_used = ++context_.routed_count;
   if (!std::exchange(destination.touched, true)) touched_.push_back(&destination);
@@ -116,7 +145,8 @@ void Source::publish() {
 
 void Source::wait() {
   for (Destination* destination : selection_.awaited)
-    context_.loop.tell(*destination, Refused{self_, refused_bytes_, selection_.wants_live, moved_ > 0});
+    context_.loop.tell(*destination,
+                       Refused{self_, refused_bytes_, selection_.wants_live, moved_ > 0, route_name});
 }
 
 // CAF keeps the actor until an alarm has rung, so none is set far ahead.
@@ -151,7 +181,7 @@ void Source::fault(const Error& cause) {
 
 Blame Source::blame() const {
   if (const Router* const router = refuser())
-    return router->blame(selection_.awaited.empty() ? nullptr : selection_.awaited[0]);
+    return router->blame(selection_.awaited.empty() ? nullptr : selection_.awaited[0], route_name);
   return {nullptr, inlet_ ? inlet_->awaits() : ""};
 }
 

@@ -7,7 +7,6 @@
 namespace troupe::gateway {
 
 struct Turn {};
-struct Alarm {};
 
 class Source final : public Actor {
  public:
@@ -33,6 +32,9 @@ class Source final : public Actor {
   [[nodiscard]] const Router* refuser() const {
     return state() == State::try_push ? refuser_.get() : nullptr;
   }
+
+  /// The queue, group or channel that its routes start from. Empty for a producer.
+  std::string route_name;
 
   void handle(const Turn& message);
   void handle(const Alarm& message);
@@ -62,7 +64,8 @@ class Source final : public Actor {
 
   Event deal(const Entry& entry);
   void follow_with_run(Router& router);
-  Event pass_end();
+  Event pass_end(bool incomplete);
+  Event absorb(Router& router);
   void give(Destination& destination, Entry entry);
   void publish();
   void wait();

@@ -4,6 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "actors/gateway/lost_producers.hpp"
+
 namespace troupe::gateway {
 namespace {
 
@@ -14,32 +16,54 @@ constexpr const char* full_loop =
 
 struct Row {
   std::string_view kind;
-  std::string_view state;
+  /// Empty unless it is full or disconnected.
+  std::string_view trouble;
   std::size_t depth = 0;
   std::size_t limit = 0;
   std::size_t bytes = 0;
   Counts counts{};
   std::size_t unacknowledged = 0;
+  std::size_t on_disk = 0;
+  Durability durability = Durability::crash;
   std::string_view transport{};
   Blame blame{};
+  /// What keeps its stream from ending, which matters if nothing else holds it up.
+  std::string stream{};
 };
 
+std::string_view state_of(const Row& row, double rate) {
+  if (!row.trouble.empty()) return row.trouble;
+  if (rate > 0) return "flowing";
+  return row.depth + row.unacknowledged > 0 ? "waiting" : "idle";
+}
+
+std::string_view name_of(Durability durability) {
+  constexpr std::array names{"crash", "power", "none"};
+  return names.at(static_cast<std::size_t>(durability));
+}
+
+Row row_of(const Store& store) {
+  return {.kind = "queue",
+          .trouble = store.size() >= store.config.depth ? "full" : "",
+          .depth = store.size(),
+          .limit = store.config.depth,
+          .bytes = store.bytes(),
+          .counts = store.counts,
+          .unacknowledged = store.unacknowledged,
+          .on_disk = store.size_on_disk(),
+          .durability = store.config.durability,
+          .blame = {store.reader.lock().get()}};
+}
+
 Row row_of(const Queue& queue) {
-  const Store& store = *queue.store;
-  const bool full = queue.destination->state() == Destination::State::full;
-  return {"queue",
-          full ? name_of(queue.destination->state()) : name_of(queue.source->state()),
-          store.size() + queue.consumers->dying(),
-          store.config.depth,
-          store.bytes(),
-          store.counts,
-          store.unacknowledged,
-          "",
-          {store.reader.lock().get()}};
+  Row row = row_of(*queue.store);
+  if (queue.destination->state() == Destination::State::full) row.trouble = "full";
+  row.stream = queue.destination->stream->awaits();
+  return row;
 }
 
 Blame blame_of(const Group& group) {
-  if (!group.merge->members.empty()) return {group.source.get()};
+  if (!group.merge->members().empty()) return {group.source.get()};
   for (const auto& member : group.router->members) {
     if (member->state() == Destination::State::full || !member->in_service())
       return member->outlet()->blame();
@@ -51,44 +75,43 @@ Row row_of(const Group& group) {
   Counts counts = group.merge->counts;
   counts.received += group.router->routed_count;
   counts.sent += group.router->routed_count;
-  return {"group",
-          name_of(group.source->state()),
-          group.merge->size(),
-          group.merge->config.depth,
-          0,
-          counts,
-          0,
-          "",
-          blame_of(group)};
+  const bool is_volatile = !group.merge->members().empty() && !group.merge->stores();
+  return {.kind = "group",
+          .trouble = "",
+          .depth = group.merge->size(),
+          .limit = group.merge->config.depth,
+          .counts = counts,
+          .on_disk = group.merge->size_on_disk(),
+          .durability = is_volatile ? Durability::none : Durability::crash,
+          .blame = blame_of(group)};
 }
 
 Row row_of(const Channel& channel) {
   const Sender& sender = *channel.sender;
-  const PeerLink* const peer_link = channel.sends()    ? sender.peer_link()
+  const PeerLink* const link = channel.sends()    ? sender.peer_link()
                                : channel.receiver ? channel.receiver->peer_link()
                                                   : nullptr;
   Row row = row_of(channel.inbox);
   if (channel.sends()) {
-    row = {"",
-           name_of(channel.destination->state()),
-           sender.on_the_way(),
-           sender.depth,
-           0,
-           sender.counts,
-           sender.load(),
-           "",
-           sender.blame()};
-  } else if (peer_link == nullptr) {
-    row.state = name_of(Source::State::error);
+    row = row_of(sender.outbox());
+    row.depth = sender.on_the_way();
+    row.limit = sender.depth;
+    row.trouble = row.depth >= row.limit ? "full" : "";
+    row.unacknowledged = sender.load();
+    row.blame = sender.blame();
+    row.stream = channel.destination->stream->awaits();
   }
+  if (link == nullptr) row.trouble = "disconnected";
   row.kind = "channel";
-  row.transport = peer_link != nullptr ? peer_link->transport() : "";
+  row.transport = link != nullptr ? link->transport() : "";
   return row;
 }
 
 std::uint64_t sent_by(const Queue& queue) { return queue.store->counts.sent; }
 std::uint64_t sent_by(const Group& group) { return group.merge->counts.sent + group.router->routed_count; }
-std::uint64_t sent_by(const Channel& channel) { return channel.sender->counts.sent + sent_by(channel.inbox); }
+std::uint64_t sent_by(const Channel& channel) {
+  return channel.sender->outbox().counts.sent + sent_by(channel.inbox);
+}
 
 }  // namespace
 
@@ -105,15 +128,19 @@ std::string Inquiry::culprit(Blame blame) {
 }
 
 std::string describe_status(const Graph& graph, const std::vector<std::shared_ptr<Client>>& clients,
-                            std::string_view state) {
+                            const std::string& folder) {
   Inquiry inquiry;
+  LostProducers losses(graph);
   OrderedJson entities = OrderedJson::array();
   const auto add_all = [&](const auto& named) {
     for (const auto& [name, entity] : named) {
       const Row row = row_of(entity);
+      std::string blocked_by = inquiry.culprit(row.blame);
+      if (blocked_by.empty()) blocked_by = row.stream;
+      if (blocked_by.empty()) blocked_by = losses.text_for(name);
       entities.push_back({{"name", name},
                           {"kind", row.kind},
-                          {"state", row.state},
+                          {"state", state_of(row, entity.meter.rate)},
                           {"depth", row.depth},
                           {"limit", row.limit},
                           {"bytes", row.bytes},
@@ -126,7 +153,9 @@ std::string describe_status(const Graph& graph, const std::vector<std::shared_pt
                           {"dropped", row.counts.dropped},
                           {"late", row.counts.late},
                           {"transport", row.transport},
-                          {"blocked_by", inquiry.culprit(row.blame)}});
+                          {"durability", name_of(row.durability)},
+                          {"on_disk", row.on_disk},
+                          {"blocked_by", blocked_by}});
     }
   };
   add_all(graph.queues);
@@ -137,16 +166,20 @@ std::string describe_status(const Graph& graph, const std::vector<std::shared_pt
   for (const auto& client : clients) {
     if (client->gone()) continue;
     const Client::Standing standing = client->standing();
+    const std::string blocked_by =
+        client->produces() ? inquiry.culprit(standing.blame) : losses.text_for(client->queue.name);
+    std::string_view state = client->meter.rate > 0 || standing.holds > 0 ? "active" : "idle";
+    if (!blocked_by.empty()) state = "blocked";
     attached.push_back({{"id", client->id},
                         {"kind", client->produces() ? "producer" : "consumer"},
                         {"queue", client->request().text},
                         {"pid", client->caller().pid},
                         {"user", client->caller().user},
-                        {"state", standing.state},
+                        {"state", standing.state.empty() ? state : standing.state},
                         {"holds", standing.holds},
                         {"messages", standing.messages},
                         {"rate", client->meter.rate},
-                        {"blocked_by", inquiry.culprit(standing.blame)}});
+                        {"blocked_by", blocked_by}});
   }
 
   OrderedJson routes = OrderedJson::array();
@@ -154,9 +187,17 @@ std::string describe_status(const Graph& graph, const std::vector<std::shared_pt
     routes.push_back(
         {{"from", from}, {"to", to}, {"blocked_by", inquiry.culprit({graph.source(from).get()})}});
 
+  OrderedJson undeclared = OrderedJson::array();
+  for (const auto& [key, store] : graph.undeclared) {
+    const auto [kind, name] = entity_of_key(key);
+    undeclared.push_back({{"name", name}, {"kind", kind}, {"messages", store->size()}});
+  }
+
   const OrderedJson status{{"name", graph.config().name},
                            {"pid", getpid()},
-                           {"state", state},
+                           {"state", graph.context.draining ? "draining" : "serving"},
+                           {"disk", {{"folder", folder}, {"error", graph.context.changes.disk_error}}},
+                           {"undeclared", std::move(undeclared)},
                            {"entities", std::move(entities)},
                            {"clients", std::move(attached)},
                            {"routes", std::move(routes)}};

@@ -1,4 +1,6 @@
-// The messages that wait in one queue.
+// The entries of one queue, in order of serial. New ones are in memory. Once a checkpoint has put them in the
+// log they are unloaded, which frees their producers' pools, and they are read back when a reader comes near
+// them. store.cpp has the queue, and store_log.cpp its life on disk.
 #pragma once
 
 #include "actors/gateway/source.hpp"
@@ -14,24 +16,71 @@ struct Counts {
   std::uint64_t late = 0;
 };
 
-class Store final : public Inlet, public Outlet {
+/// Has entries that it took from a store, and that are still that store's to keep: a consumer, a merge or a
+/// link.
+class Holder {
  public:
-  explicit Store(std::string name) : title(std::move(name)) {}
+  using Visit = std::function<void(const Entry&)>;
+  virtual void for_each_held(const Store& store, const Visit& visit) = 0;
 
+ protected:
+  ~Holder() = default;
+};
+
+class Store final : public Inlet,
+                    public Outlet,
+                    public Persistent,
+                    public std::enable_shared_from_this<Store> {
+ public:
+  /// `log_key` is such as "queue/in". It goes on from what the journal has under that key.
+  Store(Context& context, std::string log_key, std::string name);
+
+  void configure(const QueueConfig& next);
+
+  /// The messages that wait, in memory or on disk.
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
+  [[nodiscard]] std::size_t size_on_disk() const { return size_on_disk_; }
+  [[nodiscard]] std::size_t ends() const { return ends_; }
   [[nodiscard]] std::size_t free_places() const {
     return config.overwrite ? config.depth : config.depth - std::min(size_, config.depth);
   }
-  /// Something follows the first end.
-  [[nodiscard]] bool has_sequel() const {
-    return entries_.end() - std::ranges::find_if(entries_, &Entry::is_end) > 1;
-  }
+  /// A queue that was changed to "none" goes on storing until its log is empty.
+  [[nodiscard]] bool stores() const { return config.durability != Durability::none || has_log_; }
+  [[nodiscard]] bool in_log(const Entry& entry) const { return entry.serial < logged_below_; }
+  [[nodiscard]] bool end_is_next() const { return has_front() && entries_.front().is_end(); }
+  /// Tells this end from every other, also after a restart.
+  [[nodiscard]] std::uint64_t identify(const Entry& end) const { return end.serial ^ identity_; }
+  [[nodiscard]] std::uint64_t identity() const { return identity_; }
+  /// It has given a message its transaction number.
+  [[nodiscard]] bool numbers_messages() const { return numbers_messages_; }
+
+  // For entries that were popped and are held.
   void put_back(Entry entry);
-  void put_back_end() {
-    if (entries_.empty() || !entries_.front().is_end()) entries_.emplace_front();
+  /// One of them has gone on to another queue.
+  void note_change() {
+    if (stores()) mark_changed();
   }
-  void clear();
+  /// The entry leaves the gateway.
+  void finish(Entry& entry, Fate fate) {
+    if (fate != Fate::acknowledged) count_failure(entry, fate);
+    changes_.remove_unsaved(entry);
+    if (!entry.is_end()) entry.release();
+    note_change();
+  }
+  /// Tells the entry's producer of this fate, though the message goes on.
+  void count_failure(Entry& entry, Fate fate);
+  /// Lets go of the memory of an entry that is in the log. `unpark` puts it back at the front.
+  void park(Entry entry);
+  void unpark(std::uint64_t serial, std::size_t bytes);
+  /// Acknowledges the waiting entry of which this is a view. False if it does not wait here.
+  bool withdraw(const Entry& view);
+  /// The message that came last has had so many deliveries in another queue.
+  void set_last_deliveries(std::uint8_t deliveries) {
+    if (!entries_.empty()) entries_.back().deliveries = deliveries;
+  }
+  /// Drops all that waits.
+  void discard();
 
   bool has_room(std::size_t bytes) override {
     if (config.overwrite || fits(bytes)) return true;
@@ -41,7 +90,7 @@ class Store final : public Inlet, public Outlet {
   void take(Entry entry) override;
   std::size_t places() override { return config.max_bytes == 0 ? free_places() : 0; }
   void take_run(std::span<Entry> run) override;
-  void publish() override { wake(reader); }
+  void publish() override;
   [[nodiscard]] std::size_t load() const override { return size_ + unacknowledged; }
   [[nodiscard]] bool live() const override { return routed || fit_consumers > 0; }
   [[nodiscard]] Blame blame() const override;
@@ -56,39 +105,106 @@ class Store final : public Inlet, public Outlet {
     return holds_back() ? batch_due_ : Clock::time_point::max();
   }
   [[nodiscard]] std::string awaits() const override;
+  /// The first entry whatever the batches, or null.
+  Entry* front();
 
+  /// At the start, for each live record of its log.
+  void recover(const storage::RecordHeader& header);
+  /// Leaves a gap after all serials that an earlier run may have used without storing them.
+  void skip_serials();
+  /// Frees the pools that waiting messages need not keep.
+  void tick();
+  /// Lets go of all that it has in memory, and leaves its log as it is.
+  void close();
+  /// Removes its log and its value.
+  void erase();
+  void save(Checkpoint& checkpoint) override;
+  void on_committed() override;
+
+  const std::string key;
   const std::string title;
   QueueConfig config;
   Counts counts;
   std::weak_ptr<Source> reader;
   std::function<void()> on_room;
+  /// For a reader that is no Source.
+  std::function<void()> on_ready;
+  std::vector<Holder*> holders;
   bool routed = false;
-  /// Its gateway is draining, so a batch may never fill.
-  bool hurried = false;
+  /// A dynamic group holds back the end of its stream until this queue is empty, so a batch may never fill.
+  bool end_follows = false;
   int fit_consumers = 0;
   std::size_t unacknowledged = 0;
 
  private:
+  struct Chunk;
+
   // A message that is larger than the whole queue passes alone.
   [[nodiscard]] bool fits(std::size_t bytes) const {
     return size_ < config.depth &&
            (config.max_bytes == 0 || size_ == 0 || bytes_ + bytes <= config.max_bytes);
   }
-  [[nodiscard]] bool holds_back() const {
-    return gathering_ && config.batch_count > 0 && size_ > 0 && !entries_.front().is_end();
+  [[nodiscard]] bool holds_back() const { return gathering_ && config.batch_count > 0 && size_ > 0; }
+  /// The first entry is in memory.
+  [[nodiscard]] bool has_front() const {
+    return !entries_.empty() && (on_disk_.empty() || entries_.front().serial < on_disk_.min());
   }
-  void overwrite_oldest();
+  std::deque<Entry>::iterator place_of(std::uint64_t serial);
+  Entry pop_front();
+  void take_end(Entry end);
+  bool overwrite_excess();
   bool open_batch();
 
+  void unload(Entry& entry);
+  void unload_below(std::uint64_t serial);
+  void read_ahead();
+  void load(Chunk& chunk);
+  void copy_from_closed_pools();
+
+  Context& context_;
   std::deque<Entry> entries_;
   std::size_t size_ = 0;
   std::size_t bytes_ = 0;
+  std::size_t ends_ = 0;
+  std::uint64_t identity_;
+  std::uint64_t next_serial_;
+  /// Entries below this have been handed out before.
+  std::uint64_t popped_below_ = 0;
   std::uint64_t last_transaction_ = 0;
+  bool numbers_messages_ = false;
+  /// Runs of transactions that were overwritten, as their first and how many more. They leave ahead of the
+  /// rest.
+  std::deque<std::pair<std::uint64_t, std::uint32_t>> overwritten_;
+  Entry no_result_;
+
   /// A message has not fitted since the last one left.
   bool pressed_ = false;
   std::size_t left_in_batch_ = 0;
   Clock::time_point batch_due_ = Clock::time_point::max();
   bool gathering_ = false;
+
+  /// Waiting entries that are only in the log.
+  storage::SerialSet on_disk_;
+  storage::SerialSet parked_;
+  std::size_t size_on_disk_ = 0;
+  /// For those of them that have been delivered.
+  std::map<std::uint64_t, std::uint8_t> deliveries_;
+  std::uint64_t logged_below_ = 0;
+  std::uint64_t logged_at_last_tick_ = 0;
+  bool has_log_ = false;
+  bool erased_ = false;
+  // What those two become when the checkpoint is written.
+  std::uint64_t saved_below_ = 0;
+  bool saved_log_ = false;
+
+  /// The pools that it reads the log into. One that has emptied is used again.
+  std::vector<std::shared_ptr<Pool>> chunks_;
+  /// The first serial of the last chunk. The next is read when the reader gets there.
+  std::uint64_t read_next_at_ = 0;
+  bool reading_ = false;
+  /// For a queue that stores nothing: where messages of closed producers are copied to.
+  std::shared_ptr<Pool> copies_;
+  std::size_t copied_bytes_ = 0;
 };
 
 }  // namespace troupe::gateway

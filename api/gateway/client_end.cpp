@@ -3,7 +3,13 @@
 #include <fmt/core.h>
 #include <sys/socket.h>
 
+#include <unistd.h>
+
 #include <system_error>
+
+#include "platform/log.hpp"
+#include "platform/settings.hpp"
+#include "transport/clients/identity.hpp"
 
 namespace troupe::detail {
 namespace {
@@ -12,6 +18,29 @@ using namespace std::chrono_literals;
 
 constexpr Seconds tick_interval{0.1};
 constexpr auto stay_awake = 50us;
+constexpr auto reconnect_interval = 20ms;
+
+// The process id only tells a forked child from its parent, which shares the random part.
+gateway::Request from_this_process(gateway::Request request) {
+  static const std::uint64_t program = gateway::new_identity();
+  request.process = program + static_cast<std::uint64_t>(getpid());
+  return request;
+}
+
+bool is_restarting(const Error& error) {
+  return error.code() == ErrorCode::peer_lost || error.code() == ErrorCode::closed;
+}
+
+std::shared_ptr<Attachment> attach(const std::string& name, const gateway::Request& request,
+                                   Seconds patience) {
+  for (const auto deadline = deadline_after(patience);; std::this_thread::sleep_for(reconnect_interval)) {
+    try {
+      return std::make_shared<Attachment>(name, request);
+    } catch (const Error& error) {
+      if (!is_restarting(error) || Clock::now() >= deadline) throw;
+    }
+  }
+}
 
 }  // namespace
 
@@ -46,19 +75,34 @@ void Pending::abandon(bool unwinding) {
   });
 }
 
-ClientEnd::ClientEnd(const std::string& name, const gateway::Request& request)
-    : call_(name),
-      title_(fmt::format("queue \"{}\" on {}", request.text, call_.title)),
-      own_(gateway::Publication::create(request.pool_bytes)) {
-  gateway::Heard answer = call_.ask(request, std::exchange(own_.file, nullptr));
-  largest_message_ = expect_word<gateway::Admission>(answer.word).largest_message;
-  theirs_ = gateway::Publication::open(std::move(answer.file), 0);
-  theirs_.file = nullptr;
+Attachment::Attachment(const std::string& name, const gateway::Request& request)
+    : call(name), own(gateway::Publication::create(request.pool_bytes)) {
+  gateway::Heard answer = call.ask(request, std::exchange(own.file, nullptr));
+  admission = expect_word<gateway::Admission>(answer.word);
+  theirs = gateway::Publication::open(std::move(answer.file), 0);
+  theirs.file = nullptr;
 }
 
+ClientEnd::ClientEnd(std::string name, gateway::Request request)
+    : name_(std::move(name)),
+      request_(from_this_process(std::move(request))),
+      reconnect_timeout_(adopt_settings({}).reconnect_timeout),
+      attachment_(attach(name_, request_, reconnect_timeout_)),
+      title_(fmt::format("queue \"{}\" on {}", request_.text, gateway_title())) {}
+
 void ClientEnd::stop() {
-  call_.hang_up(SHUT_RDWR);
+  {
+    const std::scoped_lock lock(mutex_);
+    fail({ErrorCode::closed, "the client is closed"});
+  }
   if (listener_.joinable()) listener_.join();
+}
+
+void ClientEnd::hang_up(std::unique_lock<SpinLock>& lock) {
+  leaving_ = true;
+  if (failure_ || !connected_) return;
+  attachment_->call.hang_up(SHUT_WR);
+  changed_.wait_for(lock, 1s, [&] { return failure_.has_value(); });
 }
 
 void ClientEnd::look() {
@@ -95,7 +139,7 @@ void ClientEnd::fail(const Error& cause) {
   if (failure_) return;
   failure_ = cause;
   sweep([&](const Pending& /*call*/) { return cause; });
-  call_.hang_up(SHUT_RDWR);
+  attachment_->call.hang_up(SHUT_RDWR);
   changed_.notify_all();
 }
 
@@ -122,25 +166,77 @@ bool ClientEnd::wait(Pending& call, Seconds limit) {
 }
 
 void ClientEnd::listen() {
-  std::vector<gateway::Heard> words = std::move(call_.rest);
   for (std::unique_lock lock(mutex_); !failure_;) {
+    std::optional<Error> cause;
     try {
-      hear_all(std::exchange(words, {}));
-      look();
-      if (attended_ > 0 || has_backlog()) watch();
-      if (Clock::now() - last_tick_ >= tick_interval) keep_time();
-      call_.conversation.flush();
-      lock.unlock();
-      if (call_.await(tick_interval)) words = call_.conversation.listen();
-      lock.lock();
+      serve(lock);
     } catch (const std::system_error&) {
-      if (!lock) lock.lock();
-      look();
-      fail({ErrorCode::peer_lost, call_.title + " has died"});
+      cause = Error(ErrorCode::peer_lost, gateway_title() + " has died");
     } catch (...) {
-      if (!lock) lock.lock();
-      fail(as_error(std::current_exception()));
+      cause = as_error(std::current_exception());
     }
+    if (!lock) lock.lock();
+    if (!cause) break;
+    look();
+    if (is_restarting(*cause) && !leaving_ && reconnect_timeout_ > Seconds::zero()) {
+      reconnect(lock, *cause);
+    } else {
+      fail(*cause);
+    }
+  }
+}
+
+void ClientEnd::serve(std::unique_lock<SpinLock>& lock) {
+  GatewayCall& call = attachment_->call;
+  for (std::vector<gateway::Heard> words = std::move(call.rest); !failure_;) {
+    hear_all(std::exchange(words, {}));
+    look();
+    if (attended_ > 0 || has_backlog()) watch();
+    if (Clock::now() - last_tick_ >= tick_interval) keep_time();
+    call.conversation.flush();
+    lock.unlock();
+    if (call.await(tick_interval)) words = call.conversation.listen();
+    lock.lock();
+  }
+}
+
+// Any refusal but that of the request itself may pass: another user may hold the name for a moment, say.
+void ClientEnd::reconnect(std::unique_lock<SpinLock>& lock, const Error& cause) {
+  if (failure_) return;
+  connected_ = false;
+  log(LogLevel::info, fmt::format("{}; a client of {} waits for it to come back", cause.what(), title_));
+  for (Stopwatch stopwatch; !failure_;) {
+    gateway::Request request = request_;
+    request.reconnects = true;
+    describe(request);
+    lock.unlock();
+    std::shared_ptr<Attachment> attachment;
+    std::optional<Error> refusal;
+    try {
+      attachment = std::make_shared<Attachment>(name_, request);
+    } catch (...) {
+      refusal = as_error(std::current_exception());
+      std::this_thread::sleep_for(reconnect_interval);
+    }
+    lock.lock();
+    if (failure_) return;
+    if (attachment) {
+      connected_ = true;
+      silence_ = {};
+      try {
+        resume(std::exchange(attachment_, std::move(attachment)));
+      } catch (const Error& error) {
+        fail(error);
+      }
+      return;
+    }
+    if (refusal->code() == ErrorCode::invalid_argument || refusal->code() == ErrorCode::protocol)
+      return fail(*refusal);
+    keep_time();
+    if (stopwatch.elapsed() < reconnect_timeout_) continue;
+    fail({cause.code(), fmt::format("{}, and has not come back in {} s (TROUPE_RECONNECT_TIMEOUT){}",
+                                    cause.what(), reconnect_timeout_.count(),
+                                    is_restarting(*refusal) ? "" : std::string(": ") + refusal->what())});
   }
 }
 
@@ -149,7 +245,8 @@ void ClientEnd::hear_all(std::vector<gateway::Heard> words) {
     if (const auto* fault = std::get_if<Fault>(&heard.word)) {
       look();
       if (fault->code != ErrorCode::protocol) throw fault->error();
-      throw Error(fault->code, fmt::format("{} has disconnected this client: {}", call_.title, fault->what));
+      throw Error(fault->code,
+                  fmt::format("{} has disconnected this client: {}", gateway_title(), fault->what));
     }
     hear(heard);
   }
@@ -164,14 +261,15 @@ void ClientEnd::keep_time() {
                  fmt::format("a call on {} timed out after {} s. `troupe status` shows what holds it up",
                              title_, call.timeout.count()));
   });
-  if (now - last_tick_ < tick_interval) return;
+  if (now - last_tick_ < tick_interval || !connected_) return;
   last_tick_ = now;
-  const std::uint64_t beat = reinterpret_cast<const gateway::BoardWords*>(theirs_.memory.get())
+  const std::uint64_t beat = reinterpret_cast<const gateway::BoardWords*>(attachment_->theirs.memory.get())
                                  ->beat.load(std::memory_order_relaxed);
   silence_ = std::exchange(beat_, beat) == beat ? silence_ + tick_interval : Seconds::zero();
-  if (silence_ >= call_.peer_timeout)
+  const Seconds limit = attachment_->call.peer_timeout;
+  if (silence_ >= limit)
     fail({ErrorCode::peer_silent,
-          fmt::format("{} is frozen: it was silent for {} s", call_.title, call_.peer_timeout.count())});
+          fmt::format("{} is frozen: it was silent for {} s", gateway_title(), limit.count())});
 }
 
 }  // namespace troupe::detail

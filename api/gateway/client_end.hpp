@@ -1,5 +1,6 @@
 // What a producer and a consumer have in common. Whoever waits looks at the rings itself; a thread of the
-// client's own reads the socket, and looks for those who sleep or have gone away.
+// client's own reads the socket, and looks for those who sleep or have gone away, and connects again when the
+// gateway has gone.
 #pragma once
 
 #include <condition_variable>
@@ -88,6 +89,17 @@ std::shared_ptr<T> make_task(Arguments&&... arguments) {
   return std::allocate_shared<T>(Recycling<T>(), std::forward<Arguments>(arguments)...);
 }
 
+/// One connection to a gateway, with the two parties' memory.
+struct Attachment {
+  /// Throws the gateway's refusal.
+  Attachment(const std::string& name, const gateway::Request& request);
+
+  GatewayCall call;
+  gateway::Publication own;
+  gateway::Publication theirs;
+  gateway::Admission admission;
+};
+
 class ClientEnd {
  public:
   ClientEnd(const ClientEnd&) = delete;
@@ -99,6 +111,7 @@ class ClientEnd {
   static std::shared_ptr<End> make(Arguments&&... arguments) {
     std::shared_ptr<End> end(new End(std::forward<Arguments>(arguments)...), [](ClientEnd* made) {
       if (made->origin.inherited()) return;
+      made->leave();
       made->stop();
       delete made;
     });
@@ -110,7 +123,8 @@ class ClientEnd {
   const Origin origin;
 
  protected:
-  ClientEnd(const std::string& name, const gateway::Request& request);
+  /// Waits for a gateway that is restarting.
+  ClientEnd(std::string name, gateway::Request request);
 
   // All of these need the mutex.
 
@@ -120,6 +134,12 @@ class ClientEnd {
   /// It has work to do even if nobody waits.
   [[nodiscard]] virtual bool has_backlog() const { return false; }
   virtual void hear(gateway::Heard& heard) = 0;
+  /// Adds what a gateway needs to know of a client that comes back.
+  virtual void describe(gateway::Request& /*request*/) {}
+  /// Goes on over the new `attachment_`.
+  virtual void resume(std::shared_ptr<Attachment> previous) = 0;
+  /// It is being destroyed. This one takes the mutex itself.
+  virtual void leave() {}
   /// Fails the calls for which `verdict` gives an error.
   using Verdict = std::function<std::optional<Error>(const Pending&)>;
   virtual void sweep(const Verdict& verdict) = 0;
@@ -128,6 +148,10 @@ class ClientEnd {
   void watch();
   void finish(Pending& call, std::optional<Error> error = std::nullopt);
   void fail(const Error& cause);
+  void ring_gateway() { attachment_->call.conversation.ring(); }
+  /// Tells the gateway that no more comes, and waits a moment for it to hang up too.
+  void hang_up(std::unique_lock<SpinLock>& lock);
+  [[nodiscard]] std::string gateway_title() const { return attachment_->call.title; }
 
   template <class Call>
   void sweep(std::deque<Call*>& calls, const Verdict& verdict) {
@@ -141,11 +165,16 @@ class ClientEnd {
 
   SpinLock mutex_;
   std::condition_variable_any changed_;
-  GatewayCall call_;
-  std::string title_;
-  gateway::Publication own_;
-  gateway::Publication theirs_;
-  std::size_t largest_message_ = 0;
+  const std::string name_;
+  const gateway::Request request_;
+  const Seconds reconnect_timeout_;
+  /// Only the client's own thread replaces it.
+  std::shared_ptr<Attachment> attachment_;
+  const std::string title_;
+  /// False while it waits for the gateway to come back. The rings are then those of the last connection.
+  bool connected_ = true;
+  /// It does not connect again.
+  bool leaving_ = false;
   std::optional<Error> failure_;
 
  private:
@@ -154,6 +183,8 @@ class ClientEnd {
   bool wait(Pending& call, Seconds limit);
   void attend(Pending& call);
   void listen();
+  void serve(std::unique_lock<SpinLock>& lock);
+  void reconnect(std::unique_lock<SpinLock>& lock, const Error& cause);
   void hear_all(std::vector<gateway::Heard> words);
   void keep_time();
   void stop();

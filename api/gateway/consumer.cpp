@@ -1,9 +1,13 @@
 // A consumer: the pools that it has mapped, and its receives.
+#include <fmt/core.h>
+
+#include <map>
 #include <troupe/gateway.hpp>
 #include <unordered_map>
 
 #include "api/gateway/client_end.hpp"
 #include "api/gateway/ends.hpp"
+#include "platform/log.hpp"
 
 namespace troupe {
 namespace detail {
@@ -15,12 +19,17 @@ class ConsumerEnd final : public ClientEnd {
  public:
   using Self = std::shared_ptr<ConsumerEnd>;
 
-  ConsumerEnd(const std::string& name, const gateway::Request& request)
-      : ClientEnd(name, request), rings_(own_.memory.get(), theirs_.memory.get()) {}
+  ConsumerEnd(const std::string& name, const gateway::Request& request, bool fail_if_producer_lost)
+      : ClientEnd(name, request), fail_if_producer_lost_(fail_if_producer_lost) {
+    open_rings();
+  }
 
   static TaskPtr receive(const Self& self, bool whole_batch, Seconds timeout) {
     const std::scoped_lock lock(self->mutex_);
-    if (self->failure_) return make_failed(nullptr, std::make_exception_ptr(*self->failure_));
+    if (self->failure_ || self->leaving_) {
+      return make_failed(nullptr, std::make_exception_ptr(self->failure_.value_or(
+                                      Error(ErrorCode::closed, "the consumer is closed"))));
+    }
     if (!whole_batch && self->receives_.empty()) {
       auto task = make_task<Received>();
       if (self->next(task->message.facts_)) {
@@ -34,29 +43,71 @@ class ConsumerEnd final : public ClientEnd {
     return call;
   }
 
-  static void rule(Message& message, Ack::Kind kind) {
+  static void answer(Message& message, Ack::Kind kind) {
     const Self self = std::move(message.owner_);
     message.facts_.header = {};
     message.facts_.payload = {};
+    message.facts_.dead_letter = nullptr;
     if (!self || self->origin.inherited()) return;
     const std::scoped_lock lock(self->mutex_);
-    if (self->failure_) return;
-    // There is always room: the ring is longer than any prefetch.
-    self->rings_.write({message.facts_.ticket, kind});
-    self->rings_.publish_written();
-    if (self->rings_.must_wake()) self->call_.conversation.ring();
+    if (!self->let_go(message.facts_) || self->failure_) return;
+    self->rings_->write({message.facts_.ticket, kind});
+    self->publish_answers();
   }
 
-  void close() {
-    const std::scoped_lock lock(mutex_);
-    fail({ErrorCode::closed, "the consumer is closed"});
+  static void extend(const Message& message, Seconds time) {
+    if (!(time >= Seconds::zero()))
+      throw Error(ErrorCode::invalid_argument,
+                  fmt::format("extend: the time is {} s, but must not be negative", time.count()));
+    const Self& self = message.owner_;
+    if (!self || self->origin.inherited()) return;
+    constexpr Seconds century{100 * 365.0 * 24 * 3600};
+    const std::scoped_lock lock(self->mutex_);
+    gateway::BoardWords& board = self->rings_->own();
+    board.extension_ms.store(static_cast<std::uint64_t>(std::min(time, century).count() * 1000),
+                             std::memory_order_relaxed);
+    board.extensions.fetch_add(1, std::memory_order_release);
+  }
+
+  /// The gateway hangs up once it has stored the acknowledgements.
+  void leave() override {
+    std::unique_lock lock(mutex_);
+    const Error closed(ErrorCode::closed, "the consumer is closed");
+    if (!failure_ && !leaving_) {
+      sweep([&](const Pending& /*call*/) { return closed; });
+      rings_->own().closed.store(1, std::memory_order_release);
+      hang_up(lock);
+    }
+    fail(closed);
+    if (leaving_) failure_ = closed;
   }
 
  private:
   using Delivery = Message::Facts;
+  using Pools = std::unordered_map<std::uint32_t, gateway::Publication>;
 
+  /// The pools of an earlier connection, which stay mapped while the program has messages in them.
+  struct Retired {
+    Pools pools;
+    std::size_t messages = 0;
+  };
+
+  // An end counts as consumed only once the program has it.
   static void hand_over(Message& message, Self self) {
-    if (!message.facts_.end_of_stream) message.owner_ = std::move(self);
+    if (!message.facts_.end_of_stream) {
+      message.owner_ = std::move(self);
+      return;
+    }
+    const std::scoped_lock lock(self->mutex_);
+    if (message.facts_.connection == self->connection_ && !self->failure_) self->confirm_end();
+    message.facts_.transaction = 0;
+    if (message.facts_.incomplete) {
+      throw Error(
+          ErrorCode::incomplete,
+          fmt::format(
+              "the stream of {} has ended incomplete: a producer died or failed, and none replaced it",
+              self->title_));
+    }
   }
 
   // What a dropped future had taken goes to the next receive, so it costs the message no chance.
@@ -88,21 +139,65 @@ class ConsumerEnd final : public ClientEnd {
     std::vector<Message> messages;
   };
 
+  void open_rings() { rings_.emplace(attachment_->own.memory.get(), attachment_->theirs.memory.get()); }
+
+  // There is always room: the ring is longer than any prefetch.
+  void publish_answers() {
+    rings_->publish_written();
+    if (rings_->must_wake()) ring_gateway();
+  }
+
+  void confirm_end() {
+    rings_->write({0, Ack::took_end});
+    publish_answers();
+  }
+
+  /// The message's bytes are no longer in use. False if it came from a gateway that has gone since.
+  bool let_go(const Delivery& delivery) {
+    if (delivery.connection == connection_) [[likely]] {
+      --messages_;
+      return true;
+    }
+    const auto retired = retired_.find(delivery.connection);
+    if (--retired->second.messages == 0) retired_.erase(retired);
+    return false;
+  }
+
   void put_back(const std::vector<Delivery>& deliveries) {
     const std::scoped_lock lock(mutex_);
-    returned_.insert(returned_.begin(), deliveries.begin(), deliveries.end());
+    for (const Delivery& delivery : deliveries) {
+      // A message of an earlier connection comes again by this one.
+      if (!delivery.end_of_stream && delivery.connection != connection_) {
+        let_go(delivery);
+        continue;
+      }
+      const auto place = [](const Delivery& other) { return std::pair(other.connection, other.position); };
+      returned_.insert(std::ranges::upper_bound(returned_, place(delivery), {}, place), delivery);
+    }
+    publish_unseen();
     look();
   }
 
-  // False also while the message's pool is still on its way through the socket.
+  void publish_unseen() {
+    rings_->own().unseen.store(returned_.size() + gathered_.size(), std::memory_order_relaxed);
+  }
+
   bool next(Delivery& delivery) {
-    if (!returned_.empty()) {
-      delivery = returned_.front();
-      returned_.pop_front();
-      return true;
-    }
-    if (!rings_.can_read()) return false;
-    const MessageDescriptor descriptor = rings_.front();
+    if (returned_.empty()) [[likely]]
+      return connected_ && read_ring(delivery);
+    delivery = returned_.front();
+    returned_.pop_front();
+    publish_unseen();
+    return true;
+  }
+
+  // False also while the message's pool, or the name of a dead letter's queue, is on its way through the
+  // socket.
+  bool read_ring(Delivery& delivery) {
+    if (!rings_->can_read()) return false;
+    const MessageDescriptor descriptor = rings_->front();
+    if ((descriptor.flags & MessageDescriptor::dead_letter) != 0) [[unlikely]]
+      return read_dead_letter_note(descriptor) && read_ring(delivery);
     delivery.end_of_stream = (descriptor.flags & MessageDescriptor::ends_stream) != 0;
     const std::byte* const start = delivery.end_of_stream ? nullptr : locate(descriptor);
     if (start == nullptr && !delivery.end_of_stream) return false;
@@ -114,12 +209,41 @@ class ConsumerEnd final : public ClientEnd {
     delivery.deliveries = descriptor.deliveries;
     delivery.late = (descriptor.flags & MessageDescriptor::late) != 0;
     delivery.batch_goes_on = (descriptor.flags & MessageDescriptor::batch_goes_on) != 0;
-    rings_.pop();
-    rings_.publish_read();
+    delivery.incomplete = (descriptor.flags & MessageDescriptor::incomplete) != 0;
+    delivery.dead_letter = std::exchange(next_dead_letter_, nullptr);
+    delivery.connection = connection_;
+    delivery.position = rings_->read();
+    rings_->pop();
+    rings_->publish_read();
+    loss_.overdue = false;
+    if (delivery.end_of_stream) [[unlikely]]
+      return is_new_end(descriptor.transaction);
+    ++messages_;
+    end_may_repeat_ = false;
     // Another core wrote the next messages, so they are fetched while this one is used.
     constexpr std::uint64_t ahead = 3;
-    if (const MessageDescriptor* const later = rings_.glimpse(ahead); later != nullptr && pool_ != nullptr)
+    if (const MessageDescriptor* const later = rings_->glimpse(ahead); later != nullptr && pool_ != nullptr)
       __builtin_prefetch(pool_->pool() + later->start());
+    return true;
+  }
+
+  // A gateway that has restarted may not know that this consumer has had the end.
+  bool is_new_end(std::uint64_t identity) {
+    const bool repeats = std::exchange(last_end_, identity) == identity && end_may_repeat_;
+    end_may_repeat_ = false;
+    if (repeats) confirm_end();
+    return !repeats;
+  }
+
+  bool read_dead_letter_note(const MessageDescriptor& note) {
+    const auto name = queue_names_.find(note.ticket);
+    if (name == queue_names_.end()) return false;
+    if (note.label > static_cast<unsigned>(DeadLetter::Reason::consumer_lost) || next_dead_letter_ != nullptr)
+      throw Error(ErrorCode::protocol, "a dead letter makes no sense");
+    const DeadLetter facts{name->second, static_cast<DeadLetter::Reason>(note.label), note.deliveries};
+    next_dead_letter_ =
+        &dead_letters_.try_emplace({facts.queue, facts.reason, facts.attempts}, facts).first->second;
+    rings_->pop();
     return true;
   }
 
@@ -145,18 +269,69 @@ class ConsumerEnd final : public ClientEnd {
       receives_.pop_front();
       finish(call);
     }
+    if (receives_.empty() || !connected_) return;
+    if (loss_.overdue && fail_if_producer_lost_ && !rings_->can_read()) {
+      loss_.overdue = false;
+      return sweep([&](const Pending& /*call*/) {
+        return Error(ErrorCode::peer_lost, loss_.text + ", but none has come");
+      });
+    }
+    if (rings_->own().asking.load(std::memory_order_relaxed) == rings_->read() + 1) return;
+    rings_->own().asking.store(rings_->read() + 1, std::memory_order_release);
+    if (rings_->must_wake()) ring_gateway();
   }
 
-  void arm() override { rings_.arm(); }
+  void arm() override { rings_->arm(); }
 
   void hear(gateway::Heard& heard) override {
     if (const auto* gone = std::get_if<gateway::PoolGone>(&heard.word)) {
       pool_ = nullptr;
       pools_.erase(gone->pool);
-      return;
+    } else if (const auto* name = std::get_if<gateway::QueueName>(&heard.word)) {
+      queue_names_[name->id] = name->name;
+    } else if (std::holds_alternative<gateway::Recall>(heard.word)) {
+      give_back_unseen();
+    } else if (const auto* loss = std::get_if<gateway::ProducerLost>(&heard.word)) {
+      if (!loss->text.empty() && loss->text != loss_.text) log(LogLevel::warn, loss->text);
+      loss_ = *loss;
+    } else {
+      const auto [pool, bytes] = expect_word<gateway::NewPool>(heard.word);
+      (pools_[pool] = gateway::Publication::open(std::move(heard.file), bytes)).file = nullptr;
     }
-    const auto [pool, bytes] = expect_word<gateway::NewPool>(heard.word);
-    (pools_[pool] = gateway::Publication::open(std::move(heard.file), bytes)).file = nullptr;
+  }
+
+  // Receives that wait come first, and an end stays.
+  void give_back_unseen() {
+    look();
+    if (failure_ || !receives_.empty()) return;
+    for (Delivery delivery{}; read_ring(delivery);) returned_.push_back(delivery);
+    std::erase_if(returned_, [&](const Delivery& delivery) {
+      if (!delivery.end_of_stream && let_go(delivery)) rings_->write({delivery.ticket, Ack::unread});
+      return !delivery.end_of_stream;
+    });
+    publish_unseen();
+    publish_answers();
+  }
+
+  // What the program has not seen comes again. An end may not, since the gateway counts it as delivered.
+  void resume(std::shared_ptr<Attachment> /*previous*/) override {
+    for (Delivery delivery{}; read_ring(delivery);) returned_.push_back(delivery);
+    returned_.insert(returned_.begin(), gathered_.begin(), gathered_.end());
+    gathered_.clear();
+    const bool end_is_next = !returned_.empty() && returned_.front().end_of_stream;
+    if (!end_is_next && std::ranges::any_of(returned_, &Delivery::end_of_stream)) last_end_ = 0;
+    messages_ -= std::ranges::count(returned_, false, &Delivery::end_of_stream);
+    returned_.resize(end_is_next ? 1 : 0);
+
+    if (messages_ > 0) retired_[connection_] = {std::move(pools_), std::exchange(messages_, 0)};
+    ++connection_;
+    pools_.clear();
+    pool_ = nullptr;
+    queue_names_.clear();
+    next_dead_letter_ = nullptr;
+    loss_ = {};
+    end_may_repeat_ = true;
+    open_rings();
   }
 
   void sweep(const Verdict& verdict) override {
@@ -165,23 +340,39 @@ class ConsumerEnd final : public ClientEnd {
     if (!receives_.empty() && receives_.front() == first) return;
     returned_.insert(returned_.begin(), gathered_.begin(), gathered_.end());
     gathered_.clear();
+    publish_unseen();
   }
 
-  gateway::Rings<Ack, MessageDescriptor> rings_;
-  std::unordered_map<std::uint32_t, gateway::Publication> pools_;
+  const bool fail_if_producer_lost_;
+  std::optional<gateway::Rings<Ack, MessageDescriptor>> rings_;
+  std::uint32_t connection_ = 0;
+  Pools pools_;
   /// The one that was used last.
   const gateway::Publication* pool_ = nullptr;
   std::uint32_t pool_id_ = 0;
+  /// Read from this connection's ring, and not answered.
+  std::size_t messages_ = 0;
+  std::map<std::uint32_t, Retired> retired_;
+
   std::deque<Receiving*> receives_;
   /// For the first of them.
   std::vector<Delivery> gathered_;
   std::deque<Delivery> returned_;
+
+  std::uint64_t last_end_ = 0;
+  bool end_may_repeat_ = false;
+  gateway::ProducerLost loss_;
+  std::unordered_map<std::uint32_t, std::string> queue_names_;
+  /// Messages point to these, so each is kept for good. There are few.
+  std::map<std::tuple<std::string, DeadLetter::Reason, int>, DeadLetter> dead_letters_;
+  const DeadLetter* next_dead_letter_ = nullptr;
 };
 
 std::shared_ptr<ConsumerEnd> open_consumer(const std::string& name, const std::string& queue,
                                            const ConsumerOptions& options) {
   return ClientEnd::make<ConsumerEnd>(
-      name, gateway::Request{gateway::Request::Kind::consume, queue, 0, options.prefetch});
+      name, gateway::Request{gateway::Request::Kind::consume, queue, 0, options.prefetch},
+      options.fail_if_producer_lost);
 }
 
 }  // namespace detail
@@ -189,9 +380,15 @@ std::shared_ptr<ConsumerEnd> open_consumer(const std::string& name, const std::s
 using detail::Access;
 using detail::ConsumerEnd;
 
-void Message::ack() { ConsumerEnd::rule(*this, gateway::Ack::ack); }
-void Message::reject() { ConsumerEnd::rule(*this, gateway::Ack::reject); }
-void Message::give_back() noexcept { ConsumerEnd::rule(*this, gateway::Ack::retry); }
+std::string_view name_of(DeadLetter::Reason reason) {
+  constexpr std::array names{"rejected", "returned", "timed_out", "consumer_lost"};
+  return names.at(static_cast<std::size_t>(reason));
+}
+
+void Message::extend(Seconds time) { ConsumerEnd::extend(*this, time); }
+void Message::ack() { ConsumerEnd::answer(*this, gateway::Ack::ack); }
+void Message::reject() { ConsumerEnd::answer(*this, gateway::Ack::reject); }
+void Message::give_back() noexcept { ConsumerEnd::answer(*this, gateway::Ack::retry); }
 
 Future<Message> Consumer::receive(const CallOptions& options) {
   return Access::wrap<Future<Message>>(
@@ -203,6 +400,6 @@ Future<std::vector<Message>> Consumer::receive_batch(const CallOptions& options)
       ConsumerEnd::receive(usable(end_), true, detail::checked_timeout("receive_batch", options)));
 }
 
-void Consumer::close() { usable(end_)->close(); }
+void Consumer::close() { usable(end_)->leave(); }
 
 }  // namespace troupe

@@ -10,13 +10,13 @@ namespace detail {
 
 class Service {
  public:
-  static std::shared_ptr<Service> start(gateway::Config config, const std::string& source) {
+  static std::shared_ptr<Service> start(const gateway::Config& config, const std::string& source) {
     const Settings settings = adopt_settings({});
     std::shared_ptr<Service> service(new Service{{}, config.name, nullptr}, [](Service* made) {
       if (!made->origin.inherited()) delete made;
     });
     try {
-      service->runner = with_own_errors([&] { return gateway::Runner::start(std::move(config), settings); });
+      service->runner = with_own_errors([&] { return gateway::Runner::start(config, settings); });
     } catch (const Error& error) {
       throw Error(error.code(), source + ": " + error.what());
     }

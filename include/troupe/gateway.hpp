@@ -47,11 +47,13 @@ class TROUPE_API Producer {
 
   /// Finishes when the pool has room. Dropping the future withdraws it.
   Future<Loan> loan(std::size_t bytes, std::size_t header_bytes = 0, const CallOptions& options = {});
-  /// Finishes when the queue has admitted the message and, if its durability is "power", synced it. Sends keep their order, and many may be in flight.
+  /// Finishes when the queue has admitted the message and, if its durability is "power", synced it. Sends
+  /// keep their order, and many may be in flight.
   Future<void> send(Loan&& message, const SendOptions& options = {});
   /// Copies the bytes into a loan, for which it waits if need be, and sends that.
   Future<void> send(ConstView bytes, const SendOptions& options = {});
-  /// Says that a transaction has no result, so that an ordered merge does not wait for it. No consumer sees this.
+  /// Says that a transaction has no result, so that an ordered merge does not wait for it. No consumer sees
+  /// this.
   Future<void> skip(std::uint64_t transaction);
   /// Ends this producer's part of the stream. It can send no more.
   Future<void> end();

@@ -57,7 +57,8 @@ Config read_settings(const Node& root, const fs::path& folder) {
   if (const auto value = root.find("secret_file")) config.secret_file = path_in(*value, folder);
   if (const auto value = root.find("socket")) config.socket = socket_in(*value, folder);
   if (const auto value = root.find("state")) config.state = path_in(*value, folder);
-  if (const auto value = root.find("on_damage")) config.skip_damage = choice_in(*value, {"stop", "skip"}) == 1;
+  if (const auto value = root.find("on_damage"))
+    config.skip_damage = choice_in(*value, {"stop", "skip"}) == 1;
   if (const auto allow = root.find("allow")) {
     allow->allow_only({"users", "groups"});
     for (const Node& user : list_at(*allow, "users", most_allowed))
@@ -100,7 +101,8 @@ std::string state_folder(const Config& config) {
   // The XDG specification says to ignore a relative path.
   if (const auto folder = process_environment("XDG_STATE_HOME"); folder && folder->starts_with('/'))
     return fs::path(*folder) / "troupe" / name;
-  if (const auto home = process_environment("HOME")) return fs::absolute(*home) / ".local/state/troupe" / name;
+  if (const auto home = process_environment("HOME"))
+    return fs::absolute(*home) / ".local/state/troupe" / name;
   throw Error(ErrorCode::invalid_argument,
               "there is no folder for its stored queues. Set the key \"state\", XDG_STATE_HOME or HOME");
 }

@@ -1,5 +1,5 @@
-// A gateway's state on disk: a log of segment files for each queue, and a journal whose last whole record says
-// which of their entries are live. docs/gateway-log.md has the format.
+// A gateway's state on disk: a log of segment files for each queue, and a journal whose last whole record
+// says which of their entries are live. docs/gateway-log.md has the format.
 #pragma once
 
 #include <functional>
@@ -60,7 +60,8 @@ class StateFolder {
   };
 
   /// Recovers the last whole commit, and shows `on_values` its values. Then checks every segment, and shows
-  /// `on_live` each live record, in order of serial within a queue. Throws at damage, naming the file and the offset. What it recovers is synced.
+  /// `on_live` each live record, in order of serial within a queue. Throws at damage, naming the file and the
+  /// offset. What it recovers is synced.
   static std::unique_ptr<StateFolder> open(
       std::shared_ptr<Disk> disk, const Options& options,
       const std::function<void(const std::string& queue, const RecordHeader& header)>& on_live,

@@ -5,8 +5,8 @@
 namespace troupe::sim {
 namespace {
 
-using gateway::Fate;
 using gateway::Ack;
+using gateway::Fate;
 using gateway::MessageDescriptor;
 
 constexpr std::size_t producer_pool_bytes = 64U << 20;
@@ -87,9 +87,9 @@ void Producer::send_next() {
   for (int left = world_.dice.between(1, burst_); left > 0 && sent_.size() < backlog_.size(); --left) {
     const std::uint32_t number = backlog_[sent_.size()];
     const MessageDescriptor descriptor{.line = static_cast<std::uint32_t>(lines_used_),
-                    .bytes = registry_.messages[number].bytes,
-                    .label = number,
-                    .ticket = static_cast<std::uint32_t>(sent_.size())};
+                                       .bytes = registry_.messages[number].bytes,
+                                       .label = number,
+                                       .ticket = static_cast<std::uint32_t>(sent_.size())};
     for (std::size_t at = 0; at < descriptor.bytes; at += mark_spacing)
       own_.pool()[descriptor.start() + at] = mark(number, at);
     lines_used_ += descriptor.bytes / gateway::line_bytes + 1;
@@ -130,7 +130,8 @@ void Producer::obey(const gateway::Report& report) {
 
 void Producer::crash(bool raving) {
   const std::uint64_t admitted = rings_ ? std::max(rings_->taken(), rings_->other().promised.load()) : 0;
-  for (const MessageDescriptor& descriptor : sent_) registry_.messages[descriptor.label].orphaned = descriptor.ticket < admitted;
+  for (const MessageDescriptor& descriptor : sent_)
+    registry_.messages[descriptor.label].orphaned = descriptor.ticket < admitted;
   if (raving && rings_) {
     rings_->write({.line = producer_pool_bytes / gateway::line_bytes, .bytes = 1});
     rings_->publish_written();

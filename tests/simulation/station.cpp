@@ -25,7 +25,7 @@ Station::Station(World& world, Directory& directory, const gateway::Config& conf
   world.say("gateway {} starts as process {}", config.name, process.id);
   gateway::Openers openers;
   openers.listeners = [this](auto& /*io*/, const auto& /*name*/, const auto& /*path*/, const auto& /*allows*/,
-                         gateway::OnRequest on_request) {
+                             gateway::OnRequest on_request) {
     on_request_ = std::move(on_request);
     return std::make_unique<gateway::Listeners>();
   };

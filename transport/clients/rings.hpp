@@ -21,11 +21,16 @@ struct BoardWords {
 
   /// Release, after the slots; pairs with the reader's acquire.
   alignas(RingLayout::spacing) Counter written;
+  /// A consumer's: one more than `read` was when a receive last found nothing. Release, after its answers.
+  Counter asking;
   /// Of the other's slots. Release, after they were copied; pairs with the writer's acquire.
   alignas(RingLayout::spacing) Counter read;
-  /// The gateway's: descriptors up to here will be admitted. It lowers this, fences and loads `written`; a producer
-  /// stores `written`, fences and loads this. So no descriptor counts as admitted that the gateway does not see.
+  /// The gateway's: descriptors up to here will be admitted. It lowers this, fences and loads `written`; a
+  /// producer stores `written`, fences and loads this. So none counts as admitted that the gateway does not
+  /// see.
   Counter promised;
+  /// The gateway's: its queue's Durability, which an edit may change. Relaxed.
+  Counter durability;
   /// A new value for each sleep. Stored, then a fence and a last look; the other publishes, fences and loads
   /// it.
   alignas(RingLayout::spacing) Counter asleep;
@@ -34,6 +39,25 @@ struct BoardWords {
   Counter beat;
   /// A producer's loan waits for room.
   Counter short_of_room;
+  /// How many of the last slots that a consumer read it has not shown to its program.
+  Counter unseen;
+  /// Counts a consumer's calls of `extend`. Release, after `extension_ms`.
+  Counter extensions;
+  Counter extension_ms;
+
+  // The rest change seldom. Each is a release that pairs with the other party's acquire.
+  /// A client's: it is leaving in good order. The gateway's: it has stored that this producer has left.
+  alignas(RingLayout::spacing) Counter closed;
+  /// The gateway's: a producer need not keep its messages up to this number.
+  Counter committed;
+  /// A producer's: it waits for a sync up to this number. The gateway's: it has synced up to here.
+  Counter synced;
+  /// A producer's: the oldest generation that a flush waits for, whose last number is `flush_sequence`.
+  /// The gateway's: the last generation that has settled, with the two counts.
+  Counter flush_generation;
+  Counter flush_sequence;
+  Counter dead_lettered;
+  Counter dropped;
 };
 
 template <class Out, class In>
@@ -51,6 +75,10 @@ class Rings {
   std::uint64_t taken() { return taken_ = std::min(other().read.load(std::memory_order_acquire), written_); }
   bool can_write() { return written_ - taken_ < ring_slots || written_ - taken() < ring_slots; }
   std::uint64_t room() { return ring_slots - std::min(written_ - taken(), ring_slots); }
+  /// The room up to `wanted`. It looks at the other's board only if that may make a difference.
+  std::uint64_t room_for(std::uint64_t wanted) {
+    return written_ - taken_ + wanted <= ring_slots ? wanted : std::min(wanted, room());
+  }
   void write_all(std::span<const Out> values) {
     const std::size_t first = written_ % ring_slots;
     const std::size_t before_wrap = std::min(values.size(), ring_slots - first);

@@ -5,8 +5,8 @@
 
 namespace troupe::gateway {
 
-/// Keeps a `Stub` for each message that is out, under the number that its descriptor carries. Numbers are reused,
-/// and so are stubs, as they were left.
+/// Keeps a `Stub` for each message that is out, under the number that its descriptor carries. Numbers are
+/// reused, and so are stubs, as they were left.
 template <class Stub>
 class Tickets {
  public:

@@ -1,0 +1,120 @@
+// A consumer's ring, as the outlet of its destination, and the messages that it has yet to answer.
+#pragma once
+
+#include <unordered_set>
+
+#include "actors/gateway/client.hpp"
+#include "transport/clients/rings.hpp"
+#include "transport/clients/tickets.hpp"
+
+namespace troupe::gateway {
+
+class Consumer final : public Client,
+                       public Outlet,
+                       public Holder,
+                       public PoolReader,
+                       public std::enable_shared_from_this<Consumer> {
+ public:
+  /// How far it has come with the last end of a stream that it was sent.
+  enum class End : std::uint8_t { passed, sent, taken };
+
+  Consumer(Graph& graph, std::uint64_t number, std::shared_ptr<Connection> connection, Queue& its_queue);
+  void start();
+
+  [[nodiscard]] const ActorRef<Destination>& destination() const { return destination_; }
+  /// The messages that nobody else has been given.
+  [[nodiscard]] std::size_t unanswered() const { return held_ - overdue_ - settled_; }
+  [[nodiscard]] bool overdue() const { return overdue_ > 0; }
+  /// Its program has received all that it was sent, and has asked for more.
+  [[nodiscard]] bool asks() const { return asking_ == rings_.written() + 1; }
+  [[nodiscard]] bool idle() const { return asks() && held_ == 0; }
+  /// Its program has called `receive`.
+  [[nodiscard]] bool started() const {
+    return asking_ > 0 || rings_.other().read.load(std::memory_order_relaxed) > 0;
+  }
+  [[nodiscard]] bool holds_transaction(std::uint64_t transaction);
+  [[nodiscard]] End end() const { return end_; }
+
+  /// It gets no more until its program has taken the end and asks again.
+  void send_end(std::uint64_t identity, bool incomplete);
+  /// Asks for the messages that it has only prefetched, if it has any.
+  void recall();
+  /// Another consumer's late acknowledgement has settled this message. False if it does not hold it.
+  bool settle(std::uint64_t serial);
+  /// While a merge waits for another worker, this one gets no more.
+  void set_throttled(bool throttled);
+  /// An empty text says that no producer is missing.
+  void report_loss(const std::string& text, Seconds patience, Clock::time_point now);
+
+  bool has_room(std::size_t /*bytes*/) override { return places() > 0; }
+  std::size_t places() override;
+  void take(Entry entry) override;
+  void take_run(std::span<Entry> run) override;
+  void publish() override;
+  [[nodiscard]] std::size_t load() const override { return held_; }
+  [[nodiscard]] Blame blame() const override;
+
+  bool attend() override;
+  void tick(Clock::time_point now) override;
+  void arm() override { rings_.arm(); }
+  void disarm() override { rings_.disarm(); }
+  [[nodiscard]] Standing standing() const override {
+    return {overdue() ? "overdue" : "", held_, acknowledged_};
+  }
+
+  void for_each_held(const Store& store, const Visit& visit) override;
+  void forget_pool(std::uint32_t pool) override;
+
+ private:
+  struct Hold {
+    /// Unless it is open, the entry is a view that only keeps the bytes as they are.
+    enum class State : std::uint8_t { unused, open, overdue, settled };
+
+    Entry entry;
+    std::uint64_t position = 0;
+    State state = State::unused;
+    bool in_batch = false;
+  };
+
+  void introduce(Pool& pool);
+  void describe_dead_letter(const Entry& entry);
+  void apply(const Ack& answer);
+  void give_back_all(DeadLetter::Reason reason);
+  void count_as_fit(bool fit);
+  void part() override;
+
+  Publication theirs_;
+  Rings<MessageDescriptor, Ack> rings_;
+  Store& store_;
+  ConsumerGroup& group_;
+  std::size_t prefetch_;
+  ActorRef<Destination> destination_;
+
+  Tickets<Hold> holds_;
+  std::size_t held_ = 0;
+  std::size_t overdue_ = 0;
+  std::size_t settled_ = 0;
+  std::uint64_t acknowledged_ = 0;
+  bool has_answered_ = false;
+  /// Its process also produces, so an acknowledgement may follow a result.
+  bool is_worker_ = false;
+  bool batch_goes_on_ = false;
+  std::uint64_t published_ = 0;
+  std::uint64_t asking_ = 0;
+
+  End end_ = End::passed;
+  bool fit_ = false;
+  bool recalled_ = false;
+  bool throttled_ = false;
+  std::optional<Clock::time_point> silent_since_;
+  std::uint64_t extensions_ = 0;
+  Seconds extension_{0};
+  ProducerLost loss_;
+  Clock::time_point loss_since_;
+
+  std::unordered_set<std::uint32_t> pools_;
+  std::uint32_t last_pool_ = 0;
+  std::unordered_set<std::uint32_t> queue_names_;
+};
+
+}  // namespace troupe::gateway

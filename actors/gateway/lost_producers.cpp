@@ -1,0 +1,103 @@
+#include "actors/gateway/lost_producers.hpp"
+
+#include "actors/gateway/consumer.hpp"
+
+namespace troupe::gateway {
+
+bool LostProducers::any(const Graph& graph) {
+  const auto has_losses = [](const auto& named) { return named.second.destination->stream->has_losses(); };
+  const auto has_heard = [](const auto& named) { return !from_link(named.second).loss.empty(); };
+  return !graph.context.awaits_clients &&
+         (std::ranges::any_of(graph.queues, has_losses) || std::ranges::any_of(graph.channels, has_heard));
+}
+
+void LostProducers::add(Supply& sum, const Supply& part) {
+  sum.active = sum.active || part.active;
+  if (!sum.loss.empty()) return;
+  sum.loss = part.loss;
+  sum.patience = part.patience;
+}
+
+LostProducers::Supply LostProducers::from_link(const Channel& channel) {
+  const PeerLink* const link = channel.receiver ? channel.receiver->peer_link() : nullptr;
+  if (link == nullptr) return {};
+  const Pulse& pulse = link->last_pulse();
+  if (pulse.replacement_ms < 0) return {pulse.active};
+  return {pulse.active, pulse.blocked_by, Seconds(static_cast<double>(pulse.replacement_ms) / 1000)};
+}
+
+// Where others have ended the stream, readers need no time limit: it ends as incomplete when its own is over.
+LostProducers::Supply LostProducers::supply_into(const Stream& stream) {
+  Supply sum{stream.has_open_producers()};
+  if (stream.has_losses() && !graph_.context.awaits_clients)
+    add(sum, {false, stream.awaits(), stream.will_end() ? never : stream.replacement_timeout()});
+  for (const std::string& route : stream.routes()) {
+    if (!stream.has_ended(route)) add(sum, supply_of(route));
+  }
+  return sum;
+}
+
+std::vector<std::string> LostProducers::feeders_of(const std::string& name) const {
+  if (graph_.groups.contains(name)) return graph_.config().groups.at(name).members;
+  if (graph_.channels.contains(name)) return {};
+  const std::set<std::string>& routes = graph_.queues.at(name).destination->stream->routes();
+  return {routes.begin(), routes.end()};
+}
+
+LostProducers::Supply LostProducers::work_out(const std::string& name) {
+  if (const auto group = graph_.groups.find(name); group != graph_.groups.end()) {
+    Supply sum{group->second.merge->size() > 0 && group->second.merge->awaits().empty()};
+    for (const auto& member : group->second.merge->members()) {
+      if (!member->end_is_next()) add(sum, supply_of(entity_of_key(member->key).second));
+    }
+    return sum;
+  }
+  const auto channel = graph_.channels.find(name);
+  const bool is_channel = channel != graph_.channels.end();
+  const Queue& queue = is_channel ? channel->second.inbox : graph_.queues.at(name);
+  Supply sum = is_channel ? from_link(channel->second) : supply_into(*queue.destination->stream);
+  // A batch that is not full waits for more as well.
+  const bool moves = queue.store->size() > 0 && queue.store->awaits().empty();
+  sum.active = sum.active || moves || queue.store->ends() > 0;
+  return sum;
+}
+
+// A chain of routes may be longer than the stack allows, so the feeders are worked out first, in a loop.
+const LostProducers::Supply& LostProducers::supply_of(const std::string& name) {
+  for (std::vector<std::string> open{name}; !open.empty();) {
+    const std::string current = open.back();
+    const std::size_t waiting = open.size();
+    if (!found_.contains(current)) {
+      for (std::string& feeder : feeders_of(current)) {
+        if (!found_.contains(feeder)) open.push_back(std::move(feeder));
+      }
+      if (open.size() > waiting) continue;
+      found_.emplace(current, work_out(current));
+    }
+    open.pop_back();
+  }
+  return found_.at(name);
+}
+
+std::string LostProducers::text_for(const std::string& name) {
+  if (graph_.groups.contains(name) && graph_.groups.at(name).merge->members().empty()) return "";
+  const Supply& supply = supply_of(name);
+  return supply.active ? "" : supply.loss;
+}
+
+Pulse LostProducers::pulse_for(const Channel& channel) {
+  const Supply supply = supply_into(*channel.destination->stream);
+  if (supply.active || channel.sender->load() > 0) return {"", true};
+  if (supply.loss.empty()) return {};
+  constexpr Seconds year{365.0 * 24 * 3600};
+  return {supply.loss, false, static_cast<std::int64_t>(std::min(supply.patience, year).count() * 1000)};
+}
+
+void LostProducers::tell_consumers(Clock::time_point now) {
+  for (const auto& [name, queue] : graph_.queues) {
+    for (Consumer* consumer : queue.consumers->all())
+      consumer->report_loss(text_for(name), supply_of(name).patience, now);
+  }
+}
+
+}  // namespace troupe::gateway

@@ -1,0 +1,118 @@
+#include "actors/gateway/tally.hpp"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+namespace troupe::gateway {
+namespace {
+
+constexpr std::size_t max_failed_copies = 65'536;
+
+}  // namespace
+
+void Tally::count(const Entry& entry, Fate fate) {
+  mark_changed();
+  if (entry.has(MessageDescriptor::copied)) {
+    if (failed_copies_.size() >= max_failed_copies) failed_copies_.erase(failed_copies_.begin());
+    Fate& worst = failed_copies_[entry.sequence()];
+    if (worst >= fate) return;
+    if (std::exchange(worst, fate) == Fate::dead_lettered) --failures.dead_lettered;
+  }
+  ++(fate == Fate::dropped ? failures.dropped : failures.dead_lettered);
+}
+
+std::string Tally::value_key() const { return fmt::format("tally/{}-{}", key.owner, key.generation); }
+
+// A restart would lose what is in a queue that stores nothing, so the journal counts that as dropped already.
+void Tally::save(Checkpoint& /*checkpoint*/) {
+  if (forgotten) return;
+  saved_as_at_risk_ = at_risk && entries > 0;
+  nlohmann::json names = nlohmann::json::array();
+  for (const auto& [name, onward] : channels) names.push_back(name);
+  const std::uint64_t dropped = failures.dropped + (at_risk ? entries : 0);
+  changes_.set_value(value_key(),
+                     {{"owner", key.owner},
+                      {"generation", key.generation},
+                      {"upstream", upstream},
+                      {"channels", names},
+                      {"dead_lettered", failures.dead_lettered},
+                      {"dropped", dropped}},
+                     !channels.empty() || failures.dead_lettered + dropped > 0);
+}
+
+void Tally::on_committed() {
+  if (saved_as_at_risk_) mark_changed();
+  at_risk = at_risk && entries > 0;
+}
+
+void Tallies::recover() {
+  for (const auto& [name, text] : changes_.values()) {
+    if (!name.starts_with("tally/")) continue;
+    const nlohmann::json value = changes_.value(name);
+    Tally& tally = open({value.at("owner"), value.at("generation")});
+    tally.upstream = value.at("upstream");
+    tally.failures = {value.at("dead_lettered"), value.at("dropped")};
+    for (const auto& channel : value.at("channels")) tally.channels[channel].unsettled = 1;
+  }
+}
+
+Tally& Tallies::open(const TallyKey& key) {
+  Tally& tally = tallies_.try_emplace(key, changes_, key).first->second;
+  tally.forgotten = false;
+  return tally;
+}
+
+Tally* Tallies::find(const TallyKey& key) {
+  const auto found = tallies_.find(key);
+  return found == tallies_.end() || found->second.forgotten ? nullptr : &found->second;
+}
+
+std::optional<Failures> Tallies::outcome(const TallyKey& key) {
+  Tally* const tally = find(key);
+  if (tally == nullptr) return Failures();
+  if (tally->entries > 0 ||
+      std::ranges::any_of(tally->on_disk, [](const auto& kept) { return kept.second > 0; }))
+    return std::nullopt;
+  Failures sum = tally->failures;
+  bool complete = true;
+  for (const auto& [channel, onward] : tally->channels) {
+    if (onward.unsettled > 0)
+      send_note(channel, {key.owner, key.generation, FlushNote::watch, onward.serial});
+    complete = complete && onward.unsettled == 0;
+    sum.dead_lettered += onward.failures.dead_lettered;
+    sum.dropped += onward.failures.dropped;
+  }
+  return complete ? std::optional(sum) : std::nullopt;
+}
+
+void Tallies::forget(const TallyKey& key) {
+  Tally* const tally = find(key);
+  if (tally == nullptr) return;
+  tally->forgotten = true;
+  tally->on_disk.clear();
+  changes_.erase_value(tally->value_key());
+  for (const auto& [channel, onward] : std::exchange(tally->channels, {}))
+    send_note(channel, {key.owner, key.generation, FlushNote::forget});
+  forgotten_.push_back(key);
+}
+
+void Tallies::forget_owner(std::uint64_t owner) {
+  for (auto next = tallies_.lower_bound({owner, 0}); next != tallies_.end() && next->first.owner == owner;
+       ++next)
+    forget(next->first);
+}
+
+// Asking before any flush does lets an edit know whether a channel still has messages beyond it.
+void Tallies::tick() {
+  for (const auto& [key, tally] : tallies_) {
+    if (!tally.channels.empty()) outcome(key);
+  }
+  std::erase_if(forgotten_, [&](const TallyKey& key) {
+    const auto found = tallies_.find(key);
+    if (found == tallies_.end() || !found->second.forgotten) return true;
+    return found->second.references == 0 && (tallies_.erase(found), true);
+  });
+}
+
+}  // namespace troupe::gateway

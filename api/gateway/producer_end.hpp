@@ -1,0 +1,133 @@
+// A producer: its pool, and the calls that wait. It numbers what it sends, and keeps each message until the
+// gateway has committed it, so that it can send it again to a gateway that has restarted.
+#pragma once
+
+#include <troupe/gateway.hpp>
+
+#include "api/gateway/client_end.hpp"
+#include "platform/gateway/config.hpp"
+#include "transport/clients/blocks.hpp"
+#include "transport/clients/tickets.hpp"
+
+namespace troupe::detail {
+
+class ProducerEnd final : public ClientEnd {
+ public:
+  using Self = std::shared_ptr<ProducerEnd>;
+  using MessageDescriptor = gateway::MessageDescriptor;
+
+  ProducerEnd(const std::string& name, const gateway::Request& request);
+
+  static TaskPtr loan(const Self& self, std::size_t bytes, std::size_t header_bytes, Seconds timeout);
+  static TaskPtr send(const Self& self, Loan& loan, const SendOptions& options);
+  /// For an end of the stream, or a transaction with no result.
+  static TaskPtr send_marker(const Self& self, const MessageDescriptor& marker);
+  static TaskPtr flush(const Self& self, Seconds timeout);
+  static TaskPtr sync(const Self& self, Seconds timeout);
+  /// With no timeout, it waits briefly for a full queue, and longer for the disk or for a restart.
+  static void close(const Self& self, std::optional<Seconds> timeout);
+
+  /// A send's future has failed with the cause that `close` would give.
+  bool has_told_failure();
+  void give_back(std::uint32_t ticket);
+
+ private:
+  struct Lent;
+  struct Borrowing;
+  struct Sending;
+  struct Flushing;
+
+  struct Ticket {
+    gateway::Block block;
+    /// Where the loan lies, if it was made before the last reconnection.
+    std::shared_ptr<Mapping> old_pool;
+    bool on_loan = false;
+    /// The gateway, or a consumer, may still read it.
+    bool in_use = false;
+    /// It is among `retained_`.
+    bool retained = false;
+  };
+
+  /// The messages that were sent between two flushes.
+  struct Generation {
+    std::uint32_t number = 0;
+    std::uint64_t last_sequence = 0;
+    std::uint64_t messages = 0;
+  };
+
+  [[nodiscard]] MessageDescriptor checked_shape(std::size_t bytes, std::size_t header_bytes) const;
+  [[nodiscard]] Error stopping() const;
+  [[nodiscard]] std::byte* place_of(gateway::Block block) const {
+    return attachment_->own.pool() + block.first * gateway::line_bytes;
+  }
+  void lend(Loan& loan, Self self, gateway::Block block, const MessageDescriptor& shape);
+  void release_if_unused(std::uint32_t ticket);
+  /// Null if it may send.
+  TaskPtr refuse_send();
+  void post(const MessageDescriptor& descriptor);
+  static TaskPtr await_admission(const Self& self);
+  void ring();
+  [[nodiscard]] gateway::Durability durability() const;
+  bool is_admitted(std::uint64_t sequence);
+  bool is_sent(std::uint64_t sequence);
+  [[nodiscard]] bool is_synced(std::uint64_t sequence) const { return sequence <= synced_; }
+  [[nodiscard]] bool close_is_stored() const;
+  void announce_close();
+  void want_sync();
+  void read_progress();
+  void let_go_through(std::uint64_t sequence);
+  void write_backlog();
+  void serve_loans();
+  void serve_flushes();
+  static bool wait(const Self& self, std::unique_lock<SpinLock>& lock, std::deque<Sending*>& calls,
+                   Seconds limit);
+
+  void pump() override;
+  void arm() override { rings_->arm(); }
+  [[nodiscard]] bool has_backlog() const override { return connected_ && written() < posted_; }
+  void hear(gateway::Heard& heard) override;
+  void describe(gateway::Request& request) override;
+  void resume(std::shared_ptr<Attachment> previous) override;
+  void leave() override;
+  void sweep(const Verdict& verdict) override;
+
+  /// The number of the last descriptor in the ring.
+  [[nodiscard]] std::uint64_t written() const { return first_ + rings_->written(); }
+
+  std::optional<gateway::Rings<MessageDescriptor, gateway::Freed>> rings_;
+  gateway::Blocks blocks_;
+  gateway::Tickets<Ticket> tickets_;
+  /// Those after `committed_`, up to `posted_`.
+  std::deque<MessageDescriptor> retained_;
+
+  // Numbers of descriptors, from 1.
+  /// The last one before this connection's ring.
+  std::uint64_t first_ = 0;
+  std::uint64_t posted_ = 0;
+  std::uint64_t admitted_ = 0;
+  std::uint64_t committed_ = 0;
+  std::uint64_t synced_ = 0;
+  std::uint64_t sync_wanted_ = 0;
+
+  Generation generation_{1};
+  /// Those that flushes wait for, oldest first.
+  std::deque<Generation> unsettled_;
+  std::uint32_t settled_ = 0;
+  Fates fates_;
+  /// Messages that were in a queue with no durability when its gateway went away.
+  std::uint64_t lost_ = 0;
+
+  std::deque<Sending*> sends_;
+  std::deque<Sending*> syncs_;
+  /// At most one, which waits for the gateway to store that the producer has closed.
+  std::deque<Sending*> closes_;
+  std::deque<Borrowing*> loans_;
+  std::deque<Flushing*> flushes_;
+  bool short_of_room_ = false;
+  bool ended_ = false;
+  bool barred_ = false;
+  bool closed_ = false;
+  bool told_failure_ = false;
+};
+
+}  // namespace troupe::detail

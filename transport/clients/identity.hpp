@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+
+#include "transport/sockets/keys.hpp"
+
+namespace troupe::gateway {
+
+/// Random, and never 0.
+inline std::uint64_t new_identity() {
+  std::uint64_t number = 0;
+  std::memcpy(&number, random_digest().data(), sizeof number);
+  return number | 1;
+}
+
+}  // namespace troupe::gateway
