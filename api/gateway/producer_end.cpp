@@ -9,6 +9,8 @@
 namespace troupe::detail {
 namespace {
 
+constexpr Seconds time_to_store_close{1};
+
 bool has_bytes(const gateway::MessageDescriptor& descriptor) { return descriptor.flags == 0; }
 
 }  // namespace
@@ -194,7 +196,10 @@ void ProducerEnd::close(const Self& self, std::optional<Seconds> timeout) {
   self->announce_close();
   if (admitted && !self->close_is_stored()) {
     self->want_sync();
-    wait(self, lock, self->closes_, time_left());
+    // Once all is synced nothing can be lost, so a gateway that has gone for good is not waited for.
+    if (!self->is_synced(self->posted_)) wait(self, lock, self->syncs_, time_left());
+    if (self->is_synced(self->posted_) && !self->close_is_stored())
+      wait(self, lock, self->closes_, std::min(time_left(), time_to_store_close));
   }
   const std::optional<Error> failure = self->failure_;
   self->rings_->own().closed.store(1, std::memory_order_release);
@@ -347,7 +352,7 @@ void ProducerEnd::pump() {
   read_progress();
   const std::uint64_t before = written();
   if (connected_) write_backlog();
-  if (!closes_.empty() && connected_) announce_close();
+  if (closed_ && admitted_ >= posted_ && connected_) announce_close();
   // The gateway may have more reports than fitted.
   if (written() > before || reports >= gateway::ring_slots / 4) ring();
 

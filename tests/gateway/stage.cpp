@@ -7,12 +7,31 @@
 #include <algorithm>
 #include <cstring>
 #include <deque>
+#include <optional>
 #include <random>
 #include <system_error>
 #include <thread>
 
+#include "tests/support/files.hpp"
+
 namespace troupe::test {
 namespace {
+
+// Gateways keep their state in a folder that goes with the test program. Clients fail as soon as their gateway has
+// gone, unless a test gives them time to reconnect.
+class GatewayEnvironment final : public testing::Environment {
+  void SetUp() override {
+    folder_.emplace();
+    setenv("XDG_STATE_HOME", folder_->path("state").c_str(), 1);
+    unsetenv("STATE_DIRECTORY");
+    setenv("TROUPE_RECONNECT_TIMEOUT", "0", 1);
+  }
+  void TearDown() override { folder_.reset(); }
+
+  std::optional<Folder> folder_;
+};
+
+[[maybe_unused]] const testing::Environment* const environment = testing::AddGlobalTestEnvironment(new GatewayEnvironment);
 
 // Each look at the status is a connection and a whole report, so these leave the gateway time to work.
 bool watch(const std::function<bool()>& condition) {
