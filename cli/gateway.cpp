@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 #include <pthread.h>
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <memory>
@@ -48,7 +49,16 @@ class Stopper {
   std::thread thread_;
 };
 
-void serve(const std::string& path) {
+// Gives false if any messages are lost.
+bool report_leftovers(const std::vector<Leftover>& leftovers) {
+  for (const Leftover& left : leftovers) {
+    say(fmt::format("{} left in {}: {}", counted(left.messages, "message"), printable(left.name),
+                    left.stored ? "stored for the next start" : "lost"));
+  }
+  return std::ranges::all_of(leftovers, &Leftover::stored);
+}
+
+int serve(const std::string& path) {
   raise_descriptor_limit();
   // The queues must outlive whoever reads the log.
   std::signal(SIGPIPE, SIG_IGN);
@@ -61,10 +71,9 @@ void serve(const std::string& path) {
   const std::string name = printable(server.name());
   say(fmt::format("gateway {} is ready", name));
   const Stopper stopper(server, signals);
-  for (const Leftover& left : server.wait()) {
-    say(fmt::format("{} left in {}", counted(left.messages, "message"), printable(left.name)));
-  }
+  const bool all_stored = report_leftovers(server.wait());
   say(fmt::format("gateway {} has stopped", name));
+  return all_stored ? 0 : 1;
 }
 
 void check_secret(const gateway::Config& config) {
@@ -106,7 +115,8 @@ Command gateway_command() {
           },
       .run =
           [request](const Invocation&) {
-            (request->check ? check : serve)(request->path);
+            if (!request->check) return serve(request->path);
+            check(request->path);
             return 0;
           },
   };

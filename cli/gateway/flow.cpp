@@ -6,10 +6,12 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
 #include <random>
 #include <troupe/gateway.hpp>
 
 #include "cli/job/children.hpp"
+#include "cli/job/janitor.hpp"
 #include "platform/memory.hpp"
 #include "platform/system.hpp"
 
@@ -44,6 +46,16 @@ class ReservedPort {
   sockaddr_in address_{};
 };
 
+// On a real disk, as a gateway's state is. /tmp is often in memory.
+std::filesystem::path make_state_home() {
+  const char* const chosen = std::getenv("TMPDIR");
+  const std::string parent = chosen != nullptr && *chosen != '\0' ? chosen : "/var/tmp";
+  std::string path = parent + "/troupe-bench-XXXXXX";
+  checked(mkdtemp(path.data()) != nullptr ? 0 : -1,
+          "make a state folder in " + parent + " (TMPDIR names another)");
+  return std::filesystem::absolute(path);
+}
+
 std::string lone_gateway(const std::string& name) {
   return fmt::format(R"({{"name": "{0}",
     "queues": [{{"name": "in", "depth": {1}}}, {{"name": "out", "depth": {1}}}],
@@ -61,7 +73,9 @@ std::string linked_gateway(const std::string& name, int rank, const std::vector<
                      sends ? "in" : "link", sends ? "link" : "out");
 }
 
-void serve_flow(const std::string& configuration) {
+void serve_flow(const std::string& configuration, const std::filesystem::path& state_home) {
+  // Each gateway makes a folder for its name in there. Unlike JSON, a variable can hold any path.
+  setenv("STATE_DIRECTORY", state_home.c_str(), 1);
   // Two gateways on one host would otherwise share memory.
   setenv("TROUPE_TRANSPORT", "tcp", 1);
   GatewayServer::from_text(configuration).wait();
@@ -110,10 +124,17 @@ Seconds time_flow(const Flow& flow) {
   const Mapping result = map_shared(create_sealed(sizeof(Seconds)), sizeof(Seconds));
   auto* const took = new (result.get()) Seconds();
 
+  const std::filesystem::path state_home = make_state_home();
+  const Janitor janitor([&] {
+    std::error_code ignored;
+    std::filesystem::remove_all(state_home, ignored);
+  });
   Children children;
-  if (flow.tcp) children.start("far gateway", [&] { serve_flow(linked_gateway(last, 1, ports)); });
-  children.start("gateway",
-                 [&] { serve_flow(flow.tcp ? linked_gateway(first, 0, ports) : lone_gateway(first)); });
+  if (flow.tcp)
+    children.start("far gateway", [&] { serve_flow(linked_gateway(last, 1, ports), state_home); });
+  children.start("gateway", [&] {
+    serve_flow(flow.tcp ? linked_gateway(first, 0, ports) : lone_gateway(first), state_home);
+  });
   children.start("consumer", [&] { *took = consume(last, flow); });
   children.start("producer", [&] { produce(first, flow); });
   // Only the producer and the consumer can end well.

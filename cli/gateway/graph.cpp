@@ -71,11 +71,25 @@ std::string draw_clients(const Snapshot& gateway, const Nodes& nodes) {
   std::string text;
   for (const ClientStatus& client : gateway.clients) {
     const std::string node = "c" + client.id;
-    text += fmt::format("  {} [label=\"{} {}\\npid {}\"{}]\n", node, client.kind, client.id, client.pid,
-                        alarm(client.blocked_by));
+    text += fmt::format("  {} [label=\"{} {}{}\"{}]\n", node, client.kind, client.id,
+                        client.pid == "0" ? "" : "\\npid " + client.pid, alarm(client.blocked_by));
     if (!nodes.contains(client.queue)) continue;
     const std::string& queue = nodes.at(client.queue);
     text += client.kind == "producer" ? edge(node, queue, "style=dotted") : edge(queue, node, "style=dotted");
+  }
+  return text;
+}
+
+std::string draw_storage(const Snapshot& gateway) {
+  std::string text;
+  if (!gateway.disk.error.empty()) {
+    text += fmt::format("  disk [shape=cylinder label=\"{}\\n{}\"{}]\n", escaped(gateway.disk.folder),
+                        escaped(gateway.disk.error), alarm(gateway.disk.error));
+  }
+  int number = 0;
+  for (const UndeclaredStatus& stored : gateway.undeclared) {
+    text += fmt::format("  u{} [shape=box style=dashed label=\"{}\\nundeclared, {}\"]\n", number++,
+                        escaped(stored.name), counted(stored.messages, "message"));
   }
   return text;
 }
@@ -88,12 +102,13 @@ std::string as_dot(const Snapshot& gateway, const Members& members) {
   for (const EntityStatus& entity : gateway.entities) {
     const std::string node = fmt::format("e{}", nodes.size());
     nodes.emplace(entity.name, node);
-    text += fmt::format("  {} [shape={} label=\"{}\\n{}, {}/{}, {:.0f}/s\"{}]\n", node, shape_of(entity),
-                        escaped(entity.name), entity.state, entity.depth, entity.limit, entity.rate,
-                        alarm(entity.blocked_by));
+    text +=
+        fmt::format("  {} [shape={} label=\"{}\\n{}, {}/{}, {:.0f}/s\\ndurability {}, {} on disk\"{}]\n",
+                    node, shape_of(entity), escaped(entity.name), entity.state, entity.depth, entity.limit,
+                    entity.rate, entity.durability, entity.on_disk, alarm(entity.blocked_by));
   }
   return text + draw_routes(gateway, nodes) + draw_members(gateway, members, nodes) +
-         draw_clients(gateway, nodes) + "}";
+         draw_clients(gateway, nodes) + draw_storage(gateway) + "}";
 }
 
 }  // namespace troupe::cli

@@ -16,6 +16,7 @@ struct EntityMetric {
 
 constexpr auto entity_metrics = std::to_array<EntityMetric>({
     {"depth", &EntityStatus::depth, "Messages that wait here."},
+    {"on_disk", &EntityStatus::on_disk, "Messages that wait here, and are only on disk."},
     {"depth_limit", &EntityStatus::limit, "The most messages that may wait here."},
     {"waiting_bytes", &EntityStatus::bytes, "The size of the messages that wait here."},
     {"unacknowledged", &EntityStatus::unacknowledged, "Messages handed out and not yet acknowledged."},
@@ -68,6 +69,14 @@ std::string as_prometheus(const Snapshot& gateway) {
   Exposition out(gateway.name);
   out.begin("info", "Always 1; the label gives the gateway's state.");
   out.sample(label("state", gateway.state), 1);
+  out.begin("disk_error", "1 while the state folder cannot be written.");
+  out.sample(label("folder", gateway.disk.folder), !gateway.disk.error.empty());
+  out.begin("undeclared_messages", "Stored messages of what the gateway's file no longer declares.");
+  for (const UndeclaredStatus& stored : gateway.undeclared)
+    out.sample(label("kind", stored.kind) + "," + label("name", stored.name), stored.messages);
+  out.begin("durability", "Always 1; the label gives what the messages here survive.");
+  for (const EntityStatus& entity : gateway.entities)
+    out.sample(labels_of(entity) + "," + label("durability", entity.durability), 1);
 
   for (const EntityMetric& metric : entity_metrics) {
     out.begin(metric.name, metric.help);

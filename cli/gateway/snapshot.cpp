@@ -16,9 +16,11 @@ EntityStatus read_entity(const OrderedJson& entity) {
   return {.name = entity.at("name"),
           .kind = entity.at("kind"),
           .state = entity.at("state"),
+          .durability = entity.at("durability"),
           .transport = entity.at("transport"),
           .blocked_by = entity.at("blocked_by"),
           .depth = entity.at("depth"),
+          .on_disk = entity.at("on_disk"),
           .limit = entity.at("limit"),
           .bytes = entity.at("bytes"),
           .unacknowledged = entity.at("unacknowledged"),
@@ -56,6 +58,10 @@ Snapshot read_snapshot(const std::string& status) {
   for (const OrderedJson& client : document.at("clients")) gateway.clients.push_back(read_client(client));
   for (const OrderedJson& route : document.at("routes")) {
     gateway.routes.push_back({route.at("from"), route.at("to"), route.at("blocked_by")});
+  }
+  gateway.disk = {document.at("disk").at("folder"), document.at("disk").at("error")};
+  for (const OrderedJson& stored : document.at("undeclared")) {
+    gateway.undeclared.push_back({stored.at("name"), stored.at("kind"), stored.at("messages")});
   }
   return gateway;
 }

@@ -10,8 +10,8 @@ namespace troupe::cli {
 
 // The fields are named as in the JSON.
 struct EntityStatus {
-  std::string name, kind, state, transport, blocked_by;
-  std::uint64_t depth{}, limit{}, bytes{}, unacknowledged{};
+  std::string name, kind, state, durability, transport, blocked_by;
+  std::uint64_t depth{}, on_disk{}, limit{}, bytes{}, unacknowledged{};
   std::uint64_t received{}, sent{}, redelivered{}, dead_lettered{}, dropped{}, late{};
   double rate{};
 };
@@ -26,11 +26,23 @@ struct RouteStatus {
   std::string from, to, blocked_by;
 };
 
+struct DiskStatus {
+  std::string folder, error;
+};
+
+/// Stored messages whose queue, group or channel is no longer in the gateway's file.
+struct UndeclaredStatus {
+  std::string name, kind;
+  std::uint64_t messages{};
+};
+
 struct Snapshot {
   std::string name, pid, state;
+  DiskStatus disk;
   std::vector<EntityStatus> entities;
   std::vector<ClientStatus> clients;
   std::vector<RouteStatus> routes;
+  std::vector<UndeclaredStatus> undeclared;
 };
 
 /// By group.

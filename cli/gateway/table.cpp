@@ -20,26 +20,37 @@ std::string remarks_on(const EntityStatus& entity) {
 }
 
 std::string entity_table(const Snapshot& gateway) {
-  std::vector<Cells> rows{
-      {"NAME", "KIND", "STATE", "DEPTH", "BYTES", "UNACKED", "RECEIVED", "SENT", "RATE/S", ""}};
+  std::vector<Cells> rows{{"NAME", "KIND", "STATE", "DURABILITY", "DEPTH", "ON DISK", "BYTES", "UNACKED",
+                           "RECEIVED", "SENT", "RATE/S", ""}};
   for (const EntityStatus& entity : gateway.entities) {
-    rows.push_back({entity.name, entity.kind, entity.state, fmt::format("{}/{}", entity.depth, entity.limit),
+    rows.push_back({entity.name, entity.kind, entity.state, entity.durability,
+                    fmt::format("{}/{}", entity.depth, entity.limit), std::to_string(entity.on_disk),
                     std::to_string(entity.bytes), std::to_string(entity.unacknowledged),
                     std::to_string(entity.received), std::to_string(entity.sent),
                     fmt::format("{:.0f}", entity.rate), remarks_on(entity)});
   }
-  return align(std::move(rows), 3);
+  return align(std::move(rows), 4);
 }
 
 std::string client_table(const Snapshot& gateway) {
   if (gateway.clients.empty()) return "";
   std::vector<Cells> rows{{"CLIENT", "QUEUE", "USER", "STATE", "PID", "HOLDS", "MESSAGES", "RATE/S", ""}};
   for (const ClientStatus& client : gateway.clients) {
-    rows.push_back({client.kind + " " + client.id, client.queue, client.user, client.state, client.pid,
-                    std::to_string(client.holds), std::to_string(client.messages),
-                    fmt::format("{:.0f}", client.rate), ""});
+    rows.push_back({client.kind + " " + client.id, client.queue, client.user, client.state,
+                    client.pid == "0" ? "-" : client.pid, std::to_string(client.holds),
+                    std::to_string(client.messages), fmt::format("{:.0f}", client.rate), ""});
   }
   return align(std::move(rows), 4);
+}
+
+std::string undeclared_list(const Snapshot& gateway) {
+  if (gateway.undeclared.empty()) return "";
+  std::string text = "\n\nStored, but no longer declared (declare them again to get their messages):";
+  for (const UndeclaredStatus& stored : gateway.undeclared) {
+    text += fmt::format("\n  {} {}: {}", stored.kind, printable(stored.name),
+                        counted(stored.messages, "message"));
+  }
+  return text;
 }
 
 std::string blockages(const Snapshot& gateway) {
@@ -47,6 +58,7 @@ std::string blockages(const Snapshot& gateway) {
   const auto note = [&](const std::string& what, const std::string& cause) {
     if (!cause.empty()) text += "\n  " + printable(what + ": " + cause);
   };
+  note("disk", gateway.disk.error);
   for (const RouteStatus& route : gateway.routes)
     note("route " + route.from + " -> " + route.to, route.blocked_by);
   for (const EntityStatus& entity : gateway.entities)
@@ -58,9 +70,11 @@ std::string blockages(const Snapshot& gateway) {
 }  // namespace
 
 std::string as_table(const Snapshot& gateway) {
-  return fmt::format("gateway {} (pid {}): {}, {}", printable(gateway.name), gateway.pid, gateway.state,
-                     counted(gateway.routes.size(), "route")) +
-         entity_table(gateway) + client_table(gateway) + blockages(gateway);
+  const std::string folder =
+      gateway.disk.folder.empty() ? "" : ", state in " + printable(gateway.disk.folder);
+  return fmt::format("gateway {} (pid {}): {}, {}{}", printable(gateway.name), gateway.pid, gateway.state,
+                     counted(gateway.routes.size(), "route"), folder) +
+         entity_table(gateway) + client_table(gateway) + undeclared_list(gateway) + blockages(gateway);
 }
 
 }  // namespace troupe::cli

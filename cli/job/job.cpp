@@ -14,10 +14,6 @@
 namespace troupe::cli {
 namespace {
 
-// What shells use.
-constexpr int not_executable_status = 126;
-constexpr int not_found_status = 127;
-
 // An abstract Unix socket needs no free port and leaves no file behind.
 std::string fresh_root() {
   std::random_device random;
@@ -52,7 +48,7 @@ int run_job(const Job& job) {
   } catch (const CannotStart& error) {
     // Ranks that did start die with this process.
     say(error.what());
-    return error.code() == std::errc::no_such_file_or_directory ? not_found_status : not_executable_status;
+    return error.exit_status();
   }
   return supervisor.wait();
 }

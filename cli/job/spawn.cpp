@@ -7,11 +7,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <cstdlib>
 
-#include "platform/system.hpp"
+#include "cli/job/pipe.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -43,10 +42,7 @@ void become(Process& process, pid_t parent) {
 
 pid_t spawn(Process process) {
   // A successful exec closes this pipe; a failed one sends its cause through it.
-  std::array<int, 2> ends{};
-  checked(pipe2(ends.data(), O_CLOEXEC), "make a pipe");
-  const Descriptor from_child(ends[0]);
-  Descriptor to_parent(ends[1]);
+  auto [from_child, to_parent] = Pipe();
 
   const pid_t parent = getpid();
   const auto child = static_cast<pid_t>(checked(fork(), "start a rank"));

@@ -23,9 +23,17 @@ struct Process {
   sigset_t blocked_signals{};
 };
 
+// The exit statuses of a shell that cannot start a program.
+inline constexpr int not_executable_status = 126;
+inline constexpr int not_found_status = 127;
+
 /// The program is missing, or cannot be executed.
 struct CannotStart : std::system_error {
   using std::system_error::system_error;
+
+  [[nodiscard]] int exit_status() const {
+    return code() == std::errc::no_such_file_or_directory ? not_found_status : not_executable_status;
+  }
 };
 
 /// Returns once the program runs. The kernel kills it if this process dies.

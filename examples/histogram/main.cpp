@@ -26,18 +26,19 @@ using Counts = std::array<std::uint64_t, 256>;
 
 constexpr int default_ranks = 4;
 
+// A run cannot be resumed, so the queues that hold its blocks are not stored.
 std::string front_configuration(const std::string& name, const std::string& peers) {
-  return R"({"name": ")" + name + R"(", "rank": 0, "peers": )" + peers + R"(,
-    "queues": [{"name": "blocks", "depth": 8}, {"name": "totals"}],
+  return R"({"name": ")" + name + R"(", "state": "front", "rank": 0, "peers": )" + peers + R"(,
+    "queues": [{"name": "blocks", "depth": 8, "durability": "none"}, {"name": "totals"}],
     "channels": [{"name": "outward", "peer_rank": 1, "tag": 1, "depth": 8},
                  {"name": "homeward", "peer_rank": 1, "tag": 2}],
     "routes": [{"from": "blocks", "to": "outward"}, {"from": "homeward", "to": "totals"}]})";
 }
 
 std::string back_configuration(const std::string& name, const std::string& peers, int ranks) {
-  return R"({"name": ")" + name + R"(", "rank": 1, "peers": )" + peers + R"(,
+  return R"({"name": ")" + name + R"(", "state": "back", "rank": 1, "peers": )" + peers + R"(,
     "queues": [{"name": "totals"}, )" +
-         list_of("rank", ranks, R"({"depth": 2, "name": )", "}") + R"(],
+         list_of("rank", ranks, R"({"depth": 2, "durability": "none", "name": )", "}") + R"(],
     "groups": [{"name": "ranks", "policy": "hash", "members": [)" +
          list_of("rank", ranks) + R"(]}],
     "channels": [{"name": "outward", "peer_rank": 0, "tag": 1, "depth": 8},

@@ -20,16 +20,18 @@ namespace {
 
 constexpr int restarts_of_a_worker = 3;
 
-// No block may go to the dead letters, or the merge would wait for it for ever. The limit on restarts ends a
-// run in which one block kills every worker.
+// No block may go to the dead letters, since the merge would skip it. The limit on restarts ends a run in
+// which one block kills every worker. A run cannot be resumed, so no queue is stored.
 std::string configuration(const std::string& name, int workers) {
-  return R"({"name": ")" + name + R"(",
-    "queues": [{"name": "blocks", "depth": 4}, {"name": "ordered", "depth": 8}, )" +
-         list_of("work", workers, R"({"depth": 1, "max_deliveries": 0, "name": )", "}") + ", " +
-         list_of("done", workers, R"({"depth": 4, "name": )", "}") + R"(],
+  return R"({"name": ")" + name + R"(", "state": "state",
+    "queues": [{"name": "blocks", "depth": 4, "durability": "none"},
+               {"name": "ordered", "depth": 8, "durability": "none"}, )" +
+         list_of("work", workers, R"({"depth": 1, "max_deliveries": 0, "durability": "none", "name": )",
+                 "}") +
+         ", " + list_of("done", workers, R"({"depth": 4, "durability": "none", "name": )", "}") + R"(],
     "groups": [{"name": "workers", "policy": "dynamic", "members": [)" +
          list_of("work", workers) + R"(]},
-               {"name": "merge", "gap_timeout": "never", "depth": 16, "members": [)" +
+               {"name": "merge", "depth": 16, "members": [)" +
          list_of("done", workers) + R"(]}],
     "routes": [{"from": "blocks", "to": "workers"}, {"from": "merge", "to": "ordered"}]})";
 }

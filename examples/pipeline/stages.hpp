@@ -8,19 +8,17 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
+#include <cstdlib>
 #include <cstring>
 #include <functional>
 #include <iostream>
 #include <random>
 #include <string>
-#include <system_error>
 #include <troupe/gateway.hpp>
 #include <vector>
 
-inline long checked(long result, const std::string& doing) {
-  if (result == -1) throw std::system_error(errno, std::generic_category(), "cannot " + doing);
-  return result;
-}
+#include "checked.hpp"
+#include "state.hpp"
 
 /// So that two runs never meet.
 inline std::string unique_name(const std::string& stem) {
@@ -37,6 +35,8 @@ inline troupe::Gateway connect_to(const std::string& gateway) {
 class Stages {
  public:
   Stages() {
+    // A gateway that dies is not restarted, so its clients need not wait for it.
+    setenv("TROUPE_RECONNECT_TIMEOUT", "0", 1);
     sigemptyset(&awaited_);
     sigaddset(&awaited_, SIGCHLD);
     for (const int signal : {SIGHUP, SIGINT, SIGTERM}) {
@@ -59,9 +59,13 @@ class Stages {
     for (const Stage& stage : stages_) waitpid(stage.process, nullptr, 0);
   }
 
-  /// It runs until the stages have finished.
+  /// It runs until the stages have finished. A relative `state` in its configuration is a temporary folder.
   void serve(const std::string& name, const std::string& configuration) {
-    launch({name, [configuration] { troupe::GatewayServer::from_text(configuration).wait(); }, 0, true});
+    const auto body = [this, configuration] {
+      std::filesystem::current_path(state_.path());
+      troupe::GatewayServer::from_text(configuration).wait();
+    };
+    launch({name, body, 0, true});
   }
 
   /// If it is killed, it is started again, up to `restarts` times.
@@ -127,6 +131,7 @@ class Stages {
     launch(std::move(stage));
   }
 
+  TemporaryState state_;
   sigset_t awaited_{};
   sigset_t original_mask_{};
   std::vector<Stage> stages_;

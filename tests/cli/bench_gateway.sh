@@ -1,8 +1,10 @@
 #!/usr/bin/env bash
 source "$(dirname "$0")/gateway_support.sh"
 
-# Sets $bench, and $children to a list of its four processes.
+# Sets $bench, and $children to a list of its processes.
 start_long_run() {
+  mkdir tmp
+  export TMPDIR=$PWD/tmp
   troupe bench gateway --tcp -b 1M -n 1000000 >out 2>err &
   bench=$!
   find_child $bench producer
@@ -21,8 +23,19 @@ test_times_a_range_over_tcp() {
 
 test_leaves_no_process_when_killed() {
   start_long_run
+  ! is_empty tmp || fail "the state is not under TMPDIR"
   kill -KILL $bench
   eventually are_gone "$children"
+  is_empty tmp || fail "the state was left"
+}
+
+test_leaves_no_state() {
+  mkdir tmp
+  TMPDIR=$PWD/tmp expect_status 0 troupe bench gateway --tcp -b 64 -e 64 -n 100
+  is_empty tmp || fail "the state was left"
+  is_empty "$XDG_STATE_HOME" || fail "it used the user's state folder"
+  TMPDIR=$PWD/absent expect_status 1 troupe bench gateway -n 1
+  expect_in err "cannot make a state folder in $PWD/absent"
 }
 
 test_fails_when_one_of_its_processes_dies() {

@@ -5,6 +5,7 @@ test_check_only_reads_the_file() {
   declare_gateway '"queues": [{"name": "a"}, {"name": "b"}], "routes": [{"from": "a", "to": "b"}]'
   expect_status 0 troupe gateway gateway.json --check
   expect_in out "gateway $name has 3 queues, 0 groups, 0 channels and 1 route"
+  [[ ! -e $XDG_STATE_HOME ]] || fail "it made a state folder"
 }
 
 # These addresses are only read: --check opens no port.
@@ -62,13 +63,35 @@ test_reports_what_is_left_at_either_signal() {
     seq 3 | troupe queue put "$name/a"
     kill -$signal $gateway
     expect_exit_of 0 $gateway
-    expect_equal "$(grep left log)" "troupe: 3 messages left in a"
-    rm log
+    expect_equal "$(grep left log)" "troupe: 3 messages left in a: stored for the next start"
+    rm -r "$XDG_STATE_HOME"
   done
 }
 
+test_fails_if_messages_are_lost() {
+  start_gateway '"drain_timeout": 0, "queues": [{"name": "kept"}, {"name": "fleeting", "durability": "none"}]'
+  seq 3 | troupe queue put "$name/kept"
+  seq 2 | troupe queue put "$name/fleeting"
+  kill -TERM $gateway
+  expect_exit_of 1 $gateway
+  expect_in log "3 messages left in kept: stored"
+  expect_in log "2 messages left in fleeting: lost"
+}
+
+test_keeps_its_backlog_however_it_ends() {
+  start_gateway '"drain_timeout": 0, "queues": [{"name": "a", "depth": 1000}]'
+  for signal in HUP TERM KILL; do
+    seq -f "$signal %g" 100 | tee -a sent | troupe queue put "$name/a"
+    restart_gateway $signal
+  done
+  troupe queue put "$name/a" --end </dev/null
+  expect_status 0 troupe queue get "$name/a"
+  cmp sent out
+  ! is_empty "$XDG_STATE_HOME/troupe/$name" || fail "the state is elsewhere"
+}
+
 test_delivers_while_it_drains() {
-  start_gateway '"drain_timeout": "never", "queues": [{"name": "a", "depth": 1000}]'
+  start_gateway '"drain_timeout": "never", "queues": [{"name": "a", "depth": 1000, "durability": "none"}]'
   seq 1000 | troupe queue put "$name/a"
   troupe queue get "$name/a" --count 1 >first
   kill -TERM $gateway
@@ -79,14 +102,22 @@ test_delivers_while_it_drains() {
   expect_not_in log left
 }
 
-test_a_second_signal_cuts_the_drain_short() {
+test_does_not_wait_for_a_stored_backlog() {
   start_gateway '"drain_timeout": "never", "queues": [{"name": "a"}]'
+  echo one | troupe queue put "$name/a"
+  kill -TERM $gateway
+  expect_exit_of 0 $gateway
+  expect_in log "1 message left in a: stored"
+}
+
+test_a_second_signal_cuts_the_drain_short() {
+  start_gateway '"drain_timeout": "never", "queues": [{"name": "a", "durability": "none"}]'
   echo one | troupe queue put "$name/a"
   kill -TERM $gateway
   eventually grep -q draining log
   kill -TERM $gateway
-  expect_exit_of 0 $gateway
-  expect_in log "1 message left in a"
+  expect_exit_of 1 $gateway
+  expect_in log "1 message left in a: lost"
 }
 
 run_test "$@"

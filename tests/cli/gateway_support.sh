@@ -10,9 +10,21 @@ declare_gateway() { echo "{\"name\": \"$name\", $1}" >gateway.json; }
 # Sets $gateway to its process, whose standard error goes to `log`.
 start_gateway() {
   declare_gateway "$1"
+  run_gateway
+}
+
+run_gateway() {
+  rm -f log
   troupe gateway gateway.json 2>log &
   gateway=$!
   eventually is_ready
+}
+
+# Ends the gateway with this signal, and starts it again from the same file.
+restart_gateway() {
+  kill -"$1" "$gateway"
+  wait "$gateway" || true
+  run_gateway
 }
 
 is_ready() {
@@ -24,6 +36,10 @@ is_ready() {
 status_has() { troupe status "$name" --json | jq -e "$1" >/dev/null; }
 
 queue_has() { status_has ".entities[] | select(.name == \"$1\") | $2"; }
+
+has_clients() { status_has ".clients | length == $1"; }
+
+is_empty() { [[ -z $(ls -A "$1" 2>/dev/null) ]]; }
 
 has_lines() { [[ -e $1 && $(wc -l <"$1") -ge $2 ]]; }
 

@@ -79,10 +79,12 @@ test_takes_a_line_at_the_limit_and_no_longer() {
   # The second line never ends.
   expect_status 1 troupe queue put "$a" < <(echo first && cat /dev/zero)
   expect_in err "line 2 is longer than a message may be (64 MiB)"
+  expect_in err "The queue got 1 message"
   queue_has a '.depth == 1' || fail "the first line was not sent"
 }
 
-test_fails_when_the_gateway_dies() {
+test_fails_when_the_gateway_stays_dead() {
+  export TROUPE_RECONNECT_TIMEOUT=0.5
   start_gateway '"queues": [{"name": "a", "depth": 2}, {"name": "b"}]'
   seq 10 | troupe queue put "$a" 2>put.err &
   local putter=$!
@@ -93,6 +95,29 @@ test_fails_when_the_gateway_dies() {
   expect_exit_of 1 $putter
   expect_in put.err "$name"
   expect_in get.err "$name"
+}
+
+test_rides_through_a_restart() {
+  start_gateway '"drain_timeout": 0, "queues": [{"name": "a"}]'
+  mkfifo pipe
+  troupe queue get "$a" >got &
+  local getter=$!
+  troupe queue put "$a" --end <pipe &
+  local putter=$!
+  # Unlike a descriptor of this shell, this process's end of the pipe is not passed on to the new gateways.
+  for step in 1 2 3; do
+    seq -f "$step.%g" 5
+    eventually test -e "restarted.$step"
+  done >pipe &
+  local step=0
+  for signal in TERM KILL TERM; do
+    eventually grep -qx "$((++step)).5" got
+    restart_gateway $signal
+    touch "restarted.$step"
+  done
+  expect_exit_of 0 $putter
+  expect_exit_of 0 $getter
+  expect_equal "$(awk '!seen[$0]++' got | xargs)" "$(echo {1..3}.{1..5})"
 }
 
 test_takes_a_socket_path() {
@@ -108,6 +133,10 @@ test_refuses_bad_usage() {
   expect_refusal '--count is "x"' queue get "$a" --count x
   expect_refusal '--timeout is "0"' queue get "$a" --timeout 0
   expect_refusal --count queue put "$a" --count 1
+  expect_refusal "only one of" queue get "$a" --binary --json
+  expect_refusal '--transaction is "x"' queue put "$a" --transaction x
+  expect_refusal "from 0 to 4294967295" queue put "$a" --label 4294967296
+  expect_refusal "--header has 257 bytes" queue put "$a" --header "$(printf %257s '')"
   ! troupe queue get "$a" --wait 0 2>err || fail "there is no such gateway"
   expect_in err "$name"
   start_queue

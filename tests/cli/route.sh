@@ -46,6 +46,14 @@ test_adds_and_removes_peers_and_channels() {
   expect_shown '[.peers[]?, .channels[]?]' '[]'
 }
 
+test_keeps_changes_over_a_restart() {
+  start_two_queues
+  route add a b
+  restart_gateway TERM
+  route list
+  expect_equal "$(<out)" "a -> b"
+}
+
 test_discards_only_when_told() {
   start_two_queues
   echo kept | troupe queue put "$name/a"

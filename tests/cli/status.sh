@@ -30,13 +30,41 @@ test_aligns_wide_characters() {
   expect_in out "Nothing is blocked."
 }
 
+test_shows_what_is_stored() {
+  start_gateway '"drain_timeout": 0, "queues": [{"name": "a", "durability": "power"}, {"name": "b", "durability": "none"}]'
+  seq 3 | troupe queue put "$name/a"
+  expect_status 0 troupe status "$name"
+  expect_in out "state in $XDG_STATE_HOME/troupe/$name"
+  grep -qE '^a +queue +[a-z]+ +power +3/128 +[0-3] ' out || fail "a has no such row"
+  grep -qE '^b +queue +idle +none +0/128 +0 ' out || fail "b has no such row"
+  expect_status 0 troupe status "$name" --prometheus
+  expect_in out 'troupe_gateway_durability{gateway="'"$name"'",kind="queue",name="a",durability="power"} 1'
+  expect_in out 'troupe_gateway_on_disk{gateway="'"$name"'",kind="queue",name="b"} 0'
+  expect_in out 'troupe_gateway_disk_error{gateway="'"$name"'",folder="'"$XDG_STATE_HOME/troupe/$name"'"} 0'
+}
+
+test_reports_a_queue_that_is_no_longer_declared() {
+  start_gateway '"drain_timeout": 0, "queues": [{"name": "old"}]'
+  seq 3 | troupe queue put "$name/old"
+  declare_gateway '"queues": [{"name": "new"}]'
+  restart_gateway TERM
+  expect_status 0 troupe status "$name"
+  expect_in out "no longer declared"
+  expect_in out "queue old: 3 messages"
+  expect_status 0 troupe status "$name" --prometheus
+  expect_in out 'troupe_gateway_undeclared_messages{gateway="'"$name"'",kind="queue",name="old"} 3'
+  expect_status 0 troupe status "$name" --dot
+  expect_in out 'old\nundeclared, 3 messages'
+}
+
 test_json_has_the_documented_keys() {
   start_jam
   expect_status 0 troupe status "$name" --json
-  expect_equal "$(jq -r '., .entities[0], .clients[0], .routes[0] | keys | join(" ")' out)" "\
-clients entities name pid routes state
-blocked_by bytes dead_lettered depth dropped kind late limit name rate received redelivered sent state transport \
-unacknowledged
+  expect_equal "$(jq -r '., .disk, .entities[0], .clients[0], .routes[0] | keys | join(" ")' out)" "\
+clients disk entities name pid routes state undeclared
+error folder
+blocked_by bytes dead_lettered depth dropped durability kind late limit name on_disk rate received redelivered sent \
+state transport unacknowledged
 blocked_by holds id kind messages pid queue rate state user
 blocked_by from to"
 }

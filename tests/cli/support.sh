@@ -2,7 +2,7 @@
 # shellcheck shell=bash
 set -euo pipefail
 export LC_ALL=C
-unset RANK WORLD_SIZE TROUPE_ROOT SLURM_STEP_NUM_TASKS
+unset RANK WORLD_SIZE TROUPE_ROOT SLURM_STEP_NUM_TASKS STATE_DIRECTORY TROUPE_RECONNECT_TIMEOUT
 export TROUPE_TIMEOUT=60 TROUPE_TUNING=off
 
 fail() {
@@ -59,7 +59,7 @@ run_test() {
   scratch=$(realpath "$(mktemp -d)")
   trap 'jobs -pr | xargs -r kill -KILL 2>/dev/null || true; rm -rf "$scratch"' EXIT
   cd "$scratch"
-  export XDG_CONFIG_HOME=$scratch/config
+  export XDG_CONFIG_HOME=$scratch/config XDG_STATE_HOME=$scratch/state
   touch out err
   "test_$1"
 }

@@ -31,7 +31,8 @@ test_runs_side_by_side_on_an_empty_file() {
 test_fails_when_a_rank_dies() {
   # Nobody writes to it, so the run waits.
   mkfifo pipe
-  troupe-histogram pipe 2 >out 2>err &
+  mkdir tmp
+  TMPDIR=$PWD/tmp troupe-histogram pipe 2 >out 2>err &
   local run=$! children
   find_child $run printer
   children=$(pgrep -d , -P $run)
@@ -41,6 +42,8 @@ test_fails_when_a_rank_dies() {
   expect_in err rank-
   expect_equal "$(<out)" ""
   are_gone "$children" || fail "a process was left"
+  is_empty tmp || fail "the state was left"
+  is_empty "$XDG_STATE_HOME" || fail "it used the user's state folder"
 }
 
 test_names_bad_arguments() {

@@ -7,11 +7,17 @@ has_draft() { [[ -n $(find . -name '*.partial' -size +0) ]]; }
 
 expect_no_draft() { expect_equal "$(find . -name '*.partial')" ""; }
 
+expect_no_state() {
+  is_empty tmp || fail "the state was left"
+  is_empty "$XDG_STATE_HOME" || fail "it used the user's state folder"
+}
+
 # The run stays under way until descriptor 3 is closed. Sets $run, and $children to a list of its processes.
 start_on_a_pipe() {
   seq 400000 >part
   mkfifo pipe
-  troupe-pgzip pipe packed.gz 2 2>err &
+  mkdir -p tmp
+  TMPDIR=$PWD/tmp troupe-pgzip pipe packed.gz 2 2>err &
   run=$!
   exec 3>pipe
   cat part >&3
@@ -67,6 +73,7 @@ test_replaces_a_worker_that_dies_holding_blocks() {
   expect_exit_of 0 $run
   expect_in err "worker-0 was killed by signal 9 (Killed); replacing it"
   expect_restored <(cat part part part part part part) packed.gz
+  expect_no_state
 }
 
 test_gives_up_on_a_worker_that_keeps_dying() {
@@ -91,6 +98,7 @@ test_keeps_the_old_output_when_it_fails() {
     expect_equal "$(<packed.gz)" old
     expect_no_draft
     are_gone "$children" || fail "a process was left"
+    expect_no_state
     exec 3>&-
     rm pipe
   done
@@ -98,8 +106,10 @@ test_keeps_the_old_output_when_it_fails() {
 
 test_leaves_no_process_when_killed() {
   start_on_a_pipe
+  ! is_empty tmp || fail "the state is not under TMPDIR"
   kill -KILL $run
   eventually are_gone "$children"
+  expect_no_state
   [[ ! -e packed.gz ]] || fail "there is an output"
 }
 

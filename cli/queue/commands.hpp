@@ -1,0 +1,24 @@
+// The subcommands of troupe queue, and the options that they share.
+#pragma once
+
+#include <string>
+
+#include "cli/command.hpp"
+#include "cli/queue/format.hpp"
+#include "cli/values.hpp"
+
+namespace troupe::cli {
+
+Command put_command();
+Command get_command();
+Command work_command();
+
+/// `format` must outlive the option.
+inline Option format_option(Format& format, Format chosen, const std::string& help) {
+  return {chosen == Format::json ? "--json" : "--binary", "", help, [&format, chosen](const std::string&) {
+            if (format != Format::lines) refuse("give only one of --binary and --json");
+            format = chosen;
+          }};
+}
+
+}  // namespace troupe::cli

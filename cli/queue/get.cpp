@@ -1,0 +1,114 @@
+// troupe queue get
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+#include <limits>
+#include <memory>
+
+#include "cli/gateway/text.hpp"
+#include "cli/output.hpp"
+#include "cli/queue/address.hpp"
+#include "cli/queue/commands.hpp"
+#include "cli/queue/writer.hpp"
+
+namespace troupe::cli {
+namespace {
+
+struct GetRequest {
+  QueueAddress address;
+  Format format = Format::lines;
+  std::optional<int> count;
+  Seconds timeout = never;
+};
+
+// Gives false, having said why, if messages are missing or out of order.
+bool print_messages(const GetRequest& request, Consumer& consumer, MessageWriter& output) {
+  std::int64_t received = 0;
+  const auto progress = [&] {
+    return request.count ? fmt::format("{} of {}", received, counted(*request.count, "message"))
+                         : counted(received, "message");
+  };
+  const auto stop_short = [&](const std::string& why) {
+    output.write_out();
+    say(why);
+    return false;
+  };
+  bool in_order = true;
+  for (; received != request.count; ++received) {
+    Future<Message> next = consumer.receive();
+    if (!next.ready()) {
+      output.write_out();
+      if (!next.wait_for(request.timeout))
+        return stop_short(
+            fmt::format("nothing came for {} s, after {}", request.timeout.count(), progress()));
+    }
+    Message message;
+    try {
+      message = next.get();
+    } catch (const Error& error) {
+      return stop_short(fmt::format("after {}: {}", progress(), error.what()));
+    }
+    if (message.end_of_stream()) {
+      if (request.count) return stop_short("the stream ended after " + progress());
+      break;
+    }
+    if (message.late()) {
+      in_order = false;
+      say(fmt::format("message {} is out of order: its transaction, {}, came late to a merge", received + 1,
+                      message.transaction()));
+    }
+    output.add(std::move(message));
+  }
+  output.write_out();
+  return in_order;
+}
+
+int get_messages(const GetRequest& request) {
+  constexpr int max_prefetch = 256;
+  // A closed pipe then gets an error, and an orderly goodbye to the gateway.
+  std::signal(SIGPIPE, SIG_IGN);
+  // Holding half of the prefetch lets the gateway refill while a write goes on.
+  MessageWriter output(request.format, max_prefetch / 2);
+  Consumer consumer = request.address.gateway.connect().consumer(
+      request.address.queue, {.prefetch = std::clamp(request.count.value_or(max_prefetch), 1, max_prefetch),
+                              .fail_if_producer_lost = true});
+  bool whole = false;
+  try {
+    whole = print_messages(request, consumer, output);
+  } catch (...) {
+    // This gives the unwritten messages back together. Dropped one by one, they would lose their order.
+    consumer.close();
+    throw;
+  }
+  consumer.close();
+  return whole ? 0 : 1;
+}
+
+}  // namespace
+
+Command get_command() {
+  const auto request = std::make_shared<GetRequest>();
+  using Text = const std::string&;
+  return {
+      .name = "get",
+      .summary = "Print a message a line, until the stream ends",
+      .options =
+          {
+              request->address.option("QUEUE", "A gateway's name or socket, and one of its queues"),
+              format_option(request->format, Format::binary, "Print the payloads with nothing between them"),
+              format_option(request->format, Format::json,
+                            "Print all that is known of each, as a line of JSON"),
+              {"-n,--count", "N", "Stop after this many; fewer is an error",
+               [request](Text text) {
+                 request->count = parse_int("--count", text, 0, std::numeric_limits<int>::max());
+               }},
+              {"--timeout", "SECONDS", "Fail when nothing has come for this long",
+               [request](Text text) { request->timeout = parse_seconds("--timeout", text); }},
+              request->address.gateway.wait_option(),
+          },
+      .run = [request](const Invocation&) { return get_messages(*request); },
+  };
+}
+
+}  // namespace troupe::cli

@@ -1,0 +1,181 @@
+#include "cli/queue/worker.hpp"
+
+#include <fmt/core.h>
+#include <sys/wait.h>
+
+#include <cstring>
+
+#include "cli/job/spawn.hpp"
+#include "cli/output.hpp"
+
+namespace troupe::cli {
+namespace {
+
+// These names have no TROUPE_, which would make a command that uses Troupe warn of unknown variables.
+Words variables_of(const Message& message) {
+  const std::string_view header = as_text(message.header());
+  return {fmt::format("MESSAGE_TRANSACTION={}", message.transaction()),
+          fmt::format("MESSAGE_DELIVERIES={}", message.deliveries()),
+          fmt::format("MESSAGE_LABEL={}", message.label()),
+          fmt::format("MESSAGE_HEADER={}", header.substr(0, header.find('\0')))};
+}
+
+std::string output_too_large() {
+  return fmt::format("the command wrote more than a message may hold ({} MiB)", most_message_bytes >> 20U);
+}
+
+// Empty if the command succeeded.
+std::optional<std::string> failure_of(const CommandRun::Outcome& outcome) {
+  if (outcome.overflowed) return output_too_large();
+  if (WIFSIGNALED(outcome.status))
+    return fmt::format("the command was killed by signal {}", WTERMSIG(outcome.status));
+  const int code = WEXITSTATUS(outcome.status);
+  if (code == 0) return std::nullopt;
+  // This is how a shell or env says that it could not start a program, which no other message would change.
+  if (code == not_found_status || code == not_executable_status) {
+    throw CannotStart(
+        code == not_found_status ? ENOENT : EACCES, std::generic_category(),
+        fmt::format("the command exited with status {}, so it could not start a program", code));
+  }
+  return fmt::format("the command exited with status {}", code);
+}
+
+}  // namespace
+
+Worker::Worker(const WorkRequest& request, const std::atomic<bool>& stopping)
+    : request_(request),
+      stopping_(stopping),
+      runner_(request.command, request.jobs, has_output()),
+      input_(request.input.gateway.connect()),
+      output_(has_output() ? std::optional(request.output.gateway.connect()) : std::nullopt),
+      slots_(request.jobs) {}
+
+bool Worker::run() {
+  bool complete = true;
+  do {
+    attach();
+    serve_stream();
+    if (failure_) std::rethrow_exception(failure_);
+    if (has_output()) pass_end_on();
+    complete = std::exchange(ending_, std::nullopt) != Ending::incomplete && complete;
+  } while (request_.forever && !stopping_);
+  for (Slot& slot : slots_) {
+    if (slot) slot->close();
+  }
+  return complete;
+}
+
+void Worker::attach() {
+  for (Slot& slot : slots_) {
+    if (!slot)
+      slot =
+          input_.consumer(request_.input.queue, {.prefetch = 1, .fail_if_producer_lost = !request_.forever});
+  }
+  // A producer that has ended can send no more, so each stream has its own.
+  if (has_output()) producer_ = output_->producer(request_.output.queue);
+}
+
+void Worker::serve_stream() {
+  std::vector<std::thread> threads;
+  threads.reserve(slots_.size());
+  try {
+    for (Slot& slot : slots_)
+      threads.push_back(start_thread("troupe-job", [this, &slot] { serve_slot(slot); }));
+  } catch (...) {
+    note_failure();
+  }
+  for (std::thread& thread : threads) thread.join();
+}
+
+// After a signal there is no end, and the stream stays open for another worker.
+void Worker::pass_end_on() {
+  if (ending_ == Ending::complete) producer_.end().get();
+  if (ending_ == Ending::incomplete) producer_.end_incomplete().get();
+  producer_.close({.timeout = never});
+}
+
+void Worker::serve_slot(Slot& slot) {
+  // It is dropped only after a failure has been noted. Otherwise it could go straight to another slot, fail
+  // there too, and use up its deliveries.
+  Message message;
+  try {
+    while (take_message(slot, message)) process(message);
+  } catch (...) {
+    note_failure();
+  }
+}
+
+bool Worker::take_message(Slot& slot, Message& message) {
+  constexpr Seconds stop_check_interval{0.05};
+  Future<Message> next;
+  for (bool ready = false; !ready && !must_stop(); ready = next.wait_for(stop_check_interval)) {
+    if (!next.valid()) next = slot->receive();
+  }
+  // With the lock, no slot takes a message of the next stream once another has taken the end of this one.
+  std::unique_lock lock(mutex_);
+  if (stopping_ || ending_ || failure_) {
+    lock.unlock();
+    // This puts back what the receive has taken. That may be another copy of the end, which the next stream
+    // must not find, so the slot gets a new consumer.
+    next = {};
+    std::exchange(slot, std::nullopt)->close();
+    return false;
+  }
+  try {
+    message = next.get();
+    if (message.end_of_stream()) ending_ = Ending::complete;
+  } catch (const Error& error) {
+    const bool producer_lost = error.code() == ErrorCode::peer_lost && !request_.forever;
+    if (error.code() != ErrorCode::incomplete && !producer_lost) throw;
+    say(error.what());
+    ending_ = Ending::incomplete;
+  }
+  return !ending_;
+}
+
+bool Worker::must_stop() {
+  const std::scoped_lock lock(mutex_);
+  return stopping_ || ending_ || failure_;
+}
+
+void Worker::note_failure() {
+  const std::scoped_lock lock(mutex_);
+  if (!failure_) failure_ = std::current_exception();
+}
+
+void Worker::process(Message& message) {
+  const std::string_view newline = request_.format == Format::lines ? "\n" : "";
+  const CommandRun::Outcome outcome =
+      runner_.start(variables_of(message))
+          ->finish(as_text(message), newline, most_message_bytes + newline.size());
+  std::optional<std::string> failure = failure_of(outcome);
+  if (!failure && has_output()) failure = send_result(message, outcome.output);
+  if (!failure) return message.ack();
+  say(fmt::format("transaction {} failed at delivery {}: {}", message.transaction(), message.deliveries(),
+                  *failure));
+  // Dropping the message has the queue deliver it again, or dead-letter it.
+  message = Message();
+}
+
+std::optional<std::string> Worker::send_result(const Message& message, std::string_view output) {
+  if (output.empty() && !request_.keep_empty) {
+    producer_.skip(message.transaction()).get();
+  } else {
+    if (request_.format == Format::lines && output.ends_with('\n')) output.remove_suffix(1);
+    Future<void> sent;
+    try {
+      sent = send_copy(producer_, output,
+                       {std::string(as_text(message.header())),
+                        {.transaction = message.transaction(), .label = message.label()}});
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::limit) throw;
+      return error.what();
+    }
+    sent.get();
+  }
+  // One gateway stores a result before the acknowledgement that follows it. Two need to be told.
+  if (request_.output.gateway.name != request_.input.gateway.name) producer_.sync().get();
+  return std::nullopt;
+}
+
+}  // namespace troupe::cli

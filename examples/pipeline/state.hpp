@@ -1,0 +1,57 @@
+// A temporary place for the state folders of a pipeline's gateways.
+#pragma once
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstdlib>
+#include <filesystem>
+#include <string>
+
+#include "checked.hpp"
+
+/// A process of its own removes the folder once the program and all that it has forked are gone, so even
+/// SIGKILL leaves nothing behind.
+class TemporaryState {
+ public:
+  TemporaryState()
+      : path_(std::filesystem::absolute(std::filesystem::temp_directory_path() / "troupe-state-XXXXXX")) {
+    std::array<int, 2> ends{};
+    checked(pipe(ends.data()), "make a pipe");
+    checked(mkdtemp(path_.data()) != nullptr ? 0 : -1, "make the folder " + path_);
+    janitor_ = static_cast<pid_t>(checked(fork(), "start the janitor"));
+    close(ends[janitor_ == 0 ? 1 : 0]);
+    if (janitor_ == 0) remove_at_end_of(ends[0]);
+    lifeline_ = ends[1];
+  }
+  TemporaryState(const TemporaryState&) = delete;
+  TemporaryState& operator=(const TemporaryState&) = delete;
+
+  ~TemporaryState() {
+    close(lifeline_);
+    waitpid(janitor_, nullptr, 0);
+  }
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+
+ private:
+  [[noreturn]] void remove_at_end_of(int pipe) const {
+    // A signal to the program's whole process group must spare the janitor.
+    sigset_t signals{};
+    sigfillset(&signals);
+    sigprocmask(SIG_SETMASK, &signals, nullptr);
+    setsid();
+    prctl(PR_SET_NAME, "janitor");
+    std::error_code ignored;
+    char nothing = 0;
+    if (read(pipe, &nothing, 1) == 0) std::filesystem::remove_all(path_, ignored);
+    _exit(0);
+  }
+
+  std::string path_;
+  pid_t janitor_ = 0;
+  int lifeline_ = -1;
+};

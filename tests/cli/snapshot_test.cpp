@@ -1,0 +1,33 @@
+#include "cli/gateway/snapshot.hpp"
+
+#include <gmock/gmock.h>
+
+namespace troupe::cli {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+Snapshot with_a_full_disk() {
+  return read_snapshot(R"({"name": "left", "pid": 1, "state": "serving", "entities": [], "clients": [],
+    "routes": [], "undeclared": [], "disk": {"folder": "/state", "error": "the disk is full"}})");
+}
+
+TEST(Snapshot, ShowsADiskErrorInEveryForm) {
+  const Snapshot gateway = with_a_full_disk();
+  EXPECT_THAT(as_table(gateway), HasSubstr("Blocked:\n  disk: the disk is full"));
+  EXPECT_THAT(as_table(gateway), Not(HasSubstr("Nothing is blocked")));
+  EXPECT_THAT(as_dot(gateway, {}), HasSubstr("the disk is full\" color=red"));
+  EXPECT_THAT(as_prometheus(gateway), HasSubstr(R"(disk_error{gateway="left",folder="/state"} 1)"));
+}
+
+TEST(Snapshot, ShowsNoPidForAClientInAnotherNamespace) {
+  Snapshot gateway;
+  ClientStatus& client = gateway.clients.emplace_back();
+  client.pid = "0";
+  EXPECT_THAT(as_table(gateway), HasSubstr(" - "));
+  EXPECT_THAT(as_dot(gateway, {}), Not(HasSubstr("pid")));
+}
+
+}  // namespace
+}  // namespace troupe::cli
