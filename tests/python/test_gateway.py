@@ -3,36 +3,61 @@
 import asyncio
 import json
 import subprocess
+import threading
+import time
 
 import numpy as np
 import pytest
 
 import troupe
-from support import PROGRAM, fails
+from support import PROGRAM, fails, python
+
+
+class Server:
+    def __init__(self, folder):
+        self.name = str(folder).replace("/", "-")[-64:]
+        self.file = folder / "gateway.json"
+        queues = [{"name": "in"}, {"name": "out"}]
+        routes = [{"from": "in", "to": "out"}]
+        self.file.write_text(json.dumps({"name": self.name, "queues": queues, "routes": routes}))
+        self.start()
+
+    def start(self):
+        self.process = subprocess.Popen([PROGRAM, "gateway", self.file])
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
 
 
 @pytest.fixture
-def gateway(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("gateway")
-    queues = [{"name": "in"}, {"name": "out"}]
-    settings = {
-        "name": str(folder).replace("/", "-"),
-        "queues": queues,
-        "routes": [{"from": "in", "to": "out"}],
-    }
-    (folder / "gateway.json").write_text(json.dumps(settings))
-    with subprocess.Popen([PROGRAM, "gateway", folder / "gateway.json"]) as server:
-        try:
-            yield troupe.Gateway.connect(settings["name"], timeout=60)
-        finally:
-            server.kill()
+def server(tmp_path_factory, state_home):
+    running = Server(tmp_path_factory.mktemp("gateway"))
+    yield running
+    running.kill()
 
 
-def test_a_loan_is_filled_and_read_where_it_lies(gateway):
+@pytest.fixture
+def gateway(server):
+    return troupe.Gateway.connect(server.name, timeout=60)
+
+
+def add_queue(gateway, name, **settings):
+    gateway.change(json.dumps({"add": {"queues": [{"name": name, **settings}]}}))
+    return name
+
+
+def take(consumer):
+    message = consumer.receive(timeout=60).result()
+    payload = bytes(message)
+    message.ack()
+    return payload
+
+
+def test_a_loan_is_filled_and_read(gateway):
     with gateway.producer("in") as producer, gateway.consumer("out") as consumer:
         loan = producer.loan(64, header=b"head").result()
-        written = np.frombuffer(loan, np.float32)
-        written[:] = np.arange(16)
+        np.frombuffer(loan, np.float32)[:] = np.arange(16)
         loan.truncate(16)
         producer.send(loan, transaction=9, label=4).result()
         message = consumer.receive().result()
@@ -48,8 +73,6 @@ def test_a_loan_is_filled_and_read_where_it_lies(gateway):
 
         read = np.frombuffer(message, np.float32)
         assert (read.tolist(), read.flags.writeable) == ([0, 1, 2, 3], False)
-        written[0] = 7
-        assert read[0] == 7, "the payload was copied on its way"
         with pytest.raises(BufferError, match="view of the message"):
             message.ack()
         del read
@@ -57,6 +80,47 @@ def test_a_loan_is_filled_and_read_where_it_lies(gateway):
         assert (bytes(message), producer.flush().result().acknowledged) == (b"", 1)
         with fails("invalid_argument", "the loan is empty"):
             producer.send(loan)
+
+
+def test_a_loan_without_views_is_not_copied(gateway):
+    # The pool has no room for a copy.
+    with gateway.producer("in", pool_bytes=4096) as producer, gateway.consumer("out") as consumer:
+        loan = producer.loan(4096).result()
+        view = memoryview(loan)
+        view[:] = b"x" * 4096
+        with pytest.raises(BufferError, match="no room to send a copy"):
+            producer.send(loan)
+        view.release()
+        producer.send(loan).result()
+        assert take(consumer) == b"x" * 4096
+        with pytest.raises(BufferError, match="has been sent"):
+            memoryview(loan)
+
+
+def test_a_view_that_outlives_a_send_reaches_no_message(gateway):
+    with gateway.producer("in", pool_bytes=4 * 4096) as producer, gateway.consumer("out") as consumer:
+        loan = producer.loan(8, header=b"head").result()
+        stale = memoryview(loan)
+        stale[:] = b"original"
+        producer.send(loan, transaction=5).result()
+        producer.send(b"the next").result()
+        stale[:] = b"tampered"
+        message = consumer.receive().result()
+        assert (bytes(message), message.header, message.transaction) == (b"original", b"head", 5)
+        message.ack()
+        assert take(consumer) == b"the next"
+        with pytest.raises(BufferError, match="has been sent"):
+            memoryview(loan)
+        with fails("invalid_argument", "the loan is empty"):
+            producer.send(loan)
+
+        # Releasing a view gives its room back, though the loan's object lives on.
+        sent = []
+        for _ in range(20):
+            sent.append(producer.loan(4096).result())
+            with memoryview(sent[-1]):
+                producer.send(sent[-1]).result()
+            assert len(take(consumer)) == 4096
 
 
 def test_a_dropped_message_comes_again_and_a_rejected_one_is_counted(gateway):
@@ -68,6 +132,134 @@ def test_a_dropped_message_comes_again_and_a_rejected_one_is_counted(gateway):
         again.reject()
         fates = producer.flush().result()
         assert (fates.acknowledged, fates.dead_lettered, fates.dropped) == (0, 1, 0)
+        assert again.dead_letter is None
+
+    with gateway.consumer("dead-letters") as consumer:
+        message = consumer.receive(timeout=60).result()
+        message.ack()
+        letter = message.dead_letter
+        assert (letter.queue, letter.reason, letter.attempts) == ("out", troupe.DeadLetter.Reason.rejected, 2)
+
+
+@pytest.mark.parametrize("call", ["receive", "receive_batch"])
+@pytest.mark.parametrize("cancels", [False, True])
+def test_an_unread_receive_puts_back_what_it_took(gateway, call, cancels):
+    def abandon_a_receive():
+        future = getattr(consumer, call)()
+        assert future.wait(60)
+        if cancels:
+            assert future.cancel()
+            with fails("cancelled", "cancelled"):
+                future.result()
+
+    with gateway.producer("in") as producer, gateway.consumer("out") as consumer:
+        producer.send(b"first").result()
+        producer.send(b"second", end_of_stream=True).result()
+        for payload in (b"first", b"second"):
+            abandon_a_receive()
+            future = consumer.receive(timeout=60)
+            message = future.result()
+            assert (bytes(message), message.deliveries, future.cancel()) == (payload, 1, False)
+            message.ack()
+        abandon_a_receive()
+        assert consumer.receive(timeout=60).result().end_of_stream
+
+
+def test_asyncio_timeouts_lose_neither_messages_nor_ends(gateway):
+    async def read_stream(consumer):
+        seen = []
+        deadline = time.monotonic() + 60
+        while time.monotonic() < deadline:
+            try:
+                message = await asyncio.wait_for(consumer.receive(), 0.001)
+            except asyncio.TimeoutError:
+                continue
+            if message.end_of_stream:
+                return seen
+            seen.append((bytes(message), message.deliveries))
+            message.ack()
+        pytest.fail("the end never came")
+
+    def write_streams():
+        for _ in range(50):
+            with gateway.producer("in") as producer:
+                for payload in (b"a", b"b"):
+                    producer.send(payload).result()
+                    time.sleep(0.001)
+                producer.end().result()
+
+    with gateway.consumer("out") as consumer:
+        writer = threading.Thread(target=write_streams)
+        writer.start()
+        streams = [asyncio.run(read_stream(consumer)) for _ in range(50)]
+        writer.join()
+    assert streams == [[(b"a", 1), (b"b", 1)]] * 50
+
+
+def test_a_merge_passes_a_skipped_transaction(gateway):
+    merge = {
+        "groups": [{"name": "order", "members": [add_queue(gateway, "done")]}],
+        "routes": [{"from": "order", "to": add_queue(gateway, "ordered")}],
+    }
+    gateway.change(json.dumps({"add": merge}))
+    with gateway.producer("done") as producer, gateway.consumer("ordered") as consumer:
+        producer.send(b"third", transaction=3).result()
+        producer.skip(2).result()
+        producer.send(b"first", transaction=1).result()
+        assert [take(consumer), take(consumer)] == [b"first", b"third"]
+
+
+def test_an_incomplete_stream_fails_one_receive(gateway):
+    with gateway.consumer("out") as consumer:
+        with gateway.producer("in") as producer:
+            producer.send(b"part").result()
+            producer.end_incomplete().result()
+        with gateway.producer("in") as producer:
+            producer.send(b"next").result()
+        assert take(consumer) == b"part"
+        with fails("incomplete", "."):
+            consumer.receive(timeout=60).result()
+        assert take(consumer) == b"next"
+
+
+def test_a_consumer_can_ask_to_hear_of_a_lost_producer(gateway, server):
+    queue = add_queue(gateway, "fragile", replacement_timeout=0.1)
+    script = f"""
+        import os, troupe
+        producer = troupe.Gateway.connect({server.name!r}).producer({queue!r})
+        producer.send(b"last words").result()
+        os._exit(0)
+    """
+    with gateway.consumer(queue, fail_if_producer_lost=True) as consumer:
+        subprocess.run(python(script), check=True)
+        assert take(consumer) == b"last words"
+        with fails("peer_lost", "producer"):
+            consumer.receive(timeout=60).result()
+
+
+def test_an_extended_message_is_not_delivered_again(gateway):
+    queue = add_queue(gateway, "slow", ack_timeout=0.5)
+    with gateway.producer(queue) as producer, gateway.consumer(queue) as consumer:
+        producer.send(b"job").result()
+        message = consumer.receive().result()
+        message.extend(60)
+        with gateway.consumer(queue) as idle, fails("timeout", "."):
+            idle.receive(timeout=1.5).result()
+        message.ack()
+        assert producer.flush(timeout=60).result().acknowledged == 1
+
+
+def test_clients_ride_through_a_restart(gateway, server):
+    with gateway.producer("in") as producer, gateway.consumer("out") as consumer:
+        producer.send(b"before").result()
+        producer.sync().result()
+        held = consumer.receive().result()
+        server.kill()
+        server.start()
+        producer.send(b"after").result()
+        assert bytes(held) == b"before"
+        assert [take(consumer), take(consumer)] == [b"before", b"after"]
+        held.ack()
 
 
 def test_a_stream_in_asyncio(gateway):

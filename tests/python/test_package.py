@@ -83,9 +83,15 @@ def test_the_stubs_name_what_the_extension_has():
     classes = {node.name: node.body for node in stubs.body if isinstance(node, ast.ClassDef)}
     assert public(classes) == public(dir(troupe._native))
     assert public(classes) - {"DataType", "Span"} | {"Error"} == set(troupe.__all__)
+
+    def compare(body, real):
+        declared = [node.name for node in body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
+        declared += [node.targets[0].id for node in body if isinstance(node, ast.Assign)]
+        assert public(declared) == public(getattr(real, "__members__", vars(real))), real.__name__
+        for node in body:
+            if isinstance(node, ast.ClassDef):
+                compare(node.body, getattr(real, node.name))
+
     for name in public(classes):
-        real = getattr(troupe._native, name)
-        declared = [node.name for node in classes[name] if isinstance(node, ast.FunctionDef)]
-        declared += [node.targets[0].id for node in classes[name] if isinstance(node, ast.Assign)]
-        assert public(declared) == public(getattr(real, "__members__", vars(real))), name
+        compare(classes[name], getattr(troupe._native, name))
     assert (PACKAGE / "py.typed").exists()

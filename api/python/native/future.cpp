@@ -15,7 +15,7 @@ PyFuture::~PyFuture() {
   try {
     if (call_->wait_for(Seconds::zero())) {
       call_.reset();
-    } else if (unwanted_ == Unwanted::withdrawn) {
+    } else if (unwanted_ != Unwanted::goes_on) {
       const WithoutGil released;
       call_.reset();
     } else {
@@ -51,17 +51,22 @@ bool PyFuture::wait(Timeout timeout) {
       ending_ = ending_ || finished;
     }
   }
-  conclude();
+  if (unwanted_ != Unwanted::put_back) conclude();
   return true;
 }
 
-void PyFuture::conclude() {
+// Only for a call that has finished. Null if another thread has used it up meanwhile.
+std::unique_ptr<Call> PyFuture::release_call() {
   while (waiters_ > 0) {
     const WithoutGil released;
     std::this_thread::yield();
   }
-  if (!call_) return;
-  const std::unique_ptr<Call> call = std::move(call_);
+  return std::move(call_);
+}
+
+void PyFuture::conclude() {
+  const std::unique_ptr<Call> call = release_call();
+  if (!call) return;
   try {
     value_ = call->get();
   } catch (const Error& error) {
@@ -73,18 +78,27 @@ void PyFuture::conclude() {
   buffers_.reset();
 }
 
+void PyFuture::put_back() {
+  // Dropping the call unread is what gives its message to the next receive.
+  if (!release_call()) return;
+  cancelled_ = true;
+  error_ = std::make_exception_ptr(Error(ErrorCode::cancelled, "the call was cancelled"));
+}
+
 nb::object PyFuture::result() {
   wait(std::nullopt);
+  conclude();
   if (error_) std::rethrow_exception(error_);
   return value_;
 }
 
 bool PyFuture::cancel() {
-  if (unwanted_ == Unwanted::withdrawn && !wait(0)) {
+  if (unwanted_ != Unwanted::goes_on && !wait(0)) {
     use_without_gil([](Call& call) { call.cancel(); });
     // A receive that has matched cannot be withdrawn, and only its outcome shows whether it had.
     wait(std::nullopt);
   }
+  if (unwanted_ == Unwanted::put_back) put_back();
   return cancelled_;
 }
 

@@ -19,7 +19,12 @@ inline std::optional<Seconds> seconds(Timeout timeout) { return std::optional<Se
 class PyFuture {
  public:
   /// What becomes of the call if nobody wants its result.
-  enum class Unwanted : std::uint8_t { goes_on, withdrawn };
+  enum class Unwanted : std::uint8_t {
+    goes_on,
+    withdrawn,
+    /// It is withdrawn even if it has finished, until `result` is called: a receive puts its message back.
+    put_back,
+  };
 
   explicit PyFuture(std::unique_ptr<Call> call, Unwanted unwanted = Unwanted::goes_on, Buffer first = {},
                     Buffer second = {})
@@ -38,7 +43,9 @@ class PyFuture {
 
   template <class Use>
   void use_without_gil(Use use);
+  std::unique_ptr<Call> release_call();
   void conclude();
+  void put_back();
   void run_callbacks(nb::handle self);
 
   /// Null once `value_` or `error_` has the outcome.

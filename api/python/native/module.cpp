@@ -12,13 +12,6 @@
 namespace troupe::python {
 namespace {
 
-template <class Enum>
-void bind_named(nb::module_& module, const char* name, Enum last) {
-  nb::enum_<Enum> type(module, name);
-  for (int i = 0; i <= static_cast<int>(last); ++i)
-    type.value(std::string(name_of(static_cast<Enum>(i))).c_str(), static_cast<Enum>(i));
-}
-
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);

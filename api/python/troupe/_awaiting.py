@@ -28,7 +28,7 @@ async def outcome(future: Future[T]) -> T:
         except asyncio.CancelledError:
             if future.cancel() or not future.done():
                 raise
-            # The call has finished after all. Raising now would lose the message that a receive has taken.
+            # The call has finished after all. Raising now would lose the message that a `recv` has taken.
             _cancel_at_next_await()
     return future.result()
 

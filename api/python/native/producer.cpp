@@ -1,0 +1,220 @@
+// A gateway's producers, and their loans.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+
+#include <algorithm>
+#include <array>
+#include <troupe/error.hpp>
+
+#include "bindings.hpp"
+#include "future.hpp"
+
+namespace troupe::python {
+namespace {
+
+using enum Buffer::Use;
+using enum PyFuture::Unwanted;
+
+struct SharedProducer {
+  Producer producer;
+  std::size_t pool_bytes;
+  /// The room that this program's loans take, which no consumer can free. The GIL guards it.
+  std::size_t lent_bytes = 0;
+};
+
+// It is destroyed with the GIL.
+struct PyProducer {
+  explicit PyProducer(std::shared_ptr<SharedProducer> producer) : shared(std::move(producer)) {}
+  PyProducer(PyProducer&&) noexcept = default;
+  // The last owner closes the producer, which waits for the disk or even for a gateway to restart.
+  ~PyProducer() {
+    if (!shared) return;
+    std::optional<WithoutGil> released;
+    if (shared.use_count() == 1) released.emplace();
+    shared.reset();
+  }
+
+  Producer* operator->() const { return &shared->producer; }
+
+  std::shared_ptr<SharedProducer> shared;
+};
+
+struct PyLoan {
+  PyLoan(std::shared_ptr<SharedProducer> owner, Loan room)
+      : producer(std::move(owner)), loan(std::move(room)), counted_bytes(loan.size() + loan.header().size()) {
+    producer.shared->lent_bytes += counted_bytes;
+  }
+  PyLoan(PyLoan&& other) noexcept
+      : producer(std::move(other.producer)),
+        loan(std::move(other.loan)),
+        counted_bytes(std::exchange(other.counted_bytes, 0)) {}
+  ~PyLoan() { give_back(); }
+
+  void mark_sent() {
+    sent = true;
+    viewed = std::move(loan);
+    if (views == 0) give_back();
+  }
+
+  void give_back() {
+    viewed = Loan();
+    if (counted_bytes > 0) producer.shared->lent_bytes -= std::exchange(counted_bytes, 0);
+  }
+
+  PyProducer producer;
+  /// Empty once it is sent.
+  Loan loan;
+  /// If a copy was sent, the original stays here for as long as its views do.
+  Loan viewed;
+  std::size_t counted_bytes;
+  int views = 0;
+  bool sent = false;
+};
+
+int export_loan(PyObject* self, Py_buffer* request, int flags) {
+  PyLoan& held = *nb::inst_ptr<PyLoan>(self);
+  if (held.sent) {
+    request->obj = nullptr;
+    PyErr_SetString(PyExc_BufferError, "the loan has been sent, so it can be neither read nor changed");
+    return -1;
+  }
+  const int status = export_bytes(request, self, held.loan.data(), held.loan.size(), write, flags);
+  held.views += status == 0 ? 1 : 0;
+  return status;
+}
+
+void release_loan(PyObject* self, Py_buffer* /*request*/) {
+  PyLoan& held = *nb::inst_ptr<PyLoan>(self);
+  if (--held.views == 0 && held.sent) held.give_back();
+}
+
+PyFuture loan(const PyProducer& self, std::size_t size, const nb::bytes& header, Timeout timeout) {
+  const auto with_header = [owner = self.shared,
+                            text = std::string(header.c_str(), header.size())](Loan room) {
+    std::ranges::copy(std::as_bytes(std::span(text)), room.header().begin());
+    return PyLoan(owner, std::move(room));
+  };
+  return PyFuture(call_of(self->loan(size, header.size(), {seconds(timeout)}), with_header), withdrawn);
+}
+
+nb::object loan_with_copy(const PyProducer& self, nb::handle payload, const nb::bytes& header,
+                          Timeout timeout = {}) {
+  const Buffer in(payload, read, "payload");
+  const std::size_t size = in.view().bytes();
+  nb::object room = loan(self, size, header, timeout).result();
+  std::byte* const to = nb::cast<PyLoan&>(room).loan.data();
+  started(size, [&] { std::copy_n(static_cast<const std::byte*>(in.view().data()), size, to); });
+  return room;
+}
+
+PyFuture send_loan(const PyProducer& self, PyLoan& room, const SendOptions& options) {
+  PyFuture sending(call_of(self->send(std::move(room.loan), options)));
+  room.mark_sent();
+  return sending;
+}
+
+// Only this program can free the room of its loans, so a wait for that room would never end.
+nb::object copy_of_loan(const PyProducer& self, nb::handle payload) {
+  const Loan& original = nb::cast<PyLoan&>(payload).loan;
+  const nb::bytes header(original.header().data(), original.header().size());
+  const std::size_t needed = self.shared->lent_bytes + original.size() + header.size();
+  // The pool rounds sizes up by as much as a quarter, so close to its limit only trying shows what fits.
+  constexpr double doubtful_wait = 10;
+  const bool surely_fits = needed + needed / 4 <= self.shared->pool_bytes;
+  try {
+    if (needed <= self.shared->pool_bytes)
+      return loan_with_copy(self, payload, header, surely_fits ? Timeout() : doubtful_wait);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::timeout) throw;
+  }
+  throw nb::buffer_error(
+      "a view of the loan still exists, and the pool has no room to send a copy: delete or release the views "
+      "of "
+      "loans before sending them, or raise pool_bytes");
+}
+
+// Python cannot revoke a view, so the message must lie where the view does not reach.
+PyFuture send_viewed_loan(const PyProducer& self, nb::handle payload, const SendOptions& options) {
+  auto& original = nb::cast<PyLoan&>(payload);
+  const nb::object copy = copy_of_loan(self, payload);
+  // Another thread may have sent the original during the copy. Sending that again raises the error.
+  PyFuture sending = send_loan(self, original.sent ? original : nb::cast<PyLoan&>(copy), options);
+  original.mark_sent();
+  return sending;
+}
+
+PyFuture send(const PyProducer& self, nb::handle payload, const nb::bytes& header, std::uint64_t transaction,
+              std::uint32_t label, bool end_of_stream) {
+  const SendOptions options{transaction, label, end_of_stream};
+  if (!nb::isinstance<PyLoan>(payload)) {
+    const nb::object copy = loan_with_copy(self, payload, header);
+    return send_loan(self, nb::cast<PyLoan&>(copy), options);
+  }
+  if (header.size() > 0)
+    throw Error(ErrorCode::invalid_argument, "send: a loan has its header already; give it to `loan`");
+  auto& room = nb::cast<PyLoan&>(payload);
+  // The library refuses a loan that was sent already, or is another producer's.
+  const bool is_sendable = !room.sent && room.producer.shared == self.shared;
+  return is_sendable && room.views > 0 ? send_viewed_loan(self, payload, options)
+                                       : send_loan(self, room, options);
+}
+
+void close(const PyProducer& self, Timeout timeout) {
+  interruptibly([shared = self.shared, timeout] { shared->producer.close({seconds(timeout)}); });
+}
+
+void bind_loan(nb::module_& module) {
+  static const std::array slots{PyType_Slot{Py_bf_getbuffer, reinterpret_cast<void*>(export_loan)},
+                                PyType_Slot{Py_bf_releasebuffer, reinterpret_cast<void*>(release_loan)},
+                                PyType_Slot{}};
+  nb::class_<PyLoan>(module, "Loan", nb::type_slots(slots.data()))
+      .def("__len__", [](const PyLoan& self) { return self.loan.size(); })
+      .def("truncate", [](PyLoan& self, std::size_t size) { self.loan.truncate(size); }, "size"_a);
+}
+
+}  // namespace
+
+void bind_producer(nb::module_& module, nb::class_<Gateway>& gateway) {
+  bind_loan(module);
+  nb::class_<Fates>(module, "Fates")
+      .def_ro("acknowledged", &Fates::acknowledged)
+      .def_ro("dead_lettered", &Fates::dead_lettered)
+      .def_ro("dropped", &Fates::dropped);
+
+  using Self = const PyProducer&;
+  nb::class_<PyProducer>(module, "Producer")
+      .def("loan", loan, "size"_a, nb::kw_only(), "header"_a = nb::bytes(""), "timeout"_a = nb::none())
+      .def("send", send, "payload"_a, nb::kw_only(), "header"_a = nb::bytes(""), "transaction"_a = 0,
+           "label"_a = 0, "end_of_stream"_a = false)
+      .def(
+          "skip",
+          [](Self self, std::uint64_t transaction) { return PyFuture(call_of(self->skip(transaction))); },
+          "transaction"_a)
+      .def("end", [](Self self) { return PyFuture(call_of(self->end())); })
+      .def("end_incomplete", [](Self self) { return PyFuture(call_of(self->end_incomplete())); })
+      .def(
+          "sync",
+          [](Self self, Timeout timeout) {
+            return PyFuture(call_of(self->sync({seconds(timeout)})), withdrawn);
+          },
+          nb::kw_only(), "timeout"_a = nb::none())
+      .def(
+          "flush",
+          [](Self self, Timeout timeout) {
+            return PyFuture(call_of(self->flush({seconds(timeout)})), withdrawn);
+          },
+          nb::kw_only(), "timeout"_a = nb::none())
+      .def("close", close, nb::kw_only(), "timeout"_a = nb::none())
+      .def("__enter__", [](nb::object self) { return self; })
+      .def("__exit__", [](Self self, const nb::args& /*raised*/) { close(self, {}); });
+
+  gateway.def(
+      "producer",
+      [](const Gateway& self, const std::string& queue, std::size_t pool_bytes) {
+        Producer producer = interruptibly([=] { return self.producer(queue, {pool_bytes}); });
+        return PyProducer(std::make_shared<SharedProducer>(SharedProducer{std::move(producer), pool_bytes}));
+      },
+      "queue"_a, nb::kw_only(), "pool_bytes"_a = ProducerOptions().pool_bytes);
+}
+
+}  // namespace troupe::python
