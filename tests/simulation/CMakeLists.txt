@@ -1,5 +1,6 @@
 add_executable(simulate
-  chain.cpp clients.cpp gateways.cpp job.cpp job_checks.cpp main.cpp player.cpp script.cpp station.cpp)
+  chain.cpp client.cpp consumer.cpp gateways.cpp job.cpp job_checks.cpp main.cpp oracle.cpp pipeline.cpp player.cpp
+  producer.cpp programs.cpp script.cpp sim_disk_worker.cpp station.cpp)
 target_compile_options(simulate PRIVATE -O1)
 target_link_libraries(simulate PRIVATE troupe_actors troupe_sim)
 troupe_warnings(simulate)
@@ -7,5 +8,10 @@ troupe_warnings(simulate)
 add_test(NAME Simulation.SeedsPass COMMAND simulate --seeds 6000)
 add_test(NAME Simulation.ASeedReplaysExactly COMMAND simulate --first 6000 --seeds 150 --twice)
 add_test(NAME Simulation.AThousandRanksReduceAndShrink COMMAND simulate --ranks 1024)
+add_test(NAME Simulation.AMissingSegmentSyncIsCaught COMMAND simulate --gateways --seeds 2000 --no-segment-sync)
+add_test(NAME Simulation.AMissingJournalSyncIsCaught COMMAND simulate --gateways --seeds 2000 --no-journal-sync)
+set_tests_properties(Simulation.AMissingSegmentSyncIsCaught Simulation.AMissingJournalSyncIsCaught PROPERTIES
+                     PASS_REGULAR_EXPRESSION "fails: (message [0-9]+ is lost|gateway g[0-9] cannot start)")
 set_tests_properties(Simulation.SeedsPass Simulation.ASeedReplaysExactly Simulation.AThousandRanksReduceAndShrink
+                     Simulation.AMissingSegmentSyncIsCaught Simulation.AMissingJournalSyncIsCaught
                      PROPERTIES TIMEOUT 180)

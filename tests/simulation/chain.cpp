@@ -12,65 +12,112 @@ using gateway::Policy;
 
 std::size_t some_depth(Dice& dice) { return dice.pick({1, 2, 3, 8, 128, 1024}); }
 
-void add_queue(Dice& dice, Config& config, const std::string& name) {
-  gateway::QueueConfig& queue = config.queues[name];
-  queue.depth = some_depth(dice);
-  queue.max_deliveries = 0;
-  if (!dice.chance(0.1)) return;
-  queue.batch_count = std::min<std::size_t>(queue.depth, 3);
-  queue.batch_timeout = Seconds(0.01);
-}
+// Adds to the end of a chain.
+class Builder {
+ public:
+  Builder(Dice& dice, Chain& chain) : dice_(dice), chain_(chain), config_(chain.configs.data()) {
+    add_queue(tail_);
+  }
 
-void add_group(Dice& dice, Config& config, const std::string& name, Policy policy,
-               std::vector<std::string> members) {
-  for (const std::string& member : members) add_queue(dice, config, member);
-  config.groups[name] = {policy, std::move(members), Seconds(0.05), some_depth(dice)};
-}
+  void add_fork() {
+    add_group("ways", dice_.pick({Policy::hash, Policy::dynamic}), {"left", "right"});
+    lead_to("ways");
+    chain_.merges = true;
+  }
+
+  void add_workers() {
+    std::vector<std::string> results;
+    const auto add_worker = [&](const std::string& input, const std::string& output) {
+      chain_.workers.push_back({config_->rank, input, output});
+      if (results.empty() || results.back() != output) results.push_back(output);
+    };
+    if (dice_.chance(0.35)) {
+      add_group("pool", dice_.pick({Policy::hash, Policy::dynamic}), {"jobs-0", "jobs-1"});
+      lead_to("pool");
+      add_worker("jobs-0", "results-0");
+      add_worker("jobs-1", "results-1");
+    } else {
+      if (tail_ != "in" || dice_.chance(0.3)) lead_to_queue("jobs");
+      for (int left = dice_.between(1, 3); left > 0; --left) add_worker(tail_, "results");
+    }
+    add_group(tail_ = "ordered", Policy::hash, results);
+    chain_.merges = true;
+  }
+
+  void add_channel() {
+    const int rank = config_->rank;
+    config_->channels["onward"] = {rank + 1, 7, some_depth(dice_)};
+    lead_to("onward");
+    (++config_)->channels[tail_ = "inward"] = {rank, 7, some_depth(dice_)};
+  }
+
+  void add_outlets() {
+    if (dice_.chance(0.3)) {
+      chain_.outlet_policy = dice_.pick({Policy::hash, Policy::broadcast, Policy::dynamic});
+      add_group("outs", *chain_.outlet_policy, chain_.outlets = {"a", "b"});
+      return lead_to("outs");
+    }
+    if (tail_ != "in" || dice_.chance(0.5)) lead_to_queue("out");
+    chain_.outlets = {tail_};
+  }
+
+ private:
+  void add_queue(const std::string& name) {
+    gateway::QueueConfig& queue = config_->queues[name];
+    queue.depth = some_depth(dice_);
+    queue.max_deliveries = 0;
+    queue.durability = chain_.durability;
+    if (!dice_.chance(0.1)) return;
+    queue.batch_count = std::min<std::size_t>(queue.depth, 3);
+    queue.batch_timeout = Seconds(0.01);
+  }
+
+  // Queues that store nothing may lose a transaction, so only their merges get a time limit.
+  void add_group(const std::string& name, Policy policy, std::vector<std::string> members) {
+    for (const std::string& member : members) add_queue(member);
+    config_->groups[name] = {policy, std::move(members), chain_.stores() ? never : Seconds(0.05),
+                             some_depth(dice_)};
+  }
+
+  void lead_to(const std::string& next) { config_->routes.insert({std::exchange(tail_, next), next}); }
+  void lead_to_queue(const std::string& name) {
+    add_queue(name);
+    lead_to(name);
+  }
+
+  Dice& dice_;
+  Chain& chain_;
+  Config* config_;
+  std::string tail_ = "in";
+};
 
 }  // namespace
 
 Chain Chain::improvise(Dice& dice) {
+  using enum gateway::Durability;
   Chain chain;
-  const int length = dice.pick({1, 2, 2, 2, 3});
+  chain.durability = dice.pick({crash, crash, crash, crash, power, none});
+  const int length = dice.pick({1, 1, 2, 2, 2, 3});
   chain.configs.resize(length);
   for (int rank = 0; rank < length; ++rank) {
     Config& config = chain.configs[rank];
     config.name = fmt::format("g{}", rank);
     config.rank = rank;
+    config.state = "/simulated";
     config.drain_timeout = Seconds(0.1);
     config.queues[std::string(gateway::default_dead_letters)] = {.depth = 4096, .dead_letter = {}};
     for (int peer = 0; peer < length; ++peer)
       config.peers[peer] = {"localhost", static_cast<std::uint16_t>(7000 + peer)};
   }
 
-  std::string tail = "in";
-  Config* config = chain.configs.data();
-  const auto lead_to = [&](const std::string& next) {
-    config->routes.insert({std::exchange(tail, next), next});
-  };
-  add_queue(dice, *config, tail);
-  chain.merges = dice.chance(0.2);
-  if (chain.merges) {
-    add_group(dice, *config, "ways", dice.pick({Policy::hash, Policy::dynamic}), {"left", "right"});
-    lead_to("ways");
+  Builder builder(dice, chain);
+  if (dice.chance(0.15)) builder.add_fork();
+  const int workers_rank = dice.chance(0.35) ? dice.below(length) : -1;
+  for (int rank = 0; rank < length; ++rank) {
+    if (rank > 0) builder.add_channel();
+    if (rank == workers_rank) builder.add_workers();
   }
-  for (int rank = 1; rank < length; ++rank) {
-    config->channels["onward"] = {rank, 7, some_depth(dice)};
-    lead_to("onward");
-    (++config)->channels[tail = "inward"] = {rank - 1, 7, some_depth(dice)};
-  }
-  if (dice.chance(0.3)) {
-    const Policy policy = dice.pick({Policy::hash, Policy::broadcast, Policy::dynamic});
-    chain.broadcasts = policy == Policy::broadcast;
-    add_group(dice, *config, "outs", policy, chain.outlets = {"a", "b"});
-    lead_to("outs");
-  } else if (tail == "in" && dice.chance(0.5)) {
-    chain.outlets = {tail};
-  } else {
-    add_queue(dice, *config, "out");
-    lead_to("out");
-    chain.outlets = {tail};
-  }
+  builder.add_outlets();
   return chain;
 }
 

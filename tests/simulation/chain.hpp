@@ -1,6 +1,8 @@
 // A chain of gateways, with producers at its start and consumers at its end.
 #pragma once
 
+#include <optional>
+
 #include "platform/gateway/config.hpp"
 #include "transport/sim/dice.hpp"
 
@@ -8,13 +10,27 @@ namespace troupe::sim {
 
 /// The files of the gateways. Producers feed the first one's queue "in".
 struct Chain {
+  /// A process that consumes from one queue, and sends its results to a member of an ordered merge.
+  struct Worker {
+    int rank = 0;
+    std::string input;
+    std::string output;
+  };
+
   static Chain improvise(Dice& dice);
 
+  [[nodiscard]] bool stores() const { return durability != gateway::Durability::none; }
+  /// Each outlet gets every message.
+  [[nodiscard]] bool broadcasts() const { return outlet_policy == gateway::Policy::broadcast; }
+
   std::vector<gateway::Config> configs;
+  /// Of every queue that the messages pass.
+  gateway::Durability durability = gateway::Durability::crash;
+  std::vector<Worker> workers;
   /// The last gateway's queues that have consumers.
   std::vector<std::string> outlets;
-  /// Each outlet gets every message.
-  bool broadcasts = false;
+  /// Set if there are several outlets.
+  std::optional<gateway::Policy> outlet_policy;
   /// Messages take different ways, and are merged again.
   bool merges = false;
 };

@@ -15,13 +15,18 @@ namespace troupe::sim {
 namespace {
 
 constexpr std::string_view usage =
-    "usage: simulate [--first SEED] [--seeds COUNT] [--ranks COUNT] [--twice] [--rows] [--log] "
-    "[--keep-going]";
+    "usage: simulate [--first SEED] [--seeds COUNT] [--ranks COUNT] [--gateways] [--twice] [--rows] [--log] "
+    "[--keep-going] [--no-segment-sync] [--no-journal-sync]";
+
+// A gateway's run costs several times as much as a job's.
+constexpr int seeds_per_gateway_run = 3;
 
 struct Options {
   int first = 0;
   int seeds = 1;
   std::optional<int> ranks;
+  Plant plant = Plant::nothing;
+  bool gateways = false;
   bool twice = false;
   bool rows = false;
   bool log = false;
@@ -30,7 +35,8 @@ struct Options {
 
 Options parse(std::span<char*> words) {
   Options options;
-  const std::map<std::string_view, bool*> flags{{"--twice", &options.twice},
+  const std::map<std::string_view, bool*> flags{{"--gateways", &options.gateways},
+                                                {"--twice", &options.twice},
                                                 {"--rows", &options.rows},
                                                 {"--log", &options.log},
                                                 {"--keep-going", &options.keep_going}};
@@ -47,11 +53,24 @@ Options parse(std::span<char*> words) {
       options.seeds = number(1, INT_MAX / 2);
     } else if (word == "--ranks") {
       options.ranks = number(2, 4096);
+    } else if (word == "--no-segment-sync") {
+      options.plant = Plant::no_segment_sync;
+    } else if (word == "--no-journal-sync") {
+      options.plant = Plant::no_journal_sync;
     } else {
       throw Error(ErrorCode::invalid_argument, fmt::format("there is no option {}\n{}", word, usage));
     }
   }
   return options;
+}
+
+// The options that change what a seed means.
+std::string scenario_flags(const Options& options) {
+  std::string flags = options.ranks ? fmt::format(" --ranks {}", *options.ranks) : "";
+  if (options.gateways) flags += " --gateways";
+  if (options.plant == Plant::no_segment_sync) flags += " --no-segment-sync";
+  if (options.plant == Plant::no_journal_sync) flags += " --no-journal-sync";
+  return flags;
 }
 
 template <class Kind, const auto& table>
@@ -89,7 +108,11 @@ Outcome run_once(int seed, const Options& options) {
   World world(seed, options.log);
   const std::uint64_t refusals = fsm::refusals();
   try {
-    seed % 3 == 2 && !options.ranks ? simulate_gateways(world) : simulate_job(world, options.ranks);
+    if (options.gateways || (seed % seeds_per_gateway_run == 2 && !options.ranks)) {
+      simulate_gateways(world, options.plant);
+    } else {
+      simulate_job(world, options.ranks);
+    }
   } catch (const std::exception& error) {
     return {world.digest(), world.events(), fmt::format("an exception escaped: {}", error.what())};
   }
@@ -105,8 +128,9 @@ int run(const Options& options, const char* program) {
   set_log_level(options.log ? LogLevel::trace : LogLevel::off);
   const std::tuple<Coverage<fsm::Rank, fsm::rank_table>, Coverage<fsm::Channel, fsm::channel_table>,
                    Coverage<fsm::Gateway, fsm::gateway_table>, Coverage<fsm::Source, fsm::source_table>,
-                   Coverage<fsm::Destination, fsm::destination_table>>
-      tables("rank", "channel", "gateway", "source", "destination");
+                   Coverage<fsm::Destination, fsm::destination_table>,
+                   Coverage<fsm::Checkpointer, fsm::checkpointer_table>>
+      tables("rank", "channel", "gateway", "source", "destination", "checkpointer");
   Outcome total;
   int failures = 0;
   for (int seed = options.first; seed < options.first + options.seeds; ++seed) {
@@ -118,7 +142,7 @@ int run(const Options& options, const char* program) {
     if (!outcome.failure) continue;
     ++failures;
     fmt::print("seed {0} fails: {1}\n  replay it with: {2} --first {0} --log{3}\n", seed, *outcome.failure,
-               program, options.ranks ? fmt::format(" --ranks {}", *options.ranks) : "");
+               program, scenario_flags(options));
     std::fflush(stdout);
     if (!options.keep_going) return 1;
   }

@@ -8,7 +8,9 @@ namespace troupe::sim {
 
 /// Without `ranks`, the seed decides the job's size too.
 void simulate_job(World& world, std::optional<int> ranks);
-void simulate_gateways(World& world);
+/// A fault in the disks that the checks must catch, to show that they can.
+enum class Plant : std::uint8_t { nothing, no_segment_sync, no_journal_sync };
+void simulate_gateways(World& world, Plant plant);
 
 /// For one process.
 inline Settings some_settings(World& world, Seconds peer_timeout) {

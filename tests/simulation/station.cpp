@@ -1,6 +1,9 @@
 #include "tests/simulation/station.hpp"
 
+#include "actors/gateway/runtime.hpp"
 #include "tests/simulation/scenarios.hpp"
+#include "tests/simulation/sim_disk_worker.hpp"
+#include "transport/sim/sim_network.hpp"
 
 namespace troupe::sim {
 namespace {
@@ -20,9 +23,17 @@ class SimPeers final : public gateway::Peers {
 
 }  // namespace
 
-Station::Station(World& world, Directory& directory, const gateway::Config& config)
-    : process(world.spawn()), settings_(some_settings(world, Seconds(1))) {
-  world.say("gateway {} starts as process {}", config.name, process.id);
+Station::Station(World& world, Host& host)
+    : process(world.spawn()),
+      host_(host),
+      mount_(std::make_shared<DiskMount>(world, host)),
+      settings_(some_settings(world, Seconds(1))) {}
+
+Station::~Station() { take_down(); }
+
+bool Station::start(Directory& directory) {
+  World& world = process.world;
+  world.say("gateway {} starts as process {}", host_.config.name, process.id);
   gateway::Openers openers;
   openers.listeners = [this](auto& /*io*/, const auto& /*name*/, const auto& /*path*/, const auto& /*allows*/,
                              gateway::OnRequest on_request) {
@@ -33,10 +44,24 @@ Station::Station(World& world, Directory& directory, const gateway::Config& conf
                                      std::function<void(Offer)> on_offer) {
     return std::make_unique<SimPeers>(process, directory, own.rank, std::move(on_offer));
   };
-  runtime_ = std::make_unique<gateway::Runtime>(config, settings_, std::move(openers),
-                                                std::bind_front(&Process::set_timer, &process));
+  openers.disk = [this](const std::string& /*folder*/) { return mount_; };
+  openers.disk_worker = [this](const auto& /*wake*/) { return std::make_unique<SimDiskWorker>(process); };
+  // Small files make even a short run roll its segments and replace its journal.
+  openers.folder.segment_bytes = world.dice.pick({256, 1024, 65'536});
+  openers.folder.journal_bytes = world.dice.pick({1024, 8192, 65'536});
+  try {
+    runtime_ = std::make_unique<gateway::Runtime>(host_.config, settings_, std::move(openers),
+                                                  std::bind_front(&Process::set_timer, &process));
+  } catch (const Error& error) {
+    world.say("process {} cannot start: {}", process.id, error.what());
+    if (!mount_->detached() && !host_.disk_is_full())
+      world.fail("gateway {} cannot start: {}", host_.config.name, error.what());
+    process.die(false);
+    return false;
+  }
   process.settle = [this] { work(); };
   process.wake();
+  return true;
 }
 
 // One turn, so that anything may happen between two. Once it has armed, only a doorbell, a link or a timer
@@ -45,11 +70,17 @@ void Station::work() {
   runtime_->gateway->disarm();
   const bool busy = runtime_->turn() || !runtime_->arm();
   if (!runtime_->gateway->closed()) return busy ? process.wake() : void();
-  if (const auto& failure = runtime_->gateway->failure(); failure && failure->code() != ErrorCode::system)
+  const std::optional<Error>& failure = runtime_->gateway->failure();
+  if (failure && (!doomed_ || failure->code() != ErrorCode::system))
     process.world.fail("the gateway of process {} failed: {}", process.id, failure->what());
   process.world.say("process {} exits", process.id);
   process.die(false);
-  on_exit();
+  exit(!failure);
+}
+
+void Station::exit(bool clean) {
+  doomed_ = true;
+  on_exit(clean);
   take_down();
 }
 
@@ -66,15 +97,14 @@ void Station::stop(bool by_fault) {
 }
 
 void Station::kill() {
-  doomed_ = true;
   process.die(true);
-  on_exit();
-  take_down();
+  exit(false);
 }
 
-// Nobody hears of it: the process is dead, and its clients have let go of its memory.
+// Nobody hears of it: the process is dead, its disk is detached, and its clients have let go of its memory.
 void Station::take_down() {
   if (!runtime_) return;
+  mount_->detach();
   process.die(false);
   runtime_->loop.settle();
   runtime_->gateway->shut();

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "transport/sim/pipe.hpp"
+#include "transport/sockets/keys.hpp"
 
 namespace troupe::sim {
 namespace {
@@ -15,6 +16,7 @@ using namespace std::chrono_literals;
 // Not zero, which the actors take for a time that was never set.
 constexpr Clock::time_point dawn{24h};
 Clock::time_point present = dawn;
+Dice entropy(0);
 
 constexpr auto is_later = [](const auto& one, const auto& other) {
   return std::tie(one.time, one.number) > std::tie(other.time, other.number);
@@ -25,6 +27,15 @@ constexpr auto is_later = [](const auto& one, const auto& other) {
 // The linker sends the calls of steady_clock::now here: see CMakeLists.txt.
 Clock::time_point virtual_now() noexcept asm("__wrap__ZNSt6chrono3_V212steady_clock3nowEv");
 Clock::time_point virtual_now() noexcept { return present; }
+
+// And those of random_digest. An identity's digits decide the length of a journal record, and so where a
+// power cut tears it.
+Digest seeded_digest() asm("__wrap__ZN6troupe13random_digestEv");
+Digest seeded_digest() {
+  Digest digest;
+  for (unsigned char& byte : digest) byte = static_cast<unsigned char>(entropy.roll());
+  return digest;
+}
 
 void Process::after(Seconds delay, Deed deed) {
   world.schedule(World::time_after(delay), this, std::move(deed));
@@ -87,6 +98,7 @@ World::World(std::uint64_t seed, bool logs)
       typical_latency_(dice.pick<Seconds>({2us, 30us, 500us})),
       straggling_(dice.pick({0.0, 0.02, 0.2})) {
   present = dawn;
+  entropy = Dice(~seed);
 }
 
 Clock::time_point World::time_after(Seconds delay) {

@@ -1,0 +1,111 @@
+#include "tests/simulation/consumer.hpp"
+
+#include "tests/simulation/payload.hpp"
+
+namespace troupe::sim {
+
+using gateway::Ack;
+
+Consumer::Consumer(Program& program, const std::string& queue) : Client(program, queue) {
+  request_.kind = gateway::Request::Kind::consume;
+  request_.prefetch = world_.dice.pick({1, 2, 16, 512});
+}
+
+bool Consumer::peek() { return !unseen_.empty() || (connected() && read_ring()); }
+
+bool Consumer::ask() {
+  asking_ = !peek();
+  if (asking_ && connected() && rings_->own().asking.exchange(rings_->read() + 1) != rings_->read() + 1)
+    ring_if_asleep(*rings_);
+  return !asking_;
+}
+
+Delivery Consumer::take() {
+  Delivery delivery = std::move(unseen_.front());
+  unseen_.pop_front();
+  asking_ = false;
+  if (delivery.is_end()) {
+    answer(delivery, Ack::took_end);
+  } else {
+    check_payload(delivery);
+  }
+  return delivery;
+}
+
+void Consumer::answer(const Delivery& delivery, Ack::Kind kind) {
+  if (!delivery.is_end()) check_payload(delivery);
+  if (connected() && delivery.connection == connections()) write({delivery.descriptor.ticket, kind});
+}
+
+void Consumer::close() {
+  if (connected()) rings_->own().closed = 1;
+  hang_up();
+}
+
+void Consumer::write(const Ack& answer) {
+  rings_->write(answer);
+  rings_->publish_written();
+  ring_if_asleep(*rings_);
+}
+
+// False also while word of the next message's pool is on its way.
+bool Consumer::read_ring() {
+  if (!rings_->can_read()) return false;
+  Delivery delivery{rings_->front(), nullptr, connections()};
+  if (!delivery.is_end()) {
+    const auto pool = pools_.find(delivery.descriptor.pool);
+    if (pool == pools_.end()) return false;
+    delivery.pool = pool->second;
+  }
+  rings_->pop();
+  rings_->publish_read();
+  // A gateway that has restarted may not know that this consumer has had the end.
+  const bool may_repeat = std::exchange(end_may_repeat_, false);
+  const std::uint64_t identity = delivery.descriptor.transaction;
+  if (delivery.is_end() && std::exchange(last_end_, identity) == identity && may_repeat) {
+    write({0, Ack::took_end});
+    return read_ring();
+  }
+  unseen_.push_back(std::move(delivery));
+  return true;
+}
+
+void Consumer::hear(const gateway::Word& word, const std::shared_ptr<const Descriptor>& file) {
+  if (const auto* pool = std::get_if<gateway::NewPool>(&word))
+    pools_[pool->pool] = std::make_shared<gateway::Publication>(open(*file, pool->bytes));
+  if (const auto* gone = std::get_if<gateway::PoolGone>(&word)) pools_.erase(gone->pool);
+  if (std::holds_alternative<gateway::Recall>(word)) give_back_unseen();
+}
+
+// A receive that waits comes first, and an end stays.
+void Consumer::give_back_unseen() {
+  if (asking_ && !peek()) return;
+  while (read_ring()) continue;
+  const auto first = unseen_.begin() + (asking_ ? 1 : 0);
+  for (auto delivery = first; delivery != unseen_.end(); ++delivery) {
+    if (!delivery->is_end()) answer(*delivery, Ack::unread);
+  }
+  unseen_.erase(std::remove_if(first, unseen_.end(), std::not_fn(&Delivery::is_end)), unseen_.end());
+}
+
+// What the program has not seen comes again. An end may not, since the gateway counts it as delivered.
+void Consumer::suspend() {
+  while (read_ring()) continue;
+  const bool end_is_next = !unseen_.empty() && unseen_.front().is_end();
+  if (!end_is_next && std::ranges::any_of(unseen_, &Delivery::is_end)) last_end_ = 0;
+  unseen_.resize(end_is_next ? 1 : 0);
+  pools_.clear();
+}
+
+void Consumer::resume(const gateway::Admission& /*admission*/) {
+  end_may_repeat_ = true;
+  rings_.emplace(own_.memory.get(), board_.memory.get());
+}
+
+void Consumer::check_payload(const Delivery& delivery) const {
+  const gateway::MessageDescriptor& descriptor = delivery.descriptor;
+  if (!is_payload_of(descriptor.label, {delivery.pool->pool() + descriptor.start(), descriptor.bytes}))
+    world_.fail("message {} is damaged in process {}", descriptor.label, program_.process.id);
+}
+
+}  // namespace troupe::sim

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cerrno>
+#include <utility>
+
+#include "tests/simulation/host.hpp"
+
+namespace troupe::sim {
+
+/// One gateway process's access to its host's disk. A killed gateway's destructors still run here, so the
+/// mount is detached first and nothing that they write arrives.
+class DiskMount final : public storage::Disk {
+ public:
+  DiskMount(World& world, Host& host) : world_(world), host_(host) {}
+
+  void detach() { detached_ = true; }
+  [[nodiscard]] bool detached() const { return detached_; }
+
+  [[nodiscard]] std::string path_of(const std::string& file) const override {
+    return host_.disk.path_of(file);
+  }
+  std::vector<std::string> list() override { return host_.disk.list(); }
+  std::uint64_t size(const std::string& file) override { return host_.disk.size(file); }
+  std::size_t read(const std::string& file, std::uint64_t offset, std::span<char> into) override {
+    return host_.disk.read(file, offset, into);
+  }
+
+  void create(const std::string& file) override { for_change().create(file); }
+  void write(const std::string& file, std::uint64_t offset, std::string_view bytes) override {
+    // A process may die with only a part of its write done.
+    if (is_last_change())
+      host_.disk.write(file, offset, bytes.substr(0, world_.dice.below(bytes.size() + 1)));
+    for_change().write(file, offset, bytes);
+  }
+  void truncate(const std::string& file, std::uint64_t size) override { for_change().truncate(file, size); }
+  void rename(const std::string& from, const std::string& to) override { for_change().rename(from, to); }
+  void remove(const std::string& file) override { for_change().remove(file); }
+  void sync(const std::string& file) override { for_change().sync(file); }
+  void sync_folder() override { for_change().sync_folder(); }
+  bool reserve(const std::string& file, std::uint64_t size) override {
+    return !detached_ && host_.disk.reserve(file, size);
+  }
+
+ private:
+  [[nodiscard]] bool is_last_change() const {
+    return !detached_ && host_.fault_in_commit && host_.changes_left == 0;
+  }
+
+  SimDisk& for_change() {
+    if (is_last_change()) {
+      detach();
+      world_.after({}, std::exchange(host_.fault_in_commit, nullptr));
+    }
+    if (detached_) throw storage::disk_failure("write", path_of(""), EIO);
+    if (host_.fault_in_commit) --host_.changes_left;
+    return host_.disk;
+  }
+
+  World& world_;
+  Host& host_;
+  bool detached_ = false;
+};
+
+}  // namespace troupe::sim

@@ -1,0 +1,154 @@
+#include "tests/simulation/producer.hpp"
+
+#include "tests/simulation/payload.hpp"
+
+namespace troupe::sim {
+namespace {
+
+using gateway::Durability;
+using gateway::MessageDescriptor;
+
+constexpr std::size_t pool_bytes = 64U << 20;
+
+}  // namespace
+
+Producer::Producer(Program& program, const std::string& queue)
+    : Client(program, queue), capacity_(world_.dice.chance(0.15) ? world_.dice.pick({2, 8}) : SIZE_MAX) {
+  request_.kind = gateway::Request::Kind::produce;
+  request_.pool_bytes = pool_bytes;
+  request_.producer = world_.dice.roll() | 1;
+}
+
+void Producer::post_message(std::uint32_t number, std::uint32_t bytes, std::uint64_t transaction) {
+  const auto line = static_cast<std::uint32_t>(lines_used_);
+  lines_used_ += bytes / gateway::line_bytes + 1;
+  post({.transaction = transaction, .line = line, .bytes = bytes, .label = number, .pool = generation_});
+}
+
+void Producer::post_no_result(std::uint64_t transaction) {
+  post({.transaction = transaction, .flags = MessageDescriptor::no_result});
+}
+
+void Producer::post_end() {
+  ended_ = true;
+  post({.flags = MessageDescriptor::ends_stream});
+}
+
+void Producer::post(MessageDescriptor descriptor) {
+  descriptor.ticket = static_cast<std::uint32_t>(slots_.size());
+  slots_.push_back({descriptor, descriptor.flags == 0});
+  publish();
+}
+
+bool Producer::has_room() {
+  if (capacity_ == SIZE_MAX) return true;
+  const auto takes_room = [&](const Slot& slot) {
+    return slot.descriptor.flags == 0 && (slot.in_use || slot.descriptor.ticket >= committed_);
+  };
+  const bool full = static_cast<std::size_t>(std::ranges::count_if(slots_, takes_room)) >= capacity_;
+  if (std::exchange(short_of_room_, full) != full) publish();
+  return !full;
+}
+
+void Producer::request_sync() {
+  sync_wanted_ = posted();
+  publish();
+}
+
+void Producer::start_flush() {
+  ++generation_;
+  flush_sequence_ = posted();
+  flush_result_.reset();
+  publish();
+}
+
+void Producer::start_close() {
+  closing_ = true;
+  request_sync();
+}
+
+// Once all is synced, a close does not wait for a gateway that has gone.
+bool Producer::close_is_stored() const {
+  if (posted() == 0 || durability_ == Durability::none) return true;
+  return synced_ >= posted() && (ended_ || close_confirmed_);
+}
+
+void Producer::babble() {
+  if (world_.dice.chance(0.5)) return Client::babble();
+  rings_->write({.line = pool_bytes / gateway::line_bytes, .bytes = 1});
+  rings_->publish_written();
+}
+
+// Writes all that the program wants to this connection's board, so that a new board gets it too.
+void Producer::publish() {
+  if (!connected()) return;
+  while (written() < posted()) {
+    const MessageDescriptor& descriptor = rings_->write(slots_[written()].descriptor);
+    fill_payload(descriptor.label, {own_.pool() + descriptor.start(), descriptor.bytes});
+  }
+  gateway::BoardWords& board = rings_->own();
+  board.synced = sync_wanted_;
+  board.short_of_room = short_of_room_ ? 1 : 0;
+  board.closed = closing_ ? 1 : 0;
+  if (flush_sequence_ > 0) {
+    board.flush_sequence = flush_sequence_;
+    board.flush_generation = generation_ - 1;
+  }
+  rings_->publish_written();
+  ring_if_asleep(*rings_);
+  read_progress();
+}
+
+void Producer::read_progress() {
+  const gateway::BoardWords& board = rings_->other();
+  durability_ = static_cast<Durability>(board.durability.load());
+  // An end is never promised.
+  const std::uint64_t promised = std::min(first_ + board.promised, written() - (ended_ ? 1 : 0));
+  admitted_ = std::max({admitted_, first_ + rings_->taken(), promised});
+  if (board.committed > written() || board.synced > board.committed)
+    world_.fail("process {} hears of progress that cannot be", program_.process.id);
+  committed_ = std::max(committed_, board.committed.load());
+  synced_ = std::max(synced_, board.synced.load());
+  close_confirmed_ = close_confirmed_ || board.closed != 0;
+}
+
+void Producer::pump() {
+  rings_->arm();
+  for (; rings_->can_read(); rings_->pop()) {
+    Slot& slot = slots_.at(rings_->front().ticket);
+    if (!std::exchange(slot.in_use, false)) world_.fail("message {} was freed twice", slot.descriptor.label);
+    // Its memory is used again, which a consumer or a commit that still read it would show.
+    if (slot.descriptor.bytes > 0) own_.pool()[slot.descriptor.start()] = {};
+  }
+  rings_->publish_read();
+  read_progress();
+  read_flush();
+}
+
+void Producer::read_flush() {
+  const gateway::BoardWords& board = rings_->other();
+  if (flush_sequence_ == 0 || board.flush_generation != generation_ - 1) return;
+  flush_sequence_ = 0;
+  flush_result_ = {board.dead_lettered, board.dropped + std::exchange(lost_, 0)};
+}
+
+void Producer::describe(gateway::Request& request) const {
+  request.committed = committed_;
+  request.admitted = admitted_;
+  request.ended = ended_ && committed_ == posted();
+}
+
+void Producer::resume(const gateway::Admission& admission) {
+  if (admission.sequence < committed_ || admission.sequence > posted())
+    return world_.fail("the gateway claims messages that process {} never sent", program_.process.id);
+  first_ = committed_ = synced_ = admission.sequence;
+  admitted_ = std::max(admitted_, first_);
+  for (Slot& slot : slots_) {
+    const bool retained = slot.descriptor.flags == 0 && slot.descriptor.ticket >= committed_;
+    if (std::exchange(slot.in_use, retained) && !retained && durability_ == Durability::none) ++lost_;
+  }
+  rings_.emplace(own_.memory.get(), board_.memory.get());
+  publish();
+}
+
+}  // namespace troupe::sim

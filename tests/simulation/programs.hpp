@@ -1,0 +1,86 @@
+// The three kinds of program around a chain of gateways. Each tells the oracle what it does and sees.
+#pragma once
+
+#include "tests/simulation/consumer.hpp"
+#include "tests/simulation/producer.hpp"
+
+namespace troupe::sim {
+
+/// How the consumers of one run answer.
+struct Habits {
+  /// They reject some messages, and ask to get some again.
+  bool fussy = false;
+  /// They ask for more while they hold messages.
+  bool greedy = false;
+};
+
+/// Sends those of one author's messages of one stream that no predecessor has posted. It then ends the stream
+/// and closes, as `troupe queue put` does.
+class Author final : public Program {
+ public:
+  Author(World& its_world, Host& its_host, Oracle& oracle, int author, int stream);
+
+  /// Its end of the stream is stored, so it needs no replacement.
+  [[nodiscard]] bool finished() const { return finished_; }
+  Deed on_closed;
+
+ private:
+  Routine run() override;
+  Routine reopen();
+  Routine close();
+  Routine flush();
+  void observe() override;
+  void on_death(bool babbling) override;
+  void expect_sync();
+
+  Oracle& oracle_;
+  int author_;
+  int stream_;
+  Producer* producer_ = nullptr;
+  /// The messages that this producer has posted.
+  std::vector<std::uint32_t> numbers_;
+  // How many of them the oracle knows to be so.
+  std::size_t sent_ = 0;
+  std::size_t synced_ = 0;
+  std::size_t flushed_ = 0;
+  int connections_ = 0;
+  bool finished_ = false;
+};
+
+/// Sends each job on as its result, and then acknowledges it. It passes each end on.
+class Worker final : public Program {
+ public:
+  Worker(World& its_world, Host& its_host, Oracle& oracle, Chain::Worker queues, Habits habits);
+
+ private:
+  Routine run() override;
+  Routine do_job(Delivery job);
+
+  Oracle& oracle_;
+  Chain::Worker queues_;
+  Habits habits_;
+  Consumer* consumer_ = nullptr;
+  Producer* producer_ = nullptr;
+};
+
+/// Consumes from one of the chain's outlets.
+class Reader final : public Program {
+ public:
+  Reader(World& its_world, Host& its_host, Oracle& oracle, std::string queue, int outlet, Habits habits);
+
+ private:
+  Routine run() override;
+  void receive(Delivery delivery);
+  void answer_one();
+
+  Oracle& oracle_;
+  std::string queue_;
+  int outlet_;
+  Habits habits_;
+  Consumer* consumer_ = nullptr;
+  std::vector<Delivery> held_;
+  /// The stream that it is in, once it has seen anything.
+  std::optional<int> stream_;
+};
+
+}  // namespace troupe::sim
