@@ -58,7 +58,7 @@ void ConsumerGroup::reject(Entry entry) {
 
 void ConsumerGroup::dead_letter(Entry entry, DeadLetter::Reason reason) {
   workers_.skip(queue_, context_.no_result(entry.descriptor().transaction));
-  if (!dead_letter_queue) {
+  if (dead_letter_queue == nullptr) {
     ++store_.counts.dropped;
     return store_.finish(entry, Fate::dropped);
   }
@@ -70,8 +70,8 @@ void ConsumerGroup::dead_letter(Entry entry, DeadLetter::Reason reason) {
   entry.reason = static_cast<std::uint8_t>(reason);
   entry.attempts = entry.deliveries;
   entry.flags = 0;
-  if (!dead_letter_queue->accepts(entry.descriptor().bytes)) overfilled_dead_letters_ = true;
-  dead_letter_queue->push(std::move(entry));
+  dead_letter_queue->destination->push(std::move(entry));
+  if (dead_letter_queue->store->overfull()) overfilled_dead_letters_ = true;
 }
 
 bool ConsumerGroup::acknowledge_late(const Entry& view) {
@@ -82,9 +82,11 @@ bool ConsumerGroup::acknowledge_late(const Entry& view) {
 }
 
 bool ConsumerGroup::choose(const Entry& entry, Destination* same, Selection& selection) {
-  overfilled_dead_letters_ = overfilled_dead_letters_ && dead_letter_queue && !dead_letter_queue->accepts(0);
+  overfilled_dead_letters_ = overfilled_dead_letters_ && dead_letter_queue != nullptr &&
+                             !dead_letter_queue->store->config.overwrite &&
+                             dead_letter_queue->store->overfull();
   if (overfilled_dead_letters_) {
-    selection.awaited.push_back(dead_letter_queue.get());
+    selection.awaited.push_back(dead_letter_queue->destination.get());
     return false;
   }
   return has_member(same) && same->in_service() ? want(*same, entry, selection)
@@ -177,7 +179,8 @@ std::span<const ActorRef<Destination>> ConsumerGroup::take_end() {
 }
 
 Blame ConsumerGroup::blame(const Destination* awaited, const std::string& /*route*/) const {
-  if (awaited != nullptr && awaited == dead_letter_queue.get()) return awaited->outlet()->blame();
+  if (dead_letter_queue != nullptr && awaited == dead_letter_queue->destination.get())
+    return awaited->outlet()->blame();
   if (consumers_.empty()) return store_.blame();
   if (store_.end_is_next() && store_.unacknowledged == 0) {
     if (const Queue* const output = workers_.unfinished_output(queue_))

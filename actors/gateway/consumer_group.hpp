@@ -48,7 +48,7 @@ class ConsumerGroup final : public Router, public Persistent {
   void on_synced() override;
 
   /// Null discards them.
-  ActorRef<Destination> dead_letter_queue;
+  Queue* dead_letter_queue = nullptr;
   /// The source of a dynamic group, whose end waits for this queue to empty.
   std::weak_ptr<Source> waiting_source;
 

@@ -163,11 +163,25 @@ class Producer final : public Client, public Inlet, public Persistent {
     first_ = std::max(request().committed, known.is_null() ? 0 : known.at("sequence").get<std::uint64_t>());
     const std::string role = known.is_null() ? "" : known.at("role");
     if (request().ended || role == "finished") return;
-    const bool early = role == "early" || (stream_.was_ended_by(request().process) &&
-                                           workers_.works_for(request().process, queue));
+    const bool early =
+        role == "early" || (role.empty() && comes_after_end()) ||
+        (stream_.was_ended_by(request().process) && workers_.works_for(request().process, queue));
     stream_.add_producer(identity_, early);
     if (role == "absent") stream_.replace_loss(known.at("worker"));
-    if (!request().reconnects && !early) stream_.replace_loss(false);
+    // One that reconnects and is unknown came after the last checkpoint, so that has not seen it replace
+    // anyone.
+    if (role.empty() && !early) stream_.replace_loss(false);
+  }
+
+  // Just after a restart, a stream that is complete stays open for producers that may still reconnect. A new
+  // one belongs to the next stream, unless it is a worker: that gets the end of its input again, and passes
+  // it on.
+  bool comes_after_end() {
+    return context_.awaits_clients && !request().reconnects && stream_.will_end() && !stream_.has_losses() &&
+           !workers_.is_output(queue);
+  }
+  [[nodiscard]] bool awaits_next_stream() const {
+    return context_.awaits_clients && stream_.is_early(identity_);
   }
 
   [[nodiscard]] bool within_pool(const MessageDescriptor& descriptor) const {
@@ -206,7 +220,7 @@ class Producer final : public Client, public Inlet, public Persistent {
            (changes_.behind() || !workers_.consumes(request().process));
   }
   [[nodiscard]] bool may_send_more() const {
-    return !barred_ && pool_->freed.size() < max_unread_reports && !held_back();
+    return !barred_ && pool_->freed.size() < max_unread_reports && !held_back() && !awaits_next_stream();
   }
   [[nodiscard]] bool is_short_of_room() const {
     return rings_.other().short_of_room.load(std::memory_order_relaxed) != 0;
@@ -332,6 +346,8 @@ class Producer final : public Client, public Inlet, public Persistent {
       log(LogLevel::info, title() + " has died");
       stream_.count_loss(workers_.note_death(request().process, queue));
     }
+    // Nobody could send these again now.
+    if (committed_ < sequence() && !context_.stopped) changes_.request_sync();
     stream_.remove_producer(identity_);
     workers_.wake_inputs(request().process);
     changes_.erase_value(producer_key(identity_));

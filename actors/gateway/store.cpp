@@ -56,7 +56,7 @@ void Store::take(Entry entry) {
 
 // False if the oldest message must be read from the log first.
 [[gnu::noinline]] bool Store::overwrite_excess() {
-  while (size_ > config.depth || (config.max_bytes > 0 && size_ > 1 && bytes_ > config.max_bytes)) {
+  while (overfull()) {
     pressed_ = true;
     const auto oldest = std::ranges::find_if(entries_, &Entry::is_message);
     if (oldest == entries_.end() || (!on_disk_.empty() && on_disk_.min() < oldest->serial)) {

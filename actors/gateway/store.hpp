@@ -45,6 +45,10 @@ class Store final : public Inlet,
   [[nodiscard]] std::size_t free_places() const {
     return config.overwrite ? config.depth : config.depth - std::min(size_, config.depth);
   }
+  /// It has more than its limits allow, which only what cannot wait may cause.
+  [[nodiscard]] bool overfull() const {
+    return size_ > config.depth || (config.max_bytes > 0 && size_ > 1 && bytes_ > config.max_bytes);
+  }
   /// A queue that was changed to "none" goes on storing until its log is empty.
   [[nodiscard]] bool stores() const { return config.durability != Durability::none || has_log_; }
   [[nodiscard]] bool in_log(const Entry& entry) const { return entry.serial < logged_below_; }

@@ -106,6 +106,10 @@ bool Workers::works_for(std::uint64_t process, const Queue& output) {
                              [&](const Client* consumer) { return feeds(consumer->queue, output); });
 }
 
+bool Workers::is_output(const Queue& queue) {
+  return std::ranges::any_of(graph_.queues, [&](const auto& named) { return feeds(named.second, queue); });
+}
+
 bool Workers::owes_end(std::uint64_t process, const Queue& input) {
   const Process& clients = clients_of(process);
   return clients.lost_output || std::ranges::any_of(clients.producers, [&](const Client* producer) {

@@ -27,6 +27,8 @@ class Workers {
   [[nodiscard]] bool consumes(std::uint64_t process) const { return !clients_of(process).consumers.empty(); }
   /// It consumes from a queue that feeds `output`.
   bool works_for(std::uint64_t process, const Queue& output);
+  /// Workers feed it, or did in its last stream.
+  bool is_output(const Queue& queue);
   /// It has a producer in an open stream that `input` feeds, or had one that died.
   bool owes_end(std::uint64_t process, const Queue& input);
   /// Others have ended a stream that `input` feeds, and that stream waits for this process or for one more.

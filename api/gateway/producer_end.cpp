@@ -398,9 +398,7 @@ void ProducerEnd::serve_flushes() {
     finish(*flushes_.front());
   }
   gateway::BoardWords& question = rings_->own();
-  if (unsettled_.empty() ||
-      question.flush_generation.load(std::memory_order_relaxed) == unsettled_.front().number)
-    return;
+  if (unsettled_.empty() || std::exchange(asked_, unsettled_.front().number) == asked_) return;
   question.flush_sequence.store(unsettled_.front().last_sequence, std::memory_order_relaxed);
   question.flush_generation.store(unsettled_.front().number, std::memory_order_release);
   ring();
@@ -453,6 +451,7 @@ void ProducerEnd::resume(std::shared_ptr<Attachment> previous) {
   first_ = synced_ = known;
   admitted_ = std::max(admitted_, known);
   short_of_room_ = false;
+  asked_ = 0;
   rings_->own().synced.store(sync_wanted_, std::memory_order_release);
   write_backlog();
   ring();

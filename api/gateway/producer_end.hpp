@@ -112,6 +112,7 @@ class ProducerEnd final : public ClientEnd {
   Generation generation_{1};
   /// Those that flushes wait for, oldest first.
   std::deque<Generation> unsettled_;
+  std::uint32_t asked_ = 0;
   std::uint32_t settled_ = 0;
   Fates fates_;
   /// Messages that were in a queue with no durability when its gateway went away.

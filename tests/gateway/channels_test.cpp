@@ -135,23 +135,16 @@ TEST_P(Channels, CarryOneStreamAfterAnother) {
   }
 }
 
-TEST_P(Channels, KeepOneEndForAllTheStreamsBehindAHeldMessage) {
-  const Served left(peers_.keys(0, sender_keys(2)));
-  const Served right(peers_.keys(1, receiver_keys(2)));
-  Consumer consumer = right.consumer("out");
-  Producer first = left.producer("in");
-  put(first, {100});
-  first.close();
-  Message held = next(consumer);
-  for (const Number last : {2, 1, 3, 1, 2}) {
+TEST_P(Channels, KeepStreamsApartThoughSomeAreEmpty) {
+  const Served left(peers_.keys(0, sender_keys(8)));
+  for (const Number last : {2, 0, 0, 3}) {
     Producer producer = left.producer("in");
     put(producer, numbers(1, last));
     finish(producer.end());
-    EXPECT_EQ(take_until_end(consumer), numbers(1, last));
   }
-  EXPECT_TRUE(reaches(left, "c", &EntityStatus::unacknowledged, 2));
-  held.ack();
-  EXPECT_TRUE(reaches(left, "c", &EntityStatus::unacknowledged, 0));
+  const Served right(peers_.keys(1, receiver_keys(2)));
+  Consumer consumer = right.consumer("out");
+  for (const Number last : {2, 0, 0, 3}) EXPECT_EQ(take_until_end(consumer), numbers(1, last));
 }
 
 TEST_P(Channels, AreMembersOfGroupsAndLiveOnlyWhileLinked) {
@@ -206,20 +199,20 @@ TEST_P(Channels, AreNotRemovedWhileAMessageIsUnacknowledged) {
   remove();
 }
 
-TEST_P(Channels, ReportWhatALostReceiverHadWhenTheSenderDrains) {
-  std::optional<Served> right(std::in_place, peers_.keys(1, receiver_keys()));
-  Served left(peers_.keys(0, "'drain_timeout': '50ms', " + sender_keys()));
+TEST_P(Channels, LeaveWhatTheReceiverHasStoredToIt) {
+  const std::string name = unique_name();
+  std::optional<Served> right(std::in_place, peers_.keys(1, receiver_keys()), name);
+  Served left(peers_.keys(0, sender_keys()));
   Producer producer = left.producer("in");
   put(producer, numbers(1, 3));
   ASSERT_TRUE(reaches(*right, "out", &EntityStatus::depth, 3));
-  ASSERT_TRUE(reaches(left, "c", &EntityStatus::depth, 0));
   right.reset();
-  ASSERT_TRUE(eventually([&] { return entity(left, "c").transport.empty(); }));
   left.server.stop();
-  const std::vector<Leftover> leftovers = left.server.wait();
-  ASSERT_EQ(leftovers.size(), 1);
-  EXPECT_EQ(leftovers[0].name, "c");
-  EXPECT_EQ(leftovers[0].messages, 3);
+  EXPECT_TRUE(left.server.wait().empty());
+  right.emplace(peers_.keys(1, receiver_keys()), name);
+  Consumer consumer = right->consumer("out");
+  EXPECT_EQ(take(consumer, 3), numbers(1, 3));
+  EXPECT_TRUE(gets_nothing(consumer));
 }
 
 TEST_P(Channels, SayWhenThePeerLacksTheTag) {

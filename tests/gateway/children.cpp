@@ -2,7 +2,10 @@
 
 #include <unistd.h>
 
+#include <sys/stat.h>
 #include <ctime>
+
+#include <filesystem>
 #include <fstream>
 #include <sstream>
 
@@ -38,6 +41,25 @@ pid_t Child::pid() const {
 
 std::string Child::proc(const std::string& entry) const {
   return "/proc/" + std::to_string(pid()) + "/" + entry;
+}
+
+std::size_t Child::descriptors() const {
+  return std::ranges::count_if(std::filesystem::directory_iterator(proc("fd")), [](const auto& entry) {
+    std::error_code closed;
+    return std::filesystem::read_symlink(entry, closed).extension() != ".segment";
+  });
+}
+
+std::size_t Child::shared_bytes() const {
+  std::size_t bytes = 0;
+  for (const auto& entry : std::filesystem::directory_iterator(proc("fd"))) {
+    std::error_code closed;
+    struct stat file{};
+    if (std::filesystem::read_symlink(entry, closed).string().starts_with("/memfd:") &&
+        stat(entry.path().c_str(), &file) == 0)
+      bytes += file.st_blocks * 512;
+  }
+  return bytes;
 }
 
 Seconds Child::cpu_time() const {

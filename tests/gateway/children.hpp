@@ -47,7 +47,10 @@ class Child : public Process {
   /// A path such as /proc/812/status.
   [[nodiscard]] std::string proc(const std::string& entry) const;
   [[nodiscard]] std::size_t resident_bytes() const { return memory_figure(proc("status").c_str(), "VmRSS:"); }
-  [[nodiscard]] std::size_t descriptors() const { return count_entries(proc("fd").c_str()); }
+  /// Besides those of a log's segments, of which a gateway keeps a few open.
+  [[nodiscard]] std::size_t descriptors() const;
+  /// What its memory files take up.
+  [[nodiscard]] std::size_t shared_bytes() const;
   [[nodiscard]] Seconds cpu_time() const;
 
  private:

@@ -256,7 +256,10 @@ TEST_P(ClientFaults, ScribblingHarmsNeitherTheGatewayNorOtherClients) {
     const Clock::time_point start = Clock::now();
     for (Future<Message> got; Clock::now() - start < time && (got = bystander.receive()).wait_for(time);) {
       // What a vandal sent may be anything, but it must lie in memory that can be read.
-      Message message = got.get();
+      Message message;
+      if (const auto error = error_of([&] { message = got.get(); })) {
+        EXPECT_EQ(error->code(), ErrorCode::incomplete);
+      }
       if (message.size() != 0) memory_file_at(message.end() - 1);
       message.ack();
     }

@@ -57,12 +57,12 @@ TEST_P(Clients, SendACopyOrPartOfALoan) {
 }
 
 TEST_P(Clients, ReadTheProducersOwnPagesAndCannotWriteThem) {
+  std::array consumers{gateway_.consumer("a"), gateway_.consumer("b")};
   Producer producer = gateway_.producer("in");
   Loan loan = finish(producer.loan(1 << 20));
   const Mapped pool = memory_file_at(loan.data());
   finish(producer.send(std::move(loan)));
-  for (const char* queue : {"a", "b"}) {
-    Consumer consumer = gateway_.consumer(queue);
+  for (Consumer& consumer : consumers) {
     const Message message = next(consumer);
     const Mapped view = memory_file_at(message.data());
     EXPECT_EQ(view.inode, pool.inode);

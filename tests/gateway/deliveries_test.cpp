@@ -89,8 +89,9 @@ TEST_P(Deliveries, AFullDeadLetterQueueMakesItsFeederWait) {
   Number rejected = 0;
   for (; rejected < 3; ++rejected) next(consumer).reject();
   for (Future<Message> more; (more = consumer.receive()).wait_for(a_moment); ++rejected) more.get().reject();
-  EXPECT_LE(rejected, 7);
-  EXPECT_EQ(entity(gateway, "dead-letters").depth, 2);
+  // What a consumer rejects cannot wait, so the last one gets in over the limit.
+  EXPECT_EQ(rejected, 3);
+  EXPECT_EQ(entity(gateway, "dead-letters").depth, 3);
   EXPECT_THAT(entity(gateway, "q").blocked_by, HasSubstr("dead-letters"));
 
   Consumer inspector = gateway.consumer("dead-letters");

@@ -77,21 +77,25 @@ class RandomGraph {
 constexpr Number each = 150;
 using Seen = std::array<std::atomic<bool>, RandomGraph::size * each + 1>;
 
-// It drops a message, rejects one or is replaced now and then. After the end it opens a new consumer, which
-// gets whatever the last one dropped before it gets the end too.
-void consume_unreliably(const Gateway& gateway, const std::string& queue, unsigned seed, Seen& seen) {
+// It drops a message, rejects one or is replaced now and then. A replacement that comes after the other
+// consumer has had the end would wait for the next stream, so each stops once either has had it.
+void consume_unreliably(const Gateway& gateway, const std::string& queue, unsigned seed, Seen& seen,
+                        std::atomic<bool>& ended) {
   std::mt19937 random(seed);
-  for (bool clean = false; !clean;) {
+  while (!ended) {
     Consumer consumer = gateway.consumer(queue, {.prefetch = static_cast<int>(1 + random() % 5)});
-    clean = true;
-    for (Message message = next(consumer); !message.end_of_stream(); message = next(consumer)) {
-      const auto luck = random() % 100;
-      clean = clean && luck >= 5;
-      if (luck == 0) break;
+    for (auto luck = 1UL; luck != 0 && !ended;) {
+      Future<Message> coming = consumer.receive({.timeout = patience});
+      while (!ended && !coming.wait_for(Seconds(0.005))) {
+      }
+      if (!coming.ready()) return;
+      Message message = coming.get();
+      if (message.end_of_stream()) ended = true;
+      if (message.end_of_stream()) return;
+      luck = random() % 100;
       if (luck >= 5) seen.at(number_in(message)) = true;
       if (luck >= 10) message.ack();
       if (luck >= 5) message.reject();
-      message = {};
     }
   }
 }
@@ -110,11 +114,12 @@ TEST_P(Graphs, DeliverEverythingAndEnd) {
         producers.emplace_back(queue * each, gateway.producer(std::to_string(queue)));
     }
     Seen seen{};
+    std::array<std::atomic<bool>, RandomGraph::size> ended{};
     const std::size_t consumers = 2 * graph.sinks.size();
     in_threads(static_cast<int>(consumers + producers.size()), [&](std::size_t role) {
       if (role < consumers) {
         consume_unreliably(gateway, std::to_string(graph.sinks[role / 2]),
-                           seed * 100 + static_cast<unsigned>(role), seen);
+                           seed * 100 + static_cast<unsigned>(role), seen, ended.at(role / 2));
         return;
       }
       auto& [base, producer] = producers[role - consumers];

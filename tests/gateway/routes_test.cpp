@@ -223,17 +223,24 @@ TEST_P(Routes, MergeWaitsOutAGapAndMarksWhatComesLate) {
   EXPECT_EQ(entity(gateway, "g").late, 2);
 }
 
-TEST_P(Routes, MergeLooksAheadOnlyByItsDepthAndStillFindsTheNext) {
-  const Served gateway(merge("'gap_timeout': 'never', 'depth': 4"));
+TEST_P(Routes, MergeFindsTheNextBehindAnyNumberOfLaterOnes) {
+  const Served gateway(merge("'depth': 4"));
   Consumer consumer = gateway.consumer("out");
   Producer a = gateway.producer("a");
-  Producer b = gateway.producer("b");
-  put_transactions(a, numbers(2, 20));
-  EXPECT_TRUE(reaches(gateway, "g", &EntityStatus::depth, 4));
+  put_transactions(a, numbers(2, 3000));
+  EXPECT_TRUE(reaches(gateway, "g", &EntityStatus::on_disk, 2999));
   EXPECT_TRUE(gets_nothing(consumer));
-  EXPECT_EQ(entity(gateway, "a").depth, 15);
-  put_transactions(b, {1});
-  EXPECT_EQ(take(consumer, 20), numbers(1, 20));
+  put_transactions(a, {1});
+  EXPECT_EQ(take(consumer, 3000), numbers(1, 3000));
+}
+
+TEST_P(Routes, MergeLooksAheadOnlyByItsDepthWhileItsRouteIsFull) {
+  const Served gateway(merge("'depth': 4"));
+  Producer a = gateway.producer("a");
+  const Sends sends(a, numbers(1, 500));
+  EXPECT_TRUE(blocked_by(gateway, "g>out", {"no consumer"}));
+  EXPECT_TRUE(reaches(gateway, "a", &EntityStatus::depth, 128));
+  EXPECT_LE(entity(gateway, "g").depth, 4);
 }
 
 TEST_P(Routes, MergeLooksIntoASlowMemberThoughAFastOneHasFilledIt) {
@@ -242,7 +249,7 @@ TEST_P(Routes, MergeLooksIntoASlowMemberThoughAFastOneHasFilledIt) {
   Producer fast = gateway.producer("a");
   Producer slow = gateway.producer("b");
   put_transactions(fast, numbers(2, 40, 2));
-  ASSERT_TRUE(reaches(gateway, "g", &EntityStatus::depth, 8));
+  ASSERT_TRUE(reaches(gateway, "g", &EntityStatus::depth, 20));
   put_transactions(slow, {7, 5, 3, 1});
   EXPECT_EQ(take(consumer, 8), numbers(1, 8));
 }

@@ -17,8 +17,8 @@
 namespace troupe::test {
 namespace {
 
-// Gateways keep their state in a folder that goes with the test program. Clients fail as soon as their gateway has
-// gone, unless a test gives them time to reconnect.
+// Gateways keep their state in a folder that goes with the test program. Clients fail as soon as their
+// gateway has gone, unless a test gives them time to reconnect.
 class GatewayEnvironment final : public testing::Environment {
   void SetUp() override {
     folder_.emplace();
@@ -31,7 +31,8 @@ class GatewayEnvironment final : public testing::Environment {
   std::optional<Folder> folder_;
 };
 
-[[maybe_unused]] const testing::Environment* const environment = testing::AddGlobalTestEnvironment(new GatewayEnvironment);
+[[maybe_unused]] const testing::Environment* const environment =
+    testing::AddGlobalTestEnvironment(new GatewayEnvironment);
 
 // Each look at the status is a connection and a whole report, so these leave the gateway time to work.
 bool watch(const std::function<bool()>& condition) {

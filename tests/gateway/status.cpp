@@ -25,8 +25,11 @@ Status::Status(const Gateway& gateway) {
                                       .redelivered = number(entity, "redelivered"),
                                       .dead_lettered = number(entity, "dead_lettered"),
                                       .dropped = number(entity, "dropped"),
-                                      .late = number(entity, "late")};
+                                      .late = number(entity, "late"),
+                                      .on_disk = number(entity, "on_disk")};
   }
+  disk_error = text(root.at("disk"), "error");
+  for (const Json& queue : root.at("undeclared")) undeclared[text(queue, "name")] = number(queue, "messages");
   for (const Json& client : root.at("clients")) {
     clients.push_back({text(client, "kind"), text(client, "queue"), text(client, "blocked_by"),
                        number(client, "pid"), number(client, "holds"), number(client, "messages")});

@@ -12,7 +12,7 @@ namespace troupe::test {
 struct EntityStatus {
   std::string kind, state, transport, blocked_by;
   std::uint64_t depth, limit, bytes, received, sent, unacknowledged, redelivered, dead_lettered, dropped,
-      late;
+      late, on_disk;
 };
 
 struct ClientStatus {
@@ -25,6 +25,9 @@ struct Status {
 
   std::string name;
   std::uint64_t pid = 0;
+  std::string disk_error;
+  /// The messages in each stored queue that the file does not declare.
+  std::map<std::string, std::uint64_t> undeclared;
   std::map<std::string, EntityStatus> entities;
   std::vector<ClientStatus> clients;
   /// What blocks each route, by "from>to".

@@ -21,7 +21,90 @@ TEST_P(Streams, EndForEveryConsumerOnceEveryProducerHasEnded) {
   EXPECT_EQ(next(consumer).size(), 0);
   EXPECT_TRUE(next(other).end_of_stream());
   Consumer later = gateway.consumer("q");
-  EXPECT_TRUE(next(later).end_of_stream());
+  EXPECT_TRUE(gets_nothing(later));
+}
+
+TEST_P(Streams, GoEachToItsOwnRunOfAReader) {
+  const Served gateway("'queues': [{'name': 'q'}]");
+  for (const Number first : {1, 101, 201}) {
+    Consumer consumer = gateway.consumer("q");
+    ASSERT_TRUE(gets_nothing(consumer));
+    Producer producer = gateway.producer("q");
+    put(producer, numbers(first, first + 49));
+    finish(producer.end());
+    EXPECT_EQ(take_until_end(consumer), numbers(first, first + 49));
+  }
+}
+
+TEST_P(Streams, EndAgainAfterAMessageThatWasGivenBack) {
+  const Served gateway("'queues': [{'name': 'q'}]");
+  Producer producer = gateway.producer("q");
+  finish(send(producer, 1, {.end_of_stream = true}));
+  Consumer consumer = gateway.consumer("q");
+  std::vector<Message> held = hold(consumer, 2);
+  EXPECT_TRUE(held[1].end_of_stream());
+  held.clear();
+  EXPECT_EQ(take_until_end(consumer).size(), 1);
+}
+
+TEST_P(Streams, DoNotEndBeforeALastMessageThatIsDropped) {
+  const Served gateway("'queues': [{'name': 'q'}]");
+  Producer producer = gateway.producer("q");
+  finish(send(producer, 1, {.end_of_stream = true}));
+  Consumer consumer = gateway.consumer("q");
+  for (const int delivery : {1, 2, 3}) EXPECT_EQ(next(consumer).deliveries(), delivery);
+  EXPECT_EQ(take_until_end(consumer), Numbers{1});
+}
+
+TEST_P(Streams, KeepTheirEndForTheNextReceiveIfOneIsCancelled) {
+  const Served gateway("'queues': [{'name': 'q'}]");
+  Producer producer = gateway.producer("q");
+  finish(send(producer, 1, {.end_of_stream = true}));
+  Consumer first = gateway.consumer("q");
+  ASSERT_TRUE(first.receive().wait_for(patience));
+  first.close();
+  Consumer second = gateway.consumer("q");
+  Message message = next(second);
+  EXPECT_EQ(message.deliveries(), 1);
+  message.ack();
+  ASSERT_TRUE(second.receive().wait_for(patience));
+  second.close();
+  Consumer third = gateway.consumer("q");
+  ASSERT_TRUE(third.receive().wait_for(patience));
+  EXPECT_TRUE(next(third).end_of_stream());
+}
+
+TEST_P(Streams, OfTwoRoutesIntoOneQueueDoNotMix) {
+  const Served gateway(
+      "'queues': [{'name': 'a'}, {'name': 'b'}, {'name': 'out'}], "
+      "'routes': [{'from': 'a', 'to': 'out'}, {'from': 'b', 'to': 'out'}]");
+  const auto run = [&](const char* queue, Number number) {
+    Producer producer = gateway.producer(queue);
+    finish(send(producer, number, {.end_of_stream = true}));
+  };
+  run("a", 1);
+  run("a", 11);
+  EXPECT_TRUE(blocked_by(gateway, "a>out", {"the route from \"b\""}));
+  run("b", 2);
+  run("b", 12);
+  Consumer consumer = gateway.consumer("out");
+  EXPECT_EQ(sorted(take_until_end(consumer)), (Numbers{1, 2}));
+  EXPECT_EQ(sorted(take_until_end(consumer)), (Numbers{11, 12}));
+}
+
+TEST_P(Streams, ThatAreIncompleteFailOnceInPlaceOfTheirEnd) {
+  const Served gateway(
+      "'queues': [{'name': 'in'}, {'name': 'out'}], 'groups': [{'name': 'g', 'members': ['in']}], "
+      "'routes': [{'from': 'g', 'to': 'out'}]");
+  Consumer consumer = gateway.consumer("out");
+  Producer failing = gateway.producer("in");
+  put(failing, {1});
+  finish(failing.end_incomplete());
+  Producer sound = gateway.producer("in");
+  finish(send(sound, 2, {.end_of_stream = true}));
+  EXPECT_EQ(take(consumer, 1), Numbers{1});
+  EXPECT_TRUE(fails([&] { next(consumer); }, ErrorCode::incomplete, "incomplete"));
+  EXPECT_EQ(take_until_end(consumer), Numbers{2});
 }
 
 TEST_P(Streams, NeedTheirNumberOfProducersAndAClosedOneDoesNotCount) {
@@ -63,7 +146,7 @@ TEST_P(Streams, EndForTheHeirOfAConsumerThatHadBeenTold) {
   EXPECT_EQ(take_until_end(heir), Numbers{1});
 }
 
-TEST_P(Streams, StayApartThoughTheirConsumerLeavesWithLaterOnes) {
+TEST_P(Streams, StayApartWhileTheyWait) {
   const Served gateway("'queues': [{'name': 'q'}]");
   for (const Number number : {1, 2, 3}) {
     Producer producer = gateway.producer("q");
@@ -73,7 +156,6 @@ TEST_P(Streams, StayApartThoughTheirConsumerLeavesWithLaterOnes) {
   }
   for (const Number number : {1, 2, 3}) {
     Consumer consumer = gateway.consumer("q");
-    ASSERT_TRUE(reaches(gateway, "q", &EntityStatus::depth, 0));
     ASSERT_EQ(take_until_end(consumer), Numbers{number});
   }
 }
@@ -88,7 +170,7 @@ TEST_P(Streams, EndForAnHeirThatComesAfterTheNextHasBegun) {
     if (!begins_first) worker.close();
     Producer fresh = gateway.producer("q");
     put(fresh, {2});
-    ASSERT_TRUE(reaches(gateway, "q", &EntityStatus::unacknowledged, begins_first ? 2 : 0));
+    ASSERT_TRUE(reaches(gateway, "q", &EntityStatus::unacknowledged, begins_first ? 1 : 0));
     worker.close();
     Consumer heir = gateway.consumer("q");
     EXPECT_EQ(take(heir, 1), Numbers{1});

@@ -1,0 +1,103 @@
+// The memory, descriptors and disk that a gateway needs for what it holds.
+#include <sys/resource.h>
+
+#include <iostream>
+
+#include "tests/gateway/children.hpp"
+
+namespace troupe::test {
+namespace {
+
+TEST(Bounds, ClosedProducersKeepNoDescriptors) {
+  for (const std::string durability : {"crash", "none"}) {
+    const std::string name = unique_name();
+    Child server =
+        gateway_child(name, "'queues': [{'name': 'q', 'depth': 1000, 'durability': '" + durability + "'}]");
+    server.start();
+    const Gateway gateway = Gateway::connect(name);
+    const std::size_t descriptors = server.descriptors();
+    for (const Number number : numbers(1, 300)) {
+      Producer producer = gateway.producer("q");
+      put(producer, {number});
+    }
+    EXPECT_TRUE(eventually([&] { return server.descriptors() <= descriptors + 1; })) << durability;
+    Consumer consumer = gateway.consumer("q");
+    EXPECT_EQ(sorted(take(consumer, 300)), numbers(1, 300));
+  }
+}
+
+TEST(Bounds, DeadLettersKeepNoPool) {
+  const std::string name = unique_name();
+  Child server = gateway_child(name, "'queues': [{'name': 'q'}]");
+  server.start();
+  const Gateway gateway = Gateway::connect(name);
+  for (int round = 0; round < 3; ++round) {
+    Consumer consumer = gateway.consumer("q");
+    Producer producer = gateway.producer("q");
+    stream(producer, 1, 20, 1 << 20);
+    put(producer, {21});
+    take(consumer, 20);
+    next(consumer).reject();
+    EXPECT_EQ(fates(producer), (Numbers{20, 1, 0}));
+  }
+  EXPECT_TRUE(eventually([&] { return server.shared_bytes() < (1 << 20); }));
+  EXPECT_EQ(entity(gateway, "dead-letters").depth, 3);
+}
+
+TEST(Bounds, ABacklogOfTenMillionIsStoredRecoveredAndDrainedInFlatMemory) {
+  const Number count = emulated() ? 300'000 : 10'000'000;
+  const std::string name = unique_name();
+  std::deque<Child> runs;
+  for (int run = 0; run < 2; ++run)
+    runs.push_back(gateway_child(name, "'queues': [{'name': 'q', 'depth': 1000000000}]"));
+  const auto expect_small = [](const Child& run) {
+    const std::size_t peak = memory_figure(run.proc("status").c_str(), "VmHWM:");
+    std::cout << "the gateway's peak was " << (peak >> 20) << " MiB\n";
+    // The address sanitizer holds freed memory back.
+    if (!emulated()) {
+      EXPECT_LT(peak, 200U << 20);
+    }
+  };
+  runs[0].start();
+  const Gateway gateway = Gateway::connect(name);
+  Producer producer = gateway.producer("q");
+  stream(producer, 1, count, 64);
+  producer.close();
+  expect_small(runs[0]);
+  runs[0].kill();
+  runs[1].start();
+  Consumer consumer = gateway.consumer("q", {.prefetch = 1024});
+  for (Number number = 1; number <= count; ++number) {
+    Message message = next(consumer);
+    ASSERT_EQ(number_in(message), number);
+    message.ack();
+  }
+  expect_small(runs[1]);
+}
+
+// A limit on the size of files stands in for a full disk.
+TEST(Bounds, AFullDiskMakesProducersWaitAndShowsInTheStatus) {
+  const std::string name = unique_name();
+  Child server = gateway_child(name, "'queues': [{'name': 'q', 'depth': 100000}]");
+  server.start();
+  const rlimit limit{2 << 20, RLIM_INFINITY};
+  ASSERT_EQ(prlimit(server.pid(), RLIMIT_FSIZE, &limit, nullptr), 0);
+  const Gateway gateway = Gateway::connect(name);
+  Producer producer = gateway.producer("q");
+  stream(producer, 1, 3, 1 << 20);
+  ASSERT_TRUE(eventually([&] { return !Status(gateway).disk_error.empty(); }));
+  const Sends sends(producer, numbers(4, 10));
+  EXPECT_TRUE(sends.settle_at(0));
+  EXPECT_THAT(Status(gateway).clients.at(0).blocked_by, HasSubstr("cannot store"));
+  EXPECT_TRUE(fails([&] { producer.sync({.timeout = a_moment}).get(); }, ErrorCode::timeout, "timed out"));
+
+  const rlimit none{RLIM_INFINITY, RLIM_INFINITY};
+  ASSERT_EQ(prlimit(server.pid(), RLIMIT_FSIZE, &none, nullptr), 0);
+  finish(producer.sync());
+  EXPECT_EQ(Status(gateway).disk_error, "");
+  Consumer consumer = gateway.consumer("q");
+  EXPECT_EQ(take(consumer, 10), numbers(1, 10));
+}
+
+}  // namespace
+}  // namespace troupe::test
