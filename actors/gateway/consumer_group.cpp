@@ -1,15 +1,21 @@
 #include "actors/gateway/consumer_group.hpp"
 
+#include <nlohmann/json.hpp>
+
 #include "actors/gateway/consumer.hpp"
 
 namespace troupe::gateway {
+namespace {
+
+std::string passed_on_key(const Queue& queue) { return "queue-end/" + queue.name; }
+
+}  // namespace
 
 ConsumerGroup::ConsumerGroup(Context& context, Workers& workers, Queue& queue)
-    : Persistent(context.changes),
-      context_(context),
-      workers_(workers),
-      queue_(queue),
-      store_(*queue.store) {}
+    : Persistent(context.changes), context_(context), workers_(workers), queue_(queue), store_(*queue.store) {
+  if (const nlohmann::json value = changes_.value(passed_on_key(queue_)); !value.is_null())
+    passed_on_ = value.at("serial");
+}
 
 void ConsumerGroup::add(Consumer& consumer) {
   if (end_was_taken()) parts_[&consumer] = Part::came_late;
@@ -20,8 +26,10 @@ void ConsumerGroup::add(Consumer& consumer) {
 
 // A worker that died before it passed the end on leaves that end to its replacement.
 void ConsumerGroup::remove(Consumer& consumer, bool closed) {
-  if (const auto part = parts_.extract(&consumer); part && part.mapped() == Part::taken)
-    end_consumed_ = end_consumed_ || closed || !workers_.owes_end(consumer.request().process, queue_);
+  if (const auto part = parts_.extract(&consumer);
+      part && part.mapped() == Part::taken &&
+      (closed || !workers_.owes_end(consumer.request().process, queue_)))
+    note_end_passed_on();
   std::erase(consumers_, &consumer);
   std::erase(members, consumer.destination());
   note_progress();
@@ -107,13 +115,19 @@ void ConsumerGroup::note_end_taken(const Consumer& consumer) {
     part->second = Part::taken;
 }
 
+void ConsumerGroup::note_end_passed_on() {
+  passed_on_ = store_.first_serial();
+  if (passed_on_ && store_.stores())
+    changes_.set_value(passed_on_key(queue_), {{"serial", *passed_on_}}, false);
+}
+
 void ConsumerGroup::forget_end(const Consumer& consumer) {
   if (const auto part = parts_.find(&consumer); part != parts_.end() && part->second != Part::came_late)
     parts_.erase(part);
 }
 
 bool ConsumerGroup::end_was_taken() const {
-  return end_consumed_ ||
+  return (passed_on_ && passed_on_ == store_.first_serial()) ||
          std::ranges::any_of(parts_, [](const auto& part) { return part.second == Part::taken; });
 }
 
@@ -136,18 +150,17 @@ const Consumer* ConsumerGroup::delays_end() const {
   return found == consumers_.end() ? nullptr : *found;
 }
 
-// Otherwise a restart could deliver a stream's last messages again after their end.
-bool ConsumerGroup::acknowledgements_are_synced() {
+bool ConsumerGroup::has_synced(std::uint64_t& sync) {
   if (!store_.stores()) return true;
-  if (end_sync_ == 0) {
-    end_sync_ = changes_.request_sync();
+  if (sync == 0) {
+    sync = changes_.request_sync();
     mark_changed();
   }
-  return changes_.synced(end_sync_);
+  return changes_.synced(sync);
 }
 
 void ConsumerGroup::on_synced() {
-  if (!changes_.synced(end_sync_)) mark_changed();
+  if (!changes_.synced(std::max(sync_before_end_, sync_after_end_))) mark_changed();
   store_.publish();
 }
 
@@ -159,21 +172,25 @@ Router::End ConsumerGroup::meet_end(const std::weak_ptr<Source>& /*source*/) {
     if (consumer->end() != Consumer::End::passed || consumer->overdue() || !is_due_end(*consumer) ||
         store_.unacknowledged > (consumer->asks() ? consumer->unanswered() : 0))
       continue;
-    if (!acknowledgements_are_synced()) return End::stays;
+    // Otherwise a restart could deliver the last messages again after their end.
+    if (!has_synced(sync_before_end_)) return End::stays;
     const Entry& end = *store_.front();
     parts_[consumer] = Part::sent;
     consumer->send_end(store_.identify(end), end.has(MessageDescriptor::incomplete));
   }
-  if (store_.unacknowledged == 0 && end_was_taken() && delays_end() == nullptr &&
-      workers_.unfinished_output(queue_) == nullptr)
-    return End::passes;
-  return store_.size() > 0 ? End::refused : End::stays;
+  if (store_.unacknowledged > 0 || !end_was_taken() || delays_end() != nullptr ||
+      workers_.unfinished_output(queue_) != nullptr) {
+    sync_after_end_ = 0;
+    return store_.size() > 0 ? End::refused : End::stays;
+  }
+  // Otherwise a restart could take back a worker's end after another has sent results of the next stream.
+  return !workers_.has_outputs(queue_) || has_synced(sync_after_end_) ? End::passes : End::stays;
 }
 
 std::span<const ActorRef<Destination>> ConsumerGroup::take_end() {
   parts_.clear();
-  end_consumed_ = false;
-  end_sync_ = 0;
+  sync_before_end_ = sync_after_end_ = 0;
+  if (std::exchange(passed_on_, std::nullopt)) changes_.erase_value(passed_on_key(queue_));
   workers_.renew_outputs(queue_);
   return {};
 }

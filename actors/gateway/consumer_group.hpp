@@ -33,6 +33,8 @@ class ConsumerGroup final : public Router, public Persistent {
   bool acknowledge_late(const Entry& view);
 
   void note_end_taken(const Consumer& consumer);
+  /// A worker has ended its results. The same checkpoint stores both, so that no restart doubles that end.
+  void note_end_passed_on();
   /// The consumer gives a message back, so it must get the end again after that message.
   void forget_end(const Consumer& consumer);
 
@@ -54,13 +56,14 @@ class ConsumerGroup final : public Router, public Persistent {
 
  private:
   /// A consumer's part in the end that is at the front of the queue.
-  enum class Part : std::uint8_t { due, came_late, sent, taken };
+  enum class Part : std::uint8_t { came_late, sent, taken };
 
   void dead_letter(Entry entry, DeadLetter::Reason reason);
   [[nodiscard]] bool end_was_taken() const;
   [[nodiscard]] bool is_due_end(const Consumer& consumer) const;
   [[nodiscard]] const Consumer* delays_end() const;
-  bool acknowledgements_are_synced();
+  /// Asks for a sync the first time, and keeps its number in `sync`.
+  bool has_synced(std::uint64_t& sync);
 
   Context& context_;
   Workers& workers_;
@@ -72,9 +75,11 @@ class ConsumerGroup final : public Router, public Persistent {
 
   /// Those that are not listed are due the end.
   std::map<const Consumer*, Part> parts_;
-  /// A consumer took the end, and has left.
-  bool end_consumed_ = false;
-  std::uint64_t end_sync_ = 0;
+  /// The serial that was first in the queue when a consumer that had the end left, or a worker ended its
+  /// results.
+  std::optional<std::uint64_t> passed_on_;
+  std::uint64_t sync_before_end_ = 0;
+  std::uint64_t sync_after_end_ = 0;
 };
 
 }  // namespace troupe::gateway

@@ -57,7 +57,8 @@ class Producer final : public Client, public Inlet, public Persistent {
     messages_ += front_->is_message() ? 1 : 0;
     Entry entry = *std::exchange(front_, std::nullopt);
     if (entry.is_end()) {
-      stream_.end_producer(identity_, request().process, entry.has(MessageDescriptor::incomplete));
+      workers_.note_end(request().process, identity_, queue);
+      stream_.end_producer(identity_, entry.has(MessageDescriptor::incomplete));
       workers_.wake_inputs(request().process);
     }
     return entry;
@@ -73,7 +74,10 @@ class Producer final : public Client, public Inlet, public Persistent {
     messages_ += run.size();
   }
 
-  [[nodiscard]] bool promised() const override { return rings_.read() < std::max(promised_, readmitted_); }
+  [[nodiscard]] bool promised() const override {
+    if (rings_.read() < promised_) return true;
+    return rings_.read() < readmitted_ && (!awaits_next_stream() || connection_->ended());
+  }
   [[nodiscard]] std::string awaits() const override { return held_back() ? changes_.disk_error : ""; }
   void fail(const Error& cause) override { dismiss(cause); }
 
@@ -163,9 +167,7 @@ class Producer final : public Client, public Inlet, public Persistent {
     first_ = std::max(request().committed, known.is_null() ? 0 : known.at("sequence").get<std::uint64_t>());
     const std::string role = known.is_null() ? "" : known.at("role");
     if (request().ended || role == "finished") return;
-    const bool early =
-        role == "early" || (role.empty() && comes_after_end()) ||
-        (stream_.was_ended_by(request().process) && workers_.works_for(request().process, queue));
+    const bool early = role == "early" || (role.empty() && comes_after_end());
     stream_.add_producer(identity_, early);
     if (role == "absent") stream_.replace_loss(known.at("worker"));
     // One that reconnects and is unknown came after the last checkpoint, so that has not seen it replace
@@ -173,12 +175,12 @@ class Producer final : public Client, public Inlet, public Persistent {
     if (role.empty() && !early) stream_.replace_loss(false);
   }
 
-  // Just after a restart, a stream that is complete stays open for producers that may still reconnect. A new
-  // one belongs to the next stream, unless it is a worker: that gets the end of its input again, and passes
-  // it on.
+  // Just after a restart, a stream that is complete stays open for producers that may still reconnect. One
+  // that came after it was complete belongs to the next stream. A worker does only if it has ended this one.
   bool comes_after_end() {
-    return context_.awaits_clients && !request().reconnects && stream_.will_end() && !stream_.has_losses() &&
-           !workers_.is_output(queue);
+    if (!workers_.inputs(request().process, queue).empty()) return stream_.was_ended_by(request().process);
+    return context_.awaits_clients && stream_.will_end() && !stream_.has_losses() &&
+           (!request().reconnects || stream_.is_as_recovered());
   }
   [[nodiscard]] bool awaits_next_stream() const {
     return context_.awaits_clients && stream_.is_early(identity_);

@@ -53,6 +53,11 @@ class Store final : public Inlet,
   [[nodiscard]] bool stores() const { return config.durability != Durability::none || has_log_; }
   [[nodiscard]] bool in_log(const Entry& entry) const { return entry.serial < logged_below_; }
   [[nodiscard]] bool end_is_next() const { return has_front() && entries_.front().is_end(); }
+  /// Of the first entry that waits, in memory or on disk.
+  [[nodiscard]] std::optional<std::uint64_t> first_serial() const {
+    if (has_front()) return entries_.front().serial;
+    return on_disk_.empty() ? std::nullopt : std::optional(on_disk_.min());
+  }
   /// Tells this end from every other, also after a restart.
   [[nodiscard]] std::uint64_t identify(const Entry& end) const { return end.serial ^ identity_; }
   [[nodiscard]] std::uint64_t identity() const { return identity_; }

@@ -8,7 +8,7 @@ namespace troupe::gateway {
 namespace {
 
 // It only spares a worker's next producer from holding the stream open, so forgetting some does little harm.
-constexpr std::size_t max_ended_processes = 65'536;
+constexpr std::size_t max_ended_processes = 4096;
 
 }  // namespace
 
@@ -22,6 +22,7 @@ Stream::Stream(Context& context, std::string key, std::string title, OnEnd on_en
   if (value.is_null()) return;
   value.at("ended_routes").get_to(ended_routes_);
   ended_producers_ = value.at("ended_producers");
+  value.at("ended_processes").get_to(ended_processes_);
   lost_ = value.at("lost");
   covered_ = value.at("covered");
   incomplete_ = value.at("incomplete");
@@ -33,6 +34,7 @@ void Stream::save(Checkpoint& /*checkpoint*/) {
   changes_.set_value(key_,
                      {{"ended_routes", ended_routes_},
                       {"ended_producers", ended_producers_},
+                      {"ended_processes", ended_processes_},
                       {"lost", lost_},
                       {"covered", covered_},
                       {"incomplete", incomplete_}},
@@ -65,10 +67,14 @@ void Stream::end_route(const std::string& route, bool incomplete) {
 
 void Stream::add_producer(std::uint64_t producer, bool early) { (early ? early_ : open_).insert(producer); }
 
-void Stream::end_producer(std::uint64_t producer, std::uint64_t process, bool incomplete) {
+void Stream::note_ended_by(std::uint64_t process) {
+  if (ended_processes_.size() < max_ended_processes) ended_processes_.insert(process);
+}
+
+void Stream::end_producer(std::uint64_t producer, bool incomplete) {
   if (open_.erase(producer) + early_.erase(producer) == 0) return;
   ++ended_producers_;
-  if (ended_processes_.size() < max_ended_processes) ended_processes_.insert(process);
+  as_recovered_ = false;
   incomplete_ = incomplete_ || incomplete;
   note_change();
   end_if_complete();

@@ -29,7 +29,9 @@ class Stream final : public Persistent {
   void note_sending(std::uint64_t producer) {
     if (!early_.empty() && early_.erase(producer) > 0) open_.insert(producer);
   }
-  void end_producer(std::uint64_t producer, std::uint64_t process, bool incomplete);
+  /// For a worker, before `end_producer`.
+  void note_ended_by(std::uint64_t process);
+  void end_producer(std::uint64_t producer, bool incomplete);
   void remove_producer(std::uint64_t producer);
   /// A producer has died. One that is `covered` is a worker whose jobs others take over, so nothing is
   /// missing.
@@ -42,6 +44,8 @@ class Stream final : public Persistent {
   [[nodiscard]] bool was_ended_by(std::uint64_t process) const { return ended_processes_.contains(process); }
   [[nodiscard]] bool has_open_producers() const { return !open_.empty(); }
   [[nodiscard]] bool has_one_feeder() const { return open_.size() == 1 && early_.empty() && routes_.empty(); }
+  /// No producer has ended it since the gateway started.
+  [[nodiscard]] bool is_as_recovered() const { return as_recovered_; }
   /// A producer has ended it, but others have not.
   [[nodiscard]] bool is_ending() const { return ended_producers_ > 0; }
   /// It cannot end until a producer comes that is not here yet.
@@ -89,6 +93,7 @@ class Stream final : public Persistent {
   std::size_t covered_ = 0;
   Clock::time_point last_loss_ = Clock::now();
   bool incomplete_ = false;
+  bool as_recovered_ = true;
 };
 
 }  // namespace troupe::gateway

@@ -106,8 +106,25 @@ bool Workers::works_for(std::uint64_t process, const Queue& output) {
                              [&](const Client* consumer) { return feeds(consumer->queue, output); });
 }
 
-bool Workers::is_output(const Queue& queue) {
-  return std::ranges::any_of(graph_.queues, [&](const auto& named) { return feeds(named.second, queue); });
+std::vector<Queue*> Workers::inputs(std::uint64_t process, const Queue& output) {
+  std::vector<Queue*> found;
+  if (graph_.context.awaits_clients) {
+    for (auto& [name, queue] : graph_.queues) found.push_back(&queue);
+  } else {
+    for (const Client* consumer : clients_of(process).consumers) found.push_back(&consumer->queue);
+  }
+  std::erase_if(found, [&](const Queue* input) { return !feeds(*input, output); });
+  return found;
+}
+
+// An input with several outputs gives its end again after a restart, since the others may still need it.
+void Workers::note_end(std::uint64_t process, std::uint64_t producer, const Queue& output) {
+  Stream& stream = *output.destination->stream;
+  if (!stream.is_open(producer) && !stream.is_early(producer)) return;
+  for (Queue* input : inputs(process, output)) {
+    stream.note_ended_by(process);
+    if (outputs(*input).size() == 1) input->consumers->note_end_passed_on();
+  }
 }
 
 bool Workers::owes_end(std::uint64_t process, const Queue& input) {

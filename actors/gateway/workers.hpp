@@ -25,10 +25,14 @@ class Workers {
 
   [[nodiscard]] bool produces(std::uint64_t process) const { return !clients_of(process).producers.empty(); }
   [[nodiscard]] bool consumes(std::uint64_t process) const { return !clients_of(process).consumers.empty(); }
+  bool has_outputs(const Queue& input) { return !outputs(input).empty(); }
   /// It consumes from a queue that feeds `output`.
   bool works_for(std::uint64_t process, const Queue& output);
-  /// Workers feed it, or did in its last stream.
-  bool is_output(const Queue& queue);
+  /// The queues that it consumes from and that feed `output`. Just after a restart its consumers may not be
+  /// back yet, so then these are all that feed `output`.
+  std::vector<Queue*> inputs(std::uint64_t process, const Queue& output);
+  /// Its producer is about to end the stream of `output`.
+  void note_end(std::uint64_t process, std::uint64_t producer, const Queue& output);
   /// It has a producer in an open stream that `input` feeds, or had one that died.
   bool owes_end(std::uint64_t process, const Queue& input);
   /// Others have ended a stream that `input` feeds, and that stream waits for this process or for one more.
