@@ -78,7 +78,9 @@ void Consumer::take(Entry entry) {
 void Consumer::send_end(std::uint64_t identity, bool incomplete) {
   end_ = End::sent;
   batch_goes_on_ = false;
-  MessageDescriptor& end = rings_.write({.transaction = identity, .flags = MessageDescriptor::ends_stream});
+  MessageDescriptor& end = rings_.write({.transaction = identity,
+                                         .ticket = static_cast<std::uint32_t>(rings_.read()),
+                                         .flags = MessageDescriptor::ends_stream});
   if (incomplete) end.flags |= MessageDescriptor::incomplete;
   context_.loop.tell(*destination_, Pushed{});
 }

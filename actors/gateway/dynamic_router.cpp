@@ -71,6 +71,8 @@ Blame DynamicRouter::blame(const Destination* awaited, const std::string& route)
 }
 
 bool DynamicRouter::move_front(Queue& from, Queue* idle) {
+  // The other members have that end too, so the message would land in their next stream.
+  if (from.store->ends() > 0) return false;
   const Entry* const front = from.store->front();
   if (front == nullptr || !front->has(MessageDescriptor::movable)) return false;
   const auto home = homes_.find(front->descriptor().transaction);

@@ -14,9 +14,11 @@ constexpr Seconds tick_interval{0.05};
 constexpr Seconds pulse_interval{1};
 constexpr Seconds time_to_part{1};
 // Clients try many times as often.
-constexpr Seconds time_to_reconnect{1};
+constexpr Seconds time_to_reconnect{0.5};
 
 const std::string edits_key = "edits";
+// It stopped in good order, and no client will come back.
+const std::string no_clients_key = "no_clients";
 
 }  // namespace
 
@@ -36,7 +38,9 @@ Config Gateway::recover(const Config& file) {
   context_.folder = storage::StateFolder::open(openers_.disk(folder_), openers_.folder, on_live, on_values);
   context_.disk = openers_.disk_worker([&loop = context_.loop] { loop.wake(); });
   checkpointer_ = context_.loop.spawn<Checkpointer>(context_, [this] { admit_promised(); });
-  context_.awaits_clients = expects_producers_ = !context_.changes.values().empty();
+  expects_producers_ = !context_.changes.values().empty();
+  context_.awaits_clients = expects_producers_ && context_.changes.value(no_clients_key).is_null();
+  context_.changes.erase_value(no_clients_key);
   started_ = Clock::now();
 
   const nlohmann::json edits = context_.changes.value(edits_key);
@@ -138,18 +142,35 @@ void Gateway::disarm() {
   for (const auto& client : clients_) client->disarm();
 }
 
+// A new producer would otherwise join a stream whose end is only being held back.
 void Gateway::handle(const Asked& message) {
-  const Request::Kind kind = message.connection->request.kind;
+  const Request& request = message.connection->request;
+  if (context_.awaits_clients && !context_.stopped && request.kind == Request::Kind::produce &&
+      !request.reconnects) {
+    deferred_.push_back(message.connection);
+  } else {
+    answer(message.connection);
+  }
+}
+
+void Gateway::stop_awaiting_clients() {
+  context_.awaits_clients = false;
+  graph_.tick();
+  for (const auto& connection : std::exchange(deferred_, {})) answer(connection);
+}
+
+void Gateway::answer(const std::shared_ptr<Connection>& connection) {
+  const Request::Kind kind = connection->request.kind;
   const bool alters = kind <= Request::Kind::change;
   const Action action = machine_.fire(alters ? Event::attach : Event::query, *this);
   try {
     // A client that has just left must not stand in this one's way.
     attend();
-    serve(message.connection, action);
+    serve(connection, action);
     // Nor may a promise outlast the change that ends it.
     attend();
   } catch (...) {
-    message.connection->conclude(Fault::of(as_error(std::current_exception())));
+    connection->conclude(Fault::of(as_error(std::current_exception())));
   }
 }
 
@@ -250,8 +271,8 @@ void Gateway::handle(const Tick& /*message*/) {
 void Gateway::check(Clock::time_point now) {
   // Answers that came while this gateway was paused count.
   attend();
-  if (now - started_ >= time_to_reconnect) context_.awaits_clients = false;
-  if (expects_producers_ && now - started_ >= context_.settings.reconnect_timeout + 2 * time_to_reconnect) {
+  if (context_.awaits_clients && now - started_ >= time_to_reconnect) stop_awaiting_clients();
+  if (expects_producers_ && now - started_ >= context_.settings.reconnect_timeout + 4 * time_to_reconnect) {
     expects_producers_ = false;
     forget_earlier_producers(context_, clients_);
   }
@@ -306,6 +327,9 @@ void Gateway::part() {
   for (const auto& client : clients_) client->bar();
   admit_promised();
   for (const auto& client : clients_) client->freeze_pool();
+  if (clients_.empty() && !context_.awaits_clients)
+    context_.changes.set_value(no_clients_key, nlohmann::json::object(), false);
+  deferred_.clear();
   context_.stopped = true;
   leftovers_ = graph_.leftovers();
   if (const std::optional<Error> cause = checkpointer_ ? checkpointer_->finish() : std::nullopt;

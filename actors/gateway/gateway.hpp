@@ -69,6 +69,8 @@ class Gateway final : public Actor {
   Config recover(const Config& file);
   void edit(const std::shared_ptr<Connection>& connection);
   void answer_after_sync();
+  void stop_awaiting_clients();
+  void answer(const std::shared_ptr<Connection>& connection);
   void admit_promised();
   void serve(const std::shared_ptr<Connection>& connection, Action action);
   void attach(const std::shared_ptr<Connection>& connection, bool restricted);
@@ -89,6 +91,8 @@ class Gateway final : public Actor {
   ActorRef<Checkpointer> checkpointer_;
   /// What is to be said once the checkpoint of that number is synced.
   std::deque<std::pair<std::uint64_t, std::function<void()>>> after_sync_;
+  /// New producers that came while it awaited the clients of its last run.
+  std::vector<std::shared_ptr<Connection>> deferred_;
   std::string folder_;
   /// The configuration that its file gave.
   std::string file_;

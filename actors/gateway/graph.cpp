@@ -210,7 +210,13 @@ void Graph::wire_routes() {
                       std::ranges::any_of(channels, [](const auto& named) { return named.second.fed; });
 }
 
+// Groups go first: a member with no consumer unloads again what was read for its group to move.
 void Graph::tick() {
+  for (const auto& [name, group] : groups) {
+    group.merge->tick();
+    if (group.router->dynamic && group.router->sources > 0)
+      static_cast<DynamicRouter&>(*group.router).rebalance();
+  }
   const auto tick_queue = [](const Queue& queue) {
     queue.store->tick();
     queue.destination->stream->tick();
@@ -221,11 +227,6 @@ void Graph::tick() {
     tick_queue(channel.inbox);
     channel.sender->outbox().tick();
     channel.destination->stream->tick();
-  }
-  for (const auto& [name, group] : groups) {
-    group.merge->tick();
-    if (group.router->dynamic && group.router->sources > 0)
-      static_cast<DynamicRouter&>(*group.router).rebalance();
   }
 }
 

@@ -52,6 +52,7 @@ class ConsumerEnd final : public ClientEnd {
     const std::scoped_lock lock(self->mutex_);
     if (!self->let_go(message.facts_) || self->failure_) return;
     self->rings_->write({message.facts_.ticket, kind});
+    if (kind == Ack::retry) self->note_given_back();
     self->publish_answers();
   }
 
@@ -147,6 +148,18 @@ class ConsumerEnd final : public ClientEnd {
     if (rings_->must_wake()) ring_gateway();
   }
 
+  // The gateway sends the end again after a message that comes back, so one that the program has not seen is
+  // void.
+  void note_given_back() {
+    last_given_back_ = rings_->written();
+    const auto is_end = [&](const Delivery& delivery) {
+      return delivery.end_of_stream && delivery.connection == connection_;
+    };
+    if (std::erase_if(returned_, is_end) == 0) return;
+    publish_unseen();
+    confirm_end();
+  }
+
   void confirm_end() {
     rings_->write({0, Ack::took_end});
     publish_answers();
@@ -217,7 +230,7 @@ class ConsumerEnd final : public ClientEnd {
     rings_->publish_read();
     loss_.overdue = false;
     if (delivery.end_of_stream) [[unlikely]]
-      return is_new_end(descriptor.transaction);
+      return is_new_end(descriptor);
     ++messages_;
     end_may_repeat_ = false;
     // Another core wrote the next messages, so they are fetched while this one is used.
@@ -228,11 +241,15 @@ class ConsumerEnd final : public ClientEnd {
   }
 
   // A gateway that has restarted may not know that this consumer has had the end.
-  bool is_new_end(std::uint64_t identity) {
-    const bool repeats = std::exchange(last_end_, identity) == identity && end_may_repeat_;
+  bool is_new_end(const MessageDescriptor& end) {
+    // An end's ticket counts the answers that the gateway had read when it sent that end.
+    const std::uint32_t answers_unread = static_cast<std::uint32_t>(rings_->written()) - end.ticket;
+    const bool is_void = last_given_back_ > rings_->written() - answers_unread;
+    const bool repeats =
+        !is_void && std::exchange(last_end_, end.transaction) == end.transaction && end_may_repeat_;
     end_may_repeat_ = false;
-    if (repeats) confirm_end();
-    return !repeats;
+    if (is_void || repeats) confirm_end();
+    return !is_void && !repeats;
   }
 
   bool read_dead_letter_note(const MessageDescriptor& note) {
@@ -300,15 +317,16 @@ class ConsumerEnd final : public ClientEnd {
     }
   }
 
-  // Receives that wait come first, and an end stays.
+  // Receives that wait come first.
   void give_back_unseen() {
     look();
     if (failure_ || !receives_.empty()) return;
     for (Delivery delivery{}; read_ring(delivery);) returned_.push_back(delivery);
-    std::erase_if(returned_, [&](const Delivery& delivery) {
+    const std::size_t given_back = std::erase_if(returned_, [&](const Delivery& delivery) {
       if (!delivery.end_of_stream && let_go(delivery)) rings_->write({delivery.ticket, Ack::unread});
       return !delivery.end_of_stream;
     });
+    if (given_back > 0) note_given_back();
     publish_unseen();
     publish_answers();
   }
@@ -331,6 +349,7 @@ class ConsumerEnd final : public ClientEnd {
     next_dead_letter_ = nullptr;
     loss_ = {};
     end_may_repeat_ = true;
+    last_given_back_ = 0;
     open_rings();
   }
 
@@ -359,6 +378,8 @@ class ConsumerEnd final : public ClientEnd {
   std::vector<Delivery> gathered_;
   std::deque<Delivery> returned_;
 
+  /// How many answers it had written after the last that gave a message back.
+  std::uint64_t last_given_back_ = 0;
   std::uint64_t last_end_ = 0;
   bool end_may_repeat_ = false;
   gateway::ProducerLost loss_;

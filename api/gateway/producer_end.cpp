@@ -123,7 +123,7 @@ void ProducerEnd::post(const MessageDescriptor& descriptor) {
 }
 
 TaskPtr ProducerEnd::await_admission(const Self& self) {
-  self->ring();
+  self->ended_ ? self->want_sync() : self->ring();
   if (self->is_sent(self->posted_)) return make_task<Finished>();
   auto call = make_task<Sending>(self, self->posted_);
   call->insists = true;
@@ -318,8 +318,11 @@ bool ProducerEnd::is_admitted(std::uint64_t sequence) {
   return true;
 }
 
+// A producer that starts after `end` has finished is in the next stream, even if the gateway restarts in
+// between.
 bool ProducerEnd::is_sent(std::uint64_t sequence) {
-  return is_admitted(sequence) && (durability() != gateway::Durability::power || is_synced(sequence));
+  const bool needs_sync = durability() == gateway::Durability::power || (ended_ && sequence == posted_);
+  return is_admitted(sequence) && (!needs_sync || is_synced(sequence));
 }
 
 void ProducerEnd::let_go_through(std::uint64_t sequence) {

@@ -11,6 +11,7 @@
 #include "cli/queue/address.hpp"
 #include "cli/queue/commands.hpp"
 #include "cli/queue/writer.hpp"
+#include "platform/storage/serial_set.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -20,6 +21,21 @@ struct GetRequest {
   Format format = Format::lines;
   std::optional<int> count;
   Seconds timeout = never;
+};
+
+// The transactions that have come so far. It stops learning once their gaps would take too much memory.
+class Transactions {
+ public:
+  [[nodiscard]] bool contains(std::uint64_t transaction) const { return seen_.contains(transaction); }
+  void add(std::uint64_t transaction) {
+    if (seen_.intersects(transaction - 1, transaction + 2) || ++runs_ <= max_runs) seen_.insert(transaction);
+  }
+
+ private:
+  static constexpr std::uint64_t max_runs = 65'536;
+
+  storage::SerialSet seen_;
+  std::uint64_t runs_ = 0;
 };
 
 // Gives false, having said why, if messages are missing or out of order.
@@ -35,6 +51,7 @@ bool print_messages(const GetRequest& request, Consumer& consumer, MessageWriter
     return false;
   };
   bool in_order = true;
+  Transactions printed;
   for (; received != request.count; ++received) {
     Future<Message> next = consumer.receive();
     if (!next.ready()) {
@@ -53,7 +70,14 @@ bool print_messages(const GetRequest& request, Consumer& consumer, MessageWriter
       if (request.count) return stop_short("the stream ended after " + progress());
       break;
     }
-    if (message.late()) {
+    const bool had_passed = printed.contains(message.transaction());
+    printed.add(message.transaction());
+    // After a crash a worker's result may come twice. The first came in its place, so nothing is out of
+    // order.
+    if (message.late() && had_passed) {
+      say(fmt::format("message {} repeats transaction {}, or is a late part of it", received + 1,
+                      message.transaction()));
+    } else if (message.late()) {
       in_order = false;
       say(fmt::format("message {} is out of order: its transaction, {}, came late to a merge", received + 1,
                       message.transaction()));

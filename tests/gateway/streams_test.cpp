@@ -1,4 +1,6 @@
 // The end of a stream, and the end of a gateway.
+#include <thread>
+
 #include "tests/gateway/stage.hpp"
 
 namespace troupe::test {
@@ -54,6 +56,20 @@ TEST_P(Streams, DoNotEndBeforeALastMessageThatIsDropped) {
   Consumer consumer = gateway.consumer("q");
   for (const int delivery : {1, 2, 3}) EXPECT_EQ(next(consumer).deliveries(), delivery);
   EXPECT_EQ(take_until_end(consumer), Numbers{1});
+}
+
+TEST_P(Streams, DoNotEndBeforeAMessageThatIsDroppedAfterACancelledReceive) {
+  const Served gateway("'queues': [{'name': 'q'}]");
+  Producer producer = gateway.producer("q");
+  Consumer consumer = gateway.consumer("q");
+  put(producer, {1});
+  Message held = next(consumer);
+  ASSERT_TRUE(gets_nothing(consumer));
+  finish(producer.end());
+  std::this_thread::sleep_for(a_moment);
+  held = {};
+  EXPECT_EQ(take_until_end(consumer), Numbers{1});
+  EXPECT_TRUE(gets_nothing(consumer));
 }
 
 TEST_P(Streams, KeepTheirEndForTheNextReceiveIfOneIsCancelled) {
