@@ -90,6 +90,7 @@ bool ConsumerGroup::acknowledge_late(const Entry& view) {
 }
 
 bool ConsumerGroup::choose(const Entry& entry, Destination* same, Selection& selection) {
+  if (!changes_.synced(sync_after_passing_)) return false;
   overfilled_dead_letters_ = overfilled_dead_letters_ && dead_letter_queue != nullptr &&
                              !dead_letter_queue->store->config.overwrite &&
                              dead_letter_queue->store->overfull();
@@ -150,6 +151,14 @@ const Consumer* ConsumerGroup::delays_end() const {
   return found == consumers_.end() ? nullptr : *found;
 }
 
+// A worker that has not asked yet may have no producer yet. If the others ended their results before it had
+// one, it would pass the same end on a second time.
+bool ConsumerGroup::may_be_late_worker(const Consumer& consumer) {
+  if (!workers_.has_outputs(queue_)) return !end_was_taken();
+  parts_.try_emplace(&consumer, Part::came_late);
+  return true;
+}
+
 bool ConsumerGroup::has_synced(std::uint64_t& sync) {
   if (!store_.stores()) return true;
   if (sync == 0) {
@@ -160,7 +169,7 @@ bool ConsumerGroup::has_synced(std::uint64_t& sync) {
 }
 
 void ConsumerGroup::on_synced() {
-  if (!changes_.synced(std::max(sync_before_end_, sync_after_end_))) mark_changed();
+  if (!changes_.synced(std::max({sync_before_end_, sync_after_end_, sync_after_passing_}))) mark_changed();
   store_.publish();
 }
 
@@ -169,6 +178,7 @@ void ConsumerGroup::on_synced() {
 Router::End ConsumerGroup::meet_end(const std::weak_ptr<Source>& /*source*/) {
   if (context_.awaits_clients) return End::stays;
   for (Consumer* consumer : consumers_) {
+    if (!consumer->started() && may_be_late_worker(*consumer)) continue;
     if (consumer->end() != Consumer::End::passed || consumer->overdue() || !is_due_end(*consumer) ||
         store_.unacknowledged > (consumer->asks() ? consumer->unanswered() : 0))
       continue;
@@ -189,7 +199,8 @@ Router::End ConsumerGroup::meet_end(const std::weak_ptr<Source>& /*source*/) {
 
 std::span<const ActorRef<Destination>> ConsumerGroup::take_end() {
   parts_.clear();
-  sync_before_end_ = sync_after_end_ = 0;
+  sync_before_end_ = sync_after_end_ = sync_after_passing_ = 0;
+  has_synced(sync_after_passing_);
   if (std::exchange(passed_on_, std::nullopt)) changes_.erase_value(passed_on_key(queue_));
   workers_.renew_outputs(queue_);
   return {};

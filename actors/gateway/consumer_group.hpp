@@ -62,6 +62,7 @@ class ConsumerGroup final : public Router, public Persistent {
   [[nodiscard]] bool end_was_taken() const;
   [[nodiscard]] bool is_due_end(const Consumer& consumer) const;
   [[nodiscard]] const Consumer* delays_end() const;
+  bool may_be_late_worker(const Consumer& consumer);
   /// Asks for a sync the first time, and keeps its number in `sync`.
   bool has_synced(std::uint64_t& sync);
 
@@ -80,6 +81,9 @@ class ConsumerGroup final : public Router, public Persistent {
   std::optional<std::uint64_t> passed_on_;
   std::uint64_t sync_before_end_ = 0;
   std::uint64_t sync_after_end_ = 0;
+  /// The next stream waits for this one, which stores that the end has left. Otherwise a restart could give
+  /// that end to a consumer that has begun the next stream.
+  std::uint64_t sync_after_passing_ = 0;
 };
 
 }  // namespace troupe::gateway

@@ -39,6 +39,8 @@ class Producer final : public Client, public Inlet, public Persistent {
     join_stream();
     saved_ = committed_ = synced_ = first_;
     readmitted_ = std::min(request().admitted - std::min(request().admitted, first_), max_readmitted);
+    // The last run had admitted its messages to the next stream, so this one had ended.
+    if (readmitted_ > 0 && awaits_next_stream() && stream_.was_complete()) stream_.end_now();
     note_change();
     publish_progress();
     promise();
@@ -111,6 +113,11 @@ class Producer final : public Client, public Inlet, public Persistent {
   }
 
   void admit_promised() override {
+    // A stream that ends opens its early producers, which the same checkpoint must store.
+    if (early_ && !stream_.is_early(identity_)) {
+      early_ = false;
+      note_change();
+    }
     if (gone() || !promised()) return;
     try {
       keep_promise();
@@ -167,12 +174,12 @@ class Producer final : public Client, public Inlet, public Persistent {
     first_ = std::max(request().committed, known.is_null() ? 0 : known.at("sequence").get<std::uint64_t>());
     const std::string role = known.is_null() ? "" : known.at("role");
     if (request().ended || role == "finished") return;
-    const bool early = role == "early" || (role.empty() && comes_after_end());
-    stream_.add_producer(identity_, early);
+    early_ = role == "early" || (role.empty() && comes_after_end());
+    stream_.add_producer(identity_, early_);
     if (role == "absent") stream_.replace_loss(known.at("worker"));
     // One that reconnects and is unknown came after the last checkpoint, so that has not seen it replace
     // anyone.
-    if (role.empty() && !early) stream_.replace_loss(false);
+    if (role.empty() && !early_) stream_.replace_loss(false);
   }
 
   // Just after a restart, a stream that is complete stays open for producers that may still reconnect. One
@@ -180,7 +187,7 @@ class Producer final : public Client, public Inlet, public Persistent {
   bool comes_after_end() {
     if (!workers_.inputs(request().process, queue).empty()) return stream_.was_ended_by(request().process);
     return context_.awaits_clients && stream_.will_end() && !stream_.has_losses() &&
-           (!request().reconnects || stream_.is_as_recovered());
+           (!request().reconnects || stream_.was_complete());
   }
   [[nodiscard]] bool awaits_next_stream() const {
     return context_.awaits_clients && stream_.is_early(identity_);
@@ -385,6 +392,8 @@ class Producer final : public Client, public Inlet, public Persistent {
   std::uint64_t sync_requested_ = 0;
 
   std::uint64_t last_sync_ = 0;
+  /// As of the last checkpoint.
+  bool early_ = false;
   bool promising_ = false;
   bool barred_ = false;
   bool told_barred_ = false;
@@ -416,7 +425,9 @@ void await_earlier_producers(Graph& graph) {
   for (const std::string& key : producer_keys(changes)) {
     nlohmann::json known = changes.value(key);
     const auto queue = graph.queues.find(known.at("queue"));
-    if (queue == graph.queues.end() || known.at("role") != "open" || known.at("sequence") == 0) continue;
+    if (queue == graph.queues.end() || known.at("role") != "open") continue;
+    queue->second.destination->stream->note_earlier_producer();
+    if (known.at("sequence") == 0) continue;
     queue->second.destination->stream->count_loss(known.at("worker"));
     known["role"] = "absent";
     changes.set_value(key, std::move(known), true);

@@ -99,6 +99,11 @@ void Stream::replace_loss(bool prefer_covered) {
 void Stream::end_if_complete() {
   if (!will_end() || context_.awaits_clients || context_.stopped) return;
   if (lost_ > 0 && Clock::now() - last_loss_ < replacement_timeout_) return;
+  end_now();
+}
+
+void Stream::end_now() {
+  as_recovered_ = false;
   if (lost_ > 0)
     log(LogLevel::warn, fmt::format("the stream of {} ends incomplete, since a producer died", title_));
   const bool incomplete = std::exchange(incomplete_, false) || lost_ > 0;

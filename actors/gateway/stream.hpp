@@ -44,8 +44,11 @@ class Stream final : public Persistent {
   [[nodiscard]] bool was_ended_by(std::uint64_t process) const { return ended_processes_.contains(process); }
   [[nodiscard]] bool has_open_producers() const { return !open_.empty(); }
   [[nodiscard]] bool has_one_feeder() const { return open_.size() == 1 && early_.empty() && routes_.empty(); }
-  /// No producer has ended it since the gateway started.
-  [[nodiscard]] bool is_as_recovered() const { return as_recovered_; }
+  /// The last run had stored it as complete, with no producer open.
+  [[nodiscard]] bool was_complete() const { return as_recovered_ && will_end() && !has_losses(); }
+  void note_earlier_producer() { as_recovered_ = false; }
+  /// For one that `was_complete`. It does not wait for producers to reconnect.
+  void end_now();
   /// A producer has ended it, but others have not.
   [[nodiscard]] bool is_ending() const { return ended_producers_ > 0; }
   /// It cannot end until a producer comes that is not here yet.
