@@ -59,6 +59,8 @@ enum class Fate : std::uint8_t { acknowledged, dead_lettered, dropped };
 /// To a producer: nobody reads this message in its pool any more.
 struct Freed {
   std::uint32_t ticket = 0;
+  /// Not 0 if it need never be sent again: it was acknowledged everywhere, and left nothing behind.
+  std::uint32_t done = 0;
 };
 
 /// From a consumer.

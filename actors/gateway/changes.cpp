@@ -56,7 +56,7 @@ void Changes::save(Checkpoint& checkpoint) {
   }
   ++epoch_;
   snapshot_outdated_ = false;
-  arrivals_ = arrived_bytes_ = 0;
+  arrivals_ = 0;
 }
 
 void Changes::save_values(Checkpoint& checkpoint) {

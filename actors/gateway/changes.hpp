@@ -83,7 +83,6 @@ class Changes {
     entry.epoch = epoch_;
     ++after_snapshot_;
     ++arrivals_;
-    arrived_bytes_ += entry.descriptor().bytes;
   }
   void add_copy(const Entry& copy) {
     if (copy.epoch > saved_epoch_) ++(copy.epoch == epoch_ ? after_snapshot_ : before_snapshot_);
@@ -92,10 +91,16 @@ class Changes {
     if (entry.epoch > saved_epoch_) --(entry.epoch == epoch_ ? after_snapshot_ : before_snapshot_);
     entry.epoch = 0;
   }
-  /// The entry has changed other state, as by a worker's result or a merge's progress. A snapshot from before
+  /// The entry has changed other state, such as a merge's position. A snapshot from before
   /// that change must not leave the entry out.
   void note_effect(const Entry& entry) {
     if (entry.epoch > saved_epoch_ && entry.epoch != epoch_) snapshot_outdated_ = true;
+  }
+
+  /// The same, for an effect that only sending the message again could repeat.
+  void note_result(const Entry& entry) {
+    note_effect(entry);
+    entry.keep_at_producer();
   }
 
   /// Producers and links must wait, since the disk has failed or is behind.
@@ -147,7 +152,6 @@ class Changes {
   std::uint64_t after_snapshot_ = 0;
   bool snapshot_outdated_ = false;
   std::uint64_t arrivals_ = 0;
-  std::uint64_t arrived_bytes_ = 0;
 };
 
 }  // namespace troupe::gateway

@@ -3,13 +3,12 @@
 namespace troupe::gateway {
 namespace {
 
-// Snapshots follow the traffic, since a producer's memory stays in use until one covers it.
+// Snapshots follow the traffic, since a producer keeps a note of each message until one covers it.
 constexpr Seconds min_interval{0.001};
 constexpr Seconds peer_interval{0.005};
 constexpr Seconds backlog_interval{0.01};
 constexpr Seconds max_interval{0.1};
-constexpr std::uint64_t many_arrivals = 8192;
-constexpr std::uint64_t many_bytes = 1U << 20;
+constexpr std::uint64_t many_arrivals = 32'768;
 
 // How long a snapshot waits for consumers. With the intervals, these keep the promise of a sync within a
 // second.
@@ -39,7 +38,7 @@ bool Checkpointer::snapshot_is_due() {
   if (unsynced_since_ && has_passed(*unsynced_since_, sync_delay)) return true;
   if (!changes_.has_news()) return false;
   if (changes_.pool_is_full) return true;
-  const bool busy = changes_.arrivals_ >= many_arrivals || changes_.arrived_bytes_ >= many_bytes;
+  const bool busy = changes_.arrivals_ >= many_arrivals;
   if (changes_.backlog_grows) return false;
   return has_passed(started_, busy ? min_interval : changes_.peer_waits ? peer_interval : max_interval);
 }

@@ -152,7 +152,7 @@ void Consumer::apply(const Ack& answer) {
   }
   --store_.unacknowledged;
   if (answer.kind == Ack::ack) [[likely]] {
-    if (is_worker_) context_.changes.note_effect(hold.entry);
+    if (is_worker_) context_.changes.note_result(hold.entry);
     store_.finish(hold.entry, Fate::acknowledged);
     ++acknowledged_;
     return;
@@ -226,7 +226,7 @@ bool Consumer::settle(std::uint64_t serial) {
   found->state = Hold::State::settled;
   ++settled_;
   --store_.unacknowledged;
-  context_.changes.note_effect(entry);
+  context_.changes.note_result(entry);
   store_.finish(entry, Fate::acknowledged);
   return true;
 }

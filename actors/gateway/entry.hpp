@@ -62,6 +62,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
     MessageDescriptor descriptor;
     std::uint32_t references = 0;
     std::uint32_t sequence = 0;
+    bool must_be_kept = false;
   };
 
   void release(Item& item);
@@ -122,6 +123,11 @@ class Entry : public EntryFields {
   [[nodiscard]] TallyCounts* tally() const { return is_end() ? nullptr : item_->tally; }
   [[nodiscard]] std::uint32_t sequence() const { return item_->sequence; }
 
+  /// Its producer must keep it until a checkpoint covers it, since what came of it is not stored yet.
+  void keep_at_producer() const {
+    if (!is_end()) item_->must_be_kept = true;
+  }
+
   /// Keeps the bytes as they are, but no flush waits for it.
   [[nodiscard]] Entry view() const {
     Entry twin;
@@ -167,6 +173,7 @@ inline Entry Pool::admit(const MessageDescriptor& descriptor, TallyCounts* tally
   item.descriptor = descriptor;
   item.references = 1;
   item.sequence = sequence;
+  item.must_be_kept = false;
   if (tally == nullptr) return entry;
   entry.counted_ = true;
   ++tally->entries;
@@ -175,7 +182,7 @@ inline Entry Pool::admit(const MessageDescriptor& descriptor, TallyCounts* tally
 }
 
 inline void Pool::release(Item& item) {
-  if (owned) freed.push_back({item.descriptor.ticket});
+  if (owned) freed.push_back({item.descriptor.ticket, item.must_be_kept ? 0U : 1U});
   if (item.tally != nullptr) --item.tally->references;
   spare_.push_back(&item);
   if (messages() == 0) self_.reset();  // the last touch

@@ -28,12 +28,12 @@ void Store::take(Entry entry) {
       tally->mark_changed();
     }
   }
+  MessageDescriptor& descriptor = entry.descriptor();
+  if (descriptor.transaction == 0) {
+    descriptor.transaction = ++last_transaction_;
+    if (!std::exchange(numbers_messages_, true)) ++context_.topology;
+  }
   if (entry.is_message()) {
-    MessageDescriptor& descriptor = entry.descriptor();
-    if (descriptor.transaction == 0) {
-      descriptor.transaction = ++last_transaction_;
-      if (!std::exchange(numbers_messages_, true)) ++context_.topology;
-    }
     ++counts.received;
     ++size_;
     bytes_ += descriptor.bytes;
@@ -104,13 +104,13 @@ void Store::put_back(Entry entry) {
 }
 
 void Store::count_failure(Entry& entry, Fate fate) {
-  changes_.note_effect(entry);
+  changes_.note_result(entry);
   if (Tally* const tally = Tally::of(entry); tally != nullptr) tally->count(entry, fate);
 }
 
 bool Store::withdraw(const Entry& view) {
   if (const auto found = place_of(view.serial); found != entries_.end() && found->serial == view.serial) {
-    changes_.note_effect(*found);
+    changes_.note_result(*found);
     finish(*found, Fate::acknowledged);
     entries_.erase(found);
   } else if (on_disk_.erase(view.serial)) {

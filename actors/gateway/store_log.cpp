@@ -158,6 +158,7 @@ void Store::on_committed() {
 void Store::unload(Entry& entry) {
   if (entry.deliveries > 0) deliveries_[entry.serial] = entry.deliveries;
   if (Tally* const tally = Tally::of(entry)) ++tally->on_disk[this];
+  entry.keep_at_producer();
   if (!entry.is_end()) entry.release();
 }
 

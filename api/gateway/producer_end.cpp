@@ -11,8 +11,6 @@ namespace {
 
 constexpr Seconds time_to_store_close{1};
 
-bool has_bytes(const gateway::MessageDescriptor& descriptor) { return descriptor.flags == 0; }
-
 }  // namespace
 
 struct ProducerEnd::Lent final : Finished {
@@ -102,7 +100,8 @@ TaskPtr ProducerEnd::send(const Self& self, Loan& loan, const SendOptions& optio
   }
   loan.header_ = loan.payload_ = {};
   ticket.on_loan = false;
-  ticket.in_use = ticket.retained = true;
+  ticket.in_use = true;
+  ticket.kept_as = self->posted_ + 1;
   ++self->generation_.messages;
   self->post(descriptor);
   if (options.end_of_stream) self->post({.flags = MessageDescriptor::ends_stream});
@@ -289,8 +288,12 @@ void ProducerEnd::lend(Loan& loan, Self self, gateway::Block block, const Messag
   loan.payload_ = {start + shape.header_room(), shape.bytes};
 }
 
+bool ProducerEnd::is_kept(const MessageDescriptor& descriptor, std::uint64_t sequence) {
+  return descriptor.flags == 0 && tickets_[descriptor.ticket].kept_as == sequence;
+}
+
 void ProducerEnd::release_if_unused(std::uint32_t ticket) {
-  if (tickets_[ticket].in_use || tickets_[ticket].retained) return;
+  if (tickets_[ticket].in_use || tickets_[ticket].kept_as != 0) return;
   blocks_.give(tickets_[ticket].block);
   tickets_.take_back(ticket);
 }
@@ -327,8 +330,8 @@ bool ProducerEnd::is_sent(std::uint64_t sequence) {
 
 void ProducerEnd::let_go_through(std::uint64_t sequence) {
   for (; committed_ < sequence; ++committed_, retained_.pop_front()) {
-    if (!has_bytes(retained_.front())) continue;
-    tickets_[retained_.front().ticket].retained = false;
+    if (!is_kept(retained_.front(), committed_ + 1)) continue;
+    tickets_[retained_.front().ticket].kept_as = 0;
     release_if_unused(retained_.front().ticket);
   }
 }
@@ -346,9 +349,10 @@ void ProducerEnd::write_backlog() {
 void ProducerEnd::pump() {
   const std::uint64_t reports = rings_->unread();
   for (std::uint64_t i = 0; i < reports; ++i, rings_->pop()) {
-    const std::uint32_t ticket = rings_->front().ticket;
+    const auto [ticket, done] = rings_->front();
     if (!tickets_.ever_issued(ticket) || !std::exchange(tickets_[ticket].in_use, false))
       throw Error(ErrorCode::protocol, "it reported a message that was never sent");
+    if (done != 0) tickets_[ticket].kept_as = 0;
     release_if_unused(ticket);
   }
   if (reports > 0) rings_->publish_read();
@@ -434,14 +438,20 @@ void ProducerEnd::resume(std::shared_ptr<Attachment> previous) {
   std::uint64_t lost = 0;
   for (std::uint32_t number = 0; Ticket & ticket : tickets_) {
     if (ticket.on_loan && !ticket.old_pool) ticket.old_pool = old_pool;
-    if (std::exchange(ticket.in_use, ticket.retained) && !ticket.retained) {
+    if (std::exchange(ticket.in_use, ticket.kept_as != 0) && ticket.kept_as == 0) {
       lost += was_volatile ? 1 : 0;
       release_if_unused(number);
     }
     ++number;
   }
-  for (const MessageDescriptor& descriptor : retained_) {
-    if (!has_bytes(descriptor)) continue;
+  for (std::uint64_t sequence = committed_; MessageDescriptor & descriptor : retained_) {
+    if (!is_kept(descriptor, ++sequence)) {
+      // One that was acknowledged only takes its transaction number again, so that later ones and merges go
+      // on.
+      if (descriptor.flags == 0)
+        descriptor = {.transaction = descriptor.transaction, .flags = MessageDescriptor::no_result};
+      continue;
+    }
     std::memcpy(attachment_->own.pool() + descriptor.start(),
                 old_pool->get() + gateway::board_bytes + descriptor.start(), descriptor.extent());
   }

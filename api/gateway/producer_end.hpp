@@ -1,5 +1,5 @@
-// A producer: its pool, and the calls that wait. It numbers what it sends, and keeps each message until the
-// gateway has committed it, so that it can send it again to a gateway that has restarted.
+// A producer: its pool, and the calls that wait. It numbers what it sends, and keeps each message until it is
+// acknowledged or committed, so that it can send it again to a gateway that has restarted.
 #pragma once
 
 #include <troupe/gateway.hpp>
@@ -44,8 +44,8 @@ class ProducerEnd final : public ClientEnd {
     bool on_loan = false;
     /// The gateway, or a consumer, may still read it.
     bool in_use = false;
-    /// It is among `retained_`.
-    bool retained = false;
+    /// Its number, for as long as its bytes may have to be sent again; then 0.
+    std::uint64_t kept_as = 0;
   };
 
   /// The messages that were sent between two flushes.
@@ -61,6 +61,8 @@ class ProducerEnd final : public ClientEnd {
     return attachment_->own.pool() + block.first * gateway::line_bytes;
   }
   void lend(Loan& loan, Self self, gateway::Block block, const MessageDescriptor& shape);
+  /// The descriptor with that number in `retained_` still has its bytes.
+  bool is_kept(const MessageDescriptor& descriptor, std::uint64_t sequence);
   void release_if_unused(std::uint32_t ticket);
   /// Null if it may send.
   TaskPtr refuse_send();
