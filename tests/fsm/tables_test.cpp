@@ -16,8 +16,10 @@
 namespace troupe::fsm {
 namespace {
 
+// `last` is the kind's last state, and `home` the one that every state must lead to.
 template <class Kind, std::size_t rows>
-void expect_sound(const std::array<Row<Kind>, rows>& table) {
+void expect_sound(const std::array<Row<Kind>, rows>& table, typename Kind::State last,
+                  typename Kind::State home) {
   using State = typename Kind::State;
   const auto reachable_from = [&](State start) {
     std::set<State> reached{start};
@@ -28,13 +30,12 @@ void expect_sound(const std::array<Row<Kind>, rows>& table) {
     }
     return reached;
   };
-  // `closed` is the last state of each kind.
-  for (int index = 0; index <= static_cast<int>(State::closed); ++index) {
+  for (int index = 0; index <= static_cast<int>(last); ++index) {
     const auto state = static_cast<State>(index);
     EXPECT_TRUE(reachable_from(State{}).contains(state)) << name_of(state) << " is never reached";
-    EXPECT_TRUE(reachable_from(state).contains(State::closed)) << name_of(state) << " never closes";
+    EXPECT_TRUE(reachable_from(state).contains(home))
+        << name_of(state) << " never leads to " << name_of(home);
   }
-  EXPECT_EQ(reachable_from(State::closed).size(), 1);
 
   for (auto row = table.begin(); row != table.end(); ++row) {
     const bool followed = std::any_of(row + 1, table.end(), [&](const Row<Kind>& later) {
@@ -45,12 +46,23 @@ void expect_sound(const std::array<Row<Kind>, rows>& table) {
   }
 }
 
+// For a life cycle, which ends in `closed` and stays there.
+template <class Kind, std::size_t rows>
+void expect_sound(const std::array<Row<Kind>, rows>& table) {
+  constexpr auto closed = Kind::State::closed;
+  expect_sound(table, closed, closed);
+  for (const Row<Kind>& row : table) EXPECT_TRUE(row.from != closed || row.to == closed) << describe(row);
+}
+
 TEST(Tables, EveryRankStateAndRowIsReachable) { expect_sound(rank_table); }
 TEST(Tables, EveryChannelStateAndRowIsReachable) { expect_sound(channel_table); }
 TEST(Tables, EveryStateAndRowInAGatewayIsReachable) {
   expect_sound(gateway_table);
   expect_sound(source_table);
   expect_sound(destination_table);
+}
+TEST(Tables, EveryCheckpointerStateIsReachableAndLeadsBackToIdle) {
+  expect_sound(checkpointer_table, Checkpointer::State::retrying, Checkpointer::State::idle);
 }
 
 struct Witness {
@@ -101,8 +113,9 @@ TEST(Diagrams, InTheDocsAreThoseOfTheTables) {
   std::string generated = page;
   const std::string opening = "```mermaid\n";
   std::size_t at = 0;
-  for (const std::string& drawing : {diagram(rank_table), diagram(channel_table), diagram(gateway_table),
-                                     diagram(source_table), diagram(destination_table)}) {
+  for (const std::string& drawing :
+       {diagram(rank_table), diagram(channel_table), diagram(gateway_table), diagram(source_table),
+        diagram(destination_table), diagram(checkpointer_table)}) {
     at = generated.find(opening, at);
     ASSERT_NE(at, std::string::npos) << DIAGRAMS_PAGE << " lacks a diagram";
     at += opening.size();

@@ -74,6 +74,8 @@ Target gateway_file() {
 "secret_file":"s","socket":"/g/../s","allow":{"users":[1],"groups":[2]},"drain_timeout":"20ms"})",
        R"({"name":"g","queues":[{"name":"q","depth":8,"max_bytes":"64M","when_full":"overwrite","producers":2,
 "ack_timeout":"1.5min","max_deliveries":3,"dead_letter":"d","batch":{"count":4,"timeout":0.25}},{"name":"d"}]})",
+       R"({"name":"g","state":"/g/state","on_damage":"skip","queues":[
+{"name":"p","durability":"power","depth":1000000000,"replacement_timeout":"never"},{"name":"n","durability":"none"}]})",
        R"({"name":"g","queues":[{"name":"a"},{"name":"\u00e9"},{"name":"dead-letters","depth":9}],
 "groups":[{"name":"m","policy":"dynamic","members":["a"],"gap_timeout":"never","depth":2}],
 "routes":[{"from":"m","to":"é"}]} /* a merge */)"},

@@ -72,10 +72,21 @@ Target messages() {
   Roster roster;
   roster.ranks.emplace_back().address.ips = {"127.0.0.1"};
   std::vector<std::string> seeds{
-      'p' + encode(policy), 's' + encode(SetupMessage(roster)),
+      'p' + encode(policy),
+      's' + encode(SetupMessage(roster)),
       'i' + encode(Invitation{.local_name = "root", .hosts = {"127.0.0.1"}, .port = 7, .key = "key"}),
       'n' + encode(Notice(Fault{ErrorCode::peer_lost, "rank 2 died", {2}})),
-      'n' + encode(Notice(Decide{{{0, 1, 3}, 41}}))};
+      'n' + encode(Notice(Decide{{{0, 1, 3}, 41}})),
+      'n' + encode(Notice(Pulse{"queue \"in\" waits for a producer", true, 10'000})),
+      'n' + encode(Notice(FlushNotes{{{7, 2, FlushNote::settled, 9, 1, 3}}})),
+      'w' + encode_word(gateway::Request{.kind = gateway::Request::Kind::produce,
+                                         .text = "in",
+                                         .pool_bytes = 4096,
+                                         .process = UINT64_MAX,
+                                         .producer = 7,
+                                         .committed = 3,
+                                         .admitted = 5,
+                                         .reconnects = true})};
   add_each_kind(seeds, 'n', static_cast<std::string (*)(const Notice&)>(encode));
   add_each_kind(seeds, 's', static_cast<std::string (*)(const SetupMessage&)>(encode));
   add_each_kind(seeds, 'w', encode_word);
