@@ -7,6 +7,11 @@ if(TROUPE_SANITIZE)
   set(test_timeout 300)
 endif()
 
+# CTest runs this itself, so that every test inherits a state folder outside the user's home.
+file(WRITE ${PROJECT_BINARY_DIR}/test_environment.cmake
+     "set(ENV{XDG_STATE_HOME} [[${PROJECT_BINARY_DIR}/state]])\nunset(ENV{STATE_DIRECTORY})\n")
+set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${PROJECT_BINARY_DIR}/test_environment.cmake)
+
 # troupe_test(NAME SOURCES ... LIBRARIES ...) makes a test program; each of its cases becomes a CTest test.
 function(troupe_test name)
   cmake_parse_arguments(TEST "" "" "SOURCES;LIBRARIES" ${ARGN})

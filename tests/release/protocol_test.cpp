@@ -13,6 +13,7 @@
 #include "messages/survey.hpp"
 #include "messages/wire.hpp"
 #include "platform/local_socket.hpp"
+#include "platform/storage/record.hpp"
 #include "tests/mmio/region_file.hpp"
 #include "tests/support/processes.hpp"
 #include "transport/clients/conversation.hpp"
@@ -135,16 +136,17 @@ TEST(Protocol, ChangesOnlyWithItsVersion) {
   const auto encode_any = [](const auto& message) { return encode(message); };
   const Geometry geometry{3, 5, 1000};
   const mmio::Layout region(1 << 20, 3);
-  const std::string now = each_kind(std::type_identity<SetupMessage>(), encode_any) +
-                          each_kind(std::type_identity<Notice>(), encode_any) +
-                          each_kind(std::type_identity<gateway::Word>(), encode_word) +
-                          fmt::format("frame {} {} {}\n", sizeof(FrameHeader), offsetof(FrameHeader, kind),
-                                      static_cast<int>(FrameKind::last)) +
-                          fmt::format("shm {} {} {}\n", offsetof(shm::SlotHead, ready),
-                                      shm::buffers_offset(geometry), shm::rings_bytes(geometry)) +
-                          fmt::format("mmio {} {}\n", region.ring(2, 1), region.slot_bytes()) +
-                          fmt::format("gateway {} {} {} {}\n", gateway::board_bytes, sizeof(gateway::Record),
-                                      sizeof(gateway::Report), sizeof(gateway::Ack));
+  const std::string now =
+      each_kind(std::type_identity<SetupMessage>(), encode_any) +
+      each_kind(std::type_identity<Notice>(), encode_any) +
+      each_kind(std::type_identity<gateway::Word>(), encode_word) +
+      fmt::format("frame {} {} {}\n", sizeof(FrameHeader), offsetof(FrameHeader, kind),
+                  static_cast<int>(FrameKind::last)) +
+      fmt::format("shm {} {} {}\n", offsetof(shm::SlotHead, ready), shm::buffers_offset(geometry),
+                  shm::rings_bytes(geometry)) +
+      fmt::format("mmio {} {}\n", region.ring(2, 1), region.slot_bytes()) +
+      fmt::format("gateway {} {} {} {}\n", gateway::board_bytes, sizeof(storage::RecordHeader),
+                  sizeof(gateway::Freed), sizeof(gateway::Ack));
   std::ostringstream recorded;
   recorded << std::ifstream(fmt::format(PROTOCOL_FOLDER "/protocol-{}.txt", protocol_version)).rdbuf();
   EXPECT_TRUE(recorded.str() == now) << "Raise protocol_version, and replace the old record with this:\n"
