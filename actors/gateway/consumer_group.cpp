@@ -116,6 +116,18 @@ void ConsumerGroup::note_end_taken(const Consumer& consumer) {
     part->second = Part::taken;
 }
 
+// Workers that have not been sent the end now need it only if their results' stream waits for them.
+void ConsumerGroup::note_results_ended(std::uint64_t process) {
+  const auto answers_earlier_end = [&](const Consumer* consumer) {
+    const auto part = parts_.find(consumer);
+    return consumer->request().process == process && consumer->end() != Consumer::End::passed &&
+           (part == parts_.end() || part->second == Part::came_late);
+  };
+  if (std::ranges::any_of(consumers_, answers_earlier_end)) return;
+  note_end_passed_on();
+  for (const Consumer* consumer : consumers_) parts_.try_emplace(consumer, Part::came_late);
+}
+
 void ConsumerGroup::note_end_passed_on() {
   passed_on_ = store_.first_serial();
   if (passed_on_ && store_.stores())

@@ -34,7 +34,7 @@ class ConsumerGroup final : public Router, public Persistent {
 
   void note_end_taken(const Consumer& consumer);
   /// A worker has ended its results. The same checkpoint stores both, so that no restart doubles that end.
-  void note_end_passed_on();
+  void note_results_ended(std::uint64_t process);
   /// The consumer gives a message back, so it must get the end again after that message.
   void forget_end(const Consumer& consumer);
 
@@ -59,6 +59,7 @@ class ConsumerGroup final : public Router, public Persistent {
   enum class Part : std::uint8_t { came_late, sent, taken };
 
   void dead_letter(Entry entry, DeadLetter::Reason reason);
+  void note_end_passed_on();
   [[nodiscard]] bool end_was_taken() const;
   [[nodiscard]] bool is_due_end(const Consumer& consumer) const;
   [[nodiscard]] const Consumer* delays_end() const;

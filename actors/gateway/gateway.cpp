@@ -214,6 +214,8 @@ void Gateway::attach(const std::shared_ptr<Connection>& connection, bool restric
   };
   if (produces && request.reconnects && std::ranges::any_of(clients_, is_same))
     throw Error(ErrorCode::closed, "this producer is still connected");
+  // A gateway that left no files learns only here that it has restarted, and that more clients may come back.
+  if (request.reconnects && Clock::now() - started_ < time_to_reconnect) context_.awaits_clients = true;
   clients_.push_back(
       (produces ? attach_producer : attach_consumer)(graph_, ++last_client_, connection, queue->second));
 }

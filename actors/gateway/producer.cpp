@@ -39,8 +39,6 @@ class Producer final : public Client, public Inlet, public Persistent {
     join_stream();
     saved_ = committed_ = synced_ = first_;
     readmitted_ = std::min(request().admitted - std::min(request().admitted, first_), max_readmitted);
-    // The last run had admitted its messages to the next stream, so this one had ended.
-    if (readmitted_ > 0 && awaits_next_stream() && stream_.was_complete()) stream_.end_now();
     note_change();
     publish_progress();
     promise();
@@ -76,10 +74,7 @@ class Producer final : public Client, public Inlet, public Persistent {
     messages_ += run.size();
   }
 
-  [[nodiscard]] bool promised() const override {
-    if (rings_.read() < promised_) return true;
-    return rings_.read() < readmitted_ && (!awaits_next_stream() || connection_->ended());
-  }
+  [[nodiscard]] bool promised() const override { return rings_.read() < std::max(promised_, readmitted_); }
   [[nodiscard]] std::string awaits() const override { return held_back() ? changes_.disk_error : ""; }
   void fail(const Error& cause) override { dismiss(cause); }
 
@@ -174,23 +169,15 @@ class Producer final : public Client, public Inlet, public Persistent {
     first_ = std::max(request().committed, known.is_null() ? 0 : known.at("sequence").get<std::uint64_t>());
     const std::string role = known.is_null() ? "" : known.at("role");
     if (request().ended || role == "finished") return;
-    early_ = role == "early" || (role.empty() && comes_after_end());
+    const bool is_worker = !workers_.inputs(request().process, queue).empty();
+    // It came after the last checkpoint, in which the stream was complete, so it belongs to the next one.
+    if (role.empty() && !is_worker && context_.awaits_clients && stream_.was_complete()) stream_.end_now();
+    early_ = role == "early" || (is_worker && role.empty() && stream_.was_ended_by(request().process));
     stream_.add_producer(identity_, early_);
     if (role == "absent") stream_.replace_loss(known.at("worker"));
     // One that reconnects and is unknown came after the last checkpoint, so that has not seen it replace
     // anyone.
     if (role.empty() && !early_) stream_.replace_loss(false);
-  }
-
-  // Just after a restart, a stream that is complete stays open for producers that may still reconnect. One
-  // that came after it was complete belongs to the next stream. A worker does only if it has ended this one.
-  bool comes_after_end() {
-    if (!workers_.inputs(request().process, queue).empty()) return stream_.was_ended_by(request().process);
-    return context_.awaits_clients && stream_.will_end() && !stream_.has_losses() &&
-           (!request().reconnects || stream_.was_complete());
-  }
-  [[nodiscard]] bool awaits_next_stream() const {
-    return context_.awaits_clients && stream_.is_early(identity_);
   }
 
   [[nodiscard]] bool within_pool(const MessageDescriptor& descriptor) const {
@@ -229,7 +216,7 @@ class Producer final : public Client, public Inlet, public Persistent {
            (changes_.behind() || !workers_.consumes(request().process));
   }
   [[nodiscard]] bool may_send_more() const {
-    return !barred_ && pool_->freed.size() < max_unread_reports && !held_back() && !awaits_next_stream();
+    return !barred_ && pool_->freed.size() < max_unread_reports && !held_back();
   }
   [[nodiscard]] bool is_short_of_room() const {
     return rings_.other().short_of_room.load(std::memory_order_relaxed) != 0;

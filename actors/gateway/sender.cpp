@@ -14,7 +14,11 @@ constexpr Seconds longest_delay{1};
 }  // namespace
 
 Sender::Sender(Context& context, std::string name, std::shared_ptr<Store> outbox, const ChannelKey& key)
-    : context_(context), name_(std::move(name)), outbox_(std::move(outbox)), key_(key) {
+    : Persistent(context.changes),
+      context_(context),
+      name_(std::move(name)),
+      outbox_(std::move(outbox)),
+      key_(key) {
   outbox_->skip_serials();
 }
 
@@ -124,11 +128,25 @@ void Sender::confirm(const Frame& frame) {
   std::memcpy(&progress, frame.payload, sizeof progress);
   const std::size_t written = sent_.size() - (writing_ ? 1 : 0);
   while (received_ < written && sent_[received_].serial < progress.received) ++received_;
-  for (; received_ > 0 && sent_.front().serial < progress.committed; --received_, sent_.pop_front()) {
+  committed_ = progress.committed;
+  release_committed();
+  send_due_notes();
+}
+
+void Sender::on_synced() {
+  if (!changes_.synced(tally_sync_)) mark_changed();
+  release_committed();
+}
+
+// A message in the log need not wait, since a restart would send it again. Nor does any on a full disk, where
+// letting go of messages is what makes room.
+void Sender::release_committed() {
+  const bool waits = !changes_.synced(tally_sync_) && changes_.disk_error.empty();
+  for (; received_ > 0 && sent_.front().serial < committed_; --received_, sent_.pop_front()) {
+    if (waits && !outbox_->in_log(sent_.front())) return;
     outbox_->unacknowledged -= sent_.front().is_message() ? 1 : 0;
     outbox_->finish(sent_.front(), Fate::acknowledged);
   }
-  send_due_notes();
 }
 
 void Sender::publish() {
@@ -151,6 +169,8 @@ bool Sender::start_record() {
     if (is_new) {
       tally->mark_changed();
       context_.changes.note_effect(entry);
+      tally_sync_ = changes_.request_sync();
+      mark_changed();
     }
   }
   const storage::NewRecord record = to_record(context_, entry);

@@ -13,6 +13,7 @@ namespace troupe::gateway {
 
 class Sender final : public Outlet,
                      public Holder,
+                     public Persistent,
                      PeerLink::User,
                      public std::enable_shared_from_this<Sender> {
  public:
@@ -42,6 +43,9 @@ class Sender final : public Outlet,
 
   void for_each_held(const Store& store, const Visit& visit) override;
 
+  void save(Checkpoint& /*checkpoint*/) override {}
+  void on_synced() override;
+
   std::size_t depth = 1;
   std::weak_ptr<Destination> destination;
 
@@ -52,6 +56,7 @@ class Sender final : public Outlet,
   void give_up_dial(const std::string& why);
   void resume();
   void confirm(const Frame& frame);
+  void release_committed();
   void send_due_notes();
   bool start_record();
   std::size_t fill(std::byte* slot);
@@ -80,6 +85,11 @@ class Sender final : public Outlet,
   /// Written to this link, and not committed. The receiver has the first `received_` of them.
   std::deque<Entry> sent_;
   std::size_t received_ = 0;
+  /// The receiver has committed the serials below this.
+  std::uint64_t committed_ = 0;
+  /// This checkpoint stores that a generation has gone on by this channel. Its messages stay until then, or
+  /// after a restart a flush would take them for acknowledged.
+  std::uint64_t tally_sync_ = 0;
   /// The parts of the last one's record that are still to be written.
   storage::RecordHeader header_;
   std::array<std::span<const std::byte>, 4> unwritten_;

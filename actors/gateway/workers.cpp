@@ -111,7 +111,10 @@ std::vector<Queue*> Workers::inputs(std::uint64_t process, const Queue& output) 
   if (graph_.context.awaits_clients) {
     for (auto& [name, queue] : graph_.queues) found.push_back(&queue);
   } else {
-    for (const Client* consumer : clients_of(process).consumers) found.push_back(&consumer->queue);
+    for (const std::string& name : clients_of(process).inputs) {
+      if (const auto input = graph_.queues.find(name); input != graph_.queues.end())
+        found.push_back(&input->second);
+    }
   }
   std::erase_if(found, [&](const Queue* input) { return !feeds(*input, output); });
   return found;
@@ -123,7 +126,7 @@ void Workers::note_end(std::uint64_t process, std::uint64_t producer, const Queu
   if (!stream.is_open(producer) && !stream.is_early(producer)) return;
   for (Queue* input : inputs(process, output)) {
     stream.note_ended_by(process);
-    if (outputs(*input).size() == 1) input->consumers->note_end_passed_on();
+    if (outputs(*input).size() == 1) input->consumers->note_results_ended(process);
   }
 }
 

@@ -28,8 +28,8 @@ class Workers {
   bool has_outputs(const Queue& input) { return !outputs(input).empty(); }
   /// It consumes from a queue that feeds `output`.
   bool works_for(std::uint64_t process, const Queue& output);
-  /// The queues that it consumes from and that feed `output`. Just after a restart its consumers may not be
-  /// back yet, so then these are all that feed `output`.
+  /// The queues that it has consumed from and that feed `output`. Just after a restart its consumers may not
+  /// be back yet, so then these are all that feed `output`.
   std::vector<Queue*> inputs(std::uint64_t process, const Queue& output);
   /// Its producer is about to end the stream of `output`.
   void note_end(std::uint64_t process, std::uint64_t producer, const Queue& output);
