@@ -34,7 +34,9 @@ Delivery Consumer::take() {
 
 void Consumer::answer(const Delivery& delivery, Ack::Kind kind) {
   if (!delivery.is_end()) check_payload(delivery);
-  if (connected() && delivery.connection == connections()) write({delivery.descriptor.ticket, kind});
+  if (!connected() || delivery.connection != connections()) return;
+  write({delivery.descriptor.ticket, kind});
+  if (kind == Ack::retry) note_given_back();
 }
 
 void Consumer::close() {
@@ -59,15 +61,29 @@ bool Consumer::read_ring() {
   }
   rings_->pop();
   rings_->publish_read();
-  // A gateway that has restarted may not know that this consumer has had the end.
-  const bool may_repeat = std::exchange(end_may_repeat_, false);
-  const std::uint64_t identity = delivery.descriptor.transaction;
-  if (delivery.is_end() && std::exchange(last_end_, identity) == identity && may_repeat) {
+  if (delivery.is_end() && !is_new_end(delivery.descriptor)) {
     write({0, Ack::took_end});
     return read_ring();
   }
+  end_may_repeat_ = false;
   unseen_.push_back(std::move(delivery));
   return true;
+}
+
+// An end is void if a message has come back since the gateway sent it; its ticket counts the answers read by
+// then. And a gateway that has restarted may not know that this consumer has had the end.
+bool Consumer::is_new_end(const gateway::MessageDescriptor& end) {
+  const bool may_repeat = std::exchange(end_may_repeat_, false);
+  if (last_given_back_ > end.ticket) return false;
+  return std::exchange(last_end_, end.transaction) != end.transaction || !may_repeat;
+}
+
+void Consumer::note_given_back() {
+  last_given_back_ = rings_->written();
+  const auto is_void = [&](const Delivery& delivery) {
+    return delivery.is_end() && delivery.connection == connections();
+  };
+  if (std::erase_if(unseen_, is_void) > 0) write({0, Ack::took_end});
 }
 
 void Consumer::hear(const gateway::Word& word, const std::shared_ptr<const Descriptor>& file) {
@@ -77,7 +93,7 @@ void Consumer::hear(const gateway::Word& word, const std::shared_ptr<const Descr
   if (std::holds_alternative<gateway::Recall>(word)) give_back_unseen();
 }
 
-// A receive that waits comes first, and an end stays.
+// A receive that waits comes first.
 void Consumer::give_back_unseen() {
   if (asking_ && !peek()) return;
   while (read_ring()) continue;
@@ -85,7 +101,10 @@ void Consumer::give_back_unseen() {
   for (auto delivery = first; delivery != unseen_.end(); ++delivery) {
     if (!delivery->is_end()) answer(*delivery, Ack::unread);
   }
-  unseen_.erase(std::remove_if(first, unseen_.end(), std::not_fn(&Delivery::is_end)), unseen_.end());
+  const auto kept = std::remove_if(first, unseen_.end(), std::not_fn(&Delivery::is_end));
+  if (kept == unseen_.end()) return;
+  unseen_.erase(kept, unseen_.end());
+  note_given_back();
 }
 
 // What the program has not seen comes again. An end may not, since the gateway counts it as delivered.
@@ -99,6 +118,7 @@ void Consumer::suspend() {
 
 void Consumer::resume(const gateway::Admission& /*admission*/) {
   end_may_repeat_ = true;
+  last_given_back_ = 0;
   rings_.emplace(own_.memory.get(), board_.memory.get());
 }
 

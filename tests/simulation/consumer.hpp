@@ -34,6 +34,8 @@ class Consumer final : public Client {
   void hear(const gateway::Word& word, const std::shared_ptr<const Descriptor>& file) override;
   void suspend() override;
   bool read_ring();
+  bool is_new_end(const gateway::MessageDescriptor& end);
+  void note_given_back();
   void write(const gateway::Ack& answer);
   void give_back_unseen();
   void check_payload(const Delivery& delivery) const;
@@ -43,6 +45,8 @@ class Consumer final : public Client {
   /// Read from the ring, and not shown to the program.
   std::deque<Delivery> unseen_;
   bool asking_ = false;
+  /// How many answers it had written after the last that gave a message back.
+  std::uint64_t last_given_back_ = 0;
   std::uint64_t last_end_ = 0;
   bool end_may_repeat_ = false;
 };

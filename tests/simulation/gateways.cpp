@@ -39,7 +39,7 @@ class FaultInjector {
         dice_(world.dice),
         pipeline_(pipeline),
         oracle_(pipeline.oracle),
-        faults_left_(dice_.pick({0, 1, 1, 2, 2, 3, 5})) {
+        faults_left_(dice_.pick({0, 1, 2, 2, 3, 3, 5, 8})) {
     // The moment after a close is when a missing sync shows best.
     pipeline.on_closed = [this] {
       if (faults_left_ > 0 && dice_.chance(0.1)) world_.after({}, [this] { cut_power(pipeline_.hosts[0]); });

@@ -115,7 +115,9 @@ void Oracle::on_message(int outlet, const MessageDescriptor& descriptor) {
     world_.fail("message {} came before the end of the stream before its own", descriptor.label);
   if (knows_ends && message.stream < stream && (before == 0 || !may_repeat_after_end))
     world_.fail("message {} came after the end of its stream", descriptor.label);
-  if (before == 0 && !may_reorder) check_order(outlet, descriptor);
+  // A job that came twice may have had no result the first time, which a merge then rightly skipped.
+  const bool was_skipped = message.has_no_result || message.rejected;
+  if (before == 0 && !may_reorder && !was_skipped) check_order(outlet, descriptor);
 }
 
 void Oracle::check_order(int outlet, const MessageDescriptor& descriptor) {

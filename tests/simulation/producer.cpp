@@ -31,20 +31,19 @@ void Producer::post_no_result(std::uint64_t transaction) {
 
 void Producer::post_end() {
   ended_ = true;
+  sync_wanted_ = posted() + 1;
   post({.flags = MessageDescriptor::ends_stream});
 }
 
 void Producer::post(MessageDescriptor descriptor) {
   descriptor.ticket = static_cast<std::uint32_t>(slots_.size());
-  slots_.push_back({descriptor, descriptor.flags == 0});
+  slots_.push_back({descriptor, descriptor.flags == 0, descriptor.flags == 0});
   publish();
 }
 
 bool Producer::has_room() {
   if (capacity_ == SIZE_MAX) return true;
-  const auto takes_room = [&](const Slot& slot) {
-    return slot.descriptor.flags == 0 && (slot.in_use || slot.descriptor.ticket >= committed_);
-  };
+  const auto takes_room = [&](const Slot& slot) { return slot.in_use || is_retained(slot); };
   const bool full = static_cast<std::size_t>(std::ranges::count_if(slots_, takes_room)) >= capacity_;
   if (std::exchange(short_of_room_, full) != full) publish();
   return !full;
@@ -115,7 +114,9 @@ void Producer::read_progress() {
 void Producer::pump() {
   rings_->arm();
   for (; rings_->can_read(); rings_->pop()) {
-    Slot& slot = slots_.at(rings_->front().ticket);
+    const gateway::Freed freed = rings_->front();
+    Slot& slot = slots_.at(freed.ticket);
+    if (freed.done != 0) slot.kept = false;
     if (!std::exchange(slot.in_use, false)) world_.fail("message {} was freed twice", slot.descriptor.label);
     // Its memory is used again, which a consumer or a commit that still read it would show.
     if (slot.descriptor.bytes > 0) own_.pool()[slot.descriptor.start()] = {};
@@ -144,7 +145,10 @@ void Producer::resume(const gateway::Admission& admission) {
   first_ = committed_ = synced_ = admission.sequence;
   admitted_ = std::max(admitted_, first_);
   for (Slot& slot : slots_) {
-    const bool retained = slot.descriptor.flags == 0 && slot.descriptor.ticket >= committed_;
+    const bool retained = is_retained(slot);
+    // One that was acknowledged only takes its transaction number again.
+    if (slot.descriptor.flags == 0 && !slot.kept)
+      slot.descriptor = {.transaction = slot.descriptor.transaction, .flags = MessageDescriptor::no_result};
     if (std::exchange(slot.in_use, retained) && !retained && durability_ == Durability::none) ++lost_;
   }
   rings_.emplace(own_.memory.get(), board_.memory.get());

@@ -42,6 +42,8 @@ class Producer final : public Client {
     gateway::MessageDescriptor descriptor;
     /// The gateway, or a consumer, may still read its bytes.
     bool in_use = false;
+    /// The gateway has not said that it need never be sent again.
+    bool kept = false;
   };
 
   void describe(gateway::Request& request) const override;
@@ -51,6 +53,9 @@ class Producer final : public Client {
   void publish();
   void read_progress();
   void read_flush();
+  [[nodiscard]] bool is_retained(const Slot& slot) const {
+    return slot.kept && slot.descriptor.ticket >= committed_;
+  }
   [[nodiscard]] std::uint64_t written() const { return first_ + rings_->written(); }
 
   std::optional<gateway::Rings<gateway::MessageDescriptor, gateway::Freed>> rings_;
