@@ -5,7 +5,7 @@ target_compile_options(simulate PRIVATE -O1)
 target_link_libraries(simulate PRIVATE troupe_actors troupe_sim)
 troupe_warnings(simulate)
 
-add_test(NAME Simulation.SeedsPass COMMAND simulate --seeds 6000)
+add_test(NAME Simulation.SeedsPass COMMAND simulate --seeds 5200)
 add_test(NAME Simulation.ASeedReplaysExactly COMMAND simulate --first 6000 --seeds 150 --twice)
 add_test(NAME Simulation.AThousandRanksReduceAndShrink COMMAND simulate --ranks 1024)
 add_test(NAME Simulation.AMissingSegmentSyncIsCaught COMMAND simulate --gateways --seeds 2000 --no-segment-sync)

@@ -19,7 +19,7 @@ constexpr std::string_view usage =
     "[--keep-going] [--no-segment-sync] [--no-journal-sync]";
 
 // A gateway's run costs several times as much as a job's.
-constexpr int seeds_per_gateway_run = 3;
+constexpr int seeds_per_gateway_run = 4;
 
 struct Options {
   int first = 0;

@@ -11,7 +11,8 @@ Pipeline::Pipeline(World& world)
   authors.resize(oracle.authors);
   workers.resize(chain.workers.size());
   readers.resize(readers_per_outlet * chain.outlets.size());
-  habits_ = {.fussy = dice_.chance(0.15), .greedy = dice_.chance(0.15)};
+  habits_ = {
+      .fussy = dice_.chance(0.15), .greedy = dice_.chance(0.15), .pace = dice_.chance(0.3) ? 30ms : 0ms};
   oracle.may_repeat = habits_.fussy;
   oracle.may_repeat_after_end = habits_.greedy;
   oracle.may_reorder = readers_per_outlet > 1 || chain.outlet_policy == gateway::Policy::dynamic;
@@ -116,7 +117,7 @@ Kind* Pipeline::launch(Seconds delay, Host& host, const Arguments&... arguments)
 }
 
 void Pipeline::start_author(std::size_t author) {
-  authors[author] = launch<Author>(world_.latency(), hosts[0], static_cast<int>(author), stream_);
+  authors[author] = launch<Author>(world_.latency(), hosts[0], static_cast<int>(author), stream_, habits_);
   authors[author]->on_closed = [this] { on_closed(); };
 }
 

@@ -10,16 +10,20 @@ Ack::Kind some_answer(Dice& dice, const Habits& habits) {
   return habits.fussy && dice.chance(0.2) ? dice.pick({Ack::reject, Ack::retry}) : Ack::ack;
 }
 
+Seconds time_for_one(World& world, const Habits& habits) {
+  return world.latency() + world.dice.between(0s, habits.pace);
+}
+
 }  // namespace
 
-Author::Author(World& its_world, Host& its_host, Oracle& oracle, int author, int stream)
-    : Program(its_world, its_host), oracle_(oracle), author_(author), stream_(stream) {
+Author::Author(World& its_world, Host& its_host, Oracle& oracle, int author, int stream, Habits habits)
+    : Program(its_world, its_host), oracle_(oracle), author_(author), stream_(stream), habits_(habits) {
   world.say("process {} is author {} of stream {}", process.id, author, stream);
 }
 
 Routine Author::run() {
   Dice& dice = world.dice;
-  const double waits = dice.pick({0.0, 0.3, 1.0});
+  const double waits = habits_.pace > 0s ? 1.0 : dice.pick({0.0, 0.3, 1.0});
   const double extras = dice.pick({0.0, 0.0, 0.1});
   co_await reopen();
   for (std::uint32_t number = 0; number < oracle_.messages.size(); ++number) {
@@ -32,7 +36,7 @@ Routine Author::run() {
     producer_->post_message(number, message.bytes, 0);
     if (dice.chance(waits)) {
       co_await until([this] { return producer_->sent() == producer_->posted(); });
-      co_await sleep(world.latency());
+      co_await sleep(time_for_one(world, habits_));
     }
     if (!dice.chance(extras)) continue;
     const int extra = dice.below(4);
@@ -157,7 +161,7 @@ Routine Worker::do_job(Delivery job) {
   world.say("process {} gets job {}, transaction {}", process.id, descriptor.label, descriptor.transaction);
   oracle_.on_job(descriptor);
   // A slow job leaves a gap that the merge must wait out, with the other workers' results behind it.
-  co_await sleep(world.dice.chance(0.02) ? world.dice.between(0s, 300ms) : world.latency());
+  co_await sleep(world.dice.chance(0.02) ? world.dice.between(0s, 300ms) : time_for_one(world, habits_));
   MessageRecord& message = oracle_.messages[descriptor.label];
   const Ack::Kind kind = some_answer(world.dice, habits_);
   if (kind == Ack::ack && habits_.fussy && world.dice.chance(0.2)) {
@@ -193,7 +197,7 @@ Routine Reader::run() {
     while (held_.size() < max_held && (habits_.greedy ? consumer_->ask() : consumer_->peek()))
       receive(consumer_->take());
     if (held_.empty()) continue;
-    co_await sleep(world.latency());
+    co_await sleep(time_for_one(world, habits_));
     answer_one();
   }
 }

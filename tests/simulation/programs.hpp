@@ -6,19 +6,22 @@
 
 namespace troupe::sim {
 
-/// How the consumers of one run answer.
+/// How the programs of one run behave.
 struct Habits {
-  /// They reject some messages, and ask to get some again.
+  /// Consumers reject some messages, and ask to get some again.
   bool fussy = false;
-  /// They ask for more while they hold messages.
+  /// Consumers ask for more while they hold messages.
   bool greedy = false;
+  /// Each message takes a program up to this much longer. Snapshots then come while messages are under way,
+  /// which they seldom do in a quick run.
+  Seconds pace{0};
 };
 
 /// Sends those of one author's messages of one stream that no predecessor has posted. It then ends the stream
 /// and closes, as `troupe queue put` does.
 class Author final : public Program {
  public:
-  Author(World& its_world, Host& its_host, Oracle& oracle, int author, int stream);
+  Author(World& its_world, Host& its_host, Oracle& oracle, int author, int stream, Habits habits);
 
   /// Its end of the stream is stored, so it needs no replacement.
   [[nodiscard]] bool finished() const { return finished_; }
@@ -36,6 +39,7 @@ class Author final : public Program {
   Oracle& oracle_;
   int author_;
   int stream_;
+  Habits habits_;
   Producer* producer_ = nullptr;
   /// The messages that this producer has posted.
   std::vector<std::uint32_t> numbers_;
