@@ -142,6 +142,7 @@ void Consumer::apply(const Ack& answer) {
   const Hold::State state = std::exchange(hold.state, Hold::State::unused);
   holds_.take_back(answer.ticket);
   --held_;
+  if (answer.kind == Ack::unread) ++unread_;
   recalled_ = recalled_ && answer.kind == Ack::unread;
   if (state != Hold::State::open) [[unlikely]] {
     const Entry view = std::move(hold.entry);

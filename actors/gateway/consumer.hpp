@@ -28,9 +28,9 @@ class Consumer final : public Client,
   /// Its program has received all that it was sent, and has asked for more.
   [[nodiscard]] bool asks() const { return asking_ == rings_.written() + 1; }
   [[nodiscard]] bool idle() const { return asks() && held_ == 0; }
-  /// Its program has called `receive`.
+  /// Its program has called `receive`. A recall reads the ring too, so what it gave back does not count.
   [[nodiscard]] bool started() const {
-    return asking_ > 0 || rings_.other().read.load(std::memory_order_relaxed) > 0;
+    return asking_ > 0 || rings_.other().read.load(std::memory_order_relaxed) > unread_;
   }
   [[nodiscard]] bool holds_transaction(std::uint64_t transaction);
   [[nodiscard]] End end() const { return end_; }
@@ -95,6 +95,8 @@ class Consumer final : public Client,
   std::size_t overdue_ = 0;
   std::size_t settled_ = 0;
   std::uint64_t acknowledged_ = 0;
+  /// The messages that it has given back unseen.
+  std::uint64_t unread_ = 0;
   bool has_answered_ = false;
   /// Its process also produces, so an acknowledgement may follow a result.
   bool is_worker_ = false;

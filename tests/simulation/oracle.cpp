@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "platform/system.hpp"
+
 namespace troupe::sim {
 
 using gateway::MessageDescriptor;
