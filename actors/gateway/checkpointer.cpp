@@ -106,13 +106,37 @@ void Checkpointer::save(bool with_messages) {
   awaited_ = changes_.before_snapshot_;
 }
 
+// On a full disk the new records may fit only once acknowledged ones are deleted. So a commit of the
+// acknowledgements alone goes first, unless one of them may depend on a new record.
+std::optional<storage::Commit> Checkpointer::acknowledgements_alone() const {
+  if (changes_.disk_error.empty() || std::ranges::any_of(checkpoint_.views, &Entry::may_replace_logged))
+    return std::nullopt;
+  storage::Commit commit;
+  for (const auto& [name, update] : checkpoint_.commit.queues) {
+    storage::SerialSet& live = commit.queues[name].live;
+    const std::uint64_t first_new =
+        update.records.empty() ? UINT64_MAX : update.records.front().header.serial;
+    update.live.for_each_range(
+        [&](std::uint64_t first, std::uint64_t end) { live.insert(first, std::min(end, first_new)); });
+  }
+  // A merge must not wait for what these acknowledge.
+  for (const auto& [key, text] : checkpoint_.commit.values) {
+    if (key.starts_with("group-merge/")) commit.values[key] = text;
+  }
+  return commit;
+}
+
 void Checkpointer::write() {
   if (unsynced_since_ && now_ - *unsynced_since_ >= sync_delay) checkpoint_.commit.sync = true;
-  context_.disk->post([&folder = *context_.folder, &commit = checkpoint_.commit] { folder.commit(commit); },
-                      [this](const std::exception_ptr& thrown) {
-                        thrown_ = thrown;
-                        context_.loop.tell(*this, Written{});
-                      });
+  context_.disk->post(
+      [&folder = *context_.folder, &commit = checkpoint_.commit, first = acknowledgements_alone()] {
+        if (first) folder.commit(*first);
+        folder.commit(commit);
+      },
+      [this](const std::exception_ptr& thrown) {
+        thrown_ = thrown;
+        context_.loop.tell(*this, Written{});
+      });
 }
 
 void Checkpointer::handle(const Written& /*message*/) {
@@ -128,6 +152,7 @@ void Checkpointer::end_write() {
 }
 
 void Checkpointer::announce() {
+  std::ranges::for_each(checkpoint_.views, &Entry::mark_logged);
   const bool synced = std::exchange(checkpoint_, {}).commit.sync;
   unsynced_since_ = synced ? std::nullopt : std::optional(unsynced_since_.value_or(now_));
   if (!std::exchange(changes_.disk_error, {}).empty())
@@ -154,7 +179,8 @@ std::optional<Error> Checkpointer::finish() {
   changes_.erase_values_unless_one_matters();
   changes_.save_values(checkpoint_);
   context_.disk->post(
-      [&folder = *context_.folder, &commit = checkpoint_.commit] {
+      [&folder = *context_.folder, &commit = checkpoint_.commit, first = acknowledgements_alone()] {
+        if (first) folder.commit(*first);
         folder.commit(commit);
         folder.close();
       },

@@ -30,6 +30,7 @@ void ConsumerGroup::remove(Consumer& consumer, bool closed) {
       part && part.mapped() == Part::taken &&
       (closed || !workers_.owes_end(consumer.request().process, queue_)))
     note_end_passed_on();
+  last_departure_ = Clock::now();
   std::erase(consumers_, &consumer);
   std::erase(members, consumer.destination());
   note_progress();
@@ -45,8 +46,10 @@ void ConsumerGroup::note_progress() {
 }
 
 void ConsumerGroup::tick() {
+  if (!timed_out_.empty() && std::ranges::none_of(consumers_, &Consumer::overdue)) timed_out_.clear();
   if (consumers_.size() > 1 && has_idle()) recall();
-  if (store_.end_is_next() || !waiting_source.expired() || (store_.size() > 0 && store_.live()))
+  if (store_.end_is_next() || (store_.size() == 0 && store_.ends() > 0) || !waiting_source.expired() ||
+      (store_.size() > 0 && store_.live()))
     note_progress();
 }
 
@@ -66,7 +69,7 @@ void ConsumerGroup::reject(Entry entry) {
 
 void ConsumerGroup::dead_letter(Entry entry, DeadLetter::Reason reason) {
   workers_.skip(queue_, context_.no_result(entry.descriptor().transaction));
-  if (dead_letter_queue == nullptr) {
+  if (dead_letter_queue_ == nullptr) {
     ++store_.counts.dropped;
     return store_.finish(entry, Fate::dropped);
   }
@@ -78,11 +81,26 @@ void ConsumerGroup::dead_letter(Entry entry, DeadLetter::Reason reason) {
   entry.reason = static_cast<std::uint8_t>(reason);
   entry.attempts = entry.deliveries;
   entry.flags = 0;
-  dead_letter_queue->destination->push(std::move(entry));
-  if (dead_letter_queue->store->overfull()) overfilled_dead_letters_ = true;
+  if (reason == DeadLetter::Reason::timed_out)
+    timed_out_[entry.serial] = dead_letter_queue_->store->next_serial();
+  dead_letter_queue_->destination->push(std::move(entry));
+  if (dead_letter_queue_->store->overfull()) overfilled_dead_letters_ = true;
+}
+
+bool ConsumerGroup::withdraw_dead_letter(const Entry& view) {
+  const auto serial = timed_out_.extract(view.serial);
+  if (!serial || dead_letter_queue_ == nullptr) return false;
+  Entry letter = view.view();
+  letter.serial = serial.mapped();
+  letter.source = context_.queue_names.id_of(queue_.name);
+  if (!dead_letter_queue_->store->withdraw(letter)) return false;
+  dead_letter_queue_->store->pause();
+  if (Tally* const tally = Tally::of(view)) tally->withdraw_dead_letter(view);
+  return true;
 }
 
 bool ConsumerGroup::acknowledge_late(const Entry& view) {
+  if (withdraw_dead_letter(view)) return true;
   if (!store_.withdraw(view))
     return std::ranges::any_of(consumers_, [&](Consumer* consumer) { return consumer->settle(view.serial); });
   store_.pause();
@@ -91,11 +109,11 @@ bool ConsumerGroup::acknowledge_late(const Entry& view) {
 
 bool ConsumerGroup::choose(const Entry& entry, Destination* same, Selection& selection) {
   if (!changes_.synced(sync_after_passing_)) return false;
-  overfilled_dead_letters_ = overfilled_dead_letters_ && dead_letter_queue != nullptr &&
-                             !dead_letter_queue->store->config.overwrite &&
-                             dead_letter_queue->store->overfull();
+  overfilled_dead_letters_ = overfilled_dead_letters_ && dead_letter_queue_ != nullptr &&
+                             !dead_letter_queue_->store->config.overwrite &&
+                             dead_letter_queue_->store->overfull();
   if (overfilled_dead_letters_) {
-    selection.awaited.push_back(dead_letter_queue->destination.get());
+    selection.awaited.push_back(dead_letter_queue_->destination.get());
     return false;
   }
   return has_member(same) && same->in_service() ? want(*same, entry, selection)
@@ -171,13 +189,21 @@ bool ConsumerGroup::may_be_late_worker(const Consumer& consumer) {
   return true;
 }
 
+// The other members of its dynamic group have done this queue's jobs, and the merge must not wait for its
+// worker.
+bool ConsumerGroup::is_abandoned() const {
+  return consumers_.empty() && queue_.in_dynamic_group && !end_was_taken() && workers_.has_outputs(queue_) &&
+         Clock::now() - last_departure_ >= store_.config.replacement_timeout;
+}
+
 bool ConsumerGroup::has_synced(std::uint64_t& sync) {
   if (!store_.stores()) return true;
   if (sync == 0) {
     sync = changes_.request_sync();
     mark_changed();
   }
-  return changes_.synced(sync);
+  // An end that waited for a full disk would keep its own segment from being deleted.
+  return changes_.synced(sync) || !changes_.disk_error.empty();
 }
 
 void ConsumerGroup::on_synced() {
@@ -189,6 +215,10 @@ void ConsumerGroup::on_synced() {
 // so that it may acknowledge them afterwards.
 Router::End ConsumerGroup::meet_end(const std::weak_ptr<Source>& /*source*/) {
   if (context_.awaits_clients) return End::stays;
+  if (is_abandoned()) {
+    workers_.end_for_absent_workers(queue_, store_.front()->has(MessageDescriptor::incomplete));
+    return End::passes;
+  }
   for (Consumer* consumer : consumers_) {
     if (!consumer->started() && may_be_late_worker(*consumer)) continue;
     if (consumer->end() != Consumer::End::passed || consumer->overdue() || !is_due_end(*consumer) ||
@@ -219,7 +249,7 @@ std::span<const ActorRef<Destination>> ConsumerGroup::take_end() {
 }
 
 Blame ConsumerGroup::blame(const Destination* awaited, const std::string& /*route*/) const {
-  if (dead_letter_queue != nullptr && awaited == dead_letter_queue->destination.get())
+  if (dead_letter_queue_ != nullptr && awaited == dead_letter_queue_->destination.get())
     return awaited->outlet()->blame();
   if (consumers_.empty()) return store_.blame();
   if (store_.end_is_next() && store_.unacknowledged == 0) {

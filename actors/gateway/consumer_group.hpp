@@ -29,6 +29,10 @@ class ConsumerGroup final : public Router, public Persistent {
   /// chance.
   void retry(Entry entry, DeadLetter::Reason reason, bool in_batch);
   void reject(Entry entry);
+  /// Null discards them.
+  void send_dead_letters_to(Queue* queue) {
+    if (std::exchange(dead_letter_queue_, queue) != queue) timed_out_.clear();
+  }
   /// False if another consumer has answered for the message meanwhile.
   bool acknowledge_late(const Entry& view);
 
@@ -49,8 +53,6 @@ class ConsumerGroup final : public Router, public Persistent {
   void save(Checkpoint& /*checkpoint*/) override {}
   void on_synced() override;
 
-  /// Null discards them.
-  Queue* dead_letter_queue = nullptr;
   /// The source of a dynamic group, whose end waits for this queue to empty.
   std::weak_ptr<Source> waiting_source;
 
@@ -58,9 +60,11 @@ class ConsumerGroup final : public Router, public Persistent {
   /// A consumer's part in the end that is at the front of the queue.
   enum class Part : std::uint8_t { came_late, sent, taken };
 
+  bool withdraw_dead_letter(const Entry& view);
   void dead_letter(Entry entry, DeadLetter::Reason reason);
   void note_end_passed_on();
   [[nodiscard]] bool end_was_taken() const;
+  [[nodiscard]] bool is_abandoned() const;
   [[nodiscard]] bool is_due_end(const Consumer& consumer) const;
   [[nodiscard]] const Consumer* delays_end() const;
   bool may_be_late_worker(const Consumer& consumer);
@@ -72,8 +76,12 @@ class ConsumerGroup final : public Router, public Persistent {
   Queue& queue_;
   Store& store_;
   std::vector<Consumer*> consumers_;
+  Clock::time_point last_departure_ = Clock::now();
+  Queue* dead_letter_queue_ = nullptr;
   /// It has put a dead letter into a queue that was full, so it delivers no more until there is room.
   bool overfilled_dead_letters_ = false;
+  /// The serials in the dead-letter queue of messages that overdue consumers may still acknowledge.
+  std::map<std::uint64_t, std::uint64_t> timed_out_;
 
   /// Those that are not listed are due the end.
   std::map<const Consumer*, Part> parts_;

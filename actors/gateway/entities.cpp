@@ -18,6 +18,7 @@ Queue::Queue(Graph& graph, const std::string& kind, std::string its_name)
       source(Source::make(graph.context, store->title, store)),
       consumers(std::make_shared<ConsumerGroup>(graph.context, graph.workers, *this)) {
   source->route_name = name;
+  destination->stream->awaited_input = [&graph, this] { return graph.workers.awaited_input(*this); };
   router->members = {destination};
   store->on_room = [weak = std::weak_ptr(destination)] {
     if (const auto alive = weak.lock()) alive->note_room();
@@ -34,7 +35,7 @@ void Queue::erase(Context& context) const {
 }
 
 void Queue::close(Context& context) const {
-  consumers->dead_letter_queue = nullptr;
+  consumers->send_dead_letters_to(nullptr);
   store->close();
   retire(context, *source);
   context.loop.tell(*destination, Close{});

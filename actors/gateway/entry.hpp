@@ -50,6 +50,8 @@ class Pool : public std::enable_shared_from_this<Pool> {
   /// For the owner to take. None are kept unless it is `owned`.
   std::vector<Freed> freed;
   bool owned = false;
+  /// Its producer also consumes, so its messages may be results.
+  bool has_results = false;
   /// The store that made it, or null. Only compared.
   const Store* store = nullptr;
 
@@ -63,6 +65,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
     std::uint32_t references = 0;
     std::uint32_t sequence = 0;
     bool must_be_kept = false;
+    bool logged = false;
   };
 
   void release(Item& item);
@@ -128,6 +131,12 @@ class Entry : public EntryFields {
     if (!is_end()) item_->must_be_kept = true;
   }
 
+  void mark_logged() const { item_->logged = true; }
+  /// It may be all that is left of an entry that was in a log: the same message moved on, or a result.
+  [[nodiscard]] bool may_replace_logged() const {
+    return item_->logged || pool().store != nullptr || pool().has_results;
+  }
+
   /// Keeps the bytes as they are, but no flush waits for it.
   [[nodiscard]] Entry view() const {
     Entry twin;
@@ -173,7 +182,7 @@ inline Entry Pool::admit(const MessageDescriptor& descriptor, TallyCounts* tally
   item.descriptor = descriptor;
   item.references = 1;
   item.sequence = sequence;
-  item.must_be_kept = false;
+  item.must_be_kept = item.logged = false;
   if (tally == nullptr) return entry;
   entry.counted_ = true;
   ++tally->entries;

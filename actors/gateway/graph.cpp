@@ -145,7 +145,7 @@ void Graph::wire_entities() {
   for (auto& [name, queue] : queues) {
     queue.store->configure(config_.queues.at(name));
     const std::string& dead_letters = queue.store->config.dead_letter;
-    queue.consumers->dead_letter_queue = dead_letters.empty() ? nullptr : &queues.at(dead_letters);
+    queue.consumers->send_dead_letters_to(dead_letters.empty() ? nullptr : &queues.at(dead_letters));
     if (!dead_letters.empty()) queues.at(dead_letters).has_other_feeders = true;
   }
   wire_groups(routed);

@@ -11,6 +11,14 @@ bool LostProducers::any(const Graph& graph) {
          (std::ranges::any_of(graph.queues, has_losses) || std::ranges::any_of(graph.channels, has_heard));
 }
 
+LostProducers::LostProducers(Graph& graph) : graph_(graph) {
+  if (!any(graph)) return;
+  for (const auto& [name, queue] : graph.queues) {
+    if (queue.consumers->all().empty() && !queue.in_dynamic_group) continue;
+    for (const Queue* output : graph.workers.outputs(queue)) inputs_[output->name].push_back(name);
+  }
+}
+
 void LostProducers::add(Supply& sum, const Supply& part) {
   sum.active = sum.active || part.active;
   if (!sum.loss.empty()) return;
@@ -37,11 +45,36 @@ LostProducers::Supply LostProducers::supply_into(const Stream& stream) {
   return sum;
 }
 
+// A worker's open producer sends more only if its input gets more.
+LostProducers::Supply LostProducers::supply_into(const Queue& queue) {
+  const Stream& stream = *queue.destination->stream;
+  const auto inputs = inputs_.find(queue.name);
+  // The gateway passes the end on for a dynamic group's dead worker.
+  const auto will_end = [&](const std::string& input) {
+    return graph_.queues.at(input).in_dynamic_group && graph_.queues.at(input).store->end_is_next();
+  };
+  if (inputs != inputs_.end() && !stream.lacks_messages() && std::ranges::any_of(inputs->second, will_end))
+    return {true};
+  if (inputs == inputs_.end() || !stream.has_open_producers() || graph_.workers.has_own_source(queue))
+    return supply_into(stream);
+  Supply sum;
+  for (const std::string& route : stream.routes()) {
+    if (!stream.has_ended(route)) add(sum, supply_of(route));
+  }
+  for (const std::string& input : inputs->second) {
+    add(sum, supply_of(input));
+    sum.active = sum.active || graph_.queues.at(input).store->unacknowledged > 0;
+  }
+  return sum;
+}
+
 std::vector<std::string> LostProducers::feeders_of(const std::string& name) const {
   if (graph_.groups.contains(name)) return graph_.config().groups.at(name).members;
   if (graph_.channels.contains(name)) return {};
   const std::set<std::string>& routes = graph_.queues.at(name).destination->stream->routes();
-  return {routes.begin(), routes.end()};
+  std::vector<std::string> feeders(routes.begin(), routes.end());
+  if (inputs_.contains(name)) std::ranges::copy(inputs_.at(name), std::back_inserter(feeders));
+  return feeders;
 }
 
 LostProducers::Supply LostProducers::work_out(const std::string& name) {
@@ -55,7 +88,7 @@ LostProducers::Supply LostProducers::work_out(const std::string& name) {
   const auto channel = graph_.channels.find(name);
   const bool is_channel = channel != graph_.channels.end();
   const Queue& queue = is_channel ? channel->second.inbox : graph_.queues.at(name);
-  Supply sum = is_channel ? from_link(channel->second) : supply_into(*queue.destination->stream);
+  Supply sum = is_channel ? from_link(channel->second) : supply_into(queue);
   // A batch that is not full waits for more as well.
   const bool moves = queue.store->size() > 0 && queue.store->awaits().empty();
   sum.active = sum.active || moves || queue.store->ends() > 0;
@@ -63,18 +96,17 @@ LostProducers::Supply LostProducers::work_out(const std::string& name) {
 }
 
 // A chain of routes may be longer than the stack allows, so the feeders are worked out first, in a loop.
+// Workers may form a cycle, in which a queue that is not worked out yet counts as active.
 const LostProducers::Supply& LostProducers::supply_of(const std::string& name) {
-  for (std::vector<std::string> open{name}; !open.empty();) {
-    const std::string current = open.back();
-    const std::size_t waiting = open.size();
-    if (!found_.contains(current)) {
-      for (std::string& feeder : feeders_of(current)) {
-        if (!found_.contains(feeder)) open.push_back(std::move(feeder));
-      }
-      if (open.size() > waiting) continue;
-      found_.emplace(current, work_out(current));
-    }
+  for (std::vector<std::pair<std::string, bool>> open{{name, false}}; !open.empty();) {
+    const auto [current, has_feeders] = std::move(open.back());
     open.pop_back();
+    if (has_feeders) {
+      found_[current] = work_out(current);
+    } else if (found_.try_emplace(current, Supply{true}).second) {
+      open.emplace_back(current, true);
+      for (std::string& feeder : feeders_of(current)) open.emplace_back(std::move(feeder), false);
+    }
   }
   return found_.at(name);
 }

@@ -11,7 +11,7 @@ class LostProducers {
   /// False if there is nothing to find.
   static bool any(const Graph& graph);
 
-  explicit LostProducers(const Graph& graph) : graph_(graph) {}
+  explicit LostProducers(Graph& graph);
 
   /// Why the readers of that queue, group or channel get no more. Empty unless a producer's death is the
   /// cause.
@@ -32,12 +32,15 @@ class LostProducers {
   static void add(Supply& sum, const Supply& part);
   static Supply from_link(const Channel& channel);
   Supply supply_into(const Stream& stream);
-  /// What must be known first, as its routes' sources or its members.
+  Supply supply_into(const Queue& queue);
+  /// What must be known first, as its routes' sources, its workers' inputs or its members.
   [[nodiscard]] std::vector<std::string> feeders_of(const std::string& name) const;
   Supply work_out(const std::string& name);
   const Supply& supply_of(const std::string& name);
 
-  const Graph& graph_;
+  Graph& graph_;
+  /// By queue, those whose workers send to it.
+  std::map<std::string, std::vector<std::string>> inputs_;
   std::map<std::string, Supply> found_;
 };
 

@@ -80,6 +80,8 @@ class Producer final : public Client, public Inlet, public Persistent {
 
   bool attend() override {
     if (connection_->ended()) bar();
+    if (!pool_->has_results && told_read_ != rings_.read())
+      pool_->has_results = workers_.consumes(request().process);
     const bool advanced = promise() || told_read_ != rings_.read();
     if (advanced) rings_.publish_read();
     told_read_ = rings_.read();

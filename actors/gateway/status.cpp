@@ -127,7 +127,7 @@ std::string Inquiry::culprit(Blame blame) {
   return blame.text;
 }
 
-std::string describe_status(const Graph& graph, const std::vector<std::shared_ptr<Client>>& clients,
+std::string describe_status(Graph& graph, const std::vector<std::shared_ptr<Client>>& clients,
                             const std::string& folder) {
   Inquiry inquiry;
   LostProducers losses(graph);

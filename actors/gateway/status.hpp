@@ -15,7 +15,7 @@ class Inquiry {
 };
 
 /// As JSON.
-std::string describe_status(const Graph& graph, const std::vector<std::shared_ptr<Client>>& clients,
+std::string describe_status(Graph& graph, const std::vector<std::shared_ptr<Client>>& clients,
                             const std::string& folder);
 
 void read_meters(Graph& graph, const std::vector<std::shared_ptr<Client>>& clients, Seconds elapsed);

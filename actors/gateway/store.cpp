@@ -29,11 +29,13 @@ void Store::take(Entry entry) {
     }
   }
   MessageDescriptor& descriptor = entry.descriptor();
-  if (descriptor.transaction == 0) {
-    descriptor.transaction = ++last_transaction_;
-    if (!std::exchange(numbers_messages_, true)) ++context_.topology;
-  }
-  if (entry.is_message()) {
+  const bool is_unnumbered = descriptor.transaction == 0;
+  if (is_unnumbered) descriptor.transaction = ++last_transaction_;
+  if (!entry.is_message()) {
+    if (config.overwrite && no_results_ >= max_no_results) return finish(entry, Fate::dropped);
+    ++no_results_;
+  } else {
+    if (std::exchange(numbers_messages_, is_unnumbered) != is_unnumbered) ++context_.topology;
     ++counts.received;
     ++size_;
     bytes_ += descriptor.bytes;
@@ -79,6 +81,7 @@ void Store::take(Entry entry) {
     entries_.erase(oldest);
     // Ends that come to lie side by side are one, so that they too stay bounded.
     if (entries_.size() < 2 || !entries_[0].is_end() || !entries_[1].is_end()) continue;
+    entries_[0].flags |= entries_[1].flags;
     entries_.erase(entries_.begin() + 1);
     --ends_;
   }
@@ -95,7 +98,7 @@ void Store::put_back(Entry entry) {
     ++size_;
     bytes_ += entry.descriptor().bytes;
   }
-  ends_ += entry.is_end() ? 1 : 0;
+  if (!entry.is_message()) ++(entry.is_end() ? ends_ : no_results_);
   entry.flags &= ~MessageDescriptor::batch_goes_on & UINT8_MAX;
   left_in_batch_ = 0;
   note_change();
@@ -139,7 +142,7 @@ void Store::discard() {
     });
   }
   on_disk_ = parked_ = {};
-  size_ = bytes_ = ends_ = size_on_disk_ = 0;
+  size_ = bytes_ = ends_ = no_results_ = size_on_disk_ = 0;
 }
 
 void Store::publish() {
@@ -157,7 +160,10 @@ Entry* Store::front() {
 
 Entry* Store::peek() {
   // With no reader the log is left unread. An end that a consumer has had may still leave.
-  if (!live()) return end_is_next() && overwritten_.empty() ? &entries_.front() : nullptr;
+  if (!live()) {
+    if (size_ == 0 && ends_ > 0 && no_results_ == 0 && !has_front()) read_ahead();
+    return end_is_next() && overwritten_.empty() ? &entries_.front() : nullptr;
+  }
   Entry* const first = front();
   if (first == nullptr || config.batch_count == 0 || !first->is_message()) return first;
   if (left_in_batch_ == 0 && !open_batch()) return nullptr;
@@ -207,7 +213,7 @@ Entry Store::pop_front() {
   Entry entry = std::move(entries_.front());
   entries_.pop_front();
   if (!entry.is_message()) {
-    ends_ -= entry.is_end() ? 1 : 0;
+    --(entry.is_end() ? ends_ : no_results_);
     return entry;
   }
   if (left_in_batch_ > 0) --left_in_batch_;
@@ -238,7 +244,7 @@ Blame Store::blame() const {
 
 std::string Store::awaits() const {
   if (holds_back()) return fmt::format("{} has {} of a batch of {}", title, size_, config.batch_count);
-  return size_ > 0 && !live() ? blame().text : "";
+  return (size_ > 0 || no_results_ >= max_no_results) && !live() ? blame().text : "";
 }
 
 }  // namespace troupe::gateway

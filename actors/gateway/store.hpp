@@ -43,7 +43,8 @@ class Store final : public Inlet,
   [[nodiscard]] std::size_t size_on_disk() const { return size_on_disk_; }
   [[nodiscard]] std::size_t ends() const { return ends_; }
   [[nodiscard]] std::size_t free_places() const {
-    return config.overwrite ? config.depth : config.depth - std::min(size_, config.depth);
+    if (config.overwrite) return config.depth;
+    return no_results_ < max_no_results ? config.depth - std::min(size_, config.depth) : 0;
   }
   /// It has more than its limits allow, which only what cannot wait may cause.
   [[nodiscard]] bool overfull() const {
@@ -61,8 +62,11 @@ class Store final : public Inlet,
   /// Tells this end from every other, also after a restart.
   [[nodiscard]] std::uint64_t identify(const Entry& end) const { return end.serial ^ identity_; }
   [[nodiscard]] std::uint64_t identity() const { return identity_; }
-  /// It has given a message its transaction number.
+  /// It gave the last message that came its transaction number.
   [[nodiscard]] bool numbers_messages() const { return numbers_messages_; }
+
+  /// It has done so in the stream that is open.
+  [[nodiscard]] bool numbers_this_stream() const { return last_transaction_ > 0; }
 
   // For entries that were popped and are held.
   void put_back(Entry entry);
@@ -82,6 +86,7 @@ class Store final : public Inlet,
   /// Lets go of the memory of an entry that is in the log. `unpark` puts it back at the front.
   void park(Entry entry);
   void unpark(std::uint64_t serial, std::size_t bytes);
+  [[nodiscard]] std::uint64_t next_serial() const { return next_serial_; }
   /// Acknowledges the waiting entry of which this is a view. False if it does not wait here.
   bool withdraw(const Entry& view);
   /// The message that came last has had so many deliveries in another queue.
@@ -148,9 +153,12 @@ class Store final : public Inlet,
  private:
   struct Chunk;
 
+  /// With so many transactions that have no result, a queue is full whatever its depth.
+  static constexpr std::size_t max_no_results = 65'536;
+
   // A message that is larger than the whole queue passes alone.
   [[nodiscard]] bool fits(std::size_t bytes) const {
-    return size_ < config.depth &&
+    return size_ < config.depth && no_results_ < max_no_results &&
            (config.max_bytes == 0 || size_ == 0 || bytes_ + bytes <= config.max_bytes);
   }
   [[nodiscard]] bool holds_back() const { return gathering_ && config.batch_count > 0 && size_ > 0; }
@@ -175,6 +183,7 @@ class Store final : public Inlet,
   std::size_t size_ = 0;
   std::size_t bytes_ = 0;
   std::size_t ends_ = 0;
+  std::size_t no_results_ = 0;
   std::uint64_t identity_;
   std::uint64_t next_serial_;
   /// Entries below this have been handed out before.

@@ -68,8 +68,10 @@ Store::Store(Context& context, std::string log_key, std::string name)
 void Store::recover(const storage::RecordHeader& header) {
   has_log_ = saved_log_ = true;
   on_disk_.insert(header.serial);
-  ends_ += (header.flags & MessageDescriptor::ends_stream) != 0 ? 1 : 0;
-  if (!is_message(header)) return;
+  if (!is_message(header)) {
+    ++((header.flags & MessageDescriptor::ends_stream) != 0 ? ends_ : no_results_);
+    return;
+  }
   ++size_;
   ++size_on_disk_;
   bytes_ += header.bytes;

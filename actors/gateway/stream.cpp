@@ -23,6 +23,7 @@ Stream::Stream(Context& context, std::string key, std::string title, OnEnd on_en
   value.at("ended_routes").get_to(ended_routes_);
   ended_producers_ = value.at("ended_producers");
   value.at("ended_processes").get_to(ended_processes_);
+  value.at("ended_inputs").get_to(ended_inputs_);
   lost_ = value.at("lost");
   covered_ = value.at("covered");
   incomplete_ = value.at("incomplete");
@@ -35,6 +36,7 @@ void Stream::save(Checkpoint& /*checkpoint*/) {
                      {{"ended_routes", ended_routes_},
                       {"ended_producers", ended_producers_},
                       {"ended_processes", ended_processes_},
+                      {"ended_inputs", ended_inputs_},
                       {"lost", lost_},
                       {"covered", covered_},
                       {"incomplete", incomplete_}},
@@ -67,7 +69,8 @@ void Stream::end_route(const std::string& route, bool incomplete) {
 
 void Stream::add_producer(std::uint64_t producer, bool early) { (early ? early_ : open_).insert(producer); }
 
-void Stream::note_ended_by(std::uint64_t process) {
+void Stream::note_ended_by(std::uint64_t process, const std::string& input) {
+  ended_inputs_.insert(input);
   if (ended_processes_.size() < max_ended_processes) ended_processes_.insert(process);
 }
 
@@ -75,6 +78,13 @@ void Stream::end_producer(std::uint64_t producer, bool incomplete) {
   if (open_.erase(producer) + early_.erase(producer) == 0) return;
   ++ended_producers_;
   as_recovered_ = false;
+  incomplete_ = incomplete_ || incomplete;
+  note_change();
+  end_if_complete();
+}
+
+void Stream::end_for_absent_worker(bool incomplete) {
+  ended_producers_ = std::max<std::size_t>(min_producers_, 1);
   incomplete_ = incomplete_ || incomplete;
   note_change();
   end_if_complete();
@@ -104,11 +114,13 @@ void Stream::end_if_complete() {
 
 void Stream::end_now() {
   as_recovered_ = false;
+  if (lost_ == 0 && !ended_inputs_.empty() && !awaited_input().empty()) return;
   if (lost_ > 0)
     log(LogLevel::warn, fmt::format("the stream of {} ends incomplete, since a producer died", title_));
   const bool incomplete = std::exchange(incomplete_, false) || lost_ > 0;
   ended_routes_.clear();
   ended_processes_.clear();
+  ended_inputs_.clear();
   ended_producers_ = lost_ = covered_ = 0;
   open_.swap(early_);
   note_change();
@@ -127,6 +139,8 @@ std::string Stream::awaits() const {
       return fmt::format(R"({} waits for the route from "{}" to end the stream)", title_, route);
   }
   if (!open_.empty()) return fmt::format("{} waits for its open producers to end the stream", title_);
+  if (const std::string input = ended_inputs_.empty() ? "" : awaited_input(); !input.empty())
+    return fmt::format(R"({} waits for a worker of "{}" to end the stream)", title_, input);
   if (ended_producers_ >= min_producers_) return "";
   return fmt::format("{} needs {} producers to end the stream, and has had {}", title_, min_producers_,
                      ended_producers_);

@@ -30,8 +30,9 @@ class Stream final : public Persistent {
     if (!early_.empty() && early_.erase(producer) > 0) open_.insert(producer);
   }
   /// For a worker, before `end_producer`.
-  void note_ended_by(std::uint64_t process);
+  void note_ended_by(std::uint64_t process, const std::string& input);
   void end_producer(std::uint64_t producer, bool incomplete);
+  void end_for_absent_worker(bool incomplete);
   void remove_producer(std::uint64_t producer);
   /// A producer has died. One that is `covered` is a worker whose jobs others take over, so nothing is
   /// missing.
@@ -42,6 +43,8 @@ class Stream final : public Persistent {
   [[nodiscard]] bool is_open(std::uint64_t producer) const { return open_.contains(producer); }
   [[nodiscard]] bool is_early(std::uint64_t producer) const { return early_.contains(producer); }
   [[nodiscard]] bool was_ended_by(std::uint64_t process) const { return ended_processes_.contains(process); }
+  /// A worker of that queue has ended it.
+  [[nodiscard]] bool was_ended_from(const std::string& input) const { return ended_inputs_.contains(input); }
   [[nodiscard]] bool has_open_producers() const { return !open_.empty(); }
   [[nodiscard]] bool has_one_feeder() const { return open_.size() == 1 && early_.empty() && routes_.empty(); }
   /// The last run had stored it as complete, with no producer open.
@@ -60,6 +63,7 @@ class Stream final : public Persistent {
     return ended_routes_.size() == routes_.size() && open_.empty() && ended_producers_ >= min_producers_ &&
            ended_producers_ + ended_routes_.size() > 0;
   }
+  [[nodiscard]] bool lacks_messages() const { return lost_ > 0; }
   [[nodiscard]] bool has_losses() const { return lost_ + covered_ > 0; }
   [[nodiscard]] Seconds replacement_timeout() const { return replacement_timeout_; }
   /// What keeps it from ending, if something has ended or died. Empty otherwise.
@@ -70,6 +74,9 @@ class Stream final : public Persistent {
   }
   void erase();
   void save(Checkpoint& checkpoint) override;
+
+  /// Gives the name of a queue whose workers have yet to do their part of this stream, or nothing.
+  std::function<std::string()> awaited_input = [] { return std::string(); };
 
  private:
   void end_if_complete();
@@ -90,6 +97,7 @@ class Stream final : public Persistent {
   std::set<std::uint64_t> open_;
   std::set<std::uint64_t> early_;
   std::set<std::uint64_t> ended_processes_;
+  std::set<std::string> ended_inputs_;
   std::size_t ended_producers_ = 0;
   /// Dead producers that have not been replaced.
   std::size_t lost_ = 0;

@@ -22,6 +22,12 @@ void Tally::count(const Entry& entry, Fate fate) {
   ++(fate == Fate::dropped ? failures.dropped : failures.dead_lettered);
 }
 
+void Tally::withdraw_dead_letter(const Entry& entry) {
+  if (entry.has(MessageDescriptor::copied) || failures.dead_lettered == 0) return;
+  --failures.dead_lettered;
+  mark_changed();
+}
+
 std::string Tally::value_key() const { return fmt::format("tally/{}-{}", key.owner, key.generation); }
 
 // A restart would lose what is in a queue that stores nothing, so the journal counts that as dropped already.

@@ -43,6 +43,8 @@ class Tally final : public TallyCounts, public Persistent {
 
   /// Copies of one message count once, by the worst of their fates.
   void count(const Entry& entry, Fate fate);
+  /// It was acknowledged after all. A message with copies keeps its count, since another may have failed too.
+  void withdraw_dead_letter(const Entry& entry);
   void save(Checkpoint& checkpoint) override;
   void on_committed() override;
   [[nodiscard]] std::string value_key() const;

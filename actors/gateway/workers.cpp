@@ -43,6 +43,7 @@ void Workers::remove(Client& client) {
 }
 
 void Workers::renew_outputs(Queue& input) {
+  if (input.in_dynamic_group && input.consumers->all().empty()) return;
   std::set<std::string> names;
   for (const Consumer* consumer : input.consumers->all()) {
     for (const Client* producer : clients_of(consumer->request().process).producers)
@@ -125,9 +126,18 @@ void Workers::note_end(std::uint64_t process, std::uint64_t producer, const Queu
   Stream& stream = *output.destination->stream;
   if (!stream.is_open(producer) && !stream.is_early(producer)) return;
   for (Queue* input : inputs(process, output)) {
-    stream.note_ended_by(process);
+    stream.note_ended_by(process, input->name);
     if (outputs(*input).size() == 1) input->consumers->note_results_ended(process);
   }
+}
+
+bool Workers::has_own_source(const Queue& output) {
+  return std::ranges::any_of(processes_, [&](const auto& named) {
+    const auto is_open = [&](const Client* producer) {
+      return output.destination->stream->is_open(producer->request().producer);
+    };
+    return std::ranges::any_of(named.second.producers, is_open) && !works_for(named.first, output);
+  });
 }
 
 bool Workers::owes_end(std::uint64_t process, const Queue& input) {
@@ -142,27 +152,42 @@ bool Workers::holds_up_end(std::uint64_t process, const Queue& input) {
   return std::ranges::any_of(outputs(input), [&](const Queue* output) {
     const Stream& stream = *output->destination->stream;
     const auto is_open = [&](const Client* producer) { return stream.is_open(producer->request().producer); };
-    return !stream.was_ended_by(process) && stream.is_ending() &&
+    return !stream.was_ended_by(process) && stream.was_ended_from(input.name) &&
            (stream.lacks_producers() || std::ranges::any_of(clients_of(process).producers, is_open));
   });
 }
 
-// A worker that has just come opens its producer before its consumer, or after it. Either way the end waits.
 const Queue* Workers::unfinished_output(const Queue& input) {
-  const auto lacks_consumer = [&](const Queue& output, const auto& named) {
-    return named.second.inputs.empty() &&
-           std::ranges::any_of(named.second.producers, [&](const Client* producer) {
-             return &producer->queue == &output && producer->standing().messages == 0 &&
-                    output.destination->stream->is_open(producer->request().producer);
-           });
-  };
   const auto found = std::ranges::find_if(outputs(input), [&](const Queue* output) {
-    const Stream& stream = *output->destination->stream;
-    return stream.lacks_producers() ||
-           (stream.is_ending() &&
-            std::ranges::any_of(processes_, std::bind_front(lacks_consumer, std::cref(*output))));
+    return output->destination->stream->was_ended_from(input.name);
   });
   return found == outputs(input).end() ? nullptr : *found;
+}
+
+// Between two streams a worker has no producer open. A dynamic group ends only when all its jobs are done.
+std::string Workers::awaited_input(const Queue& output) {
+  for (const auto& [name, input] : graph_.queues) {
+    const bool has_more = input.store->load() > 0 || input.store->ends() > 0;
+    if (has_more && !input.in_dynamic_group && feeds(input, output) &&
+        !output.destination->stream->was_ended_from(name))
+      return name;
+  }
+  return "";
+}
+
+bool Workers::is_only_input(const Queue& input, const Queue& output) {
+  return std::ranges::none_of(graph_.queues, [&](const auto& named) {
+    return &named.second != &input && feeds(named.second, output);
+  });
+}
+
+// An output that other inputs feed too is ended by their workers.
+void Workers::end_for_absent_workers(const Queue& input, bool incomplete) {
+  for (const Queue* output : std::vector(outputs(input))) {
+    Stream& stream = *output->destination->stream;
+    if (!stream.has_open_producers() && is_only_input(input, *output))
+      stream.end_for_absent_worker(incomplete);
+  }
 }
 
 bool Workers::note_death(std::uint64_t process, const Queue& output) {
@@ -187,7 +212,7 @@ void Workers::wake_inputs(std::uint64_t process) const {
 void Workers::skip(const Queue& input, const Entry& no_result) {
   if (!graph_.context.may_merge || no_result.attempts >= max_stages) return;
   for (Queue* output : std::vector(outputs(input))) {
-    if (output->store->numbers_messages()) continue;
+    if (output->store->numbers_this_stream()) continue;
     Entry entry = graph_.context.no_result(no_result.descriptor().transaction, no_result.descriptor().label);
     entry.attempts = static_cast<std::uint8_t>(no_result.attempts + 1);
     output->destination->push(std::move(entry));

@@ -25,6 +25,10 @@ class Workers {
 
   [[nodiscard]] bool produces(std::uint64_t process) const { return !clients_of(process).producers.empty(); }
   [[nodiscard]] bool consumes(std::uint64_t process) const { return !clients_of(process).consumers.empty(); }
+  /// The queues that its workers send to.
+  const std::vector<Queue*>& outputs(const Queue& input);
+  /// It has an open producer that is no worker.
+  bool has_own_source(const Queue& output);
   bool has_outputs(const Queue& input) { return !outputs(input).empty(); }
   /// It consumes from a queue that feeds `output`.
   bool works_for(std::uint64_t process, const Queue& output);
@@ -37,10 +41,14 @@ class Workers {
   bool owes_end(std::uint64_t process, const Queue& input);
   /// Others have ended a stream that `input` feeds, and that stream waits for this process or for one more.
   bool holds_up_end(std::uint64_t process, const Queue& input);
-  /// A queue that `input` feeds and whose stream waits for a worker that has yet to come; or null.
+  /// Another of the queues that feed `output`, whose workers have not ended its stream; or nothing.
+  std::string awaited_input(const Queue& output);
+  /// A queue that `input` feeds, and whose stream goes on though a worker of `input` has ended it; or null.
   const Queue* unfinished_output(const Queue& input);
   /// Its producer for `output` has died. True if other workers will do the jobs that it left.
   bool note_death(std::uint64_t process, const Queue& output);
+  /// Passes the end of its stream on, in place of workers whose jobs others have done.
+  void end_for_absent_workers(const Queue& input, bool incomplete);
   void wake_inputs(std::uint64_t process) const;
 
   /// Tells the queues that `input` feeds of a transaction with no result.
@@ -61,7 +69,7 @@ class Workers {
   [[nodiscard]] const Process& clients_of(std::uint64_t process) const;
   [[nodiscard]] std::set<std::string> known_outputs(const std::string& input) const;
   void set_known_outputs(const Queue& input, const std::set<std::string>& outputs);
-  const std::vector<Queue*>& outputs(const Queue& input);
+  bool is_only_input(const Queue& input, const Queue& output);
   bool feeds(const Queue& input, const Queue& output);
   [[nodiscard]] bool reaches(const std::string& from, const std::string& to, bool through_workers) const;
 

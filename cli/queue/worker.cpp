@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 #include <sys/wait.h>
 
+#include <cstdlib>
 #include <cstring>
+#include <future>
 
 #include "cli/job/spawn.hpp"
 #include "cli/output.hpp"
@@ -23,6 +25,28 @@ Words variables_of(const Message& message) {
 std::string output_too_large() {
   return fmt::format("the command wrote more than a message may hold ({} MiB)", most_message_bytes >> 20U);
 }
+
+// Extends a message's deadline for as long as it lives, so that only a worker that is frozen loses its job.
+class KeepAlive {
+ public:
+  explicit KeepAlive(Message& message)
+      : thread_(start_thread("troupe-extend", [&message, done = done_.get_future().share()] {
+          constexpr Seconds interval{0.25};
+          do {
+            message.extend(4 * interval);
+          } while (done.wait_for(interval) == std::future_status::timeout);
+        })) {}
+  KeepAlive(const KeepAlive&) = delete;
+  KeepAlive& operator=(const KeepAlive&) = delete;
+  ~KeepAlive() {
+    done_.set_value();
+    thread_.join();
+  }
+
+ private:
+  std::promise<void> done_;
+  std::thread thread_;
+};
 
 // Empty if the command succeeded.
 std::optional<std::string> failure_of(const CommandRun::Outcome& outcome) {
@@ -56,6 +80,7 @@ bool Worker::run() {
     attach();
     serve_stream();
     if (failure_) std::rethrow_exception(failure_);
+    if (ending_ == Ending::producer_lost) give_up();
     if (has_output()) pass_end_on();
     complete = std::exchange(ending_, std::nullopt) != Ending::incomplete && complete;
   } while (request_.forever && !stopping_);
@@ -85,6 +110,16 @@ void Worker::serve_stream() {
     note_failure();
   }
   for (std::thread& thread : threads) thread.join();
+}
+
+// IN's stream is still open, and its numbers go on, so OUT's must stay open too. Exiting without closing the
+// producer tells OUT's readers, on any gateway, that they wait for a replacement.
+void Worker::give_up() {
+  if (has_output()) producer_.sync().get();
+  for (Slot& slot : slots_) {
+    if (slot) slot->close();
+  }
+  std::_Exit(1);
 }
 
 // After a signal there is no end, and the stream stays open for another worker.
@@ -128,7 +163,7 @@ bool Worker::take_message(Slot& slot, Message& message) {
     const bool producer_lost = error.code() == ErrorCode::peer_lost && !request_.forever;
     if (error.code() != ErrorCode::incomplete && !producer_lost) throw;
     say(error.what());
-    ending_ = Ending::incomplete;
+    ending_ = producer_lost ? Ending::producer_lost : Ending::incomplete;
   }
   return !ending_;
 }
@@ -145,9 +180,11 @@ void Worker::note_failure() {
 
 void Worker::process(Message& message) {
   const std::string_view newline = request_.format == Format::lines ? "\n" : "";
-  const CommandRun::Outcome outcome =
-      runner_.start(variables_of(message))
-          ->finish(as_text(message), newline, most_message_bytes + newline.size());
+  const auto run = runner_.start(variables_of(message));
+  const CommandRun::Outcome outcome = [&] {
+    const KeepAlive keep_alive(message);
+    return run->finish(as_text(message), newline, most_message_bytes + newline.size());
+  }();
   std::optional<std::string> failure = failure_of(outcome);
   if (!failure && has_output()) failure = send_result(message, outcome.output);
   if (!failure) return message.ack();

@@ -39,13 +39,14 @@ class Worker {
   bool run();
 
  private:
-  enum class Ending : std::uint8_t { complete, incomplete };
+  enum class Ending : std::uint8_t { complete, incomplete, producer_lost };
   using Slot = std::optional<Consumer>;
 
   [[nodiscard]] bool has_output() const { return !request_.output.queue.empty(); }
 
   void attach();
   void serve_stream();
+  [[noreturn]] void give_up();
   void pass_end_on();
 
   // These run on the slots' threads.

@@ -8,7 +8,7 @@ start_jam() {
   quoted=$(jq -n --arg odd "$odd" '$odd')
   start_gateway '"queues": [{"name": "in", "depth": 2}, {"name": '"$quoted"', "depth": 3}],
     "groups": [{"name": "all", "members": ['"$quoted"']}], "routes": [{"from": "in", "to": "all"}]'
-  seq 100 | troupe queue put "$name/in" 2>/dev/null &
+  seq 100 | TROUPE_RECONNECT_TIMEOUT=0 troupe queue put "$name/in" 2>/dev/null &
   producer=$!
   eventually status_has '.routes[0].blocked_by != "" and ([.entities[] | select(.kind == "queue").depth] | add == 5)'
 }

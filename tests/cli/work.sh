@@ -152,17 +152,33 @@ test_passes_an_incomplete_end_on() {
 }
 
 test_tells_its_readers_of_a_dead_producer() {
-  start_queues '"replacement_timeout": 0.1'
+  start_gateway '"queues": [{"name": "in", "replacement_timeout": 0.1}, {"name": "done", "replacement_timeout": 0.1},
+    {"name": "out"}], "groups": [{"name": "order", "members": ["done"]}], "routes": [{"from": "order", "to": "out"}]'
+  in=$name/in out=$name/out
   mkfifo pipe
   troupe queue put "$in" --end <pipe &
   exec 3>pipe
   seq 3 >&3
   eventually queue_has in '.depth == 3'
   kill -KILL $!
-  expect_status 1 troupe queue work "$in" "$out" -- cat
+  expect_status 1 troupe queue work "$in" "$name/done" -- cat
   expect_in err producer
   expect_status 1 troupe queue get "$out"
   seq 3 | cmp - out
+
+  # The stream is still open, so the next run goes on where this one stopped.
+  troupe queue work "$in" "$name/done" -- cat &
+  seq 4 6 | troupe queue put "$in"
+  expect_status 0 troupe queue get "$out" --count 3 --timeout 20
+  seq 4 6 | cmp - out
+}
+
+test_keeps_a_job_that_outlasts_the_ack_timeout() {
+  start_queues '"ack_timeout": 0.1'
+  echo 1 | troupe queue put "$in" --end
+  expect_status 0 troupe queue work "$in" "$out" --jobs 4 -- sh -c 'sleep 1.5; cat'
+  expect_status 0 troupe queue get "$out"
+  echo 1 | cmp - out
 }
 
 test_serves_stream_after_stream() {

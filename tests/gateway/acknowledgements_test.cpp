@@ -40,6 +40,18 @@ TEST_P(Acknowledgements, ThatAreLateSettleWhatAnotherConsumerHolds) {
   EXPECT_EQ(entity(gateway, "dead-letters").depth, 0);
 }
 
+TEST_P(Acknowledgements, ThatAreLateTakeBackADeadLetter) {
+  const Served gateway("'queues': [{'name': 'q', 'ack_timeout': '20ms', 'max_deliveries': 1}]");
+  Producer producer = gateway.producer("q");
+  Consumer consumer = gateway.consumer("q");
+  put(producer, {1});
+  Message slow = next(consumer);
+  ASSERT_TRUE(reaches(gateway, "dead-letters", &EntityStatus::on_disk, 1));
+  slow.ack();
+  ASSERT_TRUE(reaches(gateway, "dead-letters", &EntityStatus::depth, 0));
+  EXPECT_EQ(fates(producer), (Numbers{1, 0, 0}));
+}
+
 TEST_P(Acknowledgements, MayBePutOffByExtending) {
   const Served gateway("'queues': [{'name': 'q', 'ack_timeout': '300ms'}]");
   Producer producer = gateway.producer("q");

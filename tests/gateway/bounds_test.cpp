@@ -1,9 +1,12 @@
 // The memory, descriptors and disk that a gateway needs for what it holds.
+#include <sched.h>
+#include <sys/mount.h>
 #include <sys/resource.h>
 
 #include <iostream>
 
 #include "tests/gateway/children.hpp"
+#include "tests/support/files.hpp"
 
 namespace troupe::test {
 namespace {
@@ -73,6 +76,47 @@ TEST(Bounds, ABacklogOfTenMillionIsStoredRecoveredAndDrainedInFlatMemory) {
     message.ack();
   }
   expect_small(runs[1]);
+}
+
+TEST(Bounds, TransactionsWithNoResultFillAQueue) {
+  const Served gateway("'queues': [{'name': 'q', 'durability': 'none'}]");
+  Producer producer = gateway.producer("q");
+  Number sent = 1;
+  Future<void> last = producer.skip(sent);
+  for (; sent < 100'000 && (last.ready() || last.wait_for(Seconds(sent < 65'536 ? 30 : 0.2)));
+       last = producer.skip(++sent))
+    last.get();
+  EXPECT_LT(sent, 70'000);
+  EXPECT_THAT(entity(gateway, "q").blocked_by, HasSubstr("no consumer"));
+  Consumer consumer = gateway.consumer("q");
+  EXPECT_TRUE(gets_nothing(consumer));
+  finish(std::move(last));
+}
+
+TEST(Bounds, ConsumersMakeRoomOnADiskThatSomethingElseHasFilled) {
+  const Folder folder;
+  const std::string disk = folder.path("disk");
+  std::filesystem::create_directory(disk);
+  if (!Process([] { _exit(unshare(CLONE_NEWNS) == 0 ? 0 : 1); }).passed())
+    GTEST_SKIP() << "it may not mount a small disk";
+  EXPECT_TRUE(Process([&] {
+                ASSERT_EQ(unshare(CLONE_NEWNS), 0);
+                ASSERT_EQ(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), 0);
+                ASSERT_EQ(mount("tmpfs", disk.c_str(), "tmpfs", 0, "size=8m"), 0);
+                const Served gateway("'state': '" + disk +
+                                     "/state', 'queues': [{'name': 'q'}, {'name': 'other'}]");
+                Producer backlog = gateway.producer("q");
+                stream(backlog, 1, 50, 100'000);
+                finish(backlog.end());
+                std::ofstream(disk + "/filler") << std::string(8 << 20, 'x');
+                Producer waiting = gateway.producer("other");
+                put(waiting, {1});
+                ASSERT_TRUE(eventually([&] { return !Status(gateway).disk_error.empty(); }));
+                Consumer consumer = gateway.consumer("q");
+                EXPECT_EQ(take_until_end(consumer), numbers(1, 50));
+                consumer.close();
+                finish(waiting.sync());
+              }).passed());
 }
 
 // A limit on the size of files stands in for a full disk.

@@ -63,6 +63,22 @@ TEST_F(LostProducers, FailOnlyAReaderThatAsksForThatEvenOnAnotherGateway) {
   EXPECT_FALSE(waiting.wait_for(Seconds(0.3)));
 }
 
+TEST_F(LostProducers, AreToldToReadersBehindAWorker) {
+  Child worker([&](Gate& gate) {
+    const Gateway gateway = Gateway::connect(name_);
+    Consumer jobs = gateway.consumer("in");
+    Producer results = gateway.producer("out");
+    gate.ready();
+    for (Message job;; job.ack()) put_transactions(results, {number_in(job = next(jobs))});
+  });
+  const Served gateway("'queues': [{'name': 'in', 'replacement_timeout': '100ms'}, {'name': 'out'}]", name_);
+  worker.start();
+  kill_producer();
+  Consumer consumer = gateway.consumer("out", {.fail_if_producer_lost = true});
+  EXPECT_EQ(take(consumer, 5), numbers(1, 5));
+  EXPECT_TRUE(fails([&] { next(consumer); }, ErrorCode::peer_lost, "queue \"in\""));
+}
+
 TEST_F(LostProducers, AreRememberedAcrossARestart) {
   std::optional<Served> gateway(std::in_place, queue("100ms"), name_);
   victim_.start();

@@ -93,12 +93,20 @@ TEST_P(WorkerPools, SkipDeadLettersAndJobsWithNoResultThroughTwoStages) {
   add_worker({.output = "next", .hook = choosy});
   add_worker({.input = "next"});
   const Served gateway(pool(), name_);
-  for (Child& worker : workers_) worker.start();
   Consumer consumer = gateway.consumer("out");
+  // A stream that the queue numbered itself must not make it deaf to skips in the next.
+  Producer by_hand = gateway.producer("done");
+  finish(send(by_hand, 9, {.end_of_stream = true}));
+  by_hand.close();
+  ASSERT_EQ(take_until_end(consumer), Numbers{9});
+  consumer.close();
+  for (Child& worker : workers_) worker.start();
   Producer producer = gateway.producer("in");
   put(producer, numbers(1, 6));
-  EXPECT_EQ(take(consumer, 3), (Numbers{2, 5, 6}));
   EXPECT_EQ(fates(producer), (Numbers{4, 2, 0}));
+  producer.close();
+  consumer = gateway.consumer("out");
+  EXPECT_EQ(take(consumer, 3), (Numbers{2, 5, 6}));
 }
 
 TEST_P(WorkerPools, SkipWhatAQueueHasOverwritten) {
@@ -130,6 +138,23 @@ TEST_P(WorkerPools, KeepStreamsThatFollowEachOtherApart) {
     ASSERT_EQ(take_until_end(consumer), numbers(first, first + 9));
   for (Child& worker : workers_) EXPECT_TRUE(worker.passed());
   EXPECT_EQ(entity(gateway, "order").late, 0);
+}
+
+TEST_P(WorkerPools, KeepStreamsApartThoughEachWorkerHasAQueueOfItsOwn) {
+  add_worker({.input = "a", .streams = 3});
+  add_worker({.input = "b", .streams = 3, .hook = [](Message&, Producer&) {
+                std::this_thread::sleep_for(10ms);
+                return true;
+              }});
+  const Served gateway(
+      "'queues': [{'name': 'in'}, {'name': 'a'}, {'name': 'b'}, {'name': 'done'}, {'name': 'out'}], "
+      "'groups': [{'name': 'pool', 'members': ['a', 'b']}, {'name': 'order', 'members': ['done']}], "
+      "'routes': [{'from': 'in', 'to': 'pool'}, {'from': 'order', 'to': 'out'}]",
+      name_);
+  for (Child& worker : workers_) worker.start();
+  for (const Number first : {1, 11, 21}) send_stream(gateway, first, first + 5);
+  Consumer consumer = gateway.consumer("out");
+  for (const Number first : {1, 11, 21}) ASSERT_EQ(take_until_end(consumer), numbers(first, first + 5));
 }
 
 TEST_P(WorkerPools, KeepTheEndForAWorkerThatTheStreamNeeds) {
@@ -165,6 +190,23 @@ TEST_P(WorkerPools, GiveADeadMembersBacklogToTheOthersBeforeTheEnd) {
   for (const char* input : {"w1", "w2"}) add_worker({.input = input, .hook = die_at_first_try_of_3});
   const Served gateway(dynamic_pool, name_);
   EXPECT_EQ(run(gateway, 100), numbers(1, 100));
+}
+
+TEST_P(WorkerPools, EndEachStreamWithoutADeadMemberThatHasResultsOfItsOwn) {
+  add_worker({.input = "w1", .output = "d1"});
+  add_worker({.input = "w2", .output = "d2", .streams = 2});
+  const Served gateway(
+      "'queues': [{'name': 'in'}, {'name': 'w1', 'replacement_timeout': '200ms'}, {'name': 'w2'}, "
+      "           {'name': 'd1', 'replacement_timeout': '100ms'}, {'name': 'd2'}, {'name': 'out'}], "
+      "'groups': [{'name': 'pool', 'policy': 'dynamic', 'members': ['w1', 'w2']}, "
+      "           {'name': 'order', 'members': ['d1', 'd2']}], "
+      "'routes': [{'from': 'in', 'to': 'pool'}, {'from': 'order', 'to': 'out'}]",
+      name_);
+  for (Child& worker : workers_) worker.start();
+  workers_[0].kill();
+  for (const Number first : {1, 11}) send_stream(gateway, first, first + 9);
+  Consumer consumer = gateway.consumer("out", {.fail_if_producer_lost = true});
+  for (const Number first : {1, 11}) ASSERT_EQ(take_until_end(consumer), numbers(first, first + 9));
 }
 
 TEST_P(WorkerPools, GiveASlowMembersBacklogToAnIdleOne) {
