@@ -21,6 +21,8 @@ struct Checkpoint {
   bool with_messages = false;
   /// Keeps the bytes that the commit points to.
   std::vector<Entry> views;
+  /// By log, the ends that it has and that have left by a route.
+  std::map<std::string, storage::SerialSet> moved_ends;
 };
 
 /// A part of the gateway that has state to keep across a restart.
@@ -73,6 +75,11 @@ class Changes {
   /// Asks for a synced checkpoint at once. Gives the number to ask `synced` about.
   std::uint64_t request_sync() { return sync_wanted_ = checkpoints_ + 1; }
   [[nodiscard]] bool synced(std::uint64_t number) const { return last_synced_ >= number; }
+
+  /// It is synced or, if the disk had no room for that, the acknowledgements in it are.
+  [[nodiscard]] bool acknowledgements_synced(std::uint64_t number) const {
+    return synced(number) || last_acknowledged_ >= number;
+  }
 
   // Entries that are in a stored queue but not in its log are "unsaved". They are counted by whether they
   // came before or after the last snapshot, so that the Checkpointer sees when that snapshot needs none of
@@ -145,6 +152,7 @@ class Changes {
   std::uint64_t checkpoints_ = 0;
   std::uint64_t sync_wanted_ = 0;
   std::uint64_t last_synced_ = 0;
+  std::uint64_t last_acknowledged_ = 0;
 
   std::uint64_t epoch_ = 1;
   std::uint64_t saved_epoch_ = 0;

@@ -108,12 +108,15 @@ void Checkpointer::save(bool with_messages) {
 
 // On a full disk the new records may fit only once acknowledged ones are deleted. So a commit of the
 // acknowledgements alone goes first, unless one of them may depend on a new record.
-std::optional<storage::Commit> Checkpointer::acknowledgements_alone() const {
+void Checkpointer::write_acknowledgements() {
   if (changes_.disk_error.empty() || std::ranges::any_of(checkpoint_.views, &Entry::may_replace_logged))
-    return std::nullopt;
+    return;
   storage::Commit commit;
+  commit.sync = true;
   for (const auto& [name, update] : checkpoint_.commit.queues) {
     storage::SerialSet& live = commit.queues[name].live;
+    if (const auto ends = checkpoint_.moved_ends.find(name); ends != checkpoint_.moved_ends.end())
+      live = ends->second;
     const std::uint64_t first_new =
         update.records.empty() ? UINT64_MAX : update.records.front().header.serial;
     update.live.for_each_range(
@@ -123,20 +126,21 @@ std::optional<storage::Commit> Checkpointer::acknowledgements_alone() const {
   for (const auto& [key, text] : checkpoint_.commit.values) {
     if (key.starts_with("group-merge/")) commit.values[key] = text;
   }
-  return commit;
+  context_.disk->post(
+      [&folder = *context_.folder, commit = std::move(commit)] { folder.commit(commit); },
+      [&changes = changes_, number = changes_.checkpoints_](const std::exception_ptr& thrown) {
+        if (!thrown) changes.last_acknowledged_ = number;
+      });
 }
 
 void Checkpointer::write() {
   if (unsynced_since_ && now_ - *unsynced_since_ >= sync_delay) checkpoint_.commit.sync = true;
-  context_.disk->post(
-      [&folder = *context_.folder, &commit = checkpoint_.commit, first = acknowledgements_alone()] {
-        if (first) folder.commit(*first);
-        folder.commit(commit);
-      },
-      [this](const std::exception_ptr& thrown) {
-        thrown_ = thrown;
-        context_.loop.tell(*this, Written{});
-      });
+  write_acknowledgements();
+  context_.disk->post([&folder = *context_.folder, &commit = checkpoint_.commit] { folder.commit(commit); },
+                      [this](const std::exception_ptr& thrown) {
+                        thrown_ = thrown;
+                        context_.loop.tell(*this, Written{});
+                      });
 }
 
 void Checkpointer::handle(const Written& /*message*/) {
@@ -178,9 +182,9 @@ std::optional<Error> Checkpointer::finish() {
   save(true);
   changes_.erase_values_unless_one_matters();
   changes_.save_values(checkpoint_);
+  write_acknowledgements();
   context_.disk->post(
-      [&folder = *context_.folder, &commit = checkpoint_.commit, first = acknowledgements_alone()] {
-        if (first) folder.commit(*first);
+      [&folder = *context_.folder, &commit = checkpoint_.commit] {
         folder.commit(commit);
         folder.close();
       },

@@ -49,7 +49,7 @@ class Checkpointer final : public Actor {
   bool snapshot_is_due();
   bool must_store();
   void save(bool with_messages);
-  [[nodiscard]] std::optional<storage::Commit> acknowledgements_alone() const;
+  void write_acknowledgements();
   void write();
   void end_write();
   void announce();

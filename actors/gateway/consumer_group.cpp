@@ -202,8 +202,7 @@ bool ConsumerGroup::has_synced(std::uint64_t& sync) {
     sync = changes_.request_sync();
     mark_changed();
   }
-  // An end that waited for a full disk would keep its own segment from being deleted.
-  return changes_.synced(sync) || !changes_.disk_error.empty();
+  return changes_.synced(sync);
 }
 
 void ConsumerGroup::on_synced() {
@@ -225,8 +224,11 @@ Router::End ConsumerGroup::meet_end(const std::weak_ptr<Source>& /*source*/) {
         store_.unacknowledged > (consumer->asks() ? consumer->unanswered() : 0))
       continue;
     // Otherwise a restart could deliver the last messages again after their end.
-    if (!has_synced(sync_before_end_)) return End::stays;
+    // On a full disk the acknowledgements must do, or the end would keep its own segment from being deleted.
     const Entry& end = *store_.front();
+    if (!has_synced(sync_before_end_) &&
+        !(store_.in_log(end) && changes_.acknowledgements_synced(sync_before_end_)))
+      return End::stays;
     parts_[consumer] = Part::sent;
     consumer->send_end(store_.identify(end), end.has(MessageDescriptor::incomplete));
   }
@@ -236,11 +238,12 @@ Router::End ConsumerGroup::meet_end(const std::weak_ptr<Source>& /*source*/) {
     return store_.size() > 0 ? End::refused : End::stays;
   }
   // Otherwise a restart could take back a worker's end after another has sent results of the next stream.
-  return !workers_.has_outputs(queue_) || has_synced(sync_after_end_) ? End::passes : End::stays;
+  return !results_ended_ || has_synced(sync_after_end_) ? End::passes : End::stays;
 }
 
 std::span<const ActorRef<Destination>> ConsumerGroup::take_end() {
   parts_.clear();
+  results_ended_ = false;
   sync_before_end_ = sync_after_end_ = sync_after_passing_ = 0;
   has_synced(sync_after_passing_);
   if (std::exchange(passed_on_, std::nullopt)) changes_.erase_value(passed_on_key(queue_));

@@ -36,6 +36,8 @@ class ConsumerGroup final : public Router, public Persistent {
   /// False if another consumer has answered for the message meanwhile.
   bool acknowledge_late(const Entry& view);
 
+  /// A worker has ended one of its outputs, which must be synced before the next stream leaves.
+  void note_output_ended() { results_ended_ = true; }
   void note_end_taken(const Consumer& consumer);
   /// A worker has ended its results. The same checkpoint stores both, so that no restart doubles that end.
   void note_results_ended(std::uint64_t process);
@@ -88,6 +90,7 @@ class ConsumerGroup final : public Router, public Persistent {
   /// The serial that was first in the queue when a consumer that had the end left, or a worker ended its
   /// results.
   std::optional<std::uint64_t> passed_on_;
+  bool results_ended_ = false;
   std::uint64_t sync_before_end_ = 0;
   std::uint64_t sync_after_end_ = 0;
   /// The next stream waits for this one, which stores that the end has left. Otherwise a restart could give

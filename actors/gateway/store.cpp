@@ -214,6 +214,7 @@ Entry Store::pop_front() {
   entries_.pop_front();
   if (!entry.is_message()) {
     --(entry.is_end() ? ends_ : no_results_);
+    if (entry.is_end() && routed && entry.serial < saved_below_) moved_ends_.insert(entry.serial);
     return entry;
   }
   if (left_in_batch_ > 0) --left_in_batch_;

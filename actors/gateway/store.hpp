@@ -204,6 +204,9 @@ class Store final : public Inlet,
   /// Waiting entries that are only in the log.
   storage::SerialSet on_disk_;
   storage::SerialSet parked_;
+  /// Ends that a checkpoint has, and that have left by a route since.
+  storage::SerialSet moved_ends_;
+  storage::SerialSet saved_moved_ends_;
   std::size_t size_on_disk_ = 0;
   /// For those of them that have been delivered.
   std::map<std::uint64_t, std::uint8_t> deliveries_;

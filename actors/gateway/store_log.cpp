@@ -138,6 +138,10 @@ void Store::save(Checkpoint& checkpoint) {
     if (!std::ranges::is_sorted(update.records, {}, serial_of))
       std::ranges::sort(update.records, {}, serial_of);
     saved_log_ = !update.live.empty();
+    saved_moved_ends_ = moved_ends_;
+    moved_ends_.for_each_range([&](std::uint64_t first, std::uint64_t end) {
+      checkpoint.moved_ends[key].insert(first, std::min(end, logged_below_));
+    });
   }
   const bool remembers = config.durability != Durability::none || saved_log_;
   changes_.set_value(key,
@@ -152,6 +156,9 @@ void Store::save(Checkpoint& checkpoint) {
 
 void Store::on_committed() {
   has_log_ = saved_log_;
+  std::exchange(saved_moved_ends_, {}).for_each_range([&](std::uint64_t first, std::uint64_t end) {
+    while (first < end) moved_ends_.erase(first++);
+  });
   if (std::exchange(logged_below_, saved_below_) == saved_below_) return;
   if (!live()) unload_below(logged_below_);
   if (on_ready) on_ready();
@@ -159,7 +166,10 @@ void Store::on_committed() {
 
 void Store::unload(Entry& entry) {
   if (entry.deliveries > 0) deliveries_[entry.serial] = entry.deliveries;
-  if (Tally* const tally = Tally::of(entry)) ++tally->on_disk[this];
+  if (Tally* const tally = Tally::of(entry)) {
+    std::uint64_t& first = tally->first_on_disk[this];
+    first = tally->on_disk[this]++ == 0 ? entry.serial : std::min(first, entry.serial);
+  }
   entry.keep_at_producer();
   if (!entry.is_end()) entry.release();
 }
@@ -263,7 +273,7 @@ void Store::load(Chunk& chunk) {
     Tally* tally = is_message(header) ? context_.tallies.find({header.owner, header.generation}) : nullptr;
     if (tally != nullptr) {
       std::uint64_t& count = tally->on_disk[this];
-      tally = count > 0 ? (--count, tally) : nullptr;
+      tally = count > 0 && header.serial >= tally->first_on_disk[this] ? (--count, tally) : nullptr;
     }
     Entry& entry = loaded.emplace_back(to_entry(context_, header, source, *chunk.pool, descriptor, tally));
     if (const auto count = deliveries_.extract(header.serial)) entry.deliveries = count.mapped();

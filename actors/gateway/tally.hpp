@@ -54,6 +54,8 @@ class Tally final : public TallyCounts, public Persistent {
   std::string upstream;
   /// Its entries that are only in each store's log.
   std::map<const Store*, std::uint64_t> on_disk;
+  /// The lowest serial among them. Records below it are from before the tally was forgotten and opened again.
+  std::map<const Store*, std::uint64_t> first_on_disk;
   /// By the channel that its messages went on by.
   std::map<std::string, Onward> channels;
   Failures failures;
