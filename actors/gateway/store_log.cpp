@@ -115,6 +115,9 @@ void Store::save(Checkpoint& checkpoint) {
   if (has_log_ || (checkpoint.with_messages && stores())) {
     storage::QueueUpdate& update = checkpoint.commit.queues[key] = {{}, on_disk_};
     parked_.for_each_range([&](std::uint64_t first, std::uint64_t end) { update.live.insert(first, end); });
+    const auto first_new = std::ranges::lower_bound(entries_, logged_below_, {}, &Entry::serial);
+    if (checkpoint.with_messages) update.records.reserve(entries_.end() - first_new + unacknowledged);
+    if (checkpoint.views.empty()) checkpoint.views.reserve(update.records.capacity());
     const Tally* last_tally = nullptr;
     std::uint64_t run_first = 0;
     std::uint64_t run_end = 0;

@@ -11,6 +11,13 @@ namespace {
 
 constexpr Seconds time_to_store_close{1};
 
+constexpr std::uint64_t cached_lines = (3U << 20) / gateway::line_bytes;
+constexpr std::size_t min_paced_bytes = 16U << 10;
+constexpr Seconds max_pacing_wait{50e-6};
+/// In bytes a second.
+constexpr double min_paced_rate = 4e9;
+constexpr int max_pacing_backoff = 1023;
+
 }  // namespace
 
 struct ProducerEnd::Lent final : Finished {
@@ -56,8 +63,9 @@ ProducerEnd::ProducerEnd(const std::string& name, const gateway::Request& reques
       blocks_(request.pool_bytes) {}
 
 TaskPtr ProducerEnd::loan(const Self& self, std::size_t bytes, std::size_t header_bytes, Seconds timeout) {
-  const std::scoped_lock lock(self->mutex_);
+  std::unique_lock lock(self->mutex_);
   const MessageDescriptor shape = self->checked_shape(bytes, header_bytes);
+  if (self->lines_in_use_ > cached_lines && bytes >= min_paced_bytes) self->keep_pace(lock, bytes);
   if (!self->blocks_.has_spare(shape.extent())) self->look();
   if (self->failure_) return make_failed(nullptr, std::make_exception_ptr(*self->failure_));
   if (const auto block = self->loans_.empty() ? self->blocks_.take(shape.extent()) : gateway::Block()) {
@@ -69,6 +77,29 @@ TaskPtr ProducerEnd::loan(const Self& self, std::size_t bytes, std::size_t heade
   self->loans_.push_back(call.get());
   self->look();
   return call;
+}
+
+// A producer that runs far ahead of a quick consumer pushes its messages out of the cache, which slows both.
+// So it waits a moment for one to be freed. If none is, the consumer is slow or absent, and it stops trying
+// for a while.
+void ProducerEnd::keep_pace(std::unique_lock<SpinLock>& lock, std::size_t bytes) {
+  if (unpaced_loans_ > 0) {
+    --unpaced_loans_;
+    return;
+  }
+  const std::uint64_t lines = lines_in_use_;
+  const Clock::time_point deadline =
+      deadline_after(max_pacing_wait + Seconds(static_cast<double>(bytes) / min_paced_rate));
+  for (look(); lines_in_use_ >= lines && !failure_; look()) {
+    if (Clock::now() >= deadline) {
+      unpaced_loans_ = pacing_backoff_ = std::min(2 * pacing_backoff_ + 1, max_pacing_backoff);
+      return;
+    }
+    lock.unlock();
+    std::this_thread::yield();
+    lock.lock();
+  }
+  pacing_backoff_ /= 2;
 }
 
 TaskPtr ProducerEnd::refuse_send() {
@@ -94,13 +125,14 @@ TaskPtr ProducerEnd::send(const Self& self, Loan& loan, const SendOptions& optio
                                      .pool = self->generation_.number,
                                      .ticket = loan.ticket_,
                                      .header_bytes = static_cast<std::uint16_t>(loan.header_.size())};
-  if (ticket.old_pool) [[unlikely]] {
+  if (!self->old_pools_.empty() && self->old_pools_.contains(loan.ticket_)) [[unlikely]] {
     std::memcpy(self->place_of(ticket.block), loan.header_.data(), descriptor.extent());
-    ticket.old_pool = nullptr;
+    self->old_pools_.erase(loan.ticket_);
   }
   loan.header_ = loan.payload_ = {};
   ticket.on_loan = false;
   ticket.in_use = true;
+  self->lines_in_use_ += ticket.block.count;
   ticket.kept_as = self->posted_ + 1;
   ++self->generation_.messages;
   self->post(descriptor);
@@ -251,7 +283,7 @@ bool ProducerEnd::has_told_failure() {
 void ProducerEnd::give_back(std::uint32_t ticket) {
   const std::scoped_lock lock(mutex_);
   tickets_[ticket].on_loan = false;
-  tickets_[ticket].old_pool = nullptr;
+  old_pools_.erase(ticket);
   release_if_unused(ticket);
   if (!loans_.empty()) look();
 }
@@ -290,12 +322,6 @@ void ProducerEnd::lend(Loan& loan, Self self, gateway::Block block, const Messag
 
 bool ProducerEnd::is_kept(const MessageDescriptor& descriptor, std::uint64_t sequence) {
   return descriptor.flags == 0 && tickets_[descriptor.ticket].kept_as == sequence;
-}
-
-void ProducerEnd::release_if_unused(std::uint32_t ticket) {
-  if (tickets_[ticket].in_use || tickets_[ticket].kept_as != 0) return;
-  blocks_.give(tickets_[ticket].block);
-  tickets_.take_back(ticket);
 }
 
 void ProducerEnd::ring() {
@@ -352,6 +378,7 @@ void ProducerEnd::pump() {
     const auto [ticket, done] = rings_->front();
     if (!tickets_.ever_issued(ticket) || !std::exchange(tickets_[ticket].in_use, false))
       throw Error(ErrorCode::protocol, "it reported a message that was never sent");
+    lines_in_use_ -= tickets_[ticket].block.count;
     if (done != 0) tickets_[ticket].kept_as = 0;
     release_if_unused(ticket);
   }
@@ -435,14 +462,15 @@ void ProducerEnd::resume(std::shared_ptr<Attachment> previous) {
   const bool was_volatile = durability() == gateway::Durability::none;
   let_go_through(known);
   const auto old_pool = std::make_shared<Mapping>(std::move(previous->own.memory));
-  std::uint64_t lost = 0;
+  std::uint64_t lost = lines_in_use_ = 0;
   for (std::uint32_t number = 0; Ticket & ticket : tickets_) {
-    if (ticket.on_loan && !ticket.old_pool) ticket.old_pool = old_pool;
+    if (ticket.on_loan) old_pools_.try_emplace(number, old_pool);
     if (std::exchange(ticket.in_use, ticket.kept_as != 0) && ticket.kept_as == 0) {
       lost += was_volatile ? 1 : 0;
       release_if_unused(number);
     }
     ++number;
+    lines_in_use_ += ticket.in_use ? ticket.block.count : 0;
   }
   for (std::uint64_t sequence = committed_; MessageDescriptor & descriptor : retained_) {
     if (!is_kept(descriptor, ++sequence)) {

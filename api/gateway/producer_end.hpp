@@ -2,6 +2,7 @@
 // acknowledged or committed, so that it can send it again to a gateway that has restarted.
 #pragma once
 
+#include <map>
 #include <troupe/gateway.hpp>
 
 #include "api/gateway/client_end.hpp"
@@ -39,8 +40,7 @@ class ProducerEnd final : public ClientEnd {
 
   struct Ticket {
     gateway::Block block;
-    /// Where the loan lies, if it was made before the last reconnection.
-    std::shared_ptr<Mapping> old_pool;
+
     bool on_loan = false;
     /// The gateway, or a consumer, may still read it.
     bool in_use = false;
@@ -60,10 +60,15 @@ class ProducerEnd final : public ClientEnd {
   [[nodiscard]] std::byte* place_of(gateway::Block block) const {
     return attachment_->own.pool() + block.first * gateway::line_bytes;
   }
+  void keep_pace(std::unique_lock<SpinLock>& lock, std::size_t bytes);
   void lend(Loan& loan, Self self, gateway::Block block, const MessageDescriptor& shape);
   /// The descriptor with that number in `retained_` still has its bytes.
   bool is_kept(const MessageDescriptor& descriptor, std::uint64_t sequence);
-  void release_if_unused(std::uint32_t ticket);
+  void release_if_unused(std::uint32_t ticket) {
+    if (tickets_[ticket].in_use || tickets_[ticket].kept_as != 0) return;
+    blocks_.give(tickets_[ticket].block);
+    tickets_.take_back(ticket);
+  }
   /// Null if it may send.
   TaskPtr refuse_send();
   void post(const MessageDescriptor& descriptor);
@@ -101,6 +106,12 @@ class ProducerEnd final : public ClientEnd {
   gateway::Tickets<Ticket> tickets_;
   /// Those after `committed_`, up to `posted_`.
   std::deque<MessageDescriptor> retained_;
+
+  /// By ticket, where the loans lie that were made before the last reconnection.
+  std::map<std::uint32_t, std::shared_ptr<Mapping>> old_pools_;
+  std::uint64_t lines_in_use_ = 0;
+  int unpaced_loans_ = 0;
+  int pacing_backoff_ = 0;
 
   // Numbers of descriptors, from 1.
   /// The last one before this connection's ring.
