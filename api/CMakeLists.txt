@@ -2,7 +2,8 @@ add_library(troupe SHARED
   allocation.cpp arguments.cpp channel.cpp choice.cpp collectives.cpp communicator.cpp continuations.cpp
   derived_tasks.cpp grow.cpp joining.cpp member.cpp messages.cpp operation.cpp origin.cpp root_info.cpp
   shrink.cpp task.cpp tiles.cpp version.cpp
-  gateway/call.cpp gateway/client_end.cpp gateway/consumer.cpp gateway/gateway.cpp gateway/producer.cpp gateway/producer_end.cpp
+  gateway/call.cpp gateway/client_end.cpp gateway/consumer.cpp gateway/gateway.cpp gateway/producer.cpp
+  gateway/producer_connection.cpp gateway/producer_end.cpp
   gateway/server.cpp)
 add_library(Troupe::troupe ALIAS troupe)
 troupe_warnings(troupe)

@@ -34,6 +34,18 @@ struct Checkpointer {
   enum class Action : std::uint8_t { ignore, snapshot, write, store, announce, back_off };
 };
 
+/// How far one consumer has come with the last end of a stream that it was sent.
+struct StreamEnd {
+  enum class State : std::uint8_t { passed, sent, taken };
+  enum class Event : std::uint8_t { send, take, ask };
+  enum class Guard : std::uint8_t { always };
+  enum class Action : std::uint8_t { ignore, deliver, count, resume };
+};
+
+std::string_view name_of(StreamEnd::State state);
+std::string_view name_of(StreamEnd::Event event);
+std::string_view name_of(StreamEnd::Guard guard);
+std::string_view name_of(StreamEnd::Action action);
 std::string_view name_of(Checkpointer::State state);
 std::string_view name_of(Checkpointer::Event event);
 std::string_view name_of(Checkpointer::Guard guard);
@@ -200,6 +212,26 @@ inline constexpr auto checkpointer_table = [] {
   // clang-format on
 }();
 
+inline constexpr auto stream_end_table = [] {
+  using enum StreamEnd::State;
+  using enum StreamEnd::Event;
+  using enum StreamEnd::Guard;
+  using enum StreamEnd::Action;
+  // clang-format off
+  return std::to_array<Row<StreamEnd>>({
+      {passed, send, always, deliver, sent},
+      {passed, ask,  always, ignore,  passed},
+
+      // A receive that holds the end may yet be cancelled, so only the program's taking it counts.
+      {sent,   take, always, count,   taken},
+      {sent,   ask,  always, ignore,  sent},
+
+      {taken,  ask,  always, resume,  passed},
+  });
+  // clang-format on
+}();
+
+using StreamEndMachine = Machine<StreamEnd, stream_end_table>;
 using CheckpointerMachine = Machine<Checkpointer, checkpointer_table>;
 using GatewayMachine = Machine<Gateway, gateway_table>;
 using SourceMachine = Machine<Source, source_table>;

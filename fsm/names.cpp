@@ -69,6 +69,13 @@ std::string_view name_of(Gateway::Action action) {
               {"ignore", "admit", "restrict", "refuse", "answer", "check", "drain", "part", "report"});
 }
 
+std::string_view name_of(StreamEnd::State state) { return pick(state, {"passed", "sent", "taken"}); }
+std::string_view name_of(StreamEnd::Event event) { return pick(event, {"send", "take", "ask"}); }
+std::string_view name_of(StreamEnd::Guard guard) { return pick(guard, {"always"}); }
+std::string_view name_of(StreamEnd::Action action) {
+  return pick(action, {"ignore", "deliver", "count", "resume"});
+}
+
 std::string_view name_of(Checkpointer::State state) {
   return pick(state, {"idle", "holding", "writing", "retrying"});
 }

@@ -13,8 +13,8 @@
 namespace troupe::gateway {
 
 inline constexpr std::size_t line_bytes = 64;
-inline constexpr int most_prefetch = 4096;
-inline constexpr std::size_t most_pool_bytes = std::size_t{64} << 30;
+inline constexpr int max_prefetch = 4096;
+inline constexpr std::size_t max_pool_bytes = std::size_t{64} << 30;
 
 /// A message's descriptor. In its pool lie the header and then, from the next whole line, the payload.
 struct MessageDescriptor {

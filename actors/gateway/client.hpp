@@ -8,9 +8,9 @@
 
 namespace troupe::gateway {
 
-class Client : public Attendant {
+class Client : public Pollable {
  public:
-  struct Standing {
+  struct Summary {
     /// Empty unless it is in trouble of its own.
     std::string_view state;
     std::size_t holds = 0;
@@ -39,8 +39,8 @@ class Client : public Attendant {
     return (produces() ? "producer " : "consumer ") + std::to_string(id) + pid + " of " + queue.store->title;
   }
 
-  [[nodiscard]] virtual Standing standing() const = 0;
-  /// From `arm` to `disarm` the client rings when it has news. It must be attended once more in between.
+  [[nodiscard]] virtual Summary summary() const = 0;
+  /// From `arm` to `disarm` the client rings when it has news. It must be polled once more in between.
   virtual void arm() = 0;
   virtual void disarm() = 0;
   virtual void tick(Clock::time_point now) = 0;
@@ -64,8 +64,8 @@ class Client : public Attendant {
   Queue& queue;
   Meter meter;
   /// For one that has gone: it waits to hear that this checkpoint is synced.
-  std::uint64_t farewell_sync = 0;
-  void bid_farewell() { connection_->conclude(Fault::of({ErrorCode::closed, "the client is closed"})); }
+  std::uint64_t close_sync = 0;
+  void confirm_close() { connection_->conclude(Fault::of({ErrorCode::closed, "the client is closed"})); }
 
  protected:
   /// The last step of attaching.
@@ -99,10 +99,5 @@ std::shared_ptr<Client> attach_producer(Graph& graph, std::uint64_t id,
                                         std::shared_ptr<Connection> connection, Queue& queue);
 std::shared_ptr<Client> attach_consumer(Graph& graph, std::uint64_t id,
                                         std::shared_ptr<Connection> connection, Queue& queue);
-
-/// After a restart, the producers that were open count as dead until they come back.
-void await_earlier_producers(Graph& graph);
-/// Forgets those that are not among the clients, once they would have given up.
-void forget_earlier_producers(Context& context, const std::vector<std::shared_ptr<Client>>& clients);
 
 }  // namespace troupe::gateway

@@ -26,7 +26,7 @@ void Consumer::start() {
 // A dead letter takes two slots, and an end must always fit.
 std::size_t Consumer::places() {
   const std::size_t limit = std::max(prefetch_, store_.config.batch_count);
-  if (held_ >= limit || overdue() || gone() || end_ != End::passed ||
+  if (held_ >= limit || overdue() || gone() || end() != End::passed ||
       ((recalled_ || throttled_) && !batch_goes_on_))
     return 0;
   constexpr std::uint64_t spare = 2;
@@ -76,12 +76,12 @@ void Consumer::take(Entry entry) {
 }
 
 void Consumer::send_end(std::uint64_t identity, bool incomplete) {
-  end_ = End::sent;
+  end_.fire(fsm::StreamEnd::Event::send, *this);
   batch_goes_on_ = false;
-  MessageDescriptor& end = rings_.write({.transaction = identity,
-                                         .ticket = static_cast<std::uint32_t>(rings_.read()),
-                                         .flags = MessageDescriptor::ends_stream});
-  if (incomplete) end.flags |= MessageDescriptor::incomplete;
+  MessageDescriptor& descriptor = rings_.write({.transaction = identity,
+                                                .ticket = static_cast<std::uint32_t>(rings_.read()),
+                                                .flags = MessageDescriptor::ends_stream});
+  if (incomplete) descriptor.flags |= MessageDescriptor::incomplete;
   context_.loop.tell(*destination_, Pushed{});
 }
 
@@ -97,12 +97,12 @@ Blame Consumer::blame() const {
             fmt::format("{} holds {} {} messages", title(), held_, overdue() ? "overdue" : "unacknowledged")};
   if (throttled_) return {nullptr, title() + " gets no more until the merge of its results has caught up"};
   return {nullptr,
-          title() + (end_ == End::taken ? " has had the end of a stream, and has not asked for the next"
-                                        : " is not asking for messages")};
+          title() + (end() == End::taken ? " has had the end of a stream, and has not asked for the next"
+                                         : " is not asking for messages")};
 }
 
 // What it has asked for is read first, so that every answer from before that question is seen.
-bool Consumer::attend() {
+bool Consumer::poll() {
   const bool ended = connection_->ended();
   const std::uint64_t asking = rings_.other().asking.load(std::memory_order_acquire);
   const std::uint64_t answers = rings_.unread();
@@ -121,7 +121,7 @@ bool Consumer::attend() {
   }
   if (asks()) {
     recalled_ = false;
-    if (end_ == End::taken) end_ = End::passed;
+    end_.fire(fsm::StreamEnd::Event::ask, *this);
   }
   destination_->note_room();
   group_.note_progress();
@@ -131,8 +131,8 @@ bool Consumer::attend() {
 void Consumer::apply(const Ack& answer) {
   has_answered_ = true;
   if (answer.kind == Ack::took_end) {
-    if (end_ != End::sent) throw Error(ErrorCode::protocol, "it took an end that it was not sent");
-    end_ = End::taken;
+    if (end() != End::sent) throw Error(ErrorCode::protocol, "it took an end that it was not sent");
+    end_.fire(fsm::StreamEnd::Event::take, *this);
     return group_.note_end_taken(*this);
   }
   if (!holds_.ever_issued(answer.ticket) || holds_[answer.ticket].state == Hold::State::unused ||
@@ -278,16 +278,16 @@ void Consumer::part() {
   std::erase(store_.holders, this);
   count_as_fit(false);
   group_.remove(*this, closed);
-  if (closed && has_answered_ && store_.stores()) farewell_sync = context_.changes.request_sync();
+  if (closed && has_answered_ && store_.stores()) close_sync = context_.changes.request_sync();
   context_.loop.tell(*std::exchange(destination_, nullptr), Close{});
 }
 
 std::shared_ptr<Client> attach_consumer(Graph& graph, std::uint64_t id,
                                         std::shared_ptr<Connection> connection, Queue& queue) {
   const int prefetch = connection->request.prefetch;
-  if (prefetch < 1 || prefetch > most_prefetch) {
+  if (prefetch < 1 || prefetch > max_prefetch) {
     throw Error(ErrorCode::invalid_argument,
-                fmt::format("prefetch is {}, but must be from 1 to {}", prefetch, most_prefetch));
+                fmt::format("prefetch is {}, but must be from 1 to {}", prefetch, max_prefetch));
   }
   if (queue.store->routed) {
     throw Error(

@@ -15,8 +15,7 @@ class Consumer final : public Client,
                        public PoolReader,
                        public std::enable_shared_from_this<Consumer> {
  public:
-  /// How far it has come with the last end of a stream that it was sent.
-  enum class End : std::uint8_t { passed, sent, taken };
+  using End = fsm::StreamEnd::State;
 
   Consumer(Graph& graph, std::uint64_t number, std::shared_ptr<Connection> connection, Queue& its_queue);
   void start();
@@ -33,7 +32,7 @@ class Consumer final : public Client,
     return asking_ > 0 || rings_.other().read.load(std::memory_order_relaxed) > unread_;
   }
   [[nodiscard]] bool holds_transaction(std::uint64_t transaction);
-  [[nodiscard]] End end() const { return end_; }
+  [[nodiscard]] End end() const { return end_.state(); }
 
   /// It gets no more until its program has taken the end and asks again.
   void send_end(std::uint64_t identity, bool incomplete);
@@ -54,16 +53,23 @@ class Consumer final : public Client,
   [[nodiscard]] std::size_t load() const override { return held_; }
   [[nodiscard]] Blame blame() const override;
 
-  bool attend() override;
+  bool poll() override;
   void tick(Clock::time_point now) override;
   void arm() override { rings_.arm(); }
   void disarm() override { rings_.disarm(); }
-  [[nodiscard]] Standing standing() const override {
+  [[nodiscard]] Summary summary() const override {
     return {overdue() ? "overdue" : "", held_, acknowledged_};
   }
 
   void for_each_held(const Store& store, const Visit& visit) override;
   void forget_pool(std::uint32_t pool) override;
+
+  // For the state machine.
+  [[nodiscard]] static bool holds(fsm::StreamEnd::Guard /*always*/) { return true; }
+  [[nodiscard]] std::string name() const { return title(); }
+  void trace(const fsm::Row<fsm::StreamEnd>& row) const {
+    if (context_.loop.tracing() && row.from != row.to) log_transition(*this, row);
+  }
 
  private:
   struct Hold {
@@ -104,7 +110,7 @@ class Consumer final : public Client,
   std::uint64_t published_ = 0;
   std::uint64_t asking_ = 0;
 
-  End end_ = End::passed;
+  fsm::StreamEndMachine end_;
   bool fit_ = false;
   bool recalled_ = false;
   bool throttled_ = false;

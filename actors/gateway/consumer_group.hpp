@@ -65,6 +65,7 @@ class ConsumerGroup final : public Router, public Persistent {
   bool withdraw_dead_letter(const Entry& view);
   void dead_letter(Entry entry, DeadLetter::Reason reason);
   void note_end_passed_on();
+  [[nodiscard]] std::string end_key() const;
   [[nodiscard]] bool end_was_taken() const;
   [[nodiscard]] bool is_abandoned() const;
   [[nodiscard]] bool is_due_end(const Consumer& consumer) const;

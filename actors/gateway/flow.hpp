@@ -61,11 +61,11 @@ class Outlet {
 };
 
 /// Something that the loop looks at in every turn.
-class Attendant {
+class Pollable {
  public:
-  virtual ~Attendant() = default;
+  virtual ~Pollable() = default;
   /// True if it had something to do.
-  virtual bool attend() = 0;
+  virtual bool poll() = 0;
 };
 
 /// The names of the queues that dead letters came from, which entries refer to by number.

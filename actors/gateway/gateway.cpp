@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "actors/gateway/earlier_producers.hpp"
 #include "actors/gateway/lost_producers.hpp"
 #include "actors/gateway/status.hpp"
 
@@ -111,25 +112,25 @@ void Gateway::answer_after_sync() {
   }
 }
 
-bool Gateway::attend() {
+bool Gateway::poll() {
   bool busy = false;
   for (const auto& client : clients_) {
     try {
-      busy = client->gone() || client->attend() || busy;
+      busy = client->gone() || client->poll() || busy;
     } catch (...) {
       client->dismiss(as_error(std::current_exception()));
       busy = true;
     }
   }
   std::erase_if(clients_, [this](const auto& client) {
-    if (client->gone() && client->farewell_sync > 0)
-      after_sync_.emplace_back(client->farewell_sync, [client] { client->bid_farewell(); });
+    if (client->gone() && client->close_sync > 0)
+      after_sync_.emplace_back(client->close_sync, [client] { client->confirm_close(); });
     return client->gone();
   });
   answer_after_sync();
   graph_.workers.throttle();
   for (const auto& receiver : receivers_) {
-    if (const auto alive = receiver.lock()) busy = alive->attend() || busy;
+    if (const auto alive = receiver.lock()) busy = alive->poll() || busy;
   }
   return busy;
 }
@@ -165,10 +166,10 @@ void Gateway::answer(const std::shared_ptr<Connection>& connection) {
   const Action action = machine_.fire(alters ? Event::attach : Event::query, *this);
   try {
     // A client that has just left must not stand in this one's way.
-    attend();
+    poll();
     serve(connection, action);
     // Nor may a promise outlast the change that ends it.
-    attend();
+    poll();
   } catch (...) {
     connection->conclude(Fault::of(as_error(std::current_exception())));
   }
@@ -272,7 +273,7 @@ void Gateway::handle(const Tick& /*message*/) {
 
 void Gateway::check(Clock::time_point now) {
   // Answers that came while this gateway was paused count.
-  attend();
+  poll();
   if (context_.awaits_clients && now - started_ >= time_to_reconnect) stop_awaiting_clients();
   if (expects_producers_ && now - started_ >= context_.settings.reconnect_timeout + 4 * time_to_reconnect) {
     expects_producers_ = false;
@@ -292,12 +293,12 @@ void Gateway::check(Clock::time_point now) {
 
 void Gateway::pulse(Seconds elapsed) {
   read_meters(graph_, clients_, elapsed);
-  Inquiry inquiry;
+  BlameResolver resolver;
   LostProducers losses(graph_);
   for (const auto& [name, channel] : graph_.channels) {
     if (PeerLink* const peer_link = channel.sender->peer_link()) peer_link->pulse(losses.pulse_for(channel));
     if (PeerLink* const peer_link = channel.receiver ? channel.receiver->peer_link() : nullptr)
-      peer_link->pulse({inquiry.culprit({channel.reader.get()})});
+      peer_link->pulse({resolver.resolve({channel.reader.get()})});
   }
 }
 
@@ -325,7 +326,7 @@ void Gateway::drain() {
 void Gateway::part() {
   deadline_ = deadline_after(time_to_part);
   if (context_.stopped) return;
-  attend();
+  poll();
   for (const auto& client : clients_) client->bar();
   admit_promised();
   for (const auto& client : clients_) client->freeze_pool();

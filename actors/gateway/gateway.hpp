@@ -40,7 +40,7 @@ class Gateway final : public Actor {
   [[nodiscard]] const std::optional<Error>& failure() const { return failure_; }
 
   /// Looks once at each client's ring and incoming channel. True if there was something to do.
-  bool attend();
+  bool poll();
   /// At the end of each turn.
   void checkpoint();
   void arm();

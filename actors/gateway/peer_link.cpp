@@ -8,7 +8,7 @@ namespace troupe::gateway {
 namespace {
 
 constexpr Seconds linger{0.5};
-constexpr std::size_t longest_blame = 2000;
+constexpr std::size_t max_blame = 2000;
 constexpr std::size_t notes_per_notice = 64;
 
 }  // namespace
@@ -66,7 +66,7 @@ Resume PeerLink::take_resume() {
 void PeerLink::handle(const Noticed& message) {
   silent_pulses_ = 0;
   if (const auto* pulse = std::get_if<Pulse>(&message.notice))
-    last_pulse_ = {pulse->blocked_by.substr(0, longest_blame), pulse->active, pulse->replacement_ms};
+    last_pulse_ = {pulse->blocked_by.substr(0, max_blame), pulse->active, pulse->replacement_ms};
   if (const auto* list = std::get_if<FlushNotes>(&message.notice); list != nullptr && user_ != nullptr) {
     for (const FlushNote& note : list->notes) user_->on_note(note);
   }

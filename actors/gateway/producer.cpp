@@ -2,7 +2,7 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 
-#include "actors/gateway/client.hpp"
+#include "actors/gateway/earlier_producers.hpp"
 #include "transport/clients/rings.hpp"
 
 namespace troupe::gateway {
@@ -12,12 +12,6 @@ namespace {
 constexpr std::size_t max_unread_reports = 1U << 20;
 // Bounds how far a producer that comes back can overfill its queue.
 constexpr std::uint64_t max_readmitted = 1U << 20;
-
-constexpr std::string_view producer_prefix = "producer/";
-
-std::string producer_key(std::uint64_t producer) {
-  return std::string(producer_prefix) + std::to_string(producer);
-}
 
 class Producer final : public Client, public Inlet, public Persistent {
  public:
@@ -78,7 +72,7 @@ class Producer final : public Client, public Inlet, public Persistent {
   [[nodiscard]] std::string awaits() const override { return held_back() ? changes_.disk_error : ""; }
   void fail(const Error& cause) override { dismiss(cause); }
 
-  bool attend() override {
+  bool poll() override {
     if (connection_->ended()) bar();
     if (!pool_->has_results && told_read_ != rings_.read())
       pool_->has_results = workers_.consumes(request().process);
@@ -132,13 +126,13 @@ class Producer final : public Client, public Inlet, public Persistent {
   void disarm() override { rings_.disarm(); }
   void tick(Clock::time_point /*now*/) override { rings_.own().beat.fetch_add(1, std::memory_order_relaxed); }
 
-  [[nodiscard]] Standing standing() const override {
-    Standing standing{"", pool_->messages(), messages_, {source_.get()}};
+  [[nodiscard]] Summary summary() const override {
+    Summary summary{"", pool_->messages(), messages_, {source_.get()}};
     if (source_->refuser() == nullptr && !held_back() && is_short_of_room()) {
-      standing.blame = {nullptr, title() + " has filled its pool, with loans and " +
-                                     std::to_string(pool_->messages()) + " messages that are still held"};
+      summary.blame = {nullptr, title() + " has filled its pool, with loans and " +
+                                    std::to_string(pool_->messages()) + " messages that are still held"};
     }
-    return standing;
+    return summary;
   }
 
   void save(Checkpoint& /*checkpoint*/) override {
@@ -389,50 +383,16 @@ class Producer final : public Client, public Inlet, public Persistent {
   bool closed_ = false;
 };
 
-std::vector<std::string> producer_keys(const Changes& changes) {
-  std::vector<std::string> keys;
-  for (const auto& [key, text] : changes.values()) {
-    if (key.starts_with(producer_prefix)) keys.push_back(key);
-  }
-  return keys;
-}
-
 }  // namespace
 
 std::shared_ptr<Client> attach_producer(Graph& graph, std::uint64_t id,
                                         std::shared_ptr<Connection> connection, Queue& queue) {
   const Request& request = connection->request;
-  if (request.pool_bytes > most_pool_bytes) throw Error(ErrorCode::protocol, "the pool is too large");
+  if (request.pool_bytes > max_pool_bytes) throw Error(ErrorCode::protocol, "the pool is too large");
   if (request.producer == 0) throw Error(ErrorCode::protocol, "the producer has no identity");
   const auto producer = std::make_shared<Producer>(graph, id, std::move(connection), queue);
   producer->start(producer);
   return producer;
-}
-
-void await_earlier_producers(Graph& graph) {
-  Changes& changes = graph.context.changes;
-  for (const std::string& key : producer_keys(changes)) {
-    nlohmann::json known = changes.value(key);
-    const auto queue = graph.queues.find(known.at("queue"));
-    if (queue == graph.queues.end() || known.at("role") != "open") continue;
-    queue->second.destination->stream->note_earlier_producer();
-    if (known.at("sequence") == 0) continue;
-    queue->second.destination->stream->count_loss(known.at("worker"));
-    known["role"] = "absent";
-    changes.set_value(key, std::move(known), true);
-  }
-}
-
-void forget_earlier_producers(Context& context, const std::vector<std::shared_ptr<Client>>& clients) {
-  std::set<std::string> present;
-  for (const auto& client : clients) present.insert(producer_key(client->request().producer));
-  for (const std::string& key : producer_keys(context.changes)) {
-    if (!present.contains(key)) context.changes.erase_value(key);
-  }
-  context.tallies.for_each([&](const Tally& tally) {
-    if (tally.upstream.empty() && !present.contains(producer_key(tally.key.owner)))
-      context.tallies.forget(tally.key);
-  });
 }
 
 }  // namespace troupe::gateway

@@ -183,7 +183,7 @@ void Receiver::on_note(const FlushNote& note) {
   for (const TallyKey& stale : std::exchange(unclaimed_, {})) context_.tallies.forget(stale);
 }
 
-bool Receiver::attend() {
+bool Receiver::poll() {
   const bool freed = !pool_->freed.empty();
   for (const Freed& message : pool_->freed) {
     blocks_.give(tickets_[message.ticket]);

@@ -11,7 +11,7 @@
 
 namespace troupe::gateway {
 
-class Receiver final : public Inlet, public Attendant, public Persistent, PeerLink::User {
+class Receiver final : public Inlet, public Pollable, public Persistent, PeerLink::User {
  public:
   Receiver(Context& context, std::string name, const ChannelKey& key);
 
@@ -26,7 +26,7 @@ class Receiver final : public Inlet, public Attendant, public Persistent, PeerLi
   Entry pop() override;
   [[nodiscard]] std::string awaits() const override;
   void fail(const Error& cause) override { lose_link(cause.what()); }
-  bool attend() override;
+  bool poll() override;
 
   void save(Checkpoint& checkpoint) override;
   void on_committed() override { written_ = saved_; }

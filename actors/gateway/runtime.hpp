@@ -23,7 +23,7 @@ struct Runtime {
   bool turn() {
     const std::uint64_t traffic = loop.traffic();
     const bool stored = context.disk->poll();
-    const bool attended = gateway->attend() || stored;
+    const bool attended = gateway->poll() || stored;
     const std::size_t sources = context.ready.size();
     for (std::size_t i = 0; i < sources && !context.ready.empty(); ++i) {
       loop.tell(*context.ready.front(), Turn{});
@@ -39,7 +39,7 @@ struct Runtime {
   /// Has clients ring from here on, and looks once more. True if the loop may sleep.
   bool arm() {
     gateway->arm();
-    return !turn() && !gateway->attend() && !gateway->closed();
+    return !turn() && !gateway->poll() && !gateway->closed();
   }
 
   // Actors that the loop destroys last still refer to these two.

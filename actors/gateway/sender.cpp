@@ -9,7 +9,7 @@
 namespace troupe::gateway {
 namespace {
 
-constexpr Seconds longest_delay{1};
+constexpr Seconds max_delay{1};
 
 }  // namespace
 
@@ -70,7 +70,7 @@ void Sender::give_up_dial(const std::string& why) {
   dialling_ = false;
   trouble_ = why;
   next_try_ = deadline_after(delay_);
-  delay_ = std::min(delay_ + Seconds(0.02), longest_delay);
+  delay_ = std::min(delay_ + Seconds(0.02), max_delay);
 }
 
 void Sender::lose_link(const std::string& why) {

@@ -32,7 +32,8 @@ void Source::handle(const Turn& /*message*/) {
     action = machine_.fire(entry != nullptr ? Event::found : Event::empty, *this);
     if (action == Action::deal)
       action = machine_.fire(
-          entry->is_end() ? pass_end(entry->has(MessageDescriptor::incomplete)) : deal(*entry), *this);
+          entry->is_end() ? pass_end(entry->has(MessageDescriptor::incomplete)) : route_message(*entry),
+          *this);
   }
   publish();
   if (action == Action::wait) wait();
@@ -40,7 +41,7 @@ void Source::handle(const Turn& /*message*/) {
   if (action == Action::yield) wake();
 }
 
-Source::Event Source::deal(const Entry& entry) {
+Source::Event Source::route_message(const Entry& entry) {
   selection_.chosen.clear();
   selection_.awaited.clear();
   selection_.wants_live = false;

@@ -62,7 +62,7 @@ class Source final : public Actor {
     Destination* picked = nullptr;
   };
 
-  Event deal(const Entry& entry);
+  Event route_message(const Entry& entry);
   void follow_with_run(Router& router);
   Event pass_end(bool incomplete);
   Event absorb(Router& router);

@@ -115,7 +115,7 @@ std::uint64_t sent_by(const Channel& channel) {
 
 }  // namespace
 
-std::string Inquiry::culprit(Blame blame) {
+std::string BlameResolver::resolve(Blame blame) {
   std::vector<const Source*> chain;
   while (blame.next != nullptr) {
     // The chain meets this text only if it comes back to one of its own sources.
@@ -129,13 +129,13 @@ std::string Inquiry::culprit(Blame blame) {
 
 std::string describe_status(Graph& graph, const std::vector<std::shared_ptr<Client>>& clients,
                             const std::string& folder) {
-  Inquiry inquiry;
+  BlameResolver resolver;
   LostProducers losses(graph);
   OrderedJson entities = OrderedJson::array();
   const auto add_all = [&](const auto& named) {
     for (const auto& [name, entity] : named) {
       const Row row = row_of(entity);
-      std::string blocked_by = inquiry.culprit(row.blame);
+      std::string blocked_by = resolver.resolve(row.blame);
       if (blocked_by.empty()) blocked_by = row.stream;
       if (blocked_by.empty()) blocked_by = losses.text_for(name);
       entities.push_back({{"name", name},
@@ -165,19 +165,19 @@ std::string describe_status(Graph& graph, const std::vector<std::shared_ptr<Clie
   OrderedJson attached = OrderedJson::array();
   for (const auto& client : clients) {
     if (client->gone()) continue;
-    const Client::Standing standing = client->standing();
+    const Client::Summary summary = client->summary();
     const std::string blocked_by =
-        client->produces() ? inquiry.culprit(standing.blame) : losses.text_for(client->queue.name);
-    std::string_view state = client->meter.rate > 0 || standing.holds > 0 ? "active" : "idle";
+        client->produces() ? resolver.resolve(summary.blame) : losses.text_for(client->queue.name);
+    std::string_view state = client->meter.rate > 0 || summary.holds > 0 ? "active" : "idle";
     if (!blocked_by.empty()) state = "blocked";
     attached.push_back({{"id", client->id},
                         {"kind", client->produces() ? "producer" : "consumer"},
                         {"queue", client->request().text},
                         {"pid", client->caller().pid},
                         {"user", client->caller().user},
-                        {"state", standing.state.empty() ? state : standing.state},
-                        {"holds", standing.holds},
-                        {"messages", standing.messages},
+                        {"state", summary.state.empty() ? state : summary.state},
+                        {"holds", summary.holds},
+                        {"messages", summary.messages},
                         {"rate", client->meter.rate},
                         {"blocked_by", blocked_by}});
   }
@@ -185,7 +185,7 @@ std::string describe_status(Graph& graph, const std::vector<std::shared_ptr<Clie
   OrderedJson routes = OrderedJson::array();
   for (const auto& [from, to] : graph.config().routes)
     routes.push_back(
-        {{"from", from}, {"to", to}, {"blocked_by", inquiry.culprit({graph.source(from).get()})}});
+        {{"from", from}, {"to", to}, {"blocked_by", resolver.resolve({graph.source(from).get()})}});
 
   OrderedJson undeclared = OrderedJson::array();
   for (const auto& [key, store] : graph.undeclared) {
@@ -212,7 +212,7 @@ void read_meters(Graph& graph, const std::vector<std::shared_ptr<Client>>& clien
   read_all(graph.groups);
   read_all(graph.channels);
   for (const auto& client : clients) {
-    if (!client->gone()) client->meter.read(client->standing().messages, elapsed);
+    if (!client->gone()) client->meter.read(client->summary().messages, elapsed);
   }
 }
 

@@ -6,9 +6,9 @@
 namespace troupe::gateway {
 
 /// Follows blame to the endpoint at the end of its chain. It remembers, so it is for one moment only.
-class Inquiry {
+class BlameResolver {
  public:
-  std::string culprit(Blame blame);
+  std::string resolve(Blame blame);
 
  private:
   std::map<const Source*, std::string> found_;

@@ -62,7 +62,7 @@ void Pending::on_finish(std::function<void()> callback) {
   const std::scoped_lock lock(client->mutex_);
   if (finished_.load(std::memory_order_relaxed)) return Continuations::shared()->post(std::move(callback));
   callback_ = std::move(callback);
-  client->attend(*this);
+  client->watch_call(*this);
 }
 
 void Pending::abandon(bool unwinding) {
@@ -119,18 +119,18 @@ void ClientEnd::watch() {
   look();
 }
 
-void ClientEnd::attend(Pending& call) {
-  if (!std::exchange(call.attended_, true)) ++attended_;
+void ClientEnd::watch_call(Pending& call) {
+  if (!std::exchange(call.watched_, true)) ++watched_;
   watch();
 }
 
 void ClientEnd::finish(Pending& call, std::optional<Error> error) {
-  const bool attended = call.attended_;
+  const bool watched = call.watched_;
   std::function<void()> callback = std::move(call.callback_);
   call.error_ = std::move(error);
   call.finished_.store(true, std::memory_order_release);
-  if (!attended) return;
-  --attended_;
+  if (!watched) return;
+  --watched_;
   changed_.notify_all();
   if (callback) Continuations::shared()->post(std::move(callback));
 }
@@ -146,16 +146,16 @@ void ClientEnd::fail(const Error& cause) {
 bool ClientEnd::wait(Pending& call, Seconds limit) {
   const auto done = [&] { return call.finished_.load(std::memory_order_acquire); };
   const Clock::time_point deadline = deadline_after(limit);
-  const Clock::time_point bedtime = std::min(deadline, Clock::now() + stay_awake);
+  const Clock::time_point spin_until = std::min(deadline, Clock::now() + stay_awake);
   std::unique_lock lock(mutex_);
-  for (look(); !done() && Clock::now() < bedtime; look()) {
+  for (look(); !done() && Clock::now() < spin_until; look()) {
     lock.unlock();
     std::this_thread::yield();
     lock.lock();
   }
   if (done() || limit <= Seconds::zero()) return done();
   const Continuations::Pause pause;
-  attend(call);
+  watch_call(call);
   // A call has time left after it was due if this process was suspended meanwhile.
   do {
     const Clock::time_point due = deadline_after(call.time_left());
@@ -189,9 +189,9 @@ void ClientEnd::listen() {
 void ClientEnd::serve(std::unique_lock<SpinLock>& lock) {
   GatewayCall& call = attachment_->call;
   for (std::vector<gateway::Heard> words = std::move(call.rest); !failure_;) {
-    hear_all(std::exchange(words, {}));
+    on_words(std::exchange(words, {}));
     look();
-    if (attended_ > 0 || has_backlog()) watch();
+    if (watched_ > 0 || has_backlog()) watch();
     if (Clock::now() - last_tick_ >= tick_interval) keep_time();
     call.conversation.flush();
     lock.unlock();
@@ -240,7 +240,7 @@ void ClientEnd::reconnect(std::unique_lock<SpinLock>& lock, const Error& cause) 
   }
 }
 
-void ClientEnd::hear_all(std::vector<gateway::Heard> words) {
+void ClientEnd::on_words(std::vector<gateway::Heard> words) {
   for (gateway::Heard& heard : words) {
     if (const auto* fault = std::get_if<Fault>(&heard.word)) {
       look();
@@ -248,7 +248,7 @@ void ClientEnd::hear_all(std::vector<gateway::Heard> words) {
       throw Error(fault->code,
                   fmt::format("{} has disconnected this client: {}", gateway_title(), fault->what));
     }
-    hear(heard);
+    on_word(heard);
   }
 }
 

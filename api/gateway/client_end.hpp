@@ -64,7 +64,7 @@ class Pending : public Task {
   mutable Stopwatch stopwatch_;
   /// Release, as the last touch; pairs with the acquire of whoever then destroys it.
   std::atomic<bool> finished_ = false;
-  bool attended_ = false;
+  bool watched_ = false;
   std::optional<Error> error_;
   std::function<void()> callback_;
 };
@@ -133,16 +133,16 @@ class ClientEnd {
   virtual void arm() = 0;
   /// It has work to do even if nobody waits.
   [[nodiscard]] virtual bool has_backlog() const { return false; }
-  virtual void hear(gateway::Heard& heard) = 0;
+  virtual void on_word(gateway::Heard& heard) = 0;
   /// Adds what a gateway needs to know of a client that comes back.
   virtual void describe(gateway::Request& /*request*/) {}
   /// Goes on over the new `attachment_`.
   virtual void resume(std::shared_ptr<Attachment> previous) = 0;
   /// It is being destroyed. This one takes the mutex itself.
   virtual void leave() {}
-  /// Fails the calls for which `verdict` gives an error.
-  using Verdict = std::function<std::optional<Error>(const Pending&)>;
-  virtual void sweep(const Verdict& verdict) = 0;
+  /// Fails the calls for which `canceller` gives an error.
+  using Canceller = std::function<std::optional<Error>(const Pending&)>;
+  virtual void sweep(const Canceller& canceller) = 0;
 
   void look();
   void watch();
@@ -154,9 +154,9 @@ class ClientEnd {
   [[nodiscard]] std::string gateway_title() const { return attachment_->call.title; }
 
   template <class Call>
-  void sweep(std::deque<Call*>& calls, const Verdict& verdict) {
+  void sweep(std::deque<Call*>& calls, const Canceller& canceller) {
     std::erase_if(calls, [&](Call* call) {
-      std::optional<Error> error = verdict(*call);
+      std::optional<Error> error = canceller(*call);
       if (!error) return false;
       finish(*call, std::move(error));
       return true;
@@ -181,17 +181,17 @@ class ClientEnd {
   friend Pending;
 
   bool wait(Pending& call, Seconds limit);
-  void attend(Pending& call);
+  void watch_call(Pending& call);
   void listen();
   void serve(std::unique_lock<SpinLock>& lock);
   void reconnect(std::unique_lock<SpinLock>& lock, const Error& cause);
-  void hear_all(std::vector<gateway::Heard> words);
+  void on_words(std::vector<gateway::Heard> words);
   void keep_time();
   void stop();
 
   std::thread listener_;
   /// Unfinished calls that have a sleeper or a continuation.
-  int attended_ = 0;
+  int watched_ = 0;
   Clock::time_point last_tick_ = Clock::now();
   std::uint64_t beat_ = 0;
   Seconds silence_{0};

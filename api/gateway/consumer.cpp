@@ -300,7 +300,7 @@ class ConsumerEnd final : public ClientEnd {
 
   void arm() override { rings_->arm(); }
 
-  void hear(gateway::Heard& heard) override {
+  void on_word(gateway::Heard& heard) override {
     if (const auto* gone = std::get_if<gateway::PoolGone>(&heard.word)) {
       pool_ = nullptr;
       pools_.erase(gone->pool);
@@ -353,9 +353,9 @@ class ConsumerEnd final : public ClientEnd {
     open_rings();
   }
 
-  void sweep(const Verdict& verdict) override {
+  void sweep(const Canceller& canceller) override {
     const Receiving* const first = receives_.empty() ? nullptr : receives_.front();
-    ClientEnd::sweep(receives_, verdict);
+    ClientEnd::sweep(receives_, canceller);
     if (!receives_.empty() && receives_.front() == first) return;
     returned_.insert(returned_.begin(), gathered_.begin(), gathered_.end());
     gathered_.clear();

@@ -11,7 +11,7 @@ namespace detail {
 
 std::shared_ptr<ProducerEnd> open_producer(const std::string& name, const std::string& queue,
                                            const ProducerOptions& options) {
-  if (options.pool_bytes < gateway::line_bytes || options.pool_bytes > gateway::most_pool_bytes)
+  if (options.pool_bytes < gateway::line_bytes || options.pool_bytes > gateway::max_pool_bytes)
     throw Error(ErrorCode::invalid_argument,
                 fmt::format("pool_bytes is {}, but must be from 64 to 64 GiB", options.pool_bytes));
   return ClientEnd::make<ProducerEnd>(name, gateway::Request{.kind = gateway::Request::Kind::produce,

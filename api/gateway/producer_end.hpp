@@ -92,11 +92,11 @@ class ProducerEnd final : public ClientEnd {
   void pump() override;
   void arm() override { rings_->arm(); }
   [[nodiscard]] bool has_backlog() const override { return connected_ && written() < posted_; }
-  void hear(gateway::Heard& heard) override;
+  void on_word(gateway::Heard& heard) override;
   void describe(gateway::Request& request) override;
   void resume(std::shared_ptr<Attachment> previous) override;
   void leave() override;
-  void sweep(const Verdict& verdict) override;
+  void sweep(const Canceller& canceller) override;
 
   /// The number of the last descriptor in the ring.
   [[nodiscard]] std::uint64_t written() const { return first_ + rings_->written(); }

@@ -61,6 +61,10 @@ TEST(Tables, EveryStateAndRowInAGatewayIsReachable) {
   expect_sound(source_table);
   expect_sound(destination_table);
 }
+TEST(Tables, AConsumerAlwaysGetsPastTheEndOfAStream) {
+  expect_sound(stream_end_table, StreamEnd::State::taken, StreamEnd::State::passed);
+}
+
 TEST(Tables, EveryCheckpointerStateIsReachableAndLeadsBackToIdle) {
   expect_sound(checkpointer_table, Checkpointer::State::retrying, Checkpointer::State::idle);
 }
@@ -115,7 +119,7 @@ TEST(Diagrams, InTheDocsAreThoseOfTheTables) {
   std::size_t at = 0;
   for (const std::string& drawing :
        {diagram(rank_table), diagram(channel_table), diagram(gateway_table), diagram(source_table),
-        diagram(destination_table), diagram(checkpointer_table)}) {
+        diagram(destination_table), diagram(checkpointer_table), diagram(stream_end_table)}) {
     at = generated.find(opening, at);
     ASSERT_NE(at, std::string::npos) << DIAGRAMS_PAGE << " lacks a diagram";
     at += opening.size();

@@ -10,3 +10,4 @@ troupe_script_tests(surface.sh SOURCE=${PROJECT_SOURCE_DIR} LIBRARY=$<TARGET_FIL
                     HCCL_LIBRARY=$<TARGET_FILE:troupe_hccl>)
 troupe_script_tests(layers.sh SOURCE=${PROJECT_SOURCE_DIR})
 troupe_script_tests(docs.sh SOURCE=${PROJECT_SOURCE_DIR})
+troupe_script_tests(gateways.sh SOURCE=${PROJECT_SOURCE_DIR})

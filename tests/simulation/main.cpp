@@ -129,8 +129,9 @@ int run(const Options& options, const char* program) {
   const std::tuple<Coverage<fsm::Rank, fsm::rank_table>, Coverage<fsm::Channel, fsm::channel_table>,
                    Coverage<fsm::Gateway, fsm::gateway_table>, Coverage<fsm::Source, fsm::source_table>,
                    Coverage<fsm::Destination, fsm::destination_table>,
-                   Coverage<fsm::Checkpointer, fsm::checkpointer_table>>
-      tables("rank", "channel", "gateway", "source", "destination", "checkpointer");
+                   Coverage<fsm::Checkpointer, fsm::checkpointer_table>,
+                   Coverage<fsm::StreamEnd, fsm::stream_end_table>>
+      tables("rank", "channel", "gateway", "source", "destination", "checkpointer", "stream end");
   Outcome total;
   int failures = 0;
   for (int seed = options.first; seed < options.first + options.seeds; ++seed) {

@@ -1,0 +1,158 @@
+// How a producer leaves its gateway, and how it goes on with one that has restarted.
+#include <fmt/core.h>
+
+#include <cstring>
+
+#include "api/gateway/producer_calls.hpp"
+#include "platform/log.hpp"
+
+namespace troupe::detail {
+namespace {
+
+constexpr Seconds time_to_store_close{1};
+
+}  // namespace
+
+// False if the time ran out, or the producer failed.
+bool ProducerEnd::wait(const Self& self, std::unique_lock<SpinLock>& lock, std::deque<Sending*>& calls,
+                       Seconds limit) {
+  if (self->failure_) return false;
+  Sending call(self, self->posted_);
+  calls.push_back(&call);
+  lock.unlock();
+  call.wait(limit);
+  lock.lock();
+  if (std::erase(calls, &call) == 0) return !self->failure_;
+  self->finish(call);
+  return false;
+}
+
+void ProducerEnd::close(const Self& self, std::optional<Seconds> timeout) {
+  std::unique_lock lock(self->mutex_);
+  if (std::exchange(self->closed_, true)) return;
+  const Seconds patience =
+      timeout.value_or(std::max(self->reconnect_timeout_, self->attachment_->call.peer_timeout));
+  const Clock::time_point deadline = deadline_after(patience);
+  const auto time_left = [&] { return std::max<Seconds>(deadline - Clock::now(), Seconds::zero()); };
+  self->look();
+  // The time for a full queue starts again with each restart of the gateway.
+  for (const Attachment* last = nullptr;
+       !self->failure_ && self->admitted_ < self->posted_ && !self->is_admitted(self->posted_);) {
+    const bool same = std::exchange(last, self->attachment_.get()) == last && self->connected_;
+    if (same || wait(self, lock, self->sends_, timeout ? time_left() : brief_timeout) ||
+        time_left() <= Seconds::zero())
+      break;
+  }
+  const bool admitted = self->admitted_ >= self->posted_ || self->is_admitted(self->posted_);
+  self->announce_close();
+  if (admitted && !self->close_is_stored()) {
+    self->want_sync();
+    // Once all is synced nothing can be lost, so a gateway that has gone for good is not waited for.
+    if (!self->is_synced(self->posted_)) wait(self, lock, self->syncs_, time_left());
+    if (self->is_synced(self->posted_) && !self->close_is_stored())
+      wait(self, lock, self->closes_, std::min(time_left(), time_to_store_close));
+  }
+  const std::optional<Error> failure = self->failure_;
+  self->rings_->own().closed.store(1, std::memory_order_release);
+  // Once the gateway has hung up too, its count is final.
+  if (!admitted) self->hang_up(lock);
+  self->fail({ErrorCode::closed, "the producer is closed"});
+  self->read_progress();
+
+  const bool stores = self->durability() != gateway::Durability::none;
+  const std::uint64_t taken = self->first_ + self->rings_->taken();
+  const bool promise_holds = admitted && !failure;
+  if (stores ? self->is_synced(self->posted_) : promise_holds || taken >= self->posted_) return;
+  const bool was_full = !promise_holds && taken < self->posted_;
+  const std::uint64_t missing = self->posted_ - (was_full && !failure ? taken
+                                                 : stores             ? self->synced_
+                                                                      : taken);
+  const Error cause = failure.value_or(
+      Error(ErrorCode::timeout, !self->connected_ ? "its gateway is away"
+                                : was_full        ? "it stayed full"
+                                                  : "its disk is full or slow; `troupe status` says which"));
+  throw Error(cause.code(), fmt::format("{} did not {} the last {} messages{}: {}", self->title_,
+                                        was_full ? "admit" : "store", missing - (self->ended_ ? 1 : 0),
+                                        self->ended_ ? ", nor the end of the stream" : "", cause.what()));
+}
+
+// The gateway takes it as final once it has emptied the ring, so all must be in the ring first.
+void ProducerEnd::announce_close() {
+  if (written() < posted_ || rings_->own().closed.load(std::memory_order_relaxed) != 0) return;
+  rings_->publish_written();
+  rings_->own().closed.store(1, std::memory_order_release);
+  ring();
+}
+
+// Until the gateway has stored that, a restart would take a producer that had sent something for dead.
+bool ProducerEnd::close_is_stored() const {
+  if (posted_ == 0 || durability() == gateway::Durability::none) return true;
+  return is_synced(posted_) && (ended_ || rings_->other().closed.load(std::memory_order_acquire) != 0);
+}
+
+void ProducerEnd::leave() {
+  const std::scoped_lock lock(mutex_);
+  rings_->own().closed.store(1, std::memory_order_release);
+}
+
+// One that will reconnect just waits. Otherwise, if all that it sent got in, a flush can still succeed.
+void ProducerEnd::on_word(gateway::Heard& heard) {
+  expect_word<gateway::Barred>(heard.word);
+  if (reconnect_timeout_ > Seconds::zero() && !leaving_) return;
+  barred_ = true;
+  look();
+  if (!is_admitted(posted_)) fail(stopping());
+}
+
+void ProducerEnd::describe(gateway::Request& request) {
+  request.committed = committed_;
+  request.admitted = admitted_;
+  request.ended = ended_ && committed_ == posted_;
+}
+
+// The messages move to a new pool, at the same places. A consumer may still be reading them in the old one,
+// which must therefore never change again.
+void ProducerEnd::resume(std::shared_ptr<Attachment> previous) {
+  const std::uint64_t known = attachment_->admission.sequence;
+  if (known < committed_ || known > posted_)
+    throw Error(ErrorCode::protocol, "the gateway has messages that were never sent");
+  const bool was_volatile = durability() == gateway::Durability::none;
+  let_go_through(known);
+  const auto old_pool = std::make_shared<Mapping>(std::move(previous->own.memory));
+  std::uint64_t lost = lines_in_use_ = 0;
+  for (std::uint32_t number = 0; Ticket & ticket : tickets_) {
+    if (ticket.on_loan) old_pools_.try_emplace(number, old_pool);
+    if (std::exchange(ticket.in_use, ticket.kept_as != 0) && ticket.kept_as == 0) {
+      lost += was_volatile ? 1 : 0;
+      release_if_unused(number);
+    }
+    ++number;
+    lines_in_use_ += ticket.in_use ? ticket.block.count : 0;
+  }
+  for (std::uint64_t sequence = committed_; MessageDescriptor & descriptor : retained_) {
+    if (!is_kept(descriptor, ++sequence)) {
+      // One that was acknowledged only takes its transaction number again, so that later ones and merges go
+      // on.
+      if (descriptor.flags == 0)
+        descriptor = {.transaction = descriptor.transaction, .flags = MessageDescriptor::no_result};
+      continue;
+    }
+    std::memcpy(attachment_->own.pool() + descriptor.start(),
+                old_pool->get() + gateway::board_bytes + descriptor.start(), descriptor.extent());
+  }
+  if (lost > 0)
+    log(LogLevel::warn,
+        fmt::format("{} stores nothing, so {} messages were lost with its gateway", title_, lost));
+  lost_ += lost;
+
+  rings_.emplace(attachment_->own.memory.get(), attachment_->theirs.memory.get());
+  first_ = synced_ = known;
+  admitted_ = std::max(admitted_, known);
+  short_of_room_ = false;
+  asked_ = 0;
+  rings_->own().synced.store(sync_wanted_, std::memory_order_release);
+  write_backlog();
+  ring();
+}
+
+}  // namespace troupe::detail
