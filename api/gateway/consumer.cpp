@@ -73,7 +73,7 @@ class ConsumerEnd final : public ClientEnd {
   /// The gateway hangs up once it has stored the acknowledgements.
   void leave() override {
     std::unique_lock lock(mutex_);
-    const Error closed(ErrorCode::closed, "the consumer is closed");
+    Error closed(ErrorCode::closed, "the consumer is closed");
     if (!failure_ && !leaving_) {
       sweep([&](const Pending& /*call*/) { return closed; });
       rings_->own().closed.store(1, std::memory_order_release);
