@@ -7,6 +7,7 @@
 #include <cstring>
 #include <thread>
 
+#include "tests/support/files.hpp"
 #include "tests/support/processes.hpp"
 
 namespace troupe::test {
@@ -88,6 +89,8 @@ TEST(Congestion, DelaysJoinsWindowsAndProducersButFailsNone) {
     });
 
     const std::string name = unique_root().substr(1);
+    const Folder folder;
+    const Variable state("XDG_STATE_HOME", folder.path("state"));
     const GatewayServer server =
         GatewayServer::from_text(R"({"name": ")" + name + R"(", "queues": [{"name": "q"}]})");
     const Gateway gateway = Gateway::connect(name);
