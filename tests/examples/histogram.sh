@@ -32,7 +32,8 @@ test_fails_when_a_rank_dies() {
   # Nobody writes to it, so the run waits.
   mkfifo pipe
   mkdir tmp
-  TMPDIR=$PWD/tmp troupe-histogram pipe 2 >out 2>err &
+  # A surviving rank may write a failure record, which goes under TMPDIR by default and is meant to stay.
+  TMPDIR=$PWD/tmp TROUPE_RECORD=$PWD/failures.log troupe-histogram pipe 2 >out 2>err &
   local run=$! children
   find_child $run printer
   children=$(pgrep -d , -P $run)
