@@ -59,7 +59,7 @@ class Persistent {
 
 class Changes {
  public:
-  // Values are small JSON objects that the journal keeps under keys such as "merge/NAME".
+  // Values are small JSON objects that the journal keeps under keys such as "group-merge/NAME".
 
   /// Null if there is none.
   [[nodiscard]] nlohmann::json value(const std::string& key) const;

@@ -38,8 +38,8 @@ bool Checkpointer::snapshot_is_due() {
   if (unsynced_since_ && has_passed(*unsynced_since_, sync_delay)) return true;
   if (!changes_.has_news()) return false;
   if (changes_.pool_is_full) return true;
-  const bool busy = changes_.arrivals_ >= many_arrivals;
   if (changes_.backlog_grows) return false;
+  const bool busy = changes_.arrivals_ >= many_arrivals;
   return has_passed(started_, busy ? min_interval : changes_.peer_waits ? peer_interval : max_interval);
 }
 

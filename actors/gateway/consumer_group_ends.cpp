@@ -100,7 +100,7 @@ Router::End ConsumerGroup::meet_end(const std::weak_ptr<Source>& /*source*/) {
     if (consumer->end() != Consumer::End::passed || consumer->overdue() || !is_due_end(*consumer) ||
         store_.unacknowledged > (consumer->asks() ? consumer->unanswered() : 0))
       continue;
-    // Otherwise a restart could deliver the last messages again after their end.
+    // The end waits for a sync, or a restart could deliver the last messages again after their end.
     // On a full disk the acknowledgements must do, or the end would keep its own segment from being deleted.
     const Entry& end = *store_.front();
     if (!has_synced(sync_before_end_) &&
@@ -114,7 +114,8 @@ Router::End ConsumerGroup::meet_end(const std::weak_ptr<Source>& /*source*/) {
     sync_after_end_ = 0;
     return store_.size() > 0 ? End::refused : End::stays;
   }
-  // Otherwise a restart could take back a worker's end after another has sent results of the next stream.
+  // The end leaves after a sync, or a restart could take back one worker's end after another worker has sent
+  // results of the next stream.
   return !results_ended_ || has_synced(sync_after_end_) ? End::passes : End::stays;
 }
 

@@ -5,7 +5,7 @@
 
 namespace troupe::gateway {
 
-/// Of its value in the journal.
+/// The key under which the journal keeps a producer's state.
 std::string producer_key(std::uint64_t producer);
 
 /// After a restart, the producers that were open count as dead until they come back.

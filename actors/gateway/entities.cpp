@@ -28,7 +28,6 @@ Queue::Queue(Graph& graph, const std::string& kind, std::string its_name)
 void Queue::erase(Context& context) const {
   context.changes.erase_value("queue-outputs/" + name);
   context.changes.erase_value("queue-end/" + name);
-  context.changes.erase_value("queue-end/" + name);
   store->discard();
   store->erase();
   destination->stream->erase();

@@ -102,7 +102,7 @@ void Gateway::checkpoint() {
   if (!checkpointer_->at_rest()) context_.loop.tell(*checkpointer_, Poll{});
 }
 
-// With a disk that has failed, the change holds for as long as the gateway runs.
+// A request is also answered if the disk has failed. Its change then lasts only until the gateway stops.
 void Gateway::answer_after_sync() {
   const Changes& changes = context_.changes;
   while (!after_sync_.empty() &&

@@ -35,13 +35,17 @@ LostProducers::Supply LostProducers::from_link(const Channel& channel) {
 }
 
 // Where others have ended the stream, readers need no time limit: it ends as incomplete when its own is over.
+void LostProducers::add_open_routes(Supply& sum, const Stream& stream) {
+  for (const std::string& route : stream.routes()) {
+    if (!stream.has_ended(route)) add(sum, supply_of(route));
+  }
+}
+
 LostProducers::Supply LostProducers::supply_into(const Stream& stream) {
   Supply sum{stream.has_open_producers()};
   if (stream.has_losses() && !graph_.context.awaits_clients)
     add(sum, {false, stream.awaits(), stream.will_end() ? never : stream.replacement_timeout()});
-  for (const std::string& route : stream.routes()) {
-    if (!stream.has_ended(route)) add(sum, supply_of(route));
-  }
+  add_open_routes(sum, stream);
   return sum;
 }
 
@@ -58,9 +62,7 @@ LostProducers::Supply LostProducers::supply_into(const Queue& queue) {
   if (inputs == inputs_.end() || !stream.has_open_producers() || graph_.workers.has_own_source(queue))
     return supply_into(stream);
   Supply sum;
-  for (const std::string& route : stream.routes()) {
-    if (!stream.has_ended(route)) add(sum, supply_of(route));
-  }
+  add_open_routes(sum, stream);
   for (const std::string& input : inputs->second) {
     add(sum, supply_of(input));
     sum.active = sum.active || graph_.queues.at(input).store->unacknowledged > 0;

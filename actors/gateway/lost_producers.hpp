@@ -31,6 +31,7 @@ class LostProducers {
 
   static void add(Supply& sum, const Supply& part);
   static Supply from_link(const Channel& channel);
+  void add_open_routes(Supply& sum, const Stream& stream);
   Supply supply_into(const Stream& stream);
   Supply supply_into(const Queue& queue);
   /// What must be known first, as its routes' sources, its workers' inputs or its members.

@@ -22,7 +22,7 @@ ActorRef<PeerLink> PeerLink::make(Context& context, User& user, const ChannelKey
   peer_link->transport_ = link->transport();
   PostOffice::monitor(*peer_link, *peer_link->channel_, Loop::letter(*peer_link, Ended{key}));
   ++context.links;
-  // By mail, so that the user has its peer_link before it hears of it.
+  // This goes by mail, so that the caller has stored the result before the link's first event arrives.
   Loop::mail(*peer_link->channel_, Linked{link});
   return peer_link;
 }
@@ -39,9 +39,8 @@ void PeerLink::close() {
     context_.loop.tell(*channel_, CloseChannel{Goodbye{}, linger});
 }
 
-void PeerLink::send(std::vector<FlushNote>& notes) {
-  const std::vector<FlushNote> all = std::exchange(notes, {});
-  for (std::span rest(all); !rest.empty() && user_ != nullptr;) {
+void PeerLink::send(std::span<const FlushNote> notes) {
+  for (std::span rest = notes; !rest.empty() && user_ != nullptr;) {
     const std::span part = rest.first(std::min(rest.size(), notes_per_notice));
     port_->notify(FlushNotes{{part.begin(), part.end()}});
     rest = rest.subspan(part.size());

@@ -16,7 +16,7 @@ class PeerLink final : public ChannelOwner {
     /// The link has opened, or has a frame or credit. What this throws ends it.
     virtual void on_link_event() = 0;
     virtual void on_note(const FlushNote& note) = 0;
-    /// It must `close` the peer_link.
+    /// The user must then call `PeerLink::close`.
     virtual void lose_link(const std::string& why) = 0;
 
    protected:
@@ -35,8 +35,7 @@ class PeerLink final : public ChannelOwner {
   /// Its user hears no more.
   void close();
 
-  /// Sends them all, and empties the list.
-  void send(std::vector<FlushNote>& notes);
+  void send(std::span<const FlushNote> notes);
   void put(const Resume& resume);
   /// Takes the first frame, which must be one.
   Resume take_resume();

@@ -109,12 +109,7 @@ class Producer final : public Client, public Inlet, public Persistent {
       early_ = false;
       note_change();
     }
-    if (gone() || !promised()) return;
-    try {
-      keep_promise();
-    } catch (const Error& error) {
-      log(LogLevel::info, error.what());
-    }
+    if (!gone() && promised()) keep_promise();
   }
 
   void freeze_pool() override {
@@ -309,7 +304,7 @@ class Producer final : public Client, public Inlet, public Persistent {
     source_->wake();
   }
 
-  void keep_promise() {
+  void keep_promise() try {
     const std::uint64_t before = rings_.read();
     while (promised() && rings_.can_read() && source_->state() != Source::State::error) {
       if (!front_) read_front();
@@ -318,15 +313,13 @@ class Producer final : public Client, public Inlet, public Persistent {
     if (rings_.read() == before) return;
     store_.publish();
     source_->wake();
+  } catch (const Error& error) {
+    log(LogLevel::info, error.what());
   }
 
   void part() override {
     bar();
-    try {
-      keep_promise();
-    } catch (const Error& error) {
-      log(LogLevel::info, error.what());
-    }
+    keep_promise();
     rings_.publish_read();
     report();
     publish_progress();

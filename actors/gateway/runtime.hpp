@@ -23,7 +23,7 @@ struct Runtime {
   bool turn() {
     const std::uint64_t traffic = loop.traffic();
     const bool stored = context.disk->poll();
-    const bool attended = gateway->poll() || stored;
+    const bool worked = gateway->poll() || stored;
     const std::size_t sources = context.ready.size();
     for (std::size_t i = 0; i < sources && !context.ready.empty(); ++i) {
       loop.tell(*context.ready.front(), Turn{});
@@ -33,7 +33,7 @@ struct Runtime {
     loop.turn();
     gateway->checkpoint();
     loop.settle();
-    return attended || sources > 0 || !context.ready.empty() || loop.traffic() != traffic;
+    return worked || sources > 0 || !context.ready.empty() || loop.traffic() != traffic;
   }
 
   /// Has clients ring from here on, and looks once more. True if the loop may sleep.

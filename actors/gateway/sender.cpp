@@ -213,8 +213,7 @@ void Sender::send_note(const FlushNote& note) {
   }
   const auto [asked, is_new] = watched_.try_emplace(key, note.serial);
   if (!is_new && std::exchange(asked->second, note.serial) == note.serial) return;
-  std::vector notes{note};
-  peer_link_->send(notes);
+  peer_link_->send({&note, 1});
 }
 
 void Sender::send_due_notes() {

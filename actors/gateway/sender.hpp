@@ -90,7 +90,7 @@ class Sender final : public Outlet,
   /// This checkpoint stores that a generation has gone on by this channel. Its messages stay until then, or
   /// after a restart a flush would take them for acknowledged.
   std::uint64_t tally_sync_ = 0;
-  /// The parts of the last one's record that are still to be written.
+  /// The record of the last entry in `sent_`, and the parts of it that are still to be written.
   storage::RecordHeader header_;
   std::array<std::span<const std::byte>, 4> unwritten_;
   bool writing_ = false;

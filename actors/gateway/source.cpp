@@ -79,7 +79,7 @@ Source::Event Source::route_message(const Entry& entry) {
   return Event::taken;
 }
 
-// Where there is no choice to make, the messages behind the one that was on_routed go the same way together.
+// Where there is no choice to make, the messages behind the one just routed go the same way together.
 void Source::follow_with_run(Router& router) {
   Destination* const sole = router.sole();
   if (sole == nullptr) return;

@@ -97,8 +97,9 @@ void Store::put_back(Entry entry) {
   if (entry.is_message()) {
     ++size_;
     bytes_ += entry.descriptor().bytes;
+  } else {
+    ++(entry.is_end() ? ends_ : no_results_);
   }
-  if (!entry.is_message()) ++(entry.is_end() ? ends_ : no_results_);
   entry.flags &= ~MessageDescriptor::batch_goes_on & UINT8_MAX;
   left_in_batch_ = 0;
   note_change();

@@ -208,13 +208,13 @@ class Store final : public Inlet,
   storage::SerialSet moved_ends_;
   storage::SerialSet saved_moved_ends_;
   std::size_t size_on_disk_ = 0;
-  /// For those of them that have been delivered.
+  /// The delivery count, by serial, of each entry in `on_disk_` that has been delivered.
   std::map<std::uint64_t, std::uint8_t> deliveries_;
   std::uint64_t logged_below_ = 0;
   std::uint64_t logged_at_last_tick_ = 0;
   bool has_log_ = false;
   bool erased_ = false;
-  // What those two become when the checkpoint is written.
+  // What `logged_below_` and `has_log_` become when the checkpoint is written.
   std::uint64_t saved_below_ = 0;
   bool saved_log_ = false;
 
