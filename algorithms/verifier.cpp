@@ -5,7 +5,7 @@
 #include <stdexcept>
 
 #include "algorithms/planner.hpp"
-#include "platform/scramble.hpp"
+#include "platform/hash/mix.hpp"
 
 namespace troupe {
 namespace {
@@ -15,7 +15,7 @@ namespace {
 struct Symbol {
   void fold(const Symbol& right) {
     sum += right.sum;
-    order = scramble(order * 3 + scramble(right.order));
+    order = mix64(order * 3 + mix64(right.order));
     terms += right.terms;
   }
 
@@ -107,7 +107,7 @@ class Stage {
   }
 
   [[nodiscard]] Symbol contribution(int rank, const Slice& slice) const {
-    const std::uint64_t random = scramble((std::uint64_t{number_of(slice)} << 32 | rank) + golden_step);
+    const std::uint64_t random = mix64((std::uint64_t{number_of(slice)} << 32 | rank) + golden_gamma);
     return {random, random, 1, number_of(slice)};
   }
 

@@ -1,10 +1,10 @@
-add_library(troupe SHARED
-  allocation.cpp arguments.cpp channel.cpp choice.cpp collectives.cpp communicator.cpp continuations.cpp
-  derived_tasks.cpp grow.cpp joining.cpp member.cpp messages.cpp operation.cpp origin.cpp root_info.cpp
-  shrink.cpp task.cpp tiles.cpp version.cpp
-  gateway/call.cpp gateway/client_end.cpp gateway/consumer.cpp gateway/gateway.cpp gateway/producer.cpp
-  gateway/producer_connection.cpp gateway/producer_end.cpp
-  gateway/server.cpp)
+# Joining two loads into one stalls the processor when both words were just stored, as a future's are.
+set(unvectorised gateway/consumer.cpp gateway/producer_end.cpp)
+set_source_files_properties(${unvectorised} PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
+
+add_library(troupe SHARED ${unvectorised})
+troupe_batch(troupe calls . EXCEPT gateway hccl python)
+troupe_batch(troupe gateway gateway EXCEPT ${unvectorised})
 add_library(Troupe::troupe ALIAS troupe)
 troupe_warnings(troupe)
 target_compile_features(troupe PUBLIC cxx_std_20)
@@ -17,8 +17,5 @@ target_link_options(troupe PRIVATE LINKER:--version-script=${version_script},-z,
 # Only programs call the conversions of fp16 and bf16, so nothing else would pull them out of their archive.
 target_link_options(troupe PRIVATE LINKER:--undefined=_ZN6troupe4bf16C1Ef)
 set_target_properties(troupe PROPERTIES SOVERSION ${abi_version} LINK_DEPENDS ${version_script})
-
-# Joining two loads into one stalls the processor when both words were just stored, as a future's are.
-set_source_files_properties(gateway/consumer.cpp gateway/producer_end.cpp PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
 
 add_subdirectory(hccl)

@@ -4,16 +4,15 @@
 
 #include <numeric>
 
+#include "platform/hash/mix.hpp"
+
 namespace troupe::detail {
 namespace {
 
 std::uintptr_t address_of(ConstView view) { return reinterpret_cast<std::uintptr_t>(view.data()); }
 
-// FNV-1a, a word at a time.
 std::uint64_t digest(const std::vector<std::size_t>& counts) {
-  return std::accumulate(
-      counts.begin(), counts.end(), std::uint64_t{0xcbf29ce484222325},
-      [](std::uint64_t hash, std::size_t count) { return (hash ^ count) * 0x100000001b3; });
+  return std::accumulate(counts.begin(), counts.end(), std::uint64_t{1}, hash_combine);
 }
 
 bool any_overlap(const std::size_t* counts, const std::size_t* offsets, std::size_t parts) {

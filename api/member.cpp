@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "platform/scramble.hpp"
+#include "platform/hash/mix.hpp"
 #include "platform/system.hpp"
 
 namespace troupe::detail {
@@ -11,8 +11,8 @@ namespace {
 // Beside a call of this size, waking the progress thread costs little.
 constexpr std::size_t large_call_bytes = 4U << 20;
 
-// Scrambled, so that the ids of different lineages do not meet.
-std::uint64_t id_from(std::uint64_t seed) { return scramble(seed) | 1; }
+// Hashed, so that the ids of different lineages do not meet.
+std::uint64_t id_from(std::uint64_t seed) { return mix64(seed) | 1; }
 
 bool is_cancellation(const std::exception_ptr& error) {
   return as_error(error).code() == ErrorCode::cancelled;
@@ -83,8 +83,8 @@ void Member::let_go() noexcept {
   if (!origin.inherited()) leave(Leave::Mode::hurry);
 }
 
-std::uint64_t Member::next_child_id() { return id_from(id_ + ++splits_ * golden_step); }
-std::uint64_t Member::successor_id() const { return id_from(id_ - golden_step); }
+std::uint64_t Member::next_child_id() { return id_from(id_ + ++splits_ * golden_gamma); }
+std::uint64_t Member::successor_id() const { return id_from(id_ - golden_gamma); }
 
 void Member::keep_unread(const std::exception_ptr& error) {
   if (is_cancellation(error)) return;

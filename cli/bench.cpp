@@ -6,6 +6,7 @@
 #include "cli/command.hpp"
 #include "cli/job/job.hpp"
 #include "cli/values.hpp"
+#include "platform/choice.hpp"
 #include "platform/launcher.hpp"
 
 namespace troupe::cli {
@@ -33,9 +34,9 @@ std::vector<Option> options_for(Trial& trial) {
       {"-w,--warmup_iters", "N", "Untimed calls before those (10)",
        [&](Text text) { trial.warm_up_rounds = parse_int("-w", text, 0, most_rounds); }},
       {"-d,--datatype", "TYPE", "Element type (fp32)",
-       [&](Text text) { trial.type = parse_enum("-d", text == "bfp16" ? "bf16" : text, DataType::fp64); }},
+       [&](Text text) { trial.type = parse_enum<DataType>("-d", text == "bfp16" ? "bf16" : text); }},
       {"-o,--op", "OPERATOR", "Reduction operator (sum)",
-       [&](Text text) { trial.op = parse_enum("-o", text, ReduceOp::bit_xor); }},
+       [&](Text text) { trial.op = parse_enum<ReduceOp>("-o", text); }},
       {"-r,--root", "RANK", "Root rank (0)",
        [&](Text text) { trial.root = parse_int("-r", text, 0, most_ranks - 1); }},
       {"-c,--check", "LEVEL",

@@ -9,6 +9,7 @@
 #include "cli/plan/explanation.hpp"
 #include "cli/plan/svg.hpp"
 #include "cli/values.hpp"
+#include "platform/choice.hpp"
 #include "platform/rank_table.hpp"
 #include "platform/system.hpp"
 
@@ -39,13 +40,15 @@ std::vector<Option> options_for(PlanRequest& request) {
       {"--bytes", "SIZE", "Size of the call's largest buffer",
        [&](Text text) { request.bytes = parse_size("--bytes", text); }},
       {"-d,--datatype", "TYPE", "Element type (fp32)",
-       [&](Text text) { request.type = parse_enum("-d", text, DataType::fp64); }},
+       [&](Text text) { request.type = parse_enum<DataType>("-d", text); }},
       {"--shape", "SHAPE", "8, 4x8 (hosts x ranks), 2x4x8 (pods too), or 4+2+3 (unequal hosts)",
        [&](Text text) { request.shape = text; }},
       {"--rank-table", "FILE", "An HCCL rank table, instead of a shape",
        [&](Text text) { request.rank_table = text; }},
       {"--fabric", "NAME", "How a host's ranks are wired: mesh, clos or mesh-clos (mesh)",
-       [&](Text text) { request.fabric = parse_enum("--fabric", text, Fabric::mesh_clos); }},
+       [&](Text text) {
+         request.fabric = static_cast<Fabric>(parse_choice("--fabric", text, fabric_names));
+       }},
       {"--two-die", "", "The mesh spans two dies", [&](Text) { request.wiring.two_die = true; }},
       {"--fully-meshed", "", "Every pair in the mesh-clos has a direct link",
        [&](Text) { request.wiring.fully_meshed = true; }},

@@ -13,6 +13,7 @@
 #include "cli/gateway/target.hpp"
 #include "cli/gateway/text.hpp"
 #include "cli/output.hpp"
+#include "platform/choice.hpp"
 #include "platform/file_limits.hpp"
 
 namespace troupe::cli {
@@ -68,7 +69,7 @@ const Action& find_action(const std::string& word) {
   std::vector<std::string_view> names;
   names.reserve(actions.size());
   for (const Action& action : actions) names.push_back(action.name);
-  return actions[parse_name("ACTION", word, names)];
+  return actions[parse_choice("ACTION", word, names)];
 }
 
 std::string read_edits(const std::string& path) {

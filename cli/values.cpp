@@ -5,16 +5,10 @@
 #include <cmath>
 #include <troupe/error.hpp>
 
+#include "platform/choice.hpp"
 #include "platform/quantity.hpp"
 
 namespace troupe::cli {
-namespace {
-
-[[noreturn]] void refuse_value(std::string_view option, std::string_view text, std::string_view expected) {
-  refuse(fmt::format("{} is \"{}\", but must be {}", option, text, expected));
-}
-
-}  // namespace
 
 void refuse(const std::string& why) { throw Error(ErrorCode::invalid_argument, why); }
 
@@ -30,14 +24,6 @@ double parse_above(std::string_view option, std::string_view text, double bound)
     refuse_value(option, text, fmt::format("a number above {}", bound));
   }
   return number;
-}
-
-std::size_t parse_name(std::string_view option, std::string_view text,
-                       const std::vector<std::string_view>& names) {
-  for (std::size_t index = 0; index < names.size(); ++index) {
-    if (simplified(names[index]) == simplified(text)) return index;
-  }
-  refuse_value(option, text, fmt::format("one of {}", fmt::join(names, ", ")));
 }
 
 }  // namespace troupe::cli

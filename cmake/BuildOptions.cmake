@@ -18,7 +18,7 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-# Sources are compiled in batches: headers are read once for many, and a call's way through a folder can be inlined.
+# Sources are compiled in batches (unity builds), so that headers are parsed once for many files.
 option(TROUPE_BATCHES "Compile each target's sources in batches" ON)
 set(CMAKE_UNITY_BUILD ${TROUPE_BATCHES})
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 20)
@@ -42,4 +42,19 @@ function(troupe_layer name)
   target_include_directories(troupe_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(troupe_${name} PUBLIC troupe_headers)
   troupe_warnings(troupe_${name})
+endfunction()
+
+# troupe_batch(TARGET NAME FOLDER... [EXCEPT PATH...]) adds every source under the folders to the target, as one
+# translation unit. The compiler can inline between the files of a batch and not between batches, so the code of a
+# fast path belongs in one. Files and folders that are named after EXCEPT are left out.
+function(troupe_batch target name)
+  cmake_parse_arguments(BATCH "" "" EXCEPT ${ARGN})
+  list(TRANSFORM BATCH_UNPARSED_ARGUMENTS APPEND /*.cpp OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${patterns})
+  foreach(path ${BATCH_EXCEPT})
+    list(FILTER sources EXCLUDE REGEX "^${path}(/|$)")
+  endforeach()
+  target_sources(${target} PRIVATE ${sources})
+  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${name})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
 endfunction()

@@ -1,2 +1,2 @@
-troupe_layer(fsm names.cpp)
+troupe_layer(fsm machine.cpp)
 target_link_libraries(troupe_fsm PUBLIC troupe_messages)

@@ -23,11 +23,6 @@ struct Channel {
   enum class Action : std::uint8_t { ignore, start, hold, transmit, deliver, report, cut, flush, stop };
 };
 
-std::string_view name_of(Channel::State state);
-std::string_view name_of(Channel::Event event);
-std::string_view name_of(Channel::Guard guard);
-std::string_view name_of(Channel::Action action);
-
 inline constexpr auto channel_table = [] {
   using enum Channel::State;
   using enum Channel::Event;

@@ -42,27 +42,6 @@ struct StreamEnd {
   enum class Action : std::uint8_t { ignore, deliver, count, resume };
 };
 
-std::string_view name_of(StreamEnd::State state);
-std::string_view name_of(StreamEnd::Event event);
-std::string_view name_of(StreamEnd::Guard guard);
-std::string_view name_of(StreamEnd::Action action);
-std::string_view name_of(Checkpointer::State state);
-std::string_view name_of(Checkpointer::Event event);
-std::string_view name_of(Checkpointer::Guard guard);
-std::string_view name_of(Checkpointer::Action action);
-std::string_view name_of(Gateway::State state);
-std::string_view name_of(Gateway::Event event);
-std::string_view name_of(Gateway::Guard guard);
-std::string_view name_of(Gateway::Action action);
-std::string_view name_of(Source::State state);
-std::string_view name_of(Source::Event event);
-std::string_view name_of(Source::Guard guard);
-std::string_view name_of(Source::Action action);
-std::string_view name_of(Destination::State state);
-std::string_view name_of(Destination::Event event);
-std::string_view name_of(Destination::Guard guard);
-std::string_view name_of(Destination::Action action);
-
 inline constexpr auto gateway_table = [] {
   using enum Gateway::State;
   using enum Gateway::Event;

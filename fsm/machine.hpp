@@ -1,4 +1,5 @@
-// Runs a transition table. `fire` is the only place where an actor's state changes.
+// A table-driven state machine. A protocol lists its transitions as rows of a table, and its owner (usually
+// an actor) holds a Machine and fires events at it. Machine::fire is the only place where the state changes.
 #pragma once
 
 #include <algorithm>
@@ -8,10 +9,15 @@
 #include <string>
 #include <string_view>
 #include <troupe/error.hpp>
+#include <type_traits>
+
+#include "messages/enum_names.hpp"
 
 namespace troupe::fsm {
 
-/// `Kind` names an actor's enums: State, Event, Guard (with `always`) and Action.
+/// One transition: in state `from`, if `event` happens and `guard` holds, go to `to` and do `action`.
+/// `Kind` is a struct that declares the protocol's enums: State, whose first value is the initial state,
+/// Event, Guard, which must have the value `always`, and Action.
 template <class Kind>
 struct Row {
   typename Kind::State from;
@@ -21,9 +27,14 @@ struct Row {
   typename Kind::State to;
 };
 
-Error no_transition(std::string_view actor, std::string_view state, std::string_view event);
+/// The name of a state, event, guard or action. Traces and status reports show these names.
+template <class Enum>
+  requires std::is_enum_v<Enum>
+constexpr std::string_view name_of(Enum value) {
+  return enum_name(value);
+}
 
-/// Such as "open --put [last_credit] / transmit--> full".
+/// Formats a row, for example as "open --put [last_credit] / transmit--> full".
 template <class Kind>
 std::string describe(const Row<Kind>& row) {
   std::string text = std::string(name_of(row.from)) + " --" + std::string(name_of(row.event));
@@ -31,51 +42,62 @@ std::string describe(const Row<Kind>& row) {
   return text + " / " + std::string(name_of(row.action)) + "--> " + std::string(name_of(row.to));
 }
 
+/// Makes the error for an event that a table has no row for, which is always a bug in Troupe.
+Error no_transition(std::string_view owner, std::string_view state, std::string_view event);
+
+/// How many times `no_transition` was called in this process. The simulator checks the count, because an
+/// actor that has already failed does not report a second error.
+std::uint64_t missing_transitions();
+
+/// The current state of one instance of a protocol. `table` is a constexpr array of Row<Kind>.
 template <class Kind, const auto& table>
 class Machine {
  public:
   using State = typename Kind::State;
   using Event = typename Kind::Event;
 
-  /// A simulation points this at a count for each row. It has one thread.
-  static inline std::uint64_t* tally = nullptr;
+  /// Null, except in a single-threaded test that measures coverage, which points it at a counter for each
+  /// row.
+  static inline std::uint64_t* row_counts = nullptr;
 
   [[nodiscard]] State state() const { return state_; }
 
-  /// Takes the first row for this state and event whose guard holds, and gives its action for the actor to
-  /// carry out. The actor answers `holds(guard)` and `name()`, and hears of the row through `trace(row)`.
-  template <class Actor>
-  [[gnu::always_inline]] typename Kind::Action fire(Event event, Actor& actor) {
-    return choose<0>(event, actor);
+  /// Takes the first row for the current state and `event` whose guard holds, and returns that row's action
+  /// for the owner to carry out. Throws if there is no such row. The owner must provide `holds(guard)`,
+  /// `name()` for the error's text, and `trace(row)`, which is called with each row that is taken.
+  template <class Owner>
+  [[gnu::always_inline]] typename Kind::Action fire(Event event, Owner& owner) {
+    return try_candidate<0>(event, owner);
   }
 
  private:
-  // Unrolled, so that a constant event leaves only a few comparisons of the state, each with its own action.
-  template <std::size_t choice, class Actor>
-  [[gnu::always_inline]] typename Kind::Action choose(Event event, Actor& actor) {
-    if constexpr (choice < most_choices) {
-      const Choices& choices = choices_by_event[index(event)];
-      if (choice >= choices.count) refuse(event, actor);
-      const std::size_t at = choices.rows[choice];
+  // The search is unrolled by recursion, so that a constant event compiles to a few comparisons of the state.
+  template <std::size_t candidate, class Owner>
+  [[gnu::always_inline]] typename Kind::Action try_candidate(Event event, Owner& owner) {
+    if constexpr (candidate < max_candidates) {
+      const Candidates& candidates = candidates_by_event[index(event)];
+      if (candidate >= candidates.count) throw_no_transition(event, owner);
+      const std::size_t at = candidates.rows[candidate];
       const Row<Kind>& row = table[at];
-      if (row.from != state_ || (row.guard != Kind::Guard::always && !actor.holds(row.guard)))
-        return choose<choice + 1>(event, actor);
+      if (row.from != state_ || (row.guard != Kind::Guard::always && !owner.holds(row.guard)))
+        return try_candidate<candidate + 1>(event, owner);
       state_ = row.to;
-      if (tally != nullptr) [[unlikely]]
-        ++tally[at];
-      actor.trace(row);
+      if (row_counts != nullptr) [[unlikely]]
+        ++row_counts[at];
+      owner.trace(row);
       return row.action;
     } else {
-      refuse(event, actor);
+      throw_no_transition(event, owner);
     }
   }
 
-  template <class Actor>
-  [[noreturn, gnu::cold, gnu::noinline]] void refuse(Event event, const Actor& actor) const {
-    throw no_transition(actor.name(), name_of(state_), name_of(event));
+  template <class Owner>
+  [[noreturn, gnu::cold, gnu::noinline]] void throw_no_transition(Event event, const Owner& owner) const {
+    throw no_transition(owner.name(), name_of(state_), name_of(event));
   }
 
-  static constexpr std::size_t most_values = 16;
+  /// The limit on a protocol's events, and on the rows for one event. A table past it does not compile.
+  static constexpr std::size_t capacity = 16;
   static_assert(table.size() < 255);
 
   template <class Enum>
@@ -83,22 +105,23 @@ class Machine {
     return static_cast<std::size_t>(value);
   }
 
-  /// The rows of one event.
-  struct Choices {
+  /// The indices of the rows for one event, in the table's order.
+  struct Candidates {
     std::size_t count = 0;
-    std::array<std::uint8_t, most_values> rows{};
+    std::array<std::uint8_t, capacity> rows{};
   };
 
-  static constexpr auto choices_by_event = [] {
-    std::array<Choices, most_values> all{};
+  static constexpr auto candidates_by_event = [] {
+    std::array<Candidates, capacity> all{};
     for (std::size_t at = 0; at < table.size(); ++at) {
-      Choices& choices = all.at(index(table[at].event));
-      choices.rows.at(choices.count++) = static_cast<std::uint8_t>(at);
+      Candidates& candidates = all.at(index(table[at].event));
+      candidates.rows.at(candidates.count++) = static_cast<std::uint8_t>(at);
     }
     return all;
   }();
 
-  static constexpr std::size_t most_choices = std::ranges::max(choices_by_event, {}, &Choices::count).count;
+  static constexpr std::size_t max_candidates =
+      std::ranges::max(candidates_by_event, {}, &Candidates::count).count;
 
   State state_{};
 };

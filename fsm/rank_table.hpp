@@ -30,11 +30,6 @@ struct Rank {
   };
 };
 
-std::string_view name_of(Rank::State state);
-std::string_view name_of(Rank::Event event);
-std::string_view name_of(Rank::Guard guard);
-std::string_view name_of(Rank::Action action);
-
 inline constexpr auto rank_table = [] {
   using enum Rank::State;
   using enum Rank::Event;

@@ -8,9 +8,9 @@
 #include <troupe/error.hpp>
 
 #include "platform/address_text.hpp"
+#include "platform/hash/mix.hpp"
 #include "platform/host_list.hpp"
 #include "platform/quantity.hpp"
-#include "platform/scramble.hpp"
 
 namespace troupe {
 namespace {
@@ -35,7 +35,7 @@ RootAddress network_root(std::string host, std::uint16_t port, std::string job) 
           .hosts = {std::move(host)},
           .port = port,
           .job = std::move(job),
-          .spare_ports = {derived_port(scramble(port)), derived_port(scramble(port + golden_step))}};
+          .spare_ports = {derived_port(mix64(port)), derived_port(mix64(port + golden_gamma))}};
 }
 
 bool all_local(const Environment& environment, const char* local_size_name, int size) {

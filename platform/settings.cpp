@@ -3,21 +3,19 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
+#include <array>
 #include <cstdlib>
 #include <sstream>
 #include <troupe/error.hpp>
 
+#include "platform/choice.hpp"
 #include "platform/quantity.hpp"
 #include "platform/variables.hpp"
 
 namespace troupe {
 namespace {
 
-[[noreturn]] void refuse(std::string_view source, std::string_view text, std::string_view expected) {
-  throw Error(ErrorCode::invalid_argument,
-              fmt::format("{} is \"{}\", but must be {}", source, text, expected));
-}
+enum class DispatchMode { direct, mailbox };
 
 std::string_view trimmed(std::string_view text) {
   constexpr std::string_view blanks = " \t\r\n";
@@ -25,26 +23,17 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(0, text.find_last_not_of(blanks) + 1);
 }
 
-std::size_t parse_choice(std::string_view source, std::string_view text,
-                         const std::vector<std::string>& choices) {
-  const auto found = std::ranges::find_if(choices, [&](const std::string& choice) {
-    return std::ranges::equal(trimmed(text), choice, {}, [](unsigned char c) { return std::tolower(c); });
-  });
-  if (found == choices.end()) refuse(source, text, fmt::format("one of {}", fmt::join(choices, ", ")));
-  return found - choices.begin();
-}
-
 std::vector<std::string> parse_transports(std::string_view source, const std::string& text) {
-  const std::vector<std::string> known{"shm", "verbs", "tcp", "mmio"};
+  constexpr std::array<std::string_view, 4> known{"shm", "verbs", "tcp", "mmio"};
   std::vector<std::string> transports;
   std::istringstream list(text);
   for (std::string item; std::getline(list, item, ',');) {
-    const std::string& name = known[parse_choice(fmt::format("an entry of {}", source), item, known)];
-    if (std::ranges::count(transports, name) == 0) transports.push_back(name);
+    const std::string_view name = known[parse_choice(fmt::format("an entry of {}", source), item, known)];
+    if (std::ranges::count(transports, name) == 0) transports.emplace_back(name);
   }
-  if (transports.empty()) refuse(source, text, "a list such as shm,tcp");
+  if (transports.empty()) refuse_value(source, text, "a list such as shm,tcp");
   if (transports.size() > 1 && std::ranges::count(transports, "mmio") > 0)
-    refuse(source, text, "mmio alone, or a list without it");
+    refuse_value(source, text, "mmio alone, or a list without it");
   return transports;
 }
 
@@ -59,7 +48,8 @@ VerbsSettings read_verbs_settings(const Environment& environment) {
   if (const auto text = environment("TROUPE_VERBS_DEVICE")) {
     const std::size_t colon = text->find(':');
     verbs.device = trimmed(std::string_view(*text).substr(0, colon));
-    if (verbs.device.empty()) refuse("TROUPE_VERBS_DEVICE", *text, "a name such as mlx5_0, or mlx5_0:1");
+    if (verbs.device.empty())
+      refuse_value("TROUPE_VERBS_DEVICE", *text, "a name such as mlx5_0, or mlx5_0:1");
     if (colon != std::string::npos)
       verbs.port = parse_int("the port in TROUPE_VERBS_DEVICE", text->substr(colon + 1), 1, 255);
   }
@@ -83,7 +73,7 @@ std::string config_folder(const Environment& environment) {
 int parse_int(std::string_view source, std::string_view text, int least, int most) {
   const auto number = parse_number<int>(trimmed(text));
   if (!number || *number < least || *number > most) {
-    refuse(source, text, fmt::format("a whole number from {} to {}", least, most));
+    refuse_value(source, text, fmt::format("a whole number from {} to {}", least, most));
   }
   return *number;
 }
@@ -91,7 +81,7 @@ int parse_int(std::string_view source, std::string_view text, int least, int mos
 Seconds parse_seconds(std::string_view source, std::string_view text) {
   const auto seconds = parse_timeout(text);
   if (!seconds || !(*seconds > 0))
-    refuse(source, text, "a positive number of seconds, a time such as 10min, or never");
+    refuse_value(source, text, "a positive number of seconds, a time such as 10min, or never");
   return Seconds(*seconds);
 }
 
@@ -126,14 +116,13 @@ Settings read_settings(const JoinOptions& options, const Environment& environmen
         parse_timeout(*text) == 0.0 ? Seconds::zero() : parse_seconds("TROUPE_RECONNECT_TIMEOUT", *text);
   }
   if (const auto text = environment("TROUPE_DISPATCH")) {
-    settings.mailbox_dispatch = parse_choice("TROUPE_DISPATCH", *text, {"direct", "mailbox"}) == 1;
+    settings.mailbox_dispatch = parse_enum<DispatchMode>("TROUPE_DISPATCH", *text) == DispatchMode::mailbox;
   }
   settings.trace = environment("TROUPE_TRACE").value_or("");
   settings.record = environment("TROUPE_RECORD").value_or("");
   if (simplified(settings.record) == "off") settings.record = "off";
   if (const auto text = environment("TROUPE_LOG")) {
-    settings.log_level =
-        static_cast<LogLevel>(parse_choice("TROUPE_LOG", *text, {"trace", "info", "warn", "off"}));
+    settings.log_level = parse_enum<LogLevel>("TROUPE_LOG", *text);
   }
   return settings;
 }

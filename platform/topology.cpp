@@ -53,9 +53,7 @@ std::string_view name_of(Reach reach) {
   return std::array{"NUMA node", "mesh", "host", "pod", "cluster"}.at(static_cast<std::size_t>(reach));
 }
 
-std::string_view name_of(Fabric fabric) {
-  return std::array{"mesh", "clos", "mesh-clos"}.at(static_cast<std::size_t>(fabric));
-}
+std::string_view name_of(Fabric fabric) { return fabric_names.at(static_cast<std::size_t>(fabric)); }
 
 int Level::groups() const { return std::ranges::max(group_of) + 1; }
 

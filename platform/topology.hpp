@@ -1,6 +1,7 @@
 // Which ranks are near which: nested groups, from the smallest to the one that holds everyone.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -13,6 +14,9 @@ enum class Reach : std::uint8_t { numa, mesh, host, pod, cluster };
 
 /// How the ranks of a host are wired.
 enum class Fabric : std::uint8_t { mesh, clos, mesh_clos };
+
+/// The fabrics as users spell them.
+inline constexpr std::array<std::string_view, 3> fabric_names{"mesh", "clos", "mesh-clos"};
 
 std::string_view name_of(Reach reach);
 std::string_view name_of(Fabric fabric);

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "actors/gateway/record_codec.hpp"
+#include "platform/hash/mix.hpp"
 
 namespace troupe::gateway {
 
@@ -141,10 +142,9 @@ bool Receiver::find_room() {
 
 // The same producer's messages may come by several channels, or come back to its own gateway.
 TallyKey Receiver::local_key(std::uint64_t owner, std::uint32_t generation) const {
-  constexpr std::uint64_t odd_multiplier = 0x9e3779b97f4a7c15;
   const std::uint64_t channel = std::uint64_t{1} + static_cast<std::uint32_t>(key_.local_tag) +
                                 (static_cast<std::uint64_t>(key_.peer_rank) << 32);
-  return {(owner + channel) * odd_multiplier, generation};
+  return {(owner + channel) * golden_gamma, generation};
 }
 
 void Receiver::complete() {

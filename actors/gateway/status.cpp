@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "actors/gateway/lost_producers.hpp"
+#include "messages/enum_names.hpp"
 
 namespace troupe::gateway {
 namespace {
@@ -37,10 +38,7 @@ std::string_view state_of(const Row& row, double rate) {
   return row.depth + row.unacknowledged > 0 ? "waiting" : "idle";
 }
 
-std::string_view name_of(Durability durability) {
-  constexpr std::array names{"crash", "power", "none"};
-  return names.at(static_cast<std::size_t>(durability));
-}
+std::string_view name_of(Durability durability) { return enum_name(durability); }
 
 Row row_of(const Store& store) {
   return {.kind = "queue",

@@ -4,13 +4,13 @@
 
 #include <algorithm>
 
+#include "actors/rank/ports.hpp"
+#include "messages/enum_names.hpp"
+
 namespace troupe {
 namespace {
 
-std::string_view lane_of(ChannelEnd end) {
-  static constexpr std::array<std::string_view, 4> names{"control", "collective", "message", "window"};
-  return names.at(end.tag);
-}
+std::string_view lane_of(ChannelEnd end) { return enum_name(static_cast<Lane>(end.tag)); }
 
 }  // namespace
 

@@ -7,6 +7,7 @@
 
 #include "actors/rank/execution.hpp"
 #include "algorithms/chooser.hpp"
+#include "platform/hash/mix.hpp"
 
 namespace troupe {
 
@@ -29,7 +30,7 @@ class Programs {
     const Signature& request = call.signature;
     const std::uint64_t mixed =
         (call.count + request.root) * 16 + static_cast<std::uint64_t>(request.collective);
-    Set& set = recent_[mixed * 0x9e3779b97f4a7c15 >> (64 - index_bits)];
+    Set& set = recent_[mixed * golden_gamma >> (64 - index_bits)];
     for (const Entry& entry : set.entries) {
       if (entry.count == call.count && entry.request == request && entry.agreed.plan != 0) return entry;
     }

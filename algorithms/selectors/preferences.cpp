@@ -7,11 +7,12 @@
 #include <sstream>
 
 #include "algorithms/selectors/upstream.hpp"
+#include "messages/enum_names.hpp"
 
 namespace troupe {
 namespace {
 
-constexpr std::array<std::string_view, 6> engines{"host", "ccu_ms", "ccu_sched", "aicpu", "aiv", "dpu"};
+constexpr const auto& engines = enum_names<Expansion>;
 
 Expansion find_engine(std::string_view name) {
   const auto* const found = std::ranges::find(engines, simplified(name), simplified);
@@ -64,7 +65,7 @@ void reading(std::string_view source, Read read) {
 
 }  // namespace
 
-std::string_view name_of(Expansion engine) { return engines.at(static_cast<std::size_t>(engine)); }
+std::string_view name_of(Expansion engine) { return enum_name(engine); }
 
 void Preferences::force(Pattern pattern, std::string_view name, bool strict) {
   forced.insert_or_assign(pattern, find_recipe(name, pattern, strict));

@@ -7,6 +7,7 @@
 
 #include "api/gateway/client_end.hpp"
 #include "api/gateway/ends.hpp"
+#include "messages/enum_names.hpp"
 #include "platform/log.hpp"
 
 namespace troupe {
@@ -401,10 +402,7 @@ std::shared_ptr<ConsumerEnd> open_consumer(const std::string& name, const std::s
 using detail::Access;
 using detail::ConsumerEnd;
 
-std::string_view name_of(DeadLetter::Reason reason) {
-  constexpr std::array names{"rejected", "returned", "timed_out", "consumer_lost"};
-  return names.at(static_cast<std::size_t>(reason));
-}
+std::string_view name_of(DeadLetter::Reason reason) { return enum_name(reason); }
 
 void Message::extend(Seconds time) { ConsumerEnd::extend(*this, time); }
 void Message::ack() { ConsumerEnd::answer(*this, gateway::Ack::ack); }

@@ -5,6 +5,7 @@
 #include <troupe/error.hpp>
 
 #include "cli/values.hpp"
+#include "platform/choice.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -68,7 +69,7 @@ void Operation::call(Communicator& world, const Arguments& arguments) const {
 const Operation& find_operation(std::string_view name) {
   std::vector<std::string_view> names(operations.size());
   std::ranges::transform(operations, names.begin(), &Operation::name);
-  return operations.at(parse_name("OP", name, names));
+  return operations.at(parse_choice("OP", name, names));
 }
 
 }  // namespace troupe::cli

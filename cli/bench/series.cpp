@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "platform/hash/mix.hpp"
+
 namespace troupe::cli {
 namespace {
 
@@ -12,9 +14,7 @@ constexpr std::size_t period = 4093;
 
 // From 0 to 49.
 std::int64_t noise(std::int64_t stream, std::size_t index) {
-  std::uint64_t mixed = (static_cast<std::uint64_t>(stream) * period + index + 1) * 0x9e3779b97f4a7c15U;
-  mixed = (mixed ^ (mixed >> 32U)) * 0x9e3779b97f4a7c15U;
-  return static_cast<std::int64_t>((mixed >> 32U) % 50);
+  return static_cast<std::int64_t>(hash_combine(stream, index) % 50);
 }
 
 // From 0 to 127, which every type holds exactly.

@@ -7,11 +7,9 @@
 #include <charconv>
 #include <cstring>
 
+#include "platform/hash/checksum.hpp"
 #include "platform/log.hpp"
 #include "platform/printable.hpp"
-
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 namespace troupe::storage {
 namespace {
@@ -36,11 +34,11 @@ static_assert(sizeof(FileHeader) == file_header_bytes && sizeof(FrameHeader) == 
 
 std::uint64_t hash_of_place(std::uint64_t number, std::uint64_t offset, std::uint64_t length) {
   const std::array place{number, offset, length};
-  return XXH3_64bits(place.data(), sizeof place);
+  return checksum(std::as_bytes(std::span(place)));
 }
 
 std::uint64_t frame_checksum(std::string_view content, std::uint64_t place) {
-  return XXH3_64bits(content.data(), content.size()) ^ place;
+  return checksum(std::as_bytes(std::span(content))) ^ place;
 }
 
 }  // namespace
@@ -59,7 +57,8 @@ std::optional<std::uint64_t> segment_number(const std::string& file) {
 std::string file_header(std::uint64_t number, std::uint32_t version) {
   FileHeader header{.magic = {}, .version = version, .check = 0};
   std::memcpy(header.magic.data(), number == journal_number ? "TroupeJn" : "TroupeSg", header.magic.size());
-  header.check = static_cast<std::uint32_t>(XXH3_64bits(&header, offsetof(FileHeader, check)));
+  header.check = static_cast<std::uint32_t>(
+      checksum(std::as_bytes(std::span(&header, 1)).first(offsetof(FileHeader, check))));
   return {reinterpret_cast<const char*>(&header), sizeof header};
 }
 

@@ -83,7 +83,7 @@ Chronicle& Job::chronicle(std::uint64_t id, const std::vector<int>& members, boo
   group.topology = group_.topology.subset(members);
   Repertoire repertoire = repertoire_;
   repertoire.splits = repertoire.splits && !is_child;
-  const std::uint64_t salt = std::accumulate(members.begin(), members.end(), key_ + id, stir);
+  const std::uint64_t salt = std::accumulate(members.begin(), members.end(), key_ + id, hash_combine);
   // The first plain one goes on until a rank is lost.
   Script script =
       plain_ ? Script::plain(salt, group, id == 0 ? 100 : 1) : Script::improvise(salt, group, repertoire);

@@ -8,7 +8,7 @@
 #include "fsm/channel_table.hpp"
 #include "fsm/gateway_tables.hpp"
 #include "fsm/rank_table.hpp"
-#include "fsm/refusals.hpp"
+#include "platform/hash/mix.hpp"
 #include "tests/simulation/scenarios.hpp"
 
 namespace troupe::sim {
@@ -77,11 +77,11 @@ template <class Kind, const auto& table>
 class Coverage {
  public:
   explicit Coverage(std::string_view name) : name_(name) {
-    fsm::Machine<Kind, table>::tally = counts_.data();
+    fsm::Machine<Kind, table>::row_counts = counts_.data();
   }
   Coverage(const Coverage&) = delete;
   Coverage& operator=(const Coverage&) = delete;
-  ~Coverage() { fsm::Machine<Kind, table>::tally = nullptr; }
+  ~Coverage() { fsm::Machine<Kind, table>::row_counts = nullptr; }
 
   void print(bool every_row) const {
     fmt::print("{}: {} of {} rows reached\n", name_, table.size() - std::ranges::count(counts_, 0U),
@@ -106,7 +106,7 @@ struct Outcome {
 
 Outcome run_once(int seed, const Options& options) {
   World world(seed, options.log);
-  const std::uint64_t refusals = fsm::refusals();
+  const std::uint64_t missing_before = fsm::missing_transitions();
   try {
     if (options.gateways || (seed % seeds_per_gateway_run == 2 && !options.ranks)) {
       simulate_gateways(world, options.plant);
@@ -117,7 +117,7 @@ Outcome run_once(int seed, const Options& options) {
     return {world.digest(), world.events(), fmt::format("an exception escaped: {}", error.what())};
   }
   Outcome outcome{world.digest(), world.events(), world.failure()};
-  if (!outcome.failure && fsm::refusals() != refusals)
+  if (!outcome.failure && fsm::missing_transitions() != missing_before)
     outcome.failure = "an actor met an event that its table has no row for";
   return outcome;
 }
@@ -138,7 +138,7 @@ int run(const Options& options, const char* program) {
     Outcome outcome = run_once(seed, options);
     if (options.twice && !outcome.failure && run_once(seed, options).digest != outcome.digest)
       outcome.failure = "a second run went differently";
-    total.digest = stir(total.digest, outcome.digest);
+    total.digest = hash_combine(total.digest, outcome.digest);
     total.events += outcome.events;
     if (!outcome.failure) continue;
     ++failures;

@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "platform/hash/mix.hpp"
 #include "transport/sim/dice.hpp"
 
 namespace troupe::sim {
@@ -11,7 +12,7 @@ namespace troupe::sim {
 inline constexpr std::size_t mark_spacing = 61;
 
 inline std::byte mark(std::uint32_t number, std::size_t at) {
-  return static_cast<std::byte>(stir(number, at) | 1);
+  return static_cast<std::byte>(hash_combine(number, at) | 1);
 }
 
 inline void fill_payload(std::uint32_t number, std::span<std::byte> payload) {

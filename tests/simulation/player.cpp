@@ -1,6 +1,7 @@
 #include "tests/simulation/player.hpp"
 
 #include "actors/rank/rank.hpp"
+#include "platform/hash/mix.hpp"
 #include "platform/segment.hpp"
 #include "tests/simulation/scenarios.hpp"
 
@@ -87,7 +88,7 @@ Routine Player::live(Chronicle& first) {
     for (int& survivor : accord.survivors) survivor = member->communicator.members[survivor];
     co_await Sleep(process, world_.latency());
     job_.tempt_fate(true);
-    member = &add_member(job_.chronicle(stir(member->communicator.id, 0), accord.survivors, false));
+    member = &add_member(job_.chronicle(hash_combine(member->communicator.id, 0), accord.survivors, false));
     co_await join(*member, false);
   }
   co_await leave_all_but(nullptr);
@@ -199,7 +200,7 @@ Routine Player::split(Member& parent, Line line) {
   Errand& gathering = call(parent, line, Collective::split, line.salt);
   const bool gathered = co_await gathering;
   if (!gathered) co_return false;
-  const auto color_of = [&](int id) { return stir(line.salt, id) % 2; };
+  const auto color_of = [&](int id) { return hash_combine(line.salt, id) % 2; };
   std::vector<int> members = parent.communicator.members;
   std::erase_if(members, [&](int id) { return color_of(id) != color_of(process.id); });
   Member& child = add_member(job_.chronicle(line.salt, members, true));
@@ -216,7 +217,7 @@ Routine Player::shrink(Member& member, Accord& accord) {
   shrinking_ = true;
   member.communicator.shrinking.insert(member.rank);
   Errand& errand = new_errand(&member, Collective::shrink);
-  errand.child = stir(member.communicator.id, 0);
+  errand.child = hash_combine(member.communicator.id, 0);
   tell(member, Shrink{&errand, job_.allow_minority, &accord});
   pester(member, false);
   const bool agreed = co_await errand;

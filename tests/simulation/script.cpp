@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "algorithms/chooser.hpp"
+#include "platform/hash/mix.hpp"
 
 namespace troupe::sim {
 namespace {
@@ -14,7 +15,7 @@ constexpr Element scribble = 0xdeadbeef;
 // Each rank's data are an arithmetic series, and so is their sum.
 struct Series {
   static Series of(const Line& line, int rank) {
-    const std::uint64_t bits = stir(line.salt + line.count, rank);
+    const std::uint64_t bits = hash_combine(line.salt + line.count, rank);
     return {static_cast<Element>(bits), static_cast<Element>(bits >> 32)};
   }
   static Series sum(const Line& line, int ranks) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "platform/hash/mix.hpp"
 #include "platform/log.hpp"
 #include "tests/storage/model.hpp"
 #include "transport/sim/sim_disk.hpp"
@@ -14,7 +15,7 @@ enum class Fault { death, power_cut, io_error, full_disk };
 class FaultyRun {
  public:
   FaultyRun(int seed, Fault fault, int faulty_operation)
-      : disk(std::make_shared<sim::SimDisk>(sim::stir(seed, faulty_operation))),
+      : disk(std::make_shared<sim::SimDisk>(hash_combine(seed, faulty_operation))),
         dice_(seed),
         fault_(fault),
         countdown_(faulty_operation) {

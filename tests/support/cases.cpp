@@ -6,7 +6,7 @@
 #include <numeric>
 #include <sstream>
 
-#include "platform/scramble.hpp"
+#include "platform/hash/mix.hpp"
 #include "tests/kernels/reference.hpp"
 #include "tests/support/errors.hpp"
 
@@ -23,7 +23,7 @@ class Random {
     for (const std::uint64_t seed : seeds) state_ = next() ^ seed;
   }
 
-  std::uint64_t next() { return scramble(state_ += golden_step); }
+  std::uint64_t next() { return mix64(state_ += golden_gamma); }
 
   std::size_t below(std::size_t bound) { return next() % bound; }
 

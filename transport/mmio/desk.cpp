@@ -8,7 +8,7 @@
 #include <cstring>
 
 #include "messages/protocol.hpp"
-#include "transport/mmio/checksum.hpp"
+#include "platform/hash/checksum.hpp"
 #include "transport/sockets/keys.hpp"
 
 namespace troupe::mmio {
@@ -90,7 +90,8 @@ void Desk::echo() {
     nonces_[rank] = rank == region_.rank() ? nonce_ : load_pair(rank, Word::nonce);
   // Ranks that lay the region out differently never agree, and so never write outside their desks.
   const std::array<std::uint64_t, 3> shape{protocol_version, nonces_.size(), region_.layout().slot_bytes()};
-  const std::uint64_t digest = checksum(checksum(0, shape), nonces_);
+  const std::uint64_t digest =
+      checksum(std::as_bytes(std::span(nonces_)), checksum(std::as_bytes(std::span(shape))));
   if (std::exchange(token_, digest) != digest) store_pair(Word::echo, digest);
 }
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "transport/mmio/checksum.hpp"
+#include "platform/hash/checksum.hpp"
 
 namespace troupe::mmio {
 namespace {
@@ -33,7 +33,8 @@ std::size_t words_for(std::size_t bytes) {
 
 std::uint64_t sum_of(std::uint64_t seed, const Head& head, std::span<const std::uint64_t> body) {
   const auto words = std::bit_cast<HeadWords>(head);
-  return checksum(checksum(seed, std::span(words).first(words.size() - 1)), body);
+  return checksum(std::as_bytes(body),
+                  checksum(std::as_bytes(std::span(words).first(words.size() - 1)), seed));
 }
 
 }  // namespace

@@ -6,22 +6,15 @@
 #include <iterator>
 #include <troupe/options.hpp>
 
-namespace troupe::sim {
+#include "platform/hash/mix.hpp"
 
-/// Folds `value` into a running hash.
-constexpr std::uint64_t stir(std::uint64_t hash, std::uint64_t value) {
-  for (int round = 0; round < 2; ++round) {
-    hash = (hash + value + 1) * 0xd1342543de82ef95;
-    hash ^= hash >> 31;
-  }
-  return hash;
-}
+namespace troupe::sim {
 
 class Dice {
  public:
-  explicit Dice(std::uint64_t seed) : key_(stir(0x5eed, seed)) {}
+  explicit Dice(std::uint64_t seed) : key_(hash_combine(0x5eed, seed)) {}
 
-  std::uint64_t roll() { return stir(key_, ++rolls_ * 0x9e3779b97f4a7c15); }
+  std::uint64_t roll() { return mix64(key_ + ++rolls_ * golden_gamma); }
   int below(std::size_t bound) { return static_cast<int>(roll() % bound); }
   /// Both bounds can come up.
   int between(int least, int most) { return least + below(most - least + 1); }

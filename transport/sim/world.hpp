@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "messages/call.hpp"
+#include "platform/hash/mix.hpp"
 #include "transport/sim/dice.hpp"
 
 namespace troupe::sim {
@@ -105,7 +106,7 @@ class World {
   void when_healed(Deed deed) { held_up_.push_back(std::move(deed)); }
 
   /// Adds to the digest, which also has the time and the process of every event.
-  void witness(std::uint64_t value) { digest_ = stir(digest_, value); }
+  void witness(std::uint64_t value) { digest_ = hash_combine(digest_, value); }
   [[nodiscard]] std::uint64_t digest() const { return digest_; }
   [[nodiscard]] std::uint64_t events() const { return events_; }
   [[nodiscard]] Seconds age() const;
