@@ -2,9 +2,9 @@ find_package(CAF 0.17.6...<0.18 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 # CAF's headers are slow to parse, so the one file that includes them is compiled alone.
-troupe_layer(actors post_office.cpp)
+troupe_layer(actors runtime/caf_runtime.cpp)
 # A collective passes through the loop, the channels and the rank. tests/release/instructions.sh fails if it gets slower.
-troupe_batch(troupe_actors rank . EXCEPT gateway post_office.cpp)
+troupe_batch(troupe_actors rank . EXCEPT gateway runtime/caf_runtime.cpp)
 troupe_batch(troupe_actors gateway gateway)
 target_link_libraries(troupe_actors PUBLIC troupe_algorithms troupe_fsm troupe_transport
                                     PRIVATE CAF::core nlohmann_json::nlohmann_json)

@@ -12,40 +12,42 @@ bool has_hierarchy(const Topology& topology) {
 }
 
 // Every algorithm alone, and above a mesh or NHR within each host.
-std::vector<Recipe> recipes_for(Pattern pattern, const Group& group) {
+std::vector<AlgorithmSpec> candidate_specs(Pattern pattern, const Group& group) {
   using namespace family;
-  std::vector<Recipe> recipes;
-  for (const Algorithm* algorithm : algorithms()) recipes.emplace_back(*algorithm);
+  std::vector<AlgorithmSpec> specs;
+  for (const Algorithm* algorithm : algorithms()) specs.emplace_back(*algorithm);
   if (has_hierarchy(group.topology)) {
-    const Algorithm* const mesh = mesh_two_shot.serves(pattern) ? &mesh_two_shot : &mesh_one_shot;
+    const Algorithm* const mesh = mesh_two_shot.supports(pattern) ? &mesh_two_shot : &mesh_one_shot;
     const Algorithm* const inner =
-        group.topology.wiring.fabric == Fabric::clos && nhr.serves(pattern) ? &nhr : mesh;
+        group.topology.wiring.fabric == Fabric::clos && nhr.supports(pattern) ? &nhr : mesh;
     for (const Algorithm* outer : algorithms()) {
-      recipes.emplace_back(Combinator::sequence, std::vector{inner, outer});
+      specs.emplace_back(Combinator::sequence, std::vector{inner, outer});
       if (inner != &mesh_one_shot)
-        recipes.emplace_back(Combinator::sequence, std::vector{&mesh_one_shot, outer});
+        specs.emplace_back(Combinator::sequence, std::vector{&mesh_one_shot, outer});
     }
     for (const Algorithm* outer : {&ring, &nhr})
-      recipes.emplace_back(Combinator::parallel, std::vector{inner, outer});
+      specs.emplace_back(Combinator::parallel, std::vector{inner, outer});
   }
-  std::erase_if(recipes, [&](const Recipe& recipe) { return !recipe.misfit(pattern, group.strict).empty(); });
-  return recipes;
+  std::erase_if(specs, [&](const AlgorithmSpec& spec) {
+    return !spec.unsupported_reason(pattern, group.strict).empty();
+  });
+  return specs;
 }
 
 }  // namespace
 
-double Chooser::predict(const Recipe& recipe, Pattern pattern, const Payload& payload) {
+double AlgorithmChooser::predict(const AlgorithmSpec& spec, Pattern pattern, const PayloadSize& payload) {
   const std::size_t widening = payload.accumulator_bytes / payload.element_bytes;
-  const auto known = costs_.try_emplace({recipe.id(), pattern, widening}, recipe, pattern, widening, group_);
+  const auto known = costs_.try_emplace({spec.id(), pattern, widening}, spec, pattern, widening, group_);
   return known.first->second.seconds(payload, group_);
 }
 
-std::vector<Candidate> Chooser::candidates(Pattern pattern, const Payload& payload) {
-  std::vector<Recipe>& recipes = recipes_[pattern];
-  if (recipes.empty()) recipes = recipes_for(pattern, group_);
+std::vector<Candidate> AlgorithmChooser::candidates(Pattern pattern, const PayloadSize& payload) {
+  std::vector<AlgorithmSpec>& specs = specs_[pattern];
+  if (specs.empty()) specs = candidate_specs(pattern, group_);
   std::vector<Candidate> candidates;
-  candidates.reserve(recipes.size());
-  for (const Recipe& recipe : recipes) candidates.push_back({recipe, predict(recipe, pattern, payload)});
+  candidates.reserve(specs.size());
+  for (const AlgorithmSpec& spec : specs) candidates.push_back({spec, predict(spec, pattern, payload)});
   // Compared as floats, so that equal costs tie however they were added up.
   std::ranges::stable_sort(candidates, {},
                            [](const Candidate& each) { return static_cast<float>(each.seconds); });

@@ -5,7 +5,7 @@
 #include <set>
 #include <tuple>
 
-#include "algorithms/planner.hpp"
+#include "algorithms/planner/planner.hpp"
 
 namespace troupe {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 using ByHop = std::vector<double>;
 
 // The most that any one rank or port has to do: at each hop, and over a whole round.
-struct Busiest {
+struct PeakLoad {
   void consider(const ByHop& load, double scale = 1) {
     at_hop.resize(load.size());
     for (std::size_t hop = 0; hop < load.size(); ++hop)
@@ -41,12 +41,12 @@ std::vector<std::pair<int, int>> sample_of(const std::vector<int>& ranks) {
   return sample;
 }
 
-class Survey {
+class LoadEstimator {
  public:
-  Survey(const Recipe& recipe, Pattern pattern, double widening, const Group& group)
-      : recipe_(recipe), pattern_(pattern), widening_(widening), group_(group) {
+  LoadEstimator(const AlgorithmSpec& spec, Pattern pattern, double widening, const Group& group)
+      : recipe_(spec), pattern_(pattern), widening_(widening), group_(group) {
     for (int level = 0; level < std::ssize(group.topology.levels); ++level)
-      wires.push_back(group.wire(level));
+      wires.push_back(group.link_cost(level));
   }
 
   void visit_host(int host) {
@@ -62,18 +62,18 @@ class Survey {
       ports.consider(load, std::get<0>(port) < 0 ? contention() : 1);
   }
 
-  std::vector<Wire> wires;
-  Layout layout;
+  std::vector<LinkCost> wires;
+  PlanLayout layout;
   std::vector<int> hop_levels;
   std::size_t steps = 0;
-  Busiest work;
-  Busiest overhead;
-  Busiest ports;
+  PeakLoad work;
+  PeakLoad overhead;
+  PeakLoad ports;
 
  private:
   void visit_rank(int rank, int weight) {
     const Plan plan =
-        make_plan(recipe_, group_.topology, {pattern_, rank, group_.size(), 0, group_.window()});
+        make_plan(recipe_, group_.topology, {pattern_, rank, group_.size(), 0, group_.max_in_flight()});
     layout = plan.layout;
     hop_levels = plan.hop_levels;
     steps += plan.steps.size();
@@ -89,10 +89,10 @@ class Survey {
       for (const bool sends : {false, true}) {
         for (const Operand& operand : sends ? plan.sinks(step) : plan.sources(step)) {
           if (operand.place != Place::peer) continue;
-          const Wire& wire = wires[group_.topology.meeting_level(rank, operand.index)];
+          const LinkCost& wire = wires[group_.topology.meeting_level(rank, operand.index)];
           own_overhead[step.hop] += wire.overhead;
           own_work[step.hop] += (operand.partial ? widening_ : 1) * wire.work_per_byte;
-          const bool shared = wire.owner == Wire::Owner::host;
+          const bool shared = wire.owner == LinkCost::Owner::host;
           if (shared && connected.emplace(operand.index, sends).second)
             connections_.at(sends ? 1 : 0) += weight;
           ByHop& load = port_loads_[port_of(wire, rank, operand.index, sends)];
@@ -109,21 +109,21 @@ class Survey {
   // Each connection paces itself by the share that it has had, so together they leave gaps. A chain's one
   // connection in and one out lose nothing.
   [[nodiscard]] double contention() const {
-    constexpr std::size_t most_counted = 16;
+    constexpr std::size_t max_counted = 16;
     const std::size_t connections =
-        std::clamp<std::size_t>(std::max(connections_[0], connections_[1]), 1, most_counted);
+        std::clamp<std::size_t>(std::max(connections_[0], connections_[1]), 1, max_counted);
     return 1 + group_.platform.network_contention * static_cast<double>(std::bit_width(connections - 1));
   }
 
   // The rank that has the port, or -1 for its host; then what tells that one's ports apart.
   using Port = std::tuple<int, int, bool>;
-  [[nodiscard]] Port port_of(const Wire& wire, int rank, int other, bool sends) const {
-    if (wire.owner == Wire::Owner::pair) return {rank, other, sends};
+  [[nodiscard]] Port port_of(const LinkCost& wire, int rank, int other, bool sends) const {
+    if (wire.owner == LinkCost::Owner::pair) return {rank, other, sends};
     const bool leaves_host = &wire - wires.data() > host_level_;
-    return {wire.owner == Wire::Owner::host ? -1 : rank, leaves_host ? -1 : -2, sends};
+    return {wire.owner == LinkCost::Owner::host ? -1 : rank, leaves_host ? -1 : -2, sends};
   }
 
-  const Recipe& recipe_;
+  const AlgorithmSpec& recipe_;
   Pattern pattern_;
   double widening_;
   const Group& group_;
@@ -145,9 +145,9 @@ double work_per_byte(const Plan& plan, const Step& step, double widening, const 
   return streams / 2 / (step.source_count > 1 ? platform.reduce_bandwidth : platform.copy_bandwidth);
 }
 
-Cost::Cost(const Recipe& recipe, Pattern pattern, std::size_t widening, const Group& group)
+Cost::Cost(const AlgorithmSpec& spec, Pattern pattern, std::size_t widening, const Group& group)
     : pattern_(pattern) {
-  Survey survey(recipe, pattern, static_cast<double>(widening), group);
+  LoadEstimator survey(spec, pattern, static_cast<double>(widening), group);
   survey.visit_host(0);
   // The root's host, and the largest other. A plan with this many steps has a block for every rank, and then
   // the hosts' roles are alike.
@@ -166,7 +166,7 @@ Cost::Cost(const Recipe& recipe, Pattern pattern, std::size_t widening, const Gr
     first_turn_.per_byte += survey.work.at_hop[hop];
     if (hop >= survey.hop_levels.size() || group.size() == 1) continue;
     // At a hop in which the sampled ranks rest, others move at least a chunk.
-    const Wire& wire = survey.wires[survey.hop_levels[hop]];
+    const LinkCost& wire = survey.wires[survey.hop_levels[hop]];
     first_turn_.fixed += wire.latency;
     first_turn_.per_byte += std::max(survey.ports.at_hop[hop], 1 / wire.bandwidth);
     slowest = std::max(slowest, wire.latency);
@@ -174,16 +174,16 @@ Cost::Cost(const Recipe& recipe, Pattern pattern, std::size_t widening, const Gr
   // Credit for a window of frames takes a latency to come back. In a host's shared memory the cores are the
   // ports, so the two cannot overlap.
   const bool cores_move_it = !group.networked() && group.platform.own_ports == 0;
-  later_turn_ = {survey.overhead.in_round + slowest / group.window(),
+  later_turn_ = {survey.overhead.in_round + slowest / group.max_in_flight(),
                  cores_move_it ? survey.work.in_round + survey.ports.in_round
                                : std::max(survey.work.in_round, survey.ports.in_round)};
 }
 
-double Cost::seconds(const Payload& payload, const Group& group) const {
-  const Schedule schedule = make_schedule(layout_, pattern_, payload, group);
-  const auto turns = static_cast<double>(schedule.turns);
+double Cost::seconds(const PayloadSize& payload, const Group& group) const {
+  const Chunking chunking = make_chunking(layout_, pattern_, payload, group);
+  const auto turns = static_cast<double>(chunking.turns);
   const double chunk_bytes =
-      static_cast<double>(schedule.total * payload.element_bytes) / layout_.blocks / layout_.parts / turns;
+      static_cast<double>(chunking.total * payload.element_bytes) / layout_.blocks / layout_.parts / turns;
   return first_turn_.at(chunk_bytes) + (turns - 1) * later_turn_.at(chunk_bytes);
 }
 

@@ -6,13 +6,13 @@
 // multiplications.
 #pragma once
 
-#include "algorithms/recipe.hpp"
-#include "algorithms/schedule.hpp"
+#include "algorithms/algorithm_spec.hpp"
+#include "algorithms/chunking.hpp"
 
 namespace troupe {
 
 /// Seconds, as a function of the bytes in a chunk.
-struct Charge {
+struct LinearCost {
   [[nodiscard]] double at(double bytes) const { return fixed + bytes * per_byte; }
 
   double fixed = 0;
@@ -22,15 +22,15 @@ struct Charge {
 class Cost {
  public:
   /// `widening` is how many times larger an accumulator is than an element.
-  Cost(const Recipe& recipe, Pattern pattern, std::size_t widening, const Group& group);
+  Cost(const AlgorithmSpec& spec, Pattern pattern, std::size_t widening, const Group& group);
 
-  [[nodiscard]] double seconds(const Payload& payload, const Group& group) const;
+  [[nodiscard]] double seconds(const PayloadSize& payload, const Group& group) const;
 
  private:
   Pattern pattern_;
-  Layout layout_;
-  Charge first_turn_;
-  Charge later_turn_;
+  PlanLayout layout_;
+  LinearCost first_turn_;
+  LinearCost later_turn_;
 };
 
 /// A rank's own time for each byte of a step's chunk.

@@ -15,31 +15,31 @@ constexpr double socket_copies = 3;
 // Beyond this, ranks are not wired each to each, whatever the fabric is called.
 constexpr int largest_mesh = 64;
 
-Wire wire_within_host(const Group& group, int level) {
+LinkCost wire_within_host(const Group& group, int level) {
   const Platform& platform = group.platform;
   if (!group.shares_memory)
     return {platform.network_latency / 4, platform.network_overhead, platform.link_bandwidth};
 
-  Wire wire{platform.link_latency, platform.link_overhead, platform.link_bandwidth};
+  LinkCost wire{platform.link_latency, platform.link_overhead, platform.link_bandwidth};
   const Wiring& wiring = group.topology.wiring;
-  const bool crosses_numa = level > 0 && group.topology.levels[0].reach == Reach::numa;
+  const bool crosses_numa = level > 0 && group.topology.levels[0].reach == LevelKind::numa;
   if (crosses_numa || (wiring.pcie_mixed && level == group.topology.host_level())) {
     wire.latency *= 2;
     wire.bandwidth /= 2;
   }
   if (platform.own_ports > 0 && level == 0 && wiring.fabric != Fabric::clos &&
       std::ranges::max(group.topology.levels[0].sizes()) <= largest_mesh) {
-    wire.owner = Wire::Owner::pair;
+    wire.owner = LinkCost::Owner::pair;
   }
   return wire;
 }
 
 }  // namespace
 
-Wire Group::wire(int level) const {
+LinkCost Group::link_cost(int level) const {
   const int above_host = level - topology.host_level();
-  Wire wire{platform.network_latency, platform.network_overhead, platform.network_bandwidth,
-            platform.own_ports > 0 ? Wire::Owner::rank : Wire::Owner::host};
+  LinkCost wire{platform.network_latency, platform.network_overhead, platform.network_bandwidth,
+                platform.own_ports > 0 ? LinkCost::Owner::rank : LinkCost::Owner::host};
   if (above_host <= 0) wire = wire_within_host(*this, level);
   if (above_host > 1) {
     wire.latency = platform.spine_latency;
@@ -58,13 +58,13 @@ Geometry Group::collective_geometry() const {
 }
 
 Geometry Group::message_geometry() const {
-  const auto depth = static_cast<std::uint32_t>(window());
-  return {depth, depth, static_cast<std::uint32_t>(slot_share(size()))};
+  const auto depth = static_cast<std::uint32_t>(max_in_flight());
+  return {depth, depth, static_cast<std::uint32_t>(slot_bytes_for(size()))};
 }
 
-int Group::window() const { return std::max(static_cast<int>(platform.channel_depth) / 2, 1); }
+int Group::max_in_flight() const { return std::max(static_cast<int>(platform.channel_depth) / 2, 1); }
 
-std::size_t Group::slot_share(int peers) const {
+std::size_t Group::slot_bytes_for(int peers) const {
   constexpr std::size_t budget = 32U << 20;
   constexpr std::size_t least = 16U << 10;
   const auto slots = 2 * static_cast<std::size_t>(platform.channel_depth) * std::max(peers, 1);

@@ -5,13 +5,13 @@
 
 #include "algorithms/selectors/preferences.hpp"
 #include "messages/channel.hpp"
-#include "platform/platform.hpp"
-#include "platform/topology.hpp"
+#include "platform/machine/platform.hpp"
+#include "platform/machine/topology.hpp"
 
 namespace troupe {
 
 /// The link between two ranks that meet on one level.
-struct Wire {
+struct LinkCost {
   double latency = 0;
   double overhead = 0;
   double bandwidth = 1;
@@ -26,14 +26,14 @@ struct Group {
 
   [[nodiscard]] int size() const { return topology.ranks(); }
   [[nodiscard]] bool networked() const { return !shares_memory || topology.hosts() > 1; }
-  [[nodiscard]] Wire wire(int level) const;
+  [[nodiscard]] LinkCost link_cost(int level) const;
 
   [[nodiscard]] Geometry collective_geometry() const;
   [[nodiscard]] Geometry message_geometry() const;
   /// What a plan may rely on: a socket returns credit only once half of it is owed.
-  [[nodiscard]] int window() const;
+  [[nodiscard]] int max_in_flight() const;
   /// How much of each slot to use with this many peers, so that their channels stay within one budget.
-  [[nodiscard]] std::size_t slot_share(int peers) const;
+  [[nodiscard]] std::size_t slot_bytes_for(int peers) const;
 
   /// Names the kind of job in tuning files.
   [[nodiscard]] std::string job() const;

@@ -4,51 +4,51 @@
 
 #include <vector>
 
-#include "platform/quantity.hpp"
+#include "platform/text/quantity.hpp"
 
 namespace troupe {
 
-Pattern pattern_of(Collective collective) {
+Pattern pattern_of(CallKind collective) {
   switch (collective) {
-    case Collective::barrier: return Pattern::barrier;
-    case Collective::broadcast:
-    case Collective::send:
-    case Collective::recv: return Pattern::broadcast;
-    case Collective::shrink:
-    case Collective::channel:
-    case Collective::put:
-    case Collective::get:
-    case Collective::signal:
-    case Collective::wait: break;
-    case Collective::all_reduce: return Pattern::all_reduce;
-    case Collective::reduce: return Pattern::reduce;
-    case Collective::all_gather:
-    case Collective::all_gatherv:
-    case Collective::split:
-    case Collective::grow:
-    case Collective::allocate: return Pattern::all_gather;
-    case Collective::gather: return Pattern::gather;
-    case Collective::reduce_scatter:
-    case Collective::reduce_scatterv: return Pattern::reduce_scatter;
-    case Collective::scatter: return Pattern::scatter;
-    case Collective::all_to_all:
-    case Collective::all_to_allv: return Pattern::all_to_all;
+    case CallKind::barrier: return Pattern::barrier;
+    case CallKind::broadcast:
+    case CallKind::send:
+    case CallKind::recv: return Pattern::broadcast;
+    case CallKind::shrink:
+    case CallKind::channel:
+    case CallKind::put:
+    case CallKind::get:
+    case CallKind::signal:
+    case CallKind::wait: break;
+    case CallKind::all_reduce: return Pattern::all_reduce;
+    case CallKind::reduce: return Pattern::reduce;
+    case CallKind::all_gather:
+    case CallKind::all_gatherv:
+    case CallKind::split:
+    case CallKind::grow:
+    case CallKind::allocate: return Pattern::all_gather;
+    case CallKind::gather: return Pattern::gather;
+    case CallKind::reduce_scatter:
+    case CallKind::reduce_scatterv: return Pattern::reduce_scatter;
+    case CallKind::scatter: return Pattern::scatter;
+    case CallKind::all_to_all:
+    case CallKind::all_to_allv: return Pattern::all_to_all;
   }
   return Pattern::barrier;
 }
 
 std::string_view name_of(Pattern pattern) {
-  auto collective = Collective::barrier;
+  auto collective = CallKind::barrier;
   while (pattern_of(collective) != pattern)
-    collective = static_cast<Collective>(static_cast<int>(collective) + 1);
+    collective = static_cast<CallKind>(static_cast<int>(collective) + 1);
   return name_of(collective);
 }
 
 Pattern find_pattern(std::string_view name) {
   std::vector<std::string_view> names;
-  for (int value = 0; value <= static_cast<int>(Collective::all_to_allv); ++value) {
-    const auto collective = static_cast<Collective>(value);
-    if (simplified(name) == simplified(name_of(collective))) return pattern_of(collective);
+  for (int value = 0; value <= static_cast<int>(CallKind::all_to_allv); ++value) {
+    const auto collective = static_cast<CallKind>(value);
+    if (normalized_name(name) == normalized_name(name_of(collective))) return pattern_of(collective);
     names.push_back(name_of(collective));
   }
   throw Error(ErrorCode::invalid_argument,

@@ -25,7 +25,7 @@ inline constexpr std::array all_patterns{Pattern::barrier,        Pattern::broad
                                          Pattern::reduce,         Pattern::all_gather, Pattern::gather,
                                          Pattern::reduce_scatter, Pattern::scatter,    Pattern::all_to_all};
 
-Pattern pattern_of(Collective collective);
+Pattern pattern_of(CallKind collective);
 std::string_view name_of(Pattern pattern);
 /// By the name of any collective. Throws an error that lists the names.
 Pattern find_pattern(std::string_view name);

@@ -16,15 +16,15 @@ void Plan::add(Step step, std::span<const Operand> sources, std::span<const Oper
         });
     operands.push_back(sink);
   }
-  most_operands = std::max(most_operands, step.source_count + step.sink_count);
+  max_operands = std::max(max_operands, step.source_count + step.sink_count);
   steps.push_back(step);
-  longest_lag = std::max(longest_lag, step.lag);
+  max_lag = std::max(max_lag, step.lag);
   reads_output = reads_output || std::ranges::count(sources, Place::output, &Operand::place) > 0;
 }
 
 // A reduced chunk replaces the input that went into it. That proves the input read only if it had just one
 // reader.
-bool overwrites_what_is_still_read(const Plan& plan, Pattern pattern) {
+bool has_in_place_hazard(const Plan& plan, Pattern pattern) {
   if (!reduces(pattern)) return pattern == Pattern::all_to_all;
   std::vector<int> readers(static_cast<std::size_t>(plan.layout.blocks) * plan.layout.parts);
   return std::ranges::any_of(plan.steps, [&](const Step& step) {
@@ -35,18 +35,18 @@ bool overwrites_what_is_still_read(const Plan& plan, Pattern pattern) {
   });
 }
 
-std::vector<int> Role::others() const {
+std::vector<int> PlanParams::others() const {
   std::vector<int> ranks;
   for (int distance = 1; distance < size; ++distance) ranks.push_back(ahead(distance));
   return ranks;
 }
 
-Operands Role::to_others(Operands first) const {
+Operands PlanParams::to_others(Operands first) const {
   for (const int other : others()) first.push_back(peer(other));
   return first;
 }
 
-Operands Role::in_rank_order() const {
+Operands PlanParams::in_rank_order() const {
   Operands sources;
   sources.reserve(size);
   for (int each = 0; each < size; ++each) sources.push_back(each == rank ? input : peer(each));

@@ -56,8 +56,8 @@ struct Step {
 };
 
 /// What every rank's plan for one call has in common, and so all that the size of a chunk may depend on.
-struct Layout {
-  bool operator==(const Layout&) const = default;
+struct PlanLayout {
+  bool operator==(const PlanLayout&) const = default;
 
   int blocks = 1;
   int parts = 1;
@@ -81,25 +81,25 @@ struct Plan {
     return std::span(operands).subspan(step.first_operand + step.source_count, step.sink_count);
   }
 
-  Layout layout;
+  PlanLayout layout;
   /// For each hop, the highest level of the topology that it may cross.
   std::vector<int> hop_levels;
   std::vector<Step> steps;
   Operands operands;
-  int longest_lag = 0;
+  int max_lag = 0;
   /// In one step.
-  int most_operands = 0;
+  int max_operands = 0;
   int scratch_cells = 0;
   bool reads_output = false;
   /// A chunk of the input may be read after its step has run, though the output is the same memory.
-  bool lends_in_place = false;
+  bool allows_in_place_zero_copy = false;
 };
 
 /// Whether, in place, a result may replace input that a peer has yet to read.
-bool overwrites_what_is_still_read(const Plan& plan, Pattern pattern);
+bool has_in_place_hazard(const Plan& plan, Pattern pattern);
 
 /// What a planner is asked for.
-struct Role {
+struct PlanParams {
   /// The rank `distance` places on, round the ring.
   [[nodiscard]] int ahead(int distance) const { return ((rank + distance) % size + size) % size; }
   /// Every other rank, starting with the next, so that the ranks do not all turn to the same one first.
@@ -114,7 +114,7 @@ struct Role {
   int size = 1;
   int root = 0;
   /// Frames that the plan may put on a channel before it needs the peer to have read one.
-  int window = 1;
+  int max_in_flight = 1;
   /// The call takes several rounds, so that lags pay.
   bool pipelined = false;
 };

@@ -29,18 +29,18 @@ using namespace std::chrono_literals;
 using troupe::Communicator;
 using Clock = std::chrono::steady_clock;
 
-constexpr int most_ranks = 1024;
+constexpr int max_ranks = 1024;
 constexpr unsigned seconds_until_hung = 150;
 
 /// Shared with the ranks. They write before they exit, which orders it.
-struct Board {
+struct SharedTimes {
   std::atomic<int> running;
-  std::array<Clock::time_point, most_ranks> failed;
-  std::array<Clock::time_point, most_ranks> working;
+  std::array<Clock::time_point, max_ranks> failed;
+  std::array<Clock::time_point, max_ranks> working;
 };
 
-void require(bool holds, const std::string& complaint) {
-  if (!holds) throw std::runtime_error(complaint);
+void require(bool holds, const std::string& message) {
+  if (!holds) throw std::runtime_error(message);
 }
 
 std::vector<pid_t> start_ranks(int size, const std::function<void(Communicator&)>& body) {
@@ -92,63 +92,63 @@ void report(const char* what, std::vector<double> times) {
               times[times.size() * 99 / 100], times.back());
 }
 
-void survive(Communicator& world, int victim, unsigned seed, Board& board) {
+void survive(Communicator& world, int victim, unsigned seed, SharedTimes& shared) {
   const int rank = world.rank();
-  ++board.running;
+  ++shared.running;
   try {
     std::mt19937 random(seed);
     for (int call = 0;; ++call) checked_sum(world, std::size_t{1} << random() % 19, call);
   } catch (const troupe::Error& error) {
-    board.failed.at(rank) = Clock::now();
+    shared.failed.at(rank) = Clock::now();
     require(error.code() == troupe::ErrorCode::peer_lost && error.culprits() == std::vector{victim},
             "rank " + std::to_string(victim) + " was killed, but: " + error.what());
   }
   const int size = world.size();
   world = world.shrink().get();
-  board.working.at(rank) = Clock::now();
+  shared.working.at(rank) = Clock::now();
   require(world.size() == size - 1 && std::ranges::count(world.lineage().old_ranks, victim) == 0,
           "the wrong ranks survived");
   checked_sum(world, 1000, 0);
 }
 
-void kills(int size, int count, Board& board) {
+void kills(int size, int count, SharedTimes& shared) {
   require(size > 1, "a kill needs two ranks");
   std::mt19937 random(count);
   std::vector<double> detections;
   std::vector<double> shrinks;
   for (int trial = 0; trial < count; ++trial) {
-    new (&board) Board{};
+    new (&shared) SharedTimes{};
     const auto victim = static_cast<int>(random() % size);
     const auto processes =
-        start_ranks(size, [&](Communicator& world) { survive(world, victim, trial, board); });
-    while (board.running < size) std::this_thread::sleep_for(200us);
+        start_ranks(size, [&](Communicator& world) { survive(world, victim, trial, shared); });
+    while (shared.running < size) std::this_thread::sleep_for(200us);
     std::this_thread::sleep_for(1us * (random() % 30'000));
     const Clock::time_point killed = Clock::now();
     kill(processes[victim], SIGKILL);
     await(processes, victim);
-    const Clock::time_point all_failed = std::ranges::max(board.failed);
+    const Clock::time_point all_failed = std::ranges::max(shared.failed);
     detections.push_back(milliseconds(all_failed - killed));
-    shrinks.push_back(milliseconds(std::ranges::max(board.working) - all_failed));
+    shrinks.push_back(milliseconds(std::ranges::max(shared.working) - all_failed));
   }
   report("until all have failed", detections);
   report("then until all shrunk", shrinks);
 }
 
-void starts(int size, int count, Board& board) {
+void starts(int size, int count, SharedTimes& shared) {
   std::vector<double> times;
   for (int trial = 0; trial < count; ++trial) {
     const Clock::time_point start = Clock::now();
     await(start_ranks(size, [&](Communicator& world) {
       checked_sum(world, 16, trial);
-      board.working.at(world.rank()) = Clock::now();
+      shared.working.at(world.rank()) = Clock::now();
     }));
-    times.push_back(milliseconds(std::ranges::max(board.working) - start));
+    times.push_back(milliseconds(std::ranges::max(shared.working) - start));
   }
   report("start", times);
 }
 
-struct Holdings {
-  static Holdings now() {
+struct ResourceUsage {
+  static ResourceUsage now() {
     long pages = 0;
     std::ifstream("/proc/self/statm") >> pages >> pages;
     return {pages * getpagesize() / 1024,
@@ -173,14 +173,14 @@ void mixed_call(Communicator& world, int call) {
   }
 }
 
-void steady(int size, int count, Board& /*board*/) {
+void steady(int size, int count, SharedTimes& /*board*/) {
   await(start_ranks(size, [&](Communicator& world) {
-    Holdings warm{};
+    ResourceUsage warm{};
     for (int call = 0; call < count; ++call) {
-      if (call == count / 10) warm = Holdings::now();
+      if (call == count / 10) warm = ResourceUsage::now();
       mixed_call(world, call);
     }
-    const Holdings last = Holdings::now();
+    const ResourceUsage last = ResourceUsage::now();
     world.barrier().get();
     if (world.rank() == 0) {
       std::printf("  after a tenth: %ld KiB, %ld descriptors; at the end: %ld KiB, %ld descriptors\n",
@@ -198,14 +198,14 @@ int main(int argc, char** argv) try {
   require(run != nullptr, "usage: troupe_recovery_bench kills|starts|steady RANKS COUNT");
   const int size = parse_positive("RANKS", argv[2]);
   const int count = parse_positive("COUNT", argv[3]);
-  require(size <= most_ranks, "RANKS must be at most " + std::to_string(most_ranks));
+  require(size <= max_ranks, "RANKS must be at most " + std::to_string(max_ranks));
   void* const memory =
-      mmap(nullptr, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+      mmap(nullptr, sizeof(SharedTimes), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   require(memory != MAP_FAILED, "out of memory");
   for (const char* transport : {"shm", "tcp"}) {
     setenv("TROUPE_TRANSPORT", transport, 1);
     std::printf("%s over %s: %d ranks, %d times\n", argv[1], transport, size, count);
-    run(size, count, *new (memory) Board{});
+    run(size, count, *new (memory) SharedTimes{});
   }
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

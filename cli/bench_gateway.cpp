@@ -5,12 +5,12 @@
 #include <memory>
 #include <troupe/message.hpp>
 
-#include "cli/bench/trial.hpp"
+#include "cli/bench/config.hpp"
+#include "cli/bench/gateway_stream.hpp"
 #include "cli/command.hpp"
-#include "cli/gateway/flow.hpp"
 #include "cli/output.hpp"
 #include "cli/values.hpp"
-#include "platform/settings.hpp"
+#include "platform/settings/settings.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -19,25 +19,25 @@ constexpr std::size_t small = 64;
 constexpr std::size_t medium = 64U << 10;
 constexpr std::size_t large = 1U << 20;
 constexpr double default_factor = 4;
-constexpr int most_messages = 1'000'000'000;
+constexpr int max_messages = 1'000'000'000;
 
-struct StreamRequest {
-  Sizes sizes;
+struct GatewayBenchRequest {
+  SizeRange sizes;
   std::optional<int> messages;
   bool tcp = false;
   bool json = false;
 };
 
-std::vector<std::size_t> list_sizes(Sizes sizes) {
-  if (!sizes.least && !sizes.most && !sizes.factor) return {small, medium, large};
-  sizes.least = sizes.least.value_or(std::min(small, sizes.most.value_or(small)));
-  sizes.most = sizes.most.value_or(std::max(large, *sizes.least));
+std::vector<std::size_t> list_sizes(SizeRange sizes) {
+  if (!sizes.min_bytes && !sizes.max_bytes && !sizes.factor) return {small, medium, large};
+  sizes.min_bytes = sizes.min_bytes.value_or(std::min(small, sizes.max_bytes.value_or(small)));
+  sizes.max_bytes = sizes.max_bytes.value_or(std::max(large, *sizes.min_bytes));
   sizes.factor = sizes.factor.value_or(default_factor);
   if (sizes.first() > sizes.last()) {
-    refuse(fmt::format("-b ({} bytes) is larger than -e ({} bytes)", sizes.first(), sizes.last()));
+    usage_error(fmt::format("-b ({} bytes) is larger than -e ({} bytes)", sizes.first(), sizes.last()));
   }
   if (sizes.last() > most_message_bytes)
-    refuse(fmt::format("a message has at most {} MiB", most_message_bytes >> 20U));
+    usage_error(fmt::format("a message has at most {} MiB", most_message_bytes >> 20U));
   std::vector<std::size_t> list;
   for (std::optional size = sizes.first(); size; size = sizes.after(*size)) list.push_back(*size);
   return list;
@@ -46,11 +46,11 @@ std::vector<std::size_t> list_sizes(Sizes sizes) {
 // Enough that the first touch of the pools' pages hardly counts.
 int default_messages(std::size_t bytes) {
   constexpr std::size_t volume = std::size_t{4} << 30;
-  constexpr std::size_t most = 2'000'000;
-  return static_cast<int>(std::min(volume / std::max<std::size_t>(bytes, 1), most));
+  constexpr std::size_t max_count = 2'000'000;
+  return static_cast<int>(std::min(volume / std::max<std::size_t>(bytes, 1), max_count));
 }
 
-int bench(const StreamRequest& request) {
+int bench(const GatewayBenchRequest& request) {
   const std::vector<std::size_t> sizes = list_sizes(request.sizes);
   if (!request.json) {
     print_line(
@@ -62,7 +62,7 @@ int bench(const StreamRequest& request) {
   std::vector<std::string> results;
   for (const std::size_t bytes : sizes) {
     const int messages = request.messages.value_or(default_messages(bytes));
-    const double seconds = time_flow({.bytes = bytes, .messages = messages, .tcp = request.tcp}).count();
+    const double seconds = time_stream({.bytes = bytes, .messages = messages, .tcp = request.tcp}).count();
     // A coarse clock may not have ticked.
     const double rate = messages / std::max(seconds, 1e-9);
     const double bandwidth = rate * static_cast<double>(bytes) / 1e9;
@@ -85,7 +85,7 @@ int bench(const StreamRequest& request) {
 }  // namespace
 
 Command bench_gateway_command() {
-  const auto request = std::make_shared<StreamRequest>();
+  const auto request = std::make_shared<GatewayBenchRequest>();
   using Text = const std::string&;
   return {
       .name = "gateway",
@@ -95,13 +95,13 @@ Command bench_gateway_command() {
               {"--tcp", "", "Through two gateways, joined by TCP on loopback",
                [request](Text) { request->tcp = true; }},
               {"-b,--minbytes", "SIZE", "First size (64)",
-               [request](Text text) { request->sizes.least = parse_size("-b", text); }},
+               [request](Text text) { request->sizes.min_bytes = parse_size("-b", text); }},
               {"-e,--maxbytes", "SIZE", "Last size (1M)",
-               [request](Text text) { request->sizes.most = parse_size("-e", text); }},
+               [request](Text text) { request->sizes.max_bytes = parse_size("-e", text); }},
               {"-f,--stepfactor", "FACTOR", "Multiply by this to get the next size (4)",
                [request](Text text) { request->sizes.factor = parse_above("-f", text, 1); }},
               {"-n,--iters", "N", "Timed messages of each size (4 GiB of them, up to 2,000,000)",
-               [request](Text text) { request->messages = parse_int("-n", text, 1, most_messages); }},
+               [request](Text text) { request->messages = parse_int("-n", text, 1, max_messages); }},
               {"--json", "", "Print one JSON document instead of a table",
                [request](Text) { request->json = true; }},
           },

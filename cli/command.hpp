@@ -7,7 +7,7 @@
 
 namespace troupe::cli {
 
-using Words = std::vector<std::string>;
+using Args = std::vector<std::string>;
 
 struct Option {
   /// As CLI11 spells them: "-n,--ranks", or a bare word for a positional argument.
@@ -16,19 +16,19 @@ struct Option {
   std::string value;
   std::string help;
   /// Throws an invalid_argument error that names the option, if the value is bad.
-  std::function<void(const std::string&)> take;
+  std::function<void(const std::string&)> on_value;
   bool required = false;
 };
 
 struct Invocation {
   /// The whole command line, after this program's name.
-  Words arguments;
+  Args arguments;
   /// The program or the words that the command takes besides its options.
-  Words rest;
+  Args rest;
 };
 
 /// What a command takes besides its options.
-enum class Rest { nothing, program, words };
+enum class TrailingArgs { nothing, program, words };
 
 struct Command {
   std::string name;
@@ -36,7 +36,7 @@ struct Command {
   std::vector<Option> options{};
   /// Gives the exit status. Empty if a subcommand is required.
   std::function<int(const Invocation&)> run{};
-  Rest rest = Rest::nothing;
+  TrailingArgs rest = TrailingArgs::nothing;
   std::string footer{};
   std::vector<Command> subcommands{};
 };

@@ -5,7 +5,7 @@
 #include <cerrno>
 
 #include "cli/output.hpp"
-#include "platform/system.hpp"
+#include "platform/os/system.hpp"
 
 namespace troupe::cli {
 
@@ -15,7 +15,7 @@ inline void raise_descriptor_limit() {
   checked(getrlimit(RLIMIT_NOFILE, &limit), "read the limit on open files");
   limit.rlim_cur = limit.rlim_max;
   if (setrlimit(RLIMIT_NOFILE, &limit) != 0)
-    say(system_failure("raise the limit on open files", errno).what());
+    print_diagnostic(system_failure("raise the limit on open files", errno).what());
 }
 
 }  // namespace troupe::cli

@@ -11,11 +11,11 @@
 
 #include "cli/command.hpp"
 #include "cli/descriptor_limit.hpp"
-#include "cli/gateway/text.hpp"
 #include "cli/output.hpp"
+#include "cli/text.hpp"
 #include "cli/values.hpp"
-#include "platform/gateway/links.hpp"
-#include "platform/settings.hpp"
+#include "platform/gateway_file/links.hpp"
+#include "platform/settings/settings.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -26,34 +26,34 @@ struct GatewayRequest {
 };
 
 // Stops a server at each of `signals`, which every thread must have blocked.
-class Stopper {
+class SignalHandlerThread {
  public:
-  Stopper(GatewayServer& server, const sigset_t& signals)
+  SignalHandlerThread(GatewayServer& server, const sigset_t& signals)
       : thread_([this, &server, signals] {
           int signal = 0;
-          for (bool first = true; sigwait(&signals, &signal) == 0 && !dismissed_; first = false) {
-            if (first) say("draining; a second signal stops the gateway at once");
+          for (bool first = true; sigwait(&signals, &signal) == 0 && !exiting_; first = false) {
+            if (first) print_diagnostic("draining; a second signal stops the gateway at once");
             server.stop();
           }
         }) {}
 
-  ~Stopper() {
-    dismissed_ = true;
+  ~SignalHandlerThread() {
+    exiting_ = true;
     pthread_kill(thread_.native_handle(), SIGINT);
     thread_.join();
   }
 
  private:
   /// Set before the signal that wakes the thread to read it.
-  std::atomic<bool> dismissed_ = false;
+  std::atomic<bool> exiting_ = false;
   std::thread thread_;
 };
 
 // Gives false if any messages are lost.
 bool report_leftovers(const std::vector<Leftover>& leftovers) {
   for (const Leftover& left : leftovers) {
-    say(fmt::format("{} left in {}: {}", counted(left.messages, "message"), printable(left.name),
-                    left.stored ? "stored for the next start" : "lost"));
+    print_diagnostic(fmt::format("{} left in {}: {}", counted(left.messages, "message"), printable(left.name),
+                                 left.stored ? "stored for the next start" : "lost"));
   }
   return std::ranges::all_of(leftovers, &Leftover::stored);
 }
@@ -69,10 +69,10 @@ int serve(const std::string& path) {
 
   GatewayServer server = GatewayServer::from_file(path);
   const std::string name = printable(server.name());
-  say(fmt::format("gateway {} is ready", name));
-  const Stopper stopper(server, signals);
+  print_diagnostic(fmt::format("gateway {} is ready", name));
+  const SignalHandlerThread stopper(server, signals);
   const bool all_stored = report_leftovers(server.wait());
-  say(fmt::format("gateway {} has stopped", name));
+  print_diagnostic(fmt::format("gateway {} has stopped", name));
   return all_stored ? 0 : 1;
 }
 
@@ -82,8 +82,9 @@ void check_secret(const gateway::Config& config) {
   for (const auto& [name, channel] : config.channels) {
     const gateway::HostPort& peer = config.peers.at(channel.peer_rank);
     if (gateway::is_loopback(peer)) continue;
-    refuse(fmt::format("channel \"{}\" links it to {}, beyond loopback, with no secret. Add a secret_file",
-                       printable(name), describe(peer)));
+    usage_error(
+        fmt::format("channel \"{}\" links it to {}, beyond loopback, with no secret. Add a secret_file",
+                    printable(name), describe(peer)));
   }
 }
 
@@ -92,7 +93,7 @@ void check(const std::string& path) {
   try {
     check_secret(config);
   } catch (const Error& error) {
-    refuse(fmt::format("gateway file {}: {}", path, error.what()));
+    usage_error(fmt::format("gateway file {}: {}", path, error.what()));
   }
   print_line(fmt::format("{} is valid: gateway {} has {}, {}, {} and {}", path, printable(config.name),
                          counted(config.queues.size(), "queue"), counted(config.groups.size(), "group"),

@@ -9,7 +9,7 @@
 
 #include "cli/machine_options.hpp"
 #include "cli/output.hpp"
-#include "platform/printable.hpp"
+#include "platform/text/printable.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -36,7 +36,8 @@ std::string obstacle_to(const std::string& transport) {
 void print_json(const Platform& platform) {
   nlohmann::ordered_json document{
       {"name", platform.name}, {"arch", platform.arch}, {"core_types", platform.core_types}};
-  for (const Figure& figure : platform_figures()) document[std::string(figure.key)] = platform.*figure.value;
+  for (const PlatformField& figure : platform_fields())
+    document[std::string(figure.key)] = platform.*figure.value;
   document = {{"platform", document}, {"chips", platform_names()}};
   for (const std::string& transport : Settings().transports) {
     const std::string obstacle = obstacle_to(transport);
@@ -53,7 +54,7 @@ void print_text(const Platform& platform) {
   row("name", platform.name);
   row("arch", platform.arch);
   row("core_types", platform.core_types);
-  for (const Figure& figure : platform_figures()) {
+  for (const PlatformField& figure : platform_fields()) {
     const double value = platform.*figure.value;
     row(figure.key, value == 0 ? "0" : format_quantity(value, figure.unit));
   }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/command.hpp"
-#include "platform/policy.hpp"
-#include "platform/variables.hpp"
+#include "platform/settings/selection_config.hpp"
+#include "platform/settings/variables.hpp"
 
 namespace troupe::cli {
 
@@ -19,9 +19,9 @@ struct MachineOptions {
     };
   }
 
-  [[nodiscard]] Policy policy() const {
+  [[nodiscard]] SelectionConfig policy() const {
     warn_of_unknown_variables();
-    return read_policy([this](const char* name) {
+    return read_selection_config([this](const char* name) {
       if (name == std::string_view("TROUPE_CHIP") && chip) return chip;
       if (name != std::string_view("TROUPE_PLATFORM")) return process_environment(name);
       return std::optional(process_environment(name).value_or("") + "," + overrides);

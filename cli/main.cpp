@@ -8,7 +8,7 @@
 #include "cli/command.hpp"
 #include "cli/output.hpp"
 #include "cli/values.hpp"
-#include "platform/system.hpp"
+#include "platform/os/system.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -18,13 +18,14 @@ constexpr int usage_status = 2;
 void declare(CLI::App& app, const Command& command) {
   CLI::App* parser = app.add_subcommand(command.name, command.summary);
   parser->footer(command.footer)->require_subcommand(command.run ? 0 : 1, 1);
-  parser->prefix_command(command.rest == Rest::program)->allow_extras(command.rest == Rest::words);
+  parser->prefix_command(command.rest == TrailingArgs::program)
+      ->allow_extras(command.rest == TrailingArgs::words);
   for (const Command& subcommand : command.subcommands) declare(*parser, subcommand);
   for (const Option& option : command.options) {
     if (option.value.empty()) {
-      parser->add_flag_callback(option.names, [&option] { option.take(""); }, option.help);
+      parser->add_flag_callback(option.names, [&option] { option.on_value(""); }, option.help);
     } else {
-      parser->add_option_function<std::string>(option.names, option.take, option.help)
+      parser->add_option_function<std::string>(option.names, option.on_value, option.help)
           ->type_name(option.value)
           ->required(option.required);
     }
@@ -32,17 +33,17 @@ void declare(CLI::App& app, const Command& command) {
 }
 
 // The words that CLI11 left over, then those from `--` on.
-Words program_from(Words left_over, const Words& from_dashes) {
-  if (!left_over.empty() && left_over[0].starts_with('-')) refuse("there is no option " + left_over[0]);
+Args program_from(Args left_over, const Args& from_dashes) {
+  if (!left_over.empty() && left_over[0].starts_with('-')) usage_error("there is no option " + left_over[0]);
   const bool dashes_are_ours = left_over.empty() && !from_dashes.empty();
   left_over.insert(left_over.end(), from_dashes.begin() + (dashes_are_ours ? 1 : 0), from_dashes.end());
-  if (left_over.empty()) refuse("name a program after the options: -- PROGRAM [ARGUMENTS]");
+  if (left_over.empty()) usage_error("name a program after the options: -- PROGRAM [ARGUMENTS]");
   return left_over;
 }
 
-Words words_from(Words left_over, const Words& from_dashes) {
+Args words_from(Args left_over, const Args& from_dashes) {
   for (const std::string& word : left_over) {
-    if (word.size() > 1 && word.starts_with('-')) refuse("there is no option " + word);
+    if (word.size() > 1 && word.starts_with('-')) usage_error("there is no option " + word);
   }
   if (!from_dashes.empty()) left_over.insert(left_over.end(), from_dashes.begin() + 1, from_dashes.end());
   return left_over;
@@ -50,25 +51,26 @@ Words words_from(Words left_over, const Words& from_dashes) {
 
 // Runs the one of `commands` that `app` has parsed, if any.
 std::optional<int> run_parsed(const CLI::App& app, const std::vector<Command>& commands,
-                              const Words& arguments) {
-  const Words from_dashes(std::ranges::find(arguments, "--"), arguments.end());
+                              const Args& arguments) {
+  const Args from_dashes(std::ranges::find(arguments, "--"), arguments.end());
   for (const Command& command : commands) {
     const CLI::App& parser = *app.get_subcommand(command.name);
     if (!parser.parsed()) continue;
-    if (!app.parse_order().empty()) refuse(command.name + " must come straight after " + app.get_name());
+    if (!app.parse_order().empty()) usage_error(command.name + " must come straight after " + app.get_name());
     if (const auto status = run_parsed(parser, command.subcommands, arguments)) return status;
     switch (command.rest) {
-      case Rest::program: return command.run({arguments, program_from(parser.remaining(), from_dashes)});
-      case Rest::words: return command.run({arguments, words_from(parser.remaining(), from_dashes)});
-      case Rest::nothing: break;
+      case TrailingArgs::program:
+        return command.run({arguments, program_from(parser.remaining(), from_dashes)});
+      case TrailingArgs::words: return command.run({arguments, words_from(parser.remaining(), from_dashes)});
+      case TrailingArgs::nothing: break;
     }
-    if (!from_dashes.empty()) refuse(command.name + " takes nothing after --");
+    if (!from_dashes.empty()) usage_error(command.name + " takes nothing after --");
     return command.run({arguments, {}});
   }
   return std::nullopt;
 }
 
-int dispatch(const Words& arguments) {
+int dispatch(const Args& arguments) {
   const std::vector<Command> commands{run_command(),   bench_command(), plan_command(),
                                       tune_command(),  info_command(),  gateway_command(),
                                       queue_command(), route_command(), status_command()};
@@ -81,11 +83,11 @@ int dispatch(const Words& arguments) {
   // CLI11 gives meaning to words such as "[a,b]" even after `--`, so it never sees those.
   const auto dashes = std::ranges::find(arguments, "--");
   try {
-    app.parse(Words(std::make_reverse_iterator(dashes), arguments.rend()));
+    app.parse(Args(std::make_reverse_iterator(dashes), arguments.rend()));
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    refuse(std::string(error.what()) + " (see --help)");
+    usage_error(std::string(error.what()) + " (see --help)");
   }
 
   if (const auto status = run_parsed(app, commands, arguments)) return *status;
@@ -101,7 +103,7 @@ int main(int argc, char** argv) {
     return troupe::cli::dispatch({argv + 1, argv + argc});
   } catch (...) {
     const troupe::Error error = troupe::as_error(std::current_exception());
-    troupe::cli::say(error.what());
+    troupe::cli::print_diagnostic(error.what());
     return error.code() == troupe::ErrorCode::invalid_argument ? troupe::cli::usage_status : 1;
   }
 }

@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <string>
 
-#include "platform/system.hpp"
+#include "platform/os/system.hpp"
 
 namespace troupe::cli {
 
@@ -14,6 +14,8 @@ inline void print_line(const std::string& line) {
 }
 
 /// A remark on standard error, in one write, so that the lines of several processes do not mix.
-inline void say(const std::string& text) { std::fputs(("troupe: " + text + "\n").c_str(), stderr); }
+inline void print_diagnostic(const std::string& text) {
+  std::fputs(("troupe: " + text + "\n").c_str(), stderr);
+}
 
 }  // namespace troupe::cli

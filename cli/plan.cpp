@@ -9,9 +9,9 @@
 #include "cli/plan/explanation.hpp"
 #include "cli/plan/svg.hpp"
 #include "cli/values.hpp"
-#include "platform/choice.hpp"
-#include "platform/rank_table.hpp"
-#include "platform/system.hpp"
+#include "platform/machine/rank_table.hpp"
+#include "platform/os/system.hpp"
+#include "platform/text/choice.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -69,17 +69,17 @@ std::vector<Option> options_for(PlanRequest& request) {
 Topology topology_of(const PlanRequest& request) {
   const auto path =
       request.rank_table || request.shape ? request.rank_table : process_environment("TROUPE_RANK_TABLE");
-  if (request.shape.has_value() == path.has_value()) refuse("give either --shape or --rank-table");
+  if (request.shape.has_value() == path.has_value()) usage_error("give either --shape or --rank-table");
   const RankTable table =
       request.shape ? RankTable{Topology::of_shape(*request.shape), {}, {}, 0, {}} : read_rank_table(*path);
-  for (const std::string& warning : table.warnings) say("warning: " + warning);
+  for (const std::string& warning : table.warnings) print_diagnostic("warning: " + warning);
   Wiring wiring = request.wiring;
   wiring.fabric = request.fabric.value_or(table.topology.wiring.fabric);
   if ((wiring.fully_meshed || wiring.pcie_mixed) && wiring.fabric != Fabric::mesh_clos) {
-    refuse("--fully-meshed and --pcie-mixed describe a mesh-clos, so they need --fabric mesh-clos");
+    usage_error("--fully-meshed and --pcie-mixed describe a mesh-clos, so they need --fabric mesh-clos");
   }
   if (wiring.two_die && wiring.fabric == Fabric::clos)
-    refuse("--two-die describes a mesh, and the fabric is clos");
+    usage_error("--two-die describes a mesh, and the fabric is clos");
   return table.topology.wired(wiring);
 }
 
@@ -91,19 +91,20 @@ void write_file(const std::string& path, const std::string& text) {
 }
 
 int plan(const PlanRequest& request) {
-  if (!request.bytes && request.pattern != Pattern::barrier) refuse("--bytes is required");
-  Policy policy = request.machine.policy();
+  if (!request.bytes && request.pattern != Pattern::barrier) usage_error("--bytes is required");
+  SelectionConfig policy = request.machine.policy();
   policy.engine = request.engine.value_or(policy.engine);
   Group group{.topology = topology_of(request), .platform = policy.platform, .strict = request.strict};
   group.preferences = Preferences::of(policy, group.strict, group.job());
   if (request.algorithm) group.preferences.force(request.pattern, *request.algorithm, group.strict);
 
-  const Explanation explanation = explain(group, request.pattern, request.bytes.value_or(0), request.type);
+  const PlanExplanation explanation =
+      explain(group, request.pattern, request.bytes.value_or(0), request.type);
   if (request.svg) {
     const Timeline timeline =
-        simulate(explanation.decision.recipe, request.pattern, explanation.payload, group);
-    write_file(*request.svg, draw(timeline, group.topology,
-                                  explanation.title() + ": " + explanation.decision.recipe.name()));
+        simulate(explanation.decision.spec, request.pattern, explanation.payload, group);
+    write_file(*request.svg,
+               draw(timeline, group.topology, explanation.title() + ": " + explanation.decision.spec.name()));
   }
   request.json ? print_json(explanation) : print_text(explanation);
   return 0;

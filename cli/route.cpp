@@ -8,24 +8,24 @@
 #include <memory>
 
 #include "cli/command.hpp"
+#include "cli/gateway/address.hpp"
 #include "cli/gateway/edits.hpp"
-#include "cli/gateway/snapshot.hpp"
-#include "cli/gateway/target.hpp"
-#include "cli/gateway/text.hpp"
+#include "cli/gateway/status.hpp"
 #include "cli/output.hpp"
-#include "platform/choice.hpp"
-#include "platform/file_limits.hpp"
+#include "cli/text.hpp"
+#include "platform/text/choice.hpp"
+#include "platform/text/file_limits.hpp"
 
 namespace troupe::cli {
 namespace {
 
-constexpr std::size_t many = std::numeric_limits<std::size_t>::max();
+constexpr std::size_t unlimited = std::numeric_limits<std::size_t>::max();
 
 struct Action {
   std::string_view name;
   std::string_view usage;
-  std::size_t least_words;
-  std::size_t most_words;
+  std::size_t min_words;
+  std::size_t max_words;
   /// What it edits, if it is a short form.
   const char* section;
   std::string_view help;
@@ -35,32 +35,32 @@ constexpr auto actions = std::to_array<Action>({
     {"list", "", 0, 0, nullptr, "Print the routes"},
     {"show", "", 0, 0, nullptr, "Print the configuration, as a gateway file"},
     {"add", "FROM TO", 2, 2, "routes", "Add a route"},
-    {"add-queue", "NAME [KEY=VALUE...]", 1, many, "queues", "The keys are those of the gateway file"},
-    {"add-group", "NAME MEMBER... [KEY=VALUE...]", 2, many, "groups", "For example, policy=dynamic"},
-    {"add-channel", "NAME [KEY=VALUE...]", 1, many, "channels", "For example, peer_rank=1 tag=7"},
+    {"add-queue", "NAME [KEY=VALUE...]", 1, unlimited, "queues", "The keys are those of the gateway file"},
+    {"add-group", "NAME MEMBER... [KEY=VALUE...]", 2, unlimited, "groups", "For example, policy=dynamic"},
+    {"add-channel", "NAME [KEY=VALUE...]", 1, unlimited, "channels", "For example, peer_rank=1 tag=7"},
     {"add-peer", "RANK HOST:PORT", 2, 2, "peers", ""},
     {"remove", "FROM TO", 2, 2, "routes", "Remove a route"},
-    {"remove-queue", "NAME...", 1, many, "queues", ""},
-    {"remove-group", "NAME...", 1, many, "groups", ""},
-    {"remove-channel", "NAME...", 1, many, "channels", ""},
+    {"remove-queue", "NAME...", 1, unlimited, "queues", ""},
+    {"remove-group", "NAME...", 1, unlimited, "groups", ""},
+    {"remove-channel", "NAME...", 1, unlimited, "channels", ""},
     {"remove-peer", "RANK", 1, 1, "peers", ""},
     {"apply", "FILE|-", 1, 1, nullptr, "Make several changes, all or none"},
 });
 
 struct RouteRequest {
-  Target gateway;
+  GatewayAddress gateway;
   bool discard = false;
 };
 
-std::string form_of(const Action& action) {
+std::string usage_of(const Action& action) {
   return fmt::format("{}{}{}", action.name, action.usage.empty() ? "" : " ", action.usage);
 }
 
 std::string list_of_actions() {
   std::string text = "Actions:";
   for (const Action& action : actions) {
-    text += action.help.empty() ? "\n  " + form_of(action)
-                                : fmt::format("\n  {:<42}{}", form_of(action), action.help);
+    text += action.help.empty() ? "\n  " + usage_of(action)
+                                : fmt::format("\n  {:<42}{}", usage_of(action), action.help);
   }
   return text + "\nPut -- before a name that starts with a dash.";
 }
@@ -74,30 +74,31 @@ const Action& find_action(const std::string& word) {
 
 std::string read_edits(const std::string& path) {
   const std::string doing = "read " + (path == "-" ? "standard input" : path);
-  const Descriptor file(checked(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY), doing));
+  const FileDescriptor file(checked(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY), doing));
   std::string text;
   std::array<char, 4096> block{};
   while (const long bytes = checked(read(file.get(), block.data(), block.size()), doing)) {
     text.append(block.data(), bytes);
-    if (text.size() > max_edit_bytes) refuse(fmt::format("the edits exceed {} MiB", max_edit_bytes >> 20U));
+    if (text.size() > max_edit_bytes)
+      usage_error(fmt::format("the edits exceed {} MiB", max_edit_bytes >> 20U));
   }
   return text;
 }
 
-void route(const RouteRequest& request, const Action& action, const Words& words) {
-  if (words.size() < action.least_words || words.size() > action.most_words) {
-    refuse("the form is: troupe route GATEWAY " + form_of(action));
+void route(const RouteRequest& request, const Action& action, const Args& words) {
+  if (words.size() < action.min_words || words.size() > action.max_words) {
+    usage_error("the form is: troupe route GATEWAY " + usage_of(action));
   }
   const bool removes = action.name.starts_with("remove");
   if (request.discard && !removes)
-    refuse("--discard goes with a removal; for apply, write \"discard\": true");
+    usage_error("--discard goes with a removal; for apply, write \"discard\": true");
 
   if (action.name == "list") {
-    for (const RouteStatus& route : read_snapshot(request.gateway.connect().status()).routes) {
+    for (const RouteStatus& route : parse_status(request.gateway.connect().status()).routes) {
       print_line(printable(route.from + " -> " + route.to));
     }
   } else if (action.name == "show") {
-    print_line(lay_out_json(request.gateway.connect().configuration(), false));
+    print_line(format_json(request.gateway.connect().configuration(), false));
   } else {
     const std::string edits = action.name == "apply" ? read_edits(words[0])
                                                      : edits_for(removes ? "remove" : "add", action.section,
@@ -122,12 +123,12 @@ Command route_command() {
           },
       .run =
           [request](const Invocation& invocation) {
-            const Words& words = invocation.rest;
-            if (words.empty()) refuse("name an action after the gateway, such as list (see --help)");
+            const Args& words = invocation.rest;
+            if (words.empty()) usage_error("name an action after the gateway, such as list (see --help)");
             route(*request, find_action(words[0]), {words.begin() + 1, words.end()});
             return 0;
           },
-      .rest = Rest::words,
+      .rest = TrailingArgs::words,
       .footer = list_of_actions(),
   };
 }

@@ -4,12 +4,12 @@
 #include "cli/command.hpp"
 #include "cli/job/job.hpp"
 #include "cli/values.hpp"
-#include "platform/settings.hpp"
+#include "platform/settings/settings.hpp"
 
 namespace troupe::cli {
 
 Command run_command() {
-  const auto job = std::make_shared<Job>();
+  const auto job = std::make_shared<JobConfig>();
   using Text = const std::string&;
   return {
       .name = "run",
@@ -17,7 +17,7 @@ Command run_command() {
       .options =
           {
               {"-n,--ranks", "N", "How many ranks to start",
-               [job](Text text) { job->ranks = parse_int("-n", text, 1, most_local_ranks); }, true},
+               [job](Text text) { job->ranks = parse_int("-n", text, 1, max_local_ranks); }, true},
               {"--keep-going", "", "When a rank fails, let the others go on",
                [job](Text) { job->keep_going = true; }},
               {"--no-bind", "", "Do not bind ranks to cores", [job](Text) { job->bind = false; }},
@@ -29,7 +29,7 @@ Command run_command() {
             job->program = invocation.rest;
             return run_job(*job);
           },
-      .rest = Rest::program,
+      .rest = TrailingArgs::program,
       .footer = "After the options: -- PROGRAM [ARGUMENTS]",
   };
 }

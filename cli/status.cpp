@@ -5,52 +5,52 @@
 #include <thread>
 
 #include "cli/command.hpp"
-#include "cli/gateway/snapshot.hpp"
-#include "cli/gateway/target.hpp"
+#include "cli/gateway/address.hpp"
+#include "cli/gateway/status.hpp"
 #include "cli/output.hpp"
-#include "cli/status/census.hpp"
+#include "cli/status/host_status.hpp"
 
 namespace troupe::cli {
 namespace {
 
-enum class Form { table, json, dot, prometheus };
+enum class StatusFormat { table, json, dot, prometheus };
 
 struct StatusRequest {
-  Target gateway;
+  GatewayAddress gateway;
   bool names_gateway = false;
-  Seconds patience_with_ranks{2};
-  Form form = Form::table;
+  Seconds rank_timeout{2};
+  StatusFormat format = StatusFormat::table;
   bool watch = false;
   std::optional<Seconds> interval;
 };
 
 std::string render(const Gateway& gateway, const StatusRequest& request) {
   const std::string status = gateway.status();
-  switch (request.form) {
-    case Form::json: return lay_out_json(status, request.watch);
-    case Form::dot: return as_dot(read_snapshot(status), read_members(gateway.configuration()));
-    case Form::prometheus: return as_prometheus(read_snapshot(status));
-    case Form::table: break;
+  switch (request.format) {
+    case StatusFormat::json: return format_json(status, request.watch);
+    case StatusFormat::dot: return as_dot(parse_status(status), parse_group_members(gateway.configuration()));
+    case StatusFormat::prometheus: return as_prometheus(parse_status(status));
+    case StatusFormat::table: break;
   }
-  return as_table(read_snapshot(status));
+  return as_table(parse_status(status));
 }
 
 std::string render_jobs(const StatusRequest& request) {
-  const Census census = take_census(request.patience_with_ranks);
-  return request.form == Form::json ? as_json(census, request.watch) : as_table(census);
+  const HostStatus host = query_host(request.rank_timeout);
+  return request.format == StatusFormat::json ? as_json(host, request.watch) : as_table(host);
 }
 
 int status(const StatusRequest& request) {
-  if (request.interval && !request.watch) refuse("--interval goes with --watch");
-  if (!request.names_gateway && request.form != Form::table && request.form != Form::json)
-    refuse("--dot and --prometheus need a gateway's name");
+  if (request.interval && !request.watch) usage_error("--interval goes with --watch");
+  if (!request.names_gateway && request.format != StatusFormat::table && request.format != StatusFormat::json)
+    usage_error("--dot and --prometheus need a gateway's name");
   const auto gateway = request.names_gateway ? std::optional(request.gateway.connect()) : std::nullopt;
-  const bool redraws = request.watch && request.form == Form::table && isatty(STDOUT_FILENO) == 1;
+  const bool redraws = request.watch && request.format == StatusFormat::table && isatty(STDOUT_FILENO) == 1;
   const std::string clear_screen = redraws ? "\x1b[H\x1b[2J" : "";
   while (true) {
     print_line(clear_screen + (gateway ? render(*gateway, request) : render_jobs(request)));
     if (!request.watch) return 0;
-    if (!redraws && request.form != Form::json) print_line("");
+    if (!redraws && request.format != StatusFormat::json) print_line("");
     std::this_thread::sleep_until(deadline_after(request.interval.value_or(Seconds(1))));
   }
 }
@@ -60,10 +60,11 @@ int status(const StatusRequest& request) {
 Command status_command() {
   const auto request = std::make_shared<StatusRequest>();
   using Text = const std::string&;
-  const auto choose = [request](Form form) {
-    return [request, form](Text) {
-      if (request->form != Form::table) refuse("give only one of --json, --dot and --prometheus");
-      request->form = form;
+  const auto choose = [request](StatusFormat format) {
+    return [request, format](Text) {
+      if (request->format != StatusFormat::table)
+        usage_error("give only one of --json, --dot and --prometheus");
+      request->format = format;
     };
   };
   return {
@@ -77,17 +78,17 @@ Command status_command() {
                  request->gateway.name = name;
                  request->names_gateway = true;
                }},
-              {"--json", "", "Print a JSON document", choose(Form::json)},
-              {"--dot", "", "Print a Graphviz graph", choose(Form::dot)},
-              {"--prometheus", "", "Print Prometheus metrics", choose(Form::prometheus)},
+              {"--json", "", "Print a JSON document", choose(StatusFormat::json)},
+              {"--dot", "", "Print a Graphviz graph", choose(StatusFormat::dot)},
+              {"--prometheus", "", "Print Prometheus metrics", choose(StatusFormat::prometheus)},
               {"--watch", "", "Print it again and again", [request](Text) { request->watch = true; }},
               {"--interval", "SECONDS", "The pause between those (1)",
                [request](Text text) { request->interval = parse_seconds("--interval", text); }},
               {"--wait", "SECONDS",
                "How long to wait for the gateway to start (5), or for ranks to answer (2)",
                [request](Text text) {
-                 request->gateway.wait_option().take(text);
-                 request->patience_with_ranks = request->gateway.patience;
+                 request->gateway.wait_option().on_value(text);
+                 request->rank_timeout = request->gateway.connect_timeout;
                }},
           },
       .run = [request](const Invocation&) { return status(*request); },

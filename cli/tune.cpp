@@ -10,35 +10,35 @@
 #include "cli/job/job.hpp"
 #include "cli/output.hpp"
 #include "cli/values.hpp"
-#include "platform/launcher.hpp"
-#include "platform/tuning.hpp"
+#include "platform/settings/launcher.hpp"
+#include "platform/settings/tuning.hpp"
 
 namespace troupe::cli {
 namespace {
 
 struct TuneRequest {
   std::vector<Pattern> patterns{all_patterns.begin(), all_patterns.end()};
-  Trial trial;
+  BenchConfig config;
   std::string path = tuning_path();
   bool strict = false;
 };
 
 std::vector<Option> options_for(TuneRequest& request) {
   using Text = const std::string&;
-  Trial& trial = request.trial;
+  BenchConfig& config = request.config;
   return {
       {"OP", "NAME", "One collective (all of them)",
        [&](Text text) { request.patterns = {find_pattern(text)}; }},
       {"-p,--ranks", "N", "Ranks to start on this host; ignored inside a job",
-       [&](Text text) { trial.local_ranks = parse_int("-p", text, 1, most_local_ranks); }},
+       [&](Text text) { config.local_ranks = parse_int("-p", text, 1, max_local_ranks); }},
       {"-b,--minbytes", "SIZE", "First size (64)",
-       [&](Text text) { trial.sizes.least = parse_size("-b", text); }},
+       [&](Text text) { config.sizes.min_bytes = parse_size("-b", text); }},
       {"-e,--maxbytes", "SIZE", "Last size (16M)",
-       [&](Text text) { trial.sizes.most = parse_size("-e", text); }},
+       [&](Text text) { config.sizes.max_bytes = parse_size("-e", text); }},
       {"-f,--stepfactor", "FACTOR", "From one size to the next (4)",
-       [&](Text text) { trial.sizes.factor = parse_above("-f", text, 1); }},
+       [&](Text text) { config.sizes.factor = parse_above("-f", text, 1); }},
       {"-n,--iters", "N", "Timed calls for each candidate (20)",
-       [&](Text text) { trial.rounds = parse_int("-n", text, 1, 1'000'000); }},
+       [&](Text text) { config.iterations = parse_int("-n", text, 1, 1'000'000); }},
       {"--strict", "", "Tune a strict communicator", [&](Text) { request.strict = true; }},
       {"--output", "FILE", "The tuning file (the one that jobs read)",
        [&](Text text) { request.path = text; }},
@@ -46,30 +46,31 @@ std::vector<Option> options_for(TuneRequest& request) {
 }
 
 // Every rank sees the same figures, and so finds the same winner.
-Tuned race(Communicator& world, Trial trial, std::size_t count) {
-  const std::size_t bytes = count * size_of(trial.type);
-  const Choice choice = world.choice(trial.operation->name(), bytes);
+TuningEntry find_fastest(Communicator& world, BenchConfig config, std::size_t count) {
+  const std::size_t bytes = count * size_of(config.type);
+  const Choice choice = world.choice(config.operation->name(), bytes);
   // The model is not so far out that these could win, and they would take most of the time.
-  constexpr double hopeless = 5;
+  constexpr double max_slowdown = 5;
   // A rival must beat the model's choice by more than the noise.
   constexpr double margin = 0.97;
-  const Estimate& favourite = choice.candidates.front();
-  double favourite_time = 0;
-  Row best;
+  const Estimate& model_choice = choice.candidates.front();
+  double model_choice_time = 0;
+  BenchResult best;
   for (const Estimate& candidate : choice.candidates) {
-    if (candidate.time > hopeless * favourite.time) break;
-    trial.algorithm = candidate.algorithm;
-    const Row row = measure_count(world, trial, count);
+    if (candidate.time > max_slowdown * model_choice.time) break;
+    config.algorithm = candidate.algorithm;
+    const BenchResult row = measure_count(world, config, count);
     if (row.wrong) throw Error(ErrorCode::internal, candidate.algorithm + " gave a wrong result");
-    if (&candidate == &favourite) favourite_time = row.microseconds;
-    if (&candidate == &favourite || row.microseconds < std::min(best.microseconds, margin * favourite_time))
+    if (&candidate == &model_choice) model_choice_time = row.microseconds;
+    if (&candidate == &model_choice ||
+        row.microseconds < std::min(best.microseconds, margin * model_choice_time))
       best = row;
   }
   if (world.rank() == 0) {
-    print_line(fmt::format("{:<15}{:>10}  {:<42}{:>11.2f}  {:<42}{:>11.2f}", trial.operation->name(), bytes,
-                           best.algorithm, best.microseconds, favourite.algorithm, favourite_time));
+    print_line(fmt::format("{:<15}{:>10}  {:<42}{:>11.2f}  {:<42}{:>11.2f}", config.operation->name(), bytes,
+                           best.algorithm, best.microseconds, model_choice.algorithm, model_choice_time));
   }
-  return {choice.job, std::string(trial.operation->name()), bytes, best.algorithm};
+  return {choice.job, std::string(config.operation->name()), bytes, best.algorithm};
 }
 
 void tune_job(TuneRequest request) {
@@ -79,11 +80,11 @@ void tune_job(TuneRequest request) {
     print_line(fmt::format("{:<15}{:>10}  {:<42}{:>11}  {:<42}{:>11}", "# collective", "size (B)", "fastest",
                            "time (us)", "the cost model's choice", "time (us)"));
   }
-  std::vector<Tuned> results;
+  std::vector<TuningEntry> results;
   for (const Pattern pattern : request.patterns) {
-    request.trial.operation = &find_operation(name_of(pattern));
-    for (const std::size_t count : counts_for(request.trial, world.size()))
-      results.push_back(race(world, request.trial, count));
+    request.config.operation = &find_operation(name_of(pattern));
+    for (const std::size_t count : counts_for(request.config, world.size()))
+      results.push_back(find_fastest(world, request.config, count));
   }
   world.close();
   if (world.rank() != 0) return;
@@ -92,20 +93,21 @@ void tune_job(TuneRequest request) {
 }
 
 int tune(TuneRequest request, const Invocation& invocation) {
-  Trial& trial = request.trial;
-  trial.sizes.most =
-      trial.sizes.most.value_or(std::max<std::size_t>(16U << 20, trial.sizes.least.value_or(0)));
-  trial.sizes.least = trial.sizes.least.value_or(std::min<std::size_t>(64, *trial.sizes.most));
-  trial.sizes.factor = trial.sizes.factor.value_or(4);
-  trial.warm_up_rounds = std::max(trial.rounds / 2, 1);
-  trial.operation = &find_operation("barrier");
+  BenchConfig& config = request.config;
+  config.sizes.max_bytes =
+      config.sizes.max_bytes.value_or(std::max<std::size_t>(16U << 20, config.sizes.min_bytes.value_or(0)));
+  config.sizes.min_bytes =
+      config.sizes.min_bytes.value_or(std::min<std::size_t>(64, *config.sizes.max_bytes));
+  config.sizes.factor = config.sizes.factor.value_or(4);
+  config.warmup_iterations = std::max(config.iterations / 2, 1);
+  config.operation = &find_operation("barrier");
   const int job_size = read_placement(process_environment, false).size;
-  validate(trial, job_size);
+  validate(config, job_size);
   if (request.path.empty())
-    refuse("there is no tuning file to write: give --output, or set TROUPE_TUNING to a path");
-  if (job_size == 1 && trial.local_ranks == 1)
-    refuse("one rank has nothing to tune: give -p, or start this under a launcher");
-  if (job_size == 1) return run_self(invocation.arguments, trial.local_ranks);
+    usage_error("there is no tuning file to write: give --output, or set TROUPE_TUNING to a path");
+  if (job_size == 1 && config.local_ranks == 1)
+    usage_error("one rank has nothing to tune: give -p, or start this under a launcher");
+  if (job_size == 1) return run_self(invocation.arguments, config.local_ranks);
   tune_job(std::move(request));
   return 0;
 }

@@ -5,12 +5,12 @@
 #include <cmath>
 #include <troupe/error.hpp>
 
-#include "platform/choice.hpp"
-#include "platform/quantity.hpp"
+#include "platform/text/choice.hpp"
+#include "platform/text/quantity.hpp"
 
 namespace troupe::cli {
 
-void refuse(const std::string& why) { throw Error(ErrorCode::invalid_argument, why); }
+void usage_error(const std::string& why) { throw Error(ErrorCode::invalid_argument, why); }
 
 std::size_t parse_size(std::string_view option, std::string_view text) {
   const auto bytes = parse_quantity(text, Unit::bytes);

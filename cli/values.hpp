@@ -8,7 +8,7 @@
 namespace troupe::cli {
 
 /// Throws the error that ends the program with the status for bad usage.
-[[noreturn]] void refuse(const std::string& why);
+[[noreturn]] void usage_error(const std::string& why);
 
 /// Bytes. "64M", "64m", "64MB", "64Mi" and "64MiB" all mean 64 * 2^20.
 std::size_t parse_size(std::string_view option, std::string_view text);

@@ -74,7 +74,7 @@ function(troupe_finish_sanitized_build)
       target_compile_options(troupe_${layer} PRIVATE -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp)
     endforeach()
   else()
-    set_property(SOURCE ${PROJECT_SOURCE_DIR}/actors/post_office.cpp TARGET_DIRECTORY troupe_actors APPEND
+    set_property(SOURCE ${PROJECT_SOURCE_DIR}/actors/runtime/caf_runtime.cpp TARGET_DIRECTORY troupe_actors APPEND
                  PROPERTY COMPILE_DEFINITIONS TROUPE_THREAD_SANITIZER)
   endif()
 endfunction()

@@ -55,7 +55,7 @@ class Call {
   /// `count`.
   int peer = 0;
   /// For a split or a shrink, the id of the communicator that it makes.
-  std::uint64_t child = 0;
+  std::uint64_t new_communicator = 0;
   Seconds timeout = never;
   std::optional<Error> error;
   /// The error is the whole communicator's.
@@ -90,17 +90,17 @@ struct Cancel {
 };
 
 /// Lets a tile's call go, which was held since it started. The pointer is only compared.
-struct Commit {
+struct CommitTile {
   const Call* call = nullptr;
 };
 
-class Segment;
+class WindowMemory;
 
-struct Adopt {
-  std::shared_ptr<Segment> window;
+struct AddWindow {
+  std::shared_ptr<WindowMemory> window;
 };
 
-struct Forget {
+struct RemoveWindow {
   std::uint64_t window = 0;
 };
 
@@ -112,27 +112,27 @@ struct Abort {
 struct Leave {
   enum class Mode : std::uint8_t {
     plain,
-    settle,  // the peers first confirm that they agree with this rank's calls
-    hurry,   // `call` finishes at once if others are still under way
+    confirm,  // the peers first confirm that they agree with this rank's calls
+    no_wait,  // `call` finishes at once if others are still under way
   };
 
   Call* call = nullptr;
   Mode mode = Mode::plain;
 };
 
-struct Accord;
+struct ShrinkDecision;
 
-/// `call` finishes when the survivors have agreed. Its `child` is the id of the communicator that they will
-/// join.
+/// `call` finishes when the survivors have agreed. Its `new_communicator` is the id of the communicator that
+/// they will join.
 struct Shrink {
   Call* call = nullptr;
   bool allow_minority = false;
-  Accord* accord = nullptr;
+  ShrinkDecision* decision = nullptr;
 };
 
 struct Tick {};
 
 /// Time for a heartbeat.
-struct Beat {};
+struct HeartbeatDue {};
 
 }  // namespace troupe

@@ -14,7 +14,7 @@
 namespace troupe {
 
 namespace shm {
-class Barter;
+class BufferExchange;
 }
 
 struct ChannelKey {
@@ -33,13 +33,13 @@ struct ChannelKey {
 
 /// The depths bound each direction's credits. Both are 0 for a link that carries notices only.
 struct Geometry {
-  static constexpr std::uint32_t most_depth = 512;
-  static constexpr std::uint32_t most_slot_bytes = 4U << 20;
+  static constexpr std::uint32_t max_depth = 512;
+  static constexpr std::uint32_t max_slot_bytes = 4U << 20;
   static constexpr std::uint32_t slot_alignment = 64;
 
   [[nodiscard]] Geometry mirrored() const { return {receive_depth, send_depth, slot_bytes}; }
   [[nodiscard]] bool valid() const {
-    return send_depth <= most_depth && receive_depth <= most_depth && slot_bytes <= most_slot_bytes &&
+    return send_depth <= max_depth && receive_depth <= max_depth && slot_bytes <= max_slot_bytes &&
            slot_bytes % slot_alignment == 0;
   }
   bool operator==(const Geometry&) const = default;
@@ -54,10 +54,10 @@ enum class WindowPath : std::uint8_t { none, mapped, rdma };
 
 /// A link that can send a payload from where it lies. The owner calls it directly, since it must be sure of
 /// having its memory back before it finishes a call.
-class Borrower {
+class PayloadBorrower {
  public:
   /// A smaller payload is copied sooner than it is written apart from its header.
-  static constexpr std::size_t least_bytes = 32U << 10;
+  static constexpr std::size_t min_bytes = 32U << 10;
 
   /// In place of writing the slot of the frame with this number, before its Put.
   virtual void lend(std::uint64_t frame, std::span<const std::byte> payload) = 0;
@@ -65,7 +65,7 @@ class Borrower {
   virtual void reclaim() = 0;
 
  protected:
-  ~Borrower() = default;
+  ~PayloadBorrower() = default;
 };
 
 /// Where the owner writes payloads: slots used in turn, each free again once its credit has come back.
@@ -75,8 +75,8 @@ struct Outbox {
   Geometry geometry;
   WindowPath windows = WindowPath::none;
   /// Null unless large payloads have a better place than their slots.
-  shm::Barter* barter = nullptr;
-  Borrower* borrower = nullptr;
+  shm::BufferExchange* buffer_exchange = nullptr;
+  PayloadBorrower* borrower = nullptr;
 };
 
 // To a channel.
@@ -87,13 +87,13 @@ struct Put {
 };
 
 /// Memory that an RDMA link can use: in a window that was exposed on it or, with window 0, in its outbox.
-struct Near {
+struct LocalAddress {
   std::uint64_t window = 0;
   std::byte* data = nullptr;
 };
 
 /// A place in a window that the peer has exposed.
-struct Far {
+struct RemoteAddress {
   std::uint64_t address = 0;
   std::uint32_t key = 0;
 };
@@ -101,16 +101,16 @@ struct Far {
 /// As Put, but the link takes the payload from a window. For WindowPath::rdma.
 struct PutFrom {
   FrameHeader header;
-  Near payload;
+  LocalAddress payload;
 };
 
 /// An RDMA write or read. It takes no slot, and a write lands before any later frame arrives.
 struct RemoteCopy {
-  enum class Way : std::uint8_t { write, read };
+  enum class Direction : std::uint8_t { write, read };
 
-  Way way = Way::write;
-  Near near;
-  Far far;
+  Direction direction = Direction::write;
+  LocalAddress local;
+  RemoteAddress remote;
   std::size_t bytes = 0;
   /// It is counted in Copied.
   bool reported = false;
@@ -118,7 +118,7 @@ struct RemoteCopy {
 
 /// Sends the peer an Exposed.
 struct Expose {
-  std::shared_ptr<Segment> window;
+  std::shared_ptr<WindowMemory> window;
 };
 
 struct Withdraw {
@@ -126,7 +126,7 @@ struct Withdraw {
 };
 
 /// Ends the peer's access to this end's memory. Only notices pass from then on.
-struct Sever {};
+struct RevokeAccess {};
 
 /// Gives the oldest arrived frame's slot back to the peer.
 struct Release {};
@@ -135,9 +135,9 @@ struct Notify {
   Notice notice;
 };
 
-/// Sends `farewell`, and ends once the peer has everything or `linger` has passed.
+/// Sends `last_notice`, and ends once the peer has everything or `linger` has passed.
 struct CloseChannel {
-  Notice farewell;
+  Notice last_notice;
   Seconds linger;
 };
 
@@ -146,11 +146,6 @@ struct CloseChannel {
 struct ChannelEnd {
   int peer = 0;
   int tag = 0;
-};
-
-struct Opened {
-  ChannelEnd from;
-  Outbox outbox;
 };
 
 struct Arrived {
@@ -170,7 +165,7 @@ struct Copied {
   std::uint64_t count = 0;
 };
 
-struct Noticed {
+struct NoticeArrived {
   ChannelEnd from;
   Notice notice;
 };

@@ -27,7 +27,7 @@ enum class FrameKind : std::uint8_t {
   fetch,  // the slot has the number of bytes
   fetched,
   refused,  // answers a store or a fetch: the window has been freed
-  signal,   // `signature.root` is its number
+  signal,   // `signature.root_or_tag` is its number
   // These exist on byte streams only, and take no slot. `sequence` counts the notices that the sender has
   // had.
   credit,
@@ -45,21 +45,21 @@ struct FrameHeader {
   /// Not 0 if the sender waits for this frame's release, and so must hear of it promptly.
   std::uint8_t urgent = 0;
   /// Not 0 if the payload is in a buffer that the slot names. Only shared memory has those.
-  std::uint16_t traded = 0;
+  std::uint16_t exchanged = 0;
 };
 
 // Headers travel as they lie in memory.
 static_assert(std::endian::native == std::endian::little);
 static_assert(sizeof(FrameHeader) == 48 && std::has_unique_object_representations_v<FrameHeader>);
 
-struct Excerpt {
+struct WindowLocation {
   std::uint64_t window = 0;
   std::uint64_t offset = 0;
 };
 
 /// For unequal parts, each one's offset in elements follows.
-struct Offering {
-  Excerpt start;
+struct OutputOffer {
+  WindowLocation start;
   std::uint64_t bytes = 0;
   /// Not 0 if the output holds one block alone.
   std::uint64_t single = 0;

@@ -21,12 +21,12 @@ struct MessageDescriptor {
   /// To a consumer, its `transaction` tells it from other ends.
   static constexpr std::uint8_t ends_stream = 1;
   static constexpr std::uint8_t late = 2;
-  static constexpr std::uint8_t batch_goes_on = 4;
+  static constexpr std::uint8_t batch_continues = 4;
   /// No message: `transaction`, and the `label` transactions after it, have no result.
   static constexpr std::uint8_t no_result = 8;
   /// With `ends_stream`: some of the stream's messages are missing.
   static constexpr std::uint8_t incomplete = 16;
-  /// No message: the next one is a dead letter. `ticket` is its queue's QueueName, `label` the reason, and
+  /// No message: the next one is a dead letter. `handle` is its queue's QueueName, `label` the reason, and
   /// `deliveries` the attempts.
   static constexpr std::uint8_t dead_letter = 32;
   /// The message took several routes.
@@ -47,18 +47,18 @@ struct MessageDescriptor {
   /// From a producer, the generation of its messages. Each flush starts a new one.
   std::uint32_t pool = 0;
   /// Its sender's name for it, which comes back in the answer.
-  std::uint32_t ticket = 0;
+  std::uint32_t handle = 0;
   std::uint16_t header_bytes = 0;
   std::uint8_t deliveries = 0;
   std::uint8_t flags = 0;
 };
 
 /// From best to worst.
-enum class Fate : std::uint8_t { acknowledged, dead_lettered, dropped };
+enum class Disposition : std::uint8_t { acknowledged, dead_lettered, dropped };
 
 /// To a producer: nobody reads this message in its pool any more.
 struct Freed {
-  std::uint32_t ticket = 0;
+  std::uint32_t handle = 0;
   /// Not 0 if it need never be sent again: it was acknowledged everywhere, and left nothing behind.
   std::uint32_t done = 0;
 };
@@ -74,14 +74,14 @@ struct Ack {
     took_end
   };  // NOLINT(performance-enum-size): no padding
 
-  std::uint32_t ticket = 0;
+  std::uint32_t handle = 0;
   std::uint32_t kind = ack;
 };
 
 // On a client's socket. It sends one request, with its memory if it is to produce or consume.
 
 struct Request {
-  enum class Kind : std::uint8_t { produce, consume, change, configuration, status, greet };
+  enum class Kind : std::uint8_t { produce, consume, change, configuration, status, ping };
 
   Kind kind = Kind::status;
   /// The queue, or the edits.
@@ -103,7 +103,7 @@ struct Request {
   int protocol = protocol_version;
 };
 
-struct Answer {
+struct TextReply {
   std::string text;
 };
 
@@ -125,7 +125,7 @@ struct PoolGone {
 };
 
 /// The gateway is draining, and admits no more from this producer.
-struct Barred {};
+struct AdmissionClosed {};
 
 /// Comes before the first dead letter from that queue.
 struct QueueName {
@@ -134,7 +134,7 @@ struct QueueName {
 };
 
 /// Asks a consumer to give back what it has only prefetched.
-struct Recall {};
+struct RecallPrefetched {};
 
 /// Tells a consumer why no more comes. An empty text takes that back.
 struct ProducerLost {
@@ -143,8 +143,8 @@ struct ProducerLost {
   bool overdue = false;
 };
 
-using Word = std::variant<Fault, Request, Answer, Admission, NewPool, PoolGone, Barred, QueueName, Recall,
-                          ProducerLost>;
+using ControlMessage = std::variant<Fault, Request, TextReply, Admission, NewPool, PoolGone, AdmissionClosed,
+                                    QueueName, RecallPrefetched, ProducerLost>;
 
 // On a channel between gateways, each end first sends an `envelope` frame with a Resume. The sender's `chunk`
 // frames then hold log records, each followed by its body in as many frames as that takes. Each of the

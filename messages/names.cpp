@@ -8,6 +8,6 @@ namespace troupe {
 std::string_view name_of(DataType type) { return enum_name(type); }
 std::string_view name_of(ReduceOp op) { return enum_name(op); }
 std::string_view name_of(ErrorCode code) { return enum_name(code); }
-std::string_view name_of(Collective collective) { return enum_name(collective); }
+std::string_view name_of(CallKind collective) { return enum_name(collective); }
 
 }  // namespace troupe

@@ -25,13 +25,13 @@ struct Fault {
 };
 
 /// "I have waited a while in this call: is yours the same?"
-struct Probe {
+struct CallProbe {
   Signature call;
 };
 
 /// To a rank that sent a Probe or a Settle: "The rank that keeps us waiting is this one", which may be the
 /// sender.
-struct HeldUp {
+struct BlockedBy {
   int by = 0;
   /// Seconds for which that rank has been in no collective call; negative if it is in one, or has not said.
   double idle = -1;
@@ -39,21 +39,21 @@ struct HeldUp {
 };
 
 /// "Tell me when you have finished this call, my last."
-struct Settle {
+struct ConfirmCall {
   Signature call;
 };
 
-struct Settled {};
+struct CallConfirmed {};
 
 /// The sender leaves in good order. `last.call` is 0 if it made no collective call.
 struct Goodbye {
   Signature last;
 };
 
-class Segment;
+class WindowMemory;
 
 /// "You may reach this window of mine", unless `direct` is false. It is answered by Attached.
-struct Exposed {
+struct WindowExposed {
   std::uint64_t window = 0;
   std::uint64_t bytes = 0;
   bool direct = false;
@@ -61,26 +61,26 @@ struct Exposed {
   std::uint64_t address = 0;
   std::uint32_t key = 0;
   /// Over shared memory, the receiving link maps the window and puts it here.
-  std::shared_ptr<Segment> mapped{};
+  std::shared_ptr<WindowMemory> mapped{};
 };
 
-struct Attached {
+struct WindowAttached {
   std::uint64_t window = 0;
   bool direct = false;
 };
 
-struct Withdrawn {
+struct WindowWithdrawn {
   std::uint64_t window = 0;
 };
 
 /// Within a link whose notices and frames go different ways: later notices follow this many arrivals.
 /// A negative number lifts every such condition.
-struct Mark {
+struct OrderingMark {
   std::int64_t arrivals = 0;
 };
 
 /// A sign of life. A gateway's says what holds the channel's messages up there, if anything.
-struct Pulse {
+struct Heartbeat {
   std::string blocked_by;
   // From a channel's sender.
   /// More messages are on their way to the channel, or a producer may send some.
@@ -115,37 +115,37 @@ struct FlushNotes {
   std::vector<FlushNote> notes;
 };
 
-// Survivors agree on a smaller communicator: see actors/rank/recovery.hpp.
+// Survivors agree on a smaller communicator: see actors/rank/membership/survivor_agreement.hpp.
 
-struct Accord {
+struct ShrinkDecision {
   std::vector<int> survivors;
   /// The last collective call that all of them finished.
   std::uint64_t finished = 0;
 };
 
 /// "I lead."
-struct Summon {};
+struct Prepare {};
 
 /// "I follow you, and nobody below you."
-struct Enlist {
+struct LeaderPromise {
   std::uint64_t finished = 0;
   /// The last leader whose proposal it accepted, or -1.
   int proposer = -1;
-  Accord accepted;
+  ShrinkDecision accepted;
 };
 
 struct Propose {
-  Accord accord;
+  ShrinkDecision decision;
 };
 
-struct Accept {};
+struct Accepted {};
 
 struct Decide {
-  Accord accord;
+  ShrinkDecision decision;
 };
 
 /// "Go on without me."
-struct Desert {};
+struct Abandon {};
 
 /// "These ranks will never vote in a shrink of this communicator." A rank names itself when it leaves without
 /// having voted. It names others to its leader, as a witness of their goodbyes or of their deaths on its
@@ -154,8 +154,8 @@ struct Departed {
   std::vector<int> ranks;
 };
 
-using Notice =
-    std::variant<Greeting, Fault, Probe, Settle, Settled, Goodbye, HeldUp, Exposed, Attached, Withdrawn, Mark,
-                 Pulse, Summon, Enlist, Propose, Accept, Decide, Desert, Departed, FlushNotes>;
+using Notice = std::variant<Greeting, Fault, CallProbe, ConfirmCall, CallConfirmed, Goodbye, BlockedBy,
+                            WindowExposed, WindowAttached, WindowWithdrawn, OrderingMark, Heartbeat, Prepare,
+                            LeaderPromise, Propose, Accepted, Decide, Abandon, Departed, FlushNotes>;
 
 }  // namespace troupe

@@ -29,7 +29,7 @@ struct Hello {
   std::string cpu_quota_group;
   /// -1 unless all its cores are on one.
   int numa_node = -1;
-  /// From rank 0 only: see platform/policy.hpp.
+  /// From rank 0 only: see platform/settings/selection_config.hpp.
   std::string policy{};
   /// While a job grows, how many ranks it had. A process that asks to be one of the rest has a rank of -1.
   int veterans = 0;
@@ -44,7 +44,7 @@ struct Welcome {
   int size = 0;
 };
 
-struct Address {
+struct PeerAddress {
   std::string local_name;  // an abstract Unix socket; empty without shared memory
   std::uint16_t port = 0;  // 0 without TCP and verbs
   /// Empty for a rank on the root's host: each peer then uses the address by which it reached the root.
@@ -55,8 +55,8 @@ struct Address {
   std::string presence{};
 };
 
-struct Participant {
-  Address address;
+struct RosterEntry {
+  PeerAddress address;
   int host = 0;
   /// The ranks on its machine outnumber their cores.
   bool crowded = false;
@@ -66,7 +66,7 @@ struct Participant {
 };
 
 struct Roster {
-  std::vector<Participant> ranks;
+  std::vector<RosterEntry> ranks;
   /// The transports that every rank allows, in rank 0's order.
   std::vector<std::string> transports;
   std::string policy{};
@@ -79,14 +79,14 @@ struct ChannelRequest {
   int job_rank = 0;
 };
 
-enum class Verdict : std::uint8_t {
+enum class ChannelVerdict : std::uint8_t {
   accepted,
   crossed,  // both ends dialled, and the other connection wins
   gone,     // the rank has left that communicator
 };
 
 struct ChannelReply {
-  Verdict verdict = Verdict::gone;
+  ChannelVerdict verdict = ChannelVerdict::gone;
 };
 
 /// How much of a byte stream's frames and notices has come whole. Both wrap.
@@ -96,7 +96,7 @@ struct StreamPosition {
 };
 
 /// Stands for a ChannelRequest where a link has lost its connection, and answers one such.
-struct Reopening {
+struct ReconnectMessage {
   ChannelRequest request;
   /// Counts the lower rank's attempts, so that a late one is known.
   std::uint64_t attempt = 0;
@@ -108,7 +108,7 @@ using Gid = std::array<std::uint8_t, 16>;
 enum class GidKind : std::uint8_t { infiniband, roce_v1, roce_v2 };
 
 /// One end of an RDMA connection. The two ends swap these before a ChannelRequest.
-struct VerbsEnd {
+struct QueuePairInfo {
   Geometry geometry;
   Gid gid{};
   GidKind kind = GidKind::infiniband;
@@ -126,8 +126,8 @@ struct VerbsEnd {
   std::uint32_t inbox_key = 0;
 };
 
-using SetupMessage =
-    std::variant<Hello, Welcome, Address, Roster, ChannelRequest, ChannelReply, Fault, VerbsEnd, Reopening>;
+using SetupMessage = std::variant<Hello, Welcome, PeerAddress, Roster, ChannelRequest, ChannelReply, Fault,
+                                  QueuePairInfo, ReconnectMessage>;
 
 /// What a RootInfo's text holds.
 struct Invitation {

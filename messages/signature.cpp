@@ -22,13 +22,14 @@ Difference first_difference(const Signature& a, const Signature& b) {
   const auto named = [](std::string_view field, auto first, auto second) {
     return Difference{field, std::string(name_of(first)), std::string(name_of(second))};
   };
-  if (a.collective != b.collective) return named("collective", a.collective, b.collective);
+  if (a.kind != b.kind) return named("collective", a.kind, b.kind);
   if (a.type != b.type || a.label != b.label) return {"type", describe_type(a), describe_type(b)};
   if (a.op != b.op) return named("operator", a.op, b.op);
-  if (a.root != b.root) return {"root", std::to_string(a.root), std::to_string(b.root)};
+  if (a.root_or_tag != b.root_or_tag)
+    return {"root", std::to_string(a.root_or_tag), std::to_string(b.root_or_tag)};
   if (a.count == b.count && a.tiling != b.tiling) return {"tiles", describe(a.tiling), describe(b.tiling)};
   if (a.count == b.count) return {"algorithm", "one", "another"};
-  if (a.collective == Collective::all_gatherv || a.collective == Collective::reduce_scatterv) {
+  if (a.kind == CallKind::all_gatherv || a.kind == CallKind::reduce_scatterv) {
     return {"counts", "one list", "another"};
   }
   return {"count", std::to_string(a.count), std::to_string(b.count)};
@@ -37,7 +38,7 @@ Difference first_difference(const Signature& a, const Signature& b) {
 }  // namespace
 
 std::string describe(const Signature& signature) {
-  return fmt::format("{} #{}", name_of(signature.collective), signature.call);
+  return fmt::format("{} #{}", name_of(signature.kind), signature.call);
 }
 
 Error mismatch_error(int rank, const Signature& signature, int other_rank, const Signature& other) {
@@ -46,8 +47,8 @@ Error mismatch_error(int rank, const Signature& signature, int other_rank, const
   const int high = in_order ? other_rank : rank;
   const auto [field, first, second] =
       in_order ? first_difference(signature, other) : first_difference(other, signature);
-  const std::string call = signature.collective == other.collective ? describe(signature)
-                                                                    : fmt::format("call #{}", signature.call);
+  const std::string call =
+      signature.kind == other.kind ? describe(signature) : fmt::format("call #{}", signature.call);
   return {
       ErrorCode::mismatch,
       fmt::format("ranks disagree on the {} of {}: rank {} has {}, rank {} has {}. Every rank must make the "

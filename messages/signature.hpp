@@ -13,7 +13,7 @@
 
 namespace troupe {
 
-enum class Collective : std::uint8_t {
+enum class CallKind : std::uint8_t {
   barrier,
   broadcast,
   all_reduce,
@@ -41,12 +41,12 @@ enum class Collective : std::uint8_t {
   wait,
 };
 
-std::string_view name_of(Collective collective);
+std::string_view name_of(CallKind collective);
 
-constexpr bool involves_all(Collective kind) { return kind < Collective::send; }
-constexpr bool is_one_sided(Collective kind) { return kind >= Collective::channel; }
+constexpr bool is_collective(CallKind kind) { return kind < CallKind::send; }
+constexpr bool is_one_sided(CallKind kind) { return kind >= CallKind::channel; }
 /// Such a call has no deadline unless it is given one, and is withdrawn if its future is dropped.
-constexpr bool only_listens(Collective kind) { return kind == Collective::recv || kind == Collective::wait; }
+constexpr bool is_passive(CallKind kind) { return kind == CallKind::recv || kind == CallKind::wait; }
 
 enum class Tiling : std::uint8_t { whole, tile, last_tile };
 
@@ -57,9 +57,9 @@ struct Signature {
   /// except in all_to_allv: there no rank knows them all, so each frame carries the count of its own part.
   std::uint64_t count = 0;
   /// The root; for a message, its tag.
-  std::int32_t root = 0;
+  std::int32_t root_or_tag = 0;
   std::uint32_t plan = 0;
-  Collective collective = Collective::barrier;
+  CallKind kind = CallKind::barrier;
   DataType type = DataType::byte;
   ReduceOp op = ReduceOp::sum;
   Tiling tiling = Tiling::whole;

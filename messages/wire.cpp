@@ -10,44 +10,61 @@ namespace troupe {
 
 using Json = nlohmann::json;
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Signature, call, count, root, plan, collective, type, op, tiling, label)
+void to_json(Json& json, const Signature& s) {
+  json = {{"call", s.call}, {"count", s.count},     {"root", s.root_or_tag},
+          {"plan", s.plan}, {"collective", s.kind}, {"type", s.type},
+          {"op", s.op},     {"tiling", s.tiling},   {"label", s.label}};
+}
+void from_json(const Json& json, Signature& s) {
+  read_field(json, "call", s.call);
+  read_field(json, "count", s.count);
+  read_field(json, "root", s.root_or_tag);
+  read_field(json, "plan", s.plan);
+  read_field(json, "collective", s.kind);
+  read_field(json, "type", s.type);
+  read_field(json, "op", s.op);
+  read_field(json, "tiling", s.tiling);
+  read_field(json, "label", s.label);
+}
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Fault, code, what, culprits)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Probe, call)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HeldUp, by, idle, last)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settle, call)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CallProbe, call)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BlockedBy, by, idle, last)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ConfirmCall, call)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Goodbye, last)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Exposed, window, bytes, direct, address, key)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Attached, window, direct)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Withdrawn, window)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Mark, arrivals)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WindowExposed, window, bytes, direct, address, key)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WindowAttached, window, direct)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WindowWithdrawn, window)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OrderingMark, arrivals)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FlushNote, owner, generation, kind, serial, dead_lettered, dropped)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FlushNotes, notes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Pulse, blocked_by, active, replacement_ms)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Accord, survivors, finished)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Enlist, finished, proposer, accepted)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Propose, accord)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Decide, accord)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Heartbeat, blocked_by, active, replacement_ms)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ShrinkDecision, survivors, finished)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LeaderPromise, finished, proposer, accepted)
+void to_json(Json& json, const Propose& notice) { json["accord"] = notice.decision; }
+void from_json(const Json& json, Propose& notice) { read_field(json, "accord", notice.decision); }
+void to_json(Json& json, const Decide& notice) { json["accord"] = notice.decision; }
+void from_json(const Json& json, Decide& notice) { read_field(json, "accord", notice.decision); }
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Departed, ranks)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hello, rank, size, strict, patience, transports, machine, host, cpus,
                                    cpu_quota, cpu_quota_group, numa_node, policy, veterans)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Welcome, token, spans_hosts, rank, size)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Address, local_name, port, ips, transports, presence)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Participant, address, host, crowded, rationed, numa_node)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PeerAddress, local_name, port, ips, transports, presence)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RosterEntry, address, host, crowded, rationed, numa_node)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Roster, ranks, transports, policy)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ChannelKey, communicator, local_rank, peer_rank, local_tag, peer_tag)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Geometry, send_depth, receive_depth, slot_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ChannelRequest, key, geometry, job_rank)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ChannelReply, verdict)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StreamPosition, frames, notices)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reopening, request, attempt, position)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(VerbsEnd, geometry, gid, kind, lid, needs_gid, queue_pair, first_packet,
-                                   mtu, largest_message, reads, inbox, inbox_key)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ReconnectMessage, request, attempt, position)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(QueuePairInfo, geometry, gid, kind, lid, needs_gid, queue_pair,
+                                   first_packet, mtu, largest_message, reads, inbox, inbox_key)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Invitation, local_name, hosts, port, key)
 
 namespace gateway {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, kind, text, pool_bytes, prefetch, process, producer, committed,
                                    admitted, reconnects, ended, protocol)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Answer, text)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TextReply, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Admission, largest_message, sequence)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(QueueName, id, name)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProducerLost, text, overdue)
@@ -88,13 +105,13 @@ Variant read_variant(const Json& json) {
 }
 
 // The version comes first, since another release's request may have other fields.
-gateway::Word read_word(const Json& json) {
+gateway::ControlMessage read_word(const Json& json) {
   if (const Json& fields = json.at(1); fields.contains("protocol")) {
     int version = 0;
     read_field(fields, "protocol", version);
     if (version != protocol_version) throw protocol_mismatch("this program", version, "the gateway");
   }
-  return read_variant<gateway::Word>(json);
+  return read_variant<gateway::ControlMessage>(json);
 }
 
 template <class Read>
@@ -118,9 +135,9 @@ Error protocol_mismatch(std::string_view peer, std::int64_t peer_version, std::s
 std::string encode(const Notice& notice) { return encode_variant(notice); }
 std::string encode(const SetupMessage& message) { return encode_variant(message); }
 std::string encode(const Invitation& invitation) { return dump(invitation); }
-std::string encode_word(const gateway::Word& word) { return encode_variant(word); }
+std::string encode_control_message(const gateway::ControlMessage& word) { return encode_variant(word); }
 
-gateway::Word decode_word(std::string_view text) { return decode(text, read_word); }
+gateway::ControlMessage decode_control_message(std::string_view text) { return decode(text, read_word); }
 Notice decode_notice(std::string_view text) { return decode(text, read_variant<Notice>); }
 SetupMessage decode_setup(std::string_view text) { return decode(text, read_variant<SetupMessage>); }
 Invitation decode_invitation(std::string_view text) {

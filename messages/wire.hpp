@@ -13,9 +13,9 @@ namespace troupe {
 std::string encode(const Notice& notice);
 std::string encode(const SetupMessage& message);
 std::string encode(const Invitation& invitation);
-std::string encode_word(const gateway::Word& word);
+std::string encode_control_message(const gateway::ControlMessage& word);
 
-gateway::Word decode_word(std::string_view text);
+gateway::ControlMessage decode_control_message(std::string_view text);
 Notice decode_notice(std::string_view text);
 SetupMessage decode_setup(std::string_view text);
 Invitation decode_invitation(std::string_view text);

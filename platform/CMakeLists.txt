@@ -15,8 +15,8 @@ file(CONFIGURE OUTPUT chips.inc CONTENT "@chip_entries@" @ONLY)
 
 add_subdirectory(kernels)
 troupe_layer(platform)
-troupe_batch(troupe_platform common . EXCEPT gateway kernels storage)
-troupe_batch(troupe_platform gateway gateway storage)
+troupe_batch(troupe_platform common . EXCEPT gateway_file kernels storage)
+troupe_batch(troupe_platform gateway gateway_file storage)
 target_include_directories(troupe_platform PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(troupe_platform SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(troupe_platform PUBLIC troupe_kernels troupe_messages

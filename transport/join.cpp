@@ -2,19 +2,19 @@
 
 #include <algorithm>
 
-#include "platform/host.hpp"
-#include "platform/platform.hpp"
+#include "platform/machine/host_info.hpp"
+#include "platform/machine/platform.hpp"
 #include "transport/mmio/mmio_network.hpp"
-#include "transport/rendezvous/join.hpp"
+#include "transport/rendezvous/joiner.hpp"
 
 namespace troupe {
 
-Hello make_hello(const Ticket& ticket, const Settings& settings, Seconds patience) {
+Hello make_hello(const JoinRequest& join_request, const Settings& settings, Seconds patience) {
   // JSON has no infinity.
   constexpr Seconds longest_patience{1e9};
-  const HostFacts facts = read_host_facts();
-  return {.rank = ticket.placement.rank,
-          .size = ticket.placement.size,
+  const HostInfo facts = read_host_info();
+  return {.rank = join_request.placement.rank,
+          .size = join_request.placement.size,
           .strict = settings.strict,
           .patience = std::min(patience, longest_patience).count(),
           .transports = settings.transports,
@@ -24,13 +24,14 @@ Hello make_hello(const Ticket& ticket, const Settings& settings, Seconds patienc
           .cpu_quota = facts.cpu_quota,
           .cpu_quota_group = facts.cpu_quota_group,
           .numa_node = numa_node_of(facts.cpus),
-          .policy = ticket.policy,
-          .veterans = ticket.veterans};
+          .policy = join_request.policy,
+          .veterans = join_request.veterans};
 }
 
-std::unique_ptr<Network> join_job(asio::io_context& io, const Ticket& ticket, const Settings& settings) {
-  if (settings.allows("mmio")) return mmio::join_in_region(io, ticket, settings);
-  return join_at_root(io, ticket, settings);
+std::unique_ptr<Network> join_job(asio::io_context& io, const JoinRequest& join_request,
+                                  const Settings& settings) {
+  if (settings.allows("mmio")) return mmio::join_in_region(io, join_request, settings);
+  return join_at_root(io, join_request, settings);
 }
 
 }  // namespace troupe

@@ -9,14 +9,14 @@
 #include <vector>
 
 #include "messages/setup.hpp"
-#include "platform/launcher.hpp"
-#include "platform/settings.hpp"
+#include "platform/settings/launcher.hpp"
+#include "platform/settings/settings.hpp"
 #include "transport/io_context.hpp"
 #include "transport/network.hpp"
 
 namespace troupe {
 
-struct Ticket {
+struct JoinRequest {
   Placement placement;
   /// The key of an invitation, whose maker runs the root. Without one, rank 0 does.
   std::string key;
@@ -34,13 +34,14 @@ struct Ticket {
 };
 
 /// `patience` is the time for which the rank will still wait.
-Hello make_hello(const Ticket& ticket, const Settings& settings, Seconds patience);
+Hello make_hello(const JoinRequest& join_request, const Settings& settings, Seconds patience);
 
 /// Ranks that use MMIO meet in their region.
 inline bool needs_root(const Settings& settings) { return !settings.allows("mmio"); }
 
 /// Meets the other ranks, and gives the means to reach them from `io`.
-std::unique_ptr<Network> join_job(asio::io_context& io, const Ticket& ticket, const Settings& settings);
+std::unique_ptr<Network> join_job(asio::io_context& io, const JoinRequest& join_request,
+                                  const Settings& settings);
 
 /// Starts a root in the background. It listens on a Unix socket, and on TCP if there are `hosts` to reach it
 /// by. `on_failure` runs on its thread.

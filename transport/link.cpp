@@ -11,8 +11,8 @@ namespace {
 
 }  // namespace
 
-void Link::expose(const std::shared_ptr<Segment>& /*window*/) { refuse_window(*this); }
-void Link::put_from(const FrameHeader& /*header*/, Near /*payload*/) { refuse_window(*this); }
+void Link::expose(const std::shared_ptr<WindowMemory>& /*window*/) { refuse_window(*this); }
+void Link::put_from(const FrameHeader& /*header*/, LocalAddress /*payload*/) { refuse_window(*this); }
 void Link::copy(const RemoteCopy& /*copy*/) { refuse_window(*this); }
 
 }  // namespace troupe

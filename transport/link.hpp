@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "messages/channel.hpp"
-#include "transport/ledger.hpp"
+#include "transport/flow_control.hpp"
 
 namespace troupe {
 
@@ -32,16 +32,16 @@ class LinkObserver {
 class Link {
  public:
   /// What a waiting loop must keep looking at, to see this link's frames promptly.
-  enum class Watch : std::uint8_t { nothing, memory, sockets };
+  enum class PollMode : std::uint8_t { nothing, memory, sockets };
 
   Link(const Link&) = delete;
   Link& operator=(const Link&) = delete;
   virtual ~Link() = default;
 
   [[nodiscard]] virtual std::string_view transport() const = 0;
-  [[nodiscard]] virtual Watch watch() const = 0;
+  [[nodiscard]] virtual PollMode poll_mode() const = 0;
   [[nodiscard]] virtual Outbox outbox() = 0;
-  [[nodiscard]] const Ledger& ledger() const { return ledger_; }
+  [[nodiscard]] const FlowControl& flow_control() const { return flow_control_; }
 
   virtual void start(LinkObserver& observer) = 0;
 
@@ -55,12 +55,12 @@ class Link {
   // Windows. A link has those of these that its outbox's WindowPath calls for.
 
   /// Lets the peer reach the window, and sends it an Exposed. Sends nothing if it throws.
-  virtual void expose(const std::shared_ptr<Segment>& window);
+  virtual void expose(const std::shared_ptr<WindowMemory>& window);
   virtual void withdraw(std::uint64_t /*window*/) {}
-  virtual void put_from(const FrameHeader& header, Near payload);
+  virtual void put_from(const FrameHeader& header, LocalAddress payload);
   virtual void copy(const RemoteCopy& copy);
   /// From here on the link carries notices only, and touches no memory.
-  virtual void sever() {}
+  virtual void revoke_access() {}
 
   /// Reports what has arrived, without waiting for the I/O loop to.
   virtual void poll() {}
@@ -75,9 +75,9 @@ class Link {
   bool awaits_flush = false;
 
  protected:
-  explicit Link(Geometry geometry) : ledger_(geometry) {}
+  explicit Link(Geometry geometry) : flow_control_(geometry) {}
 
-  Ledger ledger_;
+  FlowControl flow_control_;
 };
 
 /// A rank's link to itself.

@@ -1,6 +1,6 @@
 #include <utility>
 
-#include "platform/memory.hpp"
+#include "platform/os/memory.hpp"
 #include "transport/link.hpp"
 
 namespace troupe {
@@ -15,19 +15,21 @@ class LoopbackLink final : public Link {
         headers_(geometry.send_depth) {}
 
   [[nodiscard]] std::string_view transport() const override { return "loopback"; }
-  [[nodiscard]] Watch watch() const override { return Watch::memory; }
-  Outbox outbox() override { return {slots_.get(), ledger_.geometry().slot_bytes, ledger_.geometry()}; }
+  [[nodiscard]] PollMode poll_mode() const override { return PollMode::memory; }
+  Outbox outbox() override {
+    return {slots_.get(), flow_control_.geometry().slot_bytes, flow_control_.geometry()};
+  }
 
   void start(LinkObserver& observer) override { observer_ = &observer; }
 
   void put(const FrameHeader& header) override {
     FrameHeader numbered = header;
-    const std::size_t slot = ledger_.send(numbered);
+    const std::size_t slot = flow_control_.send(numbered);
     headers_[slot] = numbered;
     ++unread_;
   }
 
-  void release() override { ledger_.release(); }
+  void release() override { flow_control_.release(); }
   void notify(const Notice& notice) override { notices_.push_back(notice); }
   void flush() override {}
   void close(Seconds /*linger*/) override { closing_ = true; }
@@ -35,11 +37,11 @@ class LoopbackLink final : public Link {
   void poll() override {
     const std::vector<Notice> notices = std::exchange(notices_, {});
     for (std::size_t frames = std::exchange(unread_, 0); frames > 0; --frames) {
-      const std::size_t slot = ledger_.next_slot_in();
+      const std::size_t slot = flow_control_.next_slot_in();
       observer_->on_frame(
-          {ledger_.receive(headers_[slot]), slots_.get() + slot * ledger_.geometry().slot_bytes});
+          {flow_control_.receive(headers_[slot]), slots_.get() + slot * flow_control_.geometry().slot_bytes});
     }
-    if (ledger_.learn_freed(ledger_.released())) observer_->on_credit();
+    if (flow_control_.update_freed(flow_control_.released())) observer_->on_credit();
     for (const Notice& notice : notices) observer_->on_notice(notice);
     if (std::exchange(closing_, false)) observer_->on_end({ErrorCode::closed, "the link is closed"});
   }

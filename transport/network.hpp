@@ -13,23 +13,23 @@ namespace troupe {
 class Presence;
 
 /// A peer's request for a channel, waiting for a verdict.
-struct Offer {
+struct ChannelOffer {
   ChannelRequest request;
   /// Call it once. Gives the link if the verdict accepts and the link can be made; otherwise null.
-  std::function<std::shared_ptr<Link>(Verdict)> answer;
+  std::function<std::shared_ptr<Link>(ChannelVerdict)> answer;
 };
 
 struct Dial {
   int job_rank = 0;
   ChannelRequest request;
   /// Once this is false the dial may be given up, and neither of the others is called.
-  std::function<bool()> wanted;
-  std::function<void(std::shared_ptr<Link>)> linked;
-  std::function<void(const Error&)> failed;
+  std::function<bool()> is_wanted;
+  std::function<void(std::shared_ptr<Link>)> on_linked;
+  std::function<void(const Error&)> on_failed;
   /// For a peer that is not in the roster.
-  std::optional<Address> address{};
+  std::optional<PeerAddress> address{};
   /// For the peer to answer, once it has been reached.
-  Seconds patience = never;
+  Seconds reply_timeout = never;
 };
 
 class Network {
@@ -40,7 +40,8 @@ class Network {
   [[nodiscard]] virtual const Roster& roster() const = 0;
 
   /// `on_shortage` hears that some peer cannot be let in, for lack of a resource.
-  virtual void accept(std::function<void(Offer)> on_offer, std::function<void(const Error&)> on_shortage) = 0;
+  virtual void accept(std::function<void(ChannelOffer)> on_offer,
+                      std::function<void(const Error&)> on_shortage) = 0;
   /// Uses the first allowed transport that reaches the peer. Never calls back before it returns.
   virtual void dial(Dial dial) = 0;
 

@@ -8,7 +8,7 @@
 
 #include "messages/stopwatch.hpp"
 #include "messages/wire.hpp"
-#include "platform/memory.hpp"
+#include "platform/os/memory.hpp"
 #include "transport/join.hpp"
 #include "transport/shm/ring.hpp"
 #include "transport/shm/shm_link.hpp"
@@ -16,7 +16,7 @@
 #include "transport/sockets/connect.hpp"
 #include "transport/sockets/handshake.hpp"
 #include "transport/sockets/setup_messages.hpp"
-#include "transport/tcp/mender.hpp"
+#include "transport/tcp/reconnector.hpp"
 #include "transport/verbs/connector.hpp"
 #include "transport/verbs/verbs_link.hpp"
 
@@ -41,7 +41,7 @@ class SocketNetwork final : public Network {
         settings_(settings),
         local_peers_(io),
         rdma_(io, settings),
-        mender_(io, membership_.rank, settings.peer_timeout, [this](int peer) { return call(peer); }) {
+        reconnector_(io, membership_.rank, settings.peer_timeout, [this](int peer) { return call(peer); }) {
     if (!membership_.presence) return;
     // Cloned machines can pass for one host, so a name's absence counts only where it was once present.
     for (int peer = 0; peer < std::ssize(roster().ranks); ++peer) {
@@ -53,7 +53,8 @@ class SocketNetwork final : public Network {
   [[nodiscard]] int rank() const override { return membership_.rank; }
   [[nodiscard]] const Roster& roster() const override { return membership_.roster; }
 
-  void accept(std::function<void(Offer)> on_offer, std::function<void(const Error&)> on_shortage) override {
+  void accept(std::function<void(ChannelOffer)> on_offer,
+              std::function<void(const Error&)> on_shortage) override {
     on_offer_ = std::move(on_offer);
     for (std::optional<Listener>* listener : {&membership_.local_listener, &membership_.tcp_listener}) {
       if (!*listener) continue;
@@ -67,7 +68,7 @@ class SocketNetwork final : public Network {
     dials_[shared->request.key] = shared;
     launch(io_, reach(shared), [this, shared](const std::exception_ptr& thrown) {
       dials_.erase(shared->request.key);
-      if (thrown && shared->wanted()) shared->failed(as_error(thrown));
+      if (thrown && shared->is_wanted()) shared->on_failed(as_error(thrown));
     });
   }
 
@@ -85,23 +86,24 @@ class SocketNetwork final : public Network {
     std::unique_ptr<verbs::QueuePair> queue_pair{};
   };
 
-  Async<> hear(Socket socket, std::unique_ptr<Unverified> unverified) {
+  Async<> hear(Socket socket, std::unique_ptr<UnverifiedConnection> unverified) {
     const auto caller = std::make_shared<Caller>(Caller{std::move(socket)});
     unverified->watch(caller->socket);
     {
-      const TimeLimit limit(caller->socket, settings_.peer_timeout);
-      co_await shake_hands_as_listener(caller->socket, membership_.key);
+      const SocketTimeout limit(caller->socket, settings_.peer_timeout);
+      co_await handshake_as_listener(caller->socket, membership_.key);
       if (membership_.same_user_only) require_same_user(caller->socket);
       unverified.reset();
       const bool local = !ip_of(caller->socket.local_endpoint());
       // Before the verdict, since this may have to wait, and that cannot.
       if (local) co_await local_peers_.send_handles(caller->socket);
       SetupMessage message = co_await read_message(caller->socket);
-      if (const auto* const reopening = std::get_if<Reopening>(&message); reopening != nullptr && !local) {
+      if (const auto* const reopening = std::get_if<ReconnectMessage>(&message);
+          reopening != nullptr && !local) {
         finish_cut_dial(reopening->request);
-        co_return mender_.answer(std::move(caller->socket), *reopening);
+        co_return reconnector_.on_request(std::move(caller->socket), *reopening);
       }
-      const auto* const rdma_end = std::get_if<VerbsEnd>(&message);
+      const auto* const rdma_end = std::get_if<QueuePairInfo>(&message);
       require_allowed(caller->socket, rdma_end != nullptr ? "verbs" : local ? "shm" : "tcp");
       if (rdma_end != nullptr) {
         caller->queue_pair = rdma_.answer(caller->socket, *rdma_end);
@@ -114,7 +116,7 @@ class SocketNetwork final : public Network {
       throw Error(ErrorCode::protocol, "a peer asked for an oversized channel");
     if (caller->queue_pair && caller->queue_pair->geometry() != caller->request.geometry.mirrored())
       throw Error(ErrorCode::protocol, "a peer asked for another channel than it had connected");
-    on_offer_({caller->request, [this, caller](Verdict verdict) { return answer(*caller, verdict); }});
+    on_offer_({caller->request, [this, caller](ChannelVerdict verdict) { return answer(*caller, verdict); }});
   }
 
   // The peer had accepted a dial, whose connection was reset before its answer came.
@@ -123,10 +125,11 @@ class SocketNetwork final : public Network {
     if (found == dials_.end() || !in_job()) return;
     const std::shared_ptr<Dial> dial = found->second;
     const Geometry geometry = request.geometry.mirrored();
-    if (!dial->wanted() || dial->job_rank != request.job_rank || dial->request.geometry != geometry) return;
+    if (!dial->is_wanted() || dial->job_rank != request.job_rank || dial->request.geometry != geometry)
+      return;
     const std::shared_ptr<SocketLink> link =
         tcp_link(Socket(io_), geometry, dial->request.key, dial->job_rank);
-    dial->linked(link);
+    dial->on_linked(link);
     link->cut({ErrorCode::peer_lost, "its connection was reset"});
   }
 
@@ -136,7 +139,7 @@ class SocketNetwork final : public Network {
   std::shared_ptr<SocketLink> tcp_link(Socket socket, Geometry geometry, const ChannelKey& key, int peer,
                                        std::string_view transport = "tcp") {
     auto link = std::make_shared<SocketLink>(std::move(socket), geometry, transport);
-    if (in_job()) mender_.enrol(link, key, peer);
+    if (in_job()) reconnector_.add_link(link, key, peer);
     return link;
   }
 
@@ -146,13 +149,13 @@ class SocketNetwork final : public Network {
   }
 
   [[nodiscard]] bool is_present(int job_rank) const {
-    return membership_.presence->finds(roster().ranks.at(job_rank).address.presence);
+    return membership_.presence->is_bound(roster().ranks.at(job_rank).address.presence);
   }
 
   Async<Socket> call(int peer) {
     Socket socket = co_await connect(io_, endpoints("tcp", roster().ranks.at(peer).address));
-    const TimeLimit limit(socket, settings_.peer_timeout);
-    co_await shake_hands_as_dialler(socket, membership_.key);
+    const SocketTimeout limit(socket, settings_.peer_timeout);
+    co_await handshake_as_dialler(socket, membership_.key);
     co_return std::move(socket);
   }
 
@@ -165,12 +168,12 @@ class SocketNetwork final : public Network {
     throw refusal.error();
   }
 
-  std::shared_ptr<Link> answer(Caller& caller, Verdict verdict) {
+  std::shared_ptr<Link> answer(Caller& caller, ChannelVerdict verdict) {
     try {
-      if (verdict == Verdict::accepted) return welcome(caller);
+      if (verdict == ChannelVerdict::accepted) return welcome(caller);
       write_message_now(caller.socket, ChannelReply{verdict});
     } catch (...) {
-      log_dropped(std::current_exception());
+      log_dropped_connection(std::current_exception());
     }
     return nullptr;
   }
@@ -179,7 +182,7 @@ class SocketNetwork final : public Network {
     const Geometry geometry = caller.request.geometry.mirrored();
     Mapping memory;
     if (caller.handles && has_slots(geometry)) memory = shm::map_rings(caller.handles->rings, geometry);
-    write_message_now(caller.socket, ChannelReply{Verdict::accepted});
+    write_message_now(caller.socket, ChannelReply{ChannelVerdict::accepted});
     const ChannelKey key = caller.request.key.mirrored();
     const int peer = caller.request.job_rank;
     if (caller.queue_pair)
@@ -189,7 +192,7 @@ class SocketNetwork final : public Network {
                           local_peers_.peer(peer, *caller.handles));
   }
 
-  [[nodiscard]] const Address& address_of(const Dial& dial) const {
+  [[nodiscard]] const PeerAddress& address_of(const Dial& dial) const {
     return dial.address ? *dial.address : roster().ranks.at(dial.job_rank).address;
   }
 
@@ -203,7 +206,8 @@ class SocketNetwork final : public Network {
     return common;
   }
 
-  [[nodiscard]] std::vector<Endpoint> endpoints(const std::string& transport, const Address& address) const {
+  [[nodiscard]] std::vector<Endpoint> endpoints(const std::string& transport,
+                                                const PeerAddress& address) const {
     std::vector<Endpoint> found;
     if (transport == "shm" && !address.local_name.empty())
       found.push_back(local_endpoint(address.local_name));
@@ -225,13 +229,13 @@ class SocketNetwork final : public Network {
       if (candidates.empty()) continue;
       const bool by_rdma = transport == "verbs";
       try {
-        if (by_rdma) rdma_.require_hope_of(dial->job_rank);
+        if (by_rdma) rdma_.require_no_earlier_failure(dial->job_rank);
         co_await reach_over(dial, candidates, by_rdma);
         co_return;
       } catch (const Error& error) {
         if (error.code() == ErrorCode::access_denied || error.code() == ErrorCode::closed) throw;
         if (error.code() == ErrorCode::peer_silent) code = error.code();
-        refused = refused || dynamic_cast<const Refused*>(&error) != nullptr;
+        refused = refused || dynamic_cast<const ConnectionRefused*>(&error) != nullptr;
         const bool mendable =
             error.code() == ErrorCode::system || error.code() == ErrorCode::invalid_argument;
         const std::string text = fmt::format("not using {} to some ranks: {}", transport, error.what());
@@ -261,13 +265,13 @@ class SocketNetwork final : public Network {
     Seconds delay = 100us;
     for (int tries = 1;; ++tries, delay = std::min(2 * delay, Stopwatch::interval)) {
       try {
-        Socket socket = co_await connect(io_, candidates, in_job() ? never : time_before_new_lookup);
-        const TimeLimit limit(socket, dial.patience);
-        co_await shake_hands_as_dialler(socket, membership_.key);
+        Socket socket = co_await connect(io_, candidates, in_job() ? never : name_lookup_interval);
+        const SocketTimeout limit(socket, dial.reply_timeout);
+        co_await handshake_as_dialler(socket, membership_.key);
         if (membership_.same_user_only) require_same_user(socket);
         co_return std::move(socket);
       } catch (const std::system_error& error) {
-        if (!dial.wanted() || (stopwatch.elapsed() >= patience && tries >= fewest_tries))
+        if (!dial.is_wanted() || (stopwatch.elapsed() >= patience && tries >= fewest_tries))
           throw Error(ErrorCode::peer_lost, "it hung up: " + error.code().message());
       }
       co_await pause(io_, delay);
@@ -279,18 +283,18 @@ class SocketNetwork final : public Network {
     // Neither is a reason to fail.
     constexpr int most_hang_ups = 3;
     constexpr int most_resets = 50;
-    for (int hang_ups = 0, resets = 0; dial->wanted();) {
+    for (int hang_ups = 0, resets = 0; dial->is_wanted();) {
       Socket socket = co_await connect_and_prove(*dial, candidates);
       try {
         std::shared_ptr<Link> link = co_await ask(std::move(socket), *dial, by_rdma);
-        if (link && dial->wanted()) dial->linked(std::move(link));
+        if (link && dial->is_wanted()) dial->on_linked(std::move(link));
       } catch (const std::system_error& error) {
         if (is_reset(error.code()) ? ++resets == most_resets : ++hang_ups == most_hang_ups)
           throw Error(ErrorCode::peer_lost, "it hung up: " + error.code().message());
         continue;
       }
       // The dials crossed, and the peer's should arrive. If the peer has died instead, the next try shows it.
-      if (dial->wanted()) co_await pause(io_, 100ms);
+      if (dial->is_wanted()) co_await pause(io_, 100ms);
     }
   }
 
@@ -298,21 +302,23 @@ class SocketNetwork final : public Network {
   Async<std::shared_ptr<Link>> ask(Socket socket, const Dial& dial, bool by_rdma) {
     const Geometry geometry = dial.request.geometry;
     const bool local = !ip_of(socket.local_endpoint());
-    const TimeLimit limit(socket, dial.patience);
+    const SocketTimeout limit(socket, dial.reply_timeout);
     shm::Handles handles;
     if (local) handles = co_await shm::receive_handles(socket);
     std::unique_ptr<verbs::QueuePair> queue_pair;
-    if (by_rdma && dial.wanted()) queue_pair = co_await rdma_.call(socket, dial.job_rank, geometry);
-    if (!dial.wanted()) co_return nullptr;
+    if (by_rdma && dial.is_wanted()) queue_pair = co_await rdma_.call(socket, dial.job_rank, geometry);
+    if (!dial.is_wanted()) co_return nullptr;
 
-    const Descriptor rings = local && has_slots(geometry) ? shm::create_rings(geometry) : Descriptor();
+    const FileDescriptor rings =
+        local && has_slots(geometry) ? shm::create_rings(geometry) : FileDescriptor();
     Mapping memory = rings ? shm::map_rings(rings, geometry) : Mapping();
     write_message_now(socket, dial.request);
     if (local) co_await local_peers_.send_handles(socket, rings.get());
 
-    const Verdict verdict = expect<ChannelReply>(co_await read_message(socket)).verdict;
-    if (verdict == Verdict::crossed) co_return nullptr;
-    if (verdict != Verdict::accepted) throw Error(ErrorCode::closed, "it is no longer in this communicator");
+    const ChannelVerdict verdict = expect<ChannelReply>(co_await read_message(socket)).verdict;
+    if (verdict == ChannelVerdict::crossed) co_return nullptr;
+    if (verdict != ChannelVerdict::accepted)
+      throw Error(ErrorCode::closed, "it is no longer in this communicator");
     const ChannelKey& key = dial.request.key;
     if (queue_pair) co_return rdma_link(std::move(socket), std::move(queue_pair), key, dial.job_rank);
     if (!local) co_return tcp_link(std::move(socket), geometry, key, dial.job_rank);
@@ -322,14 +328,14 @@ class SocketNetwork final : public Network {
 
   asio::io_context& io_;
   Membership membership_;
-  std::list<HiddenFromChildren> hidden_listeners_;
+  std::list<CloseOnFork> hidden_listeners_;
   Settings settings_;
   shm::LocalPeers local_peers_;
   verbs::Connector rdma_;
-  Mender mender_;
+  Reconnector reconnector_;
   std::set<int> seen_on_this_host_;
   std::map<ChannelKey, std::shared_ptr<Dial>> dials_;
-  std::function<void(Offer)> on_offer_;
+  std::function<void(ChannelOffer)> on_offer_;
 };
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "platform/settings.hpp"
+#include "platform/settings/settings.hpp"
 #include "transport/network.hpp"
 #include "transport/sockets/keys.hpp"
 #include "transport/sockets/presence.hpp"

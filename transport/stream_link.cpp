@@ -23,32 +23,32 @@ StreamLink::StreamLink(Geometry geometry)
     : Link(geometry),
       slots_(map_private((geometry.send_depth + geometry.receive_depth) * stride_of(geometry))),
       loans_(geometry.send_depth),
-      wanted_(std::as_writable_bytes(std::span(&header_, 1))) {}
+      read_target_(std::as_writable_bytes(std::span(&header_, 1))) {}
 
 std::byte* StreamLink::slot(std::size_t index) const {
-  return slots_.get() + index * stride_of(ledger_.geometry()) + header_room;
+  return slots_.get() + index * stride_of(flow_control_.geometry()) + header_room;
 }
 
 Outbox StreamLink::outbox() {
   return {.first_slot = slots_ ? slot(0) : nullptr,
-          .stride = stride_of(ledger_.geometry()),
-          .geometry = ledger_.geometry(),
+          .stride = stride_of(flow_control_.geometry()),
+          .geometry = flow_control_.geometry(),
           .borrower = this};
 }
 
 void StreamLink::put(const FrameHeader& header) {
   FrameHeader numbered = header;
-  std::byte* const frame = slot(ledger_.send(numbered)) - sizeof numbered;
+  std::byte* const frame = slot(flow_control_.send(numbered)) - sizeof numbered;
   std::memcpy(frame, &numbered, sizeof numbered);
   credit_told_ = numbered.freed;
-  queue_frame(ledger_.sent() - 1);
+  queue_frame(flow_control_.sent() - 1);
   if (numbered.bytes > batch_bytes) write();
 }
 
 void StreamLink::notify(const Notice& notice) {
   std::string body = encode(notice);
   queue_control(FrameKind::notice, body);
-  if (keeps_notices_) kept_.push_back({ledger_.sent(), std::move(body)});
+  if (retains_notices_) kept_.push_back({flow_control_.sent(), std::move(body)});
 }
 
 void StreamLink::announce_end() {
@@ -65,7 +65,7 @@ void StreamLink::forget_notices(std::uint32_t heard_by_peer) {
 
 void StreamLink::queue_frame(std::uint64_t number) {
   FrameHeader header;
-  const std::byte* const frame = slot(number % ledger_.geometry().send_depth) - sizeof header;
+  const std::byte* const frame = slot(number % flow_control_.geometry().send_depth) - sizeof header;
   std::memcpy(&header, frame, sizeof header);
   const Loan& loan = loans_[number % loans_.size()];
   const bool lent = loan.frame == number && !loan.payload.empty();
@@ -80,7 +80,7 @@ void StreamLink::lend(std::uint64_t frame, std::span<const std::byte> payload) {
 void StreamLink::reclaim() {
   for (std::size_t index = 0; index < loans_.size(); ++index) {
     const auto [frame, payload] = std::exchange(loans_[index], {});
-    if (!payload.empty() && frame >= ledger_.freed())
+    if (!payload.empty() && frame >= flow_control_.freed())
       std::memcpy(slot(index), payload.data(), payload.size());
   }
   for (Outgoing& piece : outgoing_) {
@@ -89,8 +89,8 @@ void StreamLink::reclaim() {
 }
 
 void StreamLink::rewind(StreamPosition peer) {
-  const std::uint32_t lacking = ledger_.next_sequence_out() - peer.frames;
-  if (lacking > ledger_.sent() - ledger_.freed())
+  const std::uint32_t lacking = flow_control_.next_sequence_out() - peer.frames;
+  if (lacking > flow_control_.sent() - flow_control_.freed())
     throw Error(ErrorCode::protocol, "a peer counts frames that were never sent, or lacks one that it freed");
   forget_notices(peer.notices);
   await_header();
@@ -98,29 +98,29 @@ void StreamLink::rewind(StreamPosition peer) {
   written_ = 0;
   // The last credit may have been lost too.
   queue_control(FrameKind::credit, "");
-  std::uint64_t next = ledger_.sent() - lacking;
+  std::uint64_t next = flow_control_.sent() - lacking;
   for (const KeptNotice& notice : kept_) {
     while (next < notice.frames_before) queue_frame(next++);
     queue_control(FrameKind::notice, notice.body);
   }
-  while (next < ledger_.sent()) queue_frame(next++);
+  while (next < flow_control_.sent()) queue_frame(next++);
   if (announced_end_) announce_end();
 }
 
 void StreamLink::queue_control(FrameKind kind, const std::string& body) {
-  credit_told_ = ledger_.released();
+  credit_told_ = flow_control_.released();
   notices_told_ = notices_heard_;
   const FrameHeader header{{}, notices_told_, credit_told_, static_cast<std::uint32_t>(body.size()), kind};
   outgoing_.push_back({{}, std::string(reinterpret_cast<const char*>(&header), sizeof header) + body});
 }
 
 void StreamLink::return_credit(std::uint32_t least) {
-  if (ledger_.released() - credit_told_ >= least) queue_control(FrameKind::credit, "");
+  if (flow_control_.released() - credit_told_ >= least) queue_control(FrameKind::credit, "");
 }
 
 // Credit usually rides on a frame going the other way. It goes alone when much is owed, or before a sleep.
 void StreamLink::flush() {
-  return_credit(std::max(ledger_.geometry().receive_depth / 2, 1U));
+  return_credit(std::max(flow_control_.geometry().receive_depth / 2, 1U));
   write();
 }
 
@@ -129,7 +129,7 @@ void StreamLink::arm() {
   write();
 }
 
-void StreamLink::wrote(std::size_t bytes) {
+void StreamLink::on_written(std::size_t bytes) {
   written_ += bytes;
   auto unfinished = outgoing_.begin();
   for (; unfinished != outgoing_.end() && written_ >= unfinished->whole().size(); ++unfinished)
@@ -137,19 +137,19 @@ void StreamLink::wrote(std::size_t bytes) {
   outgoing_.erase(outgoing_.begin(), unfinished);
 }
 
-void StreamLink::take(std::span<const std::byte> bytes) {
+void StreamLink::consume(std::span<const std::byte> bytes) {
   while (!bytes.empty()) {
-    const std::size_t count = std::min(bytes.size(), wanted_.size());
-    std::memcpy(wanted_.data(), bytes.data(), count);
+    const std::size_t count = std::min(bytes.size(), read_target_.size());
+    std::memcpy(read_target_.data(), bytes.data(), count);
     bytes = bytes.subspan(count);
-    took(count);
+    on_received(count);
   }
 }
 
-void StreamLink::took(std::size_t bytes) {
-  wanted_ = wanted_.subspan(bytes);
-  if (wanted_.empty() && !in_body_) begin_body();
-  if (wanted_.empty()) finish_body();
+void StreamLink::on_received(std::size_t bytes) {
+  read_target_ = read_target_.subspan(bytes);
+  if (read_target_.empty() && !in_body_) begin_body();
+  if (read_target_.empty()) finish_body();
 }
 
 bool StreamLink::takes_no_slot() const {
@@ -160,38 +160,38 @@ bool StreamLink::takes_no_slot() const {
 void StreamLink::begin_body() {
   in_body_ = true;
   if (!takes_no_slot()) {
-    ledger_.check(header_);
+    flow_control_.check(header_);
     // An empty inbox starts again at its first slot, which is the likeliest to be in the cache.
-    if (ledger_.next_sequence_in() == ledger_.released()) inbox_slot_ = 0;
-    wanted_ = {slot(ledger_.geometry().send_depth + inbox_slot_), header_.bytes};
+    if (flow_control_.next_sequence_in() == flow_control_.released()) inbox_slot_ = 0;
+    read_target_ = {slot(flow_control_.geometry().send_depth + inbox_slot_), header_.bytes};
     return;
   }
   if (header_.bytes > longest_notice) {
     throw Error(ErrorCode::protocol, fmt::format("a notice claims {} bytes", header_.bytes));
   }
   notice_.resize(header_.bytes);
-  wanted_ = std::as_writable_bytes(std::span(notice_));
+  read_target_ = std::as_writable_bytes(std::span(notice_));
 }
 
 void StreamLink::await_header() {
   in_body_ = false;
-  wanted_ = std::as_writable_bytes(std::span(&header_, 1));
+  read_target_ = std::as_writable_bytes(std::span(&header_, 1));
 }
 
 void StreamLink::finish_body() {
   await_header();
   if (takes_no_slot()) return finish_control();
-  const std::byte* const payload = slot(ledger_.geometry().send_depth + inbox_slot_);
-  inbox_slot_ = (inbox_slot_ + 1) % ledger_.geometry().receive_depth;
-  observer_->on_frame({ledger_.receive(header_), payload});
+  const std::byte* const payload = slot(flow_control_.geometry().send_depth + inbox_slot_);
+  inbox_slot_ = (inbox_slot_ + 1) % flow_control_.geometry().receive_depth;
+  observer_->on_frame({flow_control_.receive(header_), payload});
 }
 
 void StreamLink::finish_control() {
-  if (keeps_notices_) forget_notices(header_.sequence);
-  if (ledger_.learn_freed(header_.freed)) observer_->on_credit();
+  if (retains_notices_) forget_notices(header_.sequence);
+  if (flow_control_.update_freed(header_.freed)) observer_->on_credit();
   if (header_.kind == FrameKind::last) peer_announced_end_ = true;
   if (header_.kind != FrameKind::notice) return;
-  if (++notices_heard_ - notices_told_ >= most_unacknowledged_notices && keeps_notices_) {
+  if (++notices_heard_ - notices_told_ >= most_unacknowledged_notices && retains_notices_) {
     queue_control(FrameKind::credit, "");
     write();
   }

@@ -8,25 +8,25 @@
 #include <vector>
 
 #include "messages/setup.hpp"
-#include "platform/memory.hpp"
+#include "platform/os/memory.hpp"
 #include "transport/link.hpp"
 
 namespace troupe {
 
 /// Each frame is its header and then its payload. Credits guarantee the receiver a slot for every frame, so
 /// it always reads, and a notice is never stuck behind data for longer than the wire takes.
-class StreamLink : public Link, public Borrower {
+class StreamLink : public Link, public PayloadBorrower {
  public:
   Outbox outbox() override;
   void put(const FrameHeader& header) override;
-  void release() override { ledger_.release(); }
+  void release() override { flow_control_.release(); }
   void notify(const Notice& notice) override;
   void flush() override;
   void arm() override;
   void lend(std::uint64_t frame, std::span<const std::byte> payload) override;
   void reclaim() override;
 
-  [[nodiscard]] StreamPosition position() const { return {ledger_.next_sequence_in(), notices_heard_}; }
+  [[nodiscard]] StreamPosition position() const { return {flow_control_.next_sequence_in(), notices_heard_}; }
 
  protected:
   /// A frame lies in its outbox slot, where it stays until its credit is back; or its payload is on loan, and
@@ -39,7 +39,7 @@ class StreamLink : public Link, public Borrower {
     std::span<const std::byte> frame;
     std::string owned;
     /// Travels with the first byte.
-    std::shared_ptr<const Descriptor> file{};
+    std::shared_ptr<const FileDescriptor> file{};
     /// For a payload on loan, its slot.
     const std::byte* home = nullptr;
   };
@@ -49,16 +49,16 @@ class StreamLink : public Link, public Borrower {
 
   explicit StreamLink(Geometry geometry);
 
-  /// Carries as much of `outgoing_` as it can without waiting, and calls `wrote`.
+  /// Carries as much of `outgoing_` as it can without waiting, and calls `on_written`.
   virtual void write() = 0;
-  void wrote(std::size_t bytes);
+  void on_written(std::size_t bytes);
 
   /// Where the next incoming bytes belong: the rest of a header or of a body.
-  [[nodiscard]] std::span<std::byte> wanted() const { return wanted_; }
+  [[nodiscard]] std::span<std::byte> read_target() const { return read_target_; }
   [[nodiscard]] bool in_body() const { return in_body_; }
-  /// That many of `wanted` were filled in. Both of these throw at a malformed frame.
-  void took(std::size_t bytes);
-  void take(std::span<const std::byte> bytes);
+  /// That many of `read_target` were filled in. Both of these throw at a malformed frame.
+  void on_received(std::size_t bytes);
+  void consume(std::span<const std::byte> bytes);
 
   [[nodiscard]] bool has_slots() const { return slots_ != nullptr; }
 
@@ -67,10 +67,10 @@ class StreamLink : public Link, public Borrower {
   [[nodiscard]] bool peer_announced_end() const { return peer_announced_end_; }
 
   /// For a new connection: forgets what was half read, and queues all that the peer lacks. It needs
-  /// `keeps_notices_`, and throws at a position that the peer cannot have.
+  /// `retains_notices_`, and throws at a position that the peer cannot have.
   void rewind(StreamPosition peer);
 
-  bool keeps_notices_ = false;
+  bool retains_notices_ = false;
   LinkObserver* observer_ = nullptr;
   std::vector<Outgoing> outgoing_;
   std::size_t written_ = 0;  // of the first of `outgoing_`
@@ -112,7 +112,7 @@ class StreamLink : public Link, public Borrower {
   FrameHeader header_;
   std::string notice_;
   bool in_body_ = false;
-  std::span<std::byte> wanted_;
+  std::span<std::byte> read_target_;
 };
 
 }  // namespace troupe

@@ -4,8 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "actors/gateway/earlier_producers.hpp"
-#include "actors/gateway/lost_producers.hpp"
+#include "actors/gateway/clients/lost_producers.hpp"
+#include "actors/gateway/clients/recovered_producers.hpp"
 #include "actors/gateway/status.hpp"
 
 namespace troupe::gateway {
@@ -26,8 +26,8 @@ const std::string no_clients_key = "no_clients";
 Config Gateway::recover(const Config& file) {
   folder_ = state_folder(file);
   file_ = write_config(file);
-  openers_.folder.skip_damage = file.skip_damage;
-  Store* last = nullptr;
+  backends_.folder.skip_damage = file.skip_damage;
+  QueueStore* last = nullptr;
   const auto on_live = [&](const std::string& key, const storage::RecordHeader& header) {
     if (last == nullptr || last->key != key) last = &graph_.undeclared_store(key);
     last->recover(header);
@@ -36,8 +36,8 @@ Config Gateway::recover(const Config& file) {
     context_.changes.recover_values(values);
     context_.tallies.recover();
   };
-  context_.folder = storage::StateFolder::open(openers_.disk(folder_), openers_.folder, on_live, on_values);
-  context_.disk = openers_.disk_worker([&loop = context_.loop] { loop.wake(); });
+  context_.folder = storage::StateFolder::open(backends_.disk(folder_), backends_.folder, on_live, on_values);
+  context_.disk = backends_.disk_worker([&loop = context_.loop] { loop.wake(); });
   checkpointer_ = context_.loop.spawn<Checkpointer>(context_, [this] { admit_promised(); });
   expects_producers_ = !context_.changes.values().empty();
   context_.awaits_clients = expects_producers_ && context_.changes.value(no_clients_key).is_null();
@@ -54,7 +54,7 @@ Config Gateway::recover(const Config& file) {
 }
 
 void Gateway::open(const Config& file) {
-  context_.fail = [this](const Error& cause) { context_.loop.tell(*this, Failed{cause}); };
+  context_.fail = [this](const Error& cause) { context_.loop.tell(*this, GatewayFailed{cause}); };
   context_.tallies.send_note = [this](const std::string& channel, const FlushNote& note) {
     const auto found = graph_.channels.find(channel);
     if (found != graph_.channels.end() && !context_.stopped) found->second.sender->send_note(note);
@@ -66,20 +66,20 @@ void Gateway::open(const Config& file) {
            std::ranges::any_of(caller.groups,
                                [&](std::uint32_t group) { return now.allowed_groups.contains(group); });
   };
-  listeners_ = openers_.listeners(context_.loop.io(), config.name, config.socket, allows,
-                                  [this](const std::shared_ptr<Connection>& connection) {
-                                    context_.loop.tell(*this, Asked{connection});
-                                  });
+  listeners_ = backends_.listeners(context_.loop.io(), config.name, config.socket, allows,
+                                   [this](const std::shared_ptr<Connection>& connection) {
+                                     context_.loop.tell(*this, ClientRequested{connection});
+                                   });
   change({std::move(config)});
   graph_.report_undeclared();
   await_earlier_producers(graph_);
   Loop::mail(*this, Tick{});
 }
 
-void Gateway::shut() {
+void Gateway::shutdown() {
   part();
   context_.ready.clear();
-  context_.loop.settle();
+  context_.loop.dispatch_pending();
   listeners_ = nullptr;
   peers_ = nullptr;
   context_.disk = nullptr;
@@ -99,12 +99,12 @@ void Gateway::admit_promised() {
 }
 
 void Gateway::checkpoint() {
-  if (!checkpointer_->at_rest()) context_.loop.tell(*checkpointer_, Poll{});
+  if (!checkpointer_->at_rest()) context_.loop.tell(*checkpointer_, PollCheckpoint{});
 }
 
 // A request is also answered if the disk has failed. Its change then lasts only until the gateway stops.
 void Gateway::answer_after_sync() {
-  const Changes& changes = context_.changes;
+  const ChangeTracker& changes = context_.changes;
   while (!after_sync_.empty() &&
          (changes.synced(after_sync_.front().first) || !changes.disk_error.empty() || context_.stopped)) {
     after_sync_.front().second();
@@ -144,7 +144,7 @@ void Gateway::disarm() {
 }
 
 // A new producer would otherwise join a stream whose end is only being held back.
-void Gateway::handle(const Asked& message) {
+void Gateway::handle(const ClientRequested& message) {
   const Request& request = message.connection->request;
   if (context_.awaits_clients && !context_.stopped && request.kind == Request::Kind::produce &&
       !request.reconnects) {
@@ -171,7 +171,7 @@ void Gateway::answer(const std::shared_ptr<Connection>& connection) {
     // Nor may a promise outlast the change that ends it.
     poll();
   } catch (...) {
-    connection->conclude(Fault::of(as_error(std::current_exception())));
+    connection->send_last(Fault::of(as_error(std::current_exception())));
   }
 }
 
@@ -181,10 +181,10 @@ void Gateway::serve(const std::shared_ptr<Connection>& connection, Action action
   switch (request.kind) {
     case Request::Kind::produce:
     case Request::Kind::consume: return attach(connection, action == Action::restrict);
-    case Request::Kind::greet: return connection->conclude(Answer{});
-    case Request::Kind::configuration: return connection->conclude(Answer{write_config(graph_.config())});
+    case Request::Kind::ping: return connection->send_last(TextReply{});
+    case Request::Kind::configuration: return connection->send_last(TextReply{write_config(graph_.config())});
     case Request::Kind::status:
-      return connection->conclude(Answer{describe_status(graph_, clients_, folder_)});
+      return connection->send_last(TextReply{describe_status(graph_, clients_, folder_)});
     case Request::Kind::change: return edit(connection);
   }
   throw Error(ErrorCode::protocol, "the request is of no known kind");
@@ -199,7 +199,8 @@ void Gateway::edit(const std::shared_ptr<Connection>& connection) {
   } else {
     context_.changes.set_value(edits_key, {{"file", file_}, {"configuration", edited}}, true);
   }
-  after_sync_.emplace_back(context_.changes.request_sync(), [connection] { connection->conclude(Answer{}); });
+  after_sync_.emplace_back(context_.changes.request_sync(),
+                           [connection] { connection->send_last(TextReply{}); });
 }
 
 void Gateway::attach(const std::shared_ptr<Connection>& connection, bool restricted) {
@@ -221,33 +222,33 @@ void Gateway::attach(const std::shared_ptr<Connection>& connection, bool restric
       (produces ? attach_producer : attach_consumer)(graph_, ++last_client_, connection, queue->second));
 }
 
-void Gateway::change(const Edited& next) {
+void Gateway::change(const EditResult& next) {
   graph_.check(next);
   const Config& config = next.config;
   if (peers_ && listening_address(config) != listening_address(graph_.config()))
     throw Error(ErrorCode::invalid_argument,
                 fmt::format("the address of {} itself cannot change while it runs", name()));
   if (!peers_ && (!config.channels.empty() || listening_address(config).port != 0)) {
-    peers_ = openers_.peers(context_.loop.io(), config, context_.settings,
-                            [this](const Offer& offer) { context_.loop.tell(*this, offer); });
+    peers_ = backends_.peers(context_.loop.io(), config, context_.settings,
+                             [this](const ChannelOffer& offer) { context_.loop.tell(*this, offer); });
   }
   graph_.apply(config);
 }
 
-void Gateway::handle(const Offer& offer) {
+void Gateway::handle(const ChannelOffer& offer) {
   const Action action = machine_.fire(Event::attach, *this);
   const ChannelKey key = offer.request.key.mirrored();
   const auto found =
       std::ranges::find(graph_.channels, key, [](const auto& named) { return named.second.key; });
   if (action == Action::refuse || found == graph_.channels.end() || found->second.fed ||
       offer.request.geometry != link_geometry) {
-    offer.answer(Verdict::gone);
+    offer.answer(ChannelVerdict::gone);
     return;
   }
-  Channel& channel = found->second;
+  GatewayChannel& channel = found->second;
   try {
     if (!channel.receiver) {
-      channel.receiver = std::make_shared<Receiver>(context_, channel.inbox.name, key);
+      channel.receiver = std::make_shared<ChannelReceiver>(context_, channel.inbox.name, key);
       channel.receiver->source = channel.reader =
           Source::make(context_, "the link of " + channel.inbox.store->title, channel.receiver);
       channel.reader->route(channel.inbox.destination);
@@ -259,12 +260,13 @@ void Gateway::handle(const Offer& offer) {
     warn_once(error.what());
     return;
   }
-  if (const std::shared_ptr<Link> link = offer.answer(Verdict::accepted)) channel.receiver->adopt(link);
+  if (const std::shared_ptr<Link> link = offer.answer(ChannelVerdict::accepted))
+    channel.receiver->adopt(link);
 }
 
 void Gateway::handle(const Tick& /*message*/) {
   if (!closed())
-    PostOffice::send_later(*this, Loop::letter(*this, Tick{}),
+    CafRuntime::send_later(*this, Loop::bind_message(*this, Tick{}),
                            machine_.state() == State::serving ? tick_interval : tick_interval / 10);
   const Action action = machine_.fire(Event::tick, *this);
   if (action == Action::check) check(Clock::now());
@@ -293,7 +295,7 @@ void Gateway::check(Clock::time_point now) {
 
 void Gateway::pulse(Seconds elapsed) {
   read_meters(graph_, clients_, elapsed);
-  BlameResolver resolver;
+  BlockedByResolver resolver;
   LostProducers losses(graph_);
   for (const auto& [name, channel] : graph_.channels) {
     if (PeerLink* const peer_link = channel.sender->peer_link()) peer_link->pulse(losses.pulse_for(channel));
@@ -302,13 +304,13 @@ void Gateway::pulse(Seconds elapsed) {
   }
 }
 
-void Gateway::handle(const Stop& /*message*/) {
+void Gateway::handle(const StopGateway& /*message*/) {
   const Action action = machine_.fire(Event::stop, *this);
   if (action == Action::drain) drain();
   if (action == Action::part) part();
 }
 
-void Gateway::fault(const Error& cause) {
+void Gateway::on_fault(const Error& cause) {
   if (!failure_) failure_ = cause;
   if (machine_.fire(Event::fault, *this) == Action::part) part();
 }

@@ -1,26 +1,26 @@
 // The actor for a gateway as a whole. It admits clients, links and changes, keeps time, and drains.
 #pragma once
 
-#include "actors/gateway/checkpointer.hpp"
-#include "actors/gateway/client.hpp"
-#include "actors/transitions.hpp"
+#include "actors/gateway/clients/client.hpp"
+#include "actors/gateway/storage/checkpointer.hpp"
+#include "actors/runtime/transition_log.hpp"
 
 namespace troupe::gateway {
 
-struct Asked {
+struct ClientRequested {
   std::shared_ptr<Connection> connection;
 };
 
-struct Stop {};
+struct StopGateway {};
 
-struct Failed {
+struct GatewayFailed {
   Error cause;
 };
 
 /// How a gateway meets its clients, other gateways and its disk. A simulation brings its own.
-struct Openers {
+struct GatewayBackends {
   std::function<decltype(Listeners::open)> listeners = Listeners::open;
-  std::function<decltype(Peers::open)> peers = Peers::open;
+  std::function<decltype(PeerNetwork::open)> peers = PeerNetwork::open;
   std::function<decltype(storage::open_disk)> disk = storage::open_disk;
   std::function<decltype(DiskWorker::start)> disk_worker = DiskWorker::start;
   storage::StateFolder::Options folder{};
@@ -28,13 +28,13 @@ struct Openers {
 
 class Gateway final : public Actor {
  public:
-  Gateway(Context& context, Openers openers)
-      : context_(context), openers_(std::move(openers)), graph_(context) {}
+  Gateway(GatewayContext& context, GatewayBackends backends)
+      : context_(context), backends_(std::move(backends)), graph_(context) {}
 
   /// Recovers its state. Throws if it cannot, or cannot listen.
   void open(const Config& file);
   /// Lets go of all that needs the loop.
-  void shut();
+  void shutdown();
   [[nodiscard]] bool closed() const { return machine_.state() == State::closed; }
   [[nodiscard]] const std::vector<Leftover>& leftovers() const { return leftovers_; }
   [[nodiscard]] const std::optional<Error>& failure() const { return failure_; }
@@ -46,12 +46,12 @@ class Gateway final : public Actor {
   void arm();
   void disarm();
 
-  void handle(const Asked& message);
-  void handle(const Offer& offer);
+  void handle(const ClientRequested& message);
+  void handle(const ChannelOffer& offer);
   void handle(const Tick& message);
-  void handle(const Stop& message);
-  void handle(const Failed& message) { fault(message.cause); }
-  void fault(const Error& cause) override;
+  void handle(const StopGateway& message);
+  void handle(const GatewayFailed& message) { on_fault(message.cause); }
+  void on_fault(const Error& cause) override;
 
   // For the state machine.
   [[nodiscard]] bool holds(fsm::Gateway::Guard guard);
@@ -74,20 +74,20 @@ class Gateway final : public Actor {
   void admit_promised();
   void serve(const std::shared_ptr<Connection>& connection, Action action);
   void attach(const std::shared_ptr<Connection>& connection, bool restricted);
-  void change(const Edited& next);
+  void change(const EditResult& next);
   void check(Clock::time_point now);
   void pulse(Seconds elapsed);
   void drain();
   void part();
 
-  Context& context_;
-  Openers openers_;
+  GatewayContext& context_;
+  GatewayBackends backends_;
   fsm::GatewayMachine machine_;
   Graph graph_;
   std::unique_ptr<Listeners> listeners_;
-  std::unique_ptr<Peers> peers_;
+  std::unique_ptr<PeerNetwork> peers_;
   std::vector<std::shared_ptr<Client>> clients_;
-  std::vector<std::weak_ptr<Receiver>> receivers_;
+  std::vector<std::weak_ptr<ChannelReceiver>> receivers_;
   ActorRef<Checkpointer> checkpointer_;
   /// What is to be said once the checkpoint of that number is synced.
   std::deque<std::pair<std::uint64_t, std::function<void()>>> after_sync_;

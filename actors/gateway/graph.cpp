@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "platform/gateway/draft.hpp"
+#include "platform/gateway_file/draft.hpp"
 
 namespace troupe::gateway {
 namespace {
@@ -12,14 +12,16 @@ ChannelKey key_of(const Config& config, const ChannelConfig& channel) {
 }
 
 // A channel that is removed can no longer tell producers what becomes of the messages that it has passed on.
-std::size_t lost_with(const Channel& channel) {
+std::size_t lost_with(const GatewayChannel& channel) {
   return std::max(channel.holds(), channel.sender->unsettled());
 }
 std::size_t lost_with(const auto& holder) { return holder.holds(); }
 
 bool stores(const Queue& queue) { return queue.store->stores(); }
-bool stores(const Group& group) { return std::ranges::all_of(group.merge->members(), &Store::stores); }
-bool stores(const Channel& /*channel*/) { return true; }
+bool stores(const GatewayGroup& group) {
+  return std::ranges::all_of(group.merge->members(), &QueueStore::stores);
+}
+bool stores(const GatewayChannel& /*channel*/) { return true; }
 
 // The queues and channels whose messages leave by a route.
 std::set<std::string> routed_in(const Config& config) {
@@ -47,7 +49,7 @@ bool Graph::survives(const std::string& name, const Config& next) const {
   return next.channels.contains(name) && channels.at(name).key == key_of(next, next.channels.at(name));
 }
 
-void Graph::check(const Edited& next) const {
+void Graph::check(const EditResult& next) const {
   const auto refuse = [](const std::string& why) { throw Error(ErrorCode::invalid_argument, why); };
   for_each_holder([&](const std::string& name, const auto& holder) {
     if (next.discard || survives(name, next.config) || lost_with(holder) == 0) return;
@@ -157,7 +159,7 @@ void Graph::wire_groups(const std::set<std::string>& routed) {
     group.merge->config = config_.groups.at(name);
     group.router->members.clear();
     group.router->sources = 0;
-    std::vector<std::shared_ptr<Store>> merged;
+    std::vector<std::shared_ptr<QueueStore>> merged;
     std::vector<Queue*> consumed;
     for (const std::string& member : group.merge->config.members) {
       group.router->members.push_back(router(member)->members[0]);
@@ -266,16 +268,16 @@ std::pair<std::string, std::string> entity_of_key(const std::string& key) {
   return {key.substr(0, key.find_first_of("-/")), key.substr(key.find('/') + 1)};
 }
 
-Store& Graph::undeclared_store(const std::string& key) {
-  std::shared_ptr<Store>& store = undeclared[key];
+QueueStore& Graph::undeclared_store(const std::string& key) {
+  std::shared_ptr<QueueStore>& store = undeclared[key];
   if (!store) {
     const auto [kind, name] = entity_of_key(key);
-    store = std::make_shared<Store>(context, key, context.title(kind, name));
+    store = std::make_shared<QueueStore>(context, key, context.title(kind, name));
   }
   return *store;
 }
 
-std::shared_ptr<Store> Graph::take_store(const std::string& key) {
+std::shared_ptr<QueueStore> Graph::take_store(const std::string& key) {
   undeclared_store(key);
   return undeclared.extract(key).mapped();
 }
@@ -283,7 +285,7 @@ std::shared_ptr<Store> Graph::take_store(const std::string& key) {
 void Graph::report_undeclared() {
   std::set<std::pair<std::string, std::string>> kept;
   std::erase_if(undeclared, [&](const auto& named) {
-    Store& store = *named.second;
+    QueueStore& store = *named.second;
     if (store.size() == 0) {
       store.erase();
       return true;

@@ -3,17 +3,17 @@
 
 #include <troupe/gateway.hpp>
 
-#include "actors/gateway/consumer_group.hpp"
-#include "actors/gateway/dynamic_router.hpp"
-#include "actors/gateway/merge.hpp"
-#include "actors/gateway/receiver.hpp"
-#include "actors/gateway/sender.hpp"
-#include "actors/gateway/workers.hpp"
+#include "actors/gateway/clients/consumer_group.hpp"
+#include "actors/gateway/clients/workers.hpp"
+#include "actors/gateway/peers/channel_receiver.hpp"
+#include "actors/gateway/peers/channel_sender.hpp"
+#include "actors/gateway/routing/dynamic_router.hpp"
+#include "actors/gateway/routing/merge.hpp"
 
 namespace troupe::gateway {
 
 /// Messages a second, between the last two readings.
-struct Meter {
+struct RateMeter {
   void read(std::uint64_t count, Seconds elapsed) {
     rate = static_cast<double>(count - std::min(std::exchange(last, count), count)) / elapsed.count();
   }
@@ -30,11 +30,11 @@ struct Queue {
 
   [[nodiscard]] std::size_t holds() const { return store->load(); }
   /// Drops its messages and its state on disk.
-  void erase(Context& context) const;
-  void close(Context& context) const;
+  void erase(GatewayContext& context) const;
+  void close(GatewayContext& context) const;
 
   const std::string name;
-  std::shared_ptr<Store> store;
+  std::shared_ptr<QueueStore> store;
   ActorRef<Destination> destination;
   ActorRef<Source> source;
   std::shared_ptr<ConsumerGroup> consumers;
@@ -44,43 +44,43 @@ struct Queue {
   bool has_other_feeders = false;
   bool in_dynamic_group = false;
   int clients = 0;
-  Meter meter;
+  RateMeter meter;
 };
 
-std::shared_ptr<Router> make_router(Policy policy, std::string title);
+std::shared_ptr<Router> make_router(GroupPolicy policy, std::string title);
 
-struct Group {
-  Group(Context& context, const std::string& name, Policy policy);
+struct GatewayGroup {
+  GatewayGroup(GatewayContext& context, const std::string& name, GroupPolicy policy);
 
   [[nodiscard]] std::size_t holds() const { return merge->size(); }
-  void erase(Context& context) const;
-  void close(Context& context) const;
+  void erase(GatewayContext& context) const;
+  void close(GatewayContext& context) const;
 
   std::shared_ptr<Router> router;
   std::shared_ptr<Merge> merge;
   ActorRef<Source> source;
-  Meter meter;
+  RateMeter meter;
 };
 
 /// It has both sides, since only its routes say which it is.
-struct Channel {
-  Channel(Graph& graph, const std::string& name, const ChannelKey& identity);
+struct GatewayChannel {
+  GatewayChannel(Graph& graph, const std::string& name, const ChannelKey& identity);
 
   [[nodiscard]] std::size_t holds() const { return inbox.holds() + sender->load(); }
   [[nodiscard]] bool sends() const { return fed || sender->load() > 0 || sender->outbox().ends() > 0; }
-  void erase(Context& context) const;
-  void close(Context& context) const;
+  void erase(GatewayContext& context) const;
+  void close(GatewayContext& context) const;
 
   ChannelKey key;
   bool fed = false;
-  std::shared_ptr<Sender> sender;
+  std::shared_ptr<ChannelSender> sender;
   ActorRef<Destination> destination;
   std::shared_ptr<Router> router = std::make_shared<Router>();
   Queue inbox;
   // Both are made for the first link that comes in.
-  std::shared_ptr<Receiver> receiver;
+  std::shared_ptr<ChannelReceiver> receiver;
   ActorRef<Source> reader;
-  Meter meter;
+  RateMeter meter;
 };
 
 /// The one route into a channel's inbox.
@@ -88,11 +88,11 @@ inline const std::string link_route = "its link";
 
 class Graph {
  public:
-  explicit Graph(Context& its_context) : context(its_context) {}
+  explicit Graph(GatewayContext& its_context) : context(its_context) {}
 
   [[nodiscard]] const Config& config() const { return config_; }
   /// Throws if what is there now stands in the way of the change.
-  void check(const Edited& next) const;
+  void check(const EditResult& next) const;
   void apply(Config next);
   void tick();
   /// What it still has. It is counted before `close`.
@@ -108,17 +108,17 @@ class Graph {
   [[nodiscard]] std::set<std::string> successors(const std::string& name) const;
 
   /// The store with that key in the journal, such as "queue/in", which stays undeclared until it is taken.
-  Store& undeclared_store(const std::string& key);
-  std::shared_ptr<Store> take_store(const std::string& key);
+  QueueStore& undeclared_store(const std::string& key);
+  std::shared_ptr<QueueStore> take_store(const std::string& key);
   /// At the start: reports the stores that the file does not declare, and forgets what else it has left out.
   void report_undeclared();
 
-  Context& context;
+  GatewayContext& context;
   Workers workers{*this};
   std::map<std::string, Queue> queues;
-  std::map<std::string, Group> groups;
-  std::map<std::string, Channel> channels;
-  std::map<std::string, std::shared_ptr<Store>> undeclared;
+  std::map<std::string, GatewayGroup> groups;
+  std::map<std::string, GatewayChannel> channels;
+  std::map<std::string, std::shared_ptr<QueueStore>> undeclared;
 
  private:
   template <class Visit>

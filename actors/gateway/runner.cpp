@@ -13,7 +13,7 @@ using namespace std::chrono_literals;
 constexpr auto io_interval = 100us;
 constexpr auto stay_awake = 50us;
 
-void perform(Runtime& runtime) {
+void perform(GatewayRuntime& runtime) {
   Clock::time_point last_work = Clock::now();
   Clock::time_point last_io = last_work;
   while (!runtime.gateway->closed()) {
@@ -23,7 +23,7 @@ void perform(Runtime& runtime) {
     if (now - last_io >= io_interval) {
       last_io = now;
       runtime.loop.poll_io();
-      runtime.loop.settle();
+      runtime.loop.dispatch_pending();
     } else if (now - last_work >= stay_awake) {
       if (runtime.arm()) runtime.loop.sleep_until(now + 1h);
       runtime.gateway->disarm();
@@ -31,13 +31,13 @@ void perform(Runtime& runtime) {
       std::this_thread::yield();
     }
   }
-  runtime.gateway->shut();
+  runtime.gateway->shutdown();
 }
 
 class ThreadRunner final : public Runner {
  public:
   ThreadRunner(const Config& config, Settings settings)
-      : settings_(std::move(settings)), runtime_(std::make_unique<Runtime>(config, settings_)) {
+      : settings_(std::move(settings)), runtime_(std::make_unique<GatewayRuntime>(config, settings_)) {
     const auto task = std::make_shared<std::packaged_task<std::vector<Leftover>()>>([this] { return run(); });
     outcome_ = task->get_future();
     thread_ = start_thread("troupe-gateway", [task] { (*task)(); });
@@ -54,7 +54,7 @@ class ThreadRunner final : public Runner {
   void stop() override {
     const std::scoped_lock lock(mutex_);
     if (!runtime_) return;
-    Loop::mail(*runtime_->gateway, Stop{});
+    Loop::mail(*runtime_->gateway, StopGateway{});
     runtime_->loop.wake();
   }
 
@@ -69,11 +69,11 @@ class ThreadRunner final : public Runner {
       failure = runtime_->gateway->failure();
     } catch (...) {
       failure = as_error(std::current_exception());
-      runtime_->gateway->shut();
+      runtime_->gateway->shutdown();
     }
     std::vector<Leftover> leftovers = runtime_->gateway->leftovers();
     const std::scoped_lock lock(mutex_);
-    runtime_->loop.settle();
+    runtime_->loop.dispatch_pending();
     runtime_ = nullptr;
     if (failure) throw Error(*failure);
     return leftovers;
@@ -81,7 +81,7 @@ class ThreadRunner final : public Runner {
 
   Settings settings_;
   std::mutex mutex_;
-  std::unique_ptr<Runtime> runtime_;
+  std::unique_ptr<GatewayRuntime> runtime_;
   std::shared_future<std::vector<Leftover>> outcome_;
   std::thread thread_;
 };

@@ -4,8 +4,8 @@
 #include <memory>
 #include <troupe/gateway.hpp>
 
-#include "platform/gateway/config.hpp"
-#include "platform/settings.hpp"
+#include "platform/gateway_file/config.hpp"
+#include "platform/settings/settings.hpp"
 
 namespace troupe::gateway {
 

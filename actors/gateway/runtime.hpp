@@ -5,16 +5,16 @@
 
 namespace troupe::gateway {
 
-struct Runtime {
-  Runtime(const Config& config, const Settings& settings, Openers openers = {},
-          const SetTimer& set_timer = nullptr)
+struct GatewayRuntime {
+  GatewayRuntime(const Config& config, const Settings& settings, GatewayBackends backends = {},
+                 const SetTimer& set_timer = nullptr)
       : loop(settings, set_timer),
         context{loop, settings, config.name, changes, tallies},
-        gateway(loop.spawn<Gateway>(context, std::move(openers))) {
+        gateway(loop.spawn<Gateway>(context, std::move(backends))) {
     try {
       gateway->open(config);
     } catch (...) {
-      gateway->shut();
+      gateway->shutdown();
       throw;
     }
   }
@@ -29,10 +29,10 @@ struct Runtime {
       loop.tell(*context.ready.front(), Turn{});
       context.ready.pop_front();
     }
-    loop.settle();
-    loop.turn();
+    loop.dispatch_pending();
+    loop.poll_all();
     gateway->checkpoint();
-    loop.settle();
+    loop.dispatch_pending();
     return worked || sources > 0 || !context.ready.empty() || loop.traffic() != traffic;
   }
 
@@ -43,10 +43,10 @@ struct Runtime {
   }
 
   // Actors that the loop destroys last still refer to these two.
-  Changes changes;
-  Tallies tallies{changes};
+  ChangeTracker changes;
+  FlushTrackers tallies{changes};
   Loop loop;
-  Context context;
+  GatewayContext context;
   ActorRef<Gateway> gateway;
 };
 

@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "actors/gateway/lost_producers.hpp"
+#include "actors/gateway/clients/lost_producers.hpp"
 #include "messages/enum_names.hpp"
 
 namespace troupe::gateway {
@@ -22,12 +22,12 @@ struct Row {
   std::size_t depth = 0;
   std::size_t limit = 0;
   std::size_t bytes = 0;
-  Counts counts{};
+  MessageCounts counts{};
   std::size_t unacknowledged = 0;
   std::size_t on_disk = 0;
   Durability durability = Durability::crash;
   std::string_view transport{};
-  Blame blame{};
+  BlockedBy blame{};
   /// What keeps its stream from ending, which matters if nothing else holds it up.
   std::string stream{};
 };
@@ -40,7 +40,7 @@ std::string_view state_of(const Row& row, double rate) {
 
 std::string_view name_of(Durability durability) { return enum_name(durability); }
 
-Row row_of(const Store& store) {
+Row row_of(const QueueStore& store) {
   return {.kind = "queue",
           .trouble = store.size() >= store.config.depth ? "full" : "",
           .depth = store.size(),
@@ -60,7 +60,7 @@ Row row_of(const Queue& queue) {
   return row;
 }
 
-Blame blame_of(const Group& group) {
+BlockedBy blame_of(const GatewayGroup& group) {
   if (!group.merge->members().empty()) return {group.source.get()};
   for (const auto& member : group.router->members) {
     if (member->state() == Destination::State::full || !member->in_service())
@@ -69,8 +69,8 @@ Blame blame_of(const Group& group) {
   return {};
 }
 
-Row row_of(const Group& group) {
-  Counts counts = group.merge->counts;
+Row row_of(const GatewayGroup& group) {
+  MessageCounts counts = group.merge->counts;
   counts.received += group.router->routed_count;
   counts.sent += group.router->routed_count;
   const bool is_volatile = !group.merge->members().empty() && !group.merge->stores();
@@ -84,8 +84,8 @@ Row row_of(const Group& group) {
           .blame = blame_of(group)};
 }
 
-Row row_of(const Channel& channel) {
-  const Sender& sender = *channel.sender;
+Row row_of(const GatewayChannel& channel) {
+  const ChannelSender& sender = *channel.sender;
   const PeerLink* const link = channel.sends()    ? sender.peer_link()
                                : channel.receiver ? channel.receiver->peer_link()
                                                   : nullptr;
@@ -106,20 +106,22 @@ Row row_of(const Channel& channel) {
 }
 
 std::uint64_t sent_by(const Queue& queue) { return queue.store->counts.sent; }
-std::uint64_t sent_by(const Group& group) { return group.merge->counts.sent + group.router->routed_count; }
-std::uint64_t sent_by(const Channel& channel) {
+std::uint64_t sent_by(const GatewayGroup& group) {
+  return group.merge->counts.sent + group.router->routed_count;
+}
+std::uint64_t sent_by(const GatewayChannel& channel) {
   return channel.sender->outbox().counts.sent + sent_by(channel.inbox);
 }
 
 }  // namespace
 
-std::string BlameResolver::resolve(Blame blame) {
+std::string BlockedByResolver::resolve(BlockedBy blame) {
   std::vector<const Source*> chain;
   while (blame.next != nullptr) {
     // The chain meets this text only if it comes back to one of its own sources.
     const auto [entry, is_new] = found_.try_emplace(blame.next, full_loop);
     if (is_new) chain.push_back(blame.next);
-    blame = is_new ? blame.next->blame() : Blame{nullptr, entry->second};
+    blame = is_new ? blame.next->blame() : BlockedBy{nullptr, entry->second};
   }
   for (const Source* source : chain) found_[source] = blame.text;
   return blame.text;
@@ -127,7 +129,7 @@ std::string BlameResolver::resolve(Blame blame) {
 
 std::string describe_status(Graph& graph, const std::vector<std::shared_ptr<Client>>& clients,
                             const std::string& folder) {
-  BlameResolver resolver;
+  BlockedByResolver resolver;
   LostProducers losses(graph);
   OrderedJson entities = OrderedJson::array();
   const auto add_all = [&](const auto& named) {

@@ -1,14 +1,14 @@
 // What an operator sees of a gateway.
 #pragma once
 
-#include "actors/gateway/client.hpp"
+#include "actors/gateway/clients/client.hpp"
 
 namespace troupe::gateway {
 
 /// Follows blame to the endpoint at the end of its chain. It remembers, so it is for one moment only.
-class BlameResolver {
+class BlockedByResolver {
  public:
-  std::string resolve(Blame blame);
+  std::string resolve(BlockedBy blame);
 
  private:
   std::map<const Source*, std::string> found_;

@@ -15,11 +15,11 @@ std::string_view lane_of(ChannelEnd end) { return enum_name(static_cast<Lane>(en
 }  // namespace
 
 std::string describe(const CallNote& note) {
-  using enum Collective;
+  using enum CallKind;
   const Signature& call = note.signature;
   const std::string data = fmt::format("{} {}", note.count, describe_type(call));
   const std::string peer = note.peer < 0 ? "any rank" : fmt::format("rank {}", note.peer);
-  switch (call.collective) {
+  switch (call.kind) {
     case barrier:
     case split:
     case allocate:
@@ -31,19 +31,19 @@ std::string describe(const CallNote& note) {
     case all_to_allv: return fmt::format("{} ({})", describe(call), data);
     case broadcast:
     case gather:
-    case scatter: return fmt::format("{} ({}, root {})", describe(call), data, call.root);
+    case scatter: return fmt::format("{} ({}, root {})", describe(call), data, call.root_or_tag);
     case all_reduce:
     case reduce_scatter:
     case reduce_scatterv: return fmt::format("{} ({}, {})", describe(call), data, name_of(call.op));
     case reduce:
-      return fmt::format("{} ({}, {}, root {})", describe(call), data, name_of(call.op), call.root);
-    case send: return fmt::format("send to {} ({}, tag {})", peer, data, call.root);
-    case recv: return fmt::format("recv from {} ({}, tag {})", peer, data, call.root);
+      return fmt::format("{} ({}, {}, root {})", describe(call), data, name_of(call.op), call.root_or_tag);
+    case send: return fmt::format("send to {} ({}, tag {})", peer, data, call.root_or_tag);
+    case recv: return fmt::format("recv from {} ({}, tag {})", peer, data, call.root_or_tag);
     case channel: return fmt::format("channel to {} (window {})", peer, call.call);
     case put: return fmt::format("put to {} ({}, window {})", peer, data, call.call);
     case get: return fmt::format("get from {} ({}, window {})", peer, data, call.call);
-    case signal: return fmt::format("signal to {} (number {}, window {})", peer, call.root, call.call);
-    case wait: return fmt::format("wait for {} (number {}, window {})", peer, call.root, call.call);
+    case signal: return fmt::format("signal to {} (number {}, window {})", peer, call.root_or_tag, call.call);
+    case wait: return fmt::format("wait for {} (number {}, window {})", peer, call.root_or_tag, call.call);
   }
   return describe(call);
 }

@@ -5,9 +5,9 @@
 #include <list>
 #include <memory>
 
-#include "actors/inspect/onlooker.hpp"
+#include "actors/inspect/rank_observer.hpp"
 #include "actors/inspect/status_socket.hpp"
-#include "actors/loop.hpp"
+#include "actors/runtime/loop.hpp"
 #include "transport/join.hpp"
 
 namespace troupe {
@@ -15,9 +15,10 @@ namespace troupe {
 class TraceFile;
 
 /// Like `join_job`, and has `troupe status` list the rank meanwhile.
-std::unique_ptr<Network> join_in_sight(Loop& loop, const Ticket& ticket, const Settings& settings);
+std::unique_ptr<Network> join_with_status_socket(Loop& loop, const JoinRequest& join_request,
+                                                 const Settings& settings);
 
-class Inspector final : public Onlooker {
+class Inspector final : public RankObserver {
  public:
   /// Throws if a trace is asked for and cannot be made.
   Inspector(Loop& loop, const Network& network, const Settings& settings);
@@ -32,11 +33,11 @@ class Inspector final : public Onlooker {
   struct Watched;
 
   [[nodiscard]] Watched& find(const Rank& rank);
-  [[nodiscard]] Survey survey() const;
+  [[nodiscard]] StatusReport survey() const;
 
   const Network& network_;
   const Settings& settings_;
-  Nameplate plate_;
+  RankIdentity plate_;
   std::unique_ptr<TraceFile> trace_;
   std::list<Watched> ranks_;
   StatusSocket socket_;

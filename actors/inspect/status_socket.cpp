@@ -7,8 +7,8 @@
 #include <asio/use_awaitable.hpp>
 #include <asio/write.hpp>
 
-#include "platform/log.hpp"
-#include "platform/system.hpp"
+#include "platform/os/log.hpp"
+#include "platform/os/system.hpp"
 #include "transport/sockets/acceptor.hpp"
 #include "transport/sockets/handshake.hpp"
 #include "transport/sockets/keys.hpp"
@@ -18,14 +18,15 @@ namespace {
 
 constexpr Seconds time_to_read{10};
 
-Async<> serve(Socket socket, std::unique_ptr<Unverified> unverified, std::function<std::string()> answer) {
+Async<> serve(Socket socket, std::unique_ptr<UnverifiedConnection> unverified,
+              std::function<std::string()> answer) {
   unverified->watch(socket);
   try {
     require_same_user(socket);
   } catch (const Error&) {
     co_return;  // with no warning, which would let any user write to this job's log
   }
-  const TimeLimit limit(socket, time_to_read);
+  const SocketTimeout limit(socket, time_to_read);
   const std::string text = answer();
   co_await asio::async_write(socket, asio::buffer(text), asio::use_awaitable);
 }
@@ -36,10 +37,10 @@ struct StatusSocket::Open {
   explicit Open(Listener opened) : listener(std::move(opened)), hidden(listener.native_handle()) {}
 
   Listener listener;
-  HiddenFromChildren hidden;
+  CloseOnFork hidden;
 };
 
-StatusSocket::StatusSocket(asio::io_context& io, const Nameplate& plate,
+StatusSocket::StatusSocket(asio::io_context& io, const RankIdentity& plate,
                            std::function<std::string()> answer) {
   try {
     // The token keeps anyone else from taking the name first.
@@ -50,7 +51,7 @@ StatusSocket::StatusSocket(asio::io_context& io, const Nameplate& plate,
   if (!open_ || !answer) return;
   serve_connections(
       open_->listener,
-      [answer = std::move(answer)](Socket socket, std::unique_ptr<Unverified> unverified) {
+      [answer = std::move(answer)](Socket socket, std::unique_ptr<UnverifiedConnection> unverified) {
         return serve(std::move(socket), std::move(unverified), answer);
       },
       [](const Error&) {});

@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "messages/survey.hpp"
+#include "messages/status.hpp"
 #include "transport/io_context.hpp"
 
 namespace troupe {
@@ -14,7 +14,7 @@ class StatusSocket {
  public:
   /// Each caller of this user is sent what `answer` gives. With no `answer`, the name alone speaks.
   /// A rank that cannot have the socket goes unlisted.
-  StatusSocket(asio::io_context& io, const Nameplate& plate, std::function<std::string()> answer = {});
+  StatusSocket(asio::io_context& io, const RankIdentity& plate, std::function<std::string()> answer = {});
   ~StatusSocket();
 
  private:

@@ -7,9 +7,9 @@
 #include <filesystem>
 #include <mutex>
 
-#include "platform/document.hpp"
-#include "platform/forks.hpp"
-#include "platform/log.hpp"
+#include "platform/os/forks.hpp"
+#include "platform/os/log.hpp"
+#include "platform/text/json_node.hpp"
 
 namespace troupe {
 namespace {
@@ -20,7 +20,7 @@ constexpr std::size_t most_unwritten = 256U << 10;
 constexpr std::chrono::milliseconds longest_delay{50};
 
 std::mutex creating_trace;
-[[maybe_unused]] const int forks_wait_for_trace = make_forks_wait_for<creating_trace>();
+[[maybe_unused]] const int forks_wait_for_trace = hold_across_fork<creating_trace>();
 
 std::string path_for(const std::string& pattern, int rank) {
   const std::string number = std::to_string(rank);
@@ -32,8 +32,8 @@ std::string path_for(const std::string& pattern, int rank) {
 }
 
 // Empty if the name is taken.
-Descriptor create_new(const std::string& path) {
-  Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+FileDescriptor create_new(const std::string& path) {
+  FileDescriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   const int cause = errno;
   if (file || cause == EEXIST) return file;
   throw system_failure(fmt::format("create \"{}\" for TROUPE_TRACE", path), cause);
@@ -41,10 +41,10 @@ Descriptor create_new(const std::string& path) {
 
 // The file in the way may be the trace of a rank that died, whose number this one has taken, or may still
 // grow. So it is kept, under the first free number.
-Descriptor create_in_place_of_old(const std::string& path) {
+FileDescriptor create_in_place_of_old(const std::string& path) {
   const std::scoped_lock lock(creating_trace);
   for (int number = 1;; ++number) {
-    if (Descriptor file = create_new(path)) return file;
+    if (FileDescriptor file = create_new(path)) return file;
     if (!fs::is_regular_file(path)) {
       throw Error(ErrorCode::invalid_argument,
                   fmt::format("TROUPE_TRACE names \"{}\", which exists and is no plain file", path));
@@ -55,13 +55,13 @@ Descriptor create_in_place_of_old(const std::string& path) {
 }
 
 // Ranks may be threads of one process, or have one pid on several hosts. A viewer sorts them by this.
-int process_number(const Nameplate& plate) {
+int process_number(const RankIdentity& plate) {
   return static_cast<int>(plate.job % 1000 + 1) * 100'000 + plate.rank;
 }
 
 }  // namespace
 
-TraceFile::TraceFile(asio::io_context& io, const std::string& pattern, const Nameplate& plate)
+TraceFile::TraceFile(asio::io_context& io, const std::string& pattern, const RankIdentity& plate)
     : path_(path_for(pattern, plate.rank)),
       file_(create_in_place_of_old(path_)),
       process_(process_number(plate)),

@@ -9,15 +9,15 @@
 #include <string>
 #include <string_view>
 
-#include "messages/survey.hpp"
-#include "platform/system.hpp"
+#include "messages/status.hpp"
+#include "platform/os/system.hpp"
 
 namespace troupe {
 
 class TraceFile {
  public:
   /// A file that has the name already is moved aside. Throws if it cannot be made.
-  TraceFile(asio::io_context& io, const std::string& pattern, const Nameplate& plate);
+  TraceFile(asio::io_context& io, const std::string& pattern, const RankIdentity& plate);
   TraceFile(const TraceFile&) = delete;
   TraceFile& operator=(const TraceFile&) = delete;
   ~TraceFile();
@@ -30,7 +30,7 @@ class TraceFile {
 
  private:
   std::string path_;
-  Descriptor file_;
+  FileDescriptor file_;
   int process_;
   int tracks_ = 0;
   std::string unwritten_;

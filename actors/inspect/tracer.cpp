@@ -7,8 +7,8 @@
 #include "actors/inspect/history.hpp"
 #include "actors/inspect/trace_file.hpp"
 #include "actors/rank/ports.hpp"
-#include "messages/survey.hpp"
-#include "platform/document.hpp"
+#include "messages/status.hpp"
+#include "platform/text/json_node.hpp"
 
 namespace troupe {
 namespace {
@@ -53,14 +53,14 @@ std::string list(std::span<const Operand> operands) {
   return text;
 }
 
-int add_track(TraceFile& file, const RankSeat& seat, std::string_view content) {
+int add_track(TraceFile& file, const MemberStatus& seat, std::string_view content) {
   const std::string id = seat.communicator == 0 ? "" : fmt::format(" {:x}", seat.communicator >> 32);
   return file.add_track(fmt::format("{}{}, rank {}: {}", seat.kind, id, seat.rank, content));
 }
 
 }  // namespace
 
-Tracer::Tracer(TraceFile& file, std::uint32_t job, const RankSeat& seat)
+Tracer::Tracer(TraceFile& file, std::uint32_t job, const MemberStatus& seat)
     : file_(file),
       // The communicators of one split share an id, but no member.
       identity_(digest(fmt::format("{} {} {}", job, seat.communicator, seat.members.front()))),
@@ -74,22 +74,22 @@ int Tracer::track_of(int tag) const {
 
 // Collectives run one at a time, so they nest. Other calls overlap, which only the format's async events may.
 void Tracer::call_begins(const Call& call) {
-  const bool collective = involves_all(call.signature.collective);
+  const bool collective = is_collective(call.signature.kind);
   if (collective) collective_ = &call;
   file_.add(collective ? collectives_track_ : messages_track_,
             fmt::format(R"("cat":"call","name":"{}","ts":{},{},"args":{{"call":"{}"}})",
-                        name_of(call.signature.collective), now(),
+                        name_of(call.signature.kind), now(),
                         collective ? R"("ph":"B")"
                                    : fmt::format(R"("ph":"b","id2":{{"local":"{}"}})", fmt::ptr(&call)),
                         describe(CallNote::of(call))));
 }
 
 void Tracer::call_ends(const Call& call) {
-  const bool collective = involves_all(call.signature.collective);
+  const bool collective = is_collective(call.signature.kind);
   if (collective && &call != collective_) return;
   if (collective) collective_ = nullptr;
   file_.add(collective ? collectives_track_ : messages_track_,
-            fmt::format(R"("cat":"call","name":"{}","ts":{},{}{})", name_of(call.signature.collective), now(),
+            fmt::format(R"("cat":"call","name":"{}","ts":{},{}{})", name_of(call.signature.kind), now(),
                         collective ? R"("ph":"E")"
                                    : fmt::format(R"("ph":"e","id2":{{"local":"{}"}})", fmt::ptr(&call)),
                         call.error ? R"(,"args":{"error":)" + json_string(call.error->what()) + "}" : ""));
@@ -97,7 +97,7 @@ void Tracer::call_ends(const Call& call) {
 
 void Tracer::step_begins() { step_start_ = nanoseconds_now(); }
 
-void Tracer::step_ends(int tag, const Plan& plan, const Step& step, const Slice& slice) {
+void Tracer::step_ends(int tag, const Plan& plan, const Step& step, const ChunkRange& slice) {
   const std::int64_t took = nanoseconds_now() - step_start_;
   file_.add(track_of(tag),
             fmt::format(R"("cat":"step","name":"{}","ts":{},"ph":"X","dur":{},)"

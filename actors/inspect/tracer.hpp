@@ -8,19 +8,19 @@
 #include <tuple>
 #include <vector>
 
-#include "algorithms/schedule.hpp"
+#include "algorithms/chunking.hpp"
 #include "messages/call.hpp"
 #include "messages/channel.hpp"
 
 namespace troupe {
 
 class TraceFile;
-struct RankSeat;
+struct MemberStatus;
 
 class Tracer {
  public:
   /// `job` keeps the frames of this job apart from any other's.
-  Tracer(TraceFile& file, std::uint32_t job, const RankSeat& seat);
+  Tracer(TraceFile& file, std::uint32_t job, const MemberStatus& seat);
 
   /// A collective begins when its turn comes.
   [[gnu::noinline]] void call_begins(const Call& call);
@@ -28,7 +28,7 @@ class Tracer {
   void call_ends(const Call& call);
 
   [[gnu::noinline]] void step_begins();
-  [[gnu::noinline]] void step_ends(int tag, const Plan& plan, const Step& step, const Slice& slice);
+  [[gnu::noinline]] void step_ends(int tag, const Plan& plan, const Step& step, const ChunkRange& slice);
 
   void frame_sent(ChannelEnd to, const FrameHeader& header) { frame(to, header, true); }
   void frame_arrived(ChannelEnd from, const FrameHeader& header) { frame(from, header, false); }

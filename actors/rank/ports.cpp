@@ -1,7 +1,7 @@
 #include "actors/rank/ports.hpp"
 
 #include "actors/inspect/tracer.hpp"
-#include "platform/log.hpp"
+#include "platform/os/log.hpp"
 
 namespace troupe {
 
@@ -11,7 +11,7 @@ Ports::Ports(Loop& loop, ChannelManager& manager, std::uint64_t communicator, in
       communicator_(communicator),
       rank_(rank),
       size_(group.size()),
-      room_(std::min(group.slot_share(size_), static_cast<std::size_t>(group.platform.chunk_bytes))),
+      room_(std::min(group.slot_bytes_for(size_), static_cast<std::size_t>(group.platform.chunk_bytes))),
       geometries_{Geometry{}, group.collective_geometry(), group.message_geometry(),
                   group.message_geometry()} {
   for (LanePorts& lane : lanes_) lane.by_peer.resize(size_);

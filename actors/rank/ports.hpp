@@ -7,8 +7,8 @@
 #include <span>
 #include <vector>
 
-#include "actors/channel_manager.hpp"
-#include "actors/port.hpp"
+#include "actors/channel/channel_manager.hpp"
+#include "actors/channel/port.hpp"
 #include "algorithms/group.hpp"
 
 namespace troupe {

@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "actors/rank/overlay.hpp"
+#include "actors/rank/membership/overlay.hpp"
 
 namespace troupe {
 namespace {
@@ -19,15 +19,15 @@ const Error out_of_memory(ErrorCode::system, "out of memory");
 }  // namespace
 
 Rank::Rank(Loop& loop, ChannelManager& channels, std::uint64_t communicator, int rank, Group group,
-           Seconds peer_timeout, Onlooker* onlooker)
+           Seconds peer_timeout, RankObserver* observer)
     : loop_(loop),
       channels_(channels),
       communicator_(communicator),
-      onlooker_(onlooker),
+      observer_(observer),
       group_(std::move(group)),
       ports_(loop, channels, communicator, rank, group_),
-      agreement_(ports_),
-      collectives_(ports_, agreement_, windows_, group_),
+      checker_(ports_),
+      collectives_(ports_, checker_, windows_, group_),
       messenger_(ports_, group_),
       one_sided_(ports_, windows_),
       health_(ports_, channels.suspensions(), peer_timeout),
@@ -48,7 +48,7 @@ bool Rank::holds(fsm::Rank::Guard guard) const {
     case idle: return this->idle();
     case settled:
       return this->idle() && one_sided_.creditor() == nullptr &&
-             (!settle_ || (agreement_.asked() && agreement_.unsettled() == nullptr));
+             (!settle_ || (checker_.asked() && checker_.unsettled() == nullptr));
     case unlinked: return !channels_.has_channels(communicator_);
     case never_shrunk: return !has_shrunk_;
     case concluded: return shrink_.call == nullptr;
@@ -62,16 +62,16 @@ void Rank::handle(const Join& message) {
   if (machine_.fire(Event::join, *this) != Action::link_up) return;
   joining_ = message.call;
   leaves_on_failure_ = message.leaves_on_failure;
-  if (onlooker_ != nullptr) ports_.trace_to(onlooker_->on_join(*this, message.members));
-  channels_.attach(communicator_, {Loop::keep(*this), ports_.rank(), message.members, ports_.geometries()});
+  if (observer_ != nullptr) ports_.trace_to(observer_->on_join(*this, message.members));
+  channels_.attach(communicator_, {Loop::retain(*this), ports_.rank(), message.members, ports_.geometries()});
   open_overlay(ports_);
-  PostOffice::send_later(*this, Loop::letter(*this, Beat{}), health_.interval());
+  CafRuntime::send_later(*this, Loop::bind_message(*this, HeartbeatDue{}), health_.interval());
   finish_turn();
 }
 
 void Rank::handle(const Start& message) {
   Call& call = *message.call;
-  if (!involves_all(call.signature.collective)) {
+  if (!is_collective(call.signature.kind)) {
     start_between_two(call);
   } else if (machine_.fire(Event::call, *this) == Action::refuse) {
     refuse(call);
@@ -83,14 +83,14 @@ void Rank::handle(const Start& message) {
 }
 
 void Rank::start_between_two(Call& call) {
-  const Collective kind = call.signature.collective;
+  const CallKind kind = call.signature.kind;
   history_.note_call(call);
   ports_.begin(call);
   if (machine_.fire(Event::call, *this) == Action::refuse) {
     refuse(call);
-  } else if (kind == Collective::send) {
+  } else if (kind == CallKind::send) {
     messenger_.send(call);
-  } else if (kind == Collective::recv) {
+  } else if (kind == CallKind::recv) {
     messenger_.receive(call);
   } else {
     one_sided_.start(call);
@@ -107,17 +107,17 @@ void Rank::cancel(const Call* call) {
   one_sided_.cancel(call);
 }
 
-void Rank::handle(const Commit& message) {
+void Rank::handle(const CommitTile& message) {
   if (takes_traffic()) collectives_.commit(message.call);
   finish_turn();
 }
 
-void Rank::handle(const Adopt& message) {
+void Rank::handle(const AddWindow& message) {
   if (takes_traffic()) windows_.adopt(message.window);
   finish_turn();
 }
 
-void Rank::handle(const Forget& message) {
+void Rank::handle(const RemoveWindow& message) {
   if (takes_traffic()) {
     windows_.forget(message.window);
     one_sided_.forget(message.window);
@@ -129,16 +129,16 @@ void Rank::handle(const Leave& message) {
   const Action action = machine_.fire(Event::leave, *this);
   leaving_.push_back(message.call);
   if (action == Action::drain) {
-    settle_ = message.mode == Leave::Mode::settle;
+    settle_ = message.mode == Leave::Mode::confirm;
     cancel(nullptr);
   }
-  if (message.mode == Leave::Mode::hurry && !idle()) {
+  if (message.mode == Leave::Mode::no_wait && !idle()) {
     leaving_.pop_back();
     message.call->finish();
   }
   if (action == Action::part) part();
   if (action == Action::report) report();
-  if (message.mode == Leave::Mode::settle && collectives_.holds_tiles()) {
+  if (message.mode == Leave::Mode::confirm && collectives_.holds_tiles()) {
     throw Error(
         ErrorCode::aborted,
         fmt::format("rank {} closed the communicator before it had committed every tile", ports_.rank()),
@@ -169,7 +169,7 @@ void Rank::handle(const Tick& /*message*/) {
 template <class Message>
 void Rank::take_flow(const Message& message) {
   Port& port = ports_.at(message.from);
-  port.hear(message);
+  port.on_message(message);
   resume(port, message.from);
 }
 
@@ -203,10 +203,10 @@ void Rank::handle(const Copied& message) {
   finish_turn();
 }
 
-void Rank::handle(const Noticed& message) {
+void Rank::handle(const NoticeArrived& message) {
   const Action action = machine_.fire(Event::traffic, *this);
   const auto lane = static_cast<Lane>(message.from.tag);
-  if (action != Action::ignore) ports_.at(message.from).hear(message);
+  if (action != Action::ignore) ports_.at(message.from).on_message(message);
   if (action != Action::ignore && lane == Lane::control) hear_control(message);
   if (action == Action::advance) {
     if (const auto* news = std::get_if<Fault>(&message.notice)) throw news->error();
@@ -230,7 +230,7 @@ void Rank::handle(const Ended& message) {
   finish_turn();
 }
 
-void Rank::fault(const Error& cause) {
+void Rank::on_fault(const Error& cause) {
   const Action action = machine_.fire(Event::fault, *this);
   if (action == Action::give_up) give_up_shrink(cause);
   if (action == Action::fail || action == Action::fail_and_part) fail(cause);
@@ -254,14 +254,14 @@ void Rank::conclude(Action action) {
   if (action == Action::part) part();
   if (action == Action::confer) confer();
   const bool concluded = action == Action::confer && shrink_.call == nullptr;
-  const bool asks = action == Action::drain && idle() && !agreement_.asked();
-  if (asks) agreement_.ask_to_settle();
+  const bool asks = action == Action::drain && idle() && !checker_.asked();
+  if (asks) checker_.ask_to_settle();
   if (asks || concluded || action == Action::part) finish_turn();
 }
 
 void Rank::start_ticking() {
   ticking_ = true;
-  PostOffice::send_later(*this, Loop::letter(*this, Tick{}), tick_interval);
+  CafRuntime::send_later(*this, Loop::bind_message(*this, Tick{}), tick_interval);
 }
 
 void Rank::check_join(Clock::time_point now) {
@@ -272,8 +272,8 @@ void Rank::check_join(Clock::time_point now) {
   std::vector<std::string> reasons;
   std::vector<int> culprits;
   for (const auto& port : ports_.in(Lane::control)) {
-    const auto error = port->dead_end(waiter, now);
-    if (!error || port->greeted()) continue;
+    const auto error = port->unreachable_error(waiter, now);
+    if (!error || port->has_had_notice()) continue;
     code = code.value_or(error->code());
     reasons.emplace_back(error->what());
     culprits.insert(culprits.end(), error->culprits().begin(), error->culprits().end());
@@ -289,7 +289,7 @@ void Rank::check_join(Clock::time_point now) {
 }
 
 const Port* Rank::awaited_to_close() const {
-  const Port* const unsettled = settle_ ? agreement_.unsettled() : nullptr;
+  const Port* const unsettled = settle_ ? checker_.unsettled() : nullptr;
   return unsettled != nullptr ? unsettled : one_sided_.creditor();
 }
 
@@ -301,7 +301,7 @@ void Rank::check_close(Clock::time_point now) {
   const int late = collectives_.blame().behind(*port);
   throw Error(ErrorCode::timeout,
               fmt::format("close on rank {} timed out: rank {} has not finished {}", ports_.rank(), late,
-                          port == one_sided_.creditor() ? "a call on a window" : describe(agreement_.last())),
+                          port == one_sided_.creditor() ? "a call on a window" : describe(checker_.last())),
               {late});
 }
 
@@ -321,7 +321,7 @@ void Rank::fail(const Error& cause) {
     ports_.notify_all(Fault::of(cause));
   });
   windows_.cut_off();
-  if (onlooker_ != nullptr) report_with([&] { onlooker_->on_failure(*this); });
+  if (observer_ != nullptr) report_with([&] { observer_->on_failure(*this); });
   const auto take = [this](Call& call) { refuse(call); };
   collectives_.surrender(take);
   messenger_.surrender(take);
@@ -332,9 +332,9 @@ void Rank::fail(const Error& cause) {
 void Rank::refuse(Call& call) {
   call.fatal = failure_.has_value();
   try {
-    if (call.child != 0) channels_.detach(call.child, {});
-    call.error = failure_.value_or(Error(ErrorCode::closed, fmt::format("{}: the communicator is closed",
-                                                                        name_of(call.signature.collective))));
+    if (call.new_communicator != 0) channels_.detach(call.new_communicator, {});
+    call.error = failure_.value_or(Error(
+        ErrorCode::closed, fmt::format("{}: the communicator is closed", name_of(call.signature.kind))));
   } catch (const std::bad_alloc&) {
     call.error = out_of_memory;
   }
@@ -348,14 +348,13 @@ void Rank::part() {
   windows_.retire();
   // A rank that has failed says no goodbye, which would have taken it out of the survivors' quorum.
   if (failure_ && !recovery_.has_voted()) ports_.notify_all(Lane::control, Departed{{ports_.rank()}});
-  channels_.detach(communicator_, failure_
-                                      ? CloseChannel{Fault::of(*failure_), linger_after_failure}
-                                      : CloseChannel{Goodbye{agreement_.last()}, health_.peer_timeout()});
+  channels_.detach(communicator_, failure_ ? CloseChannel{Fault::of(*failure_), linger_after_failure}
+                                           : CloseChannel{Goodbye{checker_.last()}, health_.peer_timeout()});
 }
 
 void Rank::report() {
   ports_.trace_to(nullptr);
-  if (onlooker_ != nullptr) onlooker_->on_close(*this);
+  if (observer_ != nullptr) observer_->on_close(*this);
   for (Call* call : std::exchange(leaving_, {})) {
     call->error = failure_;
     call->finish();

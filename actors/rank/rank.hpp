@@ -6,48 +6,48 @@
 #include <vector>
 
 #include "actors/inspect/history.hpp"
-#include "actors/inspect/onlooker.hpp"
-#include "actors/rank/collectives.hpp"
-#include "actors/rank/messenger.hpp"
-#include "actors/rank/one_sided.hpp"
-#include "actors/rank/recovery.hpp"
+#include "actors/inspect/rank_observer.hpp"
+#include "actors/rank/collectives/collectives.hpp"
+#include "actors/rank/membership/survivor_agreement.hpp"
+#include "actors/rank/messages/messenger.hpp"
+#include "actors/rank/one_sided/one_sided.hpp"
 #include "fsm/rank_table.hpp"
 
 namespace troupe {
 
-struct RankSeat;
+struct MemberStatus;
 
 class Rank final : public ChannelOwner {
  public:
   /// `peer_timeout` also bounds the time for which a farewell is pressed on a peer that does not read it.
   Rank(Loop& loop, ChannelManager& channels, std::uint64_t communicator, int rank, Group group,
-       Seconds peer_timeout, Onlooker* onlooker = nullptr);
+       Seconds peer_timeout, RankObserver* observer = nullptr);
 
   void handle(const Join& message);
   [[gnu::flatten]] void handle(const Start& message);
   void handle(const Cancel& message);
-  void handle(const Commit& message);
-  void handle(const Adopt& message);
-  void handle(const Forget& message);
-  void handle(const Abort& message) override { fault(message.cause); }
+  void handle(const CommitTile& message);
+  void handle(const AddWindow& message);
+  void handle(const RemoveWindow& message);
+  void handle(const Abort& message) override { on_fault(message.cause); }
   void handle(const Leave& message);
   void handle(const Tick& message);
   // In rank_health.cpp.
-  void handle(const Beat& message);
+  void handle(const HeartbeatDue& message);
   void handle(const Shrink& message);
 
   void handle(const Opened& message) override;
   [[gnu::flatten]] void handle(const Arrived& message) override;
   void handle(const Credit& message) override;
   void handle(const Copied& message) override;
-  void handle(const Noticed& message) override;
+  void handle(const NoticeArrived& message) override;
   void handle(const Lost& message) override;
   void handle(const Ended& message) override;
 
-  void fault(const Error& cause) override;
+  void on_fault(const Error& cause) override;
 
   // For an onlooker, which knows the seat's kind and members itself. In inspect/rank_survey.cpp.
-  [[nodiscard]] RankSeat survey() const;
+  [[nodiscard]] MemberStatus status() const;
   [[nodiscard]] const History& history() const { return history_; }
   [[nodiscard]] std::uint64_t communicator() const { return communicator_; }
 
@@ -88,24 +88,24 @@ class Rank final : public ChannelOwner {
   void part();
   void report();
   // In rank_health.cpp.
-  void hear_control(const Noticed& message);
+  void hear_control(const NoticeArrived& message);
   void confer();
   void give_up_shrink(const Error& cause);
 
   Loop& loop_;
   ChannelManager& channels_;
   std::uint64_t communicator_;
-  Onlooker* onlooker_;
+  RankObserver* observer_;
   Group group_;
   fsm::RankMachine machine_;
   Ports ports_;
-  Agreement agreement_;
-  Windows windows_;
+  CallChecker checker_;
+  WindowRegistry windows_;
   Collectives collectives_;
   Messenger messenger_;
   OneSided one_sided_;
-  Health health_;
-  Recovery recovery_;
+  FailureDetector health_;
+  SurvivorAgreement recovery_;
 
   Call* joining_ = nullptr;
   std::vector<Call*> leaving_;

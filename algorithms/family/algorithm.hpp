@@ -13,17 +13,17 @@
 namespace troupe {
 
 /// A member of a group, other than the owner of the block in question.
-struct Seat {
+struct TreeNode {
   [[nodiscard]] int wrapped(int index) const {
     return index < 0 ? index + size : index >= size ? index - size : index;
   }
-  [[nodiscard]] int past_owner() const { return wrapped(member - owner); }
+  [[nodiscard]] int distance_from_owner() const { return wrapped(member - owner); }
 
   int member = 0;
   int owner = 0;
   int size = 1;
-  /// Which of the algorithm's `ways`.
-  int way = 0;
+  /// Which of the algorithm's `tree_count`.
+  int tree_index = 0;
 };
 
 /// A member's link towards the owner, and when the block crosses it.
@@ -38,20 +38,20 @@ struct Algorithm {
   /// Where a member's children can be, which spares looking at every member for every block.
   enum class Children : std::uint8_t { of_owner_only, at_powers_of_two, anywhere };
 
-  [[nodiscard]] bool serves(Pattern pattern) const { return (patterns & set_of(pattern)) != 0; }
-  [[nodiscard]] Edge collecting(const Seat& seat) const {
-    if (collect != nullptr) return collect(seat);
-    const Edge edge = spread(seat);
-    return {edge.parent, hops(seat.size) - 1 - edge.hop};
+  [[nodiscard]] bool supports(Pattern pattern) const { return (patterns & set_of(pattern)) != 0; }
+  [[nodiscard]] Edge collect_edge(const TreeNode& node) const {
+    if (collect != nullptr) return collect(node);
+    const Edge edge = spread(node);
+    return {edge.parent, hops(node.size) - 1 - edge.hop};
   }
 
   std::string_view name;
   std::uint32_t patterns = 0;
 
   /// Null if it has no trees, and so no place in a hierarchy.
-  Edge (*spread)(const Seat&) = nullptr;
+  Edge (*spread)(const TreeNode&) = nullptr;
   /// Null if it is `spread` backwards.
-  Edge (*collect)(const Seat&) = nullptr;
+  Edge (*collect)(const TreeNode&) = nullptr;
   /// The height of the trees.
   int (*hops)(int size) = nullptr;
   /// How many members own a slice. Null if all do.
@@ -59,12 +59,12 @@ struct Algorithm {
   Slicing slicing = Slicing::always;
   Children children = Children::at_powers_of_two;
   /// Sets of trees that share each block's chunks.
-  int ways = 1;
+  int tree_count = 1;
   /// At the top of an all-reduce, members swap and add whole vectors instead.
   bool exchanges = false;
 
   /// A plan of its own for the patterns in `flat_patterns`, on one level. It reduces in rank order.
-  Plan (*flat)(const Role&) = nullptr;
+  Plan (*flat)(const PlanParams&) = nullptr;
   std::uint32_t flat_patterns = 0;
 };
 
@@ -85,10 +85,10 @@ constexpr int ceil_log2(int value) {
 }
 constexpr int lowest_bit(int value) { return std::countr_zero(static_cast<unsigned>(value)); }
 
-constexpr Edge straight_from_owner(const Seat& seat) { return {seat.owner, 0}; }
+constexpr Edge direct_from_owner(const TreeNode& node) { return {node.owner, 0}; }
 constexpr int one_hop(int size) { return size > 1 ? 1 : 0; }
-constexpr int a_hop_for_each_other(int size) { return size - 1; }
-Edge binomial_spread(const Seat& seat);
+constexpr int one_hop_per_peer(int size) { return size - 1; }
+Edge binomial_spread(const TreeNode& node);
 
 }  // namespace family
 }  // namespace troupe

@@ -5,9 +5,9 @@ namespace troupe::family {
 
 using enum Pattern;
 
-Edge binomial_spread(const Seat& seat) {
-  const int bit = lowest_bit(seat.past_owner());
-  return {seat.wrapped(seat.member - (1 << bit)), ceil_log2(seat.size) - 1 - bit};
+Edge binomial_spread(const TreeNode& node) {
+  const int bit = lowest_bit(node.distance_from_owner());
+  return {node.wrapped(node.member - (1 << bit)), ceil_log2(node.size) - 1 - bit};
 }
 
 constinit const Algorithm binomial_tree{

@@ -4,12 +4,12 @@
 namespace troupe::family {
 namespace {
 
-Plan plan(const Role& role) {
+Plan plan(const PlanParams& params) {
   Plan plan;
-  plan.hop_levels.resize(ceil_log2(role.size));
-  for (int hop = 0; hop < ceil_log2(role.size); ++hop) {
-    plan.add({0, hop}, {}, {peer(role.ahead(1 << hop))});
-    plan.add({0, hop}, {peer(role.ahead(-(1 << hop)))}, {});
+  plan.hop_levels.resize(ceil_log2(params.size));
+  for (int hop = 0; hop < ceil_log2(params.size); ++hop) {
+    plan.add({0, hop}, {}, {peer(params.ahead(1 << hop))});
+    plan.add({0, hop}, {peer(params.ahead(-(1 << hop)))}, {});
   }
   return plan;
 }

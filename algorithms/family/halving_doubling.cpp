@@ -9,12 +9,12 @@ namespace {
 int corners(int size) { return 1 << floor_log2(size); }
 int hops(int size) { return floor_log2(size) + (size > corners(size) ? 2 : 0); }
 
-Edge spread(const Seat& seat) {
-  const int cube = corners(seat.size);
-  if (seat.member >= cube) return {seat.member - cube, hops(seat.size) - 1};
-  if (seat.member == seat.owner - cube) return {seat.owner, 0};
-  const int dimension = floor_log2(seat.member ^ (seat.owner % cube));
-  return {seat.member ^ (1 << dimension), dimension + (seat.size > cube ? 1 : 0)};
+Edge spread(const TreeNode& node) {
+  const int cube = corners(node.size);
+  if (node.member >= cube) return {node.member - cube, hops(node.size) - 1};
+  if (node.member == node.owner - cube) return {node.owner, 0};
+  const int dimension = floor_log2(node.member ^ (node.owner % cube));
+  return {node.member ^ (1 << dimension), dimension + (node.size > cube ? 1 : 0)};
 }
 
 using enum Pattern;

@@ -5,14 +5,14 @@
 namespace troupe::family {
 namespace {
 
-Edge spread(const Seat& seat) {
-  const int hop = floor_log2(seat.past_owner());
-  return {seat.wrapped(seat.member - (1 << hop)), hop};
+Edge spread(const TreeNode& node) {
+  const int hop = floor_log2(node.distance_from_owner());
+  return {node.wrapped(node.member - (1 << hop)), hop};
 }
 
-Edge collect(const Seat& seat) {
-  const int hop = lowest_bit(seat.size - seat.past_owner());
-  return {seat.wrapped(seat.member + (1 << hop)), hop};
+Edge collect(const TreeNode& node) {
+  const int hop = lowest_bit(node.size - node.distance_from_owner());
+  return {node.wrapped(node.member + (1 << hop)), hop};
 }
 
 using enum Pattern;

@@ -5,17 +5,17 @@
 namespace troupe::family {
 namespace {
 
-Edge spread(const Seat& seat) { return {seat.owner, seat.past_owner() - 1}; }
+Edge spread(const TreeNode& node) { return {node.owner, node.distance_from_owner() - 1}; }
 
 // The distances k and p-k go together, so that in place a block has left before another lands on it.
-Plan plan_all_to_all(const Role& role) {
+Plan plan_all_to_all(const PlanParams& params) {
   Plan plan;
-  plan.layout = {.blocks = role.size, .peers = role.size};
-  plan.hop_levels.resize(role.size / 2);
-  plan.add({role.rank}, {input}, {output});
-  for (int distance = 1; distance <= role.size / 2; ++distance) {
-    const int ahead = role.ahead(distance);
-    const int behind = role.ahead(-distance);
+  plan.layout = {.blocks = params.size, .peers = params.size};
+  plan.hop_levels.resize(params.size / 2);
+  plan.add({params.rank}, {input}, {output});
+  for (int distance = 1; distance <= params.size / 2; ++distance) {
+    const int ahead = params.ahead(distance);
+    const int behind = params.ahead(-distance);
     plan.add({ahead, distance - 1}, {input}, {peer(ahead)});
     if (behind != ahead) plan.add({behind, distance - 1}, {input}, {peer(behind)});
     plan.add({behind, distance - 1}, {peer(behind)}, {output});
@@ -31,7 +31,7 @@ using enum Pattern;
 constinit const Algorithm pairwise{.name = "pairwise",
                                    .patterns = set_of(all_reduce, all_gather, reduce_scatter, all_to_all),
                                    .spread = spread,
-                                   .hops = a_hop_for_each_other,
+                                   .hops = one_hop_per_peer,
                                    .children = Algorithm::Children::of_owner_only,
                                    .flat = plan_all_to_all,
                                    .flat_patterns = set_of(all_to_all)};

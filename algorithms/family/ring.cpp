@@ -6,21 +6,21 @@
 namespace troupe::family {
 namespace {
 
-int direction(const Seat& seat) { return seat.way == 0 ? 1 : -1; }
-int hop_of(const Seat& seat) { return seat.wrapped((seat.member - seat.owner) * direction(seat)) - 1; }
+int direction(const TreeNode& node) { return node.tree_index == 0 ? 1 : -1; }
+int hop_of(const TreeNode& node) { return node.wrapped((node.member - node.owner) * direction(node)) - 1; }
 
-Edge spread(const Seat& seat) { return {seat.wrapped(seat.member - direction(seat)), hop_of(seat)}; }
-Edge collect(const Seat& seat) { return {seat.wrapped(seat.member + direction(seat)), hop_of(seat)}; }
+Edge spread(const TreeNode& node) { return {node.wrapped(node.member - direction(node)), hop_of(node)}; }
+Edge collect(const TreeNode& node) { return {node.wrapped(node.member + direction(node)), hop_of(node)}; }
 
-constexpr Algorithm rings(std::string_view name, int ways) {
+constexpr Algorithm rings(std::string_view name, int tree_count) {
   using enum Pattern;
   return {.name = name,
           .patterns = set_of(broadcast, all_reduce, reduce, all_gather, reduce_scatter),
           .spread = spread,
           .collect = collect,
-          .hops = a_hop_for_each_other,
+          .hops = one_hop_per_peer,
           .slicing = Algorithm::Slicing::unless_rooted,
-          .ways = ways};
+          .tree_count = tree_count};
 }
 
 }  // namespace

@@ -7,7 +7,7 @@ using enum Pattern;
 
 constinit const Algorithm star{.name = "star",
                                .patterns = set_of(barrier, broadcast, all_reduce, reduce, gather, scatter),
-                               .spread = straight_from_owner,
+                               .spread = direct_from_owner,
                                .hops = one_hop,
                                .slicing = Algorithm::Slicing::none,
                                .children = Algorithm::Children::of_owner_only};

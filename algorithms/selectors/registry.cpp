@@ -6,7 +6,7 @@
 
 namespace troupe {
 
-std::size_t Question::bytes() const {
+std::size_t SelectionRequest::bytes() const {
   return payload.count * payload.element_bytes * (has_one_vector(pattern) ? 1 : chooser.group().size());
 }
 
@@ -18,18 +18,17 @@ void Selectors::add(Pattern pattern, int priority, std::string_view name, Select
                           name_of(pattern), entry->second.name));
 }
 
-Decision Selectors::select(const Question& question) const {
-  std::vector<Decision::Opinion> passed;
-  if (const auto registered = entries_.find(question.pattern); registered != entries_.end()) {
+AlgorithmChoice Selectors::select(const SelectionRequest& request) const {
+  std::vector<AlgorithmChoice::SelectorReason> passed;
+  if (const auto registered = entries_.find(request.pattern); registered != entries_.end()) {
     for (const auto& [priority, entry] : registered->second) {
-      Answer answer = entry.selector(question);
-      if (answer.recipe)
-        return {
-            *answer.recipe, answer.upstream_name, {entry.name, std::move(answer.reason)}, std::move(passed)};
+      SelectorResult answer = entry.selector(request);
+      if (answer.spec)
+        return {*answer.spec, answer.hccl_name, {entry.name, std::move(answer.reason)}, std::move(passed)};
       if (!answer.reason.empty()) passed.push_back({entry.name, std::move(answer.reason)});
     }
   }
-  std::string message = fmt::format("{}: no match from any selector", name_of(question.pattern));
+  std::string message = fmt::format("{}: no match from any selector", name_of(request.pattern));
   for (const auto& [selector, reason] : passed) message += fmt::format(". {}: {}", selector, reason);
   throw Error(ErrorCode::invalid_argument, message);
 }

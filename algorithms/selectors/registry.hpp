@@ -7,52 +7,52 @@
 #include <string>
 #include <vector>
 
-#include "algorithms/recipe.hpp"
-#include "algorithms/schedule.hpp"
+#include "algorithms/algorithm_spec.hpp"
+#include "algorithms/chunking.hpp"
 
 namespace troupe {
 
-class Chooser;
+class AlgorithmChooser;
 
-struct Question {
+struct SelectionRequest {
   /// Of the call's largest buffer.
   [[nodiscard]] std::size_t bytes() const;
 
   Pattern pattern;
-  Payload payload;
-  Chooser& chooser;
+  PayloadSize payload;
+  AlgorithmChooser& chooser;
 };
 
-struct Answer {
+struct SelectorResult {
   /// Empty for no match.
-  std::optional<Recipe> recipe;
+  std::optional<AlgorithmSpec> spec;
   /// Why it matched, or why not. Empty if the selector is not in use.
   std::string reason;
   /// HCCL's name for the choice, where it has one.
-  std::string_view upstream_name{};
+  std::string_view hccl_name{};
 };
 
-struct Decision {
-  struct Opinion {
+struct AlgorithmChoice {
+  struct SelectorReason {
     std::string_view selector;
     std::string reason;
   };
 
-  Recipe recipe;
-  std::string_view upstream_name;
-  Opinion deciding;
-  std::vector<Opinion> passed;
+  AlgorithmSpec spec;
+  std::string_view hccl_name;
+  SelectorReason deciding;
+  std::vector<SelectorReason> passed;
 };
 
 class Selectors {
  public:
-  using Selector = std::function<Answer(const Question&)>;
+  using Selector = std::function<SelectorResult(const SelectionRequest&)>;
 
   /// Lower priorities run first. Throws if the collective has a selector of this priority already.
   void add(Pattern pattern, int priority, std::string_view name, Selector selector);
 
   /// Throws if none matches.
-  [[nodiscard]] Decision select(const Question& question) const;
+  [[nodiscard]] AlgorithmChoice select(const SelectionRequest& request) const;
 
  private:
   struct Entry {

@@ -7,8 +7,8 @@
 
 #include <system_error>
 
-#include "platform/log.hpp"
-#include "platform/settings.hpp"
+#include "platform/os/log.hpp"
+#include "platform/settings/settings.hpp"
 #include "transport/clients/identity.hpp"
 
 namespace troupe::detail {
@@ -17,7 +17,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Seconds tick_interval{0.1};
-constexpr auto stay_awake = 50us;
+constexpr auto spin_time = 50us;
 constexpr auto reconnect_interval = 20ms;
 
 // The process id only tells a forked child from its parent, which shares the random part.
@@ -31,11 +31,13 @@ bool is_restarting(const Error& error) {
   return error.code() == ErrorCode::peer_lost || error.code() == ErrorCode::closed;
 }
 
-std::shared_ptr<Attachment> attach(const std::string& name, const gateway::Request& request,
-                                   Seconds patience) {
-  for (const auto deadline = deadline_after(patience);; std::this_thread::sleep_for(reconnect_interval)) {
+std::shared_ptr<GatewayConnection> connect_with_retry(const std::string& name,
+                                                      const gateway::Request& request,
+                                                      Seconds retry_timeout) {
+  for (const auto deadline = deadline_after(retry_timeout);;
+       std::this_thread::sleep_for(reconnect_interval)) {
     try {
-      return std::make_shared<Attachment>(name, request);
+      return std::make_shared<GatewayConnection>(name, request);
     } catch (const Error& error) {
       if (!is_restarting(error) || Clock::now() >= deadline) throw;
     }
@@ -52,42 +54,43 @@ void check_options(const char* call, const CallOptions& options) {
                                                          call, options.timeout->count()));
 }
 
-bool Pending::wait(Seconds limit) {
+bool PendingTask::wait(Seconds limit) {
   return finished_.load(std::memory_order_acquire) || end->wait(*this, limit);
 }
 
-void Pending::on_finish(std::function<void()> callback) {
+void PendingTask::on_finish(std::function<void()> callback) {
   // The callback may run, and destroy this, before the mutex is given back.
   const std::shared_ptr<ClientEnd> client = end;
   const std::scoped_lock lock(client->mutex_);
-  if (finished_.load(std::memory_order_relaxed)) return Continuations::shared()->post(std::move(callback));
+  if (finished_.load(std::memory_order_relaxed))
+    return ContinuationQueue::shared()->post(std::move(callback));
   callback_ = std::move(callback);
   client->watch_call(*this);
 }
 
-void Pending::abandon(bool unwinding) {
-  if (insists && !unwinding) return;
+void PendingTask::abandon(bool unwinding) {
+  if (wait_when_dropped && !unwinding) return;
   const std::shared_ptr<ClientEnd> client = end;
   const std::scoped_lock lock(client->mutex_);
-  client->sweep([&](const Pending& call) {
+  client->fail_calls([&](const PendingTask& call) {
     return &call == this ? std::optional(Error(ErrorCode::cancelled, "the call was cancelled"))
                          : std::nullopt;
   });
 }
 
-Attachment::Attachment(const std::string& name, const gateway::Request& request)
-    : call(name), own(gateway::Publication::create(request.pool_bytes)) {
-  gateway::Heard answer = call.ask(request, std::exchange(own.file, nullptr));
-  admission = expect_word<gateway::Admission>(answer.word);
-  theirs = gateway::Publication::open(std::move(answer.file), 0);
+GatewayConnection::GatewayConnection(const std::string& name, const gateway::Request& request)
+    : call(name), own(gateway::SingleWriterMemory::create(request.pool_bytes)) {
+  gateway::ReceivedMessage answer = call.ask(request, std::exchange(own.file, nullptr));
+  admission = expect_message<gateway::Admission>(answer.message);
+  theirs = gateway::SingleWriterMemory::open(std::move(answer.file), 0);
   theirs.file = nullptr;
 }
 
 ClientEnd::ClientEnd(std::string name, gateway::Request request)
     : name_(std::move(name)),
       request_(from_this_process(std::move(request))),
-      reconnect_timeout_(adopt_settings({}).reconnect_timeout),
-      attachment_(attach(name_, request_, reconnect_timeout_)),
+      reconnect_timeout_(apply_settings({}).reconnect_timeout),
+      connection_(connect_with_retry(name_, request_, reconnect_timeout_)),
       title_(fmt::format("queue \"{}\" on {}", request_.text, gateway_title())) {}
 
 void ClientEnd::stop() {
@@ -101,30 +104,30 @@ void ClientEnd::stop() {
 void ClientEnd::hang_up(std::unique_lock<SpinLock>& lock) {
   leaving_ = true;
   if (failure_ || !connected_) return;
-  attachment_->call.hang_up(SHUT_WR);
+  connection_->call.hang_up(SHUT_WR);
   changed_.wait_for(lock, 1s, [&] { return failure_.has_value(); });
 }
 
-void ClientEnd::look() {
+void ClientEnd::poll() {
   try {
-    if (!failure_) pump();
+    if (!failure_) poll_rings();
   } catch (const Error& error) {
     fail({error.code(), fmt::format("{}: {}", title_, error.what())});
   }
 }
 
-void ClientEnd::watch() {
+void ClientEnd::arm_and_poll() {
   if (failure_) return;
   arm();
-  look();
+  poll();
 }
 
-void ClientEnd::watch_call(Pending& call) {
+void ClientEnd::watch_call(PendingTask& call) {
   if (!std::exchange(call.watched_, true)) ++watched_;
-  watch();
+  arm_and_poll();
 }
 
-void ClientEnd::finish(Pending& call, std::optional<Error> error) {
+void ClientEnd::finish(PendingTask& call, std::optional<Error> error) {
   const bool watched = call.watched_;
   std::function<void()> callback = std::move(call.callback_);
   call.error_ = std::move(error);
@@ -132,36 +135,36 @@ void ClientEnd::finish(Pending& call, std::optional<Error> error) {
   if (!watched) return;
   --watched_;
   changed_.notify_all();
-  if (callback) Continuations::shared()->post(std::move(callback));
+  if (callback) ContinuationQueue::shared()->post(std::move(callback));
 }
 
 void ClientEnd::fail(const Error& cause) {
   if (failure_) return;
   failure_ = cause;
-  sweep([&](const Pending& /*call*/) { return cause; });
-  attachment_->call.hang_up(SHUT_RDWR);
+  fail_calls([&](const PendingTask& /*call*/) { return cause; });
+  connection_->call.hang_up(SHUT_RDWR);
   changed_.notify_all();
 }
 
-bool ClientEnd::wait(Pending& call, Seconds limit) {
+bool ClientEnd::wait(PendingTask& call, Seconds limit) {
   const auto done = [&] { return call.finished_.load(std::memory_order_acquire); };
   const Clock::time_point deadline = deadline_after(limit);
-  const Clock::time_point spin_until = std::min(deadline, Clock::now() + stay_awake);
+  const Clock::time_point spin_until = std::min(deadline, Clock::now() + spin_time);
   std::unique_lock lock(mutex_);
-  for (look(); !done() && Clock::now() < spin_until; look()) {
+  for (poll(); !done() && Clock::now() < spin_until; poll()) {
     lock.unlock();
     std::this_thread::yield();
     lock.lock();
   }
   if (done() || limit <= Seconds::zero()) return done();
-  const Continuations::Pause pause;
+  const ContinuationQueue::Pause pause;
   watch_call(call);
   // A call has time left after it was due if this process was suspended meanwhile.
   do {
     const Clock::time_point due = deadline_after(call.time_left());
     if (changed_.wait_until(lock, std::min(deadline, due), done) || deadline < due) return done();
   } while (call.time_left() > Seconds::zero());
-  keep_time();
+  check_timeouts();
   return done();
 }
 
@@ -177,7 +180,7 @@ void ClientEnd::listen() {
     }
     if (!lock) lock.lock();
     if (!cause) break;
-    look();
+    poll();
     if (is_restarting(*cause) && !leaving_ && reconnect_timeout_ > Seconds::zero()) {
       reconnect(lock, *cause);
     } else {
@@ -187,15 +190,15 @@ void ClientEnd::listen() {
 }
 
 void ClientEnd::serve(std::unique_lock<SpinLock>& lock) {
-  GatewayCall& call = attachment_->call;
-  for (std::vector<gateway::Heard> words = std::move(call.rest); !failure_;) {
-    on_words(std::exchange(words, {}));
-    look();
-    if (watched_ > 0 || has_backlog()) watch();
-    if (Clock::now() - last_tick_ >= tick_interval) keep_time();
-    call.conversation.flush();
+  GatewaySocket& call = connection_->call;
+  for (std::vector<gateway::ReceivedMessage> words = std::move(call.rest); !failure_;) {
+    on_messages(std::exchange(words, {}));
+    poll();
+    if (watched_ > 0 || has_backlog()) arm_and_poll();
+    if (Clock::now() - last_tick_ >= tick_interval) check_timeouts();
+    call.control_socket.flush();
     lock.unlock();
-    if (call.await(tick_interval)) words = call.conversation.listen();
+    if (call.await(tick_interval)) words = call.control_socket.receive();
     lock.lock();
   }
 }
@@ -210,21 +213,21 @@ void ClientEnd::reconnect(std::unique_lock<SpinLock>& lock, const Error& cause) 
     request.reconnects = true;
     describe(request);
     lock.unlock();
-    std::shared_ptr<Attachment> attachment;
+    std::shared_ptr<GatewayConnection> connection;
     std::optional<Error> refusal;
     try {
-      attachment = std::make_shared<Attachment>(name_, request);
+      connection = std::make_shared<GatewayConnection>(name_, request);
     } catch (...) {
       refusal = as_error(std::current_exception());
       std::this_thread::sleep_for(reconnect_interval);
     }
     lock.lock();
     if (failure_) return;
-    if (attachment) {
+    if (connection) {
       connected_ = true;
       silence_ = {};
       try {
-        resume(std::exchange(attachment_, std::move(attachment)));
+        resume(std::exchange(connection_, std::move(connection)));
       } catch (const Error& error) {
         fail(error);
       }
@@ -232,7 +235,7 @@ void ClientEnd::reconnect(std::unique_lock<SpinLock>& lock, const Error& cause) 
     }
     if (refusal->code() == ErrorCode::invalid_argument || refusal->code() == ErrorCode::protocol)
       return fail(*refusal);
-    keep_time();
+    check_timeouts();
     if (stopwatch.elapsed() < reconnect_timeout_) continue;
     fail({cause.code(), fmt::format("{}, and has not come back in {} s (TROUPE_RECONNECT_TIMEOUT){}",
                                     cause.what(), reconnect_timeout_.count(),
@@ -240,22 +243,22 @@ void ClientEnd::reconnect(std::unique_lock<SpinLock>& lock, const Error& cause) 
   }
 }
 
-void ClientEnd::on_words(std::vector<gateway::Heard> words) {
-  for (gateway::Heard& heard : words) {
-    if (const auto* fault = std::get_if<Fault>(&heard.word)) {
-      look();
+void ClientEnd::on_messages(std::vector<gateway::ReceivedMessage> words) {
+  for (gateway::ReceivedMessage& heard : words) {
+    if (const auto* fault = std::get_if<Fault>(&heard.message)) {
+      poll();
       if (fault->code != ErrorCode::protocol) throw fault->error();
       throw Error(fault->code,
                   fmt::format("{} has disconnected this client: {}", gateway_title(), fault->what));
     }
-    on_word(heard);
+    on_message(heard);
   }
 }
 
 // Silence is counted in ticks, so that a pause of this process blames nobody.
-void ClientEnd::keep_time() {
+void ClientEnd::check_timeouts() {
   const Clock::time_point now = Clock::now();
-  sweep([&](const Pending& call) -> std::optional<Error> {
+  fail_calls([&](const PendingTask& call) -> std::optional<Error> {
     if (call.time_left() > Seconds::zero()) return std::nullopt;
     return Error(ErrorCode::timeout,
                  fmt::format("a call on {} timed out after {} s. `troupe status` shows what holds it up",
@@ -263,10 +266,10 @@ void ClientEnd::keep_time() {
   });
   if (now - last_tick_ < tick_interval || !connected_) return;
   last_tick_ = now;
-  const std::uint64_t beat = reinterpret_cast<const gateway::BoardWords*>(attachment_->theirs.memory.get())
+  const std::uint64_t beat = reinterpret_cast<const gateway::RingCounters*>(connection_->theirs.memory.get())
                                  ->beat.load(std::memory_order_relaxed);
   silence_ = std::exchange(beat_, beat) == beat ? silence_ + tick_interval : Seconds::zero();
-  const Seconds limit = attachment_->call.peer_timeout;
+  const Seconds limit = connection_->call.peer_timeout;
   if (silence_ >= limit)
     fail({ErrorCode::peer_silent,
           fmt::format("{} is frozen: it was silent for {} s", gateway_title(), limit.count())});

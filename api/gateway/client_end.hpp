@@ -8,9 +8,9 @@
 #include <mutex>
 #include <optional>
 
-#include "api/gateway/call.hpp"
-#include "api/recycling.hpp"
-#include "api/task.hpp"
+#include "api/futures/task.hpp"
+#include "api/futures/task_allocator.hpp"
+#include "api/gateway/gateway_socket.hpp"
 #include "messages/call.hpp"
 #include "messages/stopwatch.hpp"
 #include "transport/clients/rings.hpp"
@@ -34,9 +34,9 @@ class SpinLock {
 };
 
 /// A call that had to wait. Its future owns it, and its end lists it until it finishes.
-class Pending : public Task {
+class PendingTask : public Task {
  public:
-  Pending(std::shared_ptr<ClientEnd> client, Seconds limit) : end(std::move(client)), timeout(limit) {
+  PendingTask(std::shared_ptr<ClientEnd> client, Seconds limit) : end(std::move(client)), timeout(limit) {
     stopwatch_.elapsed();
   }
 
@@ -51,7 +51,7 @@ class Pending : public Task {
   const std::shared_ptr<ClientEnd> end;
   const Seconds timeout;
   /// Dropping its future waits for it.
-  bool insists = false;
+  bool wait_when_dropped = false;
 
  protected:
   void rethrow() const {
@@ -70,13 +70,13 @@ class Pending : public Task {
 };
 
 /// A call that did not have to wait.
-class Finished : public Task {
+class FinishedTask : public Task {
  public:
-  Finished() { born_finished = true; }
+  FinishedTask() { finished_at_creation = true; }
 
   bool wait(Seconds /*limit*/) override { return true; }
   void on_finish(std::function<void()> callback) override {
-    Continuations::shared()->post(std::move(callback));
+    ContinuationQueue::shared()->post(std::move(callback));
   }
   void abandon(bool /*unwinding*/) override {}
   void* take() override { return nullptr; }
@@ -86,17 +86,17 @@ class Finished : public Task {
 
 template <class T, class... Arguments>
 std::shared_ptr<T> make_task(Arguments&&... arguments) {
-  return std::allocate_shared<T>(Recycling<T>(), std::forward<Arguments>(arguments)...);
+  return std::allocate_shared<T>(TaskAllocator<T>(), std::forward<Arguments>(arguments)...);
 }
 
 /// One connection to a gateway, with the two parties' memory.
-struct Attachment {
+struct GatewayConnection {
   /// Throws the gateway's refusal.
-  Attachment(const std::string& name, const gateway::Request& request);
+  GatewayConnection(const std::string& name, const gateway::Request& request);
 
-  GatewayCall call;
-  gateway::Publication own;
-  gateway::Publication theirs;
+  GatewaySocket call;
+  gateway::SingleWriterMemory own;
+  gateway::SingleWriterMemory theirs;
   gateway::Admission admission;
 };
 
@@ -110,7 +110,7 @@ class ClientEnd {
   template <class End, class... Arguments>
   static std::shared_ptr<End> make(Arguments&&... arguments) {
     std::shared_ptr<End> end(new End(std::forward<Arguments>(arguments)...), [](ClientEnd* made) {
-      if (made->origin.inherited()) return;
+      if (made->fork_guard.inherited()) return;
       made->leave();
       made->stop();
       delete made;
@@ -120,7 +120,7 @@ class ClientEnd {
     return end;
   }
 
-  const Origin origin;
+  const ForkGuard fork_guard;
 
  protected:
   /// Waits for a gateway that is restarting.
@@ -129,34 +129,34 @@ class ClientEnd {
   // All of these need the mutex.
 
   /// Finishes the calls that can be. Throws at nonsense.
-  virtual void pump() = 0;
+  virtual void poll_rings() = 0;
   virtual void arm() = 0;
   /// It has work to do even if nobody waits.
   [[nodiscard]] virtual bool has_backlog() const { return false; }
-  virtual void on_word(gateway::Heard& heard) = 0;
+  virtual void on_message(gateway::ReceivedMessage& heard) = 0;
   /// Adds what a gateway needs to know of a client that comes back.
   virtual void describe(gateway::Request& /*request*/) {}
-  /// Goes on over the new `attachment_`.
-  virtual void resume(std::shared_ptr<Attachment> previous) = 0;
+  /// Goes on over the new `connection_`.
+  virtual void resume(std::shared_ptr<GatewayConnection> previous) = 0;
   /// It is being destroyed. This one takes the mutex itself.
   virtual void leave() {}
-  /// Fails the calls for which `canceller` gives an error.
-  using Canceller = std::function<std::optional<Error>(const Pending&)>;
-  virtual void sweep(const Canceller& canceller) = 0;
+  /// Fails the calls for which `error_for` gives an error.
+  using ErrorForCall = std::function<std::optional<Error>(const PendingTask&)>;
+  virtual void fail_calls(const ErrorForCall& error_for) = 0;
 
-  void look();
-  void watch();
-  void finish(Pending& call, std::optional<Error> error = std::nullopt);
+  void poll();
+  void arm_and_poll();
+  void finish(PendingTask& call, std::optional<Error> error = std::nullopt);
   void fail(const Error& cause);
-  void ring_gateway() { attachment_->call.conversation.ring(); }
+  void wake_gateway() { connection_->call.control_socket.ring_doorbell(); }
   /// Tells the gateway that no more comes, and waits a moment for it to hang up too.
   void hang_up(std::unique_lock<SpinLock>& lock);
-  [[nodiscard]] std::string gateway_title() const { return attachment_->call.title; }
+  [[nodiscard]] std::string gateway_title() const { return connection_->call.title; }
 
   template <class Call>
-  void sweep(std::deque<Call*>& calls, const Canceller& canceller) {
+  void fail_calls(std::deque<Call*>& calls, const ErrorForCall& error_for) {
     std::erase_if(calls, [&](Call* call) {
-      std::optional<Error> error = canceller(*call);
+      std::optional<Error> error = error_for(*call);
       if (!error) return false;
       finish(*call, std::move(error));
       return true;
@@ -169,7 +169,7 @@ class ClientEnd {
   const gateway::Request request_;
   const Seconds reconnect_timeout_;
   /// Only the client's own thread replaces it.
-  std::shared_ptr<Attachment> attachment_;
+  std::shared_ptr<GatewayConnection> connection_;
   const std::string title_;
   /// False while it waits for the gateway to come back. The rings are then those of the last connection.
   bool connected_ = true;
@@ -178,15 +178,15 @@ class ClientEnd {
   std::optional<Error> failure_;
 
  private:
-  friend Pending;
+  friend PendingTask;
 
-  bool wait(Pending& call, Seconds limit);
-  void watch_call(Pending& call);
+  bool wait(PendingTask& call, Seconds limit);
+  void watch_call(PendingTask& call);
   void listen();
   void serve(std::unique_lock<SpinLock>& lock);
   void reconnect(std::unique_lock<SpinLock>& lock, const Error& cause);
-  void on_words(std::vector<gateway::Heard> words);
-  void keep_time();
+  void on_messages(std::vector<gateway::ReceivedMessage> words);
+  void check_timeouts();
   void stop();
 
   std::thread listener_;
@@ -198,7 +198,7 @@ class ClientEnd {
 };
 
 /// How long `connect` and `close` wait unless they are told.
-inline constexpr Seconds brief_timeout{5};
+inline constexpr Seconds default_client_timeout{5};
 
 void check_options(const char* call, const CallOptions& options);
 

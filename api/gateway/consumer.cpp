@@ -6,9 +6,9 @@
 #include <unordered_map>
 
 #include "api/gateway/client_end.hpp"
-#include "api/gateway/ends.hpp"
+#include "api/gateway/handles.hpp"
 #include "messages/enum_names.hpp"
-#include "platform/log.hpp"
+#include "platform/os/log.hpp"
 
 namespace troupe {
 namespace detail {
@@ -32,27 +32,27 @@ class ConsumerEnd final : public ClientEnd {
                                       Error(ErrorCode::closed, "the consumer is closed"))));
     }
     if (!whole_batch && self->receives_.empty()) {
-      auto task = make_task<Received>();
-      if (self->next(task->message.facts_)) {
+      auto task = make_task<ReadyReceive>();
+      if (self->next(task->message.delivery_)) {
         task->self = self;
         return task;
       }
     }
-    auto call = make_task<Receiving>(self, timeout, whole_batch);
+    auto call = make_task<PendingReceive>(self, timeout, whole_batch);
     self->receives_.push_back(call.get());
-    self->look();
+    self->poll();
     return call;
   }
 
   static void answer(Message& message, Ack::Kind kind) {
     const Self self = std::move(message.owner_);
-    message.facts_.header = {};
-    message.facts_.payload = {};
-    message.facts_.dead_letter = nullptr;
-    if (!self || self->origin.inherited()) return;
+    message.delivery_.header = {};
+    message.delivery_.payload = {};
+    message.delivery_.dead_letter = nullptr;
+    if (!self || self->fork_guard.inherited()) return;
     const std::scoped_lock lock(self->mutex_);
-    if (!self->let_go(message.facts_) || self->failure_) return;
-    self->rings_->write({message.facts_.ticket, kind});
+    if (!self->release_delivery(message.delivery_) || self->failure_) return;
+    self->rings_->write({message.delivery_.handle, kind});
     if (kind == Ack::retry) self->note_given_back();
     self->publish_answers();
   }
@@ -62,10 +62,10 @@ class ConsumerEnd final : public ClientEnd {
       throw Error(ErrorCode::invalid_argument,
                   fmt::format("extend: the time is {} s, but must not be negative", time.count()));
     const Self& self = message.owner_;
-    if (!self || self->origin.inherited()) return;
+    if (!self || self->fork_guard.inherited()) return;
     constexpr Seconds century{100 * 365.0 * 24 * 3600};
     const std::scoped_lock lock(self->mutex_);
-    gateway::BoardWords& board = self->rings_->own();
+    gateway::RingCounters& board = self->rings_->own();
     board.extension_ms.store(static_cast<std::uint64_t>(std::min(time, century).count() * 1000),
                              std::memory_order_relaxed);
     board.extensions.fetch_add(1, std::memory_order_release);
@@ -76,7 +76,7 @@ class ConsumerEnd final : public ClientEnd {
     std::unique_lock lock(mutex_);
     Error closed(ErrorCode::closed, "the consumer is closed");
     if (!failure_ && !leaving_) {
-      sweep([&](const Pending& /*call*/) { return closed; });
+      fail_calls([&](const PendingTask& /*call*/) { return closed; });
       rings_->own().closed.store(1, std::memory_order_release);
       hang_up(lock);
     }
@@ -85,25 +85,25 @@ class ConsumerEnd final : public ClientEnd {
   }
 
  private:
-  using Delivery = Message::Facts;
-  using Pools = std::unordered_map<std::uint32_t, gateway::Publication>;
+  using Delivery = Message::Delivery;
+  using Pools = std::unordered_map<std::uint32_t, gateway::SingleWriterMemory>;
 
   /// The pools of an earlier connection, which stay mapped while the program has messages in them.
-  struct Retired {
+  struct RetiredPools {
     Pools pools;
     std::size_t messages = 0;
   };
 
   // An end counts as consumed only once the program has it.
   static void hand_over(Message& message, Self self) {
-    if (!message.facts_.end_of_stream) {
+    if (!message.delivery_.end_of_stream) {
       message.owner_ = std::move(self);
       return;
     }
     const std::scoped_lock lock(self->mutex_);
-    if (message.facts_.connection == self->connection_ && !self->failure_) self->confirm_end();
-    message.facts_.transaction = 0;
-    if (message.facts_.incomplete) {
+    if (message.delivery_.connection == self->connection_number_ && !self->failure_) self->confirm_end();
+    message.delivery_.transaction = 0;
+    if (message.delivery_.incomplete) {
       throw Error(
           ErrorCode::incomplete,
           fmt::format(
@@ -113,24 +113,25 @@ class ConsumerEnd final : public ClientEnd {
   }
 
   // What a dropped future had taken goes to the next receive, so it costs the message no chance.
-  struct Received final : Finished {
+  struct ReadyReceive final : FinishedTask {
     void* take() override {
       if (self) hand_over(message, std::move(self));
       return &message;
     }
     void discard() override {
-      if (self) std::exchange(self, nullptr)->put_back({message.facts_});
+      if (self) std::exchange(self, nullptr)->put_back({message.delivery_});
     }
     Self self;
     Message message;
   };
 
-  struct Receiving final : Pending {
-    Receiving(const Self& self, Seconds limit, bool batch) : Pending(self, limit), whole_batch(batch) {}
+  struct PendingReceive final : PendingTask {
+    PendingReceive(const Self& self, Seconds limit, bool batch)
+        : PendingTask(self, limit), whole_batch(batch) {}
     void* take() override {
       rethrow();
       for (const Delivery& delivery : std::exchange(deliveries, {})) {
-        messages.emplace_back().facts_ = delivery;
+        messages.emplace_back().delivery_ = delivery;
         hand_over(messages.back(), std::static_pointer_cast<ConsumerEnd>(end));
       }
       return whole_batch ? static_cast<void*>(&messages) : messages.data();
@@ -141,12 +142,12 @@ class ConsumerEnd final : public ClientEnd {
     std::vector<Message> messages;
   };
 
-  void open_rings() { rings_.emplace(attachment_->own.memory.get(), attachment_->theirs.memory.get()); }
+  void open_rings() { rings_.emplace(connection_->own.memory.get(), connection_->theirs.memory.get()); }
 
   // There is always room: the ring is longer than any prefetch.
   void publish_answers() {
     rings_->publish_written();
-    if (rings_->must_wake()) ring_gateway();
+    if (rings_->must_wake()) wake_gateway();
   }
 
   // The gateway sends the end again after a message that comes back, so one that the program has not seen is
@@ -154,7 +155,7 @@ class ConsumerEnd final : public ClientEnd {
   void note_given_back() {
     last_given_back_ = rings_->written();
     const auto is_end = [&](const Delivery& delivery) {
-      return delivery.end_of_stream && delivery.connection == connection_;
+      return delivery.end_of_stream && delivery.connection == connection_number_;
     };
     if (std::erase_if(returned_, is_end) == 0) return;
     publish_unseen();
@@ -167,8 +168,8 @@ class ConsumerEnd final : public ClientEnd {
   }
 
   /// The message's bytes are no longer in use. False if it came from a gateway that has gone since.
-  bool let_go(const Delivery& delivery) {
-    if (delivery.connection == connection_) [[likely]] {
+  bool release_delivery(const Delivery& delivery) {
+    if (delivery.connection == connection_number_) [[likely]] {
       --messages_;
       return true;
     }
@@ -181,15 +182,15 @@ class ConsumerEnd final : public ClientEnd {
     const std::scoped_lock lock(mutex_);
     for (const Delivery& delivery : deliveries) {
       // A message of an earlier connection comes again by this one.
-      if (!delivery.end_of_stream && delivery.connection != connection_) {
-        let_go(delivery);
+      if (!delivery.end_of_stream && delivery.connection != connection_number_) {
+        release_delivery(delivery);
         continue;
       }
       const auto place = [](const Delivery& other) { return std::pair(other.connection, other.position); };
       returned_.insert(std::ranges::upper_bound(returned_, place(delivery), {}, place), delivery);
     }
     publish_unseen();
-    look();
+    poll();
   }
 
   void publish_unseen() {
@@ -219,13 +220,13 @@ class ConsumerEnd final : public ClientEnd {
     delivery.payload = {start + descriptor.header_room(), descriptor.bytes};
     delivery.transaction = descriptor.transaction;
     delivery.label = descriptor.label;
-    delivery.ticket = descriptor.ticket;
+    delivery.handle = descriptor.handle;
     delivery.deliveries = descriptor.deliveries;
     delivery.late = (descriptor.flags & MessageDescriptor::late) != 0;
-    delivery.batch_goes_on = (descriptor.flags & MessageDescriptor::batch_goes_on) != 0;
+    delivery.batch_continues = (descriptor.flags & MessageDescriptor::batch_continues) != 0;
     delivery.incomplete = (descriptor.flags & MessageDescriptor::incomplete) != 0;
     delivery.dead_letter = std::exchange(next_dead_letter_, nullptr);
-    delivery.connection = connection_;
+    delivery.connection = connection_number_;
     delivery.position = rings_->read();
     rings_->pop();
     rings_->publish_read();
@@ -236,7 +237,8 @@ class ConsumerEnd final : public ClientEnd {
     end_may_repeat_ = false;
     // Another core wrote the next messages, so they are fetched while this one is used.
     constexpr std::uint64_t ahead = 3;
-    if (const MessageDescriptor* const later = rings_->glimpse(ahead); later != nullptr && pool_ != nullptr)
+    if (const MessageDescriptor* const later = rings_->peek_ahead(ahead);
+        later != nullptr && pool_ != nullptr)
       __builtin_prefetch(pool_->pool() + later->start());
     return true;
   }
@@ -244,7 +246,7 @@ class ConsumerEnd final : public ClientEnd {
   // A gateway that has restarted may not know that this consumer has had the end.
   bool is_new_end(const MessageDescriptor& end) {
     // An end's ticket counts the answers that the gateway had read when it sent that end.
-    const std::uint32_t answers_unread = static_cast<std::uint32_t>(rings_->written()) - end.ticket;
+    const std::uint32_t answers_unread = static_cast<std::uint32_t>(rings_->written()) - end.handle;
     const bool is_void = last_given_back_ > rings_->written() - answers_unread;
     const bool repeats =
         !is_void && std::exchange(last_end_, end.transaction) == end.transaction && end_may_repeat_;
@@ -254,7 +256,7 @@ class ConsumerEnd final : public ClientEnd {
   }
 
   bool read_dead_letter_note(const MessageDescriptor& note) {
-    const auto name = queue_names_.find(note.ticket);
+    const auto name = queue_names_.find(note.handle);
     if (name == queue_names_.end()) return false;
     if (note.label > static_cast<unsigned>(DeadLetter::Reason::consumer_lost) || next_dead_letter_ != nullptr)
       throw Error(ErrorCode::protocol, "a dead letter makes no sense");
@@ -276,13 +278,13 @@ class ConsumerEnd final : public ClientEnd {
     return pool_->pool() + descriptor.start();
   }
 
-  void pump() override {
+  void poll_rings() override {
     for (Delivery delivery{}; !receives_.empty() && next(delivery);) {
-      Receiving& call = *receives_.front();
+      PendingReceive& call = *receives_.front();
       // The rest of a batch may have gone to another consumer.
       const bool intrudes = delivery.end_of_stream && !gathered_.empty();
       intrudes ? returned_.push_front(delivery) : gathered_.push_back(delivery);
-      if (call.whole_batch && delivery.batch_goes_on) continue;
+      if (call.whole_batch && delivery.batch_continues) continue;
       call.deliveries.swap(gathered_);
       receives_.pop_front();
       finish(call);
@@ -290,41 +292,42 @@ class ConsumerEnd final : public ClientEnd {
     if (receives_.empty() || !connected_) return;
     if (loss_.overdue && fail_if_producer_lost_ && !rings_->can_read()) {
       loss_.overdue = false;
-      return sweep([&](const Pending& /*call*/) {
+      return fail_calls([&](const PendingTask& /*call*/) {
         return Error(ErrorCode::peer_lost, loss_.text + ", but none has come");
       });
     }
     if (rings_->own().asking.load(std::memory_order_relaxed) == rings_->read() + 1) return;
     rings_->own().asking.store(rings_->read() + 1, std::memory_order_release);
-    if (rings_->must_wake()) ring_gateway();
+    if (rings_->must_wake()) wake_gateway();
   }
 
   void arm() override { rings_->arm(); }
 
-  void on_word(gateway::Heard& heard) override {
-    if (const auto* gone = std::get_if<gateway::PoolGone>(&heard.word)) {
+  void on_message(gateway::ReceivedMessage& heard) override {
+    if (const auto* gone = std::get_if<gateway::PoolGone>(&heard.message)) {
       pool_ = nullptr;
       pools_.erase(gone->pool);
-    } else if (const auto* name = std::get_if<gateway::QueueName>(&heard.word)) {
+    } else if (const auto* name = std::get_if<gateway::QueueName>(&heard.message)) {
       queue_names_[name->id] = name->name;
-    } else if (std::holds_alternative<gateway::Recall>(heard.word)) {
+    } else if (std::holds_alternative<gateway::RecallPrefetched>(heard.message)) {
       give_back_unseen();
-    } else if (const auto* loss = std::get_if<gateway::ProducerLost>(&heard.word)) {
+    } else if (const auto* loss = std::get_if<gateway::ProducerLost>(&heard.message)) {
       if (!loss->text.empty() && loss->text != loss_.text) log(LogLevel::warn, loss->text);
       loss_ = *loss;
     } else {
-      const auto [pool, bytes] = expect_word<gateway::NewPool>(heard.word);
-      (pools_[pool] = gateway::Publication::open(std::move(heard.file), bytes)).file = nullptr;
+      const auto [pool, bytes] = expect_message<gateway::NewPool>(heard.message);
+      (pools_[pool] = gateway::SingleWriterMemory::open(std::move(heard.file), bytes)).file = nullptr;
     }
   }
 
   // Receives that wait come first.
   void give_back_unseen() {
-    look();
+    poll();
     if (failure_ || !receives_.empty()) return;
     for (Delivery delivery{}; read_ring(delivery);) returned_.push_back(delivery);
     const std::size_t given_back = std::erase_if(returned_, [&](const Delivery& delivery) {
-      if (!delivery.end_of_stream && let_go(delivery)) rings_->write({delivery.ticket, Ack::unread});
+      if (!delivery.end_of_stream && release_delivery(delivery))
+        rings_->write({delivery.handle, Ack::unread});
       return !delivery.end_of_stream;
     });
     if (given_back > 0) note_given_back();
@@ -333,7 +336,7 @@ class ConsumerEnd final : public ClientEnd {
   }
 
   // What the program has not seen comes again. An end may not, since the gateway counts it as delivered.
-  void resume(std::shared_ptr<Attachment> /*previous*/) override {
+  void resume(std::shared_ptr<GatewayConnection> /*previous*/) override {
     for (Delivery delivery{}; read_ring(delivery);) returned_.push_back(delivery);
     returned_.insert(returned_.begin(), gathered_.begin(), gathered_.end());
     gathered_.clear();
@@ -342,8 +345,8 @@ class ConsumerEnd final : public ClientEnd {
     messages_ -= std::ranges::count(returned_, false, &Delivery::end_of_stream);
     returned_.resize(end_is_next ? 1 : 0);
 
-    if (messages_ > 0) retired_[connection_] = {std::move(pools_), std::exchange(messages_, 0)};
-    ++connection_;
+    if (messages_ > 0) retired_[connection_number_] = {std::move(pools_), std::exchange(messages_, 0)};
+    ++connection_number_;
     pools_.clear();
     pool_ = nullptr;
     queue_names_.clear();
@@ -354,9 +357,9 @@ class ConsumerEnd final : public ClientEnd {
     open_rings();
   }
 
-  void sweep(const Canceller& canceller) override {
-    const Receiving* const first = receives_.empty() ? nullptr : receives_.front();
-    ClientEnd::sweep(receives_, canceller);
+  void fail_calls(const ErrorForCall& error_for) override {
+    const PendingReceive* const first = receives_.empty() ? nullptr : receives_.front();
+    ClientEnd::fail_calls(receives_, error_for);
     if (!receives_.empty() && receives_.front() == first) return;
     returned_.insert(returned_.begin(), gathered_.begin(), gathered_.end());
     gathered_.clear();
@@ -365,16 +368,16 @@ class ConsumerEnd final : public ClientEnd {
 
   const bool fail_if_producer_lost_;
   std::optional<gateway::Rings<Ack, MessageDescriptor>> rings_;
-  std::uint32_t connection_ = 0;
+  std::uint32_t connection_number_ = 0;
   Pools pools_;
   /// The one that was used last.
-  const gateway::Publication* pool_ = nullptr;
+  const gateway::SingleWriterMemory* pool_ = nullptr;
   std::uint32_t pool_id_ = 0;
   /// Read from this connection's ring, and not answered.
   std::size_t messages_ = 0;
-  std::map<std::uint32_t, Retired> retired_;
+  std::map<std::uint32_t, RetiredPools> retired_;
 
-  std::deque<Receiving*> receives_;
+  std::deque<PendingReceive*> receives_;
   /// For the first of them.
   std::vector<Delivery> gathered_;
   std::deque<Delivery> returned_;
@@ -411,14 +414,14 @@ void Message::give_back() noexcept { ConsumerEnd::answer(*this, gateway::Ack::re
 
 Future<Message> Consumer::receive(const CallOptions& options) {
   return Access::wrap<Future<Message>>(
-      ConsumerEnd::receive(usable(end_), false, detail::checked_timeout("receive", options)));
+      ConsumerEnd::receive(checked_handle(end_), false, detail::checked_timeout("receive", options)));
 }
 
 Future<std::vector<Message>> Consumer::receive_batch(const CallOptions& options) {
   return Access::wrap<Future<std::vector<Message>>>(
-      ConsumerEnd::receive(usable(end_), true, detail::checked_timeout("receive_batch", options)));
+      ConsumerEnd::receive(checked_handle(end_), true, detail::checked_timeout("receive_batch", options)));
 }
 
-void Consumer::close() { usable(end_)->leave(); }
+void Consumer::close() { checked_handle(end_)->leave(); }
 
 }  // namespace troupe

@@ -2,9 +2,9 @@
 #include <thread>
 #include <troupe/gateway.hpp>
 
-#include "api/gateway/call.hpp"
 #include "api/gateway/client_end.hpp"
-#include "api/gateway/ends.hpp"
+#include "api/gateway/gateway_socket.hpp"
+#include "api/gateway/handles.hpp"
 
 namespace troupe {
 namespace {
@@ -12,17 +12,17 @@ namespace {
 using Kind = gateway::Request::Kind;
 
 std::string ask(const std::string& name, const gateway::Request& request) {
-  return detail::expect_word<gateway::Answer>(detail::GatewayCall(name).ask(request).word).text;
+  return detail::expect_message<gateway::TextReply>(detail::GatewaySocket(name).ask(request).message).text;
 }
 
 }  // namespace
 
 Gateway Gateway::connect(const std::string& name, const CallOptions& options) {
-  const Seconds timeout = detail::checked_timeout("connect", options, detail::brief_timeout);
+  const Seconds timeout = detail::checked_timeout("connect", options, detail::default_client_timeout);
   for (const auto deadline = deadline_after(timeout);;
        std::this_thread::sleep_for(std::chrono::milliseconds(5))) {
     try {
-      ask(name, {Kind::greet});
+      ask(name, {Kind::ping});
       return Gateway(name);
     } catch (const Error& error) {
       const bool may_come = error.code() == ErrorCode::peer_lost || error.code() == ErrorCode::closed;
@@ -33,13 +33,13 @@ Gateway Gateway::connect(const std::string& name, const CallOptions& options) {
 
 Producer Gateway::producer(const std::string& queue, const ProducerOptions& options) const {
   Producer producer;
-  producer.end_ = with_own_errors([&] { return detail::open_producer(name_, queue, options); });
+  producer.end_ = with_troupe_errors([&] { return detail::open_producer(name_, queue, options); });
   return producer;
 }
 
 Consumer Gateway::consumer(const std::string& queue, const ConsumerOptions& options) const {
   Consumer consumer;
-  consumer.end_ = with_own_errors([&] { return detail::open_consumer(name_, queue, options); });
+  consumer.end_ = with_troupe_errors([&] { return detail::open_consumer(name_, queue, options); });
   return consumer;
 }
 

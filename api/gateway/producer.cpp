@@ -1,9 +1,9 @@
 // A producer's public calls.
 #include <fmt/core.h>
 
-#include "api/gateway/ends.hpp"
+#include "api/gateway/handles.hpp"
 #include "api/gateway/producer_end.hpp"
-#include "platform/log.hpp"
+#include "platform/os/log.hpp"
 #include "transport/clients/identity.hpp"
 
 namespace troupe {
@@ -34,7 +34,7 @@ void Loan::truncate(std::size_t bytes) {
 }
 
 void Loan::give_back() noexcept {
-  if (!owner_->origin.inherited()) owner_->give_back(ticket_);
+  if (!owner_->fork_guard.inherited()) owner_->give_back(ticket_);
 }
 
 Producer& Producer::operator=(Producer&& other) noexcept {
@@ -45,7 +45,7 @@ Producer& Producer::operator=(Producer&& other) noexcept {
 
 Producer::~Producer() {
   try {
-    if (end_ && !end_->origin.inherited() && !end_->has_told_failure()) close();
+    if (end_ && !end_->fork_guard.inherited() && !end_->has_reported_failure()) close();
   } catch (const std::exception& error) {
     log(LogLevel::warn, error.what());
   }
@@ -53,11 +53,11 @@ Producer::~Producer() {
 
 Future<Loan> Producer::loan(std::size_t bytes, std::size_t header_bytes, const CallOptions& options) {
   return Access::wrap<Future<Loan>>(
-      ProducerEnd::loan(usable(end_), bytes, header_bytes, detail::checked_timeout("loan", options)));
+      ProducerEnd::loan(checked_handle(end_), bytes, header_bytes, detail::checked_timeout("loan", options)));
 }
 
 Future<void> Producer::send(Loan&& message, const SendOptions& options) {
-  return Access::wrap<Future<void>>(ProducerEnd::send(usable(end_), message, options));
+  return Access::wrap<Future<void>>(ProducerEnd::send(checked_handle(end_), message, options));
 }
 
 Future<void> Producer::send(ConstView bytes, const SendOptions& options) {
@@ -75,32 +75,32 @@ Future<void> Producer::send(ConstView bytes, const SendOptions& options) {
 Future<void> Producer::skip(std::uint64_t transaction) {
   if (transaction == 0) throw Error(ErrorCode::invalid_argument, "skip: transactions are numbered from 1");
   return Access::wrap<Future<void>>(ProducerEnd::send_marker(
-      usable(end_), {.transaction = transaction, .flags = MessageDescriptor::no_result}));
+      checked_handle(end_), {.transaction = transaction, .flags = MessageDescriptor::no_result}));
 }
 
 Future<void> Producer::end() {
   return Access::wrap<Future<void>>(
-      ProducerEnd::send_marker(usable(end_), {.flags = MessageDescriptor::ends_stream}));
+      ProducerEnd::send_marker(checked_handle(end_), {.flags = MessageDescriptor::ends_stream}));
 }
 
 Future<void> Producer::end_incomplete() {
   return Access::wrap<Future<void>>(ProducerEnd::send_marker(
-      usable(end_), {.flags = MessageDescriptor::ends_stream | MessageDescriptor::incomplete}));
+      checked_handle(end_), {.flags = MessageDescriptor::ends_stream | MessageDescriptor::incomplete}));
 }
 
 Future<void> Producer::sync(const CallOptions& options) {
   return Access::wrap<Future<void>>(
-      ProducerEnd::sync(usable(end_), detail::checked_timeout("sync", options)));
+      ProducerEnd::sync(checked_handle(end_), detail::checked_timeout("sync", options)));
 }
 
 Future<Fates> Producer::flush(const CallOptions& options) {
   return Access::wrap<Future<Fates>>(
-      ProducerEnd::flush(usable(end_), detail::checked_timeout("flush", options)));
+      ProducerEnd::flush(checked_handle(end_), detail::checked_timeout("flush", options)));
 }
 
 void Producer::close(const CallOptions& options) {
   detail::check_options("close", options);
-  ProducerEnd::close(usable(end_), options.timeout);
+  ProducerEnd::close(checked_handle(end_), options.timeout);
 }
 
 }  // namespace troupe

@@ -3,8 +3,8 @@
 
 #include <cstring>
 
-#include "api/gateway/producer_calls.hpp"
-#include "platform/log.hpp"
+#include "api/gateway/producer_tasks.hpp"
+#include "platform/os/log.hpp"
 
 namespace troupe::detail {
 namespace {
@@ -14,10 +14,10 @@ constexpr Seconds time_to_store_close{1};
 }  // namespace
 
 // False if the time ran out, or the producer failed.
-bool ProducerEnd::wait(const Self& self, std::unique_lock<SpinLock>& lock, std::deque<Sending*>& calls,
+bool ProducerEnd::wait(const Self& self, std::unique_lock<SpinLock>& lock, std::deque<PendingSend*>& calls,
                        Seconds limit) {
   if (self->failure_) return false;
-  Sending call(self, self->posted_);
+  PendingSend call(self, self->posted_);
   calls.push_back(&call);
   lock.unlock();
   call.wait(limit);
@@ -30,16 +30,16 @@ bool ProducerEnd::wait(const Self& self, std::unique_lock<SpinLock>& lock, std::
 void ProducerEnd::close(const Self& self, std::optional<Seconds> timeout) {
   std::unique_lock lock(self->mutex_);
   if (std::exchange(self->closed_, true)) return;
-  const Seconds patience =
-      timeout.value_or(std::max(self->reconnect_timeout_, self->attachment_->call.peer_timeout));
-  const Clock::time_point deadline = deadline_after(patience);
+  const Seconds close_timeout =
+      timeout.value_or(std::max(self->reconnect_timeout_, self->connection_->call.peer_timeout));
+  const Clock::time_point deadline = deadline_after(close_timeout);
   const auto time_left = [&] { return std::max<Seconds>(deadline - Clock::now(), Seconds::zero()); };
-  self->look();
+  self->poll();
   // The time for a full queue starts again with each restart of the gateway.
-  for (const Attachment* last = nullptr;
+  for (const GatewayConnection* last = nullptr;
        !self->failure_ && self->admitted_ < self->posted_ && !self->is_admitted(self->posted_);) {
-    const bool same = std::exchange(last, self->attachment_.get()) == last && self->connected_;
-    if (same || wait(self, lock, self->sends_, timeout ? time_left() : brief_timeout) ||
+    const bool same = std::exchange(last, self->connection_.get()) == last && self->connected_;
+    if (same || wait(self, lock, self->sends_, timeout ? time_left() : default_client_timeout) ||
         time_left() <= Seconds::zero())
       break;
   }
@@ -96,11 +96,11 @@ void ProducerEnd::leave() {
 }
 
 // One that will reconnect just waits. Otherwise, if all that it sent got in, a flush can still succeed.
-void ProducerEnd::on_word(gateway::Heard& heard) {
-  expect_word<gateway::Barred>(heard.word);
+void ProducerEnd::on_message(gateway::ReceivedMessage& heard) {
+  expect_message<gateway::AdmissionClosed>(heard.message);
   if (reconnect_timeout_ > Seconds::zero() && !leaving_) return;
   barred_ = true;
-  look();
+  poll();
   if (!is_admitted(posted_)) fail(stopping());
 }
 
@@ -112,22 +112,22 @@ void ProducerEnd::describe(gateway::Request& request) {
 
 // The messages move to a new pool, at the same places. A consumer may still be reading them in the old one,
 // which must therefore never change again.
-void ProducerEnd::resume(std::shared_ptr<Attachment> previous) {
-  const std::uint64_t known = attachment_->admission.sequence;
+void ProducerEnd::resume(std::shared_ptr<GatewayConnection> previous) {
+  const std::uint64_t known = connection_->admission.sequence;
   if (known < committed_ || known > posted_)
     throw Error(ErrorCode::protocol, "the gateway has messages that were never sent");
   const bool was_volatile = durability() == gateway::Durability::none;
-  let_go_through(known);
+  release_through(known);
   const auto old_pool = std::make_shared<Mapping>(std::move(previous->own.memory));
   std::uint64_t lost = lines_in_use_ = 0;
-  for (std::uint32_t number = 0; Ticket & ticket : tickets_) {
-    if (ticket.on_loan) old_pools_.try_emplace(number, old_pool);
-    if (std::exchange(ticket.in_use, ticket.kept_as != 0) && ticket.kept_as == 0) {
+  for (std::uint32_t number = 0; MessageSlot & handle : tickets_) {
+    if (handle.on_loan) old_pools_.try_emplace(number, old_pool);
+    if (std::exchange(handle.in_use, handle.kept_as != 0) && handle.kept_as == 0) {
       lost += was_volatile ? 1 : 0;
       release_if_unused(number);
     }
     ++number;
-    lines_in_use_ += ticket.in_use ? ticket.block.count : 0;
+    lines_in_use_ += handle.in_use ? handle.block.count : 0;
   }
   for (std::uint64_t sequence = committed_; MessageDescriptor & descriptor : retained_) {
     if (!is_kept(descriptor, ++sequence)) {
@@ -137,15 +137,15 @@ void ProducerEnd::resume(std::shared_ptr<Attachment> previous) {
         descriptor = {.transaction = descriptor.transaction, .flags = MessageDescriptor::no_result};
       continue;
     }
-    std::memcpy(attachment_->own.pool() + descriptor.start(),
-                old_pool->get() + gateway::board_bytes + descriptor.start(), descriptor.extent());
+    std::memcpy(connection_->own.pool() + descriptor.start(),
+                old_pool->get() + gateway::ring_area_bytes + descriptor.start(), descriptor.extent());
   }
   if (lost > 0)
     log(LogLevel::warn,
         fmt::format("{} stores nothing, so {} messages were lost with its gateway", title_, lost));
   lost_ += lost;
 
-  rings_.emplace(attachment_->own.memory.get(), attachment_->theirs.memory.get());
+  rings_.emplace(connection_->own.memory.get(), connection_->theirs.memory.get());
   first_ = synced_ = known;
   admitted_ = std::max(admitted_, known);
   short_of_room_ = false;

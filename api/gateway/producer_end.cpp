@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "api/gateway/producer_calls.hpp"
+#include "api/gateway/producer_tasks.hpp"
 
 namespace troupe::detail {
 namespace {
@@ -20,30 +20,30 @@ constexpr int max_pacing_backoff = 1023;
 
 ProducerEnd::ProducerEnd(const std::string& name, const gateway::Request& request)
     : ClientEnd(name, request),
-      rings_(std::in_place, attachment_->own.memory.get(), attachment_->theirs.memory.get()),
+      rings_(std::in_place, connection_->own.memory.get(), connection_->theirs.memory.get()),
       blocks_(request.pool_bytes) {}
 
 TaskPtr ProducerEnd::loan(const Self& self, std::size_t bytes, std::size_t header_bytes, Seconds timeout) {
   std::unique_lock lock(self->mutex_);
   const MessageDescriptor shape = self->checked_shape(bytes, header_bytes);
-  if (self->lines_in_use_ > cached_lines && bytes >= min_paced_bytes) self->keep_pace(lock, bytes);
-  if (!self->blocks_.has_spare(shape.extent())) self->look();
+  if (self->lines_in_use_ > cached_lines && bytes >= min_paced_bytes) self->throttle(lock, bytes);
+  if (!self->blocks_.has_free_block(shape.extent())) self->poll();
   if (self->failure_) return make_failed(nullptr, std::make_exception_ptr(*self->failure_));
-  if (const auto block = self->loans_.empty() ? self->blocks_.take(shape.extent()) : gateway::Block()) {
-    auto task = make_task<Lent>();
+  if (const auto block = self->loans_.empty() ? self->blocks_.allocate(shape.extent()) : gateway::Block()) {
+    auto task = make_task<ReadyLoan>();
     self->lend(task->loan, self, block, shape);
     return task;
   }
-  auto call = make_task<Borrowing>(self, timeout, shape);
+  auto call = make_task<PendingLoan>(self, timeout, shape);
   self->loans_.push_back(call.get());
-  self->look();
+  self->poll();
   return call;
 }
 
 // A producer that runs far ahead of a quick consumer pushes its messages out of the cache, which slows both.
 // So it waits a moment for one to be freed. If none is, the consumer is slow or absent, and it stops trying
 // for a while.
-void ProducerEnd::keep_pace(std::unique_lock<SpinLock>& lock, std::size_t bytes) {
+void ProducerEnd::throttle(std::unique_lock<SpinLock>& lock, std::size_t bytes) {
   if (unpaced_loans_ > 0) {
     --unpaced_loans_;
     return;
@@ -51,7 +51,7 @@ void ProducerEnd::keep_pace(std::unique_lock<SpinLock>& lock, std::size_t bytes)
   const std::uint64_t lines = lines_in_use_;
   const Clock::time_point deadline =
       deadline_after(max_pacing_wait + Seconds(static_cast<double>(bytes) / min_paced_rate));
-  for (look(); lines_in_use_ >= lines && !failure_; look()) {
+  for (poll(); lines_in_use_ >= lines && !failure_; poll()) {
     if (Clock::now() >= deadline) {
       unpaced_loans_ = pacing_backoff_ = std::min(2 * pacing_backoff_ + 1, max_pacing_backoff);
       return;
@@ -78,23 +78,23 @@ TaskPtr ProducerEnd::send(const Self& self, Loan& loan, const SendOptions& optio
   const std::scoped_lock lock(self->mutex_);
   if (TaskPtr refusal = self->refuse_send()) return refusal;
   owner = std::move(loan.owner_);
-  Ticket& ticket = self->tickets_[loan.ticket_];
+  MessageSlot& handle = self->tickets_[loan.ticket_];
   const MessageDescriptor descriptor{.transaction = options.transaction,
-                                     .line = ticket.block.first,
+                                     .line = handle.block.first,
                                      .bytes = static_cast<std::uint32_t>(loan.payload_.size()),
                                      .label = options.label,
                                      .pool = self->generation_.number,
-                                     .ticket = loan.ticket_,
+                                     .handle = loan.ticket_,
                                      .header_bytes = static_cast<std::uint16_t>(loan.header_.size())};
   if (!self->old_pools_.empty() && self->old_pools_.contains(loan.ticket_)) [[unlikely]] {
-    std::memcpy(self->place_of(ticket.block), loan.header_.data(), descriptor.extent());
+    std::memcpy(self->place_of(handle.block), loan.header_.data(), descriptor.extent());
     self->old_pools_.erase(loan.ticket_);
   }
   loan.header_ = loan.payload_ = {};
-  ticket.on_loan = false;
-  ticket.in_use = true;
-  self->lines_in_use_ += ticket.block.count;
-  ticket.kept_as = self->posted_ + 1;
+  handle.on_loan = false;
+  handle.in_use = true;
+  self->lines_in_use_ += handle.block.count;
+  handle.kept_as = self->posted_ + 1;
   ++self->generation_.messages;
   self->post(descriptor);
   if (options.end_of_stream) self->post({.flags = MessageDescriptor::ends_stream});
@@ -116,11 +116,11 @@ void ProducerEnd::post(const MessageDescriptor& descriptor) {
 
 TaskPtr ProducerEnd::await_admission(const Self& self) {
   self->ended_ ? self->want_sync() : self->ring();
-  if (self->is_sent(self->posted_)) return make_task<Finished>();
-  auto call = make_task<Sending>(self, self->posted_);
-  call->insists = true;
+  if (self->is_sent(self->posted_)) return make_task<FinishedTask>();
+  auto call = make_task<PendingSend>(self, self->posted_);
+  call->wait_when_dropped = true;
   self->sends_.push_back(call.get());
-  if (self->has_backlog()) self->watch();
+  if (self->has_backlog()) self->arm_and_poll();
   return call;
 }
 
@@ -132,7 +132,7 @@ TaskPtr ProducerEnd::flush(const Self& self, Seconds timeout) {
   }
   if (self->failure_ && !self->unsettled_.empty())
     return make_failed(nullptr, std::make_exception_ptr(*self->failure_));
-  auto call = make_task<Flushing>(self, timeout, self->generation_.number - 1);
+  auto call = make_task<PendingFlush>(self, timeout, self->generation_.number - 1);
   self->flushes_.push_back(call.get());
   self->serve_flushes();
   return call;
@@ -140,9 +140,9 @@ TaskPtr ProducerEnd::flush(const Self& self, Seconds timeout) {
 
 TaskPtr ProducerEnd::sync(const Self& self, Seconds timeout) {
   const std::scoped_lock lock(self->mutex_);
-  if (self->is_synced(self->posted_)) return make_task<Finished>();
+  if (self->is_synced(self->posted_)) return make_task<FinishedTask>();
   if (self->failure_) return make_failed(nullptr, std::make_exception_ptr(*self->failure_));
-  auto call = make_task<Sending>(self, self->posted_, timeout);
+  auto call = make_task<PendingSend>(self, self->posted_, timeout);
   self->syncs_.push_back(call.get());
   self->want_sync();
   return call;
@@ -154,23 +154,23 @@ void ProducerEnd::want_sync() {
   ring();
 }
 
-bool ProducerEnd::has_told_failure() {
+bool ProducerEnd::has_reported_failure() {
   const std::scoped_lock lock(mutex_);
-  return told_failure_;
+  return reported_failure_;
 }
 
-void ProducerEnd::give_back(std::uint32_t ticket) {
+void ProducerEnd::give_back(std::uint32_t handle) {
   const std::scoped_lock lock(mutex_);
-  tickets_[ticket].on_loan = false;
-  old_pools_.erase(ticket);
-  release_if_unused(ticket);
-  if (!loans_.empty()) look();
+  tickets_[handle].on_loan = false;
+  old_pools_.erase(handle);
+  release_if_unused(handle);
+  if (!loans_.empty()) poll();
 }
 
 gateway::MessageDescriptor ProducerEnd::checked_shape(std::size_t bytes, std::size_t header_bytes) const {
   const MessageDescriptor shape{.bytes = static_cast<std::uint32_t>(bytes),
                                 .header_bytes = static_cast<std::uint16_t>(header_bytes)};
-  const std::size_t largest = attachment_->admission.largest_message;
+  const std::size_t largest = connection_->admission.largest_message;
   if (bytes <= largest && header_bytes <= most_header_bytes && blocks_.could_hold(shape.extent())) [[likely]]
     return shape;
   if (header_bytes > most_header_bytes)
@@ -188,10 +188,10 @@ Error ProducerEnd::stopping() const {
 }
 
 void ProducerEnd::lend(Loan& loan, Self self, gateway::Block block, const MessageDescriptor& shape) {
-  loan.ticket_ = tickets_.issue();
-  Ticket& ticket = tickets_[loan.ticket_];
-  ticket.block = block;
-  ticket.on_loan = true;
+  loan.ticket_ = tickets_.allocate();
+  MessageSlot& handle = tickets_[loan.ticket_];
+  handle.block = block;
+  handle.on_loan = true;
   std::byte* const start = place_of(block);
   prefetch_to_write(place_of(blocks_.upcoming(block)));
   loan.owner_ = std::move(self);
@@ -200,12 +200,12 @@ void ProducerEnd::lend(Loan& loan, Self self, gateway::Block block, const Messag
 }
 
 bool ProducerEnd::is_kept(const MessageDescriptor& descriptor, std::uint64_t sequence) {
-  return descriptor.flags == 0 && tickets_[descriptor.ticket].kept_as == sequence;
+  return descriptor.flags == 0 && tickets_[descriptor.handle].kept_as == sequence;
 }
 
 void ProducerEnd::ring() {
   rings_->publish_written();
-  if (rings_->must_wake()) ring_gateway();
+  if (rings_->must_wake()) wake_gateway();
 }
 
 gateway::Durability ProducerEnd::durability() const {
@@ -233,33 +233,33 @@ bool ProducerEnd::is_sent(std::uint64_t sequence) {
   return is_admitted(sequence) && (!needs_sync || is_synced(sequence));
 }
 
-void ProducerEnd::let_go_through(std::uint64_t sequence) {
+void ProducerEnd::release_through(std::uint64_t sequence) {
   for (; committed_ < sequence; ++committed_, retained_.pop_front()) {
     if (!is_kept(retained_.front(), committed_ + 1)) continue;
-    tickets_[retained_.front().ticket].kept_as = 0;
-    release_if_unused(retained_.front().ticket);
+    tickets_[retained_.front().handle].kept_as = 0;
+    release_if_unused(retained_.front().handle);
   }
 }
 
 void ProducerEnd::read_progress() {
-  const gateway::BoardWords& board = rings_->other();
+  const gateway::RingCounters& board = rings_->other();
   synced_ = std::max(synced_, std::min(board.synced.load(std::memory_order_acquire), written()));
-  let_go_through(std::min(board.committed.load(std::memory_order_acquire), written()));
+  release_through(std::min(board.committed.load(std::memory_order_acquire), written()));
 }
 
 void ProducerEnd::write_backlog() {
   while (written() < posted_ && rings_->can_write()) rings_->write(retained_[written() - committed_]);
 }
 
-void ProducerEnd::pump() {
+void ProducerEnd::poll_rings() {
   const std::uint64_t reports = rings_->unread();
   for (std::uint64_t i = 0; i < reports; ++i, rings_->pop()) {
-    const auto [ticket, done] = rings_->front();
-    if (!tickets_.ever_issued(ticket) || !std::exchange(tickets_[ticket].in_use, false))
+    const auto [handle, done] = rings_->front();
+    if (!tickets_.ever_allocated(handle) || !std::exchange(tickets_[handle].in_use, false))
       throw Error(ErrorCode::protocol, "it reported a message that was never sent");
-    lines_in_use_ -= tickets_[ticket].block.count;
-    if (done != 0) tickets_[ticket].kept_as = 0;
-    release_if_unused(ticket);
+    lines_in_use_ -= tickets_[handle].block.count;
+    if (done != 0) tickets_[handle].kept_as = 0;
+    release_if_unused(handle);
   }
   if (reports > 0) rings_->publish_read();
   read_progress();
@@ -278,8 +278,8 @@ void ProducerEnd::pump() {
 
 void ProducerEnd::serve_loans() {
   for (; !loans_.empty(); loans_.pop_front()) {
-    Borrowing& call = *loans_.front();
-    const gateway::Block block = blocks_.take(call.shape.extent());
+    PendingLoan& call = *loans_.front();
+    const gateway::Block block = blocks_.allocate(call.shape.extent());
     if (!block) break;
     lend(call.loan, std::static_pointer_cast<ProducerEnd>(call.end), block, call.shape);
     finish(call);
@@ -291,7 +291,7 @@ void ProducerEnd::serve_loans() {
 
 // The gateway is asked about one generation at a time. It counts failures; all the rest were acknowledged.
 void ProducerEnd::serve_flushes() {
-  const gateway::BoardWords& answer = rings_->other();
+  const gateway::RingCounters& answer = rings_->other();
   if (!unsettled_.empty() &&
       answer.flush_generation.load(std::memory_order_acquire) == unsettled_.front().number) {
     const std::uint64_t messages = unsettled_.front().messages;
@@ -310,18 +310,19 @@ void ProducerEnd::serve_flushes() {
     flushes_.front()->fates = fates_;
     finish(*flushes_.front());
   }
-  gateway::BoardWords& question = rings_->own();
+  gateway::RingCounters& question = rings_->own();
   if (unsettled_.empty() || std::exchange(asked_, unsettled_.front().number) == asked_) return;
   question.flush_sequence.store(unsettled_.front().last_sequence, std::memory_order_relaxed);
   question.flush_generation.store(unsettled_.front().number, std::memory_order_release);
   ring();
 }
 
-void ProducerEnd::sweep(const Canceller& canceller) {
-  told_failure_ = told_failure_ || (failure_ && !sends_.empty());
-  for (std::deque<Sending*>* calls : {&sends_, &syncs_, &closes_}) ClientEnd::sweep(*calls, canceller);
-  ClientEnd::sweep(loans_, canceller);
-  ClientEnd::sweep(flushes_, canceller);
+void ProducerEnd::fail_calls(const ErrorForCall& error_for) {
+  reported_failure_ = reported_failure_ || (failure_ && !sends_.empty());
+  for (std::deque<PendingSend*>* calls : {&sends_, &syncs_, &closes_})
+    ClientEnd::fail_calls(*calls, error_for);
+  ClientEnd::fail_calls(loans_, error_for);
+  ClientEnd::fail_calls(flushes_, error_for);
 }
 
 }  // namespace troupe::detail

@@ -6,9 +6,9 @@
 #include <troupe/gateway.hpp>
 
 #include "api/gateway/client_end.hpp"
-#include "platform/gateway/config.hpp"
-#include "transport/clients/blocks.hpp"
-#include "transport/clients/tickets.hpp"
+#include "platform/gateway_file/config.hpp"
+#include "transport/clients/block_allocator.hpp"
+#include "transport/clients/handle_table.hpp"
 
 namespace troupe::detail {
 
@@ -29,16 +29,16 @@ class ProducerEnd final : public ClientEnd {
   static void close(const Self& self, std::optional<Seconds> timeout);
 
   /// A send's future has failed with the cause that `close` would give.
-  bool has_told_failure();
-  void give_back(std::uint32_t ticket);
+  bool has_reported_failure();
+  void give_back(std::uint32_t handle);
 
  private:
-  struct Lent;
-  struct Borrowing;
-  struct Sending;
-  struct Flushing;
+  struct ReadyLoan;
+  struct PendingLoan;
+  struct PendingSend;
+  struct PendingFlush;
 
-  struct Ticket {
+  struct MessageSlot {
     gateway::Block block;
 
     bool on_loan = false;
@@ -58,16 +58,16 @@ class ProducerEnd final : public ClientEnd {
   [[nodiscard]] MessageDescriptor checked_shape(std::size_t bytes, std::size_t header_bytes) const;
   [[nodiscard]] Error stopping() const;
   [[nodiscard]] std::byte* place_of(gateway::Block block) const {
-    return attachment_->own.pool() + block.first * gateway::line_bytes;
+    return connection_->own.pool() + block.first * gateway::line_bytes;
   }
-  void keep_pace(std::unique_lock<SpinLock>& lock, std::size_t bytes);
+  void throttle(std::unique_lock<SpinLock>& lock, std::size_t bytes);
   void lend(Loan& loan, Self self, gateway::Block block, const MessageDescriptor& shape);
   /// The descriptor with that number in `retained_` still has its bytes.
   bool is_kept(const MessageDescriptor& descriptor, std::uint64_t sequence);
-  void release_if_unused(std::uint32_t ticket) {
-    if (tickets_[ticket].in_use || tickets_[ticket].kept_as != 0) return;
-    blocks_.give(tickets_[ticket].block);
-    tickets_.take_back(ticket);
+  void release_if_unused(std::uint32_t handle) {
+    if (tickets_[handle].in_use || tickets_[handle].kept_as != 0) return;
+    blocks_.free(tickets_[handle].block);
+    tickets_.free(handle);
   }
   /// Null if it may send.
   TaskPtr refuse_send();
@@ -82,28 +82,28 @@ class ProducerEnd final : public ClientEnd {
   void announce_close();
   void want_sync();
   void read_progress();
-  void let_go_through(std::uint64_t sequence);
+  void release_through(std::uint64_t sequence);
   void write_backlog();
   void serve_loans();
   void serve_flushes();
-  static bool wait(const Self& self, std::unique_lock<SpinLock>& lock, std::deque<Sending*>& calls,
+  static bool wait(const Self& self, std::unique_lock<SpinLock>& lock, std::deque<PendingSend*>& calls,
                    Seconds limit);
 
-  void pump() override;
+  void poll_rings() override;
   void arm() override { rings_->arm(); }
   [[nodiscard]] bool has_backlog() const override { return connected_ && written() < posted_; }
-  void on_word(gateway::Heard& heard) override;
+  void on_message(gateway::ReceivedMessage& heard) override;
   void describe(gateway::Request& request) override;
-  void resume(std::shared_ptr<Attachment> previous) override;
+  void resume(std::shared_ptr<GatewayConnection> previous) override;
   void leave() override;
-  void sweep(const Canceller& canceller) override;
+  void fail_calls(const ErrorForCall& error_for) override;
 
   /// The number of the last descriptor in the ring.
   [[nodiscard]] std::uint64_t written() const { return first_ + rings_->written(); }
 
   std::optional<gateway::Rings<MessageDescriptor, gateway::Freed>> rings_;
-  gateway::Blocks blocks_;
-  gateway::Tickets<Ticket> tickets_;
+  gateway::BlockAllocator blocks_;
+  gateway::HandleTable<MessageSlot> tickets_;
   /// Those after `committed_`, up to `posted_`.
   std::deque<MessageDescriptor> retained_;
 
@@ -131,17 +131,17 @@ class ProducerEnd final : public ClientEnd {
   /// Messages that were in a queue with no durability when its gateway went away.
   std::uint64_t lost_ = 0;
 
-  std::deque<Sending*> sends_;
-  std::deque<Sending*> syncs_;
+  std::deque<PendingSend*> sends_;
+  std::deque<PendingSend*> syncs_;
   /// At most one, which waits for the gateway to store that the producer has closed.
-  std::deque<Sending*> closes_;
-  std::deque<Borrowing*> loans_;
-  std::deque<Flushing*> flushes_;
+  std::deque<PendingSend*> closes_;
+  std::deque<PendingLoan*> loans_;
+  std::deque<PendingFlush*> flushes_;
   bool short_of_room_ = false;
   bool ended_ = false;
   bool barred_ = false;
   bool closed_ = false;
-  bool told_failure_ = false;
+  bool reported_failure_ = false;
 };
 
 }  // namespace troupe::detail

@@ -2,28 +2,28 @@
 #include <troupe/gateway.hpp>
 
 #include "actors/gateway/runner.hpp"
-#include "api/gateway/ends.hpp"
-#include "api/origin.hpp"
+#include "api/futures/fork_guard.hpp"
+#include "api/gateway/handles.hpp"
 
 namespace troupe {
 namespace detail {
 
-class Service {
+class ServerState {
  public:
-  static std::shared_ptr<Service> start(const gateway::Config& config, const std::string& source) {
-    const Settings settings = adopt_settings({});
-    std::shared_ptr<Service> service(new Service{{}, config.name, nullptr}, [](Service* made) {
-      if (!made->origin.inherited()) delete made;
+  static std::shared_ptr<ServerState> start(const gateway::Config& config, const std::string& source) {
+    const Settings settings = apply_settings({});
+    std::shared_ptr<ServerState> state(new ServerState{{}, config.name, nullptr}, [](ServerState* made) {
+      if (!made->fork_guard.inherited()) delete made;
     });
     try {
-      service->runner = with_own_errors([&] { return gateway::Runner::start(config, settings); });
+      state->runner = with_troupe_errors([&] { return gateway::Runner::start(config, settings); });
     } catch (const Error& error) {
       throw Error(error.code(), source + ": " + error.what());
     }
-    return service;
+    return state;
   }
 
-  const Origin origin;
+  const ForkGuard fork_guard;
   const std::string name;
   std::unique_ptr<gateway::Runner> runner;
 };
@@ -31,15 +31,15 @@ class Service {
 }  // namespace detail
 
 GatewayServer GatewayServer::from_file(const std::string& path) {
-  return GatewayServer(detail::Service::start(gateway::read_config(path), "gateway file " + path));
+  return GatewayServer(detail::ServerState::start(gateway::read_config(path), "gateway file " + path));
 }
 
 GatewayServer GatewayServer::from_text(const std::string& json) {
-  return GatewayServer(detail::Service::start(gateway::parse_config(json), "the gateway cannot start"));
+  return GatewayServer(detail::ServerState::start(gateway::parse_config(json), "the gateway cannot start"));
 }
 
-const std::string& GatewayServer::name() const { return usable(service_)->name; }
-void GatewayServer::stop() { usable(service_)->runner->stop(); }
-std::vector<Leftover> GatewayServer::wait() { return usable(service_)->runner->wait(); }
+const std::string& GatewayServer::name() const { return checked_handle(state_)->name; }
+void GatewayServer::stop() { checked_handle(state_)->runner->stop(); }
+std::vector<Leftover> GatewayServer::wait() { return checked_handle(state_)->runner->wait(); }
 
 }  // namespace troupe

@@ -13,7 +13,7 @@
 namespace troupe::hccl {
 namespace {
 
-constexpr std::uint32_t most_ranks = 65536;
+constexpr std::uint32_t max_ranks = 65536;
 
 void write_root_info(HcclRootInfo& info, const Settings& settings, bool one_host = false) {
   const std::string invitation = RootInfo::create(root_address(one_host), settings.join_options()).text();
@@ -43,7 +43,7 @@ void init(const HcclCommConfig* config, const std::string& usual_name, HcclComm*
 void init_from_root(std::uint32_t size, const HcclRootInfo* info, std::uint32_t rank,
                     const HcclCommConfig* config, HcclComm* result) {
   const RootInfo root = read_root_info(*required(info, "rootInfo"));
-  check_range("nRanks", size, 1, most_ranks);
+  check_range("nRanks", size, 1, max_ranks);
   check_range("rank", rank, 0, size - 1);
   // Names get printed, so this one gives away little of the key.
   init(config, text("group_", std::hash<std::string>()(root.text()) >> 32), result,
@@ -55,7 +55,7 @@ void init_from_root(std::uint32_t size, const HcclRootInfo* info, std::uint32_t 
 
 void init_from_table(const char* file, std::uint32_t rank, const HcclCommConfig* config, HcclComm* result) {
   const std::string path = required(file, "clusterInfo");
-  check_range("rank", rank, 0, most_ranks - 1);
+  check_range("rank", rank, 0, max_ranks - 1);
   if (access(file, R_OK) != 0) {
     const std::string why = std::generic_category().message(errno);
     throw Failure(HCCL_E_OPEN_FILE_FAILURE, text("rank table ", path, ": ", why));
@@ -193,7 +193,7 @@ HcclResult HcclCommInitAll(uint32_t size, int32_t* devices, HcclComm* comms) {
   return guarded(__func__, [&] {
     required(devices, "devices");
     required(comms, "comms");
-    check_range("ndev", size, 1, most_ranks);
+    check_range("ndev", size, 1, max_ranks);
     std::set<int> seen;
     for (uint32_t rank = 0; rank < size; ++rank) {
       if (!seen.insert(checked_device(devices[rank])).second) refuse("devices has ", devices[rank], " twice");

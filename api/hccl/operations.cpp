@@ -21,7 +21,7 @@ View own_memory(const Elements& elements, const void* data, const char* name, st
   return elements.view(data, name, units);
 }
 
-void apart_or_in_place(View part, View whole, std::size_t offset = 0) {
+void require_disjoint_or_in_place(View part, View whole, std::size_t offset = 0) {
   const std::uint64_t start = as_number(part.data());
   const std::uint64_t base = as_number(whole.data());
   const bool overlap = std::max(start, base) < std::min(start + part.bytes(), base + whole.bytes());
@@ -52,7 +52,7 @@ class Call {
   // A buffer with a part like `own` for each rank.
   [[nodiscard]] View for_each(const void* data, const char* name, std::uint64_t count, View own) const {
     const View whole = own_memory(elements, data, name, elements.units(count, comm->size));
-    apart_or_in_place(own, whole, own.count() * comm->rank);
+    require_disjoint_or_in_place(own, whole, own.count() * comm->rank);
     return whole;
   }
 
@@ -75,7 +75,7 @@ class Call {
   void require_own_part(View own, const char* name, const Parted& all) const {
     if (own.count() != all.parts.counts[comm->rank])
       refuse(name, " is not this rank's entry among the counts");
-    apart_or_in_place(own, all.whole, all.parts.offsets[comm->rank]);
+    require_disjoint_or_in_place(own, all.whole, all.parts.offsets[comm->rank]);
   }
 
   using Start = std::function<Future<void>(Communicator&, const CallOptions&)>;
@@ -95,7 +95,7 @@ class Call {
     if (in.parts.counts[comm->rank] != out.parts.counts[comm->rank])
       refuse("this rank sends itself another count than it receives from itself");
     require_disjoint(out.parts);
-    apart_or_in_place(in.whole, out.whole);
+    require_disjoint_or_in_place(in.whole, out.whole);
     if (in.whole.data() == out.whole.data() && in.whole.count() > 0 && out.whole.count() > 0 &&
         (in.parts.counts != out.parts.counts || in.parts.offsets != out.parts.offsets))
       refuse("sendBuf and recvBuf are one buffer, so their parts must be the same");
@@ -176,7 +176,7 @@ HcclResult HcclAllReduce(void* send, void* recv, uint64_t count, HcclDataType ty
   return operate(__func__, comm, stream, type, [&](const Call& call) {
     const View in = call.single(send, "sendBuf", count);
     const View out = call.single(recv, "recvBuf", count);
-    apart_or_in_place(in, out);
+    require_disjoint_or_in_place(in, out);
     call.collective(Family::all_reduce, [=, how = call.elements.op(op)](auto& world, auto& options) {
       return world.all_reduce(in, out, how, options);
     });
@@ -189,7 +189,7 @@ HcclResult HcclReduce(void* send, void* recv, uint64_t count, HcclDataType type,
     const int target = call.comm->checked_rank("root", root);
     const View in = call.single(send, "sendBuf", count);
     const View out = call.single(recv, "recvBuf", target == call.comm->rank ? count : 0);
-    apart_or_in_place(in, out);
+    require_disjoint_or_in_place(in, out);
     call.collective(Family::reduce, [=, how = call.elements.op(op)](auto& world, auto& options) {
       return world.reduce(in, out, how, target, options);
     });
@@ -273,7 +273,7 @@ HcclResult HcclAlltoAll(const void* send, uint64_t count, HcclDataType type, con
     if (count != recv_count) refuse("sendCount is ", count, ", but recvCount is ", recv_count);
     const View in = call.for_each(send, "sendBuf", count, {});
     const View out = call.for_each(recv, "recvBuf", count, {});
-    apart_or_in_place(in, out);
+    require_disjoint_or_in_place(in, out);
     call.collective(Family::all_to_all,
                     [=](auto& world, auto& options) { return world.all_to_all(in, out, options); });
   });

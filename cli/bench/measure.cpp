@@ -15,58 +15,59 @@ namespace troupe::cli {
 
 // The input is rewritten before each call, as an application would just have done: unchanged buffers stay in
 // the reader's cache, and flatter shared memory. The figure is the slowest rank's median.
-Row measure_count(Communicator& world, const Trial& trial, std::size_t count) {
-  const std::size_t bytes = count * size_of(trial.type);
-  const int rounds = trial.warm_up_rounds + trial.rounds;
-  Workload workload(trial, world.rank(), world.size(), count);
+BenchResult measure_count(Communicator& world, const BenchConfig& config, std::size_t count) {
+  const std::size_t bytes = count * size_of(config.type);
+  const int iterations = config.warmup_iterations + config.iterations;
+  Workload workload(config, world.rank(), world.size(), count);
   std::vector<double> times;
-  times.reserve(trial.rounds);
+  times.reserve(config.iterations);
   bool wrong = false;
 
-  for (int round = 0; round < rounds; ++round) {
+  for (int round = 0; round < iterations; ++round) {
     workload.fill(round);
     world.barrier().get();
     const auto start = Clock::now();
-    trial.operation->call(world, workload.arguments());
+    config.operation->call(world, workload.arguments());
     const std::chrono::duration<double, std::micro> took = Clock::now() - start;
-    if (round >= trial.warm_up_rounds) times.push_back(took.count());
+    if (round >= config.warmup_iterations) times.push_back(took.count());
 
-    if (trial.check == Check::none || wrong) continue;
+    if (config.check == CheckLevel::none || wrong) continue;
     if (const auto index =
-            workload.first_error(round, trial.check == Check::complete || round == rounds - 1)) {
-      say(fmt::format("rank {} got a wrong element {} in call {} of {} bytes", world.rank(), *index,
-                      round + 1, bytes));
+            workload.first_error(round, config.check == CheckLevel::complete || round == iterations - 1)) {
+      print_diagnostic(fmt::format("rank {} got a wrong element {} in call {} of {} bytes", world.rank(),
+                                   *index, round + 1, bytes));
       wrong = true;
     }
   }
 
-  std::ranges::nth_element(times, times.begin() + trial.rounds / 2);
-  std::array<double, 2> worst{times[trial.rounds / 2], wrong ? 1.0 : 0.0};
+  std::ranges::nth_element(times, times.begin() + config.iterations / 2);
+  std::array<double, 2> worst{times[config.iterations / 2], wrong ? 1.0 : 0.0};
   world.all_reduce(worst, worst, ReduceOp::max).get();
-  Row row{.bytes = bytes, .microseconds = worst[0], .wrong = worst[1] != 0, .algorithm = trial.algorithm};
-  if (row.algorithm.empty() && trial.operation->collective != Collective::send) {
-    row.algorithm = world.choice(trial.operation->name(), bytes, trial.type).chosen.algorithm;
+  BenchResult row{
+      .bytes = bytes, .microseconds = worst[0], .wrong = worst[1] != 0, .algorithm = config.algorithm};
+  if (row.algorithm.empty() && config.operation->collective != CallKind::send) {
+    row.algorithm = world.choice(config.operation->name(), bytes, config.type).chosen.algorithm;
   }
   return row;
 }
 
-std::vector<std::size_t> counts_for(const Trial& trial, int ranks) {
+std::vector<std::size_t> counts_for(const BenchConfig& config, int ranks) {
   std::vector<std::size_t> counts;
-  for (std::optional size = trial.sizes.first(); size; size = trial.sizes.after(*size)) {
-    const std::size_t count = count_for(trial, ranks, *size);
+  for (std::optional size = config.sizes.first(); size; size = config.sizes.after(*size)) {
+    const std::size_t count = count_for(config, ranks, *size);
     if (counts.empty() || counts.back() != count) counts.push_back(count);
   }
   return counts;
 }
 
-bool measure(const Trial& trial) {
+bool measure(const BenchConfig& config) {
   Communicator world = Communicator::from_env();
-  std::optional<Report> report;
-  if (world.rank() == 0) report.emplace(trial, world.size());
+  std::optional<BenchReport> report;
+  if (world.rank() == 0) report.emplace(config, world.size());
 
   bool right = true;
-  for (const std::size_t count : counts_for(trial, world.size())) {
-    const Row row = measure_count(world, trial, count);
+  for (const std::size_t count : counts_for(config, world.size())) {
+    const BenchResult row = measure_count(world, config, count);
     right = right && !row.wrong;
     if (report) report->add(row);
   }

@@ -1,17 +1,17 @@
 #pragma once
 
+#include "cli/bench/config.hpp"
 #include "cli/bench/report.hpp"
-#include "cli/bench/trial.hpp"
 
 namespace troupe::cli {
 
 /// The elements in the largest buffer at each of the trial's sizes.
-std::vector<std::size_t> counts_for(const Trial& trial, int ranks);
+std::vector<std::size_t> counts_for(const BenchConfig& config, int ranks);
 
 /// A collective: times one size. Every rank gets the same row.
-Row measure_count(Communicator& world, const Trial& trial, std::size_t count);
+BenchResult measure_count(Communicator& world, const BenchConfig& config, std::size_t count);
 
 /// Joins the job and times every size; rank 0 reports. False, on every rank, if any result was wrong.
-bool measure(const Trial& trial);
+bool measure(const BenchConfig& config);
 
 }  // namespace troupe::cli

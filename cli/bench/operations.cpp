@@ -5,30 +5,30 @@
 #include <troupe/error.hpp>
 
 #include "cli/values.hpp"
-#include "platform/choice.hpp"
+#include "platform/text/choice.hpp"
 
 namespace troupe::cli {
 namespace {
 
-using enum Collective;
+using enum CallKind;
 
 constexpr std::array operations{
-    Operation{all_reduce, Source::reduction, Portion::whole},
-    Operation{reduce, Source::reduction, Portion::whole},
-    Operation{broadcast, Source::root, Portion::whole},
-    Operation{all_gather, Source::each_rank, Portion::whole},
-    Operation{all_gatherv, Source::each_rank, Portion::whole},
-    Operation{gather, Source::each_rank, Portion::whole},
-    Operation{reduce_scatter, Source::reduction, Portion::own_part},
-    Operation{reduce_scatterv, Source::reduction, Portion::own_part},
-    Operation{scatter, Source::root, Portion::own_part},
-    Operation{all_to_all, Source::each_rank, Portion::own_part},
-    Operation{all_to_allv, Source::each_rank, Portion::own_part},
-    Operation{barrier, Source::nobody, Portion::whole},
-    Operation{send, Source::previous_rank, Portion::whole},
+    BenchOperation{all_reduce, DataSource::reduction, Portion::whole},
+    BenchOperation{reduce, DataSource::reduction, Portion::whole},
+    BenchOperation{broadcast, DataSource::root, Portion::whole},
+    BenchOperation{all_gather, DataSource::each_rank, Portion::whole},
+    BenchOperation{all_gatherv, DataSource::each_rank, Portion::whole},
+    BenchOperation{gather, DataSource::each_rank, Portion::whole},
+    BenchOperation{reduce_scatter, DataSource::reduction, Portion::own_part},
+    BenchOperation{reduce_scatterv, DataSource::reduction, Portion::own_part},
+    BenchOperation{scatter, DataSource::root, Portion::own_part},
+    BenchOperation{all_to_all, DataSource::each_rank, Portion::own_part},
+    BenchOperation{all_to_allv, DataSource::each_rank, Portion::own_part},
+    BenchOperation{barrier, DataSource::nobody, Portion::whole},
+    BenchOperation{send, DataSource::previous_rank, Portion::whole},
 };
 
-void pass_round_ring(Communicator& world, View in, View out) {
+void send_around_ring(Communicator& world, View in, View out) {
   Future<Received> received = world.recv(out, (world.rank() + world.size() - 1) % world.size());
   world.send(in, (world.rank() + 1) % world.size()).get();
   received.get();
@@ -36,17 +36,19 @@ void pass_round_ring(Communicator& world, View in, View out) {
 
 }  // namespace
 
-std::string_view Operation::name() const { return collective == send ? "send_recv" : name_of(collective); }
+std::string_view BenchOperation::name() const {
+  return collective == send ? "send_recv" : name_of(collective);
+}
 
-bool Operation::only_root_receives() const { return collective == reduce || collective == gather; }
+bool BenchOperation::only_root_receives() const { return collective == reduce || collective == gather; }
 
-double Operation::bus_factor(int ranks) const {
+double BenchOperation::bus_factor(int ranks) const {
   const double remote_share = (ranks - 1.0) / ranks;
   if (collective == all_reduce) return 2 * remote_share;
   return has_parts() ? remote_share : 1;
 }
 
-void Operation::call(Communicator& world, const Arguments& arguments) const {
+void BenchOperation::call(Communicator& world, const CallArguments& arguments) const {
   const auto& [in, out, op, root, parts, options] = arguments;
   switch (collective) {
     case all_reduce: return world.all_reduce(in, out, op, options).get();
@@ -61,14 +63,14 @@ void Operation::call(Communicator& world, const Arguments& arguments) const {
     case all_to_all: return world.all_to_all(in, out, options).get();
     case all_to_allv: return world.all_to_allv(in, parts, out, parts, options).get();
     case barrier: return world.barrier(options).get();
-    case send: return pass_round_ring(world, in, out);
+    case send: return send_around_ring(world, in, out);
     default: throw Error(ErrorCode::internal, "bench cannot call " + std::string(name()));
   }
 }
 
-const Operation& find_operation(std::string_view name) {
+const BenchOperation& find_operation(std::string_view name) {
   std::vector<std::string_view> names(operations.size());
-  std::ranges::transform(operations, names.begin(), &Operation::name);
+  std::ranges::transform(operations, names.begin(), &BenchOperation::name);
   return operations.at(parse_choice("OP", name, names));
 }
 

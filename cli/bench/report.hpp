@@ -5,31 +5,31 @@
 #include <string_view>
 #include <vector>
 
-#include "cli/bench/trial.hpp"
+#include "cli/bench/config.hpp"
 
 namespace troupe::cli {
 
-struct Row {
+struct BenchResult {
   std::size_t bytes = 0;
   double microseconds = 0;
   bool wrong = false;
   std::string algorithm;
 };
 
-class Report {
+class BenchReport {
  public:
-  Report(const Trial& trial, int ranks);
+  BenchReport(const BenchConfig& config, int ranks);
 
-  void add(const Row& row);
+  void add(const BenchResult& row);
   void finish() const;
 
  private:
-  [[nodiscard]] double bus_bandwidth(const Row& row) const;
-  [[nodiscard]] std::string_view verdict(const Row& row) const;
+  [[nodiscard]] double bus_bandwidth(const BenchResult& row) const;
+  [[nodiscard]] std::string_view check_status(const BenchResult& row) const;
 
-  const Trial& trial_;
+  const BenchConfig& config_;
   int ranks_;
-  std::vector<Row> rows_;
+  std::vector<BenchResult> rows_;
 };
 
 }  // namespace troupe::cli

@@ -10,16 +10,16 @@ constexpr std::size_t samples_per_part = 16;
 
 std::span<std::byte> bytes_of(View view) { return {static_cast<std::byte*>(view.data()), view.bytes()}; }
 
-std::vector<Series> expected_parts(const Trial& trial, int rank, int ranks) {
-  const auto input_of = [&](int source) { return Series::input(trial.type, trial.op, source, ranks); };
-  std::vector<Series> parts;
-  if (trial.operation->only_root_receives() && rank != trial.root) return parts;
-  switch (trial.operation->source) {
-    case Source::nobody: break;
-    case Source::root: parts.push_back(input_of(trial.root)); break;
-    case Source::reduction: parts.push_back(Series::reduction(trial.type, trial.op, ranks)); break;
-    case Source::previous_rank: parts.push_back(input_of((rank + ranks - 1) % ranks)); break;
-    case Source::each_rank:
+std::vector<DataPattern> expected_parts(const BenchConfig& config, int rank, int ranks) {
+  const auto input_of = [&](int source) { return DataPattern::input(config.type, config.op, source, ranks); };
+  std::vector<DataPattern> parts;
+  if (config.operation->only_root_receives() && rank != config.root) return parts;
+  switch (config.operation->source) {
+    case DataSource::nobody: break;
+    case DataSource::root: parts.push_back(input_of(config.root)); break;
+    case DataSource::reduction: parts.push_back(DataPattern::reduction(config.type, config.op, ranks)); break;
+    case DataSource::previous_rank: parts.push_back(input_of((rank + ranks - 1) % ranks)); break;
+    case DataSource::each_rank:
       for (int source = 0; source < ranks; ++source) parts.push_back(input_of(source));
       break;
   }
@@ -28,33 +28,33 @@ std::vector<Series> expected_parts(const Trial& trial, int rank, int ranks) {
 
 }  // namespace
 
-std::size_t count_for(const Trial& trial, int ranks, std::size_t bytes) {
-  if (bytes == 0 || trial.operation->source == Source::nobody) return 0;
-  const std::size_t parts = trial.operation->has_parts() ? ranks : 1;
-  return std::max<std::size_t>(bytes / size_of(trial.type) / parts, 1) * parts;
+std::size_t count_for(const BenchConfig& config, int ranks, std::size_t bytes) {
+  if (bytes == 0 || config.operation->source == DataSource::nobody) return 0;
+  const std::size_t parts = config.operation->has_parts() ? ranks : 1;
+  return std::max<std::size_t>(bytes / size_of(config.type) / parts, 1) * parts;
 }
 
-Workload::Workload(const Trial& trial, int rank, int ranks, std::size_t count)
-    : input_(Series::input(trial.type, trial.op, rank, ranks)),
-      expected_(expected_parts(trial, rank, ranks)),
+Workload::Workload(const BenchConfig& config, int rank, int ranks, std::size_t count)
+    : input_(DataPattern::input(config.type, config.op, rank, ranks)),
+      expected_(expected_parts(config, rank, ranks)),
       arguments_{.in = {},
                  .out = {},
-                 .op = trial.op,
-                 .root = trial.root,
+                 .op = config.op,
+                 .root = config.root,
                  .parts = std::vector<std::size_t>(ranks, count / ranks),
-                 .options = {.algorithm = trial.algorithm}} {
-  const Operation& operation = *trial.operation;
+                 .options = {.algorithm = config.algorithm}} {
+  const BenchOperation& operation = *config.operation;
   const std::size_t portion = operation.has_parts() ? count / ranks : count;
   if (operation.portion == Portion::own_part) offset_ = rank * portion;
 
   const auto allocate = [&](Mapping& memory, std::size_t elements) {
-    memory = map_private(elements * size_of(trial.type));
-    return View(memory.get(), elements, trial.type);
+    memory = map_private(elements * size_of(config.type));
+    return View(memory.get(), elements, config.type);
   };
   arguments_.in = allocate(in_memory_, operation.portion == Portion::own_part ? count : portion);
-  arguments_.out = operation.collective == Collective::broadcast
+  arguments_.out = operation.collective == CallKind::broadcast
                        ? arguments_.in
-                       : allocate(out_memory_, operation.source == Source::each_rank ? count : portion);
+                       : allocate(out_memory_, operation.source == DataSource::each_rank ? count : portion);
 }
 
 void Workload::fill(int round) { input_.fill(bytes_of(arguments_.in), round); }

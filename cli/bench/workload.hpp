@@ -5,22 +5,22 @@
 #include <optional>
 #include <vector>
 
+#include "cli/bench/config.hpp"
+#include "cli/bench/data_pattern.hpp"
 #include "cli/bench/operations.hpp"
-#include "cli/bench/series.hpp"
-#include "cli/bench/trial.hpp"
-#include "platform/memory.hpp"
+#include "platform/os/memory.hpp"
 
 namespace troupe::cli {
 
 /// Elements in the call's largest buffer: as many as fit `bytes` and divide evenly, but none only for 0
 /// bytes.
-std::size_t count_for(const Trial& trial, int ranks, std::size_t bytes);
+std::size_t count_for(const BenchConfig& config, int ranks, std::size_t bytes);
 
 class Workload {
  public:
-  Workload(const Trial& trial, int rank, int ranks, std::size_t count);
+  Workload(const BenchConfig& config, int rank, int ranks, std::size_t count);
 
-  [[nodiscard]] const Arguments& arguments() const { return arguments_; }
+  [[nodiscard]] const CallArguments& arguments() const { return arguments_; }
 
   /// Each round has other values, so that a stale result is a wrong one.
   void fill(int round);
@@ -29,14 +29,14 @@ class Workload {
   [[nodiscard]] std::optional<std::size_t> first_error(int round, bool check_all) const;
 
  private:
-  Series input_;
+  DataPattern input_;
   /// What each part of the output repeats; empty on a rank that gets no result.
-  std::vector<Series> expected_;
+  std::vector<DataPattern> expected_;
   /// Where this rank's portion starts in its sources' inputs.
   std::size_t offset_ = 0;
   Mapping in_memory_;
   Mapping out_memory_;
-  Arguments arguments_;
+  CallArguments arguments_;
 };
 
 }  // namespace troupe::cli

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "cli/values.hpp"
-#include "platform/settings.hpp"
+#include "platform/settings/settings.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -18,28 +18,28 @@ int parse_rank(const std::string& text) {
 
 // A value that is not JSON is text, so that `policy=hash` needs no quotes.
 void set(Json& entity, const std::string& key, const std::string& text) {
-  if (entity.contains(key)) refuse(key + " is given twice");
+  if (entity.contains(key)) usage_error(key + " is given twice");
   Json value = Json::parse(text, nullptr, false);
   entity[key] = value.is_discarded() ? Json(text) : std::move(value);
 }
 
-Json entity_from(const Words& words, bool has_members) {
+Json entity_from(const Args& words, bool has_members) {
   Json entity{{"name", words[0]}};
-  Words members;
+  Args members;
   for (const std::string& word : std::span(words).subspan(1)) {
     if (const std::size_t equals = word.find('='); equals != std::string::npos) {
       set(entity, word.substr(0, equals), word.substr(equals + 1));
     } else if (has_members) {
       members.push_back(word);
     } else {
-      refuse("\"" + word + "\" must be KEY=VALUE, as in depth=64");
+      usage_error("\"" + word + "\" must be KEY=VALUE, as in depth=64");
     }
   }
   if (!members.empty()) set(entity, "members", Json(members).dump());
   return entity;
 }
 
-Json items_from(bool adds, const std::string& section, const Words& words) {
+Json items_from(bool adds, const std::string& section, const Args& words) {
   if (section == "routes") return Json::array({Json{{"from", words[0]}, {"to", words[1]}}});
   if (section == "peers") {
     const int rank = parse_rank(words[0]);
@@ -50,14 +50,14 @@ Json items_from(bool adds, const std::string& section, const Words& words) {
 
 }  // namespace
 
-std::string edits_for(const std::string& verb, const std::string& section, const Words& words, bool discard) {
+std::string edits_for(const std::string& verb, const std::string& section, const Args& words, bool discard) {
   try {
     Json edits;
     edits[verb][section] = items_from(verb == "add", section, words);
     if (discard) edits["discard"] = true;
     return edits.dump();
   } catch (const Json::type_error&) {
-    refuse("names and values must be UTF-8");
+    usage_error("names and values must be UTF-8");
   }
 }
 

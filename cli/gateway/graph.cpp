@@ -3,8 +3,8 @@
 
 #include <set>
 
-#include "cli/gateway/snapshot.hpp"
-#include "cli/gateway/text.hpp"
+#include "cli/gateway/status.hpp"
+#include "cli/text.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -25,7 +25,7 @@ std::string_view shape_of(const EntityStatus& entity) {
   return entity.kind == "channel" ? "parallelogram" : "box";
 }
 
-std::string alarm(const std::string& blocked_by) {
+std::string blocked_style(const std::string& blocked_by) {
   return blocked_by.empty() ? "" : fmt::format(" color=red tooltip=\"{}\"", escaped(blocked_by));
 }
 
@@ -36,17 +36,17 @@ std::string edge(const std::string& from, const std::string& to, const std::stri
   return fmt::format("  {} -> {} [{}]\n", from, to, attributes);
 }
 
-std::string draw_routes(const Snapshot& gateway, const Nodes& nodes) {
+std::string draw_routes(const GatewayStatus& gateway, const Nodes& nodes) {
   std::string text;
   for (const RouteStatus& route : gateway.routes) {
     text += edge(nodes.at(route.from), nodes.at(route.to),
-                 "label=\"" + escaped(route.blocked_by) + "\"" + alarm(route.blocked_by));
+                 "label=\"" + escaped(route.blocked_by) + "\"" + blocked_style(route.blocked_by));
   }
   return text;
 }
 
 // The arrows follow the messages, which a group may deal out, or merge, or both.
-std::string draw_members(const Snapshot& gateway, const Members& members, const Nodes& nodes) {
+std::string draw_members(const GatewayStatus& gateway, const GroupMembers& members, const Nodes& nodes) {
   std::set<std::string> sources;
   std::set<std::string> destinations;
   for (const RouteStatus& route : gateway.routes) {
@@ -56,23 +56,23 @@ std::string draw_members(const Snapshot& gateway, const Members& members, const 
   std::string text;
   for (const auto& [group, names] : members) {
     const bool merges = sources.contains(group);
-    const bool deals = !merges || destinations.contains(group);
+    const bool distributes = !merges || destinations.contains(group);
     for (const std::string& member : names) {
       // The gateway may have changed between the two questions.
       if (!nodes.contains(group) || !nodes.contains(member)) continue;
-      if (deals) text += edge(nodes.at(group), nodes.at(member), "style=dashed");
+      if (distributes) text += edge(nodes.at(group), nodes.at(member), "style=dashed");
       if (merges) text += edge(nodes.at(member), nodes.at(group), "style=dashed");
     }
   }
   return text;
 }
 
-std::string draw_clients(const Snapshot& gateway, const Nodes& nodes) {
+std::string draw_clients(const GatewayStatus& gateway, const Nodes& nodes) {
   std::string text;
   for (const ClientStatus& client : gateway.clients) {
     const std::string node = "c" + client.id;
     text += fmt::format("  {} [label=\"{} {}{}\"{}]\n", node, client.kind, client.id,
-                        client.pid == "0" ? "" : "\\npid " + client.pid, alarm(client.blocked_by));
+                        client.pid == "0" ? "" : "\\npid " + client.pid, blocked_style(client.blocked_by));
     if (!nodes.contains(client.queue)) continue;
     const std::string& queue = nodes.at(client.queue);
     text += client.kind == "producer" ? edge(node, queue, "style=dotted") : edge(queue, node, "style=dotted");
@@ -80,11 +80,11 @@ std::string draw_clients(const Snapshot& gateway, const Nodes& nodes) {
   return text;
 }
 
-std::string draw_storage(const Snapshot& gateway) {
+std::string draw_storage(const GatewayStatus& gateway) {
   std::string text;
   if (!gateway.disk.error.empty()) {
     text += fmt::format("  disk [shape=cylinder label=\"{}\\n{}\"{}]\n", escaped(gateway.disk.folder),
-                        escaped(gateway.disk.error), alarm(gateway.disk.error));
+                        escaped(gateway.disk.error), blocked_style(gateway.disk.error));
   }
   int number = 0;
   for (const UndeclaredStatus& stored : gateway.undeclared) {
@@ -96,7 +96,7 @@ std::string draw_storage(const Snapshot& gateway) {
 
 }  // namespace
 
-std::string as_dot(const Snapshot& gateway, const Members& members) {
+std::string as_dot(const GatewayStatus& gateway, const GroupMembers& members) {
   std::string text = fmt::format("digraph gateway {{\n  label=\"{}\"\n  rankdir=LR\n", escaped(gateway.name));
   Nodes nodes;
   for (const EntityStatus& entity : gateway.entities) {
@@ -105,7 +105,7 @@ std::string as_dot(const Snapshot& gateway, const Members& members) {
     text +=
         fmt::format("  {} [shape={} label=\"{}\\n{}, {}/{}, {:.0f}/s\\ndurability {}, {} on disk\"{}]\n",
                     node, shape_of(entity), escaped(entity.name), entity.state, entity.depth, entity.limit,
-                    entity.rate, entity.durability, entity.on_disk, alarm(entity.blocked_by));
+                    entity.rate, entity.durability, entity.on_disk, blocked_style(entity.blocked_by));
   }
   return text + draw_routes(gateway, nodes) + draw_members(gateway, members, nodes) +
          draw_clients(gateway, nodes) + draw_storage(gateway) + "}";

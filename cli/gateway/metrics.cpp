@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "cli/gateway/snapshot.hpp"
+#include "cli/gateway/status.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -37,9 +37,9 @@ std::string label(std::string_view key, const std::string& value) {
   return text + '"';
 }
 
-class Exposition {
+class MetricsWriter {
  public:
-  explicit Exposition(const std::string& gateway) : gateway_(label("gateway", gateway)) {}
+  explicit MetricsWriter(const std::string& gateway) : gateway_(label("gateway", gateway)) {}
 
   void begin(std::string_view metric, std::string_view help) {
     metric_ = fmt::format("troupe_gateway_{}", metric);
@@ -65,8 +65,8 @@ std::string labels_of(const EntityStatus& entity) {
 
 }  // namespace
 
-std::string as_prometheus(const Snapshot& gateway) {
-  Exposition out(gateway.name);
+std::string as_prometheus(const GatewayStatus& gateway) {
+  MetricsWriter out(gateway.name);
   out.begin("info", "Always 1; the label gives the gateway's state.");
   out.sample(label("state", gateway.state), 1);
   out.begin("disk_error", "1 while the state folder cannot be written.");

@@ -1,8 +1,8 @@
 // A gateway's status for a terminal.
 #include <fmt/core.h>
 
-#include "cli/gateway/snapshot.hpp"
-#include "cli/gateway/text.hpp"
+#include "cli/gateway/status.hpp"
+#include "cli/text.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -19,9 +19,9 @@ std::string remarks_on(const EntityStatus& entity) {
   return text;
 }
 
-std::string entity_table(const Snapshot& gateway) {
-  std::vector<Cells> rows{{"NAME", "KIND", "STATE", "DURABILITY", "DEPTH", "ON DISK", "BYTES", "UNACKED",
-                           "RECEIVED", "SENT", "RATE/S", ""}};
+std::string entity_table(const GatewayStatus& gateway) {
+  std::vector<TableRow> rows{{"NAME", "KIND", "STATE", "DURABILITY", "DEPTH", "ON DISK", "BYTES", "UNACKED",
+                              "RECEIVED", "SENT", "RATE/S", ""}};
   for (const EntityStatus& entity : gateway.entities) {
     rows.push_back({entity.name, entity.kind, entity.state, entity.durability,
                     fmt::format("{}/{}", entity.depth, entity.limit), std::to_string(entity.on_disk),
@@ -29,21 +29,21 @@ std::string entity_table(const Snapshot& gateway) {
                     std::to_string(entity.received), std::to_string(entity.sent),
                     fmt::format("{:.0f}", entity.rate), remarks_on(entity)});
   }
-  return align(std::move(rows), 4);
+  return format_table(std::move(rows), 4);
 }
 
-std::string client_table(const Snapshot& gateway) {
+std::string client_table(const GatewayStatus& gateway) {
   if (gateway.clients.empty()) return "";
-  std::vector<Cells> rows{{"CLIENT", "QUEUE", "USER", "STATE", "PID", "HOLDS", "MESSAGES", "RATE/S", ""}};
+  std::vector<TableRow> rows{{"CLIENT", "QUEUE", "USER", "STATE", "PID", "HOLDS", "MESSAGES", "RATE/S", ""}};
   for (const ClientStatus& client : gateway.clients) {
     rows.push_back({client.kind + " " + client.id, client.queue, client.user, client.state,
                     client.pid == "0" ? "-" : client.pid, std::to_string(client.holds),
                     std::to_string(client.messages), fmt::format("{:.0f}", client.rate), ""});
   }
-  return align(std::move(rows), 4);
+  return format_table(std::move(rows), 4);
 }
 
-std::string undeclared_list(const Snapshot& gateway) {
+std::string undeclared_list(const GatewayStatus& gateway) {
   if (gateway.undeclared.empty()) return "";
   std::string text = "\n\nStored, but no longer declared (declare them again to get their messages):";
   for (const UndeclaredStatus& stored : gateway.undeclared) {
@@ -53,7 +53,7 @@ std::string undeclared_list(const Snapshot& gateway) {
   return text;
 }
 
-std::string blockages(const Snapshot& gateway) {
+std::string blocked_list(const GatewayStatus& gateway) {
   std::string text;
   const auto note = [&](const std::string& what, const std::string& cause) {
     if (!cause.empty()) text += "\n  " + printable(what + ": " + cause);
@@ -69,12 +69,12 @@ std::string blockages(const Snapshot& gateway) {
 
 }  // namespace
 
-std::string as_table(const Snapshot& gateway) {
+std::string as_table(const GatewayStatus& gateway) {
   const std::string folder =
       gateway.disk.folder.empty() ? "" : ", state in " + printable(gateway.disk.folder);
   return fmt::format("gateway {} (pid {}): {}, {}{}", printable(gateway.name), gateway.pid, gateway.state,
                      counted(gateway.routes.size(), "route"), folder) +
-         entity_table(gateway) + client_table(gateway) + undeclared_list(gateway) + blockages(gateway);
+         entity_table(gateway) + client_table(gateway) + undeclared_list(gateway) + blocked_list(gateway);
 }
 
 }  // namespace troupe::cli

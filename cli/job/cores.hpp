@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "platform/platform.hpp"
+#include "platform/machine/platform.hpp"
 
 namespace troupe::cli {
 

@@ -9,23 +9,23 @@
 #include "cli/job/spawn.hpp"
 #include "cli/job/supervisor.hpp"
 #include "cli/output.hpp"
-#include "platform/host.hpp"
+#include "platform/machine/host_info.hpp"
 
 namespace troupe::cli {
 namespace {
 
 // An abstract Unix socket needs no free port and leaves no file behind.
-std::string fresh_root() {
+std::string unique_root_address() {
   std::random_device random;
   return fmt::format("@troupe-{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
 }
 
 }  // namespace
 
-int run_job(const Job& job) {
+int run_job(const JobConfig& job) {
   const std::vector<Cpus> shares =
-      share_cores(job.bind ? cores_of(read_host_facts().cpus) : std::vector<Cpus>(), job.ranks);
-  const std::string root = fresh_root();
+      share_cores(job.bind ? cores_of(read_host_info().cpus) : std::vector<Cpus>(), job.ranks);
+  const std::string root = unique_root_address();
   const std::string size = std::to_string(job.ranks);
 
   Supervisor supervisor(job);
@@ -45,9 +45,9 @@ int run_job(const Job& job) {
       });
       supervisor.watch(process, rank);
     }
-  } catch (const CannotStart& error) {
+  } catch (const SpawnError& error) {
     // Ranks that did start die with this process.
-    say(error.what());
+    print_diagnostic(error.what());
     return error.exit_status();
   }
   return supervisor.wait();

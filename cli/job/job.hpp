@@ -8,9 +8,9 @@
 namespace troupe::cli {
 
 /// Keeps a slip of the finger from filling the process table.
-inline constexpr int most_local_ranks = 4096;
+inline constexpr int max_local_ranks = 4096;
 
-struct Job {
+struct JobConfig {
   std::vector<std::string> program;
   int ranks = 1;
   bool keep_going = false;
@@ -20,7 +20,7 @@ struct Job {
 
 /// Gives 0, or the status of the first rank that failed, as a shell would report it.
 /// Takes over the process's signals and children, so call it once, with no other threads running.
-int run_job(const Job& job);
+int run_job(const JobConfig& job);
 
 /// Runs this program as the ranks. Each gets the same command line, and finds itself inside a job.
 int run_self(std::vector<std::string> arguments, int ranks);

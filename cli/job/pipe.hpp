@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "platform/system.hpp"
+#include "platform/os/system.hpp"
 
 namespace troupe::cli {
 
@@ -14,12 +14,12 @@ struct Pipe {
   Pipe() {
     std::array<int, 2> ends{};
     checked(pipe2(ends.data(), O_CLOEXEC), "make a pipe");
-    reader = Descriptor(ends[0]);
-    writer = Descriptor(ends[1]);
+    reader = FileDescriptor(ends[0]);
+    writer = FileDescriptor(ends[1]);
   }
 
-  Descriptor reader;
-  Descriptor writer;
+  FileDescriptor reader;
+  FileDescriptor writer;
 };
 
 }  // namespace troupe::cli

@@ -25,7 +25,7 @@ void bind_to(const Cpus& cpus) {
 }
 
 // Runs in the child, where anything may be called, as the parent has one thread. Returns only on failure.
-void become(Process& process, pid_t parent) {
+void exec_rank(SpawnOptions& process, pid_t parent) {
   // The parent may have died before the request.
   if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent) return;
   if (!process.reads_input && dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) == -1) return;
@@ -40,23 +40,23 @@ void become(Process& process, pid_t parent) {
 
 }  // namespace
 
-pid_t spawn(Process process) {
+pid_t spawn(SpawnOptions process) {
   // A successful exec closes this pipe; a failed one sends its cause through it.
   auto [from_child, to_parent] = Pipe();
 
   const pid_t parent = getpid();
   const auto child = static_cast<pid_t>(checked(fork(), "start a rank"));
   if (child == 0) {
-    become(process, parent);
+    exec_rank(process, parent);
     const int cause = errno;
     [[maybe_unused]] const auto written = write(to_parent.get(), &cause, sizeof cause);
     _exit(EXIT_FAILURE);
   }
-  to_parent = Descriptor();
+  to_parent = FileDescriptor();
   int cause = 0;
   if (checked(read(from_child.get(), &cause, sizeof cause), "hear from a new rank") == 0) return child;
   waitpid(child, nullptr, 0);
-  throw CannotStart(cause, std::generic_category(), "cannot start \"" + process.program[0] + "\"");
+  throw SpawnError(cause, std::generic_category(), "cannot start \"" + process.program[0] + "\"");
 }
 
 }  // namespace troupe::cli

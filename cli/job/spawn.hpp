@@ -13,7 +13,7 @@
 
 namespace troupe::cli {
 
-struct Process {
+struct SpawnOptions {
   std::vector<std::string> program;
   /// Added to this process's environment.
   std::vector<std::pair<const char*, std::string>> variables;
@@ -28,7 +28,7 @@ inline constexpr int not_executable_status = 126;
 inline constexpr int not_found_status = 127;
 
 /// The program is missing, or cannot be executed.
-struct CannotStart : std::system_error {
+struct SpawnError : std::system_error {
   using std::system_error::system_error;
 
   [[nodiscard]] int exit_status() const {
@@ -37,6 +37,6 @@ struct CannotStart : std::system_error {
 };
 
 /// Returns once the program runs. The kernel kills it if this process dies.
-pid_t spawn(Process process);
+pid_t spawn(SpawnOptions process);
 
 }  // namespace troupe::cli

@@ -9,7 +9,7 @@
 #include <fstream>
 
 #include "cli/output.hpp"
-#include "platform/system.hpp"
+#include "platform/os/system.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -23,8 +23,8 @@ std::string count_ranks(std::size_t count) { return fmt::format("{} rank{}", cou
 
 }  // namespace
 
-Supervisor::Supervisor(const Job& job) : job_(job) {
-  strangers_ = children();
+Supervisor::Supervisor(const JobConfig& job) : job_(job) {
+  inherited_children_ = children();
   sigemptyset(&awaited_);
   for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2}) {
     sigaddset(&awaited_, signal);
@@ -37,17 +37,18 @@ Supervisor::Supervisor(const Job& job) : job_(job) {
 }
 
 int Supervisor::wait() {
-  while (!ranks_.empty() || (stage_ != Stage::running && !children().empty())) {
+  while (!ranks_.empty() || (phase_ != ShutdownPhase::running && !children().empty())) {
     const std::optional<siginfo_t> signal = next_signal();
     if (signal && signal->si_signo == SIGCHLD) {
       // Several exits merge into one signal, which names the earliest.
       reap(signal->si_pid);
       reap(-1);
     } else if (signal) {
-      pass_on(*signal);
+      forward_signal(*signal);
     }
     if (deadline_ && std::chrono::steady_clock::now() >= *deadline_) escalate();
-    if (stage_ >= Stage::terminating) signal_children(stage_ == Stage::killing ? SIGKILL : SIGTERM);
+    if (phase_ >= ShutdownPhase::terminating)
+      signal_children(phase_ == ShutdownPhase::killing ? SIGKILL : SIGTERM);
   }
   return status_;
 }
@@ -64,7 +65,7 @@ std::optional<siginfo_t> Supervisor::next_signal() {
   return signal;
 }
 
-void Supervisor::pass_on(const siginfo_t& signal) {
+void Supervisor::forward_signal(const siginfo_t& signal) {
   // The terminal has sent these to the whole process group already.
   if (signal.si_code == SI_KERNEL && (signal.si_signo == SIGINT || signal.si_signo == SIGQUIT)) return;
   for (const auto& [process, rank] : ranks_) {
@@ -77,39 +78,40 @@ void Supervisor::reap(pid_t which) {
   int status = 0;
   for (pid_t process = 0; (process = waitpid(which, &status, WNOHANG)) > 0;) {
     terminated_.erase(process);
-    if (const auto entry = ranks_.extract(process)) note_exit(entry.mapped(), status);
+    if (const auto entry = ranks_.extract(process)) on_child_exit(entry.mapped(), status);
   }
 }
 
-void Supervisor::note_exit(int rank, int status) {
+void Supervisor::on_child_exit(int rank, int status) {
   const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
   const int code = signal == 0 ? WEXITSTATUS(status) : shell_signal_base + signal;
-  const bool our_doing = stage_ >= Stage::terminating && (signal == SIGTERM || signal == SIGKILL);
-  if (signal != 0 && !our_doing) {
-    say(fmt::format("rank {} was killed by signal {} ({})", rank, signal, strsignal(signal)));
+  const bool sent_by_us = phase_ >= ShutdownPhase::terminating && (signal == SIGTERM || signal == SIGKILL);
+  if (signal != 0 && !sent_by_us) {
+    print_diagnostic(fmt::format("rank {} was killed by signal {} ({})", rank, signal, strsignal(signal)));
   } else if (signal == 0 && code != 0) {
-    say(fmt::format("rank {} exited with status {}", rank, code));
+    print_diagnostic(fmt::format("rank {} exited with status {}", rank, code));
   }
   if (status_ == 0) status_ = code;
-  if (status_ != 0 && stage_ == Stage::running && (!job_.keep_going || ranks_.empty())) escalate();
+  if (status_ != 0 && phase_ == ShutdownPhase::running && (!job_.keep_going || ranks_.empty())) escalate();
 }
 
 void Supervisor::escalate() {
-  switch (stage_) {
-    case Stage::running:
-      stage_ = Stage::settling;
+  switch (phase_) {
+    case ShutdownPhase::running:
+      phase_ = ShutdownPhase::settling;
       deadline_ = deadline_after(time_to_settle);
       break;
-    case Stage::settling:
-      if (!ranks_.empty()) say(fmt::format("ending {} still running", count_ranks(ranks_.size())));
-      stage_ = Stage::terminating;
+    case ShutdownPhase::settling:
+      if (!ranks_.empty())
+        print_diagnostic(fmt::format("ending {} still running", count_ranks(ranks_.size())));
+      phase_ = ShutdownPhase::terminating;
       deadline_ = deadline_after(job_.grace);
       break;
-    case Stage::terminating:
-    case Stage::killing:
+    case ShutdownPhase::terminating:
+    case ShutdownPhase::killing:
       for (const auto& [process, rank] : ranks_)
-        say(fmt::format("rank {} outlasted SIGTERM; killing it", rank));
-      stage_ = Stage::killing;
+        print_diagnostic(fmt::format("rank {} outlasted SIGTERM; killing it", rank));
+      phase_ = ShutdownPhase::killing;
       deadline_.reset();
       break;
   }
@@ -127,7 +129,7 @@ std::set<pid_t> Supervisor::children() const {
   for (const auto& [process, rank] : ranks_) found.insert(process);
   std::ifstream listed(fmt::format("/proc/self/task/{}/children", getpid()));
   for (pid_t child = 0; listed >> child;) {
-    if (!strangers_.contains(child)) found.insert(child);
+    if (!inherited_children_.contains(child)) found.insert(child);
   }
   return found;
 }

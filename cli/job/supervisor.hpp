@@ -17,7 +17,7 @@ namespace troupe::cli {
 class Supervisor {
  public:
   /// Holds signals back from now on, so that none is lost while ranks start.
-  explicit Supervisor(const Job& job);
+  explicit Supervisor(const JobConfig& job);
 
   /// The signals that were blocked before.
   [[nodiscard]] const sigset_t& original_mask() const { return original_mask_; }
@@ -28,25 +28,25 @@ class Supervisor {
   int wait();
 
  private:
-  enum class Stage { running, settling, terminating, killing };
+  enum class ShutdownPhase { running, settling, terminating, killing };
 
   std::optional<siginfo_t> next_signal();
-  void pass_on(const siginfo_t& signal);
+  void forward_signal(const siginfo_t& signal);
   void reap(pid_t which);
-  void note_exit(int rank, int status);
+  void on_child_exit(int rank, int status);
   void escalate();
   void signal_children(int signal);
   [[nodiscard]] std::set<pid_t> children() const;
 
-  const Job& job_;
+  const JobConfig& job_;
   sigset_t awaited_{};
   sigset_t original_mask_{};
   std::map<pid_t, int> ranks_;
   /// Children that a shell had before it became this program; they are not the job's.
-  std::set<pid_t> strangers_;
+  std::set<pid_t> inherited_children_;
   /// Those that have had SIGTERM. A second one would cut many programs' clean-up short.
   std::set<pid_t> terminated_;
-  Stage stage_ = Stage::running;
+  ShutdownPhase phase_ = ShutdownPhase::running;
   std::optional<std::chrono::steady_clock::time_point> deadline_;
   int status_ = 0;
 };

@@ -4,17 +4,17 @@
 
 #include <nlohmann/json.hpp>
 
-#include "algorithms/planner.hpp"
-#include "cli/gateway/text.hpp"
+#include "algorithms/planner/planner.hpp"
 #include "cli/output.hpp"
+#include "cli/text.hpp"
 
 namespace troupe::cli {
 namespace {
 
 using OrderedJson = nlohmann::ordered_json;
 
-std::string why_not(const Candidate& other, const Explanation& explanation) {
-  if (other.recipe == explanation.decision.recipe) return {};
+std::string rejection_reason(const Candidate& other, const PlanExplanation& explanation) {
+  if (other.spec == explanation.decision.spec) return {};
   const double ratio = other.seconds / explanation.seconds;
   constexpr double noticeable = 1.005;
   if (ratio > noticeable) return fmt::format("{:.2f} times as slow", ratio);
@@ -24,53 +24,56 @@ std::string why_not(const Candidate& other, const Explanation& explanation) {
   return "no faster";
 }
 
-std::size_t chunk_bytes(const Explanation& explanation) {
-  return std::min(explanation.schedule.chunk, explanation.payload.count) * explanation.payload.element_bytes;
+std::size_t chunk_bytes(const PlanExplanation& explanation) {
+  return std::min(explanation.chunking.chunk, explanation.payload.count) * explanation.payload.element_bytes;
 }
 
 }  // namespace
 
-std::string Explanation::title() const {
+std::string PlanExplanation::title() const {
   const std::string size =
       pattern == Pattern::barrier ? "" : " of " + format_quantity(static_cast<double>(bytes), Unit::bytes);
   return fmt::format("{}{} on {} ({}, {}; {})", name_of(pattern), size, counted(group.size(), "rank"),
                      group.topology.shape(), name_of(group.topology.wiring.fabric), group.platform.name);
 }
 
-Explanation explain(const Group& group, Pattern pattern, std::size_t bytes, DataType type) {
-  Chooser chooser(group);
-  const Payload payload = Payload::of_bytes(pattern, bytes, type, group.size());
-  const Decision decision = chooser.choose(pattern, payload);
-  const Plan plan = make_plan(decision.recipe, group.topology, {pattern, 0, group.size(), 0, group.window()});
-  Explanation explanation{group,    pattern,
-                          bytes,    payload,
-                          decision, chooser.predict(decision.recipe, pattern, payload),
-                          plan,     make_schedule(plan.layout, pattern, payload, group),
-                          {}};
+PlanExplanation explain(const Group& group, Pattern pattern, std::size_t bytes, DataType type) {
+  AlgorithmChooser chooser(group);
+  const PayloadSize payload = PayloadSize::of_bytes(pattern, bytes, type, group.size());
+  const AlgorithmChoice decision = chooser.choose(pattern, payload);
+  const Plan plan =
+      make_plan(decision.spec, group.topology, {pattern, 0, group.size(), 0, group.max_in_flight()});
+  PlanExplanation explanation{group,    pattern,
+                              bytes,    payload,
+                              decision, chooser.predict(decision.spec, pattern, payload),
+                              plan,     make_chunking(plan.layout, pattern, payload, group),
+                              {}};
   for (const Candidate& candidate : chooser.candidates(pattern, payload)) {
     explanation.alternatives.push_back(
-        {candidate.recipe.name(), candidate.seconds, why_not(candidate, explanation)});
+        {candidate.spec.name(), candidate.seconds, rejection_reason(candidate, explanation)});
   }
   for (const Algorithm* algorithm : algorithms()) {
-    const std::string_view misfit = Recipe(*algorithm).misfit(pattern, group.strict);
-    if (!misfit.empty())
-      explanation.alternatives.push_back({std::string(algorithm->name), std::nullopt, std::string(misfit)});
+    const std::string_view unsupported_reason =
+        AlgorithmSpec(*algorithm).unsupported_reason(pattern, group.strict);
+    if (!unsupported_reason.empty())
+      explanation.alternatives.push_back(
+          {std::string(algorithm->name), std::nullopt, std::string(unsupported_reason)});
   }
   return explanation;
 }
 
-void print_text(const Explanation& explanation) {
+void print_text(const PlanExplanation& explanation) {
   const auto row = [](std::string_view key, std::string_view value) {
     print_line(fmt::format("  {:<11}{}", key, printable(value)));
   };
-  const Decision& decision = explanation.decision;
+  const AlgorithmChoice& decision = explanation.decision;
   print_line(printable(explanation.title()));
-  row("algorithm", decision.recipe.name());
-  if (!decision.upstream_name.empty()) row("upstream", decision.upstream_name);
+  row("algorithm", decision.spec.name());
+  if (!decision.hccl_name.empty()) row("upstream", decision.hccl_name);
   row("predicted", format_quantity(explanation.seconds, Unit::seconds) + " (modelled, not measured)");
   row("steps", fmt::format("{} on {}, in {} of {}", counted(explanation.plan.hop_levels.size(), "hop"),
                            counted(explanation.plan.layout.blocks, "block"),
-                           counted(explanation.schedule.turns * explanation.plan.layout.parts, "chunk"),
+                           counted(explanation.chunking.turns * explanation.plan.layout.parts, "chunk"),
                            format_quantity(static_cast<double>(chunk_bytes(explanation)), Unit::bytes)));
   for (const auto& [selector, reason] : decision.passed)
     row("passed", fmt::format("{}: {}", selector, reason));
@@ -84,9 +87,9 @@ void print_text(const Explanation& explanation) {
   }
 }
 
-void print_json(const Explanation& explanation) {
+void print_json(const PlanExplanation& explanation) {
   const Group& group = explanation.group;
-  const Decision& decision = explanation.decision;
+  const AlgorithmChoice& decision = explanation.decision;
   const Topology& topology = group.topology;
   const bool has_pods = std::ssize(topology.levels) > topology.host_level() + 2;
   OrderedJson document{{"collective", name_of(explanation.pattern)},
@@ -98,8 +101,8 @@ void print_json(const Explanation& explanation) {
                        {"fabric", name_of(topology.wiring.fabric)},
                        {"chip", group.platform.name},
                        {"engine", name_of(group.preferences.engine)},
-                       {"algorithm", decision.recipe.name()}};
-  if (!decision.upstream_name.empty()) document["upstream_name"] = decision.upstream_name;
+                       {"algorithm", decision.spec.name()}};
+  if (!decision.hccl_name.empty()) document["upstream_name"] = decision.hccl_name;
   document.update({{"predicted_us", explanation.seconds * 1e6},
                    {"hops", explanation.plan.hop_levels.size()},
                    {"chunk_bytes", chunk_bytes(explanation)},

@@ -8,7 +8,7 @@
 
 namespace troupe::cli {
 
-struct Explanation {
+struct PlanExplanation {
   struct Alternative {
     std::string algorithm;
     /// Empty if it does not fit.
@@ -23,18 +23,18 @@ struct Explanation {
   const Group& group;
   Pattern pattern;
   std::size_t bytes;
-  Payload payload;
-  Decision decision;
+  PayloadSize payload;
+  AlgorithmChoice decision;
   double seconds;
   /// Rank 0's.
   Plan plan;
-  Schedule schedule;
+  Chunking chunking;
   std::vector<Alternative> alternatives;
 };
 
-Explanation explain(const Group& group, Pattern pattern, std::size_t bytes, DataType type);
+PlanExplanation explain(const Group& group, Pattern pattern, std::size_t bytes, DataType type);
 
-void print_text(const Explanation& explanation);
-void print_json(const Explanation& explanation);
+void print_text(const PlanExplanation& explanation);
+void print_json(const PlanExplanation& explanation);
 
 }  // namespace troupe::cli

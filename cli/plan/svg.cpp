@@ -17,13 +17,14 @@ constexpr int top = 78;
 constexpr int plot_width = 1000;
 constexpr int lane_height = 26;
 
-struct Paint {
+struct LegendEntry {
   std::string_view label;
   std::string_view colour;
 };
 
-constexpr std::array paints{Paint{"copy", "#8a94a6"}, Paint{"reduce", "#d55e00"},
-                            Paint{"frame within a host", "#009e73"}, Paint{"frame between hosts", "#0072b2"}};
+constexpr std::array legend{LegendEntry{"copy", "#8a94a6"}, LegendEntry{"reduce", "#d55e00"},
+                            LegendEntry{"frame within a host", "#009e73"},
+                            LegendEntry{"frame between hosts", "#0072b2"}};
 
 // A chip's name comes from a user's file. The trip through JSON replaces what is not UTF-8.
 std::string escaped(std::string_view text) {
@@ -45,15 +46,15 @@ std::string label(double x, double y, std::string_view text, std::string_view at
 
 std::string draw_span(const Span& span, double duration, const Topology& topology) {
   const bool on_wire = span.kind == Span::Kind::wire;
-  const Paint& paint =
-      paints.at(static_cast<std::size_t>(span.kind) + (span.level > topology.host_level() ? 1 : 0));
+  const LegendEntry& entry =
+      legend.at(static_cast<std::size_t>(span.kind) + (span.level > topology.host_level() ? 1 : 0));
   const int row = !on_wire ? 0 : span.level > topology.host_level() ? 2 : 1;
   constexpr double thinnest = 0.6;
   return fmt::format(
       "<rect x=\"{:.2f}\" y=\"{}\" width=\"{:.2f}\" height=\"6\" fill=\"{}\"><title>block "
       "{}{}</title></rect>\n",
       left_margin + span.start / duration * plot_width, 3 + 7 * row,
-      std::max((span.end - span.start) / duration * plot_width - 0.4, thinnest), paint.colour, span.block,
+      std::max((span.end - span.start) / duration * plot_width - 0.4, thinnest), entry.colour, span.block,
       on_wire ? fmt::format(" to rank {}", span.peer) : "");
 }
 
@@ -72,10 +73,10 @@ std::string draw_axis(double duration, int bottom) {
 std::string draw_legend(std::size_t coarsening) {
   std::string svg;
   int x = left_margin;
-  for (const Paint& paint : paints) {
-    svg += fmt::format("<rect x=\"{}\" y=\"36\" width=\"18\" height=\"8\" fill=\"{}\"/>\n", x, paint.colour) +
-           label(x + 24, 44, paint.label);
-    x += 48 + 7 * static_cast<int>(paint.label.size());
+  for (const LegendEntry& entry : legend) {
+    svg += fmt::format("<rect x=\"{}\" y=\"36\" width=\"18\" height=\"8\" fill=\"{}\"/>\n", x, entry.colour) +
+           label(x + 24, 44, entry.label);
+    x += 48 + 7 * static_cast<int>(entry.label.size());
   }
   return svg + label(x, 44,
                      coarsening > 1 ? fmt::format("Modelled times; a bar stands for {} chunks.", coarsening)

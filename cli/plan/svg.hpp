@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "algorithms/timeline.hpp"
+#include "algorithms/analysis/timeline.hpp"
 
 namespace troupe::cli {
 

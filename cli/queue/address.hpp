@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "cli/gateway/target.hpp"
+#include "cli/gateway/address.hpp"
 
 namespace troupe::cli {
 
@@ -16,7 +16,7 @@ struct QueueAddress {
       // The gateway may be a socket's path.
       const std::size_t slash = text.rfind('/');
       if (slash == std::string::npos || slash == 0 || slash + 1 == text.size()) {
-        refuse(fmt::format("\"{}\" must be GATEWAY/QUEUE, as in left/in", text));
+        usage_error(fmt::format("\"{}\" must be GATEWAY/QUEUE, as in left/in", text));
       }
       gateway.name = text.substr(0, slash);
       queue = text.substr(slash + 1);
@@ -24,7 +24,7 @@ struct QueueAddress {
     return {name, "GATEWAY/QUEUE", help, split, required};
   }
 
-  Target gateway;
+  GatewayAddress gateway;
   std::string queue;
 };
 

@@ -24,16 +24,16 @@ std::string to_base64(std::string_view bytes) {
   const std::size_t padded_size = (bytes.size() + 2) / 3 * 4;
   std::string text;
   text.reserve(padded_size);
-  std::uint32_t window = 0;
+  std::uint32_t accumulator = 0;
   int bits = 0;
   for (const unsigned char byte : bytes) {
-    window = window << byte_bits | byte;
+    accumulator = accumulator << byte_bits | byte;
     for (bits += byte_bits; bits >= digit_bits;) {
       bits -= digit_bits;
-      text += base64_digits[(window >> bits) % base64_digits.size()];
+      text += base64_digits[(accumulator >> bits) % base64_digits.size()];
     }
   }
-  if (bits > 0) text += base64_digits[(window << (digit_bits - bits)) % base64_digits.size()];
+  if (bits > 0) text += base64_digits[(accumulator << (digit_bits - bits)) % base64_digits.size()];
   text.resize(padded_size, '=');
   return text;
 }
@@ -41,16 +41,16 @@ std::string to_base64(std::string_view bytes) {
 std::optional<std::string> from_base64(std::string_view text) {
   std::string bytes;
   bytes.reserve(text.size() / 4 * 3);
-  std::uint32_t window = 0;
+  std::uint32_t accumulator = 0;
   int bits = 0;
   for (const unsigned char character : text.substr(0, text.find_last_not_of("=\r\n") + 1)) {
     if (character == '\r' || character == '\n') continue;
     if (digit_values[character] < 0) return std::nullopt;
-    window = window << digit_bits | digit_values[character];
+    accumulator = accumulator << digit_bits | digit_values[character];
     bits += digit_bits;
     if (bits < byte_bits) continue;
     bits -= byte_bits;
-    bytes += static_cast<char>(window >> bits);
+    bytes += static_cast<char>(accumulator >> bits);
   }
   // A last group of one digit holds no whole byte.
   if (bits == digit_bits) return std::nullopt;

@@ -16,7 +16,7 @@ Command work_command();
 /// `format` must outlive the option.
 inline Option format_option(Format& format, Format chosen, const std::string& help) {
   return {chosen == Format::json ? "--json" : "--binary", "", help, [&format, chosen](const std::string&) {
-            if (format != Format::lines) refuse("give only one of --binary and --json");
+            if (format != Format::lines) usage_error("give only one of --binary and --json");
             format = chosen;
           }};
 }

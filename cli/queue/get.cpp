@@ -6,11 +6,11 @@
 #include <limits>
 #include <memory>
 
-#include "cli/gateway/text.hpp"
 #include "cli/output.hpp"
 #include "cli/queue/address.hpp"
 #include "cli/queue/commands.hpp"
 #include "cli/queue/writer.hpp"
+#include "cli/text.hpp"
 #include "platform/storage/serial_set.hpp"
 
 namespace troupe::cli {
@@ -24,7 +24,7 @@ struct GetRequest {
 };
 
 // The transactions that have come so far. It stops learning once their gaps would take too much memory.
-class Transactions {
+class SeenTransactions {
  public:
   [[nodiscard]] bool contains(std::uint64_t transaction) const { return seen_.contains(transaction); }
   void add(std::uint64_t transaction) {
@@ -46,16 +46,16 @@ bool print_messages(const GetRequest& request, Consumer& consumer, MessageWriter
                          : counted(received, "message");
   };
   const auto stop_short = [&](const std::string& why) {
-    output.write_out();
-    say(why);
+    output.flush();
+    print_diagnostic(why);
     return false;
   };
   bool in_order = true;
-  Transactions printed;
+  SeenTransactions printed;
   for (; received != request.count; ++received) {
     Future<Message> next = consumer.receive();
     if (!next.ready()) {
-      output.write_out();
+      output.flush();
       if (!next.wait_for(request.timeout))
         return stop_short(
             fmt::format("nothing came for {} s, after {}", request.timeout.count(), progress()));
@@ -75,16 +75,16 @@ bool print_messages(const GetRequest& request, Consumer& consumer, MessageWriter
     // After a crash a worker's result may come twice. The first came in its place, so nothing is out of
     // order.
     if (message.late() && had_passed) {
-      say(fmt::format("message {} repeats transaction {}, or is a late part of it", received + 1,
-                      message.transaction()));
+      print_diagnostic(fmt::format("message {} repeats transaction {}, or is a late part of it", received + 1,
+                                   message.transaction()));
     } else if (message.late()) {
       in_order = false;
-      say(fmt::format("message {} is out of order: its transaction, {}, came late to a merge", received + 1,
-                      message.transaction()));
+      print_diagnostic(fmt::format("message {} is out of order: its transaction, {}, came late to a merge",
+                                   received + 1, message.transaction()));
     }
     output.add(std::move(message));
   }
-  output.write_out();
+  output.flush();
   return in_order;
 }
 

@@ -8,7 +8,7 @@
 
 #include "cli/queue/base64.hpp"
 #include "cli/values.hpp"
-#include "platform/printable.hpp"
+#include "platform/text/printable.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -42,11 +42,11 @@ OrderedJson parse_object(std::string_view line) {
   constexpr int max_events = 100;
   int events = 0;
   const auto count = [&events](int /*depth*/, OrderedJson::parse_event_t /*event*/, OrderedJson& /*value*/) {
-    if (++events > max_events) refuse("it has too many values for a message");
+    if (++events > max_events) usage_error("it has too many values for a message");
     return true;
   };
   OrderedJson object = OrderedJson::parse(line, count, /*allow_exceptions=*/false);
-  if (!object.is_object()) refuse(R"(it must be a JSON object, such as {"payload": "text"})");
+  if (!object.is_object()) usage_error(R"(it must be a JSON object, such as {"payload": "text"})");
   return object;
 }
 
@@ -54,16 +54,16 @@ template <class Number>
 Number read_number(const std::string& key, const OrderedJson& value) {
   constexpr Number max = std::numeric_limits<Number>::max();
   if (!value.is_number_unsigned() || value.get<std::uint64_t>() > max)
-    refuse(fmt::format("\"{}\" must be a whole number from 0 to {}", key, max));
+    usage_error(fmt::format("\"{}\" must be a whole number from 0 to {}", key, max));
   return value.get<Number>();
 }
 
 std::string read_bytes(const std::string& key, OrderedJson& value) {
-  if (!value.is_string()) refuse(fmt::format("\"{}\" must be a string", key));
+  if (!value.is_string()) usage_error(fmt::format("\"{}\" must be a string", key));
   std::string& text = value.get_ref<std::string&>();
   if (!key.ends_with("_base64")) return std::move(text);
   std::optional<std::string> bytes = from_base64(text);
-  if (!bytes) refuse(fmt::format("\"{}\" is not base64", key));
+  if (!bytes) usage_error(fmt::format("\"{}\" is not base64", key));
   return std::move(*bytes);
 }
 
@@ -80,9 +80,9 @@ std::string to_json_line(const Message& message) {
 std::string from_json_line(std::string_view line, Metadata& metadata) {
   OrderedJson object = parse_object(line);
   if (object.contains("payload") == object.contains("payload_base64"))
-    refuse(R"(it must have either "payload" or "payload_base64")");
+    usage_error(R"(it must have either "payload" or "payload_base64")");
   if (object.contains("header") && object.contains("header_base64"))
-    refuse(R"(it has both "header" and "header_base64")");
+    usage_error(R"(it has both "header" and "header_base64")");
 
   std::string payload;
   for (auto& [key, value] : object.get_ref<OrderedJson::object_t&>()) {
@@ -96,7 +96,7 @@ std::string from_json_line(std::string_view line, Metadata& metadata) {
       metadata.options.label = read_number<std::uint32_t>(key, value);
     } else if (key != "deliveries" && key != "late" && key != "dead_letter") {
       constexpr std::size_t max_shown = 64;
-      refuse(fmt::format("the key \"{}\" is unknown", printable(key.substr(0, max_shown))));
+      usage_error(fmt::format("the key \"{}\" is unknown", printable(key.substr(0, max_shown))));
     }
   }
   return payload;

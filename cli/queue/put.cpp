@@ -8,12 +8,12 @@
 #include <limits>
 #include <memory>
 
-#include "cli/gateway/text.hpp"
 #include "cli/output.hpp"
 #include "cli/queue/address.hpp"
 #include "cli/queue/commands.hpp"
 #include "cli/queue/json_lines.hpp"
 #include "cli/queue/reader.hpp"
+#include "cli/text.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -27,25 +27,25 @@ struct PutRequest {
 };
 
 // Keeps many sends in flight, and counts those that the queue has admitted.
-class Sender {
+class PipelinedSender {
  public:
-  Sender(const PutRequest& request, Producer& producer) : request_(request), producer_(producer) {}
+  PipelinedSender(const PutRequest& request, Producer& producer) : request_(request), producer_(producer) {}
 
   void send_file(const std::string& path) {
     constexpr std::size_t max_in_flight = 1024;
     RecordReader input(path, request_.format);
-    const std::function<void()> settle_all = [this] { settle(); };
-    while (const auto record = input.next(settle_all)) {
+    const std::function<void()> await_all = [this] { await_sends(); };
+    while (const auto record = input.next(await_all)) {
       try {
         sends_.push_back(send(*record));
       } catch (const Error& error) {
-        throw Error(error.code(), input.place() + ": " + error.what());
+        throw Error(error.code(), input.location() + ": " + error.what());
       }
-      settle(max_in_flight);
+      await_sends(max_in_flight);
     }
   }
 
-  void settle(std::size_t keep = 0) {
+  void await_sends(std::size_t keep = 0) {
     for (; sends_.size() > keep; ++admitted_) {
       Future<void> oldest = std::move(sends_.front());
       sends_.pop_front();
@@ -70,9 +70,10 @@ class Sender {
 };
 
 // Keeps what was sent before the failure, and tells the stream's readers that the rest will not come.
-[[noreturn]] void give_up(const PutRequest& request, Sender& sender, Producer& producer, const Error& cause) {
+[[noreturn]] void abort_put(const PutRequest& request, PipelinedSender& sender, Producer& producer,
+                            const Error& cause) {
   try {
-    sender.settle();
+    sender.await_sends();
     if (request.end) producer.end_incomplete().get();
     producer.close({.timeout = never});
   } catch (const Error&) {
@@ -84,32 +85,32 @@ class Sender {
                           request.end ? ", and the stream has ended as incomplete" : ""));
 }
 
-int put(const PutRequest& request, const Words& paths) {
+int put(const PutRequest& request, const Args& paths) {
   // The connection to the gateway would take the number of a closed standard input.
   if (std::ranges::count(paths, "-") > 0) checked(fcntl(STDIN_FILENO, F_GETFD), "read standard input");
   Producer producer = request.address.gateway.connect().producer(request.address.queue);
-  Sender sender(request, producer);
+  PipelinedSender sender(request, producer);
   try {
     for (const std::string& path : paths) sender.send_file(path);
-    sender.settle();
+    sender.await_sends();
   } catch (...) {
-    give_up(request, sender, producer, as_error(std::current_exception()));
+    abort_put(request, sender, producer, as_error(std::current_exception()));
   }
   // End before flushing, because a batch or a merge may be waiting for the end.
   if (request.end) producer.end().get();
   const Fates fates = request.flush ? producer.flush().get() : Fates();
   producer.close({.timeout = never});
   if (fates.dead_lettered + fates.dropped == 0) return 0;
-  say(fmt::format("{} acknowledged, {} dead-lettered, {} dropped", counted(fates.acknowledged, "message"),
-                  fates.dead_lettered, fates.dropped));
+  print_diagnostic(fmt::format("{} acknowledged, {} dead-lettered, {} dropped",
+                               counted(fates.acknowledged, "message"), fates.dead_lettered, fates.dropped));
   return 1;
 }
 
 template <class Number>
 Number parse_unsigned(std::string_view option, std::string_view text) {
   if (const auto number = parse_number<Number>(text)) return *number;
-  refuse(fmt::format("{} is \"{}\", but must be a whole number from 0 to {}", option, text,
-                     std::numeric_limits<Number>::max()));
+  usage_error(fmt::format("{} is \"{}\", but must be a whole number from 0 to {}", option, text,
+                          std::numeric_limits<Number>::max()));
 }
 
 }  // namespace
@@ -128,7 +129,7 @@ Command put_command() {
               {"--header", "TEXT", "Each message's header",
                [request](Text text) {
                  if (text.size() > most_header_bytes)
-                   refuse(
+                   usage_error(
                        fmt::format("--header has {} bytes, but may have {}", text.size(), most_header_bytes));
                  request->metadata.header = text;
                }},
@@ -147,9 +148,9 @@ Command put_command() {
           },
       .run =
           [request](const Invocation& invocation) {
-            return put(*request, invocation.rest.empty() ? Words{"-"} : invocation.rest);
+            return put(*request, invocation.rest.empty() ? Args{"-"} : invocation.rest);
           },
-      .rest = Rest::words,
+      .rest = TrailingArgs::words,
   };
 }
 

@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <array>
 
+#include "cli/queue/io.hpp"
 #include "cli/queue/json_lines.hpp"
-#include "cli/queue/streams.hpp"
-#include "platform/printable.hpp"
+#include "platform/text/printable.hpp"
 
 namespace troupe::cli {
 
@@ -18,15 +18,15 @@ RecordReader::RecordReader(const std::string& path, Format format)
       file_(checked(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY), "read " + name_)),
       format_(format) {}
 
-std::optional<std::string_view> RecordReader::next(const std::function<void()>& pause) {
+std::optional<std::string_view> RecordReader::next(const std::function<void()>& before_wait) {
   const bool whole = format_ == Format::binary;
   const std::size_t max_bytes = format_ == Format::json ? max_json_line_bytes : most_message_bytes;
-  for (std::size_t length = 0;; read_more(pause)) {
+  for (std::size_t length = 0;; read_more(before_wait)) {
     const std::string_view rest = std::string_view(buffer_).substr(start_);
     length = whole ? rest.size() : std::min(rest.find('\n', length), rest.size());
     if (length > max_bytes) {
       ++records_;
-      throw Error(ErrorCode::limit, fmt::format("{} is longer than a message may be ({} MiB)", place(),
+      throw Error(ErrorCode::limit, fmt::format("{} is longer than a message may be ({} MiB)", location(),
                                                 most_message_bytes >> 20U));
     }
     // An empty file has no lines, but it is a binary message.
@@ -39,12 +39,12 @@ std::optional<std::string_view> RecordReader::next(const std::function<void()>& 
   }
 }
 
-std::string RecordReader::place() const {
+std::string RecordReader::location() const {
   return format_ == Format::binary ? name_ : fmt::format("{}, line {}", name_, records_);
 }
 
-void RecordReader::read_more(const std::function<void()>& pause) {
-  if (!is_ready(file_.get(), POLLIN, 0)) pause();
+void RecordReader::read_more(const std::function<void()>& before_wait) {
+  if (!is_ready(file_.get(), POLLIN, 0)) before_wait();
   std::array<char, stream_block_bytes> block;
   const std::size_t bytes = transfer(file_.get(), POLLIN, "read " + name_,
                                      [&] { return read(file_.get(), block.data(), block.size()); });

@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "cli/queue/format.hpp"
-#include "platform/system.hpp"
+#include "platform/os/system.hpp"
 
 namespace troupe::cli {
 
@@ -20,17 +20,17 @@ class RecordReader {
   RecordReader(const std::string& path, Format format);
 
   /// Valid until the next call. Empty at the end of the input. Throws as soon as a record outgrows a message.
-  /// Calls `pause` before it waits for input.
-  std::optional<std::string_view> next(const std::function<void()>& pause);
+  /// Calls `before_wait` before it waits for input.
+  std::optional<std::string_view> next(const std::function<void()>& before_wait);
 
   /// The record that was read last, as in "notes.txt, line 7".
-  [[nodiscard]] std::string place() const;
+  [[nodiscard]] std::string location() const;
 
  private:
-  void read_more(const std::function<void()>& pause);
+  void read_more(const std::function<void()>& before_wait);
 
   std::string name_;
-  Descriptor file_;
+  FileDescriptor file_;
   Format format_;
   std::string buffer_;
   std::size_t start_ = 0;

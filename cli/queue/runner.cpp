@@ -10,13 +10,13 @@
 
 #include "cli/job/pipe.hpp"
 #include "cli/job/spawn.hpp"
-#include "cli/queue/streams.hpp"
+#include "cli/queue/io.hpp"
 
 namespace troupe::cli {
 namespace {
 
 [[noreturn]] void cannot_start(const std::string& program, int cause) {
-  throw CannotStart(cause, std::generic_category(), "cannot start \"" + program + "\"");
+  throw SpawnError(cause, std::generic_category(), "cannot start \"" + program + "\"");
 }
 
 // Searches as execvp does, but in advance, so that a mistyped command costs no message a delivery.
@@ -37,14 +37,14 @@ std::string find_program(const std::string& program) {
   cannot_start(program, cause);
 }
 
-std::vector<char*> pointers_to(Words& words) {
+std::vector<char*> pointers_to(Args& words) {
   std::vector<char*> pointers(words.size() + 1);
   std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
   return pointers;
 }
 
 // `variables`, and those of this process that have other names.
-Words environment_with(Words variables) {
+Args environment_with(Args variables) {
   const auto added = static_cast<std::ptrdiff_t>(variables.size());
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view inherited = *entry;
@@ -57,7 +57,7 @@ Words environment_with(Words variables) {
   return variables;
 }
 
-struct Launch {
+struct ExecOptions {
   const char* path;
   char* const* arguments;
   char* const* environment;
@@ -70,7 +70,7 @@ struct Launch {
 };
 
 // Runs in the parent's memory while the parent's other threads go on, so it must neither allocate nor lock.
-bool prepare_child(const Launch& child) {
+bool prepare_child(const ExecOptions& child) {
   if (setpgid(0, 0) != 0) return false;
   // The janitor cannot wake before this child has called exec, so it never misses the entry.
   child.group = getpid();
@@ -85,7 +85,7 @@ bool prepare_child(const Launch& child) {
   return dup2(child.input, STDIN_FILENO) != -1 && dup2(child.output, STDOUT_FILENO) != -1;
 }
 
-[[noreturn]] void become_command(const Launch& child) {
+[[noreturn]] void exec_command(const ExecOptions& child) {
   if (prepare_child(child)) execvpe(child.path, child.arguments, child.environment);
   const int cause = errno;
   [[maybe_unused]] const auto written = write(child.failure, &cause, sizeof cause);
@@ -94,9 +94,9 @@ bool prepare_child(const Launch& child) {
 
 // A fork would copy the mappings of every job's thread and consumer, which takes milliseconds with many jobs.
 // posix_spawn can neither ask for a signal at the parent's death nor record the group before the exec.
-pid_t launch(const Launch& child) {
+pid_t launch(const ExecOptions& child) {
   const pid_t process = vfork();  // NOLINT(bugprone-unsafe-functions)
-  if (process == 0) become_command(child);
+  if (process == 0) exec_command(child);
   return static_cast<pid_t>(checked(process, "start the command"));
 }
 
@@ -125,7 +125,7 @@ std::string CommandRun::exchange(std::string_view input, std::string_view suffix
   std::array<char, stream_block_bytes> block;
   while (output.size() <= max_output) {
     if (input.empty()) input = std::exchange(suffix, {});
-    if (input.empty()) to_command_ = Descriptor();
+    if (input.empty()) to_command_ = FileDescriptor();
     if (!to_command_ && !from_command_) break;
 
     // poll skips the negative number of a closed descriptor.
@@ -146,7 +146,7 @@ std::string CommandRun::exchange(std::string_view input, std::string_view suffix
       const long bytes =
           checked(read(from_command_.get(), block.data(), block.size()), "read from the command");
       output.append(block.data(), bytes);
-      if (bytes == 0) from_command_ = Descriptor();
+      if (bytes == 0) from_command_ = FileDescriptor();
     }
   }
   return output;
@@ -163,13 +163,13 @@ int CommandRun::kill_and_reap() {
   return status;
 }
 
-CommandRunner::CommandRunner(Words command, int max_runs, bool captures_output)
+CommandRunner::CommandRunner(Args command, int max_runs, bool captures_output)
     : command_(std::move(command)),
       path_(find_program(command_[0])),
       captures_output_(captures_output),
       shared_(map_shared(create_sealed(max_runs * sizeof(pid_t)), max_runs * sizeof(pid_t))),
       groups_(new(shared_.get()) std::atomic<pid_t>[max_runs], max_runs),
-      janitor_([this] {
+      cleanup_([this] {
         for (const pid_t group : groups_) {
           if (group != 0) kill(-group, SIGKILL);
         }
@@ -178,8 +178,8 @@ CommandRunner::CommandRunner(Words command, int max_runs, bool captures_output)
   std::signal(SIGCHLD, SIG_DFL);
 }
 
-std::unique_ptr<CommandRun> CommandRunner::start(Words variables) {
-  Words environment = environment_with(std::move(variables));
+std::unique_ptr<CommandRun> CommandRunner::start(Args variables) {
+  Args environment = environment_with(std::move(variables));
   const std::vector<char*> environment_pointers = pointers_to(environment);
   const std::vector<char*> arguments = pointers_to(command_);
   const std::scoped_lock lock(starting_);
@@ -197,7 +197,7 @@ std::unique_ptr<CommandRun> CommandRunner::start(Words variables) {
                           .failure = failure.writer.get(),
                           .parent = getpid(),
                           .group = run->group_});
-  failure.writer = Descriptor();
+  failure.writer = FileDescriptor();
   int cause = 0;
   const auto read_cause = [&] { return read(failure.reader.get(), &cause, sizeof cause); };
   if (transfer(failure.reader.get(), POLLIN, "start the command", read_cause) > 0)

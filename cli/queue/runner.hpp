@@ -11,8 +11,8 @@
 #include <string_view>
 
 #include "cli/command.hpp"
-#include "cli/job/janitor.hpp"
-#include "platform/memory.hpp"
+#include "cli/job/cleanup_process.hpp"
+#include "platform/os/memory.hpp"
 
 namespace troupe::cli {
 
@@ -45,23 +45,23 @@ class CommandRun {
   /// Its entry in the runner's table.
   std::atomic<pid_t>& group_;
   pid_t process_ = 0;
-  Descriptor to_command_;
-  Descriptor from_command_;
+  FileDescriptor to_command_;
+  FileDescriptor from_command_;
 };
 
 /// Make it while this process has one thread. No command outlives this process, however that ends.
 class CommandRunner {
  public:
-  /// Throws CannotStart if the program is missing or not executable. Without `captures_output`, commands
+  /// Throws SpawnError if the program is missing or not executable. Without `captures_output`, commands
   /// write to this process's standard output.
-  CommandRunner(Words command, int max_runs, bool captures_output);
+  CommandRunner(Args command, int max_runs, bool captures_output);
 
   /// Only while fewer than `max_runs` exist, and from a thread that blocks signals and outlives the run.
-  /// `variables` are NAME=VALUE, and are added to the environment. Throws CannotStart.
-  std::unique_ptr<CommandRun> start(Words variables);
+  /// `variables` are NAME=VALUE, and are added to the environment. Throws SpawnError.
+  std::unique_ptr<CommandRun> start(Args variables);
 
  private:
-  Words command_;
+  Args command_;
   std::string path_;
   bool captures_output_;
   /// One run starts at a time, so that two never take the same entry of `groups_`.
@@ -69,7 +69,7 @@ class CommandRunner {
   Mapping shared_;
   /// The process group of each run, or 0. The janitor shares this table, and kills what it lists.
   std::span<std::atomic<pid_t>> groups_;
-  Janitor janitor_;
+  CleanupProcess cleanup_;
 };
 
 }  // namespace troupe::cli

@@ -41,29 +41,29 @@ void occupy_standard_streams() {
 }
 
 // The dashes are required, since a stray word before them would otherwise be run as the program.
-Words command_of(const Invocation& invocation) {
+Args command_of(const Invocation& invocation) {
   const auto from_dashes = invocation.arguments.end() - std::ranges::find(invocation.arguments, "--");
   if (from_dashes != std::ssize(invocation.rest) + 1)
-    refuse("the form is: troupe queue work IN [OUT] [OPTIONS] -- COMMAND [ARGUMENTS]");
+    usage_error("the form is: troupe queue work IN [OUT] [OPTIONS] -- COMMAND [ARGUMENTS]");
   return invocation.rest;
 }
 
-int work(WorkRequest request, const Words& command) {
+int work(WorkRequest request, const Args& command) {
   request.command = command;
-  request.output.gateway.patience = request.input.gateway.patience;
+  request.output.gateway.connect_timeout = request.input.gateway.connect_timeout;
   if (request.keep_empty && request.output.queue.empty())
-    refuse("--keep-empty needs a queue for the results");
+    usage_error("--keep-empty needs a queue for the results");
   if (request.input.gateway.name == request.output.gateway.name &&
       request.input.queue == request.output.queue)
-    refuse("IN and OUT are the same queue, whose stream could then never end");
+    usage_error("IN and OUT are the same queue, whose stream could then never end");
   occupy_standard_streams();
   if (request.jobs > max_jobs_in_usual_descriptors) raise_descriptor_limit();
   std::signal(SIGPIPE, SIG_IGN);
   for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, on_stop_signal);
   try {
     return Worker(request, stop_signalled).run() ? 0 : 1;
-  } catch (const CannotStart& error) {
-    say(error.what());
+  } catch (const SpawnError& error) {
+    print_diagnostic(error.what());
     return error.exit_status();
   }
 }
@@ -92,7 +92,7 @@ Command work_command() {
               request->input.gateway.wait_option(),
           },
       .run = [request](const Invocation& invocation) { return work(*request, command_of(invocation)); },
-      .rest = Rest::program,
+      .rest = TrailingArgs::program,
       .footer = "After the options: -- COMMAND [ARGUMENTS]",
   };
 }

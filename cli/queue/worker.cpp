@@ -14,7 +14,7 @@ namespace troupe::cli {
 namespace {
 
 // These names have no TROUPE_, which would make a command that uses Troupe warn of unknown variables.
-Words variables_of(const Message& message) {
+Args variables_of(const Message& message) {
   const std::string_view header = as_text(message.header());
   return {fmt::format("MESSAGE_TRANSACTION={}", message.transaction()),
           fmt::format("MESSAGE_DELIVERIES={}", message.deliveries()),
@@ -57,9 +57,8 @@ std::optional<std::string> failure_of(const CommandRun::Outcome& outcome) {
   if (code == 0) return std::nullopt;
   // This is how a shell or env says that it could not start a program, which no other message would change.
   if (code == not_found_status || code == not_executable_status) {
-    throw CannotStart(
-        code == not_found_status ? ENOENT : EACCES, std::generic_category(),
-        fmt::format("the command exited with status {}, so it could not start a program", code));
+    throw SpawnError(code == not_found_status ? ENOENT : EACCES, std::generic_category(),
+                     fmt::format("the command exited with status {}, so it could not start a program", code));
   }
   return fmt::format("the command exited with status {}", code);
 }
@@ -80,9 +79,9 @@ bool Worker::run() {
     attach();
     serve_stream();
     if (failure_) std::rethrow_exception(failure_);
-    if (ending_ == Ending::producer_lost) give_up();
-    if (has_output()) pass_end_on();
-    complete = std::exchange(ending_, std::nullopt) != Ending::incomplete && complete;
+    if (outcome_ == StreamOutcome::producer_lost) exit_leaving_stream_open();
+    if (has_output()) forward_end();
+    complete = std::exchange(outcome_, std::nullopt) != StreamOutcome::incomplete && complete;
   } while (request_.forever && !stopping_);
   for (Slot& slot : slots_) {
     if (slot) slot->close();
@@ -107,14 +106,14 @@ void Worker::serve_stream() {
     for (Slot& slot : slots_)
       threads.push_back(start_thread("troupe-job", [this, &slot] { serve_slot(slot); }));
   } catch (...) {
-    note_failure();
+    record_failure();
   }
   for (std::thread& thread : threads) thread.join();
 }
 
 // IN's stream is still open, and its numbers go on, so OUT's must stay open too. Exiting without closing the
 // producer tells OUT's readers, on any gateway, that they wait for a replacement.
-void Worker::give_up() {
+void Worker::exit_leaving_stream_open() {
   if (has_output()) producer_.sync().get();
   for (Slot& slot : slots_) {
     if (slot) slot->close();
@@ -123,9 +122,9 @@ void Worker::give_up() {
 }
 
 // After a signal there is no end, and the stream stays open for another worker.
-void Worker::pass_end_on() {
-  if (ending_ == Ending::complete) producer_.end().get();
-  if (ending_ == Ending::incomplete) producer_.end_incomplete().get();
+void Worker::forward_end() {
+  if (outcome_ == StreamOutcome::complete) producer_.end().get();
+  if (outcome_ == StreamOutcome::incomplete) producer_.end_incomplete().get();
   producer_.close({.timeout = never});
 }
 
@@ -136,7 +135,7 @@ void Worker::serve_slot(Slot& slot) {
   try {
     while (take_message(slot, message)) process(message);
   } catch (...) {
-    note_failure();
+    record_failure();
   }
 }
 
@@ -148,7 +147,7 @@ bool Worker::take_message(Slot& slot, Message& message) {
   }
   // With the lock, no slot takes a message of the next stream once another has taken the end of this one.
   std::unique_lock lock(mutex_);
-  if (stopping_ || ending_ || failure_) {
+  if (stopping_ || outcome_ || failure_) {
     lock.unlock();
     // This puts back what the receive has taken. That may be another copy of the end, which the next stream
     // must not find, so the slot gets a new consumer.
@@ -158,22 +157,22 @@ bool Worker::take_message(Slot& slot, Message& message) {
   }
   try {
     message = next.get();
-    if (message.end_of_stream()) ending_ = Ending::complete;
+    if (message.end_of_stream()) outcome_ = StreamOutcome::complete;
   } catch (const Error& error) {
     const bool producer_lost = error.code() == ErrorCode::peer_lost && !request_.forever;
     if (error.code() != ErrorCode::incomplete && !producer_lost) throw;
-    say(error.what());
-    ending_ = producer_lost ? Ending::producer_lost : Ending::incomplete;
+    print_diagnostic(error.what());
+    outcome_ = producer_lost ? StreamOutcome::producer_lost : StreamOutcome::incomplete;
   }
-  return !ending_;
+  return !outcome_;
 }
 
 bool Worker::must_stop() {
   const std::scoped_lock lock(mutex_);
-  return stopping_ || ending_ || failure_;
+  return stopping_ || outcome_ || failure_;
 }
 
-void Worker::note_failure() {
+void Worker::record_failure() {
   const std::scoped_lock lock(mutex_);
   if (!failure_) failure_ = std::current_exception();
 }
@@ -188,8 +187,8 @@ void Worker::process(Message& message) {
   std::optional<std::string> failure = failure_of(outcome);
   if (!failure && has_output()) failure = send_result(message, outcome.output);
   if (!failure) return message.ack();
-  say(fmt::format("transaction {} failed at delivery {}: {}", message.transaction(), message.deliveries(),
-                  *failure));
+  print_diagnostic(fmt::format("transaction {} failed at delivery {}: {}", message.transaction(),
+                               message.deliveries(), *failure));
   // Dropping the message has the queue deliver it again, or dead-letter it.
   message = Message();
 }

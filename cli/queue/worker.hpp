@@ -19,7 +19,7 @@ struct WorkRequest {
   QueueAddress input;
   /// Its queue is empty if there is none.
   QueueAddress output;
-  Words command;
+  Args command;
   Format format = Format::lines;
   int jobs = 1;
   bool keep_empty = false;
@@ -39,22 +39,22 @@ class Worker {
   bool run();
 
  private:
-  enum class Ending : std::uint8_t { complete, incomplete, producer_lost };
+  enum class StreamOutcome : std::uint8_t { complete, incomplete, producer_lost };
   using Slot = std::optional<Consumer>;
 
   [[nodiscard]] bool has_output() const { return !request_.output.queue.empty(); }
 
   void attach();
   void serve_stream();
-  [[noreturn]] void give_up();
-  void pass_end_on();
+  [[noreturn]] void exit_leaving_stream_open();
+  void forward_end();
 
   // These run on the slots' threads.
   void serve_slot(Slot& slot);
   /// Gives false if there will be no message. `slot` is then empty, unless it took the stream's end.
   bool take_message(Slot& slot, Message& message);
   bool must_stop();
-  void note_failure();
+  void record_failure();
   void process(Message& message);
   /// Gives the reason if the queue cannot take this output.
   std::optional<std::string> send_result(const Message& message, std::string_view output);
@@ -69,7 +69,7 @@ class Worker {
 
   /// Guards the two below while the slots run.
   std::mutex mutex_;
-  std::optional<Ending> ending_;
+  std::optional<StreamOutcome> outcome_;
   std::exception_ptr failure_;
 };
 

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "cli/queue/io.hpp"
 #include "cli/queue/json_lines.hpp"
-#include "cli/queue/streams.hpp"
 
 namespace troupe::cli {
 
@@ -20,10 +20,10 @@ void MessageWriter::add(Message message) {
   }
   if (format_ != Format::binary) text_ += '\n';
   held_.push_back({std::move(message), text_.size()});
-  if (held_.size() >= max_held_ || text_.size() >= stream_block_bytes) write_out();
+  if (held_.size() >= max_held_ || text_.size() >= stream_block_bytes) flush();
 }
 
-void MessageWriter::write_out() {
+void MessageWriter::flush() {
   for (std::size_t written = 0; !held_.empty(); held_.pop_front()) {
     while (written < held_.front().end) {
       written += transfer(STDOUT_FILENO, POLLOUT, "write standard output",

@@ -17,7 +17,7 @@ class MessageWriter {
   MessageWriter(Format format, std::size_t max_held);
 
   void add(Message message);
-  void write_out();
+  void flush();
 
  private:
   struct Held {

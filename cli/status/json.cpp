@@ -3,7 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "cli/status/census.hpp"
+#include "cli/status/host_status.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -12,9 +12,9 @@ using OrderedJson = nlohmann::ordered_json;
 
 OrderedJson pid_of(int pid) { return pid == 0 ? OrderedJson() : OrderedJson(pid); }
 
-OrderedJson json_of(const RankSeat& seat) {
+OrderedJson json_of(const MemberStatus& seat) {
   OrderedJson calls = OrderedJson::array();
-  for (const PendingCall& call : seat.calls)
+  for (const CallStatus& call : seat.calls)
     calls.push_back({{"call", call.call}, {"seconds", call.seconds}, {"waits_for", call.waits_for}});
   return {{"rank", seat.rank},           {"state", seat.state},           {"error", seat.error},
           {"last_call", seat.last_call}, {"unfinished", seat.unfinished}, {"calls", calls}};
@@ -23,7 +23,7 @@ OrderedJson json_of(const RankSeat& seat) {
 OrderedJson json_of(const CommunicatorStatus& seats) {
   OrderedJson ranks = OrderedJson::array();
   for (const auto& [rank, seat] : seats) ranks.push_back(json_of(*seat));
-  const RankSeat& any = *seats.begin()->second;
+  const MemberStatus& any = *seats.begin()->second;
   return {{"id", fmt::format("{:x}", any.communicator >> 32)},
           {"kind", any.kind},
           {"members", any.members},
@@ -42,17 +42,17 @@ OrderedJson json_of(const JobStatus& job) {
         {{"rank", number}, {"pid", pid_of(rank.pid)}, {"presence", name_of(rank.presence)}});
   for (const CommunicatorStatus& seats : communicators_of(job))
     json["communicators"].push_back(json_of(seats));
-  for (const auto& [by, waiting] : holdups_of(job))
+  for (const auto& [by, waiting] : wait_chains_of(job))
     json["holdups"].push_back({{"by", by ? OrderedJson(*by) : OrderedJson()}, {"waiting", waiting}});
   return json;
 }
 
 }  // namespace
 
-std::string as_json(const Census& census, bool one_line) {
+std::string as_json(const HostStatus& host, bool one_line) {
   OrderedJson json{{"jobs", OrderedJson::array()}, {"gateways", OrderedJson::array()}};
-  for (const JobStatus& job : census.jobs) json["jobs"].push_back(json_of(job));
-  for (const auto& [name, pid] : census.gateways)
+  for (const JobStatus& job : host.jobs) json["jobs"].push_back(json_of(job));
+  for (const auto& [name, pid] : host.gateways)
     json["gateways"].push_back({{"name", name}, {"pid", pid_of(pid)}});
   return json.dump(one_line ? -1 : 2, ' ', true, OrderedJson::error_handler_t::replace);
 }

@@ -4,15 +4,15 @@
 #include <filesystem>
 #include <set>
 
-#include "cli/gateway/text.hpp"
-#include "cli/status/census.hpp"
-#include "platform/records.hpp"
+#include "cli/status/host_status.hpp"
+#include "cli/text.hpp"
+#include "platform/os/failure_log.hpp"
 
 namespace troupe::cli {
 namespace {
 
 // Such as "0-5, 8".
-std::string runs_of(const std::vector<int>& ranks) {
+std::string format_ranges(const std::vector<int>& ranks) {
   std::vector<std::string> runs;
   for (std::size_t first = 0, last = 0; first < ranks.size(); first = ++last) {
     while (last + 1 < ranks.size() && ranks[last + 1] == ranks[last] + 1) ++last;
@@ -22,18 +22,18 @@ std::string runs_of(const std::vector<int>& ranks) {
   return fmt::to_string(fmt::join(runs, ", "));
 }
 
-std::string ranks_called(const std::vector<int>& ranks) {
-  return (ranks.size() == 1 ? "rank " : "ranks ") + runs_of(ranks);
+std::string rank_list(const std::vector<int>& ranks) {
+  return (ranks.size() == 1 ? "rank " : "ranks ") + format_ranges(ranks);
 }
 
 std::string pid_of(const RankStatus& rank) { return rank.pid == 0 ? "-" : std::to_string(rank.pid); }
 
 // The columns from STATE on: a row for each call.
-std::vector<Cells> rows_of(const RankSeat& seat) {
-  std::vector<Cells> rows;
+std::vector<TableRow> rows_of(const MemberStatus& seat) {
+  std::vector<TableRow> rows;
   rows.reserve(seat.calls.size() + 1);
-  for (const PendingCall& call : seat.calls)
-    rows.push_back({"", call.call, fmt::format("{:.1f} s", call.seconds), runs_of(call.waits_for)});
+  for (const CallStatus& call : seat.calls)
+    rows.push_back({"", call.call, fmt::format("{:.1f} s", call.seconds), format_ranges(call.waits_for)});
   if (seat.unfinished > seat.calls.size())
     rows.push_back({"", fmt::format("and {} more", seat.unfinished - seat.calls.size()), "", ""});
   if (rows.empty())
@@ -43,38 +43,38 @@ std::vector<Cells> rows_of(const RankSeat& seat) {
 }
 
 std::string communicator_table(const JobStatus& job, const CommunicatorStatus& seats) {
-  const RankSeat& any = *seats.begin()->second;
+  const MemberStatus& any = *seats.begin()->second;
   const bool world = any.communicator == 0;
-  std::vector<Cells> rows{{"JOB RANK", "RANK", "PID", "STATE", "CALL", "FOR", "WAITS FOR"}};
+  std::vector<TableRow> rows{{"JOB RANK", "RANK", "PID", "STATE", "CALL", "FOR", "WAITS FOR"}};
   std::map<std::string, std::vector<int>> errors;
   for (int rank = 0; rank < std::ssize(any.members); ++rank) {
     const auto local = job.ranks.find(any.members[rank]);
     if (local == job.ranks.end()) continue;
     const Presence presence = local->second.presence;
-    std::vector<Cells> own{
+    std::vector<TableRow> own{
         {std::string(presence == Presence::answers ? "absent" : name_of(presence)), "", "", ""}};
     if (const auto seat = seats.find(rank); seat != seats.end()) {
       own = rows_of(*seat->second);
       if (!seat->second->error.empty()) errors[seat->second->error].push_back(rank);
     }
-    Cells start{std::to_string(local->first), std::to_string(rank), pid_of(local->second)};
-    for (Cells& row : own) {
+    TableRow start{std::to_string(local->first), std::to_string(rank), pid_of(local->second)};
+    for (TableRow& row : own) {
       row.insert(row.begin(), start.begin(), start.end());
       rows.push_back(std::move(row));
-      start = Cells(start.size());
+      start = TableRow(start.size());
     }
   }
-  for (Cells& row : rows) row.erase(row.begin(), row.begin() + (world ? 1 : 0));
+  for (TableRow& row : rows) row.erase(row.begin(), row.begin() + (world ? 1 : 0));
   std::string text =
       world ? "" : fmt::format("\n\n{} communicator {:x}:", printable(any.kind), any.communicator >> 32);
   const std::size_t words = rows[0].size() - 2;
-  text += align(std::move(rows), words).substr(world ? 0 : 1);
+  text += format_table(std::move(rows), words).substr(world ? 0 : 1);
   for (const auto& [error, ranks] : errors)
-    text += fmt::format("\n{} failed: {}", ranks_called(ranks), printable(error));
+    text += fmt::format("\n{} failed: {}", rank_list(ranks), printable(error));
   return text;
 }
 
-std::string_view absence_of(Presence presence) {
+std::string_view explain_no_answer(Presence presence) {
   if (presence == Presence::stopped) return "stopped by a signal";
   if (presence == Presence::incompatible)
     return "of another release of Troupe, whose `troupe status` can ask it";
@@ -82,7 +82,7 @@ std::string_view absence_of(Presence presence) {
                                     : "frozen, held by a debugger, or starved of time";
 }
 
-std::string absences(const JobStatus& job) {
+std::string describe_unanswered(const JobStatus& job) {
   std::string text;
   for (const Presence presence :
        {Presence::stopped, Presence::silent, Presence::gone, Presence::incompatible}) {
@@ -94,74 +94,75 @@ std::string absences(const JobStatus& job) {
       if (rank.pid != 0) pids.insert(rank.pid);
     }
     if (ranks.empty()) continue;
-    text += fmt::format("\nNo answer from {}{}: {}.", ranks_called(ranks),
-                        pids.empty() ? "" : " (pid " + runs_of({pids.begin(), pids.end()}) + ")",
-                        absence_of(presence));
+    text += fmt::format("\nNo answer from {}{}: {}.", rank_list(ranks),
+                        pids.empty() ? "" : " (pid " + format_ranges({pids.begin(), pids.end()}) + ")",
+                        explain_no_answer(presence));
   }
   return text;
 }
 
-std::string excuse_of(const JobStatus& job, int number) {
+std::string activity_of(const JobStatus& job, int number) {
   const auto rank = job.ranks.find(number);
   if (rank == job.ranks.end()) return "is on another host; run troupe status there";
   if (rank->second.presence != Presence::answers) return "does not answer";
-  for (const RankSeat& seat : rank->second.seats) {
+  for (const MemberStatus& seat : rank->second.seats) {
     if (!seat.calls.empty()) return "is in " + printable(seat.calls[0].call);
   }
   return "is in no call; its program is doing something else";
 }
 
-std::string holdups(const JobStatus& job) {
+std::string describe_wait_chains(const JobStatus& job) {
   std::string text;
-  for (const auto& [by, waiting] : holdups_of(job)) {
-    text += by ? fmt::format("\nRank {} holds up {}. It {}.", *by, ranks_called(waiting), excuse_of(job, *by))
+  for (const auto& [by, waiting] : wait_chains_of(job)) {
+    text += by ? fmt::format("\nRank {} holds up {}. It {}.", *by, rank_list(waiting), activity_of(job, *by))
                : fmt::format(
                      "\nThe waits of {} go round in a circle: a deadlock, unless a long call is under way.",
-                     ranks_called(waiting));
+                     rank_list(waiting));
   }
   return text;
 }
 
-std::string meeting_table(const JobStatus& job) {
-  std::vector<Cells> rows{{"RANK", "PID", "STATE"}};
+std::string joining_table(const JobStatus& job) {
+  std::vector<TableRow> rows{{"RANK", "PID", "STATE"}};
   for (const auto& [number, rank] : job.ranks)
     rows.push_back({std::to_string(number), pid_of(rank), std::string(name_of(rank.presence))});
-  return align(std::move(rows), 2);
+  return format_table(std::move(rows), 2);
 }
 
-std::string latecomers(const JobStatus& job) {
+std::string describe_missing_ranks(const JobStatus& job) {
   std::vector<int> missing;
   for (int rank = 0; rank < job.size; ++rank) {
     if (!job.ranks.contains(rank)) missing.push_back(rank);
   }
   if (missing.empty()) return "";
-  return fmt::format("\nNot joining from this host: {}.", ranks_called(missing));
+  return fmt::format("\nNot joining from this host: {}.", rank_list(missing));
 }
 
 std::string job_table(const JobStatus& job) {
   std::string text = fmt::format("job {:08x} ({}): {}, {} on this host", job.id, printable(job.program),
                                  counted(job.size, "rank"), job.ranks.size());
-  if (job.meeting) text += meeting_table(job);
+  if (job.at_rendezvous) text += joining_table(job);
   for (const CommunicatorStatus& seats : communicators_of(job)) text += communicator_table(job, seats);
-  const std::string findings = absences(job) + (job.meeting ? latecomers(job) : holdups(job));
+  const std::string findings = describe_unanswered(job) +
+                               (job.at_rendezvous ? describe_missing_ranks(job) : describe_wait_chains(job));
   return findings.empty() ? text : text + '\n' + findings;
 }
 
 }  // namespace
 
-std::string as_table(const Census& census) {
+std::string as_table(const HostStatus& host) {
   std::vector<std::string> parts;
-  parts.reserve(census.jobs.size());
-  for (const JobStatus& job : census.jobs) parts.push_back(job_table(job));
+  parts.reserve(host.jobs.size());
+  for (const JobStatus& job : host.jobs) parts.push_back(job_table(job));
   if (parts.empty()) parts.emplace_back("You have no job on this host.");
   std::vector<std::string> gateways;
-  gateways.reserve(census.gateways.size());
-  for (const auto& [name, pid] : census.gateways)
+  gateways.reserve(host.gateways.size());
+  for (const auto& [name, pid] : host.gateways)
     gateways.push_back(fmt::format("gateway {} (pid {})", printable(name), pid));
   if (!gateways.empty()) parts.push_back(fmt::to_string(fmt::join(gateways, "\n")));
   std::error_code unreadable;
-  if (std::filesystem::exists(default_record_path(), unreadable))
-    parts.push_back("Ranks that failed left their last calls in " + printable(default_record_path()));
+  if (std::filesystem::exists(default_failure_log_path(), unreadable))
+    parts.push_back("Ranks that failed left their last calls in " + printable(default_failure_log_path()));
   return fmt::to_string(fmt::join(parts, "\n\n"));
 }
 

@@ -26,8 +26,8 @@ class Plate {
       : side_(side),
         ranks_(world.size()),
         rank_(world.rank()),
-        tallest_((side + ranks_ - 1) / ranks_),
-        window_(world.allocate<double>(2 * (tallest_ + 2) * side).get()) {
+        max_rows_((side + ranks_ - 1) / ranks_),
+        window_(world.allocate<double>(2 * (max_rows_ + 2) * side).get()) {
     if (rank_ > 0) above_ = world.channel(window_, world.rank() - 1).get();
     if (rank_ + 1 < ranks_) below_ = world.channel(window_, world.rank() + 1).get();
     for (const int step : {0, 1}) {
@@ -57,7 +57,7 @@ class Plate {
     return side_ * (rank + 1) / ranks_ - side_ * rank / ranks_;
   }
   [[nodiscard]] std::size_t offset(int step, std::size_t index) const {
-    return (step % 2 * (tallest_ + 2) + index) * side_;
+    return (step % 2 * (max_rows_ + 2) + index) * side_;
   }
 
   void relax(int step, std::size_t index) const {
@@ -78,7 +78,7 @@ class Plate {
   std::size_t side_;
   std::size_t ranks_;
   std::size_t rank_;
-  std::size_t tallest_;
+  std::size_t max_rows_;
   troupe::Window<double> window_;
   std::optional<troupe::Channel> above_;
   std::optional<troupe::Channel> below_;

@@ -96,7 +96,7 @@ void count_file(const std::string& path, int ranks) {
   const std::string job = unique_name("histogram");
   const std::string front = job + "-front";
   const std::string back = job + "-back";
-  const std::array<Port, 2> ports;
+  const std::array<ReservedPort, 2> ports;
   const std::string peers = "[" + ports[0].json() + ", " + ports[1].json() + "]";
 
   Stages stages;

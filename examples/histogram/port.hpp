@@ -9,9 +9,9 @@
 #include "../pipeline/stages.hpp"
 
 /// A free port on loopback. Bound but not listening, it is kept for a listener that asks for it by number.
-class Port {
+class ReservedPort {
  public:
-  Port() : socket_(static_cast<int>(checked(socket(AF_INET, SOCK_STREAM, 0), "make a socket"))) {
+  ReservedPort() : socket_(static_cast<int>(checked(socket(AF_INET, SOCK_STREAM, 0), "make a socket"))) {
     const int on = 1;
     setsockopt(socket_, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
     address_.sin_family = AF_INET;
@@ -20,9 +20,9 @@ class Port {
     checked(bind(socket_, reinterpret_cast<sockaddr*>(&address_), size), "find a free port on loopback");
     checked(getsockname(socket_, reinterpret_cast<sockaddr*>(&address_), &size), "read a port's number");
   }
-  Port(const Port&) = delete;
-  Port& operator=(const Port&) = delete;
-  ~Port() { close(socket_); }
+  ReservedPort(const ReservedPort&) = delete;
+  ReservedPort& operator=(const ReservedPort&) = delete;
+  ~ReservedPort() { close(socket_); }
 
   [[nodiscard]] std::string json() const {
     return "\"127.0.0.1:" + std::to_string(ntohs(address_.sin_port)) + '"';

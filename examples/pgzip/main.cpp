@@ -110,7 +110,7 @@ int main(int argc, char** argv) {
     return 2;
   }
   try {
-    const int cores = std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 1, most_replicas);
+    const int cores = std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 1, max_replicas);
     compress_file(argv[1], argv[2], argc == 4 ? parse_replicas("WORKERS", argv[3]) : cores);
   } catch (const std::exception& error) {
     std::cerr << "troupe-pgzip: " + std::string(error.what()) + "\n";

@@ -17,40 +17,41 @@ class Output {
     if (std::filesystem::exists(path) && !std::filesystem::is_regular_file(path)) return;
     // Replace what a link points to, not the link.
     path_ = std::filesystem::weakly_canonical(path);
-    draft_ = std::filesystem::path(path_).replace_filename(unique_name("pgzip") + ".partial");
-    close(static_cast<int>(checked(creat(draft_.c_str(), S_IRUSR | S_IWUSR), doing_)));
+    partial_path_ = std::filesystem::path(path_).replace_filename(unique_name("pgzip") + ".partial");
+    close(static_cast<int>(checked(creat(partial_path_.c_str(), S_IRUSR | S_IWUSR), doing_)));
     permissions_ = permissions;
   }
   Output(const Output&) = delete;
   Output& operator=(const Output&) = delete;
   ~Output() {
-    if (!draft_.empty()) unlink(draft_.c_str());
+    if (!partial_path_.empty()) unlink(partial_path_.c_str());
   }
 
   // For the writer's process, whose exit closes the file.
   void open() {
-    file_ = static_cast<int>(checked(::open((draft_.empty() ? path_ : draft_).c_str(), O_WRONLY), doing_));
+    file_ = static_cast<int>(
+        checked(::open((partial_path_.empty() ? path_ : partial_path_).c_str(), O_WRONLY), doing_));
   }
   void append(std::span<const std::byte> bytes) const {
     while (!bytes.empty()) bytes = bytes.subspan(checked(write(file_, bytes.data(), bytes.size()), doing_));
   }
   void sync() const {
-    if (!draft_.empty()) checked(fsync(file_), doing_);
+    if (!partial_path_.empty()) checked(fsync(file_), doing_);
   }
 
   void commit() {
-    if (draft_.empty()) return;
+    if (partial_path_.empty()) return;
     // Some file systems have no permissions to set.
     std::error_code ignored;
-    std::filesystem::permissions(draft_, permissions_, ignored);
-    checked(rename(draft_.c_str(), path_.c_str()), doing_);
-    draft_.clear();
+    std::filesystem::permissions(partial_path_, permissions_, ignored);
+    checked(rename(partial_path_.c_str(), path_.c_str()), doing_);
+    partial_path_.clear();
   }
 
  private:
   std::string path_;
   std::string doing_;
-  std::string draft_;
+  std::string partial_path_;
   std::filesystem::perms permissions_{};
   int file_ = -1;
 };

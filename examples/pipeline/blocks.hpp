@@ -11,12 +11,12 @@
 #include "stages.hpp"
 
 /// Keeps a slip of the finger from filling the process table.
-inline constexpr int most_replicas = 256;
+inline constexpr int max_replicas = 256;
 
 inline int parse_replicas(const std::string& name, const char* text) {
   const int count = parse_positive(name, text);
-  if (count > most_replicas)
-    throw std::runtime_error(name + " must be at most " + std::to_string(most_replicas));
+  if (count > max_replicas)
+    throw std::runtime_error(name + " must be at most " + std::to_string(max_replicas));
   return count;
 }
 

@@ -80,7 +80,7 @@ class Stages {
       sigwait(&awaited_, &signal);
       if (signal != SIGCHLD) throw std::runtime_error("stopped by " + describe(signal));
       int status = 0;
-      for (pid_t process = 0; (process = waitpid(-1, &status, WNOHANG)) > 0;) note_exit(process, status);
+      for (pid_t process = 0; (process = waitpid(-1, &status, WNOHANG)) > 0;) on_child_exit(process, status);
     }
   }
 
@@ -96,7 +96,7 @@ class Stages {
   static std::string describe(int signal) {
     return "signal " + std::to_string(signal) + " (" + strsignal(signal) + ")";
   }
-  static void say(const std::string& text) {
+  static void print_diagnostic(const std::string& text) {
     std::cerr << program_invocation_short_name + (": " + text + "\n");
   }
 
@@ -113,21 +113,21 @@ class Stages {
       stage.body();
       _exit(0);
     } catch (const std::exception& error) {
-      say(stage.name + ": " + error.what());
+      print_diagnostic(stage.name + ": " + error.what());
       _exit(1);
     }
   }
 
-  void note_exit(pid_t process, int status) {
+  void on_child_exit(pid_t process, int status) {
     const auto found = std::ranges::find(stages_, process, &Stage::process);
     if (found == stages_.end()) return;
     Stage stage = std::move(*found);
     stages_.erase(found);
     if (status == 0) return;
     if (!WIFSIGNALED(status)) throw std::runtime_error(stage.name + " failed");
-    const std::string news = stage.name + " was killed by " + describe(WTERMSIG(status));
-    if (stage.restarts-- == 0) throw std::runtime_error(news);
-    say(news + "; replacing it");
+    const std::string report = stage.name + " was killed by " + describe(WTERMSIG(status));
+    if (stage.restarts-- == 0) throw std::runtime_error(report);
+    print_diagnostic(report + "; replacing it");
     launch(std::move(stage));
   }
 

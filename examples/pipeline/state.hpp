@@ -22,17 +22,17 @@ class TemporaryState {
     std::array<int, 2> ends{};
     checked(pipe(ends.data()), "make a pipe");
     checked(mkdtemp(path_.data()) != nullptr ? 0 : -1, "make the folder " + path_);
-    janitor_ = static_cast<pid_t>(checked(fork(), "start the janitor"));
-    close(ends[janitor_ == 0 ? 1 : 0]);
-    if (janitor_ == 0) remove_at_end_of(ends[0]);
-    lifeline_ = ends[1];
+    cleanup_process_ = static_cast<pid_t>(checked(fork(), "start the janitor"));
+    close(ends[cleanup_process_ == 0 ? 1 : 0]);
+    if (cleanup_process_ == 0) remove_at_end_of(ends[0]);
+    pipe_writer_ = ends[1];
   }
   TemporaryState(const TemporaryState&) = delete;
   TemporaryState& operator=(const TemporaryState&) = delete;
 
   ~TemporaryState() {
-    close(lifeline_);
-    waitpid(janitor_, nullptr, 0);
+    close(pipe_writer_);
+    waitpid(cleanup_process_, nullptr, 0);
   }
 
   [[nodiscard]] const std::string& path() const { return path_; }
@@ -52,6 +52,6 @@ class TemporaryState {
   }
 
   std::string path_;
-  pid_t janitor_ = 0;
-  int lifeline_ = -1;
+  pid_t cleanup_process_ = 0;
+  int pipe_writer_ = -1;
 };

@@ -15,7 +15,7 @@
 namespace troupe {
 
 namespace detail {
-class Service;
+class ServerState;
 }
 
 struct SendOptions {
@@ -154,9 +154,9 @@ class TROUPE_API GatewayServer {
   std::vector<Leftover> wait();
 
  private:
-  explicit GatewayServer(std::shared_ptr<detail::Service> service) : service_(std::move(service)) {}
+  explicit GatewayServer(std::shared_ptr<detail::ServerState> state) : state_(std::move(state)) {}
 
-  std::shared_ptr<detail::Service> service_;
+  std::shared_ptr<detail::ServerState> state_;
 };
 
 }  // namespace troupe

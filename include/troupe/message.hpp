@@ -89,7 +89,7 @@ class TROUPE_API Message {
  public:
   Message() = default;
   Message(Message&& other) noexcept
-      : owner_(std::move(other.owner_)), facts_(std::exchange(other.facts_, {})) {}
+      : owner_(std::move(other.owner_)), delivery_(std::exchange(other.delivery_, {})) {}
   Message& operator=(Message&& other) noexcept {
     Message(std::move(other)).swap(*this);
     return *this;
@@ -98,22 +98,22 @@ class TROUPE_API Message {
     if (owner_) give_back();
   }
 
-  [[nodiscard]] const std::byte* data() const { return facts_.payload.data(); }
-  [[nodiscard]] std::size_t size() const { return facts_.payload.size(); }
+  [[nodiscard]] const std::byte* data() const { return delivery_.payload.data(); }
+  [[nodiscard]] std::size_t size() const { return delivery_.payload.size(); }
   [[nodiscard]] const std::byte* begin() const { return data(); }
   [[nodiscard]] const std::byte* end() const { return data() + size(); }
-  [[nodiscard]] std::span<const std::byte> header() const { return facts_.header; }
+  [[nodiscard]] std::span<const std::byte> header() const { return delivery_.header; }
 
-  [[nodiscard]] std::uint64_t transaction() const { return facts_.transaction; }
-  [[nodiscard]] std::uint32_t label() const { return facts_.label; }
+  [[nodiscard]] std::uint64_t transaction() const { return delivery_.transaction; }
+  [[nodiscard]] std::uint32_t label() const { return delivery_.label; }
   /// From this queue, this time included.
-  [[nodiscard]] int deliveries() const { return facts_.deliveries; }
+  [[nodiscard]] int deliveries() const { return delivery_.deliveries; }
   /// An ordered merge had already passed its transaction.
-  [[nodiscard]] bool late() const { return facts_.late; }
+  [[nodiscard]] bool late() const { return delivery_.late; }
   /// Such a message has no bytes, and needs no `ack`.
-  [[nodiscard]] bool end_of_stream() const { return facts_.end_of_stream; }
+  [[nodiscard]] bool end_of_stream() const { return delivery_.end_of_stream; }
   /// Null unless it is a dead letter. Valid as long as the bytes are.
-  [[nodiscard]] const DeadLetter* dead_letter() const { return facts_.dead_letter; }
+  [[nodiscard]] const DeadLetter* dead_letter() const { return delivery_.dead_letter; }
 
   /// Starts the queue's `ack_timeout` again, for all that this consumer holds, and makes it at least `time`.
   void extend(Seconds time = Seconds::zero());
@@ -125,16 +125,16 @@ class TROUPE_API Message {
 
  private:
   friend detail::ConsumerEnd;
-  struct Facts {
+  struct Delivery {
     std::span<const std::byte> header;
     std::span<const std::byte> payload;
     std::uint64_t transaction;
     std::uint32_t label;
-    std::uint32_t ticket;
+    std::uint32_t handle;
     int deliveries;
     bool late;
     bool end_of_stream;
-    bool batch_goes_on;
+    bool batch_continues;
     bool incomplete;
     const DeadLetter* dead_letter;
     /// Which of its consumer's connections it came by, and its place in that connection's ring.
@@ -145,11 +145,11 @@ class TROUPE_API Message {
   void give_back() noexcept;
   void swap(Message& other) noexcept {
     owner_.swap(other.owner_);
-    std::swap(facts_, other.facts_);
+    std::swap(delivery_, other.delivery_);
   }
 
   std::shared_ptr<detail::ConsumerEnd> owner_;
-  Facts facts_{};
+  Delivery delivery_{};
 };
 
 }  // namespace troupe

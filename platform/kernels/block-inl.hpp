@@ -21,7 +21,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 inline constexpr std::size_t cache_line = 64;
 /// The least that the processor moves as a vector; also the least that it can stream.
-inline constexpr std::size_t least_vector_bytes = 16;
+inline constexpr std::size_t min_vector_bytes = 16;
 
 template <class D>
 inline constexpr std::size_t lanes_in = hn::MaxLanes(D());
@@ -40,11 +40,11 @@ HWY_INLINE std::size_t bytes_to_alignment(const std::byte* address, std::size_t 
 
 template <class D>
 HWY_INLINE hn::Vec<D> load(D d, const std::byte* from) {
-  if constexpr (bytes_in<D> >= least_vector_bytes) {
+  if constexpr (bytes_in<D> >= min_vector_bytes) {
     return hn::LoadU(d, reinterpret_cast<const hn::TFromD<D>*>(from));
   } else {
     // Highway moves short vectors as scalars, which must be aligned. The compiler removes this copy.
-    alignas(least_vector_bytes) std::array<hn::TFromD<D>, lanes_in<D>> lanes;
+    alignas(min_vector_bytes) std::array<hn::TFromD<D>, lanes_in<D>> lanes;
     std::memcpy(lanes.data(), from, bytes_in<D>);
     return hn::LoadU(d, lanes.data());
   }
@@ -52,10 +52,10 @@ HWY_INLINE hn::Vec<D> load(D d, const std::byte* from) {
 
 template <class D>
 HWY_INLINE void store(D d, hn::Vec<D> vector, std::byte* to) {
-  if constexpr (bytes_in<D> >= least_vector_bytes) {
+  if constexpr (bytes_in<D> >= min_vector_bytes) {
     hn::StoreU(vector, d, reinterpret_cast<hn::TFromD<D>*>(to));
   } else {
-    alignas(least_vector_bytes) std::array<hn::TFromD<D>, lanes_in<D>> lanes;
+    alignas(min_vector_bytes) std::array<hn::TFromD<D>, lanes_in<D>> lanes;
     hn::StoreU(vector, d, lanes.data());
     std::memcpy(to, lanes.data(), bytes_in<D>);
   }
@@ -64,7 +64,7 @@ HWY_INLINE void store(D d, hn::Vec<D> vector, std::byte* to) {
 /// Streams only where the processor can: whole vectors to an aligned address. The caller fences.
 template <class D, std::size_t vectors>
 HWY_INLINE void store(const Block<D, vectors>& block, std::byte* to, bool streaming) {
-  if constexpr (vectors > 1 && bytes_in<D> >= least_vector_bytes) {
+  if constexpr (vectors > 1 && bytes_in<D> >= min_vector_bytes) {
     if (streaming && bytes_to_alignment(to, bytes_in<D>) == 0) {
       for (std::size_t i = 0; i < vectors; ++i) {
         hn::Stream(block.at[i], D(), reinterpret_cast<hn::TFromD<D>*>(to + i * bytes_in<D>));
@@ -83,7 +83,7 @@ HWY_INLINE auto join_short(const Block<D, vectors>& block) {
 #if HWY_TARGET == HWY_SCALAR
   return block;
 #else
-  if constexpr (vectors > 2 && bytes_in<D> < least_vector_bytes) {
+  if constexpr (vectors > 2 && bytes_in<D> < min_vector_bytes) {
     Block<hn::Twice<D>, vectors / 2> joined;
     for (std::size_t i = 0; i < vectors / 2; ++i) {
       joined.at[i] = hn::Combine(hn::Twice<D>(), block.at[2 * i + 1], block.at[2 * i]);

@@ -81,7 +81,7 @@ struct Fp16Format {
     const auto bits = hn::PromoteTo(di, halves);
     const auto magnitude = hn::And(bits, hn::Set(di, Fp16Layout::magnitude));
     const auto normal = hn::Add(hn::ShiftLeft<fp16_dropped_bits>(magnitude), hn::Set(di, fp16_rebias));
-    const auto denormal = hn::Mul(hn::ConvertTo(d, magnitude), hn::Set(d, fp16_least_denormal));
+    const auto denormal = hn::Mul(hn::ConvertTo(d, magnitude), hn::Set(d, fp16_min_denormal));
     const auto is_finite = hn::Lt(magnitude, hn::Set(di, Fp16Layout::infinity));
     const auto is_normal = hn::Gt(magnitude, hn::Set(di, Fp16Layout::fraction));
     auto wide = hn::IfThenElse(is_normal, normal, hn::BitCast(di, denormal));
@@ -103,7 +103,7 @@ struct Fp16Format {
     const auto half = hn::Set(d, 0.5F);
     const auto denormal =
         hn::Sub(hn::BitCast(di, hn::Add(hn::BitCast(d, magnitude), half)), hn::BitCast(di, half));
-    const auto is_denormal = hn::Lt(magnitude, hn::Set(di, std::bit_cast<std::int32_t>(fp16_least_normal)));
+    const auto is_denormal = hn::Lt(magnitude, hn::Set(di, std::bit_cast<std::int32_t>(fp16_min_normal)));
     const auto is_nan = hn::Gt(magnitude, hn::Set(di, Fp32Layout::infinity));
     auto narrowed = hn::IfThenElse(is_denormal, denormal, normal);
     narrowed = hn::IfThenElse(is_nan, hn::Set(di, Fp16Layout::quiet_nan), narrowed);

@@ -19,12 +19,12 @@ std::uint32_t fp16_magnitude(std::uint32_t magnitude) {
   if (magnitude > Fp32Layout::infinity) {
     return Fp16Layout::quiet_nan | ((magnitude & Fp32Layout::fraction) >> fp16_dropped_bits);
   }
-  constexpr auto least_normal = std::bit_cast<std::uint32_t>(fp16_least_normal);
+  constexpr auto least_normal = std::bit_cast<std::uint32_t>(fp16_min_normal);
   if (magnitude >= least_normal) {
     const std::uint32_t rounded = shift_to_nearest_even(magnitude - fp16_rebias, fp16_dropped_bits);
     return std::min<std::uint32_t>(rounded, Fp16Layout::infinity);
   }
-  if (magnitude < std::bit_cast<std::uint32_t>(fp16_least_denormal / 2)) {
+  if (magnitude < std::bit_cast<std::uint32_t>(fp16_min_denormal / 2)) {
     return 0;
   }
   const auto binades_below = static_cast<int>((least_normal >> Fp32Layout::fraction_bits) -
@@ -41,7 +41,7 @@ std::uint32_t float_magnitude(std::uint32_t magnitude) {
     return (magnitude << fp16_dropped_bits) + fp16_rebias;
   }
   // Exact, and no operand is a denormal float.
-  return std::bit_cast<std::uint32_t>(static_cast<float>(static_cast<int>(magnitude)) * fp16_least_denormal);
+  return std::bit_cast<std::uint32_t>(static_cast<float>(static_cast<int>(magnitude)) * fp16_min_denormal);
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 namespace troupe::kernels {
 
 template <class Unsigned, int fraction_width>
-struct Layout {
+struct FloatLayout {
   using Bits = Unsigned;
   static constexpr int fraction_bits = fraction_width;
   static constexpr Bits sign = Bits{1} << (8 * sizeof(Bits) - 1);
@@ -17,17 +17,17 @@ struct Layout {
   static constexpr Bits quiet_nan = infinity | (Bits{1} << (fraction_bits - 1));
 };
 
-using Fp16Layout = Layout<std::uint16_t, 10>;
-using Bf16Layout = Layout<std::uint16_t, 7>;
-using Fp32Layout = Layout<std::uint32_t, 23>;
-using Fp64Layout = Layout<std::uint64_t, 52>;
+using Fp16Layout = FloatLayout<std::uint16_t, 10>;
+using Bf16Layout = FloatLayout<std::uint16_t, 7>;
+using Fp32Layout = FloatLayout<std::uint32_t, 23>;
+using Fp64Layout = FloatLayout<std::uint64_t, 52>;
 
 /// Fraction bits that a float has and the 16-bit types lack.
 inline constexpr int fp16_dropped_bits = Fp32Layout::fraction_bits - Fp16Layout::fraction_bits;
 inline constexpr int bf16_dropped_bits = Fp32Layout::fraction_bits - Bf16Layout::fraction_bits;
 /// The difference between the exponent biases of float and fp16, in a float's exponent field.
 inline constexpr std::uint32_t fp16_rebias = (127U - 15U) << Fp32Layout::fraction_bits;
-inline constexpr float fp16_least_normal = 0x1p-14F;
-inline constexpr float fp16_least_denormal = 0x1p-24F;
+inline constexpr float fp16_min_normal = 0x1p-14F;
+inline constexpr float fp16_min_denormal = 0x1p-24F;
 
 }  // namespace troupe::kernels

@@ -3,7 +3,7 @@
 
 #include <exception>
 
-#include "platform/log.hpp"
+#include "platform/os/log.hpp"
 
 namespace troupe::storage {
 

@@ -11,9 +11,9 @@
 #include <cerrno>
 #include <list>
 
-#include "platform/printable.hpp"
 #include "platform/storage/folder_lock.hpp"
 #include "platform/storage/state_folder.hpp"
+#include "platform/text/printable.hpp"
 
 namespace troupe::storage {
 namespace {
@@ -35,7 +35,7 @@ class RealDisk final : public Disk {
   }
 
   std::vector<std::string> list() override {
-    Descriptor folder(check(openat(lock_.folder(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC), "list", ""));
+    FileDescriptor folder(check(openat(lock_.folder(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC), "list", ""));
     const std::unique_ptr<DIR, int (*)(DIR*)> entries(fdopendir(folder.get()), closedir);
     if (!entries) check(-1, "list", "");
     folder.release();
@@ -131,7 +131,7 @@ class RealDisk final : public Disk {
  private:
   struct OpenFile {
     std::string name;
-    Descriptor descriptor;
+    FileDescriptor descriptor;
   };
   static constexpr std::size_t max_open_files = 8;
 
@@ -151,7 +151,7 @@ class RealDisk final : public Disk {
     if (open_files_.size() == max_open_files) open_files_.pop_back();
     const int descriptor =
         openat(lock_.folder(), file.c_str(), flags | O_RDWR | O_CLOEXEC | O_NOFOLLOW, 0600);
-    if (descriptor != -1) open_files_.push_front({.name = file, .descriptor = Descriptor(descriptor)});
+    if (descriptor != -1) open_files_.push_front({.name = file, .descriptor = FileDescriptor(descriptor)});
     return descriptor;
   }
 

@@ -10,7 +10,7 @@
 #include <filesystem>
 #include <system_error>
 
-#include "platform/printable.hpp"
+#include "platform/text/printable.hpp"
 
 namespace troupe::storage {
 namespace {
@@ -36,7 +36,7 @@ int make_folders(const std::filesystem::path& path) {
     if (access(made.c_str(), F_OK) == 0) continue;
     if (mkdir(made.c_str(), 0700) != 0 && errno != EEXIST) return errno;
     // A power cut must not take the new folder, and with it all that was synced inside.
-    const Descriptor opened(open(parent.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    const FileDescriptor opened(open(parent.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     if (opened) fsync(opened.get());
   }
   return 0;
@@ -63,11 +63,11 @@ bool FolderLock::try_to_lock() {
   if (vanished(make_folders(path_))) return false;
   const int opened = open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (vanished(cause_of(opened))) return false;
-  folder_ = Descriptor(opened);
+  folder_ = FileDescriptor(opened);
   if (vanished(cause_of(faccessat(folder(), ".", W_OK | X_OK, AT_EACCESS)))) return false;
   const int lock = openat(folder(), lock_file, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
   if (vanished(cause_of(lock))) return false;
-  lock_ = Descriptor(lock);
+  lock_ = FileDescriptor(lock);
   hidden_.emplace(lock);
 
   const int refusal = cause_of(flock(lock, LOCK_EX | LOCK_NB));

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "platform/system.hpp"
+#include "platform/os/system.hpp"
 
 namespace troupe::storage {
 
@@ -25,9 +25,9 @@ class FolderLock {
   bool try_to_lock();
 
   std::string path_;
-  Descriptor folder_;
-  Descriptor lock_;
-  std::optional<HiddenFromChildren> hidden_;
+  FileDescriptor folder_;
+  FileDescriptor lock_;
+  std::optional<CloseOnFork> hidden_;
 };
 
 }  // namespace troupe::storage

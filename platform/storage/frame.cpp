@@ -8,8 +8,8 @@
 #include <cstring>
 
 #include "platform/hash/checksum.hpp"
-#include "platform/log.hpp"
-#include "platform/printable.hpp"
+#include "platform/os/log.hpp"
+#include "platform/text/printable.hpp"
 
 namespace troupe::storage {
 namespace {
@@ -23,14 +23,14 @@ struct FileHeader {
   std::uint32_t check;
 };
 
-struct FrameHeader {
+struct LogFrameHeader {
   std::uint32_t length;
   /// Lets a search for the next frame reject a false length without reading that many bytes.
   std::uint32_t length_check;
   std::uint64_t checksum;
 };
 
-static_assert(sizeof(FileHeader) == file_header_bytes && sizeof(FrameHeader) == frame_header_bytes);
+static_assert(sizeof(FileHeader) == file_header_bytes && sizeof(LogFrameHeader) == frame_header_bytes);
 
 std::uint64_t hash_of_place(std::uint64_t number, std::uint64_t offset, std::uint64_t length) {
   const std::array place{number, offset, length};
@@ -65,9 +65,9 @@ std::string file_header(std::uint64_t number, std::uint32_t version) {
 void seal_frame(std::span<char> frame, std::uint64_t number, std::uint64_t offset) {
   const std::string_view content(frame.data() + frame_header_bytes, frame.size() - frame_header_bytes);
   const std::uint64_t place = hash_of_place(number, offset, content.size());
-  const FrameHeader header{.length = static_cast<std::uint32_t>(content.size()),
-                           .length_check = static_cast<std::uint32_t>(place),
-                           .checksum = frame_checksum(content, place)};
+  const LogFrameHeader header{.length = static_cast<std::uint32_t>(content.size()),
+                              .length_check = static_cast<std::uint32_t>(place),
+                              .checksum = frame_checksum(content, place)};
   std::memcpy(frame.data(), &header, sizeof header);
 }
 
@@ -102,8 +102,8 @@ void ScratchBuffer::trim() {
   if (capacity_ > max_kept_scratch) *this = {};
 }
 
-FrameReader::FrameReader(Disk& disk, std::uint64_t number, std::uint64_t end, std::size_t max_content,
-                         ScratchBuffer& buffer)
+LogFrameReader::LogFrameReader(Disk& disk, std::uint64_t number, std::uint64_t end, std::size_t max_content,
+                               ScratchBuffer& buffer)
     : disk_(disk),
       number_(number),
       name_(file_name(number)),
@@ -111,7 +111,7 @@ FrameReader::FrameReader(Disk& disk, std::uint64_t number, std::uint64_t end, st
       max_content_(max_content),
       buffer_(buffer) {}
 
-bool FrameReader::has_valid_header() {
+bool LogFrameReader::has_valid_header() {
   const char* bytes = bytes_at(0, file_header_bytes);
   if (bytes == nullptr) return false;
   FileHeader header{};
@@ -126,10 +126,10 @@ bool FrameReader::has_valid_header() {
   return header.version == log_version;
 }
 
-std::optional<std::string_view> FrameReader::frame_at(std::uint64_t offset) {
+std::optional<std::string_view> LogFrameReader::frame_at(std::uint64_t offset) {
   const char* bytes = bytes_at(offset, frame_header_bytes);
   if (bytes == nullptr) return std::nullopt;
-  FrameHeader header{};
+  LogFrameHeader header{};
   std::memcpy(&header, bytes, sizeof header);
   if (header.length > max_content_) return std::nullopt;
   const std::uint64_t place = hash_of_place(number_, offset, header.length);
@@ -141,14 +141,14 @@ std::optional<std::string_view> FrameReader::frame_at(std::uint64_t offset) {
   return content;
 }
 
-std::optional<std::uint64_t> FrameReader::find_frame_after(std::uint64_t offset) {
+std::optional<std::uint64_t> LogFrameReader::find_frame_after(std::uint64_t offset) {
   while (++offset < end_) {
     if (frame_at(offset)) return offset;
   }
   return std::nullopt;
 }
 
-const char* FrameReader::bytes_at(std::uint64_t offset, std::size_t count) {
+const char* LogFrameReader::bytes_at(std::uint64_t offset, std::size_t count) {
   if (offset > end_ || count > end_ - offset) return nullptr;
   const bool starts_in_buffer = offset >= buffer_offset_ && offset - buffer_offset_ < buffered_;
   const std::size_t kept = starts_in_buffer ? buffered_ - (offset - buffer_offset_) : 0;

@@ -55,11 +55,11 @@ class ScratchBuffer {
 };
 
 /// Reads a page at first and more as it goes on, so that a short read is cheap and a long one is fast.
-class FrameReader {
+class LogFrameReader {
  public:
   /// Ignores what lies past `end`, and takes no frame with more than `max_content` bytes for valid.
-  FrameReader(Disk& disk, std::uint64_t number, std::uint64_t end, std::size_t max_content,
-              ScratchBuffer& buffer);
+  LogFrameReader(Disk& disk, std::uint64_t number, std::uint64_t end, std::size_t max_content,
+                 ScratchBuffer& buffer);
 
   /// False if the header is damaged. Throws if the file is of a later version.
   bool has_valid_header();

@@ -9,7 +9,7 @@ namespace troupe::storage {
 namespace {
 
 /// The greatest length that a valid record, wherever it lies, says was synced.
-std::uint64_t proven_synced_length(FrameReader& frames) {
+std::uint64_t proven_synced_length(LogFrameReader& frames) {
   // A journal is synced with at least one record before it gets its name.
   std::uint64_t proven = file_header_bytes + 1;
   std::optional<std::uint64_t> offset = file_header_bytes;
@@ -37,7 +37,7 @@ ReplayedJournal replay_journal(Disk& disk, DamagePolicy damage) {
   };
   const std::uint64_t size = disk.size(file_name(journal_number));
   ScratchBuffer buffer;
-  FrameReader frames(disk, journal_number, size, UINT32_MAX, buffer);
+  LogFrameReader frames(disk, journal_number, size, UINT32_MAX, buffer);
   if (!frames.has_valid_header()) report(0, "the file's header is wrong");
 
   const std::uint64_t synced = proven_synced_length(frames);

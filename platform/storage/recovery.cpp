@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "platform/log.hpp"
-#include "platform/printable.hpp"
+#include "platform/os/log.hpp"
 #include "platform/storage/journal_replay.hpp"
 #include "platform/storage/segment_reader.hpp"
+#include "platform/text/printable.hpp"
 
 namespace troupe::storage {
 namespace {

@@ -38,7 +38,7 @@ class SegmentReader {
   std::uint64_t number_;
   std::uint64_t length_;
   DamagePolicy damage_;
-  FrameReader frames_;
+  LogFrameReader frames_;
   SeekPoint position_;
   StoredRecord record_;
 };

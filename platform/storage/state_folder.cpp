@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "platform/printable.hpp"
 #include "platform/storage/best_effort.hpp"
 #include "platform/storage/recovery.hpp"
 #include "platform/storage/segment_reader.hpp"
 #include "platform/storage/segment_writer.hpp"
+#include "platform/text/printable.hpp"
 
 namespace troupe::storage {
 namespace {

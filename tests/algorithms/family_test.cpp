@@ -5,37 +5,37 @@
 #include <random>
 #include <set>
 
-#include "algorithms/planner.hpp"
-#include "algorithms/verifier.hpp"
+#include "algorithms/analysis/verifier.hpp"
+#include "algorithms/planner/planner.hpp"
 
 namespace troupe {
 namespace {
 
-struct Trial {
-  Recipe recipe;
+struct PlanCase {
+  AlgorithmSpec spec;
   Pattern pattern;
   int root;
   /// Of each step; 0 for a call so small that most blocks are empty.
   std::size_t turns;
 };
 
-Scene scene_of(const Trial& trial, const Topology& topology, int depth) {
-  const Role role{trial.pattern, 0, topology.ranks(), trial.root, depth};
-  const Layout layout = make_plan(trial.recipe, topology, role).layout;
+PlannedCall scene_of(const PlanCase& trial, const Topology& topology, int depth) {
+  const PlanParams role{trial.pattern, 0, topology.ranks(), trial.root, depth};
+  const PlanLayout layout = make_plan(trial.spec, topology, role).layout;
   const std::size_t per_turn = layout.parts * (has_one_vector(trial.pattern) ? layout.blocks : 1);
   // Several turns fall a chunk short, so that the last block is ragged.
   const std::size_t chunks = trial.turns == 0 ? 1 : trial.turns * per_turn - (trial.turns > 1 ? 1 : 0);
-  return make_scene(trial.recipe, topology, role, chunks);
+  return make_planned_call(trial.spec, topology, role, chunks);
 }
 
-testing::AssertionResult sound(const std::vector<Trial>& trials, const Topology& topology, int depth) {
-  std::vector<Scene> scenes;
+testing::AssertionResult sound(const std::vector<PlanCase>& trials, const Topology& topology, int depth) {
+  std::vector<PlannedCall> scenes;
   std::string names;
   bool strict = true;
-  for (const Trial& trial : trials) {
+  for (const PlanCase& trial : trials) {
     scenes.push_back(scene_of(trial, topology, depth));
-    names += trial.recipe.name() + " from root " + std::to_string(trial.root) + ", ";
-    strict = strict && trial.recipe.misfit(trial.pattern, true).empty();
+    names += trial.spec.name() + " from root " + std::to_string(trial.root) + ", ";
+    strict = strict && trial.spec.unsupported_reason(trial.pattern, true).empty();
   }
   const std::string flaw = find_flaw(scenes, depth, strict);
   if (flaw.empty()) return testing::AssertionSuccess();
@@ -50,7 +50,7 @@ auto pick(std::mt19937& random, const List& list) {
 
 // Unequal groups on each level, with the ranks dealt out at random.
 Topology random_topology(std::mt19937& random, int ranks, int widest_host) {
-  std::vector<Level> levels{{Reach::numa, {}}, {Reach::host, {}}, {Reach::pod, {}}};
+  std::vector<Level> levels{{LevelKind::numa, {}}, {LevelKind::host, {}}, {LevelKind::pod, {}}};
   const int pods = 1 + static_cast<int>(random() % 3);
   for (int host = 0; std::ssize(levels[0].group_of) < ranks; ++host) {
     const int pod = static_cast<int>(random() % pods);
@@ -66,29 +66,29 @@ Topology random_topology(std::mt19937& random, int ranks, int widest_host) {
   return Topology::nest(std::move(levels));
 }
 
-Trial random_hierarchy(std::mt19937& random, int ranks) {
+PlanCase random_hierarchy(std::mt19937& random, int ranks) {
   while (true) {
     const Combinator combinator = pick(random, std::array{Combinator::sequence, Combinator::parallel});
     std::vector<const Algorithm*> parts(combinator == Combinator::sequence ? 2 + random() % 3 : 2);
     for (const Algorithm*& part : parts) part = pick(random, algorithms());
-    const Trial trial{
+    const PlanCase trial{
         {combinator, parts}, pick(random, all_patterns), static_cast<int>(random() % ranks), random() % 4};
-    if (trial.recipe.misfit(trial.pattern, false).empty()) return trial;
+    if (trial.spec.unsupported_reason(trial.pattern, false).empty()) return trial;
   }
 }
 
 class EachAlgorithm : public testing::TestWithParam<std::string> {};
 
 TEST_P(EachAlgorithm, IsSoundFromOneRankTo64) {
-  const Recipe recipe = Recipe::parse(GetParam()).value();
+  const AlgorithmSpec spec = AlgorithmSpec::parse(GetParam()).value();
   int verified = 0;
   for (const Pattern pattern : all_patterns) {
-    if (!recipe.misfit(pattern, false).empty()) continue;
+    if (!spec.unsupported_reason(pattern, false).empty()) continue;
     for (int ranks = 1; ranks <= 64; ++ranks, ++verified) {
       const Topology host = Topology::of_shape(std::to_string(ranks));
       const int root = has_root(pattern) ? (ranks * 5 + 3) / 7 % ranks : 0;
-      ASSERT_TRUE(sound({{recipe, pattern, root, 3}, {recipe, pattern, 0, ranks % 2U}}, host, 1));
-      ASSERT_TRUE(sound({{recipe, pattern, root, ranks <= 12 ? 11U : 2U}}, host, 2 + ranks % 3));
+      ASSERT_TRUE(sound({{spec, pattern, root, 3}, {spec, pattern, 0, ranks % 2U}}, host, 1));
+      ASSERT_TRUE(sound({{spec, pattern, root, ranks <= 12 ? 11U : 2U}}, host, 2 + ranks % 3));
     }
   }
   EXPECT_GE(verified, 64);
@@ -109,10 +109,10 @@ TEST(Hierarchies, EveryPairOfAlgorithmsCombines) {
   for (const Algorithm* inner : algorithms()) {
     for (const Algorithm* outer : algorithms()) {
       for (const Combinator combinator : {Combinator::sequence, Combinator::parallel}) {
-        const Recipe recipe(combinator, {inner, outer});
+        const AlgorithmSpec spec(combinator, {inner, outer});
         for (const Pattern pattern : all_patterns) {
-          if (!recipe.misfit(pattern, false).empty()) continue;
-          ASSERT_TRUE(sound({{recipe, pattern, 7, 3}, {recipe, pattern, 0, 1}}, uneven, 1 + verified++ % 2));
+          if (!spec.unsupported_reason(pattern, false).empty()) continue;
+          ASSERT_TRUE(sound({{spec, pattern, 7, 3}, {spec, pattern, 0, 1}}, uneven, 1 + verified++ % 2));
         }
       }
     }
@@ -126,8 +126,8 @@ TEST(Hierarchies, RandomOnesAreSoundBackToBack) {
   for (int sample = 0; sample < 1500; ++sample) {
     const int ranks = 1 + static_cast<int>(random() % 40);
     const Topology topology = random_topology(random, ranks, 9);
-    const Trial first = random_hierarchy(random, ranks);
-    const Trial second = random_hierarchy(random, ranks);
+    const PlanCase first = random_hierarchy(random, ranks);
+    const PlanCase second = random_hierarchy(random, ranks);
     ASSERT_TRUE(sound({first, second}, topology, pick(random, std::array{1, 1, 2, 4})))
         << "sample " << sample;
   }
@@ -137,7 +137,7 @@ TEST(Hierarchies, LargeUnevenOnesAreSound) {
   std::mt19937 random(2);
   for (const int ranks : {65, 100, 127, 130, 200, 256, 257, 300, 511, 700}) {
     const Topology topology = random_topology(random, ranks, 16);
-    Trial trial = random_hierarchy(random, ranks);
+    PlanCase trial = random_hierarchy(random, ranks);
     trial.turns = ranks < 300 ? 2 : 1;
     ASSERT_TRUE(sound({trial}, topology, 1));
   }
@@ -146,7 +146,7 @@ TEST(Hierarchies, LargeUnevenOnesAreSound) {
 TEST(Hierarchies, AThousandUnevenRanksAreSound) {
   std::mt19937 random(3);
   const Topology topology = random_topology(random, 1024, 16);
-  const auto named = [](const char* name) { return Recipe::parse(name).value(); };
+  const auto named = [](const char* name) { return AlgorithmSpec::parse(name).value(); };
   EXPECT_TRUE(sound({{named("sequence(mesh_two_shot,nhr)"), Pattern::all_reduce, 0, 1}}, topology, 1));
   EXPECT_TRUE(sound({{named("sequence(ring,double_binary_tree)"), Pattern::reduce, 1000, 3},
                      {named("sequence(star,recursive_doubling)"), Pattern::all_reduce, 0, 3}},
@@ -208,7 +208,7 @@ TEST(Schedules, AllReducesHaveTheirDocumentedHopsAndBytes) {
   for (const auto& [name, hops, vectors] : figures) {
     double most = 0;
     for (int rank = 0; rank < 8; ++rank) {
-      const Plan plan = make_plan(Recipe::parse(name).value(), Topology::of_shape("8"),
+      const Plan plan = make_plan(AlgorithmSpec::parse(name).value(), Topology::of_shape("8"),
                                   {Pattern::all_reduce, rank, 8, 0, 4});
       EXPECT_EQ(plan.hop_levels.size(), hops) << name;
       double frames = 0;
@@ -222,7 +222,7 @@ TEST(Schedules, AllReducesHaveTheirDocumentedHopsAndBytes) {
 
 TEST(Schedules, ParallelUsesBothLinkClassesAtEveryHop) {
   const Topology topology = Topology::of_shape("2x2");
-  const Plan plan = make_plan(Recipe::parse("parallel(mesh_two_shot,nhr)").value(), topology,
+  const Plan plan = make_plan(AlgorithmSpec::parse("parallel(mesh_two_shot,nhr)").value(), topology,
                               {Pattern::all_reduce, 0, 4, 0, 4});
   std::vector<std::set<int>> levels(plan.hop_levels.size());
   for (const Step& step : plan.steps) {

@@ -3,10 +3,10 @@
 
 #include <set>
 
+#include "algorithms/analysis/timeline.hpp"
+#include "algorithms/analysis/verifier.hpp"
 #include "algorithms/chooser.hpp"
-#include "algorithms/selectors/upstream.hpp"
-#include "algorithms/timeline.hpp"
-#include "algorithms/verifier.hpp"
+#include "algorithms/selectors/hccl_rules.hpp"
 #include "tests/support/errors.hpp"
 
 namespace troupe {
@@ -23,7 +23,8 @@ Platform typical_host(const std::string& more = "") {
   return load_platform("host", "vector_bytes=32,l2_bytes=1M,l3_bytes=32M,network_bandwidth=10Gbit," + more);
 }
 
-Group group_of(const char* shape, Policy policy = {}, const Wiring& wiring = {}, bool strict = false) {
+Group group_of(const char* shape, SelectionConfig policy = {}, const Wiring& wiring = {},
+               bool strict = false) {
   if (policy.engine.empty()) policy.engine = "host";
   Group group{
       .topology = Topology::of_shape(shape).wired(wiring), .platform = typical_host(), .strict = strict};
@@ -31,25 +32,29 @@ Group group_of(const char* shape, Policy policy = {}, const Wiring& wiring = {},
   return group;
 }
 
-Policy policy_with(const char* engine, const char* algorithms = "", std::vector<Tuned> tuning = {}) {
+SelectionConfig policy_with(const char* engine, const char* algorithms = "",
+                            std::vector<TuningEntry> tuning = {}) {
   return {{}, engine, algorithms, std::move(tuning), {}};
 }
 
-Decision decide(const Group& group, Pattern pattern, std::size_t bytes) {
-  return Chooser(group).choose(pattern, Payload::of_bytes(pattern, bytes, DataType::fp32, group.size()));
+AlgorithmChoice decide(const Group& group, Pattern pattern, std::size_t bytes) {
+  return AlgorithmChooser(group).choose(pattern,
+                                        PayloadSize::of_bytes(pattern, bytes, DataType::fp32, group.size()));
 }
 
 double predict(const Group& group, Pattern pattern, std::size_t bytes, const char* name = nullptr,
                DataType type = DataType::fp32) {
-  const Recipe recipe = name != nullptr ? Recipe::parse(name).value() : decide(group, pattern, bytes).recipe;
-  return Chooser(group).predict(recipe, pattern, Payload::of_bytes(pattern, bytes, type, group.size()));
+  const AlgorithmSpec spec =
+      name != nullptr ? AlgorithmSpec::parse(name).value() : decide(group, pattern, bytes).spec;
+  return AlgorithmChooser(group).predict(spec, pattern,
+                                         PayloadSize::of_bytes(pattern, bytes, type, group.size()));
 }
 
 TEST(CostModel, GivesAFewRanksOfAHostOneShotAndThenTwoForGood) {
   for (const char* shape : {"2", "3"}) {
     std::vector<std::string> winners;
     for (std::size_t bytes = 64; bytes <= 256 * mib; bytes += bytes / 8 * 4) {
-      const std::string name = decide(group_of(shape), all_reduce, bytes).recipe.name();
+      const std::string name = decide(group_of(shape), all_reduce, bytes).spec.name();
       if (winners.empty() || winners.back() != name) winners.push_back(name);
     }
     EXPECT_EQ(winners, (std::vector<std::string>{"mesh_one_shot", "mesh_two_shot"})) << shape;
@@ -116,30 +121,33 @@ TEST(Engines, ReproduceEveryBroadcastRule) {
                         std::string(engine) + " has no match: it needs"));
       continue;
     }
-    const Decision decision = decide(group, broadcast, bytes);
-    EXPECT_EQ(decision.upstream_name, name);
-    seen.insert(decision.upstream_name);
-    const Scene scene = make_scene(decision.recipe, group.topology, {.pattern = broadcast, .root = 3}, 200);
+    const AlgorithmChoice decision = decide(group, broadcast, bytes);
+    EXPECT_EQ(decision.hccl_name, name);
+    seen.insert(decision.hccl_name);
+    const PlannedCall scene =
+        make_planned_call(decision.spec, group.topology, {.pattern = broadcast, .root = 3}, 200);
     EXPECT_EQ(find_flaw({&scene, 1}, 1), "");
   }
-  EXPECT_EQ(seen.size(), upstream_names().size());
+  EXPECT_EQ(seen.size(), hccl_broadcast_names().size());
 }
 
 TEST(Engines, LeaveOtherCollectivesToTheCostModel) {
-  const Decision decision = decide(group_of("8", policy_with("dpu")), all_reduce, mib);
+  const AlgorithmChoice decision = decide(group_of("8", policy_with("dpu")), all_reduce, mib);
   EXPECT_EQ(decision.deciding.selector, "cost model");
-  EXPECT_EQ(decision.upstream_name, "");
+  EXPECT_EQ(decision.hccl_name, "");
   EXPECT_TRUE(
       fails([] { group_of("8", policy_with("gpu")); }, invalid, "host, ccu_ms, ccu_sched, aicpu, aiv, dpu"));
 }
 
 TEST(Registry, RunsLowerPrioritiesFirstAndKeepsTheirReasons) {
   Selectors selectors = built_in_selectors();
-  selectors.add(barrier, 7, "late", [](const Question&) { return Answer{family::star, "mine"}; });
-  selectors.add(barrier, 5, "early", [](const Question&) { return Answer{std::nullopt, "not today"}; });
+  selectors.add(barrier, 7, "late",
+                [](const SelectionRequest&) { return SelectorResult{family::star, "mine"}; });
+  selectors.add(barrier, 5, "early",
+                [](const SelectionRequest&) { return SelectorResult{std::nullopt, "not today"}; });
   const Group group = group_of("4");
-  const Decision decision = Chooser(group, selectors).choose(barrier, {});
-  EXPECT_EQ(decision.recipe.name(), "star");
+  const AlgorithmChoice decision = AlgorithmChooser(group, selectors).choose(barrier, {});
+  EXPECT_EQ(decision.spec.name(), "star");
   EXPECT_EQ(decision.deciding.selector, "late");
   ASSERT_EQ(decision.passed.size(), 1U);
   EXPECT_EQ(decision.passed[0].reason, "not today");
@@ -149,9 +157,9 @@ TEST(Registry, RunsLowerPrioritiesFirstAndKeepsTheirReasons) {
 
 TEST(Forcing, AppliesToItsCollectiveOrWhereverItFits) {
   const Group group = group_of("2x2", policy_with("host", "Ring; all_gather = Sequence(NB, nhr)"));
-  EXPECT_EQ(decide(group, all_reduce, 4).recipe.name(), "ring");
-  EXPECT_EQ(decide(group, all_gather, 64).recipe.name(), "sequence(nb,nhr)");
-  const Decision other = decide(group, all_to_all, 64);
+  EXPECT_EQ(decide(group, all_reduce, 4).spec.name(), "ring");
+  EXPECT_EQ(decide(group, all_gather, 64).spec.name(), "sequence(nb,nhr)");
+  const AlgorithmChoice other = decide(group, all_to_all, 64);
   EXPECT_EQ(other.deciding.selector, "cost model");
   EXPECT_EQ(other.passed.at(0).reason, "TROUPE_ALGORITHM names ring, but it has no plan for this collective");
 }
@@ -161,27 +169,29 @@ TEST(Forcing, OneThatDoesNotFitListsThoseThatDo) {
                     "Those that do are mesh_one_shot, pairwise"));
   EXPECT_TRUE(fails([] { group_of("4", policy_with("host", "rign")); }, invalid, "TROUPE_ALGORITHM"));
   EXPECT_TRUE(
-      fails([] { find_recipe("ring", all_reduce, true); }, invalid,
+      fails([] { find_algorithm_spec("ring", all_reduce, true); }, invalid,
             "rank order, as a strict communicator must. Those that do are mesh_one_shot, mesh_two_shot"));
   for (const char* name :
        {"", "sequence()", "sequence(ring)", "parallel(ring,ring,ring)", "sequence(ring,sequence(nb,nb))"}) {
-    EXPECT_TRUE(fails([&] { find_recipe(name, all_reduce, false); }, invalid, "no such algorithm")) << name;
+    EXPECT_TRUE(fails([&] { find_algorithm_spec(name, all_reduce, false); }, invalid, "no such algorithm"))
+        << name;
   }
 }
 
 TEST(Recipes, KeepTheirNamesThroughTheirNumbers) {
   for (const char* name :
        {"dissemination", "parallel(nhr,star)", "sequence(ring,nb,nhr,star,pairwise,ring,double_ring)"}) {
-    EXPECT_EQ(Recipe(Recipe::parse(name).value().id()).name(), name);
+    EXPECT_EQ(AlgorithmSpec(AlgorithmSpec::parse(name).value().id()).name(), name);
   }
-  EXPECT_EQ(Recipe::parse("RHD"), Recipe(family::halving_doubling));
+  EXPECT_EQ(AlgorithmSpec::parse("RHD"), AlgorithmSpec(family::halving_doubling));
 }
 
 TEST(Forcing, AnUpstreamNameIsABroadcastOnly) {
   const Group group = group_of("4x8", policy_with("host", "CcuBroadcastMesh1D"));
-  EXPECT_EQ(decide(group, broadcast, mib).upstream_name, "CcuBroadcastMesh1D");
+  EXPECT_EQ(decide(group, broadcast, mib).hccl_name, "CcuBroadcastMesh1D");
   EXPECT_EQ(decide(group, all_reduce, mib).deciding.selector, "cost model");
-  EXPECT_TRUE(fails([] { find_recipe("InsBroadcastNHR", reduce, false); }, invalid, "it is a broadcast"));
+  EXPECT_TRUE(
+      fails([] { find_algorithm_spec("InsBroadcastNHR", reduce, false); }, invalid, "it is a broadcast"));
 }
 
 TEST(Tuning, HoldsNearTheSizesMeasuredForThisJob) {
@@ -189,8 +199,8 @@ TEST(Tuning, HoldsNearTheSizesMeasuredForThisJob) {
                                                 {{"this job", "all_reduce", 1024, "star"},
                                                  {"this job", "all_reduce", 16384, "nb"},
                                                  {"another job", "broadcast", 1024, "no such thing"}}));
-  EXPECT_EQ(decide(group, all_reduce, 4000).recipe.name(), "star");
-  EXPECT_EQ(decide(group, all_reduce, 4200).recipe.name(), "nb");
+  EXPECT_EQ(decide(group, all_reduce, 4000).spec.name(), "star");
+  EXPECT_EQ(decide(group, all_reduce, 4200).spec.name(), "nb");
   EXPECT_EQ(decide(group, all_reduce, 65536).deciding.selector, "tuning file");
   EXPECT_EQ(decide(group, all_reduce, mib).passed.at(0).reason, "no size near this one was measured");
   EXPECT_EQ(decide(group, broadcast, 1024).deciding.selector, "cost model");
@@ -221,9 +231,9 @@ TEST(CostModel, ChargesARingOnceAHostHoweverManyRanksThatHas) {
 TEST(Timelines, TakeAboutAsLongAsPredicted) {
   const Group group = group_of("4x2");
   for (const Pattern pattern : {broadcast, all_reduce, gather, scatter, all_gather, all_to_all}) {
-    const Recipe recipe = decide(group, pattern, 16 * mib).recipe;
+    const AlgorithmSpec spec = decide(group, pattern, 16 * mib).spec;
     const Timeline timeline =
-        simulate(recipe, pattern, Payload::of_bytes(pattern, 16 * mib, DataType::fp32, 8), group);
+        simulate(spec, pattern, PayloadSize::of_bytes(pattern, 16 * mib, DataType::fp32, 8), group);
     const double drawn = std::ranges::max(timeline.spans, {}, &Timeline::Span::end).end;
     EXPECT_NEAR(drawn / predict(group, pattern, 16 * mib), 1, 0.3) << name_of(pattern);
   }
@@ -233,7 +243,7 @@ TEST(CostModel, ChoosesFewHopsForSmallCalls) {
   const Group group = group_of("64x8");
   EXPECT_LT(predict(group, all_reduce, 64), 10 * group.platform.network_latency);
   EXPECT_GT(predict(group, all_reduce, 64, "ring"), 126 * group.platform.network_latency);
-  EXPECT_EQ(decide(group_of("2"), all_reduce, 64).recipe.name(), "mesh_one_shot");
+  EXPECT_EQ(decide(group_of("2"), all_reduce, 64).spec.name(), "mesh_one_shot");
 }
 
 TEST(CostModel, ChargesForAccumulatorsOnTheWire) {
@@ -245,8 +255,8 @@ TEST(CostModel, ChargesForAccumulatorsOnTheWire) {
 
 TEST(CostModel, KeepsStrictCommunicatorsInRankOrder) {
   const Group group = group_of("4x4", {}, {}, true);
-  EXPECT_EQ(decide(group, all_reduce, 64 * mib).recipe.name(), "mesh_two_shot");
-  EXPECT_NE(decide(group, broadcast, 64 * mib).recipe.name(), "mesh_two_shot");
+  EXPECT_EQ(decide(group, all_reduce, 64 * mib).spec.name(), "mesh_two_shot");
+  EXPECT_NE(decide(group, broadcast, 64 * mib).spec.name(), "mesh_two_shot");
 }
 
 TEST(CostModel, KnowsThatAMeshHasALinkForEachPair) {

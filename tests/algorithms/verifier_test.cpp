@@ -1,5 +1,5 @@
 // The verifier must reject plans that were broken on purpose.
-#include "algorithms/verifier.hpp"
+#include "algorithms/analysis/verifier.hpp"
 
 #include <gtest/gtest.h>
 
@@ -8,14 +8,15 @@
 namespace troupe {
 namespace {
 
-Scene scene_of(const char* name, Pattern pattern, int ranks, std::size_t chunks = 1, int window = 4) {
-  return make_scene(Recipe::parse(name).value(), Topology::of_shape(std::to_string(ranks)),
-                    {.pattern = pattern, .window = window}, chunks);
+PlannedCall scene_of(const char* name, Pattern pattern, int ranks, std::size_t chunks = 1,
+                     int max_in_flight = 4) {
+  return make_planned_call(AlgorithmSpec::parse(name).value(), Topology::of_shape(std::to_string(ranks)),
+                           {.pattern = pattern, .max_in_flight = max_in_flight}, chunks);
 }
 
 // An all-reduce of one block whose plans are written by hand.
-Scene handmade(int ranks, const std::function<void(int, Plan&)>& write) {
-  Scene scene = scene_of("star", Pattern::all_reduce, ranks);
+PlannedCall handmade(int ranks, const std::function<void(int, Plan&)>& write) {
+  PlannedCall scene = scene_of("star", Pattern::all_reduce, ranks);
   for (int rank = 0; rank < ranks; ++rank) {
     scene.plans[rank] = {};
     scene.plans[rank].scratch_cells = 1;
@@ -24,14 +25,15 @@ Scene handmade(int ranks, const std::function<void(int, Plan&)>& write) {
   return scene;
 }
 
-testing::AssertionResult rejected(const Scene& scene, const std::string& words, std::size_t depth = 4,
+testing::AssertionResult rejected(const PlannedCall& scene, const std::string& words, std::size_t depth = 4,
                                   bool strict = false) {
   const std::string flaw = find_flaw({&scene, 1}, depth, strict);
   if (flaw.find(words) != std::string::npos) return testing::AssertionSuccess();
   return testing::AssertionFailure() << (flaw.empty() ? "it passed" : flaw);
 }
 
-Scene swap_then(std::initializer_list<Operand> first_sources, std::initializer_list<Operand> second_sources) {
+PlannedCall swap_then(std::initializer_list<Operand> first_sources,
+                      std::initializer_list<Operand> second_sources) {
   return handmade(2, [&](int rank, Plan& plan) {
     plan.add({}, {input}, {peer(1 - rank)});
     plan.add({}, rank == 0 ? first_sources : second_sources, {output});
@@ -39,7 +41,7 @@ Scene swap_then(std::initializer_list<Operand> first_sources, std::initializer_l
 }
 
 TEST(Verifier, PassesAHandmadeSwap) {
-  const Scene scene = swap_then({input, peer(1)}, {peer(0), input});
+  const PlannedCall scene = swap_then({input, peer(1)}, {peer(0), input});
   EXPECT_EQ(find_flaw({&scene, 1}, 1, true), "");
 }
 
@@ -48,7 +50,7 @@ TEST(Verifier, FindsWrongContributions) {
       rejected(swap_then({peer(1)}, {peer(0), input}), "rank 0 (block 0, chunk 0) lacks a contribution"));
   EXPECT_TRUE(rejected(swap_then({input, peer(1)}, {peer(0), input, input}),
                        "rank 1 (block 0, chunk 0) has a contribution too many"));
-  const Scene own_twice = handmade(2, [](int, Plan& plan) { plan.add({}, {input, input}, {output}); });
+  const PlannedCall own_twice = handmade(2, [](int, Plan& plan) { plan.add({}, {input, input}, {output}); });
   EXPECT_TRUE(rejected(own_twice, "has the wrong contributions"));
 }
 
@@ -61,7 +63,7 @@ TEST(Verifier, FindsThatARingIsNotStrict) {
 }
 
 TEST(Verifier, FindsAValueThatIsRoundedTwice) {
-  Scene scene = scene_of("ring", Pattern::all_reduce, 3, 3);
+  PlannedCall scene = scene_of("ring", Pattern::all_reduce, 3, 3);
   for (Plan& plan : scene.plans) {
     for (Operand& operand : plan.operands) operand.partial = false;
   }
@@ -69,7 +71,7 @@ TEST(Verifier, FindsAValueThatIsRoundedTwice) {
 }
 
 TEST(Verifier, FindsRanksThatWaitForEachOther) {
-  const Scene scene = handmade(2, [](int rank, Plan& plan) {
+  const PlannedCall scene = handmade(2, [](int rank, Plan& plan) {
     plan.add({}, {peer(1 - rank)}, {scratch(0)});
     plan.add({}, {input}, {peer(1 - rank)});
   });
@@ -78,7 +80,7 @@ TEST(Verifier, FindsRanksThatWaitForEachOther) {
 
 TEST(Verifier, FindsPlansThatNeedMoreCreditThanTheyHave) {
   for (const char* name : {"mesh_one_shot", "mesh_two_shot", "halving_doubling"}) {
-    const Scene scene = scene_of(name, Pattern::all_reduce, 8, 40);
+    const PlannedCall scene = scene_of(name, Pattern::all_reduce, 8, 40);
     EXPECT_EQ(find_flaw({&scene, 1}, 4), "") << name;
     EXPECT_TRUE(rejected(scene, "waits for credit", 1)) << name;
   }
@@ -92,25 +94,25 @@ TEST(Verifier, FindsAStrayFrameAloneAndInTheNextCall) {
 }
 
 TEST(Verifier, FindsFramesReadOutOfOrder) {
-  Scene scene = scene_of("mesh_one_shot", Pattern::all_gather, 3);
+  PlannedCall scene = scene_of("mesh_one_shot", Pattern::all_gather, 3);
   std::swap(scene.plans[0].steps[1].block, scene.plans[0].steps[2].block);
   EXPECT_TRUE(rejected(scene, "meant for another step"));
 }
 
 TEST(Verifier, FindsAWriteThatRacesAReadInPlace) {
-  Scene scene = scene_of("mesh_one_shot", Pattern::all_to_all, 2);
+  PlannedCall scene = scene_of("mesh_one_shot", Pattern::all_to_all, 2);
   std::ranges::reverse(scene.plans[0].steps);
   EXPECT_TRUE(rejected(scene, "in place, a write has raced over"));
 }
 
 TEST(Verifier, FindsScratchThatIsReusedTooSoon) {
-  Scene scene = scene_of("nhr", Pattern::all_reduce, 8, 40);
+  PlannedCall scene = scene_of("nhr", Pattern::all_reduce, 8, 40);
   for (Operand& operand : scene.plans[3].operands) operand.cells = 1;
   EXPECT_TRUE(rejected(scene, "reads what a write has raced over"));
 }
 
 TEST(Verifier, FindsBuffersThatARankDoesNotHave) {
-  Scene gather = scene_of("star", Pattern::gather, 2);
+  PlannedCall gather = scene_of("star", Pattern::gather, 2);
   gather.plans[1].add({1}, {input}, {output});
   EXPECT_TRUE(rejected(gather, "has no output"));
   EXPECT_TRUE(
@@ -122,17 +124,17 @@ TEST(Verifier, FindsBuffersThatARankDoesNotHave) {
 }
 
 TEST(Verifier, FindsABarrierThatLetsARankOutEarly) {
-  Scene scene = scene_of("dissemination", Pattern::barrier, 5);
+  PlannedCall scene = scene_of("dissemination", Pattern::barrier, 5);
   for (Plan& plan : scene.plans) plan.steps.resize(4);
   EXPECT_TRUE(rejected(scene, "rank 0 may leave the barrier before rank 1 enters it"));
 }
 
 TEST(Verifier, RejectsEveryPlanWithAStepLeftOut) {
   for (const char* name : {"ring", "nb", "recursive_doubling", "double_binary_tree", "mesh_two_shot"}) {
-    const Scene whole = scene_of(name, Pattern::all_reduce, 5, 20);
+    const PlannedCall whole = scene_of(name, Pattern::all_reduce, 5, 20);
     for (std::size_t rank = 0; rank < whole.plans.size(); ++rank) {
       for (std::ptrdiff_t step = 0; step < std::ssize(whole.plans[rank].steps); ++step) {
-        Scene broken = whole;
+        PlannedCall broken = whole;
         broken.plans[rank].steps.erase(broken.plans[rank].steps.begin() + step);
         EXPECT_NE(find_flaw({&broken, 1}, 4), "") << name << ", rank " << rank << ", step " << step;
       }

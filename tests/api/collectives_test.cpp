@@ -23,15 +23,15 @@ class Collectives : public ModeTest {
 };
 
 void run_together(Communicator& group, std::uint64_t first_seed, int count) {
-  std::deque<Trial> trials;
+  std::deque<CaseBuffers> trials;
   std::vector<Future<void>> futures;
   futures.reserve(count);
   for (int i = 0; i < count; ++i)
     trials.emplace_back(random_case(first_seed + i, group, false, 256U << 10), group.rank());
-  for (Trial& trial : trials) futures.push_back(trial.start(group));
+  for (CaseBuffers& trial : trials) futures.push_back(trial.start(group));
   for (int i = count; i-- > 0;) {
     futures[i].get();
-    EXPECT_TRUE(trials[i].verdict());
+    EXPECT_TRUE(trials[i].check_result());
   }
 }
 

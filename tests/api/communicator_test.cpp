@@ -134,7 +134,7 @@ TEST_P(Communicators, LeaveNoDescriptorThreadOrSharedMemoryBehind) {
   EXPECT_TRUE(eventually([&] { return count_entries("/proc/self/fd") <= descriptors; }));
   // Idle continuation threads would leave by themselves, but later than this.
   EXPECT_TRUE(eventually([&] { return count_entries("/proc/self/task") <= threads; }, 1s));
-  EXPECT_EQ(memory_figure("/proc/self/status", "RssShmem:"), 0);
+  EXPECT_EQ(proc_field_bytes("/proc/self/status", "RssShmem:"), 0);
 }
 
 TEST_P(Communicators, JoinFromARootInfoThatTravelledAsText) {
@@ -156,7 +156,7 @@ void expect_refusal(const std::string& words, const std::function<Future<void>()
 }
 
 TEST(Arguments, BadOnesAreNamedAndNothingIsSent) {
-  std::vector<Communicator> ranks = Communicator::in_process(2, {.timeout = patience});
+  std::vector<Communicator> ranks = Communicator::in_process(2, {.timeout = hang_limit});
   Communicator& world = ranks[0];
   std::vector<int> two(2);
   std::vector<int> four(4);
@@ -217,7 +217,7 @@ TEST(Arguments, BadOnesToAJoinAreNamed) {
   for (const std::string& text : {std::string(), std::string("[]"), root.text().substr(0, 40), keyless}) {
     EXPECT_TRUE(fails([&] { RootInfo::from_text(text); }, invalid_argument, "text")) << text;
   }
-  const Variable timeout_text("TROUPE_TIMEOUT", "soon");
+  const ScopedVariable timeout_text("TROUPE_TIMEOUT", "soon");
   EXPECT_TRUE(fails([] { Communicator::from_env(); }, invalid_argument, "TROUPE_TIMEOUT"));
 }
 

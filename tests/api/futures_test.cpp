@@ -19,7 +19,7 @@ class Futures : public ModeTest {
   /// A receive that has failed by itself, and leaves its communicator working.
   Future<Received> failed_receive() {
     Future<Received> receive = left_.recv(inbox_, 1, 99, {.timeout = 0s});
-    EXPECT_TRUE(receive.wait_for(patience));
+    EXPECT_TRUE(receive.wait_for(hang_limit));
     return receive;
   }
 
@@ -174,7 +174,7 @@ TEST_P(Futures, DroppingACoroutineAbandonsWhatItAwaits) {
 }
 
 TEST_P(Futures, ACoroutinesUnreadErrorFailsTheNextCall) {
-  EXPECT_TRUE(await_receive(left_.recv(inbox_, 1, 0, {.timeout = 1ms})).wait_for(patience));
+  EXPECT_TRUE(await_receive(left_.recv(inbox_, 1, 0, {.timeout = 1ms})).wait_for(hang_limit));
   EXPECT_TRUE(fails([&] { left_.barrier().get(); }, timeout, "recv"));
 }
 
@@ -224,7 +224,7 @@ TEST_P(Futures, CancellingSaysWhetherAReceiveHadMatched) {
     receive.cancel();
     if (const auto error = error_of([&] { receive.get(); })) {
       EXPECT_EQ(error->code(), ErrorCode::cancelled);
-      left_.recv(room, 1, 0, {.timeout = patience}).get();
+      left_.recv(room, 1, 0, {.timeout = hang_limit}).get();
     }
     send.get();
     EXPECT_TRUE(room == sent);
@@ -294,19 +294,19 @@ TEST_P(Futures, AnUnreadErrorThatDisplacesACollectiveFailsEveryRank) {
   EXPECT_TRUE(blames([&] { left_.barrier().get(); }, aborted, 0));
 }
 
-Future<int> count_down(Communicator& world, int left, std::size_t& most_threads) {
+Future<int> count_down(Communicator& world, int left, std::size_t& max_threads) {
   return world.barrier().then([&, left]() -> Future<int> {
-    if (left % 100 == 0) most_threads = std::max(most_threads, count_entries("/proc/self/task"));
-    return left > 0 ? count_down(world, left - 1, most_threads) : world.barrier().then([] { return 7; });
+    if (left % 100 == 0) max_threads = std::max(max_threads, count_entries("/proc/self/task"));
+    return left > 0 ? count_down(world, left - 1, max_threads) : world.barrier().then([] { return 7; });
   });
 }
 
 TEST_P(Futures, AnAsynchronousLoopTakesNoThreadForEachTurn) {
   const std::size_t before = count_entries("/proc/self/task");
   on_each(ranks_, [&](Communicator& world) {
-    std::size_t most_threads = 0;
-    EXPECT_EQ(count_down(world, 1000, most_threads).get(), 7);
-    EXPECT_LT(most_threads, before + 10);
+    std::size_t max_threads = 0;
+    EXPECT_EQ(count_down(world, 1000, max_threads).get(), 7);
+    EXPECT_LT(max_threads, before + 10);
   });
 }
 

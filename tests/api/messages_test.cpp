@@ -23,7 +23,7 @@ std::vector<int> numbered(std::size_t count, int first) {
 // Gives the sender.
 int expect_message(Communicator& world, int source, int tag, const std::vector<int>& expected) {
   std::vector<int> room(expected.size() + 2, -1);
-  const Received got = world.recv(room, source, tag, {.timeout = patience}).get();
+  const Received got = world.recv(room, source, tag, {.timeout = hang_limit}).get();
   EXPECT_EQ(got.count, expected.size());
   EXPECT_TRUE(std::equal(expected.begin(), expected.end(), room.begin()));
   EXPECT_EQ(room[expected.size()], -1);
@@ -79,11 +79,11 @@ TEST_P(Messages, AnySourceHearsEveryRankInItsOwnOrder) {
     std::vector<int> heard(world.size());
     for (int i = 0; i < 4 * each; ++i) {
       std::vector<int> room(large);
-      const Received got = world.recv(room, any_source, 0, {.timeout = patience}).get();
+      const Received got = world.recv(room, any_source, 0, {.timeout = hang_limit}).get();
       room.resize(got.count);
       EXPECT_TRUE(room == message(got.source, heard.at(got.source)++));
     }
-    EXPECT_TRUE(fails([&] { world.recv(heard, any_source, 0, {.timeout = patience}).get(); }, peer_lost,
+    EXPECT_TRUE(fails([&] { world.recv(heard, any_source, 0, {.timeout = hang_limit}).get(); }, peer_lost,
                       "every other rank has left"));
   });
 }
@@ -109,7 +109,7 @@ TEST_P(Messages, SmallOnesPastTheBudgetWaitToBeReceived) {
     sends.reserve(600);
     for (int i = 0; i < 600; ++i) sends.push_back(ranks[0].send(messages.emplace_back(numbered(1000, i)), 1));
     // In the second round this shows that the budget came back.
-    EXPECT_TRUE(sends[100].wait_for(patience));
+    EXPECT_TRUE(sends[100].wait_for(hang_limit));
     EXPECT_FALSE(sends.back().wait_for(20ms));
     std::jthread sender([&] { when_all(std::move(sends)).get(); });
     for (const std::vector<int>& message : messages) expect_message(ranks[1], 0, 0, message);

@@ -176,7 +176,7 @@ void keep_calling(Channel& other, bool gets) {
       failure = std::current_exception();
     }
     if (number >= 8) calls.pop_front();
-    if (failure || Clock::now() - start > patience / 2) continue;
+    if (failure || Clock::now() - start > hang_limit / 2) continue;
     const View near = other.local();
     calls.push_back(gets ? other.get(near, other.remote()) : other.put(near, other.remote()));
   }

@@ -114,7 +114,7 @@ TEST_P(Tiled, ATileThatIsNeverCommittedIsNamed) {
     run(2, [&](Communicator& world) {
       std::vector<int> values(2);
       Tiles tiles = world.all_reduce_in_tiles(values, values, ReduceOp::sum, 1,
-                                              {.timeout = world.rank() == 1 ? 200ms : patience});
+                                              {.timeout = world.rank() == 1 ? 200ms : hang_limit});
       if (world.rank() == 1) return neglect(world, tiles);
       EXPECT_TRUE(fails([&] { tiles.commit(0).get(); }, code, words, std::vector{1}));
     });

@@ -25,7 +25,7 @@ class Topologies : public ModeTest {
     }
     const std::string path = folder_.write("table.json", R"({"server_list":[)" + servers + "]}");
     // One host needs no address.
-    const Variable root("TROUPE_ROOT", devices.size() > 1 ? unique_root() : "");
+    const ScopedVariable root("TROUPE_ROOT", devices.size() > 1 ? unique_root() : "");
     std::vector<Process> processes;
     processes.reserve(hosts.size());
     for (int rank = 0; rank < std::ssize(hosts); ++rank) {
@@ -70,17 +70,17 @@ void run_every_algorithm(Communicator& world) {
 }
 
 TEST_P(Topologies, EveryAlgorithmRunsOnProcesses) {
-  const Variable platform("TROUPE_PLATFORM", small_chunks);
+  const ScopedVariable platform("TROUPE_PLATFORM", small_chunks);
   run_on({0, 0, 0, 0, 0}, run_every_algorithm);
 }
 
 TEST_P(Topologies, EveryAlgorithmRunsWithOneSlotAChannel) {
-  const Variable platform("TROUPE_PLATFORM", "channel_depth=1,chunk_bytes=16K,network_chunk_bytes=16K");
+  const ScopedVariable platform("TROUPE_PLATFORM", "channel_depth=1,chunk_bytes=16K,network_chunk_bytes=16K");
   run_on({0, 1, 0}, run_every_algorithm);
 }
 
 TEST_P(Topologies, HierarchiesRunOnUnequalHosts) {
-  const Variable platform("TROUPE_PLATFORM", small_chunks);
+  const ScopedVariable platform("TROUPE_PLATFORM", small_chunks);
   run_on({0, 1, 2, 0, 1, 0}, [](Communicator& world) {
     std::uint64_t seed = 0;
     for (int index = 0; index < static_cast<int>(Kind::all_to_all); ++index) {
@@ -120,7 +120,7 @@ TEST_P(Topologies, EnginesRunTheirBroadcasts) {
                                                {"aiv", "mesh_one_shot"},
                                                {"dpu", "sequence(mesh_two_shot,nhr)"}};
   for (const auto& entry : due) {
-    const Variable engine("TROUPE_ENGINE", entry.first);
+    const ScopedVariable engine("TROUPE_ENGINE", entry.first);
     run_on({0, 0, 1, 1}, [&](Communicator& world) {
       EXPECT_EQ(world.choice("broadcast", 80'044).chosen.algorithm, entry.second);
       run_with(world, Kind::broadcast, "", 3);
@@ -144,15 +144,15 @@ TEST_P(Topologies, EveryUpstreamNameRuns) {
 
 TROUPE_IN_ALL_MODES(Topologies);
 
-TEST(Policy, IsRankZerosOnEveryRank) {
+TEST(SelectionConfig, IsRankZerosOnEveryRank) {
   const std::string root = unique_root();
   std::vector<Process> processes;
   processes.reserve(3);
   for (int rank = 0; rank < 3; ++rank) {
     processes.emplace_back([&] {
       become_rank(rank, 3, root);
-      const Variable algorithm("TROUPE_ALGORITHM", rank == 0 ? "nb" : "star");
-      const Variable platform("TROUPE_PLATFORM", rank == 0 ? "chunk_bytes=1K,channel_depth=2" : "");
+      const ScopedVariable algorithm("TROUPE_ALGORITHM", rank == 0 ? "nb" : "star");
+      const ScopedVariable platform("TROUPE_PLATFORM", rank == 0 ? "chunk_bytes=1K,channel_depth=2" : "");
       Communicator world = Communicator::from_env();
       EXPECT_EQ(world.choice("all_reduce", 4096).chosen.algorithm, "nb");
       run_with(world, Kind::all_reduce, "", 3);
@@ -162,9 +162,9 @@ TEST(Policy, IsRankZerosOnEveryRank) {
   expect_all_passed(processes);
 }
 
-TEST(Policy, BadSettingsAreNamedBeforeTheJoin) {
+TEST(SelectionConfig, BadSettingsAreNamedBeforeTheJoin) {
   const auto refused = [](const char* name, const std::string& value, const std::string& words) {
-    const Variable variable(name, value);
+    const ScopedVariable variable(name, value);
     return fails([] { Communicator::from_env(); }, ErrorCode::invalid_argument, words);
   };
   const Folder folder;

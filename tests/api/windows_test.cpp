@@ -13,12 +13,12 @@ namespace {
 using Windows = ModeTest;
 using enum ErrorCode;
 
-testing::AssertionResult run_lodged(const Case& call, Communicator& group, std::span<std::byte> arena,
+testing::AssertionResult run_placed(const Case& call, Communicator& group, std::span<std::byte> arena,
                                     bool input, bool output) {
-  Trial trial(call, group.rank());
-  trial.lodge(arena, input, output);
+  CaseBuffers trial(call, group.rank());
+  trial.place_in(arena, input, output);
   trial.start(group).get();
-  return trial.verdict();
+  return trial.check_result();
 }
 
 TEST_P(Windows, StartZeroedAlignedAndApart) {
@@ -45,7 +45,7 @@ TEST_P(Windows, RandomCallsMatchTheReferenceWhereverEachRankKeepsItsBuffers) {
         const Case call =
             random_case((GTEST_FLAG_GET(random_seed) * 10 + world.size()) * 1000 + i, world, false, 1U << 20);
         const auto place = i % 2 == 0 ? 3 : random() % 4;
-        EXPECT_TRUE(run_lodged(call, world, std::span(window).subspan(random() % 100 * 8), (place & 1) != 0,
+        EXPECT_TRUE(run_placed(call, world, std::span(window).subspan(random() % 100 * 8), (place & 1) != 0,
                                (place & 2) != 0));
       }
       world.close();
@@ -69,7 +69,7 @@ TEST_P(Windows, EveryAlgorithmWorksInPlaceAndApart) {
                           .root = 1,
                           .in_place = in_place,
                           .algorithm = algorithm};
-          EXPECT_TRUE(run_lodged(call, world, window, true, true));
+          EXPECT_TRUE(run_placed(call, world, window, true, true));
         }
       }
     }
@@ -81,16 +81,16 @@ TEST_P(Windows, ManyCallsMayBeInFlight) {
     constexpr std::size_t share = 1U << 20;
     const int count = scaled(40);
     const Window<std::byte> window = world.allocate<std::byte>(count * share).get();
-    std::deque<Trial> trials;
+    std::deque<CaseBuffers> trials;
     std::vector<Future<void>> futures;
     for (int i = 0; i < count; ++i) {
       trials.emplace_back(random_case(500 + i, world, false, 300'000), world.rank());
-      trials.back().lodge(std::span(window).subspan(i * share, share), true, true);
+      trials.back().place_in(std::span(window).subspan(i * share, share), true, true);
     }
     std::ranges::transform(trials, std::back_inserter(futures),
-                           [&](Trial& trial) { return trial.start(world); });
+                           [&](CaseBuffers& trial) { return trial.start(world); });
     when_all(std::move(futures)).get();
-    for (const Trial& trial : trials) EXPECT_TRUE(trial.verdict());
+    for (const CaseBuffers& trial : trials) EXPECT_TRUE(trial.check_result());
   });
 }
 
@@ -170,9 +170,9 @@ TEST(WindowsInSharedMemory, LeaveTheSlotsUntouched) {
   std::vector<Communicator> ranks = Communicator::in_process(2, {.transport = "shm"});
   std::vector<Window<float>> windows(2);
   const auto growth_by = [&](const RankBody& body) {
-    const std::size_t before = memory_figure("/proc/self/smaps_rollup", "Pss_Shmem:");
+    const std::size_t before = proc_field_bytes("/proc/self/smaps_rollup", "Pss_Shmem:");
     on_each(ranks, body);
-    return static_cast<std::ptrdiff_t>(memory_figure("/proc/self/smaps_rollup", "Pss_Shmem:") - before);
+    return static_cast<std::ptrdiff_t>(proc_field_bytes("/proc/self/smaps_rollup", "Pss_Shmem:") - before);
   };
   on_each(ranks, [&](Communicator& world) {
     std::ranges::fill(windows[world.rank()] = world.allocate<float>(4U << 20).get(), 1.0F);

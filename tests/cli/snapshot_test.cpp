@@ -1,4 +1,4 @@
-#include "cli/gateway/snapshot.hpp"
+#include "cli/gateway/status.hpp"
 
 #include <gmock/gmock.h>
 
@@ -8,21 +8,21 @@ namespace {
 using testing::HasSubstr;
 using testing::Not;
 
-Snapshot with_a_full_disk() {
-  return read_snapshot(R"({"name": "left", "pid": 1, "state": "serving", "entities": [], "clients": [],
+GatewayStatus with_a_full_disk() {
+  return parse_status(R"({"name": "left", "pid": 1, "state": "serving", "entities": [], "clients": [],
     "routes": [], "undeclared": [], "disk": {"folder": "/state", "error": "the disk is full"}})");
 }
 
-TEST(Snapshot, ShowsADiskErrorInEveryForm) {
-  const Snapshot gateway = with_a_full_disk();
+TEST(GatewayStatus, ShowsADiskErrorInEveryForm) {
+  const GatewayStatus gateway = with_a_full_disk();
   EXPECT_THAT(as_table(gateway), HasSubstr("Blocked:\n  disk: the disk is full"));
   EXPECT_THAT(as_table(gateway), Not(HasSubstr("Nothing is blocked")));
   EXPECT_THAT(as_dot(gateway, {}), HasSubstr("the disk is full\" color=red"));
   EXPECT_THAT(as_prometheus(gateway), HasSubstr(R"(disk_error{gateway="left",folder="/state"} 1)"));
 }
 
-TEST(Snapshot, ShowsNoPidForAClientInAnotherNamespace) {
-  Snapshot gateway;
+TEST(GatewayStatus, ShowsNoPidForAClientInAnotherNamespace) {
+  GatewayStatus gateway;
   ClientStatus& client = gateway.clients.emplace_back();
   client.pid = "0";
   EXPECT_THAT(as_table(gateway), HasSubstr(" - "));

@@ -11,10 +11,10 @@ namespace {
 struct BenchCheck : testing::Test {
   static constexpr std::size_t part = 10'000;
 
-  static Trial all_gather() {
-    Trial trial;
-    trial.operation = &find_operation("all_gather");
-    return trial;
+  static BenchConfig all_gather() {
+    BenchConfig config;
+    config.operation = &find_operation("all_gather");
+    return config;
   }
 
   void deliver(Workload& from, std::size_t place, int round) {
@@ -22,9 +22,9 @@ struct BenchCheck : testing::Test {
     std::memcpy(out + place * part, from.arguments().in.data(), part * sizeof(float));
   }
 
-  Trial trial = all_gather();
-  Workload mine{trial, 0, 2, 2 * part};
-  Workload theirs{trial, 1, 2, 2 * part};
+  BenchConfig config = all_gather();
+  Workload mine{config, 0, 2, 2 * part};
+  Workload theirs{config, 1, 2, 2 * part};
   float* out = static_cast<float*>(mine.arguments().out.data());
 };
 

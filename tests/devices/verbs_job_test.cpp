@@ -84,7 +84,7 @@ class RdmaJobs : public testing::Test {
         dup2(creat(log_of(rank).c_str(), 0600), STDERR_FILENO);
         become_rank(rank, size, root);
         prepare(rank);
-        Communicator world = Communicator::from_env({.timeout = patience, .transport = transports});
+        Communicator world = Communicator::from_env({.timeout = hang_limit, .transport = transports});
         body(world);
       });
     }
@@ -124,7 +124,7 @@ class RdmaJobs : public testing::Test {
         setenv("TROUPE_LOG", "off", 1);
         prepare(rank);
         const std::optional<Error> error = error_of([] {
-          Communicator world = Communicator::from_env({.timeout = patience, .transport = "verbs"});
+          Communicator world = Communicator::from_env({.timeout = hang_limit, .transport = "verbs"});
           work(world);
         });
         ASSERT_TRUE(error);
@@ -137,8 +137,8 @@ class RdmaJobs : public testing::Test {
   }
 
  private:
-  Variable log_{"TROUPE_LOG", "info"};
-  Variable secret_{"TROUPE_SECRET", "test"};
+  ScopedVariable log_{"TROUPE_LOG", "info"};
+  ScopedVariable secret_{"TROUPE_SECRET", "test"};
 };
 
 TEST_F(RdmaJobs, SendTheirDataThroughTheDeviceByItsRoutableGid) {
@@ -195,7 +195,7 @@ TEST_F(RdmaJobs, FindGidsPastAHoleAndAtADifferentIndexOnEachRank) {
   ASSERT_TRUE(eventually([&] { return contents(table + "3").ends_with("6403\n"); }));
   ASSERT_TRUE(shell("ip address delete 198.51.100.1/32 dev spare"));
   ASSERT_TRUE(eventually([&] { return !contents(table + "1").ends_with("6401\n"); }));
-  const Variable chosen("TROUPE_VERBS_DEVICE", "rxe1:1");
+  const ScopedVariable chosen("TROUPE_VERBS_DEVICE", "rxe1:1");
   const auto pin_one = [](int rank) { setenv("TROUPE_VERBS_GID_INDEX", rank == 0 ? "3" : "", 1); };
   const std::vector<std::string> pinned = run(2, "verbs", pin_one);
   EXPECT_THAT(pinned[0], HasSubstr("rxe1:1, GID 3"));

@@ -11,12 +11,12 @@ namespace {
 
 using namespace std::chrono_literals;
 using testing::HasSubstr;
-using enum RemoteCopy::Way;
+using enum RemoteCopy::Direction;
 
 class VerbsRig final : public SocketRig {
  public:
   /// A cramped device has queues that overflow, and messages shorter than a frame.
-  explicit VerbsRig(bool cramped) : source_(verbs::choose_source(ports(), {}, {})) {
+  explicit VerbsRig(bool cramped) : source_(verbs::choose_local_port(ports(), {}, {})) {
     if (cramped) source_.port.limits = {IBV_MTU_1024, 20'000, 3, 6, 1, 1};
   }
 
@@ -40,7 +40,7 @@ class VerbsRig final : public SocketRig {
     request.num_sge = 1;
     request.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
     request.send_flags = IBV_SEND_INLINE;
-    const Far inbox = near_->peer_inbox();
+    const RemoteAddress inbox = near_->peer_inbox();
     request.wr.rdma = {inbox.address + near_->slots().header_at(position % geometry.send_depth), inbox.key};
     near_->post(request);
   }
@@ -51,16 +51,16 @@ class VerbsRig final : public SocketRig {
 
  private:
   static const std::vector<verbs::Port>& ports() {
-    static const std::vector<verbs::Port> found = verbs::survey_ports();
+    static const std::vector<verbs::Port> found = verbs::list_ports();
     return found;
   }
 
-  verbs::Source source_;
+  verbs::LocalPort source_;
   verbs::QueuePair* near_ = nullptr;
 };
 
-std::shared_ptr<Segment> window_of(std::uint64_t id, std::size_t bytes) {
-  auto window = std::make_shared<Segment>(id, bytes);
+std::shared_ptr<WindowMemory> window_of(std::uint64_t id, std::size_t bytes) {
+  auto window = std::make_shared<WindowMemory>(id, bytes);
   std::ranges::copy(End::payload(id, bytes), window->data());
   return window;
 }
@@ -69,24 +69,24 @@ bool holds(const std::byte* data, std::uint64_t id, std::size_t bytes) {
   return std::vector(data, data + bytes) == End::payload(id, bytes);
 }
 
-Near start_of(const std::shared_ptr<Segment>& window) { return {window->id(), window->data()}; }
+LocalAddress start_of(const std::shared_ptr<WindowMemory>& window) { return {window->id(), window->data()}; }
 
 class RdmaLinks : public Links {
  protected:
   /// Where the other end finds the window.
-  Far expose(End& owner, const std::shared_ptr<Segment>& window) {
+  RemoteAddress expose(End& owner, const std::shared_ptr<WindowMemory>& window) {
     End& peer = &owner == &near_ ? other_ : near_;
     peer.notices.clear();
     owner.link->expose(window);
     EXPECT_TRUE(turn_until([&] { return !peer.notices.empty(); }));
-    const auto exposed = std::get<Exposed>(peer.notices.at(0).first);
+    const auto exposed = std::get<WindowExposed>(peer.notices.at(0).first);
     peer.notices.clear();
     EXPECT_EQ(std::tuple(exposed.window, exposed.bytes, exposed.direct),
               std::tuple(window->id(), window->bytes(), true));
     return {exposed.address, exposed.key};
   }
 
-  void copy_and_wait(RemoteCopy::Way way, Near near, Far far, std::size_t bytes) {
+  void copy_and_wait(RemoteCopy::Direction way, LocalAddress near, RemoteAddress far, std::size_t bytes) {
     const std::uint64_t count = near_.copied + 1;
     near_.link->copy({way, near, far, bytes, true});
     ASSERT_TRUE(turn_until([&] { return near_.copied == count || !near_.ends.empty(); }));
@@ -102,9 +102,9 @@ class RdmaLinks : public Links {
 TEST_P(RdmaLinks, CopyMoreThanTheLargestMessageBothWays) {
   constexpr std::size_t bytes = (9U << 20) + 3;
   const auto mine = window_of(1, bytes);
-  const auto theirs = std::make_shared<Segment>(2, bytes);
+  const auto theirs = std::make_shared<WindowMemory>(2, bytes);
   expose(near_, mine);
-  const Far far = expose(other_, theirs);
+  const RemoteAddress far = expose(other_, theirs);
   near_.link->copy({write, start_of(mine), far, bytes, false});
   near_.put(0);
   ASSERT_TRUE(turn_until([&] { return other_.frames_seen == 1; }));
@@ -117,8 +117,8 @@ TEST_P(RdmaLinks, CopyMoreThanTheLargestMessageBothWays) {
 
 TEST_P(RdmaLinks, CopyToAndFromTheOutboxAndNothingAtAll) {
   const auto theirs = window_of(2, 5000);
-  const Far far = expose(other_, theirs);
-  const Near slot{0, near_.link->outbox().first_slot};
+  const RemoteAddress far = expose(other_, theirs);
+  const LocalAddress slot{0, near_.link->outbox().first_slot};
   copy_and_wait(read, slot, far, 5000);
   EXPECT_TRUE(holds(slot.data, 2, 5000));
   copy_and_wait(write, slot, {far.address + 4000, far.key}, 10);
@@ -130,10 +130,10 @@ TEST_P(RdmaLinks, CopyToAndFromTheOutboxAndNothingAtAll) {
 
 TEST_P(RdmaLinks, KeepTheOrderOfMoreCopiesThanTheSendQueueHolds) {
   constexpr std::size_t count = 300;
-  const auto mine = std::make_shared<Segment>(1, count);
+  const auto mine = std::make_shared<WindowMemory>(1, count);
   const auto theirs = window_of(2, count);
   expose(near_, mine);
-  const Far far = expose(other_, theirs);
+  const RemoteAddress far = expose(other_, theirs);
   // Each write sends the byte that the read before it fetches, one place to the left.
   for (std::size_t i = 1; i < count; ++i) {
     near_.link->copy({read, {1, mine->data() + i}, {far.address + i, far.key}, 1, false});
@@ -146,7 +146,7 @@ TEST_P(RdmaLinks, KeepTheOrderOfMoreCopiesThanTheSendQueueHolds) {
 
 TEST_P(RdmaLinks, PutFromAWindowAndReturnUrgentCreditWithoutSleeping) {
   for (const std::uint32_t bytes : {geometry.slot_bytes, 7U, 0U}) {
-    const auto mine = std::make_shared<Segment>(near_.sent + 1, bytes);
+    const auto mine = std::make_shared<WindowMemory>(near_.sent + 1, bytes);
     std::ranges::copy(End::payload(near_.sent, bytes), mine->data());
     expose(near_, mine);
     near_.link->put_from({.signature = {.call = near_.sent++, .count = bytes}, .bytes = bytes, .urgent = 1},
@@ -155,9 +155,9 @@ TEST_P(RdmaLinks, PutFromAWindowAndReturnUrgentCreditWithoutSleeping) {
     other_.check_and_release();
     other_.link->flush();
     const auto deadline = std::chrono::steady_clock::now() + 20s;
-    while (near_.link->ledger().freed() < near_.sent && std::chrono::steady_clock::now() < deadline)
+    while (near_.link->flow_control().freed() < near_.sent && std::chrono::steady_clock::now() < deadline)
       near_.link->poll();
-    EXPECT_EQ(near_.link->ledger().freed(), near_.sent);
+    EXPECT_EQ(near_.link->flow_control().freed(), near_.sent);
   }
 }
 
@@ -165,9 +165,9 @@ TEST_P(RdmaLinks, DeliverANoticeAfterEarlierCredit) {
   near_.put(1);
   ASSERT_TRUE(turn_until([&] { return !other_.frames.empty(); }));
   other_.check_and_release();
-  other_.link->notify(Settled{});
+  other_.link->notify(CallConfirmed{});
   while (near_.notices.empty()) ASSERT_EQ(io_.run_one_for(20s), 1);
-  EXPECT_EQ(near_.link->ledger().freed(), 1);
+  EXPECT_EQ(near_.link->flow_control().freed(), 1);
 }
 
 TEST_P(RdmaLinks, RefuseMemoryThatIsNotTheirs) {
@@ -181,10 +181,10 @@ TEST_P(RdmaLinks, RefuseMemoryThatIsNotTheirs) {
 TEST_P(RdmaLinks, HoldAWithdrawnWindowUntilItsWorkIsDone) {
   constexpr std::size_t bytes = 1U << 20;
   auto mine = window_of(1, bytes);
-  const auto theirs = std::make_shared<Segment>(2, bytes);
+  const auto theirs = std::make_shared<WindowMemory>(2, bytes);
   expose(near_, mine);
   near_.link->copy({write, start_of(mine), expose(other_, theirs), bytes, false});
-  const std::weak_ptr<Segment> watched = std::exchange(mine, nullptr);
+  const std::weak_ptr<WindowMemory> watched = std::exchange(mine, nullptr);
   near_.link->withdraw(1);
   EXPECT_FALSE(watched.expired());
   ASSERT_TRUE(turn_until([&] { return watched.expired(); }));
@@ -194,10 +194,10 @@ TEST_P(RdmaLinks, HoldAWithdrawnWindowUntilItsWorkIsDone) {
 
 TEST_P(RdmaLinks, ReadNewBytesFromANewWindowAtAnOldAddress) {
   constexpr std::size_t bytes = 50'000;
-  const Near slot{0, near_.link->outbox().first_slot};
+  const LocalAddress slot{0, near_.link->outbox().first_slot};
   std::set<std::uint64_t> addresses;
   for (std::uint64_t id = 1; id <= 4; ++id) {
-    const Far far = expose(other_, window_of(id, bytes));
+    const RemoteAddress far = expose(other_, window_of(id, bytes));
     addresses.insert(far.address);
     copy_and_wait(read, slot, far, bytes);
     EXPECT_TRUE(holds(slot.data, id, bytes));
@@ -208,7 +208,7 @@ TEST_P(RdmaLinks, ReadNewBytesFromANewWindowAtAnOldAddress) {
 
 TEST_P(RdmaLinks, NameTheStatusOfAWriteToAWithdrawnWindow) {
   const auto theirs = window_of(2, 100);
-  const Far far = expose(other_, theirs);
+  const RemoteAddress far = expose(other_, theirs);
   other_.link->withdraw(2);
   near_.link->copy({write, {0, near_.link->outbox().first_slot}, far, 100, true});
   ASSERT_TRUE(turn_until([&] { return !near_.ends.empty(); }));
@@ -220,9 +220,9 @@ TEST_P(RdmaLinks, NameTheStatusOfAWriteToAWithdrawnWindow) {
 TEST_P(RdmaLinks, CarryOnlyNoticesOnceSevered) {
   const auto mine = window_of(1, 5000);
   const auto theirs = window_of(2, 5000);
-  const Far far_of_mine = expose(near_, mine);
-  const Far far_of_theirs = expose(other_, theirs);
-  near_.link->sever();
+  const RemoteAddress far_of_mine = expose(near_, mine);
+  const RemoteAddress far_of_theirs = expose(other_, theirs);
+  near_.link->revoke_access();
   near_.link->notify(Fault{ErrorCode::aborted, "gave up", {0}});
   near_.link->copy({write, start_of(mine), far_of_theirs, 5000, true});
   near_.put(1);
@@ -243,7 +243,7 @@ TEST_P(RdmaLinks, CarryOnlyNoticesOnceSevered) {
 
 TEST_P(RdmaLinks, OutliveAChildThatDestroysItsCopies) {
   const auto theirs = window_of(2, 100);
-  const Far far = expose(other_, theirs);
+  const RemoteAddress far = expose(other_, theirs);
   const pid_t child = fork();
   if (child == 0) {
     near_.link.reset();
@@ -264,9 +264,9 @@ TEST_P(RdmaLinks, OutliveAChildThatDestroysItsCopies) {
 TEST(RdmaDevice, RegistersAWindowOnceForAllLinks) {
   const auto device = VerbsRig(false).open_device();
   const auto window = window_of(1, 100);
-  const auto region = device->enrol(window);
-  EXPECT_EQ(device->enrol(window), region);
-  EXPECT_NE(device->enrol(window_of(1, 100))->remote_key(), region->remote_key());
+  const auto region = device->register_memory(window);
+  EXPECT_EQ(device->register_memory(window), region);
+  EXPECT_NE(device->register_memory(window_of(1, 100))->remote_key(), region->remote_key());
 }
 
 RigKind roomy() { return rig_kind<VerbsRig>("verbs", false); }

@@ -27,8 +27,8 @@ namespace {
 
 TEST(Allocation, NoneIsMadeByASteadyRunOfSmallCalls) {
   for (const char* name : {"shm", "tcp"}) {
-    const Variable transport("TROUPE_TRANSPORT", name);
-    const Variable dispatch("TROUPE_DISPATCH", "direct");
+    const ScopedVariable transport("TROUPE_TRANSPORT", name);
+    const ScopedVariable dispatch("TROUPE_DISPATCH", "direct");
     std::vector<Process> job = start_job(2, [name](Communicator& world) {
       std::vector<float> values(16);
       const auto allocates = [&] {
@@ -55,8 +55,8 @@ TEST(Allocation, NoneIsMadeByASteadyRunOfSmallCalls) {
 }
 
 TEST(Allocation, NoneIsMadeByCallsOfSeveralKindsAndSizesInTurn) {
-  const Variable transport("TROUPE_TRANSPORT", "shm");
-  const Variable dispatch("TROUPE_DISPATCH", "direct");
+  const ScopedVariable transport("TROUPE_TRANSPORT", "shm");
+  const ScopedVariable dispatch("TROUPE_DISPATCH", "direct");
   std::vector<Process> job = start_job(2, [](Communicator& world) {
     std::vector<float> in(1U << 18);
     std::vector<float> out(in.size());

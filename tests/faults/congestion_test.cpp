@@ -13,7 +13,7 @@
 namespace troupe::test {
 namespace {
 
-constexpr rlim_t most_on_their_way = 200;
+constexpr rlim_t max_in_flight = 200;
 
 void set_limit(rlim_t descriptors) {
   rlimit limit{};
@@ -28,19 +28,19 @@ bool become_ordinary() {
 }
 
 /// Uses the allowance up while it lives.
-class Jam {
+class DescriptorBacklog {
  public:
-  Jam() {
+  DescriptorBacklog() {
     EXPECT_EQ(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends_.data()), 0);
     // Under a higher limit, so that the jam owes nothing to what other processes have on their way.
-    set_limit(most_on_their_way * 5);
-    for (rlim_t sent = 0; sent <= most_on_their_way; ++sent) send_descriptor();
-    set_limit(most_on_their_way);
+    set_limit(max_in_flight * 5);
+    for (rlim_t sent = 0; sent <= max_in_flight; ++sent) send_descriptor();
+    set_limit(max_in_flight);
     EXPECT_FALSE(send_descriptor());
     EXPECT_EQ(errno, ETOOMANYREFS);
   }
-  Jam(const Jam&) = delete;
-  ~Jam() {
+  DescriptorBacklog(const DescriptorBacklog&) = delete;
+  ~DescriptorBacklog() {
     for (const int end : ends_) close(end);
   }
 
@@ -64,8 +64,8 @@ class Jam {
   std::array<int, 2> ends_{-1, -1};
 };
 
-void through_a_jam(const std::function<void()>& work) {
-  auto jam = std::make_unique<Jam>();
+void through_a_backlog(const std::function<void()>& work) {
+  auto jam = std::make_unique<DescriptorBacklog>();
   const std::jthread clearer([&jam] {
     std::this_thread::sleep_for(300ms);
     jam.reset();
@@ -80,26 +80,26 @@ TEST(Congestion, DelaysJoinsWindowsAndProducersButFailsNone) {
   Process process([] {
     ASSERT_TRUE(become_ordinary());
     std::vector<Communicator> ranks;
-    through_a_jam([&] {
-      ranks = Communicator::in_process(2, {.timeout = patience, .transport = "shm"});
+    through_a_backlog([&] {
+      ranks = Communicator::in_process(2, {.timeout = hang_limit, .transport = "shm"});
       on_each(ranks, expect_working);
     });
-    through_a_jam([&] {
+    through_a_backlog([&] {
       on_each(ranks, [](Communicator& world) { EXPECT_EQ(world.allocate<int>(9).get().size(), 9U); });
     });
 
     const std::string name = unique_root().substr(1);
     const Folder folder;
-    const Variable state("XDG_STATE_HOME", folder.path("state"));
+    const ScopedVariable state("XDG_STATE_HOME", folder.path("state"));
     const GatewayServer server =
         GatewayServer::from_text(R"({"name": ")" + name + R"(", "queues": [{"name": "q"}]})");
     const Gateway gateway = Gateway::connect(name);
-    through_a_jam([&] { gateway.producer("q").send(name).get(); });
-    through_a_jam(
-        [&] { EXPECT_EQ(gateway.consumer("q").receive({.timeout = patience}).get().size(), name.size()); });
+    through_a_backlog([&] { gateway.producer("q").send(name).get(); });
+    through_a_backlog(
+        [&] { EXPECT_EQ(gateway.consumer("q").receive({.timeout = hang_limit}).get().size(), name.size()); });
 
-    const Variable impatient("TROUPE_PEER_TIMEOUT", "0.5");
-    const Jam lasting;
+    const ScopedVariable impatient("TROUPE_PEER_TIMEOUT", "0.5");
+    const DescriptorBacklog lasting;
     EXPECT_TRUE(
         fails([&] { std::ignore = gateway.producer("q"); }, ErrorCode::peer_silent, "out of descriptors"));
   });

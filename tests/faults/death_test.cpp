@@ -14,11 +14,11 @@ namespace {
 
 using enum ErrorCode;
 
-const Seconds promptly{emulated() ? 10 : 1};
+const Seconds promptly{runs_slowly() ? 10 : 1};
 
 class Death : public ModeTest {
  protected:
-  struct Board {
+  struct SharedProgress {
     std::atomic<int> ready;
     std::atomic<int> failed;
     std::atomic<int> step;
@@ -27,41 +27,41 @@ class Death : public ModeTest {
   /// Kills `victim` once every rank is ready, and gives the others a second to fail.
   void kill_and_expect_failures(std::vector<Process> job, int victim) {
     const int size = static_cast<int>(job.size());
-    ASSERT_TRUE(eventually([&] { return board_->ready == size; }));
+    ASSERT_TRUE(eventually([&] { return progress_->ready == size; }));
     const Clock::time_point start = Clock::now();
     job[victim].kill();
-    EXPECT_TRUE(eventually([&] { return board_->failed == size - 1; }, promptly));
+    EXPECT_TRUE(eventually([&] { return progress_->failed == size - 1; }, promptly));
     const Clock::duration taken = Clock::now() - start;
     EXPECT_LT(taken, promptly);
     RecordProperty("microseconds_to_fail", static_cast<int>(taken / 1us));
     for (int rank = 0; rank < size; ++rank) {
       EXPECT_TRUE(rank == victim || job[rank].passed()) << "rank " << rank;
     }
-    board_->ready = board_->failed = 0;
+    progress_->ready = progress_->failed = 0;
   }
 
   void reduce_until_death_of(int victim, Communicator& world, std::size_t count) {
     std::vector<float> values(count);
     world.all_reduce(values, values, ReduceOp::sum).get();
-    ++board_->ready;
+    ++progress_->ready;
     const auto reduce = [&] {
-      for (const auto end = Clock::now() + patience; Clock::now() < end;) {
+      for (const auto end = Clock::now() + hang_limit; Clock::now() < end;) {
         world.all_reduce(values, values, ReduceOp::sum).get();
       }
     };
     EXPECT_TRUE(blames(reduce, peer_lost, victim));
-    ++board_->failed;
+    ++progress_->failed;
   }
 
   /// Lives until the test has ended, for a child that outlives its parent.
   [[noreturn]] void linger() {
-    eventually([&] { return board_->step == 1; });
+    eventually([&] { return progress_->step == 1; });
     _exit(0);
   }
 
-  void TearDown() override { board_->step = 1; }
+  void TearDown() override { progress_->step = 1; }
 
-  std::shared_ptr<Board> board_ = make_shared_with_children<Board>();
+  std::shared_ptr<SharedProgress> progress_ = make_shared_with_children<SharedProgress>();
 };
 
 TEST_P(Death, InAnAllReduceFailsEverySurvivorByName) {
@@ -110,16 +110,16 @@ TEST_P(Death, FailsReceivesAndSplitGroupsThatNeverTalkedToTheVictim) {
     std::vector<int> room(2);
     Future<Received> from_neighbour = world.recv(room, (world.rank() + 1) % world.size());
     Future<Received> from_any = reversed.recv(room, any_source);
-    ++board_->ready;
+    ++progress_->ready;
     EXPECT_TRUE(blames([&] { from_neighbour.get(); }, peer_lost, 3));
     EXPECT_TRUE(blames([&] { from_any.get(); }, peer_lost, 5));
-    ++board_->failed;
+    ++progress_->failed;
   };
   kill_and_expect_failures(start_job(9, body), 3);
 }
 
 TEST_P(Death, AtAnyMomentOfTheStartIsBlamedOnTheVictim) {
-  const Variable short_wait("TROUPE_TIMEOUT", "2");
+  const ScopedVariable short_wait("TROUPE_TIMEOUT", "2");
   constexpr int size = 4;
   std::vector<Process> survivors;
   for (int round = 0; round < 24; ++round) {
@@ -129,7 +129,7 @@ TEST_P(Death, AtAnyMomentOfTheStartIsBlamedOnTheVictim) {
       become_rank(rank, size, root);
       const auto work = [] {
         Communicator world = Communicator::from_env();
-        for (const auto end = Clock::now() + patience; Clock::now() < end;) expect_working(world);
+        for (const auto end = Clock::now() + hang_limit; Clock::now() < end;) expect_working(world);
       };
       const Error error = error_of(work).value();
       // A rank that comes after the root has given up finds nobody there, and can only say that.
@@ -150,8 +150,8 @@ TEST_P(Death, AbortReturnsPromptlyWhilePeersAreStopped) {
   std::vector<Process> job = start_job(3, [&](Communicator& world) {
     expect_working(world);
     std::vector<float> values(4U << 20);
-    ++board_->ready;
-    ASSERT_TRUE(eventually([&] { return board_->step == 1; }));
+    ++progress_->ready;
+    ASSERT_TRUE(eventually([&] { return progress_->step == 1; }));
     Future<void> stuck = when_all(world.all_reduce(values, values, ReduceOp::sum), world.send(values, 1));
     EXPECT_FALSE(stuck.wait_for(50ms));
     const Clock::time_point start = Clock::now();
@@ -161,29 +161,29 @@ TEST_P(Death, AbortReturnsPromptlyWhilePeersAreStopped) {
     world.close();
     EXPECT_LT(Clock::now() - start, 3 * promptly);
   });
-  ASSERT_TRUE(eventually([&] { return board_->ready == 3; }));
+  ASSERT_TRUE(eventually([&] { return progress_->ready == 3; }));
   job[1].stop();
   job[2].stop();
-  board_->step = 1;
+  progress_->step = 1;
   EXPECT_TRUE(job[0].passed());
 }
 
 TEST_P(Death, APausedRankResumesWhereItWas) {
   std::vector<Process> job = start_job(3, [&](Communicator& world) {
-    ++board_->ready;
+    ++progress_->ready;
     for (std::vector<int> done{0}; done[0] == 0;) {
       expect_working(world);
-      done[0] = board_->step;
+      done[0] = progress_->step;
       world.broadcast(done, 0).get();
     }
   });
-  ASSERT_TRUE(eventually([&] { return board_->ready == 3; }));
+  ASSERT_TRUE(eventually([&] { return progress_->ready == 3; }));
   for (Process& process : job) {
     process.stop();
     std::this_thread::sleep_for(70ms);
     process.resume();
   }
-  board_->step = 1;
+  progress_->step = 1;
   expect_all_passed(job);
 }
 
@@ -204,7 +204,7 @@ TEST_P(Death, IsNotWhatASendToARankThatHasLeftReports) {
   std::vector<Process> job = start_job(8, [&](Communicator& world) {
     world.barrier().get();
     if (world.rank() != 0) return world.close();
-    ASSERT_TRUE(eventually([&] { return board_->step == 1; }));
+    ASSERT_TRUE(eventually([&] { return progress_->step == 1; }));
     const std::vector<int> message(1);
     for (const int peer : {1, 3}) {
       const std::optional<Error> error = error_of([&] { world.send(message, peer).get(); });
@@ -215,7 +215,7 @@ TEST_P(Death, IsNotWhatASendToARankThatHasLeftReports) {
     }
   });
   for (int rank = 1; rank < 8; ++rank) EXPECT_TRUE(job[rank].passed());
-  board_->step = 1;
+  progress_->step = 1;
   EXPECT_TRUE(job[0].passed());
 }
 

@@ -10,8 +10,8 @@
 #include <mutex>
 #include <thread>
 
-#include "platform/forks.hpp"
-#include "platform/log.hpp"
+#include "platform/os/forks.hpp"
+#include "platform/os/log.hpp"
 #include "tests/support/processes.hpp"
 #include "transport/sockets/keys.hpp"
 
@@ -58,7 +58,7 @@ TEST(ForkedChild, IsNotAbandonedWithTheContinuationThatForkedIt) {
   std::latch begun(1);
   const Future<void> dropped = finished().then([&] {
     begun.count_down();
-    expect_unmatched_receive_to_end_as(ErrorCode::cancelled, patience);
+    expect_unmatched_receive_to_end_as(ErrorCode::cancelled, hang_limit);
     EXPECT_TRUE(Process([] { expect_unmatched_receive_to_end_as(ErrorCode::timeout, 20ms); }).passed());
   });
   begun.wait();
@@ -72,7 +72,7 @@ void expect_children_to_pass_beside(const std::function<void()>& in_parent,
     const std::jthread busy([&](const std::stop_token& stop) {
       while (!stop.stop_requested()) in_parent();
     });
-    for (int child = 0; child < 200; ++child) ASSERT_TRUE(Process(in_child).passed(patience));
+    for (int child = 0; child < 200; ++child) ASSERT_TRUE(Process(in_child).passed(hang_limit));
   });
   EXPECT_TRUE(parent.passed());
 }
@@ -104,11 +104,11 @@ TEST(Forking, DoesNotWaitForALogThatNobodyReads) {
     if (fork() == 0) _exit(0);
     _exit(0);
   });
-  EXPECT_TRUE(parent.passed(patience));
+  EXPECT_TRUE(parent.passed(hang_limit));
 }
 
 std::mutex shared_by_all;
-const int forks_wait = make_forks_wait_for<shared_by_all>();
+const int forks_wait = hold_across_fork<shared_by_all>();
 
 TEST(ForkedChild, FindsAProcessWideMutexFreeAndItsWorkWhole) {
   ASSERT_EQ(forks_wait, 0);

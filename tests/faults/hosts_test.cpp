@@ -18,7 +18,7 @@ class Hosts : public HostsTest {
 
   static void exercise(Communicator world) {
     EXPECT_TRUE(run_case({.ranks = world.size(), .kind = Kind::all_to_all, .count = 100}, world));
-    EXPECT_GT(memory_figure("/proc/self/status", "RssShmem:"), 0) << "ranks on one host share memory";
+    EXPECT_GT(proc_field_bytes("/proc/self/status", "RssShmem:"), 0) << "ranks on one host share memory";
     for (int seed = 0; seed < 40; ++seed) EXPECT_TRUE(run_case(random_case(seed, world, false), world));
     world.close();
   }

@@ -92,8 +92,8 @@ class Joining : public testing::Test {
   std::string root_ = unique_root();
 
  private:
-  Variable timeout_{"TROUPE_TIMEOUT", "20"};
-  Variable quiet_{"TROUPE_LOG", "off"};
+  ScopedVariable timeout_{"TROUPE_TIMEOUT", "20"};
+  ScopedVariable quiet_{"TROUPE_LOG", "off"};
 };
 
 class JoiningOver : public Joining, public testing::WithParamInterface<int> {
@@ -107,7 +107,7 @@ class JoiningOver : public Joining, public testing::WithParamInterface<int> {
 
 TEST_P(JoiningOver, WorksOnEachTransportAndAgainAtTheSameRoot) {
   for (const char* name : {"tcp", "shm"}) {
-    const Variable transport("TROUPE_TRANSPORT", name);
+    const ScopedVariable transport("TROUPE_TRANSPORT", name);
     std::vector<Process> job = start_job(
         3,
         [](Communicator& world) {
@@ -120,7 +120,7 @@ TEST_P(JoiningOver, WorksOnEachTransportAndAgainAtTheSameRoot) {
 }
 
 TEST_P(JoiningOver, ListensOnLoopbackOnly) {
-  const Variable transport("TROUPE_TRANSPORT", "tcp");
+  const ScopedVariable transport("TROUPE_TRANSPORT", "tcp");
   const auto body = [](Communicator& world) {
     std::vector<SocketAddress> listeners = own_listeners();
     std::erase_if(listeners, [](SocketAddress& address) { return address.data()->sa_family == AF_UNIX; });
@@ -138,7 +138,7 @@ TEST_P(JoiningOver, ListensOnLoopbackOnly) {
 }
 
 TEST_P(JoiningOver, IsNotStalledByStrangersOrAWrongSecret) {
-  const Variable secret("TROUPE_SECRET", "right");
+  const ScopedVariable secret("TROUPE_SECRET", "right");
   std::vector<Process> job;
   job.push_back(rank_process(0, 2, port_.root, join_and_work));
   Strangers strangers;
@@ -187,7 +187,7 @@ INSTANTIATE_TEST_SUITE_P(Family, JoiningOver, testing::Values(AF_INET, AF_INET6)
                          [](const auto& each) { return each.param == AF_INET ? "ipv4" : "ipv6"; });
 
 TEST_F(Joining, StrangersAtARanksListenersDisturbNothing) {
-  const Variable transport("TROUPE_TRANSPORT", "shm,tcp");
+  const ScopedVariable transport("TROUPE_TRANSPORT", "shm,tcp");
   std::vector<Process> job = start_job(3, [](Communicator& world) {
     const std::vector<SocketAddress> listeners = own_listeners();
     EXPECT_EQ(listeners.size(), 3) << "for shared memory, TCP and status";
@@ -201,22 +201,22 @@ TEST_F(Joining, StrangersAtARanksListenersDisturbNothing) {
 
 TEST_F(Joining, IdleConnectionsAtEveryListenerOfARankKeepNoPeerOut) {
   if (!IdleConnections::make_room()) GTEST_SKIP() << "needs 4,000 descriptors";
-  const Variable transport("TROUPE_TRANSPORT", "tcp,shm");
-  struct Board {
+  const ScopedVariable transport("TROUPE_TRANSPORT", "tcp,shm");
+  struct SharedProgress {
     std::array<SocketAddress, 3> listeners;
     std::atomic<bool> listed;
     std::atomic<bool> flooded;
   };
-  const auto board = make_shared_with_children<Board>();
+  const auto progress = make_shared_with_children<SharedProgress>();
   std::vector<Process> job = start_job(2, [&](Communicator& world) {
     if (world.rank() == 1) {
       limit_descriptors();
       const std::vector<SocketAddress> listeners = own_listeners();
-      ASSERT_EQ(listeners.size(), board->listeners.size());
-      std::ranges::copy(listeners, board->listeners.begin());
-      board->listed = true;
+      ASSERT_EQ(listeners.size(), progress->listeners.size());
+      std::ranges::copy(listeners, progress->listeners.begin());
+      progress->listed = true;
     }
-    ASSERT_TRUE(eventually([&] { return board->flooded.load(); }));
+    ASSERT_TRUE(eventually([&] { return progress->flooded.load(); }));
     // These open new channels, so that a real peer has to get past the strangers.
     expect_working(world);
     Communicator part = world.split(0, 0).get();
@@ -225,10 +225,10 @@ TEST_F(Joining, IdleConnectionsAtEveryListenerOfARankKeepNoPeerOut) {
     part.close();
     world.close();
   });
-  ASSERT_TRUE(eventually([&] { return board->listed.load(); }));
+  ASSERT_TRUE(eventually([&] { return progress->listed.load(); }));
   std::deque<IdleConnections> strangers;
-  for (const SocketAddress& address : board->listeners) strangers.emplace_back(address);
-  board->flooded = true;
+  for (const SocketAddress& address : progress->listeners) strangers.emplace_back(address);
+  progress->flooded = true;
   expect_all_passed(job);
 }
 
@@ -253,7 +253,7 @@ TEST_F(Joining, AnotherUserIsRefused) {
 }
 
 TEST_F(Joining, RanksThatNeverComeAreListed) {
-  const Variable short_wait("TROUPE_TIMEOUT", "1");
+  const ScopedVariable short_wait("TROUPE_TIMEOUT", "1");
   std::vector<Process> job;
   for (const int rank : {4, 2, 0}) {
     job.push_back(rank_process(rank, 5, root_, [] {
@@ -312,7 +312,7 @@ TEST_F(Joining, ARankThatAllowsTcpAloneIsNotLinkedToOneThatLeavesItOut) {
 }
 
 TEST_F(Joining, ByVerbsAloneWithNoSuchDeviceTellsEveryRankWhy) {
-  const Variable device("TROUPE_VERBS_DEVICE", "absent0");
+  const ScopedVariable device("TROUPE_VERBS_DEVICE", "absent0");
   std::vector<Process> job;
   for (const int rank : {0, 1}) {
     job.push_back(rank_process(rank, 2, root_, [] {
@@ -325,16 +325,16 @@ TEST_F(Joining, ByVerbsAloneWithNoSuchDeviceTellsEveryRankWhy) {
 
 // One rank runs out of descriptors at each step of its start in turn, and stays alive.
 TEST_F(Joining, ARankThatRunsOutOfDescriptorsHangsNobody) {
-  const Variable short_wait("TROUPE_TIMEOUT", "2");
-  const Variable warnings("TROUPE_LOG", "warn");
-  constexpr int most_spare = 32;
+  const ScopedVariable short_wait("TROUPE_TIMEOUT", "2");
+  const ScopedVariable warnings("TROUPE_LOG", "warn");
+  constexpr int max_spare = 32;
   struct Outcome {
     std::atomic<int> ended;
     std::atomic<int> failed;
   };
-  const auto outcomes = make_shared_with_children<std::array<Outcome, 2 * most_spare>>();
+  const auto outcomes = make_shared_with_children<std::array<Outcome, 2 * max_spare>>();
   std::vector<Process> processes;
-  for (int index = 0; index < 2 * most_spare; ++index) {
+  for (int index = 0; index < 2 * max_spare; ++index) {
     const std::string root = unique_root();
     for (const int rank : {0, 1}) {
       processes.push_back(rank_process(rank, 2, root, [&] {
@@ -366,7 +366,7 @@ TEST_F(Joining, ARankThatRunsOutOfDescriptorsHangsNobody) {
 
 TEST_F(Joining, TooFewDescriptorsAreAnErrorAtOnce) {
   Process process([] {
-    const Variable quiet("TROUPE_LOG", "off");
+    const ScopedVariable quiet("TROUPE_LOG", "off");
     const rlimit limit{200, 200};
     ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &limit), 0);
     for (const int size : {12, 20, 64}) {
@@ -386,7 +386,7 @@ TEST_F(Joining, TooFewDescriptorsAreAnErrorAtOnce) {
 // At some of these limits a rank fails before the root has heard of it.
 TEST_F(Joining, ThreadsNeverWaitForOneThatRanShort) {
   const auto joins_within = [](rlim_t descriptors) {
-    const Variable quiet("TROUPE_LOG", "off");
+    const ScopedVariable quiet("TROUPE_LOG", "off");
     const rlimit limit{descriptors, descriptors};
     ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &limit), 0);
     try {

@@ -57,7 +57,7 @@ class Launched : public HostsTest {
   }
 
  private:
-  Variable quiet_{"TROUPE_LOG", "off"};
+  ScopedVariable quiet_{"TROUPE_LOG", "off"};
 };
 
 // Packets to this address vanish, as they do to a pod that has gone.

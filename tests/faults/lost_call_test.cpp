@@ -38,7 +38,7 @@ namespace {
 
 // Ends the process on failure, since the destructor of a lost call's future would wait for ever.
 void require_finished(const Future<void>& future) {
-  if (future.wait_for(patience / 3)) return;
+  if (future.wait_for(hang_limit / 3)) return;
   ADD_FAILURE() << "the call never finished";
   std::fflush(nullptr);
   _exit(1);
@@ -54,7 +54,7 @@ std::set<std::uintptr_t> shared_mappings() {
 }
 
 TEST(LostCall, ASendFailsIfItsSlotIsDamaged) {
-  const Variable transport("TROUPE_TRANSPORT", "shm");
+  const ScopedVariable transport("TROUPE_TRANSPORT", "shm");
   Process job([] {
     std::vector<Communicator> ranks = Communicator::in_process(2);
     const std::set<std::uintptr_t> before = shared_mappings();
@@ -121,9 +121,9 @@ void PrintTo(const Start& start, std::ostream* out) { *out << start.name; }
 using OutOfMemory = testing::TestWithParam<Start>;
 
 TEST_P(OutOfMemory, AtAnyAllocationThrowsFromTheCallOrLetsItFinish) {
-  const Variable transport("TROUPE_TRANSPORT", "shm");
-  const Variable dispatch("TROUPE_DISPATCH", "direct");
-  const Variable record("TROUPE_RECORD", "off");
+  const ScopedVariable transport("TROUPE_TRANSPORT", "shm");
+  const ScopedVariable dispatch("TROUPE_DISPATCH", "direct");
+  const ScopedVariable record("TROUPE_RECORD", "off");
   const auto reached = make_shared_with_children<bool>();
   int failing = 0;
   do {

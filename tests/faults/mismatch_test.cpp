@@ -35,7 +35,7 @@ void expect_named(const Disagreement& disagreement, int odd_rank) {
   on_each(ranks, [&](Communicator& world) {
     SCOPED_TRACE(describe(disagreement.usual) + " against " + describe(disagreement.odd) + " on rank " +
                  std::to_string(odd_rank));
-    Trial trial(world.rank() == odd_rank ? disagreement.odd : disagreement.usual, world.rank());
+    CaseBuffers trial(world.rank() == odd_rank ? disagreement.odd : disagreement.usual, world.rank());
     const std::optional<Error> error = error_of([&] {
       trial.start(world).get();
       world.barrier().get();
@@ -252,7 +252,7 @@ TEST_P(LateRank, IsNamedByEveryRankOnceTheDeadlineHasPassed) {
     const Clock::time_point start = Clock::now();
     on_each(ranks, [&](Communicator& world) {
       if (world.rank() == 2) return;
-      Trial trial(calls[index], world.rank());
+      CaseBuffers trial(calls[index], world.rank());
       const auto call = [&] {
         trial.start(world).get();
         world.barrier().get();
@@ -269,7 +269,7 @@ TEST_P(LateRank, IsNamedByACloseThatWaitsForAnotherRank) {
     std::vector<int> values(1);
     const auto gather = [&] {
       std::vector<int> all(3);
-      world.gather(values, all, 0, {.timeout = patience}).get();
+      world.gather(values, all, 0, {.timeout = hang_limit}).get();
       world.close();
     };
     EXPECT_TRUE(world.rank() == 2 || blames(gather, timeout, 2));

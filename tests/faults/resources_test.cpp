@@ -42,7 +42,7 @@ TEST_P(Resources, AWaitingRankUsesUnderAHundredthOfACore) {
     pass(wait);
     const double share = (processor_time() - before) / wait;
     std::printf("rank %d used %.3f%% of a core\n", world.rank(), 100 * share);
-    EXPECT_LT(share, emulated() ? 0.15 : 0.01);  // there a timer alone costs 2 ms, on any transport
+    EXPECT_LT(share, runs_slowly() ? 0.15 : 0.01);  // there a timer alone costs 2 ms, on any transport
     std::vector<int> word(1);
     if (world.rank() == 0) {
       world.send(word, 1).get();
@@ -55,7 +55,8 @@ TEST_P(Resources, AWaitingRankUsesUnderAHundredthOfACore) {
 }
 
 std::size_t resident_bytes() {
-  return memory_figure("/proc/self/status", "RssAnon:") + memory_figure("/proc/self/status", "RssShmem:");
+  return proc_field_bytes("/proc/self/status", "RssAnon:") +
+         proc_field_bytes("/proc/self/status", "RssShmem:");
 }
 
 TEST_P(Resources, MemoryIsBoundedWhateverTheMessageSize) {
@@ -66,7 +67,7 @@ TEST_P(Resources, MemoryIsBoundedWhateverTheMessageSize) {
     job.emplace_back([&] {
       std::vector<float> values(16 * mib, 1);
       const std::size_t before = resident_bytes();
-      const std::size_t peak_before = memory_figure("/proc/self/status", "VmHWM:");
+      const std::size_t peak_before = proc_field_bytes("/proc/self/status", "VmHWM:");
       become_rank(rank, 8, root);
       Communicator world = Communicator::from_env();
       const auto used_after = [&](std::size_t bytes, int calls) {
@@ -82,7 +83,7 @@ TEST_P(Resources, MemoryIsBoundedWhateverTheMessageSize) {
       EXPECT_LT(used_after(64, 20), 16 * mib);
       // Which buffers get touched depends on timing, but not even all of them would hold the message.
       EXPECT_LT(used_after(64 * mib, 2), 48 * mib);
-      EXPECT_LT(memory_figure("/proc/self/status", "VmHWM:") - peak_before, 64 * mib);
+      EXPECT_LT(proc_field_bytes("/proc/self/status", "VmHWM:") - peak_before, 64 * mib);
     });
   }
   expect_all_passed(job);
@@ -115,7 +116,7 @@ std::vector<std::string> shared_files() {
 }
 
 TEST(SharedMemory, HasNoNameThatCouldBeLeftBehind) {
-  const Variable transport("TROUPE_TRANSPORT", "shm");
+  const ScopedVariable transport("TROUPE_TRANSPORT", "shm");
   std::vector<Process> job = start_job(3, [](Communicator& world) {
     expect_working(world);
     const std::vector<std::string> files = shared_files();
@@ -134,9 +135,9 @@ void set_limit(int resource, rlim_t most) {
 }
 
 TEST(SharedMemory, ThatCannotBeHadGivesWayToTcpOrNamesTheLimit) {
-  const Variable quiet("TROUPE_LOG", "off");
+  const ScopedVariable quiet("TROUPE_LOG", "off");
   for (const std::string transports : {"shm,tcp", "shm"}) {
-    const Variable transport("TROUPE_TRANSPORT", transports);
+    const ScopedVariable transport("TROUPE_TRANSPORT", transports);
     std::vector<Process> job = start_job(2, [&](Communicator& world) {
       set_limit(RLIMIT_FSIZE, 512U << 10);
       const std::optional<Error> error = error_of([&] { expect_working(world); });
@@ -166,9 +167,9 @@ TEST(SharedMemory, ThatAProducerCannotHaveNamesTheLimit) {
 
 TEST(LargeMessages, OverTwoGibibytesCrossTcp) {
   static constexpr std::size_t bytes = (2048 + 1) * mib;
-  if (memory_figure("/proc/meminfo", "MemAvailable:") < 2 * bytes)
+  if (proc_field_bytes("/proc/meminfo", "MemAvailable:") < 2 * bytes)
     GTEST_SKIP() << "needs 4 GiB of free memory";
-  const Variable transport("TROUPE_TRANSPORT", "tcp");
+  const ScopedVariable transport("TROUPE_TRANSPORT", "tcp");
   std::vector<Process> job = start_job(2, [](Communicator& world) {
     // The sender's untouched pages take no memory.
     void* const memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

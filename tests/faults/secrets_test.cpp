@@ -26,7 +26,7 @@ class DefaultSecret : public HostsTest {
   static void use_folder(const std::string& name) { setenv("XDG_CONFIG_HOME", ("/run/" + name).c_str(), 1); }
 
  private:
-  Variable quiet_{"TROUPE_LOG", "off"};
+  ScopedVariable quiet_{"TROUPE_LOG", "off"};
 };
 
 TEST_F(DefaultSecret, IsMadeOnceByRanksThatRaceAndServesTheNextJobToo) {
@@ -89,7 +89,7 @@ TEST_F(DefaultSecret, ThatDiffersBetweenHostsFailsEveryRankWithTheRemedy) {
 
 TEST_F(DefaultSecret, GivesWayToOneThatIsSetOrToOff) {
   for (const char* value : {"swordfish", "off"}) {
-    const Variable secret("TROUPE_SECRET", value);
+    const ScopedVariable secret("TROUPE_SECRET", value);
     run(hosts(2), [](int /*rank*/) {
       join();
       EXPECT_FALSE(fs::exists("/run/config"));

@@ -27,15 +27,15 @@ std::string bytes_of(const T& value) {
 
 Async<> greet(Socket socket, Digest key, bool listens, bool& admitted) {
   if (listens) {
-    co_await shake_hands_as_listener(socket, key);
+    co_await handshake_as_listener(socket, key);
   } else {
-    co_await shake_hands_as_dialler(socket, key);
+    co_await handshake_as_dialler(socket, key);
   }
   admitted = true;
   co_await read_message(socket);
 }
 
-std::string receive(const Descriptor& socket, std::size_t most) {
+std::string receive(const FileDescriptor& socket, std::size_t most) {
   std::string bytes(most, 0);
   bytes.resize(std::max<ssize_t>(recv(socket.get(), bytes.data(), most, MSG_DONTWAIT), 0));
   return bytes;
@@ -58,7 +58,7 @@ void read_handshake(std::string_view input) {
 
   std::array<int, 2> ends{};
   checked(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), "make a pair of sockets");
-  const Descriptor peer(ends[1]);
+  const FileDescriptor peer(ends[1]);
   asio::io_context io;
   static const Digest key = derive_key("secret", "job");
   bool admitted = false;
@@ -74,7 +74,8 @@ void read_handshake(std::string_view input) {
   opening.copy(reinterpret_cast<char*>(theirs.data()), theirs.size(), name_bytes);
   script.copy(reinterpret_cast<char*>(ours.data()), ours.size(), std::min(name_bytes, script.size()));
   flip(0, opening.substr(0, name_bytes));
-  flip(opening_bytes, bytes_of(listens ? prove(key, 'D', theirs, ours) : prove(key, 'L', ours, theirs)));
+  flip(opening_bytes,
+       bytes_of(listens ? make_proof(key, 'D', theirs, ours) : make_proof(key, 'L', ours, theirs)));
   checked(send(peer.get(), script.data(), script.size(), MSG_NOSIGNAL), "send the script");
   shutdown(peer.get(), SHUT_WR);
   io.run();
@@ -93,13 +94,13 @@ class Receiver final : public StreamLink, LinkObserver {
 
   explicit Receiver(std::size_t kept) : StreamLink(geometry), kept_(kept) {
     observer_ = this;
-    keeps_notices_ = true;
+    retains_notices_ = true;
     on_credit();
   }
 
-  using StreamLink::take;
+  using StreamLink::consume;
   [[nodiscard]] std::string_view transport() const override { return "fuzz"; }
-  [[nodiscard]] Watch watch() const override { return Watch::nothing; }
+  [[nodiscard]] PollMode poll_mode() const override { return PollMode::nothing; }
   void start(LinkObserver& /*observer*/) override {}
   void close(Seconds /*linger*/) override {}
 
@@ -129,8 +130,8 @@ class Receiver final : public StreamLink, LinkObserver {
   }
 
   void on_credit() override {
-    require(ledger_.credits() <= geometry.send_depth, "credit is given only for frames that were sent");
-    while (ledger_.credits() > 0) put({});
+    require(flow_control_.credits() <= geometry.send_depth, "credit is given only for frames that were sent");
+    while (flow_control_.credits() > 0) put({});
   }
 
   void on_notice(Notice notice) override { notify(notice); }
@@ -147,7 +148,7 @@ void read_stream(std::string_view input) {
   Receiver receiver(choice % 4);
   for (auto rest = std::as_bytes(std::span(input.substr(1))); !rest.empty();) {
     const std::size_t piece = std::min<std::size_t>(rest.size(), 1 + choice / 4 * 3);
-    receiver.take(rest.first(piece));
+    receiver.consume(rest.first(piece));
     rest = rest.subspan(piece);
   }
 }
@@ -171,7 +172,7 @@ Target stream() {
     lap += frame(FrameKind::chunk, sequence, sequence, std::string(sequence * 40, 'x'));
   return {
       {'z' + lap, '1' + frame(FrameKind::credit, 0, 2, "") + frame(FrameKind::eager, 0, 3, "hello"),
-       'p' + frame(FrameKind::notice, 0, 1, encode(Notice(Pulse{"queue"}))) +
+       'p' + frame(FrameKind::notice, 0, 1, encode(Notice(Heartbeat{"queue"}))) +
            frame(FrameKind::last, 1, 1, ""),
        'q' + frame(FrameKind::notice, 0, 0, encode(Notice(Greeting{}))) + frame(FrameKind::clear, 0, 0, "")},
       read_stream,

@@ -3,22 +3,22 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "platform/gateway/config.hpp"
-#include "platform/policy.hpp"
-#include "platform/rank_table.hpp"
-#include "platform/system.hpp"
+#include "platform/gateway_file/config.hpp"
+#include "platform/machine/rank_table.hpp"
+#include "platform/os/system.hpp"
+#include "platform/settings/selection_config.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace troupe::fuzz {
 namespace {
 
 void read_table(std::string_view text) {
-  const Descriptor file(memfd_create("rank table", MFD_CLOEXEC));
+  const FileDescriptor file(memfd_create("rank table", MFD_CLOEXEC));
   require(write(file.get(), text.data(), text.size()) == std::ssize(text), "the table is written");
-  static Policy policy{load_platform("Ascend910B"), {}, {}, {}, {}};
+  static SelectionConfig policy{load_platform("Ascend910B"), {}, {}, {}, {}};
   policy.topology = read_rank_table(fmt::format("/proc/self/fd/{}", file.get())).topology;
   require(!policy.topology->shape().empty(), "it has a shape");
-  require(decode_policy(encode(policy)) == policy, "the other ranks get what rank 0 read");
+  require(decode_selection_config(encode(policy)) == policy, "the other ranks get what rank 0 read");
 }
 
 void write_back(const gateway::Config& config) {

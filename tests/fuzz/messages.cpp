@@ -3,7 +3,7 @@
 #include <variant>
 
 #include "messages/wire.hpp"
-#include "platform/policy.hpp"
+#include "platform/settings/selection_config.hpp"
 #include "tests/fuzz/target.hpp"
 #include "transport/sockets/setup_messages.hpp"
 
@@ -22,9 +22,9 @@ void pass_on(std::string_view text, Message (*decode)(std::string_view),
 }
 
 // Asks of the topology what a rank does as it joins.
-void read_policy(std::string_view text) {
-  pass_on(text, decode_policy, encode);
-  const std::optional<Topology> topology = decode_policy(text).topology;
+void read_selection_config(std::string_view text) {
+  pass_on(text, decode_selection_config, encode);
+  const std::optional<Topology> topology = decode_selection_config(text).topology;
   if (!topology) return;
   const int last = topology->ranks() - 1;
   require(topology->hosts() <= topology->ranks() && !topology->shape().empty(), "each host has a rank");
@@ -35,7 +35,7 @@ void read_policy(std::string_view text) {
 // A client of another release is well-formed, and is refused with a code of its own.
 void read_word(std::string_view text) {
   try {
-    pass_on(text, decode_word, encode_word);
+    pass_on(text, decode_control_message, encode_control_message);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::mismatch) throw;
     require(std::string_view(error.what()).starts_with("this program speaks version"),
@@ -51,7 +51,7 @@ void read_message(std::string_view input) {
     case 's': pass_on(text, decode_setup, encode); break;
     case 'w': read_word(text); break;
     case 'i': pass_on(text, decode_invitation, encode); break;
-    case 'p': read_policy(text); break;
+    case 'p': read_selection_config(text); break;
     default: break;
   }
 }
@@ -65,7 +65,7 @@ void add_each_kind(std::vector<std::string>& seeds, char letter,
 }  // namespace
 
 Target messages() {
-  Policy policy;
+  SelectionConfig policy;
   policy.platform = load_platform("Ascend910B");
   policy.topology = Topology::of_shape("2x2x2");
   policy.tuning.emplace_back();
@@ -77,19 +77,19 @@ Target messages() {
       'i' + encode(Invitation{.local_name = "root", .hosts = {"127.0.0.1"}, .port = 7, .key = "key"}),
       'n' + encode(Notice(Fault{ErrorCode::peer_lost, "rank 2 died", {2}})),
       'n' + encode(Notice(Decide{{{0, 1, 3}, 41}})),
-      'n' + encode(Notice(Pulse{"queue \"in\" waits for a producer", true, 10'000})),
+      'n' + encode(Notice(Heartbeat{"queue \"in\" waits for a producer", true, 10'000})),
       'n' + encode(Notice(FlushNotes{{{7, 2, FlushNote::settled, 9, 1, 3}}})),
-      'w' + encode_word(gateway::Request{.kind = gateway::Request::Kind::produce,
-                                         .text = "in",
-                                         .pool_bytes = 4096,
-                                         .process = UINT64_MAX,
-                                         .producer = 7,
-                                         .committed = 3,
-                                         .admitted = 5,
-                                         .reconnects = true})};
+      'w' + encode_control_message(gateway::Request{.kind = gateway::Request::Kind::produce,
+                                                    .text = "in",
+                                                    .pool_bytes = 4096,
+                                                    .process = UINT64_MAX,
+                                                    .producer = 7,
+                                                    .committed = 3,
+                                                    .admitted = 5,
+                                                    .reconnects = true})};
   add_each_kind(seeds, 'n', static_cast<std::string (*)(const Notice&)>(encode));
   add_each_kind(seeds, 's', static_cast<std::string (*)(const SetupMessage&)>(encode));
-  add_each_kind(seeds, 'w', encode_word);
+  add_each_kind(seeds, 'w', encode_control_message);
   seeds.emplace_back(R"(w[1,{"protocol":0}])");
   return {seeds, read_message, ErrorCode::protocol};
 }

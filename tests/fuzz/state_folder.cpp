@@ -2,7 +2,7 @@
 // could never guess one.
 #include <array>
 
-#include "platform/log.hpp"
+#include "platform/os/log.hpp"
 #include "platform/storage/frame.hpp"
 #include "platform/storage/state_folder.hpp"
 #include "tests/fuzz/target.hpp"
@@ -39,7 +39,7 @@ std::string pieces_of(sim::SimDisk& disk) {
   storage::ScratchBuffer buffer;
   for (const std::string& file : disk.list()) {
     const std::uint64_t number = storage::segment_number(file).value_or(storage::journal_number);
-    storage::FrameReader frames(disk, number, disk.size(file), UINT8_MAX, buffer);
+    storage::LogFrameReader frames(disk, number, disk.size(file), UINT8_MAX, buffer);
     std::uint64_t offset = storage::file_header_bytes;
     while (const auto content = frames.frame_at(offset)) {
       pieces.append({static_cast<char>(number), static_cast<char>(content->size())}).append(*content);

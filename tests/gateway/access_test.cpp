@@ -10,7 +10,7 @@
 #include <filesystem>
 #include <sstream>
 
-#include "platform/abstract_sockets.hpp"
+#include "platform/os/abstract_sockets.hpp"
 #include "tests/gateway/children.hpp"
 #include "tests/support/connections.hpp"
 #include "tests/support/files.hpp"
@@ -60,32 +60,32 @@ class Users : public testing::Test {
   }
 
   Child as_user(uid_t user, const std::vector<gid_t>& groups, const Child::Body& body) const {
-    return Child([&](Gate& gate) {
-      const Variable state("XDG_STATE_HOME", folder_.path("state-" + std::to_string(user)));
+    return Child([&](ChildSync& child_sync) {
+      const ScopedVariable state("XDG_STATE_HOME", folder_.path("state-" + std::to_string(user)));
       ASSERT_TRUE(become(user, groups));
       // A change of user cancels the signal that ends a child with its parent.
       prctl(PR_SET_PDEATHSIG, SIGKILL);
-      body(gate);
+      body(child_sync);
     });
   }
 
   [[nodiscard]] Child server(uid_t user = owner, const std::string& keys = one_queue) const {
-    return as_user(user, {}, [&](Gate& gate) {
-      const Served gateway(keys, name_);
-      gate.stay();
+    return as_user(user, {}, [&](ChildSync& child_sync) {
+      const LocalGateway gateway(keys, name_);
+      child_sync.stay();
     });
   }
 
   [[nodiscard]] Child holder(uid_t user, const std::string& address, Hold how) const {
-    return as_user(user, {}, [&](Gate& gate) {
+    return as_user(user, {}, [&](ChildSync& child_sync) {
       const RawSocket socket(AF_UNIX);
       hold_address(socket, abstract_address(address), how);
-      gate.stay();
+      child_sync.stay();
     });
   }
 
   bool passes_as(uid_t user, const std::function<void()>& body) const {
-    Child child = as_user(user, {}, [&](Gate&) { body(); });
+    Child child = as_user(user, {}, [&](ChildSync&) { body(); });
     child.release();
     return child.passed();
   }
@@ -93,7 +93,7 @@ class Users : public testing::Test {
   void expect_second_gateway_refused() const {
     // A state folder of its own shows that the name alone keeps it out.
     const std::string keys = "'state': '" + folder_.path("second") + "'";
-    EXPECT_TRUE(fails([&] { const Served second(keys, name_); }, ErrorCode::system, "already answers"));
+    EXPECT_TRUE(fails([&] { const LocalGateway second(keys, name_); }, ErrorCode::system, "already answers"));
   }
 
   void pass_a_message() const {
@@ -110,17 +110,17 @@ class Users : public testing::Test {
 };
 
 TEST_F(Users, AreServedIfAllowedButOnlyTheOwnerAndRootMayEdit) {
-  const Variable trusted("TROUPE_GATEWAY_USERS", "60001");
+  const ScopedVariable trusted("TROUPE_GATEWAY_USERS", "60001");
   Child gateway = server();
   const auto edit = [&] { Gateway::connect(name_).change("{}"); };
-  const auto use_only = [&](Gate&) {
+  const auto use_only = [&](ChildSync&) {
     pass_a_message();
     EXPECT_EQ(Status(Gateway::connect(name_)).name, name_);
     EXPECT_TRUE(fails(edit, denied));
   };
   std::array clients{
       as_user(guest, {}, use_only), as_user(stranger, {7, club}, use_only),
-      as_user(owner, {}, [&](Gate&) { edit(); }), as_user(stranger, {}, [&](Gate&) {
+      as_user(owner, {}, [&](ChildSync&) { edit(); }), as_user(stranger, {}, [&](ChildSync&) {
         EXPECT_TRUE(fails([&] { (void)Gateway::connect(name_).producer("q"); }, denied, "60004"));
         EXPECT_TRUE(fails([&] { (void)Gateway::connect(name_).consumer("q"); }, denied));
         EXPECT_TRUE(fails([&] { (void)Gateway::connect(name_).status(); }, denied));
@@ -135,16 +135,16 @@ TEST_F(Users, AreServedIfAllowedButOnlyTheOwnerAndRootMayEdit) {
 }
 
 TEST_F(Users, LeaveNothingInDevShmThroughAHundredKills) {
-  const Variable trusted("TROUPE_GATEWAY_USERS", "60001");
+  const ScopedVariable trusted("TROUPE_GATEWAY_USERS", "60001");
   std::deque<Child> children;
   for (int round = 0; round < 100; ++round) {
     children.push_back(server());
-    children.push_back(as_user(guest, {}, [&](Gate& gate) {
+    children.push_back(as_user(guest, {}, [&](ChildSync& child_sync) {
       pass_a_message();
       Producer producer = Gateway::connect(name_).producer("q");
       put(producer, {2});
       ASSERT_FALSE(HasFailure());
-      gate.stay();
+      child_sync.stay();
     }));
   }
   for (std::size_t i = 0; i < children.size(); i += 2) {
@@ -171,9 +171,9 @@ TEST_F(Users, RefuseAnotherUsersGatewayUnlessTheyNameThatUser) {
         const auto connect = [&] { Gateway::connect(target); };
         EXPECT_TRUE(fails(connect, denied, "is run by user 60004"));
         EXPECT_TRUE(fails(connect, denied, "add 60004 to TROUPE_GATEWAY_USERS"));
-        const Variable others("TROUPE_GATEWAY_USERS", "6000,no-such-person");
+        const ScopedVariable others("TROUPE_GATEWAY_USERS", "6000,no-such-person");
         EXPECT_TRUE(fails(connect, denied, "\"no-such-person\", but this host has no such user"));
-        const Variable named("TROUPE_GATEWAY_USERS", "no-such-person,, 60004 ,7");
+        const ScopedVariable named("TROUPE_GATEWAY_USERS", "no-such-person,, 60004 ,7");
         EXPECT_NO_THROW(connect());
       }
     }));
@@ -181,10 +181,10 @@ TEST_F(Users, RefuseAnotherUsersGatewayUnlessTheyNameThatUser) {
 }
 
 TEST_F(Users, SendNothingToAListenerThatTheyRefuse) {
-  Child listener = as_user(stranger, {}, [&](Gate& gate) {
+  Child listener = as_user(stranger, {}, [&](ChildSync& child_sync) {
     const RawSocket socket(AF_UNIX);
     hold_address(socket, abstract_address("troupe-gateway-" + name_), Hold::listening);
-    gate.ready();
+    child_sync.ready();
     char byte = 0;
     EXPECT_EQ(read(accept(socket.number, nullptr, nullptr), &byte, 1), 0);
   });
@@ -240,7 +240,7 @@ TEST_F(Users, TrustTheGatewayThatSystemdRuns) {
   std::ofstream(passwd) << "troupe:x:60001:60001::/:/bin/false\n";
   EXPECT_TRUE(expect_trust(true)) << "the user called troupe";
   std::ofstream(passwd) << "alice:x:60001:60001::/:/bin/false\n";
-  const Variable named("TROUPE_GATEWAY_USERS", "alice");
+  const ScopedVariable named("TROUPE_GATEWAY_USERS", "alice");
   EXPECT_TRUE(expect_trust(true)) << "a user who is named";
 }
 
@@ -253,7 +253,7 @@ TEST_F(Users, DoNotTakeAnUnmappedUserForThemselves) {
   EXPECT_TRUE(passes_as(guest, [&] {
     ASSERT_EQ(unshare(CLONE_NEWUSER), 0);
     EXPECT_TRUE(fails([&] { Gateway::connect(name_); }, denied, "user namespace"));
-    const Variable named("TROUPE_GATEWAY_USERS", std::to_string(geteuid()));
+    const ScopedVariable named("TROUPE_GATEWAY_USERS", std::to_string(geteuid()));
     pass_a_message();
   }));
 }
@@ -261,13 +261,13 @@ TEST_F(Users, DoNotTakeAnUnmappedUserForThemselves) {
 TEST_F(Users, AreNotTakenForTheOwnerByAGatewayThatCannotIdentifyThem) {
   if (!passes_as(owner, [] { _exit(unshare(CLONE_NEWUSER) == 0 ? 0 : 1); }))
     GTEST_SKIP() << "needs a user namespace";
-  Child gateway = as_user(owner, {}, [&](Gate& gate) {
+  Child gateway = as_user(owner, {}, [&](ChildSync& child_sync) {
     ASSERT_EQ(unshare(CLONE_NEWUSER), 0);
     const GatewayServer server = GatewayServer::from_text(gateway_file(name_, "'version': 1"));
-    gate.stay();
+    child_sync.stay();
   });
   gateway.start();
-  const Variable trusted("TROUPE_GATEWAY_USERS", "60001");
+  const ScopedVariable trusted("TROUPE_GATEWAY_USERS", "60001");
   EXPECT_TRUE(passes_as(
       stranger, [&] { EXPECT_TRUE(fails([&] { Gateway::connect(name_); }, denied, "may not connect")); }));
 }
@@ -313,7 +313,7 @@ TEST_F(Users, DoNotLinkTheirGatewaysWithoutASecret) {
   Child right = server(stranger, peers.keys(1, receiver_keys()));
   right.start();
   EXPECT_TRUE(passes_as(owner, [&] {
-    const Served left(peers.keys(0, sender_keys(1)));
+    const LocalGateway left(peers.keys(0, sender_keys(1)));
     Producer producer = left.producer("in");
     put(producer, {1});
     EXPECT_TRUE(blocked_by(left, "in>c", {"user 60004"}));
@@ -329,9 +329,9 @@ TEST_F(Users, CannotPartTwoGatewaysByHoldingTheAddressOfTheirLink) {
   Child squatter = holder(stranger, link.str(), Hold::listening);
   squatter.start();
   EXPECT_TRUE(passes_as(owner, [&] {
-    const Served right(peers.keys(1, receiver_keys()));
+    const LocalGateway right(peers.keys(1, receiver_keys()));
     EXPECT_EQ(own_listeners().size(), 2) << "for clients and for TCP, since the third address is held";
-    const Served left(peers.keys(0, sender_keys()));
+    const LocalGateway left(peers.keys(0, sender_keys()));
     Producer producer = left.producer("in");
     Consumer consumer = right.consumer("out");
     put(producer, {1});
@@ -345,8 +345,9 @@ TEST(Sockets, APathServesClientsAndIsRemovedAfterwards) {
       folder.write("g.json", gateway_file(unique_name(), "'socket': 's', 'queues': [{'name': 'q'}]"));
   {
     const GatewayServer server = GatewayServer::from_file(file);
-    EXPECT_THAT(error_of([&] { const Served rival("'socket': '" + folder.path("s") + "'"); }).value().what(),
-                HasSubstr(folder.path("s")));
+    EXPECT_THAT(
+        error_of([&] { const LocalGateway rival("'socket': '" + folder.path("s") + "'"); }).value().what(),
+        HasSubstr(folder.path("s")));
     EXPECT_EQ(Status(Gateway::connect(folder.path("s"))).name, server.name());
   }
   EXPECT_FALSE(std::filesystem::exists(folder.path("s")));
@@ -355,7 +356,7 @@ TEST(Sockets, APathServesClientsAndIsRemovedAfterwards) {
 TEST(Sockets, AFileInTheWayIsLeftAlone) {
   const Folder folder;
   const std::string path = folder.write("precious", "data");
-  EXPECT_THAT(error_of([&] { const Served gateway("'socket': '" + path + "'"); }).value().what(),
+  EXPECT_THAT(error_of([&] { const LocalGateway gateway("'socket': '" + path + "'"); }).value().what(),
               HasSubstr(path));
   EXPECT_EQ(std::filesystem::file_size(path), 4);
 }
@@ -376,16 +377,16 @@ class Secrets : public ModeTest {
 TROUPE_IN_ALL_MODES(Secrets);
 
 TEST_P(Secrets, MustBeTheSameAtBothEnds) {
-  const Served right(peers_.keys(1, secret("open sesame\n") + receiver_keys()));
+  const LocalGateway right(peers_.keys(1, secret("open sesame\n") + receiver_keys()));
   Consumer consumer = right.consumer("out");
   for (const char* wrong : {"open barley", ""}) {
-    const Served left(peers_.keys(0, secret(wrong) + sender_keys(1)));
+    const LocalGateway left(peers_.keys(0, secret(wrong) + sender_keys(1)));
     Producer producer = left.producer("in");
     put(producer, {1});
     EXPECT_TRUE(blocked_by(left, "in>c", {"secret"}));
     EXPECT_EQ(entity(right, "c").received, 0);
   }
-  const Served left(peers_.keys(0, secret("\xef\xbb\xbfopen sesame\r\n") + sender_keys()));
+  const LocalGateway left(peers_.keys(0, secret("\xef\xbb\xbfopen sesame\r\n") + sender_keys()));
   Producer producer = left.producer("in");
   put(producer, {3});
   EXPECT_EQ(take(consumer, 1), Numbers{3});
@@ -393,8 +394,8 @@ TEST_P(Secrets, MustBeTheSameAtBothEnds) {
 }
 
 TEST_P(Secrets, ASenderWithOneDoesNotTrustAReceiverWithout) {
-  const Served right(peers_.keys(1, receiver_keys()));
-  const Served left(peers_.keys(0, secret("open sesame") + sender_keys(1)));
+  const LocalGateway right(peers_.keys(1, receiver_keys()));
+  const LocalGateway left(peers_.keys(0, secret("open sesame") + sender_keys(1)));
   Producer producer = left.producer("in");
   put(producer, {1});
   EXPECT_TRUE(blocked_by(left, "in>c", {"secret"}));
@@ -405,7 +406,7 @@ TEST(Secret, IsNeededBeyondLoopbackAndMustBeReadable) {
   const Folder folder;
   const Peers peers;
   const auto refusal = [&](const std::string& key) -> std::string {
-    return error_of([&] { const Served gateway(peers.keys(1, key + ", " + receiver_keys())); })
+    return error_of([&] { const LocalGateway gateway(peers.keys(1, key + ", " + receiver_keys())); })
         .value()
         .what();
   };

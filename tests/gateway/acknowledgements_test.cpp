@@ -10,7 +10,7 @@ using Acknowledgements = ModeTest;
 TROUPE_IN_BOTH_DISPATCH_MODES(Acknowledgements);
 
 TEST_P(Acknowledgements, CountThoughTheyAreLate) {
-  const Served gateway("'queues': [{'name': 'q', 'ack_timeout': '50ms'}]");
+  const LocalGateway gateway("'queues': [{'name': 'q', 'ack_timeout': '50ms'}]");
   Producer producer = gateway.producer("q");
   Consumer consumer = gateway.consumer("q");
   put(producer, numbers(1, 3));
@@ -24,14 +24,14 @@ TEST_P(Acknowledgements, CountThoughTheyAreLate) {
 }
 
 TEST_P(Acknowledgements, ThatAreLateSettleWhatAnotherConsumerHolds) {
-  const Served gateway("'queues': [{'name': 'q', 'ack_timeout': '200ms'}]");
+  const LocalGateway gateway("'queues': [{'name': 'q', 'ack_timeout': '200ms'}]");
   Producer producer = gateway.producer("q");
   Consumer slow = gateway.consumer("q");
   put(producer, {1});
   Message first = next(slow);
   Consumer other = gateway.consumer("q");
   Message second = next(other);
-  second.extend(patience);
+  second.extend(hang_limit);
   first.ack();
   EXPECT_EQ(fates(producer), (Numbers{1, 0, 0}));
   EXPECT_EQ(number_in(second), 1);
@@ -41,7 +41,7 @@ TEST_P(Acknowledgements, ThatAreLateSettleWhatAnotherConsumerHolds) {
 }
 
 TEST_P(Acknowledgements, ThatAreLateTakeBackADeadLetter) {
-  const Served gateway("'queues': [{'name': 'q', 'ack_timeout': '20ms', 'max_deliveries': 1}]");
+  const LocalGateway gateway("'queues': [{'name': 'q', 'ack_timeout': '20ms', 'max_deliveries': 1}]");
   Producer producer = gateway.producer("q");
   Consumer consumer = gateway.consumer("q");
   put(producer, {1});
@@ -53,12 +53,12 @@ TEST_P(Acknowledgements, ThatAreLateTakeBackADeadLetter) {
 }
 
 TEST_P(Acknowledgements, MayBePutOffByExtending) {
-  const Served gateway("'queues': [{'name': 'q', 'ack_timeout': '300ms'}]");
+  const LocalGateway gateway("'queues': [{'name': 'q', 'ack_timeout': '300ms'}]");
   Producer producer = gateway.producer("q");
   Consumer consumer = gateway.consumer("q");
   put(producer, {1});
   Message message = next(consumer);
-  message.extend(patience);
+  message.extend(hang_limit);
   std::this_thread::sleep_for(600ms);
   EXPECT_EQ(entity(gateway, "q").redelivered, 0);
   message.extend();
@@ -67,7 +67,7 @@ TEST_P(Acknowledgements, MayBePutOffByExtending) {
 }
 
 TEST_P(Acknowledgements, AnIdleConsumerGetsWhatAnotherHasOnlyPrefetched) {
-  const Served gateway("'queues': [{'name': 'q'}]");
+  const LocalGateway gateway("'queues': [{'name': 'q'}]");
   Producer producer = gateway.producer("q");
   put(producer, numbers(1, 20));
   Consumer busy = gateway.consumer("q");
@@ -84,8 +84,8 @@ TEST_P(Acknowledgements, AnIdleConsumerGetsWhatAnotherHasOnlyPrefetched) {
 
 TEST_P(Acknowledgements, AFailedBatchIsRetriedOneByOne) {
   for (const std::string limit : {"1", "5"}) {
-    const Served gateway("'queues': [{'name': 'q', 'batch': {'count': 32}, 'max_deliveries': " + limit +
-                         "}]");
+    const LocalGateway gateway("'queues': [{'name': 'q', 'batch': {'count': 32}, 'max_deliveries': " + limit +
+                               "}]");
     Producer producer = gateway.producer("q");
     put(producer, numbers(1, 100));
     finish(producer.end());
@@ -106,7 +106,7 @@ TEST_P(Acknowledgements, ADeadLetterKnowsItsQueueReasonAndAttemptsAfterARestart)
       "'queues': [{'name': 'a', 'max_deliveries': 2}, {'name': 'b', 'max_deliveries': 1, 'ack_timeout': "
       "'20ms'}]";
   {
-    const Served gateway(keys, name);
+    const LocalGateway gateway(keys, name);
     Producer a = gateway.producer("a");
     Consumer consumer = gateway.consumer("a");
     put(a, {1});
@@ -121,7 +121,7 @@ TEST_P(Acknowledgements, ADeadLetterKnowsItsQueueReasonAndAttemptsAfterARestart)
     const Message held = finish(gateway.consumer("b").receive());
     ASSERT_EQ(fates(b), (Numbers{0, 1, 0}));
   }
-  const Served gateway(keys, name);
+  const LocalGateway gateway(keys, name);
   Consumer inspector = gateway.consumer("dead-letters");
   std::vector<std::string> stories;
   for (const Message& letter : hold(inspector, 3)) {
@@ -134,7 +134,7 @@ TEST_P(Acknowledgements, ADeadLetterKnowsItsQueueReasonAndAttemptsAfterARestart)
 
 TEST_P(Acknowledgements, DeadLettersStopNoHealthyTraffic) {
   for (const auto& [count, bytes] : {std::pair<Number, std::size_t>{5000, 16}, {100, 256 << 10}}) {
-    const Served gateway("'queues': [{'name': 'q'}]");
+    const LocalGateway gateway("'queues': [{'name': 'q'}]");
     Consumer consumer = gateway.consumer("q");
     Producer producer = gateway.producer("q", {.pool_bytes = 2 << 20});
     in_threads(2, [&](int role) {

@@ -48,16 +48,16 @@ TEST(Bounds, DeadLettersKeepNoPool) {
 }
 
 TEST(Bounds, ABacklogOfTenMillionIsStoredRecoveredAndDrainedInFlatMemory) {
-  const Number count = emulated() ? 300'000 : 10'000'000;
+  const Number count = runs_slowly() ? 300'000 : 10'000'000;
   const std::string name = unique_name();
   std::deque<Child> runs;
   for (int run = 0; run < 2; ++run)
     runs.push_back(gateway_child(name, "'queues': [{'name': 'q', 'depth': 1000000000}]"));
   const auto expect_small = [](const Child& run) {
-    const std::size_t peak = memory_figure(run.proc("status").c_str(), "VmHWM:");
+    const std::size_t peak = proc_field_bytes(run.proc("status").c_str(), "VmHWM:");
     std::cout << "the gateway's peak was " << (peak >> 20) << " MiB\n";
     // The address sanitizer holds freed memory back.
-    if (!emulated()) {
+    if (!runs_slowly()) {
       EXPECT_LT(peak, 200U << 20);
     }
   };
@@ -79,7 +79,7 @@ TEST(Bounds, ABacklogOfTenMillionIsStoredRecoveredAndDrainedInFlatMemory) {
 }
 
 TEST(Bounds, TransactionsWithNoResultFillAQueue) {
-  const Served gateway("'queues': [{'name': 'q', 'durability': 'none'}]");
+  const LocalGateway gateway("'queues': [{'name': 'q', 'durability': 'none'}]");
   Producer producer = gateway.producer("q");
   Number sent = 1;
   Future<void> last = producer.skip(sent);
@@ -103,8 +103,8 @@ TEST(Bounds, ConsumersMakeRoomOnADiskThatSomethingElseHasFilled) {
                 ASSERT_EQ(unshare(CLONE_NEWNS), 0);
                 ASSERT_EQ(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), 0);
                 ASSERT_EQ(mount("tmpfs", disk.c_str(), "tmpfs", 0, "size=8m"), 0);
-                const Served gateway("'state': '" + disk +
-                                     "/state', 'queues': [{'name': 'q'}, {'name': 'other'}]");
+                const LocalGateway gateway("'state': '" + disk +
+                                           "/state', 'queues': [{'name': 'q'}, {'name': 'other'}]");
                 Producer backlog = gateway.producer("q");
                 stream(backlog, 1, 50, 100'000);
                 finish(backlog.end());
@@ -130,10 +130,11 @@ TEST(Bounds, AFullDiskMakesProducersWaitAndShowsInTheStatus) {
   Producer producer = gateway.producer("q");
   stream(producer, 1, 3, 1 << 20);
   ASSERT_TRUE(eventually([&] { return !Status(gateway).disk_error.empty(); }));
-  const Sends sends(producer, numbers(4, 10));
+  const PendingSends sends(producer, numbers(4, 10));
   EXPECT_TRUE(sends.settle_at(0));
   EXPECT_THAT(Status(gateway).clients.at(0).blocked_by, HasSubstr("cannot store"));
-  EXPECT_TRUE(fails([&] { producer.sync({.timeout = a_moment}).get(); }, ErrorCode::timeout, "timed out"));
+  EXPECT_TRUE(
+      fails([&] { producer.sync({.timeout = quiet_period}).get(); }, ErrorCode::timeout, "timed out"));
 
   const rlimit none{RLIM_INFINITY, RLIM_INFINITY};
   ASSERT_EQ(prlimit(server.pid(), RLIMIT_FSIZE, &none, nullptr), 0);

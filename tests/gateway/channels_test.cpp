@@ -14,8 +14,8 @@ class Channels : public ModeTest {
 TROUPE_IN_ALL_MODES(Channels);
 
 TEST_P(Channels, CarryEveryPartOfAMessageAndALargeFirstOne) {
-  const Served right(peers_.keys(1, receiver_keys()));
-  const Served left(peers_.keys(0, sender_keys()));
+  const LocalGateway right(peers_.keys(1, receiver_keys()));
+  const LocalGateway left(peers_.keys(0, sender_keys()));
   Producer producer = left.producer("in");
   Consumer consumer = right.consumer("out");
   for (const std::size_t bytes : {most_message_bytes, std::size_t{0}, std::size_t{1}, std::size_t{70'001}}) {
@@ -40,8 +40,8 @@ TEST_P(Channels, CarryEveryPartOfAMessageAndALargeFirstOne) {
 }
 
 TEST_P(Channels, KeepTheOrderOfMixedSizes) {
-  const Served right(peers_.keys(1, receiver_keys(16)));
-  const Served left(peers_.keys(0, sender_keys(16)));
+  const LocalGateway right(peers_.keys(1, receiver_keys(16)));
+  const LocalGateway left(peers_.keys(0, sender_keys(16)));
   Producer producer = left.producer("in");
   Consumer consumer = right.consumer("out");
   in_threads(2, [&](int role) {
@@ -56,11 +56,11 @@ TEST_P(Channels, KeepTheOrderOfMixedSizes) {
 }
 
 TEST_P(Channels, BringFatesBackToTheProducer) {
-  const Served right(peers_.keys(1,
-                                 "'queues': [{'name': 'out', 'depth': 4, 'when_full': 'overwrite'}], "
-                                 "'channels': [{'name': 'other name', 'tag': 7}], "
-                                 "'routes': [{'from': 'other name', 'to': 'out'}]"));
-  const Served left(peers_.keys(0, sender_keys()));
+  const LocalGateway right(peers_.keys(1,
+                                       "'queues': [{'name': 'out', 'depth': 4, 'when_full': 'overwrite'}], "
+                                       "'channels': [{'name': 'other name', 'tag': 7}], "
+                                       "'routes': [{'from': 'other name', 'to': 'out'}]"));
+  const LocalGateway left(peers_.keys(0, sender_keys()));
   Producer producer = left.producer("in");
   put(producer, numbers(1, 9));
   Future<Fates> flushed = producer.flush();
@@ -69,18 +69,18 @@ TEST_P(Channels, BringFatesBackToTheProducer) {
   Message first = next(consumer);
   next(consumer).reject();
   EXPECT_EQ(take(consumer, 2), (Numbers{8, 9}));
-  EXPECT_FALSE(flushed.wait_for(a_moment));
+  EXPECT_FALSE(flushed.wait_for(quiet_period));
   first.ack();
   finish(std::move(flushed));
   EXPECT_EQ(fates(producer), (Numbers{3, 1, 5}));
 }
 
 TEST_P(Channels, BoundWhatIsOnTheWayAndNameWhatBlocksThem) {
-  const Served left(peers_.keys(0, sender_keys(4)));
+  const LocalGateway left(peers_.keys(0, sender_keys(4)));
   Producer producer = left.producer("in");
-  const Sends sends(producer, numbers(1, 50));
+  const PendingSends sends(producer, numbers(1, 50));
   EXPECT_TRUE(blocked_by(left, "in>c", {std::to_string(peers_.port(1).number())}));
-  const Served right(peers_.keys(1, receiver_keys(4)));
+  const LocalGateway right(peers_.keys(1, receiver_keys(4)));
   EXPECT_TRUE(blocked_by(left, "in>c", {"\"out\"", right.server.name(), "no consumer"}));
   EXPECT_LE(sends.admitted(), 16);
   EXPECT_LE(entity(right, "c").depth, 4);
@@ -89,8 +89,8 @@ TEST_P(Channels, BoundWhatIsOnTheWayAndNameWhatBlocksThem) {
 }
 
 TEST_P(Channels, GoOnPastAMessageThatIsHeld) {
-  const Served right(peers_.keys(1, receiver_keys(4)));
-  const Served left(peers_.keys(0, sender_keys(4)));
+  const LocalGateway right(peers_.keys(1, receiver_keys(4)));
+  const LocalGateway left(peers_.keys(0, sender_keys(4)));
   Producer producer = left.producer("in");
   Consumer consumer = right.consumer("out");
   put(producer, {1});
@@ -105,14 +105,14 @@ TEST_P(Channels, HoldUpNoOtherChannelInEitherDirection) {
   const std::string common =
       "'queues': [{'name': 'x', 'depth': 2}, {'name': 'y'}, {'name': 'z'}], 'channels': [{'name': 'cx', "
       "'depth': 2}, {'name': 'cy', 'tag': 1}, {'name': 'cz', 'tag': 2147483647}], ";
-  const Served left(peers_.keys(
+  const LocalGateway left(peers_.keys(
       0, common +
              "'routes': [{'from': 'x', 'to': 'cx'}, {'from': 'y', 'to': 'cy'}, {'from': 'cz', 'to': 'z'}]"));
-  const Served right(peers_.keys(
+  const LocalGateway right(peers_.keys(
       1, common +
              "'routes': [{'from': 'cx', 'to': 'x'}, {'from': 'cy', 'to': 'y'}, {'from': 'z', 'to': 'cz'}]"));
   Producer stalled = left.producer("x");
-  const Sends sends(stalled, numbers(1, 20));
+  const PendingSends sends(stalled, numbers(1, 20));
   ASSERT_TRUE(reaches(right, "x", &EntityStatus::depth, 2));
   for (const auto& [from, to, queue] :
        {std::tuple{&left, &right, "y"}, {&right, &left, "z"}, {&left, &right, "x"}}) {
@@ -124,8 +124,8 @@ TEST_P(Channels, HoldUpNoOtherChannelInEitherDirection) {
 }
 
 TEST_P(Channels, CarryOneStreamAfterAnother) {
-  const Served left(peers_.keys(0, sender_keys()));
-  const Served right(peers_.keys(1, receiver_keys()));
+  const LocalGateway left(peers_.keys(0, sender_keys()));
+  const LocalGateway right(peers_.keys(1, receiver_keys()));
   Consumer consumer = right.consumer("out");
   for (const Number last : {3, 5, 1}) {
     Producer producer = left.producer("in");
@@ -136,37 +136,37 @@ TEST_P(Channels, CarryOneStreamAfterAnother) {
 }
 
 TEST_P(Channels, KeepStreamsApartThoughSomeAreEmpty) {
-  const Served left(peers_.keys(0, sender_keys(8)));
+  const LocalGateway left(peers_.keys(0, sender_keys(8)));
   for (const Number last : {2, 0, 0, 3}) {
     Producer producer = left.producer("in");
     put(producer, numbers(1, last));
     finish(producer.end());
   }
-  const Served right(peers_.keys(1, receiver_keys(2)));
+  const LocalGateway right(peers_.keys(1, receiver_keys(2)));
   Consumer consumer = right.consumer("out");
   for (const Number last : {2, 0, 0, 3}) EXPECT_EQ(take_until_end(consumer), numbers(1, last));
 }
 
 TEST_P(Channels, AreMembersOfGroupsAndLiveOnlyWhileLinked) {
   const Peers peers(3);
-  const Served left(
+  const LocalGateway left(
       peers.keys(0,
                  "'queues': [{'name': 'in'}], 'routes': [{'from': 'in', 'to': 'g'}], "
                  "'channels': [{'name': 'down', 'peer_rank': 2}, {'name': 'up', 'peer_rank': 1}], "
                  "'groups': [{'name': 'g', 'policy': 'dynamic', 'members': ['down', 'up']}]"));
   Producer producer = left.producer("in");
   put_transactions(producer, {3, 1, 4, 2});
-  const Served right(peers.keys(1,
-                                "'queues': [{'name': 'out'}], 'routes': [{'from': 'g', 'to': 'out'}], "
-                                "'channels': [{'name': 'c', 'peer_rank': 0}], "
-                                "'groups': [{'name': 'g', 'members': ['c'], 'gap_timeout': 'never'}]"));
+  const LocalGateway right(peers.keys(1,
+                                      "'queues': [{'name': 'out'}], 'routes': [{'from': 'g', 'to': 'out'}], "
+                                      "'channels': [{'name': 'c', 'peer_rank': 0}], "
+                                      "'groups': [{'name': 'g', 'members': ['c'], 'gap_timeout': 'never'}]"));
   Consumer consumer = right.consumer("out");
   EXPECT_EQ(take(consumer, 4), numbers(1, 4));
 }
 
 TEST_P(Channels, AreAddedAndRemovedWhileRunning) {
-  const Served left("'peers': [" + peers_.port(0).address() + "], 'queues': [{'name': 'in'}]");
-  const Served right(peers_.keys(1, "'queues': [{'name': 'out'}]"));
+  const LocalGateway left("'peers': [" + peers_.port(0).address() + "], 'queues': [{'name': 'in'}]");
+  const LocalGateway right(peers_.keys(1, "'queues': [{'name': 'out'}]"));
   Producer producer = left.producer("in");
   Consumer consumer = right.consumer("out");
   for (const Number first : {1, 11}) {
@@ -183,8 +183,8 @@ TEST_P(Channels, AreAddedAndRemovedWhileRunning) {
 }
 
 TEST_P(Channels, AreNotRemovedWhileAMessageIsUnacknowledged) {
-  const Served right(peers_.keys(1, receiver_keys()));
-  const Served left(peers_.keys(0, sender_keys()));
+  const LocalGateway right(peers_.keys(1, receiver_keys()));
+  const LocalGateway left(peers_.keys(0, sender_keys()));
   Producer producer = left.producer("in");
   put(producer, {1});
   ASSERT_TRUE(reaches(right, "out", &EntityStatus::depth, 1));
@@ -201,8 +201,8 @@ TEST_P(Channels, AreNotRemovedWhileAMessageIsUnacknowledged) {
 
 TEST_P(Channels, LeaveWhatTheReceiverHasStoredToIt) {
   const std::string name = unique_name();
-  std::optional<Served> right(std::in_place, peers_.keys(1, receiver_keys()), name);
-  Served left(peers_.keys(0, sender_keys()));
+  std::optional<LocalGateway> right(std::in_place, peers_.keys(1, receiver_keys()), name);
+  LocalGateway left(peers_.keys(0, sender_keys()));
   Producer producer = left.producer("in");
   put(producer, numbers(1, 3));
   ASSERT_TRUE(reaches(*right, "out", &EntityStatus::depth, 3));
@@ -216,21 +216,21 @@ TEST_P(Channels, LeaveWhatTheReceiverHasStoredToIt) {
 }
 
 TEST_P(Channels, SayWhenThePeerLacksTheTag) {
-  const Served right(peers_.keys(1,
-                                 "'queues': [{'name': 'out'}], 'channels': [{'name': 'c', 'tag': 8}], "
-                                 "'routes': [{'from': 'c', 'to': 'out'}]"));
-  const Served left(peers_.keys(0, sender_keys(1)));
+  const LocalGateway right(peers_.keys(1,
+                                       "'queues': [{'name': 'out'}], 'channels': [{'name': 'c', 'tag': 8}], "
+                                       "'routes': [{'from': 'c', 'to': 'out'}]"));
+  const LocalGateway left(peers_.keys(0, sender_keys(1)));
   Producer producer = left.producer("in");
   put(producer, {1});
   EXPECT_TRUE(blocked_by(left, "in>c", {"tag 7"}));
 }
 
 TEST_P(Channels, LoseNothingWhenTheReceiverDrainsAndIsReplaced) {
-  const Served left(peers_.keys(0, sender_keys(8)));
+  const LocalGateway left(peers_.keys(0, sender_keys(8)));
   Producer producer = left.producer("in");
-  const Sends sends(producer, numbers(1, 300));
+  const PendingSends sends(producer, numbers(1, 300));
   Numbers got;
-  Served first(peers_.keys(1, "'drain_timeout': 'never', " + receiver_keys(8)));
+  LocalGateway first(peers_.keys(1, "'drain_timeout': 'never', " + receiver_keys(8)));
   Consumer consumer = first.consumer("out", {.prefetch = 4});
   got = take(consumer, 10);
   first.server.stop();
@@ -239,7 +239,7 @@ TEST_P(Channels, LoseNothingWhenTheReceiverDrainsAndIsReplaced) {
   ASSERT_LT(got.size(), 300);
   EXPECT_EQ(got, numbers(1, got.size()));
 
-  const Served second(peers_.keys(1, receiver_keys(8)));
+  const LocalGateway second(peers_.keys(1, receiver_keys(8)));
   consumer = second.consumer("out");
   EXPECT_EQ(take(consumer, 300 - got.size()), numbers(got.size() + 1, 300));
   EXPECT_EQ(fates(producer), (Numbers{300, 0, 0}));
@@ -247,11 +247,11 @@ TEST_P(Channels, LoseNothingWhenTheReceiverDrainsAndIsReplaced) {
 
 TEST(Links, WaitWhileTheReceiversPoolIsFull) {
   const Peers peers;
-  const Served right(peers.keys(1, receiver_keys()));
-  const Served left(peers.keys(0, sender_keys()));
+  const LocalGateway right(peers.keys(1, receiver_keys()));
+  const LocalGateway left(peers.keys(0, sender_keys()));
   Producer producer = left.producer("in", {.pool_bytes = 5 * most_message_bytes});
   Consumer consumer = right.consumer("out");
-  const Sends sends(producer, numbers(1, 5), most_message_bytes);
+  const PendingSends sends(producer, numbers(1, 5), most_message_bytes);
   std::vector<Message> held = hold(consumer, 4);
   EXPECT_TRUE(eventually([&] { return entity(left, "c").blocked_by.find("pool") != std::string::npos; }));
   EXPECT_TRUE(gets_nothing(consumer));
@@ -261,9 +261,9 @@ TEST(Links, WaitWhileTheReceiversPoolIsFull) {
 
 TEST(Links, ReachAPeerByItsHostName) {
   const Peers peers;
-  const Served right(peers.keys(1, receiver_keys()));
-  const Served left("'peers': [null, 'localhost:" + std::to_string(peers.port(1).number()) + "'], " +
-                    sender_keys());
+  const LocalGateway right(peers.keys(1, receiver_keys()));
+  const LocalGateway left("'peers': [null, 'localhost:" + std::to_string(peers.port(1).number()) + "'], " +
+                          sender_keys());
   Producer producer = left.producer("in");
   Consumer consumer = right.consumer("out");
   put(producer, {1});
@@ -272,13 +272,13 @@ TEST(Links, ReachAPeerByItsHostName) {
 
 TEST(Links, ResumeAfterCutsWithinLargeMessages) {
   constexpr Number count = 120;
-  const Detour detour;
+  const RelayedChannel detour;
   Relay relay(detour);
-  const Served right(detour.receiver(4));
-  const Served left(detour.sender(4));
+  const LocalGateway right(detour.receiver(4));
+  const LocalGateway left(detour.sender(4));
   Producer producer = left.producer("in");
   Consumer consumer = right.consumer("out", {.prefetch = 2});
-  const Sends sends(producer, numbers(1, count), 1'000'000);
+  const PendingSends sends(producer, numbers(1, count), 1'000'000);
   std::size_t cuts = 0;
   for (Number first = 1; first <= count; first += 20) {
     EXPECT_EQ(take(consumer, 20), numbers(first, first + 19));
@@ -291,10 +291,10 @@ TEST(Links, ResumeAfterCutsWithinLargeMessages) {
 }
 
 TEST(Links, BringBackFatesThatWereSettledWhileTheyWereDown) {
-  const Detour detour;
+  const RelayedChannel detour;
   Relay relay(detour);
-  const Served right(detour.receiver());
-  const Served left(detour.sender());
+  const LocalGateway right(detour.receiver());
+  const LocalGateway left(detour.sender());
   Producer producer = left.producer("in");
   Consumer consumer = right.consumer("out");
   put(producer, numbers(1, 4));
@@ -314,11 +314,11 @@ TEST(Links, BringBackFatesThatWereSettledWhileTheyWereDown) {
 }
 
 TEST(Links, CountAsCutWhenSilent) {
-  const Detour detour;
+  const RelayedChannel detour;
   Relay relay(detour);
-  std::optional<Variable> timeout(std::in_place, "TROUPE_PEER_TIMEOUT", "1");
-  const Served right(detour.receiver());
-  const Served left(detour.sender());
+  std::optional<ScopedVariable> timeout(std::in_place, "TROUPE_PEER_TIMEOUT", "1");
+  const LocalGateway right(detour.receiver());
+  const LocalGateway left(detour.sender());
   timeout.reset();
   Producer producer = left.producer("in");
   Consumer consumer = right.consumer("out");

@@ -11,32 +11,32 @@
 
 namespace troupe::test {
 
-Gate::Gate() {
+ChildSync::ChildSync() {
   sem_init(&started_, 1, 0);
   sem_init(&ready_, 1, 0);
 }
 
-void Gate::stay() {
+void ChildSync::stay() {
   ready();
   for (;;) pause();
 }
 
-Child::Child(const Body& body, std::shared_ptr<Gate> gate)
+Child::Child(const Body& body, std::shared_ptr<ChildSync> child_sync)
     : Process([&] {
-        gate->pid_ = getpid();
-        while (sem_wait(&gate->started_) != 0) continue;
-        body(*gate);
+        child_sync->pid_ = getpid();
+        while (sem_wait(&child_sync->started_) != 0) continue;
+        body(*child_sync);
       }),
-      gate_(std::move(gate)) {}
+      child_sync_(std::move(child_sync)) {}
 
 void Child::wait_until_ready() {
-  if (!eventually([this] { return sem_trywait(&gate_->ready_) == 0; }))
+  if (!eventually([this] { return sem_trywait(&child_sync_->ready_) == 0; }))
     throw std::runtime_error("a child did not become ready");
 }
 
 pid_t Child::pid() const {
-  eventually([this] { return gate_->pid_ != 0; });
-  return gate_->pid_;
+  eventually([this] { return child_sync_->pid_ != 0; });
+  return child_sync_->pid_;
 }
 
 std::string Child::proc(const std::string& entry) const {
@@ -71,15 +71,15 @@ Seconds Child::cpu_time() const {
 }
 
 Child gateway_child(const std::string& name, const std::string& keys) {
-  return Child([&](Gate& gate) {
+  return Child([&](ChildSync& child_sync) {
     GatewayServer server = GatewayServer::from_text(gateway_file(name, keys));
-    gate.ready();
+    child_sync.ready();
     server.wait();
   });
 }
 
-std::vector<Mapped> memory_files(const std::string& maps) {
-  std::vector<Mapped> found;
+std::vector<MappedFile> memory_files(const std::string& maps) {
+  std::vector<MappedFile> found;
   std::ifstream lines(maps);
   for (std::string line; std::getline(lines, line);) {
     if (line.find("/memfd:") == std::string::npos) continue;
@@ -87,7 +87,7 @@ std::vector<Mapped> memory_files(const std::string& maps) {
     void* end = nullptr;
     char dash = 0;
     std::string skipped;
-    Mapped& mapped = found.emplace_back();
+    MappedFile& mapped = found.emplace_back();
     std::istringstream(line) >> start >> dash >> end >> mapped.permissions >> skipped >> skipped >>
         mapped.inode;
     mapped.bytes = {static_cast<std::byte*>(start), static_cast<std::byte*>(end)};
@@ -95,8 +95,8 @@ std::vector<Mapped> memory_files(const std::string& maps) {
   return found;
 }
 
-Mapped memory_file_at(const std::byte* address) {
-  for (const Mapped& mapped : memory_files()) {
+MappedFile memory_file_at(const std::byte* address) {
+  for (const MappedFile& mapped : memory_files()) {
     if (address >= mapped.bytes.data() && address < mapped.bytes.data() + mapped.bytes.size()) return mapped;
   }
   throw std::runtime_error("the address is in no memory file");

@@ -14,9 +14,9 @@
 namespace troupe::test {
 
 /// What a child and its parent share.
-class Gate {
+class ChildSync {
  public:
-  Gate();
+  ChildSync();
 
   /// Lets the parent's `wait_until_ready` return.
   void ready() { sem_post(&ready_); }
@@ -32,11 +32,11 @@ class Gate {
 
 class Child : public Process {
  public:
-  using Body = std::function<void(Gate&)>;
-  explicit Child(const Body& body) : Child(body, make_shared_with_children<Gate>()) {}
+  using Body = std::function<void(ChildSync&)>;
+  explicit Child(const Body& body) : Child(body, make_shared_with_children<ChildSync>()) {}
 
   /// Lets it run.
-  void release() { sem_post(&gate_->started_); }
+  void release() { sem_post(&child_sync_->started_); }
   void wait_until_ready();
   void start() {
     release();
@@ -46,7 +46,9 @@ class Child : public Process {
   [[nodiscard]] pid_t pid() const;
   /// A path such as /proc/812/status.
   [[nodiscard]] std::string proc(const std::string& entry) const;
-  [[nodiscard]] std::size_t resident_bytes() const { return memory_figure(proc("status").c_str(), "VmRSS:"); }
+  [[nodiscard]] std::size_t resident_bytes() const {
+    return proc_field_bytes(proc("status").c_str(), "VmRSS:");
+  }
   /// Besides those of a log's segments, of which a gateway keeps a few open.
   [[nodiscard]] std::size_t descriptors() const;
   /// What its memory files take up.
@@ -54,24 +56,24 @@ class Child : public Process {
   [[nodiscard]] Seconds cpu_time() const;
 
  private:
-  Child(const Body& body, std::shared_ptr<Gate> gate);
+  Child(const Body& body, std::shared_ptr<ChildSync> child_sync);
 
-  std::shared_ptr<Gate> gate_;
+  std::shared_ptr<ChildSync> child_sync_;
 };
 
 /// A gateway, which is ready once it listens.
 Child gateway_child(const std::string& name, const std::string& keys);
 
 /// A line of a process's maps.
-struct Mapped {
+struct MappedFile {
   std::span<std::byte> bytes;
   std::string permissions;
   std::uint64_t inode = 0;
 };
 
 /// The mappings of memory files, which is what a gateway and its clients share.
-std::vector<Mapped> memory_files(const std::string& maps = "/proc/self/maps");
+std::vector<MappedFile> memory_files(const std::string& maps = "/proc/self/maps");
 /// Throws if the address is in none of them.
-Mapped memory_file_at(const std::byte* address);
+MappedFile memory_file_at(const std::byte* address);
 
 }  // namespace troupe::test

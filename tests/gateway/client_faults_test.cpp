@@ -29,7 +29,7 @@ TROUPE_IN_BOTH_DISPATCH_MODES(ClientFaults);
 // Overwrites some words, or all, near the start of each memory file that this process can write.
 void scribble(std::mt19937_64& random) {
   const bool everywhere = random() % 3 == 0;
-  for (const Mapped& mapped : memory_files()) {
+  for (const MappedFile& mapped : memory_files()) {
     if (mapped.permissions != "rw-s") continue;
     auto* const words = reinterpret_cast<volatile std::uint32_t*>(mapped.bytes.data());
     const std::size_t count = std::min<std::size_t>(mapped.bytes.size(), 1 << 20) / 4;
@@ -45,20 +45,20 @@ TEST_P(ClientFaults, APoisonMessageKillsOnlySoManyWorkersAndSparesItsNeighbours)
   constexpr Number poison = 5;
   std::deque<Child> workers;
   for (int i = 0; i < 3; ++i) {
-    workers.emplace_back([&](Gate& gate) {
+    workers.emplace_back([&](ChildSync& child_sync) {
       Consumer consumer = connect().consumer("q");
       Message message = next(consumer);
       for (; number_in(message) != poison; message = next(consumer)) message.ack();
-      gate.ready();
+      child_sync.ready();
       raise(SIGKILL);
     });
   }
-  const Served gateway("'queues': [{'name': 'q', 'max_deliveries': 3}]", name_);
+  const LocalGateway gateway("'queues': [{'name': 'q', 'max_deliveries': 3}]", name_);
   Producer producer = gateway.producer("q");
   put(producer, numbers(1, 20));
   for (Child& worker : workers) {
     worker.start();
-    ASSERT_TRUE(comes_to_have_clients(gateway, 1));
+    ASSERT_TRUE(reaches_client_count(gateway, 1));
   }
   Consumer survivor = gateway.consumer("q");
   for (const Number number : numbers(poison + 1, 20)) {
@@ -74,13 +74,13 @@ TEST_P(ClientFaults, APoisonMessageKillsOnlySoManyWorkersAndSparesItsNeighbours)
 
 TEST_P(ClientFaults, AConsumersDeathIsSeenThoughItsForkedChildLives) {
   const auto done = make_shared_with_children<std::atomic<bool>>();
-  Child worker([&](Gate& gate) {
+  Child worker([&](ChildSync& child_sync) {
     Consumer consumer = connect().consumer("q");
     const Message held = next(consumer);
-    if (fork() == 0) _exit(eventually([&] { return done->load(); }, patience * 2) ? 0 : 1);
-    gate.stay();
+    if (fork() == 0) _exit(eventually([&] { return done->load(); }, hang_limit * 2) ? 0 : 1);
+    child_sync.stay();
   });
-  const Served gateway(two_queues, name_);
+  const LocalGateway gateway(two_queues, name_);
   Producer producer = gateway.producer("q");
   put(producer, {1});
   worker.start();
@@ -91,12 +91,12 @@ TEST_P(ClientFaults, AConsumersDeathIsSeenThoughItsForkedChildLives) {
 }
 
 TEST_P(ClientFaults, AFrozenConsumersMessagesGoOnAndItResumes) {
-  Child worker([&](Gate& gate) {
+  Child worker([&](ChildSync& child_sync) {
     Consumer consumer = connect().consumer("q");
-    gate.ready();
+    child_sync.ready();
     for (Number number = 0; number != 100;) number = take(consumer, 1)[0];
   });
-  const Served gateway("'queues': [{'name': 'q', 'ack_timeout': '1s', 'max_deliveries': 0}]", name_);
+  const LocalGateway gateway("'queues': [{'name': 'q', 'ack_timeout': '1s', 'max_deliveries': 0}]", name_);
   worker.start();
   worker.stop();
   Producer producer = gateway.producer("q");
@@ -112,12 +112,12 @@ TEST_P(ClientFaults, AFrozenConsumersMessagesGoOnAndItResumes) {
 }
 
 TEST_P(ClientFaults, ClientsResumeAfterAPauseLongerThanThePeerTimeout) {
-  const Variable timeout("TROUPE_PEER_TIMEOUT", "1");
+  const ScopedVariable timeout("TROUPE_PEER_TIMEOUT", "1");
   Child server = gateway_child(name_, two_queues);
-  Child worker([&](Gate& gate) {
+  Child worker([&](ChildSync& child_sync) {
     Consumer consumer = connect().consumer("q");
     Producer producer = connect().producer("q");
-    gate.ready();
+    child_sync.ready();
     EXPECT_EQ(take(consumer, 1), Numbers{1});
     put(producer, {2});
     EXPECT_EQ(take(consumer, 1), Numbers{2});
@@ -137,16 +137,16 @@ TEST_P(ClientFaults, ClientsResumeAfterAPauseLongerThanThePeerTimeout) {
 TEST_P(ClientFaults, AKilledProducersMessagesGoOnAndItsPoolIsFreed) {
   Child server = gateway_child(name_, two_queues);
   const auto pool = make_shared_with_children<std::atomic<std::uint64_t>>();
-  Child victim([&](Gate& gate) {
+  Child victim([&](ChildSync& child_sync) {
     Producer producer = connect().producer("q");
     const Loan unsent = finish(producer.loan(1 << 20));
     *pool = memory_file_at(unsent.data()).inode;
     put(producer, numbers(1, 100));
-    gate.stay();
+    child_sync.stay();
   });
   server.start();
   expect_serving();
-  ASSERT_TRUE(comes_to_have_clients(connect(), 0));
+  ASSERT_TRUE(reaches_client_count(connect(), 0));
   Consumer consumer = connect().consumer("q");
   const std::size_t descriptors = server.descriptors();
   victim.start();
@@ -154,7 +154,7 @@ TEST_P(ClientFaults, AKilledProducersMessagesGoOnAndItsPoolIsFreed) {
   EXPECT_EQ(take(consumer, 100), numbers(1, 100));
   EXPECT_TRUE(gets_nothing(consumer)) << "a death is no end of the stream";
   const auto maps_pool = [&](const std::string& maps) {
-    return std::ranges::count(memory_files(maps), pool->load(), &Mapped::inode) != 0;
+    return std::ranges::count(memory_files(maps), pool->load(), &MappedFile::inode) != 0;
   };
   EXPECT_TRUE(
       eventually([&] { return !maps_pool(server.proc("maps")) && server.descriptors() <= descriptors; }));
@@ -176,8 +176,8 @@ TEST_P(ClientFaults, DeathsAtRandomInstantsLoseNothingAndLeaveNothing) {
   };
   std::deque<Child> victims;
   for (Number round = 0; round < rounds; ++round) {
-    victims.emplace_back([&](Gate& gate) {
-      gate.ready();
+    victims.emplace_back([&](ChildSync& child_sync) {
+      child_sync.ready();
       Producer producer = connect().producer("q");
       Consumer consumer = connect().consumer("q", {.prefetch = 8});
       for (Number count = 1; count < span; ++count) {
@@ -189,7 +189,7 @@ TEST_P(ClientFaults, DeathsAtRandomInstantsLoseNothingAndLeaveNothing) {
   }
   server.start();
   expect_serving();
-  ASSERT_TRUE(comes_to_have_clients(connect(), 0));
+  ASSERT_TRUE(reaches_client_count(connect(), 0));
   const std::size_t descriptors = server.descriptors();
   const std::size_t mappings = memory_files(server.proc("maps")).size();
   const std::size_t memory = server.resident_bytes();
@@ -198,7 +198,7 @@ TEST_P(ClientFaults, DeathsAtRandomInstantsLoseNothingAndLeaveNothing) {
     victim.start();
     std::this_thread::sleep_for(std::chrono::microseconds(random() % 8000));
     victim.kill();
-    ASSERT_TRUE(comes_to_have_clients(connect(), 0));
+    ASSERT_TRUE(reaches_client_count(connect(), 0));
   }
   Consumer last = connect().consumer("q");
   finish(connect().producer("q").end());
@@ -209,7 +209,7 @@ TEST_P(ClientFaults, DeathsAtRandomInstantsLoseNothingAndLeaveNothing) {
   EXPECT_TRUE(eventually([&] { return server.descriptors() <= descriptors; }));
   EXPECT_TRUE(eventually([&] { return memory_files(server.proc("maps")).size() <= mappings; }));
   // The address sanitizer holds freed memory back.
-  if (!emulated()) {
+  if (!runs_slowly()) {
     EXPECT_LT(server.resident_bytes(), memory + (8 << 20));
   }
 }
@@ -220,28 +220,28 @@ TEST_P(ClientFaults, AClientThatWritesNonsenseIsToldWhy) {
   Producer producer = connect().producer("q");
   put(producer, {1});
   Future<Fates> flushed = producer.flush();
-  for (const Mapped& mapped : memory_files()) {
+  for (const MappedFile& mapped : memory_files()) {
     if (mapped.permissions == "rw-s") std::ranges::fill(mapped.bytes.first(4096), std::byte{0x5a});
   }
   EXPECT_TRUE(fails([&] { finish(std::move(flushed)); }, ErrorCode::protocol, "disconnected"));
   expect_serving();
-  EXPECT_TRUE(comes_to_have_clients(connect(), 0));
+  EXPECT_TRUE(reaches_client_count(connect(), 0));
 }
 
 TEST_P(ClientFaults, ScribblingHarmsNeitherTheGatewayNorOtherClients) {
   Child server = gateway_child(name_, two_queues);
   std::deque<Child> vandals;
   for (int seed = 0; seed < 40; ++seed) {
-    vandals.emplace_back([&](Gate& gate) {
+    vandals.emplace_back([&](ChildSync& child_sync) {
       std::mt19937_64 random(seed);
       Producer producer = connect().producer("q");
       Consumer consumer = connect().consumer("q", {.prefetch = 8});
-      const Sends sends(producer, numbers(1, 300));
-      gate.ready();
+      const PendingSends sends(producer, numbers(1, 300));
+      child_sync.ready();
       for (;;) {
         scribble(random);
         error_of([&] {
-          const Sends more(producer, numbers(1, 5));
+          const PendingSends more(producer, numbers(1, 5));
           consumer.receive({.timeout = Seconds(0.001)}).get().ack();
         });
       }
@@ -249,7 +249,7 @@ TEST_P(ClientFaults, ScribblingHarmsNeitherTheGatewayNorOtherClients) {
   }
   server.start();
   expect_serving();
-  ASSERT_TRUE(comes_to_have_clients(connect(), 0));
+  ASSERT_TRUE(reaches_client_count(connect(), 0));
   const std::size_t descriptors = server.descriptors();
   Consumer bystander = connect().consumer("q", {.prefetch = 4});
   const auto read_for = [&](Seconds time) {
@@ -284,13 +284,13 @@ TEST_P(ClientFaults, ScribblingHarmsNeitherTheGatewayNorOtherClients) {
 
 TEST(Suspension, OfAClientCountsAgainstNoneOfItsCalls) {
   const std::string name = unique_name();
-  Child client([&](Gate& gate) {
+  Child client([&](ChildSync& child_sync) {
     Consumer consumer = Gateway::connect(name).consumer("q");
     auto message = consumer.receive({.timeout = 3s});
-    gate.ready();
+    child_sync.ready();
     EXPECT_EQ(number_in(message.get()), 7);
   });
-  const Served gateway("'queues': [{'name': 'q'}]", name);
+  const LocalGateway gateway("'queues': [{'name': 'q'}]", name);
   client.start();
   client.stop();
   std::this_thread::sleep_for(4s);

@@ -8,7 +8,7 @@ namespace {
 
 class Clients : public ModeTest {
  protected:
-  Served gateway_{
+  LocalGateway gateway_{
       "'queues': [{'name': 'q', 'depth': 16}, {'name': 'in'}, {'name': 'a'}, {'name': 'b'}], "
       "'routes': [{'from': 'in', 'to': 'a'}, {'from': 'in', 'to': 'b'}]"};
 };
@@ -60,11 +60,11 @@ TEST_P(Clients, ReadTheProducersOwnPagesAndCannotWriteThem) {
   std::array consumers{gateway_.consumer("a"), gateway_.consumer("b")};
   Producer producer = gateway_.producer("in");
   Loan loan = finish(producer.loan(1 << 20));
-  const Mapped pool = memory_file_at(loan.data());
+  const MappedFile pool = memory_file_at(loan.data());
   finish(producer.send(std::move(loan)));
   for (Consumer& consumer : consumers) {
     const Message message = next(consumer);
-    const Mapped view = memory_file_at(message.data());
+    const MappedFile view = memory_file_at(message.data());
     EXPECT_EQ(view.inode, pool.inode);
     EXPECT_EQ(view.permissions, "r--s");
     EXPECT_NE(mprotect(view.bytes.data(), view.bytes.size(), PROT_READ | PROT_WRITE), 0);
@@ -108,15 +108,15 @@ TEST_P(Clients, WaitForRoomInThePool) {
   Producer producer = gateway_.producer("q", {.pool_bytes = 1 << 20});
   Consumer consumer = gateway_.consumer("q");
   Loan first = finish(producer.loan(most));
-  EXPECT_TRUE(fails([&] { producer.loan(most, 0, {.timeout = a_moment}).get(); }, ErrorCode::timeout));
-  EXPECT_FALSE(producer.loan(most).wait_for(a_moment));
+  EXPECT_TRUE(fails([&] { producer.loan(most, 0, {.timeout = quiet_period}).get(); }, ErrorCode::timeout));
+  EXPECT_FALSE(producer.loan(most).wait_for(quiet_period));
   Future<Loan> second = producer.loan(most);
   first = {};
   finish(producer.send(finish(std::move(second))));
 
   Future<Loan> third = producer.loan(most);
   Message message = next(consumer);
-  EXPECT_FALSE(third.wait_for(a_moment));
+  EXPECT_FALSE(third.wait_for(quiet_period));
   message.ack();
   EXPECT_EQ(finish(std::move(third)).size(), most);
 }
@@ -137,11 +137,11 @@ TEST_P(Clients, TimeOutOrWithdrawWithoutLoss) {
   Producer producer = gateway_.producer("q");
   Consumer consumer = gateway_.consumer("q");
   EXPECT_EQ(fates(producer), (Numbers{0, 0, 0}));
-  EXPECT_TRUE(fails([&] { consumer.receive({.timeout = a_moment}).get(); }, ErrorCode::timeout));
+  EXPECT_TRUE(fails([&] { consumer.receive({.timeout = quiet_period}).get(); }, ErrorCode::timeout));
   EXPECT_TRUE(gets_nothing(consumer));
   put(producer, {1});
   Message message = next(consumer);
-  EXPECT_TRUE(fails([&] { producer.flush({.timeout = a_moment}).get(); }, ErrorCode::timeout));
+  EXPECT_TRUE(fails([&] { producer.flush({.timeout = quiet_period}).get(); }, ErrorCode::timeout));
   Future<Fates> flushed = producer.flush();
   put(producer, {2});
   message.ack();
@@ -150,10 +150,10 @@ TEST_P(Clients, TimeOutOrWithdrawWithoutLoss) {
 
 TEST_P(Clients, CloseWithABacklogAndSayWhatWasUnsent) {
   Producer producer = gateway_.producer("q");
-  const Sends sends(producer, numbers(1, 39));
+  const PendingSends sends(producer, numbers(1, 39));
   EXPECT_TRUE(sends.settle_at(16));
   Future<void> last = send(producer, 40);
-  EXPECT_THAT(error_of([&] { producer.close({.timeout = a_moment}); }).value().what(), HasSubstr("24"));
+  EXPECT_THAT(error_of([&] { producer.close({.timeout = quiet_period}); }).value().what(), HasSubstr("24"));
   EXPECT_THROW(finish(std::move(last)), Error);
   EXPECT_THROW(put(producer, {41}), Error);
   Consumer consumer = gateway_.consumer("q");
@@ -218,7 +218,7 @@ TEST_P(Clients, ServeManyThreadsAtOnce) {
 TEST_P(Clients, ShowInTheStatus) {
   Producer producer = gateway_.producer("q");
   Consumer consumer = gateway_.consumer("q", {.prefetch = 3});
-  const Sends sends(producer, numbers(1, 20));
+  const PendingSends sends(producer, numbers(1, 20));
   ASSERT_TRUE(sends.settle_at(19));
   const Status status(gateway_);
   EXPECT_EQ(status.name, gateway_.server.name());

@@ -10,13 +10,13 @@ using Deliveries = ModeTest;
 TROUPE_IN_BOTH_DISPATCH_MODES(Deliveries);
 
 TEST_P(Deliveries, AClosedConsumersMessagesGoToTheFrontAndCountIfReceived) {
-  const Served gateway("'queues': [{'name': 'q', 'depth': 3}]");
+  const LocalGateway gateway("'queues': [{'name': 'q', 'depth': 3}]");
   Producer producer = gateway.producer("q");
   Consumer first = gateway.consumer("q", {.prefetch = 4});
   put(producer, numbers(1, 7));
   const std::vector<Message> held = hold(first, 2);
   first.close();
-  ASSERT_TRUE(comes_to_have_clients(gateway, 1));
+  ASSERT_TRUE(reaches_client_count(gateway, 1));
   Consumer second = gateway.consumer("q");
   for (const Number number : numbers(1, 7)) {
     Message message = next(second);
@@ -29,7 +29,7 @@ TEST_P(Deliveries, AClosedConsumersMessagesGoToTheFrontAndCountIfReceived) {
 }
 
 TEST_P(Deliveries, AMessageOutlivesItsConsumerObject) {
-  const Served gateway("'queues': [{'name': 'q'}]");
+  const LocalGateway gateway("'queues': [{'name': 'q'}]");
   Producer producer = gateway.producer("q");
   put(producer, {1});
   Message message = finish(gateway.consumer("q").receive());
@@ -39,7 +39,7 @@ TEST_P(Deliveries, AMessageOutlivesItsConsumerObject) {
 }
 
 TEST_P(Deliveries, ADroppedMessageComesAgainUntilItsLimit) {
-  const Served gateway("'queues': [{'name': 'q', 'max_deliveries': 3}]");
+  const LocalGateway gateway("'queues': [{'name': 'q', 'max_deliveries': 3}]");
   Producer producer = gateway.producer("q");
   Consumer consumer = gateway.consumer("q");
   finish(send(producer, 9, {.transaction = 77, .label = 5}));
@@ -57,7 +57,7 @@ TEST_P(Deliveries, ADroppedMessageComesAgainUntilItsLimit) {
 }
 
 TEST_P(Deliveries, HaveNoLimitIfItIsZero) {
-  const Served gateway("'queues': [{'name': 'q', 'max_deliveries': 0}]");
+  const LocalGateway gateway("'queues': [{'name': 'q', 'max_deliveries': 0}]");
   Producer producer = gateway.producer("q");
   Consumer consumer = gateway.consumer("q");
   put(producer, {1});
@@ -67,7 +67,7 @@ TEST_P(Deliveries, HaveNoLimitIfItIsZero) {
 }
 
 TEST_P(Deliveries, RejectsGoDownTheDeadLetterQueuesAndAreDiscardedAtTheLast) {
-  const Served gateway("'queues': [{'name': 'q', 'dead_letter': 'retry'}, {'name': 'retry'}]");
+  const LocalGateway gateway("'queues': [{'name': 'q', 'dead_letter': 'retry'}, {'name': 'retry'}]");
   Producer producer = gateway.producer("q");
   put(producer, {1});
   for (const char* queue : {"q", "retry", "dead-letters"}) {
@@ -82,13 +82,14 @@ TEST_P(Deliveries, RejectsGoDownTheDeadLetterQueuesAndAreDiscardedAtTheLast) {
 }
 
 TEST_P(Deliveries, AFullDeadLetterQueueMakesItsFeederWait) {
-  const Served gateway("'queues': [{'name': 'q', 'depth': 4}, {'name': 'dead-letters', 'depth': 2}]");
+  const LocalGateway gateway("'queues': [{'name': 'q', 'depth': 4}, {'name': 'dead-letters', 'depth': 2}]");
   Producer producer = gateway.producer("q");
   Consumer consumer = gateway.consumer("q", {.prefetch = 1});
-  const Sends sends(producer, numbers(1, 30));
+  const PendingSends sends(producer, numbers(1, 30));
   Number rejected = 0;
   for (; rejected < 3; ++rejected) next(consumer).reject();
-  for (Future<Message> more; (more = consumer.receive()).wait_for(a_moment); ++rejected) more.get().reject();
+  for (Future<Message> more; (more = consumer.receive()).wait_for(quiet_period); ++rejected)
+    more.get().reject();
   // What a consumer rejects cannot wait, so the last one gets in over the limit.
   EXPECT_EQ(rejected, 3);
   EXPECT_EQ(entity(gateway, "dead-letters").depth, 3);
@@ -101,7 +102,7 @@ TEST_P(Deliveries, AFullDeadLetterQueueMakesItsFeederWait) {
 }
 
 TEST_P(Deliveries, DeadLettersMayBeRoutedBack) {
-  const Served gateway("'queues': [{'name': 'q'}], 'routes': [{'from': 'dead-letters', 'to': 'q'}]");
+  const LocalGateway gateway("'queues': [{'name': 'q'}], 'routes': [{'from': 'dead-letters', 'to': 'q'}]");
   Producer producer = gateway.producer("q");
   Consumer consumer = gateway.consumer("q");
   put(producer, {1});
@@ -113,7 +114,7 @@ TEST_P(Deliveries, DeadLettersMayBeRoutedBack) {
 }
 
 TEST_P(Deliveries, ALoopOfDeadLettersThatIsFullIsNamed) {
-  const Served gateway(
+  const LocalGateway gateway(
       "'queues': [{'name': 'q', 'depth': 1, 'max_deliveries': 1}, {'name': 'dead-letters', 'depth': 1}], "
       "'routes': [{'from': 'dead-letters', 'to': 'q'}]");
   Producer producer = gateway.producer("q");
@@ -128,7 +129,7 @@ TEST_P(Deliveries, ALoopOfDeadLettersThatIsFullIsNamed) {
 }
 
 TEST_P(Deliveries, DeadLettersOutliveTheirProducer) {
-  const Served gateway("'queues': [{'name': 'q'}]");
+  const LocalGateway gateway("'queues': [{'name': 'q'}]");
   Consumer consumer = gateway.consumer("q");
   Producer producer = gateway.producer("q", {.pool_bytes = 1 << 20});
   finish(send(producer, 1, {}, 100'000));
@@ -145,7 +146,7 @@ TEST_P(Deliveries, DeadLettersOutliveTheirProducer) {
 }
 
 TEST_P(Deliveries, AnOverdueConsumerKeepsItsViewAndGetsNoMoreUntilItAnswers) {
-  const Served gateway("'queues': [{'name': 'q', 'ack_timeout': '150ms', 'max_deliveries': 0}]");
+  const LocalGateway gateway("'queues': [{'name': 'q', 'ack_timeout': '150ms', 'max_deliveries': 0}]");
   Producer producer = gateway.producer("q", {.pool_bytes = 1 << 20});
   Consumer slow = gateway.consumer("q");
   const Clock::time_point start = Clock::now();
@@ -171,7 +172,7 @@ TEST_P(Deliveries, AnOverdueConsumerKeepsItsViewAndGetsNoMoreUntilItAnswers) {
 }
 
 TEST_P(Deliveries, AConsumerThatKeepsAnsweringIsNotOverdue) {
-  const Served gateway("'queues': [{'name': 'q', 'ack_timeout': '600ms'}]");
+  const LocalGateway gateway("'queues': [{'name': 'q', 'ack_timeout': '600ms'}]");
   Producer producer = gateway.producer("q");
   Consumer consumer = gateway.consumer("q");
   put(producer, numbers(1, 40));

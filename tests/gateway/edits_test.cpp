@@ -16,7 +16,7 @@ std::string reroute(const std::string& before, const std::string& after, const s
 }
 
 TEST_P(Edits, SwitchARouteUnderTrafficWithNoLossOrRepeat) {
-  const Served gateway(
+  const LocalGateway gateway(
       "'queues': [{'name': 'in'}, {'name': 'a', 'depth': 8}, {'name': 'b', 'depth': 8}, {'name': 'out'}], "
       "'routes': [{'from': 'in', 'to': 'a'}, {'from': 'a', 'to': 'out'}, {'from': 'b', 'to': 'out'}]");
   Producer producer = gateway.producer("in");
@@ -39,13 +39,14 @@ TEST_P(Edits, SwitchARouteUnderTrafficWithNoLossOrRepeat) {
 
 TEST_P(Edits, ARefusalChangesNothing) {
   const Peers peers(1);
-  const Port elsewhere;
-  const Served gateway(peers.keys(0, "'queues': [{'name': 'used'}, {'name': 'full'}, {'name': 'spare'}]"));
+  const ReservedPort elsewhere;
+  const LocalGateway gateway(
+      peers.keys(0, "'queues': [{'name': 'used'}, {'name': 'full'}, {'name': 'spare'}]"));
   const Consumer consumer = gateway.consumer("used");
   Producer producer = gateway.producer("full");
   put(producer, {1});
   producer.close();
-  ASSERT_TRUE(comes_to_have_clients(gateway, 1));
+  ASSERT_TRUE(reaches_client_count(gateway, 1));
   const std::string before = gateway.configuration();
   const std::vector<std::pair<std::string, std::string>> cases{
       {"'remove': {'queues': ['spare', 'used']}, 'discard': true, 'add': {", "used"},
@@ -65,7 +66,7 @@ TEST_P(Edits, ARefusalChangesNothing) {
 }
 
 TEST_P(Edits, DiscardingCountsAsDropped) {
-  const Served gateway(
+  const LocalGateway gateway(
       "'queues': [{'name': 'in'}, {'name': 'a', 'depth': 3}], 'routes': [{'from': 'in', 'to': 'a'}]");
   Producer producer = gateway.producer("in");
   put(producer, numbers(1, 5));
@@ -78,7 +79,7 @@ TEST_P(Edits, DiscardingCountsAsDropped) {
 }
 
 TEST_P(Edits, ANewRouteMovesWhatWaitsAndItsEnd) {
-  const Served gateway("'queues': [{'name': 'in'}]");
+  const LocalGateway gateway("'queues': [{'name': 'in'}]");
   Producer producer = gateway.producer("in");
   put(producer, numbers(1, 5));
   finish(producer.end());
@@ -88,7 +89,7 @@ TEST_P(Edits, ANewRouteMovesWhatWaitsAndItsEnd) {
 }
 
 TEST_P(Edits, RemovingTheRouteThatStallsOrHasNotEndedFreesTheRest) {
-  const Served gateway(
+  const LocalGateway gateway(
       "'queues': [{'name': 'in'}, {'name': 'idle'}, {'name': 'out'}, {'name': 'stuck', 'depth': 1}], "
       "'routes': [{'from': 'in', 'to': 'out'}, {'from': 'in', 'to': 'stuck'}, {'from': 'idle', 'to': "
       "'out'}]");
@@ -105,9 +106,9 @@ TEST_P(Edits, RemovingTheRouteThatStallsOrHasNotEndedFreesTheRest) {
 }
 
 TEST_P(Edits, ChangeAQueuesDepthAndKeepItsMessagesAndClients) {
-  const Served gateway("'queues': [{'name': 'q', 'depth': 2}]");
+  const LocalGateway gateway("'queues': [{'name': 'q', 'depth': 2}]");
   Producer producer = gateway.producer("q");
-  const Sends sends(producer, numbers(1, 10));
+  const PendingSends sends(producer, numbers(1, 10));
   EXPECT_TRUE(sends.settle_at(2));
   gateway.edit("{'remove': {'queues': ['q']}, 'add': {'queues': [{'name': 'q', 'depth': 6}]}}");
   EXPECT_TRUE(sends.settle_at(6));
@@ -117,7 +118,7 @@ TEST_P(Edits, ChangeAQueuesDepthAndKeepItsMessagesAndClients) {
 }
 
 TEST_P(Edits, ChangeAGroupsMembersUnderTraffic) {
-  const Served gateway(
+  const LocalGateway gateway(
       "'queues': [{'name': 'in'}, {'name': 'a'}, {'name': 'b'}, {'name': 'out'}], "
       "'groups': [{'name': 'g', 'members': ['a']}], "
       "'routes': [{'from': 'in', 'to': 'g'}, {'from': 'a', 'to': 'out'}, {'from': 'b', 'to': 'out'}]");
@@ -139,7 +140,7 @@ TEST_P(Edits, ChangeAGroupsMembersUnderTraffic) {
 }
 
 TEST_P(Edits, AMergeKeepsWhatItHoldsAndItsPlace) {
-  const Served gateway(
+  const LocalGateway gateway(
       "'queues': [{'name': 'a'}, {'name': 'out'}], 'routes': [{'from': 'g', 'to': 'out'}], "
       "'groups': [{'name': 'g', 'members': ['a'], 'gap_timeout': 'never'}]");
   Producer a = gateway.producer("a");
@@ -167,7 +168,7 @@ double share_of_a_core() {
 }
 
 TEST_P(Edits, AMergeThatLosesItsRouteRests) {
-  const Served gateway(
+  const LocalGateway gateway(
       "'queues': [{'name': 'a'}, {'name': 'out', 'depth': 1}], 'routes': [{'from': 'g', 'to': 'out'}], "
       "'groups': [{'name': 'g', 'members': ['a'], 'gap_timeout': '10ms'}]");
   Producer a = gateway.producer("a");
@@ -181,7 +182,7 @@ TEST_P(Edits, AMergeThatLosesItsRouteRests) {
 }
 
 TEST_P(Edits, AQueueThatStopsBatchingRests) {
-  const Served gateway("'queues': [{'name': 'q', 'batch': {'count': 4, 'timeout': '200ms'}}]");
+  const LocalGateway gateway("'queues': [{'name': 'q', 'batch': {'count': 4, 'timeout': '200ms'}}]");
   Producer producer = gateway.producer("q");
   put(producer, {1});
   ASSERT_TRUE(reaches(gateway, "q", &EntityStatus::depth, 1));
@@ -195,7 +196,7 @@ TEST_P(Edits, AQueueThatStopsBatchingRests) {
 TEST_P(Edits, TheConfigurationStartsTheSameGatewayAgain) {
   std::string saved;
   {
-    const Served gateway("'queues': [{'name': 'in', 'depth': 3}]");
+    const LocalGateway gateway("'queues': [{'name': 'in', 'depth': 3}]");
     gateway.edit(
         "{'add': {'queues': [{'name': 'größe \\\"2\\\"'}], 'routes': [{'from': 'in', 'to': 'größe "
         "\\\"2\\\"'}]}}");
@@ -217,7 +218,7 @@ TEST_P(Edits, Add8000RoutesThatAllWork) {
     routes += (i == 0 ? "" : ", ") + ("{'from': 'in', 'to': " + name) + "}";
     routes += ", {'from': " + name + ", 'to': 'out'}";
   }
-  const Served gateway("'queues': [{'name': 'in'}]");
+  const LocalGateway gateway("'queues': [{'name': 'in'}]");
   gateway.edit("{'add': {'queues': [" + queues + "], 'routes': [" + routes + "]}}");
   EXPECT_EQ(Status(gateway).routes.size(), count);
   Producer producer = gateway.producer("in");
@@ -241,7 +242,7 @@ TEST_P(Edits, ALongChainCarriesMessagesAndNamesItsEnd) {
     queues += ", {'depth': 1, 'name': " + name + "}";
     routes += (i == 1 ? "" : ", ") + ("{'from': '" + std::to_string(i - 1)) + "', 'to': " + name + "}";
   }
-  const Served gateway("'queues': [" + queues + "], 'routes': [" + routes + "]");
+  const LocalGateway gateway("'queues': [" + queues + "], 'routes': [" + routes + "]");
   Producer producer = gateway.producer("0");
   put(producer, numbers(1, 20));
   finish(producer.end());

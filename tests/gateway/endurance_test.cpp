@@ -11,13 +11,13 @@ namespace {
 
 constexpr Number million = 1'000'000;
 
-struct Tally {
+struct DeliveryCounts {
   // The consumer that last got each number.
   std::array<std::atomic<std::uint8_t>, million + 1> taker;
   std::atomic<Number> allowed, arrived, repeats, wrong_repeats;
 };
 
-void tally_messages(const std::string& gateway, std::uint8_t me, Tally& tally) {
+void tally_messages(const std::string& gateway, std::uint8_t me, DeliveryCounts& tally) {
   Consumer consumer = Gateway::connect(gateway).consumer("out");
   // It answers in bunches, so that a kill finds it with messages that it has seen.
   std::vector<Message> held;
@@ -42,13 +42,13 @@ TROUPE_IN_BOTH_DISPATCH_MODES(Endurance);
 TEST_P(Endurance, AMillionMessagesSurviveKilledConsumersAndCutLinks) {
   constexpr Number stages = 20;
   constexpr Number stage_length = million / stages;
-  const Detour detour;
+  const RelayedChannel detour;
   const std::string left_name = unique_name();
   const std::string right_name = unique_name();
-  const auto tally = make_shared_with_children<Tally>();
+  const auto tally = make_shared_with_children<DeliveryCounts>();
   Child left = gateway_child(left_name, detour.sender(1024));
   Child right = gateway_child(right_name, detour.receiver(1024));
-  Child source([&](Gate&) {
+  Child source([&](ChildSync&) {
     Producer producer = Gateway::connect(left_name).producer("in");
     // Held back by stages, so that the faults fall among the messages however fast those go.
     for (Number sent = 0; sent < million; sent += stage_length) {
@@ -60,7 +60,7 @@ TEST_P(Endurance, AMillionMessagesSurviveKilledConsumersAndCutLinks) {
   });
   std::deque<Child> consumers;
   for (std::uint8_t id = 1; id <= stages + 2; ++id)
-    consumers.emplace_back([&](Gate&) { tally_messages(right_name, id, *tally); });
+    consumers.emplace_back([&](ChildSync&) { tally_messages(right_name, id, *tally); });
 
   Relay relay(detour);
   left.start();
@@ -137,12 +137,12 @@ INSTANTIATE_TEST_SUITE_P(In, Line, testing::Values(Mode{"shm", "direct"}, Mode{"
 TEST_P(Line, AConsumerStoppedTwoGatewaysAwayHoldsUpOnlyItsProducer) {
   constexpr Number count = 10'000;
   const auto admitted = make_shared_with_children<std::atomic<Number>>();
-  Child sink([&](Gate& gate) {
+  Child sink([&](ChildSync& child_sync) {
     Consumer consumer = connect(2).consumer("out");
-    gate.ready();
+    child_sync.ready();
     EXPECT_EQ(take(consumer, count), numbers(1, count));
   });
-  Child source([&](Gate&) {
+  Child source([&](ChildSync&) {
     Producer producer = connect(0).producer("in");
     for (; *admitted < count; ++*admitted) finish(send(producer, *admitted + 1, {}, 16 << 10));
     EXPECT_EQ(fates(producer), (Numbers{count, 0, 0}));
@@ -177,7 +177,7 @@ TEST_P(Line, AConsumerStoppedTwoGatewaysAwayHoldsUpOnlyItsProducer) {
 
 TEST_P(Line, MemoryAndDescriptorsStayFlatUnderTraffic) {
   pass_side_traffic(100'000);
-  for (int rank = 0; rank < 3; ++rank) ASSERT_TRUE(comes_to_have_clients(connect(rank), 0));
+  for (int rank = 0; rank < 3; ++rank) ASSERT_TRUE(reaches_client_count(connect(rank), 0));
   std::vector<std::pair<std::size_t, std::size_t>> before;
   before.reserve(gateways_.size());
   for (const Child& gateway : gateways_) before.emplace_back(gateway.resident_bytes(), gateway.descriptors());
@@ -197,7 +197,7 @@ TEST_P(Line, IdleGatewaysUseUnderOnePercentOfACore) {
   Consumer consumer = connect(2).consumer("out");
   const Future<Message> waiting = consumer.receive();
   const Producer producer = connect(0).producer("in");
-  const Port absent;
+  const ReservedPort absent;
   connect(0).change(R"({"add": {"peers": {"3": "127.0.0.1:)" + std::to_string(absent.number()) + R"("},
       "channels": [{"name": "c", "peer_rank": 3}], "routes": [{"from": "in", "to": "c"}]}})");
   std::this_thread::sleep_for(300ms);

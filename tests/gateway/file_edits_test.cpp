@@ -1,11 +1,11 @@
 // Edits to a configuration, apart from a running gateway.
-#include "platform/gateway/config.hpp"
+#include "platform/gateway_file/config.hpp"
 #include "tests/support/errors.hpp"
 
 namespace troupe::gateway {
 namespace {
 
-Edited edit(std::string_view edits) {
+EditResult edit(std::string_view edits) {
   return edit_config(parse_config(R"({"name": "left", "peers": ["x:1", "y:1"],
     "queues": [{"name": "in", "depth": 4}, {"name": "a"}], "groups": [{"name": "g", "members": ["a"]}],
     "channels": [{"name": "c"}], "routes": [{"from": "in", "to": "g"}, {"from": "in", "to": "c"}]})"),
@@ -13,7 +13,7 @@ Edited edit(std::string_view edits) {
 }
 
 TEST(GatewayEdit, RemovesBeforeItAdds) {
-  const Edited edited = edit(R"({
+  const EditResult edited = edit(R"({
     "add": {"queues": [{"name": "in", "producers": 2}, {"name": "dead-letters", "depth": 1}, {"name": "g"}],
             "peers": {"1": "z:2", "5": "[::1]:3"}, "channels": [{"name": "d", "peer_rank": 5}],
             "routes": [{"from": "d", "to": "in"}, {"from": "in", "to": "g"}]},
@@ -32,7 +32,7 @@ TEST(GatewayEdit, RemovesBeforeItAdds) {
 }
 
 TEST(GatewayEdit, AnEmptyOneChangesNothing) {
-  const Edited edited = edit("{}");
+  const EditResult edited = edit("{}");
   EXPECT_FALSE(edited.discard);
   EXPECT_EQ(edited.config.queues.at("in").depth, 4);
   EXPECT_EQ(write_config(edited.config), write_config(edit(R"({"add": {}, "remove": {}})").config));

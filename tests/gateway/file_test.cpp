@@ -6,7 +6,7 @@
 #include <memory>
 #include <utility>
 
-#include "platform/gateway/config.hpp"
+#include "platform/gateway_file/config.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/files.hpp"
 
@@ -85,14 +85,14 @@ TEST(GatewayFile, ReadsEveryKeyAndWritesItBack) {
     EXPECT_EQ(config.allowed_groups, (std::set<std::uint32_t>{0, 77}));
     EXPECT_EQ(config.queues.at("in"),
               (QueueConfig{9, 64 << 20, true, 3, Seconds(0.25), 0, "b\"\\", 9, never}));
-    EXPECT_EQ(config.queues.at("a").batch_count, most_batch);
+    EXPECT_EQ(config.queues.at("a").batch_count, max_batch);
     EXPECT_DOUBLE_EQ(config.queues.at("a").batch_timeout.count(), 7e-6);
     EXPECT_EQ(config.queues.at("b\"\\").ack_timeout, Seconds(120));
     EXPECT_EQ(
         config.queues.at("dead-letters"),
         (QueueConfig{.depth = 1'000'000'000, .overwrite = true, .max_deliveries = 0, .dead_letter = ""}));
     EXPECT_EQ(config.queues, first.queues);
-    EXPECT_EQ(config.groups.at("g"), (GroupConfig{Policy::dynamic, {"c", "a"}, never, 5}));
+    EXPECT_EQ(config.groups.at("g"), (GroupConfig{GroupPolicy::dynamic, {"c", "a"}, never, 5}));
     EXPECT_EQ(config.channels.at("c"), (ChannelConfig{0, 7, 64}));
     EXPECT_EQ(config.routes, (std::set<Route>{{"in", "g"}, {"dead-letters", "in"}}));
   }
@@ -307,11 +307,11 @@ TEST(GatewayFile, RefusesChannelsThatCannotWork) {
 }
 
 TEST(GatewayFile, TakesTheLongestChainAndNamesItsCycle) {
-  const std::string chain = R"("queues": [)" + numbered(most_entities, R"({{"name": "{0}"}})") +
+  const std::string chain = R"("queues": [)" + numbered(max_entities, R"({{"name": "{0}"}})") +
                             R"(], "routes": [)" +
-                            numbered(most_entities - 1, R"({{"from": "{0}", "to": "{1}"}})");
+                            numbered(max_entities - 1, R"({{"from": "{0}", "to": "{1}"}})");
   const Config config = with(chain + "]");
-  EXPECT_EQ(config.routes.size(), most_entities - 1);
+  EXPECT_EQ(config.routes.size(), max_entities - 1);
   EXPECT_TRUE(fails([&] { edit_config(config, R"({"add": {"routes": [{"from": "65535", "to": "0"}]}})"); },
                     invalid, R"("20" -> (65515 more) -> "0")"));
   EXPECT_TRUE(fails([&] { edit_config(config, R"({"add": {"queues": [{"name": "x"}]}})"); }, invalid,
@@ -322,7 +322,7 @@ TEST(GatewayFile, TakesTheLongestChainAndNamesItsCycle) {
 }
 
 TEST(GatewayFile, RefusesALongListBeforeItsEntries) {
-  EXPECT_TRUE(fails([] { with(R"("routes": [)" + numbered(most_routes + 1, "{0}") + "]"); }, invalid,
+  EXPECT_TRUE(fails([] { with(R"("routes": [)" + numbered(max_routes + 1, "{0}") + "]"); }, invalid,
                     "at routes: it has 65537 entries, but the limit is 65536"));
   EXPECT_TRUE(fails([] { with(R"("groups": [{"name": "g", "members": [)" + numbered(1001, "{0}") + "]}]"); },
                     invalid, "the limit is 1000"));

@@ -85,7 +85,7 @@ void consume_unreliably(const Gateway& gateway, const std::string& queue, unsign
   while (!ended) {
     Consumer consumer = gateway.consumer(queue, {.prefetch = static_cast<int>(1 + random() % 5)});
     for (auto luck = 1UL; luck != 0 && !ended;) {
-      Future<Message> coming = consumer.receive({.timeout = patience});
+      Future<Message> coming = consumer.receive({.timeout = hang_limit});
       while (!ended && !coming.wait_for(Seconds(0.005))) {
       }
       if (!coming.ready()) return;
@@ -107,7 +107,7 @@ TEST_P(Graphs, DeliverEverythingAndEnd) {
   for (unsigned seed = 1; seed <= scaled(25U) && !HasFailure(); ++seed) {
     const RandomGraph graph(seed);
     SCOPED_TRACE("seed " + std::to_string(seed) + ": " + graph.keys());
-    const Served gateway(graph.keys());
+    const LocalGateway gateway(graph.keys());
     std::vector<std::pair<Number, Producer>> producers;
     for (std::size_t queue = 0; queue < RandomGraph::size; ++queue) {
       if (!graph.fed.contains(queue))

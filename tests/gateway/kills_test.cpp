@@ -20,7 +20,7 @@ struct Progress {
 
 // Each goes on after the last send that its predecessor saw finish.
 void produce(const std::string& gateway, Number count, Progress& progress) {
-  Producer producer = Gateway::connect(gateway, {.timeout = patience}).producer("in");
+  Producer producer = Gateway::connect(gateway, {.timeout = hang_limit}).producer("in");
   while (progress.sent < count || !progress.may_end) {
     if (progress.wants_sync) {
       // This is no message, but makes the sync reach the gateway though nothing else is new.
@@ -39,7 +39,7 @@ void produce(const std::string& gateway, Number count, Progress& progress) {
 }
 
 void work(const std::string& name) {
-  const Gateway gateway = Gateway::connect(name, {.timeout = patience});
+  const Gateway gateway = Gateway::connect(name, {.timeout = hang_limit});
   Consumer consumer = gateway.consumer("jobs");
   Producer producer = gateway.producer("done");
   for (Message job; !(job = next(consumer)).end_of_stream(); job.ack())
@@ -48,19 +48,19 @@ void work(const std::string& name) {
 }
 
 void read(const std::string& gateway, Progress& progress) {
-  Consumer consumer = Gateway::connect(gateway, {.timeout = patience}).consumer("out");
+  Consumer consumer = Gateway::connect(gateway, {.timeout = hang_limit}).consumer("out");
   for (Message message; !(message = next(consumer)).end_of_stream(); message.ack())
     ++(progress.seen.at(number_in(message)).exchange(true) ? progress.repeats : progress.arrived);
 }
 
 TEST(Kills, AMillionMessagesSurviveAHundredOfEachKindOfProcess) {
   enum Kind : std::uint8_t { producer, left, right, worker, reader, kinds };
-  const Number rounds = emulated() ? 5 : 100;
+  const Number rounds = runs_slowly() ? 5 : 100;
   const Number per_kill = max_messages / 100 / kinds;
   const Number count = rounds * kinds * per_kill;
-  const Variable timeout("TROUPE_RECONNECT_TIMEOUT", "30");
-  const Variable transport("TROUPE_TRANSPORT", "tcp");
-  const Variable quiet("TROUPE_LOG", "off");
+  const ScopedVariable timeout("TROUPE_RECONNECT_TIMEOUT", "30");
+  const ScopedVariable transport("TROUPE_TRANSPORT", "tcp");
+  const ScopedVariable quiet("TROUPE_LOG", "off");
   const Peers peers;
   const std::array names{unique_name(), unique_name()};
   const std::string right_keys =
@@ -71,11 +71,11 @@ TEST(Kills, AMillionMessagesSurviveAHundredOfEachKindOfProcess) {
   const auto progress = make_shared_with_children<Progress>();
   std::array<std::deque<Child>, kinds> lives;
   for (Number life = 0; life <= rounds; ++life) {
-    lives[producer].emplace_back([&](Gate&) { produce(names[0], count, *progress); });
+    lives[producer].emplace_back([&](ChildSync&) { produce(names[0], count, *progress); });
     lives[left].push_back(gateway_child(names[0], peers.keys(0, sender_keys())));
     lives[right].push_back(gateway_child(names[1], peers.keys(1, right_keys)));
-    lives[worker].emplace_back([&](Gate&) { work(names[1]); });
-    lives[reader].emplace_back([&](Gate&) { read(names[1], *progress); });
+    lives[worker].emplace_back([&](ChildSync&) { work(names[1]); });
+    lives[reader].emplace_back([&](ChildSync&) { read(names[1], *progress); });
   }
   for (auto& life : lives) life[0].release();
 

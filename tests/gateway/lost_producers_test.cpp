@@ -16,15 +16,15 @@ class LostProducers : public testing::Test {
   }
 
   const std::string name_ = unique_name();
-  Child victim_{[this](Gate& gate) {
+  Child victim_{[this](ChildSync& child_sync) {
     Producer producer = Gateway::connect(name_).producer("in");
     put(producer, numbers(1, 5));
-    gate.stay();
+    child_sync.stay();
   }};
 };
 
 TEST_F(LostProducers, MakeAStreamThatOthersEndIncomplete) {
-  const Served gateway(queue("100ms"), name_);
+  const LocalGateway gateway(queue("100ms"), name_);
   Producer other = gateway.producer("in");
   kill_producer();
   finish(other.end());
@@ -35,11 +35,11 @@ TEST_F(LostProducers, MakeAStreamThatOthersEndIncomplete) {
 }
 
 TEST_F(LostProducers, AreNamedUntilAReplacementFinishesTheStream) {
-  const Served gateway(queue("never"), name_);
+  const LocalGateway gateway(queue("never"), name_);
   Consumer consumer = gateway.consumer("in", {.fail_if_producer_lost = true});
   kill_producer();
   EXPECT_EQ(take(consumer, 5), numbers(1, 5));
-  ASSERT_TRUE(comes_to_have_clients(gateway, 1));
+  ASSERT_TRUE(reaches_client_count(gateway, 1));
   EXPECT_THAT(Status(gateway).clients[0].blocked_by, HasSubstr("one that died"));
   EXPECT_THAT(entity(gateway, "in").blocked_by, HasSubstr("one that died"));
   Producer replacement = gateway.producer("in");
@@ -50,10 +50,10 @@ TEST_F(LostProducers, AreNamedUntilAReplacementFinishesTheStream) {
 
 TEST_F(LostProducers, FailOnlyAReaderThatAsksForThatEvenOnAnotherGateway) {
   const Peers peers;
-  const Served left(peers.keys(0, queue("100ms") + ", 'channels': [{'name': 'c', 'tag': 7}], "
-                                                   "'routes': [{'from': 'in', 'to': 'c'}]"),
-                    name_);
-  const Served right(peers.keys(1, receiver_keys()));
+  const LocalGateway left(peers.keys(0, queue("100ms") + ", 'channels': [{'name': 'c', 'tag': 7}], "
+                                                         "'routes': [{'from': 'in', 'to': 'c'}]"),
+                          name_);
+  const LocalGateway right(peers.keys(1, receiver_keys()));
   Consumer strict = right.consumer("out", {.fail_if_producer_lost = true});
   kill_producer();
   EXPECT_EQ(take(strict, 5), numbers(1, 5));
@@ -64,14 +64,15 @@ TEST_F(LostProducers, FailOnlyAReaderThatAsksForThatEvenOnAnotherGateway) {
 }
 
 TEST_F(LostProducers, AreToldToReadersBehindAWorker) {
-  Child worker([&](Gate& gate) {
+  Child worker([&](ChildSync& child_sync) {
     const Gateway gateway = Gateway::connect(name_);
     Consumer jobs = gateway.consumer("in");
     Producer results = gateway.producer("out");
-    gate.ready();
+    child_sync.ready();
     for (Message job;; job.ack()) put_transactions(results, {number_in(job = next(jobs))});
   });
-  const Served gateway("'queues': [{'name': 'in', 'replacement_timeout': '100ms'}, {'name': 'out'}]", name_);
+  const LocalGateway gateway("'queues': [{'name': 'in', 'replacement_timeout': '100ms'}, {'name': 'out'}]",
+                             name_);
   worker.start();
   kill_producer();
   Consumer consumer = gateway.consumer("out", {.fail_if_producer_lost = true});
@@ -80,7 +81,7 @@ TEST_F(LostProducers, AreToldToReadersBehindAWorker) {
 }
 
 TEST_F(LostProducers, AreRememberedAcrossARestart) {
-  std::optional<Served> gateway(std::in_place, queue("100ms"), name_);
+  std::optional<LocalGateway> gateway(std::in_place, queue("100ms"), name_);
   victim_.start();
   finish(gateway->producer("in").end());
   gateway.reset();

@@ -19,9 +19,9 @@ Numbers take_batch(Consumer& consumer) {
 }
 
 TEST_P(Queues, AdmitExactlyTheirDepth) {
-  const Served gateway("'queues': [{'name': 'q', 'depth': 5}]");
+  const LocalGateway gateway("'queues': [{'name': 'q', 'depth': 5}]");
   Producer producer = gateway.producer("q");
-  const Sends sends(producer, numbers(1, 12));
+  const PendingSends sends(producer, numbers(1, 12));
   EXPECT_TRUE(sends.settle_at(5));
   EXPECT_TRUE(reaches(gateway, "q", &EntityStatus::depth, 5));
   const EntityStatus queue = entity(gateway, "q");
@@ -39,14 +39,14 @@ TEST_P(Queues, AdmitExactlyTheirDepth) {
 }
 
 TEST_P(Queues, AdmitExactlyTheirDepthFromSeveralProducers) {
-  const Served gateway("'queues': [{'name': 'q', 'depth': 5}]");
+  const LocalGateway gateway("'queues': [{'name': 'q', 'depth': 5}]");
   Producer first = gateway.producer("q");
   put(first, {1});
   // The first had been promised every place, and is now idle.
   Producer second = gateway.producer("q");
-  const Sends of_second(second, numbers(11, 20));
+  const PendingSends of_second(second, numbers(11, 20));
   EXPECT_TRUE(of_second.settle_at(4));
-  const Sends of_first(first, numbers(2, 10));
+  const PendingSends of_first(first, numbers(2, 10));
   EXPECT_TRUE(of_first.settle_at(0));
   EXPECT_EQ(entity(gateway, "q").depth, 5);
   Consumer consumer = gateway.consumer("q");
@@ -54,7 +54,7 @@ TEST_P(Queues, AdmitExactlyTheirDepthFromSeveralProducers) {
 }
 
 TEST_P(Queues, KeepTheirDepthWhileProducersComeAndGo) {
-  const Served gateway("'queues': [{'name': 'q', 'depth': 8}]");
+  const LocalGateway gateway("'queues': [{'name': 'q', 'depth': 8}]");
   Producer steady = gateway.producer("q");
   Consumer consumer = gateway.consumer("q", {.prefetch = 1});
   in_threads(3, [&](int role) {
@@ -74,12 +74,12 @@ TEST_P(Queues, KeepTheirDepthWhileProducersComeAndGo) {
 }
 
 TEST_P(Queues, LetWaitingProducersInByTurns) {
-  const Served gateway("'queues': [{'name': 'q', 'depth': 1}]");
+  const LocalGateway gateway("'queues': [{'name': 'q', 'depth': 1}]");
   Producer first = gateway.producer("q");
   Producer second = gateway.producer("q");
-  const Sends of_first(first, numbers(1, 200));
+  const PendingSends of_first(first, numbers(1, 200));
   EXPECT_TRUE(of_first.settle_at(1));
-  const Sends of_second(second, numbers(201, 400));
+  const PendingSends of_second(second, numbers(201, 400));
   EXPECT_TRUE(of_second.settle_at(0));
   Consumer consumer = gateway.consumer("q", {.prefetch = 1});
   const auto from_first =
@@ -89,16 +89,16 @@ TEST_P(Queues, LetWaitingProducersInByTurns) {
 }
 
 TEST_P(Queues, PromiseFreePlacesToTheirOnlyProducer) {
-  const Served gateway("'queues': [{'name': 'q'}]");
+  const LocalGateway gateway("'queues': [{'name': 'q'}]");
   Producer producer = gateway.producer("q");
   put(producer, {1});
   for (const Number number : numbers(2, 100)) EXPECT_TRUE(send(producer, number).ready());
 }
 
 TEST_P(Queues, BoundTheirBytes) {
-  const Served gateway("'queues': [{'name': 'q', 'max_bytes': '4K'}]");
+  const LocalGateway gateway("'queues': [{'name': 'q', 'max_bytes': '4K'}]");
   Producer producer = gateway.producer("q");
-  const Sends sends(producer, numbers(1, 10), 1024);
+  const PendingSends sends(producer, numbers(1, 10), 1024);
   EXPECT_TRUE(sends.settle_at(4));
   EXPECT_EQ(entity(gateway, "q").bytes, 4096);
   Consumer consumer = gateway.consumer("q");
@@ -106,17 +106,17 @@ TEST_P(Queues, BoundTheirBytes) {
 }
 
 TEST_P(Queues, DoNotStallOnAMessageAboveTheirBytes) {
-  const Served gateway(
+  const LocalGateway gateway(
       "'queues': [{'name': 'in'}, {'name': 'q', 'max_bytes': 100}], "
       "'routes': [{'from': 'in', 'to': 'q'}]");
   Producer producer = gateway.producer("in");
-  const Sends sends(producer, numbers(1, 3), 1024);
+  const PendingSends sends(producer, numbers(1, 3), 1024);
   Consumer consumer = gateway.consumer("q");
   EXPECT_EQ(take(consumer, 3), numbers(1, 3));
 }
 
 TEST_P(Queues, OverwriteTheOldestAndCountIt) {
-  const Served gateway("'queues': [{'name': 'q', 'depth': 4, 'when_full': 'overwrite'}]");
+  const LocalGateway gateway("'queues': [{'name': 'q', 'depth': 4, 'when_full': 'overwrite'}]");
   Producer producer = gateway.producer("q");
   put(producer, numbers(1, 10));
   EXPECT_TRUE(reaches(gateway, "q", &EntityStatus::dropped, 6));
@@ -126,7 +126,7 @@ TEST_P(Queues, OverwriteTheOldestAndCountIt) {
 }
 
 TEST_P(Queues, OverwriteAsManyAsTheirBytesNeed) {
-  const Served gateway("'queues': [{'name': 'q', 'max_bytes': '4K', 'when_full': 'overwrite'}]");
+  const LocalGateway gateway("'queues': [{'name': 'q', 'max_bytes': '4K', 'when_full': 'overwrite'}]");
   Producer producer = gateway.producer("q");
   stream(producer, 1, 4, 1024);
   stream(producer, 5, 5, 3072);
@@ -137,7 +137,7 @@ TEST_P(Queues, OverwriteAsManyAsTheirBytesNeed) {
 
 TEST_P(Queues, AccountForEveryMessageToASlowConsumer) {
   constexpr Number count = 20'000;
-  const Served gateway("'queues': [{'name': 'q', 'depth': 16, 'when_full': 'overwrite'}]");
+  const LocalGateway gateway("'queues': [{'name': 'q', 'depth': 16, 'when_full': 'overwrite'}]");
   Producer producer = gateway.producer("q");
   Consumer consumer = gateway.consumer("q", {.prefetch = 4});
   Numbers got;
@@ -158,7 +158,7 @@ TEST_P(Queues, AccountForEveryMessageToASlowConsumer) {
 }
 
 TEST_P(Queues, GiveEachMessageToTheConsumerThatHoldsFewest) {
-  const Served gateway("'queues': [{'name': 'q'}]");
+  const LocalGateway gateway("'queues': [{'name': 'q'}]");
   Producer producer = gateway.producer("q");
   Consumer busy = gateway.consumer("q");
   put(producer, numbers(1, 5));
@@ -170,7 +170,7 @@ TEST_P(Queues, GiveEachMessageToTheConsumerThatHoldsFewest) {
 }
 
 TEST_P(Queues, BatchByCount) {
-  const Served gateway("'queues': [{'name': 'q', 'batch': {'count': 4}}]");
+  const LocalGateway gateway("'queues': [{'name': 'q', 'batch': {'count': 4}}]");
   Producer producer = gateway.producer("q");
   Consumer consumer = gateway.consumer("q", {.prefetch = 1});
   put(producer, numbers(1, 3));
@@ -187,7 +187,7 @@ TEST_P(Queues, BatchByCount) {
 }
 
 TEST_P(Queues, BatchByTime) {
-  const Served gateway("'queues': [{'name': 'q', 'batch': {'timeout': '100ms'}}]");
+  const LocalGateway gateway("'queues': [{'name': 'q', 'batch': {'timeout': '100ms'}}]");
   Producer producer = gateway.producer("q");
   const Clock::time_point start = Clock::now();
   put(producer, numbers(1, 3));
@@ -198,16 +198,16 @@ TEST_P(Queues, BatchByTime) {
 }
 
 TEST_P(Queues, ReleaseABatchWhenFull) {
-  const Served gateway("'queues': [{'name': 'q', 'max_bytes': 2500, 'batch': {'count': 4}}]");
+  const LocalGateway gateway("'queues': [{'name': 'q', 'max_bytes': 2500, 'batch': {'count': 4}}]");
   Producer producer = gateway.producer("q");
   Consumer consumer = gateway.consumer("q");
-  const Sends sends(producer, numbers(1, 3), 1000);
+  const PendingSends sends(producer, numbers(1, 3), 1000);
   EXPECT_THAT(take_batch(consumer), testing::AnyOf(numbers(1, 2), numbers(1, 3)));
   EXPECT_TRUE(sends.settle_at(3));
 }
 
 TEST_P(Queues, ReleaseABatchThatIsBeingOverwritten) {
-  const Served gateway(
+  const LocalGateway gateway(
       "'queues': [{'name': 'q', 'max_bytes': 2500, 'when_full': 'overwrite', 'batch': {'count': 4}}]");
   Producer producer = gateway.producer("q");
   Consumer consumer = gateway.consumer("q");
@@ -216,7 +216,7 @@ TEST_P(Queues, ReleaseABatchThatIsBeingOverwritten) {
 }
 
 TEST_P(Queues, GiveABatchToOneConsumer) {
-  const Served gateway("'queues': [{'name': 'q', 'batch': {'count': 3}}]");
+  const LocalGateway gateway("'queues': [{'name': 'q', 'batch': {'count': 3}}]");
   Producer producer = gateway.producer("q");
   Consumer first = gateway.consumer("q", {.prefetch = 4});
   Consumer second = gateway.consumer("q", {.prefetch = 4});
@@ -227,7 +227,7 @@ TEST_P(Queues, GiveABatchToOneConsumer) {
 }
 
 TEST_P(Queues, GiveBatchesOfOneIfTheyDoNotBatch) {
-  const Served gateway("'queues': [{'name': 'q'}]");
+  const LocalGateway gateway("'queues': [{'name': 'q'}]");
   Producer producer = gateway.producer("q");
   put(producer, numbers(1, 3));
   Consumer consumer = gateway.consumer("q");

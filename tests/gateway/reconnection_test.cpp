@@ -21,7 +21,7 @@ class Reconnection : public testing::Test {
     start_next();
   }
 
-  const Variable timeout_{"TROUPE_RECONNECT_TIMEOUT", "30"};
+  const ScopedVariable timeout_{"TROUPE_RECONNECT_TIMEOUT", "30"};
   const std::string name_ = unique_name();
   std::deque<Child> runs_;
   std::size_t run_ = 0;
@@ -34,7 +34,7 @@ TEST_F(Reconnection, FinishedSendsAndWaitingCallsSurviveAKill) {
   Producer producer = gateway.producer("q");
   put(producer, numbers(1, 100));
   restart();
-  const Sends sends(producer, numbers(101, 300));
+  const PendingSends sends(producer, numbers(101, 300));
   Future<Fates> flushed = producer.flush();
   restart();
   Consumer consumer = gateway.consumer("q");
@@ -94,7 +94,7 @@ TEST_F(Reconnection, ACloseWaitsForTheGatewayAndThenSurvivesBothDeaths) {
   kill();
   in_threads(2, [&](int role) {
     if (role == 0) return producer.close();
-    std::this_thread::sleep_for(a_moment);
+    std::this_thread::sleep_for(quiet_period);
     start_next();
   });
   restart();
@@ -108,7 +108,7 @@ TEST_F(Reconnection, ASendToAPowerQueueFinishesOnlyOnceItIsStored) {
   const Gateway gateway = start("'queues': [{'name': 'q', 'durability': 'power'}]");
   Producer producer = gateway.producer("q");
   runs_[0].stop();
-  const Sends sends(producer, numbers(1, 3));
+  const PendingSends sends(producer, numbers(1, 3));
   EXPECT_TRUE(sends.settle_at(0));
   runs_[0].resume();
   EXPECT_TRUE(sends.settle_at(3));
@@ -134,7 +134,7 @@ TEST_F(Reconnection, WhatAQueueWithNoDurabilityLostCountsAsDropped) {
 }
 
 TEST_F(Reconnection, ClientsGiveUpAfterTheStatedTime) {
-  const Variable brief("TROUPE_RECONNECT_TIMEOUT", "200ms");
+  const ScopedVariable brief("TROUPE_RECONNECT_TIMEOUT", "200ms");
   const Gateway gateway = start(plain_queue);
   Consumer consumer = gateway.consumer("q");
   Producer producer = gateway.producer("q");
@@ -147,11 +147,11 @@ TEST_F(Reconnection, ClientsGiveUpAfterTheStatedTime) {
 
 TEST(OrderlyRestart, RepeatsNothingOnEitherSideOfALink) {
   constexpr Number count = 60'000;
-  const Variable timeout("TROUPE_RECONNECT_TIMEOUT", "30");
+  const ScopedVariable timeout("TROUPE_RECONNECT_TIMEOUT", "30");
   const Peers peers;
   const std::array names{unique_name(), unique_name()};
   const std::array keys{peers.keys(0, sender_keys()), peers.keys(1, receiver_keys())};
-  std::array<std::optional<Served>, 2> gateways;
+  std::array<std::optional<LocalGateway>, 2> gateways;
   for (const int side : {0, 1}) gateways.at(side).emplace(keys.at(side), names.at(side));
   Producer producer = gateways[0]->producer("in");
   Consumer consumer = gateways[1]->consumer("out");
@@ -164,7 +164,7 @@ TEST(OrderlyRestart, RepeatsNothingOnEitherSideOfALink) {
       gateways.at(part % 2).emplace(keys.at(part % 2), names.at(part % 2));
       // What it had prefetched comes again, so it waits to hear that the gateway has gone.
       if (part % 2 == 1) {
-        ASSERT_TRUE(comes_to_have_clients(*gateways[1], 1));
+        ASSERT_TRUE(reaches_client_count(*gateways[1], 1));
       }
     }
   });

@@ -34,7 +34,7 @@ Relay::Link::~Link() {
   close(far);
 }
 
-Relay::Relay(const Detour& detour) : listener_(new_socket()) {
+Relay::Relay(const RelayedChannel& detour) : listener_(new_socket()) {
   const sockaddr_in address = loopback(detour.peers.port(1).number());
   if (bind(listener_, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
       listen(listener_, 16) != 0)

@@ -11,20 +11,20 @@
 namespace troupe::test {
 
 /// The keys of a channel's two gateways, where the sender reaches the receiver only through a relay.
-struct Detour {
+struct RelayedChannel {
   [[nodiscard]] std::string sender(int depth = 128) const { return peers.keys(0, sender_keys(depth)); }
   [[nodiscard]] std::string receiver(int depth = 128) const {
     return peers.keys(1, "'listen': " + behind.address() + ", " + receiver_keys(depth));
   }
 
-  Variable transport{"TROUPE_TRANSPORT", "tcp"};
+  ScopedVariable transport{"TROUPE_TRANSPORT", "tcp"};
   Peers peers;
-  Port behind;
+  ReservedPort behind;
 };
 
 class Relay {
  public:
-  explicit Relay(const Detour& detour);
+  explicit Relay(const RelayedChannel& detour);
   Relay(const Relay&) = delete;
   ~Relay();
 

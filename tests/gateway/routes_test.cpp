@@ -22,13 +22,13 @@ std::string merge(const std::string& settings) {
 }
 
 TEST_P(Routes, FanOutAndInAlongAChain) {
-  const Served gateway(
+  const LocalGateway gateway(
       "'queues': [{'name': 'in'}, {'name': 'a', 'depth': 1}, {'name': 'b', 'depth': 7}, {'name': 'out'}], "
       "'routes': [{'from': 'in', 'to': 'a'}, {'from': 'in', 'to': 'b'}, {'from': 'a', 'to': 'out'}, "
       "           {'from': 'b', 'to': 'out'}]");
   Producer producer = gateway.producer("in");
   Consumer consumer = gateway.consumer("out");
-  const Sends sends(producer, numbers(1, 500));
+  const PendingSends sends(producer, numbers(1, 500));
   Numbers twice;
   for (const Number number : numbers(1, 500)) twice.insert(twice.end(), 2, number);
   EXPECT_EQ(sorted(take(consumer, 1000)), twice);
@@ -36,7 +36,7 @@ TEST_P(Routes, FanOutAndInAlongAChain) {
 }
 
 TEST_P(Routes, FlushWaitsForEveryCopyAndCountsTheWorst) {
-  const Served gateway(spread("broadcast"));
+  const LocalGateway gateway(spread("broadcast"));
   Producer producer = gateway.producer("in");
   put(producer, {1, 2});
   Future<Fates> flushed = producer.flush();
@@ -44,7 +44,7 @@ TEST_P(Routes, FlushWaitsForEveryCopyAndCountsTheWorst) {
     Consumer consumer = gateway.consumer(queue);
     EXPECT_EQ(take(consumer, 2), (Numbers{1, 2}));
   }
-  EXPECT_FALSE(flushed.wait_for(a_moment));
+  EXPECT_FALSE(flushed.wait_for(quiet_period));
   Consumer last = gateway.consumer("c");
   next(last).reject();
   next(last).ack();
@@ -53,7 +53,7 @@ TEST_P(Routes, FlushWaitsForEveryCopyAndCountsTheWorst) {
 }
 
 TEST_P(Routes, AStalledReaderHoldsUpOnlyItsSourceAndIsNamed) {
-  const Served gateway(
+  const LocalGateway gateway(
       "'queues': [{'name': 'in', 'depth': 4}, {'name': 'a'}, {'name': 'b'}, {'name': 'slow', 'depth': 4}, "
       "           {'name': 'other'}], "
       "'routes': [{'from': 'in', 'to': 'a'}, {'from': 'in', 'to': 'b'}, {'from': 'in', 'to': 'slow'}, "
@@ -62,7 +62,7 @@ TEST_P(Routes, AStalledReaderHoldsUpOnlyItsSourceAndIsNamed) {
   Consumer b = gateway.consumer("b");
   Consumer slow = gateway.consumer("slow", {.prefetch = 2});
   Producer producer = gateway.producer("in");
-  const Sends sends(producer, numbers(1, 20));
+  const PendingSends sends(producer, numbers(1, 20));
   EXPECT_EQ(take(a, 6), numbers(1, 6));
   EXPECT_EQ(take(b, 6), numbers(1, 6));
   EXPECT_TRUE(sends.settle_at(10));
@@ -78,7 +78,7 @@ TEST_P(Routes, AStalledReaderHoldsUpOnlyItsSourceAndIsNamed) {
 }
 
 TEST_P(Routes, SourcesOfAFullQueueTakeTurns) {
-  const Served gateway(
+  const LocalGateway gateway(
       "'queues': [{'name': 'a'}, {'name': 'b'}, {'name': 'out', 'depth': 1}], "
       "'routes': [{'from': 'a', 'to': 'out'}, {'from': 'b', 'to': 'out'}]");
   Producer a = gateway.producer("a");
@@ -92,7 +92,7 @@ TEST_P(Routes, SourcesOfAFullQueueTakeTurns) {
 }
 
 TEST_P(Routes, TwoWaysIntoOneQueueGiveItTwoCopies) {
-  const Served gateway(
+  const LocalGateway gateway(
       "'queues': [{'name': 'in'}, {'name': 'a', 'depth': 1}], 'groups': [{'name': 'g', 'members': ['a']}], "
       "'routes': [{'from': 'in', 'to': 'g'}, {'from': 'in', 'to': 'a'}]");
   Producer producer = gateway.producer("in");
@@ -103,7 +103,7 @@ TEST_P(Routes, TwoWaysIntoOneQueueGiveItTwoCopies) {
 }
 
 TEST_P(Routes, HashAddsTransactionAndLabel) {
-  const Served gateway(spread("hash"));
+  const LocalGateway gateway(spread("hash"));
   Producer producer = gateway.producer("in");
   std::array<Numbers, 3> expected;
   for (const Number number : numbers(1, 60)) {
@@ -119,7 +119,7 @@ TEST_P(Routes, HashAddsTransactionAndLabel) {
 }
 
 TEST_P(Routes, DynamicWaitsForALiveMemberAndPicksTheLeastLoaded) {
-  const Served gateway(spread("dynamic"));
+  const LocalGateway gateway(spread("dynamic"));
   Producer producer = gateway.producer("in");
   put(producer, numbers(1, 4));
   EXPECT_TRUE(reaches(gateway, "in", &EntityStatus::depth, 4));
@@ -136,7 +136,7 @@ TEST_P(Routes, DynamicWaitsForALiveMemberAndPicksTheLeastLoaded) {
 }
 
 TEST_P(Routes, DynamicKeepsATransactionTogether) {
-  const Served gateway(spread("dynamic"));
+  const LocalGateway gateway(spread("dynamic"));
   std::array consumers{gateway.consumer("a"), gateway.consumer("b"), gateway.consumer("c")};
   Producer producer = gateway.producer("in");
   put_transactions(producer, {7, 7, 7, 7, 8, 9, 7, 9, 8, 7});
@@ -148,7 +148,7 @@ TEST_P(Routes, DynamicKeepsATransactionTogether) {
 
 TEST_P(Routes, DynamicRemembersTheLast65536Transactions) {
   constexpr Number count = 65'536;
-  const Served gateway(spread("dynamic"));
+  const LocalGateway gateway(spread("dynamic"));
   Consumer a = gateway.consumer("a");
   Producer producer = gateway.producer("in");
   in_threads(2, [&](int role) { role == 0 ? stream(producer, 1, count) : (void)take(a, count); });
@@ -158,7 +158,7 @@ TEST_P(Routes, DynamicRemembersTheLast65536Transactions) {
 }
 
 TEST_P(Routes, DynamicKeepsABatchTogether) {
-  const Served gateway(spread("dynamic", ", 'batch': {'count': 5}"));
+  const LocalGateway gateway(spread("dynamic", ", 'batch': {'count': 5}"));
   Consumer a = gateway.consumer("a");
   Consumer b = gateway.consumer("b");
   Producer producer = gateway.producer("in");
@@ -169,7 +169,7 @@ TEST_P(Routes, DynamicKeepsABatchTogether) {
 }
 
 TEST_P(Routes, DynamicCountsARouteAsLiveAndAnOverdueConsumerAsNot) {
-  const Served gateway(
+  const LocalGateway gateway(
       "'queues': [{'name': 'in'}, {'name': 'a', 'ack_timeout': '20ms'}, {'name': 'b'}, {'name': 'out', "
       "'depth': 1}], "
       "'groups': [{'name': 'g', 'policy': 'dynamic', 'members': ['a', 'b']}], "
@@ -186,7 +186,7 @@ TEST_P(Routes, DynamicCountsARouteAsLiveAndAnOverdueConsumerAsNot) {
 
 TEST_P(Routes, MergeRestoresTheOrder) {
   constexpr Number count = 5000;
-  const Served gateway(merge("'gap_timeout': 'never'"));
+  const LocalGateway gateway(merge("'gap_timeout': 'never'"));
   Consumer consumer = gateway.consumer("out");
   std::array producers{gateway.producer("a"), gateway.producer("b")};
   std::array<Numbers, 2> shares;
@@ -204,7 +204,7 @@ TEST_P(Routes, MergeRestoresTheOrder) {
 }
 
 TEST_P(Routes, MergeWaitsOutAGapAndMarksWhatComesLate) {
-  const Served gateway(merge("'gap_timeout': '100ms'"));
+  const LocalGateway gateway(merge("'gap_timeout': '100ms'"));
   Consumer consumer = gateway.consumer("out");
   Producer a = gateway.producer("a");
   Producer b = gateway.producer("b");
@@ -224,7 +224,7 @@ TEST_P(Routes, MergeWaitsOutAGapAndMarksWhatComesLate) {
 }
 
 TEST_P(Routes, MergeFindsTheNextBehindAnyNumberOfLaterOnes) {
-  const Served gateway(merge("'depth': 4"));
+  const LocalGateway gateway(merge("'depth': 4"));
   Consumer consumer = gateway.consumer("out");
   Producer a = gateway.producer("a");
   put_transactions(a, numbers(2, 3000));
@@ -235,16 +235,16 @@ TEST_P(Routes, MergeFindsTheNextBehindAnyNumberOfLaterOnes) {
 }
 
 TEST_P(Routes, MergeLooksAheadOnlyByItsDepthWhileItsRouteIsFull) {
-  const Served gateway(merge("'depth': 4"));
+  const LocalGateway gateway(merge("'depth': 4"));
   Producer a = gateway.producer("a");
-  const Sends sends(a, numbers(1, 500));
+  const PendingSends sends(a, numbers(1, 500));
   EXPECT_TRUE(blocked_by(gateway, "g>out", {"no consumer"}));
   EXPECT_TRUE(reaches(gateway, "a", &EntityStatus::depth, 128));
   EXPECT_LE(entity(gateway, "g").depth, 4);
 }
 
 TEST_P(Routes, MergeLooksIntoASlowMemberThoughAFastOneHasFilledIt) {
-  const Served gateway(merge("'gap_timeout': 'never', 'depth': 8"));
+  const LocalGateway gateway(merge("'gap_timeout': 'never', 'depth': 8"));
   Consumer consumer = gateway.consumer("out");
   Producer fast = gateway.producer("a");
   Producer slow = gateway.producer("b");
@@ -255,7 +255,7 @@ TEST_P(Routes, MergeLooksIntoASlowMemberThoughAFastOneHasFilledIt) {
 }
 
 TEST_P(Routes, MergeStopsWaitingAtTheEndAndStartsAgainFromOne) {
-  const Served gateway(merge("'gap_timeout': 'never'"));
+  const LocalGateway gateway(merge("'gap_timeout': 'never'"));
   Consumer consumer = gateway.consumer("out");
   for (int round = 0; round < 2; ++round) {
     Producer a = gateway.producer("a");

@@ -37,7 +37,7 @@ TEST(GatewayFaults, AKilledGatewayFailsEveryFutureAndLeavesMessagesReadable) {
 }
 
 TEST(GatewayFaults, AFrozenGatewayFailsItsClientsOnceAndServesAgain) {
-  const Variable timeout("TROUPE_PEER_TIMEOUT", "1");
+  const ScopedVariable timeout("TROUPE_PEER_TIMEOUT", "1");
   const std::string name = unique_name();
   Child server = gateway_child(name, "'queues': [{'name': 'q'}, {'name': 'idle'}]");
   server.start();
@@ -57,7 +57,7 @@ TEST(GatewayFaults, AFrozenGatewayFailsItsClientsOnceAndServesAgain) {
 }
 
 TEST(GatewayFaults, OneThatRunsOutOfDescriptorsRefusesClearlyAndRecovers) {
-  const Variable timeout("TROUPE_PEER_TIMEOUT", "1");
+  const ScopedVariable timeout("TROUPE_PEER_TIMEOUT", "1");
   const std::string name = unique_name();
   Child server = gateway_child(name, "'queues': [{'name': 'q'}]");
   server.start();
@@ -75,7 +75,7 @@ TEST(GatewayFaults, OneThatRunsOutOfDescriptorsRefusesClearlyAndRecovers) {
     put(producers.at(0), {room});
     EXPECT_EQ(take(consumer, 1), Numbers{room});
     producers.clear();
-    EXPECT_TRUE(comes_to_have_clients(gateway, 1));
+    EXPECT_TRUE(reaches_client_count(gateway, 1));
   }
 }
 
@@ -84,13 +84,14 @@ TEST(GatewayFaults, ANameServesOneGatewayAndAClientWaitsForIt) {
   Child server = gateway_child(name, "'queues': [{'name': 'q'}]");
   in_threads(2, [&](int role) {
     if (role == 0) {
-      EXPECT_EQ(Status(Gateway::connect(name, {.timeout = patience})).pid, server.pid());
+      EXPECT_EQ(Status(Gateway::connect(name, {.timeout = hang_limit})).pid, server.pid());
     } else {
-      std::this_thread::sleep_for(a_moment);
+      std::this_thread::sleep_for(quiet_period);
       server.start();
     }
   });
-  EXPECT_THAT(error_of([&] { const Served second("'queues': []", name); }).value().what(), HasSubstr(name));
+  EXPECT_THAT(error_of([&] { const LocalGateway second("'queues': []", name); }).value().what(),
+              HasSubstr(name));
   EXPECT_EQ(Status(Gateway::connect(name)).pid, server.pid());
 }
 
@@ -108,7 +109,7 @@ TEST(GatewayFaults, OneThatIsKilledAsItStartsLeavesNothingInTheWay) {
     std::this_thread::sleep_for(std::chrono::microseconds(random() % 4000));
     victim.kill();
     // The same names now stand for other kinds.
-    const Served heir(
+    const LocalGateway heir(
         peers.keys(1, socket + "'queues': [{'name': 'c'}], 'groups': [{'name': 'out', 'members': ['c']}]"),
         name);
     EXPECT_EQ(entity(Gateway::connect(folder.path("socket")), "c").kind, "queue");
@@ -125,17 +126,17 @@ TROUPE_IN_ALL_MODES(Restarts);
 
 TEST_P(Restarts, WhatAKilledReceiverHadIsSentToItsSuccessor) {
   Child first = gateway_child(right_, peers_.keys(1, receiver_keys(8)));
-  const Served left(peers_.keys(0, sender_keys(8)));
+  const LocalGateway left(peers_.keys(0, sender_keys(8)));
   Producer producer = left.producer("in");
   first.start();
   Consumer consumer = Gateway::connect(right_).consumer("out", {.prefetch = 4});
   put(producer, numbers(1, 10));
   EXPECT_EQ(take(consumer, 10), numbers(1, 10));
   EXPECT_EQ(fates(producer), (Numbers{10, 0, 0}));
-  const Sends sends(producer, numbers(11, 100));
+  const PendingSends sends(producer, numbers(11, 100));
   const std::vector<Message> held = hold(consumer, 4);
   first.kill();
-  const Served second(peers_.keys(1, receiver_keys(8)), right_);
+  const LocalGateway second(peers_.keys(1, receiver_keys(8)), right_);
   Consumer heir = second.consumer("out");
   EXPECT_EQ(take(heir, 90), numbers(11, 100));
   EXPECT_EQ(fates(producer), (Numbers{100, 0, 0}));
@@ -143,7 +144,7 @@ TEST_P(Restarts, WhatAKilledReceiverHadIsSentToItsSuccessor) {
 
 TEST_P(Restarts, TheEndOfAStreamReachesTheSuccessorToo) {
   Child first = gateway_child(right_, peers_.keys(1, receiver_keys()));
-  const Served left(peers_.keys(0, sender_keys()));
+  const LocalGateway left(peers_.keys(0, sender_keys()));
   first.start();
   Producer producer = left.producer("in");
   put(producer, numbers(1, 3));
@@ -152,21 +153,21 @@ TEST_P(Restarts, TheEndOfAStreamReachesTheSuccessorToo) {
   const std::vector<Message> held = hold(consumer, 4);
   EXPECT_TRUE(held.back().end_of_stream());
   first.kill();
-  const Served second(peers_.keys(1, receiver_keys()), right_);
+  const LocalGateway second(peers_.keys(1, receiver_keys()), right_);
   Consumer heir = second.consumer("out");
   EXPECT_EQ(take_until_end(heir), numbers(1, 3));
 }
 
 TEST_P(Restarts, ASendersSuccessorIsNotTakenForIt) {
   Child first = gateway_child(left_, peers_.keys(0, sender_keys()));
-  const Served right(peers_.keys(1, receiver_keys()));
+  const LocalGateway right(peers_.keys(1, receiver_keys()));
   Consumer consumer = right.consumer("out");
   first.start();
   Producer producer = Gateway::connect(left_).producer("in");
   put(producer, numbers(1, 5));
   std::vector<Message> old = hold(consumer, 5);
   first.kill();
-  const Served second(peers_.keys(0, sender_keys()), left_);
+  const LocalGateway second(peers_.keys(0, sender_keys()), left_);
   Producer heir = second.producer("in");
   put(heir, numbers(11, 15));
   std::vector<Message> fresh = hold(consumer, 5);
@@ -174,7 +175,7 @@ TEST_P(Restarts, ASendersSuccessorIsNotTakenForIt) {
   EXPECT_EQ(number_in(old[4]), 5);
   for (Message& message : old) message.reject();
   Future<Fates> flushed = heir.flush();
-  EXPECT_FALSE(flushed.wait_for(a_moment));
+  EXPECT_FALSE(flushed.wait_for(quiet_period));
   for (Message& message : fresh) message.ack();
   EXPECT_EQ(finish(std::move(flushed)).acknowledged, 5);
 }
@@ -203,8 +204,8 @@ TEST_P(Restarts, LinkUpInAnyOrder) {
 
 TEST_P(Restarts, AFrozenReceiverIsNamedAndResumesWithNoRepeat) {
   Child right = gateway_child(right_, peers_.keys(1, receiver_keys(4)));
-  std::optional<Variable> timeout(std::in_place, "TROUPE_PEER_TIMEOUT", "1");
-  const Served left(peers_.keys(0, sender_keys(4)));
+  std::optional<ScopedVariable> timeout(std::in_place, "TROUPE_PEER_TIMEOUT", "1");
+  const LocalGateway left(peers_.keys(0, sender_keys(4)));
   timeout.reset();
   right.start();
   Producer producer = left.producer("in");
@@ -212,7 +213,7 @@ TEST_P(Restarts, AFrozenReceiverIsNamedAndResumesWithNoRepeat) {
   put(producer, {1});
   EXPECT_EQ(take(consumer, 1), Numbers{1});
   right.stop();
-  const Sends sends(producer, numbers(2, 50));
+  const PendingSends sends(producer, numbers(2, 50));
   EXPECT_TRUE(blocked_by(left, "in>c", {std::to_string(peers_.port(1).number())}));
   right.resume();
   EXPECT_EQ(take(consumer, 49), numbers(2, 50));
@@ -235,13 +236,13 @@ TEST(GatewayFaults, AReceiverWith10000RoutesAndFullQueuesIsReplacedWithNoLoss) {
   const std::string keys = peers.keys(1, "'channels': [{'name': 'c', 'tag': 7, 'depth': 2}], 'queues': [" +
                                              queues + "], 'routes': [" + routes + "]");
   Child first = gateway_child(name, keys);
-  const Served left(peers.keys(0, sender_keys(2)));
+  const LocalGateway left(peers.keys(0, sender_keys(2)));
   first.start();
   Producer producer = left.producer("in");
-  const Sends sends(producer, numbers(1, 12));
+  const PendingSends sends(producer, numbers(1, 12));
   ASSERT_TRUE(blocked_by(left, "in>c", {"\"out\""}));
   first.kill();
-  const Served second(keys, name);
+  const LocalGateway second(keys, name);
   Consumer consumer = second.consumer("out");
   const Numbers got = take(consumer, 12 * width);
   for (const Number number : numbers(1, 12)) EXPECT_EQ(std::ranges::count(got, number), width);

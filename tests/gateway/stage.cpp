@@ -60,7 +60,7 @@ std::string gateway_file(const std::string& name, std::string keys) {
   return R"({"name": ")" + name + "\", " + keys + "}";
 }
 
-Port::Port() : socket_(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
+ReservedPort::ReservedPort() : socket_(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
   sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
   socklen_t length = sizeof address;
   const int yes = 1;
@@ -72,18 +72,18 @@ Port::Port() : socket_(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
   number_ = ntohs(address.sin_port);
 }
 
-Port::~Port() { close(socket_); }
+ReservedPort::~ReservedPort() { close(socket_); }
 
 std::string Peers::keys(int rank, const std::string& keys) const {
   std::string list;
-  for (const Port& port : ports_) list += (list.empty() ? "" : ", ") + port.address();
+  for (const ReservedPort& port : ports_) list += (list.empty() ? "" : ", ") + port.address();
   return "'rank': " + std::to_string(rank) + ", 'peers': [" + list + "], " + keys;
 }
 
 std::string sender_keys(int depth) { return channel_keys(depth, "in", "{'from': 'in', 'to': 'c'}"); }
 std::string receiver_keys(int depth) { return channel_keys(depth, "out", "{'from': 'c', 'to': 'out'}"); }
 
-void Served::edit(std::string edits) const {
+void LocalGateway::edit(std::string edits) const {
   std::ranges::replace(edits, '\'', '"');
   change(edits);
 }
@@ -126,19 +126,19 @@ void stream(Producer& producer, Number first, Number last, std::size_t bytes) {
   for (Future<void>& future : sends) finish(std::move(future));
 }
 
-Sends::Sends(Producer& producer, const Numbers& values, std::size_t bytes) {
+PendingSends::PendingSends(Producer& producer, const Numbers& values, std::size_t bytes) {
   for (const Number value : values) futures_.push_back(send(producer, value, {}, bytes));
 }
 
-Sends::~Sends() {
+PendingSends::~PendingSends() {
   for (Future<void>& future : futures_) future.detach(0);
 }
 
-std::size_t Sends::admitted() const { return std::ranges::count_if(futures_, &Future<void>::ready); }
+std::size_t PendingSends::admitted() const { return std::ranges::count_if(futures_, &Future<void>::ready); }
 
-testing::AssertionResult Sends::settle_at(std::size_t count) const {
+testing::AssertionResult PendingSends::settle_at(std::size_t count) const {
   eventually([&] { return admitted() >= count; });
-  if (count < futures_.size()) std::this_thread::sleep_for(a_moment);
+  if (count < futures_.size()) std::this_thread::sleep_for(quiet_period);
   if (admitted() == count) return testing::AssertionSuccess();
   return testing::AssertionFailure() << admitted() << " were admitted";
 }
@@ -154,7 +154,7 @@ Number number_in(const Message& message) {
   return number;
 }
 
-Message next(Consumer& consumer) { return consumer.receive({.timeout = patience}).get(); }
+Message next(Consumer& consumer) { return consumer.receive({.timeout = hang_limit}).get(); }
 
 Numbers take(Consumer& consumer, std::size_t count) {
   Numbers values;
@@ -183,14 +183,14 @@ std::vector<Message> hold(Consumer& consumer, std::size_t count) {
 
 testing::AssertionResult gets_nothing(Consumer& consumer) {
   Future<Message> future = consumer.receive();
-  if (!future.wait_for(a_moment)) return testing::AssertionSuccess();
+  if (!future.wait_for(quiet_period)) return testing::AssertionSuccess();
   const Message message = future.get();
   if (message.end_of_stream()) return testing::AssertionFailure() << "it got the end of the stream";
   return testing::AssertionFailure() << "it got " << number_in(message);
 }
 
 Numbers fates(Producer& producer) {
-  const Fates fates = producer.flush({.timeout = patience}).get();
+  const Fates fates = producer.flush({.timeout = hang_limit}).get();
   return {fates.acknowledged, fates.dead_lettered, fates.dropped};
 }
 
@@ -205,7 +205,7 @@ testing::AssertionResult reaches(const Gateway& gateway, const std::string& name
                                      << gateway.status();
 }
 
-testing::AssertionResult comes_to_have_clients(const Gateway& gateway, std::size_t count) {
+testing::AssertionResult reaches_client_count(const Gateway& gateway, std::size_t count) {
   if (watch([&] { return Status(gateway).clients.size() == count; })) return testing::AssertionSuccess();
   return testing::AssertionFailure() << gateway.status();
 }

@@ -21,20 +21,20 @@ using Numbers = std::vector<Number>;
 using testing::HasSubstr;
 
 /// How long a test watches for something that must not happen.
-inline constexpr Seconds a_moment{0.06};
+inline constexpr Seconds quiet_period{0.06};
 
 /// A gateway's name that no other test has.
 std::string unique_name();
 
-/// A gateway file. In `keys`, and in the edits of `Served::edit`, ' stands for ".
+/// A gateway file. In `keys`, and in the edits of `LocalGateway::edit`, ' stands for ".
 std::string gateway_file(const std::string& name, std::string keys);
 
 /// A loopback port that the system gives to nobody else, though a server may listen on it.
-class Port {
+class ReservedPort {
  public:
-  Port();
-  Port(const Port&) = delete;
-  ~Port();
+  ReservedPort();
+  ReservedPort(const ReservedPort&) = delete;
+  ~ReservedPort();
 
   [[nodiscard]] std::uint16_t number() const { return number_; }
   /// In single quotes.
@@ -50,12 +50,12 @@ class Peers {
  public:
   explicit Peers(std::size_t count = 2) : ports_(count) {}
 
-  [[nodiscard]] const Port& port(int rank) const { return ports_.at(rank); }
+  [[nodiscard]] const ReservedPort& port(int rank) const { return ports_.at(rank); }
   /// A gateway's rank and peers, and then `keys`.
   [[nodiscard]] std::string keys(int rank, const std::string& keys) const;
 
  private:
-  std::vector<Port> ports_;
+  std::vector<ReservedPort> ports_;
 };
 
 // The two ends of a channel "c", from the queue "in" to the queue "out".
@@ -63,23 +63,24 @@ std::string sender_keys(int depth = 128);
 std::string receiver_keys(int depth = 128);
 
 /// A gateway on a thread of this process.
-class Served : public Gateway {
+class LocalGateway : public Gateway {
  public:
-  explicit Served(const std::string& keys, const std::string& name = unique_name())
-      : Served(GatewayServer::from_text(gateway_file(name, keys))) {}
+  explicit LocalGateway(const std::string& keys, const std::string& name = unique_name())
+      : LocalGateway(GatewayServer::from_text(gateway_file(name, keys))) {}
 
   void edit(std::string edits) const;
 
   GatewayServer server;
 
  private:
-  explicit Served(GatewayServer started) : Gateway(connect(started.name())), server(std::move(started)) {}
+  explicit LocalGateway(GatewayServer started)
+      : Gateway(connect(started.name())), server(std::move(started)) {}
 };
 
 /// Like `get`, but a hang throws.
 template <class T>
 T finish(Future<T> future) {
-  if (future.wait_for(patience)) return future.get();
+  if (future.wait_for(hang_limit)) return future.get();
   future.detach(0);
   throw std::runtime_error("a future did not finish");
 }
@@ -98,11 +99,11 @@ void put_transactions(Producer& producer, const Numbers& values);
 void stream(Producer& producer, Number first, Number last, std::size_t bytes = 8);
 
 /// Sends that are in flight.
-class Sends {
+class PendingSends {
  public:
-  Sends(Producer& producer, const Numbers& values, std::size_t bytes = 8);
-  Sends(const Sends&) = delete;
-  ~Sends();
+  PendingSends(Producer& producer, const Numbers& values, std::size_t bytes = 8);
+  PendingSends(const PendingSends&) = delete;
+  ~PendingSends();
 
   [[nodiscard]] std::size_t admitted() const;
   /// Holds if `count` come to be admitted, and no more follow.
@@ -129,7 +130,7 @@ EntityStatus entity(const Gateway& gateway, const std::string& name);
 /// Holds if the figure comes to be `value`.
 testing::AssertionResult reaches(const Gateway& gateway, const std::string& name,
                                  Number EntityStatus::* figure, Number value);
-testing::AssertionResult comes_to_have_clients(const Gateway& gateway, std::size_t count);
+testing::AssertionResult reaches_client_count(const Gateway& gateway, std::size_t count);
 /// Holds if what blocks the route, "from>to", comes to include all the words.
 testing::AssertionResult blocked_by(const Gateway& gateway, const std::string& route,
                                     const std::vector<std::string>& words);

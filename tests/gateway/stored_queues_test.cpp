@@ -12,7 +12,7 @@ namespace fs = std::filesystem;
 class StoredQueues : public ModeTest {
  protected:
   /// Stops the gateway that runs, if any, and starts one on the same folder.
-  Served& restart(const std::string& keys) {
+  LocalGateway& restart(const std::string& keys) {
     gateway_.reset();
     return gateway_.emplace("'state': '" + state_ + "', " + keys, name_);
   }
@@ -34,7 +34,7 @@ class StoredQueues : public ModeTest {
   const Folder folder_;
   const std::string state_ = folder_.path("state");
   const std::string name_ = unique_name();
-  std::optional<Served> gateway_;
+  std::optional<LocalGateway> gateway_;
 };
 TROUPE_IN_BOTH_DISPATCH_MODES(StoredQueues);
 
@@ -121,10 +121,11 @@ TEST_P(StoredQueues, SurviveAChangeOfDurability) {
 
 TEST_P(StoredQueues, KeepASecondGatewayOutAndRefuseAFolderThatCannotBeMade) {
   restart(one_queue);
-  EXPECT_TRUE(
-      fails([&] { const Served second("'state': '" + state_ + "'"); }, ErrorCode::system, "another gateway"));
+  EXPECT_TRUE(fails([&] { const LocalGateway second("'state': '" + state_ + "'"); }, ErrorCode::system,
+                    "another gateway"));
   const std::string below_file = folder_.write("file", "") + "/state";
-  EXPECT_TRUE(fails([&] { const Served second("'state': '" + below_file + "'"); }, invalid, "\"state\""));
+  EXPECT_TRUE(
+      fails([&] { const LocalGateway second("'state': '" + below_file + "'"); }, invalid, "\"state\""));
 }
 
 TEST_P(StoredQueues, ThatTheFileNoLongerDeclaresAreKeptAndReported) {

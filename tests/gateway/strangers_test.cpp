@@ -11,13 +11,13 @@ TEST(Strangers, IdleAtEveryListenerOfAGatewayKeepNobodyOut) {
   const Peers peers;
   const std::string name = unique_name();
   const auto listeners = make_shared_with_children<std::array<SocketAddress, 3>>();
-  Child right([&](Gate& gate) {
+  Child right([&](ChildSync& child_sync) {
     limit_descriptors();
     const GatewayServer server = GatewayServer::from_text(gateway_file(name, peers.keys(1, receiver_keys())));
     const std::vector<SocketAddress> own = own_listeners();
     ASSERT_EQ(own.size(), listeners->size()) << "for clients, and for links over shared memory and TCP";
     std::ranges::copy(own, listeners->begin());
-    gate.stay();
+    child_sync.stay();
   });
   // In this process, the idle connections would count against the sender's reserve of descriptors.
   const std::string left_name = unique_name();
@@ -27,11 +27,11 @@ TEST(Strangers, IdleAtEveryListenerOfAGatewayKeepNobodyOut) {
   for (const SocketAddress& address : *listeners) strangers.emplace_back(address);
 
   // Left to themselves, the connections would stay for longer than this.
-  const Variable peer_timeout("TROUPE_PEER_TIMEOUT", "20");
+  const ScopedVariable peer_timeout("TROUPE_PEER_TIMEOUT", "20");
   const Clock::time_point start = Clock::now();
   Consumer consumer = Gateway::connect(name).consumer("out");
   Gateway::connect(name).producer("out").close();
-  EXPECT_LT(Seconds(Clock::now() - start).count(), emulated() ? 15 : 3);
+  EXPECT_LT(Seconds(Clock::now() - start).count(), runs_slowly() ? 15 : 3);
   left.start();
   Producer producer = Gateway::connect(left_name).producer("in");
   put(producer, {1});
@@ -42,10 +42,10 @@ TEST(Strangers, IdleAtEveryListenerOfAGatewayKeepNobodyOut) {
 TEST(Crowds, OfProducersLeaveRoomForConsumersAndOfConsumersForTheOperator) {
   if (!IdleConnections::make_room()) GTEST_SKIP() << "needs 4,000 descriptors";
   const std::string name = unique_name();
-  Child server([&](Gate& gate) {
+  Child server([&](ChildSync& child_sync) {
     limit_descriptors(256);
-    const Served gateway("'queues': [{'name': 'q'}, {'name': 'idle'}]", name);
-    gate.stay();
+    const LocalGateway gateway("'queues': [{'name': 'q'}, {'name': 'idle'}]", name);
+    child_sync.stay();
   });
   server.start();
   const Gateway gateway = Gateway::connect(name);

@@ -10,7 +10,7 @@ using Streams = ModeTest;
 TROUPE_IN_BOTH_DISPATCH_MODES(Streams);
 
 TEST_P(Streams, EndForEveryConsumerOnceEveryProducerHasEnded) {
-  const Served gateway("'queues': [{'name': 'q'}]");
+  const LocalGateway gateway("'queues': [{'name': 'q'}]");
   Producer first = gateway.producer("q");
   Producer second = gateway.producer("q");
   Consumer consumer = gateway.consumer("q");
@@ -27,7 +27,7 @@ TEST_P(Streams, EndForEveryConsumerOnceEveryProducerHasEnded) {
 }
 
 TEST_P(Streams, GoEachToItsOwnRunOfAReader) {
-  const Served gateway("'queues': [{'name': 'q'}]");
+  const LocalGateway gateway("'queues': [{'name': 'q'}]");
   for (const Number first : {1, 101, 201}) {
     Consumer consumer = gateway.consumer("q");
     ASSERT_TRUE(gets_nothing(consumer));
@@ -39,7 +39,7 @@ TEST_P(Streams, GoEachToItsOwnRunOfAReader) {
 }
 
 TEST_P(Streams, EndAgainAfterAMessageThatWasGivenBack) {
-  const Served gateway("'queues': [{'name': 'q'}]");
+  const LocalGateway gateway("'queues': [{'name': 'q'}]");
   Producer producer = gateway.producer("q");
   finish(send(producer, 1, {.end_of_stream = true}));
   Consumer consumer = gateway.consumer("q");
@@ -50,7 +50,7 @@ TEST_P(Streams, EndAgainAfterAMessageThatWasGivenBack) {
 }
 
 TEST_P(Streams, DoNotEndBeforeALastMessageThatIsDropped) {
-  const Served gateway("'queues': [{'name': 'q'}]");
+  const LocalGateway gateway("'queues': [{'name': 'q'}]");
   Producer producer = gateway.producer("q");
   finish(send(producer, 1, {.end_of_stream = true}));
   Consumer consumer = gateway.consumer("q");
@@ -59,39 +59,39 @@ TEST_P(Streams, DoNotEndBeforeALastMessageThatIsDropped) {
 }
 
 TEST_P(Streams, DoNotEndBeforeAMessageThatIsDroppedAfterACancelledReceive) {
-  const Served gateway("'queues': [{'name': 'q'}]");
+  const LocalGateway gateway("'queues': [{'name': 'q'}]");
   Producer producer = gateway.producer("q");
   Consumer consumer = gateway.consumer("q");
   put(producer, {1});
   Message held = next(consumer);
   ASSERT_TRUE(gets_nothing(consumer));
   finish(producer.end());
-  std::this_thread::sleep_for(a_moment);
+  std::this_thread::sleep_for(quiet_period);
   held = {};
   EXPECT_EQ(take_until_end(consumer), Numbers{1});
   EXPECT_TRUE(gets_nothing(consumer));
 }
 
 TEST_P(Streams, KeepTheirEndForTheNextReceiveIfOneIsCancelled) {
-  const Served gateway("'queues': [{'name': 'q'}]");
+  const LocalGateway gateway("'queues': [{'name': 'q'}]");
   Producer producer = gateway.producer("q");
   finish(send(producer, 1, {.end_of_stream = true}));
   Consumer first = gateway.consumer("q");
-  ASSERT_TRUE(first.receive().wait_for(patience));
+  ASSERT_TRUE(first.receive().wait_for(hang_limit));
   first.close();
   Consumer second = gateway.consumer("q");
   Message message = next(second);
   EXPECT_EQ(message.deliveries(), 1);
   message.ack();
-  ASSERT_TRUE(second.receive().wait_for(patience));
+  ASSERT_TRUE(second.receive().wait_for(hang_limit));
   second.close();
   Consumer third = gateway.consumer("q");
-  ASSERT_TRUE(third.receive().wait_for(patience));
+  ASSERT_TRUE(third.receive().wait_for(hang_limit));
   EXPECT_TRUE(next(third).end_of_stream());
 }
 
 TEST_P(Streams, OfTwoRoutesIntoOneQueueDoNotMix) {
-  const Served gateway(
+  const LocalGateway gateway(
       "'queues': [{'name': 'a'}, {'name': 'b'}, {'name': 'out'}], "
       "'routes': [{'from': 'a', 'to': 'out'}, {'from': 'b', 'to': 'out'}]");
   const auto run = [&](const char* queue, Number number) {
@@ -109,7 +109,7 @@ TEST_P(Streams, OfTwoRoutesIntoOneQueueDoNotMix) {
 }
 
 TEST_P(Streams, ThatAreIncompleteFailOnceInPlaceOfTheirEnd) {
-  const Served gateway(
+  const LocalGateway gateway(
       "'queues': [{'name': 'in'}, {'name': 'out'}], 'groups': [{'name': 'g', 'members': ['in']}], "
       "'routes': [{'from': 'g', 'to': 'out'}]");
   Consumer consumer = gateway.consumer("out");
@@ -124,7 +124,7 @@ TEST_P(Streams, ThatAreIncompleteFailOnceInPlaceOfTheirEnd) {
 }
 
 TEST_P(Streams, NeedTheirNumberOfProducersAndAClosedOneDoesNotCount) {
-  const Served gateway("'queues': [{'name': 'q', 'producers': 2}]");
+  const LocalGateway gateway("'queues': [{'name': 'q', 'producers': 2}]");
   Consumer consumer = gateway.consumer("q");
   finish(gateway.producer("q").end());
   gateway.producer("q").close();
@@ -137,7 +137,7 @@ TEST_P(Streams, NeedTheirNumberOfProducersAndAClosedOneDoesNotCount) {
 }
 
 TEST_P(Streams, EndOnlyOnceOtherConsumersHaveAcknowledged) {
-  const Served gateway("'queues': [{'name': 'q'}]");
+  const LocalGateway gateway("'queues': [{'name': 'q'}]");
   Producer producer = gateway.producer("q");
   Consumer worker = gateway.consumer("q");
   put(producer, {1});
@@ -151,7 +151,7 @@ TEST_P(Streams, EndOnlyOnceOtherConsumersHaveAcknowledged) {
 }
 
 TEST_P(Streams, EndForTheHeirOfAConsumerThatHadBeenTold) {
-  const Served gateway("'queues': [{'name': 'q'}]");
+  const LocalGateway gateway("'queues': [{'name': 'q'}]");
   Producer producer = gateway.producer("q");
   finish(send(producer, 1, {.end_of_stream = true}));
   Consumer worker = gateway.consumer("q");
@@ -163,12 +163,12 @@ TEST_P(Streams, EndForTheHeirOfAConsumerThatHadBeenTold) {
 }
 
 TEST_P(Streams, StayApartWhileTheyWait) {
-  const Served gateway("'queues': [{'name': 'q'}]");
+  const LocalGateway gateway("'queues': [{'name': 'q'}]");
   for (const Number number : {1, 2, 3}) {
     Producer producer = gateway.producer("q");
     finish(send(producer, number, {.end_of_stream = true}));
     producer.close();
-    ASSERT_TRUE(comes_to_have_clients(gateway, 0));
+    ASSERT_TRUE(reaches_client_count(gateway, 0));
   }
   for (const Number number : {1, 2, 3}) {
     Consumer consumer = gateway.consumer("q");
@@ -178,7 +178,7 @@ TEST_P(Streams, StayApartWhileTheyWait) {
 
 TEST_P(Streams, EndForAnHeirThatComesAfterTheNextHasBegun) {
   for (const bool begins_first : {true, false}) {
-    const Served gateway("'queues': [{'name': 'q'}]");
+    const LocalGateway gateway("'queues': [{'name': 'q'}]");
     Producer old = gateway.producer("q");
     finish(send(old, 1, {.end_of_stream = true}));
     Consumer worker = gateway.consumer("q");
@@ -196,7 +196,7 @@ TEST_P(Streams, EndForAnHeirThatComesAfterTheNextHasBegun) {
 }
 
 TEST_P(Streams, StartAgainAndNumberFromOne) {
-  const Served gateway(
+  const LocalGateway gateway(
       "'queues': [{'name': 'in'}, {'name': 'out'}], 'routes': [{'from': 'in', 'to': 'out'}]");
   Consumer consumer = gateway.consumer("out");
   for (int round = 0; round < 3; ++round) {
@@ -213,7 +213,7 @@ TEST_P(Streams, StartAgainAndNumberFromOne) {
 }
 
 TEST_P(Streams, HideTheirEndFromAConsumerThatComesAfterTheNextHasBegun) {
-  const Served gateway("'queues': [{'name': 'q'}]");
+  const LocalGateway gateway("'queues': [{'name': 'q'}]");
   Producer old = gateway.producer("q");
   Consumer worker = gateway.consumer("q");
   put(old, {1});
@@ -230,7 +230,7 @@ TEST_P(Streams, HideTheirEndFromAConsumerThatComesAfterTheNextHasBegun) {
 }
 
 TEST_P(Streams, EndWhenEveryRouteAndProducerHas) {
-  const Served gateway(
+  const LocalGateway gateway(
       "'queues': [{'name': 'a'}, {'name': 'b'}, {'name': 'out', 'depth': 2}], "
       "'routes': [{'from': 'a', 'to': 'out'}, {'from': 'b', 'to': 'out'}]");
   Producer direct = gateway.producer("out");
@@ -248,7 +248,7 @@ TEST_P(Streams, EndWhenEveryRouteAndProducerHas) {
 
 TEST_P(Streams, EndAtEveryMemberThoughItGotNothing) {
   for (const std::string policy : {"hash", "broadcast", "dynamic"}) {
-    const Served gateway(
+    const LocalGateway gateway(
         "'queues': [{'name': 'in'}, {'name': 'a'}, {'name': 'b'}], 'routes': [{'from': 'in', 'to': 'g'}], "
         "'groups': [{'name': 'g', 'members': ['a', 'b'], 'policy': '" +
         policy + "'}]");
@@ -261,7 +261,7 @@ TEST_P(Streams, EndAtEveryMemberThoughItGotNothing) {
 }
 
 TEST_P(Streams, KeepTheirEndThroughOverwriting) {
-  const Served gateway(
+  const LocalGateway gateway(
       "'queues': [{'name': 'in'}, {'name': 'out', 'depth': 1, 'when_full': 'overwrite'}], "
       "'routes': [{'from': 'in', 'to': 'out'}]");
   Producer producer = gateway.producer("in");
@@ -282,7 +282,7 @@ std::map<std::string, Number> leftovers(GatewayServer& server) {
 }
 
 TEST_P(Drain, DeliversWhatIsLeftAndThenStops) {
-  Served gateway(
+  LocalGateway gateway(
       "'drain_timeout': 'never', 'routes': [{'from': 'in', 'to': 'out'}], "
       "'queues': [{'name': 'in'}, {'name': 'out', 'depth': 2}]");
   Producer producer = gateway.producer("in");
@@ -296,7 +296,7 @@ TEST_P(Drain, DeliversWhatIsLeftAndThenStops) {
 }
 
 TEST_P(Drain, DeliversABatchThatIsNotFull) {
-  Served gateway("'drain_timeout': 'never', 'queues': [{'name': 'q', 'batch': {'count': 7}}]");
+  LocalGateway gateway("'drain_timeout': 'never', 'queues': [{'name': 'q', 'batch': {'count': 7}}]");
   Producer producer = gateway.producer("q");
   Consumer consumer = gateway.consumer("q");
   put(producer, numbers(1, 3));
@@ -306,7 +306,8 @@ TEST_P(Drain, DeliversABatchThatIsNotFull) {
 }
 
 TEST_P(Drain, ReportsWhatIsLeftAtItsDeadline) {
-  Served gateway("'drain_timeout': '100ms', 'queues': [{'name': 'a'}, {'name': 'b'}, {'name': 'empty'}]");
+  LocalGateway gateway(
+      "'drain_timeout': '100ms', 'queues': [{'name': 'a'}, {'name': 'b'}, {'name': 'empty'}]");
   Producer a = gateway.producer("a");
   Producer b = gateway.producer("b");
   Consumer consumer = gateway.consumer("b", {.prefetch = 2});
@@ -321,7 +322,7 @@ TEST_P(Drain, ReportsWhatIsLeftAtItsDeadline) {
 }
 
 TEST_P(Drain, EndsAtASecondStop) {
-  Served gateway("'drain_timeout': 'never', 'queues': [{'name': 'q'}]");
+  LocalGateway gateway("'drain_timeout': 'never', 'queues': [{'name': 'q'}]");
   Producer producer = gateway.producer("q");
   put(producer, {1});
   gateway.server.stop();
@@ -330,7 +331,7 @@ TEST_P(Drain, EndsAtASecondStop) {
 }
 
 TEST_P(Drain, LetsAWorkerFinish) {
-  Served gateway("'drain_timeout': 'never', 'queues': [{'name': 'jobs'}, {'name': 'results'}]");
+  LocalGateway gateway("'drain_timeout': 'never', 'queues': [{'name': 'jobs'}, {'name': 'results'}]");
   Producer jobs = gateway.producer("jobs");
   put(jobs, numbers(1, 20));
   jobs.close();
@@ -349,7 +350,7 @@ TEST_P(Drain, LetsAWorkerFinish) {
 
 TEST_P(Drain, TakesNoMoreFromProducersAndAccountsForWhatItAdmitted) {
   for (int round = 0; round < 10; ++round) {
-    Served gateway("'drain_timeout': '20ms', 'queues': [{'name': 'q', 'depth': 65536}]");
+    LocalGateway gateway("'drain_timeout': '20ms', 'queues': [{'name': 'q', 'depth': 65536}]");
     Producer producer = gateway.producer("q");
     put(producer, {1});
     gateway.server.stop();

@@ -20,12 +20,12 @@ class WorkerPools : public ModeTest {
   };
 
   Child& add_worker(const Plan& plan) {
-    return workers_.emplace_back([&](Gate& gate) {
+    return workers_.emplace_back([&](ChildSync& child_sync) {
       const Gateway gateway = Gateway::connect(name_);
       Consumer consumer = gateway.consumer(plan.input, {.prefetch = 2});
       for (int stream = 0; stream < plan.streams; ++stream) {
         Producer producer = gateway.producer(plan.output, {.pool_bytes = 4 << 20});
-        if (stream == 0) gate.ready();
+        if (stream == 0) child_sync.ready();
         for (Message job; !(job = next(consumer)).end_of_stream(); job = {}) {
           if (!plan.hook(job, producer)) continue;
           finish(send(producer, number_in(job), {.transaction = job.transaction()}, plan.result_bytes));
@@ -49,7 +49,7 @@ class WorkerPools : public ModeTest {
   }
 
   /// Starts the workers, sends them one stream, and gives what comes out.
-  Numbers run(const Served& gateway, Number count) {
+  Numbers run(const LocalGateway& gateway, Number count) {
     for (Child& worker : workers_) worker.start();
     Consumer consumer = gateway.consumer("out");
     Numbers results;
@@ -73,7 +73,7 @@ TEST_P(WorkerPools, WaitForOneSlowJobAndHoldTheOthersBack) {
     return true;
   };
   for (int i = 0; i < 2; ++i) add_worker({.result_bytes = 128 << 10, .hook = slow});
-  const Served gateway(pool(), name_);
+  const LocalGateway gateway(pool(), name_);
   EXPECT_EQ(run(gateway, 1000), numbers(1, 1000));
   // That is more than fits in the other worker's pool.
   EXPECT_GE(*lead, 64);
@@ -92,7 +92,7 @@ TEST_P(WorkerPools, SkipDeadLettersAndJobsWithNoResultThroughTwoStages) {
   };
   add_worker({.output = "next", .hook = choosy});
   add_worker({.input = "next"});
-  const Served gateway(pool(), name_);
+  const LocalGateway gateway(pool(), name_);
   Consumer consumer = gateway.consumer("out");
   // A stream that the queue numbered itself must not make it deaf to skips in the next.
   Producer by_hand = gateway.producer("done");
@@ -111,7 +111,7 @@ TEST_P(WorkerPools, SkipDeadLettersAndJobsWithNoResultThroughTwoStages) {
 
 TEST_P(WorkerPools, SkipWhatAQueueHasOverwritten) {
   add_worker({});
-  const Served gateway(pool(), name_);
+  const LocalGateway gateway(pool(), name_);
   gateway.edit(
       "{'remove': {'queues': ['in']}, 'add': {'queues': [{'name': 'in', 'depth': 4, 'when_full': "
       "'overwrite'}]}}");
@@ -130,7 +130,7 @@ TEST_P(WorkerPools, KeepStreamsThatFollowEachOtherApart) {
                   return true;
                 }});
   }
-  const Served gateway(pool(), name_);
+  const LocalGateway gateway(pool(), name_);
   for (Child& worker : workers_) worker.start();
   for (Number first = 1; first < 100; first += 10) send_stream(gateway, first, first + 9);
   Consumer consumer = gateway.consumer("out");
@@ -146,7 +146,7 @@ TEST_P(WorkerPools, KeepStreamsApartThoughEachWorkerHasAQueueOfItsOwn) {
                 std::this_thread::sleep_for(10ms);
                 return true;
               }});
-  const Served gateway(
+  const LocalGateway gateway(
       "'queues': [{'name': 'in'}, {'name': 'a'}, {'name': 'b'}, {'name': 'done'}, {'name': 'out'}], "
       "'groups': [{'name': 'pool', 'members': ['a', 'b']}, {'name': 'order', 'members': ['done']}], "
       "'routes': [{'from': 'in', 'to': 'pool'}, {'from': 'order', 'to': 'out'}]",
@@ -159,7 +159,7 @@ TEST_P(WorkerPools, KeepStreamsApartThoughEachWorkerHasAQueueOfItsOwn) {
 
 TEST_P(WorkerPools, KeepTheEndForAWorkerThatTheStreamNeeds) {
   for (int i = 0; i < 2; ++i) add_worker({});
-  const Served gateway(pool(", 'producers': 2"), name_);
+  const LocalGateway gateway(pool(", 'producers': 2"), name_);
   send_stream(gateway, 1, 5);
   workers_[0].start();
   ASSERT_TRUE(workers_[0].passed());
@@ -176,7 +176,7 @@ bool die_at_first_try_of_3(Message& job, Producer& /*producer*/) {
 
 TEST_P(WorkerPools, FinishTheStreamWithoutAWorkerThatDied) {
   for (int i = 0; i < 2; ++i) add_worker({.hook = die_at_first_try_of_3});
-  const Served gateway(pool(), name_);
+  const LocalGateway gateway(pool(), name_);
   EXPECT_EQ(run(gateway, 3000), numbers(1, 3000));
 }
 
@@ -188,14 +188,14 @@ const std::string dynamic_pool =
 
 TEST_P(WorkerPools, GiveADeadMembersBacklogToTheOthersBeforeTheEnd) {
   for (const char* input : {"w1", "w2"}) add_worker({.input = input, .hook = die_at_first_try_of_3});
-  const Served gateway(dynamic_pool, name_);
+  const LocalGateway gateway(dynamic_pool, name_);
   EXPECT_EQ(run(gateway, 100), numbers(1, 100));
 }
 
 TEST_P(WorkerPools, EndEachStreamWithoutADeadMemberThatHasResultsOfItsOwn) {
   add_worker({.input = "w1", .output = "d1"});
   add_worker({.input = "w2", .output = "d2", .streams = 2});
-  const Served gateway(
+  const LocalGateway gateway(
       "'queues': [{'name': 'in'}, {'name': 'w1', 'replacement_timeout': '200ms'}, {'name': 'w2'}, "
       "           {'name': 'd1', 'replacement_timeout': '100ms'}, {'name': 'd2'}, {'name': 'out'}], "
       "'groups': [{'name': 'pool', 'policy': 'dynamic', 'members': ['w1', 'w2']}, "
@@ -217,7 +217,7 @@ TEST_P(WorkerPools, GiveASlowMembersBacklogToAnIdleOne) {
     return true;
   };
   for (const char* input : {"w1", "w2"}) add_worker({.input = input, .hook = waits_for_the_rest});
-  const Served gateway(dynamic_pool, name_);
+  const LocalGateway gateway(dynamic_pool, name_);
   EXPECT_EQ(run(gateway, 100), numbers(1, 100));
   for (Child& worker : workers_) EXPECT_TRUE(worker.passed());
 }

@@ -40,7 +40,7 @@ void await_file(Text path, bool exists) {
   while (std::filesystem::exists(path) != exists) std::this_thread::sleep_for(std::chrono::milliseconds(20));
 }
 
-void play(const std::vector<std::string>& words) {
+void run_actions(const std::vector<std::string>& words) {
   std::vector<float> values(16);
   std::vector<Communicator> groups;
   troupe::Window<float> window;
@@ -51,7 +51,7 @@ void play(const std::vector<std::string>& words) {
     for (int call = 0; call < std::stoi(times); ++call)
       group().all_reduce(values, values, troupe::ReduceOp::sum).get();
   };
-  const std::map<std::string, std::function<void(Text)>> deeds{
+  const std::map<std::string, std::function<void(Text)>> actions{
       {"join", [&](Text) { groups.push_back(Communicator::from_env()); }},
       {"threads",
        [&](Text size) {
@@ -88,7 +88,7 @@ void play(const std::vector<std::string>& words) {
   for (const std::string& word : words) {
     const std::size_t colon = word.find(':');
     try {
-      deeds.at(word.substr(0, colon))(colon == std::string::npos ? "" : word.substr(colon + 1));
+      actions.at(word.substr(0, colon))(colon == std::string::npos ? "" : word.substr(colon + 1));
     } catch (const troupe::Error& error) {
       std::cout << error.what() << '\n' << std::flush;
       if (groups.empty()) throw;
@@ -100,7 +100,7 @@ void play(const std::vector<std::string>& words) {
 
 int main(int count, char** arguments) {
   try {
-    play({arguments + 1, arguments + count});
+    run_actions({arguments + 1, arguments + count});
     return 0;
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';

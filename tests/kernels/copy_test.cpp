@@ -15,7 +15,7 @@ TEST_P(Copies, FillEverySinkAndNothingElse) {
     // Around the multiples of a page, where a copy may be cut into pieces.
     const std::size_t bytes = round < 300 ? round : (1 + random() % 6) * 4096 - 100 + random() % 200;
     const Bytes expected = random_bytes(random, bytes);
-    std::deque<Guarded> buffers;
+    std::deque<GuardedBuffer> buffers;
     std::byte* source = buffers.emplace_back(expected, random()).data();
     std::vector<Sink> sinks(1 + random() % 3);
     for (Sink& sink : sinks) {
@@ -23,7 +23,7 @@ TEST_P(Copies, FillEverySinkAndNothingElse) {
       sink.streaming = random() % 2 == 0;
     }
     copy(source, sinks, bytes);
-    for (const Guarded& buffer : buffers) {
+    for (const GuardedBuffer& buffer : buffers) {
       ASSERT_TRUE(same_bits(DataType::byte, buffer.contents(), expected)) << "round " << round;
       ASSERT_TRUE(buffer.guards_intact()) << "round " << round;
     }

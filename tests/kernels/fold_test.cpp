@@ -36,9 +36,9 @@ T random_value(Random& random, bool any_bits) {
 }
 
 /// One type and operator, and the buffers of one random call.
-class Trial {
+class RandomFold {
  public:
-  Trial(DataType type, ReduceOp op, Random& random)
+  RandomFold(DataType type, ReduceOp op, Random& random)
       : type_(type),
         op_(op),
         random_(random),
@@ -82,7 +82,7 @@ class Trial {
     const Bytes expected = reference::fold(type_, op_, inputs_);
     EXPECT_TRUE(same_bits(type_, Bytes(sink.data, sink.data + expected.size()), expected))
         << "operator " << static_cast<int>(op_) << ", " << inputs_.size() << " ranks";
-    EXPECT_TRUE(std::ranges::all_of(buffers_, &Guarded::guards_intact));
+    EXPECT_TRUE(std::ranges::all_of(buffers_, &GuardedBuffer::guards_intact));
   }
 
   void expect_inputs_unchanged() const {
@@ -100,16 +100,16 @@ class Trial {
   Reduction reduction_;
   std::size_t count_;
   std::vector<Bytes> inputs_;
-  std::deque<Guarded> buffers_;
+  std::deque<GuardedBuffer> buffers_;
 };
 
-void for_each_trial(void (*check)(Trial&, Random&)) {
+void for_each_trial(void (*check)(RandomFold&, Random&)) {
   Random random(20240611);
   for (int pair = 0; pair < type_count * op_count; ++pair) {
     const auto type = static_cast<DataType>(pair / op_count);
     const auto op = static_cast<ReduceOp>(pair % op_count);
     for (int round = 0; round < 24 && reference::applies(type, op) && !testing::Test::HasFailure(); ++round) {
-      Trial trial(type, op, random);
+      RandomFold trial(type, op, random);
       check(trial, random);
     }
   }
@@ -136,7 +136,7 @@ TEST_P(Folds, ExistForExactlyThePairsThatApply) {
 }
 
 TEST_P(Folds, FillEverySink) {
-  for_each_trial([](Trial& trial, Random& random) {
+  for_each_trial([](RandomFold& trial, Random& random) {
     const std::vector<Source> sources = trial.make_inputs(random_ranks(random));
     std::vector<Sink> sinks(1 + random() % 3);
     std::ranges::generate(sinks, [&] { return trial.make_sink(random() % 4 == 0); });
@@ -149,7 +149,7 @@ TEST_P(Folds, FillEverySink) {
 }
 
 TEST_P(Folds, WorkInPlace) {
-  for_each_trial([](Trial& trial, Random& random) {
+  for_each_trial([](RandomFold& trial, Random& random) {
     const std::vector<Source> sources = trial.make_inputs(random_ranks(random));
     std::vector<Sink> sinks{trial.make_sink(false), trial.make_sink(random() % 4 == 0)};
     sinks[0].data = const_cast<std::byte*>(sources[random() % sources.size()].data);
@@ -162,7 +162,7 @@ TEST_P(Folds, WorkInPlace) {
 }
 
 TEST_P(Folds, GiveTheSameBitsOverAChainOfHops) {
-  for_each_trial([](Trial& trial, Random& random) {
+  for_each_trial([](RandomFold& trial, Random& random) {
     const std::vector<Source> inputs = trial.make_inputs(2 + random() % 8);
     Sink carried = trial.make_sink(true);
     std::vector<Source> hop;
@@ -181,7 +181,7 @@ TEST_P(Folds, GiveTheSameBitsOverAChainOfHops) {
 }
 
 TEST_P(Folds, TakePartialSourcesInAnyPosition) {
-  for_each_trial([](Trial& trial, Random& random) {
+  for_each_trial([](RandomFold& trial, Random& random) {
     std::vector<Source> sources = trial.make_inputs(random_ranks(random));
     for (Source& source : sources) {
       if (random() % 2 == 0) {

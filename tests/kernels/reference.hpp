@@ -27,7 +27,7 @@ struct Half {
   static constexpr int sign = 0x8000;
   static constexpr int unit = 1 << fraction_bits;
   static constexpr int infinity = sign - unit;
-  static constexpr int least_exponent = 2 - (sign / unit / 2);
+  static constexpr int min_exponent = 2 - (sign / unit / 2);
 
   Half() = default;
   explicit Half(double value) : bits(encode(value)) {}
@@ -35,7 +35,7 @@ struct Half {
   explicit operator double() const {
     const int magnitude = bits % sign;
     const int binade = std::max(magnitude / unit - 1, 0);
-    double value = std::ldexp(magnitude - binade * unit, least_exponent + binade - fraction_bits);
+    double value = std::ldexp(magnitude - binade * unit, min_exponent + binade - fraction_bits);
     if (magnitude >= infinity) {
       value = magnitude == infinity ? HUGE_VAL : std::numeric_limits<double>::quiet_NaN();
     }
@@ -48,9 +48,9 @@ struct Half {
     }
     double magnitude = infinity;
     if (std::isfinite(value)) {
-      const int exponent = std::max(std::ilogb(value), least_exponent);
+      const int exponent = std::max(std::ilogb(value), min_exponent);
       const double units = std::nearbyint(std::ldexp(std::abs(value), fraction_bits - exponent));
-      magnitude = std::min(magnitude, units + (exponent - least_exponent) * unit);
+      magnitude = std::min(magnitude, units + (exponent - min_exponent) * unit);
     }
     return static_cast<std::uint16_t>(static_cast<int>(magnitude) + (std::signbit(value) ? sign : 0));
   }

@@ -34,12 +34,12 @@ class OnEachTarget : public testing::TestWithParam<std::int64_t> {
 // NOLINTEND(bugprone-macro-parentheses)
 
 /// Bytes that start `skew` past a cache line, between guards.
-class Guarded {
+class GuardedBuffer {
  public:
-  Guarded(std::size_t size, std::size_t skew) : storage_(size + 4 * line, guard), size_(size) {
+  GuardedBuffer(std::size_t size, std::size_t skew) : storage_(size + 4 * line, guard), size_(size) {
     start_ = line + (skew - reinterpret_cast<std::uintptr_t>(storage_.data())) % line;
   }
-  Guarded(const Bytes& contents, std::size_t skew) : Guarded(contents.size(), skew) {
+  GuardedBuffer(const Bytes& contents, std::size_t skew) : GuardedBuffer(contents.size(), skew) {
     std::ranges::copy(contents, data());
   }
 

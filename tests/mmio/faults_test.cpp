@@ -11,7 +11,7 @@ using enum ErrorCode;
 
 class MmioFaults : public MmioTest {
  protected:
-  struct Board {
+  struct SharedProgress {
     std::atomic<int> ready;
     std::atomic<int> failed;
     std::atomic<bool> finish;
@@ -24,12 +24,12 @@ class MmioFaults : public MmioTest {
     std::vector<int> values(200'000);
     for (int round = 0, end = 0; end == 0 && round < 1'000'000; ++round) {
       std::ranges::fill(values, round + world.rank());
-      values.back() = board_->finish ? 1 : 0;
+      values.back() = progress_->finish ? 1 : 0;
       world.all_reduce(values, values, ReduceOp::sum).get();
       end = values.back();
       ASSERT_EQ(std::count(values.begin(), values.end() - 1, round * size + size * (size - 1) / 2),
                 values.size() - 1);
-      if (round == 0) ++board_->ready;
+      if (round == 0) ++progress_->ready;
     }
   }
 
@@ -44,24 +44,24 @@ class MmioFaults : public MmioTest {
         return;
       }
       EXPECT_TRUE(fails([&] { reduce(world); }, peer_silent, "dead or frozen", {{victim}}));
-      ++board_->failed;
-      EXPECT_TRUE(eventually([&] { return board_->finish.load(); }));
+      ++progress_->failed;
+      EXPECT_TRUE(eventually([&] { return progress_->finish.load(); }));
     });
-    EXPECT_TRUE(eventually([&] { return board_->ready == size; }));
+    EXPECT_TRUE(eventually([&] { return progress_->ready == size; }));
     return job;
   }
 
   void finish_survivors(std::vector<Process>& job, int victim) {
-    EXPECT_TRUE(eventually([&] { return board_->failed == std::ssize(job) - 1; }));
-    board_->finish = true;
+    EXPECT_TRUE(eventually([&] { return progress_->failed == std::ssize(job) - 1; }));
+    progress_->finish = true;
     for (int rank = 0; rank < std::ssize(job); ++rank)
       EXPECT_TRUE(rank == victim || job[rank].passed()) << rank;
-    board_->ready = board_->failed = 0;
-    board_->finish = false;
+    progress_->ready = progress_->failed = 0;
+    progress_->finish = false;
   }
 
-  std::shared_ptr<Board> board_ = make_shared_with_children<Board>();
-  Variable peer_timeout_{"TROUPE_PEER_TIMEOUT", "1.5"};
+  std::shared_ptr<SharedProgress> progress_ = make_shared_with_children<SharedProgress>();
+  ScopedVariable peer_timeout_{"TROUPE_PEER_TIMEOUT", "1.5"};
 };
 
 TEST_F(MmioFaults, AKilledRankIsNamedByEverySurvivor) {
@@ -75,7 +75,7 @@ TEST_F(MmioFaults, AKilledRankIsNamedByEverySurvivor) {
 TEST_F(MmioFaults, AStoppedRankIsNamedAndLearnsOnResumingThatItWasGivenUp) {
   std::vector<Process> job = start_with_victim(2, 1, "given up on this rank");
   job[1].stop();
-  ASSERT_TRUE(eventually([&] { return board_->failed == 1; }));
+  ASSERT_TRUE(eventually([&] { return progress_->failed == 1; }));
   job[1].resume();
   EXPECT_TRUE(job[1].passed());
   finish_survivors(job, 1);
@@ -91,23 +91,23 @@ TEST_F(MmioFaults, ARankThatResumesUnderAnotherJobFailsAndSpoilsNoResult) {
     if (const auto error = error_of([&] { reduce(world); }))
       EXPECT_EQ(error->code(), protocol) << error->what();
   });
-  ASSERT_TRUE(eventually([&] { return board_->ready == 2; }));
+  ASSERT_TRUE(eventually([&] { return progress_->ready == 2; }));
   old_job[2].resume();
   EXPECT_TRUE(old_job[2].passed());
-  board_->finish = true;
+  progress_->finish = true;
   expect_all_passed(new_job);
 }
 
 TEST_F(MmioFaults, APauseOfTheWholeJobBlamesNobody) {
   std::vector<Process> job = start(3, [&](Communicator& world) { reduce(world); });
-  ASSERT_TRUE(eventually([&] { return board_->ready == 3; }));
+  ASSERT_TRUE(eventually([&] { return progress_->ready == 3; }));
   for (Process& rank : job) rank.stop();
   std::this_thread::sleep_for(2s);
   for (const Process& rank : job) {
     rank.resume();
     std::this_thread::sleep_for(100ms);
   }
-  board_->finish = true;
+  progress_->finish = true;
   expect_all_passed(job);
 }
 
@@ -119,7 +119,7 @@ TEST_F(MmioFaults, ARankThatIsOnlyLateIsNotDead) {
 }
 
 TEST_F(MmioFaults, ARankThatLeftIsKnownWithNoTimeout) {
-  const Variable peer_timeout("TROUPE_PEER_TIMEOUT", "never");
+  const ScopedVariable peer_timeout("TROUPE_PEER_TIMEOUT", "never");
   run(2, [](Communicator& world) {
     if (world.rank() == 1) return;
     std::this_thread::sleep_for(300ms);
@@ -130,7 +130,7 @@ TEST_F(MmioFaults, ARankThatLeftIsKnownWithNoTimeout) {
 TEST_F(MmioFaults, ARegionThatIsOverwrittenFailsEveryRankAndSpoilsNoResult) {
   std::vector<Process> job =
       start(3, [&](Communicator& world) { EXPECT_TRUE(error_of([&] { reduce(world); })); });
-  ASSERT_TRUE(eventually([&] { return board_->ready == 3; }));
+  ASSERT_TRUE(eventually([&] { return progress_->ready == 3; }));
   // From the end, so that the rings are hit before the desks.
   std::fstream region(file_.path(), std::ios::in | std::ios::out | std::ios::binary);
   const std::string junk(4096, 'x');

@@ -39,9 +39,9 @@ class MmioTest : public testing::Test {
   RegionFile file_{region_bytes};
 
  private:
-  Variable transport_{"TROUPE_TRANSPORT", "mmio"};
-  Variable path_{"TROUPE_MMIO_PATH", file_.path()};
-  Variable timeout_{"TROUPE_TIMEOUT", std::to_string(patience.count())};
+  ScopedVariable transport_{"TROUPE_TRANSPORT", "mmio"};
+  ScopedVariable path_{"TROUPE_MMIO_PATH", file_.path()};
+  ScopedVariable timeout_{"TROUPE_TIMEOUT", std::to_string(hang_limit.count())};
 };
 
 }  // namespace troupe::test

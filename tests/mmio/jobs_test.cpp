@@ -19,19 +19,19 @@ using MmioJobs = MmioTest;
 TEST_F(MmioJobs, MatchTheReference) {
   for (int size = 1; size <= 5; ++size) {
     const std::uint64_t seed = (GTEST_FLAG_GET(random_seed) * 10 + size) * 1000;
-    run(size, [&](Communicator& world) { work_out(world, seed, 60, 3 << 20); });
+    run(size, [&](Communicator& world) { run_mixed_workload(world, seed, 60, 3 << 20); });
   }
 }
 
 TEST_F(MmioJobs, MatchTheReferenceThroughTheMailbox) {
-  const Variable dispatch("TROUPE_DISPATCH", "mailbox");
+  const ScopedVariable dispatch("TROUPE_DISPATCH", "mailbox");
   for (const int size : {2, 5})
-    run(size, [&](Communicator& world) { work_out(world, 7000 + size * 100, 40, 1 << 20); });
+    run(size, [&](Communicator& world) { run_mixed_workload(world, 7000 + size * 100, 40, 1 << 20); });
 }
 
 TEST_F(MmioJobs, MatchTheReferenceInTheSmallestRegion) {
   file_.fill(58'880, 2);
-  run(3, [](Communicator& world) { work_out(world, 8000, 40, 200'000); });
+  run(3, [](Communicator& world) { run_mixed_workload(world, 8000, 40, 200'000); });
 }
 
 TEST_F(MmioJobs, OpenNoSocketButTheOneForStatus) {

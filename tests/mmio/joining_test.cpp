@@ -21,7 +21,7 @@ class MmioJoining : public MmioTest {
     const std::vector<Process> job = start(size, [&](Communicator& world) {
       expect_working(world);
       ++*ready;
-      for (const auto end = Clock::now() + patience; Clock::now() < end;) expect_working(world);
+      for (const auto end = Clock::now() + hang_limit; Clock::now() < end;) expect_working(world);
     });
     ASSERT_TRUE(eventually([&] { return *ready == size; }));
   }
@@ -125,14 +125,14 @@ TEST_F(MmioJoining, SaysWhatIsWrongWithTheFile) {
   std::filesystem::remove(file_.path());
   EXPECT_TRUE(expect_refusal(0, 2, ErrorCode::system, "TROUPE_MMIO_PATH " + file_.path() + ": No such file")
                   .passed());
-  const Variable path("TROUPE_MMIO_PATH", "");
+  const ScopedVariable path("TROUPE_MMIO_PATH", "");
   EXPECT_TRUE(expect_refusal(0, 2, invalid_argument, "needs TROUPE_MMIO_PATH").passed());
 }
 
 TEST_F(MmioJoining, SaysSoWhenTheRegionCannotBeMapped) {
   std::filesystem::resize_file(file_.path(), 64U << 20);
   Process process([&] {
-    const rlim_t bytes = memory_figure("/proc/self/status", "VmSize:") + (32U << 20);
+    const rlim_t bytes = proc_field_bytes("/proc/self/status", "VmSize:") + (32U << 20);
     const rlimit limit{bytes, bytes};
     ASSERT_EQ(setrlimit(RLIMIT_AS, &limit), 0);
     EXPECT_TRUE(fails([] { join(0, 16); }, ErrorCode::system, file_.path() + ": cannot map"));

@@ -1,7 +1,7 @@
 // The link suite over MMIO, and what is special to links that share a trunk.
 #include "tests/mmio/region_file.hpp"
 #include "tests/transport/link_suite.hpp"
-#include "transport/mmio/trunk.hpp"
+#include "transport/mmio/multiplexer.hpp"
 
 namespace troupe::test {
 namespace {
@@ -15,15 +15,15 @@ class MmioRig final : public Rig {
   Pair connect(asio::io_context& io) override {
     near_.emplace(io, file_.path(), 0);
     far_.emplace(io, file_.path(), 1);
-    near_->sit(1);
-    far_->sit(0);
+    near_->mark_ready(1);
+    far_->mark_ready(0);
     Pair pair = open(0);
     far_link_ = static_cast<mmio::MmioLink*>(pair.far.get());
     return pair;
   }
 
   Pair open(std::uint64_t channel) {
-    return {near_->trunk->open(channel, geometry), far_->trunk->open(channel, geometry)};
+    return {near_->multiplexer->open(channel, geometry), far_->multiplexer->open(channel, geometry)};
   }
 
   void write_raw(const void* data, std::size_t bytes) override {
@@ -33,21 +33,22 @@ class MmioRig final : public Rig {
  private:
   struct Side {
     Side(asio::io_context& io, const std::string& path, int rank)
-        : region(path, rank, 2), desk(region, never), pulse(io, [this] {
-            trunk->poll();
-            trunk->tend();
+        : region(path, rank, 2), control_block(region, never), poll_timer(io, [this] {
+            multiplexer->poll();
+            multiplexer->update_links();
           }) {}
 
-    void sit(int peer) {
-      desk.echo();
-      trunk.emplace(region, desk, pulse, peer, [](auto&&...) { FAIL() << "nobody dialled"; });
-      desk.sit();
+    void mark_ready(int peer) {
+      control_block.echo();
+      multiplexer.emplace(region, control_block, poll_timer, peer,
+                          [](auto&&...) { FAIL() << "nobody dialled"; });
+      control_block.mark_ready();
     }
 
     mmio::Region region;
-    mmio::Desk desk;
-    mmio::Pulse pulse;
-    std::optional<mmio::Trunk> trunk;
+    mmio::ControlBlock control_block;
+    mmio::PollTimer poll_timer;
+    std::optional<mmio::Multiplexer> multiplexer;
   };
 
   RegionFile file_;
@@ -57,7 +58,7 @@ class MmioRig final : public Rig {
 };
 
 const RigKind roomy = rig_kind<MmioRig>("mmio", 2U << 20);
-const RigKind smallest = rig_kind<MmioRig>("smallest_mmio", mmio::Layout::least_bytes(2));
+const RigKind smallest = rig_kind<MmioRig>("smallest_mmio", mmio::Layout::min_bytes(2));
 
 class TrunkLinks : public Links {
  protected:
@@ -91,7 +92,7 @@ TEST_P(TrunkLinks, KeepWhatComesBeforeTheyStartAndHoldUpNoOther) {
 
 TEST_P(TrunkLinks, LetANoticePassAnothersBacklog) {
   second_far_.link->start(second_far_);
-  while (second_near_.link->ledger().credits() > 0) second_near_.put(geometry.slot_bytes);
+  while (second_near_.link->flow_control().credits() > 0) second_near_.put(geometry.slot_bytes);
   near_.link->notify(Greeting{});
   ASSERT_TRUE(turn_until([&] { return other_.notices.size() == 1; }));
   EXPECT_EQ(second_far_.frames_seen, 0);

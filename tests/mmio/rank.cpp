@@ -4,7 +4,7 @@
 TEST(Rank, GetsEveryResultRight) {
   auto world = troupe::Communicator::from_env();
   ASSERT_GT(world.size(), 1);
-  troupe::test::work_out(world, 9000, 60, 1 << 20);
+  troupe::test::run_mixed_workload(world, 9000, 60, 1 << 20);
 }
 
 int main(int count, char** arguments) {

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "platform/memory.hpp"
+#include "platform/os/memory.hpp"
 #include "tests/mmio/region_file.hpp"
 #include "tests/support/errors.hpp"
 
@@ -29,12 +29,12 @@ class MmioAccess : public testing::Test {
 TEST_F(MmioAccess, CarriesWordsToAnotherMapping) {
   own_.write(slots_, words_);
   own_.store(bell_, 7);
-  own_.store(Layout::desk(1), 8);
+  own_.store(Layout::control_block(1), 8);
   std::array<std::uint64_t, 2> seen{};
   other_.read(slots_, seen);
   EXPECT_EQ(seen, words_);
   EXPECT_EQ(other_.load(bell_), 7);
-  EXPECT_EQ(other_.load(Layout::desk(1)), 8);
+  EXPECT_EQ(other_.load(Layout::control_block(1)), 8);
 }
 
 TEST_F(MmioAccess, RefusesWhatIsOutOfBounds) {
@@ -53,7 +53,7 @@ TEST_F(MmioAccess, RefusesAnUnalignedWord) {
 
 TEST_F(MmioAccess, RefusesTheWrongWidth) {
   EXPECT_TRUE(refused([&] { own_.write(bell_, words_); }, "has the wrong width"));
-  EXPECT_TRUE(refused([&] { own_.read(Layout::desk(0), words_); }, "has the wrong width"));
+  EXPECT_TRUE(refused([&] { own_.read(Layout::control_block(0), words_); }, "has the wrong width"));
   EXPECT_TRUE(refused([&] { own_.store(slots_, 0); }, "has the wrong width"));
 }
 
@@ -61,7 +61,7 @@ TEST_F(MmioAccess, RefusesASecondWriter) {
   own_.store(bell_, 5);
   EXPECT_TRUE(refused([&] { other_.store(bell_, 6); }, "another rank's word"));
   EXPECT_EQ(other_.load(bell_), 5);
-  EXPECT_TRUE(refused([&] { other_.store(Layout::desk(1), 0); }, "another rank's word"));
+  EXPECT_TRUE(refused([&] { other_.store(Layout::control_block(1), 0); }, "another rank's word"));
   EXPECT_TRUE(refused([&] { other_.write(slots_, words_); }, "another rank's word"));
 }
 
@@ -70,11 +70,11 @@ TEST_F(MmioAccess, RefusesToReadADoorbellBack) {
 }
 
 TEST(MmioLayout, RingsFollowTheDesksWithNoGapOrOverlapAndFit) {
-  for (const int ranks : {1, 2, 3, 7, Layout::most_ranks}) {
+  for (const int ranks : {1, 2, 3, 7, Layout::max_ranks}) {
     for (const std::size_t spare : {0UL, 1UL, 100'003UL, 1UL << 36}) {
-      const std::size_t bytes = Layout::least_bytes(ranks) + spare;
+      const std::size_t bytes = Layout::min_bytes(ranks) + spare;
       const Layout layout(bytes, ranks);
-      std::size_t next = Layout::desk(Layout::most_ranks);
+      std::size_t next = Layout::control_block(Layout::max_ranks);
       for (int pair = 0; pair < ranks * ranks; ++pair) {
         const int writer = pair / ranks;
         if (writer == pair % ranks) continue;

@@ -1,5 +1,5 @@
 // What a wire makes of words that its peer did not write.
-#include "transport/mmio/wire.hpp"
+#include "transport/mmio/ring_pair.hpp"
 
 #include <array>
 
@@ -10,7 +10,7 @@ namespace troupe::test {
 namespace {
 
 using mmio::Layout;
-using mmio::Wire;
+using mmio::RingPair;
 constexpr auto stream = mmio::Packet::Kind::stream;
 
 class MmioWire : public testing::Test {
@@ -31,8 +31,8 @@ class MmioWire : public testing::Test {
   RegionFile file_{1 << 18};
   mmio::Region near_region_{file_.path(), 0, 2};
   mmio::Region far_region_{file_.path(), 1, 2};
-  Wire near_{near_region_, 1, token};
-  Wire far_{far_region_, 0, token};
+  RingPair near_{near_region_, 1, token};
+  RingPair far_{far_region_, 0, token};
   std::size_t ring_ = near_region_.layout().ring(0, 1);
   RingLayout slots_{near_region_.layout().slot_bytes()};
 };
@@ -40,7 +40,7 @@ class MmioWire : public testing::Test {
 TEST_F(MmioWire, RingsOnceForABatch) {
   for (int i = 0; i < 3; ++i) near_.send(stream, i, 10);
   EXPECT_EQ(far_.arrivals(), 0);
-  near_.ring();
+  near_.ring_doorbell();
   EXPECT_EQ(far_.arrivals(), 3);
 }
 
@@ -52,13 +52,13 @@ TEST_F(MmioWire, HasRoomAgainOnceThePeerHasRead) {
 }
 
 TEST_F(MmioWire, RefusesADoorbellPastTheRing) {
-  near_region_.store(ring_ + Wire::sent_bell, Layout::depth + 1);
+  near_region_.store(ring_ + RingPair::sent_doorbell, Layout::depth + 1);
   EXPECT_TRUE(fails([&] { (void)far_.arrivals(); }, ErrorCode::protocol, "announces 17 packets"));
 }
 
 TEST_F(MmioWire, RefusesCreditForPacketsNeverSent) {
   for (std::uint32_t i = 0; i < Layout::depth; ++i) far_.send(stream, 0, 0);
-  near_region_.store(ring_ + Wire::released_bell, Layout::depth + 1);
+  near_region_.store(ring_ + RingPair::released_doorbell, Layout::depth + 1);
   EXPECT_TRUE(fails([&] { (void)far_.has_room(); }, ErrorCode::protocol, "never sent"));
 }
 
@@ -84,7 +84,7 @@ TEST_F(MmioWire, RefusesAPacketWithAnyBitChanged) {
 }
 
 TEST_F(MmioWire, RefusesAnotherJobsPacket) {
-  Wire(near_region_, 1, token + 1).send(stream, 0, 100);
+  RingPair(near_region_, 1, token + 1).send(stream, 0, 100);
   EXPECT_TRUE(refused("wrong checksum"));
 }
 

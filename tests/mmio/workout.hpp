@@ -7,11 +7,11 @@
 namespace troupe::test {
 
 /// Checked random collectives on a group and on its halves, and messages around a ring.
-inline void work_out(Communicator& world, std::uint64_t seed, int calls, std::size_t most_bytes) {
-  for (int i = 0; i < calls; ++i) EXPECT_TRUE(run_case(random_case(seed++, world, false, most_bytes), world));
+inline void run_mixed_workload(Communicator& world, std::uint64_t seed, int calls, std::size_t max_bytes) {
+  for (int i = 0; i < calls; ++i) EXPECT_TRUE(run_case(random_case(seed++, world, false, max_bytes), world));
 
   const int before = (world.rank() + world.size() - 1) % world.size();
-  for (const std::size_t count : {std::size_t{0}, std::size_t{3}, most_bytes / sizeof(int)}) {
+  for (const std::size_t count : {std::size_t{0}, std::size_t{3}, max_bytes / sizeof(int)}) {
     std::vector<int> sent(count);
     std::vector<int> expected(count);
     std::vector<int> received(count);
@@ -25,7 +25,7 @@ inline void work_out(Communicator& world, std::uint64_t seed, int calls, std::si
 
   Communicator half = world.split(world.rank() % 2, -world.rank()).get();
   for (int i = 0; i < calls / 4; ++i)
-    EXPECT_TRUE(run_case(random_case(seed++, half, false, most_bytes), half));
+    EXPECT_TRUE(run_case(random_case(seed++, half, false, max_bytes), half));
   half.close();
   world.close();
 }

@@ -1,4 +1,4 @@
-// Who runs the loop (actors/driver.cpp): two callers, each waiting for a call of its own, and the progress thread.
+// Who runs the loop (actors/runtime/driver.cpp): two callers, each waiting for a call of its own, and the progress thread.
 // Only one may hold the loop at a time. Every wait must end, and with no help from a timeout.
 //
 // The baton changes only by read-modify-writes, which every thread sees in one order. The one store that can be

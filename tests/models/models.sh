@@ -25,7 +25,7 @@ read_orders() {
   read_order LOAD_RELEASED $link poll released.load
   read_order FLUSH_FENCE $link flush atomic_thread_fence
   read_order ARM_FENCE $link arm atomic_thread_fence
-  read_order STORE_FINISHED api/operation.cpp finish finished_.store
+  read_order STORE_FINISHED api/calls/operation.cpp finish finished_.store
 }
 
 # search MODEL [NAME=VALUE]

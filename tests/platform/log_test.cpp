@@ -1,5 +1,5 @@
 // The lines on standard error.
-#include "platform/log.hpp"
+#include "platform/os/log.hpp"
 
 #include <gmock/gmock.h>
 #include <unistd.h>

@@ -2,7 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "messages/wire.hpp"
-#include "platform/policy.hpp"
+#include "platform/settings/selection_config.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/files.hpp"
 
@@ -131,9 +131,9 @@ TEST(Topologies, SubsetsKeepWhatIsNearWhat) {
 TEST(TuningFiles, KeepWhatOtherJobsMeasured) {
   const Folder folder;
   const std::string path = folder.path("new/tuning.json");
-  const Tuned other{"other \"job\"", "all_reduce", 64, "star"};
-  const Tuned broadcast{"job", "broadcast", 64, "ring"};
-  const Tuned fresh{"job", "all_reduce", 256, "nb"};
+  const TuningEntry other{"other \"job\"", "all_reduce", 64, "star"};
+  const TuningEntry broadcast{"job", "broadcast", 64, "ring"};
+  const TuningEntry fresh{"job", "all_reduce", 256, "nb"};
   add_tuning(path, {other, broadcast, {"job", "all_reduce", 64, "nhr"}});
   add_tuning(path, {fresh});
   EXPECT_EQ(read_tuning(path), (std::vector{other, broadcast, fresh}));
@@ -144,7 +144,7 @@ TEST(TuningFiles, OfVersionOneOpenAndOthersAreLeftAlone) {
   const std::string first =
       R"({"version": 1, "fastest": [{"job": "j", "collective": "reduce", "bytes": 4096, "algorithm": "ring"}]})";
   EXPECT_EQ(read_tuning(folder.write("first.json", first)),
-            (std::vector<Tuned>{{"j", "reduce", 4096, "ring"}}));
+            (std::vector<TuningEntry>{{"j", "reduce", 4096, "ring"}}));
   const std::string later = folder.write("later.json", R"({"version": 2})");
   EXPECT_TRUE(
       fails([&] { add_tuning(later, {}); }, invalid, "later.json, at version: this release reads version 1"));
@@ -152,33 +152,35 @@ TEST(TuningFiles, OfVersionOneOpenAndOthersAreLeftAlone) {
 }
 
 TEST(Policies, ReachOtherRanksUnchanged) {
-  const Policy policy{load_platform("host", "link_latency=0.1234567891234us"),
-                      "aiv",
-                      "ring",
-                      {{"job", "reduce", 4, "nb"}},
-                      Topology::of_shape("2x6").wired({Fabric::mesh_clos})};
-  EXPECT_EQ(decode_policy(encode(policy)), policy);
-  EXPECT_TRUE(fails([] { decode_policy("{}"); }, ErrorCode::protocol));
+  const SelectionConfig policy{load_platform("host", "link_latency=0.1234567891234us"),
+                               "aiv",
+                               "ring",
+                               {{"job", "reduce", 4, "nb"}},
+                               Topology::of_shape("2x6").wired({Fabric::mesh_clos})};
+  EXPECT_EQ(decode_selection_config(encode(policy)), policy);
+  EXPECT_TRUE(fails([] { decode_selection_config("{}"); }, ErrorCode::protocol));
 }
 
 TEST(Policies, ThatNoRankCouldHaveMadeAreRefused) {
   const auto refused = [](const auto& spoil, const char* why) {
-    Policy policy{load_platform("host"), {}, {}, {}, Topology::of_shape("2x2")};
+    SelectionConfig policy{load_platform("host"), {}, {}, {}, Topology::of_shape("2x2")};
     spoil(policy);
-    return fails([&] { decode_policy(encode(policy)); }, ErrorCode::protocol, why);
+    return fails([&] { decode_selection_config(encode(policy)); }, ErrorCode::protocol, why);
   };
-  EXPECT_TRUE(refused([](Policy& policy) { policy.platform.channel_depth = 0; }, "channel_depth"));
-  EXPECT_TRUE(refused([](Policy& policy) { policy.platform.chunk_bytes = 1e300; }, "chunk_bytes"));
-  EXPECT_TRUE(refused([](Policy& policy) { policy.topology->levels.clear(); }, "topology"));
-  EXPECT_TRUE(refused([](Policy& policy) { policy.topology->levels.pop_back(); }, "topology"));
+  EXPECT_TRUE(refused([](SelectionConfig& policy) { policy.platform.channel_depth = 0; }, "channel_depth"));
+  EXPECT_TRUE(refused([](SelectionConfig& policy) { policy.platform.chunk_bytes = 1e300; }, "chunk_bytes"));
+  EXPECT_TRUE(refused([](SelectionConfig& policy) { policy.topology->levels.clear(); }, "topology"));
+  EXPECT_TRUE(refused([](SelectionConfig& policy) { policy.topology->levels.pop_back(); }, "topology"));
   for (const Groups& hosts : {Groups{0, 0, 1}, Groups{0, 0, 1, -1}, Groups{0, 0, 1, 1 << 30}})
-    EXPECT_TRUE(refused([&](Policy& policy) { policy.topology->levels[0].group_of = hosts; }, "topology"));
+    EXPECT_TRUE(
+        refused([&](SelectionConfig& policy) { policy.topology->levels[0].group_of = hosts; }, "topology"));
 }
 
 TEST(Policies, OfEveryBuiltInPlatformAreAccepted) {
   for (const std::string& name : platform_names()) {
-    const Policy policy{load_platform(name), {}, {}, {}, Topology::discovered({0, 0, 0, 1}, {0, 1, 1, 0})};
-    EXPECT_EQ(decode_policy(encode(policy)), policy);
+    const SelectionConfig policy{
+        load_platform(name), {}, {}, {}, Topology::discovered({0, 0, 0, 1}, {0, 1, 1, 0})};
+    EXPECT_EQ(decode_selection_config(encode(policy)), policy);
   }
 }
 

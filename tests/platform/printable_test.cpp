@@ -1,4 +1,4 @@
-#include "platform/printable.hpp"
+#include "platform/text/printable.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "platform/rank_table.hpp"
+#include "platform/machine/rank_table.hpp"
 
 #include <gtest/gtest.h>
 

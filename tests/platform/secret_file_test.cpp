@@ -1,4 +1,4 @@
-#include "platform/secret_file.hpp"
+#include "platform/settings/secret_file.hpp"
 
 #include <sys/stat.h>
 #include <unistd.h>

@@ -14,7 +14,7 @@ using enum ErrorCode;
 
 class Growing : public ModeTest {
  protected:
-  struct Board {
+  struct SharedProgress {
     std::atomic<int> waiting;
     std::atomic<int> whole;
     std::atomic<bool> over;
@@ -35,7 +35,7 @@ class Growing : public ModeTest {
   }
 
   std::string root_ = unique_root();
-  std::shared_ptr<Board> board_ = make_shared_with_children<Board>();
+  std::shared_ptr<SharedProgress> progress_ = make_shared_with_children<SharedProgress>();
 };
 
 TEST_P(Growing, PutsNewcomersLastWhileTheOldCommunicatorWorksOn) {
@@ -50,7 +50,7 @@ TEST_P(Growing, PutsNewcomersLastWhileTheOldCommunicatorWorksOn) {
     expect_working(world);
     EXPECT_FALSE(growing.ready());
     EXPECT_TRUE(fails([&] { world.grow(1).get(); }, invalid_argument, "still pending"));
-    ++board_->waiting;
+    ++progress_->waiting;
     Communicator grown = growing.get();
     EXPECT_EQ(grown.rank(), world.rank());
     expect_grown(grown);
@@ -58,7 +58,7 @@ TEST_P(Growing, PutsNewcomersLastWhileTheOldCommunicatorWorksOn) {
   };
   std::vector<Process> job = start_job(3, body, root_);
   job.push_back(start_newcomer(expect_grown));
-  ASSERT_TRUE(eventually([&] { return board_->waiting == 3; }));
+  ASSERT_TRUE(eventually([&] { return progress_->waiting == 3; }));
   job.push_back(start_newcomer(expect_grown));
   expect_all_passed(job);
 }
@@ -94,17 +94,17 @@ TEST_P(Growing, ThatFindsNobodyOrIsWithdrawnHarmsNothing) {
 }
 
 TEST_P(Growing, FailsByNameWhenAnOldRankDiesOrFreezes) {
-  const Variable peer_timeout("TROUPE_PEER_TIMEOUT", "2");
+  const ScopedVariable peer_timeout("TROUPE_PEER_TIMEOUT", "2");
   for (const auto& [victim, code] :
        {std::pair{0, peer_lost}, {2, peer_lost}, {0, peer_silent}, {1, peer_silent}}) {
-    board_->waiting = 0;
+    progress_->waiting = 0;
     std::vector<Process> job = start_job(3, [&, victim = victim, code = code](Communicator& world) {
       Future<Communicator> growing = world.grow(1, {.timeout = never});
       expect_working(world);
-      ++board_->waiting;
+      ++progress_->waiting;
       EXPECT_TRUE(fails([&] { growing.get(); }, code, "", std::vector{victim}));
     });
-    ASSERT_TRUE(eventually([&] { return board_->waiting == 3; }));
+    ASSERT_TRUE(eventually([&] { return progress_->waiting == 3; }));
     code == peer_lost ? job[victim].kill() : job[victim].stop();
     for (int rank = 0; rank < 3; ++rank) EXPECT_TRUE(rank == victim || job[rank].passed()) << victim;
   }
@@ -113,12 +113,12 @@ TEST_P(Growing, FailsByNameWhenAnOldRankDiesOrFreezes) {
 TEST_P(Growing, GoesOnPastProcessesThatAreRefusedOrGiveUp) {
   const auto body = [&](Communicator& world) {
     Future<Communicator> growing = world.grow(2);
-    ++board_->waiting;
+    ++progress_->waiting;
     Communicator grown = growing.get();
     work_and_close(grown);
   };
   std::vector<Process> job = start_job(2, body, root_);
-  ASSERT_TRUE(eventually([&] { return board_->waiting == 2; }));
+  ASSERT_TRUE(eventually([&] { return progress_->waiting == 2; }));
   Process strangers([&] {
     const auto join = [&](const JoinOptions& options) { Communicator::from_running_job(root_, options); };
     EXPECT_TRUE(fails([&] { join({.secret = "another"}); }, access_denied));
@@ -140,9 +140,9 @@ TEST_P(Growing, DoesNotMixTwoCommunicatorsAtOneRoot) {
       Future<Communicator> growing = world.grow(1, {.root = comes ? root_ : unique_root()});
       if (comes) {
         EXPECT_TRUE(fails([&] { growing.get(); }, mismatch, "two communicators"));
-        ++board_->whole;
+        ++progress_->whole;
       }
-      ASSERT_TRUE(eventually([&] { return board_->whole == 2; }));
+      ASSERT_TRUE(eventually([&] { return progress_->whole == 2; }));
     });
   };
   std::vector<Process> first = half(0);
@@ -160,20 +160,20 @@ TEST_P(Growing, FollowsAKillAndAShrinkTwentyTimesWithDeathsDuringBoth) {
     for (bool over = false; !over;) {
       const auto step = [&] {
         while (world.size() < size) world = world.grow(1).get();
-        std::vector<int> sum{1, board_->over ? 1 : 0};
-        board_->holder.at(world.rank()) = process;
-        std::vector<int> rounds{board_->waiting.load()};
+        std::vector<int> sum{1, progress_->over ? 1 : 0};
+        progress_->holder.at(world.rank()) = process;
+        std::vector<int> rounds{progress_->waiting.load()};
         world.all_reduce(sum, sum, ReduceOp::sum).get();
         world.all_reduce(rounds, rounds, ReduceOp::min).get();
         EXPECT_EQ(sum[0], size);
-        if (world.rank() == 0) board_->whole = rounds[0];
+        if (world.rank() == 0) progress_->whole = rounds[0];
         over = sum[1] == size;
       };
       if (error_of(step)) world = world.shrink().get();
     }
     world.close();
   };
-  board_->waiting = 1;
+  progress_->waiting = 1;
   std::vector<Process> all = start_job(size, [&](Communicator& world) { live(world, world.rank()); }, root_);
   int starts = size;
   std::set<int> killed;
@@ -185,19 +185,19 @@ TEST_P(Growing, FollowsAKillAndAShrinkTwentyTimesWithDeathsDuringBoth) {
 
   std::mt19937 random(GTEST_FLAG_GET(random_seed));
   for (int round = 1; round <= 20; ++round) {
-    ASSERT_TRUE(eventually([&] { return board_->whole == round; })) << "round " << round;
-    const int first = board_->holder.at(round % 2 == 0 ? 0 : 1 + random() % (size - 1));
-    int second = board_->holder.at(random() % size);
+    ASSERT_TRUE(eventually([&] { return progress_->whole == round; })) << "round " << round;
+    const int first = progress_->holder.at(round % 2 == 0 ? 0 : 1 + random() % (size - 1));
+    int second = progress_->holder.at(random() % size);
     replace(first);
     if (second == first) second = starts - 1;
     if (round % 4 != 0) {
       std::this_thread::sleep_for(1us * (random() % 100'000 >> random() % 6));
       replace(second);
     }
-    board_->waiting = round + 1;
+    progress_->waiting = round + 1;
   }
-  ASSERT_TRUE(eventually([&] { return board_->whole == 21; }));
-  board_->over = true;
+  ASSERT_TRUE(eventually([&] { return progress_->whole == 21; }));
+  progress_->over = true;
   for (int process = 0; process < starts; ++process)
     EXPECT_TRUE(killed.contains(process) || all[process].passed()) << "process " << process;
 }

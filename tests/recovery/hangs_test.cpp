@@ -23,7 +23,7 @@ class Hangs : public ModeTest {
 
   /// A rank that only sends may finish the call, and hears of an error in the next.
   static void call_and_check_in(const Case& call, Communicator& group) {
-    Trial trial(call, group.rank());
+    CaseBuffers trial(call, group.rank());
     trial.start(group).get();
     group.barrier().get();
   }
@@ -54,8 +54,8 @@ TEST_P(Hangs, ARankThatDiffersInAnyFieldIsNamedWithIt) {
 
 TEST_P(Hangs, EveryCollectiveWaitsForALateRankUntilItsDeadlineAndNoLonger) {
   constexpr auto deadline = 3s;
-  const Variable short_timeout("TROUPE_TIMEOUT", "3");
-  const Variable shorter_peer_timeout("TROUPE_PEER_TIMEOUT", "2");
+  const ScopedVariable short_timeout("TROUPE_TIMEOUT", "3");
+  const ScopedVariable shorter_peer_timeout("TROUPE_PEER_TIMEOUT", "2");
   std::vector<Process> job = start_job(3, [&](Communicator& world) {
     std::vector<Communicator> copies(kind_count);
     for (Communicator& copy : copies) copy = world.split(0, 0).get();
@@ -67,7 +67,7 @@ TEST_P(Hangs, EveryCollectiveWaitsForALateRankUntilItsDeadlineAndNoLonger) {
       EXPECT_GT(Clock::now() - start, deadline / 2.0);
     });
     // Rank 2 has waited here for longer than either setting.
-    world.barrier({.timeout = patience}).get();
+    world.barrier({.timeout = hang_limit}).get();
   });
   expect_all_passed(job);
 }

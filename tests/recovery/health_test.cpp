@@ -13,7 +13,7 @@ using enum ErrorCode;
 
 class Health : public ModeTest {
  protected:
-  struct Board {
+  struct SharedProgress {
     std::atomic<int> ready;
     std::atomic<int> failed;
     std::atomic<bool> over;
@@ -28,8 +28,8 @@ class Health : public ModeTest {
     std::this_thread::sleep_for(300ms);
   }
 
-  Variable peer_timeout_{"TROUPE_PEER_TIMEOUT", "2"};
-  std::shared_ptr<Board> board_ = make_shared_with_children<Board>();
+  ScopedVariable peer_timeout_{"TROUPE_PEER_TIMEOUT", "2"};
+  std::shared_ptr<SharedProgress> progress_ = make_shared_with_children<SharedProgress>();
 };
 
 TEST_P(Health, AFrozenRankFailsEvenAReceiveWithNoDeadlineAndLearnsOfItLater) {
@@ -37,14 +37,14 @@ TEST_P(Health, AFrozenRankFailsEvenAReceiveWithNoDeadlineAndLearnsOfItLater) {
   std::vector<Process> job = start_job(size, [&](Communicator& world) {
     std::vector<int> room(1);
     Future<Received> never_sent = world.recv(room, any_source);
-    ++board_->ready;
+    ++progress_->ready;
     EXPECT_TRUE(fails([&] { never_sent.get(); }, peer_silent, "rank 3 is frozen or cut off", std::vector{3}));
-    ++board_->failed;
+    ++progress_->failed;
   });
-  ASSERT_TRUE(eventually([&] { return board_->ready == size; }));
+  ASSERT_TRUE(eventually([&] { return progress_->ready == size; }));
   job[3].stop();
   const Clock::time_point start = Clock::now();
-  ASSERT_TRUE(eventually([&] { return board_->failed == size - 1; }));
+  ASSERT_TRUE(eventually([&] { return progress_->failed == size - 1; }));
   EXPECT_GE(Clock::now() - start, 1800ms);
   job[3].resume();
   expect_all_passed(job);
@@ -54,7 +54,7 @@ TEST_P(Health, ASuspensionOfTheWholeJobCountsAgainstNoCall) {
   std::vector<Process> job = start_job(2, [&](Communicator& world) {
     expect_working(world);
     if (world.rank() == 1) {
-      ASSERT_TRUE(eventually([&] { return board_->over.load(); }));
+      ASSERT_TRUE(eventually([&] { return progress_->over.load(); }));
     }
     std::vector<int> large(1U << 20);
     const CallOptions options{.timeout = 3s};
@@ -62,19 +62,19 @@ TEST_P(Health, ASuspensionOfTheWholeJobCountsAgainstNoCall) {
     Future<void> message = world.rank() == 0
                                ? world.send(large, 1, 0, options)
                                : world.recv(large, 0, 0, options).then([](Received /*from*/) {});
-    ++board_->ready;
+    ++progress_->ready;
     barrier.get();
     message.get();
     world.close();
   });
-  ASSERT_TRUE(eventually([&] { return board_->ready == 1; }));
+  ASSERT_TRUE(eventually([&] { return progress_->ready == 1; }));
   suspend(job, 4s);
-  board_->over = true;
+  progress_->over = true;
   expect_all_passed(job);
 }
 
 TEST_P(Health, ASuspensionCountsAgainstNoJoin) {
-  const Variable timeout("TROUPE_TIMEOUT", "3");
+  const ScopedVariable timeout("TROUPE_TIMEOUT", "3");
   const std::string root = unique_root();
   std::vector<Process> job;
   const auto start = [&](int rank) {
@@ -95,14 +95,14 @@ TEST_P(Health, ASuspensionCountsAgainstNoJoin) {
 TEST_P(Health, NeitherAShortPauseNorOneOfAllRanksNorLongWorkIsAFault) {
   std::vector<Process> job = start_job(3, [&](Communicator& world) {
     expect_working(world);
-    ++board_->ready;
+    ++progress_->ready;
     // Rank 1 makes no call all the while.
     if (world.rank() == 1) {
-      ASSERT_TRUE(eventually([&] { return board_->over.load(); }));
+      ASSERT_TRUE(eventually([&] { return progress_->over.load(); }));
     }
     expect_working(world);
   });
-  ASSERT_TRUE(eventually([&] { return board_->ready == 3; }));
+  ASSERT_TRUE(eventually([&] { return progress_->ready == 3; }));
   job[2].stop();
   std::this_thread::sleep_for(1s);
   job[2].resume();
@@ -110,7 +110,7 @@ TEST_P(Health, NeitherAShortPauseNorOneOfAllRanksNorLongWorkIsAFault) {
   for (Process& process : job) process.stop();
   std::this_thread::sleep_for(2500ms);
   for (Process& process : job) process.resume();
-  board_->over = true;
+  progress_->over = true;
   expect_all_passed(job);
 }
 
@@ -119,7 +119,7 @@ TEST_P(Health, ARankThatNeverMakesTheCallIsNamedWithItsLastOne) {
   std::vector<Process> job = start_job(size, [&](Communicator& world) {
     world.barrier().get();
     if (world.rank() == 3) {
-      ASSERT_TRUE(eventually([&] { return board_->failed == size - 1; }));
+      ASSERT_TRUE(eventually([&] { return progress_->failed == size - 1; }));
       return;
     }
     std::vector<int> values(100);
@@ -130,7 +130,7 @@ TEST_P(Health, ARankThatNeverMakesTheCallIsNamedWithItsLastOne) {
     EXPECT_THAT(error_of(reduce).value().what(),
                 testing::ContainsRegex(
                     "rank 3 has not entered all_reduce #2; its last call was barrier #1, [1-9] s ago"));
-    ++board_->failed;
+    ++progress_->failed;
   });
   expect_all_passed(job);
 }

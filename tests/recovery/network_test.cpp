@@ -34,9 +34,9 @@ int reset_connections(std::mt19937& random, double chance) {
 
 class Resets : public testing::TestWithParam<const char*> {
  protected:
-  Variable transport_{"TROUPE_TRANSPORT", "tcp"};
-  Variable dispatch_{"TROUPE_DISPATCH", GetParam()};
-  Variable timeout_{"TROUPE_TIMEOUT", "30"};
+  ScopedVariable transport_{"TROUPE_TRANSPORT", "tcp"};
+  ScopedVariable dispatch_{"TROUPE_DISPATCH", GetParam()};
+  ScopedVariable timeout_{"TROUPE_TIMEOUT", "30"};
   std::shared_ptr<std::atomic<int>> count_ = make_shared_with_children<std::atomic<int>>();
 };
 
@@ -100,7 +100,7 @@ INSTANTIATE_TEST_SUITE_P(In, Resets, testing::Values("direct", "mailbox"),
 
 class Network : public HostsTest {
  protected:
-  struct Board {
+  struct SharedProgress {
     std::atomic<int> ready;
     std::atomic<int> went_on;
     std::atomic<int> stopped;
@@ -109,42 +109,42 @@ class Network : public HostsTest {
 
   /// Cuts one host off until every rank has tried to shrink or, if `late`, until the other hosts' ranks have.
   void partition(int count, int cut, bool late, const std::vector<int>& winners) {
-    board_ = make_shared_with_children<Board>();
-    const auto decided = [&] { return board_->went_on + board_->stopped; };
+    progress_ = make_shared_with_children<SharedProgress>();
+    const auto decided = [&] { return progress_->went_on + progress_->stopped; };
     const auto body = [&](int rank) {
       Communicator world = Communicator::from_env();
       std::vector<int> room(1);
       Future<Received> never_sent = world.recv(room, any_source);
       expect_working(world);
-      ++board_->ready;
+      ++progress_->ready;
       EXPECT_TRUE(fails([&] { never_sent.get(); }, peer_silent));
       if (late && rank / 2 == cut) {
-        ASSERT_TRUE(eventually([&] { return board_->healed.load(); }));
+        ASSERT_TRUE(eventually([&] { return progress_->healed.load(); }));
       }
       if (std::ranges::count(winners, rank) > 0) {
         world = world.shrink().get();
         EXPECT_EQ(world.lineage().old_ranks, winners);
         expect_working(world);
-        ++board_->went_on;
+        ++progress_->went_on;
       } else {
         EXPECT_TRUE(fails([&] { world.shrink().get(); }, peer_silent, "shrink: "));
-        ++board_->stopped;
+        ++progress_->stopped;
       }
       ASSERT_TRUE(eventually([&] { return decided() == 2 * count; }));
     };
     run(hosts(count), body, [&](std::vector<Process>& ranks) {
       const std::string port = "ip link set host" + std::to_string(cut);
-      ASSERT_TRUE(eventually([&] { return board_->ready == 2 * count; }));
+      ASSERT_TRUE(eventually([&] { return progress_->ready == 2 * count; }));
       ASSERT_TRUE(shell(port + " nomaster"));
       EXPECT_TRUE(eventually([&] { return decided() == 2 * count - (late ? 2 : 0); }));
       ASSERT_TRUE(shell(port + " master switch"));
-      board_->healed = true;
+      progress_->healed = true;
       expect_all_passed(ranks);
     });
   }
 
-  std::shared_ptr<Board> board_ = make_shared_with_children<Board>();
-  Variable peer_timeout_{"TROUPE_PEER_TIMEOUT", "2"};
+  std::shared_ptr<SharedProgress> progress_ = make_shared_with_children<SharedProgress>();
+  ScopedVariable peer_timeout_{"TROUPE_PEER_TIMEOUT", "2"};
 };
 
 TEST_F(Network, ThatSplitsLetsTheLargerSideAloneGoOn) { partition(3, 0, false, {2, 3, 4, 5}); }
@@ -156,19 +156,19 @@ TEST_F(Network, ThatHealsAfterTheLargerSideHasGrownDoesNotLetTheSmallerGoOnEithe
   const auto body = [&](int rank) {
     const auto stay = [&](Communicator grown) {
       expect_working(grown);
-      ++board_->went_on;
-      ASSERT_TRUE(eventually([&] { return board_->stopped == 2; }));
+      ++progress_->went_on;
+      ASSERT_TRUE(eventually([&] { return progress_->stopped == 2; }));
     };
     std::optional<Process> newcomer;
     if (rank == 1) {
       newcomer.emplace([&] {
-        ASSERT_TRUE(eventually([&] { return board_->ready == 6; }));
+        ASSERT_TRUE(eventually([&] { return progress_->ready == 6; }));
         stay(Communicator::from_running_job());
       });
     }
     Communicator world = Communicator::from_env();
     expect_working(world);
-    ++board_->ready;
+    ++progress_->ready;
     std::vector<int> room(1);
     EXPECT_TRUE(fails([&] { world.recv(room, any_source).get(); }, peer_silent));
     if (rank < 4) {
@@ -176,9 +176,9 @@ TEST_F(Network, ThatHealsAfterTheLargerSideHasGrownDoesNotLetTheSmallerGoOnEithe
       world = world.grow(1).get();
       stay(std::move(world));
     } else {
-      ASSERT_TRUE(eventually([&] { return board_->healed.load(); }));
+      ASSERT_TRUE(eventually([&] { return progress_->healed.load(); }));
       EXPECT_TRUE(fails([&] { world.shrink().get(); }, peer_silent, "shrink: rank"));
-      ++board_->stopped;
+      ++progress_->stopped;
     }
     EXPECT_TRUE(!newcomer || newcomer->passed());
   };
@@ -186,14 +186,14 @@ TEST_F(Network, ThatHealsAfterTheLargerSideHasGrownDoesNotLetTheSmallerGoOnEithe
   std::vector<Host> forgetful = hosts(3);
   for (Host& host : forgetful) host.setup = "echo 1 >/proc/sys/net/ipv4/tcp_orphan_retries";
   run(forgetful, body, [&](std::vector<Process>& ranks) {
-    ASSERT_TRUE(eventually([&] { return board_->ready == 6; }));
+    ASSERT_TRUE(eventually([&] { return progress_->ready == 6; }));
     ASSERT_TRUE(shell("ip link set host2 nomaster"));
-    EXPECT_TRUE(eventually([&] { return board_->went_on == 5; }));
+    EXPECT_TRUE(eventually([&] { return progress_->went_on == 5; }));
     EXPECT_TRUE(eventually([] {
       return shell("! for i in 0 1; do ip netns exec host$i ss -Htn dst 192.0.2.3; done | grep -q .");
     }));
     ASSERT_TRUE(shell("ip link set host2 master switch"));
-    board_->healed = true;
+    progress_->healed = true;
     expect_all_passed(ranks);
   });
 }
@@ -211,7 +211,7 @@ TEST_F(Network, LosesAHostsFirstRankInTheFirstHierarchicalCallAndTakesInAnother)
       Process first([&] {
         Communicator doomed = Communicator::from_env();
         // So that it dies after the others' joins, and not in them.
-        ASSERT_TRUE(eventually([&] { return board_->ready == 5; }));
+        ASSERT_TRUE(eventually([&] { return progress_->ready == 5; }));
         const Future<void> sum = start_sum(doomed, values);
         _exit(0);
       });
@@ -219,7 +219,7 @@ TEST_F(Network, LosesAHostsFirstRankInTheFirstHierarchicalCallAndTakesInAnother)
       world = Communicator::from_running_job();
     } else {
       world = Communicator::from_env();
-      ++board_->ready;
+      ++progress_->ready;
       EXPECT_TRUE(blames([&] { start_sum(world, values).get(); }, peer_lost, victim));
       world = world.shrink().get();
       world = world.grow(1).get();

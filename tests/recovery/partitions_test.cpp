@@ -26,7 +26,7 @@ struct Firewall {
 
 class Partitions : public HostsTest {
  protected:
-  struct Board {
+  struct SharedProgress {
     std::atomic<int> ready;
     std::atomic<int> decided;
     /// For each rank that went on, a bit for each rank that it went on with.
@@ -51,31 +51,31 @@ class Partitions : public HostsTest {
   /// that `stay` remain alive until all have decided.
   std::set<unsigned> groups_after(int count, bool stay,
                                   const std::function<unsigned(std::vector<Process>&)>& fault) {
-    const auto board = make_shared_with_children<Board>();
+    const auto progress = make_shared_with_children<SharedProgress>();
     const auto body = [&](int rank) {
       Communicator world = Communicator::from_env();
       expect_working(world);
       error_of([&] { world.barrier().get(); });
-      ++board->ready;
+      ++progress->ready;
       std::vector<int> room(1);
       EXPECT_TRUE(error_of([&] { world.recv(room, any_source).get(); }));
       const std::optional<Error> error = error_of([&] {
         world = world.shrink().get();
-        for (const int old : world.lineage().old_ranks) board->groups.at(rank) |= 1U << old;
+        for (const int old : world.lineage().old_ranks) progress->groups.at(rank) |= 1U << old;
         expect_working(world);
       });
       EXPECT_TRUE(!error || error->code() == peer_silent) << error->what();
-      ++board->decided;
-      ASSERT_TRUE(!stay || eventually([&] { return board->decided == 2 * count; }));
+      ++progress->decided;
+      ASSERT_TRUE(!stay || eventually([&] { return progress->decided == 2 * count; }));
     };
     run(hosts(count), body, [&](std::vector<Process>& ranks) {
-      ASSERT_TRUE(eventually([&] { return board->ready == 2 * count; }));
+      ASSERT_TRUE(eventually([&] { return progress->ready == 2 * count; }));
       const unsigned killed = fault(ranks);
-      board->decided += std::popcount(killed);
+      progress->decided += std::popcount(killed);
       for (int rank = 0; rank < 2 * count; ++rank)
         EXPECT_TRUE((killed >> rank & 1) != 0 || ranks[rank].passed());
     });
-    std::set<unsigned> groups(board->groups.begin(), board->groups.end());
+    std::set<unsigned> groups(progress->groups.begin(), progress->groups.end());
     groups.erase(0);
     return groups;
   }
@@ -102,8 +102,8 @@ class Partitions : public HostsTest {
   }
 
  private:
-  Variable peer_timeout_{"TROUPE_PEER_TIMEOUT", "2"};
-  Variable quiet_{"TROUPE_LOG", "off"};
+  ScopedVariable peer_timeout_{"TROUPE_PEER_TIMEOUT", "2"};
+  ScopedVariable quiet_{"TROUPE_LOG", "off"};
 };
 
 using Groups = std::set<unsigned>;

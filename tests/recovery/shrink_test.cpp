@@ -14,7 +14,7 @@ using enum ErrorCode;
 
 class Shrinking : public ModeTest {
  protected:
-  struct Board {
+  struct SharedProgress {
     std::atomic<int> ready;
     std::atomic<int> done;
     std::atomic<bool> over;
@@ -25,18 +25,18 @@ class Shrinking : public ModeTest {
     std::vector<int> room(1);
     Future<Received> never_sent = world.recv(room, any_source);
     world.barrier().get();
-    ++board_->ready;
+    ++progress_->ready;
     EXPECT_TRUE(error_of([&] { never_sent.get(); }));
   }
 
-  std::shared_ptr<Board> board_ = make_shared_with_children<Board>();
+  std::shared_ptr<SharedProgress> progress_ = make_shared_with_children<SharedProgress>();
 };
 
 TEST_P(Shrinking, GivesTheSurvivorsTheirOldRanksAndTheLastCallOfAll) {
   for (const auto& [size, victims, left] : {std::tuple{2, std::vector{0}, std::vector{1}},
                                             {5, {0, 3}, {1, 2, 4}},
                                             {9, {0, 1, 2, 4, 5, 7, 8}, {3, 6}}}) {
-    board_->ready = 0;
+    progress_->ready = 0;
     std::vector<Process> job = start_job(size, [&, left = left](Communicator& world) {
       await_failure(world);
       EXPECT_TRUE(error_of([&] { world.barrier().get(); }));
@@ -50,7 +50,7 @@ TEST_P(Shrinking, GivesTheSurvivorsTheirOldRanksAndTheLastCallOfAll) {
       expect_working(survivors);
       survivors.close();
     });
-    ASSERT_TRUE(eventually([&, size = size] { return board_->ready == size; }));
+    ASSERT_TRUE(eventually([&, size = size] { return progress_->ready == size; }));
     // Stopped first, so that none takes part in the shrink.
     for (const int victim : victims) job[victim].stop();
     for (const int victim : victims) job[victim].kill();
@@ -66,15 +66,15 @@ TEST_P(Shrinking, GoesOnWhileRanksDieAtAnyMomentOfIt) {
     std::vector<int> victims(size);
     std::iota(victims.begin(), victims.end(), 0);
     std::shuffle(victims.begin() + seed % 2, victims.end(), random);
-    board_->ready = 0;
-    board_->over = false;
+    progress_->ready = 0;
+    progress_->over = false;
     std::vector<Process> job = start_job(size, [&](Communicator& world) {
       const int bit = 1 << world.rank();
       std::vector<int> bits(size);
       for (int rank = 0; rank < size; ++rank) bits[rank] = 1 << rank;
-      ++board_->ready;
+      ++progress_->ready;
       for (bool over = false; !over;) {
-        std::vector<int> sum{bit, board_->over ? 1 : 0};
+        std::vector<int> sum{bit, progress_->over ? 1 : 0};
         if (!error_of([&] { world.all_reduce(sum, sum, ReduceOp::sum).get(); })) {
           ASSERT_EQ(sum[0], std::reduce(bits.begin(), bits.end()));
           over = sum[1] == world.size();
@@ -88,18 +88,18 @@ TEST_P(Shrinking, GoesOnWhileRanksDieAtAnyMomentOfIt) {
       EXPECT_EQ(world.size(), 3);
       world.close();
     });
-    ASSERT_TRUE(eventually([&] { return board_->ready == size; }));
+    ASSERT_TRUE(eventually([&] { return progress_->ready == size; }));
     for (int i = 0; i < size - 3; ++i) {
       std::this_thread::sleep_for(1us * (random() % 20'000 >> random() % 6));
       job[victims[i]].kill();
     }
-    board_->over = true;
+    progress_->over = true;
     for (int i = size - 3; i < size; ++i) ASSERT_TRUE(job[victims[i]].passed()) << "seed " << seed;
   }
 }
 
 TEST_P(Shrinking, WaitsForALateRankAndKeepsOneThatOnlyAborted) {
-  const Variable peer_timeout("TROUPE_PEER_TIMEOUT", "1");
+  const ScopedVariable peer_timeout("TROUPE_PEER_TIMEOUT", "1");
   std::vector<Process> job = start_job(3, [](Communicator& world) {
     error_of([&] { world.barrier().get(); });
     if (world.rank() == 2) world.abort();
@@ -115,9 +115,9 @@ TEST_P(Shrinking, NamesARankThatNeverCallsIt) {
   std::vector<Process> job = start_job(2, [&](Communicator& world) {
     if (world.rank() == 0) {
       EXPECT_TRUE(blames([&] { world.shrink({.timeout = 300ms}).get(); }, timeout, 1));
-      board_->over = true;
+      progress_->over = true;
     }
-    ASSERT_TRUE(eventually([&] { return board_->over.load(); }));
+    ASSERT_TRUE(eventually([&] { return progress_->over.load(); }));
   });
   expect_all_passed(job);
 }
@@ -130,9 +130,9 @@ TEST_P(Shrinking, DoesNotBlameItsLeaderForARankThatNeverCallsIt) {
     if (world.rank() == 1) {
       EXPECT_TRUE(
           fails([&] { world.shrink({.timeout = 3s}).get(); }, timeout, "which leads it", std::vector<int>()));
-      board_->over = true;
+      progress_->over = true;
     }
-    ASSERT_TRUE(eventually([&] { return board_->over.load(); }));
+    ASSERT_TRUE(eventually([&] { return progress_->over.load(); }));
   });
   expect_all_passed(job);
 }
@@ -141,8 +141,8 @@ class Quorum : public Shrinking {
  protected:
   /// Stops some ranks until the rest have tried to shrink, and then resumes them.
   void split(int size, const std::vector<int>& stopped, bool allow_minority, bool rest_go_on) {
-    board_->ready = board_->done = 0;
-    board_->over = false;
+    progress_->ready = progress_->done = 0;
+    progress_->over = false;
     const int rest = size - static_cast<int>(stopped.size());
     std::vector<Process> job = start_job(size, [&](Communicator& world) {
       await_failure(world);
@@ -159,18 +159,18 @@ class Quorum : public Shrinking {
       } else if (rest_go_on || !was_stopped) {
         EXPECT_TRUE(fails(shrink, peer_silent, "shrink: "));
       }
-      ++board_->done;
-      ASSERT_TRUE(eventually([&] { return board_->done == size; }));
+      ++progress_->done;
+      ASSERT_TRUE(eventually([&] { return progress_->done == size; }));
     });
-    ASSERT_TRUE(eventually([&] { return board_->ready == size; }));
+    ASSERT_TRUE(eventually([&] { return progress_->ready == size; }));
     for (const int rank : stopped) job[rank].stop();
-    ASSERT_TRUE(eventually([&] { return board_->done == rest; }));
+    ASSERT_TRUE(eventually([&] { return progress_->done == rest; }));
     for (const int rank : stopped) job[rank].resume();
     expect_all_passed(job);
   }
 
  private:
-  Variable peer_timeout_{"TROUPE_PEER_TIMEOUT", "1"};
+  ScopedVariable peer_timeout_{"TROUPE_PEER_TIMEOUT", "1"};
 };
 
 TEST_P(Quorum, AMajorityGoesOnAndTheOthersCannot) { split(5, {0, 3}, false, true); }
@@ -193,7 +193,7 @@ TEST_P(Quorum, ARankThatWakesAfterTheOthersHaveGoneOnAndEndedDoesNotGoOn) {
       EXPECT_EQ(world.shrink().get().lineage().old_ranks, (std::vector{2, 4}));
     }
   });
-  ASSERT_TRUE(eventually([&] { return board_->ready == 8; }));
+  ASSERT_TRUE(eventually([&] { return progress_->ready == 8; }));
   for (const int rank : {7, 0, 1, 3, 5, 6}) job[rank].stop();
   for (const int rank : {0, 1, 3, 5, 6}) job[rank].kill();
   for (const int rank : {2, 4}) EXPECT_TRUE(job[rank].passed());
@@ -206,7 +206,7 @@ TEST_P(Quorum, OneOfTwoGoesOnWhenTheOtherDiesWellAfterBothWereSuspended) {
     await_failure(world);
     EXPECT_EQ(world.shrink().get().size(), 1);
   });
-  ASSERT_TRUE(eventually([&] { return board_->ready == 2; }));
+  ASSERT_TRUE(eventually([&] { return progress_->ready == 2; }));
   for (Process& rank : job) rank.stop();
   std::this_thread::sleep_for(1200ms);
   for (Process& rank : job) rank.resume();

@@ -41,7 +41,7 @@ test_a_breach_is_found() {
   echo '#include "transport/link.hpp"' | tee fsm/a.hpp >actors/a.hpp
   echo '#include <caf/all.hpp>' | tee api/b.cpp >actors/b.cpp
   echo '#include <asio.hpp>' >include/c.hpp
-  echo '#include "../../api/member.hpp"' >api/hccl/d.cpp
+  echo '#include "../../api/communicator/member.hpp"' >api/hccl/d.cpp
   expect_equal "$(breaches)" "\
 api/b.cpp may not use caf
 api/hccl/d.cpp may not use api

@@ -4,7 +4,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "platform/gateway/config.hpp"
+#include "platform/gateway_file/config.hpp"
 
 namespace troupe::test {
 namespace {

@@ -1,13 +1,13 @@
 // What Troupe makes of its own variables, and of each launcher's.
-#include "platform/settings.hpp"
+#include "platform/settings/settings.hpp"
 
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include <map>
 
-#include "platform/launcher.hpp"
-#include "platform/variables.hpp"
+#include "platform/settings/launcher.hpp"
+#include "platform/settings/variables.hpp"
 #include "tests/support/errors.hpp"
 
 namespace troupe::test {
@@ -148,9 +148,9 @@ TEST_F(Launchers, ThatGiveNoSizeAreAnErrorAndNoJobOfOneRank) {
 
 TEST_F(Launchers, WithSeveralProcessesAreMentionedToAJobOfOneRank) {
   const Variables alone{{"RANK", "0"}, {"WORLD_SIZE", "1"}};
-  EXPECT_FALSE(remark_on_running_alone(with(alone + Variables{{"SLURM_NTASKS", "1"}})));
+  EXPECT_FALSE(warning_for_running_alone(with(alone + Variables{{"SLURM_NTASKS", "1"}})));
   for (const char* size : {"SLURM_NTASKS", "SLURM_STEP_NUM_TASKS", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}) {
-    const auto remark = remark_on_running_alone(with(alone + Variables{{size, "8"}}));
+    const auto remark = warning_for_running_alone(with(alone + Variables{{size, "8"}}));
     EXPECT_TRUE(remark.value_or("").starts_with(std::string(size) + " is 8")) << size;
   }
 }
@@ -214,13 +214,13 @@ TEST(Settings, MisspeltNamesGetASuggestion) {
       {"TROUP_ROOT", "TROUPE_ROOT"},       {"TROUPE_PEERTIMEOUT", "TROUPE_PEER_TIMEOUT"},
       {"TROUPE_ALGO", "TROUPE_ALGORITHM"}, {"TROUPE-TRACE", "TROUPE_TRACE"}};
   for (const auto& [name, known] : meant) {
-    EXPECT_EQ(remark_on_variable(name),
+    EXPECT_EQ(warning_for_variable(name),
               fmt::format("{} is set, but Troupe has no such variable; did you mean {}?", name, known));
   }
-  EXPECT_EQ(remark_on_variable("TROUPE_ZEBRA"), "TROUPE_ZEBRA is set, but Troupe has no such variable");
+  EXPECT_EQ(warning_for_variable("TROUPE_ZEBRA"), "TROUPE_ZEBRA is set, but Troupe has no such variable");
   for (const char* name :
        {"TROUPE_TIMEOUT", "HCCL_TIMEOUT", "GROUP_RANK", "ROUTE_LOG", "TROUPE", "PATH", "_", ""})
-    EXPECT_EQ(remark_on_variable(name), std::nullopt) << name;
+    EXPECT_EQ(warning_for_variable(name), std::nullopt) << name;
 }
 
 TEST_F(Launchers, NeedNameNoRootWhereNoneIsUsed) {

@@ -11,22 +11,22 @@ namespace troupe::sim {
 class Client;
 
 /// A process that has clients of its host's gateway.
-class Program {
+class ClientProgram {
  public:
-  Program(World& its_world, Host& its_host);
-  Program(const Program&) = delete;
-  Program& operator=(const Program&) = delete;
-  virtual ~Program() = default;
+  ClientProgram(Simulator& its_simulator, Host& its_host);
+  ClientProgram(const ClientProgram&) = delete;
+  ClientProgram& operator=(const ClientProgram&) = delete;
+  virtual ~ClientProgram() = default;
 
   void start(Seconds delay);
-  /// If `babbling`, it first writes nonsense to its rings.
-  void kill(bool babbling);
+  /// If `corrupting`, it first writes nonsense to its rings.
+  void kill(bool corrupting);
   void on_gateway_exit();
   [[nodiscard]] bool alive() const { return !process.dead(); }
   /// It is dead, and its gateway has dealt with that.
   [[nodiscard]] bool forgotten() const;
 
-  World& world;
+  Simulator& simulator;
   Host& host;
   Process& process;
 
@@ -41,11 +41,11 @@ class Program {
   }
 
   struct Wait : std::suspend_always {
-    explicit Wait(Program& waiter) : program(waiter) {}
+    explicit Wait(ClientProgram& waiter) : program(waiter) {}
     [[nodiscard]] bool await_ready() const { return program.condition_(); }
     void await_suspend(std::coroutine_handle<> self) const { program.waiting_ = self; }
 
-    Program& program;
+    ClientProgram& program;
   };
   Wait until(std::function<bool()> condition) {
     condition_ = std::move(condition);
@@ -53,7 +53,7 @@ class Program {
   }
   Sleep sleep(Seconds duration) { return {process, duration}; }
 
-  virtual Routine run() = 0;
+  virtual Task run() = 0;
   /// Its clients have had a look at their rings.
   virtual void observe() {}
   virtual void on_death(bool /*babbling*/) {}
@@ -63,14 +63,14 @@ class Program {
   void work();
 
   std::vector<std::unique_ptr<Client>> clients_;
-  std::optional<Routine> routine_;
+  std::optional<Task> task_;
   std::function<bool()> condition_;
   std::coroutine_handle<> waiting_;
 };
 
 class Client {
  public:
-  Client(Program& program, const std::string& queue);
+  Client(ClientProgram& program, const std::string& queue);
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
   virtual ~Client() = default;
@@ -83,7 +83,7 @@ class Client {
   /// Closes the socket for good.
   void hang_up();
   /// Writes what no client may.
-  virtual void babble();
+  virtual void corrupt_rings();
 
   [[nodiscard]] bool connected() const { return connected_; }
   /// How often a gateway has admitted it.
@@ -96,33 +96,35 @@ class Client {
   /// `own_` and `board_` are new.
   virtual void resume(const gateway::Admission& admission) = 0;
   virtual void pump() = 0;
-  virtual void hear(const gateway::Word& /*word*/, const std::shared_ptr<const Descriptor>& /*file*/) {}
+  virtual void on_control_message(const gateway::ControlMessage& /*word*/,
+                                  const std::shared_ptr<const FileDescriptor>& /*file*/) {}
   /// The last use of this connection's rings.
   virtual void suspend() {}
 
-  static gateway::Publication open(const Descriptor& file, std::size_t pool_bytes);
+  static gateway::SingleWriterMemory open(const FileDescriptor& file, std::size_t pool_bytes);
   /// After it has published.
   template <class Rings>
   void ring_if_asleep(Rings& rings) {
     if (rings.must_wake()) ring_gateway();
   }
 
-  Program& program_;
-  World& world_;
+  ClientProgram& program_;
+  Simulator& simulator_;
   gateway::Request request_;
-  gateway::Publication own_;
-  gateway::Publication board_;
+  gateway::SingleWriterMemory own_;
+  gateway::SingleWriterMemory board_;
 
  private:
   class Socket;
 
-  void listen(const gateway::Word& word, const std::shared_ptr<const Descriptor>& file);
+  void on_socket_message(const gateway::ControlMessage& word,
+                         const std::shared_ptr<const FileDescriptor>& file);
   void ring_gateway();
   void disconnect();
 
   std::shared_ptr<Socket> socket_;
   std::weak_ptr<Socket> last_socket_;
-  Station* station_ = nullptr;
+  GatewayProcess* gateway_process_ = nullptr;
   int connections_ = 0;
   bool connected_ = false;
   bool hung_up_ = false;

@@ -6,9 +6,9 @@ namespace troupe::sim {
 
 using gateway::Ack;
 
-Consumer::Consumer(Program& program, const std::string& queue) : Client(program, queue) {
+Consumer::Consumer(ClientProgram& program, const std::string& queue) : Client(program, queue) {
   request_.kind = gateway::Request::Kind::consume;
-  request_.prefetch = world_.dice.pick({1, 2, 16, 512});
+  request_.prefetch = simulator_.rng.pick({1, 2, 16, 512});
 }
 
 bool Consumer::peek() { return !unseen_.empty() || (connected() && read_ring()); }
@@ -35,7 +35,7 @@ Delivery Consumer::take() {
 void Consumer::answer(const Delivery& delivery, Ack::Kind kind) {
   if (!delivery.is_end()) check_payload(delivery);
   if (!connected() || delivery.connection != connections()) return;
-  write({delivery.descriptor.ticket, kind});
+  write({delivery.descriptor.handle, kind});
   if (kind == Ack::retry) note_given_back();
 }
 
@@ -74,7 +74,7 @@ bool Consumer::read_ring() {
 // then. And a gateway that has restarted may not know that this consumer has had the end.
 bool Consumer::is_new_end(const gateway::MessageDescriptor& end) {
   const bool may_repeat = std::exchange(end_may_repeat_, false);
-  if (last_given_back_ > end.ticket) return false;
+  if (last_given_back_ > end.handle) return false;
   return std::exchange(last_end_, end.transaction) != end.transaction || !may_repeat;
 }
 
@@ -86,11 +86,12 @@ void Consumer::note_given_back() {
   if (std::erase_if(unseen_, is_void) > 0) write({0, Ack::took_end});
 }
 
-void Consumer::hear(const gateway::Word& word, const std::shared_ptr<const Descriptor>& file) {
+void Consumer::on_control_message(const gateway::ControlMessage& word,
+                                  const std::shared_ptr<const FileDescriptor>& file) {
   if (const auto* pool = std::get_if<gateway::NewPool>(&word))
-    pools_[pool->pool] = std::make_shared<gateway::Publication>(open(*file, pool->bytes));
+    pools_[pool->pool] = std::make_shared<gateway::SingleWriterMemory>(open(*file, pool->bytes));
   if (const auto* gone = std::get_if<gateway::PoolGone>(&word)) pools_.erase(gone->pool);
-  if (std::holds_alternative<gateway::Recall>(word)) give_back_unseen();
+  if (std::holds_alternative<gateway::RecallPrefetched>(word)) give_back_unseen();
 }
 
 // A receive that waits comes first.
@@ -125,7 +126,7 @@ void Consumer::resume(const gateway::Admission& /*admission*/) {
 void Consumer::check_payload(const Delivery& delivery) const {
   const gateway::MessageDescriptor& descriptor = delivery.descriptor;
   if (!is_payload_of(descriptor.label, {delivery.pool->pool() + descriptor.start(), descriptor.bytes}))
-    world_.fail("message {} is damaged in process {}", descriptor.label, program_.process.id);
+    simulator_.fail("message {} is damaged in process {}", descriptor.label, program_.process.id);
 }
 
 }  // namespace troupe::sim

@@ -11,14 +11,14 @@ struct Delivery {
 
   gateway::MessageDescriptor descriptor;
   /// Stays mapped while the program has the message, also if its gateway has gone.
-  std::shared_ptr<const gateway::Publication> pool;
+  std::shared_ptr<const gateway::SingleWriterMemory> pool;
   int connection = 0;
 };
 
 /// Follows api/gateway/consumer.cpp.
 class Consumer final : public Client {
  public:
-  Consumer(Program& program, const std::string& queue);
+  Consumer(ClientProgram& program, const std::string& queue);
 
   /// True if `take` has something to give.
   bool peek();
@@ -31,7 +31,8 @@ class Consumer final : public Client {
  private:
   void resume(const gateway::Admission& admission) override;
   void pump() override { rings_->arm(); }
-  void hear(const gateway::Word& word, const std::shared_ptr<const Descriptor>& file) override;
+  void on_control_message(const gateway::ControlMessage& word,
+                          const std::shared_ptr<const FileDescriptor>& file) override;
   void suspend() override;
   bool read_ring();
   bool is_new_end(const gateway::MessageDescriptor& end);
@@ -41,7 +42,7 @@ class Consumer final : public Client {
   void check_payload(const Delivery& delivery) const;
 
   std::optional<gateway::Rings<gateway::Ack, gateway::MessageDescriptor>> rings_;
-  std::map<std::uint32_t, std::shared_ptr<const gateway::Publication>> pools_;
+  std::map<std::uint32_t, std::shared_ptr<const gateway::SingleWriterMemory>> pools_;
   /// Read from the ring, and not shown to the program.
   std::deque<Delivery> unseen_;
   bool asking_ = false;

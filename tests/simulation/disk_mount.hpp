@@ -11,7 +11,7 @@ namespace troupe::sim {
 /// mount is detached first and nothing that they write arrives.
 class DiskMount final : public storage::Disk {
  public:
-  DiskMount(World& world, Host& host) : world_(world), host_(host) {}
+  DiskMount(Simulator& simulator, Host& host) : simulator_(simulator), host_(host) {}
 
   void detach() { detached_ = true; }
   [[nodiscard]] bool detached() const { return detached_; }
@@ -29,7 +29,7 @@ class DiskMount final : public storage::Disk {
   void write(const std::string& file, std::uint64_t offset, std::string_view bytes) override {
     // A process may die with only a part of its write done.
     if (is_last_change())
-      host_.disk.write(file, offset, bytes.substr(0, world_.dice.below(bytes.size() + 1)));
+      host_.disk.write(file, offset, bytes.substr(0, simulator_.rng.below(bytes.size() + 1)));
     for_change().write(file, offset, bytes);
   }
   void truncate(const std::string& file, std::uint64_t size) override { for_change().truncate(file, size); }
@@ -49,14 +49,14 @@ class DiskMount final : public storage::Disk {
   SimDisk& for_change() {
     if (is_last_change()) {
       detach();
-      world_.after({}, std::exchange(host_.fault_in_commit, nullptr));
+      simulator_.after({}, std::exchange(host_.fault_in_commit, nullptr));
     }
     if (detached_) throw storage::disk_failure("write", path_of(""), EIO);
     if (host_.fault_in_commit) --host_.changes_left;
     return host_.disk;
   }
 
-  World& world_;
+  Simulator& simulator_;
   Host& host_;
   bool detached_ = false;
 };

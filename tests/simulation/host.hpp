@@ -1,12 +1,12 @@
 #pragma once
 
-#include "platform/gateway/config.hpp"
+#include "platform/gateway_file/config.hpp"
 #include "transport/sim/sim_disk.hpp"
-#include "transport/sim/world.hpp"
+#include "transport/sim/simulator.hpp"
 
 namespace troupe::sim {
 
-class Station;
+class GatewayProcess;
 
 /// A machine with one gateway and its clients. It outlives their processes.
 struct Host {
@@ -17,10 +17,10 @@ struct Host {
   gateway::Config config;
   SimDisk disk;
   /// Null between two lives of the gateway.
-  Station* station = nullptr;
+  GatewayProcess* gateway_process = nullptr;
   /// If set, the gateway loses its disk after `changes_left` more changes, and this fault follows at once.
   /// That is how a fault strikes in the middle of a commit, or of a recovery.
-  Deed fault_in_commit;
+  Callback fault_in_commit;
   int changes_left = 0;
 };
 

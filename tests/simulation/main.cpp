@@ -25,7 +25,7 @@ struct Options {
   int first = 0;
   int seeds = 1;
   std::optional<int> ranks;
-  Plant plant = Plant::nothing;
+  PlantedBug planted_bug = PlantedBug::nothing;
   bool gateways = false;
   bool twice = false;
   bool rows = false;
@@ -54,9 +54,9 @@ Options parse(std::span<char*> words) {
     } else if (word == "--ranks") {
       options.ranks = number(2, 4096);
     } else if (word == "--no-segment-sync") {
-      options.plant = Plant::no_segment_sync;
+      options.planted_bug = PlantedBug::no_segment_sync;
     } else if (word == "--no-journal-sync") {
-      options.plant = Plant::no_journal_sync;
+      options.planted_bug = PlantedBug::no_journal_sync;
     } else {
       throw Error(ErrorCode::invalid_argument, fmt::format("there is no option {}\n{}", word, usage));
     }
@@ -68,8 +68,8 @@ Options parse(std::span<char*> words) {
 std::string scenario_flags(const Options& options) {
   std::string flags = options.ranks ? fmt::format(" --ranks {}", *options.ranks) : "";
   if (options.gateways) flags += " --gateways";
-  if (options.plant == Plant::no_segment_sync) flags += " --no-segment-sync";
-  if (options.plant == Plant::no_journal_sync) flags += " --no-journal-sync";
+  if (options.planted_bug == PlantedBug::no_segment_sync) flags += " --no-segment-sync";
+  if (options.planted_bug == PlantedBug::no_journal_sync) flags += " --no-journal-sync";
   return flags;
 }
 
@@ -105,18 +105,18 @@ struct Outcome {
 };
 
 Outcome run_once(int seed, const Options& options) {
-  World world(seed, options.log);
+  Simulator simulator(seed, options.log);
   const std::uint64_t missing_before = fsm::missing_transitions();
   try {
     if (options.gateways || (seed % seeds_per_gateway_run == 2 && !options.ranks)) {
-      simulate_gateways(world, options.plant);
+      simulate_gateways(simulator, options.planted_bug);
     } else {
-      simulate_job(world, options.ranks);
+      simulate_job(simulator, options.ranks);
     }
   } catch (const std::exception& error) {
-    return {world.digest(), world.events(), fmt::format("an exception escaped: {}", error.what())};
+    return {simulator.digest(), simulator.events(), fmt::format("an exception escaped: {}", error.what())};
   }
-  Outcome outcome{world.digest(), world.events(), world.failure()};
+  Outcome outcome{simulator.digest(), simulator.events(), simulator.failure()};
   if (!outcome.failure && fsm::missing_transitions() != missing_before)
     outcome.failure = "an actor met an event that its table has no row for";
   return outcome;

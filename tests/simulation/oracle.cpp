@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <utility>
 
-#include "platform/system.hpp"
+#include "platform/os/system.hpp"
 
 namespace troupe::sim {
 
 using gateway::MessageDescriptor;
 
-Oracle::Oracle(World& world, const Chain& chain)
-    : world_(world), chain_(chain), ends_(chain.outlets.size()) {}
+Oracle::Oracle(Simulator& simulator, const Chain& chain)
+    : simulator_(simulator), chain_(chain), ends_(chain.outlets.size()) {}
 
 void Oracle::on_sent(std::uint32_t number) {
   MessageRecord& message = messages[number];
@@ -32,16 +32,16 @@ void Oracle::allow_loss(MessageRecord& message) {
 }
 
 // A producer that writes nonsense takes back what the gateway has not read yet.
-void Oracle::on_producer_death(Numbers numbers, bool babbling) {
+void Oracle::on_producer_death(Numbers numbers, bool corrupting) {
   for (const std::uint32_t number : numbers) {
     MessageRecord& message = messages[number];
     message.in_producer = false;
-    if (!message.durable && (!message.in_gateway || babbling)) allow_loss(message);
+    if (!message.durable && (!message.in_gateway || corrupting)) allow_loss(message);
   }
 }
 
-void Oracle::on_trouble(int rank, Seconds duration) {
-  if (rank == 0) trouble_ends_ = std::max(trouble_ends_, deadline_after(duration));
+void Oracle::on_sync_delayed(int rank, Seconds duration) {
+  if (rank == 0) sync_delay_ends_ = std::max(sync_delay_ends_, deadline_after(duration));
 }
 
 // Once a message has left the first gateway, no fault of a stored queue is an excuse for losing it. That is
@@ -50,7 +50,7 @@ void Oracle::on_gateway_exit(int rank, bool clean) {
   may_repeat = true;
   // Messages that are sent again may get other transactions, and so take other ways.
   if (chain_.merges || (chain_.outlet_policy && !chain_.broadcasts()))
-    may_reorder = may_reorder || (rank == 0 && authors > 1);
+    may_reorder = may_reorder || (rank == 0 && producers > 1);
   if (!chain_.stores()) {
     knows_ends = false;
     volatile_loss_ = true;
@@ -62,10 +62,10 @@ void Oracle::on_gateway_exit(int rank, bool clean) {
   for (MessageRecord& message : messages) {
     const std::optional<Clock::time_point> since = std::exchange(message.in_gateway, std::nullopt);
     if (!since || !chain_.stores()) continue;
-    if (clean || Clock::now() - std::max(*since, trouble_ends_) >= sync_limit) message.durable = true;
+    if (clean || Clock::now() - std::max(*since, sync_delay_ends_) >= sync_limit) message.durable = true;
     if (!message.durable && !message.in_producer) allow_loss(message);
   }
-  on_trouble(rank, {});
+  on_sync_delayed(rank, {});
 }
 
 bool Oracle::is_acknowledged(const MessageRecord& message) const {
@@ -80,7 +80,7 @@ void Oracle::on_flush(Numbers numbers, const FlushResult& result) {
     const MessageRecord& message = messages[number];
     const bool acknowledged = chain_.workers.empty() ? is_acknowledged(message) : message.worked;
     if (!acknowledged && !message.rejected && !volatile_loss_)
-      world_.fail("a flush finished before message {} was answered", number);
+      simulator_.fail("a flush finished before message {} was answered", number);
     unacknowledged += acknowledged ? 0 : 1;
     rejected += message.rejected ? 1 : 0;
   }
@@ -89,34 +89,34 @@ void Oracle::on_flush(Numbers numbers, const FlushResult& result) {
                        (result.dropped == 0 || volatile_loss_) &&
                        (result.dead_lettered <= rejected || (may_repeat && rejected > 0));
   if (!is_true) {
-    world_.fail(
+    simulator_.fail(
         "a flush reports {} dead letters and {} dropped, but {} were rejected and {} not acknowledged",
         result.dead_lettered, result.dropped, rejected, unacknowledged);
   }
 }
 
 MessageRecord& Oracle::find(const MessageDescriptor& descriptor) {
-  world_.witness(descriptor.label);
+  simulator_.add_to_digest(descriptor.label);
   MessageRecord& message = messages.at(descriptor.label);
   if (!message.posted || descriptor.bytes != message.bytes)
-    world_.fail("message {} is not what was sent", descriptor.label);
+    simulator_.fail("message {} is not what was sent", descriptor.label);
   return message;
 }
 
 void Oracle::on_job(const MessageDescriptor& descriptor) {
-  if (++find(descriptor).jobs > 1 && !may_repeat) world_.fail("job {} came twice", descriptor.label);
+  if (++find(descriptor).jobs > 1 && !may_repeat) simulator_.fail("job {} came twice", descriptor.label);
 }
 
 void Oracle::on_message(int outlet, const MessageDescriptor& descriptor) {
   MessageRecord& message = find(descriptor);
   const int before =
       message.deliveries[outlet]++ + (chain_.broadcasts() ? 0 : message.deliveries[1 - outlet]);
-  if (before > 0 && !may_repeat) world_.fail("message {} came twice", descriptor.label);
+  if (before > 0 && !may_repeat) simulator_.fail("message {} came twice", descriptor.label);
   const auto stream = static_cast<int>(ends_[outlet].size());
   if (knows_ends && message.stream > stream)
-    world_.fail("message {} came before the end of the stream before its own", descriptor.label);
+    simulator_.fail("message {} came before the end of the stream before its own", descriptor.label);
   if (knows_ends && message.stream < stream && (before == 0 || !may_repeat_after_end))
-    world_.fail("message {} came after the end of its stream", descriptor.label);
+    simulator_.fail("message {} came after the end of its stream", descriptor.label);
   // A job that came twice may have had no result the first time, which a merge then rightly skipped.
   const bool was_skipped = message.has_no_result || message.rejected;
   if (before == 0 && !may_reorder && !was_skipped) check_order(outlet, descriptor);
@@ -124,12 +124,13 @@ void Oracle::on_message(int outlet, const MessageDescriptor& descriptor) {
 
 void Oracle::check_order(int outlet, const MessageDescriptor& descriptor) {
   if ((descriptor.flags & MessageDescriptor::late) != 0) {
-    if (chain_.stores()) world_.fail("a merge with no gap_timeout passed message {} by", descriptor.label);
+    if (chain_.stores())
+      simulator_.fail("a merge with no gap_timeout passed message {} by", descriptor.label);
     return;
   }
-  const int author = messages[descriptor.label].author;
-  const std::uint32_t latest = std::exchange(latest_[{outlet, author}], descriptor.label);
-  if (latest > descriptor.label) world_.fail("message {} came after {}", descriptor.label, latest);
+  const int producer_index = messages[descriptor.label].producer_index;
+  const std::uint32_t latest = std::exchange(latest_[{outlet, producer_index}], descriptor.label);
+  if (latest > descriptor.label) simulator_.fail("message {} came after {}", descriptor.label, latest);
 }
 
 // Each consumer of a queue gets the same end, and tells it from others by its identity.
@@ -138,9 +139,9 @@ int Oracle::on_end(int outlet, const MessageDescriptor& descriptor) {
   const auto stream = static_cast<int>(std::ranges::find(ends, descriptor.transaction) - ends.begin());
   if (stream == std::ssize(ends)) ends.push_back(descriptor.transaction);
   if (!knows_ends) return stream;
-  if (stream >= ends_posted_) world_.fail("outlet {} got an end too many", outlet);
+  if (stream >= ends_posted_) simulator_.fail("outlet {} got an end too many", outlet);
   if ((descriptor.flags & MessageDescriptor::incomplete) != 0)
-    world_.fail("stream {} ended incomplete, though each dead producer was replaced", stream);
+    simulator_.fail("stream {} ended incomplete, though each dead producer was replaced", stream);
   return stream;
 }
 

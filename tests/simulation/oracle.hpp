@@ -7,7 +7,7 @@
 
 #include "messages/gateway.hpp"
 #include "tests/simulation/chain.hpp"
-#include "transport/sim/world.hpp"
+#include "transport/sim/simulator.hpp"
 
 namespace troupe::sim {
 
@@ -19,7 +19,7 @@ struct FlushResult {
 
 /// One message, from its `send` to its acknowledgement.
 struct MessageRecord {
-  int author = 0;
+  int producer_index = 0;
   int stream = 0;
   std::uint32_t bytes = 0;
 
@@ -51,17 +51,17 @@ class Oracle {
   /// For a queue of durability "crash".
   static constexpr Seconds sync_limit{1};
 
-  Oracle(World& world, const Chain& chain);
+  Oracle(Simulator& simulator, const Chain& chain);
 
   // From producers.
   void on_sent(std::uint32_t number);
   void on_synced(std::uint32_t number) { messages[number].durable = chain_.stores(); }
   void on_end_posted(int stream) { ends_posted_ = std::max(ends_posted_, stream + 1); }
   void on_reconnected(Numbers numbers);
-  void on_producer_death(Numbers numbers, bool babbling);
+  void on_producer_death(Numbers numbers, bool corrupting);
   void on_flush(Numbers numbers, const FlushResult& result);
   /// The first gateway has neither paused, nor lacked disk space, nor restarted since then.
-  [[nodiscard]] bool calm_since(Clock::time_point time) const { return trouble_ends_ <= time; }
+  [[nodiscard]] bool undisturbed_since(Clock::time_point time) const { return sync_delay_ends_ <= time; }
 
   // From consumers.
   void on_job(const gateway::MessageDescriptor& descriptor);
@@ -72,14 +72,14 @@ class Oracle {
   // From faults.
   void on_gateway_exit(int rank, bool clean);
   /// The gateway cannot be expected to sync for that long.
-  void on_trouble(int rank, Seconds duration);
+  void on_sync_delayed(int rank, Seconds duration);
 
   /// What has yet to arrive; empty if nothing.
   [[nodiscard]] std::string missing() const;
   [[nodiscard]] bool all_arrived() const;
 
   std::vector<MessageRecord> messages;
-  int authors = 1;
+  int producers = 1;
   int streams = 1;
 
   bool may_repeat = false;
@@ -96,9 +96,9 @@ class Oracle {
   void check_order(int outlet, const gateway::MessageDescriptor& descriptor);
   void allow_loss(MessageRecord& message);
 
-  World& world_;
+  Simulator& simulator_;
   const Chain& chain_;
-  Clock::time_point trouble_ends_;
+  Clock::time_point sync_delay_ends_;
   int ends_posted_ = 0;
   /// By outlet, the identities of the ends that have come.
   std::vector<std::vector<std::uint64_t>> ends_;

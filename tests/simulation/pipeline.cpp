@@ -4,45 +4,49 @@ namespace troupe::sim {
 
 using namespace std::chrono_literals;
 
-Pipeline::Pipeline(World& world)
-    : chain(Chain::improvise(world.dice)), oracle(world, chain), world_(world), dice_(world.dice) {
+Pipeline::Pipeline(Simulator& simulator)
+    : chain(Chain::generate(simulator.rng)),
+      oracle(simulator, chain),
+      simulator_(simulator),
+      rng_(simulator.rng) {
   plan_messages();
-  const std::size_t readers_per_outlet = dice_.pick({1, 1, 2});
-  authors.resize(oracle.authors);
+  const std::size_t consumers_per_outlet = rng_.pick({1, 1, 2});
+  producers.resize(oracle.producers);
   workers.resize(chain.workers.size());
-  readers.resize(readers_per_outlet * chain.outlets.size());
-  habits_ = {
-      .fussy = dice_.chance(0.15), .greedy = dice_.chance(0.15), .pace = dice_.chance(0.3) ? 30ms : 0ms};
-  oracle.may_repeat = habits_.fussy;
-  oracle.may_repeat_after_end = habits_.greedy;
-  oracle.may_reorder = readers_per_outlet > 1 || chain.outlet_policy == gateway::Policy::dynamic;
+  consumers.resize(consumers_per_outlet * chain.outlets.size());
+  behaviour_ = {.rejects_and_retries = rng_.chance(0.15),
+                .asks_while_holding = rng_.chance(0.15),
+                .max_think_time = rng_.chance(0.3) ? 30ms : 0ms};
+  oracle.may_repeat = behaviour_.rejects_and_retries;
+  oracle.may_repeat_after_end = behaviour_.asks_while_holding;
+  oracle.may_reorder = consumers_per_outlet > 1 || chain.outlet_policy == gateway::GroupPolicy::dynamic;
 
-  chain.configs[0].queues["in"].producers = authors.size();
+  chain.configs[0].queues["in"].producers = producers.size();
   for (const std::string& outlet : chain.outlets)
     chain.configs.back().queues[outlet].ack_timeout = ack_timeout;
   directory_.local_medium = Medium::memory;
   for (const gateway::Config& config : chain.configs) {
-    hosts.emplace_back(config, dice_.roll());
-    directory_.roster.ranks.push_back({.address = {}, .host = dice_.below(2)});
-    if (world.logs()) world.say("{}", write_config(config));
+    hosts.emplace_back(config, rng_.next_u64());
+    directory_.roster.ranks.push_back({.address = {}, .host = rng_.below(2)});
+    if (simulator.logs()) simulator.log("{}", write_config(config));
   }
 }
 
 // The stations go first, since taking one down still uses the directory and its clients' sockets.
 Pipeline::~Pipeline() {
-  world_.end();
-  stations.clear();
+  simulator_.end();
+  gateway_processes.clear();
 }
 
 void Pipeline::plan_messages() {
-  oracle.authors = dice_.pick({1, 1, 2, 3});
-  oracle.streams = dice_.pick({1, 1, 2, 3});
-  const bool long_run = dice_.chance(0.005);
+  oracle.producers = rng_.pick({1, 1, 2, 3});
+  oracle.streams = rng_.pick({1, 1, 2, 3});
+  const bool long_run = rng_.chance(0.005);
   for (int stream = 0; stream < oracle.streams; ++stream) {
-    for (int left = dice_.between(0, (long_run ? 900 : 24) / oracle.streams); left > 0; --left) {
+    for (int left = rng_.between(0, (long_run ? 900 : 24) / oracle.streams); left > 0; --left) {
       // A frame holds 256 KiB.
-      const int bytes = dice_.below(!long_run && dice_.chance(0.002) ? 600'000 : 200);
-      oracle.messages.push_back({.author = dice_.below(oracle.authors),
+      const int bytes = rng_.below(!long_run && rng_.chance(0.002) ? 600'000 : 200);
+      oracle.messages.push_back({.producer_index = rng_.below(oracle.producers),
                                  .stream = stream,
                                  .bytes = static_cast<std::uint32_t>(bytes)});
     }
@@ -51,25 +55,28 @@ void Pipeline::plan_messages() {
 
 void Pipeline::start() {
   for (std::size_t rank = hosts.size(); rank-- > 0;) start_gateway(hosts[rank]);
-  for (std::size_t author = 0; author < authors.size(); ++author) start_author(author);
+  for (std::size_t producer_index = 0; producer_index < producers.size(); ++producer_index)
+    start_producer(producer_index);
   supervise();
 }
 
 bool Pipeline::done() const {
-  const auto serves = [](const Host& host) { return host.station != nullptr && !host.station->doomed(); };
-  return stream_ + 1 == oracle.streams && std::ranges::all_of(authors, &Author::finished) &&
+  const auto serves = [](const Host& host) {
+    return host.gateway_process != nullptr && !host.gateway_process->terminating();
+  };
+  return stream_ + 1 == oracle.streams && std::ranges::all_of(producers, &ProducerProgram::finished) &&
          std::ranges::all_of(hosts, serves) && oracle.all_arrived();
 }
 
 void Pipeline::start_gateway(Host& host) {
   const auto restart = [this, &host] {
-    world_.after(dice_.between(0s, 100ms), [this, &host] { start_gateway(host); });
+    simulator_.after(rng_.between(0s, 100ms), [this, &host] { start_gateway(host); });
   };
-  Station& station = stations.emplace_back(world_, host);
-  if (!station.start(directory_)) return restart();
-  host.station = &station;
-  station.on_exit = [this, &host, restart](bool clean) {
-    host.station = nullptr;
+  GatewayProcess& gateway_process = gateway_processes.emplace_back(simulator_, host);
+  if (!gateway_process.start(directory_)) return restart();
+  host.gateway_process = &gateway_process;
+  gateway_process.on_exit = [this, &host, restart](bool clean) {
+    host.gateway_process = nullptr;
     for (const auto& program : programs_) {
       if (&program->host == &host) program->on_gateway_exit();
     }
@@ -79,7 +86,7 @@ void Pipeline::start_gateway(Host& host) {
 }
 
 void Pipeline::cut_power(Host& host) {
-  if (host.station != nullptr) host.station->kill();
+  if (host.gateway_process != nullptr) host.gateway_process->kill();
   for (const auto& program : programs_) {
     if (&program->host == &host) program->kill(false);
   }
@@ -89,46 +96,54 @@ void Pipeline::cut_power(Host& host) {
 // A program is replaced only once the gateway has seen it go. Otherwise the gateway would rightly take the
 // replacement for a further producer, and wait for one more.
 void Pipeline::supervise() {
-  const auto is_vacant = [](const Program* program) { return program == nullptr || program->forgotten(); };
-  const bool next_stream = stream_ + 1 < oracle.streams && std::ranges::all_of(authors, &Author::finished);
+  const auto is_vacant = [](const ClientProgram* program) {
+    return program == nullptr || program->forgotten();
+  };
+  const bool next_stream =
+      stream_ + 1 < oracle.streams && std::ranges::all_of(producers, &ProducerProgram::finished);
   stream_ += next_stream ? 1 : 0;
-  for (std::size_t author = 0; author < authors.size(); ++author) {
-    if (next_stream || (!authors[author]->finished() && is_vacant(authors[author]))) start_author(author);
+  for (std::size_t producer_index = 0; producer_index < producers.size(); ++producer_index) {
+    if (next_stream || (!producers[producer_index]->finished() && is_vacant(producers[producer_index])))
+      start_producer(producer_index);
   }
-  for (std::size_t seat = 0; seat < workers.size(); ++seat) {
-    if (is_vacant(workers[seat])) start_worker(seat);
+  for (std::size_t index = 0; index < workers.size(); ++index) {
+    if (is_vacant(workers[index])) start_worker(index);
   }
-  for (std::size_t seat = 0; seat < readers.size(); ++seat) {
-    if (is_vacant(readers[seat])) start_reader(seat);
+  for (std::size_t index = 0; index < consumers.size(); ++index) {
+    if (is_vacant(consumers[index])) start_consumer(index);
   }
-  world_.after(dice_.between(0s, 60ms), [this] { supervise(); });
+  simulator_.after(rng_.between(0s, 60ms), [this] { supervise(); });
 }
 
 // A consumer that comes late finds a backlog on disk.
-Seconds Pipeline::some_delay() { return dice_.chance(0.1) ? dice_.between(0s, 1.5s) : world_.latency(); }
+Seconds Pipeline::random_start_delay() {
+  return rng_.chance(0.1) ? rng_.between(0s, 1.5s) : simulator_.latency();
+}
 
 template <class Kind, class... Arguments>
 Kind* Pipeline::launch(Seconds delay, Host& host, const Arguments&... arguments) {
-  auto program = std::make_unique<Kind>(world_, host, oracle, arguments...);
+  auto program = std::make_unique<Kind>(simulator_, host, oracle, arguments...);
   Kind* const launched = program.get();
   programs_.push_back(std::move(program));
   launched->start(delay);
   return launched;
 }
 
-void Pipeline::start_author(std::size_t author) {
-  authors[author] = launch<Author>(world_.latency(), hosts[0], static_cast<int>(author), stream_, habits_);
-  authors[author]->on_closed = [this] { on_closed(); };
+void Pipeline::start_producer(std::size_t producer_index) {
+  producers[producer_index] = launch<ProducerProgram>(simulator_.latency(), hosts[0],
+                                                      static_cast<int>(producer_index), stream_, behaviour_);
+  producers[producer_index]->on_closed = [this] { on_closed(); };
 }
 
-void Pipeline::start_worker(std::size_t seat) {
-  const Chain::Worker& queues = chain.workers[seat];
-  workers[seat] = launch<Worker>(some_delay(), hosts[queues.rank], queues, habits_);
+void Pipeline::start_worker(std::size_t index) {
+  const Chain::WorkerQueues& queues = chain.workers[index];
+  workers[index] = launch<WorkerProgram>(random_start_delay(), hosts[queues.rank], queues, behaviour_);
 }
 
-void Pipeline::start_reader(std::size_t seat) {
-  const auto outlet = static_cast<int>(seat % chain.outlets.size());
-  readers[seat] = launch<Reader>(some_delay(), hosts.back(), chain.outlets[outlet], outlet, habits_);
+void Pipeline::start_consumer(std::size_t index) {
+  const auto outlet = static_cast<int>(index % chain.outlets.size());
+  consumers[index] =
+      launch<ConsumerProgram>(random_start_delay(), hosts.back(), chain.outlets[outlet], outlet, behaviour_);
 }
 
 }  // namespace troupe::sim

@@ -10,7 +10,7 @@ class Pipeline {
  public:
   static constexpr Seconds ack_timeout{0.2};
 
-  explicit Pipeline(World& world);
+  explicit Pipeline(Simulator& simulator);
   Pipeline(const Pipeline&) = delete;
   Pipeline& operator=(const Pipeline&) = delete;
   ~Pipeline();
@@ -25,31 +25,31 @@ class Pipeline {
   /// By rank.
   std::deque<Host> hosts;
   /// Every life of every gateway.
-  std::list<Station> stations;
+  std::list<GatewayProcess> gateway_processes;
   // The latest life of each program.
-  std::vector<Author*> authors;
-  std::vector<Worker*> workers;
-  std::vector<Reader*> readers;
+  std::vector<ProducerProgram*> producers;
+  std::vector<WorkerProgram*> workers;
+  std::vector<ConsumerProgram*> consumers;
   /// An author's `close` has just finished.
-  Deed on_closed = [] {};
+  Callback on_closed = [] {};
 
  private:
   void plan_messages();
   void start_gateway(Host& host);
   void supervise();
-  void start_author(std::size_t author);
-  void start_worker(std::size_t seat);
-  void start_reader(std::size_t seat);
-  Seconds some_delay();
+  void start_producer(std::size_t producer_index);
+  void start_worker(std::size_t index);
+  void start_consumer(std::size_t index);
+  Seconds random_start_delay();
   template <class Kind, class... Arguments>
   Kind* launch(Seconds delay, Host& host, const Arguments&... arguments);
 
-  World& world_;
-  Dice& dice_;
-  Directory directory_;
-  Habits habits_;
+  Simulator& simulator_;
+  Rng& rng_;
+  NetworkDirectory directory_;
+  Behaviour behaviour_;
   int stream_ = 0;
-  std::vector<std::unique_ptr<Program>> programs_;
+  std::vector<std::unique_ptr<ClientProgram>> programs_;
 };
 
 }  // namespace troupe::sim

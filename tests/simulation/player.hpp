@@ -7,17 +7,17 @@
 
 namespace troupe::sim {
 
-class Player {
+class RankProcess {
  public:
-  /// One that `pesters` also makes calls that are sure to be refused.
-  Player(Job& job, Process& its_process, bool pesters);
-  Player(const Player&) = delete;
-  Player& operator=(const Player&) = delete;
-  ~Player();
+  /// One that `makes_invalid_calls` also makes calls that are sure to be refused.
+  RankProcess(Job& job, Process& its_process, bool makes_invalid_calls);
+  RankProcess(const RankProcess&) = delete;
+  RankProcess& operator=(const RankProcess&) = delete;
+  ~RankProcess();
 
-  void start(Chronicle& first);
+  void start(CommunicatorHistory& first);
   /// At the end of a run.
-  void audit() const;
+  void check_at_end() const;
   [[nodiscard]] bool crashed() const { return crashed_; }
   [[nodiscard]] bool completed() const { return completed_; }
   [[nodiscard]] bool never_joined() const { return never_joined_; }
@@ -26,45 +26,45 @@ class Player {
   void crash();
   /// True if that may end a shrink.
   bool abort();
-  void desert();
-  void lose_patience() { impatient_ = true; }
-  void blunder() { blunders_ = true; }
-  void dawdle(Seconds time) { dawdling_ = time; }
+  void close_early();
+  void shrink_without_cause() { shrinks_without_cause_ = true; }
+  void pass_wrong_count() { passes_wrong_count_ = true; }
+  void delay_next_call(Seconds time) { next_call_delay_ = time; }
 
   Process& process;
 
  private:
   struct Engine;
-  struct Member;
+  struct Membership;
 
-  Routine live(Chronicle& first);
-  Routine join(Member& member, bool leaves_on_failure);
-  Routine perform(Member& member);
-  Routine split(Member& parent, Line line);
-  Routine shrink(Member& member, Accord& accord);
-  Routine leave(Member& member, Leave::Mode mode);
-  Routine leave_all_but(const Member* kept);
+  Task run_program(CommunicatorHistory& first);
+  Task join(Membership& member, bool leaves_on_failure);
+  Task run_script(Membership& member);
+  Task split(Membership& parent, ScriptedCall line);
+  Task shrink(Membership& member, ShrinkDecision& decision);
+  Task leave(Membership& member, Leave::Mode mode);
+  Task leave_all_but(const Membership* kept);
 
-  Member& add_member(Chronicle& communicator);
-  Errand& new_errand(Member* judged, Collective kind);
-  Errand& call(Member& member, const Line& line, Collective part, std::uint64_t child = 0);
-  void start_line(Member& member, Line line, std::vector<Errand*>& in_flight);
-  void pester(Member& member, bool may_leave);
+  Membership& add_member(CommunicatorHistory& communicator);
+  CheckedCall& new_checked_call(Membership* judged, CallKind kind);
+  CheckedCall& call(Membership& member, const ScriptedCall& line, CallKind part, std::uint64_t child = 0);
+  void start_scripted_call(Membership& member, ScriptedCall line, std::vector<CheckedCall*>& in_flight);
+  void make_invalid_calls(Membership& member, bool may_leave);
   template <class Message>
-  void tell(Member& member, const Message& message);
+  void tell(Membership& member, const Message& message);
 
   Job& job_;
-  World& world_;
-  bool pesters_;
+  Simulator& simulator_;
+  bool makes_invalid_calls_;
   std::unique_ptr<Engine> engine_;
-  std::list<Errand> errands_;
-  std::vector<std::unique_ptr<Member>> members_;
+  std::list<CheckedCall> checked_calls_;
+  std::vector<std::unique_ptr<Membership>> members_;
   /// The latest that has joined and is no child of a split.
-  Member* current_ = nullptr;
-  std::optional<Routine> program_;
-  Seconds dawdling_{0};
-  bool impatient_ = false;
-  bool blunders_ = false;
+  Membership* current_ = nullptr;
+  std::optional<Task> program_;
+  Seconds next_call_delay_{0};
+  bool shrinks_without_cause_ = false;
+  bool passes_wrong_count_ = false;
   bool shrinking_ = false;
   bool crashed_ = false;
   bool completed_ = false;

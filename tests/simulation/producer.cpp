@@ -12,11 +12,12 @@ constexpr std::size_t pool_bytes = 64U << 20;
 
 }  // namespace
 
-Producer::Producer(Program& program, const std::string& queue)
-    : Client(program, queue), capacity_(world_.dice.chance(0.15) ? world_.dice.pick({2, 8}) : SIZE_MAX) {
+Producer::Producer(ClientProgram& program, const std::string& queue)
+    : Client(program, queue),
+      capacity_(simulator_.rng.chance(0.15) ? simulator_.rng.pick({2, 8}) : SIZE_MAX) {
   request_.kind = gateway::Request::Kind::produce;
   request_.pool_bytes = pool_bytes;
-  request_.producer = world_.dice.roll() | 1;
+  request_.producer = simulator_.rng.next_u64() | 1;
 }
 
 void Producer::post_message(std::uint32_t number, std::uint32_t bytes, std::uint64_t transaction) {
@@ -36,7 +37,7 @@ void Producer::post_end() {
 }
 
 void Producer::post(MessageDescriptor descriptor) {
-  descriptor.ticket = static_cast<std::uint32_t>(slots_.size());
+  descriptor.handle = static_cast<std::uint32_t>(slots_.size());
   slots_.push_back({descriptor, descriptor.flags == 0, descriptor.flags == 0});
   publish();
 }
@@ -72,8 +73,8 @@ bool Producer::close_is_stored() const {
   return synced_ >= posted() && (ended_ || close_confirmed_);
 }
 
-void Producer::babble() {
-  if (world_.dice.chance(0.5)) return Client::babble();
+void Producer::corrupt_rings() {
+  if (simulator_.rng.chance(0.5)) return Client::corrupt_rings();
   rings_->write({.line = pool_bytes / gateway::line_bytes, .bytes = 1});
   rings_->publish_written();
 }
@@ -85,7 +86,7 @@ void Producer::publish() {
     const MessageDescriptor& descriptor = rings_->write(slots_[written()].descriptor);
     fill_payload(descriptor.label, {own_.pool() + descriptor.start(), descriptor.bytes});
   }
-  gateway::BoardWords& board = rings_->own();
+  gateway::RingCounters& board = rings_->own();
   board.synced = sync_wanted_;
   board.short_of_room = short_of_room_ ? 1 : 0;
   board.closed = closing_ ? 1 : 0;
@@ -99,13 +100,13 @@ void Producer::publish() {
 }
 
 void Producer::read_progress() {
-  const gateway::BoardWords& board = rings_->other();
+  const gateway::RingCounters& board = rings_->other();
   durability_ = static_cast<Durability>(board.durability.load());
   // An end is never promised.
   const std::uint64_t promised = std::min(first_ + board.promised, written() - (ended_ ? 1 : 0));
   admitted_ = std::max({admitted_, first_ + rings_->taken(), promised});
   if (board.committed > written() || board.synced > board.committed)
-    world_.fail("process {} hears of progress that cannot be", program_.process.id);
+    simulator_.fail("process {} hears of progress that cannot be", program_.process.id);
   committed_ = std::max(committed_, board.committed.load());
   synced_ = std::max(synced_, board.synced.load());
   close_confirmed_ = close_confirmed_ || board.closed != 0;
@@ -115,9 +116,10 @@ void Producer::pump() {
   rings_->arm();
   for (; rings_->can_read(); rings_->pop()) {
     const gateway::Freed freed = rings_->front();
-    Slot& slot = slots_.at(freed.ticket);
+    Slot& slot = slots_.at(freed.handle);
     if (freed.done != 0) slot.kept = false;
-    if (!std::exchange(slot.in_use, false)) world_.fail("message {} was freed twice", slot.descriptor.label);
+    if (!std::exchange(slot.in_use, false))
+      simulator_.fail("message {} was freed twice", slot.descriptor.label);
     // Its memory is used again, which a consumer or a commit that still read it would show.
     if (slot.descriptor.bytes > 0) own_.pool()[slot.descriptor.start()] = {};
   }
@@ -127,7 +129,7 @@ void Producer::pump() {
 }
 
 void Producer::read_flush() {
-  const gateway::BoardWords& board = rings_->other();
+  const gateway::RingCounters& board = rings_->other();
   if (flush_sequence_ == 0 || board.flush_generation != generation_ - 1) return;
   flush_sequence_ = 0;
   flush_result_ = {board.dead_lettered, board.dropped + std::exchange(lost_, 0)};
@@ -141,7 +143,7 @@ void Producer::describe(gateway::Request& request) const {
 
 void Producer::resume(const gateway::Admission& admission) {
   if (admission.sequence < committed_ || admission.sequence > posted())
-    return world_.fail("the gateway claims messages that process {} never sent", program_.process.id);
+    return simulator_.fail("the gateway claims messages that process {} never sent", program_.process.id);
   first_ = committed_ = synced_ = admission.sequence;
   admitted_ = std::max(admitted_, first_);
   for (Slot& slot : slots_) {

@@ -9,7 +9,7 @@ namespace troupe::sim {
 /// and sends it again after a reconnection.
 class Producer final : public Client {
  public:
-  Producer(Program& program, const std::string& queue);
+  Producer(ClientProgram& program, const std::string& queue);
 
   /// A message's label is its number.
   void post_message(std::uint32_t number, std::uint32_t bytes, std::uint64_t transaction);
@@ -24,7 +24,7 @@ class Producer final : public Client {
   /// Once all is admitted. The caller hangs up when `close_is_stored`.
   void start_close();
   [[nodiscard]] bool close_is_stored() const;
-  void babble() override;
+  void corrupt_rings() override;
 
   // Numbers of descriptors, from 1.
   [[nodiscard]] std::uint64_t posted() const { return slots_.size(); }
@@ -54,7 +54,7 @@ class Producer final : public Client {
   void read_progress();
   void read_flush();
   [[nodiscard]] bool is_retained(const Slot& slot) const {
-    return slot.kept && slot.descriptor.ticket >= committed_;
+    return slot.kept && slot.descriptor.handle >= committed_;
   }
   [[nodiscard]] std::uint64_t written() const { return first_ + rings_->written(); }
 

@@ -6,40 +6,45 @@ namespace {
 using namespace std::chrono_literals;
 using gateway::Ack;
 
-Ack::Kind some_answer(Dice& dice, const Habits& habits) {
-  return habits.fussy && dice.chance(0.2) ? dice.pick({Ack::reject, Ack::retry}) : Ack::ack;
+Ack::Kind random_ack_kind(Rng& rng, const Behaviour& behaviour) {
+  return behaviour.rejects_and_retries && rng.chance(0.2) ? rng.pick({Ack::reject, Ack::retry}) : Ack::ack;
 }
 
-Seconds time_for_one(World& world, const Habits& habits) {
-  return world.latency() + world.dice.between(0s, habits.pace);
+Seconds think_time(Simulator& simulator, const Behaviour& behaviour) {
+  return simulator.latency() + simulator.rng.between(0s, behaviour.max_think_time);
 }
 
 }  // namespace
 
-Author::Author(World& its_world, Host& its_host, Oracle& oracle, int author, int stream, Habits habits)
-    : Program(its_world, its_host), oracle_(oracle), author_(author), stream_(stream), habits_(habits) {
-  world.say("process {} is author {} of stream {}", process.id, author, stream);
+ProducerProgram::ProducerProgram(Simulator& its_simulator, Host& its_host, Oracle& oracle, int producer_index,
+                                 int stream, Behaviour behaviour)
+    : ClientProgram(its_simulator, its_host),
+      oracle_(oracle),
+      producer_index_(producer_index),
+      stream_(stream),
+      behaviour_(behaviour) {
+  simulator.log("process {} is author {} of stream {}", process.id, producer_index, stream);
 }
 
-Routine Author::run() {
-  Dice& dice = world.dice;
-  const double waits = habits_.pace > 0s ? 1.0 : dice.pick({0.0, 0.3, 1.0});
-  const double extras = dice.pick({0.0, 0.0, 0.1});
+Task ProducerProgram::run() {
+  Rng& rng = simulator.rng;
+  const double waits = behaviour_.max_think_time > 0s ? 1.0 : rng.pick({0.0, 0.3, 1.0});
+  const double extras = rng.pick({0.0, 0.0, 0.1});
   co_await reopen();
   for (std::uint32_t number = 0; number < oracle_.messages.size(); ++number) {
     MessageRecord& message = oracle_.messages[number];
-    if (message.author != author_ || message.stream != stream_ || message.posted) continue;
+    if (message.producer_index != producer_index_ || message.stream != stream_ || message.posted) continue;
     co_await until([this] { return producer_->has_room(); });
-    world.say("process {} posts message {}", process.id, number);
+    simulator.log("process {} posts message {}", process.id, number);
     message.posted = message.in_producer = true;
     numbers_.push_back(number);
     producer_->post_message(number, message.bytes, 0);
-    if (dice.chance(waits)) {
+    if (rng.chance(waits)) {
       co_await until([this] { return producer_->sent() == producer_->posted(); });
-      co_await sleep(time_for_one(world, habits_));
+      co_await sleep(think_time(simulator, behaviour_));
     }
-    if (!dice.chance(extras)) continue;
-    const int extra = dice.below(4);
+    if (!rng.chance(extras)) continue;
+    const int extra = rng.below(4);
     if (extra == 0) co_await flush();
     if (extra == 1) co_await sleep(1.2 * Oracle::sync_limit);
     if (extra == 2) co_await reopen();
@@ -47,10 +52,10 @@ Routine Author::run() {
     producer_->request_sync();
     co_await until([this] { return producer_->synced() == producer_->posted(); });
   }
-  world.say("process {} ends its stream", process.id);
+  simulator.log("process {} ends its stream", process.id);
   oracle_.on_end_posted(stream_);
   producer_->post_end();
-  if (dice.chance(0.4)) co_await flush();
+  if (rng.chance(0.4)) co_await flush();
   co_await close();
   finished_ = true;
   exit();
@@ -59,7 +64,7 @@ Routine Author::run() {
 }
 
 // A producer that closes without an end leaves the stream open for the next.
-Routine Author::reopen() {
+Task ProducerProgram::reopen() {
   if (producer_ != nullptr) co_await close();
   numbers_.clear();
   sent_ = synced_ = flushed_ = 0;
@@ -69,21 +74,21 @@ Routine Author::reopen() {
   co_return true;
 }
 
-Routine Author::close() {
+Task ProducerProgram::close() {
   co_await until([this] { return producer_->admitted() == producer_->posted(); });
   producer_->start_close();
   co_await until([this] { return producer_->close_is_stored(); });
   observe();
-  world.say("process {} has closed its producer", process.id);
+  simulator.log("process {} has closed its producer", process.id);
   producer_->hang_up();
   for (const std::uint32_t number : numbers_) oracle_.on_synced(number);
   oracle_.on_producer_death(numbers_, false);
   co_return true;
 }
 
-Routine Author::flush() {
+Task ProducerProgram::flush() {
   if (flushed_ == numbers_.size()) co_return true;
-  world.say("process {} flushes", process.id);
+  simulator.log("process {} flushes", process.id);
   producer_->start_flush();
   co_await until([this] { return producer_->flush_result().has_value(); });
   oracle_.on_flush(std::span(numbers_).subspan(flushed_), *producer_->flush_result());
@@ -91,7 +96,7 @@ Routine Author::flush() {
   co_return true;
 }
 
-void Author::observe() {
+void ProducerProgram::observe() {
   if (producer_ == nullptr) return;
   const auto messages_in = [&](std::uint64_t sequence) { return std::min(sequence, numbers_.size()); };
   const bool reconnected = std::exchange(connections_, producer_->connections()) != connections_;
@@ -101,34 +106,38 @@ void Author::observe() {
   for (; synced_ < messages_in(producer_->synced()); ++synced_) oracle_.on_synced(numbers_[synced_]);
 }
 
-void Author::expect_sync() {
+void ProducerProgram::expect_sync() {
   if (!producer_->connected() || producer_->sent() <= producer_->synced()) return;
-  process.after(Oracle::sync_limit,
-                [this, producer = producer_, sequence = producer_->sent(), now = Clock::now()] {
-                  producer->look();
-                  if (producer->connected() && producer->synced() < sequence && oracle_.calm_since(now))
-                    world.fail("what process {} sent a second ago is not synced", process.id);
-                });
+  process.after(
+      Oracle::sync_limit, [this, producer = producer_, sequence = producer_->sent(), now = Clock::now()] {
+        producer->look();
+        if (producer->connected() && producer->synced() < sequence && oracle_.undisturbed_since(now))
+          simulator.fail("what process {} sent a second ago is not synced", process.id);
+      });
 }
 
 // A replacement ends the stream again. Nobody can tell whether the first end counted, unless it was synced.
-void Author::on_death(bool babbling) {
+void ProducerProgram::on_death(bool corrupting) {
   if (producer_ == nullptr) return;
   observe();
-  oracle_.on_producer_death(numbers_, babbling);
+  oracle_.on_producer_death(numbers_, corrupting);
   if (!producer_->ended()) return;
   finished_ = producer_->synced() == producer_->posted();
   if (!finished_) oracle_.knows_ends = false;
 }
 
-Worker::Worker(World& its_world, Host& its_host, Oracle& oracle, Chain::Worker queues, Habits habits)
-    : Program(its_world, its_host), oracle_(oracle), queues_(std::move(queues)), habits_(habits) {
-  world.say("process {} works from {} to {}", process.id, queues_.input, queues_.output);
+WorkerProgram::WorkerProgram(Simulator& its_simulator, Host& its_host, Oracle& oracle,
+                             Chain::WorkerQueues queues, Behaviour behaviour)
+    : ClientProgram(its_simulator, its_host),
+      oracle_(oracle),
+      queues_(std::move(queues)),
+      behaviour_(behaviour) {
+  simulator.log("process {} works from {} to {}", process.id, queues_.input, queues_.output);
 }
 
-Routine Worker::run() {
-  const bool exits_at_end = world.dice.chance(0.5);
-  const bool consumer_first = world.dice.chance(0.5);
+Task WorkerProgram::run() {
+  const bool exits_at_end = simulator.rng.chance(0.5);
+  const bool consumer_first = simulator.rng.chance(0.5);
   if (consumer_first) {
     consumer_ = &open<Consumer>(queues_.input);
     co_await until([this] { return consumer_->connections() > 0; });
@@ -143,28 +152,30 @@ Routine Worker::run() {
       if (job.is_end()) break;
       co_await do_job(job);
     }
-    world.say("process {} passes an end on", process.id);
+    simulator.log("process {} passes an end on", process.id);
     producer_->post_end();
     co_await until([this] { return producer_->admitted() == producer_->posted(); });
     producer_->start_close();
     co_await until([this] { return producer_->close_is_stored(); });
     producer_->hang_up();
   } while (!exits_at_end);
-  world.say("process {} exits", process.id);
+  simulator.log("process {} exits", process.id);
   consumer_->close();
   exit();
   co_return true;
 }
 
-Routine Worker::do_job(Delivery job) {
+Task WorkerProgram::do_job(Delivery job) {
   const gateway::MessageDescriptor& descriptor = job.descriptor;
-  world.say("process {} gets job {}, transaction {}", process.id, descriptor.label, descriptor.transaction);
+  simulator.log("process {} gets job {}, transaction {}", process.id, descriptor.label,
+                descriptor.transaction);
   oracle_.on_job(descriptor);
   // A slow job leaves a gap that the merge must wait out, with the other workers' results behind it.
-  co_await sleep(world.dice.chance(0.02) ? world.dice.between(0s, 300ms) : time_for_one(world, habits_));
+  co_await sleep(simulator.rng.chance(0.02) ? simulator.rng.between(0s, 300ms)
+                                            : think_time(simulator, behaviour_));
   MessageRecord& message = oracle_.messages[descriptor.label];
-  const Ack::Kind kind = some_answer(world.dice, habits_);
-  if (kind == Ack::ack && habits_.fussy && world.dice.chance(0.2)) {
+  const Ack::Kind kind = random_ack_kind(simulator.rng, behaviour_);
+  if (kind == Ack::ack && behaviour_.rejects_and_retries && simulator.rng.chance(0.2)) {
     message.has_no_result = true;
     producer_->post_no_result(descriptor.transaction);
   } else if (kind == Ack::ack) {
@@ -172,59 +183,60 @@ Routine Worker::do_job(Delivery job) {
     producer_->post_message(descriptor.label, descriptor.bytes, descriptor.transaction);
   }
   co_await until([this] { return producer_->sent() == producer_->posted(); });
-  if (world.dice.chance(0.3)) co_await sleep(world.latency());
-  world.say("process {} answers job {} with {}", process.id, descriptor.label, static_cast<int>(kind));
+  if (simulator.rng.chance(0.3)) co_await sleep(simulator.latency());
+  simulator.log("process {} answers job {} with {}", process.id, descriptor.label, static_cast<int>(kind));
   if (kind == Ack::ack) message.worked = true;
   if (kind == Ack::reject) message.rejected = true;
   consumer_->answer(job, kind);
   co_return true;
 }
 
-Reader::Reader(World& its_world, Host& its_host, Oracle& oracle, std::string queue, int outlet, Habits habits)
-    : Program(its_world, its_host),
+ConsumerProgram::ConsumerProgram(Simulator& its_simulator, Host& its_host, Oracle& oracle, std::string queue,
+                                 int outlet, Behaviour behaviour)
+    : ClientProgram(its_simulator, its_host),
       oracle_(oracle),
       queue_(std::move(queue)),
       outlet_(outlet),
-      habits_(habits) {
-  world.say("process {} reads {}", process.id, queue_);
+      behaviour_(behaviour) {
+  simulator.log("process {} reads {}", process.id, queue_);
 }
 
-Routine Reader::run() {
-  const std::size_t max_held = world.dice.pick({1, 4, 1000});
+Task ConsumerProgram::run() {
+  const std::size_t max_held = simulator.rng.pick({1, 4, 1000});
   consumer_ = &open<Consumer>(queue_);
   while (true) {
     if (held_.empty()) co_await until([this] { return consumer_->ask(); });
-    while (held_.size() < max_held && (habits_.greedy ? consumer_->ask() : consumer_->peek()))
+    while (held_.size() < max_held && (behaviour_.asks_while_holding ? consumer_->ask() : consumer_->peek()))
       receive(consumer_->take());
     if (held_.empty()) continue;
-    co_await sleep(time_for_one(world, habits_));
+    co_await sleep(think_time(simulator, behaviour_));
     answer_one();
   }
 }
 
-void Reader::receive(Delivery delivery) {
+void ConsumerProgram::receive(Delivery delivery) {
   const gateway::MessageDescriptor& descriptor = delivery.descriptor;
   int stream = 0;
   if (delivery.is_end()) {
     stream = oracle_.on_end(outlet_, descriptor);
-    world.say("process {} gets the end of stream {}", process.id, stream);
+    simulator.log("process {} gets the end of stream {}", process.id, stream);
   } else {
-    world.say("process {} gets message {}, transaction {}", process.id, descriptor.label,
-              descriptor.transaction);
+    simulator.log("process {} gets message {}, transaction {}", process.id, descriptor.label,
+                  descriptor.transaction);
     oracle_.on_message(outlet_, descriptor);
     stream = oracle_.messages[descriptor.label].stream;
   }
   if (oracle_.knows_ends && !oracle_.may_repeat_after_end && stream < stream_.value_or(stream))
-    world.fail("process {} is back in stream {}, whose end it has had", process.id, stream);
+    simulator.fail("process {} is back in stream {}, whose end it has had", process.id, stream);
   stream_ = stream + (delivery.is_end() ? 1 : 0);
   if (!delivery.is_end()) held_.push_back(std::move(delivery));
 }
 
-void Reader::answer_one() {
-  const auto chosen = held_.begin() + (world.dice.chance(0.2) ? world.dice.below(held_.size()) : 0);
-  const Ack::Kind kind = some_answer(world.dice, habits_);
-  world.say("process {} answers message {} with {}", process.id, chosen->descriptor.label,
-            static_cast<int>(kind));
+void ConsumerProgram::answer_one() {
+  const auto chosen = held_.begin() + (simulator.rng.chance(0.2) ? simulator.rng.below(held_.size()) : 0);
+  const Ack::Kind kind = random_ack_kind(simulator.rng, behaviour_);
+  simulator.log("process {} answers message {} with {}", process.id, chosen->descriptor.label,
+                static_cast<int>(kind));
   MessageRecord& message = oracle_.messages[chosen->descriptor.label];
   if (kind == Ack::ack) message.acknowledged[outlet_] = true;
   if (kind == Ack::reject) message.rejected = true;

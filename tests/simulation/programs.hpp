@@ -7,39 +7,40 @@
 namespace troupe::sim {
 
 /// How the programs of one run behave.
-struct Habits {
+struct Behaviour {
   /// Consumers reject some messages, and ask to get some again.
-  bool fussy = false;
+  bool rejects_and_retries = false;
   /// Consumers ask for more while they hold messages.
-  bool greedy = false;
+  bool asks_while_holding = false;
   /// Each message takes a program up to this much longer. Snapshots then come while messages are under way,
   /// which they seldom do in a quick run.
-  Seconds pace{0};
+  Seconds max_think_time{0};
 };
 
 /// Sends those of one author's messages of one stream that no predecessor has posted. It then ends the stream
 /// and closes, as `troupe queue put` does.
-class Author final : public Program {
+class ProducerProgram final : public ClientProgram {
  public:
-  Author(World& its_world, Host& its_host, Oracle& oracle, int author, int stream, Habits habits);
+  ProducerProgram(Simulator& its_simulator, Host& its_host, Oracle& oracle, int producer_index, int stream,
+                  Behaviour behaviour);
 
   /// Its end of the stream is stored, so it needs no replacement.
   [[nodiscard]] bool finished() const { return finished_; }
-  Deed on_closed;
+  Callback on_closed;
 
  private:
-  Routine run() override;
-  Routine reopen();
-  Routine close();
-  Routine flush();
+  Task run() override;
+  Task reopen();
+  Task close();
+  Task flush();
   void observe() override;
-  void on_death(bool babbling) override;
+  void on_death(bool corrupting) override;
   void expect_sync();
 
   Oracle& oracle_;
-  int author_;
+  int producer_index_;
   int stream_;
-  Habits habits_;
+  Behaviour behaviour_;
   Producer* producer_ = nullptr;
   /// The messages that this producer has posted.
   std::vector<std::uint32_t> numbers_;
@@ -52,35 +53,37 @@ class Author final : public Program {
 };
 
 /// Sends each job on as its result, and then acknowledges it. It passes each end on.
-class Worker final : public Program {
+class WorkerProgram final : public ClientProgram {
  public:
-  Worker(World& its_world, Host& its_host, Oracle& oracle, Chain::Worker queues, Habits habits);
+  WorkerProgram(Simulator& its_simulator, Host& its_host, Oracle& oracle, Chain::WorkerQueues queues,
+                Behaviour behaviour);
 
  private:
-  Routine run() override;
-  Routine do_job(Delivery job);
+  Task run() override;
+  Task do_job(Delivery job);
 
   Oracle& oracle_;
-  Chain::Worker queues_;
-  Habits habits_;
+  Chain::WorkerQueues queues_;
+  Behaviour behaviour_;
   Consumer* consumer_ = nullptr;
   Producer* producer_ = nullptr;
 };
 
 /// Consumes from one of the chain's outlets.
-class Reader final : public Program {
+class ConsumerProgram final : public ClientProgram {
  public:
-  Reader(World& its_world, Host& its_host, Oracle& oracle, std::string queue, int outlet, Habits habits);
+  ConsumerProgram(Simulator& its_simulator, Host& its_host, Oracle& oracle, std::string queue, int outlet,
+                  Behaviour behaviour);
 
  private:
-  Routine run() override;
+  Task run() override;
   void receive(Delivery delivery);
   void answer_one();
 
   Oracle& oracle_;
   std::string queue_;
   int outlet_;
-  Habits habits_;
+  Behaviour behaviour_;
   Consumer* consumer_ = nullptr;
   std::vector<Delivery> held_;
   /// The stream that it is in, once it has seen anything.

@@ -5,12 +5,12 @@
 #include <exception>
 #include <utility>
 
-#include "transport/sim/world.hpp"
+#include "transport/sim/simulator.hpp"
 
 namespace troupe::sim {
 
 /// Its result says whether all went well.
-class [[nodiscard]] Routine {
+class [[nodiscard]] Task {
  public:
   struct promise_type {  // NOLINT(readability-identifier-naming): the language's name
     struct Return : std::suspend_always {
@@ -19,18 +19,18 @@ class [[nodiscard]] Routine {
       }
     };
 
-    Routine get_return_object() { return Routine(std::coroutine_handle<promise_type>::from_promise(*this)); }
+    Task get_return_object() { return Task(std::coroutine_handle<promise_type>::from_promise(*this)); }
     std::suspend_always initial_suspend() { return {}; }
     Return final_suspend() noexcept { return {}; }
-    void return_value(bool result) { went_well = result; }
+    void return_value(bool result) { ok = result; }
     [[noreturn]] void unhandled_exception() { std::terminate(); }
 
     std::coroutine_handle<> caller = std::noop_coroutine();
-    bool went_well = false;
+    bool ok = false;
   };
 
-  Routine(Routine&& other) noexcept : self_(std::exchange(other.self_, nullptr)) {}
-  ~Routine() {
+  Task(Task&& other) noexcept : self_(std::exchange(other.self_, nullptr)) {}
+  ~Task() {
     if (self_) self_.destroy();
   }
 
@@ -42,10 +42,10 @@ class [[nodiscard]] Routine {
     self_.promise().caller = caller;
     return self_;
   }
-  bool await_resume() { return self_.promise().went_well; }
+  bool await_resume() { return self_.promise().ok; }
 
  private:
-  explicit Routine(std::coroutine_handle<promise_type> self) : self_(self) {}
+  explicit Task(std::coroutine_handle<promise_type> self) : self_(self) {}
 
   std::coroutine_handle<promise_type> self_;
 };

@@ -8,17 +8,17 @@
 namespace troupe::sim {
 namespace {
 
-using enum Collective;
+using enum CallKind;
 
-constexpr Element scribble = 0xdeadbeef;
+constexpr Element poison = 0xdeadbeef;
 
 // Each rank's data are an arithmetic series, and so is their sum.
 struct Series {
-  static Series of(const Line& line, int rank) {
+  static Series of(const ScriptedCall& line, int rank) {
     const std::uint64_t bits = hash_combine(line.salt + line.count, rank);
     return {static_cast<Element>(bits), static_cast<Element>(bits >> 32)};
   }
-  static Series sum(const Line& line, int ranks) {
+  static Series sum(const ScriptedCall& line, int ranks) {
     Series total;
     for (int rank = 0; rank < ranks; ++rank) {
       total.first += of(line, rank).first;
@@ -37,56 +37,57 @@ struct Series {
 };
 
 // 0 leaves the choice to the rank.
-std::uint32_t some_plan(Dice& dice, Pattern pattern, bool strict) {
-  const auto some = [&] { return algorithms()[dice.below(algorithms().size())]; };
-  for (int tries = dice.chance(0.1) ? 0 : 20; tries > 0; --tries) {
-    const Combinator how = dice.pick({Combinator::sequence, Combinator::parallel});
-    const Recipe recipe = dice.chance(0.8) ? Recipe(*some()) : Recipe(how, {some(), some()});
-    if (recipe.misfit(pattern, strict).empty()) return recipe.id();
+std::uint32_t random_plan(Rng& rng, Pattern pattern, bool strict) {
+  const auto some = [&] { return algorithms()[rng.below(algorithms().size())]; };
+  for (int tries = rng.chance(0.1) ? 0 : 20; tries > 0; --tries) {
+    const Combinator how = rng.pick({Combinator::sequence, Combinator::parallel});
+    const AlgorithmSpec spec =
+        rng.chance(0.8) ? AlgorithmSpec(*some()) : AlgorithmSpec(how, {some(), some()});
+    if (spec.unsupported_reason(pattern, strict).empty()) return spec.id();
   }
   return 0;
 }
 
-Line some_line(Dice& dice, const Group& group, Repertoire repertoire) {
-  Line line;
-  line.kind = dice.pick({barrier, broadcast, all_reduce, all_reduce, reduce, all_gather, gather,
-                         reduce_scatter, scatter, all_to_all});
-  if (repertoire.messages && dice.chance(0.4)) line.kind = dice.chance(0.1) ? recv : send;
-  if (repertoire.windows && dice.chance(0.3)) line.kind = dice.pick({put, get});
-  if (repertoire.splits && dice.chance(0.3)) line.kind = split;
-  line.salt = dice.roll();
-  line.waits = line.kind == split || dice.chance(0.5);
+ScriptedCall random_call(Rng& rng, const Group& group, ScriptFeatures features) {
+  ScriptedCall line;
+  line.kind = rng.pick({barrier, broadcast, all_reduce, all_reduce, reduce, all_gather, gather,
+                        reduce_scatter, scatter, all_to_all});
+  if (features.messages && rng.chance(0.4)) line.kind = rng.chance(0.1) ? recv : send;
+  if (features.windows && rng.chance(0.3)) line.kind = rng.pick({put, get});
+  if (features.splits && rng.chance(0.3)) line.kind = split;
+  line.salt = rng.next_u64();
+  line.waits = line.kind == split || rng.chance(0.5);
   // Past 2,048 elements a chunk may go through a window, and past 4,096 a message waits for its receive.
-  line.count = dice.below(dice.pick({4, 300, line.kind == send ? 9000 : 1500}));
-  line.in_window = repertoire.windows && involves_all(line.kind) && dice.chance(0.6);
+  line.count = rng.below(rng.pick({4, 300, line.kind == send ? 9000 : 1500}));
+  line.in_window = features.windows && is_collective(line.kind) && rng.chance(0.6);
   if (line.in_window) line.count += 2048;
   if (line.kind == barrier) line.count = 0;
-  if (!involves_all(line.kind) || has_root(pattern_of(line.kind))) line.root = dice.below(group.size());
-  if (!involves_all(line.kind)) return line;
-  line.plan = some_plan(dice, pattern_of(line.kind), group.strict);
+  if (!is_collective(line.kind) || has_root(pattern_of(line.kind))) line.root = rng.below(group.size());
+  if (!is_collective(line.kind)) return line;
+  line.plan = random_plan(rng, pattern_of(line.kind), group.strict);
   line.in_place =
-      line.kind == broadcast || ((line.kind == all_reduce || line.kind == all_to_all) && dice.chance(0.4));
-  line.is_tile = line.kind == all_reduce && dice.chance(0.1);
+      line.kind == broadcast || ((line.kind == all_reduce || line.kind == all_to_all) && rng.chance(0.4));
+  line.is_tile = line.kind == all_reduce && rng.chance(0.1);
   return line;
 }
 
 }  // namespace
 
-Script Script::improvise(std::uint64_t key, const Group& group, Repertoire repertoire) {
-  Dice dice(key);
+Script Script::generate(std::uint64_t key, const Group& group, ScriptFeatures features) {
+  Rng rng(key);
   Script script;
   const auto add_barrier = [&] {
-    script.lines.push_back({.plan = some_plan(dice, Pattern::barrier, group.strict)});
+    script.calls.push_back({.plan = random_plan(rng, Pattern::barrier, group.strict)});
   };
   add_barrier();
-  for (int left = dice.between(1, 5); left > 0; --left) {
-    Line& line = script.lines.emplace_back(some_line(dice, group, repertoire));
+  for (int left = rng.between(1, 5); left > 0; --left) {
+    ScriptedCall& line = script.calls.emplace_back(random_call(rng, group, features));
     line.offset = script.window_elements;
     if (is_one_sided(line.kind)) script.window_elements += line.count;
     if (line.in_window)
       script.window_elements += line.count * (has_one_vector(pattern_of(line.kind)) ? 2 : 2 * group.size());
   }
-  script.lines.back().waits = true;
+  script.calls.back().waits = true;
   add_barrier();
   return script;
 }
@@ -94,42 +95,43 @@ Script Script::improvise(std::uint64_t key, const Group& group, Repertoire reper
 // The choices are made here, once: a thousand ranks in one thread would take minutes to make the same.
 Script Script::plain(std::uint64_t key, const Group& group, int barriers) {
   constexpr std::size_t count = 1024;
-  Chooser chooser(group);
-  const Line meeting{.plan = chooser.choose(Pattern::barrier, {}).recipe.id()};
-  const Recipe recipe = chooser.choose(Pattern::all_reduce, {count, sizeof(Element), sizeof(Element)}).recipe;
+  AlgorithmChooser chooser(group);
+  const ScriptedCall meeting{.plan = chooser.choose(Pattern::barrier, {}).spec.id()};
+  const AlgorithmSpec spec =
+      chooser.choose(Pattern::all_reduce, {count, sizeof(Element), sizeof(Element)}).spec;
   Script script{std::vector(2 + barriers, meeting)};
-  script.lines[1] = {.kind = all_reduce, .count = count, .plan = recipe.id(), .salt = key};
+  script.calls[1] = {.kind = all_reduce, .count = count, .plan = spec.id(), .salt = key};
   return script;
 }
 
 void fill_window(const Script& script, int rank, Element* window) {
-  for (const Line& line : script.lines) {
+  for (const ScriptedCall& line : script.calls) {
     std::vector<Element> data;
     if (line.kind == get) Series::of(line, rank).append_to(data, 0, line.count);
     std::ranges::copy(data, window + line.offset);
   }
 }
 
-void Errand::prepare(const Line& line, Collective part, int rank, int ranks, Element* window) {
-  signature = {.count = line.count, .root = line.root, .plan = line.plan, .collective = part};
+void CheckedCall::prepare(const ScriptedCall& line, CallKind part, int rank, int ranks, Element* window) {
+  signature = {.count = line.count, .root_or_tag = line.root, .plan = line.plan, .kind = part};
   if (part != barrier) signature.type = DataType::uint32;
   count = line.count;
-  if (involves_all(part)) return prepare_collective(line, rank, ranks, window);
+  if (is_collective(part)) return prepare_collective(line, rank, ranks, window);
 
-  const bool listens = only_listens(part);
+  const bool listens = is_passive(part);
   peer = (rank + (listens ? ranks - line.root : line.root)) % ranks;
   std::vector<Element> data;
   if (part == send || part == put) Series::of(line, rank).append_to(data, 0, count);
   if (listens || part == get) Series::of(line, peer).append_to(expected_, 0, count);
   if (part == recv) source_ = peer;
   // A tag that no send has.
-  if (line.kind == recv) signature.root = ranks;
-  if (is_one_sided(part)) signature = {.call = 1, .count = line.offset * sizeof(Element), .collective = part};
+  if (line.kind == recv) signature.root_or_tag = ranks;
+  if (is_one_sided(part)) signature = {.call = 1, .count = line.offset * sizeof(Element), .kind = part};
   lay_out(data, nullptr, false);
   if (part == wait) out_ = {window + line.offset, count};
 }
 
-void Errand::prepare_collective(const Line& line, int rank, int ranks, Element* window) {
+void CheckedCall::prepare_collective(const ScriptedCall& line, int rank, int ranks, Element* window) {
   const Pattern pattern = pattern_of(line.kind);
   const bool is_root = rank == line.root;
   const bool gathers = pattern == Pattern::all_gather || pattern == Pattern::gather;
@@ -154,7 +156,7 @@ void Errand::prepare_collective(const Line& line, int rank, int ranks, Element* 
   if (line.is_tile) signature.tiling = Tiling::last_tile;
 }
 
-void Errand::lay_out(const std::vector<Element>& data, Element* place, bool in_place) {
+void CheckedCall::lay_out(const std::vector<Element>& data, Element* place, bool in_place) {
   if (place == nullptr) {
     memory_.resize(data.size() + expected_.size());
     place = memory_.data();
@@ -166,30 +168,31 @@ void Errand::lay_out(const std::vector<Element>& data, Element* place, bool in_p
   output = {reinterpret_cast<std::byte*>(out_.data()), out_.size_bytes()};
 }
 
-std::string Errand::title() const {
+std::string CheckedCall::title() const {
   return fmt::format("{} in process {}", describe(signature), process_.id);
 }
 
-void Errand::finish() noexcept {
-  World& world = process_.world;
-  if (std::exchange(done_, true)) world.fail("{} finished twice", title());
+void CheckedCall::finish() noexcept {
+  Simulator& simulator = process_.simulator;
+  if (std::exchange(done_, true)) simulator.fail("{} finished twice", title());
   if (process_.dead()) return;
-  world.witness(error ? 1 + static_cast<int>(error->code()) : 0);
-  if (world.logs()) world.say("{} {}{}", title(), error ? "fails: " : "succeeds", error ? error->what() : "");
+  simulator.add_to_digest(error ? 1 + static_cast<int>(error->code()) : 0);
+  if (simulator.logs())
+    simulator.log("{} {}{}", title(), error ? "fails: " : "succeeds", error ? error->what() : "");
   if (!error && (!std::ranges::equal(out_, expected_) || (source_ >= 0 && peer != source_)))
-    world.fail("{} succeeded with a wrong result", title());
-  std::ranges::fill(in_, scribble);
-  std::ranges::fill(out_, scribble);
+    simulator.fail("{} succeeded with a wrong result", title());
+  std::ranges::fill(in_, poison);
+  std::ranges::fill(out_, poison);
   if (on_finish) on_finish(*this);
-  if (waiter_) process_.after(world.reaction(), waiter_);
+  if (waiter_) process_.after(simulator.wake_delay(), waiter_);
 }
 
-void Errand::audit() const {
-  if (!done_) process_.world.fail("{} never finished", title());
+void CheckedCall::check_at_end() const {
+  if (!done_) process_.simulator.fail("{} never finished", title());
   // A put may still land after a wait has been withdrawn.
-  if (signature.collective == wait && !fatal) return;
-  if (done_ && std::ranges::count(out_, scribble) != std::ssize(out_))
-    process_.world.fail("the output of {} was written after it had finished", title());
+  if (signature.kind == wait && !fatal) return;
+  if (done_ && std::ranges::count(out_, poison) != std::ssize(out_))
+    process_.simulator.fail("the output of {} was written after it had finished", title());
 }
 
 }  // namespace troupe::sim

@@ -5,23 +5,23 @@
 #include <span>
 
 #include "algorithms/group.hpp"
-#include "transport/sim/world.hpp"
+#include "transport/sim/simulator.hpp"
 
 namespace troupe::sim {
 
 using Element = std::uint32_t;
 
 /// What a script may have besides collectives.
-struct Repertoire {
+struct ScriptFeatures {
   bool messages = false;
   bool windows = false;
   bool splits = false;
 };
 
-struct Line {
+struct ScriptedCall {
   /// `send` passes a message `root` ranks on, and `put` a part of the window; `get` reads one from there.
   /// `recv` posts a receive that nothing matches, and withdraws it.
-  Collective kind = Collective::barrier;
+  CallKind kind = CallKind::barrier;
   std::size_t count = 0;
   int root = 0;
   std::uint32_t plan = 0;
@@ -38,34 +38,34 @@ struct Line {
 
 /// It begins and ends with a barrier.
 struct Script {
-  static Script improvise(std::uint64_t key, const Group& group, Repertoire repertoire);
+  static Script generate(std::uint64_t key, const Group& group, ScriptFeatures features);
   /// An all-reduce, and then so many barriers.
   static Script plain(std::uint64_t key, const Group& group, int barriers);
 
-  std::vector<Line> lines;
+  std::vector<ScriptedCall> calls;
   std::size_t window_elements = 0;
 };
 
 /// A call, which checks its own result. Once it has finished its buffers are overwritten, as a caller may do.
-class Errand final : public Call {
+class CheckedCall final : public Call {
  public:
-  explicit Errand(Process& process) : process_(process) {}
+  explicit CheckedCall(Process& process) : process_(process) {}
 
   /// `window` is the rank's own, or null.
-  void prepare(const Line& line, Collective part, int rank, int ranks, Element* window);
+  void prepare(const ScriptedCall& line, CallKind part, int rank, int ranks, Element* window);
   void finish() noexcept override;
   /// At the end of a run.
-  void audit() const;
+  void check_at_end() const;
   [[nodiscard]] std::string title() const;
 
   [[nodiscard]] bool await_ready() const { return done_; }
   void await_suspend(std::coroutine_handle<> waiter) { waiter_ = waiter; }
   [[nodiscard]] bool await_resume() const { return !error; }
 
-  std::function<void(const Errand&)> on_finish;
+  std::function<void(const CheckedCall&)> on_finish;
 
  private:
-  void prepare_collective(const Line& line, int rank, int ranks, Element* window);
+  void prepare_collective(const ScriptedCall& line, int rank, int ranks, Element* window);
   void lay_out(const std::vector<Element>& data, Element* place, bool in_place);
 
   Process& process_;

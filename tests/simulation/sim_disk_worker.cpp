@@ -7,7 +7,7 @@ namespace troupe::sim {
 using namespace std::chrono_literals;
 
 SimDiskWorker::SimDiskWorker(Process& process)
-    : process_(process), max_delay_(process.world.dice.pick<Seconds>({20us, 500us, 500us, 20ms})) {}
+    : process_(process), max_delay_(process.simulator.rng.pick<Seconds>({20us, 500us, 500us, 20ms})) {}
 
 void SimDiskWorker::post(std::function<void()> work, Done done) {
   waiting_.push_back({std::move(work), std::move(done), nullptr});
@@ -17,10 +17,10 @@ void SimDiskWorker::post(std::function<void()> work, Done done) {
 // The worker is destroyed only once its process is dead, and a dead process runs no event.
 void SimDiskWorker::schedule() {
   if (waiting_.empty() || std::exchange(busy_, true)) return;
-  Dice& dice = process_.world.dice;
-  process_.after(dice.between(0s, max_delay_), [this, &dice] {
+  Rng& rng = process_.simulator.rng;
+  process_.after(rng.between(0s, max_delay_), [this, &rng] {
     if (!waiting_.empty()) do_next();
-    process_.after(dice.between(0s, max_delay_), [this] {
+    process_.after(rng.between(0s, max_delay_), [this] {
       for (Job& job : std::exchange(unreported_, {})) reported_.push_back(std::move(job));
       busy_ = false;
       schedule();

@@ -2,8 +2,8 @@
 
 #include <deque>
 
-#include "actors/gateway/disk_worker.hpp"
-#include "transport/sim/world.hpp"
+#include "actors/gateway/storage/disk_worker.hpp"
+#include "transport/sim/simulator.hpp"
 
 namespace troupe::sim {
 

@@ -1,34 +1,34 @@
 #pragma once
 
-#include "platform/settings.hpp"
+#include "platform/settings/settings.hpp"
 #include "tests/simulation/disk_mount.hpp"
 #include "transport/clients/connection.hpp"
 
 namespace troupe::gateway {
-struct Runtime;
+struct GatewayRuntime;
 }
 
 namespace troupe::sim {
 
-struct Directory;
+struct NetworkDirectory;
 
 /// One life of a gateway's process, with the real actors in it.
-class Station {
+class GatewayProcess {
  public:
-  Station(World& world, Host& host);
-  Station(const Station&) = delete;
-  Station& operator=(const Station&) = delete;
-  ~Station();
+  GatewayProcess(Simulator& simulator, Host& host);
+  GatewayProcess(const GatewayProcess&) = delete;
+  GatewayProcess& operator=(const GatewayProcess&) = delete;
+  ~GatewayProcess();
 
   /// False if its disk is full, or was taken away, so that it could not start.
-  bool start(Directory& directory);
+  bool start(NetworkDirectory& directory);
   /// As if it came through the gateway's socket.
   void ask(const std::shared_ptr<gateway::Connection>& connection);
   /// If `by_fault`, as when one of its handlers throws.
   void stop(bool by_fault);
   void kill();
   /// It was told to stop, or killed.
-  [[nodiscard]] bool doomed() const { return doomed_; }
+  [[nodiscard]] bool terminating() const { return terminating_; }
   /// A fault has struck in one of its commits, and is about to kill it.
   [[nodiscard]] bool has_lost_disk() const { return mount_->detached(); }
 
@@ -45,8 +45,8 @@ class Station {
   std::shared_ptr<DiskMount> mount_;
   Settings settings_;
   gateway::OnRequest on_request_;
-  std::unique_ptr<gateway::Runtime> runtime_;
-  bool doomed_ = false;
+  std::unique_ptr<gateway::GatewayRuntime> runtime_;
+  bool terminating_ = false;
 };
 
 }  // namespace troupe::sim

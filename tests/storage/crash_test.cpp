@@ -3,7 +3,7 @@
 #include <cerrno>
 
 #include "platform/hash/mix.hpp"
-#include "platform/log.hpp"
+#include "platform/os/log.hpp"
 #include "tests/storage/model.hpp"
 #include "transport/sim/sim_disk.hpp"
 
@@ -16,12 +16,12 @@ class FaultyRun {
  public:
   FaultyRun(int seed, Fault fault, int faulty_operation)
       : disk(std::make_shared<sim::SimDisk>(hash_combine(seed, faulty_operation))),
-        dice_(seed),
+        rng_(seed),
         fault_(fault),
         countdown_(faulty_operation) {
     set_log_level(LogLevel::off);
-    options_.segment_bytes = dice_.pick({200, 1000, 100000});
-    options_.journal_bytes = dice_.pick({300, 2000, 100000});
+    options_.segment_bytes = rng_.pick({200, 1000, 100000});
+    options_.journal_bytes = rng_.pick({300, 2000, 100000});
     disk->before_change = [this] { count_operation(); };
   }
   ~FaultyRun() { set_log_level(LogLevel::warn); }
@@ -35,9 +35,9 @@ class FaultyRun {
       } catch (const Error& error) {
         EXPECT_EQ(error.code(), ErrorCode::system) << error.what();
       }
-      const bool cut = is_dead_ ? fault_ == Fault::power_cut : dice_.chance(0.5);
+      const bool cut = is_dead_ ? fault_ == Fault::power_cut : rng_.chance(0.5);
       // A second death soon after the first strikes during recovery.
-      if (std::exchange(is_dead_, false)) countdown_ = dice_.below(12);
+      if (std::exchange(is_dead_, false)) countdown_ = rng_.below(12);
       disk->capacity = UINT64_MAX;
       if (cut) disk->cut_power();
       oldest_allowed_ = cut ? synced_ : std::max(oldest_allowed_, synced_);
@@ -58,7 +58,7 @@ class FaultyRun {
     has_struck = true;
     if (fault_ == Fault::io_error) throw storage::disk_failure("write", "state", EIO);
     if (fault_ == Fault::full_disk) {
-      disk->capacity = disk->used() + dice_.below(300);
+      disk->capacity = disk->used() + rng_.below(300);
       return;
     }
     is_dead_ = true;
@@ -81,11 +81,11 @@ class FaultyRun {
     next_serials_.clear();
     for (const auto& [name, entries] : open->state.queues) next_serials_[name] = entries.rbegin()->first + 1;
     for (int step = 0; step < 10 && !is_dead_; ++step) {
-      commit(*open, random_successor(open->state), dice_.chance(0.2));
+      commit(*open, random_successor(open->state), rng_.chance(0.2));
       if (!is_dead_) check_a_read(*open);
     }
-    if (!is_dead_ && dice_.chance(0.5)) {
-      if (dice_.chance(0.5)) commit(*open, {}, false);
+    if (!is_dead_ && rng_.chance(0.5)) {
+      if (rng_.chance(0.5)) commit(*open, {}, false);
       open->folder->close();
       synced_ = oldest_allowed_;
     }
@@ -102,7 +102,7 @@ class FaultyRun {
     } catch (const Error& error) {
       EXPECT_EQ(error.code(), ErrorCode::system) << error.what();
       history_.pop_back();
-      if (dice_.chance(0.3)) disk->capacity = UINT64_MAX;
+      if (rng_.chance(0.3)) disk->capacity = UINT64_MAX;
       return;
     }
     oldest_allowed_ = std::ssize(history_) - 1;
@@ -112,27 +112,27 @@ class FaultyRun {
   StoredState random_successor(StoredState state) {
     for (const char* name : {"queue/in", "очередь", "dead"}) {
       auto& entries = state.queues[name];
-      const double share = dice_.pick({0.0, 0.0, 0.4, 1.0});
-      std::erase_if(entries, [&](const auto&) { return dice_.chance(share); });
-      for (int count = dice_.pick({0, 0, 0, 0, 0, 1, 5}); count > 0; --count) {
-        next_serials_[name] += dice_.pick({0, 0, 0, 1000});
-        entries[next_serials_[name]++].assign(dice_.below(150), static_cast<char>(dice_.between('a', 'z')));
+      const double share = rng_.pick({0.0, 0.0, 0.4, 1.0});
+      std::erase_if(entries, [&](const auto&) { return rng_.chance(share); });
+      for (int count = rng_.pick({0, 0, 0, 0, 0, 1, 5}); count > 0; --count) {
+        next_serials_[name] += rng_.pick({0, 0, 0, 1000});
+        entries[next_serials_[name]++].assign(rng_.below(150), static_cast<char>(rng_.between('a', 'z')));
       }
       if (entries.empty()) state.queues.erase(name);
     }
-    const std::string key = dice_.pick({"a", "b"});
-    if (dice_.chance(0.5)) state.values[key] = std::to_string(dice_.roll());
-    if (dice_.chance(0.2)) state.values.erase(key);
+    const std::string key = rng_.pick({"a", "b"});
+    if (rng_.chance(0.5)) state.values[key] = std::to_string(rng_.next_u64());
+    if (rng_.chance(0.2)) state.values.erase(key);
     return state;
   }
 
   void check_a_read(OpenFolder& open) {
     for (const auto& [name, entries] : open.state.queues) {
-      const std::size_t max_records = dice_.between(1, 6);
+      const std::size_t max_records = rng_.between(1, 6);
       storage::SerialSet wanted;
       std::map<std::uint64_t, std::string> expected;
       for (const auto& entry : entries) {
-        if (dice_.chance(0.3)) continue;
+        if (rng_.chance(0.3)) continue;
         wanted.insert(entry.first);
         if (expected.size() < max_records) expected.insert(entry);
       }
@@ -141,7 +141,7 @@ class FaultyRun {
     }
   }
 
-  sim::Dice dice_;
+  sim::Rng rng_;
   Fault fault_;
   int countdown_;
   bool is_dead_ = false;

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "platform/log.hpp"
+#include "platform/os/log.hpp"
 #include "platform/storage/frame.hpp"
 #include "tests/storage/model.hpp"
 #include "tests/support/errors.hpp"

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "transport/sim/dice.hpp"
+#include "transport/sim/rng.hpp"
 
 namespace troupe::test {
 namespace {
@@ -12,16 +12,16 @@ namespace {
 TEST(SerialSet, AgreesWithAPlainSet) {
   for (int seed = 0; seed < 200; ++seed) {
     SCOPED_TRACE(seed);
-    sim::Dice dice(seed);
+    sim::Rng rng(seed);
     storage::SerialSet set;
     std::set<std::uint64_t> plain;
     for (int step = 0; step < 100; ++step) {
-      const std::uint64_t first = dice.below(60);
-      const std::uint64_t end = first + dice.below(6);
+      const std::uint64_t first = rng.below(60);
+      const std::uint64_t end = first + rng.below(6);
       ASSERT_EQ(set.contains(first), plain.contains(first));
       if (first < end)
         ASSERT_EQ(set.intersects(first, end), plain.lower_bound(first) != plain.lower_bound(end));
-      if (dice.chance(0.3)) {
+      if (rng.chance(0.3)) {
         set.insert(first, end);
         for (std::uint64_t serial = first; serial < end; ++serial) plain.insert(serial);
       } else {

@@ -145,7 +145,7 @@ std::string describe(const Case& call) {
 
 // The error for an unknown algorithm ends with the list.
 std::vector<std::string> algorithms_for(Communicator& group, Kind kind) {
-  Trial trial({.ranks = group.size(), .kind = kind, .in_place = true, .algorithm = "?"}, group.rank());
+  CaseBuffers trial({.ranks = group.size(), .kind = kind, .in_place = true, .algorithm = "?"}, group.rank());
   const std::string text = error_of([&] { trial.start(group).get(); }).value().what();
   const std::string lead = " are ";
   std::istringstream list(text.substr(text.rfind(lead)).substr(lead.size()));
@@ -154,7 +154,7 @@ std::vector<std::string> algorithms_for(Communicator& group, Kind kind) {
   return names;
 }
 
-Case random_case(std::uint64_t seed, Communicator& group, bool strict, std::size_t most_bytes) {
+Case random_case(std::uint64_t seed, Communicator& group, bool strict, std::size_t max_bytes) {
   Random random{seed};
   Case call{.seed = seed, .ranks = group.size(), .strict = strict};
   call.kind = static_cast<Kind>(random.below(kind_count));
@@ -165,7 +165,7 @@ Case random_case(std::uint64_t seed, Communicator& group, bool strict, std::size
   } while (!reference::applies(call.type, call.op));
   // Each rank works the reference out for itself, which for a reduction takes every rank's input.
   const std::size_t shares = shape.parts_in || shape.parts_out || shape.reduces ? call.ranks : 1;
-  call.count = random_count(random, size_of(call.type), call.ranks, most_bytes / shares / size_of(call.type));
+  call.count = random_count(random, size_of(call.type), call.ranks, max_bytes / shares / size_of(call.type));
   call.root = static_cast<int>(random.below(call.ranks));
   call.in_place = random.below(2) == 0;
   std::vector<std::string> algorithms = algorithms_for(group, call.kind);
@@ -174,7 +174,7 @@ Case random_case(std::uint64_t seed, Communicator& group, bool strict, std::size
   return call;
 }
 
-Trial::Trial(Case call, int rank) : call_(std::move(call)), rank_(rank) {
+CaseBuffers::CaseBuffers(Case call, int rank) : call_(std::move(call)), rank_(rank) {
   call_.in_place = call_.in_place || call_.kind == broadcast;
   const Shape& shape = shape_of(call_);
   Random random{call_.seed, 3, static_cast<std::uint64_t>(rank)};
@@ -202,7 +202,7 @@ Trial::Trial(Case call, int rank) : call_(std::move(call)), rank_(rank) {
   }
 }
 
-Trial::Region Trial::lay_out(bool output) const {
+CaseBuffers::Region CaseBuffers::lay_out(bool output) const {
   const Shape& shape = shape_of(call_);
   if (!(output ? shape.parts_out : shape.parts_in)) {
     const std::size_t count = count_between(call_, rank_, rank_);
@@ -225,7 +225,7 @@ Trial::Region Trial::lay_out(bool output) const {
   return region;
 }
 
-void Trial::lodge(std::span<std::byte> arena, bool input, bool output) {
+void CaseBuffers::place_in(std::span<std::byte> arena, bool input, bool output) {
   if (arena.size() < memory_.size()) throw std::length_error("the arena is too small for " + describe(call_));
   if (call_.in_place) input = output = input || output;
   std::ranges::copy(memory_, arena.begin());
@@ -234,12 +234,12 @@ void Trial::lodge(std::span<std::byte> arena, bool input, bool output) {
   if (input != output) initial_ = memory_;
 }
 
-View Trial::view(const Region& region) {
+View CaseBuffers::view(const Region& region) {
   return {(region.arena != nullptr ? region.arena : memory_.data()) + region.start * size_of(call_.type),
           region.count, call_.type};
 }
 
-Future<void> Trial::start(Communicator& group) {
+Future<void> CaseBuffers::start(Communicator& group) {
   const View in = view(in_);
   const View out = view(out_);
   const auto parts = [](const Region& region) {
@@ -263,7 +263,7 @@ Future<void> Trial::start(Communicator& group) {
   throw std::invalid_argument("no such collective");
 }
 
-testing::AssertionResult Trial::verdict() const {
+testing::AssertionResult CaseBuffers::check_result() const {
   const auto home = [&](const Region& region) {
     return std::span(region.arena != nullptr ? region.arena : memory_.data(), memory_.size());
   };
@@ -279,11 +279,11 @@ testing::AssertionResult Trial::verdict() const {
 }
 
 testing::AssertionResult run_case(const Case& call, Communicator& group) {
-  Trial trial(call, group.rank());
+  CaseBuffers trial(call, group.rank());
   if (const auto error = error_of([&] { trial.start(group).get(); })) {
     return testing::AssertionFailure() << describe(call) << ": " << error->what();
   }
-  return trial.verdict();
+  return trial.check_result();
 }
 
 }  // namespace troupe::test

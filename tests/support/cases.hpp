@@ -50,19 +50,19 @@ std::string describe(const Case& call);
 /// The algorithms that `group` accepts for a collective. Sends nothing.
 std::vector<std::string> algorithms_for(Communicator& group, Kind kind);
 
-/// A case for `group`, the same on each of its ranks. No buffer has much more than `most_bytes`.
-Case random_case(std::uint64_t seed, Communicator& group, bool strict, std::size_t most_bytes = 3U << 20);
+/// A case for `group`, the same on each of its ranks. No buffer has much more than `max_bytes`.
+Case random_case(std::uint64_t seed, Communicator& group, bool strict, std::size_t max_bytes = 3U << 20);
 
 /// One rank's buffers for a case, with random bytes around and between their parts.
-class Trial {
+class CaseBuffers {
  public:
-  Trial(Case call, int rank);
+  CaseBuffers(Case call, int rank);
 
   /// Has the call use a copy in `arena` for its input, its output, or both. In place, either means both.
-  void lodge(std::span<std::byte> arena, bool input, bool output);
+  void place_in(std::span<std::byte> arena, bool input, bool output);
   Future<void> start(Communicator& group);
   /// Holds if the output is the reference's, and no other byte has changed.
-  [[nodiscard]] testing::AssertionResult verdict() const;
+  [[nodiscard]] testing::AssertionResult check_result() const;
 
  private:
   /// A buffer's place in `memory_`, in elements.

@@ -66,7 +66,7 @@ std::vector<Host> HostsTest::hosts(int count) {
 }
 
 void HostsTest::run(const std::vector<Host>& hosts, const std::function<void(int)>& body,
-                    const std::function<void(std::vector<Process>&)>& oversee) {
+                    const std::function<void(std::vector<Process>&)>& supervise) {
   Process site([&] {
     ASSERT_TRUE(isolate());
     const int count = static_cast<int>(hosts.size());
@@ -80,7 +80,7 @@ void HostsTest::run(const std::vector<Host>& hosts, const std::function<void(int
         body(rank);
       });
     }
-    oversee(ranks);
+    supervise(ranks);
   });
   EXPECT_TRUE(site.passed());
 }

@@ -30,17 +30,17 @@ class HostsTest : public testing::Test {
   /// Hosts 192.0.2.1, 192.0.2.2 and so on, with the root on the first.
   static std::vector<Host> hosts(int count);
 
-  /// Runs `body` with its rank in two processes on each host, and `oversee` in their parent, which must then
-  /// wait for them. There, the interface `hostN` is host N's port on the bridge `switch`, and host N's
+  /// Runs `body` with its rank in two processes on each host, and `supervise` in their parent, which must
+  /// then wait for them. There, the interface `hostN` is host N's port on the bridge `switch`, and host N's
   /// /etc/hosts is /run/hostN.hosts. All hosts share one configuration folder, /run/config.
   static void run(const std::vector<Host>& hosts, const std::function<void(int)>& body,
-                  const std::function<void(std::vector<Process>&)>& oversee = expect_all_passed);
+                  const std::function<void(std::vector<Process>&)>& supervise = expect_all_passed);
 
  private:
-  Variable timeout_{"TROUPE_TIMEOUT", "20"};
-  Variable secret_{"TROUPE_SECRET", ""};
-  Variable config_{"XDG_CONFIG_HOME", "/run/config"};
-  Variable transport_{"TROUPE_TRANSPORT", ""};
+  ScopedVariable timeout_{"TROUPE_TIMEOUT", "20"};
+  ScopedVariable secret_{"TROUPE_SECRET", ""};
+  ScopedVariable config_{"XDG_CONFIG_HOME", "/run/config"};
+  ScopedVariable transport_{"TROUPE_TRANSPORT", ""};
 };
 
 }  // namespace troupe::test

@@ -107,7 +107,7 @@ std::size_t count_entries(const char* directory) {
   return std::distance(std::filesystem::directory_iterator(directory), {});
 }
 
-std::size_t memory_figure(const char* file, const std::string& field) {
+std::size_t proc_field_bytes(const char* file, const std::string& field) {
   std::ifstream lines(file);
   for (std::string line; std::getline(lines, line);) {
     if (line.starts_with(field)) return std::stoull(line.substr(field.size())) << 10;

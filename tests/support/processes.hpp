@@ -25,7 +25,7 @@ class Process {
   void stop();
   void resume() const;
   /// Waits for the end. Holds if `body` returned with no failed check.
-  testing::AssertionResult passed(Seconds limit = patience * 2);
+  testing::AssertionResult passed(Seconds limit = hang_limit * 2);
 
  private:
   pid_t id_;
@@ -54,6 +54,6 @@ std::shared_ptr<T> make_shared_with_children() {
 std::size_t count_entries(const char* directory);
 
 /// A field such as "VmHWM:" of a file such as /proc/self/status, in bytes.
-std::size_t memory_figure(const char* file, const std::string& field);
+std::size_t proc_field_bytes(const char* file, const std::string& field);
 
 }  // namespace troupe::test

@@ -5,7 +5,7 @@
 
 namespace troupe::test {
 
-bool emulated() {
+bool runs_slowly() {
   return std::getenv("TEST_TRANSPORT") != nullptr || std::getenv("TEST_SANITIZED") != nullptr;
 }
 
@@ -14,12 +14,12 @@ std::vector<Mode> all_modes() {
   return {{"shm", "direct"}, {"shm", "mailbox"}, {"tcp", "direct"}, {"tcp", "mailbox"}};
 }
 
-Variable::Variable(const char* name, const std::string& value) : name_(name) {
+ScopedVariable::ScopedVariable(const char* name, const std::string& value) : name_(name) {
   if (const char* before = std::getenv(name)) before_ = before;
   setenv(name, value.c_str(), 1);
 }
 
-Variable::~Variable() {
+ScopedVariable::~ScopedVariable() {
   if (before_) {
     setenv(name_, before_->c_str(), 1);
   } else {

@@ -19,23 +19,23 @@ using Clock = std::chrono::steady_clock;
 using RankBody = std::function<void(Communicator&)>;
 
 /// Everything takes many times as long: in the device guest, which sets TEST_TRANSPORT, or sanitized.
-bool emulated();
+bool runs_slowly();
 
 /// An amount of work: `usual`, or a tenth of it when emulated.
 template <class Number>
 Number scaled(Number usual) {
-  return emulated() ? (usual + 9) / 10 : usual;
+  return runs_slowly() ? (usual + 9) / 10 : usual;
 }
 
 /// Turns a hang into a failure. No passing test waits this long.
-inline const Seconds patience{emulated() ? 120 : 30};
+inline const Seconds hang_limit{runs_slowly() ? 120 : 30};
 
 /// Sets an environment variable while it lives.
-class Variable {
+class ScopedVariable {
  public:
-  Variable(const char* name, const std::string& value);
-  Variable(const Variable&) = delete;
-  ~Variable();
+  ScopedVariable(const char* name, const std::string& value);
+  ScopedVariable(const ScopedVariable&) = delete;
+  ~ScopedVariable();
 
  private:
   const char* name_;
@@ -59,7 +59,7 @@ void on_each(std::vector<Communicator>& ranks, const RankBody& body);
 void in_threads(int count, const std::function<void(int)>& body);
 
 /// Waits until `condition` holds. False if it still does not after `limit`.
-bool eventually(const std::function<bool()>& condition, Seconds limit = patience);
+bool eventually(const std::function<bool()>& condition, Seconds limit = hang_limit);
 
 /// Checks that an all-reduce gives the right sum.
 void expect_working(Communicator& group);
@@ -72,9 +72,9 @@ class ModeTest : public testing::TestWithParam<Mode> {
   static void run(int size, const RankBody& body, const JoinOptions& options = {});
 
  private:
-  Variable transport_{"TROUPE_TRANSPORT", GetParam().transport};
-  Variable dispatch_{"TROUPE_DISPATCH", GetParam().dispatch};
-  Variable timeout_{"TROUPE_TIMEOUT", std::to_string(patience.count())};
+  ScopedVariable transport_{"TROUPE_TRANSPORT", GetParam().transport};
+  ScopedVariable dispatch_{"TROUPE_DISPATCH", GetParam().dispatch};
+  ScopedVariable timeout_{"TROUPE_TIMEOUT", std::to_string(hang_limit.count())};
 };
 
 }  // namespace troupe::test

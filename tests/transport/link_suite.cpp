@@ -62,17 +62,17 @@ void Links::expect_refusal() {
 }
 
 TEST_P(Links, CreditIsUsedByPutAndComesBackOnlyWithRelease) {
-  const Ledger& ledger = near_.link->ledger();
+  const FlowControl& flow_control = near_.link->flow_control();
   for (const std::uint32_t bytes : {0U, 1U, geometry.slot_bytes, 8193U}) {
-    EXPECT_EQ(ledger.credits(), geometry.send_depth - near_.sent);
+    EXPECT_EQ(flow_control.credits(), geometry.send_depth - near_.sent);
     near_.put(bytes);
   }
   ASSERT_TRUE(turn_until([&] { return far().frames.size() == 4; }));
   for (int i = 0; i < 10; ++i) turn();
-  EXPECT_EQ(ledger.credits(), 0);
+  EXPECT_EQ(flow_control.credits(), 0);
   far().check_and_release();
-  ASSERT_TRUE(turn_until([&] { return ledger.credits() > 0; }));
-  EXPECT_EQ(ledger.credits(), 1);
+  ASSERT_TRUE(turn_until([&] { return flow_control.credits() > 0; }));
+  EXPECT_EQ(flow_control.credits(), 1);
   near_.put(geometry.slot_bytes);
   ASSERT_TRUE(turn_until([&] { return far().frames.size() == 4; }));
   while (!far().frames.empty()) far().check_and_release();
@@ -83,8 +83,8 @@ TEST_P(Links, FramesOfAnySizeArriveWholeAndInOrderBothWays) {
   std::mt19937 random(1);
   const auto done = [&] {
     for (End* end : {&near_, &far()}) {
-      for (auto puts = random() % 5; puts > 0 && end->sent < frames && end->link->ledger().credits() > 0;
-           --puts) {
+      for (auto puts = random() % 5;
+           puts > 0 && end->sent < frames && end->link->flow_control().credits() > 0; --puts) {
         end->put(static_cast<std::uint32_t>(random() % (geometry.slot_bytes + 1) >> random() % 14));
       }
       for (auto takes = random() % 4; takes > 0 && !end->frames.empty(); --takes) end->check_and_release();
@@ -96,7 +96,7 @@ TEST_P(Links, FramesOfAnySizeArriveWholeAndInOrderBothWays) {
 }
 
 TEST_P(Links, ANoticeFollowsEarlierFramesAndNeedsNoCredit) {
-  while (near_.link->ledger().credits() > 0) near_.put(geometry.slot_bytes);
+  while (near_.link->flow_control().credits() > 0) near_.put(geometry.slot_bytes);
   const Fault fault{ErrorCode::aborted, std::string(100'000, 'x'), {3, 5}};
   near_.link->notify(fault);
   near_.link->notify(Goodbye{{.call = 9}});
@@ -111,7 +111,7 @@ TEST_P(Links, ANoticeFollowsEarlierFramesAndNeedsNoCredit) {
 }
 
 TEST_P(Links, CloseDeliversWhatWasSentAndEndsBothEndsOnce) {
-  while (near_.link->ledger().credits() > 0) near_.put(geometry.slot_bytes);
+  while (near_.link->flow_control().credits() > 0) near_.put(geometry.slot_bytes);
   near_.link->notify(Goodbye{});
   near_.link->close(20s);
   ASSERT_TRUE(turn_until([&] { return !near_.ends.empty() && !far().ends.empty(); }));

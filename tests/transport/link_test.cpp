@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "platform/memory.hpp"
+#include "platform/os/memory.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/transport/link_suite.hpp"
 #include "transport/shm/ring.hpp"
@@ -64,7 +64,7 @@ class ShmRig final : public SocketRig {
                           peers.peer(0, handles));
   }
 
-  Descriptor rings_ = shm::create_rings(geometry);
+  FileDescriptor rings_ = shm::create_rings(geometry);
   Mapping memory_ = shm::map_rings(rings_, geometry);
   std::unique_ptr<shm::LocalPeers> near_peers_;
   std::unique_ptr<shm::LocalPeers> far_peers_;
@@ -84,7 +84,7 @@ TROUPE_OVER_RIGS(BorrowingLinks, ipv4());
 
 // The socket's buffer is smaller than a frame, so one is half written and others have yet to start.
 TEST_P(BorrowingLinks, ReadNoLoanOnceItIsReclaimed) {
-  Borrower& borrower = *near_.link->outbox().borrower;
+  PayloadBorrower& borrower = *near_.link->outbox().borrower;
   std::vector<std::vector<std::byte>> lent;
   const auto lend = [&] {
     borrower.lend(near_.sent, lent.emplace_back(End::payload(near_.sent, geometry.slot_bytes)));
@@ -107,10 +107,10 @@ TEST_P(BorrowingLinks, ReadNoLoanOnceItIsReclaimed) {
 }
 
 TEST(Rings, CannotBeShrunkAndAreRefusedUnsealedOrTooSmall) {
-  const Descriptor sealed = shm::create_rings(geometry);
+  const FileDescriptor sealed = shm::create_rings(geometry);
   EXPECT_NE(ftruncate(sealed.get(), 0), 0);
   EXPECT_TRUE(fails([&] { shm::map_rings(sealed, {8, 8, geometry.slot_bytes}); }, ErrorCode::protocol));
-  const Descriptor unsealed(memfd_create("test", MFD_ALLOW_SEALING));
+  const FileDescriptor unsealed(memfd_create("test", MFD_ALLOW_SEALING));
   ASSERT_EQ(ftruncate(unsealed.get(), static_cast<off_t>(shm::rings_bytes(geometry))), 0);
   EXPECT_TRUE(fails([&] { shm::map_rings(unsealed, geometry); }, ErrorCode::protocol));
 }

@@ -32,8 +32,8 @@ Port mixed_table() {
                    {5, gid("192.0.2.1"), roce_v2}});
 }
 
-int index_in(const Ports& ports, const std::optional<Gid>& own_ip = {}, const VerbsEnd* peer = nullptr) {
-  return verbs::choose_source(ports, {}, own_ip, peer).entry.index;
+int index_in(const Ports& ports, const std::optional<Gid>& own_ip = {}, const QueuePairInfo* peer = nullptr) {
+  return verbs::choose_local_port(ports, {}, own_ip, peer).entry.index;
 }
 
 TEST(RdmaAddress, PrefersIpv4ThenGlobalIpv6ThenLinkLocalThenRoceV1) {
@@ -54,14 +54,14 @@ TEST(RdmaAddress, FollowsTheSocketAcrossHolesToADifferentIndexOnEachRank) {
                     ethernet({{4, gid("2001:db8::4")}}, "mlx5_1")};
   EXPECT_EQ(index_in(ports, gid("192.0.2.7")), 7);
   EXPECT_EQ(index_in(ports, gid("192.0.2.19")), 19);
-  EXPECT_EQ(verbs::choose_source(ports, {}, gid("2001:db8::4")).port.device, "mlx5_1");
+  EXPECT_EQ(verbs::choose_local_port(ports, {}, gid("2001:db8::4")).port.device, "mlx5_1");
   EXPECT_EQ(index_in(ports, gid("127.0.0.1")), 7);
 }
 
 TEST(RdmaAddress, MatchesThePeersVersionFamilyScopeAndSubnet) {
   const Ports ports{mixed_table(), ethernet({{9, gid("198.51.100.1")}}, "mlx5_1")};
   const auto facing = [&](const char* address, GidKind kind) {
-    const VerbsEnd peer{.geometry = {}, .gid = gid(address), .kind = kind};
+    const QueuePairInfo peer{.geometry = {}, .gid = gid(address), .kind = kind};
     return index_in(ports, {}, &peer);
   };
   EXPECT_EQ(facing("192.0.2.2", roce_v2), 5);
@@ -74,9 +74,9 @@ TEST(RdmaAddress, MatchesThePeersVersionFamilyScopeAndSubnet) {
 
 TEST(RdmaAddress, PrefersInfinibandAndAddressesItByLidWithinASubnet) {
   const Ports ports{mixed_table(), {.device = "ib0", .gids = {{0, gid("fe80::a"), infiniband}}, .lid = 12}};
-  verbs::Source source = verbs::choose_source(ports, {}, gid("192.0.2.1"));
+  verbs::LocalPort source = verbs::choose_local_port(ports, {}, gid("192.0.2.1"));
   EXPECT_EQ(source.port.lid, 12);
-  VerbsEnd peer{.geometry = {}, .gid = gid("fe80::b"), .lid = 13};
+  QueuePairInfo peer{.geometry = {}, .gid = gid("fe80::b"), .lid = 13};
   EXPECT_FALSE(verbs::needs_routing_header(source, peer));
   EXPECT_TRUE(verbs::needs_routing_header(source, {.geometry = {}, .gid = gid("fec0::b")}));
   EXPECT_TRUE(verbs::needs_routing_header(source, {.geometry = {}, .gid = peer.gid, .needs_gid = true}));
@@ -89,7 +89,7 @@ TEST(RdmaAddress, ObeysSettingsAndNamesThoseThatFitNothing) {
   Ports ports{mixed_table(), ethernet({{2, gid("fe80::2")}}, "mlx5_1"), mixed_table()};
   ports[2].number = 2;
   const auto with = [&](const VerbsSettings& settings) {
-    return verbs::describe(verbs::choose_source(ports, settings, {}));
+    return verbs::describe(verbs::choose_local_port(ports, settings, {}));
   };
   EXPECT_EQ(with({"mlx5_1"}), "mlx5_1:1, GID 2 (RoCE v2, fe80::2)");
   EXPECT_EQ(with({"mlx5_0", 2, 4}), "mlx5_0:2, GID 4 (RoCE v1, 192.0.2.1)");

@@ -12,7 +12,7 @@ namespace {
 
 class Stopped : public ModeTest {
  protected:
-  struct Board {
+  struct SharedProgress {
     std::atomic<int> busy;
     std::atomic<int> gave_up;
     std::atomic<bool> sleeper_ended;
@@ -24,29 +24,29 @@ class Stopped : public ModeTest {
   static void stop_and_resume(int size, const std::function<void(Communicator&, Window<int>&, int)>& round) {
     std::mt19937 random(size);
     for (int attempt = 0; attempt < scaled(4); ++attempt) {
-      const auto board = make_shared_with_children<Board>();
+      const auto progress = make_shared_with_children<SharedProgress>();
       std::vector<Process> job = start_job(size, [&](Communicator& world) {
         Window<int> window = world.allocate<int>(std::max(scaled(2'000'000), 100'000)).get();
         const auto work = [&] {
           for (int number = 1; number < 1'000'000; ++number) {
             round(world, window, number);
-            if (number == 2) ++board->busy;
+            if (number == 2) ++progress->busy;
           }
         };
         EXPECT_TRUE(blames(work, ErrorCode::timeout, 0));
         if (world.rank() == 0) {
-          board->sleeper_ended = true;
+          progress->sleeper_ended = true;
           return;
         }
         std::ranges::fill(window, untouched);
-        ++board->gave_up;
-        ASSERT_TRUE(eventually([&] { return board->sleeper_ended.load(); }));
+        ++progress->gave_up;
+        ASSERT_TRUE(eventually([&] { return progress->sleeper_ended.load(); }));
         EXPECT_EQ(std::ranges::count(window, untouched), window.size());
       });
-      ASSERT_TRUE(eventually([&] { return board->busy == size; }));
+      ASSERT_TRUE(eventually([&] { return progress->busy == size; }));
       std::this_thread::sleep_for(1us * (random() % 20'000));
       job[0].stop();
-      ASSERT_TRUE(eventually([&] { return board->gave_up == size - 1; }));
+      ASSERT_TRUE(eventually([&] { return progress->gave_up == size - 1; }));
       job[0].resume();
       expect_all_passed(job);
     }
@@ -54,7 +54,7 @@ class Stopped : public ModeTest {
 
   /// The first rounds open channels, and the sleeper must not time out by itself.
   static CallOptions deadline(const Communicator& world, int number) {
-    return {.timeout = world.rank() == 0 || number < 3 ? patience : Seconds(scaled(10) < 10 ? 5 : 1)};
+    return {.timeout = world.rank() == 0 || number < 3 ? hang_limit : Seconds(scaled(10) < 10 ? 5 : 1)};
   }
 };
 
@@ -82,8 +82,8 @@ TEST_P(Stopped, InAPutOrAGetItWritesNothingAndBelievesNothingFalse) {
 }
 
 TEST_P(Stopped, InAGetItDoesNotHoldUpThePeersDestructor) {
-  const Variable linger("TROUPE_PEER_TIMEOUT", emulated() ? "5" : "1");
-  const auto board = make_shared_with_children<Board>();
+  const ScopedVariable linger("TROUPE_PEER_TIMEOUT", runs_slowly() ? "5" : "1");
+  const auto progress = make_shared_with_children<SharedProgress>();
   std::vector<Process> job = start_job(2, [&](Communicator& world) {
     const Window<int> window = world.allocate<int>(4'000'000).get();
     Channel other = world.channel(window, 1 - world.rank()).get();
@@ -93,51 +93,51 @@ TEST_P(Stopped, InAGetItDoesNotHoldUpThePeersDestructor) {
       when_all(other.signal(), other.wait()).get();
       Future<void> get = other.get(plain, other.remote());
       ASSERT_EQ(raise(SIGSTOP), 0);
-      board->sleeper_ended = true;
-      EXPECT_TRUE(get.wait_for(patience));
+      progress->sleeper_ended = true;
+      EXPECT_TRUE(get.wait_for(hang_limit));
       return;
     }
     other.wait().get();
     other.signal().get();
     std::this_thread::sleep_for(300ms);
     world = {};
-    ++board->gave_up;
+    ++progress->gave_up;
   });
-  EXPECT_TRUE(eventually([&] { return board->gave_up == 1; }, patience / 2));
+  EXPECT_TRUE(eventually([&] { return progress->gave_up == 1; }, hang_limit / 2));
   EXPECT_TRUE(eventually([&] {
     job[0].resume();
-    return board->sleeper_ended.load();
+    return progress->sleeper_ended.load();
   }));
   expect_all_passed(job);
 }
 
 TEST_P(Stopped, InAPutItWritesNothingToAPeerThatStoppedWaitingAndLeft) {
-  const Variable linger("TROUPE_PEER_TIMEOUT", emulated() ? "10" : "2");
-  const auto board = make_shared_with_children<Board>();
+  const ScopedVariable linger("TROUPE_PEER_TIMEOUT", runs_slowly() ? "10" : "2");
+  const auto progress = make_shared_with_children<SharedProgress>();
   std::vector<Process> job = start_job(2, [&](Communicator& world) {
     const Window<int> window = world.allocate<int>(std::max(scaled(4'000'000), 100'000)).get();
     Channel other = world.channel(window, 1 - world.rank()).get();
     if (world.rank() == 0) {
       const auto put = [&] {
-        for (const auto end = Clock::now() + patience; Clock::now() < end; ++board->busy)
+        for (const auto end = Clock::now() + hang_limit; Clock::now() < end; ++progress->busy)
           other.put(window, other.remote()).get();
       };
       EXPECT_TRUE(error_of(put));
-      board->sleeper_ended = true;
+      progress->sleeper_ended = true;
       return;
     }
-    ASSERT_TRUE(eventually([&] { return board->gave_up == 1; }));
+    ASSERT_TRUE(eventually([&] { return progress->gave_up == 1; }));
     EXPECT_FALSE(other.wait().wait_for(1ms));
     world = {};
     std::ranges::fill(window, untouched);
-    ++board->gave_up;
-    ASSERT_TRUE(eventually([&] { return board->sleeper_ended.load(); }));
+    ++progress->gave_up;
+    ASSERT_TRUE(eventually([&] { return progress->sleeper_ended.load(); }));
     EXPECT_EQ(std::ranges::count(window, untouched), window.size());
   });
-  ASSERT_TRUE(eventually([&] { return board->busy > 2; }));
+  ASSERT_TRUE(eventually([&] { return progress->busy > 2; }));
   job[0].stop();
-  ++board->gave_up;
-  ASSERT_TRUE(eventually([&] { return board->gave_up == 2; }));
+  ++progress->gave_up;
+  ASSERT_TRUE(eventually([&] { return progress->gave_up == 2; }));
   job[0].resume();
   expect_all_passed(job);
 }

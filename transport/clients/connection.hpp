@@ -5,7 +5,7 @@
 #include <memory>
 #include <set>
 
-#include "transport/clients/conversation.hpp"
+#include "transport/clients/control_socket.hpp"
 #include "transport/io_context.hpp"
 
 namespace troupe::gateway {
@@ -23,17 +23,17 @@ class Connection {
  public:
   virtual ~Connection() = default;
 
-  virtual void say(const Word& word, std::shared_ptr<const Descriptor> file) = 0;
-  virtual void ring() = 0;
+  virtual void send(const ControlMessage& message, std::shared_ptr<const FileDescriptor> file) = 0;
+  virtual void ring_doorbell() = 0;
   /// Says a last word, which is still delivered if the connection is dropped.
-  virtual void conclude(const Word& word) = 0;
+  virtual void send_last(const ControlMessage& message) = 0;
   /// The client has closed its end, or talks nonsense, or reads nothing.
   [[nodiscard]] virtual bool ended() const = 0;
 
   Credentials caller;
   Request request;
   /// What came with the request.
-  Descriptor memory;
+  FileDescriptor memory;
 };
 
 using OnRequest = std::function<void(const std::shared_ptr<Connection>&)>;

@@ -8,7 +8,7 @@
 #include <limits>
 #include <vector>
 
-#include "platform/system.hpp"
+#include "platform/os/system.hpp"
 
 namespace troupe::gateway {
 namespace {

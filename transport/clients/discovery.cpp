@@ -6,10 +6,10 @@
 #include <cerrno>
 #include <random>
 
-#include "platform/abstract_sockets.hpp"
-#include "platform/local_socket.hpp"
-#include "platform/log.hpp"
-#include "transport/clients/conversation.hpp"
+#include "platform/os/abstract_sockets.hpp"
+#include "platform/os/local_socket.hpp"
+#include "platform/os/log.hpp"
+#include "transport/clients/control_socket.hpp"
 #include "transport/clients/trust.hpp"
 
 namespace troupe::gateway {
@@ -43,7 +43,7 @@ class Candidates {
       throw system_failure(fmt::format("reach gateway \"{}\"", name_), cause);
     std::optional<uid_t> user;
     if (cause == 0) {
-      user = peer_of(socket.get()).uid;
+      user = peer_credentials(socket.get()).uid;
     } else {
       socket = {};
       if (address.starts_with('\0')) user = owner_of_listener(address.substr(1));
@@ -61,7 +61,7 @@ class Candidates {
   [[nodiscard]] bool none() const { return best_ == Standing::absent; }
   [[nodiscard]] bool has_own() const { return best_ == Standing::own; }
 
-  Descriptor take_best() {
+  FileDescriptor take_best() {
     if (best_ == Standing::untrusted) throw untrusted_gateway(user_, name_);
     if (socket_) return std::move(socket_);
     throw Error(
@@ -78,7 +78,7 @@ class Candidates {
   Standing best_ = Standing::absent;
   uid_t user_ = 0;
   /// Closed if the best listener's backlog is full.
-  Descriptor socket_;
+  FileDescriptor socket_;
 };
 
 }  // namespace
@@ -105,12 +105,12 @@ std::vector<std::string> fallback_addresses(const std::string& name) {
 
 bool own_user_listens_on(const std::string& address) {
   const auto [socket, cause] = connect_locally(address);
-  if (cause == 0) return is_own_user(peer_of(socket.get()).uid);
+  if (cause == 0) return is_own_user(peer_credentials(socket.get()).uid);
   const std::optional<uid_t> owner = cause == EAGAIN ? owner_of_listener(address.substr(1)) : std::nullopt;
   return owner && is_own_user(*owner);
 }
 
-Descriptor connect_to_gateway(const std::string& name) {
+FileDescriptor connect_to_gateway(const std::string& name) {
   const std::string usual = address_of(name);
   Candidates candidates(name);
   candidates.try_address(usual);

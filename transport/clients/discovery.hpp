@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "platform/system.hpp"
+#include "platform/os/system.hpp"
 
 namespace troupe::gateway {
 
@@ -21,6 +21,6 @@ bool own_user_listens_on(const std::string& address);
 
 /// Connects to a trusted gateway by name or by path, and prefers this user's own. Sends nothing. Throws
 /// access_denied if only untrusted gateways answer, and peer_lost if none does.
-Descriptor connect_to_gateway(const std::string& name);
+FileDescriptor connect_to_gateway(const std::string& name);
 
 }  // namespace troupe::gateway

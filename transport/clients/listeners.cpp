@@ -8,8 +8,8 @@
 #include <filesystem>
 #include <list>
 
-#include "platform/local_socket.hpp"
-#include "platform/log.hpp"
+#include "platform/os/local_socket.hpp"
+#include "platform/os/log.hpp"
 #include "transport/clients/connection.hpp"
 #include "transport/clients/descriptor_reserve.hpp"
 #include "transport/clients/discovery.hpp"
@@ -28,7 +28,7 @@ constexpr std::size_t longest_edits = 64U << 20;
 constexpr std::size_t most_unsaid = 65'536;
 
 Credentials credentials_of(Socket& socket) {
-  const ucred peer = peer_of(socket.native_handle());
+  const ucred peer = peer_credentials(socket.native_handle());
   Credentials credentials{peer.pid, peer.uid, peer.uid == 0 || is_own_user(peer.uid), {peer.gid}};
   if (credentials.owner) return credentials;
   std::vector<gid_t> groups(NGROUPS_MAX);
@@ -43,36 +43,37 @@ class SocketConnection final : public Connection, public std::enable_shared_from
  public:
   SocketConnection(Socket socket, Credentials credentials)
       : socket_(std::move(socket)),
-        conversation_(socket_.native_handle(), credentials.owner ? longest_edits : longest_request) {
+        control_socket_(socket_.native_handle(), credentials.owner ? longest_edits : longest_request) {
     caller = std::move(credentials);
   }
 
-  void say(const Word& word, std::shared_ptr<const Descriptor> file) override {
-    conversation_.say(word, std::move(file));
+  void send(const ControlMessage& message, std::shared_ptr<const FileDescriptor> file) override {
+    control_socket_.send(message, std::move(file));
     say_the_rest();
   }
-  void ring() override {
-    conversation_.ring();
+  void ring_doorbell() override {
+    control_socket_.ring_doorbell();
     say_the_rest();
   }
-  [[nodiscard]] bool ended() const override { return ended_ || conversation_.unsaid() > most_unsaid; }
+  [[nodiscard]] bool ended() const override { return ended_ || control_socket_.unsent_count() > most_unsaid; }
 
-  Async<> hear_request(std::unique_ptr<Unverified> unverified) {
+  Async<> hear_request(std::unique_ptr<UnverifiedConnection> unverified) {
     unverified->watch(socket_);
-    std::vector<Heard> heard;
-    for (const auto deadline = deadline_after(time_to_ask); heard.empty(); heard = conversation_.listen()) {
+    std::vector<ReceivedMessage> heard;
+    for (const auto deadline = deadline_after(time_to_ask); heard.empty();
+         heard = control_socket_.receive()) {
       co_await until_readable(deadline);
     }
-    const auto* const asked = std::get_if<Request>(&heard[0].word);
+    const auto* const asked = std::get_if<Request>(&heard[0].message);
     if (asked == nullptr) throw Error(ErrorCode::protocol, "a client began with no request");
     request = *asked;
     memory = std::move(heard[0].file);
   }
 
   // The connection lives until its client hangs up, or the time is over.
-  void conclude(const Word& word) override {
-    say(word, nullptr);
-    if (conversation_.unsaid() == 0) return;
+  void send_last(const ControlMessage& message) override {
+    send(message, nullptr);
+    if (control_socket_.unsent_count() == 0) return;
     const auto timer =
         std::make_shared<asio::steady_timer>(socket_.get_executor(), deadline_after(time_to_ask));
     timer->async_wait([timer, self = shared_from_this()](asio::error_code /*cancelled*/) {});
@@ -85,7 +86,7 @@ class SocketConnection final : public Connection, public std::enable_shared_from
       const auto self = weak.lock();
       if (!self) return;
       try {
-        self->ended_ = !self->conversation_.listen().empty();
+        self->ended_ = !self->control_socket_.receive().empty();
       } catch (const std::exception&) {
         self->ended_ = true;
       }
@@ -104,18 +105,18 @@ class SocketConnection final : public Connection, public std::enable_shared_from
   }
 
   void say_the_rest() {
-    if (conversation_.unsaid() == 0 || std::exchange(awaits_room_, true)) return;
+    if (control_socket_.unsent_count() == 0 || std::exchange(awaits_room_, true)) return;
     socket_.async_wait(Socket::wait_write, [weak = weak_from_this()](asio::error_code /*error*/) {
       const auto self = weak.lock();
       if (!self) return;
       self->awaits_room_ = false;
-      self->conversation_.flush();
+      self->control_socket_.flush();
       self->say_the_rest();
     });
   }
 
   Socket socket_;
-  Conversation conversation_;
+  ControlSocket control_socket_;
   std::weak_ptr<asio::steady_timer> parting_;
   bool ended_ = false;
   bool awaits_room_ = false;
@@ -190,7 +191,7 @@ class SocketListeners final : public Listeners {
     return true;
   }
 
-  Async<> serve(Socket socket, std::unique_ptr<Unverified> unverified) {
+  Async<> serve(Socket socket, std::unique_ptr<UnverifiedConnection> unverified) {
     Credentials credentials = credentials_of(socket);
     const auto connection = std::make_shared<SocketConnection>(std::move(socket), std::move(credentials));
     try {
@@ -205,7 +206,7 @@ class SocketListeners final : public Listeners {
       co_await connection->hear_request(std::move(unverified));
       check_descriptor_reserve(connection->request.kind);
     } catch (const Error& error) {
-      connection->say(Fault::of(error), nullptr);
+      connection->send(Fault::of(error), nullptr);
       throw;
     }
     connection->hear_doorbells();
@@ -215,7 +216,7 @@ class SocketListeners final : public Listeners {
   std::function<bool(const Credentials&)> allows_;
   OnRequest on_request_;
   std::list<Listener> listeners_;
-  std::list<HiddenFromChildren> hidden_;
+  std::list<CloseOnFork> hidden_;
   std::string path_;
 };
 

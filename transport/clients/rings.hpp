@@ -8,15 +8,15 @@
 #include <cstring>
 #include <span>
 
-#include "platform/processor.hpp"
-#include "transport/clients/publication.hpp"
+#include "platform/os/cpu_hints.hpp"
+#include "transport/clients/single_writer_memory.hpp"
 #include "transport/ring.hpp"
 
 namespace troupe::gateway {
 
 inline constexpr std::uint64_t ring_slots = 8192;
 
-struct BoardWords {
+struct RingCounters {
   using Counter = std::atomic<std::uint64_t>;
 
   /// Release, after the slots; pairs with the reader's acquire.
@@ -66,8 +66,8 @@ class Rings {
   Rings(std::byte* own, const std::byte* other)
       : own_(*reinterpret_cast<Board<Out>*>(own)), other_(*reinterpret_cast<const Board<In>*>(other)) {}
 
-  [[nodiscard]] BoardWords& own() { return own_.words; }
-  [[nodiscard]] const BoardWords& other() const { return other_.words; }
+  [[nodiscard]] RingCounters& own() { return own_.words; }
+  [[nodiscard]] const RingCounters& other() const { return other_.words; }
   [[nodiscard]] std::uint64_t written() const { return written_; }
   [[nodiscard]] std::uint64_t read() const { return read_; }
 
@@ -112,7 +112,7 @@ class Rings {
     __builtin_prefetch(&other_.slots[(read_ + prefetch_bytes / sizeof(In)) % ring_slots]);
   }
   /// A later slot, or null. It is unchecked, so fit only for a prefetch.
-  [[nodiscard]] const In* glimpse(std::uint64_t ahead) const {
+  [[nodiscard]] const In* peek_ahead(std::uint64_t ahead) const {
     return read_ + ahead < arrived_ ? &other_.slots[(read_ + ahead) % ring_slots] : nullptr;
   }
 
@@ -137,10 +137,10 @@ class Rings {
 
   template <class Slot>
   struct Board {
-    BoardWords words;
+    RingCounters words;
     std::array<Slot, ring_slots> slots;
   };
-  static_assert(sizeof(Board<Out>) <= board_bytes);
+  static_assert(sizeof(Board<Out>) <= ring_area_bytes);
 
   Board<Out>& own_;
   const Board<In>& other_;

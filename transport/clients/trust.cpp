@@ -13,9 +13,9 @@
 #include <sstream>
 #include <vector>
 
-#include "platform/printable.hpp"
-#include "platform/quantity.hpp"
-#include "platform/settings.hpp"
+#include "platform/settings/settings.hpp"
+#include "platform/text/printable.hpp"
+#include "platform/text/quantity.hpp"
 
 namespace troupe::gateway {
 namespace {

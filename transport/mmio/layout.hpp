@@ -11,20 +11,20 @@ namespace troupe::mmio {
 class Layout {
  public:
   /// There are this many desks in any job, so that ranks which disagree on its size still find each other.
-  static constexpr int most_ranks = 256;
+  static constexpr int max_ranks = 256;
   static constexpr std::uint32_t depth = 16;
 
-  enum class Use : std::uint8_t { desk, doorbell, slots };
+  enum class Use : std::uint8_t { control_block, doorbell, slots };
 
   /// A stretch of words with one writer and one use.
   struct Zone {
-    Use use = Use::desk;
+    Use use = Use::control_block;
     int writer = 0;
     std::size_t end = 0;
   };
 
   /// The smallest region that serves so many ranks.
-  static std::size_t least_bytes(int ranks);
+  static std::size_t min_bytes(int ranks);
 
   /// `bytes` must be at least that.
   Layout(std::size_t bytes, int ranks);
@@ -32,15 +32,15 @@ class Layout {
   [[nodiscard]] int ranks() const { return ranks_; }
   [[nodiscard]] std::uint32_t slot_bytes() const { return slot_bytes_; }
   /// Of the part of the region that is in use.
-  [[nodiscard]] std::size_t bytes() const { return desks_bytes + rings(ranks_) * ring_bytes_; }
+  [[nodiscard]] std::size_t bytes() const { return control_blocks_bytes + rings(ranks_) * ring_bytes_; }
 
-  static std::size_t desk(int rank) { return rank * RingLayout::spacing; }
+  static std::size_t control_block(int rank) { return rank * RingLayout::spacing; }
   [[nodiscard]] std::size_t ring(int writer, int reader) const;
   /// `offset` must be below `bytes`.
   [[nodiscard]] Zone zone_at(std::size_t offset) const;
 
  private:
-  static constexpr std::size_t desks_bytes = most_ranks * RingLayout::spacing;
+  static constexpr std::size_t control_blocks_bytes = max_ranks * RingLayout::spacing;
 
   static std::size_t rings(std::size_t ranks) { return ranks * (ranks - 1); }
 

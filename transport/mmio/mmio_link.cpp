@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "transport/mmio/trunk.hpp"
+#include "transport/mmio/multiplexer.hpp"
 
 namespace troupe::mmio {
 namespace {
@@ -11,40 +11,40 @@ Error closed() { return {ErrorCode::closed, "the link is closed"}; }
 
 }  // namespace
 
-MmioLink::MmioLink(Trunk& trunk, std::uint64_t channel, Geometry geometry)
-    : StreamLink(geometry), trunk_(&trunk), channel_(channel) {}
+MmioLink::MmioLink(Multiplexer& multiplexer, std::uint64_t channel, Geometry geometry)
+    : StreamLink(geometry), multiplexer_(&multiplexer), channel_(channel) {}
 
 MmioLink::~MmioLink() {
-  if (trunk_ != nullptr) trunk_->hang_up(channel_);
+  if (multiplexer_ != nullptr) multiplexer_->hang_up(channel_);
 }
 
 void MmioLink::start(LinkObserver& observer) {
   observer_ = &observer;
-  if (trunk_ != nullptr) trunk_->tend_soon();
+  if (multiplexer_ != nullptr) multiplexer_->schedule_update();
 }
 
 void MmioLink::poll() {
-  if (trunk_ != nullptr) trunk_->poll();
+  if (multiplexer_ != nullptr) multiplexer_->poll();
 }
 
 void MmioLink::arm() {
   StreamLink::arm();
-  if (trunk_ != nullptr) trunk_->before_sleep();
+  if (multiplexer_ != nullptr) multiplexer_->before_sleep();
 }
 
 // The trunk hangs up after the last byte, and the peer's hanging up in turn shows that it has them all.
 void MmioLink::close(Seconds linger) {
   linger_until_ = deadline_after(linger);
-  if (trunk_ == nullptr) return;
-  trunk_->carry(channel_);
-  trunk_->tend_soon();
+  if (multiplexer_ == nullptr) return;
+  multiplexer_->schedule_send(channel_);
+  multiplexer_->schedule_update();
 }
 
 void MmioLink::write() {
-  if (trunk_ == nullptr) {
+  if (multiplexer_ == nullptr) {
     outgoing_.clear();
   } else if (has_output()) {
-    trunk_->carry(channel_);
+    multiplexer_->schedule_send(channel_);
   }
 }
 
@@ -58,7 +58,7 @@ std::size_t MmioLink::fill(std::span<std::byte> room) {
     filled += count;
     if (filled == room.size()) break;
   }
-  wrote(filled);
+  on_written(filled);
   return filled;
 }
 
@@ -88,15 +88,15 @@ void MmioLink::catch_up() {
 
 void MmioLink::deliver(std::span<const std::byte> bytes) {
   try {
-    take(bytes);
+    consume(bytes);
   } catch (...) {
     finish(as_error(std::current_exception()));
   }
 }
 
 void MmioLink::finish(const Error& cause) {
-  if (trunk_ == nullptr) return;
-  std::exchange(trunk_, nullptr)->hang_up(channel_);
+  if (multiplexer_ == nullptr) return;
+  std::exchange(multiplexer_, nullptr)->hang_up(channel_);
   outgoing_.clear();
   observer_->on_end(cause);
 }

@@ -7,15 +7,17 @@
 
 namespace troupe::mmio {
 
-class Trunk;
+class Multiplexer;
 
 class MmioLink final : public StreamLink, public std::enable_shared_from_this<MmioLink> {
  public:
-  MmioLink(Trunk& trunk, std::uint64_t channel, Geometry geometry);
+  MmioLink(Multiplexer& multiplexer, std::uint64_t channel, Geometry geometry);
   ~MmioLink() override;
 
   [[nodiscard]] std::string_view transport() const override { return "mmio"; }
-  [[nodiscard]] Watch watch() const override { return has_slots() ? Watch::memory : Watch::nothing; }
+  [[nodiscard]] PollMode poll_mode() const override {
+    return has_slots() ? PollMode::memory : PollMode::nothing;
+  }
 
   void start(LinkObserver& observer) override;
   void poll() override;
@@ -33,7 +35,7 @@ class MmioLink final : public StreamLink, public std::enable_shared_from_this<Mm
   void end(const Error& cause);
   /// Reports what came before `start`, and ends a close that has lingered long enough.
   void catch_up();
-  void lose_trunk() { trunk_ = nullptr; }
+  void detach() { multiplexer_ = nullptr; }
 
  private:
   void write() override;
@@ -41,7 +43,7 @@ class MmioLink final : public StreamLink, public std::enable_shared_from_this<Mm
   void finish(const Error& cause);
 
   /// Null once the link has ended.
-  Trunk* trunk_;
+  Multiplexer* multiplexer_;
   std::uint64_t channel_;
   /// The peer may speak before this end has an observer. These two wait for one.
   std::vector<std::byte> early_;

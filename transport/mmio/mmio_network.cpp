@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "transport/mmio/meeting.hpp"
-#include "transport/mmio/trunk.hpp"
+#include "transport/mmio/multiplexer.hpp"
+#include "transport/mmio/rendezvous.hpp"
 #include "transport/rendezvous/roster.hpp"
 
 namespace troupe::mmio {
@@ -13,28 +13,29 @@ constexpr Seconds redial_after{0.1};
 
 class MmioNetwork final : public Network {
  public:
-  MmioNetwork(asio::io_context& io, const Ticket& ticket, const Settings& settings)
-      : region_(settings.mmio_path, ticket.placement.rank, ticket.placement.size),
-        desk_(region_, settings.peer_timeout),
-        pulse_(io, [this] { look(); }),
-        hellos_(ticket.placement.size) {
-    Meeting meeting(desk_, settings.timeout, ticket.check);
-    meeting.gather();
-    for (int peer = 0; peer < ticket.placement.size; ++peer) {
+  MmioNetwork(asio::io_context& io, const JoinRequest& join_request, const Settings& settings)
+      : region_(settings.mmio_path, join_request.placement.rank, join_request.placement.size),
+        control_block_(region_, settings.peer_timeout),
+        poll_timer_(io, [this] { look(); }),
+        hellos_(join_request.placement.size) {
+    Rendezvous rendezvous(control_block_, settings.timeout, join_request.check);
+    rendezvous.gather();
+    for (int peer = 0; peer < join_request.placement.size; ++peer) {
       if (peer == rank()) continue;
-      trunks_.try_emplace(peer, region_, desk_, pulse_, peer,
-                          std::bind_front(&MmioNetwork::hear, this, peer));
+      multiplexers_.try_emplace(peer, region_, control_block_, poll_timer_, peer,
+                                std::bind_front(&MmioNetwork::hear, this, peer));
     }
-    desk_.sit();
-    meeting.await_each([&](int peer) { return desk_.seated(peer); });
-    swap_hellos(meeting, make_hello(ticket, settings, meeting.time_left()));
-    pulse_.hurry();
+    control_block_.mark_ready();
+    rendezvous.await_each([&](int peer) { return control_block_.is_ready(peer); });
+    swap_hellos(rendezvous, make_hello(join_request, settings, rendezvous.time_left()));
+    poll_timer_.reset_backoff();
   }
 
   [[nodiscard]] int rank() const override { return region_.rank(); }
   [[nodiscard]] const Roster& roster() const override { return roster_; }
 
-  void accept(std::function<void(Offer)> on_offer, std::function<void(const Error&)> on_shortage) override {
+  void accept(std::function<void(ChannelOffer)> on_offer,
+              std::function<void(const Error&)> on_shortage) override {
     on_offer_ = std::move(on_offer);
     on_shortage_ = std::move(on_shortage);
   }
@@ -42,9 +43,9 @@ class MmioNetwork final : public Network {
   void dial(Dial dial) override {
     // Odd from the higher rank of a pair, so that the two ends never pick the same number.
     const std::uint64_t channel = ++dials_made_ * 2 + (rank() > dial.job_rank ? 1 : 0);
-    trunks_.at(dial.job_rank).send(channel, dial.request);
+    multiplexers_.at(dial.job_rank).send(channel, dial.request);
     dials_.emplace(channel, Dialling{std::move(dial)});
-    pulse_.hurry();
+    poll_timer_.reset_backoff();
   }
 
  private:
@@ -55,16 +56,16 @@ class MmioNetwork final : public Network {
   };
 
   // No rank judges before it has sent all its hellos, so that each can find a mismatch for itself.
-  void swap_hellos(Meeting& meeting, const Hello& own) {
+  void swap_hellos(Rendezvous& rendezvous, const Hello& own) {
     hellos_[rank()] = own;
-    for (auto& [peer, trunk] : trunks_) trunk.send(0, own);
-    meeting.await_each([&](int peer) {
-      Trunk& trunk = trunks_.at(peer);
-      trunk.poll();
-      if (const auto& cause = trunk.ending()) {
+    for (auto& [peer, multiplexer] : multiplexers_) multiplexer.send(0, own);
+    rendezvous.await_each([&](int peer) {
+      Multiplexer& multiplexer = multiplexers_.at(peer);
+      multiplexer.poll();
+      if (const auto& cause = multiplexer.end_cause()) {
         throw Error(cause->code(), fmt::format("cannot greet rank {}: {}", peer, cause->what()), {peer});
       }
-      return hellos_[peer].size != 0 && !trunk.has_output();
+      return hellos_[peer].size != 0 && !multiplexer.has_output();
     });
     for (const Hello& hello : hellos_) check_agreement(hellos_.front(), hello);
     roster_ = make_roster(hellos_);
@@ -88,97 +89,97 @@ class MmioNetwork final : public Network {
   // A peer that has joined may dial while this rank still waits for another's hello.
   void pass_offers_on() {
     if (!on_offer_) return;
-    for (Offer& offer : std::exchange(offers_, {})) on_offer_(std::move(offer));
+    for (ChannelOffer& offer : std::exchange(offers_, {})) on_offer_(std::move(offer));
   }
 
-  std::shared_ptr<Link> answer(const ChannelRequest& request, std::uint64_t channel, Verdict verdict) {
-    Trunk& trunk = trunks_.at(request.job_rank);
+  std::shared_ptr<Link> answer(const ChannelRequest& request, std::uint64_t channel, ChannelVerdict verdict) {
+    Multiplexer& multiplexer = multiplexers_.at(request.job_rank);
     std::shared_ptr<Link> link;
     try {
-      if (verdict == Verdict::accepted) link = trunk.open(channel, request.geometry.mirrored());
+      if (verdict == ChannelVerdict::accepted) link = multiplexer.open(channel, request.geometry.mirrored());
     } catch (const Error& error) {
-      error.code() == ErrorCode::system ? on_shortage_(error) : trunk.end(error);
-      verdict = Verdict::gone;
+      error.code() == ErrorCode::system ? on_shortage_(error) : multiplexer.end(error);
+      verdict = ChannelVerdict::gone;
     }
-    trunk.send(channel, ChannelReply{verdict});
+    multiplexer.send(channel, ChannelReply{verdict});
     return link;
   }
 
-  void conclude(int peer, std::uint64_t channel, Verdict verdict) {
+  void conclude(int peer, std::uint64_t channel, ChannelVerdict verdict) {
     const auto found = dials_.find(channel);
     if (found == dials_.end() || found->second.dial.job_rank != peer)
       throw Error(ErrorCode::protocol, "a verdict came for no dial");
-    if (verdict == Verdict::crossed) {
+    if (verdict == ChannelVerdict::crossed) {
       found->second.again = deadline_after(redial_after);
       return;
     }
     const Dial dial = std::move(dials_.extract(found).mapped().dial);
     std::shared_ptr<Link> link;
     try {
-      if (verdict != Verdict::accepted)
+      if (verdict != ChannelVerdict::accepted)
         throw Error(ErrorCode::closed, "it is no longer in this communicator");
-      link = trunks_.at(peer).open(channel, dial.request.geometry);
+      link = multiplexers_.at(peer).open(channel, dial.request.geometry);
     } catch (const Error& error) {
-      trunks_.at(peer).hang_up(channel);
-      if (dial.wanted()) dial.failed(error);
+      multiplexers_.at(peer).hang_up(channel);
+      if (dial.is_wanted()) dial.on_failed(error);
       return;
     }
-    if (dial.wanted()) dial.linked(std::move(link));
+    if (dial.is_wanted()) dial.on_linked(std::move(link));
   }
 
   void look() {
     pass_offers_on();
-    for (auto& [peer, trunk] : trunks_) trunk.poll();
+    for (auto& [peer, multiplexer] : multiplexers_) multiplexer.poll();
     try {
-      if (!desk_.beat()) return;
-      for (auto& [peer, trunk] : trunks_) watch(peer, trunk);
+      if (!control_block_.beat()) return;
+      for (auto& [peer, multiplexer] : multiplexers_) watch(peer, multiplexer);
     } catch (const Error& evicted) {
-      for (auto& [peer, trunk] : trunks_) trunk.end(evicted);
+      for (auto& [peer, multiplexer] : multiplexers_) multiplexer.end(evicted);
     }
-    for (auto& [peer, trunk] : trunks_) trunk.tend();
+    for (auto& [peer, multiplexer] : multiplexers_) multiplexer.update_links();
     tend_dials();
   }
 
-  void watch(int peer, Trunk& trunk) {
-    if (trunk.ending()) return;
+  void watch(int peer, Multiplexer& multiplexer) {
+    if (multiplexer.end_cause()) return;
     const std::optional<Error> cause =
-        trunk.was_cut()
+        multiplexer.peer_disconnected()
             ? Error(ErrorCode::peer_silent, "it has given up on this rank, as dead, frozen or garbled")
-            : desk_.absence(peer);
+            : control_block_.failure_of(peer);
     if (!cause) return;
-    trunk.poll();  // its last words
-    trunk.end(*cause);
+    multiplexer.poll();  // its last words
+    multiplexer.end(*cause);
   }
 
   void tend_dials() {
     for (auto next = dials_.begin(); next != dials_.end();) {
       const auto entry = next++;
-      const std::optional<Error>& ending = trunks_.at(entry->second.dial.job_rank).ending();
-      if (!ending && Clock::now() < entry->second.again.value_or(Clock::time_point::max())) continue;
+      const std::optional<Error>& end_cause = multiplexers_.at(entry->second.dial.job_rank).end_cause();
+      if (!end_cause && Clock::now() < entry->second.again.value_or(Clock::time_point::max())) continue;
       Dial given_up = std::move(dials_.extract(entry).mapped().dial);
-      if (given_up.wanted()) ending ? given_up.failed(*ending) : dial(std::move(given_up));
+      if (given_up.is_wanted()) end_cause ? given_up.on_failed(*end_cause) : dial(std::move(given_up));
     }
   }
 
   Region region_;
-  Desk desk_;
-  Pulse pulse_;
-  std::map<int, Trunk> trunks_;
+  ControlBlock control_block_;
+  PollTimer poll_timer_;
+  std::map<int, Multiplexer> multiplexers_;
   /// Of size 0 until it has come.
   std::vector<Hello> hellos_;
   Roster roster_;
-  std::function<void(Offer)> on_offer_;
+  std::function<void(ChannelOffer)> on_offer_;
   std::function<void(const Error&)> on_shortage_;
-  std::vector<Offer> offers_;
+  std::vector<ChannelOffer> offers_;
   std::map<std::uint64_t, Dialling> dials_;
   std::uint64_t dials_made_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<Network> join_in_region(asio::io_context& io, const Ticket& ticket,
+std::unique_ptr<Network> join_in_region(asio::io_context& io, const JoinRequest& join_request,
                                         const Settings& settings) {
-  return std::make_unique<MmioNetwork>(io, ticket, settings);
+  return std::make_unique<MmioNetwork>(io, join_request, settings);
 }
 
 }  // namespace troupe::mmio

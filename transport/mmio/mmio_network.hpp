@@ -6,6 +6,7 @@
 namespace troupe::mmio {
 
 /// Meets the other ranks in the region at `settings.mmio_path`. It blocks, and needs no loop.
-std::unique_ptr<Network> join_in_region(asio::io_context& io, const Ticket& ticket, const Settings& settings);
+std::unique_ptr<Network> join_in_region(asio::io_context& io, const JoinRequest& join_request,
+                                        const Settings& settings);
 
 }  // namespace troupe::mmio

@@ -32,24 +32,24 @@ void finish_loads() {
 #endif
 }
 
-Layout lay_out(const std::string& path, const Descriptor& file, int ranks) {
-  if (ranks > Layout::most_ranks) {
+Layout lay_out(const std::string& path, const FileDescriptor& file, int ranks) {
+  if (ranks > Layout::max_ranks) {
     throw Error(ErrorCode::invalid_argument,
-                fmt::format("the job has {} ranks, but mmio serves at most {}", ranks, Layout::most_ranks));
+                fmt::format("the job has {} ranks, but mmio serves at most {}", ranks, Layout::max_ranks));
   }
   struct stat status{};
   checked(fstat(file.get(), &status), "read the size of TROUPE_MMIO_PATH");
   const auto bytes = static_cast<std::size_t>(status.st_size);
-  if (bytes < Layout::least_bytes(ranks)) {
+  if (bytes < Layout::min_bytes(ranks)) {
     throw Error(
         ErrorCode::invalid_argument,
         fmt::format("TROUPE_MMIO_PATH {} is too small: it has {} bytes, and a job of size {} needs {}", path,
-                    bytes, ranks, Layout::least_bytes(ranks)));
+                    bytes, ranks, Layout::min_bytes(ranks)));
   }
   return {bytes, ranks};
 }
 
-Mapping map_region(const std::string& path, const Descriptor& file, std::size_t bytes) {
+Mapping map_region(const std::string& path, const FileDescriptor& file, std::size_t bytes) {
   try {
     return map_shared(file, bytes);
   } catch (const Error& error) {
@@ -64,8 +64,8 @@ Mapping map_region(const std::string& path, const Descriptor& file, std::size_t 
 
 }  // namespace
 
-Descriptor open_region(const std::string& path) {
-  Descriptor file(open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOCTTY));
+FileDescriptor open_region(const std::string& path) {
+  FileDescriptor file(open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOCTTY));
   const int cause = errno;
   if (!file) throw system_failure("open TROUPE_MMIO_PATH " + path, cause);
   return file;
@@ -73,7 +73,7 @@ Descriptor open_region(const std::string& path) {
 
 Region::Region(const std::string& path, int rank, int ranks) : Region(path, open_region(path), rank, ranks) {}
 
-Region::Region(const std::string& path, const Descriptor& file, int rank, int ranks)
+Region::Region(const std::string& path, const FileDescriptor& file, int rank, int ranks)
     : path_(path),
       rank_(rank),
       layout_(lay_out(path, file, ranks)),

@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "platform/memory.hpp"
+#include "platform/os/memory.hpp"
 #include "transport/mmio/layout.hpp"
 
 namespace troupe::mmio {
@@ -35,7 +35,7 @@ class Region {
  private:
   enum class Access : std::uint8_t { load, store };
 
-  Region(const std::string& path, const Descriptor& file, int rank, int ranks);
+  Region(const std::string& path, const FileDescriptor& file, int rank, int ranks);
   template <class Word>
   volatile Word* reach(Access access, std::size_t offset, std::size_t count) const;
 
@@ -46,6 +46,6 @@ class Region {
 };
 
 /// Opens a region's file for reading and writing, or says why not.
-Descriptor open_region(const std::string& path);
+FileDescriptor open_region(const std::string& path);
 
 }  // namespace troupe::mmio

@@ -8,8 +8,8 @@
 #include <cstring>
 #include <filesystem>
 
-#include "platform/secret_file.hpp"
-#include "platform/system.hpp"
+#include "platform/os/system.hpp"
+#include "platform/settings/secret_file.hpp"
 #include "transport/sockets/keys.hpp"
 #include "transport/sockets/socket.hpp"
 
@@ -29,7 +29,8 @@ void make_secret_file(const std::filesystem::path& path) {
   if (error) throw system_failure("create " + path.parent_path().string(), error.value());
   const std::string draft = fmt::format("{}.{}", path.string(), random_token());
   const std::string doing = "create " + path.string();
-  const Descriptor file(checked(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600), doing));
+  const FileDescriptor file(
+      checked(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600), doing));
   int failure = try_to_write_all(file.get(), random_token() + random_token() + '\n');
   if (failure == 0 && (fsync(file.get()) != 0 || link(draft.c_str(), path.c_str()) != 0)) failure = errno;
   unlink(draft.c_str());
@@ -45,7 +46,7 @@ JobSecret default_secret() {
   } catch (const Error& error) {
     throw Error(error.code(),
                 fmt::format("a job on several hosts needs a secret, and Troupe cannot make one: {}. {}",
-                            error.what(), how_to_share({})));
+                            error.what(), secret_sharing_advice({})));
   }
   return {read_secret_file(path), path};
 }
@@ -54,7 +55,7 @@ JobSecret default_secret() {
 
 bool listens_beyond_host(const RootAddress& root) {
   if (root.hosts.empty()) return false;
-  const auto address = address_in(root.hosts.front());
+  const auto address = parse_ip_address(root.hosts.front());
   return root.has_other_names || !address || !address->is_loopback();
 }
 
@@ -76,7 +77,7 @@ std::optional<JobSecret> find_default_secret() {
   return JobSecret{read_secret_file(path), path};
 }
 
-std::string how_to_share(const JobSecret& secret) {
+std::string secret_sharing_advice(const JobSecret& secret) {
   return fmt::format(
       "Set TROUPE_SECRET to the same text on every rank{}",
       secret.path.empty() ? "" : fmt::format(", or copy {} from one host to all", secret.path));

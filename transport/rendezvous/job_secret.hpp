@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "platform/launcher.hpp"
+#include "platform/settings/launcher.hpp"
 
 namespace troupe {
 
@@ -28,7 +28,7 @@ JobSecret secret_for(RootAddress& root, const Settings& settings);
 std::optional<JobSecret> find_default_secret();
 
 /// A sentence on how to give all ranks the same secret.
-std::string how_to_share(const JobSecret& secret);
+std::string secret_sharing_advice(const JobSecret& secret);
 
 /// What ends of a connection claim as their job, so that they can tell another job's root from a wrong
 /// secret.

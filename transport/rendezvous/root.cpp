@@ -7,7 +7,7 @@
 #include <asio/post.hpp>
 
 #include "messages/wire.hpp"
-#include "platform/system.hpp"
+#include "platform/os/system.hpp"
 #include "transport/rendezvous/roster.hpp"
 #include "transport/sockets/setup_messages.hpp"
 
@@ -49,8 +49,8 @@ void Root::listen_on_tcp() {
   for (const std::uint16_t& port : ports) {
     try {
       listeners_.push_back(listens_beyond_host(address_)
-                               ? listen_wide(io_, port)
-                               : listen(io_, tcp::endpoint(*address_in(address_.hosts.front()), port)));
+                               ? listen_on_all_addresses(io_, port)
+                               : listen(io_, tcp::endpoint(*parse_ip_address(address_.hosts.front()), port)));
       break;
     } catch (const Error& error) {
       if (&port == &ports.back()) throw;
@@ -67,7 +67,7 @@ void Root::run(std::function<void(const Error&)> on_failure) {
       fail({cause.code(), std::string("the root ") + cause.what()});
     });
   }
-  reminder_.expires_at(deadline_after(quiet_join));
+  reminder_.expires_at(deadline_after(join_warning_delay));
   reminder_.async_wait([this](asio::error_code) {
     if (concluded_ || guests_.empty() || growth_.size > 0) return;
     log(LogLevel::warn, fmt::format("still waiting for {} to join", list_ranks(missing())));
@@ -80,18 +80,18 @@ void Root::give_up(const Error& cause) {
   asio::post(io_, [this, cause] { fail(cause); });
 }
 
-Async<> Root::verify(Guest& guest, std::unique_ptr<Unverified> unverified) {
+Async<> Root::verify(Guest& guest, std::unique_ptr<UnverifiedConnection> unverified) {
   Socket& socket = guest.socket;
   unverified->watch(socket);
   // A rank that has been admitted does not dial again, so it must be safe from being dropped by then.
   const std::function<void()> on_proof = [&] {
     if (has_secret_ || !is_another_user(socket)) unverified.reset();
   };
-  const TimeLimit limit(socket, peer_timeout_);
+  const SocketTimeout limit(socket, peer_timeout_);
   const std::string from = describe(socket.remote_endpoint());
   try {
-    const Claim ours{job_digest(address_)};
-    co_await shake_hands_as_listener(socket, key_, ours, on_proof);
+    const HandshakeClaim ours{job_digest(address_)};
+    co_await handshake_as_listener(socket, key_, ours, on_proof);
   } catch (const WrongKey& error) {
     const bool may_be_ours =
         !secret_.path.empty() && growth_.size == 0 && error.claim.user == geteuid() && error.claim.rank >= 0;
@@ -118,11 +118,11 @@ void Root::check_refusal() {
   if (stopwatch_.elapsed() - refusal_->time < time_for_the_real_rank) return;
   fail({ErrorCode::access_denied,
         fmt::format("rank {}, at {}, has another secret than rank 0. {}", rank, refusal_->from,
-                    how_to_share(secret_)),
+                    secret_sharing_advice(secret_)),
         {rank}});
 }
 
-Async<> Root::receive(Socket socket, std::unique_ptr<Unverified> unverified) {
+Async<> Root::receive(Socket socket, std::unique_ptr<UnverifiedConnection> unverified) {
   const auto guest = std::make_shared<Guest>(Guest{std::move(socket)});
   ++connections_;
   co_await verify(*guest, std::move(unverified));
@@ -131,11 +131,11 @@ Async<> Root::receive(Socket socket, std::unique_ptr<Unverified> unverified) {
     co_return;
   }
   const Hello& hello = guest->hello;
-  if (hello.size > most_ranks || hello.rank < 0 || hello.rank >= hello.size) {
+  if (hello.size > max_ranks || hello.rank < 0 || hello.rank >= hello.size) {
     throw Error(ErrorCode::protocol,
                 fmt::format("a process claims to be rank {} of {}", hello.rank, hello.size));
   }
-  guest->nearby = is_nearby(guest->socket);
+  guest->nearby = is_same_host(guest->socket);
   // Machines cloned from one snapshot report the same identity, but not the same address.
   const auto remote = ip_of(guest->socket.remote_endpoint());
   if (remote && !guest->nearby) guest->hello.host += remote->address().to_string();
@@ -145,7 +145,7 @@ Async<> Root::receive(Socket socket, std::unique_ptr<Unverified> unverified) {
   try {
     admit(guest);
     // Reading from now on also shows a rank that dies while it waits for the others.
-    guest->address = expect<Address>(co_await read_message(guest->socket));
+    guest->address = expect<PeerAddress>(co_await read_message(guest->socket));
     if (++addresses_ == static_cast<std::size_t>(hello.size)) send_roster();
   } catch (const Error& error) {
     if (!forgets(guest)) fail(error);
@@ -226,7 +226,8 @@ void Root::send_roster() {
   hellos.reserve(by_rank_.size());
   for (const auto& [rank, guest] : by_rank_) hellos.push_back(guest->hello);
   Roster roster = make_roster(hellos);
-  for (const auto& [rank, guest] : by_rank_) roster.ranks[rank].address = guest->address.value_or(Address());
+  for (const auto& [rank, guest] : by_rank_)
+    roster.ranks[rank].address = guest->address.value_or(PeerAddress());
   conclude(roster);
 }
 
@@ -283,7 +284,7 @@ void Root::conclude(const SetupMessage& message) {
   const std::shared_ptr<void> writing(nullptr, [this](void*) { stop(); });
   const std::string encoded = encode(message);
   for (const auto& guest : guests_) {
-    const auto limit = std::make_shared<TimeLimit>(guest->socket, peer_timeout_);
+    const auto limit = std::make_shared<SocketTimeout>(guest->socket, peer_timeout_);
     launch(io_, write_message(guest->socket, encoded), [writing, limit](const std::exception_ptr&) {});
   }
 }

@@ -13,7 +13,7 @@
 namespace troupe {
 
 /// How long a join may wait before it says on standard error what it is waiting for.
-inline constexpr Seconds quiet_join{10};
+inline constexpr Seconds join_warning_delay{10};
 
 /// A job of `veterans` ranks is to have `size`. Both are 0 for a job that is new.
 struct Growth {
@@ -39,7 +39,7 @@ class Root {
     Socket socket;
     Hello hello{};
     bool nearby = false;
-    std::optional<Address> address{};
+    std::optional<PeerAddress> address{};
   };
 
   /// A process of this user claimed to be this rank, and had another default secret.
@@ -51,8 +51,8 @@ class Root {
 
   void claim_job_name();
   void listen_on_tcp();
-  Async<> receive(Socket socket, std::unique_ptr<Unverified> unverified);
-  Async<> verify(Guest& guest, std::unique_ptr<Unverified> unverified);
+  Async<> receive(Socket socket, std::unique_ptr<UnverifiedConnection> unverified);
+  Async<> verify(Guest& guest, std::unique_ptr<UnverifiedConnection> unverified);
   void check_refusal();
   [[nodiscard]] bool takes(Guest& guest);
   [[nodiscard]] bool forgets(const std::shared_ptr<Guest>& guest);

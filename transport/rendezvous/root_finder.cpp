@@ -6,7 +6,7 @@
 #include <asio/redirect_error.hpp>
 #include <asio/use_awaitable.hpp>
 
-#include "platform/system.hpp"
+#include "platform/os/system.hpp"
 #include "transport/sockets/connect.hpp"
 #include "transport/sockets/handshake.hpp"
 
@@ -23,10 +23,11 @@ void add_endpoints(std::vector<Endpoint>& endpoints, const std::vector<asio::ip:
 
 }  // namespace
 
-RootFinder::RootFinder(asio::io_context& io, const Ticket& ticket, const Settings& settings, JobSecret secret)
+RootFinder::RootFinder(asio::io_context& io, const JoinRequest& join_request, const Settings& settings,
+                       JobSecret secret)
     : io_(io),
-      ticket_(ticket),
-      root_(ticket.placement.root),
+      join_request_(join_request),
+      root_(join_request.placement.root),
       settings_(settings),
       secret_(std::move(secret)) {}
 
@@ -128,7 +129,7 @@ Async<std::vector<asio::ip::address>> RootFinder::look_up(std::string host) {
 Async<std::string> RootFinder::attempt(std::vector<Endpoint> endpoints, bool is_main) {
   bool over_loopback = false;
   try {
-    Socket socket = co_await connect(io_, endpoints, time_before_new_lookup);
+    Socket socket = co_await connect(io_, endpoints, name_lookup_interval);
     const auto far = ip_of(socket.remote_endpoint());
     over_loopback = far && far->address().is_loopback();
     if (is_main) {
@@ -143,12 +144,13 @@ Async<std::string> RootFinder::attempt(std::vector<Endpoint> endpoints, bool is_
   } catch (const WrongKey& error) {
     const bool may_be_another_jobs = !is_main && error.claim.job == 0;
     if (may_be_another_jobs || (is_main && over_loopback && switch_secret())) co_return error.what();
-    throw Error(error.code(), fmt::format("{}. {}", error.what(), how_to_share(secret_)));
+    throw Error(error.code(), fmt::format("{}. {}", error.what(), secret_sharing_advice(secret_)));
   } catch (const Error& error) {
     const ErrorCode code = error.code();
-    if (dynamic_cast<const Refused*>(&error) != nullptr) (is_main ? host_exists_ : other_host_exists_) = true;
+    if (dynamic_cast<const ConnectionRefused*>(&error) != nullptr)
+      (is_main ? host_exists_ : other_host_exists_) = true;
     // An invitation's root listened before anyone knew of it, so with no network in between it has ended.
-    if (code == ErrorCode::peer_lost && !ticket_.key.empty() && root_.hosts.empty()) {
+    if (code == ErrorCode::peer_lost && !join_request_.key.empty() && root_.hosts.empty()) {
       last_failure_ = error.what();
       throw Error(code, obstacle());
     }
@@ -162,19 +164,22 @@ Async<std::string> RootFinder::attempt(std::vector<Endpoint> endpoints, bool is_
 
 Async<> RootFinder::prove_over(Socket& socket, bool is_main) {
   // Without the secret, only the check of the user shows whose root it is, and that works on this host alone.
-  if (has_switched_secret_ && secret_.text.empty() && !is_nearby(socket))
+  if (has_switched_secret_ && secret_.text.empty() && !is_same_host(socket))
     throw Error(ErrorCode::peer_lost, "the root on this host is no longer there");
-  const TimeLimit limit(socket, settings_.peer_timeout);
-  const Claim ours{job_digest(root_), geteuid(), secret_.path.empty() ? -1 : ticket_.placement.rank};
-  const Claim theirs = co_await shake_hands_as_dialler(socket, derive_key(secret_.text, ticket_.key), ours);
+  const SocketTimeout limit(socket, settings_.peer_timeout);
+  const HandshakeClaim ours{job_digest(root_), geteuid(),
+                            secret_.path.empty() ? -1 : join_request_.placement.rank};
+  const HandshakeClaim theirs =
+      co_await handshake_as_dialler(socket, derive_key(secret_.text, join_request_.key), ours);
   if (!is_main && theirs.job != ours.job) throw Error(ErrorCode::peer_lost, "another job meets there");
-  if (secret_.text.empty() && ticket_.key.empty()) require_same_user(socket);
+  if (secret_.text.empty() && join_request_.key.empty()) require_same_user(socket);
 }
 
 // A rank on rank 0's host may call the root 127.0.0.1 while rank 0 calls it by a name, or the other way
 // round. Then only one of the two has taken the default secret, so this rank tries the other choice.
 bool RootFinder::switch_secret() {
-  if (!settings_.uses_default_secret || !ticket_.key.empty() || std::exchange(has_switched_secret_, true))
+  if (!settings_.uses_default_secret || !join_request_.key.empty() ||
+      std::exchange(has_switched_secret_, true))
     return false;
   const std::optional<JobSecret> other =
       secret_.text.empty() ? find_default_secret() : JobSecret{"", secret_.path};

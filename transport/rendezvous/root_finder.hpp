@@ -16,7 +16,8 @@ namespace troupe {
 class RootFinder {
  public:
   /// The arguments must outlive it, and so must it any run of `io`.
-  RootFinder(asio::io_context& io, const Ticket& ticket, const Settings& settings, JobSecret secret);
+  RootFinder(asio::io_context& io, const JoinRequest& join_request, const Settings& settings,
+             JobSecret secret);
 
   /// A connection on which both ends have proved themselves. Throws once waiting longer cannot help.
   Async<Socket> find();
@@ -39,7 +40,7 @@ class RootFinder {
   void check_hope();
 
   asio::io_context& io_;
-  const Ticket& ticket_;
+  const JoinRequest& join_request_;
   const RootAddress& root_;
   const Settings& settings_;
   JobSecret secret_;

@@ -6,7 +6,7 @@
 
 #include <asio/use_awaitable.hpp>
 
-#include "transport/sockets/parcel.hpp"
+#include "transport/sockets/fd_passing.hpp"
 
 namespace troupe::shm {
 namespace {
@@ -14,13 +14,14 @@ namespace {
 // One byte travels, with a bit for each of the handles that are beside it.
 std::optional<Handles> try_receive_handles(Socket& socket) {
   std::uint8_t present = 0;
-  std::optional<Parcel> parcel = receive_parcel(socket.native_handle(), asio::buffer(&present, 1));
-  if (!parcel) return std::nullopt;
-  if (parcel->truncated) throw system_failure("receive a peer's shared memory", EMFILE);
+  std::optional<ReceivedData> received =
+      receive_with_descriptors(socket.native_handle(), asio::buffer(&present, 1));
+  if (!received) return std::nullopt;
+  if (received->truncated) throw system_failure("receive a peer's shared memory", EMFILE);
 
-  std::array<Descriptor, Parcel::most_descriptors> handles;
-  auto next = parcel->descriptors.begin();
-  for (std::size_t i = 0; i < handles.size() && next != parcel->descriptors.end(); ++i) {
+  std::array<FileDescriptor, ReceivedData::max_descriptors> handles;
+  auto next = received->descriptors.begin();
+  for (std::size_t i = 0; i < handles.size() && next != received->descriptors.end(); ++i) {
     if ((present >> i & 1) != 0) handles.at(i) = std::move(*next++);
   }
   if (!handles[0]) throw Error(ErrorCode::protocol, "the peer sent no doorbell");
@@ -66,7 +67,7 @@ void LocalPeer::check_process() {
   }
   watching_ = false;
   for (const auto& guarded : links_) {
-    if (const auto alive = guarded.lock()) alive->expect_no_more();
+    if (const auto alive = guarded.lock()) alive->stop_receiving();
   }
 }
 
@@ -96,7 +97,7 @@ Async<> LocalPeers::send_handles(Socket& socket, int rings) {
   }
   asio::error_code error;
   while (true) {
-    send_parcel(socket.native_handle(), asio::buffer(&present, 1), numbers, error);
+    send_with_descriptors(socket.native_handle(), asio::buffer(&present, 1), numbers, error);
     if (error != asio::error::would_block) break;
     co_await socket.async_wait(Socket::wait_write, asio::use_awaitable);
   }

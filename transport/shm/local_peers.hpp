@@ -1,7 +1,7 @@
 // What ranks on one host hand each other: a doorbell to wake the process, and a pidfd to see it die.
 #pragma once
 
-#include "transport/tcp/socket_link.hpp"
+#include "transport/sockets/socket_link.hpp"
 
 #include <asio/posix/stream_descriptor.hpp>
 #include <map>
@@ -9,9 +9,9 @@
 namespace troupe::shm {
 
 struct Handles {
-  Descriptor doorbell;
-  Descriptor process;  // missing where the kernel or a sandbox has no pidfds
-  Descriptor rings;    // from the dialler only
+  FileDescriptor doorbell;
+  FileDescriptor process;  // missing where the kernel or a sandbox has no pidfds
+  FileDescriptor rings;    // from the dialler only
 };
 
 Async<Handles> receive_handles(Socket& socket);
@@ -29,7 +29,7 @@ class LocalPeer : public std::enable_shared_from_this<LocalPeer> {
   void watch();
   void check_process();
 
-  Descriptor doorbell_;
+  FileDescriptor doorbell_;
   asio::posix::stream_descriptor process_;
   std::vector<std::weak_ptr<SocketLink>> links_;
   bool watching_ = false;
@@ -49,7 +49,7 @@ class LocalPeers {
   asio::io_context& io_;
   asio::posix::stream_descriptor doorbell_;
   std::uint64_t rings_heard_ = 0;
-  Descriptor process_;
+  FileDescriptor process_;
   std::map<int, std::weak_ptr<LocalPeer>> peers_;
 };
 

@@ -4,7 +4,7 @@
 #include <atomic>
 
 #include "messages/channel.hpp"
-#include "platform/memory.hpp"
+#include "platform/os/memory.hpp"
 #include "transport/ring.hpp"
 
 namespace troupe::shm {
@@ -48,10 +48,10 @@ class Ring {
 };
 
 /// Buffers that each end has, besides one for each of its slots.
-inline constexpr std::uint32_t hand_size = 4;
+inline constexpr std::uint32_t free_list_size = 4;
 
 inline std::uint32_t buffer_count(const Geometry& geometry) {
-  return geometry.send_depth + geometry.receive_depth + 2 * hand_size;
+  return geometry.send_depth + geometry.receive_depth + 2 * free_list_size;
 }
 
 /// A link's memory holds the dialler's outgoing ring, then the listener's, then the buffers.
@@ -64,9 +64,9 @@ inline std::size_t rings_bytes(const Geometry& geometry) {
   return buffers_offset(geometry) + buffer_count(geometry) * RingLayout(geometry.slot_bytes).stride();
 }
 
-inline Descriptor create_rings(const Geometry& geometry) { return create_sealed(rings_bytes(geometry)); }
+inline FileDescriptor create_rings(const Geometry& geometry) { return create_sealed(rings_bytes(geometry)); }
 
-inline Mapping map_rings(const Descriptor& file, const Geometry& geometry) {
+inline Mapping map_rings(const FileDescriptor& file, const Geometry& geometry) {
   require_sealed(file, rings_bytes(geometry));
   return map_shared(file, rings_bytes(geometry));
 }

@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "platform/log.hpp"
-#include "platform/processor.hpp"
-#include "platform/segment.hpp"
-#include "transport/shm/barter.hpp"
+#include "platform/os/cpu_hints.hpp"
+#include "platform/os/log.hpp"
+#include "platform/os/window_memory.hpp"
+#include "transport/buffer_exchange.hpp"
 
 namespace troupe::shm {
 namespace {
@@ -27,9 +27,9 @@ class ShmLink final : public Link, LinkObserver {
         peer_(std::move(peer)) {}
 
   [[nodiscard]] std::string_view transport() const override { return "shm"; }
-  [[nodiscard]] Watch watch() const override { return memory_ ? Watch::memory : Watch::nothing; }
+  [[nodiscard]] PollMode poll_mode() const override { return memory_ ? PollMode::memory : PollMode::nothing; }
   Outbox outbox() override {
-    return {memory_ ? out_.payload(0) : nullptr, out_.stride(), ledger_.geometry(), WindowPath::mapped,
+    return {memory_ ? out_.payload(0) : nullptr, out_.stride(), flow_control_.geometry(), WindowPath::mapped,
             &barter_};
   }
 
@@ -41,26 +41,26 @@ class ShmLink final : public Link, LinkObserver {
 
   void put(const FrameHeader& header) override {
     // Field by field: a wide load of fields that were just stored would wait for the payload's stores too.
-    SlotHead& head = out_.head(ledger_.next_slot_out());
-    const std::uint32_t sequence = ledger_.next_sequence_out();
+    SlotHead& head = out_.head(flow_control_.next_slot_out());
+    const std::uint32_t sequence = flow_control_.next_sequence_out();
     head.header.signature = header.signature;
     head.header.bytes = header.bytes;
     head.header.kind = header.kind;
     head.header.urgent = header.urgent;
-    head.header.traded = header.traded;
-    ledger_.send(head.header);
+    head.header.exchanged = header.exchanged;
+    flow_control_.send(head.header);
     head.ready.store(sequence + 1, std::memory_order_release);
     has_put_ = true;
-    if (header.urgent != 0) awaited_ = ledger_.sent();
-    if (ledger_.credits() == 0) return;
+    if (header.urgent != 0) awaited_ = flow_control_.sent();
+    if (flow_control_.credits() == 0) return;
     // The next frame's stores then wait for nothing, unless the reader has come to spin there.
-    prefetch_to_write(&out_.head(ledger_.next_slot_out()));
-    prefetch_to_write(out_.payload(ledger_.next_slot_out()));
+    prefetch_to_write(&out_.head(flow_control_.next_slot_out()));
+    prefetch_to_write(out_.payload(flow_control_.next_slot_out()));
   }
 
   void release() override {
-    ledger_.release();
-    in_.state().released.store(ledger_.released(), std::memory_order_release);
+    flow_control_.release();
+    in_.state().released.store(flow_control_.released(), std::memory_order_release);
   }
 
   void notify(const Notice& notice) override {
@@ -68,8 +68,9 @@ class ShmLink final : public Link, LinkObserver {
     notices_->flush();
   }
 
-  void expose(const std::shared_ptr<Segment>& window) override {
-    notices_->notify_with(Exposed{window->id(), window->bytes(), true}, {window, &window->file()});
+  void expose(const std::shared_ptr<WindowMemory>& window) override {
+    notices_->notify_with_descriptor(WindowExposed{window->id(), window->bytes(), true},
+                                     {window, &window->file()});
     notices_->flush();
   }
 
@@ -89,7 +90,7 @@ class ShmLink final : public Link, LinkObserver {
     try {
       take_frame();
       // Frames bring credit with them. The peer's counter costs a cache miss, so it is read only in need.
-      if (starved() && ledger_.learn_freed(out_.state().released.load(std::memory_order_acquire))) {
+      if (starved() && flow_control_.update_freed(out_.state().released.load(std::memory_order_acquire))) {
         observer_->on_credit();
       }
     } catch (const Error& error) {
@@ -108,12 +109,14 @@ class ShmLink final : public Link, LinkObserver {
 
  private:
   [[nodiscard]] bool starved() const {
-    return (ledger_.credits() == 0 && ledger_.geometry().send_depth > 0) || ledger_.freed() < awaited_;
+    return (flow_control_.credits() == 0 && flow_control_.geometry().send_depth > 0) ||
+           flow_control_.freed() < awaited_;
   }
 
-  void map(Exposed& exposed) {
+  void map(WindowExposed& exposed) {
     try {
-      exposed.mapped = std::make_shared<Segment>(exposed.window, exposed.bytes, notices_->take_descriptor());
+      exposed.mapped =
+          std::make_shared<WindowMemory>(exposed.window, exposed.bytes, notices_->take_descriptor());
     } catch (const Error& error) {
       if (error.code() != ErrorCode::system) throw;
       warn_once(fmt::format("copying through buffers instead of reaching a peer's window: {}", error.what()));
@@ -122,21 +125,21 @@ class ShmLink final : public Link, LinkObserver {
   }
 
   void poll_a_lap() {
-    for (std::uint32_t frames = 0; frames < ledger_.geometry().receive_depth; ++frames) poll();
+    for (std::uint32_t frames = 0; frames < flow_control_.geometry().receive_depth; ++frames) poll();
   }
 
   void take_frame() {
-    const std::size_t slot = ledger_.next_slot_in();
+    const std::size_t slot = flow_control_.next_slot_in();
     const SlotHead& head = in_.head(slot);
     __builtin_prefetch(in_.payload(slot));  // a small payload's line then comes together with its header's
-    if (head.ready.load(std::memory_order_acquire) != ledger_.next_sequence_in() + 1) return;
+    if (head.ready.load(std::memory_order_acquire) != flow_control_.next_sequence_in() + 1) return;
     const FrameHeader header = head.header;
     std::atomic_signal_fence(
         std::memory_order_seq_cst);  // what is checked must be this copy, not a second read
-    ledger_.check(header);
+    flow_control_.check(header);
     const std::byte* const payload =
-        header.traded != 0 ? barter_.payload(slot, header.bytes) : in_.payload(slot);
-    observer_->on_frame({ledger_.receive(header), payload});
+        header.exchanged != 0 ? barter_.payload(slot, header.bytes) : in_.payload(slot);
+    observer_->on_frame({flow_control_.receive(header), payload});
   }
 
   [[gnu::noinline]] void end(const Error& cause) {
@@ -148,7 +151,8 @@ class ShmLink final : public Link, LinkObserver {
   void on_credit() override {}
   void on_notice(Notice notice) override {
     poll_a_lap();
-    if (auto* exposed = std::get_if<Exposed>(&notice); exposed != nullptr && exposed->direct) map(*exposed);
+    if (auto* exposed = std::get_if<WindowExposed>(&notice); exposed != nullptr && exposed->direct)
+      map(*exposed);
     if (observer_ != nullptr) observer_->on_notice(std::move(notice));
   }
   void on_end(const Error& cause) override {
@@ -159,7 +163,7 @@ class ShmLink final : public Link, LinkObserver {
   Mapping memory_;
   Ring out_;
   Ring in_;
-  Barter barter_;
+  BufferExchange barter_;
   LinkObserver* observer_ = nullptr;
   bool has_put_ = false;
   /// The count of frames up to the last urgent one.

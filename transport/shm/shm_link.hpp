@@ -1,6 +1,6 @@
 #pragma once
 
-#include "platform/memory.hpp"
+#include "platform/os/memory.hpp"
 #include "transport/shm/local_peers.hpp"
 
 namespace troupe::shm {

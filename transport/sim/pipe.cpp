@@ -6,14 +6,14 @@ namespace troupe::sim {
 
 std::pair<std::shared_ptr<Pipe>, std::shared_ptr<Pipe>> Pipe::connect(Process& one, Process& other) {
   auto near = std::make_shared<Pipe>(one, other);
-  auto far = std::make_shared<Pipe>(other, one);
-  near->other_end_ = far;
-  far->other_end_ = near;
+  auto remote = std::make_shared<Pipe>(other, one);
+  near->other_end_ = remote;
+  remote->other_end_ = near;
   one.pipes_.push_back(near);
-  other.pipes_.push_back(far);
-  if (other.dead()) far->hang_up(false);
+  other.pipes_.push_back(remote);
+  if (other.dead()) remote->hang_up(false);
   if (one.dead()) near->hang_up(false);
-  return {near, far};
+  return {near, remote};
 }
 
 void Pipe::read_with(Reader reader) {
@@ -22,13 +22,14 @@ void Pipe::read_with(Reader reader) {
 }
 
 void Pipe::send(Packet packet) {
-  !hung_up_&& home.world.passage(home, far) == Passage::rejected ? reject() : enqueue(std::move(packet));
+  !hung_up_&& local.simulator.filter(local, remote) == PacketFilter::rejected ? reject()
+                                                                              : enqueue(std::move(packet));
 }
 
 void Pipe::reject() {
   hang_up(true);
   rejected_ = true;
-  incoming_ = {{World::time_after(home.world.latency()), HangUp{true}}};
+  incoming_ = {{Simulator::time_after(local.simulator.latency()), HangUp{true}}};
   // A read may be waiting for the partition to heal.
   reading_ = false;
   read_at(incoming_.front().due);
@@ -37,14 +38,14 @@ void Pipe::reject() {
 void Pipe::enqueue(Packet packet) {
   const std::shared_ptr<Pipe> other = other_end_.lock();
   if (hung_up_ || !other) return;
-  last_due_ = std::max(last_due_, World::time_after(home.world.latency()));
+  last_due_ = std::max(last_due_, Simulator::time_after(local.simulator.latency()));
   other->incoming_.push_back({last_due_, std::move(packet)});
   other->read_at(last_due_);
 }
 
 void Pipe::hang_up(bool lossy) {
   if (const std::shared_ptr<Pipe> other = other_end_.lock(); other && lossy && !hung_up_)
-    other->incoming_.resize(home.world.dice.below(other->incoming_.size() + 1));
+    other->incoming_.resize(local.simulator.rng.below(other->incoming_.size() + 1));
   enqueue(HangUp{lossy});
   hung_up_ = true;
 }
@@ -54,20 +55,20 @@ void Pipe::reset() {
   if (const std::shared_ptr<Pipe> other = other_end_.lock()) other->hang_up(true);
 }
 
-void Pipe::unplug() {
+void Pipe::end_readers() {
   if (const Reader reader = std::exchange(reader_, nullptr)) reader(HangUp{});
 }
 
 void Pipe::read_at(Clock::time_point time) {
   if (std::exchange(reading_, true)) return;
-  home.world.schedule(std::max(time, Clock::now()), &home, [weak = weak_from_this()] {
+  local.simulator.schedule(std::max(time, Clock::now()), &local, [weak = weak_from_this()] {
     if (const std::shared_ptr<Pipe> self = weak.lock()) self->read();
   });
 }
 
 void Pipe::read() {
-  if (!rejected_ && home.world.cut(far, home)) {
-    home.world.when_healed([weak = weak_from_this()] {
+  if (!rejected_ && local.simulator.is_partitioned(remote, local)) {
+    local.simulator.when_healed([weak = weak_from_this()] {
       if (const std::shared_ptr<Pipe> self = weak.lock()) {
         self->reading_ = false;
         self->read_at(Clock::now());

@@ -4,17 +4,17 @@
 #include <variant>
 
 #include "messages/setup.hpp"
-#include "transport/sim/world.hpp"
+#include "transport/sim/simulator.hpp"
 
 namespace troupe::sim {
 
 /// The receiver reads the payload in the sender's slot, so one that is reused too soon shows.
-struct Parcel {
+struct FramePacket {
   FrameHeader header;
   std::shared_ptr<const std::byte> payload;
 };
 
-struct Freed {
+struct CreditPacket {
   std::uint32_t count = 0;
 };
 
@@ -23,7 +23,7 @@ struct HangUp {
   bool lossy = false;
 };
 
-using Packet = std::variant<ChannelRequest, ChannelReply, Parcel, Freed, Notice, HangUp>;
+using Packet = std::variant<ChannelRequest, ChannelReply, FramePacket, CreditPacket, Notice, HangUp>;
 
 class Pipe : public std::enable_shared_from_this<Pipe> {
  public:
@@ -32,7 +32,7 @@ class Pipe : public std::enable_shared_from_this<Pipe> {
   /// The ends at `one` and at `other`.
   static std::pair<std::shared_ptr<Pipe>, std::shared_ptr<Pipe>> connect(Process& one, Process& other);
 
-  Pipe(Process& here, Process& there) : home(here), far(there) {}
+  Pipe(Process& here, Process& there) : local(here), remote(there) {}
   Pipe(const Pipe&) = delete;
   Pipe& operator=(const Pipe&) = delete;
   ~Pipe() { hang_up(false); }
@@ -44,14 +44,14 @@ class Pipe : public std::enable_shared_from_this<Pipe> {
   void hang_up(bool lossy);
   /// Both ends lose the connection.
   void reset();
-  void unplug();
+  void end_readers();
   /// A firewall has reset this end, and will refuse a new connection.
   [[nodiscard]] bool rejected() const { return rejected_; }
   /// Until all that was sent has reached the other host, unless a partition is in the way.
   [[nodiscard]] Seconds time_to_drain() const { return last_due_ - Clock::now(); }
 
-  Process& home;
-  Process& far;
+  Process& local;
+  Process& remote;
 
  private:
   struct Arrival {

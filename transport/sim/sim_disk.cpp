@@ -10,18 +10,18 @@ namespace troupe::sim {
 
 void SimDisk::cut_power() {
   // Losing all and losing little find different bugs.
-  const double survival = dice_.pick({0.0, 0.5, 0.9});
+  const double survival = rng_.pick({0.0, 0.5, 0.9});
   for (const FolderEdit& edit : std::exchange(unsynced_folder_, {})) {
-    if (dice_.chance(survival)) apply(edit, synced_files_);
+    if (rng_.chance(survival)) apply(edit, synced_files_);
   }
   files_ = synced_files_;
   for (const auto& [name, file] : files_) {
     for (Edit& edit : file->unsynced) {
       const bool is_last = &edit == &file->unsynced.back();
-      if (edit.bytes.size() > 1 && dice_.chance(is_last ? 0.5 : 0.1)) {
-        edit.bytes.resize(1 + dice_.below(edit.bytes.size() - 1));
+      if (edit.bytes.size() > 1 && rng_.chance(is_last ? 0.5 : 0.1)) {
+        edit.bytes.resize(1 + rng_.below(edit.bytes.size() - 1));
       }
-      if (dice_.chance(survival)) apply(edit, file->synced);
+      if (rng_.chance(survival)) apply(edit, file->synced);
     }
     file->unsynced.clear();
     file->bytes = file->synced;

@@ -6,14 +6,14 @@
 #include <memory>
 
 #include "platform/storage/disk.hpp"
-#include "transport/sim/dice.hpp"
+#include "transport/sim/rng.hpp"
 
 namespace troupe::sim {
 
 /// A process's death needs no call: drop its StateFolder, and open another on the same disk.
 class SimDisk final : public storage::Disk {
  public:
-  explicit SimDisk(std::uint64_t seed) : dice_(seed) {}
+  explicit SimDisk(std::uint64_t seed) : rng_(seed) {}
 
   /// Each unsynced write is kept, lost or torn, and so is each unsynced change to the folder, in any order.
   void cut_power();
@@ -73,7 +73,7 @@ class SimDisk final : public storage::Disk {
   File& find(const std::string& file);
   [[nodiscard]] std::uint64_t max_size_of(const File& file) const;
 
-  Dice dice_;
+  Rng rng_;
   Folder files_;
   Folder synced_files_;
   std::vector<FolderEdit> unsynced_folder_;

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "messages/wire.hpp"
-#include "platform/memory.hpp"
-#include "platform/segment.hpp"
+#include "platform/os/memory.hpp"
+#include "platform/os/window_memory.hpp"
 
 namespace troupe::sim {
 namespace {
@@ -25,15 +25,15 @@ class SimLink final : public Link, public std::enable_shared_from_this<SimLink> 
   SimLink(std::shared_ptr<Pipe> pipe, Geometry geometry, Medium medium)
       : Link(geometry),
         pipe_(std::move(pipe)),
-        world_(pipe_->home.world),
+        simulator_(pipe_->local.simulator),
         in_memory_(medium == Medium::memory),
         slots_(borrow_slots(std::size_t{geometry.send_depth} * geometry.slot_bytes)) {}
   ~SimLink() override { pipe_->read_with(nullptr); }
 
   [[nodiscard]] std::string_view transport() const override { return "sim"; }
-  [[nodiscard]] Watch watch() const override { return Watch::nothing; }
+  [[nodiscard]] PollMode poll_mode() const override { return PollMode::nothing; }
   Outbox outbox() override {
-    return {slots_.get(), ledger_.geometry().slot_bytes, ledger_.geometry(),
+    return {slots_.get(), flow_control_.geometry().slot_bytes, flow_control_.geometry(),
             in_memory_ ? WindowPath::mapped : WindowPath::none};
   }
 
@@ -43,29 +43,31 @@ class SimLink final : public Link, public std::enable_shared_from_this<SimLink> 
   }
 
   void put(const FrameHeader& header) override {
-    if (ledger_.credits() == 0) world_.fail("process {} sent a frame without credit", pipe_->home.id);
+    if (flow_control_.credits() == 0)
+      simulator_.fail("process {} sent a frame without credit", pipe_->local.id);
     FrameHeader numbered = header;
-    const std::size_t start = ledger_.send(numbered) * ledger_.geometry().slot_bytes;
+    const std::size_t start = flow_control_.send(numbered) * flow_control_.geometry().slot_bytes;
     credit_told_ = numbered.freed;
-    unflushed_.emplace_back(Parcel{numbered, {slots_, slots_.get() + start}});
+    unflushed_.emplace_back(FramePacket{numbered, {slots_, slots_.get() + start}});
   }
 
-  void release() override { ledger_.release(); }
+  void release() override { flow_control_.release(); }
   void notify(const Notice& notice) override { unflushed_.emplace_back(notice); }
 
-  void expose(const std::shared_ptr<Segment>& window) override {
-    notify(Exposed{.window = window->id(),
-                   .bytes = window->bytes(),
-                   .direct = true,
-                   .mapped = std::make_shared<Segment>(window->id(), window->bytes(), window->file())});
+  void expose(const std::shared_ptr<WindowMemory>& window) override {
+    notify(WindowExposed{
+        .window = window->id(),
+        .bytes = window->bytes(),
+        .direct = true,
+        .mapped = std::make_shared<WindowMemory>(window->id(), window->bytes(), window->file())});
   }
 
   void flush() override {
     for (Packet& packet : unflushed_) pipe_->send(std::move(packet));
     unflushed_.clear();
-    return_credit(in_memory_ ? 1 : std::max(ledger_.geometry().receive_depth / 2, 1U));
-    if (ledger_.released() == credit_told_ || std::exchange(dozing_, true)) return;
-    later(world_.latency(), &SimLink::doze);
+    return_credit(in_memory_ ? 1 : std::max(flow_control_.geometry().receive_depth / 2, 1U));
+    if (flow_control_.released() == credit_told_ || std::exchange(dozing_, true)) return;
+    later(simulator_.latency(), &SimLink::doze);
   }
 
   void close(Seconds linger) override {
@@ -76,7 +78,7 @@ class SimLink final : public Link, public std::enable_shared_from_this<SimLink> 
 
  private:
   void await_delivery() {
-    const bool stuck = world_.cut(pipe_->home, pipe_->far);
+    const bool stuck = simulator_.is_partitioned(pipe_->local, pipe_->remote);
     if (stuck && Clock::now() < linger_until_) return later(Seconds(0.1), &SimLink::await_delivery);
     pipe_->hang_up(stuck);
     end({ErrorCode::closed, "the link is closed"});
@@ -88,40 +90,42 @@ class SimLink final : public Link, public std::enable_shared_from_this<SimLink> 
     dozing_ = false;
   }
 
-  void later(Seconds delay, void (SimLink::*deed)()) {
-    pipe_->home.after(delay, [weak = weak_from_this(), deed] {
-      if (const auto self = weak.lock(); self && !self->ended_) (*self.*deed)();
+  void later(Seconds delay, void (SimLink::*callback)()) {
+    pipe_->local.after(delay, [weak = weak_from_this(), callback] {
+      if (const auto self = weak.lock(); self && !self->ended_) (*self.*callback)();
     });
   }
 
   void return_credit(std::uint32_t least) {
-    if (ledger_.released() - credit_told_ >= least) pipe_->send(Freed{credit_told_ = ledger_.released()});
+    if (flow_control_.released() - credit_told_ >= least)
+      pipe_->send(CreditPacket{credit_told_ = flow_control_.released()});
   }
 
   void hear(Packet packet) {
-    const std::pair route(pipe_->far.id, pipe_->home.id);
-    world_.witness(packet.index());
-    if (auto* const parcel = std::get_if<Parcel>(&packet)) {
+    const std::pair route(pipe_->remote.id, pipe_->local.id);
+    simulator_.add_to_digest(packet.index());
+    if (auto* const parcel = std::get_if<FramePacket>(&packet)) {
       const FrameHeader& header = parcel->header;
-      world_.witness(header.signature.call << 32 | header.bytes);
-      if (world_.logs()) {
-        world_.say("{} > {}: frame {} of kind {}, {} bytes, for {}", route.first, route.second,
-                   header.sequence, static_cast<int>(header.kind), header.bytes, describe(header.signature));
+      simulator_.add_to_digest(header.signature.call << 32 | header.bytes);
+      if (simulator_.logs()) {
+        simulator_.log("{} > {}: frame {} of kind {}, {} bytes, for {}", route.first, route.second,
+                       header.sequence, static_cast<int>(header.kind), header.bytes,
+                       describe(header.signature));
       }
-      ledger_.check(header);
+      flow_control_.check(header);
       far_slots_ = std::move(parcel->payload);
-      observer_->on_frame({ledger_.receive(header), far_slots_.get()});
-    } else if (const auto* const freed = std::get_if<Freed>(&packet)) {
-      if (ledger_.learn_freed(freed->count)) observer_->on_credit();
+      observer_->on_frame({flow_control_.receive(header), far_slots_.get()});
+    } else if (const auto* const freed = std::get_if<CreditPacket>(&packet)) {
+      if (flow_control_.update_freed(freed->count)) observer_->on_credit();
     } else if (auto* const notice = std::get_if<Notice>(&packet)) {
-      world_.witness(notice->index());
-      if (world_.logs() && !std::holds_alternative<Pulse>(*notice))
-        world_.say("{} > {}: notice {}", route.first, route.second, encode(*notice));
+      simulator_.add_to_digest(notice->index());
+      if (simulator_.logs() && !std::holds_alternative<Heartbeat>(*notice))
+        simulator_.log("{} > {}: notice {}", route.first, route.second, encode(*notice));
       observer_->on_notice(std::move(*notice));
     } else {
-      world_.say("{} > {}: a link ends", route.first, route.second);
+      simulator_.log("{} > {}: a link ends", route.first, route.second);
       // After a reset, the real link dials again. A firewall refuses that as a dead peer's host does.
-      const bool lives = std::get<HangUp>(packet).lossy && !pipe_->far.dead() && !pipe_->rejected();
+      const bool lives = std::get<HangUp>(packet).lossy && !pipe_->remote.dead() && !pipe_->rejected();
       end(lives ? Error(ErrorCode::closed, "it is no longer in this communicator")
                 : Error(ErrorCode::peer_lost, "its connection closed"));
     }
@@ -135,7 +139,7 @@ class SimLink final : public Link, public std::enable_shared_from_this<SimLink> 
   }
 
   std::shared_ptr<Pipe> pipe_;
-  World& world_;
+  Simulator& simulator_;
   bool in_memory_;
   std::shared_ptr<std::byte> slots_;
   /// Frames that have arrived stay readable when their sender has gone.

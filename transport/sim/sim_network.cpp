@@ -2,7 +2,7 @@
 
 namespace troupe::sim {
 
-void SimNetwork::accept(std::function<void(Offer)> on_offer,
+void SimNetwork::accept(std::function<void(ChannelOffer)> on_offer,
                         std::function<void(const Error&)> /*on_shortage*/) {
   on_offer_ = std::move(on_offer);
   directory_.listeners[rank_] = this;
@@ -22,13 +22,13 @@ Medium SimNetwork::medium_to(int rank) const {
 void SimNetwork::attempt(const std::shared_ptr<Dial>& dial, int hang_ups) {
   const auto found = directory_.listeners.find(dial->job_rank);
   if (found == directory_.listeners.end()) {
-    process_.after(process_.world.latency(), [dial] {
-      if (dial->wanted()) dial->failed({ErrorCode::peer_lost, "nobody listens there"});
+    process_.after(process_.simulator.latency(), [dial] {
+      if (dial->is_wanted()) dial->on_failed({ErrorCode::peer_lost, "nobody listens there"});
     });
     return;
   }
-  const auto [near, far] = Pipe::connect(process_, found->second->process_);
-  found->second->answer(far);
+  const auto [near, remote] = Pipe::connect(process_, found->second->process_);
+  found->second->answer(remote);
   pending_[near.get()] = near;
   near->send(dial->request);
   near->read_with([this, dial, hang_ups, pipe = near.get()](const Packet& reply) {
@@ -41,20 +41,20 @@ void SimNetwork::conclude(const std::shared_ptr<Dial>& dial, std::shared_ptr<Pip
                           int hang_ups) {
   constexpr int most_hang_ups = 3;
   constexpr Seconds wait_for_crossing_dial{0.1};
-  if (process_.dead() || !dial->wanted()) return;
+  if (process_.dead() || !dial->is_wanted()) return;
   const auto* const answered = std::get_if<ChannelReply>(&reply);
   if (answered == nullptr) {
-    const bool refused = pipe->far.dead() || pipe->rejected();
+    const bool refused = pipe->remote.dead() || pipe->rejected();
     if (!refused && hang_ups + 1 < most_hang_ups) return attempt(dial, hang_ups + 1);
-    dial->failed({ErrorCode::peer_lost, refused ? "it refused the connection" : "it hung up"});
-  } else if (answered->verdict == Verdict::accepted) {
-    dial->linked(make_link(std::move(pipe), dial->request.geometry, medium_to(dial->job_rank)));
-  } else if (answered->verdict == Verdict::crossed) {
+    dial->on_failed({ErrorCode::peer_lost, refused ? "it refused the connection" : "it hung up"});
+  } else if (answered->verdict == ChannelVerdict::accepted) {
+    dial->on_linked(make_link(std::move(pipe), dial->request.geometry, medium_to(dial->job_rank)));
+  } else if (answered->verdict == ChannelVerdict::crossed) {
     process_.after(wait_for_crossing_dial, [this, dial, hang_ups] {
-      if (dial->wanted()) attempt(dial, hang_ups);
+      if (dial->is_wanted()) attempt(dial, hang_ups);
     });
   } else {
-    dial->failed({ErrorCode::closed, "it is no longer in this communicator"});
+    dial->on_failed({ErrorCode::closed, "it is no longer in this communicator"});
   }
 }
 
@@ -66,9 +66,9 @@ void SimNetwork::answer(const std::shared_ptr<Pipe>& pipe) {
     const auto* const request = std::get_if<ChannelRequest>(&packet);
     if (request == nullptr) return;
     on_offer_({*request, [caller, geometry = request->geometry.mirrored(),
-                          medium = medium_to(request->job_rank)](Verdict verdict) {
+                          medium = medium_to(request->job_rank)](ChannelVerdict verdict) {
                  caller->send(ChannelReply{verdict});
-                 return verdict == Verdict::accepted ? make_link(caller, geometry, medium) : nullptr;
+                 return verdict == ChannelVerdict::accepted ? make_link(caller, geometry, medium) : nullptr;
                }});
   });
 }

@@ -9,7 +9,7 @@ namespace troupe::sim {
 class SimNetwork;
 
 /// What the networks of one simulation share.
-struct Directory {
+struct NetworkDirectory {
   Roster roster;
   /// Between the ranks of a host. Hosts are joined by sockets.
   Medium local_medium = Medium::socket;
@@ -19,7 +19,7 @@ struct Directory {
 
 class SimNetwork final : public Network {
  public:
-  SimNetwork(Process& process, Directory& directory, int rank)
+  SimNetwork(Process& process, NetworkDirectory& directory, int rank)
       : process_(process), directory_(directory), rank_(rank) {}
   SimNetwork(const SimNetwork&) = delete;
   SimNetwork& operator=(const SimNetwork&) = delete;
@@ -28,7 +28,8 @@ class SimNetwork final : public Network {
 
   [[nodiscard]] int rank() const override { return rank_; }
   [[nodiscard]] const Roster& roster() const override { return directory_.roster; }
-  void accept(std::function<void(Offer)> on_offer, std::function<void(const Error&)> on_shortage) override;
+  void accept(std::function<void(ChannelOffer)> on_offer,
+              std::function<void(const Error&)> on_shortage) override;
   void dial(Dial dial) override { attempt(std::make_shared<Dial>(std::move(dial)), 0); }
   [[nodiscard]] bool has_ended(int job_rank) const override;
 
@@ -40,9 +41,9 @@ class SimNetwork final : public Network {
   [[nodiscard]] Medium medium_to(int rank) const;
 
   Process& process_;
-  Directory& directory_;
+  NetworkDirectory& directory_;
   int rank_;
-  std::function<void(Offer)> on_offer_;
+  std::function<void(ChannelOffer)> on_offer_;
   /// Those that are not yet links.
   std::map<const Pipe*, std::shared_ptr<Pipe>> pending_;
 };

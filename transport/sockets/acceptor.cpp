@@ -9,8 +9,8 @@
 #include <asio/use_awaitable.hpp>
 #include <atomic>
 
-#include "platform/log.hpp"
-#include "platform/system.hpp"
+#include "platform/os/log.hpp"
+#include "platform/os/system.hpp"
 
 namespace troupe {
 namespace {
@@ -32,7 +32,7 @@ Seconds time_to_prove(Socket& socket) {
 // Over all listeners, because they share the process's descriptors.
 std::atomic<std::size_t> unverified_in_process = 0;
 
-bool has_too_many(const Unverified::Queue& queue) {
+bool has_too_many(const UnverifiedConnection::Queue& queue) {
   // A flood at one listener must leave the others some room.
   constexpr std::size_t always_allowed = 32;
   constexpr rlim_t most_in_process = 1024;
@@ -42,16 +42,17 @@ bool has_too_many(const Unverified::Queue& queue) {
   return unverified_in_process > std::min(descriptors.rlim_cur / 8, most_in_process);
 }
 
-Async<> serve_one(Socket socket, std::unique_ptr<Unverified> unverified, Serve serve) {
+Async<> serve_one(Socket socket, std::unique_ptr<UnverifiedConnection> unverified, ConnectionHandler serve) {
   prepare_connection(socket);
   co_await serve(std::move(socket), std::move(unverified));
 }
 
-Async<> accept_all(asio::io_context& io, Listener& listener, Serve serve, OnShortage on_shortage) {
-  const auto queue = std::make_shared<Unverified::Queue>();
+Async<> accept_all(asio::io_context& io, Listener& listener, ConnectionHandler serve,
+                   ShortageHandler on_shortage) {
+  const auto queue = std::make_shared<UnverifiedConnection::Queue>();
   while (listener.is_open()) {
     // Meanwhile new connections wait in the kernel, where they take no descriptor.
-    if (has_too_many(*queue) && !Unverified::drop_oldest(*queue)) {
+    if (has_too_many(*queue) && !UnverifiedConnection::drop_oldest(*queue)) {
       co_await pause(io, 2ms);
       continue;
     }
@@ -60,7 +61,8 @@ Async<> accept_all(asio::io_context& io, Listener& listener, Serve serve, OnShor
     co_await listener.async_accept(socket, asio::redirect_error(asio::use_awaitable, error));
     if (error == asio::error::operation_aborted) break;
     if (!error) {
-      launch(io, serve_one(std::move(socket), std::make_unique<Unverified>(queue), serve), log_dropped);
+      launch(io, serve_one(std::move(socket), std::make_unique<UnverifiedConnection>(queue), serve),
+             log_dropped_connection);
       continue;
     }
     const Error cause = system_failure("accept a peer", error.value());
@@ -68,7 +70,7 @@ Async<> accept_all(asio::io_context& io, Listener& listener, Serve serve, OnShor
     const bool is_shortage = error.value() == EMFILE || error.value() == ENFILE;
     if (is_shortage && !queue->empty()) {
       // Strangers may be the cause, and must not fail the job.
-      Unverified::drop_oldest(*queue);
+      UnverifiedConnection::drop_oldest(*queue);
       co_await pause(io, 2ms);
       continue;
     }
@@ -79,21 +81,21 @@ Async<> accept_all(asio::io_context& io, Listener& listener, Serve serve, OnShor
 
 }  // namespace
 
-Unverified::Unverified(std::shared_ptr<Queue> queue)
+UnverifiedConnection::UnverifiedConnection(std::shared_ptr<Queue> queue)
     : queue_(std::move(queue)), place_(queue_->insert(queue_->end(), this)) {
   ++unverified_in_process;
 }
 
-void Unverified::watch(Socket& socket) {
+void UnverifiedConnection::watch(Socket& socket) {
   socket_ = &socket;
   *deadline_ = deadline_after(time_to_speak);
   socket.async_wait(Socket::wait_read, [deadline = deadline_, time = time_to_prove(socket)](
                                            asio::error_code) { *deadline = deadline_after(time); });
 }
 
-bool Unverified::drop_oldest(Queue& queue) {
+bool UnverifiedConnection::drop_oldest(Queue& queue) {
   const auto overdue = std::ranges::find_if(
-      queue, [now = Clock::now()](const Unverified* each) { return *each->deadline_ <= now; });
+      queue, [now = Clock::now()](const UnverifiedConnection* each) { return *each->deadline_ <= now; });
   if (overdue == queue.end()) return false;
   // This fails whatever waits on the socket, whose owner then closes it.
   asio::error_code already_closed;
@@ -102,19 +104,19 @@ bool Unverified::drop_oldest(Queue& queue) {
   return true;
 }
 
-void Unverified::leave_queue() {
+void UnverifiedConnection::leave_queue() {
   if (!queue_) return;
   std::exchange(queue_, nullptr)->erase(place_);
   --unverified_in_process;
 }
 
-void serve_connections(Listener& listener, Serve serve, OnShortage on_shortage) {
+void serve_connections(Listener& listener, ConnectionHandler serve, ShortageHandler on_shortage) {
   auto& io = static_cast<asio::io_context&>(asio::query(listener.get_executor(), asio::execution::context));
   launch(io, accept_all(io, listener, std::move(serve), std::move(on_shortage)),
          [](const std::exception_ptr&) {});
 }
 
-void log_dropped(const std::exception_ptr& thrown) {
+void log_dropped_connection(const std::exception_ptr& thrown) {
   if (!thrown) return;
   bool notable = false;
   try {

@@ -11,15 +11,15 @@ namespace troupe {
 
 /// Marks a connection whose other end may be a stranger. While too many are marked, the oldest that has had
 /// its time to prove itself is shut down for each new one. Destroy the mark once the other end has done so.
-class Unverified {
+class UnverifiedConnection {
  public:
   /// One listener's, oldest first.
-  using Queue = std::list<Unverified*>;
+  using Queue = std::list<UnverifiedConnection*>;
 
-  explicit Unverified(std::shared_ptr<Queue> queue);
-  Unverified(const Unverified&) = delete;
-  Unverified& operator=(const Unverified&) = delete;
-  ~Unverified() { leave_queue(); }
+  explicit UnverifiedConnection(std::shared_ptr<Queue> queue);
+  UnverifiedConnection(const UnverifiedConnection&) = delete;
+  UnverifiedConnection& operator=(const UnverifiedConnection&) = delete;
+  ~UnverifiedConnection() { leave_queue(); }
 
   /// Says where the socket is kept, and starts its time. Call it before the first wait.
   void watch(Socket& socket);
@@ -37,15 +37,15 @@ class Unverified {
   Socket* socket_ = nullptr;
 };
 
-using Serve = std::function<Async<>(Socket, std::unique_ptr<Unverified>)>;
-using OnShortage = std::function<void(const Error&)>;
+using ConnectionHandler = std::function<Async<>(Socket, std::unique_ptr<UnverifiedConnection>)>;
+using ShortageHandler = std::function<void(const Error&)>;
 
 /// Runs `serve` on each connection until the listener is closed. What it throws ends that connection alone.
 /// `on_shortage` hears when a connection is left waiting for lack of a descriptor.
-void serve_connections(Listener& listener, Serve serve, OnShortage on_shortage);
+void serve_connections(Listener& listener, ConnectionHandler serve, ShortageHandler on_shortage);
 
 /// Logs why a peer's connection was dropped: as a warning if it was refused or is of another release, or if
 /// this process lacks a resource.
-void log_dropped(const std::exception_ptr& thrown);
+void log_dropped_connection(const std::exception_ptr& thrown);
 
 }  // namespace troupe

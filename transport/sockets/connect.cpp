@@ -6,7 +6,7 @@
 #include <asio/use_awaitable.hpp>
 #include <list>
 
-#include "platform/system.hpp"
+#include "platform/os/system.hpp"
 
 namespace troupe {
 namespace {
@@ -17,7 +17,7 @@ using namespace std::chrono_literals;
 // A connection that is reset as it opens says nothing of whether the listener is still there.
 Async<asio::error_code> connect_past_resets(Socket& socket, Endpoint endpoint, Seconds patience) {
   constexpr int most_resets = 20;
-  const TimeLimit limit(socket, patience);
+  const SocketTimeout limit(socket, patience);
   asio::error_code error = asio::error::connection_reset;
   for (int resets = 0; error == asio::error::connection_reset && resets < most_resets; ++resets) {
     socket.close(error);
@@ -99,7 +99,7 @@ Async<Socket> connect(asio::io_context& io, std::vector<Endpoint> endpoints, Sec
   }
   if (race->fault) std::rethrow_exception(race->fault);
   const std::string failures = fmt::to_string(fmt::join(race->failures, "; "));
-  if (race->all_refused) throw Refused(failures);
+  if (race->all_refused) throw ConnectionRefused(failures);
   throw Error(ErrorCode::peer_silent, failures);
 }
 

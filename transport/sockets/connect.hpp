@@ -5,11 +5,11 @@
 namespace troupe {
 
 /// How long to wait for an address that came of a name, before the name is looked up again.
-inline constexpr Seconds time_before_new_lookup{2};
+inline constexpr Seconds name_lookup_interval{2};
 
 /// Every address refused the connection.
-struct Refused : Error {
-  explicit Refused(const std::string& what) : Error(ErrorCode::peer_lost, what) {}
+struct ConnectionRefused : Error {
+  explicit ConnectionRefused(const std::string& what) : Error(ErrorCode::peer_lost, what) {}
 };
 
 /// Connects to the first of the endpoints that answers within `patience`. They are tried side by side, each a

@@ -29,15 +29,15 @@ Async<> read(Socket& socket, void* data, std::size_t bytes) {
 }
 
 // A nonce starts with its sender's claim, which the proofs then cover too. The other 16 bytes are random.
-Digest make_nonce(Claim claim) {
+Digest make_nonce(HandshakeClaim claim) {
   static_assert(sizeof claim == 16);
   Digest nonce = random_digest();
   std::memcpy(nonce.data(), &claim, sizeof claim);
   return nonce;
 }
 
-Claim claim_in(const Digest& nonce) {
-  Claim claim;
+HandshakeClaim claim_in(const Digest& nonce) {
+  HandshakeClaim claim;
   std::memcpy(static_cast<void*>(&claim), nonce.data(), sizeof claim);
   return claim;
 }
@@ -68,28 +68,28 @@ WrongKey wrong_key(const Socket& socket, const Digest& their_nonce) {
 }  // namespace
 
 // The dialler proves first, so that a stranger who connects gets nothing to guess the secret from.
-Async<Claim> shake_hands_as_listener(Socket& socket, Digest key, Claim claim,
-                                     std::function<void()> on_proof) {
+Async<HandshakeClaim> handshake_as_listener(Socket& socket, Digest key, HandshakeClaim claim,
+                                            std::function<void()> on_proof) {
   const Digest mine = make_nonce(claim);
   const Digest theirs = co_await swap_nonces(socket, mine);
   Digest proof{};
   co_await read(socket, &proof, sizeof proof);
-  const bool known = same(proof, prove(key, 'D', mine, theirs));
+  const bool known = digests_equal(proof, make_proof(key, 'D', mine, theirs));
   if (known && on_proof) on_proof();
   const WrongKey refusal = wrong_key(socket, theirs);
-  proof = known ? prove(key, 'L', mine, theirs) : Digest();
+  proof = known ? make_proof(key, 'L', mine, theirs) : Digest();
   co_await write(socket, &proof, sizeof proof);
   if (!known) throw WrongKey(refusal);
   co_return claim_in(theirs);
 }
 
-Async<Claim> shake_hands_as_dialler(Socket& socket, Digest key, Claim claim) {
+Async<HandshakeClaim> handshake_as_dialler(Socket& socket, Digest key, HandshakeClaim claim) {
   const Digest mine = make_nonce(claim);
   const Digest theirs = co_await swap_nonces(socket, mine);
-  Digest proof = prove(key, 'D', theirs, mine);
+  Digest proof = make_proof(key, 'D', theirs, mine);
   co_await write(socket, &proof, sizeof proof);
   co_await read(socket, &proof, sizeof proof);
-  if (!same(proof, prove(key, 'L', theirs, mine))) throw wrong_key(socket, theirs);
+  if (!digests_equal(proof, make_proof(key, 'L', theirs, mine))) throw wrong_key(socket, theirs);
   co_return claim_in(theirs);
 }
 

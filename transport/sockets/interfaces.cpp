@@ -8,7 +8,7 @@
 #include <array>
 #include <memory>
 
-#include "platform/system.hpp"
+#include "platform/os/system.hpp"
 
 namespace troupe {
 namespace {
@@ -39,7 +39,7 @@ std::vector<InterfaceAddress> list_addresses() {
 
 }  // namespace
 
-std::vector<std::string> outward_addresses() {
+std::vector<std::string> external_addresses() {
   std::vector<std::string> addresses;
   for (const InterfaceAddress& address : list_addresses()) addresses.push_back(address.text);
   return addresses;
@@ -50,7 +50,7 @@ bool names_this_host(const std::string& host) {
   if (getaddrinfo(host.c_str(), nullptr, nullptr, &first) != 0) return false;
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(first, freeaddrinfo);
   for (const addrinfo* entry = first; entry != nullptr; entry = entry->ai_next) {
-    const Descriptor probe(socket(entry->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+    const FileDescriptor probe(socket(entry->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
     if (bind(probe.get(), entry->ai_addr, entry->ai_addrlen) == 0) return true;
   }
   return false;

@@ -7,7 +7,7 @@
 namespace troupe {
 
 /// Those of interfaces that are up, without loopback and link-local ones.
-std::vector<std::string> outward_addresses();
+std::vector<std::string> external_addresses();
 
 /// Whether `host`, an address or a name, has an address of this host.
 bool names_this_host(const std::string& host);

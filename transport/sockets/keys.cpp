@@ -38,14 +38,14 @@ std::string random_token() {
 
 Digest derive_key(std::string_view secret, std::string_view token) { return hash(token, hash(secret, {})); }
 
-Digest prove(const Digest& key, char role, const Digest& listener_nonce, const Digest& dialler_nonce) {
+Digest make_proof(const Digest& key, char role, const Digest& listener_nonce, const Digest& dialler_nonce) {
   std::string text(1, role);
   text.append(listener_nonce.begin(), listener_nonce.end())
       .append(dialler_nonce.begin(), dialler_nonce.end());
   return hash(text, key);
 }
 
-bool same(const Digest& one, const Digest& other) {
+bool digests_equal(const Digest& one, const Digest& other) {
   return sodium_memcmp(one.data(), other.data(), one.size()) == 0;
 }
 

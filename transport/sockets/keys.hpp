@@ -18,9 +18,9 @@ Digest random_digest();
 Digest derive_key(std::string_view secret, std::string_view token);
 
 /// Shows knowledge of `key`. `role` keeps one end's proof from serving as the other's.
-Digest prove(const Digest& key, char role, const Digest& listener_nonce, const Digest& dialler_nonce);
+Digest make_proof(const Digest& key, char role, const Digest& listener_nonce, const Digest& dialler_nonce);
 
 /// In constant time.
-bool same(const Digest& one, const Digest& other);
+bool digests_equal(const Digest& one, const Digest& other);
 
 }  // namespace troupe

@@ -16,7 +16,7 @@ Presence::Presence()
   checked(::shutdown(socket_.get(), SHUT_RD), "close a socket for reading");
 }
 
-bool Presence::finds(const std::string& other_name) const {
+bool Presence::is_bound(const std::string& other_name) const {
   const Endpoint address = local_endpoint(other_name);
   const auto length = static_cast<socklen_t>(address.size());
   return ::sendto(socket_.get(), "", 0, MSG_NOSIGNAL, address.data(), length) == 0 || errno != ECONNREFUSED;

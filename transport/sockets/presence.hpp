@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "platform/system.hpp"
+#include "platform/os/system.hpp"
 
 namespace troupe {
 
@@ -17,12 +17,12 @@ class Presence {
 
   [[nodiscard]] const std::string& name() const { return name_; }
   /// False only if the kernel says that no socket of this network namespace has that name.
-  [[nodiscard]] bool finds(const std::string& other_name) const;
+  [[nodiscard]] bool is_bound(const std::string& other_name) const;
 
  private:
   std::string name_;
-  Descriptor socket_;
-  HiddenFromChildren hidden_{socket_.get()};
+  FileDescriptor socket_;
+  CloseOnFork hidden_{socket_.get()};
 };
 
 }  // namespace troupe

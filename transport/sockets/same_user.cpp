@@ -6,8 +6,8 @@
 
 #include <cstring>
 
-#include "platform/local_socket.hpp"
-#include "platform/system.hpp"
+#include "platform/os/local_socket.hpp"
+#include "platform/os/system.hpp"
 #include "transport/sockets/handshake.hpp"
 
 namespace troupe {
@@ -42,7 +42,7 @@ std::optional<uid_t> tcp_owner(const asio::ip::tcp::endpoint& theirs, const asio
     nlmsghdr header;
     inet_diag_msg body;
   } answer{};
-  const Descriptor kernel(::socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
+  const FileDescriptor kernel(::socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
   const bool answered = ::send(kernel.get(), &question, sizeof question, 0) > 0 &&
                         ::recv(kernel.get(), &answer, sizeof answer, MSG_DONTWAIT) == sizeof answer &&
                         answer.header.nlmsg_type == SOCK_DIAG_BY_FAMILY;
@@ -57,7 +57,7 @@ std::optional<uid_t> owner_of_other_end(Socket& socket) {
   const auto theirs = ip_of(socket.remote_endpoint());
   const auto ours = ip_of(socket.local_endpoint());
   if (theirs && ours) return tcp_owner(*theirs, *ours);
-  return peer_of(socket.native_handle()).uid;
+  return peer_credentials(socket.native_handle()).uid;
 }
 
 }  // namespace

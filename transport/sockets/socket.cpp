@@ -9,7 +9,7 @@
 #include <asio/use_awaitable.hpp>
 #include <cstring>
 
-#include "platform/system.hpp"
+#include "platform/os/system.hpp"
 
 namespace troupe {
 
@@ -39,13 +39,13 @@ std::string describe(const Endpoint& endpoint) {
   return ip ? fmt::format("{} port {}", ip->address().to_string(), ip->port()) : "the local socket";
 }
 
-bool is_nearby(const Socket& socket) {
+bool is_same_host(const Socket& socket) {
   const auto remote = ip_of(socket.remote_endpoint());
   const auto local = ip_of(socket.local_endpoint());
   return !remote || !local || remote->address().is_loopback() || remote->address() == local->address();
 }
 
-std::optional<asio::ip::address> address_in(const std::string& host) {
+std::optional<asio::ip::address> parse_ip_address(const std::string& host) {
   asio::error_code is_name;
   const auto address = asio::ip::make_address(host == "localhost" ? "127.0.0.1" : host, is_name);
   return is_name ? std::nullopt : std::optional(address);
@@ -65,9 +65,9 @@ Listener listen(asio::io_context& io, const Endpoint& endpoint) {
   }
 }
 
-Listener listen_wide(asio::io_context& io, std::uint16_t port) {
+Listener listen_on_all_addresses(asio::io_context& io, std::uint16_t port) {
   using asio::ip::tcp;
-  const bool has_v6 = static_cast<bool>(Descriptor(::socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0)));
+  const bool has_v6 = static_cast<bool>(FileDescriptor(::socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0)));
   return listen(io, tcp::endpoint(has_v6 ? tcp::v6() : tcp::v4(), port));
 }
 
@@ -80,7 +80,7 @@ void launch(asio::io_context& io, Async<> work, std::function<void(std::exceptio
   asio::co_spawn(io, std::move(work), std::move(done));
 }
 
-TimeLimit::TimeLimit(Socket& socket, Seconds limit)
+SocketTimeout::SocketTimeout(Socket& socket, Seconds limit)
     : timer_(std::make_shared<asio::steady_timer>(socket.get_executor(), deadline_after(limit))) {
   timer_->async_wait([&socket, alive = std::weak_ptr(timer_)](asio::error_code error) {
     if (!error && !alive.expired()) socket.close(error);

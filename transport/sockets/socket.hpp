@@ -30,13 +30,13 @@ Endpoint local_endpoint(const std::string& name);
 std::optional<asio::ip::tcp::endpoint> ip_of(const Endpoint& endpoint);
 std::string describe(const Endpoint& endpoint);
 /// Whether the other end is in this network namespace.
-bool is_nearby(const Socket& socket);
+bool is_same_host(const Socket& socket);
 /// Empty if `host` is a name that has to be looked up, which "localhost" is not.
-std::optional<asio::ip::address> address_in(const std::string& host);
+std::optional<asio::ip::address> parse_ip_address(const std::string& host);
 
 Listener listen(asio::io_context& io, const Endpoint& endpoint);
 /// On every address, of both families where the kernel has both.
-Listener listen_wide(asio::io_context& io, std::uint16_t port);
+Listener listen_on_all_addresses(asio::io_context& io, std::uint16_t port);
 
 void close_on_exec(int socket);
 /// Sets the options that every connection has, at both ends.
@@ -48,9 +48,9 @@ Async<> pause(asio::io_context& io, Seconds time);
 void launch(asio::io_context& io, Async<> work, std::function<void(std::exception_ptr)> done);
 
 /// Closes a socket if it is still alive itself after the limit, which fails whatever waits on that socket.
-class TimeLimit {
+class SocketTimeout {
  public:
-  TimeLimit(Socket& socket, Seconds limit);
+  SocketTimeout(Socket& socket, Seconds limit);
 
  private:
   std::shared_ptr<asio::steady_timer> timer_;

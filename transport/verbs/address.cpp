@@ -40,13 +40,13 @@ std::string_view name_of(GidKind kind) {
   return kind == GidKind::roce_v1 ? "RoCE v1" : "RoCE v2";
 }
 
-bool can_reach(const GidEntry& entry, const VerbsEnd& peer) {
+bool can_reach(const GidEntry& entry, const QueuePairInfo& peer) {
   return entry.kind == peer.kind &&
          (entry.kind != GidKind::roce_v2 || is_ipv4(entry.gid) == is_ipv4(peer.gid));
 }
 
 // The greatest wins. Where a host has InfiniBand, its Ethernet ports are commonly the slow ones.
-auto merit(const GidEntry& entry, const std::optional<Gid>& own_ip, const VerbsEnd* peer) {
+auto merit(const GidEntry& entry, const std::optional<Gid>& own_ip, const QueuePairInfo* peer) {
   const bool wanted_scope = is_link_local(entry.gid) == (peer != nullptr && is_link_local(peer->gid));
   return std::tuple(entry.kind == GidKind::infiniband, entry.kind == GidKind::roce_v2, wanted_scope,
                     entry.gid == own_ip, peer == nullptr ? 0 : common_bits(entry.gid, peer->gid),
@@ -77,9 +77,9 @@ std::vector<const Port*> allowed_ports(std::span<const Port> ports, const VerbsS
 
 }  // namespace
 
-Source choose_source(std::span<const Port> ports, const VerbsSettings& settings,
-                     const std::optional<Gid>& own_ip, const VerbsEnd* peer) {
-  std::optional<Source> best;
+LocalPort choose_local_port(std::span<const Port> ports, const VerbsSettings& settings,
+                            const std::optional<Gid>& own_ip, const QueuePairInfo* peer) {
+  std::optional<LocalPort> best;
   std::vector<std::string> passed_over;
   for (const Port* port : allowed_ports(ports, settings)) {
     for (const GidEntry& entry : port->gids) {
@@ -103,13 +103,13 @@ Source choose_source(std::span<const Port> ports, const VerbsSettings& settings,
               fmt::format("there is no GID{}; the host has {}", wanted, fmt::join(passed_over, "; ")));
 }
 
-bool needs_routing_header(const Source& source, const VerbsEnd& peer) {
+bool needs_routing_header(const LocalPort& source, const QueuePairInfo& peer) {
   constexpr int subnet_bits = 64;
   return source.entry.kind != GidKind::infiniband || source.port.needs_gid || peer.needs_gid ||
          common_bits(source.entry.gid, peer.gid) < subnet_bits;
 }
 
-std::string describe(const Source& source) {
+std::string describe(const LocalPort& source) {
   return fmt::format("{}:{}, GID {} ({}, {})", source.port.device, source.port.number, source.entry.index,
                      name_of(source.entry.kind), describe(source.entry.gid));
 }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "messages/setup.hpp"
-#include "platform/settings.hpp"
+#include "platform/settings/settings.hpp"
 
 namespace troupe::verbs {
 
@@ -20,7 +20,7 @@ struct GidEntry {
   GidKind kind = GidKind::roce_v2;
 };
 
-struct Limits {
+struct DeviceLimits {
   /// As verbs numbers it.
   int mtu = 0;
   std::uint32_t largest_message = 0;
@@ -38,23 +38,23 @@ struct Port {
   std::vector<GidEntry> gids;
   std::uint16_t lid = 0;
   bool needs_gid = false;
-  Limits limits{};
+  DeviceLimits limits{};
 };
 
-struct Source {
+struct LocalPort {
   Port port;
   GidEntry entry;
 };
 
 /// `own_ip` is where the set-up socket leaves from, and so is known to reach the peer. The end that chooses
 /// second passes the other's choice as `peer`. Throws if nothing fits, and names the setting at fault.
-Source choose_source(std::span<const Port> ports, const VerbsSettings& settings,
-                     const std::optional<Gid>& own_ip, const VerbsEnd* peer = nullptr);
+LocalPort choose_local_port(std::span<const Port> ports, const VerbsSettings& settings,
+                            const std::optional<Gid>& own_ip, const QueuePairInfo* peer = nullptr);
 
 /// False where LIDs are enough.
-bool needs_routing_header(const Source& source, const VerbsEnd& peer);
+bool needs_routing_header(const LocalPort& source, const QueuePairInfo& peer);
 
 /// Such as "mlx5_0:1, GID 3 (RoCE v2, 192.0.2.1)".
-std::string describe(const Source& source);
+std::string describe(const LocalPort& source);
 
 }  // namespace troupe::verbs

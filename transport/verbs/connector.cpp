@@ -20,19 +20,20 @@ std::optional<Gid> own_ip(const Socket& socket) {
 }  // namespace
 
 const std::vector<Port>& Connector::ports() {
-  if (!ports_) ports_ = survey_ports();
+  if (!ports_) ports_ = list_ports();
   return *ports_;
 }
 
-void Connector::require_port() { choose_source(ports(), settings_, std::nullopt); }
+void Connector::require_port() { choose_local_port(ports(), settings_, std::nullopt); }
 
-void Connector::require_hope_of(int job_rank) {
+void Connector::require_no_earlier_failure(int job_rank) {
   require_port();
   if (const auto known = failures_.find(job_rank); known != failures_.end()) throw Error(known->second);
 }
 
-std::unique_ptr<QueuePair> Connector::open(const Socket& socket, Geometry geometry, const VerbsEnd* caller) {
-  Source source = choose_source(ports(), settings_, own_ip(socket), caller);
+std::unique_ptr<QueuePair> Connector::open(const Socket& socket, Geometry geometry,
+                                           const QueuePairInfo* caller) {
+  LocalPort source = choose_local_port(ports(), settings_, own_ip(socket), caller);
   std::shared_ptr<Device>& device = devices_[source.port.device];
   if (!device) device = std::make_shared<Device>(source.port.device);
   log(LogLevel::info, "connecting by RDMA from " + describe(source));
@@ -43,7 +44,7 @@ Async<std::unique_ptr<QueuePair>> Connector::call(Socket& socket, int job_rank, 
   try {
     std::unique_ptr<QueuePair> pair = open(socket, geometry, nullptr);
     write_message_now(socket, pair->end());
-    const auto peer = expect<VerbsEnd>(co_await read_message(socket));
+    const auto peer = expect<QueuePairInfo>(co_await read_message(socket));
     pair->connect(peer, settings_);
     co_await probe(*pair);
     co_return std::move(pair);
@@ -53,7 +54,7 @@ Async<std::unique_ptr<QueuePair>> Connector::call(Socket& socket, int job_rank, 
   }
 }
 
-std::unique_ptr<QueuePair> Connector::answer(Socket& socket, const VerbsEnd& caller) {
+std::unique_ptr<QueuePair> Connector::answer(Socket& socket, const QueuePairInfo& caller) {
   try {
     if (!caller.geometry.valid()) throw Error(ErrorCode::protocol, "a peer asked for an oversized channel");
     std::unique_ptr<QueuePair> pair = open(socket, caller.geometry.mirrored(), &caller);

@@ -16,16 +16,16 @@ class Connector {
   /// Throws if this rank has no port to use.
   void require_port();
   /// Also throws what an earlier call to that rank threw, since the next would take as long to fail.
-  void require_hope_of(int job_rank);
+  void require_no_earlier_failure(int job_rank);
 
   /// Gives a connection that has carried a packet each way.
   Async<std::unique_ptr<QueuePair>> call(Socket& socket, int job_rank, Geometry geometry);
   /// Tells the caller why, if it throws.
-  std::unique_ptr<QueuePair> answer(Socket& socket, const VerbsEnd& caller);
+  std::unique_ptr<QueuePair> answer(Socket& socket, const QueuePairInfo& caller);
 
  private:
   const std::vector<Port>& ports();
-  std::unique_ptr<QueuePair> open(const Socket& socket, Geometry geometry, const VerbsEnd* caller);
+  std::unique_ptr<QueuePair> open(const Socket& socket, Geometry geometry, const QueuePairInfo* caller);
   Async<> probe(QueuePair& pair);
 
   asio::io_context& io_;

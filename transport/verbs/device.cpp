@@ -101,7 +101,7 @@ Error pinning_failure(std::string_view doing, int error_number) {
                       plain.what(), limit.rlim_cur)};
 }
 
-std::vector<Port> survey_ports() {
+std::vector<Port> list_ports() {
   std::vector<Port> ports;
   std::optional<Error> obstacle;
   const DeviceList devices;
@@ -118,7 +118,7 @@ std::vector<Port> survey_ports() {
   return ports;
 }
 
-bool Region::holds(const std::byte* data, std::size_t bytes) const {
+bool MemoryRegion::holds(const std::byte* data, std::size_t bytes) const {
   const auto offset =
       reinterpret_cast<std::uintptr_t>(data) - reinterpret_cast<std::uintptr_t>(memory.data());
   return offset <= memory.size() && bytes <= memory.size() - offset;
@@ -129,8 +129,9 @@ Device::Device(const std::string& name)
   if (!domain_) throw system_failure("make an RDMA protection domain", errno);
 }
 
-Region Device::enrol(std::span<std::byte> memory, std::shared_ptr<const void> owner, unsigned access) {
-  Region region{shared_from_this(), std::move(owner), memory, nullptr};
+MemoryRegion Device::register_memory(std::span<std::byte> memory, std::shared_ptr<const void> owner,
+                                     unsigned access) {
+  MemoryRegion region{shared_from_this(), std::move(owner), memory, nullptr};
   if (memory.empty()) return region;
   region.handle.reset(ibv_reg_mr(domain(), memory.data(), memory.size(), access));
   const int cause = errno;
@@ -138,14 +139,14 @@ Region Device::enrol(std::span<std::byte> memory, std::shared_ptr<const void> ow
   return region;
 }
 
-std::shared_ptr<const Region> Device::enrol(const std::shared_ptr<Segment>& window) {
+std::shared_ptr<const MemoryRegion> Device::register_memory(const std::shared_ptr<WindowMemory>& window) {
   std::erase_if(windows_, [](const auto& entry) { return entry.second.expired(); });
-  std::weak_ptr<const Region>& known = windows_[window.get()];
-  std::shared_ptr<const Region> region = known.lock();
+  std::weak_ptr<const MemoryRegion>& known = windows_[window.get()];
+  std::shared_ptr<const MemoryRegion> region = known.lock();
   if (!region) {
-    known = region = std::make_shared<Region>(
-        enrol({window->data(), window->bytes()}, window,
-              IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ));
+    known = region = std::make_shared<MemoryRegion>(
+        register_memory({window->data(), window->bytes()}, window,
+                        IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ));
   }
   return region;
 }

@@ -23,7 +23,7 @@ constexpr std::uint8_t not_ready_pause = 12;
 constexpr std::uint8_t hop_limit = 255;
 
 // Both queues report to one completion queue, which must never overflow.
-std::uint32_t within(const Limits& limits, std::uint32_t wanted) {
+std::uint32_t within(const DeviceLimits& limits, std::uint32_t wanted) {
   return std::min<std::uint32_t>(wanted, std::min(limits.queue_depth, limits.completions / 2));
 }
 
@@ -35,7 +35,7 @@ std::uint32_t random_packet_number() {
 
 std::uint8_t byte(int value) { return static_cast<std::uint8_t>(value); }
 
-ibv_ah_attr path_to(const VerbsEnd& peer, const Source& source, const VerbsSettings& settings) {
+ibv_ah_attr path_to(const QueuePairInfo& peer, const LocalPort& source, const VerbsSettings& settings) {
   ibv_ah_attr path{};
   path.dlid = peer.lid;
   path.sl = byte(settings.service_level);
@@ -52,7 +52,7 @@ ibv_ah_attr path_to(const VerbsEnd& peer, const Source& source, const VerbsSetti
 }  // namespace
 
 // A receive is used by each frame that comes, and by at most one credit for each frame that goes.
-QueuePair::QueuePair(std::shared_ptr<Device> device, Source source, Geometry geometry)
+QueuePair::QueuePair(std::shared_ptr<Device> device, LocalPort source, Geometry geometry)
     : device_(std::move(device)),
       source_(std::move(source)),
       geometry_(geometry),
@@ -90,7 +90,7 @@ void QueuePair::create_queues() {
   throw pinning_failure("make an RDMA queue pair", errno);
 }
 
-VerbsEnd QueuePair::end() const {
+QueuePairInfo QueuePair::end() const {
   const Port& port = source_.port;
   return {.geometry = geometry_,
           .gid = source_.entry.gid,
@@ -106,12 +106,12 @@ VerbsEnd QueuePair::end() const {
           .inbox_key = slots_.inbox().remote_key()};
 }
 
-void QueuePair::connect(const VerbsEnd& peer, const VerbsSettings& settings) {
+void QueuePair::connect(const QueuePairInfo& peer, const VerbsSettings& settings) {
   if (peer.geometry != geometry_.mirrored() || peer.mtu < IBV_MTU_256 || peer.reads < 1 ||
       peer.largest_message < sizeof(FrameHeader)) {
     throw Error(ErrorCode::protocol, "the other end of an RDMA connection states impossible limits");
   }
-  const VerbsEnd own = end();
+  const QueuePairInfo own = end();
   peer_inbox_ = {peer.inbox, peer.inbox_key};
   largest_message_ = std::min(own.largest_message, peer.largest_message);
 

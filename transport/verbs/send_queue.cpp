@@ -7,7 +7,7 @@
 namespace troupe::verbs {
 namespace {
 
-ibv_sge part_of(const Piece& piece, std::size_t offset, std::size_t bytes) {
+ibv_sge part_of(const LocalBuffer& piece, std::size_t offset, std::size_t bytes) {
   return {reinterpret_cast<std::uintptr_t>(piece.data) + offset, static_cast<std::uint32_t>(bytes),
           piece.key};
 }
@@ -17,10 +17,10 @@ ibv_sge part_of(const Piece& piece, std::size_t offset, std::size_t bytes) {
 SendQueue::SendQueue(QueuePair& pair)
     : pair_(pair), in_flight_(pair.send_depth()), chain_(pair.send_depth()) {}
 
-void SendQueue::add_frame(const Piece& header, const Piece& payload, Far far) {
+void SendQueue::add_frame(const LocalBuffer& header, const LocalBuffer& payload, RemoteAddress far) {
   Work work{.opcode = IBV_WR_RDMA_WRITE_WITH_IMM, .far = far, .pieces = {part_of(header, 0, header.bytes)}};
   if (header.bytes + payload.bytes > pair_.largest_message()) {
-    add_copy(RemoteCopy::Way::write, payload, {far.address + header.bytes, far.key}, false);
+    add_copy(RemoteCopy::Direction::write, payload, {far.address + header.bytes, far.key}, false);
   } else if (payload.data != header.data + header.bytes) {
     work.pieces[1] = part_of(payload, 0, payload.bytes);
     work.window = payload.window;
@@ -34,12 +34,13 @@ void SendQueue::add_credit(std::uint32_t released) {
   backlog_.push_back({.opcode = IBV_WR_SEND_WITH_IMM, .immediate = released});
 }
 
-void SendQueue::add_copy(RemoteCopy::Way way, const Piece& near, Far far, bool reported) {
+void SendQueue::add_copy(RemoteCopy::Direction way, const LocalBuffer& near, RemoteAddress far,
+                         bool reported) {
   if (near.bytes == 0 && !reported) return;
   if (near.bytes == 0) add_probe();  // so that it is reported in its turn
   for (std::size_t offset = 0; offset < near.bytes; offset += pair_.largest_message()) {
     const std::size_t bytes = std::min<std::size_t>(near.bytes - offset, pair_.largest_message());
-    backlog_.push_back({.opcode = way == RemoteCopy::Way::read ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE,
+    backlog_.push_back({.opcode = way == RemoteCopy::Direction::read ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE,
                         .far = {far.address + offset, far.key},
                         .pieces = {part_of(near, offset, bytes)},
                         .window = near.window});

@@ -8,12 +8,12 @@
 namespace troupe::verbs {
 
 /// Registered bytes of this process.
-struct Piece {
+struct LocalBuffer {
   const std::byte* data = nullptr;
   std::size_t bytes = 0;
   std::uint32_t key = 0;
   /// Kept until the work has completed. Null for a slot, which outlives the queue pair.
-  std::shared_ptr<const Region> window{};
+  std::shared_ptr<const MemoryRegion> window{};
 };
 
 /// Work is done in the order in which it is added. None reaches the device before `post`.
@@ -22,9 +22,9 @@ class SendQueue {
   explicit SendQueue(QueuePair& pair);
 
   /// The header's place is `far`, and the payload's follows. It arrives as one completion.
-  void add_frame(const Piece& header, const Piece& payload, Far far);
+  void add_frame(const LocalBuffer& header, const LocalBuffer& payload, RemoteAddress far);
   void add_credit(std::uint32_t released);
-  void add_copy(RemoteCopy::Way way, const Piece& near, Far far, bool reported);
+  void add_copy(RemoteCopy::Direction way, const LocalBuffer& near, RemoteAddress far, bool reported);
   /// An empty write, which the peer's device acknowledges and its program never sees. Once it has completed
   /// the queue is `idle`, unless more was added.
   void add_probe();
@@ -42,12 +42,12 @@ class SendQueue {
  private:
   struct Work {
     ibv_wr_opcode opcode = IBV_WR_RDMA_WRITE;
-    Far far{};
+    RemoteAddress far{};
     std::array<ibv_sge, 2> pieces{};
     std::uint32_t immediate = 0;
     bool signalled = false;
     bool reported = false;
-    std::shared_ptr<const Region> window{};
+    std::shared_ptr<const MemoryRegion> window{};
   };
 
   ibv_send_wr request_for(Work& work);

@@ -1,13 +1,13 @@
 #include "transport/verbs/slots.hpp"
 
-#include "platform/memory.hpp"
+#include "platform/os/memory.hpp"
 
 namespace troupe::verbs {
 namespace {
 
-Region make_box(Device& device, std::size_t bytes, unsigned access) {
+MemoryRegion make_box(Device& device, std::size_t bytes, unsigned access) {
   const auto memory = std::make_shared<Mapping>(map_private(bytes));
-  return device.enrol({memory->get(), bytes}, memory, access);
+  return device.register_memory({memory->get(), bytes}, memory, access);
 }
 
 }  // namespace

@@ -10,8 +10,8 @@ class Slots {
   Slots(Device& device, Geometry geometry);
 
   [[nodiscard]] std::size_t stride() const { return stride_; }
-  [[nodiscard]] const Region& outbox() const { return outbox_; }
-  [[nodiscard]] const Region& inbox() const { return inbox_; }
+  [[nodiscard]] const MemoryRegion& outbox() const { return outbox_; }
+  [[nodiscard]] const MemoryRegion& inbox() const { return inbox_; }
 
   // From the start of either box, at either end.
   [[nodiscard]] std::size_t payload_at(std::size_t slot) const { return slot * stride_ + header_room; }
@@ -23,8 +23,8 @@ class Slots {
   static constexpr std::size_t header_room = 64;
 
   std::size_t stride_;
-  Region outbox_;
-  Region inbox_;
+  MemoryRegion outbox_;
+  MemoryRegion inbox_;
 };
 
 }  // namespace troupe::verbs

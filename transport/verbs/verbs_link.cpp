@@ -28,7 +28,7 @@ class VerbsLink final : public Link, LinkObserver, public std::enable_shared_fro
         pair_(std::move(pair)),
         slots_(pair_->slots()),
         sends_(*pair_),
-        urgent_(ledger_.geometry().receive_depth),
+        urgent_(flow_control_.geometry().receive_depth),
         grace_timer_(io),
         linger_timer_(io),
         notices_(std::move(notices)),
@@ -40,11 +40,11 @@ class VerbsLink final : public Link, LinkObserver, public std::enable_shared_fro
   }
 
   [[nodiscard]] std::string_view transport() const override { return "verbs"; }
-  [[nodiscard]] Watch watch() const override { return Watch::memory; }
+  [[nodiscard]] PollMode poll_mode() const override { return PollMode::memory; }
   Outbox outbox() override {
     std::byte* const start = slots_.outbox().memory.data();
-    return {start == nullptr ? nullptr : start + slots_.payload_at(0), slots_.stride(), ledger_.geometry(),
-            WindowPath::rdma};
+    return {start == nullptr ? nullptr : start + slots_.payload_at(0), slots_.stride(),
+            flow_control_.geometry(), WindowPath::rdma};
   }
 
   void start(LinkObserver& observer) override {
@@ -54,17 +54,17 @@ class VerbsLink final : public Link, LinkObserver, public std::enable_shared_fro
   }
 
   void put(const FrameHeader& header) override {
-    put_from(header, {0, slots_.outbox().memory.data() + slots_.payload_at(ledger_.next_slot_out())});
+    put_from(header, {0, slots_.outbox().memory.data() + slots_.payload_at(flow_control_.next_slot_out())});
   }
 
-  void put_from(const FrameHeader& header, Near payload) override {
+  void put_from(const FrameHeader& header, LocalAddress payload) override {
     if (!carrying_) return;
-    const Piece body = locate(payload, header.bytes);
+    const LocalBuffer body = locate(payload, header.bytes);
     FrameHeader numbered = header;
-    const std::size_t offset = slots_.header_at(ledger_.send(numbered));
+    const std::size_t offset = slots_.header_at(flow_control_.send(numbered));
     std::byte* const head = slots_.outbox().memory.data() + offset;
     std::memcpy(head, &numbered, sizeof numbered);
-    const Far inbox = pair_->peer_inbox();
+    const RemoteAddress inbox = pair_->peer_inbox();
     sends_.add_frame({head, sizeof numbered, slots_.outbox().local_key()}, body,
                      {inbox.address + offset, inbox.key});
     count_arrival_sent();
@@ -73,39 +73,41 @@ class VerbsLink final : public Link, LinkObserver, public std::enable_shared_fro
 
   void copy(const RemoteCopy& copy) override {
     if (!carrying_) return;
-    sends_.add_copy(copy.way, locate(copy.near, copy.bytes), copy.far, copy.reported);
+    sends_.add_copy(copy.direction, locate(copy.local, copy.bytes), copy.remote, copy.reported);
     copy_is_last_ = true;
   }
 
   void release() override {
     credit_awaited_ = credit_awaited_ || urgent_[next_released_];
     next_released_ = (next_released_ + 1) % urgent_.size();
-    ledger_.release();
+    flow_control_.release();
   }
 
   // Credit usually rides on a frame. It goes alone when it is awaited, when much is owed, or before a sleep.
-  void flush() override { send(credit_awaited_ ? 1 : std::max(ledger_.geometry().receive_depth / 2, 1U)); }
+  void flush() override {
+    send(credit_awaited_ ? 1 : std::max(flow_control_.geometry().receive_depth / 2, 1U));
+  }
 
   // The peer cannot see a copy end, so an empty credit follows it, for the notice to wait behind.
   void notify(const Notice& notice) override {
     send(copy_is_last_ ? 0 : 1);
     if (carrying_ && std::exchange(marked_, arrivals_sent_) != arrivals_sent_)
-      notices_->notify(Mark{marked_});
+      notices_->notify(OrderingMark{marked_});
     notices_->notify(notice);
     notices_->flush();
   }
 
-  void expose(const std::shared_ptr<Segment>& window) override {
-    const Region& region = *(windows_[window->id()] = pair_->device().enrol(window));
-    notify(Exposed{window->id(), window->bytes(), true, reinterpret_cast<std::uintptr_t>(window->data()),
-                   region.remote_key()});
+  void expose(const std::shared_ptr<WindowMemory>& window) override {
+    const MemoryRegion& region = *(windows_[window->id()] = pair_->device().register_memory(window));
+    notify(WindowExposed{window->id(), window->bytes(), true,
+                         reinterpret_cast<std::uintptr_t>(window->data()), region.remote_key()});
   }
 
   void withdraw(std::uint64_t window) override { windows_.erase(window); }
 
   // The mark goes first, so that the peer has it before any of its work can fail.
-  void sever() override {
-    notices_->notify(Mark{-1});
+  void revoke_access() override {
+    notices_->notify(OrderingMark{-1});
     notices_->flush();
     stop_on_purpose();
   }
@@ -146,7 +148,7 @@ class VerbsLink final : public Link, LinkObserver, public std::enable_shared_fro
     Notice notice;
   };
 
-  [[nodiscard]] Piece locate(Near near, std::size_t bytes) const {
+  [[nodiscard]] LocalBuffer locate(LocalAddress near, std::size_t bytes) const {
     if (bytes == 0) return {};
     if (near.window == 0 && slots_.outbox().holds(near.data, bytes))
       return {near.data, bytes, slots_.outbox().local_key()};
@@ -159,14 +161,14 @@ class VerbsLink final : public Link, LinkObserver, public std::enable_shared_fro
   // Every arrival tells the peer of all slots released so far.
   void count_arrival_sent() {
     ++arrivals_sent_;
-    credit_told_ = ledger_.released();
+    credit_told_ = flow_control_.released();
     credit_awaited_ = false;
     copy_is_last_ = false;
   }
 
   void send(std::uint32_t least_credit) {
-    if (carrying_ && !closing_ && ledger_.released() - credit_told_ >= least_credit) {
-      sends_.add_credit(ledger_.released());
+    if (carrying_ && !closing_ && flow_control_.released() - credit_told_ >= least_credit) {
+      sends_.add_credit(flow_control_.released());
       count_arrival_sent();
     }
     post();
@@ -178,7 +180,7 @@ class VerbsLink final : public Link, LinkObserver, public std::enable_shared_fro
 
   // Stops early only after frames, which keep the loop awake. No event would come for what is left behind.
   void take_completions() {
-    const std::uint32_t first_frame = ledger_.next_sequence_in();
+    const std::uint32_t first_frame = flow_control_.next_sequence_in();
     const std::uint64_t copies = sends_.reported_copies();
     Batch room;
     for (bool more = true; more && carrying_;) {
@@ -187,7 +189,7 @@ class VerbsLink final : public Link, LinkObserver, public std::enable_shared_fro
       for (std::size_t i = 0; i < batch.size() && carrying_; ++i)
         batch[i].status == IBV_WC_SUCCESS ? take(batch[i]) : fail(error_in(batch.subspan(i)));
       post();
-      more = batch.size() == room.size() && ledger_.next_sequence_in() - first_frame <= urgent_.size();
+      more = batch.size() == room.size() && flow_control_.next_sequence_in() - first_frame <= urgent_.size();
     }
     if (sends_.reported_copies() != copies) observer_->on_copied(sends_.reported_copies());
   }
@@ -202,21 +204,21 @@ class VerbsLink final : public Link, LinkObserver, public std::enable_shared_fro
       take_frame();
     } else if (completion.opcode != IBV_WC_RECV || (completion.wc_flags & IBV_WC_WITH_IMM) == 0) {
       throw Error(ErrorCode::protocol, "an RDMA message is neither a frame nor a credit");
-    } else if (ledger_.learn_freed(be32toh(completion.imm_data))) {
+    } else if (flow_control_.update_freed(be32toh(completion.imm_data))) {
       observer_->on_credit();
     }
   }
 
   void take_frame() {
-    const std::size_t slot = ledger_.next_slot_in();
+    const std::size_t slot = flow_control_.next_slot_in();
     const std::byte* const inbox = slots_.inbox().memory.data();
     FrameHeader header;
     std::memcpy(&header, inbox + slots_.header_at(slot), sizeof header);
     // What is checked must be this copy, not a second read.
     std::atomic_signal_fence(std::memory_order_seq_cst);
-    ledger_.check(header);
+    flow_control_.check(header);
     urgent_[slot] = header.urgent != 0;
-    observer_->on_frame({ledger_.receive(header), inbox + slots_.payload_at(slot)});
+    observer_->on_frame({flow_control_.receive(header), inbox + slots_.payload_at(slot)});
   }
 
   // A failure flushes both queues, and flushed receives may be reported ahead of it.
@@ -316,7 +318,7 @@ class VerbsLink final : public Link, LinkObserver, public std::enable_shared_fro
   void on_credit() override {}
 
   void on_notice(Notice notice) override {
-    const Mark* const mark = std::get_if<Mark>(&notice);
+    const OrderingMark* const mark = std::get_if<OrderingMark>(&notice);
     if (mark == nullptr) {
       held_.push_back({arrivals_due_, std::move(notice)});
     } else if (mark->arrivals >= 0) {
@@ -337,7 +339,7 @@ class VerbsLink final : public Link, LinkObserver, public std::enable_shared_fro
   std::unique_ptr<QueuePair> pair_;
   const Slots& slots_;
   SendQueue sends_;
-  std::map<std::uint64_t, std::shared_ptr<const Region>> windows_;
+  std::map<std::uint64_t, std::shared_ptr<const MemoryRegion>> windows_;
   LinkObserver* observer_ = nullptr;
   /// False once the queue pair has halted.
   bool carrying_ = true;

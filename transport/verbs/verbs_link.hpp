@@ -1,7 +1,7 @@
 #pragma once
 
 #include "transport/link.hpp"
-#include "transport/tcp/socket_link.hpp"
+#include "transport/sockets/socket_link.hpp"
 #include "transport/verbs/queue_pair.hpp"
 
 namespace troupe::verbs {

@@ -19,11 +19,11 @@ namespace detail {
 
 /// What a continuation's result comes to: itself or, if it is a future, that future's value.
 template <class Result>
-struct Eventual {
+struct Unwrapped {
   using Type = Result;
 };
 template <class T>
-struct Eventual<Future<T>> {
+struct Unwrapped<Future<T>> {
   using Type = T;
 };
 
@@ -47,7 +47,7 @@ template <class T, class Next>
 using ContinuationResult = decltype(invoke_continuation(std::declval<Next&>(), std::declval<Future<T>>()));
 
 template <class T, class Next>
-using ContinuationValue = typename Eventual<ContinuationResult<T, Next>>::Type;
+using ContinuationValue = typename Unwrapped<ContinuationResult<T, Next>>::Type;
 
 template <class T>
 Value move_out(Task& finished) {

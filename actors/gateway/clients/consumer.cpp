@@ -1,0 +1,302 @@
+#include "actors/gateway/clients/consumer.hpp"
+
+#include <fmt/core.h>
+
+namespace troupe::gateway {
+
+Consumer::Consumer(Graph& graph, std::uint64_t number, std::shared_ptr<Connection> connection,
+                   Queue& its_queue)
+    : Client(graph, number, std::move(connection), its_queue),
+      theirs_(SingleWriterMemory::open(std::move(connection_->memory), 0)),
+      rings_(board_.memory.get(), theirs_.memory.get()),
+      store_(*queue.store),
+      group_(*queue.consumers),
+      prefetch_(request().prefetch) {
+  theirs_.file = nullptr;
+}
+
+void Consumer::start() {
+  destination_ = context_.loop.spawn<Destination>(context_, title(), shared_from_this());
+  store_.holders.push_back(this);
+  group_.add(*this);
+  count_as_fit(true);
+  enter(0);
+}
+
+// A dead letter takes two slots, and an end must always fit.
+std::size_t Consumer::places() {
+  const std::size_t limit = std::max(prefetch_, store_.config.batch_count);
+  if (held_ >= limit || overdue() || gone() || end() != End::passed ||
+      ((recalled_ || throttled_) && !batch_goes_on_))
+    return 0;
+  constexpr std::uint64_t spare = 2;
+  const std::uint64_t room = rings_.room_for(limit - held_ + spare);
+  return room > spare ? room - spare : 0;
+}
+
+void Consumer::take(Entry entry) {
+  Pool& pool = entry.pool();
+  if (pool.id != last_pool_) introduce(pool);
+  if (entry.source != 0) [[unlikely]]
+    describe_dead_letter(entry);
+  const std::uint32_t handle = holds_.allocate();
+  Hold& hold = holds_[handle];
+  hold.position = rings_.written();
+  hold.state = Hold::State::open;
+  hold.in_batch =
+      std::exchange(batch_goes_on_, entry.has(MessageDescriptor::batch_continues)) || batch_goes_on_;
+  MessageDescriptor& descriptor = rings_.write(entry.descriptor());
+  descriptor.pool = pool.id;
+  descriptor.handle = handle;
+  descriptor.deliveries = static_cast<std::uint8_t>(std::min(entry.deliveries + 1, UINT8_MAX));
+  descriptor.flags = entry.flags & (MessageDescriptor::late | MessageDescriptor::batch_continues);
+  hold.entry = std::move(entry);
+  ++held_;
+  ++store_.unacknowledged;
+}
+
+[[gnu::flatten]] void Consumer::take_run(std::span<Entry> run) {
+  for (Entry& entry : run) take(std::move(entry));
+}
+
+[[gnu::noinline]] void Consumer::introduce(Pool& pool) {
+  last_pool_ = pool.id;
+  if (!pools_.insert(pool.id).second) return;
+  pool.add_reader(weak_from_this());
+  connection_->send(NewPool{pool.id, pool.memory.pool_bytes}, pool.memory.file);
+}
+
+[[gnu::noinline]] void Consumer::describe_dead_letter(const Entry& entry) {
+  if (queue_names_.insert(entry.source).second)
+    connection_->send(QueueName{entry.source, context_.queue_names.name_of(entry.source)}, nullptr);
+  rings_.write({.label = entry.reason,
+                .handle = entry.source,
+                .deliveries = entry.attempts,
+                .flags = MessageDescriptor::dead_letter});
+}
+
+void Consumer::send_end(std::uint64_t identity, bool incomplete) {
+  end_.fire(fsm::StreamEnd::Event::send, *this);
+  batch_goes_on_ = false;
+  MessageDescriptor& descriptor = rings_.write({.transaction = identity,
+                                                .handle = static_cast<std::uint32_t>(rings_.read()),
+                                                .flags = MessageDescriptor::ends_stream});
+  if (incomplete) descriptor.flags |= MessageDescriptor::incomplete;
+  context_.loop.tell(*destination_, Pushed{});
+}
+
+void Consumer::publish() {
+  if (std::exchange(published_, rings_.written()) == rings_.written()) return;
+  rings_.publish_written();
+  if (rings_.must_wake()) connection_->ring_doorbell();
+}
+
+BlockedBy Consumer::blame() const {
+  if (held_ > 0)
+    return {nullptr,
+            fmt::format("{} holds {} {} messages", title(), held_, overdue() ? "overdue" : "unacknowledged")};
+  if (throttled_) return {nullptr, title() + " gets no more until the merge of its results has caught up"};
+  return {nullptr,
+          title() + (end() == End::taken ? " has had the end of a stream, and has not asked for the next"
+                                         : " is not asking for messages")};
+}
+
+// What it has asked for is read first, so that every answer from before that question is seen.
+bool Consumer::poll() {
+  const bool ended = connection_->ended();
+  const std::uint64_t asking = rings_.other().asking.load(std::memory_order_acquire);
+  const std::uint64_t answers = rings_.unread();
+  if (answers > 0) is_worker_ = workers_.produces(request().process);
+  for (std::uint64_t i = 0; i < answers; ++i, rings_.pop()) apply(rings_.front());
+  if (ended) {
+    leave();
+    return true;
+  }
+  const bool has_asked = std::exchange(asking_, asking) != asking;
+  if (!has_asked && answers == 0) return false;
+  if (answers > 0) {
+    silent_since_.reset();
+    extension_ = {};
+    count_as_fit(!overdue());
+  }
+  if (asks()) {
+    recalled_ = false;
+    end_.fire(fsm::StreamEnd::Event::ask, *this);
+  }
+  destination_->note_room();
+  group_.note_progress();
+  return true;
+}
+
+void Consumer::apply(const Ack& answer) {
+  has_answered_ = true;
+  if (answer.kind == Ack::took_end) {
+    if (end() != End::sent) throw Error(ErrorCode::protocol, "it took an end that it was not sent");
+    end_.fire(fsm::StreamEnd::Event::take, *this);
+    return group_.note_end_taken(*this);
+  }
+  if (!holds_.ever_allocated(answer.handle) || holds_[answer.handle].state == Hold::State::unused ||
+      answer.kind > Ack::unread)
+    throw Error(ErrorCode::protocol, "it answered a message that it does not hold");
+  Hold& hold = holds_[answer.handle];
+  const Hold::State state = std::exchange(hold.state, Hold::State::unused);
+  holds_.free(answer.handle);
+  --held_;
+  if (answer.kind == Ack::unread) ++unread_;
+  recalled_ = recalled_ && answer.kind == Ack::unread;
+  if (state != Hold::State::open) [[unlikely]] {
+    const Entry view = std::move(hold.entry);
+    --(state == Hold::State::overdue ? overdue_ : settled_);
+    if (state == Hold::State::overdue && answer.kind == Ack::ack && group_.acknowledge_late(view))
+      ++acknowledged_;
+    return;
+  }
+  --store_.unacknowledged;
+  if (answer.kind == Ack::ack) [[likely]] {
+    if (is_worker_) context_.changes.note_result(hold.entry);
+    store_.finish(hold.entry, Disposition::acknowledged);
+    ++acknowledged_;
+    return;
+  }
+  if (answer.kind == Ack::reject) return group_.reject(std::move(hold.entry));
+  group_.forget_end(*this);
+  if (answer.kind == Ack::unread) return store_.put_back(std::move(hold.entry));
+  group_.retry(std::move(hold.entry), DeadLetter::Reason::returned, hold.in_batch);
+}
+
+void Consumer::tick(Clock::time_point now) {
+  rings_.own().beat.fetch_add(1, std::memory_order_relaxed);
+  if (unanswered() == 0) return;
+  if (const std::uint64_t count = rings_.other().extensions.load(std::memory_order_acquire);
+      std::exchange(extensions_, count) != count) {
+    silent_since_.reset();
+    extension_ =
+        Seconds(static_cast<double>(rings_.other().extension_ms.load(std::memory_order_relaxed)) / 1000);
+  }
+  if (!silent_since_) silent_since_ = now;
+  const Seconds limit = std::max(store_.config.ack_timeout, extension_);
+  if (now - *silent_since_ < limit) return;
+  log(LogLevel::warn,
+      fmt::format("{} has answered nothing for {} s, so its messages go to others", title(), limit.count()));
+  silent_since_.reset();
+  recall();
+  give_back_all(DeadLetter::Reason::timed_out);
+  count_as_fit(false);
+}
+
+// A message that was only prefetched has done no harm, so it keeps all its chances.
+void Consumer::give_back_all(DeadLetter::Reason reason) {
+  std::vector<Hold*> open;
+  for (Hold& hold : holds_) {
+    if (hold.state == Hold::State::open) open.push_back(&hold);
+  }
+  if (open.empty()) return;
+  std::ranges::sort(open, {}, &Hold::position);
+  const std::uint64_t read = rings_.taken();
+  const std::uint64_t seen = read - std::min(read, rings_.other().unseen.load(std::memory_order_relaxed));
+  overdue_ += open.size();
+  store_.unacknowledged -= open.size();
+  batch_goes_on_ = false;
+  group_.forget_end(*this);
+  for (Hold* hold : open) {
+    hold->state = Hold::State::overdue;
+    Entry entry = std::exchange(hold->entry, hold->entry.view());
+    if (hold->position < seen && !context_.stopped) {
+      group_.retry(std::move(entry), reason, hold->in_batch);
+    } else {
+      store_.put_back(std::move(entry));
+    }
+  }
+  group_.note_progress();
+}
+
+void Consumer::recall() {
+  const bool has_unread =
+      rings_.taken() < rings_.written() || rings_.other().unseen.load(std::memory_order_relaxed) > 0;
+  if (!has_unread || unanswered() == 0 || batch_goes_on_ || std::exchange(recalled_, true)) return;
+  publish();
+  connection_->send(RecallPrefetched{}, nullptr);
+}
+
+bool Consumer::settle(std::uint64_t serial) {
+  const auto found = std::ranges::find_if(holds_, [&](const Hold& hold) {
+    return hold.state == Hold::State::open && hold.entry.serial == serial;
+  });
+  if (found == holds_.end()) return false;
+  Entry entry = std::exchange(found->entry, found->entry.view());
+  found->state = Hold::State::settled;
+  ++settled_;
+  --store_.unacknowledged;
+  context_.changes.note_result(entry);
+  store_.finish(entry, Disposition::acknowledged);
+  return true;
+}
+
+bool Consumer::holds_transaction(std::uint64_t transaction) {
+  return std::ranges::any_of(holds_, [&](const Hold& hold) {
+    return hold.state == Hold::State::open && hold.entry.descriptor().transaction == transaction;
+  });
+}
+
+void Consumer::set_throttled(bool throttled) {
+  if (std::exchange(throttled_, throttled) && !throttled) store_.publish();
+}
+
+// The time counts from when this consumer heard of it, so a loss from long ago does not fail a new reader at
+// once.
+void Consumer::report_loss(const std::string& text, Seconds patience, Clock::time_point now) {
+  if (loss_.text.empty()) loss_since_ = now;
+  const bool is_over = !text.empty() && now - loss_since_ >= patience;
+  if (loss_.text != text || loss_.overdue != is_over) connection_->send(loss_ = {text, is_over}, nullptr);
+}
+
+void Consumer::for_each_held(const QueueStore& /*store*/, const Visit& visit) {
+  for (const Hold& hold : holds_) {
+    if (hold.state == Hold::State::open) visit(hold.entry);
+  }
+}
+
+void Consumer::forget_pool(std::uint32_t pool) {
+  if (pools_.erase(pool) > 0 && !gone() && !context_.stopped) connection_->send(PoolGone{pool}, nullptr);
+}
+
+void Consumer::count_as_fit(bool fit) {
+  if (std::exchange(fit_, fit) == fit) return;
+  store_.fit_consumers += fit ? 1 : -1;
+  if (fit) {
+    context_.loop.tell(*destination_, Recover{});
+    queue.destination->note_room();
+  } else {
+    context_.loop.tell(*destination_, Fail{});
+  }
+}
+
+void Consumer::part() {
+  const bool closed = rings_.other().closed.load(std::memory_order_acquire) != 0;
+  give_back_all(closed ? DeadLetter::Reason::returned : DeadLetter::Reason::consumer_lost);
+  holds_ = {};
+  std::erase(store_.holders, this);
+  count_as_fit(false);
+  group_.remove(*this, closed);
+  if (closed && has_answered_ && store_.stores()) close_sync = context_.changes.request_sync();
+  context_.loop.tell(*std::exchange(destination_, nullptr), Close{});
+}
+
+std::shared_ptr<Client> attach_consumer(Graph& graph, std::uint64_t id,
+                                        std::shared_ptr<Connection> connection, Queue& queue) {
+  const int prefetch = connection->request.prefetch;
+  if (prefetch < 1 || prefetch > max_prefetch) {
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("prefetch is {}, but must be from 1 to {}", prefetch, max_prefetch));
+  }
+  if (queue.store->routed) {
+    throw Error(
+        ErrorCode::invalid_argument,
+        fmt::format("a route takes the messages of {}, so it can have no consumer", queue.store->title));
+  }
+  const auto consumer = std::make_shared<Consumer>(graph, id, std::move(connection), queue);
+  consumer->start();
+  return consumer;
+}
+
+}  // namespace troupe::gateway

@@ -1,0 +1,137 @@
+#include "actors/gateway/clients/lost_producers.hpp"
+
+#include "actors/gateway/clients/consumer.hpp"
+
+namespace troupe::gateway {
+
+bool LostProducers::any(const Graph& graph) {
+  const auto has_losses = [](const auto& named) { return named.second.destination->stream->has_losses(); };
+  const auto has_heard = [](const auto& named) { return !from_link(named.second).loss.empty(); };
+  return !graph.context.awaits_clients &&
+         (std::ranges::any_of(graph.queues, has_losses) || std::ranges::any_of(graph.channels, has_heard));
+}
+
+LostProducers::LostProducers(Graph& graph) : graph_(graph) {
+  if (!any(graph)) return;
+  for (const auto& [name, queue] : graph.queues) {
+    if (queue.consumers->all().empty() && !queue.in_dynamic_group) continue;
+    for (const Queue* output : graph.workers.outputs(queue)) inputs_[output->name].push_back(name);
+  }
+}
+
+void LostProducers::add(Supply& sum, const Supply& part) {
+  sum.active = sum.active || part.active;
+  if (!sum.loss.empty()) return;
+  sum.loss = part.loss;
+  sum.patience = part.patience;
+}
+
+LostProducers::Supply LostProducers::from_link(const GatewayChannel& channel) {
+  const PeerLink* const link = channel.receiver ? channel.receiver->peer_link() : nullptr;
+  if (link == nullptr) return {};
+  const Heartbeat& pulse = link->last_pulse();
+  if (pulse.replacement_ms < 0) return {pulse.active};
+  return {pulse.active, pulse.blocked_by, Seconds(static_cast<double>(pulse.replacement_ms) / 1000)};
+}
+
+// Where others have ended the stream, readers need no time limit: it ends as incomplete when its own is over.
+void LostProducers::add_open_routes(Supply& sum, const StreamTracker& stream) {
+  for (const std::string& route : stream.routes()) {
+    if (!stream.has_ended(route)) add(sum, supply_of(route));
+  }
+}
+
+LostProducers::Supply LostProducers::supply_into(const StreamTracker& stream) {
+  Supply sum{stream.has_open_producers()};
+  if (stream.has_losses() && !graph_.context.awaits_clients)
+    add(sum, {false, stream.awaits(), stream.will_end() ? never : stream.replacement_timeout()});
+  add_open_routes(sum, stream);
+  return sum;
+}
+
+// A worker's open producer sends more only if its input gets more.
+LostProducers::Supply LostProducers::supply_into(const Queue& queue) {
+  const StreamTracker& stream = *queue.destination->stream;
+  const auto inputs = inputs_.find(queue.name);
+  // The gateway passes the end on for a dynamic group's dead worker.
+  const auto will_end = [&](const std::string& input) {
+    return graph_.queues.at(input).in_dynamic_group && graph_.queues.at(input).store->end_is_next();
+  };
+  if (inputs != inputs_.end() && !stream.lacks_messages() && std::ranges::any_of(inputs->second, will_end))
+    return {true};
+  if (inputs == inputs_.end() || !stream.has_open_producers() || graph_.workers.has_own_source(queue))
+    return supply_into(stream);
+  Supply sum;
+  add_open_routes(sum, stream);
+  for (const std::string& input : inputs->second) {
+    add(sum, supply_of(input));
+    sum.active = sum.active || graph_.queues.at(input).store->unacknowledged > 0;
+  }
+  return sum;
+}
+
+std::vector<std::string> LostProducers::feeders_of(const std::string& name) const {
+  if (graph_.groups.contains(name)) return graph_.config().groups.at(name).members;
+  if (graph_.channels.contains(name)) return {};
+  const std::set<std::string>& routes = graph_.queues.at(name).destination->stream->routes();
+  std::vector<std::string> feeders(routes.begin(), routes.end());
+  if (inputs_.contains(name)) std::ranges::copy(inputs_.at(name), std::back_inserter(feeders));
+  return feeders;
+}
+
+LostProducers::Supply LostProducers::work_out(const std::string& name) {
+  if (const auto group = graph_.groups.find(name); group != graph_.groups.end()) {
+    Supply sum{group->second.merge->size() > 0 && group->second.merge->awaits().empty()};
+    for (const auto& member : group->second.merge->members()) {
+      if (!member->end_is_next()) add(sum, supply_of(entity_of_key(member->key).second));
+    }
+    return sum;
+  }
+  const auto channel = graph_.channels.find(name);
+  const bool is_channel = channel != graph_.channels.end();
+  const Queue& queue = is_channel ? channel->second.inbox : graph_.queues.at(name);
+  Supply sum = is_channel ? from_link(channel->second) : supply_into(queue);
+  // A batch that is not full waits for more as well.
+  const bool moves = queue.store->size() > 0 && queue.store->awaits().empty();
+  sum.active = sum.active || moves || queue.store->ends() > 0;
+  return sum;
+}
+
+// A chain of routes may be longer than the stack allows, so the feeders are worked out first, in a loop.
+// Workers may form a cycle, in which a queue that is not worked out yet counts as active.
+const LostProducers::Supply& LostProducers::supply_of(const std::string& name) {
+  for (std::vector<std::pair<std::string, bool>> open{{name, false}}; !open.empty();) {
+    const auto [current, has_feeders] = std::move(open.back());
+    open.pop_back();
+    if (has_feeders) {
+      found_[current] = work_out(current);
+    } else if (found_.try_emplace(current, Supply{true}).second) {
+      open.emplace_back(current, true);
+      for (std::string& feeder : feeders_of(current)) open.emplace_back(std::move(feeder), false);
+    }
+  }
+  return found_.at(name);
+}
+
+std::string LostProducers::text_for(const std::string& name) {
+  if (graph_.groups.contains(name) && graph_.groups.at(name).merge->members().empty()) return "";
+  const Supply& supply = supply_of(name);
+  return supply.active ? "" : supply.loss;
+}
+
+Heartbeat LostProducers::pulse_for(const GatewayChannel& channel) {
+  const Supply supply = supply_into(*channel.destination->stream);
+  if (supply.active || channel.sender->load() > 0) return {"", true};
+  if (supply.loss.empty()) return {};
+  constexpr Seconds year{365.0 * 24 * 3600};
+  return {supply.loss, false, static_cast<std::int64_t>(std::min(supply.patience, year).count() * 1000)};
+}
+
+void LostProducers::tell_consumers(Clock::time_point now) {
+  for (const auto& [name, queue] : graph_.queues) {
+    for (Consumer* consumer : queue.consumers->all())
+      consumer->report_loss(text_for(name), supply_of(name).patience, now);
+  }
+}
+
+}  // namespace troupe::gateway

@@ -1,0 +1,392 @@
+// A producer's ring, as the inlet of its source, and what the producer may be told of its messages.
+#include <nlohmann/json.hpp>
+#include <optional>
+
+#include "actors/gateway/clients/recovered_producers.hpp"
+#include "transport/clients/rings.hpp"
+
+namespace troupe::gateway {
+namespace {
+
+// Past this, a producer that does not read which of its messages are freed is not read either.
+constexpr std::size_t max_unread_reports = 1U << 20;
+// Bounds how far a producer that comes back can overfill its queue.
+constexpr std::uint64_t max_readmitted = 1U << 20;
+
+class Producer final : public Client, public Inlet, public Persistent {
+ public:
+  Producer(Graph& graph, std::uint64_t number, std::shared_ptr<Connection> connection, Queue& its_queue)
+      : Client(graph, number, std::move(connection), its_queue),
+        Persistent(context_.changes),
+        store_(*queue.store),
+        stream_(*queue.destination->stream),
+        identity_(request().producer),
+        pool_(std::make_shared<Pool>(
+            ++context_.last_pool,
+            SingleWriterMemory::open(std::move(connection_->memory), request().pool_bytes))),
+        rings_(board_.memory.get(), pool_->memory.memory.get()) {
+    pool_->owned = true;
+  }
+
+  void start(const std::shared_ptr<Inlet>& self) {
+    source_ = Source::make(context_, title(), self);
+    source_->route(queue.destination);
+    join_stream();
+    saved_ = committed_ = synced_ = first_;
+    readmitted_ = std::min(request().admitted - std::min(request().admitted, first_), max_readmitted);
+    note_change();
+    publish_progress();
+    promise();
+    enter(first_);
+  }
+
+  Entry* peek() override {
+    if (front_) return &*front_;
+    return gone() || !has_news() ? nullptr : read_front();
+  }
+
+  Entry pop() override {
+    rings_.pop();
+    note_change();
+    stream_.note_sending(identity_);
+    messages_ += front_->is_message() ? 1 : 0;
+    Entry entry = *std::exchange(front_, std::nullopt);
+    if (entry.is_end()) {
+      workers_.note_end(request().process, identity_, queue);
+      stream_.end_producer(identity_, entry.has(MessageDescriptor::incomplete));
+      workers_.wake_inputs(request().process);
+    }
+    return entry;
+  }
+
+  void pop_run(std::size_t most, std::vector<Entry>& run) override {
+    if (!may_send_more()) return;
+    for (most = std::min<std::size_t>(most, rings_.known_unread()); most > 0; --most, rings_.pop()) {
+      const MessageDescriptor descriptor = rings_.front();
+      if (descriptor.flags != 0 || !within_limits(descriptor) || !within_pool(descriptor)) break;
+      run.push_back(admit(descriptor));
+    }
+    messages_ += run.size();
+  }
+
+  [[nodiscard]] bool promised() const override { return rings_.read() < std::max(promised_, readmitted_); }
+  [[nodiscard]] std::string awaits() const override { return held_back() ? changes_.disk_error : ""; }
+  void fail(const Error& cause) override { dismiss(cause); }
+
+  bool poll() override {
+    if (connection_->ended()) bar();
+    if (!pool_->has_results && told_read_ != rings_.read())
+      pool_->has_results = workers_.consumes(request().process);
+    const bool advanced = promise() || told_read_ != rings_.read();
+    if (advanced) rings_.publish_read();
+    told_read_ = rings_.read();
+    serve_requests();
+    const bool reported = report();
+    const bool progressed = publish_progress();
+    const bool flushed = answer_flush();
+    const bool told = advanced || reported || progressed || flushed;
+    if (told && rings_.must_wake()) connection_->ring_doorbell();
+
+    if (barred_ && !promised()) {
+      if (!std::exchange(told_barred_, true)) connection_->send(AdmissionClosed{}, nullptr);
+      if (connection_->ended()) leave();
+    } else if (source_->state() == Source::State::idle && has_news()) {
+      source_->wake();
+      return true;
+    }
+    return told;
+  }
+
+  void bar() override {
+    if (std::exchange(barred_, true)) return;
+    revoke();
+    readmitted_ = std::min(readmitted_, rings_.other().written.load(std::memory_order_acquire));
+    if (!promised()) drop_front();
+  }
+
+  void admit_promised() override {
+    // A stream that ends opens its early producers, which the same checkpoint must store.
+    if (early_ && !stream_.is_early(identity_)) {
+      early_ = false;
+      note_change();
+    }
+    if (!gone() && promised()) keep_promise();
+  }
+
+  void freeze_pool() override {
+    report();
+    pool_->owned = false;
+  }
+
+  void arm() override { rings_.arm(); }
+  void disarm() override { rings_.disarm(); }
+  void tick(Clock::time_point /*now*/) override { rings_.own().beat.fetch_add(1, std::memory_order_relaxed); }
+
+  [[nodiscard]] Summary summary() const override {
+    Summary summary{"", pool_->messages(), messages_, {source_.get()}};
+    if (source_->refuser() == nullptr && !held_back() && is_short_of_room()) {
+      summary.blame = {nullptr, title() + " has filled its pool, with loans and " +
+                                    std::to_string(pool_->messages()) + " messages that are still held"};
+    }
+    return summary;
+  }
+
+  void save(Checkpoint& /*checkpoint*/) override {
+    saved_ = sequence();
+    if (gone()) return;
+    const bool open = stream_.is_open(identity_);
+    const bool early = stream_.is_early(identity_);
+    changes_.set_value(producer_key(identity_),
+                       {{"queue", request().text},
+                        {"sequence", saved_},
+                        {"role", open    ? "open"
+                                 : early ? "early"
+                                         : "finished"},
+                        {"worker", workers_.works_for(request().process, queue)}},
+                       open && saved_ > 0);
+  }
+  void on_committed() override { committed_ = std::max(committed_, saved_); }
+  void on_synced() override { synced_ = committed_; }
+
+ private:
+  /// The number of the last descriptor that was admitted.
+  [[nodiscard]] std::uint64_t sequence() const { return first_ + rings_.read(); }
+
+  void note_change() {
+    if (store_.stores()) mark_changed();
+  }
+
+  void join_stream() {
+    const nlohmann::json known = changes_.value(producer_key(identity_));
+    first_ = std::max(request().committed, known.is_null() ? 0 : known.at("sequence").get<std::uint64_t>());
+    const std::string role = known.is_null() ? "" : known.at("role");
+    if (request().ended || role == "finished") return;
+    const bool is_worker = !workers_.inputs(request().process, queue).empty();
+    // It came after the last checkpoint, in which the stream was complete, so it belongs to the next one.
+    if (role.empty() && !is_worker && context_.awaits_clients && stream_.was_complete()) stream_.end_now();
+    early_ = role == "early" || (is_worker && role.empty() && stream_.was_ended_by(request().process));
+    stream_.add_producer(identity_, early_);
+    if (role == "absent") stream_.replace_loss(known.at("worker"));
+    // One that reconnects and is unknown came after the last checkpoint, so that has not seen it replace
+    // anyone.
+    if (role.empty() && !early_) stream_.replace_loss(false);
+  }
+
+  [[nodiscard]] bool within_pool(const MessageDescriptor& descriptor) const {
+    return descriptor.start() + descriptor.extent() <= pool_->memory.pool_bytes;
+  }
+
+  Entry admit(const MessageDescriptor& descriptor) {
+    if (tally_ == nullptr || tally_->key.generation != descriptor.pool) {
+      tally_ = &context_.tallies.open({identity_, descriptor.pool});
+      tally_->trusts_checkpoints = store_.stores();
+    }
+    return pool_->admit(descriptor, tally_, static_cast<std::uint32_t>(sequence()));
+  }
+
+  Entry* read_front() {
+    const MessageDescriptor descriptor = rings_.front();
+    if ((descriptor.flags & MessageDescriptor::ends_stream) != 0)
+      return &front_.emplace(Entry::end((descriptor.flags & MessageDescriptor::incomplete) != 0));
+    if ((descriptor.flags & MessageDescriptor::no_result) != 0)
+      return &front_.emplace(context_.no_result(descriptor.transaction));
+    check_limits(descriptor);
+    if (!within_pool(descriptor)) throw Error(ErrorCode::protocol, "it sent a message from outside its pool");
+    return &front_.emplace(admit(descriptor));
+  }
+
+  // It was never admitted, so its producer must not hear that it is freed.
+  void drop_front() {
+    const bool owned = std::exchange(pool_->owned, false);
+    front_.reset();
+    pool_->owned = owned;
+  }
+
+  // On a full disk a worker still sends, since only consumers can make room there.
+  [[nodiscard]] bool held_back() const {
+    return changes_.congested() && store_.stores() &&
+           (changes_.behind() || !workers_.consumes(request().process));
+  }
+  [[nodiscard]] bool may_send_more() const {
+    return !barred_ && pool_->freed.size() < max_unread_reports && !held_back();
+  }
+  [[nodiscard]] bool is_short_of_room() const {
+    return rings_.other().short_of_room.load(std::memory_order_relaxed) != 0;
+  }
+
+  bool has_news() {
+    if (barred_ && !promised()) return false;
+    if (rings_.can_read()) return promised() || may_send_more();
+    if (barred_) throw Error(ErrorCode::protocol, "it took back what it had sent");
+    return false;
+  }
+
+  // It may wait for a checkpoint to free its pool, to sync what it has sent, or to store that it has closed.
+  void serve_requests() {
+    const RingCounters& wishes = rings_.other();
+    const bool closes = wishes.closed.load(std::memory_order_acquire) != 0 && !rings_.can_read();
+    const bool has_just_closed = closes && !std::exchange(closed_, true);
+    if (has_just_closed) {
+      stream_.remove_producer(identity_);
+      workers_.wake_inputs(request().process);
+    }
+    if (!store_.stores()) return;
+    if (committed_ < sequence() && is_short_of_room()) changes_.pool_is_full = true;
+    const std::uint64_t wanted = store_.config.durability == Durability::power
+                                     ? sequence()
+                                     : wishes.synced.load(std::memory_order_acquire);
+    const bool wants_sync = wanted <= sequence() && wanted > std::max(synced_, sync_requested_);
+    if (!wants_sync && !(has_just_closed && sequence() > 0)) return;
+    mark_changed();
+    sync_requested_ = sequence();
+    last_sync_ = changes_.request_sync();
+  }
+
+  bool publish_progress() {
+    if (!store_.stores()) committed_ = synced_ = sequence();
+    const auto publish = [](RingCounters::Counter& word, std::uint64_t value) {
+      if (word.load(std::memory_order_relaxed) == value) return 0;
+      word.store(value, std::memory_order_release);
+      return 1;
+    };
+    RingCounters& board = rings_.own();
+    int changes = publish(board.durability, static_cast<std::uint64_t>(store_.config.durability));
+    changes += publish(board.committed, committed_);
+    changes += publish(board.synced, synced_);
+    changes += publish(board.closed, closed_ && changes_.synced(last_sync_) ? 1 : 0);
+    return changes > 0;
+  }
+
+  bool answer_flush() {
+    const std::uint64_t generation = rings_.other().flush_generation.load(std::memory_order_acquire);
+    if (generation == 0 || generation == flushed_ ||
+        rings_.other().flush_sequence.load(std::memory_order_relaxed) > sequence())
+      return false;
+    const FlushKey key{identity_, static_cast<std::uint32_t>(generation)};
+    const std::optional<FailureCounts> failures = context_.tallies.outcome(key);
+    if (!failures) return false;
+    if (tally_ != nullptr && tally_->key == key) tally_ = nullptr;
+    context_.tallies.forget(key);
+    rings_.own().dead_lettered.store(failures->dead_lettered, std::memory_order_relaxed);
+    rings_.own().dropped.store(failures->dropped, std::memory_order_relaxed);
+    rings_.own().flush_generation.store(flushed_ = generation, std::memory_order_release);
+    return true;
+  }
+
+  bool report() {
+    std::vector<Freed>& freed = pool_->freed;
+    const std::size_t count = freed.empty() ? 0 : std::min<std::size_t>(freed.size(), rings_.room());
+    if (count == 0) return false;
+    rings_.write_all(std::span(freed).first(count));
+    freed.erase(freed.begin(), freed.begin() + static_cast<std::ptrdiff_t>(count));
+    rings_.publish_written();
+    return true;
+  }
+
+  // Nobody else can take the free places of a queue that has one feeder. True if the promise has grown.
+  bool promise() {
+    if (!may_send_more() || !stream_.has_one_feeder() || !stream_.is_open(identity_) ||
+        store_.config.max_bytes > 0 || queue.has_other_feeders) {
+      revoke();
+      return false;
+    }
+    const std::uint64_t limit = rings_.read() + std::min<std::uint64_t>(store_.free_places(), ring_slots);
+    if (limit <= promised_) return false;
+    promising_ = true;
+    rings_.own().promised.store(promised_ = limit, std::memory_order_relaxed);
+    return true;
+  }
+
+  void revoke() {
+    if (!std::exchange(promising_, false)) return;
+    rings_.own().promised.store(0, std::memory_order_relaxed);
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    promised_ = std::min(promised_, rings_.other().written.load(std::memory_order_acquire));
+    source_->wake();
+  }
+
+  void keep_promise() try {
+    const std::uint64_t before = rings_.read();
+    while (promised() && rings_.can_read() && source_->state() != Source::State::error) {
+      if (!front_) read_front();
+      if (Entry entry = pop(); !entry.is_end()) store_.take(std::move(entry));
+    }
+    if (rings_.read() == before) return;
+    store_.publish();
+    source_->wake();
+  } catch (const Error& error) {
+    log(LogLevel::info, error.what());
+  }
+
+  void part() override {
+    bar();
+    keep_promise();
+    rings_.publish_read();
+    report();
+    publish_progress();
+    pool_->owned = false;
+    front_.reset();
+    const bool died = stream_.is_open(identity_) && !context_.stopped &&
+                      rings_.other().closed.load(std::memory_order_acquire) == 0;
+    if (died) {
+      log(LogLevel::info, title() + " has died");
+      stream_.count_loss(workers_.note_death(request().process, queue));
+    }
+    // Nobody could send these again now.
+    if (committed_ < sequence() && !context_.stopped) changes_.request_sync();
+    stream_.remove_producer(identity_);
+    workers_.wake_inputs(request().process);
+    changes_.erase_value(producer_key(identity_));
+    context_.tallies.forget_owner(identity_);
+    source_->route(std::vector<std::shared_ptr<Router>>());
+    context_.loop.tell(*std::exchange(source_, nullptr), Close{});
+  }
+
+  QueueStore& store_;
+  StreamTracker& stream_;
+  const std::uint64_t identity_;
+  std::shared_ptr<Pool> pool_;
+  Rings<Freed, MessageDescriptor> rings_;
+  ActorRef<Source> source_;
+  std::optional<Entry> front_;
+  /// Of the generation that it sent last.
+  FlushTracker* tally_ = nullptr;
+  std::uint64_t flushed_ = 0;
+  std::uint64_t messages_ = 0;
+
+  // Positions in the ring.
+  std::uint64_t told_read_ = 0;
+  std::uint64_t promised_ = 0;
+  /// The gateway's last run had admitted these, so they get in though the queue may be full.
+  std::uint64_t readmitted_ = 0;
+
+  // The producer's own numbers, which go on across connections.
+  /// The last one before this ring.
+  std::uint64_t first_ = 0;
+  std::uint64_t saved_ = 0;
+  std::uint64_t committed_ = 0;
+  std::uint64_t synced_ = 0;
+  std::uint64_t sync_requested_ = 0;
+
+  std::uint64_t last_sync_ = 0;
+  /// As of the last checkpoint.
+  bool early_ = false;
+  bool promising_ = false;
+  bool barred_ = false;
+  bool told_barred_ = false;
+  bool closed_ = false;
+};
+
+}  // namespace
+
+std::shared_ptr<Client> attach_producer(Graph& graph, std::uint64_t id,
+                                        std::shared_ptr<Connection> connection, Queue& queue) {
+  const Request& request = connection->request;
+  if (request.pool_bytes > max_pool_bytes) throw Error(ErrorCode::protocol, "the pool is too large");
+  if (request.producer == 0) throw Error(ErrorCode::protocol, "the producer has no identity");
+  const auto producer = std::make_shared<Producer>(graph, id, std::move(connection), queue);
+  producer->start(producer);
+  return producer;
+}
+
+}  // namespace troupe::gateway

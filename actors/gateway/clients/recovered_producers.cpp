@@ -1,0 +1,50 @@
+#include "actors/gateway/clients/recovered_producers.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace troupe::gateway {
+namespace {
+
+constexpr std::string_view producer_prefix = "producer/";
+
+std::vector<std::string> producer_keys(const ChangeTracker& changes) {
+  std::vector<std::string> keys;
+  for (const auto& [key, text] : changes.values()) {
+    if (key.starts_with(producer_prefix)) keys.push_back(key);
+  }
+  return keys;
+}
+
+}  // namespace
+
+std::string producer_key(std::uint64_t producer) {
+  return std::string(producer_prefix) + std::to_string(producer);
+}
+
+void await_earlier_producers(Graph& graph) {
+  ChangeTracker& changes = graph.context.changes;
+  for (const std::string& key : producer_keys(changes)) {
+    nlohmann::json known = changes.value(key);
+    const auto queue = graph.queues.find(known.at("queue"));
+    if (queue == graph.queues.end() || known.at("role") != "open") continue;
+    queue->second.destination->stream->note_earlier_producer();
+    if (known.at("sequence") == 0) continue;
+    queue->second.destination->stream->count_loss(known.at("worker"));
+    known["role"] = "absent";
+    changes.set_value(key, std::move(known), true);
+  }
+}
+
+void forget_earlier_producers(GatewayContext& context, const std::vector<std::shared_ptr<Client>>& clients) {
+  std::set<std::string> present;
+  for (const auto& client : clients) present.insert(producer_key(client->request().producer));
+  for (const std::string& key : producer_keys(context.changes)) {
+    if (!present.contains(key)) context.changes.erase_value(key);
+  }
+  context.tallies.for_each([&](const FlushTracker& tally) {
+    if (tally.upstream.empty() && !present.contains(producer_key(tally.key.owner)))
+      context.tallies.forget(tally.key);
+  });
+}
+
+}  // namespace troupe::gateway

@@ -1,0 +1,114 @@
+// Makes and unmakes the parts of a queue, a group and a channel.
+#include "actors/gateway/graph.hpp"
+
+namespace troupe::gateway {
+namespace {
+
+void retire(GatewayContext& context, Source& source) {
+  source.route(std::vector<std::shared_ptr<Router>>());
+  context.loop.tell(source, Close{});
+}
+
+}  // namespace
+
+Queue::Queue(Graph& graph, const std::string& kind, std::string its_name)
+    : name(std::move(its_name)),
+      store(graph.take_store(kind + "/" + name)),
+      destination(Destination::make(graph.context, kind + "-stream/" + name, store->title, store)),
+      source(Source::make(graph.context, store->title, store)),
+      consumers(std::make_shared<ConsumerGroup>(graph.context, graph.workers, *this)) {
+  source->route_name = name;
+  destination->stream->awaited_input = [&graph, this] { return graph.workers.awaited_input(*this); };
+  router->members = {destination};
+  store->on_room = [weak = std::weak_ptr(destination)] {
+    if (const auto alive = weak.lock()) alive->note_room();
+  };
+}
+
+void Queue::erase(GatewayContext& context) const {
+  context.changes.erase_value("queue-outputs/" + name);
+  context.changes.erase_value("queue-end/" + name);
+  store->discard();
+  store->erase();
+  destination->stream->erase();
+}
+
+void Queue::close(GatewayContext& context) const {
+  consumers->send_dead_letters_to(nullptr);
+  store->close();
+  retire(context, *source);
+  context.loop.tell(*destination, Close{});
+}
+
+std::shared_ptr<Router> make_router(GroupPolicy policy, std::string title) {
+  std::shared_ptr<Router> router = std::make_shared<Router>();
+  if (policy == GroupPolicy::hash) router = std::make_shared<HashRouter>();
+  if (policy == GroupPolicy::dynamic) router = std::make_shared<DynamicRouter>();
+  router->title = std::move(title);
+  return router;
+}
+
+GatewayGroup::GatewayGroup(GatewayContext& context, const std::string& name, GroupPolicy policy)
+    : router(make_router(policy, context.title("group", name))),
+      merge(std::make_shared<Merge>(context, "group-merge/" + name, router->title)),
+      source(Source::make(context, router->title, merge)) {
+  source->route_name = name;
+}
+
+void GatewayGroup::erase(GatewayContext& /*context*/) const {
+  merge->discard();
+  merge->erase();
+}
+
+void GatewayGroup::close(GatewayContext& context) const {
+  merge->set_members({});
+  retire(context, *source);
+}
+
+GatewayChannel::GatewayChannel(Graph& graph, const std::string& name, const ChannelKey& identity)
+    : key(identity),
+      sender(std::make_shared<ChannelSender>(graph.context, name, graph.take_store("channel-outbox/" + name),
+                                             key)),
+      destination(
+          Destination::make(graph.context, "channel-outbox-stream/" + name, sender->outbox().title, sender)),
+      inbox(graph, "channel-inbox", name) {
+  router->members = {destination};
+  sender->destination = destination;
+  inbox.destination->stream->configure({link_route}, {});
+  graph.context.loop.tell(*destination, Fail{});
+}
+
+// Producers could no longer hear what becomes of the messages beyond it.
+void GatewayChannel::erase(GatewayContext& context) const {
+  context.tallies.for_each([&](FlushTracker& tally) {
+    const auto onward = tally.channels.extract(inbox.name);
+    if (!onward) return;
+    const DownstreamProgress& beyond = onward.mapped();
+    tally.failures.dead_lettered += beyond.failures.dead_lettered;
+    tally.failures.dropped += beyond.failures.dropped + beyond.unsettled;
+    tally.mark_changed();
+  });
+  context.tallies.for_each([&](const FlushTracker& tally) {
+    if (tally.upstream == inbox.name) context.tallies.forget(tally.key);
+  });
+  if (receiver) receiver->erase();
+  context.changes.erase_value("channel-position/" + inbox.name);
+  sender->close();
+  sender->outbox().discard();
+  sender->outbox().erase();
+  destination->stream->erase();
+  inbox.erase(context);
+}
+
+void GatewayChannel::close(GatewayContext& context) const {
+  if (receiver) {
+    receiver->close();
+    retire(context, *reader);
+  }
+  inbox.close(context);
+  sender->close();
+  sender->outbox().close();
+  context.loop.tell(*destination, Close{});
+}
+
+}  // namespace troupe::gateway

@@ -1,0 +1,233 @@
+#include "actors/gateway/peers/channel_receiver.hpp"
+
+#include <fmt/core.h>
+
+#include <cstring>
+#include <nlohmann/json.hpp>
+
+#include "actors/gateway/storage/record_codec.hpp"
+#include "platform/hash/mix.hpp"
+
+namespace troupe::gateway {
+
+ChannelReceiver::ChannelReceiver(GatewayContext& context, std::string name, const ChannelKey& key)
+    : Persistent(context.changes),
+      context_(context),
+      name_(std::move(name)),
+      title_(context.title("channel", name_)),
+      key_(key),
+      pool_(std::make_shared<Pool>(++context.last_pool, SingleWriterMemory::create(pool_bytes))) {
+  pool_->owned = true;
+  const nlohmann::json value = changes_.value("channel-position/" + name_);
+  if (value.is_null()) return;
+  sender_ = value.at("sender");
+  progress_.received = progress_.committed = saved_ = written_ = value.at("received");
+}
+
+void ChannelReceiver::save(Checkpoint& /*checkpoint*/) {
+  saved_ = progress_.received;
+  if (!erased_)
+    changes_.set_value("channel-position/" + name_, {{"sender", sender_}, {"received", saved_}}, saved_ > 0);
+}
+
+void ChannelReceiver::erase() { erased_ = true; }
+
+void ChannelReceiver::adopt(const std::shared_ptr<Link>& link) {
+  drop_link();
+  peer_link_ = PeerLink::make(context_, *this, key_, link);
+}
+
+void ChannelReceiver::close() {
+  if (resumed_) report();
+  drop_link();
+  pool_->owned = false;
+}
+
+// A message counts as received only once it has left this inlet, so one that has not is sent again.
+void ChannelReceiver::drop_link() {
+  if (peer_link_) std::exchange(peer_link_, nullptr)->close();
+  if (descriptor_ && !entry_ && is_message(*header_)) pool_->freed.push_back({descriptor_->handle});
+  entry_.reset();
+  descriptor_.reset();
+  header_.reset();
+  watches_.clear();
+  resumed_ = false;
+  offset_ = 0;
+}
+
+void ChannelReceiver::lose_link(const std::string& why) {
+  log(LogLevel::info, fmt::format("{} has lost its link: {}", title_, why));
+  drop_link();
+  if (const auto actor = source.lock()) context_.loop.tell(*actor, Fail{});
+}
+
+void ChannelReceiver::on_link_event() {
+  if (!resumed_ && peer_link_->port().front() != nullptr) resume(peer_link_->take_resume());
+  wake(source);
+}
+
+void ChannelReceiver::resume(const Resume& greeting) {
+  if (std::exchange(sender_, greeting.sender) != greeting.sender) {
+    progress_ = {};
+    saved_ = written_ = 0;
+  }
+  unclaimed_.clear();
+  context_.tallies.for_each([&](const FlushTracker& tally) {
+    if (tally.upstream == name_) unclaimed_.insert(tally.key);
+  });
+  peer_link_->put(greeting);
+  resumed_ = true;
+  if (const auto actor = source.lock()) context_.loop.tell(*actor, Recover{});
+}
+
+Entry* ChannelReceiver::peek() {
+  while (resumed_ && !context_.draining && !context_.stopped && !entry_) {
+    paused_ = !header_ && changes_.congested();
+    if (paused_ || (header_ && !descriptor_ && !find_room())) return nullptr;
+    if (descriptor_ && std::ranges::all_of(unfilled_, &std::span<std::byte>::empty)) {
+      complete();
+      continue;
+    }
+    const Frame* const frame = peer_link_->port().front();
+    if (frame == nullptr) return nullptr;
+    if (!read_from(*frame)) continue;
+    peer_link_->port().release();
+    offset_ = 0;
+  }
+  return entry_ && !context_.stopped ? &*entry_ : nullptr;
+}
+
+// True at the frame's end.
+bool ChannelReceiver::read_from(const Frame& frame) {
+  if (header_) {
+    for (std::span<std::byte>& part : unfilled_) {
+      const std::size_t bytes = std::min<std::size_t>(frame.header->bytes - offset_, part.size());
+      if (bytes == 0) continue;
+      std::memcpy(part.data(), frame.payload + offset_, bytes);
+      part = part.subspan(bytes);
+      offset_ += bytes;
+    }
+  } else if (offset_ < frame.header->bytes) {
+    storage::RecordHeader header;
+    if (frame.header->bytes - offset_ < sizeof header)
+      peer_link_->port().refuse("a record that is cut short");
+    std::memcpy(&header, frame.payload + offset_, sizeof header);
+    check_limits(descriptor_of(header));
+    if (header.source_bytes > max_name_bytes || (!is_message(header) && header.body_bytes() > 0))
+      peer_link_->port().refuse("a record that makes no sense");
+    header.flags &= ~MessageDescriptor::movable & UINT8_MAX;
+    header_ = header;
+    offset_ += sizeof header;
+  }
+  return offset_ == frame.header->bytes;
+}
+
+bool ChannelReceiver::find_room() {
+  MessageDescriptor descriptor = descriptor_of(*header_);
+  if (is_message(*header_)) {
+    const Block block = blocks_.allocate(descriptor.extent());
+    if (!block) return false;
+    descriptor.line = block.first;
+    descriptor.handle = tickets_.allocate();
+    tickets_[descriptor.handle] = block;
+  }
+  dead_letter_source_.resize(header_->source_bytes);
+  std::byte* const start = pool_->memory.pool() + descriptor.start();
+  unfilled_ = {std::as_writable_bytes(std::span(dead_letter_source_)),
+               std::span(start, descriptor.header_bytes),
+               std::span(start + descriptor.header_room(), descriptor.bytes)};
+  descriptor_ = descriptor;
+  return true;
+}
+
+// The same producer's messages may come by several channels, or come back to its own gateway.
+FlushKey ChannelReceiver::local_key(std::uint64_t owner, std::uint32_t generation) const {
+  const std::uint64_t channel = std::uint64_t{1} + static_cast<std::uint32_t>(key_.local_tag) +
+                                (static_cast<std::uint64_t>(key_.peer_rank) << 32);
+  return {(owner + channel) * golden_gamma, generation};
+}
+
+void ChannelReceiver::complete() {
+  const bool is_repeat = header_->serial < progress_.received;
+  FlushTracker* tally = nullptr;
+  if (header_->owner != 0 && is_message(*header_) && !is_repeat) {
+    tally = &context_.tallies.open(local_key(header_->owner, header_->generation));
+    if (tally->upstream.empty()) tally->upstream = name_;
+    if (!unclaimed_.empty()) unclaimed_.erase(tally->key);
+  }
+  entry_ = to_entry(context_, *header_, dead_letter_source_, *pool_, *descriptor_, tally);
+  if (is_repeat) pop();
+}
+
+Entry ChannelReceiver::pop() {
+  owes_report_ = true;
+  if (header_->serial >= progress_.received) {
+    progress_.received = header_->serial + 1;
+    mark_changed();
+    changes_.peer_waits = true;
+  }
+  header_.reset();
+  descriptor_.reset();
+  return *std::exchange(entry_, std::nullopt);
+}
+
+void ChannelReceiver::on_note(const FlushNote& note) {
+  const FlushKey key = local_key(note.owner, note.generation);
+  if (note.kind == FlushNote::watch) watches_[key] = note;
+  if (note.kind == FlushNote::keep) unclaimed_.erase(key);
+  if (note.kind == FlushNote::forget) {
+    watches_.erase(key);
+    context_.tallies.forget(key);
+  }
+  if (note.kind != FlushNote::forget_others) return;
+  for (const FlushKey& stale : std::exchange(unclaimed_, {})) context_.tallies.forget(stale);
+}
+
+bool ChannelReceiver::poll() {
+  const bool freed = !pool_->freed.empty();
+  for (const Freed& message : pool_->freed) {
+    blocks_.free(tickets_[message.handle]);
+    tickets_.free(message.handle);
+  }
+  pool_->freed.clear();
+  const bool resumes = paused_ && !changes_.congested();
+  if (resumes) paused_ = false;
+  if (resumes || (freed && header_ && !descriptor_)) wake(source);
+  if (!resumed_) return freed;
+  if (!watches_.empty()) answer_watches();
+  return (resumed_ && report()) || freed || resumes;
+}
+
+void ChannelReceiver::answer_watches() {
+  std::vector<FlushNote> answers;
+  std::erase_if(watches_, [&](const auto& watch) {
+    const std::optional<FailureCounts> failures = context_.tallies.outcome(watch.first);
+    const FlushNote& note = watch.second;
+    if (failures) {
+      answers.push_back({note.owner, note.generation, FlushNote::settled, note.serial,
+                         failures->dead_lettered, failures->dropped});
+    }
+    return failures.has_value();
+  });
+  if (!answers.empty()) peer_link_->send(answers);
+}
+
+bool ChannelReceiver::report() {
+  Port& port = peer_link_->port();
+  if ((!owes_report_ && told_committed_ == progress_.committed) || !port.can_put()) return false;
+  owes_report_ = false;
+  told_committed_ = progress_.committed;
+  std::memcpy(port.slot(0), &progress_, sizeof progress_);
+  port.put(FrameKind::chunk, {}, sizeof progress_);
+  return true;
+}
+
+std::string ChannelReceiver::awaits() const {
+  if (context_.draining) return title_ + " takes no more, since its gateway is stopping";
+  if (paused_) return changes_.disk_error;
+  return header_ && !descriptor_ ? fmt::format("{} has filled its pool with {} messages that are still held",
+                                               title_, pool_->messages())
+                                 : "";
+}
+
+}  // namespace troupe::gateway

@@ -1,0 +1,254 @@
+#include "actors/gateway/peers/channel_sender.hpp"
+
+#include <fmt/core.h>
+
+#include <cstring>
+
+#include "actors/gateway/storage/record_codec.hpp"
+
+namespace troupe::gateway {
+namespace {
+
+constexpr Seconds max_delay{1};
+
+}  // namespace
+
+ChannelSender::ChannelSender(GatewayContext& context, std::string name, std::shared_ptr<QueueStore> outbox,
+                             const ChannelKey& key)
+    : Persistent(context.changes),
+      context_(context),
+      name_(std::move(name)),
+      outbox_(std::move(outbox)),
+      key_(key) {
+  outbox_->skip_serials();
+}
+
+template <class Message>
+void ChannelSender::tell_destination(const Message& message) {
+  if (const auto actor = destination.lock()) context_.loop.tell(*actor, message);
+}
+
+void ChannelSender::keep_linked(PeerNetwork& peers, const HostPort& address, Clock::time_point now) {
+  if (std::exchange(peer_, describe(address)) != peer_) {
+    lose_link("its address has changed");
+    dialling_ = false;
+    next_try_ = now;
+  }
+  if (first_sync_ == 0) {
+    outbox_->mark_changed();
+    first_sync_ = context_.changes.request_sync();
+  }
+  if (peer_link_ || now < next_try_ || !context_.changes.synced(first_sync_)) return;
+  if (dialling_) trouble_ = "it does not answer";
+  dialling_ = true;
+  next_try_ = deadline_after(context_.settings.peer_timeout);
+  const auto wanted = [weak = weak_from_this(), dial = ++dials_] {
+    const auto self = weak.lock();
+    return self && self->dialling_ && self->dials_ == dial;
+  };
+  const auto linked = [this](const std::shared_ptr<Link>& link) {
+    dialling_ = false;
+    peer_link_ = PeerLink::make(context_, *this, key_, link);
+  };
+  const auto failed = [this](const Error& cause) {
+    if (cause.code() == ErrorCode::closed) {
+      give_up_dial(fmt::format("it is not rank {}, or has no channel that receives tag {} from rank {}",
+                               key_.peer_rank, key_.peer_tag, key_.local_rank));
+    } else {
+      give_up_dial(std::string(cause.what()) + (cause.code() == ErrorCode::access_denied
+                                                    ? ". Give both gateways the same secret_file"
+                                                    : ""));
+    }
+    // A peer that is merely not up yet is no cause for a warning.
+    if (cause.code() != ErrorCode::peer_lost && cause.code() != ErrorCode::peer_silent &&
+        !std::exchange(complained_, true))
+      log(LogLevel::warn, blame().text);
+  };
+  peers.dial(address, {key_.peer_rank, {key_, link_geometry, key_.local_rank}, wanted, linked, failed});
+}
+
+void ChannelSender::give_up_dial(const std::string& why) {
+  dialling_ = false;
+  trouble_ = why;
+  next_try_ = deadline_after(delay_);
+  delay_ = std::min(delay_ + Seconds(0.02), max_delay);
+}
+
+void ChannelSender::lose_link(const std::string& why) {
+  if (!peer_link_) return;
+  const bool worked = resumed_;
+  close();
+  give_up_dial(why);
+  if (worked) log(LogLevel::warn, blame().text);
+  tell_destination(Fail{});
+}
+
+void ChannelSender::close() {
+  if (peer_link_) std::exchange(peer_link_, nullptr)->close();
+  dialling_ = greeted_ = resumed_ = writing_ = false;
+  for (; !sent_.empty(); sent_.pop_back()) outbox_->put_back(std::move(sent_.back()));
+  outbox_->unacknowledged = received_ = 0;
+  outbox_->routed = false;
+  outbox_->on_ready = nullptr;
+  std::erase(outbox_->holders, this);
+  watched_.clear();
+  forgotten_.clear();
+}
+
+void ChannelSender::on_link_event() {
+  Port& port = peer_link_->port();
+  if (!std::exchange(greeted_, true)) peer_link_->put({outbox_->identity()});
+  if (!resumed_ && port.front() != nullptr) resume();
+  for (; port.front() != nullptr; port.release()) confirm(*port.front());
+  publish();
+  if (const auto actor = destination.lock(); actor && has_room(0)) actor->note_room();
+}
+
+// All that is not committed is sent again, and the receiver drops what it has.
+void ChannelSender::resume() {
+  if (peer_link_->take_resume().sender != outbox_->identity())
+    peer_link_->port().refuse("another sender's greeting");
+  resumed_ = outbox_->routed = true;
+  outbox_->holders.push_back(this);
+  outbox_->on_ready = [this] { tell_destination(Pushed{}); };
+  complained_ = false;
+  delay_ = {};
+  std::vector<FlushNote> notes;
+  context_.tallies.for_each([&](const FlushTracker& tally) {
+    if (tally.channels.contains(name_))
+      notes.push_back({tally.key.owner, tally.key.generation, FlushNote::keep});
+  });
+  notes.push_back({.kind = FlushNote::forget_others});
+  peer_link_->send(notes);
+  tell_destination(Recover{});
+}
+
+void ChannelSender::confirm(const Frame& frame) {
+  Progress progress;
+  if (frame.header->bytes != sizeof progress) peer_link_->port().refuse("a report of the wrong size");
+  std::memcpy(&progress, frame.payload, sizeof progress);
+  const std::size_t written = sent_.size() - (writing_ ? 1 : 0);
+  while (received_ < written && sent_[received_].serial < progress.received) ++received_;
+  committed_ = progress.committed;
+  release_committed();
+  send_due_notes();
+}
+
+void ChannelSender::on_synced() {
+  if (!changes_.synced(tally_sync_)) mark_changed();
+  release_committed();
+}
+
+// A message in the log need not wait, since a restart would send it again. Nor does any on a full disk, where
+// letting go of messages is what makes room.
+void ChannelSender::release_committed() {
+  const bool waits = !changes_.synced(tally_sync_) && changes_.disk_error.empty();
+  for (; received_ > 0 && sent_.front().serial < committed_; --received_, sent_.pop_front()) {
+    if (waits && !outbox_->in_log(sent_.front())) return;
+    outbox_->unacknowledged -= sent_.front().is_message() ? 1 : 0;
+    outbox_->finish(sent_.front(), Disposition::acknowledged);
+  }
+}
+
+void ChannelSender::publish() {
+  while (resumed_ && !context_.stopped && peer_link_->port().can_put() && (writing_ || start_record())) {
+    const std::size_t bytes = fill(peer_link_->port().slot(0));
+    peer_link_->port().put(FrameKind::chunk, {}, bytes);
+  }
+}
+
+// An end waits until it is in the log. It then keeps its serial across a restart, so it is never taken twice.
+bool ChannelSender::start_record() {
+  const Entry* const next = outbox_->front();
+  if (next == nullptr || (next->is_end() && !outbox_->in_log(*next))) return false;
+  const Entry& entry = sent_.emplace_back(outbox_->pop());
+  outbox_->unacknowledged += entry.is_message() ? 1 : 0;
+  if (FlushTracker* const tally = FlushTracker::of(entry)) {
+    const auto [onward, is_new] = tally->channels.try_emplace(name_);
+    onward->second.serial = entry.serial;
+    ++onward->second.unsettled;
+    if (is_new) {
+      tally->mark_changed();
+      context_.changes.note_effect(entry);
+      tally_sync_ = changes_.request_sync();
+      mark_changed();
+    }
+  }
+  const storage::NewRecord record = to_record(context_, entry);
+  header_ = record.header;
+  unwritten_ = {
+      std::as_bytes(std::span(&header_, 1)), std::as_bytes(std::span(record.source, header_.source_bytes)),
+      std::span(record.message_header, header_.header_bytes), std::span(record.payload, header_.bytes)};
+  return writing_ = true;
+}
+
+std::size_t ChannelSender::fill(std::byte* slot) {
+  std::size_t used = 0;
+  do {
+    for (std::span<const std::byte>& part : unwritten_) {
+      if (part.empty()) continue;
+      const std::size_t bytes = std::min(part.size(), link_geometry.slot_bytes - used);
+      std::memcpy(slot + used, part.data(), bytes);
+      used += bytes;
+      part = part.subspan(bytes);
+      if (!part.empty()) return used;
+    }
+    writing_ = false;
+    // A record's header is never split between frames.
+  } while (used + sizeof header_ <= link_geometry.slot_bytes && start_record());
+  return used;
+}
+
+void ChannelSender::for_each_held(const QueueStore& /*store*/, const Visit& visit) {
+  std::ranges::for_each(sent_, visit);
+}
+
+void ChannelSender::send_note(const FlushNote& note) {
+  if (!resumed_) return;
+  const FlushKey key{note.owner, note.generation};
+  if (note.kind == FlushNote::forget) {
+    watched_.erase(key);
+    forgotten_.push_back(note);
+    forgotten_.back().serial = sent_.empty() ? 0 : sent_.back().serial;
+    return send_due_notes();
+  }
+  const auto [asked, is_new] = watched_.try_emplace(key, note.serial);
+  if (!is_new && std::exchange(asked->second, note.serial) == note.serial) return;
+  peer_link_->send({&note, 1});
+}
+
+void ChannelSender::send_due_notes() {
+  const std::uint64_t missing = received_ < sent_.size() ? sent_[received_].serial : UINT64_MAX;
+  std::vector<FlushNote> notes;
+  for (; !forgotten_.empty() && forgotten_.front().serial < missing; forgotten_.pop_front())
+    notes.push_back(forgotten_.front());
+  if (!notes.empty()) peer_link_->send(notes);
+}
+
+void ChannelSender::on_note(const FlushNote& note) {
+  FlushTracker* const tally = context_.tallies.find({note.owner, note.generation});
+  if (note.kind != FlushNote::settled || tally == nullptr) return;
+  const auto onward = tally->channels.find(name_);
+  if (onward != tally->channels.end() && onward->second.serial == note.serial)
+    onward->second = {note.serial, 0, {note.dead_lettered, note.dropped}};
+}
+
+std::size_t ChannelSender::unsettled() const {
+  std::size_t count = 0;
+  context_.tallies.for_each([&](const FlushTracker& tally) {
+    if (const auto onward = tally.channels.find(name_); onward != tally.channels.end())
+      count += onward->second.unsettled;
+  });
+  return count;
+}
+
+BlockedBy ChannelSender::blame() const {
+  const std::string& title = outbox_->title;
+  if (!resumed_) return {nullptr, fmt::format("{} has no link to {}: {}", title, peer_, trouble_)};
+  if (const std::string& text = peer_link_->last_pulse().blocked_by; !text.empty()) return {nullptr, text};
+  return {nullptr, on_the_way() < depth
+                       ? ""
+                       : fmt::format("{} waits for {} to take {} messages", title, peer_, on_the_way())};
+}
+
+}  // namespace troupe::gateway

@@ -1,0 +1,252 @@
+#include "actors/gateway/storage/queue_store.hpp"
+
+#include <fmt/core.h>
+
+namespace troupe::gateway {
+namespace {
+
+constexpr std::size_t max_overwritten_runs = 1024;
+
+}  // namespace
+
+void QueueStore::take(Entry entry) {
+  entry.serial = next_serial_++;
+  note_change();
+  if (entry.is_end()) [[unlikely]]
+    return take_end(std::move(entry));
+  entry.deliveries = 0;
+  entry.flags &= MessageDescriptor::late | MessageDescriptor::no_result | MessageDescriptor::copied |
+                 MessageDescriptor::movable;
+  if (stores()) [[likely]] {
+    changes_.add_unsaved(entry);
+    if (!live()) changes_.backlog_grows = true;
+  } else {
+    changes_.note_effect(entry);
+    changes_.remove_unsaved(entry);
+    if (FlushTracker* const tally = FlushTracker::of(entry); tally != nullptr && tally->trusts_checkpoints) {
+      tally->at_risk = true;
+      tally->mark_changed();
+    }
+  }
+  MessageDescriptor& descriptor = entry.descriptor();
+  const bool is_unnumbered = descriptor.transaction == 0;
+  if (is_unnumbered) descriptor.transaction = ++last_transaction_;
+  if (!entry.is_message()) {
+    if (config.overwrite && no_results_ >= max_no_results) return finish(entry, Disposition::dropped);
+    ++no_results_;
+  } else {
+    if (std::exchange(numbers_messages_, is_unnumbered) != is_unnumbered) ++context_.topology;
+    ++counts.received;
+    ++size_;
+    bytes_ += descriptor.bytes;
+  }
+  entries_.push_back(std::move(entry));
+  if (config.overwrite) overwrite_excess();
+}
+
+[[gnu::flatten]] void QueueStore::take_run(std::span<Entry> run) {
+  for (Entry& entry : run) take(std::move(entry));
+}
+
+// An end leaves the gateway only once it is synced, so that no restart can take it back.
+[[gnu::noinline]] void QueueStore::take_end(Entry end) {
+  last_transaction_ = 0;
+  ++ends_;
+  if (stores()) changes_.request_sync();
+  entries_.push_back(std::move(end));
+}
+
+// False if the oldest message must be read from the log first.
+[[gnu::noinline]] bool QueueStore::overwrite_excess() {
+  while (overfull()) {
+    pressed_ = true;
+    const auto oldest = std::ranges::find_if(entries_, &Entry::is_message);
+    if (oldest == entries_.end() || (!on_disk_.empty() && on_disk_.min() < oldest->serial)) {
+      read_ahead();
+      return false;
+    }
+    const std::uint64_t transaction = oldest->descriptor().transaction;
+    if (context_.may_merge && std::none_of(entries_.begin(), oldest, std::mem_fn(&Entry::is_end))) {
+      auto* const last = overwritten_.empty() ? nullptr : &overwritten_.back();
+      if (last != nullptr && last->first + last->second + 1 == transaction && last->second < UINT32_MAX) {
+        ++last->second;
+      } else if (overwritten_.size() < max_overwritten_runs) {
+        overwritten_.emplace_back(transaction, 0);
+      }
+    }
+    ++counts.dropped;
+    --size_;
+    bytes_ -= oldest->descriptor().bytes;
+    finish(*oldest, Disposition::dropped);
+    entries_.erase(oldest);
+    // Ends that come to lie side by side are one, so that they too stay bounded.
+    if (entries_.size() < 2 || !entries_[0].is_end() || !entries_[1].is_end()) continue;
+    entries_[0].flags |= entries_[1].flags;
+    entries_.erase(entries_.begin() + 1);
+    --ends_;
+  }
+  return true;
+}
+
+std::deque<Entry>::iterator QueueStore::place_of(std::uint64_t serial) {
+  if (entries_.empty() || serial <= entries_.front().serial) return entries_.begin();
+  return std::ranges::lower_bound(entries_, serial, {}, &Entry::serial);
+}
+
+void QueueStore::put_back(Entry entry) {
+  if (entry.is_message()) {
+    ++size_;
+    bytes_ += entry.descriptor().bytes;
+  } else {
+    ++(entry.is_end() ? ends_ : no_results_);
+  }
+  entry.flags &= ~MessageDescriptor::batch_continues & UINT8_MAX;
+  left_in_batch_ = 0;
+  note_change();
+  const auto place = place_of(entry.serial);
+  entries_.insert(place, std::move(entry));
+}
+
+void QueueStore::count_failure(Entry& entry, Disposition disposition) {
+  changes_.note_result(entry);
+  if (FlushTracker* const tally = FlushTracker::of(entry); tally != nullptr) tally->count(entry, disposition);
+}
+
+bool QueueStore::withdraw(const Entry& view) {
+  if (const auto found = place_of(view.serial); found != entries_.end() && found->serial == view.serial) {
+    changes_.note_result(*found);
+    finish(*found, Disposition::acknowledged);
+    entries_.erase(found);
+  } else if (on_disk_.erase(view.serial)) {
+    --size_on_disk_;
+    deliveries_.erase(view.serial);
+    if (FlushTracker* const tally = FlushTracker::of(view); tally != nullptr) --tally->on_disk[this];
+    note_change();
+  } else {
+    return false;
+  }
+  --size_;
+  bytes_ -= view.descriptor().bytes;
+  left_in_batch_ = 0;
+  return true;
+}
+
+void QueueStore::discard() {
+  for (Entry& entry : entries_) finish(entry, Disposition::dropped);
+  entries_.clear();
+  if (!on_disk_.empty() || !parked_.empty()) {
+    context_.tallies.for_each([&](FlushTracker& tally) {
+      const auto count = tally.on_disk.extract(this);
+      if (count.empty()) return;
+      tally.failures.dropped += count.mapped();
+      tally.mark_changed();
+    });
+  }
+  on_disk_ = parked_ = {};
+  size_ = bytes_ = ends_ = no_results_ = size_on_disk_ = 0;
+}
+
+void QueueStore::publish() {
+  wake(reader);
+  if (on_ready) on_ready();
+}
+
+Entry* QueueStore::front() {
+  if (config.overwrite && !overwrite_excess()) return nullptr;
+  if (!overwritten_.empty()) [[unlikely]]
+    return &(no_result_ = context_.no_result(overwritten_.front().first, overwritten_.front().second));
+  if (!on_disk_.empty() && (!has_front() || entries_.front().serial >= read_next_at_)) read_ahead();
+  return has_front() ? &entries_.front() : nullptr;
+}
+
+Entry* QueueStore::peek() {
+  // With no reader the log is left unread. An end that a consumer has had may still leave.
+  if (!live()) {
+    if (size_ == 0 && ends_ > 0 && no_results_ == 0 && !has_front()) read_ahead();
+    return end_is_next() && overwritten_.empty() ? &entries_.front() : nullptr;
+  }
+  Entry* const first = front();
+  if (first == nullptr || config.batch_count == 0 || !first->is_message()) return first;
+  if (left_in_batch_ == 0 && !open_batch()) return nullptr;
+  if (size_ == 1) left_in_batch_ = 1;
+  first->flags &= ~MessageDescriptor::batch_continues & UINT8_MAX;
+  if (left_in_batch_ > 1) first->flags |= MessageDescriptor::batch_continues;
+  return first;
+}
+
+bool QueueStore::open_batch() {
+  if (!std::exchange(gathering_, true))
+    batch_due_ =
+        config.batch_timeout == never ? Clock::time_point::max() : deadline_after(config.batch_timeout);
+  const bool has_waited = entries_.front().serial < popped_below_;
+  if (size_ < config.batch_count && ends_ == 0 && !pressed_ && !end_follows && !context_.draining &&
+      !has_waited && Clock::now() < batch_due_)
+    return false;
+  // A message that has failed goes alone, so that it cannot take good ones with it.
+  const auto joins = [](const Entry& entry) { return entry.is_message() && entry.deliveries == 0; };
+  std::size_t count = 1;
+  for (; joins(entries_.front()) && count < std::min(config.batch_count, size_); ++count) {
+    if (!on_disk_.empty() && (count == entries_.size() || on_disk_.min() < entries_[count].serial)) {
+      read_ahead();
+      batch_due_ = Clock::time_point::max();
+      gathering_ = false;
+      pressed_ = true;
+      return false;
+    }
+    if (!joins(entries_[count])) break;
+  }
+  left_in_batch_ = count;
+  gathering_ = false;
+  batch_due_ = Clock::time_point::max();
+  return true;
+}
+
+Entry QueueStore::pop() {
+  note_change();
+  if (overwritten_.empty()) [[likely]]
+    return pop_front();
+  const auto [transaction, more] = overwritten_.front();
+  overwritten_.pop_front();
+  return context_.no_result(transaction, more);
+}
+
+Entry QueueStore::pop_front() {
+  Entry entry = std::move(entries_.front());
+  entries_.pop_front();
+  if (!entry.is_message()) {
+    --(entry.is_end() ? ends_ : no_results_);
+    if (entry.is_end() && routed && entry.serial < saved_below_) moved_ends_.insert(entry.serial);
+    return entry;
+  }
+  if (left_in_batch_ > 0) --left_in_batch_;
+  pressed_ = false;
+  popped_below_ = std::max(popped_below_, entry.serial + 1);
+  ++counts.sent;
+  --size_;
+  bytes_ -= entry.descriptor().bytes;
+  return entry;
+}
+
+[[gnu::flatten]] void QueueStore::pop_run(std::size_t most, std::vector<Entry>& run) {
+  if (config.batch_count > 0 || !overwritten_.empty()) return;
+  const std::uint64_t gap = on_disk_.empty() ? UINT64_MAX : on_disk_.min();
+  for (; most > 0 && !entries_.empty(); --most) {
+    const Entry& next = entries_.front();
+    if (next.serial > gap || !next.is_message() || next.source != 0 || next.has(MessageDescriptor::movable))
+      break;
+    run.push_back(pop_front());
+  }
+}
+
+BlockedBy QueueStore::blame() const {
+  if (live()) return {reader.lock().get()};
+  return {nullptr,
+          title + (holders.empty() ? " has no consumer and no route" : " has only overdue consumers")};
+}
+
+std::string QueueStore::awaits() const {
+  if (holds_back()) return fmt::format("{} has {} of a batch of {}", title, size_, config.batch_count);
+  return (size_ > 0 || no_results_ >= max_no_results) && !live() ? blame().text : "";
+}
+
+}  // namespace troupe::gateway

@@ -1,0 +1,332 @@
+// How a Store gets into its log, and out of it again.
+#include <cstring>
+#include <nlohmann/json.hpp>
+
+#include "actors/gateway/storage/queue_store.hpp"
+#include "actors/gateway/storage/record_codec.hpp"
+#include "transport/clients/identity.hpp"
+
+namespace troupe::gateway {
+namespace {
+
+constexpr std::size_t chunk_records = 4096;
+constexpr std::size_t chunk_bytes = 2U << 20;
+// The last record may be of any size, and each is padded to whole lines. Only the pages in use take memory.
+constexpr std::size_t chunk_room =
+    chunk_bytes + most_message_bytes + most_header_bytes + chunk_records * 2 * line_bytes;
+constexpr std::size_t max_spare_chunks = 4;
+// The actors wait while they copy.
+constexpr std::size_t max_copied_bytes_per_tick = 16U << 20;
+
+std::size_t whole_lines(std::size_t bytes) { return (bytes + line_bytes - 1) / line_bytes * line_bytes; }
+
+}  // namespace
+
+struct QueueStore::Chunk {
+  struct Record {
+    storage::RecordHeader header;
+    std::string source;
+    MessageDescriptor descriptor;
+  };
+
+  // On the disk worker's thread.
+  void add(const storage::RecordHeader& header, const std::byte* body) {
+    MessageDescriptor descriptor = descriptor_of(header);
+    descriptor.line = static_cast<std::uint32_t>(used / line_bytes);
+    records.push_back({header, {reinterpret_cast<const char*>(body), header.source_bytes}, descriptor});
+    body += header.source_bytes;
+    std::memcpy(memory + used, body, header.header_bytes);
+    std::memcpy(memory + used + descriptor.header_room(), body + header.header_bytes, header.bytes);
+    used += whole_lines(descriptor.extent());
+  }
+
+  std::shared_ptr<Pool> pool;
+  std::byte* memory = nullptr;
+  storage::SerialSet wanted;
+  std::vector<Record> records;
+  std::size_t used = 0;
+  std::uint64_t read_below = 0;
+};
+
+QueueStore::QueueStore(GatewayContext& context, std::string log_key, std::string name)
+    : Persistent(context.changes),
+      key(std::move(log_key)),
+      title(std::move(name)),
+      context_(context),
+      identity_(new_identity()),
+      next_serial_(context.first_serial) {
+  const nlohmann::json value = changes_.value(key);
+  if (value.is_null()) return;
+  identity_ = value.at("identity");
+  saved_below_ = logged_below_ = next_serial_ = value.at("next_serial");
+  last_transaction_ = value.at("last_transaction");
+  numbers_messages_ = value.at("numbers_messages");
+  value.at("deliveries").get_to(deliveries_);
+  value.at("overwritten").get_to(overwritten_);
+}
+
+void QueueStore::recover(const storage::RecordHeader& header) {
+  has_log_ = saved_log_ = true;
+  on_disk_.insert(header.serial);
+  if (!is_message(header)) {
+    ++((header.flags & MessageDescriptor::ends_stream) != 0 ? ends_ : no_results_);
+    return;
+  }
+  ++size_;
+  ++size_on_disk_;
+  bytes_ += header.bytes;
+  if (FlushTracker* const tally = context_.tallies.find({header.owner, header.generation}))
+    ++tally->on_disk[this];
+}
+
+void QueueStore::skip_serials() {
+  next_serial_ += std::uint64_t{1} << 32;
+  mark_changed();
+}
+
+// What waits in a queue that begins to store must reach the log, though it was never counted as unsaved.
+void QueueStore::configure(const QueueConfig& next) {
+  const bool stored = stores();
+  config = next;
+  if (stored == stores() || next_serial_ == context_.first_serial) return;
+  mark_changed();
+  changes_.request_sync();
+}
+
+void QueueStore::close() {
+  erased_ = true;
+  entries_.clear();
+  chunks_.clear();
+  on_disk_ = {};
+  overwritten_.clear();
+}
+
+void QueueStore::erase() {
+  context_.first_serial = std::max(context_.first_serial, next_serial_);
+  changes_.erase_value(key);
+  changes_.erase_log(key);
+  erased_ = true;
+}
+
+void QueueStore::save(Checkpoint& checkpoint) {
+  if (erased_) return;
+  saved_below_ = checkpoint.with_messages ? next_serial_ : logged_below_;
+  auto deliveries = deliveries_;
+  saved_log_ = false;
+  if (has_log_ || (checkpoint.with_messages && stores())) {
+    storage::QueueUpdate& update = checkpoint.commit.queues[key] = {{}, on_disk_};
+    parked_.for_each_range([&](std::uint64_t first, std::uint64_t end) { update.live.insert(first, end); });
+    const auto first_new = std::ranges::lower_bound(entries_, logged_below_, {}, &Entry::serial);
+    if (checkpoint.with_messages) update.records.reserve(entries_.end() - first_new + unacknowledged);
+    if (checkpoint.views.empty()) checkpoint.views.reserve(update.records.capacity());
+    const FlushTracker* last_tally = nullptr;
+    std::uint64_t run_first = 0;
+    std::uint64_t run_end = 0;
+    const auto add = [&](const Entry& entry) {
+      if (entry.serial >= saved_below_) return;
+      if (entry.serial != run_end) update.live.insert(std::exchange(run_first, entry.serial), run_end);
+      run_end = entry.serial + 1;
+      if (entry.deliveries > 0) deliveries[entry.serial] = entry.deliveries;
+      if (in_log(entry)) return;
+      update.records.push_back(to_record(context_, entry));
+      if (entry.is_message()) checkpoint.views.push_back(entry.view());
+      if (FlushTracker* const tally = FlushTracker::of(entry);
+          tally != nullptr && std::exchange(last_tally, tally) != tally)
+        tally->save(checkpoint);
+    };
+    for (EntryHolder* holder : holders) holder->for_each_held(*this, add);
+    for (auto entry = entries_.begin(); entry != entries_.end() && entry->serial < saved_below_; ++entry)
+      add(*entry);
+    update.live.insert(run_first, run_end);
+    const auto serial_of = [](const storage::NewRecord& record) { return record.header.serial; };
+    if (!std::ranges::is_sorted(update.records, {}, serial_of))
+      std::ranges::sort(update.records, {}, serial_of);
+    saved_log_ = !update.live.empty();
+    saved_moved_ends_ = moved_ends_;
+    moved_ends_.for_each_range([&](std::uint64_t first, std::uint64_t end) {
+      checkpoint.moved_ends[key].insert(first, std::min(end, logged_below_));
+    });
+  }
+  const bool remembers = config.durability != Durability::none || saved_log_;
+  changes_.set_value(key,
+                     {{"identity", identity_},
+                      {"next_serial", next_serial_},
+                      {"last_transaction", remembers ? last_transaction_ : 0},
+                      {"numbers_messages", numbers_messages_},
+                      {"deliveries", deliveries},
+                      {"overwritten", overwritten_}},
+                     saved_log_ || (remembers && last_transaction_ > 0));
+}
+
+void QueueStore::on_committed() {
+  has_log_ = saved_log_;
+  std::exchange(saved_moved_ends_, {}).for_each_range([&](std::uint64_t first, std::uint64_t end) {
+    while (first < end) moved_ends_.erase(first++);
+  });
+  if (std::exchange(logged_below_, saved_below_) == saved_below_) return;
+  if (!live()) unload_below(logged_below_);
+  if (on_ready) on_ready();
+}
+
+void QueueStore::unload(Entry& entry) {
+  if (entry.deliveries > 0) deliveries_[entry.serial] = entry.deliveries;
+  if (FlushTracker* const tally = FlushTracker::of(entry)) {
+    std::uint64_t& first = tally->first_on_disk[this];
+    first = tally->on_disk[this]++ == 0 ? entry.serial : std::min(first, entry.serial);
+  }
+  entry.keep_at_producer();
+  if (!entry.is_end()) entry.release();
+}
+
+// What was read from the log stays while the queue has a reader, or it would be read again and again.
+void QueueStore::unload_below(std::uint64_t serial) {
+  if (!has_log_) return;
+  const bool keeps_chunks = live() || config.overwrite;
+  const auto limit = std::ranges::lower_bound(entries_, serial, {}, &Entry::serial);
+  auto kept = entries_.begin();
+  for (auto entry = kept; entry != limit; ++entry) {
+    const bool near_front =
+        entry == kept && static_cast<std::size_t>(kept - entries_.begin()) < 2 * chunk_records;
+    const bool stays = entry->is_message()
+                           ? keeps_chunks && entry->pool().store == this
+                           : near_front && (on_disk_.empty() || entry->serial < on_disk_.min());
+    if (stays) {
+      if (kept != entry) *kept = std::move(*entry);
+      ++kept;
+      continue;
+    }
+    on_disk_.insert(entry->serial);
+    size_on_disk_ += entry->is_message() ? 1 : 0;
+    unload(*entry);
+  }
+  entries_.erase(kept, limit);
+}
+
+void QueueStore::park(Entry entry) {
+  parked_.insert(entry.serial);
+  unload(entry);
+}
+
+void QueueStore::unpark(std::uint64_t serial, std::size_t bytes) {
+  parked_.erase(serial);
+  on_disk_.insert(serial);
+  ++size_on_disk_;
+  ++size_;
+  bytes_ += bytes;
+  --counts.sent;
+}
+
+void QueueStore::tick() {
+  if (entries_.empty() && chunks_.empty() && !copies_) return;
+  if (stores()) {
+    // A reader that is keeping up gets a moment to take them from memory.
+    const std::uint64_t serial = std::exchange(logged_at_last_tick_, logged_below_);
+    const bool was_ready = has_front();
+    unload_below(live() ? serial : logged_below_);
+    if (was_ready && !has_front()) publish();
+  } else {
+    copy_from_closed_pools();
+  }
+  if (on_disk_.empty() || !live()) chunks_.clear();
+}
+
+void QueueStore::read_ahead() {
+  if (on_disk_.empty() || context_.stopped || std::exchange(reading_, true)) return;
+  const auto chunk = std::make_shared<Chunk>();
+  try {
+    const auto spare = std::ranges::find(chunks_, 0U, &Pool::messages);
+    if (spare != chunks_.end()) {
+      chunk->pool = *spare;
+    } else {
+      chunk->pool = std::make_shared<Pool>(++context_.last_pool, SingleWriterMemory::create(chunk_room));
+      chunk->pool->store = this;
+      if (chunks_.size() >= max_spare_chunks) chunks_.erase(chunks_.begin());
+      chunks_.push_back(chunk->pool);
+    }
+  } catch (const Error& error) {
+    // A client that leaves gives descriptors back, and the reader is woken at each tick.
+    warn_once(title + " cannot read its log yet: " + error.what());
+    reading_ = false;
+    return;
+  }
+  chunk->memory = chunk->pool->memory.pool();
+  chunk->wanted = on_disk_;
+  context_.disk->post(
+      [&folder = *context_.folder, chunk, name = key] {
+        chunk->read_below = folder.read(name, chunk->wanted, chunk_records, chunk_bytes,
+                                        std::bind_front(&Chunk::add, chunk.get()));
+      },
+      [&context = context_, weak = weak_from_this(), chunk](const std::exception_ptr& thrown) {
+        const auto self = weak.lock();
+        if (!self || context.stopped) return;
+        try {
+          if (thrown) std::rethrow_exception(thrown);
+          self->load(*chunk);
+        } catch (...) {
+          context.fail(as_error(std::current_exception()));
+        }
+      });
+}
+
+void QueueStore::load(Chunk& chunk) {
+  std::vector<Entry> loaded;
+  loaded.reserve(chunk.records.size());
+  for (const auto& [header, source, descriptor] : chunk.records) {
+    chunk.wanted.erase(header.serial);
+    if (!on_disk_.erase(header.serial)) continue;
+    FlushTracker* tally =
+        is_message(header) ? context_.tallies.find({header.owner, header.generation}) : nullptr;
+    if (tally != nullptr) {
+      std::uint64_t& count = tally->on_disk[this];
+      tally = count > 0 && header.serial >= tally->first_on_disk[this] ? (--count, tally) : nullptr;
+    }
+    Entry& entry = loaded.emplace_back(to_entry(context_, header, source, *chunk.pool, descriptor, tally));
+    if (const auto count = deliveries_.extract(header.serial)) entry.deliveries = count.mapped();
+    size_on_disk_ -= entry.is_message() ? 1 : 0;
+  }
+  if (chunk.records.empty() || chunk.wanted.intersects(0, chunk.read_below))
+    throw Error(ErrorCode::system, "the log of " + title + " was damaged while the gateway ran");
+  reading_ = false;
+  if (!loaded.empty()) {
+    read_next_at_ = loaded.front().serial;
+    const std::uint64_t last = loaded.back().serial;
+    const auto first = place_of(read_next_at_) - entries_.begin();
+    const auto middle = first + std::ssize(loaded);
+    entries_.insert(entries_.begin() + first, std::make_move_iterator(loaded.begin()),
+                    std::make_move_iterator(loaded.end()));
+    // Entries that came back from a consumer may lie among them.
+    const auto end =
+        std::ranges::lower_bound(entries_.begin() + middle, entries_.end(), last, {}, &Entry::serial);
+    std::ranges::inplace_merge(entries_.begin() + first, entries_.begin() + middle, end, {}, &Entry::serial);
+  }
+  if (config.overwrite) overwrite_excess();
+  publish();
+}
+
+// Otherwise each closed producer would keep a descriptor and all its pool's pages for as long as one message
+// waits.
+void QueueStore::copy_from_closed_pools() {
+  if (copies_ && copies_->messages() == 0) copies_ = nullptr;
+  std::size_t budget = max_copied_bytes_per_tick;
+  for (Entry& entry : entries_) {
+    if (!entry.is_message() || entry.pool().owned || entry.pool().store != nullptr) continue;
+    MessageDescriptor descriptor = entry.descriptor();
+    const std::size_t extent = whole_lines(descriptor.extent());
+    if (!copies_ || copied_bytes_ + extent > max_copied_bytes_per_tick) {
+      copies_ = std::make_shared<Pool>(
+          ++context_.last_pool, SingleWriterMemory::create(std::max(extent, max_copied_bytes_per_tick)));
+      copies_->store = this;
+      copied_bytes_ = 0;
+    }
+    descriptor.line = static_cast<std::uint32_t>(copied_bytes_ / line_bytes);
+    std::memcpy(copies_->memory.pool() + copied_bytes_, entry.bytes(), descriptor.extent());
+    copied_bytes_ += extent;
+    Entry copy = copies_->admit(descriptor, FlushTracker::of(entry), entry.sequence());
+    static_cast<EntryFields&>(copy) = entry;
+    entry = std::move(copy);
+    if (extent >= budget) return;
+    budget -= extent;
+  }
+}
+
+}  // namespace troupe::gateway

@@ -1,0 +1,78 @@
+#include "actors/rank/collectives/resolved_plan.hpp"
+
+#include "actors/rank/collectives/program.hpp"
+#include "messages/channel.hpp"
+
+namespace troupe {
+namespace {
+
+// Enough for one hop between 32 ranks, and few enough to stay in the nearest cache.
+constexpr std::size_t most_stops = 128;
+
+std::size_t elements_in(const Step& step, const Program& program, const Call& call) {
+  const std::size_t* const in = call.input.counts;
+  const std::size_t* const out = call.output.counts;
+  if (in == nullptr && out == nullptr) return program.chunking.elements_in(step.block);
+  // Only all_to_allv has both, and each of its steps either reads the input or writes the output.
+  const bool by_input =
+      out == nullptr || (in != nullptr && program.plan->sources(step)[0].place == Place::input);
+  return by_input ? in[step.block] : out[step.block];
+}
+
+std::size_t offset_of(const Operand& operand, const ChunkRange& slice, const Program& program,
+                      const Call& call) {
+  // An empty buffer may be null.
+  if (slice.count == 0) return 0;
+  if (operand.place == Place::scratch) return operand.cell(slice.turn) * program.cell_bytes();
+  return program.offset(operand.place == Place::input ? call.input : call.output, slice);
+}
+
+}  // namespace
+
+bool ResolvedPlan::fill(PlanCursor& cursor, const Program& program, const Call& call,
+                        std::span<Port* const> ports) {
+  const Plan& plan = *program.plan;
+  legs_.clear();
+  stops_.clear();
+  // The legs point into it, so it must not move.
+  const std::size_t room = std::max<std::size_t>(most_stops, plan.max_operands);
+  stops_.reserve(room);
+
+  const auto add = [&](std::span<const Operand> operands, const ChunkRange& slice) {
+    for (const Operand& operand : operands) {
+      const std::size_t width = operand.partial ? program.reduction.accumulator_bytes : program.element_bytes;
+      stops_.push_back(operand.place == Place::peer
+                           ? ResolvedOperand{ports[operand.index], slice.count * width, operand, false}
+                           : ResolvedOperand{nullptr, offset_of(operand, slice, program, call), operand,
+                                             program.streaming && operand.place == Place::output});
+    }
+    return std::span<const ResolvedOperand>(stops_).last(operands.size());
+  };
+  const auto any_peer = [](std::span<const Operand> operands) {
+    return std::ranges::count(operands, Place::peer, &Operand::place) > 0;
+  };
+  const auto elements = [&](const Step& step) { return elements_in(step, program, call); };
+
+  return cursor.advance(plan, program.chunking, elements, [&](const Step& step, const ChunkRange& slice) {
+    const std::span<const Operand> sources = plan.sources(step);
+    const std::span<const Operand> sinks = plan.sinks(step);
+    if (stops_.size() + sources.size() + sinks.size() > room) return false;
+    const std::size_t bytes = slice.count * program.element_bytes;
+    const bool copies =
+        sources.size() == 1 && !sources[0].partial && std::ranges::none_of(sinks, &Operand::partial);
+    legs_.push_back({.sources = add(sources, slice),
+                     .sinks = add(sinks, slice),
+                     .bytes = bytes,
+                     .copies = copies,
+                     .lendable = copies && bytes >= PayloadBorrower::min_bytes &&
+                                 (sources[0].place == Place::input || sources[0].place == Place::output),
+                     .receives = any_peer(sources),
+                     .sends = any_peer(sinks),
+                     .step = &step,
+                     .slice = slice,
+                     .elements = elements(step)});
+    return true;
+  });
+}
+
+}  // namespace troupe

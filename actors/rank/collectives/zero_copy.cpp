@@ -1,0 +1,213 @@
+#include "actors/rank/collectives/zero_copy.hpp"
+
+#include <fmt/core.h>
+
+#include <cstring>
+
+namespace troupe {
+namespace {
+
+bool stores_output(std::span<const Operand> sinks) {
+  return std::ranges::count(sinks, Place::output, &Operand::place) > 0;
+}
+
+template <class T>
+T payload_of(const Port& port, const Frame& frame) {
+  if (frame.header->bytes < sizeof(T)) port.refuse("a frame that is cut short");
+  T payload;
+  std::memcpy(&payload, frame.payload, sizeof payload);
+  return payload;
+}
+
+}  // namespace
+
+bool ZeroCopy::begin(const Call& call, const Program& program) {
+  const bool large =
+      std::min(program.chunking.chunk, program.chunking.block) * program.element_bytes >= min_bytes;
+  call_ = large ? &call : nullptr;
+  program_ = &program;
+  signature_ = call.signature;
+  for (const auto& port : ports_.in(Lane::collective)) take_offers(*port);
+  if (large) find_windows();
+  return large;
+}
+
+void ZeroCopy::find_windows() {
+  const Call& call = *call_;
+  const Program& program = *program_;
+  input_ = windows_.containing(call.input);
+  output_ = windows_.containing(call.output);
+  if (!input_ && !output_) return;
+  if (!program.may_lend_input(call)) {
+    input_ = nullptr;
+    return;
+  }
+  if (!output_ || sizeof(OutputOffer) + sizeof(std::uint64_t) * ports_.size() > Group::slot_bytes) return;
+  for (const Step& step : program.plan->steps) {
+    const std::span<const Operand> sources = program.plan->sources(step);
+    if (sources.size() == 1 && sources[0].place == Place::peer && stores_output(program.plan->sinks(step)))
+      to_offer_.push_back(sources[0].index);
+  }
+  std::ranges::sort(to_offer_);
+  to_offer_.erase(std::ranges::unique(to_offer_).begin(), to_offer_.end());
+}
+
+Port* ZeroCopy::make_offers() {
+  for (; !to_offer_.empty(); to_offer_.pop_back()) {
+    Port& port = ports_.at(Lane::collective, to_offer_.back());
+    const WindowRegistry::Access access = windows_.access(port, output_);
+    if (access == WindowRegistry::Access::staged) continue;
+    if (access == WindowRegistry::Access::pending || !port.can_put()) return &port;
+    offer_to(port);
+  }
+  return nullptr;
+}
+
+void ZeroCopy::offer_to(Port& port) {
+  const Buffer& buffer = call_->output;
+  const OutputOffer place{{output_->id(), static_cast<std::uint64_t>(buffer.data - output_->data())},
+                          buffer.bytes,
+                          buffer.single ? 1U : 0U};
+  const std::size_t offsets = buffer.offsets != nullptr ? ports_.size() : 0;
+  const std::size_t bytes = sizeof place + offsets * sizeof *buffer.offsets;
+  std::memcpy(port.slot(bytes), &place, sizeof place);
+  if (offsets > 0) std::memcpy(port.slot(bytes) + sizeof place, buffer.offsets, bytes - sizeof place);
+  port.put(FrameKind::offer, signature_, bytes);
+}
+
+// An offer that comes late, or is for another call, is only dropped: the data shows any mismatch.
+void ZeroCopy::read_offers(Port& port) {
+  for (const Frame* frame = port.front(); frame != nullptr && frame->header->kind == FrameKind::offer;
+       frame = port.front()) {
+    if (call_ != nullptr && frame->header->signature == signature_) keep_offer(port, *frame);
+    if (frame->header->signature.call > signature_.call) return;
+    port.release();
+  }
+}
+
+void ZeroCopy::keep_offer(Port& port, const Frame& frame) {
+  Offer& offer = offers_[port.peer()];
+  offer.call = signature_.call;
+  offer.place = payload_of<OutputOffer>(port, frame);
+  const std::size_t rest = frame.header->bytes - sizeof(OutputOffer);
+  if (rest != 0 && rest != ports_.size() * sizeof(std::uint64_t)) port.refuse("a malformed offer");
+  offer.offsets.resize(rest / sizeof(std::uint64_t));
+  if (rest != 0) std::memcpy(offer.offsets.data(), frame.payload + sizeof(OutputOffer), rest);
+}
+
+// The window and the address at which the chunk lies once the step has run.
+std::pair<const WindowRegistry::Own*, std::byte*> ZeroCopy::home_of(const Step& step, const Operand& sink,
+                                                                    const ChunkRange& slice) const {
+  if (sink.partial) return {};
+  const std::span<const Operand> sources = program_->plan->sources(step);
+  const Place from = sources.size() == 1 ? sources[0].place : Place::scratch;
+  if (input_ && from == Place::input) return {&input_, program_->address(call_->input, slice)};
+  if (output_ && (from == Place::output || stores_output(program_->plan->sinks(step))))
+    return {&output_, program_->address(call_->output, slice)};
+  return {};
+}
+
+// The peer's window and the offset in it, if the chunk is finished and belongs in an output on offer.
+std::pair<const WindowExposed*, std::uint64_t> ZeroCopy::destination(Port& port, const Step& step,
+                                                                     const Operand& sink,
+                                                                     const ChunkRange& slice) const {
+  const auto found = offers_.find(port.peer());
+  if (found == offers_.end() || found->second.call != signature_.call || sink.partial) return {};
+  const Pattern pattern = pattern_of(signature_.kind);
+  const std::span<const Operand> sources = program_->plan->sources(step);
+  const bool contribution = reduces(pattern) && sources.size() == 1 && sources[0].place == Place::input;
+  if (contribution || !receives(pattern, port.peer(), signature_.root_or_tag, slice.block)) return {};
+
+  const auto& [call, place, offsets] = found->second;
+  const std::size_t block = pattern == Pattern::all_to_all ? ports_.rank() : slice.block;
+  std::uint64_t first = slice.first;
+  if (place.single == 0) first += offsets.empty() ? block * program_->chunking.block : offsets.at(block);
+  const WindowExposed* const window = windows_.peers(port, place.start.window);
+  const std::size_t element = program_->element_bytes;
+  const bool fits = window != nullptr && lies_within(place.start.offset, place.bytes, window->bytes) &&
+                    lies_within(first, slice.count, place.bytes / element);
+  return {fits ? window : nullptr, place.start.offset + first * element};
+}
+
+std::optional<ZeroCopy::Route> ZeroCopy::route(Port& port, const Step& step, const Operand& sink,
+                                               const ChunkRange& slice) {
+  using enum Route::Way;
+  LocalAddress home;
+  if (const auto [window, address] = home_of(step, sink, slice); window != nullptr) {
+    const WindowRegistry::Access access = windows_.access(port, *window);
+    if (access == WindowRegistry::Access::pending) return std::nullopt;
+    if (access == WindowRegistry::Access::direct) home = {(*window)->id(), address};
+  }
+  const bool at_home = home.data != nullptr;
+  const auto [theirs, offset] = destination(port, step, sink, slice);
+  if (port.window_path() == WindowPath::rdma) {
+    if (theirs == nullptr) return Route{at_home ? gathered : staged, nullptr, home};
+    std::byte* const slot = at_home ? nullptr : port.slot(0);
+    return Route{
+        written, slot, at_home ? home : LocalAddress{0, slot}, {theirs->address + offset, theirs->key}};
+  }
+  // A plain copy is left to each reader, so that they share the work, unless the step has the chunk at hand.
+  if (theirs != nullptr && (!at_home || step.source_count > 1 || stores_output(program_->plan->sinks(step))))
+    return Route{deposited, theirs->mapped->data() + offset};
+  return Route{at_home ? lent : staged, nullptr, home};
+}
+
+void ZeroCopy::send(Port& port, const Route& route, const Signature& signature, std::size_t bytes) {
+  switch (route.way) {
+    case Route::Way::staged: return port.put(FrameKind::chunk, signature, bytes);
+    case Route::Way::deposited: return port.put(FrameKind::landed, signature);
+    case Route::Way::gathered: return port.put_from(route.near, signature, bytes);
+    case Route::Way::written:
+      port.tell(RemoteCopy{RemoteCopy::Direction::write, route.near, route.far, bytes});
+      return route.near.window != 0 ? port.put_loan(FrameKind::landed, signature)
+                                    : port.put(FrameKind::landed, signature);
+    case Route::Way::lent: {
+      const WindowMemory& window = input_ && input_->id() == route.near.window ? *input_ : *output_;
+      const WindowLocation excerpt{window.id(), static_cast<std::uint64_t>(route.near.data - window.data())};
+      std::memcpy(port.slot(sizeof excerpt), &excerpt, sizeof excerpt);
+      return port.put_loan(FrameKind::lent, signature, sizeof excerpt);
+    }
+  }
+}
+
+const std::byte* ZeroCopy::locate(Port& port, const Frame& frame, const Operand& source,
+                                  const ChunkRange& slice) {
+  if (source.partial) port.refuse("an unfinished reduction by way of a window");
+  if (frame.header->kind == FrameKind::landed) {
+    const Pattern pattern = pattern_of(signature_.kind);
+    if (!output_ || !receives(pattern, ports_.rank(), signature_.root_or_tag, slice.block))
+      port.refuse("data to an output that was not on offer");
+    return program_->address(call_->output, slice);
+  }
+  const auto [id, offset] = payload_of<WindowLocation>(port, frame);
+  const WindowExposed* const window = windows_.peers(port, id);
+  if (window == nullptr || !window->mapped) port.refuse("data in a window that it had freed");
+  if (offset % program_->element_bytes != 0 ||
+      !lies_within(offset, slice.count * program_->element_bytes, window->bytes))
+    port.refuse("data from outside its window");
+  borrowed_.push_back({&port, window->mapped.get()});
+  return window->mapped->data() + offset;
+}
+
+Port* ZeroCopy::spoilt_loan() const {
+  const auto spoilt =
+      std::ranges::find_if(borrowed_, [](const Loan& loan) { return !loan.window->in_service(); });
+  return spoilt == borrowed_.end() ? nullptr : spoilt->port;
+}
+
+Port* ZeroCopy::finish() {
+  if (input_ || output_) {
+    for (const auto& port : ports_.in(Lane::collective)) {
+      if (port->has_loans()) return port.get();
+    }
+  }
+  drop();
+  return nullptr;
+}
+
+void ZeroCopy::drop() {
+  input_ = output_ = nullptr;
+  call_ = nullptr;
+}
+
+}  // namespace troupe

@@ -1,0 +1,292 @@
+#include "actors/rank/messages/messenger.hpp"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+namespace troupe {
+namespace {
+
+constexpr std::size_t cost_of_keeping = 128;
+
+std::size_t bytes_of(const Signature& envelope) { return envelope.count * size_of(envelope.type); }
+std::size_t cost_of(const Signature& envelope) { return bytes_of(envelope) + cost_of_keeping; }
+int tag_of(const Signature& envelope) { return envelope.root_or_tag; }
+bool takes_from(const Call& receive, int source) { return receive.peer < 0 || receive.peer == source; }
+
+std::string describe(const Call& call, int rank) {
+  return fmt::format("{} with tag {} on rank {}", name_of(call.signature.kind), tag_of(call.signature), rank);
+}
+
+}  // namespace
+
+Messenger::Correspondent::Correspondent(Ports& ports, int rank)
+    : port(ports.at(Lane::message, rank)),
+      outgoing(ports, input, peer(rank)),
+      incoming(ports, peer(rank), output) {}
+
+Messenger::Correspondent& Messenger::correspondent(int rank) {
+  return correspondents_.try_emplace(rank, ports_, rank).first->second;
+}
+
+void Messenger::finish(Call& call, std::optional<Error> error) {
+  pending_.remove(call);
+  call.error = std::move(error);
+  ports_.finish(call);
+}
+
+void Messenger::send(Call& call) {
+  pending_.add(call);
+  Correspondent& to = correspondent(call.peer);
+  if (to.unposted.size() + to.announced.size() >= max_envelopes) {
+    finish(call,
+           Error(ErrorCode::limit, fmt::format("send: {} sends to rank {} are already waiting to be received",
+                                               max_envelopes, call.peer)));
+    return;
+  }
+  to.unposted.push_back(&call);
+  write(to);
+}
+
+void Messenger::receive(Call& call) {
+  pending_.add(call);
+  // A channel to the source shows when it has gone.
+  if (call.peer >= 0) correspondent(call.peer);
+  const int tag = tag_of(call.signature);
+  const auto [first, last] = messages_.equal_range(tag);
+  const auto match =
+      std::find_if(first, last, [&](const auto& kept) { return takes_from(call, kept.second.source); });
+  if (match == last) {
+    receives_.emplace(tag, &call);
+    return;
+  }
+  const Message& message = match->second;
+  Correspondent& from = correspondent(message.source);
+  if (!deliver(call, from, message.envelope, message.eager, message.payload.data())) return;
+  --from.unmatched;
+  messages_.erase(match);
+  write(from);
+}
+
+// False if the message does not fit, which fails the receive alone.
+bool Messenger::deliver(Call& call, Correspondent& from, const Signature& envelope, bool eager,
+                        const std::byte* payload) {
+  const int source = from.port.peer();
+  const bool same_type = envelope.type == call.signature.type && envelope.label == call.signature.label;
+  if (envelope.count > call.count || (!same_type && envelope.count > 0)) {
+    finish(call, Error(ErrorCode::mismatch,
+                       fmt::format("{} has room for {} of {}, but rank {} sent {} of {}",
+                                   describe(call, ports_.rank()), call.count, describe_type(call.signature),
+                                   source, envelope.count, describe_type(envelope)),
+                       {source}));
+    return false;
+  }
+  call.peer = source;
+  call.count = envelope.count;
+  if (eager) {
+    std::copy_n(payload, bytes_of(envelope), call.output.data);
+    from.to_refund += cost_of(envelope);
+    finish(call);
+  } else {
+    from.incoming.calls.emplace_back(&call, envelope);
+    from.to_clear.push_back(envelope);
+  }
+  return true;
+}
+
+void Messenger::hear_from(Port& port) {
+  Correspondent& other = correspondent(port.peer());
+  read(other);
+  write(other);
+}
+
+void Messenger::read(Correspondent& from) {
+  while (const Frame* const frame = from.port.front()) {
+    const FrameHeader& header = *frame->header;
+    if (header.kind == FrameKind::chunk) {
+      if (from.incoming.calls.empty()) from.port.refuse("data that no receive had cleared");
+      if (!advance(from.incoming) && from.port.front() == frame) from.port.refuse("data out of turn");
+      continue;
+    }
+    if (header.kind == FrameKind::refund) {
+      from.budget += header.signature.count;
+    } else if (header.kind == FrameKind::clear) {
+      const auto cleared = from.announced.extract(header.signature.call);
+      if (!cleared) from.port.refuse("a clearance for no message");
+      from.outgoing.calls.emplace_back(cleared.mapped(), cleared.mapped()->signature);
+    } else {
+      accept(from, *frame);
+    }
+    from.port.release();
+  }
+}
+
+void Messenger::accept(Correspondent& from, const Frame& frame) {
+  const Signature& envelope = frame.header->signature;
+  const int source = from.port.peer();
+  const bool eager = frame.header->kind == FrameKind::eager;
+  const bool sized = eager ? envelope.count <= eager_bytes && frame.header->bytes == bytes_of(envelope)
+                           : frame.header->kind == FrameKind::envelope && frame.header->bytes == 0;
+  if (!sized || size_of(envelope.type) == 0 || envelope.kind != CallKind::send) {
+    from.port.refuse("a malformed message");
+  }
+  for (auto [waiting, last] = receives_.equal_range(tag_of(envelope)); waiting != last;) {
+    Call& call = *waiting->second;
+    if (!takes_from(call, source)) {
+      ++waiting;
+      continue;
+    }
+    waiting = receives_.erase(waiting);
+    if (deliver(call, from, envelope, eager, frame.payload)) return;
+  }
+  if (++from.unmatched > max_envelopes + eager_budget / cost_of_keeping)
+    from.port.refuse("more messages than it may");
+  messages_.emplace(tag_of(envelope),
+                    Message{source, envelope, eager, {frame.payload, frame.payload + frame.header->bytes}});
+}
+
+void Messenger::write(Correspondent& to) {
+  Port& port = to.port;
+  for (; port.can_put() && !to.to_clear.empty(); to.to_clear.pop_front()) {
+    port.put(FrameKind::clear, to.to_clear.front());
+  }
+  if (port.can_put() && to.to_refund >= eager_budget / 4) {
+    port.put(FrameKind::refund, {.count = std::exchange(to.to_refund, 0)});
+  }
+  while (port.can_put() && !to.unposted.empty()) {
+    Call& call = *to.unposted.front();
+    to.unposted.pop_front();
+    post(to, call);
+  }
+  while (!to.outgoing.calls.empty() && advance(to.outgoing)) continue;
+}
+
+void Messenger::post(Correspondent& to, Call& call) {
+  Signature& envelope = call.signature;
+  envelope.call = ++to.posted;
+  const std::size_t bytes = bytes_of(envelope);
+  if (bytes > eager_bytes || cost_of(envelope) > to.budget) {
+    to.announced.emplace(envelope.call, &call);
+    to.port.put(FrameKind::envelope, envelope);
+    return;
+  }
+  to.budget -= cost_of(envelope);
+  std::copy_n(call.input.data, bytes, to.port.slot(bytes));
+  to.port.put(FrameKind::eager, envelope, bytes);
+  finish(call);
+}
+
+// True if the stream's first call has finished.
+bool Messenger::advance(Stream& stream) {
+  const auto [call, envelope] = stream.calls.front();
+  if (!std::exchange(stream.begun, true)) {
+    // A message's slots are as small as those of a plan that talks to everyone.
+    const std::size_t element = size_of(envelope.type);
+    const Chunking chunking = make_chunking({.peers = group_.size()}, Pattern::broadcast,
+                                            {envelope.count, element, element}, group_);
+    const bool large = static_cast<double>(bytes_of(envelope)) >= group_.platform.streaming_bytes;
+    stream.program = {
+        .plan = &stream.plan, .chunking = chunking, .element_bytes = element, .streaming = large};
+    stream.executor.begin(*call, stream.program, envelope);
+  }
+  if (!stream.executor.advance()) return false;
+  stream.begun = false;
+  stream.calls.pop_front();
+  finish(*call);
+  return true;
+}
+
+void Messenger::cancel(const Call* call) {
+  std::erase_if(receives_, [&](const auto& waiting) {
+    if (call != nullptr && call != waiting.second) return false;
+    finish(*waiting.second,
+           Error(ErrorCode::cancelled, describe(*waiting.second, ports_.rank()) + " was cancelled"));
+    return true;
+  });
+}
+
+void Messenger::tick(Clock::time_point now, bool alone) {
+  for (auto& [rank, other] : correspondents_) {
+    if (const auto error =
+            other.port.unreachable_error(fmt::format("a message on rank {}", ports_.rank()), now)) {
+      fail_transfers(other, *error);
+    }
+    for (Call* call : other.unposted) check_deadline(*call, now);
+    for (const auto& [number, call] : other.announced) check_deadline(*call, now);
+    for (const auto& [call, envelope] : other.outgoing.calls) check_deadline(*call, now);
+    for (const auto& [call, envelope] : other.incoming.calls) check_deadline(*call, now);
+  }
+  alone = alone && std::ranges::all_of(ports_.in(Lane::message), [&](const auto& port) {
+            return port->ended() || port->peer() == ports_.rank();
+          });
+  std::erase_if(receives_, [&](const auto& waiting) {
+    std::optional<Error> error = hopeless(*waiting.second, now, alone);
+    if (!error) return false;
+    finish(*waiting.second, std::move(error));
+    return true;
+  });
+}
+
+// A transfer that the peer knows of cannot be taken back, so its timeout is the communicator's.
+void Messenger::check_deadline(Call& call, Clock::time_point now) const {
+  if (call.waited(now) < call.timeout) return;
+  throw Error(ErrorCode::timeout,
+              fmt::format("{} timed out after {} s, waiting for rank {}", describe(call, ports_.rank()),
+                          call.timeout.count(), call.peer),
+              {call.peer});
+}
+
+std::optional<Error> Messenger::hopeless(Call& receive, Clock::time_point now, bool alone) {
+  const bool from_any = receive.peer < 0;
+  if (receive.waited(now) >= receive.timeout) {
+    return Error(
+        ErrorCode::timeout,
+        fmt::format("{} timed out after {} s with no message from {}", describe(receive, ports_.rank()),
+                    receive.timeout.count(), from_any ? "any rank" : fmt::format("rank {}", receive.peer)),
+        from_any ? std::vector<int>() : std::vector{receive.peer});
+  }
+  if (from_any && alone) {
+    return Error(ErrorCode::peer_lost,
+                 describe(receive, ports_.rank()) + " cannot finish: every other rank has left");
+  }
+  if (from_any || !correspondent(receive.peer).port.ended()) return std::nullopt;
+  return correspondent(receive.peer).port.unreachable_error(describe(receive, ports_.rank()), now);
+}
+
+void Messenger::list(const CallVisitor& visit) const {
+  for (const auto& [tag, call] : receives_) visit(*call, call->peer);
+  for (const auto& [rank, other] : correspondents_) {
+    for (const Stream* stream : {&other.incoming, &other.outgoing}) {
+      for (const auto& [call, envelope] : stream->calls) visit(*call, rank);
+    }
+    for (const auto& [number, call] : other.announced) visit(*call, rank);
+    for (Call* call : other.unposted) visit(*call, rank);
+  }
+}
+
+// Each queue is emptied first, so that none holds a finished call if copying the error throws.
+void Messenger::fail_transfers(Correspondent& other, const Error& cause) {
+  for (Call* call : std::exchange(other.unposted, {})) finish(*call, cause);
+  for (const auto& [number, call] : std::exchange(other.announced, {})) finish(*call, cause);
+  for (Stream* stream : {&other.outgoing, &other.incoming}) {
+    for (const auto& [call, envelope] : std::exchange(stream->calls, {})) finish(*call, cause);
+    stream->begun = false;
+  }
+}
+
+void Messenger::clear_queues(Correspondent& other) {
+  other.unposted.clear();
+  other.announced.clear();
+  for (Stream* stream : {&other.outgoing, &other.incoming}) {
+    stream->calls.clear();
+    stream->begun = false;
+  }
+}
+
+void Messenger::surrender(const std::function<void(Call&)>& take) {
+  for (auto& [rank, other] : correspondents_) clear_queues(other);
+  receives_.clear();
+  while (!pending_.empty()) take(pending_.pop());
+}
+
+}  // namespace troupe

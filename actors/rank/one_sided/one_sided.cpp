@@ -1,0 +1,154 @@
+#include "actors/rank/one_sided/one_sided.hpp"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+namespace troupe {
+
+OneSided::Partner& OneSided::partner(int rank) {
+  if (const auto known = partners_.find(rank); known != partners_.end()) return known->second;
+  const Geometry& geometry = ports_.geometries()[static_cast<std::size_t>(Lane::window)];
+  return partners_.emplace(rank, Partner{ports_.at(Lane::window, rank), geometry.slot_bytes}).first->second;
+}
+
+// A get is not waited for: nothing can follow it before it ends, and a peer could keep them coming for ever.
+const Port* OneSided::creditor() const {
+  for (const auto& [rank, other] : partners_) {
+    if (!other.answers.empty() && other.answers.front().kind == FrameKind::stored && !other.port.ended())
+      return &other.port;
+  }
+  return nullptr;
+}
+
+void OneSided::finish(Call& call, std::optional<Error> error) {
+  pending_.remove(call);
+  call.error = std::move(error);
+  ports_.finish(call);
+}
+
+void OneSided::finish_oldest(Partner& with, std::optional<Error> error) {
+  Call& call = *with.in_flight.front();
+  with.in_flight.pop_front();
+  with.fetched = 0;
+  finish(call, std::move(error));
+}
+
+void OneSided::start(Call& call) {
+  pending_.add(call);
+  Partner& other = partner(call.peer);
+  if (call.signature.kind != CallKind::wait) {
+    other.queued.push_back(&call);
+    write(other);
+    return;
+  }
+  Signals& signals = other.signals[{call.signature.call, call.signature.root_or_tag}];
+  if (signals.unclaimed == 0) {
+    signals.waits.push_back(&call);
+    return;
+  }
+  --signals.unclaimed;
+  finish(call);
+}
+
+void OneSided::cancel(const Call* call) {
+  for (auto& [rank, other] : partners_) {
+    for (auto& [name, signals] : other.signals) {
+      for (auto next = signals.waits.begin(); next != signals.waits.end();) {
+        Call& wait = **next;
+        if (call != nullptr && call != &wait) {
+          ++next;
+          continue;
+        }
+        next = signals.waits.erase(next);
+        gave_up_a_wait_ = true;
+        finish(wait,
+               Error(ErrorCode::cancelled, fmt::format("a wait on rank {} was cancelled", ports_.rank())));
+      }
+    }
+  }
+}
+
+// Its calls keep a window alive, so none is left.
+void OneSided::forget(std::uint64_t window) {
+  for (auto& [rank, other] : partners_)
+    other.signals.erase(other.signals.lower_bound({window, 0}), other.signals.lower_bound({window + 1, 0}));
+}
+
+void OneSided::hear_from(Port& port) {
+  Partner& other = partner(port.peer());
+  for (; port.front() != nullptr; port.release()) {
+    const Frame& frame = *port.front();
+    switch (frame.header->kind) {
+      case FrameKind::store:
+      case FrameKind::last_store:
+      case FrameKind::fetch: serve(other, frame); break;
+      case FrameKind::signal: take_signal(other, frame.header->signature); break;
+      default: take_answer(other, frame);
+    }
+  }
+  answer(other);
+  write(other);
+}
+
+void OneSided::hear(Port& port, const Copied& message) {
+  Partner& other = partner(port.peer());
+  for (; other.copies < message.count && !other.in_flight.empty(); ++other.copies) finish_oldest(other);
+  write(other);
+}
+
+// The peer may yet write to this rank's window, so a timeout must cut it off, and fails the communicator.
+void OneSided::tick(Clock::time_point now) {
+  for (auto& [rank, other] : partners_) {
+    if (const auto error =
+            other.port.unreachable_error(fmt::format("a channel on rank {}", ports_.rank()), now))
+      fail_calls(other, *error);
+    const auto check = [&](const std::deque<Call*>& calls) {
+      for (Call* call : calls) {
+        if (call->waited(now) < call->timeout) continue;
+        throw Error(
+            ErrorCode::timeout,
+            fmt::format("{} on rank {} timed out after {} s, waiting for rank {}",
+                        name_of(call->signature.kind), ports_.rank(), call->timeout.count(), call->peer),
+            {call->peer});
+      }
+    };
+    check(other.in_flight);
+    check(other.queued);
+    for (const auto& [name, signals] : other.signals) check(signals.waits);
+  }
+}
+
+void OneSided::list(const CallVisitor& visit) const {
+  for (const auto& [rank, other] : partners_) {
+    for (Call* call : other.in_flight) visit(*call, rank);
+    for (Call* call : other.queued) visit(*call, rank);
+    for (const auto& [name, signals] : other.signals) {
+      for (Call* call : signals.waits) visit(*call, rank);
+    }
+  }
+}
+
+// Each queue is emptied first, so that none holds a finished call if copying the error throws.
+void OneSided::fail_calls(Partner& other, const Error& cause) {
+  for (Call* call : std::exchange(other.in_flight, {})) finish(*call, cause);
+  for (Call* call : std::exchange(other.queued, {})) finish(*call, cause);
+  for (auto& [name, signals] : other.signals) {
+    for (Call* call : std::exchange(signals.waits, {})) finish(*call, cause);
+  }
+  other.answers.clear();
+}
+
+void OneSided::clear_queues(Partner& other) {
+  other.in_flight.clear();
+  other.queued.clear();
+  for (auto& [name, signals] : other.signals) signals.waits.clear();
+  other.answers.clear();
+}
+
+void OneSided::surrender(const std::function<void(Call&)>& take) {
+  for (auto& [rank, other] : partners_) clear_queues(other);
+  while (!pending_.empty()) take(pending_.pop());
+}
+
+}  // namespace troupe

@@ -1,0 +1,123 @@
+// How a rank's own one-sided calls go out, and end.
+#include <fmt/core.h>
+
+#include <cstring>
+
+#include "actors/rank/one_sided/one_sided.hpp"
+
+namespace troupe {
+namespace {
+
+bool is_put(const Call& call) { return call.signature.kind == CallKind::put; }
+const Buffer& buffer_of(const Call& call) { return is_put(call) ? call.input : call.output; }
+
+}  // namespace
+
+void OneSided::write(Partner& to) {
+  while (!to.queued.empty() && issue(to, *to.queued.front())) to.queued.pop_front();
+}
+
+// False if the call must wait.
+bool OneSided::issue(Partner& to, Call& call) {
+  const Signature& request = call.signature;
+  if (!to.port.is_open()) return false;
+  // The peer answers with its own window.
+  if (windows_.access(to.port, windows_.find(request.call)) == WindowRegistry::Access::pending) return false;
+  if (request.kind == CallKind::signal) {
+    const bool reading = !to.in_flight.empty() && (to.way == Way::read || to.way == Way::fetch);
+    if (reading || !to.port.can_put()) return false;
+    to.port.put(FrameKind::signal, request);
+  } else if (buffer_of(call).bytes > 0) {
+    return transfer(to, call);
+  }
+  finish(call);
+  return true;
+}
+
+bool OneSided::transfer(Partner& to, Call& call) {
+  const Signature& request = call.signature;
+  const Buffer& buffer = buffer_of(call);
+  // Without a direct way, or once the peer has given its window up, its rank is asked, and says why.
+  const WindowExposed* theirs = to.stored == 0 ? windows_.peers(to.port, request.call) : nullptr;
+  if (theirs != nullptr && !lies_within(request.count, buffer.bytes, theirs->bytes))
+    to.port.refuse("a window of the wrong size");
+  if (theirs != nullptr && theirs->mapped && to.in_flight.empty() && copy_mapped(call, *theirs->mapped)) {
+    finish(call);
+    return true;
+  }
+
+  const WindowRegistry::Own mine =
+      theirs != nullptr && !theirs->mapped ? windows_.containing(buffer) : nullptr;
+  const WindowRegistry::Access access =
+      mine ? windows_.access(to.port, mine) : WindowRegistry::Access::staged;
+  const bool direct = access == WindowRegistry::Access::direct;
+  const Way way = is_put(call) ? (direct ? Way::write : Way::store) : (direct ? Way::read : Way::fetch);
+  const bool has_room = to.in_flight.empty() || (way == to.way && to.in_flight.size() < most_in_flight);
+  if (access == WindowRegistry::Access::pending || !has_room) return false;
+
+  if (direct) {
+    to.port.tell(RemoteCopy{is_put(call) ? RemoteCopy::Direction::write : RemoteCopy::Direction::read,
+                            {mine->id(), buffer.data},
+                            {theirs->address + request.count, theirs->key},
+                            buffer.bytes,
+                            true});
+  } else if (is_put(call)) {
+    if (!store(to, call)) return false;
+  } else {
+    if (!to.port.can_put()) return false;
+    const std::uint64_t bytes = buffer.bytes;
+    std::memcpy(to.port.slot(sizeof bytes), &bytes, sizeof bytes);
+    to.port.put(FrameKind::fetch, request, sizeof bytes);
+  }
+  to.way = way;
+  to.in_flight.push_back(&call);
+  return true;
+}
+
+// False if the peer has given the window up.
+bool OneSided::copy_mapped(const Call& call, const WindowMemory& theirs) {
+  if (!theirs.in_service()) return false;
+  const Buffer& buffer = buffer_of(call);
+  std::byte* const far = theirs.data() + call.signature.count;
+  std::memcpy(is_put(call) ? far : buffer.data, is_put(call) ? buffer.data : far, buffer.bytes);
+  return theirs.in_service();
+}
+
+// True once all of it has gone.
+bool OneSided::store(Partner& to, const Call& call) {
+  while (to.port.can_put()) {
+    const std::size_t bytes = std::min(call.input.bytes - to.stored, to.slot_bytes);
+    Signature part = call.signature;
+    part.count += to.stored;
+    std::memcpy(to.port.slot(bytes), call.input.data + to.stored, bytes);
+    to.stored = (to.stored + bytes) % call.input.bytes;
+    to.port.put(to.stored == 0 ? FrameKind::last_store : FrameKind::store, part, bytes);
+    if (to.stored == 0) return true;
+  }
+  return false;
+}
+
+void OneSided::take_answer(Partner& from, const Frame& frame) {
+  const FrameKind kind = frame.header->kind;
+  const bool awaited =
+      (from.way == Way::store && (kind == FrameKind::stored || kind == FrameKind::refused)) ||
+      (from.way == Way::fetch && (kind == FrameKind::fetched || kind == FrameKind::refused));
+  if (from.in_flight.empty() || !awaited) from.port.refuse("an answer to no call");
+  const Call& call = *from.in_flight.front();
+  if (kind == FrameKind::refused) {
+    finish_oldest(from, Error(ErrorCode::peer_lost,
+                              fmt::format("{} on rank {}: rank {} has freed the window",
+                                          name_of(call.signature.kind), ports_.rank(), call.peer),
+                              {call.peer}));
+    return;
+  }
+  if (kind == FrameKind::fetched) {
+    if (frame.header->bytes > call.output.bytes - from.fetched) from.port.refuse("more than a get asked for");
+    std::memcpy(call.output.data + from.fetched, frame.payload, frame.header->bytes);
+    from.fetched += frame.header->bytes;
+    if (from.fetched < call.output.bytes) return;
+  }
+  finish_oldest(from);
+}
+
+}  // namespace troupe

@@ -1,0 +1,77 @@
+// The rank actor's part in heartbeats and in recovery.
+#include <fmt/core.h>
+
+#include "actors/rank/rank.hpp"
+
+namespace troupe {
+
+void Rank::handle(const HeartbeatDue& /*message*/) {
+  if (machine_.fire(Event::traffic, *this) == Action::ignore) return;
+  CafRuntime::send_later(*this, Loop::bind_message(*this, HeartbeatDue{}), health_.interval());
+  const Clock::time_point now = Clock::now();
+  collectives_.note_time(now);
+  history_.date(now);
+  const std::optional<Error> silence = health_.beat(failure_.has_value());
+  if (silence && !failure_) throw Error(*silence);
+  finish_turn();
+}
+
+// Control links are heard after a failure too, since recovery rests on them.
+void Rank::hear_control(const NoticeArrived& message) {
+  if (std::holds_alternative<Goodbye>(message.notice)) ports_.note_goodbye(message.from.peer);
+  health_.hear(message);
+  recovery_.hear(message.from.peer, message.notice);
+}
+
+void Rank::handle(const Shrink& message) {
+  const Action action = machine_.fire(Event::shrink, *this);
+  if (action == Action::refuse) {
+    message.call->fail({ErrorCode::closed, "shrink: the communicator is closed, or has been shrunk already"});
+    return;
+  }
+  shrink_ = message;
+  has_shrunk_ = true;
+  if (observer_ != nullptr) observer_->on_shrink(*this, message.call->new_communicator);
+  if (action == Action::fail_and_confer)
+    fail({ErrorCode::aborted, fmt::format("rank {} called shrink", ports_.rank()), {ports_.rank()}});
+  // No survivor can decide, and dial the new communicator, before this one has enlisted.
+  channels_.expect(message.call->new_communicator);
+  recovery_.begin(checker_.finished(), message.allow_minority);
+  finish_turn();
+}
+
+void Rank::confer() {
+  Call& call = *shrink_.call;
+  const bool out_of_time = call.waited(Clock::now()) >= call.timeout;
+  try {
+    if (const ShrinkDecision* const decision = recovery_.advance(out_of_time)) {
+      *shrink_.decision = *decision;
+      std::exchange(shrink_.call, nullptr)->finish();
+    } else if (out_of_time) {
+      const std::vector<int> late = recovery_.awaited();
+      if (recovery_.leader_has_begun()) {
+        throw Error(
+            ErrorCode::timeout,
+            fmt::format("shrink on rank {} timed out after {} s. Rank {}, which leads it, is waiting for "
+                        "another, which its own error names. Every survivor must call it",
+                        ports_.rank(), call.timeout.count(), late.at(0)));
+      }
+      throw Error(
+          ErrorCode::timeout,
+          fmt::format("shrink on rank {} timed out after {} s, waiting for {}. Every survivor must call it",
+                      ports_.rank(), call.timeout.count(), list_ranks(late)),
+          late);
+    }
+  } catch (const Error& error) {
+    give_up_shrink(error);
+  }
+}
+
+void Rank::give_up_shrink(const Error& cause) {
+  if (shrink_.call == nullptr) return;
+  recovery_.give_up();
+  channels_.detach(shrink_.call->new_communicator, {});
+  std::exchange(shrink_.call, nullptr)->fail(cause);
+}
+
+}  // namespace troupe

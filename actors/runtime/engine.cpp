@@ -1,0 +1,58 @@
+#include "actors/runtime/engine.hpp"
+
+namespace troupe {
+namespace {
+
+std::unique_ptr<ChannelManager> make_manager(Loop& loop, Network& network) {
+  auto manager = std::make_unique<ChannelManager>(loop, network);
+  manager->expect(first_communicator);
+  return manager;
+}
+
+// Always has a topology: rank 0's table, or else what the ranks found.
+SelectionConfig agreed_policy(const Roster& roster) {
+  SelectionConfig policy = decode_selection_config(roster.policy);
+  std::vector<int> hosts;
+  std::vector<int> numa_nodes;
+  for (const RosterEntry& rank : roster.ranks) {
+    hosts.push_back(rank.host);
+    numa_nodes.push_back(rank.numa_node);
+  }
+  if (!policy.topology) policy.topology = Topology::discovered(hosts, numa_nodes);
+  if (policy.topology->ranks() != std::ssize(hosts))
+    throw Error(ErrorCode::protocol, "rank 0's topology has the wrong size");
+  return policy;
+}
+
+}  // namespace
+
+Engine::Engine(const JoinRequest& join_request, Settings chosen)
+    : root(join_request.key.empty() ? join_request.placement.root : RootAddress()),
+      settings(std::move(chosen)),
+      loop(settings),
+      network(join_with_status_socket(loop, join_request, settings)),
+      policy(agreed_policy(network->roster())),
+      channels(make_manager(loop, *network)),
+      inspector(loop, *network, settings),
+      driver(loop, network->roster().ranks.at(network->rank())) {}
+
+Group Engine::group_of(const std::vector<int>& members) const {
+  const Roster& roster = network->roster();
+  Group group{.topology = policy.topology->subset(members),
+              .platform = policy.platform,
+              .shares_memory = !roster.transports.empty() && roster.transports[0] == "shm",
+              .strict = settings.strict};
+  // A rank table may put ranks on one host that are not.
+  std::map<int, int> real_hosts;
+  for (int rank = 0; rank < group.size(); ++rank) {
+    const RosterEntry& real = roster.ranks[members[rank]];
+    const int host = group.topology.levels[group.topology.host_level()].group_of[rank];
+    group.shares_memory =
+        group.shares_memory && real_hosts.try_emplace(host, real.host).first->second == real.host;
+    group.crowded = group.crowded || real.crowded || real.rationed;
+  }
+  group.preferences = Preferences::of(policy, group.strict, group.job());
+  return group;
+}
+
+}  // namespace troupe

@@ -1,0 +1,75 @@
+#include "actors/runtime/loop.hpp"
+
+#include <utility>  // Asio 1.22 uses std::exchange without it
+
+#include <asio/executor_work_guard.hpp>
+#include <asio/io_context.hpp>
+#include <asio/post.hpp>
+#include <asio/steady_timer.hpp>
+
+#include "platform/os/system.hpp"
+
+namespace troupe {
+namespace {
+
+SetTimer timer_on(asio::io_context& io) {
+  return
+      [timer = std::make_shared<asio::steady_timer>(io)](Clock::time_point due, std::function<void()> ring) {
+        timer->expires_at(due);
+        timer->async_wait([ring = std::move(ring)](asio::error_code cancelled) {
+          if (!cancelled) ring();
+        });
+      };
+}
+
+}  // namespace
+
+struct Loop::Io {
+  asio::io_context context{1};
+  asio::executor_work_guard<asio::io_context::executor_type> never_out_of_work{context.get_executor()};
+};
+
+Loop::Loop(const Settings& settings, const SetTimer& set_timer)
+    : mailbox_only_(settings.mailbox_dispatch),
+      tracing_(settings.log_level == LogLevel::trace),
+      io_(std::make_unique<Io>()),
+      caf_(set_timer ? set_timer : timer_on(io_->context)) {}
+
+Loop::~Loop() = default;
+
+asio::io_context& Loop::io() { return io_->context; }
+
+void Loop::watch(Link& link) {
+  if (link.poll_mode() == Link::PollMode::memory) in_memory_.push_back(&link);
+  if (link.poll_mode() == Link::PollMode::sockets) in_sockets_.push_back(&link);
+}
+
+void Loop::forget(Link& link) {
+  for (std::vector<Link*>* links : {&in_memory_, &in_sockets_, &unflushed_}) std::erase(*links, &link);
+}
+
+void Loop::poll_io() { io_->context.poll(); }
+
+void Loop::sleep_until(Clock::time_point deadline) {
+  const std::uint64_t before = traffic_;
+  for (Link* link : in_sockets_) link->arm();
+  for (Link* link : in_memory_) link->arm();
+  poll(in_memory_);
+  if (traffic_ == before && !caf_.has_mail()) io_->context.run_one_until(deadline);
+  for (Link* link : in_memory_) link->disarm();
+  dispatch_pending();
+}
+
+void Loop::wake() {
+  asio::post(io_->context, [] {});
+}
+
+void Loop::report(Actor& actor, const std::exception_ptr& thrown) noexcept {
+  try {
+    actor.on_fault(as_error(thrown));
+  } catch (...) {
+    log(LogLevel::warn, as_error(std::current_exception()).what());
+  }
+}
+
+}  // namespace troupe

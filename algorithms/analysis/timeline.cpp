@@ -1,0 +1,130 @@
+#include "algorithms/analysis/timeline.hpp"
+
+#include <fmt/core.h>
+
+#include <map>
+#include <tuple>
+
+#include "algorithms/analysis/plan_simulator.hpp"
+#include "algorithms/cost.hpp"
+#include "algorithms/planner/planner.hpp"
+
+namespace troupe {
+namespace {
+
+// When a port is busy. Ranks are not rehearsed in order of time, so a frame may fill a gap before earlier
+// bookings.
+class PortBookings {
+ public:
+  /// Gives the start of the first free stretch from `earliest` on.
+  double book(double earliest, double length) {
+    auto next = busy_.upper_bound(earliest);
+    if (next != busy_.begin()) earliest = std::max(earliest, std::prev(next)->second);
+    for (; next != busy_.end() && next->first < earliest + length; ++next)
+      earliest = std::max(earliest, next->second);
+    if (length > 0) busy_[earliest] = earliest + length;
+    return earliest;
+  }
+
+ private:
+  std::map<double, double> busy_;
+};
+
+class TimelineBuilder {
+ public:
+  TimelineBuilder(const PayloadSize& payload, const Group& group, Timeline& timeline)
+      : payload_(payload), group_(group), timeline_(timeline), now_(group.size()) {
+    for (int level = 0; level < std::ssize(group.topology.levels); ++level)
+      wires_.push_back(group.link_cost(level));
+  }
+
+  // A frame's token is the time at which it has arrived.
+  void act(const StepContext& context, const std::vector<double>& received, std::vector<double>& sent) {
+    const double widening =
+        static_cast<double>(payload_.accumulator_bytes) / static_cast<double>(payload_.element_bytes);
+    const auto bytes = static_cast<double>(context.slice.count * payload_.element_bytes);
+    double& now = now_[context.rank];
+    for (const double arrival : received) now = std::max(now, arrival);
+    const double start = now;
+    now += bytes * work_per_byte(context.plan, context.step, widening, group_.platform);
+    for (const auto& operands : {context.plan.sources(context.step), context.plan.sinks(context.step)}) {
+      for (const Operand& operand : operands) {
+        if (operand.place != Place::peer) continue;
+        const LinkCost& wire = wires_[group_.topology.meeting_level(context.rank, operand.index)];
+        now += wire.overhead * static_cast<double>(timeline_.coarsening) + bytes * wire.work_per_byte;
+      }
+    }
+    const auto kind =
+        context.step.source_count > 1 ? Timeline::Span::Kind::reduce : Timeline::Span::Kind::copy;
+    timeline_.spans.push_back({context.rank, kind, context.slice.block, context.rank, 0, start, now});
+    for (const Operand& sink : context.plan.sinks(context.step)) {
+      if (sink.place == Place::peer)
+        sent.push_back(transmit(context, sink.index, sink.partial ? bytes * widening : bytes));
+    }
+  }
+
+ private:
+  // A frame takes its turn at the sender's port, and then at the receiver's.
+  double transmit(const StepContext& context, int peer, double bytes) {
+    const int level = group_.topology.meeting_level(context.rank, peer);
+    const double length = bytes / wires_[level].bandwidth;
+    const double start = port(level, context.rank, peer, true).book(now_[context.rank], length);
+    const double end =
+        port(level, peer, context.rank, false).book(start, length) + length + wires_[level].latency;
+    timeline_.spans.push_back(
+        {context.rank, Timeline::Span::Kind::wire, context.slice.block, peer, level, start, end});
+    return end;
+  }
+
+  PortBookings& port(int level, int rank, int other, bool sends) {
+    const LinkCost::Owner owner = wires_[level].owner;
+    return ports_[{owner == LinkCost::Owner::host ? host_of(rank) : rank,
+                   level > group_.topology.host_level(), owner == LinkCost::Owner::pair ? other : -1, sends}];
+  }
+
+  [[nodiscard]] int host_of(int rank) const {
+    return group_.topology.levels[group_.topology.host_level()].group_of[rank];
+  }
+
+  const PayloadSize& payload_;
+  const Group& group_;
+  Timeline& timeline_;
+  std::vector<LinkCost> wires_;
+  std::vector<double> now_;
+  std::map<std::tuple<int, bool, int, bool>, PortBookings> ports_;
+};
+
+}  // namespace
+
+Timeline simulate(const AlgorithmSpec& spec, Pattern pattern, const PayloadSize& payload,
+                  const Group& group) {
+  if (group.size() > Timeline::max_ranks) {
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("a timeline has at most {} ranks, and this one has {}", Timeline::max_ranks,
+                            group.size()));
+  }
+  PlanParams params{pattern, 0, group.size(), 0, group.max_in_flight()};
+  const Plan sample = make_plan(spec, group.topology, params);
+  PlannedCall call{pattern, 0, make_chunking(sample.layout, pattern, payload, group), {}};
+
+  Timeline timeline;
+  constexpr std::size_t max_steps = 24'000;
+  Chunking& chunking = call.chunking;
+  const std::size_t max_turns =
+      std::max<std::size_t>(max_steps / (sample.steps.size() * group.size() + 1), 1);
+  timeline.coarsening = (chunking.turns + max_turns - 1) / max_turns;
+  chunking.chunk *= timeline.coarsening;
+  chunking.turns = (chunking.turns + timeline.coarsening - 1) / timeline.coarsening;
+  params.pipelined = chunking.turns > 1;
+  for (; params.rank < params.size; ++params.rank)
+    call.plans.push_back(make_plan(spec, group.topology, params));
+
+  TimelineBuilder clocks(payload, group, timeline);
+  PlanSimulator<double>({&call, 1}, group.max_in_flight())
+      .run([&](const StepContext& context, const std::vector<double>& received, std::vector<double>& sent) {
+        clocks.act(context, received, sent);
+      });
+  return timeline;
+}
+
+}  // namespace troupe

@@ -1,0 +1,59 @@
+#include "algorithms/chunking.hpp"
+
+#include <bit>
+
+#include "platform/kernels/kernels.hpp"
+
+namespace troupe {
+namespace {
+
+constexpr std::size_t kib = 1024;
+constexpr std::size_t cache_line = 64;
+
+std::size_t divide_up(std::size_t value, std::size_t by) { return (value + by - 1) / by; }
+std::size_t round_up(std::size_t value, std::size_t step) { return divide_up(value, step) * step; }
+
+std::size_t largest_chunk(const PlanLayout& layout, const Group& group, bool networked) {
+  constexpr std::size_t scratch_a_round = 16 * kib * kib;
+  // Sockets within one host have no queues to keep short, so there fewer system calls win.
+  const double on_sockets = group.platform.network_chunk_bytes * (group.topology.hosts() > 1 ? 1 : 4);
+  const double liked = networked ? on_sockets : group.platform.chunk_bytes;
+  const std::size_t roomy = std::max(scratch_a_round / std::max(layout.relayed * layout.parts, 1), 4 * kib);
+  return std::min({static_cast<std::size_t>(liked), group.slot_bytes_for(layout.peers), roomy});
+}
+
+}  // namespace
+
+PayloadSize PayloadSize::of_bytes(Pattern pattern, std::size_t bytes, DataType type, int ranks) {
+  const std::size_t element = size_of(type);
+  const kernels::Reduction sum = kernels::find_reduction(type, ReduceOp::sum);
+  const std::size_t count =
+      pattern == Pattern::barrier ? 0 : bytes / element / (has_one_vector(pattern) ? 1 : ranks);
+  return {count, element, reduces(pattern) && sum.run != nullptr ? sum.accumulator_bytes : element};
+}
+
+Chunking make_chunking(const PlanLayout& layout, Pattern pattern, const PayloadSize& payload,
+                       const Group& group) {
+  const std::size_t line = cache_line / payload.element_bytes;
+  Chunking chunking{
+      .block = payload.count, .total = payload.count * layout.blocks, .one_vector = has_one_vector(pattern)};
+  if (chunking.one_vector) {
+    chunking.block = round_up(divide_up(payload.count, layout.blocks), line);
+    chunking.total = payload.count;
+  }
+
+  const std::size_t widest = layout.has_partials ? payload.accumulator_bytes : payload.element_bytes;
+  const bool networked = group.networked();
+  std::size_t bytes = largest_chunk(layout, group, networked);
+  // Where some ranks would only wait, a middling block is cut finer, so that writing and reading it overlap.
+  if (has_root(pattern) && !networked)
+    bytes = std::min(bytes, std::max(std::bit_ceil(chunking.block * widest / 16), 16 * kib));
+  chunking.chunk = std::max(bytes / widest / line, std::size_t{1}) * line;
+  chunking.turns = std::max(divide_up(chunking.block, chunking.chunk * layout.parts), std::size_t{1});
+  // Equal chunks, so that each part gets its share.
+  if (payload.agreed)
+    chunking.chunk = std::max(round_up(divide_up(chunking.block, chunking.turns * layout.parts), line), line);
+  return chunking;
+}
+
+}  // namespace troupe

@@ -1,0 +1,73 @@
+#include "algorithms/planner/planner.hpp"
+
+#include <algorithm>
+
+#include "algorithms/planner/tree_router.hpp"
+
+namespace troupe {
+namespace {
+
+// Given a part for each level, each takes its own. Otherwise the first works within hosts, and the others
+// above them, the last on all that are left.
+std::vector<const Algorithm*> by_level(const std::vector<const Algorithm*>& parts, const Topology& topology) {
+  if (parts.size() == topology.levels.size()) return parts;
+  std::vector<const Algorithm*> algorithms;
+  algorithms.reserve(topology.levels.size());
+  for (int level = 0; level < std::ssize(topology.levels); ++level) {
+    algorithms.push_back(
+        parts[std::clamp(level - topology.host_level(), 0, static_cast<int>(parts.size()) - 1)]);
+  }
+  return algorithms;
+}
+
+// Each takes an equal share of the chunks.
+std::vector<TreeRouter> routes_of(const AlgorithmSpec& spec, const Topology& topology,
+                                  const PlanParams& params) {
+  const std::vector<const Algorithm*> parts = spec.parts();
+  if (spec.combinator() == Combinator::flat) return {{flat_hierarchy(topology), parts, params, true}};
+  if (spec.combinator() == Combinator::sequence)
+    return {{level_hierarchy(topology), by_level(parts, topology), params, true}};
+  return {{group_hierarchy(topology), parts, params, false},
+          {rail_hierarchy(topology), {parts[1], parts[0]}, params, false}};
+}
+
+void widen(Plan& plan, const TreeRouter& routes) {
+  const PlanLayout& own = routes.layout();
+  PlanLayout& all = plan.layout;
+  all = {std::max(all.blocks, own.blocks), std::max(all.parts, own.parts), std::max(all.peers, own.peers),
+         std::max(all.relayed, own.relayed), own.has_partials};
+  const std::vector<int>& levels = routes.hop_levels();
+  plan.hop_levels.resize(std::max(plan.hop_levels.size(), levels.size()));
+  for (std::size_t hop = 0; hop < levels.size(); ++hop)
+    plan.hop_levels[hop] = std::max(plan.hop_levels[hop], levels[hop]);
+}
+
+}  // namespace
+
+Plan make_plan(const AlgorithmSpec& spec, const Topology& topology, const PlanParams& params) {
+  const Algorithm& first = *spec.parts()[0];
+  if (spec.combinator() == Combinator::flat && (first.flat_patterns & set_of(params.pattern)) != 0) {
+    Plan plan = first.flat(params);
+    std::ranges::fill(plan.hop_levels, topology.levels.size() - 1);
+    return plan;
+  }
+
+  std::vector<TreeRouter> shares = routes_of(spec, topology, params);
+  if (params.pattern == Pattern::barrier) shares.erase(shares.begin() + 1, shares.end());
+  Plan plan;
+  for (const TreeRouter& routes : shares) widen(plan, routes);
+  const auto count = static_cast<int>(shares.size());
+  plan.layout.parts *= count;
+
+  StepScheduler scheduler(params);
+  for (int block = 0; block < plan.layout.blocks; ++block) {
+    for (int part = 0; part < plan.layout.parts; ++part) {
+      scheduler.begin(block, part);
+      shares[part % count].trace(block, part / count, scheduler);
+    }
+  }
+  scheduler.lower(plan);
+  return plan;
+}
+
+}  // namespace troupe

@@ -1,0 +1,77 @@
+// A collective in tiles is a run of smaller calls, which all take their places at once.
+#include <fmt/core.h>
+
+#include "api/calls/call_builder.hpp"
+
+namespace troupe {
+namespace detail {
+namespace {
+
+Buffer from(Buffer buffer, std::size_t bytes, const std::size_t* offsets) {
+  if (buffer.bytes == 0) return buffer;
+  buffer.data += bytes;
+  buffer.bytes -= bytes;
+  if (!buffer.single) buffer.offsets = offsets;
+  return buffer;
+}
+
+}  // namespace
+
+std::vector<TaskPtr> CallBuilder::launch_in_tiles(std::size_t tile) {
+  const Operation& whole = *operation_;
+  if (tile == 0) throw_invalid("tile is 0, but must be 1 element or more");
+  const std::size_t tiles = whole.count == 0 ? 1 : (whole.count - 1) / tile + 1;
+  if (tiles > Tiles::most_tiles) {
+    throw_invalid("tiles of {} cut {} elements into {}, but the limit is {}", tile, whole.count, tiles,
+                  Tiles::most_tiles);
+  }
+  std::vector<TaskPtr> tasks;
+  // An unread error aborts the communicator, which fails every tile with that cause in its text.
+  member_.fail_if_unread_error(whole.signature.kind);
+
+  // A tile's parts lie as far apart as the whole call's.
+  const auto offsets = std::make_shared<std::vector<std::size_t>>();
+  if (!has_one_vector(pattern_of(whole.signature.kind))) {
+    for (std::size_t part = 0; part < ranks(); ++part) offsets->push_back(part * whole.count);
+  }
+  for (std::size_t first = 0; tasks.size() < tiles; first += tile) {
+    const std::shared_ptr<Operation> piece = Operation::make(whole.member());
+    const std::size_t skipped = first * size_of(whole.signature.type);
+    piece->signature = whole.signature;
+    piece->signature.tiling = tasks.size() + 1 == tiles ? Tiling::last_tile : Tiling::tile;
+    piece->count = piece->signature.count = std::min(tile, whole.count - first);
+    piece->input = from(whole.input, skipped, offsets->empty() ? nullptr : offsets->data());
+    piece->output = from(whole.output, skipped, offsets->empty() ? nullptr : offsets->data());
+    piece->timeout = whole.timeout;
+    piece->keep_alive = offsets;
+    tasks.push_back(member_.start(piece));
+  }
+  return tasks;
+}
+
+}  // namespace detail
+
+Tiles::~Tiles() {
+  for (const detail::TaskPtr& task : tasks_) {
+    if (!task || task->fork_guard.inherited()) continue;
+    if (!task->wait(Seconds::zero()))
+      task->member()->abort("dropped a collective before it had committed every tile");
+    detail::drop(*task);
+  }
+}
+
+Future<void> Tiles::commit(std::size_t tile) {
+  if (tile >= size() || !tasks_[tile]) {
+    throw Error(ErrorCode::invalid_argument,
+                tile >= size() ? fmt::format("commit: tile is {}, but there are {} tiles", tile, size())
+                               : fmt::format("commit: tile {} is committed already", tile));
+  }
+  tasks_[tile]->fork_guard.throw_if_inherited();
+  const auto& operation = static_cast<const detail::Operation&>(*tasks_[tile]);
+  operation.member()->tell(CommitTile{&operation});
+  // The caller is about to compute the next one.
+  operation.member()->driver().wake_progress_thread();
+  return detail::Access::wrap<Future<void>>(std::move(tasks_[tile]));
+}
+
+}  // namespace troupe

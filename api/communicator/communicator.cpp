@@ -1,0 +1,77 @@
+// A communicator's life: moves, splits and its end.
+#include <fmt/core.h>
+
+#include "api/calls/call_builder.hpp"
+
+namespace troupe {
+namespace {
+
+using detail::Member;
+
+struct SplitRequest {
+  int color;
+  int key;
+};
+
+Communicator join_child(const Member& parent, std::uint64_t id, const std::vector<SplitRequest>& requests,
+                        Seconds timeout) {
+  const int color = requests[parent.rank()].color;
+  if (color == no_color) return {};
+  std::vector<int> members;
+  for (int rank = 0; rank < std::ssize(requests); ++rank) {
+    if (requests[rank].color == color) members.push_back(rank);
+  }
+  std::ranges::stable_sort(members, {}, [&](int rank) { return requests[rank].key; });
+  const auto rank = static_cast<int>(std::ranges::find(members, parent.rank()) - members.begin());
+  for (int& member : members) member = parent.members()[member];
+  return Member::join(parent.engine(), id, rank, std::move(members), timeout);
+}
+
+[[noreturn, gnu::noinline]] void throw_empty_communicator() {
+  throw Error(ErrorCode::invalid_argument,
+              "the communicator is empty: it was moved from, or split with no_color");
+}
+
+}  // namespace
+
+Communicator::Communicator(std::shared_ptr<Member> member) : member_(std::move(member)) {}
+Communicator::Communicator(Communicator&& other) noexcept = default;
+
+Communicator& Communicator::operator=(Communicator&& other) noexcept {
+  Communicator replaced(std::move(other));
+  member_.swap(replaced.member_);
+  return *this;
+}
+
+Communicator::~Communicator() {
+  if (member_) member_->start_leaving();
+}
+
+const std::shared_ptr<Member>& Communicator::member() const {
+  if (!member_) throw_empty_communicator();
+  return member_;
+}
+
+int Communicator::rank() const { return member()->rank(); }
+int Communicator::size() const { return member()->group().size(); }
+void Communicator::abort() { member()->abort("aborted the communicator"); }
+void Communicator::close() { member()->close(); }
+
+Future<Communicator> Communicator::split(int color, int key, const CallOptions& options) {
+  detail::CallBuilder call(member(), CallKind::split, options);
+  if (color < 0 && color != no_color)
+    call.throw_invalid("color is {}, but must be 0 or more, or no_color", color);
+  const auto requests = std::make_shared<std::vector<SplitRequest>>(size(), SplitRequest{color, key});
+  call.gather_records(*requests, DataType::int32);
+  if (detail::TaskPtr failed = member_->fail_if_unread_error(CallKind::split))
+    return detail::Access::wrap<Future<Communicator>>(failed);
+  const std::uint64_t id = member_->next_child_id();
+  if (color != no_color) call.operation().new_communicator = id;
+  call.use_own_continuation_queue();
+  const Seconds timeout = call.operation().timeout;
+  return detail::Access::wrap<Future<void>>(call.launch()).then([parent = member_, id, requests, timeout] {
+    return join_child(*parent, id, *requests, timeout);
+  });
+}
+
+}  // namespace troupe

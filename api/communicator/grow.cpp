@@ -1,0 +1,184 @@
+// Taking new processes into a running job. All meet afresh at a root, as the ranks of a new job do.
+#include <fmt/core.h>
+
+#include <climits>
+#include <numeric>
+#include <random>
+#include <thread>
+
+#include "api/calls/call_builder.hpp"
+#include "platform/os/system.hpp"
+
+namespace troupe {
+namespace {
+
+using detail::Member;
+
+constexpr Seconds retry_interval{0.05};
+
+/// An old rank's: how many they are, a number that rank 0 drew, and its negative. The largest of each shows
+/// whether all had the same.
+using GrowToken = std::array<int, 3>;
+constexpr GrowToken newcomer_token{0, INT_MIN, INT_MIN};
+
+bool tokens_agree(const GrowToken& merged) { return merged[1] == -merged[2]; }
+
+struct GrowRequest {
+  int count;
+  int token;
+};
+
+void require_root(const Settings& settings, std::string_view call) {
+  if (needs_root(settings)) return;
+  throw Error(ErrorCode::invalid_argument, fmt::format("{}: a job over MMIO cannot grow", call));
+}
+
+RootAddress root_for(const Engine& engine, const std::string& given) {
+  const bool has_met = !engine.root.local_name.empty() || !engine.root.hosts.empty();
+  return given.empty() && has_met ? engine.root : read_grow_root(given);
+}
+
+/// Fails when the communicator does, and is cancelled when that is closed: no rank can send this tag.
+Future<void> watch_for_failure(const std::shared_ptr<Member>& member) {
+  detail::CallBuilder call(member, CallKind::recv, {});
+  call.peer(member->rank(), "source");
+  call.operation().signature.root_or_tag = -1;
+  return detail::Access::wrap<Future<void>>(call.launch());
+}
+
+Error grow_cancelled(const Member& member) {
+  return {ErrorCode::cancelled, fmt::format("grow: rank {} no longer waits for newcomers", member.rank())};
+}
+
+std::shared_ptr<Engine> rendezvous_as_member(const std::shared_ptr<Member>& parent,
+                                             JoinRequest join_request) {
+  Future<void> health = watch_for_failure(parent);
+  join_request.check = [&] {
+    if (detail::continuation_abandoned()) throw grow_cancelled(*parent);
+    try {
+      if (health.ready()) health.get();
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::cancelled || error.code() == ErrorCode::closed)
+        throw grow_cancelled(*parent);
+      throw;
+    }
+  };
+  try {
+    join_request.presence = parent->engine()->network->presence();
+    return with_troupe_errors(
+        [&] { return std::make_shared<Engine>(join_request, parent->engine()->settings); });
+  } catch (const Error& error) {
+    // The other ranks may have no root to tell them of this.
+    if (error.code() == ErrorCode::system || error.code() == ErrorCode::access_denied)
+      parent->abort(fmt::format("could not grow: {}", error.what()));
+    throw;
+  }
+}
+
+// The old ranks must all move to the new communicator or all stay, whoever dies meanwhile. So nobody moves
+// before two calls have passed, and after a failure the survivors move if all had finished the first. If they
+// cannot agree, some may have moved, and `in_doubt` runs.
+std::pair<Communicator, Lineage> join_grown(std::shared_ptr<Engine> engine, GrowToken grow_token,
+                                            const std::function<void()>& in_doubt) {
+  std::vector<int> ranks(engine->network->roster().ranks.size());
+  std::iota(ranks.begin(), ranks.end(), 0);
+  const int rank = engine->network->rank();
+  const Seconds peer_timeout = engine->settings.peer_timeout;
+  Communicator grown =
+      Member::join(std::move(engine), first_communicator, rank, ranks, peer_timeout, Member::IfFailed::stay);
+  try {
+    GrowToken merged{};
+    grown.all_reduce(grow_token, merged, ReduceOp::max).get();
+    grow_token = merged;
+    if (tokens_agree(grow_token)) grown.barrier().get();
+  } catch (const Error& cause) {
+    try {
+      grown = grown.shrink().get();
+    } catch (const Error&) {
+      in_doubt();
+      throw;
+    }
+    if (grown.lineage().finished_calls == 0)
+      throw Error(ErrorCode::peer_lost, fmt::format("grow failed half way: {}", cause.what()));
+    ranks = grown.lineage().old_ranks;
+  }
+  if (!tokens_agree(grow_token))
+    throw Error(ErrorCode::mismatch, "grow: ranks of two communicators came to one root");
+  std::ranges::replace_if(ranks, [&](int old) { return old >= grow_token[0]; }, newcomer);
+  return {std::move(grown), Lineage{std::move(ranks)}};
+}
+
+bool is_retryable(const Error& error) {
+  using enum ErrorCode;
+  const std::array passing{timeout, peer_lost, peer_silent, aborted, cancelled};
+  return std::ranges::count(passing, error.code()) > 0;
+}
+
+}  // namespace
+
+Future<Communicator> Communicator::grow(int count, const GrowOptions& options) {
+  detail::CallBuilder call(member(), CallKind::grow, {.timeout = options.timeout});
+  if (count < 1 || count > max_ranks - size())
+    call.throw_invalid("count is {}, but must be from 1 to {}", count, max_ranks - size());
+  if (!member_->pending_growth.expired())
+    call.throw_invalid("an earlier grow of this communicator is still pending");
+  require_root(member_->engine()->settings, "grow");
+  JoinRequest join_request{.placement = {rank(), size() + count, root_for(*member_->engine(), options.root)},
+                           .key = "",
+                           .veterans = size(),
+                           .timeout = call.operation().timeout};
+  if (rank() == 0) {
+    SelectionConfig policy = member_->engine()->policy;
+    policy.topology.reset();
+    join_request.policy = encode(policy);
+  }
+
+  // Nobody goes to the root before all have made the call, and so have left any earlier one.
+  const auto token = static_cast<int>(std::random_device()() >> 1);
+  const auto requests = std::make_shared<std::vector<GrowRequest>>(size(), GrowRequest{count, token});
+  member_->pending_growth = requests;
+  call.gather_records(*requests, DataType::int32);
+  call.use_own_continuation_queue();
+  const auto admit = [parent = member_, join_request, requests] {
+    const GrowRequest first = requests->front();
+    const auto other =
+        std::ranges::find_if(*requests, [&](GrowRequest wish) { return wish.count != first.count; });
+    if (const auto rank = static_cast<int>(other - requests->begin()); other != requests->end()) {
+      throw Error(ErrorCode::mismatch,
+                  fmt::format("grow: ranks disagree on count: rank 0 has {}, rank {} has {}", first.count,
+                              rank, other->count),
+                  {0, rank});
+    }
+    const GrowToken grow_token{join_request.veterans, first.token, -first.token};
+    auto [grown, lineage] =
+        join_grown(rendezvous_as_member(parent, join_request), grow_token, [&] { parent->start_leaving(); });
+    grown.member_->lineage = std::move(lineage);
+    return std::move(grown);
+  };
+  return call.start().then(admit);
+}
+
+Communicator Communicator::from_running_job(const std::string& root, const JoinOptions& options) {
+  const Settings settings = apply_settings(options);
+  require_root(settings, "from_running_job");
+  JoinRequest join_request{
+      .placement = {newcomer, 0, read_grow_root(root)}, .key = "", .timeout = settings.timeout};
+  const auto deadline = deadline_after(settings.timeout);
+  while (true) {
+    try {
+      auto [grown, lineage] = with_troupe_errors([&] {
+        return join_grown(std::make_shared<Engine>(join_request, settings), newcomer_token, [] {});
+      });
+      grown.member_->lineage = std::move(lineage);
+      return std::move(grown);
+    } catch (const Error& error) {
+      // The job may shrink, and call grow again.
+      join_request.timeout = deadline - std::chrono::steady_clock::now() - retry_interval;
+      if (!is_retryable(error) || *join_request.timeout <= retry_interval) throw;
+      log(LogLevel::info, fmt::format("a new process tries again: {}", error.what()));
+    }
+    std::this_thread::sleep_for(retry_interval);
+  }
+}
+
+}  // namespace troupe

@@ -1,0 +1,166 @@
+// The ways into a job.
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <mutex>
+#include <numeric>
+#include <thread>
+
+#include "api/communicator/member.hpp"
+#include "messages/wire.hpp"
+#include "platform/machine/rank_table.hpp"
+#include "platform/os/system.hpp"
+#include "transport/sockets/interfaces.hpp"
+
+namespace troupe {
+namespace {
+
+// Only rank 0's counts, but every rank checks its own, so that a slip stops them all at once.
+SelectionConfig checked_policy(const Settings& settings) {
+  SelectionConfig policy = read_selection_config();
+  Preferences::of(policy, settings.strict, "");
+  return policy;
+}
+
+Communicator join(JoinRequest join_request, const Settings& settings, const SelectionConfig& policy) {
+  if (join_request.placement.rank == 0) join_request.policy = encode(policy);
+  std::vector<int> everyone(join_request.placement.size);
+  std::iota(everyone.begin(), everyone.end(), 0);
+  return with_troupe_errors([&] {
+    return detail::Member::join(std::make_shared<Engine>(join_request, settings), first_communicator,
+                                join_request.placement.rank, std::move(everyone), settings.timeout);
+  });
+}
+
+JoinRequest join_request_for(const Invitation& invitation, int rank, int size) {
+  return {{rank, size, {invitation.local_name, invitation.hosts, invitation.port}}, invitation.key};
+}
+
+// What went wrong among the root and the ranks of one process. Before they have met, they can tell each
+// other in no other way.
+class SharedFailure {
+ public:
+  void note(const Error& error) {
+    const std::scoped_lock lock(mutex_);
+    // The others' errors follow from one that ran short of something.
+    if (!error_ || error.code() == ErrorCode::system) error_ = error;
+  }
+
+  template <class Attempt>
+  void guard(Attempt attempt) {
+    try {
+      attempt();
+    } catch (...) {
+      note(as_error(std::current_exception()));
+    }
+  }
+
+  void throw_if_any() {
+    const std::scoped_lock lock(mutex_);
+    if (error_) throw Error(*error_);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::optional<Error> error_;
+};
+
+void check_range(std::string_view argument, int value, int least, int most) {
+  if (value >= least && value <= most) return;
+  throw Error(ErrorCode::invalid_argument,
+              fmt::format("{} is {}, but must be from {} to {}", argument, value, least, most));
+}
+
+RankTable read_table(const std::string& path, int rank) {
+  RankTable table = read_rank_table(path);
+  if (rank != 0) return table;
+  for (const std::string& warning : table.warnings) log(LogLevel::warn, warning);
+  return table;
+}
+
+RootAddress root_of(const RankTable& table, const std::string& path, int rank) {
+  if (const auto given = process_environment("TROUPE_ROOT")) return parse_root(*given);
+  if (table.topology.hosts() == 1) {
+    const std::size_t file = std::hash<std::string>()(std::filesystem::canonical(path));
+    return {fmt::format("troupe-{}-table-{:x}", geteuid(), file), {}, 0};
+  }
+  if (!table.root_host.empty()) return {"", {table.root_host}, table.root_port};
+  RootAddress root{"", table.guessed_root_hosts, table.root_port};
+  root.remedy = fmt::format(
+      "rank table {} has no host_ip for rank 0, and a device's address is usually that of its own NIC. Add a "
+      "host_ip, or set TROUPE_ROOT",
+      path);
+  if (root.hosts.empty() || (rank == 0 && std::ranges::none_of(root.hosts, names_this_host)))
+    throw Error(ErrorCode::invalid_argument, "nothing gives an address of rank 0's host: " + root.remedy);
+  return root;
+}
+
+}  // namespace
+
+Communicator Communicator::from_env(const JoinOptions& options) {
+  const Settings settings = apply_settings(options);
+  const Placement placement = read_placement(process_environment, needs_root(settings));
+  if (const auto remark = placement.size == 1 ? warning_for_running_alone() : std::nullopt)
+    warn_once(*remark);
+  SelectionConfig policy = checked_policy(settings);
+  if (const auto path = process_environment("TROUPE_RANK_TABLE")) {
+    policy.topology = read_table(*path, placement.rank).topology;
+    if (policy.topology->ranks() != placement.size) {
+      throw Error(ErrorCode::invalid_argument,
+                  fmt::format("rank table {}: it has {} ranks, but the job has {}", *path,
+                              policy.topology->ranks(), placement.size));
+    }
+  }
+  return join({placement, ""}, settings, policy);
+}
+
+Communicator Communicator::from_rank_table(const std::string& path, int rank, const JoinOptions& options) {
+  const Settings settings = apply_settings(options);
+  SelectionConfig policy = checked_policy(settings);
+  const RankTable table = read_table(path, rank);
+  const int size = table.topology.ranks();
+  check_range("from_rank_table: rank", rank, 0, size - 1);
+  policy.topology = table.topology;
+  const RootAddress root =
+      with_troupe_errors([&] { return needs_root(settings) ? root_of(table, path, rank) : RootAddress(); });
+  return join({{rank, size, root}, ""}, settings, policy);
+}
+
+Communicator Communicator::from_root_info(const RootInfo& root, int rank, int size,
+                                          const JoinOptions& options) {
+  check_range("from_root_info: size", size, 1, max_ranks);
+  check_range("from_root_info: rank", rank, 0, size - 1);
+  const Settings settings = apply_settings(options);
+  return join(join_request_for(decode_invitation(root.text()), rank, size), settings,
+              checked_policy(settings));
+}
+
+std::vector<Communicator> Communicator::in_process(int size, const JoinOptions& options) {
+  constexpr int most_threads = 1024;
+  check_range("in_process: size", size, 1, most_threads);
+  const Settings settings = apply_settings(options);
+  const SelectionConfig policy = checked_policy(settings);
+  const auto failure = std::make_shared<SharedFailure>();
+  const Invitation invitation = needs_root(settings)
+                                    ? invite({}, settings, std::bind_front(&SharedFailure::note, failure))
+                                    : Invitation();
+  std::vector<std::optional<Communicator>> joined(size);
+  const auto join_as = [&](int rank) {
+    JoinRequest join_request = join_request_for(invitation, rank, size);
+    join_request.check = [&] { failure->throw_if_any(); };
+    failure->guard([&] { joined[rank] = join(join_request, settings, policy); });
+  };
+  std::vector<std::jthread> threads;
+  failure->guard([&] {
+    for (int rank = 0; rank < size; ++rank) threads.emplace_back(join_as, rank);
+  });
+  threads.clear();
+  failure->throw_if_any();
+  std::vector<Communicator> ranks;
+  ranks.reserve(size);
+  for (std::optional<Communicator>& rank : joined) ranks.push_back(*std::move(rank));
+  return ranks;
+}
+
+}  // namespace troupe

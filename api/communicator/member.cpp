@@ -1,0 +1,113 @@
+#include "api/communicator/member.hpp"
+
+#include <fmt/core.h>
+
+#include "platform/hash/mix.hpp"
+#include "platform/os/system.hpp"
+
+namespace troupe::detail {
+namespace {
+
+// Beside a call of this size, waking the progress thread costs little.
+constexpr std::size_t large_call_bytes = 4U << 20;
+
+// Hashed, so that the ids of different lineages do not meet.
+std::uint64_t id_from(std::uint64_t seed) { return mix64(seed) | 1; }
+
+bool is_cancellation(const std::exception_ptr& error) {
+  return as_error(error).code() == ErrorCode::cancelled;
+}
+
+}  // namespace
+
+Member::Member(std::shared_ptr<Engine> engine, std::uint64_t id, int rank, std::vector<int> members)
+    : engine_(std::move(engine)),
+      id_(id),
+      rank_(rank),
+      members_(std::move(members)),
+      group_(engine_->group_of(members_)),
+      actor_(engine_->loop.spawn<Rank>(engine_->loop, *engine_->channels, id, rank, group_,
+                                       engine_->settings.peer_timeout, &engine_->inspector)) {}
+
+Communicator Member::join(std::shared_ptr<Engine> engine, std::uint64_t id, int rank,
+                          std::vector<int> members, Seconds timeout, IfFailed if_failed) {
+  std::shared_ptr<Member> member(new Member(std::move(engine), id, rank, std::move(members)), destroy);
+  BlockingCall joining(member->driver());
+  joining.timeout = timeout;
+  member->driver().start(*member->actor_, Join{&joining, member->members_, if_failed == IfFailed::leave});
+  joining.await(never);
+  if (joining.error && if_failed == IfFailed::leave) throw Error(*joining.error);
+  return Communicator(std::move(member));
+}
+
+void Member::destroy(Member* member) noexcept {
+  if (member->fork_guard.inherited()) return;
+  member->leave(Leave::Mode::plain);
+  if (const std::exception_ptr error = member->take_unread_error()) {
+    log(LogLevel::warn, fmt::format("nobody read this error: {}", as_error(error).what()));
+  }
+  delete member;
+}
+
+TaskPtr Member::start(std::shared_ptr<Operation> operation) {
+  const bool large = operation->count * size_of(operation->signature.type) >= large_call_bytes;
+  if (is_collective(operation->signature.kind)) calls_.store(calls() + 1, std::memory_order_relaxed);
+  driver().start(*actor_, Start{operation.get()});
+  operation->started = true;
+  if (large) driver().wake_progress_thread();
+  return operation;
+}
+
+void Member::abort(std::string_view action) {
+  fork_guard.throw_if_inherited();
+  note_failure_reported();
+  driver().send(*actor_, Abort{{ErrorCode::aborted, fmt::format("rank {} {}", rank_, action), {rank_}}});
+}
+
+std::optional<Error> Member::leave(Leave::Mode mode) {
+  BlockingCall leaving(driver());
+  leaving.timeout = engine_->settings.timeout;
+  driver().start(*actor_, Leave{&leaving, mode});
+  leaving.await(never);
+  return leaving.error;
+}
+
+void Member::close() {
+  fork_guard.throw_if_inherited();
+  const std::optional<Error> failure = leave(Leave::Mode::confirm);
+  if (const std::exception_ptr error = take_unread_error()) std::rethrow_exception(error);
+  if (failure && !failure_reported_.exchange(true)) throw Error(*failure);
+}
+
+void Member::start_leaving() noexcept {
+  if (!fork_guard.inherited()) leave(Leave::Mode::no_wait);
+}
+
+std::uint64_t Member::next_child_id() { return id_from(id_ + ++splits_ * golden_gamma); }
+std::uint64_t Member::successor_id() const { return id_from(id_ - golden_gamma); }
+
+void Member::store_unread_error(const std::exception_ptr& error) {
+  if (is_cancellation(error)) return;
+  const std::scoped_lock lock(mutex_);
+  if (!unread_error_) unread_error_ = error;
+  has_unread_error_.store(true, std::memory_order_relaxed);
+}
+
+TaskPtr Member::failed_task(CallKind next) {
+  const std::exception_ptr error = take_unread_error();
+  if (!error) return nullptr;
+  // The other ranks do make this call, and would pair it with this rank's next.
+  if (is_collective(next)) {
+    abort(fmt::format("left a {} out, because of an error that nobody had read: {}", name_of(next),
+                      as_error(error).what()));
+  }
+  return make_failed(shared_from_this(), error);
+}
+
+std::exception_ptr Member::take_unread_error() {
+  const std::scoped_lock lock(mutex_);
+  has_unread_error_.store(false, std::memory_order_relaxed);
+  return std::exchange(unread_error_, nullptr);
+}
+
+}  // namespace troupe::detail

@@ -1,0 +1,254 @@
+// Tasks that no actor finishes: promises, continuations, and groups of other tasks.
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+#include <utility>
+
+#include "api/communicator/member.hpp"
+#include "api/futures/task.hpp"
+#include "platform/os/system.hpp"
+
+namespace troupe::detail {
+namespace {
+
+std::shared_ptr<ContinuationQueue> continuations_of(const std::shared_ptr<Member>& member) {
+  return member ? member->continuations() : ContinuationQueue::shared();
+}
+
+// Finishes when it is fulfilled. It may stand for a `source`, until that has finished.
+class Promise final : public Task {
+ public:
+  explicit Promise(const std::shared_ptr<Member>& member, TaskPtr source = nullptr)
+      : member_(member), continuations_(continuations_of(member)), source_(std::move(source)) {}
+
+  /// The continuation now waits for `task` or, given null, has stopped waiting.
+  void set_awaited(Task* task) {
+    const std::scoped_lock lock(abandon_mutex_);
+    awaited_ = task;
+    if (task != nullptr && abandoned_) detail::abandon(*task, unwinding_);
+  }
+
+  /// The source is now what a coroutine awaits, or what a continuation returned. A coroutine's communicator
+  /// is that of its first.
+  void follow(TaskPtr awaited) {
+    const TaskPtr task = awaited;
+    const std::shared_ptr<Member> owner = task->member();
+    {
+      const std::scoped_lock lock(mutex_);
+      source_.swap(awaited);
+      if (member_.expired()) member_ = owner;
+    }
+    const std::scoped_lock lock(abandon_mutex_);
+    if (abandoned_) detail::abandon(*task, unwinding_);
+  }
+
+  TaskPtr take_source() {
+    const std::scoped_lock lock(mutex_);
+    return std::move(source_);
+  }
+
+  void fulfil(Value value, std::exception_ptr error) {
+    take_source();
+    const std::scoped_lock lock(mutex_);
+    value_ = std::move(value);
+    error_ = std::move(error);
+    finished_ = true;
+    fulfilled_.notify_all();
+    if (callback_) continuations_->post(std::exchange(callback_, nullptr));
+  }
+
+  bool wait(Seconds limit) override {
+    const auto deadline = deadline_after(limit);
+    std::optional<ContinuationQueue::Pause> pause;
+    if (limit > Seconds::zero() && !wait(Seconds::zero())) pause.emplace();
+    std::unique_lock lock(mutex_);
+    return fulfilled_.wait_until(lock, deadline, [&] { return finished_; });
+  }
+
+  void on_finish(std::function<void()> callback) override {
+    std::unique_lock lock(mutex_);
+    if (!finished_) {
+      callback_ = std::move(callback);
+      return;
+    }
+    const std::shared_ptr<ContinuationQueue> continuations = continuations_;
+    lock.unlock();
+    continuations->post(std::move(callback));
+  }
+
+  void abandon(bool unwinding) override {
+    const std::scoped_lock lock(abandon_mutex_);
+    abandoned_ = true;
+    unwinding_ = unwinding_ || unwinding;
+    if (awaited_ != nullptr) detail::abandon(*awaited_, unwinding);
+  }
+
+  [[nodiscard]] bool abandoned() {
+    const std::scoped_lock lock(abandon_mutex_);
+    return abandoned_;
+  }
+
+  void* take() override {
+    if (error_) std::rethrow_exception(error_);
+    return value_.get();
+  }
+
+  void discard() override {
+    if (!error_) return;
+    if (const auto owner = member()) {
+      owner->store_unread_error(error_);
+    } else {
+      log(LogLevel::warn, std::string("nobody read this error: ") + as_error(error_).what());
+    }
+  }
+
+  [[nodiscard]] std::shared_ptr<Member> member() const override {
+    const std::scoped_lock lock(mutex_);
+    return member_.lock();
+  }
+
+  [[nodiscard]] TaskPtr source() const override {
+    const std::scoped_lock lock(mutex_);
+    return source_;
+  }
+
+ private:
+  std::weak_ptr<Member> member_;
+  std::shared_ptr<ContinuationQueue> continuations_;
+  mutable std::mutex mutex_;
+  std::condition_variable fulfilled_;
+  TaskPtr source_;
+  bool finished_ = false;
+  Value value_;
+  std::exception_ptr error_;
+  std::function<void()> callback_;
+
+  /// Held while `awaited_` is abandoned, which keeps the continuation from destroying it.
+  std::mutex abandon_mutex_;
+  Task* awaited_ = nullptr;
+  bool abandoned_ = false;
+  bool unwinding_ = false;
+};
+
+// The promise whose continuation this thread is running.
+[[gnu::tls_model("initial-exec")]] thread_local Promise* running_promise = nullptr;
+[[maybe_unused]] const int reset_promise_in_child =
+    pthread_atfork(nullptr, nullptr, [] { running_promise = nullptr; });
+
+// What a continuation holds lives until the future that it returned has finished, and is gone by the time
+// that its own is ready.
+void run_continuation(const std::shared_ptr<Promise>& promise, std::function<Outcome(TaskPtr)> run) {
+  Outcome outcome;
+  std::exception_ptr error;
+  running_promise = promise.get();
+  try {
+    outcome = run(promise->take_source());
+  } catch (...) {
+    error = std::current_exception();
+  }
+  running_promise = nullptr;
+  if (!outcome.later) {
+    run = nullptr;
+    promise->fulfil(std::move(outcome.value), std::move(error));
+    return;
+  }
+  promise->follow(outcome.later);
+  auto rest = [move_out = outcome.move_out, kept = std::move(run)](const TaskPtr& later) {
+    return Outcome{move_out(*later)};
+  };
+  outcome.later->on_finish(
+      [promise, rest = std::move(rest)]() mutable { run_continuation(promise, std::move(rest)); });
+}
+
+class WhenAll final : public Task {
+ public:
+  WhenAll(std::vector<TaskPtr> sources, std::function<Value(std::vector<TaskPtr>&)> collect)
+      : sources_(std::move(sources)), collect_(std::move(collect)) {}
+
+  bool wait(Seconds limit) override {
+    const auto deadline = deadline_after(limit);
+    return std::ranges::all_of(sources_,
+                               [&](const TaskPtr& task) { return wait_for(*task, deadline - Clock::now()); });
+  }
+
+  void on_finish(std::function<void()> callback) override {
+    struct Countdown {
+      std::atomic<std::size_t> left;  // the last to count sees what the others' tasks wrote
+      std::function<void()> callback;
+    };
+    const std::vector<TaskPtr> sources = sources_;  // the callback may destroy this
+    if (sources.empty()) ContinuationQueue::shared()->post(callback);
+    const auto countdown = std::make_shared<Countdown>(sources.size(), std::move(callback));
+    for (const TaskPtr& task : sources) {
+      task->on_finish([countdown] {
+        if (--countdown->left == 0) std::exchange(countdown->callback, nullptr)();
+      });
+    }
+  }
+
+  void abandon(bool unwinding) override {
+    for (const TaskPtr& task : sources_) detail::abandon(*task, unwinding);
+  }
+
+  void* take() override {
+    for (const TaskPtr& task : sources_) task->take();
+    value_ = collect_(sources_);
+    return value_.get();
+  }
+
+  void discard() override {
+    for (const TaskPtr& task : sources_) task->discard();
+  }
+
+  [[nodiscard]] std::shared_ptr<Member> member() const override {
+    return sources_.empty() ? nullptr : sources_.front()->member();
+  }
+
+ private:
+  std::vector<TaskPtr> sources_;
+  std::function<Value(std::vector<TaskPtr>&)> collect_;
+  Value value_;
+};
+
+}  // namespace
+
+TaskPtr chain(const TaskPtr& source, std::function<Outcome(TaskPtr)> body) {
+  auto promise = std::make_shared<Promise>(source->member(), source);
+  on_finish(*source,
+            [promise, run = std::move(body)]() mutable { run_continuation(promise, std::move(run)); });
+  return promise;
+}
+
+TaskPtr combine(std::vector<TaskPtr> sources, std::function<Value(std::vector<TaskPtr>&)> collect) {
+  return std::make_shared<WhenAll>(std::move(sources), std::move(collect));
+}
+
+TaskPtr make_promise() { return std::make_shared<Promise>(nullptr); }
+
+TaskPtr make_failed(const std::shared_ptr<Member>& member, std::exception_ptr error) {
+  auto promise = std::make_shared<Promise>(member);
+  promise->fulfil(nullptr, std::move(error));
+  return promise;
+}
+
+bool continuation_abandoned() { return running_promise != nullptr && running_promise->abandoned(); }
+
+void wait_until_finished(Task& task) {
+  if (running_promise == nullptr) [[likely]] {
+    wait_for(task, never);
+    return;
+  }
+  const std::unique_ptr<Promise, void (*)(Promise*)> waiter(
+      running_promise, [](Promise* promise) { promise->set_awaited(nullptr); });
+  waiter->set_awaited(&task);
+  wait_for(task, never);
+}
+
+void follow(Task& promise, TaskPtr awaited) { static_cast<Promise&>(promise).follow(std::move(awaited)); }
+
+void fulfil(Task& promise, Value value, std::exception_ptr error) noexcept {
+  static_cast<Promise&>(promise).fulfil(std::move(value), std::move(error));
+}
+
+}  // namespace troupe::detail

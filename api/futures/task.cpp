@@ -1,0 +1,62 @@
+#include "api/futures/task.hpp"
+
+#include <exception>
+#include <troupe/error.hpp>
+
+#include "platform/os/log.hpp"
+#include "platform/os/system.hpp"
+
+namespace troupe::detail {
+
+void throw_empty_future() {
+  throw Error(ErrorCode::invalid_argument,
+              "the future is empty: get, then, detach and co_await each use it up");
+}
+
+// Whoever waits, drives: the call at the far end of the chain.
+[[gnu::noinline]] static bool wait_for_chain(Task& task, TaskPtr first, Seconds limit) {
+  const auto deadline = deadline_after(limit);
+  while (TaskPtr earlier = first->source()) first = std::move(earlier);
+  if (!first->wait(limit)) return false;
+  first = nullptr;
+  return task.wait(std::max<Seconds>(deadline - std::chrono::steady_clock::now(), Seconds::zero()));
+}
+
+bool wait_for(Task& task, Seconds limit) {
+  task.fork_guard.throw_if_inherited();
+  if (!(limit > Seconds::zero())) limit = Seconds::zero();
+  TaskPtr first = task.source();
+  return first ? wait_for_chain(task, std::move(first), limit) : task.wait(limit);
+}
+
+void abandon(Task& task, bool unwinding) {
+  task.abandon(unwinding);
+  for (TaskPtr earlier = task.source(); earlier; earlier = earlier->source()) earlier->abandon(unwinding);
+}
+
+[[gnu::flatten]] void* take(Task& task) {
+  task.finished_at_creation ? task.fork_guard.throw_if_inherited() : wait_until_finished(task);
+  return task.take();
+}
+
+void cancel(Task& task) {
+  if (!wait_for(task, Seconds::zero())) abandon(task, false);
+}
+
+void drop(Task& task) noexcept {
+  if (task.fork_guard.inherited()) return;
+  try {
+    if (!wait_for(task, Seconds::zero())) abandon(task, std::uncaught_exceptions() > 0);
+    wait_until_finished(task);
+    task.discard();
+  } catch (...) {
+    log(LogLevel::warn, as_error(std::current_exception()).what());
+  }
+}
+
+void on_finish(Task& task, std::function<void()> callback) {
+  task.fork_guard.throw_if_inherited();
+  task.on_finish(std::move(callback));
+}
+
+}  // namespace troupe::detail

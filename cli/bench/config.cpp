@@ -1,0 +1,57 @@
+#include "cli/bench/config.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "algorithms/algorithm_spec.hpp"
+#include "cli/values.hpp"
+
+namespace troupe::cli {
+namespace {
+
+constexpr std::size_t default_size = 64U << 20;
+constexpr std::size_t default_steps = 10;
+
+bool applies_to(ReduceOp op, DataType type) {
+  const bool bitwise = op == ReduceOp::bit_and || op == ReduceOp::bit_or || op == ReduceOp::bit_xor;
+  return bitwise ? type < DataType::fp16 : type != DataType::byte;
+}
+
+}  // namespace
+
+std::size_t SizeRange::first() const { return min_bytes.value_or(std::min(default_size, last())); }
+
+std::size_t SizeRange::last() const {
+  return max_bytes.value_or(std::max(default_size, min_bytes.value_or(0)));
+}
+
+std::optional<std::size_t> SizeRange::after(std::size_t size) const {
+  std::size_t next = size + step.value_or((last() - first()) / default_steps);
+  if (factor) {
+    const double scaled = static_cast<double>(size) * *factor;
+    if (scaled > static_cast<double>(last())) return std::nullopt;
+    next = static_cast<std::size_t>(scaled);
+  }
+  next = std::max(next, size + 1);
+  return next <= last() ? std::optional(next) : std::nullopt;
+}
+
+void validate(const BenchConfig& config, int ranks) {
+  const SizeRange& sizes = config.sizes;
+  if (sizes.first() > sizes.last()) {
+    usage_error(fmt::format("-b ({} bytes) is larger than -e ({} bytes)", sizes.first(), sizes.last()));
+  }
+  if (sizes.step && sizes.factor) usage_error("-i and -f both set the step between sizes; give one of them");
+  if (sizes.step == 0U) usage_error("-i must be at least one byte");
+  if (config.root >= ranks)
+    usage_error(fmt::format("-r is {}, but the last rank is {}", config.root, ranks - 1));
+  if (config.operation->source == DataSource::reduction && !applies_to(config.op, config.type)) {
+    usage_error(fmt::format("-o {} does not apply to -d {}", name_of(config.op), name_of(config.type)));
+  }
+  if (config.algorithm.empty()) return;
+  if (config.operation->collective == CallKind::send) usage_error("send_recv has no --algorithm to choose");
+  find_algorithm_spec(config.algorithm, pattern_of(config.operation->collective), false);
+}
+
+}  // namespace troupe::cli

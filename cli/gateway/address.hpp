@@ -1,0 +1,34 @@
+// The gateway that a command talks to.
+#pragma once
+
+#include <string>
+#include <troupe/gateway.hpp>
+
+#include "cli/command.hpp"
+#include "cli/values.hpp"
+#include "platform/settings/settings.hpp"
+#include "platform/text/quantity.hpp"
+
+namespace troupe::cli {
+
+/// It must outlive its options.
+struct GatewayAddress {
+  Option name_option() {
+    return {"GATEWAY", "NAME", "A gateway's name, or the path of its socket",
+            [this](const std::string& text) { name = text; }, true};
+  }
+
+  Option wait_option() {
+    return {"--wait", "SECONDS", "How long to wait for the gateway to start (5)",
+            [this](const std::string& text) {
+              connect_timeout = parse_timeout(text) == 0.0 ? Seconds::zero() : parse_seconds("--wait", text);
+            }};
+  }
+
+  [[nodiscard]] Gateway connect() const { return Gateway::connect(name, {.timeout = connect_timeout}); }
+
+  std::string name;
+  Seconds connect_timeout{5};
+};
+
+}  // namespace troupe::cli

@@ -1,0 +1,42 @@
+#include "cli/text.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace troupe::cli {
+namespace {
+
+// In terminal columns, which fmt reveals by how much it pads.
+std::size_t width_of(const std::string& text) {
+  return 2 * text.size() - fmt::formatted_size("{:{}}", text, text.size());
+}
+
+}  // namespace
+
+std::string counted(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string format_table(std::vector<TableRow> rows, std::size_t words) {
+  std::vector<std::size_t> widths(rows[0].size());
+  for (TableRow& row : rows) {
+    for (std::size_t column = 0; column < row.size(); ++column) {
+      row[column] = printable(row[column]);
+      widths[column] = std::max(widths[column], width_of(row[column]));
+    }
+  }
+  std::string text = "\n";
+  for (const TableRow& row : rows) {
+    text += '\n';
+    for (std::size_t column = 0; column + 1 < row.size(); ++column) {
+      const std::string padding(widths[column] - width_of(row[column]), ' ');
+      text += (column == 0 ? "" : "  ") + (column < words ? row[column] + padding : padding + row[column]);
+    }
+    if (!row.back().empty()) text += "  " + row.back();
+    text.erase(text.find_last_not_of(' ') + 1);
+  }
+  return text;
+}
+
+}  // namespace troupe::cli

@@ -1,0 +1,115 @@
+// Reads a gateway file.
+#include <fmt/core.h>
+#include <sys/un.h>
+
+#include <filesystem>
+
+#include "platform/gateway_file/draft.hpp"
+#include "platform/gateway_file/values.hpp"
+#include "platform/settings/settings.hpp"
+#include "platform/text/file_limits.hpp"
+
+namespace troupe::gateway {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t most_allowed = 65'536;
+
+void check_version(const JsonNode& root) {
+  const auto version = root.find("version");
+  if (!version) return;
+  const double number = version->quantity(Unit::none);
+  if (number > 1) {
+    version->refuse(
+        fmt::format("the file has version {}, but this Troupe reads only version 1; upgrade Troupe", number));
+  }
+  version->require(number == 1, "1");
+}
+
+std::string path_in(const JsonNode& node, const fs::path& folder) {
+  const std::string text = node.text();
+  node.require(!text.empty() && text.find('\0') == std::string::npos, "a path");
+  std::error_code error;
+  const fs::path path = fs::absolute(folder / text, error);
+  if (error) node.refuse("it is relative, but the working folder cannot be found: " + error.message());
+  return path;
+}
+
+std::string socket_in(const JsonNode& node, const fs::path& folder) {
+  constexpr std::size_t most_bytes = sizeof(sockaddr_un::sun_path) - 1;
+  std::string path = path_in(node, folder);
+  if (path.size() > most_bytes)
+    node.refuse(
+        fmt::format("the full path has {} bytes, but the limit for a socket is {}", path.size(), most_bytes));
+  return path;
+}
+
+Config read_settings(const JsonNode& root, const fs::path& folder) {
+  Config config;
+  config.name = name_in(root.at("name"), max_gateway_name_bytes);
+  if (const auto value = root.find("rank")) config.rank = rank_in(*value);
+  const std::vector<JsonNode> peers = list_at(root, "peers", max_peers);
+  for (int rank = 0; rank < std::ssize(peers); ++rank) {
+    if (!peers[rank].is_null()) config.peers.emplace(rank, address_in(peers[rank]));
+  }
+  if (const auto value = root.find("listen")) config.listen = address_in(*value);
+  if (const auto value = root.find("secret_file")) config.secret_file = path_in(*value, folder);
+  if (const auto value = root.find("socket")) config.socket = socket_in(*value, folder);
+  if (const auto value = root.find("state")) config.state = path_in(*value, folder);
+  if (const auto value = root.find("on_damage"))
+    config.skip_damage = choice_in(*value, {"stop", "skip"}) == 1;
+  if (const auto allow = root.find("allow")) {
+    allow->allow_only({"users", "groups"});
+    for (const JsonNode& user : list_at(*allow, "users", most_allowed))
+      config.allowed_users.insert(user_in(user));
+    for (const JsonNode& group : list_at(*allow, "groups", most_allowed))
+      config.allowed_groups.insert(user_group_in(group));
+  }
+  if (const auto value = root.find("drain_timeout")) config.drain_timeout = time_in(*value);
+  return config;
+}
+
+Config read_document(const JsonNode& root, const fs::path& folder) {
+  // First, since a later version is likely to have keys that this one does not know.
+  check_version(root);
+  root.allow_only({"version", "name", "rank", "peers", "listen", "secret_file", "socket", "allow",
+                   "drain_timeout", "state", "on_damage", "queues", "groups", "channels", "routes"});
+  ConfigDraft draft(root, read_settings(root, folder));
+  draft.add(root);
+  draft.add_dead_letters();
+  check(draft);
+  return std::move(draft).take();
+}
+
+}  // namespace
+
+Config read_config(const std::string& path) {
+  return read_document(JsonNode::read("gateway file", path, max_gateway_file_bytes, DuplicateKeys::refused),
+                       fs::path(path).parent_path());
+}
+
+std::string state_folder(const Config& config) {
+  if (!config.state.empty()) return config.state;
+  // A name has no slash, but these two would still lead out of the folder.
+  const std::string name = config.name == "." || config.name == ".." ? "%" + config.name : config.name;
+  if (const auto list = process_environment("STATE_DIRECTORY")) {
+    // A service that runs several gateways has one state directory for them all.
+    const fs::path folder = list->substr(0, list->find(':'));
+    return folder.filename() == name ? folder : folder / name;
+  }
+  // The XDG specification says to ignore a relative path.
+  if (const auto folder = process_environment("XDG_STATE_HOME"); folder && folder->starts_with('/'))
+    return fs::path(*folder) / "troupe" / name;
+  if (const auto home = process_environment("HOME"))
+    return fs::absolute(*home) / ".local/state/troupe" / name;
+  throw Error(ErrorCode::invalid_argument,
+              "there is no folder for its stored queues. Set the key \"state\", XDG_STATE_HOME or HOME");
+}
+
+Config parse_config(std::string_view text) {
+  return read_document(
+      JsonNode::parse("gateway configuration", text, max_gateway_file_bytes, DuplicateKeys::refused), {});
+}
+
+}  // namespace troupe::gateway

@@ -1,0 +1,112 @@
+#include "platform/gateway_file/values.hpp"
+
+#include <arpa/inet.h>
+#include <fmt/format.h>
+#include <grp.h>
+#include <pwd.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cerrno>
+#include <optional>
+
+#include "platform/text/address_text.hpp"
+#include "platform/text/printable.hpp"
+
+namespace troupe::gateway {
+namespace {
+
+bool is_host_name(std::string_view host) {
+  constexpr std::size_t most_letters = 253;
+  return !host.empty() && host.size() <= most_letters && std::ranges::all_of(host, [](unsigned char letter) {
+    return (letter < 0x80 && std::isalnum(letter) != 0) || letter == '.' || letter == '-' || letter == '_';
+  });
+}
+
+bool is_ipv6(std::string_view host) {
+  const std::size_t zone = host.find('%');
+  in6_addr address{};
+  return !has_control_character(host) &&
+         inet_pton(AF_INET6, std::string(host.substr(0, zone)).c_str(), &address) == 1 &&
+         (zone == std::string_view::npos || is_host_name(host.substr(zone + 1)));
+}
+
+template <class Entry, class Lookup>
+std::uint32_t id_in(const JsonNode& node, std::string_view kind, Lookup lookup, std::uint32_t Entry::* id) {
+  const std::string name = node.text();
+  if (const auto number = parse_number<std::uint32_t>(name)) return *number;
+  node.require(!has_control_character(name), "a name or a number");
+  Entry entry{};
+  Entry* found = nullptr;
+  constexpr std::size_t most_bytes = 64U << 20;
+  std::vector<char> strings(4096);
+  while (lookup(name.c_str(), &entry, strings.data(), strings.size(), &found) == ERANGE &&
+         strings.size() < most_bytes) {
+    strings.resize(strings.size() * 2);
+  }
+  if (found == nullptr) node.refuse(fmt::format("this host has no {} {}", kind, json_string(name)));
+  return entry.*id;
+}
+
+}  // namespace
+
+std::string name_in(const JsonNode& node, std::size_t most_bytes) {
+  std::string name = node.text();
+  if (name.empty()) node.refuse("a name must not be empty");
+  if (name.size() > most_bytes)
+    node.refuse(fmt::format("the name has {} bytes, but the limit is {}", name.size(), most_bytes));
+  node.require(!has_control_character(name), "a name without control characters");
+  node.require(name.find('/') == std::string::npos, "a name without \"/\"");
+  return name;
+}
+
+int rank_in(const JsonNode& node) { return node.integer(0, max_peers - 1); }
+
+std::size_t count_in(const JsonNode& node, std::size_t max) { return node.integer(1, static_cast<int>(max)); }
+
+Seconds time_in(const JsonNode& node) {
+  const auto seconds = parse_timeout(node.text());
+  node.require(seconds.has_value(),
+               R"(a time such as "250ms", "5s" or "2min", a number of seconds, or "never")");
+  constexpr double year = 365.0 * 24 * 3600;
+  node.require(*seconds <= year || Seconds(*seconds) == never, R"(at most a year, or "never")");
+  return Seconds(*seconds);
+}
+
+Seconds period_in(const JsonNode& node) {
+  const Seconds period = time_in(node);
+  node.require(period.count() > 0, R"(a time above 0, or "never")");
+  return period;
+}
+
+HostPort address_in(const JsonNode& node) {
+  const std::string text = node.text();
+  const auto [host, port_text, bracketed] = AddressText(text);
+  node.require(bracketed ? is_ipv6(host) : is_host_name(host), R"("HOST:PORT" or "[IPV6]:PORT")");
+  const std::uint16_t port = parse_number<std::uint16_t>(port_text).value_or(0);
+  node.require(port != 0, "an address with a port from 1 to 65535");
+  return {std::string(host), port};
+}
+
+Route route_in(const JsonNode& node) {
+  node.allow_only({"from", "to"});
+  std::string from = name_in(node.at("from"));
+  return {std::move(from), name_in(node.at("to"))};
+}
+
+std::size_t choice_in(const JsonNode& node, std::initializer_list<std::string_view> words) {
+  const auto* found = std::ranges::find(words, normalized_name(node.text()));
+  node.require(found != words.end(), fmt::format("\"{}\"", fmt::join(words, "\" or \"")));
+  return found - words.begin();
+}
+
+std::uint32_t user_in(const JsonNode& node) { return id_in(node, "user", getpwnam_r, &passwd::pw_uid); }
+
+std::uint32_t user_group_in(const JsonNode& node) { return id_in(node, "group", getgrnam_r, &group::gr_gid); }
+
+std::vector<JsonNode> list_at(const JsonNode& parent, std::string_view key, std::size_t max) {
+  const auto list = parent.find(key);
+  return list ? list->items(max) : std::vector<JsonNode>();
+}
+
+}  // namespace troupe::gateway

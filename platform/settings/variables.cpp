@@ -1,0 +1,69 @@
+#include "platform/settings/variables.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+
+#include "platform/os/log.hpp"
+#include "platform/text/quantity.hpp"
+#include "platform/text/spelling.hpp"
+
+namespace troupe {
+namespace {
+
+constexpr std::string_view variable_prefix = "TROUPE_";
+constexpr auto known_variables = std::to_array<std::string_view>({
+    "ALGORITHM",
+    "CHIP",
+    "DISPATCH",
+    "ENGINE",
+    "GATEWAY_USERS",
+    "LOG",
+    "MMIO_PATH",
+    "PEER_TIMEOUT",
+    "PLATFORM",
+    "RANK_TABLE",
+    "RECONNECT_TIMEOUT",
+    "RECORD",
+    "ROOT",
+    "SECRET",
+    "TIMEOUT",
+    "TRACE",
+    "TRANSPORT",
+    "TUNING",
+    "VERBS_DEVICE",
+    "VERBS_GID_INDEX",
+    "VERBS_SERVICE_LEVEL",
+    "VERBS_TRAFFIC_CLASS",
+});
+
+}  // namespace
+
+std::optional<std::string> warning_for_variable(std::string_view name) {
+  const std::size_t joint = name.find_first_of("_-");
+  if (joint == std::string_view::npos) return std::nullopt;
+  const std::string_view rest = name.substr(joint + 1);
+  if (name.starts_with(variable_prefix) && std::ranges::count(known_variables, rest) > 0) return std::nullopt;
+
+  const std::size_t slips =
+      edit_distance(normalized_name(name.substr(0, joint)), normalized_name(variable_prefix));
+  const std::string_view guess = slips <= 1 ? closest_spelling(rest, known_variables) : "";
+  if (slips > 0 && guess.empty()) return std::nullopt;
+  return fmt::format("{} is set, but Troupe has no such variable{}", name,
+                     guess.empty() ? "" : fmt::format("; did you mean {}{}?", variable_prefix, guess));
+}
+
+void warn_of_unknown_variables() {
+  static std::atomic_flag warned;
+  if (warned.test_and_set()) return;
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    const std::string_view assignment = *entry;
+    if (const auto remark = warning_for_variable(assignment.substr(0, assignment.find('='))))
+      log(LogLevel::warn, *remark);
+  }
+}
+
+}  // namespace troupe

@@ -1,0 +1,242 @@
+#include "transport/rendezvous/joiner.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "messages/wire.hpp"
+#include "platform/os/system.hpp"
+#include "transport/rendezvous/root.hpp"
+#include "transport/rendezvous/root_finder.hpp"
+#include "transport/rendezvous/roster.hpp"
+#include "transport/socket_network.hpp"
+#include "transport/sockets/interfaces.hpp"
+#include "transport/sockets/setup_messages.hpp"
+#include "transport/verbs/connector.hpp"
+
+namespace troupe {
+namespace {
+
+using asio::ip::tcp;
+using namespace std::chrono_literals;
+
+// One rank's side of the meeting. It talks to the root on a context of its own, and listens on the loop's.
+class Joiner {
+ public:
+  Joiner(asio::io_context& loop, JoinRequest join_request, const Settings& settings, JobSecret secret)
+      : loop_(loop),
+        join_request_(std::move(join_request)),
+        settings_(settings),
+        finder_(io_, join_request_, settings, std::move(secret)) {}
+
+  Membership join() {
+    std::exception_ptr failure;
+    bool finished = false;
+    launch(io_, meet(), [&](const std::exception_ptr& thrown) {
+      failure = thrown;
+      finished = true;
+      io_.stop();
+    });
+    wait();
+    // The root knows this deadline, and can say who is missing.
+    if (!finished && greeted_) io_.run_for(2s);
+    if (failure) throw as_error(failure);
+    if (!finished) {
+      throw Error(
+          ErrorCode::timeout,
+          fmt::format("{} gave up joining after {:.4g} s: {}. Check that rank 0 runs and can be reached "
+                      "there, or raise TROUPE_TIMEOUT",
+                      name(), timeout_.count(), finder_.obstacle()),
+          root_rank());
+    }
+    return std::move(membership_);
+  }
+
+ private:
+  Seconds time_left() { return timeout_ - stopwatch_.elapsed(); }
+
+  void wait() {
+    const Seconds interval = join_request_.check ? 10ms : Stopwatch::interval;
+    while (!io_.stopped() && time_left() > 0s) {
+      io_.run_until(deadline_after(std::min(interval, time_left())));
+      try {
+        if (!io_.stopped() && join_request_.check) join_request_.check();
+      } catch (const Error& error) {
+        // The others should hear the cause, and not that this rank gave up.
+        if (greeted_) tell_root(Fault::of(error));
+        throw;
+      }
+    }
+  }
+
+  void tell_root(const SetupMessage& message) {
+    try {
+      write_message_now(root_, message);
+    } catch (const std::system_error& error) {
+      // The root has hung up, perhaps after it said why.
+      log(LogLevel::info, fmt::format("cannot answer the root: {}", error.what()));
+    }
+  }
+
+  [[nodiscard]] std::string name() const {
+    const int rank = join_request_.placement.rank;
+    return rank < 0 ? "a new process" : fmt::format("rank {}", rank);
+  }
+
+  [[nodiscard]] std::vector<int> root_rank() const {
+    return join_request_.key.empty() ? std::vector{0} : std::vector<int>();
+  }
+
+  Async<> meet() {
+    root_ = co_await find_root();
+    try {
+      greeted_ = true;
+      co_await write_message(root_, encode(make_hello(join_request_, settings_, time_left())));
+      const auto welcome = expect<Welcome>(co_await read_message(root_));
+      if (welcome.rank < 0 || welcome.rank >= welcome.size)
+        throw Error(ErrorCode::protocol, "the root gave out a rank beyond the job");
+      if (join_request_.placement.rank < 0) {
+        join_request_.placement.rank = welcome.rank;
+        join_request_.placement.size = welcome.size;
+      }
+      membership_.rank = join_request_.placement.rank;
+      membership_.key = derive_key(finder_.secret().text, join_request_.key + welcome.token);
+      tell_root(answer(root_, welcome));
+      membership_.roster = expect<Roster>(co_await read_message(root_));
+    } catch (const std::system_error& error) {
+      throw Error(ErrorCode::peer_lost,
+                  fmt::format("the root at {} died or gave up while the job was joining ({})",
+                              describe(join_request_.placement.root), error.code().message()),
+                  root_rank());
+    }
+    if (std::ssize(membership_.roster.ranks) != join_request_.placement.size) {
+      throw Error(ErrorCode::protocol, "the root sent a roster of the wrong size");
+    }
+  }
+
+  Async<Socket> find_root() {
+    asio::steady_timer reminder(io_, deadline_after(join_warning_delay));
+    reminder.async_wait([this](asio::error_code error) {
+      if (!error) log(LogLevel::warn, fmt::format("{} is still joining: {}", name(), finder_.obstacle()));
+    });
+    co_return co_await finder_.find();
+  }
+
+  // This rank's address, or why it has none, so that the others need not wait.
+  SetupMessage answer(const Socket& root, const Welcome& welcome) {
+    try {
+      return open_listeners(root, welcome.spans_hosts);
+    } catch (const Error& error) {
+      const int rank = join_request_.placement.rank;
+      return Fault{error.code(), fmt::format("rank {} {}", rank, error.what()), {rank}};
+    }
+  }
+
+  void require_rdma() const {
+    try {
+      verbs::Connector(loop_, settings_).require_port();
+    } catch (const Error& error) {
+      throw Error(error.code() == verbs::no_device ? ErrorCode::system : error.code(),
+                  fmt::format("may use verbs only, but {}", error.what()));
+    }
+  }
+
+  PeerAddress open_listeners(const Socket& root, bool spans_hosts) {
+    if (settings_.transports == std::vector<std::string>{"verbs"}) require_rdma();
+    const auto near = ip_of(root.local_endpoint());
+    const auto far = ip_of(root.remote_endpoint());
+    membership_.root_ips =
+        far ? std::vector{far->address().to_string()} : std::vector<std::string>{"127.0.0.1", "::1"};
+
+    PeerAddress address;
+    address.transports = settings_.transports;
+    membership_.presence = join_request_.presence ? join_request_.presence : std::make_shared<Presence>();
+    address.presence = membership_.presence->name();
+    if (settings_.allows("shm")) {
+      address.local_name = "troupe-" + random_token();
+      membership_.local_listener = listen(loop_, local_endpoint(address.local_name));
+    }
+    if (!settings_.allows("tcp") && !settings_.allows("verbs")) return address;
+    if (spans_hosts) {
+      membership_.tcp_listener = listen_on_all_addresses(loop_, 0);
+      if (near && !is_same_host(root)) address.ips = with_other_family(near->address().to_string());
+    } else {
+      address.ips = {near && near->address().is_v6() ? "::1" : "127.0.0.1"};
+      try {
+        membership_.tcp_listener = listen(loop_, tcp::endpoint(asio::ip::make_address(address.ips[0]), 0));
+      } catch (const Error&) {
+        if (!settings_.allows("shm")) throw;
+        return address;  // a sandbox with no loopback can still share memory
+      }
+    }
+    address.port = ip_of(membership_.tcp_listener->local_endpoint()).value_or(tcp::endpoint()).port();
+    return address;
+  }
+
+  asio::io_context& loop_;
+  JoinRequest join_request_;
+  const Settings& settings_;
+  Seconds timeout_ = join_request_.timeout.value_or(settings_.timeout);
+  Stopwatch stopwatch_;
+  Membership membership_;
+  bool greeted_ = false;
+  asio::io_context io_;
+  Socket root_{io_};
+  RootFinder finder_;
+};
+
+Membership join_as_root(asio::io_context& loop, JoinRequest join_request, const Settings& settings,
+                        const JobSecret& secret) {
+  Settings hosting = settings;
+  hosting.timeout = join_request.timeout.value_or(settings.timeout);
+  Root root(
+      join_request.placement.root, secret, "", hosting,
+      join_request.veterans > 0 ? Growth{join_request.veterans, join_request.placement.size} : Growth());
+  join_request.placement.root = {root.address().local_name, {}, 0};
+  std::thread server = start_thread("troupe-root", [&] { root.run(); });
+  try {
+    Membership membership = Joiner(loop, std::move(join_request), settings, secret).join();
+    server.join();
+    return membership;
+  } catch (...) {
+    root.give_up(as_error(std::current_exception()));
+    server.join();
+    throw;
+  }
+}
+
+Membership join_alone(const JoinRequest& join_request, const Settings& settings) {
+  Membership membership;
+  membership.roster = make_roster(std::array{make_hello(join_request, settings, {})});
+  return membership;
+}
+
+Membership join(asio::io_context& io, JoinRequest join_request, const Settings& settings) {
+  // An invitation's key is random, so its job needs no default secret.
+  if (!join_request.key.empty())
+    return Joiner(io, std::move(join_request), settings, {settings.secret}).join();
+  if (join_request.placement.size == 1) return join_alone(join_request, settings);
+  const JobSecret secret = secret_for(join_request.placement.root, settings);
+  if (join_request.placement.rank == 0) return join_as_root(io, std::move(join_request), settings, secret);
+  return Joiner(io, std::move(join_request), settings, secret).join();
+}
+
+}  // namespace
+
+std::unique_ptr<Network> join_at_root(asio::io_context& io, const JoinRequest& join_request,
+                                      const Settings& settings) {
+  return make_socket_network(io, join(io, join_request, settings), settings);
+}
+
+Invitation invite(std::vector<std::string> hosts, const Settings& settings,
+                  std::function<void(const Error&)> on_failure) {
+  const std::string key = random_token();
+  return with_troupe_errors([&] {
+    const auto root = std::make_shared<Root>(RootAddress{"", std::move(hosts), 0}, JobSecret{settings.secret},
+                                             key, settings);
+    start_thread("troupe-root", [root, on_failure] { root->run(on_failure); }).detach();
+    return Invitation{root->address().local_name, root->address().hosts, root->address().port, key};
+  });
+}
+
+}  // namespace troupe

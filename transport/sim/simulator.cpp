@@ -1,0 +1,174 @@
+#include "transport/sim/simulator.hpp"
+
+#include <algorithm>
+#include <cstdio>
+#include <tuple>
+#include <utility>
+
+#include "transport/sim/pipe.hpp"
+#include "transport/sockets/keys.hpp"
+
+namespace troupe::sim {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Not zero, which the actors take for a time that was never set.
+constexpr Clock::time_point dawn{24h};
+Clock::time_point present = dawn;
+Rng entropy(0);
+
+constexpr auto is_later = [](const auto& one, const auto& other) {
+  return std::tie(one.time, one.number) > std::tie(other.time, other.number);
+};
+
+}  // namespace
+
+// The linker sends the calls of steady_clock::now here: see CMakeLists.txt.
+Clock::time_point virtual_now() noexcept asm("__wrap__ZNSt6chrono3_V212steady_clock3nowEv");
+Clock::time_point virtual_now() noexcept { return present; }
+
+// And those of random_digest. An identity's digits decide the length of a journal record, and so where a
+// power cut tears it.
+Digest seeded_digest() asm("__wrap__ZN6troupe13random_digestEv");
+Digest seeded_digest() {
+  Digest digest;
+  for (unsigned char& byte : digest) byte = static_cast<unsigned char>(entropy.next_u64());
+  return digest;
+}
+
+void Process::after(Seconds delay, Callback callback) {
+  simulator.schedule(Simulator::time_after(delay), this, std::move(callback));
+}
+
+// An event without a deed stands for `after_callbacks`.
+void Process::wake() {
+  if (!std::exchange(awake_, true)) after(simulator.wake_delay(), nullptr);
+}
+
+void Process::set_timer(Clock::time_point due, Callback ring) {
+  ring_ = std::move(ring);
+  after(due - present + simulator.wake_delay(), [this, timer = ++timers_] {
+    if (timer == timers_) std::exchange(ring_, nullptr)();
+  });
+}
+
+void Process::perform(Callback callback) {
+  if (dead_) return;
+  if (pauses_ > 0) return backlog_.push_back(std::move(callback));
+  if (!callback) {
+    awake_ = false;
+  } else {
+    callback();
+    if (awake_ || simulator.rng.chance(0.25)) return wake();
+  }
+  if (after_callbacks && !dead_) after_callbacks();
+}
+
+void Process::pause(Seconds duration) {
+  ++pauses_;
+  simulator.after(duration, [this] {
+    if (--pauses_ > 0) return;
+    simulator.log("process {} goes on", id);
+    for (Callback& callback : std::exchange(backlog_, {})) after(simulator.wake_delay(), std::move(callback));
+  });
+}
+
+void Process::die(bool abruptly) {
+  if (std::exchange(dead_, true)) return;
+  reaped_at_ = Simulator::time_after(simulator.rng.chance(0.2) ? Seconds(80ms) : simulator.wake_delay());
+  for (const auto& pipe : pipes()) pipe->hang_up(abruptly && simulator.rng.chance(0.5));
+}
+
+void Process::end_readers() {
+  for (const auto& pipe : pipes()) pipe->end_readers();
+}
+
+std::vector<std::shared_ptr<Pipe>> Process::pipes() const {
+  std::vector<std::shared_ptr<Pipe>> open;
+  for (const auto& pipe : pipes_) {
+    if (!pipe.expired()) open.push_back(pipe.lock());
+  }
+  return open;
+}
+
+Simulator::Simulator(std::uint64_t seed, bool logs)
+    : rng(seed),
+      logs_(logs),
+      typical_latency_(rng.pick<Seconds>({2us, 30us, 500us})),
+      straggling_(rng.pick({0.0, 0.02, 0.2})) {
+  present = dawn;
+  entropy = Rng(~seed);
+}
+
+Clock::time_point Simulator::time_after(Seconds delay) {
+  return present + std::chrono::ceil<Clock::duration>(std::max(delay, Seconds::zero()));
+}
+
+void Simulator::schedule(Clock::time_point time, Process* process, Callback callback) {
+  if (ended_) return;
+  agenda_.push_back({time, ++scheduled_, process, std::move(callback)});
+  std::ranges::push_heap(agenda_, is_later);
+}
+
+bool Simulator::run_until(const std::function<bool()>& done, Seconds limit) {
+  const Clock::time_point deadline = time_after(limit);
+  // Actors that keep each other busy while no time passes would never reach the deadline.
+  const std::uint64_t most_events = events_ + 100'000 * (processes_.size() + 10);
+  while (!failure_ && !done()) {
+    if (agenda_.empty() || agenda_.front().time > deadline || events_ > most_events) return false;
+    std::ranges::pop_heap(agenda_, is_later);
+    Event event = std::move(agenda_.back());
+    agenda_.pop_back();
+    present = event.time;
+    add_to_digest(present.time_since_epoch().count() * 4096 +
+                  (event.process != nullptr ? event.process->id : -1));
+    event.process != nullptr ? event.process->perform(std::move(event.callback)) : event.callback();
+    for (++events_; !countdowns_.empty() && countdowns_.begin()->first <= events_;)
+      countdowns_.extract(countdowns_.begin()).mapped()();
+  }
+  return !failure_;
+}
+
+void Simulator::end() {
+  ended_ = true;
+  logs_ = false;
+  agenda_.clear();
+  countdowns_.clear();
+  held_up_.clear();
+  for (Process& process : processes_) process.backlog_.clear();
+}
+
+Seconds Simulator::latency() {
+  return rng.between(0s, rng.chance(straggling_) ? Seconds(5ms) : 2 * typical_latency_);
+}
+
+Seconds Simulator::wake_delay() { return rng.between(0s, rng.chance(straggling_) ? Seconds(1ms) : 20us); }
+
+void Simulator::partition(std::set<int> one, std::set<int> other, Seconds duration, PacketFilter outward,
+                          PacketFilter inward) {
+  const auto out = barriers_.insert(barriers_.end(), {one, other, outward});
+  const auto in = barriers_.insert(barriers_.end(), {std::move(other), std::move(one), inward});
+  after(duration, [this, out, in] {
+    log("a partition heals");
+    barriers_.erase(out);
+    barriers_.erase(in);
+    for (Callback& callback : std::exchange(held_up_, {})) after(latency(), std::move(callback));
+  });
+}
+
+PacketFilter Simulator::filter(const Process& from, const Process& to) const {
+  PacketFilter worst = PacketFilter::open;
+  for (const Barrier& barrier : barriers_) {
+    if (barrier.from.contains(from.id) && barrier.to.contains(to.id)) worst = std::max(worst, barrier.filter);
+  }
+  return worst;
+}
+
+Seconds Simulator::age() const { return present - dawn; }
+
+void Simulator::print(const std::string& text) const {
+  fmt::print(stderr, "{:11.6f} s  {}\n", age().count(), text);
+}
+
+}  // namespace troupe::sim

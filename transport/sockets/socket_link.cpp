@@ -1,0 +1,258 @@
+#include "transport/sockets/socket_link.hpp"
+
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
+
+#include "transport/sockets/fd_passing.hpp"
+
+namespace troupe {
+namespace {
+
+constexpr std::size_t most_pieces = 16;
+// The kernel sends up to 64 KiB as one packet, for the port to cut up. With its headers that is just over the
+// burst that traffic shapers commonly allow, and a shaper then cuts it up in software, at ten times the cost.
+// MSG_EOR keeps the kernel from joining these smaller writes again.
+constexpr std::size_t packet_bytes = 40 * 1448;
+
+bool leaves_host(const Socket& socket) {
+  try {
+    return !is_same_host(socket);
+  } catch (const std::system_error&) {
+    return false;  // it is closed already, which the first read will report
+  }
+}
+
+Error connection_lost(const asio::error_code& error) {
+  if (error == asio::error::eof) return {ErrorCode::peer_lost, "its connection closed"};
+  const bool unanswered = error == asio::error::timed_out || error == asio::error::host_unreachable ||
+                          error == asio::error::network_unreachable;
+  return {unanswered ? ErrorCode::peer_silent : ErrorCode::peer_lost, error.message()};
+}
+
+}  // namespace
+
+SocketLink::SocketLink(Socket socket, Geometry geometry, std::string_view transport)
+    : StreamLink(geometry),
+      transport_(transport),
+      socket_(socket.get_executor()),
+      linger_timer_(socket_.get_executor()) {
+  if (socket.is_open()) take_socket(std::move(socket));
+}
+
+void SocketLink::take_socket(Socket socket) {
+  socket.non_blocking(true);
+  socket_ = std::move(socket);
+  hidden_.emplace(socket_.native_handle());
+  crosses_network_ = leaves_host(socket_);
+}
+
+void SocketLink::drop_socket() {
+  asio::error_code ignored;
+  hidden_.reset();
+  socket_.close(ignored);
+  ++connections_dropped_;
+  write_blocked_ = false;
+  write_error_ = {};
+}
+
+template <class Body>
+auto SocketLink::while_connected(Body body) {
+  return [weak = weak_from_this(), dropped = connections_dropped_, body](asio::error_code error,
+                                                                         auto... results) {
+    const auto self = weak.lock();
+    if (!self || self->connections_dropped_ != dropped) return;
+    try {
+      body(error, results...);
+    } catch (...) {
+      self->end(as_error(std::current_exception()));
+    }
+  };
+}
+
+void SocketLink::start(LinkObserver& observer) {
+  observer_ = &observer;
+  if (!socket_.is_open()) return;
+  asio::error_code closed;
+  reads_bytes_ = ip_of(socket_.local_endpoint(closed)).has_value();
+  reads_bytes_ ? read() : read_with_descriptors();
+}
+
+void SocketLink::enable_reconnection(std::function<void(const Error&)> on_cut) {
+  on_cut_ = std::move(on_cut);
+  retains_notices_ = true;
+}
+
+// A plain end comes only from a process that closed the socket or died, so there is nothing to reopen.
+void SocketLink::lose_connection(asio::error_code error) {
+  if (error == asio::error::eof && write_error_) error = write_error_;
+  if (!on_cut_ || error == asio::error::eof || peer_announced_end()) throw connection_lost(error);
+  cut(connection_lost(error));
+}
+
+void SocketLink::cut(const Error& cause) {
+  asio::error_code ignored;
+  socket_.set_option(Socket::linger(true, 0), ignored);  // the peer must see a reset, and no plain end
+  drop_socket();
+  on_cut_(cause);
+}
+
+void SocketLink::resume(Socket socket, StreamPosition peer) {
+  rewind(peer);
+  take_socket(std::move(socket));
+  reads_bytes_ = observer_ != nullptr;
+  if (reads_bytes_) read();
+  write();
+}
+
+void SocketLink::notify_with_descriptor(const Notice& notice, std::shared_ptr<const FileDescriptor> file) {
+  notify(notice);
+  outgoing_.back().file = std::move(file);
+}
+
+FileDescriptor SocketLink::take_descriptor() {
+  if (descriptors_.empty()) throw Error(ErrorCode::protocol, "a window came without its memory");
+  FileDescriptor file = std::move(descriptors_.front());
+  descriptors_.pop_front();
+  if (!file) throw system_failure("receive a peer's window", EMFILE);
+  return file;
+}
+
+std::size_t SocketLink::send_some(asio::error_code& error) {
+  const auto buffer_of = [](const Outgoing& next) {
+    return asio::buffer(next.whole().data(), next.whole().size());
+  };
+  if (const Outgoing& first = outgoing_.front(); first.file && written_ == 0) {
+    return send_with_descriptors(socket_.native_handle(), buffer_of(first), std::array{first.file->get()},
+                                 error);
+  }
+  std::array<asio::const_buffer, most_pieces> pieces;
+  std::size_t count = 0;
+  for (std::size_t room = crosses_network_ ? packet_bytes : SIZE_MAX;
+       room > 0 && count < std::min(outgoing_.size(), pieces.size()); ++count) {
+    if (count > 0 && outgoing_[count].file) break;
+    pieces[count] = asio::buffer(buffer_of(outgoing_[count]) + (count == 0 ? written_ : 0), room);
+    room -= pieces[count].size();
+  }
+  const int flags = crosses_network_ ? MSG_EOR : 0;
+  return count == 1 ? socket_.send(pieces[0], flags, error)
+                    : socket_.send(std::span(pieces.data(), count), flags, error);
+}
+
+void SocketLink::write() {
+  while (!outgoing_.empty() && !write_blocked_ && socket_.is_open()) {
+    asio::error_code error;
+    on_written(send_some(error));
+    if (error == asio::error::would_block) {
+      write_blocked_ = true;
+      socket_.async_wait(Socket::wait_write, while_connected([this](asio::error_code) {
+                           write_blocked_ = false;
+                           write();
+                         }));
+    } else if (error) {
+      // The reader ends the link, once it has read the peer's last words.
+      if (!write_error_) write_error_ = error;
+      outgoing_.clear();
+      written_ = 0;
+      stop_receiving();
+    }
+  }
+}
+
+void SocketLink::read() {
+  socket_.async_wait(Socket::wait_read,
+                     while_connected([this, dropped = connections_dropped_](asio::error_code) {
+                       receive();
+                       if (connections_dropped_ == dropped) read();
+                     }));
+}
+
+void SocketLink::poll() {
+  if (!reads_bytes_ || !socket_.is_open()) return;
+  try {
+    receive();
+  } catch (...) {
+    end(as_error(std::current_exception()));
+  }
+}
+
+void SocketLink::receive() {
+  // So that a fast peer can't keep the loop from its other links.
+  constexpr int most_reads = 8;
+  const std::uint64_t dropped = connections_dropped_;
+  for (int reads = 0; reads < most_reads && connections_dropped_ == dropped; ++reads) {
+    const auto direct =
+        in_body() ? asio::buffer(read_target().data(), read_target().size()) : asio::mutable_buffer();
+    asio::error_code error;
+    // The call with one buffer is the quicker.
+    const std::size_t bytes = in_body() ? socket_.receive(std::array{direct, asio::buffer(ahead_)}, 0, error)
+                                        : socket_.receive(asio::buffer(ahead_), 0, error);
+    if (error == asio::error::would_block) return;
+    if (error) return lose_connection(error);
+    const std::size_t in_place = std::min(bytes, direct.size());
+    if (in_place > 0) on_received(in_place);
+    consume(std::span(ahead_).first(bytes - in_place));
+    if (bytes < direct.size() + ahead_.size()) return;
+  }
+}
+
+void SocketLink::read_with_descriptors() {
+  socket_.async_wait(Socket::wait_read, while_connected([this](asio::error_code) {
+                       while (true) {
+                         std::optional<ReceivedData> received;
+                         try {
+                           received = receive_with_descriptors(socket_.native_handle(), asio::buffer(ahead_));
+                         } catch (const std::system_error& error) {
+                           throw connection_lost(error.code());
+                         }
+                         if (!received) break;
+                         if (received->truncated) descriptors_.emplace_back();
+                         std::ranges::move(received->descriptors, std::back_inserter(descriptors_));
+                         consume(std::span(ahead_).first(received->bytes));
+                         if (descriptors_.size() > 1)
+                           throw Error(ErrorCode::protocol, "descriptors came with no window");
+                       }
+                       read_with_descriptors();
+                     }));
+}
+
+void SocketLink::stop_receiving() {
+  asio::error_code already_closed;
+  socket_.shutdown(Socket::shutdown_receive, already_closed);
+}
+
+void SocketLink::close(Seconds linger) {
+  linger_until_ = deadline_after(linger);
+  if (on_cut_) announce_end();
+  write();
+  linger_timer_.expires_after(std::chrono::seconds(0));
+  await_delivery();
+}
+
+// Closing a TCP socket with unread input resets it, which would discard what the kernel has yet to deliver.
+bool SocketLink::delivered() {
+  if (!socket_.is_open() || write_error_ || !outgoing_.empty()) return false;
+  int unacknowledged = 0;
+  asio::error_code closed;
+  if (ip_of(socket_.local_endpoint(closed))) ioctl(socket_.native_handle(), SIOCOUTQ, &unacknowledged);
+  return unacknowledged == 0;
+}
+
+void SocketLink::await_delivery() {
+  linger_timer_.async_wait([this, weak = weak_from_this()](asio::error_code) {
+    const auto self = weak.lock();
+    if (!self || ended_) return;
+    if (delivered() || linger_timer_.expiry() >= linger_until_)
+      return end({ErrorCode::closed, "the link is closed"});
+    linger_timer_.expires_after(std::chrono::milliseconds(1));
+    await_delivery();
+  });
+}
+
+void SocketLink::end(const Error& cause) {
+  ended_ = true;
+  drop_socket();
+  outgoing_.clear();
+  if (observer_ != nullptr) observer_->on_end(cause);
+}
+
+}  // namespace troupe
