@@ -1,5 +1,6 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
+include(support/ScriptTests.cmake)
 
 # Longer than a test's own patience, so that a hang fails the check that waits for it, and is named.
 set(test_timeout 180)

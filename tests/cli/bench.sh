@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-source "$(dirname "$0")/support.sh"
+source "$(dirname "$0")/../support/common.sh"
 need jq
 
 bench() { expect_status 0 troupe bench "$@" -n 2 -w 1 --json; }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-source "$(dirname "$0")/gateway_support.sh"
+source "$(dirname "$0")/../support/gateway.sh"
 
 # Sets $bench, and $children to a list of its processes.
 start_long_run() {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Whole messages, headers and transactions in `troupe queue put` and `get`.
-source "$(dirname "$0")/gateway_support.sh"
+source "$(dirname "$0")/../support/gateway.sh"
 a=$name/a
 b=$name/b
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-source "$(dirname "$0")/gateway_support.sh"
+source "$(dirname "$0")/../support/gateway.sh"
 
 test_check_only_reads_the_file() {
   declare_gateway '"queues": [{"name": "a"}, {"name": "b"}], "routes": [{"from": "a", "to": "b"}]'

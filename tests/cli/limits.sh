@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Large files, and those that cost the most memory to parse, in 400 MB of address space.
-source "$(dirname "$0")/gateway_support.sh"
+source "$(dirname "$0")/../support/gateway.sh"
 need prlimit
 
 limit_memory() {

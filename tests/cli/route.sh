@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-source "$(dirname "$0")/gateway_support.sh"
+source "$(dirname "$0")/../support/gateway.sh"
 
 start_two_queues() { start_gateway '"queues": [{"name": "a"}, {"name": "b"}]'; }
 

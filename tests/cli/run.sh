@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # shellcheck disable=SC2016  # the ranks expand what is in single quotes
-source "$(dirname "$0")/support.sh"
+source "$(dirname "$0")/../support/common.sh"
 
 # A zombie has ended; whether anything reaps it is up to the container.
 has_ended() { ! grep -qs '^State:.[^Z]' "/proc/$(cat "$1")/status"; }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-source "$(dirname "$0")/gateway_support.sh"
+source "$(dirname "$0")/../support/gateway.sh"
 odd='队 "q" \N &amp; {x}'
 
 # A producer waits behind the queue with the odd name, which is full and has no consumer.

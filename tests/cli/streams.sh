@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # What `troupe queue get` makes of streams that end, break off, or come out of order.
-source "$(dirname "$0")/gateway_support.sh"
+source "$(dirname "$0")/../support/gateway.sh"
 a=$name/a
 
 start_queue() { start_gateway "\"queues\": [{\"name\": \"a\", \"replacement_timeout\": $1}]"; }

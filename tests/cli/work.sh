@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # The commands in single quotes are for the worker's shell to expand.
 # shellcheck disable=SC2016
-source "$(dirname "$0")/gateway_support.sh"
+source "$(dirname "$0")/../support/gateway.sh"
 in=$name/in
 out=$name/out
 

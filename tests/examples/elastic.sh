@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-source "$(dirname "$0")/../cli/support.sh"
+source "$(dirname "$0")/../support/common.sh"
 
 has_lines() { (($(grep -c -- "$2" out) >= $1)); }
 

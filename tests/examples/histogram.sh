@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-source "$(dirname "$0")/../cli/gateway_support.sh"
+source "$(dirname "$0")/../support/gateway.sh"
 
 test_agrees_with_od() {
   expect_status 0 troupe-histogram "$TEXT"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-source "$(dirname "$0")/../cli/gateway_support.sh"
+source "$(dirname "$0")/../support/gateway.sh"
 
 expect_restored() { gunzip <"$2" | cmp - "$1" || fail "$2 does not restore $1"; }
 

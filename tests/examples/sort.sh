@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-source "$(dirname "$0")/../cli/support.sh"
+source "$(dirname "$0")/../support/common.sh"
 
 # Reads the file to sort from standard input.
 expect_like_sort() {

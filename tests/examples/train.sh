@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-source "$(dirname "$0")/../cli/support.sh"
+source "$(dirname "$0")/../support/common.sh"
 
 expect_last_loss_below() {
   awk -v limit="$1" '/^step/ { loss = $4 } END { exit !(loss ~ /^[0-9.]+$/ && loss < limit) }' out ||

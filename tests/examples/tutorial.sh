@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # $SOURCE is the source tree, and $PROGRAMS the folder of the tutorial's programs.
-source "$(dirname "$0")/../cli/support.sh"
+source "$(dirname "$0")/../support/common.sh"
 tutorial=$SOURCE/docs/tutorial.md
 
 # Writes each of a page's blocks in this language to a file of its own, block-NN.

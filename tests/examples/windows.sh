@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-source "$(dirname "$0")/../cli/support.sh"
+source "$(dirname "$0")/../support/common.sh"
 
 # After two steps the first row has (100 + 25 + 25) / 4 degrees, and the second 25 / 4.
 test_halo_takes_heat_across_a_border() {

@@ -1,3 +1,1 @@
-include(../cli/ScriptTests.cmake)
-
 troupe_script_tests(models.sh)

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Has spin search each model with the memory orders that the code has, and then with each of them weakened.
-source "$(dirname "$0")/../cli/support.sh"
+source "$(dirname "$0")/../support/common.sh"
 models=$(realpath "$(dirname "$0")")
 sources=$models/../..
 declare -A orders

@@ -1,5 +1,3 @@
-include(../cli/ScriptTests.cmake)
-
 find_package(nlohmann_json REQUIRED)
 troupe_test(release_test SOURCES protocol_test.cpp stored_test.cpp
             LIBRARIES troupe_test_support troupe_transport nlohmann_json::nlohmann_json)

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # A gateway's stored state as a release left it, and the manual's recipes.
-source "$(dirname "$0")/../cli/gateway_support.sh"
+source "$(dirname "$0")/../support/gateway.sh"
 
 test_state_of_version_one_opens_whole() {
   cp -r "$SOURCE/tests/release/released/gateway-state-1" state

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Which folder may include what: the table in docs/architecture.md.
-source "$(dirname "$0")/../cli/support.sh"
+source "$(dirname "$0")/../support/common.sh"
 
 below_actors="messages platform fsm algorithms transport"
 declare -A may_use=(

@@ -2,7 +2,7 @@
 # The two promises of docs/compatibility.md. released/ holds what the last release offered, and files that it stored.
 # A name may go only with an upgrade step in the changelog. A stored file must always open.
 released=$(realpath "$(dirname "$0")/released")
-source "$(dirname "$0")/../cli/support.sh"
+source "$(dirname "$0")/../support/common.sh"
 
 # Names alone, since a new parameter with a default breaks no program.
 functions_of() {

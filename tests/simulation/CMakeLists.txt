@@ -1,6 +1,6 @@
 add_executable(simulate
-  chain.cpp client.cpp consumer.cpp gateways.cpp job.cpp job_checks.cpp main.cpp oracle.cpp pipeline.cpp player.cpp
-  producer.cpp programs.cpp script.cpp sim_disk_worker.cpp station.cpp)
+  chain.cpp client.cpp consumer.cpp gateway_process.cpp gateways.cpp job.cpp job_checks.cpp main.cpp oracle.cpp
+  pipeline.cpp producer.cpp programs.cpp rank_process.cpp script.cpp sim_disk_worker.cpp)
 target_compile_options(simulate PRIVATE -O1)
 target_link_libraries(simulate PRIVATE troupe_actors troupe_sim)
 troupe_warnings(simulate)

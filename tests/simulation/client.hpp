@@ -2,8 +2,8 @@
 // They write and read the real rings, in place of api/gateway/, whose threads a simulation cannot run.
 #pragma once
 
-#include "tests/simulation/routine.hpp"
-#include "tests/simulation/station.hpp"
+#include "tests/simulation/gateway_process.hpp"
+#include "tests/simulation/task.hpp"
 #include "transport/clients/rings.hpp"
 
 namespace troupe::sim {

@@ -4,7 +4,7 @@
 
 #include <numeric>
 
-#include "tests/simulation/player.hpp"
+#include "tests/simulation/rank_process.hpp"
 #include "tests/simulation/scenarios.hpp"
 
 namespace troupe::sim {

@@ -2,7 +2,7 @@
 #include <fmt/ranges.h>
 
 #include "tests/simulation/job.hpp"
-#include "tests/simulation/player.hpp"
+#include "tests/simulation/rank_process.hpp"
 
 namespace troupe::sim {
 

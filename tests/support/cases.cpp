@@ -7,8 +7,8 @@
 #include <sstream>
 
 #include "platform/hash/mix.hpp"
-#include "tests/kernels/reference.hpp"
 #include "tests/support/errors.hpp"
+#include "tests/support/reference.hpp"
 
 namespace troupe::test {
 namespace {

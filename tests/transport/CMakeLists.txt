@@ -4,5 +4,7 @@ target_compile_options(troupe_link_suite PRIVATE -O1)
 target_include_directories(troupe_link_suite PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(troupe_link_suite PUBLIC troupe_transport GTest::gtest)
 
-troupe_test(link_test SOURCES barter_test.cpp link_test.cpp LIBRARIES troupe_link_suite)
-troupe_test(verbs_address_test SOURCES verbs_address_test.cpp LIBRARIES troupe_transport)
+troupe_test(link_test SOURCES buffer_exchange_test.cpp link_test.cpp LIBRARIES troupe_link_suite)
+
+add_subdirectory(mmio)
+add_subdirectory(verbs)

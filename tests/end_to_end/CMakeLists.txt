@@ -1,0 +1,6 @@
+# Tests of whole jobs and of the installed package, which cross every layer.
+add_subdirectory(faults)
+add_subdirectory(inspect)
+add_subdirectory(package)
+add_subdirectory(recovery)
+add_subdirectory(windows)

@@ -1,0 +1,1 @@
+troupe_test(gateway_file_test SOURCES file_test.cpp file_edits_test.cpp LIBRARIES troupe_platform)

@@ -1,0 +1,297 @@
+#include "tests/simulation/rank_process.hpp"
+
+#include "actors/rank/rank.hpp"
+#include "platform/hash/mix.hpp"
+#include "platform/os/window_memory.hpp"
+#include "tests/simulation/scenarios.hpp"
+
+namespace troupe::sim {
+
+using namespace std::chrono_literals;
+
+struct RankProcess::Engine {
+  Engine(Job& job, Process& process)
+      : settings(random_settings(process.simulator, Job::peer_timeout)),
+        loop(settings, std::bind_front(&Process::set_timer, &process)),
+        network(process, job.directory, process.id),
+        channels(loop, network) {
+    channels.expect(0);
+  }
+
+  // A rank's link to itself has to be polled.
+  void settle() {
+    loop.dispatch_pending();
+    for (std::uint64_t seen = -1; std::exchange(seen, loop.traffic()) != loop.traffic();) loop.poll_all();
+  }
+
+  Settings settings;
+  Loop loop;
+  SimNetwork network;
+  ChannelManager channels;
+};
+
+struct RankProcess::Membership {
+  [[nodiscard]] int size() const { return static_cast<int>(communicator.members.size()); }
+  [[nodiscard]] Element* window() const {
+    return segment ? reinterpret_cast<Element*>(segment->data()) : nullptr;
+  }
+
+  CommunicatorHistory& communicator;
+  int rank;
+  ActorRef<Rank> actor;
+  std::shared_ptr<WindowMemory> segment{};
+  bool left = false;
+};
+
+RankProcess::RankProcess(Job& job, Process& its_process, bool makes_invalid_calls)
+    : process(its_process),
+      job_(job),
+      simulator_(job.simulator),
+      makes_invalid_calls_(makes_invalid_calls),
+      engine_(std::make_unique<Engine>(job, process)) {
+  process.after_callbacks = [this] { engine_->settle(); };
+}
+
+// The actors of a process that died are still there, and hold each other.
+RankProcess::~RankProcess() {
+  process.die(false);
+  for (const auto& member : members_) {
+    if (member->left) continue;
+    tell(*member, Abort{{ErrorCode::aborted, "the simulation is over"}});
+    tell(*member, Leave{&new_checked_call(nullptr, CallKind::channel)});
+  }
+  engine_->settle();
+  process.end_readers();
+  engine_->settle();
+}
+
+void RankProcess::start(CommunicatorHistory& first) {
+  program_.emplace(run_program(first));
+  process.after(simulator_.latency(), [this] { program_->start(); });
+}
+
+Task RankProcess::run_program(CommunicatorHistory& first) {
+  Membership* member = &add_member(first);
+  const bool joined = co_await join(*member, true);
+  never_joined_ = !joined;
+  while (joined) {
+    current_ = member;
+    completed_ = co_await run_script(*member);
+    (completed_ ? member->communicator.completed : member->communicator.failed) = true;
+    if (completed_) {
+      co_await leave(*member, Leave::Mode::confirm);
+      break;
+    }
+    ShrinkDecision decision;
+    const bool agreed = co_await shrink(*member, decision);
+    if (!agreed) break;
+    for (int& survivor : decision.survivors) survivor = member->communicator.members[survivor];
+    co_await Sleep(process, simulator_.latency());
+    job_.maybe_schedule_fault(true);
+    member =
+        &add_member(job_.history_of(hash_combine(member->communicator.id, 0), decision.survivors, false));
+    co_await join(*member, false);
+  }
+  co_await leave_all_but(nullptr);
+  // A process that lives on refuses its peers otherwise than one that has gone.
+  co_await Sleep(process, simulator_.rng.chance(0.5) ? Seconds(3s) : simulator_.latency());
+  engine_->settle();
+  simulator_.log("process {} exits", process.id);
+  process.die(false);
+  job_.note_exit();
+  co_return true;
+}
+
+RankProcess::Membership& RankProcess::add_member(CommunicatorHistory& communicator) {
+  const std::vector<int>& members = communicator.members;
+  const auto rank = static_cast<int>(std::ranges::find(members, process.id) - members.begin());
+  Loop& loop = engine_->loop;
+  return *members_.emplace_back(
+      std::make_unique<Membership>(Membership{communicator, rank,
+                                              loop.spawn<Rank>(loop, engine_->channels, communicator.id, rank,
+                                                               communicator.group, Job::peer_timeout)}));
+}
+
+// A caller that finds the loop taken sends by mail.
+template <class Message>
+void RankProcess::tell(Membership& member, const Message& message) {
+  if (simulator_.rng.chance(0.2)) {
+    Loop::mail(*member.actor, message);
+  } else {
+    engine_->loop.dispatch_pending();
+    engine_->loop.tell(*member.actor, message);
+    engine_->loop.dispatch_pending();
+  }
+}
+
+CheckedCall& RankProcess::new_checked_call(Membership* judged, CallKind kind) {
+  CheckedCall& checked_call = checked_calls_.emplace_back(process);
+  checked_call.signature.kind = kind;
+  checked_call.timeout = is_collective(kind) || kind == CallKind::channel ? Job::timeout : never;
+  if (judged == nullptr) return checked_call;
+  checked_call.on_finish = [this, judged](const CheckedCall& call) {
+    if (!call.error && call.signature.kind < CallKind::shrink) ++judged->communicator.finished[judged->rank];
+    job_.check_call(judged->communicator, judged->rank, call);
+  };
+  return checked_call;
+}
+
+// Joining and leaving are no kind of call, and go by the name of `channel`.
+Task RankProcess::join(Membership& member, bool leaves_on_failure) {
+  job_.maybe_schedule_fault(false);
+  CheckedCall& checked_call = new_checked_call(&member, CallKind::channel);
+  tell(member, Join{&checked_call, member.communicator.members, leaves_on_failure});
+  co_return co_await checked_call;
+}
+
+Task RankProcess::run_script(Membership& member) {
+  const Script& script = member.communicator.script;
+  const bool has_window = std::ranges::any_of(
+      script.calls, [](const ScriptedCall& line) { return line.in_window || is_one_sided(line.kind); });
+  if (has_window) {
+    member.segment = std::make_shared<WindowMemory>(1, (script.window_elements + 1) * sizeof(Element));
+    fill_window(script, member.rank, member.window());
+    tell(member, AddWindow{member.segment});
+  }
+  std::vector<CheckedCall*> in_flight;
+  for (const ScriptedCall& line : script.calls) {
+    job_.maybe_schedule_fault(false);
+    co_await Sleep(process, std::exchange(next_call_delay_, 0s) + simulator_.wake_delay());
+    if (line.kind != CallKind::split) start_scripted_call(member, line, in_flight);
+    if (&member == current_ && std::exchange(shrinks_without_cause_, false)) co_return false;
+    if (!line.waits) continue;
+    for (CheckedCall* checked_call : in_flight) {
+      const bool succeeded = co_await *checked_call;
+      if (!succeeded) co_return false;
+    }
+    in_flight.clear();
+    const bool ok = line.kind != CallKind::split || co_await split(member, line);
+    if (!ok) co_return false;
+    // As in a shrink, the old communicator stays until the new one has passed a barrier.
+    if (&member == current_) co_await leave_all_but(&member);
+  }
+  co_return true;
+}
+
+CheckedCall& RankProcess::call(Membership& member, const ScriptedCall& line, CallKind part,
+                               std::uint64_t child) {
+  CheckedCall& checked_call = new_checked_call(line.kind == CallKind::recv ? nullptr : &member, part);
+  checked_call.prepare(line, part, member.rank, member.size(), member.window());
+  checked_call.new_communicator = child;
+  if (part == CallKind::recv && simulator_.rng.chance(0.3)) checked_call.peer = -1;
+  if (is_collective(part)) ++member.communicator.started[member.rank];
+  tell(member, Start{&checked_call});
+  return checked_call;
+}
+
+void RankProcess::start_scripted_call(Membership& member, ScriptedCall line,
+                                      std::vector<CheckedCall*>& in_flight) {
+  using enum CallKind;
+  if (line.kind == recv) return tell(member, Cancel{&call(member, line, recv)});
+  if (line.kind != barrier && is_collective(line.kind) && line.count > 0 &&
+      std::exchange(passes_wrong_count_, false))
+    --line.count;
+  std::vector parts{line.kind};
+  if (line.kind == send) parts = simulator_.rng.pick<std::vector<CallKind>>({{send, recv}, {recv, send}});
+  if (line.kind == put) parts = {put, signal, wait};
+  for (const CallKind part : parts) in_flight.push_back(&call(member, line, part));
+  if (line.is_tile)
+    process.after(simulator_.latency(),
+                  [this, &member, tile = in_flight.back()] { tell(member, CommitTile{tile}); });
+}
+
+Task RankProcess::split(Membership& parent, ScriptedCall line) {
+  CheckedCall& gathering = call(parent, line, CallKind::split, line.salt);
+  const bool gathered = co_await gathering;
+  if (!gathered) co_return false;
+  const auto color_of = [&](int id) { return hash_combine(line.salt, id) % 2; };
+  std::vector<int> members = parent.communicator.members;
+  std::erase_if(members, [&](int id) { return color_of(id) != color_of(process.id); });
+  Membership& child = add_member(job_.history_of(line.salt, members, true));
+  bool ok = co_await join(child, true);
+  if (ok) ok = co_await run_script(child);
+  co_await leave(child, ok ? Leave::Mode::confirm : Leave::Mode::plain);
+  co_return ok;
+}
+
+Task RankProcess::shrink(Membership& member, ShrinkDecision& decision) {
+  const Seconds longest = (simulator_.rng.chance(0.3) ? 5 : 1) * Job::peer_timeout;
+  co_await Sleep(process,
+                 simulator_.rng.chance(0.05) ? simulator_.rng.between(0s, longest) : simulator_.latency());
+  job_.maybe_schedule_fault(true);
+  shrinking_ = true;
+  member.communicator.shrinking.insert(member.rank);
+  CheckedCall& checked_call = new_checked_call(&member, CallKind::shrink);
+  checked_call.new_communicator = hash_combine(member.communicator.id, 0);
+  tell(member, Shrink{&checked_call, job_.allow_minority, &decision});
+  make_invalid_calls(member, false);
+  const bool agreed = co_await checked_call;
+  shrinking_ = false;
+  if (agreed) job_.check_shrink(member.communicator, member.rank, decision);
+  co_return agreed;
+}
+
+Task RankProcess::leave(Membership& member, Leave::Mode mode) {
+  const bool closes = mode == Leave::Mode::confirm;
+  if (closes) job_.maybe_schedule_fault(false);
+  CheckedCall& checked_call = new_checked_call(closes ? &member : nullptr, CallKind::channel);
+  tell(member, Leave{&checked_call, mode});
+  make_invalid_calls(member, true);
+  const bool ok = co_await checked_call;
+  member.left = true;
+  co_return ok;
+}
+
+Task RankProcess::leave_all_but(const Membership* kept) {
+  for (const auto& member : members_) {
+    if (member.get() != kept && !member->left) co_await leave(*member, Leave::Mode::plain);
+  }
+  co_return true;
+}
+
+// As other threads of the program may.
+void RankProcess::make_invalid_calls(Membership& member, bool may_leave) {
+  while (makes_invalid_calls_ && simulator_.rng.chance(0.1)) {
+    process.after(simulator_.latency(), [this, &member, may_leave] {
+      const int deed = simulator_.rng.below(may_leave ? 3 : 2);
+      CheckedCall& checked_call = new_checked_call(nullptr, deed == 0   ? CallKind::barrier
+                                                            : deed == 1 ? CallKind::shrink
+                                                                        : CallKind::channel);
+      if (deed == 2) return tell(member, Leave{&checked_call});
+      checked_call.on_finish = [this](const CheckedCall& call) {
+        if (!call.error) simulator_.fail("{} should have been refused", call.title());
+      };
+      deed == 0 ? tell(member, Start{&checked_call}) : tell(member, Shrink{&checked_call});
+    });
+  }
+}
+
+void RankProcess::crash() {
+  crashed_ = true;
+  process.die(true);
+  job_.note_exit();
+}
+
+bool RankProcess::abort() {
+  if (current_ == nullptr) return false;
+  Membership& member = *current_;
+  const Error cause(ErrorCode::aborted, fmt::format("rank {} aborted the communicator", member.rank),
+                    {member.rank});
+  Loop::mail(*member.actor, Abort{cause});
+  process.wake();
+  return shrinking_;
+}
+
+void RankProcess::close_early() {
+  if (current_ == nullptr) return;
+  Loop::mail(*current_->actor, Leave{&new_checked_call(nullptr, CallKind::channel),
+                                     simulator_.rng.pick({Leave::Mode::plain, Leave::Mode::no_wait})});
+  process.wake();
+}
+
+void RankProcess::check_at_end() const {
+  if (crashed_) return;
+  for (const CheckedCall& checked_call : checked_calls_) checked_call.check_at_end();
+}
+
+}  // namespace troupe::sim

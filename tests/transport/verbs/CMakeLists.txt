@@ -1,0 +1,16 @@
+troupe_test(verbs_address_test SOURCES verbs_address_test.cpp LIBRARIES troupe_transport)
+
+# These need the guest's devices, so only verbs.sh runs them.
+function(troupe_guest_program name library)
+  add_executable(${name} ${ARGN})
+  target_compile_options(${name} PRIVATE -O1)
+  target_link_libraries(${name} PRIVATE ${library} GTest::gmock GTest::gtest_main)
+endfunction()
+
+troupe_guest_program(verbs_link_test troupe_link_suite verbs_link_test.cpp)
+troupe_guest_program(verbs_job_test troupe_test_support verbs_collectives_test.cpp verbs_job_test.cpp)
+
+troupe_script_tests(verbs.sh TESTS=${PROJECT_BINARY_DIR}/tests)
+# A guest has two processors, and emulation is slow.
+get_property(guests DIRECTORY PROPERTY TESTS)
+set_tests_properties(${guests} PROPERTIES TIMEOUT 1200 PROCESSORS 2 LABELS guest)

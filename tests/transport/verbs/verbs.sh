@@ -1,0 +1,49 @@
+#!/usr/bin/env bash
+# The RDMA transport on Soft-RoCE. Each test boots one guest, and runs GoogleTest programs in it.
+here=$(dirname "$(realpath "$0")")
+source "$here/../../support/common.sh"
+
+# Takes pairs of a program and a pattern. Each pattern must name some tests, and none of those may skip.
+in_guest() {
+  local status=0
+  # shellcheck disable=SC2016  # the guest's shell expands these
+  local script='tests=$1 && shift
+    while (($#)); do "$tests/$1" --gtest_filter="$2" --gtest_color=no || exit && shift 2; done'
+  (cd "$here" && LIMIT_S=1100 ../../support/guest.sh env TEST_TRANSPORT=verbs TROUPE_TUNING=off \
+    bash -c "$script" guest "$TESTS" "$@") | tee log || status=$?
+  ((status != 77)) || skip "no guest can run here"
+  ((status == 0)) || fail "status $status in the guest"
+  expect_not_in log "[  SKIPPED ]"
+  expect_equal "$(grep -c '^\[  PASSED  \] [1-9]' log)" $(($# / 2))
+}
+
+test_links_and_jobs() {
+  in_guest transport/verbs/verbs_link_test '*' transport/verbs/verbs_job_test 'RdmaJobs.*'
+}
+
+test_collectives() {
+  in_guest transport/verbs/verbs_job_test 'In/RdmaCollectives.*' \
+    api/api_test 'In/Collectives.*/verbs_direct-*.RandomCalls*:*.EveryAlgorithm*'
+}
+
+test_windows() {
+  in_guest api/api_test 'In/Windows.*/verbs_direct' api/api_test 'In/OneSided.*' api/api_test 'In/Tiled.*' \
+    end_to_end/windows/stopped_test 'In/Stopped.*'
+}
+
+test_gateways() {
+  in_guest api/gateway/gateway_test 'In/Channels.CarryEveryPart*/verbs_direct' \
+    api/gateway/gateway_test 'In/Channels.BringFatesBack*/verbs_direct' \
+    api/gateway/gateway_test 'In/Channels.BoundWhatIsOnTheWay*/verbs_direct'
+}
+
+test_faults() {
+  in_guest end_to_end/faults/faults_test 'In/Death.InAnAllReduce*/verbs_direct' \
+    end_to_end/faults/faults_test 'In/Death.IsNotHiddenByAForkedChild/*' \
+    end_to_end/faults/faults_test 'In/Death.OfAForkedChild*' \
+    end_to_end/faults/faults_test 'In/Death.AbortReturns*' \
+    end_to_end/faults/faults_test 'In/Death.APausedRank*' \
+    end_to_end/faults/faults_test 'In/Resources.AWaitingRank*'
+}
+
+run_test "$@"
