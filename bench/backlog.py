@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
-"""Times a stored backlog in Troupe's gateway, Redis Streams and NATS JetStream, in turns.
+"""Times a stored backlog in Troupe's gateway, Redis Streams and NATS JetStream, which take turns.
 
 A round fills a queue that has no consumer, kills the server with SIGKILL, starts it again, and drains the
-queue. The figure is messages a second over the filling and the draining, in the best round. "crash" must
-survive that kill; "power" also syncs before it confirms, which this JetStream cannot. The ratio is Troupe's
-rate over the fastest peer's.
+queue. The result is messages per second over the filling and the draining, in the best round. At the
+durability "crash", messages must survive that kill. At "power" they are also synced before they are
+confirmed, which Debian's JetStream cannot do. The ratio is Troupe's rate over the fastest other system's.
 
 It needs the Debian packages redis-server, libhiredis-dev, nats-server and libnats-dev.
 """
@@ -23,7 +23,7 @@ LOADS = {64: 500_000, 4096: 100_000, 262144: 2_000}
 
 
 def server(system: str, durability: str, prefix: Path, work: str) -> tuple[list[str], str]:
-    """The command that starts it, and its address."""
+    """Returns the command that starts the system's server, and the address that clients connect to."""
     if system == "redis":
         sync = "always" if durability == "power" else "everysec"
         flags = f"--port 0 --unixsocket {work}/s --dir {work} --appendonly yes --appendfsync {sync}"
@@ -64,7 +64,7 @@ def rate(program: str, system: str, durability: str, size: int, prefix: Path) ->
                             [program, system, phase, address, str(size), str(LOADS[size])], timeout=120
                         )
                     )
-                    # The peers may confirm before they write.
+                    # Redis and NATS may confirm a message before they write it, so give them time to write.
                     time.sleep(2.5 if system != "troupe" and phase == "fill" else 0)
                 finally:
                     running.kill()

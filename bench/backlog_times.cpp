@@ -1,6 +1,7 @@
 // Fills a stored queue with no consumer, or drains it with acknowledgements, and prints the seconds taken.
 // usage: backlog_times troupe|redis|nats fill|drain ADDRESS BYTES COUNT      backlog.py builds and runs it
-// Each message holds its number, and must come back in order. A client has up to `in_flight` requests open.
+// Each message holds its sequence number, and must come back in order.
+// A client has up to `in_flight` requests pending.
 #include <hiredis/hiredis.h>
 #include <nats/nats.h>
 

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Times the gateway beside ZeroMQ: one gateway against one proxy, and two against two, joined by TCP on loopback.
-# The two take turns, so that both meet the same noise, and each one's best round counts.
+# The two take turns, so that background noise affects both alike, and each one's best round counts.
 # usage: bench/gateway_peers.sh [SIZE...]    with `troupe` on the PATH; by default 64 64K 1M
-# ROUNDS (3) and MESSAGES (as in `troupe bench gateway`) set the effort. It needs jq and libzmq3-dev.
+# ROUNDS (3) and MESSAGES (as in `troupe bench gateway`) set the run's length. It needs jq and libzmq3-dev.
 set -euo pipefail
 export LC_ALL=C
 rounds=${ROUNDS:-3}

@@ -1,5 +1,5 @@
-// Makes 64-byte all-reduces for callgrind to count. One thread plays both ranks, so that neither ever spins.
-// docs/performance.md has the command.
+// Runs 64-byte all-reduces, so that callgrind can count their instructions. One thread runs both ranks, so
+// that neither spins while it waits for the other. docs/performance.md has the command.
 #include <troupe/troupe.hpp>
 #include <vector>
 
@@ -17,7 +17,7 @@ void reduce(std::vector<troupe::Communicator>& ranks, int times) {
   }
 }
 
-// 10,000 calls in all.
+// Callgrind counts only this function, which makes 10,000 calls: 5,000 on each rank.
 [[gnu::noinline]] void counted(std::vector<troupe::Communicator>& ranks) { reduce(ranks, 5000); }
 
 }  // namespace

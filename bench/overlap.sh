@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs troupe-overlap on two ranks whose link carries RATE (2gbit) in both directions together. The link is the
-# loopback of a network namespace of this script's own, which leads nowhere and vanishes with it.
+# loopback of a private network namespace, which has no outside connection and ends with the script.
 # usage: bench/overlap.sh [RATE]      with `troupe` and `troupe-overlap` on the PATH
 set -euo pipefail
 

@@ -1,9 +1,9 @@
-// Times how a job meets failure, over shared memory and over TCP. It fails at a hang, a wrong result, a
-// wrong culprit or a leak.
+// Measures failure recovery, start-up and resource use, over shared memory and over TCP. The program fails on
+// a hang, a wrong result, an error that blames the wrong rank, or a leak.
 //
 //   kills RANKS COUNT     kills a random rank of a busy job at a random moment, COUNT times
-//   starts RANKS COUNT    from the first fork until every rank has finished an all-reduce
-//   steady RANKS COUNT    rank 0's memory and descriptors over COUNT calls
+//   starts RANKS COUNT    measures the time from the first fork until every rank has finished an all-reduce
+//   steady RANKS COUNT    tracks rank 0's memory and descriptors over COUNT calls
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -32,7 +32,8 @@ using Clock = std::chrono::steady_clock;
 constexpr int max_ranks = 1024;
 constexpr unsigned seconds_until_hung = 150;
 
-/// Shared with the ranks. They write before they exit, which orders it.
+/// Memory that the parent shares with the ranks. The times need no lock, because the parent reads them only
+/// after the ranks have exited.
 struct SharedTimes {
   std::atomic<int> running;
   std::array<Clock::time_point, max_ranks> failed;

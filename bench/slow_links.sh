@@ -1,14 +1,14 @@
 #!/usr/bin/env bash
 # Times all-reduce and broadcast between hosts whose links carry 1 Gbit/s: against the links' limit, against the
-# cost model, and beside Open MPI if its mpicxx and mpirun are on the PATH. The hosts are network namespaces of
-# this script's own, which lead nowhere and vanish with it.
+# cost model, and beside Open MPI if its mpicxx and mpirun are on the PATH. The hosts are network namespaces that
+# the script creates. They have no outside connection and end with the script.
 # usage: bench/slow_links.sh [SHAPE...]      with `troupe` on the PATH; by default 2+2+2+2 and 3+2+1
 set -euo pipefail
 export LC_ALL=C
 self=$(readlink -f "$0")
 bytes=$((16 * 1024 * 1024))
 
-# How mpirun reaches a host, in place of ssh.
+# mpirun calls this script with `enter`, in place of ssh, to run a command on one of the hosts.
 if [[ ${1:-} == enter ]]; then
   host=host$((${2##*.} - 1))
   shift 2
@@ -29,7 +29,7 @@ fi
 shape=$2
 IFS=+ read -ra sizes <<<"$shape"
 
-# Both ends of each cable are shaped, so that a host can neither send nor receive faster.
+# Both ends of each virtual link are rate-limited, so that the limit applies to sending and to receiving.
 make_hosts() {
   local host limit=(root tbf rate 1gbit burst 64kb latency 100ms)
   mount -t tmpfs none /run
@@ -45,11 +45,11 @@ make_hosts() {
   done
 }
 
-# Troupe gets no settings, and is not told the links' rate.
+# Troupe runs with its defaults, and is not told the links' rate.
 time_troupe() {
-  local host seat rank=0 ranks=()
+  local host local_rank rank=0 ranks=()
   for host in "${!sizes[@]}"; do
-    for ((seat = 0; seat < sizes[host]; ++seat, ++rank)); do
+    for ((local_rank = 0; local_rank < sizes[host]; ++local_rank, ++rank)); do
       RANK=$rank WORLD_SIZE=$((shape)) TROUPE_ROOT=192.0.2.1:29400 TROUPE_SECRET=bench TROUPE_TUNING=off \
         ip netns exec "host$host" troupe bench "$1" -b $bytes -e $bytes -w 2 -n 7 --json &
       ranks+=($!)

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Looks for sizes that are slower than larger ones, and times 16-bit sums against 32-bit ones.
+"""Finds sizes that are slower than larger ones (`cliffs`), or compares 16-bit sums with fp32 (`halves`).
 
 It runs `troupe bench`, which must be on the PATH. Each figure is the best of several rounds.
 """
@@ -12,9 +12,9 @@ import sys
 from collections.abc import Iterable
 
 KIB = 1024
-# First size, last size and timed calls.
+# Each range has a first size, a last size, and the number of timed calls.
 RANGES = [(4, 64 * KIB, 400), (64 * KIB, KIB * KIB, 60), (KIB * KIB, 32 * KIB * KIB, 10)]
-# The second gives sizes that are no multiple of anything.
+# The factors between one size and the next. 1.37 gives odd sizes, which are not aligned to anything.
 FACTORS = [2, 1.37]
 
 Times = dict[int, float]
@@ -24,7 +24,7 @@ def bench(operation: str, ranks: int, flags: Iterable[object]) -> Times:
     command = ["troupe", "bench", operation, "-p", str(ranks), "--json", *map(str, flags)]
     run = subprocess.run(command, stdout=subprocess.PIPE)
     if run.returncode != 0:
-        sys.exit(run.returncode)  # it has said why
+        sys.exit(run.returncode)  # troupe has already printed the error.
     return {row["bytes"]: row["time_us"] for row in json.loads(run.stdout)["results"]}
 
 
@@ -36,7 +36,7 @@ def sweep(best: Times, operation: str, ranks: int, factor: float, datatype: str 
 
 
 def steepest_cliff(times: Times) -> tuple[float, int, int]:
-    """The largest ratio of a size's time to that of a larger size, and the two sizes."""
+    """Returns the largest ratio of a size's time to that of a larger size, and the two sizes."""
     return max(
         (times[small] / times[large], small, large) for small in times for large in times if small < large
     )

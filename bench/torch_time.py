@@ -25,7 +25,7 @@ def all_reduce(size: int, group: dist.ProcessGroup) -> Call:
 
 
 def training_step(width: int, group: dist.ProcessGroup) -> Call:
-    """Two hidden layers, and 32 examples on each rank."""
+    """Returns a training step for a network with two hidden layers, with 32 examples on each rank."""
     layers = [nn.Linear(64, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 10)]
     replica = DistributedDataParallel(nn.Sequential(*layers), process_group=group)
     optimizer = torch.optim.SGD(replica.parameters(), lr=0.001)

@@ -1,6 +1,7 @@
-// ZeroMQ's side of gateway_peers.sh, by the method of `troupe bench gateway`. Prints messages a second.
-// usage: zmq_time BYTES MESSAGES PROXIES      proxies are joined by TCP on loopback, and the ends by Unix
-// sockets
+// Times ZeroMQ for gateway_peers.sh, by the same method as `troupe bench gateway`, and prints messages per
+// second. The proxies are linked by TCP on loopback, and the producer and the consumer connect through Unix
+// sockets.
+// usage: zmq_time BYTES MESSAGES PROXIES
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -38,7 +39,7 @@ void* push_to(const std::string& address) {
 
 std::vector<pid_t> children;
 
-// Forks a process that dies with this one.
+// Forks a child that dies with this process. Returns true in the child.
 bool in_new_process() {
   const pid_t parent = getpid();
   const pid_t child = fork();
@@ -48,7 +49,8 @@ bool in_new_process() {
   return child == 0;
 }
 
-// Runs `stage` on a socket that listens at `pattern`, and gives the address that it got.
+// Runs `stage` in a new process, on a socket that is bound to `pattern`. Returns the address that the socket
+// got.
 template <class Stage>
 std::string start_listener(const std::string& pattern, Stage stage) {
   char address[256] = {};
@@ -112,7 +114,7 @@ int main(int argc, char** argv) {
   const long messages = std::stol(argv[2]);
   const std::string stem = "ipc://@troupe-zmq-" + std::to_string(getpid());
 
-  // From the consumer backwards, as each stage needs the address of the next.
+  // Start with the consumer and work backwards, because each stage needs the address of the next.
   std::string next = start_listener(stem + "-last", [&](void* in) { consume(in, bytes, messages); });
   for (int proxy = std::stoi(argv[3]); proxy > 0; --proxy) {
     next = start_listener(proxy == 1 ? stem + "-first" : "tcp://127.0.0.1:*",
@@ -120,10 +122,10 @@ int main(int argc, char** argv) {
   }
   if (in_new_process()) {
     produce(push_to(next), bytes, messages);
-    // ZeroMQ's thread has yet to send the last of them.
+    // Stay alive, because ZeroMQ's background thread is still sending the last messages.
     while (true) pause();
   }
-  // Only the consumer can end well.
+  // The consumer is the only child that exits when all goes well, so the first exit decides the result.
   int status = 1;
   std::erase(children, wait(&status));
   for (const pid_t child : children) {

@@ -1,4 +1,4 @@
-// troupe bench
+// `troupe bench`: its options, and the choice between starting ranks and running as one of them.
 #include <memory>
 
 #include "cli/bench/config.hpp"

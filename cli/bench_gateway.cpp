@@ -1,4 +1,5 @@
-// troupe bench gateway
+// `troupe bench gateway`: its options, and the printing of its results. bench/gateway_stream.hpp does the
+// timing.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -43,7 +44,7 @@ std::vector<std::size_t> list_sizes(SizeRange sizes) {
   return list;
 }
 
-// Enough that the first touch of the pools' pages hardly counts.
+// Sends enough messages that the page faults from first touching the producer's pool hardly affect the rate.
 int default_messages(std::size_t bytes) {
   constexpr std::size_t volume = std::size_t{4} << 30;
   constexpr std::size_t max_count = 2'000'000;
@@ -63,7 +64,7 @@ int bench(const GatewayBenchRequest& request) {
   for (const std::size_t bytes : sizes) {
     const int messages = request.messages.value_or(default_messages(bytes));
     const double seconds = time_stream({.bytes = bytes, .messages = messages, .tcp = request.tcp}).count();
-    // A coarse clock may not have ticked.
+    // A short run on a coarse clock may measure 0 seconds.
     const double rate = messages / std::max(seconds, 1e-9);
     const double bandwidth = rate * static_cast<double>(bytes) / 1e9;
     if (request.json) {

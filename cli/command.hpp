@@ -1,4 +1,5 @@
-// A subcommand, described as data so that only main.cpp compiles CLI11.
+// Describes the subcommands of the `troupe` program as plain data. main.cpp turns these descriptions into a
+// parser, so it is the only file that has to compile the CLI11 library.
 #pragma once
 
 #include <functional>
@@ -9,38 +10,45 @@ namespace troupe::cli {
 
 using Args = std::vector<std::string>;
 
+/// A flag, an option with a value, or a positional argument.
 struct Option {
-  /// As CLI11 spells them: "-n,--ranks", or a bare word for a positional argument.
+  /// The names in CLI11's syntax: "-n,--ranks", or a bare word such as "FILE" for a positional argument.
   std::string names;
-  /// What the help calls the value. Empty for a switch.
+  /// The placeholder for the value in the help text, such as "N". It is empty for a flag that takes no value.
   std::string value;
   std::string help;
-  /// Throws an invalid_argument error that names the option, if the value is bad.
+  /// Called with the option's value during parsing, or with "" for a flag. If the value is bad, it throws an
+  /// invalid_argument error that names the option.
   std::function<void(const std::string&)> on_value;
   bool required = false;
 };
 
+/// The command line, as a command's `run` function gets it after the options have been parsed.
 struct Invocation {
-  /// The whole command line, after this program's name.
+  /// Every argument after the program's own name, including the options.
   Args arguments;
-  /// The program or the words that the command takes besides its options.
-  Args rest;
+  /// The arguments that no `Option` consumed. See `TrailingArgs`.
+  Args trailing;
 };
 
-/// What a command takes besides its options.
+/// What a command accepts besides its options: nothing; a program and its arguments, which may look like
+/// options; or plain words such as file names, which may be mixed with the options.
 enum class TrailingArgs { nothing, program, words };
 
+/// A subcommand, such as `troupe run`, or a parent of further subcommands, such as `troupe queue`.
 struct Command {
   std::string name;
   std::string summary;
   std::vector<Option> options{};
-  /// Gives the exit status. Empty if a subcommand is required.
+  /// Runs the command, and returns the exit status. It is empty if the user must name a subcommand.
   std::function<int(const Invocation&)> run{};
-  TrailingArgs rest = TrailingArgs::nothing;
+  TrailingArgs trailing = TrailingArgs::nothing;
+  /// Text for the end of the command's help.
   std::string footer{};
   std::vector<Command> subcommands{};
 };
 
+// Each is defined in the source file that is named after its command.
 Command run_command();
 Command bench_command();
 Command plan_command();

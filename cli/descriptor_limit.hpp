@@ -1,3 +1,4 @@
+// Lets a command open more file descriptors than the default limit allows.
 #pragma once
 
 #include <sys/resource.h>
@@ -9,7 +10,8 @@
 
 namespace troupe::cli {
 
-/// For a command with a socket for each client or rank: the usual soft limit is 1,024.
+/// Raises the soft limit on open files, which is usually 1,024, to the hard limit. Commands that keep a
+/// socket for each client or rank need this. A failure to raise it is only reported.
 inline void raise_descriptor_limit() {
   rlimit limit{};
   checked(getrlimit(RLIMIT_NOFILE, &limit), "read the limit on open files");

@@ -1,4 +1,4 @@
-// troupe gateway
+// `troupe gateway`: runs a gateway until a signal stops it, or checks a gateway file.
 #include <fmt/core.h>
 #include <pthread.h>
 
@@ -25,7 +25,8 @@ struct GatewayRequest {
   bool check = false;
 };
 
-// Stops a server at each of `signals`, which every thread must have blocked.
+// A thread that waits for `signals`, and calls `GatewayServer::stop` at each one. The first call starts the
+// drain, and the second stops the gateway at once. Every thread must have these signals blocked.
 class SignalHandlerThread {
  public:
   SignalHandlerThread(GatewayServer& server, const sigset_t& signals)
@@ -44,12 +45,13 @@ class SignalHandlerThread {
   }
 
  private:
-  /// Set before the signal that wakes the thread to read it.
+  /// The destructor sets this and then sends a signal, so that the thread exits instead of stopping the
+  /// server.
   std::atomic<bool> exiting_ = false;
   std::thread thread_;
 };
 
-// Gives false if any messages are lost.
+// Prints the messages that were still queued when the gateway stopped. Returns false if any of them are lost.
 bool report_leftovers(const std::vector<Leftover>& leftovers) {
   for (const Leftover& left : leftovers) {
     print_diagnostic(fmt::format("{} left in {}: {}", counted(left.messages, "message"), printable(left.name),
@@ -60,7 +62,7 @@ bool report_leftovers(const std::vector<Leftover>& leftovers) {
 
 int serve(const std::string& path) {
   raise_descriptor_limit();
-  // The queues must outlive whoever reads the log.
+  // The gateway must keep running if the process that reads its standard error exits.
   std::signal(SIGPIPE, SIG_IGN);
   sigset_t signals{};
   sigemptyset(&signals);
@@ -70,7 +72,7 @@ int serve(const std::string& path) {
   GatewayServer server = GatewayServer::from_file(path);
   const std::string name = printable(server.name());
   print_diagnostic(fmt::format("gateway {} is ready", name));
-  const SignalHandlerThread stopper(server, signals);
+  const SignalHandlerThread signal_handler(server, signals);
   const bool all_stored = report_leftovers(server.wait());
   print_diagnostic(fmt::format("gateway {} has stopped", name));
   return all_stored ? 0 : 1;
@@ -78,7 +80,8 @@ int serve(const std::string& path) {
 
 void check_secret(const gateway::Config& config) {
   if (!gateway::link_secret(config, read_settings({}).secret).empty()) return;
-  // Such a gateway starts, but a peer that listens beyond loopback has a secret, and so turns it away.
+  // A gateway with no secret would start, but could never link to a peer beyond loopback: such a peer must
+  // have a secret, and would reject the connection.
   for (const auto& [name, channel] : config.channels) {
     const gateway::HostPort& peer = config.peers.at(channel.peer_rank);
     if (gateway::is_loopback(peer)) continue;

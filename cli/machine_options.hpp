@@ -1,4 +1,5 @@
-// The options by which `plan` and `info` describe another machine than this one.
+// The --chip and --set options, with which `troupe plan` and `troupe info` describe a machine other than this
+// one.
 #pragma once
 
 #include "cli/command.hpp"
@@ -7,8 +8,10 @@
 
 namespace troupe::cli {
 
-/// Stands in for the variables that a job would read, so that a flag means just what its variable does.
+/// Applies the options as if they were environment variables: --chip replaces TROUPE_CHIP, and --set is
+/// appended to TROUPE_PLATFORM. Each option therefore means exactly what its variable means to a job.
 struct MachineOptions {
+  /// The options store their values in this object, so it must outlive them.
   [[nodiscard]] std::vector<Option> options() {
     using Text = const std::string&;
     return {
@@ -19,6 +22,7 @@ struct MachineOptions {
     };
   }
 
+  /// Reads the settings that choose algorithms from the environment, with the two options applied.
   [[nodiscard]] SelectionConfig policy() const {
     warn_of_unknown_variables();
     return read_selection_config([this](const char* name) {

@@ -18,8 +18,8 @@ constexpr int usage_status = 2;
 void declare(CLI::App& app, const Command& command) {
   CLI::App* parser = app.add_subcommand(command.name, command.summary);
   parser->footer(command.footer)->require_subcommand(command.run ? 0 : 1, 1);
-  parser->prefix_command(command.rest == TrailingArgs::program)
-      ->allow_extras(command.rest == TrailingArgs::words);
+  parser->prefix_command(command.trailing == TrailingArgs::program)
+      ->allow_extras(command.trailing == TrailingArgs::words);
   for (const Command& subcommand : command.subcommands) declare(*parser, subcommand);
   for (const Option& option : command.options) {
     if (option.value.empty()) {
@@ -32,7 +32,9 @@ void declare(CLI::App& app, const Command& command) {
   }
 }
 
-// The words that CLI11 left over, then those from `--` on.
+// Returns the program and its arguments: the words that CLI11 did not consume, followed by `from_dashes`,
+// which starts at the first `--`. That `--` is dropped if it comes before the program, and is otherwise one
+// of the program's arguments.
 Args program_from(Args left_over, const Args& from_dashes) {
   if (!left_over.empty() && left_over[0].starts_with('-')) usage_error("there is no option " + left_over[0]);
   const bool dashes_are_ours = left_over.empty() && !from_dashes.empty();
@@ -49,7 +51,8 @@ Args words_from(Args left_over, const Args& from_dashes) {
   return left_over;
 }
 
-// Runs the one of `commands` that `app` has parsed, if any.
+// Runs whichever of `commands` the user named, and returns its exit status. Returns nothing if none was
+// named.
 std::optional<int> run_parsed(const CLI::App& app, const std::vector<Command>& commands,
                               const Args& arguments) {
   const Args from_dashes(std::ranges::find(arguments, "--"), arguments.end());
@@ -58,7 +61,7 @@ std::optional<int> run_parsed(const CLI::App& app, const std::vector<Command>& c
     if (!parser.parsed()) continue;
     if (!app.parse_order().empty()) usage_error(command.name + " must come straight after " + app.get_name());
     if (const auto status = run_parsed(parser, command.subcommands, arguments)) return status;
-    switch (command.rest) {
+    switch (command.trailing) {
       case TrailingArgs::program:
         return command.run({arguments, program_from(parser.remaining(), from_dashes)});
       case TrailingArgs::words: return command.run({arguments, words_from(parser.remaining(), from_dashes)});
@@ -80,7 +83,7 @@ int dispatch(const Args& arguments) {
   app.require_subcommand(0, 1);
   for (const Command& command : commands) declare(app, command);
 
-  // CLI11 gives meaning to words such as "[a,b]" even after `--`, so it never sees those.
+  // Hide everything from `--` onwards from CLI11, which would interpret arguments such as "[a,b]" even there.
   const auto dashes = std::ranges::find(arguments, "--");
   try {
     app.parse(Args(std::make_reverse_iterator(dashes), arguments.rend()));

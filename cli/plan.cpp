@@ -1,4 +1,5 @@
-// troupe plan
+// `troupe plan`: builds a cluster's description from the options, and shows which algorithm a call would use
+// there.
 #include <fmt/core.h>
 
 #include <fstream>

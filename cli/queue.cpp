@@ -1,4 +1,4 @@
-// troupe queue
+// `troupe queue`: the parent of the `put`, `get` and `work` commands, which are in queue/.
 #include "cli/queue/commands.hpp"
 
 namespace troupe::cli {

@@ -1,4 +1,4 @@
-// troupe route
+// `troupe route`: lists or changes the configuration of a running gateway.
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
@@ -26,7 +26,7 @@ struct Action {
   std::string_view usage;
   std::size_t min_words;
   std::size_t max_words;
-  /// What it edits, if it is a short form.
+  /// The key of the gateway file that the action edits. It is null for `list`, `show` and `apply`.
   const char* section;
   std::string_view help;
 };
@@ -123,12 +123,12 @@ Command route_command() {
           },
       .run =
           [request](const Invocation& invocation) {
-            const Args& words = invocation.rest;
+            const Args& words = invocation.trailing;
             if (words.empty()) usage_error("name an action after the gateway, such as list (see --help)");
             route(*request, find_action(words[0]), {words.begin() + 1, words.end()});
             return 0;
           },
-      .rest = TrailingArgs::words,
+      .trailing = TrailingArgs::words,
       .footer = list_of_actions(),
   };
 }

@@ -1,4 +1,4 @@
-// troupe run
+// `troupe run`: its options. job/job.hpp does the work.
 #include <memory>
 
 #include "cli/command.hpp"
@@ -26,10 +26,10 @@ Command run_command() {
           },
       .run =
           [job](const Invocation& invocation) {
-            job->program = invocation.rest;
+            job->program = invocation.trailing;
             return run_job(*job);
           },
-      .rest = TrailingArgs::program,
+      .trailing = TrailingArgs::program,
       .footer = "After the options: -- PROGRAM [ARGUMENTS]",
   };
 }

@@ -1,4 +1,4 @@
-// troupe status
+// `troupe status`: shows this host's jobs (see status/), or one gateway (see gateway/status.hpp).
 #include <unistd.h>
 
 #include <memory>

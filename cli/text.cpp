@@ -7,7 +7,8 @@
 namespace troupe::cli {
 namespace {
 
-// In terminal columns, which fmt reveals by how much it pads.
+// Returns the width in terminal columns, which for UTF-8 is not the number of bytes. fmt computes that width
+// when it pads, so the amount of padding reveals it.
 std::size_t width_of(const std::string& text) {
   return 2 * text.size() - fmt::formatted_size("{:{}}", text, text.size());
 }
@@ -18,7 +19,7 @@ std::string counted(std::uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-std::string format_table(std::vector<TableRow> rows, std::size_t words) {
+std::string format_table(std::vector<TableRow> rows, std::size_t left_columns) {
   std::vector<std::size_t> widths(rows[0].size());
   for (TableRow& row : rows) {
     for (std::size_t column = 0; column < row.size(); ++column) {
@@ -31,7 +32,8 @@ std::string format_table(std::vector<TableRow> rows, std::size_t words) {
     text += '\n';
     for (std::size_t column = 0; column + 1 < row.size(); ++column) {
       const std::string padding(widths[column] - width_of(row[column]), ' ');
-      text += (column == 0 ? "" : "  ") + (column < words ? row[column] + padding : padding + row[column]);
+      text +=
+          (column == 0 ? "" : "  ") + (column < left_columns ? row[column] + padding : padding + row[column]);
     }
     if (!row.back().empty()) text += "  " + row.back();
     text.erase(text.find_last_not_of(' ') + 1);

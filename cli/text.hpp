@@ -1,4 +1,4 @@
-// Names and numbers, as the commands for jobs and gateways show them.
+// Text formatting that several commands share: plurals and aligned tables.
 #pragma once
 
 #include <cstdint>
@@ -10,13 +10,15 @@
 
 namespace troupe::cli {
 
-/// "1 queue", "2 queues".
+/// Returns the count and the noun, with an "s" if needed: "1 queue", "2 queues".
 std::string counted(std::uint64_t count, std::string_view noun);
 
 using TableRow = std::vector<std::string>;
 
-/// A table, after an empty line. The first `words` columns align left, and the numbers after them right. The
-/// last holds remarks.
-std::string format_table(std::vector<TableRow> rows, std::size_t words);
+/// Lays `rows` out in columns, and escapes unprintable characters. All rows must have the same number of
+/// cells. The first `left_columns` columns are aligned left, and the others right, except for the last, which
+/// is free text. The result starts with two newlines, so that an empty line precedes the table, and does not
+/// end in one.
+std::string format_table(std::vector<TableRow> rows, std::size_t left_columns);
 
 }  // namespace troupe::cli

@@ -1,4 +1,4 @@
-// troupe tune
+// `troupe tune`: times the candidate algorithms on a real job, and writes the fastest to the tuning file.
 #include <fmt/core.h>
 
 #include <memory>
@@ -45,13 +45,14 @@ std::vector<Option> options_for(TuneRequest& request) {
   };
 }
 
-// Every rank sees the same figures, and so finds the same winner.
+// Times the candidate algorithms at one size. Every rank gets the same times, so all pick the same winner.
 TuningEntry find_fastest(Communicator& world, BenchConfig config, std::size_t count) {
   const std::size_t bytes = count * size_of(config.type);
   const Choice choice = world.choice(config.operation->name(), bytes);
-  // The model is not so far out that these could win, and they would take most of the time.
+  // Skip candidates that the cost model predicts to be this many times as slow as its own choice. The model
+  // is not wrong by that much, and they would take most of the tuning time.
   constexpr double max_slowdown = 5;
-  // A rival must beat the model's choice by more than the noise.
+  // Another algorithm must beat the model's choice by 3%, so that measurement noise does not decide.
   constexpr double margin = 0.97;
   const Estimate& model_choice = choice.candidates.front();
   double model_choice_time = 0;
@@ -76,7 +77,7 @@ TuningEntry find_fastest(Communicator& world, BenchConfig config, std::size_t co
 void tune_job(TuneRequest request) {
   Communicator world = Communicator::from_env({.strict = request.strict});
   if (world.rank() == 0) {
-    add_tuning(request.path, {});  // a file that cannot be written shows now, not after the measurements
+    add_tuning(request.path, {});  // Fail before measuring if the file cannot be written.
     print_line(fmt::format("{:<15}{:>10}  {:<42}{:>11}  {:<42}{:>11}", "# collective", "size (B)", "fastest",
                            "time (us)", "the cost model's choice", "time (us)"));
   }

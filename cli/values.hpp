@@ -1,4 +1,5 @@
-// Reads the values of options. Each function names `option` when it refuses one.
+// Parses the values of command-line options. A bad value throws a usage error that quotes `option`, the
+// option's name.
 #pragma once
 
 #include <cstddef>
@@ -7,13 +8,13 @@
 
 namespace troupe::cli {
 
-/// Throws the error that ends the program with the status for bad usage.
+/// Throws an invalid_argument error. `main` prints it, and exits with status 2.
 [[noreturn]] void usage_error(const std::string& why);
 
-/// Bytes. "64M", "64m", "64MB", "64Mi" and "64MiB" all mean 64 * 2^20.
+/// Parses a size in bytes. "64M", "64m", "64MB", "64Mi" and "64MiB" all mean 64 * 2^20.
 std::size_t parse_size(std::string_view option, std::string_view text);
 
-/// A finite number greater than `bound`.
+/// Parses a finite number that must be greater than `bound`.
 double parse_above(std::string_view option, std::string_view text, double bound);
 
 }  // namespace troupe::cli

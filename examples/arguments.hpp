@@ -1,3 +1,4 @@
+// Argument parsing that the example programs share.
 #pragma once
 
 #include <charconv>
@@ -5,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+/// Parses a whole number above zero. Otherwise it throws an error that mentions the argument's `name`.
 inline int parse_positive(const std::string& name, std::string_view text) {
   int value = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);

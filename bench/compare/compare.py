@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times Troupe beside Open MPI, Open MPI with UCC, MPICH and Intel MPI on this host.
 
-They take turns, and each one's best round counts. The ratio is the fastest peer's time over Troupe's.
+The libraries take turns, and each one's best round counts. The ratio is the fastest MPI's time over Troupe's.
 """
 
 import argparse
@@ -21,7 +21,7 @@ SIZES = [64, 4 << 10, 64 << 10, 1 << 20, 16 << 20, 64 << 20]
 def measure(
     commands: dict[str, contenders.Command], operation: str, sizes: list[int], rounds: int
 ) -> dict[int, list[float]]:
-    """For each size, each contender's best time."""
+    """Returns, for each size, each library's best time in microseconds, in the order of `commands`."""
     times: dict[int, dict[str, list[float]]] = {size: {name: [] for name in commands} for size in sizes}
     for _ in range(rounds):
         for name, command in commands.items():

@@ -1,4 +1,4 @@
-"""Fetches and builds the libraries that are compared, and says how to start each."""
+"""Fetches and builds the libraries that are compared, and returns the command that times each."""
 
 import os
 import shutil
@@ -46,7 +46,7 @@ def peers(mode: str, ranks: int, scratch: Path) -> dict[str, Command]:
 
     if mode == "tcp":
         return {"Open MPI": open_mpi("--mca pml ob1 --mca btl self,tcp --mca btl_tcp_if_include lo")}
-    if mode == "crowded":  # the others spin without yielding
+    if mode == "crowded":  # The other MPI libraries spin without yielding the core.
         return {"Open MPI": open_mpi("--oversubscribe --bind-to none --mca pml ob1 --mca btl self,sm")}
     ucx = "--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any"
     local = ["-hosts", "127.0.0.1", "-n", str(ranks)]

@@ -1,6 +1,6 @@
-// How every contender is timed. Before each call the input is rewritten, as an application would just have
-// done, and the ranks meet at a barrier. The figure is the slowest rank's median. Elements are floats, and a
-// size is that of the call's largest buffer.
+// The timing method that compare.py applies to Troupe and to every MPI library. Before each call the input is
+// rewritten, as it would be in an application, and the ranks meet at a barrier. The result is the slowest
+// rank's median time. Elements are floats, and a size is that of the call's largest buffer.
 #pragma once
 
 #include <algorithm>
@@ -18,12 +18,15 @@ namespace bench {
 
 using Floats = std::span<float>;
 
+/// The library under test, as a set of blocking functions. mpi_times.cpp and troupe_times.cpp each fill one
+/// in.
 struct Library {
   int rank = 0;
   int ranks = 1;
   std::function<void()> barrier;
-  /// Of all the ranks' values.
+  /// Returns the maximum of the values that the ranks pass.
   std::function<double(double)> largest;
+  /// The collectives, by name, such as "all_reduce".
   std::map<std::string, std::function<void(Floats in, Floats out)>> calls;
   std::function<std::shared_ptr<float>(std::size_t count)> allocate = [](std::size_t count) {
     const auto floats = std::make_shared<std::vector<float>>(count);
@@ -31,11 +34,12 @@ struct Library {
   };
 };
 
-/// Small whole numbers, so that sums are exact in any order.
+/// The inputs are small whole numbers, so that sums are exact in any order.
 inline float input_value(std::size_t round, std::size_t rank, std::size_t index) {
   return static_cast<float>((index * 7 + (index >> 12) + round * 13 + rank * 29) & 4095);
 }
 
+/// Returns the correct value of output element `index`. `share` is the number of elements in one rank's part.
 inline float expected(const Library& library, const std::string& operation, std::size_t round,
                       std::size_t index, std::size_t share) {
   const std::size_t mine = library.rank * share;
@@ -48,6 +52,7 @@ inline float expected(const Library& library, const std::string& operation, std:
   return sum;
 }
 
+/// Times one operation with `count` elements in its largest buffer. Throws if a result is wrong.
 inline double microseconds(const Library& library, const std::string& operation, std::size_t count) {
   using Clock = std::chrono::steady_clock;
   const std::size_t share = count / library.ranks;
@@ -69,7 +74,7 @@ inline double microseconds(const Library& library, const std::string& operation,
     const std::chrono::duration<double, std::micro> took = Clock::now() - start;
     if (round >= rounds - timed) times.push_back(took.count());
 
-    // A sample of every round, and the whole of the last.
+    // Check a sample of the output in every round, and all of it in the last round.
     const std::size_t stride = round + 1 == rounds ? 1 : out.size() / 16 + 1;
     for (std::size_t i = 0; i < out.size(); i += stride) {
       if (out[i] != expected(library, operation, round, i, share))
@@ -80,7 +85,8 @@ inline double microseconds(const Library& library, const std::string& operation,
   return library.largest(times[times.size() / 2]);
 }
 
-/// The arguments are an operation and its sizes in bytes. Prints a line of microseconds for each size.
+/// `arguments` has an operation's name, followed by sizes in bytes. Rank 0 prints the time for each size in
+/// microseconds, one per line.
 inline void print_times(const Library& library, std::span<char*> arguments) {
   for (const char* bytes : arguments.subspan(1)) {
     const double time = microseconds(library, arguments[0], std::stoul(bytes) / sizeof(float));

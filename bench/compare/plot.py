@@ -1,4 +1,4 @@
-"""Draws the fastest peer's time over Troupe's, with a panel for each operation."""
+"""Draws the fastest MPI's time divided by Troupe's as an SVG bar chart, with a panel for each operation."""
 
 import math
 

@@ -9,20 +9,22 @@
 namespace troupe::cli {
 namespace {
 
-// A prime, so that data which lands a whole chunk or part away does not look right.
+// The cycle's length in elements. It is a prime, so that data which is misplaced by a whole chunk or by a
+// rank's part does not happen to look right.
 constexpr std::size_t period = 4093;
 
-// From 0 to 49.
+// Returns a pseudo-random number from 0 to 49.
 std::int64_t noise(std::int64_t stream, std::size_t index) {
   return static_cast<std::int64_t>(hash_combine(stream, index) % 50);
 }
 
-// From 0 to 127, which every type holds exactly.
+// Returns a number from 0 to 127, which every element type can hold exactly.
 std::int64_t input_value(ReduceOp op, int rank, int ranks, std::size_t index) {
-  // At most four ranks have a factor other than one.
+  // At most four ranks contribute a factor other than 1, which keeps the product small.
   if (op == ReduceOp::prod) return (rank + index) % ranks < 4 ? 2 + noise(rank, index) % 2 : 1;
   if (op != ReduceOp::avg) return 2 * noise(rank, index) + noise(rank + ranks, index) % 2;
-  // Pairs of ranks lie either side of a whole mean.
+  // For an average, two neighbouring ranks deviate from the mean by opposite amounts, so that the mean is a
+  // whole number. A last rank with no partner contributes the mean itself.
   const std::int64_t mean = 50 + noise(ranks, index) / 2;
   if ((rank ^ 1) >= ranks) return mean;
   return mean + (rank % 2 == 0 ? 1 : -1) * noise(rank / 2, index);
@@ -42,7 +44,8 @@ std::int64_t combine(ReduceOp op, std::int64_t left, std::int64_t right) {
   return left + right;
 }
 
-// A sum that outgrows its type wraps, or rounds once, as Troupe's does.
+// Converts `value` to `type`, and appends its bytes. A sum that is too large for the type wraps around or is
+// rounded once, as it is in Troupe's own reductions.
 void append(std::vector<std::byte>& bytes, DataType type, std::int64_t value) {
   const auto put = [&](const auto element) {
     const auto raw = std::as_bytes(std::span(&element, 1));

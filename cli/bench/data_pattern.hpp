@@ -1,4 +1,5 @@
-// The benchmark's inputs, and the results that they must give.
+// The test data of `troupe bench`: each rank's input, and the result that a reduction of those inputs must
+// give.
 #pragma once
 
 #include <cstddef>
@@ -9,25 +10,28 @@
 
 namespace troupe::cli {
 
-/// An endless series of elements that repeats a short one. Filling and checking are then plain copies and
-/// comparisons, whatever the type.
+/// An endless sequence of elements, made by repeating a short precomputed cycle. Filling a buffer and
+/// checking one are therefore a memcpy and a memcmp, whatever the element type.
 class DataPattern {
  public:
-  /// Rank `rank`'s input: small whole numbers, chosen so that reducing them by `op` is exact in any order.
+  /// The input of rank `rank`. It consists of small whole numbers, chosen so that reducing them with `op`
+  /// gives exactly the same result in any order.
   static DataPattern input(DataType type, ReduceOp op, int rank, int ranks);
-  /// The reduction of every rank's input.
+  /// The expected result of reducing the inputs of all `ranks` ranks.
   static DataPattern reduction(DataType type, ReduceOp op, int ranks);
 
-  /// Writes the elements from number `start` on.
+  /// Fills `buffer` with the sequence, beginning at element number `start`.
   void fill(std::span<std::byte> buffer, std::size_t start) const;
 
-  /// The first element of `buffer` that `fill` would change, looking at every `stride`th one.
+  /// Compares every `stride`th element of `buffer` with what `fill(buffer, start)` would write. Returns the
+  /// index of the first element that differs, if any does.
   [[nodiscard]] std::optional<std::size_t> first_difference(std::span<const std::byte> buffer,
                                                             std::size_t start, std::size_t stride) const;
 
  private:
   explicit DataPattern(DataType type) : width_(size_of(type)) {}
 
+  /// The size of one element, in bytes.
   std::size_t width_;
   std::vector<std::byte> cycle_;
 };

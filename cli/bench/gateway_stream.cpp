@@ -18,13 +18,15 @@
 namespace troupe::cli {
 namespace {
 
-// ZeroMQ's default high-water mark.
+// The depth of each queue, and the consumer's prefetch. It equals ZeroMQ's default high-water mark, so that
+// the two can be compared.
 constexpr int depth = 1000;
 constexpr std::size_t cache_line = 64;
-// A gateway that fails to start ends the run sooner.
+// This can be long, because a gateway that fails to start ends the run without waiting for it.
 constexpr Seconds connect_timeout{60};
 
-// Bound but not listening, which keeps everyone from the port but a listener that asks for it by number.
+// Reserves a free TCP port on loopback, by binding a socket without listening. The kernel then gives the port
+// to nobody else, but a gateway can still bind it by number.
 class ReservedPort {
  public:
   ReservedPort() : socket_(checked(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "make a socket")) {
@@ -46,7 +48,8 @@ class ReservedPort {
   sockaddr_in address_{};
 };
 
-// On a real disk, as a gateway's state is. /tmp is often in memory.
+// Creates a temporary folder for the gateways' state. The default is /var/tmp, because real state is on a
+// disk and /tmp is often in memory.
 std::filesystem::path make_state_home() {
   const char* const chosen = std::getenv("TMPDIR");
   const std::string parent = chosen != nullptr && *chosen != '\0' ? chosen : "/var/tmp";
@@ -74,34 +77,35 @@ std::string linked_gateway_config(const std::string& name, int rank, const std::
 }
 
 void run_gateway(const std::string& configuration, const std::filesystem::path& state_home) {
-  // Each gateway makes a folder for its name in there. Unlike JSON, a variable can hold any path.
+  // Each gateway creates its own folder under this one. The path is passed in a variable because JSON cannot
+  // hold a path that is not UTF-8.
   setenv("STATE_DIRECTORY", state_home.c_str(), 1);
-  // Two gateways on one host would otherwise share memory.
+  // Without this, two gateways on one host would link through shared memory.
   setenv("TROUPE_TRANSPORT", "tcp", 1);
   GatewayServer::from_text(configuration).wait();
 }
 
-void produce(const std::string& gateway, const StreamBench& flow) {
+void produce(const std::string& gateway, const StreamBench& bench) {
   Producer producer = Gateway::connect(gateway, {.timeout = connect_timeout}).producer("in");
-  for (int sent = 0; sent <= flow.messages; ++sent) {
-    Loan loan = producer.loan(flow.bytes).get();
+  for (int sent = 0; sent <= bench.messages; ++sent) {
+    Loan loan = producer.loan(bench.bytes).get();
     std::memset(loan.data(), 1, loan.size());
     producer.send(std::move(loan)).get();
   }
   const std::uint64_t acknowledged = producer.flush().get().acknowledged;
-  if (acknowledged != flow.messages + 1U) {
+  if (acknowledged != bench.messages + 1U) {
     throw Error(ErrorCode::internal,
-                fmt::format("{} of {} were acknowledged", acknowledged, flow.messages + 1));
+                fmt::format("{} of {} were acknowledged", acknowledged, bench.messages + 1));
   }
 }
 
-Seconds consume(const std::string& gateway, const StreamBench& flow) {
+Seconds consume(const std::string& gateway, const StreamBench& bench) {
   Consumer consumer =
       Gateway::connect(gateway, {.timeout = connect_timeout}).consumer("out", {.prefetch = depth});
   consumer.receive().get().ack();
   const auto start = std::chrono::steady_clock::now();
   std::uint64_t sum = 0;
-  for (int received = 0; received < flow.messages; ++received) {
+  for (int received = 0; received < bench.messages; ++received) {
     Message message = consumer.receive().get();
     for (std::size_t at = 0; at < message.size(); at += cache_line) {
       sum += std::to_integer<std::uint64_t>(message.data()[at]);
@@ -109,7 +113,7 @@ Seconds consume(const std::string& gateway, const StreamBench& flow) {
     message.ack();
   }
   const Seconds took = std::chrono::steady_clock::now() - start;
-  const std::uint64_t wanted = (flow.bytes + cache_line - 1) / cache_line * flow.messages;
+  const std::uint64_t wanted = (bench.bytes + cache_line - 1) / cache_line * bench.messages;
   if (sum != wanted)
     throw Error(ErrorCode::internal, fmt::format("the bytes add up to {}, not {}", sum, wanted));
   return took;
@@ -117,11 +121,11 @@ Seconds consume(const std::string& gateway, const StreamBench& flow) {
 
 }  // namespace
 
-Seconds time_stream(const StreamBench& flow) {
+Seconds time_stream(const StreamBench& bench) {
   std::random_device random;
   const std::string first = fmt::format("bench-{:08x}{:08x}", random(), random());
-  const std::string last = flow.tcp ? first + "-far" : first;
-  const std::vector<ReservedPort> ports(flow.tcp ? 2 : 0);
+  const std::string last = bench.tcp ? first + "-far" : first;
+  const std::vector<ReservedPort> ports(bench.tcp ? 2 : 0);
   const Mapping result = map_shared(create_sealed(sizeof(Seconds)), sizeof(Seconds));
   auto* const took = new (result.get()) Seconds();
 
@@ -131,14 +135,16 @@ Seconds time_stream(const StreamBench& flow) {
     std::filesystem::remove_all(state_home, ignored);
   });
   ChildProcesses children;
-  if (flow.tcp)
+  if (bench.tcp)
     children.start("far gateway", [&] { run_gateway(linked_gateway_config(last, 1, ports), state_home); });
   children.start("gateway", [&] {
-    run_gateway(flow.tcp ? linked_gateway_config(first, 0, ports) : single_gateway_config(first), state_home);
+    run_gateway(bench.tcp ? linked_gateway_config(first, 0, ports) : single_gateway_config(first),
+                state_home);
   });
-  children.start("consumer", [&] { *took = consume(last, flow); });
-  children.start("producer", [&] { produce(first, flow); });
-  // Only the producer and the consumer can end well.
+  children.start("consumer", [&] { *took = consume(last, bench); });
+  children.start("producer", [&] { produce(first, bench); });
+  // The gateways run until they are killed, so the two children that exit successfully are the producer and
+  // the consumer.
   children.wait_for_one();
   children.wait_for_one();
   return *took;

@@ -1,4 +1,5 @@
-// Times a stream of messages from a producer process, through gateway processes, to a consumer process.
+// The measurement behind `troupe bench gateway`. It times a stream of messages from a producer, through one
+// or two gateways, to a consumer, each in a child process.
 #pragma once
 
 #include <cstddef>
@@ -6,15 +7,18 @@
 
 namespace troupe::cli {
 
+/// The parameters of one measurement.
 struct StreamBench {
+  /// The size of each message.
   std::size_t bytes = 0;
   int messages = 0;
-  /// Through two gateways that TCP joins, instead of one.
+  /// Send through two gateways that are linked by TCP on loopback, instead of through one gateway.
   bool tcp = false;
 };
 
-/// From the arrival of one extra first message until the last is acknowledged. Throws if what arrives is
-/// wrong.
-Seconds time_stream(const StreamBench& flow);
+/// Returns the time that the consumer took to receive and acknowledge the messages. An extra, untimed message
+/// is sent first, and its arrival starts the clock. Throws if a child process fails or wrong data arrives.
+/// This forks, so the calling process must have only one thread.
+Seconds time_stream(const StreamBench& bench);
 
 }  // namespace troupe::cli

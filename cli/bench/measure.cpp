@@ -13,8 +13,8 @@
 
 namespace troupe::cli {
 
-// The input is rewritten before each call, as an application would just have done: unchanged buffers stay in
-// the reader's cache, and flatter shared memory. The figure is the slowest rank's median.
+// Each call gets freshly written input, as it would in an application. An unchanged buffer would stay in the
+// reading rank's cache, and make shared memory look faster than it is.
 BenchResult measure_count(Communicator& world, const BenchConfig& config, std::size_t count) {
   const std::size_t bytes = count * size_of(config.type);
   const int iterations = config.warmup_iterations + config.iterations;

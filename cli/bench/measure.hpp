@@ -1,3 +1,4 @@
+// The timing loop of `troupe bench` and `troupe tune`. It runs on every rank of a job.
 #pragma once
 
 #include "cli/bench/config.hpp"
@@ -5,13 +6,16 @@
 
 namespace troupe::cli {
 
-/// The elements in the largest buffer at each of the trial's sizes.
+/// Converts each size in `config` to the number of elements in the call's largest buffer. Sizes that round to
+/// the same count appear once.
 std::vector<std::size_t> counts_for(const BenchConfig& config, int ranks);
 
-/// A collective: times one size. Every rank gets the same row.
+/// Times the call with `count` elements in its largest buffer. Every rank must call this, and all get the
+/// same result: the slowest rank's median time, and whether any rank's output was wrong.
 BenchResult measure_count(Communicator& world, const BenchConfig& config, std::size_t count);
 
-/// Joins the job and times every size; rank 0 reports. False, on every rank, if any result was wrong.
+/// Joins the job that the environment describes, and times every size. Rank 0 prints the results. Returns
+/// false, on every rank, if any rank's output was wrong.
 bool measure(const BenchConfig& config);
 
 }  // namespace troupe::cli

@@ -1,4 +1,5 @@
-// The calls that can be timed: how to make each, and what it must produce.
+// The operations that `troupe bench` can time. Each is described by where its output comes from, from which
+// the benchmark works out the buffer sizes and the expected results.
 #pragma once
 
 #include <cstddef>
@@ -9,22 +10,26 @@
 
 namespace troupe::cli {
 
-/// Whose input ends up in a rank's output.
+/// Whose input ends up in a rank's output: nobody's (a barrier), the root's, the reduction of all ranks'
+/// inputs, each rank's side by side, or that of the previous rank in a ring.
 enum class DataSource { nobody, root, reduction, each_rank, previous_rank };
 
-/// Whether each rank gets all of that input, or only the part of it that is meant for that rank.
+/// Whether a rank receives the whole of that input, as in a broadcast, or only its own part, as in a scatter.
 enum class Portion { whole, own_part };
 
+/// The arguments for any of the operations. Each operation uses only those that it needs.
 struct CallArguments {
   View in;
   View out;
   ReduceOp op;
   int root;
-  /// Equal parts, for the calls that take counts.
+  /// The element count for each rank, for calls such as `all_gatherv`. The counts are all equal.
   Partition parts;
   CallOptions options;
 };
 
+/// One operation that can be timed: a collective, or `Collective::send` for "send_recv", in which each rank
+/// sends to the next.
 struct BenchOperation {
   [[nodiscard]] std::string_view name() const;
   /// Whether the call's largest buffer has a part for each rank.
@@ -33,9 +38,10 @@ struct BenchOperation {
   }
   [[nodiscard]] bool only_root_receives() const;
   [[nodiscard]] bool has_root() const { return source == DataSource::root || only_root_receives(); }
-  /// Bus bandwidth over algorithm bandwidth, as nccl-tests defines it.
+  /// The factor that converts algorithm bandwidth (size over time) to bus bandwidth, as nccl-tests defines
+  /// it.
   [[nodiscard]] double bus_factor(int ranks) const;
-  /// Makes the call, and waits for it.
+  /// Makes the call, and waits until it has finished.
   void call(Communicator& world, const CallArguments& arguments) const;
 
   CallKind collective;
@@ -43,7 +49,7 @@ struct BenchOperation {
   Portion portion;
 };
 
-/// Throws an error that lists the names, if this is not one.
+/// Looks an operation up by name. An unknown name throws a usage error that lists the valid names.
 const BenchOperation& find_operation(std::string_view name);
 
 }  // namespace troupe::cli

@@ -11,7 +11,7 @@ namespace {
 
 using OrderedJson = nlohmann::ordered_json;
 
-// In GB/s, of 10^9 bytes.
+// Returns GB/s, where a GB is 10^9 bytes.
 double algorithm_bandwidth(const BenchResult& row) {
   return row.bytes == 0 ? 0 : static_cast<double>(row.bytes) / row.microseconds / 1e3;
 }

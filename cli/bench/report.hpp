@@ -1,4 +1,4 @@
-// Prints the benchmark's figures: a table as they come, or JSON at the end.
+// Prints the results of `troupe bench` on standard output.
 #pragma once
 
 #include <cstddef>
@@ -9,15 +9,23 @@
 
 namespace troupe::cli {
 
+/// The measurement of one size.
 struct BenchResult {
+  /// The size of the call's largest buffer.
   std::size_t bytes = 0;
+  /// The slowest rank's median time.
   double microseconds = 0;
+  /// True if any rank's output was wrong.
   bool wrong = false;
+  /// The algorithm that ran. It is empty for "send_recv", which has none.
   std::string algorithm;
 };
 
+/// Formats the results on rank 0. A table is printed row by row as results are added, starting with its
+/// heading in the constructor. JSON is printed as one document by `finish`.
 class BenchReport {
  public:
+  /// `config` must outlive the report.
   BenchReport(const BenchConfig& config, int ranks);
 
   void add(const BenchResult& row);

@@ -1,4 +1,4 @@
-// One rank's buffers at one size: fills the input, and checks the output.
+// The buffers that one rank of `troupe bench` uses for one size.
 #pragma once
 
 #include <cstddef>
@@ -12,27 +12,34 @@
 
 namespace troupe::cli {
 
-/// Elements in the call's largest buffer: as many as fit `bytes` and divide evenly, but none only for 0
-/// bytes.
+/// Converts a size in bytes to the number of elements in the call's largest buffer. It rounds down, to equal
+/// parts if the buffer has one for each rank, but never to an empty part. It returns 0 only for 0 bytes or a
+/// barrier.
 std::size_t count_for(const BenchConfig& config, int ranks, std::size_t bytes);
 
+/// Owns one rank's input and output buffers. Before each call, `fill` writes the input; after the call,
+/// `first_error` checks the output.
 class Workload {
  public:
+  /// `count` is the number of elements in the call's largest buffer, as `count_for` returns it.
   Workload(const BenchConfig& config, int rank, int ranks, std::size_t count);
 
   [[nodiscard]] const CallArguments& arguments() const { return arguments_; }
 
-  /// Each round has other values, so that a stale result is a wrong one.
+  /// Writes the input for call number `round`. The values differ from call to call, so that a stale result
+  /// fails the check.
   void fill(int round);
 
-  /// The first wrong element of the output, among all or among a few.
+  /// Returns the index of the first wrong element in the output of call number `round`, if there is one.
+  /// Without `check_all`, only a sample of the elements is checked.
   [[nodiscard]] std::optional<std::size_t> first_error(int round, bool check_all) const;
 
  private:
   DataPattern input_;
-  /// What each part of the output repeats; empty on a rank that gets no result.
+  /// The expected contents of each equal part of the output. It is empty on a rank that receives no result.
   std::vector<DataPattern> expected_;
-  /// Where this rank's portion starts in its sources' inputs.
+  /// The index in the senders' inputs at which this rank's part begins. It is 0 if a rank receives whole
+  /// inputs.
   std::size_t offset_ = 0;
   Mapping in_memory_;
   Mapping out_memory_;

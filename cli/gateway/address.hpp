@@ -1,4 +1,4 @@
-// The gateway that a command talks to.
+// The command-line options that say which gateway a command connects to.
 #pragma once
 
 #include <string>
@@ -11,7 +11,8 @@
 
 namespace troupe::cli {
 
-/// It must outlive its options.
+/// A gateway's name, and how long to wait for that gateway to start. The options that it returns store their
+/// values in this object, so it must outlive them and must not move.
 struct GatewayAddress {
   Option name_option() {
     return {"GATEWAY", "NAME", "A gateway's name, or the path of its socket",

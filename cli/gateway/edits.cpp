@@ -16,13 +16,14 @@ int parse_rank(const std::string& text) {
   return parse_int("RANK", text, 0, std::numeric_limits<int>::max());
 }
 
-// A value that is not JSON is text, so that `policy=hash` needs no quotes.
+// A value that is not valid JSON is taken as a string, so that `policy=hash` needs no quotes.
 void set(Json& entity, const std::string& key, const std::string& text) {
   if (entity.contains(key)) usage_error(key + " is given twice");
   Json value = Json::parse(text, nullptr, false);
   entity[key] = value.is_discarded() ? Json(text) : std::move(value);
 }
 
+// Builds a queue, a group or a gateway channel from `NAME [MEMBER...] [KEY=VALUE...]`.
 Json entity_from(const Args& words, bool has_members) {
   Json entity{{"name", words[0]}};
   Args members;

@@ -1,4 +1,4 @@
-// A gateway's status as a Graphviz graph.
+// Formats a gateway's status as a Graphviz graph, for `troupe status GATEWAY --dot`.
 #include <fmt/core.h>
 
 #include <set>
@@ -9,7 +9,8 @@
 namespace troupe::cli {
 namespace {
 
-// Graphviz gives meaning to \N and to &amp; inside a label.
+// Escapes a name for a label. Besides quotes, Graphviz interprets backslash sequences and HTML entities
+// there.
 std::string escaped(const std::string& name) {
   std::string text;
   for (const char character : printable(name)) {
@@ -29,7 +30,8 @@ std::string blocked_style(const std::string& blocked_by) {
   return blocked_by.empty() ? "" : fmt::format(" color=red tooltip=\"{}\"", escaped(blocked_by));
 }
 
-// Nodes go by number, so that names appear only in labels.
+// Maps the name of a queue, group or gateway channel to its node id. The ids are numbered, so that names need
+// escaping only in labels.
 using Nodes = std::map<std::string, std::string>;
 
 std::string edge(const std::string& from, const std::string& to, const std::string& attributes) {
@@ -45,7 +47,8 @@ std::string draw_routes(const GatewayStatus& gateway, const Nodes& nodes) {
   return text;
 }
 
-// The arrows follow the messages, which a group may deal out, or merge, or both.
+// Draws the edges between groups and their members, in the direction that messages flow. A group may
+// distribute messages to its members, merge messages from them, or do both.
 std::string draw_members(const GatewayStatus& gateway, const GroupMembers& members, const Nodes& nodes) {
   std::set<std::string> sources;
   std::set<std::string> destinations;
@@ -58,7 +61,8 @@ std::string draw_members(const GatewayStatus& gateway, const GroupMembers& membe
     const bool merges = sources.contains(group);
     const bool distributes = !merges || destinations.contains(group);
     for (const std::string& member : names) {
-      // The gateway may have changed between the two questions.
+      // The status and the configuration come from two requests, and the gateway may have been edited in
+      // between.
       if (!nodes.contains(group) || !nodes.contains(member)) continue;
       if (distributes) text += edge(nodes.at(group), nodes.at(member), "style=dashed");
       if (merges) text += edge(nodes.at(member), nodes.at(group), "style=dashed");

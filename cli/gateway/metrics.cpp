@@ -1,4 +1,4 @@
-// A gateway's status in Prometheus's text format.
+// Formats a gateway's status as Prometheus metrics, for `troupe status GATEWAY --prometheus`.
 #include <fmt/core.h>
 
 #include <array>
@@ -37,6 +37,7 @@ std::string label(std::string_view key, const std::string& value) {
   return text + '"';
 }
 
+// Builds Prometheus's text format. `begin` starts a metric, and `sample` adds a labelled value to it.
 class MetricsWriter {
  public:
   explicit MetricsWriter(const std::string& gateway) : gateway_(label("gateway", gateway)) {}
@@ -90,7 +91,7 @@ std::string as_prometheus(const GatewayStatus& gateway) {
     out.sample(label("from", route.from) + "," + label("to", route.to), !route.blocked_by.empty());
   }
 
-  // Clients come and go, and a series for each would swamp the database.
+  // Clients are only counted. They come and go, so a time series for each would swamp the metrics database.
   std::map<std::pair<std::string, std::string>, std::uint64_t> clients;
   for (const EntityStatus& entity : gateway.entities) {
     if (entity.kind == "queue") clients[{entity.name, "producer"}] = clients[{entity.name, "consumer"}] = 0;

@@ -7,7 +7,7 @@ namespace {
 
 using OrderedJson = nlohmann::ordered_json;
 
-// For what is only ever shown, be it a number or a name.
+// Converts a number or a string to text, for a field that is only displayed.
 std::string text_of(const OrderedJson& value) {
   return value.is_string() ? value.get<std::string>() : value.dump();
 }

@@ -1,4 +1,4 @@
-// A gateway's status for a terminal.
+// Formats a gateway's status as tables, which is the default for `troupe status GATEWAY`.
 #include <fmt/core.h>
 
 #include "cli/gateway/status.hpp"

@@ -21,13 +21,13 @@ ChildProcesses::~ChildProcesses() {
 }
 
 void ChildProcesses::start(const std::string& name, const std::function<void()>& body) {
-  // Left ignored, SIGCHLD would make the kernel throw exit statuses away.
+  // If this process inherited SIGCHLD as ignored, the kernel would discard its children's exit statuses.
   std::signal(SIGCHLD, SIG_DFL);
   const pid_t parent = getpid();
   if (const auto child = static_cast<pid_t>(checked(fork(), "start the " + name))) {
     return running_.push_back({child, name});
   }
-  // The parent may have died before the request.
+  // Check the parent afterwards, because no signal comes if it died before the prctl call.
   if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent) _exit(EXIT_FAILURE);
   prctl(PR_SET_NAME, name.c_str());
   try {
@@ -42,7 +42,7 @@ void ChildProcesses::start(const std::string& name, const std::function<void()>&
 void ChildProcesses::wait_for_one() {
   int status = 0;
   auto child = running_.end();
-  // A shell may have had children before it became this program.
+  // Skip unknown children. A shell that ran this program with `exec` may have left some behind.
   while (child == running_.end()) {
     child = std::ranges::find(running_, checked(wait(&status), "wait for a process"), &Child::process);
   }

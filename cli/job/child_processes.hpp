@@ -1,4 +1,4 @@
-// Runs functions in processes of their own, which outlive neither their owner nor this process.
+// Runs functions in forked child processes. `troupe bench gateway` uses it for its gateways and clients.
 #pragma once
 
 #include <sys/types.h>
@@ -9,17 +9,21 @@
 
 namespace troupe::cli {
 
-/// Only for a process that has one thread.
+/// Owns a set of child processes. They are killed when this object is destroyed, or when this process dies.
+/// The children do not exec, so use it only in a process that has one thread.
 class ChildProcesses {
  public:
   ChildProcesses() = default;
   ChildProcesses(const ChildProcesses&) = delete;
   ChildProcesses& operator=(const ChildProcesses&) = delete;
-  /// Kills those that still run, the latest first.
+  /// Kills the children that are still running, the newest first.
   ~ChildProcesses();
 
+  /// Forks a child that runs `body` and exits. `name` becomes the child's process name, and appears in
+  /// errors.
   void start(const std::string& name, const std::function<void()>& body);
-  /// Waits for the next to end. Throws, naming it, if it threw or was killed.
+  /// Waits until any one child exits. Throws an error that names the child if its `body` threw or it was
+  /// killed.
   void wait_for_one();
 
  private:

@@ -19,7 +19,8 @@ CleanupProcess::CleanupProcess(const std::function<void()>& clean_up) {
     pipe_writer_ = std::move(pipe.writer);
     return;
   }
-  // The signal that ends the owner is often sent to its whole process group, or to its whole service.
+  // This process must survive the signal that ends its parent, which is often sent to a whole process group
+  // or service.
   sigset_t signals{};
   sigfillset(&signals);
   sigprocmask(SIG_SETMASK, &signals, nullptr);

@@ -1,4 +1,4 @@
-// Cleans up after this process, even if SIGKILL ends it.
+// Runs a clean-up function after this process has ended, even if SIGKILL ended it.
 #pragma once
 
 #include <sys/types.h>
@@ -9,18 +9,22 @@
 
 namespace troupe::cli {
 
-/// A process that waits until its owner is destroyed or dead, and then runs `clean_up`. It also waits for the
-/// children that the owner forks later, until they exit or exec. Make it while this process has one thread.
+/// Forks a helper process that runs `clean_up` once this object is destroyed or this process dies. If this
+/// process forks other children later, the helper also waits until each of them has exited or called exec.
+///
+/// `clean_up` runs on the helper's copy of memory, so it sees later changes only in shared mappings.
+/// Construct this object while the process has only one thread.
 class CleanupProcess {
  public:
   explicit CleanupProcess(const std::function<void()>& clean_up);
   CleanupProcess(const CleanupProcess&) = delete;
   CleanupProcess& operator=(const CleanupProcess&) = delete;
-  /// Waits for the clean-up.
+  /// Lets the helper run `clean_up`, and waits for it to finish.
   ~CleanupProcess();
 
  private:
-  /// The writing end of a pipe that carries nothing. The janitor wakes when its last copy is closed.
+  /// The write end of a pipe that carries no data. The helper blocks on the read end, and wakes when the last
+  /// copy of this descriptor is closed.
   FileDescriptor pipe_writer_;
   pid_t process_ = 0;
 };

@@ -1,4 +1,4 @@
-// Shares this host's processors out among ranks.
+// Divides this host's processors among the ranks that `troupe run` starts.
 #pragma once
 
 #include <vector>
@@ -7,7 +7,9 @@
 
 namespace troupe::cli {
 
-/// An equal share for each rank: whole cores if there are enough, else hardware threads, else nothing.
+/// Returns the CPU numbers to bind each rank to. Each element of `cores` lists the hardware threads of one
+/// core. Every rank gets the same number of whole cores if there are enough, and otherwise of hardware
+/// threads. If there are fewer hardware threads than ranks, every list is empty, which means no binding.
 std::vector<Cpus> share_cores(const std::vector<Cpus>& cores, int ranks);
 
 }  // namespace troupe::cli

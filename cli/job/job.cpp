@@ -14,7 +14,8 @@
 namespace troupe::cli {
 namespace {
 
-// An abstract Unix socket needs no free port and leaves no file behind.
+// Returns a new address for the ranks to meet at. An abstract Unix socket needs no free port, and leaves no
+// file behind.
 std::string unique_root_address() {
   std::random_device random;
   return fmt::format("@troupe-{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
@@ -46,7 +47,7 @@ int run_job(const JobConfig& job) {
       supervisor.watch(process, rank);
     }
   } catch (const SpawnError& error) {
-    // Ranks that did start die with this process.
+    // The kernel kills the ranks that have already started when this process exits.
     print_diagnostic(error.what());
     return error.exit_status();
   }

@@ -1,4 +1,4 @@
-// Runs the ranks of one job on this host, from start to exit status.
+// The launcher behind `troupe run`: starts a job's ranks as processes on this host, and waits for them.
 #pragma once
 
 #include <string>
@@ -7,22 +7,29 @@
 
 namespace troupe::cli {
 
-/// Keeps a slip of the finger from filling the process table.
+/// The limit on ranks, so that a mistyped number cannot fill the process table.
 inline constexpr int max_local_ranks = 4096;
 
+/// The options of `troupe run`.
 struct JobConfig {
+  /// The program that each rank runs, followed by its arguments.
   std::vector<std::string> program;
   int ranks = 1;
+  /// Whether the other ranks keep running after one has failed.
   bool keep_going = false;
+  /// Whether each rank is bound to its own share of the cores.
   bool bind = true;
+  /// The time between SIGTERM and SIGKILL when the launcher ends the ranks.
   Seconds grace{5};
 };
 
-/// Gives 0, or the status of the first rank that failed, as a shell would report it.
-/// Takes over the process's signals and children, so call it once, with no other threads running.
+/// Runs the job to its end. Returns 0, or the exit status of the first rank that failed, in the shell's
+/// convention (128 plus the number of a fatal signal). It takes over this process's signals and children, so
+/// call it only once, with no other threads running.
 int run_job(const JobConfig& job);
 
-/// Runs this program as the ranks. Each gets the same command line, and finds itself inside a job.
+/// Like `run_job`, but each rank is the `troupe` program itself, with `arguments`. `troupe bench -p N` uses
+/// this: each copy sees from its environment that it is a rank, and does the measuring.
 int run_self(std::vector<std::string> arguments, int ranks);
 
 }  // namespace troupe::cli

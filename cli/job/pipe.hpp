@@ -1,3 +1,4 @@
+// A pipe that owns its two file descriptors.
 #pragma once
 
 #include <fcntl.h>
@@ -9,7 +10,7 @@
 
 namespace troupe::cli {
 
-/// An exec closes both ends.
+/// Both ends are close-on-exec, so a program that a child starts does not inherit them.
 struct Pipe {
   Pipe() {
     std::array<int, 2> ends{};

@@ -15,7 +15,7 @@
 namespace troupe::cli {
 namespace {
 
-// Binding only helps speed, so a refusal does not stop the rank.
+// Binding only affects speed, so the rank still starts if the kernel refuses it.
 void bind_to(const Cpus& cpus) {
   if (cpus.empty()) return;
   std::vector<cpu_set_t> mask(std::ranges::max(cpus) / CPU_SETSIZE + 1);
@@ -24,9 +24,10 @@ void bind_to(const Cpus& cpus) {
   sched_setaffinity(0, bytes, mask.data());
 }
 
-// Runs in the child, where anything may be called, as the parent has one thread. Returns only on failure.
+// Runs in the forked child, and returns only on failure, with errno set. It may allocate, because the parent
+// has only one thread.
 void exec_rank(SpawnOptions& process, pid_t parent) {
-  // The parent may have died before the request.
+  // Check the parent afterwards, because no signal comes if it died before the prctl call.
   if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent) return;
   if (!process.reads_input && dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) == -1) return;
   for (const auto& [name, value] : process.variables) setenv(name, value.c_str(), 1);
@@ -41,7 +42,7 @@ void exec_rank(SpawnOptions& process, pid_t parent) {
 }  // namespace
 
 pid_t spawn(SpawnOptions process) {
-  // A successful exec closes this pipe; a failed one sends its cause through it.
+  // A successful exec closes this pipe. If the exec fails, the child writes its errno to the pipe instead.
   auto [from_child, to_parent] = Pipe();
 
   const pid_t parent = getpid();

@@ -1,4 +1,4 @@
-// Starts one rank's process.
+// Starts the process of one rank, with fork and exec.
 #pragma once
 
 #include <sys/types.h>
@@ -13,21 +13,25 @@
 
 namespace troupe::cli {
 
+/// What to run, and in what environment.
 struct SpawnOptions {
+  /// The program, which is looked up in PATH, followed by its arguments.
   std::vector<std::string> program;
-  /// Added to this process's environment.
+  /// Environment variables to set, in addition to those that the child inherits.
   std::vector<std::pair<const char*, std::string>> variables;
-  /// Empty leaves it unbound.
+  /// The CPUs to bind the child to. If this is empty, the child is not bound.
   Cpus cpus;
+  /// Whether the child inherits standard input. Otherwise it reads /dev/null.
   bool reads_input = false;
+  /// The signal mask that the program starts with.
   sigset_t blocked_signals{};
 };
 
-// The exit statuses of a shell that cannot start a program.
+// The exit statuses that a shell uses for a program that it cannot start.
 inline constexpr int not_executable_status = 126;
 inline constexpr int not_found_status = 127;
 
-/// The program is missing, or cannot be executed.
+/// Thrown when a program is missing, or cannot be executed.
 struct SpawnError : std::system_error {
   using std::system_error::system_error;
 
@@ -36,7 +40,8 @@ struct SpawnError : std::system_error {
   }
 };
 
-/// Returns once the program runs. The kernel kills it if this process dies.
+/// Returns the child's process id once its exec has succeeded, and throws SpawnError if that fails. The
+/// kernel kills the child if this process dies. Call it only while this process has one thread.
 pid_t spawn(SpawnOptions process);
 
 }  // namespace troupe::cli

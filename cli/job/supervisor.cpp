@@ -14,8 +14,8 @@
 namespace troupe::cli {
 namespace {
 
-// One failure makes the other ranks fail too, and the first to exit may not be the cause. Each gets this long
-// to say what it knows.
+// After one rank fails, the others get this long to print their own errors before they are terminated. The
+// first rank to exit is not always the cause of the failure.
 constexpr Seconds time_to_settle{0.5};
 constexpr int shell_signal_base = 128;
 
@@ -29,10 +29,11 @@ Supervisor::Supervisor(const JobConfig& job) : job_(job) {
   for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2}) {
     sigaddset(&awaited_, signal);
   }
-  // Left ignored, SIGCHLD would make the kernel throw exit statuses away.
+  // If this process inherited SIGCHLD as ignored, the kernel would discard its children's exit statuses.
   std::signal(SIGCHLD, SIG_DFL);
   checked(sigprocmask(SIG_BLOCK, &awaited_, &original_mask_), "block signals");
-  // A rank may be a script. When it dies, what it started becomes our child, and can be ended too.
+  // A rank may be a script that starts other processes. As a subreaper, the launcher becomes their parent
+  // when the script dies, and can then end them too.
   prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
@@ -40,7 +41,8 @@ int Supervisor::wait() {
   while (!ranks_.empty() || (phase_ != ShutdownPhase::running && !children().empty())) {
     const std::optional<siginfo_t> signal = next_signal();
     if (signal && signal->si_signo == SIGCHLD) {
-      // Several exits merge into one signal, which names the earliest.
+      // The kernel merges several SIGCHLDs into one, which names the first child to exit. Reap that child
+      // first, so that the job gets its exit status.
       reap(signal->si_pid);
       reap(-1);
     } else if (signal) {
@@ -66,7 +68,8 @@ std::optional<siginfo_t> Supervisor::next_signal() {
 }
 
 void Supervisor::forward_signal(const siginfo_t& signal) {
-  // The terminal has sent these to the whole process group already.
+  // Do not forward Ctrl-C or the quit key, because the terminal has already signalled the whole process
+  // group.
   if (signal.si_code == SI_KERNEL && (signal.si_signo == SIGINT || signal.si_signo == SIGQUIT)) return;
   for (const auto& [process, rank] : ranks_) {
     kill(process, signal.si_signo);
@@ -123,7 +126,8 @@ void Supervisor::signal_children(int signal) {
   }
 }
 
-// An id read here cannot pass to another process before we reap it.
+// Lists the ranks, and the orphans that the launcher has adopted from them. These ids are safe to signal,
+// because the kernel does not reuse a child's id until its parent has reaped it.
 std::set<pid_t> Supervisor::children() const {
   std::set<pid_t> found;
   for (const auto& [process, rank] : ranks_) found.insert(process);

@@ -1,4 +1,4 @@
-// Watches a job's ranks: passes signals on, names those that fail, and ends the rest.
+// Watches the rank processes that `troupe run` has started.
 #pragma once
 
 #include <sys/types.h>
@@ -13,27 +13,35 @@
 
 namespace troupe::cli {
 
-/// Ranks stay in the launcher's process group, so that a terminal treats the whole job as one program.
+/// Forwards the launcher's signals to the ranks, and prints a line for each rank that fails. After a failure,
+/// it ends the remaining ranks and any processes that they have left behind.
+///
+/// The ranks stay in the launcher's process group, so that a terminal treats the whole job as one program.
 class Supervisor {
  public:
-  /// Holds signals back from now on, so that none is lost while ranks start.
+  /// Blocks the signals that `wait` handles, so that none is lost while the ranks start. `job` must outlive
+  /// this object.
   explicit Supervisor(const JobConfig& job);
 
-  /// The signals that were blocked before.
+  /// The signal mask from before the constructor, which the ranks should start with.
   [[nodiscard]] const sigset_t& original_mask() const { return original_mask_; }
 
   void watch(pid_t process, int rank) { ranks_.emplace(process, rank); }
 
-  /// Waits for every rank, and gives the job's exit status.
+  /// Waits until every rank has exited. Returns 0, or the exit status of the first rank that failed.
   int wait();
 
  private:
+  /// A failure starts `settling`, a short pause in which the other ranks can report their errors.
+  /// `terminating` then sends SIGTERM, and `killing` sends SIGKILL once the grace period is over.
   enum class ShutdownPhase { running, settling, terminating, killing };
 
+  /// Returns nothing if `deadline_` passes first, or the wait is interrupted.
   std::optional<siginfo_t> next_signal();
   void forward_signal(const siginfo_t& signal);
   void reap(pid_t which);
   void on_child_exit(int rank, int status);
+  /// Moves to the next phase.
   void escalate();
   void signal_children(int signal);
   [[nodiscard]] std::set<pid_t> children() const;
@@ -41,12 +49,16 @@ class Supervisor {
   const JobConfig& job_;
   sigset_t awaited_{};
   sigset_t original_mask_{};
+  /// The rank of each process that is still running.
   std::map<pid_t, int> ranks_;
-  /// Children that a shell had before it became this program; they are not the job's.
+  /// Children that this process already had, because a shell ran it with `exec`. They are not part of the
+  /// job.
   std::set<pid_t> inherited_children_;
-  /// Those that have had SIGTERM. A second one would cut many programs' clean-up short.
+  /// The children that have been sent SIGTERM. A second SIGTERM would cut the clean-up of many programs
+  /// short.
   std::set<pid_t> terminated_;
   ShutdownPhase phase_ = ShutdownPhase::running;
+  /// When the current phase ends, if it has a time limit.
   std::optional<std::chrono::steady_clock::time_point> deadline_;
   int status_ = 0;
 };

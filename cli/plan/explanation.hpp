@@ -1,4 +1,4 @@
-// What `troupe plan` has to say about one call.
+// The output of `troupe plan`: which algorithm Troupe would choose for one collective call, and why.
 #pragma once
 
 #include <string>
@@ -8,30 +8,41 @@
 
 namespace troupe::cli {
 
+/// The choice for one call, with everything that is printed about it. All times are predictions of the cost
+/// model.
 struct PlanExplanation {
+  /// One of the algorithms that were considered, including the chosen one.
   struct Alternative {
     std::string algorithm;
-    /// Empty if it does not fit.
+    /// The predicted time. It is empty if the algorithm cannot run this call.
     std::optional<double> seconds;
-    /// Why it was passed over; empty for the choice itself.
+    /// Why the algorithm was not chosen. It is empty for the chosen algorithm.
     std::string reason;
   };
 
-  /// Such as "all_reduce of 1 GiB on 32 ranks (4x8, mesh)".
+  /// Returns a heading such as "all_reduce of 1 GiB on 32 ranks (4x8, mesh; host)".
   [[nodiscard]] std::string title() const;
 
+  /// The ranks, their topology and their hardware. It must outlive the explanation.
   const Group& group;
+  /// The kind of collective.
   Pattern pattern;
+  /// The size of the call's largest buffer.
   std::size_t bytes;
+  /// That size in elements, in the form that the planner uses.
   PayloadSize payload;
+  /// The chosen algorithm, and the rule that chose it.
   AlgorithmChoice decision;
+  /// The predicted time of the chosen algorithm.
   double seconds;
-  /// Rank 0's.
+  /// The steps that rank 0 would run.
   Plan plan;
+  /// How the data would be cut into chunks.
   Chunking chunking;
   std::vector<Alternative> alternatives;
 };
 
+/// Chooses an algorithm as a job would, but without any communication.
 PlanExplanation explain(const Group& group, Pattern pattern, std::size_t bytes, DataType type);
 
 void print_text(const PlanExplanation& explanation);

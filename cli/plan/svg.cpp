@@ -26,7 +26,8 @@ constexpr std::array legend{LegendEntry{"copy", "#8a94a6"}, LegendEntry{"reduce"
                             LegendEntry{"frame within a host", "#009e73"},
                             LegendEntry{"frame between hosts", "#0072b2"}};
 
-// A chip's name comes from a user's file. The trip through JSON replaces what is not UTF-8.
+// Escapes text for XML. A chip's name comes from a user's file, and may be invalid UTF-8. Converting the text
+// to JSON and back replaces any invalid bytes.
 std::string escaped(std::string_view text) {
   std::string safe;
   for (const char letter :

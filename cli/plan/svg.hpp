@@ -1,3 +1,4 @@
+// Draws the simulated timeline of a collective, for `troupe plan --svg`.
 #pragma once
 
 #include <string>
@@ -7,7 +8,9 @@
 
 namespace troupe::cli {
 
-/// An SVG document with a lane for each rank: its own steps above, and its frames in flight below.
+/// Returns an SVG document with time running to the right, and a horizontal band for each rank. A band shows
+/// the rank's copies and reductions at the top, and below them its transfers within its host and to other
+/// hosts.
 std::string draw(const Timeline& timeline, const Topology& topology, std::string_view title);
 
 }  // namespace troupe::cli

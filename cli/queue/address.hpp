@@ -1,4 +1,4 @@
-// A queue as the command line names it.
+// The GATEWAY/QUEUE argument of the `troupe queue` commands.
 #pragma once
 
 #include <fmt/core.h>
@@ -9,11 +9,12 @@
 
 namespace troupe::cli {
 
-/// It must outlive its option.
+/// A gateway, and the name of one of its queues. The option that it returns stores its value in this object,
+/// so it must outlive that option and must not move.
 struct QueueAddress {
   Option option(const std::string& name, const std::string& help, bool required = true) {
     const auto split = [this](const std::string& text) {
-      // The gateway may be a socket's path.
+      // Split at the last slash, because the gateway may be given as the path of its socket.
       const std::size_t slash = text.rfind('/');
       if (slash == std::string::npos || slash == 0 || slash + 1 == text.size()) {
         usage_error(fmt::format("\"{}\" must be GATEWAY/QUEUE, as in left/in", text));

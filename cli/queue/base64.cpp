@@ -10,7 +10,7 @@ constexpr std::string_view base64_digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghij
 constexpr int digit_bits = 6;
 constexpr int byte_bits = 8;
 
-// By character; -1 for one that is no digit.
+// The value of each character as a base64 digit, or -1 if it is not a digit.
 constexpr auto digit_values = [] {
   std::array<int, 256> values{};
   values.fill(-1);
@@ -52,7 +52,7 @@ std::optional<std::string> from_base64(std::string_view text) {
     bits -= byte_bits;
     bytes += static_cast<char>(accumulator >> bits);
   }
-  // A last group of one digit holds no whole byte.
+  // A final group with a single digit is invalid, because six bits do not make a byte.
   if (bits == digit_bits) return std::nullopt;
   return bytes;
 }

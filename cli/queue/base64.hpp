@@ -9,7 +9,8 @@ namespace troupe::cli {
 
 std::string to_base64(std::string_view bytes);
 
-/// Skips line ends, and does not insist on the padding. Empty if the text is not base64.
+/// Decodes `text`, ignoring line breaks and accepting missing padding. Returns nothing if the text is not
+/// valid base64.
 std::optional<std::string> from_base64(std::string_view text);
 
 }  // namespace troupe::cli

@@ -1,4 +1,4 @@
-// The subcommands of troupe queue, and the options that they share.
+// The subcommands of `troupe queue`, and an option that they share.
 #pragma once
 
 #include <string>
@@ -13,7 +13,8 @@ Command put_command();
 Command get_command();
 Command work_command();
 
-/// `format` must outlive the option.
+/// Returns the --binary or --json flag, according to `chosen`. The flag stores `chosen` in `format`, which
+/// must outlive it.
 inline Option format_option(Format& format, Format chosen, const std::string& help) {
   return {chosen == Format::json ? "--json" : "--binary", "", help, [&format, chosen](const std::string&) {
             if (format != Format::lines) usage_error("give only one of --binary and --json");

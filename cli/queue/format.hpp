@@ -1,4 +1,5 @@
-// How messages appear on standard input and output.
+// What the `troupe queue` commands share: how a gateway's messages are represented on standard input and
+// output, and how they are sent.
 #pragma once
 
 #include <cstdint>
@@ -10,12 +11,12 @@
 namespace troupe::cli {
 
 enum class Format : std::uint8_t {
-  lines,   // a payload and a newline
-  binary,  // a payload alone
-  json,    // a line with an object that has the payload and all else that is known of the message
+  lines,   // Each payload is followed by a newline.
+  binary,  // Payloads have no separator. On input, a whole file is one message.
+  json,    // Each message is a line with a JSON object, which has the payload and the metadata.
 };
 
-/// What a message has besides its payload.
+/// The parts of a message other than its payload. `options` has the transaction id and the route label.
 struct Metadata {
   std::string header;
   SendOptions options;
@@ -25,7 +26,8 @@ inline std::string_view as_text(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
-/// Waits for room in the pool. Throws a `limit` error if the message is too large for the queue.
+/// Copies the message into the producer's shared-memory pool, blocking until that has room, and starts to
+/// send it. Throws a `limit` error if the message is too large for the queue.
 inline Future<void> send_copy(Producer& producer, std::string_view payload, const Metadata& metadata) {
   Loan loan = producer.loan(payload.size(), metadata.header.size()).get();
   metadata.header.copy(reinterpret_cast<char*>(loan.header().data()), metadata.header.size());

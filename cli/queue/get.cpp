@@ -1,4 +1,4 @@
-// troupe queue get
+// `troupe queue get`: prints the messages of a gateway's queue.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -23,7 +23,8 @@ struct GetRequest {
   Seconds timeout = never;
 };
 
-// The transactions that have come so far. It stops learning once their gaps would take too much memory.
+// The ids of the transactions that have been printed, stored as runs of consecutive ids. To bound its memory,
+// it starts no new run after `max_runs`.
 class SeenTransactions {
  public:
   [[nodiscard]] bool contains(std::uint64_t transaction) const { return seen_.contains(transaction); }
@@ -38,7 +39,7 @@ class SeenTransactions {
   std::uint64_t runs_ = 0;
 };
 
-// Gives false, having said why, if messages are missing or out of order.
+// Returns false if messages are missing or out of order, after printing the reason.
 bool print_messages(const GetRequest& request, Consumer& consumer, MessageWriter& output) {
   std::int64_t received = 0;
   const auto progress = [&] {
@@ -72,8 +73,8 @@ bool print_messages(const GetRequest& request, Consumer& consumer, MessageWriter
     }
     const bool had_passed = printed.contains(message.transaction());
     printed.add(message.transaction());
-    // After a crash a worker's result may come twice. The first came in its place, so nothing is out of
-    // order.
+    // After a crash, a worker's result may arrive twice. If the first copy came in order, the late second
+    // copy is not a failure.
     if (message.late() && had_passed) {
       print_diagnostic(fmt::format("message {} repeats transaction {}, or is a late part of it", received + 1,
                                    message.transaction()));
@@ -90,9 +91,10 @@ bool print_messages(const GetRequest& request, Consumer& consumer, MessageWriter
 
 int get_messages(const GetRequest& request) {
   constexpr int max_prefetch = 256;
-  // A closed pipe then gets an error, and an orderly goodbye to the gateway.
+  // With SIGPIPE ignored, a closed pipe makes the write fail, and the consumer can then close cleanly.
   std::signal(SIGPIPE, SIG_IGN);
-  // Holding half of the prefetch lets the gateway refill while a write goes on.
+  // The writer holds at most half of the prefetch, so that the gateway can deliver more messages during a
+  // write.
   MessageWriter output(request.format, max_prefetch / 2);
   Consumer consumer = request.address.gateway.connect().consumer(
       request.address.queue, {.prefetch = std::clamp(request.count.value_or(max_prefetch), 1, max_prefetch),
@@ -101,7 +103,8 @@ int get_messages(const GetRequest& request) {
   try {
     whole = print_messages(request, consumer, output);
   } catch (...) {
-    // This gives the unwritten messages back together. Dropped one by one, they would lose their order.
+    // Closing returns all unwritten messages to the queue together, in order. Destroying them one by one
+    // would reorder them.
     consumer.close();
     throw;
   }

@@ -1,4 +1,5 @@
-// Reads and writes on descriptors that other processes share, and may have made non-blocking.
+// Blocking reads and writes on descriptors such as standard input, which are shared with other processes and
+// may have been made non-blocking by them.
 #pragma once
 
 #include <poll.h>
@@ -11,15 +12,18 @@
 
 namespace troupe::cli {
 
-/// What a pipe holds by default.
+/// The size of one read or write. It is the default capacity of a pipe.
 inline constexpr std::size_t stream_block_bytes = 64U << 10;
 
+/// Waits up to `milliseconds` for the descriptor to be ready for `event`, which is POLLIN or POLLOUT.
 inline bool is_ready(int stream, short event, int milliseconds) {
   pollfd request{.fd = stream, .events = event, .revents = 0};
   return poll(&request, 1, milliseconds) > 0;
 }
 
-/// Repeats `call`, a read or a write, until it has moved some bytes, met the end, or failed.
+/// Runs `call`, a read or a write on `stream`, and retries after EAGAIN or EINTR. Returns the number of bytes
+/// transferred, which is 0 at the end of the input. Any other failure throws an error that says "cannot
+/// `doing`".
 template <class Call>
 std::size_t transfer(int stream, short event, std::string_view doing, Call call) {
   constexpr int no_limit = -1;

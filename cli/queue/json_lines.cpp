@@ -15,7 +15,8 @@ namespace {
 
 using OrderedJson = nlohmann::ordered_json;
 
-// Bytes that are not text go in base64. Other control characters than these would take six bytes each.
+// Formats `bytes` as a JSON string if they are text, and otherwise as base64 under the key KEY_base64. Other
+// control characters than tabs and line ends count as binary, because JSON would spend six bytes on each.
 std::string bytes_field(std::string_view key, std::string_view bytes) {
   const auto is_textual = [](unsigned char byte) {
     return byte >= ' ' || byte == '\n' || byte == '\r' || byte == '\t';
@@ -38,7 +39,7 @@ std::string dead_letter_field(const DeadLetter* letter) {
 }
 
 OrderedJson parse_object(std::string_view line) {
-  // A long line of tiny values would take many times its size in memory.
+  // Limit the number of values, because a long line of tiny values would take many times its size in memory.
   constexpr int max_events = 100;
   int events = 0;
   const auto count = [&events](int /*depth*/, OrderedJson::parse_event_t /*event*/, OrderedJson& /*value*/) {

@@ -1,4 +1,4 @@
-// troupe queue put
+// `troupe queue put`: sends files or standard input to a gateway's queue.
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
@@ -26,7 +26,7 @@ struct PutRequest {
   bool flush = false;
 };
 
-// Keeps many sends in flight, and counts those that the queue has admitted.
+// Sends records without waiting for each one, and counts the messages that the queue has admitted.
 class PipelinedSender {
  public:
   PipelinedSender(const PutRequest& request, Producer& producer) : request_(request), producer_(producer) {}
@@ -45,6 +45,7 @@ class PipelinedSender {
     }
   }
 
+  // Waits for the oldest sends until at most `keep` are in flight.
   void await_sends(std::size_t keep = 0) {
     for (; sends_.size() > keep; ++admitted_) {
       Future<void> oldest = std::move(sends_.front());
@@ -69,7 +70,8 @@ class PipelinedSender {
   std::uint64_t admitted_ = 0;
 };
 
-// Keeps what was sent before the failure, and tells the stream's readers that the rest will not come.
+// Ends a `put` that has failed. It finishes the earlier sends, ends the stream as incomplete if --end was
+// given, and throws `cause` with the number of messages that the queue got.
 [[noreturn]] void abort_put(const PutRequest& request, PipelinedSender& sender, Producer& producer,
                             const Error& cause) {
   try {
@@ -77,7 +79,7 @@ class PipelinedSender {
     if (request.end) producer.end_incomplete().get();
     producer.close({.timeout = never});
   } catch (const Error&) {
-    // The gateway has failed, so nothing is known of what it kept.
+    // The gateway itself has failed, so the number of messages that it kept is unknown.
     throw Error(cause);
   }
   throw Error(cause.code(),
@@ -86,7 +88,8 @@ class PipelinedSender {
 }
 
 int put(const PutRequest& request, const Args& paths) {
-  // The connection to the gateway would take the number of a closed standard input.
+  // Check standard input before connecting. If it were closed, the gateway's socket would become descriptor
+  // 0.
   if (std::ranges::count(paths, "-") > 0) checked(fcntl(STDIN_FILENO, F_GETFD), "read standard input");
   Producer producer = request.address.gateway.connect().producer(request.address.queue);
   PipelinedSender sender(request, producer);
@@ -96,7 +99,7 @@ int put(const PutRequest& request, const Args& paths) {
   } catch (...) {
     abort_put(request, sender, producer, as_error(std::current_exception()));
   }
-  // End before flushing, because a batch or a merge may be waiting for the end.
+  // End the stream before flushing, because a batch or a merge may be holding messages back until the end.
   if (request.end) producer.end().get();
   const Fates fates = request.flush ? producer.flush().get() : Fates();
   producer.close({.timeout = never});
@@ -148,9 +151,9 @@ Command put_command() {
           },
       .run =
           [request](const Invocation& invocation) {
-            return put(*request, invocation.rest.empty() ? Args{"-"} : invocation.rest);
+            return put(*request, invocation.trailing.empty() ? Args{"-"} : invocation.trailing);
           },
-      .rest = TrailingArgs::words,
+      .trailing = TrailingArgs::words,
   };
 }
 

@@ -29,7 +29,7 @@ std::optional<std::string_view> RecordReader::next(const std::function<void()>& 
       throw Error(ErrorCode::limit, fmt::format("{} is longer than a message may be ({} MiB)", location(),
                                                 most_message_bytes >> 20U));
     }
-    // An empty file has no lines, but it is a binary message.
+    // An empty file has no lines, but in the binary format it is one empty message.
     if (ended_ && rest.empty() && (!whole || records_ > 0)) return std::nullopt;
     if (ended_ || length < rest.size()) {
       start_ += std::min(length + 1, rest.size());

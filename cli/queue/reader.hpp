@@ -1,4 +1,4 @@
-// Cuts a file or standard input into the records that become messages.
+// The input side of `troupe queue put`.
 #pragma once
 
 #include <cstddef>
@@ -13,17 +13,19 @@
 
 namespace troupe::cli {
 
-/// A record is a line without its newline or, in the binary format, the whole input.
+/// Splits a file or standard input into records, each of which becomes one message. A record is a line
+/// without its newline or, in the binary format, the whole input.
 class RecordReader {
  public:
   /// The path "-" is standard input.
   RecordReader(const std::string& path, Format format);
 
-  /// Valid until the next call. Empty at the end of the input. Throws as soon as a record outgrows a message.
-  /// Calls `before_wait` before it waits for input.
+  /// Returns the next record, which stays valid until the next call, or nothing at the end of the input.
+  /// Throws as soon as a record is too large for a message. Calls `before_wait` whenever it is about to block
+  /// for input.
   std::optional<std::string_view> next(const std::function<void()>& before_wait);
 
-  /// The record that was read last, as in "notes.txt, line 7".
+  /// Names the most recent record for an error message, as in "notes.txt, line 7".
   [[nodiscard]] std::string location() const;
 
  private:
@@ -33,6 +35,7 @@ class RecordReader {
   FileDescriptor file_;
   Format format_;
   std::string buffer_;
+  /// The offset in `buffer_` of the next record.
   std::size_t start_ = 0;
   std::uint64_t records_ = 0;
   bool ended_ = false;

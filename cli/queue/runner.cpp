@@ -19,7 +19,8 @@ namespace {
   throw SpawnError(cause, std::generic_category(), "cannot start \"" + program + "\"");
 }
 
-// Searches as execvp does, but in advance, so that a mistyped command costs no message a delivery.
+// Searches PATH as execvp does, but before any message is taken, so that a mistyped command does not use up
+// one of a message's delivery attempts.
 std::string find_program(const std::string& program) {
   const char* const variable = std::getenv("PATH");
   const std::string folders = program.find('/') != std::string::npos ? ""
@@ -43,7 +44,7 @@ std::vector<char*> pointers_to(Args& words) {
   return pointers;
 }
 
-// `variables`, and those of this process that have other names.
+// Returns `variables`, followed by this process's environment variables that they do not override.
 Args environment_with(Args variables) {
   const auto added = static_cast<std::ptrdiff_t>(variables.size());
   for (char** entry = environ; *entry != nullptr; ++entry) {
@@ -63,21 +64,23 @@ struct ExecOptions {
   char* const* environment;
   int input;
   int output;
-  /// Gets the error number if the command cannot be started.
+  /// A pipe to which the child writes its errno if the command cannot be started.
   int failure;
   pid_t parent;
   std::atomic<pid_t>& group;
 };
 
-// Runs in the parent's memory while the parent's other threads go on, so it must neither allocate nor lock.
+// Runs after vfork, in the parent's memory and alongside the parent's other threads, so it must neither
+// allocate nor lock.
 bool prepare_child(const ExecOptions& child) {
   if (setpgid(0, 0) != 0) return false;
-  // The janitor cannot wake before this child has called exec, so it never misses the entry.
+  // Record the process group for the clean-up process. That process does not wake until this child has called
+  // exec, so it cannot miss the entry.
   child.group = getpid();
-  // This still ends the command itself if the janitor is killed together with the worker.
+  // Have the kernel kill the command too, in case the clean-up process is killed together with the worker.
   if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != child.parent) return false;
   for (const int signal : {SIGINT, SIGPIPE, SIGTERM}) std::signal(signal, SIG_DFL);
-  // The group is never the terminal's foreground, and a write to the terminal must not stop it.
+  // The command's process group is in the background, so without this a write to the terminal could stop it.
   std::signal(SIGTTOU, SIG_IGN);
   sigset_t none{};
   sigemptyset(&none);
@@ -92,8 +95,9 @@ bool prepare_child(const ExecOptions& child) {
   _exit(EXIT_FAILURE);
 }
 
-// A fork would copy the mappings of every job's thread and consumer, which takes milliseconds with many jobs.
-// posix_spawn can neither ask for a signal at the parent's death nor record the group before the exec.
+// Uses vfork, because fork would copy the mappings of every job's thread and consumer, which takes
+// milliseconds when there are many jobs. posix_spawn can neither set the parent-death signal nor record the
+// process group before the exec.
 pid_t launch(const ExecOptions& child) {
   const pid_t process = vfork();  // NOLINT(bugprone-unsafe-functions)
   if (process == 0) exec_command(child);
@@ -109,9 +113,10 @@ CommandRun::~CommandRun() {
 CommandRun::Outcome CommandRun::finish(std::string_view input, std::string_view suffix,
                                        std::size_t max_output) {
   Outcome outcome;
-  outcome.output = exchange(input, suffix, max_output);
+  outcome.output = pipe_through(input, suffix, max_output);
   outcome.overflowed = outcome.output.size() > max_output;
-  // The command stays a zombie for now, so that its group's number cannot pass to another process.
+  // Wait without reaping. While the command is a zombie, its process group id cannot be reused, so killing
+  // the group is safe.
   siginfo_t exit{};
   while (!outcome.overflowed && waitid(P_PID, process_, &exit, WEXITED | WNOWAIT) == -1 && errno == EINTR)
     continue;
@@ -119,7 +124,8 @@ CommandRun::Outcome CommandRun::finish(std::string_view input, std::string_view 
   return outcome;
 }
 
-std::string CommandRun::exchange(std::string_view input, std::string_view suffix, std::size_t max_output) {
+std::string CommandRun::pipe_through(std::string_view input, std::string_view suffix,
+                                     std::size_t max_output) {
   checked(fcntl(to_command_.get(), F_SETFL, O_NONBLOCK), "set up the command's input");
   std::string output;
   std::array<char, stream_block_bytes> block;
@@ -128,7 +134,7 @@ std::string CommandRun::exchange(std::string_view input, std::string_view suffix
     if (input.empty()) to_command_ = FileDescriptor();
     if (!to_command_ && !from_command_) break;
 
-    // poll skips the negative number of a closed descriptor.
+    // A closed descriptor is -1, which poll ignores.
     std::array<pollfd, 2> streams{{{to_command_.get(), POLLOUT, 0}, {from_command_.get(), POLLIN, 0}}};
     const int ready = poll(streams.data(), streams.size(), -1);
     if (ready == -1 && errno == EINTR) continue;
@@ -154,7 +160,7 @@ std::string CommandRun::exchange(std::string_view input, std::string_view suffix
 
 int CommandRun::kill_and_reap() {
   kill(-process_, SIGKILL);
-  // The command may have left its group.
+  // Kill the command by its own id as well, because it may have moved to another process group.
   kill(process_, SIGKILL);
   group_ = 0;
   int status = 0;
@@ -174,7 +180,7 @@ CommandRunner::CommandRunner(Args command, int max_runs, bool captures_output)
           if (group != 0) kill(-group, SIGKILL);
         }
       }) {
-  // Left ignored, SIGCHLD would make the kernel throw exit statuses away.
+  // If this process inherited SIGCHLD as ignored, the kernel would discard its children's exit statuses.
   std::signal(SIGCHLD, SIG_DFL);
 }
 
@@ -185,7 +191,7 @@ std::unique_ptr<CommandRun> CommandRunner::start(Args variables) {
   const std::scoped_lock lock(starting_);
   Pipe input;
   Pipe output;
-  // A successful exec closes this pipe; a failed one sends its cause through it.
+  // A successful exec closes this pipe. If the exec fails, the child writes its errno to the pipe instead.
   Pipe failure;
   std::unique_ptr<CommandRun> run(new CommandRun(*std::find(groups_.begin(), groups_.end(), 0)));
 

@@ -1,4 +1,4 @@
-// Runs a worker's command, once for each message.
+// Starts and ends the user's command for `troupe queue work`, which runs that command once for each message.
 #pragma once
 
 #include <sys/types.h>
@@ -16,14 +16,15 @@
 
 namespace troupe::cli {
 
-/// One run of the command, in a process group of its own. Destroying it kills what is left of that group.
+/// One running instance of the command, in a process group of its own. Destroying this object kills any
+/// processes that are left in that group.
 class CommandRun {
  public:
   struct Outcome {
-    /// As `waitpid` gives it.
+    /// The wait status, as `waitpid` reports it.
     int status = 0;
     std::string output;
-    /// The command was killed because it wrote too much.
+    /// True if the command was killed for writing more than `max_output` bytes.
     bool overflowed = false;
   };
 
@@ -31,43 +32,48 @@ class CommandRun {
   CommandRun& operator=(const CommandRun&) = delete;
   ~CommandRun();
 
-  /// Writes `input` and then `suffix` to the command while it reads the output, and waits for the command to
-  /// exit. The caller must ignore SIGPIPE.
+  /// Writes `input` and then `suffix` to the command's standard input, collects its standard output, and
+  /// waits for it to exit. The caller must have SIGPIPE ignored, because the command may exit without
+  /// reading.
   Outcome finish(std::string_view input, std::string_view suffix, std::size_t max_output);
 
  private:
   friend class CommandRunner;
   explicit CommandRun(std::atomic<pid_t>& group) : group_(group) {}
 
-  std::string exchange(std::string_view input, std::string_view suffix, std::size_t max_output);
+  std::string pipe_through(std::string_view input, std::string_view suffix, std::size_t max_output);
   int kill_and_reap();
 
-  /// Its entry in the runner's table.
+  /// This run's entry in `CommandRunner::groups_`.
   std::atomic<pid_t>& group_;
   pid_t process_ = 0;
   FileDescriptor to_command_;
   FileDescriptor from_command_;
 };
 
-/// Make it while this process has one thread. No command outlives this process, however that ends.
+/// Starts up to `max_runs` instances of one command at a time. No instance outlives this process, even if
+/// SIGKILL ends it. Construct the runner while the process has only one thread, because it forks a clean-up
+/// process.
 class CommandRunner {
  public:
-  /// Throws SpawnError if the program is missing or not executable. Without `captures_output`, commands
-  /// write to this process's standard output.
+  /// Throws SpawnError if the program is missing or not executable. If `captures_output` is false, the
+  /// command writes directly to this process's standard output.
   CommandRunner(Args command, int max_runs, bool captures_output);
 
-  /// Only while fewer than `max_runs` exist, and from a thread that blocks signals and outlives the run.
-  /// `variables` are NAME=VALUE, and are added to the environment. Throws SpawnError.
+  /// Starts one instance, with `variables` (each NAME=VALUE) added to its environment, or throws SpawnError.
+  /// Fewer than `max_runs` runs may exist at the call. The calling thread must have signals blocked, because
+  /// of vfork. It must also outlive the run, because the kernel kills the command when that thread exits.
   std::unique_ptr<CommandRun> start(Args variables);
 
  private:
   Args command_;
   std::string path_;
   bool captures_output_;
-  /// One run starts at a time, so that two never take the same entry of `groups_`.
+  /// Serialises `start`, so that two runs never take the same entry of `groups_`.
   std::mutex starting_;
   Mapping shared_;
-  /// The process group of each run, or 0. The janitor shares this table, and kills what it lists.
+  /// The process group id of each run, or 0 for a free entry. The array is in `shared_`, so the clean-up
+  /// process can read it, and kills those groups when this process ends.
   std::span<std::atomic<pid_t>> groups_;
   CleanupProcess cleanup_;
 };

@@ -1,4 +1,4 @@
-// troupe queue work
+// `troupe queue work`: its options and its signal handling. worker.hpp does the work.
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -17,12 +17,14 @@ namespace troupe::cli {
 namespace {
 
 constexpr int max_jobs = 256;
-// Each job has a socket and two pipes. The commands inherit a raised limit, so fewer jobs leave it alone.
+// Each job needs a socket and two pipes, and this many jobs fit in the usual limit on open files. The limit
+// is raised only for more jobs, because the commands would inherit it.
 constexpr int max_jobs_in_usual_descriptors = 128;
 
 std::atomic<bool> stop_signalled = false;
 
-// A second signal has its default effect, and the janitor then kills the commands.
+// Handles the first SIGINT or SIGTERM. A second signal kills this process, and the clean-up process then
+// kills the commands.
 void on_stop_signal(int /*signal*/) {
   const int interrupted_errno = errno;
   for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, SIG_DFL);
@@ -33,19 +35,21 @@ void on_stop_signal(int /*signal*/) {
   errno = interrupted_errno;
 }
 
-// A pipe or a socket that took the number of a closed standard stream would be handed to the commands.
+// Opens /dev/null on any closed standard stream. Otherwise a pipe or a socket could get that descriptor
+// number, and the commands would inherit it.
 void occupy_standard_streams() {
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (fcntl(stream, F_GETFD) == -1) checked(open("/dev/null", O_RDONLY), "open /dev/null");
   }
 }
 
-// The dashes are required, since a stray word before them would otherwise be run as the program.
+// Requires `--` right before the command. Otherwise a stray word among the options would be run as the
+// program.
 Args command_of(const Invocation& invocation) {
   const auto from_dashes = invocation.arguments.end() - std::ranges::find(invocation.arguments, "--");
-  if (from_dashes != std::ssize(invocation.rest) + 1)
+  if (from_dashes != std::ssize(invocation.trailing) + 1)
     usage_error("the form is: troupe queue work IN [OUT] [OPTIONS] -- COMMAND [ARGUMENTS]");
-  return invocation.rest;
+  return invocation.trailing;
 }
 
 int work(WorkRequest request, const Args& command) {
@@ -92,7 +96,7 @@ Command work_command() {
               request->input.gateway.wait_option(),
           },
       .run = [request](const Invocation& invocation) { return work(*request, command_of(invocation)); },
-      .rest = TrailingArgs::program,
+      .trailing = TrailingArgs::program,
       .footer = "After the options: -- COMMAND [ARGUMENTS]",
   };
 }

@@ -13,7 +13,7 @@
 namespace troupe::cli {
 namespace {
 
-// These names have no TROUPE_, which would make a command that uses Troupe warn of unknown variables.
+// The names do not start with TROUPE_, because a command that uses Troupe would warn about unknown variables.
 Args variables_of(const Message& message) {
   const std::string_view header = as_text(message.header());
   return {fmt::format("MESSAGE_TRANSACTION={}", message.transaction()),
@@ -26,7 +26,8 @@ std::string output_too_large() {
   return fmt::format("the command wrote more than a message may hold ({} MiB)", most_message_bytes >> 20U);
 }
 
-// Extends a message's deadline for as long as it lives, so that only a worker that is frozen loses its job.
+// While it exists, its thread keeps extending a message's acknowledgement deadline. A slow command therefore
+// keeps its message, and only a frozen worker times out.
 class KeepAlive {
  public:
   explicit KeepAlive(Message& message)
@@ -48,14 +49,15 @@ class KeepAlive {
   std::thread thread_;
 };
 
-// Empty if the command succeeded.
+// Returns why the command failed, or nothing if it succeeded.
 std::optional<std::string> failure_of(const CommandRun::Outcome& outcome) {
   if (outcome.overflowed) return output_too_large();
   if (WIFSIGNALED(outcome.status))
     return fmt::format("the command was killed by signal {}", WTERMSIG(outcome.status));
   const int code = WEXITSTATUS(outcome.status);
   if (code == 0) return std::nullopt;
-  // This is how a shell or env says that it could not start a program, which no other message would change.
+  // A shell or `env` exits with these statuses when it cannot start a program. Every other message would fail
+  // in the same way, so stop the worker.
   if (code == not_found_status || code == not_executable_status) {
     throw SpawnError(code == not_found_status ? ENOENT : EACCES, std::generic_category(),
                      fmt::format("the command exited with status {}, so it could not start a program", code));
@@ -95,7 +97,7 @@ void Worker::attach() {
       slot =
           input_.consumer(request_.input.queue, {.prefetch = 1, .fail_if_producer_lost = !request_.forever});
   }
-  // A producer that has ended can send no more, so each stream has its own.
+  // A producer cannot send after it has ended its stream, so each stream needs a new producer.
   if (has_output()) producer_ = output_->producer(request_.output.queue);
 }
 
@@ -111,8 +113,9 @@ void Worker::serve_stream() {
   for (std::thread& thread : threads) thread.join();
 }
 
-// IN's stream is still open, and its numbers go on, so OUT's must stay open too. Exiting without closing the
-// producer tells OUT's readers, on any gateway, that they wait for a replacement.
+// Exits after the input's producer has died. The input stream is still open and its transaction ids will
+// continue, so the output stream must stay open too. Exiting without closing the producer makes the output's
+// readers, on any gateway, wait for a replacement worker.
 void Worker::exit_leaving_stream_open() {
   if (has_output()) producer_.sync().get();
   for (Slot& slot : slots_) {
@@ -121,7 +124,8 @@ void Worker::exit_leaving_stream_open() {
   std::_Exit(1);
 }
 
-// After a signal there is no end, and the stream stays open for another worker.
+// Ends the output stream in the same way as the input stream ended. If a signal stopped the worker, there was
+// no end, and the output stream stays open for another worker.
 void Worker::forward_end() {
   if (outcome_ == StreamOutcome::complete) producer_.end().get();
   if (outcome_ == StreamOutcome::incomplete) producer_.end_incomplete().get();
@@ -129,8 +133,8 @@ void Worker::forward_end() {
 }
 
 void Worker::serve_slot(Slot& slot) {
-  // It is dropped only after a failure has been noted. Otherwise it could go straight to another slot, fail
-  // there too, and use up its deliveries.
+  // The message is declared outside the `try`, so that it returns to the queue only after the failure has
+  // been recorded. Otherwise another slot could take it at once, fail too, and use up its delivery attempts.
   Message message;
   try {
     while (take_message(slot, message)) process(message);
@@ -145,12 +149,13 @@ bool Worker::take_message(Slot& slot, Message& message) {
   for (bool ready = false; !ready && !must_stop(); ready = next.wait_for(stop_check_interval)) {
     if (!next.valid()) next = slot->receive();
   }
-  // With the lock, no slot takes a message of the next stream once another has taken the end of this one.
+  // The lock ensures that once a slot has taken the end of this stream, no other slot takes a message of the
+  // next stream.
   std::unique_lock lock(mutex_);
   if (stopping_ || outcome_ || failure_) {
     lock.unlock();
-    // This puts back what the receive has taken. That may be another copy of the end, which the next stream
-    // must not find, so the slot gets a new consumer.
+    // Cancel the receive, which puts back whatever it had taken. That may be this consumer's copy of the end,
+    // which must not show up in the next stream, so close the consumer too. `attach` creates a new one.
     next = {};
     std::exchange(slot, std::nullopt)->close();
     return false;
@@ -189,7 +194,7 @@ void Worker::process(Message& message) {
   if (!failure) return message.ack();
   print_diagnostic(fmt::format("transaction {} failed at delivery {}: {}", message.transaction(),
                                message.deliveries(), *failure));
-  // Dropping the message has the queue deliver it again, or dead-letter it.
+  // Dropping the message without an acknowledgement makes the queue deliver it again, or dead-letter it.
   message = Message();
 }
 
@@ -209,7 +214,8 @@ std::optional<std::string> Worker::send_result(const Message& message, std::stri
     }
     sent.get();
   }
-  // One gateway stores a result before the acknowledgement that follows it. Two need to be told.
+  // A gateway always stores a result before the acknowledgement that follows it. Two separate gateways have
+  // no such order, so sync the result first.
   if (request_.output.gateway.name != request_.input.gateway.name) producer_.sync().get();
   return std::nullopt;
 }

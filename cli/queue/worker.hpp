@@ -1,4 +1,5 @@
-// Takes messages from one queue, runs a command for each, and sends the results to another.
+// The core of `troupe queue work`: takes messages from a gateway's queue, runs a command for each, and sends
+// the command's output to another queue.
 #pragma once
 
 #include <atomic>
@@ -15,27 +16,37 @@
 
 namespace troupe::cli {
 
+/// The options of `troupe queue work`.
 struct WorkRequest {
   QueueAddress input;
-  /// Its queue is empty if there is none.
+  /// The queue for the results. If its `queue` is empty, the commands write to standard output instead.
   QueueAddress output;
   Args command;
   Format format = Format::lines;
+  /// How many commands may run at once.
   int jobs = 1;
+  /// Whether an empty output is sent as an empty message. Otherwise it means that there is no result.
   bool keep_empty = false;
+  /// Whether to wait for the next stream of messages when one ends, instead of exiting.
   bool forever = false;
 };
 
-/// Each job that may run at once has a slot: a thread with a consumer of its own. A consumer that asks for a
-/// message while it holds others can get the stream's end, though one of those may yet fail and come again.
-/// A slot asks only when it holds nothing, so the first end that any slot gets is final.
+/// Runs the commands in `jobs` slots. Each slot is a thread with its own consumer, and handles one message at
+/// a time.
+///
+/// The slots do not share a consumer, because a consumer that calls `receive` while it holds unacknowledged
+/// messages can get the end of the stream, although one of those messages may still fail and be delivered
+/// again. A slot receives only when it holds nothing, so the first end that any slot gets is final.
 class Worker {
  public:
-  /// Make it while this process has one thread. Once `stopping` is set, it takes no more messages.
+  /// Construct the worker while the process has only one thread, because it forks. Once `stopping` is set,
+  /// the worker takes no more messages. Both arguments must outlive it.
   Worker(const WorkRequest& request, const std::atomic<bool>& stopping);
 
-  /// Gives false if a stream was incomplete. Throws, once the running jobs have finished, if a queue fails or
-  /// the command cannot be started.
+  /// Serves the input until its stream ends or `stopping` is set. Returns false if a stream ended as
+  /// incomplete, that is, with messages missing. If a queue fails or the command cannot be started, it lets
+  /// the running commands finish and then throws. If the input's producer dies and is not replaced, it exits
+  /// the process with status 1.
   bool run();
 
  private:
@@ -44,19 +55,22 @@ class Worker {
 
   [[nodiscard]] bool has_output() const { return !request_.output.queue.empty(); }
 
+  /// Creates the consumers that are missing, and the producer for the next stream.
   void attach();
   void serve_stream();
   [[noreturn]] void exit_leaving_stream_open();
   void forward_end();
 
-  // These run on the slots' threads.
+  // The remaining functions run on the slots' threads.
   void serve_slot(Slot& slot);
-  /// Gives false if there will be no message. `slot` is then empty, unless it took the stream's end.
+  /// Waits for the next message. Returns false if the slot must stop instead. In that case the slot's
+  /// consumer has been closed and reset, unless this slot is the one that received the end of the stream.
   bool take_message(Slot& slot, Message& message);
   bool must_stop();
   void record_failure();
   void process(Message& message);
-  /// Gives the reason if the queue cannot take this output.
+  /// Sends the command's output. Returns the reason if the output is too large for the queue, and otherwise
+  /// nothing.
   std::optional<std::string> send_result(const Message& message, std::string_view output);
 
   const WorkRequest& request_;
@@ -67,7 +81,7 @@ class Worker {
   std::vector<Slot> slots_;
   Producer producer_;
 
-  /// Guards the two below while the slots run.
+  /// Guards `outcome_` and `failure_` while the slots' threads run.
   std::mutex mutex_;
   std::optional<StreamOutcome> outcome_;
   std::exception_ptr failure_;

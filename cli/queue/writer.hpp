@@ -1,4 +1,4 @@
-// Prints messages on standard output.
+// The output side of `troupe queue get`.
 #pragma once
 
 #include <cstddef>
@@ -10,19 +10,24 @@
 
 namespace troupe::cli {
 
-/// Gathers messages into large writes, and acknowledges each once its last byte is out. Make it before
-/// opening anything else, which could take the number of a closed standard output.
+/// Prints messages on standard output. It collects them into large writes, and acknowledges each message only
+/// after its last byte has been written, so that a failed write loses none.
+///
+/// Construct it before opening any other descriptor. It checks that standard output is open, and a new
+/// descriptor would take the number of a closed one.
 class MessageWriter {
  public:
+  /// The writer flushes by itself when it holds `max_held` messages, or a pipe's worth of text.
   MessageWriter(Format format, std::size_t max_held);
 
   void add(Message message);
+  /// Writes and acknowledges all the messages that it holds. The destructor does not do this.
   void flush();
 
  private:
   struct Held {
     Message message;
-    /// Where its record ends in `text_`.
+    /// The offset in `text_` just past this message's text.
     std::size_t end;
   };
 

@@ -1,4 +1,4 @@
-// Finds the sockets of ranks and gateways, and asks the ranks.
+// Finds the sockets of this user's ranks and gateways, and reads each rank's report.
 #include "cli/status/host_status.hpp"
 
 #include <fmt/core.h>
@@ -11,6 +11,7 @@
 #include <fstream>
 
 #include "cli/descriptor_limit.hpp"
+#include "messages/enum_names.hpp"
 #include "platform/os/abstract_sockets.hpp"
 #include "platform/os/local_socket.hpp"
 #include "platform/os/system.hpp"
@@ -23,9 +24,10 @@ struct Connection {
   int pid = 0;
 };
 
-// The kernel connects, and says who listens, even if that process is stopped. Empty if it has gone, or is
-// another user's. There is no socket if the listener has more callers waiting than it can hold.
-std::optional<Connection> dial(const std::string& name) {
+// Connects to an abstract socket. The kernel completes the connection and reports the listener's process id
+// even if that process is stopped. Returns nothing if the listener has gone, or belongs to another user. If
+// the listener's backlog is full, the result has neither a socket nor a process id.
+std::optional<Connection> connect_to_listener(const std::string& name) {
   auto [socket, error_number] = connect_locally('\0' + name);
   if (error_number == EAGAIN && owner_of_listener(name).value_or(geteuid()) == geteuid()) return Connection();
   if (error_number != 0) return std::nullopt;
@@ -35,15 +37,15 @@ std::optional<Connection> dial(const std::string& name) {
 }
 
 std::string proc_status_field(int pid, const std::string& field) {
-  std::ifstream facts(fmt::format("/proc/{}/status", pid));
-  for (std::string line; std::getline(facts, line);) {
+  std::ifstream status(fmt::format("/proc/{}/status", pid));
+  for (std::string line; std::getline(status, line);) {
     if (line.starts_with(field + ":\t")) return line.substr(field.size() + 2);
   }
   return "";
 }
 
 struct RankQuery {
-  RankIdentity plate;
+  RankIdentity identity;
   Connection connection;
   bool stopped = false;
   std::string answer{};
@@ -53,7 +55,7 @@ void read_replies(std::vector<RankQuery>& queries, Clock::time_point deadline) {
   std::vector<pollfd> waiting;
   waiting.reserve(queries.size());
   for (const RankQuery& query : queries) {
-    const bool can_answer = !query.stopped && !query.plate.at_rendezvous;
+    const bool can_answer = !query.stopped && !query.identity.at_rendezvous;
     waiting.push_back({can_answer ? query.connection.socket.get() : -1, POLLIN, 0});
   }
   while (std::ranges::any_of(waiting, [](const pollfd& entry) { return entry.fd >= 0; })) {
@@ -77,27 +79,27 @@ void read_replies(std::vector<RankQuery>& queries, Clock::time_point deadline) {
 
 std::vector<JobStatus> group_by_job(const std::vector<RankQuery>& queries) {
   std::map<std::pair<std::uint32_t, int>, JobStatus> jobs;
-  for (const auto& [plate, connection, stopped, answer] : queries) {
-    JobStatus& job =
-        jobs.try_emplace({plate.job, plate.size}, JobStatus{plate.job, plate.size, plate.at_rendezvous})
-            .first->second;
+  for (const auto& [identity, connection, stopped, answer] : queries) {
+    JobStatus& job = jobs.try_emplace({identity.job, identity.size},
+                                      JobStatus{identity.job, identity.size, identity.at_rendezvous})
+                         .first->second;
     if (job.program.empty()) job.program = proc_status_field(connection.pid, "Name");
-    RankStatus rank{stopped               ? Presence::stopped
-                    : plate.at_rendezvous ? Presence::joining
-                                          : Presence::silent,
+    RankStatus rank{stopped                  ? RankPresence::stopped
+                    : identity.at_rendezvous ? RankPresence::joining
+                                             : RankPresence::silent,
                     connection.pid};
     if (has_other_protocol_version(answer)) {
-      rank.presence = Presence::incompatible;
-    } else if (std::optional<StatusReport> survey = decode_status(answer, plate.size)) {
-      rank = {Presence::answers, connection.pid, std::move(survey->communicators)};
-      for (const int local : survey->local_ranks) {
+      rank.presence = RankPresence::incompatible;
+    } else if (std::optional<StatusReport> report = decode_status(answer, identity.size)) {
+      rank = {RankPresence::answers, connection.pid, std::move(report->communicators)};
+      for (const int local : report->local_ranks) {
         if (!job.ranks.contains(local)) job.ranks.emplace(local, RankStatus());
       }
     } else if (!stopped && !connection.socket && connection.pid != 0 && answer.empty()) {
-      rank.presence = Presence::gone;  // it hung up without a word, as it ended
+      rank.presence = RankPresence::gone;  // It closed the socket without replying, so it was exiting.
     }
-    if (!plate.at_rendezvous) job.ranks.erase(plate.rank);
-    job.ranks.emplace(plate.rank, std::move(rank));
+    if (!identity.at_rendezvous) job.ranks.erase(identity.rank);
+    job.ranks.emplace(identity.rank, std::move(rank));
   }
   std::vector<JobStatus> sorted;
   sorted.reserve(jobs.size());
@@ -107,10 +109,7 @@ std::vector<JobStatus> group_by_job(const std::vector<RankQuery>& queries) {
 
 }  // namespace
 
-std::string_view name_of(Presence presence) {
-  static constexpr std::array names{"answers", "joining", "stopped", "silent", "gone", "incompatible"};
-  return names.at(static_cast<std::size_t>(presence));
-}
+std::string_view name_of(RankPresence presence) { return enum_name(presence); }
 
 HostStatus query_host(Seconds timeout) {
   constexpr std::string_view gateway_prefix = "troupe-gateway-";
@@ -118,15 +117,16 @@ HostStatus query_host(Seconds timeout) {
   HostStatus host;
   std::vector<RankQuery> queries;
   for (const std::string& name : abstract_listeners("troupe-")) {
-    const std::optional<RankIdentity> plate = parse_socket_name(name);
-    if (!plate && !name.starts_with(gateway_prefix)) continue;
-    std::optional<Connection> connection = dial(name);
+    const std::optional<RankIdentity> identity = parse_socket_name(name);
+    if (!identity && !name.starts_with(gateway_prefix)) continue;
+    std::optional<Connection> connection = connect_to_listener(name);
     if (!connection) continue;
-    if (plate) {
+    if (identity) {
       const bool stopped = proc_status_field(connection->pid, "State").starts_with('T');
-      queries.push_back({*plate, std::move(*connection), stopped});
+      queries.push_back({*identity, std::move(*connection), stopped});
     } else {
-      // A gateway whose name another user holds listens on that name with a slash and a suffix.
+      // If another user has taken a gateway's name, the gateway adds a slash and a suffix to its socket's
+      // name.
       host.gateways.push_back(
           {name.substr(0, name.find('/')).substr(gateway_prefix.size()), connection->pid});
     }

@@ -1,4 +1,6 @@
-// This user's jobs and gateways on this host, and the forms in which `troupe status` shows them.
+// What `troupe status` shows when it is given no gateway: this user's jobs and gateways on this host, and
+// which ranks are holding the others up. Each rank listens on an abstract Unix socket, and replies there with
+// its unfinished calls.
 #pragma once
 
 #include <cstdint>
@@ -12,27 +14,37 @@
 
 namespace troupe::cli {
 
-enum class Presence : std::uint8_t { answers, joining, stopped, silent, gone, incompatible };
+/// Whether a rank replied and, if not, why. It may still be `joining` its job, be `stopped` by a signal, stay
+/// `silent` until the timeout, be `gone` from the job, or speak an `incompatible` version of the protocol.
+enum class RankPresence : std::uint8_t { answers, joining, stopped, silent, gone, incompatible };
 
-std::string_view name_of(Presence presence);
+/// Returns the enumerator's name. Users see these names, so the enumerators must not be renamed.
+std::string_view name_of(RankPresence presence);
 
+/// One rank's process on this host.
 struct RankStatus {
-  Presence presence = Presence::gone;
-  /// 0 if it is not known.
+  RankPresence presence = RankPresence::gone;
+  /// The process id, or 0 if it is unknown.
   int pid = 0;
-  std::vector<MemberStatus> seats{};
+  /// The rank's state in each of its communicators. It is empty unless the rank replied.
+  std::vector<MemberStatus> communicators{};
 };
 
+/// A job that has at least one rank on this host.
 struct JobStatus {
   std::uint32_t id = 0;
+  /// The number of ranks on all hosts.
   int size = 0;
-  /// Its ranks have yet to meet.
+  /// True while the ranks are still waiting for each other to join.
   bool at_rendezvous = false;
+  /// The process name of one of the ranks.
   std::string program{};
-  /// Those of this host. Only a job that has yet to meet can have two of one number.
+  /// The ranks on this host, by their rank in the job. Two processes can claim the same rank only while the
+  /// job is still joining.
   std::multimap<int, RankStatus> ranks{};
 };
 
+/// A running gateway (Troupe's message broker). It is only listed, and is not queried.
 struct GatewayListing {
   std::string name;
   int pid = 0;
@@ -43,25 +55,28 @@ struct HostStatus {
   std::vector<GatewayListing> gateways;
 };
 
-/// Asks all ranks at once, and waits no longer than `timeout` for those that say nothing.
+/// Finds the jobs and gateways, and queries all ranks in parallel. Waits at most `timeout` in total for the
+/// replies.
 HostStatus query_host(Seconds timeout);
 
-/// The seats of the ranks that answered, by their rank in the communicator.
+/// The state of each rank that replied, within one communicator, by its rank in that communicator.
 using CommunicatorStatus = std::map<int, const MemberStatus*>;
 
-/// The world comes first. They point into `job`.
+/// Groups the ranks' replies by communicator, with the world communicator first. The result points into
+/// `job`.
 std::vector<CommunicatorStatus> communicators_of(const JobStatus& job);
 
-/// Job ranks that have waited a while, directly or through others, for one that waits for nobody.
+/// A set of ranks that have waited for a second or more, and the rank that holds them up, directly or through
+/// other waiting ranks. All numbers are ranks in the job.
 struct WaitChain {
-  /// Empty if their waits go round in a circle.
-  std::optional<int> by;
+  /// The rank at the end of the chain, which is not itself waiting. It is empty if the waits form a cycle.
+  std::optional<int> blocker;
   std::vector<int> waiting;
 };
 
 std::vector<WaitChain> wait_chains_of(const JobStatus& job);
 
-// Neither ends in a newline.
+// Neither text ends in a newline.
 std::string as_table(const HostStatus& host);
 std::string as_json(const HostStatus& host, bool one_line);
 

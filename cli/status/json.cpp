@@ -1,4 +1,4 @@
-// Jobs and gateways for a program.
+// Formats this host's jobs and gateways as JSON, for `troupe status --json`.
 #include <fmt/core.h>
 
 #include <nlohmann/json.hpp>
@@ -12,21 +12,21 @@ using OrderedJson = nlohmann::ordered_json;
 
 OrderedJson pid_of(int pid) { return pid == 0 ? OrderedJson() : OrderedJson(pid); }
 
-OrderedJson json_of(const MemberStatus& seat) {
+OrderedJson json_of(const MemberStatus& member) {
   OrderedJson calls = OrderedJson::array();
-  for (const CallStatus& call : seat.calls)
+  for (const CallStatus& call : member.calls)
     calls.push_back({{"call", call.call}, {"seconds", call.seconds}, {"waits_for", call.waits_for}});
-  return {{"rank", seat.rank},           {"state", seat.state},           {"error", seat.error},
-          {"last_call", seat.last_call}, {"unfinished", seat.unfinished}, {"calls", calls}};
+  return {{"rank", member.rank},           {"state", member.state},           {"error", member.error},
+          {"last_call", member.last_call}, {"unfinished", member.unfinished}, {"calls", calls}};
 }
 
-OrderedJson json_of(const CommunicatorStatus& seats) {
+OrderedJson json_of(const CommunicatorStatus& members) {
   OrderedJson ranks = OrderedJson::array();
-  for (const auto& [rank, seat] : seats) ranks.push_back(json_of(*seat));
-  const MemberStatus& any = *seats.begin()->second;
-  return {{"id", fmt::format("{:x}", any.communicator >> 32)},
-          {"kind", any.kind},
-          {"members", any.members},
+  for (const auto& [rank, member] : members) ranks.push_back(json_of(*member));
+  const MemberStatus& first = *members.begin()->second;
+  return {{"id", fmt::format("{:x}", first.communicator >> 32)},
+          {"kind", first.kind},
+          {"members", first.members},
           {"ranks", ranks}};
 }
 
@@ -40,10 +40,11 @@ OrderedJson json_of(const JobStatus& job) {
   for (const auto& [number, rank] : job.ranks)
     json["ranks"].push_back(
         {{"rank", number}, {"pid", pid_of(rank.pid)}, {"presence", name_of(rank.presence)}});
-  for (const CommunicatorStatus& seats : communicators_of(job))
-    json["communicators"].push_back(json_of(seats));
-  for (const auto& [by, waiting] : wait_chains_of(job))
-    json["holdups"].push_back({{"by", by ? OrderedJson(*by) : OrderedJson()}, {"waiting", waiting}});
+  for (const CommunicatorStatus& members : communicators_of(job))
+    json["communicators"].push_back(json_of(members));
+  for (const auto& [blocker, waiting] : wait_chains_of(job))
+    json["holdups"].push_back(
+        {{"by", blocker ? OrderedJson(*blocker) : OrderedJson()}, {"waiting", waiting}});
   return json;
 }
 

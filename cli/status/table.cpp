@@ -1,4 +1,4 @@
-// Jobs and gateways for a terminal.
+// Formats this host's jobs and gateways as tables, with findings under them, for `troupe status`.
 #include <fmt/format.h>
 
 #include <filesystem>
@@ -11,7 +11,7 @@
 namespace troupe::cli {
 namespace {
 
-// Such as "0-5, 8".
+// Formats sorted numbers as ranges, such as "0-5, 8".
 std::string format_ranges(const std::vector<int>& ranks) {
   std::vector<std::string> runs;
   for (std::size_t first = 0, last = 0; first < ranks.size(); first = ++last) {
@@ -28,34 +28,34 @@ std::string rank_list(const std::vector<int>& ranks) {
 
 std::string pid_of(const RankStatus& rank) { return rank.pid == 0 ? "-" : std::to_string(rank.pid); }
 
-// The columns from STATE on: a row for each call.
-std::vector<TableRow> rows_of(const MemberStatus& seat) {
+// Returns a row for each unfinished call of one rank, with the columns STATE, CALL, FOR and WAITS FOR.
+std::vector<TableRow> rows_of(const MemberStatus& member) {
   std::vector<TableRow> rows;
-  rows.reserve(seat.calls.size() + 1);
-  for (const CallStatus& call : seat.calls)
+  rows.reserve(member.calls.size() + 1);
+  for (const CallStatus& call : member.calls)
     rows.push_back({"", call.call, fmt::format("{:.1f} s", call.seconds), format_ranges(call.waits_for)});
-  if (seat.unfinished > seat.calls.size())
-    rows.push_back({"", fmt::format("and {} more", seat.unfinished - seat.calls.size()), "", ""});
+  if (member.unfinished > member.calls.size())
+    rows.push_back({"", fmt::format("and {} more", member.unfinished - member.calls.size()), "", ""});
   if (rows.empty())
-    rows.push_back({"", seat.last_call.empty() ? "none yet" : "none since " + seat.last_call, "", ""});
-  rows[0][0] = seat.state;
+    rows.push_back({"", member.last_call.empty() ? "none yet" : "none since " + member.last_call, "", ""});
+  rows[0][0] = member.state;
   return rows;
 }
 
-std::string communicator_table(const JobStatus& job, const CommunicatorStatus& seats) {
-  const MemberStatus& any = *seats.begin()->second;
-  const bool world = any.communicator == 0;
+std::string communicator_table(const JobStatus& job, const CommunicatorStatus& members) {
+  const MemberStatus& first = *members.begin()->second;
+  const bool world = first.communicator == 0;
   std::vector<TableRow> rows{{"JOB RANK", "RANK", "PID", "STATE", "CALL", "FOR", "WAITS FOR"}};
   std::map<std::string, std::vector<int>> errors;
-  for (int rank = 0; rank < std::ssize(any.members); ++rank) {
-    const auto local = job.ranks.find(any.members[rank]);
+  for (int rank = 0; rank < std::ssize(first.members); ++rank) {
+    const auto local = job.ranks.find(first.members[rank]);
     if (local == job.ranks.end()) continue;
-    const Presence presence = local->second.presence;
+    const RankPresence presence = local->second.presence;
     std::vector<TableRow> own{
-        {std::string(presence == Presence::answers ? "absent" : name_of(presence)), "", "", ""}};
-    if (const auto seat = seats.find(rank); seat != seats.end()) {
-      own = rows_of(*seat->second);
-      if (!seat->second->error.empty()) errors[seat->second->error].push_back(rank);
+        {std::string(presence == RankPresence::answers ? "absent" : name_of(presence)), "", "", ""}};
+    if (const auto member = members.find(rank); member != members.end()) {
+      own = rows_of(*member->second);
+      if (!member->second->error.empty()) errors[member->second->error].push_back(rank);
     }
     TableRow start{std::to_string(local->first), std::to_string(rank), pid_of(local->second)};
     for (TableRow& row : own) {
@@ -66,26 +66,26 @@ std::string communicator_table(const JobStatus& job, const CommunicatorStatus& s
   }
   for (TableRow& row : rows) row.erase(row.begin(), row.begin() + (world ? 1 : 0));
   std::string text =
-      world ? "" : fmt::format("\n\n{} communicator {:x}:", printable(any.kind), any.communicator >> 32);
-  const std::size_t words = rows[0].size() - 2;
-  text += format_table(std::move(rows), words).substr(world ? 0 : 1);
+      world ? "" : fmt::format("\n\n{} communicator {:x}:", printable(first.kind), first.communicator >> 32);
+  const std::size_t left_columns = rows[0].size() - 2;
+  text += format_table(std::move(rows), left_columns).substr(world ? 0 : 1);
   for (const auto& [error, ranks] : errors)
     text += fmt::format("\n{} failed: {}", rank_list(ranks), printable(error));
   return text;
 }
 
-std::string_view explain_no_answer(Presence presence) {
-  if (presence == Presence::stopped) return "stopped by a signal";
-  if (presence == Presence::incompatible)
+std::string_view explain_no_answer(RankPresence presence) {
+  if (presence == RankPresence::stopped) return "stopped by a signal";
+  if (presence == RankPresence::incompatible)
     return "of another release of Troupe, whose `troupe status` can ask it";
-  return presence == Presence::gone ? "ended, or left the job"
-                                    : "frozen, held by a debugger, or starved of time";
+  return presence == RankPresence::gone ? "ended, or left the job"
+                                        : "frozen, held by a debugger, or starved of time";
 }
 
 std::string describe_unanswered(const JobStatus& job) {
   std::string text;
-  for (const Presence presence :
-       {Presence::stopped, Presence::silent, Presence::gone, Presence::incompatible}) {
+  for (const RankPresence presence :
+       {RankPresence::stopped, RankPresence::silent, RankPresence::gone, RankPresence::incompatible}) {
     std::vector<int> ranks;
     std::set<int> pids;
     for (const auto& [number, rank] : job.ranks) {
@@ -104,20 +104,22 @@ std::string describe_unanswered(const JobStatus& job) {
 std::string activity_of(const JobStatus& job, int number) {
   const auto rank = job.ranks.find(number);
   if (rank == job.ranks.end()) return "is on another host; run troupe status there";
-  if (rank->second.presence != Presence::answers) return "does not answer";
-  for (const MemberStatus& seat : rank->second.seats) {
-    if (!seat.calls.empty()) return "is in " + printable(seat.calls[0].call);
+  if (rank->second.presence != RankPresence::answers) return "does not answer";
+  for (const MemberStatus& member : rank->second.communicators) {
+    if (!member.calls.empty()) return "is in " + printable(member.calls[0].call);
   }
   return "is in no call; its program is doing something else";
 }
 
 std::string describe_wait_chains(const JobStatus& job) {
   std::string text;
-  for (const auto& [by, waiting] : wait_chains_of(job)) {
-    text += by ? fmt::format("\nRank {} holds up {}. It {}.", *by, rank_list(waiting), activity_of(job, *by))
-               : fmt::format(
-                     "\nThe waits of {} go round in a circle: a deadlock, unless a long call is under way.",
-                     rank_list(waiting));
+  for (const auto& [blocker, waiting] : wait_chains_of(job)) {
+    text += blocker
+                ? fmt::format("\nRank {} holds up {}. It {}.", *blocker, rank_list(waiting),
+                              activity_of(job, *blocker))
+                : fmt::format(
+                      "\nThe waits of {} go round in a circle: a deadlock, unless a long call is under way.",
+                      rank_list(waiting));
   }
   return text;
 }
@@ -142,7 +144,7 @@ std::string job_table(const JobStatus& job) {
   std::string text = fmt::format("job {:08x} ({}): {}, {} on this host", job.id, printable(job.program),
                                  counted(job.size, "rank"), job.ranks.size());
   if (job.at_rendezvous) text += joining_table(job);
-  for (const CommunicatorStatus& seats : communicators_of(job)) text += communicator_table(job, seats);
+  for (const CommunicatorStatus& members : communicators_of(job)) text += communicator_table(job, members);
   const std::string findings = describe_unanswered(job) +
                                (job.at_rendezvous ? describe_missing_ranks(job) : describe_wait_chains(job));
   return findings.empty() ? text : text + '\n' + findings;

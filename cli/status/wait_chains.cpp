@@ -1,4 +1,4 @@
-// Puts the ranks' answers together: which share a communicator, and who keeps whom waiting.
+// Combines the replies of a job's ranks: which ranks share a communicator, and which ranks wait for which.
 #include <algorithm>
 #include <set>
 
@@ -7,22 +7,26 @@
 namespace troupe::cli {
 namespace {
 
-// Ranks answer at different moments, so the short waits of a healthy job would add up to nonsense.
+// Shorter waits are ignored. Ranks reply at different moments, so the brief waits of a healthy job would form
+// chains that never existed.
 constexpr double min_wait_seconds = 1;
 
-// A rank's receives may wait for ever by design, so only the first call that waits in each seat counts.
+// Returns the job ranks that `rank` waits for. Only the first long wait in each communicator counts, because
+// a program may leave receives pending indefinitely on purpose.
 std::set<int> awaited_by(const RankStatus& rank) {
   std::set<int> awaited;
-  for (const MemberStatus& seat : rank.seats) {
-    const auto call = std::ranges::find_if(seat.calls, [](const CallStatus& pending) {
+  for (const MemberStatus& member : rank.communicators) {
+    const auto call = std::ranges::find_if(member.calls, [](const CallStatus& pending) {
       return !pending.waits_for.empty() && pending.seconds >= min_wait_seconds;
     });
-    if (call == seat.calls.end()) continue;
-    for (const int peer : call->waits_for) awaited.insert(seat.members[peer]);
+    if (call == member.calls.end()) continue;
+    for (const int peer : call->waits_for) awaited.insert(member.members[peer]);
   }
   return awaited;
 }
 
+// Returns every rank that waits for `first`, directly or through others. `waiters` maps a rank to its direct
+// waiters.
 std::set<int> transitive_waiters(int first, const std::map<int, std::vector<int>>& waiters) {
   std::set<int> behind;
   for (std::vector<int> next{first}; !next.empty();) {
@@ -39,14 +43,15 @@ std::set<int> transitive_waiters(int first, const std::map<int, std::vector<int>
 }  // namespace
 
 std::vector<CommunicatorStatus> communicators_of(const JobStatus& job) {
-  // The communicators of one split share an id.
+  // All communicators from one split have the same id, so the key includes the members.
   std::map<std::pair<std::uint64_t, std::vector<int>>, CommunicatorStatus> found;
   for (const auto& [number, rank] : job.ranks) {
-    for (const MemberStatus& seat : rank.seats) found[{seat.communicator, seat.members}][seat.rank] = &seat;
+    for (const MemberStatus& member : rank.communicators)
+      found[{member.communicator, member.members}][member.rank] = &member;
   }
   std::vector<CommunicatorStatus> communicators;
   communicators.reserve(found.size());
-  for (auto& [key, seats] : found) communicators.push_back(std::move(seats));
+  for (auto& [key, members] : found) communicators.push_back(std::move(members));
   return communicators;
 }
 

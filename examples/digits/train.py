@@ -18,7 +18,7 @@ HELD_OUT = 261
 
 
 def train(epochs: int) -> tuple[list[float], float]:
-    """Gives each step's loss over the whole batch, and the accuracy on images that were held out."""
+    """Returns each step's loss over the whole batch, and the accuracy on images that were held out."""
     rank, ranks = dist.get_rank(), dist.get_world_size()
     torch.manual_seed(0)
     digits = load_digits()

@@ -1,4 +1,4 @@
-// Trains as troupe-train does, and goes on while ranks are killed and started again:
+// Trains the same network as troupe-train, and keeps going while ranks are killed and restarted:
 //
 //   troupe run -n 4 -- sh -c 'troupe-elastic FILE || troupe-elastic --rejoin FILE'
 #include <unistd.h>
@@ -16,19 +16,21 @@ using troupe::Communicator;
 
 struct Replica {
   Model model;
-  /// -1 in a process that has just joined.
+  /// The number of steps done, or -1 in a process that has just joined and has no weights yet.
   int step = -1;
+  /// The number of ranks that the job started with, and grows back to.
   int full_size = 0;
 };
 
-// A failure may have left the replicas a step apart, so all take the furthest one.
+// Gives every rank the weights of the replica that has done the most steps. A failure may have left the
+// replicas a step apart.
 void catch_up(Communicator& world, Replica& replica) {
   std::vector<int> steps(world.size(), replica.step);
   world.all_gather({&steps[world.rank()], 1, troupe::DataType::int32}, steps).get();
   const auto furthest = static_cast<int>(std::ranges::max_element(steps) - steps.begin());
   if (steps[furthest] < 0) throw std::runtime_error("every rank that held the model has died");
 
-  // A call that fails leaves anything in its buffer.
+  // Receive into a copy, because a call that fails leaves its buffer with undefined contents.
   Model model = replica.model;
   std::array full_size{replica.full_size};
   for (Layer& layer : model) world.broadcast(layer.weights, furthest).get();
@@ -37,7 +39,8 @@ void catch_up(Communicator& world, Replica& replica) {
   if (world.rank() == 0) std::printf("step %6d  on %d ranks\n", replica.step, world.size());
 }
 
-/// False if it stopped early, because some rank has seen `grown` finish.
+/// Trains until `steps` are done, and returns true. Returns false earlier if `grown` has finished on any
+/// rank, so that all ranks move to the grown communicator at the same step.
 bool train(Communicator& world, Replica& replica, const std::string& text, int steps,
            const troupe::Future<Communicator>& grown) {
   std::mt19937 random(std::random_device{}());
@@ -58,7 +61,8 @@ bool train(Communicator& world, Replica& replica, const std::string& text, int s
   return true;
 }
 
-// A grow succeeds on all ranks or on none, so all take the same way here.
+// Returns the grown communicator if a rank has joined, and otherwise shrinks to the survivors. A grow
+// succeeds on all ranks or on none, so all ranks take the same branch.
 Communicator regroup(Communicator& world, troupe::Future<Communicator> grown) {
   try {
     if (grown.valid()) return grown.get();

@@ -1,5 +1,5 @@
-// Lets heat spread over a square plate whose top edge is hot. Each rank has a band of rows, and after each
-// step puts its edge rows into its neighbours' windows:
+// Simulates heat spreading over a square plate whose top edge is hot. Each rank has a band of rows, and in
+// each step puts its edge rows into its neighbours' windows:
 //
 //   troupe run -n 4 -- troupe-halo [SIDE [STEPS]]
 //
@@ -18,8 +18,9 @@ namespace {
 
 constexpr double hot = 100;
 
-// A window holds two grids, for even and odd steps. Each has the band, and a halo row above and below it.
-// A neighbour can be only one step ahead, so it never writes to a halo that is still being read.
+// One rank's band of the plate. Its window holds two grids, one for even steps and one for odd steps. Each
+// grid has the band's rows, plus a halo row above and below them, which is a copy of the neighbour's edge
+// row. A neighbour can be only one step ahead, so it never writes to a halo that is still being read.
 class Plate {
  public:
   Plate(troupe::Communicator& world, std::size_t side)
@@ -41,7 +42,7 @@ class Plate {
     return std::span(window_).subspan(offset(step, index), side_);
   }
 
-  // The edge rows come first, and travel while the inner ones are computed.
+  // Computes the edge rows first, so that they travel to the neighbours while the inner rows are computed.
   void advance_to(int step) {
     std::vector<troupe::Future<void>> exchange;
     relax(step, 1);
@@ -90,7 +91,8 @@ void simulate(int side, int steps) {
   Plate plate(world, side);
   for (int step = 1; step <= steps; ++step) plate.advance_to(step);
 
-  // Every rank but one adds zero to each element, so the sum is exact.
+  // Collect the centre line with a sum. Only one rank has a non-zero value for each element, so the sum is
+  // exact.
   std::vector<double> centre_line(side);
   for (std::size_t index = 0; index < plate.rows(); ++index)
     centre_line[plate.first_row() + index] = plate.row(steps, index + 1)[side / 2];

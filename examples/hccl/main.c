@@ -1,4 +1,5 @@
-// An all-reduce as it is written for Ascend: one thread for each device, and one root info for them all.
+// An all-reduce through the HCCL C API, written as it would be for Ascend devices. There is one thread for
+// each device, and all threads join through the same HcclRootInfo.
 #include <hccl/hccl.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -13,7 +14,7 @@ typedef struct {
   float values[count];
 } Worker;
 
-// Both kinds of call give 0 for success.
+// Both the ACL and the HCCL functions return 0 for success.
 static void check(int result) {
   if (result == 0) return;
   fprintf(stderr, "%s\n", aclGetRecentErrMsg());
@@ -32,7 +33,7 @@ static void* work(void* argument) {
   check(aclrtMalloc(&buffer, bytes, ACL_MEM_MALLOC_HUGE_FIRST));
 
   for (uint32_t i = 0; i < count; ++i) worker->values[i] = (float)(worker->rank + i);
-  // These three return at once, and run in order.
+  // The next three calls return at once, and the stream runs them in order.
   check(aclrtMemcpyAsync(buffer, bytes, worker->values, bytes, ACL_MEMCPY_HOST_TO_DEVICE, stream));
   check(HcclAllReduce(buffer, buffer, count, HCCL_DATA_TYPE_FP32, HCCL_REDUCE_SUM, comm, stream));
   check(aclrtMemcpyAsync(worker->values, bytes, buffer, bytes, ACL_MEMCPY_DEVICE_TO_HOST, stream));

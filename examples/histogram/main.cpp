@@ -26,7 +26,7 @@ using Counts = std::array<std::uint64_t, 256>;
 
 constexpr int default_ranks = 4;
 
-// A run cannot be resumed, so the queues that hold its blocks are not stored.
+// A run cannot be resumed after a crash, so the queues that hold the file's blocks are not stored on disk.
 std::string front_configuration(const std::string& name, const std::string& peers) {
   return R"({"name": ")" + name + R"(", "state": "front", "rank": 0, "peers": )" + peers + R"(,
     "queues": [{"name": "blocks", "depth": 8, "durability": "none"}, {"name": "totals"}],
@@ -46,7 +46,7 @@ std::string back_configuration(const std::string& name, const std::string& peers
     "routes": [{"from": "outward", "to": "ranks"}, {"from": "totals", "to": "homeward"}]})";
 }
 
-// What a launcher would do.
+// Sets the variables that a launcher such as `troupe run` would set, and joins the job.
 troupe::Communicator join(const std::string& job, int rank, int ranks) {
   setenv("RANK", std::to_string(rank).c_str(), 1);
   setenv("WORLD_SIZE", std::to_string(ranks).c_str(), 1);

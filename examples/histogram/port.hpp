@@ -1,3 +1,4 @@
+// Finds free TCP ports for the two gateways of troupe-histogram.
 #pragma once
 
 #include <netinet/in.h>
@@ -8,7 +9,8 @@
 
 #include "../pipeline/stages.hpp"
 
-/// A free port on loopback. Bound but not listening, it is kept for a listener that asks for it by number.
+/// Reserves a free port on loopback, by binding a socket without listening. The kernel then gives the port to
+/// nobody else, but a gateway can still bind it by number.
 class ReservedPort {
  public:
   ReservedPort() : socket_(static_cast<int>(checked(socket(AF_INET, SOCK_STREAM, 0), "make a socket"))) {
@@ -24,6 +26,7 @@ class ReservedPort {
   ReservedPort& operator=(const ReservedPort&) = delete;
   ~ReservedPort() { close(socket_); }
 
+  /// Returns the address as a JSON string, such as "127.0.0.1:40000" with its quotes.
   [[nodiscard]] std::string json() const {
     return "\"127.0.0.1:" + std::to_string(ntohs(address_.sin_port)) + '"';
   }

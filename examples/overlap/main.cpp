@@ -18,7 +18,7 @@ namespace {
 constexpr std::size_t tile_count = 16;
 constexpr int repeats = 3;
 
-// Small whole numbers, so that the sum is exact in any order.
+// One rank's two matrices. They hold small whole numbers, so that the sum is exact in any order.
 struct Factors {
   Factors(std::size_t matrix_side, std::size_t own_depth, std::size_t rank)
       : side(matrix_side), depth(own_depth), left(side * depth), right(depth * side) {
@@ -28,7 +28,7 @@ struct Factors {
     }
   }
 
-  // Not inlined, so that both timings run the very same code.
+  // This is not inlined, so that both timings run exactly the same code.
   [[gnu::noinline]] void multiply_rows(std::size_t first, std::size_t end, std::span<float> product) const {
     for (std::size_t y = first; y < std::min(end, side); ++y) {
       const std::span<float> row = product.subspan(y * side, side);

@@ -4,7 +4,8 @@
 //
 //   reader -> blocks -> workers (dynamic) -> work-N -> worker N -> done-N -> merge -> ordered -> writer
 //
-// Each block becomes a gzip member of its own, and keeps its transaction id, by which the merge orders it.
+// Each block becomes a self-contained gzip member with the block's transaction id.
+// The merge puts the members back in order of that id.
 #define ZLIB_CONST
 #include <zlib.h>
 
@@ -20,8 +21,9 @@ namespace {
 
 constexpr int restarts_of_a_worker = 3;
 
-// No block may go to the dead letters, since the merge would skip it. The limit on restarts ends a run in
-// which one block kills every worker. A run cannot be resumed, so no queue is stored.
+// Returns the gateway's configuration. `max_deliveries` is 0, which means no limit, because the merge would
+// skip a block that was dead-lettered. If one block kills every worker, the limit on restarts ends the run
+// instead. A run cannot be resumed, so no queue is stored on disk.
 std::string configuration(const std::string& name, int workers) {
   return R"({"name": ")" + name + R"(", "state": "state",
     "queues": [{"name": "blocks", "depth": 4, "durability": "none"},
@@ -36,7 +38,7 @@ std::string configuration(const std::string& name, int workers) {
     "routes": [{"from": "blocks", "to": "workers"}, {"from": "merge", "to": "ordered"}]})";
 }
 
-// From one shared buffer straight into another.
+// Compresses straight from the received message into a loan. Both are in shared memory, so nothing is copied.
 troupe::Loan compress_block(const troupe::Message& block, troupe::Producer& producer) {
   constexpr int gzip_format = MAX_WBITS + 16;
   constexpr int memory_level = 8;
@@ -61,7 +63,7 @@ void work(const troupe::Gateway& gateway, int worker) {
   troupe::Producer producer = gateway.producer(numbered("done", worker));
   for (troupe::Message block; !(block = consumer.receive().get()).end_of_stream();) {
     producer.send(compress_block(block, producer), {.transaction = block.transaction()}).get();
-    // Only now: had this worker died sooner, its replacement would get the block.
+    // Acknowledge only after the send, so that if this worker dies earlier, its replacement gets the block.
     block.ack();
   }
   producer.end().get();
@@ -71,7 +73,7 @@ void write_members(troupe::Consumer consumer, Output& output) {
   output.open();
   std::uint64_t next = 1;
   for (troupe::Message member; !(member = consumer.receive().get()).end_of_stream(); member.ack()) {
-    // A worker that died between its send and its ack makes a block come twice.
+    // A block arrives twice if a worker died between sending it and acknowledging its input.
     if (member.transaction() < next) continue;
     if (member.transaction() > next)
       throw std::runtime_error("block " + std::to_string(next) + " is missing");

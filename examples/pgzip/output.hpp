@@ -1,4 +1,4 @@
-// A file that gets its name only once it is complete.
+// The output file of troupe-pgzip.
 #pragma once
 
 #include <fcntl.h>
@@ -10,12 +10,15 @@
 
 #include "../pipeline/stages.hpp"
 
+/// Writes to a temporary file, which `commit` renames to the real path, so that a failed run leaves any
+/// existing file unchanged. The main process constructs and commits it. The forked writer process opens it
+/// and appends.
 class Output {
  public:
-  /// A pipe or a device cannot be replaced, and is written directly.
+  /// If `path` is a pipe or a device, it cannot be replaced, and is written directly.
   Output(const std::string& path, std::filesystem::perms permissions) : path_(path), doing_("write " + path) {
     if (std::filesystem::exists(path) && !std::filesystem::is_regular_file(path)) return;
-    // Replace what a link points to, not the link.
+    // If the path is a symbolic link, replace its target and keep the link.
     path_ = std::filesystem::weakly_canonical(path);
     partial_path_ = std::filesystem::path(path_).replace_filename(unique_name("pgzip") + ".partial");
     close(static_cast<int>(checked(creat(partial_path_.c_str(), S_IRUSR | S_IWUSR), doing_)));
@@ -27,7 +30,7 @@ class Output {
     if (!partial_path_.empty()) unlink(partial_path_.c_str());
   }
 
-  // For the writer's process, whose exit closes the file.
+  // These three run in the writer process, whose exit closes the file.
   void open() {
     file_ = static_cast<int>(
         checked(::open((partial_path_.empty() ? path_ : partial_path_).c_str(), O_WRONLY), doing_));
@@ -41,7 +44,7 @@ class Output {
 
   void commit() {
     if (partial_path_.empty()) return;
-    // Some file systems have no permissions to set.
+    // Ignore a failure, because some file systems do not support permissions.
     std::error_code ignored;
     std::filesystem::permissions(partial_path_, permissions_, ignored);
     checked(rename(partial_path_.c_str(), path_.c_str()), doing_);
@@ -50,7 +53,9 @@ class Output {
 
  private:
   std::string path_;
+  /// The action to name in an error, as in "cannot write PATH".
   std::string doing_;
+  /// The temporary file. It is empty if there is none.
   std::string partial_path_;
   std::filesystem::perms permissions_{};
   int file_ = -1;

@@ -1,4 +1,5 @@
-// The first stage of a pipeline, and the queues that share its blocks out.
+// Helpers for the gateway examples, troupe-pgzip and troupe-histogram: they name a numbered queue for each
+// worker, and send a file to a queue in blocks.
 #pragma once
 
 #include <fcntl.h>
@@ -10,7 +11,7 @@
 #include "../arguments.hpp"
 #include "stages.hpp"
 
-/// Keeps a slip of the finger from filling the process table.
+/// The limit on worker processes, so that a mistyped number cannot fill the process table.
 inline constexpr int max_replicas = 256;
 
 inline int parse_replicas(const std::string& name, const char* text) {
@@ -24,7 +25,8 @@ inline std::string numbered(const std::string& stem, int number) {
   return stem + "-" + std::to_string(number);
 }
 
-/// JSON: "STEM-0", "STEM-1" and so on, each between `before` and `after`.
+/// Returns the items of a JSON list, separated by commas: "STEM-0", "STEM-1" and so on, each wrapped in
+/// `before` and `after`.
 inline std::string list_of(const std::string& stem, int count, const std::string& before = "",
                            const std::string& after = "") {
   std::string text;
@@ -34,7 +36,9 @@ inline std::string list_of(const std::string& stem, int count, const std::string
   return text;
 }
 
-/// Reads a file or a pipe straight into loans. The queue numbers them from 1. The last is short, or empty.
+/// Sends a file or a pipe as a stream of 512 KiB messages, reading straight into loans (the producer's
+/// shared-memory buffers). The queue numbers the messages from 1. The last one is shorter, or empty, and ends
+/// the stream.
 inline void send_blocks(const std::string& path, troupe::Producer producer) {
   constexpr std::size_t block_bytes = 512 << 10;
   const std::string doing = "read " + path;

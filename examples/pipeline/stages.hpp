@@ -1,4 +1,5 @@
-// Runs a pipeline's gateways and stages, each as a process that cannot outlive the program.
+// Runs the parts of an example pipeline as child processes: its gateways, and the stages that send and
+// receive through them.
 #pragma once
 
 #include <sys/prctl.h>
@@ -20,18 +21,20 @@
 #include "checked.hpp"
 #include "state.hpp"
 
-/// So that two runs never meet.
+/// Adds random numbers to `stem`, so that two runs on one host do not use the same names.
 inline std::string unique_name(const std::string& stem) {
   std::random_device random;
   return stem + "-" + std::to_string(random()) + "-" + std::to_string(random());
 }
 
-/// Stages start in any order. A gateway that fails to start ends the run before this gives up.
+/// Waits for the gateway to start, since the processes start in any order. The timeout can be long, because a
+/// gateway that fails to start ends the whole run.
 inline troupe::Gateway connect_to(const std::string& gateway) {
   return troupe::Gateway::connect(gateway, {.timeout = std::chrono::minutes(1)});
 }
 
-/// Only for a process that has one thread. From its construction on, only `wait` heeds signals.
+/// Starts and supervises the child processes, none of which outlives the program. It forks, so use it only in
+/// a process that has one thread. The constructor blocks SIGHUP, SIGINT and SIGTERM, and `wait` handles them.
 class Stages {
  public:
   Stages() {
@@ -42,7 +45,7 @@ class Stages {
     for (const int signal : {SIGHUP, SIGINT, SIGTERM}) {
       struct sigaction action{};
       sigaction(signal, nullptr, &action);
-      // nohup has it ignored.
+      // Leave an ignored signal ignored, as SIGHUP is under nohup.
       if (action.sa_handler != SIG_IGN) sigaddset(&awaited_, signal);
     }
     std::signal(SIGCHLD, SIG_DFL);
@@ -52,14 +55,15 @@ class Stages {
   Stages& operator=(const Stages&) = delete;
 
   ~Stages() {
-    // All stop before any dies, so that none reports the death of another.
+    // Stop all the processes before killing any, so that none of them reports another's death.
     for (const int signal : {SIGSTOP, SIGKILL}) {
       for (const Stage& stage : stages_) kill(stage.process, signal);
     }
     for (const Stage& stage : stages_) waitpid(stage.process, nullptr, 0);
   }
 
-  /// It runs until the stages have finished. A relative `state` in its configuration is a temporary folder.
+  /// Starts a gateway with this JSON configuration, which runs until this object is destroyed. A relative
+  /// `state` path in the configuration is inside a temporary folder.
   void serve(const std::string& name, const std::string& configuration) {
     const auto body = [this, configuration] {
       std::filesystem::current_path(state_.path());
@@ -68,12 +72,13 @@ class Stages {
     launch({name, body, 0, true});
   }
 
-  /// If it is killed, it is started again, up to `restarts` times.
+  /// Starts a stage that runs `body`. If a signal kills the stage, it is started again, up to `restarts`
+  /// times.
   void start(const std::string& name, std::function<void()> body, int restarts = 0) {
     launch({name, std::move(body), restarts, false});
   }
 
-  /// Returns when every stage has. Throws when one fails, or at a signal.
+  /// Returns when every stage has finished. Throws if a process fails, or if the program gets a signal.
   void wait() {
     while (!std::ranges::all_of(stages_, &Stage::is_gateway)) {
       int signal = 0;
@@ -105,7 +110,7 @@ class Stages {
     stage.process = static_cast<pid_t>(checked(fork(), "start " + stage.name));
     if (stage.process != 0) return stages_.push_back(std::move(stage));
 
-    // The parent may have died before the request.
+    // Check the parent afterwards, because no signal comes if it died before the prctl call.
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent) _exit(1);
     prctl(PR_SET_NAME, stage.name.c_str());
     sigprocmask(SIG_SETMASK, &original_mask_, nullptr);

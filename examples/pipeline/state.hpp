@@ -1,4 +1,4 @@
-// A temporary place for the state folders of a pipeline's gateways.
+// A temporary folder for the state of an example pipeline's gateways.
 #pragma once
 
 #include <sys/prctl.h>
@@ -13,8 +13,9 @@
 
 #include "checked.hpp"
 
-/// A process of its own removes the folder once the program and all that it has forked are gone, so even
-/// SIGKILL leaves nothing behind.
+/// Creates the folder, and forks a clean-up process. That process removes the folder once this object is
+/// destroyed or the program dies, and all processes that the program forked later have exited. Even SIGKILL
+/// therefore leaves nothing behind.
 class TemporaryState {
  public:
   TemporaryState()
@@ -39,7 +40,7 @@ class TemporaryState {
 
  private:
   [[noreturn]] void remove_at_end_of(int pipe) const {
-    // A signal to the program's whole process group must spare the janitor.
+    // The clean-up process must survive a signal that is sent to the program's whole process group.
     sigset_t signals{};
     sigfillset(&signals);
     sigprocmask(SIG_SETMASK, &signals, nullptr);
@@ -53,5 +54,6 @@ class TemporaryState {
 
   std::string path_;
   pid_t cleanup_process_ = 0;
+  /// The write end of a pipe that carries no data. The clean-up process wakes when its last copy is closed.
   int pipe_writer_ = -1;
 };

@@ -2,8 +2,8 @@
 //
 //   troupe run -n 4 -- troupe-sort INPUT [OUTPUT]
 //
-// Each rank reads and sorts a slice of the file. The ranks agree on splitters, and each collects the lines
-// between two of them. Rank 0 then writes those runs out in rank order.
+// Each rank reads and sorts a slice of the file. The ranks agree on splitter lines, and each collects the
+// lines between two splitters into a sorted run. Rank 0 then writes the runs out in rank order.
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
@@ -26,7 +26,7 @@ void check(const std::ios& stream, const std::string& doing) {
 
 std::size_t total(const Counts& counts) { return std::reduce(counts.begin(), counts.end()); }
 
-// The lines that start in this rank's share of the file's bytes, each with a newline.
+// Returns the lines that start in this rank's share of the file's bytes, each ending in a newline.
 std::string read_slice(troupe::Communicator& world, const std::string& path) {
   if (std::filesystem::exists(path) && !std::filesystem::is_regular_file(path)) {
     throw std::runtime_error(path + " is not a regular file, and every rank must read a part of it");
@@ -43,7 +43,7 @@ std::string read_slice(troupe::Communicator& world, const std::string& path) {
   const std::size_t end = size[0] * (world.rank() + 1) / world.size();
   const bool last = world.rank() == world.size() - 1;
   std::string line;
-  // A line that starts earlier is another rank's.
+  // Skip the rest of a line that starts before this share, because that line belongs to another rank.
   if (at > 0 && std::getline(file.seekg(static_cast<std::streamoff>(at - 1)), line)) at += line.size();
 
   std::string text;
@@ -52,7 +52,8 @@ std::string read_slice(troupe::Communicator& world, const std::string& path) {
   return text;
 }
 
-// Newlines stay out of the views: they would sort above a tab.
+// The lines exclude their newlines. Otherwise "a" would sort after "a<TAB>b", since a newline is greater than
+// a tab.
 Lines sorted_lines(std::string_view text) {
   Lines lines;
   for (std::size_t at = 0; at < text.size(); at += lines.back().size() + 1) {
@@ -68,7 +69,8 @@ std::string joined(const Lines& lines) {
   return text;
 }
 
-// Evenly spaced lines of every rank. Any string can split, so a long line is cut short.
+// Returns evenly spaced sample lines from every rank. Long lines are truncated, since any string can serve as
+// a splitter.
 std::string gather_samples(troupe::Communicator& world, const Lines& lines) {
   constexpr std::size_t longest_sample = 1024;
   Lines samples(std::min<std::size_t>(lines.size(), 16 * world.size()));
@@ -84,7 +86,7 @@ std::string gather_samples(troupe::Communicator& world, const Lines& lines) {
   return all;
 }
 
-// Sends each line to the rank whose range holds it, and gives back the lines that came here.
+// Sends each line to the rank whose range holds it, and returns the lines that this rank receives.
 std::string redistribute(troupe::Communicator& world, const Lines& lines) {
   const std::string sample_text = gather_samples(world, lines);
   const Lines samples = sorted_lines(sample_text);
@@ -98,14 +100,14 @@ std::string redistribute(troupe::Communicator& world, const Lines& lines) {
 
   Counts incoming(world.size());
   troupe::Future<void> counted = world.all_to_all(outgoing, incoming);
-  const std::string sent = joined(lines);  // while the counts travel
+  const std::string sent = joined(lines);  // overlaps the exchange of the counts
   counted.get();
   std::string received(total(incoming), '\0');
   world.all_to_allv(sent, outgoing, received, incoming).get();
   return received;
 }
 
-// Rank 0 holds one run at a time, so the whole file need not fit its memory.
+// Rank 0 receives and writes one rank's run at a time, so the whole file need not fit in its memory.
 void write_runs(troupe::Communicator& world, std::string run, const char* path) {
   const Counts size{run.size()};
   Counts sizes(world.size());

@@ -1,4 +1,5 @@
-// A fully connected layer. Nothing here knows that there are other ranks.
+// A fully connected layer of a neural network, and a loss function. This is plain local code that does not
+// use Troupe.
 #pragma once
 
 #include <algorithm>
@@ -9,10 +10,11 @@
 #include <span>
 #include <vector>
 
-/// A batch of vectors, end to end.
+/// One vector for each example of a batch, stored one after another.
 using Batch = std::vector<float>;
 
-/// Reads only its positive inputs. That is a ReLU, and it also makes a one-hot input cheap.
+/// The layer ignores inputs that are not positive. That applies a ReLU to them, and also makes one-hot inputs
+/// cheap.
 struct Layer {
   Layer(std::size_t input_width, std::size_t output_width, std::mt19937& random)
       : inputs(input_width),
@@ -36,7 +38,8 @@ struct Layer {
     return out;
   }
 
-  /// Sets `gradient` from the loss's slope at the output, and gives its slope at the input.
+  /// Backpropagates. Given the loss's derivative with respect to the output (`out_slope`), it sets
+  /// `gradient`, and returns the derivative with respect to the input.
   Batch backward(const Batch& in, const Batch& out_slope) {
     std::ranges::fill(gradient, 0.0F);
     Batch in_slope(in.size());
@@ -64,12 +67,13 @@ struct Layer {
 
   std::size_t inputs;
   std::size_t outputs;
-  /// A row for each input, and a last one of biases.
+  /// A row of `outputs` weights for each input, followed by a row of biases.
   std::vector<float> weights;
   std::vector<float> gradient;
 };
 
-/// Gives the mean cross-entropy in nats, and turns `scores` into its slope.
+/// Returns the mean softmax cross-entropy in nats, and overwrites `scores` with the loss's derivative with
+/// respect to them.
 inline float cross_entropy(Batch& scores, const std::vector<unsigned char>& targets) {
   const std::size_t classes = scores.size() / targets.size();
   const auto examples = static_cast<float>(targets.size());

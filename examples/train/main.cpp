@@ -2,7 +2,7 @@
 //
 //   troupe run -n 4 -- troupe-train FILE [STEPS]
 //
-// Each rank draws its own examples. A layer's gradient is averaged while the next layer's is being computed.
+// Each rank draws its own examples. One layer's gradient is averaged while the next gradient is computed.
 #include <cstdio>
 #include <troupe/troupe.hpp>
 

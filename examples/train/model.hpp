@@ -1,4 +1,5 @@
-// A network that predicts a text's next byte, with a replica on every rank.
+// The network of troupe-train and troupe-elastic, which predicts each byte of a text from the bytes before
+// it. Every rank has a replica of the network, and the ranks average their gradients in each step.
 #pragma once
 
 #include <array>
@@ -19,12 +20,14 @@ inline constexpr std::size_t hidden_width = 128;
 inline constexpr std::size_t examples_per_rank = 64;
 inline constexpr float learning_rate = 0.5F;
 inline constexpr int default_steps = 1000;
+/// How many times the loss is printed during a run.
 inline constexpr int reports = 10;
 
 using Model = std::vector<Layer>;
 
+/// One rank's batch: for each example, the preceding bytes in one-hot form, and the byte to predict.
 struct Examples {
-  Batch contexts;  // one-hot
+  Batch contexts;
   std::vector<unsigned char> next_bytes;
 };
 
@@ -63,7 +66,7 @@ inline Examples draw_examples(const std::string& text, std::mt19937& random) {
   return examples;
 }
 
-// Gives this rank's loss.
+// Runs one training step, which all ranks must do together. Returns the loss on this rank's examples.
 inline float train_step(troupe::Communicator& world, Model& model, Examples examples) {
   std::vector<Batch> activations;
   activations.push_back(std::move(examples.contexts));
@@ -74,7 +77,7 @@ inline float train_step(troupe::Communicator& world, Model& model, Examples exam
   std::vector<troupe::Future<void>> averaged(model.size());
   for (std::size_t i = model.size(); i-- > 0;) {
     slope = model[i].backward(activations[i], slope);
-    // This returns at once, and the average proceeds during the next turn of the loop.
+    // The call returns at once, so the all-reduce runs while the loop computes the next gradient.
     averaged[i] = world.all_reduce(model[i].gradient, model[i].gradient, troupe::ReduceOp::avg);
   }
   for (std::size_t i = model.size(); i-- > 0;) {
@@ -84,7 +87,8 @@ inline float train_step(troupe::Communicator& world, Model& model, Examples exam
   return loss;
 }
 
-// Every rank gets the same bits from a reduction, so replicas never drift apart.
+// Throws on every rank if any replica's weights differ from rank 0's. They never should, because an
+// all-reduce gives every rank exactly the same bits.
 inline void check_replicas(troupe::Communicator& world, const Model& model) {
   std::array differing{0};
   for (const Layer& layer : model) {

@@ -1,4 +1,4 @@
-// The README's program.
+// The program that the README shows.
 #include <cstdio>
 #include <troupe/troupe.hpp>
 #include <vector>

@@ -1,4 +1,5 @@
-// The tutorial's steps on futures, messages, splits and windows. The argument names one.
+// The tutorial's steps on futures, messages, splits and windows. The program's argument chooses the step to
+// run.
 #include <cstdio>
 #include <map>
 #include <numeric>
