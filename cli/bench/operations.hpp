@@ -1,5 +1,5 @@
-// The operations that `troupe bench` can time. Each is described by where its output comes from, from which
-// the benchmark works out the buffer sizes and the expected results.
+// The operations that `troupe bench` can time. Each entry says whose input ends up in a rank's output. The
+// benchmark derives the buffer sizes and the expected results from that.
 #pragma once
 
 #include <cstddef>

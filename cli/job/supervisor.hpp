@@ -13,8 +13,10 @@
 
 namespace troupe::cli {
 
-/// Forwards the launcher's signals to the ranks, and prints a line for each rank that fails. After a failure,
-/// it ends the remaining ranks and any processes that they have left behind.
+/// Runs in the `troupe run` process, the launcher. It forwards the launcher's signals to the ranks, and
+/// prints a line for each rank that fails. After a failure, it ends the remaining ranks and any processes
+/// that they have left behind. With `JobConfig::keep_going`, it first waits for the other ranks to exit by
+/// themselves.
 ///
 /// The ranks stay in the launcher's process group, so that a terminal treats the whole job as one program.
 class Supervisor {
@@ -26,6 +28,7 @@ class Supervisor {
   /// The signal mask from before the constructor, which the ranks should start with.
   [[nodiscard]] const sigset_t& original_mask() const { return original_mask_; }
 
+  /// Registers a rank's process. Call this for every rank before `wait`.
   void watch(pid_t process, int rank) { ranks_.emplace(process, rank); }
 
   /// Waits until every rank has exited. Returns 0, or the exit status of the first rank that failed.
@@ -39,14 +42,17 @@ class Supervisor {
   /// Returns nothing if `deadline_` passes first, or the wait is interrupted.
   std::optional<siginfo_t> next_signal();
   void forward_signal(const siginfo_t& signal);
+  /// Collects the exit status of child `which` if it has exited, or of every exited child if `which` is -1.
   void reap(pid_t which);
   void on_child_exit(int rank, int status);
   /// Moves to the next phase.
   void escalate();
   void signal_children(int signal);
+  /// The ranks that are still running, and any processes that ranks have left behind.
   [[nodiscard]] std::set<pid_t> children() const;
 
   const JobConfig& job_;
+  /// The signals that `wait` handles.
   sigset_t awaited_{};
   sigset_t original_mask_{};
   /// The rank of each process that is still running.

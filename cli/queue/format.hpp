@@ -16,7 +16,9 @@ enum class Format : std::uint8_t {
   json,    // Each message is a line with a JSON object, which has the payload and the metadata.
 };
 
-/// The parts of a message other than its payload. `options` has the transaction id and the route label.
+/// The parts of a message other than its payload. `header` is a few bytes for the application's own use.
+/// `options` has the transaction id, which orders messages, and the route label, which helps to choose their
+/// destination.
 struct Metadata {
   std::string header;
   SendOptions options;

@@ -16,20 +16,20 @@ namespace troupe::cli {
 inline constexpr std::size_t stream_block_bytes = 64U << 10;
 
 /// Waits up to `milliseconds` for the descriptor to be ready for `event`, which is POLLIN or POLLOUT.
-inline bool is_ready(int stream, short event, int milliseconds) {
-  pollfd request{.fd = stream, .events = event, .revents = 0};
+inline bool is_ready(int fd, short event, int milliseconds) {
+  pollfd request{.fd = fd, .events = event, .revents = 0};
   return poll(&request, 1, milliseconds) > 0;
 }
 
-/// Runs `call`, a read or a write on `stream`, and retries after EAGAIN or EINTR. Returns the number of bytes
-/// transferred, which is 0 at the end of the input. Any other failure throws an error that says "cannot
-/// `doing`".
+/// Runs `call`, a read or a write on `fd`. After EAGAIN or EINTR, it waits for `event` and tries again.
+/// Returns the number of bytes transferred, which is 0 at the end of the input. Any other failure throws an
+/// error that names `action`, as in "cannot read standard input".
 template <class Call>
-std::size_t transfer(int stream, short event, std::string_view doing, Call call) {
+std::size_t transfer(int fd, short event, std::string_view action, Call call) {
   constexpr int no_limit = -1;
   long result = 0;
-  while ((result = call()) == -1 && (errno == EAGAIN || errno == EINTR)) is_ready(stream, event, no_limit);
-  return checked(result, doing);
+  while ((result = call()) == -1 && (errno == EAGAIN || errno == EINTR)) is_ready(fd, event, no_limit);
+  return checked(result, action);
 }
 
 }  // namespace troupe::cli

@@ -41,6 +41,7 @@ class CommandRun {
   friend class CommandRunner;
   explicit CommandRun(std::atomic<pid_t>& group) : group_(group) {}
 
+  /// Writes the input and reads the output at the same time, so that a full pipe cannot cause a deadlock.
   std::string pipe_through(std::string_view input, std::string_view suffix, std::size_t max_output);
   int kill_and_reap();
 
@@ -61,8 +62,9 @@ class CommandRunner {
   CommandRunner(Args command, int max_runs, bool captures_output);
 
   /// Starts one instance, with `variables` (each NAME=VALUE) added to its environment, or throws SpawnError.
-  /// Fewer than `max_runs` runs may exist at the call. The calling thread must have signals blocked, because
-  /// of vfork. It must also outlive the run, because the kernel kills the command when that thread exits.
+  /// Call it only while fewer than `max_runs` runs exist. The calling thread must have signals blocked,
+  /// because the child is made with vfork. That thread must also outlive the run, because the kernel kills
+  /// the command when the thread exits.
   std::unique_ptr<CommandRun> start(Args variables);
 
  private:

@@ -1,5 +1,7 @@
-// The core of `troupe queue work`: takes messages from a gateway's queue, runs a command for each, and sends
-// the command's output to another queue.
+// The core of `troupe queue work`: takes messages from a queue of a gateway (Troupe's message broker), runs a
+// command for each, and sends the command's output to another queue. A queue carries streams, which are
+// sequences of messages with an end marker. When the input's stream ends, the worker ends the output's stream
+// too.
 #pragma once
 
 #include <atomic>
