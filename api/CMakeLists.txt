@@ -1,4 +1,5 @@
-# Joining two loads into one stalls the processor when both words were just stored, as a future's are.
+# The vectoriser joins two 8-byte loads into one. That stalls the processor if the two words were just stored
+# separately, as a future's are.
 set(unvectorised gateway/consumer.cpp gateway/producer_end.cpp)
 set_source_files_properties(${unvectorised} PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
 
@@ -10,8 +11,8 @@ troupe_warnings(troupe)
 target_compile_features(troupe PUBLIC cxx_std_20)
 target_link_libraries(troupe PUBLIC troupe_headers PRIVATE troupe_actors)
 
-# Hidden visibility leaves the standard library's templates exported; the script hides those too.
-# The library stays loaded, because a continuation thread may outlive the last communicator.
+# Hidden visibility still exports the standard library's templates, so a version script hides those too.
+# `nodelete` keeps the library loaded, because a continuation thread may outlive the last communicator.
 set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(troupe PRIVATE LINKER:--version-script=${version_script},-z,nodelete,--no-undefined)
 # Only programs call the conversions of fp16 and bf16, so nothing else would pull them out of their archive.

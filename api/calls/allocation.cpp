@@ -1,4 +1,5 @@
-// Allocating a window: each rank makes its own, and then all compare notes.
+// `Communicator::allocate`. Each rank allocates its own memory, and then the ranks all-gather their results,
+// so that the call succeeds or fails on all of them alike.
 #include "api/calls/allocation.hpp"
 
 #include <fmt/core.h>
@@ -8,6 +9,7 @@
 namespace troupe {
 namespace {
 
+// What one rank asked for, and whether it failed to get the memory.
 struct AllocationReport {
   std::uint64_t count;
   std::uint64_t type;
@@ -21,10 +23,10 @@ struct AllocationAttempt {
   std::vector<AllocationReport> reports;
 };
 
-// Every rank has the same reports, and so the same verdict.
-void check_reports(const AllocationAttempt& attempt, int me) {
+// Throws if the ranks disagree, or if any failed. Every rank has the same reports, and so decides the same.
+void check_reports(const AllocationAttempt& attempt, int own_rank) {
   const std::vector<AllocationReport>& reports = attempt.reports;
-  const auto wish = [](const AllocationReport& report) {
+  const auto describe_request = [](const AllocationReport& report) {
     return fmt::format("{} of {}", report.count,
                        describe(static_cast<DataType>(report.type), static_cast<TypeLabel>(report.label)));
   };
@@ -34,7 +36,7 @@ void check_reports(const AllocationAttempt& attempt, int me) {
       continue;
     throw Error(ErrorCode::mismatch,
                 fmt::format("ranks disagree on allocate: rank 0 asks for {}, rank {} for {}",
-                            wish(reports[0]), rank, wish(other)),
+                            describe_request(reports[0]), rank, describe_request(other)),
                 {0, rank});
   }
   std::vector<int> failed;
@@ -44,8 +46,8 @@ void check_reports(const AllocationAttempt& attempt, int me) {
   if (failed.empty()) return;
   throw Error(ErrorCode::system,
               attempt.allocation ? fmt::format("allocate: rank {} has no room for {}; its own error says why",
-                                               failed[0], wish(reports[0]))
-                                 : fmt::format("allocate: rank {} {}", me, attempt.failure),
+                                               failed[0], describe_request(reports[0]))
+                                 : fmt::format("allocate: rank {} {}", own_rank, attempt.failure),
               failed);
 }
 
@@ -71,8 +73,8 @@ detail::TaskPtr Communicator::start_allocation(std::size_t count, DataType type,
                                    attempt->allocation ? 0U : 1U});
   call.gather_records(attempt->reports, DataType::uint64);
   return detail::combine({call.launch()},
-                         [attempt, me = rank(), wrap](std::vector<detail::TaskPtr>& /*gathered*/) {
-                           check_reports(*attempt, me);
+                         [attempt, own_rank = rank(), wrap](std::vector<detail::TaskPtr>& /*gathered*/) {
+                           check_reports(*attempt, own_rank);
                            return wrap(attempt->allocation, attempt->allocation->view());
                          });
 }

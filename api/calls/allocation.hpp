@@ -1,3 +1,4 @@
+// The ownership of a window's memory. A window is memory that other ranks can read and write directly.
 #pragma once
 
 #include "api/communicator/member.hpp"
@@ -5,28 +6,31 @@
 
 namespace troupe::detail {
 
-/// The caller's hold on a window, which its channels and their calls share.
+/// Owns this rank's part of one window. The public `Window`, its one-sided channels and their unfinished
+/// calls share the allocation. It registers the memory with the rank actor, and unregisters it when the last
+/// of them is gone.
 class Allocation {
  public:
-  /// Throws if the host cannot spare the memory.
+  /// `id` identifies the window on every rank of the communicator. `label` stands for the caller's
+  /// `CallOptions::type_name`. Throws if the host cannot provide the memory.
   Allocation(const std::shared_ptr<Member>& member, std::uint64_t id, std::size_t count, DataType type,
              TypeLabel label)
       : member_(member),
-        segment_(std::make_shared<WindowMemory>(id, count * size_of(type))),
-        view_(segment_->data(), count, type),
+        memory_(std::make_shared<WindowMemory>(id, count * size_of(type))),
+        view_(memory_->data(), count, type),
         label_(label) {
-    member->tell(AddWindow{segment_});
+    member->tell(AddWindow{memory_});
   }
   Allocation(const Allocation&) = delete;
   Allocation& operator=(const Allocation&) = delete;
 
   ~Allocation() {
     if (fork_guard_.inherited()) return;
-    segment_->retire();
+    memory_->retire();
     if (const auto member = member_.lock()) member->tell(RemoveWindow{id()});
   }
 
-  [[nodiscard]] std::uint64_t id() const { return segment_->id(); }
+  [[nodiscard]] std::uint64_t id() const { return memory_->id(); }
   [[nodiscard]] View view() const { return view_; }
   [[nodiscard]] TypeLabel label() const { return label_; }
   [[nodiscard]] bool belongs_to(const std::shared_ptr<Member>& member) const {
@@ -35,8 +39,9 @@ class Allocation {
 
  private:
   ForkGuard fork_guard_;
+  /// Weak, because a window may outlive its communicator.
   std::weak_ptr<Member> member_;
-  std::shared_ptr<WindowMemory> segment_;
+  std::shared_ptr<WindowMemory> memory_;
   View view_;
   TypeLabel label_;
 };

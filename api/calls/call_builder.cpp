@@ -11,6 +11,7 @@ namespace {
 
 std::uintptr_t address_of(ConstView view) { return reinterpret_cast<std::uintptr_t>(view.data()); }
 
+// Hashes a call's counts into one number, so that ranks can check that they passed the same counts.
 std::uint64_t digest(const std::vector<std::size_t>& counts) {
   return std::accumulate(counts.begin(), counts.end(), std::uint64_t{1}, hash_combine);
 }
@@ -63,19 +64,19 @@ void CallBuilder::check_view(ConstView view, const char* name) {
   typed_ = true;
 }
 
-void CallBuilder::input(ConstView in, bool single, const char* name) {
+void CallBuilder::input(ConstView in, bool own_part_only, const char* name) {
   check_view(in, name);
-  // No plan writes to its input.
+  // The cast is safe, because no algorithm writes through its input.
   operation_->input.data = static_cast<std::byte*>(const_cast<void*>(in.data()));
   operation_->input.bytes = in.bytes();
-  operation_->input.single = single;
+  operation_->input.single = own_part_only;
 }
 
-void CallBuilder::output(View out, bool single, const char* name) {
+void CallBuilder::output(View out, bool own_part_only, const char* name) {
   check_view(out, name);
   operation_->output.data = static_cast<std::byte*>(out.data());
   operation_->output.bytes = out.bytes();
-  operation_->output.single = single;
+  operation_->output.single = own_part_only;
 }
 
 void CallBuilder::op(ReduceOp op) {

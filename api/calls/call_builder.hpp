@@ -1,5 +1,4 @@
-// Checks a call's arguments and writes them into its operation. What it throws names the call and the
-// argument.
+// Turns the arguments of a public call, such as `all_reduce` or `send`, into a request for the rank actor.
 #pragma once
 
 #include <fmt/core.h>
@@ -12,6 +11,11 @@
 
 namespace troupe::detail {
 
+/// Lives on the stack of one public call. Its setters check each argument and store it in an `Operation`, and
+/// `start` then gives the operation to the rank actor. A bad argument throws `invalid_argument`, with a
+/// message that names the call and the argument, before anything is sent.
+///
+/// Parameters called `name` are the argument's name in such a message.
 class CallBuilder {
  public:
   CallBuilder(const std::shared_ptr<Member>& member, CallKind collective, const CallOptions& options)
@@ -27,68 +31,77 @@ class CallBuilder {
   [[nodiscard]] std::size_t ranks() const { return member_.group().size(); }
   [[nodiscard]] Operation& operation() const { return *operation_; }
 
-  // `single` says that the buffer holds this rank's part alone.
-  void input(ConstView in, bool single = false, const char* name = "in");
-  void output(View out, bool single = false, const char* name = "out");
-  /// After the buffers.
+  // These set the call's buffers. `own_part_only` says that the buffer holds only this rank's part, as the
+  // input of an all-gather does.
+  void input(ConstView in, bool own_part_only = false, const char* name = "in");
+  void output(View out, bool own_part_only = false, const char* name = "out");
+  /// Sets the reduction's operator. Call it after the buffers, since it is checked against their type.
   void op(ReduceOp op);
-  /// True on the root.
+  /// Sets the root, and returns true if this rank is the root.
   bool root(int root);
   void peer(int peer, const char* name);
   void tag(int tag);
-  /// An empty name changes nothing.
+  /// Sets the caller's name for the element type, which ranks compare. An empty name changes nothing.
   void type_name(std::string_view name) {
     if (!name.empty()) operation_->signature.label = label_of(name);
   }
 
-  /// Elements in the vector, or in each part.
+  /// Sets the number of elements in the whole vector or, if the call has a part for each rank, in one part.
   void count(std::size_t count) { operation_->count = operation_->signature.count = count; }
-  /// Sets buffers and count so that each rank's own record reaches all. A record is made of `word`s.
+  /// Makes the call an in-place all-gather of `records`, which has an entry for each rank. `split`, `grow`
+  /// and `allocate` exchange their arguments this way. A record is sent as elements of type `word`.
   template <class Record>
   void gather_records(std::vector<Record>& records, DataType word) {
     const std::size_t words = sizeof(Record) / size_of(word);
     input({&records[rank()], words, word}, true);
     output({records.data(), words * records.size(), word});
     count(words);
-    // The records are Troupe's own, whatever type the caller named.
+    // The records are Troupe's own data, so the caller's type name does not apply to them.
     operation_->signature.label = TypeLabel::none;
   }
-  /// Requires a buffer to hold `parts` times the call's count.
+  /// Throws unless `view` has `parts` times the call's count. `reference` names the buffer that the count
+  /// came from.
   void require_count(ConstView view, const char* name, std::size_t parts, const char* reference) const;
 
-  /// Unequal parts of the input or the output. Gives this rank's offset and count.
+  /// Divides the input or the output into parts of different sizes. Returns the offset and the count of this
+  /// rank's part, in elements.
   std::pair<std::size_t, std::size_t> partition(Place place, ConstView whole, const Partition& parts);
 
-  /// Requires the parts that `partition` took not to overlap.
+  /// Throws if the parts that were given to `partition` overlap.
   void require_disjoint(Place place) const;
 
-  /// Requires the buffers to lie apart, or `part` to start `offset` elements into `whole`.
+  /// Throws if the two buffers overlap, unless `part` starts exactly `offset` elements into `whole`, which is
+  /// how a call works in place.
   void require_disjoint_or_in_place(ConstView part, ConstView whole, std::size_t offset) const;
 
-  /// For a call whose continuation joins a communicator. Other ranks wait for that, so it must not queue
-  /// behind the program's continuations.
+  /// Gives the call's continuation a thread of its own. A continuation that joins a new communicator needs
+  /// this: other ranks wait for the join, so it must not queue behind the program's continuations.
   void use_own_continuation_queue();
 
+  /// Gives the operation to the rank actor, without the check for an unread error that `start` makes.
   TaskPtr launch() { return member_.start(std::move(operation_)); }
-  /// For a call that another message than Start has begun.
-  TaskPtr release() {
+  /// Returns the operation of a call that the caller has already started with `Member::start_with`.
+  TaskPtr mark_started() {
     operation_->started = true;
     return std::move(operation_);
   }
-  /// In tiles.cpp.
+  /// Starts one operation for each `tile` elements, and returns their tasks. Defined in tiles.cpp.
   std::vector<TaskPtr> launch_in_tiles(std::size_t tile);
+  /// Starts the call, and returns its future. If an earlier call's error was never read, the call does not
+  /// start, and the future fails with that error.
   template <class T = void>
   Future<T> start() {
     TaskPtr failed = member_.fail_if_unread_error(operation_->signature.kind);
     return Access::wrap<Future<T>>(failed ? std::move(failed) : launch());
   }
 
-  /// Takes values, so that a call which passes its checks spends nothing on the message.
+  /// Throws `invalid_argument`. It is kept out of line and formats its own message, so that a call with good
+  /// arguments pays nothing for error text.
   template <class... Values>
-  [[noreturn, gnu::cold, gnu::noinline]] void throw_invalid(fmt::format_string<Values...> why,
+  [[noreturn, gnu::cold, gnu::noinline]] void throw_invalid(fmt::format_string<Values...> message,
                                                             Values... values) const {
     throw Error(ErrorCode::invalid_argument, fmt::format("{}: {}", name_of(operation_->signature.kind),
-                                                         fmt::format(why, std::move(values)...)));
+                                                         fmt::format(message, std::move(values)...)));
   }
 
  private:
@@ -98,7 +111,7 @@ class CallBuilder {
 
   Member& member_;
   std::shared_ptr<Operation> operation_;
-  /// The type came from a buffer with elements in it.
+  /// True once a buffer that has elements has fixed the call's type. An empty buffer may be of any type.
   bool typed_ = false;
 };
 

@@ -1,3 +1,4 @@
+// `Communicator::choice`, which reports the algorithm that a collective would run.
 #include <fmt/core.h>
 
 #include "algorithms/chooser.hpp"
@@ -12,7 +13,8 @@ Choice Communicator::choice(std::string_view collective, std::size_t bytes, Data
     throw Error(ErrorCode::invalid_argument,
                 fmt::format("choice: type is {}, which is no known type", static_cast<int>(type)));
   }
-  // The ranks of an all_to_allv know no size in common.
+  // Each rank of an all_to_allv has its own sizes. All must choose the same algorithm, so the choice ignores
+  // size.
   const bool sized = normalized_name(collective) != normalized_name(name_of(CallKind::all_to_allv));
   const PayloadSize payload = PayloadSize::of_bytes(pattern, bytes, type, group.size());
   AlgorithmChooser chooser(group);

@@ -1,5 +1,5 @@
-// One function a collective: each says how its buffers relate, and starts the call. The common ones are
-// flattened, since a small call spends much of its time here.
+// The public collectives. Each function checks how its buffers relate, and starts the call. The common ones
+// have all their callees inlined (gnu::flatten), since a small call spends much of its time here.
 #include "api/calls/call_builder.hpp"
 
 namespace troupe {

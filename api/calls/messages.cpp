@@ -1,4 +1,4 @@
-// Sends and receives.
+// The public calls for point-to-point messages: `send`, `recv` and `batch`.
 #include "api/calls/call_builder.hpp"
 
 namespace troupe {
@@ -39,7 +39,7 @@ Future<Received> Communicator::recv(View out, int source, int tag, const CallOpt
 
 Future<std::vector<Received>> Communicator::batch(const std::vector<Transfer>& transfers,
                                                   const CallOptions& options) {
-  // All are checked before any starts.
+  // Check every transfer before starting any, so that a bad argument sends nothing.
   std::vector<CallBuilder> calls;
   std::vector<std::size_t> receives;
   for (const Transfer& transfer : transfers) {

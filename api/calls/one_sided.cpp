@@ -1,4 +1,4 @@
-// One-sided calls.
+// The public calls of a one-sided channel: puts, gets, signals and waits.
 #include <fmt/core.h>
 
 #include "api/calls/allocation.hpp"
@@ -8,6 +8,7 @@ namespace troupe {
 
 using detail::CallBuilder;
 
+// Helpers that need the private members of `Channel` and `PeerView`.
 struct Channel::Calls {
   static const detail::Allocation& window(const Channel& channel) {
     if (!channel.window_)
@@ -16,6 +17,8 @@ struct Channel::Calls {
     return *channel.window_;
   }
 
+  // One-sided calls reuse fields of the call's signature: `call` holds the window's id, `count` the offset in
+  // bytes, and `root_or_tag` the signal's number.
   static CallBuilder prepare(const Channel& channel, CallKind kind, const CallOptions& options) {
     const std::uint64_t id = window(channel).id();
     CallBuilder call(channel.member_, kind, options);
@@ -25,22 +28,24 @@ struct Channel::Calls {
     return call;
   }
 
-  static void set_target(const Channel& channel, CallBuilder& call, ConstView near, const char* name,
-                         PeerView far) {
+  // Checks that `local` fits into the peer's window at `remote`, and stores the size and the offset.
+  static void set_target(const Channel& channel, CallBuilder& call, ConstView local, const char* name,
+                         PeerView remote) {
     const View whole = window(channel).view();
-    if (far.window_ != channel.window_.get() || far.peer_ != channel.peer_ || far.count_ > whole.count())
+    if (remote.window_ != channel.window_.get() || remote.peer_ != channel.peer_ ||
+        remote.count_ > whole.count())
       call.throw_invalid("the peer's view is from another channel");
     const TypeLabel label = call.operation().signature.label;
-    if (near.count() > 0 && (near.type() != whole.type() || label != window(channel).label())) {
-      call.throw_invalid("{} holds {}, but the window holds {}", name, describe(near.type(), label),
+    if (local.count() > 0 && (local.type() != whole.type() || label != window(channel).label())) {
+      call.throw_invalid("{} holds {}, but the window holds {}", name, describe(local.type(), label),
                          describe(whole.type(), window(channel).label()));
     }
-    const std::size_t offset = whole.count() - far.count_;
-    if (near.count() > far.count_) {
+    const std::size_t offset = whole.count() - remote.count_;
+    if (local.count() > remote.count_) {
       call.throw_invalid("{} elements from offset {} lie outside rank {}'s window, which has {}",
-                         near.count(), offset, channel.peer_, whole.count());
+                         local.count(), offset, channel.peer_, whole.count());
     }
-    call.operation().count = near.count();
+    call.operation().count = local.count();
     call.operation().signature.count = offset * size_of(whole.type());
   }
 

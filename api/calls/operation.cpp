@@ -31,9 +31,10 @@ std::shared_ptr<ContinuationQueue> Operation::continuations() const {
   return own_continuations ? own_continuations : member_->continuations();
 }
 
-// The callback owns the operation, so the loop never destroys one.
+// The callback may hold the last reference to the operation. It is moved to the continuation queue, so that
+// the event loop never destroys an operation.
 void Operation::finish() noexcept {
-  if (stage_.exchange(Stage::finishing) != Stage::watched) [[likely]] {
+  if (callback_state_.exchange(CallbackState::finishing) != CallbackState::registered) [[likely]] {
     WaitableCall::finish();
     return;
   }
@@ -44,10 +45,11 @@ void Operation::finish() noexcept {
 }
 
 void Operation::on_finish(std::function<void()> callback) {
-  // Once the callback is handed over, it may run and destroy this.
+  // Keep the member alive, because the callback may run and destroy this operation as soon as it is
+  // registered.
   const std::shared_ptr<Member> member = member_;
   callback_ = std::move(callback);
-  if (stage_.exchange(Stage::watched) == Stage::finishing) {
+  if (callback_state_.exchange(CallbackState::registered) == CallbackState::finishing) {
     continuations()->post(std::move(callback_));
   } else {
     member->driver().wake_progress_thread();
@@ -72,7 +74,7 @@ void* Operation::take() {
   return &received_;
 }
 
-// A fatal error fails the next call by itself.
+// A fatal error need not be stored, since the failed communicator fails the next call anyway.
 void Operation::discard() {
   if (error && !fatal) member_->store_unread_error(std::make_exception_ptr(*error));
 }

@@ -1,4 +1,5 @@
-// One call: the request that the rank actor reads, and the task that the caller waits for.
+// The objects that represent a call on a communicator. Each derives from `Call`, the request that the rank
+// actor reads and finishes, and adds a way for the caller to wait.
 #pragma once
 
 #include <atomic>
@@ -14,11 +15,13 @@ class Driver;
 
 namespace troupe::detail {
 
-/// A call that one thread waits for.
+/// A `Call` that a thread can wait for. `driver` decides which thread runs the communicator's event loop.
 class WaitableCall : public Call {
  public:
   explicit WaitableCall(Driver& driver) : driver_(driver) {}
 
+  /// Waits for up to `limit`, and returns true if the call has finished. The waiting thread runs the event
+  /// loop itself if no other thread does.
   bool await(Seconds limit);
   void finish() noexcept override;
 
@@ -26,23 +29,27 @@ class WaitableCall : public Call {
   ~WaitableCall() = default;
 
   Driver& driver_;
-  /// Sequentially consistent, with the driver's baton: either a sleeping waiter sees it, or is woken.
+  /// The store is sequentially consistent with the driver's lock on the loop. So a thread that is about to
+  /// sleep either sees this flag, or is woken.
   std::atomic<bool> finished_ = false;
 };
 
-/// A join or a leave, which lives on its caller's stack.
+/// A call with no future, which lives on the stack of the thread that waits for it. Joining and leaving use
+/// it.
 class BlockingCall final : public WaitableCall {
  public:
   using WaitableCall::WaitableCall;
 };
 
+/// A collective, a message or a one-sided call. It is both the rank actor's request and the task behind the
+/// caller's future. The future owns it, and the rank actor only borrows it until `finish`.
 class Operation final : public WaitableCall, public Task {
  public:
-  /// Allocates nothing once a thread has made and finished as many at once before.
+  /// Creates an operation, in the memory of a finished one if this thread has such memory.
   static std::shared_ptr<Operation> make(std::shared_ptr<Member> member);
   explicit Operation(std::shared_ptr<Member> member);
-  /// An exception can come between a call's start and the making of its future. The rank still points to
-  /// the call then, so it is ended here as that future would have ended it.
+  /// An exception may be thrown after a call has started but before its future exists. The rank actor then
+  /// still points to the call, so the destructor cancels it or waits for it, as the future would have.
   ~Operation() override {
     if (started && !finished_.load(std::memory_order_acquire)) [[unlikely]]
       drop(*this);
@@ -57,22 +64,24 @@ class Operation final : public WaitableCall, public Task {
   void discard() override;
   [[nodiscard]] std::shared_ptr<Member> member() const override { return member_; }
 
-  /// The rank actor has been given the call.
+  /// True once the rank actor has been given the call.
   bool started = false;
-  /// Storage for what the call's buffers point to.
+  /// For a call with unequal parts, holds the counts and offsets that `input` and `output` point to.
   std::vector<std::size_t> parts;
+  /// Anything else that must live as long as the call, such as a one-sided call's window.
   std::shared_ptr<const void> keep_alive;
-  /// Where its callback runs, if not with those of the communicator.
+  /// If set, the callback runs on this queue instead of the communicator's.
   std::shared_ptr<ContinuationQueue> own_continuations;
 
  private:
-  enum class Stage : std::uint8_t { unwatched, watched, finishing };
+  enum class CallbackState : std::uint8_t { none, registered, finishing };
 
   [[nodiscard]] std::shared_ptr<ContinuationQueue> continuations() const;
 
   std::shared_ptr<Member> member_;
-  /// Whichever of `on_finish` and `finish` exchanges it second posts the callback.
-  std::atomic<Stage> stage_ = Stage::unwatched;
+  /// `on_finish` and `finish` may race on different threads. Each exchanges this state, and whichever comes
+  /// second posts the callback.
+  std::atomic<CallbackState> callback_state_ = CallbackState::none;
   std::function<void()> callback_;
   Received received_;
 };

@@ -1,4 +1,5 @@
-// A collective in tiles is a run of smaller calls, which all take their places at once.
+// Tiled collectives. Each tile is a small collective of its own. All tiles are given to the rank actor at
+// once, which fixes their order among the other calls. The actor holds each until it is committed.
 #include <fmt/core.h>
 
 #include "api/calls/call_builder.hpp"
@@ -7,7 +8,8 @@ namespace troupe {
 namespace detail {
 namespace {
 
-Buffer from(Buffer buffer, std::size_t bytes, const std::size_t* offsets) {
+// Returns the view of `buffer` for the tile that starts `bytes` into it.
+Buffer tile_of(Buffer buffer, std::size_t bytes, const std::size_t* offsets) {
   if (buffer.bytes == 0) return buffer;
   buffer.data += bytes;
   buffer.bytes -= bytes;
@@ -26,10 +28,11 @@ std::vector<TaskPtr> CallBuilder::launch_in_tiles(std::size_t tile) {
                   Tiles::most_tiles);
   }
   std::vector<TaskPtr> tasks;
-  // An unread error aborts the communicator, which fails every tile with that cause in its text.
+  // An unread error aborts the communicator here. Every tile then fails with a message that includes that
+  // error.
   member_.fail_if_unread_error(whole.signature.kind);
 
-  // A tile's parts lie as far apart as the whole call's.
+  // A tile takes a slice of each rank's part, so its slices are as far apart as the whole call's parts.
   const auto offsets = std::make_shared<std::vector<std::size_t>>();
   if (!has_one_vector(pattern_of(whole.signature.kind))) {
     for (std::size_t part = 0; part < ranks(); ++part) offsets->push_back(part * whole.count);
@@ -40,8 +43,8 @@ std::vector<TaskPtr> CallBuilder::launch_in_tiles(std::size_t tile) {
     piece->signature = whole.signature;
     piece->signature.tiling = tasks.size() + 1 == tiles ? Tiling::last_tile : Tiling::tile;
     piece->count = piece->signature.count = std::min(tile, whole.count - first);
-    piece->input = from(whole.input, skipped, offsets->empty() ? nullptr : offsets->data());
-    piece->output = from(whole.output, skipped, offsets->empty() ? nullptr : offsets->data());
+    piece->input = tile_of(whole.input, skipped, offsets->empty() ? nullptr : offsets->data());
+    piece->output = tile_of(whole.output, skipped, offsets->empty() ? nullptr : offsets->data());
     piece->timeout = whole.timeout;
     piece->keep_alive = offsets;
     tasks.push_back(member_.start(piece));
@@ -69,7 +72,7 @@ Future<void> Tiles::commit(std::size_t tile) {
   tasks_[tile]->fork_guard.throw_if_inherited();
   const auto& operation = static_cast<const detail::Operation&>(*tasks_[tile]);
   operation.member()->tell(CommitTile{&operation});
-  // The caller is about to compute the next one.
+  // The caller will compute the next tile instead of waiting, so the progress thread must run this one.
   operation.member()->driver().wake_progress_thread();
   return detail::Access::wrap<Future<void>>(std::move(tasks_[tile]));
 }

@@ -1,4 +1,4 @@
-// A communicator's life: moves, splits and its end.
+// A communicator's basic members: moves, `split`, `abort` and `close`.
 #include <fmt/core.h>
 
 #include "api/calls/call_builder.hpp"
@@ -13,6 +13,7 @@ struct SplitRequest {
   int key;
 };
 
+// Joins the communicator of the ranks that asked for this rank's color. `requests` has every rank's request.
 Communicator join_child(const Member& parent, std::uint64_t id, const std::vector<SplitRequest>& requests,
                         Seconds timeout) {
   const int color = requests[parent.rank()].color;

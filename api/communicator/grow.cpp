@@ -1,4 +1,5 @@
-// Taking new processes into a running job. All meet afresh at a root, as the ranks of a new job do.
+// Adding processes to a running job: `grow` for the old ranks, and `from_running_job` for the new ones. Both
+// kinds go through a new rendezvous, as the ranks of a new job do.
 #include <fmt/core.h>
 
 #include <climits>
@@ -16,9 +17,11 @@ using detail::Member;
 
 constexpr Seconds retry_interval{0.05};
 
-/// An old rank's: how many they are, a number that rank 0 drew, and its negative. The largest of each shows
-/// whether all had the same.
+/// Checks that all old ranks come from one communicator. Each old rank contributes the old size, a random
+/// number that its rank 0 drew, and that number negated. An all-reduce with `max` then yields both the
+/// largest and the smallest number, which are equal only if all had the same.
 using GrowToken = std::array<int, 3>;
+// A newcomer's values are too low to affect the maximum.
 constexpr GrowToken newcomer_token{0, INT_MIN, INT_MIN};
 
 bool tokens_agree(const GrowToken& merged) { return merged[1] == -merged[2]; }
@@ -38,7 +41,8 @@ RootAddress root_for(const Engine& engine, const std::string& given) {
   return given.empty() && has_met ? engine.root : read_grow_root(given);
 }
 
-/// Fails when the communicator does, and is cancelled when that is closed: no rank can send this tag.
+/// Returns a future that fails when the communicator fails, and is cancelled when it closes. The future is a
+/// receive with a negative tag, which no send can match.
 Future<void> watch_for_failure(const std::shared_ptr<Member>& member) {
   detail::CallBuilder call(member, CallKind::recv, {});
   call.peer(member->rank(), "source");
@@ -50,13 +54,14 @@ Error grow_cancelled(const Member& member) {
   return {ErrorCode::cancelled, fmt::format("grow: rank {} no longer waits for newcomers", member.rank())};
 }
 
+// Takes an old rank through the rendezvous. Stops if the grow is cancelled or the old communicator fails.
 std::shared_ptr<Engine> rendezvous_as_member(const std::shared_ptr<Member>& parent,
                                              JoinRequest join_request) {
-  Future<void> health = watch_for_failure(parent);
+  Future<void> failure_watch = watch_for_failure(parent);
   join_request.check = [&] {
     if (detail::continuation_abandoned()) throw grow_cancelled(*parent);
     try {
-      if (health.ready()) health.get();
+      if (failure_watch.ready()) failure_watch.get();
     } catch (const Error& error) {
       if (error.code() == ErrorCode::cancelled || error.code() == ErrorCode::closed)
         throw grow_cancelled(*parent);
@@ -68,16 +73,18 @@ std::shared_ptr<Engine> rendezvous_as_member(const std::shared_ptr<Member>& pare
     return with_troupe_errors(
         [&] { return std::make_shared<Engine>(join_request, parent->engine()->settings); });
   } catch (const Error& error) {
-    // The other ranks may have no root to tell them of this.
+    // Abort, so that the other ranks do not keep waiting. The rendezvous root that would tell them may never
+    // have started.
     if (error.code() == ErrorCode::system || error.code() == ErrorCode::access_denied)
       parent->abort(fmt::format("could not grow: {}", error.what()));
     throw;
   }
 }
 
-// The old ranks must all move to the new communicator or all stay, whoever dies meanwhile. So nobody moves
-// before two calls have passed, and after a failure the survivors move if all had finished the first. If they
-// cannot agree, some may have moved, and `in_doubt` runs.
+// Joins the new communicator. The old ranks must either all switch to it or all stay, even if a rank dies
+// meanwhile. So a rank switches only after two collectives, an all-reduce and a barrier. After a failure, the
+// survivors shrink the new communicator, and switch if all of them had finished the all-reduce. If even the
+// shrink fails, some ranks may have switched, and `in_doubt` is called.
 std::pair<Communicator, Lineage> join_grown(std::shared_ptr<Engine> engine, GrowToken grow_token,
                                             const std::function<void()>& in_doubt) {
   std::vector<int> ranks(engine->network->roster().ranks.size());
@@ -110,8 +117,8 @@ std::pair<Communicator, Lineage> join_grown(std::shared_ptr<Engine> engine, Grow
 
 bool is_retryable(const Error& error) {
   using enum ErrorCode;
-  const std::array passing{timeout, peer_lost, peer_silent, aborted, cancelled};
-  return std::ranges::count(passing, error.code()) > 0;
+  const std::array temporary{timeout, peer_lost, peer_silent, aborted, cancelled};
+  return std::ranges::count(temporary, error.code()) > 0;
 }
 
 }  // namespace
@@ -133,7 +140,8 @@ Future<Communicator> Communicator::grow(int count, const GrowOptions& options) {
     join_request.policy = encode(policy);
   }
 
-  // Nobody goes to the root before all have made the call, and so have left any earlier one.
+  // The all-gather also acts as a barrier. No rank starts the rendezvous until all have called `grow`, and so
+  // have left the rendezvous of any earlier one.
   const auto token = static_cast<int>(std::random_device()() >> 1);
   const auto requests = std::make_shared<std::vector<GrowRequest>>(size(), GrowRequest{count, token});
   member_->pending_growth = requests;
@@ -142,7 +150,7 @@ Future<Communicator> Communicator::grow(int count, const GrowOptions& options) {
   const auto admit = [parent = member_, join_request, requests] {
     const GrowRequest first = requests->front();
     const auto other =
-        std::ranges::find_if(*requests, [&](GrowRequest wish) { return wish.count != first.count; });
+        std::ranges::find_if(*requests, [&](GrowRequest request) { return request.count != first.count; });
     if (const auto rank = static_cast<int>(other - requests->begin()); other != requests->end()) {
       throw Error(ErrorCode::mismatch,
                   fmt::format("grow: ranks disagree on count: rank 0 has {}, rank {} has {}", first.count,
@@ -172,7 +180,7 @@ Communicator Communicator::from_running_job(const std::string& root, const JoinO
       grown.member_->lineage = std::move(lineage);
       return std::move(grown);
     } catch (const Error& error) {
-      // The job may shrink, and call grow again.
+      // Try again, since the job may shrink and then call `grow` once more.
       join_request.timeout = deadline - std::chrono::steady_clock::now() - retry_interval;
       if (!is_retryable(error) || *join_request.timeout <= retry_interval) throw;
       log(LogLevel::info, fmt::format("a new process tries again: {}", error.what()));

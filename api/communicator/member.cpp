@@ -8,10 +8,10 @@
 namespace troupe::detail {
 namespace {
 
-// Beside a call of this size, waking the progress thread costs little.
-constexpr std::size_t large_call_bytes = 4U << 20;
+// A call of this size wakes the progress thread at once, since the wake-up costs little in comparison.
+constexpr std::size_t min_large_call_bytes = 4U << 20;
 
-// Hashed, so that the ids of different lineages do not meet.
+// Ids are hashed, so that communicators with different parents do not get the same id. They are never 0.
 std::uint64_t id_from(std::uint64_t seed) { return mix64(seed) | 1; }
 
 bool is_cancellation(const std::exception_ptr& error) {
@@ -50,7 +50,7 @@ void Member::destroy(Member* member) noexcept {
 }
 
 TaskPtr Member::start(std::shared_ptr<Operation> operation) {
-  const bool large = operation->count * size_of(operation->signature.type) >= large_call_bytes;
+  const bool large = operation->count * size_of(operation->signature.type) >= min_large_call_bytes;
   if (is_collective(operation->signature.kind)) calls_.store(calls() + 1, std::memory_order_relaxed);
   driver().start(*actor_, Start{operation.get()});
   operation->started = true;
@@ -93,10 +93,10 @@ void Member::store_unread_error(const std::exception_ptr& error) {
   has_unread_error_.store(true, std::memory_order_relaxed);
 }
 
-TaskPtr Member::failed_task(CallKind next) {
+TaskPtr Member::fail_with_unread_error(CallKind next) {
   const std::exception_ptr error = take_unread_error();
   if (!error) return nullptr;
-  // The other ranks do make this call, and would pair it with this rank's next.
+  // The other ranks will make the collective that this rank skips, and would match it with this rank's next.
   if (is_collective(next)) {
     abort(fmt::format("left a {} out, because of an error that nobody had read: {}", name_of(next),
                       as_error(error).what()));

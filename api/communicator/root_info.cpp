@@ -1,3 +1,4 @@
+// `RootInfo`, the public form of the invitation by which ranks without a launcher find each other.
 #include <troupe/error.hpp>
 #include <troupe/root_info.hpp>
 

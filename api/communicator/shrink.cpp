@@ -1,4 +1,5 @@
-// Going on without the ranks that failed.
+// `Communicator::shrink`. The rank actor runs the survivors' agreement, and a continuation then joins the
+// communicator that they agreed on.
 #include "api/calls/call_builder.hpp"
 
 namespace troupe {
@@ -6,7 +7,7 @@ namespace {
 
 using detail::Member;
 
-// False if a survivor has failed since they agreed.
+// Returns false if another rank has failed since the survivors agreed.
 bool passes_barrier(Communicator& survivors, const ShrinkOptions& options) {
   try {
     survivors.barrier({.timeout = options.timeout}).get();
@@ -29,7 +30,7 @@ Future<Communicator> Communicator::shrink(const ShrinkOptions& options) {
   operation.keep_alive = decision;
   call.use_own_continuation_queue();
   member_->note_failure_reported();
-  member_->begin(Shrink{&operation, options.allow_minority, decision.get()});
+  member_->start_with(Shrink{&operation, options.allow_minority, decision.get()});
 
   const auto join = [parent = member_, decision, options, timeout = operation.timeout] {
     const std::vector<int>& old_ranks = decision->survivors;
@@ -39,7 +40,8 @@ Future<Communicator> Communicator::shrink(const ShrinkOptions& options) {
     Communicator survivors = Member::join(parent->engine(), parent->successor_id(), rank, std::move(members),
                                           timeout, Member::IfFailed::stay);
     Lineage lineage{old_ranks, decision->finished};
-    // A rank whose barrier passed meets the failure in its next call, and then joins this same shrink.
+    // If the barrier fails, shrink again. A rank whose barrier passed sees the failure in its next call, and
+    // its program's `shrink` then takes part in this second agreement.
     if (!passes_barrier(survivors, options)) {
       survivors = survivors.shrink(options).get();
       lineage.old_ranks = survivors.lineage().old_ranks;
@@ -48,7 +50,7 @@ Future<Communicator> Communicator::shrink(const ShrinkOptions& options) {
     survivors.member_->lineage = std::move(lineage);
     return survivors;
   };
-  return detail::Access::wrap<Future<void>>(call.release()).then(join);
+  return detail::Access::wrap<Future<void>>(call.mark_started()).then(join);
 }
 
 }  // namespace troupe

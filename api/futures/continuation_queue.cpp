@@ -10,31 +10,31 @@
 namespace troupe::detail {
 namespace {
 
-[[gnu::tls_model("initial-exec")]] thread_local ContinuationQueue* current = nullptr;
+[[gnu::tls_model("initial-exec")]] thread_local ContinuationQueue* current_queue = nullptr;
 
-// Never destroyed: its threads may run during exit.
+// The process-wide queue is never destroyed, because its threads may still run during exit.
 struct SharedQueue {
-  /// Keeps what a forked child inherits within a leak checker's reach.
-  const SharedQueue* parents = nullptr;
-  std::shared_ptr<ContinuationQueue> own = std::make_shared<ContinuationQueue>();
+  /// In a forked child, points to the parent's abandoned queue, so that a leak checker does not report it.
+  const SharedQueue* parent_process = nullptr;
+  std::shared_ptr<ContinuationQueue> queue = std::make_shared<ContinuationQueue>();
 };
 
 const SharedQueue* shared_queue = new SharedQueue;
 
-// A forked child has none of the threads that its parent's queue counts on.
+// A forked child needs a new queue, because it has none of the threads that the parent's queue has counted.
 [[maybe_unused]] const int reset_queue_in_child = pthread_atfork(nullptr, nullptr, [] {
-  shared_queue = new SharedQueue{.parents = shared_queue};
-  current = nullptr;
+  shared_queue = new SharedQueue{.parent_process = shared_queue};
+  current_queue = nullptr;
 });
 
 }  // namespace
 
-const std::shared_ptr<ContinuationQueue>& ContinuationQueue::shared() { return shared_queue->own; }
+const std::shared_ptr<ContinuationQueue>& ContinuationQueue::shared() { return shared_queue->queue; }
 
 void ContinuationQueue::post(std::function<void()> callback) {
   const std::scoped_lock lock(mutex_);
   queue_.push_back(std::move(callback));
-  find_worker();
+  wake_or_start_worker();
 }
 
 void ContinuationQueue::retire() {
@@ -43,25 +43,25 @@ void ContinuationQueue::retire() {
   posted_.notify_all();
 }
 
-void ContinuationQueue::find_worker() {
+void ContinuationQueue::wake_or_start_worker() {
   if (running_ > 0 || queue_.empty()) return;
   if (idle_ > 0) {
     posted_.notify_one();
     return;
   }
   try {
-    // Detached, since a callback may destroy the communicator that owns this.
-    start_thread("troupe-then", [self = shared_from_this()] { self->work(); }).detach();
+    // The thread is detached, because a callback may destroy the communicator that owns this queue.
+    start_thread("troupe-then", [self = shared_from_this()] { self->run_worker(); }).detach();
     ++idle_;
   } catch (const std::system_error& error) {
-    // The next post, or the next callback to end, takes the queue up again.
+    // The next `post`, or the next callback to end, tries again.
     warn_once(std::string("continuations are delayed, since no thread can be started: ") + error.what());
   }
 }
 
-void ContinuationQueue::work() {
+void ContinuationQueue::run_worker() {
   constexpr std::chrono::seconds keep_alive{2};
-  current = this;
+  current_queue = this;
   std::unique_lock lock(mutex_);
   const auto has_turn = [&] { return running_ == 0 && !queue_.empty(); };
   while (posted_.wait_for(lock, keep_alive, [&] { return has_turn() || retired_; }) && has_turn()) {
@@ -83,17 +83,17 @@ void ContinuationQueue::work() {
   --idle_;
 }
 
-ContinuationQueue::Pause::Pause() : paused_(current) {
+ContinuationQueue::Pause::Pause() : paused_(current_queue) {
   if (paused_ == nullptr) return;
-  current = nullptr;
+  current_queue = nullptr;
   const std::scoped_lock lock(paused_->mutex_);
   --paused_->running_;
-  paused_->find_worker();
+  paused_->wake_or_start_worker();
 }
 
 ContinuationQueue::Pause::~Pause() {
   if (paused_ == nullptr) return;
-  current = paused_;
+  current_queue = paused_;
   const std::scoped_lock lock(paused_->mutex_);
   ++paused_->running_;
 }

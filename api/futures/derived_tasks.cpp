@@ -1,4 +1,4 @@
-// Tasks that no actor finishes: promises, continuations, and groups of other tasks.
+// The tasks behind `then`, coroutines and `when_all`. They are finished by other tasks, and not by an actor.
 #include <pthread.h>
 
 #include <algorithm>
@@ -16,21 +16,23 @@ std::shared_ptr<ContinuationQueue> continuations_of(const std::shared_ptr<Member
   return member ? member->continuations() : ContinuationQueue::shared();
 }
 
-// Finishes when it is fulfilled. It may stand for a `source`, until that has finished.
+// The task of a continuation or a coroutine, which finishes when `fulfil` is called. Until then, `source_` is
+// the task that it is waiting for, if any.
 class Promise final : public Task {
  public:
   explicit Promise(const std::shared_ptr<Member>& member, TaskPtr source = nullptr)
       : member_(member), continuations_(continuations_of(member)), source_(std::move(source)) {}
 
-  /// The continuation now waits for `task` or, given null, has stopped waiting.
+  /// Records the task that the running continuation is blocked on, or null when it has stopped waiting, so
+  /// that `abandon` can pass on to that task.
   void set_awaited(Task* task) {
     const std::scoped_lock lock(abandon_mutex_);
     awaited_ = task;
     if (task != nullptr && abandoned_) detail::abandon(*task, unwinding_);
   }
 
-  /// The source is now what a coroutine awaits, or what a continuation returned. A coroutine's communicator
-  /// is that of its first.
+  /// Sets the source to a future that a coroutine awaits, or that a continuation returned. A coroutine
+  /// belongs to the communicator of the first future that it awaits.
   void follow(TaskPtr awaited) {
     const TaskPtr task = awaited;
     const std::shared_ptr<Member> owner = task->member();
@@ -124,7 +126,7 @@ class Promise final : public Task {
   std::exception_ptr error_;
   std::function<void()> callback_;
 
-  /// Held while `awaited_` is abandoned, which keeps the continuation from destroying it.
+  /// Held while `awaited_` is being abandoned, so that the continuation cannot destroy that task meanwhile.
   std::mutex abandon_mutex_;
   Task* awaited_ = nullptr;
   bool abandoned_ = false;
@@ -136,8 +138,9 @@ class Promise final : public Task {
 [[maybe_unused]] const int reset_promise_in_child =
     pthread_atfork(nullptr, nullptr, [] { running_promise = nullptr; });
 
-// What a continuation holds lives until the future that it returned has finished, and is gone by the time
-// that its own is ready.
+// Runs a continuation, and fulfils `promise` with its result. If the continuation returns a future, its
+// captures stay alive until that future has finished, since they may own that call's buffers. They are always
+// destroyed before `promise` is fulfilled.
 void run_continuation(const std::shared_ptr<Promise>& promise, std::function<Outcome(TaskPtr)> run) {
   Outcome outcome;
   std::exception_ptr error;
@@ -148,19 +151,21 @@ void run_continuation(const std::shared_ptr<Promise>& promise, std::function<Out
     error = std::current_exception();
   }
   running_promise = nullptr;
-  if (!outcome.later) {
+  if (!outcome.pending) {
     run = nullptr;
     promise->fulfil(std::move(outcome.value), std::move(error));
     return;
   }
-  promise->follow(outcome.later);
-  auto rest = [move_out = outcome.move_out, kept = std::move(run)](const TaskPtr& later) {
-    return Outcome{move_out(*later)};
+  promise->follow(outcome.pending);
+  auto finish_later = [move_out = outcome.move_out, keep_alive = std::move(run)](const TaskPtr& pending) {
+    return Outcome{move_out(*pending)};
   };
-  outcome.later->on_finish(
-      [promise, rest = std::move(rest)]() mutable { run_continuation(promise, std::move(rest)); });
+  outcome.pending->on_finish([promise, finish_later = std::move(finish_later)]() mutable {
+    run_continuation(promise, std::move(finish_later));
+  });
 }
 
+// The task of `when_all`, and of calls that are made of several operations.
 class WhenAll final : public Task {
  public:
   WhenAll(std::vector<TaskPtr> sources, std::function<Value(std::vector<TaskPtr>&)> collect)
@@ -174,10 +179,10 @@ class WhenAll final : public Task {
 
   void on_finish(std::function<void()> callback) override {
     struct Countdown {
-      std::atomic<std::size_t> left;  // the last to count sees what the others' tasks wrote
+      std::atomic<std::size_t> left;  // the last decrement makes every task's writes visible
       std::function<void()> callback;
     };
-    const std::vector<TaskPtr> sources = sources_;  // the callback may destroy this
+    const std::vector<TaskPtr> sources = sources_;  // a copy, since the callback may destroy this task
     if (sources.empty()) ContinuationQueue::shared()->post(callback);
     const auto countdown = std::make_shared<Countdown>(sources.size(), std::move(callback));
     for (const TaskPtr& task : sources) {

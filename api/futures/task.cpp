@@ -13,7 +13,8 @@ void throw_empty_future() {
               "the future is empty: get, then, detach and co_await each use it up");
 }
 
-// Whoever waits, drives: the call at the far end of the chain.
+// Waits for the first task of the chain before `task` itself. The first is the real call, and a thread that
+// waits for a call also runs the event loop for it, which is faster than leaving that to the progress thread.
 [[gnu::noinline]] static bool wait_for_chain(Task& task, TaskPtr first, Seconds limit) {
   const auto deadline = deadline_after(limit);
   while (TaskPtr earlier = first->source()) first = std::move(earlier);

@@ -1,4 +1,5 @@
-// What a future holds: an operation, or something derived from other tasks.
+// The task: the untyped state of one asynchronous call, which a `Future<T>` points to. This header has the
+// interface that every kind of task implements, and the library's own functions on tasks.
 #pragma once
 
 #include <functional>
@@ -12,6 +13,8 @@ namespace troupe::detail {
 
 class Member;
 
+/// The base of a communicator's `Operation`, of a gateway client's calls, and of the tasks that `then`,
+/// `when_all` and coroutines derive from other tasks. A task finishes once, with a value or an error.
 class Task {
  public:
   Task() = default;
@@ -19,38 +22,46 @@ class Task {
   Task& operator=(const Task&) = delete;
   virtual ~Task() = default;
 
-  /// True if it has finished.
+  /// Waits for up to `limit`, and returns true if the task has finished.
   virtual bool wait(Seconds limit) = 0;
+  /// Has `callback` run on a continuation thread when the task has finished. A task takes only one callback.
   virtual void on_finish(std::function<void()> callback) = 0;
-  /// Nobody wants the result: hurry to an end where that is safe or, if `unwinding`, at any price.
+  /// Says that nobody wants the result, so the task should cancel itself if that is safe. `unwinding` means
+  /// that an exception is destroying the future. The task must then end soon, even if it has to abort its
+  /// communicator.
   virtual void abandon(bool unwinding) = 0;
-  /// The task that this one is waiting for, if that is all it does. Chains of these can be very long, so they
-  /// are walked in loops: `wait` and `abandon` are about this task alone.
+  /// Returns the task that this one only waits for, as `a.then(f)` waits for `a`, or null. Such chains can be
+  /// too long for recursion. So `wait` and `abandon` cover this task alone, and their callers walk the chain
+  /// in a loop.
   [[nodiscard]] virtual TaskPtr source() const { return nullptr; }
 
-  // Once it has finished.
+  /// Throws the finished task's error, or returns a pointer to its value, which the task owns.
   virtual void* take() = 0;
-  /// Passes an error that will never be read on to the communicator.
+  /// Called instead of `take` when a finished task's future is dropped. Passes any error to the communicator,
+  /// so that the error is not lost.
   virtual void discard() = 0;
 
-  /// Whose continuation threads serve it. Null if it has no communicator, or that is gone.
+  /// Returns the communicator whose threads run this task's continuations. Null if the task has no
+  /// communicator, or if that has been destroyed.
   [[nodiscard]] virtual std::shared_ptr<Member> member() const = 0;
 
   const ForkGuard fork_guard;
-  /// It never had to wait.
+  /// True if the task was finished from the start, so that `get` can skip the wait.
   bool finished_at_creation = false;
 };
 
-/// A task that has failed already. If nobody reads its error, that goes back to `member`.
+/// Returns a task that has already failed. If nobody reads the error, it is passed to `member`, which may be
+/// null.
 TaskPtr make_failed(const std::shared_ptr<Member>& member, std::exception_ptr error);
 
-/// Abandons a task, and all that it is waiting for.
+/// Abandons a task, and the whole chain of its sources.
 void abandon(Task& task, bool unwinding);
 
-/// Inside a continuation: whether its future has been dropped.
+/// Returns true if this thread is running a continuation whose own future has been dropped.
 bool continuation_abandoned();
 
-/// Waits to the end. Inside a continuation, abandoning that continuation's future abandons `task` too.
+/// Waits with no time limit. If the caller is a continuation, and its own future is dropped meanwhile, `task`
+/// is abandoned too.
 void wait_until_finished(Task& task);
 
 }  // namespace troupe::detail

@@ -1,4 +1,4 @@
-// An allocator for tasks, with which a thread that has finished as many at once before allocates nothing.
+// An allocator that keeps malloc off the path of a small call, by reusing the memory of finished tasks.
 #pragma once
 
 #include <cstddef>
@@ -7,6 +7,9 @@
 
 namespace troupe::detail {
 
+/// Pass it to std::allocate_shared. Each thread keeps a free list of up to 64 blocks for each `T`, so no lock
+/// is needed. A block may be freed on another thread than the one that allocated it. Only one `T` can be
+/// allocated at a time.
 template <class T>
 struct TaskAllocator {
   using value_type = T;
@@ -16,27 +19,27 @@ struct TaskAllocator {
   explicit TaskAllocator(const TaskAllocator<Other>& /*other*/) {}
   bool operator==(const TaskAllocator&) const = default;
 
-  T* allocate(std::size_t /*one*/) {
-    FreeList& mine = free_list;
-    if (mine.first != nullptr) [[likely]] {
-      ++mine.room;
-      return reinterpret_cast<T*>(std::exchange(mine.first, mine.first->next));
+  T* allocate(std::size_t /*count*/) {
+    FreeList& list = free_list;
+    if (list.first != nullptr) [[likely]] {
+      ++list.room;
+      return reinterpret_cast<T*>(std::exchange(list.first, list.first->next));
     }
-    if (!std::exchange(mine.opened, true)) {
+    if (!std::exchange(list.initialised, true)) {
       thread_local const FreeListOwner owner;
-      mine.room = 64;
+      list.room = 64;
     }
     return static_cast<T*>(::operator new(sizeof(T)));
   }
 
-  void deallocate(T* block, std::size_t /*one*/) {
-    FreeList& mine = free_list;
-    if (mine.room == 0) {
+  void deallocate(T* block, std::size_t /*count*/) {
+    FreeList& list = free_list;
+    if (list.room == 0) {
       ::operator delete(block);
       return;
     }
-    --mine.room;
-    mine.first = new (block) Block{mine.first};
+    --list.room;
+    list.first = new (block) Block{list.first};
   }
 
  private:
@@ -44,13 +47,15 @@ struct TaskAllocator {
     Block* next;
   };
 
-  // Trivially destructible, since futures may outlive thread-local objects.
+  // The list is trivially destructible, so that it stays valid for futures that are destroyed after the
+  // thread's other thread-local objects.
   struct FreeList {
     Block* first;
-    int room;
-    bool opened;
+    int room;  // how many more blocks the list may take
+    bool initialised;
   };
 
+  // Empties the list when its thread ends. Blocks that are freed later go straight to the heap.
   struct FreeListOwner {
     ~FreeListOwner() {
       free_list.room = 0;
@@ -59,8 +64,9 @@ struct TaskAllocator {
     }
   };
 
-  // The default model costs a call for each use. As a compiler flag this would bind libstdc++'s variables
-  // too, which fails where that was loaded late, as under Python.
+  // The default TLS model costs a function call for each access. The faster model is set here, and not by a
+  // compiler flag. A flag would also apply to libstdc++'s variables, which fails if libstdc++ was loaded with
+  // dlopen, as it is under Python.
   [[gnu::tls_model("initial-exec")]] static inline thread_local FreeList free_list{};
 };
 

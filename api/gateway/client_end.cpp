@@ -20,7 +20,8 @@ constexpr Seconds tick_interval{0.1};
 constexpr auto spin_time = 50us;
 constexpr auto reconnect_interval = 20ms;
 
-// The process id only tells a forked child from its parent, which shares the random part.
+// Adds an id by which the gateway recognises the clients of one process. The id is random, because process
+// ids repeat across containers. The process id is added only to tell a forked child from its parent.
 gateway::Request from_this_process(gateway::Request request) {
   static const std::uint64_t program = gateway::new_identity();
   request.process = program + static_cast<std::uint64_t>(getpid());
@@ -59,7 +60,7 @@ bool PendingTask::wait(Seconds limit) {
 }
 
 void PendingTask::on_finish(std::function<void()> callback) {
-  // The callback may run, and destroy this, before the mutex is given back.
+  // Keep the client alive, because the callback may run and destroy this task before the lock is released.
   const std::shared_ptr<ClientEnd> client = end;
   const std::scoped_lock lock(client->mutex_);
   if (finished_.load(std::memory_order_relaxed))
@@ -79,11 +80,11 @@ void PendingTask::abandon(bool unwinding) {
 }
 
 GatewayConnection::GatewayConnection(const std::string& name, const gateway::Request& request)
-    : call(name), own(gateway::SingleWriterMemory::create(request.pool_bytes)) {
-  gateway::ReceivedMessage answer = call.ask(request, std::exchange(own.file, nullptr));
+    : socket(name), own_memory(gateway::SingleWriterMemory::create(request.pool_bytes)) {
+  gateway::ReceivedMessage answer = socket.request_reply(request, std::exchange(own_memory.file, nullptr));
   admission = expect_message<gateway::Admission>(answer.message);
-  theirs = gateway::SingleWriterMemory::open(std::move(answer.file), 0);
-  theirs.file = nullptr;
+  gateway_memory = gateway::SingleWriterMemory::open(std::move(answer.file), 0);
+  gateway_memory.file = nullptr;
 }
 
 ClientEnd::ClientEnd(std::string name, gateway::Request request)
@@ -98,13 +99,13 @@ void ClientEnd::stop() {
     const std::scoped_lock lock(mutex_);
     fail({ErrorCode::closed, "the client is closed"});
   }
-  if (listener_.joinable()) listener_.join();
+  if (background_thread_.joinable()) background_thread_.join();
 }
 
 void ClientEnd::hang_up(std::unique_lock<SpinLock>& lock) {
   leaving_ = true;
   if (failure_ || !connected_) return;
-  connection_->call.hang_up(SHUT_WR);
+  connection_->socket.hang_up(SHUT_WR);
   changed_.wait_for(lock, 1s, [&] { return failure_.has_value(); });
 }
 
@@ -142,7 +143,7 @@ void ClientEnd::fail(const Error& cause) {
   if (failure_) return;
   failure_ = cause;
   fail_calls([&](const PendingTask& /*call*/) { return cause; });
-  connection_->call.hang_up(SHUT_RDWR);
+  connection_->socket.hang_up(SHUT_RDWR);
   changed_.notify_all();
 }
 
@@ -159,7 +160,7 @@ bool ClientEnd::wait(PendingTask& call, Seconds limit) {
   if (done() || limit <= Seconds::zero()) return done();
   const ContinuationQueue::Pause pause;
   watch_call(call);
-  // A call has time left after it was due if this process was suspended meanwhile.
+  // Loop, because time that the process spent suspended does not count against the call's timeout.
   do {
     const Clock::time_point due = deadline_after(call.time_left());
     if (changed_.wait_until(lock, std::min(deadline, due), done) || deadline < due) return done();
@@ -168,11 +169,11 @@ bool ClientEnd::wait(PendingTask& call, Seconds limit) {
   return done();
 }
 
-void ClientEnd::listen() {
+void ClientEnd::run_background() {
   for (std::unique_lock lock(mutex_); !failure_;) {
     std::optional<Error> cause;
     try {
-      serve(lock);
+      serve_connection(lock);
     } catch (const std::system_error&) {
       cause = Error(ErrorCode::peer_lost, gateway_title() + " has died");
     } catch (...) {
@@ -189,21 +190,22 @@ void ClientEnd::listen() {
   }
 }
 
-void ClientEnd::serve(std::unique_lock<SpinLock>& lock) {
-  GatewaySocket& call = connection_->call;
-  for (std::vector<gateway::ReceivedMessage> words = std::move(call.rest); !failure_;) {
-    on_messages(std::exchange(words, {}));
+void ClientEnd::serve_connection(std::unique_lock<SpinLock>& lock) {
+  GatewaySocket& socket = connection_->socket;
+  for (std::vector<gateway::ReceivedMessage> messages = std::move(socket.unhandled); !failure_;) {
+    on_messages(std::exchange(messages, {}));
     poll();
     if (watched_ > 0 || has_backlog()) arm_and_poll();
     if (Clock::now() - last_tick_ >= tick_interval) check_timeouts();
-    call.control_socket.flush();
+    socket.control_socket.flush();
     lock.unlock();
-    if (call.await(tick_interval)) words = call.control_socket.receive();
+    if (socket.wait_until_ready(tick_interval)) messages = socket.control_socket.receive();
     lock.lock();
   }
 }
 
-// Any refusal but that of the request itself may pass: another user may hold the name for a moment, say.
+// Retries after any error, unless the gateway rejects the request itself. Other errors may be temporary: for
+// example, another user may hold the gateway's name for a moment.
 void ClientEnd::reconnect(std::unique_lock<SpinLock>& lock, const Error& cause) {
   if (failure_) return;
   connected_ = false;
@@ -211,7 +213,7 @@ void ClientEnd::reconnect(std::unique_lock<SpinLock>& lock, const Error& cause) 
   for (Stopwatch stopwatch; !failure_;) {
     gateway::Request request = request_;
     request.reconnects = true;
-    describe(request);
+    add_resume_state(request);
     lock.unlock();
     std::shared_ptr<GatewayConnection> connection;
     std::optional<Error> refusal;
@@ -243,19 +245,20 @@ void ClientEnd::reconnect(std::unique_lock<SpinLock>& lock, const Error& cause) 
   }
 }
 
-void ClientEnd::on_messages(std::vector<gateway::ReceivedMessage> words) {
-  for (gateway::ReceivedMessage& heard : words) {
-    if (const auto* fault = std::get_if<Fault>(&heard.message)) {
+void ClientEnd::on_messages(std::vector<gateway::ReceivedMessage> messages) {
+  for (gateway::ReceivedMessage& received : messages) {
+    if (const auto* fault = std::get_if<Fault>(&received.message)) {
       poll();
       if (fault->code != ErrorCode::protocol) throw fault->error();
       throw Error(fault->code,
                   fmt::format("{} has disconnected this client: {}", gateway_title(), fault->what));
     }
-    on_message(heard);
+    on_message(received);
   }
 }
 
-// Silence is counted in ticks, so that a pause of this process blames nobody.
+// Fails the calls that have timed out, and the whole client if the gateway's heartbeat has stopped. Silence
+// is counted in ticks, so that a suspension of this process is not taken for a frozen gateway.
 void ClientEnd::check_timeouts() {
   const Clock::time_point now = Clock::now();
   fail_calls([&](const PendingTask& call) -> std::optional<Error> {
@@ -266,10 +269,11 @@ void ClientEnd::check_timeouts() {
   });
   if (now - last_tick_ < tick_interval || !connected_) return;
   last_tick_ = now;
-  const std::uint64_t beat = reinterpret_cast<const gateway::RingCounters*>(connection_->theirs.memory.get())
-                                 ->beat.load(std::memory_order_relaxed);
-  silence_ = std::exchange(beat_, beat) == beat ? silence_ + tick_interval : Seconds::zero();
-  const Seconds limit = connection_->call.peer_timeout;
+  const std::uint64_t beat =
+      reinterpret_cast<const gateway::RingCounters*>(connection_->gateway_memory.memory.get())
+          ->beat.load(std::memory_order_relaxed);
+  silence_ = std::exchange(last_heartbeat_, beat) == beat ? silence_ + tick_interval : Seconds::zero();
+  const Seconds limit = connection_->socket.peer_timeout;
   if (silence_ >= limit)
     fail({ErrorCode::peer_silent,
           fmt::format("{} is frozen: it was silent for {} s", gateway_title(), limit.count())});

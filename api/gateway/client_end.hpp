@@ -1,6 +1,9 @@
-// What a producer and a consumer have in common. Whoever waits looks at the rings itself; a thread of the
-// client's own reads the socket, and looks for those who sleep or have gone away, and connects again when the
-// gateway has gone.
+// The base of a gateway's producers and consumers, and the tasks of their calls.
+//
+// A client exchanges message descriptors with the gateway through two rings in shared memory. It also has a
+// Unix socket to the gateway, for control messages and wake-ups. A thread that waits for a call polls the
+// rings itself for a moment, and then sleeps. Each client has one background thread, which reads the socket,
+// polls the rings for calls that nobody is polling for, and reconnects if the gateway restarts.
 #pragma once
 
 #include <condition_variable>
@@ -19,11 +22,11 @@ namespace troupe::detail {
 
 class ClientEnd;
 
-/// It is held briefly and seldom fought over, and costs half of what a mutex does.
+/// The lock on a client's state. It costs half as much as a mutex, and is held briefly and seldom contended.
 class SpinLock {
  public:
   void lock() {
-    // Sleeping, unlike yielding, lets a holder of lower priority run.
+    // Sleep after a few tries, because yielding does not let a holder with a lower priority run.
     for (int tries = 0; held_.exchange(true, std::memory_order_acquire); ++tries)
       tries < 20 ? std::this_thread::yield() : std::this_thread::sleep_for(std::chrono::microseconds(20));
   }
@@ -33,7 +36,8 @@ class SpinLock {
   std::atomic<bool> held_ = false;
 };
 
-/// A call that had to wait. Its future owns it, and its end lists it until it finishes.
+/// The task of a call that could not finish at once. Its future owns it. The client keeps a pointer to it in
+/// a queue until it finishes.
 class PendingTask : public Task {
  public:
   PendingTask(std::shared_ptr<ClientEnd> client, Seconds limit) : end(std::move(client)), timeout(limit) {
@@ -45,12 +49,12 @@ class PendingTask : public Task {
   void abandon(bool unwinding) override;
   void discard() override {}
   [[nodiscard]] std::shared_ptr<Member> member() const override { return nullptr; }
-  /// Under its end's lock.
+  /// The time until the call times out. The caller must hold the client's lock.
   [[nodiscard]] Seconds time_left() const { return timeout - stopwatch_.elapsed(); }
 
   const std::shared_ptr<ClientEnd> end;
   const Seconds timeout;
-  /// Dropping its future waits for it.
+  /// If true, dropping the future waits for the call instead of cancelling it. Sends set this.
   bool wait_when_dropped = false;
 
  protected:
@@ -62,14 +66,15 @@ class PendingTask : public Task {
   friend ClientEnd;
 
   mutable Stopwatch stopwatch_;
-  /// Release, as the last touch; pairs with the acquire of whoever then destroys it.
+  /// Set last, with release order, because the waiter may destroy the task as soon as it sees the flag.
   std::atomic<bool> finished_ = false;
+  /// True if a thread sleeps on this call, or a continuation waits for it.
   bool watched_ = false;
   std::optional<Error> error_;
   std::function<void()> callback_;
 };
 
-/// A call that did not have to wait.
+/// The task of a call that finished at once.
 class FinishedTask : public Task {
  public:
   FinishedTask() { finished_at_creation = true; }
@@ -89,69 +94,80 @@ std::shared_ptr<T> make_task(Arguments&&... arguments) {
   return std::allocate_shared<T>(TaskAllocator<T>(), std::forward<Arguments>(arguments)...);
 }
 
-/// One connection to a gateway, with the two parties' memory.
+/// One connection to a gateway: the socket, and two shared-memory areas. Each side writes only its own area,
+/// which holds its outgoing ring. A producer's area also holds its pool of messages.
 struct GatewayConnection {
-  /// Throws the gateway's refusal.
+  /// Connects, and sends `request`. Throws if the gateway refuses it.
   GatewayConnection(const std::string& name, const gateway::Request& request);
 
-  GatewaySocket call;
-  gateway::SingleWriterMemory own;
-  gateway::SingleWriterMemory theirs;
+  GatewaySocket socket;
+  gateway::SingleWriterMemory own_memory;
+  gateway::SingleWriterMemory gateway_memory;
+  /// The gateway's reply to the request.
   gateway::Admission admission;
 };
 
+/// The client's end of a connection to one queue: the state behind a public `Producer` or `Consumer`. This
+/// base class does the waiting, the timeouts and the reconnecting. `ProducerEnd` and `ConsumerEnd` add the
+/// use of the rings.
 class ClientEnd {
  public:
   ClientEnd(const ClientEnd&) = delete;
   ClientEnd& operator=(const ClientEnd&) = delete;
   virtual ~ClientEnd() = default;
 
-  /// A forked child leaves its copy alone.
+  /// Creates a client, and starts its background thread. In a forked child the deleter does nothing, since
+  /// the connection and the thread are the parent's.
   template <class End, class... Arguments>
   static std::shared_ptr<End> make(Arguments&&... arguments) {
-    std::shared_ptr<End> end(new End(std::forward<Arguments>(arguments)...), [](ClientEnd* made) {
-      if (made->fork_guard.inherited()) return;
-      made->leave();
-      made->stop();
-      delete made;
+    std::shared_ptr<End> end(new End(std::forward<Arguments>(arguments)...), [](ClientEnd* created) {
+      if (created->fork_guard.inherited()) return;
+      created->leave();
+      created->stop();
+      delete created;
     });
-    end->listener_ =
-        start_thread("troupe-client", [made = static_cast<ClientEnd*>(end.get())] { made->listen(); });
+    end->background_thread_ = start_thread(
+        "troupe-client", [created = static_cast<ClientEnd*>(end.get())] { created->run_background(); });
     return end;
   }
 
   const ForkGuard fork_guard;
 
  protected:
-  /// Waits for a gateway that is restarting.
+  /// Connects to the gateway `name`. If the gateway is down, retries for up to TROUPE_RECONNECT_TIMEOUT.
   ClientEnd(std::string name, gateway::Request request);
 
-  // All of these need the mutex.
+  // The caller of each function below must hold `mutex_`, except for `leave`.
 
-  /// Finishes the calls that can be. Throws at nonsense.
+  /// Reads the rings, and finishes the calls that can now finish. Throws if the gateway wrote invalid data.
   virtual void poll_rings() = 0;
+  /// Asks the gateway to wake this client through the socket when it next writes to the rings.
   virtual void arm() = 0;
-  /// It has work to do even if nobody waits.
+  /// True if the client has messages to write as soon as the ring has room, even if no call waits.
   [[nodiscard]] virtual bool has_backlog() const { return false; }
-  virtual void on_message(gateway::ReceivedMessage& heard) = 0;
-  /// Adds what a gateway needs to know of a client that comes back.
-  virtual void describe(gateway::Request& /*request*/) {}
-  /// Goes on over the new `connection_`.
+  /// Handles a control message from the socket.
+  virtual void on_message(gateway::ReceivedMessage& received) = 0;
+  /// Adds the client's progress to a request to reconnect.
+  virtual void add_resume_state(gateway::Request& /*request*/) {}
+  /// Continues on the new `connection_` after reconnecting.
   virtual void resume(std::shared_ptr<GatewayConnection> previous) = 0;
-  /// It is being destroyed. This one takes the mutex itself.
+  /// Tells the gateway that the client is closing. Called before destruction, and takes `mutex_` itself.
   virtual void leave() {}
-  /// Fails the calls for which `error_for` gives an error.
   using ErrorForCall = std::function<std::optional<Error>(const PendingTask&)>;
+  /// Fails each pending call for which `error_for` returns an error.
   virtual void fail_calls(const ErrorForCall& error_for) = 0;
 
+  /// Calls `poll_rings`, and fails the client if that throws.
   void poll();
+  /// Polls after arming, so that nothing that the gateway wrote just before is missed.
   void arm_and_poll();
   void finish(PendingTask& call, std::optional<Error> error = std::nullopt);
+  /// Fails every pending and later call with `cause`, and closes the connection.
   void fail(const Error& cause);
-  void wake_gateway() { connection_->call.control_socket.ring_doorbell(); }
-  /// Tells the gateway that no more comes, and waits a moment for it to hang up too.
+  void wake_gateway() { connection_->socket.control_socket.ring_doorbell(); }
+  /// Shuts the socket for writing, and waits up to a second for the gateway to close its side.
   void hang_up(std::unique_lock<SpinLock>& lock);
-  [[nodiscard]] std::string gateway_title() const { return connection_->call.title; }
+  [[nodiscard]] std::string gateway_title() const { return connection_->socket.title; }
 
   template <class Call>
   void fail_calls(std::deque<Call*>& calls, const ErrorForCall& error_for) {
@@ -168,12 +184,13 @@ class ClientEnd {
   const std::string name_;
   const gateway::Request request_;
   const Seconds reconnect_timeout_;
-  /// Only the client's own thread replaces it.
+  /// Only the background thread replaces the connection.
   std::shared_ptr<GatewayConnection> connection_;
+  /// Names the queue and the gateway in error messages.
   const std::string title_;
-  /// False while it waits for the gateway to come back. The rings are then those of the last connection.
+  /// False while the client waits for the gateway to come back. `connection_` is then the old connection.
   bool connected_ = true;
-  /// It does not connect again.
+  /// True once the client is closing, after which it does not reconnect.
   bool leaving_ = false;
   std::optional<Error> failure_;
 
@@ -182,29 +199,33 @@ class ClientEnd {
 
   bool wait(PendingTask& call, Seconds limit);
   void watch_call(PendingTask& call);
-  void listen();
-  void serve(std::unique_lock<SpinLock>& lock);
+  void run_background();
+  void serve_connection(std::unique_lock<SpinLock>& lock);
   void reconnect(std::unique_lock<SpinLock>& lock, const Error& cause);
-  void on_messages(std::vector<gateway::ReceivedMessage> words);
+  void on_messages(std::vector<gateway::ReceivedMessage> messages);
   void check_timeouts();
   void stop();
 
-  std::thread listener_;
-  /// Unfinished calls that have a sleeper or a continuation.
+  std::thread background_thread_;
+  /// The number of pending calls that a sleeping thread or a continuation waits for. While there are any, the
+  /// background thread keeps the rings armed.
   int watched_ = 0;
   Clock::time_point last_tick_ = Clock::now();
-  std::uint64_t beat_ = 0;
+  /// The gateway's heartbeat counter at the last tick, and how long it has not changed.
+  std::uint64_t last_heartbeat_ = 0;
   Seconds silence_{0};
 };
 
-/// How long `connect` and `close` wait unless they are told.
+/// How long `Gateway::connect` and `Producer::close` wait by default.
 inline constexpr Seconds default_client_timeout{5};
 
+/// Throws if `options` names an algorithm or has a negative timeout. `call` is the call's name in the error.
 void check_options(const char* call, const CallOptions& options);
 
-inline Seconds checked_timeout(const char* call, const CallOptions& options, Seconds usual = never) {
+inline Seconds checked_timeout(const char* call, const CallOptions& options,
+                               Seconds default_timeout = never) {
   if (options.timeout || !options.algorithm.empty()) check_options(call, options);
-  return options.timeout.value_or(usual);
+  return options.timeout.value_or(default_timeout);
 }
 
 }  // namespace troupe::detail

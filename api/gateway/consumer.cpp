@@ -1,4 +1,4 @@
-// A consumer: the pools that it has mapped, and its receives.
+// The public `Consumer` and `Message`, and `ConsumerEnd`, which implements them.
 #include <fmt/core.h>
 
 #include <map>
@@ -16,6 +16,11 @@ namespace detail {
 using gateway::Ack;
 using gateway::MessageDescriptor;
 
+// Reads message descriptors from a ring that the gateway writes, and writes acknowledgements into a second
+// ring. The messages' bytes stay in their producers' pools, which the consumer maps read-only.
+//
+// A message is "unseen" from when it is read from the ring until a future gives it to the program. An unseen
+// message can go to another receive, or back to the gateway, without counting as a delivery.
 class ConsumerEnd final : public ClientEnd {
  public:
   using Self = std::shared_ptr<ConsumerEnd>;
@@ -33,7 +38,7 @@ class ConsumerEnd final : public ClientEnd {
     }
     if (!whole_batch && self->receives_.empty()) {
       auto task = make_task<ReadyReceive>();
-      if (self->next(task->message.delivery_)) {
+      if (self->next_delivery(task->message.delivery_)) {
         task->self = self;
         return task;
       }
@@ -44,7 +49,8 @@ class ConsumerEnd final : public ClientEnd {
     return call;
   }
 
-  static void answer(Message& message, Ack::Kind kind) {
+  // Acknowledges, rejects or returns a message, and ends the program's access to its bytes.
+  static void settle(Message& message, Ack::Kind kind) {
     const Self self = std::move(message.owner_);
     message.delivery_.header = {};
     message.delivery_.payload = {};
@@ -54,7 +60,7 @@ class ConsumerEnd final : public ClientEnd {
     if (!self->release_delivery(message.delivery_) || self->failure_) return;
     self->rings_->write({message.delivery_.handle, kind});
     if (kind == Ack::retry) self->note_given_back();
-    self->publish_answers();
+    self->publish_acks();
   }
 
   static void extend(const Message& message, Seconds time) {
@@ -65,13 +71,13 @@ class ConsumerEnd final : public ClientEnd {
     if (!self || self->fork_guard.inherited()) return;
     constexpr Seconds century{100 * 365.0 * 24 * 3600};
     const std::scoped_lock lock(self->mutex_);
-    gateway::RingCounters& board = self->rings_->own();
-    board.extension_ms.store(static_cast<std::uint64_t>(std::min(time, century).count() * 1000),
-                             std::memory_order_relaxed);
-    board.extensions.fetch_add(1, std::memory_order_release);
+    gateway::RingCounters& counters = self->rings_->own();
+    counters.extension_ms.store(static_cast<std::uint64_t>(std::min(time, century).count() * 1000),
+                                std::memory_order_relaxed);
+    counters.extensions.fetch_add(1, std::memory_order_release);
   }
 
-  /// The gateway hangs up once it has stored the acknowledgements.
+  /// Waits for the gateway to hang up, which it does once it has stored the acknowledgements.
   void leave() override {
     std::unique_lock lock(mutex_);
     Error closed(ErrorCode::closed, "the consumer is closed");
@@ -88,13 +94,14 @@ class ConsumerEnd final : public ClientEnd {
   using Delivery = Message::Delivery;
   using Pools = std::unordered_map<std::uint32_t, gateway::SingleWriterMemory>;
 
-  /// The pools of an earlier connection, which stay mapped while the program has messages in them.
+  /// The pools of an earlier connection. They stay mapped while the program holds messages in them.
   struct RetiredPools {
     Pools pools;
     std::size_t messages = 0;
   };
 
-  // An end counts as consumed only once the program has it.
+  // Gives a delivery to the program. The end of a stream is confirmed to the gateway only now, so that a
+  // dropped future cannot lose it.
   static void hand_over(Message& message, Self self) {
     if (!message.delivery_.end_of_stream) {
       message.owner_ = std::move(self);
@@ -112,7 +119,8 @@ class ConsumerEnd final : public ClientEnd {
     }
   }
 
-  // What a dropped future had taken goes to the next receive, so it costs the message no chance.
+  // A receive that found a message at once. If its future is dropped, the message goes to the next receive,
+  // and does not count as delivered.
   struct ReadyReceive final : FinishedTask {
     void* take() override {
       if (self) hand_over(message, std::move(self));
@@ -125,6 +133,7 @@ class ConsumerEnd final : public ClientEnd {
     Message message;
   };
 
+  // A receive that waits for a message, or for a whole batch.
   struct PendingReceive final : PendingTask {
     PendingReceive(const Self& self, Seconds limit, bool batch)
         : PendingTask(self, limit), whole_batch(batch) {}
@@ -142,16 +151,18 @@ class ConsumerEnd final : public ClientEnd {
     std::vector<Message> messages;
   };
 
-  void open_rings() { rings_.emplace(connection_->own.memory.get(), connection_->theirs.memory.get()); }
+  void open_rings() {
+    rings_.emplace(connection_->own_memory.memory.get(), connection_->gateway_memory.memory.get());
+  }
 
-  // There is always room: the ring is longer than any prefetch.
-  void publish_answers() {
+  // Writers of acknowledgements need not check for room, because the ring is longer than any prefetch.
+  void publish_acks() {
     rings_->publish_written();
     if (rings_->must_wake()) wake_gateway();
   }
 
-  // The gateway sends the end again after a message that comes back, so one that the program has not seen is
-  // void.
+  // Call this after giving a message back. The gateway will deliver that message and then the end of the
+  // stream again, so an end that the program has not seen yet is stale.
   void note_given_back() {
     last_given_back_ = rings_->written();
     const auto is_end = [&](const Delivery& delivery) {
@@ -164,13 +175,14 @@ class ConsumerEnd final : public ClientEnd {
 
   void confirm_end() {
     rings_->write({0, Ack::took_end});
-    publish_answers();
+    publish_acks();
   }
 
-  /// The message's bytes are no longer in use. False if it came from a gateway that has gone since.
+  /// Notes that a message's bytes are no longer in use. Returns false if the message came over an earlier
+  /// connection, and so cannot be acknowledged any more.
   bool release_delivery(const Delivery& delivery) {
     if (delivery.connection == connection_number_) [[likely]] {
-      --messages_;
+      --unacknowledged_;
       return true;
     }
     const auto retired = retired_.find(delivery.connection);
@@ -178,10 +190,11 @@ class ConsumerEnd final : public ClientEnd {
     return false;
   }
 
+  // Takes back the deliveries of a dropped future, for the next receives.
   void put_back(const std::vector<Delivery>& deliveries) {
     const std::scoped_lock lock(mutex_);
     for (const Delivery& delivery : deliveries) {
-      // A message of an earlier connection comes again by this one.
+      // The gateway delivers a message of an earlier connection again, so this copy is dropped.
       if (!delivery.end_of_stream && delivery.connection != connection_number_) {
         release_delivery(delivery);
         continue;
@@ -197,7 +210,7 @@ class ConsumerEnd final : public ClientEnd {
     rings_->own().unseen.store(returned_.size() + gathered_.size(), std::memory_order_relaxed);
   }
 
-  bool next(Delivery& delivery) {
+  bool next_delivery(Delivery& delivery) {
     if (returned_.empty()) [[likely]]
       return connected_ && read_ring(delivery);
     delivery = returned_.front();
@@ -206,8 +219,8 @@ class ConsumerEnd final : public ClientEnd {
     return true;
   }
 
-  // False also while the message's pool, or the name of a dead letter's queue, is on its way through the
-  // socket.
+  // Returns false if the ring is empty. Also returns false if the next message needs a pool, or the name of a
+  // dead letter's queue, that has yet to arrive through the socket.
   bool read_ring(Delivery& delivery) {
     if (!rings_->can_read()) return false;
     const MessageDescriptor descriptor = rings_->front();
@@ -230,12 +243,12 @@ class ConsumerEnd final : public ClientEnd {
     delivery.position = rings_->read();
     rings_->pop();
     rings_->publish_read();
-    loss_.overdue = false;
+    producer_loss_.overdue = false;
     if (delivery.end_of_stream) [[unlikely]]
       return is_new_end(descriptor);
-    ++messages_;
+    ++unacknowledged_;
     end_may_repeat_ = false;
-    // Another core wrote the next messages, so they are fetched while this one is used.
+    // Another core wrote the coming messages, so prefetch one while the program works on this one.
     constexpr std::uint64_t ahead = 3;
     if (const MessageDescriptor* const later = rings_->peek_ahead(ahead);
         later != nullptr && pool_ != nullptr)
@@ -243,26 +256,29 @@ class ConsumerEnd final : public ClientEnd {
     return true;
   }
 
-  // A gateway that has restarted may not know that this consumer has had the end.
+  // Returns false for an end of stream that the program must not see. An end is stale if the gateway sent it
+  // before it learnt of a returned message. It is a repeat if a restarted gateway did not know that this
+  // consumer had already had it.
   bool is_new_end(const MessageDescriptor& end) {
-    // An end's ticket counts the answers that the gateway had read when it sent that end.
-    const std::uint32_t answers_unread = static_cast<std::uint32_t>(rings_->written()) - end.handle;
-    const bool is_void = last_given_back_ > rings_->written() - answers_unread;
+    // An end's `handle` is the number of acknowledgements that the gateway had read when it sent the end.
+    const std::uint32_t acks_unread = static_cast<std::uint32_t>(rings_->written()) - end.handle;
+    const bool is_stale = last_given_back_ > rings_->written() - acks_unread;
     const bool repeats =
-        !is_void && std::exchange(last_end_, end.transaction) == end.transaction && end_may_repeat_;
+        !is_stale && std::exchange(last_end_, end.transaction) == end.transaction && end_may_repeat_;
     end_may_repeat_ = false;
-    if (is_void || repeats) confirm_end();
-    return !is_void && !repeats;
+    if (is_stale || repeats) confirm_end();
+    return !is_stale && !repeats;
   }
 
+  // A dead letter is preceded in the ring by a descriptor that says where it came from and why.
   bool read_dead_letter_note(const MessageDescriptor& note) {
     const auto name = queue_names_.find(note.handle);
     if (name == queue_names_.end()) return false;
     if (note.label > static_cast<unsigned>(DeadLetter::Reason::consumer_lost) || next_dead_letter_ != nullptr)
       throw Error(ErrorCode::protocol, "a dead letter makes no sense");
-    const DeadLetter facts{name->second, static_cast<DeadLetter::Reason>(note.label), note.deliveries};
+    const DeadLetter letter{name->second, static_cast<DeadLetter::Reason>(note.label), note.deliveries};
     next_dead_letter_ =
-        &dead_letters_.try_emplace({facts.queue, facts.reason, facts.attempts}, facts).first->second;
+        &dead_letters_.try_emplace({letter.queue, letter.reason, letter.attempts}, letter).first->second;
     rings_->pop();
     return true;
   }
@@ -279,21 +295,22 @@ class ConsumerEnd final : public ClientEnd {
   }
 
   void poll_rings() override {
-    for (Delivery delivery{}; !receives_.empty() && next(delivery);) {
+    for (Delivery delivery{}; !receives_.empty() && next_delivery(delivery);) {
       PendingReceive& call = *receives_.front();
-      // The rest of a batch may have gone to another consumer.
-      const bool intrudes = delivery.end_of_stream && !gathered_.empty();
-      intrudes ? returned_.push_front(delivery) : gathered_.push_back(delivery);
+      // An end can interrupt a batch, since the rest of the batch may have gone to another consumer. The
+      // partial batch is then delivered first.
+      const bool ends_batch = delivery.end_of_stream && !gathered_.empty();
+      ends_batch ? returned_.push_front(delivery) : gathered_.push_back(delivery);
       if (call.whole_batch && delivery.batch_continues) continue;
       call.deliveries.swap(gathered_);
       receives_.pop_front();
       finish(call);
     }
     if (receives_.empty() || !connected_) return;
-    if (loss_.overdue && fail_if_producer_lost_ && !rings_->can_read()) {
-      loss_.overdue = false;
+    if (producer_loss_.overdue && fail_if_producer_lost_ && !rings_->can_read()) {
+      producer_loss_.overdue = false;
       return fail_calls([&](const PendingTask& /*call*/) {
-        return Error(ErrorCode::peer_lost, loss_.text + ", but none has come");
+        return Error(ErrorCode::peer_lost, producer_loss_.text + ", but none has come");
       });
     }
     if (rings_->own().asking.load(std::memory_order_relaxed) == rings_->read() + 1) return;
@@ -303,24 +320,25 @@ class ConsumerEnd final : public ClientEnd {
 
   void arm() override { rings_->arm(); }
 
-  void on_message(gateway::ReceivedMessage& heard) override {
-    if (const auto* gone = std::get_if<gateway::PoolGone>(&heard.message)) {
+  void on_message(gateway::ReceivedMessage& received) override {
+    if (const auto* gone = std::get_if<gateway::PoolGone>(&received.message)) {
       pool_ = nullptr;
       pools_.erase(gone->pool);
-    } else if (const auto* name = std::get_if<gateway::QueueName>(&heard.message)) {
+    } else if (const auto* name = std::get_if<gateway::QueueName>(&received.message)) {
       queue_names_[name->id] = name->name;
-    } else if (std::holds_alternative<gateway::RecallPrefetched>(heard.message)) {
+    } else if (std::holds_alternative<gateway::RecallPrefetched>(received.message)) {
       give_back_unseen();
-    } else if (const auto* loss = std::get_if<gateway::ProducerLost>(&heard.message)) {
-      if (!loss->text.empty() && loss->text != loss_.text) log(LogLevel::warn, loss->text);
-      loss_ = *loss;
+    } else if (const auto* loss = std::get_if<gateway::ProducerLost>(&received.message)) {
+      if (!loss->text.empty() && loss->text != producer_loss_.text) log(LogLevel::warn, loss->text);
+      producer_loss_ = *loss;
     } else {
-      const auto [pool, bytes] = expect_message<gateway::NewPool>(heard.message);
-      (pools_[pool] = gateway::SingleWriterMemory::open(std::move(heard.file), bytes)).file = nullptr;
+      const auto [pool, bytes] = expect_message<gateway::NewPool>(received.message);
+      (pools_[pool] = gateway::SingleWriterMemory::open(std::move(received.file), bytes)).file = nullptr;
     }
   }
 
-  // Receives that wait come first.
+  // Returns prefetched messages to the gateway, for an idle consumer, unless this consumer's receives need
+  // them.
   void give_back_unseen() {
     poll();
     if (failure_ || !receives_.empty()) return;
@@ -332,26 +350,28 @@ class ConsumerEnd final : public ClientEnd {
     });
     if (given_back > 0) note_given_back();
     publish_unseen();
-    publish_answers();
+    publish_acks();
   }
 
-  // What the program has not seen comes again. An end may not, since the gateway counts it as delivered.
+  // Drops the unseen messages, which the gateway will deliver again. An end that is next in line is kept,
+  // since the gateway may count it as delivered.
   void resume(std::shared_ptr<GatewayConnection> /*previous*/) override {
     for (Delivery delivery{}; read_ring(delivery);) returned_.push_back(delivery);
     returned_.insert(returned_.begin(), gathered_.begin(), gathered_.end());
     gathered_.clear();
     const bool end_is_next = !returned_.empty() && returned_.front().end_of_stream;
     if (!end_is_next && std::ranges::any_of(returned_, &Delivery::end_of_stream)) last_end_ = 0;
-    messages_ -= std::ranges::count(returned_, false, &Delivery::end_of_stream);
+    unacknowledged_ -= std::ranges::count(returned_, false, &Delivery::end_of_stream);
     returned_.resize(end_is_next ? 1 : 0);
 
-    if (messages_ > 0) retired_[connection_number_] = {std::move(pools_), std::exchange(messages_, 0)};
+    if (unacknowledged_ > 0)
+      retired_[connection_number_] = {std::move(pools_), std::exchange(unacknowledged_, 0)};
     ++connection_number_;
     pools_.clear();
     pool_ = nullptr;
     queue_names_.clear();
     next_dead_letter_ = nullptr;
-    loss_ = {};
+    producer_loss_ = {};
     end_may_repeat_ = true;
     last_given_back_ = 0;
     open_rings();
@@ -370,25 +390,26 @@ class ConsumerEnd final : public ClientEnd {
   std::optional<gateway::Rings<Ack, MessageDescriptor>> rings_;
   std::uint32_t connection_number_ = 0;
   Pools pools_;
-  /// The one that was used last.
+  /// Caches the pool that was used last.
   const gateway::SingleWriterMemory* pool_ = nullptr;
   std::uint32_t pool_id_ = 0;
-  /// Read from this connection's ring, and not answered.
-  std::size_t messages_ = 0;
+  /// The number of messages that were read from this connection's ring, and not yet settled.
+  std::size_t unacknowledged_ = 0;
   std::map<std::uint32_t, RetiredPools> retired_;
 
   std::deque<PendingReceive*> receives_;
-  /// For the first of them.
+  /// The part of a batch that has arrived for the first pending receive.
   std::vector<Delivery> gathered_;
+  // Unseen deliveries, which the next receives take before they read the ring.
   std::deque<Delivery> returned_;
 
-  /// How many answers it had written after the last that gave a message back.
+  /// The number of acknowledgements written, up to the last one that gave a message back.
   std::uint64_t last_given_back_ = 0;
   std::uint64_t last_end_ = 0;
   bool end_may_repeat_ = false;
-  gateway::ProducerLost loss_;
+  gateway::ProducerLost producer_loss_;
   std::unordered_map<std::uint32_t, std::string> queue_names_;
-  /// Messages point to these, so each is kept for good. There are few.
+  /// Messages point to these entries, so none is ever erased. There are only a few distinct ones.
   std::map<std::tuple<std::string, DeadLetter::Reason, int>, DeadLetter> dead_letters_;
   const DeadLetter* next_dead_letter_ = nullptr;
 };
@@ -408,9 +429,9 @@ using detail::ConsumerEnd;
 std::string_view name_of(DeadLetter::Reason reason) { return enum_name(reason); }
 
 void Message::extend(Seconds time) { ConsumerEnd::extend(*this, time); }
-void Message::ack() { ConsumerEnd::answer(*this, gateway::Ack::ack); }
-void Message::reject() { ConsumerEnd::answer(*this, gateway::Ack::reject); }
-void Message::give_back() noexcept { ConsumerEnd::answer(*this, gateway::Ack::retry); }
+void Message::ack() { ConsumerEnd::settle(*this, gateway::Ack::ack); }
+void Message::reject() { ConsumerEnd::settle(*this, gateway::Ack::reject); }
+void Message::give_back() noexcept { ConsumerEnd::settle(*this, gateway::Ack::retry); }
 
 Future<Message> Consumer::receive(const CallOptions& options) {
   return Access::wrap<Future<Message>>(

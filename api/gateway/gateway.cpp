@@ -1,4 +1,4 @@
-// Finding a gateway and asking it things.
+// The public `Gateway`: connecting, creating clients, and the queries that need no client.
 #include <thread>
 #include <troupe/gateway.hpp>
 
@@ -11,8 +11,10 @@ namespace {
 
 using Kind = gateway::Request::Kind;
 
-std::string ask(const std::string& name, const gateway::Request& request) {
-  return detail::expect_message<gateway::TextReply>(detail::GatewaySocket(name).ask(request).message).text;
+std::string request_reply(const std::string& name, const gateway::Request& request) {
+  return detail::expect_message<gateway::TextReply>(
+             detail::GatewaySocket(name).request_reply(request).message)
+      .text;
 }
 
 }  // namespace
@@ -22,11 +24,11 @@ Gateway Gateway::connect(const std::string& name, const CallOptions& options) {
   for (const auto deadline = deadline_after(timeout);;
        std::this_thread::sleep_for(std::chrono::milliseconds(5))) {
     try {
-      ask(name, {Kind::ping});
+      request_reply(name, {Kind::ping});
       return Gateway(name);
     } catch (const Error& error) {
-      const bool may_come = error.code() == ErrorCode::peer_lost || error.code() == ErrorCode::closed;
-      if (!may_come || Clock::now() >= deadline) throw;
+      const bool may_start = error.code() == ErrorCode::peer_lost || error.code() == ErrorCode::closed;
+      if (!may_start || Clock::now() >= deadline) throw;
     }
   }
 }
@@ -43,8 +45,8 @@ Consumer Gateway::consumer(const std::string& queue, const ConsumerOptions& opti
   return consumer;
 }
 
-void Gateway::change(const std::string& edits) const { ask(name_, {Kind::change, edits}); }
-std::string Gateway::configuration() const { return ask(name_, {Kind::configuration}); }
-std::string Gateway::status() const { return ask(name_, {Kind::status}); }
+void Gateway::change(const std::string& edits) const { request_reply(name_, {Kind::change, edits}); }
+std::string Gateway::configuration() const { return request_reply(name_, {Kind::configuration}); }
+std::string Gateway::status() const { return request_reply(name_, {Kind::status}); }
 
 }  // namespace troupe

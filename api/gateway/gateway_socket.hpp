@@ -1,35 +1,44 @@
-// A client's request to a gateway, and the wait for its answer.
+// A client's Unix socket to a gateway, the message broker on its host.
 #pragma once
 
 #include "transport/clients/control_socket.hpp"
 
 namespace troupe::detail {
 
+/// Sends the gateway a request, and waits for the reply. A query such as `Gateway::status` then closes the
+/// socket. A producer or a consumer keeps it for later control messages.
 class GatewaySocket {
  public:
-  /// Throws peer_lost if no gateway answers, and access_denied if only an untrusted user's does.
+  /// Connects by the gateway's name or socket path. Throws `peer_lost` if no such gateway is running, and
+  /// `access_denied` if a user whom this client does not trust runs it.
   explicit GatewaySocket(const std::string& name);
 
-  /// Throws the gateway's refusal. `rest` gets the words that came after the answer.
-  gateway::ReceivedMessage ask(const gateway::Request& request,
-                               std::shared_ptr<const FileDescriptor> memory = nullptr);
-  /// True if the socket is ready.
-  [[nodiscard]] bool await(Seconds limit, bool to_write = false) const;
+  /// Sends `request`, and blocks until the reply comes. `memory` is a shared-memory file to pass along with
+  /// it. Throws the gateway's error if it refuses, or `peer_silent` if it does not reply within
+  /// `peer_timeout`.
+  gateway::ReceivedMessage request_reply(const gateway::Request& request,
+                                         std::shared_ptr<const FileDescriptor> memory = nullptr);
+  /// Returns true if the socket becomes readable within `limit` or, with `to_write`, readable or writable.
+  [[nodiscard]] bool wait_until_ready(Seconds limit, bool to_write = false) const;
+  /// Calls shutdown(2) with `how`, such as SHUT_WR.
   void hang_up(int how) const;
 
-  /// Such as `gateway "left"`.
+  /// Names the gateway in error messages, as in `gateway "left"`.
   const std::string title;
   const Seconds peer_timeout;
-  const FileDescriptor socket;
+  const FileDescriptor descriptor;
+  /// Encodes and decodes the messages on `descriptor`.
   gateway::ControlSocket control_socket;
-  std::vector<gateway::ReceivedMessage> rest;
+  /// Messages that arrived together with the reply, for the client to handle next.
+  std::vector<gateway::ReceivedMessage> unhandled;
 };
 
+/// Returns the message as a `T`, or throws `protocol` if the gateway sent another kind.
 template <class T>
-T expect_message(const gateway::ControlMessage& word) {
-  if (!std::holds_alternative<T>(word))
+T expect_message(const gateway::ControlMessage& message) {
+  if (!std::holds_alternative<T>(message))
     throw Error(ErrorCode::protocol, "the gateway's answer came out of turn");
-  return std::get<T>(word);
+  return std::get<T>(message);
 }
 
 }  // namespace troupe::detail

@@ -1,3 +1,5 @@
+// Connects the public handles, `Producer`, `Consumer` and `GatewayServer`, to the objects that implement
+// them.
 #pragma once
 
 #include <troupe/error.hpp>
@@ -5,11 +7,14 @@
 
 namespace troupe::detail {
 
+// These connect to a queue of the gateway `name`, and throw if the gateway refuses.
 std::shared_ptr<ProducerEnd> open_producer(const std::string& name, const std::string& queue,
                                            const ProducerOptions& options);
 std::shared_ptr<ConsumerEnd> open_consumer(const std::string& name, const std::string& queue,
                                            const ConsumerOptions& options);
 
+/// Returns `end`, a handle's pointer to its implementation. Throws if the handle is empty, or if this process
+/// is a forked child that inherited it.
 template <class End>
 const std::shared_ptr<End>& checked_handle(const std::shared_ptr<End>& end) {
   if (!end)
@@ -18,6 +23,7 @@ const std::shared_ptr<End>& checked_handle(const std::shared_ptr<End>& end) {
   return end;  // NOLINT(bugprone-return-const-ref-from-parameter): a temporary is refused below
 }
 
+/// Deleted, because the result would refer to a temporary.
 template <class End>
 void checked_handle(std::shared_ptr<End>&&) = delete;
 

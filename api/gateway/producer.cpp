@@ -1,4 +1,4 @@
-// A producer's public calls.
+// The public `Producer` and `Loan`, which forward their calls to a `ProducerEnd`.
 #include <fmt/core.h>
 
 #include "api/gateway/handles.hpp"
@@ -34,7 +34,7 @@ void Loan::truncate(std::size_t bytes) {
 }
 
 void Loan::give_back() noexcept {
-  if (!owner_->fork_guard.inherited()) owner_->give_back(ticket_);
+  if (!owner_->fork_guard.inherited()) owner_->give_back(handle_);
 }
 
 Producer& Producer::operator=(Producer&& other) noexcept {

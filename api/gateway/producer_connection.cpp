@@ -1,4 +1,4 @@
-// How a producer leaves its gateway, and how it goes on with one that has restarted.
+// The parts of `ProducerEnd` that close the connection to the gateway, and that resume after it restarts.
 #include <fmt/core.h>
 
 #include <cstring>
@@ -13,7 +13,8 @@ constexpr Seconds time_to_store_close{1};
 
 }  // namespace
 
-// False if the time ran out, or the producer failed.
+// Queues a call for the last posted message in `calls`, and blocks on it. Returns false if `limit` passes or
+// the producer fails.
 bool ProducerEnd::wait(const Self& self, std::unique_lock<SpinLock>& lock, std::deque<PendingSend*>& calls,
                        Seconds limit) {
   if (self->failure_) return false;
@@ -31,11 +32,11 @@ void ProducerEnd::close(const Self& self, std::optional<Seconds> timeout) {
   std::unique_lock lock(self->mutex_);
   if (std::exchange(self->closed_, true)) return;
   const Seconds close_timeout =
-      timeout.value_or(std::max(self->reconnect_timeout_, self->connection_->call.peer_timeout));
+      timeout.value_or(std::max(self->reconnect_timeout_, self->connection_->socket.peer_timeout));
   const Clock::time_point deadline = deadline_after(close_timeout);
   const auto time_left = [&] { return std::max<Seconds>(deadline - Clock::now(), Seconds::zero()); };
   self->poll();
-  // The time for a full queue starts again with each restart of the gateway.
+  // Wait for admission. The wait starts again whenever the gateway has restarted.
   for (const GatewayConnection* last = nullptr;
        !self->failure_ && self->admitted_ < self->posted_ && !self->is_admitted(self->posted_);) {
     const bool same = std::exchange(last, self->connection_.get()) == last && self->connected_;
@@ -46,21 +47,22 @@ void ProducerEnd::close(const Self& self, std::optional<Seconds> timeout) {
   const bool admitted = self->admitted_ >= self->posted_ || self->is_admitted(self->posted_);
   self->announce_close();
   if (admitted && !self->close_is_stored()) {
-    self->want_sync();
-    // Once all is synced nothing can be lost, so a gateway that has gone for good is not waited for.
+    self->request_sync();
+    // Once everything is synced, nothing can be lost. So the wait for the close itself to be stored is short,
+    // in case the gateway has gone for good.
     if (!self->is_synced(self->posted_)) wait(self, lock, self->syncs_, time_left());
     if (self->is_synced(self->posted_) && !self->close_is_stored())
       wait(self, lock, self->closes_, std::min(time_left(), time_to_store_close));
   }
   const std::optional<Error> failure = self->failure_;
   self->rings_->own().closed.store(1, std::memory_order_release);
-  // Once the gateway has hung up too, its count is final.
+  // Wait for the gateway to hang up too, so that its count of admitted messages is final.
   if (!admitted) self->hang_up(lock);
   self->fail({ErrorCode::closed, "the producer is closed"});
   self->read_progress();
 
   const bool stores = self->durability() != gateway::Durability::none;
-  const std::uint64_t taken = self->first_ + self->rings_->taken();
+  const std::uint64_t taken = self->ring_base_ + self->rings_->taken();
   const bool promise_holds = admitted && !failure;
   if (stores ? self->is_synced(self->posted_) : promise_holds || taken >= self->posted_) return;
   const bool was_full = !promise_holds && taken < self->posted_;
@@ -76,15 +78,17 @@ void ProducerEnd::close(const Self& self, std::optional<Seconds> timeout) {
                                         self->ended_ ? ", nor the end of the stream" : "", cause.what()));
 }
 
-// The gateway takes it as final once it has emptied the ring, so all must be in the ring first.
+// Sets the `closed` flag only when every descriptor is in the ring, because the gateway stops reading once it
+// has seen the flag and emptied the ring.
 void ProducerEnd::announce_close() {
   if (written() < posted_ || rings_->own().closed.load(std::memory_order_relaxed) != 0) return;
   rings_->publish_written();
   rings_->own().closed.store(1, std::memory_order_release);
-  ring();
+  publish();
 }
 
-// Until the gateway has stored that, a restart would take a producer that had sent something for dead.
+// The gateway must store that the producer closed. Otherwise, after a restart, it would take the producer for
+// dead.
 bool ProducerEnd::close_is_stored() const {
   if (posted_ == 0 || durability() == gateway::Durability::none) return true;
   return is_synced(posted_) && (ended_ || rings_->other().closed.load(std::memory_order_acquire) != 0);
@@ -95,49 +99,51 @@ void ProducerEnd::leave() {
   rings_->own().closed.store(1, std::memory_order_release);
 }
 
-// One that will reconnect just waits. Otherwise, if all that it sent got in, a flush can still succeed.
-void ProducerEnd::on_message(gateway::ReceivedMessage& heard) {
-  expect_message<gateway::AdmissionClosed>(heard.message);
+// The only control message to a producer says that the gateway is draining. A producer that can reconnect
+// just waits for the restart. Any other fails, unless all its messages were admitted, in which case a flush
+// can still succeed.
+void ProducerEnd::on_message(gateway::ReceivedMessage& received) {
+  expect_message<gateway::AdmissionClosed>(received.message);
   if (reconnect_timeout_ > Seconds::zero() && !leaving_) return;
-  barred_ = true;
+  admission_closed_ = true;
   poll();
-  if (!is_admitted(posted_)) fail(stopping());
+  if (!is_admitted(posted_)) fail(stopping_error());
 }
 
-void ProducerEnd::describe(gateway::Request& request) {
+void ProducerEnd::add_resume_state(gateway::Request& request) {
   request.committed = committed_;
   request.admitted = admitted_;
   request.ended = ended_ && committed_ == posted_;
 }
 
-// The messages move to a new pool, at the same places. A consumer may still be reading them in the old one,
-// which must therefore never change again.
+// Copies the retained messages to the same offsets in the new connection's pool, and sends them again. The
+// old pool must never change again, because a consumer may still be reading it.
 void ProducerEnd::resume(std::shared_ptr<GatewayConnection> previous) {
   const std::uint64_t known = connection_->admission.sequence;
   if (known < committed_ || known > posted_)
     throw Error(ErrorCode::protocol, "the gateway has messages that were never sent");
   const bool was_volatile = durability() == gateway::Durability::none;
   release_through(known);
-  const auto old_pool = std::make_shared<Mapping>(std::move(previous->own.memory));
+  const auto old_pool = std::make_shared<Mapping>(std::move(previous->own_memory.memory));
   std::uint64_t lost = lines_in_use_ = 0;
-  for (std::uint32_t number = 0; MessageSlot & handle : tickets_) {
-    if (handle.on_loan) old_pools_.try_emplace(number, old_pool);
-    if (std::exchange(handle.in_use, handle.kept_as != 0) && handle.kept_as == 0) {
+  for (std::uint32_t number = 0; MessageSlot & slot : slots_) {
+    if (slot.on_loan) old_pools_.try_emplace(number, old_pool);
+    if (std::exchange(slot.in_use, slot.retained_sequence != 0) && slot.retained_sequence == 0) {
       lost += was_volatile ? 1 : 0;
       release_if_unused(number);
     }
     ++number;
-    lines_in_use_ += handle.in_use ? handle.block.count : 0;
+    lines_in_use_ += slot.in_use ? slot.block.count : 0;
   }
   for (std::uint64_t sequence = committed_; MessageDescriptor & descriptor : retained_) {
-    if (!is_kept(descriptor, ++sequence)) {
-      // One that was acknowledged only takes its transaction number again, so that later ones and merges go
-      // on.
+    if (!has_retained_bytes(descriptor, ++sequence)) {
+      // An acknowledged message is sent again as a skipped transaction. That restores the queue's numbering,
+      // and lets ordered merges continue.
       if (descriptor.flags == 0)
         descriptor = {.transaction = descriptor.transaction, .flags = MessageDescriptor::no_result};
       continue;
     }
-    std::memcpy(connection_->own.pool() + descriptor.start(),
+    std::memcpy(connection_->own_memory.pool() + descriptor.start(),
                 old_pool->get() + gateway::ring_area_bytes + descriptor.start(), descriptor.extent());
   }
   if (lost > 0)
@@ -145,14 +151,14 @@ void ProducerEnd::resume(std::shared_ptr<GatewayConnection> previous) {
         fmt::format("{} stores nothing, so {} messages were lost with its gateway", title_, lost));
   lost_ += lost;
 
-  rings_.emplace(connection_->own.memory.get(), connection_->theirs.memory.get());
-  first_ = synced_ = known;
+  rings_.emplace(connection_->own_memory.memory.get(), connection_->gateway_memory.memory.get());
+  ring_base_ = synced_ = known;
   admitted_ = std::max(admitted_, known);
   short_of_room_ = false;
-  asked_ = 0;
-  rings_->own().synced.store(sync_wanted_, std::memory_order_release);
+  requested_generation_ = 0;
+  rings_->own().synced.store(sync_requested_, std::memory_order_release);
   write_backlog();
-  ring();
+  publish();
 }
 
 }  // namespace troupe::detail

@@ -1,5 +1,4 @@
-// A producer: its pool, and the calls that wait. It numbers what it sends, and keeps each message until it is
-// acknowledged or committed, so that it can send it again to a gateway that has restarted.
+// The implementation of the public `Producer`, a client that sends messages to one queue of a gateway.
 #pragma once
 
 #include <map>
@@ -12,6 +11,18 @@
 
 namespace troupe::detail {
 
+/// Lends room from the producer's pool of shared memory, and sends a message by writing its descriptor into a
+/// ring that the gateway reads. Through a second ring, the gateway says which messages' room is free again.
+///
+/// Descriptors have sequence numbers from 1, and pass these stages:
+/// - posted: the program has sent the message;
+/// - written: its descriptor is in the ring;
+/// - admitted: the queue has accepted it;
+/// - committed: the gateway no longer needs the producer's copy;
+/// - synced: it would survive a power cut.
+///
+/// The producer keeps each message until it is acknowledged or committed, so that it can send the message
+/// again if the gateway restarts.
 class ProducerEnd final : public ClientEnd {
  public:
   using Self = std::shared_ptr<ProducerEnd>;
@@ -19,17 +30,19 @@ class ProducerEnd final : public ClientEnd {
 
   ProducerEnd(const std::string& name, const gateway::Request& request);
 
+  // These implement the public calls of the same names. They take `self` because tasks and loans share it.
   static TaskPtr loan(const Self& self, std::size_t bytes, std::size_t header_bytes, Seconds timeout);
   static TaskPtr send(const Self& self, Loan& loan, const SendOptions& options);
-  /// For an end of the stream, or a transaction with no result.
+  /// Sends a descriptor with no payload: the end of a stream, or a skipped transaction.
   static TaskPtr send_marker(const Self& self, const MessageDescriptor& marker);
   static TaskPtr flush(const Self& self, Seconds timeout);
   static TaskPtr sync(const Self& self, Seconds timeout);
-  /// With no timeout, it waits briefly for a full queue, and longer for the disk or for a restart.
+  /// Without a `timeout`, waits a few seconds for a full queue, and longer for the disk or for a restart.
   static void close(const Self& self, std::optional<Seconds> timeout);
 
-  /// A send's future has failed with the cause that `close` would give.
+  /// True if the producer's failure has already failed a send, so that the destructor need not log it.
   bool has_reported_failure();
+  /// Returns the room of a loan that was destroyed without being sent.
   void give_back(std::uint32_t handle);
 
  private:
@@ -38,51 +51,59 @@ class ProducerEnd final : public ClientEnd {
   struct PendingSend;
   struct PendingFlush;
 
+  /// Tracks one block of the pool, from its loan until it is free again. A loan's handle indexes `slots_`.
   struct MessageSlot {
     gateway::Block block;
 
     bool on_loan = false;
-    /// The gateway, or a consumer, may still read it.
+    /// True while the gateway or a consumer may still read the block.
     bool in_use = false;
-    /// Its number, for as long as its bytes may have to be sent again; then 0.
-    std::uint64_t kept_as = 0;
+    /// The message's sequence number while its bytes may have to be sent again, and 0 afterwards.
+    std::uint64_t retained_sequence = 0;
   };
 
-  /// The messages that were sent between two flushes.
+  /// The messages that were sent between two calls of `flush`. A generation is settled when each of them has
+  /// been acknowledged, dead-lettered or dropped.
   struct Generation {
     std::uint32_t number = 0;
     std::uint64_t last_sequence = 0;
     std::uint64_t messages = 0;
   };
 
-  [[nodiscard]] MessageDescriptor checked_shape(std::size_t bytes, std::size_t header_bytes) const;
-  [[nodiscard]] Error stopping() const;
-  [[nodiscard]] std::byte* place_of(gateway::Block block) const {
-    return connection_->own.pool() + block.first * gateway::line_bytes;
+  /// Returns a descriptor with these sizes. Throws `limit` if the queue or the pool cannot take them.
+  [[nodiscard]] MessageDescriptor checked_layout(std::size_t bytes, std::size_t header_bytes) const;
+  [[nodiscard]] Error stopping_error() const;
+  [[nodiscard]] std::byte* address_of_block(gateway::Block block) const {
+    return connection_->own_memory.pool() + block.first * gateway::line_bytes;
   }
   void throttle(std::unique_lock<SpinLock>& lock, std::size_t bytes);
-  void lend(Loan& loan, Self self, gateway::Block block, const MessageDescriptor& shape);
-  /// The descriptor with that number in `retained_` still has its bytes.
-  bool is_kept(const MessageDescriptor& descriptor, std::uint64_t sequence);
+  void lend(Loan& loan, Self self, gateway::Block block, const MessageDescriptor& layout);
+  /// True if this entry of `retained_` still has its bytes in the pool.
+  bool has_retained_bytes(const MessageDescriptor& descriptor, std::uint64_t sequence);
   void release_if_unused(std::uint32_t handle) {
-    if (tickets_[handle].in_use || tickets_[handle].kept_as != 0) return;
-    blocks_.free(tickets_[handle].block);
-    tickets_.free(handle);
+    if (slots_[handle].in_use || slots_[handle].retained_sequence != 0) return;
+    blocks_.free(slots_[handle].block);
+    slots_.free(handle);
   }
-  /// Null if it may send.
-  TaskPtr refuse_send();
+  /// Returns null if the producer may send, and otherwise a failed task. Throws if it has ended its stream.
+  TaskPtr fail_if_cannot_send();
   void post(const MessageDescriptor& descriptor);
+  /// Publishes what was just posted, and returns the task that waits until `is_sent`.
   static TaskPtr await_admission(const Self& self);
-  void ring();
+  /// Shows the gateway the descriptors written so far, and wakes it if it sleeps.
+  void publish();
   [[nodiscard]] gateway::Durability durability() const;
   bool is_admitted(std::uint64_t sequence);
+  /// True if a send's future may finish: the message is admitted and, where that is required, synced.
   bool is_sent(std::uint64_t sequence);
   [[nodiscard]] bool is_synced(std::uint64_t sequence) const { return sequence <= synced_; }
   [[nodiscard]] bool close_is_stored() const;
   void announce_close();
-  void want_sync();
+  void request_sync();
   void read_progress();
+  /// Stops retaining the messages up to `sequence`.
   void release_through(std::uint64_t sequence);
+  /// Writes the posted descriptors that did not fit into the ring earlier.
   void write_backlog();
   void serve_loans();
   void serve_flushes();
@@ -92,54 +113,59 @@ class ProducerEnd final : public ClientEnd {
   void poll_rings() override;
   void arm() override { rings_->arm(); }
   [[nodiscard]] bool has_backlog() const override { return connected_ && written() < posted_; }
-  void on_message(gateway::ReceivedMessage& heard) override;
-  void describe(gateway::Request& request) override;
+  void on_message(gateway::ReceivedMessage& received) override;
+  void add_resume_state(gateway::Request& request) override;
   void resume(std::shared_ptr<GatewayConnection> previous) override;
   void leave() override;
   void fail_calls(const ErrorForCall& error_for) override;
 
-  /// The number of the last descriptor in the ring.
-  [[nodiscard]] std::uint64_t written() const { return first_ + rings_->written(); }
+  /// The sequence number of the last descriptor that was written into the ring.
+  [[nodiscard]] std::uint64_t written() const { return ring_base_ + rings_->written(); }
 
   std::optional<gateway::Rings<MessageDescriptor, gateway::Freed>> rings_;
   gateway::BlockAllocator blocks_;
-  gateway::HandleTable<MessageSlot> tickets_;
-  /// Those after `committed_`, up to `posted_`.
+  gateway::HandleTable<MessageSlot> slots_;
+  /// The descriptors after `committed_`, up to `posted_`.
   std::deque<MessageDescriptor> retained_;
 
-  /// By ticket, where the loans lie that were made before the last reconnection.
+  /// Reconnecting makes a new pool. This keeps an old pool mapped for each loan, by handle, that is still in
+  /// it.
   std::map<std::uint32_t, std::shared_ptr<Mapping>> old_pools_;
+  /// The size of the blocks that are `in_use`, in cache lines.
   std::uint64_t lines_in_use_ = 0;
-  int unpaced_loans_ = 0;
-  int pacing_backoff_ = 0;
+  /// How many more loans skip `throttle`, and how many will skip it after its next wait in vain.
+  int unthrottled_loans_ = 0;
+  int throttle_backoff_ = 0;
 
-  // Numbers of descriptors, from 1.
-  /// The last one before this connection's ring.
-  std::uint64_t first_ = 0;
+  /// The sequence number that comes before the first slot of this connection's ring.
+  std::uint64_t ring_base_ = 0;
+  // The last sequence number that has reached each stage.
   std::uint64_t posted_ = 0;
   std::uint64_t admitted_ = 0;
   std::uint64_t committed_ = 0;
   std::uint64_t synced_ = 0;
-  std::uint64_t sync_wanted_ = 0;
+  std::uint64_t sync_requested_ = 0;
 
   Generation generation_{1};
-  /// Those that flushes wait for, oldest first.
+  /// The generations that a flush has ended, and that have not settled. The oldest is first.
   std::deque<Generation> unsettled_;
-  std::uint32_t asked_ = 0;
-  std::uint32_t settled_ = 0;
+  /// The last generation that the gateway was asked to report on.
+  std::uint32_t requested_generation_ = 0;
+  std::uint32_t settled_generation_ = 0;
   Fates fates_;
-  /// Messages that were in a queue with no durability when its gateway went away.
+  /// Messages that were lost in a restart because their queue stores nothing. A flush counts them as dropped.
   std::uint64_t lost_ = 0;
 
   std::deque<PendingSend*> sends_;
   std::deque<PendingSend*> syncs_;
-  /// At most one, which waits for the gateway to store that the producer has closed.
+  /// Holds at most one call, which waits for the gateway to store that the producer has closed.
   std::deque<PendingSend*> closes_;
   std::deque<PendingLoan*> loans_;
   std::deque<PendingFlush*> flushes_;
   bool short_of_room_ = false;
   bool ended_ = false;
-  bool barred_ = false;
+  /// True once a draining gateway has said that it admits no more.
+  bool admission_closed_ = false;
   bool closed_ = false;
   bool reported_failure_ = false;
 };

@@ -1,4 +1,4 @@
-// Running a gateway in this process.
+// The public `GatewayServer`, which runs a gateway on a thread of this process.
 #include <troupe/gateway.hpp>
 
 #include "actors/gateway/runner.hpp"
@@ -12,8 +12,8 @@ class ServerState {
  public:
   static std::shared_ptr<ServerState> start(const gateway::Config& config, const std::string& source) {
     const Settings settings = apply_settings({});
-    std::shared_ptr<ServerState> state(new ServerState{{}, config.name, nullptr}, [](ServerState* made) {
-      if (!made->fork_guard.inherited()) delete made;
+    std::shared_ptr<ServerState> state(new ServerState{{}, config.name, nullptr}, [](ServerState* created) {
+      if (!created->fork_guard.inherited()) delete created;
     });
     try {
       state->runner = with_troupe_errors([&] { return gateway::Runner::start(config, settings); });

@@ -1,4 +1,4 @@
-// What a communicator would run for a collective, and why.
+// The result of `Communicator::choice`: which algorithm a collective would run, and why.
 #pragma once
 
 #include <string>
@@ -7,18 +7,22 @@
 
 namespace troupe {
 
+/// An algorithm, and the time that the cost model predicts for it.
 struct Estimate {
-  /// As `CallOptions::algorithm` takes it.
+  /// The algorithm's name, in the form that `CallOptions::algorithm` accepts.
   std::string algorithm;
   Seconds time{};
 };
 
+/// The algorithm that Troupe would select for one collective of one size, and the alternatives.
 struct Choice {
   Estimate chosen;
+  /// Which rule made the selection and why, as text for a person to read.
   std::string reason;
-  /// The cheapest first.
+  /// The algorithms that could run the call, with the fastest estimate first.
   std::vector<Estimate> candidates;
-  /// The processor, the shape and the transport: what must be the same for a measurement to hold.
+  /// Describes the job's processor, topology and transport. A timing that was measured on one job applies to
+  /// another only if this text is the same.
   std::string job;
 };
 

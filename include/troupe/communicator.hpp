@@ -1,3 +1,4 @@
+// The communicator: how a process joins a parallel job, and exchanges data with the job's other processes.
 #pragma once
 
 #include <cstddef>
@@ -19,97 +20,117 @@
 
 namespace troupe {
 
+/// As the source of a receive, matches a message from any rank.
 inline constexpr int any_source = -1;
+/// As the color in `Communicator::split`, leaves the calling rank out of every new communicator.
 inline constexpr int no_color = -1;
+/// In `Lineage::old_ranks`, marks a rank that was not in the old communicator.
 inline constexpr int newcomer = -1;
 
+/// The result of a receive: the rank that sent the message, and the message's number of elements.
 struct Received {
   int source = 0;
   std::size_t count = 0;
 };
 
+/// One send in a `Communicator::batch`. The fields are the arguments of `Communicator::send`.
 struct Send {
   ConstView in;
   int peer = 0;
   int tag = 0;
-  /// If not empty, it overrides `CallOptions::type_name`.
+  /// If not empty, overrides the batch's `CallOptions::type_name` for this transfer.
   std::string_view type_name{};
 };
 
+/// One receive in a `Communicator::batch`. The fields are the arguments of `Communicator::recv`.
 struct Recv {
   View out;
   int source = any_source;
   int tag = 0;
-  /// If not empty, it overrides `CallOptions::type_name`.
+  /// If not empty, overrides the batch's `CallOptions::type_name` for this transfer.
   std::string_view type_name{};
 };
 
-/// How a communicator that `shrink` or `grow` gave relates to the one that it was called on.
+/// Relates a communicator that `shrink` or `grow` returned to the old communicator that it was called on.
 struct Lineage {
-  /// Each rank's number there, or `newcomer`.
+  /// For each rank of the new communicator, its number in the old one, or `newcomer`.
   std::vector<int> old_ranks;
-  /// How many collective calls all of them had finished there.
+  /// After `shrink`, the number of the old communicator's collective calls that every survivor had finished.
+  /// A program uses it to decide where to resume.
   std::uint64_t finished_calls = 0;
 };
 
 using Transfer = std::variant<Send, Recv>;
 
-/// One rank's handle on a group of ranks. Any thread may call it.
+/// One rank's handle on a group of ranks, as in MPI. A rank is a process or a thread of the job, numbered
+/// from 0. Any thread may call a communicator.
 ///
-/// Every rank makes the same collective calls in the same order. A call returns at once; its buffers are
-/// Troupe's until its future finishes. A bad argument throws from the call itself, and nothing is sent.
+/// Every rank must make the same collective calls in the same order. A call starts its work and returns a
+/// future, and its buffers belong to Troupe until that future has finished. A call with a bad argument throws
+/// at once, and sends nothing. Other errors are thrown by the future.
 class TROUPE_API Communicator {
  public:
-  /// Joins the job that the launcher describes, and waits for every rank. Without one, the job has one rank.
+  /// Joins the job that a launcher, such as `troupe run`, mpirun or torchrun, describes in the environment.
+  /// Without a launcher, the job has one rank. Like every way of joining, this waits for all the ranks.
   static Communicator from_env(const JoinOptions& options = {});
+  /// Joins a job that has no launcher. Every rank passes the same `root` and `size`, and its own `rank`.
   static Communicator from_root_info(const RootInfo& root, int rank, int size,
                                      const JoinOptions& options = {});
-  /// Takes the size and the topology from an HCCL rank table, and meets at rank 0's address in it, or at
-  /// TROUPE_ROOT.
+  /// Joins a job whose size and topology are in an HCCL rank table, a JSON file. The ranks meet at rank 0's
+  /// address in the table, or at TROUPE_ROOT if that is set.
   static Communicator from_rank_table(const std::string& path, int rank, const JoinOptions& options = {});
-  /// Waits until a job's ranks call `grow`, and joins them. `root` is as in their `GrowOptions`.
+  /// Waits until the ranks of a running job call `grow`, and joins them. `root` must be the same as their
+  /// `GrowOptions::root`.
   static Communicator from_running_job(const std::string& root = {}, const JoinOptions& options = {});
-  /// All the ranks of one job, for the threads of this process.
+  /// Creates a whole job inside this process, and returns each rank's communicator, for threads to use.
   static std::vector<Communicator> in_process(int size, const JoinOptions& options = {});
 
   Communicator() = default;
   Communicator(Communicator&& other) noexcept;
   Communicator& operator=(Communicator&& other) noexcept;
-  /// Leaves without waiting for any other rank's call. Calls under way go on; unmatched receives and waits
-  /// are cancelled.
+  /// Leaves the group without waiting for any other rank's call. Calls that are under way continue, but
+  /// receives and one-sided waits that have not matched are cancelled.
   ~Communicator();
 
-  /// False when default-constructed, moved from, or split with `no_color`.
+  /// False if the communicator was default-constructed, moved from, or split with `no_color`.
   explicit operator bool() const { return member_ != nullptr; }
   [[nodiscard]] int rank() const;
   [[nodiscard]] int size() const;
 
+  /// Finishes when every rank has called it.
   Future<void> barrier(const CallOptions& options = {});
+  /// Copies the root's buffer into every other rank's buffer.
   Future<void> broadcast(View buffer, int root, const CallOptions& options = {});
 
-  // In place: `in` and `out` are one buffer. `reduce` ignores `out` off the root.
+  // These combine the ranks' inputs element by element. `all_reduce` gives every rank the result. `reduce`
+  // gives it to the root, and ignores `out` on other ranks. To work in place, pass one buffer as both.
   Future<void> all_reduce(ConstView in, View out, ReduceOp op, const CallOptions& options = {});
   Future<void> reduce(ConstView in, View out, ReduceOp op, int root, const CallOptions& options = {});
 
-  // `out` has a part for each rank. In place: `in` is this rank's part. `gather` ignores `out` off the root.
+  // These collect the ranks' inputs in `out`, which has a part for each rank. In `all_gatherv`, the parts may
+  // differ in size. `gather` fills only the root's `out`, and ignores it on other ranks. To work in place,
+  // pass this rank's part of `out` as `in`.
   Future<void> all_gather(ConstView in, View out, const CallOptions& options = {});
   Future<void> all_gatherv(ConstView in, View out, const Partition& out_parts,
                            const CallOptions& options = {});
   Future<void> gather(ConstView in, View out, int root, const CallOptions& options = {});
 
-  // `in` has a part for each rank. In place: `out` is this rank's part. `scatter` ignores `in` off the root.
+  // In these, `in` has a part for each rank, and each rank gets its own part in `out`. The reducing calls
+  // first combine the ranks' inputs. `scatter` reads only the root's `in`, and ignores it on other ranks. To
+  // work in place, pass this rank's part of `in` as `out`.
   Future<void> reduce_scatter(ConstView in, View out, ReduceOp op, const CallOptions& options = {});
   Future<void> reduce_scatterv(ConstView in, const Partition& in_parts, View out, ReduceOp op,
                                const CallOptions& options = {});
   Future<void> scatter(ConstView in, View out, int root, const CallOptions& options = {});
 
-  // Both have a part for each rank. In place: one buffer, with the same parts.
+  // These send part i of `in` to rank i, and receive part i of `out` from rank i. To work in place, pass one
+  // buffer as both, with the same parts.
   Future<void> all_to_all(ConstView in, View out, const CallOptions& options = {});
   Future<void> all_to_allv(ConstView in, const Partition& in_parts, View out, const Partition& out_parts,
                            const CallOptions& options = {});
 
-  // Tile i is the `tile` elements from i * `tile`, of the vector or of each rank's part; the last may be
-  // short.
+  // These cut a collective into tiles that start one by one; see `Tiles`. Tile i is the `tile` elements from
+  // index i * `tile` of the vector, or of each rank's part. The last tile may be shorter.
   [[nodiscard]] Tiles all_reduce_in_tiles(ConstView in, View out, ReduceOp op, std::size_t tile,
                                           const CallOptions& options = {});
   [[nodiscard]] Tiles all_gather_in_tiles(ConstView in, View out, std::size_t tile,
@@ -117,8 +138,10 @@ class TROUPE_API Communicator {
   [[nodiscard]] Tiles reduce_scatter_in_tiles(ConstView in, View out, ReduceOp op, std::size_t tile,
                                               const CallOptions& options = {});
 
-  /// A collective; every rank asks for the same. This communicator's collectives copy less where their
-  /// buffers lie in a window. If one rank has no room it fails on all, and the communicator goes on.
+  /// A collective that gives each rank a window of `count` elements, which its peers can reach directly.
+  /// Every rank must pass the same type and count. This communicator's collectives copy less when their
+  /// buffers are in a window. If any rank cannot get the memory, the call fails on every rank, but the
+  /// communicator stays usable.
   template <Element T>
   Future<Window<T>> allocate(std::size_t count, const CallOptions& options = {}) {
     const auto wrap = [](std::shared_ptr<detail::Allocation> allocation, View view) -> detail::Value {
@@ -127,52 +150,60 @@ class TROUPE_API Communicator {
     return detail::Access::wrap<Future<Window<T>>>(start_allocation(count, data_type_of<T>, options, wrap));
   }
 
-  /// A channel to a peer's part of a window of this communicator. The peer need not make this call.
+  /// Opens a one-sided channel to `peer`'s part of a window that this communicator allocated. The peer need
+  /// not make this call.
   template <Element T>
   Future<Channel> channel(const Window<T>& window, int peer, const CallOptions& options = {}) {
     return open_channel(window.allocation_, peer, options);
   }
 
-  /// Messages keep their order for each source and tag. A small one may finish before it is received.
+  /// Sends a message to `peer`. Messages with the same source and tag arrive in order. A small send may
+  /// finish before the peer has received it.
   Future<void> send(ConstView in, int peer, int tag = 0, const CallOptions& options = {});
-  /// Fails if the message is larger than `out` or of another type; the message then waits for another
-  /// receive.
+  /// Receives a message from `source`, which may be `any_source`. If the message is larger than `out` or of
+  /// another type, the receive fails, and the message waits for another receive.
   Future<Received> recv(View out, int source, int tag = 0, const CallOptions& options = {});
-  /// Starts all the transfers together, so that none waits for another. Gives a result for each Recv, in
-  /// order.
+  /// Starts several sends and receives together, so that none waits for another. The result has an entry for
+  /// each `Recv`, in order.
   Future<std::vector<Received>> batch(const std::vector<Transfer>& transfers,
                                       const CallOptions& options = {});
 
-  /// A collective. Ranks of one color form a communicator, ordered by key and then by rank.
+  /// A collective that divides the ranks into new communicators. Ranks that pass the same `color` go
+  /// together, ordered by `key` and then by their rank in this communicator.
   Future<Communicator> split(int color, int key, const CallOptions& options = {});
 
-  /// Every survivor of a failure calls it, once. They agree on who is left, and get a communicator of those,
-  /// in their old order. It fails this one, if nothing else has.
+  /// Continues after a failure. Every survivor calls it once. The survivors agree on who is left, and each
+  /// gets a communicator of those ranks in their old order. If this communicator has not failed yet, `shrink`
+  /// fails it.
   Future<Communicator> shrink(const ShrinkOptions& options = {});
-  /// A collective. Waits for `count` processes that call `from_running_job`, and gives a communicator of this
-  /// one's ranks and then those. This one may be used meanwhile, and afterwards.
+  /// A collective that waits for `count` processes to call `from_running_job`. Gives a communicator of this
+  /// one's ranks followed by the new ones. This communicator stays usable, meanwhile and afterwards.
   Future<Communicator> grow(int count, const GrowOptions& options = {});
-  /// Empty unless the communicator came of `shrink`, `grow` or `from_running_job`.
+  /// Empty unless this communicator came from `shrink`, `grow` or `from_running_job`.
   [[nodiscard]] const Lineage& lineage() const;
-  /// How many collective calls this rank has made, each tile counted, to compare with
-  /// `Lineage::finished_calls`.
+  /// The number of collective calls that this rank has made, to compare with `Lineage::finished_calls`. Each
+  /// tile counts as one call.
   [[nodiscard]] std::uint64_t calls() const;
 
-  /// What a collective such as "all_reduce" would run if its largest buffer had this size. Sends nothing.
+  /// Says which algorithm a collective, such as "all_reduce", would run if its largest buffer had `bytes`
+  /// bytes. Sends nothing.
   [[nodiscard]] Choice choice(std::string_view collective, std::size_t bytes,
                               DataType type = DataType::fp32) const;
 
-  /// Fails this communicator's pending and later calls, here and on every other rank. Does not wait.
+  /// Fails this communicator's pending and later calls on every rank. Does not wait.
   void abort();
 
-  /// Cancels unmatched receives and waits, waits for this rank's other calls and for its peers to have
-  /// checked what it sent, and leaves. Throws an error that no future has reported.
+  /// Leaves the group cleanly. Cancels the receives and one-sided waits that have not matched, waits for this
+  /// rank's other calls, and waits for the peers to confirm that their calls agreed with them. Throws any
+  /// error that no future has reported.
   void close();
 
  private:
   friend detail::Member;
   explicit Communicator(std::shared_ptr<detail::Member> member);
+  /// Throws if the communicator is empty.
   [[nodiscard]] const std::shared_ptr<detail::Member>& member() const;
+  /// The untyped part of `allocate`. `wrap` turns the finished allocation into a `Window<T>`.
   detail::TaskPtr start_allocation(std::size_t count, DataType type, const CallOptions& options,
                                    detail::Value (*wrap)(std::shared_ptr<detail::Allocation>, View));
   Future<Channel> open_channel(const std::shared_ptr<detail::Allocation>& window, int peer,

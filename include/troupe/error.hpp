@@ -1,3 +1,4 @@
+// The exception that Troupe throws, and its codes. docs/errors.md says what to do about each code.
 #pragma once
 
 #include <cstdint>
@@ -16,20 +17,21 @@ enum class ErrorCode : std::uint8_t {
   timeout,           // a deadline passed
   peer_lost,         // a rank died or left
   peer_silent,       // a rank is frozen or cut off, and may still be alive
-  aborted,           // a rank called abort, or dropped a call while an exception unwound
-  cancelled,         // a receive or a wait was withdrawn before it matched
+  aborted,           // a rank called abort, or an exception destroyed its unfinished future
+  cancelled,         // a receive or a one-sided wait was cancelled before it matched
   closed,            // the communicator, the client or the gateway is closed
   access_denied,     // the peer has another secret, or is another user
   limit,             // a documented limit was reached
   system,            // the operating system refused a resource
-  protocol,          // a peer sent what Troupe never sends
+  protocol,          // a peer sent a malformed message
   internal,          // a bug in Troupe
-  incomplete,        // a stream has ended without some of its messages
+  incomplete,        // a gateway's stream ended with messages missing
 };
 
-/// The enumerator's name, such as "peer_lost".
+/// Returns the enumerator's name, such as "peer_lost".
 TROUPE_API std::string_view name_of(ErrorCode code);
 
+/// A failed call. `what()` describes the failure for a person, and `code()` classifies it for a program.
 class TROUPE_API Error : public std::runtime_error {
  public:
   Error(ErrorCode code, const std::string& what, std::vector<int> culprits = {})
@@ -37,7 +39,7 @@ class TROUPE_API Error : public std::runtime_error {
 
   [[nodiscard]] ErrorCode code() const noexcept { return code_; }
 
-  /// The ranks at fault, numbered as in the communicator that failed. Empty when no rank is.
+  /// The ranks that caused the failure, numbered as in the communicator that failed. Empty if no rank did.
   [[nodiscard]] const std::vector<int>& culprits() const noexcept { return culprits_; }
 
  private:

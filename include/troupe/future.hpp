@@ -1,3 +1,4 @@
+// The future that every asynchronous call returns, and `when_all`, which combines futures.
 #pragma once
 
 #include <coroutine>
@@ -12,8 +13,10 @@
 
 namespace troupe {
 
-/// The result of a call that is under way. `get`, `then`, `detach` and `co_await` each use the future up.
-/// A coroutine may return one.
+/// The result of a call that is under way. The call makes progress whether or not anyone waits for it.
+///
+/// A future can be read only once: `get`, `then`, `detach` and `co_await` each consume it. A coroutine may
+/// have a future as its return type.
 template <class T>
 class [[nodiscard]] Future {
  public:
@@ -27,24 +30,25 @@ class [[nodiscard]] Future {
     return *this;
   }
 
-  /// Waits for an unfinished call, but cancels a receive that has not matched. While an exception unwinds it
-  /// aborts the communicator instead of waiting. An error that nobody read fails the communicator's next
-  /// call.
+  /// Waits for the call if it has not finished, since the call still uses its buffers. A receive or a
+  /// one-sided wait that has not matched is cancelled instead. While an exception unwinds the stack, the
+  /// destructor aborts the communicator instead of waiting. If the call failed, its error fails the
+  /// communicator's next call.
   ~Future() {
     if (task_) detail::drop(*task_);
   }
 
-  /// False once the future is used up or moved from.
+  /// False once the future has been consumed or moved from.
   [[nodiscard]] bool valid() const { return task_ != nullptr; }
 
-  /// Waits, and gives the result or throws.
+  /// Waits for the call, and returns its result or throws its error.
   T get() {
     const detail::TaskPtr task = detail::Access::unwrap(*this);
     [[maybe_unused]] void* value = detail::take(*task);
     if constexpr (!std::is_void_v<T>) return std::move(*static_cast<T*>(value));
   }
 
-  /// True if the call finished, well or badly, within `limit`. The call goes on either way.
+  /// Returns true if the call succeeds or fails within `limit`. Running out of time does not cancel the call.
   [[nodiscard]] bool wait_for(Seconds limit) const {
     if (!task_) detail::throw_empty_future();
     return detail::wait_for(*task_, limit);
@@ -53,30 +57,36 @@ class [[nodiscard]] Future {
   /// True if `get` would not wait.
   [[nodiscard]] bool ready() const { return wait_for(Seconds::zero()); }
 
-  /// Withdraws a receive or a wait that has not matched, and does not wait. `get` then throws `cancelled`, or
-  /// gives the result if the call had matched first. Other calls go on.
+  /// Cancels a receive or a one-sided wait that has not matched, and does not block. `get` then throws
+  /// `cancelled`, or returns the result if the call had matched first. Collectives and sends are not
+  /// affected.
   void cancel() {
     if (!task_) detail::throw_empty_future();
     detail::cancel(*task_);
   }
 
-  /// Runs `next` on a thread of the communicator's when the call has finished. If `next` takes the value (or
-  /// nothing, for void), an error skips it and passes on; if it takes a Future<T>, it runs either way.
-  /// A future that it returns is waited for.
-  template <class Next>
-  auto then(Next next) -> Future<detail::ContinuationValue<T, Next>> {
-    return detail::Access::wrap<Future<detail::ContinuationValue<T, Next>>>(
-        detail::chain(detail::Access::unwrap(*this), detail::continuation<T>(std::move(next))));
+  /// Runs `function` on one of the communicator's threads when the call has finished, and returns a future of
+  /// its result. If `function` returns a future, the result is that future's.
+  ///
+  /// `function` may take the call's value (or nothing, for void). An error then skips it, and fails the
+  /// returned future. It may instead take a `Future<T>`, and then runs after a failure too.
+  template <class Function>
+  auto then(Function function) -> Future<detail::ContinuationValue<T, Function>> {
+    return detail::Access::wrap<Future<detail::ContinuationValue<T, Function>>>(
+        detail::chain(detail::Access::unwrap(*this), detail::continuation<T>(std::move(function))));
   }
 
-  /// Lets the call go on unwatched. `owner` keeps its buffers alive, and is destroyed when it has finished.
+  /// Lets the call continue with no future. `owner` is any object that keeps the call's buffers alive. It is
+  /// destroyed when the call has finished.
   template <class Owner>
   void detach(Owner owner) {
     const detail::TaskPtr task = detail::Access::unwrap(*this);
-    detail::on_finish(*task,
-                      [task, kept = std::make_shared<Owner>(std::move(owner))] { detail::drop(*task); });
+    detail::on_finish(
+        *task, [task, keep_alive = std::make_shared<Owner>(std::move(owner))] { detail::drop(*task); });
   }
 
+  // These three implement `co_await`. If the coroutine has to wait, it resumes on one of the communicator's
+  // threads.
   [[nodiscard]] bool await_ready() const { return false; }
   template <class Promise>
   bool await_suspend(std::coroutine_handle<Promise> coroutine) {
@@ -96,7 +106,8 @@ class [[nodiscard]] Future {
   detail::TaskPtr task_;
 };
 
-/// Finishes when all have, with their values in order or with the error of the first that failed.
+/// Returns a future that finishes when all of `futures` have. It gives their values in order, or the error of
+/// the first in the vector that failed.
 template <class T>
 auto when_all(std::vector<Future<T>> futures) -> Future<detail::AllValues<T>> {
   std::vector<detail::TaskPtr> tasks;
@@ -109,7 +120,7 @@ auto when_all(std::vector<Future<T>> futures) -> Future<detail::AllValues<T>> {
       detail::combine(std::move(tasks), detail::collect<T>));
 }
 
-/// The same for futures of any types; their values are discarded.
+/// Like the above, for futures of different types. Their values are discarded.
 template <class... Ts>
 Future<void> when_all(Future<Ts>... futures) {
   if (!(futures.valid() && ...)) detail::throw_empty_future();

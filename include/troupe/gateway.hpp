@@ -1,4 +1,6 @@
-// The dataflow gateway and its clients. Any thread may call any of these.
+// The gateway is a message broker that runs on each host, and moves messages between named queues. This
+// header has its clients, `Producer` and `Consumer`, and a way to run one inside a program. Any thread may
+// call any of these classes. docs/gateway.md describes the concepts.
 #pragma once
 
 #include <cstddef>
@@ -18,54 +20,65 @@ namespace detail {
 class ServerState;
 }
 
+/// Metadata that travels with one message.
 struct SendOptions {
-  /// 0 has the queue number the message, from 1 in each stream.
+  /// The message's sequence number, by which a merge puts the results of parallel workers back in order. With
+  /// 0, the queue numbers the message itself, counting from 1 in each stream.
   std::uint64_t transaction = 0;
+  /// A number of the program's choice. A group with the `hash` policy uses it to pick the message's queue.
   std::uint32_t label = 0;
-  /// As if `end` followed.
+  /// Ends the stream after this message, as a call of `Producer::end` would.
   bool end_of_stream = false;
 };
 
-/// What has become of a producer's messages so far. One that took several routes counts by its worst.
+/// Counts how a producer's messages have ended so far. A message that was copied along several routes counts
+/// once, by its worst outcome.
 struct Fates {
   std::uint64_t acknowledged = 0;
+  /// Moved to the dead-letter queue, because they were rejected or delivered too often.
   std::uint64_t dead_lettered = 0;
-  /// Overwritten in a full queue, or discarded by the operator.
+  /// Overwritten in a full queue, discarded by an operator, or lost with a queue that stores nothing.
   std::uint64_t dropped = 0;
 };
 
-/// Sends to one queue. A bad argument throws from the call. If the gateway goes away, the producer waits
-/// for it to come back, and sends again what had not been stored. Its futures fail after
-/// TROUPE_RECONNECT_TIMEOUT.
+/// Sends messages to one queue. The messages are written into the producer's pool, which is shared memory
+/// that consumers read directly. A call with a bad argument throws at once.
+///
+/// If the gateway stops or dies, the producer reconnects, and sends again what the gateway had not stored.
+/// Its futures fail if the gateway is not back within TROUPE_RECONNECT_TIMEOUT.
 class TROUPE_API Producer {
  public:
   Producer() = default;
   Producer(Producer&& other) noexcept = default;
   Producer& operator=(Producer&& other) noexcept;
-  /// Closes, and logs what `close` would throw.
+  /// Calls `close`, and logs any error instead of throwing it.
   ~Producer();
 
-  /// Finishes when the pool has room. Dropping the future withdraws it.
+  /// Borrows room for one message from the pool, and finishes when the pool has that room. Dropping the
+  /// future cancels the request.
   Future<Loan> loan(std::size_t bytes, std::size_t header_bytes = 0, const CallOptions& options = {});
-  /// Finishes when the queue has admitted the message and, if its durability is "power", synced it. Sends
-  /// keep their order, and many may be in flight.
+  /// Sends a loan without copying it. Finishes when the queue has admitted the message and, if the queue's
+  /// durability is "power", has synced it to disk. Sends keep their order, and many may be in flight.
   Future<void> send(Loan&& message, const SendOptions& options = {});
-  /// Copies the bytes into a loan, for which it waits if need be, and sends that.
+  /// Copies `bytes` into a new loan, and sends that. Blocks while the pool has no room.
   Future<void> send(ConstView bytes, const SendOptions& options = {});
-  /// Says that a transaction has no result, so that an ordered merge does not wait for it. No consumer sees
-  /// this.
+  /// Reports that a transaction has no result, so that an ordered merge does not wait for one. Consumers
+  /// receive nothing.
   Future<void> skip(std::uint64_t transaction);
-  /// Ends this producer's part of the stream. It can send no more.
+  /// Ends this producer's part of the stream, after which it can send no more. Consumers get the end of the
+  /// stream when all of the queue's producers have ended it.
   Future<void> end();
-  /// Like `end`, but says that messages are missing. Consumers get an error in place of the end.
+  /// Like `end`, but reports that messages are missing. Consumers get an `incomplete` error instead of the
+  /// end.
   Future<void> end_incomplete();
-  /// Finishes when all that was sent before would survive a power cut.
+  /// Finishes when every earlier message would survive a power cut.
   Future<void> sync(const CallOptions& options = {});
-  /// Finishes when all that was sent before has been acknowledged at its final queues, or met another fate.
+  /// Finishes when every earlier message has been acknowledged at its final queues, dead-lettered or dropped.
   Future<Fates> flush(const CallOptions& options = {});
 
-  /// Waits, by default for 5 s at most, for the queue to admit what was sent, and throws if some was not,
-  /// saying how much. Then waits until it is synced. Admitted messages go on without their producer.
+  /// Waits for the queue to admit every message that was sent, by default for up to 5 s, and then until they
+  /// are synced. Throws if some were not, and says how many. Admitted messages are still delivered after
+  /// their producer has closed.
   void close(const CallOptions& options = {});
 
  private:
@@ -73,18 +86,20 @@ class TROUPE_API Producer {
   std::shared_ptr<detail::ProducerEnd> end_;
 };
 
-/// Receives from one queue, whose messages it shares with any other consumers. It reconnects as a producer
-/// does, and may then get messages again that it has had.
+/// Receives messages from one queue. If the queue has several consumers, each message goes to one of them. A
+/// consumer reconnects as a producer does, and may then get a message a second time.
 class TROUPE_API Consumer {
  public:
-  /// Has no deadline unless it is given one. Dropping the future withdraws it. At the end of a stream that
-  /// lacks messages it fails, once, with `incomplete`.
+  /// Receives the next message. There is no timeout unless `options` has one, and dropping the future cancels
+  /// the receive. If a stream ends with messages missing, one receive fails with `incomplete`.
   Future<Message> receive(const CallOptions& options = {});
-  /// The queue's next batch; one message, if it does not batch. The end of a stream comes alone.
+  /// Receives the queue's next batch, or one message if the queue does not make batches. The end of a stream
+  /// always comes in a batch of its own.
   Future<std::vector<Message>> receive_batch(const CallOptions& options = {});
 
-  /// Gives back all that is unacknowledged, whose bytes may change from then on. Without this call, that
-  /// happens when the consumer and all its messages and futures are gone.
+  /// Disconnects, and returns every unacknowledged message to the queue. The bytes of those messages may
+  /// change from then on. Without this call, the same happens when the consumer and all its messages and
+  /// futures have been destroyed.
   void close();
 
  private:
@@ -93,32 +108,37 @@ class TROUPE_API Consumer {
 };
 
 struct ProducerOptions {
-  /// Bounds its loans and unacknowledged messages together. Only the pages that are used take memory.
+  /// The size of the producer's pool, which holds its loans and its unacknowledged messages. Only the pages
+  /// that are used take memory.
   std::size_t pool_bytes = std::size_t{256} << 20;
 };
 
 struct ConsumerOptions {
-  /// The most that it may hold unacknowledged, from 1 to 4,096. It is raised to the queue's batch.
+  /// How many unacknowledged messages the consumer may hold, from 1 to 4,096. If the queue's batch size is
+  /// larger, that applies instead.
   int prefetch = 64;
-  /// If a stream cannot go on because its producer died and was not replaced in time, a receive fails with
-  /// `peer_lost`. Otherwise the consumer logs a warning and waits.
+  /// What to do if a stream's producer dies and is not replaced in time. If true, a receive fails with
+  /// `peer_lost`. If false, the consumer logs a warning and keeps waiting.
   bool fail_if_producer_lost = false;
 };
 
-/// The address of a gateway on this host. Its calls wait for the gateway's answer, and throw its refusal.
+/// The address of a gateway on this host, from which producers and consumers are made. Each call blocks until
+/// the gateway answers, and throws if the gateway refuses.
 class TROUPE_API Gateway {
  public:
-  /// By name or, if that has a slash, by the path of its socket. Waits for it to start, by default for 5 s.
+  /// Finds a gateway by its name or, if `name` has a slash, by the path of its socket. Waits for the gateway
+  /// to start, by default for up to 5 s.
   static Gateway connect(const std::string& name, const CallOptions& options = {});
 
   [[nodiscard]] Producer producer(const std::string& queue, const ProducerOptions& options = {}) const;
   [[nodiscard]] Consumer consumer(const std::string& queue, const ConsumerOptions& options = {}) const;
 
-  // These take and give JSON.
-  /// Applies {"remove": {...}, "add": {...}} as a whole, or not at all.
+  /// Edits the running gateway. `edits` is JSON of the form {"remove": {...}, "add": {...}}. Either all of
+  /// the edits apply, or none does.
   void change(const std::string& edits) const;
-  /// As a gateway file, with the changes so far.
+  /// Returns the current configuration, edits included, in the JSON format of a gateway file.
   [[nodiscard]] std::string configuration() const;
+  /// Returns the gateway's current state and counters as JSON.
   [[nodiscard]] std::string status() const;
 
  private:
@@ -127,30 +147,31 @@ class TROUPE_API Gateway {
   std::string name_;
 };
 
-/// Messages that a queue, group or channel still had when its gateway stopped.
+/// Counts the messages that a queue, a group or a gateway channel still held when its gateway stopped.
 struct Leftover {
   std::string name;
   std::uint64_t messages = 0;
-  /// They are there at the next start. Otherwise they are lost.
+  /// True if the messages are on disk for the next start, and false if they are lost.
   bool stored = false;
 };
 
-/// A gateway that runs on a thread of this process, as `troupe gateway` does.
+/// A gateway that runs on a thread of this process. The `troupe gateway` command runs one of these.
 class TROUPE_API GatewayServer {
  public:
-  // Both return once it listens.
+  // These start a gateway from a gateway file, or from such a file's text. They return once it listens.
   static GatewayServer from_file(const std::string& path);
   static GatewayServer from_text(const std::string& json);
 
   GatewayServer(GatewayServer&& other) noexcept = default;
   GatewayServer& operator=(GatewayServer&& other) noexcept = default;
-  /// Stops at once.
+  /// Stops the gateway at once, without draining it.
   ~GatewayServer() = default;
 
   [[nodiscard]] const std::string& name() const;
-  /// Starts to drain, for at most the file's `drain_timeout`. A second call stops it at once.
+  /// Starts to drain: the gateway stops taking new work, and delivers what it has for up to its
+  /// `drain_timeout`. Does not wait. A second call stops the gateway at once.
   void stop();
-  /// Waits until it has stopped. Throws if it failed.
+  /// Waits until the gateway has stopped, and returns what it still held. Throws if the gateway failed.
   std::vector<Leftover> wait();
 
  private:

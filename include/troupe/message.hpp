@@ -1,4 +1,5 @@
-// The buffers that pass through a gateway's queues.
+// The messages of a gateway, Troupe's message broker. A producer writes into a `Loan`, and a consumer reads a
+// `Message`. Both point into shared memory, and each has a payload and an optional small header.
 #pragma once
 
 #include <cstddef>
@@ -18,16 +19,18 @@ class ProducerEnd;
 class ConsumerEnd;
 }  // namespace detail
 
+// The largest payload, and the largest header.
 inline constexpr std::size_t most_message_bytes = std::size_t{64} << 20;
 inline constexpr std::size_t most_header_bytes = 256;
 
-/// Room for one message in a producer's pool, aligned to 64 bytes. Dropping it unsent gives the room back.
+/// Writable room for one message, borrowed from a producer's pool and aligned to 64 bytes. Fill it, and pass
+/// it to `Producer::send`. Destroying a loan that was not sent returns the room to the pool.
 class TROUPE_API Loan {
  public:
   Loan() = default;
   Loan(Loan&& other) noexcept
       : owner_(std::move(other.owner_)),
-        ticket_(other.ticket_),
+        handle_(other.handle_),
         header_(std::exchange(other.header_, {})),
         payload_(std::exchange(other.payload_, {})) {}
   Loan& operator=(Loan&& other) noexcept {
@@ -38,13 +41,14 @@ class TROUPE_API Loan {
     if (owner_) give_back();
   }
 
+  // `data`, `size`, `begin` and `end` cover the payload.
   [[nodiscard]] std::byte* data() const { return payload_.data(); }
   [[nodiscard]] std::size_t size() const { return payload_.size(); }
   [[nodiscard]] std::byte* begin() const { return data(); }
   [[nodiscard]] std::byte* end() const { return data() + size(); }
   [[nodiscard]] std::span<std::byte> header() const { return header_; }
 
-  /// Keeps the first `bytes` of the payload. Throws if there are fewer.
+  /// Shortens the payload to `bytes`. Throws if the payload is smaller than that.
   void truncate(std::size_t bytes);
 
  private:
@@ -52,39 +56,42 @@ class TROUPE_API Loan {
   void give_back() noexcept;
   void swap(Loan& other) noexcept {
     owner_.swap(other.owner_);
-    std::swap(ticket_, other.ticket_);
+    std::swap(handle_, other.handle_);
     std::swap(header_, other.header_);
     std::swap(payload_, other.payload_);
   }
 
   std::shared_ptr<detail::ProducerEnd> owner_;
-  std::uint32_t ticket_ = 0;
+  /// Identifies the loan to its producer.
+  std::uint32_t handle_ = 0;
   std::span<std::byte> header_;
   std::span<std::byte> payload_;
 };
 
-/// Where a message in a dead-letter queue came from, and why.
+/// Says where a message in a dead-letter queue came from, and why it could not be delivered there.
 struct DeadLetter {
   enum class Reason : std::uint8_t {
     /// A consumer called `reject`.
     rejected,
-    // It had `max_deliveries`, and this is how the last one ended.
-    returned,
-    timed_out,
-    consumer_lost,
+    // In the other cases, the message reached its queue's `max_deliveries`. The reason says how the last
+    // delivery ended.
+    returned,       // the consumer dropped the message, or closed
+    timed_out,      // the consumer did not answer within `ack_timeout`
+    consumer_lost,  // the consumer died
   };
 
+  /// The queue that the message came from.
   std::string queue;
   Reason reason = Reason::rejected;
-  /// How often that queue delivered it.
+  /// How many times that queue delivered the message.
   int attempts = 0;
 };
 
-/// Such as "timed_out".
+/// Returns the enumerator's name, such as "timed_out".
 TROUPE_API std::string_view name_of(DeadLetter::Reason reason);
 
-/// A message that a consumer has received. Its bytes are read-only, and are gone after `ack` or `reject`.
-/// One that is dropped with neither is delivered again.
+/// A message that a consumer has received. Its bytes are read-only, and are valid until `ack` or `reject`. If
+/// the message is destroyed without either call, the queue delivers it again.
 class TROUPE_API Message {
  public:
   Message() = default;
@@ -98,38 +105,44 @@ class TROUPE_API Message {
     if (owner_) give_back();
   }
 
+  // `data`, `size`, `begin` and `end` cover the payload.
   [[nodiscard]] const std::byte* data() const { return delivery_.payload.data(); }
   [[nodiscard]] std::size_t size() const { return delivery_.payload.size(); }
   [[nodiscard]] const std::byte* begin() const { return data(); }
   [[nodiscard]] const std::byte* end() const { return data() + size(); }
   [[nodiscard]] std::span<const std::byte> header() const { return delivery_.header; }
 
+  // The producer sets these two in `SendOptions`. The queue numbers the transaction if the producer did not.
   [[nodiscard]] std::uint64_t transaction() const { return delivery_.transaction; }
   [[nodiscard]] std::uint32_t label() const { return delivery_.label; }
-  /// From this queue, this time included.
+  /// How many times this queue has delivered the message, counting this delivery.
   [[nodiscard]] int deliveries() const { return delivery_.deliveries; }
-  /// An ordered merge had already passed its transaction.
+  /// True if the message is out of order, because an ordered merge had already passed its transaction.
   [[nodiscard]] bool late() const { return delivery_.late; }
-  /// Such a message has no bytes, and needs no `ack`.
+  /// True for the marker that ends a stream. The marker has no bytes, and needs no `ack`.
   [[nodiscard]] bool end_of_stream() const { return delivery_.end_of_stream; }
-  /// Null unless it is a dead letter. Valid as long as the bytes are.
+  /// Null unless the message is a dead letter. The pointer is valid as long as the message's bytes are.
   [[nodiscard]] const DeadLetter* dead_letter() const { return delivery_.dead_letter; }
 
-  /// Starts the queue's `ack_timeout` again, for all that this consumer holds, and makes it at least `time`.
+  /// Asks for more time to process. Restarts the queue's `ack_timeout` for every message that this consumer
+  /// holds, and makes the timeout at least `time`.
   void extend(Seconds time = Seconds::zero());
 
-  // Neither waits, and a second call does nothing.
+  /// Tells the queue that the message has been processed. Does not wait. After `ack` or `reject`, another
+  /// call of either does nothing.
   void ack();
-  /// Sends it to the dead-letter queue.
+  /// Moves the message to the dead-letter queue. Does not wait.
   void reject();
 
  private:
   friend detail::ConsumerEnd;
+  /// What the consumer read from the gateway about one delivery.
   struct Delivery {
     std::span<const std::byte> header;
     std::span<const std::byte> payload;
     std::uint64_t transaction;
     std::uint32_t label;
+    /// Identifies the delivery to the gateway, in the acknowledgement.
     std::uint32_t handle;
     int deliveries;
     bool late;
@@ -137,7 +150,7 @@ class TROUPE_API Message {
     bool batch_continues;
     bool incomplete;
     const DeadLetter* dead_letter;
-    /// Which of its consumer's connections it came by, and its place in that connection's ring.
+    /// Which of the consumer's successive connections delivered the message, and at which position.
     std::uint32_t connection;
     std::uint64_t position;
   };

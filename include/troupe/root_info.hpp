@@ -1,3 +1,4 @@
+// Starting a job without a launcher.
 #pragma once
 
 #include <string>
@@ -8,15 +9,19 @@
 
 namespace troupe {
 
-/// An invitation to one job. One process makes it and hands its text to every rank, by any means.
-/// The text holds a random key, so whoever reads it can join unless TROUPE_SECRET is set too.
+/// The address and the key at which the ranks of one job meet, like NCCL's unique id. One process calls
+/// `create`, and passes `text()` to every rank by any means. Each rank then calls
+/// `Communicator::from_root_info`.
+///
+/// Anyone who reads the text can join the job, unless TROUPE_SECRET is set too.
 class TROUPE_API RootInfo {
  public:
-  /// Starts to wait for the ranks in the background, until all have joined or the timeout passes.
-  /// `host` is the name or address by which they reach this machine; unset, all of its addresses are offered.
+  /// Starts a background thread in this process, which listens until all ranks have joined or the timeout
+  /// passes. `host` is the name or address by which the ranks reach this machine. If `host` is empty, the
+  /// text lists all of the machine's addresses.
   static RootInfo create(std::string_view host = {}, const JoinOptions& options = {});
 
-  /// Reads what `text()` gave.
+  /// Parses the result of `text()`, and throws if it is malformed.
   static RootInfo from_text(std::string_view text);
 
   /// One line of printable ASCII.

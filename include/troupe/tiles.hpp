@@ -1,3 +1,4 @@
+// Overlapping a collective with the computation of its input.
 #pragma once
 
 #include <cstddef>
@@ -9,8 +10,11 @@ namespace troupe {
 
 class Communicator;
 
-/// A collective that is cut into tiles, so that it can start while its input is still being computed.
-/// Tiles run in order, each once it is committed, and later collectives wait behind them.
+/// A collective whose buffers are cut into consecutive pieces, called tiles. The program commits each tile
+/// when it has computed that tile's input, so communication starts before the whole input is ready.
+/// `Communicator::all_reduce_in_tiles` and its siblings return one of these.
+///
+/// Tiles run in index order, and the communicator's later collectives wait behind the last tile.
 class TROUPE_API Tiles {
  public:
   static constexpr std::size_t most_tiles = 65536;
@@ -25,16 +29,18 @@ class TROUPE_API Tiles {
   /// Aborts the communicator if a tile was never committed, since the other ranks would wait for it.
   ~Tiles();
 
+  /// The number of tiles.
   [[nodiscard]] std::size_t size() const { return tasks_.size(); }
 
-  /// Says that this tile of the input is ready, and gives the future of that tile of the output.
-  /// Any thread may commit any tile, once.
+  /// Declares that tile number `tile` of the input is ready, and returns a future for that tile of the
+  /// output. Any thread may commit tiles, in any order, but each only once.
   Future<void> commit(std::size_t tile);
 
  private:
   friend Communicator;
   explicit Tiles(std::vector<detail::TaskPtr> tasks) : tasks_(std::move(tasks)) {}
 
+  /// One task for each tile. `commit` moves it into the future that it returns.
   std::vector<detail::TaskPtr> tasks_;
 };
 

@@ -1,4 +1,4 @@
-// The whole public API.
+// Includes the whole public API.
 #pragma once
 
 #include <troupe/choice.hpp>

@@ -8,8 +8,9 @@
 
 namespace troupe {
 
+/// The type of a buffer's elements.
 enum class DataType : std::uint8_t {
-  byte,  // opaque: moved by every call, reduced only by the bitwise operators
+  byte,  // opaque data, which only the bitwise operators can reduce
   int8,
   uint8,
   int16,
@@ -24,9 +25,10 @@ enum class DataType : std::uint8_t {
   fp64,
 };
 
+/// How a reduction combines elements. The bitwise operators apply only to integers and bytes.
 enum class ReduceOp : std::uint8_t { sum, prod, min, max, avg, bit_and, bit_or, bit_xor };
 
-/// Bytes in one element; 0 for a value that names no type.
+/// Returns the size of one element in bytes, or 0 if `type` is not a valid enumerator.
 constexpr std::size_t size_of(DataType type) {
   switch (type) {
     case DataType::byte:
@@ -46,11 +48,11 @@ constexpr std::size_t size_of(DataType type) {
   return 0;
 }
 
-/// The enumerator's name, such as "fp32" or "sum".
+/// Returns the enumerator's name, such as "fp32" or "sum".
 TROUPE_API std::string_view name_of(DataType type);
 TROUPE_API std::string_view name_of(ReduceOp op);
 
-/// IEEE 754 half precision. Made from a float by rounding to nearest even.
+/// An IEEE 754 half-precision number. Conversion from float rounds to nearest even.
 struct TROUPE_API fp16 {
   fp16() = default;
   explicit fp16(float value);
@@ -59,7 +61,7 @@ struct TROUPE_API fp16 {
   std::uint16_t bits;
 };
 
-/// The upper half of a float. Made from one by rounding to nearest even.
+/// A bfloat16 number, which is the upper 16 bits of a float. Conversion from float rounds to nearest even.
 struct TROUPE_API bf16 {
   bf16() = default;
   explicit bf16(float value);

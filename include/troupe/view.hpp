@@ -1,4 +1,4 @@
-// Views of the caller's buffers. A view owns nothing.
+// Views, which are how calls take their buffers. A view points to the caller's memory, and does not own it.
 #pragma once
 
 #include <concepts>
@@ -13,11 +13,13 @@
 
 namespace troupe {
 
+/// The C++ types that a buffer's elements may have.
 template <class T>
 concept Element =
     (std::integral<T> && !std::same_as<T, bool> && sizeof(T) <= 8) || std::same_as<T, float> ||
     std::same_as<T, double> || std::same_as<T, fp16> || std::same_as<T, bf16> || std::same_as<T, std::byte>;
 
+/// The `DataType` of a C++ element type.
 template <Element T>
 inline constexpr DataType data_type_of = [] {
   using enum DataType;
@@ -31,13 +33,16 @@ inline constexpr DataType data_type_of = [] {
   return std::is_signed_v<T> ? int64 : uint64;
 }();
 
+/// Where a buffer is. Only host memory is supported.
 enum class MemorySpace : std::uint8_t { host };
 
-/// `count` elements of one type, side by side. Use it as `View` or `ConstView`.
+/// A pointer to a contiguous array, with the number and the type of its elements. Use it through the aliases
+/// `View` (writable) and `ConstView` (read-only).
 template <class Void>
 class BasicView {
  public:
-  /// More than any memory holds. A larger count reads as this one, which every call refuses.
+  /// An upper bound that no real buffer reaches. A larger count is stored as this value, which every call
+  /// rejects, so that it cannot wrap round to a valid count.
   static constexpr std::size_t most_elements = (std::size_t{1} << 48) - 1;
 
   BasicView() = default;
@@ -52,10 +57,13 @@ class BasicView {
   template <std::ranges::contiguous_range Range>
     requires std::ranges::borrowed_range<Range> && Element<std::ranges::range_value_t<Range>> &&
              std::convertible_to<decltype(std::ranges::data(std::declval<Range&>())), Void*>
+  /// Converts from a vector, an array or a span. A temporary container does not compile, since it would be
+  /// destroyed before the call ends. The view of a string literal includes the final NUL.
   BasicView(Range&& range)
       : BasicView(std::ranges::data(range), std::ranges::size(range),
                   data_type_of<std::ranges::range_value_t<Range>>) {}
 
+  /// Converts a `View` to a `ConstView`.
   template <std::same_as<void> Mutable>
     requires std::is_const_v<Void>
   BasicView(BasicView<Mutable> view) : BasicView(view.data(), view.count(), view.type(), view.space()) {}
@@ -68,14 +76,16 @@ class BasicView {
 
  private:
   Void* data_ = nullptr;
-  // Count, space and type in one word, so that a view is passed in two registers.
+  // The count, the memory space and the type share one word, so that a view is passed in two registers.
   std::uint64_t shape_ = 0;
 };
 
 using View = BasicView<void>;
 using ConstView = BasicView<const void>;
 
-/// How a buffer is shared out among the ranks, in elements. Without offsets the parts lie end to end.
+/// Divides a buffer into one part for each rank, for the collectives whose parts may differ in size. Rank i's
+/// part has `counts[i]` elements, from element `offsets[i]`. Without offsets, each part follows the one
+/// before.
 struct Partition {
   Partition(std::vector<std::size_t> part_counts, std::vector<std::size_t> part_offsets = {})
       : counts(std::move(part_counts)), offsets(std::move(part_offsets)) {}

@@ -1,4 +1,5 @@
-// Symmetric memory, and one-sided calls on it.
+// Windows, which are memory that other ranks can reach directly, and the one-sided calls that read and write
+// them.
 #pragma once
 
 #include <cstddef>
@@ -20,8 +21,11 @@ class Allocation;
 class Member;
 }  // namespace detail
 
-/// This rank's part of memory that every rank allocated together. It starts zeroed and page-aligned.
-/// Destroying it is local; its memory lasts while a channel uses it, and may outlive the communicator.
+/// This rank's part of the memory that all ranks allocated with `Communicator::allocate`. It starts zeroed,
+/// and is page-aligned.
+///
+/// Destroying a window is not a collective. The memory stays valid while a one-sided channel uses it, and a
+/// window may outlive its communicator.
 template <Element T>
 class Window {
  public:
@@ -50,11 +54,12 @@ class Window {
   std::span<T> elements_;
 };
 
-/// A peer's window from some element to its end. It names the place, and has no address here.
+/// Names a place in a peer's window, as the target of a put or the source of a get. It covers the elements
+/// from that place to the window's end. It has no address in this process. `Channel::remote` returns one.
 class TROUPE_API PeerView {
  public:
   [[nodiscard]] std::size_t count() const { return count_; }
-  /// From `offset` elements further on. Throws if that is past the end.
+  /// Returns the view that starts `offset` elements further on. Throws if that is past the window's end.
   [[nodiscard]] PeerView at(std::size_t offset) const;
 
  private:
@@ -67,28 +72,35 @@ class TROUPE_API PeerView {
   std::size_t count_;
 };
 
-/// One-sided calls on one peer's window. The peer's program takes no part, except to wait for signals.
-/// Puts, gets and signals to one peer take effect in the order of their calls. Copies are the same channel.
+/// A one-sided channel, which reads and writes one peer's window. The peer's program makes no matching call,
+/// though it may wait for signals. `Communicator::channel` opens one, and copies refer to the same channel.
+///
+/// Puts, gets and signals to one peer take effect in the order in which they were called.
 class TROUPE_API Channel {
  public:
-  /// Signals are numbered from 0, and counted apart for each window, sender and number.
+  /// Signal numbers go from 0 to one less than this. Signals are counted separately for each window, sender
+  /// and number.
   static constexpr int most_signals = 1024;
 
   Channel() = default;
 
   [[nodiscard]] int peer() const { return peer_; }
+  /// This rank's whole window.
   [[nodiscard]] View local() const;
+  /// The peer's whole window.
   [[nodiscard]] PeerView remote() const;
 
-  // The local buffer may be any memory. Each finishes when the data is at its destination.
+  // `put` writes to the peer's window, and `get` reads from it. The local buffer may be any memory, and its
+  // size is the size of the transfer. Each call finishes when the data is at its destination.
   Future<void> put(ConstView from, PeerView to, const CallOptions& options = {});
   Future<void> get(View to, PeerView from, const CallOptions& options = {});
   Future<void> put_and_signal(ConstView from, PeerView to, int number = 0, const CallOptions& options = {});
 
-  /// Finishes when it is on its way.
+  /// Sends the peer a signal. Finishes when the signal has been sent, which may be before it arrives.
   Future<void> signal(int number = 0, const CallOptions& options = {});
-  /// Takes one signal from the peer, whose earlier puts and gets are then complete. It has no deadline unless
-  /// given one; missing that fails the communicator, so that the peer can write here no more.
+  /// Waits for one signal from the peer, and consumes it. The puts and gets that the peer made before that
+  /// signal are then complete. There is no timeout unless `options` has one. A timeout fails the
+  /// communicator, so that the peer can no longer write to this window.
   Future<void> wait(int number = 0, const CallOptions& options = {});
 
  private:

@@ -1,4 +1,5 @@
-// Adapts typed continuations and coroutines to untyped tasks. Not for direct use.
+// The templates behind `Future::then`, `when_all` and coroutines that return a future. They adapt the
+// program's typed functions to the library's untyped tasks. Programs do not use them directly.
 #pragma once
 
 #include <concepts>
@@ -17,7 +18,8 @@ class Future;
 
 namespace detail {
 
-/// What a continuation's result comes to: itself or, if it is a future, that future's value.
+/// Maps `Future<T>` to `T`, and any other type to itself. A continuation that returns a future thereby gives
+/// a plain future, and not a future of a future.
 template <class Result>
 struct Unwrapped {
   using Type = Result;
@@ -27,28 +29,35 @@ struct Unwrapped<Future<T>> {
   using Type = T;
 };
 
-template <class T, class Next>
+/// Whether a continuation takes the call's value (or nothing, for void), as opposed to the finished future.
+template <class T, class Function>
 concept TakesValue =
-    (std::is_void_v<T> && std::invocable<Next&>) || (!std::is_void_v<T> && std::invocable<Next&, T>);
+    (std::is_void_v<T> && std::invocable<Function&>) || (!std::is_void_v<T> && std::invocable<Function&, T>);
 
-template <class T, class Next>
-auto invoke_continuation(Next& next, Future<T> finished) {
-  if constexpr (!TakesValue<T, Next>) {
-    return next(std::move(finished));
+/// Calls a continuation with the argument that it takes. If it takes the value and the call failed, `get`
+/// throws, so the continuation is skipped.
+template <class T, class Function>
+auto invoke_continuation(Function& function, Future<T> finished) {
+  if constexpr (!TakesValue<T, Function>) {
+    return function(std::move(finished));
   } else if constexpr (std::is_void_v<T>) {
     finished.get();
-    return next();
+    return function();
   } else {
-    return next(finished.get());
+    return function(finished.get());
   }
 }
 
-template <class T, class Next>
-using ContinuationResult = decltype(invoke_continuation(std::declval<Next&>(), std::declval<Future<T>>()));
+/// The type that a continuation returns.
+template <class T, class Function>
+using ContinuationResult =
+    decltype(invoke_continuation(std::declval<Function&>(), std::declval<Future<T>>()));
 
-template <class T, class Next>
-using ContinuationValue = typename Unwrapped<ContinuationResult<T, Next>>::Type;
+/// The value type of the future that `then` returns.
+template <class T, class Function>
+using ContinuationValue = typename Unwrapped<ContinuationResult<T, Function>>::Type;
 
+/// Moves the `T` out of a finished task, or throws the task's error.
 template <class T>
 Value move_out(Task& finished) {
   [[maybe_unused]] void* const value = take(finished);
@@ -59,15 +68,17 @@ Value move_out(Task& finished) {
   }
 }
 
-template <class T, class Next>
-auto continuation(Next next) {
-  // Shared, because std::function copies and a continuation may be move-only.
-  return [shared = std::make_shared<Next>(std::move(next))](TaskPtr source) -> Outcome {
-    using Result = ContinuationResult<T, Next>;
+/// Wraps a typed continuation as the untyped function that `chain` runs.
+template <class T, class Function>
+auto continuation(Function function) {
+  // The function is held by a shared pointer, because std::function needs to copy and a continuation may be
+  // move-only.
+  return [shared = std::make_shared<Function>(std::move(function))](TaskPtr source) -> Outcome {
+    using Result = ContinuationResult<T, Function>;
     auto finished = Access::wrap<Future<T>>(std::move(source));
-    if constexpr (!std::is_same_v<Result, ContinuationValue<T, Next>>) {
-      Result later = invoke_continuation(*shared, std::move(finished));
-      return {nullptr, Access::unwrap(later), move_out<ContinuationValue<T, Next>>};
+    if constexpr (!std::is_same_v<Result, ContinuationValue<T, Function>>) {
+      Result pending = invoke_continuation(*shared, std::move(finished));
+      return {nullptr, Access::unwrap(pending), move_out<ContinuationValue<T, Function>>};
     } else if constexpr (std::is_void_v<Result>) {
       invoke_continuation(*shared, std::move(finished));
       return {};
@@ -77,9 +88,11 @@ auto continuation(Next next) {
   };
 }
 
+/// The value type of `when_all` over a vector of `Future<T>`.
 template <class T>
 using AllValues = std::conditional_t<std::is_void_v<T>, void, std::vector<T>>;
 
+/// Builds the value of `when_all` from its finished tasks.
 template <class T>
 Value collect([[maybe_unused]] std::vector<TaskPtr>& tasks) {
   if constexpr (std::is_void_v<T>) {
@@ -91,15 +104,19 @@ Value collect([[maybe_unused]] std::vector<TaskPtr>& tasks) {
   }
 }
 
+/// The coroutine promise of a function that returns `Future<T>`. It keeps the coroutine's result or
+/// exception, and passes that to the future's task when the coroutine ends.
 template <class T>
 class PromiseBase {
  public:
   Future<T> get_return_object() { return Access::wrap<Future<T>>(task_); }
   std::suspend_never initial_suspend() noexcept { return {}; }
+  /// Called at each `co_await` of a future, so that dropping the coroutine's future also abandons that call.
   void follow_task(TaskPtr awaited) { follow(*task_, std::move(awaited)); }
   void unhandled_exception() { error_ = std::current_exception(); }
 
-  // The frame goes first, so that the coroutine's arguments are destroyed before `get` returns.
+  /// Destroys the coroutine's frame before it finishes the task, so that the coroutine's arguments are gone
+  /// by the time that `get` returns.
   struct Finish : std::suspend_always {
     void await_suspend(std::coroutine_handle<> frame) const noexcept {
       PromiseBase outcome = std::move(*promise);
@@ -111,7 +128,7 @@ class PromiseBase {
   Finish final_suspend() noexcept { return {{}, this}; }
 
  protected:
-  void keep(Value value) { value_ = std::move(value); }
+  void set_value(Value value) { value_ = std::move(value); }
 
  private:
   TaskPtr task_ = make_promise();
@@ -119,9 +136,10 @@ class PromiseBase {
   std::exception_ptr error_;
 };
 
+/// Adds the `co_return` handler, which C++ names differently for a value and for void.
 template <class T>
 struct CoroutinePromise : PromiseBase<T> {
-  void return_value(T value) { this->keep(std::make_shared<T>(std::move(value))); }
+  void return_value(T value) { this->set_value(std::make_shared<T>(std::move(value))); }
 };
 
 template <>

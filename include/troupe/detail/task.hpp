@@ -1,4 +1,5 @@
-// The untyped state behind Future<T>. Not for direct use.
+// The library's functions behind `Future<T>`. A future is a typed handle on a task, which is the untyped
+// state of one asynchronous call. Programs do not use these functions directly.
 #pragma once
 
 #include <exception>
@@ -12,50 +13,59 @@ namespace troupe::detail {
 
 class Task;
 using TaskPtr = std::shared_ptr<Task>;
+/// A task's result, with its type erased.
 using Value = std::shared_ptr<void>;
 
+/// Throws `invalid_argument`, for a future that was already consumed or moved from.
 [[noreturn]] TROUPE_API void throw_empty_future();
 
+/// Returns true if the task finishes within `limit`.
 TROUPE_API bool wait_for(Task& task, Seconds limit);
 
-/// Waits, then throws the task's error or points at its value.
+/// Waits for the task, and then throws its error or returns a pointer to its value, which the task owns.
 TROUPE_API void* take(Task& task);
 
-/// Withdraws what the task waits for, where that is safe. It does not wait.
+/// Cancels the task if that is safe, as it is for a receive that has not matched. Does not wait.
 TROUPE_API void cancel(Task& task);
 
-/// Ends a task that nobody will read, and keeps its error for the communicator's next call.
+/// Does the work of a future's destructor: cancels the task or waits for it. If the task failed, its error is
+/// kept, and fails the communicator's next call.
 TROUPE_API void drop(Task& task) noexcept;
 
-/// Runs `callback` on a continuation thread once the task has finished. One callback a task.
+/// Runs `callback` on a continuation thread when the task has finished. A task takes only one callback.
 TROUPE_API void on_finish(Task& task, std::function<void()> callback);
 
-/// What a continuation gave: a value, or a task whose value `move_out` will give when it has finished.
+/// What a continuation returned. Either `value` is its result, or the continuation returned a future. Then
+/// `pending` is that future's task, and `move_out` extracts the result when the task has finished.
 struct Outcome {
   Value value{};
-  TaskPtr later{};
+  TaskPtr pending{};
   Value (*move_out)(Task&) = nullptr;
 };
 
-/// A task that finishes once `source` has, and `body` has run on a continuation thread.
+/// Implements `then`. Returns a task that runs `body` on a continuation thread when `source` has finished,
+/// and finishes with the outcome.
 TROUPE_API TaskPtr chain(const TaskPtr& source, std::function<Outcome(TaskPtr)> body);
 
-/// A task that finishes with the last of `sources`. `collect` runs when it is read, unless one failed.
+/// Implements `when_all`. Returns a task that finishes when all `sources` have. Reading it throws the error
+/// of the first source that failed, or else calls `collect` to build the value.
 TROUPE_API TaskPtr combine(std::vector<TaskPtr> sources, std::function<Value(std::vector<TaskPtr>&)> collect);
 
-/// A task that finishes when `fulfil` is called on it.
+/// Returns the task of a coroutine, which finishes when `fulfil` is called on it.
 TROUPE_API TaskPtr make_promise();
-/// The promise now waits for `awaited`: dropping the one abandons the other.
+/// Records that the coroutine now waits for `awaited`, so that dropping its future abandons `awaited` too.
 TROUPE_API void follow(Task& promise, TaskPtr awaited);
+/// Finishes a task from `make_promise` with a value or, if `error` is set, with that error.
 TROUPE_API void fulfil(Task& promise, Value value, std::exception_ptr error) noexcept;
 
-/// How the library and the combinators reach inside a future.
+/// Gives the library and `when_all` access to a future's private task.
 struct Access {
   template <class Future>
   static Future wrap(TaskPtr task) {
     return Future(std::move(task));
   }
 
+  /// Takes the task, and leaves the future empty.
   template <class Future>
   static TaskPtr unwrap(Future& future) {
     if (!future.task_) throw_empty_future();
