@@ -34,6 +34,21 @@ struct Checkpointer {
   enum class Action : std::uint8_t { ignore, snapshot, write, store, announce, back_off };
 };
 
+/// A producer's connection, as its gateway sees it. The gateway may promise a producer free slots of its
+/// queue in advance. The producer counts those messages as admitted as soon as it has written them.
+struct Producer {
+  enum class State : std::uint8_t { open, draining, refusing, detached };
+  enum class Event : std::uint8_t {
+    /// The gateway is stopping, or the producer's connection has ended or is being ended.
+    close_admission,
+    /// A poll has found that every promised message is in the queue.
+    drained,
+    detach
+  };
+  enum class Guard : std::uint8_t { always };
+  enum class Action : std::uint8_t { ignore, revoke_promise, notify, release };
+};
+
 /// How far one consumer has come with the last end of a stream that it was sent.
 struct StreamEnd {
   enum class State : std::uint8_t { passed, sent, taken };
@@ -191,6 +206,30 @@ inline constexpr auto checkpointer_table = [] {
   // clang-format on
 }();
 
+inline constexpr auto producer_table = [] {
+  using enum Producer::State;
+  using enum Producer::Event;
+  using enum Producer::Guard;
+  using enum Producer::Action;
+  // clang-format off
+  return std::to_array<Row<Producer>>({
+      // Admission always closes before a producer is detached, so that the promise cannot be used any more.
+      {open,     close_admission, always, revoke_promise, draining},
+
+      // Messages that were written before the promise was revoked must still get in. The producer is notified
+      // only after that, so that it knows exactly which of its sends have failed.
+      {draining, close_admission, always, ignore,         draining},
+      {draining, drained,         always, notify,         refusing},
+      {draining, detach,          always, release,        detached},
+
+      // The producer stays attached while it is connected, to learn which messages are stored and settled.
+      {refusing, close_admission, always, ignore,         refusing},
+      {refusing, drained,         always, ignore,         refusing},
+      {refusing, detach,          always, release,        detached},
+  });
+  // clang-format on
+}();
+
 inline constexpr auto stream_end_table = [] {
   using enum StreamEnd::State;
   using enum StreamEnd::Event;
@@ -210,6 +249,7 @@ inline constexpr auto stream_end_table = [] {
   // clang-format on
 }();
 
+using ProducerMachine = Machine<Producer, producer_table>;
 using StreamEndMachine = Machine<StreamEnd, stream_end_table>;
 using CheckpointerMachine = Machine<Checkpointer, checkpointer_table>;
 using GatewayMachine = Machine<Gateway, gateway_table>;

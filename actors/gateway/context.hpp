@@ -8,6 +8,7 @@
 #include "actors/gateway/routing/flush_tracker.hpp"
 #include "actors/gateway/storage/disk_worker.hpp"
 #include "actors/runtime/loop.hpp"
+#include "fsm/gateway_tables.hpp"
 
 namespace troupe::gateway {
 
@@ -99,11 +100,16 @@ struct GatewayContext {
     return entry;
   }
 
+  /// The gateway has been asked to stop, and is delivering the messages that it still has.
+  [[nodiscard]] bool draining() const { return life_cycle.state() == fsm::Gateway::State::draining; }
+
   Loop& loop;
   const Settings& settings;
   std::string gateway;
   ChangeTracker& changes;
   FlushTrackers& tallies;
+  /// The state of the gateway as a whole. Only the Gateway actor fires its events.
+  fsm::GatewayMachine life_cycle{};
   /// Only the disk worker may call it.
   std::unique_ptr<storage::StateFolder> folder{};
   std::unique_ptr<DiskWorker> disk{};
@@ -131,7 +137,6 @@ struct GatewayContext {
   bool merge_is_crowded = false;
   /// It has just restarted. No stream ends until the clients that it had have had time to come back.
   bool awaits_clients = false;
-  bool draining = false;
   /// Its last checkpoint is written, so nothing that happens now counts.
   bool stopped = false;
 };

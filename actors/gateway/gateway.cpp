@@ -163,7 +163,7 @@ void Gateway::stop_awaiting_clients() {
 void Gateway::answer(const std::shared_ptr<Connection>& connection) {
   const Request::Kind kind = connection->request.kind;
   const bool alters = kind <= Request::Kind::change;
-  const Action action = machine_.fire(alters ? Event::attach : Event::query, *this);
+  const Action action = context_.life_cycle.fire(alters ? Event::attach : Event::query, *this);
   try {
     // A client that has just left must not stand in this one's way.
     poll();
@@ -236,7 +236,7 @@ void Gateway::change(const EditResult& next) {
 }
 
 void Gateway::handle(const ChannelOffer& offer) {
-  const Action action = machine_.fire(Event::attach, *this);
+  const Action action = context_.life_cycle.fire(Event::attach, *this);
   const ChannelKey key = offer.request.key.mirrored();
   const auto found =
       std::ranges::find(graph_.channels, key, [](const auto& named) { return named.second.key; });
@@ -266,9 +266,10 @@ void Gateway::handle(const ChannelOffer& offer) {
 
 void Gateway::handle(const Tick& /*message*/) {
   if (!closed())
-    CafRuntime::send_later(*this, Loop::bind_message(*this, Tick{}),
-                           machine_.state() == State::serving ? tick_interval : tick_interval / 10);
-  const Action action = machine_.fire(Event::tick, *this);
+    CafRuntime::send_later(
+        *this, Loop::bind_message(*this, Tick{}),
+        context_.life_cycle.state() == State::serving ? tick_interval : tick_interval / 10);
+  const Action action = context_.life_cycle.fire(Event::tick, *this);
   if (action == Action::check) check(Clock::now());
   if (action == Action::part) part();
 }
@@ -305,18 +306,17 @@ void Gateway::pulse(Seconds elapsed) {
 }
 
 void Gateway::handle(const StopGateway& /*message*/) {
-  const Action action = machine_.fire(Event::stop, *this);
+  const Action action = context_.life_cycle.fire(Event::stop, *this);
   if (action == Action::drain) drain();
   if (action == Action::part) part();
 }
 
 void Gateway::on_fault(const Error& cause) {
   if (!failure_) failure_ = cause;
-  if (machine_.fire(Event::fault, *this) == Action::part) part();
+  if (context_.life_cycle.fire(Event::fault, *this) == Action::part) part();
 }
 
 void Gateway::drain() {
-  context_.draining = true;
   deadline_ = deadline_after(graph_.config().drain_timeout);
   for (const auto& [name, queue] : graph_.queues) queue.store->publish();
   for (const auto& client : clients_) {

@@ -35,7 +35,7 @@ class Gateway final : public Actor {
   void open(const Config& file);
   /// Lets go of all that needs the loop.
   void shutdown();
-  [[nodiscard]] bool closed() const { return machine_.state() == State::closed; }
+  [[nodiscard]] bool closed() const { return context_.life_cycle.state() == State::closed; }
   [[nodiscard]] const std::vector<Leftover>& leftovers() const { return leftovers_; }
   [[nodiscard]] const std::optional<Error>& failure() const { return failure_; }
 
@@ -82,7 +82,6 @@ class Gateway final : public Actor {
 
   GatewayContext& context_;
   GatewayBackends backends_;
-  fsm::GatewayMachine machine_;
   Graph graph_;
   std::unique_ptr<Listeners> listeners_;
   std::unique_ptr<PeerNetwork> peers_;

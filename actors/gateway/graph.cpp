@@ -241,7 +241,7 @@ bool Graph::drained() const {
     return named.second.holds() == 0 || named.second.consumers->all().empty();
   };
   const auto has_sent = [](const auto& named) {
-    return named.second.sender->load() == 0 || !named.second.sender->linked();
+    return named.second.sender->load() == 0 || !named.second.sender->connected();
   };
   return drained && std::ranges::all_of(queues, has_delivered) && std::ranges::all_of(channels, has_sent);
 }

@@ -195,7 +195,7 @@ std::string describe_status(Graph& graph, const std::vector<std::shared_ptr<Clie
 
   const OrderedJson status{{"name", graph.config().name},
                            {"pid", getpid()},
-                           {"state", graph.context.draining ? "draining" : "serving"},
+                           {"state", graph.context.draining() ? "draining" : "serving"},
                            {"disk", {{"folder", folder}, {"error", graph.context.changes.disk_error}}},
                            {"undeclared", std::move(undeclared)},
                            {"entities", std::move(entities)},

@@ -32,7 +32,7 @@ class Client : public Pollable {
   [[nodiscard]] const Credentials& caller() const { return connection_->caller; }
   [[nodiscard]] bool produces() const { return request().kind == Request::Kind::produce; }
   /// It has left its queue, and can be destroyed.
-  [[nodiscard]] bool gone() const { return gone_; }
+  [[nodiscard]] virtual bool gone() const = 0;
   [[nodiscard]] std::string title() const {
     // A process in another namespace has no id here.
     const std::string pid = caller().pid == 0 ? "" : " (pid " + std::to_string(caller().pid) + ")";
@@ -53,7 +53,7 @@ class Client : public Pollable {
 
   /// Tells it why, and leaves the queue.
   void dismiss(const Error& cause) {
-    if (gone_) return;
+    if (gone()) return;
     if (cause.code() == ErrorCode::protocol)
       log(LogLevel::warn, title() + " is disconnected: " + cause.what());
     leave();
@@ -78,7 +78,6 @@ class Client : public Pollable {
         std::exchange(board_.file, nullptr));
   }
   void leave() {
-    gone_ = true;
     part();
     workers_.remove(*this);
     --queue.clients;
@@ -89,9 +88,6 @@ class Client : public Pollable {
   Workers& workers_;
   std::shared_ptr<Connection> connection_;
   SingleWriterMemory board_;
-
- private:
-  bool gone_ = false;
 };
 
 // Both throw if the request or its memory is unfit.

@@ -272,6 +272,7 @@ void Consumer::count_as_fit(bool fit) {
 }
 
 void Consumer::part() {
+  detached_ = true;
   const bool closed = rings_.other().closed.load(std::memory_order_acquire) != 0;
   give_back_all(closed ? DeadLetter::Reason::returned : DeadLetter::Reason::consumer_lost);
   holds_ = {};

@@ -53,6 +53,7 @@ class Consumer final : public Client,
   [[nodiscard]] std::size_t load() const override { return held_; }
   [[nodiscard]] BlockedBy blame() const override;
 
+  [[nodiscard]] bool gone() const override { return detached_; }
   bool poll() override;
   void tick(Clock::time_point now) override;
   void arm() override { rings_.arm(); }
@@ -111,6 +112,7 @@ class Consumer final : public Client,
   std::uint64_t asking_ = 0;
 
   fsm::StreamEndMachine end_;
+  bool detached_ = false;
   bool fit_ = false;
   bool recalled_ = false;
   bool throttled_ = false;

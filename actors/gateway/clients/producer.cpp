@@ -73,6 +73,8 @@ class Producer final : public Client, public Inlet, public Persistent {
   [[nodiscard]] std::string awaits() const override { return held_back() ? changes_.disk_error : ""; }
   void fail(const Error& cause) override { dismiss(cause); }
 
+  [[nodiscard]] bool gone() const override { return machine_.state() == State::detached; }
+
   bool poll() override {
     if (connection_->ended()) bar();
     if (!pool_->has_results && told_read_ != rings_.read())
@@ -87,8 +89,9 @@ class Producer final : public Client, public Inlet, public Persistent {
     const bool told = advanced || reported || progressed || flushed;
     if (told && rings_.must_wake()) connection_->ring_doorbell();
 
-    if (barred_ && !promised()) {
-      if (!std::exchange(told_barred_, true)) connection_->send(AdmissionClosed{}, nullptr);
+    if (!admits() && !promised()) {
+      if (machine_.fire(Event::drained, *this) == Action::notify)
+        connection_->send(AdmissionClosed{}, nullptr);
       if (connection_->ended()) leave();
     } else if (source_->state() == Source::State::idle && has_news()) {
       source_->wake();
@@ -98,7 +101,7 @@ class Producer final : public Client, public Inlet, public Persistent {
   }
 
   void bar() override {
-    if (std::exchange(barred_, true)) return;
+    if (gone() || machine_.fire(Event::close_admission, *this) != Action::revoke_promise) return;
     revoke();
     readmitted_ = std::min(readmitted_, rings_.other().written.load(std::memory_order_acquire));
     if (!promised()) drop_front();
@@ -148,7 +151,21 @@ class Producer final : public Client, public Inlet, public Persistent {
   void on_committed() override { committed_ = std::max(committed_, saved_); }
   void on_synced() override { synced_ = committed_; }
 
+  // For the state machine.
+  [[nodiscard]] static bool holds(fsm::Producer::Guard /*always*/) { return true; }
+  [[nodiscard]] std::string name() const { return title(); }
+  void trace(const fsm::Row<fsm::Producer>& row) const {
+    if (context_.loop.tracing() && row.from != row.to) log_transition(*this, row);
+  }
+
  private:
+  using State = fsm::Producer::State;
+  using Event = fsm::Producer::Event;
+  using Action = fsm::Producer::Action;
+
+  /// Whether the gateway admits messages beyond the promised ones.
+  [[nodiscard]] bool admits() const { return machine_.state() == State::open; }
+
   /// The number of the last descriptor that was admitted.
   [[nodiscard]] std::uint64_t sequence() const { return first_ + rings_.read(); }
 
@@ -208,16 +225,16 @@ class Producer final : public Client, public Inlet, public Persistent {
            (changes_.behind() || !workers_.consumes(request().process));
   }
   [[nodiscard]] bool may_send_more() const {
-    return !barred_ && pool_->freed.size() < max_unread_reports && !held_back();
+    return admits() && pool_->freed.size() < max_unread_reports && !held_back();
   }
   [[nodiscard]] bool is_short_of_room() const {
     return rings_.other().short_of_room.load(std::memory_order_relaxed) != 0;
   }
 
   bool has_news() {
-    if (barred_ && !promised()) return false;
+    if (!admits() && !promised()) return false;
     if (rings_.can_read()) return promised() || may_send_more();
-    if (barred_) throw Error(ErrorCode::protocol, "it took back what it had sent");
+    if (!admits()) throw Error(ErrorCode::protocol, "it took back what it had sent");
     return false;
   }
 
@@ -320,6 +337,7 @@ class Producer final : public Client, public Inlet, public Persistent {
 
   void part() override {
     bar();
+    machine_.fire(Event::detach, *this);
     keep_promise();
     rings_.publish_read();
     report();
@@ -345,6 +363,7 @@ class Producer final : public Client, public Inlet, public Persistent {
   QueueStore& store_;
   StreamTracker& stream_;
   const std::uint64_t identity_;
+  fsm::ProducerMachine machine_;
   std::shared_ptr<Pool> pool_;
   Rings<Freed, MessageDescriptor> rings_;
   ActorRef<Source> source_;
@@ -372,8 +391,6 @@ class Producer final : public Client, public Inlet, public Persistent {
   /// As of the last checkpoint.
   bool early_ = false;
   bool promising_ = false;
-  bool barred_ = false;
-  bool told_barred_ = false;
   bool closed_ = false;
 };
 

@@ -33,36 +33,40 @@ void ChannelReceiver::save(Checkpoint& /*checkpoint*/) {
 void ChannelReceiver::erase() { erased_ = true; }
 
 void ChannelReceiver::adopt(const std::shared_ptr<Link>& link) {
-  drop_link();
+  if (machine_.fire(Event::close, *this) == Action::drop_link) drop_link();
   peer_link_ = PeerLink::make(context_, *this, key_, link);
+  machine_.fire(Event::accepted, *this);
 }
 
 void ChannelReceiver::close() {
-  if (resumed_) report();
-  drop_link();
+  if (connected()) report();
+  if (machine_.fire(Event::close, *this) == Action::drop_link) drop_link();
   pool_->owned = false;
 }
 
 // A message counts as received only once it has left this inlet, so one that has not is sent again.
 void ChannelReceiver::drop_link() {
-  if (peer_link_) std::exchange(peer_link_, nullptr)->close();
+  std::exchange(peer_link_, nullptr)->close();
   if (descriptor_ && !entry_ && is_message(*header_)) pool_->freed.push_back({descriptor_->handle});
   entry_.reset();
   descriptor_.reset();
   header_.reset();
   watches_.clear();
-  resumed_ = false;
   offset_ = 0;
 }
 
 void ChannelReceiver::lose_link(const std::string& why) {
+  if (machine_.fire(Event::lost, *this) != Action::suspend) return;
   log(LogLevel::info, fmt::format("{} has lost its link: {}", title_, why));
   drop_link();
   if (const auto actor = source.lock()) context_.loop.tell(*actor, Fail{});
 }
 
 void ChannelReceiver::on_link_event() {
-  if (!resumed_ && peer_link_->port().front() != nullptr) resume(peer_link_->take_resume());
+  if (!connected() && peer_link_->port().front() != nullptr) {
+    const Resume greeting = peer_link_->take_resume();
+    if (machine_.fire(Event::handshake, *this) == Action::resume) resume(greeting);
+  }
   wake(source);
 }
 
@@ -76,12 +80,11 @@ void ChannelReceiver::resume(const Resume& greeting) {
     if (tally.upstream == name_) unclaimed_.insert(tally.key);
   });
   peer_link_->put(greeting);
-  resumed_ = true;
   if (const auto actor = source.lock()) context_.loop.tell(*actor, Recover{});
 }
 
 Entry* ChannelReceiver::peek() {
-  while (resumed_ && !context_.draining && !context_.stopped && !entry_) {
+  while (connected() && !context_.draining() && !context_.stopped && !entry_) {
     paused_ = !header_ && changes_.congested();
     if (paused_ || (header_ && !descriptor_ && !find_room())) return nullptr;
     if (descriptor_ && std::ranges::all_of(unfilled_, &std::span<std::byte>::empty)) {
@@ -193,9 +196,9 @@ bool ChannelReceiver::poll() {
   const bool resumes = paused_ && !changes_.congested();
   if (resumes) paused_ = false;
   if (resumes || (freed && header_ && !descriptor_)) wake(source);
-  if (!resumed_) return freed;
+  if (!connected()) return freed;
   if (!watches_.empty()) answer_watches();
-  return (resumed_ && report()) || freed || resumes;
+  return (connected() && report()) || freed || resumes;
 }
 
 void ChannelReceiver::answer_watches() {
@@ -223,7 +226,7 @@ bool ChannelReceiver::report() {
 }
 
 std::string ChannelReceiver::awaits() const {
-  if (context_.draining) return title_ + " takes no more, since its gateway is stopping";
+  if (context_.draining()) return title_ + " takes no more, since its gateway is stopping";
   if (paused_) return changes_.disk_error;
   return header_ && !descriptor_ ? fmt::format("{} has filled its pool with {} messages that are still held",
                                                title_, pool_->messages())

@@ -6,6 +6,7 @@
 
 #include "actors/gateway/peers/peer_link.hpp"
 #include "actors/gateway/routing/source.hpp"
+#include "fsm/gateway_link_tables.hpp"
 #include "transport/clients/block_allocator.hpp"
 #include "transport/clients/handle_table.hpp"
 
@@ -25,18 +26,32 @@ class ChannelReceiver final : public Inlet, public Pollable, public Persistent, 
   Entry* peek() override;
   Entry pop() override;
   [[nodiscard]] std::string awaits() const override;
-  void fail(const Error& cause) override { lose_link(cause.what()); }
+  void fail(const Error& cause) override {
+    if (machine_.state() != State::disconnected) lose_link(cause.what());
+  }
   bool poll() override;
 
   void save(Checkpoint& checkpoint) override;
   void on_committed() override { written_ = saved_; }
   void on_synced() override { progress_.committed = written_; }
 
+  // For the state machine.
+  [[nodiscard]] static bool holds(fsm::ChannelReceiver::Guard /*always*/) { return true; }
+  [[nodiscard]] std::string name() const { return "the receiver of " + title_; }
+  void trace(const fsm::Row<fsm::ChannelReceiver>& row) const {
+    if (context_.loop.tracing()) log_transition(*this, row);
+  }
+
   std::weak_ptr<Source> source;
 
  private:
+  using State = fsm::ChannelReceiver::State;
+  using Event = fsm::ChannelReceiver::Event;
+  using Action = fsm::ChannelReceiver::Action;
+
   static constexpr std::size_t pool_bytes = 256U << 20;
 
+  [[nodiscard]] bool connected() const { return machine_.state() == State::connected; }
   void on_link_event() override;
   void on_note(const FlushNote& note) override;
   void lose_link(const std::string& why) override;
@@ -58,8 +73,8 @@ class ChannelReceiver final : public Inlet, public Pollable, public Persistent, 
   HandleTable<Block> tickets_;
   bool erased_ = false;
 
+  fsm::ChannelReceiverMachine machine_;
   ActorRef<PeerLink> peer_link_;
-  bool resumed_ = false;
   std::uint64_t sender_ = 0;
   Progress progress_;
   /// `progress_.received` as it was at the last snapshot, and at the last commit.

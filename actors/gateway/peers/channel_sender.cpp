@@ -29,63 +29,73 @@ void ChannelSender::tell_destination(const Message& message) {
 }
 
 void ChannelSender::keep_linked(PeerNetwork& peers, const HostPort& address, Clock::time_point now) {
-  if (std::exchange(peer_, describe(address)) != peer_) {
-    lose_link("its address has changed");
-    dialling_ = false;
+  const bool address_changed = std::exchange(peer_, describe(address)) != peer_;
+  if (address_changed) {
+    if (has_link()) lose_link("its address has changed");
     next_try_ = now;
   }
   if (first_sync_ == 0) {
     outbox_->mark_changed();
     first_sync_ = context_.changes.request_sync();
   }
-  if (peer_link_ || now < next_try_ || !context_.changes.synced(first_sync_)) return;
-  if (dialling_) trouble_ = "it does not answer";
-  dialling_ = true;
+  if (has_link() || now < next_try_ || !context_.changes.synced(first_sync_)) return;
+  if (machine_.fire(Event::timer, *this) == Action::redial && !address_changed)
+    trouble_ = "it does not answer";
+  dial(peers, address);
+}
+
+void ChannelSender::dial(PeerNetwork& peers, const HostPort& address) {
   next_try_ = deadline_after(context_.settings.peer_timeout);
-  const auto wanted = [weak = weak_from_this(), dial = ++dials_] {
+  const auto is_wanted = [weak = weak_from_this(), number = ++dials_] {
     const auto self = weak.lock();
-    return self && self->dialling_ && self->dials_ == dial;
+    return self && self->machine_.state() == State::dialing && self->dials_ == number;
   };
-  const auto linked = [this](const std::shared_ptr<Link>& link) {
-    dialling_ = false;
+  const auto on_linked = [this](const std::shared_ptr<Link>& link) {
     peer_link_ = PeerLink::make(context_, *this, key_, link);
+    machine_.fire(Event::dial_succeeded, *this);
   };
-  const auto failed = [this](const Error& cause) {
-    if (cause.code() == ErrorCode::closed) {
-      give_up_dial(fmt::format("it is not rank {}, or has no channel that receives tag {} from rank {}",
-                               key_.peer_rank, key_.peer_tag, key_.local_rank));
-    } else {
-      give_up_dial(std::string(cause.what()) + (cause.code() == ErrorCode::access_denied
-                                                    ? ". Give both gateways the same secret_file"
-                                                    : ""));
-    }
-    // A peer that is merely not up yet is no cause for a warning.
-    if (cause.code() != ErrorCode::peer_lost && cause.code() != ErrorCode::peer_silent &&
-        !std::exchange(complained_, true))
-      log(LogLevel::warn, blame().text);
-  };
-  peers.dial(address, {key_.peer_rank, {key_, link_geometry, key_.local_rank}, wanted, linked, failed});
+  const auto on_failed = [this](const Error& cause) { on_dial_failed(cause); };
+  peers.dial(address,
+             {key_.peer_rank, {key_, link_geometry, key_.local_rank}, is_wanted, on_linked, on_failed});
+}
+
+void ChannelSender::on_dial_failed(const Error& cause) {
+  if (machine_.fire(Event::dial_failed, *this) != Action::back_off) return;
+  if (cause.code() == ErrorCode::closed) {
+    give_up_dial(fmt::format("it is not rank {}, or has no channel that receives tag {} from rank {}",
+                             key_.peer_rank, key_.peer_tag, key_.local_rank));
+  } else {
+    give_up_dial(std::string(cause.what()) + (cause.code() == ErrorCode::access_denied
+                                                  ? ". Give both gateways the same secret_file"
+                                                  : ""));
+  }
+  // A peer that is merely not up yet is no cause for a warning.
+  if (cause.code() != ErrorCode::peer_lost && cause.code() != ErrorCode::peer_silent &&
+      !std::exchange(complained_, true))
+    log(LogLevel::warn, blame().text);
 }
 
 void ChannelSender::give_up_dial(const std::string& why) {
-  dialling_ = false;
   trouble_ = why;
   next_try_ = deadline_after(delay_);
   delay_ = std::min(delay_ + Seconds(0.02), max_delay);
 }
 
 void ChannelSender::lose_link(const std::string& why) {
-  if (!peer_link_) return;
-  const bool worked = resumed_;
-  close();
+  const Action action = machine_.fire(Event::lost, *this);
+  drop_link();
   give_up_dial(why);
-  if (worked) log(LogLevel::warn, blame().text);
+  if (action == Action::warn_and_retry) log(LogLevel::warn, blame().text);
   tell_destination(Fail{});
 }
 
 void ChannelSender::close() {
-  if (peer_link_) std::exchange(peer_link_, nullptr)->close();
-  dialling_ = greeted_ = resumed_ = writing_ = false;
+  if (machine_.fire(Event::close, *this) == Action::drop_link) drop_link();
+}
+
+void ChannelSender::drop_link() {
+  std::exchange(peer_link_, nullptr)->close();
+  writing_ = false;
   for (; !sent_.empty(); sent_.pop_back()) outbox_->put_back(std::move(sent_.back()));
   outbox_->unacknowledged = received_ = 0;
   outbox_->routed = false;
@@ -95,20 +105,27 @@ void ChannelSender::close() {
   forgotten_.clear();
 }
 
+void ChannelSender::on_link_opened() {
+  if (machine_.fire(Event::opened, *this) == Action::send_handshake) peer_link_->put({outbox_->identity()});
+}
+
 void ChannelSender::on_link_event() {
   Port& port = peer_link_->port();
-  if (!std::exchange(greeted_, true)) peer_link_->put({outbox_->identity()});
-  if (!resumed_ && port.front() != nullptr) resume();
+  if (!connected() && port.front() != nullptr) on_handshake();
   for (; port.front() != nullptr; port.release()) confirm(*port.front());
   publish();
   if (const auto actor = destination.lock(); actor && has_room(0)) actor->note_room();
 }
 
-// All that is not committed is sent again, and the receiver drops what it has.
-void ChannelSender::resume() {
+void ChannelSender::on_handshake() {
   if (peer_link_->take_resume().sender != outbox_->identity())
     peer_link_->port().refuse("another sender's greeting");
-  resumed_ = outbox_->routed = true;
+  if (machine_.fire(Event::handshake, *this) == Action::resume) resume();
+}
+
+// Everything that is not committed is sent again, and the receiver drops the duplicates.
+void ChannelSender::resume() {
+  outbox_->routed = true;
   outbox_->holders.push_back(this);
   outbox_->on_ready = [this] { tell_destination(Pushed{}); };
   complained_ = false;
@@ -151,7 +168,7 @@ void ChannelSender::release_committed() {
 }
 
 void ChannelSender::publish() {
-  while (resumed_ && !context_.stopped && peer_link_->port().can_put() && (writing_ || start_record())) {
+  while (connected() && !context_.stopped && peer_link_->port().can_put() && (writing_ || start_record())) {
     const std::size_t bytes = fill(peer_link_->port().slot(0));
     peer_link_->port().put(FrameKind::chunk, {}, bytes);
   }
@@ -204,7 +221,7 @@ void ChannelSender::for_each_held(const QueueStore& /*store*/, const Visit& visi
 }
 
 void ChannelSender::send_note(const FlushNote& note) {
-  if (!resumed_) return;
+  if (!connected()) return;
   const FlushKey key{note.owner, note.generation};
   if (note.kind == FlushNote::forget) {
     watched_.erase(key);
@@ -244,7 +261,7 @@ std::size_t ChannelSender::unsettled() const {
 
 BlockedBy ChannelSender::blame() const {
   const std::string& title = outbox_->title;
-  if (!resumed_) return {nullptr, fmt::format("{} has no link to {}: {}", title, peer_, trouble_)};
+  if (!connected()) return {nullptr, fmt::format("{} has no link to {}: {}", title, peer_, trouble_)};
   if (const std::string& text = peer_link_->last_pulse().blocked_by; !text.empty()) return {nullptr, text};
   return {nullptr, on_the_way() < depth
                        ? ""

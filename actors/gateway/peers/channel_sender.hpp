@@ -7,6 +7,7 @@
 
 #include "actors/gateway/peers/peer_link.hpp"
 #include "actors/gateway/storage/queue_store.hpp"
+#include "fsm/gateway_link_tables.hpp"
 #include "transport/peer_network.hpp"
 
 namespace troupe::gateway {
@@ -25,7 +26,7 @@ class ChannelSender final : public Outlet,
   /// Ends the link, and lets go of the outbox's entries.
   void close();
   [[nodiscard]] PeerLink* peer_link() const { return peer_link_.get(); }
-  [[nodiscard]] bool linked() const { return resumed_; }
+  [[nodiscard]] bool connected() const { return machine_.state() == State::connected; }
   [[nodiscard]] QueueStore& outbox() const { return *outbox_; }
   /// Those that the other gateway does not have yet.
   [[nodiscard]] std::size_t on_the_way() const { return outbox_->size() + sent_.size() - received_; }
@@ -39,7 +40,7 @@ class ChannelSender final : public Outlet,
   void take_run(std::span<Entry> run) override { outbox_->take_run(run); }
   void publish() override;
   [[nodiscard]] std::size_t load() const override { return outbox_->load(); }
-  [[nodiscard]] bool live() const override { return resumed_; }
+  [[nodiscard]] bool live() const override { return connected(); }
   [[nodiscard]] BlockedBy blame() const override;
 
   void for_each_held(const QueueStore& store, const Visit& visit) override;
@@ -47,14 +48,31 @@ class ChannelSender final : public Outlet,
   void save(Checkpoint& /*checkpoint*/) override {}
   void on_synced() override;
 
+  // For the state machine.
+  [[nodiscard]] static bool holds(fsm::ChannelSender::Guard /*always*/) { return true; }
+  [[nodiscard]] std::string name() const { return "the sender of " + outbox_->title; }
+  void trace(const fsm::Row<fsm::ChannelSender>& row) const {
+    if (context_.loop.tracing()) log_transition(*this, row);
+  }
+
   std::size_t depth = 1;
   std::weak_ptr<Destination> destination;
 
  private:
+  using State = fsm::ChannelSender::State;
+  using Event = fsm::ChannelSender::Event;
+  using Action = fsm::ChannelSender::Action;
+
+  [[nodiscard]] bool has_link() const { return machine_.state() == State::handshaking || connected(); }
+  void dial(PeerNetwork& peers, const HostPort& address);
+  void on_dial_failed(const Error& cause);
+  void on_link_opened() override;
   void on_link_event() override;
   void on_note(const FlushNote& note) override;
   void lose_link(const std::string& why) override;
   void give_up_dial(const std::string& why);
+  void drop_link();
+  void on_handshake();
   void resume();
   void confirm(const Frame& frame);
   void release_committed();
@@ -71,14 +89,12 @@ class ChannelSender final : public Outlet,
   /// It dials only once this checkpoint has stored its identity and the serials that it will use.
   std::uint64_t first_sync_ = 0;
 
+  fsm::ChannelSenderMachine machine_;
   ActorRef<PeerLink> peer_link_;
-  bool greeted_ = false;
-  bool resumed_ = false;
   std::string peer_;
   std::string trouble_ = "it has not answered yet";
   bool complained_ = false;
   std::uint64_t dials_ = 0;
-  bool dialling_ = false;
   /// Of the next dial, or of giving this one up.
   Clock::time_point next_try_;
   Seconds delay_{0};

@@ -13,6 +13,8 @@ class PeerLink final : public ChannelOwner {
  public:
   class User {
    public:
+    /// The link can carry frames. This is the first call, and `on_link_event` follows it.
+    virtual void on_link_opened() {}
     /// The link has opened, or has a frame or credit. What this throws ends it.
     virtual void on_link_event() = 0;
     virtual void on_note(const FlushNote& note) = 0;
@@ -58,6 +60,7 @@ class PeerLink final : public ChannelOwner {
     if (user_ == nullptr) return;
     silent_pulses_ = 0;
     port_->on_message(message);
+    if constexpr (std::is_same_v<Message, Opened>) user_->on_link_opened();
     user_->on_link_event();
   }
 

@@ -23,7 +23,7 @@ constexpr Seconds retry_interval{0.25};
 }  // namespace
 
 bool Checkpointer::at_rest() const {
-  if (finished_ || machine_.state() == State::writing) return true;
+  if (context_.stopped || machine_.state() == State::writing) return true;
   return machine_.state() == State::idle && !changes_.has_news() && !unsynced_since_ &&
          changes_.synced(changes_.sync_wanted_);
 }
@@ -144,7 +144,7 @@ void Checkpointer::write() {
 }
 
 void Checkpointer::handle(const CheckpointWritten& /*message*/) {
-  if (!finished_) end_write();
+  if (!context_.stopped) end_write();
 }
 
 void Checkpointer::end_write() {
@@ -174,7 +174,6 @@ void Checkpointer::back_off(const Error& cause) {
 }
 
 std::optional<Error> Checkpointer::finish() {
-  if (std::exchange(finished_, true)) return std::nullopt;
   std::optional<Error> failure;
   context_.disk->wait();
   // The message that ends a write may still be in the mail.

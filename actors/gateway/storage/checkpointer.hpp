@@ -62,7 +62,6 @@ class Checkpointer final : public Actor {
   Checkpoint checkpoint_;
   /// By the last write.
   std::exception_ptr thrown_;
-  bool finished_ = false;
 
   Clock::time_point now_;
   /// When the first snapshot of this checkpoint was taken, or else when the last checkpoint was.

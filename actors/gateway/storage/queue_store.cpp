@@ -179,7 +179,7 @@ bool QueueStore::open_batch() {
     batch_due_ =
         config.batch_timeout == never ? Clock::time_point::max() : deadline_after(config.batch_timeout);
   const bool has_waited = entries_.front().serial < popped_below_;
-  if (size_ < config.batch_count && ends_ == 0 && !pressed_ && !end_follows && !context_.draining &&
+  if (size_ < config.batch_count && ends_ == 0 && !pressed_ && !end_follows && !context_.draining() &&
       !has_waited && Clock::now() < batch_due_)
     return false;
   // A message that has failed goes alone, so that it cannot take good ones with it.
