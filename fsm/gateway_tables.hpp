@@ -1,37 +1,67 @@
+// The state machines of a gateway's actors and clients. A gateway is Troupe's message broker, and its code is
+// in actors/gateway/. The tables for links between gateways are in gateway_link_tables.hpp.
 #pragma once
 
 #include "fsm/machine.hpp"
 
 namespace troupe::fsm {
 
+/// A gateway as a whole. While `draining` it delivers the messages that it still has. While `parting` it has
+/// written its last checkpoint, and waits for its links to other gateways to close.
 struct Gateway {
   enum class State : std::uint8_t { serving, draining, parting, closed };
-  /// `attach` is a producer, a consumer, a link or a change; `query` alters nothing.
+  /// `attach` is a request that changes the gateway: a new producer, consumer or link, or an edit of the
+  /// configuration. A `query` only reads.
   enum class Event : std::uint8_t { attach, query, tick, stop, fault };
-  enum class Guard : std::uint8_t { always, drained, unlinked };
-  enum class Action : std::uint8_t { ignore, admit, restrict, refuse, answer, check, drain, part, report };
+  /// Both guards also hold once the state's time limit has passed.
+  enum class Guard : std::uint8_t { always, drained, links_closed };
+  enum class Action : std::uint8_t {
+    ignore,
+    admit,
+    restrict,
+    refuse,
+    answer,
+    maintain,
+    drain,
+    close,
+    report
+  };
 };
 
+/// An actor that moves entries out of a producer's ring, a queue, a merge or an incoming channel. In each
+/// `turn` it alternates between `peek`, which looks for the next entry, and `try_push`, which routes it.
 struct Source {
   enum class State : std::uint8_t { idle, peek, try_push, error, closed };
   enum class Event : std::uint8_t { turn, found, empty, taken, refused, fault, recover, close };
+  /// `quota_spent` holds once the source has moved as many entries as one turn allows.
   enum class Guard : std::uint8_t { always, quota_spent };
-  enum class Action : std::uint8_t { ignore, look, deal, rest, yield, wait, report, release };
+  enum class Action : std::uint8_t { ignore, read, route, go_idle, yield, wait_for_room, report, release };
 };
 
+/// An actor that stands in front of a queue, a consumer or an outgoing channel. It is `full` while sources
+/// that it `refused` are waiting. `push` is a transient state: the actor fires `done` before its handler
+/// returns.
 struct Destination {
   enum class State : std::uint8_t { wait_push, push, full, error, closed };
-  /// `room` says that it may no longer be full. It fires `done` after each message that leaves it in `push`.
+  /// `pushed` says that a source has added entries, and `room` that the destination may no longer be full.
   enum class Event : std::uint8_t { pushed, refused, room, done, fault, recover, close };
   enum class Guard : std::uint8_t { always, has_room, has_waiters };
+  /// `publish` makes new entries visible to their reader. `hold` does so too, and leaves the refused source
+  /// waiting. `resume` wakes the waiting sources.
   enum class Action : std::uint8_t { ignore, publish, hold, resume, release };
 };
 
+/// The actor that writes a gateway's state to disk. A snapshot is a checkpoint without the messages. It is
+/// held back (`holding`) in the hope that consumers acknowledge those messages, so that they need never be
+/// written.
 struct Checkpointer {
   enum class State : std::uint8_t { idle, holding, writing, retrying };
   enum class Event : std::uint8_t { poll, written, failed };
+  /// `consumed`: no message is left that the snapshot would need. `outdated`: none is left, but some of them
+  /// changed other state after the snapshot, so a new one is needed.
   enum class Guard : std::uint8_t { always, must_store, snapshot_due, consumed, outdated, retry_due };
-  enum class Action : std::uint8_t { ignore, snapshot, write, store, announce, back_off };
+  /// `write` writes the held snapshot, and `store` writes a checkpoint with the messages instead.
+  enum class Action : std::uint8_t { ignore, snapshot, write, store, notify_parts, back_off };
 };
 
 /// A producer's connection, as its gateway sees it. The gateway may promise a producer free slots of its
@@ -49,9 +79,11 @@ struct Producer {
   enum class Action : std::uint8_t { ignore, revoke_promise, notify, release };
 };
 
-/// How far one consumer has come with the last end of a stream that it was sent.
+/// How far one consumer has got with the last end-of-stream marker that it was sent. It gets messages only in
+/// `passed`, so it never prefetches from a stream that its program may not want.
 struct StreamEnd {
   enum class State : std::uint8_t { passed, sent, taken };
+  /// `take`: the consumer's program has received the end. `ask`: the program is waiting in `receive` again.
   enum class Event : std::uint8_t { send, take, ask };
   enum class Guard : std::uint8_t { always };
   enum class Action : std::uint8_t { ignore, deliver, count, resume };
@@ -64,33 +96,34 @@ inline constexpr auto gateway_table = [] {
   using enum Gateway::Action;
   // clang-format off
   return std::to_array<Row<Gateway>>({
-      {serving,  attach, always,   admit,    serving},
-      {serving,  query,  always,   answer,   serving},
-      {serving,  tick,   always,   check,    serving},
-      {serving,  stop,   always,   drain,    draining},
-      {serving,  fault,  always,   part,     parting},
+      {serving,  attach, always,       admit,    serving},
+      {serving,  query,  always,       answer,   serving},
+      {serving,  tick,   always,       maintain, serving},
+      {serving,  stop,   always,       drain,    draining},
+      {serving,  fault,  always,       close,    parting},
 
-      // It still takes what may help it to empty: consumers, workers and changes.
-      {draining, attach, always,   restrict, draining},
-      {draining, query,  always,   answer,   draining},
-      {draining, tick,   drained,  part,     parting},
-      {draining, tick,   always,   check,    draining},
-      {draining, stop,   always,   part,     parting},
-      {draining, fault,  always,   part,     parting},
+      // The gateway still admits what may help it to empty: consumers, edits, and producers whose process
+      // also consumes. A second `stop` cuts the drain short.
+      {draining, attach, always,       restrict, draining},
+      {draining, query,  always,       answer,   draining},
+      {draining, tick,   drained,      close,    parting},
+      {draining, tick,   always,       maintain, draining},
+      {draining, stop,   always,       close,    parting},
+      {draining, fault,  always,       close,    parting},
 
-      // Its links carry their last settlements, so that no peer sends those messages again.
-      {parting,  attach, always,   refuse,   parting},
-      {parting,  query,  always,   refuse,   parting},
-      {parting,  tick,   unlinked, report,   closed},
-      {parting,  tick,   always,   ignore,   parting},
-      {parting,  stop,   always,   ignore,   parting},
-      {parting,  fault,  always,   report,   closed},
+      // The links still carry their last progress reports, so that no peer sends stored messages again.
+      {parting,  attach, always,       refuse,   parting},
+      {parting,  query,  always,       refuse,   parting},
+      {parting,  tick,   links_closed, report,   closed},
+      {parting,  tick,   always,       ignore,   parting},
+      {parting,  stop,   always,       ignore,   parting},
+      {parting,  fault,  always,       report,   closed},
 
-      {closed,   attach, always,   refuse,   closed},
-      {closed,   query,  always,   refuse,   closed},
-      {closed,   tick,   always,   ignore,   closed},
-      {closed,   stop,   always,   ignore,   closed},
-      {closed,   fault,  always,   ignore,   closed},
+      {closed,   attach, always,       refuse,   closed},
+      {closed,   query,  always,       refuse,   closed},
+      {closed,   tick,   always,       ignore,   closed},
+      {closed,   stop,   always,       ignore,   closed},
+      {closed,   fault,  always,       ignore,   closed},
   });
   // clang-format on
 }();
@@ -102,33 +135,34 @@ inline constexpr auto source_table = [] {
   using enum Source::Action;
   // clang-format off
   return std::to_array<Row<Source>>({
-      {idle,     turn,    always,      look,    peek},
-      {idle,     fault,   always,      report,  error},
-      {idle,     recover, always,      yield,   idle},
-      {idle,     close,   always,      release, closed},
+      {idle,     turn,    always,      read,          peek},
+      {idle,     fault,   always,      report,        error},
+      {idle,     recover, always,      yield,         idle},
+      {idle,     close,   always,      release,       closed},
 
-      {peek,     found,   always,      deal,    try_push},
-      {peek,     empty,   always,      rest,    idle},
-      {peek,     fault,   always,      report,  error},
+      {peek,     found,   always,      route,         try_push},
+      {peek,     empty,   always,      go_idle,       idle},
+      {peek,     fault,   always,      report,        error},
 
-      // A message leaves only when all its destinations have room. Until then the source stays here.
-      {try_push, taken,   quota_spent, yield,   idle},
-      {try_push, taken,   always,      look,    peek},
-      {try_push, refused, always,      wait,    try_push},
-      {try_push, empty,   always,      rest,    idle},
-      {try_push, turn,    always,      look,    peek},
-      {try_push, fault,   always,      report,  error},
-      {try_push, recover, always,      yield,   idle},
-      {try_push, close,   always,      release, closed},
+      // A message is taken only when all its destinations have room. Until then the source stays in this
+      // state.
+      {try_push, taken,   quota_spent, yield,         idle},
+      {try_push, taken,   always,      read,          peek},
+      {try_push, refused, always,      wait_for_room, try_push},
+      {try_push, empty,   always,      go_idle,       idle},
+      {try_push, turn,    always,      read,          peek},
+      {try_push, fault,   always,      report,        error},
+      {try_push, recover, always,      yield,         idle},
+      {try_push, close,   always,      release,       closed},
 
-      {error,    turn,    always,      ignore,  error},
-      {error,    fault,   always,      ignore,  error},
-      {error,    recover, always,      yield,   idle},
-      {error,    close,   always,      release, closed},
+      {error,    turn,    always,      ignore,        error},
+      {error,    fault,   always,      ignore,        error},
+      {error,    recover, always,      yield,         idle},
+      {error,    close,   always,      release,       closed},
 
-      {closed,   turn,    always,      ignore,  closed},
-      {closed,   fault,   always,      ignore,  closed},
-      {closed,   recover, always,      ignore,  closed},
+      {closed,   turn,    always,      ignore,        closed},
+      {closed,   fault,   always,      ignore,        closed},
+      {closed,   recover, always,      ignore,        closed},
   });
   // clang-format on
 }();
@@ -140,7 +174,8 @@ inline constexpr auto destination_table = [] {
   using enum Destination::Action;
   // clang-format off
   return std::to_array<Row<Destination>>({
-      // Room may have come while the refusal was in the mail.
+      // A refusal may have waited in the mailbox, so room may have been freed since. The source is then woken
+      // at once.
       {wait_push, pushed,  always,      publish, push},
       {wait_push, refused, has_room,    resume,  push},
       {wait_push, refused, always,      hold,    full},
@@ -161,7 +196,8 @@ inline constexpr auto destination_table = [] {
       {full,      recover, always,      resume,  push},
       {full,      close,   always,      release, closed},
 
-      // A channel without a link, or a consumer that is overdue.
+      // The destination is out of service: it is a channel without a link, or a consumer that is overdue with
+      // its acknowledgements.
       {error,     pushed,  always,      publish, error},
       {error,     refused, always,      hold,    error},
       {error,     room,    always,      ignore,  error},
@@ -185,23 +221,24 @@ inline constexpr auto checkpointer_table = [] {
   using enum Checkpointer::Action;
   // clang-format off
   return std::to_array<Row<Checkpointer>>({
-      {idle,     poll,    must_store,   store,    writing},
-      {idle,     poll,    snapshot_due, snapshot, holding},
-      {idle,     poll,    always,       ignore,   idle},
+      {idle,     poll,    must_store,   store,        writing},
+      {idle,     poll,    snapshot_due, snapshot,     holding},
+      {idle,     poll,    always,       ignore,       idle},
 
-      // A snapshot has no payloads. It is written once consumers have acknowledged all that it would need.
-      {holding,  poll,    consumed,     write,    writing},
-      {holding,  poll,    must_store,   store,    writing},
-      {holding,  poll,    outdated,     snapshot, holding},
-      {holding,  poll,    always,       ignore,   holding},
+      // The snapshot is written once consumers have acknowledged every message that it leaves out.
+      {holding,  poll,    consumed,     write,        writing},
+      {holding,  poll,    must_store,   store,        writing},
+      {holding,  poll,    outdated,     snapshot,     holding},
+      {holding,  poll,    always,       ignore,       holding},
 
-      {writing,  poll,    always,       ignore,   writing},
-      {writing,  written, always,       announce, idle},
-      {writing,  failed,  always,       back_off, retrying},
+      {writing,  poll,    always,       ignore,       writing},
+      {writing,  written, always,       notify_parts, idle},
+      {writing,  failed,  always,       back_off,     retrying},
 
-      // Each try starts afresh, since consumers may have taken what did not fit on the disk.
-      {retrying, poll,    retry_due,    store,    writing},
-      {retrying, poll,    always,       ignore,   retrying},
+      // Each retry takes a new checkpoint, because consumers may have taken the messages that did not fit on
+      // the disk.
+      {retrying, poll,    retry_due,    store,        writing},
+      {retrying, poll,    always,       ignore,       retrying},
   });
   // clang-format on
 }();
@@ -240,7 +277,8 @@ inline constexpr auto stream_end_table = [] {
       {passed, send, always, deliver, sent},
       {passed, ask,  always, ignore,  passed},
 
-      // A receive that holds the end may yet be cancelled, so only the program's taking it counts.
+      // A `receive` that has fetched the end may still be cancelled, so the end counts only once the program
+      // has it.
       {sent,   take, always, count,   taken},
       {sent,   ask,  always, ignore,  sent},
 

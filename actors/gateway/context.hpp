@@ -1,8 +1,8 @@
-// What a gateway's actors work on. A source takes entries from an inlet, and puts them straight into the
-// outlets of its destinations, as a rank writes into a channel's slots; a message then publishes the batch.
+// The state that all parts of one gateway share, and the messages that several of its actors handle.
+//
+// A gateway is a message broker whose actors all run on one thread, so nothing here needs a lock.
 #pragma once
 
-#include <span>
 #include <string>
 
 #include "actors/gateway/routing/flush_tracker.hpp"
@@ -14,71 +14,24 @@ namespace troupe::gateway {
 
 class Source;
 
-/// Why something waits: for the reason that another source does, or else this one.
-struct BlockedBy {
-  const Source* next = nullptr;
-  std::string text{};
-};
-
-class Inlet {
- public:
-  virtual ~Inlet() = default;
-
-  /// Null if there is nothing to move yet. Throws at nonsense.
-  virtual Entry* peek() = 0;
-  virtual Entry pop() = 0;
-  /// Pops up to so many plain messages, if that is quicker than one by one. It stops short of any nonsense.
-  virtual void pop_run(std::size_t /*most*/, std::vector<Entry>& /*run*/) {}
-  /// What `peek` gave was promised a place.
-  [[nodiscard]] virtual bool promised() const { return false; }
-  /// The source's turn is over.
-  virtual void pause() {}
-  /// When `peek` may give something though nothing has come.
-  [[nodiscard]] virtual Clock::time_point due() const { return Clock::time_point::max(); }
-  /// What it holds messages back for.
-  [[nodiscard]] virtual std::string awaits() const { return {}; }
-  /// Hears what `peek` threw.
-  virtual void fail(const Error& cause) { log(LogLevel::warn, cause.what()); }
-};
-
-class Outlet {
- public:
-  virtual ~Outlet() = default;
-
-  virtual bool has_room(std::size_t bytes) = 0;
-  virtual void take(Entry entry) = 0;
-  /// How many messages it has room for, whatever their sizes.
-  virtual std::size_t places() = 0;
-  virtual void take_run(std::span<Entry> run) {
-    for (Entry& entry : run) take(std::move(entry));
-  }
-  /// Also called when a source was refused.
-  virtual void publish() = 0;
-  /// Messages that wait in it or are unacknowledged.
-  [[nodiscard]] virtual std::size_t load() const = 0;
-  /// Somebody takes its messages.
-  [[nodiscard]] virtual bool live() const { return true; }
-  [[nodiscard]] virtual BlockedBy blame() const = 0;
-};
-
-/// Something that the loop looks at in every turn.
+/// Shared memory has no event to wait for, so the gateway polls each of these in every turn of its loop.
 class Pollable {
  public:
   virtual ~Pollable() = default;
-  /// True if it had something to do.
+  /// Returns true if there was work to do.
   virtual bool poll() = 0;
 };
 
-/// The names of the queues that dead letters came from, which entries refer to by number.
+/// Interns the names of the queues that dead letters came from, so that an Entry can refer to one by number.
 class QueueNames {
  public:
-  /// From 1.
+  /// Numbers start at 1. The empty name has 0, which means "not a dead letter".
   std::uint32_t id_of(const std::string& name) {
     const auto [known, is_new] = ids_.try_emplace(name, static_cast<std::uint32_t>(names_.size()));
     if (is_new) names_.push_back(&known->first);
     return known->second;
   }
-  /// It stays where it is.
+  /// The reference stays valid, so a log record may point into the string.
   [[nodiscard]] const std::string& name_of(std::uint32_t id) const { return *names_[id]; }
 
  private:
@@ -86,14 +39,16 @@ class QueueNames {
   std::vector<const std::string*> names_{&ids_.begin()->first};
 };
 
-/// What the parts of one gateway share.
+/// The services and gateway-wide state that every actor, queue and client of one gateway gets a reference to.
+/// GatewayRuntime owns it.
 struct GatewayContext {
-  /// Such as `queue "in" on gateway "left"`.
+  /// Returns a name for messages to users, such as `queue "in" on gateway "left"`.
   [[nodiscard]] std::string title(std::string_view kind, std::string_view name) const {
     return std::string(kind) + " \"" + std::string(name) + "\" on gateway \"" + gateway + '"';
   }
 
-  /// An entry that says that `transaction`, and the `more` after it, have no result.
+  /// Makes a "no result" marker for `transaction` and the `more` transactions after it. The marker travels
+  /// like a message, and tells a merge not to wait for these transaction numbers.
   [[nodiscard]] Entry no_result(std::uint64_t transaction, std::uint32_t more = 0) const {
     Entry entry = empty_pool->admit({.transaction = transaction, .label = more}, nullptr, 0);
     entry.flags = MessageDescriptor::no_result;
@@ -105,45 +60,54 @@ struct GatewayContext {
 
   Loop& loop;
   const Settings& settings;
+  /// The gateway's name.
   std::string gateway;
   ChangeTracker& changes;
-  FlushTrackers& tallies;
+  FlushTrackers& flush_trackers;
   /// The state of the gateway as a whole. Only the Gateway actor fires its events.
   fsm::GatewayMachine life_cycle{};
-  /// Only the disk worker may call it.
+  /// The gateway's files on disk. Only jobs that are posted to `disk` may use it.
   std::unique_ptr<storage::StateFolder> folder{};
   std::unique_ptr<DiskWorker> disk{};
-  /// Stops the gateway.
+  /// Reports a fatal error, which stops the gateway.
   std::function<void(const Error&)> fail{};
   QueueNames queue_names{};
+  /// The pool of the "no result" markers, which have no bytes.
   std::shared_ptr<Pool> empty_pool = std::make_shared<Pool>(0, SingleWriterMemory());
-  /// The sources that are due a turn, in order.
+  /// The run queue: the sources that have been woken and wait for their turn, in order.
   std::deque<ActorRef<Source>> ready{};
-  /// For the source whose turn it is.
+  /// Scratch space for the source that is running, which moves several entries at once through it.
   std::vector<Entry> run{};
+  /// Counts routing decisions. It is the logical clock for choosing the least recently used destination, and
+  /// shows whether anything has moved between two ticks.
   std::uint64_t routed_count = 0;
+  // The last ids that were given to a Pool and to a link.
   std::uint32_t last_pool = 0;
   std::uint64_t last_link = 0;
-  /// Above every serial of the queues that were removed, whose logs a new queue of the same name goes on
-  /// with.
+  /// The first serial (sequence number in a queue) of a new queue. It is above every serial of the queues
+  /// that were removed, because a new queue with the same name continues the old log.
   std::uint64_t first_serial = 1;
-  /// Grows when the answer to which queue feeds which may have changed.
+  /// A version number for Workers' cache. It grows whenever it may have changed which queue feeds which.
   std::uint64_t topology = 0;
-  /// Links that are open, or still closing.
+  /// The number of links to other gateways that are open or still closing.
   int links = 0;
-  /// It has a merge, or a channel that may lead to one.
+  /// The gateway has a merge, or sends to a channel that may lead to one. Otherwise it makes no "no result"
+  /// markers of its own.
   bool may_merge = false;
-  /// A merge holds more than its depth.
+  /// Some merge has reached its depth while it waits for a transaction. See `Workers::throttle`.
   bool merge_is_crowded = false;
-  /// It has just restarted. No stream ends until the clients that it had have had time to come back.
+  /// The gateway has just restarted. No stream ends until its earlier clients have had time to reconnect.
   bool awaits_clients = false;
-  /// Its last checkpoint is written, so nothing that happens now counts.
+  /// The gateway has taken in its last input, so later changes will not be stored. This happens partway
+  /// through closing, and also when the gateway is torn down from outside its state machine.
   bool stopped = false;
 };
 
+/// A timer message that an actor sends to itself.
 struct Alarm {};
 
-// To a source or a destination.
+// Messages to a Source or a Destination. `Fail` takes it out of service, as when its link is lost, `Recover`
+// puts it back in service, and `Close` ends it for good.
 struct Recover {};
 struct Fail {};
 struct Close {};

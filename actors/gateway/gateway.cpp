@@ -12,13 +12,14 @@ namespace troupe::gateway {
 namespace {
 
 constexpr Seconds tick_interval{0.05};
-constexpr Seconds pulse_interval{1};
-constexpr Seconds time_to_part{1};
-// Clients try many times as often.
-constexpr Seconds time_to_reconnect{0.5};
+constexpr Seconds heartbeat_interval{1};
+constexpr Seconds link_close_timeout{1};
+// How long a restarted gateway waits for its earlier clients. They retry many times within this period.
+constexpr Seconds reconnect_grace_period{0.5};
 
 const std::string edits_key = "edits";
-// It stopped in good order, and no client will come back.
+// The journal has this key if the gateway stopped with no clients, so that the next run need not wait for
+// any.
 const std::string no_clients_key = "no_clients";
 
 }  // namespace
@@ -34,7 +35,7 @@ Config Gateway::recover(const Config& file) {
   };
   const auto on_values = [&](const std::map<std::string, std::string>& values) {
     context_.changes.recover_values(values);
-    context_.tallies.recover();
+    context_.flush_trackers.recover();
   };
   context_.folder = storage::StateFolder::open(backends_.disk(folder_), backends_.folder, on_live, on_values);
   context_.disk = backends_.disk_worker([&loop = context_.loop] { loop.wake(); });
@@ -55,7 +56,7 @@ Config Gateway::recover(const Config& file) {
 
 void Gateway::open(const Config& file) {
   context_.fail = [this](const Error& cause) { context_.loop.tell(*this, GatewayFailed{cause}); };
-  context_.tallies.send_note = [this](const std::string& channel, const FlushNote& note) {
+  context_.flush_trackers.send_note = [this](const std::string& channel, const FlushNote& note) {
     const auto found = graph_.channels.find(channel);
     if (found != graph_.channels.end() && !context_.stopped) found->second.sender->send_note(note);
   };
@@ -72,12 +73,12 @@ void Gateway::open(const Config& file) {
                                    });
   change({std::move(config)});
   graph_.report_undeclared();
-  await_earlier_producers(graph_);
+  await_recovered_producers(graph_);
   Loop::mail(*this, Tick{});
 }
 
 void Gateway::shutdown() {
-  part();
+  close();
   context_.ready.clear();
   context_.loop.dispatch_pending();
   listeners_ = nullptr;
@@ -88,7 +89,7 @@ void Gateway::shutdown() {
 
 bool Gateway::holds(fsm::Gateway::Guard guard) {
   if (Clock::now() >= deadline_) return true;
-  if (guard == fsm::Gateway::Guard::unlinked) return context_.links == 0;
+  if (guard == fsm::Gateway::Guard::links_closed) return context_.links == 0;
   admit_promised();
   return std::exchange(routed_at_last_tick_, context_.routed_count) == context_.routed_count &&
          context_.ready.empty() && graph_.drained();
@@ -99,10 +100,10 @@ void Gateway::admit_promised() {
 }
 
 void Gateway::checkpoint() {
-  if (!checkpointer_->at_rest()) context_.loop.tell(*checkpointer_, PollCheckpoint{});
+  if (!checkpointer_->is_quiescent()) context_.loop.tell(*checkpointer_, PollCheckpoint{});
 }
 
-// A request is also answered if the disk has failed. Its change then lasts only until the gateway stops.
+// Replies are also sent if the disk has failed. An edit then lasts only until the gateway stops.
 void Gateway::answer_after_sync() {
   const ChangeTracker& changes = context_.changes;
   while (!after_sync_.empty() &&
@@ -116,16 +117,16 @@ bool Gateway::poll() {
   bool busy = false;
   for (const auto& client : clients_) {
     try {
-      busy = client->gone() || client->poll() || busy;
+      busy = client->detached() || client->poll() || busy;
     } catch (...) {
-      client->dismiss(as_error(std::current_exception()));
+      client->disconnect(as_error(std::current_exception()));
       busy = true;
     }
   }
   std::erase_if(clients_, [this](const auto& client) {
-    if (client->gone() && client->close_sync > 0)
+    if (client->detached() && client->close_sync > 0)
       after_sync_.emplace_back(client->close_sync, [client] { client->confirm_close(); });
-    return client->gone();
+    return client->detached();
   });
   answer_after_sync();
   graph_.workers.throttle();
@@ -143,7 +144,8 @@ void Gateway::disarm() {
   for (const auto& client : clients_) client->disarm();
 }
 
-// A new producer would otherwise join a stream whose end is only being held back.
+// After a restart, the ends of streams are held back for a moment. A new producer waits until then, or it
+// would join a stream that has really ended.
 void Gateway::handle(const ClientRequested& message) {
   const Request& request = message.connection->request;
   if (context_.awaits_clients && !context_.stopped && request.kind == Request::Kind::produce &&
@@ -165,10 +167,10 @@ void Gateway::answer(const std::shared_ptr<Connection>& connection) {
   const bool alters = kind <= Request::Kind::change;
   const Action action = context_.life_cycle.fire(alters ? Event::attach : Event::query, *this);
   try {
-    // A client that has just left must not stand in this one's way.
+    // Poll first, so that a client that has just disconnected does not cause this request to be refused.
     poll();
     serve(connection, action);
-    // Nor may a promise outlast the change that ends it.
+    // Poll again, so that producers lose any promised queue space that this request has made invalid.
     poll();
   } catch (...) {
     connection->send_last(Fault::of(as_error(std::current_exception())));
@@ -216,8 +218,8 @@ void Gateway::attach(const std::shared_ptr<Connection>& connection, bool restric
   };
   if (produces && request.reconnects && std::ranges::any_of(clients_, is_same))
     throw Error(ErrorCode::closed, "this producer is still connected");
-  // A gateway that left no files learns only here that it has restarted, and that more clients may come back.
-  if (request.reconnects && Clock::now() - started_ < time_to_reconnect) context_.awaits_clients = true;
+  // If the last run left no files, a reconnecting client is the only sign of a restart, and more may follow.
+  if (request.reconnects && Clock::now() - started_ < reconnect_grace_period) context_.awaits_clients = true;
   clients_.push_back(
       (produces ? attach_producer : attach_consumer)(graph_, ++last_client_, connection, queue->second));
 }
@@ -240,7 +242,7 @@ void Gateway::handle(const ChannelOffer& offer) {
   const ChannelKey key = offer.request.key.mirrored();
   const auto found =
       std::ranges::find(graph_.channels, key, [](const auto& named) { return named.second.key; });
-  if (action == Action::refuse || found == graph_.channels.end() || found->second.fed ||
+  if (action == Action::refuse || found == graph_.channels.end() || found->second.has_incoming_route ||
       offer.request.geometry != link_geometry) {
     offer.answer(ChannelVerdict::gone);
     return;
@@ -270,66 +272,69 @@ void Gateway::handle(const Tick& /*message*/) {
         *this, Loop::bind_message(*this, Tick{}),
         context_.life_cycle.state() == State::serving ? tick_interval : tick_interval / 10);
   const Action action = context_.life_cycle.fire(Event::tick, *this);
-  if (action == Action::check) check(Clock::now());
-  if (action == Action::part) part();
+  if (action == Action::maintain) maintain(Clock::now());
+  if (action == Action::close) close();
 }
 
-void Gateway::check(Clock::time_point now) {
-  // Answers that came while this gateway was paused count.
+void Gateway::maintain(Clock::time_point now) {
+  // Read pending acknowledgements first, so that a pause of this process does not make consumers time out.
   poll();
-  if (context_.awaits_clients && now - started_ >= time_to_reconnect) stop_awaiting_clients();
-  if (expects_producers_ && now - started_ >= context_.settings.reconnect_timeout + 4 * time_to_reconnect) {
+  if (context_.awaits_clients && now - started_ >= reconnect_grace_period) stop_awaiting_clients();
+  if (expects_producers_ &&
+      now - started_ >= context_.settings.reconnect_timeout + 4 * reconnect_grace_period) {
     expects_producers_ = false;
-    forget_earlier_producers(context_, clients_);
+    forget_recovered_producers(context_, clients_);
   }
   for (const auto& client : clients_) client->tick(now);
   graph_.tick();
-  context_.tallies.tick();
+  context_.flush_trackers.tick();
   if (const bool any = LostProducers::any(graph_); std::exchange(reports_losses_, any) || any)
-    LostProducers(graph_).tell_consumers(now);
+    LostProducers(graph_).notify_consumers(now);
   for (auto& [name, channel] : graph_.channels) {
     if (channel.sends())
-      channel.sender->keep_linked(*peers_, graph_.config().peers.at(channel.key.peer_rank), now);
+      channel.sender->ensure_connected(*peers_, graph_.config().peers.at(channel.key.peer_rank), now);
   }
-  if (now - last_pulse_ >= pulse_interval) pulse(now - std::exchange(last_pulse_, now));
+  if (now - last_heartbeat_ >= heartbeat_interval) heartbeat(now - std::exchange(last_heartbeat_, now));
 }
 
-void Gateway::pulse(Seconds elapsed) {
+void Gateway::heartbeat(Seconds elapsed) {
   read_meters(graph_, clients_, elapsed);
   BlockedByResolver resolver;
   LostProducers losses(graph_);
   for (const auto& [name, channel] : graph_.channels) {
-    if (PeerLink* const peer_link = channel.sender->peer_link()) peer_link->pulse(losses.pulse_for(channel));
+    if (PeerLink* const peer_link = channel.sender->peer_link())
+      peer_link->heartbeat(losses.heartbeat_for(channel));
     if (PeerLink* const peer_link = channel.receiver ? channel.receiver->peer_link() : nullptr)
-      peer_link->pulse({resolver.resolve({channel.reader.get()})});
+      peer_link->heartbeat({resolver.resolve({channel.reader.get()})});
   }
 }
 
 void Gateway::handle(const StopGateway& /*message*/) {
   const Action action = context_.life_cycle.fire(Event::stop, *this);
   if (action == Action::drain) drain();
-  if (action == Action::part) part();
+  if (action == Action::close) close();
 }
 
 void Gateway::on_fault(const Error& cause) {
   if (!failure_) failure_ = cause;
-  if (context_.life_cycle.fire(Event::fault, *this) == Action::part) part();
+  if (context_.life_cycle.fire(Event::fault, *this) == Action::close) close();
 }
 
 void Gateway::drain() {
   deadline_ = deadline_after(graph_.config().drain_timeout);
   for (const auto& [name, queue] : graph_.queues) queue.store->publish();
   for (const auto& client : clients_) {
-    if (!client->gone() && !graph_.workers.consumes(client->request().process)) client->bar();
+    if (!client->detached() && !graph_.workers.consumes(client->request().process)) client->close_admission();
   }
 }
 
-// Clients and peers hear of the last checkpoint before they are sent away, so that they repeat nothing.
-void Gateway::part() {
-  deadline_ = deadline_after(time_to_part);
+// Clients and peers learn of the last checkpoint before they are disconnected, so that they send nothing
+// twice.
+void Gateway::close() {
+  deadline_ = deadline_after(link_close_timeout);
   if (context_.stopped) return;
   poll();
-  for (const auto& client : clients_) client->bar();
+  for (const auto& client : clients_) client->close_admission();
   admit_promised();
   for (const auto& client : clients_) client->freeze_pool();
   if (clients_.empty() && !context_.awaits_clients)
@@ -345,7 +350,7 @@ void Gateway::part() {
   }
   answer_after_sync();
   for (const auto& client : std::exchange(clients_, {}))
-    client->dismiss({ErrorCode::closed, name() + " has stopped"});
+    client->disconnect({ErrorCode::closed, name() + " has stopped"});
   graph_.close();
 }
 

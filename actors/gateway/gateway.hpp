@@ -1,4 +1,4 @@
-// The actor for a gateway as a whole. It admits clients, links and changes, keeps time, and drains.
+// The top-level actor of a gateway, which is Troupe's message broker.
 #pragma once
 
 #include "actors/gateway/clients/client.hpp"
@@ -7,17 +7,21 @@
 
 namespace troupe::gateway {
 
+/// A client has connected and sent its request.
 struct ClientRequested {
   std::shared_ptr<Connection> connection;
 };
 
+/// The first of these starts a drain, and a second one closes the gateway without waiting.
 struct StopGateway {};
 
+/// Some part of the gateway has met a fatal error.
 struct GatewayFailed {
   Error cause;
 };
 
-/// How a gateway meets its clients, other gateways and its disk. A simulation brings its own.
+/// Factories for the gateway's I/O: the listeners for clients, the network to other gateways, and the disk.
+/// The defaults use the operating system, and the simulator replaces them.
 struct GatewayBackends {
   std::function<decltype(Listeners::open)> listeners = Listeners::open;
   std::function<decltype(PeerNetwork::open)> peers = PeerNetwork::open;
@@ -26,23 +30,30 @@ struct GatewayBackends {
   storage::StateFolder::Options folder{};
 };
 
+/// Recovers the stored state, accepts clients, links from other gateways and edits of the configuration, runs
+/// the periodic work, and drains and closes the gateway. It owns the Graph of queues, but moves no messages
+/// itself: Source and Destination actors do that. Its life cycle is `fsm::gateway_table`.
 class Gateway final : public Actor {
  public:
   Gateway(GatewayContext& context, GatewayBackends backends)
       : context_(context), backends_(std::move(backends)), graph_(context) {}
 
-  /// Recovers its state. Throws if it cannot, or cannot listen.
+  /// Recovers the stored state and starts listening, with the configuration from the gateway file. Throws if
+  /// either fails.
   void open(const Config& file);
-  /// Lets go of all that needs the loop.
+  /// Closes the gateway at once if it has not closed yet, and releases everything that depends on the loop.
   void shutdown();
   [[nodiscard]] bool closed() const { return context_.life_cycle.state() == State::closed; }
+  /// The messages that were still in the gateway when it closed.
   [[nodiscard]] const std::vector<Leftover>& leftovers() const { return leftovers_; }
+  /// The first fatal error, if there was one.
   [[nodiscard]] const std::optional<Error>& failure() const { return failure_; }
 
-  /// Looks once at each client's ring and incoming channel. True if there was something to do.
+  /// Polls each client's rings and each incoming channel once. Returns true if there was work to do.
   bool poll();
-  /// At the end of each turn.
+  /// Lets the Checkpointer decide whether to write. Called at the end of each turn of the loop.
   void checkpoint();
+  /// From `arm` until `disarm`, clients wake the gateway through their sockets, so the loop may sleep.
   void arm();
   void disarm();
 
@@ -65,20 +76,27 @@ class Gateway final : public Actor {
   using Event = fsm::Gateway::Event;
   using Action = fsm::Gateway::Action;
 
-  /// Gives the configuration to run: the file's, or what edits have made of the same file.
+  /// Opens the state folder, and returns the configuration to run. That is the file's, plus the edits of the
+  /// last run if the file has not changed since.
   Config recover(const Config& file);
   void edit(const std::shared_ptr<Connection>& connection);
+  /// Sends the replies in `after_sync_` whose checkpoint has been synced.
   void answer_after_sync();
   void stop_awaiting_clients();
   void answer(const std::shared_ptr<Connection>& connection);
   void admit_promised();
   void serve(const std::shared_ptr<Connection>& connection, Action action);
+  /// Attaches a producer or a consumer. If `restricted`, a new producer must belong to a worker: a process
+  /// that also consumes.
   void attach(const std::shared_ptr<Connection>& connection, bool restricted);
   void change(const EditResult& next);
-  void check(Clock::time_point now);
-  void pulse(Seconds elapsed);
+  /// The periodic work of each tick: timeouts, rebalancing and dialling.
+  void maintain(Clock::time_point now);
+  /// Once a second, updates the message rates and sends a heartbeat on each link.
+  void heartbeat(Seconds elapsed);
   void drain();
-  void part();
+  /// Writes the last checkpoint, disconnects the clients, and starts to close the links.
+  void close();
 
   GatewayContext& context_;
   GatewayBackends backends_;
@@ -88,20 +106,23 @@ class Gateway final : public Actor {
   std::vector<std::shared_ptr<Client>> clients_;
   std::vector<std::weak_ptr<ChannelReceiver>> receivers_;
   ActorRef<Checkpointer> checkpointer_;
-  /// What is to be said once the checkpoint of that number is synced.
+  /// Replies that wait for a sync, each with the number of the checkpoint that it waits for.
   std::deque<std::pair<std::uint64_t, std::function<void()>>> after_sync_;
-  /// New producers that came while it awaited the clients of its last run.
+  /// New producers that connected while the gateway was waiting for the clients of its last run.
   std::vector<std::shared_ptr<Connection>> deferred_;
+  /// The path of the state folder.
   std::string folder_;
-  /// The configuration that its file gave.
+  /// The gateway file's configuration, as text, without edits.
   std::string file_;
   Clock::time_point started_;
+  /// Producers of the last run may still reconnect, so their stored state is kept.
   bool expects_producers_ = false;
+  /// The last tick found a dead producer, so consumers need one more update when none is left.
   bool reports_losses_ = false;
   std::uint64_t routed_at_last_tick_ = 0;
   std::uint64_t last_client_ = 0;
-  Clock::time_point last_pulse_ = Clock::now();
-  /// Of draining, and then of parting.
+  Clock::time_point last_heartbeat_ = Clock::now();
+  /// The time limit for draining, and later the one for closing the links.
   Clock::time_point deadline_;
   std::vector<Leftover> leftovers_;
   std::optional<Error> failure_;

@@ -11,17 +11,18 @@ ChannelKey key_of(const Config& config, const ChannelConfig& channel) {
   return {0, config.rank, channel.peer_rank, channel.tag, channel.tag};
 }
 
-// A channel that is removed can no longer tell producers what becomes of the messages that it has passed on.
-std::size_t lost_with(const GatewayChannel& channel) {
-  return std::max(channel.holds(), channel.sender->unsettled());
+// The messages that count as lost if a node is removed. For a channel these include the ones already at the
+// other gateway, because their producers could no longer learn what became of them.
+std::size_t lost_if_removed(const GatewayChannel& channel) {
+  return std::max(channel.message_count(), channel.sender->unsettled());
 }
-std::size_t lost_with(const auto& holder) { return holder.holds(); }
+std::size_t lost_if_removed(const auto& node) { return node.message_count(); }
 
-bool stores(const Queue& queue) { return queue.store->stores(); }
-bool stores(const GatewayGroup& group) {
-  return std::ranges::all_of(group.merge->members(), &QueueStore::stores);
+bool is_stored(const Queue& queue) { return queue.store->is_stored(); }
+bool is_stored(const GatewayGroup& group) {
+  return std::ranges::all_of(group.merge->members(), &QueueStore::is_stored);
 }
-bool stores(const GatewayChannel& /*channel*/) { return true; }
+bool is_stored(const GatewayChannel& /*channel*/) { return true; }
 
 // The queues and channels whose messages leave by a route.
 std::set<std::string> routed_in(const Config& config) {
@@ -37,7 +38,7 @@ std::set<std::string> routed_in(const Config& config) {
 }  // namespace
 
 template <class Visit>
-void Graph::for_each_holder(Visit visit) const {
+void Graph::for_each_node(Visit visit) const {
   for (const auto& [name, channel] : channels) visit(name, channel);
   for (const auto& [name, group] : groups) visit(name, group);
   for (const auto& [name, queue] : queues) visit(name, queue);
@@ -51,10 +52,10 @@ bool Graph::survives(const std::string& name, const Config& next) const {
 
 void Graph::check(const EditResult& next) const {
   const auto refuse = [](const std::string& why) { throw Error(ErrorCode::invalid_argument, why); };
-  for_each_holder([&](const std::string& name, const auto& holder) {
-    if (next.discard || survives(name, next.config) || lost_with(holder) == 0) return;
+  for_each_node([&](const std::string& name, const auto& node) {
+    if (next.discard || survives(name, next.config) || lost_if_removed(node) == 0) return;
     refuse(fmt::format(R"("{}" still holds {} messages. Let it empty, or discard them)", name,
-                       lost_with(holder)));
+                       lost_if_removed(node)));
   });
   const std::set<std::string> routed = routed_in(next.config);
   for (const auto& [name, queue] : queues) {
@@ -77,15 +78,15 @@ void Graph::apply(Config next) {
   wire_routes();
 }
 
-// Merges go first, since they hold messages of their members.
+// Groups are removed first, because their merges hold messages that belong to the members.
 void Graph::remove_and_add() {
   const auto removed = [&](const auto& named) {
-    const auto& [name, holder] = named;
+    const auto& [name, node] = named;
     if (survives(name, config_)) return false;
-    if (lost_with(holder) > 0)
-      log(LogLevel::warn, fmt::format(R"(discarded {} messages with "{}")", lost_with(holder), name));
-    holder.erase(context);
-    holder.close(context);
+    if (lost_if_removed(node) > 0)
+      log(LogLevel::warn, fmt::format(R"(discarded {} messages with "{}")", lost_if_removed(node), name));
+    node.erase(context);
+    node.close(context);
     return true;
   };
   std::erase_if(groups, removed);
@@ -184,7 +185,7 @@ void Graph::wire_routes() {
     branches[source(from).get()].push_back(router(to));
     ++router(to)->sources;
     for (const auto& member : router(to)->members) {
-      // Dead letters are no stream, and never end.
+      // Dead letters never end, so a stream does not wait for a route from them.
       if (from == default_dead_letters) {
         retried.insert(member.get());
       } else {
@@ -205,14 +206,17 @@ void Graph::wire_routes() {
   }
   for (auto& [name, channel] : channels) {
     wire(channel.inbox);
-    channel.fed = !feeders[channel.destination.get()].empty() || retried.contains(channel.destination.get());
+    channel.has_incoming_route =
+        !feeders[channel.destination.get()].empty() || retried.contains(channel.destination.get());
     channel.destination->stream->configure(feeders[channel.destination.get()], {});
   }
-  context.may_merge = !merged_by_.empty() ||
-                      std::ranges::any_of(channels, [](const auto& named) { return named.second.fed; });
+  context.may_merge = !merged_by_.empty() || std::ranges::any_of(channels, [](const auto& named) {
+    return named.second.has_incoming_route;
+  });
 }
 
-// Groups go first: a member with no consumer unloads again what was read for its group to move.
+// Groups tick first. A member with no consumer unloads its messages at its own tick, including those that
+// were just read from the log for rebalancing.
 void Graph::tick() {
   for (const auto& [name, group] : groups) {
     group.merge->tick();
@@ -234,11 +238,11 @@ void Graph::tick() {
 
 bool Graph::drained() const {
   bool drained = true;
-  for_each_holder([&](const std::string& name, const auto& holder) {
-    drained = drained && (holder.holds() == 0 || stores(holder) || name == default_dead_letters);
+  for_each_node([&](const std::string& name, const auto& node) {
+    drained = drained && (node.message_count() == 0 || is_stored(node) || name == default_dead_letters);
   });
   const auto has_delivered = [](const auto& named) {
-    return named.second.holds() == 0 || named.second.consumers->all().empty();
+    return named.second.message_count() == 0 || named.second.consumers->all().empty();
   };
   const auto has_sent = [](const auto& named) {
     return named.second.sender->load() == 0 || !named.second.sender->connected();
@@ -248,8 +252,8 @@ bool Graph::drained() const {
 
 std::vector<Leftover> Graph::leftovers() const {
   std::vector<Leftover> left;
-  for_each_holder([&](const std::string& name, const auto& holder) {
-    if (holder.holds() > 0) left.push_back({name, holder.holds(), stores(holder)});
+  for_each_node([&](const std::string& name, const auto& node) {
+    if (node.message_count() > 0) left.push_back({name, node.message_count(), is_stored(node)});
   });
   return left;
 }

@@ -1,4 +1,7 @@
-// A gateway's queues, groups and channels, and the actors that serve them.
+// The nodes that a gateway file declares (queues, groups and gateway channels), and the routes between them.
+//
+// Each node has a Source actor, which moves messages out of it, and a Router, which routes into the node use
+// to pick their destinations.
 #pragma once
 
 #include <troupe/gateway.hpp>
@@ -12,7 +15,7 @@
 
 namespace troupe::gateway {
 
-/// Messages a second, between the last two readings.
+/// Measures messages per second between its last two readings.
 struct RateMeter {
   void read(std::uint64_t count, Seconds elapsed) {
     rate = static_cast<double>(count - std::min(std::exchange(last, count), count)) / elapsed.count();
@@ -22,14 +25,16 @@ struct RateMeter {
   double rate = 0;
 };
 
+/// A queue: its messages, the actors on either side of it, and its consumers.
 struct Queue {
-  /// `kind` starts its keys in the journal.
-  Queue(Graph& graph, const std::string& kind, std::string its_name);
+  /// `kind` is the prefix of the queue's keys in the journal, the on-disk record of the gateway's state.
+  Queue(Graph& graph, const std::string& kind, std::string queue_name);
   Queue(const Queue&) = delete;
   Queue& operator=(const Queue&) = delete;
 
-  [[nodiscard]] std::size_t holds() const { return store->load(); }
-  /// Drops its messages and its state on disk.
+  /// The messages that are waiting or unacknowledged.
+  [[nodiscard]] std::size_t message_count() const { return store->load(); }
+  /// Drops the queue's messages and its state on disk, when an edit removes it.
   void erase(GatewayContext& context) const;
   void close(GatewayContext& context) const;
 
@@ -38,21 +43,24 @@ struct Queue {
   ActorRef<Destination> destination;
   ActorRef<Source> source;
   std::shared_ptr<ConsumerGroup> consumers;
-  /// For the routes that lead here.
+  /// The router of the routes that lead to this queue.
   std::shared_ptr<Router> router = std::make_shared<Router>();
-  /// It gets dead letters, or a route from them.
+  /// The queue receives dead letters, directly or by a route, so no producer can be promised its free space.
   bool has_other_feeders = false;
   bool in_dynamic_group = false;
+  /// The number of attached producers and consumers.
   int clients = 0;
   RateMeter meter;
 };
 
 std::shared_ptr<Router> make_router(GroupPolicy policy, std::string title);
 
+/// A named set of queues or channels. A route to the group spreads messages over the members by `router`. A
+/// route from the group reads them through `merge`, in order of transaction number.
 struct GatewayGroup {
   GatewayGroup(GatewayContext& context, const std::string& name, GroupPolicy policy);
 
-  [[nodiscard]] std::size_t holds() const { return merge->size(); }
+  [[nodiscard]] std::size_t message_count() const { return merge->size(); }
   void erase(GatewayContext& context) const;
   void close(GatewayContext& context) const;
 
@@ -62,55 +70,64 @@ struct GatewayGroup {
   RateMeter meter;
 };
 
-/// It has both sides, since only its routes say which it is.
+/// A one-way connection to another gateway. Only the routes decide its direction, and edits may change those,
+/// so it has the parts for both: `sender` for outgoing messages, and the queue `inbox` for incoming ones.
 struct GatewayChannel {
   GatewayChannel(Graph& graph, const std::string& name, const ChannelKey& identity);
 
-  [[nodiscard]] std::size_t holds() const { return inbox.holds() + sender->load(); }
-  [[nodiscard]] bool sends() const { return fed || sender->load() > 0 || sender->outbox().ends() > 0; }
+  [[nodiscard]] std::size_t message_count() const { return inbox.message_count() + sender->load(); }
+  [[nodiscard]] bool sends() const {
+    return has_incoming_route || sender->load() > 0 || sender->outbox().ends() > 0;
+  }
   void erase(GatewayContext& context) const;
   void close(GatewayContext& context) const;
 
   ChannelKey key;
-  bool fed = false;
+  /// Some route leads to this channel.
+  bool has_incoming_route = false;
   std::shared_ptr<ChannelSender> sender;
   ActorRef<Destination> destination;
   std::shared_ptr<Router> router = std::make_shared<Router>();
   Queue inbox;
-  // Both are made for the first link that comes in.
+  // The receiver and the source that moves its messages to `inbox`. Both are null until a peer connects.
   std::shared_ptr<ChannelReceiver> receiver;
   ActorRef<Source> reader;
   RateMeter meter;
 };
 
-/// The one route into a channel's inbox.
+/// The name of the implicit route from a channel's receiver into its inbox.
 inline const std::string link_route = "its link";
 
+/// Owns all nodes of one gateway, and wires them up again whenever the configuration changes.
 class Graph {
  public:
-  explicit Graph(GatewayContext& its_context) : context(its_context) {}
+  explicit Graph(GatewayContext& gateway_context) : context(gateway_context) {}
 
   [[nodiscard]] const Config& config() const { return config_; }
-  /// Throws if what is there now stands in the way of the change.
+  /// Throws if the change is not possible now, as when it removes a queue that still has messages or clients.
   void check(const EditResult& next) const;
+  /// Adds, removes and rewires nodes to match `next`. Call `check` first.
   void apply(Config next);
+  /// Runs the periodic work of every node.
   void tick();
-  /// What it still has. It is counted before `close`.
+  /// Counts the messages that each node still has. Call it before `close`.
   [[nodiscard]] std::vector<Leftover> leftovers() const;
-  /// Nothing would be lost, and no consumer or link has anything left to take.
+  /// True if stopping now would lose nothing, and no consumer or link has anything left to take.
   [[nodiscard]] bool drained() const;
   void close();
 
-  /// Where routes from this name start, and where those to it end.
+  /// The source at which routes from the named node start, and the router at which routes to it end.
   [[nodiscard]] const ActorRef<Source>& source(const std::string& name) const;
   [[nodiscard]] const std::shared_ptr<Router>& router(const std::string& name) const;
-  /// The queues, groups and channels that its messages go to next.
+  /// The names of the nodes that the named node's messages go to next.
   [[nodiscard]] std::set<std::string> successors(const std::string& name) const;
 
-  /// The store with that key in the journal, such as "queue/in", which stays undeclared until it is taken.
+  /// Finds or makes the store with this journal key, such as "queue/in". Recovery fills stores before their
+  /// nodes exist, so each stays in `undeclared` until a node claims it with `take_store`.
   QueueStore& undeclared_store(const std::string& key);
   std::shared_ptr<QueueStore> take_store(const std::string& key);
-  /// At the start: reports the stores that the file does not declare, and forgets what else it has left out.
+  /// Called at startup. Warns of stored messages whose queue the file no longer declares, and keeps them.
+  /// Erases the other stored state of nodes that no longer exist.
   void report_undeclared();
 
   GatewayContext& context;
@@ -122,7 +139,8 @@ class Graph {
 
  private:
   template <class Visit>
-  void for_each_holder(Visit visit) const;
+  void for_each_node(Visit visit) const;
+  /// Whether the named node also exists in `next`.
   [[nodiscard]] bool survives(const std::string& name, const Config& next) const;
   void remove_and_add();
   void wire_entities();
@@ -131,11 +149,12 @@ class Graph {
   Queue& inbox(const std::string& name);
 
   Config config_;
-  /// The merge that each member belongs to.
+  /// Maps each member of a merged group to that group's name.
   std::map<std::string, std::string> merged_by_;
 };
 
-/// "queue", "group" or "channel", and the name, of a key in the journal such as "queue-stream/in".
+/// Splits a journal key such as "queue-stream/in" into the node's kind ("queue", "group" or "channel") and
+/// name.
 std::pair<std::string, std::string> entity_of_key(const std::string& key);
 
 }  // namespace troupe::gateway

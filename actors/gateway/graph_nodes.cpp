@@ -1,18 +1,18 @@
-// Makes and unmakes the parts of a queue, a group and a channel.
+// Creates, closes and erases the actors and stores of a queue, a group and a gateway channel.
 #include "actors/gateway/graph.hpp"
 
 namespace troupe::gateway {
 namespace {
 
-void retire(GatewayContext& context, Source& source) {
+void close_source(GatewayContext& context, Source& source) {
   source.route(std::vector<std::shared_ptr<Router>>());
   context.loop.tell(source, Close{});
 }
 
 }  // namespace
 
-Queue::Queue(Graph& graph, const std::string& kind, std::string its_name)
-    : name(std::move(its_name)),
+Queue::Queue(Graph& graph, const std::string& kind, std::string queue_name)
+    : name(std::move(queue_name)),
       store(graph.take_store(kind + "/" + name)),
       destination(Destination::make(graph.context, kind + "-stream/" + name, store->title, store)),
       source(Source::make(graph.context, store->title, store)),
@@ -36,7 +36,7 @@ void Queue::erase(GatewayContext& context) const {
 void Queue::close(GatewayContext& context) const {
   consumers->send_dead_letters_to(nullptr);
   store->close();
-  retire(context, *source);
+  close_source(context, *source);
   context.loop.tell(*destination, Close{});
 }
 
@@ -62,7 +62,7 @@ void GatewayGroup::erase(GatewayContext& /*context*/) const {
 
 void GatewayGroup::close(GatewayContext& context) const {
   merge->set_members({});
-  retire(context, *source);
+  close_source(context, *source);
 }
 
 GatewayChannel::GatewayChannel(Graph& graph, const std::string& name, const ChannelKey& identity)
@@ -78,18 +78,19 @@ GatewayChannel::GatewayChannel(Graph& graph, const std::string& name, const Chan
   graph.context.loop.tell(*destination, Fail{});
 }
 
-// Producers could no longer hear what becomes of the messages beyond it.
+// Messages that are unsettled at the other gateway count as dropped, because no report of them can arrive
+// now.
 void GatewayChannel::erase(GatewayContext& context) const {
-  context.tallies.for_each([&](FlushTracker& tally) {
-    const auto onward = tally.channels.extract(inbox.name);
-    if (!onward) return;
-    const DownstreamProgress& beyond = onward.mapped();
-    tally.failures.dead_lettered += beyond.failures.dead_lettered;
-    tally.failures.dropped += beyond.failures.dropped + beyond.unsettled;
-    tally.mark_changed();
+  context.flush_trackers.for_each([&](FlushTracker& tracker) {
+    const auto downstream = tracker.channels.extract(inbox.name);
+    if (!downstream) return;
+    const DownstreamProgress& beyond = downstream.mapped();
+    tracker.failures.dead_lettered += beyond.failures.dead_lettered;
+    tracker.failures.dropped += beyond.failures.dropped + beyond.unsettled;
+    tracker.mark_changed();
   });
-  context.tallies.for_each([&](const FlushTracker& tally) {
-    if (tally.upstream == inbox.name) context.tallies.forget(tally.key);
+  context.flush_trackers.for_each([&](const FlushTracker& tracker) {
+    if (tracker.upstream == inbox.name) context.flush_trackers.forget(tracker.key);
   });
   if (receiver) receiver->erase();
   context.changes.erase_value("channel-position/" + inbox.name);
@@ -103,7 +104,7 @@ void GatewayChannel::erase(GatewayContext& context) const {
 void GatewayChannel::close(GatewayContext& context) const {
   if (receiver) {
     receiver->close();
-    retire(context, *reader);
+    close_source(context, *reader);
   }
   inbox.close(context);
   sender->close();

@@ -10,10 +10,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
+/// How often a busy gateway checks its sockets and timers.
 constexpr auto io_interval = 100us;
-constexpr auto stay_awake = 50us;
+/// How long an idle gateway keeps polling before it sleeps.
+constexpr auto spin_time = 50us;
 
-void perform(GatewayRuntime& runtime) {
+void run_until_closed(GatewayRuntime& runtime) {
   Clock::time_point last_work = Clock::now();
   Clock::time_point last_io = last_work;
   while (!runtime.gateway->closed()) {
@@ -24,7 +26,7 @@ void perform(GatewayRuntime& runtime) {
       last_io = now;
       runtime.loop.poll_io();
       runtime.loop.dispatch_pending();
-    } else if (now - last_work >= stay_awake) {
+    } else if (now - last_work >= spin_time) {
       if (runtime.arm()) runtime.loop.sleep_until(now + 1h);
       runtime.gateway->disarm();
     } else if (!busy) {
@@ -61,11 +63,11 @@ class ThreadRunner final : public Runner {
   std::vector<Leftover> wait() override { return std::shared_future(outcome_).get(); }
 
  private:
-  // Its name and its port are free again before anyone hears that it has stopped.
+  // Destroys the runtime before it returns, so that the gateway's name and port are free when `wait` returns.
   std::vector<Leftover> run() {
     std::optional<Error> failure;
     try {
-      perform(*runtime_);
+      run_until_closed(*runtime_);
       failure = runtime_->gateway->failure();
     } catch (...) {
       failure = as_error(std::current_exception());

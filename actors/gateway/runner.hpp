@@ -1,4 +1,4 @@
-// Runs a gateway's actors on a thread of their own.
+// The entry point by which the public API starts a gateway inside this process.
 #pragma once
 
 #include <memory>
@@ -9,14 +9,17 @@
 
 namespace troupe::gateway {
 
-/// Any thread may call it. Destroying it stops the gateway at once.
+/// Runs a gateway's actors on a thread of their own. Any thread may call its methods. Destroying it stops the
+/// gateway without draining.
 class Runner {
  public:
-  /// Returns once the gateway listens.
+  /// Returns once the gateway is listening. Throws if the gateway cannot start.
   static std::unique_ptr<Runner> start(const Config& config, const Settings& settings);
   virtual ~Runner() = default;
 
+  /// The first call starts a drain, and a second one cuts the drain short. Neither waits.
   virtual void stop() = 0;
+  /// Blocks until the gateway has stopped, and returns the messages that it still had. Throws if it failed.
   virtual std::vector<Leftover> wait() = 0;
 };
 

@@ -1,15 +1,17 @@
-// All of a gateway that lives on its loop.
+// Puts one gateway together, without a thread.
 #pragma once
 
 #include "actors/gateway/gateway.hpp"
 
 namespace troupe::gateway {
 
+/// Owns a gateway's event loop, its shared state and its top-level actor. The owner calls `turn` until the
+/// gateway has closed: Runner does so on a thread, and the simulator under its virtual clock.
 struct GatewayRuntime {
   GatewayRuntime(const Config& config, const Settings& settings, GatewayBackends backends = {},
                  const SetTimer& set_timer = nullptr)
       : loop(settings, set_timer),
-        context{loop, settings, config.name, changes, tallies},
+        context{loop, settings, config.name, changes, flush_trackers},
         gateway(loop.spawn<Gateway>(context, std::move(backends))) {
     try {
       gateway->open(config);
@@ -19,7 +21,8 @@ struct GatewayRuntime {
     }
   }
 
-  /// Each source that was ready has one turn. True if there was something to do.
+  /// Runs one iteration of the loop: finished disk jobs, clients, one turn for each ready source, links, and
+  /// then checkpoints. Returns true if there was work to do.
   bool turn() {
     const std::uint64_t traffic = loop.traffic();
     const bool stored = context.disk->poll();
@@ -36,15 +39,16 @@ struct GatewayRuntime {
     return worked || sources > 0 || !context.ready.empty() || loop.traffic() != traffic;
   }
 
-  /// Has clients ring from here on, and looks once more. True if the loop may sleep.
+  /// Asks clients to wake the gateway from now on, and then checks once more for work that raced with that
+  /// request. Returns true if the loop may sleep. Call `gateway->disarm` afterwards.
   bool arm() {
     gateway->arm();
     return !turn() && !gateway->poll() && !gateway->closed();
   }
 
-  // Actors that the loop destroys last still refer to these two.
+  // These two are declared before `loop` so that they outlive it: the actors that it destroys still use them.
   ChangeTracker changes;
-  FlushTrackers tallies{changes};
+  FlushTrackers flush_trackers{changes};
   Loop loop;
   GatewayContext context;
   ActorRef<Gateway> gateway;

@@ -15,10 +15,11 @@ using OrderedJson = nlohmann::ordered_json;
 constexpr const char* full_loop =
     "queue \"dead-letters\" waits for itself: it is full, and so is the queue that it is routed back to";
 
-struct Row {
+/// One line of the report, for a queue, a group or a channel.
+struct StatusRow {
   std::string_view kind;
-  /// Empty unless it is full or disconnected.
-  std::string_view trouble;
+  /// "full", "disconnected" or empty.
+  std::string_view problem;
   std::size_t depth = 0;
   std::size_t limit = 0;
   std::size_t bytes = 0;
@@ -27,22 +28,22 @@ struct Row {
   std::size_t on_disk = 0;
   Durability durability = Durability::crash;
   std::string_view transport{};
-  BlockedBy blame{};
-  /// What keeps its stream from ending, which matters if nothing else holds it up.
+  BlockedBy blocked_by{};
+  /// Why its stream cannot end yet. This is shown only if nothing else blocks it.
   std::string stream{};
 };
 
-std::string_view state_of(const Row& row, double rate) {
-  if (!row.trouble.empty()) return row.trouble;
+std::string_view state_of(const StatusRow& row, double rate) {
+  if (!row.problem.empty()) return row.problem;
   if (rate > 0) return "flowing";
   return row.depth + row.unacknowledged > 0 ? "waiting" : "idle";
 }
 
 std::string_view name_of(Durability durability) { return enum_name(durability); }
 
-Row row_of(const QueueStore& store) {
+StatusRow row_of(const QueueStore& store) {
   return {.kind = "queue",
-          .trouble = store.size() >= store.config.depth ? "full" : "",
+          .problem = store.size() >= store.config.depth ? "full" : "",
           .depth = store.size(),
           .limit = store.config.depth,
           .bytes = store.bytes(),
@@ -50,56 +51,56 @@ Row row_of(const QueueStore& store) {
           .unacknowledged = store.unacknowledged,
           .on_disk = store.size_on_disk(),
           .durability = store.config.durability,
-          .blame = {store.reader.lock().get()}};
+          .blocked_by = {store.reader.lock().get()}};
 }
 
-Row row_of(const Queue& queue) {
-  Row row = row_of(*queue.store);
-  if (queue.destination->state() == Destination::State::full) row.trouble = "full";
-  row.stream = queue.destination->stream->awaits();
+StatusRow row_of(const Queue& queue) {
+  StatusRow row = row_of(*queue.store);
+  if (queue.destination->state() == Destination::State::full) row.problem = "full";
+  row.stream = queue.destination->stream->wait_reason();
   return row;
 }
 
-BlockedBy blame_of(const GatewayGroup& group) {
+BlockedBy blocked_by_of(const GatewayGroup& group) {
   if (!group.merge->members().empty()) return {group.source.get()};
   for (const auto& member : group.router->members) {
     if (member->state() == Destination::State::full || !member->in_service())
-      return member->outlet()->blame();
+      return member->outlet()->blocked_by();
   }
   return {};
 }
 
-Row row_of(const GatewayGroup& group) {
+StatusRow row_of(const GatewayGroup& group) {
   MessageCounts counts = group.merge->counts;
   counts.received += group.router->routed_count;
   counts.sent += group.router->routed_count;
-  const bool is_volatile = !group.merge->members().empty() && !group.merge->stores();
+  const bool is_volatile = !group.merge->members().empty() && !group.merge->is_stored();
   return {.kind = "group",
-          .trouble = "",
+          .problem = "",
           .depth = group.merge->size(),
           .limit = group.merge->config.depth,
           .counts = counts,
           .on_disk = group.merge->size_on_disk(),
           .durability = is_volatile ? Durability::none : Durability::crash,
-          .blame = blame_of(group)};
+          .blocked_by = blocked_by_of(group)};
 }
 
-Row row_of(const GatewayChannel& channel) {
+StatusRow row_of(const GatewayChannel& channel) {
   const ChannelSender& sender = *channel.sender;
   const PeerLink* const link = channel.sends()    ? sender.peer_link()
                                : channel.receiver ? channel.receiver->peer_link()
                                                   : nullptr;
-  Row row = row_of(channel.inbox);
+  StatusRow row = row_of(channel.inbox);
   if (channel.sends()) {
     row = row_of(sender.outbox());
-    row.depth = sender.on_the_way();
+    row.depth = sender.in_flight();
     row.limit = sender.depth;
-    row.trouble = row.depth >= row.limit ? "full" : "";
+    row.problem = row.depth >= row.limit ? "full" : "";
     row.unacknowledged = sender.load();
-    row.blame = sender.blame();
-    row.stream = channel.destination->stream->awaits();
+    row.blocked_by = sender.blocked_by();
+    row.stream = channel.destination->stream->wait_reason();
   }
-  if (link == nullptr) row.trouble = "disconnected";
+  if (link == nullptr) row.problem = "disconnected";
   row.kind = "channel";
   row.transport = link != nullptr ? link->transport() : "";
   return row;
@@ -115,16 +116,16 @@ std::uint64_t sent_by(const GatewayChannel& channel) {
 
 }  // namespace
 
-std::string BlockedByResolver::resolve(BlockedBy blame) {
+std::string BlockedByResolver::resolve(BlockedBy blocked_by) {
   std::vector<const Source*> chain;
-  while (blame.next != nullptr) {
-    // The chain meets this text only if it comes back to one of its own sources.
-    const auto [entry, is_new] = found_.try_emplace(blame.next, full_loop);
-    if (is_new) chain.push_back(blame.next);
-    blame = is_new ? blame.next->blame() : BlockedBy{nullptr, entry->second};
+  while (blocked_by.next != nullptr) {
+    // The placeholder is read only if the chain loops back to one of its own sources.
+    const auto [entry, is_new] = found_.try_emplace(blocked_by.next, full_loop);
+    if (is_new) chain.push_back(blocked_by.next);
+    blocked_by = is_new ? blocked_by.next->blocked_by() : BlockedBy{nullptr, entry->second};
   }
-  for (const Source* source : chain) found_[source] = blame.text;
-  return blame.text;
+  for (const Source* source : chain) found_[source] = blocked_by.text;
+  return blocked_by.text;
 }
 
 std::string describe_status(Graph& graph, const std::vector<std::shared_ptr<Client>>& clients,
@@ -134,8 +135,8 @@ std::string describe_status(Graph& graph, const std::vector<std::shared_ptr<Clie
   OrderedJson entities = OrderedJson::array();
   const auto add_all = [&](const auto& named) {
     for (const auto& [name, entity] : named) {
-      const Row row = row_of(entity);
-      std::string blocked_by = resolver.resolve(row.blame);
+      const StatusRow row = row_of(entity);
+      std::string blocked_by = resolver.resolve(row.blocked_by);
       if (blocked_by.empty()) blocked_by = row.stream;
       if (blocked_by.empty()) blocked_by = losses.text_for(name);
       entities.push_back({{"name", name},
@@ -164,10 +165,10 @@ std::string describe_status(Graph& graph, const std::vector<std::shared_ptr<Clie
 
   OrderedJson attached = OrderedJson::array();
   for (const auto& client : clients) {
-    if (client->gone()) continue;
+    if (client->detached()) continue;
     const Client::Summary summary = client->summary();
     const std::string blocked_by =
-        client->produces() ? resolver.resolve(summary.blame) : losses.text_for(client->queue.name);
+        client->produces() ? resolver.resolve(summary.blocked_by) : losses.text_for(client->queue.name);
     std::string_view state = client->meter.rate > 0 || summary.holds > 0 ? "active" : "idle";
     if (!blocked_by.empty()) state = "blocked";
     attached.push_back({{"id", client->id},
@@ -212,7 +213,7 @@ void read_meters(Graph& graph, const std::vector<std::shared_ptr<Client>>& clien
   read_all(graph.groups);
   read_all(graph.channels);
   for (const auto& client : clients) {
-    if (!client->gone()) client->meter.read(client->summary().messages, elapsed);
+    if (!client->detached()) client->meter.read(client->summary().messages, elapsed);
   }
 }
 

@@ -1,23 +1,27 @@
-// What an operator sees of a gateway.
+// Builds the report that `troupe status` shows for a gateway.
 #pragma once
 
 #include "actors/gateway/clients/client.hpp"
 
 namespace troupe::gateway {
 
-/// Follows blame to the endpoint at the end of its chain. It remembers, so it is for one moment only.
+/// Finds the root cause of a stall. A blocked source may be waiting for another source, and so on; this
+/// follows the chain to its end. It caches its results, so make a new one for each report.
 class BlockedByResolver {
  public:
-  std::string resolve(BlockedBy blame);
+  /// Returns the reason at the end of the chain, or an empty string if nothing is blocked.
+  std::string resolve(BlockedBy blocked_by);
 
  private:
   std::map<const Source*, std::string> found_;
 };
 
-/// As JSON.
+/// Returns the state of the queues, groups, channels, clients and routes as JSON. `folder` is the path of the
+/// state folder.
 std::string describe_status(Graph& graph, const std::vector<std::shared_ptr<Client>>& clients,
                             const std::string& folder);
 
+/// Updates the message rates that the report shows. `elapsed` is the time since the last call.
 void read_meters(Graph& graph, const std::vector<std::shared_ptr<Client>>& clients, Seconds elapsed);
 
 }  // namespace troupe::gateway

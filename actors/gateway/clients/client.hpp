@@ -1,4 +1,4 @@
-// A producer or a consumer, as its gateway sees it.
+// The gateway's side of a connected producer or consumer.
 #pragma once
 
 #include <troupe/message.hpp>
@@ -8,89 +8,103 @@
 
 namespace troupe::gateway {
 
+/// The base class of Producer and Consumer. A client is attached to one queue. It exchanges message
+/// descriptors with the gateway through rings in shared memory, and uses its socket for wake-ups and rare
+/// messages. The Gateway actor owns the clients, and polls them in every turn of its loop.
 class Client : public Pollable {
  public:
+  /// What `troupe status` shows of the client.
   struct Summary {
-    /// Empty unless it is in trouble of its own.
+    /// "overdue" for a consumer that has missed its acknowledgement timeout, and otherwise empty.
     std::string_view state;
+    /// The messages that a consumer has not answered, or that still occupy a producer's pool.
     std::size_t holds = 0;
+    /// The messages sent by a producer, or acknowledged by a consumer.
     std::uint64_t messages = 0;
-    BlockedBy blame{};
+    BlockedBy blocked_by{};
   };
 
-  Client(Graph& graph, std::uint64_t number, std::shared_ptr<Connection> connection, Queue& its_queue)
+  Client(Graph& graph, std::uint64_t number, std::shared_ptr<Connection> connection, Queue& target)
       : id(number),
-        queue(its_queue),
+        queue(target),
         context_(graph.context),
         workers_(graph.workers),
         connection_(std::move(connection)),
-        board_(SingleWriterMemory::create(0)) {}
+        gateway_memory_(SingleWriterMemory::create(0)) {}
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
 
   [[nodiscard]] const Request& request() const { return connection_->request; }
   [[nodiscard]] const Credentials& caller() const { return connection_->caller; }
   [[nodiscard]] bool produces() const { return request().kind == Request::Kind::produce; }
-  /// It has left its queue, and can be destroyed.
-  [[nodiscard]] virtual bool gone() const = 0;
+  /// The client has left its queue, and can be destroyed.
+  [[nodiscard]] virtual bool detached() const = 0;
   [[nodiscard]] std::string title() const {
-    // A process in another namespace has no id here.
+    // A process in another PID namespace shows as pid 0.
     const std::string pid = caller().pid == 0 ? "" : " (pid " + std::to_string(caller().pid) + ")";
     return (produces() ? "producer " : "consumer ") + std::to_string(id) + pid + " of " + queue.store->title;
   }
 
   [[nodiscard]] virtual Summary summary() const = 0;
-  /// From `arm` to `disarm` the client rings when it has news. It must be polled once more in between.
+  /// From `arm` until `disarm`, the client wakes the gateway through its socket when it has written
+  /// something. Poll once more after `arm` and before sleeping, or a wake-up may be lost.
   virtual void arm() = 0;
   virtual void disarm() = 0;
   virtual void tick(Clock::time_point now) = 0;
-  /// From here on, it sends only what was promised a place.
-  virtual void bar() {}
-  /// Puts what it has sent and was promised a place into its queue at once.
+  /// Stops admitting a producer's messages, except promised ones. The gateway promises a queue's free space
+  /// to its only producer in advance, so that `send` can finish without a round trip.
+  virtual void close_admission() {}
+  /// Moves a producer's promised messages from its ring into its queue at once, so that a checkpoint has
+  /// them.
   virtual void admit_promised() {}
-  /// Its gateway is about to stop, so memory that a consumer may still read must not be used again.
+  /// Stops telling a producer which of its memory is free. The gateway is about to stop, and consumers may go
+  /// on reading messages that the gateway has released.
   virtual void freeze_pool() {}
 
-  /// Tells it why, and leaves the queue.
-  void dismiss(const Error& cause) {
-    if (gone()) return;
+  /// Detaches the client and sends it `cause`.
+  void disconnect(const Error& cause) {
+    if (detached()) return;
     if (cause.code() == ErrorCode::protocol)
       log(LogLevel::warn, title() + " is disconnected: " + cause.what());
-    leave();
+    detach();
     connection_->send_last(Fault::of(cause));
   }
 
   const std::uint64_t id;
   Queue& queue;
   RateMeter meter;
-  /// For one that has gone: it waits to hear that this checkpoint is synced.
+  /// If not 0, the client has detached, and waits for `confirm_close` until the checkpoint with this number
+  /// is synced.
   std::uint64_t close_sync = 0;
   void confirm_close() { connection_->send_last(Fault::of({ErrorCode::closed, "the client is closed"})); }
 
  protected:
-  /// The last step of attaching.
-  void enter(std::uint64_t sequence) {
+  /// The last step of attaching, which sends the client its admission. For a producer, `sequence` is the
+  /// number of the last message that the gateway already has from it.
+  void finish_attach(std::uint64_t sequence) {
     ++queue.clients;
     workers_.add(*this);
     const std::size_t limit = queue.store->config.max_bytes;
     connection_->send(
         Admission{limit > 0 ? std::min(limit, most_message_bytes) : most_message_bytes, sequence},
-        std::exchange(board_.file, nullptr));
+        std::exchange(gateway_memory_.file, nullptr));
   }
-  void leave() {
-    part();
+  void detach() {
+    on_detach();
     workers_.remove(*this);
     --queue.clients;
   }
-  virtual void part() = 0;
+  /// Releases what the client has in its queue. From here on, `detached` must return true.
+  virtual void on_detach() = 0;
 
   GatewayContext& context_;
   Workers& workers_;
   std::shared_ptr<Connection> connection_;
-  SingleWriterMemory board_;
+  /// The shared memory that the gateway writes and the client reads.
+  SingleWriterMemory gateway_memory_;
 };
 
-// Both throw if the request or its memory is unfit.
+// These attach a new client to `queue`. They throw if its request or its shared memory is invalid.
 std::shared_ptr<Client> attach_producer(Graph& graph, std::uint64_t id,
                                         std::shared_ptr<Connection> connection, Queue& queue);
 std::shared_ptr<Client> attach_consumer(Graph& graph, std::uint64_t id,

@@ -4,29 +4,29 @@
 
 namespace troupe::gateway {
 
-Consumer::Consumer(Graph& graph, std::uint64_t number, std::shared_ptr<Connection> connection,
-                   Queue& its_queue)
-    : Client(graph, number, std::move(connection), its_queue),
-      theirs_(SingleWriterMemory::open(std::move(connection_->memory), 0)),
-      rings_(board_.memory.get(), theirs_.memory.get()),
+Consumer::Consumer(Graph& graph, std::uint64_t number, std::shared_ptr<Connection> connection, Queue& target)
+    : Client(graph, number, std::move(connection), target),
+      client_memory_(SingleWriterMemory::open(std::move(connection_->memory), 0)),
+      rings_(gateway_memory_.memory.get(), client_memory_.memory.get()),
       store_(*queue.store),
       group_(*queue.consumers),
       prefetch_(request().prefetch) {
-  theirs_.file = nullptr;
+  client_memory_.file = nullptr;
 }
 
 void Consumer::start() {
   destination_ = context_.loop.spawn<Destination>(context_, title(), shared_from_this());
   store_.holders.push_back(this);
   group_.add(*this);
-  count_as_fit(true);
-  enter(0);
+  set_responsive(true);
+  finish_attach(0);
 }
 
-// A dead letter takes two slots, and an end must always fit.
-std::size_t Consumer::places() {
+// Two slots of the ring stay spare, because a dead letter takes two slots and an end of stream must always
+// fit.
+std::size_t Consumer::free_capacity() {
   const std::size_t limit = std::max(prefetch_, store_.config.batch_count);
-  if (held_ >= limit || overdue() || gone() || end() != End::passed ||
+  if (held_ >= limit || overdue() || detached() || end() != End::passed ||
       ((recalled_ || throttled_) && !batch_goes_on_))
     return 0;
   constexpr std::uint64_t spare = 2;
@@ -36,21 +36,21 @@ std::size_t Consumer::places() {
 
 void Consumer::take(Entry entry) {
   Pool& pool = entry.pool();
-  if (pool.id != last_pool_) introduce(pool);
+  if (pool.id != last_pool_) announce_pool(pool);
   if (entry.source != 0) [[unlikely]]
     describe_dead_letter(entry);
-  const std::uint32_t handle = holds_.allocate();
-  Hold& hold = holds_[handle];
-  hold.position = rings_.written();
-  hold.state = Hold::State::open;
-  hold.in_batch =
+  const std::uint32_t handle = deliveries_.allocate();
+  Delivery& delivery = deliveries_[handle];
+  delivery.position = rings_.written();
+  delivery.state = Delivery::State::open;
+  delivery.in_batch =
       std::exchange(batch_goes_on_, entry.has(MessageDescriptor::batch_continues)) || batch_goes_on_;
   MessageDescriptor& descriptor = rings_.write(entry.descriptor());
   descriptor.pool = pool.id;
   descriptor.handle = handle;
   descriptor.deliveries = static_cast<std::uint8_t>(std::min(entry.deliveries + 1, UINT8_MAX));
   descriptor.flags = entry.flags & (MessageDescriptor::late | MessageDescriptor::batch_continues);
-  hold.entry = std::move(entry);
+  delivery.entry = std::move(entry);
   ++held_;
   ++store_.unacknowledged;
 }
@@ -59,7 +59,7 @@ void Consumer::take(Entry entry) {
   for (Entry& entry : run) take(std::move(entry));
 }
 
-[[gnu::noinline]] void Consumer::introduce(Pool& pool) {
+[[gnu::noinline]] void Consumer::announce_pool(Pool& pool) {
   last_pool_ = pool.id;
   if (!pools_.insert(pool.id).second) return;
   pool.add_reader(weak_from_this());
@@ -91,7 +91,7 @@ void Consumer::publish() {
   if (rings_.must_wake()) connection_->ring_doorbell();
 }
 
-BlockedBy Consumer::blame() const {
+BlockedBy Consumer::blocked_by() const {
   if (held_ > 0)
     return {nullptr,
             fmt::format("{} holds {} {} messages", title(), held_, overdue() ? "overdue" : "unacknowledged")};
@@ -101,7 +101,7 @@ BlockedBy Consumer::blame() const {
                                          : " is not asking for messages")};
 }
 
-// What it has asked for is read first, so that every answer from before that question is seen.
+// `asking` is read before the answers, so that every answer that the consumer wrote before it asked is seen.
 bool Consumer::poll() {
   const bool ended = connection_->ended();
   const std::uint64_t asking = rings_.other().asking.load(std::memory_order_acquire);
@@ -109,7 +109,7 @@ bool Consumer::poll() {
   if (answers > 0) is_worker_ = workers_.produces(request().process);
   for (std::uint64_t i = 0; i < answers; ++i, rings_.pop()) apply(rings_.front());
   if (ended) {
-    leave();
+    detach();
     return true;
   }
   const bool has_asked = std::exchange(asking_, asking) != asking;
@@ -117,9 +117,9 @@ bool Consumer::poll() {
   if (answers > 0) {
     silent_since_.reset();
     extension_ = {};
-    count_as_fit(!overdue());
+    set_responsive(!overdue());
   }
-  if (asks()) {
+  if (is_receiving()) {
     recalled_ = false;
     end_.fire(fsm::StreamEnd::Event::ask, *this);
   }
@@ -135,33 +135,33 @@ void Consumer::apply(const Ack& answer) {
     end_.fire(fsm::StreamEnd::Event::take, *this);
     return group_.note_end_taken(*this);
   }
-  if (!holds_.ever_allocated(answer.handle) || holds_[answer.handle].state == Hold::State::unused ||
-      answer.kind > Ack::unread)
+  if (!deliveries_.ever_allocated(answer.handle) ||
+      deliveries_[answer.handle].state == Delivery::State::unused || answer.kind > Ack::unread)
     throw Error(ErrorCode::protocol, "it answered a message that it does not hold");
-  Hold& hold = holds_[answer.handle];
-  const Hold::State state = std::exchange(hold.state, Hold::State::unused);
-  holds_.free(answer.handle);
+  Delivery& delivery = deliveries_[answer.handle];
+  const Delivery::State state = std::exchange(delivery.state, Delivery::State::unused);
+  deliveries_.free(answer.handle);
   --held_;
   if (answer.kind == Ack::unread) ++unread_;
   recalled_ = recalled_ && answer.kind == Ack::unread;
-  if (state != Hold::State::open) [[unlikely]] {
-    const Entry view = std::move(hold.entry);
-    --(state == Hold::State::overdue ? overdue_ : settled_);
-    if (state == Hold::State::overdue && answer.kind == Ack::ack && group_.acknowledge_late(view))
+  if (state != Delivery::State::open) [[unlikely]] {
+    const Entry view = std::move(delivery.entry);
+    --(state == Delivery::State::overdue ? overdue_ : settled_);
+    if (state == Delivery::State::overdue && answer.kind == Ack::ack && group_.acknowledge_late(view))
       ++acknowledged_;
     return;
   }
   --store_.unacknowledged;
   if (answer.kind == Ack::ack) [[likely]] {
-    if (is_worker_) context_.changes.note_result(hold.entry);
-    store_.finish(hold.entry, Disposition::acknowledged);
+    if (is_worker_) context_.changes.note_result(delivery.entry);
+    store_.finish(delivery.entry, Disposition::acknowledged);
     ++acknowledged_;
     return;
   }
-  if (answer.kind == Ack::reject) return group_.reject(std::move(hold.entry));
+  if (answer.kind == Ack::reject) return group_.reject(std::move(delivery.entry));
   group_.forget_end(*this);
-  if (answer.kind == Ack::unread) return store_.put_back(std::move(hold.entry));
-  group_.retry(std::move(hold.entry), DeadLetter::Reason::returned, hold.in_batch);
+  if (answer.kind == Ack::unread) return store_.put_back(std::move(delivery.entry));
+  group_.retry(std::move(delivery.entry), DeadLetter::Reason::returned, delivery.in_batch);
 }
 
 void Consumer::tick(Clock::time_point now) {
@@ -180,29 +180,30 @@ void Consumer::tick(Clock::time_point now) {
       fmt::format("{} has answered nothing for {} s, so its messages go to others", title(), limit.count()));
   silent_since_.reset();
   recall();
-  give_back_all(DeadLetter::Reason::timed_out);
-  count_as_fit(false);
+  requeue_all(DeadLetter::Reason::timed_out);
+  set_responsive(false);
 }
 
-// A message that was only prefetched has done no harm, so it keeps all its chances.
-void Consumer::give_back_all(DeadLetter::Reason reason) {
-  std::vector<Hold*> open;
-  for (Hold& hold : holds_) {
-    if (hold.state == Hold::State::open) open.push_back(&hold);
+// A message that was only prefetched never reached the program, so that delivery does not count towards
+// `max_deliveries`.
+void Consumer::requeue_all(DeadLetter::Reason reason) {
+  std::vector<Delivery*> open;
+  for (Delivery& delivery : deliveries_) {
+    if (delivery.state == Delivery::State::open) open.push_back(&delivery);
   }
   if (open.empty()) return;
-  std::ranges::sort(open, {}, &Hold::position);
+  std::ranges::sort(open, {}, &Delivery::position);
   const std::uint64_t read = rings_.taken();
   const std::uint64_t seen = read - std::min(read, rings_.other().unseen.load(std::memory_order_relaxed));
   overdue_ += open.size();
   store_.unacknowledged -= open.size();
   batch_goes_on_ = false;
   group_.forget_end(*this);
-  for (Hold* hold : open) {
-    hold->state = Hold::State::overdue;
-    Entry entry = std::exchange(hold->entry, hold->entry.view());
-    if (hold->position < seen && !context_.stopped) {
-      group_.retry(std::move(entry), reason, hold->in_batch);
+  for (Delivery* delivery : open) {
+    delivery->state = Delivery::State::overdue;
+    Entry entry = std::exchange(delivery->entry, delivery->entry.view());
+    if (delivery->position < seen && !context_.stopped) {
+      group_.retry(std::move(entry), reason, delivery->in_batch);
     } else {
       store_.put_back(std::move(entry));
     }
@@ -218,13 +219,13 @@ void Consumer::recall() {
   connection_->send(RecallPrefetched{}, nullptr);
 }
 
-bool Consumer::settle(std::uint64_t serial) {
-  const auto found = std::ranges::find_if(holds_, [&](const Hold& hold) {
-    return hold.state == Hold::State::open && hold.entry.serial == serial;
+bool Consumer::mark_acknowledged(std::uint64_t serial) {
+  const auto found = std::ranges::find_if(deliveries_, [&](const Delivery& delivery) {
+    return delivery.state == Delivery::State::open && delivery.entry.serial == serial;
   });
-  if (found == holds_.end()) return false;
+  if (found == deliveries_.end()) return false;
   Entry entry = std::exchange(found->entry, found->entry.view());
-  found->state = Hold::State::settled;
+  found->state = Delivery::State::settled;
   ++settled_;
   --store_.unacknowledged;
   context_.changes.note_result(entry);
@@ -233,8 +234,8 @@ bool Consumer::settle(std::uint64_t serial) {
 }
 
 bool Consumer::holds_transaction(std::uint64_t transaction) {
-  return std::ranges::any_of(holds_, [&](const Hold& hold) {
-    return hold.state == Hold::State::open && hold.entry.descriptor().transaction == transaction;
+  return std::ranges::any_of(deliveries_, [&](const Delivery& delivery) {
+    return delivery.state == Delivery::State::open && delivery.entry.descriptor().transaction == transaction;
   });
 }
 
@@ -242,28 +243,28 @@ void Consumer::set_throttled(bool throttled) {
   if (std::exchange(throttled_, throttled) && !throttled) store_.publish();
 }
 
-// The time counts from when this consumer heard of it, so a loss from long ago does not fail a new reader at
+// The timeout runs from when this consumer was told, so that an old loss does not fail a new consumer at
 // once.
-void Consumer::report_loss(const std::string& text, Seconds patience, Clock::time_point now) {
+void Consumer::report_loss(const std::string& text, Seconds timeout, Clock::time_point now) {
   if (loss_.text.empty()) loss_since_ = now;
-  const bool is_over = !text.empty() && now - loss_since_ >= patience;
+  const bool is_over = !text.empty() && now - loss_since_ >= timeout;
   if (loss_.text != text || loss_.overdue != is_over) connection_->send(loss_ = {text, is_over}, nullptr);
 }
 
 void Consumer::for_each_held(const QueueStore& /*store*/, const Visit& visit) {
-  for (const Hold& hold : holds_) {
-    if (hold.state == Hold::State::open) visit(hold.entry);
+  for (const Delivery& delivery : deliveries_) {
+    if (delivery.state == Delivery::State::open) visit(delivery.entry);
   }
 }
 
 void Consumer::forget_pool(std::uint32_t pool) {
-  if (pools_.erase(pool) > 0 && !gone() && !context_.stopped) connection_->send(PoolGone{pool}, nullptr);
+  if (pools_.erase(pool) > 0 && !detached() && !context_.stopped) connection_->send(PoolGone{pool}, nullptr);
 }
 
-void Consumer::count_as_fit(bool fit) {
-  if (std::exchange(fit_, fit) == fit) return;
-  store_.fit_consumers += fit ? 1 : -1;
-  if (fit) {
+void Consumer::set_responsive(bool responsive) {
+  if (std::exchange(responsive_, responsive) == responsive) return;
+  store_.responsive_consumers += responsive ? 1 : -1;
+  if (responsive) {
     context_.loop.tell(*destination_, Recover{});
     queue.destination->note_room();
   } else {
@@ -271,15 +272,15 @@ void Consumer::count_as_fit(bool fit) {
   }
 }
 
-void Consumer::part() {
+void Consumer::on_detach() {
   detached_ = true;
   const bool closed = rings_.other().closed.load(std::memory_order_acquire) != 0;
-  give_back_all(closed ? DeadLetter::Reason::returned : DeadLetter::Reason::consumer_lost);
-  holds_ = {};
+  requeue_all(closed ? DeadLetter::Reason::returned : DeadLetter::Reason::consumer_lost);
+  deliveries_ = {};
   std::erase(store_.holders, this);
-  count_as_fit(false);
+  set_responsive(false);
   group_.remove(*this, closed);
-  if (closed && has_answered_ && store_.stores()) close_sync = context_.changes.request_sync();
+  if (closed && has_answered_ && store_.is_stored()) close_sync = context_.changes.request_sync();
   context_.loop.tell(*std::exchange(destination_, nullptr), Close{});
 }
 

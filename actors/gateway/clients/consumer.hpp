@@ -1,4 +1,4 @@
-// A consumer's ring, as the outlet of its destination, and the messages that it has yet to answer.
+// The gateway's side of a consumer.
 #pragma once
 
 #include <unordered_set>
@@ -9,51 +9,63 @@
 
 namespace troupe::gateway {
 
+/// The Outlet that delivers a queue's messages to one consumer. It writes their descriptors to a ring in
+/// shared memory, and keeps each message until the consumer answers with an acknowledgement, a rejection or a
+/// request to retry.
+///
+/// A consumer that answers nothing for the queue's `ack_timeout` is overdue. Its messages are then delivered
+/// again, and it gets no new ones until it has answered the old ones.
 class Consumer final : public Client,
                        public Outlet,
                        public EntryHolder,
                        public PoolReader,
                        public std::enable_shared_from_this<Consumer> {
  public:
+  /// How far the consumer has got with the last end-of-stream marker that it was sent.
   using End = fsm::StreamEnd::State;
 
-  Consumer(Graph& graph, std::uint64_t number, std::shared_ptr<Connection> connection, Queue& its_queue);
+  Consumer(Graph& graph, std::uint64_t number, std::shared_ptr<Connection> connection, Queue& target);
+  /// Joins the queue. This is apart from the constructor because it needs `shared_from_this`.
   void start();
 
   [[nodiscard]] const ActorRef<Destination>& destination() const { return destination_; }
-  /// The messages that nobody else has been given.
+  /// The number of messages that this consumer is still responsible for, which excludes overdue ones.
   [[nodiscard]] std::size_t unanswered() const { return held_ - overdue_ - settled_; }
   [[nodiscard]] bool overdue() const { return overdue_ > 0; }
-  /// Its program has received all that it was sent, and has asked for more.
-  [[nodiscard]] bool asks() const { return asking_ == rings_.written() + 1; }
-  [[nodiscard]] bool idle() const { return asks() && held_ == 0; }
-  /// Its program has called `receive`. A recall reads the ring too, so what it gave back does not count.
+  /// The program has received everything that was sent to it, and is waiting in `receive`.
+  [[nodiscard]] bool is_receiving() const { return asking_ == rings_.written() + 1; }
+  [[nodiscard]] bool idle() const { return is_receiving() && held_ == 0; }
+  /// The program has called `receive` at least once. A recall reads the ring too, so messages that came back
+  /// unread do not count.
   [[nodiscard]] bool started() const {
     return asking_ > 0 || rings_.other().read.load(std::memory_order_relaxed) > unread_;
   }
   [[nodiscard]] bool holds_transaction(std::uint64_t transaction);
   [[nodiscard]] End end() const { return end_.state(); }
 
-  /// It gets no more until its program has taken the end and asks again.
+  /// Sends the end of a stream. `identity` tells it from other ends, even across a restart. The consumer gets
+  /// nothing more until its program has taken the end and calls `receive` again.
   void send_end(std::uint64_t identity, bool incomplete);
-  /// Asks for the messages that it has only prefetched, if it has any.
+  /// Asks the consumer to give back messages that it has prefetched but not shown to its program.
   void recall();
-  /// Another consumer's late acknowledgement has settled this message. False if it does not hold it.
-  bool settle(std::uint64_t serial);
-  /// While a merge waits for another worker, this one gets no more.
+  /// Marks a message as acknowledged, because an overdue consumer has acknowledged it after all. Returns
+  /// false if this consumer does not hold the message.
+  bool mark_acknowledged(std::uint64_t serial);
+  /// A throttled consumer gets no new messages. See `Workers::throttle`.
   void set_throttled(bool throttled);
-  /// An empty text says that no producer is missing.
-  void report_loss(const std::string& text, Seconds patience, Clock::time_point now);
+  /// Tells the consumer that it gets no messages because a producer died, and later that `timeout` has passed
+  /// with no replacement. An empty `text` withdraws the report.
+  void report_loss(const std::string& text, Seconds timeout, Clock::time_point now);
 
-  bool has_room(std::size_t /*bytes*/) override { return places() > 0; }
-  std::size_t places() override;
+  bool has_room(std::size_t /*bytes*/) override { return free_capacity() > 0; }
+  std::size_t free_capacity() override;
   void take(Entry entry) override;
   void take_run(std::span<Entry> run) override;
   void publish() override;
   [[nodiscard]] std::size_t load() const override { return held_; }
-  [[nodiscard]] BlockedBy blame() const override;
+  [[nodiscard]] BlockedBy blocked_by() const override;
 
-  [[nodiscard]] bool gone() const override { return detached_; }
+  [[nodiscard]] bool detached() const override { return detached_; }
   bool poll() override;
   void tick(Clock::time_point now) override;
   void arm() override { rings_.arm(); }
@@ -73,57 +85,71 @@ class Consumer final : public Client,
   }
 
  private:
-  struct Hold {
-    /// Unless it is open, the entry is a view that only keeps the bytes as they are.
+  /// A message that was sent to the consumer and has not been answered.
+  struct Delivery {
+    /// An `overdue` message has gone back to the queue, and a `settled` one was acknowledged by another
+    /// consumer. In both cases `entry` is only a view, which keeps the bytes valid for this consumer.
     enum class State : std::uint8_t { unused, open, overdue, settled };
 
     Entry entry;
+    /// The descriptor's position in the ring.
     std::uint64_t position = 0;
     State state = State::unused;
     bool in_batch = false;
   };
 
-  void introduce(Pool& pool);
+  /// Sends the consumer a producer's pool to map, unless it has that pool already.
+  void announce_pool(Pool& pool);
   void describe_dead_letter(const Entry& entry);
   void apply(const Ack& answer);
-  void give_back_all(DeadLetter::Reason reason);
-  void count_as_fit(bool fit);
-  void part() override;
+  /// Returns all open deliveries to the queue.
+  void requeue_all(DeadLetter::Reason reason);
+  void set_responsive(bool responsive);
+  void on_detach() override;
 
-  SingleWriterMemory theirs_;
+  /// The shared memory that the consumer writes and the gateway reads.
+  SingleWriterMemory client_memory_;
   Rings<MessageDescriptor, Ack> rings_;
   QueueStore& store_;
   ConsumerGroup& group_;
   std::size_t prefetch_;
   ActorRef<Destination> destination_;
 
-  HandleTable<Hold> holds_;
+  HandleTable<Delivery> deliveries_;
+  /// The deliveries in any state but `unused`. The next two count those that are overdue and settled.
   std::size_t held_ = 0;
   std::size_t overdue_ = 0;
   std::size_t settled_ = 0;
   std::uint64_t acknowledged_ = 0;
-  /// The messages that it has given back unseen.
+  /// The number of messages that the consumer gave back without showing them to its program.
   std::uint64_t unread_ = 0;
   bool has_answered_ = false;
-  /// Its process also produces, so an acknowledgement may follow a result.
+  /// The consumer's process also produces, so an acknowledgement may depend on a result that it sent.
   bool is_worker_ = false;
   bool batch_goes_on_ = false;
+  /// The ring position up to which descriptors are visible to the consumer.
   std::uint64_t published_ = 0;
+  /// The consumer's `asking` counter, as of the last poll.
   std::uint64_t asking_ = 0;
 
   fsm::StreamEndMachine end_;
   bool detached_ = false;
-  bool fit_ = false;
+  /// The consumer is counted in the store's `responsive_consumers`.
+  bool responsive_ = false;
   bool recalled_ = false;
   bool throttled_ = false;
+  /// When the acknowledgement timeout began to run.
   std::optional<Clock::time_point> silent_since_;
+  /// The number of `Message::extend` calls seen so far, and the time that the last one asked for.
   std::uint64_t extensions_ = 0;
   Seconds extension_{0};
   ProducerLost loss_;
   Clock::time_point loss_since_;
 
+  /// The ids of the pools that the consumer has been sent.
   std::unordered_set<std::uint32_t> pools_;
   std::uint32_t last_pool_ = 0;
+  /// The ids of the queue names that the consumer has been sent, for dead letters.
   std::unordered_set<std::uint32_t> queue_names_;
 };
 

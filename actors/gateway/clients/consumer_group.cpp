@@ -9,22 +9,22 @@ namespace troupe::gateway {
 ConsumerGroup::ConsumerGroup(GatewayContext& context, Workers& workers, Queue& queue)
     : Persistent(context.changes), context_(context), workers_(workers), queue_(queue), store_(*queue.store) {
   if (const nlohmann::json value = changes_.value(end_key()); !value.is_null())
-    passed_on_ = value.at("serial");
+    forwarded_end_ = value.at("serial");
 }
 
 void ConsumerGroup::add(Consumer& consumer) {
-  if (end_was_taken()) parts_[&consumer] = Part::came_late;
+  if (end_was_taken()) end_progress_[&consumer] = EndProgress::joined_late;
   consumers_.push_back(&consumer);
   members.push_back(consumer.destination());
   store_.publish();
 }
 
-// A worker that died before it passed the end on leaves that end to its replacement.
+// If a worker dies before it has ended its output, the end stays in the queue for its replacement.
 void ConsumerGroup::remove(Consumer& consumer, bool closed) {
-  if (const auto part = parts_.extract(&consumer);
-      part && part.mapped() == Part::taken &&
+  if (const auto progress = end_progress_.extract(&consumer);
+      progress && progress.mapped() == EndProgress::taken &&
       (closed || !workers_.owes_end(consumer.request().process, queue_)))
-    note_end_passed_on();
+    note_end_forwarded();
   last_departure_ = Clock::now();
   std::erase(consumers_, &consumer);
   std::erase(members, consumer.destination());
@@ -48,7 +48,7 @@ void ConsumerGroup::tick() {
     note_progress();
 }
 
-// A batch that fails does not show which message was at fault, so none of them is given up for it.
+// A failed batch does not show which message was at fault, so none of its messages is dead-lettered for it.
 void ConsumerGroup::retry(Entry entry, DeadLetter::Reason reason, bool in_batch) {
   if (entry.deliveries < UINT8_MAX) ++entry.deliveries;
   const int limit = store_.config.max_deliveries;
@@ -71,7 +71,7 @@ void ConsumerGroup::dead_letter(Entry entry, DeadLetter::Reason reason) {
   ++store_.counts.dead_lettered;
   store_.count_failure(entry, Disposition::dead_lettered);
   store_.note_change();
-  entry.settle();
+  entry.make_view();
   entry.source = context_.queue_names.id_of(queue_.name);
   entry.reason = static_cast<std::uint8_t>(reason);
   entry.attempts = entry.deliveries;
@@ -85,24 +85,25 @@ void ConsumerGroup::dead_letter(Entry entry, DeadLetter::Reason reason) {
 bool ConsumerGroup::withdraw_dead_letter(const Entry& view) {
   const auto serial = timed_out_.extract(view.serial);
   if (!serial || dead_letter_queue_ == nullptr) return false;
-  Entry letter = view.view();
-  letter.serial = serial.mapped();
-  letter.source = context_.queue_names.id_of(queue_.name);
-  if (!dead_letter_queue_->store->withdraw(letter)) return false;
-  dead_letter_queue_->store->pause();
-  if (FlushTracker* const tally = FlushTracker::of(view)) tally->withdraw_dead_letter(view);
+  Entry dead = view.view();
+  dead.serial = serial.mapped();
+  dead.source = context_.queue_names.id_of(queue_.name);
+  if (!dead_letter_queue_->store->withdraw(dead)) return false;
+  dead_letter_queue_->store->end_turn();
+  if (FlushTracker* const tracker = FlushTracker::of(view)) tracker->withdraw_dead_letter(view);
   return true;
 }
 
 bool ConsumerGroup::acknowledge_late(const Entry& view) {
   if (withdraw_dead_letter(view)) return true;
   if (!store_.withdraw(view))
-    return std::ranges::any_of(consumers_, [&](Consumer* consumer) { return consumer->settle(view.serial); });
-  store_.pause();
+    return std::ranges::any_of(consumers_,
+                               [&](Consumer* consumer) { return consumer->mark_acknowledged(view.serial); });
+  store_.end_turn();
   return true;
 }
 
-bool ConsumerGroup::choose(const Entry& entry, Destination* same, RouteSelection& selection) {
+bool ConsumerGroup::choose(const Entry& entry, Destination* batch_destination, RouteSelection& selection) {
   if (!changes_.synced(sync_after_passing_)) return false;
   overfilled_dead_letters_ = overfilled_dead_letters_ && dead_letter_queue_ != nullptr &&
                              !dead_letter_queue_->store->config.overwrite &&
@@ -111,11 +112,13 @@ bool ConsumerGroup::choose(const Entry& entry, Destination* same, RouteSelection
     selection.awaited.push_back(dead_letter_queue_->destination.get());
     return false;
   }
-  return has_member(same) && same->in_service() ? want(*same, entry, selection)
-                                                : want_least_loaded(entry, selection);
+  return has_member(batch_destination) && batch_destination->in_service()
+             ? select_member(*batch_destination, entry, selection)
+             : select_least_loaded(entry, selection);
 }
 
-// By the time that a worker asks for a message, it has opened the producer for its results.
+// A "no result" marker is forwarded to the workers' outputs, so it waits until those are known. A worker has
+// opened its producer by the time it calls `receive`.
 bool ConsumerGroup::ready_to_absorb() const { return std::ranges::any_of(consumers_, &Consumer::started); }
 
 void ConsumerGroup::absorb(Entry entry) {
@@ -124,19 +127,19 @@ void ConsumerGroup::absorb(Entry entry) {
   store_.finish(entry, Disposition::acknowledged);
 }
 
-BlockedBy ConsumerGroup::blame(const Destination* awaited, const std::string& /*route*/) const {
+BlockedBy ConsumerGroup::blocked_by(const Destination* awaited, const std::string& /*route*/) const {
   if (dead_letter_queue_ != nullptr && awaited == dead_letter_queue_->destination.get())
-    return awaited->outlet()->blame();
-  if (consumers_.empty()) return store_.blame();
+    return awaited->outlet()->blocked_by();
+  if (consumers_.empty()) return store_.blocked_by();
   if (store_.end_is_next() && store_.unacknowledged == 0) {
     if (const Queue* const output = workers_.unfinished_output(queue_))
-      return {nullptr, output->destination->stream->awaits()};
-    if (const Consumer* const consumer = delays_end()) return consumer->blame();
+      return {nullptr, output->destination->stream->wait_reason()};
+    if (const Consumer* const consumer = end_blocker()) return consumer->blocked_by();
   }
-  BlockedBy blame = (*std::ranges::max_element(consumers_, {}, &Consumer::load))->blame();
+  BlockedBy blocked_by = (*std::ranges::max_element(consumers_, {}, &Consumer::load))->blocked_by();
   if (consumers_.size() > 1)
-    blame.text += ", the most of its " + std::to_string(consumers_.size()) + " consumers";
-  return blame;
+    blocked_by.text += ", the most of its " + std::to_string(consumers_.size()) + " consumers";
+  return blocked_by;
 }
 
 }  // namespace troupe::gateway

@@ -6,9 +6,9 @@ namespace troupe::gateway {
 
 bool LostProducers::any(const Graph& graph) {
   const auto has_losses = [](const auto& named) { return named.second.destination->stream->has_losses(); };
-  const auto has_heard = [](const auto& named) { return !from_link(named.second).loss.empty(); };
-  return !graph.context.awaits_clients &&
-         (std::ranges::any_of(graph.queues, has_losses) || std::ranges::any_of(graph.channels, has_heard));
+  const auto has_remote_loss = [](const auto& named) { return !from_link(named.second).loss.empty(); };
+  return !graph.context.awaits_clients && (std::ranges::any_of(graph.queues, has_losses) ||
+                                           std::ranges::any_of(graph.channels, has_remote_loss));
 }
 
 LostProducers::LostProducers(Graph& graph) : graph_(graph) {
@@ -23,18 +23,20 @@ void LostProducers::add(Supply& sum, const Supply& part) {
   sum.active = sum.active || part.active;
   if (!sum.loss.empty()) return;
   sum.loss = part.loss;
-  sum.patience = part.patience;
+  sum.timeout = part.timeout;
 }
 
 LostProducers::Supply LostProducers::from_link(const GatewayChannel& channel) {
   const PeerLink* const link = channel.receiver ? channel.receiver->peer_link() : nullptr;
   if (link == nullptr) return {};
-  const Heartbeat& pulse = link->last_pulse();
-  if (pulse.replacement_ms < 0) return {pulse.active};
-  return {pulse.active, pulse.blocked_by, Seconds(static_cast<double>(pulse.replacement_ms) / 1000)};
+  const Heartbeat& heartbeat = link->last_heartbeat();
+  if (heartbeat.replacement_ms < 0) return {heartbeat.active};
+  return {heartbeat.active, heartbeat.blocked_by,
+          Seconds(static_cast<double>(heartbeat.replacement_ms) / 1000)};
 }
 
-// Where others have ended the stream, readers need no time limit: it ends as incomplete when its own is over.
+// If all other feeders have ended the stream, consumers need no timeout: the stream ends as incomplete after
+// its own.
 void LostProducers::add_open_routes(Supply& sum, const StreamTracker& stream) {
   for (const std::string& route : stream.routes()) {
     if (!stream.has_ended(route)) add(sum, supply_of(route));
@@ -44,22 +46,24 @@ void LostProducers::add_open_routes(Supply& sum, const StreamTracker& stream) {
 LostProducers::Supply LostProducers::supply_into(const StreamTracker& stream) {
   Supply sum{stream.has_open_producers()};
   if (stream.has_losses() && !graph_.context.awaits_clients)
-    add(sum, {false, stream.awaits(), stream.will_end() ? never : stream.replacement_timeout()});
+    add(sum, {false, stream.wait_reason(), stream.will_end() ? never : stream.replacement_timeout()});
   add_open_routes(sum, stream);
   return sum;
 }
 
-// A worker's open producer sends more only if its input gets more.
+// A worker's open producer does not count as active by itself, because it sends more only if its input gets
+// more.
 LostProducers::Supply LostProducers::supply_into(const Queue& queue) {
   const StreamTracker& stream = *queue.destination->stream;
   const auto inputs = inputs_.find(queue.name);
-  // The gateway passes the end on for a dynamic group's dead worker.
+  // The gateway will end the stream on behalf of a dynamic group's dead worker.
   const auto will_end = [&](const std::string& input) {
     return graph_.queues.at(input).in_dynamic_group && graph_.queues.at(input).store->end_is_next();
   };
   if (inputs != inputs_.end() && !stream.lacks_messages() && std::ranges::any_of(inputs->second, will_end))
     return {true};
-  if (inputs == inputs_.end() || !stream.has_open_producers() || graph_.workers.has_own_source(queue))
+  if (inputs == inputs_.end() || !stream.has_open_producers() ||
+      graph_.workers.has_independent_producer(queue))
     return supply_into(stream);
   Supply sum;
   add_open_routes(sum, stream);
@@ -79,9 +83,9 @@ std::vector<std::string> LostProducers::feeders_of(const std::string& name) cons
   return feeders;
 }
 
-LostProducers::Supply LostProducers::work_out(const std::string& name) {
+LostProducers::Supply LostProducers::compute_supply(const std::string& name) {
   if (const auto group = graph_.groups.find(name); group != graph_.groups.end()) {
-    Supply sum{group->second.merge->size() > 0 && group->second.merge->awaits().empty()};
+    Supply sum{group->second.merge->size() > 0 && group->second.merge->wait_reason().empty()};
     for (const auto& member : group->second.merge->members()) {
       if (!member->end_is_next()) add(sum, supply_of(entity_of_key(member->key).second));
     }
@@ -91,20 +95,20 @@ LostProducers::Supply LostProducers::work_out(const std::string& name) {
   const bool is_channel = channel != graph_.channels.end();
   const Queue& queue = is_channel ? channel->second.inbox : graph_.queues.at(name);
   Supply sum = is_channel ? from_link(channel->second) : supply_into(queue);
-  // A batch that is not full waits for more as well.
-  const bool moves = queue.store->size() > 0 && queue.store->awaits().empty();
+  // Messages that wait for their batch to fill do not count as moving.
+  const bool moves = queue.store->size() > 0 && queue.store->wait_reason().empty();
   sum.active = sum.active || moves || queue.store->ends() > 0;
   return sum;
 }
 
-// A chain of routes may be longer than the stack allows, so the feeders are worked out first, in a loop.
-// Workers may form a cycle, in which a queue that is not worked out yet counts as active.
+// Visits the feeders first, without recursion, because a chain of routes may be deeper than the stack allows.
+// Workers may form a cycle, so a queue that is still being visited counts as active.
 const LostProducers::Supply& LostProducers::supply_of(const std::string& name) {
   for (std::vector<std::pair<std::string, bool>> open{{name, false}}; !open.empty();) {
     const auto [current, has_feeders] = std::move(open.back());
     open.pop_back();
     if (has_feeders) {
-      found_[current] = work_out(current);
+      found_[current] = compute_supply(current);
     } else if (found_.try_emplace(current, Supply{true}).second) {
       open.emplace_back(current, true);
       for (std::string& feeder : feeders_of(current)) open.emplace_back(std::move(feeder), false);
@@ -119,18 +123,18 @@ std::string LostProducers::text_for(const std::string& name) {
   return supply.active ? "" : supply.loss;
 }
 
-Heartbeat LostProducers::pulse_for(const GatewayChannel& channel) {
+Heartbeat LostProducers::heartbeat_for(const GatewayChannel& channel) {
   const Supply supply = supply_into(*channel.destination->stream);
   if (supply.active || channel.sender->load() > 0) return {"", true};
   if (supply.loss.empty()) return {};
   constexpr Seconds year{365.0 * 24 * 3600};
-  return {supply.loss, false, static_cast<std::int64_t>(std::min(supply.patience, year).count() * 1000)};
+  return {supply.loss, false, static_cast<std::int64_t>(std::min(supply.timeout, year).count() * 1000)};
 }
 
-void LostProducers::tell_consumers(Clock::time_point now) {
+void LostProducers::notify_consumers(Clock::time_point now) {
   for (const auto& [name, queue] : graph_.queues) {
     for (Consumer* consumer : queue.consumers->all())
-      consumer->report_loss(text_for(name), supply_of(name).patience, now);
+      consumer->report_loss(text_for(name), supply_of(name).timeout, now);
   }
 }
 

@@ -1,4 +1,9 @@
-// A producer's ring, as the inlet of its source, and what the producer may be told of its messages.
+// The gateway's side of a producer. It reads the producer's ring of message descriptors, and reports back
+// which messages are admitted, stored and freed.
+//
+// A queue's only producer is promised the queue's free slots in advance, so that its `send` finishes without
+// a round trip. The gateway must admit a promised message even if the queue has filled up or the gateway is
+// stopping.
 #include <nlohmann/json.hpp>
 #include <optional>
 
@@ -8,15 +13,16 @@
 namespace troupe::gateway {
 namespace {
 
-// Past this, a producer that does not read which of its messages are freed is not read either.
+// The gateway stops reading from a producer that leaves this many reports of freed messages unread.
 constexpr std::size_t max_unread_reports = 1U << 20;
-// Bounds how far a producer that comes back can overfill its queue.
+// Bounds how far a reconnecting producer can overfill its queue.
 constexpr std::uint64_t max_readmitted = 1U << 20;
 
+/// The Inlet of the source that feeds the producer's queue. Its life cycle is `fsm::producer_table`.
 class Producer final : public Client, public Inlet, public Persistent {
  public:
-  Producer(Graph& graph, std::uint64_t number, std::shared_ptr<Connection> connection, Queue& its_queue)
-      : Client(graph, number, std::move(connection), its_queue),
+  Producer(Graph& graph, std::uint64_t number, std::shared_ptr<Connection> connection, Queue& target)
+      : Client(graph, number, std::move(connection), target),
         Persistent(context_.changes),
         store_(*queue.store),
         stream_(*queue.destination->stream),
@@ -24,7 +30,7 @@ class Producer final : public Client, public Inlet, public Persistent {
         pool_(std::make_shared<Pool>(
             ++context_.last_pool,
             SingleWriterMemory::open(std::move(connection_->memory), request().pool_bytes))),
-        rings_(board_.memory.get(), pool_->memory.memory.get()) {
+        rings_(gateway_memory_.memory.get(), pool_->memory.memory.get()) {
     pool_->owned = true;
   }
 
@@ -32,17 +38,17 @@ class Producer final : public Client, public Inlet, public Persistent {
     source_ = Source::make(context_, title(), self);
     source_->route(queue.destination);
     join_stream();
-    saved_ = committed_ = synced_ = first_;
-    readmitted_ = std::min(request().admitted - std::min(request().admitted, first_), max_readmitted);
+    saved_ = committed_ = synced_ = base_sequence_;
+    readmitted_ = std::min(request().admitted - std::min(request().admitted, base_sequence_), max_readmitted);
     note_change();
     publish_progress();
-    promise();
-    enter(first_);
+    extend_promise();
+    finish_attach(base_sequence_);
   }
 
   Entry* peek() override {
     if (front_) return &*front_;
-    return gone() || !has_news() ? nullptr : read_front();
+    return detached() || !has_input() ? nullptr : read_front();
   }
 
   Entry pop() override {
@@ -59,9 +65,10 @@ class Producer final : public Client, public Inlet, public Persistent {
     return entry;
   }
 
-  void pop_run(std::size_t most, std::vector<Entry>& run) override {
+  void pop_run(std::size_t max_count, std::vector<Entry>& run) override {
     if (!may_send_more()) return;
-    for (most = std::min<std::size_t>(most, rings_.known_unread()); most > 0; --most, rings_.pop()) {
+    for (max_count = std::min<std::size_t>(max_count, rings_.known_unread()); max_count > 0;
+         --max_count, rings_.pop()) {
       const MessageDescriptor descriptor = rings_.front();
       if (descriptor.flags != 0 || !within_limits(descriptor) || !within_pool(descriptor)) break;
       run.push_back(admit(descriptor));
@@ -70,54 +77,56 @@ class Producer final : public Client, public Inlet, public Persistent {
   }
 
   [[nodiscard]] bool promised() const override { return rings_.read() < std::max(promised_, readmitted_); }
-  [[nodiscard]] std::string awaits() const override { return held_back() ? changes_.disk_error : ""; }
-  void fail(const Error& cause) override { dismiss(cause); }
+  [[nodiscard]] std::string wait_reason() const override {
+    return waits_for_disk() ? changes_.disk_error : "";
+  }
+  void fail(const Error& cause) override { disconnect(cause); }
 
-  [[nodiscard]] bool gone() const override { return machine_.state() == State::detached; }
+  [[nodiscard]] bool detached() const override { return machine_.state() == State::detached; }
 
   bool poll() override {
-    if (connection_->ended()) bar();
-    if (!pool_->has_results && told_read_ != rings_.read())
+    if (connection_->ended()) close_admission();
+    if (!pool_->has_results && published_read_ != rings_.read())
       pool_->has_results = workers_.consumes(request().process);
-    const bool advanced = promise() || told_read_ != rings_.read();
+    const bool advanced = extend_promise() || published_read_ != rings_.read();
     if (advanced) rings_.publish_read();
-    told_read_ = rings_.read();
+    published_read_ = rings_.read();
     serve_requests();
-    const bool reported = report();
+    const bool reported = report_freed();
     const bool progressed = publish_progress();
     const bool flushed = answer_flush();
-    const bool told = advanced || reported || progressed || flushed;
-    if (told && rings_.must_wake()) connection_->ring_doorbell();
+    const bool published = advanced || reported || progressed || flushed;
+    if (published && rings_.must_wake()) connection_->ring_doorbell();
 
     if (!admits() && !promised()) {
       if (machine_.fire(Event::drained, *this) == Action::notify)
         connection_->send(AdmissionClosed{}, nullptr);
-      if (connection_->ended()) leave();
-    } else if (source_->state() == Source::State::idle && has_news()) {
+      if (connection_->ended()) detach();
+    } else if (source_->state() == Source::State::idle && has_input()) {
       source_->wake();
       return true;
     }
-    return told;
+    return published;
   }
 
-  void bar() override {
-    if (gone() || machine_.fire(Event::close_admission, *this) != Action::revoke_promise) return;
-    revoke();
+  void close_admission() override {
+    if (detached() || machine_.fire(Event::close_admission, *this) != Action::revoke_promise) return;
+    revoke_promise();
     readmitted_ = std::min(readmitted_, rings_.other().written.load(std::memory_order_acquire));
     if (!promised()) drop_front();
   }
 
   void admit_promised() override {
-    // A stream that ends opens its early producers, which the same checkpoint must store.
+    // When a stream ends, its early producers become open ones. The same checkpoint must store both changes.
     if (early_ && !stream_.is_early(identity_)) {
       early_ = false;
       note_change();
     }
-    if (!gone() && promised()) keep_promise();
+    if (!detached() && promised()) keep_promise();
   }
 
   void freeze_pool() override {
-    report();
+    report_freed();
     pool_->owned = false;
   }
 
@@ -127,16 +136,16 @@ class Producer final : public Client, public Inlet, public Persistent {
 
   [[nodiscard]] Summary summary() const override {
     Summary summary{"", pool_->messages(), messages_, {source_.get()}};
-    if (source_->refuser() == nullptr && !held_back() && is_short_of_room()) {
-      summary.blame = {nullptr, title() + " has filled its pool, with loans and " +
-                                    std::to_string(pool_->messages()) + " messages that are still held"};
+    if (source_->refusing_router() == nullptr && !waits_for_disk() && is_short_of_room()) {
+      summary.blocked_by = {nullptr, title() + " has filled its pool, with loans and " +
+                                         std::to_string(pool_->messages()) + " messages that are still held"};
     }
     return summary;
   }
 
   void save(Checkpoint& /*checkpoint*/) override {
     saved_ = sequence();
-    if (gone()) return;
+    if (detached()) return;
     const bool open = stream_.is_open(identity_);
     const bool early = stream_.is_early(identity_);
     changes_.set_value(producer_key(identity_),
@@ -166,26 +175,28 @@ class Producer final : public Client, public Inlet, public Persistent {
   /// Whether the gateway admits messages beyond the promised ones.
   [[nodiscard]] bool admits() const { return machine_.state() == State::open; }
 
-  /// The number of the last descriptor that was admitted.
-  [[nodiscard]] std::uint64_t sequence() const { return first_ + rings_.read(); }
+  /// The producer's sequence number of the last descriptor that was admitted.
+  [[nodiscard]] std::uint64_t sequence() const { return base_sequence_ + rings_.read(); }
 
   void note_change() {
-    if (store_.stores()) mark_changed();
+    if (store_.is_stored()) mark_changed();
   }
 
   void join_stream() {
     const nlohmann::json known = changes_.value(producer_key(identity_));
-    first_ = std::max(request().committed, known.is_null() ? 0 : known.at("sequence").get<std::uint64_t>());
+    base_sequence_ =
+        std::max(request().committed, known.is_null() ? 0 : known.at("sequence").get<std::uint64_t>());
     const std::string role = known.is_null() ? "" : known.at("role");
     if (request().ended || role == "finished") return;
     const bool is_worker = !workers_.inputs(request().process, queue).empty();
-    // It came after the last checkpoint, in which the stream was complete, so it belongs to the next one.
+    // The last checkpoint has a complete stream and does not know this producer, so the producer belongs to
+    // the next stream.
     if (role.empty() && !is_worker && context_.awaits_clients && stream_.was_complete()) stream_.end_now();
     early_ = role == "early" || (is_worker && role.empty() && stream_.was_ended_by(request().process));
     stream_.add_producer(identity_, early_);
     if (role == "absent") stream_.replace_loss(known.at("worker"));
-    // One that reconnects and is unknown came after the last checkpoint, so that has not seen it replace
-    // anyone.
+    // A producer that the journal does not know may replace a dead one. That includes one that reconnects: it
+    // attached after the last checkpoint, which therefore has not recorded the replacement.
     if (role.empty() && !early_) stream_.replace_loss(false);
   }
 
@@ -194,11 +205,11 @@ class Producer final : public Client, public Inlet, public Persistent {
   }
 
   Entry admit(const MessageDescriptor& descriptor) {
-    if (tally_ == nullptr || tally_->key.generation != descriptor.pool) {
-      tally_ = &context_.tallies.open({identity_, descriptor.pool});
-      tally_->trusts_checkpoints = store_.stores();
+    if (flush_tracker_ == nullptr || flush_tracker_->key.generation != descriptor.pool) {
+      flush_tracker_ = &context_.flush_trackers.open({identity_, descriptor.pool});
+      flush_tracker_->trusts_checkpoints = store_.is_stored();
     }
-    return pool_->admit(descriptor, tally_, static_cast<std::uint32_t>(sequence()));
+    return pool_->admit(descriptor, flush_tracker_, static_cast<std::uint32_t>(sequence()));
   }
 
   Entry* read_front() {
@@ -212,46 +223,48 @@ class Producer final : public Client, public Inlet, public Persistent {
     return &front_.emplace(admit(descriptor));
   }
 
-  // It was never admitted, so its producer must not hear that it is freed.
+  // Drops the peeked entry. It was never admitted, so the producer must not be told that its memory is free.
   void drop_front() {
     const bool owned = std::exchange(pool_->owned, false);
     front_.reset();
     pool_->owned = owned;
   }
 
-  // On a full disk a worker still sends, since only consumers can make room there.
-  [[nodiscard]] bool held_back() const {
-    return changes_.congested() && store_.stores() &&
-           (changes_.behind() || !workers_.consumes(request().process));
+  // Producers wait while the disk is behind or full. On a full disk workers go on, because only their
+  // acknowledgements can free space.
+  [[nodiscard]] bool waits_for_disk() const {
+    return changes_.congested() && store_.is_stored() &&
+           (changes_.disk_is_behind() || !workers_.consumes(request().process));
   }
   [[nodiscard]] bool may_send_more() const {
-    return admits() && pool_->freed.size() < max_unread_reports && !held_back();
+    return admits() && pool_->freed.size() < max_unread_reports && !waits_for_disk();
   }
   [[nodiscard]] bool is_short_of_room() const {
     return rings_.other().short_of_room.load(std::memory_order_relaxed) != 0;
   }
 
-  bool has_news() {
+  bool has_input() {
     if (!admits() && !promised()) return false;
     if (rings_.can_read()) return promised() || may_send_more();
     if (!admits()) throw Error(ErrorCode::protocol, "it took back what it had sent");
     return false;
   }
 
-  // It may wait for a checkpoint to free its pool, to sync what it has sent, or to store that it has closed.
+  // Handles what the producer asks for through shared memory: to close, to free its pool by a checkpoint, or
+  // to sync what it has sent.
   void serve_requests() {
-    const RingCounters& wishes = rings_.other();
-    const bool closes = wishes.closed.load(std::memory_order_acquire) != 0 && !rings_.can_read();
+    const RingCounters& requests = rings_.other();
+    const bool closes = requests.closed.load(std::memory_order_acquire) != 0 && !rings_.can_read();
     const bool has_just_closed = closes && !std::exchange(closed_, true);
     if (has_just_closed) {
       stream_.remove_producer(identity_);
       workers_.wake_inputs(request().process);
     }
-    if (!store_.stores()) return;
+    if (!store_.is_stored()) return;
     if (committed_ < sequence() && is_short_of_room()) changes_.pool_is_full = true;
     const std::uint64_t wanted = store_.config.durability == Durability::power
                                      ? sequence()
-                                     : wishes.synced.load(std::memory_order_acquire);
+                                     : requests.synced.load(std::memory_order_acquire);
     const bool wants_sync = wanted <= sequence() && wanted > std::max(synced_, sync_requested_);
     if (!wants_sync && !(has_just_closed && sequence() > 0)) return;
     mark_changed();
@@ -260,17 +273,17 @@ class Producer final : public Client, public Inlet, public Persistent {
   }
 
   bool publish_progress() {
-    if (!store_.stores()) committed_ = synced_ = sequence();
+    if (!store_.is_stored()) committed_ = synced_ = sequence();
     const auto publish = [](RingCounters::Counter& word, std::uint64_t value) {
       if (word.load(std::memory_order_relaxed) == value) return 0;
       word.store(value, std::memory_order_release);
       return 1;
     };
-    RingCounters& board = rings_.own();
-    int changes = publish(board.durability, static_cast<std::uint64_t>(store_.config.durability));
-    changes += publish(board.committed, committed_);
-    changes += publish(board.synced, synced_);
-    changes += publish(board.closed, closed_ && changes_.synced(last_sync_) ? 1 : 0);
+    RingCounters& counters = rings_.own();
+    int changes = publish(counters.durability, static_cast<std::uint64_t>(store_.config.durability));
+    changes += publish(counters.committed, committed_);
+    changes += publish(counters.synced, synced_);
+    changes += publish(counters.closed, closed_ && changes_.synced(last_sync_) ? 1 : 0);
     return changes > 0;
   }
 
@@ -280,17 +293,17 @@ class Producer final : public Client, public Inlet, public Persistent {
         rings_.other().flush_sequence.load(std::memory_order_relaxed) > sequence())
       return false;
     const FlushKey key{identity_, static_cast<std::uint32_t>(generation)};
-    const std::optional<FailureCounts> failures = context_.tallies.outcome(key);
+    const std::optional<FailureCounts> failures = context_.flush_trackers.outcome(key);
     if (!failures) return false;
-    if (tally_ != nullptr && tally_->key == key) tally_ = nullptr;
-    context_.tallies.forget(key);
+    if (flush_tracker_ != nullptr && flush_tracker_->key == key) flush_tracker_ = nullptr;
+    context_.flush_trackers.forget(key);
     rings_.own().dead_lettered.store(failures->dead_lettered, std::memory_order_relaxed);
     rings_.own().dropped.store(failures->dropped, std::memory_order_relaxed);
     rings_.own().flush_generation.store(flushed_ = generation, std::memory_order_release);
     return true;
   }
 
-  bool report() {
+  bool report_freed() {
     std::vector<Freed>& freed = pool_->freed;
     const std::size_t count = freed.empty() ? 0 : std::min<std::size_t>(freed.size(), rings_.room());
     if (count == 0) return false;
@@ -300,21 +313,24 @@ class Producer final : public Client, public Inlet, public Persistent {
     return true;
   }
 
-  // Nobody else can take the free places of a queue that has one feeder. True if the promise has grown.
-  bool promise() {
+  // Promises the queue's free slots to the producer, if nothing else can fill them. Returns true if the
+  // promise has grown.
+  bool extend_promise() {
     if (!may_send_more() || !stream_.has_one_feeder() || !stream_.is_open(identity_) ||
         store_.config.max_bytes > 0 || queue.has_other_feeders) {
-      revoke();
+      revoke_promise();
       return false;
     }
-    const std::uint64_t limit = rings_.read() + std::min<std::uint64_t>(store_.free_places(), ring_slots);
+    const std::uint64_t limit = rings_.read() + std::min<std::uint64_t>(store_.free_slots(), ring_slots);
     if (limit <= promised_) return false;
     promising_ = true;
     rings_.own().promised.store(promised_ = limit, std::memory_order_relaxed);
     return true;
   }
 
-  void revoke() {
+  // The fence pairs with the producer's: every message that the producer counted as promised is visible in
+  // `written`.
+  void revoke_promise() {
     if (!std::exchange(promising_, false)) return;
     rings_.own().promised.store(0, std::memory_order_relaxed);
     std::atomic_thread_fence(std::memory_order_seq_cst);
@@ -335,12 +351,12 @@ class Producer final : public Client, public Inlet, public Persistent {
     log(LogLevel::info, error.what());
   }
 
-  void part() override {
-    bar();
+  void on_detach() override {
+    close_admission();
     machine_.fire(Event::detach, *this);
     keep_promise();
     rings_.publish_read();
-    report();
+    report_freed();
     publish_progress();
     pool_->owned = false;
     front_.reset();
@@ -350,12 +366,12 @@ class Producer final : public Client, public Inlet, public Persistent {
       log(LogLevel::info, title() + " has died");
       stream_.count_loss(workers_.note_death(request().process, queue));
     }
-    // Nobody could send these again now.
+    // The producer can no longer resend its unsaved messages, so store them now.
     if (committed_ < sequence() && !context_.stopped) changes_.request_sync();
     stream_.remove_producer(identity_);
     workers_.wake_inputs(request().process);
     changes_.erase_value(producer_key(identity_));
-    context_.tallies.forget_owner(identity_);
+    context_.flush_trackers.forget_owner(identity_);
     source_->route(std::vector<std::shared_ptr<Router>>());
     context_.loop.tell(*std::exchange(source_, nullptr), Close{});
   }
@@ -368,29 +384,33 @@ class Producer final : public Client, public Inlet, public Persistent {
   Rings<Freed, MessageDescriptor> rings_;
   ActorRef<Source> source_;
   std::optional<Entry> front_;
-  /// Of the generation that it sent last.
-  FlushTracker* tally_ = nullptr;
+  /// The tracker of the flush generation that the producer sent last.
+  FlushTracker* flush_tracker_ = nullptr;
+  /// The last generation whose flush was answered.
   std::uint64_t flushed_ = 0;
   std::uint64_t messages_ = 0;
 
   // Positions in the ring.
-  std::uint64_t told_read_ = 0;
+  std::uint64_t published_read_ = 0;
   std::uint64_t promised_ = 0;
-  /// The gateway's last run had admitted these, so they get in though the queue may be full.
+  /// The gateway's last run admitted the messages up to here, so they get in even if the queue is full.
   std::uint64_t readmitted_ = 0;
 
-  // The producer's own numbers, which go on across connections.
-  /// The last one before this ring.
-  std::uint64_t first_ = 0;
+  // The producer's sequence numbers, which continue across reconnections.
+  /// The last message before this connection's ring.
+  std::uint64_t base_sequence_ = 0;
   std::uint64_t saved_ = 0;
   std::uint64_t committed_ = 0;
   std::uint64_t synced_ = 0;
   std::uint64_t sync_requested_ = 0;
 
+  /// The number of the last checkpoint that this producer asked to have synced.
   std::uint64_t last_sync_ = 0;
-  /// As of the last checkpoint.
+  /// Whether the stream counted this producer as early at the last checkpoint.
   bool early_ = false;
+  /// A promise is on offer in shared memory.
   bool promising_ = false;
+  /// The program has closed its producer. This can happen in any state of the life cycle.
   bool closed_ = false;
 };
 

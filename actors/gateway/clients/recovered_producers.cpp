@@ -21,13 +21,13 @@ std::string producer_key(std::uint64_t producer) {
   return std::string(producer_prefix) + std::to_string(producer);
 }
 
-void await_earlier_producers(Graph& graph) {
+void await_recovered_producers(Graph& graph) {
   ChangeTracker& changes = graph.context.changes;
   for (const std::string& key : producer_keys(changes)) {
     nlohmann::json known = changes.value(key);
     const auto queue = graph.queues.find(known.at("queue"));
     if (queue == graph.queues.end() || known.at("role") != "open") continue;
-    queue->second.destination->stream->note_earlier_producer();
+    queue->second.destination->stream->note_recovered_producer();
     if (known.at("sequence") == 0) continue;
     queue->second.destination->stream->count_loss(known.at("worker"));
     known["role"] = "absent";
@@ -35,15 +35,16 @@ void await_earlier_producers(Graph& graph) {
   }
 }
 
-void forget_earlier_producers(GatewayContext& context, const std::vector<std::shared_ptr<Client>>& clients) {
+void forget_recovered_producers(GatewayContext& context,
+                                const std::vector<std::shared_ptr<Client>>& clients) {
   std::set<std::string> present;
   for (const auto& client : clients) present.insert(producer_key(client->request().producer));
   for (const std::string& key : producer_keys(context.changes)) {
     if (!present.contains(key)) context.changes.erase_value(key);
   }
-  context.tallies.for_each([&](const FlushTracker& tally) {
-    if (tally.upstream.empty() && !present.contains(producer_key(tally.key.owner)))
-      context.tallies.forget(tally.key);
+  context.flush_trackers.for_each([&](const FlushTracker& tracker) {
+    if (tracker.upstream.empty() && !present.contains(producer_key(tracker.key.owner)))
+      context.flush_trackers.forget(tracker.key);
   });
 }
 

@@ -1,16 +1,19 @@
-// What a gateway remembers of the producers of its last run, so that they can go on where they were.
+// Handles the producers that were connected when the gateway last ran. The gateway's journal on disk has each
+// one's queue and sequence number, so that it can reconnect and continue where it was.
 #pragma once
 
 #include "actors/gateway/clients/client.hpp"
 
 namespace troupe::gateway {
 
-/// The key under which the journal keeps a producer's state.
+/// The journal key of the state of the producer with this id.
 std::string producer_key(std::uint64_t producer);
 
-/// After a restart, the producers that were open count as dead until they come back.
-void await_earlier_producers(Graph& graph);
-/// Forgets those that are not among the clients, once they would have given up.
-void forget_earlier_producers(GatewayContext& context, const std::vector<std::shared_ptr<Client>>& clients);
+/// Called at startup. A producer that was in the middle of a stream counts as dead until it reconnects, so
+/// that its stream cannot end as complete without it.
+void await_recovered_producers(Graph& graph);
+/// Erases the stored state of producers that are not among `clients`. Call it once their time to reconnect is
+/// over.
+void forget_recovered_producers(GatewayContext& context, const std::vector<std::shared_ptr<Client>>& clients);
 
 }  // namespace troupe::gateway

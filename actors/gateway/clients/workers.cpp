@@ -7,7 +7,8 @@
 namespace troupe::gateway {
 namespace {
 
-// One process that runs several stages makes each seem to feed all the others, which may be a loop.
+// Limits how often a "no result" marker is forwarded. When one process runs several stages of a pipeline,
+// each stage seems to feed all the others, which may form a cycle.
 constexpr int max_stages = 8;
 
 std::string outputs_key(const std::string& input) { return "queue-outputs/" + input; }
@@ -62,7 +63,7 @@ std::set<std::string> Workers::known_outputs(const std::string& input) const {
 void Workers::set_known_outputs(const Queue& input, const std::set<std::string>& outputs) {
   ++graph_.context.topology;
   volatile_outputs_.erase(input.name);
-  if (outputs.empty() || !input.store->stores()) {
+  if (outputs.empty() || !input.store->is_stored()) {
     graph_.context.changes.erase_value(outputs_key(input.name));
     if (!outputs.empty()) volatile_outputs_[input.name] = outputs;
   } else {
@@ -84,8 +85,9 @@ bool Workers::reaches(const std::string& from, const std::string& to, bool throu
   return seen.contains(to);
 }
 
-// A process that fills the start of a pipeline and reads its end is no worker. Its producer's queue leads to
-// its consumer's: by routes, or through other workers from a queue that numbers the transactions.
+// A process that fills the start of a pipeline and reads its end is not a worker. It is recognised because
+// its producer's queue leads to its consumer's queue: by routes, or also through other workers if the
+// producer's queue assigns the transaction numbers.
 const std::vector<Queue*>& Workers::outputs(const Queue& input) {
   if (std::exchange(topology_, graph_.context.topology) != topology_) outputs_.clear();
   const auto [known, is_new] = outputs_.try_emplace(&input);
@@ -121,7 +123,8 @@ std::vector<Queue*> Workers::inputs(std::uint64_t process, const Queue& output) 
   return found;
 }
 
-// An input with several outputs gives its end again after a restart, since the others may still need it.
+// An input with several outputs delivers its end again after a restart, because the other outputs may still
+// need it.
 void Workers::note_end(std::uint64_t process, std::uint64_t producer, const Queue& output) {
   StreamTracker& stream = *output.destination->stream;
   if (!stream.is_open(producer) && !stream.is_early(producer)) return;
@@ -132,7 +135,7 @@ void Workers::note_end(std::uint64_t process, std::uint64_t producer, const Queu
   }
 }
 
-bool Workers::has_own_source(const Queue& output) {
+bool Workers::has_independent_producer(const Queue& output) {
   return std::ranges::any_of(processes_, [&](const auto& named) {
     const auto is_open = [&](const Client* producer) {
       return output.destination->stream->is_open(producer->request().producer);
@@ -149,7 +152,7 @@ bool Workers::owes_end(std::uint64_t process, const Queue& input) {
          });
 }
 
-bool Workers::holds_up_end(std::uint64_t process, const Queue& input) {
+bool Workers::delays_end(std::uint64_t process, const Queue& input) {
   return std::ranges::any_of(outputs(input), [&](const Queue* output) {
     const StreamTracker& stream = *output->destination->stream;
     const auto is_open = [&](const Client* producer) { return stream.is_open(producer->request().producer); };
@@ -165,7 +168,8 @@ const Queue* Workers::unfinished_output(const Queue& input) {
   return found == outputs(input).end() ? nullptr : *found;
 }
 
-// Between two streams a worker has no producer open. A dynamic group ends only when all its jobs are done.
+// A worker has no producer open between two streams, so the output must ask whether its inputs have more
+// work. Members of a dynamic group are left out, because such a group ends only when all its jobs are done.
 std::string Workers::awaited_input(const Queue& output) {
   for (const auto& [name, input] : graph_.queues) {
     const bool has_more = input.store->load() > 0 || input.store->ends() > 0;

@@ -44,7 +44,8 @@ void ChannelReceiver::close() {
   pool_->owned = false;
 }
 
-// A message counts as received only once it has left this inlet, so one that has not is sent again.
+// A message counts as received only once the source has popped it. So the current record can be dropped here,
+// and the sender sends it again.
 void ChannelReceiver::drop_link() {
   std::exchange(peer_link_, nullptr)->close();
   if (descriptor_ && !entry_ && is_message(*header_)) pool_->freed.push_back({descriptor_->handle});
@@ -55,7 +56,7 @@ void ChannelReceiver::drop_link() {
   offset_ = 0;
 }
 
-void ChannelReceiver::lose_link(const std::string& why) {
+void ChannelReceiver::on_link_lost(const std::string& why) {
   if (machine_.fire(Event::lost, *this) != Action::suspend) return;
   log(LogLevel::info, fmt::format("{} has lost its link: {}", title_, why));
   drop_link();
@@ -64,29 +65,29 @@ void ChannelReceiver::lose_link(const std::string& why) {
 
 void ChannelReceiver::on_link_event() {
   if (!connected() && peer_link_->port().front() != nullptr) {
-    const Resume greeting = peer_link_->take_resume();
-    if (machine_.fire(Event::handshake, *this) == Action::resume) resume(greeting);
+    const Resume handshake = peer_link_->take_resume();
+    if (machine_.fire(Event::handshake, *this) == Action::resume) resume(handshake);
   }
   wake(source);
 }
 
-void ChannelReceiver::resume(const Resume& greeting) {
-  if (std::exchange(sender_, greeting.sender) != greeting.sender) {
+void ChannelReceiver::resume(const Resume& handshake) {
+  if (std::exchange(sender_, handshake.sender) != handshake.sender) {
     progress_ = {};
     saved_ = written_ = 0;
   }
   unclaimed_.clear();
-  context_.tallies.for_each([&](const FlushTracker& tally) {
-    if (tally.upstream == name_) unclaimed_.insert(tally.key);
+  context_.flush_trackers.for_each([&](const FlushTracker& tracker) {
+    if (tracker.upstream == name_) unclaimed_.insert(tracker.key);
   });
-  peer_link_->put(greeting);
+  peer_link_->put(handshake);
   if (const auto actor = source.lock()) context_.loop.tell(*actor, Recover{});
 }
 
 Entry* ChannelReceiver::peek() {
   while (connected() && !context_.draining() && !context_.stopped && !entry_) {
-    paused_ = !header_ && changes_.congested();
-    if (paused_ || (header_ && !descriptor_ && !find_room())) return nullptr;
+    waits_for_disk_ = !header_ && changes_.congested();
+    if (waits_for_disk_ || (header_ && !descriptor_ && !find_room())) return nullptr;
     if (descriptor_ && std::ranges::all_of(unfilled_, &std::span<std::byte>::empty)) {
       complete();
       continue;
@@ -100,7 +101,7 @@ Entry* ChannelReceiver::peek() {
   return entry_ && !context_.stopped ? &*entry_ : nullptr;
 }
 
-// True at the frame's end.
+// Reads a record's header, or more of its body. Returns true if the frame is used up.
 bool ChannelReceiver::read_from(const Frame& frame) {
   if (header_) {
     for (std::span<std::byte>& part : unfilled_) {
@@ -143,7 +144,8 @@ bool ChannelReceiver::find_room() {
   return true;
 }
 
-// The same producer's messages may come by several channels, or come back to its own gateway.
+// Mixes the channel into the key, because one producer's messages may arrive by several channels, or come
+// back to the producer's own gateway.
 FlushKey ChannelReceiver::local_key(std::uint64_t owner, std::uint32_t generation) const {
   const std::uint64_t channel = std::uint64_t{1} + static_cast<std::uint32_t>(key_.local_tag) +
                                 (static_cast<std::uint64_t>(key_.peer_rank) << 32);
@@ -152,13 +154,13 @@ FlushKey ChannelReceiver::local_key(std::uint64_t owner, std::uint32_t generatio
 
 void ChannelReceiver::complete() {
   const bool is_repeat = header_->serial < progress_.received;
-  FlushTracker* tally = nullptr;
+  FlushTracker* tracker = nullptr;
   if (header_->owner != 0 && is_message(*header_) && !is_repeat) {
-    tally = &context_.tallies.open(local_key(header_->owner, header_->generation));
-    if (tally->upstream.empty()) tally->upstream = name_;
-    if (!unclaimed_.empty()) unclaimed_.erase(tally->key);
+    tracker = &context_.flush_trackers.open(local_key(header_->owner, header_->generation));
+    if (tracker->upstream.empty()) tracker->upstream = name_;
+    if (!unclaimed_.empty()) unclaimed_.erase(tracker->key);
   }
-  entry_ = to_entry(context_, *header_, dead_letter_source_, *pool_, *descriptor_, tally);
+  entry_ = to_entry(context_, *header_, dead_letter_source_, *pool_, *descriptor_, tracker);
   if (is_repeat) pop();
 }
 
@@ -174,16 +176,16 @@ Entry ChannelReceiver::pop() {
   return *std::exchange(entry_, std::nullopt);
 }
 
-void ChannelReceiver::on_note(const FlushNote& note) {
+void ChannelReceiver::on_flush_note(const FlushNote& note) {
   const FlushKey key = local_key(note.owner, note.generation);
   if (note.kind == FlushNote::watch) watches_[key] = note;
   if (note.kind == FlushNote::keep) unclaimed_.erase(key);
   if (note.kind == FlushNote::forget) {
     watches_.erase(key);
-    context_.tallies.forget(key);
+    context_.flush_trackers.forget(key);
   }
   if (note.kind != FlushNote::forget_others) return;
-  for (const FlushKey& stale : std::exchange(unclaimed_, {})) context_.tallies.forget(stale);
+  for (const FlushKey& stale : std::exchange(unclaimed_, {})) context_.flush_trackers.forget(stale);
 }
 
 bool ChannelReceiver::poll() {
@@ -193,8 +195,8 @@ bool ChannelReceiver::poll() {
     tickets_.free(message.handle);
   }
   pool_->freed.clear();
-  const bool resumes = paused_ && !changes_.congested();
-  if (resumes) paused_ = false;
+  const bool resumes = waits_for_disk_ && !changes_.congested();
+  if (resumes) waits_for_disk_ = false;
   if (resumes || (freed && header_ && !descriptor_)) wake(source);
   if (!connected()) return freed;
   if (!watches_.empty()) answer_watches();
@@ -204,7 +206,7 @@ bool ChannelReceiver::poll() {
 void ChannelReceiver::answer_watches() {
   std::vector<FlushNote> answers;
   std::erase_if(watches_, [&](const auto& watch) {
-    const std::optional<FailureCounts> failures = context_.tallies.outcome(watch.first);
+    const std::optional<FailureCounts> failures = context_.flush_trackers.outcome(watch.first);
     const FlushNote& note = watch.second;
     if (failures) {
       answers.push_back({note.owner, note.generation, FlushNote::settled, note.serial,
@@ -217,17 +219,17 @@ void ChannelReceiver::answer_watches() {
 
 bool ChannelReceiver::report() {
   Port& port = peer_link_->port();
-  if ((!owes_report_ && told_committed_ == progress_.committed) || !port.can_put()) return false;
+  if ((!owes_report_ && reported_committed_ == progress_.committed) || !port.can_put()) return false;
   owes_report_ = false;
-  told_committed_ = progress_.committed;
+  reported_committed_ = progress_.committed;
   std::memcpy(port.slot(0), &progress_, sizeof progress_);
   port.put(FrameKind::chunk, {}, sizeof progress_);
   return true;
 }
 
-std::string ChannelReceiver::awaits() const {
+std::string ChannelReceiver::wait_reason() const {
   if (context_.draining()) return title_ + " takes no more, since its gateway is stopping";
-  if (paused_) return changes_.disk_error;
+  if (waits_for_disk_) return changes_.disk_error;
   return header_ && !descriptor_ ? fmt::format("{} has filled its pool with {} messages that are still held",
                                                title_, pool_->messages())
                                  : "";

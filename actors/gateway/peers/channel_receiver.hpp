@@ -1,5 +1,4 @@
-// The receiving side of a channel: it copies messages from the link into a pool of its own, and tells the
-// sender how far it has received them and how far it has committed them.
+// The receiving end of a gateway channel, which is a one-way connection from another gateway.
 #pragma once
 
 #include <optional>
@@ -12,22 +11,30 @@
 
 namespace troupe::gateway {
 
-class ChannelReceiver final : public Inlet, public Pollable, public Persistent, PeerLink::User {
+/// The Inlet that feeds a gateway channel's inbox queue. It copies messages from the link into a pool of its
+/// own, and reports to the sender how far it has received them and how far they are committed to disk.
+///
+/// The sender numbers its messages with serials, and resends the uncommitted ones on each new link. The
+/// receiver outlives its links, and stores its position, so it can drop the duplicates. The link's states are
+/// in `fsm::channel_receiver_table`.
+class ChannelReceiver final : public Inlet, public Pollable, public Persistent, PeerLink::Handler {
  public:
   ChannelReceiver(GatewayContext& context, std::string name, const ChannelKey& key);
 
-  /// It replaces any earlier link.
+  /// Takes a link that the sender has dialled, and drops any earlier one.
   void adopt(const std::shared_ptr<Link>& link);
-  /// Sends its last report, and ends the link.
+  /// Sends a last progress report, and ends the link.
   void close();
+  /// Stops storing the position, when an edit removes the channel.
   void erase();
+  /// Null while there is no link.
   [[nodiscard]] PeerLink* peer_link() const { return peer_link_.get(); }
 
   Entry* peek() override;
   Entry pop() override;
-  [[nodiscard]] std::string awaits() const override;
+  [[nodiscard]] std::string wait_reason() const override;
   void fail(const Error& cause) override {
-    if (machine_.state() != State::disconnected) lose_link(cause.what());
+    if (machine_.state() != State::disconnected) on_link_lost(cause.what());
   }
   bool poll() override;
 
@@ -42,6 +49,7 @@ class ChannelReceiver final : public Inlet, public Pollable, public Persistent, 
     if (context_.loop.tracing()) log_transition(*this, row);
   }
 
+  /// The actor that reads this inlet.
   std::weak_ptr<Source> source;
 
  private:
@@ -53,14 +61,17 @@ class ChannelReceiver final : public Inlet, public Pollable, public Persistent, 
 
   [[nodiscard]] bool connected() const { return machine_.state() == State::connected; }
   void on_link_event() override;
-  void on_note(const FlushNote& note) override;
-  void lose_link(const std::string& why) override;
+  void on_flush_note(const FlushNote& note) override;
+  void on_link_lost(const std::string& why) override;
   void drop_link();
-  void resume(const Resume& greeting);
+  void resume(const Resume& handshake);
   bool read_from(const Frame& frame);
+  /// Allocates pool memory for the record in `header_`. Returns false if the pool is full.
   bool find_room();
+  /// Turns the fully read record into `entry_`, or drops it if it is a duplicate.
   void complete();
   [[nodiscard]] FlushKey local_key(std::uint64_t owner, std::uint32_t generation) const;
+  /// Sends the progress to the sender if there is news and credit. Returns true if it did.
   bool report();
   void answer_watches();
 
@@ -75,28 +86,33 @@ class ChannelReceiver final : public Inlet, public Pollable, public Persistent, 
 
   fsm::ChannelReceiverMachine machine_;
   ActorRef<PeerLink> peer_link_;
+  /// The identity of the sender's outbox. A new identity means that the serials start again.
   std::uint64_t sender_ = 0;
   Progress progress_;
   /// `progress_.received` as it was at the last snapshot, and at the last commit.
   std::uint64_t saved_ = 0;
   std::uint64_t written_ = 0;
-  std::uint64_t told_committed_ = 0;
-  /// A record has come since the last report.
+  std::uint64_t reported_committed_ = 0;
+  /// A record has arrived since the last report.
   bool owes_report_ = false;
-  /// It has stopped reading, until the disk has caught up.
-  bool paused_ = false;
+  /// Reading has stopped until the disk catches up. This does not depend on the state of the link.
+  bool waits_for_disk_ = false;
 
-  /// In the link's first frame.
+  /// How many bytes of the oldest unreleased frame have been read.
   std::size_t offset_ = 0;
+  /// The header of the record that is being read. A record may span several frames.
   std::optional<storage::RecordHeader> header_;
-  /// Set once the record has room. The parts of its body that are still to come go to `unfilled_`.
+  /// Set once the record has memory in the pool. The rest of its body is copied to `unfilled_`.
   std::optional<MessageDescriptor> descriptor_;
   std::string dead_letter_source_;
   std::array<std::span<std::byte>, 3> unfilled_;
+  /// The finished record, until the source pops it.
   std::optional<Entry> entry_;
 
+  /// The flush generations that the sender wants to hear about once all their messages have settled.
   std::map<FlushKey, FlushNote> watches_;
-  /// Tallies from before this link that its sender has not mentioned yet.
+  /// Flush trackers from before this link that the sender has not mentioned yet. They are forgotten when the
+  /// sender has finished its list.
   std::set<FlushKey> unclaimed_;
 };
 

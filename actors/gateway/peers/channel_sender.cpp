@@ -28,10 +28,10 @@ void ChannelSender::tell_destination(const Message& message) {
   if (const auto actor = destination.lock()) context_.loop.tell(*actor, message);
 }
 
-void ChannelSender::keep_linked(PeerNetwork& peers, const HostPort& address, Clock::time_point now) {
+void ChannelSender::ensure_connected(PeerNetwork& peers, const HostPort& address, Clock::time_point now) {
   const bool address_changed = std::exchange(peer_, describe(address)) != peer_;
   if (address_changed) {
-    if (has_link()) lose_link("its address has changed");
+    if (has_link()) on_link_lost("its address has changed");
     next_try_ = now;
   }
   if (first_sync_ == 0) {
@@ -40,7 +40,7 @@ void ChannelSender::keep_linked(PeerNetwork& peers, const HostPort& address, Clo
   }
   if (has_link() || now < next_try_ || !context_.changes.synced(first_sync_)) return;
   if (machine_.fire(Event::timer, *this) == Action::redial && !address_changed)
-    trouble_ = "it does not answer";
+    last_error_ = "it does not answer";
   dial(peers, address);
 }
 
@@ -62,30 +62,29 @@ void ChannelSender::dial(PeerNetwork& peers, const HostPort& address) {
 void ChannelSender::on_dial_failed(const Error& cause) {
   if (machine_.fire(Event::dial_failed, *this) != Action::back_off) return;
   if (cause.code() == ErrorCode::closed) {
-    give_up_dial(fmt::format("it is not rank {}, or has no channel that receives tag {} from rank {}",
-                             key_.peer_rank, key_.peer_tag, key_.local_rank));
+    back_off(fmt::format("it is not rank {}, or has no channel that receives tag {} from rank {}",
+                         key_.peer_rank, key_.peer_tag, key_.local_rank));
   } else {
-    give_up_dial(std::string(cause.what()) + (cause.code() == ErrorCode::access_denied
-                                                  ? ". Give both gateways the same secret_file"
-                                                  : ""));
+    back_off(std::string(cause.what()) +
+             (cause.code() == ErrorCode::access_denied ? ". Give both gateways the same secret_file" : ""));
   }
   // A peer that is merely not up yet is no cause for a warning.
   if (cause.code() != ErrorCode::peer_lost && cause.code() != ErrorCode::peer_silent &&
-      !std::exchange(complained_, true))
-    log(LogLevel::warn, blame().text);
+      !std::exchange(warned_, true))
+    log(LogLevel::warn, blocked_by().text);
 }
 
-void ChannelSender::give_up_dial(const std::string& why) {
-  trouble_ = why;
+void ChannelSender::back_off(const std::string& why) {
+  last_error_ = why;
   next_try_ = deadline_after(delay_);
   delay_ = std::min(delay_ + Seconds(0.02), max_delay);
 }
 
-void ChannelSender::lose_link(const std::string& why) {
+void ChannelSender::on_link_lost(const std::string& why) {
   const Action action = machine_.fire(Event::lost, *this);
   drop_link();
-  give_up_dial(why);
-  if (action == Action::warn_and_retry) log(LogLevel::warn, blame().text);
+  back_off(why);
+  if (action == Action::warn_and_retry) log(LogLevel::warn, blocked_by().text);
   tell_destination(Fail{});
 }
 
@@ -102,7 +101,7 @@ void ChannelSender::drop_link() {
   outbox_->on_ready = nullptr;
   std::erase(outbox_->holders, this);
   watched_.clear();
-  forgotten_.clear();
+  pending_forgets_.clear();
 }
 
 void ChannelSender::on_link_opened() {
@@ -112,7 +111,7 @@ void ChannelSender::on_link_opened() {
 void ChannelSender::on_link_event() {
   Port& port = peer_link_->port();
   if (!connected() && port.front() != nullptr) on_handshake();
-  for (; port.front() != nullptr; port.release()) confirm(*port.front());
+  for (; port.front() != nullptr; port.release()) on_progress(*port.front());
   publish();
   if (const auto actor = destination.lock(); actor && has_room(0)) actor->note_room();
 }
@@ -128,19 +127,19 @@ void ChannelSender::resume() {
   outbox_->routed = true;
   outbox_->holders.push_back(this);
   outbox_->on_ready = [this] { tell_destination(Pushed{}); };
-  complained_ = false;
+  warned_ = false;
   delay_ = {};
   std::vector<FlushNote> notes;
-  context_.tallies.for_each([&](const FlushTracker& tally) {
-    if (tally.channels.contains(name_))
-      notes.push_back({tally.key.owner, tally.key.generation, FlushNote::keep});
+  context_.flush_trackers.for_each([&](const FlushTracker& tracker) {
+    if (tracker.channels.contains(name_))
+      notes.push_back({tracker.key.owner, tracker.key.generation, FlushNote::keep});
   });
   notes.push_back({.kind = FlushNote::forget_others});
   peer_link_->send(notes);
   tell_destination(Recover{});
 }
 
-void ChannelSender::confirm(const Frame& frame) {
+void ChannelSender::on_progress(const Frame& frame) {
   Progress progress;
   if (frame.header->bytes != sizeof progress) peer_link_->port().refuse("a report of the wrong size");
   std::memcpy(&progress, frame.payload, sizeof progress);
@@ -152,14 +151,15 @@ void ChannelSender::confirm(const Frame& frame) {
 }
 
 void ChannelSender::on_synced() {
-  if (!changes_.synced(tally_sync_)) mark_changed();
+  if (!changes_.synced(tracker_sync_)) mark_changed();
   release_committed();
 }
 
-// A message in the log need not wait, since a restart would send it again. Nor does any on a full disk, where
-// letting go of messages is what makes room.
+// Releases the messages that the receiver has committed, once `tracker_sync_` is synced. A message in the log
+// need not wait for that, because a restart would send it again. On a full disk none waits, because releasing
+// messages is what frees space.
 void ChannelSender::release_committed() {
-  const bool waits = !changes_.synced(tally_sync_) && changes_.disk_error.empty();
+  const bool waits = !changes_.synced(tracker_sync_) && changes_.disk_error.empty();
   for (; received_ > 0 && sent_.front().serial < committed_; --received_, sent_.pop_front()) {
     if (waits && !outbox_->in_log(sent_.front())) return;
     outbox_->unacknowledged -= sent_.front().is_message() ? 1 : 0;
@@ -174,20 +174,21 @@ void ChannelSender::publish() {
   }
 }
 
-// An end waits until it is in the log. It then keeps its serial across a restart, so it is never taken twice.
+// An end of stream is sent only once it is in the log. It then keeps its serial across a restart, so the
+// receiver never takes it twice.
 bool ChannelSender::start_record() {
   const Entry* const next = outbox_->front();
   if (next == nullptr || (next->is_end() && !outbox_->in_log(*next))) return false;
   const Entry& entry = sent_.emplace_back(outbox_->pop());
   outbox_->unacknowledged += entry.is_message() ? 1 : 0;
-  if (FlushTracker* const tally = FlushTracker::of(entry)) {
-    const auto [onward, is_new] = tally->channels.try_emplace(name_);
-    onward->second.serial = entry.serial;
-    ++onward->second.unsettled;
+  if (FlushTracker* const tracker = FlushTracker::of(entry)) {
+    const auto [downstream, is_new] = tracker->channels.try_emplace(name_);
+    downstream->second.serial = entry.serial;
+    ++downstream->second.unsettled;
     if (is_new) {
-      tally->mark_changed();
+      tracker->mark_changed();
       context_.changes.note_effect(entry);
-      tally_sync_ = changes_.request_sync();
+      tracker_sync_ = changes_.request_sync();
       mark_changed();
     }
   }
@@ -225,8 +226,8 @@ void ChannelSender::send_note(const FlushNote& note) {
   const FlushKey key{note.owner, note.generation};
   if (note.kind == FlushNote::forget) {
     watched_.erase(key);
-    forgotten_.push_back(note);
-    forgotten_.back().serial = sent_.empty() ? 0 : sent_.back().serial;
+    pending_forgets_.push_back(note);
+    pending_forgets_.back().serial = sent_.empty() ? 0 : sent_.back().serial;
     return send_due_notes();
   }
   const auto [asked, is_new] = watched_.try_emplace(key, note.serial);
@@ -237,35 +238,36 @@ void ChannelSender::send_note(const FlushNote& note) {
 void ChannelSender::send_due_notes() {
   const std::uint64_t missing = received_ < sent_.size() ? sent_[received_].serial : UINT64_MAX;
   std::vector<FlushNote> notes;
-  for (; !forgotten_.empty() && forgotten_.front().serial < missing; forgotten_.pop_front())
-    notes.push_back(forgotten_.front());
+  for (; !pending_forgets_.empty() && pending_forgets_.front().serial < missing; pending_forgets_.pop_front())
+    notes.push_back(pending_forgets_.front());
   if (!notes.empty()) peer_link_->send(notes);
 }
 
-void ChannelSender::on_note(const FlushNote& note) {
-  FlushTracker* const tally = context_.tallies.find({note.owner, note.generation});
-  if (note.kind != FlushNote::settled || tally == nullptr) return;
-  const auto onward = tally->channels.find(name_);
-  if (onward != tally->channels.end() && onward->second.serial == note.serial)
-    onward->second = {note.serial, 0, {note.dead_lettered, note.dropped}};
+void ChannelSender::on_flush_note(const FlushNote& note) {
+  FlushTracker* const tracker = context_.flush_trackers.find({note.owner, note.generation});
+  if (note.kind != FlushNote::settled || tracker == nullptr) return;
+  const auto downstream = tracker->channels.find(name_);
+  if (downstream != tracker->channels.end() && downstream->second.serial == note.serial)
+    downstream->second = {note.serial, 0, {note.dead_lettered, note.dropped}};
 }
 
 std::size_t ChannelSender::unsettled() const {
   std::size_t count = 0;
-  context_.tallies.for_each([&](const FlushTracker& tally) {
-    if (const auto onward = tally.channels.find(name_); onward != tally.channels.end())
-      count += onward->second.unsettled;
+  context_.flush_trackers.for_each([&](const FlushTracker& tracker) {
+    if (const auto downstream = tracker.channels.find(name_); downstream != tracker.channels.end())
+      count += downstream->second.unsettled;
   });
   return count;
 }
 
-BlockedBy ChannelSender::blame() const {
+BlockedBy ChannelSender::blocked_by() const {
   const std::string& title = outbox_->title;
-  if (!connected()) return {nullptr, fmt::format("{} has no link to {}: {}", title, peer_, trouble_)};
-  if (const std::string& text = peer_link_->last_pulse().blocked_by; !text.empty()) return {nullptr, text};
-  return {nullptr, on_the_way() < depth
+  if (!connected()) return {nullptr, fmt::format("{} has no link to {}: {}", title, peer_, last_error_)};
+  if (const std::string& text = peer_link_->last_heartbeat().blocked_by; !text.empty())
+    return {nullptr, text};
+  return {nullptr, in_flight() < depth
                        ? ""
-                       : fmt::format("{} waits for {} to take {} messages", title, peer_, on_the_way())};
+                       : fmt::format("{} waits for {} to take {} messages", title, peer_, in_flight())};
 }
 
 }  // namespace troupe::gateway

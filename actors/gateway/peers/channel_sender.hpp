@@ -1,6 +1,4 @@
-// The sending side of a channel. Its messages are in a store of their own, the outbox, and stay there until
-// the other gateway has committed them. So a new link, or either gateway after a restart, has all that is
-// missing.
+// The sending end of a gateway channel, which is a one-way connection to another gateway.
 #pragma once
 
 #include <map>
@@ -12,36 +10,45 @@
 
 namespace troupe::gateway {
 
+/// The Outlet of the routes that lead to a gateway channel. It dials the other gateway, and writes messages
+/// to the link as log records. The link's states are in `fsm::channel_sender_table`.
+///
+/// Messages wait in a store of their own, the outbox, until the other gateway reports them as committed (safe
+/// on its disk, or consumed). So after a lost link or a restart of either gateway, the sender still has
+/// whatever is missing. A serial is a message's position in the outbox, by which the receiver drops
+/// duplicates.
 class ChannelSender final : public Outlet,
                             public EntryHolder,
                             public Persistent,
-                            PeerLink::User,
+                            PeerLink::Handler,
                             public std::enable_shared_from_this<ChannelSender> {
  public:
   ChannelSender(GatewayContext& context, std::string name, std::shared_ptr<QueueStore> outbox,
                 const ChannelKey& key);
 
-  /// Dials, if it has no link and the time has come.
-  void keep_linked(PeerNetwork& peers, const HostPort& address, Clock::time_point now);
-  /// Ends the link, and lets go of the outbox's entries.
+  /// Called at each tick. Dials `address` if there is no link and the retry delay has passed.
+  void ensure_connected(PeerNetwork& peers, const HostPort& address, Clock::time_point now);
+  /// Ends the link or the dial, and returns uncommitted messages to the outbox.
   void close();
+  /// Null while there is no link.
   [[nodiscard]] PeerLink* peer_link() const { return peer_link_.get(); }
   [[nodiscard]] bool connected() const { return machine_.state() == State::connected; }
   [[nodiscard]] QueueStore& outbox() const { return *outbox_; }
-  /// Those that the other gateway does not have yet.
-  [[nodiscard]] std::size_t on_the_way() const { return outbox_->size() + sent_.size() - received_; }
-  /// The messages beyond the channel whose fate a connected producer has yet to hear.
+  /// The number of messages that the other gateway has not received yet.
+  [[nodiscard]] std::size_t in_flight() const { return outbox_->size() + sent_.size() - received_; }
+  /// The number of sent messages whose outcome a producer's flush has yet to learn from the other gateway.
   [[nodiscard]] std::size_t unsettled() const;
+  /// Sends a note about a producer's flush (see flush_tracker.hpp). Does nothing while disconnected.
   void send_note(const FlushNote& note);
 
-  bool has_room(std::size_t /*bytes*/) override { return on_the_way() < depth; }
-  std::size_t places() override { return depth - std::min(depth, on_the_way()); }
+  bool has_room(std::size_t /*bytes*/) override { return in_flight() < depth; }
+  std::size_t free_capacity() override { return depth - std::min(depth, in_flight()); }
   void take(Entry entry) override { outbox_->take(std::move(entry)); }
   void take_run(std::span<Entry> run) override { outbox_->take_run(run); }
   void publish() override;
   [[nodiscard]] std::size_t load() const override { return outbox_->load(); }
   [[nodiscard]] bool live() const override { return connected(); }
-  [[nodiscard]] BlockedBy blame() const override;
+  [[nodiscard]] BlockedBy blocked_by() const override;
 
   void for_each_held(const QueueStore& store, const Visit& visit) override;
 
@@ -55,7 +62,9 @@ class ChannelSender final : public Outlet,
     if (context_.loop.tracing()) log_transition(*this, row);
   }
 
+  /// The limit for `in_flight`.
   std::size_t depth = 1;
+  /// The actor in front of this outlet. It is in service only while the sender is connected.
   std::weak_ptr<Destination> destination;
 
  private:
@@ -68,16 +77,19 @@ class ChannelSender final : public Outlet,
   void on_dial_failed(const Error& cause);
   void on_link_opened() override;
   void on_link_event() override;
-  void on_note(const FlushNote& note) override;
-  void lose_link(const std::string& why) override;
-  void give_up_dial(const std::string& why);
+  void on_flush_note(const FlushNote& note) override;
+  void on_link_lost(const std::string& why) override;
+  void back_off(const std::string& why);
   void drop_link();
   void on_handshake();
   void resume();
-  void confirm(const Frame& frame);
+  /// Handles the receiver's report of what it has received and committed.
+  void on_progress(const Frame& frame);
   void release_committed();
   void send_due_notes();
+  /// Takes the next entry from the outbox to be written. Returns false if there is none to send yet.
   bool start_record();
+  /// Writes as much as fits into one frame, and returns the number of bytes.
   std::size_t fill(std::byte* slot);
   template <class Message>
   void tell_destination(const Message& message);
@@ -86,36 +98,41 @@ class ChannelSender final : public Outlet,
   std::string name_;
   std::shared_ptr<QueueStore> outbox_;
   ChannelKey key_;
-  /// It dials only once this checkpoint has stored its identity and the serials that it will use.
+  /// The sender dials only once this checkpoint has stored its identity and the serials that it will use.
   std::uint64_t first_sync_ = 0;
 
   fsm::ChannelSenderMachine machine_;
   ActorRef<PeerLink> peer_link_;
+  /// The peer's address, as text.
   std::string peer_;
-  std::string trouble_ = "it has not answered yet";
-  bool complained_ = false;
+  std::string last_error_ = "it has not answered yet";
+  /// A failed dial has been logged since the link last worked.
+  bool warned_ = false;
+  /// Numbers the dials, so that the result of an abandoned one is ignored.
   std::uint64_t dials_ = 0;
-  /// Of the next dial, or of giving this one up.
+  /// When to dial next. While a dial is under way, this is its timeout.
   Clock::time_point next_try_;
   Seconds delay_{0};
 
-  /// Written to this link, and not committed. The receiver has the first `received_` of them.
+  /// The entries that were written to this link and are not committed. The receiver has the first
+  /// `received_`.
   std::deque<Entry> sent_;
   std::size_t received_ = 0;
   /// The receiver has committed the serials below this.
   std::uint64_t committed_ = 0;
-  /// This checkpoint stores that a generation has gone on by this channel. Its messages stay until then, or
-  /// after a restart a flush would take them for acknowledged.
-  std::uint64_t tally_sync_ = 0;
+  /// The checkpoint that records which flush generations have used this channel. Their messages stay in the
+  /// outbox until it is synced. Otherwise, after a restart, a flush would take them for acknowledged.
+  std::uint64_t tracker_sync_ = 0;
   /// The record of the last entry in `sent_`, and the parts of it that are still to be written.
   storage::RecordHeader header_;
   std::array<std::span<const std::byte>, 4> unwritten_;
   bool writing_ = false;
 
-  /// The generations that this link has asked about, with the serial in the question.
+  /// The flush generations that were asked about on this link, each with the serial in the question.
   std::map<FlushKey, std::uint64_t> watched_;
-  /// Each waits for the receiver to have the record with its serial, which it could otherwise overtake.
-  std::deque<FlushNote> forgotten_;
+  /// `forget` notes that wait until the receiver has the record with their serial, because notes can overtake
+  /// records.
+  std::deque<FlushNote> pending_forgets_;
 };
 
 }  // namespace troupe::gateway

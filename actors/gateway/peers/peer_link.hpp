@@ -1,4 +1,4 @@
-// The owner of one link between two gateways. A new link gets a new one, so that nothing stale reaches it.
+// One connection between two gateways, which carries one gateway channel.
 #pragma once
 
 #include "actors/channel/port.hpp"
@@ -6,71 +6,81 @@
 
 namespace troupe::gateway {
 
-/// As the sending side sees it. The other way go only small reports.
+/// The frame slots of a link, as the sending gateway sees them. Only small reports go the other way.
 inline constexpr Geometry link_geometry{8, 4, 256U << 10};
 
+/// The actor that owns the connection's channel actor, and reports its events to a ChannelSender or a
+/// ChannelReceiver. It also exchanges heartbeats, and detects a silent peer. Each new connection gets a new
+/// PeerLink, so late events of an old connection cannot be mistaken for the new one's.
 class PeerLink final : public ChannelOwner {
  public:
-  class User {
+  /// Implemented by the sender or the receiver that uses the link.
+  class Handler {
    public:
     /// The link can carry frames. This is the first call, and `on_link_event` follows it.
     virtual void on_link_opened() {}
-    /// The link has opened, or has a frame or credit. What this throws ends it.
+    /// The link has opened, or a frame or credit has arrived. An exception from this ends the link.
     virtual void on_link_event() = 0;
-    virtual void on_note(const FlushNote& note) = 0;
-    /// The user must then call `PeerLink::close`.
-    virtual void lose_link(const std::string& why) = 0;
+    /// A note about a producer's flush has arrived. See flush_tracker.hpp.
+    virtual void on_flush_note(const FlushNote& note) = 0;
+    /// The link has failed or the peer has closed it. The handler must call `PeerLink::close`.
+    virtual void on_link_lost(const std::string& why) = 0;
 
    protected:
-    ~User() = default;
+    ~Handler() = default;
   };
 
-  static ActorRef<PeerLink> make(GatewayContext& context, User& user, const ChannelKey& key,
+  static ActorRef<PeerLink> make(GatewayContext& context, Handler& handler, const ChannelKey& key,
                                  const std::shared_ptr<Link>& link);
-  PeerLink(GatewayContext& context, User& user) : context_(context), user_(&user) {}
+  PeerLink(GatewayContext& context, Handler& handler) : context_(context), handler_(&handler) {}
 
+  /// For reading and writing the link's frames.
   [[nodiscard]] Port& port() { return *port_; }
   [[nodiscard]] std::string_view transport() const { return transport_; }
-  [[nodiscard]] const Heartbeat& last_pulse() const { return last_pulse_; }
-  /// Once a second. A pause of this gateway's own is so not held against the other.
-  void pulse(const Heartbeat& news);
-  /// Its user hears no more.
+  /// The last heartbeat that the peer sent.
+  [[nodiscard]] const Heartbeat& last_heartbeat() const { return last_heartbeat_; }
+  /// Sends a heartbeat, and fails the link if the peer has been silent for too long. Call it once a second.
+  /// Silence is measured in these calls, so a pause of this process is not blamed on the peer.
+  void heartbeat(const Heartbeat& status);
+  /// Starts to close the connection. The handler gets no more calls, and may be destroyed.
   void close();
 
   void send(std::span<const FlushNote> notes);
+  /// Sends the handshake, which must be the first frame.
   void put(const Resume& resume);
-  /// Takes the first frame, which must be one.
+  /// Reads the peer's first frame. Throws unless that is a handshake.
   Resume take_resume();
 
-  void handle(const Opened& message) override { pass_on(message); }
-  void handle(const Arrived& message) override { pass_on(message); }
-  void handle(const Credit& message) override { pass_on(message); }
+  void handle(const Opened& message) override { forward(message); }
+  void handle(const Arrived& message) override { forward(message); }
+  void handle(const Credit& message) override { forward(message); }
   void handle(const Copied& /*message*/) override {}
   void handle(const NoticeArrived& message) override;
   void handle(const Lost& message) override { on_fault(message.cause.error()); }
   void handle(const Ended& message) override;
   void handle(const Abort& message) override { on_fault(message.cause); }
   void on_fault(const Error& cause) override {
-    if (user_ != nullptr) user_->lose_link(cause.what());
+    if (handler_ != nullptr) handler_->on_link_lost(cause.what());
   }
 
  private:
   template <class Message>
-  void pass_on(const Message& message) {
-    if (user_ == nullptr) return;
-    silent_pulses_ = 0;
+  void forward(const Message& message) {
+    if (handler_ == nullptr) return;
+    missed_heartbeats_ = 0;
     port_->on_message(message);
-    if constexpr (std::is_same_v<Message, Opened>) user_->on_link_opened();
-    user_->on_link_event();
+    if constexpr (std::is_same_v<Message, Opened>) handler_->on_link_opened();
+    handler_->on_link_event();
   }
 
   GatewayContext& context_;
-  User* user_;
+  /// Null after `close`.
+  Handler* handler_;
   ActorRef<ChannelActor> channel_;
   std::unique_ptr<Port> port_;
   std::string_view transport_;
-  Heartbeat last_pulse_;
-  int silent_pulses_ = 0;
+  Heartbeat last_heartbeat_;
+  int missed_heartbeats_ = 0;
 };
 
 }  // namespace troupe::gateway

@@ -28,23 +28,23 @@ bool Destination::holds(fsm::Destination::Guard guard) const {
 
 void Destination::handle(const Refused& message) {
   last_refusal_ = message;
-  // Thousands may wait, so those that have gone are looked for only when the line has doubled.
+  // Thousands of sources may wait, so closed ones are removed only when the list has doubled.
   if (waiters_.size() > 2 * swept_size_) {
-    for (auto& line : lines_) std::erase_if(line, [](const auto& waiter) { return waiter.expired(); });
+    for (auto& line : wake_order_) std::erase_if(line, [](const auto& waiter) { return waiter.expired(); });
     std::erase_if(waiters_, [](const auto& waiter) { return waiter.expired(); });
     swept_size_ = waiters_.size() + 8;
   }
-  // The first in line gets the room, so those who got none go before those who did.
-  if (waiters_.insert(message.source).second) lines_[message.served ? 1 : 0].push_back(message.source);
-  react(Event::refused);
+  // The source that is woken first gets the room, so sources that moved nothing go ahead of the others.
+  if (waiters_.insert(message.source).second) wake_order_[message.served ? 1 : 0].push_back(message.source);
+  fire(Event::refused);
 }
 
 void Destination::on_fault(const Error& cause) {
   log(LogLevel::warn, name() + " has failed: " + cause.what());
-  react(Event::fault);
+  fire(Event::fault);
 }
 
-void Destination::react(Event event) {
+void Destination::fire(Event event) {
   const Action action = machine_.fire(event, *this);
   if (action == Action::publish || action == Action::hold) outlet_->publish();
   if (action == Action::release) {
@@ -52,7 +52,7 @@ void Destination::react(Event event) {
     stream = nullptr;
   }
   if (action == Action::resume || action == Action::release) {
-    for (auto& line : lines_) {
+    for (auto& line : wake_order_) {
       for (const auto& waiter : line) wake(waiter);
       line.clear();
     }

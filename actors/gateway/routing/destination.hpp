@@ -1,28 +1,38 @@
-// The actor in front of a queue, a consumer or an outgoing channel. It keeps those who wait for it in line.
+// The actor at the end of a route in a gateway.
 #pragma once
 
 #include <array>
 #include <map>
 #include <set>
 
+#include "actors/gateway/routing/inlet_outlet.hpp"
 #include "actors/gateway/routing/stream_tracker.hpp"
 #include "actors/runtime/transition_log.hpp"
 #include "fsm/gateway_tables.hpp"
 
 namespace troupe::gateway {
 
+/// Entries have been put into the destination's outlet, and should be published to its reader.
 struct Pushed {};
+/// The outlet may have room again.
 struct RoomFreed {};
 
+/// A source could not give the destination a message, and asks to be woken when it should try again.
 struct Refused {
   std::weak_ptr<Source> source;
+  /// The size of the refused payload.
   std::size_t bytes = 0;
+  /// The source needs an outlet that has a reader, and not only room.
   bool wants_live = false;
-  /// It moved something in this turn.
+  /// The source moved at least one entry in this turn.
   bool served = false;
+  /// The source's `route_name`.
   std::string route;
 };
 
+/// Stands in front of one Outlet (a queue, a consumer or an outgoing channel), and applies back-pressure.
+/// Sources write straight into the outlet while it has room. The destination keeps a list of the sources that
+/// it refused, and wakes them in a fair order. Its states are in `fsm::destination_table`.
 class Destination final : public Actor {
  public:
   using State = fsm::Destination::State;
@@ -30,34 +40,36 @@ class Destination final : public Actor {
   Destination(GatewayContext& context, std::string name, std::shared_ptr<Outlet> outlet)
       : context_(context), name_(std::move(name)), outlet_(std::move(outlet)) {}
 
-  /// For a queue or a channel, which has a stream. `key` is the stream's in the journal.
+  /// Makes the destination of a queue or a channel, with a StreamTracker that is stored under the journal key
+  /// `key`.
   static ActorRef<Destination> make(GatewayContext& context, const std::string& key, const std::string& name,
                                     std::shared_ptr<Outlet> outlet);
 
   [[nodiscard]] State state() const { return machine_.state(); }
   [[nodiscard]] bool in_service() const { return state() != State::error && state() != State::closed; }
-  /// Null once it has closed.
+  /// Null once the destination has closed.
   [[nodiscard]] Outlet* outlet() const { return outlet_.get(); }
   [[nodiscard]] bool accepts(std::size_t bytes) const { return in_service() && outlet_->has_room(bytes); }
 
-  /// That route has ended its part of the stream, and must wait for the others.
+  /// True if the route has ended its part of the current stream. Its next stream must wait until the other
+  /// routes and producers have ended this one.
   [[nodiscard]] bool awaits_others(const std::string& route) const {
     return stream && stream->has_ended(route);
   }
-  /// Puts an entry in whether or not there is room.
+  /// Adds an entry even if the outlet is full, for entries that cannot wait, such as dead letters.
   void push(Entry entry);
 
-  /// Whoever makes room calls this.
+  /// Call this after making room in the outlet, so that waiting sources are woken.
   void note_room() {
     if (!waiters_.empty()) context_.loop.tell(*this, RoomFreed{});
   }
 
-  void handle(const Pushed& /*message*/) { react(Event::pushed); }
+  void handle(const Pushed& /*message*/) { fire(Event::pushed); }
   void handle(const Refused& message);
-  void handle(const RoomFreed& /*message*/) { react(Event::room); }
-  void handle(const Fail& /*message*/) { react(Event::fault); }
-  void handle(const Recover& /*message*/) { react(Event::recover); }
-  void handle(const Close& /*message*/) { react(Event::close); }
+  void handle(const RoomFreed& /*message*/) { fire(Event::room); }
+  void handle(const Fail& /*message*/) { fire(Event::fault); }
+  void handle(const Recover& /*message*/) { fire(Event::recover); }
+  void handle(const Close& /*message*/) { fire(Event::close); }
   void on_fault(const Error& cause) override;
 
   // For the state machine.
@@ -68,26 +80,27 @@ class Destination final : public Actor {
       log_transition(*this, row);
   }
 
-  /// Null for a consumer.
+  /// Decides when the stream of messages into the outlet ends. Null for a consumer.
   std::unique_ptr<StreamTracker> stream;
-  /// Set by the source whose turn it is, which then tells it Pushed.
+  /// The running source has put entries into the outlet, and will send Pushed at the end of its turn.
   bool touched = false;
-  /// When it last took a message, by the gateway's count.
+  /// The value of `GatewayContext::routed_count` when the outlet last got a message.
   std::uint64_t last_used = 0;
 
  private:
   using Event = fsm::Destination::Event;
   using Action = fsm::Destination::Action;
 
-  void react(Event event);
+  void fire(Event event);
 
   GatewayContext& context_;
   std::string name_;
   std::shared_ptr<Outlet> outlet_;
   fsm::DestinationMachine machine_;
   std::set<std::weak_ptr<Source>, std::owner_less<>> waiters_;
-  /// The same in order: those that were not served, and those that were.
-  std::array<std::vector<std::weak_ptr<Source>>, 2> lines_;
+  /// The same sources in the order of waking: first those that moved nothing in their turn, then the others.
+  std::array<std::vector<std::weak_ptr<Source>>, 2> wake_order_;
+  /// About the size of `waiters_` after closed sources were last removed from it.
   std::size_t swept_size_ = 8;
   Refused last_refusal_;
 };

@@ -1,5 +1,4 @@
-// A dynamic group: each message goes to the live member with the least load. What a member has not delivered
-// yet moves to another if that member has no consumer left, or if the other has nothing to do.
+// The router of a group with the `dynamic` policy, which balances load over the group's members.
 #pragma once
 
 #include <unordered_map>
@@ -10,34 +9,43 @@ namespace troupe::gateway {
 
 struct Queue;
 
+/// Sends each message to the least loaded member that has a reader. Later messages of the same transaction
+/// follow the first one.
 class DynamicRouter final : public Router {
  public:
   DynamicRouter() { dynamic = true; }
 
+  /// Called at each tick. Moves waiting messages away from members that have no consumer left, and from busy
+  /// members to idle ones.
   void rebalance();
 
-  bool choose(const Entry& entry, Destination* same, RouteSelection& selection) override;
-  [[nodiscard]] Destination* sole() const override { return nullptr; }
+  bool choose(const Entry& entry, Destination* batch_destination, RouteSelection& selection) override;
+  [[nodiscard]] Destination* only_destination() const override { return nullptr; }
   void on_routed(const MessageDescriptor& descriptor, Destination* last) override;
-  End meet_end(const std::weak_ptr<Source>& source) override;
-  std::span<const ActorRef<Destination>> take_end() override;
-  [[nodiscard]] BlockedBy blame(const Destination* awaited, const std::string& route) const override;
+  End check_end(const std::weak_ptr<Source>& source) override;
+  std::span<const ActorRef<Destination>> commit_end() override;
+  [[nodiscard]] BlockedBy blocked_by(const Destination* awaited, const std::string& route) const override;
 
-  /// The members that consumers read.
+  /// The members that consumers read. Only these take part in rebalancing.
   std::vector<Queue*> queues;
 
  private:
-  /// Where a transaction's parts go.
-  struct Home {
+  /// The member that a transaction's messages go to.
+  struct Affinity {
     Destination* member = nullptr;
+    /// The transaction has had more than one message, so an idle member may not take one of them over.
     bool several_parts = false;
   };
 
-  [[nodiscard]] const Queue* delays_end() const;
-  /// Moves the queue's first message to `idle` or, if that is null, to the best member. False if it cannot.
+  /// A member that must deliver its messages before the group's stream may end, or null.
+  [[nodiscard]] const Queue* end_blocker() const;
+  /// Moves the first message of `from` to `idle` or, if that is null, to the least loaded member. Returns
+  /// false if the message cannot move.
   bool move_front(Queue& from, Queue* idle);
 
-  std::unordered_map<std::uint64_t, Home> homes_;
+  /// By transaction number, for the most recent transactions.
+  std::unordered_map<std::uint64_t, Affinity> affinities_;
+  /// The keys of `affinities_`, oldest first.
   std::deque<std::uint64_t> order_;
 };
 

@@ -30,12 +30,13 @@ void FlushTracker::withdraw_dead_letter(const Entry& entry) {
 
 std::string FlushTracker::value_key() const { return fmt::format("tally/{}-{}", key.owner, key.generation); }
 
-// A restart would lose what is in a queue that stores nothing, so the journal counts that as dropped already.
+// A restart would lose the messages in a queue that is not stored, so the journal already counts them as
+// dropped.
 void FlushTracker::save(Checkpoint& /*checkpoint*/) {
   if (forgotten) return;
   saved_as_at_risk_ = at_risk && entries > 0;
   nlohmann::json names = nlohmann::json::array();
-  for (const auto& [name, onward] : channels) names.push_back(name);
+  for (const auto& [name, downstream] : channels) names.push_back(name);
   const std::uint64_t dropped = failures.dropped + (at_risk ? entries : 0);
   changes_.set_value(value_key(),
                      {{"owner", key.owner},
@@ -56,68 +57,69 @@ void FlushTrackers::recover() {
   for (const auto& [name, text] : changes_.values()) {
     if (!name.starts_with("tally/")) continue;
     const nlohmann::json value = changes_.value(name);
-    FlushTracker& tally = open({value.at("owner"), value.at("generation")});
-    tally.upstream = value.at("upstream");
-    tally.failures = {value.at("dead_lettered"), value.at("dropped")};
-    for (const auto& channel : value.at("channels")) tally.channels[channel].unsettled = 1;
+    FlushTracker& tracker = open({value.at("owner"), value.at("generation")});
+    tracker.upstream = value.at("upstream");
+    tracker.failures = {value.at("dead_lettered"), value.at("dropped")};
+    for (const auto& channel : value.at("channels")) tracker.channels[channel].unsettled = 1;
   }
 }
 
 FlushTracker& FlushTrackers::open(const FlushKey& key) {
-  FlushTracker& tally = tallies_.try_emplace(key, changes_, key).first->second;
-  tally.forgotten = false;
-  return tally;
+  FlushTracker& tracker = trackers_.try_emplace(key, changes_, key).first->second;
+  tracker.forgotten = false;
+  return tracker;
 }
 
 FlushTracker* FlushTrackers::find(const FlushKey& key) {
-  const auto found = tallies_.find(key);
-  return found == tallies_.end() || found->second.forgotten ? nullptr : &found->second;
+  const auto found = trackers_.find(key);
+  return found == trackers_.end() || found->second.forgotten ? nullptr : &found->second;
 }
 
 std::optional<FailureCounts> FlushTrackers::outcome(const FlushKey& key) {
-  FlushTracker* const tally = find(key);
-  if (tally == nullptr) return FailureCounts();
-  if (tally->entries > 0 ||
-      std::ranges::any_of(tally->on_disk, [](const auto& kept) { return kept.second > 0; }))
+  FlushTracker* const tracker = find(key);
+  if (tracker == nullptr) return FailureCounts();
+  if (tracker->entries > 0 ||
+      std::ranges::any_of(tracker->on_disk, [](const auto& kept) { return kept.second > 0; }))
     return std::nullopt;
-  FailureCounts sum = tally->failures;
+  FailureCounts sum = tracker->failures;
   bool complete = true;
-  for (const auto& [channel, onward] : tally->channels) {
-    if (onward.unsettled > 0)
-      send_note(channel, {key.owner, key.generation, FlushNote::watch, onward.serial});
-    complete = complete && onward.unsettled == 0;
-    sum.dead_lettered += onward.failures.dead_lettered;
-    sum.dropped += onward.failures.dropped;
+  for (const auto& [channel, downstream] : tracker->channels) {
+    if (downstream.unsettled > 0)
+      send_note(channel, {key.owner, key.generation, FlushNote::watch, downstream.serial});
+    complete = complete && downstream.unsettled == 0;
+    sum.dead_lettered += downstream.failures.dead_lettered;
+    sum.dropped += downstream.failures.dropped;
   }
   return complete ? std::optional(sum) : std::nullopt;
 }
 
 void FlushTrackers::forget(const FlushKey& key) {
-  FlushTracker* const tally = find(key);
-  if (tally == nullptr) return;
-  tally->forgotten = true;
-  tally->on_disk.clear();
-  changes_.erase_value(tally->value_key());
-  for (const auto& [channel, onward] : std::exchange(tally->channels, {}))
+  FlushTracker* const tracker = find(key);
+  if (tracker == nullptr) return;
+  tracker->forgotten = true;
+  tracker->on_disk.clear();
+  changes_.erase_value(tracker->value_key());
+  for (const auto& [channel, downstream] : std::exchange(tracker->channels, {}))
     send_note(channel, {key.owner, key.generation, FlushNote::forget});
   forgotten_.push_back(key);
 }
 
 void FlushTrackers::forget_owner(std::uint64_t owner) {
-  for (auto next = tallies_.lower_bound({owner, 0}); next != tallies_.end() && next->first.owner == owner;
+  for (auto next = trackers_.lower_bound({owner, 0}); next != trackers_.end() && next->first.owner == owner;
        ++next)
     forget(next->first);
 }
 
-// Asking before any flush does lets an edit know whether a channel still has messages beyond it.
+// Other gateways are asked even when no flush waits, so that an edit that removes a channel knows whether
+// messages are still unsettled at its other end.
 void FlushTrackers::tick() {
-  for (const auto& [key, tally] : tallies_) {
-    if (!tally.channels.empty()) outcome(key);
+  for (const auto& [key, tracker] : trackers_) {
+    if (!tracker.channels.empty()) outcome(key);
   }
   std::erase_if(forgotten_, [&](const FlushKey& key) {
-    const auto found = tallies_.find(key);
-    if (found == tallies_.end() || !found->second.forgotten) return true;
-    return found->second.references == 0 && (tallies_.erase(found), true);
+    const auto found = trackers_.find(key);
+    if (found == trackers_.end() || !found->second.forgotten) return true;
+    return found->second.references == 0 && (trackers_.erase(found), true);
   });
 }
 

@@ -1,6 +1,9 @@
-// What a producer's `flush` needs to know. A producer's messages form generations, with a new one after each
-// flush, and each message carries its generation through routes, logs and channels. A gateway keeps one Tally
-// for each generation, whatever the number of its messages.
+// The bookkeeping behind `Producer::flush`, which waits until every earlier message has settled: been
+// acknowledged, dead-lettered or dropped.
+//
+// The messages that a producer sends between two flushes form a generation. Each message carries its
+// generation through routes, logs and gateway channels, and each gateway keeps counters for each generation.
+// So a flush needs no memory for each message.
 #pragma once
 
 #include <optional>
@@ -9,91 +12,105 @@
 
 namespace troupe::gateway {
 
+/// Identifies one generation of one producer.
 struct FlushKey {
   auto operator<=>(const FlushKey&) const = default;
 
+  /// The producer's id or, for messages from another gateway, a hash of that id and the channel.
   std::uint64_t owner = 0;
   std::uint32_t generation = 0;
 };
 
+/// The messages of a generation that settled without being acknowledged.
 struct FailureCounts {
   std::uint64_t dead_lettered = 0;
   std::uint64_t dropped = 0;
 };
 
-/// What is known of a generation's messages beyond one channel.
+/// What this gateway knows of a generation's messages that it has sent over one gateway channel.
 struct DownstreamProgress {
-  /// Of the last one that was sent.
+  /// The serial (position in the channel's outbox) of the last message that was sent.
   std::uint64_t serial = 0;
-  /// Those that were sent since the other gateway last said that all had settled.
+  /// The messages sent since the other gateway last reported that all had settled.
   std::uint64_t unsettled = 0;
   FailureCounts failures;
 };
 
+/// The counters of one generation on this gateway.
 class FlushTracker final : public FlushCounts, public Persistent {
  public:
   FlushTracker(ChangeTracker& changes, const FlushKey& identity) : Persistent(changes), key(identity) {}
 
-  /// Null if no flush can wait for the entry.
+  /// Returns the entry's tracker, or null if no flush can be waiting for the entry.
   static FlushTracker* of(const Entry& entry) {
-    auto* const tally = static_cast<FlushTracker*>(entry.tally());
-    // A dead letter has met its fate.
-    return tally != nullptr && !tally->forgotten && entry.source == 0 ? tally : nullptr;
+    auto* const tracker = static_cast<FlushTracker*>(entry.tracker());
+    // A dead letter has already been counted as settled.
+    return tracker != nullptr && !tracker->forgotten && entry.source == 0 ? tracker : nullptr;
   }
 
-  /// Copies of one message count once, by the worst of their fates.
+  /// Counts a message that was dead-lettered or dropped. Copies of one message count once, by the worst
+  /// outcome.
   void count(const Entry& entry, Disposition disposition);
-  /// It was acknowledged after all. A message with copies keeps its count, since another may have failed too.
+  /// Undoes the count of a dead letter that was acknowledged late. A message with copies stays counted,
+  /// because another copy may have failed too.
   void withdraw_dead_letter(const Entry& entry);
   void save(Checkpoint& checkpoint) override;
   void on_committed() override;
+  /// The tracker's key in the journal.
   [[nodiscard]] std::string value_key() const;
 
   const FlushKey key;
-  /// The channel that its messages came by. Empty if their producer is this gateway's.
+  /// The channel that the messages arrived by. Empty if their producer is a client of this gateway.
   std::string upstream;
-  /// Its entries that are only in each store's log.
+  /// For each store, the number of the generation's entries that are in its log and not in memory.
   std::map<const QueueStore*, std::uint64_t> on_disk;
-  /// The lowest serial among them. Records below it are from before the tally was forgotten and opened again.
+  /// For each store, the lowest serial of those entries. Records below it date from before the tracker was
+  /// forgotten and opened again, and are not counted.
   std::map<const QueueStore*, std::uint64_t> first_on_disk;
-  /// By the channel that its messages went on by.
+  /// By the name of each channel that the messages left by.
   std::map<std::string, DownstreamProgress> channels;
   FailureCounts failures;
-  /// Its producer lets go of messages that a checkpoint has covered, and so cannot tell when they are lost.
+  /// The producer discards messages that a checkpoint covers, so it cannot notice if a restart loses them.
   bool trusts_checkpoints = true;
-  /// Some of its messages went to a queue that stores nothing.
+  /// Some of the messages went on to a queue that is not stored, so a restart would lose them.
   bool at_risk = false;
+  /// No flush will ask about this generation any more.
   bool forgotten = false;
 
  private:
+  /// The worst outcome so far of each message that has copies, by the producer's sequence number.
   std::map<std::uint32_t, Disposition> failed_copies_;
   bool saved_as_at_risk_ = false;
 };
 
+/// Owns all FlushTracker objects of one gateway.
 class FlushTrackers {
  public:
-  /// Sends a note by the channel of that name.
+  /// Sends a note to the gateway at the other end of the named channel.
   using SendNote = std::function<void(const std::string& channel, const FlushNote& note)>;
 
   explicit FlushTrackers(ChangeTracker& changes) : changes_(changes) {}
 
+  /// Recreates the trackers that the journal has, at startup.
   void recover();
-  /// It stays until a tick after it is forgotten.
+  /// Finds or creates a tracker. The reference stays valid at least until the first tick after `forget`.
   FlushTracker& open(const FlushKey& key);
-  /// Null if it is unknown or forgotten.
+  /// Returns null if the generation is unknown or forgotten.
   FlushTracker* find(const FlushKey& key);
 
-  /// Empty while a message of that generation has not met its fate, here or beyond a channel.
+  /// Returns the generation's failures once all its messages have settled, here and on other gateways. Until
+  /// then it returns nothing, and asks the other gateways when only they have messages left.
   std::optional<FailureCounts> outcome(const FlushKey& key);
+  /// Stops tracking a generation, and tells the gateways that its messages went to.
   void forget(const FlushKey& key);
   void forget_owner(std::uint64_t owner);
-  /// Frees those that are forgotten and unused, and asks other gateways about the rest.
+  /// Frees forgotten trackers that no message refers to, and asks other gateways about the active ones.
   void tick();
 
   template <class Visit>
   void for_each(Visit visit) {
-    for (auto& [key, tally] : tallies_) {
-      if (!tally.forgotten) visit(tally);
+    for (auto& [key, tracker] : trackers_) {
+      if (!tracker.forgotten) visit(tracker);
     }
   }
 
@@ -101,7 +118,7 @@ class FlushTrackers {
 
  private:
   ChangeTracker& changes_;
-  std::map<FlushKey, FlushTracker> tallies_;
+  std::map<FlushKey, FlushTracker> trackers_;
   std::vector<FlushKey> forgotten_;
 };
 

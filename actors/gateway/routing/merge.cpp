@@ -19,8 +19,8 @@ Merge::Merge(GatewayContext& context, std::string key, std::string title)
 }
 
 void Merge::save(Checkpoint& /*checkpoint*/) {
-  passed_ > 0 && stores() ? changes_.set_value(key_, {{"passed", passed_}}, true)
-                          : changes_.erase_value(key_);
+  passed_ > 0 && is_stored() ? changes_.set_value(key_, {{"passed", passed_}}, true)
+                             : changes_.erase_value(key_);
 }
 
 void Merge::erase() {
@@ -32,7 +32,7 @@ bool Merge::has_member(const QueueStore& store) const {
   return std::ranges::any_of(members_, [&](const auto& member) { return member.get() == &store; });
 }
 
-bool Merge::stores() const { return std::ranges::any_of(members_, &QueueStore::stores); }
+bool Merge::is_stored() const { return std::ranges::any_of(members_, &QueueStore::is_stored); }
 
 void Merge::set_members(std::vector<std::shared_ptr<QueueStore>> members) {
   if (members == members_) return;
@@ -63,13 +63,14 @@ void Merge::park(const Key& key, Entry entry, Clock::time_point due) {
   members_[key.member]->park(std::move(entry));
 }
 
-// A worker whose pool was full of waiting results could never send the awaited one.
+// Parking frees the producer's pool. If that were full of waiting results, the worker could never send the
+// awaited one.
 void Merge::tick() {
   const bool waits = !has_next() && requested_ == 0;
   for (auto held = resident_.begin(); held != resident_.end();) {
     const QueueStore& member = *members_[held->first.member];
     Entry& entry = held->second.entry;
-    if (!entry.is_message() || !member.stores() || !member.in_log(entry) ||
+    if (!entry.is_message() || !member.is_stored() || !member.in_log(entry) ||
         (entry.pool().store == &member && !waits)) {
       ++held;
       continue;
@@ -92,7 +93,7 @@ void Merge::request_parked() {
   }
 }
 
-// False if the member's head must stay where it is for now.
+// Takes the member's first entry. Returns false if the entry must stay in the member for now.
 bool Merge::gather_one(std::size_t member, const Entry& head, Clock::time_point due) {
   QueueStore& store = *members_[member];
   const Key key{head.descriptor().transaction, member, head.serial};
@@ -106,7 +107,7 @@ bool Merge::gather_one(std::size_t member, const Entry& head, Clock::time_point 
   Entry entry = store.pop();
   if (!parked && entry.is_message()) {
     ++counts.received;
-    if (resident_bytes_ >= max_resident_bytes && key.transaction > awaited() && store.stores() &&
+    if (resident_bytes_ >= max_resident_bytes && key.transaction > awaited() && store.is_stored() &&
         store.in_log(entry)) {
       park(key, std::move(entry), due);
       return true;
@@ -117,7 +118,7 @@ bool Merge::gather_one(std::size_t member, const Entry& head, Clock::time_point 
   return true;
 }
 
-// True if every member has come to its end.
+// Takes what the members have. Returns true if every member has reached the end of its stream.
 bool Merge::gather() {
   const Clock::time_point due =
       config.gap_timeout == never ? Clock::time_point::max() : deadline_after(config.gap_timeout);
@@ -131,7 +132,7 @@ bool Merge::gather() {
       took = true;
     all_ended = all_ended && head != nullptr && head->is_end();
     if (all_ended) end_.flags |= head->flags;
-    if (took) store.pause();
+    if (took) store.end_turn();
   }
   if (is_crowded()) context_.merge_is_crowded = true;
   return all_ended;
@@ -155,7 +156,7 @@ Entry* Merge::peek() {
 }
 
 Entry Merge::pop() {
-  if (stores()) mark_changed();
+  if (is_stored()) mark_changed();
   if (size() == 0) {
     for (const auto& member : members_) member->pop();
     passed_ = 0;
@@ -175,14 +176,14 @@ Entry Merge::pop() {
   return std::move(entry);
 }
 
-Clock::time_point Merge::due() const {
+Clock::time_point Merge::next_deadline() const {
   Clock::time_point due =
       size() == 0 || has_next() || requested_ > 0 ? Clock::time_point::max() : first_due();
-  for (const auto& member : members_) due = std::min(due, member->due());
+  for (const auto& member : members_) due = std::min(due, member->next_deadline());
   return due;
 }
 
-std::string Merge::awaits() const {
+std::string Merge::wait_reason() const {
   return size() == 0 || has_next() ? "" : fmt::format("{} waits for transaction {}", title_, awaited());
 }
 

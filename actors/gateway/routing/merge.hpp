@@ -1,6 +1,4 @@
-// A group as a source: its members' messages, in order of transaction. While it waits for one it takes all
-// that its members have, since the awaited one may be behind any of them. What has reached the log is parked
-// there, so that only its place in the order stays in memory.
+// Puts the results of parallel workers back in order, for a route that starts at a group.
 #pragma once
 
 #include <map>
@@ -9,29 +7,40 @@
 
 namespace troupe::gateway {
 
+/// The Inlet that yields the messages of a group's member queues in order of transaction number.
+///
+/// While the next transaction is missing, the merge takes everything that its members have, because the
+/// missing message may be behind any of it. A waiting message is either resident (in memory) or parked: its
+/// bytes are only in its member's log on disk, and the merge keeps just its place in the order.
 class Merge final : public Inlet, public EntryHolder, public Persistent {
  public:
+  /// `key` is the journal key under which the merge stores its position.
   Merge(GatewayContext& context, std::string key, std::string title);
 
   [[nodiscard]] std::size_t size() const { return resident_.size() + parked_.size(); }
   [[nodiscard]] std::size_t size_on_disk() const { return parked_.size(); }
   [[nodiscard]] const std::vector<std::shared_ptr<QueueStore>>& members() const { return members_; }
   [[nodiscard]] bool has_member(const QueueStore& store) const;
-  [[nodiscard]] bool stores() const;
-  /// What it holds goes back to the old members.
+  /// True if any member is stored on disk.
+  [[nodiscard]] bool is_stored() const;
+  /// If the members change, the messages that the merge holds go back to the old members.
   void set_members(std::vector<std::shared_ptr<QueueStore>> members);
-  /// Drops what it has in memory.
+  /// Drops the resident messages.
   void discard();
+  /// Removes the stored position, when an edit removes the group.
   void erase();
 
+  /// The number of the transaction that must come next.
   [[nodiscard]] std::uint64_t awaited() const { return passed_ + 1; }
+  /// The merge has reached its depth and still lacks the next transaction.
   [[nodiscard]] bool is_crowded() const { return size() >= config.depth && !has_next(); }
+  /// Parks messages that have reached the log, which frees their producers' memory.
   void tick();
 
   Entry* peek() override;
   Entry pop() override;
-  [[nodiscard]] Clock::time_point due() const override;
-  [[nodiscard]] std::string awaits() const override;
+  [[nodiscard]] Clock::time_point next_deadline() const override;
+  [[nodiscard]] std::string wait_reason() const override;
 
   void for_each_held(const QueueStore& store, const Visit& visit) override;
   void save(Checkpoint& checkpoint) override;
@@ -40,6 +49,7 @@ class Merge final : public Inlet, public EntryHolder, public Persistent {
   MessageCounts counts;
 
  private:
+  /// The sort order. `member` is an index into `members_`, and `serial` the entry's position in that member.
   struct Key {
     auto operator<=>(const Key&) const = default;
 
@@ -47,6 +57,8 @@ class Merge final : public Inlet, public EntryHolder, public Persistent {
     std::size_t member = 0;
     std::uint64_t serial = 0;
   };
+  /// Here and in Parked, `due` is when the group's `gap_timeout` lets the message go without its
+  /// predecessors.
   struct Resident {
     Entry entry;
     Clock::time_point due;
@@ -54,7 +66,7 @@ class Merge final : public Inlet, public EntryHolder, public Persistent {
   struct Parked {
     Clock::time_point due;
     std::uint32_t bytes = 0;
-    /// Its member is reading it back.
+    /// The member has been asked to read the message back from its log.
     bool requested = false;
   };
 
@@ -67,6 +79,7 @@ class Merge final : public Inlet, public EntryHolder, public Persistent {
   [[nodiscard]] Clock::time_point first_due() const {
     return first_is_parked() ? parked_.begin()->second.due : resident_.begin()->second.due;
   }
+  /// The first message may leave, because no transaction before it is missing.
   [[nodiscard]] bool has_next() const { return size() > 0 && first_key().transaction - 1 <= passed_; }
   bool gather();
   bool gather_one(std::size_t member, const Entry& head, Clock::time_point due);
@@ -80,8 +93,11 @@ class Merge final : public Inlet, public EntryHolder, public Persistent {
   std::map<Key, Resident> resident_;
   std::map<Key, Parked> parked_;
   std::size_t resident_bytes_ = 0;
+  /// The number of parked messages that are being read back.
   std::size_t requested_ = 0;
+  /// The highest transaction number that has left in this stream.
   std::uint64_t passed_ = 0;
+  /// The end-of-stream marker that `peek` returns once every member has ended.
   Entry end_;
 };
 

@@ -5,13 +5,15 @@ namespace troupe::gateway {
 bool HashRouter::choose(const Entry& entry, Destination* /*same*/, RouteSelection& selection) {
   const MessageDescriptor& descriptor = entry.descriptor();
   return !members.empty() &&
-         want(*members[(descriptor.transaction % members.size() + descriptor.label) % members.size()], entry,
-              selection);
+         select_member(
+             *members[(descriptor.transaction % members.size() + descriptor.label) % members.size()], entry,
+             selection);
 }
 
 bool Router::choose(const Entry& entry, Destination* /*same*/, RouteSelection& selection) {
-  return !members.empty() &&
-         std::ranges::all_of(members, [&](const auto& member) { return want(*member, entry, selection); });
+  return !members.empty() && std::ranges::all_of(members, [&](const auto& member) {
+    return select_member(*member, entry, selection);
+  });
 }
 
 bool Router::has_member(const Destination* destination) const {
@@ -19,7 +21,7 @@ bool Router::has_member(const Destination* destination) const {
          std::ranges::any_of(members, [&](const auto& member) { return member.get() == destination; });
 }
 
-bool Router::want_least_loaded(const Entry& entry, RouteSelection& selection) const {
+bool Router::select_least_loaded(const Entry& entry, RouteSelection& selection) const {
   Destination* best = nullptr;
   const auto rank = [](const Destination& member) {
     return std::pair(member.outlet()->load(), member.last_used);
@@ -42,10 +44,10 @@ bool Router::want_least_loaded(const Entry& entry, RouteSelection& selection) co
   return false;
 }
 
-BlockedBy Router::blame(const Destination* awaited, const std::string& route) const {
+BlockedBy Router::blocked_by(const Destination* awaited, const std::string& route) const {
   if (!has_member(awaited)) return {nullptr, title + " has no members"};
-  return awaited->awaits_others(route) ? BlockedBy{nullptr, awaited->stream->awaits()}
-                                       : awaited->outlet()->blame();
+  return awaited->awaits_others(route) ? BlockedBy{nullptr, awaited->stream->wait_reason()}
+                                       : awaited->outlet()->blocked_by();
 }
 
 }  // namespace troupe::gateway

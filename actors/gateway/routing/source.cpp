@@ -27,17 +27,17 @@ void Source::handle(const Turn& /*message*/) {
   moved_ = 0;
   Action action = machine_.fire(Event::turn, *this);
   if (action == Action::ignore) return;
-  while (action == Action::look) {
+  while (action == Action::read) {
     const Entry* const entry = inlet_->peek();
     action = machine_.fire(entry != nullptr ? Event::found : Event::empty, *this);
-    if (action == Action::deal)
+    if (action == Action::route)
       action = machine_.fire(
           entry->is_end() ? pass_end(entry->has(MessageDescriptor::incomplete)) : route_message(*entry),
           *this);
   }
   publish();
-  if (action == Action::wait) wait();
-  if (action == Action::rest) rest();
+  if (action == Action::wait_for_room) wait_for_room();
+  if (action == Action::go_idle) go_idle();
   if (action == Action::yield) wake();
 }
 
@@ -52,7 +52,7 @@ Source::Event Source::route_message(const Entry& entry) {
     if (!branch.router->choose(entry, within_batch_ ? branch.last : nullptr, selection_)) {
       if (!inlet_->promised() || selection_.awaited.empty()) {
         refused_bytes_ = entry.descriptor().bytes;
-        refuser_ = branch.router;
+        refusing_router_ = branch.router;
         return Event::refused;
       }
       selection_.chosen.swap(selection_.awaited);
@@ -71,27 +71,29 @@ Source::Event Source::route_message(const Entry& entry) {
   for (std::size_t i = 1; i < selection_.chosen.size(); ++i) {
     Entry copy = taken.copy();
     context_.changes.add_copy(copy);
-    give(*selection_.chosen[i], std::move(copy));
+    deliver_to(*selection_.chosen[i], std::move(copy));
   }
-  give(*selection_.chosen[0], std::move(taken));
+  deliver_to(*selection_.chosen[0], std::move(taken));
   ++moved_;
-  if (branches_.size() == 1) follow_with_run(*branches_[0].router);
+  if (branches_.size() == 1) move_run(*branches_[0].router);
   return Event::taken;
 }
 
-// Where there is no choice to make, the messages behind the one just routed go the same way together.
-void Source::follow_with_run(Router& router) {
-  Destination* const sole = router.sole();
-  if (sole == nullptr) return;
+// A fast path: if the router has only one destination, the messages behind the one just routed move in bulk.
+void Source::move_run(Router& router) {
+  Destination* const only_destination = router.only_destination();
+  if (only_destination == nullptr) return;
   context_.run.clear();
-  inlet_->pop_run(std::min<std::size_t>(quota - moved_, sole->outlet()->places()), context_.run);
-  sole->outlet()->take_run(context_.run);
+  inlet_->pop_run(
+      std::min<std::size_t>(max_moves_per_turn - moved_, only_destination->outlet()->free_capacity()),
+      context_.run);
+  only_destination->outlet()->take_run(context_.run);
   moved_ += static_cast<int>(context_.run.size());
   router.routed_count += context_.run.size();
 }
 
 Source::Event Source::absorb(Router& router) {
-  refuser_ = branches_[0].router;
+  refusing_router_ = branches_[0].router;
   if (!router.ready_to_absorb()) return Event::refused;
   router.absorb(inlet_->pop());
   ++moved_;
@@ -101,8 +103,8 @@ Source::Event Source::absorb(Router& router) {
 Source::Event Source::pass_end(bool incomplete) {
   selection_.awaited.clear();
   for (const Branch& branch : branches_) {
-    refuser_ = branch.router;
-    const Router::End end = branch.router->meet_end(self_);
+    refusing_router_ = branch.router;
+    const Router::End end = branch.router->check_end(self_);
     if (end != Router::End::passes) return end == Router::End::stays ? Event::empty : Event::refused;
     for (const auto& member : branch.router->members) {
       if (member->awaits_others(route_name)) selection_.awaited.push_back(member.get());
@@ -114,7 +116,7 @@ Source::Event Source::pass_end(bool incomplete) {
   inlet_->pop();
   std::vector<Destination*> ended;
   for (const Branch& branch : branches_) {
-    for (const auto& member : branch.router->take_end()) {
+    for (const auto& member : branch.router->commit_end()) {
       if (std::ranges::count(ended, member.get()) > 0) continue;
       ended.push_back(member.get());
       member->stream->end_route(route_name, incomplete);
@@ -124,7 +126,7 @@ Source::Event Source::pass_end(bool incomplete) {
   return Event::taken;
 }
 
-void Source::give(Destination& destination, Entry entry) {
+void Source::deliver_to(Destination& destination, Entry entry) {
   const auto may_move = [&](const Branch& branch) {
     return branch.picked == &destination && branch.router->dynamic;
   };
@@ -141,20 +143,20 @@ void Source::publish() {
     context_.loop.tell(*destination, Pushed{});
   }
   touched_.clear();
-  if (moved_ > 0) inlet_->pause();
+  if (moved_ > 0) inlet_->end_turn();
 }
 
-void Source::wait() {
+void Source::wait_for_room() {
   for (Destination* destination : selection_.awaited)
     context_.loop.tell(*destination,
                        Refused{self_, refused_bytes_, selection_.wants_live, moved_ > 0, route_name});
 }
 
-// CAF keeps the actor until an alarm has rung, so none is set far ahead.
-void Source::rest() {
-  if (branches_.empty() || inlet_->due() >= alarm_) return;
+// A pending alarm keeps the actor alive, so alarms are set at most 10 s ahead.
+void Source::go_idle() {
+  if (branches_.empty() || inlet_->next_deadline() >= alarm_) return;
   const Clock::time_point now = Clock::now();
-  alarm_ = std::clamp(inlet_->due(), now, now + std::chrono::seconds(10));
+  alarm_ = std::clamp(inlet_->next_deadline(), now, now + std::chrono::seconds(10));
   CafRuntime::send_later(*this, Loop::bind_message(*this, Alarm{}), alarm_ - now);
 }
 
@@ -170,7 +172,7 @@ void Source::handle(const Recover& /*message*/) {
 void Source::handle(const Close& /*message*/) {
   if (machine_.fire(Event::close, *this) != Action::release) return;
   inlet_ = nullptr;
-  refuser_ = nullptr;
+  refusing_router_ = nullptr;
   branches_.clear();
 }
 
@@ -180,10 +182,10 @@ void Source::on_fault(const Error& cause) {
   inlet_->fail(cause);
 }
 
-BlockedBy Source::blame() const {
-  if (const Router* const router = refuser())
-    return router->blame(selection_.awaited.empty() ? nullptr : selection_.awaited[0], route_name);
-  return {nullptr, inlet_ ? inlet_->awaits() : ""};
+BlockedBy Source::blocked_by() const {
+  if (const Router* const router = refusing_router())
+    return router->blocked_by(selection_.awaited.empty() ? nullptr : selection_.awaited[0], route_name);
+  return {nullptr, inlet_ ? inlet_->wait_reason() : ""};
 }
 
 }  // namespace troupe::gateway

@@ -1,4 +1,4 @@
-// The actor that moves messages out of a producer's ring, a queue, a merge or an incoming channel.
+// The actor at the start of a route in a gateway.
 #pragma once
 
 #include "actors/gateway/routing/router.hpp"
@@ -6,34 +6,40 @@
 
 namespace troupe::gateway {
 
+/// Lets a source move entries. The gateway's loop sends one to each source in its run queue.
 struct Turn {};
 
+/// Moves entries from one Inlet (a producer's ring, a queue, a merge or an incoming channel) along its
+/// routes. It removes an entry only when every chosen Destination has room, so no message is ever between two
+/// queues. When a destination is full, the source waits to be woken. Its states are in `fsm::source_table`.
 class Source final : public Actor {
  public:
   using State = fsm::Source::State;
-  /// The most that it moves before the other sources have had their turns.
-  static constexpr int quota = 256;
+  /// Limits one turn, so that a busy source cannot starve the others.
+  static constexpr int max_moves_per_turn = 256;
 
   static ActorRef<Source> make(GatewayContext& context, std::string name, std::shared_ptr<Inlet> inlet);
   Source(GatewayContext& context, std::string name, std::shared_ptr<Inlet> inlet)
       : context_(context), name_(std::move(name)), inlet_(std::move(inlet)) {}
 
   [[nodiscard]] State state() const { return machine_.state(); }
-  /// Takes effect at once, so that nothing goes along a route that has been removed.
+  /// Replaces the source's routes. This is a direct call and not a message, so that nothing more goes along a
+  /// route that has been removed.
   void route(const std::vector<std::shared_ptr<Router>>& routers);
-  /// For a route to one destination alone.
+  /// Gives the source a single route, to one destination.
   void route(const ActorRef<Destination>& destination);
+  /// Puts the source on the run queue, unless it is there already.
   void wake() {
     if (!self_.expired() && !std::exchange(ready_, true)) context_.ready.push_back(self_.lock());
   }
 
-  [[nodiscard]] BlockedBy blame() const;
-  /// The route that refused its message, or null.
-  [[nodiscard]] const Router* refuser() const {
-    return state() == State::try_push ? refuser_.get() : nullptr;
+  [[nodiscard]] BlockedBy blocked_by() const;
+  /// The router that refused the next entry, or null if the source is not blocked.
+  [[nodiscard]] const Router* refusing_router() const {
+    return state() == State::try_push ? refusing_router_.get() : nullptr;
   }
 
-  /// The queue, group or channel that its routes start from. Empty for a producer.
+  /// The name of the queue, group or channel that the routes start from. Empty for a producer.
   std::string route_name;
 
   void handle(const Turn& message);
@@ -44,7 +50,7 @@ class Source final : public Actor {
   void on_fault(const Error& cause) override;
 
   // For the state machine.
-  [[nodiscard]] bool holds(fsm::Source::Guard /*quota_spent*/) const { return moved_ >= quota; }
+  [[nodiscard]] bool holds(fsm::Source::Guard /*quota_spent*/) const { return moved_ >= max_moves_per_turn; }
   [[nodiscard]] std::string name() const { return "the source for " + name_; }
   void trace(const fsm::Row<fsm::Source>& row) const {
     if (context_.loop.tracing()) [[unlikely]]
@@ -55,21 +61,24 @@ class Source final : public Actor {
   using Event = fsm::Source::Event;
   using Action = fsm::Source::Action;
 
+  /// One of the source's routes.
   struct Branch {
     std::shared_ptr<Router> router;
-    /// Only compared, unless the router still has it.
+    /// Where the previous entry went. It may have been removed since, so check that the router still has it.
     Destination* last = nullptr;
+    /// Where the current entry goes.
     Destination* picked = nullptr;
   };
 
+  /// This, `pass_end` and `absorb` try to move the next entry, and return the outcome as an event.
   Event route_message(const Entry& entry);
-  void follow_with_run(Router& router);
+  void move_run(Router& router);
   Event pass_end(bool incomplete);
   Event absorb(Router& router);
-  void give(Destination& destination, Entry entry);
+  void deliver_to(Destination& destination, Entry entry);
   void publish();
-  void wait();
-  void rest();
+  void wait_for_room();
+  void go_idle();
 
   GatewayContext& context_;
   std::string name_;
@@ -77,14 +86,18 @@ class Source final : public Actor {
   std::weak_ptr<Source> self_;
   fsm::SourceMachine machine_;
   std::vector<Branch> branches_;
+  /// The source is on the run queue.
   bool ready_ = false;
+  /// The next entry belongs to the same batch as the previous one, so it must go to the same place.
   bool within_batch_ = false;
   Clock::time_point alarm_ = Clock::time_point::max();
 
+  /// The entries moved in this turn.
   int moved_ = 0;
   RouteSelection selection_;
   std::size_t refused_bytes_ = 0;
-  std::shared_ptr<Router> refuser_;
+  std::shared_ptr<Router> refusing_router_;
+  /// The destinations that got entries in this turn, and are told so at its end.
   std::vector<Destination*> touched_;
 };
 

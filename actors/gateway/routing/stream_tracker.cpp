@@ -7,7 +7,8 @@
 namespace troupe::gateway {
 namespace {
 
-// It only spares a worker's next producer from holding the stream open, so forgetting some does little harm.
+// The list of processes only serves to mark a worker's next producer as early, so dropping some does little
+// harm.
 constexpr std::size_t max_ended_processes = 4096;
 
 }  // namespace
@@ -30,7 +31,7 @@ StreamTracker::StreamTracker(GatewayContext& context, std::string key, std::stri
 }
 
 void StreamTracker::save(Checkpoint& /*checkpoint*/) {
-  if (!stores_ || (ended_routes_.empty() && ended_producers_ == 0 && !has_losses()))
+  if (!is_stored_ || (ended_routes_.empty() && ended_producers_ == 0 && !has_losses()))
     return changes_.erase_value(key_);
   changes_.set_value(key_,
                      {{"ended_routes", ended_routes_},
@@ -44,7 +45,7 @@ void StreamTracker::save(Checkpoint& /*checkpoint*/) {
 }
 
 void StreamTracker::erase() {
-  stores_ = false;
+  is_stored_ = false;
   changes_.erase_value(key_);
 }
 
@@ -54,8 +55,8 @@ void StreamTracker::configure(const std::set<std::string>& routes, const QueueCo
     note_change();
   min_producers_ = config.producers == 1 && !routes_.empty() ? 0 : config.producers;
   replacement_timeout_ = config.replacement_timeout;
-  stores_ = config.durability != Durability::none;
-  if (!stores_) changes_.erase_value(key_);
+  is_stored_ = config.durability != Durability::none;
+  if (!is_stored_) changes_.erase_value(key_);
   tick();
 }
 
@@ -129,7 +130,7 @@ void StreamTracker::end_now() {
   on_end_(incomplete);
 }
 
-std::string StreamTracker::awaits() const {
+std::string StreamTracker::wait_reason() const {
   if (has_losses() && (open_.empty() || lost_ > 0)) {
     const std::size_t dead = lost_ + covered_;
     return fmt::format("{} waits for a producer to replace {} that died", title_,

@@ -1,4 +1,5 @@
-// Who feeds the current stream of a queue or a channel, and when that stream ends.
+// Decides when the current stream of a queue or an outgoing gateway channel ends. A stream is a series of
+// messages that is closed by an end marker, and the next stream follows it in the same queue.
 #pragma once
 
 #include <map>
@@ -9,33 +10,44 @@
 
 namespace troupe::gateway {
 
+/// Tracks the routes and producers that feed one stream. The stream ends when all of them have ended it, and
+/// enough producers have done so. If a producer dies, the stream waits for a replacement, and ends as
+/// incomplete if none comes in time.
+///
+/// A worker is a process that consumes from one queue (its input) and produces to another. See workers.hpp.
 class StreamTracker final : public Persistent {
  public:
+  /// Called when the stream ends. `incomplete` says that some of its messages are missing.
   using OnEnd = std::function<void(bool incomplete)>;
 
+  /// Restores the state that the journal has under `key`. `title` names the queue in messages to users.
   StreamTracker(GatewayContext& context, std::string key, std::string title, OnEnd on_end);
 
+  /// Sets the names of the routes that the stream waits for, and the queue's settings.
   void configure(const std::set<std::string>& routes, const QueueConfig& config);
   [[nodiscard]] bool has_ended(const std::string& route) const {
     return !ended_routes_.empty() && ended_routes_.contains(route);
   }
-  /// Ignores a route that it does not wait for.
+  /// Records that a route has ended the stream. A route that the stream does not wait for is ignored.
   void end_route(const std::string& route, bool incomplete);
   [[nodiscard]] const std::set<std::string>& routes() const { return routes_; }
 
-  /// One that is `early` comes from a worker that has ended this stream. It does not keep the stream open,
-  /// and belongs to the next one unless it sends something first.
+  /// An `early` producer belongs to a worker that has already ended this stream. It does not keep the stream
+  /// open, and counts towards the next stream unless it sends something before this one ends.
   void add_producer(std::uint64_t producer, bool early);
+  /// Turns an early producer into an open one.
   void note_sending(std::uint64_t producer) {
     if (!early_.empty() && early_.erase(producer) > 0) open_.insert(producer);
   }
-  /// For a worker, before `end_producer`.
+  /// Records that a worker of the queue `input` is ending the stream. Call it before `end_producer`.
   void note_ended_by(std::uint64_t process, const std::string& input);
   void end_producer(std::uint64_t producer, bool incomplete);
+  /// Counts as the producers' ends, when the worker that would have sent them is gone.
   void end_for_absent_worker(bool incomplete);
+  /// The producer has left without ending the stream.
   void remove_producer(std::uint64_t producer);
-  /// A producer has died. One that is `covered` is a worker whose jobs others take over, so nothing is
-  /// missing.
+  /// Records a producer's death. A loss is `covered` if the producer was a worker whose jobs other workers
+  /// take over, so that no message is missing.
   void count_loss(bool covered);
   /// A new producer takes a dead one's place.
   void replace_loss(bool prefer_covered);
@@ -43,52 +55,55 @@ class StreamTracker final : public Persistent {
   [[nodiscard]] bool is_open(std::uint64_t producer) const { return open_.contains(producer); }
   [[nodiscard]] bool is_early(std::uint64_t producer) const { return early_.contains(producer); }
   [[nodiscard]] bool was_ended_by(std::uint64_t process) const { return ended_processes_.contains(process); }
-  /// A worker of that queue has ended it.
+  /// True if a worker of the queue `input` has ended this stream.
   [[nodiscard]] bool was_ended_from(const std::string& input) const { return ended_inputs_.contains(input); }
   [[nodiscard]] bool has_open_producers() const { return !open_.empty(); }
   [[nodiscard]] bool has_one_feeder() const { return open_.size() == 1 && early_.empty() && routes_.empty(); }
-  /// The last run had stored it as complete, with no producer open.
+  /// True if the stream is unchanged since recovery, had no open producer, and is ready to end.
   [[nodiscard]] bool was_complete() const { return as_recovered_ && will_end() && !has_losses(); }
-  void note_earlier_producer() { as_recovered_ = false; }
-  /// For one that `was_complete`. It does not wait for producers to reconnect.
+  /// A producer was open when the gateway last ran, so `was_complete` must be false.
+  void note_recovered_producer() { as_recovered_ = false; }
+  /// Ends a stream that `was_complete`, without waiting for clients to reconnect.
   void end_now();
-  /// A producer has ended it, but others have not.
+  /// Some producer has ended the stream, but the stream is still open.
   [[nodiscard]] bool is_ending() const { return ended_producers_ > 0; }
-  /// It cannot end until a producer comes that is not here yet.
+  /// The stream is ending, but needs a producer that has not attached yet.
   [[nodiscard]] bool lacks_producers() const {
     return is_ending() && (lost_ > 0 || ended_producers_ + open_.size() < min_producers_);
   }
-  /// All that it waits for is time to pass.
+  /// Every route and producer has ended the stream, so at most a timeout remains.
   [[nodiscard]] bool will_end() const {
     return ended_routes_.size() == routes_.size() && open_.empty() && ended_producers_ >= min_producers_ &&
            ended_producers_ + ended_routes_.size() > 0;
   }
+  /// A producer has died, and neither a replacement nor another worker covers for it.
   [[nodiscard]] bool lacks_messages() const { return lost_ > 0; }
   [[nodiscard]] bool has_losses() const { return lost_ + covered_ > 0; }
   [[nodiscard]] Seconds replacement_timeout() const { return replacement_timeout_; }
-  /// What keeps it from ending, if something has ended or died. Empty otherwise.
-  [[nodiscard]] std::string awaits() const;
+  /// Says why the stream cannot end, once a feeder has ended it or died. Empty otherwise.
+  [[nodiscard]] std::string wait_reason() const;
 
   void tick() {
     if (ended_producers_ > 0 || !ended_routes_.empty()) end_if_complete();
   }
+  /// Removes the stored state, when an edit removes the queue.
   void erase();
   void save(Checkpoint& checkpoint) override;
 
-  /// Gives the name of a queue whose workers have yet to do their part of this stream, or nothing.
+  /// Returns the name of an input queue whose workers have yet to end this stream, or an empty string.
   std::function<std::string()> awaited_input = [] { return std::string(); };
 
  private:
   void end_if_complete();
   void note_change() {
-    if (stores_) mark_changed();
+    if (is_stored_) mark_changed();
   }
 
   GatewayContext& context_;
   std::string key_;
   std::string title_;
   OnEnd on_end_;
-  bool stores_ = true;
+  bool is_stored_ = true;
   std::size_t min_producers_ = 1;
   Seconds replacement_timeout_{0};
 
@@ -99,7 +114,7 @@ class StreamTracker final : public Persistent {
   std::set<std::uint64_t> ended_processes_;
   std::set<std::string> ended_inputs_;
   std::size_t ended_producers_ = 0;
-  /// Dead producers that have not been replaced.
+  /// Dead producers that have not been replaced, by whether other workers cover for them.
   std::size_t lost_ = 0;
   std::size_t covered_ = 0;
   Clock::time_point last_loss_ = Clock::now();

@@ -6,13 +6,13 @@ namespace troupe::gateway {
 
 Persistent::~Persistent() {
   for (ChangeTracker::Parts* parts : {&changes_.changed_, &changes_.saved_, &changes_.unsynced_})
-    parts->erase(number_);
+    parts->erase(id_);
 }
 
-void Persistent::enlist() {
-  if (number_ == 0) number_ = ++changes_.last_part_;
+void Persistent::add_to_changed() {
+  if (id_ == 0) id_ = ++changes_.last_id_;
   changed_ = true;
-  changes_.changed_.emplace(number_, this);
+  changes_.changed_.emplace(id_, this);
 }
 
 nlohmann::json ChangeTracker::value(const std::string& key) const {
@@ -20,8 +20,8 @@ nlohmann::json ChangeTracker::value(const std::string& key) const {
   return found == values_.end() ? nlohmann::json() : nlohmann::json::parse(found->second);
 }
 
-void ChangeTracker::set_value(const std::string& key, nlohmann::json value, bool matters) {
-  value["matters"] = matters;
+void ChangeTracker::set_value(const std::string& key, nlohmann::json value, bool essential) {
+  value["matters"] = essential;
   std::string text = value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
   if (std::string& kept = values_[key]; kept != text) {
     kept = std::move(text);
@@ -33,7 +33,7 @@ void ChangeTracker::erase_value(const std::string& key) {
   if (values_.erase(key) > 0) changed_keys_.insert(key);
 }
 
-void ChangeTracker::erase_values_unless_one_matters() {
+void ChangeTracker::erase_values_if_none_essential() {
   if (std::ranges::any_of(values_,
                           [&](const auto& kept) { return value(kept.first).value("matters", true); }))
     return;
@@ -66,8 +66,9 @@ void ChangeTracker::save_values(Checkpoint& checkpoint) {
   }
 }
 
-// A part may destroy another when it is told, which takes that one off these lists.
-void ChangeTracker::announce(bool synced) {
+// A callback may destroy another part, which then removes itself from these lists. So they are emptied one
+// part at a time, and not iterated.
+void ChangeTracker::notify_parts(bool synced) {
   while (!saved_.empty()) {
     Persistent* const part = unsynced_.insert(saved_.extract(saved_.begin())).position->second;
     part->on_committed();

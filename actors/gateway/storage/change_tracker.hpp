@@ -1,5 +1,8 @@
-// What a gateway has changed since its last checkpoint. The parts of a gateway note their changes here, and
-// the Checkpointer decides when to write them.
+// Tracks what a gateway has changed since its last checkpoint. The parts of the gateway record their changes
+// here, and the Checkpointer decides when to write them.
+//
+// On disk, each queue has a log of messages, and the journal has all other state. A checkpoint is committed
+// once it would survive a crash of the process, and synced once it would survive a power cut.
 #pragma once
 
 #include <map>
@@ -17,15 +20,16 @@ class ChangeTracker;
 /// The state of a gateway at one moment, as far as it differs from the last checkpoint.
 struct Checkpoint {
   storage::Commit commit;
-  /// It has the messages that are not in the log yet. Otherwise it is a snapshot, which leaves them out.
+  /// Whether the checkpoint includes the messages that are not in a log yet. One without them is a snapshot.
   bool with_messages = false;
-  /// Keeps the bytes that the commit points to.
+  /// Keeps alive the message bytes that `commit` points to.
   std::vector<Entry> views;
-  /// By log, the ends that it has and that have left by a route.
+  /// For each log, the serials of its end-of-stream markers that have since moved on along a route. A commit
+  /// of acknowledgements alone must keep them, because their new place is not stored yet.
   std::map<std::string, storage::SerialSet> moved_ends;
 };
 
-/// A part of the gateway that has state to keep across a restart.
+/// The base class of every part of the gateway that has state to keep across a restart.
 class Persistent {
  public:
   explicit Persistent(ChangeTracker& changes) : changes_(changes) {}
@@ -33,16 +37,18 @@ class Persistent {
   Persistent& operator=(const Persistent&) = delete;
   virtual ~Persistent();
 
+  /// Asks to have `save` called for the next checkpoint.
   void mark_changed() {
     if (!changed_) [[unlikely]]
-      enlist();
+      add_to_changed();
   }
 
-  /// It may be called again before the checkpoint is written, and then replaces what it saved.
+  /// Adds the part's state to the checkpoint. It may be called again before the checkpoint is written, and
+  /// must then replace what it added.
   virtual void save(Checkpoint& checkpoint) = 0;
-  /// What it saved last would now survive the gateway's death.
+  /// Called when the state that was saved last is committed.
   virtual void on_committed() {}
-  /// What was last committed would now survive a power cut.
+  /// Called when the state that was committed last is synced.
   virtual void on_synced() {}
 
  protected:
@@ -50,40 +56,42 @@ class Persistent {
 
  private:
   friend ChangeTracker;
-  void enlist();
+  void add_to_changed();
 
   bool changed_ = false;
-  /// Orders the parts the same way in every run.
-  std::uint64_t number_ = 0;
+  /// Orders the parts without using their addresses, so that a simulation is repeatable.
+  std::uint64_t id_ = 0;
 };
 
+/// One for each gateway. It holds the changed parts, the journal's values, and the counts from which the
+/// Checkpointer decides what kind of checkpoint to write.
 class ChangeTracker {
  public:
   // Values are small JSON objects that the journal keeps under keys such as "group-merge/NAME".
 
-  /// Null if there is none.
+  /// Returns a JSON null if the key has no value.
   [[nodiscard]] nlohmann::json value(const std::string& key) const;
-  /// A gateway that stops with only values that do not `matter`, and no messages, leaves no files.
-  void set_value(const std::string& key, nlohmann::json value, bool matters);
+  /// A gateway that stops with no messages and no `essential` value leaves no files behind.
+  void set_value(const std::string& key, nlohmann::json value, bool essential);
   void erase_value(const std::string& key);
   [[nodiscard]] const std::map<std::string, std::string>& values() const { return values_; }
   void recover_values(const std::map<std::string, std::string>& values) { values_ = values; }
-  void erase_values_unless_one_matters();
+  void erase_values_if_none_essential();
   /// The next checkpoint empties this log.
   void erase_log(const std::string& key) { erased_logs_.insert(key); }
 
-  /// Asks for a synced checkpoint at once. Gives the number to ask `synced` about.
+  /// Requests a synced checkpoint with messages as soon as possible. Returns its number, to pass to `synced`.
   std::uint64_t request_sync() { return sync_wanted_ = checkpoints_ + 1; }
   [[nodiscard]] bool synced(std::uint64_t number) const { return last_synced_ >= number; }
 
-  /// It is synced or, if the disk had no room for that, the acknowledgements in it are.
+  /// True if that checkpoint is synced or, when the disk had no room for it, if its acknowledgements are.
   [[nodiscard]] bool acknowledgements_synced(std::uint64_t number) const {
     return synced(number) || last_acknowledged_ >= number;
   }
 
-  // Entries that are in a stored queue but not in its log are "unsaved". They are counted by whether they
-  // came before or after the last snapshot, so that the Checkpointer sees when that snapshot needs none of
-  // them.
+  // An entry is "unsaved" while it is in a stored queue but not in that queue's log. Unsaved entries are
+  // counted by whether they arrived before or after the last snapshot. Once those from before have all been
+  // consumed, the snapshot is correct without any messages.
 
   void add_unsaved(Entry& entry) {
     if (entry.epoch > saved_epoch_) return;
@@ -98,31 +106,33 @@ class ChangeTracker {
     if (entry.epoch > saved_epoch_) --(entry.epoch == epoch_ ? after_snapshot_ : before_snapshot_);
     entry.epoch = 0;
   }
-  /// The entry has changed other state, such as a merge's position. A snapshot from before
-  /// that change must not leave the entry out.
+  /// Records that the entry has changed other state, such as a merge's position. A snapshot from before that
+  /// change can no longer be written without the entry.
   void note_effect(const Entry& entry) {
     if (entry.epoch > saved_epoch_ && entry.epoch != epoch_) snapshot_outdated_ = true;
   }
 
-  /// The same, for an effect that only sending the message again could repeat.
+  /// As `note_effect`, for an effect that only resending the message could repeat, such as a worker's result.
+  /// The producer then keeps the message until a checkpoint covers it.
   void note_result(const Entry& entry) {
     note_effect(entry);
     entry.keep_at_producer();
   }
 
-  /// Producers and links must wait, since the disk has failed or is behind.
-  [[nodiscard]] bool congested() const { return !disk_error.empty() || behind(); }
-  [[nodiscard]] bool behind() const { return before_snapshot_ + after_snapshot_ >= max_unsaved; }
+  /// Producers and incoming channels must wait, because the disk has failed or is behind.
+  [[nodiscard]] bool congested() const { return !disk_error.empty() || disk_is_behind(); }
+  [[nodiscard]] bool disk_is_behind() const { return before_snapshot_ + after_snapshot_ >= max_unsaved; }
 
-  // Reasons to hurry, which the Checkpointer clears.
-  /// A message has come to a queue that nobody reads, so there is no use in waiting.
+  /// The next three flags ask for an early checkpoint, and the Checkpointer clears them.
+  ///
+  /// A message has arrived in a queue that nobody reads, so waiting for consumers is pointless.
   bool backlog_grows = false;
   /// A producer waits for room in its pool, which a checkpoint would free.
   bool pool_is_full = false;
   /// Another gateway waits for a sync.
   bool peer_waits = false;
 
-  /// Why the last checkpoint failed; empty if it did not.
+  /// Why the last checkpoint failed. Empty if it succeeded.
   std::string disk_error;
 
  private:
@@ -132,33 +142,37 @@ class ChangeTracker {
 
   static constexpr std::uint64_t max_unsaved = 131'072;
 
-  [[nodiscard]] bool has_news() const {
+  [[nodiscard]] bool has_changes() const {
     return !changed_.empty() || !changed_keys_.empty() || !erased_logs_.empty();
   }
   void save(Checkpoint& checkpoint);
   void save_values(Checkpoint& checkpoint);
-  void announce(bool synced);
+  void notify_parts(bool synced);
 
   std::map<std::string, std::string> values_;
   std::set<std::string> changed_keys_;
   std::set<std::string> erased_logs_;
-  std::uint64_t last_part_ = 0;
+  std::uint64_t last_id_ = 0;
   Parts changed_;
-  /// In the checkpoint that is not written yet.
+  /// The parts that are in the checkpoint that has not been committed yet.
   Parts saved_;
   Parts unsynced_;
 
-  /// Counts those that have messages, since only they answer `request_sync`.
+  /// Counts the checkpoints with messages, because only those answer `request_sync`.
   std::uint64_t checkpoints_ = 0;
   std::uint64_t sync_wanted_ = 0;
   std::uint64_t last_synced_ = 0;
   std::uint64_t last_acknowledged_ = 0;
 
+  /// An epoch is the time between two snapshots or checkpoints. Entries of epochs up to `saved_epoch_` are in
+  /// a checkpoint with messages.
   std::uint64_t epoch_ = 1;
   std::uint64_t saved_epoch_ = 0;
+  /// The unsaved entries from before and after the last snapshot.
   std::uint64_t before_snapshot_ = 0;
   std::uint64_t after_snapshot_ = 0;
   bool snapshot_outdated_ = false;
+  /// The entries that became unsaved in this epoch.
   std::uint64_t arrivals_ = 0;
 };
 

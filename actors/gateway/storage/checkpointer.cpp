@@ -3,15 +3,16 @@
 namespace troupe::gateway {
 namespace {
 
-// Snapshots follow the traffic, since a producer keeps a note of each message until one covers it.
+// The time between checkpoints shrinks as traffic grows, because a producer keeps a record of each message
+// until a checkpoint covers it.
 constexpr Seconds min_interval{0.001};
 constexpr Seconds peer_interval{0.005};
 constexpr Seconds backlog_interval{0.01};
 constexpr Seconds max_interval{0.1};
-constexpr std::uint64_t many_arrivals = 32'768;
+constexpr std::uint64_t busy_arrivals = 32'768;
 
-// How long a snapshot waits for consumers. With the intervals, these keep the promise of a sync within a
-// second.
+// How long a snapshot waits for consumers. Together with the intervals above, these keep the guarantee that a
+// message is synced within a second.
 constexpr Seconds wait_if_outdated_for_peer{0.02};
 constexpr Seconds wait_if_stalled{0.05};
 constexpr Seconds wait_if_outdated{0.1};
@@ -22,38 +23,38 @@ constexpr Seconds retry_interval{0.25};
 
 }  // namespace
 
-bool Checkpointer::at_rest() const {
+bool Checkpointer::is_quiescent() const {
   if (context_.stopped || machine_.state() == State::writing) return true;
-  return machine_.state() == State::idle && !changes_.has_news() && !unsynced_since_ &&
+  return machine_.state() == State::idle && !changes_.has_changes() && !unsynced_since_ &&
          changes_.synced(changes_.sync_wanted_);
 }
 
-bool Checkpointer::has_passed(Clock::time_point start, Seconds wait) {
+bool Checkpointer::has_elapsed(Clock::time_point start, Seconds wait) {
   const Clock::time_point due = start + std::chrono::ceil<Clock::duration>(wait);
   if (now_ < due) next_poll_ = std::min(next_poll_, due);
   return now_ >= due;
 }
 
 bool Checkpointer::snapshot_is_due() {
-  if (unsynced_since_ && has_passed(*unsynced_since_, sync_delay)) return true;
-  if (!changes_.has_news()) return false;
+  if (unsynced_since_ && has_elapsed(*unsynced_since_, sync_delay)) return true;
+  if (!changes_.has_changes()) return false;
   if (changes_.pool_is_full) return true;
   if (changes_.backlog_grows) return false;
-  const bool busy = changes_.arrivals_ >= many_arrivals;
-  return has_passed(started_, busy ? min_interval : changes_.peer_waits ? peer_interval : max_interval);
+  const bool busy = changes_.arrivals_ >= busy_arrivals;
+  return has_elapsed(started_, busy ? min_interval : changes_.peer_waits ? peer_interval : max_interval);
 }
 
 bool Checkpointer::must_store() {
   if (!changes_.synced(changes_.sync_wanted_)) return true;
   if (changes_.backlog_grows &&
-      (changes_.pool_is_full || changes_.behind() || has_passed(started_, backlog_interval)))
+      (changes_.pool_is_full || changes_.disk_is_behind() || has_elapsed(started_, backlog_interval)))
     return true;
   if (machine_.state() != State::holding) return false;
   if (changes_.snapshot_outdated_) {
     return changes_.pool_is_full ||
-           has_passed(started_, checkpoint_.commit.sync ? wait_if_outdated_for_peer : wait_if_outdated);
+           has_elapsed(started_, checkpoint_.commit.sync ? wait_if_outdated_for_peer : wait_if_outdated);
   }
-  return has_passed(last_progress_, wait_if_stalled) || has_passed(started_, max_wait);
+  return has_elapsed(last_progress_, wait_if_stalled) || has_elapsed(started_, max_wait);
 }
 
 bool Checkpointer::holds(fsm::Checkpointer::Guard guard) {
@@ -62,18 +63,18 @@ bool Checkpointer::holds(fsm::Checkpointer::Guard guard) {
     case must_store: return this->must_store();
     case snapshot_due: return snapshot_is_due();
     case consumed: return changes_.before_snapshot_ == 0 && !changes_.snapshot_outdated_;
-    case outdated: return changes_.before_snapshot_ == 0 && has_passed(last_snapshot_, min_interval);
-    case retry_due: return has_passed(started_, retry_interval);
+    case outdated: return changes_.before_snapshot_ == 0 && has_elapsed(last_snapshot_, min_interval);
+    case retry_due: return has_elapsed(started_, retry_interval);
     case always: break;
   }
   return true;
 }
 
 void Checkpointer::handle(const PollCheckpoint& /*message*/) {
-  if (at_rest()) return;
+  if (is_quiescent()) return;
   now_ = Clock::now();
   next_poll_ = Clock::time_point::max();
-  if (std::exchange(awaited_, changes_.before_snapshot_) != awaited_) last_progress_ = now_;
+  if (std::exchange(unsaved_left_, changes_.before_snapshot_) != unsaved_left_) last_progress_ = now_;
   for (Action action = Action::snapshot; action == Action::snapshot;) {
     const bool was_holding = machine_.state() == State::holding;
     action = machine_.fire(Event::poll, *this);
@@ -103,11 +104,11 @@ void Checkpointer::save(bool with_messages) {
     started_ = now_;
   }
   last_snapshot_ = last_progress_ = now_;
-  awaited_ = changes_.before_snapshot_;
+  unsaved_left_ = changes_.before_snapshot_;
 }
 
-// On a full disk the new records may fit only once acknowledged ones are deleted. So a commit of the
-// acknowledgements alone goes first, unless one of them may depend on a new record.
+// On a full disk, the new records may fit only after acknowledged ones are deleted. So the acknowledgements
+// are committed first on their own, unless one of them may depend on a new record.
 void Checkpointer::write_acknowledgements() {
   if (changes_.disk_error.empty() || std::ranges::any_of(checkpoint_.views, &Entry::may_replace_logged))
     return;
@@ -122,7 +123,7 @@ void Checkpointer::write_acknowledgements() {
     update.live.for_each_range(
         [&](std::uint64_t first, std::uint64_t end) { live.insert(first, std::min(end, first_new)); });
   }
-  // A merge must not wait for what these acknowledge.
+  // Merge positions go along, or after a restart a merge would wait for messages that this commit deletes.
   for (const auto& [key, text] : checkpoint_.commit.values) {
     if (key.starts_with("group-merge/")) commit.values[key] = text;
   }
@@ -138,7 +139,7 @@ void Checkpointer::write() {
   write_acknowledgements();
   context_.disk->post([&folder = *context_.folder, &commit = checkpoint_.commit] { folder.commit(commit); },
                       [this](const std::exception_ptr& thrown) {
-                        thrown_ = thrown;
+                        write_error_ = thrown;
                         context_.loop.tell(*this, CheckpointWritten{});
                       });
 }
@@ -148,20 +149,20 @@ void Checkpointer::handle(const CheckpointWritten& /*message*/) {
 }
 
 void Checkpointer::end_write() {
-  if (machine_.fire(thrown_ ? Event::failed : Event::written, *this) == Action::announce) {
-    announce();
+  if (machine_.fire(write_error_ ? Event::failed : Event::written, *this) == Action::notify_parts) {
+    notify_parts();
   } else {
-    back_off(as_error(thrown_));
+    back_off(as_error(write_error_));
   }
 }
 
-void Checkpointer::announce() {
+void Checkpointer::notify_parts() {
   std::ranges::for_each(checkpoint_.views, &Entry::mark_logged);
   const bool synced = std::exchange(checkpoint_, {}).commit.sync;
   unsynced_since_ = synced ? std::nullopt : std::optional(unsynced_since_.value_or(now_));
   if (!std::exchange(changes_.disk_error, {}).empty())
     log(LogLevel::warn, "gateway \"" + context_.gateway + "\" can store its queues again");
-  changes_.announce(synced);
+  changes_.notify_parts(synced);
 }
 
 void Checkpointer::back_off(const Error& cause) {
@@ -176,10 +177,10 @@ void Checkpointer::back_off(const Error& cause) {
 std::optional<Error> Checkpointer::finish() {
   std::optional<Error> failure;
   context_.disk->wait();
-  // The message that ends a write may still be in the mail.
+  // CheckpointWritten may still be in the mailbox.
   if (machine_.state() == State::writing) end_write();
   save(true);
-  changes_.erase_values_unless_one_matters();
+  changes_.erase_values_if_none_essential();
   changes_.save_values(checkpoint_);
   write_acknowledgements();
   context_.disk->post(
@@ -191,7 +192,7 @@ std::optional<Error> Checkpointer::finish() {
         if (thrown) failure = as_error(thrown);
       });
   context_.disk->wait();
-  if (!failure) announce();
+  if (!failure) notify_parts();
   checkpoint_ = {};
   return failure;
 }

@@ -1,10 +1,13 @@
-// The actor that writes a gateway's state to disk. Each checkpoint is the whole gateway at one moment, so an
-// acknowledgement never reaches the disk without the result that was sent before it. Producers and peers keep
-// their messages until a checkpoint covers them.
+// Decides when a gateway's state is written to disk.
 //
-// To keep messages that are consumed quickly off the disk, it first takes a snapshot without them, and holds
-// that back. If consumers then acknowledge them all, the snapshot is true as it stands. If they linger, a
-// checkpoint with the messages takes its place.
+// A checkpoint captures the whole gateway at one moment, so a worker's acknowledgement never reaches the disk
+// without the result that it sent first. Producers and other gateways keep their messages until a checkpoint
+// covers them, and send them again after a crash.
+//
+// Most messages are consumed quickly, and need never be written. So the checkpointer first takes a snapshot,
+// which is a checkpoint without the messages, and holds it back. If consumers then acknowledge all of those
+// messages, the snapshot is correct as it is, and costs one small write. If they do not, a checkpoint with
+// the messages replaces it.
 #pragma once
 
 #include "actors/gateway/context.hpp"
@@ -13,18 +16,24 @@
 
 namespace troupe::gateway {
 
+/// Sent at the end of each turn of the gateway's loop, unless the checkpointer is quiescent.
 struct PollCheckpoint {};
+/// The disk worker has finished a write, or has failed to.
 struct CheckpointWritten {};
 
+/// The actor that takes the checkpoints and hands them to the DiskWorker, one at a time. Its states are in
+/// `fsm::checkpointer_table`.
 class Checkpointer final : public Actor {
  public:
-  /// `prepare` brings in what the gateway has promised to admit.
+  /// `prepare` runs before each snapshot or checkpoint. It moves into the queues the messages that producers
+  /// already count as admitted.
   Checkpointer(GatewayContext& context, std::function<void()> prepare)
       : context_(context), changes_(context.changes), prepare_(std::move(prepare)) {}
 
-  /// It has no use for a Poll.
-  [[nodiscard]] bool at_rest() const;
-  /// Writes the last checkpoint, and waits for the disk. Gives the error if that fails.
+  /// True if a PollCheckpoint would have no effect.
+  [[nodiscard]] bool is_quiescent() const;
+  /// Writes the last checkpoint and waits for the disk. Returns the error if that fails. Call it once, after
+  /// setting `GatewayContext::stopped`.
   std::optional<Error> finish();
 
   void handle(const PollCheckpoint& message);
@@ -44,15 +53,16 @@ class Checkpointer final : public Actor {
   using Event = fsm::Checkpointer::Event;
   using Action = fsm::Checkpointer::Action;
 
-  /// If it has not, a Poll is due at that time.
-  bool has_passed(Clock::time_point start, Seconds wait);
+  /// Whether `wait` has elapsed since `start`. If not, it schedules a poll for that time.
+  bool has_elapsed(Clock::time_point start, Seconds wait);
   bool snapshot_is_due();
   bool must_store();
   void save(bool with_messages);
   void write_acknowledgements();
   void write();
   void end_write();
-  void announce();
+  /// Tells the saved parts of the gateway that their checkpoint is on disk.
+  void notify_parts();
   void back_off(const Error& cause);
 
   GatewayContext& context_;
@@ -60,16 +70,17 @@ class Checkpointer final : public Actor {
   std::function<void()> prepare_;
   fsm::CheckpointerMachine machine_;
   Checkpoint checkpoint_;
-  /// By the last write.
-  std::exception_ptr thrown_;
+  /// What the last write threw, or null.
+  std::exception_ptr write_error_;
 
   Clock::time_point now_;
   /// When the first snapshot of this checkpoint was taken, or else when the last checkpoint was.
   Clock::time_point started_;
   Clock::time_point last_snapshot_;
+  /// When consumers last acknowledged a message that the snapshot waits for, and how many are left.
   Clock::time_point last_progress_;
-  std::uint64_t awaited_ = 0;
-  /// Of the oldest commit that is not synced.
+  std::uint64_t unsaved_left_ = 0;
+  /// The time of the oldest commit that is not synced.
   std::optional<Clock::time_point> unsynced_since_;
   Clock::time_point next_poll_;
   Clock::time_point alarm_ = Clock::time_point::max();

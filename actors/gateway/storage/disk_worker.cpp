@@ -68,7 +68,7 @@ class DiskThread final : public DiskWorker {
     for (std::unique_lock lock(mutex_);;) {
       changed_.wait(lock, [this] { return stopping_ || has_work(); });
       if (stopping_) return;
-      // A deque keeps its other items in place when one comes or goes at an end.
+      // The reference stays valid without the lock, because a deque does not move items when its ends change.
       Job& job = jobs_[finished_.load(std::memory_order_relaxed)];
       lock.unlock();
       try {
@@ -89,7 +89,8 @@ class DiskThread final : public DiskWorker {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<Job> jobs_;
-  /// How many of the first jobs are done. It changes under the mutex, and is read without it as a hint.
+  /// The number of finished jobs at the front of `jobs_`. It changes under the mutex, and `poll` reads it
+  /// without the mutex as a hint.
   std::atomic<std::size_t> finished_ = 0;
   bool stopping_ = false;
   std::thread thread_;

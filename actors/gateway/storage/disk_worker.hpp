@@ -1,4 +1,4 @@
-// Does a gateway's disk work in order, away from the actors' thread.
+// Keeps blocking disk I/O off the thread that runs a gateway's actors.
 #pragma once
 
 #include <exception>
@@ -7,20 +7,23 @@
 
 namespace troupe::gateway {
 
+/// Runs jobs in order on a background thread, and their completion callbacks on the actors' thread. Only the
+/// actors' thread may call its methods. The simulator has an implementation without a thread.
 class DiskWorker {
  public:
-  /// Gets what the work threw, or null.
+  /// A completion callback. It gets the exception that the job threw, or null.
   using Done = std::function<void(const std::exception_ptr&)>;
 
-  /// Starts a thread, which calls `wake` when there is something for `poll`.
+  /// Starts the thread, which calls `wake` whenever a job has finished and `poll` should be called.
   static std::unique_ptr<DiskWorker> start(std::function<void()> wake);
   virtual ~DiskWorker() = default;
 
-  /// Both functions are destroyed on the actors' thread.
+  /// Queues `work` for the background thread. Both functions are destroyed on the actors' thread, so they may
+  /// own objects that are not thread-safe.
   virtual void post(std::function<void()> work, Done done) = 0;
-  /// Calls `done` for the work that has finished. True if there was any.
+  /// Calls `done` for each job that has finished. Returns true if there was any.
   virtual bool poll() = 0;
-  /// Waits for all the work that has been posted, and then polls.
+  /// Blocks until all posted jobs have finished, and then polls.
   virtual void wait() = 0;
 };
 

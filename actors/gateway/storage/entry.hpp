@@ -1,4 +1,6 @@
-// Messages as a gateway holds them in memory: counted references to bytes in somebody's pool.
+// How a gateway holds messages in memory. A message's bytes stay in a Pool of shared memory, usually the one
+// that its producer wrote them to. Queues and routes pass around an Entry, which is a counted reference to
+// them.
 #pragma once
 
 #include <algorithm>
@@ -15,14 +17,16 @@ namespace troupe::gateway {
 class Entry;
 class QueueStore;
 
-/// The part of a Tally that messages count themselves in.
+/// The counters that entries update in their FlushTracker, which tells a producer's `flush` when its messages
+/// have all been dealt with.
 struct FlushCounts {
-  /// Its entries that are in memory and have not met their fate.
+  /// The entries that are in memory and are not yet acknowledged, dead-lettered or dropped.
   std::uint64_t entries = 0;
-  /// The messages that point to it.
+  /// The messages that point to the tracker, which must outlive them.
   std::uint64_t references = 0;
 };
 
+/// A consumer that has mapped a pool, and must be told when the pool is destroyed.
 class PoolReader {
  public:
   virtual void forget_pool(std::uint32_t pool) = 0;
@@ -31,8 +35,9 @@ class PoolReader {
   ~PoolReader() = default;
 };
 
-/// The memory of a producer, of an incoming channel, or of messages that were read from the log. It outlives
-/// its owner while it has messages.
+/// A region of shared memory with message bytes, and the reference counts of those messages. It belongs to a
+/// producer, to an incoming channel, or to a queue that has read messages back from its log. A pool keeps
+/// itself alive while it has messages, even after its owner has gone.
 class Pool : public std::enable_shared_from_this<Pool> {
  public:
   Pool(std::uint32_t number, SingleWriterMemory publication) : id(number), memory(std::move(publication)) {}
@@ -40,27 +45,31 @@ class Pool : public std::enable_shared_from_this<Pool> {
   Pool& operator=(const Pool&) = delete;
   ~Pool();
 
-  /// The descriptor must lie within the pool. `tally` may be null.
-  Entry admit(const MessageDescriptor& descriptor, FlushCounts* tally, std::uint32_t sequence);
+  /// Registers a message, and returns the first entry for it. The caller has checked that the descriptor lies
+  /// within the pool. `tracker` may be null. `sequence` is the producer's number for the message.
+  Entry admit(const MessageDescriptor& descriptor, FlushCounts* tracker, std::uint32_t sequence);
   void add_reader(std::weak_ptr<PoolReader> reader);
   [[nodiscard]] std::size_t messages() const { return items_.size() - spare_.size(); }
 
   const std::uint32_t id;
   const SingleWriterMemory memory;
-  /// For the owner to take. None are kept unless it is `owned`.
+  /// The messages whose last entry has gone. The owner takes them from here and reuses their memory.
   std::vector<Freed> freed;
+  /// The owner is still there. Otherwise nothing is added to `freed`.
   bool owned = false;
-  /// Its producer also consumes, so its messages may be results.
+  /// The owner is a producer whose process also consumes, so its messages may be the results of other
+  /// messages.
   bool has_results = false;
-  /// The store that made it, or null. Only compared.
+  /// The queue that created the pool, or null. It may dangle, so it is only compared.
   const QueueStore* store = nullptr;
 
  private:
   friend Entry;
 
+  /// One message, which all its entries share.
   struct Item {
     Pool* pool = nullptr;
-    FlushCounts* tally = nullptr;
+    FlushCounts* tracker = nullptr;
     MessageDescriptor descriptor;
     std::uint32_t references = 0;
     std::uint32_t sequence = 0;
@@ -73,27 +82,32 @@ class Pool : public std::enable_shared_from_this<Pool> {
   std::deque<Item> items_;
   std::vector<Item*> spare_;
   std::vector<std::weak_ptr<PoolReader>> readers_;
+  /// Set while the pool has messages.
   std::shared_ptr<Pool> self_;
 };
 
-/// What an Entry has besides its message.
+/// The plain data of an Entry. Each copy of a message has its own.
 struct EntryFields {
-  /// Its place in its queue's order of arrival.
+  /// The entry's sequence number in its queue, in order of arrival.
   std::uint64_t serial = 0;
-  /// Between which snapshots it became unsaved. See Changes.
+  /// Between which two snapshots the entry entered a stored queue. See ChangeTracker.
   std::uint64_t epoch = 0;
-  /// For a dead letter, the number of its queue's name; otherwise 0.
+  /// For a dead letter, the id in QueueNames of the queue that it came from. Otherwise 0.
   std::uint32_t source = 0;
+  /// For a dead letter, its `DeadLetter::Reason`.
   std::uint8_t reason = 0;
-  /// A dead letter's deliveries in its queue. For a transaction with no result, the workers that it has
-  /// passed.
+  /// For a dead letter, its deliveries in the queue that it came from. For a "no result" marker, the number
+  /// of worker stages that it has passed.
   std::uint8_t attempts = 0;
+  /// The failed deliveries in the current queue.
   std::uint8_t deliveries = 0;
-  /// As in a MessageDescriptor.
+  /// The flags of a message descriptor.
   std::uint8_t flags = 0;
 };
 
-/// One place that a message has in a gateway; or, with no message, the end of a stream.
+/// An item in a queue. It is a message, the end of a stream, or a "no result" marker, which tells a merge not
+/// to wait for a transaction. A message that takes several routes has one entry on each. Entries are
+/// move-only; `copy` and `view` make further references.
 class Entry : public EntryFields {
  public:
   Entry() = default;
@@ -110,6 +124,7 @@ class Entry : public EntryFields {
     if (item_ != nullptr) release();
   }
 
+  /// Makes an end-of-stream marker. `incomplete` says that some of the stream's messages are missing.
   static Entry end(bool incomplete) {
     Entry entry;
     entry.flags = incomplete ? MessageDescriptor::incomplete : 0;
@@ -118,47 +133,49 @@ class Entry : public EntryFields {
 
   [[nodiscard]] bool has(std::uint8_t flag) const { return (flags & flag) != 0; }
   [[nodiscard]] bool is_end() const { return item_ == nullptr; }
-  /// It is neither an end nor a transaction with no result.
+  /// True unless this is an end of stream or a "no result" marker.
   [[nodiscard]] bool is_message() const { return !is_end() && !has(MessageDescriptor::no_result); }
   [[nodiscard]] MessageDescriptor& descriptor() const { return item_->descriptor; }
   [[nodiscard]] Pool& pool() const { return *item_->pool; }
   [[nodiscard]] const std::byte* bytes() const { return pool().memory.pool() + descriptor().start(); }
-  [[nodiscard]] FlushCounts* tally() const { return is_end() ? nullptr : item_->tally; }
+  [[nodiscard]] FlushCounts* tracker() const { return is_end() ? nullptr : item_->tracker; }
   [[nodiscard]] std::uint32_t sequence() const { return item_->sequence; }
 
-  /// Its producer must keep it until a checkpoint covers it, since what came of it is not stored yet.
+  /// Makes the producer keep the message until a checkpoint covers it, because its effects are not stored
+  /// yet.
   void keep_at_producer() const {
     if (!is_end()) item_->must_be_kept = true;
   }
 
   void mark_logged() const { item_->logged = true; }
-  /// It may be all that is left of an entry that was in a log: the same message moved on, or a result.
+  /// True if this entry may be the only successor of an entry in a log: the same message in another queue, or
+  /// a worker's result. The older entry must then not be deleted before this one is stored.
   [[nodiscard]] bool may_replace_logged() const {
     return item_->logged || pool().store != nullptr || pool().has_results;
   }
 
-  /// Keeps the bytes as they are, but no flush waits for it.
+  /// Returns a reference that keeps the bytes valid, but that no flush waits for.
   [[nodiscard]] Entry view() const {
-    Entry twin;
-    static_cast<EntryFields&>(twin) = *this;
-    twin.item_ = item_;
+    Entry other;
+    static_cast<EntryFields&>(other) = *this;
+    other.item_ = item_;
     ++item_->references;
-    return twin;
+    return other;
   }
-  /// Another place for the message, whose fate counts too.
+  /// Returns an entry for another route. A flush waits for both.
   [[nodiscard]] Entry copy() const {
-    Entry twin = view();
-    twin.counted_ = counted_;
-    if (counted_) ++item_->tally->entries;
-    return twin;
+    Entry other = view();
+    other.counted_ = counted_;
+    if (counted_) ++item_->tracker->entries;
+    return other;
   }
-  /// Turns it into a view.
-  void settle() {
-    if (std::exchange(counted_, false)) --item_->tally->entries;
+  /// Turns this entry into a view, so that no flush waits for it.
+  void make_view() {
+    if (std::exchange(counted_, false)) --item_->tracker->entries;
   }
-  /// Lets go of the message.
+  /// Drops the reference to the message.
   void release() {
-    settle();
+    make_view();
     Pool::Item& item = *std::exchange(item_, nullptr);
     if (--item.references == 0) item.pool->release(item);
   }
@@ -167,10 +184,11 @@ class Entry : public EntryFields {
   friend Pool;
 
   Pool::Item* item_ = nullptr;
+  /// This entry is counted in its tracker's `entries`.
   bool counted_ = false;
 };
 
-inline Entry Pool::admit(const MessageDescriptor& descriptor, FlushCounts* tally, std::uint32_t sequence) {
+inline Entry Pool::admit(const MessageDescriptor& descriptor, FlushCounts* tracker, std::uint32_t sequence) {
   if (!self_) self_ = shared_from_this();
   if (spare_.empty()) spare_.push_back(&items_.emplace_back());
   Entry entry;
@@ -178,29 +196,30 @@ inline Entry Pool::admit(const MessageDescriptor& descriptor, FlushCounts* tally
   spare_.pop_back();
   Item& item = *entry.item_;
   item.pool = this;
-  item.tally = tally;
+  item.tracker = tracker;
   item.descriptor = descriptor;
   item.references = 1;
   item.sequence = sequence;
   item.must_be_kept = item.logged = false;
-  if (tally == nullptr) return entry;
+  if (tracker == nullptr) return entry;
   entry.counted_ = true;
-  ++tally->entries;
-  ++tally->references;
+  ++tracker->entries;
+  ++tracker->references;
   return entry;
 }
 
 inline void Pool::release(Item& item) {
   if (owned) freed.push_back({item.descriptor.handle, item.must_be_kept ? 0U : 1U});
-  if (item.tally != nullptr) --item.tally->references;
+  if (item.tracker != nullptr) --item.tracker->references;
   spare_.push_back(&item);
-  if (messages() == 0) self_.reset();  // the last touch
+  if (messages() == 0) self_.reset();  // This may destroy the pool, so it must come last.
 }
 
+/// Whether the payload and the header are within the sizes that a gateway allows.
 inline bool within_limits(const MessageDescriptor& descriptor) {
   return descriptor.bytes <= most_message_bytes && descriptor.header_bytes <= most_header_bytes;
 }
-/// Throws unless it is.
+/// Throws a protocol error unless `within_limits` holds.
 void check_limits(const MessageDescriptor& descriptor);
 
 }  // namespace troupe::gateway

@@ -13,19 +13,20 @@ void QueueStore::take(Entry entry) {
   entry.serial = next_serial_++;
   note_change();
   if (entry.is_end()) [[unlikely]]
-    return take_end(std::move(entry));
+    return append_end(std::move(entry));
   entry.deliveries = 0;
   entry.flags &= MessageDescriptor::late | MessageDescriptor::no_result | MessageDescriptor::copied |
                  MessageDescriptor::movable;
-  if (stores()) [[likely]] {
+  if (is_stored()) [[likely]] {
     changes_.add_unsaved(entry);
     if (!live()) changes_.backlog_grows = true;
   } else {
     changes_.note_effect(entry);
     changes_.remove_unsaved(entry);
-    if (FlushTracker* const tally = FlushTracker::of(entry); tally != nullptr && tally->trusts_checkpoints) {
-      tally->at_risk = true;
-      tally->mark_changed();
+    if (FlushTracker* const tracker = FlushTracker::of(entry);
+        tracker != nullptr && tracker->trusts_checkpoints) {
+      tracker->at_risk = true;
+      tracker->mark_changed();
     }
   }
   MessageDescriptor& descriptor = entry.descriptor();
@@ -48,18 +49,19 @@ void QueueStore::take(Entry entry) {
   for (Entry& entry : run) take(std::move(entry));
 }
 
-// An end leaves the gateway only once it is synced, so that no restart can take it back.
-[[gnu::noinline]] void QueueStore::take_end(Entry end) {
+// An end of stream leaves the gateway only once it is synced, so that a restart cannot undo it.
+[[gnu::noinline]] void QueueStore::append_end(Entry end) {
   last_transaction_ = 0;
   ++ends_;
-  if (stores()) changes_.request_sync();
+  if (is_stored()) changes_.request_sync();
   entries_.push_back(std::move(end));
 }
 
-// False if the oldest message must be read from the log first.
+// Drops the oldest messages until the queue is within its limits. Returns false if the oldest one must be
+// read from the log first.
 [[gnu::noinline]] bool QueueStore::overwrite_excess() {
   while (overfull()) {
-    pressed_ = true;
+    under_pressure_ = true;
     const auto oldest = std::ranges::find_if(entries_, &Entry::is_message);
     if (oldest == entries_.end() || (!on_disk_.empty() && on_disk_.min() < oldest->serial)) {
       read_ahead();
@@ -79,7 +81,7 @@ void QueueStore::take(Entry entry) {
     bytes_ -= oldest->descriptor().bytes;
     finish(*oldest, Disposition::dropped);
     entries_.erase(oldest);
-    // Ends that come to lie side by side are one, so that they too stay bounded.
+    // Merge adjacent ends of streams, so that their number stays bounded too.
     if (entries_.size() < 2 || !entries_[0].is_end() || !entries_[1].is_end()) continue;
     entries_[0].flags |= entries_[1].flags;
     entries_.erase(entries_.begin() + 1);
@@ -109,7 +111,8 @@ void QueueStore::put_back(Entry entry) {
 
 void QueueStore::count_failure(Entry& entry, Disposition disposition) {
   changes_.note_result(entry);
-  if (FlushTracker* const tally = FlushTracker::of(entry); tally != nullptr) tally->count(entry, disposition);
+  if (FlushTracker* const tracker = FlushTracker::of(entry); tracker != nullptr)
+    tracker->count(entry, disposition);
 }
 
 bool QueueStore::withdraw(const Entry& view) {
@@ -120,7 +123,7 @@ bool QueueStore::withdraw(const Entry& view) {
   } else if (on_disk_.erase(view.serial)) {
     --size_on_disk_;
     deliveries_.erase(view.serial);
-    if (FlushTracker* const tally = FlushTracker::of(view); tally != nullptr) --tally->on_disk[this];
+    if (FlushTracker* const tracker = FlushTracker::of(view); tracker != nullptr) --tracker->on_disk[this];
     note_change();
   } else {
     return false;
@@ -135,11 +138,11 @@ void QueueStore::discard() {
   for (Entry& entry : entries_) finish(entry, Disposition::dropped);
   entries_.clear();
   if (!on_disk_.empty() || !parked_.empty()) {
-    context_.tallies.for_each([&](FlushTracker& tally) {
-      const auto count = tally.on_disk.extract(this);
+    context_.flush_trackers.for_each([&](FlushTracker& tracker) {
+      const auto count = tracker.on_disk.extract(this);
       if (count.empty()) return;
-      tally.failures.dropped += count.mapped();
-      tally.mark_changed();
+      tracker.failures.dropped += count.mapped();
+      tracker.mark_changed();
     });
   }
   on_disk_ = parked_ = {};
@@ -160,7 +163,8 @@ Entry* QueueStore::front() {
 }
 
 Entry* QueueStore::peek() {
-  // With no reader the log is left unread. An end that a consumer has had may still leave.
+  // Without a reader, messages are not read from the log. An end of stream may still leave, because a
+  // consumer may have taken it before closing.
   if (!live()) {
     if (size_ == 0 && ends_ > 0 && no_results_ == 0 && !has_front()) read_ahead();
     return end_is_next() && overwritten_.empty() ? &entries_.front() : nullptr;
@@ -175,28 +179,28 @@ Entry* QueueStore::peek() {
 }
 
 bool QueueStore::open_batch() {
-  if (!std::exchange(gathering_, true))
+  if (!std::exchange(filling_batch_, true))
     batch_due_ =
         config.batch_timeout == never ? Clock::time_point::max() : deadline_after(config.batch_timeout);
   const bool has_waited = entries_.front().serial < popped_below_;
-  if (size_ < config.batch_count && ends_ == 0 && !pressed_ && !end_follows && !context_.draining() &&
+  if (size_ < config.batch_count && ends_ == 0 && !under_pressure_ && !end_follows && !context_.draining() &&
       !has_waited && Clock::now() < batch_due_)
     return false;
-  // A message that has failed goes alone, so that it cannot take good ones with it.
+  // A message that has failed before goes alone, so that it cannot make a batch of good ones fail.
   const auto joins = [](const Entry& entry) { return entry.is_message() && entry.deliveries == 0; };
   std::size_t count = 1;
   for (; joins(entries_.front()) && count < std::min(config.batch_count, size_); ++count) {
     if (!on_disk_.empty() && (count == entries_.size() || on_disk_.min() < entries_[count].serial)) {
       read_ahead();
       batch_due_ = Clock::time_point::max();
-      gathering_ = false;
-      pressed_ = true;
+      filling_batch_ = false;
+      under_pressure_ = true;
       return false;
     }
     if (!joins(entries_[count])) break;
   }
   left_in_batch_ = count;
-  gathering_ = false;
+  filling_batch_ = false;
   batch_due_ = Clock::time_point::max();
   return true;
 }
@@ -219,7 +223,7 @@ Entry QueueStore::pop_front() {
     return entry;
   }
   if (left_in_batch_ > 0) --left_in_batch_;
-  pressed_ = false;
+  under_pressure_ = false;
   popped_below_ = std::max(popped_below_, entry.serial + 1);
   ++counts.sent;
   --size_;
@@ -227,10 +231,10 @@ Entry QueueStore::pop_front() {
   return entry;
 }
 
-[[gnu::flatten]] void QueueStore::pop_run(std::size_t most, std::vector<Entry>& run) {
+[[gnu::flatten]] void QueueStore::pop_run(std::size_t max_count, std::vector<Entry>& run) {
   if (config.batch_count > 0 || !overwritten_.empty()) return;
   const std::uint64_t gap = on_disk_.empty() ? UINT64_MAX : on_disk_.min();
-  for (; most > 0 && !entries_.empty(); --most) {
+  for (; max_count > 0 && !entries_.empty(); --max_count) {
     const Entry& next = entries_.front();
     if (next.serial > gap || !next.is_message() || next.source != 0 || next.has(MessageDescriptor::movable))
       break;
@@ -238,15 +242,15 @@ Entry QueueStore::pop_front() {
   }
 }
 
-BlockedBy QueueStore::blame() const {
+BlockedBy QueueStore::blocked_by() const {
   if (live()) return {reader.lock().get()};
   return {nullptr,
           title + (holders.empty() ? " has no consumer and no route" : " has only overdue consumers")};
 }
 
-std::string QueueStore::awaits() const {
-  if (holds_back()) return fmt::format("{} has {} of a batch of {}", title, size_, config.batch_count);
-  return (size_ > 0 || no_results_ >= max_no_results) && !live() ? blame().text : "";
+std::string QueueStore::wait_reason() const {
+  if (waits_for_batch()) return fmt::format("{} has {} of a batch of {}", title, size_, config.batch_count);
+  return (size_ > 0 || no_results_ >= max_no_results) && !live() ? blocked_by().text : "";
 }
 
 }  // namespace troupe::gateway

@@ -1,12 +1,12 @@
-// The entries of one queue, in order of serial. New ones are in memory. Once a checkpoint has put them in the
-// log they are unloaded, which frees their producers' pools, and they are read back when a reader comes near
-// them. store.cpp has the queue, and store_log.cpp its life on disk.
+// The contents of one gateway queue, in memory and on disk. queue_store.cpp has the queue operations, and
+// queue_store_log.cpp has checkpoints, unloading and reading back.
 #pragma once
 
 #include "actors/gateway/routing/source.hpp"
 
 namespace troupe::gateway {
 
+/// The totals that `troupe status` shows.
 struct MessageCounts {
   std::uint64_t received = 0;
   std::uint64_t sent = 0;
@@ -16,8 +16,8 @@ struct MessageCounts {
   std::uint64_t late = 0;
 };
 
-/// Has entries that it took from a store, and that are still that store's to keep: a consumer, a merge or a
-/// link.
+/// A consumer, a merge or a channel's sender, which holds entries that it has popped from a store. The store
+/// remains responsible for them until they are finished, so each checkpoint visits them.
 class EntryHolder {
  public:
   using Visit = std::function<void(const Entry&)>;
@@ -27,110 +27,124 @@ class EntryHolder {
   ~EntryHolder() = default;
 };
 
+/// A queue of entries, ordered by serial: a number that the store assigns on arrival. It is the Outlet of the
+/// routes and producers that fill the queue, and the Inlet of the source that empties it.
+///
+/// New entries are in memory. Once a checkpoint has written them to the queue's log they can be unloaded,
+/// which frees their producers' memory. They are read back in chunks as the reader approaches them.
+///
+/// Besides messages, a queue holds end-of-stream markers, and "no result" markers, which tell a merge not to
+/// wait for a transaction.
 class QueueStore final : public Inlet,
                          public Outlet,
                          public Persistent,
                          public std::enable_shared_from_this<QueueStore> {
  public:
-  /// `log_key` is such as "queue/in". It goes on from what the journal has under that key.
+  /// `log_key`, such as "queue/in", names the log and the store's value in the journal. The store resumes
+  /// from that value if there is one. `name` is for messages to users.
   QueueStore(GatewayContext& context, std::string log_key, std::string name);
 
   void configure(const QueueConfig& next);
 
-  /// The messages that wait, in memory or on disk.
+  /// The number of waiting messages, in memory or on disk. Markers and held messages are not counted.
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
   [[nodiscard]] std::size_t size_on_disk() const { return size_on_disk_; }
+  /// The number of waiting end-of-stream markers.
   [[nodiscard]] std::size_t ends() const { return ends_; }
-  [[nodiscard]] std::size_t free_places() const {
+  [[nodiscard]] std::size_t free_slots() const {
     if (config.overwrite) return config.depth;
     return no_results_ < max_no_results ? config.depth - std::min(size_, config.depth) : 0;
   }
-  /// It has more than its limits allow, which only what cannot wait may cause.
+  /// The queue is over its limits, because of entries that could not wait for room, such as dead letters.
   [[nodiscard]] bool overfull() const {
     return size_ > config.depth || (config.max_bytes > 0 && size_ > 1 && bytes_ > config.max_bytes);
   }
-  /// A queue that was changed to "none" goes on storing until its log is empty.
-  [[nodiscard]] bool stores() const { return config.durability != Durability::none || has_log_; }
+  /// Whether the queue is stored on disk. After its durability changes to "none", it is until its log is
+  /// empty.
+  [[nodiscard]] bool is_stored() const { return config.durability != Durability::none || has_log_; }
   [[nodiscard]] bool in_log(const Entry& entry) const { return entry.serial < logged_below_; }
   [[nodiscard]] bool end_is_next() const { return has_front() && entries_.front().is_end(); }
-  /// Of the first entry that waits, in memory or on disk.
+  /// The serial of the first waiting entry, in memory or on disk.
   [[nodiscard]] std::optional<std::uint64_t> first_serial() const {
     if (has_front()) return entries_.front().serial;
     return on_disk_.empty() ? std::nullopt : std::optional(on_disk_.min());
   }
-  /// Tells this end from every other, also after a restart.
-  [[nodiscard]] std::uint64_t identify(const Entry& end) const { return end.serial ^ identity_; }
+  /// Returns an id for an end-of-stream marker that is unique and survives a restart.
+  [[nodiscard]] std::uint64_t end_id(const Entry& end) const { return end.serial ^ identity_; }
+  /// A random id, which lasts as long as the store's state on disk.
   [[nodiscard]] std::uint64_t identity() const { return identity_; }
-  /// It gave the last message that came its transaction number.
+  /// The last message arrived without a transaction number, so this queue assigned one.
   [[nodiscard]] bool numbers_messages() const { return numbers_messages_; }
 
-  /// It has done so in the stream that is open.
+  /// This queue has assigned a transaction number in the current stream.
   [[nodiscard]] bool numbers_this_stream() const { return last_transaction_ > 0; }
 
-  // For entries that were popped and are held.
+  // Returns a popped entry to its place in the queue.
   void put_back(Entry entry);
-  /// One of them has gone on to another queue.
+  /// Includes the store in the next checkpoint. Call it when a held entry moves on to another queue.
   void note_change() {
-    if (stores()) mark_changed();
+    if (is_stored()) mark_changed();
   }
-  /// The entry leaves the gateway.
+  /// Releases a popped entry that has been acknowledged or dropped.
   void finish(Entry& entry, Disposition disposition) {
     if (disposition != Disposition::acknowledged) count_failure(entry, disposition);
     changes_.remove_unsaved(entry);
     if (!entry.is_end()) entry.release();
     note_change();
   }
-  /// Tells the entry's producer of this fate, though the message goes on.
+  /// Counts a failure for the producer's flush, without releasing the entry.
   void count_failure(Entry& entry, Disposition disposition);
-  /// Lets go of the memory of an entry that is in the log. `unpark` puts it back at the front.
+  /// Frees the memory of a popped entry that is in the log, and keeps its record. `unpark` makes it a waiting
+  /// entry again, to be read back from the log.
   void park(Entry entry);
   void unpark(std::uint64_t serial, std::size_t bytes);
   [[nodiscard]] std::uint64_t next_serial() const { return next_serial_; }
-  /// Acknowledges the waiting entry of which this is a view. False if it does not wait here.
+  /// Removes, as acknowledged, the waiting entry with the same serial as `view`. Returns false if there is
+  /// none.
   bool withdraw(const Entry& view);
-  /// The message that came last has had so many deliveries in another queue.
+  /// Sets the delivery count of the newest entry, for a message that was moved here from another queue.
   void set_last_deliveries(std::uint8_t deliveries) {
     if (!entries_.empty()) entries_.back().deliveries = deliveries;
   }
-  /// Drops all that waits.
+  /// Drops every waiting entry.
   void discard();
 
   bool has_room(std::size_t bytes) override {
     if (config.overwrite || fits(bytes)) return true;
-    pressed_ = true;
+    under_pressure_ = true;
     return false;
   }
   void take(Entry entry) override;
-  std::size_t places() override { return config.max_bytes == 0 ? free_places() : 0; }
+  std::size_t free_capacity() override { return config.max_bytes == 0 ? free_slots() : 0; }
   void take_run(std::span<Entry> run) override;
   void publish() override;
   [[nodiscard]] std::size_t load() const override { return size_ + unacknowledged; }
-  [[nodiscard]] bool live() const override { return routed || fit_consumers > 0; }
-  [[nodiscard]] BlockedBy blame() const override;
+  [[nodiscard]] bool live() const override { return routed || responsive_consumers > 0; }
+  [[nodiscard]] BlockedBy blocked_by() const override;
 
   Entry* peek() override;
   Entry pop() override;
-  void pop_run(std::size_t most, std::vector<Entry>& run) override;
-  void pause() override {
+  void pop_run(std::size_t max_count, std::vector<Entry>& run) override;
+  void end_turn() override {
     if (on_room) on_room();
   }
-  [[nodiscard]] Clock::time_point due() const override {
-    return holds_back() ? batch_due_ : Clock::time_point::max();
+  [[nodiscard]] Clock::time_point next_deadline() const override {
+    return waits_for_batch() ? batch_due_ : Clock::time_point::max();
   }
-  [[nodiscard]] std::string awaits() const override;
-  /// The first entry whatever the batches, or null.
+  [[nodiscard]] std::string wait_reason() const override;
+  /// Like `peek`, but it does not wait for a batch to fill or for the queue to have a reader.
   Entry* front();
 
-  /// At the start, for each live record of its log.
+  /// Called at startup for each record of the log that is still in the queue.
   void recover(const storage::RecordHeader& header);
-  /// Leaves a gap after all serials that an earlier run may have used without storing them.
+  /// Skips all serials that an earlier run may have sent to another gateway without storing them.
   void skip_serials();
-  /// Frees the pools that waiting messages need not keep.
+  /// Unloads or copies waiting messages, so that they do not keep their producers' pools in use.
   void tick();
-  /// Lets go of all that it has in memory, and leaves its log as it is.
+  /// Releases everything in memory, and leaves the log as it is.
   void close();
-  /// Removes its log and its value.
+  /// Removes the log and the store's value in the journal.
   void erase();
   void save(Checkpoint& checkpoint) override;
   void on_committed() override;
@@ -139,36 +153,41 @@ class QueueStore final : public Inlet,
   const std::string title;
   QueueConfig config;
   MessageCounts counts;
+  /// The source that is woken when entries arrive.
   std::weak_ptr<Source> reader;
+  /// Called when entries have left.
   std::function<void()> on_room;
-  /// For a reader that is no Source.
+  /// Called when entries arrive or reach the log, for a reader that is not a Source.
   std::function<void()> on_ready;
   std::vector<EntryHolder*> holders;
+  /// A route or a connected link reads the queue, instead of consumers.
   bool routed = false;
-  /// A dynamic group holds back the end of its stream until this queue is empty, so a batch may never fill.
+  /// A dynamic group is holding its end of stream back until this queue is empty, so a partial batch must go.
   bool end_follows = false;
-  int fit_consumers = 0;
+  /// The number of consumers that are not overdue with their acknowledgements.
+  int responsive_consumers = 0;
+  /// The messages that consumers or a link hold. They keep this count up to date.
   std::size_t unacknowledged = 0;
 
  private:
   struct Chunk;
 
-  /// With so many transactions that have no result, a queue is full whatever its depth.
+  /// A queue with this many "no result" markers is full, whatever its depth.
   static constexpr std::size_t max_no_results = 65'536;
 
-  // A message that is larger than the whole queue passes alone.
+  // A message that is larger than `max_bytes` is accepted when the queue is empty.
   [[nodiscard]] bool fits(std::size_t bytes) const {
     return size_ < config.depth && no_results_ < max_no_results &&
            (config.max_bytes == 0 || size_ == 0 || bytes_ + bytes <= config.max_bytes);
   }
-  [[nodiscard]] bool holds_back() const { return gathering_ && config.batch_count > 0 && size_ > 0; }
-  /// The first entry is in memory.
+  [[nodiscard]] bool waits_for_batch() const { return filling_batch_ && config.batch_count > 0 && size_ > 0; }
+  /// The first waiting entry is in memory.
   [[nodiscard]] bool has_front() const {
     return !entries_.empty() && (on_disk_.empty() || entries_.front().serial < on_disk_.min());
   }
   std::deque<Entry>::iterator place_of(std::uint64_t serial);
   Entry pop_front();
-  void take_end(Entry end);
+  void append_end(Entry end);
   bool overwrite_excess();
   bool open_batch();
 
@@ -179,6 +198,7 @@ class QueueStore final : public Inlet,
   void copy_from_closed_pools();
 
   GatewayContext& context_;
+  /// The waiting entries that are in memory.
   std::deque<Entry> entries_;
   std::size_t size_ = 0;
   std::size_t bytes_ = 0;
@@ -186,30 +206,32 @@ class QueueStore final : public Inlet,
   std::size_t no_results_ = 0;
   std::uint64_t identity_;
   std::uint64_t next_serial_;
-  /// Entries below this have been handed out before.
+  /// Messages with a serial below this have been popped before, so they do not wait for a batch again.
   std::uint64_t popped_below_ = 0;
   std::uint64_t last_transaction_ = 0;
   bool numbers_messages_ = false;
-  /// Runs of transactions that were overwritten, as their first and how many more. They leave ahead of the
-  /// rest.
+  /// Ranges of transactions that were overwritten, each as its first number and how many follow. They leave
+  /// as "no result" markers, ahead of all other entries.
   std::deque<std::pair<std::uint64_t, std::uint32_t>> overwritten_;
+  /// The marker that `front` returns for the first of those ranges.
   Entry no_result_;
 
-  /// A message has not fitted since the last one left.
-  bool pressed_ = false;
+  /// Something has found no room since the last message left, so a partial batch must go.
+  bool under_pressure_ = false;
   std::size_t left_in_batch_ = 0;
   Clock::time_point batch_due_ = Clock::time_point::max();
-  bool gathering_ = false;
+  bool filling_batch_ = false;
 
   /// Waiting entries that are only in the log.
   storage::SerialSet on_disk_;
   storage::SerialSet parked_;
-  /// Ends that a checkpoint has, and that have left by a route since.
+  /// End-of-stream markers that are in a checkpoint, and have since left along a route.
   storage::SerialSet moved_ends_;
   storage::SerialSet saved_moved_ends_;
   std::size_t size_on_disk_ = 0;
   /// The delivery count, by serial, of each entry in `on_disk_` that has been delivered.
   std::map<std::uint64_t, std::uint8_t> deliveries_;
+  /// Entries with a serial below this are covered by a committed checkpoint.
   std::uint64_t logged_below_ = 0;
   std::uint64_t logged_at_last_tick_ = 0;
   bool has_log_ = false;
@@ -218,12 +240,12 @@ class QueueStore final : public Inlet,
   std::uint64_t saved_below_ = 0;
   bool saved_log_ = false;
 
-  /// The pools that it reads the log into. One that has emptied is used again.
+  /// The pools that the log is read into. An empty one is reused.
   std::vector<std::shared_ptr<Pool>> chunks_;
-  /// The first serial of the last chunk. The next is read when the reader gets there.
+  /// The first serial of the last chunk that was read. The next chunk is read when the reader gets there.
   std::uint64_t read_next_at_ = 0;
   bool reading_ = false;
-  /// For a queue that stores nothing: where messages of closed producers are copied to.
+  /// In a queue that is not stored, the pool that messages of closed producers are copied to.
   std::shared_ptr<Pool> copies_;
   std::size_t copied_bytes_ = 0;
 };

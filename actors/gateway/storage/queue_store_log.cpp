@@ -1,4 +1,5 @@
-// How a Store gets into its log, and out of it again.
+// The part of QueueStore that saves entries to the queue's log, unloads them from memory, and reads them
+// back.
 #include <cstring>
 #include <nlohmann/json.hpp>
 
@@ -11,17 +12,19 @@ namespace {
 
 constexpr std::size_t chunk_records = 4096;
 constexpr std::size_t chunk_bytes = 2U << 20;
-// The last record may be of any size, and each is padded to whole lines. Only the pages in use take memory.
-constexpr std::size_t chunk_room =
+// A chunk's last record may have any size, and each record is padded to whole cache lines. Only the pages in
+// use take memory.
+constexpr std::size_t chunk_capacity =
     chunk_bytes + most_message_bytes + most_header_bytes + chunk_records * 2 * line_bytes;
 constexpr std::size_t max_spare_chunks = 4;
-// The actors wait while they copy.
+// Bounds how long copying keeps the other actors waiting.
 constexpr std::size_t max_copied_bytes_per_tick = 16U << 20;
 
 std::size_t whole_lines(std::size_t bytes) { return (bytes + line_bytes - 1) / line_bytes * line_bytes; }
 
 }  // namespace
 
+/// One read from the log. The disk worker fills it, and `load` then turns it into entries.
 struct QueueStore::Chunk {
   struct Record {
     storage::RecordHeader header;
@@ -29,7 +32,7 @@ struct QueueStore::Chunk {
     MessageDescriptor descriptor;
   };
 
-  // On the disk worker's thread.
+  // Runs on the disk worker's thread.
   void add(const storage::RecordHeader& header, const std::byte* body) {
     MessageDescriptor descriptor = descriptor_of(header);
     descriptor.line = static_cast<std::uint32_t>(used / line_bytes);
@@ -75,8 +78,8 @@ void QueueStore::recover(const storage::RecordHeader& header) {
   ++size_;
   ++size_on_disk_;
   bytes_ += header.bytes;
-  if (FlushTracker* const tally = context_.tallies.find({header.owner, header.generation}))
-    ++tally->on_disk[this];
+  if (FlushTracker* const tracker = context_.flush_trackers.find({header.owner, header.generation}))
+    ++tracker->on_disk[this];
 }
 
 void QueueStore::skip_serials() {
@@ -84,11 +87,12 @@ void QueueStore::skip_serials() {
   mark_changed();
 }
 
-// What waits in a queue that begins to store must reach the log, though it was never counted as unsaved.
+// When a queue becomes stored, its waiting messages must reach the log, although they were never counted as
+// unsaved.
 void QueueStore::configure(const QueueConfig& next) {
-  const bool stored = stores();
+  const bool stored = is_stored();
   config = next;
-  if (stored == stores() || next_serial_ == context_.first_serial) return;
+  if (stored == is_stored() || next_serial_ == context_.first_serial) return;
   mark_changed();
   changes_.request_sync();
 }
@@ -113,13 +117,13 @@ void QueueStore::save(Checkpoint& checkpoint) {
   saved_below_ = checkpoint.with_messages ? next_serial_ : logged_below_;
   auto deliveries = deliveries_;
   saved_log_ = false;
-  if (has_log_ || (checkpoint.with_messages && stores())) {
+  if (has_log_ || (checkpoint.with_messages && is_stored())) {
     storage::QueueUpdate& update = checkpoint.commit.queues[key] = {{}, on_disk_};
     parked_.for_each_range([&](std::uint64_t first, std::uint64_t end) { update.live.insert(first, end); });
     const auto first_new = std::ranges::lower_bound(entries_, logged_below_, {}, &Entry::serial);
     if (checkpoint.with_messages) update.records.reserve(entries_.end() - first_new + unacknowledged);
     if (checkpoint.views.empty()) checkpoint.views.reserve(update.records.capacity());
-    const FlushTracker* last_tally = nullptr;
+    const FlushTracker* last_tracker = nullptr;
     std::uint64_t run_first = 0;
     std::uint64_t run_end = 0;
     const auto add = [&](const Entry& entry) {
@@ -130,9 +134,9 @@ void QueueStore::save(Checkpoint& checkpoint) {
       if (in_log(entry)) return;
       update.records.push_back(to_record(context_, entry));
       if (entry.is_message()) checkpoint.views.push_back(entry.view());
-      if (FlushTracker* const tally = FlushTracker::of(entry);
-          tally != nullptr && std::exchange(last_tally, tally) != tally)
-        tally->save(checkpoint);
+      if (FlushTracker* const tracker = FlushTracker::of(entry);
+          tracker != nullptr && std::exchange(last_tracker, tracker) != tracker)
+        tracker->save(checkpoint);
     };
     for (EntryHolder* holder : holders) holder->for_each_held(*this, add);
     for (auto entry = entries_.begin(); entry != entries_.end() && entry->serial < saved_below_; ++entry)
@@ -170,15 +174,16 @@ void QueueStore::on_committed() {
 
 void QueueStore::unload(Entry& entry) {
   if (entry.deliveries > 0) deliveries_[entry.serial] = entry.deliveries;
-  if (FlushTracker* const tally = FlushTracker::of(entry)) {
-    std::uint64_t& first = tally->first_on_disk[this];
-    first = tally->on_disk[this]++ == 0 ? entry.serial : std::min(first, entry.serial);
+  if (FlushTracker* const tracker = FlushTracker::of(entry)) {
+    std::uint64_t& first = tracker->first_on_disk[this];
+    first = tracker->on_disk[this]++ == 0 ? entry.serial : std::min(first, entry.serial);
   }
   entry.keep_at_producer();
   if (!entry.is_end()) entry.release();
 }
 
-// What was read from the log stays while the queue has a reader, or it would be read again and again.
+// Entries that were read from the log stay in memory while the queue has a reader, or they would be read
+// again and again.
 void QueueStore::unload_below(std::uint64_t serial) {
   if (!has_log_) return;
   const bool keeps_chunks = live() || config.overwrite;
@@ -218,8 +223,9 @@ void QueueStore::unpark(std::uint64_t serial, std::size_t bytes) {
 
 void QueueStore::tick() {
   if (entries_.empty() && chunks_.empty() && !copies_) return;
-  if (stores()) {
-    // A reader that is keeping up gets a moment to take them from memory.
+  if (is_stored()) {
+    // A queue with a reader unloads one tick late, so that a reader that keeps up takes the messages from
+    // memory.
     const std::uint64_t serial = std::exchange(logged_at_last_tick_, logged_below_);
     const bool was_ready = has_front();
     unload_below(live() ? serial : logged_below_);
@@ -238,13 +244,14 @@ void QueueStore::read_ahead() {
     if (spare != chunks_.end()) {
       chunk->pool = *spare;
     } else {
-      chunk->pool = std::make_shared<Pool>(++context_.last_pool, SingleWriterMemory::create(chunk_room));
+      chunk->pool = std::make_shared<Pool>(++context_.last_pool, SingleWriterMemory::create(chunk_capacity));
       chunk->pool->store = this;
       if (chunks_.size() >= max_spare_chunks) chunks_.erase(chunks_.begin());
       chunks_.push_back(chunk->pool);
     }
   } catch (const Error& error) {
-    // A client that leaves gives descriptors back, and the reader is woken at each tick.
+    // File descriptors may be free again once a client leaves. Each tick wakes the reader, which then
+    // retries.
     warn_once(title + " cannot read its log yet: " + error.what());
     reading_ = false;
     return;
@@ -274,13 +281,13 @@ void QueueStore::load(Chunk& chunk) {
   for (const auto& [header, source, descriptor] : chunk.records) {
     chunk.wanted.erase(header.serial);
     if (!on_disk_.erase(header.serial)) continue;
-    FlushTracker* tally =
-        is_message(header) ? context_.tallies.find({header.owner, header.generation}) : nullptr;
-    if (tally != nullptr) {
-      std::uint64_t& count = tally->on_disk[this];
-      tally = count > 0 && header.serial >= tally->first_on_disk[this] ? (--count, tally) : nullptr;
+    FlushTracker* tracker =
+        is_message(header) ? context_.flush_trackers.find({header.owner, header.generation}) : nullptr;
+    if (tracker != nullptr) {
+      std::uint64_t& count = tracker->on_disk[this];
+      tracker = count > 0 && header.serial >= tracker->first_on_disk[this] ? (--count, tracker) : nullptr;
     }
-    Entry& entry = loaded.emplace_back(to_entry(context_, header, source, *chunk.pool, descriptor, tally));
+    Entry& entry = loaded.emplace_back(to_entry(context_, header, source, *chunk.pool, descriptor, tracker));
     if (const auto count = deliveries_.extract(header.serial)) entry.deliveries = count.mapped();
     size_on_disk_ -= entry.is_message() ? 1 : 0;
   }
@@ -294,7 +301,7 @@ void QueueStore::load(Chunk& chunk) {
     const auto middle = first + std::ssize(loaded);
     entries_.insert(entries_.begin() + first, std::make_move_iterator(loaded.begin()),
                     std::make_move_iterator(loaded.end()));
-    // Entries that came back from a consumer may lie among them.
+    // Entries that consumers gave back may belong between the loaded ones.
     const auto end =
         std::ranges::lower_bound(entries_.begin() + middle, entries_.end(), last, {}, &Entry::serial);
     std::ranges::inplace_merge(entries_.begin() + first, entries_.begin() + middle, end, {}, &Entry::serial);
@@ -303,8 +310,7 @@ void QueueStore::load(Chunk& chunk) {
   publish();
 }
 
-// Otherwise each closed producer would keep a descriptor and all its pool's pages for as long as one message
-// waits.
+// Without this copy, a single waiting message would keep a closed producer's file descriptor and whole pool.
 void QueueStore::copy_from_closed_pools() {
   if (copies_ && copies_->messages() == 0) copies_ = nullptr;
   std::size_t budget = max_copied_bytes_per_tick;

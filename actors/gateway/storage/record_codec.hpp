@@ -1,11 +1,12 @@
-// Turns entries into the records of the log and of links, and back.
+// Converts between entries (a queue's items in memory) and records, which are their form both in a queue's
+// log on disk and on a link to another gateway.
 #pragma once
 
 #include "actors/gateway/context.hpp"
 
 namespace troupe::gateway {
 
-/// The record points into the entry's pool.
+/// The record points to the entry's bytes, so the entry or a view of it must outlive the record.
 inline storage::NewRecord to_record(const GatewayContext& context, const Entry& entry) {
   storage::NewRecord record;
   storage::RecordHeader& header = record.header;
@@ -20,9 +21,9 @@ inline storage::NewRecord to_record(const GatewayContext& context, const Entry& 
   header.label = descriptor.label;
   header.attempts = entry.attempts;
   if (!entry.is_message()) return record;
-  if (const FlushTracker* const tally = FlushTracker::of(entry)) {
-    header.owner = tally->key.owner;
-    header.generation = tally->key.generation;
+  if (const FlushTracker* const tracker = FlushTracker::of(entry)) {
+    header.owner = tracker->key.owner;
+    header.generation = tracker->key.generation;
   }
   header.sequence = entry.sequence();
   header.bytes = descriptor.bytes;
@@ -36,11 +37,12 @@ inline storage::NewRecord to_record(const GatewayContext& context, const Entry& 
   return record;
 }
 
+/// False for the end of a stream and for a "no result" marker, which have no bytes.
 inline bool is_message(const storage::RecordHeader& header) {
   return (header.flags & (MessageDescriptor::ends_stream | MessageDescriptor::no_result)) == 0;
 }
 
-/// It has no place in a pool yet.
+/// Returns the record's descriptor. The caller has yet to set its position in a pool.
 inline MessageDescriptor descriptor_of(const storage::RecordHeader& header) {
   return {.transaction = header.transaction,
           .bytes = header.bytes,
@@ -48,12 +50,13 @@ inline MessageDescriptor descriptor_of(const storage::RecordHeader& header) {
           .header_bytes = header.header_bytes};
 }
 
-/// For a message, `descriptor` says where in `pool` its bytes lie.
+/// Makes the entry for a record. For a message, `descriptor` says where in `pool` its bytes have been put,
+/// `source` names the queue that a dead letter came from, and `tracker` may be null.
 inline Entry to_entry(GatewayContext& context, const storage::RecordHeader& header, const std::string& source,
-                      Pool& pool, const MessageDescriptor& descriptor, FlushTracker* tally) {
+                      Pool& pool, const MessageDescriptor& descriptor, FlushTracker* tracker) {
   Entry entry;
   if (is_message(header)) {
-    entry = pool.admit(descriptor, tally, header.sequence);
+    entry = pool.admit(descriptor, tracker, header.sequence);
     entry.source = source.empty() ? 0 : context.queue_names.id_of(source);
   } else if ((header.flags & MessageDescriptor::ends_stream) == 0) {
     entry = context.no_result(header.transaction, header.label);

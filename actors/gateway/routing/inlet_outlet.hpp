@@ -1,0 +1,72 @@
+// The two interfaces that a gateway moves messages between. A Source actor takes entries from an Inlet, and
+// puts them straight into the Outlet of each Destination actor that its routes choose. At the end of its turn
+// it sends each of those destinations one message, so no actor message is needed for each entry.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "actors/gateway/context.hpp"
+
+namespace troupe::gateway {
+
+/// Says why something is waiting, for `troupe status`. If `next` is set, it waits for the same reason as that
+/// source. Otherwise `text` is the reason, and is empty if nothing is waiting.
+struct BlockedBy {
+  const Source* next = nullptr;
+  std::string text{};
+};
+
+/// What a Source takes entries from: a producer's ring, a queue, a merge or an incoming gateway channel.
+class Inlet {
+ public:
+  virtual ~Inlet() = default;
+
+  /// Returns the next entry, or null if there is none to move yet. Throws if a client or a peer sent invalid
+  /// data.
+  virtual Entry* peek() = 0;
+  /// Removes the entry that `peek` returned.
+  virtual Entry pop() = 0;
+  /// An optional fast path, which appends up to `max_count` ordinary messages to `run`. It stops before any
+  /// entry that needs special handling or is invalid.
+  virtual void pop_run(std::size_t /*most*/, std::vector<Entry>& /*run*/) {}
+  /// True if the producer was told in advance that the next entry would be admitted. The source then moves
+  /// the entry even if its queue is full.
+  [[nodiscard]] virtual bool promised() const { return false; }
+  /// Called at the end of a turn in which the source took entries.
+  virtual void end_turn() {}
+  /// The time at which `peek` may return an entry without new input, as when a batch times out.
+  [[nodiscard]] virtual Clock::time_point next_deadline() const { return Clock::time_point::max(); }
+  /// Says why the inlet holds messages back. Empty if it does not.
+  [[nodiscard]] virtual std::string wait_reason() const { return {}; }
+  /// Receives the error that ended the source's turn, usually one from `peek`.
+  virtual void fail(const Error& cause) { log(LogLevel::warn, cause.what()); }
+};
+
+/// What a Destination puts entries into: a queue, a consumer's ring or an outgoing gateway channel.
+class Outlet {
+ public:
+  virtual ~Outlet() = default;
+
+  /// Whether one more message with this many payload bytes fits.
+  virtual bool has_room(std::size_t bytes) = 0;
+  /// Accepts an entry. It does not check for room.
+  virtual void take(Entry entry) = 0;
+  /// The number of messages that are sure to fit, whatever their sizes.
+  virtual std::size_t free_capacity() = 0;
+  /// Accepts several ordinary messages at once, moving them out of `run`.
+  virtual void take_run(std::span<Entry> run) {
+    for (Entry& entry : run) take(std::move(entry));
+  }
+  /// Makes the entries taken so far visible to the outlet's reader. It is also called after a source was
+  /// refused, so that the reader makes room.
+  virtual void publish() = 0;
+  /// The number of messages that are waiting or unacknowledged.
+  [[nodiscard]] virtual std::size_t load() const = 0;
+  /// True if a consumer, a route or a connected peer is reading from the outlet.
+  [[nodiscard]] virtual bool live() const { return true; }
+  /// Says why the outlet's messages are not moving.
+  [[nodiscard]] virtual BlockedBy blocked_by() const = 0;
+};
+
+}  // namespace troupe::gateway
