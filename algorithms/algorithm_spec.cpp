@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "algorithms/selectors/hccl_rules.hpp"
+#include "messages/enum_names.hpp"
 #include "platform/text/quantity.hpp"
 
 namespace troupe {
@@ -17,10 +18,6 @@ const Algorithm* find_algorithm(std::string_view plain) {
   const auto found = std::ranges::find(algorithms(), plain,
                                        [](const Algorithm* each) { return normalized_name(each->name); });
   return found == algorithms().end() ? nullptr : *found;
-}
-
-std::string_view name_of(Combinator combinator) {
-  return combinator == Combinator::sequence ? "sequence" : "parallel";
 }
 
 }  // namespace
@@ -43,13 +40,13 @@ std::optional<AlgorithmSpec> AlgorithmSpec::parse(std::string_view name) {
   const std::string plain = normalized_name(name);
   if (const Algorithm* algorithm = find_algorithm(plain)) return *algorithm;
   for (const Combinator combinator : {Combinator::sequence, Combinator::parallel}) {
-    const std::string opening = fmt::format("{}(", name_of(combinator));
+    const std::string opening = fmt::format("{}(", enum_name(combinator));
     if (!plain.starts_with(opening) || !plain.ends_with(')')) continue;
     std::vector<const Algorithm*> parts;
     std::istringstream list(plain.substr(opening.size(), plain.size() - opening.size() - 1));
     for (std::string item; std::getline(list, item, ',');) parts.push_back(find_algorithm(item));
-    const std::size_t most = combinator == Combinator::sequence ? max_parts : 2;
-    if (parts.size() < 2 || parts.size() > most || std::ranges::count(parts, nullptr) > 0)
+    const std::size_t max_count = combinator == Combinator::sequence ? max_parts : 2;
+    if (parts.size() < 2 || parts.size() > max_count || std::ranges::count(parts, nullptr) > 0)
       return std::nullopt;
     return AlgorithmSpec(combinator, parts);
   }
@@ -60,7 +57,7 @@ std::string AlgorithmSpec::name() const {
   std::vector<std::string_view> names;
   for (const Algorithm* part : parts()) names.push_back(part->name);
   if (combinator() == Combinator::flat) return std::string(names[0]);
-  return fmt::format("{}({})", name_of(combinator()), fmt::join(names, ","));
+  return fmt::format("{}({})", enum_name(combinator()), fmt::join(names, ","));
 }
 
 std::string_view AlgorithmSpec::unsupported_reason(Pattern pattern, bool strict) const {

@@ -1,4 +1,5 @@
-// An algorithm, or a hierarchy of them, as a user names it: "ring", or "sequence(mesh_two_shot,nhr)".
+// Names the algorithm that a collective runs: a single one such as "ring", or a hierarchical combination such
+// as "sequence(mesh_two_shot,nhr)".
 #pragma once
 
 #include <cstdint>
@@ -11,43 +12,51 @@
 
 namespace troupe {
 
+/// How the algorithms of an AlgorithmSpec are combined.
 enum class Combinator : std::uint8_t {
+  /// One algorithm runs over all ranks.
   flat,
-  /// Level by level, from the lowest.
+  /// Each level of the topology runs its own algorithm, starting with the lowest.
   sequence,
-  /// Half the chunks go within groups first, and half between groups first.
+  /// Two algorithms, one within groups of ranks (usually hosts) and one between them. Half the chunks start
+  /// with each, so both kinds of link stay busy.
   parallel,
 };
 
+/// A combinator and the algorithms ("parts") that it combines, packed into 32 bits so that ranks can compare
+/// their choices cheaply.
 class AlgorithmSpec {
  public:
   static constexpr std::size_t max_parts = 7;
 
   AlgorithmSpec(const Algorithm& algorithm) : AlgorithmSpec(Combinator::flat, {&algorithm}) {}
   AlgorithmSpec(Combinator combinator, const std::vector<const Algorithm*>& parts);
-  /// From what `id` gave.
+  /// `id` must come from `id()`.
   explicit AlgorithmSpec(std::uint32_t id) : id_(id) {}
 
-  /// Empty if it names nothing. Case, dashes and underscores do not matter.
+  /// Returns nothing if `name` is not a valid algorithm or combination. Case, dashes and underscores are
+  /// ignored.
   static std::optional<AlgorithmSpec> parse(std::string_view name);
 
-  /// Its number in signatures; never 0.
+  /// The packed form, which goes into the call signature that ranks compare. Never 0.
   [[nodiscard]] std::uint32_t id() const { return id_; }
   [[nodiscard]] Combinator combinator() const { return static_cast<Combinator>(id_ & 0xf); }
   [[nodiscard]] std::vector<const Algorithm*> parts() const;
   [[nodiscard]] std::string name() const;
 
-  /// Why it cannot run this collective; empty if it can.
+  /// Returns why this spec cannot run the collective, or an empty string if it can. `strict` requires
+  /// reductions in rank order.
   [[nodiscard]] std::string_view unsupported_reason(Pattern pattern, bool strict) const;
 
   bool operator==(const AlgorithmSpec&) const = default;
 
  private:
-  /// Four bits for the combinator, then four for each part.
+  /// The low four bits hold the combinator. Each further four hold a part's index in `algorithms()`, plus 1.
   std::uint32_t id_;
 };
 
-/// Takes HCCL's names for broadcasts too. Throws an error that lists those that fit, if this one does not.
+/// Like `AlgorithmSpec::parse`, but also accepts HCCL's names for broadcast algorithms. If the name is
+/// unknown or cannot run the collective, throws an error that lists the algorithms that can.
 AlgorithmSpec find_algorithm_spec(std::string_view name, Pattern pattern, bool strict);
 
 }  // namespace troupe

@@ -11,7 +11,8 @@ bool has_hierarchy(const Topology& topology) {
   });
 }
 
-// Every algorithm alone, and above a mesh or NHR within each host.
+// Lists each algorithm by itself. If the topology has several levels, also lists each one running between
+// hosts, with a mesh or NHR inside the hosts.
 std::vector<AlgorithmSpec> candidate_specs(Pattern pattern, const Group& group) {
   using namespace family;
   std::vector<AlgorithmSpec> specs;
@@ -48,7 +49,7 @@ std::vector<Candidate> AlgorithmChooser::candidates(Pattern pattern, const Paylo
   std::vector<Candidate> candidates;
   candidates.reserve(specs.size());
   for (const AlgorithmSpec& spec : specs) candidates.push_back({spec, predict(spec, pattern, payload)});
-  // Compared as floats, so that equal costs tie however they were added up.
+  // Rounding to float makes equal costs tie even if they were summed in different orders.
   std::ranges::stable_sort(candidates, {},
                            [](const Candidate& each) { return static_cast<float>(each.seconds); });
   return candidates;

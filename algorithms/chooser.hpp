@@ -1,4 +1,4 @@
-// Picks the algorithm for a call, and can say why.
+// Chooses the algorithm for a collective call, and predicts how long each candidate would take.
 #pragma once
 
 #include <map>
@@ -10,12 +10,17 @@
 
 namespace troupe {
 
+/// An algorithm and the time that the cost model predicts for it.
 struct Candidate {
   AlgorithmSpec spec;
   double seconds;
 };
 
-/// Remembers what it has worked out, so one thread at a time may use it. The group must outlive it.
+/// Runs the selectors (forced choice, tuning file, cost model and so on) for one communicator. The rank actor
+/// uses it to pick an algorithm, and `troupe plan` to explain the choice.
+///
+/// It caches candidates and cost models, so only one thread at a time may use it. `group`, which describes
+/// the communicator, and `selectors` must outlive it.
 class AlgorithmChooser {
  public:
   explicit AlgorithmChooser(const Group& group, const Selectors& selectors = built_in_selectors())
@@ -23,20 +28,24 @@ class AlgorithmChooser {
 
   [[nodiscard]] const Group& group() const { return group_; }
 
-  /// Throws if no selector matches, with each one's reason.
+  /// Returns the choice of the first selector that matches. If none does, throws an error with each
+  /// selector's reason.
   AlgorithmChoice choose(Pattern pattern, const PayloadSize& payload) {
     return selectors_.select({pattern, payload, *this});
   }
 
-  /// Those that fit the collective and are worth costing on this topology, the cheapest first.
+  /// Returns the algorithms that support the collective and are worth considering on this topology, fastest
+  /// first.
   std::vector<Candidate> candidates(Pattern pattern, const PayloadSize& payload);
 
+  /// Returns the predicted time of one call, in seconds.
   double predict(const AlgorithmSpec& spec, Pattern pattern, const PayloadSize& payload);
 
  private:
   const Group& group_;
   const Selectors& selectors_;
   std::map<Pattern, std::vector<AlgorithmSpec>> specs_;
+  /// Keyed by the algorithm's id, the collective, and the ratio of accumulator size to element size.
   std::map<std::tuple<std::uint32_t, Pattern, std::size_t>, Cost> costs_;
 };
 

@@ -14,12 +14,14 @@ std::size_t divide_up(std::size_t value, std::size_t by) { return (value + by - 
 std::size_t round_up(std::size_t value, std::size_t step) { return divide_up(value, step) * step; }
 
 std::size_t largest_chunk(const PlanLayout& layout, const Group& group, bool networked) {
-  constexpr std::size_t scratch_a_round = 16 * kib * kib;
-  // Sockets within one host have no queues to keep short, so there fewer system calls win.
+  constexpr std::size_t scratch_per_round = 16 * kib * kib;
+  // Sockets within one host have no network queues to keep short, so larger chunks pay off by saving system
+  // calls.
   const double on_sockets = group.platform.network_chunk_bytes * (group.topology.hosts() > 1 ? 1 : 4);
-  const double liked = networked ? on_sockets : group.platform.chunk_bytes;
-  const std::size_t roomy = std::max(scratch_a_round / std::max(layout.relayed * layout.parts, 1), 4 * kib);
-  return std::min({static_cast<std::size_t>(liked), group.slot_bytes_for(layout.peers), roomy});
+  const double preferred = networked ? on_sockets : group.platform.chunk_bytes;
+  const std::size_t scratch_limit =
+      std::max(scratch_per_round / std::max(layout.relayed * layout.parts, 1), 4 * kib);
+  return std::min({static_cast<std::size_t>(preferred), group.slot_bytes_for(layout.peers), scratch_limit});
 }
 
 }  // namespace
@@ -45,12 +47,13 @@ Chunking make_chunking(const PlanLayout& layout, Pattern pattern, const PayloadS
   const std::size_t widest = layout.has_partials ? payload.accumulator_bytes : payload.element_bytes;
   const bool networked = group.networked();
   std::size_t bytes = largest_chunk(layout, group, networked);
-  // Where some ranks would only wait, a middling block is cut finer, so that writing and reading it overlap.
+  // In a collective with a root, some ranks only wait for data. Cut a medium-sized block into smaller chunks,
+  // so that the receiver reads while the sender still writes.
   if (has_root(pattern) && !networked)
     bytes = std::min(bytes, std::max(std::bit_ceil(chunking.block * widest / 16), 16 * kib));
   chunking.chunk = std::max(bytes / widest / line, std::size_t{1}) * line;
   chunking.turns = std::max(divide_up(chunking.block, chunking.chunk * layout.parts), std::size_t{1});
-  // Equal chunks, so that each part gets its share.
+  // Even out the chunks, so that every part gets an equal share of the block.
   if (payload.agreed)
     chunking.chunk = std::max(round_up(divide_up(chunking.block, chunking.turns * layout.parts), line), line);
   return chunking;

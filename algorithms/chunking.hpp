@@ -1,5 +1,5 @@
-// Fits a plan to a call: how its buffers are cut into blocks and chunks, and the order in which steps meet
-// them.
+// Applies a plan to a call of a given size. A plan's steps refer only to numbered blocks; this file decides
+// how large the blocks are, cuts them into chunks, and walks through the steps chunk by chunk.
 #pragma once
 
 #include <algorithm>
@@ -10,40 +10,47 @@
 
 namespace troupe {
 
-/// How much a call moves.
+/// The size of a collective call's data.
 struct PayloadSize {
-  /// Elements in the vector, or in the largest part.
+  /// The number of elements in the vector or, if each rank has its own part, in the largest part.
   std::size_t count = 0;
   std::size_t element_bytes = 1;
-  /// Of an unfinished reduction.
+  /// The size of one element of an unfinished reduction, which may be wider than `element_bytes`.
   std::size_t accumulator_bytes = 1;
-  /// False in all_to_allv, where each rank has its own idea of the largest part.
+  /// True if all ranks have the same `count`. In all_to_allv they do not, so the chunk size must not be
+  /// fitted to it.
   bool agreed = true;
 
-  /// From the size of the call's largest buffer.
+  /// `bytes` is the size of the call's largest buffer. A reduction is assumed to be a sum.
   static PayloadSize of_bytes(Pattern pattern, std::size_t bytes, DataType type, int ranks);
 };
 
-/// All sizes are in elements. Every rank gets the same chunk size.
+/// How one call's buffers are cut. All sizes are in elements, and every rank computes the same chunk size.
 struct Chunking {
+  /// The size of block `index`.
   [[nodiscard]] std::size_t elements_in(int index) const {
     return std::min(block, total - std::min(index * block, total));
   }
 
-  /// Of each block but the last ones, which `total` may cut short; for unequal parts, of the largest.
+  /// The size of a block. The last blocks may be shorter or empty, since all blocks add up to `total`. If the
+  /// ranks' parts are unequal, this is the largest.
   std::size_t block = 0;
   std::size_t total = 0;
   std::size_t chunk = 1;
-  /// How often each step runs. At least once, so that an empty call still compares signatures.
+  /// How many times each step runs. It is at least 1, so that ranks exchange frames and detect mismatched
+  /// arguments even in an empty call.
   std::size_t turns = 1;
-  /// Blocks are slices of one vector, so all ranks know which are empty.
+  /// The blocks are slices of one vector, so all ranks know which are empty and can skip them.
   bool one_vector = true;
 };
 
+/// Picks the chunk size for a call, within the limits of channel slots and scratch space. `group` describes
+/// the communicator.
 Chunking make_chunking(const PlanLayout& layout, Pattern pattern, const PayloadSize& payload,
                        const Group& group);
 
-/// A step's work in one round.
+/// The chunk that a step handles on its `turn`th run: `count` elements, starting `first` elements into
+/// `block`.
 struct ChunkRange {
   int block;
   std::size_t turn;
@@ -51,11 +58,13 @@ struct ChunkRange {
   std::size_t count;
 };
 
-/// A place in a plan's run. The executor, the verifier and the timeline all walk plans with it.
+/// A resumable position in the execution of a plan: the round, and the step within it. The executor, the
+/// verifier and the timeline all use it, so they visit steps in the same order.
 class PlanCursor {
  public:
-  /// Calls `run(step, slice)` until that gives false, or the plan ends and this gives true.
-  /// `elements_in(step)` is the size of the step's block.
+  /// Calls `run(step, range)` for each remaining step of each round, and returns true at the end of the plan.
+  /// If `run` returns false, so does this, and the next call retries the same step. `elements_in(step)` must
+  /// return the size of the step's block.
   template <class Extent, class Run>
   bool advance(const Plan& plan, const Chunking& chunking, Extent elements_in, Run run) {
     for (; round_ < chunking.turns + plan.max_lag; ++round_, step_ = 0) {
@@ -65,7 +74,8 @@ class PlanCursor {
         if (turn >= chunking.turns) continue;
         const std::size_t elements = elements_in(step);
         const std::size_t first = (turn * plan.layout.parts + step.part) * chunking.chunk;
-        // An empty call or part still has a first chunk, which carries the signature.
+        // Skip chunks beyond the end of the block. An empty call or part still sends its first chunk, because
+        // that frame carries the call's signature.
         if (first >= elements && (first > 0 || (chunking.one_vector && step.block > 0))) continue;
         if (!run(step, ChunkRange{step.block, turn, first, std::min(chunking.chunk, elements - first)}))
           return false;

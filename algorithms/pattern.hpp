@@ -1,4 +1,4 @@
-// The collectives that move data differently. The others are one of these with other counts.
+// The data-movement patterns of the collectives, and the facts about each that planning needs.
 #pragma once
 
 #include <array>
@@ -9,6 +9,8 @@
 
 namespace troupe {
 
+/// How a collective moves data. Several collectives share a pattern: for example, all_gatherv is all_gather
+/// with unequal counts.
 enum class Pattern : std::uint8_t {
   barrier,
   broadcast,
@@ -25,12 +27,16 @@ inline constexpr std::array all_patterns{Pattern::barrier,        Pattern::broad
                                          Pattern::reduce,         Pattern::all_gather, Pattern::gather,
                                          Pattern::reduce_scatter, Pattern::scatter,    Pattern::all_to_all};
 
+/// Returns the pattern that implements `collective`. Operations that run no plan, such as put, map to
+/// `barrier`.
 Pattern pattern_of(CallKind collective);
 std::string_view name_of(Pattern pattern);
-/// By the name of any collective. Throws an error that lists the names.
+/// Returns the pattern of the collective with this name. For an unknown name, throws an error that lists the
+/// valid ones.
 Pattern find_pattern(std::string_view name);
 
-/// Whether the call has one vector, which a plan may cut as it likes, instead of a part for each rank.
+/// True if the call works on a single vector, which a plan may cut into blocks freely. The other patterns
+/// have exactly one block for each rank.
 constexpr bool has_one_vector(Pattern pattern) {
   return pattern == Pattern::barrier || pattern == Pattern::broadcast || pattern == Pattern::all_reduce ||
          pattern == Pattern::reduce;
@@ -45,12 +51,13 @@ constexpr bool has_root(Pattern pattern) {
          pattern == Pattern::scatter;
 }
 
-/// Whether `rank` ends with `block` in its output.
+/// True if `block` belongs in the output of `rank` when the call ends.
 constexpr bool receives(Pattern pattern, int rank, int root, int block) {
   if (pattern == Pattern::reduce || pattern == Pattern::gather) return rank == root;
   return pattern == Pattern::reduce_scatter || pattern == Pattern::scatter ? rank == block : true;
 }
 
+/// Returns a bit mask with one bit for each of the given patterns.
 template <class... Patterns>
 constexpr std::uint32_t set_of(Patterns... patterns) {
   return ((1U << static_cast<unsigned>(patterns)) | ...);

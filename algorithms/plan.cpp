@@ -22,8 +22,8 @@ void Plan::add(Step step, std::span<const Operand> sources, std::span<const Oper
   reads_output = reads_output || std::ranges::count(sources, Place::output, &Operand::place) > 0;
 }
 
-// A reduced chunk replaces the input that went into it. That proves the input read only if it had just one
-// reader.
+// In place, a reduced chunk overwrites the input that went into it. If the input had only one reader, the
+// result's arrival proves that the input has been read. With several readers it proves nothing.
 bool has_in_place_hazard(const Plan& plan, Pattern pattern) {
   if (!reduces(pattern)) return pattern == Pattern::all_to_all;
   std::vector<int> readers(static_cast<std::size_t>(plan.layout.blocks) * plan.layout.parts);

@@ -1,7 +1,9 @@
-// A plan: one rank's part in a collective, as data.
+// A plan describes one rank's part in a collective as data: a list of steps that copy, reduce, send and
+// receive.
 //
-// Buffers are cut into numbered blocks, and blocks into chunks. The executor runs the steps in order, once a
-// round, each on one chunk; so a plan knows nothing of counts, types or bytes.
+// The call's buffers are cut into numbered blocks, and each block into chunks. The executor runs the list
+// once per round, and each step handles one chunk of its block in each round. A plan therefore does not
+// depend on counts, types or sizes; chunking.hpp supplies those. A chunk travels between ranks as one frame.
 #pragma once
 
 #include <cstdint>
@@ -12,20 +14,23 @@
 
 namespace troupe {
 
+/// Where a step reads or writes a chunk: the caller's buffers, the rank's temporary memory, or the channel to
+/// another rank.
 enum class Place : std::uint8_t { input, output, scratch, peer };
 
+/// A source or a sink (destination) of a step.
 struct Operand {
-  /// Which chunk of the scratch space this is, in the step's `turn`th round of work.
+  /// For a scratch operand, the chunk-sized cell that the step uses on its `turn`th run.
   [[nodiscard]] std::size_t cell(std::size_t turn) const { return index + turn % cells; }
 
   Place place = Place::input;
-  /// A reduction that is not finished, which is kept in the accumulator's type.
+  /// The chunk is an unfinished reduction, stored in the accumulator's type (for example, float for fp16).
   bool partial = false;
-  /// Set by Plan::add, on a sink: the step reads a frame of the same size from this peer.
+  /// Set by Plan::add on a peer sink if the same step also reads a frame of the same size from that peer.
   bool replies = false;
-  /// Scratch cells that successive rounds use in turn.
+  /// How many consecutive scratch cells the operand rotates through, one per round.
   std::uint16_t cells = 1;
-  /// The peer's rank, or the first scratch cell.
+  /// For a peer operand, the peer's rank. For a scratch operand, its first cell.
   int index = 0;
 };
 
@@ -38,37 +43,46 @@ constexpr Operand scratch(int cell, bool partial = false) {
   return {Place::scratch, partial, false, 1, cell};
 }
 
-/// Folds its sources from the left and stores to every sink, in one pass. A peer as a source is the next
-/// frame from it, and as a sink a put. So one source makes a copy, none a signal, and no sink a wait.
+/// Reduces its sources from left to right and stores the result to every sink, in one pass. A peer as a
+/// source means the next frame from that rank, and a peer as a sink means a frame sent to it.
+///
+/// A step with one source is a copy. With no source it sends an empty signal, and with no sink it only waits.
 struct Step {
   int block = 0;
-  /// Its place on the collective's critical path, from 0.
+  /// The step's position on the collective's critical path, from 0.
   int hop = 0;
-  /// Rounds by which it trails, so that it works on an earlier chunk while later ones are on their way.
+  /// The number of rounds by which the step starts late. This pipelines the hops: the step works on an early
+  /// chunk while later chunks are still in transit.
   int lag = 0;
-  /// Of a block's chunks, it takes those whose number is this modulo the layout's `parts`.
+  /// The step handles the chunks of its block whose number, modulo `PlanLayout::parts`, equals this.
   int part = 0;
 
-  // Set by Plan::add.
+  // The step's range in `Plan::operands`, sources first. Set by Plan::add.
   int first_operand = 0;
   int source_count = 0;
   int sink_count = 0;
 };
 
-/// What every rank's plan for one call has in common, and so all that the size of a chunk may depend on.
+/// The properties that are equal in all ranks' plans for one call. The chunk size may depend only on these,
+/// because the ranks must agree on it.
 struct PlanLayout {
   bool operator==(const PlanLayout&) const = default;
 
   int blocks = 1;
+  /// The number of interleaved subsets of each block's chunks that take different routes; 2 for a double
+  /// ring.
   int parts = 1;
-  /// Roughly how many peers a rank talks to, and how many chunks a round it keeps in scratch.
+  /// Roughly how many peers a rank talks to.
   int peers = 1;
+  /// Roughly how many chunks of each part a rank keeps in scratch space per round.
   int relayed = 0;
-  /// A chunk must leave room for accumulators.
+  /// Frames may hold accumulators, which can be larger than elements, so chunks must leave room for them.
   bool has_partials = false;
 };
 
+/// The steps that one rank runs for one collective. planner/planner.hpp builds it.
 struct Plan {
+  /// Appends a step with these operands.
   void add(Step step, std::span<const Operand> sources, std::span<const Operand> sinks);
   void add(const Step& step, std::initializer_list<Operand> sources, std::initializer_list<Operand> sinks) {
     add(step, std::span(sources), std::span(sinks));
@@ -82,40 +96,45 @@ struct Plan {
   }
 
   PlanLayout layout;
-  /// For each hop, the highest level of the topology that it may cross.
+  /// For each hop, the highest level of the topology that its frames may cross. The cost model uses this.
   std::vector<int> hop_levels;
   std::vector<Step> steps;
   Operands operands;
   int max_lag = 0;
-  /// In one step.
+  /// The largest number of sources and sinks in one step.
   int max_operands = 0;
   int scratch_cells = 0;
+  /// Some step uses the output buffer as a source.
   bool reads_output = false;
-  /// A chunk of the input may be read after its step has run, though the output is the same memory.
+  /// Peers may read the input directly, after the sending step has run, even when input and output are the
+  /// same buffer. Whoever caches the plan sets this from `has_in_place_hazard`.
   bool allows_in_place_zero_copy = false;
 };
 
-/// Whether, in place, a result may replace input that a peer has yet to read.
+/// True if, when input and output are the same buffer, a result may overwrite input that a peer has yet to
+/// read directly.
 bool has_in_place_hazard(const Plan& plan, Pattern pattern);
 
-/// What a planner is asked for.
+/// What a plan is built for: the collective, and this rank's position in it. The methods help to write plans
+/// by hand.
 struct PlanParams {
-  /// The rank `distance` places on, round the ring.
+  /// The rank that is `distance` places ahead around the ring. `distance` may be negative.
   [[nodiscard]] int ahead(int distance) const { return ((rank + distance) % size + size) % size; }
-  /// Every other rank, starting with the next, so that the ranks do not all turn to the same one first.
+  /// All other ranks, starting with the next one, so that the ranks do not all send to the same peer first.
   [[nodiscard]] std::vector<int> others() const;
-  /// `first`, then every other rank.
+  /// Returns the operands in `first`, followed by a peer operand for each other rank.
   [[nodiscard]] Operands to_others(Operands first = {}) const;
-  /// Each rank's contribution in rank order: this rank's input, and a frame from each other.
+  /// Returns one source for each rank, in rank order: `input` for this rank, and a peer operand for each
+  /// other.
   [[nodiscard]] Operands in_rank_order() const;
 
   Pattern pattern = Pattern::barrier;
   int rank = 0;
   int size = 1;
   int root = 0;
-  /// Frames that the plan may put on a channel before it needs the peer to have read one.
+  /// How many frames the plan may send on one channel before the peer must have read one.
   int max_in_flight = 1;
-  /// The call takes several rounds, so that lags pay.
+  /// The call takes several rounds, so it is worth giving steps a lag.
   bool pipelined = false;
 };
 

@@ -1,7 +1,9 @@
-// Runs every rank's plan with tokens in place of data, over channels of bounded depth.
+// Runs all ranks' plans for a collective in one thread, passing tokens instead of data over channels of
+// bounded depth. The verifier uses symbolic values as tokens, and the timeline uses arrival times.
 //
-// A rank runs its steps in order and meets others only through queues, so what each step sees, and whether
-// all finish, does not depend on who runs when. One rehearsal therefore stands for every timing.
+// A rank runs its steps in order and interacts with other ranks only through FIFO queues. What each step
+// receives, and whether all ranks finish, is therefore independent of scheduling, so one run covers every
+// possible timing.
 #pragma once
 
 #include <unordered_map>
@@ -12,16 +14,17 @@
 
 namespace troupe {
 
-/// One collective call, as all its ranks run it.
+/// One collective call, with the plan of every rank.
 struct PlannedCall {
   Pattern pattern = Pattern::barrier;
   int root = 0;
   Chunking chunking;
-  /// By rank.
+  /// Indexed by rank.
   std::vector<Plan> plans;
 };
 
-/// Where a rehearsal is.
+/// The step that the simulator is running. `call` is an index into the simulated calls, and `slice` is the
+/// chunk that the step handles.
 struct StepContext {
   std::size_t call;
   int rank;
@@ -30,24 +33,27 @@ struct StepContext {
   ChunkRange slice;
 };
 
-/// A rank that can go no further.
+/// A rank that cannot finish `call`, because it waits for `peer` forever.
 struct BlockedRank {
   int rank;
   std::size_t call;
   int peer;
-  /// It waits for credit, not for a frame.
+  /// True if the rank waits for room to send, false if it waits for a frame to arrive.
   bool sending;
 };
 
+/// Simulates a series of calls. A `Token` stands for the content of one frame.
 template <class Token>
 class PlanSimulator {
  public:
-  /// Ranks go from one scene to the next without waiting for each other.
+  /// Each rank starts its next call without waiting for the others. `depth` is how many unread frames a
+  /// channel holds. `calls` must outlive the simulator.
   PlanSimulator(std::span<const PlannedCall> calls, std::size_t depth)
       : calls_(calls), depth_(depth), ranks_(calls[0].plans.size()) {}
 
-  /// `act(context, received, sent)` gets a token for each peer among the step's sources, and must add one for
-  /// each among its sinks. Gives the ranks that did not finish.
+  /// Runs until no rank can proceed, and returns the ranks that did not finish. For each step it calls
+  /// `act(context, received, sent)`. `received` has one token for each peer among the step's sources, and
+  /// `act` must append one to `sent` for each peer among its sinks.
   template <class Act>
   std::vector<BlockedRank> run(Act act) {
     for (int rank = static_cast<int>(ranks_.size()); rank-- > 0;) wake(rank);
@@ -57,15 +63,15 @@ class PlanSimulator {
       ranks_[rank].awake = false;
       advance(rank, act);
     }
-    std::vector<BlockedRank> stalls;
+    std::vector<BlockedRank> blocked;
     for (int rank = 0; rank < std::ssize(ranks_); ++rank) {
-      const RankState& player = ranks_[rank];
-      if (player.call < calls_.size()) stalls.push_back({rank, player.call, player.awaited, player.sending});
+      const RankState& state = ranks_[rank];
+      if (state.call < calls_.size()) blocked.push_back({rank, state.call, state.awaited, state.sending});
     }
-    return stalls;
+    return blocked;
   }
 
-  /// The sender and the receiver of a frame that nobody read; -1 for both if there is none.
+  /// Returns the sender and receiver of a frame that was never read, or {-1, -1} if all were read.
   [[nodiscard]] std::pair<int, int> unread() const {
     for (int rank = 0; rank < std::ssize(ranks_); ++rank) {
       for (const auto& [sender, tokens] : ranks_[rank].inboxes) {
@@ -80,6 +86,7 @@ class PlanSimulator {
     std::size_t call = 0;
     PlanCursor cursor;
     std::unordered_map<int, std::vector<Token>> inboxes;
+    /// The rank is in `runnable_`.
     bool awake = false;
     int awaited = -1;
     bool sending = false;
@@ -91,20 +98,21 @@ class PlanSimulator {
 
   template <class Act>
   void advance(int rank, Act& act) {
-    for (RankState& player = ranks_[rank]; player.call < calls_.size(); ++player.call, player.cursor = {}) {
-      const PlannedCall& call = calls_[player.call];
+    for (RankState& state = ranks_[rank]; state.call < calls_.size(); ++state.call, state.cursor = {}) {
+      const PlannedCall& call = calls_[state.call];
       const Plan& plan = call.plans[rank];
       const auto elements_in = [&](const Step& step) { return call.chunking.elements_in(step.block); };
       const auto run = [&](const Step& step, const ChunkRange& slice) {
-        return try_step({player.call, rank, plan, step, slice}, act);
+        return try_step({state.call, rank, plan, step, slice}, act);
       };
-      if (!player.cursor.advance(plan, call.chunking, elements_in, run)) return;
+      if (!state.cursor.advance(plan, call.chunking, elements_in, run)) return;
     }
   }
 
+  /// Runs the step and returns true, unless it lacks an incoming frame or room to send.
   template <class Act>
   bool try_step(const StepContext& context, Act& act) {
-    RankState& player = ranks_[context.rank];
+    RankState& state = ranks_[context.rank];
     for (const bool sending : {false, true}) {
       std::vector<Queue>& queues = sending ? outboxes_ : inboxes_;
       queues.clear();
@@ -112,9 +120,9 @@ class PlanSimulator {
            sending ? context.plan.sinks(context.step) : context.plan.sources(context.step)) {
         if (operand.place != Place::peer) continue;
         std::vector<Token>& tokens =
-            sending ? ranks_.at(operand.index).inboxes[context.rank] : player.inboxes[operand.index];
-        player.awaited = operand.index;
-        player.sending = sending;
+            sending ? ranks_.at(operand.index).inboxes[context.rank] : state.inboxes[operand.index];
+        state.awaited = operand.index;
+        state.sending = sending;
         if (sending ? tokens.size() >= depth_ : tokens.empty()) return false;
         queues.push_back({operand.index, &tokens});
       }

@@ -12,11 +12,11 @@
 namespace troupe {
 namespace {
 
-// When a port is busy. Ranks are not rehearsed in order of time, so a frame may fill a gap before earlier
-// bookings.
+// The intervals in which one port is busy. Ranks are not simulated in time order, so a frame may fill a gap
+// ahead of intervals that were booked earlier.
 class PortBookings {
  public:
-  /// Gives the start of the first free stretch from `earliest` on.
+  /// Books the first free interval of `length` seconds from `earliest` on, and returns its start.
   double book(double earliest, double length) {
     auto next = busy_.upper_bound(earliest);
     if (next != busy_.begin()) earliest = std::max(earliest, std::prev(next)->second);
@@ -38,7 +38,7 @@ class TimelineBuilder {
       wires_.push_back(group.link_cost(level));
   }
 
-  // A frame's token is the time at which it has arrived.
+  // Advances the rank's clock over one step. A frame's token is its arrival time.
   void act(const StepContext& context, const std::vector<double>& received, std::vector<double>& sent) {
     const double widening =
         static_cast<double>(payload_.accumulator_bytes) / static_cast<double>(payload_.element_bytes);
@@ -64,7 +64,7 @@ class TimelineBuilder {
   }
 
  private:
-  // A frame takes its turn at the sender's port, and then at the receiver's.
+  // Books the sender's port and then the receiver's, and returns the frame's arrival time.
   double transmit(const StepContext& context, int peer, double bytes) {
     const int level = group_.topology.meeting_level(context.rank, peer);
     const double length = bytes / wires_[level].bandwidth;
@@ -119,10 +119,10 @@ Timeline simulate(const AlgorithmSpec& spec, Pattern pattern, const PayloadSize&
   for (; params.rank < params.size; ++params.rank)
     call.plans.push_back(make_plan(spec, group.topology, params));
 
-  TimelineBuilder clocks(payload, group, timeline);
+  TimelineBuilder builder(payload, group, timeline);
   PlanSimulator<double>({&call, 1}, group.max_in_flight())
       .run([&](const StepContext& context, const std::vector<double>& received, std::vector<double>& sent) {
-        clocks.act(context, received, sent);
+        builder.act(context, received, sent);
       });
   return timeline;
 }

@@ -1,4 +1,5 @@
-// When each rank would run each of its steps, by the figures of the cost model.
+// Predicts when each rank would run each step of a collective, using the cost model's latencies and
+// bandwidths. `troupe plan` draws the result.
 #pragma once
 
 #include <cstdint>
@@ -9,17 +10,20 @@
 
 namespace troupe {
 
+/// The predicted activity of all ranks in one call.
 struct Timeline {
   static constexpr int max_ranks = 256;
 
+  /// One activity of `rank` on one chunk of `block`. `start` and `end` are in seconds from the start of the
+  /// call.
   struct Span {
-    /// A step takes a rank's own time; `wire` is a frame on its way from it.
+    /// `copy` and `reduce` are steps that occupy the rank. `wire` is a frame in transit from the rank.
     enum class Kind : std::uint8_t { copy, reduce, wire };
 
     int rank;
     Kind kind;
     int block;
-    /// Where a frame goes, and the level that it crosses.
+    /// For `wire` spans: the receiving rank, and the topology level that the frame crosses.
     int peer;
     int level;
     double start;
@@ -27,11 +31,13 @@ struct Timeline {
   };
 
   std::vector<Span> spans;
-  /// How many of the call's chunks each one here stands for, to keep the spans few enough to draw.
+  /// How many real chunks each simulated chunk stands for. Large calls are coarsened so that the spans stay
+  /// few enough to draw.
   std::size_t coarsening = 1;
 };
 
-/// Throws for more than `Timeline::max_ranks`.
+/// Simulates one call on the communicator that `group` describes, with rank 0 as the root. Throws if there
+/// are more than `Timeline::max_ranks` ranks.
 Timeline simulate(const AlgorithmSpec& spec, Pattern pattern, const PayloadSize& payload, const Group& group);
 
 }  // namespace troupe

@@ -10,8 +10,9 @@
 namespace troupe {
 namespace {
 
-// Each contribution is a random number. `sum` then tells which are in a value, and how often, and `order` how
-// they were combined; both are wrong by chance once in 2^64.
+// The symbolic value of one chunk. Each rank's contribution is a random number, so `sum` identifies which
+// contributions a value holds and how often, and `order` identifies the order in which they were combined. A
+// wrong value passes by chance about once in 2^64.
 struct Symbol {
   void fold(const Symbol& right) {
     sum += right.sum;
@@ -21,12 +22,12 @@ struct Symbol {
 
   std::uint64_t sum = 0;
   std::uint64_t order = 0;
-  /// 0 where nothing has been written.
+  /// The number of contributions; 0 if nothing has been written.
   int terms = 0;
-  /// The chunk that it is for, numbered over all calls.
+  /// The chunk that the value belongs to, numbered across all calls.
   std::uint32_t chunk = 0;
   bool partial = false;
-  /// In a barrier: the ranks known to have entered.
+  /// In a barrier, an index into `known_`: the set of ranks that the sender knew to have entered.
   std::uint32_t witnesses = 0;
 };
 
@@ -34,6 +35,7 @@ struct Flaw : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// Tracks all ranks' outputs and scratch space during one call, and throws a Flaw at the first mistake.
 class CallVerifier {
  public:
   CallVerifier(const PlannedCall& call, std::uint32_t first_chunk)
@@ -81,7 +83,7 @@ class CallVerifier {
       if (sink.partial && !context.plan.layout.has_partials && reduces(call_.pattern))
         fail(context, "has no room for accumulators");
       sink.place == Place::peer ? sent.push_back(value) : store(context, sink, value);
-      // In all_to_all a receiver numbers its blocks by their senders.
+      // In all_to_all, the receiver numbers each block by its sender.
       if (sink.place == Place::peer && call_.pattern == Pattern::all_to_all) {
         sent.back().chunk = number_of({context.rank, 0, context.slice.first, 1});
       }
@@ -181,19 +183,19 @@ class CallVerifier {
   }
 
   void check_chunk(const ChunkRange& slice, bool strict) {
-    Symbol due;
+    Symbol wanted;
     std::optional<std::uint64_t> order;
     for (int rank = 0; rank < ranks_; ++rank) {
       if (!receives(call_.pattern, rank, call_.root, slice.block)) continue;
       const Symbol& held = output_of(rank, slice);
       if (call_.pattern == Pattern::broadcast && rank == call_.root && held.terms == 0) continue;
-      if (due.terms == 0 || call_.pattern == Pattern::all_to_all) due = expected(rank, slice);
-      if (!order || !reduces(call_.pattern)) order = strict ? due.order : held.order;
-      if (held.sum == due.sum && held.terms == due.terms && held.order == order) continue;
-      const std::string_view what = held.terms < due.terms   ? "lacks a contribution"
-                                    : held.terms > due.terms ? "has a contribution too many"
-                                    : held.sum != due.sum    ? "has the wrong contributions"
-                                    : strict                 ? "is not a left fold in rank order"
+      if (wanted.terms == 0 || call_.pattern == Pattern::all_to_all) wanted = expected(rank, slice);
+      if (!order || !reduces(call_.pattern)) order = strict ? wanted.order : held.order;
+      if (held.sum == wanted.sum && held.terms == wanted.terms && held.order == order) continue;
+      const std::string_view what = held.terms < wanted.terms   ? "lacks a contribution"
+                                    : held.terms > wanted.terms ? "has a contribution too many"
+                                    : held.sum != wanted.sum    ? "has the wrong contributions"
+                                    : strict                    ? "is not a left fold in rank order"
                                              : "is reduced in another order than on other ranks";
       throw Flaw(fmt::format("after {}, the output of rank {} (block {}, chunk {}) {}",
                              name_of(call_.pattern), rank, slice.block, slice.first, what));
@@ -206,7 +208,8 @@ class CallVerifier {
   std::uint32_t first_chunk_;
   std::vector<std::vector<Symbol>> outputs_;
   std::vector<std::vector<Symbol>> scratch_;
-  /// For a barrier: what each rank knows now, and then what each frame's sender knew.
+  /// For a barrier: sets of ranks known to have entered. The first entries are each rank's current knowledge,
+  /// and the rest are snapshots that frames refer to.
   std::vector<std::vector<bool>> known_;
 };
 
@@ -237,26 +240,27 @@ PlannedCall make_planned_call(const AlgorithmSpec& spec, const Topology& topolog
 
 std::string find_flaw(std::span<const PlannedCall> calls, std::size_t depth, bool strict) {
   try {
-    std::vector<CallVerifier> stages;
+    std::vector<CallVerifier> verifiers;
     std::uint32_t chunks = 0;
     for (const PlannedCall& call : calls) {
       check_layouts(call);
-      chunks += stages.emplace_back(call, chunks).chunks();
+      chunks += verifiers.emplace_back(call, chunks).chunks();
     }
     PlanSimulator<Symbol> simulator(calls, depth);
-    const std::vector<BlockedRank> stalls =
-        simulator.run([&](const StepContext& context, const std::vector<Symbol>& received,
-                          std::vector<Symbol>& sent) { stages[context.call].act(context, received, sent); });
-    if (!stalls.empty()) {
-      const BlockedRank& stall = stalls[0];
+    const std::vector<BlockedRank> blocked = simulator.run(
+        [&](const StepContext& context, const std::vector<Symbol>& received, std::vector<Symbol>& sent) {
+          verifiers[context.call].act(context, received, sent);
+        });
+    if (!blocked.empty()) {
+      const BlockedRank& first_blocked = blocked[0];
       return fmt::format("deadlock at depth {}: in {}, rank {} waits for {} from rank {}", depth,
-                         name_of(calls[stall.call].pattern), stall.rank, stall.sending ? "credit" : "a frame",
-                         stall.peer);
+                         name_of(calls[first_blocked.call].pattern), first_blocked.rank,
+                         first_blocked.sending ? "credit" : "a frame", first_blocked.peer);
     }
     if (const auto [sender, receiver] = simulator.unread(); sender >= 0) {
       return fmt::format("rank {} never reads a frame from rank {}", receiver, sender);
     }
-    for (CallVerifier& stage : stages) stage.check_outputs(strict);
+    for (CallVerifier& verifier : verifiers) verifier.check_outputs(strict);
     return {};
   } catch (const Flaw& flaw) {
     return flaw.what();

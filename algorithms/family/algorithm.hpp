@@ -1,6 +1,9 @@
-// What an algorithm is. Most are two trees for each block, rooted at the block's owner: one on which the
-// members' contributions are collected, and one on which the result is spread. Every collective but
-// all_to_all follows from those, on one level or on several (see routes.hpp).
+// The description of a collective algorithm, and the list of the built-in ones.
+//
+// A collective's data is cut into blocks, and in each group of ranks one member owns each block. Most
+// algorithms are defined by two trees that are rooted at the owner: the "collect" tree reduces the members'
+// contributions towards the owner, and the "spread" tree sends the result back out. planner/tree_router.hpp
+// derives every collective except all_to_all from those trees, on one level of the topology or on several.
 #pragma once
 
 #include <bit>
@@ -12,33 +15,42 @@
 
 namespace troupe {
 
-/// A member of a group, other than the owner of the block in question.
+/// The argument of a tree function: which member of a group is asked about, and which member is the tree's
+/// root. Both are indexes in the group, from 0 to `size` - 1. Tree functions are never called for the owner
+/// itself.
 struct TreeNode {
+  /// Returns `index` modulo `size`, for an index from -`size` to 2 * `size` - 1.
   [[nodiscard]] int wrapped(int index) const {
     return index < 0 ? index + size : index >= size ? index - size : index;
   }
+  /// How many places the member is ahead of the owner, around the ring.
   [[nodiscard]] int distance_from_owner() const { return wrapped(member - owner); }
 
   int member = 0;
   int owner = 0;
   int size = 1;
-  /// Which of the algorithm's `tree_count`.
+  /// Which tree is asked about, from 0 to `Algorithm::tree_count` - 1.
   int tree_index = 0;
 };
 
-/// A member's link towards the owner, and when the block crosses it.
+/// The result of a tree function: the member's parent, and the hop (time step, from 0) at which the block
+/// crosses between the two.
 struct Edge {
   int parent = 0;
   int hop = 0;
 };
 
+/// A constant table entry that defines one algorithm by its trees, by a hand-written plan, or by both.
 struct Algorithm {
-  /// When one vector is cut into blocks with different owners.
+  /// Whether the single vector of an all-reduce, reduce or broadcast is cut into blocks with different
+  /// owners. `unless_rooted` cuts it only for collectives that have no root.
   enum class Slicing : std::uint8_t { always, unless_rooted, none };
-  /// Where a member's children can be, which spares looking at every member for every block.
+  /// Where a member's children can be, so that the planner need not test every member for every block.
+  /// `at_powers_of_two` means a power of two ahead of or behind the member.
   enum class Children : std::uint8_t { of_owner_only, at_powers_of_two, anywhere };
 
   [[nodiscard]] bool supports(Pattern pattern) const { return (patterns & set_of(pattern)) != 0; }
+  /// Returns the member's edge in the collect tree.
   [[nodiscard]] Edge collect_edge(const TreeNode& node) const {
     if (collect != nullptr) return collect(node);
     const Edge edge = spread(node);
@@ -46,34 +58,40 @@ struct Algorithm {
   }
 
   std::string_view name;
+  /// The collectives that the algorithm supports, as built by `set_of`.
   std::uint32_t patterns = 0;
 
-  /// Null if it has no trees, and so no place in a hierarchy.
+  /// The spread tree. Null for an algorithm without trees, which cannot be part of a hierarchy.
   Edge (*spread)(const TreeNode&) = nullptr;
-  /// Null if it is `spread` backwards.
+  /// The collect tree. If null, the spread tree is used with its hops in reverse order.
   Edge (*collect)(const TreeNode&) = nullptr;
-  /// The height of the trees.
+  /// The number of hops that one tree takes in a group of `size` members.
   int (*hops)(int size) = nullptr;
-  /// How many members own a slice. Null if all do.
+  /// How many members own a block when a vector is sliced. Null means that all do.
   int (*owners)(int size) = nullptr;
   Slicing slicing = Slicing::always;
   Children children = Children::at_powers_of_two;
-  /// Sets of trees that share each block's chunks.
+  /// The number of trees for each block. They take the block's chunks in turn, as the two directions of a
+  /// double ring do.
   int tree_count = 1;
-  /// At the top of an all-reduce, members swap and add whole vectors instead.
+  /// If true, the top level of an all-reduce or barrier uses recursive doubling instead of the trees: pairs
+  /// of members exchange and reduce whole vectors.
   bool exchanges = false;
 
-  /// A plan of its own for the patterns in `flat_patterns`, on one level. It reduces in rank order.
+  /// Builds a hand-written plan, which replaces the trees for the collectives in `flat_patterns` when the
+  /// algorithm is used alone. Such a plan must reduce in rank order, because strict communicators rely on
+  /// that.
   Plan (*flat)(const PlanParams&) = nullptr;
   std::uint32_t flat_patterns = 0;
 };
 
-/// In the order in which they win ties.
+/// Returns all algorithms. When predicted times are equal, the earlier algorithm wins.
 std::span<const Algorithm* const> algorithms();
 
 namespace family {
 
-// Each is in the file of its name, or beside its nearest relative.
+// Each is defined in the file of the same name, except double_ring (ring.cpp) and recursive_doubling
+// (halving_doubling.cpp).
 extern const Algorithm mesh_one_shot, mesh_two_shot, ring, double_ring, recursive_doubling, halving_doubling,
     nhr, nb, binomial_tree, double_binary_tree, pairwise, star, dissemination;
 
@@ -88,6 +106,7 @@ constexpr int lowest_bit(int value) { return std::countr_zero(static_cast<unsign
 constexpr Edge direct_from_owner(const TreeNode& node) { return {node.owner, 0}; }
 constexpr int one_hop(int size) { return size > 1 ? 1 : 0; }
 constexpr int one_hop_per_peer(int size) { return size - 1; }
+/// A binomial tree, in which the number of members that have the block doubles at each hop.
 Edge binomial_spread(const TreeNode& node);
 
 }  // namespace family

@@ -1,4 +1,5 @@
-// One tree for the whole vector, in which the ranks that have it double at each hop.
+// Binomial tree: the whole vector travels on one tree, and the number of ranks that have it doubles at each
+// hop.
 #include "algorithms/family/algorithm.hpp"
 
 namespace troupe::family {

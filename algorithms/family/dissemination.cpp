@@ -1,4 +1,5 @@
-// A barrier in ceil(log2 p) hops: signal the rank 2^k ahead, and wait for the one 2^k behind.
+// Dissemination barrier for p ranks, in ceil(log2 p) hops. At hop k, each rank signals the rank 2^k ahead and
+// waits for the rank 2^k behind.
 #include "algorithms/family/algorithm.hpp"
 
 namespace troupe::family {

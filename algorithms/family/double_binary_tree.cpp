@@ -1,6 +1,6 @@
-// Two binary trees below the root take every other chunk each. A rank that forwards in one is a leaf in the
-// other, so none sends more than the vector once in each direction, and a chunk is about log2 p hops from the
-// root.
+// Double binary tree: two binary trees hang below the root, and each carries every other chunk. A rank that
+// forwards in one tree is a leaf in the other, so no rank sends more than the vector's size in each
+// direction. With p ranks, a chunk travels about log2 p hops from the root.
 #include "algorithms/family/algorithm.hpp"
 
 namespace troupe::family {
@@ -8,8 +8,8 @@ namespace {
 
 int hops(int size) { return size > 1 ? floor_log2(size - 1) + 1 : 0; }
 
-// The other ranks are the nodes 1 to p-1 of an in-order tree, whose leaves are the odd ones. The second tree
-// moves every rank on by one node.
+// The ranks other than the owner are nodes 1 to p-1 of an in-order binary tree, whose leaves are the odd
+// nodes. The second tree shifts every rank by one node, which swaps leaves and inner nodes.
 Edge spread(const TreeNode& tree_node) {
   const int nodes = tree_node.size - 1;
   const int node = (tree_node.distance_from_owner() - 1 + tree_node.tree_index) % nodes + 1;

@@ -1,17 +1,18 @@
-// One hop: every block goes straight to each rank that needs it, which reduces in rank order.
+// One-shot mesh: every block is sent directly to each rank that needs it, in one hop. Receivers reduce in
+// rank order.
 #include "algorithms/family/algorithm.hpp"
 
 namespace troupe::family {
 namespace {
 
-// Receiving a round late leaves the sender a chunk's time to deliver.
+// Receiving one round after sending gives each chunk time to arrive, so the receiver seldom waits.
 int receive_lag(const PlanParams& params) { return params.pipelined && params.max_in_flight > 1 ? 1 : 0; }
 
-void send_each_its_block(const PlanParams& params, Plan& plan) {
+void send_peer_blocks(const PlanParams& params, Plan& plan) {
   for (const int other : params.others()) plan.add({other}, {input}, {peer(other)});
 }
 
-void receive_each_ones_block(const PlanParams& params, Plan& plan) {
+void receive_peer_blocks(const PlanParams& params, Plan& plan) {
   for (int distance = 1; distance < params.size; ++distance) {
     const int other = params.ahead(-distance);
     plan.add({.block = other, .lag = receive_lag(params)}, {peer(other)}, {output});
@@ -21,9 +22,9 @@ void receive_each_ones_block(const PlanParams& params, Plan& plan) {
 void plan_root(const PlanParams& params, Plan& plan) {
   if (params.pattern == Pattern::broadcast) return plan.add({}, Operands{input}, params.to_others());
   if (params.pattern == Pattern::reduce) return plan.add({}, params.in_rank_order(), Operands{output});
-  if (params.pattern == Pattern::scatter) send_each_its_block(params, plan);
+  if (params.pattern == Pattern::scatter) send_peer_blocks(params, plan);
   plan.add({params.rank}, {input}, {output});
-  if (params.pattern == Pattern::gather) receive_each_ones_block(params, plan);
+  if (params.pattern == Pattern::gather) receive_peer_blocks(params, plan);
 }
 
 void plan_leaf(const PlanParams& params, Plan& plan) {
@@ -47,17 +48,17 @@ Plan plan(const PlanParams& params) {
       break;
     case Pattern::all_gather:
       plan.add({params.rank}, Operands{input}, params.to_others({output}));
-      receive_each_ones_block(params, plan);
+      receive_peer_blocks(params, plan);
       break;
     case Pattern::reduce_scatter:
-      send_each_its_block(params, plan);
+      send_peer_blocks(params, plan);
       plan.add({.block = params.rank, .lag = receive_lag(params)}, params.in_rank_order(), Operands{output});
       break;
     case Pattern::all_to_all:
-      // Every put comes before the receive that would overwrite its block, so this works in place.
-      send_each_its_block(params, plan);
+      // Each block is sent before the receive that overwrites it, so this works in place.
+      send_peer_blocks(params, plan);
       plan.add({params.rank}, {input}, {output});
-      receive_each_ones_block(params, plan);
+      receive_peer_blocks(params, plan);
       break;
     case Pattern::broadcast:
     case Pattern::reduce:

@@ -1,11 +1,12 @@
-// Two hops: each rank owns a p-th of the vector, collects it, and hands the result on. A rank sends
-// 2(p-1)/p of the vector where one shot sends p-1 times it. The three stages run a round apart.
+// Two-shot mesh: each of the p ranks owns 1/p of the vector, collects that block from the others, and sends
+// them the result. A rank sends 2(p-1)/p times the vector's size, where the one-shot mesh sends p-1 times. In
+// a pipelined call, the three stages (send, reduce and forward, receive) run one round apart.
 #include "algorithms/family/algorithm.hpp"
 
 namespace troupe::family {
 namespace {
 
-// A channel then holds two stages' frames for two rounds.
+// Overlapping the stages keeps two stages' frames in flight for two rounds each.
 constexpr int min_in_flight_for_overlap = 4;
 
 void finish_own_block(const PlanParams& params, int lag, Plan& plan) {
@@ -19,7 +20,8 @@ void finish_own_block(const PlanParams& params, int lag, Plan& plan) {
                   [&](Operand sink) { return sink.place == Place::peer && sink.index == params.root; });
   }
   if (params.max_in_flight > 1) return plan.add({params.rank, 1, lag}, sources, sinks);
-  // With one slot a channel, frames must be given back before there is room for the result.
+  // With only one frame in flight, the incoming frames must be released before the result can be sent, so the
+  // result waits in scratch space.
   plan.scratch_cells = 1;
   plan.add({params.rank, 0}, sources, Operands{scratch(0)});
   plan.add({params.rank, 1}, Operands{scratch(0)}, sinks);

@@ -1,5 +1,5 @@
-// Nonuniform Bruck. It collects like NHR in a mirror, and spreads by Bruck's all-gather, at growing
-// distances.
+// Nonuniform Bruck (NB). The reduction uses the mirror image of NHR's binomial tree. The result is spread by
+// Bruck's all-gather, in which the distance doubles at each hop.
 #include "algorithms/family/algorithm.hpp"
 
 namespace troupe::family {

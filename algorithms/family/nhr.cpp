@@ -1,5 +1,6 @@
-// The nonuniform hierarchical ring: a binomial tree round each owner. It takes ceil(log2 p) hops each way
-// with no penalty for any p, and its largest transfers are between neighbours.
+// Nonuniform hierarchical ring (NHR): each block has a binomial tree rooted at its owner. With p ranks it
+// takes ceil(log2 p) hops in each direction, whether or not p is a power of two, and its largest transfers
+// are between neighbours.
 #include "algorithms/family/algorithm.hpp"
 
 namespace troupe::family {

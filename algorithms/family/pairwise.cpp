@@ -1,5 +1,5 @@
-// Sends what a mesh sends, but to one peer at a time: at hop k, to the rank k ahead and from the rank k
-// behind.
+// Pairwise exchange: sends the same data as a mesh, but to one peer at a time. At hop k, each rank sends to
+// the rank k ahead and receives from the rank k behind.
 #include "algorithms/family/algorithm.hpp"
 
 namespace troupe::family {
@@ -7,7 +7,7 @@ namespace {
 
 Edge spread(const TreeNode& node) { return {node.owner, node.distance_from_owner() - 1}; }
 
-// The distances k and p-k go together, so that in place a block has left before another lands on it.
+// The distances k and p-k share a hop, so that an in-place call sends each block before overwriting it.
 Plan plan_all_to_all(const PlanParams& params) {
   Plan plan;
   plan.layout = {.blocks = params.size, .peers = params.size};

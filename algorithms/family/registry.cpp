@@ -1,3 +1,4 @@
+// The list of algorithms. An algorithm's position is part of its id in call signatures.
 #include <array>
 
 #include "algorithms/family/algorithm.hpp"

@@ -1,6 +1,6 @@
-// Each rank talks to its two neighbours only. A block is reduced on one lap that ends at its owner, and
-// spread on a lap that starts there. With a root there is one block, and its lap is a pipelined chain. The
-// double ring sends every other chunk the opposite way round.
+// Ring: each rank talks only to its two neighbours. A block is reduced on a lap that ends at its owner, and
+// spread on a lap that starts there. A collective with a root has a single block, so its lap is a pipelined
+// chain. The double ring sends every other chunk in the opposite direction.
 #include "algorithms/family/algorithm.hpp"
 
 namespace troupe::family {

@@ -1,4 +1,5 @@
-// Everything goes through one rank: the root, or rank 0. It sends the fewest frames of all.
+// Star: all data goes through the root, or through rank 0 if the collective has no root. No algorithm sends
+// fewer frames.
 #include "algorithms/family/algorithm.hpp"
 
 namespace troupe::family {

@@ -8,7 +8,7 @@ namespace {
 
 int top_of(const Topology& topology) { return static_cast<int>(topology.levels.size()) - 1; }
 
-// Depth first, so that the ranks of every group lie side by side.
+// Returns the ranks in depth-first order, so that the ranks of every group are adjacent.
 std::vector<int> nearest_order(const Topology& topology) {
   std::vector<int> ranks(topology.ranks());
   std::iota(ranks.begin(), ranks.end(), 0);
@@ -19,7 +19,8 @@ std::vector<int> nearest_order(const Topology& topology) {
   return ranks;
 }
 
-// Each level's `group_of` nests in the next, and the last has one group.
+// `levels` has a topology level and each rank's group for every tier. Each tier's groups must nest in the
+// next tier's, and the last tier must have one group.
 Hierarchy build(const std::vector<int>& order, const std::vector<std::pair<int, std::vector<int>>>& levels) {
   Hierarchy tiers;
   std::vector<int> member_of(order.size());
@@ -74,7 +75,7 @@ Hierarchy group_hierarchy(const Topology& topology) {
                {{cut, topology.levels[cut].group_of}, {top_of(topology), topology.levels.back().group_of}});
 }
 
-// There are as many rails as the smallest group has ranks. A larger group has several ranks on some.
+// There are as many rails as the smallest group has ranks. A larger group puts several ranks on some rails.
 Hierarchy rail_hierarchy(const Topology& topology) {
   const Tier groups = group_hierarchy(topology)[0];
   const int rails = std::ranges::min(topology.levels[groups.level].sizes());

@@ -7,8 +7,9 @@
 namespace troupe {
 namespace {
 
-// Given a part for each level, each takes its own. Otherwise the first works within hosts, and the others
-// above them, the last on all that are left.
+// Assigns the parts of a `sequence` to topology levels. If there is one part for each level, they pair up in
+// order. Otherwise the first part covers the hosts and the levels below, each further part takes the next
+// level up, and the last part covers all remaining levels.
 std::vector<const Algorithm*> by_level(const std::vector<const Algorithm*>& parts, const Topology& topology) {
   if (parts.size() == topology.levels.size()) return parts;
   std::vector<const Algorithm*> algorithms;
@@ -20,9 +21,9 @@ std::vector<const Algorithm*> by_level(const std::vector<const Algorithm*>& part
   return algorithms;
 }
 
-// Each takes an equal share of the chunks.
-std::vector<TreeRouter> routes_of(const AlgorithmSpec& spec, const Topology& topology,
-                                  const PlanParams& params) {
+// Returns one router, or two for `parallel`. The routers share the chunks equally.
+std::vector<TreeRouter> make_routers(const AlgorithmSpec& spec, const Topology& topology,
+                                     const PlanParams& params) {
   const std::vector<const Algorithm*> parts = spec.parts();
   if (spec.combinator() == Combinator::flat) return {{flat_hierarchy(topology), parts, params, true}};
   if (spec.combinator() == Combinator::sequence)
@@ -31,12 +32,12 @@ std::vector<TreeRouter> routes_of(const AlgorithmSpec& spec, const Topology& top
           {rail_hierarchy(topology), {parts[1], parts[0]}, params, false}};
 }
 
-void widen(Plan& plan, const TreeRouter& routes) {
-  const PlanLayout& own = routes.layout();
+void merge_layout(Plan& plan, const TreeRouter& router) {
+  const PlanLayout& own = router.layout();
   PlanLayout& all = plan.layout;
   all = {std::max(all.blocks, own.blocks), std::max(all.parts, own.parts), std::max(all.peers, own.peers),
          std::max(all.relayed, own.relayed), own.has_partials};
-  const std::vector<int>& levels = routes.hop_levels();
+  const std::vector<int>& levels = router.hop_levels();
   plan.hop_levels.resize(std::max(plan.hop_levels.size(), levels.size()));
   for (std::size_t hop = 0; hop < levels.size(); ++hop)
     plan.hop_levels[hop] = std::max(plan.hop_levels[hop], levels[hop]);
@@ -52,18 +53,18 @@ Plan make_plan(const AlgorithmSpec& spec, const Topology& topology, const PlanPa
     return plan;
   }
 
-  std::vector<TreeRouter> shares = routes_of(spec, topology, params);
-  if (params.pattern == Pattern::barrier) shares.erase(shares.begin() + 1, shares.end());
+  std::vector<TreeRouter> routers = make_routers(spec, topology, params);
+  if (params.pattern == Pattern::barrier) routers.erase(routers.begin() + 1, routers.end());
   Plan plan;
-  for (const TreeRouter& routes : shares) widen(plan, routes);
-  const auto count = static_cast<int>(shares.size());
+  for (const TreeRouter& router : routers) merge_layout(plan, router);
+  const auto count = static_cast<int>(routers.size());
   plan.layout.parts *= count;
 
   StepScheduler scheduler(params);
   for (int block = 0; block < plan.layout.blocks; ++block) {
     for (int part = 0; part < plan.layout.parts; ++part) {
       scheduler.begin(block, part);
-      shares[part % count].trace(block, part / count, scheduler);
+      routers[part % count].trace(block, part / count, scheduler);
     }
   }
   scheduler.lower(plan);

@@ -1,3 +1,4 @@
+// The planner's entry point: turns a chosen algorithm into the list of steps that one rank executes.
 #pragma once
 
 #include "algorithms/algorithm_spec.hpp"
@@ -5,7 +6,9 @@
 
 namespace troupe {
 
-/// One rank's plan. The recipe must fit the role's pattern.
+/// Builds the plan of rank `params.rank`. The result depends only on the arguments, so all ranks build
+/// matching plans without communicating. `spec` must support `params.pattern`; see
+/// `AlgorithmSpec::unsupported_reason`.
 Plan make_plan(const AlgorithmSpec& spec, const Topology& topology, const PlanParams& params);
 
 }  // namespace troupe

@@ -7,7 +7,7 @@
 namespace troupe {
 namespace {
 
-// More would hide little more latency, and each costs scratch space.
+// More lags would hide little extra latency, and each one costs scratch space.
 constexpr int max_lags = 8;
 
 }  // namespace
@@ -22,9 +22,9 @@ void StepScheduler::begin(int block, int part) {
 
 void StepScheduler::lower(Plan& plan) {
   order(static_cast<int>(plan.hop_levels.size()));
-  const std::vector<const Transfer*> leaders = make_steps(plan);
-  place_values(plan, leaders);
-  allot_scratch(plan);
+  const std::vector<const Transfer*> first_transfers = make_steps(plan);
+  place_values(plan, first_transfers);
+  allocate_scratch(plan);
   if (params_.pattern == Pattern::broadcast) return;
   for (const BlockPart& block_part : block_parts_) {
     if (block_part.value.place == Place::input &&
@@ -35,55 +35,59 @@ void StepScheduler::lower(Plan& plan) {
 }
 
 void StepScheduler::order(int hops) {
-  const int beats = std::max(params_.pipelined ? (hops + max_lags - 1) / max_lags : hops, 1);
+  const int phases = std::max(params_.pipelined ? (hops + max_lags - 1) / max_lags : hops, 1);
   for (Transfer& transfer : transfers_) {
-    transfer.lag = transfer.hop / beats;
-    transfer.beat = transfer.hop % beats;
+    transfer.lag = transfer.hop / phases;
+    transfer.phase = transfer.hop % phases;
   }
-  // Stable, so that both ends of a channel are left with its transfers in order of block and part.
+  // The sort is stable so that both ends of a channel see its transfers in the same order: by block and then
+  // by part.
   std::ranges::stable_sort(transfers_, {},
-                           [](const Transfer& each) { return std::pair(each.beat, each.lag); });
+                           [](const Transfer& each) { return std::pair(each.phase, each.lag); });
 
   struct Load {
-    int beat = -1;
+    int phase = -1;
     int frames = 0;
   };
   std::vector<Load> loads(std::size_t{2} * params_.size);
   for (Transfer& transfer : transfers_) {
-    Load& load = loads[2 * transfer.peer + (transfer.move == Move::send ? 0 : 1)];
-    if (load.beat != transfer.beat) load = {transfer.beat, 0};
+    Load& load = loads[2 * transfer.peer + (transfer.kind == TransferKind::send ? 0 : 1)];
+    if (load.phase != transfer.phase) load = {transfer.phase, 0};
     transfer.wave = load.frames++ / params_.max_in_flight;
   }
   std::ranges::stable_sort(transfers_, {}, [](const Transfer& each) {
-    return std::tuple(each.beat, each.wave, each.move != Move::send);
+    return std::tuple(each.phase, each.wave, each.kind != TransferKind::send);
   });
 }
 
-// Neighbouring transfers of one value make one step. Its own operands are filled in later; for now they read
-// as the input. Gives the first transfer of each step.
+// Merges adjacent transfers of the same value into one step. The local operands are set to `input` as a
+// placeholder, which `place_values` replaces. Returns the first transfer of each step.
 std::vector<const StepScheduler::Transfer*> StepScheduler::make_steps(Plan& plan) const {
-  std::vector<const Transfer*> leaders;
+  std::vector<const Transfer*> first_transfers;
   Operands peers;
   const auto batch = [](const Transfer& each) {
-    return std::tuple(each.block_part, each.hop, each.wave, each.move);
+    return std::tuple(each.block_part, each.hop, each.wave, each.kind);
   };
   for (auto next = transfers_.begin(); next != transfers_.end();) {
-    const Transfer& leader = *next;
+    const Transfer& first_transfer = *next;
     peers.clear();
-    for (; next != transfers_.end() && batch(*next) == batch(leader); ++next)
+    for (; next != transfers_.end() && batch(*next) == batch(first_transfer); ++next)
       peers.push_back(peer(next->peer, next->partial));
-    if (leader.move == Move::fold) peers.insert(leader.leads ? peers.end() : peers.begin(), input);
-    const Step step{block_parts_[leader.block_part].block, leader.hop, leader.lag,
-                    block_parts_[leader.block_part].part};
+    if (first_transfer.kind == TransferKind::fold)
+      peers.insert(first_transfer.peer_is_left ? peers.end() : peers.begin(), input);
+    const Step step{block_parts_[first_transfer.block_part].block, first_transfer.hop, first_transfer.lag,
+                    block_parts_[first_transfer.block_part].part};
     const std::span<const Operand> own(&input, 1);
-    plan.add(step, leader.move == Move::send ? own : peers, leader.move == Move::send ? peers : own);
-    leaders.push_back(&leader);
+    plan.add(step, first_transfer.kind == TransferKind::send ? own : peers,
+             first_transfer.kind == TransferKind::send ? peers : own);
+    first_transfers.push_back(&first_transfer);
   }
-  return leaders;
+  return first_transfers;
 }
 
-// Follows each value through its steps in the order in which one chunk meets them.
-void StepScheduler::place_values(Plan& plan, const std::vector<const Transfer*>& leaders) {
+// Decides where each step reads and writes its local value, by visiting the steps in the order in which one
+// chunk passes through them.
+void StepScheduler::place_values(Plan& plan, const std::vector<const Transfer*>& first_transfers) {
   std::vector<int> by_hop(plan.steps.size());
   std::iota(by_hop.begin(), by_hop.end(), 0);
   if (params_.pipelined)
@@ -91,18 +95,19 @@ void StepScheduler::place_values(Plan& plan, const std::vector<const Transfer*>&
 
   for (const int index : by_hop) {
     const Step& step = plan.steps[index];
-    const Move move = leaders[index]->move;
-    BlockPart& block_part = block_parts_[leaders[index]->block_part];
+    const TransferKind kind = first_transfers[index]->kind;
+    BlockPart& block_part = block_parts_[first_transfers[index]->block_part];
     const std::span sources(&plan.operands[step.first_operand], step.source_count);
-    if (move != Move::take) {
+    if (kind != TransferKind::take) {
       *std::ranges::find(sources, Place::input, &Operand::place) = block_part.value;
       if (block_part.value.place == Place::scratch) lifetimes_[block_part.value.index].last = step.lag;
       if (block_part.value.place == Place::output) plan.reads_output = true;
     }
-    if (move == Move::send) continue;
-    if (move == Move::fold) block_part.folds_left -= step.source_count - 1;
+    if (kind == TransferKind::send) continue;
+    if (kind == TransferKind::fold) block_part.folds_left -= step.source_count - 1;
     block_part.value = destination(
-        block_part, move == Move::take || (block_part.completes && block_part.folds_left == 0), step.lag);
+        block_part, kind == TransferKind::take || (block_part.is_reduced_here && block_part.folds_left == 0),
+        step.lag);
     plan.operands[step.first_operand + step.source_count] = block_part.value;
   }
 }
@@ -114,8 +119,9 @@ Operand StepScheduler::destination(BlockPart& block_part, bool finished, int lag
   return scratch(static_cast<int>(lifetimes_.size()) - 1, !finished);
 }
 
-// A value has a cell for each round that it lives. Until now, scratch operands have named their lifetimes.
-void StepScheduler::allot_scratch(Plan& plan) const {
+// Gives each scratch value one cell for every round in which it is live. Until this runs, a scratch operand's
+// `index` refers to `lifetimes_`.
+void StepScheduler::allocate_scratch(Plan& plan) const {
   std::vector<int> first_cells;
   for (const auto& [first, last] : lifetimes_) {
     first_cells.push_back(plan.scratch_cells);

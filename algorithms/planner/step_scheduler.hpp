@@ -1,8 +1,10 @@
-// Turns what a rank sends and receives, hop by hop, into steps that cannot deadlock.
+// Orders one rank's sends and receives into plan steps that cannot deadlock.
 //
-// Transfers fall into waves that both ends of a channel work out alike, with at most a window of frames on
-// any channel in each. Every rank makes all the puts of a wave before it waits for a frame of it. So once all
-// have finished one wave, every put of the next has credit, and every frame of it arrives.
+// A channel between two ranks holds only `PlanParams::max_in_flight` unread frames, so a careless order could
+// leave every rank blocked in a send. The scheduler therefore groups transfers into waves, with at most that
+// many frames on any channel in each wave. Both ends of a channel compute the same waves, and every rank
+// makes all the sends of a wave before it waits for a receive of that wave. Once all ranks have finished one
+// wave, no send of the next can block, so all its frames arrive.
 #pragma once
 
 #include <vector>
@@ -11,34 +13,43 @@
 
 namespace troupe {
 
+/// Records the transfers that a TreeRouter reports for each block, and then turns them into the steps of a
+/// Plan. It also decides where intermediate values live: in the output or in scratch space.
+///
+/// In the methods below, `peer` is a rank, `hop` is the transfer's time step in the algorithm, and `partial`
+/// means that the frame holds an unfinished reduction in the accumulator's type.
 class StepScheduler {
  public:
   explicit StepScheduler(const PlanParams& params) : params_(params) {}
 
-  /// Starts on one part of one block, which the following calls are about. Its value begins as the input.
+  /// Starts one part of one block (a part is every n-th chunk; see `Step::part`). The calls that follow apply
+  /// to this rank's value for that part, which starts as its input.
   void begin(int block, int part);
-  void send(int peer, int hop, bool partial) { add(Move::send, peer, hop, partial); }
-  /// Reduces the peer's value with this rank's, which is on the left unless the peer `leads`.
-  void fold(int peer, int hop, bool partial, bool leads = false) {
-    add(Move::fold, peer, hop, partial);
-    transfers_.back().leads = leads;
+  /// Sends this rank's value to the peer.
+  void send(int peer, int hop, bool partial) { add(TransferKind::send, peer, hop, partial); }
+  /// Receives the peer's value and reduces it into this rank's. This rank's value is the left operand unless
+  /// `peer_is_left`.
+  void fold(int peer, int hop, bool partial, bool peer_is_left = false) {
+    add(TransferKind::fold, peer, hop, partial);
+    transfers_.back().peer_is_left = peer_is_left;
     ++block_parts_.back().folds_left;
   }
-  /// Replaces this rank's value with the peer's finished one.
-  void take(int peer, int hop) { add(Move::take, peer, hop, false); }
-  /// The last fold has every contribution.
-  void completes() { block_parts_.back().completes = true; }
+  /// Receives the finished value from the peer, replacing this rank's.
+  void take(int peer, int hop) { add(TransferKind::take, peer, hop, false); }
+  /// Declares that this rank's last `fold` yields the finished reduction.
+  void mark_reduced_here() { block_parts_.back().is_reduced_here = true; }
 
-  /// Adds the steps to a plan that has its `hop_levels`.
+  /// Adds the steps for all recorded transfers to `plan`, whose `hop_levels` must already be set.
   void lower(Plan& plan);
 
  private:
-  enum class Move : std::uint8_t { send, fold, take };
+  enum class TransferKind : std::uint8_t { send, fold, take };
 
+  /// One part of one block, and where its value currently lives.
   struct BlockPart {
     int block;
     int part;
-    bool completes = false;
+    bool is_reduced_here = false;
     int folds_left = 0;
     Operand value = input;
   };
@@ -47,29 +58,30 @@ class StepScheduler {
     int block_part;
     int peer;
     int hop;
-    Move move;
+    TransferKind kind;
     bool partial;
-    bool leads = false;
-    /// Hops that share a lag follow one another within a round, each on its own beat.
+    bool peer_is_left = false;
+    /// `lag` is as in Step. Hops that share a lag run one after another within a round, and `phase` numbers
+    /// them.
     int lag = 0;
-    int beat = 0;
+    int phase = 0;
     int wave = 0;
   };
 
-  /// The lags of the first and the last step that use a scratch value.
+  /// The lags of the first and last steps that use a value in scratch space.
   struct Lifetime {
     int first;
     int last;
   };
 
-  void add(Move move, int peer, int hop, bool partial) {
-    transfers_.push_back({static_cast<int>(block_parts_.size()) - 1, peer, hop, move, partial});
+  void add(TransferKind kind, int peer, int hop, bool partial) {
+    transfers_.push_back({static_cast<int>(block_parts_.size()) - 1, peer, hop, kind, partial});
   }
   void order(int hops);
   std::vector<const Transfer*> make_steps(Plan& plan) const;
-  void place_values(Plan& plan, const std::vector<const Transfer*>& leaders);
+  void place_values(Plan& plan, const std::vector<const Transfer*>& first_transfers);
   Operand destination(BlockPart& block_part, bool finished, int lag);
-  void allot_scratch(Plan& plan) const;
+  void allocate_scratch(Plan& plan) const;
 
   PlanParams params_;
   std::vector<BlockPart> block_parts_;

@@ -31,11 +31,11 @@ TreeRouter::TreeRouter(Hierarchy tiers, std::vector<const Algorithm*> algorithms
                  spreads(params.pattern)),
       root_indexes_(tiers_.size()),
       leader_indexes_(tiers_.size()) {
-  aim_at_rank(params.root, root_indexes_);
-  lay_out();
+  find_indexes_of_rank(params.root, root_indexes_);
+  compute_layout();
 }
 
-void TreeRouter::lay_out() {
+void TreeRouter::compute_layout() {
   const Pattern pattern = params_.pattern;
   std::vector<int> up;
   std::vector<int> path;
@@ -48,7 +48,8 @@ void TreeRouter::lay_out() {
       widest = std::max(widest, size_of(members));
       height = std::max(height, algorithm.hops(size_of(members)));
     }
-    // One very large group must not multiply the blocks of all the others.
+    // Limit the owners to twice the average group size, so that one very large group does not multiply the
+    // number of blocks for all the others.
     const int owners =
         std::min(widest, 2 * size_of(tiers_[tier].group_of) / static_cast<int>(tiers_[tier].members.size()));
     const bool sliced = is_sliced(algorithm, pattern);
@@ -77,13 +78,13 @@ void TreeRouter::lay_out() {
   if (pattern == Pattern::reduce || pattern == Pattern::gather) append(path.rbegin(), path.rend());
 }
 
-void TreeRouter::aim_at_rank(int rank, std::vector<int>& indexes) const {
+void TreeRouter::find_indexes_of_rank(int rank, std::vector<int>& indexes) const {
   for (int tier = 0, member = rank; tier < std::ssize(tiers_); member = tiers_[tier++].group_of[member]) {
     indexes[tier] = tiers_[tier].index_of[member];
   }
 }
 
-// The rank that stands for a member of a tier.
+// Returns the rank that represents `member` of `tier` for the current block.
 int TreeRouter::leader(int tier, int member) const {
   while (tier-- > 0) {
     const std::vector<int>& members = tiers_[tier].members[member];
@@ -105,8 +106,8 @@ TreeRouter::Position TreeRouter::position_of(int tier, int member) const {
            tree_index_ % algorithms_[tier]->tree_count}};
 }
 
-// This rank's groups from the lowest, up to the first in which another leads. Each comes with the hops below
-// it.
+// Visits this rank's groups from the lowest tier up, and stops after the first one that another member leads.
+// `visit` also gets the number of hops on the tiers below.
 template <class Visit>
 void TreeRouter::for_each_led_group(Visit visit) const {
   for (int tier = 0, member = params_.rank, below = 0; tier < std::ssize(tiers_); below += heights_[tier++]) {
@@ -133,7 +134,7 @@ void TreeRouter::for_each_child(const Position& position, Tree tree, Visit visit
   }
   for (int distance = 1; distance < mine.size; distance *= 2) {
     consider(mine.wrapped(mine.member + distance));
-    // Unless that member is a power of two ahead as well.
+    // Skip the member behind if it is also a power of two ahead, or it would be visited twice.
     if (!std::has_single_bit(static_cast<unsigned>(mine.size - distance)))
       consider(mine.wrapped(mine.member - distance));
   }
@@ -148,7 +149,7 @@ void TreeRouter::trace(int block, int tree_index, StepScheduler& scheduler) {
           is_sliced(*algorithms_[tier], pattern) ? rest % slices_[tier] : root_indexes_[tier];
     }
   } else {
-    aim_at_rank(block, leader_indexes_);
+    find_indexes_of_rank(block, leader_indexes_);
   }
   if (has_root(pattern)) find_path();
 
@@ -159,7 +160,7 @@ void TreeRouter::trace(int block, int tree_index, StepScheduler& scheduler) {
     carry_to_root(size_of(hop_levels_) - path_hops_, scheduler);
 }
 
-// Nothing has been reduced by hop 0, so its frames need no room for accumulators.
+// At hop 0 nothing has been reduced yet, so its frames hold plain elements. Later hops carry accumulators.
 void TreeRouter::collect(StepScheduler& scheduler) const {
   for_each_led_group([&](const Position& position, int below) {
     const bool top = position.tier + 1 == std::ssize(tiers_);
@@ -171,13 +172,13 @@ void TreeRouter::collect(StepScheduler& scheduler) const {
       const Edge edge = tree(position.node);
       scheduler.send(rank_at(position, edge.parent), below + edge.hop, below + edge.hop > 0);
     } else if (top) {
-      scheduler.completes();
+      scheduler.mark_reduced_here();
     }
   });
 }
 
-// Recursive doubling. A member past the largest power of two hands its value to a partner, and gets the
-// result.
+// Recursive doubling. A member beyond the largest power of two sends its value to a partner at the start, and
+// receives the result at the end.
 void TreeRouter::exchange(const Position& position, StepScheduler& scheduler) const {
   const int member = position.node.member;
   const int cube = 1 << family::floor_log2(position.node.size);
@@ -188,19 +189,19 @@ void TreeRouter::exchange(const Position& position, StepScheduler& scheduler) co
     scheduler.take(rank_at(position, member - cube), last);
     return;
   }
-  const bool has_guest = member + cube < position.node.size;
-  if (has_guest) scheduler.fold(rank_at(position, member + cube), first, first > 0);
+  const bool has_extra_member = member + cube < position.node.size;
+  if (has_extra_member) scheduler.fold(rank_at(position, member + cube), first, first > 0);
   for (int distance = 1, hop = first + (position.node.size > cube ? 1 : 0); distance < cube;
        distance *= 2, ++hop) {
     scheduler.send(rank_at(position, member ^ distance), hop, hop > 0);
-    // Both partners put the lower half on the left, and so get the same bits.
+    // Both partners use the lower member's value as the left operand, so their results are bitwise equal.
     scheduler.fold(rank_at(position, member ^ distance), hop, hop > 0, (member & distance) != 0);
   }
-  scheduler.completes();
-  if (has_guest) scheduler.send(rank_at(position, member + cube), last, false);
+  scheduler.mark_reduced_here();
+  if (has_extra_member) scheduler.send(rank_at(position, member + cube), last, false);
 }
 
-// Ranks on the path from the root have the block already.
+// Ranks on the path from the root already have the block, so nothing is sent to them.
 void TreeRouter::spread(int first_hop, StepScheduler& scheduler) const {
   const auto lacks = [&](int rank) { return std::ranges::find(path_, rank, &PathEdge::from) == path_.end(); };
   for_each_led_group([&](const Position& position, int below) {
@@ -217,7 +218,7 @@ void TreeRouter::spread(int first_hop, StepScheduler& scheduler) const {
   });
 }
 
-// From the root to the owner, the way that the root's contribution would be collected.
+// Finds the path from the root to the block's owner by following the collect trees.
 void TreeRouter::find_path() {
   path_.clear();
   for (int tier = 0, member = params_.root, below = 0; tier < std::ssize(tiers_); ++tier) {
@@ -233,17 +234,17 @@ void TreeRouter::find_path() {
 }
 
 void TreeRouter::carry_from_root(StepScheduler& scheduler) const {
-  for (const PathEdge& leg : path_) {
-    if (leg.from == params_.rank) scheduler.send(leg.to, leg.hop, false);
-    if (leg.to == params_.rank) scheduler.take(leg.from, leg.hop);
+  for (const PathEdge& edge : path_) {
+    if (edge.from == params_.rank) scheduler.send(edge.to, edge.hop, false);
+    if (edge.to == params_.rank) scheduler.take(edge.from, edge.hop);
   }
 }
 
 void TreeRouter::carry_to_root(int first_hop, StepScheduler& scheduler) const {
-  for (const PathEdge& leg : path_) {
-    const int hop = first_hop + path_hops_ - 1 - leg.hop;
-    if (leg.to == params_.rank) scheduler.send(leg.from, hop, false);
-    if (leg.from == params_.rank) scheduler.take(leg.to, hop);
+  for (const PathEdge& edge : path_) {
+    const int hop = first_hop + path_hops_ - 1 - edge.hop;
+    if (edge.to == params_.rank) scheduler.send(edge.from, hop, false);
+    if (edge.from == params_.rank) scheduler.take(edge.to, hop);
   }
 }
 

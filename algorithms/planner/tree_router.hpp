@@ -1,8 +1,9 @@
-// Sends each block along its algorithms' trees, through a hierarchy.
+// Works out whom a rank sends each block to and receives it from, by joining the algorithms' trees across the
+// tiers of a hierarchy (for example, within hosts and then between hosts).
 //
-// On each tier one member of every group leads for the block: it collects its group's contributions on the
-// way up, and spreads the result on the way down. Leaders are picked by index, modulo the size of the group,
-// so groups need not be equal. The leader of the top tier owns the block.
+// For each block, one member of every group is the leader. It collects its group's contributions on the way
+// up, represents the group on the next tier, and spreads the result on the way down. Leaders are picked by
+// index modulo the group's size, so groups may be unequal. The leader of the top tier owns the block.
 #pragma once
 
 #include <vector>
@@ -13,35 +14,39 @@
 
 namespace troupe {
 
+/// Computes the transfers of one rank, `params.rank`. The planner calls `trace` for every block.
 class TreeRouter {
  public:
-  /// `algorithms` has one for each tier. `may_exchange` needs the top tier's channels to carry nothing else.
+  /// `algorithms` has one entry for each tier. `may_exchange` allows recursive doubling on the top tier,
+  /// which is safe only if that tier's channels carry nothing else.
   TreeRouter(Hierarchy tiers, std::vector<const Algorithm*> algorithms, const PlanParams& params,
              bool may_exchange);
 
   [[nodiscard]] const PlanLayout& layout() const { return layout_; }
+  /// For each hop, the highest topology level that it crosses.
   [[nodiscard]] const std::vector<int>& hop_levels() const { return hop_levels_; }
 
-  /// Tells the flow what this rank does for one block.
+  /// Reports to `scheduler` what this rank sends and receives for one block, on the tree numbered
+  /// `tree_index`.
   void trace(int block, int tree_index, StepScheduler& scheduler);
 
  private:
-  /// One crossing of a block on its way between the root and its owner.
+  /// One edge of the path from the call's root to a block's owner. `from` and `to` are ranks.
   struct PathEdge {
     int from;
     int to;
     int hop;
   };
 
-  /// A rank's group on one tier.
+  /// A member's group on one tier, and its node in that group's tree.
   struct Position {
     int tier;
     int group;
     TreeNode node;
   };
 
-  void lay_out();
-  void aim_at_rank(int rank, std::vector<int>& indexes) const;
+  void compute_layout();
+  void find_indexes_of_rank(int rank, std::vector<int>& indexes) const;
   [[nodiscard]] int leader(int tier, int member) const;
   [[nodiscard]] int rank_at(const Position& position, int index) const;
   [[nodiscard]] Position position_of(int tier, int member) const;
@@ -63,15 +68,17 @@ class TreeRouter {
   bool exchanges_;
   PlanLayout layout_;
   std::vector<int> hop_levels_;
-  /// By tier: the blocks that it cuts each of the lower tier's into, and the hops that its trees take.
+  /// Indexed by tier: into how many blocks the tier cuts each block of the tier below, and how many hops its
+  /// trees take.
   std::vector<int> slices_;
   std::vector<int> heights_;
   int height_ = 0;
-  /// Hops between the root and an owner.
+  /// The number of hops set aside for the path between the root and a block's owner.
   int path_hops_ = 0;
+  /// Indexed by tier: the index, within its group, of the member that contains the root.
   std::vector<int> root_indexes_;
 
-  // Of the block being traced.
+  // The state of the block that is being traced.
   std::vector<int> leader_indexes_;
   int tree_index_ = 0;
   std::vector<PathEdge> path_;

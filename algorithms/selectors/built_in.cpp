@@ -1,4 +1,4 @@
-// The selectors that every job has.
+// The built-in selectors and their priorities.
 #include <fmt/core.h>
 
 #include "algorithms/chooser.hpp"
@@ -26,8 +26,8 @@ SelectorResult select_forced(const SelectionRequest& request) {
           fmt::format("TROUPE_ALGORITHM names {}, but {}", general->name(), unsupported_reason)};
 }
 
-// A measurement holds for the sizes that are nearer to it than to the next, and up to four times past the
-// ends.
+// Uses the measurement whose size is nearest, by ratio. Beyond the smallest and largest measured sizes, it
+// applies only within a factor of four.
 SelectorResult select_tuned(const SelectionRequest& request) {
   const Preferences& preferences = preferences_of(request);
   if (preferences.tuned.empty() && !preferences.other_tuned_job.empty()) {
@@ -60,7 +60,7 @@ SelectorResult select_cheapest(const SelectionRequest& request) {
 }  // namespace
 
 const Selectors& built_in_selectors() {
-  // Never destroyed, since a progress thread may plan while the process exits.
+  // Never destroyed, because a progress thread may still be planning while the process exits.
   static const Selectors* const instance = [] {
     auto* selectors = new Selectors;
     for (const Pattern pattern : all_patterns) {

@@ -33,7 +33,7 @@ struct Rule {
   std::string_view name;
 };
 
-// Within an engine, the first that fits decides. HCCL's level 0 is the host.
+// Within an engine, the first rule that fits decides. Levels are counted from the host up, as HCCL does.
 auto rules_for(const SelectionRequest& request) {
   const Group& group = request.chooser.group();
   const Topology& topology = group.topology;
@@ -88,7 +88,7 @@ auto rules_for(const SelectionRequest& request) {
   // clang-format on
 }
 
-// `host` stands for none.
+// Returns the engine to try if `engine` has no matching rule, or `host` if there is none.
 BroadcastEngine fallback_of(BroadcastEngine engine) {
   if (engine == BroadcastEngine::ccu_ms) return BroadcastEngine::ccu_sched;
   return engine == BroadcastEngine::ccu_sched || engine == BroadcastEngine::aiv ? BroadcastEngine::aicpu
@@ -106,22 +106,22 @@ const HcclBroadcastName* find_hccl_broadcast(std::string_view name) {
 }
 
 SelectorResult select_hccl_broadcast(const SelectionRequest& request) {
-  std::string story;
+  std::string explanation;
   for (BroadcastEngine engine = request.chooser.group().preferences.engine; engine != BroadcastEngine::host;
        engine = fallback_of(engine)) {
-    if (!story.empty()) story += ". ";
+    if (!explanation.empty()) explanation += ". ";
     std::string needs;
     for (const Rule& rule : rules_for(request)) {
       if (rule.engine != engine) continue;
       if (rule.fits) {
         return {find_algorithm_spec(rule.name, Pattern::broadcast, false),
-                fmt::format("{}{} matches {}", story, name_of(engine), rule.condition), rule.name};
+                fmt::format("{}{} matches {}", explanation, name_of(engine), rule.condition), rule.name};
       }
       needs += fmt::format("{}{}", needs.empty() ? "" : ", or ", rule.condition);
     }
-    story += fmt::format("{} has no match: it needs {}", name_of(engine), needs);
+    explanation += fmt::format("{} has no match: it needs {}", name_of(engine), needs);
   }
-  return {std::nullopt, story};
+  return {std::nullopt, explanation};
 }
 
 }  // namespace troupe

@@ -22,7 +22,8 @@ BroadcastEngine find_engine(std::string_view name) {
                           fmt::join(engines, ", ")));
 }
 
-// A comma parts two items as a semicolon does, but within parentheses it belongs to the algorithm.
+// Replaces the commas that separate items by semicolons. A comma inside parentheses belongs to an algorithm's
+// name, and stays.
 std::string with_semicolons(std::string text) {
   int depth = 0;
   for (char& letter : text) {
@@ -33,7 +34,8 @@ std::string with_semicolons(std::string text) {
   return text;
 }
 
-// "ring", or "all_reduce=nhr;broadcast=star", or both.
+// Parses TROUPE_ALGORITHM: a bare name such as "ring", pairs such as "all_reduce=nhr;broadcast=star", or
+// both.
 void read_forced(const std::string& text, bool strict, Preferences& preferences) {
   std::istringstream list(with_semicolons(text));
   for (std::string item; std::getline(list, item, ';');) {
@@ -56,9 +58,9 @@ void read_forced(const std::string& text, bool strict, Preferences& preferences)
   }
 }
 
-// Says where a bad value came from.
+// Runs `read`, and prefixes any error with `source`, so that the user learns where the bad value came from.
 template <class Read>
-void reading(std::string_view source, Read read) {
+void with_source(std::string_view source, Read read) {
   try {
     read();
   } catch (const Error& error) {
@@ -76,12 +78,12 @@ void Preferences::force(Pattern pattern, std::string_view name, bool strict) {
   if (pattern == Pattern::broadcast) forced_hccl_name = upstream != nullptr ? upstream->name : "";
 }
 
-Preferences Preferences::of(const SelectionConfig& policy, bool strict, std::string_view job) {
+Preferences Preferences::of(const SelectionConfig& config, bool strict, std::string_view job) {
   Preferences preferences;
-  preferences.engine = find_engine(policy.engine);
-  reading("TROUPE_ALGORITHM", [&] { read_forced(policy.algorithms, strict, preferences); });
-  reading("tuning file " + policy.tuning_path, [&] {
-    for (const TuningEntry& entry : policy.tuning) {
+  preferences.engine = find_engine(config.engine);
+  with_source("TROUPE_ALGORITHM", [&] { read_forced(config.algorithms, strict, preferences); });
+  with_source("tuning file " + config.tuning_path, [&] {
+    for (const TuningEntry& entry : config.tuning) {
       if (entry.job != job) {
         preferences.other_tuned_job = entry.job;
         continue;

@@ -1,4 +1,5 @@
-// What a job's user has said about algorithms.
+// The user's settings for algorithm selection, parsed and checked: forced algorithms, tuning results and the
+// broadcast engine.
 #pragma once
 
 #include <cstdint>
@@ -12,27 +13,34 @@
 
 namespace troupe {
 
-/// Whose rules pick a broadcast: Troupe's cost model, or those of one of HCCL's engines.
+/// Whose rules choose the broadcast algorithm. `host` is Troupe's cost model; the others imitate the engines
+/// of HCCL, Huawei's collective library.
 enum class BroadcastEngine : std::uint8_t { host, ccu_ms, ccu_sched, aicpu, aiv, dpu };
 
 std::string_view name_of(BroadcastEngine engine);
 
+/// The preferences of one communicator. The selectors read them.
 struct Preferences {
-  /// Keeps the tuning for `job` alone. Throws an error that names what is unknown, or does not fit.
-  static Preferences of(const SelectionConfig& policy, bool strict, std::string_view job);
+  /// Parses the settings, keeping only the tuning entries for `job`, the string that describes this kind of
+  /// communicator. `strict` requires reductions in rank order. Throws an error that names any unknown or
+  /// unsuitable value.
+  static Preferences of(const SelectionConfig& config, bool strict, std::string_view job);
 
-  /// Throws if the name does not fit.
+  /// Forces the named algorithm for one collective. Throws if the algorithm is unknown or cannot run that
+  /// collective.
   void force(Pattern pattern, std::string_view name, bool strict);
 
   BroadcastEngine engine = BroadcastEngine::host;
   std::map<Pattern, AlgorithmSpec> forced;
-  /// HCCL's name for the forced broadcast, if it was given by that.
+  /// The HCCL name by which the broadcast algorithm was forced, or empty.
   std::string_view forced_hccl_name;
-  /// For every collective that it fits.
+  /// An algorithm that was forced without naming a collective. It applies to every collective that it
+  /// supports and that is not in `forced`.
   std::optional<AlgorithmSpec> forced_default;
-  /// By the size of the call's largest buffer.
+  /// The fastest measured algorithm, by collective and by the size in bytes of the call's largest buffer.
   std::map<Pattern, std::map<std::size_t, AlgorithmSpec>> tuned;
-  /// The tuning file has entries for other kinds of job, such as this one.
+  /// One other kind of job that the tuning file has entries for, if any. It helps to explain why the file was
+  /// not used.
   std::string other_tuned_job;
 };
 

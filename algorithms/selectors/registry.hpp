@@ -1,4 +1,6 @@
-// Selectors, by collective and priority. The first that matches decides; one that does not says why.
+// A selector is a rule for choosing a collective's algorithm, such as "use the tuning file". Selectors run in
+// order of priority, and the first that matches decides. Those that do not match give a reason, which `troupe
+// plan` shows.
 #pragma once
 
 #include <functional>
@@ -14,8 +16,10 @@ namespace troupe {
 
 class AlgorithmChooser;
 
+/// The call that an algorithm is needed for. `chooser` gives access to the communicator's description and to
+/// the cost model.
 struct SelectionRequest {
-  /// Of the call's largest buffer.
+  /// The size of the call's largest buffer.
   [[nodiscard]] std::size_t bytes() const;
 
   Pattern pattern;
@@ -23,15 +27,17 @@ struct SelectionRequest {
   AlgorithmChooser& chooser;
 };
 
+/// What one selector returns.
 struct SelectorResult {
-  /// Empty for no match.
+  /// Empty if the selector does not match.
   std::optional<AlgorithmSpec> spec;
-  /// Why it matched, or why not. Empty if the selector is not in use.
+  /// Why the selector matched or did not. Empty if it is not configured, and so has nothing to report.
   std::string reason;
   /// HCCL's name for the choice, where it has one.
   std::string_view hccl_name{};
 };
 
+/// The chosen algorithm, with the reasons for the choice.
 struct AlgorithmChoice {
   struct SelectorReason {
     std::string_view selector;
@@ -40,18 +46,22 @@ struct AlgorithmChoice {
 
   AlgorithmSpec spec;
   std::string_view hccl_name;
+  /// The selector that matched.
   SelectorReason deciding;
+  /// The earlier selectors that did not match and gave a reason.
   std::vector<SelectorReason> passed;
 };
 
+/// The registered selectors of each collective.
 class Selectors {
  public:
   using Selector = std::function<SelectorResult(const SelectionRequest&)>;
 
-  /// Lower priorities run first. Throws if the collective has a selector of this priority already.
+  /// Registers a selector. Lower priority numbers run first, and `name` must outlive this object. Throws if
+  /// the collective already has a selector with this priority.
   void add(Pattern pattern, int priority, std::string_view name, Selector selector);
 
-  /// Throws if none matches.
+  /// Runs the selectors in order. If none matches, throws an error with their reasons.
   [[nodiscard]] AlgorithmChoice select(const SelectionRequest& request) const;
 
  private:
@@ -63,6 +73,8 @@ class Selectors {
   std::map<Pattern, std::map<int, Entry>> entries_;
 };
 
+/// The standard selectors, in order: a forced algorithm, the tuning file, HCCL's broadcast rules, and the
+/// cost model.
 const Selectors& built_in_selectors();
 
 }  // namespace troupe

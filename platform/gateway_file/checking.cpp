@@ -1,4 +1,5 @@
-// Checks a configuration as a whole, in time that is linear in its size.
+// Checks that the parts of a configuration fit together: limits, references between names, channel directions
+// and cycles. It takes time linear in the configuration's size.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -12,13 +13,14 @@ namespace {
 enum class Kind : std::uint8_t { queue, group, channel };
 enum class Visit : std::uint8_t { never, under_way, done };
 
-// A group is two vertices in a row: the first leads to its members, and they lead to the second.
+// A vertex of the graph along which messages flow. A group has two consecutive vertices: edges lead from the
+// first to its members, and from its members to the second.
 struct Vertex {
   const std::string* name = nullptr;
   Kind kind = Kind::queue;
-  // A route that leads to it, and one that leads from it, directly or through a group.
-  const Route* feed = nullptr;
-  const Route* drain = nullptr;
+  // One route into this vertex and one out of it, directly or through a group. Null if there is none.
+  const Route* route_in = nullptr;
+  const Route* route_out = nullptr;
   std::vector<std::size_t> next{};
   std::size_t followed = 0;
   Visit visit = Visit::never;
@@ -57,7 +59,7 @@ class Checker {
   void list_vertices() {
     const auto add = [this](const std::string& name, Kind kind) {
       if (!numbers_.emplace(name, vertices_.size()).second) {
-        draft_.place_of(name).refuse(
+        draft_.location_of(name).refuse(
             fmt::format("the name {} belongs to the default dead-letter queue", json_string(name)));
       }
       vertices_.insert(vertices_.end(), kind == Kind::group ? 2 : 1, Vertex{&name, kind});
@@ -68,12 +70,13 @@ class Checker {
     for (const auto& channel : config_.channels) add(channel.first, Kind::channel);
   }
 
-  // The default queue is left out, so that its letters may be routed back for another try.
+  // Edges into the default dead-letter queue are left out, so that a route may send its messages back for
+  // another try without counting as a cycle.
   void link_dead_letters() {
     for (const auto& [name, queue] : config_.queues) {
       if (queue.dead_letter.empty() || queue.dead_letter == default_dead_letters) continue;
       if (!config_.queues.contains(queue.dead_letter)) {
-        draft_.place_of(name).refuse(
+        draft_.location_of(name).refuse(
             fmt::format("queue {} has the dead_letter {}, but no queue has that name", json_string(name),
                         json_string(queue.dead_letter)));
       }
@@ -93,7 +96,7 @@ class Checker {
       };
       const std::size_t from = number_of(route.from);
       const std::size_t to = number_of(route.to);
-      vertices_[from].drain = vertices_[to].feed = &route;
+      vertices_[from].route_out = vertices_[to].route_in = &route;
       vertices_[vertices_[from].kind == Kind::group ? from + 1 : from].next.push_back(to);
     }
   }
@@ -104,19 +107,20 @@ class Checker {
     for (const std::string& member_name : config.members) {
       const auto found = numbers_.find(member_name);
       if (found == numbers_.end() || vertices_[found->second].kind == Kind::group) {
-        draft_.place_of(name).refuse(fmt::format(
+        draft_.location_of(name).refuse(fmt::format(
             "group {} has the member {}, but {}", json_string(name), json_string(member_name),
             found == numbers_.end() ? "no queue or channel has that name" : "a group cannot be in a group"));
       }
       Vertex& member = vertices_[found->second];
-      if (group.drain != nullptr && member.drain != nullptr) {
-        refuse({*member.drain, *group.drain},
-               fmt::format("{} would be drained twice, by {} and by {}; a member of a group that is a source "
-                           "can have no other way out",
-                           json_string(member_name), describe(*member.drain), describe(*group.drain)));
+      if (group.route_out != nullptr && member.route_out != nullptr) {
+        refuse(
+            {*member.route_out, *group.route_out},
+            fmt::format("{} would be drained twice, by {} and by {}; a member of a group that is a source "
+                        "can have no other way out",
+                        json_string(member_name), describe(*member.route_out), describe(*group.route_out)));
       }
-      if (group.drain != nullptr) member.drain = group.drain;
-      if (group.feed != nullptr) member.feed = group.feed;
+      if (group.route_out != nullptr) member.route_out = group.route_out;
+      if (group.route_in != nullptr) member.route_in = group.route_in;
       group.next.push_back(found->second);
       member.next.push_back(number + 1);
     }
@@ -126,26 +130,26 @@ class Checker {
     std::map<std::pair<int, int>, const std::string*> owners;
     for (const auto& [name, channel] : config_.channels) {
       const Vertex& vertex = vertices_[numbers_.at(name)];
-      const JsonNode& place = draft_.place_of(name);
+      const JsonNode& location = draft_.location_of(name);
       const std::string subject = "channel " + json_string(name);
       if (channel.peer_rank == config_.rank)
-        place.refuse(fmt::format("{} leads to rank {}, which is this gateway", subject, config_.rank));
+        location.refuse(fmt::format("{} leads to rank {}, which is this gateway", subject, config_.rank));
       if (!config_.peers.contains(channel.peer_rank))
-        place.refuse(
+        location.refuse(
             fmt::format("{} leads to rank {}, which has no address in peers", subject, channel.peer_rank));
       if (const auto [first, is_new] = owners.try_emplace({channel.peer_rank, channel.tag}, &name); !is_new) {
-        (&place == &draft_.root() ? draft_.place_of(*first->second) : place)
+        (&location == &draft_.root() ? draft_.location_of(*first->second) : location)
             .refuse(fmt::format("channels {} and {} both have peer_rank {} and tag {}; give each its own tag",
                                 json_string(*first->second), json_string(name), channel.peer_rank,
                                 channel.tag));
       }
-      if (vertex.feed != nullptr && vertex.drain != nullptr) {
-        refuse({*vertex.feed, *vertex.drain},
+      if (vertex.route_in != nullptr && vertex.route_out != nullptr) {
+        refuse({*vertex.route_in, *vertex.route_out},
                fmt::format("{} is used in both directions, by {} and by {}; declare one for each", subject,
-                           describe(*vertex.feed), describe(*vertex.drain)));
+                           describe(*vertex.route_in), describe(*vertex.route_out)));
       }
-      if (vertex.drain != nullptr && config_.listen.port == 0 && !config_.peers.contains(config_.rank)) {
-        place.refuse(
+      if (vertex.route_out != nullptr && config_.listen.port == 0 && !config_.peers.contains(config_.rank)) {
+        location.refuse(
             fmt::format("{} receives, but this gateway has nowhere to listen: give its rank, {}, an "
                         "address in peers, or set \"listen\"",
                         subject, config_.rank));
@@ -153,7 +157,7 @@ class Checker {
     }
   }
 
-  // Depth first, with a stack of its own: a chain may be longer than a thread's stack allows.
+  // A depth-first search with an explicit stack, because a chain of routes may be too long for recursion.
   void search_for_cycle(std::size_t start) {
     if (vertices_[start].visit == Visit::done) return;
     for (path_.push_back(start); !path_.empty();) {
@@ -171,7 +175,7 @@ class Checker {
   }
 
   [[noreturn]] void refuse_cycle(std::span<const std::size_t> cycle) const {
-    constexpr std::size_t most_shown = 20;
+    constexpr std::size_t max_shown = 20;
     const std::string& first = *vertices_[cycle[0]].name;
     std::set<Route> routes;
     std::string text = json_string(first);
@@ -179,19 +183,19 @@ class Checker {
       const Vertex& from = vertices_[cycle[step]];
       const Route hop{*from.name, *vertices_[cycle[(step + 1) % cycle.size()]].name};
       routes.insert(hop);
-      if (step < most_shown || step + 1 == cycle.size()) {
+      if (step < max_shown || step + 1 == cycle.size()) {
         const bool by_dead_letter = from.kind == Kind::queue && !config_.routes.contains(hop) &&
                                     config_.queues.at(hop.from).dead_letter == hop.to;
         text += fmt::format(" -> {}{}", by_dead_letter ? "(dead_letter) " : "", json_string(hop.to));
-      } else if (step == most_shown) {
-        text += fmt::format(" -> ({} more)", cycle.size() - most_shown - 1);
+      } else if (step == max_shown) {
+        text += fmt::format(" -> ({} more)", cycle.size() - max_shown - 1);
       }
     }
-    draft_.place_of(routes, draft_.place_of(first)).refuse("messages would go round a cycle: " + text);
+    draft_.location_of(routes, draft_.location_of(first)).refuse("messages would go round a cycle: " + text);
   }
 
   [[noreturn]] void refuse(const std::set<Route>& routes, std::string_view why) const {
-    draft_.place_of(routes, draft_.root()).refuse(why);
+    draft_.location_of(routes, draft_.root()).refuse(why);
   }
 
   const ConfigDraft& draft_;

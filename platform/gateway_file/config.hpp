@@ -1,4 +1,9 @@
-// What a gateway file says. A value that these functions give is valid as a whole.
+// The configuration of a gateway, Troupe's message broker, as read from its JSON file. docs/gateway-file.md
+// describes the keys. Every Config that these functions return has been validated as a whole.
+//
+// Producers send messages to queues, routes move them on to other queues or to other gateways, and consumers
+// receive them. A "stream" is a run of messages that its producers end explicitly, and a "transaction" is the
+// number by which messages are put back in order after parallel processing.
 #pragma once
 
 #include <cstddef>
@@ -16,6 +21,7 @@ inline constexpr std::size_t max_group_depth = 65'536;
 inline constexpr std::size_t max_queue_depth = 1'000'000'000;
 inline constexpr std::size_t max_batch = 4096;
 inline constexpr std::size_t max_routes = 65'536;
+/// The limit on queues, groups and channels together.
 inline constexpr std::size_t max_entities = 65'536;
 inline constexpr std::size_t max_members = 1000;
 inline constexpr std::size_t max_name_bytes = 128;
@@ -24,43 +30,57 @@ inline constexpr std::size_t max_gateway_name_bytes = 64;
 /// Every gateway has this queue, whether or not its file declares it.
 inline constexpr std::string_view default_dead_letters = "dead-letters";
 
+/// What a queue's messages survive: a crash of the gateway, a power cut as well, or neither. The
+/// enumerators are also the words that the file uses.
 enum class Durability : std::uint8_t { crash, power, none };
 
+/// The settings of one queue.
 struct QueueConfig {
   bool operator==(const QueueConfig&) const = default;
 
+  /// The maximum number of waiting messages.
   std::size_t depth = 128;
-  /// 0 for no limit.
+  /// The maximum size of all waiting messages together; 0 for no limit.
   std::size_t max_bytes = 0;
+  /// When the queue is full, drop the oldest message instead of making the sender wait.
   bool overwrite = false;
-  /// The least number of producers that must end a stream.
+  /// How many producers must end a stream before the stream counts as ended.
   std::size_t producers = 1;
+  /// How long a consumer may hold messages without answering any.
   Seconds ack_timeout = never;
-  /// 0 for no limit.
+  /// After this many deliveries, a message moves to the dead-letter queue. 0 for no limit.
   int max_deliveries = 5;
-  /// Empty in the default dead-letter queue.
+  /// The name of this queue's dead-letter queue. Empty only in the default dead-letter queue itself.
   std::string dead_letter{default_dead_letters};
-  /// 0 and `never` if it does not batch. With a timeout alone, the count is the depth or `max_batch`.
+  /// The size of a batch, and how long to wait for it to fill: 0 and `never` if the queue does not batch. If
+  /// the file gives only a timeout, the count is the smaller of `depth` and `max_batch`.
   std::size_t batch_count = 0;
   Seconds batch_timeout = never;
   Durability durability = Durability::crash;
-  /// How long a stream waits for a producer that takes the place of one that died.
+  /// How long a stream waits for a new producer after one has died.
   Seconds replacement_timeout{10};
 };
 
+/// How a group hands each message to its members: to one chosen by hash, to all, or to one chosen by load.
+/// The enumerators are also the words that the file uses.
 enum class GroupPolicy : std::uint8_t { hash, broadcast, dynamic };
 
+/// A named set of queues and channels. As a route's destination it distributes messages to its members, and
+/// as a source it merges theirs in transaction order.
 struct GroupConfig {
   bool operator==(const GroupConfig&) const = default;
 
   GroupPolicy policy = GroupPolicy::hash;
-  /// Queues and channels.
+  /// The names of queues and channels.
   std::vector<std::string> members;
-  // As a source.
+  // These apply when the group is a source: how long a message waits for earlier transactions, and how many
+  // messages the merge holds.
   Seconds gap_timeout = never;
   std::size_t depth = 1024;
 };
 
+/// A gateway channel: a one-way connection to or from the gateway `peer_rank`. Both ends use the same `tag`,
+/// and at most `depth` messages are in flight.
 struct ChannelConfig {
   bool operator==(const ChannelConfig&) const = default;
 
@@ -69,6 +89,7 @@ struct ChannelConfig {
   std::size_t depth = 128;
 };
 
+/// Moves messages from one queue, group or channel to another, by name.
 struct Route {
   auto operator<=>(const Route&) const = default;
 
@@ -79,53 +100,60 @@ struct Route {
 struct HostPort {
   bool operator==(const HostPort&) const = default;
 
-  /// A name or an address, without brackets.
+  /// A host name or an IP address, without brackets.
   std::string host;
   std::uint16_t port = 0;
 };
 
+/// The whole configuration of one gateway.
 struct Config {
   std::string name;
   int rank = 0;
-  /// By rank, this gateway's own included.
+  /// The addresses of the gateways, by rank. It may include this gateway's own.
   std::map<int, HostPort> peers;
-  /// Port 0 if the file has none; it then listens at its own entry of `peers`, if it has one.
+  /// Where to listen for other gateways. Port 0 means that the file does not say; the gateway then uses its
+  /// own entry in `peers`, if there is one.
   HostPort listen;
-  // Paths, made absolute from the file's folder. Empty for none.
+  // Absolute paths, or empty if the file gives none. A relative path in the file starts at the file's folder.
   std::string secret_file;
   std::string socket;
   std::string state;
-  /// It starts without the damaged records of its log, instead of refusing to.
+  /// Start without the damaged records of the log, instead of refusing to start.
   bool skip_damage = false;
+  /// The Unix users and groups that may connect, besides the gateway's own user and root.
   std::set<std::uint32_t> allowed_users;
   std::set<std::uint32_t> allowed_groups;
+  /// How long the gateway goes on delivering after SIGTERM.
   Seconds drain_timeout{5};
 
-  // The three kinds share one set of names.
+  // Queues, groups and channels share one name space.
   std::map<std::string, QueueConfig> queues;
   std::map<std::string, GroupConfig> groups;
   std::map<std::string, ChannelConfig> channels;
   std::set<Route> routes;
 };
 
+/// A configuration after an edit.
 struct EditResult {
   Config config;
-  /// What is removed may still hold messages.
+  /// The edit may remove queues and channels that still hold messages, and so lose those messages.
   bool discard = false;
 };
 
-// Each throws an invalid_argument error that names the file, the place in it and the cause.
+// These read a file, parse a file's text, and apply a JSON edit to a copy of `config`. Each throws an
+// invalid_argument error that names the source, the location in it and the cause.
 Config read_config(const std::string& path);
 Config parse_config(std::string_view text);
 EditResult edit_config(const Config& config, std::string_view edits);
 
-/// The file's `state`, or else the folder that the environment gives this gateway. Throws if there is none.
+/// Returns the folder for stored queues: `config.state`, or else one derived from STATE_DIRECTORY,
+/// XDG_STATE_HOME or HOME. Throws if none of them is set.
 std::string state_folder(const Config& config);
 
-/// A gateway file that reads back as `config`.
+/// Returns the text of a gateway file that parses back to `config`.
 std::string write_config(const Config& config);
 
-/// As a file spells it.
+/// Returns "HOST:PORT" or "[IPV6]:PORT".
 std::string describe(const HostPort& address);
 
 }  // namespace troupe::gateway

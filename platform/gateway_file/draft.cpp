@@ -10,15 +10,17 @@
 namespace troupe::gateway {
 namespace {
 
-constexpr int most_deliveries = 255;
-constexpr std::size_t most_producers = 65'536;
+enum class WhenFull : std::uint8_t { wait, overwrite };
+
+constexpr int max_deliveries_limit = 255;
+constexpr std::size_t max_producers = 65'536;
 
 void read_batch(const JsonNode& node, QueueConfig& queue) {
   node.allow_only({"count", "timeout"});
-  if (const auto timeout = node.find("timeout")) queue.batch_timeout = period_in(*timeout);
+  if (const auto timeout = node.find("timeout")) queue.batch_timeout = read_positive_time(*timeout);
   const auto count = node.find("count");
   if (!count && queue.batch_timeout == never) node.refuse("a batch needs a count, a timeout or both");
-  queue.batch_count = count ? count_in(*count, max_batch) : std::min(queue.depth, max_batch);
+  queue.batch_count = count ? read_count(*count, max_batch) : std::min(queue.depth, max_batch);
   if (queue.batch_count > queue.depth) {
     count->refuse(
         fmt::format("it is {}, which is above the queue's depth of {}", queue.batch_count, queue.depth));
@@ -50,30 +52,30 @@ void ConfigDraft::add(const JsonNode& parent) {
   for (const JsonNode& node : list_at(parent, "queues", max_entities + 1)) add_queue(node);
   for (const JsonNode& node : list_at(parent, "groups", max_entities)) add_group(node);
   for (const JsonNode& node : list_at(parent, "channels", max_entities)) add_channel(node);
-  route_places_ = list_at(parent, "routes", max_routes);
-  for (const JsonNode& node : route_places_) config_.routes.insert(route_in(node));
+  route_locations_ = list_at(parent, "routes", max_routes);
+  for (const JsonNode& node : route_locations_) config_.routes.insert(read_route(node));
 }
 
 void ConfigDraft::add_dead_letters() {
   config_.queues.emplace(default_dead_letters, queue_defaults(default_dead_letters));
 }
 
-const JsonNode& ConfigDraft::place_of(const std::string& name) const {
-  const auto found = entity_places_.find(name);
-  return found == entity_places_.end() ? root_ : found->second;
+const JsonNode& ConfigDraft::location_of(const std::string& name) const {
+  const auto found = entity_locations_.find(name);
+  return found == entity_locations_.end() ? root_ : found->second;
 }
 
-const JsonNode& ConfigDraft::place_of(const std::set<Route>& routes, const JsonNode& otherwise) const {
-  const auto found = std::find_if(route_places_.rbegin(), route_places_.rend(),
-                                  [&](const JsonNode& node) { return routes.contains(route_in(node)); });
-  return found == route_places_.rend() ? otherwise : *found;
+const JsonNode& ConfigDraft::location_of(const std::set<Route>& routes, const JsonNode& otherwise) const {
+  const auto found = std::find_if(route_locations_.rbegin(), route_locations_.rend(),
+                                  [&](const JsonNode& node) { return routes.contains(read_route(node)); });
+  return found == route_locations_.rend() ? otherwise : *found;
 }
 
 std::string ConfigDraft::claim_name(const JsonNode& entity) {
   const JsonNode node = entity.at("name");
-  std::string name = name_in(node);
-  if (const auto [first, is_new] = entity_places_.emplace(name, entity); !is_new)
-    node.refuse(fmt::format("the name {} is also at {}", json_string(name), first->second.place()));
+  std::string name = read_name(node);
+  if (const auto [first, is_new] = entity_locations_.emplace(name, entity); !is_new)
+    node.refuse(fmt::format("the name {} is also at {}", json_string(name), first->second.location()));
   if (const std::string_view kind = kind_of(config_, name); !kind.empty()) {
     node.refuse(fmt::format("there is already a {} {}; to change it, remove it in the same edit", kind,
                             json_string(name)));
@@ -86,25 +88,24 @@ void ConfigDraft::add_queue(const JsonNode& node) {
                    "dead_letter", "batch", "durability", "replacement_timeout"});
   std::string name = claim_name(node);
   QueueConfig queue = queue_defaults(name);
-  if (const auto value = node.find("depth")) queue.depth = count_in(*value, max_queue_depth);
-  if (const auto value = node.find("durability"))
-    queue.durability = static_cast<Durability>(choice_in(*value, {"crash", "power", "none"}));
-  if (const auto value = node.find("replacement_timeout")) queue.replacement_timeout = time_in(*value);
+  if (const auto value = node.find("depth")) queue.depth = read_count(*value, max_queue_depth);
+  if (const auto value = node.find("durability")) queue.durability = read_enum<Durability>(*value);
+  if (const auto value = node.find("replacement_timeout")) queue.replacement_timeout = read_time(*value);
   if (const auto value = node.find("max_bytes")) {
     const double bytes = value->quantity(Unit::bytes);
     value->require(bytes == 0 || bytes >= 1, "at least 1 byte, or 0 for no limit");
     queue.max_bytes = static_cast<std::size_t>(bytes);
   }
   if (const auto value = node.find("when_full"))
-    queue.overwrite = choice_in(*value, {"wait", "overwrite"}) == 1;
-  if (const auto value = node.find("producers")) queue.producers = count_in(*value, most_producers);
-  if (const auto value = node.find("ack_timeout")) queue.ack_timeout = period_in(*value);
+    queue.overwrite = read_enum<WhenFull>(*value) == WhenFull::overwrite;
+  if (const auto value = node.find("producers")) queue.producers = read_count(*value, max_producers);
+  if (const auto value = node.find("ack_timeout")) queue.ack_timeout = read_positive_time(*value);
   if (const auto value = node.find("max_deliveries"))
-    queue.max_deliveries = value->integer(0, most_deliveries);
+    queue.max_deliveries = value->integer(0, max_deliveries_limit);
   if (const auto value = node.find("dead_letter")) {
     if (name == default_dead_letters)
       value->refuse("the default dead-letter queue has none of its own; give it a route instead");
-    queue.dead_letter = name_in(*value);
+    queue.dead_letter = read_name(*value);
   }
   if (const auto value = node.find("batch")) read_batch(*value, queue);
   config_.queues.emplace(std::move(name), std::move(queue));
@@ -114,13 +115,12 @@ void ConfigDraft::add_group(const JsonNode& node) {
   node.allow_only({"name", "policy", "members", "gap_timeout", "depth"});
   std::string name = claim_name(node);
   GroupConfig group;
-  if (const auto value = node.find("policy"))
-    group.policy = static_cast<GroupPolicy>(choice_in(*value, {"hash", "broadcast", "dynamic"}));
-  if (const auto value = node.find("gap_timeout")) group.gap_timeout = time_in(*value);
-  if (const auto value = node.find("depth")) group.depth = count_in(*value, max_group_depth);
+  if (const auto value = node.find("policy")) group.policy = read_enum<GroupPolicy>(*value);
+  if (const auto value = node.find("gap_timeout")) group.gap_timeout = read_time(*value);
+  if (const auto value = node.find("depth")) group.depth = read_count(*value, max_group_depth);
   std::set<std::string> seen;
   for (const JsonNode& member : node.at("members").items(max_members)) {
-    group.members.push_back(name_in(member));
+    group.members.push_back(read_name(member));
     if (!seen.insert(group.members.back()).second)
       member.refuse(fmt::format("{} is already a member", json_string(group.members.back())));
   }
@@ -133,9 +133,9 @@ void ConfigDraft::add_channel(const JsonNode& node) {
   std::string name = claim_name(node);
   ChannelConfig channel;
   const auto peer = node.find("peer_rank");
-  channel.peer_rank = peer ? rank_in(*peer) : only_other_peer(config_, node);
+  channel.peer_rank = peer ? read_rank(*peer) : only_other_peer(config_, node);
   if (const auto value = node.find("tag")) channel.tag = value->integer(0, std::numeric_limits<int>::max());
-  if (const auto value = node.find("depth")) channel.depth = count_in(*value, max_queue_depth);
+  if (const auto value = node.find("depth")) channel.depth = read_count(*value, max_queue_depth);
   config_.channels.emplace(std::move(name), channel);
 }
 

@@ -1,4 +1,5 @@
-// A configuration that is not yet checked as a whole, and where its parts were written.
+// Builds a gateway's configuration from a JSON file or edit, and remembers where each part was written so
+// that later checks can point at it.
 #pragma once
 
 #include <string>
@@ -12,15 +13,19 @@
 
 namespace troupe::gateway {
 
-/// "queue", "group" or "channel"; empty if nothing has that name.
+/// Returns "queue", "group" or "channel", or an empty string if nothing has that name.
 std::string_view kind_of(const Config& config, const std::string& name);
 
-/// What a queue of that name has where its file says nothing.
+/// Returns the default settings for a queue of this name. Only the default dead-letter queue's differ from
+/// the rest.
 QueueConfig queue_defaults(std::string_view name);
 
+/// A configuration under construction. `add` validates each queue, group, channel and route by itself;
+/// `check` then validates them together.
 class ConfigDraft {
  public:
-  /// `root` takes the blame for what has no place of its own.
+  /// Starts from `config`. An error about something that `add` did not read is reported at `root`, the top of
+  /// the JSON document.
   ConfigDraft(JsonNode root, Config config) : root_(std::move(root)), config_(std::move(config)) {}
 
   [[nodiscard]] const Config& config() const { return config_; }
@@ -28,13 +33,15 @@ class ConfigDraft {
 
   /// Adds the queues, groups, channels and routes that `parent` lists.
   void add(const JsonNode& parent);
-  /// Adds the default dead-letter queue, unless it is there.
+  /// Adds the default dead-letter queue if the configuration does not declare it.
   void add_dead_letters();
 
   [[nodiscard]] const JsonNode& root() const { return root_; }
-  [[nodiscard]] const JsonNode& place_of(const std::string& name) const;
-  /// The place of the last written of these routes.
-  [[nodiscard]] const JsonNode& place_of(const std::set<Route>& routes, const JsonNode& otherwise) const;
+  /// Returns the JSON value that declared `name`, or the root if this document did not declare it.
+  [[nodiscard]] const JsonNode& location_of(const std::string& name) const;
+  /// Returns the JSON value of whichever of `routes` comes last in the document, or `otherwise` if the
+  /// document has none of them.
+  [[nodiscard]] const JsonNode& location_of(const std::set<Route>& routes, const JsonNode& otherwise) const;
 
  private:
   std::string claim_name(const JsonNode& entity);
@@ -44,11 +51,12 @@ class ConfigDraft {
 
   JsonNode root_;
   Config config_;
-  std::unordered_map<std::string, JsonNode> entity_places_;
-  std::vector<JsonNode> route_places_;
+  std::unordered_map<std::string, JsonNode> entity_locations_;
+  std::vector<JsonNode> route_locations_;
 };
 
-/// Refuses a draft whose parts do not fit together.
+/// Throws if the parts do not fit together: for example, a route names an unknown queue, or routes form a
+/// cycle.
 void check(const ConfigDraft& draft);
 
 }  // namespace troupe::gateway

@@ -18,7 +18,7 @@ template <class Entities>
 void remove_entities(const JsonNode& removals, std::string_view kind, const Config& before,
                      Entities& entities) {
   for (const JsonNode& node : list_at(removals, fmt::format("{}s", kind), max_entities + 1)) {
-    const std::string name = name_in(node);
+    const std::string name = read_name(node);
     const std::string_view found = kind_of(before, name);
     if (found.empty()) node.refuse(fmt::format("there is no {} {}", kind, json_string(name)));
     if (found != kind) node.refuse(fmt::format("{} is a {}, not a {}", json_string(name), found, kind));
@@ -26,19 +26,19 @@ void remove_entities(const JsonNode& removals, std::string_view kind, const Conf
   }
 }
 
-// Looks in `before`, so that to list something twice is harmless.
+// Names are looked up in `before`, so an edit may list the same removal twice.
 void apply_removals(const JsonNode& removals, const Config& before, Config& after) {
   remove_entities(removals, "queue", before, after.queues);
   remove_entities(removals, "group", before, after.groups);
   remove_entities(removals, "channel", before, after.channels);
   for (const JsonNode& node : list_at(removals, "routes", max_routes)) {
-    const Route route = route_in(node);
+    const Route route = read_route(node);
     if (after.routes.erase(route) == 0 && !before.routes.contains(route))
       node.refuse(
           fmt::format("there is no route from {} to {}", json_string(route.from), json_string(route.to)));
   }
   for (const JsonNode& node : list_at(removals, "peers", max_peers)) {
-    const int rank = rank_in(node);
+    const int rank = read_rank(node);
     if (!before.peers.contains(rank)) node.refuse(fmt::format("there is no peer of rank {}", rank));
     after.peers.erase(rank);
   }
@@ -49,7 +49,7 @@ void add_peers(const JsonNode& peers, Config& config) {
     const int rank = parse_number<int>(key).value_or(-1);
     if (rank < 0 || rank >= max_peers)
       address.refuse(fmt::format("the key must be a rank from 0 to {}", max_peers - 1));
-    if (!config.peers.emplace(rank, address_in(address)).second)
+    if (!config.peers.emplace(rank, read_address(address)).second)
       address.refuse(
           fmt::format("there is already a peer of rank {}; to change it, remove it in the same edit", rank));
   }

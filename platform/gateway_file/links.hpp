@@ -1,4 +1,5 @@
-// Where a gateway listens for other gateways, and the secret that it shares with them.
+// Derives from a gateway's configuration the address at which it listens for other gateways, and the secret
+// that authenticates them.
 #pragma once
 
 #include <string>
@@ -7,14 +8,16 @@
 
 namespace troupe::gateway {
 
-/// Port 0 if it does not listen.
+/// Returns `config.listen`, or else the gateway's own entry in `config.peers`. Port 0 means that it does not
+/// listen.
 HostPort listening_address(const Config& config);
 
-/// False for every name but "localhost", since a gateway that listens at a name takes every address.
+/// True for a loopback IP address and for "localhost". Any other host name gives false, because a gateway
+/// that is told to listen at a name binds to all addresses.
 bool is_loopback(const HostPort& address);
 
-/// What the gateway's secret file holds, or `fallback` if it has none. Throws if the file is refused, or if
-/// the gateway would listen beyond loopback with no secret.
+/// Returns the content of the gateway's secret file, or `fallback` if it has no such file. Throws if the file
+/// is unreadable, empty or insecure, or if the gateway would listen beyond loopback without a secret.
 std::string link_secret(const Config& config, const std::string& fallback);
 
 }  // namespace troupe::gateway

@@ -14,7 +14,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::size_t most_allowed = 65'536;
+enum class OnDamage : std::uint8_t { stop, skip };
+
+constexpr std::size_t max_allowed = 65'536;
 
 void check_version(const JsonNode& root) {
   const auto version = root.find("version");
@@ -27,7 +29,7 @@ void check_version(const JsonNode& root) {
   version->require(number == 1, "1");
 }
 
-std::string path_in(const JsonNode& node, const fs::path& folder) {
+std::string read_path(const JsonNode& node, const fs::path& folder) {
   const std::string text = node.text();
   node.require(!text.empty() && text.find('\0') == std::string::npos, "a path");
   std::error_code error;
@@ -36,42 +38,43 @@ std::string path_in(const JsonNode& node, const fs::path& folder) {
   return path;
 }
 
-std::string socket_in(const JsonNode& node, const fs::path& folder) {
-  constexpr std::size_t most_bytes = sizeof(sockaddr_un::sun_path) - 1;
-  std::string path = path_in(node, folder);
-  if (path.size() > most_bytes)
+std::string read_socket_path(const JsonNode& node, const fs::path& folder) {
+  constexpr std::size_t max_bytes = sizeof(sockaddr_un::sun_path) - 1;
+  std::string path = read_path(node, folder);
+  if (path.size() > max_bytes)
     node.refuse(
-        fmt::format("the full path has {} bytes, but the limit for a socket is {}", path.size(), most_bytes));
+        fmt::format("the full path has {} bytes, but the limit for a socket is {}", path.size(), max_bytes));
   return path;
 }
 
 Config read_settings(const JsonNode& root, const fs::path& folder) {
   Config config;
-  config.name = name_in(root.at("name"), max_gateway_name_bytes);
-  if (const auto value = root.find("rank")) config.rank = rank_in(*value);
+  config.name = read_name(root.at("name"), max_gateway_name_bytes);
+  if (const auto value = root.find("rank")) config.rank = read_rank(*value);
   const std::vector<JsonNode> peers = list_at(root, "peers", max_peers);
   for (int rank = 0; rank < std::ssize(peers); ++rank) {
-    if (!peers[rank].is_null()) config.peers.emplace(rank, address_in(peers[rank]));
+    if (!peers[rank].is_null()) config.peers.emplace(rank, read_address(peers[rank]));
   }
-  if (const auto value = root.find("listen")) config.listen = address_in(*value);
-  if (const auto value = root.find("secret_file")) config.secret_file = path_in(*value, folder);
-  if (const auto value = root.find("socket")) config.socket = socket_in(*value, folder);
-  if (const auto value = root.find("state")) config.state = path_in(*value, folder);
+  if (const auto value = root.find("listen")) config.listen = read_address(*value);
+  if (const auto value = root.find("secret_file")) config.secret_file = read_path(*value, folder);
+  if (const auto value = root.find("socket")) config.socket = read_socket_path(*value, folder);
+  if (const auto value = root.find("state")) config.state = read_path(*value, folder);
   if (const auto value = root.find("on_damage"))
-    config.skip_damage = choice_in(*value, {"stop", "skip"}) == 1;
+    config.skip_damage = read_enum<OnDamage>(*value) == OnDamage::skip;
   if (const auto allow = root.find("allow")) {
     allow->allow_only({"users", "groups"});
-    for (const JsonNode& user : list_at(*allow, "users", most_allowed))
-      config.allowed_users.insert(user_in(user));
-    for (const JsonNode& group : list_at(*allow, "groups", most_allowed))
-      config.allowed_groups.insert(user_group_in(group));
+    for (const JsonNode& user : list_at(*allow, "users", max_allowed))
+      config.allowed_users.insert(read_user_id(user));
+    for (const JsonNode& group : list_at(*allow, "groups", max_allowed))
+      config.allowed_groups.insert(read_group_id(group));
   }
-  if (const auto value = root.find("drain_timeout")) config.drain_timeout = time_in(*value);
+  if (const auto value = root.find("drain_timeout")) config.drain_timeout = read_time(*value);
   return config;
 }
 
 Config read_document(const JsonNode& root, const fs::path& folder) {
-  // First, since a later version is likely to have keys that this one does not know.
+  // Check the version first, because a later version probably has keys that this release would reject with a
+  // less helpful error.
   check_version(root);
   root.allow_only({"version", "name", "rank", "peers", "listen", "secret_file", "socket", "allow",
                    "drain_timeout", "state", "on_damage", "queues", "groups", "channels", "routes"});
@@ -91,10 +94,11 @@ Config read_config(const std::string& path) {
 
 std::string state_folder(const Config& config) {
   if (!config.state.empty()) return config.state;
-  // A name has no slash, but these two would still lead out of the folder.
+  // A name cannot contain a slash, but "." and ".." would still escape the folder.
   const std::string name = config.name == "." || config.name == ".." ? "%" + config.name : config.name;
   if (const auto list = process_environment("STATE_DIRECTORY")) {
-    // A service that runs several gateways has one state directory for them all.
+    // A systemd service that runs several gateways has one state directory for all of them, so each needs a
+    // sub-folder.
     const fs::path folder = list->substr(0, list->find(':'));
     return folder.filename() == name ? folder : folder / name;
   }

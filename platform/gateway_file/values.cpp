@@ -17,8 +17,8 @@ namespace troupe::gateway {
 namespace {
 
 bool is_host_name(std::string_view host) {
-  constexpr std::size_t most_letters = 253;
-  return !host.empty() && host.size() <= most_letters && std::ranges::all_of(host, [](unsigned char letter) {
+  constexpr std::size_t max_chars = 253;
+  return !host.empty() && host.size() <= max_chars && std::ranges::all_of(host, [](unsigned char letter) {
     return (letter < 0x80 && std::isalnum(letter) != 0) || letter == '.' || letter == '-' || letter == '_';
   });
 }
@@ -32,16 +32,16 @@ bool is_ipv6(std::string_view host) {
 }
 
 template <class Entry, class Lookup>
-std::uint32_t id_in(const JsonNode& node, std::string_view kind, Lookup lookup, std::uint32_t Entry::* id) {
+std::uint32_t read_id(const JsonNode& node, std::string_view kind, Lookup lookup, std::uint32_t Entry::* id) {
   const std::string name = node.text();
   if (const auto number = parse_number<std::uint32_t>(name)) return *number;
   node.require(!has_control_character(name), "a name or a number");
   Entry entry{};
   Entry* found = nullptr;
-  constexpr std::size_t most_bytes = 64U << 20;
+  constexpr std::size_t max_bytes = 64U << 20;
   std::vector<char> strings(4096);
   while (lookup(name.c_str(), &entry, strings.data(), strings.size(), &found) == ERANGE &&
-         strings.size() < most_bytes) {
+         strings.size() < max_bytes) {
     strings.resize(strings.size() * 2);
   }
   if (found == nullptr) node.refuse(fmt::format("this host has no {} {}", kind, json_string(name)));
@@ -50,21 +50,23 @@ std::uint32_t id_in(const JsonNode& node, std::string_view kind, Lookup lookup, 
 
 }  // namespace
 
-std::string name_in(const JsonNode& node, std::size_t most_bytes) {
+std::string read_name(const JsonNode& node, std::size_t max_bytes) {
   std::string name = node.text();
   if (name.empty()) node.refuse("a name must not be empty");
-  if (name.size() > most_bytes)
-    node.refuse(fmt::format("the name has {} bytes, but the limit is {}", name.size(), most_bytes));
+  if (name.size() > max_bytes)
+    node.refuse(fmt::format("the name has {} bytes, but the limit is {}", name.size(), max_bytes));
   node.require(!has_control_character(name), "a name without control characters");
   node.require(name.find('/') == std::string::npos, "a name without \"/\"");
   return name;
 }
 
-int rank_in(const JsonNode& node) { return node.integer(0, max_peers - 1); }
+int read_rank(const JsonNode& node) { return node.integer(0, max_peers - 1); }
 
-std::size_t count_in(const JsonNode& node, std::size_t max) { return node.integer(1, static_cast<int>(max)); }
+std::size_t read_count(const JsonNode& node, std::size_t max) {
+  return node.integer(1, static_cast<int>(max));
+}
 
-Seconds time_in(const JsonNode& node) {
+Seconds read_time(const JsonNode& node) {
   const auto seconds = parse_timeout(node.text());
   node.require(seconds.has_value(),
                R"(a time such as "250ms", "5s" or "2min", a number of seconds, or "never")");
@@ -73,13 +75,13 @@ Seconds time_in(const JsonNode& node) {
   return Seconds(*seconds);
 }
 
-Seconds period_in(const JsonNode& node) {
-  const Seconds period = time_in(node);
+Seconds read_positive_time(const JsonNode& node) {
+  const Seconds period = read_time(node);
   node.require(period.count() > 0, R"(a time above 0, or "never")");
   return period;
 }
 
-HostPort address_in(const JsonNode& node) {
+HostPort read_address(const JsonNode& node) {
   const std::string text = node.text();
   const auto [host, port_text, bracketed] = AddressText(text);
   node.require(bracketed ? is_ipv6(host) : is_host_name(host), R"("HOST:PORT" or "[IPV6]:PORT")");
@@ -88,21 +90,25 @@ HostPort address_in(const JsonNode& node) {
   return {std::string(host), port};
 }
 
-Route route_in(const JsonNode& node) {
+Route read_route(const JsonNode& node) {
   node.allow_only({"from", "to"});
-  std::string from = name_in(node.at("from"));
-  return {std::move(from), name_in(node.at("to"))};
+  std::string from = read_name(node.at("from"));
+  return {std::move(from), read_name(node.at("to"))};
 }
 
-std::size_t choice_in(const JsonNode& node, std::initializer_list<std::string_view> words) {
-  const auto* found = std::ranges::find(words, normalized_name(node.text()));
+std::size_t read_choice(const JsonNode& node, std::span<const std::string_view> words) {
+  const auto found = std::ranges::find(words, normalized_name(node.text()));
   node.require(found != words.end(), fmt::format("\"{}\"", fmt::join(words, "\" or \"")));
   return found - words.begin();
 }
 
-std::uint32_t user_in(const JsonNode& node) { return id_in(node, "user", getpwnam_r, &passwd::pw_uid); }
+std::uint32_t read_user_id(const JsonNode& node) {
+  return read_id(node, "user", getpwnam_r, &passwd::pw_uid);
+}
 
-std::uint32_t user_group_in(const JsonNode& node) { return id_in(node, "group", getgrnam_r, &group::gr_gid); }
+std::uint32_t read_group_id(const JsonNode& node) {
+  return read_id(node, "group", getgrnam_r, &group::gr_gid);
+}
 
 std::vector<JsonNode> list_at(const JsonNode& parent, std::string_view key, std::size_t max) {
   const auto list = parent.find(key);

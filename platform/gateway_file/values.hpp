@@ -1,12 +1,14 @@
-// Reads the single values of a gateway file.
+// Reads and validates the individual values of a gateway's JSON file. For a bad value, each function throws
+// an error that gives its location.
 #pragma once
 
 #include <cstdint>
-#include <initializer_list>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "messages/enum_names.hpp"
 #include "platform/gateway_file/config.hpp"
 #include "platform/text/json_node.hpp"
 
@@ -14,23 +16,32 @@ namespace troupe::gateway {
 
 inline constexpr int max_peers = 65'536;
 
-std::string name_in(const JsonNode& node, std::size_t most_bytes = max_name_bytes);
-int rank_in(const JsonNode& node);
-/// From 1.
-std::size_t count_in(const JsonNode& node, std::size_t max);
-Seconds time_in(const JsonNode& node);
-/// A time other than 0.
-Seconds period_in(const JsonNode& node);
-HostPort address_in(const JsonNode& node);
-Route route_in(const JsonNode& node);
-/// Gives the word's place among `words`.
-std::size_t choice_in(const JsonNode& node, std::initializer_list<std::string_view> words);
+/// Reads a name, which must not be empty or contain "/" or control characters.
+std::string read_name(const JsonNode& node, std::size_t max_bytes = max_name_bytes);
+int read_rank(const JsonNode& node);
+/// Reads a whole number from 1 to `max`.
+std::size_t read_count(const JsonNode& node, std::size_t max);
+/// Reads a duration of at most a year, such as 5 or "250ms", or "never".
+Seconds read_time(const JsonNode& node);
+/// Like `read_time`, but rejects 0.
+Seconds read_positive_time(const JsonNode& node);
+/// Reads "HOST:PORT" or "[IPV6]:PORT".
+HostPort read_address(const JsonNode& node);
+Route read_route(const JsonNode& node);
+/// Reads one of `words`, and returns its index.
+std::size_t read_choice(const JsonNode& node, std::span<const std::string_view> words);
+/// Reads the name of one of the enum's values.
+template <class Enum>
+Enum read_enum(const JsonNode& node) {
+  return static_cast<Enum>(read_choice(node, enum_names<Enum>));
+}
 
-// By name or by number.
-std::uint32_t user_in(const JsonNode& node);
-std::uint32_t user_group_in(const JsonNode& node);
+// These read a Unix user or group, given by name or by number.
+std::uint32_t read_user_id(const JsonNode& node);
+std::uint32_t read_group_id(const JsonNode& node);
 
-/// Empty if `parent` lacks the key.
+/// Returns the elements of the array at `key`, or none if the key is missing. Throws if there are more than
+/// `max`.
 std::vector<JsonNode> list_at(const JsonNode& parent, std::string_view key, std::size_t max);
 
 }  // namespace troupe::gateway

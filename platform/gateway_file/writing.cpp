@@ -1,9 +1,8 @@
-// Writes a gateway file for people to read: one entity a line, with its depth and what differs from the
-// defaults.
+// Writes a gateway file for people to read. Each queue, group, channel and route takes one line, and most
+// settings appear only if they differ from their defaults.
 #include <fmt/format.h>
 
-#include <array>
-
+#include "messages/enum_names.hpp"
 #include "platform/gateway_file/draft.hpp"
 
 namespace troupe::gateway {
@@ -23,55 +22,55 @@ std::string list(const Items& items) {
   return fmt::format("[{}]", fmt::join(items, ", "));
 }
 
-std::string spell(Seconds time) { return time == never ? "\"never\"" : fmt::format("\"{}s\"", time.count()); }
+std::string to_json_text(Seconds time) {
+  return time == never ? "\"never\"" : fmt::format("\"{}s\"", time.count());
+}
 
-std::string spell(const std::pair<const std::string, QueueConfig>& entry) {
+std::string to_json_text(const std::pair<const std::string, QueueConfig>& entry) {
   const auto& [name, queue] = entry;
-  const QueueConfig usual = queue_defaults(name);
+  const QueueConfig defaults = queue_defaults(name);
   Parts fields{field("name", json_string(name)), field("depth", queue.depth)};
-  if (queue.durability != usual.durability)
-    fields.push_back(field("durability", queue.durability == Durability::power ? "\"power\"" : "\"none\""));
-  if (queue.replacement_timeout != usual.replacement_timeout)
-    fields.push_back(field("replacement_timeout", spell(queue.replacement_timeout)));
-  if (queue.max_bytes != usual.max_bytes) fields.push_back(field("max_bytes", queue.max_bytes));
+  if (queue.durability != defaults.durability)
+    fields.push_back(field("durability", json_string(enum_name(queue.durability))));
+  if (queue.replacement_timeout != defaults.replacement_timeout)
+    fields.push_back(field("replacement_timeout", to_json_text(queue.replacement_timeout)));
+  if (queue.max_bytes != defaults.max_bytes) fields.push_back(field("max_bytes", queue.max_bytes));
   if (queue.overwrite) fields.push_back(field("when_full", "\"overwrite\""));
-  if (queue.producers != usual.producers) fields.push_back(field("producers", queue.producers));
-  if (queue.ack_timeout != usual.ack_timeout)
-    fields.push_back(field("ack_timeout", spell(queue.ack_timeout)));
-  if (queue.max_deliveries != usual.max_deliveries)
+  if (queue.producers != defaults.producers) fields.push_back(field("producers", queue.producers));
+  if (queue.ack_timeout != defaults.ack_timeout)
+    fields.push_back(field("ack_timeout", to_json_text(queue.ack_timeout)));
+  if (queue.max_deliveries != defaults.max_deliveries)
     fields.push_back(field("max_deliveries", queue.max_deliveries));
-  if (queue.dead_letter != usual.dead_letter)
+  if (queue.dead_letter != defaults.dead_letter)
     fields.push_back(field("dead_letter", json_string(queue.dead_letter)));
   if (queue.batch_count != 0) {
-    fields.push_back(field(
-        "batch", object({field("count", queue.batch_count), field("timeout", spell(queue.batch_timeout))})));
+    fields.push_back(field("batch", object({field("count", queue.batch_count),
+                                            field("timeout", to_json_text(queue.batch_timeout))})));
   }
   return object(fields);
 }
 
-std::string spell(const std::pair<const std::string, GroupConfig>& entry) {
-  constexpr std::array policies{"hash", "broadcast", "dynamic"};
+std::string to_json_text(const std::pair<const std::string, GroupConfig>& entry) {
   const auto& [name, group] = entry;
-  const GroupConfig usual;
+  const GroupConfig defaults;
   Parts members;
   members.reserve(group.members.size());
   for (const std::string& member : group.members) members.push_back(json_string(member));
-  Parts fields{field("name", json_string(name)),
-               field("policy", json_string(policies.at(static_cast<std::size_t>(group.policy)))),
+  Parts fields{field("name", json_string(name)), field("policy", json_string(enum_name(group.policy))),
                field("members", list(members))};
-  if (group.gap_timeout != usual.gap_timeout)
-    fields.push_back(field("gap_timeout", spell(group.gap_timeout)));
-  if (group.depth != usual.depth) fields.push_back(field("depth", group.depth));
+  if (group.gap_timeout != defaults.gap_timeout)
+    fields.push_back(field("gap_timeout", to_json_text(group.gap_timeout)));
+  if (group.depth != defaults.depth) fields.push_back(field("depth", group.depth));
   return object(fields);
 }
 
-std::string spell(const std::pair<const std::string, ChannelConfig>& entry) {
+std::string to_json_text(const std::pair<const std::string, ChannelConfig>& entry) {
   const auto& [name, channel] = entry;
   return object({field("name", json_string(name)), field("peer_rank", channel.peer_rank),
                  field("tag", channel.tag), field("depth", channel.depth)});
 }
 
-std::string spell(const Route& route) {
+std::string to_json_text(const Route& route) {
   return object({field("from", json_string(route.from)), field("to", json_string(route.to))});
 }
 
@@ -79,7 +78,7 @@ template <class Entries>
 std::string lines(const Entries& entries) {
   Parts parts;
   parts.reserve(entries.size());
-  for (const auto& entry : entries) parts.push_back(spell(entry));
+  for (const auto& entry : entries) parts.push_back(to_json_text(entry));
   return parts.empty() ? "[]" : fmt::format("[\n    {}\n  ]", fmt::join(parts, ",\n    "));
 }
 
@@ -111,7 +110,7 @@ std::string write_config(const Config& config) {
     fields.push_back(field("allow", object({field("users", list(config.allowed_users)),
                                             field("groups", list(config.allowed_groups))})));
   }
-  fields.push_back(field("drain_timeout", spell(config.drain_timeout)));
+  fields.push_back(field("drain_timeout", to_json_text(config.drain_timeout)));
   fields.push_back(field("queues", lines(config.queues)));
   fields.push_back(field("groups", lines(config.groups)));
   fields.push_back(field("channels", lines(config.channels)));

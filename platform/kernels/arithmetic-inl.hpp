@@ -1,5 +1,5 @@
-// The rules that compute in float or double: sums, products, and the average of exactly two 16-bit numbers.
-// Included once for each instruction set.
+// The rules for `Fold` (see fold-inl.hpp) that compute in float or double: sums, products, and the average of
+// exactly two 16-bit floats. Highway, the SIMD library, includes this file once for each instruction set.
 #if defined(TROUPE_KERNELS_ARITHMETIC_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef TROUPE_KERNELS_ARITHMETIC_INL
 #undef TROUPE_KERNELS_ARITHMETIC_INL
@@ -13,10 +13,11 @@
 HWY_BEFORE_NAMESPACE();
 namespace troupe::kernels::HWY_NAMESPACE {
 
+/// The rule for float or double. For `avg` it halves and adds, so it works for exactly two sources only.
 template <ReduceOp op, class T>
 struct Arithmetic : PlainRule<T> {
   static constexpr bool uses_float_unit = true;
-  static constexpr bool hot = op != ReduceOp::prod;
+  static constexpr bool has_two_source_loop = op != ReduceOp::prod;
 
   template <class D>
   static HWY_INLINE hn::Vec<D> combine([[maybe_unused]] D d, hn::Vec<D> left, hn::Vec<D> right) {
@@ -30,16 +31,17 @@ struct Arithmetic : PlainRule<T> {
     }
   }
   template <class D>
-  static HWY_INLINE hn::Vec<D> settle(D d, hn::Vec<D> totals) {
+  static HWY_INLINE hn::Vec<D> canonicalize(D d, hn::Vec<D> totals) {
     return with_canonical_nan(d, totals);
   }
 };
 
+/// The rule for fp16 or bf16, which accumulates in float. `Format` supplies the conversions.
 template <ReduceOp op, class Format>
 struct HalfArithmetic : Arithmetic<op, float> {
   using Element = std::uint16_t;
   static constexpr bool keeps_accumulators = true;
-  static constexpr bool hot = op != ReduceOp::prod && std::is_same_v<Format, Fp16Format>;
+  static constexpr bool has_two_source_loop = op != ReduceOp::prod && std::is_same_v<Format, Fp16Format>;
 
   template <class D>
   static HWY_INLINE hn::Vec<D> widen(D d, HalfBits<D> elements) {
@@ -51,13 +53,14 @@ struct HalfArithmetic : Arithmetic<op, float> {
   }
 };
 
-/// Takes two bf16 as one word. Shifts and masks then do the work of the shuffles that keep floats in order,
-/// which halves the time; but there is no order in which to store partial results.
+/// A faster rule for bf16, which loads two elements as one 32-bit word and separates them with a shift and a
+/// mask. That avoids the shuffles that keep elements in order, and halves the time. The accumulators are then
+/// out of order, so this rule cannot read or write partial results.
 template <ReduceOp op>
 struct Bf16Pairs : PlainRule<std::uint32_t> {
   using Single = Arithmetic<op, float>;
   static constexpr bool uses_float_unit = true;
-  static constexpr bool hot = Single::hot;
+  static constexpr bool has_two_source_loop = Single::has_two_source_loop;
   static constexpr std::uint32_t upper_half = ~0U << bf16_dropped_bits;
 
   template <class D>
@@ -78,10 +81,11 @@ struct Bf16Pairs : PlainRule<std::uint32_t> {
     return {Single::combine(df, left.lower, right.lower), Single::combine(df, left.upper, right.upper)};
   }
   template <class D>
-  static HWY_INLINE Pair<D> settle(D /*d*/, const Pair<D>& totals) {
+  static HWY_INLINE Pair<D> canonicalize(D /*d*/, const Pair<D>& totals) {
     return totals;
   }
-  /// Rounds both at once, in 16-bit lanes. A NaN that came of bf16 has no bits to drop, so it stays a NaN.
+  /// Rounds both halves at once, in 16-bit lanes. A NaN that came from bf16 inputs has zeros in the dropped
+  /// bits, so rounding leaves it a NaN.
   template <class D>
   static HWY_INLINE hn::Vec<D> finish(D d, const Pair<D>& totals, int /*ranks*/) {
     const hn::Repartition<std::uint16_t, D> du;
@@ -92,7 +96,8 @@ struct Bf16Pairs : PlainRule<std::uint32_t> {
         hn::OddEven(hn::BitCast(du, upper), hn::BitCast(du, hn::ShiftRight<bf16_dropped_bits>(lower)));
     const auto dropped =
         hn::OddEven(hn::BitCast(du, hn::ShiftLeft<bf16_dropped_bits>(upper)), hn::BitCast(du, lower));
-    // An odd number's last bit lifts a tie to more than half.
+    // Round to nearest even: for an odd result, setting the lowest dropped bit turns a tie into more than
+    // half.
     const auto one = hn::Set(du, 1);
     const auto up =
         hn::ShiftRight<bf16_dropped_bits - 1>(hn::SaturatedSub(hn::OrAnd(dropped, kept, one), one));
@@ -107,7 +112,9 @@ inline bool any_partial(std::span<const Source> sources, std::span<const Sink> s
   return std::ranges::any_of(sources, &Source::partial) || std::ranges::any_of(sinks, &Sink::partial);
 }
 
-/// Goes by pairs unless something is partial, or a stream could never start a line with a pair.
+/// Reduces bf16 with Bf16Pairs where possible. It falls back to single elements if a buffer holds partial
+/// results, or if a streaming sink is not 4-byte aligned, since pairs would then never reach a cache-line
+/// boundary.
 template <ReduceOp op>
 void run_bf16(std::span<const Source> sources, std::span<const Sink> sinks, std::size_t count, int ranks) {
   using Singles = Fold<HalfArithmetic<op, Bf16Format>>;

@@ -1,4 +1,5 @@
-// Averages of types of up to 32 bits. They add in doubles, which hold 2^20 times any element exactly.
+// Averages of types of up to 32 bits. They accumulate in doubles, which can hold 2^20 times any element
+// exactly.
 #include "platform/kernels/families.hpp"
 #include "platform/kernels/targets.hpp"
 
@@ -23,12 +24,14 @@ struct Average : PlainRule<double> {
     return hn::Add(left, right);
   }
 
-  /// The quotient is rounded, but never onto an integer or a tie of a narrower type that it did not equal.
+  /// Divides by the number of ranks. The quotient is rounded, but never onto an integer, or a tie of a
+  /// narrower type, that the exact quotient differs from. The later conversion therefore gives the correct
+  /// result.
   template <class D>
   static HWY_INLINE hn::Vec<D> divide(D d, hn::Vec<D> totals, int ranks) {
     const auto divisor = static_cast<unsigned>(ranks);
     if ((divisor & (divisor - 1)) == 0) {
-      // The reciprocal is exact, and multiplying is several times faster.
+      // The reciprocal of a power of two is exact, and multiplying is several times faster than dividing.
       constexpr std::uint64_t bias = 1023;
       const std::uint64_t reciprocal = (bias - std::countr_zero(divisor)) << Fp64Layout::fraction_bits;
       return hn::Mul(totals, hn::Set(d, std::bit_cast<double>(reciprocal)));
@@ -39,7 +42,8 @@ struct Average : PlainRule<double> {
 
 template <class T>
 struct IntegerAverage : Average<T> {
-  /// Only signed words convert to and from doubles, so unsigned ones are shifted into their range.
+  /// Only signed 32-bit integers convert to and from doubles, so unsigned ones are offset into the signed
+  /// range.
   static constexpr double unsigned_offset = 0x1p31;
 
   template <class D>
@@ -71,14 +75,14 @@ struct IntegerAverage : Average<T> {
 };
 
 struct FloatAverage : Average<float> {
-  static constexpr bool hot = true;
+  static constexpr bool has_two_source_loop = true;
 
   template <class D>
   static HWY_INLINE hn::Vec<D> widen(D d, hn::Vec<hn::Rebind<float, D>> elements) {
     return hn::PromoteTo(d, elements);
   }
   template <class D>
-  static HWY_INLINE hn::Vec<D> settle(D d, hn::Vec<D> totals) {
+  static HWY_INLINE hn::Vec<D> canonicalize(D d, hn::Vec<D> totals) {
     return with_canonical_nan(d, totals);
   }
   template <class D>
@@ -105,15 +109,16 @@ struct FloatAverage : Average<float> {
 template <class Format>
 struct HalfAverage : FloatAverage {
   using Element = std::uint16_t;
-  static constexpr bool hot = false;
+  static constexpr bool has_two_source_loop = false;
 
   template <class D>
   static HWY_INLINE hn::Vec<D> widen(D d, HalfBits<D> elements) {
     return hn::PromoteTo(d, Format::widen(hn::Rebind<float, D>(), elements));
   }
 
-  /// The way to 16 bits leads through float. Rounding to odd first makes that step exact, even among bf16's
-  /// denormals, and two bits more than fp16 has keep the last step's result that of a single rounding.
+  /// The conversion from double to 16 bits goes through float, which could round twice. To avoid that, first
+  /// round to odd, keeping two more bits than fp16 has. The step to float is then exact, even for bf16's
+  /// denormals, and the final result equals that of a single rounding.
   template <class D>
   static HWY_INLINE HalfBits<D> finish(D d, hn::Vec<D> totals, int ranks) {
     const hn::RebindToUnsigned<D> du;
@@ -125,8 +130,8 @@ struct HalfAverage : FloatAverage {
   }
 };
 
-/// Two ranks need no doubles: halving is exact in float, and one sum rounded to 24 bits and then to 11 or 8
-/// is rounded as if once.
+/// An average of two ranks needs no doubles. Halving is exact in float, and rounding one sum to 24 bits and
+/// then to 11 or 8 gives the same result as rounding it once.
 template <class Format>
 void run_half_average(std::span<const Source> sources, std::span<const Sink> sinks, std::size_t count,
                       int ranks) {

@@ -1,5 +1,6 @@
-// Loads and stores of a few vectors at a time, at any alignment.
-// Included once for each instruction set.
+// Loads and stores SIMD vectors, singly or a few at a time, at any alignment. Highway, the SIMD library,
+// includes this file once for each instruction set. As in Highway, `D` is a tag type that describes a
+// vector's lane type and lane count.
 #if defined(TROUPE_KERNELS_BLOCK_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef TROUPE_KERNELS_BLOCK_INL
 #undef TROUPE_KERNELS_BLOCK_INL
@@ -20,7 +21,8 @@ namespace troupe::kernels::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 inline constexpr std::size_t cache_line = 64;
-/// The least that the processor moves as a vector; also the least that it can stream.
+/// The smallest size that the processor loads or stores as a vector, and the smallest that a streaming
+/// (non-temporal) store can write.
 inline constexpr std::size_t min_vector_bytes = 16;
 
 template <class D>
@@ -34,6 +36,7 @@ struct Block {
   std::array<hn::Vec<D>, vectors> at;
 };
 
+/// Returns the distance from `address` to the next multiple of `alignment`, which must be a power of two.
 HWY_INLINE std::size_t bytes_to_alignment(const std::byte* address, std::size_t alignment) {
   return -reinterpret_cast<std::uintptr_t>(address) % alignment;
 }
@@ -61,7 +64,8 @@ HWY_INLINE void store(D d, hn::Vec<D> vector, std::byte* to) {
   }
 }
 
-/// Streams only where the processor can: whole vectors to an aligned address. The caller fences.
+/// Stores a block. If `streaming`, it bypasses the cache where the processor allows: for full vectors at an
+/// aligned address. The caller must then call `hwy::FlushStream`.
 template <class D, std::size_t vectors>
 HWY_INLINE void store(const Block<D, vectors>& block, std::byte* to, bool streaming) {
   if constexpr (vectors > 1 && bytes_in<D> >= min_vector_bytes) {
@@ -77,7 +81,7 @@ HWY_INLINE void store(const Block<D, vectors>& block, std::byte* to, bool stream
   }
 }
 
-/// Joins neighbours that narrowing has left too short to stream.
+/// Joins adjacent vectors in pairs if narrowing their lanes has left them too short for streaming stores.
 template <class D, std::size_t vectors>
 HWY_INLINE auto join_short(const Block<D, vectors>& block) {
 #if HWY_TARGET == HWY_SCALAR

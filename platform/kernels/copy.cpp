@@ -1,4 +1,4 @@
-// Copies to several sinks, past the cache where a sink asks for it.
+// Copies one source to several sinks, bypassing the cache for sinks that ask for streaming stores.
 #include <algorithm>
 
 #include "platform/kernels/kernels.hpp"
@@ -17,7 +17,7 @@ namespace {
 
 std::size_t bytes_in_vector() { return bytes_in<hn::ScalableTag<std::uint64_t>>; }
 
-/// Whole lines only are streamed: a line written in part would be read from memory anyway.
+/// Streams only whole cache lines, because a partly written line has to be read from memory anyway.
 void stream_bytes(const std::byte* from, std::byte* to, std::size_t bytes) {
   using Full = hn::ScalableTag<std::uint64_t>;
   constexpr std::size_t vectors = 2 * cache_line / bytes_in<Full>;
@@ -34,7 +34,8 @@ void stream_bytes(const std::byte* from, std::byte* to, std::size_t bytes) {
   std::memcpy(to + done, from + done, bytes - done);
 }
 
-/// Goes piece by piece, so that every sink but the first reads the source from the nearest cache.
+/// Copies one small piece to all sinks before the next, so that only the first sink has to fetch the source
+/// from beyond the L1 cache.
 void copy_pieces(const std::byte* source, std::span<const Sink> sinks, std::size_t bytes) {
   bool streamed = false;
   for (std::size_t offset = 0; offset < bytes; offset += piece_bytes) {
@@ -42,7 +43,8 @@ void copy_pieces(const std::byte* source, std::span<const Sink> sinks, std::size
       if (sink.data == source) {
         continue;
       }
-      // Each sink's pieces meet at its own line boundaries.
+      // Shift the piece boundaries to this sink's cache-line boundaries, so that no line is written in two
+      // parts.
       const std::size_t skew = bytes_to_alignment(sink.data, cache_line);
       const std::size_t begin = offset == 0 ? 0 : std::min(bytes, offset + skew);
       const std::size_t end = std::min(bytes, offset + piece_bytes + skew);

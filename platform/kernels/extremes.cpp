@@ -1,4 +1,4 @@
-// Minima and maxima.
+// The reduction kernels for min and max.
 #include "platform/kernels/families.hpp"
 #include "platform/kernels/targets.hpp"
 
@@ -25,14 +25,16 @@ struct Extreme : PlainRule<T> {
   }
 };
 
-/// Compares integer keys, since the float instructions settle NaN and signed zeros by operand order.
+/// Maps floats to integer keys and compares those, because the floating-point instructions give results for
+/// NaN and signed zeros that depend on operand order.
 template <ReduceOp op, class Format>
 struct FloatExtreme : Extreme<op, std::make_signed_t<typename Format::Bits>> {
   using Key = std::make_signed_t<typename Format::Bits>;
-  /// Beats the key of every number.
+  /// The key of a NaN. It wins against every number, so a NaN propagates to the result.
   static constexpr Key nan_key = static_cast<Key>(op == ReduceOp::min ? Format::sign : Format::magnitude);
 
-  /// Sign and magnitude to two's complement, or back, with -0 below +0.
+  /// Converts sign-and-magnitude bits to an integer that sorts like the float, with -0 below +0. The function
+  /// is its own inverse.
   template <class D>
   static HWY_INLINE hn::Vec<D> flip_negatives(D d, hn::Vec<D> bits) {
     return hn::Xor(bits, hn::And(hn::BroadcastSignBit(bits), hn::Set(d, Key{Format::magnitude})));

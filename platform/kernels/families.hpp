@@ -1,4 +1,5 @@
-// The families of reductions behind find_reduction. Each gives an empty Reduction for what is not its own.
+// The look-up functions behind `find_reduction` in kernels.hpp, one for each source file of reduction
+// kernels. Each returns a Reduction whose `run` is null for a type or operator that it does not handle.
 #pragma once
 
 #include "platform/kernels/kernels.hpp"

@@ -1,12 +1,14 @@
-// Shields arithmetic from the floating-point mode of the calling thread.
+// Keeps the reduction kernels independent of the calling thread's floating-point mode, so that all ranks get
+// the same bits even if a program has enabled flush-to-zero or another rounding mode.
 #pragma once
 
 #include <cstdint>
 
 namespace troupe::kernels {
 
-/// While one lives, its thread rounds to nearest even, keeps denormals and traps nothing. Writing the control
-/// register stalls the pipeline, so a thread that is in that mode already pays for one read only.
+/// A scope guard. While it exists, the thread rounds to nearest even, keeps denormals and traps no
+/// exceptions. Writing the control register stalls the pipeline, so the guard only reads it if the thread is
+/// already in that mode.
 class DefaultFloatMode {
  public:
   DefaultFloatMode() : saved_(read()) {
@@ -23,8 +25,8 @@ class DefaultFloatMode {
   DefaultFloatMode& operator=(const DefaultFloatMode&) = delete;
 
  private:
-  // A write clobbers memory so that loads and stores, and the arithmetic between them, stay on their side of
-  // it.
+  // `write` declares a memory clobber, so that the compiler cannot move loads and stores, or the arithmetic
+  // between them, across the change of mode.
 #if defined(__x86_64__)
   using Register = std::uint32_t;
   static constexpr Register mode_bits = 0xffc0;  // MXCSR: FTZ, rounding, exception masks, DAZ

@@ -1,4 +1,4 @@
-// Sums and products of floating-point numbers.
+// The reduction kernels for sums and products of floating-point numbers.
 #include "platform/kernels/families.hpp"
 #include "platform/kernels/targets.hpp"
 

@@ -1,5 +1,6 @@
-// The one loop behind every vectorised reduction. A rule, shaped like PlainRule, supplies the arithmetic.
-// Included once for each instruction set.
+// The loop that all vectorised reductions share. A rule, a class shaped like PlainRule, supplies the
+// arithmetic for one type and operator. Highway, the SIMD library, includes this file once for each
+// instruction set.
 #if defined(TROUPE_KERNELS_FOLD_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef TROUPE_KERNELS_FOLD_INL
 #undef TROUPE_KERNELS_FOLD_INL
@@ -19,35 +20,43 @@
 HWY_BEFORE_NAMESPACE();
 namespace troupe::kernels::HWY_NAMESPACE {
 
-/// A rule whose accumulators are its elements. A rule adds `combine(d, left, right)` and hides what differs.
-/// In each function, `d` describes the vector of accumulators.
+/// The base of all rules, with the defaults for a reduction that accumulates in its element type. A derived
+/// rule adds `combine(d, left, right)`, and redeclares any member that differs. In each function, `d` is
+/// Highway's tag for the vector of accumulators.
 template <class T>
 struct PlainRule {
-  /// A lane in memory.
+  /// The type of a value in the caller's buffers.
   using Element = T;
-  /// A lane in a register.
+  /// The type in which values are combined.
   using Accumulator = T;
-  /// Whether partial buffers hold accumulators. If not, finishing loses nothing, and they hold elements.
+  /// True if partial results are stored as accumulators. A rule whose `finish` loses nothing leaves this
+  /// false, and stores them as elements.
   static constexpr bool keeps_accumulators = false;
+  /// True if the rule needs the default floating-point mode.
   static constexpr bool uses_float_unit = false;
-  /// Whether two sources deserve loops of their own, which save a few nanoseconds and cost build time.
-  static constexpr bool hot = false;
+  /// True to generate specialised loops for two sources. They save a few nanoseconds per call, and cost build
+  /// time.
+  static constexpr bool has_two_source_loop = false;
 
+  /// Converts elements to accumulators.
   template <class D>
   static HWY_INLINE hn::Vec<D> widen(D /*d*/, hn::Vec<D> elements) {
     return elements;
   }
-  /// Applied once after the last source, whatever the sinks.
+  /// Runs once after the last source, for partial and finished results alike. Floating-point rules use it to
+  /// make all NaNs equal.
   template <class D>
-  static HWY_INLINE hn::Vec<D> settle(D /*d*/, hn::Vec<D> accumulators) {
+  static HWY_INLINE hn::Vec<D> canonicalize(D /*d*/, hn::Vec<D> accumulators) {
     return accumulators;
   }
+  /// Converts accumulators to finished elements. An average divides by `ranks` here.
   template <class D>
   static HWY_INLINE hn::Vec<D> finish(D /*d*/, hn::Vec<D> accumulators, int /*ranks*/) {
     return accumulators;
   }
 };
 
+/// Turns a rule into a Reduction; see kernels.hpp for the contract of `run`.
 template <class Rule>
 class Fold {
  public:
@@ -56,10 +65,11 @@ class Fold {
   static void run(std::span<const Source> sources, std::span<const Sink> sinks, std::size_t count,
                   int ranks) {
     [[maybe_unused]] const Mode mode;
-    if constexpr (Rule::hot) {
+    if constexpr (Rule::has_two_source_loop) {
       if (sources.size() == 2 && sinks.size() <= 2 && is_plain(sources[0]) && is_plain(sources[1]) &&
           is_plain(sinks.front()) && is_plain(sinks.back())) {
-        // Local copies with constant flags: the pointers stay in registers, and the branches go.
+        // Pass local copies with constant flags, so that the compiler keeps the pointers in registers and
+        // removes the branches.
         const std::array pair{plain(sources[0]), plain(sources[1])};
         if (sinks.size() == 1) {
           sweep(pair, std::array{plain(sinks[0])}, 0, count, ranks);
@@ -72,7 +82,7 @@ class Fold {
     run_any(sources, sinks, count, ranks);
   }
 
-  /// Folds the element at `index` alone.
+  /// Reduces only the element at `index`.
   static void run_one(std::span<const Source> sources, std::span<const Sink> sinks, std::size_t index,
                       int ranks) {
     [[maybe_unused]] const Mode mode;
@@ -85,7 +95,8 @@ class Fold {
   struct AnyMode {};
   using Mode = std::conditional_t<Rule::uses_float_unit, DefaultFloatMode, AnyMode>;
 
-  /// Vectors in a step: independent loads hide the latency of lines that another core has just written.
+  /// The number of vectors per iteration. Independent loads hide the latency of cache lines that another core
+  /// has just written.
   static constexpr std::size_t unroll = 4;
 
   static constexpr bool holds_accumulators(bool partial) { return Rule::keeps_accumulators && partial; }
@@ -129,13 +140,14 @@ class Fold {
         step<Full, 1>(sources, sinks, index, ranks);
       }
     }
-    // The tail goes through the same rule, so it gets the same bits.
+    // The remaining elements use the same rule, one lane at a time, so their results match the vector loop's
+    // bit for bit.
     for (; index < end; ++index) {
       step<hn::CappedTag<Accumulator, 1>, 1>(sources, sinks, index, ranks);
     }
   }
 
-  /// Reads every source before it writes any sink, which lets a sink be a source.
+  /// Reads all sources before writing any sink, so a sink may also be a source.
   template <class D, std::size_t vectors, class Sources, class Sinks>
   static HWY_INLINE void step(const Sources& sources, const Sinks& sinks, std::size_t index, int ranks) {
     auto total = read<D, vectors>(sources[0], index);
@@ -146,7 +158,7 @@ class Fold {
       }
     }
     for (std::size_t i = 0; i < vectors; ++i) {
-      total[i] = Rule::settle(D(), total[i]);
+      total[i] = Rule::canonicalize(D(), total[i]);
     }
     write<D>(total, sinks, index, ranks);
   }

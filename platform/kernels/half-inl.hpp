@@ -1,5 +1,5 @@
-// Vector conversions between float and the 16-bit types. They need the default floating-point mode.
-// Included once for each instruction set.
+// Vector conversions between float and the 16-bit types fp16 and bf16. They need the default floating-point
+// mode (see float_mode.hpp). Highway, the SIMD library, includes this file once for each instruction set.
 #if defined(TROUPE_KERNELS_HALF_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef TROUPE_KERNELS_HALF_INL
 #undef TROUPE_KERNELS_HALF_INL
@@ -16,7 +16,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace troupe::kernels::HWY_NAMESPACE {
 
-/// Which NaN an operation gives depends on the processor and on the order of its operands.
+/// Replaces every NaN by one fixed NaN. Without this, a NaN's bits would depend on the processor and on
+/// operand order.
 template <class D>
 HWY_INLINE hn::Vec<D> with_canonical_nan(D d, hn::Vec<D> values) {
   using T = hn::TFromD<D>;
@@ -24,7 +25,7 @@ HWY_INLINE hn::Vec<D> with_canonical_nan(D d, hn::Vec<D> values) {
   return hn::IfThenElse(hn::IsNaN(values), hn::Set(d, nan), values);
 }
 
-/// Adds what makes dropping the lowest `places` bits round to nearest even.
+/// Adds a bias, so that dropping the lowest `places` bits afterwards rounds to nearest even.
 template <int places, class D>
 HWY_INLINE hn::Vec<D> bias_to_nearest_even(D d, hn::Vec<D> values) {
   const auto odd = hn::And(hn::ShiftRight<places>(values), hn::Set(d, 1));
@@ -39,7 +40,9 @@ HWY_INLINE hn::Vec<D> shift_to_nearest_even(D d, hn::Vec<D> values) {
 template <class D>
 using HalfBits = hn::Vec<hn::Rebind<std::uint16_t, D>>;
 
-/// In both formats, `d` describes floats, and `narrow` takes no NaN but the canonical one.
+/// Bf16Format and Fp16Format have the same interface: `widen` converts to float, and `narrow` rounds back.
+/// `d` is Highway's tag for the float vector. The only NaN that `narrow` accepts is the one from
+/// `with_canonical_nan`.
 struct Bf16Format {
   template <class D>
   static HWY_INLINE hn::Vec<D> widen(D d, HalfBits<D> halves) {
@@ -48,7 +51,7 @@ struct Bf16Format {
 
   template <class D>
   static HWY_INLINE HalfBits<D> narrow(D /*d*/, hn::Vec<D> values) {
-    // The signed shift leaves a value that the saturating demotion keeps as it is.
+    // A signed shift leaves a value in int16's range, which the saturating demotion does not change.
     const hn::RebindToSigned<D> di;
     const auto rounded = shift_to_nearest_even<bf16_dropped_bits>(di, hn::BitCast(di, values));
     return hn::BitCast(hn::Rebind<std::uint16_t, D>(), hn::DemoteTo(hn::Rebind<std::int16_t, D>(), rounded));
@@ -71,7 +74,8 @@ struct Fp16Format {
 
 #else
 
-/// Without F16C, Highway's own conversions truncate, and lose infinities and NaN.
+/// Without the F16C instructions, Highway's own conversions truncate and lose infinities and NaN, so these
+/// use integer operations instead.
 struct Fp16Format {
   static constexpr int sign_shift = 16;
 
@@ -99,7 +103,7 @@ struct Fp16Format {
     const auto rounded =
         shift_to_nearest_even<fp16_dropped_bits>(di, hn::Sub(magnitude, hn::Set(di, fp16_rebias)));
     const auto normal = hn::Min(rounded, hn::Set(di, Fp16Layout::infinity));
-    // Floats just above one half are spaced as fp16's denormals are, so this addition does the rounding.
+    // Floats just above 0.5 have the same spacing as fp16's denormals, so adding 0.5 does the rounding.
     const auto half = hn::Set(d, 0.5F);
     const auto denormal =
         hn::Sub(hn::BitCast(di, hn::Add(hn::BitCast(d, magnitude), half)), hn::BitCast(di, half));

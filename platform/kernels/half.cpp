@@ -40,7 +40,7 @@ std::uint32_t float_magnitude(std::uint32_t magnitude) {
   if (magnitude > Fp16Layout::fraction) {
     return (magnitude << fp16_dropped_bits) + fp16_rebias;
   }
-  // Exact, and no operand is a denormal float.
+  // This product is exact and involves no denormal float, so the floating-point mode cannot affect it.
   return std::bit_cast<std::uint32_t>(static_cast<float>(static_cast<int>(magnitude)) * fp16_min_denormal);
 }
 

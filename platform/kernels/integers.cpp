@@ -1,4 +1,5 @@
-// Sums, products and bitwise operators. In two's complement, unsigned loops serve the signed types too.
+// The reduction kernels for integer sums, products and bitwise operators. In two's complement, the unsigned
+// loops give the right bits for signed types too.
 #include "platform/kernels/families.hpp"
 #include "platform/kernels/targets.hpp"
 
@@ -28,7 +29,7 @@ struct Product : PlainRule<T> {
   }
 };
 
-/// x86 has no multiplication of bytes.
+/// x86 cannot multiply vectors of bytes, so this rule multiplies in 16 bits and truncates.
 template <>
 struct Product<std::uint8_t> : Product<std::uint16_t> {
   using Element = std::uint8_t;
@@ -57,7 +58,7 @@ struct Bitwise : PlainRule<std::uint8_t> {
   }
 };
 
-/// One loop over bytes serves every width.
+/// Bitwise operators ignore element boundaries, so one loop over bytes serves every width.
 template <ReduceOp op, class T>
 void run_bitwise(std::span<const Source> sources, std::span<const Sink> sinks, std::size_t count, int ranks) {
   Fold<Bitwise<op>>::run(sources, sinks, count * sizeof(T), ranks);

@@ -1,4 +1,9 @@
-// The loops that touch payload: copies and reductions from several sources to several sinks.
+// The SIMD kernels that copy and reduce a collective's data. Each reads its sources once and writes the
+// result to several sinks (destinations) in the same pass.
+//
+// A reduction may accumulate in a wider type than its elements, such as float for fp16. A "partial" buffer
+// holds an unfinished reduction in that accumulator type, so that a result that passes through several ranks
+// is rounded only once.
 #pragma once
 
 #include <cstddef>
@@ -10,22 +15,24 @@ namespace troupe::kernels {
 
 struct Source {
   const std::byte* data;
-  /// Holds accumulators, as an earlier reduction left them, instead of elements.
+  /// The buffer holds accumulators from an earlier reduction instead of elements.
   bool partial;
 };
 
 struct Sink {
   std::byte* data;
-  /// Takes accumulators, to be reduced further, instead of finished elements.
+  /// Store accumulators for a later reduction instead of finished elements.
   bool partial;
-  /// Will not be read soon, so stores should bypass the cache.
+  /// The data will not be read soon, so the stores should bypass the cache.
   bool streaming;
 };
 
+/// The kernel for one data type and operator.
 struct Reduction {
-  /// Folds `count` elements of the sources from the left, and stores the result to every sink. A sink that is
-  /// not partial gets it rounded once, and for an average divided by `ranks`. A sink may be one of the
-  /// sources; no other overlap is allowed. Pointers are aligned to the element type only.
+  /// Reduces `count` elements of the sources from left to right, and stores the result to every sink. For a
+  /// sink that is not partial, the result is divided by `ranks` if it is an average, and rounded once. A sink
+  /// may be the same buffer as a source, but no other overlap is allowed. Pointers need only be aligned to
+  /// the element type.
   void (*run)(std::span<const Source> sources, std::span<const Sink> sinks, std::size_t count, int ranks);
   /// Bytes in one accumulator: at least the element's size, and at most 16.
   std::size_t accumulator_bytes;
@@ -35,20 +42,22 @@ constexpr bool is_floating(DataType type) {
   return type == DataType::fp16 || type == DataType::bf16 || type == DataType::fp32 || type == DataType::fp64;
 }
 
-/// Whether there is a kernel for them. Both may be numbers that name no enumerator.
+/// True if a kernel exists for this operator and type. It is safe to pass values that are not valid
+/// enumerators.
 constexpr bool applies(ReduceOp op, DataType type) {
   const bool bitwise = op == ReduceOp::bit_and || op == ReduceOp::bit_or || op == ReduceOp::bit_xor;
   if (bitwise) return size_of(type) > 0 && !is_floating(type);
   return op <= ReduceOp::avg && size_of(type) > 0 && type != DataType::byte;
 }
 
-/// The kernel for the best instruction set of this processor. `run` is null if the operator does not apply.
+/// Returns the kernel for this processor's best instruction set. Its `run` is null if the operator does not
+/// apply to the type.
 Reduction find_reduction(DataType type, ReduceOp op);
 
-/// The width of the vectors that the kernels use on this processor.
+/// The width in bytes of the vectors that the kernels use on this processor.
 std::size_t vector_bytes();
 
-// For `copy`.
+// `streams`, `piece_bytes` and `copy_in_pieces` are helpers of `copy`.
 inline bool streams(std::span<const Sink> sinks) {
   bool any = false;
   for (const Sink& sink : sinks) any = any || sink.streaming;
@@ -57,7 +66,7 @@ inline bool streams(std::span<const Sink> sinks) {
 inline constexpr std::size_t piece_bytes = 8192;
 void copy_in_pieces(const std::byte* source, std::span<const Sink> sinks, std::size_t bytes);
 
-/// Copies to every sink but those that are the source itself.
+/// Copies `bytes` from `source` to every sink, skipping a sink that is the source itself.
 inline void copy(const std::byte* source, std::span<const Sink> sinks, std::size_t bytes) {
   const bool one_piece = bytes <= piece_bytes || sinks.size() == 1;
   if (!one_piece || streams(sinks)) return copy_in_pieces(source, sinks, bytes);

@@ -1,10 +1,11 @@
-// The bit layouts of the floating-point types.
+// The bit layouts of the floating-point types, for kernels that work on their bits.
 #pragma once
 
 #include <cstdint>
 
 namespace troupe::kernels {
 
+/// The masks and special values of an IEEE 754 style format that is stored in `Unsigned`.
 template <class Unsigned, int fraction_width>
 struct FloatLayout {
   using Bits = Unsigned;
@@ -22,7 +23,7 @@ using Bf16Layout = FloatLayout<std::uint16_t, 7>;
 using Fp32Layout = FloatLayout<std::uint32_t, 23>;
 using Fp64Layout = FloatLayout<std::uint64_t, 52>;
 
-/// Fraction bits that a float has and the 16-bit types lack.
+/// The number of fraction bits that are lost in converting a float to each 16-bit type.
 inline constexpr int fp16_dropped_bits = Fp32Layout::fraction_bits - Fp16Layout::fraction_bits;
 inline constexpr int bf16_dropped_bits = Fp32Layout::fraction_bits - Bf16Layout::fraction_bits;
 /// The difference between the exponent biases of float and fp16, in a float's exponent field.

@@ -1,5 +1,5 @@
-// Averages of 64-bit types. No vector lane is wide enough for their totals, so these loops are scalar; they
-// are also too slow to gain from streaming.
+// Averages of 64-bit types. Their totals do not fit in a vector lane, so these loops are scalar. They are too
+// slow to gain from streaming stores, and ignore that flag.
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -23,10 +23,10 @@ class IntegerTotal {
     total_ =
         static_cast<__int128_t>(static_cast<__uint128_t>(total_) + static_cast<__uint128_t>(other.total_));
   }
-  void settle() {}
+  void canonicalize() {}
 
   [[nodiscard]] T mean(int ranks) const {
-    // Most totals fit one word, whose division is an instruction and not a call.
+    // Most totals fit in 64 bits, where division is one instruction instead of a library call.
     const auto narrow = static_cast<T>(total_);
     return narrow == total_ ? narrow / static_cast<T>(ranks) : static_cast<T>(total_ / ranks);
   }
@@ -35,8 +35,9 @@ class IntegerTotal {
   __int128_t total_;
 };
 
-/// The number `high * scale + low`. The scale keeps `high` from overflowing; `low` collects what scaling and
-/// rounding take from it, denormals included.
+/// A sum of doubles with extra range and precision, stored as `high * scale + low`. The scale keeps `high`
+/// from overflowing, and `low` collects the bits that scaling and rounding remove from it, including
+/// denormals.
 class DoubleTotal {
  public:
   using Element = double;
@@ -53,7 +54,7 @@ class DoubleTotal {
     low_ = (low_ + other.low_) + error * scale;
   }
 
-  void settle() {
+  void canonicalize() {
     if (!std::isfinite(high_)) {
       high_ = std::isnan(high_) ? std::numeric_limits<double>::quiet_NaN() : high_;
       low_ = 0;
@@ -65,7 +66,8 @@ class DoubleTotal {
       return high_;
     }
     if (std::abs(high_) < near_underflow) {
-      // The digits below would be rounded as denormals. This is slow, and rare.
+      // The long division below would lose bits to denormals here. Quad precision is slow, but this case is
+      // rare.
       return static_cast<double>((static_cast<Quad>(high_) * scale + low_) / ranks);
     }
     // Long division. The first digit is short enough for its product with `ranks` to be exact.
@@ -114,7 +116,7 @@ void run(std::span<const Source> sources, std::span<const Sink> sinks, std::size
     for (const Source& source : sources.subspan(1)) {
       total.add(read<Total>(source, index));
     }
-    total.settle();
+    total.canonicalize();
     for (const Sink& sink : sinks) {
       if (sink.partial) {
         store(total, sink.data, index);

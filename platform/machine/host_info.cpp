@@ -22,7 +22,8 @@ std::vector<int> allowed_cpus() {
   return cpus;
 }
 
-// No limit reads as "max" in version 2 and as -1 in version 1.
+// Returns a control group's CPU quota in cores, or 0 if it has none. No limit is written as "max" in cgroup
+// v2 and as -1 in v1.
 double quota_of(const fs::path& group) {
   double quota = 0;
   double period = 0;
@@ -40,7 +41,8 @@ void read_cpu_quota(HostInfo& facts) {
                                           std::getline(groups, path);) {
     if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
     const fs::path mount = controllers.empty() ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu";
-    // A container sees its own group as the root, so the walk up finds it there.
+    // Walk up to the root, since a parent's quota applies too. Inside a container the path may not exist,
+    // because the container's own group is mounted as the root.
     for (fs::path group = path;; group = group.parent_path()) {
       const double quota = quota_of(mount / group.relative_path());
       if (quota > 0 && (facts.cpu_quota == 0 || quota < facts.cpu_quota)) {

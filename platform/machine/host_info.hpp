@@ -1,4 +1,4 @@
-// What this process can tell about where it runs.
+// Finds out where this process runs and which processors it may use.
 #pragma once
 
 #include <string>
@@ -6,13 +6,18 @@
 
 namespace troupe {
 
+/// Ranks compare these values when they join, to learn which of them share a host and whether they have
+/// enough cores.
 struct HostInfo {
-  /// The same for every process under one running kernel, whatever their host names say.
+  /// The kernel's boot id. It is equal for all processes under one running kernel, whatever their host names
+  /// are.
   std::string machine;
-  /// The machine and the network namespace, which is the reach of an abstract Unix socket.
+  /// The boot id and the network namespace. Processes with equal values can reach each other's abstract Unix
+  /// sockets.
   std::string host;
+  /// The processors in the calling thread's affinity mask.
   std::vector<int> cpus;
-  /// The tightest limit on processor time, in cores, and the control group that sets it; 0 for none.
+  /// The tightest CPU quota in cores, or 0 if there is none, and the control group that sets it.
   double cpu_quota = 0;
   std::string cpu_quota_group;
 };

@@ -33,7 +33,7 @@ void check_count(const JsonNode& parent, std::string_view key, std::size_t liste
   }
 }
 
-// Gives equal names equal numbers.
+// Numbers distinct names from 0, in order of first appearance.
 class Labels {
  public:
   int of(const std::string& name) {
@@ -63,7 +63,7 @@ class Reader {
     table_.topology = Topology::nest(labelled).wired(wiring_);
     if (std::ssize(std::set(labelled[0].group_of.begin(), labelled[0].group_of.end())) <
         table_.topology.hosts()) {
-      table_.warnings.push_back(root_.remark(
+      table_.warnings.push_back(root_.with_location(
           "a layer 0 instance appears under several higher ones, and is taken to be a host under each"));
     }
     return std::move(table_);
@@ -73,7 +73,7 @@ class Reader {
   struct Entry {
     JsonNode node;
     int rank;
-    /// From the host up.
+    /// The rank's group on each level, from the host up.
     std::vector<int> labels;
   };
 
@@ -96,7 +96,7 @@ class Reader {
     if (rank != 0) return;
     table_.root_host = is_ip(host_ip) ? host_ip : is_ip(server_id) ? server_id : "";
     std::ranges::copy_if(device_addresses, std::back_inserter(table_.guessed_root_hosts), is_ip);
-    // A resolver would take an id such as "1" for an address.
+    // Do not use a numeric id as a host name: a resolver would take "1" for an IP address.
     if (server_id.find_first_not_of("0123456789.") != std::string::npos)
       table_.guessed_root_hosts.push_back(server_id);
     const auto port = node.find("host_port");
@@ -106,7 +106,7 @@ class Reader {
 
   static int rank_id(const JsonNode& node) { return node.at("rank_id").integer(0, max_planned_ranks - 1); }
 
-  // Versions 1.0 and 1.2.
+  // Reads versions 1.0 and 1.2.
   void read_servers(const JsonNode& list) {
     const std::vector<JsonNode> servers = list.items(max_planned_ranks);
     check_count(root_, "server_count", servers.size());
@@ -116,10 +116,10 @@ class Reader {
     for (int host = 0; host < std::ssize(servers); ++host) {
       const JsonNode& server = servers[host];
       const std::string id = server.at("server_id").text();
-      if (const auto [first, is_new] = first_with_id.try_emplace(id, server.place()); !is_new) {
+      if (const auto [first, is_new] = first_with_id.try_emplace(id, server.location()); !is_new) {
         const std::string repeat = fmt::format("it has the same server_id as {}", first->second);
         if (has_pods) server.refuse(repeat + ", so its pod is unclear");
-        table_.warnings.push_back(server.remark(repeat + "; it is taken to be another host"));
+        table_.warnings.push_back(server.with_location(repeat + "; it is taken to be another host"));
       }
       std::vector<int> labels{host};
       if (has_pods) {
@@ -153,7 +153,7 @@ class Reader {
     return pods;
   }
 
-  // Version 2.0, in which ranks that share a network instance share a group.
+  // Reads version 2.0, in which the ranks with the same net_instance_id on a layer form a group.
   void read_ranks(const JsonNode& list) {
     const std::vector<JsonNode> ranks = list.items();
     check_count(root_, "rank_count", ranks.size());
@@ -190,7 +190,7 @@ class Reader {
     }
   }
 
-  // The legacy form. Ranks that have no number follow the order of the file.
+  // Reads the legacy form. Ranks without a rank_id are numbered in file order.
   void read_groups(const JsonNode& list) {
     std::vector<JsonNode> groups = list.items();
     check_count(root_, "group_count", groups.size());
@@ -222,7 +222,8 @@ class Reader {
     for (int rank = 0; rank < std::ssize(entries_); ++rank) {
       const Entry& entry = entries_[rank];
       if (entry.rank < rank) {
-        entry.node.refuse(fmt::format("rank {} is also at {}", entry.rank, entries_[rank - 1].node.place()));
+        entry.node.refuse(
+            fmt::format("rank {} is also at {}", entry.rank, entries_[rank - 1].node.location()));
       }
       if (entry.rank > rank) {
         entry.node.refuse(

@@ -1,4 +1,5 @@
-// Reads HCCL's rank tables: versions 1.0, 1.2 and 2.0, and the legacy form that has no version.
+// Reads a rank table: the JSON file in which HCCL, Huawei's collective library, lists a job's ranks and their
+// servers. Versions 1.0, 1.2 and 2.0 are supported, and so is the legacy form without a version.
 #pragma once
 
 #include <cstdint>
@@ -9,17 +10,19 @@
 
 namespace troupe {
 
+/// What Troupe takes from a rank table: how the ranks are grouped, and where they can reach rank 0 to join.
 struct RankTable {
   Topology topology;
-  /// Where the table says that rank 0 is; empty if it does not.
+  /// The IP address of rank 0's host, or empty if the table does not give one.
   std::string root_host;
-  /// Where it may be, if it does not: at a device's address, or at its server's id taken as a host name.
+  /// Addresses to try if `root_host` is empty: those of rank 0's device, and its server id as a host name.
   std::vector<std::string> guessed_root_hosts;
   std::uint16_t root_port = 0;
+  /// Oddities that did not stop the reading, for the caller to show to the user.
   std::vector<std::string> warnings;
 };
 
-/// Throws an error with the file, the place and the cause.
+/// For an invalid table, throws an error that gives the file, the location in it and the cause.
 RankTable read_rank_table(const std::string& path);
 
 }  // namespace troupe

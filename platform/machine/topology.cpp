@@ -11,14 +11,15 @@
 namespace troupe {
 namespace {
 
-// Ranks that a mesh-clos wires directly, unless it is fully meshed.
+// The number of ranks in each directly wired part of a mesh-clos host that is not fully meshed.
 constexpr int mesh_size = 4;
 
 [[noreturn]] void refuse_shape(std::string_view shape, std::string_view why) {
   throw Error(ErrorCode::invalid_argument, fmt::format("the shape \"{}\" {}", shape, why));
 }
 
-// The numbers of a shape, from the outside in; those of the last factor, which may be a sum, apart.
+// Splits a shape into its leading factors, outermost first, and the terms of its last factor. For example,
+// "2x4+3" gives {2} and {4, 3}.
 std::pair<std::vector<int>, std::vector<int>> read_shape(std::string_view shape) {
   std::vector<int> factors;
   std::vector<int> terms;
@@ -36,7 +37,7 @@ std::pair<std::vector<int>, std::vector<int>> read_shape(std::string_view shape)
   }
 }
 
-// How many of each group's parts there are, for each group.
+// Returns, for each group of `level`, how many groups of `lower` it contains.
 std::vector<int> parts_in(const Level& level, const Level& lower) {
   std::vector<int> parts(level.groups());
   for (int rank = 0, seen = 0; rank < std::ssize(level.group_of); ++rank) {
@@ -50,6 +51,7 @@ std::vector<int> parts_in(const Level& level, const Level& lower) {
 }  // namespace
 
 std::string_view name_of(LevelKind reach) {
+  // Users see these words, which differ from the enumerators.
   return std::array{"NUMA node", "mesh", "host", "pod", "cluster"}.at(static_cast<std::size_t>(reach));
 }
 

@@ -1,4 +1,5 @@
-// Which ranks are near which: nested groups, from the smallest to the one that holds everyone.
+// Describes which ranks are close to each other, as nested groups: for example, NUMA nodes within hosts
+// within pods. The planner and the cost model use it to keep traffic on the faster links.
 #pragma once
 
 #include <array>
@@ -9,10 +10,12 @@
 
 namespace troupe {
 
-/// What a level's groups are. A `mesh` is a directly wired part of a mesh-clos host.
+/// What the groups of a level are. A `mesh` is a directly wired part of a mesh-clos host, and a `pod` is a
+/// group of hosts or of smaller pods.
 enum class LevelKind : std::uint8_t { numa, mesh, host, pod, cluster };
 
-/// How the ranks of a host are wired.
+/// How the ranks within a host are connected: by a link for each pair (`mesh`), through a switch (`clos`), or
+/// as small meshes that a switch joins (`mesh_clos`).
 enum class Fabric : std::uint8_t { mesh, clos, mesh_clos };
 
 /// The fabrics as users spell them.
@@ -21,54 +24,68 @@ inline constexpr std::array<std::string_view, 3> fabric_names{"mesh", "clos", "m
 std::string_view name_of(LevelKind reach);
 std::string_view name_of(Fabric fabric);
 
+/// One level of a topology: a partition of all ranks into groups.
 struct Level {
+  /// The number of groups.
   [[nodiscard]] int groups() const;
-  /// Ranks in each group.
+  /// The number of ranks in each group.
   [[nodiscard]] std::vector<int> sizes() const;
   bool operator==(const Level&) const = default;
 
+  /// What this level's groups are.
   LevelKind reach = LevelKind::host;
-  /// For each rank. Groups are numbered in order of their lowest ranks.
+  /// The group of each rank. Groups are numbered from 0, in order of their lowest ranks.
   std::vector<int> group_of;
 };
 
+/// How the accelerator chips within a host are connected. This affects the cost model, the candidate
+/// algorithms, and the rules that imitate how HCCL, Huawei's collective library, chooses a broadcast.
 struct Wiring {
   bool operator==(const Wiring&) const = default;
 
   Fabric fabric = Fabric::mesh;
+  /// The mesh spans two dies.
   bool two_die = false;
-  /// Of a mesh-clos.
+  /// In a mesh-clos host, every pair of ranks also has a direct link.
   bool fully_meshed = false;
+  /// Some links within a host are PCIe, which is modelled as half as fast.
   bool pcie_mixed = false;
 };
 
+/// The levels of a communicator's ranks. There is always a host level, each level's groups nest in the next
+/// level's, and the last level has one group.
 struct Topology {
-  /// From labels, one list a level and one label a rank. Equal labels group ranks that share the groups
-  /// above. Adds a level for everyone if the last has several groups.
+  /// Builds a topology from levels whose `group_of` holds arbitrary labels, lowest level first. Two ranks
+  /// share a group if their labels are equal on that level and on all higher ones. If the last level has
+  /// several groups, a level with all ranks is added.
   static Topology nest(std::vector<Level> labelled);
 
-  /// "8" is one host, "4x8" four hosts of eight, "2x4x8" two pods of those, and "4+2+3" three unequal hosts.
+  /// Parses a shape: "8" is one host with eight ranks, "4x8" is four such hosts, "2x4x8" is two pods of four
+  /// hosts each, and "4+2+3" is three unequal hosts.
   static Topology of_shape(std::string_view shape);
 
-  /// What a job finds by itself. `numa_nodes` is -1 for a rank that is not bound to one.
+  /// Builds the topology that a job detects by itself, from each rank's host number and NUMA node. The node
+  /// is -1 for a rank that is not bound to one. The NUMA level is left out if it adds nothing.
   static Topology discovered(const std::vector<int>& hosts, const std::vector<int>& numa_nodes);
 
-  /// With other wiring, and the level of meshes that it implies.
+  /// Returns a copy with this wiring. A mesh-clos that is not fully meshed adds a level of meshes below the
+  /// hosts.
   [[nodiscard]] Topology wired(const Wiring& how) const;
-  /// Of some of the ranks, in that order.
+  /// Returns the topology of a communicator that consists of `members`, renumbered in that order.
   [[nodiscard]] Topology subset(const std::vector<int>& members) const;
 
   [[nodiscard]] int ranks() const { return static_cast<int>(levels[0].group_of.size()); }
+  /// The index in `levels` of the level whose groups are hosts.
   [[nodiscard]] int host_level() const;
   [[nodiscard]] int hosts() const { return levels[host_level()].groups(); }
-  /// The lowest level on which the two share a group.
+  /// Returns the index of the lowest level on which the two ranks share a group.
   [[nodiscard]] int meeting_level(int rank, int other) const {
     int level = 0;
     while (levels[level].group_of[rank] != levels[level].group_of[other]) ++level;
     return level;
   }
 
-  /// Such as "4x8" or "4+2+3". It counts the levels from hosts up.
+  /// Formats the shape, such as "4x8" or "4+2+3". Levels below the host are not shown.
   [[nodiscard]] std::string shape() const;
 
   bool operator==(const Topology&) const = default;
@@ -77,6 +94,7 @@ struct Topology {
   Wiring wiring;
 };
 
+/// The limits for a topology that comes from a shape or a rank table.
 inline constexpr int max_planned_ranks = 1 << 16;
 inline constexpr int max_levels = 8;
 

@@ -48,7 +48,8 @@ std::set<std::string> abstract_listeners(std::string_view prefix) {
   constexpr unsigned listening = 1U << 16;
   const std::string marker = " @" + std::string(prefix);
   std::set<std::string> names;
-  // The kernel's list can skip an entry if a socket closes between two of its pages.
+  // Read the list twice, because the kernel can skip an entry if a socket closes between two reads of the
+  // file.
   for (int pass = 0; pass < 2; ++pass) {
     std::ifstream list("/proc/net/unix");
     if (!list) throw system_failure("read /proc/net/unix", errno);
@@ -86,7 +87,7 @@ std::optional<uid_t> owner_of_listener(std::string_view name) {
     for (std::string_view rest(page.data(), got); rest.size() >= headers;) {
       const auto header = read_front<nlmsghdr>(rest);
       if (header.nlmsg_type != SOCK_DIAG_BY_FAMILY || header.nlmsg_len < headers) return std::nullopt;
-      // Each type of socket has names of its own.
+      // Stream and datagram sockets have separate name spaces, so the type must match too.
       const bool is_stream = read_front<unix_diag_msg>(rest.substr(sizeof header)).udiag_type == SOCK_STREAM;
       const auto owner = owner_if_bound_to(address, rest.substr(headers, header.nlmsg_len - headers));
       if (owner && is_stream) return owner;

@@ -1,5 +1,5 @@
-// Which abstract Unix sockets exist in this network namespace, and whose they are. Names here lack the zero
-// byte that starts an abstract address.
+// Lists the abstract Unix sockets that are listening in this network namespace, and finds their owners. Names
+// are given and returned without the zero byte that starts an abstract address.
 #pragma once
 
 #include <sys/types.h>
@@ -11,12 +11,13 @@
 
 namespace troupe {
 
-/// The names that start with `prefix` and are listened on. Any user can take any name, so connect to learn
-/// who listens. Throws if /proc/net/unix cannot be read.
+/// Returns the names of the listening sockets that start with `prefix`. Any user can bind any name, so
+/// connect and check the peer's credentials before trusting one. Throws if /proc/net/unix cannot be read.
 std::set<std::string> abstract_listeners(std::string_view prefix);
 
-/// The owner of a listener that cannot be connected to because its backlog is full. Empty if the kernel does
-/// not say, as before Linux 5.3.
+/// Asks the kernel which user owns a listening socket. Use this when connecting is impossible because the
+/// backlog is full. Returns nothing if there is no such socket or the kernel does not report owners, as
+/// before Linux 5.3.
 std::optional<uid_t> owner_of_listener(std::string_view name);
 
 }  // namespace troupe

@@ -1,9 +1,10 @@
-// Hints to the processor.
+// Performance hints to the processor, for code that polls shared memory.
 #pragma once
 
 namespace troupe {
 
-/// Takes a line back from the core that last read it, so that the fence after a store need not wait for that.
+/// Starts fetching the cache line at `address` for writing. If another core last read the line, this saves a
+/// later store, and the fence after it, from waiting for ownership.
 inline void prefetch_to_write(const void* address) {
 #if defined(__x86_64__)
   asm("prefetchw %0" : : "m"(*static_cast<const char*>(address)));
@@ -12,7 +13,7 @@ inline void prefetch_to_write(const void* address) {
 #endif
 }
 
-/// For each turn of a spin.
+/// Tells the processor that the thread is spinning. Call it in each iteration of a busy-wait loop.
 inline void cpu_relax() {
 #if defined(__x86_64__)
   __builtin_ia32_pause();

@@ -15,13 +15,14 @@
 namespace troupe {
 namespace {
 
-constexpr off_t largest_file = 8 << 20;
+constexpr off_t max_file_bytes = 8 << 20;
 
 std::string default_folder() {
   return fmt::format("{}/troupe-{}", process_environment("TMPDIR").value_or("/tmp"), geteuid());
 }
 
-// Anyone can make a name in the temporary folder first.
+// Creates the folder and checks that it is private, because another user could have created that name in the
+// temporary folder first.
 void make_private(const std::string& folder) {
   const std::string doing = fmt::format("make \"{}\"", folder);
   if (mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) throw system_failure(doing, errno);
@@ -31,12 +32,13 @@ void make_private(const std::string& folder) {
     throw Error(ErrorCode::access_denied, fmt::format("\"{}\" is not this user's private folder", folder));
 }
 
-// Of the ranks that find it full, one moves it, and none moves its successor. A link such as /dev/stderr
-// stays.
-void retire_if_full(const FileDescriptor& file, const std::string& path) {
+// Renames a full file to PATH.old. Several ranks may find it full at once; the lock and the inode check
+// ensure that only one renames it, and that none renames the new file. A symbolic link such as /dev/stderr is
+// never renamed.
+void rotate_if_full(const FileDescriptor& file, const std::string& path) {
   struct stat written{};
   struct stat named{};
-  if (fstat(file.get(), &written) == 0 && written.st_size >= largest_file &&
+  if (fstat(file.get(), &written) == 0 && written.st_size >= max_file_bytes &&
       flock(file.get(), LOCK_EX | LOCK_NB) == 0 && lstat(path.c_str(), &named) == 0 &&
       named.st_ino == written.st_ino && named.st_dev == written.st_dev) {
     const std::string doing = fmt::format("move \"{}\" aside", path);
@@ -57,7 +59,7 @@ std::string append_failure_log(std::string path, std::string_view text) {
   const FileDescriptor file(
       checked(::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NONBLOCK, 0666), doing));
   write_all(file, text, doing);
-  retire_if_full(file, path);
+  rotate_if_full(file, path);
   return path;
 }
 

@@ -1,4 +1,5 @@
-// The file in which ranks that fail leave their last calls.
+// The failure log: a file to which a rank that fails appends its most recent calls, to help diagnose the
+// failure.
 #pragma once
 
 #include <string>
@@ -6,11 +7,12 @@
 
 namespace troupe {
 
-/// In a folder of this user's own, under the temporary one.
+/// Returns $TMPDIR/troupe-UID/failures.log, with /tmp as the default for TMPDIR.
 std::string default_failure_log_path();
 
-/// Adds the text in one piece, so that all ranks of a host can share the file, and gives its path. An empty
-/// `path` means the default. A file that has reached 8 MiB becomes PATH.old, in place of the last such one.
+/// Appends `text` in a single write, so that all ranks of a host can share the file, and returns the path
+/// that it used. An empty `path` means the default. Once the file reaches 8 MiB, it is renamed to PATH.old,
+/// replacing any older one. Throws if the file cannot be written.
 std::string append_failure_log(std::string path, std::string_view text);
 
 }  // namespace troupe

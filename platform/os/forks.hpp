@@ -1,5 +1,5 @@
-// A forked child has only the thread that forked, so a lock that another thread held would stay taken for
-// ever.
+// Makes a process-wide mutex safe across fork(). The child has only the thread that forked, so a mutex that
+// another thread held at that moment would stay locked forever.
 #pragma once
 
 #include <pthread.h>
@@ -8,7 +8,9 @@
 
 namespace troupe {
 
-/// Call this once, for a mutex that the whole process shares. Its holder must take no other such mutex.
+/// Makes every fork() lock `mutex` first, and unlock it afterwards in both parent and child. Call this once
+/// for each mutex. A thread that holds the mutex must not lock another one that is registered here, or a fork
+/// could deadlock. Returns the result of pthread_atfork.
 template <std::mutex& mutex>
 int hold_across_fork() {
   return pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });

@@ -21,7 +21,8 @@ std::string InputFile::read(std::size_t max_bytes) {
   while (text.size() <= max_bytes) {
     const long bytes = ::read(file_.get(), block.data(), block.size());
     if (bytes == 0) {
-      // The string may have grown to twice its size, and the caller has yet to parse it.
+      // Appending may have left the string with twice the capacity that it needs. Free that before the caller
+      // parses it.
       text.shrink_to_fit();
       return text;
     }

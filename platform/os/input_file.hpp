@@ -1,4 +1,5 @@
-// Reads a file that the user named, which may be a pipe or a device that never ends.
+// Reads a file that the user named, with a limit on its size, because the path may lead to a pipe or device
+// that never ends.
 #pragma once
 
 #include <cstddef>
@@ -9,18 +10,19 @@
 
 namespace troupe {
 
-/// Every failure is an invalid_argument error that names the file.
+/// A file that is open for reading. Every failure is an invalid_argument error that names the file.
 class InputFile {
  public:
-  /// `kind` is what the file should be, such as "rank table".
+  /// Opens the file. `kind` names the sort of file in errors, for example "rank table".
   InputFile(std::string_view kind, const std::string& path);
 
-  /// The whole file. Stops reading and throws as soon as it has more than `max_bytes`.
+  /// Returns the whole content. Throws as soon as more than `max_bytes` have been read.
   std::string read(std::size_t max_bytes);
 
-  /// The kind and the path, for messages.
+  /// The kind and the path, for use in error messages.
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] int descriptor() const { return file_.get(); }
+  /// Throws an error that gives the file's name and `why`.
   [[noreturn]] void refuse(std::string_view why) const;
 
  private:

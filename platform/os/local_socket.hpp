@@ -1,4 +1,4 @@
-// Unix sockets, for code that has no event loop.
+// Helpers for Unix sockets, for code that has no event loop.
 #pragma once
 
 #include <sys/socket.h>
@@ -9,17 +9,21 @@
 
 namespace troupe {
 
+/// The result of an attempt to connect.
 struct LocalConnection {
-  /// Never blocks.
+  /// The socket, in non-blocking mode. It is open even if the attempt failed.
   FileDescriptor socket;
-  /// 0 if it is connected; EAGAIN if the listener has more callers waiting than it can hold.
+  /// 0 if the socket is connected, or else the errno of connect(). EAGAIN means that the listener's backlog
+  /// is full.
   int error_number = 0;
 };
 
-/// An abstract address starts with a zero byte.
+/// Connects a stream socket without blocking. `address` is a path, or an abstract address that starts with a
+/// zero byte. Throws only if no socket can be created.
 LocalConnection connect_locally(std::string_view address);
 
-/// Who made the other end. Throws if `socket` is no socket.
+/// Returns the pid, user and group of the process at the other end (SO_PEERCRED). Throws if `socket` is not a
+/// socket.
 ucred peer_credentials(int socket);
 
 }  // namespace troupe

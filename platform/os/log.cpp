@@ -1,5 +1,6 @@
-// Takes no lock, not even stdio's or the time zone's. A forked child could inherit one taken, and a fork that
-// waited for it would wait for whoever reads standard error.
+// Logging takes no lock, not even those inside stdio or the time-zone code. A forked child could inherit a
+// lock in the locked state, and making fork() wait for the lock would block it on whoever reads standard
+// error.
 #include "platform/os/log.hpp"
 
 #include <fmt/core.h>
@@ -13,7 +14,7 @@
 namespace troupe {
 namespace {
 
-std::atomic<LogLevel> least_logged = LogLevel::warn;
+std::atomic<LogLevel> min_log_level = LogLevel::warn;
 
 }  // namespace
 
@@ -27,24 +28,27 @@ std::string utc_text(std::chrono::system_clock::time_point time) {
                      clock.subseconds().count());
 }
 
-void set_log_level(LogLevel level) { least_logged.store(level, std::memory_order_relaxed); }
+void set_log_level(LogLevel level) { min_log_level.store(level, std::memory_order_relaxed); }
 
 void log(LogLevel level, std::string_view text) {
-  if (level < least_logged.load(std::memory_order_relaxed)) return;
+  if (level < min_log_level.load(std::memory_order_relaxed)) return;
+  // Users see "warning", which differs from the enumerator.
   static constexpr std::array names{"trace", "info", "warning"};
-  // One write, so that the lines of threads and ranks do not mix. A failure has nowhere to be reported.
+  // Write the line at once, so that lines from different threads and ranks do not mix. A failure is ignored,
+  // since there is nowhere to report it.
   try_to_write_all(STDERR_FILENO,
                    fmt::format("{} troupe[{}] {}: {}\n", utc_text(std::chrono::system_clock::now()), getpid(),
                                names.at(static_cast<std::size_t>(level)), text));
 }
 
 void warn_once(const std::string& text) {
-  // Hashes in a fixed table: no lock to inherit in a fork, and no growth however many texts a stranger
-  // causes.
-  static std::array<std::atomic<std::size_t>, 64> said;
+  // Remember texts by their hashes in a fixed table. It needs no lock, which a fork could inherit, and it
+  // cannot grow however many different warnings a remote peer provokes.
+  static std::array<std::atomic<std::size_t>, 64> recent_hashes;
   const std::size_t hash = std::hash<std::string>()(text);
-  log(said.at(hash % said.size()).exchange(hash, std::memory_order_relaxed) == hash ? LogLevel::info
-                                                                                    : LogLevel::warn,
+  log(recent_hashes.at(hash % recent_hashes.size()).exchange(hash, std::memory_order_relaxed) == hash
+          ? LogLevel::info
+          : LogLevel::warn,
       text);
 }
 

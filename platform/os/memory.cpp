@@ -42,7 +42,7 @@ Mapping map_shared(const FileDescriptor& file, std::size_t bytes, Permission per
 }
 
 FileDescriptor create_memory(std::size_t bytes) {
-  // Past this limit ftruncate would raise SIGXFSZ.
+  // Check the file size limit first, because exceeding it in ftruncate would raise SIGXFSZ.
   rlimit file_size{};
   if (getrlimit(RLIMIT_FSIZE, &file_size) == 0 && file_size.rlim_cur < bytes) {
     throw system_failure("size shared memory", EFBIG);
@@ -63,15 +63,15 @@ FileDescriptor create_sealed(std::size_t bytes) {
   return file;
 }
 
-// Reading a file of huge pages can raise SIGBUS, whatever its seals.
+// The file must be on tmpfs, because reading a hugetlbfs file can raise SIGBUS whatever its seals are.
 void require_sealed(const FileDescriptor& file, std::size_t bytes, Permission others) {
   const int seals = fcntl(file.get(), F_GET_SEALS);
   struct stat status{};
   struct statfs system{};
-  const bool sound = seals >= 0 && (seals & seals_for(others)) == seals_for(others) &&
+  const bool valid = seals >= 0 && (seals & seals_for(others)) == seals_for(others) &&
                      fstat(file.get(), &status) == 0 && static_cast<std::size_t>(status.st_size) >= bytes &&
                      fstatfs(file.get(), &system) == 0 && system.f_type == TMPFS_MAGIC;
-  if (!sound) throw Error(ErrorCode::protocol, "the peer's shared memory is not sealed, or is too small");
+  if (!valid) throw Error(ErrorCode::protocol, "the peer's shared memory is not sealed, or is too small");
 }
 
 }  // namespace troupe

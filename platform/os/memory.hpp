@@ -1,4 +1,4 @@
-// Mappings, and the sealed files through which processes share memory.
+// Memory mappings, and the sealed memfd files through which processes share memory.
 #pragma once
 
 #include <cstddef>
@@ -9,26 +9,31 @@
 
 namespace troupe {
 
+/// The deleter of a Mapping.
 struct Unmap {
   void operator()(std::byte* start) const;
   std::size_t bytes;
 };
 
+/// Owns a memory mapping, and unmaps it when destroyed.
 using Mapping = std::unique_ptr<std::byte, Unmap>;
 
 enum class Permission : std::uint8_t { read, write };
 
-/// Zeroed pages that take up memory only once they are touched. Null for 0 bytes.
+/// Maps zeroed private pages, which use physical memory only once they are touched. Returns null for 0 bytes.
 Mapping map_private(std::size_t bytes);
+/// Maps the first `bytes` of `file` as shared memory. Returns null for 0 bytes.
 Mapping map_shared(const FileDescriptor& file, std::size_t bytes, Permission permission = Permission::write);
 
-/// A memfd that has yet to be sealed.
+/// Creates a memfd of this size. Call `seal` before passing it to another process.
 FileDescriptor create_memory(std::size_t bytes);
-/// Fixes its size, so that no process can make another fault by shrinking it. Later mappings can do no more
-/// than `others` says.
+/// Fixes the file's size, so that no process can crash another with SIGBUS by shrinking it. If `others` is
+/// `read`, later mappings are read-only, while existing ones stay writable.
 void seal(const FileDescriptor& file, Permission others);
+/// Creates a memfd of fixed size that every process that has it may write.
 FileDescriptor create_sealed(std::size_t bytes);
-/// Throws if a file that came from a peer is not sealed in that way, or is too small.
+/// Checks a file that came from a peer. Throws unless it is sealed as `seal(file, others)` would do, and has
+/// at least `bytes`.
 void require_sealed(const FileDescriptor& file, std::size_t bytes, Permission others = Permission::write);
 
 }  // namespace troupe

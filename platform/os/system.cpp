@@ -21,19 +21,20 @@ std::string_view advice_for(int error_number) {
   return "";
 }
 
-struct Hidden {
-  // Never destroyed: a thread may close a socket during exit.
-  static Hidden& all() {
-    static Hidden* const instance = new Hidden;
+struct CloseOnForkRegistry {
+  // Never destroyed, because another thread may close a socket while the process exits.
+  static CloseOnForkRegistry& all() {
+    static CloseOnForkRegistry* const instance = new CloseOnForkRegistry;
     return *instance;
   }
 
-  Hidden() {
+  CloseOnForkRegistry() {
     pthread_atfork([] { all().mutex.lock(); }, [] { all().mutex.unlock(); },
                    [] { all().replace_in_child(); });
   }
 
-  // The numbers stay taken, since the child has copies of the objects that own them.
+  // Replace the descriptors instead of closing them. The child has copies of the objects that own these
+  // numbers, and they would otherwise use or close an unrelated file that reused a number.
   void replace_in_child() {
     if (!descriptors.empty()) {
       const FileDescriptor dead(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
@@ -82,7 +83,7 @@ Clock::time_point deadline_after(Seconds wait) {
 }
 
 std::thread start_thread(const char* name, std::function<void()> body) {
-  // A new thread inherits its maker's mask.
+  // A new thread inherits its creator's signal mask, so block all signals while creating it.
   struct BlockSignals {
     BlockSignals() {
       sigset_t all;
@@ -103,13 +104,13 @@ FileDescriptor::~FileDescriptor() {
 }
 
 CloseOnFork::CloseOnFork(int descriptor) : descriptor_(descriptor) {
-  const std::scoped_lock lock(Hidden::all().mutex);
-  Hidden::all().descriptors.insert(descriptor_);
+  const std::scoped_lock lock(CloseOnForkRegistry::all().mutex);
+  CloseOnForkRegistry::all().descriptors.insert(descriptor_);
 }
 
 CloseOnFork::~CloseOnFork() {
-  const std::scoped_lock lock(Hidden::all().mutex);
-  Hidden::all().descriptors.erase(descriptor_);
+  const std::scoped_lock lock(CloseOnForkRegistry::all().mutex);
+  CloseOnForkRegistry::all().descriptors.erase(descriptor_);
 }
 
 int try_to_write_all(int descriptor, std::string_view text) {

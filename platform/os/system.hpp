@@ -1,4 +1,5 @@
-// Owners for what the kernel hands out, and the one check on system calls.
+// Basic wrappers for the operating system: error checking for system calls, ownership of file descriptors,
+// threads, and writes that raise no signal.
 #pragma once
 
 #include <cstddef>
@@ -14,16 +15,17 @@
 
 namespace troupe {
 
-/// Says what was being done, why it failed, and which limit to raise if one is the cause.
+/// Builds the error "cannot `doing`: REASON" from an errno value. If a resource limit is the cause, the
+/// message says which one to raise.
 Error system_failure(std::string_view doing, int error_number);
 
-/// Gives a system call's result back, or throws if it is -1.
+/// Returns a system call's result, or throws `system_failure(doing, errno)` if it is -1.
 long checked(long result, std::string_view doing);
 
-/// Any exception as one of Troupe's.
+/// Converts any exception to a troupe::Error.
 Error as_error(const std::exception_ptr& exception);
 
-/// Gives what `body` gives, and throws only Troupe's errors.
+/// Returns `body()`, and converts any exception that it throws to a troupe::Error.
 template <class Body>
 auto with_troupe_errors(Body body) {
   try {
@@ -33,12 +35,15 @@ auto with_troupe_errors(Body body) {
   }
 }
 
-/// `wait` from now, held short of the clock's range.
+/// Returns the time that is `wait` from now. The wait is clamped to between 0 and 100 years, so an infinite
+/// one does not overflow.
 Clock::time_point deadline_after(Seconds wait);
 
-/// Starts a thread that leaves every signal to the program's own threads.
+/// Starts a named thread with all signals blocked, so that signals go to the application's own threads.
+/// `name` must stay valid until the thread has started.
 std::thread start_thread(const char* name, std::function<void()> body);
 
+/// Owns a file descriptor, and closes it when destroyed. A negative number means none.
 class FileDescriptor {
  public:
   FileDescriptor() = default;
@@ -58,14 +63,16 @@ class FileDescriptor {
   int number_ = -1;
 };
 
-/// Gives 0, or the error number. Raises no signal.
+/// Writes all of `text`, and returns 0 or the errno value. It suppresses SIGPIPE and SIGXFSZ, which would
+/// kill the process.
 int try_to_write_all(int descriptor, std::string_view text);
 
-/// Throws where `write` would raise a signal.
+/// Like `try_to_write_all`, but throws on failure. `doing` is as for `system_failure`.
 void write_all(const FileDescriptor& file, std::string_view text, std::string_view doing);
 
-/// While this lives, a forked child gets a dead descriptor under this number. A child that held a socket open
-/// would hide its parent's death from the other end. Destroy this before the descriptor is closed.
+/// Keeps a descriptor from being inherited across fork(), as O_CLOEXEC does across exec. While this object
+/// exists, a forked child finds a dummy descriptor under that number. This matters for sockets and locks: a
+/// child that kept one open would hide its parent's death. Destroy this object before closing the descriptor.
 class CloseOnFork {
  public:
   explicit CloseOnFork(int descriptor);

@@ -13,7 +13,8 @@ namespace {
 
 const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
 
-// More would only end with the kernel killing some process.
+// Rounds up to whole pages. A request for more than the host's RAM is refused, because it could only end in
+// the kernel killing some process.
 std::size_t in_whole_pages(std::size_t bytes) {
   struct sysinfo host{};
   checked(sysinfo(&host), "read the size of memory");
@@ -29,7 +30,8 @@ std::size_t in_whole_pages(std::size_t bytes) {
 
 WindowMemory::WindowMemory(std::uint64_t id, std::size_t bytes)
     : id_(id), bytes_(bytes), page_bytes_(in_whole_pages(bytes)), file_(create_sealed(page_bytes_ + page)) {
-  // Now, so that a shortage is an error and not a SIGBUS, and so that the pages are near their owner.
+  // Allocate the pages now, so that a shortage is an error instead of a later SIGBUS, and so that they come
+  // from the owner's NUMA node.
   int failure = EINTR;
   while (failure == EINTR) failure = posix_fallocate(file_.get(), 0, static_cast<off_t>(page_bytes_ + page));
   if (failure != 0) throw system_failure(fmt::format("allocate {} bytes", bytes), failure);
@@ -49,7 +51,8 @@ void WindowMemory::cut_off() {
   if (mmap(data(), page_bytes_, PROT_READ | PROT_WRITE, flags, file_.get(), 0) == MAP_FAILED) {
     throw system_failure("make a window private", errno);
   }
-  // A private mapping still shows others' writes, in each page until the first write of one's own.
+  // A private mapping still shows other processes' writes to a page until this process first writes to it.
+  // Touch every page to force the copy.
   for (std::size_t offset = 0; offset < page_bytes_; offset += page) {
     __atomic_fetch_or(reinterpret_cast<volatile std::uint32_t*>(data() + offset), 0, __ATOMIC_RELAXED);
   }

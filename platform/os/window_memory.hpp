@@ -1,4 +1,4 @@
-// A window's memory: shared pages, and after them a word that says whether its owner still stands by them.
+// The memory behind a window: a buffer that one rank owns, and that other ranks may read and write directly.
 #pragma once
 
 #include <atomic>
@@ -8,11 +8,13 @@
 
 namespace troupe {
 
+/// A mapping of a window's memfd, in the owner's process or in a peer's on the same host. One extra page
+/// after the data holds a "retired" flag, which the owner sets when it withdraws the window.
 class WindowMemory {
  public:
-  /// This rank's own, zeroed. Throws if the host cannot spare the memory.
+  /// Allocates a zeroed window for this rank. Throws if the host does not have the memory.
   WindowMemory(std::uint64_t id, std::size_t bytes);
-  /// A peer's.
+  /// Maps a peer's window from the file that the peer sent. Throws if the file is not sealed or is too small.
   WindowMemory(std::uint64_t id, std::size_t bytes, const FileDescriptor& file);
 
   [[nodiscard]] std::uint64_t id() const { return id_; }
@@ -20,15 +22,18 @@ class WindowMemory {
   [[nodiscard]] std::byte* data() const { return memory_.get(); }
   [[nodiscard]] const FileDescriptor& file() const { return file_; }
 
-  /// A peer asks after it has read or written. If this holds, it reached the pages that the owner sees.
+  /// True until the owner retires the window. A peer calls this after reading or writing; a true result
+  /// proves that the access reached the pages that the owner sees.
   [[nodiscard]] bool in_service() const {
     std::atomic_thread_fence(std::memory_order_seq_cst);  // pairs with the store in `retire`
     return retired().load(std::memory_order_relaxed) == 0;
   }
 
+  /// Sets the flag that tells peers that the window is withdrawn.
   void retire() { retired().store(1); }
-  /// Retires it, and gives the owner private pages with the same contents at the same address. Whatever a
-  /// peer or a device still writes goes to the old ones. Other threads may use the memory meanwhile.
+  /// Retires the window, and replaces the owner's mapping by a private copy at the same address. Later writes
+  /// by a peer or an RDMA device go to the old pages, where the owner cannot see them. Other threads may keep
+  /// using the memory during the call.
   void cut_off();
 
  private:
@@ -38,9 +43,9 @@ class WindowMemory {
 
   std::uint64_t id_;
   std::size_t bytes_;
-  /// Of the pages that hold data.
+  /// `bytes_`, rounded up to whole pages. The retired flag is at this offset.
   std::size_t page_bytes_;
-  /// Open on the owner only.
+  /// Open only in the owner's process.
   FileDescriptor file_;
   Mapping memory_;
   bool shared_ = true;

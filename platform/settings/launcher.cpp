@@ -15,19 +15,20 @@
 namespace troupe {
 namespace {
 
-constexpr int highest_port = 65535;
-constexpr std::size_t longest_local_name = 100;
+constexpr int max_port = 65535;
+constexpr std::size_t max_local_name_length = 100;
 
 [[noreturn]] void refuse(const std::string& why) { throw Error(ErrorCode::invalid_argument, why); }
 
 RootAddress local_root(std::string_view launcher, std::string_view job) {
   std::string name = fmt::format("troupe-{}-{}-", geteuid(), launcher);
-  // Where the launcher's id is too long, its end is what tells jobs apart.
-  name += job.substr(job.size() - std::min(job.size(), longest_local_name - name.size()));
+  // If the launcher's job id is too long, keep its end, which is the part that differs between jobs.
+  name += job.substr(job.size() - std::min(job.size(), max_local_name_length - name.size()));
   return {name, {}, 0};
 }
 
-// Below the kernel's ephemeral ports, and spread so that jobs which share a node seldom collide.
+// Returns a port below the kernel's ephemeral range. The ports are spread out so that jobs on one node seldom
+// collide.
 std::uint16_t derived_port(std::uint64_t seed) { return static_cast<std::uint16_t>(20000 + seed % 12000); }
 
 RootAddress network_root(std::string host, std::uint16_t port, std::string job) {
@@ -56,16 +57,16 @@ RootAddress torch_root(const Environment& environment, int size) {
         "RANK and WORLD_SIZE are set, but not TROUPE_ROOT. Set it on every rank to HOST:PORT, with rank 0's "
         "host and a free port");
   }
-  const int port = parse_int("MASTER_PORT", *store_port, 1, highest_port);
+  const int port = parse_int("MASTER_PORT", *store_port, 1, max_port);
   if (all_local(environment, "LOCAL_WORLD_SIZE", size)) {
     return local_root("torch",
                       fmt::format("{}-{}", port, environment("TORCHELASTIC_RESTART_COUNT").value_or("0")));
   }
-  // PyTorch's store holds MASTER_PORT itself.
-  RootAddress root =
-      network_root(*host, static_cast<std::uint16_t>(port < highest_port ? port + 1 : port - 1),
-                   fmt::format("torch-{}", port));
-  // Kubeflow gives this name to rank 0, and the name of its service to the other ranks.
+  // PyTorch's own store already listens on MASTER_PORT, so use the port next to it.
+  RootAddress root = network_root(*host, static_cast<std::uint16_t>(port < max_port ? port + 1 : port - 1),
+                                  fmt::format("torch-{}", port));
+  // Kubeflow sets MASTER_ADDR to "localhost" on rank 0, and to the name of rank 0's service on the other
+  // ranks.
   root.has_other_names = *host == "localhost";
   return root;
 }
@@ -79,13 +80,14 @@ RootAddress open_mpi_root(const Environment& environment, int size) {
   return local_root("ompi", *job);
 }
 
-// MPICH's launchers give a job no name, but one process made all its local ranks' PMI sockets.
+// MPICH's launchers give the job no id. One process creates the PMI sockets of all local ranks, so its pid
+// serves as one.
 RootAddress local_pmi_root(const Environment& environment, int /*size*/) {
   const int socket = parse_int("PMI_FD", environment("PMI_FD").value_or("-1"), -1, max_ranks);
-  ucred maker{};
-  socklen_t length = sizeof maker;
-  const bool known = getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &maker, &length) == 0 && maker.pid > 0;
-  return local_root("hydra", std::to_string(known ? maker.pid : getppid()));
+  ucred creator{};
+  socklen_t length = sizeof creator;
+  const bool known = getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &creator, &length) == 0 && creator.pid > 0;
+  return local_root("hydra", std::to_string(known ? creator.pid : getppid()));
 }
 
 RootAddress hydra_root(const Environment& environment, int size) {
@@ -94,9 +96,9 @@ RootAddress hydra_root(const Environment& environment, int size) {
 }
 
 RootAddress slurm_root(const Environment& environment, int /*size*/) {
-  constexpr int most_id = std::numeric_limits<int>::max();
-  const int job = parse_int("SLURM_JOB_ID", environment("SLURM_JOB_ID").value_or(""), 0, most_id);
-  const int step = parse_int("SLURM_STEP_ID", environment("SLURM_STEP_ID").value_or("0"), 0, most_id);
+  constexpr int max_id = std::numeric_limits<int>::max();
+  const int job = parse_int("SLURM_JOB_ID", environment("SLURM_JOB_ID").value_or(""), 0, max_id);
+  const int step = parse_int("SLURM_STEP_ID", environment("SLURM_STEP_ID").value_or("0"), 0, max_id);
   const std::string name = fmt::format("{}.{}", job, step);
   if (environment("SLURM_STEP_NUM_NODES") == "1") return local_root("slurm", name);
   const auto list = environment("SLURM_STEP_NODELIST");
@@ -104,7 +106,8 @@ RootAddress slurm_root(const Environment& environment, int /*size*/) {
   const std::vector<std::string> nodes = expand_host_list("SLURM_STEP_NODELIST", *list);
   RootAddress root =
       network_root(nodes.front(), derived_port(std::int64_t{job} * 61 + step), "slurm-" + name);
-  // srun's own address helps where node names do not resolve: a batch script runs on the job's first node.
+  // srun's own address helps if node names do not resolve, because a batch script runs srun on the job's
+  // first node.
   if (const auto address = environment("SLURM_LAUNCH_NODE_IPADDR")) root.other_hosts.push_back(*address);
   // Heterogeneous steps and --distribution=arbitrary may put task 0 on any node of the sorted list.
   root.other_hosts.insert(root.other_hosts.end(), nodes.begin() + 1, nodes.end());
@@ -114,11 +117,11 @@ RootAddress slurm_root(const Environment& environment, int /*size*/) {
   return root;
 }
 
-// For launchers that say only which rank a process is.
+// Finds the root for launchers that give only the rank and the size.
 RootAddress other_root(const Environment& environment, int size) {
-  // srun sets PMI's variables beside its own.
+  // srun sets the PMI variables as well as its own.
   if (environment("SLURM_STEP_NUM_TASKS") == std::to_string(size)) return slurm_root(environment, size);
-  // This pair is from MPICH's gforker, which starts every rank on its own host.
+  // These two variables indicate MPICH's gforker, which starts all ranks on the local host.
   if (environment("PMI_FD") && environment("MPI_UNIVERSE_SIZE")) return local_pmi_root(environment, size);
   refuse(fmt::format(
       "this process is one of {} that a launcher started, but the launcher does not say where "
@@ -126,15 +129,17 @@ RootAddress other_root(const Environment& environment, int size) {
       size));
 }
 
+// The names of the variables that one launcher sets, and how to find rank 0 under that launcher.
 struct Launcher {
-  const char* sign;  // set by this launcher alone
+  const char* marker;  // set by this launcher alone
   const char* rank;
   const char* size;
   RootAddress (*root)(const Environment&, int size);
 };
 
-// The innermost comes first, since each may run inside a later one. A batch script has SLURM_PROCID too, and
-// several launchers set PMI_RANK; hence the signs.
+// The first match wins, and each launcher may run inside a later one, as torchrun does inside srun. The rank
+// variable alone cannot identify a launcher: a Slurm batch script also has SLURM_PROCID, and several
+// launchers set PMI_RANK. That is why each has a marker variable.
 constexpr std::array launchers{
     Launcher{"RANK", "RANK", "WORLD_SIZE", torch_root},
     Launcher{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", open_mpi_root},
@@ -146,9 +151,9 @@ constexpr std::array launchers{
     Launcher{"SLURM_STEP_NUM_TASKS", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", slurm_root},
 };
 
-// Each shows that a launcher started this process, but not how many others.
-constexpr std::array signs_without_size{"OMPI_COMM_WORLD_SIZE", "PMI_RANK",   "PMI_ID", "PMIX_RANK",
-                                        "PALS_RANKID",          "ALPS_APP_PE"};
+// Each of these shows that a launcher started this process, without giving both its rank and the job's size.
+constexpr std::array markers_without_size{"OMPI_COMM_WORLD_SIZE", "PMI_RANK",   "PMI_ID", "PMIX_RANK",
+                                          "PALS_RANKID",          "ALPS_APP_PE"};
 
 constexpr std::string_view describe_by_hand =
     "Set RANK, WORLD_SIZE and TROUPE_ROOT on every rank, or RANK=0 and WORLD_SIZE=1 for a process that runs "
@@ -157,7 +162,7 @@ constexpr std::string_view describe_by_hand =
 Placement place(const Launcher& launcher, const Environment& environment, bool needs_root) {
   const auto required = [&](const char* name) {
     const auto value = environment(name);
-    if (!value) refuse(fmt::format("{} is set, but {} is not. {}", launcher.sign, name, describe_by_hand));
+    if (!value) refuse(fmt::format("{} is set, but {} is not. {}", launcher.marker, name, describe_by_hand));
     return *value;
   };
   const int size = parse_int(launcher.size, required(launcher.size), 1, max_ranks);
@@ -171,15 +176,15 @@ Placement place(const Launcher& launcher, const Environment& environment, bool n
 
 Placement read_placement(const Environment& environment, bool needs_root) {
   for (const Launcher& launcher : launchers) {
-    if (environment(launcher.sign)) return place(launcher, environment, needs_root);
+    if (environment(launcher.marker)) return place(launcher, environment, needs_root);
   }
   for (const char* stray : {"WORLD_SIZE", "TROUPE_ROOT"}) {
     if (environment(stray)) refuse(fmt::format("{} is set, but RANK is not", stray));
   }
-  for (const char* sign : signs_without_size) {
-    if (environment(sign)) {
+  for (const char* marker : markers_without_size) {
+    if (environment(marker)) {
       refuse(fmt::format(
-          "{} is set, but the launcher does not give both this process's rank and the job's size. {}", sign,
+          "{} is set, but the launcher does not give both this process's rank and the job's size. {}", marker,
           describe_by_hand));
     }
   }
@@ -211,15 +216,15 @@ RootAddress read_grow_root(std::string_view given, const Environment& environmen
 }
 
 RootAddress parse_root(std::string_view text, std::string_view source) {
-  if (text.starts_with('@') && text.size() > 1 && text.size() <= longest_local_name + 1) {
+  if (text.starts_with('@') && text.size() > 1 && text.size() <= max_local_name_length + 1) {
     return {std::string(text.substr(1)), {}, 0};
   }
   const auto [host, port_text, bracketed] = AddressText(text);
   if (host.empty() || host.find_first_of(bracketed ? "[]" : "[]:@") != std::string_view::npos) {
     refuse(fmt::format("{} is \"{}\", but must be HOST:PORT, [IPV6]:PORT, or @NAME of at most {} characters",
-                       source, text, longest_local_name));
+                       source, text, max_local_name_length));
   }
-  const int port = parse_int(fmt::format("the port in {}", source), port_text, 1, highest_port);
+  const int port = parse_int(fmt::format("the port in {}", source), port_text, 1, max_port);
   return {"", {std::string(host)}, static_cast<std::uint16_t>(port)};
 }
 

@@ -1,4 +1,5 @@
-// Reads a rank's place in its job from the variables that its launcher set.
+// Reads a process's rank, the job's size and the address of rank 0 from the environment variables that a
+// launcher sets (torchrun, mpirun, srun and others).
 #pragma once
 
 #include <cstdint>
@@ -12,26 +13,30 @@ namespace troupe {
 
 inline constexpr int max_ranks = 1 << 20;
 
-/// Where a job's ranks meet. The local name, an abstract Unix socket, is tried first.
+/// The address of the root: the rendezvous service that rank 0 runs and that all ranks contact to join the
+/// job. `local_name`, an abstract Unix socket, is tried first, and then `hosts` at the TCP `port`.
 struct RootAddress {
   std::string local_name;
   std::vector<std::string> hosts;
   std::uint16_t port = 0;
 
-  // The rest is for an address that Troupe derived from what a launcher or a rank table says.
+  // The remaining fields are set only if Troupe derived the address from a launcher's variables or a rank
+  // table.
 
-  /// Tells this job's root from another's at the same address. Empty matches every job.
+  /// Distinguishes this job's root from another job's at the same address. Empty matches every job.
   std::string job{};
-  /// Rank 0 takes the first free one of these if `port` is taken.
+  /// If `port` is in use, rank 0 listens on the first of these that is free.
   std::vector<std::uint16_t> spare_ports{};
-  /// Where else rank 0 may be.
+  /// Further hosts on which rank 0 may be running.
   std::vector<std::string> other_hosts{};
-  /// Rank 0 calls its host localhost, but other ranks may know it by another name.
+  /// The host is given as "localhost" here, but other ranks may reach it under another name.
   bool has_other_names = false;
-  /// What the user can do if `hosts` turn out not to exist. Unless this is empty, the join then fails early.
+  /// Advice for the error message if `hosts` turn out not to exist. If it is set, the join then fails early
+  /// instead of waiting for its timeout.
   std::string remedy{};
 };
 
+/// A process's place in its job.
 struct Placement {
   int rank = 0;
   int size = 1;
@@ -39,19 +44,23 @@ struct Placement {
   RootAddress root;
 };
 
-/// Throws an error that names the variable that is missing or wrong.
+/// Detects the launcher and reads its variables. Without a launcher, the process is a job of one rank. If
+/// `needs_root` is false, `root` is left empty. Throws an error that names any variable that is missing or
+/// invalid.
 Placement read_placement(const Environment& environment = process_environment, bool needs_root = true);
 
-/// A warning if some launcher's variables describe several processes, for a process that is about to be a job
-/// of one rank all the same.
+/// Call this when the process is about to run as a job of one rank. Returns a warning if some launcher's
+/// variables describe several processes, which suggests a mistake.
 std::optional<std::string> warning_for_running_alone(const Environment& environment = process_environment);
 
-/// Where a running job takes in newcomers: at `given`, or else at TROUPE_ROOT or the launcher's root.
+/// Returns the address at which a running job admits new ranks: `given` if it is not empty, otherwise
+/// TROUPE_ROOT, otherwise the launcher's root. Throws if there is none.
 RootAddress read_grow_root(std::string_view given, const Environment& environment = process_environment);
 
-/// Reads "host:port", "[v6 address]:port" or "@name".
+/// Parses "HOST:PORT", "[IPV6]:PORT" or "@NAME". For anything else, throws an error that names `source`.
 RootAddress parse_root(std::string_view text, std::string_view source = "TROUPE_ROOT");
 
+/// Formats the address for messages.
 std::string describe(const RootAddress& root);
 
 }  // namespace troupe

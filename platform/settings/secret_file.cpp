@@ -10,8 +10,8 @@
 namespace troupe {
 namespace {
 
-// Whoever can write the file can put in a secret that they know. Asking the open descriptor, and not the
-// path, makes sure that the file checked is the file read.
+// Anyone who can write the file could replace the secret with one that they know. Checking the open
+// descriptor instead of the path ensures that the file checked is the file that was read.
 void check_writers(const InputFile& file, const std::string& path) {
   struct stat status{};
   checked(fstat(file.descriptor(), &status), "check the " + file.name());
@@ -34,13 +34,13 @@ std::string read_secret_file(const std::string& path) {
   InputFile file("secret file", path);
   std::string text = file.read(max_secret_file_bytes);
   if (constexpr std::string_view mark = "\ufeff"; text.starts_with(mark)) text.erase(0, mark.size());
-  // A long secret in base64 has several lines.
+  // Convert CRLF inside the text too, because a long secret in base64 has several lines.
   for (std::size_t at = 0; (at = text.find("\r\n", at)) != std::string::npos;) text.erase(at, 1);
   constexpr std::string_view blanks = " \t\r\n";
   text.erase(0, text.find_first_not_of(blanks));
   text.erase(text.find_last_not_of(blanks) + 1);
   if (text.empty()) file.refuse("it is empty");
-  // Last, so that nobody is told to change the mode of /dev/null.
+  // Check permissions last, so that /dev/null is reported as empty and nobody is told to change its mode.
   check_writers(file, path);
   return text;
 }

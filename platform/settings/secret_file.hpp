@@ -1,13 +1,13 @@
-// Reads a secret so that the usual ways of saving it give the same bytes.
+// Reads a shared secret from a file, in a way that gives the same bytes whichever editor or system saved it.
 #pragma once
 
 #include <string>
 
 namespace troupe {
 
-/// The file's bytes, without a byte-order mark or surrounding blanks, and with CRLF as LF. Throws an
-/// invalid_argument error if that leaves none, or if a user other than this one or root could change the
-/// file.
+/// Returns the file's content without a byte-order mark or surrounding white space, and with CRLF converted
+/// to LF. Throws an invalid_argument error if nothing is left, or if a user other than the current one or
+/// root could change the file.
 std::string read_secret_file(const std::string& path);
 
 }  // namespace troupe

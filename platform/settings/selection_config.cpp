@@ -16,14 +16,15 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Topology, levels, wiring)
 
 namespace {
 
-[[noreturn]] void refuse_policy(std::string_view why) {
+[[noreturn]] void refuse_config(std::string_view why) {
   throw Error(ErrorCode::protocol, "rank 0's policy is malformed: " + std::string(why));
 }
 
-// Times and rates only enter costs, and derived ones may lie outside the bounds of those that are set.
-bool is_possible(const PlatformField& figure, double value) {
-  if (figure.unit == Unit::seconds || figure.unit == Unit::rate) return value >= 0;
-  return value >= figure.min && value <= figure.max;
+// Times and rates only feed the cost model, and derived ones may lie outside the bounds that apply to values
+// set by the user, so any that is not negative is accepted.
+bool is_possible(const PlatformField& field, double value) {
+  if (field.unit == Unit::seconds || field.unit == Unit::rate) return value >= 0;
+  return value >= field.min && value <= field.max;
 }
 
 bool is_nested(const Topology& topology) {
@@ -52,38 +53,37 @@ SelectionConfig read_selection_config(const Environment& environment) {
       path};
 }
 
-std::string encode(const SelectionConfig& policy) {
-  const Platform& platform = policy.platform;
+std::string encode(const SelectionConfig& config) {
+  const Platform& platform = config.platform;
   nlohmann::json json{
       {"name", platform.name},   {"arch", platform.arch},           {"core_types", platform.core_types},
-      {"engine", policy.engine}, {"algorithms", policy.algorithms}, {"tuning", policy.tuning}};
-  for (const PlatformField& figure : platform_fields())
-    json[std::string(figure.key)] = platform.*figure.value;
-  json["tuning_path"] = policy.tuning_path;
-  if (policy.topology) json["topology"] = *policy.topology;
+      {"engine", config.engine}, {"algorithms", config.algorithms}, {"tuning", config.tuning}};
+  for (const PlatformField& field : platform_fields()) json[std::string(field.key)] = platform.*field.value;
+  json["tuning_path"] = config.tuning_path;
+  if (config.topology) json["topology"] = *config.topology;
   return json.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
 }
 
 SelectionConfig decode_selection_config(std::string_view text) {
   try {
     const nlohmann::json json = nlohmann::json::parse(text);
-    SelectionConfig policy;
-    json.at("name").get_to(policy.platform.name);
-    json.at("arch").get_to(policy.platform.arch);
-    json.at("core_types").get_to(policy.platform.core_types);
-    json.at("engine").get_to(policy.engine);
-    json.at("algorithms").get_to(policy.algorithms);
-    json.at("tuning_path").get_to(policy.tuning_path);
-    json.at("tuning").get_to(policy.tuning);
-    for (const PlatformField& figure : platform_fields()) {
-      if (!is_possible(figure, json.at(std::string(figure.key)).get_to(policy.platform.*figure.value)))
-        refuse_policy(std::string(figure.key) + " is out of range");
+    SelectionConfig config;
+    json.at("name").get_to(config.platform.name);
+    json.at("arch").get_to(config.platform.arch);
+    json.at("core_types").get_to(config.platform.core_types);
+    json.at("engine").get_to(config.engine);
+    json.at("algorithms").get_to(config.algorithms);
+    json.at("tuning_path").get_to(config.tuning_path);
+    json.at("tuning").get_to(config.tuning);
+    for (const PlatformField& field : platform_fields()) {
+      if (!is_possible(field, json.at(std::string(field.key)).get_to(config.platform.*field.value)))
+        refuse_config(std::string(field.key) + " is out of range");
     }
-    if (json.contains("topology")) policy.topology = json.at("topology").get<Topology>();
-    if (policy.topology && !is_nested(*policy.topology)) refuse_policy("its topology is not nested groups");
-    return policy;
+    if (json.contains("topology")) config.topology = json.at("topology").get<Topology>();
+    if (config.topology && !is_nested(*config.topology)) refuse_config("its topology is not nested groups");
+    return config;
   } catch (const nlohmann::json::exception& error) {
-    refuse_policy(error.what());
+    refuse_config(error.what());
   }
 }
 

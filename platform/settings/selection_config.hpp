@@ -1,5 +1,5 @@
-// All that a choice of algorithm rests on besides the call and the roster. Rank 0's goes to every rank at the
-// join, so that they always choose alike.
+// The settings that decide which algorithm a collective uses. Rank 0 sends its own to every rank when the job
+// joins, so all ranks make the same choices even if their environments differ.
 #pragma once
 
 #include <optional>
@@ -13,24 +13,31 @@
 
 namespace troupe {
 
+/// The settings, with algorithm and engine names still as text. algorithms/selectors/preferences.hpp parses
+/// them.
 struct SelectionConfig {
   bool operator==(const SelectionConfig&) const = default;
 
+  /// The description of the machine, from which costs and chunk sizes derive.
   Platform platform;
+  /// The value of TROUPE_ENGINE: whose rules choose the broadcast algorithm.
   std::string engine;
-  /// As in TROUPE_ALGORITHM.
+  /// The value of TROUPE_ALGORITHM: the algorithms that the user forces.
   std::string algorithms;
+  /// The entries of the tuning file.
   std::vector<TuningEntry> tuning;
-  /// From a rank table. Without one, the job goes by what it finds.
+  /// The topology from a rank table. If it is empty, the job uses the hosts and NUMA nodes that it discovers.
   std::optional<Topology> topology;
-  /// For messages about the tuning.
+  /// The tuning file's path, for error messages.
   std::string tuning_path{};
 };
 
-/// From TROUPE_CHIP, TROUPE_PLATFORM, TROUPE_ENGINE, TROUPE_ALGORITHM and the tuning file.
+/// Reads TROUPE_CHIP, TROUPE_PLATFORM, TROUPE_ENGINE, TROUPE_ALGORITHM and the tuning file.
 SelectionConfig read_selection_config(const Environment& environment = process_environment);
 
-std::string encode(const SelectionConfig& policy);
+/// Serialises the settings as JSON, for sending to the other ranks.
+std::string encode(const SelectionConfig& config);
+/// The inverse of `encode`. Throws a protocol error if the text is malformed or a value is out of range.
 SelectionConfig decode_selection_config(std::string_view text);
 
 }  // namespace troupe

@@ -29,7 +29,8 @@ std::string tuning_path(const Environment& environment) {
 }
 
 std::vector<TuningEntry> read_tuning(const std::string& path) {
-  // A container's user often has a home that it may not enter.
+  // Treat a path that may not be accessed as missing, because a container's user often cannot enter its own
+  // home folder.
   if (std::error_code error; !fs::exists(path, error) && (!error || error == std::errc::permission_denied))
     return {};
   const JsonNode file = JsonNode::read("tuning file", path, max_tuning_file_bytes);
@@ -48,7 +49,8 @@ std::vector<TuningEntry> read_tuning(const std::string& path) {
 void add_tuning(const std::string& path, const std::vector<TuningEntry>& measured) {
   const fs::path target = fs::weakly_canonical(fs::absolute(path));
   fs::create_directories(target.parent_path());
-  // Two jobs that tune at once take turns, and one that starts meanwhile reads a whole file.
+  // Lock the folder, so that two jobs that tune at once take turns. The rename below ensures that a job that
+  // starts meanwhile reads a complete file.
   const FileDescriptor folder(
       checked(open(target.parent_path().c_str(), O_RDONLY | O_CLOEXEC), "open the folder of " + path));
   flock(folder.get(), LOCK_EX);
@@ -67,7 +69,7 @@ void add_tuning(const std::string& path, const std::vector<TuningEntry>& measure
   }
 
   const std::string text = file.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + '\n';
-  // Every job reads this file, and would refuse to start.
+  // Every job reads this file, and would refuse to start if it were too large.
   if (text.size() > max_tuning_file_bytes) {
     throw Error(ErrorCode::limit,
                 fmt::format("tuning file {} would grow beyond {} MiB; remove old entries from it", path,

@@ -1,4 +1,5 @@
-// The file in which `troupe tune` records the fastest algorithms.
+// Reads and writes the tuning file, in which `troupe tune` records the fastest algorithm for each collective
+// and size. Later jobs prefer those results to the cost model.
 #pragma once
 
 #include <cstddef>
@@ -9,25 +10,28 @@
 
 namespace troupe {
 
+/// One measurement: `algorithm` was the fastest for `collective` at this size.
 struct TuningEntry {
   bool operator==(const TuningEntry&) const = default;
 
-  /// What must be the same for the measurement to hold: processor, shape and transport.
+  /// Describes the kind of job that was measured, including its processor, shape and transport. The entry
+  /// applies only to jobs with the same description.
   std::string job;
   std::string collective;
-  /// Of the call's largest buffer.
+  /// The size of the call's largest buffer.
   std::size_t bytes = 0;
   std::string algorithm;
 };
 
-/// TROUPE_TUNING, or else a file in the user's configuration folder. Empty if it is "off", or there is no
-/// home.
+/// Returns TROUPE_TUNING, or else the default file in the user's configuration folder. Returns an empty
+/// string if the variable is "off" or the user has no home folder.
 std::string tuning_path(const Environment& environment = process_environment);
 
-/// Empty if the file does not exist.
+/// Returns no entries if the file does not exist. Throws if it is malformed.
 std::vector<TuningEntry> read_tuning(const std::string& path);
 
-/// Replaces what the file has for the same jobs and collectives, and keeps the rest.
+/// Adds `measured` to the file, creating it if necessary. Older entries for the same job and collective are
+/// removed, and all others are kept.
 void add_tuning(const std::string& path, const std::vector<TuningEntry>& measured);
 
 }  // namespace troupe

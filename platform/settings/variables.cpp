@@ -43,15 +43,15 @@ constexpr auto known_variables = std::to_array<std::string_view>({
 }  // namespace
 
 std::optional<std::string> warning_for_variable(std::string_view name) {
-  const std::size_t joint = name.find_first_of("_-");
-  if (joint == std::string_view::npos) return std::nullopt;
-  const std::string_view rest = name.substr(joint + 1);
+  const std::size_t separator = name.find_first_of("_-");
+  if (separator == std::string_view::npos) return std::nullopt;
+  const std::string_view rest = name.substr(separator + 1);
   if (name.starts_with(variable_prefix) && std::ranges::count(known_variables, rest) > 0) return std::nullopt;
 
-  const std::size_t slips =
-      edit_distance(normalized_name(name.substr(0, joint)), normalized_name(variable_prefix));
-  const std::string_view guess = slips <= 1 ? closest_spelling(rest, known_variables) : "";
-  if (slips > 0 && guess.empty()) return std::nullopt;
+  const std::size_t typos =
+      edit_distance(normalized_name(name.substr(0, separator)), normalized_name(variable_prefix));
+  const std::string_view guess = typos <= 1 ? closest_spelling(rest, known_variables) : "";
+  if (typos > 0 && guess.empty()) return std::nullopt;
   return fmt::format("{} is set, but Troupe has no such variable{}", name,
                      guess.empty() ? "" : fmt::format("; did you mean {}{}?", variable_prefix, guess));
 }
@@ -61,8 +61,8 @@ void warn_of_unknown_variables() {
   if (warned.test_and_set()) return;
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
     const std::string_view assignment = *entry;
-    if (const auto remark = warning_for_variable(assignment.substr(0, assignment.find('='))))
-      log(LogLevel::warn, *remark);
+    if (const auto warning = warning_for_variable(assignment.substr(0, assignment.find('='))))
+      log(LogLevel::warn, *warning);
   }
 }
 

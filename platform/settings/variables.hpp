@@ -1,4 +1,5 @@
-// The names of Troupe's environment variables, so that a misspelt one does not go unnoticed.
+// Warns about environment variables that look like misspellings of Troupe's, since they would otherwise be
+// silently ignored.
 #pragma once
 
 #include <optional>
@@ -7,10 +8,12 @@
 
 namespace troupe {
 
-/// Empty if Troupe reads the variable, or if it does not look like one of Troupe's.
+/// Returns a warning for the variable `name`, with a suggestion if a valid name is close. Returns nothing if
+/// Troupe reads the variable, or if the name does not resemble Troupe's.
 std::optional<std::string> warning_for_variable(std::string_view name);
 
-/// Once a process. It is no error, since a later release may know the name, or a program have its own.
+/// Logs a warning for each such variable in the environment, on the first call only. It is not an error,
+/// because the name may belong to a later release or to the application.
 void warn_of_unknown_variables();
 
 }  // namespace troupe

@@ -1,4 +1,5 @@
-// For disk work whose failure must not fail the commit that it follows.
+// Runs optional disk work, such as cleaning up after a commit, whose failure must not fail the main
+// operation.
 #pragma once
 
 #include <exception>
@@ -7,7 +8,7 @@
 
 namespace troupe::storage {
 
-/// Gives false, and logs the cause, if `work` throws.
+/// Calls `work`, and returns true. If `work` throws, logs the error at the `info` level and returns false.
 template <class Work>
 bool best_effort(Work work) {
   try {

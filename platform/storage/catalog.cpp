@@ -29,7 +29,8 @@ void put_serials(std::string& out, const SerialSet& serials) {
   });
 }
 
-/// After a failure, everything reads as 0 or as empty.
+/// Reads the fields of an encoded change. After malformed input, every further read returns 0 or an empty
+/// value, so the caller checks `succeeded` only once, at the end.
 class ChangeParser {
  public:
   explicit ChangeParser(std::string_view bytes) : rest_(bytes) {}
@@ -47,7 +48,7 @@ class ChangeParser {
     return fail();
   }
 
-  /// A number that is stored as its distance from `base`.
+  /// Reads a number that is stored as its distance from `base`.
   std::uint64_t number_from(std::uint64_t base) {
     const std::uint64_t distance = number();
     return distance <= UINT64_MAX - base ? base + distance : fail();
@@ -61,7 +62,8 @@ class ChangeParser {
     return value;
   }
 
-  /// Reads a count, and calls `item` that often. A false count runs out of bytes before it takes much memory.
+  /// Reads a count, and calls `item` that many times. A corrupt count runs out of input before it can use
+  /// much memory.
   template <class Item>
   void list(Item item) {
     for (std::uint64_t left = number(); left > 0 && !failed_; --left) item();

@@ -86,7 +86,7 @@ class RealDisk final : public Disk {
   }
 
   void truncate(const std::string& file, std::uint64_t size) override {
-    // Growing a file could raise SIGXFSZ.
+    // Never grow the file, which could raise SIGXFSZ.
     if (size > this->size(file)) return;
     check(uninterrupted([&] { return ftruncate(opened(file), off_t(size)); }), "shorten", file);
   }
@@ -141,7 +141,8 @@ class RealDisk final : public Disk {
     throw disk_failure(verb, path_of(file), cause);
   }
 
-  /// The descriptor is valid until the next file is opened. Gives -1 and sets errno on failure.
+  /// Returns a cached descriptor, which is valid until another file is opened. On failure, returns -1 and
+  /// sets errno.
   int try_to_open(const std::string& file, int flags) {
     const auto known = std::ranges::find(open_files_, file, &OpenFile::name);
     if (known != open_files_.end()) {
@@ -162,7 +163,7 @@ class RealDisk final : public Disk {
   }
 
   FolderLock lock_;
-  /// The most recently used is first.
+  /// A cache of open files, with the most recently used first.
   std::list<OpenFile> open_files_;
 };
 

@@ -27,7 +27,7 @@ Error unusable_folder(const std::string& path, int error_number) {
                       printable(path), std::generic_category().message(error_number))};
 }
 
-/// Gives 0, or the error number.
+/// Creates the folder and any missing parents. Returns 0 or the errno value.
 int make_folders(const std::filesystem::path& path) {
   std::filesystem::path made = path.is_absolute() ? "/" : ".";
   for (const auto& part : path.relative_path()) {
@@ -35,7 +35,8 @@ int make_folders(const std::filesystem::path& path) {
     made /= part;
     if (access(made.c_str(), F_OK) == 0) continue;
     if (mkdir(made.c_str(), 0700) != 0 && errno != EEXIST) return errno;
-    // A power cut must not take the new folder, and with it all that was synced inside.
+    // Sync the parent. Otherwise a power cut could lose the new folder, and with it everything that was
+    // synced inside.
     const FileDescriptor opened(open(parent.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     if (opened) fsync(opened.get());
   }
@@ -51,7 +52,8 @@ FolderLock::FolderLock(std::string path) : path_(std::move(path)) {
   throw unusable_folder(path_, ENOENT);
 }
 
-// The last owner may remove the lock file and the folder at any step. The caller then starts again.
+// Returns false if the previous owner removed the lock file or the folder in the meantime. The caller then
+// tries again.
 bool FolderLock::try_to_lock() {
   const auto vanished = [&](int cause) {
     if (cause != 0 && cause != ENOENT) throw unusable_folder(path_, cause);
@@ -59,7 +61,7 @@ bool FolderLock::try_to_lock() {
   };
   const auto cause_of = [](int result) { return result < 0 ? errno : 0; };
 
-  hidden_.reset();
+  close_on_fork_.reset();
   if (vanished(make_folders(path_))) return false;
   const int opened = open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (vanished(cause_of(opened))) return false;
@@ -68,7 +70,7 @@ bool FolderLock::try_to_lock() {
   const int lock = openat(folder(), lock_file, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
   if (vanished(cause_of(lock))) return false;
   lock_ = FileDescriptor(lock);
-  hidden_.emplace(lock);
+  close_on_fork_.emplace(lock);
 
   const int refusal = cause_of(flock(lock, LOCK_EX | LOCK_NB));
   if (refusal == EWOULDBLOCK) {
@@ -89,7 +91,7 @@ bool FolderLock::try_to_lock() {
 
 void FolderLock::remove() {
   unlinkat(folder(), lock_file, 0);
-  // This fails, rightly, if the folder has other files or is a mount point.
+  // It is correct for this to fail if the folder has other files or is a mount point.
   rmdir(path_.c_str());
 }
 

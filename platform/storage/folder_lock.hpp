@@ -1,4 +1,4 @@
-// Keeps a second gateway out of a state folder.
+// Prevents two gateways from using the same state folder, the folder in which a gateway stores its queues.
 #pragma once
 
 #include <optional>
@@ -8,17 +8,19 @@
 
 namespace troupe::storage {
 
-/// The kernel drops the lock when its process dies, so there is never a stale one to clear.
+/// Holds an flock on a file in the folder for as long as it exists. The kernel releases the lock when the
+/// process dies, so a stale lock never needs clearing.
 class FolderLock {
  public:
-  /// Creates the folder and its parents if need be.
+  /// Creates the folder and its parents if necessary, and locks it. Throws if the folder is not writable or
+  /// is already locked.
   explicit FolderLock(std::string path);
 
   [[nodiscard]] const std::string& path() const { return path_; }
-  /// The open folder.
+  /// A descriptor of the folder, for use with openat and similar calls.
   [[nodiscard]] int folder() const { return folder_.get(); }
 
-  /// Removes the lock file, and the folder if that is then empty.
+  /// Removes the lock file, and then the folder if it is empty.
   void remove();
 
  private:
@@ -27,7 +29,7 @@ class FolderLock {
   std::string path_;
   FileDescriptor folder_;
   FileDescriptor lock_;
-  std::optional<CloseOnFork> hidden_;
+  std::optional<CloseOnFork> close_on_fork_;
 };
 
 }  // namespace troupe::storage

@@ -25,20 +25,21 @@ struct FileHeader {
 
 struct LogFrameHeader {
   std::uint32_t length;
-  /// Lets a search for the next frame reject a false length without reading that many bytes.
+  /// A hash of the length and the frame's position. It lets a search for the next valid frame reject a false
+  /// length without reading that many bytes.
   std::uint32_t length_check;
   std::uint64_t checksum;
 };
 
 static_assert(sizeof(FileHeader) == file_header_bytes && sizeof(LogFrameHeader) == frame_header_bytes);
 
-std::uint64_t hash_of_place(std::uint64_t number, std::uint64_t offset, std::uint64_t length) {
-  const std::array place{number, offset, length};
-  return checksum(std::as_bytes(std::span(place)));
+std::uint64_t position_hash(std::uint64_t number, std::uint64_t offset, std::uint64_t length) {
+  const std::array position{number, offset, length};
+  return checksum(std::as_bytes(std::span(position)));
 }
 
-std::uint64_t frame_checksum(std::string_view content, std::uint64_t place) {
-  return checksum(std::as_bytes(std::span(content))) ^ place;
+std::uint64_t frame_checksum(std::string_view content, std::uint64_t position) {
+  return checksum(std::as_bytes(std::span(content))) ^ position;
 }
 
 }  // namespace
@@ -64,10 +65,10 @@ std::string file_header(std::uint64_t number, std::uint32_t version) {
 
 void seal_frame(std::span<char> frame, std::uint64_t number, std::uint64_t offset) {
   const std::string_view content(frame.data() + frame_header_bytes, frame.size() - frame_header_bytes);
-  const std::uint64_t place = hash_of_place(number, offset, content.size());
+  const std::uint64_t position = position_hash(number, offset, content.size());
   const LogFrameHeader header{.length = static_cast<std::uint32_t>(content.size()),
-                              .length_check = static_cast<std::uint32_t>(place),
-                              .checksum = frame_checksum(content, place)};
+                              .length_check = static_cast<std::uint32_t>(position),
+                              .checksum = frame_checksum(content, position)};
   std::memcpy(frame.data(), &header, sizeof header);
 }
 
@@ -132,12 +133,12 @@ std::optional<std::string_view> LogFrameReader::frame_at(std::uint64_t offset) {
   LogFrameHeader header{};
   std::memcpy(&header, bytes, sizeof header);
   if (header.length > max_content_) return std::nullopt;
-  const std::uint64_t place = hash_of_place(number_, offset, header.length);
-  if (header.length_check != static_cast<std::uint32_t>(place)) return std::nullopt;
+  const std::uint64_t position = position_hash(number_, offset, header.length);
+  if (header.length_check != static_cast<std::uint32_t>(position)) return std::nullopt;
   bytes = bytes_at(offset, frame_header_bytes + header.length);
   if (bytes == nullptr) return std::nullopt;
   const std::string_view content(bytes + frame_header_bytes, header.length);
-  if (header.checksum != frame_checksum(content, place)) return std::nullopt;
+  if (header.checksum != frame_checksum(content, position)) return std::nullopt;
   return content;
 }
 
@@ -155,7 +156,8 @@ const char* LogFrameReader::bytes_at(std::uint64_t offset, std::size_t count) {
   if (kept >= count) return buffer_.data() + (offset - buffer_offset_);
 
   if (kept > 0) std::memmove(buffer_.data(), buffer_.data() + (offset - buffer_offset_), kept);
-  // After a large frame, only the next one's header is read ahead, so that no payload has to be moved.
+  // For a large frame, read only the next frame's header beyond it, so that no payload has to be moved within
+  // the buffer later.
   const std::size_t wanted = std::min(std::max(count + frame_header_bytes, read_ahead_), end_ - offset);
   read_ahead_ = std::min(2 * read_ahead_, max_read_ahead);
   buffer_.grow(wanted, kept);

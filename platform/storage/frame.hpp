@@ -1,4 +1,6 @@
-// What the journal and the segments share: a header with a version, and then frames with checksums.
+// The file format that is common to a gateway's journal and segment files: a file header with a version,
+// followed by frames. A frame is a length, checksums and some content. docs/gateway-log.md has the byte
+// layout.
 #pragma once
 
 #include <bit>
@@ -19,34 +21,38 @@ inline constexpr std::uint32_t log_version = 1;
 inline constexpr std::size_t file_header_bytes = 16;
 inline constexpr std::size_t frame_header_bytes = 16;
 
-/// Segments are numbered from 1, and the journal is file 0.
+/// Files are identified by number, which is the `number` parameter below. The journal is file 0, and segments
+/// count from 1.
 inline constexpr std::uint64_t journal_number = 0;
 
 std::string file_name(std::uint64_t number);
-/// Gives nothing for a file that is not a segment.
+/// Returns the number in a segment's file name, or nothing if the name is not a segment's.
 std::optional<std::uint64_t> segment_number(const std::string& file);
 
+/// Returns the bytes with which the file starts.
 std::string file_header(std::uint64_t number, std::uint32_t version = log_version);
 
-/// Fills in the header of a frame whose content is already in place. Its checksums cover the file's number
-/// and the frame's offset, so a payload that holds a copy of a log is never taken for the log itself.
+/// Fills in the first `frame_header_bytes` of `frame`, whose content must already follow them. The checksums
+/// cover the file's number and the frame's offset, so a payload that contains a copy of a log is never
+/// mistaken for real frames.
 void seal_frame(std::span<char> frame, std::uint64_t number, std::uint64_t offset);
+/// Returns a sealed frame with this content, to be written at `offset`.
 std::string make_frame(std::string_view content, std::uint64_t number, std::uint64_t offset);
 
-/// Throws at damage, or logs it if the operator chose to skip damage.
+/// Decides what happens when a file is corrupt. `report` throws, or only logs a warning if `skip` is set.
 struct DamagePolicy {
   void report(const Disk& disk, std::uint64_t number, std::uint64_t offset, std::string_view what) const;
 
   bool skip = false;
 };
 
-/// Memory that is kept from one call to the next, and is not cleared.
+/// An uninitialised buffer that is reused between calls, to avoid allocating for each one.
 class ScratchBuffer {
  public:
   [[nodiscard]] char* data() const { return data_.get(); }
-  /// Makes room for `bytes`, and keeps the first `kept`.
+  /// Ensures a capacity of at least `bytes`, preserving the first `kept` bytes.
   void grow(std::size_t bytes, std::size_t kept);
-  /// Frees the memory if a large message made it grow.
+  /// Frees the memory if a large message made the buffer unusually big.
   void trim();
 
  private:
@@ -54,22 +60,24 @@ class ScratchBuffer {
   std::size_t capacity_ = 0;
 };
 
-/// Reads a page at first and more as it goes on, so that a short read is cheap and a long one is fast.
+/// Reads and validates the frames of one file. It reads one page at first and doubles its read-ahead as it
+/// goes, so that short reads are cheap and long ones are fast.
 class LogFrameReader {
  public:
-  /// Ignores what lies past `end`, and takes no frame with more than `max_content` bytes for valid.
+  /// Ignores the file beyond offset `end`, and treats a frame with more than `max_content` bytes as invalid.
   LogFrameReader(Disk& disk, std::uint64_t number, std::uint64_t end, std::size_t max_content,
                  ScratchBuffer& buffer);
 
-  /// False if the header is damaged. Throws if the file is of a later version.
+  /// Returns false if the file header is damaged. Throws if the file has a later format version.
   bool has_valid_header();
-  /// The content of the frame at `offset`, if a valid one is there. It lasts until the next call.
+  /// Returns the content of the frame at `offset`, or nothing if no valid frame is there. The view is valid
+  /// until the next call.
   std::optional<std::string_view> frame_at(std::uint64_t offset);
-  /// The offset of the first valid frame after `offset`, if there is one.
+  /// Returns the offset of the first valid frame after `offset`, if there is one.
   std::optional<std::uint64_t> find_frame_after(std::uint64_t offset);
 
  private:
-  /// Null if the file ends too early.
+  /// Returns null if the file ends before `count` bytes.
   const char* bytes_at(std::uint64_t offset, std::size_t count);
 
   Disk& disk_;

@@ -18,7 +18,7 @@ std::string journal_record(std::uint64_t synced, std::string_view change, std::u
   return frame;
 }
 
-// Each queue and each value has a record of its own, so that damage to one spares the others.
+// Each queue and each value gets its own record, so that damage to one record does not lose the others.
 std::string summary_of(const Catalog& catalog) {
   std::vector<std::string> changes;
   changes.reserve(catalog.queues.size() + catalog.values.size() + 1);
@@ -31,7 +31,7 @@ std::string summary_of(const Catalog& catalog) {
     changes.push_back(encode_change({.queues = {}, .values = {value}}));
   changes.push_back(encode_change({}));
 
-  // The file is synced before it becomes the journal, so every record can vouch for all of it.
+  // The file is synced before it becomes the journal, so every record can claim the whole file as synced.
   std::uint64_t length = file_header_bytes;
   for (const std::string& change : changes)
     length += frame_header_bytes + synced_length_bytes + change.size();
@@ -52,18 +52,19 @@ void Journal::resume(std::uint64_t length, std::uint64_t synced) {
   if (disk_.size(name_) > length) disk_.truncate(name_, length);
   length_ = length;
   reserve_ahead(length_);
-  // If a sync failed in the last run, these bytes can be read, but reach the disk only if written again.
+  // If a sync failed in the previous run, these bytes may be readable from the page cache, yet reach the disk
+  // only if they are written again.
   unsynced_.resize(length - synced);
   unsynced_.resize(disk_.read(name_, synced, unsynced_));
   disk_.write(name_, synced, unsynced_);
-  // The last run may have died between a rename and the sync of the folder.
+  // The previous run may have died between renaming the journal and syncing the folder.
   has_unsynced_name_ = true;
   sync_up_to(length_);
 }
 
 void Journal::replace(const Catalog& catalog) {
   const std::string summary = summary_of(catalog);
-  cramped_ = false;
+  needs_summary_for_space_ = false;
   try {
     disk_.create(new_journal_file);
     disk_.write(new_journal_file, 0, summary);
@@ -75,7 +76,7 @@ void Journal::replace(const Catalog& catalog) {
     throw;
   }
   length_ = summary_length_ = summary.size();
-  // A summary that is itself long must not be rewritten at every commit.
+  // Allow twice the summary's length, so that a large summary is not rewritten at every commit.
   replace_at_ = std::max(max_bytes_, 2 * length_);
   reserved_ = 0;
   unsynced_.clear();
@@ -89,9 +90,10 @@ void Journal::replace(const Catalog& catalog) {
 void Journal::append(const CatalogChange& change, bool sync, bool frees_space) {
   const std::string record = journal_record(length_ - unsynced_.size(), encode_change(change), length_);
   const std::uint64_t end = length_ + record.size();
-  cramped_ = length_ > 2 * summary_length_;
+  needs_summary_for_space_ = length_ > 2 * summary_length_;
   reserve_ahead(end);
-  // If slow readers used up the reserve, the commit that would free a segment could never be written.
+  // Keep the last eighth of the reserve for commits that free a segment. Otherwise acknowledgements from slow
+  // consumers could use it up, and the commit that frees space could never be written.
   const std::uint64_t needed = end + reserve_bytes_ / 8;
   if (!frees_space && reserved_ < needed && !disk_.reserve(name_, needed)) {
     throw disk_failure("write", disk_.path_of(name_), ENOSPC);
@@ -99,7 +101,7 @@ void Journal::append(const CatalogChange& change, bool sync, bool frees_space) {
 
   needs_repair_ = true;
   disk_.write(name_, length_, record);
-  // The copy of what is unsynced stays bounded even if no summary can be written.
+  // Also sync when `unsynced_` grows large, so that it stays bounded even if no summary can be written.
   if (sync || unsynced_.size() > max_bytes_) {
     sync_up_to(end);
   } else {
@@ -108,7 +110,7 @@ void Journal::append(const CatalogChange& change, bool sync, bool frees_space) {
     has_unsynced_change_ = true;
     needs_repair_ = false;
   }
-  cramped_ = false;
+  needs_summary_for_space_ = false;
 }
 
 void Journal::sync() {
@@ -142,7 +144,8 @@ void Journal::sync_up_to(std::uint64_t end) {
   unsynced_.clear();
   has_unsynced_change_ = has_unsynced_name_ = false;
 
-  // This record lets recovery tell damage to what was just synced from a torn write.
+  // Append an empty record that states the new synced length. With it, recovery can tell damage in the synced
+  // part from a torn write.
   needs_repair_ = !best_effort([&] {
     std::string mark = journal_record(length_, encode_change({}), length_);
     disk_.write(name_, length_, mark);

@@ -8,9 +8,11 @@
 namespace troupe::storage {
 namespace {
 
-/// The greatest length that a valid record, wherever it lies, says was synced.
+/// Returns the greatest synced length that any valid record states, including records that follow a damaged
+/// one.
 std::uint64_t proven_synced_length(LogFrameReader& frames) {
-  // A journal is synced with at least one record before it gets its name.
+  // A journal is synced with at least one record before it is renamed into place, so its first record is
+  // never torn.
   std::uint64_t proven = file_header_bytes + 1;
   std::optional<std::uint64_t> offset = file_header_bytes;
   while (offset) {

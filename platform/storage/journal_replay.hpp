@@ -1,4 +1,6 @@
-// Reads the journal back, and tells a torn tail from damage.
+// Rebuilds the catalog of a gateway's state folder by replaying its journal. It distinguishes a torn tail,
+// which is an unsynced write that a crash cut short and is safe to drop, from damage to data that was already
+// synced.
 #pragma once
 
 #include "platform/storage/catalog.hpp"
@@ -8,16 +10,17 @@ namespace troupe::storage {
 
 struct ReplayedJournal {
   Catalog catalog;
-  /// Where the last record that counts ends.
+  /// The offset at which the last replayed record ends.
   std::uint64_t length = 0;
-  /// How much of that is known to have been synced.
+  /// How many of those bytes are known to have been synced.
   std::uint64_t synced_length = 0;
+  /// The file has bytes after `length`, which should be cut off.
   bool has_torn_tail = false;
-  /// Damage was skipped, so the catalog may lack any change.
+  /// Damaged records were skipped, so any change may be missing from the catalog.
   bool is_damaged = false;
 };
 
-/// Changes nothing on the disk.
+/// Reads the journal without modifying the disk. `damage` decides whether damage throws or is skipped.
 ReplayedJournal replay_journal(Disk& disk, DamagePolicy damage);
 
 }  // namespace troupe::storage

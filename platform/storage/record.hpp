@@ -1,4 +1,5 @@
-// A queue's entry as it lies in the log and as it crosses a link between gateways.
+// The binary form of a queue's entry, which is used both in the gateway's on-disk log and on links between
+// gateways.
 #pragma once
 
 #include <cstddef>
@@ -7,24 +8,29 @@
 
 namespace troupe::storage {
 
-/// The record's body follows: `source_bytes` of a queue's name, the message's header, and its payload.
+/// The fixed part of a record. The body follows it: the name of a dead letter's original queue
+/// (`source_bytes`), the message's header (`header_bytes`), and the payload (`bytes`).
 struct RecordHeader {
   [[nodiscard]] std::size_t body_bytes() const { return std::size_t{source_bytes} + header_bytes + bytes; }
 
-  /// Its place in its queue's order of arrival. Serials rise, and may have gaps.
+  /// The record's number in its queue's order of arrival. Serials increase, and may have gaps.
   std::uint64_t serial = 0;
+  /// The transaction number, by which a merge restores the order of messages.
   std::uint64_t transaction = 0;
-  /// With `generation`, names the flush that waits for this message; 0 if none does.
+  /// `owner` and `generation` identify the producer's flush that waits for this message. `owner` is 0 if no
+  /// flush does.
   std::uint64_t owner = 0;
   std::uint32_t generation = 0;
-  /// The producer's number for the message, which its copies share.
+  /// The sequence number that the producer gave the message. All copies of a message share it.
   std::uint32_t sequence = 0;
   std::uint32_t bytes = 0;
+  /// The label that the producer attached to the message.
   std::uint32_t label = 0;
   std::uint16_t header_bytes = 0;
-  /// As in a MessageDescriptor.
+  /// The message's flags, such as "end of stream". docs/gateway-log.md lists them.
   std::uint16_t flags = 0;
-  // For a dead letter; 0 otherwise.
+  // These describe a dead letter: the length of its original queue's name, why it was dead-lettered, and how
+  // often it was delivered. They are 0 for other messages.
   std::uint8_t source_bytes = 0;
   std::uint8_t reason = 0;
   std::uint8_t attempts = 0;

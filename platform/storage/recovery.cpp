@@ -40,7 +40,8 @@ class FolderRecovery {
     std::erase_if(replayed_.catalog.queues, [](const auto& entry) { return entry.second.segments.empty(); });
   }
 
-  // The journal is synced first, since a power cut must not bring back one that needs what is cut off here.
+  // Sync the journal before removing anything. Otherwise a power cut could bring back an older journal that
+  // needs the removed data.
   RecoveredState clean_up(Journal& journal) {
     for (const std::string& warning : warnings_) log(LogLevel::warn, warning);
     disk_.remove(new_journal_file);
@@ -57,7 +58,7 @@ class FolderRecovery {
         disk_.truncate(file_name(number), kept->second);
       }
     }
-    // The numbers of removed segments may be used again, so those files must not come back.
+    // The numbers of removed segments may be reused, so a power cut must not bring those files back.
     if (sizes_.size() > lengths_.size()) disk_.sync_folder();
     return {.catalog = std::move(replayed_.catalog),
             .next_segment = lengths_.empty() ? 1 : lengths_.rbegin()->first + 1};
@@ -69,8 +70,9 @@ class FolderRecovery {
                                     printable(disk_.path_of(file_name(number))), offset));
   }
 
-  // The journal may lack any change, so the files say which segments a queue has. Records that are newer than
-  // all that the journal knows count as live: a message may then come twice, but is not lost.
+  // With a damaged or missing journal, the segment files decide which segments each queue has. Records that
+  // are newer than anything the journal knows count as live, so a message may be delivered twice but is not
+  // lost.
   void rebuild_from_segments() {
     std::map<std::uint64_t, std::string> owners;
     std::map<std::string, std::uint64_t> known_ends;
@@ -138,7 +140,7 @@ class FolderRecovery {
     }
   }
 
-  /// Gives what the first `length` bytes of the segment really hold.
+  /// Reads the first `length` bytes of the segment, and returns a description of what they really hold.
   template <class Visit>
   SegmentInfo check_segment(const std::string& name, const SegmentInfo& listed, std::uint64_t length,
                             Visit visit) {
@@ -157,7 +159,7 @@ class FolderRecovery {
       if (serial < listed.end) visit(record->header);
     }
     if (readable < length) damage_.report(disk_, listed.number, readable, "the file ends too early");
-    // Serials that a later segment uses again must stay hidden here.
+    // Keep the listed end, because a later segment may have reused the serials beyond it.
     checked.is_ended_early = checked.end > listed.end;
     checked.end = std::min(checked.end, listed.end);
     if (checked.first >= checked.end) checked.index.clear();
@@ -189,13 +191,14 @@ class FolderRecovery {
   DamagePolicy damage_;
   ScratchBuffer buffer_;
   ReplayedJournal replayed_;
-  /// The size of each segment file that is there, by number.
+  /// The size of each segment file in the folder, by number.
   std::map<std::uint64_t, std::uint64_t> sizes_;
-  /// The committed length of each segment that stays.
+  /// The committed length of each segment that is kept, by number.
   std::map<std::uint64_t, std::uint64_t> lengths_;
-  /// They say that something is cut off, which is true only once all checks have passed.
+  /// Warnings that something was cut off. They are held back until all checks have passed, because nothing is
+  /// cut off before then.
   std::vector<std::string> warnings_;
-  /// The catalog is no longer what a replay of the journal would give.
+  /// The catalog differs from what replaying the journal gives, so the journal must be replaced.
   bool needs_summary_ = false;
 };
 

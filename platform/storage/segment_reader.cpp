@@ -12,7 +12,7 @@ constexpr std::size_t max_stored_source = 128;
 constexpr std::size_t max_stored_record =
     sizeof(RecordHeader) + max_stored_source + max_stored_header + max_stored_payload;
 
-/// The set's least serial that is at least `from`, or UINT64_MAX.
+/// Returns the smallest serial in the set that is at least `from`, or UINT64_MAX if there is none.
 std::uint64_t next_serial_in(const SerialSet& serials, std::uint64_t from) {
   if (serials.contains(from)) return from;
   std::uint64_t last = UINT64_MAX;
@@ -28,7 +28,7 @@ std::uint64_t next_serial_in(const SerialSet& serials, std::uint64_t from) {
   return from;
 }
 
-/// The last indexed place that is not past `serial`.
+/// Returns the last seek point that is not beyond `serial`.
 SeekPoint indexed_point(const SegmentInfo& segment, std::uint64_t serial) {
   const auto after = std::ranges::upper_bound(segment.index, serial, {}, &SeekPoint::serial);
   return after == segment.index.begin() ? *after : *std::prev(after);

@@ -1,4 +1,4 @@
-// Reads the records of segment files.
+// Reads segment files, each of which holds consecutive records of one stored queue.
 #pragma once
 
 #include "platform/storage/catalog.hpp"
@@ -10,6 +10,7 @@ namespace troupe::storage {
 /// True if the record's lengths and serial are within the format's limits.
 bool is_storable(const RecordHeader& header);
 
+/// A record that was read from a segment. `offset` and `frame_bytes` locate its frame in the file.
 struct StoredRecord {
   RecordHeader header;
   const std::byte* body = nullptr;
@@ -17,18 +18,20 @@ struct StoredRecord {
   std::size_t frame_bytes = 0;
 };
 
-/// Walks through one segment's first `length` bytes. `read_start` or `seek` must come first.
+/// Iterates over the records in the first `length` bytes of segment `number`. Corrupt records are reported to
+/// `damage`, which throws or lets the reader skip them. Call `read_start` or `seek` before `next`.
 class SegmentReader {
  public:
   SegmentReader(Disk& disk, std::uint64_t number, std::uint64_t length, DamagePolicy damage,
                 ScratchBuffer& buffer);
 
-  /// Checks the file's header, and gives the name of its queue unless that is damaged.
+  /// Checks the file's header, and returns the name of the segment's queue, or nothing if the name is
+  /// damaged.
   std::optional<std::string> read_start();
   void seek(SeekPoint point) { position_ = point; }
   [[nodiscard]] SeekPoint position() const { return position_; }
 
-  /// The next valid record, which lasts until the next call, or null at the end.
+  /// Returns the next valid record, or null at the end. The record is valid until the next call.
   const StoredRecord* next();
 
  private:
@@ -43,12 +46,15 @@ class SegmentReader {
   StoredRecord record_;
 };
 
+/// A read stops once it has returned this many records, or this many bytes of record bodies.
 struct ReadLimits {
   std::size_t max_records = 0;
   std::size_t max_bytes = 0;
 };
 
-/// Does StateFolder::read for one queue, and moves that queue's cursor.
+/// Implements StateFolder::read: passes the queue's records whose serials are in `wanted` to `on_record`, in
+/// order, and returns the serial below which every wanted record has been handled. `wanted` must not be
+/// empty. Updates the queue's read cursor.
 std::uint64_t read_queue(Disk& disk, QueueLog& queue, const SerialSet& wanted, ReadLimits limits,
                          DamagePolicy damage, ScratchBuffer& buffer, const OnRecord& on_record);
 

@@ -6,7 +6,7 @@
 namespace troupe::storage {
 namespace {
 
-/// Small enough that the buffer stays in the processor's cache between the copy, the checksum and the write.
+/// Small enough that the buffer stays in the processor's cache while it is filled, checksummed and written.
 constexpr std::size_t flush_bytes = std::size_t{512} << 10;
 
 }  // namespace
@@ -64,7 +64,7 @@ SegmentInfo SegmentWriter::start_segment(const std::string& queue) {
   return segment;
 }
 
-// The checksum is taken of the copy, since the producer can still change the original.
+// Compute the checksum from the copy, because the producer can still change the original in shared memory.
 void SegmentWriter::buffer_record(SegmentInfo& segment, const NewRecord& record) {
   const RecordHeader& header = record.header;
   const std::size_t frame_bytes = frame_header_bytes + sizeof header + header.body_bytes();
@@ -89,7 +89,8 @@ void SegmentWriter::flush(const SegmentInfo& segment) {
   const std::string file = file_name(segment.number);
   const std::uint64_t offset = segment.length - buffered_;
   disk_.write(file, offset, {buffer_.data(), buffered_});
-  // The disk works on these bytes while the next are copied, which leaves little for the sync to wait for.
+  // Let the disk write these bytes while the next ones are copied, so that the final sync has little to wait
+  // for.
   disk_.start_writeback(file, offset, buffered_);
   buffered_ = 0;
 }

@@ -1,4 +1,4 @@
-// Appends the records of a commit to segment files, and takes them back if the commit fails.
+// Writes segment files, each of which holds consecutive records of one stored queue.
 #pragma once
 
 #include <span>
@@ -9,24 +9,28 @@
 
 namespace troupe::storage {
 
+/// Appends the records of one commit at a time. Call `append` for each queue and then `sync`. Once the
+/// journal has recorded the commit, call `keep`; if any step fails, call `undo`.
 class SegmentWriter {
  public:
+  /// A segment is full once it has `segment_bytes`. New segments are numbered from `next_number`.
   SegmentWriter(Disk& disk, std::size_t segment_bytes, std::uint64_t next_number)
       : disk_(disk), segment_bytes_(segment_bytes), next_number_(next_number) {}
 
-  /// Appends to `newest`, unless that is null or full, and then to new segments. Adds each segment that it
-  /// wrote to `updated`.
+  /// Appends to the queue's segment `newest` unless it is null or full, and starts new segments as needed.
+  /// Adds the new description of every segment that it wrote to `updated`.
   void append(const std::string& queue, const SegmentInfo* newest, std::span<const NewRecord> records,
               std::vector<SegmentInfo>& updated);
-  /// Makes all that was appended survive a power cut.
+  /// Syncs everything that was appended, so that it survives a power cut.
   void sync();
 
-  /// The journal now has what was appended.
+  /// Makes the appended records final, so that `undo` no longer removes them.
   void keep() { touched_.clear(); }
-  /// Takes back what was appended since `keep`. If it throws, it can be called again.
+  /// Removes everything that was appended since the last `keep`. If this throws, it may be called again.
   void undo();
 
  private:
+  /// A file that the current commit has written to.
   struct Touched {
     std::uint64_t number = 0;
     /// 0 for a new file.

@@ -1,4 +1,4 @@
-// A set of serial numbers, kept as ranges, so that a backlog of any length takes a few words.
+// A set of serials: the increasing numbers that a queue gives to its messages.
 #pragma once
 
 #include <algorithm>
@@ -7,15 +7,17 @@
 
 namespace troupe::storage {
 
+/// Stores the serials as ranges, so that a backlog of consecutive messages takes constant memory. Every range
+/// runs from `first` up to, but not including, `end`.
 class SerialSet {
  public:
   bool operator==(const SerialSet&) const = default;
 
   [[nodiscard]] bool empty() const { return ranges_.empty(); }
-  /// The set must not be empty.
+  /// Returns the smallest serial. The set must not be empty.
   [[nodiscard]] std::uint64_t min() const { return ranges_.begin()->second; }
   [[nodiscard]] bool contains(std::uint64_t serial) const { return intersects(serial, serial + 1); }
-  /// True if it has a serial from `first` up to, but not including, `end`.
+  /// True if the set has any serial in the range.
   [[nodiscard]] bool intersects(std::uint64_t first, std::uint64_t end) const {
     const auto range = ranges_.upper_bound(first);
     return range != ranges_.end() && range->second < end;
@@ -46,7 +48,7 @@ class SerialSet {
     ranges_.insert(range, std::move(reused));
   }
 
-  /// False if the serial was not there.
+  /// Returns false if the serial was not in the set.
   bool erase(std::uint64_t serial) {
     const auto range = ranges_.upper_bound(serial);
     if (range == ranges_.end() || range->second > serial) return false;
@@ -57,7 +59,8 @@ class SerialSet {
   }
 
  private:
-  /// From each range's end to its first serial. A queue is read from the front, which then changes no key.
+  /// Maps each range's end to its first serial. A queue is consumed from the front, so most erasures change
+  /// only a value and not a key.
   std::map<std::uint64_t, std::uint64_t> ranges_;
 };
 

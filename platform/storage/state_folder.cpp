@@ -13,7 +13,8 @@
 namespace troupe::storage {
 namespace {
 
-/// A queue that is often empty reuses its newest segment up to this size, instead of making a file each time.
+/// An empty queue keeps its newest segment while that is below this size, so that a queue that often runs
+/// empty does not create a file each time.
 constexpr std::uint64_t max_idle_segment_bytes = std::uint64_t{1} << 20;
 
 void check_new_records(const std::string& name, const QueueLog& queue,
@@ -29,7 +30,7 @@ void check_new_records(const std::string& name, const QueueLog& queue,
               fmt::format("a record for queue \"{}\" is out of order or too large", printable(name)));
 }
 
-/// Lists in `change` the segments that it leaves without a live entry.
+/// Adds to `change.dropped` the segments that have no live record after the change.
 void drop_dead_segments(const QueueLog& queue, QueueChange& change, std::uint64_t keep_below_bytes) {
   const std::vector<SegmentInfo>& updated = change.updated;
   const SegmentInfo* newest = queue.segments.empty() ? nullptr : &queue.segments.back();
@@ -87,7 +88,8 @@ class LoggedFolder final : public StateFolder {
     best_effort([&] { drop_idle_segments(); });
     undo_failed_commit();
     if (!state_.catalog.queues.empty() || !state_.catalog.values.empty()) return;
-    // Segments without a journal are damage, so they must be gone for good before it goes.
+    // Segments without a journal count as damage, so their removal must be durable before the journal is
+    // removed.
     remove_dropped_segments();
     disk_->sync_folder();
     disk_->remove(new_journal_file);
@@ -97,8 +99,8 @@ class LoggedFolder final : public StateFolder {
   }
 
  private:
-  /// Appends and syncs the commit's records, and gives what the journal must say. Leaves out what is
-  /// unchanged.
+  /// Appends and syncs the commit's records, and returns the change for the journal. Unchanged queues and
+  /// values are left out.
   CatalogChange write_records(const Commit& commit) {
     const QueueLog no_log;
     CatalogChange change;
@@ -123,8 +125,9 @@ class LoggedFolder final : public StateFolder {
 
   void append_records(const QueueLog& queue, const std::vector<NewRecord>& records, QueueChange& change) {
     check_new_records(change.name, queue, records);
-    // Recovery shows only live entries, so a gateway may use the serials of later, dead ones again. The
-    // segments that have those are ended early, and the new records start a segment of their own.
+    // Recovery reports only live records, so after a restart the gateway may reuse the serials of later,
+    // consumed ones. End the segments that hold those serials early, and start a new segment for the new
+    // records.
     const std::uint64_t first = records.front().header.serial;
     for (auto overlapping = std::ranges::upper_bound(queue.segments, first, {}, &SegmentInfo::end);
          overlapping != queue.segments.end(); ++overlapping) {
@@ -137,7 +140,7 @@ class LoggedFolder final : public StateFolder {
     writer_.append(change.name, can_continue ? &queue.segments.back() : nullptr, records, change.updated);
   }
 
-  /// The commit takes effect here, with its journal record.
+  /// Writes the journal record, which is the moment at which the commit takes effect.
   void publish(CatalogChange change, bool sync) {
     bool has_records = false;
     std::vector<std::uint64_t> dropped;
@@ -160,16 +163,17 @@ class LoggedFolder final : public StateFolder {
     for (; !dropped_.empty(); dropped_.pop_back()) disk_->remove(file_name(dropped_.back()));
   }
 
-  // The journal goes first: while its record could still turn up, the records that it names must stay.
+  // Repair the journal first. As long as the failed journal record could reappear, the segment data that it
+  // refers to must stay.
   void undo_failed_commit() {
     journal_.repair();
     writer_.undo();
   }
 
-  /// After a failure, frees all the space that holds nothing.
+  /// After a failed commit, frees all disk space that holds no live data, in case the disk is full.
   void make_room() {
     undo_failed_commit();
-    if (journal_.is_cramped()) best_effort([&] { journal_.replace(state_.catalog); });
+    if (journal_.needs_summary_for_space()) best_effort([&] { journal_.replace(state_.catalog); });
     if (!best_effort([&] { drop_idle_segments(); })) undo_failed_commit();
   }
 
@@ -191,7 +195,7 @@ class LoggedFolder final : public StateFolder {
   RecoveredState state_;
   SegmentWriter writer_;
   ScratchBuffer read_buffer_;
-  /// The segments that the synced journal no longer has, and whose files are still there.
+  /// Segments that the synced journal no longer lists, but whose files have not been deleted yet.
   std::vector<std::uint64_t> dropped_;
   bool removed_ = false;
 };

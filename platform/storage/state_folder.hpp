@@ -1,5 +1,6 @@
-// A gateway's state on disk: a log of segment files for each queue, and a journal whose last whole record
-// says which of their entries are live. docs/gateway-log.md has the format.
+// A gateway's durable state, kept in one folder. Each queue's records are appended to segment files, and a
+// journal says which of them are live, meaning still in the queue. A record's serial is its number in its
+// queue's order of arrival. docs/gateway-log.md describes the format.
 #pragma once
 
 #include <functional>
@@ -17,11 +18,12 @@ namespace troupe::storage {
 
 class Disk;
 
-/// Creates the folder if need be, and locks it. Throws, with the remedy, if it cannot be written or another
-/// gateway has it.
+/// Creates the folder if necessary, and locks it. Throws an error with advice if the folder is not writable
+/// or another gateway is using it.
 std::shared_ptr<Disk> open_disk(const std::string& folder);
 
-/// An entry to be written. Another process may change the bytes meanwhile, so they are read only once.
+/// A record to be written. The pointers give the parts of its body, whose lengths are in `header`. They may
+/// point into memory that another process can still change, so the bytes are read only once.
 struct NewRecord {
   RecordHeader header;
   const char* source = nullptr;
@@ -29,39 +31,43 @@ struct NewRecord {
   const std::byte* payload = nullptr;
 };
 
+/// What a commit changes in one queue.
 struct QueueUpdate {
-  /// In order of serial, all above those that the queue's log has.
+  /// The new records, in order of serial. Their serials must be above those of the live records that are
+  /// already stored.
   std::vector<NewRecord> records;
-  /// All the entries that the queue holds, the new ones included.
+  /// The serials of all records that the queue now holds, including the new ones.
   SerialSet live;
 };
 
-/// A change that reaches the disk as a whole or not at all. What it does not mention stays as it was.
+/// An atomic change to the folder. Queues and values that it does not mention stay as they are.
 struct Commit {
   std::map<std::string, QueueUpdate> queues;
-  /// Texts that the gateway keeps beside its queues. An empty text removes its key.
+  /// Key-value state that the gateway stores beside its queues. An empty text removes its key.
   std::map<std::string, std::string> values;
-  /// It and all earlier commits must survive a power cut. A commit with records is synced anyway.
+  /// Sync, so that this and all earlier commits survive a power cut. A commit with new records is always
+  /// synced.
   bool sync = false;
 };
 
-/// Gets a record and its body, which are valid until it returns.
+/// Receives a record's header and body, which are valid only during the call.
 using OnRecord = std::function<void(const RecordHeader& header, const std::byte* body)>;
 
-/// One thread at a time may call it. Every call may wait for the disk.
+/// An open state folder. Only one thread at a time may call it, and every call may block on the disk.
 class StateFolder {
  public:
   struct Options {
-    /// Logs damage and goes on without the damaged records, instead of throwing.
+    /// Log damage and continue without the damaged records, instead of throwing.
     bool skip_damage = false;
+    /// A new segment file is started once the current one reaches this size.
     std::size_t segment_bytes = std::size_t{32} << 20;
-    /// A longer journal is replaced by a summary.
+    /// The journal is compacted once it exceeds this size.
     std::size_t journal_bytes = std::size_t{4} << 20;
   };
 
-  /// Recovers the last whole commit, and shows `on_values` its values. Then checks every segment, and shows
-  /// `on_live` each live record, in order of serial within a queue. Throws at damage, naming the file and the
-  /// offset. What it recovers is synced.
+  /// Opens the folder and recovers its last complete commit. It passes the stored values to `on_values`, then
+  /// verifies every segment and passes each live record to `on_live`, in order of serial within each queue.
+  /// The recovered state is synced. On damage, throws an error that names the file and the offset.
   static std::unique_ptr<StateFolder> open(
       std::shared_ptr<Disk> disk, const Options& options,
       const std::function<void(const std::string& queue, const RecordHeader& header)>& on_live,
@@ -69,14 +75,16 @@ class StateFolder {
 
   virtual ~StateFolder() = default;
 
-  /// If it throws, as on a full disk, nothing has changed, and any other commit may follow.
+  /// Applies the commit. If this throws, for example on a full disk, nothing has changed and further commits
+  /// are allowed.
   virtual void commit(const Commit& commit) = 0;
-  /// Shows `on_record` the first of the queue's records that are in `wanted`, in order. It stops once it has
-  /// shown `max_records`, or their bodies have reached `max_bytes`. Throws at damage; with `skip_damage` it
-  /// leaves those records out. Gives the serial below which all that was wanted is dealt with.
+  /// Passes the queue's records whose serials are in `wanted` to `on_record`, in order. It stops after
+  /// `max_records`, or once their bodies add up to `max_bytes`. Returns the serial below which every wanted
+  /// record has been handled. Damaged records cause an error, or are left out if `skip_damage` is set.
   virtual std::uint64_t read(const std::string& queue, const SerialSet& wanted, std::size_t max_records,
                              std::size_t max_bytes, const OnRecord& on_record) = 0;
-  /// Syncs. If there is no live entry and no value, removes its files, and the folder if that is then empty.
+  /// Syncs the journal. If there is no live record and no value, removes the files, and then the folder if it
+  /// is empty.
   virtual void close() = 0;
 };
 

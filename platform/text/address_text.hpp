@@ -1,10 +1,12 @@
+// Splits a network address that is written as text into its host and its port.
 #pragma once
 
 #include <string_view>
 
 namespace troupe {
 
-/// The parts of "HOST:PORT" or "[HOST]:PORT", unchecked. Text with no colon has an empty host.
+/// The parts of "HOST:PORT" or "[HOST]:PORT", as views into the given text. Nothing is validated. If the text
+/// has no colon, both parts are empty.
 struct AddressText {
   explicit AddressText(std::string_view text) {
     const std::size_t colon = text.rfind(':');
@@ -17,6 +19,7 @@ struct AddressText {
 
   std::string_view host;
   std::string_view port;
+  /// The host was in square brackets, as an IPv6 address must be. `host` does not include them.
   bool bracketed = false;
 };
 

@@ -1,5 +1,5 @@
-// The largest file of each kind that Troupe reads. Together with the limits in json_check.cpp, these keep a
-// process that reads any one of them within 400 MB of address space.
+// The maximum size of each kind of file that Troupe reads. Together with the limits in json_check.cpp, these
+// keep a process that reads any one such file within 400 MB of address space.
 #pragma once
 
 #include <cstddef>
@@ -8,6 +8,7 @@ namespace troupe {
 
 inline constexpr std::size_t max_rank_table_bytes = 64U << 20;
 inline constexpr std::size_t max_gateway_file_bytes = 32U << 20;
+/// An edit is the JSON text that changes a running gateway's configuration.
 inline constexpr std::size_t max_edit_bytes = 8U << 20;
 inline constexpr std::size_t max_tuning_file_bytes = 8U << 20;
 inline constexpr std::size_t max_chip_file_bytes = 1U << 20;

@@ -12,18 +12,19 @@ namespace {
 
 using Json = nlohmann::json;
 
-// A parsed value takes up to 150 bytes besides its text, which may be as short as 3, so a limit on the
-// file's size does not bound the memory.
+// A parsed value takes up to 150 bytes of memory, though its text may be only 3 bytes long. A limit on the
+// file's size is therefore not enough to bound the memory.
 constexpr std::size_t max_json_values = 1'000'000;
 constexpr std::size_t max_json_depth = 100;
-// The parser keeps all that it has read since the start of the last string or number. On a syntax error it
-// makes several copies of that, with eight bytes for each line end.
-constexpr std::size_t max_stretch_bytes = 2U << 20;
+// The parser buffers everything since the start of the last string or number. On a syntax error it copies
+// that buffer several times, expanding each line end to eight bytes, so the buffer needs a limit too.
+constexpr std::size_t max_buffered_bytes = 2U << 20;
 
-// Stops the parser at the first problem. The parser's own callback would take quadratic time on a list.
+// A SAX handler that stops the parser at the first problem. The library's callback parser is not used,
+// because it takes quadratic time on arrays.
 class JsonChecker final : public nlohmann::json_sax<Json> {
  public:
-  explicit JsonChecker(DuplicateKeys repeats) : repeats_(repeats) {}
+  explicit JsonChecker(DuplicateKeys duplicate_keys) : duplicate_keys_(duplicate_keys) {}
 
   bool null() override { return count_value(); }
   bool boolean(bool) override { return count_value(); }
@@ -38,11 +39,11 @@ class JsonChecker final : public nlohmann::json_sax<Json> {
   bool end_array() override { return leave(); }
 
   bool key(string_t& key) override {
-    stretch_bytes_ = 0;
-    if (repeats_ == DuplicateKeys::last_wins) return true;
+    buffered_bytes_ = 0;
+    if (duplicate_keys_ == DuplicateKeys::last_wins) return true;
     levels_.back().key = key.substr(0, max_quoted);
     if (levels_.back().keys.insert(key).second) return true;
-    return stop(fmt::format("the key \"{}\" appears twice", levels_.back().key), place());
+    return stop(fmt::format("the key \"{}\" appears twice", levels_.back().key), location());
   }
 
   bool parse_error(std::size_t, const std::string&, const Json::exception& error) override {
@@ -50,11 +51,11 @@ class JsonChecker final : public nlohmann::json_sax<Json> {
     return stop(fmt::format("not JSON in UTF-8: {}", what.substr(what.find("] ") + 2, max_quoted)));
   }
 
-  /// Gives false once the parser should read no more.
+  /// Counts one byte of input. Returns false once the parser should stop reading.
   bool count_byte() {
-    return ++stretch_bytes_ <= max_stretch_bytes ||
+    return ++buffered_bytes_ <= max_buffered_bytes ||
            stop(fmt::format("it has a string, or a stretch without strings and numbers, of more than {} MiB",
-                            max_stretch_bytes >> 20U));
+                            max_buffered_bytes >> 20U));
   }
 
   [[nodiscard]] const std::optional<JsonProblem>& problem() const { return problem_; }
@@ -68,8 +69,8 @@ class JsonChecker final : public nlohmann::json_sax<Json> {
     std::size_t values = 0;
   };
 
-  bool stop(std::string cause, std::string place = "") {
-    if (!problem_) problem_ = {std::move(place), std::move(cause)};
+  bool stop(std::string cause, std::string location = "") {
+    if (!problem_) problem_ = {std::move(location), std::move(cause)};
     return false;
   }
 
@@ -79,7 +80,7 @@ class JsonChecker final : public nlohmann::json_sax<Json> {
   }
 
   bool string_or_number() {
-    stretch_bytes_ = 0;
+    buffered_bytes_ = 0;
     return count_value();
   }
 
@@ -94,23 +95,24 @@ class JsonChecker final : public nlohmann::json_sax<Json> {
     return count_value();
   }
 
-  [[nodiscard]] std::string place() const {
-    std::string place;
+  [[nodiscard]] std::string location() const {
+    std::string location;
     for (auto level = levels_.begin(); level + 1 != levels_.end(); ++level) {
-      place += level->keys.empty() ? fmt::format("[{}]", level->values)
-                                   : fmt::format("{}{}", place.empty() ? "" : ".", level->key);
+      location += level->keys.empty() ? fmt::format("[{}]", level->values)
+                                      : fmt::format("{}{}", location.empty() ? "" : ".", level->key);
     }
-    return place;
+    return location;
   }
 
-  DuplicateKeys repeats_;
+  DuplicateKeys duplicate_keys_;
   std::vector<Level> levels_;
   std::size_t values_ = 0;
-  std::size_t stretch_bytes_ = 0;
+  std::size_t buffered_bytes_ = 0;
   std::optional<JsonProblem> problem_;
 };
 
-// Tells the checker of each byte that the parser takes, and ends the text early when the checker says so.
+// Feeds the text to the parser while reporting each byte to the checker, and jumps to the end when the
+// checker says to stop.
 struct CountingIterator {
   // NOLINTBEGIN(readability-identifier-naming): the standard's names
   using iterator_category = std::input_iterator_tag;
@@ -133,8 +135,8 @@ struct CountingIterator {
 
 }  // namespace
 
-std::optional<JsonProblem> check_json(std::string_view text, DuplicateKeys repeats) {
-  JsonChecker checker(repeats);
+std::optional<JsonProblem> check_json(std::string_view text, DuplicateKeys duplicate_keys) {
+  JsonChecker checker(duplicate_keys);
   Json::sax_parse(CountingIterator{text, &checker}, CountingIterator{{}, &checker}, &checker,
                   Json::input_format_t::json, true, true);
   return checker.problem();

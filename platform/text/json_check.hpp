@@ -1,4 +1,5 @@
-// A pass over JSON text that builds nothing, and refuses what would take too much memory to parse.
+// Validates JSON text without building a document, so that input that would take too much memory is rejected
+// before it is parsed.
 #pragma once
 
 #include <cstdint>
@@ -8,16 +9,18 @@
 
 namespace troupe {
 
-/// What to do about an object that has one key twice.
+/// What to do when an object has the same key twice.
 enum class DuplicateKeys : std::uint8_t { last_wins, refused };
 
+/// Why some text was rejected.
 struct JsonProblem {
-  /// Such as "queues[1].batch". Empty for the text as a whole.
-  std::string place;
+  /// The location of the problem, such as "queues[1].batch". Empty if it concerns the whole text.
+  std::string location;
   std::string cause;
 };
 
-/// Empty if the text is JSON, with or without comments, within the limits that hold for every kind of file.
-std::optional<JsonProblem> check_json(std::string_view text, DuplicateKeys repeats);
+/// Returns the first problem, or nothing if the text is valid JSON within the limits on nesting, number of
+/// values and string length. Comments are allowed.
+std::optional<JsonProblem> check_json(std::string_view text, DuplicateKeys duplicate_keys);
 
 }  // namespace troupe

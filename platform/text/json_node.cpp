@@ -15,12 +15,12 @@ namespace {
 
 using Json = nlohmann::json;
 
-// What a message may quote of a value.
+// Returns a short form of `value` for an error message.
 std::string excerpt(const Json& value) {
   if (value.is_structured()) return value.is_array() ? "a list" : "an object";
-  constexpr std::size_t most_letters = 60;
+  constexpr std::size_t max_chars = 60;
   const std::string whole = value.dump(-1, ' ', true);
-  return whole.size() <= most_letters ? whole : whole.substr(0, most_letters) + "...";
+  return whole.size() <= max_chars ? whole : whole.substr(0, max_chars) + "...";
 }
 
 }  // namespace
@@ -39,25 +39,26 @@ void JsonNode::throw_refusal(const std::string& message) {
 }
 
 JsonNode JsonNode::read(std::string_view kind, const std::string& path, std::size_t max_bytes,
-                        DuplicateKeys repeats) {
+                        DuplicateKeys duplicate_keys) {
   InputFile file(kind, path);
-  return parse(file.name(), file.read(max_bytes), max_bytes, repeats);
+  return parse(file.name(), file.read(max_bytes), max_bytes, duplicate_keys);
 }
 
 JsonNode JsonNode::parse(std::string source, std::string_view text, std::size_t max_bytes,
-                         DuplicateKeys repeats) {
+                         DuplicateKeys duplicate_keys) {
   const auto document = std::make_shared<Document>(Document{std::move(source), {}});
   JsonNode root(document, document->root, "");
   if (text.size() > max_bytes)
     root.refuse("it is larger than " + format_quantity(static_cast<double>(max_bytes), Unit::bytes));
-  if (const auto problem = check_json(text, repeats))
-    JsonNode(document, document->root, problem->place).refuse(problem->cause);
+  if (const auto problem = check_json(text, duplicate_keys))
+    JsonNode(document, document->root, problem->location).refuse(problem->cause);
   document->root = Json::parse(text, nullptr, true, true);
   return root;
 }
 
-std::string JsonNode::remark(std::string_view what) const {
-  return printable(fmt::format("{}{}{}: {}", document_->source, place_.empty() ? "" : ", at ", place_, what));
+std::string JsonNode::with_location(std::string_view what) const {
+  return printable(
+      fmt::format("{}{}{}: {}", document_->source, location_.empty() ? "" : ", at ", location_, what));
 }
 
 void JsonNode::require(bool holds, std::string_view kind) const {
@@ -68,7 +69,7 @@ std::optional<JsonNode> JsonNode::find(std::string_view key) const {
   require(value_->is_object(), "an object");
   const auto found = value_->find(key);
   if (found == value_->end() || found->is_null()) return std::nullopt;
-  return JsonNode(document_, *found, fmt::format("{}{}{}", place_, place_.empty() ? "" : ".", key));
+  return JsonNode(document_, *found, fmt::format("{}{}{}", location_, location_.empty() ? "" : ".", key));
 }
 
 JsonNode JsonNode::at(std::string_view key) const {
@@ -82,7 +83,7 @@ std::vector<JsonNode> JsonNode::items() const {
   std::vector<JsonNode> items;
   items.reserve(value_->size());
   for (const Json& item : *value_)
-    items.push_back({document_, item, fmt::format("{}[{}]", place_, items.size())});
+    items.push_back({document_, item, fmt::format("{}[{}]", location_, items.size())});
   return items;
 }
 

@@ -10,7 +10,7 @@ namespace {
 
 struct Character {
   char32_t point;
-  /// 0 if the text does not start with valid UTF-8.
+  /// The length of the character's encoding, or 0 if the text does not start with valid UTF-8.
   std::size_t bytes;
 };
 
@@ -28,7 +28,7 @@ Character first_character(std::string_view text) {
 
 bool is_control(char32_t point) { return point < 0x20 || (point >= 0x7f && point <= 0x9f); }
 
-// Line separators, and the characters that reverse the text after them.
+// True for Unicode's line and paragraph separators, and for the controls that change the direction of text.
 bool changes_layout(char32_t point) {
   return (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
 }

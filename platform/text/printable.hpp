@@ -1,4 +1,4 @@
-// Keeps text from a user's file or another process from acting on the terminal that shows it.
+// Makes untrusted text, such as a name from a file or another process, safe to show on a terminal.
 #pragma once
 
 #include <string>
@@ -6,10 +6,11 @@
 
 namespace troupe {
 
-/// Spells out the characters that a terminal would obey instead of showing, as in \u001b, and the bytes that
-/// are not UTF-8, as in \xff.
+/// Returns `text` with control and text-direction characters escaped, as in \u001b, and with bytes that are
+/// not UTF-8 escaped, as in \xff.
 std::string printable(std::string_view text);
 
+/// True if the UTF-8 text contains a C0 or C1 control character, or DEL.
 bool has_control_character(std::string_view text);
 
 }  // namespace troupe

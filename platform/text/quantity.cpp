@@ -12,7 +12,8 @@
 namespace troupe {
 namespace {
 
-// Takes a prefix such as "g" off the text, and gives its power.
+// Removes a prefix "k", "m", "g" or "t" from the text, and returns its exponent, 1 to 4. Returns 0 if there
+// is none.
 double take_power(std::string_view& text) {
   const std::size_t index = text.empty() ? std::string_view::npos : std::string_view("kmgt").find(text[0]);
   if (index == std::string_view::npos) return 0;
@@ -20,7 +21,7 @@ double take_power(std::string_view& text) {
   return static_cast<double>(index + 1);
 }
 
-// Gives 0 for what is not a unit of time.
+// Returns the length of the named unit in seconds, or 0 if it is not a unit of time.
 double seconds_in(std::string_view name) {
   struct TimeUnit {
     double seconds;
@@ -42,7 +43,7 @@ double seconds_in(std::string_view name) {
   return 0;
 }
 
-// Gives 0 for what is not a unit of this kind.
+// Returns the factor that the suffix `text` stands for, or 0 if it is not valid for `unit`.
 double scale_of(std::string_view text, Unit unit) {
   if (unit == Unit::seconds) return seconds_in(text);
   if (text.empty()) return unit == Unit::rate ? 0 : 1;
@@ -78,7 +79,8 @@ std::string normalized_name(std::string_view text) {
 std::optional<double> parse_quantity(std::string_view text, Unit unit) {
   while (text.starts_with(' ')) text.remove_prefix(1);
   double total = 0;
-  // Only a time has several terms, as in "1h30m", and each must have a smaller unit than the one before.
+  // Only a time may have several terms, as in "1h30m". Each term must have a smaller unit than the one
+  // before.
   for (double last_scale = std::numeric_limits<double>::infinity();;) {
     double number = 0;
     const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
@@ -86,7 +88,7 @@ std::optional<double> parse_quantity(std::string_view text, Unit unit) {
     const std::string_view suffix =
         unit == Unit::seconds ? text.substr(0, text.find_first_of("0123456789.")) : text;
     text.remove_prefix(suffix.size());
-    // "Gb/s" is bits to those who sell networks, and "GB/s" bytes.
+    // By convention, "Gb/s" means bits and "GB/s" means bytes.
     const bool bits =
         unit == Unit::rate && (suffix.ends_with("b/s") || suffix.ends_with("bps") || suffix.ends_with('b'));
     const double scale = scale_of(normalized_name(suffix), unit) / (bits ? 8 : 1);

@@ -27,19 +27,19 @@ class HostListReader {
   }
 
  private:
-  static constexpr std::size_t most_names = 1U << 20;
-  static constexpr std::size_t longest_name = 253;
+  static constexpr std::size_t max_names = 1U << 20;
+  static constexpr std::size_t max_name_length = 253;
 
   [[noreturn]] void refuse() const {
     throw Error(ErrorCode::invalid_argument,
                 fmt::format("{} is \"{}\", but must list at most {} hosts, as in node[07-09,12],login",
-                            source_, list_, most_names));
+                            source_, list_, max_names));
   }
 
   void expand(std::string prefix, std::string_view pattern) {
     const std::size_t open = pattern.find('[');
     prefix += pattern.substr(0, open);
-    if (prefix.size() > longest_name || names_.size() == most_names) refuse();
+    if (prefix.size() > max_name_length || names_.size() == max_names) refuse();
     if (open == std::string_view::npos) {
       if (!prefix.empty()) names_.push_back(std::move(prefix));
       return;
@@ -53,7 +53,7 @@ class HostListReader {
     }
   }
 
-  // `range` is such as "07-09" or "12". Its first number sets the width.
+  // `range` is, for example, "07-09" or "12". Numbers are padded with zeros to the width of the first one.
   void expand_range(const std::string& prefix, std::string_view range, std::string_view suffix) {
     const std::size_t width = std::min(range.find('-'), range.size());
     const auto first = parse_number<unsigned>(range.substr(0, width));

@@ -1,3 +1,4 @@
+// Parses Slurm's compressed lists of host names.
 #pragma once
 
 #include <string>
@@ -6,8 +7,8 @@
 
 namespace troupe {
 
-/// The names in one of Slurm's host lists, such as "rack[1-2]-node[07-09,12],login", in order. Never empty.
-/// Throws an error that names `source`.
+/// Expands a list such as "rack[1-2]-node[07-09,12],login" into its names, in order. If the list is empty,
+/// malformed or too long, throws an error that names `source`, the variable that the list came from.
 std::vector<std::string> expand_host_list(std::string_view source, std::string_view list);
 
 }  // namespace troupe

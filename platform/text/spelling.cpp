@@ -27,17 +27,17 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 }
 
 std::string_view closest_spelling(std::string_view word, std::span<const std::string_view> choices) {
-  constexpr std::size_t most_letters = 64;
-  const std::string plain = normalized_name(word.substr(0, most_letters));
+  constexpr std::size_t max_chars = 64;
+  const std::string plain = normalized_name(word.substr(0, max_chars));
   std::string_view best;
-  std::size_t least = most_letters;
+  std::size_t best_distance = max_chars;
   for (const std::string_view choice : choices) {
     const std::string other = normalized_name(choice);
     const std::size_t distance = edit_distance(plain, other);
     const bool is_part = plain.size() > 2 && other.find(plain) != std::string::npos;
-    if (distance < least && (is_part || distance <= (other.size() + 2) / 3)) {
+    if (distance < best_distance && (is_part || distance <= (other.size() + 2) / 3)) {
       best = choice;
-      least = distance;
+      best_distance = distance;
     }
   }
   return best;

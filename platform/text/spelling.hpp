@@ -1,4 +1,4 @@
-// What someone may have meant to write.
+// Finds the valid name that a user probably meant, for "did you mean" hints in error messages.
 #pragma once
 
 #include <cstddef>
@@ -7,10 +7,12 @@
 
 namespace troupe {
 
-/// The number of letters to add, drop, change or swap with a neighbour.
+/// Returns how many insertions, deletions, substitutions and swaps of adjacent characters turn `from` into
+/// `to`.
 std::size_t edit_distance(std::string_view from, std::string_view to);
 
-/// Empty if none is near.
+/// Returns the choice that is most like `word`, or an empty string if none is close. Case, dashes and
+/// underscores are ignored.
 std::string_view closest_spelling(std::string_view word, std::span<const std::string_view> choices);
 
 }  // namespace troupe
