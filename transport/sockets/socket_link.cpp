@@ -39,6 +39,8 @@ SocketLink::SocketLink(Socket socket, Geometry geometry, std::string_view transp
   if (socket.is_open()) take_socket(std::move(socket));
 }
 
+SocketLink::~SocketLink() { mark_ended(); }
+
 void SocketLink::take_socket(Socket socket) {
   socket.non_blocking(true);
   socket_ = std::move(socket);
@@ -77,8 +79,9 @@ void SocketLink::start(LinkObserver& observer) {
   reads_bytes_ ? read() : read_with_descriptors();
 }
 
-void SocketLink::enable_reconnection(std::function<void(const Error&)> on_cut) {
+void SocketLink::enable_reconnection(std::function<void(const Error&)> on_cut, std::function<void()> on_ended) {
   on_cut_ = std::move(on_cut);
+  on_ended_ = std::move(on_ended);
   retains_notices_ = true;
 }
 
@@ -248,8 +251,12 @@ void SocketLink::await_delivery() {
   });
 }
 
+void SocketLink::mark_ended() {
+  if (!std::exchange(ended_, true) && on_ended_) on_ended_();
+}
+
 void SocketLink::end(const Error& cause) {
-  ended_ = true;
+  mark_ended();
   drop_socket();
   outgoing_.clear();
   if (observer_ != nullptr) observer_->on_end(cause);

@@ -13,6 +13,7 @@ class SocketLink final : public StreamLink, public std::enable_shared_from_this<
  public:
   /// Another transport's link with no slots is one of these, under that transport's name.
   SocketLink(Socket socket, Geometry geometry, std::string_view transport = "tcp");
+  ~SocketLink() override;
 
   [[nodiscard]] std::string_view transport() const override { return transport_; }
   [[nodiscard]] PollMode poll_mode() const override {
@@ -32,20 +33,20 @@ class SocketLink final : public StreamLink, public std::enable_shared_from_this<
   /// The one that came with the notice that is being delivered. Throws if there is none.
   FileDescriptor take_descriptor();
 
-  // On TCP: see mender.hpp.
+  // Replacing a broken TCP connection, which a Reconnector (transport/tcp/reconnector.hpp) does.
 
-  /// Call it before `start`. A connection that breaks then leaves the link cut, to be resumed or ended.
-  void enable_reconnection(std::function<void(const Error&)> on_cut);
+  /// Call this before `start`. A broken connection then calls `on_cut` instead of ending the link, and the
+  /// link waits for `resume` or `end`. `on_ended` is called once, when the link ends or is destroyed.
+  void enable_reconnection(std::function<void(const Error&)> on_cut, std::function<void()> on_ended);
   /// Drops the connection. Calls on the link go on as if the peer were slow.
   void cut(const Error& cause);
   void resume(Socket socket, StreamPosition peer);
   void end(const Error& cause);
-  [[nodiscard]] bool is_cut() const { return !ended_ && !socket_.is_open(); }
-  [[nodiscard]] bool ended() const { return ended_; }
 
  private:
   void take_socket(Socket socket);
   void drop_socket();
+  void mark_ended();
   void lose_connection(asio::error_code error);
   void write() override;
   std::size_t send_some(asio::error_code& error);
@@ -66,6 +67,7 @@ class SocketLink final : public StreamLink, public std::enable_shared_from_this<
   bool reads_bytes_ = false;
   std::optional<CloseOnFork> hidden_;
   std::function<void(const Error&)> on_cut_;
+  std::function<void()> on_ended_;
   /// The kernel reports a reset once. If a write has had it, a read sees a plain end.
   asio::error_code write_error_;
   bool ended_ = false;
