@@ -1,3 +1,4 @@
+// The monotonic clock for all deadlines and timeouts. In a simulation, it reads virtual time.
 #pragma once
 
 #include <chrono>

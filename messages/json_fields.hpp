@@ -1,5 +1,7 @@
-// Makes NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE refuse a number that its field cannot hold. The library would cast
-// it, which wraps an integer round and is undefined for a large floating-point number.
+// Adds range checks to JSON decoding. Include this header before using NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE,
+// and the generated `from_json` throws a protocol error for a number that does not fit its integer or enum
+// field. The JSON library alone would cast the number, which wraps an integer and is undefined for a large
+// floating-point value.
 #pragma once
 
 #include <algorithm>
@@ -12,6 +14,7 @@
 
 namespace troupe {
 
+/// Whether `json` can be stored in a T without changing its value. A container is checked element by element.
 template <class T>
 bool can_hold(const nlohmann::json& json) {
   if constexpr (std::is_enum_v<T>) {

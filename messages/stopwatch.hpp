@@ -1,3 +1,4 @@
+// The stopwatch behind timeouts that must not expire while the process is suspended.
 #pragma once
 
 #include <troupe/options.hpp>
@@ -6,22 +7,22 @@
 
 namespace troupe {
 
-/// Measures a wait, leaving out the time for which this process was suspended. A scheduler that stops a whole
-/// job and continues it later must not make its calls time out.
+/// Measures how long a wait has lasted, leaving out any time for which this process was suspended. If a
+/// scheduler stops a whole job and continues it later, the job's calls must not time out.
 ///
-/// The kernel does not say when a process was stopped. So the owner reads the stopwatch at least every
-/// `interval`, and a much longer gap between two readings is taken for a suspension.
+/// The kernel does not tell a process when it was stopped. So the owner must read the stopwatch at least once
+/// every `interval`, and a much longer gap between two readings is treated as a suspension.
 class Stopwatch {
  public:
   static constexpr Seconds interval{0.1};
 
-  /// The first reading starts it.
+  /// Returns the time counted so far. The first call starts the stopwatch, and returns zero.
   Seconds elapsed(Clock::time_point now = Clock::now()) {
-    constexpr Seconds longest_gap = 5 * interval;
-    if (last_reading_ != Clock::time_point() && now - last_reading_ <= longest_gap) {
+    constexpr Seconds max_gap = 5 * interval;
+    if (last_reading_ != Clock::time_point() && now - last_reading_ <= max_gap) {
       elapsed_ += now - last_reading_;
     } else if (last_reading_ != Clock::time_point()) {
-      // Some of it counts, so that a wait still ends on a host where every reading is late.
+      // Count a little of the gap, so that a wait still ends on a host where every reading is late.
       elapsed_ += std::chrono::duration_cast<Clock::duration>(interval);
     }
     last_reading_ = now;

@@ -10,7 +10,8 @@ namespace {
 
 constexpr std::uint32_t digest_bit = 1U << 31;
 
-// The longer names that Python, PyTorch and the HCCL API give. They are listed only to be shown in errors.
+// The long names that Python, PyTorch and the HCCL API use. They are listed only so that an error can show
+// the name instead of its hash.
 constexpr std::array well_known_types{"complex32",       "complex64",      "complex128",
                                       "float8_e4m3fn",   "float8_e5m2",    "float8_e4m3fnuz",
                                       "float8_e5m2fnuz", "float8_e8m0fnu", "float4_e2m1fn_x2",
@@ -22,7 +23,7 @@ std::string recover_name(TypeLabel label) {
   const auto bits = static_cast<std::uint32_t>(label);
   std::string letters;
   for (std::uint32_t rest = bits; rest != 0; rest >>= 8) letters.insert(0, 1, static_cast<char>(rest & 0xff));
-  // A digest is never printable, because of its top bit.
+  // A hash has its top bit set, so it is never mistaken for printable characters.
   if (std::ranges::all_of(letters, is_printable)) return letters;
   const auto* const known = std::ranges::find(well_known_types, label, label_of);
   return known != well_known_types.end() ? *known : fmt::format("custom type {:08x}", bits);

@@ -1,3 +1,5 @@
+// Credit-based flow control. Every kind of link (connection between two ranks or gateways) uses it, so that a
+// sender never sends a frame of data for which the receiver has no buffer.
 #pragma once
 
 #include <cstddef>
@@ -8,29 +10,40 @@
 
 namespace troupe {
 
-/// Counts a link's frames both ways, and refuses a peer whose numbers don't add up.
+/// Counts the frames that one end of a link has sent and received, and checks the peer's numbers against
+/// them.
+///
+/// Each direction has a fixed number of slots (buffers), which are used in turn. Sending a frame takes one
+/// slot and so uses one credit. The receiver releases the slot when it has read the frame, and reports its
+/// total of released slots, which gives the credit back. Only the low 32 bits of each count go on the wire,
+/// where they wrap.
 class FlowControl {
  public:
   explicit FlowControl(Geometry geometry) : geometry_(geometry), headers_(geometry.receive_depth) {}
 
   [[nodiscard]] const Geometry& geometry() const { return geometry_; }
+  /// How many more frames may be sent now.
   [[nodiscard]] std::uint64_t credits() const { return geometry_.send_depth - (sent_ - freed_); }
   [[nodiscard]] std::uint64_t sent() const { return sent_; }
+  /// How many of this end's frames the peer has released.
   [[nodiscard]] std::uint64_t freed() const { return freed_; }
+  /// How many of the peer's frames this end has released.
   [[nodiscard]] std::uint32_t released() const { return released_; }
   [[nodiscard]] std::uint32_t next_sequence_in() const { return received_; }
   [[nodiscard]] std::uint32_t next_sequence_out() const { return static_cast<std::uint32_t>(sent_); }
   [[nodiscard]] std::size_t next_slot_out() const { return slot_out_; }
   [[nodiscard]] std::size_t next_slot_in() const { return slot_in_; }
 
-  /// Numbers an outgoing frame, and gives its slot.
+  /// Fills in the header's `sequence` and `freed`, and returns the frame's slot. The caller must have a
+  /// credit.
   std::size_t send(FrameHeader& header) {
     header.sequence = static_cast<std::uint32_t>(sent_++);
     header.freed = released_;
     return step(slot_out_, geometry_.send_depth);
   }
 
-  /// Throws unless the frame is the next one, fits a slot, and has a slot to go to.
+  /// Throws a protocol error unless an incoming frame is the next in sequence, fits in a slot, and has a free
+  /// slot.
   void check(const FrameHeader& header) const {
     if (header.sequence != received_ || header.bytes > geometry_.slot_bytes ||
         received_ - released_ >= geometry_.receive_depth) {
@@ -38,16 +51,19 @@ class FlowControl {
     }
   }
 
-  /// Takes a private copy of a checked header, which is kept until its slot is released.
+  /// Counts an incoming frame that has passed `check`. Returns a private copy of its header, which the peer
+  /// cannot change, and which stays valid until the frame's slot is released.
   const FrameHeader* receive(const FrameHeader& header) {
     update_freed(header.freed);
     ++received_;
     return &(headers_[step(slot_in_, geometry_.receive_depth)] = header);
   }
 
+  /// Releases the slot of the oldest received frame.
   void release() { ++released_; }
 
-  /// False if it is old news: the count comes both with frames and apart from them.
+  /// Records the peer's total of released slots. Returns false if the total is not new, which happens because
+  /// it arrives both in frame headers and on its own. Throws if it covers frames that were never sent.
   bool update_freed(std::uint32_t count) {
     const auto gain = static_cast<std::int32_t>(count - static_cast<std::uint32_t>(freed_));
     if (gain <= 0) return false;

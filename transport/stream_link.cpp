@@ -10,10 +10,10 @@
 namespace troupe {
 namespace {
 
-// A header lies just before its payload, so that a frame is one piece to write.
+// Each slot has room for the header just before the payload, so that a frame can be written as one piece.
 constexpr std::size_t header_room = 64;
-constexpr std::uint32_t longest_notice = 1U << 20;
-constexpr std::uint32_t most_unacknowledged_notices = 32;
+constexpr std::uint32_t max_notice_bytes = 1U << 20;
+constexpr std::uint32_t max_unacknowledged_notices = 32;
 
 std::size_t stride_of(const Geometry& geometry) { return header_room + geometry.slot_bytes; }
 
@@ -40,7 +40,7 @@ void StreamLink::put(const FrameHeader& header) {
   FrameHeader numbered = header;
   std::byte* const frame = slot(flow_control_.send(numbered)) - sizeof numbered;
   std::memcpy(frame, &numbered, sizeof numbered);
-  credit_told_ = numbered.freed;
+  credit_reported_ = numbered.freed;
   queue_frame(flow_control_.sent() - 1);
   if (numbered.bytes > batch_bytes) write();
 }
@@ -48,7 +48,7 @@ void StreamLink::put(const FrameHeader& header) {
 void StreamLink::notify(const Notice& notice) {
   std::string body = encode(notice);
   queue_control(FrameKind::notice, body);
-  if (retains_notices_) kept_.push_back({flow_control_.sent(), std::move(body)});
+  if (retains_notices_) retained_notices_.push_back({flow_control_.sent(), std::move(body)});
 }
 
 void StreamLink::announce_end() {
@@ -56,11 +56,12 @@ void StreamLink::announce_end() {
   queue_control(FrameKind::last, "");
 }
 
-void StreamLink::forget_notices(std::uint32_t heard_by_peer) {
-  const std::uint32_t count = heard_by_peer - notices_forgotten_;
-  if (count > kept_.size()) throw Error(ErrorCode::protocol, "a peer counts notices that were never sent");
-  kept_.erase(kept_.begin(), kept_.begin() + count);
-  notices_forgotten_ = heard_by_peer;
+void StreamLink::forget_notices(std::uint32_t received_by_peer) {
+  const std::uint32_t count = received_by_peer - notices_acknowledged_;
+  if (count > retained_notices_.size())
+    throw Error(ErrorCode::protocol, "a peer counts notices that were never sent");
+  retained_notices_.erase(retained_notices_.begin(), retained_notices_.begin() + count);
+  notices_acknowledged_ = received_by_peer;
 }
 
 void StreamLink::queue_frame(std::uint64_t number) {
@@ -70,7 +71,7 @@ void StreamLink::queue_frame(std::uint64_t number) {
   const Loan& loan = loans_[number % loans_.size()];
   const bool lent = loan.frame == number && !loan.payload.empty();
   outgoing_.push_back({{frame, sizeof header + (lent ? 0 : header.bytes)}, {}});
-  if (lent) outgoing_.push_back({.frame = loan.payload, .owned = {}, .home = frame + sizeof header});
+  if (lent) outgoing_.push_back({.frame = loan.payload, .owned = {}, .own_slot = frame + sizeof header});
 }
 
 void StreamLink::lend(std::uint64_t frame, std::span<const std::byte> payload) {
@@ -84,7 +85,7 @@ void StreamLink::reclaim() {
       std::memcpy(slot(index), payload.data(), payload.size());
   }
   for (Outgoing& piece : outgoing_) {
-    if (piece.home != nullptr) piece.frame = {piece.home, piece.frame.size()};
+    if (piece.own_slot != nullptr) piece.frame = {piece.own_slot, piece.frame.size()};
   }
 }
 
@@ -96,10 +97,10 @@ void StreamLink::rewind(StreamPosition peer) {
   await_header();
   outgoing_.clear();
   written_ = 0;
-  // The last credit may have been lost too.
+  // The last credit may have been lost with the old connection, so send the count again.
   queue_control(FrameKind::credit, "");
   std::uint64_t next = flow_control_.sent() - lacking;
-  for (const KeptNotice& notice : kept_) {
+  for (const RetainedNotice& notice : retained_notices_) {
     while (next < notice.frames_before) queue_frame(next++);
     queue_control(FrameKind::notice, notice.body);
   }
@@ -108,17 +109,19 @@ void StreamLink::rewind(StreamPosition peer) {
 }
 
 void StreamLink::queue_control(FrameKind kind, const std::string& body) {
-  credit_told_ = flow_control_.released();
-  notices_told_ = notices_heard_;
-  const FrameHeader header{{}, notices_told_, credit_told_, static_cast<std::uint32_t>(body.size()), kind};
+  credit_reported_ = flow_control_.released();
+  notices_reported_ = notices_received_;
+  const FrameHeader header{
+      {}, notices_reported_, credit_reported_, static_cast<std::uint32_t>(body.size()), kind};
   outgoing_.push_back({{}, std::string(reinterpret_cast<const char*>(&header), sizeof header) + body});
 }
 
-void StreamLink::return_credit(std::uint32_t least) {
-  if (flow_control_.released() - credit_told_ >= least) queue_control(FrameKind::credit, "");
+void StreamLink::return_credit(std::uint32_t min_owed) {
+  if (flow_control_.released() - credit_reported_ >= min_owed) queue_control(FrameKind::credit, "");
 }
 
-// Credit usually rides on a frame going the other way. It goes alone when much is owed, or before a sleep.
+// Credit usually rides on a frame that goes the other way. It is sent alone when half the slots are owed, or
+// before the loop sleeps (see `arm`).
 void StreamLink::flush() {
   return_credit(std::max(flow_control_.geometry().receive_depth / 2, 1U));
   write();
@@ -161,12 +164,12 @@ void StreamLink::begin_body() {
   in_body_ = true;
   if (!takes_no_slot()) {
     flow_control_.check(header_);
-    // An empty inbox starts again at its first slot, which is the likeliest to be in the cache.
+    // When the inbox is empty, start again at its first slot, which is the most likely to be in the cache.
     if (flow_control_.next_sequence_in() == flow_control_.released()) inbox_slot_ = 0;
     read_target_ = {slot(flow_control_.geometry().send_depth + inbox_slot_), header_.bytes};
     return;
   }
-  if (header_.bytes > longest_notice) {
+  if (header_.bytes > max_notice_bytes) {
     throw Error(ErrorCode::protocol, fmt::format("a notice claims {} bytes", header_.bytes));
   }
   notice_.resize(header_.bytes);
@@ -191,7 +194,7 @@ void StreamLink::finish_control() {
   if (flow_control_.update_freed(header_.freed)) observer_->on_credit();
   if (header_.kind == FrameKind::last) peer_announced_end_ = true;
   if (header_.kind != FrameKind::notice) return;
-  if (++notices_heard_ - notices_told_ >= most_unacknowledged_notices && retains_notices_) {
+  if (++notices_received_ - notices_reported_ >= max_unacknowledged_notices && retains_notices_) {
     queue_control(FrameKind::credit, "");
     write();
   }

@@ -1,4 +1,5 @@
-// Frames, credits and notices as one stream of bytes each way. A subclass carries the bytes.
+// The framing for links (connections between two ranks or gateways) that run over an ordered stream of bytes.
+// SocketLink and MmioLink build on it.
 #pragma once
 
 #include <deque>
@@ -13,8 +14,13 @@
 
 namespace troupe {
 
-/// Each frame is its header and then its payload. Credits guarantee the receiver a slot for every frame, so
-/// it always reads, and a notice is never stuck behind data for longer than the wire takes.
+/// Turns a link's frames (data), credits (flow control) and notices (control messages) into one stream of
+/// bytes, and parses the stream from the peer. A subclass moves the bytes: it implements `write`, and passes
+/// what arrives to `consume` or `on_received`.
+///
+/// Everything on the stream is a FrameHeader followed by a body. Credits guarantee that the receiver has a
+/// slot for every frame, so the receiver never stops reading, and a notice waits behind data only for the
+/// time of transmission.
 class StreamLink : public Link, public PayloadBorrower {
  public:
   Outbox outbox() override;
@@ -26,61 +32,73 @@ class StreamLink : public Link, public PayloadBorrower {
   void lend(std::uint64_t frame, std::span<const std::byte> payload) override;
   void reclaim() override;
 
-  [[nodiscard]] StreamPosition position() const { return {flow_control_.next_sequence_in(), notices_heard_}; }
+  /// How many frames and notices have arrived whole. After a reconnection, the peer resends from this
+  /// position.
+  [[nodiscard]] StreamPosition position() const {
+    return {flow_control_.next_sequence_in(), notices_received_};
+  }
 
  protected:
-  /// A frame lies in its outbox slot, where it stays until its credit is back; or its payload is on loan, and
-  /// a piece of its own. Anything else is `owned`.
+  /// A piece of the stream that is waiting to be written. Its bytes are either in `frame` or in `owned`.
   struct Outgoing {
     [[nodiscard]] std::span<const std::byte> whole() const {
       return frame.empty() ? std::as_bytes(std::span(owned)) : frame;
     }
 
+    /// A frame in its outbox slot, or a payload that is borrowed from the caller (see `lend`).
     std::span<const std::byte> frame;
+    /// A credit, a notice or the end marker, with its header.
     std::string owned;
-    /// Travels with the first byte.
+    /// A file descriptor to pass to the peer with the first byte. Only a Unix socket can carry one.
     std::shared_ptr<const FileDescriptor> file{};
-    /// For a payload on loan, its slot.
-    const std::byte* home = nullptr;
+    /// For a borrowed payload, the slot that `reclaim` copies it to.
+    const std::byte* own_slot = nullptr;
   };
 
-  /// A payload above this size is written at once: it gains nothing from a batch, and is still in the cache.
+  /// A larger payload is written at once, without waiting for `flush`. It would gain nothing from batching,
+  /// and it is still in the cache.
   static constexpr std::size_t batch_bytes = 8192;
 
   explicit StreamLink(Geometry geometry);
 
-  /// Carries as much of `outgoing_` as it can without waiting, and calls `on_written`.
+  /// Writes as much of `outgoing_` as possible without blocking, and reports the amount to `on_written`.
   virtual void write() = 0;
   void on_written(std::size_t bytes);
 
-  /// Where the next incoming bytes belong: the rest of a header or of a body.
+  /// Where the next incoming bytes belong: the rest of the current header or body. A subclass may read
+  /// straight into it, to save a copy.
   [[nodiscard]] std::span<std::byte> read_target() const { return read_target_; }
   [[nodiscard]] bool in_body() const { return in_body_; }
-  /// That many of `read_target` were filled in. Both of these throw at a malformed frame.
+  /// Reports that the subclass has stored `bytes` bytes in `read_target`. Throws if the stream is malformed.
   void on_received(std::size_t bytes);
+  /// Parses bytes that the subclass has read into a buffer of its own. Throws if the stream is malformed.
   void consume(std::span<const std::byte> bytes);
 
+  /// False for a link that carries only notices.
   [[nodiscard]] bool has_slots() const { return slots_ != nullptr; }
 
-  /// Tells the peer that the end which follows is meant.
+  /// Queues an end marker, which tells the peer that the connection is about to be closed on purpose.
   void announce_end();
   [[nodiscard]] bool peer_announced_end() const { return peer_announced_end_; }
 
-  /// For a new connection: forgets what was half read, and queues all that the peer lacks. It needs
-  /// `retains_notices_`, and throws at a position that the peer cannot have.
+  /// Prepares for a new connection: discards any partly read frame, and queues again everything that the peer
+  /// has not received. Requires `retains_notices_`. Throws if the peer's position is impossible.
   void rewind(StreamPosition peer);
 
+  /// Whether to keep each notice until the peer acknowledges it, so that `rewind` can send it again.
   bool retains_notices_ = false;
   LinkObserver* observer_ = nullptr;
   std::vector<Outgoing> outgoing_;
-  std::size_t written_ = 0;  // of the first of `outgoing_`
+  std::size_t written_ = 0;  // how many bytes of the first piece of `outgoing_` have been written
 
  private:
-  struct KeptNotice {
+  struct RetainedNotice {
+    /// How many frames were sent before the notice, which fixes its place in the stream.
     std::uint64_t frames_before;
     std::string body;
   };
 
+  /// A payload that is sent from the caller's memory instead of from its slot.
   struct Loan {
     std::uint64_t frame = 0;
     std::span<const std::byte> payload;
@@ -90,25 +108,30 @@ class StreamLink : public Link, public PayloadBorrower {
   [[nodiscard]] bool takes_no_slot() const;
   void queue_control(FrameKind kind, const std::string& body);
   void queue_frame(std::uint64_t number);
-  void forget_notices(std::uint32_t heard_by_peer);
-  void return_credit(std::uint32_t least);
+  void forget_notices(std::uint32_t received_by_peer);
+  void return_credit(std::uint32_t min_owed);
   void begin_body();
   void await_header();
   void finish_body();
   void finish_control();
 
-  Mapping slots_;  // the outbox, then the inbox
+  /// The buffers for frames: first those to send (the outbox), then those received (the inbox).
+  Mapping slots_;
   std::size_t inbox_slot_ = 0;
-  /// One for each slot of the outbox.
+  /// One entry for each slot of the outbox.
   std::vector<Loan> loans_;
-  std::uint32_t credit_told_ = 0;
-  // A frame waits in its slot for its credit, so only notices need keeping until the peer has had them.
-  std::deque<KeptNotice> kept_;
-  std::uint32_t notices_forgotten_ = 0;
-  std::uint32_t notices_heard_ = 0;
-  std::uint32_t notices_told_ = 0;
+  /// The count of released slots that was last reported to the peer.
+  std::uint32_t credit_reported_ = 0;
+  // The notices that the peer has not acknowledged yet. Frames need no such copy, because a frame stays in
+  // its slot until its credit comes back.
+  std::deque<RetainedNotice> retained_notices_;
+  std::uint32_t notices_acknowledged_ = 0;
+  std::uint32_t notices_received_ = 0;
+  /// The count of received notices that was last reported to the peer.
+  std::uint32_t notices_reported_ = 0;
   bool announced_end_ = false;
   bool peer_announced_end_ = false;
+  /// The header that is being read, or whose body is being read.
   FrameHeader header_;
   std::string notice_;
   bool in_body_ = false;

@@ -1,5 +1,4 @@
-// Shares a pool out. The block that was freed last is used first, so a pool touches few pages and they stay
-// warm.
+// The allocator for a pool, the shared memory in which a producer or a gateway keeps the data of messages.
 #pragma once
 
 #include <array>
@@ -10,7 +9,7 @@
 
 namespace troupe::gateway {
 
-/// In lines.
+/// A range of a pool, measured in lines of `line_bytes`. An empty block means that an allocation failed.
 struct alignas(8) Block {
   explicit operator bool() const { return count > 0; }
 
@@ -18,41 +17,47 @@ struct alignas(8) Block {
   std::uint32_t count = 0;
 };
 
+/// Hands out blocks of a pool, and never touches the pool itself. Sizes are rounded up to size classes, each
+/// with its own free list. The block that was freed last is reused first, so that few pages are touched and
+/// they stay in the cache. Not thread-safe.
 class BlockAllocator {
  public:
   explicit BlockAllocator(std::size_t pool_bytes)
       : lines_(static_cast<std::uint32_t>(pool_bytes / line_bytes)), gaps_{{0, lines_}} {}
 
+  /// Whether a block of this size would fit if the pool were empty.
   [[nodiscard]] bool could_hold(std::size_t bytes) const { return bytes <= lines_ * line_bytes; }
-  /// A block of this size can be had without touching more of the pool.
+  /// Whether a freed block of this size is ready for reuse, so that allocating touches no new memory.
   [[nodiscard]] bool has_free_block(std::size_t bytes) const {
-    return !spare_[class_of(lines_for(bytes))].empty();
+    return !free_lists_[class_of(lines_for(bytes))].empty();
   }
 
-  /// One like `taken` that will be taken a few calls from now, or else that one.
+  /// Predicts the block of the same size as `taken` that will be allocated a few calls from now, so that the
+  /// caller can prefetch it. Returns `taken` if the free list is too short.
   [[nodiscard]] Block upcoming(Block taken) const {
     constexpr std::size_t ahead = 4;
-    const std::vector<Block>& spare = spare_[class_of(taken.count)];
-    return spare.size() >= ahead ? spare[spare.size() - ahead] : taken;
+    const std::vector<Block>& free_list = free_lists_[class_of(taken.count)];
+    return free_list.size() >= ahead ? free_list[free_list.size() - ahead] : taken;
   }
 
-  /// Empty if there is no room.
+  /// Returns an empty block if there is no room.
   Block allocate(std::size_t bytes) {
     const std::uint32_t lines = lines_for(bytes);
-    std::vector<Block>& spare = spare_[class_of(lines)];
-    if (spare.empty()) return carve(lines);
-    const Block block = spare.back();
-    spare.pop_back();
+    std::vector<Block>& free_list = free_lists_[class_of(lines)];
+    if (free_list.empty()) return carve(lines);
+    const Block block = free_list.back();
+    free_list.pop_back();
     return block;
   }
 
   void free(Block block) {
-    spare_[class_of(block.count)].push_back(block);
+    free_lists_[class_of(block.count)].push_back(block);
     fragmented_ = true;
   }
 
  private:
-  // There are four sizes to each doubling.
+  // The base-2 logarithm of the step between size classes near `lines`. There are four classes to each
+  // doubling.
   static int coarseness(std::uint32_t lines) {
     return std::max(static_cast<int>(std::bit_width(lines - 1)) - 3, 0);
   }
@@ -65,12 +70,17 @@ class BlockAllocator {
     return std::min((((lines - 1) >> coarseness(lines)) + 1) << coarseness(lines), lines_);
   }
 
+  /// Cuts a new block from the first gap that is large enough.
   Block carve(std::uint32_t lines);
-  void join_spares();
+  /// Empties the free lists, and merges adjacent free ranges into gaps.
+  void coalesce();
 
   std::uint32_t lines_;
-  std::array<std::vector<Block>, 128> spare_;
+  /// The free lists, by size class.
+  std::array<std::vector<Block>, 128> free_lists_;
+  /// The free ranges that are in no free list, in address order.
   std::vector<Block> gaps_;
+  /// A block has been freed since the last merge.
   bool fragmented_ = false;
 };
 

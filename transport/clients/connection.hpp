@@ -1,4 +1,6 @@
-// A gateway's end of one client's socket, on the loop.
+// The gateway's side of the Unix sockets to its clients (producers, consumers and the operator's commands).
+// These are interfaces so that the simulator can replace the sockets. They are used only on the gateway's
+// loop thread.
 #pragma once
 
 #include <functional>
@@ -10,38 +12,43 @@
 
 namespace troupe::gateway {
 
+/// Who a client is, as the kernel reports it.
 struct Credentials {
   int pid = 0;
   std::uint32_t user = 0;
-  /// It is the gateway's own user, or root.
+  /// The client runs as the gateway's own user or as root.
   bool owner = false;
   std::set<std::uint32_t> groups{};
 };
 
-/// Closed when it is destroyed.
+/// The connection to one client whose request has arrived. Destroying it closes the socket. No call blocks.
 class Connection {
  public:
   virtual ~Connection() = default;
 
+  /// Sends a control message, with `file` attached unless it is null.
   virtual void send(const ControlMessage& message, std::shared_ptr<const FileDescriptor> file) = 0;
+  /// Wakes the client, so that it checks its shared-memory ring.
   virtual void ring_doorbell() = 0;
-  /// Says a last word, which is still delivered if the connection is dropped.
+  /// Sends a final message, which is still delivered if the caller then drops the connection.
   virtual void send_last(const ControlMessage& message) = 0;
-  /// The client has closed its end, or talks nonsense, or reads nothing.
+  /// True if the client has closed its end, has broken the protocol, or has stopped reading.
   [[nodiscard]] virtual bool ended() const = 0;
 
   Credentials caller;
   Request request;
-  /// What came with the request.
+  /// The client's shared memory, which a producer or a consumer attaches to its request.
   FileDescriptor memory;
 };
 
 using OnRequest = std::function<void(const std::shared_ptr<Connection>&)>;
 
-/// A gateway's listening sockets.
+/// A gateway's listening sockets. Destroying this object closes them.
 class Listeners {
  public:
-  /// Throws if this user already runs a gateway of that name, or if the path, which may be empty, is taken.
+  /// Listens under the gateway's `name`, and also on the socket file `path` unless that is empty. `allows`
+  /// decides which clients may connect, and `on_request` receives each of those once its request has arrived.
+  /// Throws if this user already runs a gateway of that name, or if the path is in use.
   static std::unique_ptr<Listeners> open(asio::io_context& io, const std::string& name,
                                          const std::string& path,
                                          std::function<bool(const Credentials&)> allows,

@@ -1,5 +1,7 @@
-// Words and doorbells on a client's Unix socket. It never blocks. The doorbell is not an eventfd, which both
-// parties would share and either could jam.
+// The framing on the Unix socket between a gateway and one client, which both ends use. The socket carries
+// control messages and doorbells. A doorbell is an empty message that only wakes the receiver, so that it
+// checks its shared-memory ring. An eventfd would not do as a doorbell, because both parties would share it
+// and either could jam it.
 #pragma once
 
 #include <deque>
@@ -11,27 +13,35 @@
 
 namespace troupe::gateway {
 
-/// The socket address of a gateway's name or, if that has a slash, of the path.
+/// Returns the socket address for a gateway's name. A name that contains a slash is a path, and is its own
+/// address. Any other name gets an abstract address.
 std::string address_of(const std::string& name);
 
+/// A control message, and the file descriptor that came with it, if any.
 struct ReceivedMessage {
   ControlMessage message;
   FileDescriptor file;
 };
 
-/// One thread may listen while another speaks.
+/// Sends and receives on a connected socket, which it does not own. No call blocks. One thread may receive
+/// while another sends.
 class ControlSocket {
  public:
-  ControlSocket(int socket, std::size_t longest_word)
-      : socket_(socket), longest_word_(longest_word), hidden_(socket) {}
+  /// `receive` refuses a message of more than `max_message_bytes`.
+  ControlSocket(int socket, std::size_t max_message_bytes)
+      : socket_(socket), max_message_bytes_(max_message_bytes), close_on_fork_(socket) {}
 
+  /// Queues a message, with `file` attached unless it is null, and calls `flush`.
   void send(const ControlMessage& message, std::shared_ptr<const FileDescriptor> file = nullptr);
+  /// Sends a doorbell, unless output is already queued, which will wake the peer anyway.
   void ring_doorbell();
-  /// Sends what the socket will take. If the other end has gone, `listen` says so.
+  /// Writes as much queued output as the socket accepts. It reports no errors: if the peer has gone,
+  /// `receive` throws.
   void flush();
   [[nodiscard]] std::size_t unsent_count() const { return outgoing_.size(); }
 
-  /// Reads once. Throws std::system_error at the end of the stream, and an Error at nonsense.
+  /// Reads from the socket once, and returns the messages that are now complete, without doorbells. Throws
+  /// std::system_error at the end of the stream, and Error for malformed input.
   std::vector<ReceivedMessage> receive();
 
  private:
@@ -43,8 +53,8 @@ class ControlSocket {
   void queue(const std::string& text, std::shared_ptr<const FileDescriptor> file);
 
   int socket_;
-  std::size_t longest_word_;
-  CloseOnFork hidden_;
+  std::size_t max_message_bytes_;
+  CloseOnFork close_on_fork_;
   std::deque<Outgoing> outgoing_;
   std::size_t sent_ = 0;
   std::string incoming_;

@@ -13,8 +13,9 @@
 namespace troupe::gateway {
 namespace {
 
-// The kernel hands out the lowest free number, so a search from the top usually ends after one batch. Polling
-// takes no descriptor from the process's other threads, and marks each unused number as invalid.
+// The kernel hands out the lowest free number, so a search from the top usually ends after one batch. `poll`
+// marks each unused number as invalid, and unlike trial opens it takes no descriptors away from other
+// threads.
 bool has_free_descriptors(int wanted, int limit) {
   constexpr int batch_size = 512;
   std::vector<pollfd> batch;
@@ -35,7 +36,8 @@ void check_descriptor_reserve(Request::Kind kind) {
   rlimit limits{};
   checked(getrlimit(RLIMIT_NOFILE, &limits), "read the limit on open files");
   const int limit = static_cast<int>(std::min<rlim_t>(limits.rlim_cur, std::numeric_limits<int>::max()));
-  // Idle connections may hold an eighth of the limit, up to 1,024, so what producers leave is twice that.
+  // Unverified connections may hold an eighth of the limit, up to 1,024, so producers must leave twice that
+  // free.
   const int reserve = produces ? std::min(limit / 4, 2048) : std::min(limit / 32, 256);
   if (has_free_descriptors(reserve, limit)) return;
   throw Error(

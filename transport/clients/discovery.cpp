@@ -15,23 +15,24 @@
 namespace troupe::gateway {
 namespace {
 
-// Every client of a gateway that is down tries again many times a second, and the kernel's list of sockets
-// can be long. So a process that has just found no fallback for a name does not look again at once.
+// While a gateway is down, each of its clients retries many times a second, and the kernel's list of sockets
+// can be long. So a process that has just found no fallback address for a name waits before it reads the list
+// again.
 std::vector<std::string> fallback_addresses_throttled(const std::string& name) {
   constexpr Seconds interval{0.1};
   static std::atomic<std::size_t> missed_name = 0;
-  static std::atomic<Clock::time_point> next_look{};
+  static std::atomic<Clock::time_point> next_search{};
   const std::size_t hash = std::hash<std::string>()(name);
-  if (missed_name == hash && Clock::now() < next_look.load()) return {};
+  if (missed_name == hash && Clock::now() < next_search.load()) return {};
   std::vector<std::string> found = fallback_addresses(name);
   if (found.empty()) {
-    next_look = deadline_after(interval);
+    next_search = deadline_after(interval);
     missed_name = hash;
   }
   return found;
 }
 
-// The best of the listeners that have been tried for one name.
+// Tries the addresses of one gateway name, and keeps the connection to the most trusted listener.
 class Candidates {
  public:
   explicit Candidates(std::string name) : name_(std::move(name)) {}
@@ -49,20 +50,20 @@ class Candidates {
       if (address.starts_with('\0')) user = owner_of_listener(address.substr(1));
     }
     if (!user) return;
-    const Standing standing = is_own_user(*user)         ? Standing::own
-                              : is_trusted(*user, name_) ? Standing::trusted
-                                                         : Standing::untrusted;
-    if (standing <= best_) return;
-    best_ = standing;
+    const TrustLevel trust = is_own_user(*user)         ? TrustLevel::own
+                             : is_trusted(*user, name_) ? TrustLevel::trusted
+                                                        : TrustLevel::untrusted;
+    if (trust <= best_) return;
+    best_ = trust;
     user_ = *user;
     socket_ = std::move(socket);
   }
 
-  [[nodiscard]] bool none() const { return best_ == Standing::absent; }
-  [[nodiscard]] bool has_own() const { return best_ == Standing::own; }
+  [[nodiscard]] bool none() const { return best_ == TrustLevel::absent; }
+  [[nodiscard]] bool has_own() const { return best_ == TrustLevel::own; }
 
   FileDescriptor take_best() {
-    if (best_ == Standing::untrusted) throw untrusted_gateway(user_, name_);
+    if (best_ == TrustLevel::untrusted) throw untrusted_gateway(user_, name_);
     if (socket_) return std::move(socket_);
     throw Error(
         ErrorCode::peer_lost,
@@ -72,10 +73,10 @@ class Candidates {
   }
 
  private:
-  enum class Standing : std::uint8_t { absent, untrusted, trusted, own };
+  enum class TrustLevel : std::uint8_t { absent, untrusted, trusted, own };
 
   std::string name_;
-  Standing best_ = Standing::absent;
+  TrustLevel best_ = TrustLevel::absent;
   uid_t user_ = 0;
   /// Closed if the best listener's backlog is full.
   FileDescriptor socket_;
@@ -97,7 +98,7 @@ std::vector<std::string> fallback_addresses(const std::string& name) {
       if (found.size() == prefix.size() + suffix_letters) addresses.push_back('\0' + found);
     }
   } catch (const Error& error) {
-    // A sandbox may hide the list, and the usual address works without it.
+    // A sandbox may hide the list of sockets. That is not fatal, because the normal address works without it.
     log(LogLevel::info, error.what());
   }
   return addresses;

@@ -1,6 +1,9 @@
-// How a gateway's name leads to its socket. A gateway listens on the abstract address of its name. Any user
-// can take that address first, so the gateway then listens on a fallback address: the same with a slash and
-// a random suffix, which nobody can take in advance and which clients find in the kernel's list of sockets.
+// How a client finds the socket of a gateway on its host from the gateway's name.
+//
+// A gateway normally listens on an abstract Unix address that is made from its name. Any user can bind that
+// address first. In that case the gateway listens on a fallback address, which is the normal address followed
+// by a slash and a random suffix. Nobody can bind that in advance, and clients find it in the kernel's list
+// of sockets.
 #pragma once
 
 #include <string>
@@ -10,17 +13,18 @@
 
 namespace troupe::gateway {
 
-/// A new fallback address for the name.
+/// Returns a fallback address for `name`, with a new random suffix.
 std::string make_fallback_address(const std::string& name);
 
-/// The name's fallback addresses that somebody listens on.
+/// Returns the fallback addresses of `name` on which some process is listening.
 std::vector<std::string> fallback_addresses(const std::string& name);
 
 /// Whether a process of this user listens on the abstract address.
 bool own_user_listens_on(const std::string& address);
 
-/// Connects to a trusted gateway by name or by path, and prefers this user's own. Sends nothing. Throws
-/// access_denied if only untrusted gateways answer, and peer_lost if none does.
+/// Connects to a gateway by name or by socket path, and sends nothing. Only a gateway whose user is trusted
+/// (see trust.hpp) is accepted, and this user's own is preferred. Throws access_denied if only untrusted
+/// gateways answer, and peer_lost if none does.
 FileDescriptor connect_to_gateway(const std::string& name);
 
 }  // namespace troupe::gateway

@@ -1,3 +1,4 @@
+// A table of per-message records, indexed by small reusable numbers.
 #pragma once
 
 #include <cstdint>
@@ -5,31 +6,36 @@
 
 namespace troupe::gateway {
 
-/// Keeps a `Stub` for each message that is out, under the number that its descriptor carries. Numbers are
-/// reused, and so are stubs, as they were left.
-template <class Stub>
+/// Keeps a `Record` for each message that has been sent to a peer and not yet answered. The record's index is
+/// the message's handle, which travels with the message and comes back in the answer.
+///
+/// Freed handles are reused, and their records are not reset. Iteration also visits the records of freed
+/// handles.
+template <class Record>
 class HandleTable {
  public:
   std::uint32_t allocate() {
-    if (spare_.empty()) {
-      stubs_.emplace_back();
-      return static_cast<std::uint32_t>(stubs_.size() - 1);
+    if (free_handles_.empty()) {
+      records_.emplace_back();
+      return static_cast<std::uint32_t>(records_.size() - 1);
     }
-    const std::uint32_t handle = spare_.back();
-    spare_.pop_back();
+    const std::uint32_t handle = free_handles_.back();
+    free_handles_.pop_back();
     return handle;
   }
 
-  void free(std::uint32_t handle) { spare_.push_back(handle); }
+  void free(std::uint32_t handle) { free_handles_.push_back(handle); }
 
-  [[nodiscard]] bool ever_allocated(std::uint32_t handle) const { return handle < stubs_.size(); }
-  Stub& operator[](std::uint32_t handle) { return stubs_[handle]; }
-  auto begin() { return stubs_.begin(); }
-  auto end() { return stubs_.end(); }
+  /// Whether `handle` is a valid index. Use it to check a handle from a peer. The handle may have been freed
+  /// since.
+  [[nodiscard]] bool ever_allocated(std::uint32_t handle) const { return handle < records_.size(); }
+  Record& operator[](std::uint32_t handle) { return records_[handle]; }
+  auto begin() { return records_.begin(); }
+  auto end() { return records_.end(); }
 
  private:
-  std::vector<Stub> stubs_;
-  std::vector<std::uint32_t> spare_;
+  std::vector<Record> records_;
+  std::vector<std::uint32_t> free_handles_;
 };
 
 }  // namespace troupe::gateway

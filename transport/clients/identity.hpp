@@ -1,3 +1,5 @@
+// Random ids by which a gateway recognises a producer, a client process or another gateway after a
+// reconnection.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +9,7 @@
 
 namespace troupe::gateway {
 
-/// Random, and never 0.
+/// Returns a random id that is never 0.
 inline std::uint64_t new_identity() {
   std::uint64_t number = 0;
   std::memcpy(&number, random_digest().data(), sizeof number);

@@ -1,3 +1,4 @@
+// Implements the interfaces of connection.hpp over Unix sockets.
 #include <fmt/core.h>
 
 #include <utility>  // Asio 1.22 uses std::exchange without it
@@ -22,10 +23,10 @@ namespace {
 namespace fs = std::filesystem;
 using Local = asio::local::stream_protocol;
 
-constexpr Seconds time_to_ask{60};
-constexpr std::size_t longest_request = 64U << 10;
-constexpr std::size_t longest_edits = 64U << 20;
-constexpr std::size_t most_unsaid = 65'536;
+constexpr Seconds client_timeout{60};
+constexpr std::size_t max_request_bytes = 64U << 10;
+constexpr std::size_t max_edits_bytes = 64U << 20;
+constexpr std::size_t max_unsent_messages = 65'536;
 
 Credentials credentials_of(Socket& socket) {
   const ucred peer = peer_credentials(socket.native_handle());
@@ -43,45 +44,49 @@ class SocketConnection final : public Connection, public std::enable_shared_from
  public:
   SocketConnection(Socket socket, Credentials credentials)
       : socket_(std::move(socket)),
-        control_socket_(socket_.native_handle(), credentials.owner ? longest_edits : longest_request) {
+        control_socket_(socket_.native_handle(), credentials.owner ? max_edits_bytes : max_request_bytes) {
     caller = std::move(credentials);
   }
 
   void send(const ControlMessage& message, std::shared_ptr<const FileDescriptor> file) override {
     control_socket_.send(message, std::move(file));
-    say_the_rest();
+    flush_when_writable();
   }
   void ring_doorbell() override {
     control_socket_.ring_doorbell();
-    say_the_rest();
+    flush_when_writable();
   }
-  [[nodiscard]] bool ended() const override { return ended_ || control_socket_.unsent_count() > most_unsaid; }
+  [[nodiscard]] bool ended() const override {
+    return ended_ || control_socket_.unsent_count() > max_unsent_messages;
+  }
 
-  Async<> hear_request(std::unique_ptr<UnverifiedConnection> unverified) {
+  Async<> read_request(std::unique_ptr<UnverifiedConnection> unverified) {
     unverified->watch(socket_);
-    std::vector<ReceivedMessage> heard;
-    for (const auto deadline = deadline_after(time_to_ask); heard.empty();
-         heard = control_socket_.receive()) {
+    std::vector<ReceivedMessage> messages;
+    for (const auto deadline = deadline_after(client_timeout); messages.empty();
+         messages = control_socket_.receive()) {
       co_await until_readable(deadline);
     }
-    const auto* const asked = std::get_if<Request>(&heard[0].message);
+    const auto* const asked = std::get_if<Request>(&messages[0].message);
     if (asked == nullptr) throw Error(ErrorCode::protocol, "a client began with no request");
     request = *asked;
-    memory = std::move(heard[0].file);
+    memory = std::move(messages[0].file);
   }
 
-  // The connection lives until its client hangs up, or the time is over.
+  // If the message cannot be written at once, a timer keeps the connection alive until the client hangs up or
+  // the timer expires.
   void send_last(const ControlMessage& message) override {
     send(message, nullptr);
     if (control_socket_.unsent_count() == 0) return;
     const auto timer =
-        std::make_shared<asio::steady_timer>(socket_.get_executor(), deadline_after(time_to_ask));
+        std::make_shared<asio::steady_timer>(socket_.get_executor(), deadline_after(client_timeout));
     timer->async_wait([timer, self = shared_from_this()](asio::error_code /*cancelled*/) {});
-    parting_ = timer;
+    linger_timer_ = timer;
   }
 
-  // Waking the loop is all that a doorbell is for.
-  void hear_doorbells() {
+  // A doorbell has done its job once it has woken the loop, so it is discarded. A client may send nothing
+  // else after its request.
+  void read_doorbells() {
     socket_.async_wait(Socket::wait_read, [weak = weak_from_this()](asio::error_code /*error*/) {
       const auto self = weak.lock();
       if (!self) return;
@@ -90,8 +95,8 @@ class SocketConnection final : public Connection, public std::enable_shared_from
       } catch (const std::exception&) {
         self->ended_ = true;
       }
-      if (!self->ended_) self->hear_doorbells();
-      if (const auto timer = self->parting_.lock(); timer && self->ended_) timer->cancel();
+      if (!self->ended_) self->read_doorbells();
+      if (const auto timer = self->linger_timer_.lock(); timer && self->ended_) timer->cancel();
     });
   }
 
@@ -104,20 +109,20 @@ class SocketConnection final : public Connection, public std::enable_shared_from
     co_await socket_.async_wait(Socket::wait_read, asio::use_awaitable);
   }
 
-  void say_the_rest() {
+  void flush_when_writable() {
     if (control_socket_.unsent_count() == 0 || std::exchange(awaits_room_, true)) return;
     socket_.async_wait(Socket::wait_write, [weak = weak_from_this()](asio::error_code /*error*/) {
       const auto self = weak.lock();
       if (!self) return;
       self->awaits_room_ = false;
       self->control_socket_.flush();
-      self->say_the_rest();
+      self->flush_when_writable();
     });
   }
 
   Socket socket_;
   ControlSocket control_socket_;
-  std::weak_ptr<asio::steady_timer> parting_;
+  std::weak_ptr<asio::steady_timer> linger_timer_;
   bool ended_ = false;
   bool awaits_room_ = false;
 };
@@ -147,7 +152,8 @@ class SocketListeners final : public Listeners {
       address = make_fallback_address(name);
       if (own_user_listens_on(usual) || !try_to_listen(io, name, address)) throw already_running(name);
     }
-    // Looking only after listening means that two gateways that start together cannot miss each other.
+    // Look for a duplicate only after listening, so that two gateways that start together cannot miss each
+    // other.
     std::vector<std::string> others = fallback_addresses(name);
     others.push_back(usual);
     std::erase(others, address);
@@ -163,10 +169,10 @@ class SocketListeners final : public Listeners {
   void listen_at_path(asio::io_context& io, const std::string& path) {
     const int cause = connect_locally(address_of(path)).error_number;
     if (cause == 0 || cause == EAGAIN) throw already_running(path);
-    // A gateway that was killed has left its socket behind.
+    // Remove the socket file that a killed gateway left behind.
     if (cause == ECONNREFUSED && fs::is_socket(path)) fs::remove(path);
     if (!try_to_listen(io, path, path)) throw cannot_listen(path, EADDRINUSE);
-    // Who may connect is decided by who they are.
+    // Access is decided by each client's credentials, not by the file's permissions.
     fs::permissions(path_ = path, fs::perms::all);
   }
 
@@ -176,7 +182,7 @@ class SocketListeners final : public Listeners {
   }
 
  private:
-  // False if the address is in use.
+  // Returns false if the address is in use.
   bool try_to_listen(asio::io_context& io, const std::string& name, const std::string& address) {
     const Endpoint endpoint = Local::endpoint(address);
     Listener listener(io);
@@ -187,7 +193,7 @@ class SocketListeners final : public Listeners {
     if (!error) listener.listen(Listener::max_listen_connections, error);
     if (error == asio::error::address_in_use) return false;
     if (error) throw cannot_listen(name, error.value());
-    hidden_.emplace_back(listeners_.emplace_back(std::move(listener)).native_handle());
+    close_on_fork_.emplace_back(listeners_.emplace_back(std::move(listener)).native_handle());
     return true;
   }
 
@@ -203,20 +209,20 @@ class SocketListeners final : public Listeners {
                                     ? ", which stands for everyone outside the gateway's user namespace,"
                                     : ""));
       }
-      co_await connection->hear_request(std::move(unverified));
+      co_await connection->read_request(std::move(unverified));
       check_descriptor_reserve(connection->request.kind);
     } catch (const Error& error) {
       connection->send(Fault::of(error), nullptr);
       throw;
     }
-    connection->hear_doorbells();
+    connection->read_doorbells();
     on_request_(connection);
   }
 
   std::function<bool(const Credentials&)> allows_;
   OnRequest on_request_;
   std::list<Listener> listeners_;
-  std::list<CloseOnFork> hidden_;
+  std::list<CloseOnFork> close_on_fork_;
   std::string path_;
 };
 

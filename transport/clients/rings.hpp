@@ -1,5 +1,9 @@
-// The two rings between a gateway and one client. Each party writes only its own board, keeps its true
-// counts in private, and believes nothing on the other's board before it has checked a copy.
+// The two shared-memory rings between a gateway and one client (a producer or a consumer), one in each
+// direction.
+//
+// Each party writes only its own ring area, which holds its counters and the slots of its outgoing ring. It
+// maps the other party's area read-only. Neither trusts the other: each keeps its real counts in private
+// memory, and copies a value out of the other's area before checking and using it.
 #pragma once
 
 #include <algorithm>
@@ -16,66 +20,79 @@ namespace troupe::gateway {
 
 inline constexpr std::uint64_t ring_slots = 8192;
 
+/// The counters at the start of a ring area. Both parties have the same set, but some counters are used by
+/// only one. "Release" and "relaxed" give the memory order of the store; the other party loads a released
+/// counter with acquire.
 struct RingCounters {
   using Counter = std::atomic<std::uint64_t>;
 
-  /// Release, after the slots; pairs with the reader's acquire.
+  /// How many slots this party has written. Release, after the slots.
   alignas(RingLayout::spacing) Counter written;
-  /// A consumer's: one more than `read` was when a receive last found nothing. Release, after its answers.
+  /// Set by a consumer when a receive finds nothing, to its `read` count plus one. Release, after its
+  /// acknowledgements.
   Counter asking;
-  /// Of the other's slots. Release, after they were copied; pairs with the writer's acquire.
+  /// How many of the other party's slots this party has read. Release, after they were copied.
   alignas(RingLayout::spacing) Counter read;
-  /// The gateway's: descriptors up to here will be admitted. It lowers this, fences and loads `written`; a
-  /// producer stores `written`, fences and loads this. So none counts as admitted that the gateway does not
-  /// see.
+  /// Set by the gateway: it guarantees to admit the producer's slots up to this count, so those sends can
+  /// finish at once. To revoke the guarantee, the gateway lowers this, fences, and loads `written`. A
+  /// producer stores `written`, fences, and loads this. So the gateway sees every message that the producer
+  /// counts as admitted.
   Counter promised;
-  /// The gateway's: its queue's Durability, which an edit may change. Relaxed.
+  /// Set by the gateway: the queue's Durability, which a change of configuration may alter. Relaxed.
   Counter durability;
-  /// A new value for each sleep. Stored, then a fence and a last look; the other publishes, fences and loads
-  /// it.
+  /// Nonzero while this party sleeps, with a new value for each sleep. The sleeper stores it, fences, and
+  /// checks the rings once more. The other party publishes, fences, and loads it. So no wake-up is lost.
   alignas(RingLayout::spacing) Counter asleep;
-  // Only shown, or compared with their last values, so relaxed.
-  /// The gateway's sign of life.
+  // The next group is only reported, or compared with earlier values, so it is relaxed unless noted.
+  /// The gateway's heartbeat.
   Counter beat;
-  /// A producer's loan waits for room.
+  /// Nonzero while a producer is waiting for room in its pool.
   Counter short_of_room;
-  /// How many of the last slots that a consumer read it has not shown to its program.
+  /// How many of the slots that a consumer has read it has not yet given to its program.
   Counter unseen;
-  /// Counts a consumer's calls of `extend`. Release, after `extension_ms`.
+  /// Counts a consumer's calls of `extend`, which ask for `extension_ms` to answer in. Release, after
+  /// `extension_ms`.
   Counter extensions;
   Counter extension_ms;
 
-  // The rest change seldom. Each is a release that pairs with the other party's acquire.
-  /// A client's: it is leaving in good order. The gateway's: it has stored that this producer has left.
+  // The rest change seldom. They are stored with release, or before another counter that is.
+  /// From a client: it is closing cleanly. From the gateway: it has stored the fact that this producer has
+  /// closed.
   alignas(RingLayout::spacing) Counter closed;
-  /// The gateway's: a producer need not keep its messages up to this number.
+  /// Set by the gateway: the producer will not have to resend its messages up to this number.
   Counter committed;
-  /// A producer's: it waits for a sync up to this number. The gateway's: it has synced up to here.
+  /// From a producer: it wants its messages up to this number synced to disk. From the gateway: they have
+  /// been synced.
   Counter synced;
-  /// A producer's: the oldest generation that a flush waits for, whose last number is `flush_sequence`.
-  /// The gateway's: the last generation that has settled, with the two counts.
+  /// A generation is the messages between two flushes. From a producer: the oldest generation that a flush is
+  /// waiting for, whose last message is number `flush_sequence`. From the gateway: the last generation whose
+  /// messages have all been dealt with, of which `dead_lettered` and `dropped` count the failures.
   Counter flush_generation;
   Counter flush_sequence;
   Counter dead_lettered;
   Counter dropped;
 };
 
+/// One party's end of the two rings. It writes slots of type `Out` and reads slots of type `In`. The other
+/// party sees that progress only after `publish_written` or `publish_read`. Not thread-safe.
 template <class Out, class In>
 class Rings {
  public:
+  /// The arguments point to the two ring areas, which must outlive this object.
   Rings(std::byte* own, const std::byte* other)
-      : own_(*reinterpret_cast<Board<Out>*>(own)), other_(*reinterpret_cast<const Board<In>*>(other)) {}
+      : own_(*reinterpret_cast<RingArea<Out>*>(own)), other_(*reinterpret_cast<const RingArea<In>*>(other)) {}
 
-  [[nodiscard]] RingCounters& own() { return own_.words; }
-  [[nodiscard]] const RingCounters& other() const { return other_.words; }
+  [[nodiscard]] RingCounters& own() { return own_.counters; }
+  [[nodiscard]] const RingCounters& other() const { return other_.counters; }
   [[nodiscard]] std::uint64_t written() const { return written_; }
   [[nodiscard]] std::uint64_t read() const { return read_; }
 
-  /// How many the other has read. A false claim harms only the one who makes it.
+  /// Loads how many slots the other party has read. A false count harms only the party that reports it.
   std::uint64_t taken() { return taken_ = std::min(other().read.load(std::memory_order_acquire), written_); }
   bool can_write() { return written_ - taken_ < ring_slots || written_ - taken() < ring_slots; }
   std::uint64_t room() { return ring_slots - std::min(written_ - taken(), ring_slots); }
-  /// The room up to `wanted`. It looks at the other's board only if that may make a difference.
+  /// The number of free slots, up to `wanted`. It loads the other party's count only if the cached one shows
+  /// too few.
   std::uint64_t room_for(std::uint64_t wanted) {
     return written_ - taken_ + wanted <= ring_slots ? wanted : std::min(wanted, room());
   }
@@ -86,13 +103,14 @@ class Rings {
     std::ranges::copy(values.subspan(before_wrap), own_.slots.begin());
     written_ += values.size();
   }
-  /// The slot may still be changed until it is published.
+  /// Call this only if there is room. The caller may change the returned slot until it is published.
   Out& write(const Out& value) {
     prefetch_to_write(&own_.slots[(written_ + prefetch_bytes / sizeof(Out)) % ring_slots]);
     return own_.slots[written_++ % ring_slots] = value;
   }
 
-  /// Throws if the other's count is impossible.
+  /// Loads how many slots are waiting to be read. Throws a protocol error if the other party's count is
+  /// impossible.
   std::uint64_t unread() {
     const std::uint64_t arrived = other().written.load(std::memory_order_acquire);
     if (arrived - read_ > ring_slots) throw Error(ErrorCode::protocol, "its ring's count is impossible");
@@ -100,18 +118,20 @@ class Rings {
   }
   [[nodiscard]] std::uint64_t known_unread() const { return arrived_ - read_; }
   bool can_read() { return read_ < arrived_ || unread() > 0; }
+  /// Returns a private copy of the next slot. Call it only if `can_read`.
   [[nodiscard]] In front() const {
     In value;
     std::memcpy(&value, &other_.slots[read_ % ring_slots], sizeof value);
-    std::atomic_signal_fence(
-        std::memory_order_seq_cst);  // what is checked must be this copy, not a second read
+    // Stop the compiler from reading the shared slot again after the caller has checked the copy.
+    std::atomic_signal_fence(std::memory_order_seq_cst);
     return value;
   }
   void pop() {
     ++read_;
     __builtin_prefetch(&other_.slots[(read_ + prefetch_bytes / sizeof(In)) % ring_slots]);
   }
-  /// A later slot, or null. It is unchecked, so fit only for a prefetch.
+  /// Returns the slot that is `ahead` places after the front, or null. The other party can still change it,
+  /// so use it only to prefetch.
   [[nodiscard]] const In* peek_ahead(std::uint64_t ahead) const {
     return read_ + ahead < arrived_ ? &other_.slots[(read_ + ahead) % ring_slots] : nullptr;
   }
@@ -119,13 +139,14 @@ class Rings {
   void publish_written() { own().written.store(written_, std::memory_order_release); }
   void publish_read() { own().read.store(read_, std::memory_order_release); }
 
-  /// After publishing: true, once for each of its sleeps, if the other must be woken.
+  /// Call this after publishing. Returns true if the other party is asleep and needs a doorbell, once for
+  /// each sleep.
   bool must_wake() {
     std::atomic_thread_fence(std::memory_order_seq_cst);
     const std::uint64_t sleep = other().asleep.load(std::memory_order_relaxed);
-    return sleep != 0 && std::exchange(sleep_ended_, sleep) != sleep;
+    return sleep != 0 && std::exchange(last_sleep_woken_, sleep) != sleep;
   }
-  /// One more look at the rings must follow.
+  /// Announces that this party is about to sleep. The caller must check the rings once more before it does.
   void arm() {
     own().asleep.store(++sleeps_, std::memory_order_relaxed);
     std::atomic_thread_fence(std::memory_order_seq_cst);
@@ -136,20 +157,20 @@ class Rings {
   static constexpr std::size_t prefetch_bytes = 256;
 
   template <class Slot>
-  struct Board {
-    RingCounters words;
+  struct RingArea {
+    RingCounters counters;
     std::array<Slot, ring_slots> slots;
   };
-  static_assert(sizeof(Board<Out>) <= ring_area_bytes);
+  static_assert(sizeof(RingArea<Out>) <= ring_area_bytes);
 
-  Board<Out>& own_;
-  const Board<In>& other_;
+  RingArea<Out>& own_;
+  const RingArea<In>& other_;
   std::uint64_t written_ = 0;
   std::uint64_t taken_ = 0;
   std::uint64_t read_ = 0;
   std::uint64_t arrived_ = 0;
   std::uint64_t sleeps_ = 0;
-  std::uint64_t sleep_ended_ = 0;
+  std::uint64_t last_sleep_woken_ = 0;
 };
 
 }  // namespace troupe::gateway

@@ -1,16 +1,22 @@
-// Memory that one process writes and any other can only read. The kernel enforces that, and its size.
+// The shared memory between a gateway and its clients. Each party creates and writes its own memory, and the
+// others map it read-only. Seals on the memfd make the kernel enforce this and fix the size, so no party can
+// corrupt or shrink another's memory.
 #pragma once
 
 #include "platform/os/memory.hpp"
 
 namespace troupe::gateway {
 
-/// A party's rings come first in its memory, and its pool after them.
+/// The size of the ring area at the start of the memory (see rings.hpp). The pool, which holds the data of
+/// messages, follows it.
 inline constexpr std::size_t ring_area_bytes = 512U << 10;
 
+/// One process's mapping of such memory.
 struct SingleWriterMemory {
+  /// Creates memory that only this mapping can write. Pass `file` to the processes that should read it.
   static SingleWriterMemory create(std::size_t pool_bytes);
-  /// Maps another's, read-only. Throws unless it is sealed and that large.
+  /// Maps another process's memory read-only. Throws unless it is sealed and has room for a pool of
+  /// `pool_bytes`.
   static SingleWriterMemory open(FileDescriptor file, std::size_t pool_bytes);
 
   [[nodiscard]] std::byte* pool() const { return memory.get() + ring_area_bytes; }

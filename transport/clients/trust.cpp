@@ -23,7 +23,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* users_variable = "TROUPE_GATEWAY_USERS";
-// These two are what the systemd unit uses.
+// The systemd unit runs a gateway as this user, with a runtime folder under this one.
 constexpr const char* service_user = "troupe";
 constexpr const char* runtime_folder = "/run/troupe";
 
@@ -58,8 +58,8 @@ std::vector<std::string> named_users() {
   return names;
 }
 
-// Only root can hand out a folder there, so its owner is root's choice for this gateway. This finds systemd's
-// dynamic user where its name cannot be looked up, as in a container.
+// Only root can create a folder in the runtime folder, so root chose its owner to run this gateway. This
+// identifies systemd's dynamic user even where that user's name cannot be looked up, as in a container.
 bool owns_runtime_folder(uid_t user, const std::string& name) {
   fs::path instance = name;
   if (name.find('/') != std::string::npos) {
@@ -87,8 +87,8 @@ uid_t read_overflow_user() {
 bool is_unmapped(uid_t user) {
   static const uid_t overflow_user = read_overflow_user();
   if (user != overflow_user) return false;
-  // Where every user is mapped, the overflow id is an ordinary user. A kernel without user namespaces has no
-  // map.
+  // If the namespace maps every user, the overflow id is an ordinary user. The same holds on a kernel without
+  // user namespaces, which has no map file.
   std::ifstream map("/proc/self/uid_map");
   if (!map) return errno != ENOENT || ::access("/proc/self", F_OK) != 0;
   std::uint64_t mapped = 0;
@@ -100,7 +100,7 @@ bool is_own_user(uid_t user) { return user == geteuid() && !is_unmapped(user); }
 
 bool is_trusted(uid_t user, const std::string& name) {
   if (user == 0 || is_own_user(user)) return true;
-  // An unknown name is no error, because a dynamic user exists only while its service runs.
+  // An unknown user name is not an error, because a dynamic user exists only while its service runs.
   if (std::ranges::any_of(named_users(), [&](const std::string& each) { return find_user(each) == user; }))
     return true;
   return !is_unmapped(user) && (owns_runtime_folder(user, name) || find_user(service_user) == user);

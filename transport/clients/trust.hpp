@@ -1,4 +1,5 @@
-// Whose gateways a client trusts. A gateway reads all that its clients send, and any user can take any name.
+// Decides which users' gateways a client may connect to. The check is needed because a gateway can read
+// everything that its clients send, and any user on the host can start a gateway under any name.
 #pragma once
 
 #include <sys/types.h>
@@ -8,16 +9,19 @@
 
 namespace troupe::gateway {
 
-/// True for the overflow id in a user namespace, where it stands for every user that has no mapping.
+/// Whether `user` is the overflow id (usually 65534) inside a user namespace. The kernel shows every user
+/// that has no mapping in the namespace under that id, so it identifies nobody.
 bool is_unmapped(uid_t user);
 
 /// Whether a peer's `user` is certainly the user of this process.
 bool is_own_user(uid_t user);
 
-/// Whether a client may use the gateway that `user` runs under `name`, which may be a socket's path.
+/// Whether a client may use a gateway that `user` runs under `name`, which may be a socket's path. The
+/// trusted users are root, the client's own user, those in TROUPE_GATEWAY_USERS, the service user "troupe",
+/// and the owner of the gateway's folder in /run/troupe.
 bool is_trusted(uid_t user, const std::string& name);
 
-/// The error for a gateway that is not trusted.
+/// The access_denied error for an untrusted gateway. Its text explains how to trust that user.
 Error untrusted_gateway(uid_t user, const std::string& name);
 
 }  // namespace troupe::gateway

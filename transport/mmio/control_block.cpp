@@ -17,8 +17,9 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto beat_interval = 5ms;
-// A longer gap between two beats is this rank's own pause, perhaps with its whole machine, and blames nobody.
-constexpr auto longest_step = 50ms;
+// The most silence that one beat may add to a peer's count. A longer gap means that this rank was paused,
+// perhaps with its whole machine, which is not the peer's fault.
+constexpr auto max_silence_step = 50ms;
 
 std::uint64_t fresh_nonce() {
   std::uint64_t nonce = 0;
@@ -26,13 +27,14 @@ std::uint64_t fresh_nonce() {
   return nonce | 1;
 }
 
-// Where the file system has no locks, a duplicate is found as one on another machine is: by its nonce.
+// Detects a second process with the same rank on this machine. If the file system has no locks, the duplicate
+// is detected by its nonce instead, as one on another machine is.
 void lock_control_block(const FileDescriptor& file, const Region& region) {
   struct flock range{};
   range.l_type = F_WRLCK;
   range.l_start = static_cast<off_t>(Layout::control_block(region.rank()));
   range.l_len = 1;
-  // The rank's last holder may still be on its way out: a killed process, or a continuation's thread.
+  // The previous holder may still be exiting: a killed process, or a thread that is running a continuation.
   for (int attempt = 0; attempt < 100; ++attempt) {
     if (fcntl(file.get(), F_OFD_SETLK, &range) == 0 || (errno != EAGAIN && errno != EACCES)) return;
     std::this_thread::sleep_for(10ms);
@@ -51,17 +53,17 @@ ControlBlock::ControlBlock(Region& region, Seconds peer_timeout)
       lock_(open_region(region.path())),
       nonce_(fresh_nonce()),
       nonces_(region.layout().ranks()),
-      others_(region.layout().ranks()) {
+      peers_(region.layout().ranks()) {
   lock_control_block(lock_, region_);
-  // Before any echo, so that a rank which has echoed shows no seat of an earlier job.
-  store(Word::seat, 0);
+  // Clear the ready mark before the first echo, so that a rank that has echoed never shows an earlier job's
+  // mark.
+  store(Word::ready_mark, 0);
   store(Word::protocol, protocol_version);
   store(Word::size, region_.layout().ranks());
   store(Word::slot_bytes, region_.layout().slot_bytes());
   store_pair(Word::nonce, nonce_);
-  for (int rank = 0; rank < std::ssize(others_); ++rank)
-    others_[rank].heartbeat = load(rank, Word::heartbeat);
-  beats_ = others_[region_.rank()].heartbeat;
+  for (int rank = 0; rank < std::ssize(peers_); ++rank) peers_[rank].heartbeat = load(rank, Word::heartbeat);
+  beats_ = peers_[region_.rank()].heartbeat;
 }
 
 ControlBlock::~ControlBlock() {
@@ -88,7 +90,8 @@ void ControlBlock::store_pair(Word low, std::uint64_t value) {
 void ControlBlock::echo() {
   for (int rank = 0; rank < std::ssize(nonces_); ++rank)
     nonces_[rank] = rank == region_.rank() ? nonce_ : load_pair(rank, Word::nonce);
-  // Ranks that lay the region out differently never agree, and so never write outside their desks.
+  // The digest also covers the layout. Ranks with different layouts therefore never agree, and never write
+  // outside their control blocks.
   const std::array<std::uint64_t, 3> shape{protocol_version, nonces_.size(), region_.layout().slot_bytes()};
   const std::uint64_t digest =
       checksum(std::as_bytes(std::span(nonces_)), checksum(std::as_bytes(std::span(shape))));
@@ -98,9 +101,9 @@ void ControlBlock::echo() {
 bool ControlBlock::echoes(int rank) const { return load_pair(rank, Word::echo) == token_; }
 
 void ControlBlock::mark_ready() {
-  store(Word::seat, seat());
-  seated_ = true;
-  for (Other& other : others_) other.silence = {};
+  store(Word::ready_mark, ready_mark());
+  ready_ = true;
+  for (PeerState& peer : peers_) peer.silence = {};
 }
 
 void ControlBlock::check_compatible(int rank) const {
@@ -127,8 +130,8 @@ void ControlBlock::check_compatible(int rank) const {
 bool ControlBlock::beat() {
   const Clock::time_point now = Clock::now();
   if (now - last_beat_ < beat_interval) return false;
-  const Seconds step = std::min<Seconds>(now - std::exchange(last_beat_, now), longest_step);
-  if (seated_) require_region();
+  const Seconds step = std::min<Seconds>(now - std::exchange(last_beat_, now), max_silence_step);
+  if (ready_) require_region();
   if (load_pair(region_.rank(), Word::nonce) != nonce_) {
     throw Error(
         ErrorCode::peer_lost,
@@ -136,12 +139,12 @@ bool ControlBlock::beat() {
         {region_.rank()});
   }
   store(Word::heartbeat, ++beats_);
-  for (int rank = 0; rank < std::ssize(others_); ++rank) {
-    Other& other = others_[rank];
+  for (int rank = 0; rank < std::ssize(peers_); ++rank) {
+    PeerState& peer = peers_[rank];
     const std::uint32_t heartbeat = load(rank, Word::heartbeat);
-    const bool moved = std::exchange(other.heartbeat, heartbeat) != heartbeat;
-    other.has_appeared = other.has_appeared || moved;
-    other.silence = moved ? Seconds{0} : other.silence + step;
+    const bool moved = std::exchange(peer.heartbeat, heartbeat) != heartbeat;
+    peer.has_appeared = peer.has_appeared || moved;
+    peer.silence = moved ? Seconds{0} : peer.silence + step;
   }
   return true;
 }
@@ -149,17 +152,17 @@ bool ControlBlock::beat() {
 std::optional<Error> ControlBlock::failure_of(int rank) const {
   if (load_pair(rank, Word::nonce) != nonces_[rank])
     return Error(ErrorCode::peer_lost, "it has left the region");
-  if (others_[rank].silence < peer_timeout_) return std::nullopt;
+  if (peers_[rank].silence < peer_timeout_) return std::nullopt;
   return Error(ErrorCode::peer_silent,
                fmt::format("it is dead or frozen: its heartbeat has stood still for {} s, the "
                            "TROUPE_PEER_TIMEOUT",
                            peer_timeout_.count()));
 }
 
-// Every job has a rank 0.
+// Every job has a rank 0, so its ready mark shows which job last met in the region.
 void ControlBlock::require_region() const {
-  const std::uint32_t found = load(0, Word::seat);
-  if (found == 0 || found == seat()) return;
+  const std::uint32_t found = load(0, Word::ready_mark);
+  if (found == 0 || found == ready_mark()) return;
   throw Error(ErrorCode::peer_lost, fmt::format("another job has taken {}", region_.path()));
 }
 

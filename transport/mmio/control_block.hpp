@@ -1,5 +1,6 @@
-// A rank's words at the front of the region, and what it reads in the others': who is there, in which job,
-// and whether it still runs.
+// The control blocks at the start of an MMIO region, the mapped memory that a job's ranks share. Each rank
+// has one block of a few words, which only that rank writes and all ranks read. Through the blocks the ranks
+// find each other, tell their job from an earlier one, and watch each other's heartbeats.
 #pragma once
 
 #include <optional>
@@ -10,44 +11,51 @@
 
 namespace troupe::mmio {
 
+/// Writes this rank's control block, and reads those of the other ranks.
 class ControlBlock {
  public:
-  /// Puts a fresh nonce on the desk. Throws if a process on this machine has the rank already.
+  /// Writes a fresh random nonce to the block. Throws if another process on this machine already holds this
+  /// rank.
   ControlBlock(Region& region, Seconds peer_timeout);
   ControlBlock(const ControlBlock&) = delete;
   ControlBlock& operator=(const ControlBlock&) = delete;
-  /// Takes the nonce away, which tells the others at once.
+  /// Clears the nonce, so that the other ranks see that this rank has left without waiting for a timeout.
   ~ControlBlock();
 
   [[nodiscard]] const Region& region() const { return region_; }
 
-  // Meeting.
+  // Rendezvous. Each rank calls `echo` until `echoes` is true of all ranks, resets its doorbells (the
+  // counters of its rings), and calls `mark_ready`.
 
-  /// Reads all nonces, and answers with their digest.
+  /// Reads the nonces of all ranks, and publishes their digest in this rank's block.
   void echo();
-  /// That rank has read the same nonces. One of them is this rank's, so its answer is no leftover.
+  /// Whether `rank` has published the same digest. The digest covers this rank's fresh nonce, so a match
+  /// cannot be left over from an earlier job.
   [[nodiscard]] bool echoes(int rank) const;
-  /// Once all ranks echo, this names the job.
+  /// The digest. Once all ranks agree on it, it identifies the job.
   [[nodiscard]] std::uint64_t token() const { return token_; }
-  /// Says that this rank's doorbells are reset.
+  /// Announces that this rank has reset its doorbells, so that peers may start to read them.
   void mark_ready();
-  [[nodiscard]] bool is_ready(int rank) const { return load(rank, Word::seat) == seat(); }
-  /// Throws a mismatch if that rank is running, and lays the region out otherwise.
+  [[nodiscard]] bool is_ready(int rank) const { return load(rank, Word::ready_mark) == ready_mark(); }
+  /// Throws a mismatch error if `rank` is running with another protocol version, job size or slot size.
   void check_compatible(int rank) const;
 
   // Liveness.
 
-  /// Advances this rank's heartbeat and reads the others', unless it has just done so; then it gives false.
-  /// Throws if the desk or the region is no longer this rank's.
+  /// Advances this rank's heartbeat and reads the others'. Returns false, and does nothing, if the last beat
+  /// was only a few milliseconds ago. Throws if another process has taken this rank's block, or another job
+  /// the region.
   bool beat();
-  /// Its heartbeat has moved since this rank came.
-  [[nodiscard]] bool has_appeared(int rank) const { return others_[rank].has_appeared; }
-  /// Why that rank is no longer in the job, if it is not.
+  /// Whether the heartbeat of `rank` has changed since this object was created.
+  [[nodiscard]] bool has_appeared(int rank) const { return peers_[rank].has_appeared; }
+  /// Returns an error if `rank` has left, or has been silent for the peer timeout.
   [[nodiscard]] std::optional<Error> failure_of(int rank) const;
-  /// Throws if another job has met in the region. One load, so it can go before every batch of writes.
+  /// Throws if another job has taken over the region. It costs one load, so it can precede every batch of
+  /// writes.
   void require_region() const;
 
  private:
+  /// The 32-bit words of a block, in order. A 64-bit value takes two.
   enum class Word : std::uint8_t {
     protocol,
     size,
@@ -57,34 +65,36 @@ class ControlBlock {
     heartbeat,
     echo,
     echo_high,
-    seat,
+    ready_mark,
   };
 
-  struct Other {
+  struct PeerState {
     std::uint32_t heartbeat = 0;
     bool has_appeared = false;
     Seconds silence{0};
   };
 
-  [[nodiscard]] std::uint32_t seat() const { return static_cast<std::uint32_t>(token_ >> 32) | 1; }
+  [[nodiscard]] std::uint32_t ready_mark() const { return static_cast<std::uint32_t>(token_ >> 32) | 1; }
   [[nodiscard]] std::uint32_t load(int rank, Word word) const;
-  /// It may be torn, and then equals nothing that it is compared with.
+  /// Reads a 64-bit value as two words. A torn read is harmless, because it fails the comparison that
+  /// follows.
   [[nodiscard]] std::uint64_t load_pair(int rank, Word low) const;
   void store(Word word, std::uint32_t value);
   void store_pair(Word low, std::uint64_t value);
 
   Region& region_;
   Seconds peer_timeout_;
-  /// Opened apart from the mapping, through which a forked child would keep the lock alive.
+  /// Holds a file lock on this rank's block. It is opened separately from the mapped file, because a forked
+  /// child inherits the mapping and would keep the lock alive through it.
   FileDescriptor lock_;
-  CloseOnFork hidden_{lock_.get()};
+  CloseOnFork close_on_fork_{lock_.get()};
   std::uint64_t nonce_;
   std::uint64_t token_ = 0;
-  bool seated_ = false;
+  bool ready_ = false;
   std::uint32_t beats_ = 0;
   Clock::time_point last_beat_ = Clock::now();
   std::vector<std::uint64_t> nonces_;
-  std::vector<Other> others_;
+  std::vector<PeerState> peers_;
 };
 
 }  // namespace troupe::mmio

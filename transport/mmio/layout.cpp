@@ -5,12 +5,12 @@
 namespace troupe::mmio {
 namespace {
 
-constexpr std::uint32_t least_slot_bytes = 256 - RingLayout::head_bytes;
-// A slot passes through a private buffer at each end, which should stay in the cache.
+constexpr std::uint32_t min_slot_bytes = 256 - RingLayout::head_bytes;
+// Each end copies a slot through a private buffer, which should be small enough to stay in the cache.
 constexpr std::size_t max_slot_bytes = (32U << 10) - RingLayout::head_bytes;
 
 std::uint32_t slot_bytes_for(std::size_t room, std::size_t rings) {
-  if (rings == 0) return least_slot_bytes;
+  if (rings == 0) return min_slot_bytes;
   const std::size_t largest = RingLayout::slot_bytes_within(room / rings, Layout::depth);
   return static_cast<std::uint32_t>(std::min(largest, max_slot_bytes));
 }
@@ -18,7 +18,7 @@ std::uint32_t slot_bytes_for(std::size_t room, std::size_t rings) {
 }  // namespace
 
 std::size_t Layout::min_bytes(int ranks) {
-  return control_blocks_bytes + rings(ranks) * RingLayout(least_slot_bytes).bytes(depth);
+  return control_blocks_bytes + rings(ranks) * RingLayout(min_slot_bytes).bytes(depth);
 }
 
 Layout::Layout(std::size_t bytes, int ranks)

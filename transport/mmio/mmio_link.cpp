@@ -32,7 +32,8 @@ void MmioLink::arm() {
   if (multiplexer_ != nullptr) multiplexer_->before_sleep();
 }
 
-// The trunk hangs up after the last byte, and the peer's hanging up in turn shows that it has them all.
+// The multiplexer hangs up after the last byte. The peer hangs up in turn, which confirms that it has
+// received everything.
 void MmioLink::close(Seconds linger) {
   linger_until_ = deadline_after(linger);
   if (multiplexer_ == nullptr) return;

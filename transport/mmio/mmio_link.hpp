@@ -1,4 +1,4 @@
-// One channel's share of a trunk. Its slots are private memory, so nothing is reduced out of the device.
+// A link between two ranks over an MMIO region (mapped memory that they share).
 #pragma once
 
 #include <optional>
@@ -9,6 +9,9 @@ namespace troupe::mmio {
 
 class Multiplexer;
 
+/// One of the links to a peer. All those links share one pair of rings through a Multiplexer, which tells
+/// them apart by their `channel` numbers. The link's frame slots are in private memory, so a reduction never
+/// reads device memory.
 class MmioLink final : public StreamLink, public std::enable_shared_from_this<MmioLink> {
  public:
   MmioLink(Multiplexer& multiplexer, std::uint64_t channel, Geometry geometry);
@@ -24,17 +27,19 @@ class MmioLink final : public StreamLink, public std::enable_shared_from_this<Mm
   void arm() override;
   void close(Seconds linger) override;
 
-  // For the trunk.
+  // The Multiplexer calls the rest.
 
   [[nodiscard]] bool has_output() const { return !outgoing_.empty(); }
   [[nodiscard]] bool closing() const { return linger_until_.has_value(); }
-  /// Moves the next bytes of the stream into `room`, and says how many.
+  /// Moves the next outgoing bytes into `room`, and returns how many it moved.
   std::size_t fill(std::span<std::byte> room);
   void receive(std::span<const std::byte> bytes);
-  /// No more will come.
+  /// Reports that nothing more will arrive. The observer is told after it has received everything that came
+  /// before.
   void end(const Error& cause);
-  /// Reports what came before `start`, and ends a close that has lingered long enough.
+  /// Delivers what arrived before `start`, and finishes a `close` whose linger time has passed.
   void catch_up();
+  /// Called when the multiplexer is destroyed before the link.
   void detach() { multiplexer_ = nullptr; }
 
  private:
@@ -45,7 +50,8 @@ class MmioLink final : public StreamLink, public std::enable_shared_from_this<Mm
   /// Null once the link has ended.
   Multiplexer* multiplexer_;
   std::uint64_t channel_;
-  /// The peer may speak before this end has an observer. These two wait for one.
+  /// The peer may send, or hang up, before `start` has given this end an observer. These two members hold
+  /// that input.
   std::vector<std::byte> early_;
   std::optional<Error> early_end_;
   std::optional<std::chrono::steady_clock::time_point> linger_until_;

@@ -7,7 +7,7 @@
 namespace troupe::mmio {
 namespace {
 
-constexpr std::size_t longest_setup = 16U << 20;
+constexpr std::size_t max_setup_bytes = 16U << 20;
 
 }  // namespace
 
@@ -37,13 +37,13 @@ std::shared_ptr<Link> Multiplexer::open(std::uint64_t channel, Geometry geometry
 
 void Multiplexer::schedule_send(std::uint64_t channel) {
   if (end_cause_) return;
-  if (std::ranges::count(speakers_, channel) == 0) speakers_.push_back(channel);
+  if (std::ranges::count(send_queue_, channel) == 0) send_queue_.push_back(channel);
   transmit();
 }
 
 void Multiplexer::hang_up(std::uint64_t channel) {
   links_.erase(channel);
-  std::erase(speakers_, channel);
+  std::erase(send_queue_, channel);
   if (end_cause_) return;
   setups_.push_back({channel});
   transmit();
@@ -53,7 +53,7 @@ void Multiplexer::transmit() {
   try {
     if (!has_output() || !rings_.has_room()) return;
     control_block_.require_region();
-    // At most one lap, so that a fast peer can't keep the loop from its other work.
+    // Send at most one ring's worth, so that a fast peer cannot keep the loop from its other work.
     for (std::uint32_t turn = 0; turn < Layout::depth && has_output() && rings_.has_room(); ++turn)
       setups_.empty() ? send_stream() : send_setup();
     rings_.ring_doorbell();
@@ -75,12 +75,12 @@ void Multiplexer::send_setup() {
 }
 
 void Multiplexer::send_stream() {
-  const std::uint64_t channel = speakers_.front();
-  speakers_.erase(speakers_.begin());
+  const std::uint64_t channel = send_queue_.front();
+  send_queue_.erase(send_queue_.begin());
   MmioLink& link = *links_.at(channel);
   if (link.has_output()) rings_.send(Packet::Kind::stream, channel, link.fill(rings_.send_buffer()));
   if (link.has_output()) {
-    speakers_.push_back(channel);
+    send_queue_.push_back(channel);
   } else if (link.closing()) {
     setups_.push_back({channel});
   }
@@ -96,7 +96,7 @@ void Multiplexer::poll() {
     end(as_error(std::current_exception()));
   }
   transmit();
-  if (untended_) update_links();
+  if (needs_update_) update_links();
 }
 
 std::shared_ptr<MmioLink> Multiplexer::link_of(std::uint64_t channel) const {
@@ -104,7 +104,7 @@ std::shared_ptr<MmioLink> Multiplexer::link_of(std::uint64_t channel) const {
   return found == links_.end() ? nullptr : found->second->shared_from_this();
 }
 
-// A packet for a channel that is not here was sent before the peer heard that this end had hung up.
+// A packet for an unknown channel is dropped. The peer sent it before learning that this end had hung up.
 void Multiplexer::dispatch(const Packet& packet) {
   switch (packet.kind) {
     case Packet::Kind::stream:
@@ -116,7 +116,7 @@ void Multiplexer::dispatch(const Packet& packet) {
     case Packet::Kind::setup_part:
     case Packet::Kind::setup:
       setup_so_far_.append(reinterpret_cast<const char*>(packet.body.data()), packet.body.size());
-      if (setup_so_far_.size() > longest_setup)
+      if (setup_so_far_.size() > max_setup_bytes)
         throw Error(ErrorCode::protocol, "a setup message has no end");
       if (packet.kind == Packet::Kind::setup)
         on_setup_(packet.channel, decode_setup(std::exchange(setup_so_far_, {})));
@@ -126,13 +126,13 @@ void Multiplexer::dispatch(const Packet& packet) {
 }
 
 void Multiplexer::schedule_update() {
-  untended_ = true;
+  needs_update_ = true;
   poll_timer_.reset_backoff();
 }
 
 void Multiplexer::update_links() {
-  untended_ = false;
-  // An observer may open and end other links.
+  needs_update_ = false;
+  // An observer may open or end other links, so look up the next link again after each call.
   for (auto next = links_.begin(); next != links_.end();) {
     const std::uint64_t channel = next->first;
     const std::shared_ptr<MmioLink> link = next->second->shared_from_this();
@@ -148,10 +148,10 @@ void Multiplexer::end(const Error& cause) {
     rings_.disconnect();
     end_cause_ = cause;
   } catch (const Error& taken) {
-    end_cause_ = taken;  // which explains whatever else went wrong
+    end_cause_ = taken;  // Losing the region explains any other failure, so report that.
   }
   setups_.clear();
-  speakers_.clear();
+  send_queue_.clear();
   schedule_update();
 }
 

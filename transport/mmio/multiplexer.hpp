@@ -1,4 +1,5 @@
-// All channels to one peer, on one wire. Links always take what comes, so none can hold up another.
+// Lets all the links (logical connections) to one peer share a single pair of ring buffers in an MMIO region,
+// the mapped memory that a job's ranks share.
 #pragma once
 
 #include <deque>
@@ -12,46 +13,54 @@
 
 namespace troupe::mmio {
 
-/// Only `poll` and `update_links` call back.
+/// Carries the byte streams of the links to one peer, and the setup messages that open those links. Each link
+/// has a `channel` number that both ends agree on. A link always accepts what arrives for it, so no link can
+/// block another.
+///
+/// Link observers and the setup handler are called only from `poll` and `update_links`.
 class Multiplexer {
  public:
   using SetupHandler = std::function<void(std::uint64_t channel, SetupMessage)>;
 
-  /// What `on_setup` throws ends the trunk.
+  /// `on_setup` receives each setup message from the peer. If it throws, the multiplexer ends.
   Multiplexer(Region& region, const ControlBlock& control_block, PollTimer& poll_timer, int peer,
               SetupHandler on_setup);
   Multiplexer(const Multiplexer&) = delete;
   Multiplexer& operator=(const Multiplexer&) = delete;
   ~Multiplexer();
 
-  /// Setup messages keep their order, and go before any link's bytes.
+  /// Queues a setup message. Setup messages stay in order, and go ahead of the data of all links.
   void send(std::uint64_t channel, const SetupMessage& message);
-  [[nodiscard]] bool has_output() const { return !setups_.empty() || !speakers_.empty(); }
+  [[nodiscard]] bool has_output() const { return !setups_.empty() || !send_queue_.empty(); }
+  /// Creates this end of a link. Throws if the channel number is in use.
   std::shared_ptr<Link> open(std::uint64_t channel, Geometry geometry);
 
-  /// Takes what has come, and sends what had no room.
+  /// Delivers the packets that have arrived, and sends output that was waiting for room in the ring.
   void poll();
-  /// Has each link catch up, or end if the trunk has.
+  /// Lets each link deliver its delayed events. If the multiplexer has ended, ends each link.
   void update_links();
 
-  /// The first cause sticks.
+  /// Stops all traffic and tells the peer. The links end at the next `update_links`. Later calls do nothing.
   void end(const Error& cause);
+  /// Empty until the multiplexer has ended.
   [[nodiscard]] const std::optional<Error>& end_cause() const { return end_cause_; }
   [[nodiscard]] bool peer_disconnected() const { return rings_.peer_disconnected(); }
 
-  // For links.
+  // MmioLink calls the rest.
 
-  /// The link has bytes to send, or is closing.
+  /// Reports that the link has bytes to send, or is closing.
   void schedule_send(std::uint64_t channel);
-  /// Forgets the link, if there is one, and tells the peer.
+  /// Removes the link, if it exists, and tells the peer.
   void hang_up(std::uint64_t channel);
+  /// Makes the next `poll` call `update_links`, and makes the timer poll soon.
   void schedule_update();
   void before_sleep() { poll_timer_.before_sleep(); }
 
  private:
+  /// A setup message or a hang-up that is waiting to be sent.
   struct Setup {
     std::uint64_t channel = 0;
-    /// Empty to hang up.
+    /// The encoded message, or empty for a hang-up.
     std::string text{};
     std::size_t sent = 0;
   };
@@ -66,13 +75,13 @@ class Multiplexer {
   PollTimer& poll_timer_;
   RingPair rings_;
   SetupHandler on_setup_;
-  /// A link takes itself out when it ends or is destroyed.
+  /// The open links, by channel number. A link removes itself when it ends or is destroyed.
   std::map<std::uint64_t, MmioLink*> links_;
   std::deque<Setup> setups_;
-  /// The channels with something to send, which take turns a slot at a time.
-  std::vector<std::uint64_t> speakers_;
+  /// The channels that have output. They take turns, one slot at a time.
+  std::vector<std::uint64_t> send_queue_;
   std::string setup_so_far_;
-  bool untended_ = false;
+  bool needs_update_ = false;
   std::optional<Error> end_cause_;
 };
 

@@ -12,17 +12,18 @@ struct PollTimer::Timer {
   explicit Timer(asio::io_context& io) : timer(io) {}
 
   asio::steady_timer timer;
-  /// A wait that has expired can't be cancelled, so its handler asks whether it is still the latest.
+  /// Counts the waits. One that has already expired cannot be cancelled, so its handler checks that it is
+  /// still the latest.
   std::uint64_t waits = 0;
 };
 
-PollTimer::PollTimer(asio::io_context& io, std::function<void()> look)
-    : look_(std::move(look)), timer_(std::make_shared<Timer>(io)) {}
+PollTimer::PollTimer(asio::io_context& io, std::function<void()> poll)
+    : poll_(std::move(poll)), timer_(std::make_shared<Timer>(io)) {}
 
 PollTimer::~PollTimer() = default;
 
 void PollTimer::reset_backoff() {
-  traffic_at_hurry_ = traffic_;
+  traffic_at_reset_ = traffic_;
   if (delay_ > min_delay) schedule(min_delay);
 }
 
@@ -36,9 +37,9 @@ void PollTimer::schedule(std::chrono::microseconds delay) {
 
 void PollTimer::fire() {
   const std::uint64_t before = traffic_;
-  // First, so that a `reset_backoff` from within `look_` stands.
+  // Schedule before polling, so that this does not override a `reset_backoff` that the poll makes.
   schedule(std::min(delay_ * 2, max_delay));
-  look_();
+  poll_();
   if (traffic_ != before) reset_backoff();
 }
 

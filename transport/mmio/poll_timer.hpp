@@ -1,4 +1,5 @@
-// A region has no interrupts. This timer stands in for them, and slows down while nothing moves.
+// The timer that polls an MMIO region (mapped memory that ranks share), which has no interrupts to announce
+// new data.
 #pragma once
 
 #include <chrono>
@@ -10,23 +11,28 @@
 
 namespace troupe::mmio {
 
+/// Calls a function repeatedly on an I/O loop. The delay doubles from `min_delay` to `max_delay` while there
+/// is no traffic, and returns to `min_delay` when there is some.
 class PollTimer {
  public:
   static constexpr std::chrono::microseconds min_delay{50};
   static constexpr std::chrono::microseconds max_delay{10'000};
 
-  /// Calls `look` from `io`, from the first `reset_backoff` on.
-  PollTimer(asio::io_context& io, std::function<void()> look);
+  /// The timer does not run until the first call of `reset_backoff`.
+  PollTimer(asio::io_context& io, std::function<void()> poll);
   PollTimer(const PollTimer&) = delete;
   PollTimer& operator=(const PollTimer&) = delete;
   ~PollTimer();
 
-  /// Leaves the timer alone: a waiter that spins does its own polling.
+  /// Records that data has moved. This does not restart the timer, because a thread that is spinning polls
+  /// for itself.
   void note_traffic() { ++traffic_; }
-  /// Starts again from the shortest delay.
+  /// Restarts the timer with the minimum delay, unless it already has that delay.
   void reset_backoff();
+  /// Call this when the loop is about to sleep. After recent traffic more is likely, so the timer should poll
+  /// soon.
   void before_sleep() {
-    if (traffic_ != traffic_at_hurry_) reset_backoff();
+    if (traffic_ != traffic_at_reset_) reset_backoff();
   }
 
  private:
@@ -35,11 +41,11 @@ class PollTimer {
   void schedule(std::chrono::microseconds delay);
   void fire();
 
-  std::function<void()> look_;
+  std::function<void()> poll_;
   std::shared_ptr<Timer> timer_;
   std::chrono::microseconds delay_ = max_delay;
   std::uint64_t traffic_ = 0;
-  std::uint64_t traffic_at_hurry_ = 0;
+  std::uint64_t traffic_at_reset_ = 0;
 };
 
 }  // namespace troupe::mmio

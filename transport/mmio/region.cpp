@@ -10,8 +10,8 @@
 namespace troupe::mmio {
 namespace {
 
-// The language's fences order ordinary memory among this machine's cores. These order write-combining and
-// device memory too, as a device sees it.
+// C++ fences order only ordinary memory between this machine's cores. These barriers also order
+// write-combining and device memory, as seen by a device.
 void finish_accesses() {
 #if defined(__x86_64__)
   asm volatile("mfence" ::: "memory");
@@ -80,7 +80,7 @@ Region::Region(const std::string& path, const FileDescriptor& file, int rank, in
       memory_(map_region(path, file, layout_.bytes())) {}
 
 template <class Word>
-volatile Word* Region::reach(Access access, std::size_t offset, std::size_t count) const {
+volatile Word* Region::checked_address(Access access, std::size_t offset, std::size_t count) const {
   const auto require = [&](bool rule, std::string_view why) {
     if (!rule) [[unlikely]]
       refuse(rank_, sizeof(Word), offset, why);
@@ -97,24 +97,24 @@ volatile Word* Region::reach(Access access, std::size_t offset, std::size_t coun
 }
 
 std::uint32_t Region::load(std::size_t offset) const {
-  const std::uint32_t value = *reach<std::uint32_t>(Access::load, offset, 1);
+  const std::uint32_t value = *checked_address<std::uint32_t>(Access::load, offset, 1);
   finish_loads();
   return value;
 }
 
 void Region::store(std::size_t offset, std::uint32_t value) {
-  volatile std::uint32_t* const word = reach<std::uint32_t>(Access::store, offset, 1);
+  volatile std::uint32_t* const word = checked_address<std::uint32_t>(Access::store, offset, 1);
   finish_accesses();
   *word = value;
 }
 
 void Region::read(std::size_t offset, std::span<std::uint64_t> words) const {
-  const volatile std::uint64_t* from = reach<std::uint64_t>(Access::load, offset, words.size());
+  const volatile std::uint64_t* from = checked_address<std::uint64_t>(Access::load, offset, words.size());
   for (std::uint64_t& word : words) word = *from++;
 }
 
 void Region::write(std::size_t offset, std::span<const std::uint64_t> words) {
-  volatile std::uint64_t* to = reach<std::uint64_t>(Access::store, offset, words.size());
+  volatile std::uint64_t* to = checked_address<std::uint64_t>(Access::store, offset, words.size());
   for (const std::uint64_t word : words) *to++ = word;
 }
 

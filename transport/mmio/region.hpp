@@ -1,5 +1,6 @@
-// The one way to touch device memory. An emulated device forgives everything and a real one may hang the
-// machine, so each access is checked against the layout, in every build.
+// The only code that touches an MMIO region, the device memory or file that a job's ranks share. An emulated
+// device tolerates any access, but a bad access to a real device can hang the machine. So every access is
+// checked against the region's layout, in every build.
 #pragma once
 
 #include <span>
@@ -10,24 +11,27 @@
 
 namespace troupe::mmio {
 
-/// A rank's view of the region. An access that breaks a rule throws an internal error, and is not made.
+/// One rank's mapping of the region. Offsets are in bytes. An access must be in bounds, aligned and of the
+/// right width. A rank may write only its own words, and may not read back its own doorbells (the counters
+/// that announce new data). An access that breaks a rule is not made, and throws an internal error.
 class Region {
  public:
-  /// Throws if the file is missing, too small for so many ranks, or cannot be mapped.
+  /// Throws if the file is missing, is too small for `ranks` ranks, or cannot be mapped.
   Region(const std::string& path, int rank, int ranks);
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] int rank() const { return rank_; }
   [[nodiscard]] const Layout& layout() const { return layout_; }
 
-  // Desks and doorbells have words of 32 bits, since a bus may split a wider access in two.
+  // Control blocks and doorbells use 32-bit words, because a bus may split a wider access in two.
 
-  /// No later access passes it. Pairs with the writer's `store`.
+  /// An acquire load: no later access can move before it. It pairs with the writer's `store`.
   [[nodiscard]] std::uint32_t load(std::size_t offset) const;
-  /// Comes after every earlier access.
+  /// A release store: every earlier access finishes first.
   void store(std::size_t offset, std::uint32_t value);
 
-  // Slots have words of 64 bits. Nobody reads one before its doorbell has rung, so these may be split.
+  // Data slots use 64-bit words. A split access does no harm here, because nobody reads a slot until its
+  // doorbell announces it.
 
   void read(std::size_t offset, std::span<std::uint64_t> words) const;
   void write(std::size_t offset, std::span<const std::uint64_t> words);
@@ -37,7 +41,7 @@ class Region {
 
   Region(const std::string& path, const FileDescriptor& file, int rank, int ranks);
   template <class Word>
-  volatile Word* reach(Access access, std::size_t offset, std::size_t count) const;
+  volatile Word* checked_address(Access access, std::size_t offset, std::size_t count) const;
 
   std::string path_;
   int rank_;
@@ -45,7 +49,7 @@ class Region {
   Mapping memory_;
 };
 
-/// Opens a region's file for reading and writing, or says why not.
+/// Opens a region's file for reading and writing. Throws an error that names TROUPE_MMIO_PATH if it cannot.
 FileDescriptor open_region(const std::string& path);
 
 }  // namespace troupe::mmio

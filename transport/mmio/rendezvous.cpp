@@ -12,7 +12,8 @@ namespace troupe::mmio {
 namespace {
 
 constexpr Seconds reminder_after{10};
-// The others believe a desk only while its heartbeat moves.
+// Peers trust a control block only while its heartbeat moves, so a rank that finds a mismatch keeps beating
+// for this long to let them find it too.
 constexpr Seconds stay_after_mismatch{0.5};
 
 }  // namespace
@@ -37,7 +38,8 @@ void Rendezvous::gather() {
 void Rendezvous::await_each(const std::function<bool(int)>& ready) {
   await([&] {
     return others_where([&](int rank) {
-      // In this order, since a rank may get ready and go between the two.
+      // Check for failure before readiness. In the other order, a rank that became ready and then left
+      // between the two checks would be reported as lost.
       const std::optional<Error> failure_of = control_block_.failure_of(rank);
       if (ready(rank)) return false;
       if (!failure_of) return true;
@@ -62,11 +64,11 @@ void Rendezvous::await(const std::function<std::vector<int>()>& awaited) {
           ErrorCode::timeout,
           fmt::format("rank {} gave up joining after {} s: {}. Check that each rank runs and maps the "
                       "same region, or raise TROUPE_TIMEOUT",
-                      self, timeout_.count(), obstacle(ranks)),
+                      self, timeout_.count(), describe_missing(ranks)),
           culprits(ranks));
     }
     if (now >= reminder) {
-      log(LogLevel::warn, fmt::format("rank {} is still joining: {}", self, obstacle(ranks)));
+      log(LogLevel::warn, fmt::format("rank {} is still joining: {}", self, describe_missing(ranks)));
       reminder = Clock::time_point::max();
     }
     std::this_thread::sleep_for(delay);
@@ -81,14 +83,15 @@ std::vector<int> Rendezvous::others_where(const std::function<bool(int)>& condit
   return ranks;
 }
 
-// A rank that came may have stopped echoing only because it was the first to give up on those that did not.
+// Blame the ranks that never appeared, if there are any. A rank that did appear may have stopped echoing only
+// because it was the first to time out on them.
 std::vector<int> Rendezvous::culprits(const std::vector<int>& awaited) const {
   std::vector<int> missing = awaited;
   std::erase_if(missing, [&](int rank) { return control_block_.has_appeared(rank); });
   return missing.empty() ? awaited : missing;
 }
 
-std::string Rendezvous::obstacle(const std::vector<int>& awaited) const {
+std::string Rendezvous::describe_missing(const std::vector<int>& awaited) const {
   const std::vector<int> ranks = culprits(awaited);
   return fmt::format("{} {} {}", list_ranks(ranks),
                      control_block_.has_appeared(ranks.front())

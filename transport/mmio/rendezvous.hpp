@@ -1,4 +1,5 @@
-// How ranks find each other in a region that may hold anything. It blocks, and needs no loop.
+// The waits by which the ranks of a job find each other in an MMIO region (mapped memory that they all
+// share).
 #pragma once
 
 #include <functional>
@@ -8,25 +9,31 @@
 
 namespace troupe::mmio {
 
+/// Polls the ranks' control blocks while a job joins, and keeps this rank's heartbeat going meanwhile. Its
+/// calls block the thread, and need no I/O loop. The region may hold any data beforehand, including that of
+/// an earlier job.
 class Rendezvous {
  public:
-  /// `check` is a Ticket's.
+  /// `timeout` limits all the waits together. `check`, which may be empty, is called between polls, and can
+  /// throw to cancel the join.
   Rendezvous(ControlBlock& control_block, Seconds timeout, std::function<void()> check)
       : control_block_(control_block), timeout_(timeout), check_(std::move(check)) {}
 
   [[nodiscard]] Seconds time_left() { return timeout_ - stopwatch_.elapsed(); }
 
-  /// Returns once all ranks have echoed the same nonces. Till then nothing but the desk may be written.
+  /// Waits until all ranks have seen each other's fresh nonces, which proves that they are all running now.
+  /// Until it returns, this rank may write only to its own control block.
   void gather();
-  /// After that, returns once `ready` holds of each other rank. Throws if one goes before it is ready.
+  /// Call this after `gather`. Waits until `ready` is true of every other rank. Throws if a rank leaves or
+  /// falls silent before it is ready.
   void await_each(const std::function<bool(int)>& ready);
 
  private:
-  /// Beats and sleeps until `awaited` gives no rank.
+  /// Polls until `awaited`, which lists the ranks that are still missing, returns an empty list.
   void await(const std::function<std::vector<int>()>& awaited);
   [[nodiscard]] std::vector<int> others_where(const std::function<bool(int)>& condition) const;
   [[nodiscard]] std::vector<int> culprits(const std::vector<int>& awaited) const;
-  [[nodiscard]] std::string obstacle(const std::vector<int>& awaited) const;
+  [[nodiscard]] std::string describe_missing(const std::vector<int>& awaited) const;
 
   ControlBlock& control_block_;
   Seconds timeout_;

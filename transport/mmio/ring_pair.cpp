@@ -9,18 +9,20 @@
 namespace troupe::mmio {
 namespace {
 
-// A long run of slots is announced in parts, so that the two ends copy at the same time.
-constexpr std::uint32_t longest_batch = Layout::depth / 4;
+// A long run of slots is announced in parts, so that the reader can copy while the writer is still writing.
+constexpr std::uint32_t max_batch = Layout::depth / 4;
 
-// Shorter than a FrameHeader, since each word costs its reader a trip over the bus.
+// A packet's header. It is shorter than a FrameHeader, because each word costs the reader a round trip on the
+// bus.
 struct Head {
   std::uint32_t sequence;
   std::uint32_t freed;
   std::uint32_t bytes;
   Packet::Kind kind;
   std::uint64_t channel;
-  /// A process that was stopped in the middle of a copy finishes it when it resumes, whoever has the region
-  /// by then. This keeps it from believing a later job's words, and that job from believing its.
+  /// A checksum that is seeded with the job's token. A process that was stopped in the middle of a copy
+  /// finishes the copy when it resumes, even if another job has the region by then. The checksum keeps each
+  /// from accepting the other's data.
   std::uint64_t sum;
 };
 
@@ -48,12 +50,12 @@ RingPair::RingPair(Region& region, int peer, std::uint64_t token)
       flow_control_({Layout::depth, Layout::depth, region.layout().slot_bytes()}),
       send_buffer_(words_for(region.layout().slot_bytes())),
       arrived_(send_buffer_.size()) {
-  for (const std::size_t bell : {sent_doorbell, released_doorbell, disconnect_doorbell})
-    region_.store(out_ + bell, 0);
+  for (const std::size_t doorbell : {sent_doorbell, released_doorbell, disconnect_doorbell})
+    region_.store(out_ + doorbell, 0);
 }
 
 bool RingPair::has_room() {
-  // Packets bring credit with them, so the peer's counter is read only in need.
+  // Incoming packets carry credit, so read the peer's doorbell only when the credit has run out.
   return flow_control_.credits() > 0 || flow_control_.update_freed(region_.load(in_ + released_doorbell));
 }
 
@@ -65,13 +67,13 @@ void RingPair::send(Packet::Kind kind, std::uint64_t channel, std::size_t bytes)
   head.sum = sum_of(token_ + out_, head, body);
   region_.write(out_ + slots_.head(slot), std::bit_cast<HeadWords>(head));
   region_.write(out_ + slots_.payload(slot), body);
-  if (flow_control_.next_sequence_out() - sent_rung_ >= longest_batch) ring_doorbell();
+  if (flow_control_.next_sequence_out() - sent_announced_ >= max_batch) ring_doorbell();
 }
 
 void RingPair::ring_doorbell() {
-  if (sent_rung_ == flow_control_.next_sequence_out()) return;
-  sent_rung_ = flow_control_.next_sequence_out();
-  region_.store(out_ + sent_doorbell, sent_rung_);
+  if (sent_announced_ == flow_control_.next_sequence_out()) return;
+  sent_announced_ = flow_control_.next_sequence_out();
+  region_.store(out_ + sent_doorbell, sent_announced_);
 }
 
 std::uint32_t RingPair::arrivals() const {
@@ -96,10 +98,11 @@ Packet RingPair::receive() {
   }
   flow_control_.receive(numbers);
   flow_control_.release();
-  // A writer that lacks room is owed a whole ring, so this is sure to reach it.
-  if (flow_control_.released() - released_rung_ >= longest_batch) {
-    released_rung_ = flow_control_.released();
-    region_.store(out_ + released_doorbell, released_rung_);
+  // Report released slots in batches. A blocked writer has a whole ring outstanding, so a batch is sure to
+  // fill.
+  if (flow_control_.released() - released_announced_ >= max_batch) {
+    released_announced_ = flow_control_.released();
+    region_.store(out_ + released_doorbell, released_announced_);
   }
   return {head.kind, head.channel, std::as_bytes(body).first(head.bytes)};
 }

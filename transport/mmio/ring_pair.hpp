@@ -1,4 +1,5 @@
-// The two rings between a pair of ranks. Each end writes only its own, and works on private copies of both.
+// The two ring buffers, one in each direction, between two ranks in an MMIO region (mapped memory that they
+// share).
 #pragma once
 
 #include <span>
@@ -9,13 +10,13 @@
 
 namespace troupe::mmio {
 
-/// What one slot holds.
+/// The contents of one slot of a ring. `channel` is the number of the link that the packet belongs to.
 struct Packet {
   enum class Kind : std::uint32_t {
-    stream,      // the next bytes of a channel
-    setup_part,  // a SetupMessage that goes on in a later packet
-    setup,
-    hang_up,
+    stream,      // The next bytes of a link's stream.
+    setup_part,  // Part of a SetupMessage that continues in a later packet.
+    setup,       // A whole SetupMessage, or its last part.
+    hang_up,     // The sender has closed the link.
   };
 
   Kind kind = Kind::stream;
@@ -23,31 +24,38 @@ struct Packet {
   std::span<const std::byte> body{};
 };
 
+/// One rank's end of the two rings. It writes only the outgoing ring, and reads only the incoming one.
+/// Packets are built and checked in private memory, so the peer cannot change one after it has been checked.
 class RingPair {
  public:
-  // The doorbells, from the start of their writer's ring.
+  // The offsets of the doorbells from the start of a ring. A doorbell is a word that the ring's writer sets
+  // and the peer polls.
+  /// How many packets the writer has sent.
   static constexpr std::size_t sent_doorbell = 0;
-  /// Counts slots of the opposite ring.
+  /// How many slots of the opposite ring the writer has finished reading.
   static constexpr std::size_t released_doorbell = RingLayout::spacing;
+  /// Nonzero once the writer has stopped using both rings.
   static constexpr std::size_t disconnect_doorbell = released_doorbell + sizeof(std::uint32_t);
 
-  /// Resets this end's doorbells. The peer must have reset its own before anything else is called.
+  /// Resets this end's doorbells. Call nothing else until the peer has reset its own. `token` identifies the
+  /// job, and seeds the checksums.
   RingPair(Region& region, int peer, std::uint64_t token);
 
   [[nodiscard]] bool has_room();
-  /// Where to write the next packet's body.
+  /// The private buffer in which to build the body of the next packet.
   [[nodiscard]] std::span<std::byte> send_buffer() { return std::as_writable_bytes(std::span(send_buffer_)); }
+  /// Copies the first `bytes` of `send_buffer` into the next slot. Call it only if `has_room`.
   void send(Packet::Kind kind, std::uint64_t channel, std::size_t bytes);
-  /// Ends a batch of sends.
+  /// Announces the packets sent so far to the peer. Call it at the end of each batch.
   void ring_doorbell();
 
-  /// How many packets have come. Both of these throw a protocol error at anything that the peer can't have
-  /// written.
+  /// How many packets are waiting. Throws a protocol error if the peer's count is impossible.
   [[nodiscard]] std::uint32_t arrivals() const;
-  /// The next of those. Its body lasts until the next call.
+  /// Returns the next waiting packet, whose body stays valid until the next call. Throws a protocol error if
+  /// the packet's sequence number, length or checksum is wrong.
   Packet receive();
 
-  /// Tells the peer that this end no longer listens.
+  /// Tells the peer that this end has stopped using the rings.
   void disconnect() { region_.store(out_ + disconnect_doorbell, 1); }
   [[nodiscard]] bool peer_disconnected() const { return region_.load(in_ + disconnect_doorbell) != 0; }
 
@@ -58,9 +66,9 @@ class RingPair {
   std::size_t in_;
   std::uint64_t token_;
   FlowControl flow_control_;
-  // What the doorbells show, since they are never read back.
-  std::uint32_t sent_rung_ = 0;
-  std::uint32_t released_rung_ = 0;
+  // The values last stored in the doorbells, which a rank may not read back.
+  std::uint32_t sent_announced_ = 0;
+  std::uint32_t released_announced_ = 0;
   std::vector<std::uint64_t> send_buffer_;
   std::vector<std::uint64_t> arrived_;
 };

@@ -5,15 +5,15 @@
 namespace troupe::sim {
 
 std::pair<std::shared_ptr<Pipe>, std::shared_ptr<Pipe>> Pipe::connect(Process& one, Process& other) {
-  auto near = std::make_shared<Pipe>(one, other);
-  auto remote = std::make_shared<Pipe>(other, one);
-  near->other_end_ = remote;
-  remote->other_end_ = near;
-  one.pipes_.push_back(near);
-  other.pipes_.push_back(remote);
-  if (other.dead()) remote->hang_up(false);
-  if (one.dead()) near->hang_up(false);
-  return {near, remote};
+  auto one_end = std::make_shared<Pipe>(one, other);
+  auto other_end = std::make_shared<Pipe>(other, one);
+  one_end->other_end_ = other_end;
+  other_end->other_end_ = one_end;
+  one.pipes_.push_back(one_end);
+  other.pipes_.push_back(other_end);
+  if (other.dead()) other_end->hang_up(false);
+  if (one.dead()) one_end->hang_up(false);
+  return {one_end, other_end};
 }
 
 void Pipe::read_with(Reader reader) {
@@ -22,15 +22,15 @@ void Pipe::read_with(Reader reader) {
 }
 
 void Pipe::send(Packet packet) {
-  !hung_up_&& local.simulator.filter(local, remote) == PacketFilter::rejected ? reject()
-                                                                              : enqueue(std::move(packet));
+  if (!hung_up_ && local.simulator.filter(local, remote) == PacketFilter::rejected) return reject();
+  enqueue(std::move(packet));
 }
 
 void Pipe::reject() {
   hang_up(true);
   rejected_ = true;
   incoming_ = {{Simulator::time_after(local.simulator.latency()), HangUp{true}}};
-  // A read may be waiting for the partition to heal.
+  // A read may be waiting for the partition to heal, but the reset must be delivered before then.
   reading_ = false;
   read_at(incoming_.front().due);
 }
@@ -79,7 +79,7 @@ void Pipe::read() {
   while (reader_ && !incoming_.empty() && incoming_.front().due <= Clock::now()) {
     Packet packet = std::move(incoming_.front().packet);
     incoming_.pop_front();
-    // A reader may put another in its place.
+    // Call a copy, because the reader may replace itself.
     const Reader reader = reader_;
     reader(std::move(packet));
   }

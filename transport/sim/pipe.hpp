@@ -1,4 +1,4 @@
-// One end of a simulated connection. Like TCP, it delays packets but keeps their order.
+// Simulated connections between the processes of a simulation, and the packets that they carry.
 #pragma once
 
 #include <variant>
@@ -8,28 +8,33 @@
 
 namespace troupe::sim {
 
-/// The receiver reads the payload in the sender's slot, so one that is reused too soon shows.
+/// A data frame. `payload` points into the sender's slot (send buffer) instead of being a copy, so a sender
+/// that reuses a slot too soon corrupts the data, and a test notices.
 struct FramePacket {
   FrameHeader header;
   std::shared_ptr<const std::byte> payload;
 };
 
+/// Returns credit: `count` is the total of frames that the sender of this packet has released.
 struct CreditPacket {
   std::uint32_t count = 0;
 };
 
-/// Comes last.
+/// The last packet on a connection. If `lossy`, the connection was reset, and earlier packets may have been
+/// lost.
 struct HangUp {
   bool lossy = false;
 };
 
 using Packet = std::variant<ChannelRequest, ChannelReply, FramePacket, CreditPacket, Notice, HangUp>;
 
+/// One end of a simulated connection, held by process `local` and leading to process `remote`. Like TCP, it
+/// delays packets but keeps them in order. Destroying it closes the connection.
 class Pipe : public std::enable_shared_from_this<Pipe> {
  public:
   using Reader = std::function<void(Packet)>;
 
-  /// The ends at `one` and at `other`.
+  /// Creates a connection, and returns the end at `one` and the end at `other`.
   static std::pair<std::shared_ptr<Pipe>, std::shared_ptr<Pipe>> connect(Process& one, Process& other);
 
   Pipe(Process& here, Process& there) : local(here), remote(there) {}
@@ -37,17 +42,18 @@ class Pipe : public std::enable_shared_from_this<Pipe> {
   Pipe& operator=(const Pipe&) = delete;
   ~Pipe() { hang_up(false); }
 
-  /// Packets wait while there is no reader.
+  /// Sets the function that receives packets. While it is null, packets stay queued.
   void read_with(Reader reader);
   void send(Packet packet);
-  /// If `lossy`, the last packets that are on their way may not arrive.
+  /// Closes this end. If `lossy`, a random number of the last packets in flight are lost.
   void hang_up(bool lossy);
-  /// Both ends lose the connection.
+  /// Resets the connection: both ends receive a lossy HangUp.
   void reset();
+  /// Gives the reader a HangUp at once, outside the simulation's schedule. Used to tear down a dead process.
   void end_readers();
-  /// A firewall has reset this end, and will refuse a new connection.
+  /// Whether a simulated firewall has reset this end. It would also refuse a new connection.
   [[nodiscard]] bool rejected() const { return rejected_; }
-  /// Until all that was sent has reached the other host, unless a partition is in the way.
+  /// The time until everything sent so far has arrived, unless a partition delays it.
   [[nodiscard]] Seconds time_to_drain() const { return last_due_ - Clock::now(); }
 
   Process& local;

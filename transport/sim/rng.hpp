@@ -1,4 +1,5 @@
-// Seeded choices that come out the same with every standard library, as its distributions do not.
+// The random number generator for simulations. The standard library's distributions differ between
+// implementations, so with them a seed would not replay the same run everywhere.
 #pragma once
 
 #include <cstdint>
@@ -10,15 +11,16 @@
 
 namespace troupe::sim {
 
+/// A deterministic sequence of random choices, decided by its seed.
 class Rng {
  public:
   explicit Rng(std::uint64_t seed) : key_(hash_combine(0x5eed, seed)) {}
 
-  std::uint64_t next_u64() { return mix64(key_ + ++rolls_ * golden_gamma); }
+  std::uint64_t next_u64() { return mix64(key_ + ++draws_ * golden_gamma); }
   int below(std::size_t bound) { return static_cast<int>(next_u64() % bound); }
-  /// Both bounds can come up.
-  int between(int least, int most) { return least + below(most - least + 1); }
-  Seconds between(Seconds least, Seconds most) { return least + (most - least) * fraction(); }
+  /// Both bounds are inclusive.
+  int between(int low, int high) { return low + below(high - low + 1); }
+  Seconds between(Seconds low, Seconds high) { return low + (high - low) * fraction(); }
   bool chance(double probability) { return fraction() < probability; }
 
   template <class T>
@@ -30,7 +32,7 @@ class Rng {
   double fraction() { return static_cast<double>(next_u64() >> 11) * 0x1p-53; }
 
   std::uint64_t key_;
-  std::uint64_t rolls_ = 0;
+  std::uint64_t draws_ = 0;
 };
 
 }  // namespace troupe::sim

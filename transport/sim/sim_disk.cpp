@@ -9,7 +9,7 @@
 namespace troupe::sim {
 
 void SimDisk::cut_power() {
-  // Losing all and losing little find different bugs.
+  // Vary how much survives, because losing everything and losing a little find different bugs.
   const double survival = rng_.pick({0.0, 0.5, 0.9});
   for (const FolderEdit& edit : std::exchange(unsynced_folder_, {})) {
     if (rng_.chance(survival)) apply(edit, synced_files_);

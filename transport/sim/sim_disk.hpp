@@ -1,4 +1,4 @@
-// A folder in memory that forgets, at a power cut, what a real disk may forget.
+// A simulated disk for testing that a gateway's stored state survives crashes and power cuts.
 #pragma once
 
 #include <functional>
@@ -10,18 +10,21 @@
 
 namespace troupe::sim {
 
-/// A process's death needs no call: drop its StateFolder, and open another on the same disk.
+/// A folder of files in memory. It tracks which changes have been synced, and a power cut loses what a real
+/// disk may lose. A crash of only the process loses nothing: to simulate one, destroy its StateFolder and
+/// open another on the same disk.
 class SimDisk final : public storage::Disk {
  public:
   explicit SimDisk(std::uint64_t seed) : rng_(seed) {}
 
-  /// Each unsynced write is kept, lost or torn, and so is each unsynced change to the folder, in any order.
+  /// Randomly keeps, loses or truncates each unsynced write. Each unsynced creation, rename or removal of a
+  /// file is kept or lost independently, so a later change may survive an earlier one.
   void cut_power();
 
-  /// The bytes that its files take, with what is reserved for them.
+  /// The bytes that the files occupy, including reserved space.
   [[nodiscard]] std::uint64_t used() const;
   [[nodiscard]] std::map<std::string, std::string> contents() const;
-  /// Makes or replaces a file, as if it had been synced.
+  /// Creates or replaces a file, as if it had been written and synced.
   void put(const std::string& file, const std::string& bytes);
 
   [[nodiscard]] std::string path_of(const std::string& file) const override { return "state/" + file; }
@@ -39,10 +42,11 @@ class SimDisk final : public storage::Disk {
 
   /// A write that would take `used` past this is cut short, and fails.
   std::uint64_t capacity = UINT64_MAX;
-  /// Called before each change and each sync, which fails if this throws. As on Linux, the writes that a
-  /// failed sync should have saved can still be read, but no later sync saves them.
+  /// If set, this is called before each change and each sync. It can throw to make that operation fail. As on
+  /// Linux, the writes that a failed sync should have saved can still be read, but no later sync saves them.
   std::function<void()> before_change;
-  // Planted faults, which a test of durability must catch.
+  // Deliberate bugs, which show that a durability test can fail. Each makes the sync of one kind of log file
+  // do nothing.
   bool ignores_segment_syncs = false;
   bool ignores_journal_syncs = false;
 
@@ -50,10 +54,11 @@ class SimDisk final : public storage::Disk {
   std::uint64_t syncs = 0;
 
  private:
-  /// A write, or without bytes a truncation to `offset`.
+  /// A write or, if `bytes` is empty, a truncation to `offset`.
   struct Edit {
     std::uint64_t offset = 0;
     std::string bytes;
+    /// A sync failed after this write, so later syncs skip it.
     bool is_abandoned = false;
   };
   struct File {
@@ -63,7 +68,7 @@ class SimDisk final : public storage::Disk {
     std::uint64_t reserved = 0;
   };
   using Folder = std::map<std::string, std::shared_ptr<File>>;
-  /// Names that change together. A null file removes its name.
+  /// A set of names that change atomically. A null file removes its name.
   using FolderEdit = Folder;
 
   static void apply(const Edit& edit, std::string& bytes);

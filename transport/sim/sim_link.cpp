@@ -9,7 +9,7 @@
 namespace troupe::sim {
 namespace {
 
-// Fresh pages would cost more than all the rest of a run.
+// Reuses slot memory across links, because mapping fresh pages would cost more than all the rest of a run.
 std::shared_ptr<std::byte> borrow_slots(std::size_t bytes) {
   static std::map<std::size_t, std::vector<Mapping>> spare;
   if (bytes == 0) return nullptr;
@@ -39,7 +39,7 @@ class SimLink final : public Link, public std::enable_shared_from_this<SimLink> 
 
   void start(LinkObserver& observer) override {
     observer_ = &observer;
-    pipe_->read_with([this](Packet packet) { hear(std::move(packet)); });
+    pipe_->read_with([this](Packet packet) { on_packet(std::move(packet)); });
   }
 
   void put(const FrameHeader& header) override {
@@ -47,7 +47,7 @@ class SimLink final : public Link, public std::enable_shared_from_this<SimLink> 
       simulator_.fail("process {} sent a frame without credit", pipe_->local.id);
     FrameHeader numbered = header;
     const std::size_t start = flow_control_.send(numbered) * flow_control_.geometry().slot_bytes;
-    credit_told_ = numbered.freed;
+    credit_reported_ = numbered.freed;
     unflushed_.emplace_back(FramePacket{numbered, {slots_, slots_.get() + start}});
   }
 
@@ -66,8 +66,8 @@ class SimLink final : public Link, public std::enable_shared_from_this<SimLink> 
     for (Packet& packet : unflushed_) pipe_->send(std::move(packet));
     unflushed_.clear();
     return_credit(in_memory_ ? 1 : std::max(flow_control_.geometry().receive_depth / 2, 1U));
-    if (flow_control_.released() == credit_told_ || std::exchange(dozing_, true)) return;
-    later(simulator_.latency(), &SimLink::doze);
+    if (flow_control_.released() == credit_reported_ || std::exchange(credit_timer_set_, true)) return;
+    later(simulator_.latency(), &SimLink::return_owed_credit);
   }
 
   void close(Seconds linger) override {
@@ -84,10 +84,10 @@ class SimLink final : public Link, public std::enable_shared_from_this<SimLink> 
     end({ErrorCode::closed, "the link is closed"});
   }
 
-  void doze() {
+  void return_owed_credit() {
     flush();
     return_credit(1);
-    dozing_ = false;
+    credit_timer_set_ = false;
   }
 
   void later(Seconds delay, void (SimLink::*callback)()) {
@@ -96,16 +96,16 @@ class SimLink final : public Link, public std::enable_shared_from_this<SimLink> 
     });
   }
 
-  void return_credit(std::uint32_t least) {
-    if (flow_control_.released() - credit_told_ >= least)
-      pipe_->send(CreditPacket{credit_told_ = flow_control_.released()});
+  void return_credit(std::uint32_t min_owed) {
+    if (flow_control_.released() - credit_reported_ >= min_owed)
+      pipe_->send(CreditPacket{credit_reported_ = flow_control_.released()});
   }
 
-  void hear(Packet packet) {
+  void on_packet(Packet packet) {
     const std::pair route(pipe_->remote.id, pipe_->local.id);
     simulator_.add_to_digest(packet.index());
-    if (auto* const parcel = std::get_if<FramePacket>(&packet)) {
-      const FrameHeader& header = parcel->header;
+    if (auto* const frame = std::get_if<FramePacket>(&packet)) {
+      const FrameHeader& header = frame->header;
       simulator_.add_to_digest(header.signature.call << 32 | header.bytes);
       if (simulator_.logs()) {
         simulator_.log("{} > {}: frame {} of kind {}, {} bytes, for {}", route.first, route.second,
@@ -113,8 +113,8 @@ class SimLink final : public Link, public std::enable_shared_from_this<SimLink> 
                        describe(header.signature));
       }
       flow_control_.check(header);
-      far_slots_ = std::move(parcel->payload);
-      observer_->on_frame({flow_control_.receive(header), far_slots_.get()});
+      remote_slots_ = std::move(frame->payload);
+      observer_->on_frame({flow_control_.receive(header), remote_slots_.get()});
     } else if (const auto* const freed = std::get_if<CreditPacket>(&packet)) {
       if (flow_control_.update_freed(freed->count)) observer_->on_credit();
     } else if (auto* const notice = std::get_if<Notice>(&packet)) {
@@ -124,10 +124,12 @@ class SimLink final : public Link, public std::enable_shared_from_this<SimLink> 
       observer_->on_notice(std::move(*notice));
     } else {
       simulator_.log("{} > {}: a link ends", route.first, route.second);
-      // After a reset, the real link dials again. A firewall refuses that as a dead peer's host does.
-      const bool lives = std::get<HangUp>(packet).lossy && !pipe_->remote.dead() && !pipe_->rejected();
-      end(lives ? Error(ErrorCode::closed, "it is no longer in this communicator")
-                : Error(ErrorCode::peer_lost, "its connection closed"));
+      // After a reset, a real link reconnects. A live peer then replies that it has dropped the link. A
+      // firewall refuses the connection, just as a dead peer's host does.
+      const bool peer_is_alive =
+          std::get<HangUp>(packet).lossy && !pipe_->remote.dead() && !pipe_->rejected();
+      end(peer_is_alive ? Error(ErrorCode::closed, "it is no longer in this communicator")
+                        : Error(ErrorCode::peer_lost, "its connection closed"));
     }
   }
 
@@ -142,14 +144,15 @@ class SimLink final : public Link, public std::enable_shared_from_this<SimLink> 
   Simulator& simulator_;
   bool in_memory_;
   std::shared_ptr<std::byte> slots_;
-  /// Frames that have arrived stay readable when their sender has gone.
-  std::shared_ptr<const std::byte> far_slots_;
+  /// Keeps the peer's slots alive, so that frames that have arrived stay readable after their sender has
+  /// gone.
+  std::shared_ptr<const std::byte> remote_slots_;
   std::vector<Packet> unflushed_;
   LinkObserver* observer_ = nullptr;
   Clock::time_point linger_until_;
-  std::uint32_t credit_told_ = 0;
-  /// It will return the credit that it owes, as a loop does before it sleeps.
-  bool dozing_ = false;
+  std::uint32_t credit_reported_ = 0;
+  /// A timer is set to return the credit that is owed, as a real loop does before it sleeps.
+  bool credit_timer_set_ = false;
   bool ended_ = false;
 };
 

@@ -1,3 +1,5 @@
+// The simulator's implementation of Link, which sends frames, credits and notices as packets over a simulated
+// Pipe.
 #pragma once
 
 #include "transport/link.hpp"
@@ -5,14 +7,16 @@
 
 namespace troupe::sim {
 
-/// Whose habits a link has.
+/// Which real transport a simulated link imitates.
 enum class Medium : std::uint8_t {
-  /// Credit goes back with each flush, payloads roam through their slots, and windows are mapped.
+  /// Shared memory: credit is returned at every flush, and a peer maps a window to access it directly.
   memory,
-  /// Credit goes alone only when half is owed, or after a while.
+  /// TCP: credit is sent on its own only when half the slots are owed, or after a delay. Peers cannot map
+  /// windows.
   socket,
 };
 
+/// Creates a link on one end of a connection. The caller creates the peer's link on the other end.
 std::shared_ptr<Link> make_link(std::shared_ptr<Pipe> pipe, Geometry geometry, Medium medium);
 
 }  // namespace troupe::sim

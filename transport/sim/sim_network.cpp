@@ -27,25 +27,25 @@ void SimNetwork::attempt(const std::shared_ptr<Dial>& dial, int hang_ups) {
     });
     return;
   }
-  const auto [near, remote] = Pipe::connect(process_, found->second->process_);
+  const auto [dialler, remote] = Pipe::connect(process_, found->second->process_);
   found->second->answer(remote);
-  pending_[near.get()] = near;
-  near->send(dial->request);
-  near->read_with([this, dial, hang_ups, pipe = near.get()](const Packet& reply) {
+  pending_[dialler.get()] = dialler;
+  dialler->send(dial->request);
+  dialler->read_with([this, dial, hang_ups, pipe = dialler.get()](const Packet& reply) {
     pipe->read_with(nullptr);
-    conclude(dial, pending_.extract(pipe).mapped(), reply, hang_ups);
+    on_reply(dial, pending_.extract(pipe).mapped(), reply, hang_ups);
   });
 }
 
-void SimNetwork::conclude(const std::shared_ptr<Dial>& dial, std::shared_ptr<Pipe> pipe, const Packet& reply,
+void SimNetwork::on_reply(const std::shared_ptr<Dial>& dial, std::shared_ptr<Pipe> pipe, const Packet& reply,
                           int hang_ups) {
-  constexpr int most_hang_ups = 3;
+  constexpr int max_hang_ups = 3;
   constexpr Seconds wait_for_crossing_dial{0.1};
   if (process_.dead() || !dial->is_wanted()) return;
   const auto* const answered = std::get_if<ChannelReply>(&reply);
   if (answered == nullptr) {
     const bool refused = pipe->remote.dead() || pipe->rejected();
-    if (!refused && hang_ups + 1 < most_hang_ups) return attempt(dial, hang_ups + 1);
+    if (!refused && hang_ups + 1 < max_hang_ups) return attempt(dial, hang_ups + 1);
     dial->on_failed({ErrorCode::peer_lost, refused ? "it refused the connection" : "it hung up"});
   } else if (answered->verdict == ChannelVerdict::accepted) {
     dial->on_linked(make_link(std::move(pipe), dial->request.geometry, medium_to(dial->job_rank)));

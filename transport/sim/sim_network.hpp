@@ -1,4 +1,5 @@
-// Dials and answers as the socket network does, less the handshake.
+// The simulator's implementation of Network, through which simulated ranks and gateways open links to each
+// other.
 #pragma once
 
 #include "transport/network.hpp"
@@ -8,22 +9,25 @@ namespace troupe::sim {
 
 class SimNetwork;
 
-/// What the networks of one simulation share.
+/// The state that all the SimNetworks of one simulation share, and through which they find each other.
 struct NetworkDirectory {
   Roster roster;
-  /// Between the ranks of a host. Hosts are joined by sockets.
+  /// The kind of link between ranks on the same host. Links between hosts always imitate sockets.
   Medium local_medium = Medium::socket;
-  /// By rank, those that listen.
+  /// The networks that accept connections, by rank.
   std::map<int, SimNetwork*> listeners{};
 };
 
+/// One process's view of the network. It dials, answers and retries as the real socket network does, but
+/// without the authentication handshake.
 class SimNetwork final : public Network {
  public:
   SimNetwork(Process& process, NetworkDirectory& directory, int rank)
       : process_(process), directory_(directory), rank_(rank) {}
   SimNetwork(const SimNetwork&) = delete;
   SimNetwork& operator=(const SimNetwork&) = delete;
-  /// Only once its process is dead, or the world has ended.
+  /// Destroy it only after its process has died or the simulation has ended, because scheduled events point
+  /// to it.
   ~SimNetwork() override { directory_.listeners.erase(rank_); }
 
   [[nodiscard]] int rank() const override { return rank_; }
@@ -35,7 +39,7 @@ class SimNetwork final : public Network {
 
  private:
   void attempt(const std::shared_ptr<Dial>& dial, int hang_ups);
-  void conclude(const std::shared_ptr<Dial>& dial, std::shared_ptr<Pipe> pipe, const Packet& reply,
+  void on_reply(const std::shared_ptr<Dial>& dial, std::shared_ptr<Pipe> pipe, const Packet& reply,
                 int hang_ups);
   void answer(const std::shared_ptr<Pipe>& pipe);
   [[nodiscard]] Medium medium_to(int rank) const;
@@ -44,7 +48,7 @@ class SimNetwork final : public Network {
   NetworkDirectory& directory_;
   int rank_;
   std::function<void(ChannelOffer)> on_offer_;
-  /// Those that are not yet links.
+  /// Connections that are still being set up, and so have no link to own them.
   std::map<const Pipe*, std::shared_ptr<Pipe>> pending_;
 };
 

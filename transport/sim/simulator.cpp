@@ -13,9 +13,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Not zero, which the actors take for a time that was never set.
-constexpr Clock::time_point dawn{24h};
-Clock::time_point present = dawn;
+// Virtual time does not start at zero, because the actors use zero for a time that was never set.
+constexpr Clock::time_point start_time{24h};
+Clock::time_point current_time = start_time;
 Rng entropy(0);
 
 constexpr auto is_later = [](const auto& one, const auto& other) {
@@ -24,12 +24,12 @@ constexpr auto is_later = [](const auto& one, const auto& other) {
 
 }  // namespace
 
-// The linker sends the calls of steady_clock::now here: see CMakeLists.txt.
+// The linker redirects calls of steady_clock::now to this function: see CMakeLists.txt.
 Clock::time_point virtual_now() noexcept asm("__wrap__ZNSt6chrono3_V212steady_clock3nowEv");
-Clock::time_point virtual_now() noexcept { return present; }
+Clock::time_point virtual_now() noexcept { return current_time; }
 
-// And those of random_digest. An identity's digits decide the length of a journal record, and so where a
-// power cut tears it.
+// The linker also redirects random_digest. Random ids must replay too, because an id's digits decide the
+// length of a journal record, and so where a power cut tears it.
 Digest seeded_digest() asm("__wrap__ZN6troupe13random_digestEv");
 Digest seeded_digest() {
   Digest digest;
@@ -41,15 +41,15 @@ void Process::after(Seconds delay, Callback callback) {
   simulator.schedule(Simulator::time_after(delay), this, std::move(callback));
 }
 
-// An event without a deed stands for `after_callbacks`.
+// An event with a null callback only runs `after_callbacks`.
 void Process::wake() {
   if (!std::exchange(awake_, true)) after(simulator.wake_delay(), nullptr);
 }
 
-void Process::set_timer(Clock::time_point due, Callback ring) {
-  ring_ = std::move(ring);
-  after(due - present + simulator.wake_delay(), [this, timer = ++timers_] {
-    if (timer == timers_) std::exchange(ring_, nullptr)();
+void Process::set_timer(Clock::time_point due, Callback on_timer) {
+  on_timer_ = std::move(on_timer);
+  after(due - current_time + simulator.wake_delay(), [this, timer = ++timers_] {
+    if (timer == timers_) std::exchange(on_timer_, nullptr)();
   });
 }
 
@@ -96,32 +96,33 @@ Simulator::Simulator(std::uint64_t seed, bool logs)
     : rng(seed),
       logs_(logs),
       typical_latency_(rng.pick<Seconds>({2us, 30us, 500us})),
-      straggling_(rng.pick({0.0, 0.02, 0.2})) {
-  present = dawn;
+      straggler_chance_(rng.pick({0.0, 0.02, 0.2})) {
+  current_time = start_time;
   entropy = Rng(~seed);
 }
 
 Clock::time_point Simulator::time_after(Seconds delay) {
-  return present + std::chrono::ceil<Clock::duration>(std::max(delay, Seconds::zero()));
+  return current_time + std::chrono::ceil<Clock::duration>(std::max(delay, Seconds::zero()));
 }
 
 void Simulator::schedule(Clock::time_point time, Process* process, Callback callback) {
   if (ended_) return;
-  agenda_.push_back({time, ++scheduled_, process, std::move(callback)});
-  std::ranges::push_heap(agenda_, is_later);
+  event_queue_.push_back({time, ++scheduled_, process, std::move(callback)});
+  std::ranges::push_heap(event_queue_, is_later);
 }
 
 bool Simulator::run_until(const std::function<bool()>& done, Seconds limit) {
   const Clock::time_point deadline = time_after(limit);
-  // Actors that keep each other busy while no time passes would never reach the deadline.
-  const std::uint64_t most_events = events_ + 100'000 * (processes_.size() + 10);
+  // Also limit the number of events, because actors that keep each other busy while no time passes would
+  // never reach the deadline.
+  const std::uint64_t max_events = events_ + 100'000 * (processes_.size() + 10);
   while (!failure_ && !done()) {
-    if (agenda_.empty() || agenda_.front().time > deadline || events_ > most_events) return false;
-    std::ranges::pop_heap(agenda_, is_later);
-    Event event = std::move(agenda_.back());
-    agenda_.pop_back();
-    present = event.time;
-    add_to_digest(present.time_since_epoch().count() * 4096 +
+    if (event_queue_.empty() || event_queue_.front().time > deadline || events_ > max_events) return false;
+    std::ranges::pop_heap(event_queue_, is_later);
+    Event event = std::move(event_queue_.back());
+    event_queue_.pop_back();
+    current_time = event.time;
+    add_to_digest(current_time.time_since_epoch().count() * 4096 +
                   (event.process != nullptr ? event.process->id : -1));
     event.process != nullptr ? event.process->perform(std::move(event.callback)) : event.callback();
     for (++events_; !countdowns_.empty() && countdowns_.begin()->first <= events_;)
@@ -133,17 +134,19 @@ bool Simulator::run_until(const std::function<bool()>& done, Seconds limit) {
 void Simulator::end() {
   ended_ = true;
   logs_ = false;
-  agenda_.clear();
+  event_queue_.clear();
   countdowns_.clear();
-  held_up_.clear();
+  awaiting_heal_.clear();
   for (Process& process : processes_) process.backlog_.clear();
 }
 
 Seconds Simulator::latency() {
-  return rng.between(0s, rng.chance(straggling_) ? Seconds(5ms) : 2 * typical_latency_);
+  return rng.between(0s, rng.chance(straggler_chance_) ? Seconds(5ms) : 2 * typical_latency_);
 }
 
-Seconds Simulator::wake_delay() { return rng.between(0s, rng.chance(straggling_) ? Seconds(1ms) : 20us); }
+Seconds Simulator::wake_delay() {
+  return rng.between(0s, rng.chance(straggler_chance_) ? Seconds(1ms) : 20us);
+}
 
 void Simulator::partition(std::set<int> one, std::set<int> other, Seconds duration, PacketFilter outward,
                           PacketFilter inward) {
@@ -153,7 +156,7 @@ void Simulator::partition(std::set<int> one, std::set<int> other, Seconds durati
     log("a partition heals");
     barriers_.erase(out);
     barriers_.erase(in);
-    for (Callback& callback : std::exchange(held_up_, {})) after(latency(), std::move(callback));
+    for (Callback& callback : std::exchange(awaiting_heal_, {})) after(latency(), std::move(callback));
   });
 }
 
@@ -165,7 +168,7 @@ PacketFilter Simulator::filter(const Process& from, const Process& to) const {
   return worst;
 }
 
-Seconds Simulator::age() const { return present - dawn; }
+Seconds Simulator::age() const { return current_time - start_time; }
 
 void Simulator::print(const std::string& text) const {
   fmt::print(stderr, "{:11.6f} s  {}\n", age().count(), text);

@@ -1,5 +1,5 @@
-// Virtual time, and the processes that live in it. One thread runs every event, in an order that a seed
-// decides.
+// The core of the deterministic simulation: virtual time, a queue of events, and simulated processes. One
+// thread runs all events, in an order that depends only on the seed, so any failure can be replayed.
 #pragma once
 
 #include <fmt/core.h>
@@ -25,35 +25,40 @@ class Simulator;
 
 using Callback = std::function<void()>;
 
-/// What a partition does with a packet. One that is dropped arrives when the partition heals, as TCP sends it
-/// again. One that is rejected resets its sender's end of the connection, as a firewall may.
+/// What a network partition does to a packet. A dropped packet arrives after the partition heals, because TCP
+/// retransmits it. A rejected packet resets its sender's end of the connection, as a firewall may.
 enum class PacketFilter : std::uint8_t { open, dropped, rejected };
 
+/// A simulated operating-system process, such as a rank or a gateway. Its code runs as callbacks, and a test
+/// can pause or kill it.
 class Process {
  public:
   Process(Simulator& its_simulator, int number) : simulator(its_simulator), id(number) {}
 
-  /// Late if the process is paused by then, and never if it is dead.
+  /// Runs `callback` in this process after `delay`. It runs later if the process is paused then, and never if
+  /// it is dead.
   void after(Seconds delay, Callback callback);
-  /// Has `after_callbacks` called soon.
+  /// Schedules a call of `after_callbacks`, unless one is already scheduled.
   void wake();
-  /// For its loop.
-  void set_timer(Clock::time_point due, Callback ring);
+  /// Sets the single timer of the process's event loop, replacing any earlier setting.
+  void set_timer(Clock::time_point due, Callback on_timer);
 
   void pause(Seconds duration);
-  /// Its pipes close. If `abruptly`, they may lose the last that it sent.
+  /// Kills the process and closes its connections. If `abruptly`, the last packets that it sent may be lost.
   void die(bool abruptly);
-  /// Tells whatever still reads the pipes of a dead process that they have ended, so that it can be taken
-  /// down.
+  /// After `die`, tells the objects that still read the process's connections that those have ended, so that
+  /// the objects can be destroyed.
   void end_readers();
   [[nodiscard]] bool dead() const { return dead_; }
-  /// Its host can prove that it is dead, which it can only a little after its pipes have closed.
+  /// Whether other processes on its host can prove that it is dead. That becomes true shortly after its
+  /// connections close.
   [[nodiscard]] bool reaped() const { return dead_ && Clock::now() >= reaped_at_; }
   [[nodiscard]] std::vector<std::shared_ptr<Pipe>> pipes() const;
 
   Simulator& simulator;
   const int id;
-  /// Follows each deed, or each few, as a loop delivers its mail after it has looked at its links.
+  /// Runs after each callback or, at random, after several. It stands for the step in which a real event loop
+  /// delivers its actors' messages after polling its links.
   Callback after_callbacks;
 
  private:
@@ -63,8 +68,9 @@ class Process {
   void perform(Callback callback);
 
   std::vector<std::weak_ptr<Pipe>> pipes_;
+  /// The callbacks that fell due while the process was paused.
   std::vector<Callback> backlog_;
-  Callback ring_;
+  Callback on_timer_;
   Clock::time_point reaped_at_;
   std::uint64_t timers_ = 0;
   int pauses_ = 0;
@@ -72,7 +78,7 @@ class Process {
   bool dead_ = false;
 };
 
-/// There is one at a time, since `Clock` reads its time.
+/// One simulated run. Only one may exist at a time, because `Clock::now()` returns its virtual time.
 class Simulator {
  public:
   Simulator(std::uint64_t seed, bool logs);
@@ -82,43 +88,51 @@ class Simulator {
 
   Process& spawn() { return processes_.emplace_back(*this, static_cast<int>(processes_.size())); }
 
+  /// Runs `callback` after `delay`, outside any process.
   void after(Seconds delay, Callback callback) { schedule(time_after(delay), nullptr, std::move(callback)); }
-  /// For a fault that is to strike in the thick of things, however little time those take.
+  /// Runs `callback` after `count` more events. Use it to inject a fault in the middle of a burst of
+  /// activity, however little virtual time that takes.
   void after_events(int count, Callback callback) {
     countdowns_.emplace(events_ + count, std::move(callback));
   }
-  /// False if a check failed, or `done` did not come to hold within the limit.
+  /// Runs events until `done` returns true. Returns false if `fail` was called, or if `done` did not become
+  /// true within `limit` of virtual time and a bounded number of events.
   bool run_until(const std::function<bool()>& done, Seconds limit);
-  /// Drops what is scheduled, and whatever is from here on.
+  /// Discards all scheduled events, and ignores any that are scheduled later.
   void end();
 
-  /// Of a packet: mostly typical for this world, and now and then far longer.
+  /// A random delay for a packet. It is usually near this run's typical latency, and occasionally much
+  /// longer.
   Seconds latency();
-  /// Of a thread that has been woken.
+  /// A random delay between waking a thread and the thread running.
   Seconds wake_delay();
 
-  /// For that long, `outward` becomes of what a process of `one` sends to a process of `other`, and `inward`
-  /// of what goes the other way.
+  /// Partitions two sets of process ids for `duration`. `outward` applies to packets from `one` to `other`,
+  /// and `inward` to packets in the opposite direction.
   void partition(std::set<int> one, std::set<int> other, Seconds duration,
                  PacketFilter outward = PacketFilter::dropped, PacketFilter inward = PacketFilter::dropped);
   [[nodiscard]] PacketFilter filter(const Process& from, const Process& to) const;
   [[nodiscard]] bool is_partitioned(const Process& from, const Process& to) const {
     return filter(from, to) != PacketFilter::open;
   }
-  void when_healed(Callback callback) { held_up_.push_back(std::move(callback)); }
+  /// Runs `callback` shortly after the next partition heals.
+  void when_healed(Callback callback) { awaiting_heal_.push_back(std::move(callback)); }
 
-  /// Adds to the digest, which also has the time and the process of every event.
+  /// Mixes `value` into the run's digest, which also covers the time and the process of every event. Two runs
+  /// of one seed must have the same digest.
   void add_to_digest(std::uint64_t value) { digest_ = hash_combine(digest_, value); }
   [[nodiscard]] std::uint64_t digest() const { return digest_; }
   [[nodiscard]] std::uint64_t events() const { return events_; }
+  /// The virtual time since the start of the run.
   [[nodiscard]] Seconds age() const;
 
   [[nodiscard]] bool logs() const { return logs_; }
+  /// Prints a line with the virtual time, if logging is on.
   template <class... Values>
   void log(fmt::format_string<Values...> format, Values&&... values) const {
     if (logs_) print(fmt::format(format, std::forward<Values>(values)...));
   }
-  /// Ends the run. The first failure is kept.
+  /// Reports a failed check, which makes `run_until` return. Only the first failure is kept.
   template <class... Values>
   void fail(fmt::format_string<Values...> format, Values&&... values) {
     if (failure_ || ended_) return;
@@ -140,6 +154,7 @@ class Simulator {
     Callback callback;
   };
 
+  /// One direction of a partition.
   struct Barrier {
     std::set<int> from;
     std::set<int> to;
@@ -153,12 +168,13 @@ class Simulator {
   bool logs_;
   bool ended_ = false;
   Seconds typical_latency_;
-  double straggling_;
+  double straggler_chance_;
   std::deque<Process> processes_;
-  std::vector<Event> agenda_;
+  /// A heap with the earliest event on top.
+  std::vector<Event> event_queue_;
   std::multimap<std::uint64_t, Callback> countdowns_;
   std::list<Barrier> barriers_;
-  std::vector<Callback> held_up_;
+  std::vector<Callback> awaiting_heal_;
   std::uint64_t scheduled_ = 0;
   std::uint64_t events_ = 0;
   std::uint64_t digest_ = 0;

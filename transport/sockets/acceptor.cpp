@@ -17,29 +17,30 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A real peer speaks as soon as it has connected. Silent connections get little time, so that a peer behind
-// thousands of them is soon reached.
-constexpr Seconds time_to_speak = 20ms;
+// A real peer sends as soon as it has connected. Silent connections get little time, so that a real peer that
+// is queued behind thousands of them is accepted soon.
+constexpr Seconds first_byte_timeout = 20ms;
 
-// Enough for a handshake, or else the ranks of a large job would push each other out.
-Seconds time_to_prove(Socket& socket) {
-  tcp_info path{};  // stays zero for a Unix socket
+// A peer that has sent something gets enough time for a handshake. Otherwise the ranks of a large job would
+// evict each other.
+Seconds handshake_timeout(Socket& socket) {
+  tcp_info path{};  // Stays zero for a Unix socket.
   socklen_t length = sizeof path;
   getsockopt(socket.native_handle(), IPPROTO_TCP, TCP_INFO, &path, &length);
   return 200ms + 3 * std::min<Seconds>(std::chrono::microseconds(path.tcpi_rtt), 1s);
 }
 
-// Over all listeners, because they share the process's descriptors.
+// Counted over all listeners, because they share the process's descriptors.
 std::atomic<std::size_t> unverified_in_process = 0;
 
 bool has_too_many(const UnverifiedConnection::Queue& queue) {
   // A flood at one listener must leave the others some room.
   constexpr std::size_t always_allowed = 32;
-  constexpr rlim_t most_in_process = 1024;
+  constexpr rlim_t max_in_process = 1024;
   if (queue.size() <= always_allowed) return false;
   rlimit descriptors{};
   getrlimit(RLIMIT_NOFILE, &descriptors);
-  return unverified_in_process > std::min(descriptors.rlim_cur / 8, most_in_process);
+  return unverified_in_process > std::min(descriptors.rlim_cur / 8, max_in_process);
 }
 
 Async<> serve_one(Socket socket, std::unique_ptr<UnverifiedConnection> unverified, ConnectionHandler serve) {
@@ -51,7 +52,7 @@ Async<> accept_all(asio::io_context& io, Listener& listener, ConnectionHandler s
                    ShortageHandler on_shortage) {
   const auto queue = std::make_shared<UnverifiedConnection::Queue>();
   while (listener.is_open()) {
-    // Meanwhile new connections wait in the kernel, where they take no descriptor.
+    // During this pause, new connections wait in the kernel's backlog, where they use no descriptor.
     if (has_too_many(*queue) && !UnverifiedConnection::drop_oldest(*queue)) {
       co_await pause(io, 2ms);
       continue;
@@ -69,7 +70,7 @@ Async<> accept_all(asio::io_context& io, Listener& listener, ConnectionHandler s
     warn_once(cause.what());
     const bool is_shortage = error.value() == EMFILE || error.value() == ENFILE;
     if (is_shortage && !queue->empty()) {
-      // Strangers may be the cause, and must not fail the job.
+      // Unverified connections may have caused the shortage, so evict one instead of failing the job.
       UnverifiedConnection::drop_oldest(*queue);
       co_await pause(io, 2ms);
       continue;
@@ -88,8 +89,8 @@ UnverifiedConnection::UnverifiedConnection(std::shared_ptr<Queue> queue)
 
 void UnverifiedConnection::watch(Socket& socket) {
   socket_ = &socket;
-  *deadline_ = deadline_after(time_to_speak);
-  socket.async_wait(Socket::wait_read, [deadline = deadline_, time = time_to_prove(socket)](
+  *deadline_ = deadline_after(first_byte_timeout);
+  socket.async_wait(Socket::wait_read, [deadline = deadline_, time = handshake_timeout(socket)](
                                            asio::error_code) { *deadline = deadline_after(time); });
 }
 
@@ -97,7 +98,7 @@ bool UnverifiedConnection::drop_oldest(Queue& queue) {
   const auto overdue = std::ranges::find_if(
       queue, [now = Clock::now()](const UnverifiedConnection* each) { return *each->deadline_ <= now; });
   if (overdue == queue.end()) return false;
-  // This fails whatever waits on the socket, whose owner then closes it.
+  // The shutdown fails any operation that is waiting on the socket, and the socket's owner then closes it.
   asio::error_code already_closed;
   (*overdue)->socket_->shutdown(Socket::shutdown_both, already_closed);
   (*overdue)->leave_queue();
@@ -125,7 +126,7 @@ void log_dropped_connection(const std::exception_ptr& thrown) {
     notable = error.code() == ErrorCode::access_denied || error.code() == ErrorCode::mismatch ||
               error.code() == ErrorCode::system;
   } catch (...) {
-    notable = false;  // the other end hung up
+    notable = false;  // The other end hung up.
   }
   const std::string text = fmt::format("dropped a connection: {}", as_error(thrown).what());
   notable ? warn_once(text) : log(LogLevel::info, text);

@@ -1,5 +1,5 @@
-// Accepts connections, and keeps those that have not proved themselves from using up the process's
-// descriptors.
+// Accepts connections on a listening socket. Anyone can connect, so the number of connections that have not
+// yet authenticated is limited, to keep strangers from using up the process's file descriptors.
 #pragma once
 
 #include <list>
@@ -9,11 +9,12 @@
 
 namespace troupe {
 
-/// Marks a connection whose other end may be a stranger. While too many are marked, the oldest that has had
-/// its time to prove itself is shut down for each new one. Destroy the mark once the other end has done so.
+/// Marks an accepted connection as not yet authenticated. The connection's handler destroys this object once
+/// the peer has authenticated. While too many connections are marked, a new one is accepted only after the
+/// oldest one whose deadline has passed has been shut down.
 class UnverifiedConnection {
  public:
-  /// One listener's, oldest first.
+  /// The unverified connections of one listener, oldest first.
   using Queue = std::list<UnverifiedConnection*>;
 
   explicit UnverifiedConnection(std::shared_ptr<Queue> queue);
@@ -21,9 +22,10 @@ class UnverifiedConnection {
   UnverifiedConnection& operator=(const UnverifiedConnection&) = delete;
   ~UnverifiedConnection() { leave_queue(); }
 
-  /// Says where the socket is kept, and starts its time. Call it before the first wait.
+  /// Starts the connection's deadline. Call it before first waiting on `socket`, and do not move the socket
+  /// while this object exists.
   void watch(Socket& socket);
-  /// Shuts down the oldest connection whose time is up. False if there is none.
+  /// Shuts down the oldest connection whose deadline has passed. Returns false if there is none.
   static bool drop_oldest(Queue& queue);
 
  private:
@@ -31,7 +33,7 @@ class UnverifiedConnection {
 
   std::shared_ptr<Queue> queue_;
   Queue::iterator place_;
-  /// Shared with the handler that extends it.
+  /// Shared with the I/O handler that extends the deadline when the peer's first bytes arrive.
   std::shared_ptr<Clock::time_point> deadline_ =
       std::make_shared<Clock::time_point>(Clock::time_point::max());
   Socket* socket_ = nullptr;
@@ -40,12 +42,13 @@ class UnverifiedConnection {
 using ConnectionHandler = std::function<Async<>(Socket, std::unique_ptr<UnverifiedConnection>)>;
 using ShortageHandler = std::function<void(const Error&)>;
 
-/// Runs `serve` on each connection until the listener is closed. What it throws ends that connection alone.
-/// `on_shortage` hears when a connection is left waiting for lack of a descriptor.
+/// Starts accepting in the background, and runs `serve` on each connection until the listener is closed. An
+/// exception from `serve` ends only that connection. `on_shortage` is called when a connection cannot be
+/// accepted because the process has no free file descriptor.
 void serve_connections(Listener& listener, ConnectionHandler serve, ShortageHandler on_shortage);
 
-/// Logs why a peer's connection was dropped: as a warning if it was refused or is of another release, or if
-/// this process lacks a resource.
+/// Logs why a connection was dropped, unless `thrown` is null. It is a warning if the peer was denied access
+/// or runs another release, or if this process lacks a resource. Other causes are logged as `info`.
 void log_dropped_connection(const std::exception_ptr& thrown);
 
 }  // namespace troupe

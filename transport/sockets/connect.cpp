@@ -14,12 +14,12 @@ namespace {
 using asio::use_awaitable;
 using namespace std::chrono_literals;
 
-// A connection that is reset as it opens says nothing of whether the listener is still there.
-Async<asio::error_code> connect_past_resets(Socket& socket, Endpoint endpoint, Seconds patience) {
-  constexpr int most_resets = 20;
-  const SocketTimeout limit(socket, patience);
+// A reset during connection set-up does not show whether the listener still exists, so try again.
+Async<asio::error_code> connect_past_resets(Socket& socket, Endpoint endpoint, Seconds timeout) {
+  constexpr int max_resets = 20;
+  const SocketTimeout limit(socket, timeout);
   asio::error_code error = asio::error::connection_reset;
-  for (int resets = 0; error == asio::error::connection_reset && resets < most_resets; ++resets) {
+  for (int resets = 0; error == asio::error::connection_reset && resets < max_resets; ++resets) {
     socket.close(error);
     socket.open(endpoint.protocol(), error);
     if (error == asio::error::no_descriptors) throw system_failure("open a socket", error.value());
@@ -27,25 +27,26 @@ Async<asio::error_code> connect_past_resets(Socket& socket, Endpoint endpoint, S
     close_on_exec(socket.native_handle());
     co_await socket.async_connect(endpoint, asio::redirect_error(use_awaitable, error));
   }
-  // Dialling an unused port of one's own host can pick that very port, and connect to itself.
+  // When nothing listens on a local port, the kernel can pick that same port as the source, and the socket
+  // then connects to itself.
   if (!error && ip_of(endpoint) && socket.local_endpoint() == endpoint)
     error = asio::error::connection_refused;
   co_return error;
 }
 
-// The attempts of one call of `connect`.
+// The state that the parallel attempts of one `connect` call share.
 struct Race {
-  explicit Race(asio::io_context& io) : news(io) {}
+  explicit Race(asio::io_context& io) : attempt_ended(io) {}
 
-  /// Waits until an attempt has ended, or for that long.
+  /// Waits until an attempt has ended or `limit` has passed.
   Async<> wait(Seconds limit) {
     asio::error_code woken;
-    news.expires_at(deadline_after(limit));
-    co_await news.async_wait(asio::redirect_error(use_awaitable, woken));
+    attempt_ended.expires_at(deadline_after(limit));
+    co_await attempt_ended.async_wait(asio::redirect_error(use_awaitable, woken));
   }
   [[nodiscard]] bool decided() const { return winner != nullptr || fault; }
 
-  asio::steady_timer news;
+  asio::steady_timer attempt_ended;
   std::list<Socket> sockets;
   std::vector<std::string> failures;
   bool all_refused = true;
@@ -53,9 +54,9 @@ struct Race {
   std::exception_ptr fault;
 };
 
-Async<> run_in(std::shared_ptr<Race> race, Socket& socket, Endpoint endpoint, Seconds patience) {
+Async<> attempt_connection(std::shared_ptr<Race> race, Socket& socket, Endpoint endpoint, Seconds timeout) {
   if (race->decided()) co_return;
-  const asio::error_code error = co_await connect_past_resets(socket, endpoint, patience);
+  const asio::error_code error = co_await connect_past_resets(socket, endpoint, timeout);
   if (!error) {
     if (!race->decided()) race->winner = &socket;
     co_return;
@@ -70,19 +71,20 @@ Async<> run_in(std::shared_ptr<Race> race, Socket& socket, Endpoint endpoint, Se
 
 }  // namespace
 
-Async<Socket> connect(asio::io_context& io, std::vector<Endpoint> endpoints, Seconds patience) {
-  // The earlier addresses are the likelier to suit, so each gets a head start.
+Async<Socket> connect(asio::io_context& io, std::vector<Endpoint> endpoints, Seconds timeout) {
+  // Earlier addresses are more likely to work, so each gets a head start over the next.
   constexpr Seconds head_start = 100ms;
-  // An address that never answers must not hold back the news that the others have refused.
-  constexpr Seconds patience_before_last = 4s;
+  // All but the last address get a short timeout, so that one that never answers does not delay the report
+  // that the others have refused.
+  constexpr Seconds max_timeout_before_last = 4s;
   const auto race = std::make_shared<Race>(io);
   for (const Endpoint& endpoint : endpoints) {
     const bool is_last = &endpoint == &endpoints.back();
-    const Seconds limit = is_last ? patience : std::min(patience, patience_before_last);
-    launch(io, run_in(race, race->sockets.emplace_back(io), endpoint, limit),
+    const Seconds limit = is_last ? timeout : std::min(timeout, max_timeout_before_last);
+    launch(io, attempt_connection(race, race->sockets.emplace_back(io), endpoint, limit),
            [race](const std::exception_ptr& thrown) {
              if (thrown) race->fault = thrown;
-             race->news.cancel();
+             race->attempt_ended.cancel();
            });
     if (!is_last) co_await race->wait(head_start);
     if (race->decided()) break;

@@ -31,7 +31,8 @@ std::size_t send_with_descriptors(int socket, asio::const_buffer bytes, std::spa
   message.header.msg_controllen = descriptors.empty() ? 0 : CMSG_SPACE(descriptors.size_bytes());
   const long sent = sendmsg(socket, &message.header, MSG_NOSIGNAL | MSG_DONTWAIT);
   error.assign(sent < 0 ? errno : 0, asio::error::get_system_category());
-  // The receivers must get the processor, and this thread must go on receiving, so it pauses only briefly.
+  // Too many descriptors are in flight. Sleep so that their receivers can run, but only briefly, because this
+  // thread may be one of those receivers.
   if (error.value() == ETOOMANYREFS) {
     std::this_thread::sleep_for(std::chrono::microseconds(200));
     error = asio::error::would_block;

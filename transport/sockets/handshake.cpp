@@ -28,7 +28,8 @@ Async<> read(Socket& socket, void* data, std::size_t bytes) {
   co_await asio::async_read(socket, asio::buffer(data, bytes), asio::use_awaitable);
 }
 
-// A nonce starts with its sender's claim, which the proofs then cover too. The other 16 bytes are random.
+// A nonce starts with its sender's claim, so that the proofs also cover the claim. The other 16 bytes are
+// random.
 Digest make_nonce(HandshakeClaim claim) {
   static_assert(sizeof claim == 16);
   Digest nonce = random_digest();
@@ -42,7 +43,7 @@ HandshakeClaim claim_in(const Digest& nonce) {
   return claim;
 }
 
-// Sends this end's nonce, and gives the other's.
+// Sends this end's nonce, and returns the other end's.
 Async<Digest> swap_nonces(Socket& socket, Digest nonce) {
   Opening opening{.nonce = nonce};
   co_await write(socket, &opening, sizeof opening);
@@ -67,7 +68,8 @@ WrongKey wrong_key(const Socket& socket, const Digest& their_nonce) {
 
 }  // namespace
 
-// The dialler proves first, so that a stranger who connects gets nothing to guess the secret from.
+// The dialler proves itself first, so that a stranger who connects receives no hash from which to guess the
+// secret.
 Async<HandshakeClaim> handshake_as_listener(Socket& socket, Digest key, HandshakeClaim claim,
                                             std::function<void()> on_proof) {
   const Digest mine = make_nonce(claim);

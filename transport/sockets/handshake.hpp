@@ -1,4 +1,6 @@
-// Each end of a new connection proves that it knows the key, before anything else is read.
+// Mutual authentication of a new connection. The two ends exchange their protocol versions and random nonces,
+// and then each proves with a keyed hash that it knows the shared key. Nothing else is read from the peer
+// before that. The connection is not encrypted.
 #pragma once
 
 #include "transport/sockets/keys.hpp"
@@ -6,34 +8,37 @@
 
 namespace troupe {
 
-/// What an end says of itself before it has proved anything, so that a refusal can be explained. It is
-/// used at a job's root only, and grants nothing.
+/// What one end says about itself before it has authenticated. A claim grants nothing: it only helps to
+/// explain a refusal. Claims are filled in only on connections to a job's root, the process where the ranks
+/// meet to join.
 struct HandshakeClaim {
-  /// A digest of `RootAddress::job`, or 0 for any job.
+  /// A hash of the job's name (`RootAddress::job`), or 0 to match any job.
   std::uint64_t job = 0;
+  /// The sender's user id.
   std::uint32_t user = 0;
-  /// -1 unless the dialler uses its default secret.
+  /// The dialler's rank if it uses its user's default secret, and otherwise -1.
   std::int32_t rank = -1;
 };
 
-/// The other end does not know the key.
+/// Thrown when the other end does not know the key. `claim` is what that end said about itself.
 struct WrongKey : Error {
-  WrongKey(const std::string& what, HandshakeClaim its_claim)
-      : Error(ErrorCode::access_denied, what), claim(its_claim) {}
+  WrongKey(const std::string& what, HandshakeClaim peer_claim)
+      : Error(ErrorCode::access_denied, what), claim(peer_claim) {}
 
   HandshakeClaim claim;
 };
 
-// Both give the other end's claim. They throw WrongKey, access_denied for another user on a Unix socket, and
-// peer_lost if the two ends claim different jobs.
-// `on_proof` runs when the dialler has proved itself, before the dialler can know that it was admitted.
+// The two sides of the handshake. Each sends `claim` and returns the other end's. They throw WrongKey, a
+// mismatch error for another protocol version, access_denied for another user on a Unix socket, and peer_lost
+// if the two ends claim different jobs. `on_proof` runs as soon as the dialler has authenticated, before the
+// dialler is told so.
 Async<HandshakeClaim> handshake_as_listener(Socket& socket, Digest key, HandshakeClaim claim = {},
                                             std::function<void()> on_proof = {});
 Async<HandshakeClaim> handshake_as_dialler(Socket& socket, Digest key, HandshakeClaim claim = {});
 
 /// Whether the other end is a process of another user in this network namespace.
 bool is_another_user(Socket& socket);
-/// Throws access_denied if it is.
+/// Throws access_denied if `is_another_user` is true of the socket.
 void require_same_user(Socket& socket);
 
 }  // namespace troupe

@@ -1,4 +1,5 @@
-// This host's own addresses, as text.
+// Looks up this host's own IP addresses, so that a rank can tell its peers where to reach it. Addresses are
+// text.
 #pragma once
 
 #include <string>
@@ -6,13 +7,14 @@
 
 namespace troupe {
 
-/// Those of interfaces that are up, without loopback and link-local ones.
+/// The addresses of all interfaces that are up, except loopback and link-local addresses.
 std::vector<std::string> external_addresses();
 
-/// Whether `host`, an address or a name, has an address of this host.
+/// Whether `host`, which is an address or a name, resolves to an address of this host.
 bool names_this_host(const std::string& host);
 
-/// `address`, then its interface's first address of the other family, for peers that have only that one.
+/// Returns `address`, followed by the first address of the other IP family (IPv4 or IPv6) on the same
+/// interface, if there is one. The second address serves peers that have only that family.
 std::vector<std::string> with_other_family(const std::string& address);
 
 }  // namespace troupe

@@ -9,7 +9,8 @@ namespace troupe {
 namespace {
 
 void start_sodium() {
-  // Only once: every call takes a lock, which a child that is forked during a handshake would inherit.
+  // Call sodium_init only once. Every call takes a lock, and a child that is forked during a handshake would
+  // inherit that lock while it is held.
   static const int result = sodium_init();
   if (result < 0) throw Error(ErrorCode::system, "libsodium cannot start");
 }

@@ -1,4 +1,5 @@
-// Random tokens and keyed hashes.
+// The cryptography behind the handshake that authenticates connections: random values and keyed hashes, from
+// libsodium.
 #pragma once
 
 #include <array>
@@ -8,19 +9,22 @@
 
 namespace troupe {
 
+/// A key, a nonce or a hash.
 using Digest = std::array<unsigned char, 32>;
 
-/// 32 hexadecimal digits.
+/// Returns 128 random bits as 32 hexadecimal digits.
 std::string random_token();
 Digest random_digest();
 
-/// The key of a connection: the user's secret, which may be empty, and a token that names the job.
+/// Derives a connection's key from the user's secret, which may be empty, and a token that identifies the
+/// job.
 Digest derive_key(std::string_view secret, std::string_view token);
 
-/// Shows knowledge of `key`. `role` keeps one end's proof from serving as the other's.
+/// Returns a hash of the two nonces that only a holder of `key` can compute. `role` differs between the two
+/// ends, so that one end's proof cannot be replayed as the other's.
 Digest make_proof(const Digest& key, char role, const Digest& listener_nonce, const Digest& dialler_nonce);
 
-/// In constant time.
+/// Compares in constant time, so that the timing reveals nothing about the expected value.
 bool digests_equal(const Digest& one, const Digest& other);
 
 }  // namespace troupe

@@ -12,7 +12,7 @@ Presence::Presence()
       socket_(checked(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "open a socket")) {
   const Endpoint address = local_endpoint(name_);
   checked(::bind(socket_.get(), address.data(), static_cast<socklen_t>(address.size())), "name a socket");
-  // Nothing that others send can then pile up.
+  // Shut the socket for reading, so that the probes of other processes cannot pile up in it.
   checked(::shutdown(socket_.get(), SHUT_RD), "close a socket for reading");
 }
 

@@ -1,3 +1,4 @@
+// Finds out which user owns the other end of a connection. The functions are declared in handshake.hpp.
 #include <fmt/core.h>
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
@@ -21,7 +22,7 @@ void copy_address(const asio::ip::address& address, void* to) {
   }
 }
 
-// TCP carries no credentials, but the kernel knows who owns the socket at a connection's other end.
+// TCP carries no credentials, but if the other end is on this host, the kernel knows who owns that socket.
 std::optional<uid_t> tcp_owner(const asio::ip::tcp::endpoint& theirs, const asio::ip::tcp::endpoint& ours) {
   struct {
     nlmsghdr header;
@@ -48,7 +49,7 @@ std::optional<uid_t> tcp_owner(const asio::ip::tcp::endpoint& theirs, const asio
                         answer.header.nlmsg_type == SOCK_DIAG_BY_FAMILY;
   // For a connection from another host the kernel finds nothing, or a listener that has the same port.
   if (!answered || answer.body.idiag_state == TCP_LISTEN) return std::nullopt;
-  // A closed socket has no owner any more, which must not pass for the right one.
+  // A closed socket no longer has an owner, and must not be mistaken for one of this user's.
   if (answer.body.idiag_inode == 0) throw std::system_error(asio::error::eof);
   return answer.body.idiag_uid;
 }

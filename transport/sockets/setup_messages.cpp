@@ -11,7 +11,7 @@
 namespace troupe {
 namespace {
 
-constexpr std::uint32_t longest_message = 256U << 20;
+constexpr std::uint32_t max_setup_message_bytes = 256U << 20;
 
 std::string with_length(const std::string& encoded) {
   const auto length = static_cast<std::uint32_t>(encoded.size());
@@ -32,10 +32,10 @@ void write_message_now(Socket& socket, const SetupMessage& message) {
 Async<SetupMessage> read_message(Socket& socket) {
   std::uint32_t length = 0;
   co_await asio::async_read(socket, asio::buffer(&length, sizeof length), asio::use_awaitable);
-  if (length > longest_message) {
+  if (length > max_setup_message_bytes) {
     throw Error(ErrorCode::protocol, fmt::format("a control message claims {} bytes", length));
   }
-  std::string text;  // grows with what really comes, not with what is claimed
+  std::string text;  // Grows as bytes arrive, so a false length cannot force a large allocation.
   co_await asio::async_read(socket, asio::dynamic_buffer(text, length), asio::use_awaitable);
   co_return decode_setup(text);
 }

@@ -1,4 +1,5 @@
-// The messages that set a connection up, each after its length.
+// Reads and writes the messages that are exchanged on a new connection, to join a job or to open a link. On
+// the wire, each is a 32-bit length followed by JSON text.
 #pragma once
 
 #include "messages/setup.hpp"
@@ -6,12 +7,15 @@
 
 namespace troupe {
 
+/// `encoded` is the result of `encode` for a SetupMessage.
 Async<> write_message(Socket& socket, std::string encoded);
-/// For a short message on a connection with nothing queued, which the kernel takes at once.
+/// Writes synchronously. Use it only for a short message on a connection with nothing queued, which the
+/// kernel accepts without blocking.
 void write_message_now(Socket& socket, const SetupMessage& message);
 Async<SetupMessage> read_message(Socket& socket);
 
-/// The message as a T. Throws the error that it carries if it is a Fault.
+/// Returns the message as a T. If the message is a Fault, throws the error that it carries. If it is of any
+/// other type, throws a protocol error.
 template <class T>
 T expect(SetupMessage message) {
   if (const auto* fault = std::get_if<Fault>(&message)) throw fault->error();

@@ -1,4 +1,5 @@
-// Unix and TCP stream sockets under one type.
+// Asio types and helpers that treat Unix and TCP stream sockets alike. All of Troupe's socket code builds on
+// them.
 #pragma once
 
 #include <utility>  // Asio 1.22 uses std::exchange without it
@@ -22,32 +23,39 @@ namespace troupe {
 using Socket = asio::generic::stream_protocol::socket;
 using Endpoint = asio::generic::stream_protocol::endpoint;
 using Listener = asio::basic_socket_acceptor<asio::generic::stream_protocol>;
+/// The return type of a coroutine that runs on an I/O loop.
 template <class T = void>
 using Async = asio::awaitable<T>;
 
+/// The address of the abstract Unix socket called `name`.
 Endpoint local_endpoint(const std::string& name);
-/// Empty for a Unix socket. An IPv4 address that came through an IPv6 socket is given as IPv4.
+/// Returns the endpoint's IP address and port, or nullopt for a Unix socket. An IPv4-mapped IPv6 address is
+/// returned as IPv4.
 std::optional<asio::ip::tcp::endpoint> ip_of(const Endpoint& endpoint);
+/// Text for an error message, such as "10.0.0.1 port 29500".
 std::string describe(const Endpoint& endpoint);
-/// Whether the other end is in this network namespace.
+/// Whether the other end is on this host and in this network namespace, judging by the addresses.
 bool is_same_host(const Socket& socket);
-/// Empty if `host` is a name that has to be looked up, which "localhost" is not.
+/// Parses a numeric address or "localhost". Returns nullopt for any other name, which needs a look-up.
 std::optional<asio::ip::address> parse_ip_address(const std::string& host);
 
 Listener listen(asio::io_context& io, const Endpoint& endpoint);
-/// On every address, of both families where the kernel has both.
+/// Listens on both IPv4 and IPv6 if the kernel has both. A `port` of 0 lets the kernel choose.
 Listener listen_on_all_addresses(asio::io_context& io, std::uint16_t port);
 
 void close_on_exec(int socket);
-/// Sets the options that every connection has, at both ends.
+/// Sets close-on-exec and, for TCP, TCP_NODELAY. Call it at both ends of every connection.
 void prepare_connection(Socket& socket);
 
+/// Suspends the calling coroutine for `time`, without blocking the loop.
 Async<> pause(asio::io_context& io, Seconds time);
 
-/// Starts a coroutine, and spares its callers compiling `co_spawn`. `done` gets what it threw, or null.
+/// Starts a coroutine in the background. When it ends, `done` receives its exception, or null. This wraps
+/// `co_spawn`, which is slow to compile.
 void launch(asio::io_context& io, Async<> work, std::function<void(std::exception_ptr)> done);
 
-/// Closes a socket if it is still alive itself after the limit, which fails whatever waits on that socket.
+/// A timeout for a scope's work on a socket. If this object still exists after `limit`, it closes the socket,
+/// which fails every operation that is waiting on it.
 class SocketTimeout {
  public:
   SocketTimeout(Socket& socket, Seconds limit);

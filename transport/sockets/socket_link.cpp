@@ -8,17 +8,18 @@
 namespace troupe {
 namespace {
 
-constexpr std::size_t most_pieces = 16;
-// The kernel sends up to 64 KiB as one packet, for the port to cut up. With its headers that is just over the
-// burst that traffic shapers commonly allow, and a shaper then cuts it up in software, at ten times the cost.
-// MSG_EOR keeps the kernel from joining these smaller writes again.
+constexpr std::size_t max_pieces = 16;
+// The most to write at once to another host. The kernel sends up to 64 KiB as one packet, and lets the
+// network card segment it. With its headers, such a packet just exceeds the burst that traffic shapers
+// commonly allow, so a shaper segments it in software, at ten times the cost. MSG_EOR stops the kernel from
+// merging the smaller writes again.
 constexpr std::size_t packet_bytes = 40 * 1448;
 
 bool leaves_host(const Socket& socket) {
   try {
     return !is_same_host(socket);
   } catch (const std::system_error&) {
-    return false;  // it is closed already, which the first read will report
+    return false;  // The socket is already closed, and the first read will report that.
   }
 }
 
@@ -44,19 +45,21 @@ SocketLink::~SocketLink() { mark_ended(); }
 void SocketLink::take_socket(Socket socket) {
   socket.non_blocking(true);
   socket_ = std::move(socket);
-  hidden_.emplace(socket_.native_handle());
+  close_on_fork_.emplace(socket_.native_handle());
   crosses_network_ = leaves_host(socket_);
 }
 
 void SocketLink::drop_socket() {
   asio::error_code ignored;
-  hidden_.reset();
+  close_on_fork_.reset();
   socket_.close(ignored);
   ++connections_dropped_;
   write_blocked_ = false;
   write_error_ = {};
 }
 
+// Wraps an I/O handler so that it runs only if the link and its current connection still exist. An exception
+// from the handler ends the link.
 template <class Body>
 auto SocketLink::while_connected(Body body) {
   return [weak = weak_from_this(), dropped = connections_dropped_, body](asio::error_code error,
@@ -79,13 +82,15 @@ void SocketLink::start(LinkObserver& observer) {
   reads_bytes_ ? read() : read_with_descriptors();
 }
 
-void SocketLink::enable_reconnection(std::function<void(const Error&)> on_cut, std::function<void()> on_ended) {
+void SocketLink::enable_reconnection(std::function<void(const Error&)> on_cut,
+                                     std::function<void()> on_ended) {
   on_cut_ = std::move(on_cut);
   on_ended_ = std::move(on_ended);
   retains_notices_ = true;
 }
 
-// A plain end comes only from a process that closed the socket or died, so there is nothing to reopen.
+// An ordinary end of stream means that the peer closed the socket or died, so reconnecting would be
+// pointless.
 void SocketLink::lose_connection(asio::error_code error) {
   if (error == asio::error::eof && write_error_) error = write_error_;
   if (!on_cut_ || error == asio::error::eof || peer_announced_end()) throw connection_lost(error);
@@ -94,7 +99,8 @@ void SocketLink::lose_connection(asio::error_code error) {
 
 void SocketLink::cut(const Error& cause) {
   asio::error_code ignored;
-  socket_.set_option(Socket::linger(true, 0), ignored);  // the peer must see a reset, and no plain end
+  socket_.set_option(Socket::linger(true, 0),
+                     ignored);  // Sends a reset; an ordinary close would end the link.
   drop_socket();
   on_cut_(cause);
 }
@@ -128,7 +134,7 @@ std::size_t SocketLink::send_some(asio::error_code& error) {
     return send_with_descriptors(socket_.native_handle(), buffer_of(first), std::array{first.file->get()},
                                  error);
   }
-  std::array<asio::const_buffer, most_pieces> pieces;
+  std::array<asio::const_buffer, max_pieces> pieces;
   std::size_t count = 0;
   for (std::size_t room = crosses_network_ ? packet_bytes : SIZE_MAX;
        room > 0 && count < std::min(outgoing_.size(), pieces.size()); ++count) {
@@ -152,7 +158,7 @@ void SocketLink::write() {
                            write();
                          }));
     } else if (error) {
-      // The reader ends the link, once it has read the peer's last words.
+      // Leave it to the reader to end the link, so that what the peer sent last is still delivered.
       if (!write_error_) write_error_ = error;
       outgoing_.clear();
       written_ = 0;
@@ -179,22 +185,23 @@ void SocketLink::poll() {
 }
 
 void SocketLink::receive() {
-  // So that a fast peer can't keep the loop from its other links.
-  constexpr int most_reads = 8;
+  // Limit the reads, so that a fast peer cannot starve the loop's other links.
+  constexpr int max_reads = 8;
   const std::uint64_t dropped = connections_dropped_;
-  for (int reads = 0; reads < most_reads && connections_dropped_ == dropped; ++reads) {
+  for (int reads = 0; reads < max_reads && connections_dropped_ == dropped; ++reads) {
     const auto direct =
         in_body() ? asio::buffer(read_target().data(), read_target().size()) : asio::mutable_buffer();
     asio::error_code error;
-    // The call with one buffer is the quicker.
-    const std::size_t bytes = in_body() ? socket_.receive(std::array{direct, asio::buffer(ahead_)}, 0, error)
-                                        : socket_.receive(asio::buffer(ahead_), 0, error);
+    // Receiving into one buffer is faster than into two, so use two only in the middle of a body.
+    const std::size_t bytes = in_body()
+                                  ? socket_.receive(std::array{direct, asio::buffer(read_ahead_)}, 0, error)
+                                  : socket_.receive(asio::buffer(read_ahead_), 0, error);
     if (error == asio::error::would_block) return;
     if (error) return lose_connection(error);
     const std::size_t in_place = std::min(bytes, direct.size());
     if (in_place > 0) on_received(in_place);
-    consume(std::span(ahead_).first(bytes - in_place));
-    if (bytes < direct.size() + ahead_.size()) return;
+    consume(std::span(read_ahead_).first(bytes - in_place));
+    if (bytes < direct.size() + read_ahead_.size()) return;
   }
 }
 
@@ -203,14 +210,15 @@ void SocketLink::read_with_descriptors() {
                        while (true) {
                          std::optional<ReceivedData> received;
                          try {
-                           received = receive_with_descriptors(socket_.native_handle(), asio::buffer(ahead_));
+                           received =
+                               receive_with_descriptors(socket_.native_handle(), asio::buffer(read_ahead_));
                          } catch (const std::system_error& error) {
                            throw connection_lost(error.code());
                          }
                          if (!received) break;
                          if (received->truncated) descriptors_.emplace_back();
                          std::ranges::move(received->descriptors, std::back_inserter(descriptors_));
-                         consume(std::span(ahead_).first(received->bytes));
+                         consume(std::span(read_ahead_).first(received->bytes));
                          if (descriptors_.size() > 1)
                            throw Error(ErrorCode::protocol, "descriptors came with no window");
                        }
@@ -231,7 +239,8 @@ void SocketLink::close(Seconds linger) {
   await_delivery();
 }
 
-// Closing a TCP socket with unread input resets it, which would discard what the kernel has yet to deliver.
+// Whether the peer's host has acknowledged all output. `close` waits for this, because closing a TCP socket
+// that has unread input resets it, which discards whatever the kernel has not delivered yet.
 bool SocketLink::delivered() {
   if (!socket_.is_open() || write_error_ || !outgoing_.empty()) return false;
   int unacknowledged = 0;

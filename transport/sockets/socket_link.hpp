@@ -1,4 +1,5 @@
-// A link over a stream socket: the TCP transport, and the notices of shared-memory and RDMA links.
+// The link over a stream socket. It is the whole of a TCP link. Shared-memory and RDMA links each contain
+// one, which carries their notices (control messages) while their data goes another way.
 #pragma once
 
 #include <array>
@@ -9,9 +10,13 @@
 
 namespace troupe {
 
+/// Moves a StreamLink's bytes over a non-blocking TCP or Unix socket. It runs on the thread that holds the
+/// socket's I/O loop, and must be owned by a shared_ptr.
 class SocketLink final : public StreamLink, public std::enable_shared_from_this<SocketLink> {
  public:
-  /// Another transport's link with no slots is one of these, under that transport's name.
+  /// `transport` is the name that the link reports. Another transport passes its own name when it uses a
+  /// SocketLink for notices. If `socket` is closed, the link starts without a connection and waits for
+  /// `resume`.
   SocketLink(Socket socket, Geometry geometry, std::string_view transport = "tcp");
   ~SocketLink() override;
 
@@ -24,13 +29,14 @@ class SocketLink final : public StreamLink, public std::enable_shared_from_this<
   void poll() override;
   void close(Seconds linger) override;
 
-  /// The peer is known to be dead: deliver what it had sent, then end, even if its child holds the socket
-  /// open.
+  /// Call this when the peer is known to be dead. The link delivers what has already arrived and then ends,
+  /// even if a child of the peer still holds the socket open.
   void stop_receiving();
 
-  // On a Unix socket.
+  // Passing file descriptors, which works only on a Unix socket.
+  /// Sends a notice with a file descriptor attached.
   void notify_with_descriptor(const Notice& notice, std::shared_ptr<const FileDescriptor> file);
-  /// The one that came with the notice that is being delivered. Throws if there is none.
+  /// Returns the descriptor that came with the notice that is being delivered. Throws if there is none.
   FileDescriptor take_descriptor();
 
   // Replacing a broken TCP connection, which a Reconnector (transport/tcp/reconnector.hpp) does.
@@ -38,9 +44,12 @@ class SocketLink final : public StreamLink, public std::enable_shared_from_this<
   /// Call this before `start`. A broken connection then calls `on_cut` instead of ending the link, and the
   /// link waits for `resume` or `end`. `on_ended` is called once, when the link ends or is destroyed.
   void enable_reconnection(std::function<void(const Error&)> on_cut, std::function<void()> on_ended);
-  /// Drops the connection. Calls on the link go on as if the peer were slow.
+  /// Resets the connection and calls `on_cut`. Until `resume`, the link queues its output as if the peer were
+  /// slow.
   void cut(const Error& cause);
+  /// Continues on a new connection, and resends whatever lies beyond the peer's position.
   void resume(Socket socket, StreamPosition peer);
+  /// Closes the socket for good, and reports `cause` to the observer.
   void end(const Error& cause);
 
  private:
@@ -60,24 +69,28 @@ class SocketLink final : public StreamLink, public std::enable_shared_from_this<
 
   std::string_view transport_;
   Socket socket_;
-  /// Tells a handler whether its connection is still the link's.
+  /// Lets an I/O handler detect that the connection that it was started for has since been dropped.
   std::uint64_t connections_dropped_ = 0;
   bool crosses_network_ = false;
-  /// It has started, on a socket that carries no descriptors.
+  /// True once the link has started on a TCP socket. A Unix socket is read by `read_with_descriptors`
+  /// instead.
   bool reads_bytes_ = false;
-  std::optional<CloseOnFork> hidden_;
+  std::optional<CloseOnFork> close_on_fork_;
   std::function<void(const Error&)> on_cut_;
   std::function<void()> on_ended_;
-  /// The kernel reports a reset once. If a write has had it, a read sees a plain end.
+  /// The first error of a write. The kernel reports a reset only once, so if a write got that error, the next
+  /// read sees an ordinary end of stream.
   asio::error_code write_error_;
   bool ended_ = false;
   asio::steady_timer linger_timer_;
   bool write_blocked_ = false;
   std::optional<asio::steady_timer::time_point> linger_until_;
 
-  /// One read takes a header with a small payload. The rest of a large one goes straight to its slot.
-  std::array<std::byte, batch_bytes> ahead_{};
-  /// Closed where this process had no room for it.
+  /// The read-ahead buffer, which lets one read fetch a header together with a small payload. The rest of a
+  /// large payload is read straight into its slot.
+  std::array<std::byte, batch_bytes> read_ahead_{};
+  /// Descriptors that have arrived but have not been taken. A closed entry stands for one that was lost
+  /// because this process had too many open files.
   std::deque<FileDescriptor> descriptors_;
 };
 

@@ -59,9 +59,10 @@ void Reconnector::add_link(const std::shared_ptr<SocketLink>& link, const Channe
 void Reconnector::on_lost(const std::shared_ptr<LinkState>& state, const Error& cause) {
   const LinkState::Action action = state->fire(LinkState::Event::lost);
   state->outage = {};
-  check_timeout(state, Error(ErrorCode::peer_silent,
-                             fmt::format("{}, and it could not be reached again in {} s, the TROUPE_PEER_TIMEOUT",
-                                         cause.what(), timeout_.count())));
+  check_timeout(state,
+                Error(ErrorCode::peer_silent,
+                      fmt::format("{}, and it could not be reached again in {} s, the TROUPE_PEER_TIMEOUT",
+                                  cause.what(), timeout_.count())));
   if (action != LinkState::Action::start_dialling) return;
   launch(io_, dial_loop(state, cause), [state](const std::exception_ptr& thrown) {
     if (thrown) state->fail(LinkState::Event::dial_failed, as_error(thrown));
