@@ -1,4 +1,5 @@
-// Every algorithm and hierarchy, through the verifier; and the schedules that the algorithms are known by.
+// Runs every algorithm and hierarchy through the verifier, and compares plans with the algorithms' published
+// schedules.
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -15,27 +16,27 @@ struct PlanCase {
   AlgorithmSpec spec;
   Pattern pattern;
   int root;
-  /// Of each step; 0 for a call so small that most blocks are empty.
+  /// How many times each step runs. 0 stands for a call so small that most blocks are empty.
   std::size_t turns;
 };
 
-PlannedCall scene_of(const PlanCase& trial, const Topology& topology, int depth) {
-  const PlanParams role{trial.pattern, 0, topology.ranks(), trial.root, depth};
-  const PlanLayout layout = make_plan(trial.spec, topology, role).layout;
-  const std::size_t per_turn = layout.parts * (has_one_vector(trial.pattern) ? layout.blocks : 1);
-  // Several turns fall a chunk short, so that the last block is ragged.
-  const std::size_t chunks = trial.turns == 0 ? 1 : trial.turns * per_turn - (trial.turns > 1 ? 1 : 0);
-  return make_planned_call(trial.spec, topology, role, chunks);
+PlannedCall planned_call_of(const PlanCase& plan_case, const Topology& topology, int depth) {
+  const PlanParams role{plan_case.pattern, 0, topology.ranks(), plan_case.root, depth};
+  const PlanLayout layout = make_plan(plan_case.spec, topology, role).layout;
+  const std::size_t per_turn = layout.parts * (has_one_vector(plan_case.pattern) ? layout.blocks : 1);
+  // With several turns, leave out one chunk, so that the last block is shorter than the others.
+  const std::size_t chunks = plan_case.turns == 0 ? 1 : plan_case.turns * per_turn - (plan_case.turns > 1 ? 1 : 0);
+  return make_planned_call(plan_case.spec, topology, role, chunks);
 }
 
 testing::AssertionResult sound(const std::vector<PlanCase>& trials, const Topology& topology, int depth) {
   std::vector<PlannedCall> scenes;
   std::string names;
   bool strict = true;
-  for (const PlanCase& trial : trials) {
-    scenes.push_back(scene_of(trial, topology, depth));
-    names += trial.spec.name() + " from root " + std::to_string(trial.root) + ", ";
-    strict = strict && trial.spec.unsupported_reason(trial.pattern, true).empty();
+  for (const PlanCase& plan_case : trials) {
+    scenes.push_back(planned_call_of(plan_case, topology, depth));
+    names += plan_case.spec.name() + " from root " + std::to_string(plan_case.root) + ", ";
+    strict = strict && plan_case.spec.unsupported_reason(plan_case.pattern, true).empty();
   }
   const std::string flaw = find_flaw(scenes, depth, strict);
   if (flaw.empty()) return testing::AssertionSuccess();
@@ -48,7 +49,7 @@ auto pick(std::mt19937& random, const List& list) {
   return list[random() % list.size()];
 }
 
-// Unequal groups on each level, with the ranks dealt out at random.
+// A topology with unequal groups on each level, to which the ranks are assigned at random.
 Topology random_topology(std::mt19937& random, int ranks, int widest_host) {
   std::vector<Level> levels{{LevelKind::numa, {}}, {LevelKind::host, {}}, {LevelKind::pod, {}}};
   const int pods = 1 + static_cast<int>(random() % 3);
@@ -71,9 +72,9 @@ PlanCase random_hierarchy(std::mt19937& random, int ranks) {
     const Combinator combinator = pick(random, std::array{Combinator::sequence, Combinator::parallel});
     std::vector<const Algorithm*> parts(combinator == Combinator::sequence ? 2 + random() % 3 : 2);
     for (const Algorithm*& part : parts) part = pick(random, algorithms());
-    const PlanCase trial{
+    const PlanCase plan_case{
         {combinator, parts}, pick(random, all_patterns), static_cast<int>(random() % ranks), random() % 4};
-    if (trial.spec.unsupported_reason(trial.pattern, false).empty()) return trial;
+    if (plan_case.spec.unsupported_reason(plan_case.pattern, false).empty()) return plan_case;
   }
 }
 
@@ -117,7 +118,7 @@ TEST(Hierarchies, EveryPairOfAlgorithmsCombines) {
       }
     }
   }
-  // Twelve algorithms have trees, and all of those serve all_reduce.
+  // Twelve algorithms are defined by trees, and all of those support all_reduce.
   EXPECT_GT(verified, 2 * 12 * 12);
 }
 
@@ -137,9 +138,9 @@ TEST(Hierarchies, LargeUnevenOnesAreSound) {
   std::mt19937 random(2);
   for (const int ranks : {65, 100, 127, 130, 200, 256, 257, 300, 511, 700}) {
     const Topology topology = random_topology(random, ranks, 16);
-    PlanCase trial = random_hierarchy(random, ranks);
-    trial.turns = ranks < 300 ? 2 : 1;
-    ASSERT_TRUE(sound({trial}, topology, 1));
+    PlanCase plan_case = random_hierarchy(random, ranks);
+    plan_case.turns = ranks < 300 ? 2 : 1;
+    ASSERT_TRUE(sound({plan_case}, topology, 1));
   }
 }
 
@@ -169,7 +170,8 @@ Sends sends_of(const Algorithm& algorithm, Pattern pattern, int rank, int ranks)
   return sends;
 }
 
-// The published schedules, which speak of ranks and steps where the planners speak of trees.
+// The published schedules are given in ranks and steps, whereas the planners work with trees, so this is an
+// independent check.
 TEST(Schedules, NhrAndNbSendWhatTheirDefinitionsSay) {
   for (int p = 2; p <= 40; ++p) {
     const int r = p / 3;
@@ -191,7 +193,8 @@ TEST(Schedules, NhrAndNbSendWhatTheirDefinitionsSay) {
   }
 }
 
-// The hops, and the vectors' worth that the busiest rank sends, as the manual gives them.
+// The manual gives each algorithm's number of hops, and how much its busiest rank sends, in multiples of the
+// vector's size.
 TEST(Schedules, AllReducesHaveTheirDocumentedHopsAndBytes) {
   const std::vector<std::tuple<const char*, std::size_t, double>> figures{{"mesh_one_shot", 1, 7},
                                                                           {"mesh_two_shot", 2, 1.75},

@@ -1,4 +1,4 @@
-// The registry, the engines' rules, and what the cost model makes of known cases.
+// How algorithms are chosen: the registry, HCCL's rules, and the cost model's choices in known cases.
 #include <gtest/gtest.h>
 
 #include <set>
@@ -18,7 +18,7 @@ using test::fails;
 constexpr std::size_t mib = 1U << 20;
 constexpr ErrorCode invalid = ErrorCode::invalid_argument;
 
-// A host of fixed figures, so that no test depends on the machine that runs it.
+// A host with fixed parameters, so that no test depends on the machine that runs it.
 Platform typical_host(const std::string& more = "") {
   return load_platform("host", "vector_bytes=32,l2_bytes=1M,l3_bytes=32M,network_bandwidth=10Gbit," + more);
 }
@@ -124,9 +124,9 @@ TEST(Engines, ReproduceEveryBroadcastRule) {
     const AlgorithmChoice decision = decide(group, broadcast, bytes);
     EXPECT_EQ(decision.hccl_name, name);
     seen.insert(decision.hccl_name);
-    const PlannedCall scene =
+    const PlannedCall planned =
         make_planned_call(decision.spec, group.topology, {.pattern = broadcast, .root = 3}, 200);
-    EXPECT_EQ(find_flaw({&scene, 1}, 1), "");
+    EXPECT_EQ(find_flaw({&planned, 1}, 1), "");
   }
   EXPECT_EQ(seen.size(), hccl_broadcast_names().size());
 }

@@ -8,7 +8,7 @@
 namespace troupe {
 namespace {
 
-PlannedCall scene_of(const char* name, Pattern pattern, int ranks, std::size_t chunks = 1,
+PlannedCall planned_call_of(const char* name, Pattern pattern, int ranks, std::size_t chunks = 1,
                      int max_in_flight = 4) {
   return make_planned_call(AlgorithmSpec::parse(name).value(), Topology::of_shape(std::to_string(ranks)),
                            {.pattern = pattern, .max_in_flight = max_in_flight}, chunks);
@@ -16,18 +16,18 @@ PlannedCall scene_of(const char* name, Pattern pattern, int ranks, std::size_t c
 
 // An all-reduce of one block whose plans are written by hand.
 PlannedCall handmade(int ranks, const std::function<void(int, Plan&)>& write) {
-  PlannedCall scene = scene_of("star", Pattern::all_reduce, ranks);
+  PlannedCall planned = planned_call_of("star", Pattern::all_reduce, ranks);
   for (int rank = 0; rank < ranks; ++rank) {
-    scene.plans[rank] = {};
-    scene.plans[rank].scratch_cells = 1;
-    write(rank, scene.plans[rank]);
+    planned.plans[rank] = {};
+    planned.plans[rank].scratch_cells = 1;
+    write(rank, planned.plans[rank]);
   }
-  return scene;
+  return planned;
 }
 
-testing::AssertionResult rejected(const PlannedCall& scene, const std::string& words, std::size_t depth = 4,
+testing::AssertionResult rejected(const PlannedCall& planned, const std::string& words, std::size_t depth = 4,
                                   bool strict = false) {
-  const std::string flaw = find_flaw({&scene, 1}, depth, strict);
+  const std::string flaw = find_flaw({&planned, 1}, depth, strict);
   if (flaw.find(words) != std::string::npos) return testing::AssertionSuccess();
   return testing::AssertionFailure() << (flaw.empty() ? "it passed" : flaw);
 }
@@ -41,8 +41,8 @@ PlannedCall swap_then(std::initializer_list<Operand> first_sources,
 }
 
 TEST(Verifier, PassesAHandmadeSwap) {
-  const PlannedCall scene = swap_then({input, peer(1)}, {peer(0), input});
-  EXPECT_EQ(find_flaw({&scene, 1}, 1, true), "");
+  const PlannedCall planned = swap_then({input, peer(1)}, {peer(0), input});
+  EXPECT_EQ(find_flaw({&planned, 1}, 1, true), "");
 }
 
 TEST(Verifier, FindsWrongContributions) {
@@ -59,60 +59,60 @@ TEST(Verifier, FindsRanksThatReduceInDifferentOrders) {
 }
 
 TEST(Verifier, FindsThatARingIsNotStrict) {
-  EXPECT_TRUE(rejected(scene_of("ring", Pattern::all_reduce, 3, 3), "not a left fold", 4, true));
+  EXPECT_TRUE(rejected(planned_call_of("ring", Pattern::all_reduce, 3, 3), "not a left fold", 4, true));
 }
 
 TEST(Verifier, FindsAValueThatIsRoundedTwice) {
-  PlannedCall scene = scene_of("ring", Pattern::all_reduce, 3, 3);
-  for (Plan& plan : scene.plans) {
+  PlannedCall planned = planned_call_of("ring", Pattern::all_reduce, 3, 3);
+  for (Plan& plan : planned.plans) {
     for (Operand& operand : plan.operands) operand.partial = false;
   }
-  EXPECT_TRUE(rejected(scene, "already rounded"));
+  EXPECT_TRUE(rejected(planned, "already rounded"));
 }
 
 TEST(Verifier, FindsRanksThatWaitForEachOther) {
-  const PlannedCall scene = handmade(2, [](int rank, Plan& plan) {
+  const PlannedCall planned = handmade(2, [](int rank, Plan& plan) {
     plan.add({}, {peer(1 - rank)}, {scratch(0)});
     plan.add({}, {input}, {peer(1 - rank)});
   });
-  EXPECT_TRUE(rejected(scene, "deadlock at depth 4: in all_reduce, rank 0 waits for a frame from rank 1"));
+  EXPECT_TRUE(rejected(planned, "deadlock at depth 4: in all_reduce, rank 0 waits for a frame from rank 1"));
 }
 
 TEST(Verifier, FindsPlansThatNeedMoreCreditThanTheyHave) {
   for (const char* name : {"mesh_one_shot", "mesh_two_shot", "halving_doubling"}) {
-    const PlannedCall scene = scene_of(name, Pattern::all_reduce, 8, 40);
-    EXPECT_EQ(find_flaw({&scene, 1}, 4), "") << name;
-    EXPECT_TRUE(rejected(scene, "waits for credit", 1)) << name;
+    const PlannedCall planned = planned_call_of(name, Pattern::all_reduce, 8, 40);
+    EXPECT_EQ(find_flaw({&planned, 1}, 4), "") << name;
+    EXPECT_TRUE(rejected(planned, "waits for credit", 1)) << name;
   }
 }
 
 TEST(Verifier, FindsAStrayFrameAloneAndInTheNextCall) {
-  std::vector scenes(2, scene_of("star", Pattern::broadcast, 2));
+  std::vector scenes(2, planned_call_of("star", Pattern::broadcast, 2));
   scenes[0].plans[0].add({}, {input}, {peer(1)});
   EXPECT_TRUE(rejected(scenes[0], "rank 1 never reads a frame from rank 0"));
   EXPECT_NE(find_flaw(scenes, 1).find("meant for another step"), std::string::npos);
 }
 
 TEST(Verifier, FindsFramesReadOutOfOrder) {
-  PlannedCall scene = scene_of("mesh_one_shot", Pattern::all_gather, 3);
-  std::swap(scene.plans[0].steps[1].block, scene.plans[0].steps[2].block);
-  EXPECT_TRUE(rejected(scene, "meant for another step"));
+  PlannedCall planned = planned_call_of("mesh_one_shot", Pattern::all_gather, 3);
+  std::swap(planned.plans[0].steps[1].block, planned.plans[0].steps[2].block);
+  EXPECT_TRUE(rejected(planned, "meant for another step"));
 }
 
 TEST(Verifier, FindsAWriteThatRacesAReadInPlace) {
-  PlannedCall scene = scene_of("mesh_one_shot", Pattern::all_to_all, 2);
-  std::ranges::reverse(scene.plans[0].steps);
-  EXPECT_TRUE(rejected(scene, "in place, a write has raced over"));
+  PlannedCall planned = planned_call_of("mesh_one_shot", Pattern::all_to_all, 2);
+  std::ranges::reverse(planned.plans[0].steps);
+  EXPECT_TRUE(rejected(planned, "in place, a write has raced over"));
 }
 
 TEST(Verifier, FindsScratchThatIsReusedTooSoon) {
-  PlannedCall scene = scene_of("nhr", Pattern::all_reduce, 8, 40);
-  for (Operand& operand : scene.plans[3].operands) operand.cells = 1;
-  EXPECT_TRUE(rejected(scene, "reads what a write has raced over"));
+  PlannedCall planned = planned_call_of("nhr", Pattern::all_reduce, 8, 40);
+  for (Operand& operand : planned.plans[3].operands) operand.cells = 1;
+  EXPECT_TRUE(rejected(planned, "reads what a write has raced over"));
 }
 
 TEST(Verifier, FindsBuffersThatARankDoesNotHave) {
-  PlannedCall gather = scene_of("star", Pattern::gather, 2);
+  PlannedCall gather = planned_call_of("star", Pattern::gather, 2);
   gather.plans[1].add({1}, {input}, {output});
   EXPECT_TRUE(rejected(gather, "has no output"));
   EXPECT_TRUE(
@@ -124,14 +124,14 @@ TEST(Verifier, FindsBuffersThatARankDoesNotHave) {
 }
 
 TEST(Verifier, FindsABarrierThatLetsARankOutEarly) {
-  PlannedCall scene = scene_of("dissemination", Pattern::barrier, 5);
-  for (Plan& plan : scene.plans) plan.steps.resize(4);
-  EXPECT_TRUE(rejected(scene, "rank 0 may leave the barrier before rank 1 enters it"));
+  PlannedCall planned = planned_call_of("dissemination", Pattern::barrier, 5);
+  for (Plan& plan : planned.plans) plan.steps.resize(4);
+  EXPECT_TRUE(rejected(planned, "rank 0 may leave the barrier before rank 1 enters it"));
 }
 
 TEST(Verifier, RejectsEveryPlanWithAStepLeftOut) {
   for (const char* name : {"ring", "nb", "recursive_doubling", "double_binary_tree", "mesh_two_shot"}) {
-    const PlannedCall whole = scene_of(name, Pattern::all_reduce, 5, 20);
+    const PlannedCall whole = planned_call_of(name, Pattern::all_reduce, 5, 20);
     for (std::size_t rank = 0; rank < whole.plans.size(); ++rank) {
       for (std::ptrdiff_t step = 0; step < std::ssize(whole.plans[rank].steps); ++step) {
         PlannedCall broken = whole;

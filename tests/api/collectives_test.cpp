@@ -1,4 +1,4 @@
-// Collectives against a serial reference, and the promises on order and numbers.
+// Collectives, compared with a serial reference, and their guarantees about call order and arithmetic.
 #include <atomic>
 #include <cfenv>
 #include <cmath>
@@ -14,7 +14,7 @@ namespace {
 
 class Collectives : public ModeTest {
  protected:
-  /// Differs between modes and, to explore further, with --gtest_random_seed.
+  /// The seed differs between modes. Pass --gtest_random_seed to try other cases.
   static std::uint64_t first_seed(int ranks) {
     const std::uint64_t mode =
         (GetParam().transport[0] == 't' ? 2 : 0) + (GetParam().dispatch[0] == 'm' ? 1 : 0);
@@ -28,7 +28,7 @@ void run_together(Communicator& group, std::uint64_t first_seed, int count) {
   futures.reserve(count);
   for (int i = 0; i < count; ++i)
     trials.emplace_back(random_case(first_seed + i, group, false, 256U << 10), group.rank());
-  for (CaseBuffers& trial : trials) futures.push_back(trial.start(group));
+  for (CaseBuffers& case_buffers : trials) futures.push_back(case_buffers.start(group));
   for (int i = count; i-- > 0;) {
     futures[i].get();
     EXPECT_TRUE(trials[i].check_result());
@@ -103,7 +103,7 @@ TEST_P(Collectives, BarrierHoldsEveryRankUntilTheLastHasCome) {
 
 TEST_P(Collectives, FinishWhileTheirCallersSleep) {
   run(3, [](Communicator& world) {
-    // Each size, both while the progress thread is watchful and once it has parked.
+    // Try each size both while the progress thread is still polling, and after it has gone to sleep.
     for (const auto pause : {0ms, 150ms}) {
       for (const std::size_t count : {std::size_t{4}, std::size_t{2} << 20}) {
         std::this_thread::sleep_for(pause);
@@ -136,7 +136,8 @@ TEST_P(Collectives, AnUnwatchedCallServesItsPeers) {
   });
 }
 
-// Reduces a vector of one value with each algorithm. It is long enough to have a vector body and a tail.
+// Reduces a vector of equal values with each algorithm. The vector is long enough to need both the SIMD loop
+// and its tail.
 template <class T>
 void expect_reduction(Communicator& world, T mine, ReduceOp op, T expected) {
   for (const std::string& algorithm : algorithms_for(world, Kind::all_reduce)) {

@@ -132,7 +132,7 @@ TEST_P(Communicators, LeaveNoDescriptorThreadOrSharedMemoryBehind) {
     if (round % 2 == 0) ranks[0].abort();
   }
   EXPECT_TRUE(eventually([&] { return count_entries("/proc/self/fd") <= descriptors; }));
-  // Idle continuation threads would leave by themselves, but later than this.
+  // Idle continuation threads also exit by themselves, but only after longer than this.
   EXPECT_TRUE(eventually([&] { return count_entries("/proc/self/task") <= threads; }, 1s));
   EXPECT_EQ(proc_field_bytes("/proc/self/status", "RssShmem:"), 0);
 }
@@ -151,7 +151,7 @@ TEST_P(Communicators, JoinFromARootInfoThatTravelledAsText) {
 TROUPE_IN_ALL_MODES(Communicators);
 
 void expect_refusal(const std::string& words, const std::function<Future<void>()>& call) {
-  // The call itself must throw, not its future.
+  // The call itself must throw, instead of returning a failed future.
   EXPECT_TRUE(fails([&] { call().detach(0); }, invalid_argument, words)) << words;
 }
 

@@ -1,4 +1,4 @@
-// Every way to finish with a future.
+// Futures: waiting for them, chaining them, cancelling them and dropping them.
 #include <atomic>
 #include <latch>
 #include <memory>
@@ -13,10 +13,10 @@ namespace {
 
 using enum ErrorCode;
 
-// One thread can play both ranks, since no call blocks.
+// One thread can make both ranks' calls, since no call blocks.
 class Futures : public ModeTest {
  protected:
-  /// A receive that has failed by itself, and leaves its communicator working.
+  /// Returns a receive that has timed out, which leaves its communicator working.
   Future<Received> failed_receive() {
     Future<Received> receive = left_.recv(inbox_, 1, 99, {.timeout = 0s});
     EXPECT_TRUE(receive.wait_for(hang_limit));
@@ -273,7 +273,7 @@ TEST_P(Futures, DroppingWhatWaitsInTurnForAReceiveCancelsIt) {
   {
     const Future<Received> dropped = left_.send(message_, 1).then(receive);
   }
-  // A timeout would have been kept for this call.
+  // If the receive had timed out instead of being cancelled, its unread error would fail this call.
   expect_barrier_works();
 }
 

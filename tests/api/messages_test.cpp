@@ -11,7 +11,7 @@ using enum ErrorCode;
 using Messages = ModeTest;
 
 constexpr std::size_t large = 700'001;
-// Empty, small, either side of the eager limit, and more than a channel holds.
+// Empty, small, on either side of the eager limit, and larger than all of a link's slots.
 constexpr std::array<std::size_t, 7> sizes{0, 1, 4095, 4096, 4097, large, 33};
 
 std::vector<int> numbered(std::size_t count, int first) {
@@ -20,7 +20,7 @@ std::vector<int> numbered(std::size_t count, int first) {
   return values;
 }
 
-// Gives the sender.
+// Receives a message and checks it. Returns the sender's rank.
 int expect_message(Communicator& world, int source, int tag, const std::vector<int>& expected) {
   std::vector<int> room(expected.size() + 2, -1);
   const Received got = world.recv(room, source, tag, {.timeout = hang_limit}).get();
@@ -108,12 +108,13 @@ TEST_P(Messages, SmallOnesPastTheBudgetWaitToBeReceived) {
     std::vector<Future<void>> sends;
     sends.reserve(600);
     for (int i = 0; i < 600; ++i) sends.push_back(ranks[0].send(messages.emplace_back(numbered(1000, i)), 1));
-    // In the second round this shows that the budget came back.
+    // In the second round, this shows that the budget for unreceived small messages was restored.
     EXPECT_TRUE(sends[100].wait_for(hang_limit));
     EXPECT_FALSE(sends.back().wait_for(20ms));
     std::jthread sender([&] { when_all(std::move(sends)).get(); });
     for (const std::vector<int>& message : messages) expect_message(ranks[1], 0, 0, message);
-    // A reply follows the refund on its channel.
+    // The reply travels behind the notice that restores the budget, so the budget is back once the reply
+    // arrives.
     ranks[1].send(messages[0], 0).get();
     expect_message(ranks[0], 1, 0, messages[0]);
   }

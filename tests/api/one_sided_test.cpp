@@ -1,4 +1,4 @@
-// Channels: puts, gets, signals and waits.
+// One-sided channels: puts, gets, signals and waits.
 #include <algorithm>
 #include <atomic>
 #include <deque>
@@ -14,7 +14,7 @@ namespace {
 using OneSided = ModeTest;
 using enum ErrorCode;
 
-// Each rank alone works on the next one's window, so a plain vector can follow what that must hold.
+// Each window is accessed by only one rank, so that rank can track the expected contents in a plain vector.
 TEST_P(OneSided, CallsInFlightTakeEffectInOrder) {
   for (const int ranks : {1, 2, 3}) {
     run(ranks, [](Communicator& world) {
@@ -163,7 +163,8 @@ TEST_P(OneSided, AccessOutsideAWindowAndOtherSlipsAreRefused) {
   });
 }
 
-// Keeps several puts or gets under way, as long as they succeed, and signals once they flow.
+// Keeps several puts or gets in flight for as long as they succeed, and signals the peer once they are
+// flowing.
 void keep_calling(Channel& other, bool gets) {
   std::deque<Future<void>> calls;
   const Clock::time_point start = Clock::now();

@@ -68,7 +68,8 @@ TEST_P(Tiled, CallsGiveWhatWholeOnesDoInAnyOrderOfCommits) {
       std::vector<int> plain(window.size());
       for (const Shape shape : {Shape::all_reduce, Shape::all_gather, Shape::reduce_scatter}) {
         for (const bool in_place : {false, true}) {
-          // Two share a tile size, and so a program, though their parts lie differently.
+          // Two cases have the same tile size, and so share a cached plan, although their parts have
+          // different offsets.
           for (const auto& [count, tile] : {std::pair{0, 5}, {7, 100}, {10, 1}, {12, 1}, {50'000, 9001}}) {
             check(world, plain, shape, count, tile, in_place);
             check(world, window, shape, count, tile, in_place);

@@ -11,7 +11,7 @@ namespace {
 
 class Topologies : public ModeTest {
  protected:
-  /// A process for each rank; `hosts` has the host of each.
+  /// Runs `body` in a process for each rank. `hosts` gives each rank's host.
   void run_on(const std::vector<int>& hosts, const RankBody& body, const JoinOptions& options = {}) {
     std::map<int, std::string> devices;
     for (int rank = 0; rank < std::ssize(hosts); ++rank) {
@@ -24,7 +24,7 @@ class Topologies : public ModeTest {
                  (R"({"server_id":)" + std::to_string(host) + R"(,"device":[)" + list + "]}");
     }
     const std::string path = folder_.write("table.json", R"({"server_list":[)" + servers + "]}");
-    // One host needs no address.
+    // A job on one host needs no root address.
     const ScopedVariable root("TROUPE_ROOT", devices.size() > 1 ? unique_root() : "");
     std::vector<Process> processes;
     processes.reserve(hosts.size());

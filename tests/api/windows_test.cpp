@@ -15,10 +15,10 @@ using enum ErrorCode;
 
 testing::AssertionResult run_placed(const Case& call, Communicator& group, std::span<std::byte> arena,
                                     bool input, bool output) {
-  CaseBuffers trial(call, group.rank());
-  trial.place_in(arena, input, output);
-  trial.start(group).get();
-  return trial.check_result();
+  CaseBuffers case_buffers(call, group.rank());
+  case_buffers.place_in(arena, input, output);
+  case_buffers.start(group).get();
+  return case_buffers.check_result();
 }
 
 TEST_P(Windows, StartZeroedAlignedAndApart) {
@@ -88,9 +88,9 @@ TEST_P(Windows, ManyCallsMayBeInFlight) {
       trials.back().place_in(std::span(window).subspan(i * share, share), true, true);
     }
     std::ranges::transform(trials, std::back_inserter(futures),
-                           [&](CaseBuffers& trial) { return trial.start(world); });
+                           [&](CaseBuffers& case_buffers) { return case_buffers.start(world); });
     when_all(std::move(futures)).get();
-    for (const CaseBuffers& trial : trials) EXPECT_TRUE(trial.check_result());
+    for (const CaseBuffers& case_buffers : trials) EXPECT_TRUE(case_buffers.check_result());
   });
 }
 
@@ -165,7 +165,8 @@ TEST_P(Windows, DoNotHideAMismatch) {
 
 TROUPE_IN_ALL_MODES(Windows);
 
-// Slots take memory only once they are touched, so a call that was staged would show.
+// A link's slots use memory only once they are touched, so the memory in use shows whether a call copied
+// through them.
 TEST(WindowsInSharedMemory, LeaveTheSlotsUntouched) {
   std::vector<Communicator> ranks = Communicator::in_process(2, {.transport = "shm"});
   std::vector<Window<float>> windows(2);

@@ -89,7 +89,8 @@ test_joins_a_launchers_job() {
   expect_json '[.ranks, .results[0].check]' '[3,"ok"]'
 }
 
-# A broadcast's signature has no operator, but -o chooses the values; so rank 1 expects others than it gets.
+# The ranks do not compare operators for a broadcast, but -o also chooses the test values. So rank 1 expects
+# other values than it receives.
 test_fails_on_a_wrong_result() {
   # shellcheck disable=SC2016
   expect_status 1 troupe run -n 2 -- sh -c \

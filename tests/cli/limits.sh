@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Large files, and those that cost the most memory to parse, in 400 MB of address space.
+# `troupe` must handle large files, and those that take the most memory to parse, in 400 MB of address space.
 source "$(dirname "$0")/../support/gateway.sh"
 need prlimit
 
@@ -15,8 +15,8 @@ numbered() {
 
 repeated() { head -c "$1" /dev/zero | tr '\0' "$2"; }
 
-# expect_bounded MIB TEXT ARGUMENT... gives troupe costly files of up to that size, under the name `file`.
-# TEXT is the refusal of one that it has parsed, and whose only key is "x".
+# expect_bounded MIB TEXT ARGUMENT... runs troupe on several expensive files of up to that size, each named
+# `file`. TEXT is the expected error for a file that parses but has only the key "x".
 expect_bounded() {
   local bytes=$(($1 << 20)) unusable=$2 count
   shift 2

@@ -99,7 +99,7 @@ test_tune_writes_a_file_that_later_runs_use() {
   export TROUPE_TUNING=$PWD/tuning/file.json
   expect_status 0 troupe tune all_reduce -p 3 -b 1K -e 4K -n 3
   expect_equal "$(jq -c '[.fastest[] | [.collective, .bytes]]' "$TROUPE_TUNING")" '[["all_reduce",1024],["all_reduce",4096]]'
-  # No measurement would pick this one, so only the file can have.
+  # No measurement would pick this algorithm, so seeing it proves that the file was used.
   jq '.fastest[1].algorithm = "sequence(pairwise,star)"' "$TROUPE_TUNING" >edited && mv edited "$TROUPE_TUNING"
   expect_status 0 troupe bench all_reduce -p 3 -b 4K -e 4K -n 3 --json
   expect_equal "$(jq -c '.results[0] | [.algorithm, .check]' out)" '["sequence(pairwise,star)","ok"]'

@@ -104,7 +104,8 @@ test_rides_through_a_restart() {
   local getter=$!
   troupe queue put "$a" --end <pipe &
   local putter=$!
-  # Unlike a descriptor of this shell, this process's end of the pipe is not passed on to the new gateways.
+  # Feed the pipe from a separate process, because the restarted gateways would inherit a descriptor of this
+  # shell.
   for step in 1 2 3; do
     seq -f "$step.%g" 5
     eventually test -e "restarted.$step"

@@ -76,7 +76,7 @@ test_dot_keeps_names_as_text() {
   dot -Tsvg out >graph.svg 2>err
   expect_equal "$(<err)" ""
   expect_equal "$(xmllint --xpath "count(//*[local-name() = 'text'][. = '$odd'])" graph.svg)" 1
-  # The producer's, the route and the member's.
+  # The three edges are the producer's, the route's and the group member's.
   expect_equal "$(grep -c 'class="edge"' graph.svg)" 3
   expect_in graph.svg 'stroke="red"'
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# What `troupe queue get` makes of streams that end, break off, or come out of order.
+# How `troupe queue get` handles streams that end, break off, or arrive out of order.
 source "$(dirname "$0")/../support/gateway.sh"
 a=$name/a
 

@@ -10,7 +10,7 @@ start_queues() {
   start_gateway '"drain_timeout": 0, "queues": [{"name": "in"'"${1:+, $1}"'}, {"name": "out"'"${2:+, $2}"'}]'
 }
 
-# What is sent to `done` comes to `out` in order of transaction.
+# Messages that are sent to `done` arrive in `out` in the order of their transactions.
 start_ordered_pool() {
   start_gateway '"queues": [{"name": "in", "max_deliveries": 2}, {"name": "done"}, {"name": "out"}],
     "groups": [{"name": "order", "members": ["done"]}], "routes": [{"from": "order", "to": "out"}]'
@@ -130,7 +130,7 @@ test_takes_only_as_many_messages_as_it_has_jobs() {
 
 test_a_pool_keeps_the_order_despite_a_slow_job() {
   start_ordered_pool
-  # The third job waits for the eighth. The fifth fails for good, and the sixth has no result.
+  # The third job waits for the eighth. The fifth always fails, and the sixth has no result.
   local workers=() job='read -r n; touch "ran.$n"
     case $n in 3) until [ -e ran.8 ]; do sleep 0.02; done; sleep 1.5 ;; 5) exit 1 ;; 6) exit 0 ;; esac; echo "$n"'
   for _ in 1 2; do

@@ -7,7 +7,7 @@
 namespace troupe::cli {
 namespace {
 
-// Two ranks' all-gather, carried out by hand.
+// Performs a two-rank all-gather by copying, to test the benchmark's check of its results.
 struct BenchCheck : testing::Test {
   static constexpr std::size_t part = 10'000;
 

@@ -29,7 +29,7 @@ test_runs_side_by_side_on_an_empty_file() {
 }
 
 test_fails_when_a_rank_dies() {
-  # Nobody writes to it, so the run waits.
+  # Nothing writes to the pipe, so the program keeps waiting for input.
   mkfifo pipe
   mkdir tmp
   # A surviving rank may write a failure record, which goes under TMPDIR by default and is meant to stay.

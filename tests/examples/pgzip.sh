@@ -12,7 +12,8 @@ expect_no_state() {
   is_empty "$XDG_STATE_HOME" || fail "it used the user's state folder"
 }
 
-# The run stays under way until descriptor 3 is closed. Sets $run, and $children to a list of its processes.
+# Starts a run that lasts until descriptor 3 is closed. Sets $run to its process id, and $children to those of
+# its children.
 start_on_a_pipe() {
   seq 400000 >part
   mkfifo pipe
@@ -64,10 +65,10 @@ test_replaces_a_worker_that_dies_holding_blocks() {
   start_on_a_pipe
   find_child $run worker-0
   kill -STOP "$child"
-  # Enough for the stopped worker to be given some, and too little to fill the pipeline behind it.
+  # Write enough that the stopped worker gets some jobs, but too little to fill the pipeline behind it.
   cat part >&3
   kill -KILL "$child"
-  # Enough to fill the merge's look-ahead.
+  # Write enough to fill the merge's look-ahead.
   cat part part part part >&3
   exec 3>&-
   expect_exit_of 0 $run

@@ -12,7 +12,8 @@ cut_blocks() {
   [[ -e block-01 ]] || fail "$1 has no $2 block"
 }
 
-# Whether a block is whole lines of one of the tutorial's files. A source counts only if it has been compiled.
+# Whether a block consists of whole lines from one of the tutorial's files. A source file counts only if it
+# has been compiled.
 is_quoted() {
   local file
   for file in "$SOURCE"/examples/tutorial/*."$2"; do
@@ -36,7 +37,7 @@ test_pages_quote_the_sources() {
 }
 
 test_commands_print_what_the_page_shows() {
-  # A gateway's name is the host's, so each run takes its own.
+  # A gateway's name must be unique on the host, so each run uses its own.
   local rename="s/\bdemo\b/test-$$-$RANDOM/g" status
   sed "$rename" "$SOURCE/examples/tutorial/demo.json" >"$(sed "$rename" <<<demo.json)"
   sed "$rename" "$tutorial" >page

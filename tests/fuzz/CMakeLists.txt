@@ -1,4 +1,4 @@
-# Without libFuzzer these are declared all the same, so that clang-tidy reads them.
+# The targets are declared even without libFuzzer, so that clang-tidy checks them.
 add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL connections.cpp files.cpp main.cpp messages.cpp state_folder.cpp)
 target_link_libraries(fuzz_targets PUBLIC troupe_sim_disk troupe_transport)
 

@@ -1,4 +1,4 @@
-// What comes in on a connection: the handshake, and then a stream of frames.
+// Fuzzes what arrives on a connection: the handshake, and the stream of frames after it.
 #include <utility>  // Asio 1.22 uses std::exchange without it
 
 #include <sys/socket.h>
@@ -41,8 +41,8 @@ std::string receive(const FileDescriptor& socket, std::size_t most) {
   return bytes;
 }
 
-// The first byte picks the role. No fuzzer could guess a proof, so the next bytes are those that it flips in
-// an honest peer's name and proof. Its nonce, and the message after the proof, go as they are.
+// The first byte picks the role. A fuzzer cannot guess a valid proof, so the next bytes say which bits to
+// flip in an honest peer's name and proof. The nonce, and the message after the proof, are sent unchanged.
 void read_handshake(std::string_view input) {
   if (input.empty()) return;
   const bool listens = input.front() % 2 == 0;
@@ -86,8 +86,8 @@ void read_handshake(std::string_view input) {
   if (thrown) throw Error(ErrorCode::protocol, as_error(thrown).what());
 }
 
-// Holds some frames, and has put some of its own, so that both the peer's frames and its credits can be
-// right.
+// A link that holds some received frames and has sent some of its own, so that the peer can send both valid
+// frames and valid credits.
 class Receiver final : public StreamLink, LinkObserver {
  public:
   static constexpr Geometry geometry{2, 3, 128};
@@ -118,7 +118,7 @@ class Receiver final : public StreamLink, LinkObserver {
     held_.push_back({payload, std::string(payload)});
     require(held_.size() <= geometry.receive_depth, "each frame has a slot");
     for (const Held& held : held_) require(held.slot == held.copy, "a frame stays until it is released");
-    // This stands for a reopened connection, on which the peer says how far it has come.
+    // Use this frame to simulate a reconnection, in which the peer reports how much it has received.
     if (const Signature& said = frame.header->signature; frame.header->kind == FrameKind::clear)
       rewind({static_cast<std::uint32_t>(said.call), static_cast<std::uint32_t>(said.count)});
     if (held_.size() > kept_) {

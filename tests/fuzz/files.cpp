@@ -1,4 +1,4 @@
-// The files that people write: rank tables, and a gateway's configuration with its edits.
+// Fuzzes the files that people write: rank tables, and gateway files with their edits.
 #include <fmt/core.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -34,7 +34,7 @@ void write_back(const gateway::Config& config) {
   }
 }
 
-// An edit follows a form feed.
+// A form feed separates the gateway file from an edit to it.
 void read_gateway_file(std::string_view input) {
   const std::size_t end = input.find('\f');
   const gateway::Config config = gateway::parse_config(input.substr(0, end));

@@ -1,4 +1,4 @@
-// Control messages. An input's first letter picks the decoder.
+// Fuzzes the decoders of control messages. An input's first letter picks the decoder.
 #include <utility>
 #include <variant>
 
@@ -21,7 +21,7 @@ void pass_on(std::string_view text, Message (*decode)(std::string_view),
   }
 }
 
-// Asks of the topology what a rank does as it joins.
+// Also queries the decoded topology, as a rank does when it joins.
 void read_selection_config(std::string_view text) {
   pass_on(text, decode_selection_config, encode);
   const std::optional<Topology> topology = decode_selection_config(text).topology;
@@ -32,8 +32,8 @@ void read_selection_config(std::string_view text) {
   require(topology->subset({last}).ranks() == 1, "a rank can split off");
 }
 
-// A client of another release is well-formed, and is refused with a code of its own.
-void read_word(std::string_view text) {
+// A request from another release is well-formed, and is refused with a different error code.
+void read_control_message(std::string_view text) {
   try {
     pass_on(text, decode_control_message, encode_control_message);
   } catch (const Error& error) {
@@ -49,7 +49,7 @@ void read_message(std::string_view input) {
   switch (input.front()) {
     case 'n': pass_on(text, decode_notice, encode); break;
     case 's': pass_on(text, decode_setup, encode); break;
-    case 'w': read_word(text); break;
+    case 'w': read_control_message(text); break;
     case 'i': pass_on(text, decode_invitation, encode); break;
     case 'p': read_selection_config(text); break;
     default: break;

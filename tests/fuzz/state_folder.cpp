@@ -1,5 +1,5 @@
-// A gateway's state folder. The input is a list of pieces, which get valid checksums here, since a fuzzer
-// could never guess one.
+// Fuzzes the recovery of a gateway's state folder. The input is a list of pieces of files. This code adds
+// valid checksums to them, which a fuzzer could not guess.
 #include <array>
 
 #include "platform/os/log.hpp"

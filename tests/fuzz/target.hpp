@@ -1,4 +1,4 @@
-// What a fuzz target is.
+// The interface between the fuzzer's main program and its targets. Each target feeds inputs to one parser.
 #pragma once
 
 #include <string>
@@ -9,14 +9,14 @@
 namespace troupe::fuzz {
 
 struct Target {
-  /// Each must be accepted, so that none goes stale unnoticed.
+  /// Valid inputs to start from. The target must accept each, so that an outdated seed is noticed.
   std::vector<std::string> seeds;
-  /// Returns if the input is accepted, and throws an Error with the code `refusal` if not.
+  /// Parses one input. It must return, or throw an Error with the code `refusal`; anything else is a finding.
   void (*read)(std::string_view input);
   ErrorCode refusal;
 };
 
-/// Ends the process, which libFuzzer records as a finding.
+/// Ends the process if a property does not hold, which libFuzzer records as a finding.
 void require(bool holds, std::string_view property);
 
 Target messages();

@@ -1,4 +1,4 @@
-// The lines on standard error.
+// The log lines that Troupe writes to standard error.
 #include "platform/os/log.hpp"
 
 #include <gmock/gmock.h>

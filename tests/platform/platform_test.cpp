@@ -1,4 +1,4 @@
-// Quantities, platforms, topologies, and the files and policy that carry them.
+// Parsing quantities, platforms and topologies, and the files and selection settings that contain them.
 #include <gtest/gtest.h>
 
 #include "messages/wire.hpp"

@@ -1,4 +1,5 @@
-// Meeting a process of another release. The test plays that process, with the bytes that must never change.
+// Connecting to a process of another release. The test acts as that process, and sends the opening bytes that
+// must never change.
 #include "messages/protocol.hpp"
 
 #include <fmt/format.h>
@@ -132,7 +133,7 @@ std::string each_kind(std::type_identity<std::variant<Kinds...>> /*variant*/, En
   return ((encode_one(std::variant<Kinds...>(Kinds{})) + '\n') + ...);
 }
 
-// Not all of the protocol, but the part that is easiest to change unawares.
+// This covers only the part of the protocol that is easiest to change by accident.
 TEST(Protocol, ChangesOnlyWithItsVersion) {
   const auto encode_any = [](const auto& message) { return encode(message); };
   const Geometry geometry{3, 5, 1000};

@@ -9,7 +9,8 @@
 namespace troupe::test {
 namespace {
 
-// The file has every key, none at its default. A later release may write more, but nothing less.
+// The file sets every key to a value other than its default. A later release may add keys, but must keep all
+// of these.
 TEST(StoredGatewayFile, OfVersionOneOpensWhole) {
   const std::string path = RELEASED "/gateway-1.json";
   const auto stored = nlohmann::json::parse(std::ifstream(path)).flatten();

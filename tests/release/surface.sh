@@ -4,13 +4,13 @@
 released=$(realpath "$(dirname "$0")/released")
 source "$(dirname "$0")/../support/common.sh"
 
-# Names alone, since a new parameter with a default breaks no program.
+# Lists a library's functions by name only, because a new parameter with a default breaks no program.
 functions_of() {
   nm --dynamic --defined-only --demangle "$1" | awk '$2 == "T"' | cut -d ' ' -f 3- |
     sed -E 's/\(.*//; s/troupe:://g; s/\[abi:cxx11\]//g'
 }
 
-# The arguments are a command's words.
+# Lists the flags of the subcommand that the arguments name, and of those below it.
 flags_of() {
   local help subcommand
   help=$(troupe "$@" --help)
@@ -25,7 +25,8 @@ variables() {
     platform transport actors api cli) | tr -d '"' | sort -u
 }
 
-# Prints each name in the record $1 that standard input lacks, unless an upgrade step in the changelog $2 has it.
+# broken_promises RECORD CHANGELOG prints each name in the record that standard input lacks, unless an upgrade
+# step in the changelog mentions it.
 broken_promises() {
   local name steps
   steps=$(awk -v RS='\n- |\n\n' '/\*\*Upgrade:\*\*/' "$2")

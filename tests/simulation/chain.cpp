@@ -12,7 +12,7 @@ using gateway::GroupPolicy;
 
 std::size_t random_depth(Rng& rng) { return rng.pick({1, 2, 3, 8, 128, 1024}); }
 
-// Adds to the end of a chain.
+// Extends a chain one stage at a time. `tail_` names the entity that the next stage is routed from.
 class Builder {
  public:
   Builder(Rng& rng, Chain& chain) : rng_(rng), chain_(chain), config_(chain.configs.data()) {
@@ -72,7 +72,7 @@ class Builder {
     queue.batch_timeout = Seconds(0.01);
   }
 
-  // Queues that store nothing may lose a transaction, so only their merges get a time limit.
+  // Queues of durability "none" can lose a transaction, so only their merges get a gap timeout.
   void add_group(const std::string& name, GroupPolicy policy, std::vector<std::string> members) {
     for (const std::string& member : members) add_queue(member);
     config_->groups[name] = {policy, std::move(members), chain_.stores() ? never : Seconds(0.05),

@@ -26,7 +26,7 @@ void ClientProgram::start(Seconds delay) {
 
 void ClientProgram::work() {
   while (alive()) {
-    for (const auto& client : clients_) client->look();
+    for (const auto& client : clients_) client->poll();
     observe();
     if (!waiting_ || !condition_()) return;
     std::exchange(waiting_, nullptr).resume();
@@ -42,7 +42,7 @@ void ClientProgram::on_gateway_exit() {
 
 void ClientProgram::kill(bool corrupting) {
   if (!alive()) return;
-  simulator.log("process {} {}", process.id, corrupting ? "babbles and dies" : "dies");
+  simulator.log("process {} {}", process.id, corrupting ? "corrupts its rings and dies" : "dies");
   on_death(corrupting);
   for (const auto& client : clients_) {
     if (corrupting && client->connected()) client->corrupt_rings();
@@ -59,14 +59,15 @@ bool ClientProgram::forgotten() const {
   return !alive() && std::ranges::all_of(clients_, &Client::forgotten);
 }
 
-// The gateway holds the other end. Once the client has left, what the gateway says goes nowhere.
+// The gateway's end of a client's socket. Messages that the gateway sends after the client has disconnected
+// are dropped.
 class Client::Socket final : public gateway::Connection, public std::enable_shared_from_this<Socket> {
  public:
   explicit Socket(Client& its_client) : client(&its_client) {}
 
-  void send(const gateway::ControlMessage& word, std::shared_ptr<const FileDescriptor> file) override {
+  void send(const gateway::ControlMessage& message, std::shared_ptr<const FileDescriptor> file) override {
     if (client == nullptr) return;
-    pending_.emplace_back(word, std::move(file));
+    pending_.emplace_back(message, std::move(file));
     client->program_.process.after(client->simulator_.latency(), [weak = weak_from_this()] {
       if (const auto self = weak.lock(); self && self->client != nullptr) self->deliver();
     });
@@ -74,16 +75,16 @@ class Client::Socket final : public gateway::Connection, public std::enable_shar
   void ring_doorbell() override {
     if (client != nullptr) client->program_.process.wake();
   }
-  void send_last(const gateway::ControlMessage& word) override { send(word, nullptr); }
+  void send_last(const gateway::ControlMessage& message) override { send(message, nullptr); }
   [[nodiscard]] bool ended() const override { return client == nullptr; }
 
   Client* client;
 
  private:
   void deliver() {
-    const auto [word, file] = std::move(pending_.front());
+    const auto [message, file] = std::move(pending_.front());
     pending_.pop_front();
-    client->on_socket_message(word, file);
+    client->on_socket_message(message, file);
   }
 
   std::deque<std::pair<gateway::ControlMessage, std::shared_ptr<const FileDescriptor>>> pending_;
@@ -103,40 +104,40 @@ void Client::dial() {
   if (hung_up_) return;
   gateway_process_ = program_.host.gateway_process;
   if (gateway_process_ == nullptr) return program_.process.after(reconnect_interval, [this] { dial(); });
-  own_ = gateway::SingleWriterMemory::create(request_.pool_bytes);
+  own_memory_ = gateway::SingleWriterMemory::create(request_.pool_bytes);
   last_socket_ = socket_ = std::make_shared<Socket>(*this);
   socket_->caller = {.pid = 1 + program_.process.id, .owner = true};
-  socket_->memory = duplicate(*std::exchange(own_.file, nullptr));
+  socket_->memory = duplicate(*std::exchange(own_memory_.file, nullptr));
   socket_->request = request_;
   socket_->request.reconnects = connections_ > 0;
   describe(socket_->request);
   gateway_process_->ask(socket_);
 }
 
-void Client::on_socket_message(const gateway::ControlMessage& word,
+void Client::on_socket_message(const gateway::ControlMessage& message,
                                const std::shared_ptr<const FileDescriptor>& file) {
-  if (const auto* const fault = std::get_if<Fault>(&word)) {
+  if (const auto* const fault = std::get_if<Fault>(&message)) {
     if (!gateway_process_->terminating() || fault->code != ErrorCode::closed)
       simulator_.fail("process {} was dismissed: {}", program_.process.id, fault->what);
     lose_gateway();
-  } else if (const auto* const admission = std::get_if<gateway::Admission>(&word)) {
+  } else if (const auto* const admission = std::get_if<gateway::Admission>(&message)) {
     simulator_.log("process {} is attached to {}", program_.process.id, request_.text);
-    board_ = open(*file, 0);
+    gateway_memory_ = open(*file, 0);
     connected_ = true;
     ++connections_;
     resume(*admission);
   } else {
-    on_control_message(word, file);
+    on_control_message(message, file);
   }
 }
 
-void Client::look() {
-  if (connected_) pump();
+void Client::poll() {
+  if (connected_) poll_rings();
 }
 
 void Client::lose_gateway() {
   if (!socket_) return;
-  look();
+  poll();
   if (connected_) suspend();
   disconnect();
   program_.process.after(simulator_.rng.between(0s, reconnect_interval), [this] { dial(); });
@@ -150,13 +151,13 @@ void Client::hang_up() {
 void Client::disconnect() {
   std::exchange(socket_, nullptr)->client = nullptr;
   connected_ = false;
-  own_ = {};
-  board_ = {};
+  own_memory_ = {};
+  gateway_memory_ = {};
   ring_gateway();
 }
 
 void Client::corrupt_rings() {
-  reinterpret_cast<gateway::RingCounters*>(own_.memory.get())->written = std::uint64_t{1} << 40;
+  reinterpret_cast<gateway::RingCounters*>(own_memory_.memory.get())->written = std::uint64_t{1} << 40;
 }
 
 void Client::ring_gateway() {

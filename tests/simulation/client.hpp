@@ -1,5 +1,5 @@
-// A simulated program, and what its producers and consumers share: a connection that comes back by itself.
-// They write and read the real rings, in place of api/gateway/, whose threads a simulation cannot run.
+// The base classes of a gateway's simulated clients. They stand in for api/gateway/, whose threads a
+// simulation cannot run, but they read and write the real shared-memory rings.
 #pragma once
 
 #include "tests/simulation/gateway_process.hpp"
@@ -10,7 +10,8 @@ namespace troupe::sim {
 
 class Client;
 
-/// A process that has clients of its host's gateway.
+/// A simulated process that uses its host's gateway. A subclass writes its program as the coroutine `run`,
+/// and opens producers and consumers with `open`.
 class ClientProgram {
  public:
   ClientProgram(Simulator& its_simulator, Host& its_host);
@@ -18,12 +19,14 @@ class ClientProgram {
   ClientProgram& operator=(const ClientProgram&) = delete;
   virtual ~ClientProgram() = default;
 
+  /// Starts `run` after the delay.
   void start(Seconds delay);
-  /// If `corrupting`, it first writes nonsense to its rings.
+  /// Kills the process. If `corrupting`, the process first writes invalid data to its rings.
   void kill(bool corrupting);
+  /// Disconnects the program's clients, which then try to reconnect.
   void on_gateway_exit();
   [[nodiscard]] bool alive() const { return !process.dead(); }
-  /// It is dead, and its gateway has dealt with that.
+  /// Whether the process is dead and the gateway has released all its connections.
   [[nodiscard]] bool forgotten() const;
 
   Simulator& simulator;
@@ -31,6 +34,7 @@ class ClientProgram {
   Process& process;
 
  protected:
+  /// Makes a `Producer` or a `Consumer` that this program owns, and starts to connect it.
   template <class Kind, class... Arguments>
   Kind& open(const Arguments&... arguments) {
     auto client = std::make_unique<Kind>(*this, arguments...);
@@ -47,6 +51,7 @@ class ClientProgram {
 
     ClientProgram& program;
   };
+  /// `co_await until(condition)` suspends the program until the condition holds.
   Wait until(std::function<bool()> condition) {
     condition_ = std::move(condition);
     return Wait(*this);
@@ -54,9 +59,11 @@ class ClientProgram {
   Sleep sleep(Seconds duration) { return {process, duration}; }
 
   virtual Task run() = 0;
-  /// Its clients have had a look at their rings.
+  /// Called each time the program's clients have polled their rings.
   virtual void observe() {}
-  virtual void on_death(bool /*babbling*/) {}
+  /// Called by `kill`, while the clients are still connected.
+  virtual void on_death(bool /*corrupting*/) {}
+  /// Closes every client and ends the process.
   void exit();
 
  private:
@@ -68,6 +75,8 @@ class ClientProgram {
   std::coroutine_handle<> waiting_;
 };
 
+/// One connection to a queue, which reconnects when the gateway restarts. `Producer` and `Consumer` derive
+/// from it. The client and the gateway each write to their own shared memory, and read the other's.
 class Client {
  public:
   Client(ClientProgram& program, const std::string& queue);
@@ -75,34 +84,37 @@ class Client {
   Client& operator=(const Client&) = delete;
   virtual ~Client() = default;
 
+  /// Connects to the host's gateway, and retries for as long as none is running.
   void dial();
-  /// Reads what the gateway has published.
-  void look();
-  /// It takes a last look, and dials until a gateway answers.
+  /// Reads what the gateway has published, if the client is connected.
+  void poll();
+  /// Handles the gateway's exit: polls the rings one last time, disconnects, and dials again.
   void lose_gateway();
-  /// Closes the socket for good.
+  /// Closes the socket, and does not reconnect.
   void hang_up();
-  /// Writes what no client may.
+  /// Writes invalid data to the shared memory, as a faulty client might.
   virtual void corrupt_rings();
 
   [[nodiscard]] bool connected() const { return connected_; }
-  /// How often a gateway has admitted it.
+  /// How many times a gateway has accepted this client.
   [[nodiscard]] int connections() const { return connections_; }
-  /// It has hung up, and the gateway has let go of its socket.
+  /// Whether the client has hung up and the gateway has released its socket.
   [[nodiscard]] bool forgotten() const { return hung_up_ && last_socket_.expired(); }
 
  protected:
+  /// Adds the subclass's state to the request that opens a connection.
   virtual void describe(gateway::Request& /*request*/) const {}
-  /// `own_` and `board_` are new.
+  /// Called on each new connection, once `own_memory_` and `gateway_memory_` are mapped.
   virtual void resume(const gateway::Admission& admission) = 0;
-  virtual void pump() = 0;
-  virtual void on_control_message(const gateway::ControlMessage& /*word*/,
+  virtual void poll_rings() = 0;
+  /// Handles a message from the socket, other than an admission or a fault.
+  virtual void on_control_message(const gateway::ControlMessage& /*message*/,
                                   const std::shared_ptr<const FileDescriptor>& /*file*/) {}
-  /// The last use of this connection's rings.
+  /// Called just before a lost connection's rings are unmapped.
   virtual void suspend() {}
 
   static gateway::SingleWriterMemory open(const FileDescriptor& file, std::size_t pool_bytes);
-  /// After it has published.
+  /// Wakes the gateway if it is asleep. Call this after publishing to the rings.
   template <class Rings>
   void ring_if_asleep(Rings& rings) {
     if (rings.must_wake()) ring_gateway();
@@ -111,13 +123,13 @@ class Client {
   ClientProgram& program_;
   Simulator& simulator_;
   gateway::Request request_;
-  gateway::SingleWriterMemory own_;
-  gateway::SingleWriterMemory board_;
+  gateway::SingleWriterMemory own_memory_;
+  gateway::SingleWriterMemory gateway_memory_;
 
  private:
   class Socket;
 
-  void on_socket_message(const gateway::ControlMessage& word,
+  void on_socket_message(const gateway::ControlMessage& message,
                          const std::shared_ptr<const FileDescriptor>& file);
   void ring_gateway();
   void disconnect();

@@ -36,7 +36,7 @@ void Consumer::answer(const Delivery& delivery, Ack::Kind kind) {
   if (!delivery.is_end()) check_payload(delivery);
   if (!connected() || delivery.connection != connections()) return;
   write({delivery.descriptor.handle, kind});
-  if (kind == Ack::retry) note_given_back();
+  if (kind == Ack::retry) note_returned();
 }
 
 void Consumer::close() {
@@ -50,7 +50,7 @@ void Consumer::write(const Ack& answer) {
   ring_if_asleep(*rings_);
 }
 
-// False also while word of the next message's pool is on its way.
+// Returns false if the ring is empty, or if the next message's pool has not been announced on the socket yet.
 bool Consumer::read_ring() {
   if (!rings_->can_read()) return false;
   Delivery delivery{rings_->front(), nullptr, connections()};
@@ -70,32 +70,33 @@ bool Consumer::read_ring() {
   return true;
 }
 
-// An end is void if a message has come back since the gateway sent it; its ticket counts the answers read by
-// then. And a gateway that has restarted may not know that this consumer has had the end.
+// An end of stream is out of date if the consumer has returned a message since the gateway sent the end. The
+// end's `handle` is the number of acks that the gateway had read by then. An end can also be a duplicate,
+// because a restarted gateway may not know that it was delivered.
 bool Consumer::is_new_end(const gateway::MessageDescriptor& end) {
   const bool may_repeat = std::exchange(end_may_repeat_, false);
-  if (last_given_back_ > end.handle) return false;
+  if (acks_at_last_return_ > end.handle) return false;
   return std::exchange(last_end_, end.transaction) != end.transaction || !may_repeat;
 }
 
-void Consumer::note_given_back() {
-  last_given_back_ = rings_->written();
+void Consumer::note_returned() {
+  acks_at_last_return_ = rings_->written();
   const auto is_void = [&](const Delivery& delivery) {
     return delivery.is_end() && delivery.connection == connections();
   };
   if (std::erase_if(unseen_, is_void) > 0) write({0, Ack::took_end});
 }
 
-void Consumer::on_control_message(const gateway::ControlMessage& word,
+void Consumer::on_control_message(const gateway::ControlMessage& message,
                                   const std::shared_ptr<const FileDescriptor>& file) {
-  if (const auto* pool = std::get_if<gateway::NewPool>(&word))
+  if (const auto* pool = std::get_if<gateway::NewPool>(&message))
     pools_[pool->pool] = std::make_shared<gateway::SingleWriterMemory>(open(*file, pool->bytes));
-  if (const auto* gone = std::get_if<gateway::PoolGone>(&word)) pools_.erase(gone->pool);
-  if (std::holds_alternative<gateway::RecallPrefetched>(word)) give_back_unseen();
+  if (const auto* gone = std::get_if<gateway::PoolGone>(&message)) pools_.erase(gone->pool);
+  if (std::holds_alternative<gateway::RecallPrefetched>(message)) return_unseen();
 }
 
-// A receive that waits comes first.
-void Consumer::give_back_unseen() {
+// Returns the prefetched messages to the gateway. If the program is waiting in `receive`, it keeps the first.
+void Consumer::return_unseen() {
   if (asking_ && !peek()) return;
   while (read_ring()) continue;
   const auto first = unseen_.begin() + (asking_ ? 1 : 0);
@@ -105,10 +106,11 @@ void Consumer::give_back_unseen() {
   const auto kept = std::remove_if(first, unseen_.end(), std::not_fn(&Delivery::is_end));
   if (kept == unseen_.end()) return;
   unseen_.erase(kept, unseen_.end());
-  note_given_back();
+  note_returned();
 }
 
-// What the program has not seen comes again. An end may not, since the gateway counts it as delivered.
+// The gateway redelivers the messages that the program has not taken, so drop them. Keep an end of stream
+// that is next in line, because the gateway counts it as delivered and may not send it again.
 void Consumer::suspend() {
   while (read_ring()) continue;
   const bool end_is_next = !unseen_.empty() && unseen_.front().is_end();
@@ -119,8 +121,8 @@ void Consumer::suspend() {
 
 void Consumer::resume(const gateway::Admission& /*admission*/) {
   end_may_repeat_ = true;
-  last_given_back_ = 0;
-  rings_.emplace(own_.memory.get(), board_.memory.get());
+  acks_at_last_return_ = 0;
+  rings_.emplace(own_memory_.memory.get(), gateway_memory_.memory.get());
 }
 
 void Consumer::check_payload(const Delivery& delivery) const {

@@ -1,53 +1,59 @@
+// A simulated consumer of a gateway's queue.
 #pragma once
 
 #include "tests/simulation/client.hpp"
 
 namespace troupe::sim {
 
-/// A message, or the end of a stream, as a program gets it.
+/// A message, or the end of a stream, as a consumer hands it to its program.
 struct Delivery {
   [[nodiscard]] bool has(std::uint8_t flag) const { return (descriptor.flags & flag) != 0; }
   [[nodiscard]] bool is_end() const { return has(gateway::MessageDescriptor::ends_stream); }
 
   gateway::MessageDescriptor descriptor;
-  /// Stays mapped while the program has the message, also if its gateway has gone.
+  /// The producer's memory that holds the payload. This keeps it mapped even after the gateway has exited.
   std::shared_ptr<const gateway::SingleWriterMemory> pool;
+  /// The number of the connection that the delivery came on. It can be answered only on that connection.
   int connection = 0;
 };
 
-/// Follows api/gateway/consumer.cpp.
+/// Speaks the same protocol to the gateway as the real consumer in api/gateway/.
 class Consumer final : public Client {
  public:
   Consumer(ClientProgram& program, const std::string& queue);
 
-  /// True if `take` has something to give.
+  /// Whether `take` has a delivery to return.
   bool peek();
-  /// The same, for a program that waits in `receive`: if there is nothing, the gateway hears that it asks.
+  /// Like `peek`, for a program that is blocked in `receive`. If there is no delivery, this tells the gateway
+  /// that the consumer is waiting for one.
   bool ask();
+  /// Returns the next delivery. `peek` or `ask` must have returned true.
   Delivery take();
+  /// Acknowledges, rejects or retries a delivery.
   void answer(const Delivery& delivery, gateway::Ack::Kind kind);
   void close();
 
  private:
   void resume(const gateway::Admission& admission) override;
-  void pump() override { rings_->arm(); }
-  void on_control_message(const gateway::ControlMessage& word,
+  void poll_rings() override { rings_->arm(); }
+  void on_control_message(const gateway::ControlMessage& message,
                           const std::shared_ptr<const FileDescriptor>& file) override;
   void suspend() override;
   bool read_ring();
   bool is_new_end(const gateway::MessageDescriptor& end);
-  void note_given_back();
+  void note_returned();
   void write(const gateway::Ack& answer);
-  void give_back_unseen();
+  void return_unseen();
   void check_payload(const Delivery& delivery) const;
 
   std::optional<gateway::Rings<gateway::Ack, gateway::MessageDescriptor>> rings_;
   std::map<std::uint32_t, std::shared_ptr<const gateway::SingleWriterMemory>> pools_;
-  /// Read from the ring, and not shown to the program.
+  /// Deliveries that have been read from the ring, but not yet taken by the program.
   std::deque<Delivery> unseen_;
   bool asking_ = false;
-  /// How many answers it had written after the last that gave a message back.
-  std::uint64_t last_given_back_ = 0;
+  /// How many acks had been written when the consumer last returned a message to its queue.
+  std::uint64_t acks_at_last_return_ = 0;
+  /// The identity of the last end of a stream, to recognise it if a restarted gateway sends it again.
   std::uint64_t last_end_ = 0;
   bool end_may_repeat_ = false;
 };

@@ -1,3 +1,4 @@
+// The view that one simulated gateway process has of its host's disk.
 #pragma once
 
 #include <cerrno>
@@ -7,8 +8,10 @@
 
 namespace troupe::sim {
 
-/// One gateway process's access to its host's disk. A killed gateway's destructors still run here, so the
-/// mount is detached first and nothing that they write arrives.
+/// Forwards a gateway's file operations to the host's simulated disk, until it is detached.
+///
+/// A killed gateway's destructors still run in the simulation, unlike in a real kill. So the mount is
+/// detached first, and their writes fail. The mount also triggers the host's `fault_in_commit`.
 class DiskMount final : public storage::Disk {
  public:
   DiskMount(Simulator& simulator, Host& host) : simulator_(simulator), host_(host) {}
@@ -27,7 +30,7 @@ class DiskMount final : public storage::Disk {
 
   void create(const std::string& file) override { for_change().create(file); }
   void write(const std::string& file, std::uint64_t offset, std::string_view bytes) override {
-    // A process may die with only a part of its write done.
+    // A process can die in the middle of a write, so store only a random prefix.
     if (is_last_change())
       host_.disk.write(file, offset, bytes.substr(0, simulator_.rng.below(bytes.size() + 1)));
     for_change().write(file, offset, bytes);
@@ -46,6 +49,8 @@ class DiskMount final : public storage::Disk {
     return !detached_ && host_.fault_in_commit && host_.changes_left == 0;
   }
 
+  /// Returns the disk for an operation that modifies it. Throws if the mount is detached, or if the scheduled
+  /// fault is due at this operation.
   SimDisk& for_change() {
     if (is_last_change()) {
       detach();

@@ -65,8 +65,8 @@ bool GatewayProcess::start(NetworkDirectory& directory) {
   return true;
 }
 
-// One turn, so that anything may happen between two. Once it has armed, only a doorbell, a link or a timer
-// wakes it.
+// Runs a single turn of the loop, so that any other event can happen between two turns. Once the gateway has
+// armed its doorbells, only a doorbell, a link or a timer wakes it.
 void GatewayProcess::work() {
   runtime_->gateway->disarm();
   const bool busy = runtime_->turn() || !runtime_->arm();
@@ -102,7 +102,8 @@ void GatewayProcess::kill() {
   exit(false);
 }
 
-// Nobody hears of it: the process is dead, its disk is detached, and its clients have let go of its memory.
+// Frees the actors. This has no visible effect, because the process is dead, its disk is detached, and its
+// clients have released its memory.
 void GatewayProcess::take_down() {
   if (!runtime_) return;
   mount_->detach();

@@ -1,3 +1,4 @@
+// A simulated gateway process.
 #pragma once
 
 #include "platform/settings/settings.hpp"
@@ -12,7 +13,8 @@ namespace troupe::sim {
 
 struct NetworkDirectory;
 
-/// One life of a gateway's process, with the real actors in it.
+/// Runs the real gateway actors on the simulated network and disk, from one start until the exit. A restart
+/// makes a new object.
 class GatewayProcess {
  public:
   GatewayProcess(Simulator& simulator, Host& host);
@@ -20,20 +22,22 @@ class GatewayProcess {
   GatewayProcess& operator=(const GatewayProcess&) = delete;
   ~GatewayProcess();
 
-  /// False if its disk is full, or was taken away, so that it could not start.
+  /// Returns false if the gateway cannot start, as when its disk is full or a fault interrupts its recovery.
   bool start(NetworkDirectory& directory);
-  /// As if it came through the gateway's socket.
+  /// Hands a client's request to the gateway, as if it had arrived on the gateway's socket.
   void ask(const std::shared_ptr<gateway::Connection>& connection);
-  /// If `by_fault`, as when one of its handlers throws.
+  /// Asks the gateway to stop. With `by_fault`, it stops as it would if one of its handlers had thrown.
   void stop(bool by_fault);
   void kill();
-  /// It was told to stop, or killed.
+  /// Whether the process has been told to stop, or has been killed.
   [[nodiscard]] bool terminating() const { return terminating_; }
-  /// A fault has struck in one of its commits, and is about to kill it.
+  /// Whether its disk is detached. In a live process, that means that a fault has interrupted a commit and is
+  /// about to kill it.
   [[nodiscard]] bool has_lost_disk() const { return mount_->detached(); }
 
   Process& process;
-  /// Told whether the gateway stopped without an error. Its clients must let go of its memory here.
+  /// Called when the process exits. `clean` is true if it stopped without an error. The callback must make
+  /// the clients release the gateway's memory.
   std::function<void(bool clean)> on_exit;
 
  private:

@@ -1,4 +1,4 @@
-// Sends messages through a chain of gateways while faults strike.
+// The gateway scenario: sends messages through a chain of gateways, and injects random faults.
 #include "tests/simulation/pipeline.hpp"
 #include "tests/simulation/scenarios.hpp"
 
@@ -8,23 +8,23 @@ namespace {
 using namespace std::chrono_literals;
 using gateway::Request;
 
-// Asks one thing, as `troupe status` and `troupe route` do.
+// A client that makes a single request, as `troupe status` and `troupe route` do.
 class Operator final : public gateway::Connection {
  public:
-  Operator(GatewayProcess& gateway_process, Request question, bool shows_answer = false)
+  Operator(GatewayProcess& gateway_process, Request operator_request, bool shows_answer = false)
       : gateway_process_(gateway_process), shows_answer_(shows_answer) {
     caller.owner = true;
-    request = std::move(question);
+    request = std::move(operator_request);
   }
 
-  void send(const gateway::ControlMessage& word, std::shared_ptr<const FileDescriptor> /*file*/) override {
-    send_last(word);
+  void send(const gateway::ControlMessage& message, std::shared_ptr<const FileDescriptor> /*file*/) override {
+    send_last(message);
   }
   void ring_doorbell() override {}
-  void send_last(const gateway::ControlMessage& word) override {
-    if (const auto* fault = std::get_if<Fault>(&word); fault != nullptr && !gateway_process_.terminating())
+  void send_last(const gateway::ControlMessage& message) override {
+    if (const auto* fault = std::get_if<Fault>(&message); fault != nullptr && !gateway_process_.terminating())
       gateway_process_.process.simulator.fail("an operator was refused: {}", fault->what);
-    if (const auto* answer = std::get_if<gateway::TextReply>(&word); answer != nullptr && shows_answer_)
+    if (const auto* answer = std::get_if<gateway::TextReply>(&message); answer != nullptr && shows_answer_)
       gateway_process_.process.simulator.log("STATUS: {}", answer->text);
   }
   [[nodiscard]] bool ended() const override { return false; }
@@ -34,6 +34,7 @@ class Operator final : public gateway::Connection {
   bool shows_answer_;
 };
 
+// Injects up to eight faults into a pipeline, and tells the oracle what each of them may excuse.
 class FaultInjector {
  public:
   FaultInjector(Simulator& simulator, Pipeline& pipeline)
@@ -42,7 +43,7 @@ class FaultInjector {
         pipeline_(pipeline),
         oracle_(pipeline.oracle),
         faults_left_(rng_.pick({0, 1, 2, 2, 3, 3, 5, 8})) {
-    // The moment after a close is when a missing sync shows best.
+    // A power cut right after a close is the most likely to expose a missing sync.
     pipeline.on_closed = [this] {
       if (faults_left_ > 0 && rng_.chance(0.1))
         simulator_.after({}, [this] { cut_power(pipeline_.hosts[0]); });
@@ -88,7 +89,7 @@ class FaultInjector {
 
   void disturb_gateway(Host& host, GatewayProcess& gateway_process) {
     const int id = gateway_process.process.id;
-    // Past about 3 s, a silent link counts as cut.
+    // Sometimes exceed the 3 s or so after which a gateway treats a silent link as broken.
     const Seconds duration = rng_.between(0s, rng_.chance(0.2) ? 5s : Seconds(0.1));
     switch (rng_.below(8)) {
       case 0:
@@ -104,7 +105,7 @@ class FaultInjector {
         if (duration > Pipeline::ack_timeout / 2) oracle_.may_repeat = oracle_.may_repeat_after_end = true;
         oracle_.on_sync_delayed(host.config.rank, duration);
         return gateway_process.process.pause(duration);
-      case 4: return operate(host, gateway_process);
+      case 4: return send_operator_request(host, gateway_process);
       default: return stop_gateway(host, gateway_process);
     }
   }
@@ -121,7 +122,7 @@ class FaultInjector {
     simulator_.partition({gateway_process.process.id}, others, duration);
   }
 
-  // Peers hear nothing from a host without power, not even that its connections have closed.
+  // A host without power sends nothing, so its peers do not even see its connections close.
   void cut_power(Host& host) {
     simulator_.log("FAULT: the host of gateway {} loses power", host.config.name);
     if (host.gateway_process != nullptr) cut_off(*host.gateway_process, rng_.between(0s, 200ms));
@@ -155,7 +156,7 @@ class FaultInjector {
     while (rng_.chance(0.5)) {
       simulator_.after(
           rng_.chance(0.3) ? rng_.between(0s, 20ms) : simulator_.latency(), [this, &host, &gateway_process] {
-            rng_.chance(0.5) ? gateway_process.stop(rng_.chance(0.3)) : operate(host, gateway_process);
+            rng_.chance(0.5) ? gateway_process.stop(rng_.chance(0.3)) : send_operator_request(host, gateway_process);
           });
     }
   }
@@ -170,7 +171,7 @@ class FaultInjector {
   }
 
   void kill_producer() {
-    simulator_.log("FAULT: an author is killed");
+    simulator_.log("FAULT: a producer is killed");
     any_of(pipeline_.producers)->kill(rng_.chance(0.2));
   }
 
@@ -182,27 +183,27 @@ class FaultInjector {
 
   void disturb_consumer() {
     ConsumerProgram& reader = *any_of(pipeline_.consumers);
-    simulator_.log("FAULT: process {} stalls, babbles or dies", reader.process.id);
+    simulator_.log("FAULT: process {} stalls, corrupts its rings or dies", reader.process.id);
     oracle_.may_repeat = true;
     if (!rng_.chance(0.3)) return reader.kill(rng_.chance(0.2));
     oracle_.may_repeat_after_end = true;
     reader.process.pause(rng_.between(0s, 3 * Pipeline::ack_timeout));
   }
 
-  // An edit that changes only a depth must harm nothing.
-  void operate(const Host& host, GatewayProcess& gateway_process) {
-    Request question;
+  // Asks for the status, or edits the depth of the queue "in". Neither may affect the messages.
+  void send_operator_request(const Host& host, GatewayProcess& gateway_process) {
+    Request operator_request;
     if (host.config.rank == 0 && rng_.chance(0.7)) {
       constexpr std::array durabilities{"crash", "power", "none"};
-      question = {
+      operator_request = {
           Request::Kind::change,
           fmt::format(R"({{"remove": {{"queues": ["in"]}}, "add": {{"queues": [{{"name": "in", "depth": {},
                               "producers": {}, "max_deliveries": 0, "durability": "{}"}}]}}}})",
                       rng_.between(1, 9), oracle_.producers,
                       durabilities.at(static_cast<std::size_t>(pipeline_.chain.durability)))};
     }
-    simulator_.log("an operator asks process {} {}", gateway_process.process.id, question.text);
-    gateway_process.ask(std::make_shared<Operator>(gateway_process, question));
+    simulator_.log("an operator asks process {} {}", gateway_process.process.id, operator_request.text);
+    gateway_process.ask(std::make_shared<Operator>(gateway_process, operator_request));
   }
 
   Simulator& simulator_;
@@ -212,7 +213,7 @@ class FaultInjector {
   int faults_left_;
 };
 
-// For a run that is stuck, since the status says what each queue waits for.
+// Logs each gateway's status, which shows what the queues of a stuck run are waiting for.
 void show_status(Simulator& simulator, Pipeline& pipeline) {
   for (Host& host : pipeline.hosts) {
     if (host.gateway_process != nullptr)
@@ -236,7 +237,8 @@ void simulate_gateways(Simulator& simulator, PlantedBug planted_bug) {
     const std::string missing = pipeline.oracle.missing();
     return simulator.fail("{}", missing.empty() ? "a flush or a close never finished" : missing);
   }
-  // A doubled end would come after all else, and a gateway that has restarted holds ends back for a second.
+  // Run a little longer after a restart, to catch a duplicate end of stream. A restarted gateway holds ends
+  // back for a second, so the duplicate would arrive last.
   if (pipeline.gateway_processes.size() > pipeline.hosts.size())
     simulator.run_until([] { return false; }, 1.3s);
 }

@@ -1,3 +1,4 @@
+// A machine in a simulated gateway run.
 #pragma once
 
 #include "platform/gateway_file/config.hpp"
@@ -8,7 +9,8 @@ namespace troupe::sim {
 
 class GatewayProcess;
 
-/// A machine with one gateway and its clients. It outlives their processes.
+/// A machine that runs one gateway and that gateway's clients. Its configuration and disk outlive the
+/// processes.
 struct Host {
   Host(const gateway::Config& its_config, std::uint64_t seed) : config(its_config), disk(seed) {}
 
@@ -16,10 +18,11 @@ struct Host {
 
   gateway::Config config;
   SimDisk disk;
-  /// Null between two lives of the gateway.
+  /// The running gateway. Null between an exit and the restart.
   GatewayProcess* gateway_process = nullptr;
-  /// If set, the gateway loses its disk after `changes_left` more changes, and this fault follows at once.
-  /// That is how a fault strikes in the middle of a commit, or of a recovery.
+  /// A fault to inject in the middle of a commit or a recovery. If this is set, the gateway may modify its
+  /// disk `changes_left` more times. The next modification fails, and this callback runs immediately
+  /// afterwards.
   Callback fault_in_commit;
   int changes_left = 0;
 };

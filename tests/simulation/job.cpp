@@ -12,7 +12,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A chip's figures are the same wherever this runs, as the host's are not.
+// Use a chip's built-in figures instead of this host's, so that a seed gives the same run on every machine.
 const Platform& fixed_platform() {
   static const Platform platform = load_platform("Ascend910B");
   return platform;
@@ -65,7 +65,7 @@ void Job::run() {
     if (!simulator.run_until(reduced, timeout)) return simulator.fail("the job did not reduce");
     inject(JobFault::crash, *processes_[simulator.rng.below(2) * simulator.rng.below(processes_.size())]);
   }
-  const bool ended = simulator.run_until([this] { return running_ == 0; }, 2 * long_after);
+  const bool ended = simulator.run_until([this] { return running_ == 0; }, 2 * lasting_fault_time);
   for (const auto& rank_process : processes_) rank_process->check_at_end();
   if (!ended) simulator.fail("{} ranks never came to an end", running_);
   if (plain_ && !must_recover()) simulator.fail("the job ended before it had lost a rank");
@@ -84,7 +84,7 @@ CommunicatorHistory& Job::history_of(std::uint64_t id, const std::vector<int>& m
   ScriptFeatures features = features_;
   features.splits = features.splits && !is_child;
   const std::uint64_t salt = std::accumulate(members.begin(), members.end(), key_ + id, hash_combine);
-  // The first plain one goes on until a rank is lost.
+  // A plain job's first communicator gets enough barriers to be still running when a rank is killed.
   Script script =
       plain_ ? Script::plain(salt, group, id == 0 ? 100 : 1) : Script::generate(salt, group, features);
   simulator.log("communicator {:x} has processes {}", id, fmt::join(members, ", "));
@@ -108,7 +108,7 @@ void Job::inject_random_fault() {
   }
   if (live.size() < 2) return;
   using enum JobFault;
-  // The lowest rank leads a shrink.
+  // Favour the lowest rank, because it leads a shrink.
   RankProcess& victim = *live[simulator.rng.chance(0.3) ? 0 : simulator.rng.below(live.size())];
   const JobFault fault = simulator.rng.chance(0.02)
                              ? lateness
@@ -119,23 +119,22 @@ void Job::inject_random_fault() {
 }
 
 void Job::inject(JobFault fault, RankProcess& victim) {
-  static constexpr std::array names{"a crash",   "a freeze", "a partition", "a nap",      "a hiccup",
-                                    "a relapse", "an abort", "a desertion", "a mismatch", "lateness"};
+  static constexpr std::array names{"a crash", "a freeze", "a partition", "a borderline freeze", "a brief outage", "a borderline partition", "an abort", "an early close", "a mismatch", "lateness"};
   const int id = last_victim_ = victim.process.id;
   simulator.log("FAULT: {} strikes process {}", names.at(static_cast<std::size_t>(fault)), id);
   faults_.push_back(fault);
   const Seconds brief = simulator.rng.between(0s, peer_timeout / 4);
-  const Seconds awkward = simulator.rng.between(peer_timeout, simulator.rng.pick({1.5, 5.0}) * peer_timeout);
+  const Seconds borderline = simulator.rng.between(peer_timeout, simulator.rng.pick({1.5, 5.0}) * peer_timeout);
   switch (fault) {
     case JobFault::crash: return victim.crash();
     case JobFault::freeze:
     case JobFault::borderline_freeze:
       unaccounted_for_.insert(id);
-      return victim.process.pause(fault == JobFault::borderline_freeze ? awkward : long_after);
-    case JobFault::partition: return isolate(victim, long_after);
+      return victim.process.pause(fault == JobFault::borderline_freeze ? borderline : lasting_fault_time);
+    case JobFault::partition: return isolate(victim, lasting_fault_time);
     case JobFault::brief_outage:
       return simulator.rng.chance(0.5) ? victim.process.pause(brief) : isolate(victim, brief);
-    case JobFault::borderline_partition: return isolate(victim, awkward);
+    case JobFault::borderline_partition: return isolate(victim, borderline);
     case JobFault::abort:
       if (simulator.rng.chance(0.3)) return victim.shrink_without_cause();
       if (victim.abort()) unaccounted_for_.insert(id);
@@ -146,9 +145,9 @@ void Job::inject(JobFault fault, RankProcess& victim) {
   }
 }
 
-// A short partition may leave some ranks in touch with both sides.
+// A partition that is not lasting may be partial: some ranks can still reach both sides.
 void Job::isolate(RankProcess& victim, Seconds duration) {
-  const bool lasts = duration == long_after;
+  const bool lasts = duration == lasting_fault_time;
   const double bridging = lasts ? 0 : simulator.rng.pick({0.0, 0.5});
   std::set<int> with{victim.process.id};
   std::set<int> without;
@@ -157,12 +156,13 @@ void Job::isolate(RankProcess& victim, Seconds duration) {
       (simulator.rng.chance(0.35) ? with : without).insert(id);
   }
   using enum PacketFilter;
-  // A reset is never harmless, since the simulated links do not reopen.
-  const auto random_passage = [&] {
+  // Simulated links do not reconnect, so a reset always does harm. A brief outage therefore only drops
+  // packets.
+  const auto random_filter = [&] {
     return faults_.back() == JobFault::brief_outage ? dropped : simulator.rng.pick({dropped, rejected});
   };
-  PacketFilter outward = random_passage();
-  PacketFilter inward = random_passage();
+  PacketFilter outward = random_filter();
+  PacketFilter inward = random_filter();
   const bool one_way = simulator.rng.chance(0.3);
   if (one_way) (simulator.rng.chance(0.5) ? outward : inward) = open;
   static constexpr std::array names{"passed", "dropped", "rejected"};

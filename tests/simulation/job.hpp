@@ -1,4 +1,5 @@
-// A simulated job: its ranks, the faults that strike them, and what must hold in spite of those.
+// A simulated job: several ranks that run a script of calls while faults are injected. job.cpp sets the job
+// up and injects the faults, and job_checks.cpp checks the outcome of each call.
 #pragma once
 
 #include "tests/simulation/script.hpp"
@@ -8,44 +9,52 @@ namespace troupe::sim {
 
 class RankProcess;
 
+/// The faults that can be injected into a rank.
 enum class JobFault : std::uint8_t {
-  crash,
-  freeze,                // until the others have long finished
-  partition,             // likewise
-  borderline_freeze,     // a freeze that ends at about the time when it is noticed
-  brief_outage,          // a pause or a partition, too short to harm anything
-  borderline_partition,  // a partition that heals at about the time when it is noticed
-  abort,                 // or the rank calls shrink with no cause
-  early_close,           // the rank closes its communicator early
-  mismatch,
-  lateness,
+  crash,                 // The process dies.
+  freeze,                // The process is paused until the other ranks have long finished.
+  partition,             // The network is split until the other ranks have long finished.
+  borderline_freeze,     // A freeze that ends at about the time when the peers notice it.
+  brief_outage,          // A pause or a partition that is too short to fail any call.
+  borderline_partition,  // A partition that heals at about the time when the peers notice it.
+  abort,                 // The rank aborts its communicator, or calls shrink though nothing has failed.
+  early_close,           // The rank closes its communicator before the end of the script.
+  mismatch,              // The rank passes a wrong count to a collective.
+  lateness,              // The rank delays a call until after the others' deadline.
 };
 
-/// What its ranks have done on one communicator.
+/// One communicator of the job, and what its ranks have done on it so far. The checks use this record.
 struct CommunicatorHistory {
   std::uint64_t id = 0;
-  /// The process of each rank.
+  /// The simulated process of each rank.
   std::vector<int> members;
   Group group;
   Script script;
-  /// Collective calls, by rank.
+  /// The number of collective calls that each rank has started, and has finished successfully.
   std::vector<std::uint64_t> started = std::vector<std::uint64_t>(members.size());
   std::vector<std::uint64_t> finished = started;
+  /// The ranks that have called shrink.
   std::set<int> shrinking{};
-  /// What each rank that went on had agreed to.
-  std::map<int, ShrinkDecision> accords{};
-  /// Some rank got through its script, and so left without waiting for a shrink.
+  /// The outcome that each rank got from a successful shrink.
+  std::map<int, ShrinkDecision> decisions{};
+  /// Some rank finished the script, and therefore left without taking part in any later shrink.
   bool completed = false;
+  /// Some rank stopped in the middle of the script.
   bool failed = false;
 };
 
+/// Owns the processes of one simulated job, injects random faults into them, and reports a wrong outcome
+/// through `Simulator::fail`.
 class Job {
  public:
   static constexpr Seconds peer_timeout{0.5};
+  /// The deadline of each collective call.
   static constexpr Seconds timeout{6};
-  static constexpr Seconds long_after{60};
+  /// How long a `freeze` or a `partition` lasts.
+  static constexpr Seconds lasting_fault_time{60};
 
-  /// With `ranks`, the job is a plain one: it reduces, loses a rank, shrinks and reduces again.
+  /// Without `ranks`, the seed decides the job's size, calls and faults. With `ranks`, the job has that size
+  /// and a fixed ("plain") course: it reduces, loses one rank, shrinks and reduces again.
   Job(Simulator& its_simulator, std::optional<int> ranks);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
@@ -53,11 +62,16 @@ class Job {
 
   void run();
 
-  // For its players.
+  // `RankProcess` calls the functions below.
+
+  /// Returns the record of a communicator, and makes the record and its script on the first call.
   CommunicatorHistory& history_of(std::uint64_t id, const std::vector<int>& members, bool is_child);
-  /// A rank is about to do something, and a fault may follow shortly.
+  /// Called when a rank is about to act, to give a fault a chance to follow shortly. Faults are more likely
+  /// if the rank is `recovering` from an earlier one.
   void maybe_schedule_fault(bool recovering);
+  /// Checks that the faults so far can explain how a call ended.
   void check_call(const CommunicatorHistory& communicator, int rank, const CheckedCall& call);
+  /// Checks that a rank's shrink agrees with those of the other survivors.
   void check_shrink(CommunicatorHistory& communicator, int rank, const ShrinkDecision& decision);
   void note_exit() { --running_; }
 
@@ -68,15 +82,18 @@ class Job {
  private:
   void inject_random_fault();
   void inject(JobFault fault, RankProcess& victim);
+  /// Partitions the network, with the victim and some random ranks on one side.
   void isolate(RankProcess& victim, Seconds duration);
   [[nodiscard]] std::size_t count(JobFault fault) const { return std::ranges::count(faults_, fault); }
   [[nodiscard]] bool harmless() const { return count(JobFault::brief_outage) == faults_.size(); }
+  /// Checks that a failed call's error names the victim of the job's only fault.
   void check_culprit(const CheckedCall& call);
   [[nodiscard]] bool share_host(int process, int other) const;
   [[nodiscard]] bool is_untouched(const RankProcess& rank_process) const;
   [[nodiscard]] bool must_recover() const;
 
   bool plain_;
+  /// Seeds the scripts.
   std::uint64_t key_;
   Group group_;
   ScriptFeatures features_;
@@ -87,9 +104,11 @@ class Job {
   int faults_left_ = 0;
   std::vector<JobFault> faults_;
   int last_victim_ = 0;
-  /// The processes that may count against a quorum.
+  /// Processes that a fault has taken out without proof of their death. They may count against a shrink's
+  /// quorum.
   std::set<int> unaccounted_for_;
-  /// A rank that cannot hear can still tell the others that a healthy rank is silent, and they believe it.
+  /// There is a lasting one-way partition. A rank that receives nothing can then still report a healthy rank
+  /// as silent, and the others believe the report.
   bool cut_one_way_ = false;
 };
 

@@ -1,4 +1,4 @@
-// What a job must do, given the faults that have struck it.
+// The checks of a simulated job: which outcomes are allowed, given the faults that have been injected.
 #include <fmt/ranges.h>
 
 #include "tests/simulation/job.hpp"
@@ -15,9 +15,10 @@ void Job::check_call(const CommunicatorHistory& communicator, int rank, const Ch
   }
   const ErrorCode code = call.error->code();
   const bool first = communicator.id == 0;
-  // One that thaws is past its deadlines. From six ranks up, one that leaves may have no neighbour here,
-  // whose heartbeats would show that its last words are cut off.
-  const bool may_time_out = count(JobFault::lateness) > 0 || simulator.age() >= long_after ||
+  // A timeout is allowed in three cases. A rank was late. Or a frozen rank has resumed, and finds its
+  // deadlines long past. Or a partition holds back the last frames of a rank that has left: with six or more
+  // ranks, that rank may not be a neighbour of this one, so no missing heartbeat reveals the partition.
+  const bool may_time_out = count(JobFault::lateness) > 0 || simulator.age() >= lasting_fault_time ||
                             (communicator.members.size() >= 6 && count(JobFault::partition) > 0 &&
                              (communicator.completed || count(JobFault::early_close) > 0));
   if (harmless() || code == ErrorCode::internal || code == ErrorCode::protocol ||
@@ -34,11 +35,12 @@ void Job::check_culprit(const CheckedCall& call) {
   const std::vector<int>& named = error.culprits();
   // Each side of a partition blames the other.
   if (fault == JobFault::partition || fault == JobFault::borderline_partition) return;
-  // A rank that waits for a message is late for the next collective itself.
+  // A rank that waits for the late rank's message becomes late for the next collective itself.
   if (fault == JobFault::lateness && (features_.messages || features_.windows || features_.splits)) return;
-  // One whose message or child communicator has failed calls shrink, which the others may hear of first.
+  // A rank whose message or child communicator has failed calls shrink, and the others may learn of that
+  // abort before they learn of the fault.
   if (error.code() == ErrorCode::aborted && (features_.splits || fault == JobFault::early_close)) return;
-  // A receive from any rank blames none when all have left.
+  // A receive from any source names no culprit when all the other ranks have left.
   if (fault == JobFault::early_close && call.peer < 0) return;
   const bool may_name_more = fault == JobFault::mismatch ||
                              std::string_view(error.what()).find("while joining") != std::string_view::npos;
@@ -55,9 +57,9 @@ void Job::check_shrink(CommunicatorHistory& communicator, int rank, const Shrink
     };
     return processes_[process]->process.dead() && std::ranges::any_of(survivors, shares_its_host);
   };
-  for (const auto& [other, theirs] : communicator.accords) {
-    // If a partition has split a host, a rank cannot know that a dead rank there had first gone on without
-    // it.
+  for (const auto& [other, theirs] : communicator.decisions) {
+    // One disagreement cannot be prevented. If a partition has split a host, a rank cannot know that a dead
+    // rank on its host had joined another group of survivors before it died.
     const bool unknowable = count(JobFault::partition) + count(JobFault::borderline_partition) > 0 &&
                             !std::ranges::binary_search(survivors, other) &&
                             std::ranges::any_of(theirs.survivors, is_seen_dead);
@@ -67,7 +69,7 @@ void Job::check_shrink(CommunicatorHistory& communicator, int rank, const Shrink
                    fmt::join(survivors, ", "), decision.finished, other, fmt::join(theirs.survivors, ", "),
                    theirs.finished);
   }
-  communicator.accords[rank] = decision;
+  communicator.decisions[rank] = decision;
   if (!std::ranges::binary_search(survivors, rank))
     simulator.fail("rank {} goes on, but is no survivor", rank);
   for (const int survivor : survivors) {
@@ -85,9 +87,9 @@ bool Job::is_untouched(const RankProcess& rank_process) const {
   return !rank_process.crashed() && !unaccounted_for_.contains(rank_process.process.id);
 }
 
-// Whether all those that no fault has touched must get through a script.
+// Whether every rank that no fault has touched is required to finish a script.
 bool Job::must_recover() const {
-  const auto torn = [](const auto& entry) { return entry.second.completed && entry.second.failed; };
+  const auto partly_completed = [](const auto& entry) { return entry.second.completed && entry.second.failed; };
   int untouched = 0;
   int unaccounted_for = 0;
   for (const auto& rank_process : processes_) {
@@ -101,7 +103,7 @@ bool Job::must_recover() const {
       ++unaccounted_for;
     }
   }
-  return std::ranges::none_of(histories_, torn) &&
+  return std::ranges::none_of(histories_, partly_completed) &&
          std::ranges::none_of(processes_, &RankProcess::never_joined) &&
          count(JobFault::borderline_partition) == 0 && !cut_one_way_ &&
          (count(JobFault::lateness) + count(JobFault::borderline_freeze) == 0 || faults_.size() == 1) &&

@@ -25,13 +25,13 @@ void Oracle::on_reconnected(Numbers numbers) {
   }
 }
 
-// A lost message's transaction goes to another, so a merge may then meet one number twice.
+// A lost message's transaction number is given to another message, so a merge may see that number twice.
 void Oracle::allow_loss(MessageRecord& message) {
   message.may_be_lost = true;
   may_reorder = may_reorder || chain_.merges;
 }
 
-// A producer that writes nonsense takes back what the gateway has not read yet.
+// A producer that corrupts its ring can destroy the messages that the gateway has not read yet.
 void Oracle::on_producer_death(Numbers numbers, bool corrupting) {
   for (const std::uint32_t number : numbers) {
     MessageRecord& message = messages[number];
@@ -44,11 +44,11 @@ void Oracle::on_sync_delayed(int rank, Seconds duration) {
   if (rank == 0) sync_delay_ends_ = std::max(sync_delay_ends_, deadline_after(duration));
 }
 
-// Once a message has left the first gateway, no fault of a stored queue is an excuse for losing it. That is
-// what catches an acknowledgement that reached a disk before the worker's result, or the receiver's copy.
+// Only the first gateway's exit can excuse the loss of a stored message. This strictness catches an
+// acknowledgement that reaches a disk before the worker's result does, or before the next gateway's copy.
 void Oracle::on_gateway_exit(int rank, bool clean) {
   may_repeat = true;
-  // Messages that are sent again may get other transactions, and so take other ways.
+  // Messages that are sent again may get different transaction numbers, and so take different routes.
   if (chain_.merges || (chain_.outlet_policy && !chain_.broadcasts()))
     may_reorder = may_reorder || (rank == 0 && producers > 1);
   if (!chain_.stores()) {
@@ -84,11 +84,11 @@ void Oracle::on_flush(Numbers numbers, const FlushResult& result) {
     unacknowledged += acknowledged ? 0 : 1;
     rejected += message.rejected ? 1 : 0;
   }
-  // A message that came twice may have had both fates.
-  const bool is_true = result.dead_lettered + result.dropped >= unacknowledged &&
+  // A message that was delivered twice may have been both acknowledged and rejected.
+  const bool is_consistent = result.dead_lettered + result.dropped >= unacknowledged &&
                        (result.dropped == 0 || volatile_loss_) &&
                        (result.dead_lettered <= rejected || (may_repeat && rejected > 0));
-  if (!is_true) {
+  if (!is_consistent) {
     simulator_.fail(
         "a flush reports {} dead letters and {} dropped, but {} were rejected and {} not acknowledged",
         result.dead_lettered, result.dropped, rejected, unacknowledged);
@@ -117,7 +117,7 @@ void Oracle::on_message(int outlet, const MessageDescriptor& descriptor) {
     simulator_.fail("message {} came before the end of the stream before its own", descriptor.label);
   if (knows_ends && message.stream < stream && (before == 0 || !may_repeat_after_end))
     simulator_.fail("message {} came after the end of its stream", descriptor.label);
-  // A job that came twice may have had no result the first time, which a merge then rightly skipped.
+  // A job that was delivered twice may have had no result the first time, in which case the merge skipped it.
   const bool was_skipped = message.has_no_result || message.rejected;
   if (before == 0 && !may_reorder && !was_skipped) check_order(outlet, descriptor);
 }
@@ -133,7 +133,8 @@ void Oracle::check_order(int outlet, const MessageDescriptor& descriptor) {
   if (latest > descriptor.label) simulator_.fail("message {} came after {}", descriptor.label, latest);
 }
 
-// Each consumer of a queue gets the same end, and tells it from others by its identity.
+// Every consumer of a queue gets the same end. Its `transaction` field tells it apart from other streams'
+// ends.
 int Oracle::on_end(int outlet, const MessageDescriptor& descriptor) {
   std::vector<std::uint64_t>& ends = ends_[outlet];
   const auto stream = static_cast<int>(std::ranges::find(ends, descriptor.transaction) - ends.begin());

@@ -1,5 +1,6 @@
-// Knows what every client has sent and seen, and what the faults so far leave of the gateways' promises. It
-// fails the run when one is broken. It reads nothing from inside a gateway.
+// The checker of a simulated gateway run. The clients report what they send and receive, and the fault
+// injector reports each fault. From those reports alone, the oracle works out which delivery guarantees still
+// apply, and fails the run if one is broken.
 #pragma once
 
 #include <array>
@@ -11,70 +12,74 @@
 
 namespace troupe::sim {
 
-/// A flush takes the rest of its messages for acknowledged.
+/// What a flush reports. The flushed messages that are not counted here were acknowledged.
 struct FlushResult {
   std::uint64_t dead_lettered = 0;
   std::uint64_t dropped = 0;
 };
 
-/// One message, from its `send` to its acknowledgement.
+/// What is known about one message, from its `send` to its acknowledgement.
 struct MessageRecord {
   int producer_index = 0;
   int stream = 0;
   std::uint32_t bytes = 0;
 
+  /// Its `send` has started.
   bool posted = false;
   /// Its `send` has finished.
   bool sent = false;
-  /// Its producer lives, and so could send it again.
+  /// Its producer is alive, and so could send it again.
   bool in_producer = false;
-  /// Since when the running gateway has had it.
+  /// When the first gateway's current process got it. Empty if that process has not.
   std::optional<Clock::time_point> in_gateway{};
-  /// It was promised to survive a power cut.
+  /// It is guaranteed to survive a power cut.
   bool durable = false;
-  /// The faults went beyond what its durability covers, so it need not arrive.
+  /// The faults have exceeded what its queue's durability covers, so it need not arrive.
   bool may_be_lost = false;
 
+  /// How many times a worker has received it.
   int jobs = 0;
   /// A worker has acknowledged it.
   bool worked = false;
+  /// A worker has reported that it produces no result, so it need not reach an outlet.
   bool has_no_result = false;
   bool rejected = false;
-  // By outlet.
+  // Indexed by outlet, as is `acknowledged`.
   std::array<int, 2> deliveries{};
   std::array<bool, 2> acknowledged{};
 };
 
+/// Tracks every message of a run. A message's number is its index in `messages`, and travels as its label.
 class Oracle {
  public:
   using Numbers = std::span<const std::uint32_t>;
-  /// For a queue of durability "crash".
+  /// A queue of durability "crash" must sync a message within this time.
   static constexpr Seconds sync_limit{1};
 
   Oracle(Simulator& simulator, const Chain& chain);
 
-  // From producers.
+  // Reports from producers.
   void on_sent(std::uint32_t number);
   void on_synced(std::uint32_t number) { messages[number].durable = chain_.stores(); }
   void on_end_posted(int stream) { ends_posted_ = std::max(ends_posted_, stream + 1); }
   void on_reconnected(Numbers numbers);
   void on_producer_death(Numbers numbers, bool corrupting);
   void on_flush(Numbers numbers, const FlushResult& result);
-  /// The first gateway has neither paused, nor lacked disk space, nor restarted since then.
+  /// Whether the first gateway has run since `time` without a pause, a full disk or a restart.
   [[nodiscard]] bool undisturbed_since(Clock::time_point time) const { return sync_delay_ends_ <= time; }
 
-  // From consumers.
+  // Reports from workers and consumers.
   void on_job(const gateway::MessageDescriptor& descriptor);
   void on_message(int outlet, const gateway::MessageDescriptor& descriptor);
-  /// Gives the stream that it ends.
+  /// Returns the index of the stream that this end belongs to.
   int on_end(int outlet, const gateway::MessageDescriptor& descriptor);
 
-  // From faults.
+  // Reports of faults.
   void on_gateway_exit(int rank, bool clean);
-  /// The gateway cannot be expected to sync for that long.
+  /// The gateway may be unable to sync for that long, so `sync_limit` does not apply meanwhile.
   void on_sync_delayed(int rank, Seconds duration);
 
-  /// What has yet to arrive; empty if nothing.
+  /// Describes something that should have arrived but has not. Empty if everything has.
   [[nodiscard]] std::string missing() const;
   [[nodiscard]] bool all_arrived() const;
 
@@ -82,11 +87,14 @@ class Oracle {
   int producers = 1;
   int streams = 1;
 
+  // These flags relax the checks. The run's set-up and its faults change them.
   bool may_repeat = false;
   bool may_reorder = false;
-  /// A consumer may hold a message when the end comes, or miss the end while it is overdue.
+  /// A message may be redelivered after the end of its stream. That happens if a consumer still holds the
+  /// message when the end arrives, or misses the end while its acknowledgement is overdue.
   bool may_repeat_after_end = false;
-  /// False once an end may have been lost with its producer or its queue, or sent again by a replacement.
+  /// Whether the ends of streams can be checked. False once an end may have been lost with its producer or
+  /// its queue, or sent again by a replacement producer.
   bool knows_ends = true;
 
  private:
@@ -100,11 +108,11 @@ class Oracle {
   const Chain& chain_;
   Clock::time_point sync_delay_ends_;
   int ends_posted_ = 0;
-  /// By outlet, the identities of the ends that have come.
+  /// For each outlet, the identities of the ends that have arrived there.
   std::vector<std::vector<std::uint64_t>> ends_;
-  /// By outlet and author, the last message that arrived for the first time.
+  /// For each outlet and producer, the last message that was delivered for the first time.
   std::map<std::pair<int, int>, std::uint32_t> latest_;
-  /// Queues that store nothing have lost what they had.
+  /// A gateway has exited while its queues had durability "none", and so lost their messages.
   bool volatile_loss_ = false;
 };
 

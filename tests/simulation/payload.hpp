@@ -1,4 +1,4 @@
-// The bytes of a simulated message, which follow from its number.
+// The payload of a simulated message. It is derived from the message's number, so any receiver can verify it.
 #pragma once
 
 #include <span>
@@ -8,20 +8,21 @@
 
 namespace troupe::sim {
 
-/// Marks stand this far apart, which spares touching all of a payload. None is zero.
+/// Only one byte in this many is written and checked, to keep the simulation fast.
 inline constexpr std::size_t marker_spacing = 61;
 
-inline std::byte mark(std::uint32_t number, std::size_t at) {
+/// The byte at offset `at` of a message. It is never zero, so zeroed memory fails the check.
+inline std::byte marker(std::uint32_t number, std::size_t at) {
   return static_cast<std::byte>(hash_combine(number, at) | 1);
 }
 
 inline void fill_payload(std::uint32_t number, std::span<std::byte> payload) {
-  for (std::size_t at = 0; at < payload.size(); at += marker_spacing) payload[at] = mark(number, at);
+  for (std::size_t at = 0; at < payload.size(); at += marker_spacing) payload[at] = marker(number, at);
 }
 
 inline bool is_payload_of(std::uint32_t number, std::span<const std::byte> payload) {
   for (std::size_t at = 0; at < payload.size(); at += marker_spacing) {
-    if (payload[at] != mark(number, at)) return false;
+    if (payload[at] != marker(number, at)) return false;
   }
   return true;
 }

@@ -32,7 +32,8 @@ Pipeline::Pipeline(Simulator& simulator)
   }
 }
 
-// The stations go first, since taking one down still uses the directory and its clients' sockets.
+// Destroy the gateway processes first, because their shutdown still uses the directory and the clients'
+// sockets.
 Pipeline::~Pipeline() {
   simulator_.end();
   gateway_processes.clear();
@@ -44,7 +45,7 @@ void Pipeline::plan_messages() {
   const bool long_run = rng_.chance(0.005);
   for (int stream = 0; stream < oracle.streams; ++stream) {
     for (int left = rng_.between(0, (long_run ? 900 : 24) / oracle.streams); left > 0; --left) {
-      // A frame holds 256 KiB.
+      // Now and then, make a message that may need several of a gateway channel's 256 KiB frames.
       const int bytes = rng_.below(!long_run && rng_.chance(0.002) ? 600'000 : 200);
       oracle.messages.push_back({.producer_index = rng_.below(oracle.producers),
                                  .stream = stream,
@@ -93,8 +94,8 @@ void Pipeline::cut_power(Host& host) {
   host.disk.cut_power();
 }
 
-// A program is replaced only once the gateway has seen it go. Otherwise the gateway would rightly take the
-// replacement for a further producer, and wait for one more.
+// Restart a program only after the gateway has noticed its death. Otherwise the gateway would count the
+// replacement as an additional producer, and still wait for the dead one to be replaced.
 void Pipeline::supervise() {
   const auto is_vacant = [](const ClientProgram* program) {
     return program == nullptr || program->forgotten();
@@ -115,7 +116,7 @@ void Pipeline::supervise() {
   simulator_.after(rng_.between(0s, 60ms), [this] { supervise(); });
 }
 
-// A consumer that comes late finds a backlog on disk.
+// Sometimes start a consumer late, so that it finds a backlog on disk.
 Seconds Pipeline::random_start_delay() {
   return rng_.chance(0.1) ? rng_.between(0s, 1.5s) : simulator_.latency();
 }

@@ -1,3 +1,4 @@
+// All the processes of a simulated gateway run.
 #pragma once
 
 #include "tests/simulation/programs.hpp"
@@ -5,9 +6,11 @@
 
 namespace troupe::sim {
 
-/// A chain of gateways with its programs. Like a service manager, it replaces whatever dies.
+/// Makes a random chain of gateways, with its producers, workers and consumers. Like a service manager, it
+/// restarts any process that dies. gateways.cpp injects the faults.
 class Pipeline {
  public:
+  /// The `ack_timeout` of the queues that consumers read from.
   static constexpr Seconds ack_timeout{0.2};
 
   explicit Pipeline(Simulator& simulator);
@@ -16,21 +19,22 @@ class Pipeline {
   ~Pipeline();
 
   void start();
+  /// Whether every producer has finished, every gateway is running, and everything has arrived.
   [[nodiscard]] bool done() const;
-  /// The gateway and its clients die together, and the disk forgets what was not synced.
+  /// Kills the host's gateway and clients together. The disk may lose whatever was not synced.
   void cut_power(Host& host);
 
   Chain chain;
   Oracle oracle;
-  /// By rank.
+  /// Indexed by the gateway's rank.
   std::deque<Host> hosts;
-  /// Every life of every gateway.
+  /// Every gateway process that was ever started, including those that have exited.
   std::list<GatewayProcess> gateway_processes;
-  // The latest life of each program.
+  // The most recent process of each program.
   std::vector<ProducerProgram*> producers;
   std::vector<WorkerProgram*> workers;
   std::vector<ConsumerProgram*> consumers;
-  /// An author's `close` has just finished.
+  /// Called when a producer program has finished its last `close`.
   Callback on_closed = [] {};
 
  private:
@@ -48,6 +52,7 @@ class Pipeline {
   Rng& rng_;
   NetworkDirectory directory_;
   Behaviour behaviour_;
+  /// The index of the stream that the producers are sending.
   int stream_ = 0;
   std::vector<std::unique_ptr<ClientProgram>> programs_;
 };

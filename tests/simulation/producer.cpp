@@ -67,7 +67,7 @@ void Producer::start_close() {
   request_sync();
 }
 
-// Once all is synced, a close does not wait for a gateway that has gone.
+// Once everything is synced, a close does not wait for a gateway that has exited.
 bool Producer::close_is_stored() const {
   if (posted() == 0 || durability_ == Durability::none) return true;
   return synced_ >= posted() && (ended_ || close_confirmed_);
@@ -79,20 +79,21 @@ void Producer::corrupt_rings() {
   rings_->publish_written();
 }
 
-// Writes all that the program wants to this connection's board, so that a new board gets it too.
+// Writes all of the producer's pending requests to shared memory each time, so that a new connection gets
+// them too.
 void Producer::publish() {
   if (!connected()) return;
   while (written() < posted()) {
     const MessageDescriptor& descriptor = rings_->write(slots_[written()].descriptor);
-    fill_payload(descriptor.label, {own_.pool() + descriptor.start(), descriptor.bytes});
+    fill_payload(descriptor.label, {own_memory_.pool() + descriptor.start(), descriptor.bytes});
   }
-  gateway::RingCounters& board = rings_->own();
-  board.synced = sync_wanted_;
-  board.short_of_room = short_of_room_ ? 1 : 0;
-  board.closed = closing_ ? 1 : 0;
+  gateway::RingCounters& counters = rings_->own();
+  counters.synced = sync_wanted_;
+  counters.short_of_room = short_of_room_ ? 1 : 0;
+  counters.closed = closing_ ? 1 : 0;
   if (flush_sequence_ > 0) {
-    board.flush_sequence = flush_sequence_;
-    board.flush_generation = generation_ - 1;
+    counters.flush_sequence = flush_sequence_;
+    counters.flush_generation = generation_ - 1;
   }
   rings_->publish_written();
   ring_if_asleep(*rings_);
@@ -100,19 +101,19 @@ void Producer::publish() {
 }
 
 void Producer::read_progress() {
-  const gateway::RingCounters& board = rings_->other();
-  durability_ = static_cast<Durability>(board.durability.load());
-  // An end is never promised.
-  const std::uint64_t promised = std::min(first_ + board.promised, written() - (ended_ ? 1 : 0));
+  const gateway::RingCounters& counters = rings_->other();
+  durability_ = static_cast<Durability>(counters.durability.load());
+  // The gateway promises queue space in advance to messages, but never to the end of a stream.
+  const std::uint64_t promised = std::min(first_ + counters.promised, written() - (ended_ ? 1 : 0));
   admitted_ = std::max({admitted_, first_ + rings_->taken(), promised});
-  if (board.committed > written() || board.synced > board.committed)
+  if (counters.committed > written() || counters.synced > counters.committed)
     simulator_.fail("process {} hears of progress that cannot be", program_.process.id);
-  committed_ = std::max(committed_, board.committed.load());
-  synced_ = std::max(synced_, board.synced.load());
-  close_confirmed_ = close_confirmed_ || board.closed != 0;
+  committed_ = std::max(committed_, counters.committed.load());
+  synced_ = std::max(synced_, counters.synced.load());
+  close_confirmed_ = close_confirmed_ || counters.closed != 0;
 }
 
-void Producer::pump() {
+void Producer::poll_rings() {
   rings_->arm();
   for (; rings_->can_read(); rings_->pop()) {
     const gateway::Freed freed = rings_->front();
@@ -120,8 +121,8 @@ void Producer::pump() {
     if (freed.done != 0) slot.kept = false;
     if (!std::exchange(slot.in_use, false))
       simulator_.fail("message {} was freed twice", slot.descriptor.label);
-    // Its memory is used again, which a consumer or a commit that still read it would show.
-    if (slot.descriptor.bytes > 0) own_.pool()[slot.descriptor.start()] = {};
+    // Overwrite the freed payload, so that a consumer or a commit that still reads it fails its check.
+    if (slot.descriptor.bytes > 0) own_memory_.pool()[slot.descriptor.start()] = {};
   }
   rings_->publish_read();
   read_progress();
@@ -129,10 +130,10 @@ void Producer::pump() {
 }
 
 void Producer::read_flush() {
-  const gateway::RingCounters& board = rings_->other();
-  if (flush_sequence_ == 0 || board.flush_generation != generation_ - 1) return;
+  const gateway::RingCounters& counters = rings_->other();
+  if (flush_sequence_ == 0 || counters.flush_generation != generation_ - 1) return;
   flush_sequence_ = 0;
-  flush_result_ = {board.dead_lettered, board.dropped + std::exchange(lost_, 0)};
+  flush_result_ = {counters.dead_lettered, counters.dropped + std::exchange(lost_, 0)};
 }
 
 void Producer::describe(gateway::Request& request) const {
@@ -148,12 +149,12 @@ void Producer::resume(const gateway::Admission& admission) {
   admitted_ = std::max(admitted_, first_);
   for (Slot& slot : slots_) {
     const bool retained = is_retained(slot);
-    // One that was acknowledged only takes its transaction number again.
+    // An acknowledged message is sent again without its payload, only to use up its transaction number.
     if (slot.descriptor.flags == 0 && !slot.kept)
       slot.descriptor = {.transaction = slot.descriptor.transaction, .flags = MessageDescriptor::no_result};
     if (std::exchange(slot.in_use, retained) && !retained && durability_ == Durability::none) ++lost_;
   }
-  rings_.emplace(own_.memory.get(), board_.memory.get());
+  rings_.emplace(own_memory_.memory.get(), gateway_memory_.memory.get());
   publish();
 }
 

@@ -1,3 +1,4 @@
+// A simulated producer for a gateway's queue.
 #pragma once
 
 #include "tests/simulation/client.hpp"
@@ -5,50 +6,52 @@
 
 namespace troupe::sim {
 
-/// As api/gateway/producer_end.cpp, it numbers what it posts, keeps it until the gateway has committed it,
-/// and sends it again after a reconnection.
+/// Speaks the same protocol as the real producer in api/gateway/. It numbers each descriptor that it posts,
+/// keeps the descriptor until the gateway has committed it, and sends it again after a reconnection.
 class Producer final : public Client {
  public:
   Producer(ClientProgram& program, const std::string& queue);
 
-  /// A message's label is its number.
+  /// `number` becomes the message's label, and determines its payload.
   void post_message(std::uint32_t number, std::uint32_t bytes, std::uint64_t transaction);
+  /// Reports that a transaction has no result, as a worker's `skip` does.
   void post_no_result(std::uint64_t transaction);
   void post_end();
-  /// False while its pool is full, which it then tells the gateway.
+  /// Whether the pool has room for another message. If it has not, this tells the gateway.
   bool has_room();
   void request_sync();
-  /// Of the messages since the last flush, which must have finished. There must be some.
+  /// Starts a flush of the messages posted since the last one. There must be at least one such message, and
+  /// the last flush must have finished.
   void start_flush();
   [[nodiscard]] const std::optional<FlushResult>& flush_result() const { return flush_result_; }
-  /// Once all is admitted. The caller hangs up when `close_is_stored`.
+  /// Call this once everything posted has been admitted, and hang up when `close_is_stored` returns true.
   void start_close();
   [[nodiscard]] bool close_is_stored() const;
   void corrupt_rings() override;
 
-  // Numbers of descriptors, from 1.
+  // Descriptors are numbered from 1. Each of these returns the last number to have reached that stage.
   [[nodiscard]] std::uint64_t posted() const { return slots_.size(); }
   [[nodiscard]] std::uint64_t admitted() const { return admitted_; }
   [[nodiscard]] std::uint64_t synced() const { return synced_; }
-  /// The last one whose `send` has finished.
+  /// The last descriptor whose `send` has finished.
   [[nodiscard]] std::uint64_t sent() const {
     return durability_ == gateway::Durability::power ? std::min(admitted_, synced_) : admitted_;
   }
   [[nodiscard]] bool ended() const { return ended_; }
 
  private:
-  /// A descriptor's ticket is its place among these.
+  /// One posted descriptor. Its `handle` is its index in `slots_`.
   struct Slot {
     gateway::MessageDescriptor descriptor;
-    /// The gateway, or a consumer, may still read its bytes.
+    /// The gateway or a consumer may still read the payload.
     bool in_use = false;
-    /// The gateway has not said that it need never be sent again.
+    /// The message may have to be sent again, since the gateway has not reported it as done.
     bool kept = false;
   };
 
   void describe(gateway::Request& request) const override;
   void resume(const gateway::Admission& admission) override;
-  void pump() override;
+  void poll_rings() override;
   void post(gateway::MessageDescriptor descriptor);
   void publish();
   void read_progress();
@@ -62,22 +65,23 @@ class Producer final : public Client {
   gateway::Durability durability_ = gateway::Durability::crash;
   std::vector<Slot> slots_;
   std::size_t lines_used_ = 0;
-  /// How many messages its pool holds.
+  /// How many messages the pool can hold.
   std::size_t capacity_;
   bool short_of_room_ = false;
 
-  /// The last one before this connection's ring.
+  /// The number of the last descriptor before those in this connection's ring.
   std::uint64_t first_ = 0;
   std::uint64_t admitted_ = 0;
   std::uint64_t committed_ = 0;
   std::uint64_t synced_ = 0;
   std::uint64_t sync_wanted_ = 0;
 
+  /// The number of the next flush. Each message carries it.
   std::uint32_t generation_ = 1;
-  /// The last descriptor of the generation that a flush waits for; 0 if none does.
+  /// The last descriptor that the current flush covers, or 0 if no flush is in progress.
   std::uint64_t flush_sequence_ = 0;
   std::optional<FlushResult> flush_result_;
-  /// Messages that were in a queue with no durability when its gateway went away.
+  /// The number of messages that were in a queue of durability "none" when its gateway exited.
   std::uint64_t lost_ = 0;
 
   bool ended_ = false;

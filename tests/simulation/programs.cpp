@@ -23,7 +23,7 @@ ProducerProgram::ProducerProgram(Simulator& its_simulator, Host& its_host, Oracl
       producer_index_(producer_index),
       stream_(stream),
       behaviour_(behaviour) {
-  simulator.log("process {} is author {} of stream {}", process.id, producer_index, stream);
+  simulator.log("process {} is producer {} of stream {}", process.id, producer_index, stream);
 }
 
 Task ProducerProgram::run() {
@@ -63,7 +63,7 @@ Task ProducerProgram::run() {
   co_return true;
 }
 
-// A producer that closes without an end leaves the stream open for the next.
+// A producer that closes without ending the stream leaves the stream open for the next producer.
 Task ProducerProgram::reopen() {
   if (producer_ != nullptr) co_await close();
   numbers_.clear();
@@ -110,13 +110,14 @@ void ProducerProgram::expect_sync() {
   if (!producer_->connected() || producer_->sent() <= producer_->synced()) return;
   process.after(
       Oracle::sync_limit, [this, producer = producer_, sequence = producer_->sent(), now = Clock::now()] {
-        producer->look();
+        producer->poll();
         if (producer->connected() && producer->synced() < sequence && oracle_.undisturbed_since(now))
           simulator.fail("what process {} sent a second ago is not synced", process.id);
       });
 }
 
-// A replacement ends the stream again. Nobody can tell whether the first end counted, unless it was synced.
+// If the end was posted but not synced, the replacement ends the stream again. The oracle cannot know whether
+// the first end was counted too, so it stops checking ends.
 void ProducerProgram::on_death(bool corrupting) {
   if (producer_ == nullptr) return;
   observe();
@@ -170,7 +171,7 @@ Task WorkerProgram::do_job(Delivery job) {
   simulator.log("process {} gets job {}, transaction {}", process.id, descriptor.label,
                 descriptor.transaction);
   oracle_.on_job(descriptor);
-  // A slow job leaves a gap that the merge must wait out, with the other workers' results behind it.
+  // Make a few jobs slow, so that the merge has to hold back the other workers' results.
   co_await sleep(simulator.rng.chance(0.02) ? simulator.rng.between(0s, 300ms)
                                             : think_time(simulator, behaviour_));
   MessageRecord& message = oracle_.messages[descriptor.label];

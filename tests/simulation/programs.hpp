@@ -1,4 +1,5 @@
-// The three kinds of program around a chain of gateways. Each tells the oracle what it does and sees.
+// The three kinds of client program in a simulated gateway run: producers, workers and consumers. Each
+// reports what it sends and receives to the oracle.
 #pragma once
 
 #include "tests/simulation/consumer.hpp"
@@ -8,33 +9,35 @@ namespace troupe::sim {
 
 /// How the programs of one run behave.
 struct Behaviour {
-  /// Consumers reject some messages, and ask to get some again.
+  /// Consumers and workers reject some messages, and ask for others to be redelivered.
   bool rejects_and_retries = false;
-  /// Consumers ask for more while they hold messages.
+  /// Consumers ask for more messages while they hold unacknowledged ones.
   bool asks_while_holding = false;
-  /// Each message takes a program up to this much longer. Snapshots then come while messages are under way,
-  /// which they seldom do in a quick run.
+  /// A program takes up to this much extra time for each message. That makes checkpoints happen while
+  /// messages are in flight, which is rare in a fast run.
   Seconds max_think_time{0};
 };
 
-/// Sends those of one author's messages of one stream that no predecessor has posted. It then ends the stream
-/// and closes, as `troupe queue put` does.
+/// Sends one producer's share of one stream, then ends the stream and closes, as `troupe queue put` does. If
+/// it replaces a process that died, it skips the messages which that process had posted.
 class ProducerProgram final : public ClientProgram {
  public:
   ProducerProgram(Simulator& its_simulator, Host& its_host, Oracle& oracle, int producer_index, int stream,
                   Behaviour behaviour);
 
-  /// Its end of the stream is stored, so it needs no replacement.
+  /// Whether its end of the stream is stored, so that it need not be restarted.
   [[nodiscard]] bool finished() const { return finished_; }
   Callback on_closed;
 
  private:
   Task run() override;
+  /// Closes the current producer, if there is one, and opens a new one.
   Task reopen();
   Task close();
   Task flush();
   void observe() override;
   void on_death(bool corrupting) override;
+  /// Schedules a check that the messages sent so far are synced within `Oracle::sync_limit`.
   void expect_sync();
 
   Oracle& oracle_;
@@ -42,9 +45,9 @@ class ProducerProgram final : public ClientProgram {
   int stream_;
   Behaviour behaviour_;
   Producer* producer_ = nullptr;
-  /// The messages that this producer has posted.
+  /// The messages that the current producer has posted.
   std::vector<std::uint32_t> numbers_;
-  // How many of them the oracle knows to be so.
+  // How many of `numbers_` have been reported to the oracle as sent, synced and flushed.
   std::size_t sent_ = 0;
   std::size_t synced_ = 0;
   std::size_t flushed_ = 0;
@@ -52,7 +55,8 @@ class ProducerProgram final : public ClientProgram {
   bool finished_ = false;
 };
 
-/// Sends each job on as its result, and then acknowledges it. It passes each end on.
+/// Receives each message as a job, sends the same payload on as the result, and then acknowledges the job. It
+/// also forwards the end of each stream.
 class WorkerProgram final : public ClientProgram {
  public:
   WorkerProgram(Simulator& its_simulator, Host& its_host, Oracle& oracle, Chain::WorkerQueues queues,
@@ -69,7 +73,7 @@ class WorkerProgram final : public ClientProgram {
   Producer* producer_ = nullptr;
 };
 
-/// Consumes from one of the chain's outlets.
+/// Consumes from one of the chain's outlets, which are the queues at its end.
 class ConsumerProgram final : public ClientProgram {
  public:
   ConsumerProgram(Simulator& its_simulator, Host& its_host, Oracle& oracle, std::string queue, int outlet,
@@ -86,7 +90,7 @@ class ConsumerProgram final : public ClientProgram {
   Behaviour behaviour_;
   Consumer* consumer_ = nullptr;
   std::vector<Delivery> held_;
-  /// The stream that it is in, once it has seen anything.
+  /// The stream that it expects to read next. Empty until the first delivery.
   std::optional<int> stream_;
 };
 

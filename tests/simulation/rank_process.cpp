@@ -18,7 +18,8 @@ struct RankProcess::Engine {
     channels.expect(0);
   }
 
-  // A rank's link to itself has to be polled.
+  // Delivers the queued messages, and then polls until the traffic stops, because a rank's link to itself
+  // makes progress only when it is polled.
   void settle() {
     loop.dispatch_pending();
     for (std::uint64_t seen = -1; std::exchange(seen, loop.traffic()) != loop.traffic();) loop.poll_all();
@@ -52,7 +53,7 @@ RankProcess::RankProcess(Job& job, Process& its_process, bool makes_invalid_call
   process.after_callbacks = [this] { engine_->settle(); };
 }
 
-// The actors of a process that died are still there, and hold each other.
+// A dead process's actors still exist and refer to each other, so shut them down to free them.
 RankProcess::~RankProcess() {
   process.die(false);
   for (const auto& member : members_) {
@@ -93,7 +94,7 @@ Task RankProcess::run_program(CommunicatorHistory& first) {
     co_await join(*member, false);
   }
   co_await leave_all_but(nullptr);
-  // A process that lives on refuses its peers otherwise than one that has gone.
+  // Sometimes linger, because peers are refused differently by a live process than by one that has exited.
   co_await Sleep(process, simulator_.rng.chance(0.5) ? Seconds(3s) : simulator_.latency());
   engine_->settle();
   simulator_.log("process {} exits", process.id);
@@ -112,7 +113,7 @@ RankProcess::Membership& RankProcess::add_member(CommunicatorHistory& communicat
                                                                communicator.group, Job::peer_timeout)}));
 }
 
-// A caller that finds the loop taken sends by mail.
+// Sometimes use the mailbox, as a real caller does when another thread holds the loop.
 template <class Message>
 void RankProcess::tell(Membership& member, const Message& message) {
   if (simulator_.rng.chance(0.2)) {
@@ -124,19 +125,19 @@ void RankProcess::tell(Membership& member, const Message& message) {
   }
 }
 
-CheckedCall& RankProcess::new_checked_call(Membership* judged, CallKind kind) {
+CheckedCall& RankProcess::new_checked_call(Membership* checked_member, CallKind kind) {
   CheckedCall& checked_call = checked_calls_.emplace_back(process);
   checked_call.signature.kind = kind;
   checked_call.timeout = is_collective(kind) || kind == CallKind::channel ? Job::timeout : never;
-  if (judged == nullptr) return checked_call;
-  checked_call.on_finish = [this, judged](const CheckedCall& call) {
-    if (!call.error && call.signature.kind < CallKind::shrink) ++judged->communicator.finished[judged->rank];
-    job_.check_call(judged->communicator, judged->rank, call);
+  if (checked_member == nullptr) return checked_call;
+  checked_call.on_finish = [this, checked_member](const CheckedCall& call) {
+    if (!call.error && call.signature.kind < CallKind::shrink) ++checked_member->communicator.finished[checked_member->rank];
+    job_.check_call(checked_member->communicator, checked_member->rank, call);
   };
   return checked_call;
 }
 
-// Joining and leaving are no kind of call, and go by the name of `channel`.
+// `CallKind` has no value for joining or leaving, so those calls use `channel`.
 Task RankProcess::join(Membership& member, bool leaves_on_failure) {
   job_.maybe_schedule_fault(false);
   CheckedCall& checked_call = new_checked_call(&member, CallKind::channel);
@@ -147,36 +148,36 @@ Task RankProcess::join(Membership& member, bool leaves_on_failure) {
 Task RankProcess::run_script(Membership& member) {
   const Script& script = member.communicator.script;
   const bool has_window = std::ranges::any_of(
-      script.calls, [](const ScriptedCall& line) { return line.in_window || is_one_sided(line.kind); });
+      script.calls, [](const ScriptedCall& scripted) { return scripted.in_window || is_one_sided(scripted.kind); });
   if (has_window) {
     member.segment = std::make_shared<WindowMemory>(1, (script.window_elements + 1) * sizeof(Element));
     fill_window(script, member.rank, member.window());
     tell(member, AddWindow{member.segment});
   }
   std::vector<CheckedCall*> in_flight;
-  for (const ScriptedCall& line : script.calls) {
+  for (const ScriptedCall& scripted : script.calls) {
     job_.maybe_schedule_fault(false);
     co_await Sleep(process, std::exchange(next_call_delay_, 0s) + simulator_.wake_delay());
-    if (line.kind != CallKind::split) start_scripted_call(member, line, in_flight);
+    if (scripted.kind != CallKind::split) start_scripted_call(member, scripted, in_flight);
     if (&member == current_ && std::exchange(shrinks_without_cause_, false)) co_return false;
-    if (!line.waits) continue;
+    if (!scripted.waits) continue;
     for (CheckedCall* checked_call : in_flight) {
       const bool succeeded = co_await *checked_call;
       if (!succeeded) co_return false;
     }
     in_flight.clear();
-    const bool ok = line.kind != CallKind::split || co_await split(member, line);
+    const bool ok = scripted.kind != CallKind::split || co_await split(member, scripted);
     if (!ok) co_return false;
-    // As in a shrink, the old communicator stays until the new one has passed a barrier.
+    // Like the real shrink, keep the old communicator until the new one has passed a barrier.
     if (&member == current_) co_await leave_all_but(&member);
   }
   co_return true;
 }
 
-CheckedCall& RankProcess::call(Membership& member, const ScriptedCall& line, CallKind part,
+CheckedCall& RankProcess::call(Membership& member, const ScriptedCall& scripted, CallKind part,
                                std::uint64_t child) {
-  CheckedCall& checked_call = new_checked_call(line.kind == CallKind::recv ? nullptr : &member, part);
-  checked_call.prepare(line, part, member.rank, member.size(), member.window());
+  CheckedCall& checked_call = new_checked_call(scripted.kind == CallKind::recv ? nullptr : &member, part);
+  checked_call.prepare(scripted, part, member.rank, member.size(), member.window());
   checked_call.new_communicator = child;
   if (part == CallKind::recv && simulator_.rng.chance(0.3)) checked_call.peer = -1;
   if (is_collective(part)) ++member.communicator.started[member.rank];
@@ -184,30 +185,30 @@ CheckedCall& RankProcess::call(Membership& member, const ScriptedCall& line, Cal
   return checked_call;
 }
 
-void RankProcess::start_scripted_call(Membership& member, ScriptedCall line,
+void RankProcess::start_scripted_call(Membership& member, ScriptedCall scripted,
                                       std::vector<CheckedCall*>& in_flight) {
   using enum CallKind;
-  if (line.kind == recv) return tell(member, Cancel{&call(member, line, recv)});
-  if (line.kind != barrier && is_collective(line.kind) && line.count > 0 &&
+  if (scripted.kind == recv) return tell(member, Cancel{&call(member, scripted, recv)});
+  if (scripted.kind != barrier && is_collective(scripted.kind) && scripted.count > 0 &&
       std::exchange(passes_wrong_count_, false))
-    --line.count;
-  std::vector parts{line.kind};
-  if (line.kind == send) parts = simulator_.rng.pick<std::vector<CallKind>>({{send, recv}, {recv, send}});
-  if (line.kind == put) parts = {put, signal, wait};
-  for (const CallKind part : parts) in_flight.push_back(&call(member, line, part));
-  if (line.is_tile)
+    --scripted.count;
+  std::vector parts{scripted.kind};
+  if (scripted.kind == send) parts = simulator_.rng.pick<std::vector<CallKind>>({{send, recv}, {recv, send}});
+  if (scripted.kind == put) parts = {put, signal, wait};
+  for (const CallKind part : parts) in_flight.push_back(&call(member, scripted, part));
+  if (scripted.is_tile)
     process.after(simulator_.latency(),
                   [this, &member, tile = in_flight.back()] { tell(member, CommitTile{tile}); });
 }
 
-Task RankProcess::split(Membership& parent, ScriptedCall line) {
-  CheckedCall& gathering = call(parent, line, CallKind::split, line.salt);
+Task RankProcess::split(Membership& parent, ScriptedCall scripted) {
+  CheckedCall& gathering = call(parent, scripted, CallKind::split, scripted.salt);
   const bool gathered = co_await gathering;
   if (!gathered) co_return false;
-  const auto color_of = [&](int id) { return hash_combine(line.salt, id) % 2; };
+  const auto color_of = [&](int id) { return hash_combine(scripted.salt, id) % 2; };
   std::vector<int> members = parent.communicator.members;
   std::erase_if(members, [&](int id) { return color_of(id) != color_of(process.id); });
-  Membership& child = add_member(job_.history_of(line.salt, members, true));
+  Membership& child = add_member(job_.history_of(scripted.salt, members, true));
   bool ok = co_await join(child, true);
   if (ok) ok = co_await run_script(child);
   co_await leave(child, ok ? Leave::Mode::confirm : Leave::Mode::plain);
@@ -249,19 +250,19 @@ Task RankProcess::leave_all_but(const Membership* kept) {
   co_return true;
 }
 
-// As other threads of the program may.
+// Makes calls on a communicator that is shrinking or leaving, as other threads of a program might.
 void RankProcess::make_invalid_calls(Membership& member, bool may_leave) {
   while (makes_invalid_calls_ && simulator_.rng.chance(0.1)) {
     process.after(simulator_.latency(), [this, &member, may_leave] {
-      const int deed = simulator_.rng.below(may_leave ? 3 : 2);
-      CheckedCall& checked_call = new_checked_call(nullptr, deed == 0   ? CallKind::barrier
-                                                            : deed == 1 ? CallKind::shrink
+      const int choice = simulator_.rng.below(may_leave ? 3 : 2);
+      CheckedCall& checked_call = new_checked_call(nullptr, choice == 0   ? CallKind::barrier
+                                                            : choice == 1 ? CallKind::shrink
                                                                         : CallKind::channel);
-      if (deed == 2) return tell(member, Leave{&checked_call});
+      if (choice == 2) return tell(member, Leave{&checked_call});
       checked_call.on_finish = [this](const CheckedCall& call) {
         if (!call.error) simulator_.fail("{} should have been refused", call.title());
       };
-      deed == 0 ? tell(member, Start{&checked_call}) : tell(member, Shrink{&checked_call});
+      choice == 0 ? tell(member, Start{&checked_call}) : tell(member, Shrink{&checked_call});
     });
   }
 }

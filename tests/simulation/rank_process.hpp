@@ -1,5 +1,4 @@
-// One process of a simulated job: a real loop, channel manager and rank actors, and a program that tells them
-// what the public API would. It follows its communicator's script, and after an error shrinks and goes on.
+// One process of a simulated job.
 #pragma once
 
 #include "tests/simulation/job.hpp"
@@ -7,24 +6,31 @@
 
 namespace troupe::sim {
 
+/// Runs the real event loop, channel manager and rank actors. A coroutine takes the place of the user's
+/// program and of the public API: it makes the calls in its communicator's script, and after an error it
+/// shrinks the communicator and runs the new one's script.
 class RankProcess {
  public:
-  /// One that `makes_invalid_calls` also makes calls that are sure to be refused.
+  /// With `makes_invalid_calls`, the process also makes extra calls while it shrinks or leaves, as other
+  /// threads might. Those that start new work must be refused.
   RankProcess(Job& job, Process& its_process, bool makes_invalid_calls);
   RankProcess(const RankProcess&) = delete;
   RankProcess& operator=(const RankProcess&) = delete;
   ~RankProcess();
 
+  /// Schedules the program, which begins by joining the communicator `first`.
   void start(CommunicatorHistory& first);
-  /// At the end of a run.
+  /// Checks that every call has finished, and that no output was written afterwards. A crashed process is not
+  /// checked.
   void check_at_end() const;
   [[nodiscard]] bool crashed() const { return crashed_; }
+  /// Whether the program reached the end of a script.
   [[nodiscard]] bool completed() const { return completed_; }
   [[nodiscard]] bool never_joined() const { return never_joined_; }
 
-  // Faults.
+  // The faults that `Job` injects.
   void crash();
-  /// True if that may end a shrink.
+  /// Aborts the current communicator. Returns true if that may interrupt a shrink.
   bool abort();
   void close_early();
   void shrink_without_cause() { shrinks_without_cause_ = true; }
@@ -35,20 +41,24 @@ class RankProcess {
 
  private:
   struct Engine;
+  /// This process's rank in one communicator.
   struct Membership;
 
   Task run_program(CommunicatorHistory& first);
   Task join(Membership& member, bool leaves_on_failure);
   Task run_script(Membership& member);
-  Task split(Membership& parent, ScriptedCall line);
+  Task split(Membership& parent, ScriptedCall scripted);
   Task shrink(Membership& member, ShrinkDecision& decision);
   Task leave(Membership& member, Leave::Mode mode);
   Task leave_all_but(const Membership* kept);
 
   Membership& add_member(CommunicatorHistory& communicator);
-  CheckedCall& new_checked_call(Membership* judged, CallKind kind);
-  CheckedCall& call(Membership& member, const ScriptedCall& line, CallKind part, std::uint64_t child = 0);
-  void start_scripted_call(Membership& member, ScriptedCall line, std::vector<CheckedCall*>& in_flight);
+  /// `Job` checks the outcome of the call, unless `checked_member` is null.
+  CheckedCall& new_checked_call(Membership* checked_member, CallKind kind);
+  /// Starts one of the calls that make up a script entry. For example, a `put` entry has the parts put,
+  /// signal and wait.
+  CheckedCall& call(Membership& member, const ScriptedCall& scripted, CallKind part, std::uint64_t child = 0);
+  void start_scripted_call(Membership& member, ScriptedCall scripted, std::vector<CheckedCall*>& in_flight);
   void make_invalid_calls(Membership& member, bool may_leave);
   template <class Message>
   void tell(Membership& member, const Message& message);
@@ -59,7 +69,7 @@ class RankProcess {
   std::unique_ptr<Engine> engine_;
   std::list<CheckedCall> checked_calls_;
   std::vector<std::unique_ptr<Membership>> members_;
-  /// The latest that has joined and is no child of a split.
+  /// The communicator whose script is running, not counting the children of a split.
   Membership* current_ = nullptr;
   std::optional<Task> program_;
   Seconds next_call_delay_{0};

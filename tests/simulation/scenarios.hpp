@@ -1,4 +1,5 @@
-// What can be simulated. Each reports through `Simulator::fail`.
+// The two kinds of simulated run, which main.cpp chooses between. Each reports a failed check through
+// `Simulator::fail`. See docs/simulation.md.
 #pragma once
 
 #include "platform/settings/settings.hpp"
@@ -6,13 +7,15 @@
 
 namespace troupe::sim {
 
-/// Without `ranks`, the seed decides the job's size too.
+/// Runs a job of ranks. If `ranks` is not given, the seed decides the job's size too.
 void simulate_job(Simulator& simulator, std::optional<int> ranks);
-/// A fault in the disks that the checks must catch, to show that they can.
+/// A deliberate bug, in which the simulated disks ignore one kind of sync. A test plants it to prove that the
+/// checks can detect lost data.
 enum class PlantedBug : std::uint8_t { nothing, no_segment_sync, no_journal_sync };
+/// Sends messages through a chain of gateways.
 void simulate_gateways(Simulator& simulator, PlantedBug planted_bug);
 
-/// For one process.
+/// The settings of one simulated process, with a random dispatch mode.
 inline Settings random_settings(Simulator& simulator, Seconds peer_timeout) {
   Settings settings;
   settings.peer_timeout = peer_timeout;

@@ -12,17 +12,18 @@ using enum CallKind;
 
 constexpr Element poison = 0xdeadbeef;
 
-// Each rank's data are an arithmetic series, and so is their sum.
+// Each rank's data form an arithmetic series. So does their sum, which makes the expected result cheap to
+// compute.
 struct Series {
-  static Series of(const ScriptedCall& line, int rank) {
-    const std::uint64_t bits = hash_combine(line.salt + line.count, rank);
+  static Series of(const ScriptedCall& scripted, int rank) {
+    const std::uint64_t bits = hash_combine(scripted.salt + scripted.count, rank);
     return {static_cast<Element>(bits), static_cast<Element>(bits >> 32)};
   }
-  static Series sum(const ScriptedCall& line, int ranks) {
+  static Series sum(const ScriptedCall& scripted, int ranks) {
     Series total;
     for (int rank = 0; rank < ranks; ++rank) {
-      total.first += of(line, rank).first;
-      total.step += of(line, rank).step;
+      total.first += of(scripted, rank).first;
+      total.step += of(scripted, rank).step;
     }
     return total;
   }
@@ -36,7 +37,7 @@ struct Series {
   Element step = 0;
 };
 
-// 0 leaves the choice to the rank.
+// Returns the id of a random algorithm that supports the pattern, or 0 to let the rank choose.
 std::uint32_t random_plan(Rng& rng, Pattern pattern, bool strict) {
   const auto some = [&] { return algorithms()[rng.below(algorithms().size())]; };
   for (int tries = rng.chance(0.1) ? 0 : 20; tries > 0; --tries) {
@@ -49,26 +50,27 @@ std::uint32_t random_plan(Rng& rng, Pattern pattern, bool strict) {
 }
 
 ScriptedCall random_call(Rng& rng, const Group& group, ScriptFeatures features) {
-  ScriptedCall line;
-  line.kind = rng.pick({barrier, broadcast, all_reduce, all_reduce, reduce, all_gather, gather,
+  ScriptedCall scripted;
+  scripted.kind = rng.pick({barrier, broadcast, all_reduce, all_reduce, reduce, all_gather, gather,
                         reduce_scatter, scatter, all_to_all});
-  if (features.messages && rng.chance(0.4)) line.kind = rng.chance(0.1) ? recv : send;
-  if (features.windows && rng.chance(0.3)) line.kind = rng.pick({put, get});
-  if (features.splits && rng.chance(0.3)) line.kind = split;
-  line.salt = rng.next_u64();
-  line.waits = line.kind == split || rng.chance(0.5);
-  // Past 2,048 elements a chunk may go through a window, and past 4,096 a message waits for its receive.
-  line.count = rng.below(rng.pick({4, 300, line.kind == send ? 9000 : 1500}));
-  line.in_window = features.windows && is_collective(line.kind) && rng.chance(0.6);
-  if (line.in_window) line.count += 2048;
-  if (line.kind == barrier) line.count = 0;
-  if (!is_collective(line.kind) || has_root(pattern_of(line.kind))) line.root = rng.below(group.size());
-  if (!is_collective(line.kind)) return line;
-  line.plan = random_plan(rng, pattern_of(line.kind), group.strict);
-  line.in_place =
-      line.kind == broadcast || ((line.kind == all_reduce || line.kind == all_to_all) && rng.chance(0.4));
-  line.is_tile = line.kind == all_reduce && rng.chance(0.1);
-  return line;
+  if (features.messages && rng.chance(0.4)) scripted.kind = rng.chance(0.1) ? recv : send;
+  if (features.windows && rng.chance(0.3)) scripted.kind = rng.pick({put, get});
+  if (features.splits && rng.chance(0.3)) scripted.kind = split;
+  scripted.salt = rng.next_u64();
+  scripted.waits = scripted.kind == split || rng.chance(0.5);
+  // The sizes straddle two thresholds. Above 2,048 elements a chunk may go through a window, and above 4,096
+  // a message waits for its receive.
+  scripted.count = rng.below(rng.pick({4, 300, scripted.kind == send ? 9000 : 1500}));
+  scripted.in_window = features.windows && is_collective(scripted.kind) && rng.chance(0.6);
+  if (scripted.in_window) scripted.count += 2048;
+  if (scripted.kind == barrier) scripted.count = 0;
+  if (!is_collective(scripted.kind) || has_root(pattern_of(scripted.kind))) scripted.root = rng.below(group.size());
+  if (!is_collective(scripted.kind)) return scripted;
+  scripted.plan = random_plan(rng, pattern_of(scripted.kind), group.strict);
+  scripted.in_place =
+      scripted.kind == broadcast || ((scripted.kind == all_reduce || scripted.kind == all_to_all) && rng.chance(0.4));
+  scripted.is_tile = scripted.kind == all_reduce && rng.chance(0.1);
+  return scripted;
 }
 
 }  // namespace
@@ -81,79 +83,79 @@ Script Script::generate(std::uint64_t key, const Group& group, ScriptFeatures fe
   };
   add_barrier();
   for (int left = rng.between(1, 5); left > 0; --left) {
-    ScriptedCall& line = script.calls.emplace_back(random_call(rng, group, features));
-    line.offset = script.window_elements;
-    if (is_one_sided(line.kind)) script.window_elements += line.count;
-    if (line.in_window)
-      script.window_elements += line.count * (has_one_vector(pattern_of(line.kind)) ? 2 : 2 * group.size());
+    ScriptedCall& scripted = script.calls.emplace_back(random_call(rng, group, features));
+    scripted.offset = script.window_elements;
+    if (is_one_sided(scripted.kind)) script.window_elements += scripted.count;
+    if (scripted.in_window)
+      script.window_elements += scripted.count * (has_one_vector(pattern_of(scripted.kind)) ? 2 : 2 * group.size());
   }
   script.calls.back().waits = true;
   add_barrier();
   return script;
 }
 
-// The choices are made here, once: a thousand ranks in one thread would take minutes to make the same.
+// Choose the algorithms once, here. A thousand ranks in one thread would take minutes to repeat the choice.
 Script Script::plain(std::uint64_t key, const Group& group, int barriers) {
   constexpr std::size_t count = 1024;
   AlgorithmChooser chooser(group);
-  const ScriptedCall meeting{.plan = chooser.choose(Pattern::barrier, {}).spec.id()};
+  const ScriptedCall barrier_call{.plan = chooser.choose(Pattern::barrier, {}).spec.id()};
   const AlgorithmSpec spec =
       chooser.choose(Pattern::all_reduce, {count, sizeof(Element), sizeof(Element)}).spec;
-  Script script{std::vector(2 + barriers, meeting)};
+  Script script{std::vector(2 + barriers, barrier_call)};
   script.calls[1] = {.kind = all_reduce, .count = count, .plan = spec.id(), .salt = key};
   return script;
 }
 
 void fill_window(const Script& script, int rank, Element* window) {
-  for (const ScriptedCall& line : script.calls) {
+  for (const ScriptedCall& scripted : script.calls) {
     std::vector<Element> data;
-    if (line.kind == get) Series::of(line, rank).append_to(data, 0, line.count);
-    std::ranges::copy(data, window + line.offset);
+    if (scripted.kind == get) Series::of(scripted, rank).append_to(data, 0, scripted.count);
+    std::ranges::copy(data, window + scripted.offset);
   }
 }
 
-void CheckedCall::prepare(const ScriptedCall& line, CallKind part, int rank, int ranks, Element* window) {
-  signature = {.count = line.count, .root_or_tag = line.root, .plan = line.plan, .kind = part};
+void CheckedCall::prepare(const ScriptedCall& scripted, CallKind part, int rank, int ranks, Element* window) {
+  signature = {.count = scripted.count, .root_or_tag = scripted.root, .plan = scripted.plan, .kind = part};
   if (part != barrier) signature.type = DataType::uint32;
-  count = line.count;
-  if (is_collective(part)) return prepare_collective(line, rank, ranks, window);
+  count = scripted.count;
+  if (is_collective(part)) return prepare_collective(scripted, rank, ranks, window);
 
   const bool listens = is_passive(part);
-  peer = (rank + (listens ? ranks - line.root : line.root)) % ranks;
+  peer = (rank + (listens ? ranks - scripted.root : scripted.root)) % ranks;
   std::vector<Element> data;
-  if (part == send || part == put) Series::of(line, rank).append_to(data, 0, count);
-  if (listens || part == get) Series::of(line, peer).append_to(expected_, 0, count);
+  if (part == send || part == put) Series::of(scripted, rank).append_to(data, 0, count);
+  if (listens || part == get) Series::of(scripted, peer).append_to(expected_, 0, count);
   if (part == recv) source_ = peer;
-  // A tag that no send has.
-  if (line.kind == recv) signature.root_or_tag = ranks;
-  if (is_one_sided(part)) signature = {.call = 1, .count = line.offset * sizeof(Element), .kind = part};
+  // Use a tag that no send has, so that the receive never matches.
+  if (scripted.kind == recv) signature.root_or_tag = ranks;
+  if (is_one_sided(part)) signature = {.call = 1, .count = scripted.offset * sizeof(Element), .kind = part};
   lay_out(data, nullptr, false);
-  if (part == wait) out_ = {window + line.offset, count};
+  if (part == wait) out_ = {window + scripted.offset, count};
 }
 
-void CheckedCall::prepare_collective(const ScriptedCall& line, int rank, int ranks, Element* window) {
-  const Pattern pattern = pattern_of(line.kind);
-  const bool is_root = rank == line.root;
+void CheckedCall::prepare_collective(const ScriptedCall& scripted, int rank, int ranks, Element* window) {
+  const Pattern pattern = pattern_of(scripted.kind);
+  const bool is_root = rank == scripted.root;
   const bool gathers = pattern == Pattern::all_gather || pattern == Pattern::gather;
   const bool scatters = pattern == Pattern::reduce_scatter || pattern == Pattern::scatter;
   const bool sends_parts = scatters || pattern == Pattern::all_to_all;
   std::vector<Element> data;
   if (is_root || pattern != Pattern::scatter)
-    Series::of(line, rank).append_to(data, 0, sends_parts ? count * ranks : count);
+    Series::of(scripted, rank).append_to(data, 0, sends_parts ? count * ranks : count);
 
   const std::size_t from = sends_parts ? count * rank : 0;
   if (is_root || (pattern != Pattern::reduce && pattern != Pattern::gather)) {
     if (gathers || pattern == Pattern::all_to_all) {
-      for (int other = 0; other < ranks; ++other) Series::of(line, other).append_to(expected_, from, count);
+      for (int other = 0; other < ranks; ++other) Series::of(scripted, other).append_to(expected_, from, count);
     } else {
-      (reduces(pattern) ? Series::sum(line, ranks) : Series::of(line, line.root))
+      (reduces(pattern) ? Series::sum(scripted, ranks) : Series::of(scripted, scripted.root))
           .append_to(expected_, from, count);
     }
   }
-  lay_out(data, line.in_window ? window + line.offset : nullptr, line.in_place);
+  lay_out(data, scripted.in_window ? window + scripted.offset : nullptr, scripted.in_place);
   input.single = gathers;
   output.single = scatters;
-  if (line.is_tile) signature.tiling = Tiling::last_tile;
+  if (scripted.is_tile) signature.tiling = Tiling::last_tile;
 }
 
 void CheckedCall::lay_out(const std::vector<Element>& data, Element* place, bool in_place) {
@@ -189,7 +191,7 @@ void CheckedCall::finish() noexcept {
 
 void CheckedCall::check_at_end() const {
   if (!done_) process_.simulator.fail("{} never finished", title());
-  // A put may still land after a wait has been withdrawn.
+  // A peer's put may still arrive after a wait has been cancelled.
   if (signature.kind == wait && !fatal) return;
   if (done_ && std::ranges::count(out_, poison) != std::ssize(out_))
     process_.simulator.fail("the output of {} was written after it had finished", title());

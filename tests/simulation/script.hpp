@@ -1,4 +1,5 @@
-// The calls that every rank of a simulated communicator makes, their data, and their right results.
+// The script of a simulated communicator: the list of calls that each of its ranks makes, with their input
+// data and expected results.
 #pragma once
 
 #include <coroutine>
@@ -11,50 +12,57 @@ namespace troupe::sim {
 
 using Element = std::uint32_t;
 
-/// What a script may have besides collectives.
+/// The kinds of call that a script may contain besides collectives.
 struct ScriptFeatures {
   bool messages = false;
   bool windows = false;
   bool splits = false;
 };
 
+/// One entry of a script. Every rank performs the same entry.
 struct ScriptedCall {
-  /// `send` passes a message `root` ranks on, and `put` a part of the window; `get` reads one from there.
-  /// `recv` posts a receive that nothing matches, and withdraws it.
+  /// For `send`, each rank sends a message to the rank `root` places ahead, and receives one. `put` writes to
+  /// that rank's window, and `get` reads from it. `recv` posts a receive that nothing matches, and cancels
+  /// it.
   CallKind kind = CallKind::barrier;
   std::size_t count = 0;
   int root = 0;
+  /// The id of the algorithm to use. 0 lets the rank choose.
   std::uint32_t plan = 0;
   bool in_place = false;
   bool in_window = false;
   bool is_tile = false;
-  /// For all calls in flight, before the next line.
+  /// Whether to wait for all calls in flight before the next entry starts.
   bool waits = true;
-  /// Of its room in the window, in elements.
+  /// Where the entry's data lie in the window, in elements.
   std::size_t offset = 0;
-  /// Its data follow from this.
+  /// Seeds the entry's data.
   std::uint64_t salt = 0;
 };
 
-/// It begins and ends with a barrier.
+/// Every script begins and ends with a barrier.
 struct Script {
+  /// Makes a random script, which `key` determines.
   static Script generate(std::uint64_t key, const Group& group, ScriptFeatures features);
-  /// An all-reduce, and then so many barriers.
+  /// Makes the fixed script of a barrier, an all-reduce, and then `barriers` more barriers.
   static Script plain(std::uint64_t key, const Group& group, int barriers);
 
   std::vector<ScriptedCall> calls;
+  /// The size of the window that each rank needs.
   std::size_t window_elements = 0;
 };
 
-/// A call, which checks its own result. Once it has finished its buffers are overwritten, as a caller may do.
+/// A call to a rank actor that checks its own result, and that a coroutine can await. When the call finishes,
+/// its buffers are overwritten, as a real caller is free to do.
 class CheckedCall final : public Call {
  public:
   explicit CheckedCall(Process& process) : process_(process) {}
 
-  /// `window` is the rank's own, or null.
-  void prepare(const ScriptedCall& line, CallKind part, int rank, int ranks, Element* window);
+  /// Fills in the call and its buffers. `part` is the kind of this call, since one entry may take several.
+  /// `window` is this rank's window, or null if it has none.
+  void prepare(const ScriptedCall& scripted, CallKind part, int rank, int ranks, Element* window);
   void finish() noexcept override;
-  /// At the end of a run.
+  /// Checks that the call has finished, and that its output was not written afterwards.
   void check_at_end() const;
   [[nodiscard]] std::string title() const;
 
@@ -65,7 +73,7 @@ class CheckedCall final : public Call {
   std::function<void(const CheckedCall&)> on_finish;
 
  private:
-  void prepare_collective(const ScriptedCall& line, int rank, int ranks, Element* window);
+  void prepare_collective(const ScriptedCall& scripted, int rank, int ranks, Element* window);
   void lay_out(const std::vector<Element>& data, Element* place, bool in_place);
 
   Process& process_;
@@ -73,12 +81,13 @@ class CheckedCall final : public Call {
   std::span<Element> in_;
   std::span<Element> out_;
   std::vector<Element> expected_;
+  /// The rank that a receive must match, or -1 for other calls.
   int source_ = -1;
   bool done_ = false;
   std::coroutine_handle<> waiter_;
 };
 
-/// Writes what peers will get.
+/// Fills a rank's window with the data that its peers' `get` calls will read.
 void fill_window(const Script& script, int rank, Element* window);
 
 }  // namespace troupe::sim

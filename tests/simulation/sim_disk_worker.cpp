@@ -14,7 +14,8 @@ void SimDiskWorker::post(std::function<void()> work, Done done) {
   schedule();
 }
 
-// The worker is destroyed only once its process is dead, and a dead process runs no event.
+// The callbacks can safely capture `this`: the worker is destroyed only after its process has died, and a
+// dead process runs no callbacks.
 void SimDiskWorker::schedule() {
   if (waiting_.empty() || std::exchange(busy_, true)) return;
   Rng& rng = process_.simulator.rng;

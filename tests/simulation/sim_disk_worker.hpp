@@ -1,3 +1,4 @@
+// The simulated replacement for a gateway's disk thread.
 #pragma once
 
 #include <deque>
@@ -7,8 +8,8 @@
 
 namespace troupe::sim {
 
-/// Stands in for a gateway's disk thread. A job is done after one delay and reported after another, so that
-/// the actors go on meanwhile, and a fault can strike before either.
+/// Runs each disk job after one random delay, and reports its completion after another. The actors keep
+/// running in between, and a fault can occur before either step.
 class SimDiskWorker final : public gateway::DiskWorker {
  public:
   explicit SimDiskWorker(Process& process);
@@ -29,6 +30,7 @@ class SimDiskWorker final : public gateway::DiskWorker {
 
   Process& process_;
   Seconds max_delay_;
+  // A job moves through these three queues in order: not yet run, run, and ready for `poll`.
   std::deque<Job> waiting_;
   std::deque<Job> unreported_;
   std::deque<Job> reported_;

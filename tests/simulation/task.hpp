@@ -1,4 +1,4 @@
-// A coroutine that starts when it is awaited, so that a simulated program reads like a real one.
+// Coroutine support, which lets a simulated program be written as sequential code, like a real one.
 #pragma once
 
 #include <coroutine>
@@ -9,7 +9,7 @@
 
 namespace troupe::sim {
 
-/// Its result says whether all went well.
+/// A coroutine that starts when it is awaited, and returns true if it succeeded.
 class [[nodiscard]] Task {
  public:
   struct promise_type {  // NOLINT(readability-identifier-naming): the language's name
@@ -34,7 +34,7 @@ class [[nodiscard]] Task {
     if (self_) self_.destroy();
   }
 
-  /// For the outermost one.
+  /// Starts the outermost task, which nothing awaits.
   void start() const { self_.resume(); }
 
   [[nodiscard]] bool await_ready() const { return false; }
@@ -50,6 +50,7 @@ class [[nodiscard]] Task {
   std::coroutine_handle<promise_type> self_;
 };
 
+/// `co_await Sleep(process, time)` suspends a task for that much simulated time.
 struct Sleep : std::suspend_always {
   Sleep(Process& sleeper, Seconds time) : process(sleeper), duration(time) {}
   void await_suspend(std::coroutine_handle<> self) const { process.after(duration, self); }

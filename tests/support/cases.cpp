@@ -66,7 +66,7 @@ constexpr std::array<Shape, kind_count> shapes{{
 
 const Shape& shape_of(const Case& call) { return shapes.at(static_cast<std::size_t>(call.kind)); }
 
-// Elements that rank `from` contributes to rank `to`.
+// The number of elements that rank `from` contributes to rank `to`.
 std::size_t count_between(const Case& call, std::uint64_t from, std::uint64_t to) {
   const Shape& shape = shape_of(call);
   if (!shape.unequal) return call.count;
@@ -79,7 +79,8 @@ std::size_t count_between(const Case& call, std::uint64_t from, std::uint64_t to
   return choices.at(random.below(choices.size()));
 }
 
-// Outside strict mode every partial result is exact in fp32, so that any order gives the reference's bits.
+// Outside strict mode, use values whose partial results are all exact in fp32. Any order of reduction then
+// gives the same bits as the reference.
 double random_float(const Case& call, std::uint64_t from, Random& random) {
   const double sign = random.below(2) == 0 ? 1 : -1;
   if (call.strict) return sign * (0.25 + static_cast<double>(random.below(1U << 30)) / 3e8);
@@ -100,7 +101,7 @@ Bytes contribution(const Case& call, std::uint64_t from, std::uint64_t to) {
     for (std::size_t at = 0; at < bytes.size(); at += sizeof(T)) {
       T value = pool[std::to_integer<std::size_t>(bytes[at])];
       if constexpr (std::is_integral_v<T>) {
-        // Biased where many uniform values would fold to the same constant.
+        // Bias the bits for the operators that would reduce many uniform values to a constant.
         std::uint64_t bits = random.next();
         if (call.op == ReduceOp::prod) bits |= 1;
         for (int round = 0; round < 2 && call.op == ReduceOp::bit_and; ++round) bits |= random.next();
@@ -121,15 +122,16 @@ Bytes single_result(const Case& call, int rank) {
   return reference::fold(call.type, call.op, inputs);
 }
 
-std::size_t random_count(Random& random, std::size_t element_bytes, int ranks, std::size_t most) {
+std::size_t random_count(Random& random, std::size_t element_bytes, int ranks, std::size_t max_count) {
   const std::size_t pick = random.below(40);
   if (pick < 6) return pick / 3;
   if (pick < 20) return random.below(300) | 1;
-  if (pick < 28) return random.below(std::min<std::size_t>(most, 20'000) + 1);
-  if (pick == 39) return most - random.below(most / 4 + 1);
-  // Chunks, slots and thresholds are powers of two, for a whole vector or for each rank's share of it.
+  if (pick < 28) return random.below(std::min<std::size_t>(max_count, 20'000) + 1);
+  if (pick == 39) return max_count - random.below(max_count / 4 + 1);
+  // Pick a size next to a power of two, for the whole vector or for each rank's share, because chunk sizes,
+  // slot sizes and algorithm thresholds are powers of two.
   const std::size_t edge = (std::size_t{4096} << random.below(7)) / element_bytes;
-  return std::min(most, edge * (random.below(4) == 0 ? ranks : 1) + random.below(3) - 1);
+  return std::min(max_count, edge * (random.below(4) == 0 ? ranks : 1) + random.below(3) - 1);
 }
 
 }  // namespace
@@ -143,10 +145,10 @@ std::string describe(const Case& call) {
   return text.str();
 }
 
-// The error for an unknown algorithm ends with the list.
+// The public API has no list of algorithms, so parse the one at the end of the error for an unknown name.
 std::vector<std::string> algorithms_for(Communicator& group, Kind kind) {
-  CaseBuffers trial({.ranks = group.size(), .kind = kind, .in_place = true, .algorithm = "?"}, group.rank());
-  const std::string text = error_of([&] { trial.start(group).get(); }).value().what();
+  CaseBuffers case_buffers({.ranks = group.size(), .kind = kind, .in_place = true, .algorithm = "?"}, group.rank());
+  const std::string text = error_of([&] { case_buffers.start(group).get(); }).value().what();
   const std::string lead = " are ";
   std::istringstream list(text.substr(text.rfind(lead)).substr(lead.size()));
   std::vector<std::string> names;
@@ -163,7 +165,8 @@ Case random_case(std::uint64_t seed, Communicator& group, bool strict, std::size
     call.type = static_cast<DataType>(random.below(static_cast<std::size_t>(DataType::fp64) + 1));
     call.op = static_cast<ReduceOp>(random.below(static_cast<std::size_t>(ReduceOp::bit_xor) + 1));
   } while (!reference::applies(call.type, call.op));
-  // Each rank works the reference out for itself, which for a reduction takes every rank's input.
+  // Shrink the count of a reduction too, because each rank builds every rank's input to compute the
+  // reference.
   const std::size_t shares = shape.parts_in || shape.parts_out || shape.reduces ? call.ranks : 1;
   call.count = random_count(random, size_of(call.type), call.ranks, max_bytes / shares / size_of(call.type));
   call.root = static_cast<int>(random.below(call.ranks));
@@ -264,13 +267,13 @@ Future<void> CaseBuffers::start(Communicator& group) {
 }
 
 testing::AssertionResult CaseBuffers::check_result() const {
-  const auto home = [&](const Region& region) {
+  const auto memory_of = [&](const Region& region) {
     return std::span(region.arena != nullptr ? region.arena : memory_.data(), memory_.size());
   };
-  if (!initial_.empty() && !std::ranges::equal(home(in_), initial_))
+  if (!initial_.empty() && !std::ranges::equal(memory_of(in_), initial_))
     return testing::AssertionFailure()
            << describe(call_) << ": on rank " << rank_ << ", the input has changed";
-  const auto wrong = std::ranges::mismatch(home(out_), expected_).in2;
+  const auto wrong = std::ranges::mismatch(memory_of(out_), expected_).in2;
   if (wrong == expected_.end()) return testing::AssertionSuccess();
   const auto element =
       static_cast<std::ptrdiff_t>((wrong - expected_.begin()) / size_of(call_.type) - out_.start);
@@ -279,11 +282,11 @@ testing::AssertionResult CaseBuffers::check_result() const {
 }
 
 testing::AssertionResult run_case(const Case& call, Communicator& group) {
-  CaseBuffers trial(call, group.rank());
-  if (const auto error = error_of([&] { trial.start(group).get(); })) {
+  CaseBuffers case_buffers(call, group.rank());
+  if (const auto error = error_of([&] { case_buffers.start(group).get(); })) {
     return testing::AssertionFailure() << describe(call) << ": " << error->what();
   }
-  return trial.check_result();
+  return case_buffers.check_result();
 }
 
 }  // namespace troupe::test

@@ -1,5 +1,5 @@
-// Random collective calls, and what a serial reference says that they must give. All follows from the seed,
-// so ranks in separate processes can each make the same case.
+// Random test cases for the collectives, checked against the serial implementation in reference.hpp. A seed
+// determines a case and all its data, so ranks in separate processes can each build the same case.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -12,6 +12,7 @@
 
 namespace troupe::test {
 
+/// The collective that a case calls.
 enum class Kind : std::uint8_t {
   barrier,
   broadcast,
@@ -29,50 +30,56 @@ enum class Kind : std::uint8_t {
 
 inline constexpr int kind_count = 12;
 
+/// The description of one collective call. It is the same on every rank.
 struct Case {
   std::uint64_t seed = 0;
   int ranks = 1;
-  /// The communicator folds in rank order, so the values may be ones whose sum depends on the order.
+  /// The communicator is in strict mode, and so reduces in rank order. The test may then use values whose sum
+  /// depends on the order.
   bool strict = false;
   Kind kind = Kind::all_reduce;
   DataType type = DataType::fp32;
   ReduceOp op = ReduceOp::sum;
-  /// Elements in the vector or in each part; where parts are unequal, the most that one has.
+  /// The number of elements in the vector, or in each rank's part. If the parts are unequal, this is their
+  /// maximum.
   std::size_t count = 0;
   int root = 0;
   bool in_place = false;
-  /// Empty leaves the choice to the library.
+  /// If empty, the library chooses the algorithm.
   std::string algorithm{};
 };
 
 std::string describe(const Case& call);
 
-/// The algorithms that `group` accepts for a collective. Sends nothing.
+/// The names of the algorithms that `group` accepts for a collective. This does not communicate.
 std::vector<std::string> algorithms_for(Communicator& group, Kind kind);
 
-/// A case for `group`, the same on each of its ranks. No buffer has much more than `max_bytes`.
+/// A random case for `group`, which is the same on each of its ranks. No buffer is much larger than
+/// `max_bytes`.
 Case random_case(std::uint64_t seed, Communicator& group, bool strict, std::size_t max_bytes = 3U << 20);
 
-/// One rank's buffers for a case, with random bytes around and between their parts.
+/// One rank's input and output for a case. Random bytes surround and separate the parts, so that a stray
+/// write is detected. Call `start`, wait for the future, and then call `check_result`.
 class CaseBuffers {
  public:
   CaseBuffers(Case call, int rank);
 
-  /// Has the call use a copy in `arena` for its input, its output, or both. In place, either means both.
+  /// Moves the input, the output or both into `arena`, which is usually a window. For an in-place call,
+  /// moving either moves both.
   void place_in(std::span<std::byte> arena, bool input, bool output);
   Future<void> start(Communicator& group);
-  /// Holds if the output is the reference's, and no other byte has changed.
+  /// Succeeds if the output equals the reference's, and no other byte has changed.
   [[nodiscard]] testing::AssertionResult check_result() const;
 
  private:
-  /// A buffer's place in `memory_`, in elements.
+  /// The position of the input or the output, in elements.
   struct Region {
     std::size_t start = 0;
     std::size_t count = 0;
     Partition parts{};
-    /// The call is given no offsets.
+    /// The parts follow each other with no gaps, so the call is given no offsets.
     bool packed = true;
-    /// Null for `memory_`.
+    /// The memory that holds the buffer, or null for `memory_`.
     std::byte* arena = nullptr;
   };
 
@@ -85,11 +92,12 @@ class CaseBuffers {
   Region out_;
   std::vector<std::byte> memory_;
   std::vector<std::byte> expected_;
-  /// Kept where the input and the output have different homes.
+  /// The original bytes, to check that the input is unchanged. Kept only if the input and the output lie in
+  /// different memory.
   std::vector<std::byte> initial_;
 };
 
-/// Runs a case on this rank, and checks it.
+/// Runs a case on this rank, and checks the result.
 testing::AssertionResult run_case(const Case& call, Communicator& group);
 
 }  // namespace troupe::test

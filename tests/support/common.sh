@@ -1,4 +1,5 @@
-# What the shell tests share. A script defines test_NAME functions and ends with `run_test "$@"`.
+# Helpers for all the shell tests. A test script sources this file, defines a function test_NAME for each
+# test, and ends with `run_test "$@"`. ScriptTests.cmake makes each function a CTest test.
 # shellcheck shell=bash
 set -euo pipefail
 export LC_ALL=C
@@ -20,7 +21,8 @@ need() {
   for tool; do command -v "$tool" >/dev/null || skip "$tool is not installed"; done
 }
 
-# Runs a command with its output in the files `out` and `err`.
+# expect_status STATUS COMMAND... runs the command, checks its exit status, and leaves its output in the files
+# `out` and `err`.
 expect_status() {
   local wanted=$1 status=0
   shift
@@ -28,6 +30,7 @@ expect_status() {
   ((status == wanted)) || fail "status $status, not $wanted, from: $*"
 }
 
+# expect_exit_of STATUS PID waits for a background job, and checks its exit status.
 expect_exit_of() {
   local status=0
   wait "$2" || status=$?
@@ -40,12 +43,14 @@ expect_not_in() { ! grep -qF -- "$2" "$1" || fail "\"$2\" is in $1"; }
 
 expect_equal() { [[ $1 == "$2" ]] || fail "got \"$1\", not \"$2\""; }
 
-# The troupe program must turn these arguments down, with this in its message.
+# expect_refusal TEXT ARGUMENT... checks that `troupe` rejects the arguments with an error that contains the
+# text.
 expect_refusal() {
   expect_status 2 troupe "${@:2}"
   expect_in err "$1"
 }
 
+# Repeats a command until it succeeds, for about 30 seconds.
 eventually() {
   for _ in {1..600}; do
     if "$@"; then return; fi
@@ -54,7 +59,7 @@ eventually() {
   fail "this never came true: $*"
 }
 
-# Runs in a scratch folder, and leaves no background job behind.
+# Runs one test in a scratch folder, and kills any background job that it leaves.
 run_test() {
   scratch=$(realpath "$(mktemp -d)")
   trap 'jobs -pr | xargs -r kill -KILL 2>/dev/null || true; rm -rf "$scratch"' EXIT

@@ -35,7 +35,7 @@ bool IdleConnections::make_room() {
 
 IdleConnections::IdleConnections(SocketAddress address) {
   constexpr std::size_t count = 1100;
-  // The first connection may come before the listener.
+  // Retry, because the server may not be listening yet.
   const auto connect_all = [&] {
     while (sockets_.size() < count) {
       if (connect(sockets_.emplace_back(address.storage.ss_family).number, address.data(), address.length) ==

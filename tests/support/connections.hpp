@@ -1,4 +1,4 @@
-// Raw sockets, with which a test plays a stranger or another program.
+// Raw sockets, with which a test acts as an unauthenticated peer or as an unrelated program.
 #pragma once
 
 #include <sys/socket.h>
@@ -9,6 +9,7 @@
 
 namespace troupe::test {
 
+/// A socket address of any family.
 struct SocketAddress {
   [[nodiscard]] sockaddr* data() { return reinterpret_cast<sockaddr*>(&storage); }
 
@@ -16,6 +17,7 @@ struct SocketAddress {
   socklen_t length = sizeof storage;
 };
 
+/// Owns a stream socket. `number` is its descriptor.
 struct RawSocket {
   explicit RawSocket(int family) : number(socket(family, SOCK_STREAM, 0)) {}
   RawSocket(const RawSocket&) = delete;
@@ -24,16 +26,18 @@ struct RawSocket {
   int number;
 };
 
-/// Where this process listens.
+/// The addresses of all the sockets on which this process listens.
 std::vector<SocketAddress> own_listeners();
 
-/// Leaves this process the common limit of 1,024 descriptors, or else the given one.
+/// Lowers this process's limit on open files. The default is the limit that most systems set.
 void limit_descriptors(unsigned count = 1024);
 
-/// More connections than a process with that limit could hold. They say nothing.
+/// Opens 1,100 connections to an address and sends nothing on them. That is more than a server with the
+/// default limit of open files could accept.
 class IdleConnections {
  public:
-  /// False if this process cannot have enough descriptors for a few of these.
+  /// Raises this process's limit on open files, so that it can hold a few sets of connections. Returns false
+  /// if it cannot.
   static bool make_room();
   explicit IdleConnections(SocketAddress address);
 

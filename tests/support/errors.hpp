@@ -1,4 +1,4 @@
-// Checks on what a call throws.
+// Assertions about the `troupe::Error` that a call throws.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -11,6 +11,7 @@
 
 namespace troupe::test {
 
+/// Runs `action`, and returns the error that it throws, if any.
 inline std::optional<Error> error_of(const std::function<void()>& action) {
   try {
     action();
@@ -20,7 +21,8 @@ inline std::optional<Error> error_of(const std::function<void()>& action) {
   return std::nullopt;
 }
 
-/// Holds if `action` throws `code`, with `words` in its text and, where they are given, just those culprits.
+/// Succeeds if `action` throws an error with this code, and with `words` in its text. If `culprits` is given,
+/// the error must blame exactly those ranks.
 inline testing::AssertionResult fails(const std::function<void()>& action, ErrorCode code,
                                       const std::string& words = "",
                                       const std::optional<std::vector<int>>& culprits = std::nullopt) {
@@ -35,7 +37,8 @@ inline testing::AssertionResult fails(const std::function<void()>& action, Error
                                      << testing::PrintToString(error->culprits()) << ": " << text;
 }
 
-/// Holds if `action` throws `code`, and names `rank` alone in its text and as its culprit.
+/// Succeeds if `action` throws an error with this code, which names `rank` in its text and as its only
+/// culprit.
 inline testing::AssertionResult blames(const std::function<void()>& action, ErrorCode code, int rank) {
   return fails(action, code, "rank " + std::to_string(rank), std::vector{rank});
 }

@@ -1,3 +1,4 @@
+// Temporary files for tests.
 #pragma once
 
 #include <cstdlib>
@@ -8,7 +9,7 @@
 
 namespace troupe::test {
 
-/// A folder that is removed with all that is in it.
+/// A new temporary folder. The destructor removes it with all its contents.
 class Folder {
  public:
   Folder() : path_(std::filesystem::temp_directory_path() / "troupe-XXXXXX") {
@@ -19,7 +20,7 @@ class Folder {
 
   [[nodiscard]] std::string path(const std::string& name) const { return path_ + "/" + name; }
 
-  /// Gives the file's path.
+  /// Writes a file in the folder, and returns its path.
   [[nodiscard]] std::string write(const std::string& name, const std::string& text) const {
     std::ofstream(path(name), std::ios::binary) << text;
     return path(name);

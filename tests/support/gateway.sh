@@ -1,13 +1,14 @@
-# What the tests of gateways and pipelines share.
+# Helpers for the shell tests that run a gateway. Each test's gateway has the unique name $name.
 # shellcheck shell=bash
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 need jq pgrep
 name=test-$$-$RANDOM
 
-# Writes gateway.json, with these keys besides the name.
+# Writes gateway.json, with the name and the given JSON keys.
 declare_gateway() { echo "{\"name\": \"$name\", $1}" >gateway.json; }
 
-# Sets $gateway to its process, whose standard error goes to `log`.
+# Starts a gateway with the given JSON keys, and sets $gateway to its process id. Its standard error goes to
+# the file `log`.
 start_gateway() {
   declare_gateway "$1"
   run_gateway
@@ -20,7 +21,7 @@ run_gateway() {
   eventually is_ready
 }
 
-# Ends the gateway with this signal, and starts it again from the same file.
+# Stops the gateway with the given signal, and starts it again from the same file.
 restart_gateway() {
   kill -"$1" "$gateway"
   wait "$gateway" || true
@@ -43,10 +44,12 @@ is_empty() { [[ -z $(ls -A "$1" 2>/dev/null) ]]; }
 
 has_lines() { [[ -e $1 && $(wc -l <"$1") -ge $2 ]]; }
 
-# Sets $child to the child of a process that has this name, once there is one other than the optional third.
+# find_child PARENT NAME [OLD_PID] waits until the parent has a child of that name, other than OLD_PID, and
+# sets $child to its process id.
 find_child() { eventually has_child "$@"; }
 
 has_child() { child=$(pgrep -x -P "$1" "$2") && [[ $child != "${3:-}" ]]; }
 
-# A zombie counts as gone: a container may have nothing to reap it.
+# Whether these processes have ended. A zombie counts as ended, because a container may have nothing that
+# reaps it.
 are_gone() { ! ps -o stat= -p "$1" | grep -qv Z; }

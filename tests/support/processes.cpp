@@ -16,8 +16,8 @@
 namespace troupe::test {
 namespace {
 
-// The first throw sets up the unwinder, under pthread_once. In a child that was forked meanwhile glibc's
-// starts again, but the thread sanitizer's waits for ever. So throw before there is a second thread.
+// Throw once before any thread starts. The first throw initialises the unwinder under pthread_once. If a
+// child is forked during that, glibc's pthread_once recovers in the child, but the thread sanitizer's hangs.
 [[maybe_unused]] const bool unwinder_is_set_up = [] {
   try {
     throw std::exception();

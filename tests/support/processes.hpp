@@ -1,4 +1,5 @@
-// Runs a test's ranks as forked processes, for tests of death, signals, namespaces and resource use.
+// Runs a test's ranks as forked processes. Tests of deaths, signals, namespaces and resource use need this;
+// others can use the threads of ranks.hpp.
 #pragma once
 
 #include <sys/mman.h>
@@ -13,7 +14,8 @@
 
 namespace troupe::test {
 
-/// A child process that runs `body`. It is killed when this is destroyed, or when its parent dies.
+/// A child process that runs `body`. The child is killed when this object is destroyed, or when the parent
+/// dies.
 class Process {
  public:
   explicit Process(const std::function<void()>& body);
@@ -21,28 +23,28 @@ class Process {
   ~Process();
 
   void kill();
-  /// Returns once the process has stopped.
+  /// Sends SIGSTOP, and waits until the process has stopped.
   void stop();
   void resume() const;
-  /// Waits for the end. Holds if `body` returned with no failed check.
+  /// Waits for the process to exit. Succeeds if `body` returned with no failed check.
   testing::AssertionResult passed(Seconds limit = hang_limit * 2);
 
  private:
   pid_t id_;
 };
 
-/// An abstract socket's name that no other job has, as TROUPE_ROOT takes it.
+/// A value for TROUPE_ROOT that no other job uses: the name of an abstract Unix socket.
 std::string unique_root();
 
-/// Sets the variables that make this process one rank of a job.
+/// Sets the environment variables that make this process one rank of a job.
 void become_rank(int rank, int size, const std::string& root);
 
-/// A process for each rank, which joins by `from_env` and runs `body`.
+/// Forks a process for each rank. Each joins with `Communicator::from_env` and runs `body`.
 std::vector<Process> start_job(int size, const RankBody& body, const std::string& root = unique_root());
 
 void expect_all_passed(std::vector<Process>& processes);
 
-/// A value that processes forked after this share.
+/// Allocates a value in shared memory, so that processes forked later see the same value.
 template <class T>
 std::shared_ptr<T> make_shared_with_children() {
   void* const memory = mmap(nullptr, sizeof(T), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -50,10 +52,10 @@ std::shared_ptr<T> make_shared_with_children() {
   return {new (memory) T{}, [](T* value) { munmap(value, sizeof(T)); }};
 }
 
-/// Entries of a directory such as /proc/self/fd.
+/// The number of entries in a directory such as /proc/self/fd.
 std::size_t count_entries(const char* directory);
 
-/// A field such as "VmHWM:" of a file such as /proc/self/status, in bytes.
+/// Reads a size, such as "VmHWM:", from a file such as /proc/self/status, and returns it in bytes.
 std::size_t proc_field_bytes(const char* file, const std::string& field);
 
 }  // namespace troupe::test

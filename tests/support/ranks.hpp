@@ -1,4 +1,5 @@
-// Runs a test's ranks as threads.
+// Runs a test's ranks as threads of one process, on each transport. It also has the time limits that all
+// tests share.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -18,19 +19,20 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 using RankBody = std::function<void(Communicator&)>;
 
-/// Everything takes many times as long: in the device guest, which sets TEST_TRANSPORT, or sanitized.
+/// True where everything takes many times as long as usual: under a sanitizer, or when TEST_TRANSPORT is set,
+/// as it is in the emulated guest machine.
 bool runs_slowly();
 
-/// An amount of work: `usual`, or a tenth of it when emulated.
+/// Scales an amount of work: returns `usual`, or a tenth of it if the test `runs_slowly`.
 template <class Number>
 Number scaled(Number usual) {
   return runs_slowly() ? (usual + 9) / 10 : usual;
 }
 
-/// Turns a hang into a failure. No passing test waits this long.
+/// The timeout that turns a hang into a failure. No passing test waits this long.
 inline const Seconds hang_limit{runs_slowly() ? 120 : 30};
 
-/// Sets an environment variable while it lives.
+/// Sets an environment variable, and restores its old value when destroyed.
 class ScopedVariable {
  public:
   ScopedVariable(const char* name, const std::string& value);
@@ -42,33 +44,36 @@ class ScopedVariable {
   std::optional<std::string> before_;
 };
 
+/// The values of TROUPE_TRANSPORT and TROUPE_DISPATCH for one run of a test. With "direct" dispatch an
+/// actor's handler may run on the sender's thread; with "mailbox", every message is queued.
 struct Mode {
   const char* transport = "shm";
   const char* dispatch = "direct";
 };
 
-/// Over shared memory and TCP, or over the one transport that TEST_TRANSPORT names.
+/// Both dispatch modes, over shared memory and TCP, or over the one transport that TEST_TRANSPORT names.
 std::vector<Mode> all_modes();
 
 inline void PrintTo(const Mode& mode, std::ostream* out) { *out << mode.transport << '_' << mode.dispatch; }
 
-/// Runs `body` on a thread for each rank. What it throws fails the test, and aborts that rank's communicator.
+/// Runs `body` on a thread for each rank, and waits for all. An exception fails the test, and aborts that
+/// rank's communicator so that the others do not hang.
 void on_each(std::vector<Communicator>& ranks, const RankBody& body);
 
-/// Runs `body` with each number below `count`, each on its own thread.
+/// Calls `body(0)` to `body(count - 1)`, each on its own thread, and waits for all.
 void in_threads(int count, const std::function<void(int)>& body);
 
-/// Waits until `condition` holds. False if it still does not after `limit`.
+/// Polls until `condition` holds. Returns false if it still does not after `limit`.
 bool eventually(const std::function<bool()>& condition, Seconds limit = hang_limit);
 
 /// Checks that an all-reduce gives the right sum.
 void expect_working(Communicator& group);
 
-/// A suite that runs on each transport and in each dispatch mode, through the variables that a user would
-/// set.
+/// The fixture of a suite that runs once in each mode. It selects the mode through the environment, as a user
+/// would. Instantiate the suite with `TROUPE_IN_ALL_MODES`.
 class ModeTest : public testing::TestWithParam<Mode> {
  protected:
-  /// Each communicator stays open until every rank's `body` has returned.
+  /// Runs `body` on `size` ranks. Every communicator stays open until all the ranks have returned.
   static void run(int size, const RankBody& body, const JoinOptions& options = {});
 
  private:

@@ -1,5 +1,5 @@
-// What a reduction must give, in plain scalar code that shares nothing with the library's kernels.
-// It expects the default floating-point mode.
+// The reference implementation of reductions, which tests compare the library's results with. It is plain
+// scalar code that shares nothing with the SIMD kernels, and it expects the default floating-point mode.
 #pragma once
 
 #include <algorithm>
@@ -21,7 +21,8 @@ using Quad = __float128;
 using Quad = long double;
 #endif
 
-/// A 16-bit floating-point format, converted by arithmetic instead of by moving bits.
+/// A 16-bit floating-point number. It converts by arithmetic, so that it cannot share a bug with the library,
+/// which converts by moving bits.
 template <int fraction_bits>
 struct Half {
   static constexpr int sign = 0x8000;
@@ -61,7 +62,7 @@ struct Half {
 using Fp16 = Half<10>;
 using Bf16 = Half<7>;
 
-/// Calls `function` with a zero of the C++ type that stands for `type` here.
+/// Calls `function` with a zero of the C++ type that represents `type` in this file.
 template <class Function>
 auto with_type(DataType type, Function function) {
   switch (type) {
@@ -82,6 +83,7 @@ auto with_type(DataType type, Function function) {
   throw std::invalid_argument("no such data type");
 }
 
+/// Whether the operator is defined for the type.
 inline bool applies(DataType type, ReduceOp op) {
   if (op == ReduceOp::bit_and || op == ReduceOp::bit_or || op == ReduceOp::bit_xor) {
     return with_type(type, []<class T>(T) { return std::is_integral_v<T>; });
@@ -145,9 +147,9 @@ T fold_values(ReduceOp op, const std::vector<T>& values) {
   }
 }
 
-/// Folds the ranks' buffers, all of one size, from the left. The library's left fold gives the same bits,
-/// with one exception: its fp64 average may differ in the last place where the inputs span over some 20
-/// binades.
+/// Reduces the ranks' buffers, which must have equal sizes, from left to right. The library gives the same
+/// bits when it reduces in that order. The one exception is its fp64 average, which may differ in the last
+/// bit if the inputs' magnitudes differ by more than about 2^20.
 inline Bytes fold(DataType type, ReduceOp op, const std::vector<Bytes>& inputs) {
   if (!applies(type, op) || inputs.empty()) {
     throw std::invalid_argument("nothing to fold, or an operator that does not apply to the type");

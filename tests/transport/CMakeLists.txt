@@ -1,4 +1,4 @@
-# Objects, since nothing refers to the tests in it. Link it directly.
+# Nothing refers to these tests, so a static library would lose them. Link this object library directly.
 add_library(troupe_link_suite OBJECT link_suite.cpp)
 target_compile_options(troupe_link_suite PRIVATE -O1)
 target_include_directories(troupe_link_suite PUBLIC ${PROJECT_SOURCE_DIR})

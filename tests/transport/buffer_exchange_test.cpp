@@ -1,4 +1,4 @@
-// Two ends trade buffers in one piece of memory, with no link around them.
+// Two `BufferExchange` objects that share one piece of memory, with no link around them.
 #include "transport/buffer_exchange.hpp"
 
 #include <gtest/gtest.h>
@@ -30,7 +30,7 @@ class Barters : public testing::Test {
     BufferExchange buffer_exchange;
     std::size_t depth;
     std::size_t next_slot = 0;
-    /// What it has sent, and the other has yet to release.
+    /// The frames that this side has sent and the other side has not released yet.
     std::deque<InFlight> under_way{};
 
     [[nodiscard]] bool has_credit() const { return under_way.size() < depth; }

@@ -101,7 +101,7 @@ TEST_P(Links, ANoticeFollowsEarlierFramesAndNeedsNoCredit) {
   near_.link->notify(fault);
   near_.link->notify(Goodbye{{.call = 9}});
   near_.link->flush();
-  // Before any look at memory, so that the notice is what the far end hears of first.
+  // Handle socket events before polling shared memory, so that the far end sees the notice before the frames.
   io_.poll();
   ASSERT_TRUE(turn_until([&] { return far().notices.size() == 2; }));
   EXPECT_EQ(far().notices[0].second, geometry.send_depth);

@@ -1,4 +1,6 @@
-// One suite for every kind of link. A transport instantiates it with a rig. A single thread plays both ends.
+// The conformance tests that every implementation of `Link` must pass. A transport provides a `Rig`, which
+// makes a pair of connected links, and instantiates the suites with `TROUPE_OVER_RIGS`. One thread drives
+// both ends. See docs/extending.md.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -12,30 +14,34 @@
 
 namespace troupe::test {
 
+/// The links under test have four slots of 64 KiB in each direction.
 inline constexpr Geometry geometry{4, 4, 64U << 10};
 
-/// Makes one kind of link. It outlives the links, and the context outlives it.
+/// Makes one transport's links for the tests. A rig outlives its links, and the `io_context` outlives the
+/// rig.
 class Rig {
  public:
   struct Pair {
-    /// Null if this host cannot make such links, and the test is then skipped.
+    /// Null if this host cannot make such links, in which case the test is skipped.
     std::shared_ptr<Link> near;
-    /// Null if `near` is its own peer.
+    /// Null for a loopback link, where `near` is its own peer.
     std::shared_ptr<Link> far;
   };
 
   virtual ~Rig() = default;
 
-  /// Two links of `geometry`, not yet started.
+  /// Returns two connected links that have `geometry`, and have not been started.
   virtual Pair connect(asio::io_context& io) = 0;
-  /// For ForgedFrames: gives the far end a header as it is, as the near end's frame number `position`.
+  /// For the suite ForgedFrames. Delivers an unchecked header to the far end, as if it were the near end's
+  /// frame number `position`.
   virtual void forge(const FrameHeader& header, std::uint32_t /*position*/) {
     write_raw(&header, sizeof header);
   }
-  /// For ForgedNotices: adds bytes to the stream that carries the near end's notices.
+  /// For the suite ForgedNotices. Writes raw bytes to the stream that carries the near end's notices.
   virtual void write_raw(const void* /*data*/, std::size_t /*bytes*/) { FAIL() << "this rig has no stream"; }
 };
 
+/// A test parameter: a rig's name, and a function that makes the rig.
 struct RigKind {
   std::string name;
   std::function<std::unique_ptr<Rig>()> make;
@@ -48,13 +54,13 @@ RigKind rig_kind(std::string name, Arguments... arguments) {
   return {std::move(name), [=] { return std::make_unique<SomeRig>(arguments...); }};
 }
 
-/// For links that are set up on a socket.
+/// A base for rigs whose links are set up over a socket.
 class SocketRig : public Rig {
  public:
   void write_raw(const void* data, std::size_t bytes) override;
 
  protected:
-  /// The near end's socket, then the far end's.
+  /// Connects two sockets, and returns the near end's and then the far end's.
   std::pair<Socket, Socket> connect_at(asio::io_context& io, const Endpoint& endpoint);
   static void rethrow(const std::exception_ptr& thrown);
 
@@ -62,6 +68,7 @@ class SocketRig : public Rig {
   int near_socket_ = -1;
 };
 
+/// One end of a link under test. It records what the link reports, and sends and verifies numbered frames.
 struct End final : LinkObserver {
   void on_frame(Frame frame) override {
     frames.push_back(frame);
@@ -72,7 +79,7 @@ struct End final : LinkObserver {
   void on_notice(Notice notice) override { notices.emplace_back(std::move(notice), frames_seen); }
   void on_end(const Error& cause) override { ends.push_back(cause); }
 
-  // The payload follows from the frame's number.
+  // The payload of the frame with this number.
   static std::vector<std::byte> payload(std::uint64_t number, std::size_t bytes) {
     std::vector<std::byte> made(bytes);
     for (std::size_t i = 0; i < bytes; ++i) made[i] = static_cast<std::byte>(number * 131 + i + i / 251);
@@ -104,18 +111,18 @@ struct End final : LinkObserver {
   std::uint64_t copied = 0;
   std::size_t frames_seen = 0;
   std::deque<Frame> frames;
-  /// Each with the number of frames that came before it.
+  /// Each notice, with the number of frames that arrived before it.
   std::vector<std::pair<Notice, std::size_t>> notices;
   std::vector<Error> ends;
 };
 
-/// What holds for every link.
+/// The fixture, and the suite of tests that every link must pass.
 class Links : public testing::TestWithParam<RigKind> {
  protected:
   void SetUp() override;
 
   End& far() { return own_peer_ ? near_ : other_; }
-  /// What a loop does before it sleeps, without the sleep.
+  /// Does what an event loop does before it sleeps, but does not sleep.
   void turn();
   bool turn_until(const std::function<bool()>& done);
   void expect_refusal();
@@ -129,11 +136,11 @@ class Links : public testing::TestWithParam<RigKind> {
   bool own_peer_ = false;
 };
 
-/// For links with two ends.
+/// The suite for links that have two distinct ends.
 using PeerLinks = Links;
-/// For rigs that have `forge`.
+/// The suite for rigs that support `forge`.
 using ForgedFrames = Links;
-/// For rigs that have `write_raw`.
+/// The suite for rigs that support `write_raw`.
 using ForgedNotices = Links;
 
 }  // namespace troupe::test

@@ -1,4 +1,4 @@
-// The link suite over the transports that every host has.
+// Runs the link suites on the transports that every host has.
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -26,7 +26,7 @@ class TcpRig final : public SocketRig {
     auto [dialler, accepted] = connect_at(io, endpoint_);
     for (Socket* socket : {&dialler, &accepted}) {
       socket->set_option(asio::ip::tcp::no_delay(true));
-      // Smaller than a frame, so that writes and reads are cut short.
+      // Make the socket's buffer smaller than a frame, to cause partial writes and reads.
       socket->set_option(Socket::send_buffer_size(16 << 10));
     }
     return {std::make_shared<SocketLink>(std::move(dialler), geometry),

@@ -42,7 +42,7 @@ SocketAddress abstract_address(const std::string& name) {
   return address;
 }
 
-/// How a process that is no gateway holds an address.
+/// How an impostor holds a gateway's address: only bound, listening, or listening with a full backlog.
 enum class Hold : std::uint8_t { bound, listening, full };
 
 void hold_address(const RawSocket& socket, SocketAddress address, Hold how) {
@@ -63,7 +63,7 @@ class Users : public testing::Test {
     return Child([&](ChildSync& child_sync) {
       const ScopedVariable state("XDG_STATE_HOME", folder_.path("state-" + std::to_string(user)));
       ASSERT_TRUE(become(user, groups));
-      // A change of user cancels the signal that ends a child with its parent.
+      // Changing the user clears the signal that kills a child when its parent dies, so set it again.
       prctl(PR_SET_PDEATHSIG, SIGKILL);
       body(child_sync);
     });
@@ -91,7 +91,7 @@ class Users : public testing::Test {
   }
 
   void expect_second_gateway_refused() const {
-    // A state folder of its own shows that the name alone keeps it out.
+    // Give the second gateway its own state folder, so that only the duplicate name can stop it.
     const std::string keys = "'state': '" + folder_.path("second") + "'";
     EXPECT_TRUE(fails([&] { const LocalGateway second(keys, name_); }, ErrorCode::system, "already answers"));
   }
@@ -244,7 +244,8 @@ TEST_F(Users, TrustTheGatewayThatSystemdRuns) {
   EXPECT_TRUE(expect_trust(true)) << "a user who is named";
 }
 
-// With no mapping, the client and the gateway both show as the overflow id, though they are different users.
+// In a user namespace with no mapping, the client and the gateway both appear as the overflow user id, though
+// they are different users.
 TEST_F(Users, DoNotTakeAnUnmappedUserForThemselves) {
   if (!passes_as(guest, [] { _exit(unshare(CLONE_NEWUSER) == 0 ? 0 : 1); }))
     GTEST_SKIP() << "needs a user namespace";

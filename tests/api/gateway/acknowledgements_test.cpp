@@ -16,7 +16,7 @@ TEST_P(Acknowledgements, CountThoughTheyAreLate) {
   put(producer, numbers(1, 3));
   finish(producer.end());
   Message slow = next(consumer);
-  // By then the message has gone back to the queue, and from there to the disk.
+  // Wait until the message has gone back to the queue, and from there to the disk.
   ASSERT_TRUE(reaches(gateway, "q", &EntityStatus::on_disk, 3));
   slow.ack();
   EXPECT_EQ(take_until_end(consumer), (Numbers{2, 3}));

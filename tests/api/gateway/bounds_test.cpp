@@ -56,7 +56,7 @@ TEST(Bounds, ABacklogOfTenMillionIsStoredRecoveredAndDrainedInFlatMemory) {
   const auto expect_small = [](const Child& run) {
     const std::size_t peak = proc_field_bytes(run.proc("status").c_str(), "VmHWM:");
     std::cout << "the gateway's peak was " << (peak >> 20) << " MiB\n";
-    // The address sanitizer holds freed memory back.
+    // The address sanitizer does not release freed memory.
     if (!runs_slowly()) {
       EXPECT_LT(peak, 200U << 20);
     }

@@ -1,4 +1,4 @@
-// Channels between gateways.
+// Gateway channels, which carry messages from one gateway to another.
 #include <cstring>
 #include <optional>
 

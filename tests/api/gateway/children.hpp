@@ -1,5 +1,7 @@
-// Gateways and clients in processes of their own. A fork is safe only before a process has threads, so a test
-// makes all its children first, and starts each when it is needed.
+// Runs gateways and clients in child processes, so that a test can kill, stop or measure them.
+//
+// Forking is safe only while a process has no threads. So a test first creates all its children, which wait,
+// and then starts each when it is needed.
 #pragma once
 
 #include <semaphore.h>
@@ -13,14 +15,14 @@
 
 namespace troupe::test {
 
-/// What a child and its parent share.
+/// The semaphores, in shared memory, by which a parent starts a child and the child reports that it is ready.
 class ChildSync {
  public:
   ChildSync();
 
-  /// Lets the parent's `wait_until_ready` return.
+  /// Called by the child, to let the parent's `wait_until_ready` return.
   void ready() { sem_post(&ready_); }
-  /// Says that it is ready, and sleeps until it is killed.
+  /// Calls `ready`, and then sleeps until the child is killed.
   [[noreturn]] void stay();
 
  private:
@@ -30,12 +32,13 @@ class ChildSync {
   std::atomic<pid_t> pid_ = 0;
 };
 
+/// A forked process that waits for `release` or `start` before it runs its body.
 class Child : public Process {
  public:
   using Body = std::function<void(ChildSync&)>;
   explicit Child(const Body& body) : Child(body, make_shared_with_children<ChildSync>()) {}
 
-  /// Lets it run.
+  /// Lets the body run, without waiting for the child to be ready.
   void release() { sem_post(&child_sync_->started_); }
   void wait_until_ready();
   void start() {
@@ -44,14 +47,14 @@ class Child : public Process {
   }
 
   [[nodiscard]] pid_t pid() const;
-  /// A path such as /proc/812/status.
+  /// The path of one of the child's /proc entries, such as /proc/812/status.
   [[nodiscard]] std::string proc(const std::string& entry) const;
   [[nodiscard]] std::size_t resident_bytes() const {
     return proc_field_bytes(proc("status").c_str(), "VmRSS:");
   }
-  /// Besides those of a log's segments, of which a gateway keeps a few open.
+  /// The number of open files, not counting log segments, of which a gateway keeps a few open.
   [[nodiscard]] std::size_t descriptors() const;
-  /// What its memory files take up.
+  /// The memory that the child's open memfds occupy.
   [[nodiscard]] std::size_t shared_bytes() const;
   [[nodiscard]] Seconds cpu_time() const;
 
@@ -61,19 +64,19 @@ class Child : public Process {
   std::shared_ptr<ChildSync> child_sync_;
 };
 
-/// A gateway, which is ready once it listens.
+/// A child that runs a gateway, and is ready once the gateway listens.
 Child gateway_child(const std::string& name, const std::string& keys);
 
-/// A line of a process's maps.
+/// One line of /proc/PID/maps.
 struct MappedFile {
   std::span<std::byte> bytes;
   std::string permissions;
   std::uint64_t inode = 0;
 };
 
-/// The mappings of memory files, which is what a gateway and its clients share.
+/// The mappings of memfds, which are the memory that a gateway and its clients share.
 std::vector<MappedFile> memory_files(const std::string& maps = "/proc/self/maps");
-/// Throws if the address is in none of them.
+/// The memfd mapping that contains the address. Throws if there is none.
 MappedFile memory_file_at(const std::byte* address);
 
 }  // namespace troupe::test

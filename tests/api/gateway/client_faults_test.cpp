@@ -1,4 +1,4 @@
-// Clients that die, freeze or write nonsense.
+// Clients that die, freeze or corrupt their shared memory.
 #include <csignal>
 #include <random>
 #include <thread>
@@ -85,8 +85,8 @@ TEST_P(ClientFaults, AConsumersDeathIsSeenThoughItsForkedChildLives) {
   put(producer, {1});
   worker.start();
   worker.kill();
-  Consumer heir = gateway.consumer("q");
-  EXPECT_EQ(next(heir).deliveries(), 2);
+  Consumer successor = gateway.consumer("q");
+  EXPECT_EQ(next(successor).deliveries(), 2);
   *done = true;
 }
 
@@ -167,7 +167,7 @@ TEST_P(ClientFaults, DeathsAtRandomInstantsLoseNothingAndLeaveNothing) {
   Child server = gateway_child(name_, two_queues);
   const auto admitted = make_shared_with_children<std::array<std::atomic<Number>, rounds>>();
   const auto seen = make_shared_with_children<std::array<std::atomic<Number>, rounds>>();
-  // Consumers run one at a time, so each round's numbers come in order, but for repeats.
+  // Only one consumer runs at a time, so each round's numbers arrive in order, apart from redeliveries.
   const auto note = [&](Message message) {
     const Number number = number_in(message);
     std::atomic<Number>& highest = seen->at(number / span);
@@ -208,7 +208,7 @@ TEST_P(ClientFaults, DeathsAtRandomInstantsLoseNothingAndLeaveNothing) {
   expect_serving();
   EXPECT_TRUE(eventually([&] { return server.descriptors() <= descriptors; }));
   EXPECT_TRUE(eventually([&] { return memory_files(server.proc("maps")).size() <= mappings; }));
-  // The address sanitizer holds freed memory back.
+  // The address sanitizer does not release freed memory.
   if (!runs_slowly()) {
     EXPECT_LT(server.resident_bytes(), memory + (8 << 20));
   }
@@ -255,7 +255,7 @@ TEST_P(ClientFaults, ScribblingHarmsNeitherTheGatewayNorOtherClients) {
   const auto read_for = [&](Seconds time) {
     const Clock::time_point start = Clock::now();
     for (Future<Message> got; Clock::now() - start < time && (got = bystander.receive()).wait_for(time);) {
-      // What a vandal sent may be anything, but it must lie in memory that can be read.
+      // A corrupting producer's message may have any contents, but it must lie in readable memory.
       Message message;
       if (const auto error = error_of([&] { message = got.get(); })) {
         EXPECT_EQ(error->code(), ErrorCode::incomplete);

@@ -1,4 +1,4 @@
-// Delivery at least once: messages that come back, deadlines and dead letters.
+// At-least-once delivery: redelivered messages, acknowledgement deadlines and dead letters.
 #include <thread>
 
 #include "tests/api/gateway/support.hpp"
@@ -90,7 +90,8 @@ TEST_P(Deliveries, AFullDeadLetterQueueMakesItsFeederWait) {
   for (; rejected < 3; ++rejected) next(consumer).reject();
   for (Future<Message> more; (more = consumer.receive()).wait_for(quiet_period); ++rejected)
     more.get().reject();
-  // What a consumer rejects cannot wait, so the last one gets in over the limit.
+  // A rejection cannot wait for room, so the last rejected message enters the dead-letter queue beyond its
+  // limit.
   EXPECT_EQ(rejected, 3);
   EXPECT_EQ(entity(gateway, "dead-letters").depth, 3);
   EXPECT_THAT(entity(gateway, "q").blocked_by, HasSubstr("dead-letters"));
@@ -122,10 +123,10 @@ TEST_P(Deliveries, ALoopOfDeadLettersThatIsFullIsNamed) {
   put(producer, numbers(1, 3));
   const std::vector<Message> held = hold(worker, 2);
   worker.close();
-  Consumer heir = gateway.consumer("q");
+  Consumer successor = gateway.consumer("q");
   EXPECT_TRUE(blocked_by(gateway, "dead-letters>q", {"waits for itself"}));
   gateway.edit("{'remove': {'queues': ['q']}, 'add': {'queues': [{'name': 'q', 'depth': 2}]}}");
-  EXPECT_EQ(sorted(take(heir, 3)), numbers(1, 3));
+  EXPECT_EQ(sorted(take(successor, 3)), numbers(1, 3));
 }
 
 TEST_P(Deliveries, DeadLettersOutliveTheirProducer) {
@@ -135,7 +136,7 @@ TEST_P(Deliveries, DeadLettersOutliveTheirProducer) {
   finish(send(producer, 1, {}, 100'000));
   next(consumer).reject();
   EXPECT_EQ(fates(producer), (Numbers{0, 1, 0}));
-  // Its room is not lent again, though its fate is known.
+  // The flush has counted the dead letter, but its memory in the pool must not be reused by these sends.
   for (const Number number : numbers(2, 50)) {
     finish(send(producer, number, {}, 100'000));
     take(consumer, 1);

@@ -159,7 +159,7 @@ TEST_P(Edits, AMergeKeepsWhatItHoldsAndItsPlace) {
   EXPECT_EQ(take(consumer, 4), numbers(1, 4));
 }
 
-// In processor time, over a while in which this thread sleeps.
+// The fraction of a core that this process uses while this thread sleeps.
 double share_of_a_core() {
   constexpr Seconds period{0.3};
   const std::clock_t before = std::clock();

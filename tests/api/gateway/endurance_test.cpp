@@ -19,7 +19,7 @@ struct DeliveryCounts {
 
 void tally_messages(const std::string& gateway, std::uint8_t me, DeliveryCounts& tally) {
   Consumer consumer = Gateway::connect(gateway).consumer("out");
-  // It answers in bunches, so that a kill finds it with messages that it has seen.
+  // Acknowledge in batches, so that a kill catches the consumer with messages that it has already seen.
   std::vector<Message> held;
   for (;;) {
     Future<Message> coming = consumer.receive();
@@ -50,7 +50,8 @@ TEST_P(Endurance, AMillionMessagesSurviveKilledConsumersAndCutLinks) {
   Child right = gateway_child(right_name, detour.receiver(1024));
   Child source([&](ChildSync&) {
     Producer producer = Gateway::connect(left_name).producer("in");
-    // Held back by stages, so that the faults fall among the messages however fast those go.
+    // Send in stages that the test releases, so that the faults happen among the messages however fast those
+    // travel.
     for (Number sent = 0; sent < million; sent += stage_length) {
       ASSERT_TRUE(eventually([&] { return tally->allowed > sent; }));
       stream(producer, sent + 1, sent + stage_length, 64);
@@ -93,7 +94,8 @@ TEST_P(Endurance, AMillionMessagesSurviveKilledConsumersAndCutLinks) {
   std::cout << stages << " kills, " << cuts << " cuts, " << tally->repeats << " repeats\n";
 }
 
-// "in" leads to "out" two gateways away, and "side" to "side" by channels of its own.
+// Three gateways in a row. "in" on the first is routed to "out" on the last, and "side" to "side" over
+// separate gateway channels.
 class Line : public ModeTest {
  protected:
   static std::string channels(int peer, const std::string& prefix) {
@@ -193,7 +195,7 @@ TEST_P(Line, MemoryAndDescriptorsStayFlatUnderTraffic) {
 
 TEST_P(Line, IdleGatewaysUseUnderOnePercentOfACore) {
   pass_side_traffic(1000);
-  // With clients that wait, and with a peer that is missing.
+  // The idle gateways have waiting clients, and a peer that is missing.
   Consumer consumer = connect(2).consumer("out");
   const Future<Message> waiting = consumer.receive();
   const Producer producer = connect(0).producer("in");

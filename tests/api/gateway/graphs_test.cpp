@@ -77,8 +77,9 @@ class RandomGraph {
 constexpr Number each = 150;
 using Seen = std::array<std::atomic<bool>, RandomGraph::size * each + 1>;
 
-// It drops a message, rejects one or is replaced now and then. A replacement that comes after the other
-// consumer has had the end would wait for the next stream, so each stops once either has had it.
+// A consumer that now and then drops a message, rejects one, or is replaced. Each consumer of a queue stops
+// once either has received the end, because a replacement that started after the end would wait for the next
+// stream.
 void consume_unreliably(const Gateway& gateway, const std::string& queue, unsigned seed, Seen& seen,
                         std::atomic<bool>& ended) {
   std::mt19937 random(seed);

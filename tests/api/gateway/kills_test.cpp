@@ -18,12 +18,12 @@ struct Progress {
   std::atomic<bool> wants_sync, may_end;
 };
 
-// Each goes on after the last send that its predecessor saw finish.
+// Each new producer continues after the last send that its predecessor saw finish.
 void produce(const std::string& gateway, Number count, Progress& progress) {
   Producer producer = Gateway::connect(gateway, {.timeout = hang_limit}).producer("in");
   while (progress.sent < count || !progress.may_end) {
     if (progress.wants_sync) {
-      // This is no message, but makes the sync reach the gateway though nothing else is new.
+      // The skip sends no message, but it makes the sync reach the gateway even if nothing else is new.
       finish(producer.skip(1));
       finish(producer.sync());
       progress.wants_sync = false;
@@ -84,8 +84,8 @@ TEST(Kills, AMillionMessagesSurviveAHundredOfEachKindOfProcess) {
   for (Number round = 0; round < rounds; ++round) {
     std::ranges::shuffle(order, random);
     for (const Kind kind : order) {
-      // A finished send need not survive the deaths of both its producer and its gateway, so each of those
-      // two has recovered before the next kill. The other deaths may overlap.
+      // A finished send may be lost if both its producer and its gateway die, so each of those two recovers
+      // before the next kill. The other deaths may overlap.
       const Number kill_at = progress->allowed + 2 + random() % (per_kill / 2);
       progress->allowed += per_kill;
       ASSERT_TRUE(eventually([&] { return progress->sent >= kill_at; })) << "round " << round;

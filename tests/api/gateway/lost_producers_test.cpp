@@ -1,4 +1,4 @@
-// What readers and the operator learn when a producer dies.
+// What consumers and the gateway's status report when a producer dies.
 #include "tests/api/gateway/children.hpp"
 
 namespace troupe::test {

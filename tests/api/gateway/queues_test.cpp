@@ -1,4 +1,4 @@
-// One queue: its bounds, how it shares messages out, and its batches.
+// A single queue: its limits, how it divides messages among consumers, and its batches.
 #include <thread>
 
 #include "tests/api/gateway/support.hpp"
@@ -42,7 +42,8 @@ TEST_P(Queues, AdmitExactlyTheirDepthFromSeveralProducers) {
   const LocalGateway gateway("'queues': [{'name': 'q', 'depth': 5}]");
   Producer first = gateway.producer("q");
   put(first, {1});
-  // The first had been promised every place, and is now idle.
+  // As the only producer, the first was given all the free space in advance. It is now idle, and the second
+  // must still get that space.
   Producer second = gateway.producer("q");
   const PendingSends of_second(second, numbers(11, 20));
   EXPECT_TRUE(of_second.settle_at(4));

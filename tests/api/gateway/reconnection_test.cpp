@@ -1,4 +1,4 @@
-// Clients that ride through the restart of their gateway.
+// Clients that reconnect and continue when their gateway restarts.
 #include <thread>
 
 #include "tests/api/gateway/children.hpp"
@@ -8,7 +8,7 @@ namespace {
 
 class Reconnection : public testing::Test {
  protected:
-  /// Starts the first of the gateway's runs.
+  /// Forks three gateway processes, one for each restart, and starts the first.
   Gateway start(const std::string& keys) {
     for (int run = 0; run < 3; ++run) runs_.push_back(gateway_child(name_, keys));
     runs_[0].start();
@@ -162,7 +162,8 @@ TEST(OrderlyRestart, RepeatsNothingOnEitherSideOfALink) {
       ASSERT_EQ(take(consumer, count / 6), numbers(first, first + count / 6 - 1));
       gateways.at(part % 2).reset();
       gateways.at(part % 2).emplace(keys.at(part % 2), names.at(part % 2));
-      // What it had prefetched comes again, so it waits to hear that the gateway has gone.
+      // The consumer's prefetched messages will be redelivered, so wait until it has noticed the restart and
+      // reconnected.
       if (part % 2 == 1) {
         ASSERT_TRUE(reaches_client_count(*gateways[1], 1));
       }

@@ -1,4 +1,4 @@
-// A TCP relay on loopback, whose connections a test can cut.
+// A TCP proxy on loopback, which a test puts between two gateways in order to break their connection.
 #pragma once
 
 #include <atomic>
@@ -10,7 +10,8 @@
 
 namespace troupe::test {
 
-/// The keys of a channel's two gateways, where the sender reaches the receiver only through a relay.
+/// The configuration keys of two gateways that are joined by a gateway channel. The sender dials the
+/// receiver's address in `peers`, where the `Relay` listens. The receiver itself listens on `behind`.
 struct RelayedChannel {
   [[nodiscard]] std::string sender(int depth = 128) const { return peers.keys(0, sender_keys(depth)); }
   [[nodiscard]] std::string receiver(int depth = 128) const {
@@ -22,17 +23,18 @@ struct RelayedChannel {
   ReservedPort behind;
 };
 
+/// Forwards each connection from the sending gateway to the receiving one.
 class Relay {
  public:
   explicit Relay(const RelayedChannel& detour);
   Relay(const Relay&) = delete;
   ~Relay();
 
-  /// Closes the connections that it has, with whatever is on the way. Gives their number.
+  /// Closes the current connections, losing any data in transit. Returns how many there were.
   std::size_t cut();
-  /// The connections that it has stay open, but pass nothing on.
+  /// Keeps the current connections open, but stops forwarding their data.
   void silence();
-  /// Cuts, and turns connections away until `down` is false again.
+  /// With `down`, closes the current connections, and turns new ones away until it is called with false.
   void set_down(bool down);
 
  private:

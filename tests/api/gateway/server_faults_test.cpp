@@ -108,8 +108,8 @@ TEST(GatewayFaults, OneThatIsKilledAsItStartsLeavesNothingInTheWay) {
     victim.release();
     std::this_thread::sleep_for(std::chrono::microseconds(random() % 4000));
     victim.kill();
-    // The same names now stand for other kinds.
-    const LocalGateway heir(
+    // The new gateway uses the same names for other kinds of entity.
+    const LocalGateway successor(
         peers.keys(1, socket + "'queues': [{'name': 'c'}], 'groups': [{'name': 'out', 'members': ['c']}]"),
         name);
     EXPECT_EQ(entity(Gateway::connect(folder.path("socket")), "c").kind, "queue");
@@ -137,8 +137,8 @@ TEST_P(Restarts, WhatAKilledReceiverHadIsSentToItsSuccessor) {
   const std::vector<Message> held = hold(consumer, 4);
   first.kill();
   const LocalGateway second(peers_.keys(1, receiver_keys(8)), right_);
-  Consumer heir = second.consumer("out");
-  EXPECT_EQ(take(heir, 90), numbers(11, 100));
+  Consumer successor = second.consumer("out");
+  EXPECT_EQ(take(successor, 90), numbers(11, 100));
   EXPECT_EQ(fates(producer), (Numbers{100, 0, 0}));
 }
 
@@ -154,8 +154,8 @@ TEST_P(Restarts, TheEndOfAStreamReachesTheSuccessorToo) {
   EXPECT_TRUE(held.back().end_of_stream());
   first.kill();
   const LocalGateway second(peers_.keys(1, receiver_keys()), right_);
-  Consumer heir = second.consumer("out");
-  EXPECT_EQ(take_until_end(heir), numbers(1, 3));
+  Consumer successor = second.consumer("out");
+  EXPECT_EQ(take_until_end(successor), numbers(1, 3));
 }
 
 TEST_P(Restarts, ASendersSuccessorIsNotTakenForIt) {
@@ -168,13 +168,13 @@ TEST_P(Restarts, ASendersSuccessorIsNotTakenForIt) {
   std::vector<Message> old = hold(consumer, 5);
   first.kill();
   const LocalGateway second(peers_.keys(0, sender_keys()), left_);
-  Producer heir = second.producer("in");
-  put(heir, numbers(11, 15));
+  Producer successor = second.producer("in");
+  put(successor, numbers(11, 15));
   std::vector<Message> fresh = hold(consumer, 5);
   EXPECT_EQ(number_in(fresh[0]), 11);
   EXPECT_EQ(number_in(old[4]), 5);
   for (Message& message : old) message.reject();
-  Future<Fates> flushed = heir.flush();
+  Future<Fates> flushed = successor.flush();
   EXPECT_FALSE(flushed.wait_for(quiet_period));
   for (Message& message : fresh) message.ack();
   EXPECT_EQ(finish(std::move(flushed)).acknowledged, 5);

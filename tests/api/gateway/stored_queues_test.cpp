@@ -11,7 +11,7 @@ namespace fs = std::filesystem;
 
 class StoredQueues : public ModeTest {
  protected:
-  /// Stops the gateway that runs, if any, and starts one on the same folder.
+  /// Stops the running gateway, if there is one, and starts a new one on the same state folder.
   LocalGateway& restart(const std::string& keys) {
     gateway_.reset();
     return gateway_.emplace("'state': '" + state_ + "', " + keys, name_);

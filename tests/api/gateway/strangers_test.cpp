@@ -1,5 +1,5 @@
-// Connections that say nothing keep nobody out of a gateway, and crowds of clients leave room for its
-// operator.
+// Idle connections must not lock anyone out of a gateway, and a crowd of clients must leave room for an
+// operator's requests.
 #include "tests/api/gateway/children.hpp"
 #include "tests/support/connections.hpp"
 
@@ -19,14 +19,15 @@ TEST(Strangers, IdleAtEveryListenerOfAGatewayKeepNobodyOut) {
     std::ranges::copy(own, listeners->begin());
     child_sync.stay();
   });
-  // In this process, the idle connections would count against the sender's reserve of descriptors.
+  // Run the sender in a child. In this process, the idle connections would use up the descriptors that it
+  // keeps in reserve.
   const std::string left_name = unique_name();
   Child left = gateway_child(left_name, peers.keys(0, sender_keys()));
   right.start();
   std::deque<IdleConnections> strangers;
   for (const SocketAddress& address : *listeners) strangers.emplace_back(address);
 
-  // Left to themselves, the connections would stay for longer than this.
+  // Make the idle connections outlast the test, so that it cannot pass just because they time out.
   const ScopedVariable peer_timeout("TROUPE_PEER_TIMEOUT", "20");
   const Clock::time_point start = Clock::now();
   Consumer consumer = Gateway::connect(name).consumer("out");

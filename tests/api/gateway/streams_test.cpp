@@ -1,4 +1,4 @@
-// The end of a stream, and the end of a gateway.
+// Ending a stream, and stopping a gateway.
 #include <thread>
 
 #include "tests/api/gateway/support.hpp"
@@ -158,8 +158,8 @@ TEST_P(Streams, EndForTheHeirOfAConsumerThatHadBeenTold) {
   const std::vector<Message> held = hold(worker, 2);
   worker.close();
   ASSERT_TRUE(reaches(gateway, "q", &EntityStatus::depth, 1));
-  Consumer heir = gateway.consumer("q");
-  EXPECT_EQ(take_until_end(heir), Numbers{1});
+  Consumer successor = gateway.consumer("q");
+  EXPECT_EQ(take_until_end(successor), Numbers{1});
 }
 
 TEST_P(Streams, StayApartWhileTheyWait) {
@@ -188,10 +188,10 @@ TEST_P(Streams, EndForAnHeirThatComesAfterTheNextHasBegun) {
     put(fresh, {2});
     ASSERT_TRUE(reaches(gateway, "q", &EntityStatus::unacknowledged, begins_first ? 1 : 0));
     worker.close();
-    Consumer heir = gateway.consumer("q");
-    EXPECT_EQ(take(heir, 1), Numbers{1});
-    ASSERT_TRUE(next(heir).end_of_stream()) << begins_first;
-    EXPECT_EQ(take(heir, 1), Numbers{2});
+    Consumer successor = gateway.consumer("q");
+    EXPECT_EQ(take(successor, 1), Numbers{1});
+    ASSERT_TRUE(next(successor).end_of_stream()) << begins_first;
+    EXPECT_EQ(take(successor, 1), Numbers{2});
   }
 }
 
@@ -218,7 +218,8 @@ TEST_P(Streams, HideTheirEndFromAConsumerThatComesAfterTheNextHasBegun) {
   Consumer worker = gateway.consumer("q");
   put(old, {1});
   Message held = next(worker);
-  // This one must wait for the worker's answer, so the end stays at the front.
+  // This consumer cannot get the end until the worker has answered, so the end stays at the front of the
+  // queue.
   Consumer other = gateway.consumer("q");
   finish(old.end());
   EXPECT_TRUE(next(worker).end_of_stream());

@@ -17,8 +17,8 @@
 namespace troupe::test {
 namespace {
 
-// Gateways keep their state in a folder that goes with the test program. Clients fail as soon as their
-// gateway has gone, unless a test gives them time to reconnect.
+// Gives the gateways a temporary state folder. Also makes clients fail as soon as their gateway has gone,
+// unless a test sets a reconnection timeout.
 class GatewayEnvironment final : public testing::Environment {
   void SetUp() override {
     folder_.emplace();
@@ -34,7 +34,8 @@ class GatewayEnvironment final : public testing::Environment {
 [[maybe_unused]] const testing::Environment* const environment =
     testing::AddGlobalTestEnvironment(new GatewayEnvironment);
 
-// Each look at the status is a connection and a whole report, so these leave the gateway time to work.
+// Like `eventually`, but slower. Each status request costs a connection and a full report, so leave the
+// gateway time for its real work.
 bool watch(const std::function<bool()>& condition) {
   return eventually([&] {
     if (condition()) return true;
@@ -115,11 +116,11 @@ void put_transactions(Producer& producer, const Numbers& values) {
 }
 
 void stream(Producer& producer, Number first, Number last, std::size_t bytes) {
-  constexpr std::size_t window = 256;
+  constexpr std::size_t max_in_flight = 256;
   std::deque<Future<void>> sends;
   for (Number number = first; number <= last; ++number) {
     sends.push_back(send(producer, number, {}, bytes));
-    if (sends.size() < window) continue;
+    if (sends.size() < max_in_flight) continue;
     finish(std::move(sends.front()));
     sends.pop_front();
   }

@@ -1,4 +1,5 @@
-// Gateways for a test, and numbered messages to send through them.
+// Helpers for the gateway tests: they start gateways, and send and receive messages whose payload is a
+// number.
 #pragma once
 
 #include <gmock/gmock.h>
@@ -20,16 +21,18 @@ using Number = std::uint64_t;
 using Numbers = std::vector<Number>;
 using testing::HasSubstr;
 
-/// How long a test watches for something that must not happen.
+/// How long a test waits to confirm that something does not happen.
 inline constexpr Seconds quiet_period{0.06};
 
-/// A gateway's name that no other test has.
+/// A gateway name that no other test uses.
 std::string unique_name();
 
-/// A gateway file. In `keys`, and in the edits of `LocalGateway::edit`, ' stands for ".
+/// The text of a gateway file with this name and these JSON keys. To save escaping, write ' for " in `keys`,
+/// here and in the other helpers.
 std::string gateway_file(const std::string& name, std::string keys);
 
-/// A loopback port that the system gives to nobody else, though a server may listen on it.
+/// Reserves a loopback port. The system gives the port to no other process, but a gateway can still listen on
+/// it.
 class ReservedPort {
  public:
   ReservedPort();
@@ -37,7 +40,7 @@ class ReservedPort {
   ~ReservedPort();
 
   [[nodiscard]] std::uint16_t number() const { return number_; }
-  /// In single quotes.
+  /// The address in single quotes, ready for use in `keys`.
   [[nodiscard]] std::string address() const { return "'127.0.0.1:" + std::to_string(number_) + "'"; }
 
  private:
@@ -45,29 +48,30 @@ class ReservedPort {
   std::uint16_t number_ = 0;
 };
 
-/// The addresses of gateways that are each other's peers.
+/// Reserves a port for each of several gateways that will connect to each other.
 class Peers {
  public:
   explicit Peers(std::size_t count = 2) : ports_(count) {}
 
   [[nodiscard]] const ReservedPort& port(int rank) const { return ports_.at(rank); }
-  /// A gateway's rank and peers, and then `keys`.
+  /// The "rank" and "peers" keys of one of the gateways, followed by `keys`.
   [[nodiscard]] std::string keys(int rank, const std::string& keys) const;
 
  private:
   std::vector<ReservedPort> ports_;
 };
 
-// The two ends of a channel "c", from the queue "in" to the queue "out".
+// The keys of two gateways that forward the queue "in" to the queue "out" over the gateway channel "c".
 std::string sender_keys(int depth = 128);
 std::string receiver_keys(int depth = 128);
 
-/// A gateway on a thread of this process.
+/// Runs a gateway on a thread of this process, and is a client's handle to it.
 class LocalGateway : public Gateway {
  public:
   explicit LocalGateway(const std::string& keys, const std::string& name = unique_name())
       : LocalGateway(GatewayServer::from_text(gateway_file(name, keys))) {}
 
+  /// Changes the running gateway's configuration. Write ' for " in `edits`.
   void edit(std::string edits) const;
 
   GatewayServer server;
@@ -77,7 +81,7 @@ class LocalGateway : public Gateway {
       : Gateway(connect(started.name())), server(std::move(started)) {}
 };
 
-/// Like `get`, but a hang throws.
+/// Like `future.get()`, but throws if the future does not finish within `hang_limit`.
 template <class T>
 T finish(Future<T> future) {
   if (future.wait_for(hang_limit)) return future.get();
@@ -89,16 +93,16 @@ T finish(Future<T> future) {
 Numbers numbers(Number first, Number last, Number step = 1);
 Numbers sorted(Numbers values);
 
-/// Sends a payload of at least 8 bytes, whose first and last 8 hold the number.
+/// Sends a payload of `bytes` bytes, at least 8. Its first 8 and its last 8 bytes hold the number.
 Future<void> send(Producer& producer, Number number, const SendOptions& options = {}, std::size_t bytes = 8);
-/// Waits for each to be admitted.
+/// Sends the numbers one at a time, and waits for the queue to admit each.
 void put(Producer& producer, const Numbers& values);
-/// The same, with each number as its message's transaction.
+/// Like `put`, and also uses each number as its message's transaction number.
 void put_transactions(Producer& producer, const Numbers& values);
-/// Sends `first` to `last`, with many in flight, and waits until all are admitted.
+/// Sends the numbers from `first` to `last`, many at a time, and waits until all are admitted.
 void stream(Producer& producer, Number first, Number last, std::size_t bytes = 8);
 
-/// Sends that are in flight.
+/// Starts a send for each number, without waiting. Tests use it to see how many a full queue admits.
 class PendingSends {
  public:
   PendingSends(Producer& producer, const Numbers& values, std::size_t bytes = 8);
@@ -106,36 +110,40 @@ class PendingSends {
   ~PendingSends();
 
   [[nodiscard]] std::size_t admitted() const;
-  /// Holds if `count` come to be admitted, and no more follow.
+  /// Succeeds if exactly `count` sends are admitted, and no more follow within `quiet_period`.
   [[nodiscard]] testing::AssertionResult settle_at(std::size_t count) const;
 
  private:
   std::vector<Future<void>> futures_;
 };
 
-/// Throws if the payload is not one that `send` made.
+/// The number in a message. Throws if `send` did not make the payload.
 Number number_in(const Message& message);
+/// Receives one message, or throws after `hang_limit`.
 Message next(Consumer& consumer);
-/// Receives and acknowledges.
+/// Receives and acknowledges `count` messages, and returns their numbers.
 Numbers take(Consumer& consumer, std::size_t count);
 Numbers take_until_end(Consumer& consumer);
-/// Receives, and leaves unacknowledged.
+/// Receives `count` messages, and does not acknowledge them.
 std::vector<Message> hold(Consumer& consumer, std::size_t count);
 testing::AssertionResult gets_nothing(Consumer& consumer);
 
-/// Acknowledged, dead-lettered and dropped.
+/// Flushes the producer, and returns how many of its messages were acknowledged, dead-lettered and dropped.
 Numbers fates(Producer& producer);
 
+/// The status of one queue, group or gateway channel.
 EntityStatus entity(const Gateway& gateway, const std::string& name);
-/// Holds if the figure comes to be `value`.
+/// Waits until a field of an entity's status equals `value`.
 testing::AssertionResult reaches(const Gateway& gateway, const std::string& name,
                                  Number EntityStatus::* figure, Number value);
 testing::AssertionResult reaches_client_count(const Gateway& gateway, std::size_t count);
-/// Holds if what blocks the route, "from>to", comes to include all the words.
+/// Waits until the status explains why a route, written "from>to", is blocked, in a text that contains all
+/// the words.
 testing::AssertionResult blocked_by(const Gateway& gateway, const std::string& route,
                                     const std::vector<std::string>& words);
 
-/// A suite on one gateway, where the transport does not matter.
+/// Instantiates a suite in both dispatch modes, on one transport. It suits tests with a single gateway, which
+/// use no transport.
 #define TROUPE_IN_BOTH_DISPATCH_MODES(suite)                                                          \
   INSTANTIATE_TEST_SUITE_P(In, suite, testing::Values(Mode{"shm", "direct"}, Mode{"shm", "mailbox"}), \
                            testing::PrintToStringParamName())

@@ -8,7 +8,7 @@ namespace {
 
 class WorkerPools : public ModeTest {
  protected:
-  /// Gives false if it has dealt with the job itself.
+  /// Runs before each job. Returns false if it has handled the job itself.
   using Hook = std::function<bool(Message&, Producer&)>;
 
   struct Plan {
@@ -48,7 +48,7 @@ class WorkerPools : public ModeTest {
     finish(producer.end());
   }
 
-  /// Starts the workers, sends them one stream, and gives what comes out.
+  /// Starts the workers, sends them one stream, and returns the merged results.
   Numbers run(const LocalGateway& gateway, Number count) {
     for (Child& worker : workers_) worker.start();
     Consumer consumer = gateway.consumer("out");
@@ -94,7 +94,8 @@ TEST_P(WorkerPools, SkipDeadLettersAndJobsWithNoResultThroughTwoStages) {
   add_worker({.input = "next"});
   const LocalGateway gateway(pool(), name_);
   Consumer consumer = gateway.consumer("out");
-  // A stream that the queue numbered itself must not make it deaf to skips in the next.
+  // After a stream whose transactions the queue numbered itself, the queue must still honour skips in the
+  // next stream.
   Producer by_hand = gateway.producer("done");
   finish(send(by_hand, 9, {.end_of_stream = true}));
   by_hand.close();

@@ -139,7 +139,7 @@ static void every_name_of_an_algorithm_is_taken(void) {
   }
 }
 
-// A program that was compiled with HCCL's own headers counts on these.
+// A program that was compiled with HCCL's own headers relies on these sizes and offsets.
 static void layouts(void) {
   CHECK(sizeof(HcclRootInfo) == 4108);
   CHECK(offsetof(HcclSendRecvItem, count) == 16 && offsetof(HcclSendRecvItem, remoteRank) == 28);
@@ -190,7 +190,8 @@ static void expect_sizes(Rank me) {
   ((char*)buffer)[size - 1] = 1;
 }
 
-// Rank 2's config is as short as one from older headers, so its size and what follows are not read.
+// Rank 2's config is as short as one from older headers, so its buffer size and the later fields must not be
+// read.
 static void size_the_buffer(uint32_t rank, HcclCommConfig* config) {
   const size_t header_only = sizeof(config->reserved);
   if (rank > 0) config->hcclBufferSize = 3;
@@ -202,7 +203,7 @@ static void a_config_overrides_the_environment(void) {
   run_job((Job){.size = 3, .configure = size_the_buffer}, expect_sizes);
 }
 
-// Ranks that run different algorithms are told so, which shows that a setting chose one.
+// Ranks that run different algorithms get an error, which proves that the setting chose an algorithm.
 static void disagree(Rank me) {
   int32_t value = 0;
   const HcclResult sent = HcclBroadcast(&value, 1, int32, 0, me.comm, NULL);
@@ -247,7 +248,7 @@ static void agree(Rank me) {
   CHECK(value == 7);
 }
 
-// Rank 0 has the number and rank 1 the name, and they agree only if both choose the same algorithm.
+// Rank 0 sets the mode by number and rank 1 by name. They agree only if both choose the same algorithm.
 static void expansion_modes_match_their_names(void) {
   const char* const names[] = {"HOST", "HOST", "AI_CPU", "AIV", "AIV", "CCU_MS", "CCU_SCHED"};
   const Job job = {.size = 2, .configure = set_mode_on_rank_zero};
@@ -269,7 +270,7 @@ static void expansion_modes_match_their_names(void) {
         "hcclOpExpansionMode is 7, but must be from 0 to 6");
 }
 
-// Only a fold in rank order loses both ones in every element.
+// The two ones are rounded away in every element only if the sum is taken in rank order.
 static void sum_in_rank_order(Rank me) {
   enum { count = 4096 };
   static float values[count];

@@ -1,4 +1,4 @@
-// Operations that a program builds for itself from the channel API.
+// Collectives that a program builds for itself from HCCL's one-sided channels.
 #include <hccl/hccl_res.h>
 #include <hccl/hccl_sym_win.h>
 #include <hccl/hcomm_primitives.h>
@@ -100,7 +100,7 @@ static void own_all_gather_over_tcp(void) {
   own_all_gather();
 }
 
-// Every rank adds to the same elements of every buffer, its own too, with nothing to keep them apart.
+// Every rank adds to the same elements of every buffer, including its own, with no synchronisation.
 static void reduce_at_once(Rank me) {
   enum { count = 9000, rounds = 10 };
   static int32_t addends[count];
@@ -217,7 +217,8 @@ static void misuse(Rank me) {
 
 static void bad_arguments_queue_nothing(void) { run_with_small_buffers(3, misuse); }
 
-// Rank 0's helper waits in vain, and its stream waits for the helper with no limit.
+// Rank 0's helper thread waits for a notify that never comes, and its stream waits for the helper with no
+// timeout.
 static void wait_in_vain(Rank me) {
   const Mesh mesh = connect_all(me);
   if (me.rank == 1) {

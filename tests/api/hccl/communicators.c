@@ -1,4 +1,5 @@
-// Communicators, streams and groups. Where one thread makes the calls of two ranks, it decides their order.
+// Communicators, streams and groups. Some tests make two ranks' calls from one thread, to control their
+// order.
 #include <fcntl.h>
 #include <sched.h>
 #include <stdio.h>
@@ -79,7 +80,7 @@ static void transfers_keep_their_order_across_streams(void) {
   end_pair(pair);
 }
 
-// Each rank makes its call only when the one before has been destroyed.
+// Each rank makes its call only after the previous rank has destroyed its communicator.
 static void destroying_waits_for_no_other_rank(void) {
   const char* const transports[] = {"shm", "tcp"};
   for (int i = 0; i < 2; ++i) {
@@ -149,7 +150,7 @@ static void name_it_world(uint32_t rank, HcclCommConfig* config) {
   snprintf(config->hcclCommName, COMM_NAME_MAX_LENGTH, "world");
 }
 
-// Ranks 3, 0 and 2 form one, and rank 1 makes no call for it.
+// Ranks 3, 0 and 2 form a sub-communicator. Rank 1 makes no call for it.
 static void form_a_part(Rank me) {
   uint32_t members[] = {3, 0, 2};
   const uint32_t place = (uint32_t[]){1, 0, 2, 0}[me.rank];
@@ -182,10 +183,10 @@ static void enter_a_host(uint32_t rank, HcclCommConfig* config) {
   name_it_world(rank, config);
 }
 
-// No CASE, since it needs the namespaces that tests/end_to_end/package/two_hosts.sh makes.
+// Not listed with CASE, because it needs the namespaces that tests/end_to_end/package/two_hosts.sh makes.
 static void across_hosts(void) { run_job((Job){.size = 4, .configure = enter_a_host}, form_a_part); }
 
-// It would be refused if it looked for an address to offer the network.
+// Creating the sub-communicator would fail if it looked for a network address to offer.
 static void one_hosts_sub_communicator_needs_no_interface(void) {
   Pair pair = make_pair();
   HcclComm parts[2];
@@ -221,7 +222,7 @@ static void lose_rank_two(Rank me) {
     for (uint32_t from = 0; from < 2; ++from) OK(HcclRecv(NULL, 0, int32, from, me.comm, NULL));
     _Exit(EXIT_SUCCESS);
   }
-  // The death may overtake the word that this was received.
+  // Rank 2's death may be noticed before the confirmation that it received this message.
   error = HcclSend(NULL, 0, int32, 2, me.comm, NULL);
   CHECK(error == HCCL_SUCCESS || error == HCCL_E_REMOTE);
   FAILS(await_failure(me.comm), HCCL_E_REMOTE, "rank 2");

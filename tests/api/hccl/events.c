@@ -1,4 +1,4 @@
-// Events. A collective that only one rank has called holds up a stream for as long as a test needs.
+// Events. To block a stream for as long as it needs, a test calls a collective on only one rank.
 #include <time.h>
 
 #include "support.h"

@@ -6,7 +6,7 @@
 
 #include "support.h"
 
-// A part is too large to be sent before its receive, and fills no whole chunk.
+// A rank's part is too large to be sent before its receive, and is not a whole number of chunks.
 enum { ranks = 4, part = 5003, room = 2 * ranks * part, untouched = -1 };
 static const HcclDataType int32 = HCCL_DATA_TYPE_INT32;
 
@@ -20,7 +20,7 @@ static void refill(Rank me) {
   memset(out, untouched, sizeof(out));
 }
 
-// Each of these marks what it has checked as untouched, so that `finish` sees any stray write.
+// Each check resets the elements that it has verified to `untouched`, so that `finish` finds any stray write.
 static void expect_copy(Rank me, uint64_t at, uint64_t count, uint32_t source, uint64_t from) {
   OK(aclrtSynchronizeStream(me.stream));
   for (uint64_t i = 0; i < count; ++i) CHECK(out[at + i] == value(source, from + i));
@@ -128,7 +128,7 @@ static void over_tcp(void) {
   from_a_root_info();
 }
 
-// The table has two hosts, and they meet at a Unix socket.
+// The rank table has two hosts, whose ranks meet at a Unix socket.
 static void with_table(void (*configure)(uint32_t, HcclCommConfig*)) {
   char root[64];
   snprintf(root, sizeof(root), "@troupe-hccl-test-%d", (int)getpid());
@@ -163,7 +163,8 @@ static void with_a_config(void) {
   run_job((Job){.size = ranks, .configure = make_strict}, every_operation);
 }
 
-// Little-endian bits of -1, 2, their sum and their product. Unsigned types take 255 or the like for -1.
+// The table has the little-endian bits of -1, 2, their sum and their product. For unsigned types, -1 is the
+// largest value.
 static void reduce_each_type(Rank me) {
   const struct {
     HcclDataType type;

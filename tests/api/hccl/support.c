@@ -19,7 +19,7 @@ void expect(int result, int wanted, const char* cause, const char* call, const c
   check(result == wanted && strstr(aclGetRecentErrMsg(), cause) != NULL, call, file, line);
 }
 
-// Rank 0 writes a datagram to `mail[0]` for each other rank.
+// To pass the root info on, rank 0 writes one datagram to `mail[0]` for each other rank.
 static HcclComm join(Job job, uint32_t rank, const int mail[2]) {
   HcclComm comm = NULL;
   HcclCommConfig config;
@@ -109,7 +109,7 @@ HcclResult await_failure(HcclComm comm) {
 }
 
 int main(int argc, char** argv) {
-  // A root info then offers loopback alone, and a hang becomes a failure.
+  // Keep root infos on loopback, and set timeouts so that a hang becomes a failure.
   set_variable("HCCL_SOCKET_IFNAME", "=lo");
   set_variable("HCCL_IF_IP", NULL);
   set_variable("HCCL_CONNECT_TIMEOUT", "60");

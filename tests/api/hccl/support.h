@@ -1,16 +1,19 @@
-// What the C tests share. A failed check ends its process.
+// Helpers for the tests of the HCCL C API. These tests are C programs with no framework: a failed check ends
+// the process.
 #pragma once
 
 #include <hccl/hccl.h>
 
 #define CHECK(condition) check((condition), #condition, __FILE__, __LINE__)
+/// The call must return 0, for success.
 #define OK(call) expect((int)(call), 0, "", #call, __FILE__, __LINE__)
-/// The call must return `code`, with `cause` in aclGetRecentErrMsg.
+/// The call must return `code`, and aclGetRecentErrMsg must then contain `cause`.
 #define FAILS(call, code, cause) expect((int)(call), (code), (cause), #call, __FILE__, __LINE__)
 
 void check(bool holds, const char* what, const char* file, int line);
 void expect(int result, int wanted, const char* cause, const char* call, const char* file, int line);
 
+/// One rank of a job, as its body sees it.
 typedef struct {
   HcclComm comm;
   aclrtStream stream;
@@ -20,18 +23,20 @@ typedef struct {
 
 typedef void (*RankBody)(Rank me);
 
+/// How `run_job` starts its ranks.
 typedef struct {
   uint32_t size;
-  /// A rank table's path. Null joins by a root info.
+  /// The path of a rank table to join by. If null, the ranks join by a root info.
   const char* table;
-  /// Changes a rank's config. Null joins with none.
+  /// Fills in a rank's config. If null, the ranks join without a config.
   void (*configure)(uint32_t rank, HcclCommConfig* config);
 } Job;
 
-/// Runs `body` in a process for each rank, between joining and destroying. All must exit with 0.
+/// Forks a process for each rank, which joins, runs `body`, and destroys its communicator. Every process must
+/// exit with status 0.
 void run_job(Job job, RankBody body);
 
-/// A communicator of one rank, in this process.
+/// Makes a communicator of one rank, in this process.
 HcclComm join_alone(void);
 
 /// Two ranks in this process, each with a stream.
@@ -43,16 +48,16 @@ typedef struct {
 Pair make_pair(void);
 void end_pair(Pair pair);
 
-/// Sums one number over the ranks, in place.
+/// Sums one number over all the ranks, in place.
 HcclResult add(int32_t* value, HcclComm comm, aclrtStream stream);
 
-/// The stream must not finish its work within 100 ms.
+/// Checks that the stream does not finish its work within 100 ms.
 void expect_busy(aclrtStream stream);
 
-/// Null unsets it.
+/// Sets an environment variable, or unsets it if `value` is null.
 void set_variable(const char* name, const char* value);
 
-/// Waits until the communicator has failed, and says how.
+/// Waits until the communicator has failed, and returns its error.
 HcclResult await_failure(HcclComm comm);
 
 typedef struct {
@@ -60,7 +65,8 @@ typedef struct {
   void (*run)(void);
 } Case;
 
-/// Each program's cases, up to one with no name. Its argument names the one to run.
+/// Each test program defines this list, and ends it with an entry that has no name. The program's argument
+/// names the case to run.
 extern const Case cases[];
 
 #define CASE(name) {#name, name}

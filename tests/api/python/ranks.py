@@ -45,7 +45,7 @@ class Job:
 
 
 def on_ranks(*sizes, join=True, destroy=True, exits=None):
-    """Makes a test of a function of a `Job`. `exits` has the exit code of each rank whose code is not 0."""
+    """Runs a function of a `Job` as a test, on jobs of these sizes. `exits` maps ranks to exit codes."""
 
     def decorate(body):
         def test():

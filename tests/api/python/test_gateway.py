@@ -1,4 +1,4 @@
-"""Queues, on a gateway that the package's own program runs."""
+"""Queues, on a gateway that runs in the wheel's own `troupe` program."""
 
 import asyncio
 import json

@@ -55,7 +55,7 @@ COLLECTIVES = {
 
 
 def expect_mismatch(pair, calls, first, second):
-    # A rank that only sends learns of it in a later call.
+    # A rank that only sends learns of the mismatch in a later call.
     barriers = [[rank.barrier() for rank in pair] for _ in range(2)]
     for futures in zip(calls, *barriers, strict=True):
         with fails("mismatch", re.escape(f"rank 0 has {first}, rank 1 has {second}"), [0, 1]):

@@ -1,5 +1,5 @@
 troupe_test(mismatch_test SOURCES mismatch_test.cpp LIBRARIES troupe_test_support)
-# These fork, so their own process starts no thread.
+# These tests fork, so they are kept apart from tests that start threads in the test process.
 troupe_test(faults_test SOURCES congestion_test.cpp death_test.cpp hosts_test.cpp joining_test.cpp
             launchers_test.cpp resources_test.cpp secrets_test.cpp LIBRARIES troupe_test_support)
 troupe_test(allocation_test SOURCES allocation_test.cpp LIBRARIES troupe_test_support)

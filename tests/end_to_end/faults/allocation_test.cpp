@@ -1,4 +1,5 @@
-// A program of its own, because it replaces the global allocator.
+// Checks that repeated calls do not allocate memory. This is a separate program because it replaces the
+// global allocator.
 #include <atomic>
 #include <cstdlib>
 #include <new>
@@ -11,7 +12,7 @@ std::atomic<std::size_t> allocations = 0;
 
 }  // namespace
 
-// Visible, so that the shared library uses them too.
+// These are exported, so that the shared library uses them too.
 [[gnu::visibility("default")]] void* operator new(std::size_t bytes) {
   ++allocations;
   if (void* const block = std::malloc(bytes == 0 ? 1 : bytes)) return block;
@@ -43,8 +44,8 @@ TEST(Allocation, NoneIsMadeByASteadyRunOfSmallCalls) {
       constexpr int calls = 5000;
       int allocating = 0;
       for (int call = 0; call < calls; ++call) allocating += allocates() ? 1 : 0;
-      // The deadline tick is a delayed letter, and a call that finds the progress thread on the loop is
-      // mailed.
+      // A few allocations are expected. The deadline tick is a delayed message, and a call goes through the
+      // mailbox if the progress thread holds the loop.
       const auto ticks = (Clock::now() - start) / 50ms + 1;
       std::printf("%s: %d of %d calls allocated, in %d ticks\n", name, allocating, calls,
                   static_cast<int>(ticks));
@@ -73,7 +74,8 @@ TEST(Allocation, NoneIsMadeByCallsOfSeveralKindsAndSizesInTurn) {
       return allocations != before;
     };
     EXPECT_TRUE(allocates());
-    // Ticks and the progress thread allocate now and then, but a plan or a buffer made again would each time.
+    // Ticks and the progress thread allocate only now and then, but a rebuilt plan or buffer would allocate
+    // in every round.
     int clean = 0;
     for (int round = 0; round < 200; ++round) clean += allocates() ? 0 : 1;
     EXPECT_GT(clean, 0);

@@ -1,4 +1,5 @@
-// Linux lets an ordinary user have only `ulimit -n` descriptors on their way between processes, all told.
+// Linux limits the descriptors that an ordinary user has in flight on Unix sockets, across all processes, to
+// `ulimit -n`. Troupe must wait when that limit is reached, and not fail.
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -27,12 +28,13 @@ bool become_ordinary() {
   return geteuid() != 0 || setuid(unused) == 0;
 }
 
-/// Uses the allowance up while it lives.
+/// Exhausts that limit for as long as it exists, by sending descriptors that nobody receives.
 class DescriptorBacklog {
  public:
   DescriptorBacklog() {
     EXPECT_EQ(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends_.data()), 0);
-    // Under a higher limit, so that the jam owes nothing to what other processes have on their way.
+    // Send under a higher limit, so that the backlog alone is enough, whatever other processes have in
+    // flight.
     set_limit(max_in_flight * 5);
     for (rlim_t sent = 0; sent <= max_in_flight; ++sent) send_descriptor();
     set_limit(max_in_flight);
@@ -73,7 +75,7 @@ void through_a_backlog(const std::function<void()>& work) {
   work();
 }
 
-// One test, since the allowance is shared by all the user's processes.
+// This is a single test, because all of the user's processes share the limit.
 TEST(Congestion, DelaysJoinsWindowsAndProducersButFailsNone) {
   if (!Process([] { _exit(become_ordinary() ? 0 : 1); }).passed())
     GTEST_SKIP() << "root cannot become another user here";

@@ -53,7 +53,7 @@ class Death : public ModeTest {
     ++progress_->failed;
   }
 
-  /// Lives until the test has ended, for a child that outlives its parent.
+  /// Keeps a child alive until the test ends, even if its parent has died.
   [[noreturn]] void linger() {
     eventually([&] { return progress_->step == 1; });
     _exit(0);
@@ -132,7 +132,7 @@ TEST_P(Death, AtAnyMomentOfTheStartIsBlamedOnTheVictim) {
         for (const auto end = Clock::now() + hang_limit; Clock::now() < end;) expect_working(world);
       };
       const Error error = error_of(work).value();
-      // A rank that comes after the root has given up finds nobody there, and can only say that.
+      // A rank that arrives after the root has given up finds no root, and so can only blame rank 0.
       const bool came_late = error.code() == timeout && error.culprits() == std::vector{0};
       EXPECT_TRUE(came_late || std::ranges::count(error.culprits(), victim) == 1)
           << "victim " << victim << ": " << error.what();
@@ -187,7 +187,8 @@ TEST_P(Death, APausedRankResumesWhereItWas) {
   expect_all_passed(job);
 }
 
-// Each job opens many channels at once from both ends, and closes the connections that lose.
+// In each job, both ends dial many connections at once, and the duplicates are closed. That must not look
+// like a death.
 TEST_P(Death, IsNeverReportedOfALiveRank) {
   for (int round = 0; round < 15; ++round) {
     std::vector<Process> job = start_job(8, [](Communicator& world) {
@@ -199,7 +200,7 @@ TEST_P(Death, IsNeverReportedOfALiveRank) {
   }
 }
 
-// Rank 0 hears the goodbye of rank 1, its neighbour, but not that of rank 3.
+// Rank 0 receives the goodbye of its neighbour, rank 1, but not that of rank 3.
 TEST_P(Death, IsNotWhatASendToARankThatHasLeftReports) {
   std::vector<Process> job = start_job(8, [&](Communicator& world) {
     world.barrier().get();

@@ -1,4 +1,4 @@
-// A forked child that goes on to use Troupe, though its parent was using it too.
+// A forked child must be able to use Troupe, even if its parent was using it at the time of the fork.
 #include <fcntl.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -18,7 +18,7 @@
 namespace troupe::test {
 namespace {
 
-// Its continuations belong to no communicator, like those of a gateway's clients.
+// A finished future whose continuations belong to no communicator, like those of a gateway's clients.
 Future<void> finished() { return when_all(std::vector<Future<void>>()); }
 
 void expect_continuation_to_run() {

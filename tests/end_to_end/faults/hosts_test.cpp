@@ -1,4 +1,4 @@
-// Ranks on several hosts meet, whatever those hosts' names and addresses.
+// Ranks on several hosts must find each other, whatever the hosts' names and addresses are.
 #include "tests/support/hosts.hpp"
 
 #include <fstream>

@@ -1,4 +1,4 @@
-// Joins that meet strangers, missing ranks, bad settings and too few descriptors.
+// Joining a job in spite of unrelated connections, missing ranks, bad settings and too few descriptors.
 #include <netdb.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -19,7 +19,8 @@ namespace {
 
 using enum ErrorCode;
 
-// A loopback port that is bound but not listening, which lets the root have it and keeps others off.
+// A loopback port that is bound but not listening. The root can listen on it, and the system gives it to no
+// other process.
 class ReservedPort {
  public:
   explicit ReservedPort(int family) : socket_(family) {
@@ -39,14 +40,15 @@ class ReservedPort {
   }
 
   SocketAddress address;
-  /// Empty if the host lacks the family.
+  /// The port as a value for TROUPE_ROOT. Empty if the host does not support the address family.
   std::string root;
 
  private:
   RawSocket socket_;
 };
 
-// Connections that say nothing, half an opening, junk, or an opening and no more. Half stay open.
+// Connections that send nothing, half a handshake opening, junk, or an opening and no more. Half of them stay
+// open.
 class Strangers {
  public:
   void visit(SocketAddress address) {
@@ -62,7 +64,8 @@ class Strangers {
         };
         ASSERT_TRUE(eventually(connected));
         const ssize_t sent = send(sockets_.back().number, words.data(), words.size(), MSG_NOSIGNAL);
-        // The status socket answers unasked and hangs up, which it may have done already.
+        // The status socket sends its answer without a request and then closes, which it may have done
+        // already.
         const bool hung_up = sent < 0 && errno == EPIPE;
         ASSERT_TRUE(sent == std::ssize(words) || hung_up) << std::strerror(errno);
         if (!stays) sockets_.pop_back();
@@ -168,14 +171,14 @@ TEST_P(JoiningOver, SurvivesMoreIdleConnectionsAtTheRootThanItHasDescriptors) {
 }
 
 TEST_P(JoiningOver, AdmitsMoreRanksAtOnceThanItLetsConnectionsWaitToProveThemselves) {
-  // A limit of 256 descriptors leaves room for 32 such connections.
+  // A limit of 256 descriptors leaves room for only 32 connections that have not finished their handshake.
   constexpr int size = 56;
   std::vector<Process> job;
   for (int rank = size - 1; rank >= 0; --rank) {
     job.push_back(rank_process(rank, size, port_.root, [] {
       limit_descriptors(256);
       Communicator world = Communicator::from_env();
-      // An algorithm with a channel to every rank would need more descriptors than that.
+      // An algorithm that connects to every rank would need more descriptors than the limit.
       world.barrier({.algorithm = "dissemination"}).get();
       world.close();
     }));
@@ -217,7 +220,7 @@ TEST_F(Joining, IdleConnectionsAtEveryListenerOfARankKeepNoPeerOut) {
       progress->listed = true;
     }
     ASSERT_TRUE(eventually([&] { return progress->flooded.load(); }));
-    // These open new channels, so that a real peer has to get past the strangers.
+    // These calls open new connections, so a real peer has to get past the strangers.
     expect_working(world);
     Communicator part = world.split(0, 0).get();
     expect_working(part);
@@ -299,7 +302,7 @@ TEST_F(Joining, RanksWithNoTransportInCommonAreToldSo) {
   expect_all_passed(job);
 }
 
-// The two share a listener, so only the roster keeps them apart.
+// RDMA and TCP share a listener, so only the transports in the roster keep the two ranks apart.
 TEST_F(Joining, ARankThatAllowsTcpAloneIsNotLinkedToOneThatLeavesItOut) {
   std::vector<Process> job;
   for (const int rank : {0, 1}) {
@@ -347,7 +350,7 @@ TEST_F(Joining, ARankThatRunsOutOfDescriptorsHangsNobody) {
         }
         const std::optional<Error> error = error_of(join_and_work);
         if (error && short_of_them) {
-          // Its peer's error may reach it first, and then the cause is in a warning.
+          // The peer's error may arrive first. The real cause is then in a warning on standard error.
           std::string said(4096, '\0');
           said.resize(pread(STDERR_FILENO, said.data(), said.size(), 0));
           said += error->what();
@@ -383,7 +386,7 @@ TEST_F(Joining, TooFewDescriptorsAreAnErrorAtOnce) {
   EXPECT_TRUE(process.passed());
 }
 
-// At some of these limits a rank fails before the root has heard of it.
+// At some of these limits, a rank fails before it has contacted the root.
 TEST_F(Joining, ThreadsNeverWaitForOneThatRanShort) {
   const auto joins_within = [](rlim_t descriptors) {
     const ScopedVariable quiet("TROUPE_LOG", "off");

@@ -1,4 +1,4 @@
-// Ranks find their root where a launcher's word on it is incomplete, out of date or wrong.
+// Ranks must find their root even if the launcher gives an incomplete, outdated or wrong address for it.
 #include <netinet/in.h>
 
 #include <atomic>
@@ -45,7 +45,7 @@ class Launched : public HostsTest {
     return made;
   }
 
-  /// A table with no host_ip. Each rank writes its own copy.
+  /// Writes this rank's own copy of a rank table that has no host_ip, and returns its path.
   static std::string rank_table(int rank, const std::string& first_device) {
     const std::string path = "/run/table" + std::to_string(rank);
     EXPECT_TRUE(write_file(path, R"({"version": "1.0", "server_list": [
@@ -77,7 +77,7 @@ TEST_F(Launched, ByTorchrunMeetWhenAnotherProgramHasTheNextPort) {
   });
 }
 
-// The last two ports have the same neighbour, so the two roots want the same port.
+// A root uses the port after MASTER_PORT, or the one before if there is none. So both roots want port 65534.
 TEST_F(Launched, AsTwoJobsOnOneHeadNodeKeepToTheirOwnRoots) {
   run(hosts(2), [](int rank) {
     const int job = rank % 2;
@@ -185,7 +185,7 @@ TEST_F(Launched, WhileTheRootsNameIsMissingOrStaleMeetOnceItIsRight) {
 TEST_F(Launched, WithARootWhoseFirstAddressesAreDeadMeetAtItsLast) {
   std::vector<Host> two = hosts(2);
   for (Host& host : two) host.setup = dead_address;
-  // Tried one after another, they would use up the timeout.
+  // If these dead addresses were tried one after another, they would use up the timeout.
   std::string hosts_list;
   for (int i = 0; i < 20; ++i) hosts_list += R"("192.0.2.99",)";
   run(two, [&](int rank) {

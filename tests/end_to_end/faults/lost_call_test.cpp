@@ -20,7 +20,7 @@ thread_local int allocations_until_failure = 0;
 
 }  // namespace
 
-// Visible, so that the shared library uses them too.
+// These are exported, so that the shared library uses them too.
 [[gnu::visibility("default")]] void* operator new(std::size_t bytes) {
   const bool fails = allocations_until_failure == 1;
   if (allocations_until_failure > 0) --allocations_until_failure;
@@ -58,7 +58,8 @@ TEST(LostCall, ASendFailsIfItsSlotIsDamaged) {
   Process job([] {
     std::vector<Communicator> ranks = Communicator::in_process(2);
     const std::set<std::uintptr_t> before = shared_mappings();
-    // The receive makes rank 0 dial the message channel, so its outgoing ring comes first in the new memory.
+    // The receive makes rank 0 dial the link for messages, so its outgoing ring comes first in the new shared
+    // memory.
     const Future<Received> dialling = ranks[0].recv({}, 1);
     std::uintptr_t ring = 0;
     ASSERT_TRUE(eventually([&] {
@@ -86,7 +87,8 @@ struct Caller {
     Future<Received> received = ranks[1].recv(small, 0);
     world.send({}, 1).get();
     received.get();
-    // Planning allocates hundreds of times, with the call already listed. So the plans are made here.
+    // Make the plans in advance, because planning allocates hundreds of times after the rank has already
+    // accepted the call.
     on_each(ranks, [](Communicator& rank) {
       std::vector<float> values(16);
       Tiles tiles = rank.all_reduce_in_tiles(values, values, ReduceOp::sum, 8);
@@ -105,7 +107,7 @@ struct Caller {
   Channel channel;
 };
 
-// Drops the type without allocating.
+// Converts a future to `Future<void>` without allocating.
 template <class T>
 Future<void> untyped(Future<T> future) {
   return detail::Access::wrap<Future<void>>(detail::Access::unwrap(future));
@@ -138,7 +140,8 @@ TEST_P(OutOfMemory, AtAnyAllocationThrowsFromTheCallOrLetsItFinish) {
         EXPECT_EQ(allocations_until_failure, 0);
       }
       *reached = std::exchange(allocations_until_failure, 0) == 0;
-      // The abort touches every call that the rank still lists, so one that was freed too early shows too.
+      // The abort touches every call that the rank still tracks, so it also exposes a call that was freed too
+      // early.
       caller.world.abort();
       if (future.valid()) require_finished(future);
       Future<void> next = caller.world.barrier();

@@ -14,7 +14,7 @@ namespace {
 
 using enum ErrorCode;
 
-// For dozens of jobs in one process.
+// Raises the limit on open files, since these tests run dozens of jobs in one process.
 void allow_many_descriptors() {
   rlimit limit{};
   ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &limit), 0);
@@ -28,16 +28,16 @@ struct Disagreement {
   Case odd;
 };
 
-// A rank that only sends may finish its call. If all of them do, it may pass the next as well: those that it
-// hears from there have yet to find the stray frames.
+// A rank that only sends may finish the mismatched call. If every rank only sends, it may finish the next
+// call too, because its peers have not yet found the stray frames.
 void expect_named(const Disagreement& disagreement, int odd_rank) {
   std::vector<Communicator> ranks = Communicator::in_process(disagreement.usual.ranks);
   on_each(ranks, [&](Communicator& world) {
     SCOPED_TRACE(describe(disagreement.usual) + " against " + describe(disagreement.odd) + " on rank " +
                  std::to_string(odd_rank));
-    CaseBuffers trial(world.rank() == odd_rank ? disagreement.odd : disagreement.usual, world.rank());
+    CaseBuffers case_buffers(world.rank() == odd_rank ? disagreement.odd : disagreement.usual, world.rank());
     const std::optional<Error> error = error_of([&] {
-      trial.start(world).get();
+      case_buffers.start(world).get();
       world.barrier().get();
       world.barrier().get();
     });
@@ -49,7 +49,8 @@ void expect_named(const Disagreement& disagreement, int odd_rank) {
   });
 }
 
-// Side by side, since ranks whose plans never meet wait a second before they compare.
+// Runs the cases concurrently, because ranks whose plans never exchange a frame wait a second before they
+// compare their calls.
 void expect_all_named(const std::vector<Disagreement>& disagreements) {
   allow_many_descriptors();
   in_threads(static_cast<int>(disagreements.size()), [&](int index) {
@@ -86,7 +87,8 @@ TEST_P(Mismatch, InAnyFieldIsNamedOnEveryRank) {
 TEST_P(Mismatch, InTheRootIsNamedEvenWhereNoFrameWouldShowIt) {
   std::vector<Disagreement> disagreements;
   for (const Kind kind : {Kind::broadcast, Kind::reduce, Kind::gather, Kind::scatter}) {
-    // Three in a row, so that the odd rank is the others' root, its own root, and neither.
+    // Add each case three times, so that the rank that disagrees is in turn the others' root, its own root,
+    // and neither.
     disagreements.resize(disagreements.size() + 3,
                          differ("root", {.ranks = 3, .kind = kind, .count = 5}, &Case::root, 1));
   }
@@ -150,7 +152,7 @@ TEST_P(Mismatch, BetweenTwoRootsIsFoundByClose) {
 
 using NamedCall = std::function<void(Communicator&, std::span<float>, const CallOptions&)>;
 
-// Each has four elements to work in, and two ranks.
+// Each of these calls runs on two ranks, in a buffer of four elements.
 const std::vector<NamedCall> collectives_in_place{
     [](auto& world, auto all, auto& options) { world.broadcast(all, 0, options).get(); },
     [](auto& world, auto all, auto& options) { world.all_reduce(all, all, ReduceOp::sum, options).get(); },
@@ -170,7 +172,7 @@ TEST_P(Mismatch, InTheNameOfATypeIsNamed) {
     run(2, [&](Communicator& world) {
       std::vector<float> values(4);
       call(world, values, {.type_name = "complex64"});
-      // The same call again, so that a remembered plan cannot hide the name.
+      // Repeat the same call, to check that a cached plan does not hide the differing type name.
       const auto differing = [&] {
         call(world, values, {.type_name = world.rank() == 0 ? "complex64" : ""});
         world.close();
@@ -183,7 +185,8 @@ TEST_P(Mismatch, InTheNameOfATypeIsNamed) {
 
 TEST_P(Mismatch, InTheNameOfATypeIsFoundWhereNoFrameWouldShowIt) {
   run(2, [](Communicator& world) {
-    // Neither rank is the root in its own view, so they can only compare notices.
+    // Each rank takes the other for the root, so neither sends data, and only their notices reveal the
+    // mismatch.
     const auto call = [&] {
       std::vector<std::byte> values(4);
       world.broadcast(values, 1 - world.rank(), {.type_name = world.rank() == 0 ? ">f4" : "a long name"})
@@ -244,7 +247,7 @@ TEST_P(LateRank, IsNamedByEveryRankOnceTheDeadlineHasPassed) {
   }
   allow_many_descriptors();
   constexpr auto deadline = 1500ms;
-  // The deadline holds for the joins too, so they must not all compete for the cores.
+  // The deadline applies to joining too, so join one job at a time to keep them from competing for the cores.
   std::vector<std::vector<Communicator>> jobs(calls.size());
   for (std::vector<Communicator>& job : jobs) job = Communicator::in_process(4, {.timeout = deadline});
   in_threads(static_cast<int>(calls.size()), [&](int index) {
@@ -252,9 +255,9 @@ TEST_P(LateRank, IsNamedByEveryRankOnceTheDeadlineHasPassed) {
     const Clock::time_point start = Clock::now();
     on_each(ranks, [&](Communicator& world) {
       if (world.rank() == 2) return;
-      CaseBuffers trial(calls[index], world.rank());
+      CaseBuffers case_buffers(calls[index], world.rank());
       const auto call = [&] {
-        trial.start(world).get();
+        case_buffers.start(world).get();
         world.barrier().get();
       };
       EXPECT_TRUE(fails(call, timeout, "rank 2", std::vector{2})) << describe(calls[index]);

@@ -1,4 +1,4 @@
-// What a rank uses of its machine, and what happens when it cannot have it.
+// The memory, descriptors and processor time that a rank uses, and what happens when it runs out of them.
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -27,7 +27,7 @@ TEST_P(Resources, AWaitingRankUsesUnderAHundredthOfACore) {
   const Seconds wait(asked != nullptr ? std::strtod(asked, nullptr) : 1.5);
   std::vector<Process> job = start_job(2, [wait](Communicator& world) {
     expect_working(world);
-    // The progress thread stays watchful for a tenth of a second after a call.
+    // The progress thread keeps polling for a tenth of a second after a call.
     const auto settle = 200ms;
     Future<void> barrier = world.rank() == 0 ? world.barrier() : Future<void>();
     const auto pass = [&](Seconds time) {
@@ -42,7 +42,7 @@ TEST_P(Resources, AWaitingRankUsesUnderAHundredthOfACore) {
     pass(wait);
     const double share = (processor_time() - before) / wait;
     std::printf("rank %d used %.3f%% of a core\n", world.rank(), 100 * share);
-    EXPECT_LT(share, runs_slowly() ? 0.15 : 0.01);  // there a timer alone costs 2 ms, on any transport
+    EXPECT_LT(share, runs_slowly() ? 0.15 : 0.01);  // a slow run spends 2 ms on a timer
     std::vector<int> word(1);
     if (world.rank() == 0) {
       world.send(word, 1).get();
@@ -81,7 +81,7 @@ TEST_P(Resources, MemoryIsBoundedWhateverTheMessageSize) {
         return used;
       };
       EXPECT_LT(used_after(64, 20), 16 * mib);
-      // Which buffers get touched depends on timing, but not even all of them would hold the message.
+      // Which buffers get touched depends on timing, but all of them together are smaller than the message.
       EXPECT_LT(used_after(64 * mib, 2), 48 * mib);
       EXPECT_LT(proc_field_bytes("/proc/self/status", "VmHWM:") - peak_before, 64 * mib);
     });
@@ -94,10 +94,10 @@ TEST_P(Resources, JoiningOpensConnectionsToOnlyLogarithmicallyManyRanks) {
     const auto counted = make_shared_with_children<std::atomic<int>>();
     const std::size_t inherited = count_entries("/proc/self/fd");
     std::vector<Process> job = start_job(static_cast<int>(size), [&](Communicator& world) {
-      // Two neighbours at each distance, with a socket, a doorbell and a pidfd each. A dial that lost to
-      // the peer's own lingers a moment.
-      const std::size_t most = inherited + 8 + 6 * std::bit_width(size - 1);
-      EXPECT_TRUE(eventually([&] { return count_entries("/proc/self/fd") <= most; }, 10s));
+      // A rank has two neighbours at each power-of-two distance, with a socket, a doorbell and a pidfd for
+      // each. If both ends dial, the duplicate connection stays open for a moment.
+      const std::size_t max_descriptors = inherited + 8 + 6 * std::bit_width(size - 1);
+      EXPECT_TRUE(eventually([&] { return count_entries("/proc/self/fd") <= max_descriptors; }, 10s));
       ++*counted;
       EXPECT_TRUE(eventually([&] { return *counted == world.size(); }));
     });
@@ -127,10 +127,10 @@ TEST(SharedMemory, HasNoNameThatCouldBeLeftBehind) {
   expect_all_passed(job);
 }
 
-void set_limit(int resource, rlim_t most) {
+void set_limit(int resource, rlim_t max_descriptors) {
   rlimit limit{};
   getrlimit(resource, &limit);
-  limit.rlim_cur = most;
+  limit.rlim_cur = max_descriptors;
   ASSERT_EQ(setrlimit(resource, &limit), 0);
 }
 

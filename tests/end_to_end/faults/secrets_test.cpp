@@ -1,4 +1,5 @@
-// A job on several hosts admits only those who know its secret, with nothing set.
+// Even with no secret configured, a job on several hosts must admit only the processes that know its default
+// secret.
 #include <sys/stat.h>
 
 #include <atomic>

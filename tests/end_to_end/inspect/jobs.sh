@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# troupe status, on jobs.
+# What `troupe status` shows of running jobs.
 source "$(dirname "$0")/support.sh"
 need unshare
 
@@ -16,7 +16,7 @@ status_has() { troupe status --json --wait "${patience:-30}" >status.json && hol
 
 await_holdups() { eventually status_has ".jobs[0].holdups == $1"; }
 
-# The table must have a line that matches, with each run of spaces taken as one.
+# Checks that a line of the output matches the pattern, with each run of spaces taken as one space.
 expect_line() { tr -s ' ' <out | grep -qE "^$1\$" || fail "no line is like: $1"; }
 
 status_sockets() { grep -o 'troupe-status-.*' /proc/net/unix | sort -u; }
@@ -57,7 +57,7 @@ test_names_stopped_ranks_without_waiting_for_them() {
   for rank in {2..31}; do eventually test -e "at-$rank"; done
   kill -STOP "${pids[@]:2}"
   eventually all_stopped "${pids[@]:2}"
-  # It would outlast the test if it waited.
+  # The command must not wait for stopped ranks: with this timeout it would outlast the test.
   patience=1000 eventually status_has '.jobs[0] | [.ranks[] | select(.presence == "stopped").rank] == [range(2; 32)] and .holdups != []'
   expect_status 0 troupe status --wait 1000
   expect_line "31 ${pids[31]} stopped"
@@ -71,7 +71,8 @@ test_names_stopped_ranks_without_waiting_for_them() {
 
 all_stopped() { for pid; do grep -q '^State:.T' "/proc/$pid/status" || return 1; done; }
 
-# These sockets take calls and say nothing, like a frozen rank's. Asked in turn, they would outlast the test.
+# These sockets accept connections but never answer, like a frozen rank's. Waiting for each in turn would
+# outlast the test.
 test_waits_once_for_all_silent_ranks() {
   local poses=()
   for rank in {0..299}; do poses+=("pose:troupe-status-$EUID-77-$rank-300-0-x"); done
@@ -181,7 +182,8 @@ test_lists_a_gateway_whose_name_another_user_holds() {
   "$PLAYER" user:65534 2>/dev/null || skip "this user cannot become another"
   "$PLAYER" user:65534 pose:troupe-gateway-left await:/never &
   eventually grep -q @troupe-gateway-left /proc/net/unix
-  # The listener accepts nobody, so these calls fill its backlog and hide its credentials.
+  # The listener never accepts, so these requests fill its backlog, after which its credentials cannot be
+  # read.
   for _ in {1..12}; do status_has '.gateways == []' || fail "another user's socket passed for a gateway"; done
   echo '{"name": "left"}' >gateway.json
   troupe gateway gateway.json 2>log &

@@ -1,4 +1,6 @@
-// A rank that does what its arguments say, each a word or WORD:VALUE. It prints each error, and goes on.
+// A rank that the shell tests control through its arguments. Each argument is an action, written NAME or
+// NAME:VALUE. If an action fails after the rank has joined, the program prints the error and continues with
+// the next.
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -21,7 +23,7 @@ void require(bool held, const char* doing) {
   if (!held) throw std::system_error(errno, std::generic_category(), doing);
 }
 
-// Gives a socket that has been bound or connected to this abstract name.
+// Returns a socket that `attach` has bound or connected to this abstract name.
 int open_socket(Text name, int (*attach)(int, const sockaddr*, socklen_t)) {
   const int socket = ::socket(AF_UNIX, SOCK_STREAM, 0);
   sockaddr_un address{AF_UNIX, {}};
@@ -74,7 +76,7 @@ void run_actions(const std::vector<std::string>& words) {
       {"wait", [&](Text peer) { group().channel(window, std::stoi(peer)).get().wait(3).get(); }},
       {"touch", [](Text path) { std::ofstream{path}.flush(); }},
       {"await", [](Text path) { await_file(path, true); }},
-      // The child lives as long as the file does.
+      // The child exits when the file is removed.
       {"fork",
        [](Text path) {
          if (fork() != 0) return;

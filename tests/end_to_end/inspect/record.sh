@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The record of a rank's last calls.
+# The record of its last calls that a rank writes when it fails.
 source "$(dirname "$0")/support.sh"
 record=troupe-$EUID/failures.log
 
@@ -23,7 +23,7 @@ test_holds_each_survivors_last_calls() {
   expect_all_to_end
   expect_equal "$(stat -c %a "troupe-$EUID")" 700
   expect_equal "$(grep -c '^=== ' "$record")" 2
-  # The rank's own report of its error is all that it printed.
+  # The rank printed only its own report of the error.
   expect_equal "$(wc -l <said-1)" 1
   record_of 1 >out
   expect_in out "world communicator, rank 1 of 3, failed: rank 2 died"

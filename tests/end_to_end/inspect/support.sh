@@ -1,4 +1,4 @@
-# What the tests of looking inside share. Their ranks are processes of player.cpp.
+# Helpers for the tests of status, failure records and traces. Each rank is a process of player.cpp.
 # shellcheck shell=bash
 source "$(dirname "${BASH_SOURCE[0]}")/../../support/common.sh"
 need jq
@@ -7,7 +7,8 @@ unset TROUPE_TRACE TROUPE_RECORD
 export TMPDIR=.
 pids=()
 
-# play RANK SIZE WORD... starts a rank that joins and then does that. Its output goes to said-RANK.
+# play RANK SIZE ACTION... starts a rank that joins and then performs the actions. Its output goes to the file
+# said-RANK.
 play() {
   RANK=$1 WORLD_SIZE=$2 TROUPE_ROOT=@troupe-test-$$-${job:-a} "$PLAYER" join "${@:3}" >"said-$1" 2>&1 &
   pids[$1]=$!

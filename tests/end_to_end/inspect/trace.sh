@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
-# TROUPE_TRACE.
+# The trace files that TROUPE_TRACE turns on.
 source "$(dirname "$0")/support.sh"
 export TROUPE_TRACE=trace-%r.json
 
 manual=$(realpath "$(dirname "$0")/../../../docs/hangs.md")
 
-# Makes job.json, with the manual's own command.
+# Merges the traces into job.json, with the command that the manual gives.
 merge() {
   local command
   command=$(grep '> job.json$' "$manual") || fail "the manual has no command that merges traces"

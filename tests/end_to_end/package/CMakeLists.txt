@@ -4,6 +4,6 @@ set(facts BUILD_DIR=${PROJECT_BINARY_DIR} LIB=${CMAKE_INSTALL_LIBDIR} CMAKE=${CM
 troupe_script_tests(install.sh ${facts})
 troupe_script_tests(two_hosts.sh ${facts})
 
-# Never built here; it puts the consumer's source where clang-tidy looks.
+# This target is never built. It exists so that clang-tidy checks the consumer project's source.
 add_library(package_consumer OBJECT EXCLUDE_FROM_ALL consumer/main.cpp)
 target_link_libraries(package_consumer PRIVATE Troupe::troupe)

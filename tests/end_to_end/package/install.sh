@@ -82,7 +82,7 @@ test_debian_package() {
   expect_status 0 tree/usr/bin/troupe bench all_reduce -p 2 -b 64 -e 64 -n 2 -w 1 -c 2
 }
 
-# Only configured: building it would compile the library a second time.
+# The project is only configured, because building it would compile the library a second time.
 test_as_part_of_another_project() {
   cat >CMakeLists.txt <<PROJECT
 cmake_minimum_required(VERSION 3.25)

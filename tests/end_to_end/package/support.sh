@@ -1,3 +1,4 @@
+# Helpers for the tests of an installed Troupe.
 # shellcheck shell=bash
 source "$(dirname "${BASH_SOURCE[0]}")/../../support/common.sh"
 
@@ -11,7 +12,7 @@ install_and_move() {
   unset LD_LIBRARY_PATH
 }
 
-# Its arguments are a launcher's command line for four ranks.
+# Runs the installed programs. The arguments are a launcher's command line for four ranks.
 expect_programs_work() {
   expect_status 0 "$@" troupe-sort "$TEXT" sorted
   sort "$TEXT" | cmp - sorted

@@ -3,7 +3,7 @@
 source "$(dirname "$0")/support.sh"
 need ip unshare
 
-# Everything happens inside namespaces of the test's own, which vanish with it and lead nowhere.
+# The test runs in its own namespaces, which have no route to the real network and disappear when it ends.
 if [[ ${2:-} != isolated ]]; then
   isolate=(unshare --mount --net)
   ((EUID == 0)) || isolate+=(--map-root-user)

@@ -1,4 +1,4 @@
-# These fork, so their own process starts no thread.
+# These tests fork, so they are kept apart from tests that start threads in the test process.
 troupe_test(recovery_test SOURCES grow_test.cpp hangs_test.cpp health_test.cpp network_test.cpp
             partitions_test.cpp shrink_test.cpp LIBRARIES troupe_test_support)
 

@@ -18,7 +18,7 @@ class Growing : public ModeTest {
     std::atomic<int> waiting;
     std::atomic<int> whole;
     std::atomic<bool> over;
-    /// Which process, in order of their starts, has each rank.
+    /// The process that holds each rank. Processes are numbered in the order in which they were started.
     std::array<std::atomic<int>, 8> holder;
   };
 
@@ -132,7 +132,7 @@ TEST_P(Growing, GoesOnPastProcessesThatAreRefusedOrGiveUp) {
   expect_all_passed(job);
 }
 
-// Rank 0 of one job and rank 1 of another are at the root, with a newcomer.
+// Rank 0 of one job, rank 1 of another job and a newcomer all meet at the same root.
 TEST_P(Growing, DoesNotMixTwoCommunicatorsAtOneRoot) {
   const auto half = [&](int present) {
     return start_job(2, [&, present](Communicator& world) {
@@ -153,7 +153,7 @@ TEST_P(Growing, DoesNotMixTwoCommunicatorsAtOneRoot) {
   EXPECT_TRUE(third.passed());
 }
 
-// Two sides that both went on would never be whole again.
+// If the survivors ever split into two groups, the job could not grow back to its full size.
 TEST_P(Growing, FollowsAKillAndAShrinkTwentyTimesWithDeathsDuringBoth) {
   constexpr int size = 5;
   const auto live = [&](Communicator& world, int process) {

@@ -1,4 +1,4 @@
-// What hangs other libraries, and what they leak, with a process for each rank.
+// Mistakes that make other libraries hang or leak. Each rank is a process.
 #include <array>
 #include <tuple>
 
@@ -12,7 +12,8 @@ using enum ErrorCode;
 
 class Hangs : public ModeTest {
  protected:
-  /// Runs `body` for each number on a communicator of its own, side by side, since each may take a second.
+  /// Calls `body` `count` times concurrently, each time on its own copy of the communicator, since each call
+  /// may take a second.
   static void on_copies(Communicator& world, int count, const std::function<void(Communicator&, int)>& body) {
     std::vector<Communicator> copies(count);
     for (Communicator& copy : copies) copy = world.split(0, 0).get();
@@ -21,10 +22,10 @@ class Hangs : public ModeTest {
     world.barrier().get();
   }
 
-  /// A rank that only sends may finish the call, and hears of an error in the next.
+  /// A rank that only sends may finish the call, and learns of the error in its next call.
   static void call_and_check_in(const Case& call, Communicator& group) {
-    CaseBuffers trial(call, group.rank());
-    trial.start(group).get();
+    CaseBuffers case_buffers(call, group.rank());
+    case_buffers.start(group).get();
     group.barrier().get();
   }
 };
@@ -104,7 +105,7 @@ TEST_P(Leaks, NoneComeOfSplittingAndShrinkingAgainAndAgain) {
     for (int i = 0; i < 3; ++i) cycle();
     const std::size_t descriptors = count_entries("/proc/self/fd");
     for (int i = 0; i < 40; ++i) cycle();
-    // Links that are closing count either time.
+    // Allow some slack, because either count may include links that are still closing.
     EXPECT_TRUE(eventually([&] { return count_entries("/proc/self/fd") < descriptors + 10; }));
     world.barrier().get();
   });

@@ -1,4 +1,4 @@
-// A frozen rank, a late one and a busy one are told apart.
+// Failure detection must tell a frozen rank from a late one and from a busy one.
 #include <gmock/gmock.h>
 
 #include <atomic>
@@ -19,7 +19,8 @@ class Health : public ModeTest {
     std::atomic<bool> over;
   };
 
-  /// Leaves them a moment before and after, in which their timeouts run.
+  /// Stops the whole job for `time`. The job also runs for a moment before and after, so that its timers can
+  /// fire.
   static void suspend(std::vector<Process>& job, Seconds time) {
     std::this_thread::sleep_for(300ms);
     for (Process& process : job) process.stop();
@@ -96,7 +97,7 @@ TEST_P(Health, NeitherAShortPauseNorOneOfAllRanksNorLongWorkIsAFault) {
   std::vector<Process> job = start_job(3, [&](Communicator& world) {
     expect_working(world);
     ++progress_->ready;
-    // Rank 1 makes no call all the while.
+    // Rank 1 makes no call during the whole test.
     if (world.rank() == 1) {
       ASSERT_TRUE(eventually([&] { return progress_->over.load(); }));
     }

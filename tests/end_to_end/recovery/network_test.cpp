@@ -17,8 +17,8 @@ namespace {
 
 using enum ErrorCode;
 
-/// Resets this process's own TCP connections, each with this chance, and says how many. The kernel also
-/// discards what they had yet to send or to deliver.
+/// Resets each of this process's TCP connections with this probability, and returns how many it reset. The
+/// kernel discards their unsent and undelivered data.
 int reset_connections(std::mt19937& random, double chance) {
   int count = 0;
   for (int descriptor = 3; descriptor < 200; ++descriptor) {
@@ -42,19 +42,19 @@ class Resets : public testing::TestWithParam<const char*> {
 
 TEST_P(Resets, GoUnnoticedByCollectivesAndMessages) {
   std::vector<Process> job = start_job(4, [&](Communicator& world) {
-    // Each round has only so many gusts. Paced by the clock alone, they would cut a slow machine's every
-    // handshake short.
-    std::atomic<int> gusts_left = 0;
+    // Limit the bursts of resets in each round. If the clock alone paced them, they would interrupt every
+    // handshake on a slow machine.
+    std::atomic<int> bursts_left = 0;
     std::jthread storm([&, rank = world.rank()](const std::stop_token& stop) {
       std::mt19937 random(rank + 4 * GTEST_FLAG_GET(random_seed));
       while (!stop.stop_requested()) {
         std::this_thread::sleep_for(1us * (random() % 40'000));
-        if (gusts_left-- > 0) *count_ += reset_connections(random, 0.2);
+        if (bursts_left-- > 0) *count_ += reset_connections(random, 0.2);
       }
     });
     std::vector<int> resets(1);
     for (int seed = 0; seed < 60 || resets[0] < 300; ++seed) {
-      gusts_left = 3;
+      bursts_left = 3;
       ASSERT_TRUE(run_case(random_case(seed, world, false, 1U << 20), world));
       std::vector<int> sent(1 + seed * 7919 % 100'000);
       std::vector<int> got(sent.size());
@@ -87,7 +87,7 @@ TEST_P(Resets, LoseNoNoticeAndHideNoDeath) {
     EXPECT_GT(reset_connections(random, 1), 0);
     other.abort();
     expect_working(world);
-    // Only now is rank 0 sure to have this rank's part.
+    // Wait until rank 0 has received this rank's part of the all-reduce.
     ASSERT_TRUE(eventually([&] { return *count_ == 1; }));
     reset_connections(random, 1);
     _exit(HasFailure() ? 1 : 0);
@@ -107,7 +107,8 @@ class Network : public HostsTest {
     std::atomic<bool> healed;
   };
 
-  /// Cuts one host off until every rank has tried to shrink or, if `late`, until the other hosts' ranks have.
+  /// Cuts one host off until every rank has tried to shrink. With `late`, the network heals once the other
+  /// hosts' ranks have tried.
   void partition(int count, int cut, bool late, const std::vector<int>& winners) {
     progress_ = make_shared_with_children<SharedProgress>();
     const auto decided = [&] { return progress_->went_on + progress_->stopped; };
@@ -151,7 +152,7 @@ TEST_F(Network, ThatSplitsLetsTheLargerSideAloneGoOn) { partition(3, 0, false, {
 TEST_F(Network, ThatSplitsInHalvesLetsRankZerosGoOn) { partition(2, 1, false, {0, 1}); }
 TEST_F(Network, ThatHealsDoesNotLetTheSmallerSideGoOnAfterwards) { partition(3, 0, true, {2, 3, 4, 5}); }
 
-// The smaller side's ranks find the connections of the old job reset, and have had no word of the shrink.
+// The smaller side's ranks find the old job's connections reset, and were never told of the shrink.
 TEST_F(Network, ThatHealsAfterTheLargerSideHasGrownDoesNotLetTheSmallerGoOnEither) {
   const auto body = [&](int rank) {
     const auto stay = [&](Communicator grown) {
@@ -182,7 +183,7 @@ TEST_F(Network, ThatHealsAfterTheLargerSideHasGrownDoesNotLetTheSmallerGoOnEithe
     }
     EXPECT_TRUE(!newcomer || newcomer->passed());
   };
-  // The kernel soon forgets a closed connection whose last words cannot be delivered.
+  // Make the kernel drop a closed connection soon if its last data cannot be delivered.
   std::vector<Host> forgetful = hosts(3);
   for (Host& host : forgetful) host.setup = "echo 1 >/proc/sys/net/ipv4/tcp_orphan_retries";
   run(forgetful, body, [&](std::vector<Process>& ranks) {
@@ -210,7 +211,7 @@ TEST_F(Network, LosesAHostsFirstRankInTheFirstHierarchicalCallAndTakesInAnother)
     if (rank == victim) {
       Process first([&] {
         Communicator doomed = Communicator::from_env();
-        // So that it dies after the others' joins, and not in them.
+        // Wait, so that this rank dies after the others have joined, and not while they are joining.
         ASSERT_TRUE(eventually([&] { return progress_->ready == 5; }));
         const Future<void> sum = start_sum(doomed, values);
         _exit(0);

@@ -1,4 +1,4 @@
-// Whatever a firewall does to a job, at most one side of it goes on.
+// Whatever a firewall does to a job's packets, at most one group of its ranks may continue after a shrink.
 #include <atomic>
 #include <bit>
 #include <iostream>
@@ -29,7 +29,7 @@ class Partitions : public HostsTest {
   struct SharedProgress {
     std::atomic<int> ready;
     std::atomic<int> decided;
-    /// For each rank that went on, a bit for each rank that it went on with.
+    /// For each rank that continued, the members of its new communicator, one bit for each rank.
     std::array<std::atomic<unsigned>, 8> groups;
   };
 
@@ -47,8 +47,8 @@ class Partitions : public HostsTest {
     return shell("ip netns exec host" + std::to_string(firewall.host) + " nft '" + rules + "'");
   }
 
-  /// Has every rank of `count` hosts shrink once `fault` has struck, and gives the groups that went on. Ranks
-  /// that `stay` remain alive until all have decided.
+  /// Makes every rank on `count` hosts shrink after `fault` has run, and returns the groups that continued.
+  /// With `stay`, every rank stays alive until all have finished their shrink.
   std::set<unsigned> groups_after(int count, bool stay,
                                   const std::function<unsigned(std::vector<Process>&)>& fault) {
     const auto progress = make_shared_with_children<SharedProgress>();
@@ -94,7 +94,7 @@ class Partitions : public HostsTest {
           if ((victims >> rank & 1) != 0) (ranks[rank].*deed)();
         }
       };
-      // Stopped first, so that none takes part in the shrink.
+      // Stop all the victims before killing any, so that none takes part in the shrink.
       each_victim(&Process::stop);
       each_victim(&Process::kill);
       return victims;
@@ -117,7 +117,7 @@ TEST_F(Partitions, WithResetsLetOnlyTheLargerSideGoOn) {
   EXPECT_EQ(groups_after(3, {0, reset, reset}), Groups{0b111100});
 }
 
-// The flag --gtest_repeat, with --gtest_shuffle for a new seed each time, tries more.
+// To try more firewalls, pass --gtest_repeat, with --gtest_shuffle for a new seed each time.
 TEST_F(Partitions, OfAnyKindNeverLetTwoSidesGoOn) {
   std::mt19937 random(testing::UnitTest::GetInstance()->random_seed() * (GTEST_FLAG_GET(shuffle) ? 1 : 0));
   const std::array kinds{pass, drop, reset, unreachable};

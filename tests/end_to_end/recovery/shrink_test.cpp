@@ -1,4 +1,4 @@
-// Survivors go on without the ranks that died or fell silent.
+// Shrinking: the survivors continue without the ranks that died or stopped responding.
 #include <algorithm>
 #include <atomic>
 #include <numeric>
@@ -51,7 +51,7 @@ TEST_P(Shrinking, GivesTheSurvivorsTheirOldRanksAndTheLastCallOfAll) {
       survivors.close();
     });
     ASSERT_TRUE(eventually([&, size = size] { return progress_->ready == size; }));
-    // Stopped first, so that none takes part in the shrink.
+    // Stop all the victims before killing any, so that none takes part in the shrink.
     for (const int victim : victims) job[victim].stop();
     for (const int victim : victims) job[victim].kill();
     for (const int rank : left) EXPECT_TRUE(job[rank].passed()) << "rank " << rank << " of " << size;
@@ -183,7 +183,8 @@ TEST_P(Quorum, AHalfGoesOnOnlyWithTheLowestRank) {
   split(4, {0, 3}, false, false);
 }
 
-// Rank 7 has no connection to ranks 2 and 4, so nothing tells it that they went on before they ended.
+// Rank 7 has no connection to ranks 2 and 4, so it cannot learn that they continued without it before they
+// exited.
 TEST_P(Quorum, ARankThatWakesAfterTheOthersHaveGoneOnAndEndedDoesNotGoOn) {
   std::vector<Process> job = start_job(8, [&](Communicator& world) {
     await_failure(world);

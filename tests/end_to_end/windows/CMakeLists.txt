@@ -1,2 +1,2 @@
-# This forks, so its own process starts no thread.
+# These tests fork, so they are kept apart from tests that start threads in the test process.
 troupe_test(stopped_test SOURCES stopped_test.cpp LIBRARIES troupe_test_support)

@@ -20,7 +20,7 @@ class Stopped : public ModeTest {
 
   static constexpr int untouched = -77;
 
-  /// Rank 0 is the one to be stopped. `round` is repeated until it throws.
+  /// Stops and resumes rank 0, while every rank repeats `round` until it throws.
   static void stop_and_resume(int size, const std::function<void(Communicator&, Window<int>&, int)>& round) {
     std::mt19937 random(size);
     for (int attempt = 0; attempt < scaled(4); ++attempt) {
@@ -52,7 +52,8 @@ class Stopped : public ModeTest {
     }
   }
 
-  /// The first rounds open channels, and the sleeper must not time out by itself.
+  /// The first rounds get a long timeout because they open connections. So does rank 0, which must not time
+  /// out by itself.
   static CallOptions deadline(const Communicator& world, int number) {
     return {.timeout = world.rank() == 0 || number < 3 ? hang_limit : Seconds(scaled(10) < 10 ? 5 : 1)};
   }
@@ -89,7 +90,7 @@ TEST_P(Stopped, InAGetItDoesNotHoldUpThePeersDestructor) {
     Channel other = world.channel(window, 1 - world.rank()).get();
     if (world.rank() == 0) {
       std::vector<int> plain(window.size());
-      // The answer shows that the signal has left, which its own future does not.
+      // The peer's reply proves that the signal was sent, which the signal's own future does not.
       when_all(other.signal(), other.wait()).get();
       Future<void> get = other.get(plain, other.remote());
       ASSERT_EQ(raise(SIGSTOP), 0);

@@ -1,4 +1,4 @@
-// Edits to a configuration, apart from a running gateway.
+// Applying edits to a gateway's configuration, with no gateway running.
 #include "platform/gateway_file/config.hpp"
 #include "tests/support/errors.hpp"
 

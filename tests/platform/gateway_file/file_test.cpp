@@ -1,4 +1,4 @@
-// Gateway files: what they may say, and how each mistake is refused.
+// Gateway files: what they may contain, and the error that each mistake gets.
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -39,7 +39,7 @@ void expect_refusals(std::initializer_list<std::pair<std::string, const char*>> 
     EXPECT_TRUE(fails([&] { with(common + entry.first); }, invalid, entry.second)) << entry.first;
 }
 
-// `count` entries, in which {0} is the index and {1} the next.
+// A JSON list's `count` entries. In `entry`, {0} stands for the index and {1} for the next index.
 std::string numbered(std::size_t count, const char* entry) {
   std::string text;
   for (std::size_t i = 0; i < count; ++i)

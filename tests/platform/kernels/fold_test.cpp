@@ -1,4 +1,5 @@
-// Every type and operator against the reference, over random shapes of call.
+// Compares every type and operator with the reference, on calls with random lengths, alignments and numbers
+// of inputs.
 #include <array>
 #include <bit>
 #include <deque>
@@ -23,7 +24,7 @@ T random_value(Random& random, bool any_bits) {
     if (random() % 32 == 0) {
       return static_cast<T>(specials[bits % specials.size()]);
     }
-    // Numbers of like size, so that every addition rounds.
+    // Use numbers of similar magnitude, so that every addition has to round.
     if (!any_bits || random() % 4 != 0) {
       const double magnitude =
           std::ldexp(std::uniform_real_distribution(1.0, 2.0)(random), static_cast<int>(bits % 9) - 4);
@@ -47,7 +48,7 @@ class RandomFold {
 
   /// Makes the inputs of `ranks` ranks, and returns them as sources.
   std::vector<Source> make_inputs(std::size_t ranks) {
-    // The reference gives fp64 averages exactly for numbers of like size only.
+    // The reference matches fp64 averages exactly only for numbers of similar magnitude.
     const bool any_bits = type_ != DataType::fp64 || op_ != ReduceOp::avg;
     std::vector<Source> sources;
     for (std::size_t rank = 0; rank < ranks; ++rank) {
@@ -72,7 +73,7 @@ class RandomFold {
     reduction_.run(sources, sinks, count_, static_cast<int>(inputs_.size()));
   }
 
-  /// Checks that the sink holds the fold of all inputs; a partial one, once it is finished.
+  /// Checks that the sink holds the reduction of all the inputs. A partial result is finished first.
   void expect_result(Sink sink) {
     if (sink.partial) {
       const Source partial{.data = sink.data, .partial = true};
@@ -103,14 +104,14 @@ class RandomFold {
   std::deque<GuardedBuffer> buffers_;
 };
 
-void for_each_trial(void (*check)(RandomFold&, Random&)) {
+void for_each_fold_case(void (*check)(RandomFold&, Random&)) {
   Random random(20240611);
   for (int pair = 0; pair < type_count * op_count; ++pair) {
     const auto type = static_cast<DataType>(pair / op_count);
     const auto op = static_cast<ReduceOp>(pair % op_count);
     for (int round = 0; round < 24 && reference::applies(type, op) && !testing::Test::HasFailure(); ++round) {
-      RandomFold trial(type, op, random);
-      check(trial, random);
+      RandomFold fold_case(type, op, random);
+      check(fold_case, random);
     }
   }
 }
@@ -136,63 +137,63 @@ TEST_P(Folds, ExistForExactlyThePairsThatApply) {
 }
 
 TEST_P(Folds, FillEverySink) {
-  for_each_trial([](RandomFold& trial, Random& random) {
-    const std::vector<Source> sources = trial.make_inputs(random_ranks(random));
+  for_each_fold_case([](RandomFold& fold_case, Random& random) {
+    const std::vector<Source> sources = fold_case.make_inputs(random_ranks(random));
     std::vector<Sink> sinks(1 + random() % 3);
-    std::ranges::generate(sinks, [&] { return trial.make_sink(random() % 4 == 0); });
-    trial.run(sources, sinks);
+    std::ranges::generate(sinks, [&] { return fold_case.make_sink(random() % 4 == 0); });
+    fold_case.run(sources, sinks);
     for (const Sink& sink : sinks) {
-      trial.expect_result(sink);
+      fold_case.expect_result(sink);
     }
-    trial.expect_inputs_unchanged();
+    fold_case.expect_inputs_unchanged();
   });
 }
 
 TEST_P(Folds, WorkInPlace) {
-  for_each_trial([](RandomFold& trial, Random& random) {
-    const std::vector<Source> sources = trial.make_inputs(random_ranks(random));
-    std::vector<Sink> sinks{trial.make_sink(false), trial.make_sink(random() % 4 == 0)};
+  for_each_fold_case([](RandomFold& fold_case, Random& random) {
+    const std::vector<Source> sources = fold_case.make_inputs(random_ranks(random));
+    std::vector<Sink> sinks{fold_case.make_sink(false), fold_case.make_sink(random() % 4 == 0)};
     sinks[0].data = const_cast<std::byte*>(sources[random() % sources.size()].data);
     sinks.resize(1 + random() % 2);
-    trial.run(sources, sinks);
+    fold_case.run(sources, sinks);
     for (const Sink& sink : sinks) {
-      trial.expect_result(sink);
+      fold_case.expect_result(sink);
     }
   });
 }
 
 TEST_P(Folds, GiveTheSameBitsOverAChainOfHops) {
-  for_each_trial([](RandomFold& trial, Random& random) {
-    const std::vector<Source> inputs = trial.make_inputs(2 + random() % 8);
-    Sink carried = trial.make_sink(true);
+  for_each_fold_case([](RandomFold& fold_case, Random& random) {
+    const std::vector<Source> inputs = fold_case.make_inputs(2 + random() % 8);
+    Sink carried = fold_case.make_sink(true);
     std::vector<Source> hop;
     for (const Source& input : inputs) {
       hop.push_back(input);
       if (&input != &inputs.back() && random() % 3 != 0) {
-        carried = random() % 2 == 0 ? carried : trial.make_sink(true);
-        trial.run(hop, {carried});
+        carried = random() % 2 == 0 ? carried : fold_case.make_sink(true);
+        fold_case.run(hop, {carried});
         hop = {{.data = carried.data, .partial = true}};
       }
     }
-    const Sink result = trial.make_sink(false);
-    trial.run(hop, {result});
-    trial.expect_result(result);
+    const Sink result = fold_case.make_sink(false);
+    fold_case.run(hop, {result});
+    fold_case.expect_result(result);
   });
 }
 
 TEST_P(Folds, TakePartialSourcesInAnyPosition) {
-  for_each_trial([](RandomFold& trial, Random& random) {
-    std::vector<Source> sources = trial.make_inputs(random_ranks(random));
+  for_each_fold_case([](RandomFold& fold_case, Random& random) {
+    std::vector<Source> sources = fold_case.make_inputs(random_ranks(random));
     for (Source& source : sources) {
       if (random() % 2 == 0) {
-        const Sink widened = trial.make_sink(true);
-        trial.run({source}, {widened});
+        const Sink widened = fold_case.make_sink(true);
+        fold_case.run({source}, {widened});
         source = {.data = widened.data, .partial = true};
       }
     }
-    const Sink result = trial.make_sink(false);
-    trial.run(sources, {result});
-    trial.expect_result(result);
+    const Sink result = fold_case.make_sink(false);
+    fold_case.run(sources, {result});
+    fold_case.expect_result(result);
   });
 }
 

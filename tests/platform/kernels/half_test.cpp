@@ -46,7 +46,8 @@ std::vector<float> floats_to_round() {
   return floats;
 }
 
-/// A sum of one source converts: its partial side holds floats.
+/// Converts to or from floats by summing a single source, which works because partial results are stored as
+/// floats.
 Bytes convert(DataType type, const Bytes& input, bool widen) {
   const std::size_t count = input.size() / (widen ? 2 : 4);
   Bytes output(count * (widen ? 4 : 2));

@@ -1,4 +1,4 @@
-// The promises about numbers, with the expected values written out.
+// The documented guarantees about arithmetic, with the expected values written out.
 #include <array>
 #include <bit>
 #include <cfenv>
@@ -15,7 +15,7 @@ namespace {
 
 TROUPE_ON_EACH_TARGET(Numbers);
 
-/// Reaches the unrolled loop, the single vectors and the tail on every instruction set.
+/// This length exercises the unrolled loop, the single vectors and the tail on every instruction set.
 constexpr std::size_t count = 256 + 64 + 32 + 16 + 8 + 4 + 3;
 constexpr std::array float_types{DataType::fp16, DataType::bf16, DataType::fp32, DataType::fp64};
 constexpr double infinity = std::numeric_limits<double>::infinity();

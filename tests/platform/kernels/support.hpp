@@ -1,4 +1,5 @@
-// What the kernel tests share: a fixture for each instruction set, guarded buffers and comparisons.
+// Helpers for the tests of the reduction and copy kernels: a fixture, buffers that detect overruns, and
+// comparisons.
 #pragma once
 
 #include "platform/kernels/targets.hpp"
@@ -20,6 +21,8 @@ namespace troupe::kernels {
 using reference::Bytes;
 using Random = std::mt19937_64;
 
+/// Runs a test once for each SIMD instruction set (a Highway "target") that this build and this processor
+/// support. Declare a suite with `TROUPE_ON_EACH_TARGET`.
 class OnEachTarget : public testing::TestWithParam<std::int64_t> {
  protected:
   void SetUp() override { hwy::SetSupportedTargetsForTest(GetParam()); }
@@ -33,7 +36,8 @@ class OnEachTarget : public testing::TestWithParam<std::int64_t> {
                            [](const auto& target) { return hwy::TargetName(target.param); })
 // NOLINTEND(bugprone-macro-parentheses)
 
-/// Bytes that start `skew` past a cache line, between guards.
+/// A buffer that starts `skew` bytes after a cache line boundary, with guard bytes on both sides to detect a
+/// write out of bounds.
 class GuardedBuffer {
  public:
   GuardedBuffer(std::size_t size, std::size_t skew) : storage_(size + 4 * line, guard), size_(size) {
@@ -72,7 +76,7 @@ inline Bytes random_bytes(Random& random, std::size_t size) {
   return bytes;
 }
 
-/// One fold of whole buffers into one finished sink.
+/// Reduces the inputs with one call of the library's kernel, and returns the final result.
 inline Bytes reduce(DataType type, ReduceOp op, const std::vector<Bytes>& inputs) {
   std::vector<Source> sources;
   sources.reserve(inputs.size());
@@ -86,7 +90,7 @@ inline Bytes reduce(DataType type, ReduceOp op, const std::vector<Bytes>& inputs
   return result;
 }
 
-/// Names the first element that differs, instead of printing whole buffers.
+/// Compares two buffers. A failure names the first element that differs, instead of printing both buffers.
 inline testing::AssertionResult same_bits(DataType type, const Bytes& actual, const Bytes& expected) {
   if (actual.size() != expected.size()) {
     return testing::AssertionFailure() << actual.size() << " bytes instead of " << expected.size();

@@ -1,4 +1,4 @@
-// What Troupe makes of its own variables, and of each launcher's.
+// How Troupe reads its own environment variables, and those of each launcher.
 #include "platform/settings/settings.hpp"
 
 #include <fmt/core.h>
@@ -26,7 +26,8 @@ Variables operator+(Variables base, Variables changes) {
   return changes;
 }
 
-// Such as "1 of 4 at node port 5", with any local name as "@".
+// Describes the placement that the variables give, as in "1 of 4 at node port 5". Any local socket name shows
+// as "@".
 std::string place(const Variables& variables) {
   const Placement placement = read_placement(with(variables));
   return std::to_string(placement.rank) + " of " + std::to_string(placement.size) + " at " +

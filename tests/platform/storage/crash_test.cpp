@@ -36,7 +36,7 @@ class FaultyRun {
         EXPECT_EQ(error.code(), ErrorCode::system) << error.what();
       }
       const bool cut = is_dead_ ? fault_ == Fault::power_cut : rng_.chance(0.5);
-      // A second death soon after the first strikes during recovery.
+      // Schedule the next death soon, so that it happens during the recovery.
       if (std::exchange(is_dead_, false)) countdown_ = rng_.below(12);
       disk->capacity = UINT64_MAX;
       if (cut) disk->cut_power();
@@ -77,7 +77,7 @@ class FaultyRun {
   bool live_once() {
     std::optional<OpenFolder> open = recover();
     if (!open) return false;
-    // As a gateway may, this goes on from the last live serial, and so uses dead ones again.
+    // Continue from the last live serial, as a gateway may. That reuses the serials of removed messages.
     next_serials_.clear();
     for (const auto& [name, entries] : open->state.queues) next_serials_[name] = entries.rbegin()->first + 1;
     for (int step = 0; step < 10 && !is_dead_; ++step) {
@@ -147,7 +147,7 @@ class FaultyRun {
   bool is_dead_ = false;
   storage::StateFolder::Options options_;
   std::map<std::string, std::uint64_t> next_serials_;
-  /// Every state since the last recovery, the one that was being committed at a death included.
+  /// Every state since the last recovery, including one whose commit was interrupted.
   std::vector<StoredState> history_{1};
   std::ptrdiff_t synced_ = 0;
   std::ptrdiff_t oldest_allowed_ = 0;

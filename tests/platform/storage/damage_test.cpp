@@ -37,7 +37,7 @@ class DamagedFolder : public testing::Test {
     disk_->write(file, offset, std::string(1, static_cast<char>(~files()[file].at(offset))));
   }
 
-  /// Gives what was logged.
+  /// Checks that the folder opens with all but the `lost` serials. Returns what was logged.
   std::string expect_to_open_without(const std::vector<int>& lost, bool skip) {
     StoredState expected = backlog(0, 6);
     for (const int serial : lost) expected.queues["queue/in"].erase(serial);
@@ -158,7 +158,8 @@ TEST_F(DamagedFolder, NoFlippedByteChangesTheStateInSilence) {
       const auto copy = std::make_shared<sim::SimDisk>(1);
       for (const auto& [file, content] : intact) copy->put(file, content);
       copy->write(name, offset, std::string(1, static_cast<char>(bytes[offset] ^ 1)));
-      // Only the journal's last record, which says that the rest was synced, may be taken for torn.
+      // Only damage to the journal's last record, which says that the rest was synced, may be mistaken for a
+      // torn write.
       const bool may_be_torn = name == "journal" && offset >= bytes.size() - 26;
       ASSERT_EQ(error_of([&] { const OpenFolder open(copy); }).has_value(), !may_be_torn);
       OpenFolder open(copy, {.skip_damage = true});

@@ -1,4 +1,5 @@
-// What a state folder should hold, and how to find out what it does hold.
+// Helpers for the tests of a gateway's state folder. A test describes what the folder should hold as a
+// `StoredState`, commits that, and compares it with what a reopened folder holds.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -10,7 +11,8 @@
 
 namespace troupe::test {
 
-/// The live payloads of each queue that has any, by serial, and the values.
+/// The contents of a state folder: each non-empty queue's payloads by serial number, and the stored key-value
+/// pairs.
 struct StoredState {
   bool operator==(const StoredState&) const = default;
 
@@ -29,7 +31,7 @@ inline void PrintTo(const StoredState& state, std::ostream* out) {
   *out << testing::PrintToString(state.queues) << ' ' << testing::PrintToString(state.values);
 }
 
-/// The commit that leads from one state to the next. It points into `after`.
+/// The commit that turns `before` into `after`. Its payloads point into `after`, which must outlive it.
 inline storage::Commit commit_between(const StoredState& before, const StoredState& after) {
   storage::Commit commit;
   for (const auto& [name, entries] : before.queues) commit.queues[name] = {};
@@ -48,7 +50,7 @@ inline storage::Commit commit_between(const StoredState& before, const StoredSta
   return commit;
 }
 
-/// A state folder, and the state that it was found in or last changed to.
+/// Opens a state folder and reads all of it into `state`, which `change_to` then keeps up to date.
 struct OpenFolder {
   explicit OpenFolder(std::shared_ptr<storage::Disk> disk,
                       const storage::StateFolder::Options& options = {}) {
@@ -87,11 +89,12 @@ struct OpenFolder {
 
   std::unique_ptr<storage::StateFolder> folder;
   StoredState state;
-  /// What the last read gave.
+  /// The value that the last `StateFolder::read` returned.
   std::uint64_t done = 0;
 };
 
-/// One queue, "queue/in", with serials from `first` up to `end`. A payload starts as in "<7>".
+/// A state with one queue, "queue/in", which has the serials from `first` up to but not including `end`. The
+/// payload of serial 7 starts with "<7>".
 inline StoredState backlog(std::uint64_t first, std::uint64_t end, std::size_t bytes = 100) {
   StoredState state;
   for (std::uint64_t serial = first; serial < end; ++serial) {

@@ -17,7 +17,7 @@ using storage::open_disk;
 
 class RealFolder : public testing::Test {
  protected:
-  /// For a test that changes its process for good.
+  /// Runs `body` in a child process, for a test that changes its process irreversibly.
   static void in_child(const std::function<void()>& body) {
     const pid_t child = fork();
     if (child == 0) {

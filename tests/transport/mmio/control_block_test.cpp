@@ -1,4 +1,5 @@
-// What a rank reads in the desks. One thread plays all ranks, so the order of events is certain.
+// What a rank concludes from the control blocks in the region. One thread acts as every rank, so the order of
+// events is fixed.
 #include "transport/mmio/control_block.hpp"
 
 #include <thread>
@@ -66,7 +67,8 @@ TEST_F(MmioDesk, TheRegionIsLostOnlyWhenAnotherJobHasMet) {
       fails([&] { second_.control_block.require_region(); }, ErrorCode::peer_lost, "another job has taken"));
 }
 
-// No lock reaches from one machine to another.
+// A file lock does not work across machines, so only the control block can reveal a second process with the
+// same rank.
 TEST_F(MmioDesk, ARankYieldsToItsDoubleOnAnotherMachineAndLeavesItsWordsAlone) {
   mmio::Region other_machine(file_.path(), 0, 2);
   const std::size_t end = mmio::Layout::control_block(1);

@@ -1,4 +1,4 @@
-// Ranks that die, freeze or resume, with nothing but a heartbeat to show it.
+// Ranks that die, freeze or resume. Over MMIO, only the heartbeat reveals that.
 #include <atomic>
 #include <thread>
 
@@ -17,8 +17,8 @@ class MmioFaults : public MmioTest {
     std::atomic<bool> finish;
   };
 
-  /// Sums that differ from round to round and from job to job, until the board says to finish. Each that
-  /// succeeds must be right.
+  /// Runs all-reduces until the test sets `finish`, with values that differ between rounds and between jobs.
+  /// Each one that succeeds must be correct.
   void reduce(Communicator& world) const {
     const int size = world.size();
     std::vector<int> values(200'000);
@@ -33,11 +33,12 @@ class MmioFaults : public MmioTest {
     }
   }
 
-  /// The survivors must name `victim`, and keep their communicators until the board says to finish.
+  /// Starts a job whose survivors must blame `victim`. They keep their communicators until the test sets
+  /// `finish`.
   std::vector<Process> start_with_victim(int size, int victim, const std::string& victims_words) {
     std::vector<Process> job = start(size, [&](Communicator& world) {
       if (world.rank() == victim) {
-        // It learns either that its peers gave it up, or that they have left.
+        // The victim learns either that its peers declared it failed, or that they have left.
         const Error error = error_of([&] { reduce(world); }).value();
         EXPECT_TRUE(error.code() == peer_silent || error.code() == peer_lost) << error.what();
         EXPECT_NE(std::string(error.what()).find(victims_words), std::string::npos) << error.what();
@@ -82,7 +83,7 @@ TEST_F(MmioFaults, AStoppedRankIsNamedAndLearnsOnResumingThatItWasGivenUp) {
 }
 
 TEST_F(MmioFaults, ARankThatResumesUnderAnotherJobFailsAndSpoilsNoResult) {
-  // It may first read a survivor's farewell, so its error has no certain words.
+  // The victim may first read a survivor's last notice, so the text of its error is not checked.
   std::vector<Process> old_job = start_with_victim(3, 2, "");
   old_job[2].stop();
   finish_survivors(old_job, 2);
@@ -131,7 +132,7 @@ TEST_F(MmioFaults, ARegionThatIsOverwrittenFailsEveryRankAndSpoilsNoResult) {
   std::vector<Process> job =
       start(3, [&](Communicator& world) { EXPECT_TRUE(error_of([&] { reduce(world); })); });
   ASSERT_TRUE(eventually([&] { return progress_->ready == 3; }));
-  // From the end, so that the rings are hit before the desks.
+  // Overwrite from the end, so that the rings are damaged before the control blocks.
   std::fstream region(file_.path(), std::ios::in | std::ios::out | std::ios::binary);
   const std::string junk(4096, 'x');
   for (auto end = static_cast<std::streamoff>(region_bytes); end > 0; end -= std::ssize(junk))

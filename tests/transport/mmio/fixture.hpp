@@ -1,3 +1,4 @@
+// The fixture of the tests that run whole jobs over MMIO.
 #pragma once
 
 #include <cstdlib>
@@ -7,7 +8,8 @@
 
 namespace troupe::test {
 
-/// Jobs of processes that share a file, and are told of no root.
+/// Runs each rank as a process, with a plain file in place of the device's memory. The ranks are given no
+/// root address, because they find each other in that memory.
 class MmioTest : public testing::Test {
  protected:
   static constexpr std::size_t region_bytes = 4 << 20;

@@ -1,4 +1,4 @@
-// Jobs that run to their end in a region.
+// Jobs that run to completion over MMIO.
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -39,7 +39,7 @@ TEST_F(MmioJobs, OpenNoSocketButTheOneForStatus) {
     expect_working(world);
     for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
       const int descriptor = std::stoi(entry.path().filename());
-      // What was inherited is not close-on-exec.
+      // Skip the inherited descriptors, which are not close-on-exec.
       if (!entry.is_socket() || fcntl(descriptor, F_GETFD) != FD_CLOEXEC) continue;
       sockaddr_un name{};
       socklen_t length = sizeof name;

@@ -1,4 +1,4 @@
-// Meeting in a region that is dirty, taken, or unfit.
+// Joining a job in a region that holds old data, is used by another job, or is unsuitable.
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -15,7 +15,7 @@ using enum ErrorCode;
 
 class MmioJoining : public MmioTest {
  protected:
-  /// Leaves the region as a job in full flow does.
+  /// Kills a busy job, which leaves its data in the region.
   static void run_and_kill(int size) {
     const auto ready = make_shared_with_children<std::atomic<int>>();
     const std::vector<Process> job = start(size, [&](Communicator& world) {

@@ -1,4 +1,4 @@
-// The link suite over MMIO, and what is special to links that share a trunk.
+// Runs the link suites over MMIO, and tests links that share one multiplexer.
 #include "tests/transport/link_suite.hpp"
 #include "tests/transport/mmio/region_file.hpp"
 #include "transport/mmio/multiplexer.hpp"

@@ -1,3 +1,4 @@
+// A file for the MMIO tests to map.
 #pragma once
 
 #include <random>
@@ -6,13 +7,15 @@
 
 namespace troupe::test {
 
-/// A plain file that stands in for a device. It starts full of random bytes, as a device may.
+/// A temporary file that stands in for a device's memory. It starts full of random bytes, as a device's
+/// memory may.
 class RegionFile {
  public:
   explicit RegionFile(std::size_t bytes) { fill(bytes, 1); }
 
   [[nodiscard]] const std::string& path() const { return path_; }
 
+  /// Replaces the contents with `bytes` random bytes.
   void fill(std::size_t bytes, unsigned seed) {
     std::mt19937 random(seed);
     std::string text(bytes, 0);

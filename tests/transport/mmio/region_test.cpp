@@ -1,4 +1,4 @@
-// The accessor's rules, and the layout that they come from.
+// The rules for accessing a region, and the region's layout.
 #include "transport/mmio/region.hpp"
 
 #include <array>

@@ -1,4 +1,4 @@
-// What a wire makes of words that its peer did not write.
+// How a `RingPair` handles words that its peer did not write.
 #include "transport/mmio/ring_pair.hpp"
 
 #include <array>

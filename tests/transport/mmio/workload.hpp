@@ -1,3 +1,4 @@
+// The calls that each rank makes in a test of a whole job over MMIO.
 #pragma once
 
 #include <numeric>
@@ -6,7 +7,8 @@
 
 namespace troupe::test {
 
-/// Checked random collectives on a group and on its halves, and messages around a ring.
+/// Runs `calls` random collectives, passes messages around a ring, and runs more collectives on each half of
+/// a split. It checks every result, and closes `world` at the end.
 inline void run_mixed_workload(Communicator& world, std::uint64_t seed, int calls, std::size_t max_bytes) {
   for (int i = 0; i < calls; ++i) EXPECT_TRUE(run_case(random_case(seed++, world, false, max_bytes), world));
 

@@ -1,4 +1,4 @@
-// The choice of RDMA device, port and GID, on tables such as real hosts have.
+// The choice of RDMA device, port and GID, on tables like those of real hosts.
 #include <arpa/inet.h>
 
 #include "tests/support/errors.hpp"
@@ -22,7 +22,7 @@ Port ethernet(std::vector<verbs::GidEntry> gids, const std::string& device = "ml
   return {.device = device, .gids = std::move(gids)};
 }
 
-// Each address twice, as a Mellanox port lists them.
+// Each address appears twice, once for each RoCE version, as on a Mellanox port.
 Port mixed_table() {
   return ethernet({{0, gid("fe80::1"), roce_v1},
                    {1, gid("fe80::1"), roce_v2},

@@ -1,4 +1,4 @@
-// The two longest property tests of tests/api, in sizes that an emulated machine can bear.
+// The two longest property tests of tests/api, in sizes that are small enough for an emulated machine.
 #include "tests/support/cases.hpp"
 #include "tests/support/ranks.hpp"
 

@@ -1,4 +1,5 @@
-// Jobs over RDMA, as real processes. It changes the machine's network, and so runs in the guest only.
+// Jobs over RDMA, with a process for each rank. These tests change the machine's network, so they run only in
+// the emulated guest.
 #include <fcntl.h>
 #include <gmock/gmock.h>
 #include <linux/capability.h>
@@ -101,7 +102,8 @@ class RdmaJobs : public testing::Test {
     world.close();
   }
 
-  /// With tcp the job works, and a rank warns once. Without, every rank fails, and one names the cause.
+  /// If TCP is allowed, the job works and a rank warns once. If not, every rank fails, and one of them names
+  /// the cause.
   static void expect_fall_back_only_to_tcp(const Preparation& prepare, const std::string& cause) {
     const std::vector<std::string> logs = run(2, "verbs,tcp", prepare, [](Communicator& world) {
       Communicator twin = world.split(0, 0).get();

@@ -1,4 +1,4 @@
-// The link suite over RDMA, and what only an RDMA link can do. It needs a device.
+// Runs the link suites over RDMA, and tests what only an RDMA link can do. These tests need an RDMA device.
 #include <gmock/gmock.h>
 #include <sys/wait.h>
 
@@ -15,7 +15,8 @@ using enum RemoteCopy::Direction;
 
 class VerbsRig final : public SocketRig {
  public:
-  /// A cramped device has queues that overflow, and messages shorter than a frame.
+  /// With `cramped`, the device has queues small enough to overflow, and a maximum message size below a
+  /// frame's.
   explicit VerbsRig(bool cramped) : source_(verbs::choose_local_port(ports(), {}, {})) {
     if (cramped) source_.port.limits = {IBV_MTU_1024, 20'000, 3, 6, 1, 1};
   }
@@ -73,7 +74,7 @@ LocalAddress start_of(const std::shared_ptr<WindowMemory>& window) { return {win
 
 class RdmaLinks : public Links {
  protected:
-  /// Where the other end finds the window.
+  /// Exposes a window, and returns the address at which the other end can reach it.
   RemoteAddress expose(End& owner, const std::shared_ptr<WindowMemory>& window) {
     End& peer = &owner == &near_ ? other_ : near_;
     peer.notices.clear();
@@ -226,7 +227,7 @@ TEST_P(RdmaLinks, CarryOnlyNoticesOnceSevered) {
   near_.link->notify(Fault{ErrorCode::aborted, "gave up", {0}});
   near_.link->copy({write, start_of(mine), far_of_theirs, 5000, true});
   near_.put(1);
-  // Before this end has heard.
+  // The other end acts before it has received the fault.
   other_.link->copy({write, start_of(theirs), far_of_mine, 5000, true});
   other_.put(1);
   other_.link->notify(Goodbye{});
@@ -253,7 +254,8 @@ TEST_P(RdmaLinks, OutliveAChildThatDestroysItsCopies) {
   int status = -1;
   ASSERT_EQ(waitpid(child, &status, 0), child);
   EXPECT_EQ(status, 0);
-  // The outbox is private memory, which a fork could part from the pages that the device knows.
+  // The outbox is private memory, so after a fork, copy-on-write could move it away from the pages that the
+  // device has registered.
   near_.put(geometry.slot_bytes);
   ASSERT_TRUE(turn_until([&] { return !other_.frames.empty(); }));
   other_.check_and_release();
