@@ -25,7 +25,8 @@ PlannedCall planned_call_of(const PlanCase& plan_case, const Topology& topology,
   const PlanLayout layout = make_plan(plan_case.spec, topology, role).layout;
   const std::size_t per_turn = layout.parts * (has_one_vector(plan_case.pattern) ? layout.blocks : 1);
   // With several turns, leave out one chunk, so that the last block is shorter than the others.
-  const std::size_t chunks = plan_case.turns == 0 ? 1 : plan_case.turns * per_turn - (plan_case.turns > 1 ? 1 : 0);
+  const std::size_t chunks =
+      plan_case.turns == 0 ? 1 : plan_case.turns * per_turn - (plan_case.turns > 1 ? 1 : 0);
   return make_planned_call(plan_case.spec, topology, role, chunks);
 }
 

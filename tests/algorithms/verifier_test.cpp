@@ -9,7 +9,7 @@ namespace troupe {
 namespace {
 
 PlannedCall planned_call_of(const char* name, Pattern pattern, int ranks, std::size_t chunks = 1,
-                     int max_in_flight = 4) {
+                            int max_in_flight = 4) {
   return make_planned_call(AlgorithmSpec::parse(name).value(), Topology::of_shape(std::to_string(ranks)),
                            {.pattern = pattern, .max_in_flight = max_in_flight}, chunks);
 }

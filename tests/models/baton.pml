@@ -1,8 +1,11 @@
-// Who runs the loop (actors/runtime/driver.cpp): two callers, each waiting for a call of its own, and the progress thread.
-// Only one may hold the loop at a time. Every wait must end, and with no help from a timeout.
+// A model of how threads take turns to run the event loop (actors/runtime/driver.cpp). The right to run the
+// loop passes between them like a baton. There are two callers, each waiting for its own call, and the
+// progress thread. Only one thread may hold the loop at a time, and every wait must end without the help of a
+// timeout.
 //
-// The baton changes only by read-modify-writes, which every thread sees in one order. The one store that can be
-// overtaken is that of a call's `finished` flag, by the load of the baton in `call_finished`.
+// The bits `held` and `wanted` change only by read-modify-writes, which all threads see in one order. So only
+// one reordering is modelled: the store of a call's `finished` flag may be overtaken by the load of `wanted`
+// in `Driver::call_finished`.
 
 #define CALLERS 2
 #define progress_thread CALLERS
@@ -13,10 +16,11 @@
 bool held, wanted;
 byte holders;
 bool mutex;
-// Who waits on `handover_`, a bit for each thread.
+// The threads that wait on `handover_`, one bit for each.
 byte sleepers;
 
-// A call's last frame has come; the loop has run its handler; other threads can see its flag.
+// The three stages of a call: its last frame has arrived, the loop has run its handler, and other threads can
+// see its `finished` flag.
 bool arrived[CALLERS], handled[CALLERS], finished[CALLERS];
 bool woken, stopping;
 byte returned;
@@ -25,7 +29,7 @@ byte returned;
 
 inline lock() { atomic { !mutex -> mutex = true } }
 
-inline try_hold() {
+inline try_acquire() {
   d_step {
     got = !held;
     held = true;
@@ -42,18 +46,18 @@ inline await_handover() {
   lock()
 }
 
-inline announce() {
-#ifdef ANNOUNCE_WITHOUT_MUTEX
+inline notify_waiters() {
+#ifdef NOTIFY_WITHOUT_MUTEX
   sleepers = 0
 #else
   atomic { !mutex -> sleepers = 0 }
 #endif
 }
 
-inline give_up_loop() {
+inline release_loop() {
   d_step { got = wanted; held = false; wanted = false; holders-- };
   if
-  :: got -> announce()
+  :: got -> notify_waiters()
   :: else
   fi
 }
@@ -65,7 +69,7 @@ inline finish(call) {
   :: STORE_FINISHED != seq_cst -> got = wanted; finished[call] = true
   fi;
   if
-  :: got -> announce()
+  :: got -> notify_waiters()
   :: else
   fi
 }
@@ -81,12 +85,12 @@ inline turn() {
 
 active [CALLERS] proctype Caller() {
   bool got;
-  try_hold();
+  try_acquire();
   if
   :: !got ->
      lock();
      do
-     :: try_hold();
+     :: try_acquire();
         if
         :: got -> break
         :: else
@@ -115,25 +119,25 @@ active [CALLERS] proctype Caller() {
   :: finished[_pid] -> break
   :: else -> turn()
   od;
-  give_up_loop();
+  release_loop();
 done:
   returned++
 }
 
-// Parked. It may be slow to look, so no caller may count on it.
+// The progress thread, in its parked state. It may take any time to act, so no caller may depend on it.
 active proctype Progress() {
   bool got;
   do
   :: stopping -> break
   :: !stopping ->
-     try_hold();
+     try_acquire();
      if
      :: got ->
         do
         :: stopping || wanted -> break
         :: else -> turn()
         od;
-        give_up_loop()
+        release_loop()
      :: else ->
         lock();
         want();
@@ -147,8 +151,9 @@ active proctype Progress() {
   od
 }
 
-// The second call can finish only after the first has returned, as when the peers wait for what its caller does next.
-active proctype World() {
+// The second call can finish only after the first has returned, as happens when the peers are waiting for the
+// first caller's next step.
+active proctype Environment() {
   arrived[0] = true;
   returned == 1 -> arrived[1] = true;
   returned == CALLERS -> stopping = true;

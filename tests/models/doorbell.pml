@@ -1,6 +1,7 @@
-// Sleeping and waking (Loop::sleep_until, and ShmLink's arm, disarm and flush). The sender sleeps for lack of
-// credit, and at the end until its last frame, an urgent one, is released. The receiver sleeps for lack of a frame.
-// A lost wake-up leaves one of them asleep for ever.
+// A model of sleeping and waking: Loop::sleep_until, and ShmLink's arm, disarm and flush. The sender sleeps
+// when it has no credit, and at the end until its last frame, an urgent one, is released. The receiver sleeps
+// when it has no frame. A lost wake-up would leave one of them asleep for ever, which spin reports as an
+// invalid end state.
 
 #define DEPTH 2
 #define FRAMES 3
@@ -10,7 +11,7 @@
 
 #define starved (!has_credit || (sent == FRAMES && freed < sent))
 
-// An eventfd. The kernel orders what its writer did before what its reader does next.
+// Each end's doorbell, an eventfd. Everything before a write to it happens before everything after the read.
 bool rung[2];
 byte rung_at[2];
 
@@ -38,7 +39,7 @@ inline poll() {
   fi
 }
 
-inline hear_doorbell() {
+inline wait_for_doorbell() {
   d_step {
     rung[me] -> raise(ordered[me], rung_at[me]);
     rung[me] = false;
@@ -58,11 +59,11 @@ inline sleep() {
   store(asleep_word(me), 2 + sleeps * 2 + starved, relaxed);
 #endif
   fence(ARM_FENCE);
-#ifndef NO_LAST_LOOK
+#ifndef NO_POLL_BEFORE_SLEEP
   poll();
 #endif
   if
-  :: !traffic -> hear_doorbell()
+  :: !traffic -> wait_for_doorbell()
   :: else
   fi;
   store(asleep_word(me), 0, relaxed)
@@ -70,7 +71,7 @@ inline sleep() {
 
 active [2] proctype End() {
   bit me = _pid;
-  LEDGER;
+  FLOW_CONTROL;
   byte sleeps, last_sleep_rung;
   bool has_put, unflushed;
   do

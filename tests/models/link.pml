@@ -1,7 +1,7 @@
-// The two ends of a ShmLink (transport/shm/shm_link.cpp), with their Ledgers. The including file defines DEPTH,
-// FRAMES and VERSIONS. models.sh takes the memory orders from the code.
+// The two ends of a ShmLink (transport/shm/shm_link.cpp), with their FlowControl counters. The including file
+// defines DEPTH, FRAMES and VERSIONS. models.sh defines the memory orders, which it reads from the C++ code.
 
-// The words that an end writes.
+// The atomic words that each end writes.
 #define ready_word(end, slot) ((end) * (DEPTH + 2) + (slot))
 #define released_word(end) ready_word(end, DEPTH)
 #define asleep_word(end) ready_word(end, DEPTH + 1)
@@ -15,10 +15,10 @@ Plain slots[2 * DEPTH];
 byte freed_in[2 * DEPTH];
 #define slot_of(end, frame) ((end) * DEPTH + (frame) % DEPTH)
 
-#define LEDGER byte sent, freed, received, released, loaded; bool traffic
+#define FLOW_CONTROL byte sent, freed, received, released, loaded; bool traffic
 #define has_credit (sent - freed < DEPTH)
 
-inline learn_freed(count) {
+inline update_freed(count) {
   assert(count <= sent);
   traffic = traffic || count > freed;
   raise(freed, count)
@@ -41,7 +41,7 @@ inline take_frame() {
     :: loaded == received + 1 ->
        touch(slots[slot_of(other, received)]);
        assert(slots[slot_of(other, received)].value == received && received - released < DEPTH);
-       learn_freed(freed_in[slot_of(other, received)]);
+       update_freed(freed_in[slot_of(other, received)]);
        received++;
        traffic = true
     :: else
@@ -50,7 +50,7 @@ inline take_frame() {
   }
 }
 
-// A step reads the payload where it lies, at any time until it releases the slot.
+// The receiver may read the payload in place at any time until it releases the slot.
 inline release_slot() {
   d_step {
     touch(slots[slot_of(other, released)]);
@@ -63,7 +63,7 @@ inline release_slot() {
 inline take_credit() {
   load(loaded, released_word(other), LOAD_RELEASED);
   d_step {
-    learn_freed(loaded);
+    update_freed(loaded);
     loaded = 0
   }
 }

@@ -1,15 +1,16 @@
-// C++'s memory orders, for two threads and words that have one writer each.
+// A model of C++'s memory orders, for two threads and for atomic words that each have one writer.
 //
-// A word keeps every value that it ever had. A load may give any of them, unless coherence, an acquire or a
-// pair of fences rules it out. So stores and loads both seem reordered, as far as the standard allows, except
-// that no load sees a store that has yet to run. The including file defines WORDS and VERSIONS.
+// A word keeps every value that it has ever had. A load may return any of them, unless coherence, an acquire
+// or a pair of fences rules that value out. So stores and loads both appear to be reordered as far as the
+// standard allows, except that no load sees a store that has not run yet. The including file defines WORDS,
+// and VERSIONS, the number of values that a word can keep.
 
 #define relaxed 0
 #define acquire 1
 #define release 2
 #define seq_cst 3
 #define other (1 - me)
-#define raise(variable, least) variable = (variable < least -> least : variable)
+#define raise(variable, minimum) variable = (variable < minimum -> minimum : variable)
 
 typedef Word {
   byte value[VERSIONS];
@@ -22,11 +23,13 @@ typedef Word {
 
 Word words[WORDS];
 
-// Each thread counts its own accesses. The other arrays hold times by the other thread's count.
+// Each thread's clock, which counts its own accesses. The arrays below hold times on the other thread's
+// clock.
 byte now[2];
-// Everything up to here happens before the thread's next step.
+// The other thread's accesses up to this time happen before this thread's next step.
 byte ordered[2];
-// The other's last sequentially consistent fence, and the last one that came before a fence of this thread.
+// The time of the other thread's last sequentially consistent fence, and of its last such fence that came
+// before one of this thread's.
 byte fenced[2];
 byte seen_fence[2];
 
@@ -84,7 +87,7 @@ inline load(result, word, order) {
   }
 }
 
-// A weaker fence orders no store before a load, which is all that the code wants of one.
+// The code uses fences only to order a store before a load, which no fence weaker than seq_cst does.
 inline fence(order) {
   d_step {
     if

@@ -1,11 +1,13 @@
 #!/usr/bin/env bash
-# Has spin search each model with the memory orders that the code has, and then with each of them weakened.
+# Checks each model with spin, using the memory orders that the C++ code has. Then weakens each order in turn,
+# and expects spin to find the bug, which shows that the model is sensitive enough.
 source "$(dirname "$0")/../support/common.sh"
 models=$(realpath "$(dirname "$0")")
 sources=$models/../..
 declare -A orders
 
-# read_order NAME FILE FUNCTION ACCESS: the order of the line with ACCESS in that function's definition.
+# read_order NAME FILE FUNCTION ACCESS finds the line with ACCESS in that function's definition, and stores
+# its memory order in orders[NAME].
 read_order() {
   local line
   line=$(awk -v head="$3(" -v access="$4" '
@@ -28,7 +30,7 @@ read_orders() {
   read_order STORE_FINISHED api/calls/operation.cpp finish finished_.store
 }
 
-# search MODEL [NAME=VALUE]
+# search MODEL [NAME=VALUE] runs spin on a model, with one definition changed if it is given.
 search() {
   need spin gcc
   read_orders
@@ -72,7 +74,7 @@ test_doorbell_loses_no_wake_up() {
 }
 
 test_doorbell_needs_each_fence_and_step() {
-  for change in ARM_FENCE=release FLUSH_FENCE=release NO_LAST_LOOK=1 NO_WAKING_FOR_CREDIT=1 \
+  for change in ARM_FENCE=release FLUSH_FENCE=release NO_POLL_BEFORE_SLEEP=1 NO_WAKING_FOR_CREDIT=1 \
     SAME_NUMBER_FOR_EACH_SLEEP=1; do
     expect_hang doorbell $change
   done
@@ -83,7 +85,7 @@ test_baton_has_one_holder_and_ends_every_wait() {
 }
 
 test_baton_needs_its_order_and_each_step() {
-  for change in STORE_FINISHED=release ANNOUNCE_WITHOUT_MUTEX=1 NO_WAKING_OF_THE_HOLDER=1; do
+  for change in STORE_FINISHED=release NOTIFY_WITHOUT_MUTEX=1 NO_WAKING_OF_THE_HOLDER=1; do
     expect_hang baton $change
   done
 }

@@ -1,5 +1,6 @@
-// Frames go both ways round the rings, and credit comes back both with frames and apart from them. Every frame
-// must arrive once and in order, and no slot may be touched by both ends without an order between them.
+// A model of a shared-memory link's two rings. Frames travel in both directions, and credit returns both with
+// frames and separately. Every frame must arrive once and in order, and the two ends must never race on a
+// slot.
 
 #define DEPTH 2
 #define FRAMES 3
@@ -9,7 +10,7 @@
 
 active [2] proctype End() {
   bit me = _pid;
-  LEDGER;
+  FLOW_CONTROL;
   do
   :: atomic { sent < FRAMES && has_credit -> put() }
   :: atomic { received < FRAMES -> take_frame(); traffic = false }

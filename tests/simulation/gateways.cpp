@@ -154,10 +154,11 @@ class FaultInjector {
     oracle_.on_sync_delayed(host.config.rank, 2s);
     gateway_process.stop(rng_.chance(0.15));
     while (rng_.chance(0.5)) {
-      simulator_.after(
-          rng_.chance(0.3) ? rng_.between(0s, 20ms) : simulator_.latency(), [this, &host, &gateway_process] {
-            rng_.chance(0.5) ? gateway_process.stop(rng_.chance(0.3)) : send_operator_request(host, gateway_process);
-          });
+      simulator_.after(rng_.chance(0.3) ? rng_.between(0s, 20ms) : simulator_.latency(),
+                       [this, &host, &gateway_process] {
+                         rng_.chance(0.5) ? gateway_process.stop(rng_.chance(0.3))
+                                          : send_operator_request(host, gateway_process);
+                       });
     }
   }
 

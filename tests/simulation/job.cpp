@@ -119,12 +119,17 @@ void Job::inject_random_fault() {
 }
 
 void Job::inject(JobFault fault, RankProcess& victim) {
-  static constexpr std::array names{"a crash", "a freeze", "a partition", "a borderline freeze", "a brief outage", "a borderline partition", "an abort", "an early close", "a mismatch", "lateness"};
+  static constexpr std::array names{"a crash",        "a freeze",
+                                    "a partition",    "a borderline freeze",
+                                    "a brief outage", "a borderline partition",
+                                    "an abort",       "an early close",
+                                    "a mismatch",     "lateness"};
   const int id = last_victim_ = victim.process.id;
   simulator.log("FAULT: {} strikes process {}", names.at(static_cast<std::size_t>(fault)), id);
   faults_.push_back(fault);
   const Seconds brief = simulator.rng.between(0s, peer_timeout / 4);
-  const Seconds borderline = simulator.rng.between(peer_timeout, simulator.rng.pick({1.5, 5.0}) * peer_timeout);
+  const Seconds borderline =
+      simulator.rng.between(peer_timeout, simulator.rng.pick({1.5, 5.0}) * peer_timeout);
   switch (fault) {
     case JobFault::crash: return victim.crash();
     case JobFault::freeze:

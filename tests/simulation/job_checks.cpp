@@ -89,7 +89,9 @@ bool Job::is_untouched(const RankProcess& rank_process) const {
 
 // Whether every rank that no fault has touched is required to finish a script.
 bool Job::must_recover() const {
-  const auto partly_completed = [](const auto& entry) { return entry.second.completed && entry.second.failed; };
+  const auto partly_completed = [](const auto& entry) {
+    return entry.second.completed && entry.second.failed;
+  };
   int untouched = 0;
   int unaccounted_for = 0;
   for (const auto& rank_process : processes_) {

@@ -86,8 +86,8 @@ void Oracle::on_flush(Numbers numbers, const FlushResult& result) {
   }
   // A message that was delivered twice may have been both acknowledged and rejected.
   const bool is_consistent = result.dead_lettered + result.dropped >= unacknowledged &&
-                       (result.dropped == 0 || volatile_loss_) &&
-                       (result.dead_lettered <= rejected || (may_repeat && rejected > 0));
+                             (result.dropped == 0 || volatile_loss_) &&
+                             (result.dead_lettered <= rejected || (may_repeat && rejected > 0));
   if (!is_consistent) {
     simulator_.fail(
         "a flush reports {} dead letters and {} dropped, but {} were rejected and {} not acknowledged",

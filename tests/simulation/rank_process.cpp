@@ -131,7 +131,8 @@ CheckedCall& RankProcess::new_checked_call(Membership* checked_member, CallKind 
   checked_call.timeout = is_collective(kind) || kind == CallKind::channel ? Job::timeout : never;
   if (checked_member == nullptr) return checked_call;
   checked_call.on_finish = [this, checked_member](const CheckedCall& call) {
-    if (!call.error && call.signature.kind < CallKind::shrink) ++checked_member->communicator.finished[checked_member->rank];
+    if (!call.error && call.signature.kind < CallKind::shrink)
+      ++checked_member->communicator.finished[checked_member->rank];
     job_.check_call(checked_member->communicator, checked_member->rank, call);
   };
   return checked_call;
@@ -147,8 +148,9 @@ Task RankProcess::join(Membership& member, bool leaves_on_failure) {
 
 Task RankProcess::run_script(Membership& member) {
   const Script& script = member.communicator.script;
-  const bool has_window = std::ranges::any_of(
-      script.calls, [](const ScriptedCall& scripted) { return scripted.in_window || is_one_sided(scripted.kind); });
+  const bool has_window = std::ranges::any_of(script.calls, [](const ScriptedCall& scripted) {
+    return scripted.in_window || is_one_sided(scripted.kind);
+  });
   if (has_window) {
     member.segment = std::make_shared<WindowMemory>(1, (script.window_elements + 1) * sizeof(Element));
     fill_window(script, member.rank, member.window());
@@ -257,7 +259,7 @@ void RankProcess::make_invalid_calls(Membership& member, bool may_leave) {
       const int choice = simulator_.rng.below(may_leave ? 3 : 2);
       CheckedCall& checked_call = new_checked_call(nullptr, choice == 0   ? CallKind::barrier
                                                             : choice == 1 ? CallKind::shrink
-                                                                        : CallKind::channel);
+                                                                          : CallKind::channel);
       if (choice == 2) return tell(member, Leave{&checked_call});
       checked_call.on_finish = [this](const CheckedCall& call) {
         if (!call.error) simulator_.fail("{} should have been refused", call.title());

@@ -52,7 +52,7 @@ std::uint32_t random_plan(Rng& rng, Pattern pattern, bool strict) {
 ScriptedCall random_call(Rng& rng, const Group& group, ScriptFeatures features) {
   ScriptedCall scripted;
   scripted.kind = rng.pick({barrier, broadcast, all_reduce, all_reduce, reduce, all_gather, gather,
-                        reduce_scatter, scatter, all_to_all});
+                            reduce_scatter, scatter, all_to_all});
   if (features.messages && rng.chance(0.4)) scripted.kind = rng.chance(0.1) ? recv : send;
   if (features.windows && rng.chance(0.3)) scripted.kind = rng.pick({put, get});
   if (features.splits && rng.chance(0.3)) scripted.kind = split;
@@ -64,11 +64,12 @@ ScriptedCall random_call(Rng& rng, const Group& group, ScriptFeatures features) 
   scripted.in_window = features.windows && is_collective(scripted.kind) && rng.chance(0.6);
   if (scripted.in_window) scripted.count += 2048;
   if (scripted.kind == barrier) scripted.count = 0;
-  if (!is_collective(scripted.kind) || has_root(pattern_of(scripted.kind))) scripted.root = rng.below(group.size());
+  if (!is_collective(scripted.kind) || has_root(pattern_of(scripted.kind)))
+    scripted.root = rng.below(group.size());
   if (!is_collective(scripted.kind)) return scripted;
   scripted.plan = random_plan(rng, pattern_of(scripted.kind), group.strict);
-  scripted.in_place =
-      scripted.kind == broadcast || ((scripted.kind == all_reduce || scripted.kind == all_to_all) && rng.chance(0.4));
+  scripted.in_place = scripted.kind == broadcast ||
+                      ((scripted.kind == all_reduce || scripted.kind == all_to_all) && rng.chance(0.4));
   scripted.is_tile = scripted.kind == all_reduce && rng.chance(0.1);
   return scripted;
 }
@@ -87,7 +88,8 @@ Script Script::generate(std::uint64_t key, const Group& group, ScriptFeatures fe
     scripted.offset = script.window_elements;
     if (is_one_sided(scripted.kind)) script.window_elements += scripted.count;
     if (scripted.in_window)
-      script.window_elements += scripted.count * (has_one_vector(pattern_of(scripted.kind)) ? 2 : 2 * group.size());
+      script.window_elements +=
+          scripted.count * (has_one_vector(pattern_of(scripted.kind)) ? 2 : 2 * group.size());
   }
   script.calls.back().waits = true;
   add_barrier();
@@ -146,7 +148,8 @@ void CheckedCall::prepare_collective(const ScriptedCall& scripted, int rank, int
   const std::size_t from = sends_parts ? count * rank : 0;
   if (is_root || (pattern != Pattern::reduce && pattern != Pattern::gather)) {
     if (gathers || pattern == Pattern::all_to_all) {
-      for (int other = 0; other < ranks; ++other) Series::of(scripted, other).append_to(expected_, from, count);
+      for (int other = 0; other < ranks; ++other)
+        Series::of(scripted, other).append_to(expected_, from, count);
     } else {
       (reduces(pattern) ? Series::sum(scripted, ranks) : Series::of(scripted, scripted.root))
           .append_to(expected_, from, count);

@@ -147,7 +147,8 @@ std::string describe(const Case& call) {
 
 // The public API has no list of algorithms, so parse the one at the end of the error for an unknown name.
 std::vector<std::string> algorithms_for(Communicator& group, Kind kind) {
-  CaseBuffers case_buffers({.ranks = group.size(), .kind = kind, .in_place = true, .algorithm = "?"}, group.rank());
+  CaseBuffers case_buffers({.ranks = group.size(), .kind = kind, .in_place = true, .algorithm = "?"},
+                           group.rank());
   const std::string text = error_of([&] { case_buffers.start(group).get(); }).value().what();
   const std::string lead = " are ";
   std::istringstream list(text.substr(text.rfind(lead)).substr(lead.size()));
