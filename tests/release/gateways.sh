@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# A gateway's stored state as a release left it, and the manual's recipes.
+# Checks that a gateway opens the state that a release stored, and that the manual's recipes work.
 source "$(dirname "$0")/../support/gateway.sh"
 
 test_state_of_version_one_opens_whole() {

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# The two promises of docs/compatibility.md. released/ holds what the last release offered, and files that it stored.
-# A name may go only with an upgrade step in the changelog. A stored file must always open.
+# Checks the two promises of docs/compatibility.md: a public name may be removed only with an upgrade step in
+# the changelog, and a stored file must always open. released/ lists the last release's names, and has files
+# that it stored.
 released=$(realpath "$(dirname "$0")/released")
 source "$(dirname "$0")/../support/common.sh"
 

@@ -123,7 +123,9 @@ class Client {
   ClientProgram& program_;
   Simulator& simulator_;
   gateway::Request request_;
+  /// The memory that this client writes: its ring and, for a producer, its pool of payloads.
   gateway::SingleWriterMemory own_memory_;
+  /// The memory that the gateway writes for this client.
   gateway::SingleWriterMemory gateway_memory_;
 
  private:

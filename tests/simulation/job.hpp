@@ -85,6 +85,7 @@ class Job {
   /// Partitions the network, with the victim and some random ranks on one side.
   void isolate(RankProcess& victim, Seconds duration);
   [[nodiscard]] std::size_t count(JobFault fault) const { return std::ranges::count(faults_, fault); }
+  /// Whether the faults so far are all too brief to excuse a failed call.
   [[nodiscard]] bool harmless() const { return count(JobFault::brief_outage) == faults_.size(); }
   /// Checks that a failed call's error names the victim of the job's only fault.
   void check_culprit(const CheckedCall& call);

@@ -49,7 +49,8 @@ struct MessageRecord {
   std::array<bool, 2> acknowledged{};
 };
 
-/// Tracks every message of a run. A message's number is its index in `messages`, and travels as its label.
+/// Tracks every message of a run. A message's number is its index in `messages`, and travels as its label. An
+/// "outlet" is a queue at the end of the chain, and an "end" is the marker that ends a stream.
 class Oracle {
  public:
   using Numbers = std::span<const std::uint32_t>;

@@ -1,4 +1,5 @@
-// Late and extended acknowledgements, prefetching, failed batches, and what a dead letter says of itself.
+// Late and extended acknowledgements, prefetching, failed batches, and the details that a dead letter
+// carries.
 #include <thread>
 
 #include "tests/api/gateway/support.hpp"

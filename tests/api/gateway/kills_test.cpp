@@ -1,6 +1,7 @@
-// Numbered messages pass through two gateways and a worker, while each of the five processes is killed and
-// replaced again and again:  producer -> "in" -> channel -> "jobs" -> worker -> "done" -> merge -> "out" ->
-// reader
+// Numbered messages pass through two gateways and a worker, while each of the five processes is repeatedly
+// killed and replaced. The route is:
+//
+// producer -> "in" -> gateway channel -> "jobs" -> worker -> "done" -> merge -> "out" -> consumer
 #include <iostream>
 #include <random>
 #include <thread>

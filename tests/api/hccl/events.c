@@ -148,7 +148,8 @@ static void a_sync_event_holds_a_stream_until_its_next_record(void) {
   OK(aclrtSynchronizeStream(held));
   CHECK(steps[1] == 1);
 
-  // The last reset undid the last record. With no reset, a record lets every later wait through.
+  // The last reset cancelled the last record, so this wait blocks. Without a reset, one record satisfies
+  // every later wait.
   OK(aclrtStreamWaitEvent(held, gate));
   expect_busy(held);
   OK(aclrtRecordEvent(gate, releasing));

@@ -58,7 +58,7 @@ static void equal_parts(Rank me) {
 }
 
 static void unequal_parts(Rank me) {
-  // Out of order, with gaps, and one empty.
+  // The parts are out of order and have gaps between them, and one is empty.
   const uint64_t counts[ranks] = {7, part, 0, 300};
   const uint64_t places[ranks] = {2 * part, 5, 9, part + 50};
   OK(HcclReduceScatterV(in, counts, places, out, counts[me.rank], int32, HCCL_REDUCE_SUM, me.comm,

@@ -1,4 +1,4 @@
-// What the runtime says of its devices, and the calls that it declares but does not support.
+// What the runtime reports about its devices, and the calls that it declares but does not support.
 #include <acl/acl_prof.h>
 #include <string.h>
 #include <unistd.h>

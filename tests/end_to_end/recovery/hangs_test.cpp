@@ -75,7 +75,8 @@ TEST_P(Hangs, EveryCollectiveWaitsForALateRankUntilItsDeadlineAndNoLonger) {
 
 TEST_P(Hangs, OverlappingGroupsThatAreStuckMayBeAbortedInEitherOrder) {
   std::vector<Process> job = start_job(3, [](Communicator& world) {
-    // Group i lacks rank i. Each rank enters one of its two, and its partner there enters the other.
+    // Make a cycle of waits. Group i lacks rank i, and each rank calls on one of its two groups while its
+    // partner there calls on another.
     std::array<Communicator, 3> groups;
     for (int i = 0; i < 3; ++i) groups.at(i) = world.split(world.rank() == i ? no_color : 0, 0).get();
     Communicator& entered = groups.at((world.rank() + 1) % 3);
