@@ -1,20 +1,20 @@
 add_library(troupe_hccl SHARED
-  acl.cpp boundary.cpp comm.cpp elements.cpp event.cpp group.cpp memory.cpp operations.cpp primitives.cpp
+  acl.cpp entry_points.cpp comm.cpp element_type.cpp event.cpp group.cpp memory.cpp operations.cpp primitives.cpp
   remote_memory.cpp resources.cpp settings.cpp stream.cpp unsupported.cpp)
 add_library(Troupe::hccl ALIAS troupe_hccl)
 troupe_warnings(troupe_hccl)
-# In a batch, clang-tidy would not find this folder's settings.
+# In a unity batch, clang-tidy would not find this folder's settings.
 set_target_properties(troupe_hccl PROPERTIES UNITY_BUILD OFF)
 target_include_directories(troupe_hccl PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(troupe_hccl PRIVATE troupe)
 
-# The library stays loaded, because a stream's thread may outlive the stream.
+# `nodelete` keeps the library loaded, because a stream's thread may outlive the stream.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(troupe_hccl PRIVATE LINKER:--version-script=${exports},-z,nodelete,--no-undefined)
 set_target_properties(troupe_hccl PROPERTIES EXPORT_NAME hccl INSTALL_RPATH $ORIGIN LINK_DEPENDS ${exports}
                                              SOVERSION ${abi_version})
 
-# The headers have CANN's names, so they go where no compiler looks unless it is told to.
+# The headers have the same names as those of Huawei's CANN toolkit, so they stay off the default include path.
 set(headers ${CMAKE_INSTALL_INCLUDEDIR}/troupe-hccl)
 install(TARGETS troupe_hccl EXPORT TroupeTargets INCLUDES DESTINATION ${headers})
 install(DIRECTORY include/ DESTINATION ${headers} FILES_MATCHING PATTERN *.h)

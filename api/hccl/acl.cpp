@@ -1,4 +1,4 @@
-// The acl calls for devices and streams.
+// The ACL (Ascend runtime) calls for devices and streams.
 #include <algorithm>
 #include <cstdlib>
 
@@ -8,17 +8,17 @@ namespace troupe::hccl {
 namespace {
 
 void synchronize(const std::shared_ptr<Stream>& stream, std::int32_t milliseconds = -1) {
-  if (milliseconds < -1) refuse("timeout is ", milliseconds, ", but must be -1 or more");
+  if (milliseconds < -1) throw_invalid("timeout is ", milliseconds, ", but must be -1 or more");
   try {
     if (!stream) return;
     if (milliseconds < 0 ? stream->synchronize()
                          : stream->synchronize(std::chrono::milliseconds(milliseconds)))
       return;
   } catch (...) {
-    // Whatever its code, it is no fault of this call's arguments.
-    throw Failure(HCCL_E_RUNTIME, current_failure().what());
+    // Report a runtime failure whatever the cause was, since this call's own arguments were fine.
+    throw HcclError(HCCL_E_RUNTIME, current_error().what());
   }
-  throw Failure(HCCL_E_TIMEOUT, text("the stream is still at work after ", milliseconds, " ms"));
+  throw HcclError(HCCL_E_TIMEOUT, concat("the stream is still at work after ", milliseconds, " ms"));
 }
 
 std::uint32_t device_count() {
@@ -36,8 +36,8 @@ int& current_device() {
 
 int checked_device(std::int32_t device) {
   if (device >= 0 && static_cast<std::uint32_t>(device) < device_count()) return device;
-  refuse("there is no device ", device, ": there are ", device_count(),
-         ", which ASCEND_RT_VISIBLE_DEVICES sets");
+  throw_invalid("there is no device ", device, ": there are ", device_count(),
+                ", which ASCEND_RT_VISIBLE_DEVICES sets");
 }
 
 }  // namespace troupe::hccl
@@ -68,7 +68,7 @@ aclError aclrtSynchronizeDevice() {
     std::exception_ptr first;
     const auto here = [](const Stream& stream) { return stream.device() == current_device(); };
     for (const auto& entry : handles<Stream>().select(here))
-      keep_first(first, [&] { synchronize(entry.second); });
+      keep_first_error(first, [&] { synchronize(entry.second); });
     if (first) std::rethrow_exception(first);
   });
 }

@@ -1,3 +1,4 @@
+// The communicator of the HCCL C API, which is built on a `troupe::Communicator`.
 #pragma once
 
 #include <future>
@@ -10,19 +11,21 @@
 
 namespace troupe::hccl {
 
-/// HCCL has no tags, so the layer has them all. The last three each begin a range.
+/// The message tags that this library uses. HCCL's own sends have no tags, so all tags are free for it.
 namespace tag {
-inline constexpr int data = 0;
-inline constexpr int receiving = 1;
-inline constexpr int probe = 2;
-inline constexpr int request = 3;
+inline constexpr int data = 0;              // the payload of HcclSend
+inline constexpr int ready_to_receive = 1;  // tells a sender that the peer has reached HcclRecv
+inline constexpr int probe = 2;             // a rank's message to itself, to detect a failure
+inline constexpr int request = 3;           // asks a peer to read or write its memory
+// Each of the last three is the first of `range` tags.
 inline constexpr int range = 1 << 28;
 inline constexpr int sub_communicators = 1 * range;
 inline constexpr int transfers = 2 * range;
 inline constexpr int channels = 3 * range;
 }  // namespace tag
 
-/// Calls that are matched by their order: the collectives, or the sends or the receives with one peer.
+/// Identifies a series of calls that ranks match by their order: a communicator's collectives, its sends to
+/// one peer, or its receives from one peer.
 struct Sequence {
   enum class Kind { collectives, sends, receives };
 
@@ -32,24 +35,27 @@ struct Sequence {
   int peer = 0;
 };
 
-/// A call's place in its sequences, whose other calls may be on other streams.
-class Turn {
+/// Makes the calls of one sequence start in the order in which the program issued them. Without this, calls
+/// on different streams could start in a different order on each rank. Each call creates one of these when it
+/// is issued, and its stream later calls `run_in_order`.
+class StartOrder {
  public:
+  /// For each sequence, a future that is ready when its most recently issued call has started.
   using Latest = std::map<Sequence, std::shared_future<void>>;
 
-  Turn(Latest& latest, const std::set<Sequence>& sequences) {
+  StartOrder(Latest& latest, const std::set<Sequence>& sequences) {
     const std::shared_future<void> own = started_.get_future();
     for (const Sequence& sequence : sequences) previous_.push_back(std::exchange(latest[sequence], own));
   }
 
-  /// Runs `start` once the calls before have started.
+  /// Waits until the previous call of each sequence has started, and then runs `start`.
   template <class Start>
-  auto take(const Start& start) {
+  auto run_in_order(const Start& start) {
     for (const std::shared_future<void>& previous : previous_) {
       if (previous.valid()) previous.wait();
     }
-    // Breaking the promise wakes the next, whether `start` returns or throws.
-    const std::promise<void> passing = std::move(started_);
+    // Destroying the promise releases the next call, whether `start` returns or throws.
+    const std::promise<void> release_next = std::move(started_);
     return start();
   }
 
@@ -60,23 +66,28 @@ class Turn {
 
 struct Resources;
 
-/// What an HcclComm names. Work that is queued holds a reference to it, for which `destroy` waits.
+/// The object behind an HcclComm handle. Work that is queued on a stream holds a reference to it.
 class Comm {
  public:
+  /// Wraps a communicator that has been joined, and returns its new handle.
   static HcclComm adopt(Communicator world, Settings settings, int device);
   static std::shared_ptr<Comm> find(HcclComm comm);
+  /// Invalidates the handle, waits for the queued work that refers to it, and leaves the communicator.
   static void destroy(HcclComm comm);
 
   [[nodiscard]] HcclComm handle() const { return as_pointer(handle_); }
+  /// Returns `value`, or throws if it is not a rank. `name` is the argument's name in the message.
   [[nodiscard]] int checked_rank(const char* name, std::uint32_t value) const;
-  std::shared_ptr<Turn> next_turn(const std::set<Sequence>& sequences = {Sequence()});
+  /// Reserves a call's place in `sequences`, which by default are the collectives.
+  std::shared_ptr<StartOrder> next_start_order(const std::set<Sequence>& sequences = {Sequence()});
 
-  /// Throws what failed the communicator, if anything has.
+  /// If the communicator has failed, throws the cause.
   void check();
 
-  /// Runs work that other ranks count on. If it throws, they cannot go on, so that fails the communicator.
+  /// Runs work that other ranks depend on. If the work throws, they cannot continue either, so the
+  /// communicator is aborted. `call` names the C function in the error.
   template <class Work>
-  auto attempt(const char* call, const Work& work) {
+  auto run_or_fail(const char* call, const Work& work) {
     check();
     try {
       return work();
@@ -85,11 +96,11 @@ class Comm {
     }
   }
 
-  /// Fails the communicator because a stopped stream left out one of its calls. Otherwise the other ranks
+  /// Fails the communicator because a stopped stream skipped one of its calls. Otherwise the other ranks
   /// would wait for that call, or match it with this rank's next.
   void fail_skipped(const char* call) noexcept;
 
-  /// The channel API's state, which is made when it is first needed.
+  /// Returns the state of HCCL's one-sided API, which is created on first use.
   Resources& resources();
 
   Communicator world;
@@ -103,10 +114,11 @@ class Comm {
   [[noreturn]] void fail(const char* call);
 
   const std::uint64_t handle_ = new_handle();
+  /// Ready when the last reference is gone.
   std::future<void> unused_;
   std::mutex mutex_;
-  std::optional<Failure> failure_;
-  Turn::Latest latest_turns_;
+  std::optional<HcclError> failure_;
+  StartOrder::Latest latest_starts_;
   std::shared_ptr<Resources> resources_;
 };
 

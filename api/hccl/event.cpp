@@ -1,4 +1,4 @@
-// Events, which order one stream's work after another's, and time it.
+// ACL events, which make one stream wait for another's work, and measure the time that work takes.
 #include <condition_variable>
 #include <deque>
 
@@ -19,7 +19,7 @@ class Record {
     changed_.notify_all();
   }
 
-  // `failure` is what went wrong before the record, or null.
+  // `failure` is the stream's failure before the record, or null.
   void complete(std::exception_ptr failure) {
     const std::scoped_lock lock(mutex_);
     time_ = Clock::now();
@@ -32,19 +32,19 @@ class Record {
     return time_.has_value();
   }
 
-  // Gives the time of completion. Only the wait for the program to issue the record needs a limit, since the
-  // work before the record has limits of its own.
+  // Waits, and returns the time of completion. `issue_limit` bounds only the wait for the program to issue
+  // the record, since the work before the record has its own timeouts.
   Clock::time_point wait(Seconds issue_limit = never) {
     std::unique_lock lock(mutex_);
     if (issue_limit != never && !changed_.wait_for(lock, issue_limit, [&] { return issued_ || time_; }))
-      throw Failure(HCCL_E_RUNTIME,
-                    "a stream waited for an event that was not recorded within HCCL_EXEC_TIMEOUT");
+      throw HcclError(HCCL_E_RUNTIME,
+                      "a stream waited for an event that was not recorded within HCCL_EXEC_TIMEOUT");
     changed_.wait(lock, [&] { return time_.has_value(); });
     try {
       if (failure_) std::rethrow_exception(failure_);
     } catch (...) {
-      // Whatever its code, it is no fault of the waiting call's arguments.
-      throw Failure(HCCL_E_RUNTIME, current_failure().what());
+      // Report a runtime failure whatever the cause was, since the waiting call's own arguments were fine.
+      throw HcclError(HCCL_E_RUNTIME, current_error().what());
     }
     return *time_;
   }
@@ -57,8 +57,8 @@ class Record {
   std::exception_ptr failure_;
 };
 
-// Pairs each wait with a record by the order of the program's calls, so that the pairs do not depend on how
-// fast the streams run.
+// The object behind an aclrtEvent handle. It pairs each wait with a record by the order of the program's
+// calls, so that the pairs do not depend on how fast the streams run.
 class Event {
  public:
   Event(std::uint32_t flags, bool waits_for_next_record)
@@ -67,13 +67,13 @@ class Event {
 
   ~Event() {
     for (const Awaited& awaited : awaited_) {
-      awaited.record->complete(std::make_exception_ptr(
-          Failure(HCCL_E_RUNTIME, "a stream waited for an event that was destroyed before it was recorded")));
+      awaited.record->complete(std::make_exception_ptr(HcclError(
+          HCCL_E_RUNTIME, "a stream waited for an event that was destroyed before it was recorded")));
     }
   }
 
   void require_flag(std::uint32_t flag, const char* name) const {
-    if ((flags_ & flag) == 0) refuse("the event was created without ", name);
+    if ((flags_ & flag) == 0) throw_invalid("the event was created without ", name);
   }
 
   std::shared_ptr<Record> issue_record() {
@@ -135,8 +135,8 @@ Clock::time_point completion_time(aclrtEvent handle, const char* name) {
   const std::shared_ptr<Event> event = find_event(handle, name);
   event->require_flag(ACL_EVENT_TIME_LINE, "ACL_EVENT_TIME_LINE");
   const std::shared_ptr<Record> record = event->latest();
-  if (!record) refuse(name, " has not been recorded");
-  if (!record->is_complete()) refuse(name, " has not completed. Synchronise it or its stream first");
+  if (!record) throw_invalid(name, " has not been recorded");
+  if (!record->is_complete()) throw_invalid(name, " has not completed. Synchronise it or its stream first");
   return record->wait();
 }
 
@@ -156,8 +156,8 @@ aclError aclrtCreateEventWithFlag(aclrtEvent* event, uint32_t flag) {
   return acl_call(__func__, [&] {
     if (flag == 0 ||
         (flag & ~(ACL_EVENT_SYNC | ACL_EVENT_CAPTURE_STREAM_PROGRESS | ACL_EVENT_TIME_LINE)) != 0)
-      refuse("flag is ", flag, ", but must be one or more of ACL_EVENT_SYNC, ACL_EVENT_TIME_LINE and ",
-             "ACL_EVENT_CAPTURE_STREAM_PROGRESS");
+      throw_invalid("flag is ", flag, ", but must be one or more of ACL_EVENT_SYNC, ACL_EVENT_TIME_LINE and ",
+                    "ACL_EVENT_CAPTURE_STREAM_PROGRESS");
     create_event(event, flag, /*waits_for_next_record=*/true);
   });
 }
@@ -170,10 +170,11 @@ aclError aclrtRecordEvent(aclrtEvent event, aclrtStream handle) {
   return acl_call(__func__, [&] {
     const std::shared_ptr<Stream> stream = find_stream(handle);
     if (group_holds_work_for(stream))
-      refuse(
+      throw_invalid(
           "the record would overtake this stream's operations in the open group. Record after HcclGroupEnd");
     const std::shared_ptr<Record> record = find_event(event)->issue_record();
-    // The record completes even if the stream has stopped or cannot queue it, or its waits would never end.
+    // The record must complete even if the stream has stopped or cannot queue it. Otherwise its waits would
+    // never end.
     try {
       const Job complete = [stream, record] { record->complete(stream ? stream->failure() : nullptr); };
       run_on(stream, complete, complete);

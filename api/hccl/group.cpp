@@ -20,9 +20,9 @@ void run(const Step& step) {
   std::exception_ptr first;
   std::vector<Job> waits(step.size());
   for (std::size_t i = 0; i < step.size(); ++i)
-    keep_first(first, [&] { waits[i] = step[i].comm->attempt(step[i].call, step[i].start); });
+    keep_first_error(first, [&] { waits[i] = step[i].comm->run_or_fail(step[i].call, step[i].start); });
   for (std::size_t i = 0; i < step.size(); ++i) {
-    if (waits[i]) keep_first(first, [&] { step[i].comm->attempt(step[i].call, waits[i]); });
+    if (waits[i]) keep_first_error(first, [&] { step[i].comm->run_or_fail(step[i].call, waits[i]); });
   }
   if (first) std::rethrow_exception(first);
 }
@@ -35,30 +35,31 @@ void submit(const std::shared_ptr<Stream>& stream, Step operations) {
   run_on(stream, [step] { run(*step); }, if_skipped);
 }
 
-// What blocks gets a stream for as long as the group runs: one for each communicator's operations.
-void release(Group ended) {
+// Submits a group's calls. Calls that would block the caller run on temporary streams, so that they can wait
+// for each other: one stream for each communicator's operations, and one for each other blocking call.
+void run_group(Group ended) {
   std::vector<std::shared_ptr<Stream>> awaited;
   const auto new_stream = [&] { return awaited.emplace_back(std::make_shared<Stream>()); };
-  std::map<Comm*, std::shared_ptr<Stream>> stand_ins;
-  std::map<std::shared_ptr<Stream>, std::vector<Step>> lanes;
+  std::map<Comm*, std::shared_ptr<Stream>> temporary_streams;
+  std::map<std::shared_ptr<Stream>, std::vector<Step>> steps_by_stream;
   for (Operation& operation : ended.operations) {
     std::shared_ptr<Stream> stream = std::move(operation.stream);
     if (!stream) {
-      std::shared_ptr<Stream>& stand_in = stand_ins[operation.comm.get()];
-      if (!stand_in) stand_in = new_stream();
-      stream = stand_in;
+      std::shared_ptr<Stream>& temporary = temporary_streams[operation.comm.get()];
+      if (!temporary) temporary = new_stream();
+      stream = temporary;
     }
-    std::vector<Step>& steps = lanes[stream];
+    std::vector<Step>& steps = steps_by_stream[stream];
     if (steps.empty() || !operation.is_transfer || !steps.back().back().is_transfer) steps.emplace_back();
     steps.back().push_back(std::move(operation));
   }
-  for (auto& [stream, steps] : lanes) {
+  for (auto& [stream, steps] : steps_by_stream) {
     for (Step& step : steps) submit(stream, std::move(step));
   }
   for (Job& job : ended.blocking) new_stream()->push(std::exchange(job, nullptr));
 
   std::exception_ptr first;
-  for (const auto& stream : awaited) keep_first(first, [&] { stream->synchronize(); });
+  for (const auto& stream : awaited) keep_first_error(first, [&] { stream->synchronize(); });
   if (first) std::rethrow_exception(first);
 }
 
@@ -88,8 +89,8 @@ HcclResult HcclGroupStart() {
 
 HcclResult HcclGroupEnd() {
   return guarded(__func__, [] {
-    if (!in_group()) refuse("this thread has started no group");
-    if (--group.depth == 0) release(std::exchange(group, {}));
+    if (!in_group()) throw_invalid("this thread has started no group");
+    if (--group.depth == 0) run_group(std::exchange(group, {}));
   });
 }
 

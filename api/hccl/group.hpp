@@ -1,30 +1,35 @@
-// Hands calls to their streams, or holds them back between HcclGroupStart and HcclGroupEnd.
+// Submits the HCCL C API's calls to their streams. Between HcclGroupStart and HcclGroupEnd, a thread's calls
+// are collected in a group instead, and are submitted together at the end.
 #pragma once
 
 #include "comm.hpp"
 
 namespace troupe::hccl {
 
+/// One collective, send or receive whose arguments have been checked, and that has not started yet.
 struct Operation {
+  /// The C function's name, for error messages.
   const char* call;
   std::shared_ptr<Comm> comm;
-  /// Null blocks the caller.
+  /// The stream to run on. If null, the operation runs on the calling thread.
   std::shared_ptr<Stream> stream;
-  /// Gives what waits for the operation.
+  /// Starts the operation, and returns a job that waits for it to finish.
   std::function<Job()> start;
-  /// Sends and receives that follow one another in a group start together.
+  /// True for sends and receives. Consecutive ones in a group start together, so that they cannot deadlock.
   bool is_transfer = false;
 };
 
+/// Submits the operation to its stream, or adds it to this thread's open group.
 void issue(Operation operation);
 
-/// Runs a call that waits for other ranks. Those of a group run side by side, since this thread may be
-/// making those ranks' calls too.
+/// Runs a call that waits for other ranks, such as a join. In a group, such calls run concurrently when the
+/// group ends, because one thread may be making the calls of several ranks.
 void run_blocking(Job job);
 
+/// True if this thread has an open group.
 bool in_group();
 
-/// Whether this thread's group holds back an operation that is meant for the stream.
+/// True if this thread's open group holds an operation for `stream`.
 bool group_holds_work_for(const std::shared_ptr<Stream>& stream);
 
 }  // namespace troupe::hccl

@@ -1,4 +1,4 @@
-// The acl calls for memory, all of which is the host's.
+// The ACL (Ascend runtime) calls for memory. Device memory and host memory are both plain host memory here.
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
@@ -17,25 +17,25 @@ struct Allocations {
 
 void allocate(void** result, std::size_t size) {
   required(result, "the place for the pointer");
-  if (size == 0) refuse("size is 0");
+  if (size == 0) throw_invalid("size is 0");
   void* memory = nullptr;
   if (posix_memalign(&memory, 64, size) != 0)
-    throw Failure(HCCL_E_OOM, text("cannot allocate ", size, " bytes"));
-  auto& allocations = everlasting<Allocations>();
+    throw HcclError(HCCL_E_OOM, concat("cannot allocate ", size, " bytes"));
+  auto& allocations = leaked_singleton<Allocations>();
   const std::scoped_lock lock(allocations.mutex);
   allocations.live.insert(memory);
   *result = memory;
 }
 
 void release(void* memory) {
-  auto& allocations = everlasting<Allocations>();
+  auto& allocations = leaked_singleton<Allocations>();
   const std::scoped_lock lock(allocations.mutex);
   if (allocations.live.erase(required(memory, "the pointer")) == 0)
-    refuse("the pointer is not from aclrtMalloc or aclrtMallocHost, or has been freed");
+    throw_invalid("the pointer is not from aclrtMalloc or aclrtMallocHost, or has been freed");
   std::free(memory);
 }
 
-// sysinfo() would count the page cache as used, though the kernel gives it up on demand.
+// Reads /proc/meminfo, because sysinfo() counts the page cache as used, though the kernel frees it on demand.
 std::size_t meminfo_bytes(std::string_view label) {
   std::ifstream meminfo("/proc/meminfo");
   std::string name;
@@ -43,7 +43,7 @@ std::size_t meminfo_bytes(std::string_view label) {
     if (name == label) return kib * 1024;
     meminfo.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
   }
-  throw Failure(HCCL_E_SYSCALL, text("cannot read \"", label, "\" from /proc/meminfo"));
+  throw HcclError(HCCL_E_SYSCALL, concat("cannot read \"", label, "\" from /proc/meminfo"));
 }
 
 void copy(void* dst, std::size_t room, const void* src, std::size_t count, aclrtStream stream) {

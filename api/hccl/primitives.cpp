@@ -1,12 +1,14 @@
-// The Hcomm primitives.
+// The Hcomm primitives: the one-sided copies, reductions and notifications from which a program builds its
+// own collectives.
 #include <troupe/error.hpp>
 
-#include "elements.hpp"
+#include "element_type.hpp"
 #include "resources.hpp"
 
 namespace troupe::hccl {
 namespace {
 
+// How much to transfer. With `op`, the transfer reduces into its destination.
 struct Amount {
   std::uint64_t count;
   HcommDataType type = HCOMM_DATA_TYPE_UINT8;
@@ -15,23 +17,24 @@ struct Amount {
 
 enum class Direction { write, read };
 
+// Builds one primitive. Each method checks its arguments and adds a step, and `queue` submits the steps.
 class Primitive {
  public:
   Primitive(const char* name, ThreadHandle thread) : name_(name) {
     if (thread == 0) return;
-    thread_ = handles<Thread>().find(thread, "thread");
+    thread_ = handles<HcommThread>().find(thread, "thread");
     comm_ = thread_->comm();
   }
 
   Primitive& on(ChannelHandle channel) {
-    link_ = handles<Link>().find(channel, "channel");
-    belong_to(link_->owner, "channel");
-    comm_ = link_->comm();
+    channel_ = handles<ChannelState>().find(channel, "channel");
+    require_owner(channel_->owner, "channel");
+    comm_ = channel_->comm();
     return *this;
   }
 
   Primitive& move(void* dst, const void* src, Amount amount, std::optional<Direction> direction = {}) {
-    const Elements elements(amount.type);
+    const ElementType elements(amount.type);
     std::optional<Reduction> reduction;
     if (amount.op) reduction = Reduction{elements.type, elements.op(*amount.op)};
     const std::size_t units = elements.units(amount.count);
@@ -39,46 +42,46 @@ class Primitive {
     const std::span to(static_cast<std::byte*>(dst), bytes);
     const std::span from(
         static_cast<const std::byte*>(elements.view(required(src, "src"), "src", units).data()), bytes);
-    const std::optional<Place> far_to = Shadow::locate(dst, bytes, "dst");
-    const std::optional<Place> far_from = Shadow::locate(src, bytes, "src");
-    if (far_to && far_from) refuse("dst and src are both other ranks'");
+    const std::optional<RemoteAddress> remote_dst = ProxyRange::locate(dst, bytes, "dst");
+    const std::optional<RemoteAddress> remote_src = ProxyRange::locate(src, bytes, "src");
+    if (remote_dst && remote_src) throw_invalid("dst and src are both other ranks'");
     if (direction)
-      require_peers(*direction == Direction::write ? far_to : far_from,
-                    *direction == Direction::write ? "dst" : "src");
-    if (!far_to && !far_from) return then([=] { apply(to, from.data(), reduction); });
+      require_peer_address(*direction == Direction::write ? remote_dst : remote_src,
+                           *direction == Direction::write ? "dst" : "src");
+    if (!remote_dst && !remote_src) return then([=] { apply(to, from.data(), reduction); });
 
-    const Place far = far_to ? *far_to : *far_from;
-    if (!comm_) comm_ = Comm::find(far.comm);
-    belong_to(far.comm, "the other rank's address");
+    const RemoteAddress remote = remote_dst ? *remote_dst : *remote_src;
+    if (!comm_) comm_ = Comm::find(remote.comm);
+    require_owner(remote.comm, "the other rank's address");
     RemoteMemory& memory = comm_->resources().memory;
-    if (far_to) return then([=, &memory] { memory.write(far, from, reduction); });
-    return then([=, &memory] { memory.read(to, far, reduction); });
+    if (remote_dst) return then([=, &memory] { memory.write(remote, from, reduction); });
+    return then([=, &memory] { memory.read(to, remote, reduction); });
   }
 
   Primitive& record(std::uint32_t index) {
-    check_index(index, link_->peer_notifies, "the channel's other end");
-    return then([&comm = *comm_, peer = link_->peer, tag = link_->first_tag + static_cast<int>(index)] {
+    check_index(index, channel_->peer_notifies, "the channel's other end");
+    return then([&comm = *comm_, peer = channel_->peer, tag = channel_->first_tag + static_cast<int>(index)] {
       comm.world.send({}, peer, tag, {comm.settings.exec_timeout}).get();
     });
   }
 
   Primitive& wait(std::uint32_t index, std::uint32_t seconds) {
-    check_index(index, link_->own_notifies, "the channel");
-    return then([&comm = *comm_, peer = link_->peer, tag = link_->first_tag + static_cast<int>(index), index,
-                 seconds] {
+    check_index(index, channel_->own_notifies, "the channel");
+    return then([&comm = *comm_, peer = channel_->peer, tag = channel_->first_tag + static_cast<int>(index),
+                 index, seconds] {
       try {
         comm.world.recv({}, peer, tag, {limit_of(seconds)}).get();
       } catch (const Error& error) {
         if (error.code() != ErrorCode::timeout) throw;
-        throw Failure(HCCL_E_TIMEOUT,
-                      text("rank ", peer, " did not record notify ", index, " within ", seconds, " s"));
+        throw HcclError(HCCL_E_TIMEOUT,
+                        concat("rank ", peer, " did not record notify ", index, " within ", seconds, " s"));
       }
     });
   }
 
-  Primitive& record_for(ThreadHandle other, std::uint32_t index) {
-    const std::shared_ptr<Thread> target = handles<Thread>().find(other, "dstThread");
-    belong_to(target->owner, "dstThread");
+  Primitive& record_on_thread(ThreadHandle other, std::uint32_t index) {
+    const std::shared_ptr<HcommThread> target = handles<HcommThread>().find(other, "dstThread");
+    require_owner(target->owner, "dstThread");
     check_index(index, *target);
     return then([target, index] {
       const std::scoped_lock lock(target->mutex);
@@ -87,17 +90,18 @@ class Primitive {
     });
   }
 
-  Primitive& wait_here(std::uint32_t index, std::uint32_t seconds) {
+  Primitive& wait_on_thread(std::uint32_t index, std::uint32_t seconds) {
     check_index(index, *required(thread_.get(), "thread"));
     return then([&comm = *comm_, thread = thread_, index, seconds] {
       const auto begun = std::chrono::steady_clock::now();
       std::unique_lock lock(thread->mutex);
-      // The thread that was to record may have failed instead.
+      // Wake periodically to check the communicator, since the thread that should record may have failed.
       while (!thread->notified.wait_for(lock, std::chrono::milliseconds(50),
                                         [&] { return thread->records[index] > 0; })) {
         comm.check();
         if (std::chrono::steady_clock::now() - begun >= limit_of(seconds))
-          throw Failure(HCCL_E_TIMEOUT, text("no thread recorded notify ", index, " within ", seconds, " s"));
+          throw HcclError(HCCL_E_TIMEOUT,
+                          concat("no thread recorded notify ", index, " within ", seconds, " s"));
       }
       --thread->records[index];
     });
@@ -105,7 +109,7 @@ class Primitive {
 
   void queue() {
     Job job = [name = name_, comm = comm_, steps = std::move(steps_)] {
-      for (const Job& step : steps) comm ? comm->attempt(name, step) : step();
+      for (const Job& step : steps) comm ? comm->run_or_fail(name, step) : step();
     };
     run_on(thread_ ? thread_->stream : nullptr, std::move(job), [name = name_, comm = comm_] {
       if (comm) comm->fail_skipped(name);
@@ -114,21 +118,22 @@ class Primitive {
 
  private:
   static void check_index(std::uint32_t index, std::size_t count, const char* whose) {
-    if (index >= count) refuse("the notify's index is ", index, ", but ", whose, " has ", count);
+    if (index >= count) throw_invalid("the notify's index is ", index, ", but ", whose, " has ", count);
   }
 
-  static void check_index(std::uint32_t index, Thread& thread) {
+  static void check_index(std::uint32_t index, HcommThread& thread) {
     const std::scoped_lock lock(thread.mutex);
     check_index(index, thread.records.size(), "the thread");
   }
 
-  void belong_to(HcclComm owner, const char* what) const {
-    if (comm_ && comm_->handle() != owner) refuse(what, " is another communicator's");
+  void require_owner(HcclComm owner, const char* what) const {
+    if (comm_ && comm_->handle() != owner) throw_invalid(what, " is another communicator's");
   }
 
-  void require_peers(const std::optional<Place>& place, const char* name) const {
-    if (!place || place->rank != link_->peer)
-      refuse(name, " is not in the buffer or a window of rank ", link_->peer, ", the channel's peer");
+  void require_peer_address(const std::optional<RemoteAddress>& place, const char* name) const {
+    if (!place || place->rank != channel_->peer)
+      throw_invalid(name, " is not in the buffer or a window of rank ", channel_->peer,
+                    ", the channel's peer");
   }
 
   Primitive& then(Job step) {
@@ -137,13 +142,13 @@ class Primitive {
   }
 
   const char* name_;
-  std::shared_ptr<Thread> thread_;
-  std::shared_ptr<Link> link_;
+  std::shared_ptr<HcommThread> thread_;
+  std::shared_ptr<ChannelState> channel_;
   std::shared_ptr<Comm> comm_;
   std::vector<Job> steps_;
 };
 
-// Nothing is queued unless all that `build` adds has passed its checks.
+// Runs one primitive's C call. Nothing is queued unless every step that `build` adds passes its checks.
 template <class Build>
 std::int32_t primitive(const char* name, ThreadHandle thread, const Build& build) noexcept {
   return guarded(name, [&] {
@@ -225,11 +230,11 @@ int32_t HcommChannelNotifyWait(ChannelHandle channel, uint32_t notify, uint32_t 
 }
 
 int32_t HcommThreadNotifyRecordOnThread(ThreadHandle thread, ThreadHandle other, uint32_t notify) {
-  return primitive(__func__, thread, [&](Primitive& call) { call.record_for(other, notify); });
+  return primitive(__func__, thread, [&](Primitive& call) { call.record_on_thread(other, notify); });
 }
 
 int32_t HcommThreadNotifyWaitOnThread(ThreadHandle thread, uint32_t notify, uint32_t timeout) {
-  return primitive(__func__, thread, [&](Primitive& call) { call.wait_here(notify, timeout); });
+  return primitive(__func__, thread, [&](Primitive& call) { call.wait_on_thread(notify, timeout); });
 }
 
 int32_t HcommWriteNbiOnThread(ThreadHandle thread, ChannelHandle channel, void* dst, const void* src,

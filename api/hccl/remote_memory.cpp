@@ -5,55 +5,56 @@
 #include <cstring>
 #include <troupe/error.hpp>
 
-#include "elements.hpp"
+#include "element_type.hpp"
 
 namespace troupe::hccl {
 namespace {
 
-struct Shadows {
+struct ProxyRanges {
   std::mutex mutex;
-  std::map<std::uint64_t, const Shadow*, std::greater<>> by_address;
+  std::map<std::uint64_t, const ProxyRange*, std::greater<>> by_address;
 };
 
-// Keeps an address just past a shadow's end from passing for the program's own memory.
-constexpr std::size_t shadow_margin = std::size_t{1} << 20;
+// Extra addresses after each proxy range, so that a pointer just past its end is reported as an error, and
+// not taken for the program's own memory.
+constexpr std::size_t proxy_margin = std::size_t{1} << 20;
 
 }  // namespace
 
 Mapping::Mapping(std::size_t bytes, Kind kind) {
   const int access = kind == Kind::memory ? PROT_READ | PROT_WRITE : PROT_NONE;
   void* const start = mmap(nullptr, bytes, access, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start == MAP_FAILED) throw Failure(HCCL_E_OOM, text("cannot map ", bytes, " bytes"));
+  if (start == MAP_FAILED) throw HcclError(HCCL_E_OOM, concat("cannot map ", bytes, " bytes"));
   bytes_ = {static_cast<std::byte*>(start), bytes};
 }
 
 Mapping::~Mapping() { munmap(bytes_.data(), bytes_.size()); }
 
-Shadow::Shadow(Place start, std::size_t bytes)
-    : start_(start), bytes_(bytes), addresses_(bytes + shadow_margin, Mapping::Kind::addresses) {
-  auto& all = everlasting<Shadows>();
+ProxyRange::ProxyRange(RemoteAddress start, std::size_t bytes)
+    : start_(start), bytes_(bytes), addresses_(bytes + proxy_margin, Mapping::Kind::addresses) {
+  auto& all = leaked_singleton<ProxyRanges>();
   const std::scoped_lock lock(all.mutex);
   all.by_address.emplace(as_number(addresses_.bytes().data()), this);
 }
 
-Shadow::~Shadow() {
-  auto& all = everlasting<Shadows>();
+ProxyRange::~ProxyRange() {
+  auto& all = leaked_singleton<ProxyRanges>();
   const std::scoped_lock lock(all.mutex);
   all.by_address.erase(as_number(addresses_.bytes().data()));
 }
 
-std::optional<Place> Shadow::locate(const void* address, std::size_t bytes, const char* name) {
-  auto& all = everlasting<Shadows>();
+std::optional<RemoteAddress> ProxyRange::locate(const void* address, std::size_t bytes, const char* name) {
+  auto& all = leaked_singleton<ProxyRanges>();
   const std::scoped_lock lock(all.mutex);
   const auto below = all.by_address.lower_bound(as_number(address));
   if (below == all.by_address.end()) return std::nullopt;
-  const Shadow& shadow = *below->second;
-  Place place = shadow.start_;
+  const ProxyRange& proxy = *below->second;
+  RemoteAddress place = proxy.start_;
   place.offset = as_number(address) - below->first;
-  if (place.offset >= shadow.addresses_.bytes().size()) return std::nullopt;
-  if (place.offset + bytes > shadow.bytes_) {
-    refuse(name, " is ", bytes, " bytes from offset ", place.offset, " of rank ", place.rank,
-           "'s memory, which has ", shadow.bytes_);
+  if (place.offset >= proxy.addresses_.bytes().size()) return std::nullopt;
+  if (place.offset + bytes > proxy.bytes_) {
+    throw_invalid(name, " is ", bytes, " bytes from offset ", place.offset, " of rank ", place.rank,
+                  "'s memory, which has ", proxy.bytes_);
   }
   return place;
 }
@@ -64,7 +65,8 @@ void apply(std::span<std::byte> to, const void* from, std::optional<Reduction> r
   if (!to.empty()) std::memmove(to.data(), from, to.size());
 }
 
-// A write's bytes follow on `tag`. The answer, with a read's bytes, comes on the next tag.
+// The message that asks a rank to access its memory. A write's data follows with the tag `tag`. The reply,
+// which carries a read's data, has the tag `tag + 1`.
 struct RemoteMemory::Request {
   enum class Kind : std::uint16_t { stop, read, write, reduce };
 
@@ -80,38 +82,41 @@ struct RemoteMemory::Request {
 
 RemoteMemory::RemoteMemory(Comm& comm) : comm_(comm), server_(start_thread([this] { serve(); })) {}
 
-// If the message cannot be sent, the communicator has failed, which stops the server too.
+// Stops the server with a message to this rank itself. If that cannot be sent, the communicator has failed,
+// which stops the server too.
 RemoteMemory::~RemoteMemory() {
   std::exception_ptr failure;
   Request stop{};
-  keep_first(failure, [&] { comm_.world.send(stop.view(), comm_.rank, tag::request).get(); });
+  keep_first_error(failure, [&] { comm_.world.send(stop.view(), comm_.rank, tag::request).get(); });
   if (failure) comm_.world.abort();
   server_.join();
 }
 
-std::uint64_t RemoteMemory::expose(std::span<std::byte> region) {
+std::uint64_t RemoteMemory::register_region(std::span<std::byte> region) {
   const std::scoped_lock lock(mutex_);
   return regions_.emplace(new_handle(), region).first->first;
 }
 
-void RemoteMemory::withdraw(std::uint64_t region) {
+void RemoteMemory::deregister_region(std::uint64_t region) {
   const std::scoped_lock lock(mutex_);
   regions_.erase(region);
 }
 
-void RemoteMemory::write(Place to, std::span<const std::byte> from, std::optional<Reduction> reduction) {
+void RemoteMemory::write(RemoteAddress to, std::span<const std::byte> from,
+                         std::optional<Reduction> reduction) {
   const auto kind = reduction ? Request::Kind::reduce : Request::Kind::write;
-  ask(to.rank, {to.region, to.offset, from.size(), kind, reduction.value_or(Reduction()), 0}, from, {});
+  send_request(to.rank, {to.region, to.offset, from.size(), kind, reduction.value_or(Reduction()), 0}, from,
+               {});
 }
 
-void RemoteMemory::read(std::span<std::byte> to, Place from, std::optional<Reduction> reduction) {
+void RemoteMemory::read(std::span<std::byte> to, RemoteAddress from, std::optional<Reduction> reduction) {
   std::vector<std::byte> operand(reduction ? to.size() : 0);
-  ask(from.rank, {from.region, from.offset, to.size(), Request::Kind::read, {}, 0}, {},
-      reduction ? View(operand) : View(to));
+  send_request(from.rank, {from.region, from.offset, to.size(), Request::Kind::read, {}, 0}, {},
+               reduction ? View(operand) : View(to));
   if (reduction) apply(to, operand.data(), reduction);
 }
 
-void RemoteMemory::ask(int rank, Request request, ConstView payload, View answer) {
+void RemoteMemory::send_request(int rank, Request request, ConstView payload, View answer) {
   request.tag =
       tag::transfers + static_cast<int>(requests_.fetch_add(2, std::memory_order_relaxed) % tag::range);
   std::vector<Transfer> transfers{Recv{answer, rank, request.tag + 1},
@@ -120,14 +125,14 @@ void RemoteMemory::ask(int rank, Request request, ConstView payload, View answer
   comm_.world.batch(transfers, {comm_.settings.exec_timeout}).get();
 }
 
-// It also ends when the communicator fails, or every other rank has left.
+// Serves requests until it is told to stop, the communicator fails, or every other rank has left.
 void RemoteMemory::serve() {
   std::exception_ptr ending;
-  keep_first(ending, [this] {
+  keep_first_error(ending, [this] {
     for (Request request{};;) {
       const int rank = comm_.world.recv(request.view(), any_source, tag::request).get().source;
       if (request.kind == Request::Kind::stop && rank == comm_.rank) return;
-      comm_.attempt("a peer's read or write", [&] { answer(rank, request); });
+      comm_.run_or_fail("a peer's read or write", [&] { answer(rank, request); });
     }
   });
 }
@@ -136,12 +141,12 @@ void RemoteMemory::answer(int rank, const Request& request) {
   const CallOptions options{comm_.settings.exec_timeout};
   const std::scoped_lock lock(mutex_);
   const auto region = regions_.find(request.region);
-  if (region == regions_.end()) refuse("rank ", rank, " used a window that had been deregistered");
+  if (region == regions_.end()) throw_invalid("rank ", rank, " used a window that had been deregistered");
   const std::size_t room = region->second.size();
   const bool reduces = request.kind == Request::Kind::reduce;
   if (request.offset > room || request.bytes > room - request.offset ||
       (reduces && size_of(request.reduction.type) == 0))
-    throw Error(ErrorCode::protocol, text("rank ", rank, " sent a malformed request"));
+    throw Error(ErrorCode::protocol, concat("rank ", rank, " sent a malformed request"));
   const std::span<std::byte> bytes = region->second.subspan(request.offset, request.bytes);
 
   const bool reads = request.kind == Request::Kind::read;

@@ -1,8 +1,8 @@
-// Reads, writes and reductions in other ranks' memory.
+// Reads, writes and reductions in other ranks' memory, for HCCL's one-sided primitives.
 //
-// Troupe's own windows won't do. HCCL registers memory that the program already has, opens channels in pairs
-// with no collective, and lets several ranks reduce into one place. So a rank asks by message, and a thread
-// of the owner's answers.
+// Troupe's own windows do not fit HCCL's model. HCCL registers memory that the program already has, opens its
+// one-sided channels between two ranks with no collective, and lets several ranks reduce into one place. So a
+// rank sends its request as a message, and a server thread on the memory's owner carries it out.
 #pragma once
 
 #include <atomic>
@@ -12,7 +12,8 @@
 
 namespace troupe::hccl {
 
-/// Zeroed pages that take up memory only once they are touched, or addresses with nothing behind them.
+/// Owns an anonymous mmap. `Kind::memory` is zeroed pages, which take memory only once they are touched.
+/// `Kind::addresses` only reserves addresses, and any access to them faults.
 class Mapping {
  public:
   enum class Kind { memory, addresses };
@@ -27,27 +28,29 @@ class Mapping {
   std::span<std::byte> bytes_;
 };
 
-/// Somewhere in a region that another rank has exposed.
-struct Place {
+/// A position in a region of memory that another rank has registered. `offset` is in bytes.
+struct RemoteAddress {
   HcclComm comm;
   int rank;
   std::uint64_t region;
   std::uint64_t offset = 0;
 };
 
-/// Addresses that stand for another rank's region, so that a program can do arithmetic on them.
-class Shadow {
+/// A range of local addresses that stands for another rank's region. HCCL gives programs pointers to remote
+/// memory, on which they do arithmetic. `locate` turns such a pointer back into a remote address.
+class ProxyRange {
  public:
-  Shadow(Place start, std::size_t bytes);
-  ~Shadow();
+  ProxyRange(RemoteAddress start, std::size_t bytes);
+  ~ProxyRange();
 
   [[nodiscard]] std::span<std::byte> bytes() const { return addresses_.bytes().first(bytes_); }
 
-  /// Nothing if `address` is in no shadow. Refuses a range that runs past the end of one.
-  static std::optional<Place> locate(const void* address, std::size_t bytes, const char* name);
+  /// Returns nothing if `address` is not in any proxy range. Throws if `bytes` from there run past the
+  /// range's end. `name` is the argument's name in the message.
+  static std::optional<RemoteAddress> locate(const void* address, std::size_t bytes, const char* name);
 
  private:
-  Place start_;
+  RemoteAddress start_;
   std::size_t bytes_;
   Mapping addresses_;
 };
@@ -57,32 +60,33 @@ struct Reduction {
   ReduceOp op;
 };
 
-/// Copies, or reduces, within this process.
+/// Copies `from` to `to` within this process or, with a `reduction`, combines it into `to`.
 void apply(std::span<std::byte> to, const void* from, std::optional<Reduction> reduction);
 
+/// One communicator's client and server for remote access. Its thread serves the other ranks' requests.
 class RemoteMemory {
  public:
   explicit RemoteMemory(Comm& comm);
   ~RemoteMemory();
 
-  /// Gives the region's number.
-  std::uint64_t expose(std::span<std::byte> region);
-  /// Waits for a transfer that is under way.
-  void withdraw(std::uint64_t region);
+  /// Lets other ranks access `region`, and returns the number by which they name it.
+  std::uint64_t register_region(std::span<std::byte> region);
+  /// Ends that access, after waiting for any request that is being served.
+  void deregister_region(std::uint64_t region);
 
-  // Each returns when the data is at its destination.
-  void write(Place to, std::span<const std::byte> from, std::optional<Reduction> reduction);
-  void read(std::span<std::byte> to, Place from, std::optional<Reduction> reduction);
+  // These block until the data is at its destination.
+  void write(RemoteAddress to, std::span<const std::byte> from, std::optional<Reduction> reduction);
+  void read(std::span<std::byte> to, RemoteAddress from, std::optional<Reduction> reduction);
 
  private:
   struct Request;
 
-  void ask(int rank, Request request, ConstView payload, View answer);
+  void send_request(int rank, Request request, ConstView payload, View answer);
   void serve();
   void answer(int rank, const Request& request);
 
   Comm& comm_;
-  // Numbers the requests, and orders nothing.
+  // Gives each request its own message tags.
   std::atomic<std::uint32_t> requests_{0};
   std::mutex mutex_;
   std::map<std::uint64_t, std::span<std::byte>> regions_;

@@ -1,4 +1,5 @@
-// Acquiring buffers, threads, channels, windows and contexts.
+// The C calls that acquire the resources of HCCL's one-sided API: buffers, threads, channels, windows and
+// contexts.
 #include "resources.hpp"
 
 #include <cstring>
@@ -10,133 +11,139 @@ namespace {
 
 constexpr std::uint32_t channel_magic = 0x0f0f0f0f;
 constexpr int engines = COMM_ENGINE_CCU + 1;
-constexpr std::uint32_t most_threads = 1024;
-constexpr int most_links_to_a_peer = 1024;
+constexpr std::uint32_t max_threads = 1024;
+constexpr int max_channels_per_peer = 1024;
 
 void check_engine(CommEngine engine) {
-  if (engine < 0 || engine >= engines) refuse("engine is ", engine, ", which names none");
+  if (engine < 0 || engine >= engines) throw_invalid("engine is ", engine, ", which names none");
 }
 
 // What one end of a new channel tells the other.
-struct Greeting {
+struct ChannelHandshake {
   std::uint64_t region;
   std::uint64_t bytes;
   std::uint64_t notifies;
 };
 
-struct Wish {
+// One channel that HcclChannelAcquire was asked for.
+struct ChannelRequest {
   int peer;
-  // The greetings take the tag before it.
+  // The tag of notify 0. The handshake uses the tag before it.
   int first_tag;
-  Greeting own;
-  Greeting other{};
+  ChannelHandshake own;
+  ChannelHandshake other{};
   ChannelHandle* result;
 };
 
-std::vector<Wish> read_wishes(Comm& comm, CommEngine engine, std::span<const HcclChannelDesc> all,
-                              ChannelHandle* results) {
+std::vector<ChannelRequest> read_channel_requests(Comm& comm, CommEngine engine,
+                                                  std::span<const HcclChannelDesc> all,
+                                                  ChannelHandle* results) {
   const Resources& resources = comm.resources();
-  std::vector<Wish> wishes;
+  std::vector<ChannelRequest> requests;
   std::map<int, int> seen;
   for (const HcclChannelDesc& wanted : all) {
-    // Another version's descriptors would have another size, and so could not be stepped through.
+    // Another version's descriptors have another size, so this loop would misread the array.
     if (wanted.header.magicWord != channel_magic || wanted.header.size != sizeof(wanted))
-      refuse("a descriptor was not set up by this library's HcclChannelDescInit");
+      throw_invalid("a descriptor was not set up by this library's HcclChannelDescInit");
     if (wanted.memHandleNum > 0)
-      throw Failure(HCCL_E_NOT_SUPPORT, "a channel cannot exchange memHandles. Register a symmetric window");
+      throw HcclError(HCCL_E_NOT_SUPPORT,
+                      "a channel cannot exchange memHandles. Register a symmetric window");
     const int peer = comm.checked_rank("remoteRank", wanted.remoteRank);
-    if (peer == comm.rank) refuse("remoteRank is ", peer, ", which is this rank");
-    check_range("notifyNum", wanted.notifyNum, 0, most_notifies);
+    if (peer == comm.rank) throw_invalid("remoteRank is ", peer, ", which is this rank");
+    check_range("notifyNum", wanted.notifyNum, 0, max_notifies);
     const int nth = seen[peer]++;
-    check_range("the number of channels to one rank", nth + 1, 1, most_links_to_a_peer);
-    const int first_tag = tag::channels + (nth * engines + engine) * static_cast<int>(most_notifies + 1) + 1;
-    wishes.push_back({peer,
-                      first_tag,
-                      {resources.buffer_region, resources.buffer.bytes().size(), wanted.notifyNum},
-                      {},
-                      results++});
+    check_range("the number of channels to one rank", nth + 1, 1, max_channels_per_peer);
+    const int first_tag = tag::channels + (nth * engines + engine) * static_cast<int>(max_notifies + 1) + 1;
+    requests.push_back({peer,
+                        first_tag,
+                        {resources.buffer_region, resources.buffer.bytes().size(), wanted.notifyNum},
+                        {},
+                        results++});
   }
-  return wishes;
+  return requests;
 }
 
-// True if an earlier call made this channel.
-bool reuse(HcclComm owner, const Wish& wish) {
-  const auto same = handles<Link>().select([&](const Link& link) {
-    return link.owner == owner && link.peer == wish.peer && link.first_tag == wish.first_tag;
+// If an earlier call made this channel, stores its handle in the request's result, and returns true.
+bool reuse(HcclComm owner, const ChannelRequest& request) {
+  const auto same = handles<ChannelState>().select([&](const ChannelState& channel_state) {
+    return channel_state.owner == owner && channel_state.peer == request.peer &&
+           channel_state.first_tag == request.first_tag;
   });
   if (same.empty()) return false;
-  const auto& [handle, link] = *same.begin();
-  if (wish.own.notifies > link->own_notifies)
-    refuse("notifyNum is ", wish.own.notifies, ", but the channel to rank ", wish.peer, " was made with ",
-           link->own_notifies);
-  *wish.result = handle;
+  const auto& [handle, channel_state] = *same.begin();
+  if (request.own.notifies > channel_state->own_notifies)
+    throw_invalid("notifyNum is ", request.own.notifies, ", but the channel to rank ", request.peer,
+                  " was made with ", channel_state->own_notifies);
+  *request.result = handle;
   return true;
 }
 
-void connect(Comm& comm, std::vector<Wish> wishes) {
-  if (wishes.empty()) return;
-  std::vector<Transfer> greetings;
-  for (Wish& wish : wishes) {
-    greetings.emplace_back(
-        Recv{{&wish.other, sizeof(Greeting), DataType::byte}, wish.peer, wish.first_tag - 1});
-    greetings.emplace_back(
-        Send{{&wish.own, sizeof(Greeting), DataType::byte}, wish.peer, wish.first_tag - 1});
+void connect(Comm& comm, std::vector<ChannelRequest> requests) {
+  if (requests.empty()) return;
+  std::vector<Transfer> handshakes;
+  for (ChannelRequest& request : requests) {
+    handshakes.emplace_back(Recv{
+        {&request.other, sizeof(ChannelHandshake), DataType::byte}, request.peer, request.first_tag - 1});
+    handshakes.emplace_back(
+        Send{{&request.own, sizeof(ChannelHandshake), DataType::byte}, request.peer, request.first_tag - 1});
   }
-  comm.attempt("HcclChannelAcquire",
-               [&] { comm.world.batch(greetings, {comm.settings.connect_timeout}).get(); });
-  for (const Wish& wish : wishes) {
-    *wish.result = handles<Link>().add(std::shared_ptr<Link>(
-        new Link{{comm.handle()},
-                 wish.peer,
-                 wish.first_tag,
-                 static_cast<std::uint32_t>(wish.own.notifies),
-                 static_cast<std::uint32_t>(wish.other.notifies),
-                 Shadow({comm.handle(), wish.peer, wish.other.region}, wish.other.bytes)}));
+  comm.run_or_fail("HcclChannelAcquire",
+                   [&] { comm.world.batch(handshakes, {comm.settings.connect_timeout}).get(); });
+  for (const ChannelRequest& request : requests) {
+    *request.result = handles<ChannelState>().add(std::shared_ptr<ChannelState>(new ChannelState{
+        {comm.handle()},
+        request.peer,
+        request.first_tag,
+        static_cast<std::uint32_t>(request.own.notifies),
+        static_cast<std::uint32_t>(request.other.notifies),
+        ProxyRange({comm.handle(), request.peer, request.other.region}, request.other.bytes)}));
   }
 }
 
 void check_thread_request(HcclComm comm, CommEngine engine, std::uint32_t notifies) {
   Comm::find(comm)->resources();
   check_engine(engine);
-  check_range("the number of notifies", notifies, 0, most_notifies);
+  check_range("the number of notifies", notifies, 0, max_notifies);
 }
 
-ThreadHandle add_thread(HcclComm owner, std::shared_ptr<Stream> stream, std::optional<aclrtStream> borrowed,
-                        std::uint32_t notifies) {
-  std::shared_ptr<Thread> thread(new Thread{{owner}, std::move(stream), borrowed});
+ThreadHandle add_thread(HcclComm owner, std::shared_ptr<Stream> stream,
+                        std::optional<aclrtStream> user_stream, std::uint32_t notifies) {
+  std::shared_ptr<HcommThread> thread(new HcommThread{{owner}, std::move(stream), user_stream});
   thread->records.resize(notifies);
-  return handles<Thread>().add(std::move(thread));
+  return handles<HcommThread>().add(std::move(thread));
 }
 
-std::shared_ptr<SymmetricWindow> share(Comm& comm, Turn& turn, std::span<std::byte> own) {
+std::shared_ptr<SymmetricWindow> register_window(Comm& comm, StartOrder& order, std::span<std::byte> own) {
   RemoteMemory& memory = comm.resources().memory;
-  auto window = std::make_shared<SymmetricWindow>(SymmetricWindow{{comm.handle()}, own, memory.expose(own)});
+  auto window =
+      std::make_shared<SymmetricWindow>(SymmetricWindow{{comm.handle()}, own, memory.register_region(own)});
   try {
     const std::array<std::uint64_t, 2> mine{window->region, own.size()};
     std::vector<std::uint64_t> all(2 * comm.size);
-    comm.attempt("HcclCommSymWinRegister", [&] {
-      turn.take([&] { return comm.world.all_gather(mine, all, {comm.settings.connect_timeout}); }).get();
+    comm.run_or_fail("HcclCommSymWinRegister", [&] {
+      order.run_in_order([&] { return comm.world.all_gather(mine, all, {comm.settings.connect_timeout}); })
+          .get();
     });
     for (int rank = 0; rank < comm.size; ++rank) {
       if (all[2 * rank + 1] != own.size())
-        refuse("size is ", own.size(), " here, but ", all[2 * rank + 1], " on rank ", rank);
+        throw_invalid("size is ", own.size(), " here, but ", all[2 * rank + 1], " on rank ", rank);
       if (rank != comm.rank)
-        window->peers.try_emplace(rank, Place{comm.handle(), rank, all[2 * rank]}, own.size());
+        window->peers.try_emplace(rank, RemoteAddress{comm.handle(), rank, all[2 * rank]}, own.size());
     }
   } catch (...) {
-    memory.withdraw(window->region);
+    memory.deregister_region(window->region);
     throw;
   }
   return window;
 }
 
-void give(std::span<std::byte> memory, void** start, std::uint64_t* size) {
+void return_range(std::span<std::byte> memory, void** start, std::uint64_t* size) {
   required(start, "the place for the address");
   *required(size, "size") = memory.size();
   *start = memory.data();
 }
 
-// Runs `use` on the contexts and the key, under their lock.
+// Calls `use` with the communicator's contexts and the key of the named one, while holding their lock.
 template <class Use>
 HcclResult with_contexts(const char* call, HcclComm handle, const char* tag, CommEngine engine,
                          const Use& use) noexcept {
@@ -152,7 +159,7 @@ HcclResult with_contexts(const char* call, HcclComm handle, const char* tag, Com
 auto find_context(auto& contexts, const auto& key) {
   const auto found = contexts.find(key);
   if (found == contexts.end())
-    throw Failure(HCCL_E_NOT_FOUND, text("this engine has no context \"", key.first, "\""));
+    throw HcclError(HCCL_E_NOT_FOUND, concat("this engine has no context \"", key.first, "\""));
   return found;
 }
 
@@ -162,12 +169,12 @@ Resources::Resources(Comm& comm)
     : owner(comm.handle()),
       buffer(comm.settings.buffer_bytes, Mapping::Kind::memory),
       memory(comm),
-      buffer_region(memory.expose(buffer.bytes())) {}
+      buffer_region(memory.register_region(buffer.bytes())) {}
 
 Resources::~Resources() {
-  const auto mine = [this](const Owned& each) { return each.owner == owner; };
-  handles<Thread>().erase_if(mine);
-  handles<Link>().erase_if(mine);
+  const auto mine = [this](const CommResource& each) { return each.owner == owner; };
+  handles<HcommThread>().erase_if(mine);
+  handles<ChannelState>().erase_if(mine);
   handles<SymmetricWindow>().erase_if(mine);
 }
 
@@ -183,7 +190,7 @@ using namespace troupe;
 using namespace troupe::hccl;
 
 HcclResult HcclGetHcclBuffer(HcclComm comm, void** buffer, uint64_t* size) {
-  return guarded(__func__, [&] { give(Comm::find(comm)->resources().buffer.bytes(), buffer, size); });
+  return guarded(__func__, [&] { return_range(Comm::find(comm)->resources().buffer.bytes(), buffer, size); });
 }
 
 HcclResult HcclChannelDescInit(HcclChannelDesc* all, uint32_t count) {
@@ -202,19 +209,19 @@ HcclResult HcclChannelAcquire(HcclComm handle, CommEngine engine, const HcclChan
   return guarded(__func__, [&] {
     const std::shared_ptr<Comm> comm = Comm::find(handle);
     check_engine(engine);
-    std::vector<Wish> wishes =
-        read_wishes(*comm, engine, {required(wanted, "channelDescs"), count}, required(channels, "channels"));
-    std::erase_if(wishes, [&](const Wish& wish) { return reuse(handle, wish); });
-    run_blocking([=] { connect(*comm, wishes); });
+    std::vector<ChannelRequest> requests = read_channel_requests(
+        *comm, engine, {required(wanted, "channelDescs"), count}, required(channels, "channels"));
+    std::erase_if(requests, [&](const ChannelRequest& request) { return reuse(handle, request); });
+    run_blocking([=] { connect(*comm, requests); });
   });
 }
 
 HcclResult HcclChannelGetHcclBuffer(HcclComm comm, ChannelHandle channel, void** buffer, uint64_t* size) {
   return guarded(__func__, [&] {
     Comm::find(comm);
-    const std::shared_ptr<Link> link = handles<Link>().find(channel, "channel");
-    if (link->owner != comm) refuse("channel is another communicator's");
-    give(link->peer_buffer.bytes(), buffer, size);
+    const std::shared_ptr<ChannelState> channel_state = handles<ChannelState>().find(channel, "channel");
+    if (channel_state->owner != comm) throw_invalid("channel is another communicator's");
+    return_range(channel_state->peer_buffer.bytes(), buffer, size);
   });
 }
 
@@ -222,7 +229,7 @@ HcclResult HcclThreadAcquire(HcclComm comm, CommEngine engine, uint32_t count, u
                              ThreadHandle* threads) {
   return guarded(__func__, [&] {
     check_thread_request(comm, engine, notifies);
-    check_range("threadNum", count, 1, most_threads);
+    check_range("threadNum", count, 1, max_threads);
     for (ThreadHandle& thread : std::span(required(threads, "threads"), count))
       thread = add_thread(comm, std::make_shared<Stream>(), std::nullopt, notifies);
   });
@@ -234,8 +241,8 @@ HcclResult HcclThreadAcquireWithStream(HcclComm comm, CommEngine engine, aclrtSt
     check_thread_request(comm, engine, notifies);
     required(result, "thread");
     const std::shared_ptr<Stream> found = find_stream(stream);
-    for (const auto& [handle, thread] : handles<Thread>().select(
-             [&](const Thread& each) { return each.owner == comm && each.borrowed == stream; })) {
+    for (const auto& [handle, thread] : handles<HcommThread>().select(
+             [&](const HcommThread& each) { return each.owner == comm && each.user_stream == stream; })) {
       const std::scoped_lock lock(thread->mutex);
       if (thread->records.size() < notifies) thread->records.resize(notifies);
       *result = handle;
@@ -252,10 +259,10 @@ HcclResult HcclCommSymWinRegister(HcclComm handle, void* start, uint64_t size, H
     required(result, "winHandle");
     check_range("size", size, 1, View::most_elements - 1);
     check_range("flag", flag, HCCL_WIN_DEFAULT, HCCL_WIN_COLL_SYMMETRIC);
-    if (Shadow::locate(required(start, "addr"), 0, "addr")) refuse("addr is another rank's");
-    run_blocking([=, turn = comm->next_turn()] {
-      *result = as_pointer(
-          handles<SymmetricWindow>().add(share(*comm, *turn, {static_cast<std::byte*>(start), size})));
+    if (ProxyRange::locate(required(start, "addr"), 0, "addr")) throw_invalid("addr is another rank's");
+    run_blocking([=, order = comm->next_start_order()] {
+      *result = as_pointer(handles<SymmetricWindow>().add(
+          register_window(*comm, *order, {static_cast<std::byte*>(start), size})));
     });
   });
 }
@@ -263,7 +270,7 @@ HcclResult HcclCommSymWinRegister(HcclComm handle, void* start, uint64_t size, H
 HcclResult HcclCommSymWinDeregister(HcclCommSymWindow handle) {
   return guarded(__func__, [&] {
     const auto window = handles<SymmetricWindow>().take(as_number(handle), "winHandle");
-    window->comm()->resources().memory.withdraw(window->region);
+    window->comm()->resources().memory.deregister_region(window->region);
   });
 }
 
@@ -274,7 +281,7 @@ HcclResult HcclCommSymWinGet(HcclComm comm, void* start, size_t size, HcclCommSy
     required(start, "ptr");
     required(result, "winHandle");
     required(offset, "offset");
-    if (size == 0) refuse("size is 0");
+    if (size == 0) throw_invalid("size is 0");
     const auto offset_in = [&](const SymmetricWindow& window) {
       return as_number(start) - as_number(window.own.data());
     };
@@ -282,7 +289,8 @@ HcclResult HcclCommSymWinGet(HcclComm comm, void* start, size_t size, HcclCommSy
       return window.owner == comm && size <= window.own.size() &&
              offset_in(window) <= window.own.size() - size;
     });
-    if (holding.empty()) throw Failure(HCCL_E_NOT_FOUND, "no window of this communicator holds those bytes");
+    if (holding.empty())
+      throw HcclError(HCCL_E_NOT_FOUND, "no window of this communicator holds those bytes");
     *result = as_pointer(holding.begin()->first);
     *offset = offset_in(*holding.begin()->second);
   });
@@ -301,9 +309,9 @@ HcclResult HcclEngineCtxCreate(HcclComm comm, const char* tag, CommEngine engine
                                void** result) {
   return with_contexts(__func__, comm, tag, engine, [&](auto& contexts, const auto& key) {
     required(result, "ctx");
-    if (size == 0) refuse("size is 0");
+    if (size == 0) throw_invalid("size is 0");
     const auto [context, added] = contexts.try_emplace(key, size, Mapping::Kind::memory);
-    if (!added) refuse("this engine already has a context \"", tag, "\"");
+    if (!added) throw_invalid("this engine already has a context \"", tag, "\"");
     *result = context->second.bytes().data();
   });
 }
@@ -311,7 +319,7 @@ HcclResult HcclEngineCtxCreate(HcclComm comm, const char* tag, CommEngine engine
 HcclResult HcclEngineCtxGet(HcclComm comm, const char* tag, CommEngine engine, void** result,
                             uint64_t* size) {
   return with_contexts(__func__, comm, tag, engine, [&](auto& contexts, const auto& key) {
-    give(find_context(contexts, key)->second.bytes(), result, size);
+    return_range(find_context(contexts, key)->second.bytes(), result, size);
   });
 }
 

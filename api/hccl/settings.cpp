@@ -18,7 +18,7 @@ namespace {
 constexpr std::uint32_t unset = 0xffffffff;
 constexpr std::uint32_t config_magic = 0xf0f0f0f0;
 constexpr std::uint32_t config_version = 11;
-constexpr std::uint32_t most_buffer_mib = 1 << 20;
+constexpr std::uint32_t max_buffer_mib = 1 << 20;
 constexpr int strict_level = 2;
 
 struct ConfigHeader {
@@ -27,37 +27,37 @@ struct ConfigHeader {
   std::uint32_t version;
 };
 
-// From HcclSetConfig. It orders nothing.
+// The level that HcclSetConfig has set.
 std::atomic<int> default_determinism{0};
 
-// A value, and where it came from.
+// A setting's text, and the name of the variable or field that it came from, for error messages.
 struct Setting {
   const char* source;
   std::string value;
 
   [[noreturn]] void reject(const std::string& expected) const {
-    refuse(source, " has \"", value, "\" where it needs ", expected);
+    throw_invalid(source, " has \"", value, "\" where it needs ", expected);
   }
 
   [[nodiscard]] std::size_t one_of(std::initializer_list<const char*> names) const {
     std::string all;
     for (const char* const& name : names) {
       if (strcasecmp(name, value.c_str()) == 0) return &name - names.begin();
-      all += text(all.empty() ? "" : ", ", name);
+      all += concat(all.empty() ? "" : ", ", name);
     }
     reject("one of " + all);
   }
 
   template <class Number>
-  [[nodiscard]] Number number(Number usual, std::uint32_t least, std::uint32_t most) const {
-    if (value.empty()) return usual;
+  [[nodiscard]] Number number(Number default_value, std::uint32_t min, std::uint32_t max) const {
+    if (value.empty()) return default_value;
     Number read{};
     const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), read);
-    if (error == std::errc() && *end == '\0' && read >= least && read <= most) return read;
-    reject(text(std::is_integral_v<Number> ? "a whole number" : "a number", " from ", least, " to ", most));
+    if (error == std::errc() && *end == '\0' && read >= min && read <= max) return read;
+    reject(concat(std::is_integral_v<Number> ? "a whole number" : "a number", " from ", min, " to ", max));
   }
 
-  // Without the empty ones.
+  // Splits the value, and drops the empty pieces.
   [[nodiscard]] std::vector<Setting> pieces(char separator) const {
     std::vector<Setting> found;
     for (std::size_t start = 0, end = 0; start < value.size(); start = end + 1) {
@@ -75,18 +75,18 @@ Setting variable(const char* name) {
 
 template <std::size_t Room>
 Setting field(const char* name, const char (&chars)[Room]) {
-  if (strnlen(chars, Room) == Room) refuse(name, " does not end within its ", Room, " bytes");
+  if (strnlen(chars, Room) == Room) throw_invalid(name, " does not end within its ", Room, " bytes");
   return {name, chars};
 }
 
 // A program built with older headers has a shorter config, whose missing fields are unset.
-HcclCommConfig completed(const HcclCommConfig* given) {
+HcclCommConfig with_defaults(const HcclCommConfig* given) {
   HcclCommConfig config;
   HcclCommConfigInit(&config);
   if (given == nullptr) return config;
   ConfigHeader header{};
   std::memcpy(&header, given, sizeof(header));
-  if (header.magic != config_magic) refuse("config was not set up by HcclCommConfigInit");
+  if (header.magic != config_magic) throw_invalid("config was not set up by HcclCommConfigInit");
   std::memcpy(&config, given, std::min(header.size, sizeof(config)));
   return config;
 }
@@ -97,8 +97,8 @@ int determinism() {
   return static_cast<int>(level.one_of({"false", "true", "strict"}));
 }
 
-Expansion read_expansion(std::uint32_t configured) {
-  using enum Expansion;
+ExpansionMode read_expansion(std::uint32_t configured) {
+  using enum ExpansionMode;
   if (configured != 0 && configured != unset) {
     check_range("hcclOpExpansionMode", configured, 0, 6);
     // 4 is "AIV only", and 6 is CCU_SCHED, whose broadcast is the AI CPU's.
@@ -112,8 +112,8 @@ Expansion read_expansion(std::uint32_t configured) {
 
 Seconds read_exec_timeout(const Setting& seconds) { return limit_of(seconds.number(1836.0, 0, INT32_MAX)); }
 
-// Troupe's algorithm for "level0:NA;level1:X;level2:Y", or "" where it has none like that.
-std::string translate(const Setting& levels, Family family, bool strict) {
+// Translates "level0:NA;level1:X;level2:Y" into Troupe's algorithm. Returns "" if Troupe has none like it.
+std::string translate(const Setting& levels, OperationFamily family, bool strict) {
   std::array<std::string, 4> named;
   for (const Setting& entry : levels.pieces(';')) {
     const std::vector<Setting> halves = entry.pieces(':');
@@ -124,14 +124,15 @@ std::string translate(const Setting& levels, Family family, bool strict) {
                                                 "pairwise", "NA", "null", "fullmesh", "AHC", "AHC_BROKE"});
     named[level] = which < counterparts.size() ? counterparts[which] : "";
   }
-  if (family == Family::all_to_all) return named[1] == "pairwise" ? named[1] : "";
-  const bool reduces =
-      family == Family::all_reduce || family == Family::reduce_scatter || family == Family::reduce;
+  if (family == OperationFamily::all_to_all) return named[1] == "pairwise" ? named[1] : "";
+  const bool reduces = family == OperationFamily::all_reduce || family == OperationFamily::reduce_scatter ||
+                       family == OperationFamily::reduce;
   const auto usable = [](const std::string& name) { return !name.empty() && name != "pairwise"; };
-  if (family == Family::scatter || (strict && reduces) || !(usable(named[1]) || usable(named[2]))) return "";
-  const bool in_parts = family == Family::all_gather || family == Family::reduce_scatter;
-  return text("sequence(", in_parts ? "mesh_one_shot," : "mesh_two_shot,",
-              usable(named[1]) ? named[1] : "nhr", usable(named[2]) ? "," + named[2] : "", ")");
+  if (family == OperationFamily::scatter || (strict && reduces) || !(usable(named[1]) || usable(named[2])))
+    return "";
+  const bool in_parts = family == OperationFamily::all_gather || family == OperationFamily::reduce_scatter;
+  return concat("sequence(", in_parts ? "mesh_one_shot," : "mesh_two_shot,",
+                usable(named[1]) ? named[1] : "nhr", usable(named[2]) ? "," + named[2] : "", ")");
 }
 
 void read_algorithms(Setting rules, Settings& settings) {
@@ -139,16 +140,18 @@ void read_algorithms(Setting rules, Settings& settings) {
   for (const Setting& rule : rules.pieces('/')) {
     const std::vector<Setting> sides = rule.pieces('=');
     if (sides.empty() || sides.size() > 2) rule.reject("OPERATION=LEVELS, or LEVELS alone");
-    for (std::size_t family = 0; family < static_cast<std::size_t>(Family::other); ++family) {
+    for (std::size_t family = 0; family < static_cast<std::size_t>(OperationFamily::other); ++family) {
       if (sides.size() == 1 || family == sides[0].one_of({"allreduce", "allgather", "reducescatter",
                                                           "broadcast", "reduce", "scatter", "alltoall"}))
-        settings.algorithms[family] = translate(sides.back(), static_cast<Family>(family), settings.strict);
+        settings.algorithms[family] =
+            translate(sides.back(), static_cast<OperationFamily>(family), settings.strict);
     }
   }
 }
 
-// `list` is names or their beginnings. A leading ^ excludes them, and then = makes them exact.
-bool admits(Setting list, std::string_view interface) {
+// `list` has interface names or prefixes, separated by commas. A leading ^ excludes those interfaces. A
+// leading =, after any ^, requires exact names.
+bool matches_interface(Setting list, std::string_view interface) {
   const bool excludes = list.value.starts_with('^');
   list.value.erase(0, excludes ? 1 : 0);
   const bool exact = list.value.starts_with('=');
@@ -165,7 +168,7 @@ struct InterfaceAddress {
   std::string address;
 };
 
-// Of the interfaces that are up, without the link-local ones.
+// Returns the addresses of the interfaces that are up, except for link-local ones.
 std::vector<InterfaceAddress> interface_addresses() {
   ifaddrs* list = nullptr;
   if (getifaddrs(&list) != 0) return {};
@@ -190,20 +193,20 @@ bool is_ip_address(const std::string& address) {
 }
 
 void check_key(HcclConfig key) {
-  if (key != HCCL_DETERMINISTIC) refuse("config is ", key, ", but the only one is HCCL_DETERMINISTIC");
+  if (key != HCCL_DETERMINISTIC) throw_invalid("config is ", key, ", but the only one is HCCL_DETERMINISTIC");
 }
 
 }  // namespace
 
 Settings::Settings(const HcclCommConfig* given) {
-  const HcclCommConfig config = completed(given);
+  const HcclCommConfig config = with_defaults(given);
   const auto choose = [](const char* field_name, auto value, const char* variable_name) {
     return static_cast<std::uint32_t>(value) == unset ? variable(variable_name)
-                                                      : Setting{field_name, text(value)};
+                                                      : Setting{field_name, concat(value)};
   };
   name = field("hcclCommName", config.hcclCommName).value;
   buffer_bytes = choose("hcclBufferSize", config.hcclBufferSize, "HCCL_BUFFSIZE")
-                     .number<std::size_t>(HCCL_COMM_DEFAULT_BUFFSIZE, 1, most_buffer_mib)
+                     .number<std::size_t>(HCCL_COMM_DEFAULT_BUFFSIZE, 1, max_buffer_mib)
                  << 20;
   if (config.hcclDeterministic != unset)
     check_range("hcclDeterministic", config.hcclDeterministic, 0, strict_level);
@@ -218,12 +221,14 @@ Settings::Settings(const HcclCommConfig* given) {
 
 JoinOptions Settings::join_options() const { return {.timeout = connect_timeout, .strict = strict}; }
 
-std::string_view Settings::algorithm(Family family, std::size_t bytes, int ranks) const {
+std::string_view Settings::algorithm(OperationFamily family, std::size_t bytes, int ranks) const {
   const std::string& asked = algorithms[static_cast<int>(family)];
-  if (!asked.empty() || family != Family::broadcast || expansion == Expansion::host) return asked;
-  // The engines' rules for servers that are meshes. On one host a hierarchy is its first part alone.
-  if (expansion == Expansion::aiv && ranks <= 256 && bytes <= 16 * buffer_bytes) return "mesh_one_shot";
-  return expansion == Expansion::ccu_ms ? "parallel(mesh_one_shot,nhr)" : "parallel(mesh_two_shot,nhr)";
+  if (!asked.empty() || family != OperationFamily::broadcast || expansion == ExpansionMode::host)
+    return asked;
+  // These are HCCL's rules for each mode, on servers whose devices are fully connected. On one host, a
+  // hierarchical algorithm runs only its first level.
+  if (expansion == ExpansionMode::aiv && ranks <= 256 && bytes <= 16 * buffer_bytes) return "mesh_one_shot";
+  return expansion == ExpansionMode::ccu_ms ? "parallel(mesh_one_shot,nhr)" : "parallel(mesh_two_shot,nhr)";
 }
 
 Seconds execution_timeout() { return read_exec_timeout(variable("HCCL_EXEC_TIMEOUT")); }
@@ -238,10 +243,11 @@ std::string root_address(bool one_host) {
   }
   const Setting wanted = variable("HCCL_SOCKET_IFNAME");
   if (wanted.value.empty()) return "";
-  // Loopback comes last, and IPv4 before IPv6.
+  // Prefer other interfaces to loopback, and IPv4 to IPv6.
   std::map<std::pair<bool, int>, std::string> best;
   for (const InterfaceAddress& each : all) {
-    if (admits(wanted, each.interface)) best.try_emplace({each.loopback, each.family}, each.address);
+    if (matches_interface(wanted, each.interface))
+      best.try_emplace({each.loopback, each.family}, each.address);
   }
   if (best.empty()) wanted.reject("the name of an interface that is up and has an address");
   return best.begin()->second;
@@ -278,7 +284,7 @@ HcclResult HcclSetConfig(HcclConfig key, HcclConfigValue level) {
   return guarded(__func__, [&] {
     check_key(key);
     if (level.value < 0 || level.value > strict_level)
-      refuse("configValue is ", level.value, ", but must be 0, 1 or 2");
+      throw_invalid("configValue is ", level.value, ", but must be 0, 1 or 2");
     default_determinism.store(level.value, std::memory_order_relaxed);
   });
 }

@@ -1,46 +1,63 @@
-// HCCL's environment variables and HcclCommConfig, in Troupe's terms.
+// Reads HCCL's environment variables and its HcclCommConfig, and translates them into Troupe's options.
 #pragma once
 
 #include <array>
 #include <troupe/options.hpp>
 
-#include "boundary.hpp"
+#include "entry_points.hpp"
 
 namespace troupe::hccl {
 
-/// The operations that HCCL_ALGO tells apart. The V forms go with their plain ones.
-enum class Family { all_reduce, all_gather, reduce_scatter, broadcast, reduce, scatter, all_to_all, other };
+/// The collectives for which HCCL_ALGO can name separate algorithms. A V form, such as HcclAllGatherV,
+/// belongs to the family of its plain form.
+enum class OperationFamily {
+  all_reduce,
+  all_gather,
+  reduce_scatter,
+  broadcast,
+  reduce,
+  scatter,
+  all_to_all,
+  other
+};
 
-enum class Expansion { host, ai_cpu, aiv, ccu_ms };
+/// HCCL_OP_EXPANSION_MODE, which on Ascend hardware says which processor runs a collective. Here it only
+/// selects the broadcast algorithm that HCCL would use in that mode.
+enum class ExpansionMode { host, ai_cpu, aiv, ccu_ms };
 
+/// One communicator's settings.
 struct Settings {
-  /// With no config, the environment alone counts.
+  /// A field that is set in `config` overrides its environment variable. `config` may be null. Throws if a
+  /// value is invalid.
   explicit Settings(const HcclCommConfig* config);
 
   [[nodiscard]] JoinOptions join_options() const;
-  /// As `CallOptions::algorithm` takes it; empty leaves the choice to Troupe.
-  [[nodiscard]] std::string_view algorithm(Family family, std::size_t bytes, int ranks) const;
+  /// Returns the value for `CallOptions::algorithm`. An empty name leaves the choice to Troupe.
+  [[nodiscard]] std::string_view algorithm(OperationFamily family, std::size_t bytes, int ranks) const;
 
   std::string name;
+  /// The size of the buffer that HcclGetHcclBuffer returns.
   std::size_t buffer_bytes;
+  /// True if HCCL_DETERMINISTIC is "strict", which fixes the order of every reduction.
   bool strict;
-  Expansion expansion;
+  ExpansionMode expansion;
   Seconds connect_timeout;
   Seconds exec_timeout;
-  std::array<std::string, static_cast<int>(Family::other) + 1> algorithms;
+  /// For each family, Troupe's name for the algorithm that HCCL_ALGO asks for, or an empty string.
+  std::array<std::string, static_cast<int>(OperationFamily::other) + 1> algorithms;
 };
 
-/// HCCL_EXEC_TIMEOUT, for work that belongs to no communicator.
+/// Returns HCCL_EXEC_TIMEOUT, for work that belongs to no communicator.
 Seconds execution_timeout();
 
-/// The address that a root info offers, or "" for all of this host's. `one_host` says that every rank is
-/// here.
+/// Returns the address at which other ranks should reach this one to join, or "" to offer all of this host's
+/// addresses. `one_host` says that every rank is on this host.
 std::string root_address(bool one_host);
 
-/// It comes of this host's addresses, so it differs between hosts that can reach each other.
+/// Returns a hash of this host's network addresses, by which ranks tell whether they share a host.
 std::uint64_t host_fingerprint();
 
-/// In HCCL's timeouts, 0 means none.
+/// Converts one of HCCL's timeouts, in which 0 means no limit.
 inline Seconds limit_of(double seconds) { return seconds > 0 ? Seconds(seconds) : never; }
 
 }  // namespace troupe::hccl

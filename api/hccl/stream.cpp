@@ -33,7 +33,7 @@ struct Stream::Queue {
       const Job& chosen = stopped ? task.if_skipped : task.job;
       lock.unlock();
       std::exception_ptr thrown;
-      if (chosen) keep_first(thrown, chosen);
+      if (chosen) keep_first_error(thrown, chosen);
       // The task may hold the last reference to the stream, whose destructor takes the lock.
       task = {};
       lock.lock();
@@ -53,7 +53,7 @@ struct Stream::Queue {
   bool abandoned = false;
 };
 
-// Detached, because a job may hold the last reference to its own stream.
+// The thread is detached, because a job may hold the last reference to its own stream.
 Stream::Stream() : queue_(std::make_shared<Queue>()), device_(current_device()) {
   start_thread([queue = queue_] { queue->work(); }).detach();
 }

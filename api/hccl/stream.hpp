@@ -1,3 +1,5 @@
+// Streams and devices for the HCCL C API. On an accelerator, a stream is a queue of work that runs in the
+// background. Here each stream is a host thread, and a device is only a number.
 #pragma once
 
 #include <chrono>
@@ -5,34 +7,36 @@
 #include <optional>
 #include <thread>
 
-#include "boundary.hpp"
+#include "entry_points.hpp"
 
 namespace troupe::hccl {
 
 using Job = std::function<void()>;
 
-/// Starts a thread that leaves every signal to the program's own threads.
+/// Starts a thread with all signals blocked, so that signals go to the program's own threads.
 std::thread start_thread(Job body);
 
-/// Runs jobs in order on a thread of its own, which finishes them even if the stream is destroyed. A job that
-/// throws does not stop the next, unless the stream is set to stop on failure.
+/// The object behind an aclrtStream handle. Runs jobs in order on its own thread, which finishes the queued
+/// jobs even if the stream is destroyed. A job that throws does not stop later jobs, unless the stream is set
+/// to stop on failure.
 class Stream {
  public:
   Stream();
   Stream(const Stream&) = delete;
   ~Stream();
 
-  /// A stream that has stopped runs `if_skipped` in the job's place, to release whoever depends on the job.
+  /// Queues `job`. If the stream has stopped by then, it runs `if_skipped` instead, which should release
+  /// anything that waits for the job.
   void push(Job job, Job if_skipped = nullptr);
 
-  /// When on, the next job that throws stops the stream for good.
+  /// If `stop` is true, the next job that throws stops the stream permanently.
   void set_stop_on_failure(bool stop);
 
-  /// What `synchronize` would throw, or null.
+  /// Returns the exception that `synchronize` would throw, or null.
   [[nodiscard]] std::exception_ptr failure() const;
 
-  /// Waits for the jobs so far, and throws the first failure since the last time, or the one that has stopped
-  /// the stream. False if `limit` passes.
+  /// Waits for the jobs that are queued now, and returns false if `limit` passes first. Throws the first
+  /// failure since the previous call. A stopped stream throws its failure every time.
   bool synchronize(std::optional<std::chrono::milliseconds> limit = std::nullopt);
 
   [[nodiscard]] int device() const { return device_; }
@@ -44,13 +48,15 @@ class Stream {
   int device_;
 };
 
-/// Null for the null stream.
+/// Returns null for the null stream, and throws for an invalid handle.
 std::shared_ptr<Stream> find_stream(aclrtStream stream);
 
-/// Queues the job, or with no stream runs it here.
+/// Queues the job on `stream` or, if that is null, runs it on the calling thread.
 void run_on(const std::shared_ptr<Stream>& stream, Job job, Job if_skipped = nullptr);
 
+/// The calling thread's device, which aclrtSetDevice changes.
 int& current_device();
+/// Returns `device`, or throws if there is no such device.
 int checked_device(std::int32_t device);
 
 }  // namespace troupe::hccl

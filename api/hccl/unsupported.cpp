@@ -1,5 +1,5 @@
 // Calls that are declared so that programs compile and link, but that Troupe does not support.
-#include "boundary.hpp"
+#include "entry_points.hpp"
 
 using namespace troupe::hccl;
 

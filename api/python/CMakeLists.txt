@@ -1,8 +1,8 @@
-# The extension, and all else that goes into a wheel. Only pip builds this, through pyproject.toml.
+# Builds the extension, and installs everything that goes into a wheel. Only pip builds this, through pyproject.toml.
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 find_package(nanobind CONFIG REQUIRED)
 
-# Each file binds its class under the same short names.
+# The files cannot share a unity batch, because they use the same file-private names.
 set(CMAKE_UNITY_BUILD OFF)
 nanobind_add_module(_native STABLE_ABI PROTECT_STACK NB_SUPPRESS_WARNINGS
   native/buffer.cpp native/calls.cpp native/communicator.cpp native/consumer.cpp native/future.cpp
@@ -10,17 +10,18 @@ nanobind_add_module(_native STABLE_ABI PROTECT_STACK NB_SUPPRESS_WARNINGS
 target_link_libraries(_native PRIVATE Troupe::troupe)
 troupe_warnings(_native)
 
-# An RPATH, unlike a RUNPATH, also serves the libraries that are carried, and leaves the interpreter's own in force.
+# An RPATH, unlike a RUNPATH, also applies to the bundled libraries, and leaves the interpreter's own in force.
 # So conda's Python still gets conda's libstdc++, which its PyTorch needs, if Troupe is imported first.
 foreach(target _native troupe troupe_cli)
   target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
 endforeach()
 set_property(TARGET _native PROPERTY INSTALL_RPATH $ORIGIN/lib)
 set_property(TARGET troupe_cli PROPERTY INSTALL_RPATH $ORIGIN/../lib)
-# libibverbs loads the host's drivers, which suit only the host's own copy. The spare is for hosts that have none.
+# libibverbs loads the host's drivers, which work only with the host's own libibverbs. So the bundled copy in
+# spare/ is searched last, for hosts that have none.
 set_property(TARGET troupe PROPERTY INSTALL_RPATH
              $ORIGIN /usr/lib/${CMAKE_SYSTEM_PROCESSOR}-linux-gnu /usr/lib64 $ORIGIN/spare)
-# A wheel holds no links, so the file itself takes the name by which it is loaded.
+# A wheel cannot hold symbolic links, so the library's file name must be its soname.
 set_property(TARGET troupe PROPERTY VERSION ${abi_version})
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME wheel)
@@ -28,4 +29,4 @@ install(TARGETS _native DESTINATION troupe)
 install(TARGETS troupe LIBRARY DESTINATION troupe/lib NAMELINK_SKIP)
 install(TARGETS troupe_cli DESTINATION troupe/bin)
 install(CODE [[set(program "$<TARGET_FILE:troupe_cli>")]])
-install(SCRIPT carry_libraries.cmake)
+install(SCRIPT bundle_libraries.cmake)

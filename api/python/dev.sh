@@ -4,7 +4,7 @@
 
 python_dir=$(realpath -m "$build_dir/python")
 wheel_build_dir=$(realpath -m "$build_dir")-wheel
-# The oldest environment also has the tools.
+# The environment with the oldest PyTorch also has the build and lint tools.
 tools=$python_dir/oldest/bin
 
 # Makes a conda environment, unless it is there with the same packages.
@@ -30,7 +30,7 @@ install_python_tools() {
     'scikit-build-core>=1.2,<2' 'nanobind>=3.1,<4' 'ruff==0.17.*' 'mypy==2.5.*'
 }
 
-# With the compiler and the flags of the main build, so that ccache has the library already.
+# Uses the main build's compiler and flags, so that ccache already has the library's objects.
 build_wheel() {
   rm -rf "$python_dir/dist"
   CXX=${CXX:-c++} CMAKE_CXX_COMPILER_LAUNCHER=$(command -v ccache || true) CMAKE_BUILD_PARALLEL_LEVEL=$jobs \

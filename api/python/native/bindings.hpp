@@ -1,4 +1,5 @@
-// The parts of the module. troupe/_native.pyi documents what each defines.
+// The functions that define the parts of the Python extension, troupe._native. module.cpp calls them, and
+// troupe/_native.pyi documents the Python classes that they define.
 #pragma once
 
 #include <memory>
@@ -12,11 +13,12 @@ namespace troupe::python {
 
 using namespace nb::literals;
 
+/// The C++ object behind troupe.Communicator.
 struct PyCommunicator {
   explicit PyCommunicator(Communicator joined) : shared(std::make_shared<Communicator>(std::move(joined))) {}
   Communicator* operator->() const { return shared.get(); }
 
-  /// Shared with a `close` that Ctrl-C has left behind.
+  /// Shared, because `close` runs on another thread, which continues if Ctrl-C interrupts the caller.
   std::shared_ptr<Communicator> shared;
 };
 
@@ -27,11 +29,11 @@ CommunicatorClass bind_communicator(nb::module_& module);
 void bind_calls(nb::module_& module, CommunicatorClass& communicator);
 void bind_windows(nb::module_& module, CommunicatorClass& communicator);
 void bind_gateway(nb::module_& module);
-// Each of these also gives the gateway the method that makes such a client.
+// These also add the `producer` and `consumer` methods to the Gateway class.
 void bind_producer(nb::module_& module, nb::class_<Gateway>& gateway);
 void bind_consumer(nb::module_& module, nb::class_<Gateway>& gateway);
 
-/// Binds the enumerators up to `last`, under the names that `name_of` gives.
+/// Defines a Python enum with the enumerators from 0 to `last`, under the names that `name_of` returns.
 template <class Enum>
 void bind_named(nb::handle scope, const char* name, Enum last) {
   nb::enum_<Enum> type(scope, name);

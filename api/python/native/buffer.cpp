@@ -7,7 +7,7 @@
 namespace troupe::python {
 namespace {
 
-// Field names, which stand between colons, may hold any letter.
+// Looks for the format letter of Python objects. Field names, which are between colons, are skipped.
 bool holds_objects(std::string_view format) {
   bool in_name = false;
   return std::ranges::any_of(format, [&](char letter) {
@@ -59,7 +59,7 @@ Buffer::Buffer(Buffer&& other) noexcept
 
 int export_bytes(Py_buffer* request, PyObject* owner, const std::byte* data, std::size_t bytes,
                  Buffer::Use use, int flags) {
-  // Some readers take a null address for an error, even with no bytes.
+  // Some readers treat a null address as an error, even if the size is 0.
   static std::byte nothing{};
   return PyBuffer_FillInfo(request, owner, data != nullptr ? const_cast<std::byte*>(data) : &nothing,
                            static_cast<Py_ssize_t>(bytes), use == Buffer::Use::read ? 1 : 0, flags);

@@ -1,4 +1,6 @@
-// Python's buffers as Troupe's views.
+// Converts Python objects that expose memory, such as NumPy arrays, into the views that Troupe's calls take.
+// An "item" is one entry of the Python buffer, and an "element" is one entry of the view. They differ for
+// types that Troupe lacks: a complex item is two floating-point elements.
 #pragma once
 
 #include <cstddef>
@@ -11,24 +13,27 @@
 
 namespace troupe::python {
 
-/// Memory that has no buffer protocol, such as a tensor's. Whoever makes one vouches for the address.
+/// Describes memory that has no buffer protocol, such as a PyTorch tensor's. `owner` keeps the memory alive.
+/// The address is not checked, so the code that makes a span must get it right.
 struct Span {
   nb::object owner;
   std::uintptr_t address;
   std::size_t items;
   DataType type;
-  /// Elements of `type` in one item.
+  /// The number of elements of `type` in one item.
   std::size_t width;
   std::string type_name;
 };
 
-/// Holds an object's memory in place. It is made and destroyed with the GIL.
+/// Keeps a Python object's memory alive and in place while a call uses it. The GIL must be held to create or
+/// destroy one.
 class Buffer {
  public:
   enum class Use : std::uint8_t { read, write };
 
   Buffer() = default;
-  /// `name` is the argument's, for errors. None has no items.
+  /// Accepts a `Span`, a C-contiguous buffer, or None, which gives an empty view. Throws for anything else,
+  /// or if `use` is `write` and the buffer is read-only. `name` is the argument's name in the error.
   Buffer(nb::handle object, Use use, const char* name);
   Buffer(Buffer&& other) noexcept;
   ~Buffer() {
@@ -37,7 +42,8 @@ class Buffer {
 
   [[nodiscard]] View view() const { return view_; }
   [[nodiscard]] const ItemType& type() const { return type_; }
-  /// Elements of the view in one item: two for a complex number, and its size for an item of no known type.
+  /// The number of elements in one item: 2 for a complex number, and the item's size for a type that is sent
+  /// as bytes.
   [[nodiscard]] std::size_t width() const { return width_; }
 
  private:
@@ -48,7 +54,7 @@ class Buffer {
   std::size_t width_ = 1;
 };
 
-/// Fills in a request of the buffer protocol with `bytes` bytes at `data`.
+/// Answers a buffer-protocol request on `owner` with the `bytes` bytes at `data`. Returns 0 on success.
 int export_bytes(Py_buffer* request, PyObject* owner, const std::byte* data, std::size_t bytes,
                  Buffer::Use use, int flags);
 

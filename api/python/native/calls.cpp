@@ -1,4 +1,4 @@
-// Collectives and messages.
+// The Python bindings of the collectives, `send` and `recv`.
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
@@ -18,8 +18,9 @@ using Out = const Buffer&;
 using Counts = const std::vector<std::size_t>&;
 using Options = const CallOptions&;
 using enum Buffer::Use;
-using enum PyFuture::Unwanted;
+using enum PyFuture::OnDrop;
 
+// Converts counts of items into counts of elements.
 Partition parts(Counts counts, const Buffer& whole) {
   Partition elements(counts);
   for (std::size_t& count : elements.counts) {
@@ -28,16 +29,17 @@ Partition parts(Counts counts, const Buffer& whole) {
   return elements;
 }
 
-// Troupe sees a complex number as two reals, which gives only these two operators the right result.
-ReduceOp checked(ReduceOp op, In in) {
+// Troupe reduces a complex number as two real numbers, which is correct only for `sum` and `avg`.
+ReduceOp checked_op(ReduceOp op, In in) {
   if (in.width() == 1 || in.view().type() == DataType::byte || op == ReduceOp::sum || op == ReduceOp::avg)
     return op;
   throw Error(ErrorCode::invalid_argument,
               "op is " + std::string(name_of(op)) + ", which does not apply to complex numbers");
 }
 
-// Adds the name of the buffers' type. As in the library, a buffer with no items may be of any type.
-CallOptions typed(CallOptions options, In in, Out out) {
+// Adds the name of the buffers' type to the options. As in the C++ library, an empty buffer may be of any
+// type.
+CallOptions with_type_name(CallOptions options, In in, Out out) {
   const bool has_input = in.view().count() > 0;
   const bool has_output = out.view().count() > 0;
   if (has_input && has_output && in.type().name != out.type().name) {
@@ -60,10 +62,10 @@ void def_collective(CommunicatorClass& type, const char* name, auto start, const
                               std::string_view algorithm) {
     Buffer in(input, read, "input");
     Buffer out(output, write, "output");
-    Future<void> future = started(std::max(in.view().bytes(), out.view().bytes()), [&] {
+    Future<void> future = without_gil_if_large(std::max(in.view().bytes(), out.view().bytes()), [&] {
       return start(self, in, out, values..., CallOptions{seconds(timeout), algorithm});
     });
-    return PyFuture(call_of(std::move(future)), goes_on, std::move(in), std::move(out));
+    return PyFuture(erase_type(std::move(future)), keep_running, std::move(in), std::move(out));
   };
   def_with_options(type, name, method, "input"_a.none(), "output"_a.none(), names...);
 }
@@ -73,104 +75,106 @@ void bind_reductions(CommunicatorClass& type) {
   def_collective<ReduceOp>(
       type, "all_reduce",
       [](Self self, In in, Out out, ReduceOp op, Options options) {
-        return self->all_reduce(in.view(), out.view(), checked(op, in), typed(options, in, out));
+        return self->all_reduce(in.view(), out.view(), checked_op(op, in), with_type_name(options, in, out));
       },
       op_name);
   def_collective<int, ReduceOp>(
       type, "reduce",
       [](Self self, In in, Out out, int root, ReduceOp op, Options options) {
-        return self->reduce(in.view(), out.view(), checked(op, in), root,
-                            typed(options, in, root == self->rank() ? out : in));
+        return self->reduce(in.view(), out.view(), checked_op(op, in), root,
+                            with_type_name(options, in, root == self->rank() ? out : in));
       },
       "root"_a, op_name);
   def_collective<ReduceOp>(
       type, "reduce_scatter",
       [](Self self, In in, Out out, ReduceOp op, Options options) {
-        return self->reduce_scatter(in.view(), out.view(), checked(op, in), typed(options, in, out));
+        return self->reduce_scatter(in.view(), out.view(), checked_op(op, in),
+                                    with_type_name(options, in, out));
       },
       op_name);
   def_collective<Counts, ReduceOp>(
       type, "reduce_scatterv",
       [](Self self, In in, Out out, Counts counts, ReduceOp op, Options options) {
-        return self->reduce_scatterv(in.view(), parts(counts, in), out.view(), checked(op, in),
-                                     typed(options, in, out));
+        return self->reduce_scatterv(in.view(), parts(counts, in), out.view(), checked_op(op, in),
+                                     with_type_name(options, in, out));
       },
       "input_counts"_a, op_name);
 }
 
-void bind_moves(CommunicatorClass& type) {
+void bind_data_movement(CommunicatorClass& type) {
   def_with_options(
       type, "broadcast",
       [](Self self, nb::handle object, int root, Timeout timeout, std::string_view algorithm) {
         Buffer buffer(object, root == self->rank() ? read : write, "buffer");
-        Future<void> future = started(buffer.view().bytes(), [&] {
+        Future<void> future = without_gil_if_large(buffer.view().bytes(), [&] {
           return self->broadcast(buffer.view(), root, {seconds(timeout), algorithm, buffer.type().name});
         });
-        return PyFuture(call_of(std::move(future)), goes_on, std::move(buffer));
+        return PyFuture(erase_type(std::move(future)), keep_running, std::move(buffer));
       },
       "buffer"_a, "root"_a);
   def_collective<>(type, "all_gather", [](Self self, In in, Out out, Options options) {
-    return self->all_gather(in.view(), out.view(), typed(options, in, out));
+    return self->all_gather(in.view(), out.view(), with_type_name(options, in, out));
   });
   def_collective<Counts>(
       type, "all_gatherv",
       [](Self self, In in, Out out, Counts counts, Options options) {
-        return self->all_gatherv(in.view(), out.view(), parts(counts, out), typed(options, in, out));
+        return self->all_gatherv(in.view(), out.view(), parts(counts, out), with_type_name(options, in, out));
       },
       "output_counts"_a);
   def_collective<int>(
       type, "gather",
       [](Self self, In in, Out out, int root, Options options) {
-        return self->gather(in.view(), out.view(), root, typed(options, in, root == self->rank() ? out : in));
+        return self->gather(in.view(), out.view(), root,
+                            with_type_name(options, in, root == self->rank() ? out : in));
       },
       "root"_a);
   def_collective<int>(
       type, "scatter",
       [](Self self, In in, Out out, int root, Options options) {
         return self->scatter(in.view(), out.view(), root,
-                             typed(options, root == self->rank() ? in : out, out));
+                             with_type_name(options, root == self->rank() ? in : out, out));
       },
       "root"_a);
   def_collective<>(type, "all_to_all", [](Self self, In in, Out out, Options options) {
-    return self->all_to_all(in.view(), out.view(), typed(options, in, out));
+    return self->all_to_all(in.view(), out.view(), with_type_name(options, in, out));
   });
   def_collective<Counts, Counts>(
       type, "all_to_allv",
       [](Self self, In in, Out out, Counts sent, Counts received, Options options) {
         return self->all_to_allv(in.view(), parts(sent, in), out.view(), parts(received, out),
-                                 typed(options, in, out));
+                                 with_type_name(options, in, out));
       },
       "input_counts"_a, "output_counts"_a);
 }
 
 PyFuture send(Self self, nb::handle input, int peer, int tag, Timeout timeout) {
   Buffer in(input, read, "input");
-  Future<void> future = started(in.view().bytes(), [&] {
+  Future<void> future = without_gil_if_large(in.view().bytes(), [&] {
     return self->send(in.view(), peer, tag, {.timeout = seconds(timeout), .type_name = in.type().name});
   });
-  return PyFuture(call_of(std::move(future)), goes_on, std::move(in));
+  return PyFuture(erase_type(std::move(future)), keep_running, std::move(in));
 }
 
 PyFuture recv(Self self, nb::handle output, std::optional<int> source, int tag, Timeout timeout) {
   Buffer out(output, write, "output");
-  Future<Received> future = started(out.view().bytes(), [&] {
+  Future<Received> future = without_gil_if_large(out.view().bytes(), [&] {
     return self->recv(out.view(), source.value_or(any_source), tag,
                       {.timeout = seconds(timeout), .type_name = out.type().name});
   });
-  auto call = call_of(std::move(future), [width = out.width()](Received got) {
+  auto call = erase_type(std::move(future), [width = out.width()](Received got) {
     return Received{got.source, got.count / width};
   });
-  return PyFuture(std::move(call), withdrawn, std::move(out));
+  return PyFuture(std::move(call), cancel_call, std::move(out));
 }
 
 }  // namespace
 
 void bind_calls(nb::module_& module, CommunicatorClass& communicator) {
   def_with_options(communicator, "barrier", [](Self self, Timeout timeout, std::string_view algorithm) {
-    return PyFuture(call_of(self->barrier({seconds(timeout), algorithm})));
+    return PyFuture(erase_type(self->barrier({seconds(timeout), algorithm})));
   });
   bind_reductions(communicator);
-  bind_moves(communicator);
+  bind_data_movement(communicator);
 
   nb::class_<Received>(module, "Received")
       .def_ro("source", &Received::source)

@@ -1,4 +1,4 @@
-// A communicator's life: joining, splitting, shrinking, growing and leaving.
+// The Python bindings for joining, splitting, shrinking, growing and leaving a communicator.
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
@@ -23,8 +23,8 @@ void def_join(auto& type, const char* name, auto join, const auto&... names) {
                   "secret"_a = nb::none(), "strict"_a = false);
 }
 
-PyFuture eventual(Future<Communicator> future) {
-  return PyFuture(call_of(std::move(future), [](Communicator joined) {
+PyFuture communicator_future(Future<Communicator> future) {
+  return PyFuture(erase_type(std::move(future), [](Communicator joined) {
     return joined ? std::optional(PyCommunicator(std::move(joined))) : std::nullopt;
   }));
 }
@@ -94,26 +94,27 @@ CommunicatorClass bind_communicator(nb::module_& module) {
       .def(
           "split",
           [](Self self, std::optional<int> color, int key, Timeout timeout) {
-            return eventual(self->split(color.value_or(no_color), key, {seconds(timeout)}));
+            return communicator_future(self->split(color.value_or(no_color), key, {seconds(timeout)}));
           },
           "color"_a.none(), "key"_a = 0, nb::kw_only(), "timeout"_a = nb::none())
       .def(
           "shrink",
           [](Self self, Timeout timeout, bool allow_minority) {
-            return eventual(self->shrink({seconds(timeout), allow_minority}));
+            return communicator_future(self->shrink({seconds(timeout), allow_minority}));
           },
           nb::kw_only(), "timeout"_a = nb::none(), "allow_minority"_a = false)
       .def(
           "grow",
           [](Self self, int count, Timeout timeout, std::string root) {
-            return eventual(self->grow(count, {seconds(timeout), std::move(root)}));
+            return communicator_future(self->grow(count, {seconds(timeout), std::move(root)}));
           },
           "count"_a, nb::kw_only(), "timeout"_a = nb::none(), "root"_a = "")
       .def("abort", [](Self self) { self->abort(); })
       .def("close", close)
       .def("__enter__", [](nb::object self) { return self; })
       .def("__exit__", [](Self self, const nb::args& raised) {
-        // After an exception the other ranks may wait for calls that this one will never make.
+        // Abort after an exception, since the other ranks may be waiting for calls that this rank will never
+        // make.
         raised[0].is_none() ? close(self) : self->abort();
       });
   return type;

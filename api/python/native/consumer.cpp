@@ -1,4 +1,4 @@
-// A gateway's consumers, and their messages.
+// The Python bindings of a gateway's consumers, and of their messages.
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
@@ -11,14 +11,15 @@ namespace troupe::python {
 namespace {
 
 struct PyMessage {
-  // The pool may be unmapped once its messages are answered, so a view would be left pointing at nothing.
-  Message& unviewed() {
+  // Returns the message for `ack` or `reject`. Its memory may be unmapped afterwards, so no Python view of it
+  // may remain.
+  Message& require_no_views() {
     if (views == 0) return message;
     throw nb::buffer_error("a view of the message still exists: delete or release it first, or use a copy");
   }
 
   Message message;
-  /// A copy, since the message's own is gone once it is answered.
+  /// A copy, because the message's own is no longer valid after `ack` or `reject`.
   std::optional<DeadLetter> dead_letter;
   int views = 0;
 };
@@ -64,12 +65,12 @@ void bind_message(nb::module_& module) {
       .def_prop_ro("dead_letter", [](Self self) { return self.dead_letter; })
       .def(
           "extend", [](PyMessage& self, double time) { self.message.extend(Seconds(time)); }, "time"_a = 0.0)
-      .def("ack", [](PyMessage& self) { self.unviewed().ack(); })
-      .def("reject", [](PyMessage& self) { self.unviewed().reject(); });
+      .def("ack", [](PyMessage& self) { self.require_no_views().ack(); })
+      .def("reject", [](PyMessage& self) { self.require_no_views().reject(); });
 }
 
 PyFuture receive(Consumer& self, Timeout timeout) {
-  return PyFuture(call_of(self.receive({seconds(timeout)}), wrapped), PyFuture::Unwanted::put_back);
+  return PyFuture(erase_type(self.receive({seconds(timeout)}), wrapped), PyFuture::OnDrop::put_back);
 }
 
 PyFuture receive_batch(Consumer& self, Timeout timeout) {
@@ -78,10 +79,11 @@ PyFuture receive_batch(Consumer& self, Timeout timeout) {
     for (Message& message : messages) batch.append(wrapped(std::move(message)));
     return batch;
   };
-  return PyFuture(call_of(self.receive_batch({seconds(timeout)}), all_wrapped), PyFuture::Unwanted::put_back);
+  return PyFuture(erase_type(self.receive_batch({seconds(timeout)}), all_wrapped),
+                  PyFuture::OnDrop::put_back);
 }
 
-// It waits until the gateway has stored the acknowledgements.
+// Closing blocks until the gateway has stored the acknowledgements.
 void close(const Consumer& self) {
   interruptibly([consumer = self]() mutable { consumer.close(); });
 }

@@ -15,7 +15,7 @@ PyFuture::~PyFuture() {
   try {
     if (call_->wait_for(Seconds::zero())) {
       call_.reset();
-    } else if (unwanted_ != Unwanted::goes_on) {
+    } else if (on_drop_ != OnDrop::keep_running) {
       const WithoutGil released;
       call_.reset();
     } else {
@@ -24,14 +24,14 @@ PyFuture::~PyFuture() {
       call_->detach(std::shared_ptr<Buffers>(kept.release(), release));
     }
   } catch (const Error&) {
-    // This is a forked child, where the call is the parent's.
+    // This is a forked child, and the call belongs to its parent.
     call_.reset();
   }
 }
 
 template <class Use>
 void PyFuture::use_without_gil(Use use) {
-  Call& call = *call_;
+  AnyFuture& call = *call_;
   ++waiters_;
   const std::unique_ptr<int, void (*)(int*)> counted(&waiters_, [](int* waiters) { --*waiters; });
   const WithoutGil released;
@@ -40,23 +40,24 @@ void PyFuture::use_without_gil(Use use) {
 
 bool PyFuture::wait(Timeout timeout) {
   using Clock = std::chrono::steady_clock;
-  if (call_ && !ending_) ending_ = call_->wait_for(Seconds::zero());
-  if (call_ && !ending_) {
+  if (call_ && !finished_) finished_ = call_->wait_for(Seconds::zero());
+  if (call_ && !finished_) {
     const auto deadline = Clock::now() + seconds(timeout).value_or(never);
-    for (; !ending_; check_signals()) {
+    for (; !finished_; check_signals()) {
       const Seconds left = deadline - Clock::now();
       if (!(left > Seconds::zero())) return false;
       bool finished = false;
-      use_without_gil([&](const Call& call) { finished = call.wait_for(std::min(left, signal_interval)); });
-      ending_ = ending_ || finished;
+      use_without_gil(
+          [&](const AnyFuture& call) { finished = call.wait_for(std::min(left, signal_interval)); });
+      finished_ = finished_ || finished;
     }
   }
-  if (unwanted_ != Unwanted::put_back) conclude();
+  if (on_drop_ != OnDrop::put_back) store_outcome();
   return true;
 }
 
-// Only for a call that has finished. Null if another thread has used it up meanwhile.
-std::unique_ptr<Call> PyFuture::release_call() {
+// Takes `call_`, which must have finished. Returns null if another thread has taken it meanwhile.
+std::unique_ptr<AnyFuture> PyFuture::release_call() {
   while (waiters_ > 0) {
     const WithoutGil released;
     std::this_thread::yield();
@@ -64,8 +65,8 @@ std::unique_ptr<Call> PyFuture::release_call() {
   return std::move(call_);
 }
 
-void PyFuture::conclude() {
-  const std::unique_ptr<Call> call = release_call();
+void PyFuture::store_outcome() {
+  const std::unique_ptr<AnyFuture> call = release_call();
   if (!call) return;
   try {
     value_ = call->get();
@@ -87,18 +88,18 @@ void PyFuture::put_back() {
 
 nb::object PyFuture::result() {
   wait(std::nullopt);
-  conclude();
+  store_outcome();
   if (error_) std::rethrow_exception(error_);
   return value_;
 }
 
 bool PyFuture::cancel() {
-  if (unwanted_ != Unwanted::goes_on && !wait(0)) {
-    use_without_gil([](Call& call) { call.cancel(); });
-    // A receive that has matched cannot be withdrawn, and only its outcome shows whether it had.
+  if (on_drop_ != OnDrop::keep_running && !wait(0)) {
+    use_without_gil([](AnyFuture& call) { call.cancel(); });
+    // A receive that has matched cannot be cancelled, and only its outcome shows whether it had.
     wait(std::nullopt);
   }
-  if (unwanted_ == Unwanted::put_back) put_back();
+  if (on_drop_ == OnDrop::put_back) put_back();
   return cancelled_;
 }
 

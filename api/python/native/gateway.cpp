@@ -1,4 +1,4 @@
-// A gateway's address, from which its clients are made.
+// The Python binding of `Gateway`, from which producers and consumers are made.
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>

@@ -8,9 +8,10 @@
 namespace troupe::python {
 namespace {
 
-// Both are sequentially consistent: either a visitor sees `exiting`, or `begin_exit` sees the visitor.
+// Both are sequentially consistent, so either a caller of `with_gil` sees `exiting`, or `begin_exit` sees
+// that caller.
 std::atomic<bool> exiting = false;
-std::atomic<int> visitors = 0;
+std::atomic<int> gil_callers = 0;
 
 }  // namespace
 
@@ -18,26 +19,28 @@ WithoutGil::~WithoutGil() {
   try {
     PyEval_RestoreThread(state_);
   } catch (...) {
-    // An exiting Python before 3.14 unwinds its daemon threads from here, which would abort the process.
+    // Before 3.14, an exiting Python ends a daemon thread here by unwinding its stack. Leaving a destructor
+    // that way would abort the process, so block for ever instead.
     for (;;) ::pause();
   }
 }
 
 void with_gil(const std::function<void()>& body) {
-  ++visitors;
+  ++gil_callers;
   if (!exiting) {
     const nb::gil_scoped_acquire held;
     body();
   }
-  --visitors;
+  --gil_callers;
 }
 
 void begin_exit() {
   using namespace std::chrono_literals;
   exiting = true;
   const WithoutGil released;
-  // Bounded, since a callback may be stuck, and a forked child counts visitors that it does not have.
-  for (int waits = 0; visitors > 0 && waits < 2000; ++waits) std::this_thread::sleep_for(1ms);
+  // The wait is bounded, because a callback may be stuck, and a forked child's count includes its parent's
+  // threads.
+  for (int waits = 0; gil_callers > 0 && waits < 2000; ++waits) std::this_thread::sleep_for(1ms);
 }
 
 void check_signals() {

@@ -1,4 +1,5 @@
-// Giving up the GIL, and taking it on Troupe's threads.
+// Helpers for blocking safely inside Python: releasing the GIL, taking it on Troupe's threads, and letting
+// Ctrl-C interrupt a wait.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -13,9 +14,10 @@ namespace troupe::python {
 
 namespace nb = nanobind;
 
-/// The longest that a wait goes on without a look at pending signals.
+/// How often a blocked call checks for pending signals.
 inline constexpr Seconds signal_interval{0.05};
 
+/// Releases the GIL for its lifetime.
 class WithoutGil {
  public:
   WithoutGil() : state_(PyEval_SaveThread()) {}
@@ -27,17 +29,17 @@ class WithoutGil {
   PyThreadState* state_;
 };
 
-/// Runs `body` with the GIL, on any thread. Does nothing once the interpreter has begun to exit.
+/// Runs `body` with the GIL held, from any thread. Does nothing once the interpreter has begun to exit.
 void with_gil(const std::function<void()>& body);
 
-/// Turns later calls of `with_gil` away, and gives those under way a moment to end.
+/// Called at exit. Makes later calls of `with_gil` do nothing, and waits briefly for those under way.
 void begin_exit();
 
 /// Runs Python's signal handlers, and throws what they raise.
 void check_signals();
 
-/// Runs a call that blocks and has no future on a thread of its own, so that Ctrl-C can leave it behind.
-/// `call` must own all that it uses, and no Python object.
+/// Runs a blocking function, such as a join, on a new thread, and waits for its result. Ctrl-C ends the wait,
+/// but the thread continues. So `call` must own everything that it uses, and hold no Python object.
 template <class Call>
 auto interruptibly(Call call) {
   std::packaged_task<decltype(call())()> task(std::move(call));

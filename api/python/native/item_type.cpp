@@ -17,7 +17,8 @@ struct Scalar {
   bool operator==(const Scalar&) const = default;
 };
 
-/// `native` says that sizes are the C compiler's. An unknown letter is a kind of its own, with no size.
+/// `native` says that the C compiler's sizes apply, and not the standard ones. An unknown letter becomes a
+/// kind of its own, with size 0.
 Scalar scalar_of(char letter, bool native) {
   const auto integer = [&](std::size_t bytes) { return Scalar{letter >= 'a' ? 'i' : 'u', bytes}; };
   switch (letter) {
@@ -94,7 +95,7 @@ class FormatReader {
     for (; rest_.find_first_of("@^=<>!") == 0; rest_.remove_prefix(1)) order_ = rest_.front();
   }
 
-  /// Empty for padding, which shows in the offsets.
+  /// Returns an empty string for padding, which the fields' offsets already show.
   std::string read_field() {
     std::string shape;
     std::size_t repeats = 1;
@@ -126,7 +127,7 @@ class FormatReader {
     return start == 0 ? type + shape : type + shape + '@' + std::to_string(start);
   }
 
-  /// Moves `start` on if the scalar must be aligned.
+  /// Advances `start` if the scalar must be aligned.
   std::string read_scalar(std::size_t length, std::size_t& start) {
     const bool complex = rest_.size() > 1 && take('Z');
     Scalar scalar = scalar_of(rest_.front(), order_ == '@' || order_ == '^');

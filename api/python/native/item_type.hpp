@@ -1,4 +1,5 @@
-// The type of a buffer's items, from its format in the notation of the `struct` module and PEP 3118.
+// Maps the item type of a Python buffer to a Troupe element type. A buffer describes its items with a format
+// string, in the notation of the `struct` module and PEP 3118.
 #pragma once
 
 #include <cstddef>
@@ -8,17 +9,18 @@
 
 namespace troupe::python {
 
+/// How a buffer's items are sent, and what ranks compare to detect that their types differ.
 struct ItemType {
-  /// What Troupe moves and reduces: `byte` if it has no such numbers.
+  /// The element type that Troupe moves and reduces. It is `byte` for a type that Troupe lacks.
   DataType element = DataType::byte;
-  /// For `CallOptions::type_name`. Empty if an item is one such element, or is plain bytes.
+  /// The value for `CallOptions::type_name`, such as "complex64". Empty if `element` alone describes an item.
   std::string name{};
 
   bool operator==(const ItemType&) const = default;
   [[nodiscard]] std::string describe() const { return name.empty() ? std::string(name_of(element)) : name; }
 };
 
-/// A type has many formats, such as "l", "=q" and "<q". All of them give the same result.
+/// Parses a format. Equivalent formats, such as "l", "=q" and "<q" for int64, give the same result.
 ItemType item_type(std::string_view format, std::size_t item_bytes);
 
 }  // namespace troupe::python

@@ -1,4 +1,4 @@
-// The module, its enumerations, and errors.
+// The extension's entry point, its enums, and the translation of C++ errors into troupe.Error.
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -24,7 +24,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 }
 
 void bind_module(nb::module_& module) {
-  // Daemon threads and PyTorch's registry of groups keep objects to the very end.
+  // Daemon threads and PyTorch's registry of groups keep objects alive until exit, which is not a leak.
   nb::set_leak_warnings(false);
   nb::module_::import_("atexit").attr("register")(nb::cpp_function(begin_exit));
 

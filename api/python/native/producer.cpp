@@ -1,4 +1,4 @@
-// A gateway's producers, and their loans.
+// The Python bindings of a gateway's producers, and of their loans.
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
@@ -13,20 +13,22 @@ namespace troupe::python {
 namespace {
 
 using enum Buffer::Use;
-using enum PyFuture::Unwanted;
+using enum PyFuture::OnDrop;
 
 struct SharedProducer {
   Producer producer;
   std::size_t pool_bytes;
-  /// The room that this program's loans take, which no consumer can free. The GIL guards it.
+  /// The bytes of the pool that the program's unsent loans take, which no consumer can free. The GIL guards
+  /// it.
   std::size_t lent_bytes = 0;
 };
 
-// It is destroyed with the GIL.
+// The C++ object behind troupe.Producer. The GIL must be held to destroy it.
 struct PyProducer {
   explicit PyProducer(std::shared_ptr<SharedProducer> producer) : shared(std::move(producer)) {}
   PyProducer(PyProducer&&) noexcept = default;
-  // The last owner closes the producer, which waits for the disk or even for a gateway to restart.
+  // The last owner closes the producer, which may wait for the disk or for a gateway to restart. So release
+  // the GIL.
   ~PyProducer() {
     if (!shared) return;
     std::optional<WithoutGil> released;
@@ -52,12 +54,12 @@ struct PyLoan {
 
   void mark_sent() {
     sent = true;
-    viewed = std::move(loan);
+    viewed_original = std::move(loan);
     if (views == 0) give_back();
   }
 
   void give_back() {
-    viewed = Loan();
+    viewed_original = Loan();
     if (counted_bytes > 0) producer.shared->lent_bytes -= std::exchange(counted_bytes, 0);
   }
 
@@ -65,7 +67,7 @@ struct PyLoan {
   /// Empty once it is sent.
   Loan loan;
   /// If a copy was sent, the original stays here for as long as its views do.
-  Loan viewed;
+  Loan viewed_original;
   std::size_t counted_bytes;
   int views = 0;
   bool sent = false;
@@ -94,7 +96,7 @@ PyFuture loan(const PyProducer& self, std::size_t size, const nb::bytes& header,
     std::ranges::copy(std::as_bytes(std::span(text)), room.header().begin());
     return PyLoan(owner, std::move(room));
   };
-  return PyFuture(call_of(self->loan(size, header.size(), {seconds(timeout)}), with_header), withdrawn);
+  return PyFuture(erase_type(self->loan(size, header.size(), {seconds(timeout)}), with_header), cancel_call);
 }
 
 nb::object loan_with_copy(const PyProducer& self, nb::handle payload, const nb::bytes& header,
@@ -103,27 +105,29 @@ nb::object loan_with_copy(const PyProducer& self, nb::handle payload, const nb::
   const std::size_t size = in.view().bytes();
   nb::object room = loan(self, size, header, timeout).result();
   std::byte* const to = nb::cast<PyLoan&>(room).loan.data();
-  started(size, [&] { std::copy_n(static_cast<const std::byte*>(in.view().data()), size, to); });
+  without_gil_if_large(size, [&] { std::copy_n(static_cast<const std::byte*>(in.view().data()), size, to); });
   return room;
 }
 
 PyFuture send_loan(const PyProducer& self, PyLoan& room, const SendOptions& options) {
-  PyFuture sending(call_of(self->send(std::move(room.loan), options)));
+  PyFuture sending(erase_type(self->send(std::move(room.loan), options)));
   room.mark_sent();
   return sending;
 }
 
-// Only this program can free the room of its loans, so a wait for that room would never end.
+// Copies a loan into a new one. Raises BufferError if the program's own loans leave no room, since a wait for
+// that room would never end.
 nb::object copy_of_loan(const PyProducer& self, nb::handle payload) {
   const Loan& original = nb::cast<PyLoan&>(payload).loan;
   const nb::bytes header(original.header().data(), original.header().size());
   const std::size_t needed = self.shared->lent_bytes + original.size() + header.size();
-  // The pool rounds sizes up by as much as a quarter, so close to its limit only trying shows what fits.
-  constexpr double doubtful_wait = 10;
+  // The pool rounds sizes up by as much as a quarter. So near its limit, try the loan with a timeout, in
+  // seconds.
+  constexpr double uncertain_fit_timeout = 10;
   const bool surely_fits = needed + needed / 4 <= self.shared->pool_bytes;
   try {
     if (needed <= self.shared->pool_bytes)
-      return loan_with_copy(self, payload, header, surely_fits ? Timeout() : doubtful_wait);
+      return loan_with_copy(self, payload, header, surely_fits ? Timeout() : uncertain_fit_timeout);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::timeout) throw;
   }
@@ -133,7 +137,8 @@ nb::object copy_of_loan(const PyProducer& self, nb::handle payload) {
       "loans before sending them, or raise pool_bytes");
 }
 
-// Python cannot revoke a view, so the message must lie where the view does not reach.
+// Sends a copy of a loan that still has views. Python cannot revoke a view, and the program could otherwise
+// change the message through it after the send.
 PyFuture send_viewed_loan(const PyProducer& self, nb::handle payload, const SendOptions& options) {
   auto& original = nb::cast<PyLoan&>(payload);
   const nb::object copy = copy_of_loan(self, payload);
@@ -188,20 +193,20 @@ void bind_producer(nb::module_& module, nb::class_<Gateway>& gateway) {
            "label"_a = 0, "end_of_stream"_a = false)
       .def(
           "skip",
-          [](Self self, std::uint64_t transaction) { return PyFuture(call_of(self->skip(transaction))); },
+          [](Self self, std::uint64_t transaction) { return PyFuture(erase_type(self->skip(transaction))); },
           "transaction"_a)
-      .def("end", [](Self self) { return PyFuture(call_of(self->end())); })
-      .def("end_incomplete", [](Self self) { return PyFuture(call_of(self->end_incomplete())); })
+      .def("end", [](Self self) { return PyFuture(erase_type(self->end())); })
+      .def("end_incomplete", [](Self self) { return PyFuture(erase_type(self->end_incomplete())); })
       .def(
           "sync",
           [](Self self, Timeout timeout) {
-            return PyFuture(call_of(self->sync({seconds(timeout)})), withdrawn);
+            return PyFuture(erase_type(self->sync({seconds(timeout)})), cancel_call);
           },
           nb::kw_only(), "timeout"_a = nb::none())
       .def(
           "flush",
           [](Self self, Timeout timeout) {
-            return PyFuture(call_of(self->flush({seconds(timeout)})), withdrawn);
+            return PyFuture(erase_type(self->flush({seconds(timeout)})), cancel_call);
           },
           nb::kw_only(), "timeout"_a = nb::none())
       .def("close", close, nb::kw_only(), "timeout"_a = nb::none())

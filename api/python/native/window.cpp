@@ -1,4 +1,4 @@
-// Windows and their channels.
+// The Python bindings of windows, and of the one-sided channels that access them.
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
@@ -13,25 +13,26 @@ namespace troupe::python {
 namespace {
 
 using enum Buffer::Use;
-using enum PyFuture::Unwanted;
+using enum PyFuture::OnDrop;
 
-struct Items {
+struct WindowItems {
   std::string format;
   Py_ssize_t count;
   Py_ssize_t item_bytes;
   ItemType type;
 };
 
-/// A window is allocated with its real type, so that ranks compare that, and a C++ rank's matches.
+/// The C++ object behind troupe.Window. It is allocated with its real element type and not as bytes, so that
+/// ranks compare that type, and a C++ rank's window matches it.
 template <class... Ts>
 struct WindowOf {
-  static std::unique_ptr<Call> allocate(const PyCommunicator& self, const Items& items,
-                                        const CallOptions& options) {
-    std::unique_ptr<Call> call;
+  static std::unique_ptr<AnyFuture> allocate(const PyCommunicator& self, const WindowItems& items,
+                                             const CallOptions& options) {
+    std::unique_ptr<AnyFuture> call;
     const auto allocate_if_wanted = [&]<class T>(std::type_identity<T> /*type*/) {
       if (items.type.element != data_type_of<T>) return;
-      call = call_of(self->allocate<T>(items.count, options),
-                     [items](Window<T> window) { return WindowOf{std::move(window), items}; });
+      call = erase_type(self->allocate<T>(items.count, options),
+                        [items](Window<T> window) { return WindowOf{std::move(window), items}; });
     };
     (allocate_if_wanted(std::type_identity<Ts>()), ...);
     return call;
@@ -42,15 +43,15 @@ struct WindowOf {
   }
 
   std::variant<Window<Ts>...> memory;
-  Items items;
+  WindowItems items;
 };
 
 using PyWindow = WindowOf<std::int8_t, std::uint8_t, std::int16_t, std::uint16_t, std::int32_t, std::uint32_t,
                           std::int64_t, std::uint64_t, fp16, float, double>;
 
 struct PyChannel {
-  // The peer's window from item `offset`, once `local` is known to fit there.
-  [[nodiscard]] PeerView place(const Buffer& local, Py_ssize_t offset) const {
+  // Checks that `local` fits into the peer's window at item `offset`, and returns that place.
+  [[nodiscard]] PeerView remote_at(const Buffer& local, Py_ssize_t offset) const {
     const auto count = static_cast<Py_ssize_t>(local.view().count());
     if (count > 0 && local.type() != items.type) {
       throw Error(ErrorCode::invalid_argument, "the buffer holds " + local.type().describe() +
@@ -65,7 +66,7 @@ struct PyChannel {
   }
 
   Channel channel;
-  Items items;
+  WindowItems items;
 };
 
 PyFuture allocate(const PyCommunicator& self, std::size_t count, const std::string& format, Timeout timeout) {
@@ -74,15 +75,15 @@ PyFuture allocate(const PyCommunicator& self, std::size_t count, const std::stri
                 "allocate: format is \"" + format + "\", but must be one of the letters bBhHiIlLqQefd");
   }
   const auto item_bytes = nb::cast<Py_ssize_t>(nb::module_::import_("struct").attr("calcsize")(format));
-  const Items items{format, static_cast<Py_ssize_t>(std::min(count, View::most_elements)), item_bytes,
-                    item_type(format, item_bytes)};
+  const WindowItems items{format, static_cast<Py_ssize_t>(std::min(count, View::most_elements)), item_bytes,
+                          item_type(format, item_bytes)};
   return PyFuture(PyWindow::allocate(self, items, {seconds(timeout)}));
 }
 
 PyFuture open_channel(const PyCommunicator& self, const PyWindow& window, int peer, Timeout timeout) {
   const auto typed = [items = window.items](Channel channel) { return PyChannel{std::move(channel), items}; };
   const auto open = [&](const auto& memory) { return self->channel(memory, peer, {seconds(timeout)}); };
-  return PyFuture(call_of(std::visit(open, window.memory), typed));
+  return PyFuture(erase_type(std::visit(open, window.memory), typed));
 }
 
 int export_window(PyObject* self, Py_buffer* request, int flags) {
@@ -99,20 +100,20 @@ int export_window(PyObject* self, Py_buffer* request, int flags) {
 PyFuture put(PyChannel& self, nb::handle input, Py_ssize_t offset, std::optional<int> signal,
              Timeout timeout) {
   Buffer in(input, read, "input");
-  const PeerView to = self.place(in, offset);
-  Future<void> future = started(in.view().bytes(), [&] {
+  const PeerView to = self.remote_at(in, offset);
+  Future<void> future = without_gil_if_large(in.view().bytes(), [&] {
     return signal ? self.channel.put_and_signal(in.view(), to, *signal, {seconds(timeout)})
                   : self.channel.put(in.view(), to, {seconds(timeout)});
   });
-  return PyFuture(call_of(std::move(future)), goes_on, std::move(in));
+  return PyFuture(erase_type(std::move(future)), keep_running, std::move(in));
 }
 
 PyFuture get(PyChannel& self, nb::handle output, Py_ssize_t offset, Timeout timeout) {
   Buffer out(output, write, "output");
-  const PeerView from = self.place(out, offset);
-  Future<void> future =
-      started(out.view().bytes(), [&] { return self.channel.get(out.view(), from, {seconds(timeout)}); });
-  return PyFuture(call_of(std::move(future)), goes_on, std::move(out));
+  const PeerView from = self.remote_at(out, offset);
+  Future<void> future = without_gil_if_large(
+      out.view().bytes(), [&] { return self.channel.get(out.view(), from, {seconds(timeout)}); });
+  return PyFuture(erase_type(std::move(future)), keep_running, std::move(out));
 }
 
 }  // namespace
@@ -131,13 +132,13 @@ void bind_windows(nb::module_& module, CommunicatorClass& communicator) {
       .def(
           "signal",
           [](PyChannel& self, int number, Timeout timeout) {
-            return PyFuture(call_of(self.channel.signal(number, {seconds(timeout)})));
+            return PyFuture(erase_type(self.channel.signal(number, {seconds(timeout)})));
           },
           "number"_a = 0, nb::kw_only(), timeout_name)
       .def(
           "wait",
           [](PyChannel& self, int number, Timeout timeout) {
-            return PyFuture(call_of(self.channel.wait(number, {seconds(timeout)})), withdrawn);
+            return PyFuture(erase_type(self.channel.wait(number, {seconds(timeout)})), cancel_call);
           },
           "number"_a = 0, nb::kw_only(), timeout_name);
 

@@ -1,4 +1,4 @@
-"""Runs the `troupe` program that the package carries."""
+"""Runs the `troupe` program that is bundled with the package."""
 
 import os
 import signal
@@ -9,7 +9,7 @@ from troupe import _native
 
 
 def main() -> None:
-    # Python ignores these, and the program and its ranks would inherit that.
+    # Python ignores these signals. Restore them, or the program and its ranks would ignore them too.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     os.execv(Path(_native.__file__).parent / "bin" / "troupe", ["troupe", *sys.argv[1:]])

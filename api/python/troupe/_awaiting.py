@@ -1,4 +1,4 @@
-"""What `await` does with a future."""
+"""Implements `await` on a troupe.Future, for asyncio."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ async def outcome(future: Future[T]) -> T:
         finished = asyncio.Event()
 
         def wake(_: Future[T]) -> None:
-            # A call may outlast the loop.
+            # The event loop may have closed before the call finished.
             with contextlib.suppress(RuntimeError):
                 loop.call_soon_threadsafe(finished.set)
 
@@ -28,13 +28,13 @@ async def outcome(future: Future[T]) -> T:
         except asyncio.CancelledError:
             if future.cancel() or not future.done():
                 raise
-            # The call has finished after all. Raising now would lose the message that a `recv` has taken.
+            # It was too late to cancel. Return the result, or a `recv` would lose its message.
             _cancel_at_next_await()
     return future.result()
 
 
 def _cancel_at_next_await() -> None:
-    """Repeats the current task's cancellation, unless a timeout that asked for it has ended by then."""
+    """Cancels the current task again, unless the cancellation came from a timeout that has ended by then."""
     task = asyncio.current_task()
     assert task is not None
     if sys.version_info >= (3, 11):

@@ -1,4 +1,7 @@
-"""The extension. Times are in seconds, and counts and offsets in items of the buffer."""
+"""Types and documentation for the C++ extension, whose public classes `troupe` re-exports.
+
+Times are in seconds. Counts and offsets are in items of the buffer.
+"""
 
 import enum
 from collections.abc import Callable, Generator, Sequence
@@ -79,25 +82,26 @@ class Span:
     ) -> None: ...
 
 class Future(Generic[_T]):
-    """A call that is under way. Its buffers are Troupe's until it has finished."""
+    """A call that is under way. Its buffers belong to Troupe until it has finished."""
 
     def result(self) -> _T:
-        """Waits, and gives the result or raises."""
+        """Waits for the call, and returns its result or raises its error."""
     def wait(self, timeout: float | None = None) -> bool:
-        """True if the call finished in time, well or badly. It goes on either way."""
+        """Returns True if the call succeeds or fails in time. Running out of time does not cancel it."""
     def done(self) -> bool: ...
     def cancel(self) -> bool:
-        """Withdraws an unfinished recv, wait, loan, sync or flush. False for most other calls.
+        """Cancels an unfinished recv, wait, loan, sync or flush, and returns True if it was cancelled.
 
-        A recv that has matched finishes instead. Then this is false too, and `result` has its result.
-        A consumer's receive can be cancelled until its result is read, and puts back what it had taken.
+        A recv that has already matched finishes instead, so call `result` if this returns False.
+        A consumer's receive can be cancelled until its result is read, and puts its message back.
+        Other calls cannot be cancelled.
         """
     def add_done_callback(self, callback: Callable[[Future[_T]], object]) -> None:
-        """Runs `callback` on a thread of Troupe's, or at once if the call has finished."""
+        """Runs `callback` on one of Troupe's threads when the call finishes, or now if it has finished."""
     def __await__(self) -> Generator[Any, None, _T]: ...
 
 class RootInfo:
-    """An invitation to one job. One process makes it, and hands its text to every rank."""
+    """Where the ranks of a job with no launcher meet. One process creates it, and passes `text` to all."""
 
     @staticmethod
     def create(host: str = "", *, timeout: float | None = None, secret: str | None = None) -> RootInfo: ...
@@ -107,17 +111,22 @@ class RootInfo:
     def text(self) -> str: ...
 
 class Received:
+    """The result of `recv`: the rank that sent the message, and its number of items."""
+
     @property
     def source(self) -> int: ...
     @property
     def count(self) -> int: ...
 
 class Lineage:
+    """Relates a communicator that `shrink` or `grow` returned to the old one."""
+
     @property
     def old_ranks(self) -> list[int | None]:
-        """Each rank's number before `shrink` or `grow`. A newcomer has none."""
+        """Each rank's number before `shrink` or `grow`. A newcomer's is None."""
     @property
-    def finished_calls(self) -> int: ...
+    def finished_calls(self) -> int:
+        """After `shrink`, how many of the old communicator's collectives every survivor had finished."""
 
 class Communicator:
     """One rank's handle on a group of ranks. Every rank makes the same collective calls in the same order."""
@@ -198,9 +207,9 @@ class Communicator:
     def recv(
         self, output: _Memory, source: int | None = None, tag: int = 0, *, timeout: float | None = None
     ) -> Future[Received]:
-        """From any rank if `source` is None."""
+        """Receives a message from `source`, or from any rank if that is None."""
     def allocate(self, count: int, format: str = "B", *, timeout: float | None = None) -> Future[Window]:
-        """A collective. `format` is a number's letter in the `struct` module, as NumPy's `dtype.char` is."""
+        """A collective that gives each rank a window. `format` is a `struct` letter, as `dtype.char` is."""
     def channel(self, window: Window, peer: int, *, timeout: float | None = None) -> Future[Channel]: ...
     @overload
     def split(self, color: int, key: int = 0, *, timeout: float | None = None) -> Future[Communicator]: ...
@@ -214,7 +223,7 @@ class Communicator:
     def close(self) -> None: ...
     def __enter__(self) -> Self: ...
     def __exit__(self, *raised: object) -> None:
-        """Closes or, after an exception, aborts."""
+        """Closes the communicator, or aborts it after an exception."""
 
 class Window:
     """This rank's part of memory that every rank allocated together."""
@@ -223,7 +232,7 @@ class Window:
     def __len__(self) -> int: ...
 
 class Channel:
-    """One-sided calls on one peer's window."""
+    """A one-sided channel, which reads and writes one peer's window."""
 
     @property
     def peer(self) -> int: ...
@@ -260,7 +269,7 @@ class DeadLetter:
     def attempts(self) -> int: ...
 
 class Message:
-    """Read-only bytes. `ack` and `reject` raise BufferError while a view of them exists."""
+    """A received message's read-only bytes. `ack` and `reject` raise BufferError while a view exists."""
 
     def __buffer__(self, flags: int, /) -> memoryview: ...
     def __len__(self) -> int: ...
@@ -279,11 +288,13 @@ class Message:
     @property
     def dead_letter(self) -> DeadLetter | None: ...
     def extend(self, time: float = 0) -> None:
-        """Restarts `ack_timeout` for all that this consumer holds, and makes it at least `time`."""
+        """Restarts `ack_timeout` for every message that this consumer holds, and makes it at least `time`."""
     def ack(self) -> None: ...
     def reject(self) -> None: ...
 
 class Fates:
+    """Counts how a producer's messages have ended so far."""
+
     @property
     def acknowledged(self) -> int: ...
     @property
@@ -292,6 +303,8 @@ class Fates:
     def dropped(self) -> int: ...
 
 class Producer:
+    """Sends messages to one queue of a gateway."""
+
     def loan(self, size: int, *, header: bytes = b"", timeout: float | None = None) -> Future[Loan]: ...
     def send(
         self,
@@ -302,20 +315,22 @@ class Producer:
         label: int = 0,
         end_of_stream: bool = False,
     ) -> Future[None]:
-        """Sends a loan that has no view as it is. Anything else is copied, and the call may wait for room."""
+        """Sends a loan with no views without a copy. Anything else is copied, which may block for room."""
     def skip(self, transaction: int) -> Future[None]:
         """Says that a transaction has no result, so that an ordered merge does not wait for it."""
     def end(self) -> Future[None]: ...
     def end_incomplete(self) -> Future[None]:
         """Like `end`, but says that messages are missing. Consumers get an error in place of the end."""
     def sync(self, *, timeout: float | None = None) -> Future[None]:
-        """Finishes when all that was sent before would survive a power cut."""
+        """Finishes when every earlier message would survive a power cut."""
     def flush(self, *, timeout: float | None = None) -> Future[Fates]: ...
     def close(self, *, timeout: float | None = None) -> None: ...
     def __enter__(self) -> Self: ...
     def __exit__(self, *raised: object) -> None: ...
 
 class Consumer:
+    """Receives messages from one queue of a gateway."""
+
     def receive(self, *, timeout: float | None = None) -> Future[Message]: ...
     def receive_batch(self, *, timeout: float | None = None) -> Future[list[Message]]: ...
     def close(self) -> None: ...

@@ -7,11 +7,12 @@
 extern "C" {
 #endif
 
-// Neither has anything to do, so `configPath` is not read.
+// These two do nothing, and `configPath` is not read.
 aclError aclInit(const char* configPath);
 aclError aclFinalize(void);
 
-/// Why this thread's latest failed acl, Hccl or Hcomm call failed, or "". The text lasts until another fails.
+/// Returns the message of this thread's latest failed acl, Hccl or Hcomm call, or "". The text is valid until
+/// another call fails.
 const char* aclGetRecentErrMsg(void);
 
 #ifdef __cplusplus

@@ -1,4 +1,5 @@
-// Devices, streams, events and memory. A device is only a number, and all memory is the host's.
+// Troupe's version of the Ascend runtime's devices, streams, events and memory, for programs that use the
+// HCCL C API. A device is only a number, and all memory is host memory.
 #pragma once
 
 #include <stddef.h>
@@ -22,7 +23,7 @@ typedef void* aclrtDrvMemHandle;
 #define ACL_ERROR_RT_FAILURE 500003
 #define ACL_ERROR_RT_STREAM_SYNC_TIMEOUT 507046
 
-// Neither a kind nor a policy makes any difference.
+// The kind of a copy, and the policy of an allocation, are accepted and ignored.
 typedef enum aclrtMemcpyKind {
   ACL_MEMCPY_HOST_TO_HOST = 0,
   ACL_MEMCPY_HOST_TO_DEVICE = 1,
@@ -63,27 +64,29 @@ typedef enum aclrtFloatOverflowMode {
   ACL_RT_OVERFLOW_MODE_UNDEF = 2
 } aclrtFloatOverflowMode;
 
-/// As many as ASCEND_RT_VISIBLE_DEVICES lists, or 8.
+/// Gives the number of devices that ASCEND_RT_VISIBLE_DEVICES lists, or 8 if it is not set.
 aclError aclrtGetDeviceCount(uint32_t* count);
-/// For the calling thread, which starts on device 0.
+/// Sets the calling thread's device. Each thread starts on device 0.
 aclError aclrtSetDevice(int32_t deviceId);
 aclError aclrtGetDevice(int32_t* deviceId);
-/// Frees nothing.
+/// Only checks `deviceId`. It frees nothing.
 aclError aclrtResetDevice(int32_t deviceId);
 /// Synchronises every stream that was created on this thread's device.
 aclError aclrtSynchronizeDevice(void);
-/// Always "TroupeHost", so that a program takes no path that is meant for one Ascend chip.
+/// Always returns "TroupeHost", so that a program takes no code path that is meant for a particular Ascend
+/// chip.
 const char* aclrtGetSocName(void);
 /// Floats always overflow to infinity, so ACL_RT_OVERFLOW_MODE_SATURATION is not supported.
 aclError aclrtSetDeviceSatMode(aclrtFloatOverflowMode mode);
 
-/// A stream runs its work in order, behind the caller's back. A call on the null stream blocks instead.
+/// A stream runs its work in order, in the background. A call on the null stream blocks instead.
 aclError aclrtCreateStream(aclrtStream* stream);
-/// Synchronises first. The stream is gone even if that fails.
+/// Synchronises the stream first. The stream is destroyed even if that fails.
 aclError aclrtDestroyStream(aclrtStream stream);
-/// Waits for the work so far. ACL_ERROR_RT_FAILURE if any has failed since the last time.
+/// Waits for the work that is queued now. Returns ACL_ERROR_RT_FAILURE if any work has failed since the
+/// previous synchronisation.
 aclError aclrtSynchronizeStream(aclrtStream stream);
-/// In milliseconds; -1 has no limit. The work goes on after a timeout.
+/// `timeout` is in milliseconds, and -1 means no limit. The work continues after a timeout.
 aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t timeout);
 
 #define ACL_CONTINUE_ON_FAILURE 0U
@@ -102,21 +105,22 @@ typedef enum aclrtEventRecordedStatus {
   ACL_EVENT_RECORDED_STATUS_COMPLETE = 1
 } aclrtEventRecordedStatus;
 
-/// The event can be waited for and timed. A wait before its first record does nothing.
+/// Creates an event that can be waited for and timed. A wait before its first record does nothing.
 aclError aclrtCreateEvent(aclrtEvent* event);
 /// Waiting and resetting need ACL_EVENT_SYNC, and timing needs ACL_EVENT_TIME_LINE. A wait before the first
 /// record, or after a reset, is for the next record, and fails if none is made within HCCL_EXEC_TIMEOUT.
 aclError aclrtCreateEventWithFlag(aclrtEvent* event, uint32_t flag);
-/// Records that are queued still complete. A wait for a record that has not been made fails.
+/// Records that are already queued still complete. A wait for a record that has not been made fails.
 aclError aclrtDestroyEvent(aclrtEvent event);
-/// The record completes when the stream has finished the work that it has now. Refused while this thread's
-/// group holds back an operation for the stream.
+/// Makes a record, which completes when the stream has finished the work that is queued now. The call is
+/// refused while this thread's open group (HcclGroupStart) holds an operation for the stream.
 aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream);
-/// Holds up the stream until the latest record completes. The wait fails if the work before the record did.
+/// Blocks the stream until the event's latest record completes. The wait fails if the work before that record
+/// failed.
 aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event);
-/// Affects only later waits, and only on an event from aclrtCreateEventWithFlag.
+/// Makes later waits wait for the next record. This affects only an event from aclrtCreateEventWithFlag.
 aclError aclrtResetEvent(aclrtEvent event, aclrtStream stream);
-/// Waits for the latest record, if there is one. ACL_ERROR_RT_FAILURE if the work before it failed.
+/// Waits for the latest record, if there is one. Returns ACL_ERROR_RT_FAILURE if the work before it failed.
 aclError aclrtSynchronizeEvent(aclrtEvent event);
 /// An event that was never recorded is complete.
 aclError aclrtQueryEventStatus(aclrtEvent event, aclrtEventRecordedStatus* status);
@@ -127,10 +131,11 @@ aclError aclrtMalloc(void** devPtr, size_t size, aclrtMemMallocPolicy policy);
 aclError aclrtMallocHost(void** hostPtr, size_t size);
 aclError aclrtFree(void* devPtr);
 aclError aclrtFreeHost(void* hostPtr);
-/// The host's available and total memory, whatever `attr` is. Every device shares it.
+/// Gives the host's available and total memory, which all devices share. `attr` is ignored.
 aclError aclrtGetMemInfo(aclrtMemAttr attr, size_t* freeBytes, size_t* totalBytes);
 
-// `count` bytes, of the `destMax` that there is room for. The plain forms wait for no stream.
+// These write `count` bytes to `dst`, which has room for `destMax`. The forms without a stream run at once,
+// and do not wait for any stream's work.
 aclError aclrtMemcpy(void* dst, size_t destMax, const void* src, size_t count, aclrtMemcpyKind kind);
 aclError aclrtMemcpyAsync(void* dst, size_t destMax, const void* src, size_t count, aclrtMemcpyKind kind,
                           aclrtStream stream);

@@ -1,6 +1,8 @@
-// Troupe's HCCL API, on host memory: the operations. Counts and displacements are in elements, and arrays
-// of them hold uint64_t. Such arrays are read during the call; buffers are in use until the stream has run
-// it.
+// The collectives, sends and receives of HCCL, Huawei's collective library, as Troupe implements them on host
+// memory. Each call queues its work on `stream`, or blocks if that is null.
+//
+// Counts and displacements are in elements, and arrays of them hold uint64_t. Those arrays are read during
+// the call. Buffers stay in use until the stream has run the call.
 #pragma once
 
 #include <hccl/hccl_comm.h>
@@ -30,17 +32,18 @@ HcclResult HcclAllGather(void* sendBuf, void* recvBuf, uint64_t sendCount, HcclD
 HcclResult HcclAllGatherV(void* sendBuf, uint64_t sendCount, void* recvBuf, const void* recvCounts,
                           const void* recvDispls, HcclDataType dataType, HcclComm comm, aclrtStream stream);
 
-// These write to `recvBuf`, although HCCL declares it const. The two types must be the same.
+// These write to `recvBuf`, although HCCL declares it const. `sendType` and `recvType` must be the same.
 HcclResult HcclAlltoAll(const void* sendBuf, uint64_t sendCount, HcclDataType sendType, const void* recvBuf,
                         uint64_t recvCount, HcclDataType recvType, HcclComm comm, aclrtStream stream);
 HcclResult HcclAlltoAllV(const void* sendBuf, const void* sendCounts, const void* sdispls,
                          HcclDataType sendType, const void* recvBuf, const void* recvCounts,
                          const void* rdispls, HcclDataType recvType, HcclComm comm, aclrtStream stream);
-/// Row i, column j of the matrix is what rank i sends to rank j. The parts lie end to end.
+/// Row i, column j of the matrix is the count that rank i sends to rank j. In each buffer, every part follows
+/// the one before.
 HcclResult HcclAlltoAllVC(const void* sendBuf, const void* sendCountMatrix, HcclDataType sendType,
                           const void* recvBuf, HcclDataType recvType, HcclComm comm, aclrtStream stream);
 
-/// However small it is, it holds up its stream until the peer's stream has reached the receive.
+/// A send of any size blocks its stream until the peer's stream has reached the matching receive.
 HcclResult HcclSend(void* sendBuf, uint64_t count, HcclDataType dataType, uint32_t destRank, HcclComm comm,
                     aclrtStream stream);
 HcclResult HcclRecv(void* recvBuf, uint64_t count, HcclDataType dataType, uint32_t srcRank, HcclComm comm,

@@ -1,4 +1,4 @@
-// Programs include the channels under both names.
+// HCCL programs expect to find the channel calls under this file name too.
 #pragma once
 
 #include <hccl/hccl_res.h>

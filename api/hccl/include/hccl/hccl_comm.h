@@ -1,4 +1,5 @@
-// Communicators and groups of calls.
+// The calls of the HCCL C API that create, query and destroy communicators, group calls, and register
+// windows.
 #pragma once
 
 #include <acl/acl.h>
@@ -10,16 +11,18 @@ extern "C" {
 #endif
 
 void HcclCommConfigInit(HcclCommConfig* config);
-/// A config may have the settings whose HcclCommConfigCapability is less than this.
+/// Returns a bound on HcclCommConfigCapability. HcclCommConfig supports the settings that are below it.
 uint32_t HcclGetCommConfigCapability(void);
-/// For communicators made later. The environment variable overrides it.
+/// Sets the determinism level for communicators that are created later. HCCL_DETERMINISTIC in the environment
+/// overrides it.
 HcclResult HcclSetConfig(HcclConfig config, HcclConfigValue configValue);
 HcclResult HcclGetConfig(HcclConfig config, HcclConfigValue* configValue);
 
-/// Good for one communicator. This process must live until all its ranks have joined.
+/// Creates the address at which one communicator's ranks meet. Pass it to every rank. This process must live
+/// until all of them have joined.
 HcclResult HcclGetRootInfo(HcclRootInfo* rootInfo);
 
-// Each waits for every rank.
+// Each of these creates a communicator, and waits for all its ranks.
 HcclResult HcclCommInitRootInfo(uint32_t nRanks, const HcclRootInfo* rootInfo, uint32_t rank, HcclComm* comm);
 HcclResult HcclCommInitRootInfoConfig(uint32_t nRanks, const HcclRootInfo* rootInfo, uint32_t rank,
                                       const HcclCommConfig* config, HcclComm* comm);
@@ -27,41 +30,44 @@ HcclResult HcclCommInitRootInfoConfig(uint32_t nRanks, const HcclRootInfo* rootI
 HcclResult HcclCommInitClusterInfo(const char* clusterInfo, uint32_t rank, HcclComm* comm);
 HcclResult HcclCommInitClusterInfoConfig(const char* clusterInfo, uint32_t rank, HcclCommConfig* config,
                                          HcclComm* comm);
-/// Rank i is on `devices[i]`, and all are in this process.
+/// Creates all `ndev` ranks in this process. Rank i is on `devices[i]`.
 HcclResult HcclCommInitAll(uint32_t ndev, int32_t* devices, HcclComm* comms);
-/// Rank i of the new communicator is `rankIds[i]` of `*comm`. Other ranks need not call; one that does, with
-/// null `rankIds` and a `subCommId` of 0xffffffff, gets a null communicator.
+/// Rank i of the new communicator is rank `rankIds[i]` of `*comm`. Ranks that are not members need not call.
+/// If one does, with null `rankIds` and a `subCommId` of 0xffffffff, it gets a null communicator.
 HcclResult HcclCreateSubCommConfig(HcclComm* comm, uint32_t rankNum, uint32_t* rankIds, uint64_t subCommId,
                                    uint32_t subCommRankId, HcclCommConfig* config, HcclComm* subComm);
-/// Waits for its work on every stream, but not for other ranks. Its threads, channels and windows end with
-/// it.
+/// Waits for the communicator's work on every stream, but not for other ranks. Also destroys its threads,
+/// channels and windows.
 HcclResult HcclCommDestroy(HcclComm comm);
 
 HcclResult HcclGetRankSize(HcclComm comm, uint32_t* rankSize);
 HcclResult HcclGetRankId(HcclComm comm, uint32_t* rank);
-/// `commName` has room for COMM_NAME_MAX_LENGTH bytes.
+/// `commName` must have room for COMM_NAME_MAX_LENGTH bytes.
 HcclResult HcclGetCommName(HcclComm comm, char* commName);
-/// Of several ranks in this process, it gives the one on this thread's device.
+/// Finds a communicator by name. If several of its ranks are in this process, prefers the one on this
+/// thread's device.
 HcclResult HcclCommGetHandleWithName(const char* commName, HcclComm* comm);
 
-/// What has failed the communicator, or HCCL_SUCCESS. aclGetRecentErrMsg then gives the cause.
+/// Sets `asyncError` to the error that has failed the communicator, or to HCCL_SUCCESS. After an error,
+/// aclGetRecentErrMsg gives the cause.
 HcclResult HcclGetCommAsyncError(HcclComm comm, HcclResult* asyncError);
 const char* HcclGetErrorString(HcclResult code);
 
 HcclResult HcclBarrier(HcclComm comm, aclrtStream stream);
 
-/// Holds back this thread's operations, joins and destroys until the outermost HcclGroupEnd. Then sends and
-/// receives that follow one another start together, and so do the calls that block.
+/// Defers this thread's operations, joins and destroys until the outermost HcclGroupEnd. Consecutive sends
+/// and receives then start together, and calls that block run concurrently.
 HcclResult HcclGroupStart(void);
 HcclResult HcclGroupEnd(void);
 HcclResult HcclGroupStatusGet(bool* isGroupEnabled);
 
-/// A collective, with one size on every rank. Any memory will do.
+/// A collective that lets the other ranks access this memory through the Hcomm primitives. Any memory may be
+/// registered, but every rank must give the same size.
 HcclResult HcclCommSymWinRegister(HcclComm comm, void* addr, uint64_t size, HcclCommSymWindow* winHandle,
                                   uint32_t flag);
-/// Local. A peer that uses the window afterwards fails the communicator.
+/// Not a collective. If a peer uses the window afterwards, the communicator fails.
 HcclResult HcclCommSymWinDeregister(HcclCommSymWindow winHandle);
-/// The window that holds these bytes, and where they start in it.
+/// Finds the window that contains these bytes, and their offset in it.
 HcclResult HcclCommSymWinGet(HcclComm comm, void* ptr, size_t size, HcclCommSymWindow* winHandle,
                              size_t* offset);
 

@@ -1,4 +1,5 @@
-// What a program acquires to write operations of its own. All of it lasts as long as the communicator.
+// The resources with which a program writes its own collectives: buffers, one-sided channels to peers, and
+// threads. The primitives in hcomm_primitives.h use them. All last as long as their communicator.
 #pragma once
 
 #include <acl/acl_rt.h>
@@ -11,7 +12,8 @@ extern "C" {
 
 typedef void* HcclMemHandle;
 
-/// Start from HcclChannelDescInit, and set `remoteRank` and `notifyNum`.
+/// Describes a one-sided channel to acquire. Initialise it with HcclChannelDescInit, and then set
+/// `remoteRank` and `notifyNum`, the number of notifies (counting semaphores) at this end.
 typedef struct {
   CommAbiHeader header;
   uint32_t remoteRank;
@@ -26,24 +28,27 @@ typedef struct {
 
 HcclResult HcclChannelDescInit(HcclChannelDesc* channelDesc, uint32_t descNum);
 
-/// It starts zeroed, and no built-in operation touches it.
+/// Returns this rank's scratch buffer, which the peers of its channels can access. The buffer starts zeroed,
+/// and no built-in operation uses it.
 HcclResult HcclGetHcclBuffer(HcclComm comm, void** buffer, uint64_t* size);
 
-/// Waits for each peer to acquire its end. A call's nth descriptor for one peer and engine always gives the
-/// same channel.
+/// Opens channels, and waits for each peer to acquire its end. Calling it again gives the same channels: the
+/// nth descriptor for one peer and engine always names the same one.
 HcclResult HcclChannelAcquire(HcclComm comm, CommEngine engine, const HcclChannelDesc* channelDescs,
                               uint32_t channelNum, ChannelHandle* channels);
-/// The peer's buffer. The address is for the Hcomm primitives alone: a load or a store there faults.
+/// Returns the peer's scratch buffer. Pass the address only to the Hcomm primitives: a load or a store
+/// faults.
 HcclResult HcclChannelGetHcclBuffer(HcclComm comm, ChannelHandle channel, void** buffer, uint64_t* size);
 
-/// New threads, each with a stream of its own.
+/// Creates threads for running primitives, each with a stream of its own.
 HcclResult HcclThreadAcquire(HcclComm comm, CommEngine engine, uint32_t threadNum,
                              uint32_t notifyNumPerThread, ThreadHandle* threads);
-/// The thread that runs its work on `stream`.
+/// Returns the thread that runs its primitives on `stream`.
 HcclResult HcclThreadAcquireWithStream(HcclComm comm, CommEngine engine, aclrtStream stream,
                                        uint32_t notifyNum, ThreadHandle* thread);
 
-// Zeroed memory that is kept under a tag and an engine.
+// A context is zeroed memory for the program's own state, which the communicator keeps under a tag and an
+// engine.
 HcclResult HcclEngineCtxCreate(HcclComm comm, const char* ctxTag, CommEngine engine, uint64_t size,
                                void** ctx);
 HcclResult HcclEngineCtxGet(HcclComm comm, const char* ctxTag, CommEngine engine, void** ctx, uint64_t* size);

@@ -1,4 +1,4 @@
-// Addresses in symmetric windows.
+// Addresses in a symmetric window, which is memory that every rank registered with HcclCommSymWinRegister.
 #pragma once
 
 #include <hccl/hccl_comm.h>
@@ -7,7 +7,8 @@
 extern "C" {
 #endif
 
-/// Another rank's address is for the Hcomm primitives alone: a load or a store there faults.
+/// Returns the address of `offset` bytes into `peerRank`'s part of the window. Pass another rank's address
+/// only to the Hcomm primitives: a load or a store faults.
 HcclResult HcclSymWinGetPeerPointer(HcclCommSymWindow winHandle, size_t offset, uint32_t peerRank,
                                     void** ptr);
 

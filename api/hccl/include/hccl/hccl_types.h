@@ -68,7 +68,7 @@ typedef enum {
   HCCL_REDUCE_RESERVED = 255
 } HcclReduceOp;
 
-/// No call takes one; programs use it to name operations.
+/// No call takes this type. Programs use it to name operations.
 typedef enum {
   HCCL_CMD_INVALID = 0,
   HCCL_CMD_BROADCAST = 1,
@@ -96,7 +96,8 @@ enum { HCCL_WIN_DEFAULT = 0, HCCL_WIN_COLL_SYMMETRIC = 1 };
 
 #define HCCL_ROOT_INFO_BYTES 4108U
 
-/// Plain bytes, to be passed to every rank by any means. Whoever has them can join.
+/// The address and key at which a communicator's ranks meet. It is plain bytes, to be passed to every rank by
+/// any means. Anyone who has them can join.
 typedef struct HcclRootInfoDef {
   char internal[HCCL_ROOT_INFO_BYTES];
 } HcclRootInfo;
@@ -136,7 +137,7 @@ typedef union HcclConfigValue {
 #define HCCL_COMM_EXECTIMEOUT_CONFIG_NOT_SET (-1)
 #define HCCL_COMM_QOS_CONFIG_NOT_SET 0xffffffffU
 
-/// Start from HcclCommConfigInit. A field that is then set overrides its environment variable.
+/// Initialise this with HcclCommConfigInit. A field that is then set overrides its environment variable.
 typedef struct HcclCommConfigDef {
   char reserved[HCCL_COMM_CONFIG_INFO_BYTES];
   uint32_t hcclBufferSize;     // in MiB

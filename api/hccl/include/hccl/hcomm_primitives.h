@@ -1,4 +1,4 @@
-// Programs include the primitives under both names.
+// HCCL programs expect to find the primitives under this path too.
 #pragma once
 
 #include <hcomm/hcomm_primitives.h>

@@ -1,5 +1,8 @@
-// Copies, reductions and notifies. Each is queued on a thread, and returns an HcclResult. With thread 0, or
-// with no thread, it blocks instead. Lengths are in bytes, and timeouts in seconds, where 0 has no limit.
+// The one-sided primitives from which a program builds its own collectives: copies, reductions and notifies.
+// They use the threads and channels of hccl/hccl_res.h.
+//
+// Each call is queued on `thread`, and returns an HcclResult. A call blocks instead if `thread` is 0, or if
+// it has no such parameter. Lengths are in bytes. Timeouts are in seconds, and 0 means no limit.
 #pragma once
 
 #include <hcomm/hcomm_res_defs.h>
@@ -37,12 +40,12 @@ typedef enum {
   HCOMM_REDUCE_RESERVED = 255
 } HcommReduceOp;
 
-// One of the two addresses may be a peer's. Reductions into one place do not disturb one another.
+// Despite the names, one of the two addresses may be a peer's. Concurrent reductions into one place are safe.
 int32_t HcommLocalCopyOnThread(ThreadHandle thread, void* dst, const void* src, uint64_t len);
 int32_t HcommLocalReduceOnThread(ThreadHandle thread, void* dst, const void* src, uint64_t count,
                                  HcommDataType dataType, HcommReduceOp reduceOp);
 
-// `dst` is in the peer's buffer, or in a window of the peer's.
+// `dst` must be in the buffer or a window of the channel's peer.
 int32_t HcommWriteOnThread(ThreadHandle thread, ChannelHandle channel, void* dst, const void* src,
                            uint64_t len);
 int32_t HcommWriteReduceOnThread(ThreadHandle thread, ChannelHandle channel, void* dst, const void* src,
@@ -53,13 +56,13 @@ int32_t HcommWriteReduceWithNotifyOnThread(ThreadHandle thread, ChannelHandle ch
                                            const void* src, uint64_t count, HcommDataType dataType,
                                            HcommReduceOp reduceOp, uint32_t remoteNotifyIdx);
 
-// `src` is.
+// `src` must be in the buffer or a window of the channel's peer.
 int32_t HcommReadOnThread(ThreadHandle thread, ChannelHandle channel, void* dst, const void* src,
                           uint64_t len);
 int32_t HcommReadReduceOnThread(ThreadHandle thread, ChannelHandle channel, void* dst, const void* src,
                                 uint64_t count, HcommDataType dataType, HcommReduceOp reduceOp);
 
-// Notifies are counted: each wait takes one record.
+// A notify is a counting semaphore: each record adds one, and each wait takes one.
 int32_t HcommChannelNotifyRecordOnThread(ThreadHandle thread, ChannelHandle channel,
                                          uint32_t remoteNotifyIdx);
 int32_t HcommChannelNotifyWaitOnThread(ThreadHandle thread, ChannelHandle channel, uint32_t localNotifyIdx,
@@ -69,7 +72,8 @@ int32_t HcommChannelNotifyWait(ChannelHandle channel, uint32_t localNotifyIdx, u
 int32_t HcommThreadNotifyRecordOnThread(ThreadHandle thread, ThreadHandle dstThread, uint32_t dstNotifyIdx);
 int32_t HcommThreadNotifyWaitOnThread(ThreadHandle thread, uint32_t notifyIdx, uint32_t timeout);
 
-// A primitive is complete before its thread's next begins. So these are the same as the forms above,
+// Each primitive completes before its thread begins the next. So these non-blocking (Nbi) forms do the same
+// as the forms above.
 int32_t HcommWriteNbiOnThread(ThreadHandle thread, ChannelHandle channel, void* dst, const void* src,
                               uint64_t len);
 int32_t HcommWriteNbi(ChannelHandle channel, void* dst, const void* src, uint64_t len);
@@ -81,7 +85,7 @@ int32_t HcommReadNbiOnThread(ThreadHandle thread, ChannelHandle channel, void* d
                              uint64_t len);
 int32_t HcommReadNbi(ChannelHandle channel, void* dst, const void* src, uint64_t len);
 
-// and these only check their arguments.
+// For the same reason, fences and batch modes have nothing to do. These only check their arguments.
 int32_t HcommFenceOnThread(ThreadHandle thread);
 int32_t HcommChannelFenceOnThread(ThreadHandle thread, ChannelHandle channel);
 int32_t HcommChannelFence(ChannelHandle channel);

@@ -1,4 +1,4 @@
-// What the channel API's two halves share.
+// The types that HCCL's one-sided resources (hccl/hccl_res.h) and its primitives (hcomm_primitives.h) share.
 #pragma once
 
 #include <stdint.h>
@@ -10,7 +10,7 @@ extern "C" {
 typedef uint64_t ChannelHandle;
 typedef uint64_t ThreadHandle;
 
-/// Every engine is a thread of the host.
+/// On Ascend hardware, the processor that runs a primitive. In Troupe, every engine is a host thread.
 typedef enum {
   COMM_ENGINE_RESERVED = -1,
   COMM_ENGINE_CPU = 0,

@@ -1,4 +1,4 @@
-"""Importing this makes "troupe" a backend of torch.distributed."""
+"""Importing this package registers "troupe" as a backend of torch.distributed."""
 
 from troupe.torch._backend import register as _register
 from troupe.torch._backend import replace_gloo

@@ -1,7 +1,8 @@
 """Tells the backend which tensors were complex.
 
-torch.distributed views a complex tensor as pairs of floats before any backend sees it. Nothing in such a view
-tells it from floats that a program passes itself, so the views are marked as torch.distributed makes them.
+torch.distributed turns a complex tensor into a view of pairs of floats before any backend sees it. Such a
+view looks like a float tensor that the program passed itself, so ranks could not detect that mismatch. This
+module marks each view with the original type when torch.distributed creates it.
 """
 
 from types import ModuleType
@@ -13,15 +14,16 @@ _MARK = "_troupe_complex_dtype"
 
 
 def caller_dtype(tensor: Tensor) -> torch.dtype:
-    """The type of the tensor that the program passed."""
+    """Returns the type of the tensor that the program passed, which `tensor` may be a view of."""
     dtype: torch.dtype = getattr(tensor, _MARK, tensor.dtype)
     return dtype
 
 
 def marking_torch() -> ModuleType:
-    """Stands for the module `torch`, but its `view_as_real` marks what it returns."""
+    """Returns a proxy for the module `torch`, whose `view_as_real` marks the views that it returns."""
     module = ModuleType(torch.__name__)
-    # Each call looks up a class or a submodule, and `__getattr__` is slow. Functions may yet be patched.
+    # Classes and submodules are copied, because every collective looks some up and `__getattr__` is slow.
+    # Functions are looked up each time, because the program may patch them later.
     vars(module).update(
         {name: value for name, value in vars(torch).items() if isinstance(value, type | ModuleType)}
     )

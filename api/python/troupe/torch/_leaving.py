@@ -1,4 +1,7 @@
-"""Leaving. Many programs never destroy their groups, and a rank that ends without leaving counts as dead."""
+"""Closes a group's communicator when the process ends.
+
+Many programs never destroy their groups, and a rank that ends without closing counts as dead to the others.
+"""
 
 import multiprocessing.util
 import os
@@ -12,20 +15,20 @@ from collections.abc import Callable
 
 from troupe import Communicator, Error, ErrorCode, Future
 
-# Seconds that a process which is ending gives to calls that it never waited for.
+# How many seconds an exiting process waits for calls that the program never waited for.
 GRACE = 10.0
 
 
-class Underway:
-    """The calls that `close` would wait for. Collectives finish in order, so the last stands for all."""
+class PendingCalls:
+    """The calls that `close` would wait for. Collectives finish in order, so only the last is kept."""
 
     def __init__(self) -> None:
         self.collective: Future[None] | None = None
         self._sends: deque[Future[None]] = deque()
-        self._changing = threading.Lock()
+        self._lock = threading.Lock()
 
     def add_send(self, future: Future[None]) -> None:
-        with self._changing:
+        with self._lock:
             while self._sends and self._sends[0].done():
                 self._sends.popleft()
             self._sends.append(future)
@@ -37,7 +40,7 @@ class Underway:
 
 
 def leave(world: Communicator) -> None:
-    """Raises nothing, since PyTorch would be left with its groups half destroyed."""
+    """Closes `world`. An error is only a warning, since raising would leave PyTorch half shut down."""
     try:
         world.close()
     except Error as error:
@@ -45,26 +48,28 @@ def leave(world: Communicator) -> None:
             warnings.warn(f"no call has reported this error: {error}", stacklevel=1)
 
 
-def leave_at_last(owner: object, world: Communicator, underway: Underway) -> None:
-    """When `owner` is collected, or the process ends."""
-    leaving = weakref.finalize(owner, _leave_unless_crashed, world, underway, os.getpid())
+def leave_at_exit(owner: object, world: Communicator, pending: PendingCalls) -> None:
+    """Arranges to close `world` when `owner` is garbage-collected, or when the process ends."""
+    leaving = weakref.finalize(owner, _leave_unless_crashed, world, pending, os.getpid())
     if multiprocessing.parent_process():
-        # A rank that multiprocessing has forked runs only these finalizers as it ends, the lowest last.
+        # A child of multiprocessing skips atexit, and runs only these finalizers, the lowest priority last.
         multiprocessing.util.Finalize(None, _after_other_threads, [leaving], exitpriority=-1000)
 
 
 def _after_other_threads(leaving: Callable[[], None]) -> None:
-    # Python 3.12 would join them only later, and they may still need the group.
+    # Join the other threads first, since they may still use the group. Python 3.12 joins them only later.
     threading._shutdown()  # type: ignore[attr-defined]
     leaving()
 
 
-def _leave_unless_crashed(world: Communicator, underway: Underway, process: int) -> None:
-    # So a crash is reported as one, and waits for no call. A forked child has no part in the job.
+def _leave_unless_crashed(world: Communicator, pending: PendingCalls, process: int) -> None:
+    # After an uncaught exception, do not close: the peers should see a death, and the exit should not wait.
+    # A forked child is not a rank, so it does not close either.
     if hasattr(sys, "last_value") or os.getpid() != process:
         return
-    # A failure that ends in `sys.exit`, as under torch.multiprocessing, cannot be told from success.
-    if not underway.finish_within(GRACE):
+    # A failure that ends in `sys.exit`, as under torch.multiprocessing, looks like success.
+    # So the wait for its calls has a limit.
+    if not pending.finish_within(GRACE):
         world.abort()
-    # After an abort too, since the process could end before its peers have been told.
+    # Close even after an abort, or the process could end before its peers have been told.
     leave(world)

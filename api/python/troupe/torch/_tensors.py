@@ -1,4 +1,7 @@
-"""Tensors as Troupe's buffers. One that does not lie in plain contiguous memory goes through a copy."""
+"""Converts tensors into the buffers that Troupe's calls take.
+
+A tensor that is not plain contiguous memory is copied through a contiguous staging tensor.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -10,20 +13,22 @@ from torch import Tensor
 from troupe._native import DataType, ReduceOp, Span
 from troupe.torch._complex import caller_dtype
 
-# Each pair is a caller's tensor, and the stand-in whose contents it gets when the call has finished.
+# Each pair is a caller's tensor, and the staging tensor to copy into it when the call has finished.
 Copies = list[tuple[Tensor, Tensor]]
 
 
-class _Kind(NamedTuple):
+class _WireType(NamedTuple):
+    """How one dtype is sent: each item is `width` elements of `type`."""
+
     type: DataType
     width: int
     operators: dict[int, ReduceOp]
-    # What ranks compare besides `type`, where that is not the tensor's own type.
+    # The dtype's name, which ranks compare, if `type` alone does not identify it.
     name: str = ""
 
 
 def _operators(**names: ReduceOp) -> dict[int, ReduceOp]:
-    """By the hash of PyTorch's operator, which is its number. Asking for its kind takes microseconds."""
+    """Indexes operators by the hash of PyTorch's, since asking one for its kind takes microseconds."""
     return {hash(dist.ReduceOp(getattr(dist.ReduceOp, name))): op for name, op in names.items()}
 
 
@@ -36,29 +41,29 @@ _LOGICAL = _BITS | _operators(
 )
 
 
-class _Kinds(dict[torch.dtype, _Kind]):
-    def __missing__(self, dtype: torch.dtype) -> _Kind:
-        return _Kind(DataType.byte, dtype.itemsize, {}, str(dtype).removeprefix("torch."))
+class _WireTypes(dict[torch.dtype, _WireType]):
+    def __missing__(self, dtype: torch.dtype) -> _WireType:
+        return _WireType(DataType.byte, dtype.itemsize, {}, str(dtype).removeprefix("torch."))
 
 
-_KINDS = _Kinds(
+_WIRE_TYPES = _WireTypes(
     {
-        torch.bool: _Kind(DataType.byte, 1, _LOGICAL, "bool"),
-        torch.int8: _Kind(DataType.int8, 1, _INTEGER),
-        torch.uint8: _Kind(DataType.uint8, 1, _INTEGER),
-        torch.int16: _Kind(DataType.int16, 1, _INTEGER),
-        torch.uint16: _Kind(DataType.uint16, 1, _INTEGER),
-        torch.int32: _Kind(DataType.int32, 1, _INTEGER),
-        torch.uint32: _Kind(DataType.uint32, 1, _INTEGER),
-        torch.int64: _Kind(DataType.int64, 1, _INTEGER),
-        torch.uint64: _Kind(DataType.uint64, 1, _INTEGER),
-        torch.float16: _Kind(DataType.fp16, 1, _REAL),
-        torch.bfloat16: _Kind(DataType.bf16, 1, _REAL),
-        torch.float32: _Kind(DataType.fp32, 1, _REAL),
-        torch.float64: _Kind(DataType.fp64, 1, _REAL),
-        torch.complex32: _Kind(DataType.fp16, 2, _COMPLEX, "complex32"),
-        torch.complex64: _Kind(DataType.fp32, 2, _COMPLEX, "complex64"),
-        torch.complex128: _Kind(DataType.fp64, 2, _COMPLEX, "complex128"),
+        torch.bool: _WireType(DataType.byte, 1, _LOGICAL, "bool"),
+        torch.int8: _WireType(DataType.int8, 1, _INTEGER),
+        torch.uint8: _WireType(DataType.uint8, 1, _INTEGER),
+        torch.int16: _WireType(DataType.int16, 1, _INTEGER),
+        torch.uint16: _WireType(DataType.uint16, 1, _INTEGER),
+        torch.int32: _WireType(DataType.int32, 1, _INTEGER),
+        torch.uint32: _WireType(DataType.uint32, 1, _INTEGER),
+        torch.int64: _WireType(DataType.int64, 1, _INTEGER),
+        torch.uint64: _WireType(DataType.uint64, 1, _INTEGER),
+        torch.float16: _WireType(DataType.fp16, 1, _REAL),
+        torch.bfloat16: _WireType(DataType.bf16, 1, _REAL),
+        torch.float32: _WireType(DataType.fp32, 1, _REAL),
+        torch.float64: _WireType(DataType.fp64, 1, _REAL),
+        torch.complex32: _WireType(DataType.fp16, 2, _COMPLEX, "complex32"),
+        torch.complex64: _WireType(DataType.fp32, 2, _COMPLEX, "complex64"),
+        torch.complex128: _WireType(DataType.fp64, 2, _COMPLEX, "complex128"),
     }
 )
 # Other subclasses may be wrappers with no memory of their own.
@@ -69,7 +74,7 @@ _STRIDED = torch.strided
 def operator(options: Any, tensor: Tensor) -> ReduceOp:
     wanted: Any = (options or dist.AllreduceOptions()).reduceOp
     try:
-        return _KINDS[tensor.dtype].operators[hash(wanted)]
+        return _WIRE_TYPES[tensor.dtype].operators[hash(wanted)]
     except KeyError:
         raise ValueError(f"Troupe does not support ReduceOp.{wanted.op.name} on {tensor.dtype}") from None
 
@@ -81,23 +86,23 @@ def only(tensors: Sequence[Any]) -> Any:
 
 
 def source(tensor: Tensor) -> Span:
-    """For a call to read."""
-    return _span(tensor if _is_direct(tensor) else _stand_in(tensor).copy_(tensor.detach()), tensor)
+    """Returns a buffer for a call to read."""
+    return _span(tensor if _is_direct(tensor) else _new_staging(tensor).copy_(tensor.detach()), tensor)
 
 
 def target(tensor: Tensor, copies: Copies, *, read: bool = False) -> Span:
-    """For a call to write and, if `read`, to read first."""
+    """Returns a buffer for a call to write and, if `read`, to read first. May add to `copies`."""
     if _is_direct(tensor):
         return _span(tensor, tensor)
-    stand_in = _stand_in(tensor)
+    staging = _new_staging(tensor)
     if read:
-        stand_in.copy_(tensor.detach())
-    copies.append((tensor, stand_in))
-    return _span(stand_in, tensor)
+        staging.copy_(tensor.detach())
+    copies.append((tensor, staging))
+    return _span(staging, tensor)
 
 
 def joined_source(tensors: Sequence[Tensor], like: Tensor) -> Span:
-    """The tensors end to end, for a call to read. All must have the type of `like`."""
+    """Returns the tensors' concatenation, for a call to read. All must have the type of `like`."""
     pairs: Copies = []
     span = joined_target(tensors, like, pairs)
     for tensor, part in pairs:
@@ -106,7 +111,7 @@ def joined_source(tensors: Sequence[Tensor], like: Tensor) -> Span:
 
 
 def joined_target(tensors: Sequence[Tensor], like: Tensor, copies: Copies) -> Span:
-    """The tensors end to end, for a call to write. All must have the type of `like`."""
+    """Returns one buffer for a call to write, to be split among `tensors`, of the type of `like`."""
     dtype = caller_dtype(like)
     for tensor in tensors:
         _require_supported(tensor)
@@ -126,7 +131,7 @@ def counts(tensors: Sequence[Tensor]) -> list[int]:
 
 
 def row_counts(tensor: Tensor, rows: Sequence[int], ranks: int) -> list[int]:
-    """The elements in each rank's rows. With no `rows`, each has as many."""
+    """Converts each rank's number of rows into elements. With no `rows`, the split is even."""
     length = len(tensor)
     if not rows and length % ranks != 0:
         raise ValueError(f"{length} rows cannot be split evenly among {ranks} ranks")
@@ -137,10 +142,10 @@ def row_counts(tensor: Tensor, rows: Sequence[int], ranks: int) -> list[int]:
 
 
 def copy_back(copies: Copies) -> None:
-    # This mode may write to any tensor: a leaf that requires a gradient, or one that was made for inference.
+    # Only inference mode may write both to a leaf that requires a gradient and to an inference tensor.
     with torch.inference_mode():
-        for tensor, stand_in in copies:
-            tensor.copy_(stand_in)
+        for tensor, staging in copies:
+            tensor.copy_(staging)
 
 
 def _is_direct(tensor: Tensor) -> bool:
@@ -155,23 +160,23 @@ def _is_direct(tensor: Tensor) -> bool:
 
 
 def _span(memory: Tensor, original: Tensor) -> Span:
-    """`memory` is the caller's tensor, `original`, or stands in for it."""
-    element, width, _, _ = _KINDS[memory.dtype]
-    name = _KINDS[caller_dtype(original)].name
+    """`original` is the caller's tensor, and `memory` is that tensor or its staging copy."""
+    element, width, _, _ = _WIRE_TYPES[memory.dtype]
+    name = _WIRE_TYPES[caller_dtype(original)].name
     if name and original.is_quantized:
         name += _quantization(original)
     return Span(memory, memory.data_ptr(), memory.numel(), element, width, name)
 
 
 def _quantization(tensor: Tensor) -> str:
-    """Only the integers travel, so they mean the same only to a tensor with the same scale and zero point."""
+    """Describes the scale and zero point, which ranks must agree on, since only the integers are sent."""
     if tensor.qscheme() == torch.per_tensor_affine:
         return f" with scale {tensor.q_scale()} and zero point {tensor.q_zero_point()}"
     scales, zero_points = tensor.q_per_channel_scales().tolist(), tensor.q_per_channel_zero_points().tolist()
     return f" with scales {scales} and zero points {zero_points} along axis {tensor.q_per_channel_axis()}"
 
 
-def _stand_in(tensor: Tensor) -> Tensor:
+def _new_staging(tensor: Tensor) -> Tensor:
     _require_supported(tensor)
     return torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu")
 

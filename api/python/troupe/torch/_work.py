@@ -1,4 +1,4 @@
-"""Calls that are under way, as PyTorch sees them."""
+"""The Work objects that a process group returns, with which PyTorch waits for its calls."""
 
 from __future__ import annotations
 
@@ -18,11 +18,15 @@ _thread = threading.local()
 
 
 class BackendError(Error, dist.DistBackendError):
-    """Programs that were written for other backends catch it too."""
+    """A troupe.Error that programs written for other backends also catch, as a DistBackendError."""
 
 
 class Work(dist.Work):
-    """Waiting asks the native futures. A torch future needs another thread, so it is made only on demand."""
+    """One call of torch.distributed, which may be several of Troupe's calls.
+
+    `wait` uses Troupe's futures directly. A torch future needs another thread to complete it, so one is
+    created only if `get_future` is called.
+    """
 
     _torch_future: torch.futures.Future[list[Tensor]] | None = None
     _copies: Copies | None = None
@@ -30,21 +34,21 @@ class Work(dist.Work):
     def __init__(
         self, futures: Sequence[Future[Any]], outputs: list[Tensor], global_ranks: list[int]
     ) -> None:
-        """`futures` finish in order. `global_ranks` is empty in the default group."""
+        """`futures` finish in order. `global_ranks` numbers a subgroup's ranks, and is otherwise empty."""
         super().__init__()
         self._futures = futures
         self._outputs = outputs
         self._global_ranks = global_ranks
 
-    def owe(self, copies: Copies, debtors: dict[Work, None]) -> None:
-        """It stands among the `debtors` until it has made these copies."""
+    def defer_copies(self, copies: Copies, uncopied: dict[Work, None]) -> None:
+        """Has `wait` make these copies. The work stays in the set `uncopied` until it has made them."""
         self._copies = copies
-        self._copying = threading.Lock()
-        self._debtors = debtors
-        debtors[self] = None
+        self._copy_lock = threading.Lock()
+        self._uncopied = uncopied
+        uncopied[self] = None
 
     def wait(self, timeout: timedelta | None = None) -> bool:
-        # To PyTorch, a timeout of zero is none.
+        # In PyTorch, a timeout of zero means no limit.
         if timeout and not self._futures[-1].wait(timeout.total_seconds()):
             message = f"the call has not finished after {timeout.total_seconds():g} s, and goes on"
             raise BackendError(message, ErrorCode.timeout)
@@ -52,9 +56,9 @@ class Work(dist.Work):
             for future in self._futures:
                 future.result()
         except Error as error:
-            raise self._explained(error) from None
+            raise self._with_global_ranks(error) from None
         if self._copies:
-            self._deliver(self._copies)
+            self._copy_outputs(self._copies)
         return True
 
     def is_completed(self) -> bool:
@@ -81,26 +85,27 @@ class Work(dist.Work):
     def get_future(self) -> torch.futures.Future[list[Tensor]]:
         if self._torch_future is None:
             finished: torch.futures.Future[None] = torch.futures.Future()
-            # An error that a continuation raises reaches DDP whole. One from `set_exception` does not.
+            # Raise errors from a continuation, since those from `set_exception` do not reach DDP intact.
             self._torch_future = finished.then(lambda _: self.result())
             if getattr(_thread, "completing", False):
-                # Callbacks run one at a time, and this caller, being one, may go on to wait for the future.
+                # The caller is a callback, and may wait for this future. Callbacks run one at a time, so
+                # another thread must complete it.
                 threading.Thread(target=self._complete, args=[finished], daemon=True).start()
             else:
                 self._futures[-1].add_done_callback(lambda _: self._complete(finished))
         return self._torch_future
 
-    def _deliver(self, copies: Copies) -> None:
-        """An output that cannot be written fails this call alone, and not each that settles debts later."""
-        with self._copying:
+    def _copy_outputs(self, copies: Copies) -> None:
+        """Copies the outputs back. A failure fails only this call, so the work leaves the set either way."""
+        with self._copy_lock:
             try:
                 copy_back(copies)
             except RuntimeError as error:
-                self._debtors.pop(self, None)
+                self._uncopied.pop(self, None)
                 message = f"the output cannot be written: {error}"
                 raise BackendError(message, ErrorCode.invalid_argument) from None
             copies.clear()
-            self._debtors.pop(self, None)
+            self._uncopied.pop(self, None)
 
     def _complete(self, finished: torch.futures.Future[None]) -> None:
         self._futures[-1].wait()
@@ -108,7 +113,7 @@ class Work(dist.Work):
         finished.set_result(None)
         _thread.completing = False
 
-    def _explained(self, error: Error) -> BackendError:
+    def _with_global_ranks(self, error: Error) -> BackendError:
         if not self._global_ranks or not error.culprits:
             return BackendError(str(error), error.code, error.culprits)
         culprits = [self._global_ranks[rank] for rank in error.culprits]
@@ -118,20 +123,20 @@ class Work(dist.Work):
         return BackendError(f"{error} (in this group, {names})", error.code, culprits)
 
 
-class Receipt(Work):
-    """A receive. As in Gloo, the group's timeout runs only while somebody waits."""
+class RecvWork(Work):
+    """A receive. As in Gloo, the group's timeout runs only during `wait`."""
 
-    def expect(self, source: int | None, patience: float) -> None:
+    def expect(self, source: int | None, group_timeout: float) -> None:
         self._source = source
-        self._patience = patience
+        self._group_timeout = group_timeout
 
     def wait(self, timeout: timedelta | None = None) -> bool:
         [future] = self._futures
-        if not timeout and not future.wait(self._patience) and future.cancel():
+        if not timeout and not future.wait(self._group_timeout) and future.cancel():
             culprits = [] if self._source is None else [self._source]
             sender = "any rank" if self._source is None else f"rank {self._source}"
-            message = f"recv: nothing came from {sender} in {self._patience:g} s"
-            raise self._explained(Error(message, ErrorCode.timeout, culprits))
+            message = f"recv: nothing came from {sender} in {self._group_timeout:g} s"
+            raise self._with_global_ranks(Error(message, ErrorCode.timeout, culprits))
         return super().wait(timeout)
 
     def _source_rank(self) -> int:
@@ -141,8 +146,8 @@ class Receipt(Work):
     source_rank = _source_rank
 
 
-class Barrier(Work):
-    """As in Gloo, it also finishes the collectives before it that nobody waited for."""
+class BarrierWork(Work):
+    """A barrier. As in Gloo, waiting for it also finishes earlier collectives that nobody waited for."""
 
     earlier: Sequence[Work] = ()
 

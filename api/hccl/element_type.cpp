@@ -1,11 +1,11 @@
-#include "elements.hpp"
+#include "element_type.hpp"
 
 #include <array>
 
 namespace troupe::hccl {
 namespace {
 
-// As in Troupe's collectives, integers wrap and NaN wins.
+// As in Troupe's collectives, integers wrap, and `min` and `max` propagate NaN.
 template <class Number>
 Number combine(Number one, Number other, ReduceOp op) {
   using Wide = std::conditional_t<std::is_integral_v<Number>, std::uint64_t, Number>;
@@ -32,7 +32,7 @@ void fold_any(View into, const void* from, ReduceOp op) {
 
 }  // namespace
 
-Elements::Elements(std::uint32_t code) : type(DataType::byte) {
+ElementType::ElementType(std::uint32_t code) : type(DataType::byte) {
   constexpr std::array native{DataType::int8,   DataType::int16,  DataType::int32,  DataType::fp16,
                               DataType::fp32,   DataType::int64,  DataType::uint64, DataType::uint8,
                               DataType::uint16, DataType::uint32, DataType::fp64,   DataType::bf16};
@@ -45,26 +45,27 @@ Elements::Elements(std::uint32_t code) : type(DataType::byte) {
     constexpr std::array eight_bit_floats{"hifloat8", "float8_e4m3fn", "float8_e5m2", "float8_e8m0fnu"};
     type_name = eight_bit_floats.at(code - HCCL_DATA_TYPE_HIF8);
   } else {
-    refuse("the data type is ", code, ", which names none");
+    throw_invalid("the data type is ", code, ", which names none");
   }
 }
 
-ReduceOp Elements::op(std::uint32_t code) const {
+ReduceOp ElementType::op(std::uint32_t code) const {
   constexpr std::array ops{ReduceOp::sum, ReduceOp::prod, ReduceOp::max, ReduceOp::min};
-  if (code >= ops.size()) refuse("the operator is ", code, ", which names none");
+  if (code >= ops.size()) throw_invalid("the operator is ", code, ", which names none");
   if (type == DataType::byte)
-    throw Failure(HCCL_E_NOT_SUPPORT, "INT128 and the 8-bit floats cannot be reduced");
+    throw HcclError(HCCL_E_NOT_SUPPORT, "INT128 and the 8-bit floats cannot be reduced");
   return ops[code];
 }
 
-std::size_t Elements::units(std::uint64_t count, std::uint64_t parts) const {
-  if (count >= View::most_elements / scale / parts) refuse(count, " elements are more than any memory holds");
+std::size_t ElementType::units(std::uint64_t count, std::uint64_t parts) const {
+  if (count >= View::most_elements / scale / parts)
+    throw_invalid(count, " elements are more than any memory holds");
   return count * parts * scale;
 }
 
-View Elements::view(const void* data, const char* name, std::size_t units) const {
+View ElementType::view(const void* data, const char* name, std::size_t units) const {
   if (units > 0 && as_number(required(data, name)) % size_of(type) != 0)
-    refuse(name, " is not aligned to its ", size_of(type), "-byte elements");
+    throw_invalid(name, " is not aligned to its ", size_of(type), "-byte elements");
   return {const_cast<void*>(data), units, type};
 }
 

@@ -1,4 +1,7 @@
-"""Joining. Ranks meet through PyTorch's store, which anyone can read, so it gets no secret."""
+"""Joins a group's ranks into a communicator, through PyTorch's key-value store.
+
+Anyone who can reach the store can read it, so TROUPE_SECRET is never written there.
+"""
 
 import os
 import warnings
@@ -10,21 +13,24 @@ from torch.distributed import Store  # type: ignore[attr-defined]
 from troupe import Communicator, Error, ErrorCode, RootInfo
 
 
-def meet(store: Store, rank: int, size: int, timeout: timedelta) -> Communicator:
-    """Each key has one reader, who deletes it, so a later group of the same name finds nothing stale."""
+def rendezvous(store: Store, rank: int, size: int, timeout: timedelta) -> Communicator:
+    """Has rank 0 create a RootInfo and pass it to the others, and then joins with it.
+
+    Each key has one reader, which deletes it, so a later group of the same name finds no stale keys.
+    """
     if rank == 0:
-        root = _invite(store, size, timeout)
+        root = _publish_root(store, size, timeout)
     else:
-        store.set(_key("network", rank), _network())
-        [text] = _take(store, {0: _key("root", rank)}, timeout)
+        store.set(_key("network", rank), _network_id())
+        [text] = _read_and_delete(store, {0: _key("root", rank)}, timeout)
         root = RootInfo.from_text(text)
     return Communicator.from_root_info(root, rank, size, timeout=timeout.total_seconds())
 
 
-def _invite(store: Store, size: int, timeout: timedelta) -> RootInfo:
+def _publish_root(store: Store, size: int, timeout: timedelta) -> RootInfo:
     others = range(1, size)
-    networks = _take(store, {rank: _key("network", rank) for rank in others}, timeout)
-    one_host = set(networks) <= {_network()}
+    networks = _read_and_delete(store, {rank: _key("network", rank) for rank in others}, timeout)
+    one_host = set(networks) <= {_network_id()}
     if not one_host and not os.environ.get("TROUPE_SECRET"):
         warnings.warn(
             "Troupe has no secret, so anyone who can reach PyTorch's store can join this job. "
@@ -37,8 +43,8 @@ def _invite(store: Store, size: int, timeout: timedelta) -> RootInfo:
     return root
 
 
-def _take(store: Store, keys: dict[int, str], timeout: timedelta) -> list[str]:
-    """Waits for the key of each rank that writes one."""
+def _read_and_delete(store: Store, keys: dict[int, str], timeout: timedelta) -> list[str]:
+    """Waits for `keys`, which are indexed by the rank that writes each, and reads and deletes them."""
     try:
         store.wait(list(keys.values()), timeout)
     except RuntimeError as error:
@@ -60,7 +66,7 @@ def _key(kind: str, rank: int) -> str:
     return f"troupe/{kind}/{rank}"
 
 
-def _network() -> str:
-    """The same for processes that share a loopback interface, whatever their host names say."""
+def _network_id() -> str:
+    """Returns an id that processes share if they share a loopback interface, whatever their host names."""
     boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
     return f"{boot} {os.readlink('/proc/self/ns/net')}"

@@ -1,4 +1,4 @@
-#include "boundary.hpp"
+#include "entry_points.hpp"
 
 #include <array>
 #include <atomic>
@@ -9,7 +9,7 @@
 namespace troupe::hccl {
 namespace {
 
-// Of a fixed size, so that a lack of memory can be reported too.
+// The text for aclGetRecentErrMsg. Its size is fixed, so that running out of memory can be reported too.
 thread_local std::array<char, 2048> recent_error{};
 
 HcclResult result_of(ErrorCode code) {
@@ -30,20 +30,20 @@ HcclResult result_of(ErrorCode code) {
   }
 }
 
-void remember(const char* call, const char* cause) {
+void set_recent_error(const char* call, const char* cause) {
   std::snprintf(recent_error.data(), recent_error.size(), "%s: %s", call, cause);
 }
 
 }  // namespace
 
-void check_range(const char* name, std::uint64_t value, std::uint64_t least, std::uint64_t most) {
-  if (value < least || value > most) refuse(name, " is ", value, ", but must be from ", least, " to ", most);
+void check_range(const char* name, std::uint64_t value, std::uint64_t min, std::uint64_t max) {
+  if (value < min || value > max) throw_invalid(name, " is ", value, ", but must be from ", min, " to ", max);
 }
 
-Failure current_failure(const char* timeout_variable) {
+HcclError current_error(const char* timeout_variable) {
   try {
     throw;
-  } catch (const Failure& failure) {
+  } catch (const HcclError& failure) {
     return failure;
   } catch (const Error& error) {
     constexpr std::string_view overridden = "TROUPE_TIMEOUT";
@@ -60,13 +60,13 @@ Failure current_failure(const char* timeout_variable) {
   }
 }
 
-HcclResult report(const char* call) noexcept {
+HcclResult record_current_error(const char* call) noexcept {
   try {
-    const Failure failure = current_failure();
-    remember(call, failure.what());
+    const HcclError failure = current_error();
+    set_recent_error(call, failure.what());
     return failure.code;
   } catch (...) {
-    remember(call, "out of memory");
+    set_recent_error(call, "out of memory");
     return HCCL_E_OOM;
   }
 }
@@ -90,7 +90,7 @@ HcclResult unsupported(const char* call, const char* feature) {
 }
 
 std::uint64_t new_handle() {
-  // A counter that orders nothing. It starts past the small numbers that are passed by mistake.
+  // Handles start above the small numbers that a program might pass by mistake.
   static std::atomic<std::uint64_t> next{0x10000};
   return next.fetch_add(1, std::memory_order_relaxed);
 }

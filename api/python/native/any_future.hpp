@@ -1,4 +1,4 @@
-// A C++ future of any type, with the way to turn its value into a Python object.
+// A type-erased C++ future, so that one Python class, troupe.Future, can hold the result of any call.
 #pragma once
 
 #include <coroutine>
@@ -12,23 +12,24 @@
 
 namespace troupe::python {
 
-class Call {
+/// The interface to a `troupe::Future<T>` of any `T`. `PyFuture` owns one, and calls `get` with the GIL held.
+class AnyFuture {
  public:
-  virtual ~Call() = default;
+  virtual ~AnyFuture() = default;
 
   [[nodiscard]] virtual bool wait_for(Seconds limit) const = 0;
   virtual void cancel() = 0;
-  /// Runs `callback` on a thread of Troupe's when the call has finished. Once only.
+  /// Runs `callback` on one of Troupe's threads when the call has finished. May be called only once.
   virtual void notify(std::function<void()> callback) = 0;
-  // Each of these uses the call up.
+  // Each of these consumes the future. `get` converts its value to a Python object.
   virtual nb::object get() = 0;
   virtual void detach(std::shared_ptr<void> owner) = 0;
 };
 
-/// A coroutine that nobody waits for.
-struct Unwatched {
+/// The return type of a coroutine that nobody waits for.
+struct DetachedCoroutine {
   struct promise_type {  // NOLINT(readability-identifier-naming)
-    Unwatched get_return_object() { return {}; }
+    DetachedCoroutine get_return_object() { return {}; }
     std::suspend_never initial_suspend() { return {}; }
     std::suspend_never final_suspend() noexcept { return {}; }
     void return_void() {}
@@ -36,10 +37,11 @@ struct Unwatched {
   };
 };
 
+/// Implements `AnyFuture` for one `T`. `Convert` maps a `T` to a value that nanobind can cast to Python.
 template <class T, class Convert>
-class TypedCall final : public Call {
+class TypedFuture final : public AnyFuture {
  public:
-  TypedCall(Future<T> future, Convert convert) : future_(std::move(future)), convert_(std::move(convert)) {}
+  TypedFuture(Future<T> future, Convert convert) : future_(std::move(future)), convert_(std::move(convert)) {}
 
   [[nodiscard]] bool wait_for(Seconds limit) const override { return future_.wait_for(limit); }
   void cancel() override { future_.cancel(); }
@@ -56,10 +58,11 @@ class TypedCall final : public Call {
   }
 
  private:
-  // Unlike `then`, this leaves the future as it is, so a thread that waits for it needs no other thread.
-  static Unwatched run_after(Future<T>& future, std::function<void()> callback) {
+  // A coroutine is used because `then` would consume the future. This way, a thread can still wait for the
+  // future directly, without depending on a continuation thread.
+  static DetachedCoroutine run_after(Future<T>& future, std::function<void()> callback) {
     struct Finished : std::suspend_always {
-      bool await_suspend(std::coroutine_handle<> rest) { return future->await_suspend(rest); }
+      bool await_suspend(std::coroutine_handle<> coroutine) { return future->await_suspend(coroutine); }
       Future<T>* future;
     };
     co_await Finished{{}, &future};
@@ -70,10 +73,10 @@ class TypedCall final : public Call {
   Convert convert_;
 };
 
-/// `convert` may hold no Python object, since the call may be destroyed without the GIL.
+/// `convert` must not hold a Python object, because the result may be destroyed without the GIL.
 template <class T, class Convert = std::identity>
-std::unique_ptr<Call> call_of(Future<T> future, Convert convert = {}) {
-  return std::make_unique<TypedCall<T, Convert>>(std::move(future), std::move(convert));
+std::unique_ptr<AnyFuture> erase_type(Future<T> future, Convert convert = {}) {
+  return std::make_unique<TypedFuture<T, Convert>>(std::move(future), std::move(convert));
 }
 
 }  // namespace troupe::python

@@ -1,4 +1,4 @@
-"""All that differs between releases of PyTorch, and all that leans on its private names."""
+"""Everything that differs between releases of PyTorch, or that depends on its private names."""
 
 # PyTorch's stubs give the arguments other names.
 # mypy: disable-error-code="assignment"
@@ -24,7 +24,7 @@ class ProcessGroupTroupe(Group):
     reduce_scatter_tensor_coalesced = Group.reduce_scatter_single_coalesced
     alltoall_base = Group.all_to_all_single
 
-    # The base class keeps the rest in its C++ backends, and a Python group has none.
+    # The base class gets the following from its C++ backends, which a Python group does not have.
     _name = ""
 
     def _set_group_name(self, name: str) -> None:
@@ -46,18 +46,22 @@ class ProcessGroupTroupe(Group):
 
 
 def skip_flight_recorder(backend: str) -> None:
-    """PyTorch 2.16 attaches one to the groups of any backend not in this set, and fails on a Python group."""
+    """Stops PyTorch 2.16 from attaching its flight recorder, which fails on a Python group."""
     getattr(distributed_c10d, "_FR_SELF_RECORDING_BACKENDS", set[str]()).add(backend)
 
 
 def mark_complex_views() -> None:
-    """Only this one module of PyTorch's gets another `view_as_real`, which returns the same views."""
+    """Makes torch.distributed mark its views of complex tensors. The rest of PyTorch is unaffected."""
     if vars(distributed_c10d)["torch"] is torch:
         vars(distributed_c10d)["torch"] = marking_torch()
 
 
 def backends_asked_for() -> dict[str, str]:
-    """By device, for the group that is being made. A Python group would silently stand in for them all."""
+    """Returns the backend that the program named for each device, in the group that is being created.
+
+    PyTorch does not pass this to a backend, so it is read from the caller's stack frame. It must be checked,
+    because a Python group would silently replace the backends of all devices.
+    """
     frame = sys._getframe()
     while frame.f_back and "backend_config" not in frame.f_locals:
         frame = frame.f_back
@@ -65,7 +69,7 @@ def backends_asked_for() -> dict[str, str]:
 
 
 def replace_backend(old: str, new: str) -> None:
-    """Every way to make a group passes through one function, however the program imported it."""
+    """Makes new groups use `new` for `old`, by wrapping the one function that creates every group."""
     make_group = inspect.unwrap(distributed_c10d._new_process_group_helper)
     signature = inspect.signature(make_group)
 

@@ -1,0 +1,37 @@
+// Translates the HCCL C API's element types and reduction operators into Troupe's.
+#pragma once
+
+#include <string_view>
+#include <troupe/view.hpp>
+
+#include "entry_points.hpp"
+
+namespace troupe::hccl {
+
+/// One of HCCL's data types. A type that Troupe lacks, such as INT128, is sent as `scale` opaque bytes for
+/// each element. A "unit" below is one element of `type`.
+struct ElementType {
+  /// `code` is an HcclDataType or an HcommDataType. Throws if it is neither.
+  explicit ElementType(std::uint32_t code);
+
+  /// Translates an HcclReduceOp or an HcommReduceOp. Throws if this type cannot be reduced.
+  [[nodiscard]] ReduceOp op(std::uint32_t code) const;
+
+  /// Returns the number of units in `count` * `parts` of HCCL's elements. Throws if that is impossibly large.
+  [[nodiscard]] std::size_t units(std::uint64_t count, std::uint64_t parts = 1) const;
+
+  /// Returns a view of `data`. Unless `units` is 0, throws if `data`, the argument `name`, is null or
+  /// misaligned.
+  [[nodiscard]] View view(const void* data, const char* name, std::size_t units) const;
+
+  DataType type;
+  std::size_t scale = 1;
+  /// For a type that is sent as bytes, the name that lets ranks detect a mismatch. Otherwise empty.
+  std::string_view type_name;
+};
+
+/// Combines `from` into `into`, element by element. A process-wide lock makes it safe for several threads to
+/// reduce into the same memory.
+void fold(View into, const void* from, ReduceOp op);
+
+}  // namespace troupe::hccl
