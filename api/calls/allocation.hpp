@@ -7,8 +7,8 @@
 namespace troupe::detail {
 
 /// Owns this rank's part of one window. The public `Window`, its one-sided channels and their unfinished
-/// calls share the allocation. It registers the memory with the rank actor, and unregisters it when the last
-/// of them is gone.
+/// calls share the allocation. It registers the memory with the rank actor, which serves the peers' accesses,
+/// and unregisters it when the last of those owners is gone.
 class Allocation {
  public:
   /// `id` identifies the window on every rank of the communicator. `label` stands for the caller's

@@ -35,12 +35,12 @@ void CallBuilder::apply(const CallOptions& options) {
     }
     operation_->timeout = *options.timeout;
   }
-  const CallKind collective = operation_->signature.kind;
-  if (collective != CallKind::barrier) type_name(options.type_name);
+  const CallKind kind = operation_->signature.kind;
+  if (kind != CallKind::barrier) type_name(options.type_name);
   if (options.algorithm.empty()) return;
-  if (!is_collective(collective)) throw_invalid("only a collective has an algorithm");
+  if (!is_collective(kind)) throw_invalid("only a collective has an algorithm");
   operation_->signature.plan =
-      find_algorithm_spec(options.algorithm, pattern_of(collective), member_.group().strict).id();
+      find_algorithm_spec(options.algorithm, pattern_of(kind), member_.group().strict).id();
 }
 
 void CallBuilder::check_view(ConstView view, const char* name) {

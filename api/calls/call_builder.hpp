@@ -1,4 +1,5 @@
-// Turns the arguments of a public call, such as `all_reduce` or `send`, into a request for the rank actor.
+// Turns the arguments of a public call, such as `all_reduce` or `send`, into a request for the rank actor,
+// which runs one rank's calls on the communicator's event loop.
 #pragma once
 
 #include <fmt/core.h>
@@ -18,11 +19,11 @@ namespace troupe::detail {
 /// Parameters called `name` are the argument's name in such a message.
 class CallBuilder {
  public:
-  CallBuilder(const std::shared_ptr<Member>& member, CallKind collective, const CallOptions& options)
+  CallBuilder(const std::shared_ptr<Member>& member, CallKind kind, const CallOptions& options)
       : member_(*member), operation_(Operation::make(member)) {
     member_.fork_guard.throw_if_inherited();
-    operation_->signature.kind = collective;
-    operation_->timeout = is_passive(collective) ? never : member_.engine()->settings.timeout;
+    operation_->signature.kind = kind;
+    operation_->timeout = is_passive(kind) ? never : member_.engine()->settings.timeout;
     if (options.timeout || !options.algorithm.empty() || !options.type_name.empty()) [[unlikely]]
       apply(options);
   }
@@ -78,7 +79,7 @@ class CallBuilder {
   /// this: other ranks wait for the join, so it must not queue behind the program's continuations.
   void use_own_continuation_queue();
 
-  /// Gives the operation to the rank actor, without the check for an unread error that `start` makes.
+  /// Like `start`, but returns the bare task, and does not check for an earlier call's error.
   TaskPtr launch() { return member_.start(std::move(operation_)); }
   /// Returns the operation of a call that the caller has already started with `Member::start_with`.
   TaskPtr mark_started() {
@@ -87,8 +88,8 @@ class CallBuilder {
   }
   /// Starts one operation for each `tile` elements, and returns their tasks. Defined in tiles.cpp.
   std::vector<TaskPtr> launch_in_tiles(std::size_t tile);
-  /// Starts the call, and returns its future. If an earlier call's error was never read, the call does not
-  /// start, and the future fails with that error.
+  /// Starts the call, and returns its future. If an earlier call failed and its future was dropped unread,
+  /// this call does not start, and its future fails with that error.
   template <class T = void>
   Future<T> start() {
     TaskPtr failed = member_.fail_if_unread_error(operation_->signature.kind);

@@ -1,5 +1,5 @@
-// The objects that represent a call on a communicator. Each derives from `Call`, the request that the rank
-// actor reads and finishes, and adds a way for the caller to wait.
+// The objects that represent a call on a communicator. The rank actor, which runs one rank's calls on an
+// event loop, sees each as a `Call`, and finishes it. These classes add ways for the caller to wait for that.
 #pragma once
 
 #include <atomic>

@@ -24,7 +24,8 @@ class Task {
 
   /// Waits for up to `limit`, and returns true if the task has finished.
   virtual bool wait(Seconds limit) = 0;
-  /// Has `callback` run on a continuation thread when the task has finished. A task takes only one callback.
+  /// Has `callback` run when the task has finished, on a thread of a `ContinuationQueue`. A task takes only
+  /// one callback. The functions given to `Future::then`, called continuations, are run this way.
   virtual void on_finish(std::function<void()> callback) = 0;
   /// Says that nobody wants the result, so the task should cancel itself if that is safe. `unwinding` means
   /// that an exception is destroying the future. The task must then end soon, even if it has to abort its
