@@ -1,3 +1,4 @@
+// The life cycle of the rank actor (actors/rank/rank.hpp), which is one rank of one communicator.
 #pragma once
 
 #include "fsm/machine.hpp"
@@ -5,28 +6,56 @@
 namespace troupe::fsm {
 
 struct Rank {
-  enum class State : std::uint8_t { joining, ready, running, draining, failed, recovering, leaving, closed };
-  /// `traffic` is anything from a channel, a tick, or a caller's word that starts no call. The rank fires
-  /// `done` after each message.
-  enum class Event : std::uint8_t { join, call, traffic, done, fault, shrink, leave };
-  enum class Guard : std::uint8_t { always, linked, idle, settled, unlinked, never_shrunk, concluded };
+  /// The states in which all is well come first, and Rank::is_routine relies on that order.
+  enum class State : std::uint8_t {
+    joining,     // opening the control links to its neighbours
+    ready,       // no call is under way
+    running,     // at least one call is under way
+    draining,    // asked to leave, and finishing the calls under way
+    failed,      // every new call gets the first error
+    recovering,  // failed, and agreeing with the other survivors on a smaller communicator
+    leaving,     // waiting for its channels to close
+    closed,
+  };
+
+  enum class Event : std::uint8_t {
+    join,
+    call,     // the program starts a collective, a send, a receive or a one-sided call
+    traffic,  // a message from a channel or a timer, or one from the program that starts no call
+    done,     // the rank has finished handling a message; it fires this after each
+    fault,    // a handler threw, or the program aborted
+    shrink,
+    leave,
+  };
+
+  enum class Guard : std::uint8_t {
+    always,
+    overlay_open,     // every neighbour has answered on its control link
+    idle,             // no call is under way
+    drained,          // idle, owing no peer an acknowledgement, and with every confirmation that it needs
+    channels_closed,  // all its channel actors have stopped
+    never_shrunk,     // a communicator can be shrunk only once
+    shrink_finished,  // the shrink has succeeded or failed
+  };
+
   enum class Action : std::uint8_t {
     ignore,
-    link_up,
-    admit,
-    start,
-    refuse,
-    advance,
-    warn_peer,
-    fail,
-    fail_and_part,
-    fail_and_confer,
-    confer,
-    give_up,
-    drain,
-    await_close,
-    part,
-    report,
+    open_overlay_links,  // open the control links to the neighbours
+    finish_join,         // complete the program's join
+    start,               // start the call
+    refuse,              // complete the call with an error
+    advance,             // handle the message normally
+    report_failure,      // serve only the control links, and send the error on each channel that opens
+    fail,                // tell all peers the error, and complete every call with it
+    fail_and_close,      // `fail`, then `close_failed`
+    fail_and_agree,      // `fail`, then `agree`
+    agree,               // start or advance the survivors' agreement
+    abandon_shrink,      // complete the shrink with the error
+    drain,               // cancel receives and waits; once idle, ask the peers to confirm if required
+    await_close,         // complete this further request to leave together with the first
+    close_channels,      // close every channel with a Goodbye
+    close_failed,        // close every channel with the error
+    finish_leave,        // complete the requests to leave
   };
 };
 
@@ -38,68 +67,68 @@ inline constexpr auto rank_table = [] {
   // clang-format off
   return std::to_array<Row<Rank>>({
       // A rank is ready only with its control links open, so that no death goes unseen.
-      {joining,    join,    always,       link_up,         joining},
-      {joining,    traffic, always,       advance,         joining},
-      {joining,    done,    linked,       admit,           ready},
-      {joining,    done,    always,       ignore,          joining},
-      {joining,    fault,   always,       fail,            failed},
-      {joining,    leave,   always,       part,            leaving},
+      {joining,    join,    always,          open_overlay_links, joining},
+      {joining,    traffic, always,          advance,            joining},
+      {joining,    done,    overlay_open,    finish_join,        ready},
+      {joining,    done,    always,          ignore,             joining},
+      {joining,    fault,   always,          fail,               failed},
+      {joining,    leave,   always,          close_channels,     leaving},
 
-      {ready,      call,    always,       start,           running},
-      {ready,      traffic, always,       advance,         ready},
-      {ready,      done,    always,       ignore,          ready},
-      {ready,      fault,   always,       fail,            failed},
-      {ready,      shrink,  always,       fail_and_confer, recovering},
-      {ready,      leave,   always,       drain,           draining},
+      {ready,      call,    always,          start,              running},
+      {ready,      traffic, always,          advance,            ready},
+      {ready,      done,    always,          ignore,             ready},
+      {ready,      fault,   always,          fail,               failed},
+      {ready,      shrink,  always,          fail_and_agree,     recovering},
+      {ready,      leave,   always,          drain,              draining},
 
-      {running,    call,    always,       start,           running},
-      {running,    traffic, always,       advance,         running},
-      {running,    done,    idle,         ignore,          ready},
-      {running,    done,    always,       ignore,          running},
-      {running,    fault,   always,       fail,            failed},
-      {running,    shrink,  always,       fail_and_confer, recovering},
-      {running,    leave,   always,       drain,           draining},
+      {running,    call,    always,          start,              running},
+      {running,    traffic, always,          advance,            running},
+      {running,    done,    idle,            ignore,             ready},
+      {running,    done,    always,          ignore,             running},
+      {running,    fault,   always,          fail,               failed},
+      {running,    shrink,  always,          fail_and_agree,     recovering},
+      {running,    leave,   always,          drain,              draining},
 
-      {draining,   call,    always,       refuse,          draining},
-      {draining,   traffic, always,       advance,         draining},
-      {draining,   done,    settled,      part,            leaving},
-      {draining,   done,    always,       drain,           draining},
-      {draining,   fault,   always,       fail_and_part,   leaving},
-      {draining,   shrink,  always,       refuse,          draining},
-      {draining,   leave,   always,       await_close,     draining},
+      {draining,   call,    always,          refuse,             draining},
+      {draining,   traffic, always,          advance,            draining},
+      {draining,   done,    drained,         close_channels,     leaving},
+      {draining,   done,    always,          drain,              draining},
+      {draining,   fault,   always,          fail_and_close,     leaving},
+      {draining,   shrink,  always,          refuse,             draining},
+      {draining,   leave,   always,          await_close,        draining},
 
       // The first error sticks. Channels stay open, so that a peer who dials late learns the real cause.
-      {failed,     call,    always,       refuse,          failed},
-      {failed,     traffic, always,       warn_peer,       failed},
-      {failed,     done,    always,       ignore,          failed},
-      {failed,     fault,   always,       ignore,          failed},
-      {failed,     shrink,  never_shrunk, confer,          recovering},
-      {failed,     shrink,  always,       refuse,          failed},
-      {failed,     leave,   always,       part,            leaving},
+      {failed,     call,    always,          refuse,             failed},
+      {failed,     traffic, always,          report_failure,     failed},
+      {failed,     done,    always,          ignore,             failed},
+      {failed,     fault,   always,          ignore,             failed},
+      {failed,     shrink,  never_shrunk,    agree,              recovering},
+      {failed,     shrink,  always,          refuse,             failed},
+      {failed,     leave,   always,          close_failed,       leaving},
 
       // Whatever the survivors agree on is a new communicator. This one stays failed.
-      {recovering, call,    always,       refuse,          recovering},
-      {recovering, traffic, always,       warn_peer,       recovering},
-      {recovering, done,    concluded,    ignore,          failed},
-      {recovering, done,    always,       confer,          recovering},
-      {recovering, fault,   always,       give_up,         failed},
-      {recovering, shrink,  always,       refuse,          recovering},
-      {recovering, leave,   always,       part,            leaving},
+      {recovering, call,    always,          refuse,             recovering},
+      {recovering, traffic, always,          report_failure,     recovering},
+      {recovering, done,    shrink_finished, ignore,             failed},
+      {recovering, done,    always,          agree,              recovering},
+      {recovering, fault,   always,          abandon_shrink,     failed},
+      {recovering, shrink,  always,          refuse,             recovering},
+      {recovering, leave,   always,          close_failed,       leaving},
 
-      {leaving,    call,    always,       refuse,          leaving},
-      {leaving,    traffic, always,       ignore,          leaving},
-      {leaving,    done,    unlinked,     report,          closed},
-      {leaving,    done,    always,       ignore,          leaving},
-      {leaving,    fault,   always,       ignore,          leaving},
-      {leaving,    shrink,  always,       refuse,          leaving},
-      {leaving,    leave,   always,       await_close,     leaving},
+      {leaving,    call,    always,          refuse,             leaving},
+      {leaving,    traffic, always,          ignore,             leaving},
+      {leaving,    done,    channels_closed, finish_leave,       closed},
+      {leaving,    done,    always,          ignore,             leaving},
+      {leaving,    fault,   always,          ignore,             leaving},
+      {leaving,    shrink,  always,          refuse,             leaving},
+      {leaving,    leave,   always,          await_close,        leaving},
 
-      {closed,     call,    always,       refuse,          closed},
-      {closed,     traffic, always,       ignore,          closed},
-      {closed,     done,    always,       ignore,          closed},
-      {closed,     fault,   always,       ignore,          closed},
-      {closed,     shrink,  always,       refuse,          closed},
-      {closed,     leave,   always,       report,          closed},
+      {closed,     call,    always,          refuse,             closed},
+      {closed,     traffic, always,          ignore,             closed},
+      {closed,     done,    always,          ignore,             closed},
+      {closed,     fault,   always,          ignore,             closed},
+      {closed,     shrink,  always,          refuse,             closed},
+      {closed,     leave,   always,          finish_leave,       closed},
   });
   // clang-format on
 }();

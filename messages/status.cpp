@@ -32,34 +32,34 @@ bool all_below(const std::vector<int>& ranks, int size) {
   return std::ranges::all_of(ranks, [size](int rank) { return rank >= 0 && rank < size; });
 }
 
-bool fits(const MemberStatus& seat, int job_size) {
-  const auto size = static_cast<int>(seat.members.size());
-  return all_below(seat.members, job_size) && all_below({seat.rank}, size) &&
-         std::ranges::all_of(seat.calls,
+bool fits(const MemberStatus& member, int job_size) {
+  const auto size = static_cast<int>(member.members.size());
+  return all_below(member.members, job_size) && all_below({member.rank}, size) &&
+         std::ranges::all_of(member.calls,
                              [size](const CallStatus& call) { return all_below(call.waits_for, size); });
 }
 
 }  // namespace
 
-std::string socket_name(const RankIdentity& plate) {
-  return fmt::format("{}{}-{}-{}-{:d}-", own_prefix(), plate.job, plate.rank, plate.size,
-                     plate.at_rendezvous);
+std::string socket_name(const RankIdentity& identity) {
+  return fmt::format("{}{}-{}-{}-{:d}-", own_prefix(), identity.job, identity.rank, identity.size,
+                     identity.at_rendezvous);
 }
 
 std::optional<RankIdentity> parse_socket_name(std::string_view name) {
   const std::string prefix = own_prefix();
   if (!name.starts_with(prefix)) return std::nullopt;
-  std::string words(name.substr(prefix.size()));
-  std::ranges::replace(words, '-', ' ');
-  RankIdentity plate;
-  std::istringstream fields(words);
-  fields >> plate.job >> plate.rank >> plate.size >> plate.at_rendezvous;
-  if (!fields || plate.rank >= plate.size) return std::nullopt;
-  return plate;
+  std::string numbers(name.substr(prefix.size()));
+  std::ranges::replace(numbers, '-', ' ');
+  RankIdentity identity;
+  std::istringstream fields(numbers);
+  fields >> identity.job >> identity.rank >> identity.size >> identity.at_rendezvous;
+  if (!fields || identity.rank >= identity.size) return std::nullopt;
+  return identity;
 }
 
-std::string encode(const StatusReport& survey) {
-  Json json(survey);
+std::string encode(const StatusReport& report) {
+  Json json(report);
   json["protocol"] = protocol_version;
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
@@ -71,11 +71,11 @@ bool has_other_protocol_version(std::string_view text) {
 
 std::optional<StatusReport> decode_status(std::string_view text, int job_size) {
   try {
-    auto survey = Json::parse(text).get<StatusReport>();
-    const bool sound = all_below(survey.local_ranks, job_size) &&
-                       std::ranges::all_of(survey.communicators,
-                                           [&](const MemberStatus& seat) { return fits(seat, job_size); });
-    return sound ? std::optional(std::move(survey)) : std::nullopt;
+    auto report = Json::parse(text).get<StatusReport>();
+    const bool is_valid = all_below(report.local_ranks, job_size) &&
+                       std::ranges::all_of(report.communicators,
+                                           [&](const MemberStatus& member) { return fits(member, job_size); });
+    return is_valid ? std::optional(std::move(report)) : std::nullopt;
   } catch (const std::exception&) {
     return std::nullopt;
   }

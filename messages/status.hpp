@@ -20,7 +20,7 @@ struct RankIdentity {
 };
 
 /// The start of an abstract socket's name, for this user. Any text may follow.
-std::string socket_name(const RankIdentity& plate);
+std::string socket_name(const RankIdentity& identity);
 /// Empty unless the name is that of one of this user's ranks.
 std::optional<RankIdentity> parse_socket_name(std::string_view name);
 
@@ -54,7 +54,7 @@ struct StatusReport {
   std::vector<MemberStatus> communicators;
 };
 
-std::string encode(const StatusReport& survey);
+std::string encode(const StatusReport& report);
 bool has_other_protocol_version(std::string_view text);
 /// Empty if the text is no survey, or names ranks that a job of this size lacks.
 std::optional<StatusReport> decode_status(std::string_view text, int job_size);

@@ -27,13 +27,13 @@ void ChannelActor::handle(const Linked& message) {
   link_->start(*this);
   loop_.watch(*link_);
   transmit(Greeting{});
-  for (const Notice& notice : std::exchange(held_, {})) transmit(notice);
-  loop_.tell(*owner_, Opened{far_end(), link_->outbox()});
+  for (const Notice& notice : std::exchange(queued_notices_, {})) transmit(notice);
+  loop_.tell(*owner_, Opened{peer_end(), link_->outbox()});
 }
 
 void ChannelActor::handle(const Notify& message) {
   const Action action = machine_.fire(Event::notify, *this);
-  if (action == Action::hold) held_.push_back(message.notice);
+  if (action == Action::queue_notice) queued_notices_.push_back(message.notice);
   if (action == Action::transmit) transmit(message.notice);
 }
 
@@ -67,7 +67,7 @@ void ChannelActor::handle(const Withdraw& message) {
 }
 
 void ChannelActor::handle(const RevokeAccess& /*message*/) {
-  if (machine_.fire(Event::revoke_access, *this) != Action::cut) return;
+  if (machine_.fire(Event::revoke_access, *this) != Action::revoke) return;
   link_->revoke_access();
   loop_.flush_soon(*link_);
 }
@@ -92,33 +92,33 @@ void ChannelActor::on_frame(Frame frame) {
     machine_.fire(Event::credit, *this);
   }
   if (machine_.fire(Event::incoming, *this) != Action::deliver) return;
-  loop_.tell(*owner_, Arrived{far_end(), frame, link_->flow_control().freed()});
+  loop_.tell(*owner_, Arrived{peer_end(), frame, link_->flow_control().freed()});
 }
 
 void ChannelActor::on_credit() {
   loop_.note_traffic();
   if (machine_.fire(Event::credit, *this) != Action::deliver) return;
-  loop_.tell(*owner_, Credit{far_end(), link_->flow_control().freed()});
+  loop_.tell(*owner_, Credit{peer_end(), link_->flow_control().freed()});
 }
 
 void ChannelActor::on_copied(std::uint64_t count) {
   loop_.note_traffic();
   if (machine_.fire(Event::incoming, *this) != Action::deliver) return;
-  loop_.tell(*owner_, Copied{far_end(), count});
+  loop_.tell(*owner_, Copied{peer_end(), count});
 }
 
 void ChannelActor::on_notice(Notice notice) {
   // A heartbeat is no reason for a waiter to spin.
   if (!std::holds_alternative<Heartbeat>(notice)) loop_.note_traffic();
-  greeted_ = true;
+  has_had_notice_ = true;
   if (machine_.fire(Event::incoming, *this) != Action::deliver) return;
-  loop_.tell(*owner_, NoticeArrived{far_end(), std::move(notice)});
+  loop_.tell(*owner_, NoticeArrived{peer_end(), std::move(notice)});
 }
 
 void ChannelActor::on_end(const Error& cause) {
   loop_.note_traffic();
   const Action action = machine_.fire(Event::lost, *this);
-  if (action == Action::report) loop_.tell(*owner_, Lost{far_end(), greeted_, Fault::of(cause)});
+  if (action == Action::report) loop_.tell(*owner_, Lost{peer_end(), has_had_notice_, Fault::of(cause)});
   if (action == Action::stop) CafRuntime::quit(*this);
 }
 

@@ -86,7 +86,7 @@ class ChannelActor final : public Actor, LinkObserver {
   void on_notice(Notice notice) override;
   [[gnu::noinline]] void on_end(const Error& cause) override;
   void transmit(const Notice& notice);
-  [[nodiscard]] ChannelEnd far_end() const { return {key_.peer_rank, key_.local_tag}; }
+  [[nodiscard]] ChannelEnd peer_end() const { return {key_.peer_rank, key_.local_tag}; }
 
   Loop& loop_;
   ActorRef<ChannelOwner> owner_;
@@ -94,8 +94,8 @@ class ChannelActor final : public Actor, LinkObserver {
   std::uint64_t id_;
   fsm::ChannelMachine machine_;
   std::shared_ptr<Link> link_;
-  std::vector<Notice> held_;
-  bool greeted_ = false;
+  std::vector<Notice> queued_notices_;
+  bool has_had_notice_ = false;
 };
 
 }  // namespace troupe

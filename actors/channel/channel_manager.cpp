@@ -5,36 +5,36 @@
 namespace troupe {
 
 ChannelManager::ChannelManager(Loop& loop, Network& network) : loop_(loop), network_(network) {
-  network_.accept([this](const ChannelOffer& offer) { admit(offer); },
-                  [this](const Error& cause) { turn_away(cause); });
+  network_.accept([this](const ChannelOffer& offer) { on_offer(offer); },
+                  [this](const Error& cause) { on_accept_failure(cause); });
 }
 
 // Nothing tells whose peer it is, and it would wait until its timeout.
-void ChannelManager::turn_away(const Error& cause) {
-  for (const auto& [communicator, tenant] : tenants_) {
-    Loop::mail(*tenant.owner,
-               Abort{{cause.code(), fmt::format("rank {} {}", tenant.rank, cause.what()), {tenant.rank}}});
+void ChannelManager::on_accept_failure(const Error& cause) {
+  for (const auto& [communicator, local] : local_ranks_) {
+    Loop::mail(*local.owner,
+               Abort{{cause.code(), fmt::format("rank {} {}", local.rank, cause.what()), {local.rank}}});
   }
 }
 
 void ChannelManager::expect(std::uint64_t communicator) { early_offers_.try_emplace(communicator); }
 
-void ChannelManager::attach(std::uint64_t communicator, LocalRank tenant) {
-  tenants_.emplace(communicator, std::move(tenant));
+void ChannelManager::attach(std::uint64_t communicator, LocalRank local) {
+  local_ranks_.emplace(communicator, std::move(local));
   if (const auto early = early_offers_.extract(communicator)) {
-    for (const ChannelOffer& offer : early.mapped()) admit(offer);
+    for (const ChannelOffer& offer : early.mapped()) on_offer(offer);
   }
 }
 
-void ChannelManager::detach(std::uint64_t communicator, const CloseChannel& how) {
-  tenants_.erase(communicator);
+void ChannelManager::detach(std::uint64_t communicator, const CloseChannel& close) {
+  local_ranks_.erase(communicator);
   if (const auto early = early_offers_.extract(communicator)) {
     for (const ChannelOffer& offer : early.mapped()) offer.answer(ChannelVerdict::gone);
   }
   for (auto& [key, entry] : channels_) {
     if (key.communicator != communicator) continue;
     entry.connecting = false;
-    loop_.tell(*entry.channel, how);
+    loop_.tell(*entry.channel, close);
   }
 }
 
@@ -44,11 +44,11 @@ bool ChannelManager::has_channels(std::uint64_t communicator) const {
 }
 
 bool ChannelManager::has_ended(std::uint64_t communicator, int rank) const {
-  return network_.has_ended(tenants_.at(communicator).members.at(rank));
+  return network_.has_ended(local_ranks_.at(communicator).members.at(rank));
 }
 
 int ChannelManager::host_of(std::uint64_t communicator, int rank) const {
-  return network_.roster().ranks.at(tenants_.at(communicator).members.at(rank)).host;
+  return network_.roster().ranks.at(local_ranks_.at(communicator).members.at(rank)).host;
 }
 
 ChannelActor& ChannelManager::acquire(const ChannelKey& key) {
@@ -59,45 +59,45 @@ ChannelActor& ChannelManager::acquire(const ChannelKey& key) {
 }
 
 ChannelManager::Entry& ChannelManager::create(const ChannelKey& key) {
-  const ActorRef<ChannelOwner>& owner = tenants_.at(key.communicator).owner;
+  const ActorRef<ChannelOwner>& owner = local_ranks_.at(key.communicator).owner;
   auto channel = loop_.spawn<ChannelActor>(loop_, owner, key, ++last_id_);
   CafRuntime::monitor(*owner, *channel, Loop::bind_message(*owner, Ended{key}));
   return channels_[key] = {std::move(channel)};
 }
 
 template <class Outcome>
-void ChannelManager::conclude(const ChannelKey& key, const Outcome& outcome) {
+void ChannelManager::finish_connecting(const ChannelKey& key, const Outcome& outcome) {
   Entry& entry = channels_.at(key);
   entry.connecting = false;
   loop_.tell(*entry.channel, outcome);
 }
 
 void ChannelManager::connect(const ChannelKey& key) {
-  const LocalRank& tenant = tenants_.at(key.communicator);
-  const Geometry geometry = tenant.geometries.at(key.local_tag);
+  const LocalRank& local = local_ranks_.at(key.communicator);
+  const Geometry geometry = local.geometries.at(key.local_tag);
   if (key.peer_rank == key.local_rank) {
-    conclude(key, Linked{make_loopback_link(geometry)});
+    finish_connecting(key, Linked{make_loopback_link(geometry)});
     return;
   }
   network_.dial(
-      {.job_rank = tenant.members.at(key.peer_rank),
+      {.job_rank = local.members.at(key.peer_rank),
        .request = {key, geometry, network_.rank()},
        .is_wanted = [this, key] { return channels_.contains(key) && channels_.at(key).connecting; },
-       .on_linked = [this, key](std::shared_ptr<Link> link) { conclude(key, Linked{std::move(link)}); },
-       .on_failed = [this, key](const Error& cause) { conclude(key, Unreachable{cause}); }});
+       .on_linked = [this, key](std::shared_ptr<Link> link) { finish_connecting(key, Linked{std::move(link)}); },
+       .on_failed = [this, key](const Error& cause) { finish_connecting(key, Unreachable{cause}); }});
 }
 
-ChannelVerdict ChannelManager::judge(const ChannelRequest& request) const {
+ChannelVerdict ChannelManager::verdict_for(const ChannelRequest& request) const {
   const ChannelKey key = request.key.mirrored();
-  const auto found = tenants_.find(key.communicator);
-  if (found == tenants_.end()) return ChannelVerdict::gone;
-  const LocalRank& tenant = found->second;
-  const bool member = key.peer_rank >= 0 && key.peer_rank < std::ssize(tenant.members) &&
-                      key.peer_rank != tenant.rank && tenant.members[key.peer_rank] == request.job_rank;
-  const bool agreed = key.local_tag >= 0 && key.local_tag < std::ssize(tenant.geometries) &&
+  const auto found = local_ranks_.find(key.communicator);
+  if (found == local_ranks_.end()) return ChannelVerdict::gone;
+  const LocalRank& local = found->second;
+  const bool member = key.peer_rank >= 0 && key.peer_rank < std::ssize(local.members) &&
+                      key.peer_rank != local.rank && local.members[key.peer_rank] == request.job_rank;
+  const bool agreed = key.local_tag >= 0 && key.local_tag < std::ssize(local.geometries) &&
                       key.peer_tag == key.local_tag &&
-                      tenant.geometries[key.local_tag] == request.geometry.mirrored();
-  if (key.local_rank != tenant.rank || !member || !agreed) return ChannelVerdict::gone;
+                      local.geometries[key.local_tag] == request.geometry.mirrored();
+  if (key.local_rank != local.rank || !member || !agreed) return ChannelVerdict::gone;
 
   // When both ends dial, the lower rank's connection is kept.
   const auto known = channels_.find(key);
@@ -105,16 +105,16 @@ ChannelVerdict ChannelManager::judge(const ChannelRequest& request) const {
   return wins ? ChannelVerdict::accepted : ChannelVerdict::crossed;
 }
 
-void ChannelManager::admit(const ChannelOffer& offer) {
+void ChannelManager::on_offer(const ChannelOffer& offer) {
   const ChannelKey key = offer.request.key.mirrored();
   if (const auto early = early_offers_.find(key.communicator); early != early_offers_.end()) {
     early->second.push_back(offer);
     return;
   }
-  std::shared_ptr<Link> link = offer.answer(judge(offer.request));
+  std::shared_ptr<Link> link = offer.answer(verdict_for(offer.request));
   if (!link) return;
   if (!channels_.contains(key)) create(key);
-  conclude(key, Linked{std::move(link)});
+  finish_connecting(key, Linked{std::move(link)});
 }
 
 }  // namespace troupe

@@ -27,9 +27,9 @@ class ChannelManager {
   /// Keeps peers that dial this communicator waiting until it is attached or detached, instead of refusing
   /// them.
   [[gnu::noinline]] void expect(std::uint64_t communicator);
-  void attach(std::uint64_t communicator, LocalRank tenant);
+  void attach(std::uint64_t communicator, LocalRank local);
   /// Closes the communicator's channels, and refuses new ones. The owner hears `Ended` for each.
-  void detach(std::uint64_t communicator, const CloseChannel& how);
+  void detach(std::uint64_t communicator, const CloseChannel& close);
 
   /// The channel of this identity, which starts to connect if it is new. It lives until `free`.
   ChannelActor& acquire(const ChannelKey& key);
@@ -53,15 +53,15 @@ class ChannelManager {
 
   Entry& create(const ChannelKey& key);
   void connect(const ChannelKey& key);
-  void turn_away(const Error& cause);
-  void admit(const ChannelOffer& offer);
-  [[nodiscard]] ChannelVerdict judge(const ChannelRequest& request) const;
+  void on_accept_failure(const Error& cause);
+  void on_offer(const ChannelOffer& offer);
+  [[nodiscard]] ChannelVerdict verdict_for(const ChannelRequest& request) const;
   template <class Outcome>
-  void conclude(const ChannelKey& key, const Outcome& outcome);
+  void finish_connecting(const ChannelKey& key, const Outcome& outcome);
 
   Loop& loop_;
   Network& network_;
-  std::map<std::uint64_t, LocalRank> tenants_;
+  std::map<std::uint64_t, LocalRank> local_ranks_;
   std::map<std::uint64_t, std::vector<ChannelOffer>> early_offers_;
   std::map<ChannelKey, Entry> channels_;
   std::uint64_t last_id_ = 0;

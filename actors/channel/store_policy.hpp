@@ -28,9 +28,9 @@ class StorePolicy {
     return {streaming_ != (phase == 0), phase == 0 || phase == period - 1};
   }
 
-  void learn(bool streaming, double seconds_a_byte) {
+  void learn(bool streaming, double seconds_per_byte) {
     Timings& timings = streaming ? streamed_ : cached_;
-    timings = {seconds_a_byte, timings[0]};
+    timings = {seconds_per_byte, timings[0]};
     // The reader of a streamed payload pays for a trip to memory, which the writer does not see.
     constexpr double handicap = 3;
     streaming_ = best(streamed_) > 0 && best(cached_) > handicap * best(streamed_);

@@ -14,11 +14,11 @@ std::string_view lane_of(ChannelEnd end) { return enum_name(static_cast<Lane>(en
 
 }  // namespace
 
-std::string describe(const CallNote& note) {
+std::string describe(const CallSummary& summary) {
   using enum CallKind;
-  const Signature& call = note.signature;
-  const std::string data = fmt::format("{} {}", note.count, describe_type(call));
-  const std::string peer = note.peer < 0 ? "any rank" : fmt::format("rank {}", note.peer);
+  const Signature& call = summary.signature;
+  const std::string data = fmt::format("{} {}", summary.count, describe_type(call));
+  const std::string peer = summary.peer < 0 ? "any rank" : fmt::format("rank {}", summary.peer);
   switch (call.kind) {
     case barrier:
     case split:
@@ -48,8 +48,8 @@ std::string describe(const CallNote& note) {
   return describe(call);
 }
 
-void History::date(Clock::time_point now) {
-  for (dated_ = std::max(dated_, oldest()); dated_ < added_; ++dated_) dates_[dated_ % capacity] = now;
+void History::stamp(Clock::time_point now) {
+  for (stamped_ = std::max(stamped_, oldest()); stamped_ < added_; ++stamped_) timestamps_[stamped_ % capacity] = now;
 }
 
 std::string History::text_of(const Entry& entry) {
@@ -62,7 +62,7 @@ std::string History::text_of(const Entry& entry) {
 std::vector<std::string> History::lines(Clock::time_point now) const {
   std::vector<std::string> lines;
   for (std::uint64_t at = oldest(); at < added_; ++at) {
-    const Seconds age = at < dated_ ? Seconds(now - dates_[at % capacity]) : Seconds::zero();
+    const Seconds age = at < stamped_ ? Seconds(now - timestamps_[at % capacity]) : Seconds::zero();
     lines.push_back(fmt::format("{:7.1f} s ago  {}", age.count(), text_of(entries_[at % capacity])));
   }
   return lines;

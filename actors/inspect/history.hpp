@@ -12,8 +12,8 @@
 namespace troupe {
 
 /// What is worth saying of a call.
-struct CallNote {
-  static CallNote of(const Call& call) { return {call.signature, call.count, call.peer}; }
+struct CallSummary {
+  static CallSummary of(const Call& call) { return {call.signature, call.count, call.peer}; }
 
   Signature signature;
   std::size_t count = 0;
@@ -21,25 +21,25 @@ struct CallNote {
 };
 
 /// Such as "all_reduce #12 (16 fp32, sum)" or "recv from 3 (tag 7, 16 fp32)".
-std::string describe(const CallNote& note);
+std::string describe(const CallSummary& summary);
 
 class History {
  public:
-  void note_call(const Call& call) { add(Kind::call).call = CallNote::of(call); }
+  void record_call(const Call& call) { add(Kind::call).call = CallSummary::of(call); }
   /// The rank numbers a collective only when its turn comes, but in the same order.
-  void note_collective(const Call& call) {
+  void record_collective(const Call& call) {
     // Field by field: through a temporary, the copy would wait for stores that it cannot be forwarded.
-    CallNote& note = add(Kind::call).call;
-    note.signature = call.signature;
-    note.signature.call = ++collectives_;
-    note.count = call.count;
+    CallSummary& summary = add(Kind::call).call;
+    summary.signature = call.signature;
+    summary.signature.call = ++collectives_;
+    summary.count = call.count;
   }
-  void note_transition(const fsm::Row<fsm::Rank>& row) { add(Kind::transition).row = row; }
-  void note_opened(ChannelEnd end) { add(Kind::opened).end = end; }
-  void note_lost(ChannelEnd end) { add(Kind::lost).end = end; }
+  void record_transition(const fsm::Row<fsm::Rank>& row) { add(Kind::transition).row = row; }
+  void record_opened(ChannelEnd end) { add(Kind::opened).end = end; }
+  void record_lost(ChannelEnd end) { add(Kind::lost).end = end; }
 
   /// Gives this time to the entries that have none yet.
-  void date(Clock::time_point now);
+  void stamp(Clock::time_point now);
 
   /// One for each entry, oldest first, with its age.
   [[nodiscard]] std::vector<std::string> lines(Clock::time_point now) const;
@@ -50,7 +50,7 @@ class History {
   enum class Kind : std::uint8_t { call, transition, opened, lost };
 
   struct Entry {
-    CallNote call;
+    CallSummary call;
     ChannelEnd end{};
     fsm::Row<fsm::Rank> row{};
     Kind kind = Kind::call;
@@ -66,9 +66,9 @@ class History {
 
   std::uint64_t added_ = 0;
   std::uint64_t collectives_ = 0;
-  std::uint64_t dated_ = 0;
+  std::uint64_t stamped_ = 0;
   std::array<Entry, capacity> entries_{};
-  std::array<Clock::time_point, capacity> dates_{};
+  std::array<Clock::time_point, capacity> timestamps_{};
 };
 
 }  // namespace troupe

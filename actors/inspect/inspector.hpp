@@ -30,16 +30,16 @@ class Inspector final : public RankObserver {
   void on_close(const Rank& rank) override;
 
  private:
-  struct Watched;
+  struct ObservedRank;
 
-  [[nodiscard]] Watched& find(const Rank& rank);
-  [[nodiscard]] StatusReport survey() const;
+  [[nodiscard]] ObservedRank& find(const Rank& rank);
+  [[nodiscard]] StatusReport report() const;
 
   const Network& network_;
   const Settings& settings_;
-  RankIdentity plate_;
+  RankIdentity identity_;
   std::unique_ptr<TraceFile> trace_;
-  std::list<Watched> ranks_;
+  std::list<ObservedRank> ranks_;
   StatusSocket socket_;
 };
 

@@ -40,13 +40,13 @@ struct StatusSocket::Open {
   CloseOnFork hidden;
 };
 
-StatusSocket::StatusSocket(asio::io_context& io, const RankIdentity& plate,
+StatusSocket::StatusSocket(asio::io_context& io, const RankIdentity& identity,
                            std::function<std::string()> answer) {
   try {
     // The token keeps anyone else from taking the name first.
-    open_ = std::make_unique<Open>(listen(io, local_endpoint(socket_name(plate) + random_token())));
+    open_ = std::make_unique<Open>(listen(io, local_endpoint(socket_name(identity) + random_token())));
   } catch (const Error& error) {
-    log(LogLevel::info, fmt::format("troupe status will not list rank {}: {}", plate.rank, error.what()));
+    log(LogLevel::info, fmt::format("troupe status will not list rank {}: {}", identity.rank, error.what()));
   }
   if (!open_ || !answer) return;
   serve_connections(

@@ -14,7 +14,7 @@ class StatusSocket {
  public:
   /// Each caller of this user is sent what `answer` gives. With no `answer`, the name alone speaks.
   /// A rank that cannot have the socket goes unlisted.
-  StatusSocket(asio::io_context& io, const RankIdentity& plate, std::function<std::string()> answer = {});
+  StatusSocket(asio::io_context& io, const RankIdentity& identity, std::function<std::string()> answer = {});
   ~StatusSocket();
 
  private:

@@ -16,8 +16,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::size_t most_unwritten = 256U << 10;
-constexpr std::chrono::milliseconds longest_delay{50};
+constexpr std::size_t max_unwritten = 256U << 10;
+constexpr std::chrono::milliseconds max_delay{50};
 
 std::mutex creating_trace;
 [[maybe_unused]] const int forks_wait_for_trace = hold_across_fork<creating_trace>();
@@ -55,20 +55,20 @@ FileDescriptor create_in_place_of_old(const std::string& path) {
 }
 
 // Ranks may be threads of one process, or have one pid on several hosts. A viewer sorts them by this.
-int process_number(const RankIdentity& plate) {
-  return static_cast<int>(plate.job % 1000 + 1) * 100'000 + plate.rank;
+int process_number(const RankIdentity& identity) {
+  return static_cast<int>(identity.job % 1000 + 1) * 100'000 + identity.rank;
 }
 
 }  // namespace
 
-TraceFile::TraceFile(asio::io_context& io, const std::string& pattern, const RankIdentity& plate)
-    : path_(path_for(pattern, plate.rank)),
+TraceFile::TraceFile(asio::io_context& io, const std::string& pattern, const RankIdentity& identity)
+    : path_(path_for(pattern, identity.rank)),
       file_(create_in_place_of_old(path_)),
-      process_(process_number(plate)),
+      process_(process_number(identity)),
       unwritten_("[\n"),
       timer_(io) {
   add(0, fmt::format(R"json("ph":"M","name":"process_name","args":{{"name":"rank {} (pid {})"}})json",
-                     plate.rank, getpid()));
+                     identity.rank, getpid()));
   flush();
 }
 
@@ -89,9 +89,9 @@ int TraceFile::add_track(const std::string& name) {
 void TraceFile::add(int track, std::string_view fields) {
   if (!file_) return;
   fmt::format_to(std::back_inserter(unwritten_), "{{\"pid\":{},\"tid\":{},{}}},\n", process_, track, fields);
-  if (unwritten_.size() >= most_unwritten) flush();
+  if (unwritten_.size() >= max_unwritten) flush();
   if (std::exchange(timer_set_, true)) return;
-  timer_.expires_after(longest_delay);
+  timer_.expires_after(max_delay);
   timer_.async_wait([this](asio::error_code cancelled) {
     if (cancelled) return;
     timer_set_ = false;

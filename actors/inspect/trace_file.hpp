@@ -17,7 +17,7 @@ namespace troupe {
 class TraceFile {
  public:
   /// A file that has the name already is moved aside. Throws if it cannot be made.
-  TraceFile(asio::io_context& io, const std::string& pattern, const RankIdentity& plate);
+  TraceFile(asio::io_context& io, const std::string& pattern, const RankIdentity& identity);
   TraceFile(const TraceFile&) = delete;
   TraceFile& operator=(const TraceFile&) = delete;
   ~TraceFile();

@@ -53,20 +53,20 @@ std::string list(std::span<const Operand> operands) {
   return text;
 }
 
-int add_track(TraceFile& file, const MemberStatus& seat, std::string_view content) {
-  const std::string id = seat.communicator == 0 ? "" : fmt::format(" {:x}", seat.communicator >> 32);
-  return file.add_track(fmt::format("{}{}, rank {}: {}", seat.kind, id, seat.rank, content));
+int add_track(TraceFile& file, const MemberStatus& member, std::string_view content) {
+  const std::string id = member.communicator == 0 ? "" : fmt::format(" {:x}", member.communicator >> 32);
+  return file.add_track(fmt::format("{}{}, rank {}: {}", member.kind, id, member.rank, content));
 }
 
 }  // namespace
 
-Tracer::Tracer(TraceFile& file, std::uint32_t job, const MemberStatus& seat)
+Tracer::Tracer(TraceFile& file, std::uint32_t job, const MemberStatus& member)
     : file_(file),
       // The communicators of one split share an id, but no member.
-      identity_(digest(fmt::format("{} {} {}", job, seat.communicator, seat.members.front()))),
-      rank_(seat.rank),
-      collectives_track_(add_track(file, seat, "collectives")),
-      messages_track_(add_track(file, seat, "messages")) {}
+      identity_(digest(fmt::format("{} {} {}", job, member.communicator, member.members.front()))),
+      rank_(member.rank),
+      collectives_track_(add_track(file, member, "collectives")),
+      messages_track_(add_track(file, member, "messages")) {}
 
 int Tracer::track_of(int tag) const {
   return static_cast<Lane>(tag) == Lane::collective ? collectives_track_ : messages_track_;
@@ -81,7 +81,7 @@ void Tracer::call_begins(const Call& call) {
                         name_of(call.signature.kind), now(),
                         collective ? R"("ph":"B")"
                                    : fmt::format(R"("ph":"b","id2":{{"local":"{}"}})", fmt::ptr(&call)),
-                        describe(CallNote::of(call))));
+                        describe(CallSummary::of(call))));
 }
 
 void Tracer::call_ends(const Call& call) {

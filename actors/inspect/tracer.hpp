@@ -20,7 +20,7 @@ struct MemberStatus;
 class Tracer {
  public:
   /// `job` keeps the frames of this job apart from any other's.
-  Tracer(TraceFile& file, std::uint32_t job, const MemberStatus& seat);
+  Tracer(TraceFile& file, std::uint32_t job, const MemberStatus& member);
 
   /// A collective begins when its turn comes.
   [[gnu::noinline]] void call_begins(const Call& call);

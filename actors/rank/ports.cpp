@@ -36,16 +36,16 @@ void Ports::notify_all(const Notice& notice) {
 }
 
 void Ports::notify_all(Lane lane, const Notice& notice) {
-  for (const auto& port : in(lane)) port->notify(notice);
+  for (const auto& port : opened(lane)) port->notify(notice);
 }
 
-void Ports::note_goodbye(int peer) {
+void Ports::on_goodbye(int peer) {
   for (const LanePorts& lane : lanes_) {
     if (Port* const port = lane.by_peer[peer]) port->note_that_peer_left();
   }
 }
 
-void Ports::expect_child(std::uint64_t communicator) { manager_.expect(communicator); }
+void Ports::expect_communicator(std::uint64_t communicator) { manager_.expect(communicator); }
 
 void Ports::trace_to(Tracer* tracer) {
   tracer_ = tracer;

@@ -38,20 +38,20 @@ class Ports {
     return lanes_[static_cast<std::size_t>(lane)].by_peer;
   }
 
-  [[nodiscard]] const std::vector<std::unique_ptr<Port>>& in(Lane lane) const {
+  [[nodiscard]] const std::vector<std::unique_ptr<Port>>& opened(Lane lane) const {
     return lanes_[static_cast<std::size_t>(lane)].opened;
   }
 
   void notify_all(const Notice& notice);
   void notify_all(Lane lane, const Notice& notice);
   /// Lets the ports to a peer that has said goodbye give that as the reason why they cannot connect.
-  void note_goodbye(int peer);
+  void on_goodbye(int peer);
 
   [[nodiscard]] bool has_ended(int peer) const { return manager_.has_ended(communicator_, peer); }
   [[nodiscard]] int host_of(int peer) const { return manager_.host_of(communicator_, peer); }
 
   /// Keeps the dials that come for a new communicator until this rank has joined it.
-  [[gnu::noinline]] void expect_child(std::uint64_t communicator);
+  [[gnu::noinline]] void expect_communicator(std::uint64_t communicator);
 
   /// Null unless the rank is traced.
   [[nodiscard]] Tracer* tracer() const { return tracer_; }

@@ -11,7 +11,7 @@ namespace {
 
 constexpr Seconds tick_interval{0.05};
 constexpr Seconds linger_after_failure{1};
-constexpr Seconds stay_after_failed_join{0.4};
+constexpr std::chrono::milliseconds stay_after_failed_join{400};
 
 // It names no culprit, so copying it allocates nothing.
 const Error out_of_memory(ErrorCode::system, "out of memory");
@@ -30,10 +30,10 @@ Rank::Rank(Loop& loop, ChannelManager& channels, std::uint64_t communicator, int
       collectives_(ports_, checker_, windows_, group_),
       messenger_(ports_, group_),
       one_sided_(ports_, windows_),
-      health_(ports_, channels.suspensions(), peer_timeout),
-      recovery_(ports_, health_) {
+      detector_(ports_, channels.suspensions(), peer_timeout),
+      agreement_(loop, communicator, ports_, detector_) {
   // A call to leave would be lost if listing it could throw.
-  leaving_.reserve(4);
+  leave_calls_.reserve(4);
 }
 
 std::string Rank::name() const {
@@ -44,47 +44,47 @@ bool Rank::holds(fsm::Rank::Guard guard) const {
   using enum fsm::Rank::Guard;
   switch (guard) {
     case always: return true;
-    case linked: return is_linked();
+    case overlay_open: return is_overlay_open();
     case idle: return this->idle();
-    case settled:
-      return this->idle() && one_sided_.creditor() == nullptr &&
-             (!settle_ || (checker_.asked() && checker_.unsettled() == nullptr));
-    case unlinked: return !channels_.has_channels(communicator_);
-    case never_shrunk: return !has_shrunk_;
-    case concluded: return shrink_.call == nullptr;
+    case drained:
+      return this->idle() && one_sided_.unacknowledged_put() == nullptr &&
+             (!confirm_on_leave_ || (checker_.asked() && checker_.unconfirmed() == nullptr));
+    case channels_closed: return !channels_.has_channels(communicator_);
+    case never_shrunk: return !agreement_.has_started();
+    case shrink_finished: return shrink_.call == nullptr;
   }
   return false;
 }
 
-bool Rank::is_linked() const { return joining_ != nullptr && unlinked_neighbours(ports_).empty(); }
+bool Rank::is_overlay_open() const { return join_call_ != nullptr && silent_neighbours(ports_).empty(); }
 
 void Rank::handle(const Join& message) {
-  if (machine_.fire(Event::join, *this) != Action::link_up) return;
-  joining_ = message.call;
+  if (machine_.fire(Event::join, *this) != Action::open_overlay_links) return;
+  join_call_ = message.call;
   leaves_on_failure_ = message.leaves_on_failure;
   if (observer_ != nullptr) ports_.trace_to(observer_->on_join(*this, message.members));
   channels_.attach(communicator_, {Loop::retain(*this), ports_.rank(), message.members, ports_.geometries()});
   open_overlay(ports_);
-  CafRuntime::send_later(*this, Loop::bind_message(*this, HeartbeatDue{}), health_.interval());
-  finish_turn();
+  CafRuntime::send_later(*this, Loop::bind_message(*this, HeartbeatDue{}), detector_.interval());
+  finish_message();
 }
 
 void Rank::handle(const Start& message) {
   Call& call = *message.call;
   if (!is_collective(call.signature.kind)) {
-    start_between_two(call);
+    start_point_to_point(call);
   } else if (machine_.fire(Event::call, *this) == Action::refuse) {
     refuse(call);
   } else {
-    history_.note_collective(call);
+    history_.record_collective(call);
     collectives_.start(call);
   }
-  finish_turn();
+  finish_message();
 }
 
-void Rank::start_between_two(Call& call) {
+void Rank::start_point_to_point(Call& call) {
   const CallKind kind = call.signature.kind;
-  history_.note_call(call);
+  history_.record_call(call);
   ports_.begin(call);
   if (machine_.fire(Event::call, *this) == Action::refuse) {
     refuse(call);
@@ -98,8 +98,8 @@ void Rank::start_between_two(Call& call) {
 }
 
 void Rank::handle(const Cancel& message) {
-  if (takes_traffic()) cancel(message.call);
-  finish_turn();
+  if (accepts_traffic()) cancel(message.call);
+  finish_message();
 }
 
 void Rank::cancel(const Call* call) {
@@ -108,66 +108,67 @@ void Rank::cancel(const Call* call) {
 }
 
 void Rank::handle(const CommitTile& message) {
-  if (takes_traffic()) collectives_.commit(message.call);
-  finish_turn();
+  if (accepts_traffic()) collectives_.commit(message.call);
+  finish_message();
 }
 
 void Rank::handle(const AddWindow& message) {
-  if (takes_traffic()) windows_.adopt(message.window);
-  finish_turn();
+  if (accepts_traffic()) windows_.add_window(message.window);
+  finish_message();
 }
 
 void Rank::handle(const RemoveWindow& message) {
-  if (takes_traffic()) {
-    windows_.forget(message.window);
-    one_sided_.forget(message.window);
+  if (accepts_traffic()) {
+    windows_.remove_window(message.window);
+    one_sided_.remove_window(message.window);
   }
-  finish_turn();
+  finish_message();
 }
 
 void Rank::handle(const Leave& message) {
   const Action action = machine_.fire(Event::leave, *this);
-  leaving_.push_back(message.call);
+  leave_calls_.push_back(message.call);
   if (action == Action::drain) {
-    settle_ = message.mode == Leave::Mode::confirm;
+    confirm_on_leave_ = message.mode == Leave::Mode::confirm;
     cancel(nullptr);
   }
   if (message.mode == Leave::Mode::no_wait && !idle()) {
-    leaving_.pop_back();
+    leave_calls_.pop_back();
     message.call->finish();
   }
-  if (action == Action::part) part();
-  if (action == Action::report) report();
-  if (message.mode == Leave::Mode::confirm && collectives_.holds_tiles()) {
+  if (action == Action::close_channels) close_channels();
+  if (action == Action::close_failed) close_failed();
+  if (action == Action::finish_leave) finish_leave();
+  if (message.mode == Leave::Mode::confirm && collectives_.has_uncommitted_tiles()) {
     throw Error(
         ErrorCode::aborted,
         fmt::format("rank {} closed the communicator before it had committed every tile", ports_.rank()),
         {ports_.rank()});
   }
-  finish_turn();
+  finish_message();
 }
 
 void Rank::handle(const Tick& /*message*/) {
   ticking_ = false;
-  if (takes_traffic()) {
+  if (accepts_traffic()) {
     const Clock::time_point now = Clock::now();
-    history_.date(now);
+    history_.stamp(now);
     check_join(now);
     collectives_.tick(now);
     if (!idle()) messenger_.tick(now, !repair_overlay(ports_) && ports_.size() > 1);
     one_sided_.tick(now);
     check_close(now);
   }
-  if (shrink_.call != nullptr) health_.look_for_deaths();
+  if (shrink_.call != nullptr) detector_.check_local_deaths();
   // Neighbours that are still dialling would take a rank that left at once for the one that died.
-  if (failure_ && joining_ != nullptr && Clock::now() - failed_at_ >= stay_after_failed_join) {
-    refuse(*std::exchange(joining_, nullptr));
+  if (join_call_ != nullptr && Clock::now() >= fail_join_at_) {
+    refuse(*std::exchange(join_call_, nullptr));
   }
-  finish_turn();
+  finish_message();
 }
 
 template <class Message>
-void Rank::take_flow(const Message& message) {
+void Rank::update_port(const Message& message) {
   Port& port = ports_.at(message.from);
   port.on_message(message);
   resume(port, message.from);
@@ -175,88 +176,88 @@ void Rank::take_flow(const Message& message) {
 
 inline void Rank::resume(Port& port, ChannelEnd end) {
   const auto lane = static_cast<Lane>(end.tag);
-  if (lane == Lane::collective) collectives_.hear_from(port);
-  if (lane == Lane::message) messenger_.hear_from(port);
-  if (lane == Lane::window) one_sided_.hear_from(port);
+  if (lane == Lane::collective) collectives_.on_port_update(port);
+  if (lane == Lane::message) messenger_.on_port_update(port);
+  if (lane == Lane::window) one_sided_.on_port_update(port);
 }
 
 void Rank::handle(const Opened& message) {
-  history_.note_opened(message.from);
+  history_.record_opened(message.from);
   const Action action = machine_.fire(Event::traffic, *this);
-  if (action == Action::advance) take_flow(message);
-  if (action == Action::warn_peer && failure_) ports_.at(message.from).notify(Fault::of(*failure_));
-  finish_turn();
+  if (action == Action::advance) update_port(message);
+  if (action == Action::report_failure) ports_.at(message.from).notify(failure_notice());
+  finish_message();
 }
 
 void Rank::handle(const Arrived& message) {
-  if (takes_traffic()) take_flow(message);
-  finish_turn();
+  if (accepts_traffic()) update_port(message);
+  finish_message();
 }
 
 void Rank::handle(const Credit& message) {
-  if (takes_traffic()) take_flow(message);
-  finish_turn();
+  if (accepts_traffic()) update_port(message);
+  finish_message();
 }
 
 void Rank::handle(const Copied& message) {
-  if (takes_traffic()) one_sided_.hear(ports_.at(message.from), message);
-  finish_turn();
+  if (accepts_traffic()) one_sided_.on_copied(ports_.at(message.from), message);
+  finish_message();
 }
 
 void Rank::handle(const NoticeArrived& message) {
   const Action action = machine_.fire(Event::traffic, *this);
   const auto lane = static_cast<Lane>(message.from.tag);
   if (action != Action::ignore) ports_.at(message.from).on_message(message);
-  if (action != Action::ignore && lane == Lane::control) hear_control(message);
+  if (action != Action::ignore && lane == Lane::control) on_control_notice(message);
   if (action == Action::advance) {
-    if (const auto* news = std::get_if<Fault>(&message.notice)) throw news->error();
+    if (const auto* fault_notice = std::get_if<Fault>(&message.notice)) throw fault_notice->error();
     Port& port = ports_.at(message.from);
-    collectives_.hear(port, message.notice);
+    collectives_.on_notice(port, message.notice);
     // A call may have been waiting to learn whether the peer can reach a window.
-    if (windows_.hear(port, message.notice, lane == Lane::window)) resume(port, message.from);
+    if (windows_.on_notice(port, message.notice, lane == Lane::window)) resume(port, message.from);
   }
-  finish_turn();
+  finish_message();
 }
 
 void Rank::handle(const Lost& message) {
-  if (static_cast<Lane>(message.from.tag) == Lane::control) health_.hear(message);
-  history_.note_lost(message.from);
-  if (takes_traffic()) take_flow(message);
-  finish_turn();
+  if (static_cast<Lane>(message.from.tag) == Lane::control) detector_.on_lost(message);
+  history_.record_lost(message.from);
+  if (accepts_traffic()) update_port(message);
+  finish_message();
 }
 
 void Rank::handle(const Ended& message) {
   channels_.free(message.key);
-  finish_turn();
+  finish_message();
 }
 
 void Rank::on_fault(const Error& cause) {
   const Action action = machine_.fire(Event::fault, *this);
-  if (action == Action::give_up) give_up_shrink(cause);
-  if (action == Action::fail || action == Action::fail_and_part) fail(cause);
-  if (action == Action::fail_and_part) part();
-  finish_turn();
+  if (action == Action::abandon_shrink) abandon_shrink(cause);
+  if (action == Action::fail || action == Action::fail_and_close) fail(cause);
+  if (action == Action::fail_and_close) close_failed();
+  finish_message();
 }
 
-void Rank::finish_turn() {
+void Rank::finish_message() {
   if (const Action action = machine_.fire(Event::done, *this); action != Action::ignore) [[unlikely]]
-    conclude(action);
+    run_done_action(action);
   // Only a rank that waits for something has deadlines.
-  if (!ticking_ && (!idle() || joining_ != nullptr || shrink_.call != nullptr ||
+  if (!ticking_ && (!idle() || join_call_ != nullptr || shrink_.call != nullptr ||
                     machine_.state() == fsm::Rank::State::draining)) {
     start_ticking();
   }
 }
 
-void Rank::conclude(Action action) {
-  if (action == Action::admit) std::exchange(joining_, nullptr)->finish();
-  if (action == Action::report) report();
-  if (action == Action::part) part();
-  if (action == Action::confer) confer();
-  const bool concluded = action == Action::confer && shrink_.call == nullptr;
-  const bool asks = action == Action::drain && idle() && !checker_.asked();
-  if (asks) checker_.ask_to_settle();
-  if (asks || concluded || action == Action::part) finish_turn();
+void Rank::run_done_action(Action action) {
+  if (action == Action::finish_join) std::exchange(join_call_, nullptr)->finish();
+  if (action == Action::finish_leave) finish_leave();
+  if (action == Action::close_channels) close_channels();
+  if (action == Action::agree) agree();
+  const bool shrink_finished = action == Action::agree && shrink_.call == nullptr;
+  const bool requests_confirmation = action == Action::drain && idle() && !checker_.asked();
+  if (requests_confirmation) checker_.request_confirmation();
+  if (requests_confirmation || shrink_finished || action == Action::close_channels) finish_message();
 }
 
 void Rank::start_ticking() {
@@ -265,13 +266,13 @@ void Rank::start_ticking() {
 }
 
 void Rank::check_join(Clock::time_point now) {
-  if (joining_ == nullptr) return;
+  if (join_call_ == nullptr) return;
   const std::string waiter = fmt::format("rank {}, while joining,", ports_.rank());
   // Some may have left because of another, and nothing here tells which; so all are named.
   std::optional<ErrorCode> code;
   std::vector<std::string> reasons;
   std::vector<int> culprits;
-  for (const auto& port : ports_.in(Lane::control)) {
+  for (const auto& port : ports_.opened(Lane::control)) {
     const auto error = port->unreachable_error(waiter, now);
     if (!error || port->has_had_notice()) continue;
     code = code.value_or(error->code());
@@ -280,53 +281,53 @@ void Rank::check_join(Clock::time_point now) {
   }
   std::ranges::sort(culprits);
   if (code) throw Error(*code, fmt::to_string(fmt::join(reasons, "; ")), culprits);
-  if (joining_->waited(now) < joining_->timeout) return;
-  const std::vector<int> silent = unlinked_neighbours(ports_);
+  if (join_call_->waited(now) < join_call_->timeout) return;
+  const std::vector<int> silent = silent_neighbours(ports_);
   throw Error(ErrorCode::timeout,
-              fmt::format("{} had no answer in {} s from rank {}", waiter, joining_->timeout.count(),
+              fmt::format("{} had no answer in {} s from rank {}", waiter, join_call_->timeout.count(),
                           fmt::join(silent, ", ")),
               silent);
 }
 
-const Port* Rank::awaited_to_close() const {
-  const Port* const unsettled = settle_ ? checker_.unsettled() : nullptr;
-  return unsettled != nullptr ? unsettled : one_sided_.creditor();
+const Port* Rank::port_blocking_close() const {
+  const Port* const unconfirmed = confirm_on_leave_ ? checker_.unconfirmed() : nullptr;
+  return unconfirmed != nullptr ? unconfirmed : one_sided_.unacknowledged_put();
 }
 
 void Rank::check_close(Clock::time_point now) {
-  const Port* const port = awaited_to_close();
-  if (port == nullptr || leaving_.empty()) return;
-  const Seconds limit = settle_ ? leaving_.front()->timeout : health_.peer_timeout();
-  if (leaving_.front()->waited(now) < limit) return;
-  const int late = collectives_.blame().behind(*port);
+  const Port* const port = port_blocking_close();
+  if (port == nullptr || leave_calls_.empty()) return;
+  const Seconds limit = confirm_on_leave_ ? leave_calls_.front()->timeout : detector_.peer_timeout();
+  if (leave_calls_.front()->waited(now) < limit) return;
+  const int late = collectives_.stall_tracker().root_cause(*port);
   throw Error(ErrorCode::timeout,
               fmt::format("close on rank {} timed out: rank {} has not finished {}", ports_.rank(), late,
-                          port == one_sided_.creditor() ? "a call on a window" : describe(checker_.last())),
+                          port == one_sided_.unacknowledged_put() ? "a call on a window" : describe(checker_.last())),
               {late});
 }
 
 void Rank::fail(const Error& cause) {
   failure_ = cause;
-  failed_at_ = Clock::now();
+  fail_join_at_ = Clock::now() + stay_after_failed_join;
   // Later faults are ignored, so the calls must be finished now even if reporting this one throws.
-  const auto report_with = [](const auto& step) {
+  const auto ignoring_errors = [](const auto& step) {
     try {
       step();
     } catch (const std::exception& error) {
       log(LogLevel::warn, error.what());
     }
   };
-  report_with([&] {
+  ignoring_errors([&] {
     log(LogLevel::info, fmt::format("{} has failed: {}", name(), cause.what()));
     ports_.notify_all(Fault::of(cause));
   });
   windows_.cut_off();
-  if (observer_ != nullptr) report_with([&] { observer_->on_failure(*this); });
-  const auto take = [this](Call& call) { refuse(call); };
-  collectives_.surrender(take);
-  messenger_.surrender(take);
-  one_sided_.surrender(take);
-  if (joining_ != nullptr && !leaves_on_failure_) refuse(*std::exchange(joining_, nullptr));
+  if (observer_ != nullptr) ignoring_errors([&] { observer_->on_failure(*this); });
+  const auto fail_call = [this](Call& call) { refuse(call); };
+  collectives_.fail_all(fail_call);
+  messenger_.fail_all(fail_call);
+  one_sided_.fail_all(fail_call);
+  if (join_call_ != nullptr && !leaves_on_failure_) refuse(*std::exchange(join_call_, nullptr));
 }
 
 void Rank::refuse(Call& call) {
@@ -341,21 +342,33 @@ void Rank::refuse(Call& call) {
   ports_.finish(call);
 }
 
-void Rank::part() {
-  give_up_shrink({ErrorCode::closed, "shrink: the communicator was closed meanwhile"});
-  // That takes a copy of each window, which a program that closes in good order is spared.
-  if (!settle_ || one_sided_.gave_up_a_wait()) windows_.stop_puts();
-  windows_.retire();
-  // A rank that has failed says no goodbye, which would have taken it out of the survivors' quorum.
-  if (failure_ && !recovery_.has_voted()) ports_.notify_all(Lane::control, Departed{{ports_.rank()}});
-  channels_.detach(communicator_, failure_ ? CloseChannel{Fault::of(*failure_), linger_after_failure}
-                                           : CloseChannel{Goodbye{checker_.last()}, health_.peer_timeout()});
+// A failed rank lacks its error only if there was no memory to make or store it.
+Fault Rank::failure_notice() const { return Fault::of(failure_.value_or(out_of_memory)); }
+
+void Rank::close_channels() {
+  release_windows();
+  channels_.detach(communicator_, {Goodbye{checker_.last()}, detector_.peer_timeout()});
 }
 
-void Rank::report() {
+void Rank::close_failed() {
+  abandon_shrink({ErrorCode::closed, "shrink: the communicator was closed meanwhile"});
+  release_windows();
+  // A failed rank sends no Goodbye, so it uses Departed to take itself out of the survivors' quorum. It may
+  // do that only if no group can have counted on its vote.
+  if (!agreement_.has_voted()) ports_.notify_all(Lane::control, Departed{{ports_.rank()}});
+  channels_.detach(communicator_, {failure_notice(), linger_after_failure});
+}
+
+void Rank::release_windows() {
+  // Blocking the peers' puts copies every window, so skip it on a clean close.
+  if (!confirm_on_leave_ || one_sided_.has_cancelled_wait()) windows_.block_peer_puts();
+  windows_.retire();
+}
+
+void Rank::finish_leave() {
   ports_.trace_to(nullptr);
   if (observer_ != nullptr) observer_->on_close(*this);
-  for (Call* call : std::exchange(leaving_, {})) {
+  for (Call* call : std::exchange(leave_calls_, {})) {
     call->error = failure_;
     call->finish();
   }

@@ -56,7 +56,7 @@ class Rank final : public ChannelOwner {
   [[nodiscard]] std::string name() const;
   void trace(const fsm::Row<fsm::Rank>& row) {
     if (!is_routine(row) || loop_.tracing()) [[unlikely]]
-      note_transition(row);
+      record_transition(row);
   }
 
  private:
@@ -65,32 +65,35 @@ class Rank final : public ChannelOwner {
 
   /// The states in which all is well come first.
   static bool is_routine(const fsm::Row<fsm::Rank>& row) { return row.to <= fsm::Rank::State::running; }
-  [[gnu::cold, gnu::noinline]] void note_transition(const fsm::Row<fsm::Rank>& row);
+  [[gnu::cold, gnu::noinline]] void record_transition(const fsm::Row<fsm::Rank>& row);
   [[nodiscard]] bool idle() const { return collectives_.idle() && messenger_.idle() && one_sided_.idle(); }
-  bool takes_traffic() { return machine_.fire(Event::traffic, *this) == Action::advance; }
+  bool accepts_traffic() { return machine_.fire(Event::traffic, *this) == Action::advance; }
   template <class Message>
-  void take_flow(const Message& message);
+  void update_port(const Message& message);
   void cancel(const Call* call);
   void resume(Port& port, ChannelEnd end);
-  void finish_turn();
+  void finish_message();
 
   // Kept out of the two flattened handlers, which are a collective's way.
-  [[gnu::noinline]] void start_between_two(Call& call);
-  [[gnu::noinline]] void conclude(Action action);
+  [[gnu::noinline]] void start_point_to_point(Call& call);
+  [[gnu::noinline]] void run_done_action(Action action);
   [[gnu::noinline]] void start_ticking();
   [[gnu::noinline]] void refuse(Call& call);
-  [[nodiscard, gnu::noinline]] bool is_linked() const;
+  [[nodiscard, gnu::noinline]] bool is_overlay_open() const;
 
   void check_join(Clock::time_point now);
-  [[nodiscard]] const Port* awaited_to_close() const;
+  [[nodiscard]] const Port* port_blocking_close() const;
   void check_close(Clock::time_point now);
   void fail(const Error& cause);
-  void part();
-  void report();
+  [[nodiscard]] Fault failure_notice() const;
+  void close_channels();
+  void close_failed();
+  void release_windows();
+  void finish_leave();
   // In rank_health.cpp.
-  void hear_control(const NoticeArrived& message);
-  void confer();
-  void give_up_shrink(const Error& cause);
+  void on_control_notice(const NoticeArrived& message);
+  void agree();
+  void abandon_shrink(const Error& cause);
 
   Loop& loop_;
   ChannelManager& channels_;
@@ -104,18 +107,17 @@ class Rank final : public ChannelOwner {
   Collectives collectives_;
   Messenger messenger_;
   OneSided one_sided_;
-  FailureDetector health_;
-  SurvivorAgreement recovery_;
+  FailureDetector detector_;
+  SurvivorAgreement agreement_;
 
-  Call* joining_ = nullptr;
-  std::vector<Call*> leaving_;
+  Call* join_call_ = nullptr;
+  std::vector<Call*> leave_calls_;
   Shrink shrink_;
   bool leaves_on_failure_ = true;
-  bool has_shrunk_ = false;
-  bool settle_ = false;
+  bool confirm_on_leave_ = false;
   bool ticking_ = false;
   std::optional<Error> failure_;
-  Clock::time_point failed_at_;
+  Clock::time_point fail_join_at_ = Clock::time_point::max();
   History history_;
 };
 

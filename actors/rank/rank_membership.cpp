@@ -6,21 +6,23 @@
 namespace troupe {
 
 void Rank::handle(const HeartbeatDue& /*message*/) {
-  if (machine_.fire(Event::traffic, *this) == Action::ignore) return;
-  CafRuntime::send_later(*this, Loop::bind_message(*this, HeartbeatDue{}), health_.interval());
+  const Action action = machine_.fire(Event::traffic, *this);
+  if (action == Action::ignore) return;
+  CafRuntime::send_later(*this, Loop::bind_message(*this, HeartbeatDue{}), detector_.interval());
   const Clock::time_point now = Clock::now();
-  collectives_.note_time(now);
-  history_.date(now);
-  const std::optional<Error> silence = health_.beat(failure_.has_value());
-  if (silence && !failure_) throw Error(*silence);
-  finish_turn();
+  collectives_.on_heartbeat(now);
+  history_.stamp(now);
+  const bool has_failed = action == Action::report_failure;
+  const std::optional<Error> silence = detector_.send_heartbeats(has_failed);
+  if (silence && !has_failed) throw Error(*silence);
+  finish_message();
 }
 
 // Control links are heard after a failure too, since recovery rests on them.
-void Rank::hear_control(const NoticeArrived& message) {
-  if (std::holds_alternative<Goodbye>(message.notice)) ports_.note_goodbye(message.from.peer);
-  health_.hear(message);
-  recovery_.hear(message.from.peer, message.notice);
+void Rank::on_control_notice(const NoticeArrived& message) {
+  if (std::holds_alternative<Goodbye>(message.notice)) ports_.on_goodbye(message.from.peer);
+  detector_.on_notice(message);
+  agreement_.on_notice(message.from.peer, message.notice);
 }
 
 void Rank::handle(const Shrink& message) {
@@ -30,26 +32,25 @@ void Rank::handle(const Shrink& message) {
     return;
   }
   shrink_ = message;
-  has_shrunk_ = true;
   if (observer_ != nullptr) observer_->on_shrink(*this, message.call->new_communicator);
-  if (action == Action::fail_and_confer)
+  if (action == Action::fail_and_agree)
     fail({ErrorCode::aborted, fmt::format("rank {} called shrink", ports_.rank()), {ports_.rank()}});
   // No survivor can decide, and dial the new communicator, before this one has enlisted.
   channels_.expect(message.call->new_communicator);
-  recovery_.begin(checker_.finished(), message.allow_minority);
-  finish_turn();
+  agreement_.begin(checker_.finished(), message.allow_minority);
+  finish_message();
 }
 
-void Rank::confer() {
+void Rank::agree() {
   Call& call = *shrink_.call;
   const bool out_of_time = call.waited(Clock::now()) >= call.timeout;
   try {
-    if (const ShrinkDecision* const decision = recovery_.advance(out_of_time)) {
+    if (const ShrinkDecision* const decision = agreement_.advance(out_of_time)) {
       *shrink_.decision = *decision;
       std::exchange(shrink_.call, nullptr)->finish();
     } else if (out_of_time) {
-      const std::vector<int> late = recovery_.awaited();
-      if (recovery_.leader_has_begun()) {
+      const std::vector<int> late = agreement_.awaited_ranks();
+      if (agreement_.leader_has_begun()) {
         throw Error(
             ErrorCode::timeout,
             fmt::format("shrink on rank {} timed out after {} s. Rank {}, which leads it, is waiting for "
@@ -63,13 +64,13 @@ void Rank::confer() {
           late);
     }
   } catch (const Error& error) {
-    give_up_shrink(error);
+    abandon_shrink(error);
   }
 }
 
-void Rank::give_up_shrink(const Error& cause) {
+void Rank::abandon_shrink(const Error& cause) {
   if (shrink_.call == nullptr) return;
-  recovery_.give_up();
+  agreement_.abandon();
   channels_.detach(shrink_.call->new_communicator, {});
   std::exchange(shrink_.call, nullptr)->fail(cause);
 }

@@ -26,11 +26,11 @@ class CafActor final : public caf::event_based_actor {
 
   caf::behavior make_behavior() override {
     set_down_handler([this](const caf::down_msg& down) { on_down_.extract(down.source.id()).mapped()(); });
-    return {[](const BoundMessage& letter) { letter(); }};
+    return {[](const BoundMessage& message) { message(); }};
   }
 
-  void watch(CafActor& other, BoundMessage letter) {
-    on_down_.emplace(other.id(), std::move(letter));
+  void watch(CafActor& other, BoundMessage message) {
+    on_down_.emplace(other.id(), std::move(message));
     monitor(other.handle());
   }
 
@@ -66,7 +66,7 @@ class CafActor final : public caf::event_based_actor {
 
 namespace {
 
-constexpr auto quietly = caf::hidden + caf::lazy_init;
+constexpr auto spawn_options = caf::hidden + caf::lazy_init;
 
 // CAF leaves a reference to its logger in each thread that starts a system or spawns, and a system's
 // destructor waits until all are gone.
@@ -115,9 +115,9 @@ class Coordinator final : public caf::scheduler::abstract_coordinator, caf::exec
       running_.swap(waiting_);
       has_mail_.store(false, std::memory_order_relaxed);
     }
-    constexpr std::size_t letters_a_turn = 256;
+    constexpr std::size_t messages_per_resume = 256;
     for (caf::resumable* job : running_) {
-      if (job->resume(this, letters_a_turn) == caf::resumable::resume_later) {
+      if (job->resume(this, messages_per_resume) == caf::resumable::resume_later) {
         enqueue(job);
       } else {
         intrusive_ptr_release(job);
@@ -133,7 +133,7 @@ class Coordinator final : public caf::scheduler::abstract_coordinator, caf::exec
 
   // The stock printer has a thread, and `stop_actors` would wait for it on a loop that nobody runs.
   void start() override {
-    const auto printer = abstract_coordinator::system().spawn<CafActor, quietly>(nullptr);
+    const auto printer = abstract_coordinator::system().spawn<CafActor, spawn_options>(nullptr);
     caf::actor_cast<CafActor*>(printer)->set_default_handler(caf::drop);
     utility_actors_[printer_id] = printer;
   }
@@ -178,7 +178,7 @@ CafRuntime::~CafRuntime() = default;
 
 std::shared_ptr<void> CafRuntime::adopt(std::unique_ptr<Actor> actor) {
   Actor* const owned = actor.release();
-  auto handle = std::make_shared<caf::actor>(system_->caf.spawn<CafActor, quietly>(owned));
+  auto handle = std::make_shared<caf::actor>(system_->caf.spawn<CafActor, spawn_options>(owned));
   forget_logger();
   owned->caf_actor_ = caf::actor_cast<CafActor*>(*handle);
   return handle;
@@ -188,17 +188,17 @@ std::shared_ptr<void> CafRuntime::retain(Actor& actor) {
   return std::make_shared<caf::actor>(actor.caf_actor_->handle());
 }
 
-void CafRuntime::send(Actor& actor, BoundMessage letter) {
-  caf::anon_send(actor.caf_actor_->handle(), std::move(letter));
+void CafRuntime::send(Actor& actor, BoundMessage message) {
+  caf::anon_send(actor.caf_actor_->handle(), std::move(message));
 }
 
-void CafRuntime::send_later(Actor& actor, BoundMessage letter, Seconds delay) {
+void CafRuntime::send_later(Actor& actor, BoundMessage message, Seconds delay) {
   caf::delayed_anon_send(actor.caf_actor_->handle(), std::chrono::duration_cast<caf::timespan>(delay),
-                         std::move(letter));
+                         std::move(message));
 }
 
-void CafRuntime::monitor(Actor& watcher, Actor& watched, BoundMessage letter) {
-  watcher.caf_actor_->watch(*watched.caf_actor_, std::move(letter));
+void CafRuntime::monitor(Actor& watcher, Actor& watched, BoundMessage message) {
+  watcher.caf_actor_->watch(*watched.caf_actor_, std::move(message));
 }
 
 void CafRuntime::quit(Actor& actor) {

@@ -14,8 +14,8 @@ namespace troupe {
 /// A message bound to its handler. It never throws.
 using BoundMessage = std::function<void()>;
 
-/// Has `ring` called on the loop at that time, in place of whatever the timer was set for.
-using SetTimer = std::function<void(std::chrono::steady_clock::time_point due, std::function<void()> ring)>;
+/// Has `callback` called on the loop at that time, in place of whatever the timer was set for.
+using SetTimer = std::function<void(std::chrono::steady_clock::time_point due, std::function<void()> callback)>;
 
 class CafRuntime {
  public:
@@ -25,12 +25,12 @@ class CafRuntime {
   // From any thread.
   std::shared_ptr<void> adopt(std::unique_ptr<Actor> actor);
   static std::shared_ptr<void> retain(Actor& actor);
-  static void send(Actor& actor, BoundMessage letter);
+  static void send(Actor& actor, BoundMessage message);
 
   // On the loop.
-  static void send_later(Actor& actor, BoundMessage letter, Seconds delay);
+  static void send_later(Actor& actor, BoundMessage message, Seconds delay);
   /// `watcher` gets the letter when `watched` has quit.
-  static void monitor(Actor& watcher, Actor& watched, BoundMessage letter);
+  static void monitor(Actor& watcher, Actor& watched, BoundMessage message);
   /// Takes effect after the letters already sent.
   static void quit(Actor& actor);
 

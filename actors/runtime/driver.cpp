@@ -9,8 +9,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto io_interval = 50us;
-constexpr auto look_interval = 1ms;
-constexpr auto watchful_time = 100ms;
+constexpr auto check_interval = 1ms;
+constexpr auto time_before_parking = 100ms;
 
 }  // namespace
 
@@ -19,38 +19,38 @@ constexpr auto watchful_time = 100ms;
 // The progress thread shares its core with a caller that computes, where a yield costs a whole time slice.
 Driver::Driver(Loop& loop, const RosterEntry& self)
     : loop_(loop),
-      caller_pace_(self.rationed  ? Pace{}
-                   : self.crowded ? Pace{0us, 500us, 0us}
-                                  : Pace{100us, 500us, 500us}),
-      background_pace_(self.crowded || self.rationed ? Pace{} : Pace{20us, 20us, 20us}),
-      progress_thread_(start_thread("troupe-progress", [this] { make_progress(); })) {}
+      caller_limits_(self.rationed  ? WaitLimits{}
+                   : self.crowded ? WaitLimits{0us, 500us, 0us}
+                                  : WaitLimits{100us, 500us, 500us}),
+      progress_limits_(self.crowded || self.rationed ? WaitLimits{} : WaitLimits{20us, 20us, 20us}),
+      progress_thread_(start_thread("troupe-progress", [this] { run_progress_thread(); })) {}
 
 Driver::~Driver() {
   {
     const std::scoped_lock lock(mutex_);
     stopping_ = true;
   }
-  alarm_.notify_one();
+  progress_wakeup_.notify_one();
   loop_.wake();
   progress_thread_.join();
 }
 
-void Driver::announce() {
+void Driver::notify_waiters() {
   const std::scoped_lock lock(mutex_);
   handover_.notify_all();
 }
 
 void Driver::wake_progress_thread() {
   const std::scoped_lock lock(mutex_);
-  summoned_ = true;
-  alarm_.notify_one();
+  wake_requested_ = true;
+  progress_wakeup_.notify_one();
 }
 
 // A burst of turns with no look at the clock, which is all that a quick call needs. One who must not spin
 // still takes what has arrived.
 template <class Done>
-bool Driver::spin(const Pace& pace, Seconds limit, Done done) {
-  const bool waits = pace.spin > 0us && limit > 0s;
+bool Driver::spin(const WaitLimits& limits, Seconds limit, Done done) {
+  const bool waits = limits.spin > 0us && limit > 0s;
   for (int turn = 0; turn < 32; ++turn) {
     const std::uint64_t traffic = loop_.traffic();
     loop_.poll_direct();
@@ -64,7 +64,7 @@ bool Driver::spin(const Pace& pace, Seconds limit, Done done) {
 
 // After a burst that was not enough.
 template <class Done>
-void Driver::drive(const Pace& pace, Seconds limit, Done done) {
+void Driver::drive(const WaitLimits& limits, Seconds limit, Done done) {
   if (limit <= 0s) return;
   const Clock::time_point deadline = deadline_after(limit);
   Clock::time_point last_traffic = Clock::now();
@@ -74,25 +74,25 @@ void Driver::drive(const Pace& pace, Seconds limit, Done done) {
     const Clock::time_point now = Clock::now();
     if (std::exchange(traffic, loop_.traffic()) != loop_.traffic()) last_traffic = now;
 
-    if (now - last_traffic >= (loop_.has_sockets() ? pace.awake_on_sockets : pace.awake)) {
+    if (now - last_traffic >= (loop_.has_sockets() ? limits.awake_on_sockets : limits.awake)) {
       loop_.sleep_until(deadline);
     } else if (now - last_io >= io_interval) {
       last_io = now;
       loop_.poll_io();
       loop_.dispatch_pending();
-    } else if (now - last_traffic >= pace.spin) {
+    } else if (now - last_traffic >= limits.spin) {
       std::this_thread::yield();
     }
     if (done() || now >= deadline) return;
-  } while (!spin(pace, limit, done));
+  } while (!spin(limits, limit, done));
 }
 
-bool Driver::await_baton(const std::atomic<bool>& finished, Seconds& limit) {
+bool Driver::wait_for_loop(const std::atomic<bool>& finished, Seconds& limit) {
   if (limit <= 0s) return false;
   const Clock::time_point deadline = deadline_after(limit);
   std::unique_lock lock(mutex_);
-  while (!try_hold()) {
-    if ((baton_.fetch_or(wanted) & held) == 0) continue;
+  while (!try_acquire()) {
+    if ((ownership_.fetch_or(wanted) & held) == 0) continue;
     loop_.wake();  // the progress thread may be asleep with the loop
     if (finished || handover_.wait_until(lock, deadline) == std::cv_status::timeout || finished) return false;
   }
@@ -101,37 +101,37 @@ bool Driver::await_baton(const std::atomic<bool>& finished, Seconds& limit) {
 }
 
 void Driver::wait(const std::atomic<bool>& finished, Seconds limit) {
-  if (!try_hold() && !await_baton(finished, limit)) return;
-  count(waits_);
+  if (!try_acquire() && !wait_for_loop(finished, limit)) return;
+  increment(waits_);
   if (io_due_.load(std::memory_order_relaxed)) [[unlikely]] {
     io_due_.store(false, std::memory_order_relaxed);
     loop_.poll_io();
   }
   const auto done = [&finished] { return finished.load(); };
-  if (!spin(caller_pace_, limit, done)) drive(caller_pace_, limit, done);
+  if (!spin(caller_limits_, limit, done)) drive(caller_limits_, limit, done);
   release();
 }
 
-void Driver::make_progress() {
+void Driver::run_progress_thread() {
   std::uint64_t calls = 0;
   std::uint64_t waits = 0;
   Clock::time_point last_call = Clock::now();
   while (true) {
-    bool summoned = false;
+    bool wake_requested = false;
     {
       std::unique_lock lock(mutex_);
-      alarm_.wait_for(lock, look_interval, [&] { return summoned_ || stopping_; });
+      progress_wakeup_.wait_for(lock, check_interval, [&] { return wake_requested_ || stopping_; });
       if (stopping_) return;
-      summoned = std::exchange(summoned_, false);
+      wake_requested = std::exchange(wake_requested_, false);
     }
     const Clock::time_point now = Clock::now();
     const bool called = std::exchange(calls, started()) != calls;
-    const bool attended = std::exchange(waits, waits_.load(std::memory_order_relaxed)) != waits;
-    if (called || attended || summoned) last_call = now;
-    const bool park = now - last_call > watchful_time;
+    const bool caller_waited = std::exchange(waits, waits_.load(std::memory_order_relaxed)) != waits;
+    if (called || caller_waited || wake_requested) last_call = now;
+    const bool park = now - last_call > time_before_parking;
 
-    if ((summoned || !attended) && try_hold()) {
-      serve(park);
+    if ((wake_requested || !caller_waited) && try_acquire()) {
+      run_in_background(park);
       release();
     } else if (park) {
       await_release();
@@ -144,19 +144,19 @@ void Driver::make_progress() {
 
 // Runs the loop while calls are unfinished or, when parked, until the next one; and never while a caller
 // wants it.
-void Driver::serve(bool park) {
+void Driver::run_in_background(bool park) {
   const std::uint64_t before = started();
   const auto done = [&] {
     const std::uint64_t calls = started();
-    return stopping_ || (baton_.load() & wanted) != 0 || (calls == finished_ && !(park && calls == before));
+    return stopping_ || (ownership_.load() & wanted) != 0 || (calls == finished_ && !(park && calls == before));
   };
   loop_.poll_io();
-  if (!spin(background_pace_, never, done)) drive(background_pace_, never, done);
+  if (!spin(progress_limits_, never, done)) drive(progress_limits_, never, done);
 }
 
 void Driver::await_release() {
   std::unique_lock lock(mutex_);
-  if ((baton_.fetch_or(wanted) & held) != 0) handover_.wait(lock);
+  if ((ownership_.fetch_or(wanted) & held) != 0) handover_.wait(lock);
 }
 
 }  // namespace troupe

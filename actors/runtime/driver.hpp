@@ -19,17 +19,17 @@ class Driver {
 
   template <class T, class Message>
   void send(T& actor, const Message& message) {
-    try_hold() ? tell_and_release(actor, message) : post(actor, message);
+    try_acquire() ? tell_and_release(actor, message) : post(actor, message);
   }
 
   /// As `send`, for a message that starts a call, which `call_finished` will end.
   template <class T, class Message>
   void start(T& actor, const Message& message) {
-    if (try_hold()) [[likely]] {
-      count(started_);
+    if (try_acquire()) [[likely]] {
+      increment(started_);
       tell_and_release(actor, message);
     } else {
-      started_by_mail_.fetch_add(1, std::memory_order_relaxed);
+      started_by_mailbox_.fetch_add(1, std::memory_order_relaxed);
       post(actor, message);
     }
   }
@@ -43,12 +43,12 @@ class Driver {
   /// On the loop, after the flag that `wait` looks at was set.
   void call_finished() {
     ++finished_;
-    if ((baton_.load() & wanted) != 0) announce();
+    if ((ownership_.load() & wanted) != 0) notify_waiters();
   }
 
  private:
   /// How long a link may be quiet before a waiter starts to yield, and to sleep.
-  struct Pace {
+  struct WaitLimits {
     Clock::duration spin;
     Clock::duration awake;
     Clock::duration awake_on_sockets;
@@ -57,13 +57,13 @@ class Driver {
   static constexpr unsigned held = 1;
   static constexpr unsigned wanted = 2;
 
-  bool try_hold() { return (baton_.fetch_or(held, std::memory_order_acquire) & held) == 0; }
+  bool try_acquire() { return (ownership_.fetch_or(held, std::memory_order_acquire) & held) == 0; }
   void release() {
-    if ((baton_.exchange(0, std::memory_order_release) & wanted) != 0) announce();
+    if ((ownership_.exchange(0, std::memory_order_release) & wanted) != 0) notify_waiters();
   }
-  [[gnu::noinline]] void announce();
+  [[gnu::noinline]] void notify_waiters();
   /// False if the wait is over instead. Takes the time that it waited off `limit`.
-  [[gnu::noinline]] bool await_baton(const std::atomic<bool>& finished, Seconds& limit);
+  [[gnu::noinline]] bool wait_for_loop(const std::atomic<bool>& finished, Seconds& limit);
 
   template <class T, class Message>
   void tell_and_release(T& actor, const Message& message) {
@@ -78,40 +78,40 @@ class Driver {
   }
 
   /// Only the holder of the loop writes such a counter, so it needs no locked instruction.
-  static void count(std::atomic<std::uint64_t>& counter) {
+  static void increment(std::atomic<std::uint64_t>& counter) {
     counter.store(counter.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   }
   [[nodiscard]] std::uint64_t started() const {
-    return started_.load(std::memory_order_relaxed) + started_by_mail_.load(std::memory_order_relaxed);
+    return started_.load(std::memory_order_relaxed) + started_by_mailbox_.load(std::memory_order_relaxed);
   }
 
   template <class Done>
-  bool spin(const Pace& pace, Seconds limit, Done done);
+  bool spin(const WaitLimits& limits, Seconds limit, Done done);
   template <class Done>
-  [[gnu::noinline]] void drive(const Pace& pace, Seconds limit, Done done);
-  void make_progress();
-  void serve(bool park);
+  [[gnu::noinline]] void drive(const WaitLimits& limits, Seconds limit, Done done);
+  void run_progress_thread();
+  void run_in_background(bool park);
   void await_release();
 
   Loop& loop_;
-  Pace caller_pace_;
-  Pace background_pace_;
+  WaitLimits caller_limits_;
+  WaitLimits progress_limits_;
 
   /// `held` is the lock on the loop. A thread sets `wanted`, under the mutex, before it sleeps on
   /// `handover_`.
-  std::atomic<unsigned> baton_ = 0;
+  std::atomic<unsigned> ownership_ = 0;
   std::mutex mutex_;
   std::condition_variable handover_;
 
   // Hints for the progress thread, so relaxed.
   std::atomic<std::uint64_t> started_ = 0;
-  std::atomic<std::uint64_t> started_by_mail_ = 0;
+  std::atomic<std::uint64_t> started_by_mailbox_ = 0;
   std::atomic<std::uint64_t> waits_ = 0;
   std::uint64_t finished_ = 0;
   std::atomic<bool> io_due_ = false;
 
-  std::condition_variable alarm_;
-  bool summoned_ = false;
+  std::condition_variable progress_wakeup_;
+  bool wake_requested_ = false;
   /// Written under the mutex; a wake of the loop follows.
   std::atomic<bool> stopping_ = false;
   std::thread progress_thread_;

@@ -14,10 +14,10 @@ namespace {
 
 SetTimer timer_on(asio::io_context& io) {
   return
-      [timer = std::make_shared<asio::steady_timer>(io)](Clock::time_point due, std::function<void()> ring) {
+      [timer = std::make_shared<asio::steady_timer>(io)](Clock::time_point due, std::function<void()> callback) {
         timer->expires_at(due);
-        timer->async_wait([ring = std::move(ring)](asio::error_code cancelled) {
-          if (!cancelled) ring();
+        timer->async_wait([callback = std::move(callback)](asio::error_code cancelled) {
+          if (!cancelled) callback();
         });
       };
 }
@@ -26,7 +26,7 @@ SetTimer timer_on(asio::io_context& io) {
 
 struct Loop::Io {
   asio::io_context context{1};
-  asio::executor_work_guard<asio::io_context::executor_type> never_out_of_work{context.get_executor()};
+  asio::executor_work_guard<asio::io_context::executor_type> work_guard{context.get_executor()};
 };
 
 Loop::Loop(const Settings& settings, const SetTimer& set_timer)
@@ -40,23 +40,23 @@ Loop::~Loop() = default;
 asio::io_context& Loop::io() { return io_->context; }
 
 void Loop::watch(Link& link) {
-  if (link.poll_mode() == Link::PollMode::memory) in_memory_.push_back(&link);
-  if (link.poll_mode() == Link::PollMode::sockets) in_sockets_.push_back(&link);
+  if (link.poll_mode() == Link::PollMode::memory) memory_links_.push_back(&link);
+  if (link.poll_mode() == Link::PollMode::sockets) socket_links_.push_back(&link);
 }
 
 void Loop::forget(Link& link) {
-  for (std::vector<Link*>* links : {&in_memory_, &in_sockets_, &unflushed_}) std::erase(*links, &link);
+  for (std::vector<Link*>* links : {&memory_links_, &socket_links_, &unflushed_}) std::erase(*links, &link);
 }
 
 void Loop::poll_io() { io_->context.poll(); }
 
 void Loop::sleep_until(Clock::time_point deadline) {
   const std::uint64_t before = traffic_;
-  for (Link* link : in_sockets_) link->arm();
-  for (Link* link : in_memory_) link->arm();
-  poll(in_memory_);
+  for (Link* link : socket_links_) link->arm();
+  for (Link* link : memory_links_) link->arm();
+  poll(memory_links_);
   if (traffic_ == before && !caf_.has_mail()) io_->context.run_one_until(deadline);
-  for (Link* link : in_memory_) link->disarm();
+  for (Link* link : memory_links_) link->disarm();
   dispatch_pending();
 }
 
@@ -64,7 +64,7 @@ void Loop::wake() {
   asio::post(io_->context, [] {});
 }
 
-void Loop::report(Actor& actor, const std::exception_ptr& thrown) noexcept {
+void Loop::report_exception(Actor& actor, const std::exception_ptr& thrown) noexcept {
   try {
     actor.on_fault(as_error(thrown));
   } catch (...) {

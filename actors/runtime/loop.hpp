@@ -65,7 +65,7 @@ class Loop {
     return [&actor, message] { deliver(actor, message); };
   }
 
-  [[nodiscard]] bool has_sockets() const { return !in_sockets_.empty(); }
+  [[nodiscard]] bool has_sockets() const { return !socket_links_.empty(); }
   void watch(Link& link);
   void forget(Link& link);
   void flush_soon(Link& link) {
@@ -88,17 +88,17 @@ class Loop {
 
   /// Looks once at every link that carries frames.
   void poll_all() {
-    poll(in_memory_);
-    if (!in_sockets_.empty()) poll_io();
+    poll(memory_links_);
+    if (!socket_links_.empty()) poll_io();
     dispatch_pending();
   }
 
   /// As `poll_all`, but with few sockets it reads those and leaves Asio alone, which saves a system call a
   /// frame.
   void poll_direct() {
-    constexpr std::size_t few = 3;
-    poll(in_memory_);
-    in_sockets_.size() <= few ? poll(in_sockets_) : poll_io();
+    constexpr std::size_t max_direct_sockets = 3;
+    poll(memory_links_);
+    socket_links_.size() <= max_direct_sockets ? poll(socket_links_) : poll_io();
     dispatch_pending();
   }
 
@@ -119,12 +119,12 @@ class Loop {
     try {
       actor.handle(message);
     } catch (...) {
-      report(actor, std::current_exception());
+      report_exception(actor, std::current_exception());
     }
     actor.busy_ = false;
   }
 
-  [[gnu::cold, gnu::noinline]] static void report(Actor& actor, const std::exception_ptr& thrown) noexcept;
+  [[gnu::cold, gnu::noinline]] static void report_exception(Actor& actor, const std::exception_ptr& thrown) noexcept;
 
   static void poll(const std::vector<Link*>& links) {
     // NOLINTNEXTLINE(modernize-loop-convert): a handler may open another link
@@ -134,8 +134,8 @@ class Loop {
   bool mailbox_only_;
   bool tracing_;
   std::uint64_t traffic_ = 0;
-  std::vector<Link*> in_memory_;
-  std::vector<Link*> in_sockets_;
+  std::vector<Link*> memory_links_;
+  std::vector<Link*> socket_links_;
   std::vector<Link*> unflushed_;
   std::unique_ptr<Io> io_;
   CafRuntime caf_;

@@ -14,15 +14,15 @@ class SuspensionWatch {
  public:
   /// Notes that the process runs now. Gives the time at which it last woke from a gap of `length` or more,
   /// if it ever did.
-  std::optional<Clock::time_point> last_waking(Seconds length) {
+  std::optional<Clock::time_point> last_resume(Seconds length) {
     const Clock::time_point now = Clock::now();
-    if (now - std::exchange(last_seen_running_, now) >= length) last_waking_ = now;
-    return last_waking_;
+    if (now - std::exchange(last_seen_running_, now) >= length) last_resume_ = now;
+    return last_resume_;
   }
 
  private:
   Clock::time_point last_seen_running_ = Clock::now();
-  std::optional<Clock::time_point> last_waking_;
+  std::optional<Clock::time_point> last_resume_;
 };
 
 }  // namespace troupe

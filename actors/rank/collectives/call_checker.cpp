@@ -6,28 +6,28 @@
 
 namespace troupe {
 
-void CallChecker::hear(Port& from, const Notice& notice) {
-  if (const auto* probe = std::get_if<CallProbe>(&notice)) claims_.push_back({&from, probe->call, false});
-  if (const auto* settle = std::get_if<ConfirmCall>(&notice)) claims_.push_back({&from, settle->call, true});
-  if (std::holds_alternative<CallConfirmed>(notice)) std::erase(unsettled_, &from);
+void CallChecker::on_notice(Port& from, const Notice& notice) {
+  if (const auto* probe = std::get_if<CallProbe>(&notice)) peer_calls_.push_back({&from, probe->call, false});
+  if (const auto* confirm = std::get_if<ConfirmCall>(&notice)) peer_calls_.push_back({&from, confirm->call, true});
+  if (std::holds_alternative<CallConfirmed>(notice)) std::erase(unconfirmed_, &from);
   if (const auto* goodbye = std::get_if<Goodbye>(&notice)) {
-    claims_.push_back({&from, goodbye->last, false});
-    if (!absentee_ || goodbye->last.call < absentee_->last.call) absentee_ = {from.peer(), goodbye->last};
+    peer_calls_.push_back({&from, goodbye->last, false});
+    if (!earliest_departure_ || goodbye->last.call < earliest_departure_->last.call) earliest_departure_ = {from.peer(), goodbye->last};
   }
-  review();
+  check_peer_calls();
 }
 
-void CallChecker::review() {
-  std::erase_if(claims_, [&](const Claim& claim) {
-    if (claim.call.call > begun_) return false;
-    compare(claim.from->peer(), claim.call);
-    if (!claim.wants_answer) return true;
-    if (claim.call.call > finished_) return false;
-    claim.from->notify(CallConfirmed{});
+void CallChecker::check_peer_calls() {
+  std::erase_if(peer_calls_, [&](const PeerCall& peer_call) {
+    if (peer_call.call.call > begun_) return false;
+    compare(peer_call.from->peer(), peer_call.call);
+    if (!peer_call.wants_confirmation) return true;
+    if (peer_call.call.call > finished_) return false;
+    peer_call.from->notify(CallConfirmed{});
     return true;
   });
-  if (absentee_ && absentee_->last.call < begun_) {
-    const auto& [rank, call] = *absentee_;
+  if (earliest_departure_ && earliest_departure_->last.call < begun_) {
+    const auto& [rank, call] = *earliest_departure_;
     throw Error(
         ErrorCode::peer_lost,
         fmt::format("rank {} left {}, so {} cannot finish. Every rank must make the same collective calls",
@@ -44,7 +44,7 @@ void CallChecker::compare(int peer, const Signature& theirs) const {
   }
 }
 
-void CallChecker::refuse_leftover(int peer, const Signature& theirs) const {
+void CallChecker::reject_stale_frame(int peer, const Signature& theirs) const {
   compare(peer, theirs);
   const int rank = ports_.rank();
   throw Error(
@@ -53,19 +53,19 @@ void CallChecker::refuse_leftover(int peer, const Signature& theirs) const {
       {std::min(rank, peer), std::max(rank, peer)});
 }
 
-void CallChecker::ask_to_settle() {
-  if (std::exchange(asked_, true)) return;
-  for (const auto& port : ports_.in(Lane::collective)) {
+void CallChecker::request_confirmation() {
+  if (std::exchange(requested_confirmation_, true)) return;
+  for (const auto& port : ports_.opened(Lane::collective)) {
     if (!port->has_put()) continue;
     port->notify(ConfirmCall{last()});
-    unsettled_.push_back(port.get());
+    unconfirmed_.push_back(port.get());
   }
 }
 
 // A goodbye answers too: it names the peer's last call.
-const Port* CallChecker::unsettled() const {
-  const auto waiting = std::ranges::find_if_not(unsettled_, &Port::ended);
-  return waiting == unsettled_.end() ? nullptr : *waiting;
+const Port* CallChecker::unconfirmed() const {
+  const auto waiting = std::ranges::find_if_not(unconfirmed_, &Port::ended);
+  return waiting == unconfirmed_.end() ? nullptr : *waiting;
 }
 
 }  // namespace troupe

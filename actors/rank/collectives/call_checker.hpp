@@ -19,52 +19,52 @@ class CallChecker {
 
   void begin(const Signature& call) {
     history_[++begun_ % history_.size()] = call;
-    if (absentee_ || !claims_.empty()) [[unlikely]]
-      review();
+    if (earliest_departure_ || !peer_calls_.empty()) [[unlikely]]
+      check_peer_calls();
   }
 
   void finish() {
     finished_ = begun_;
-    if (!claims_.empty()) [[unlikely]]
-      review();
+    if (!peer_calls_.empty()) [[unlikely]]
+      check_peer_calls();
   }
 
-  void hear(Port& from, const Notice& notice);
+  void on_notice(Port& from, const Notice& notice);
 
   /// `theirs` is on a frame that the call of its number did not take.
-  [[noreturn, gnu::noinline]] void refuse_leftover(int peer, const Signature& theirs) const;
+  [[noreturn, gnu::noinline]] void reject_stale_frame(int peer, const Signature& theirs) const;
 
   /// Asks every rank that was sent data to confirm that it agreed with it. Asks once.
-  void ask_to_settle();
+  void request_confirmation();
   /// A rank that has yet to confirm, or null.
-  [[nodiscard]] const Port* unsettled() const;
-  [[nodiscard]] bool asked() const { return asked_; }
+  [[nodiscard]] const Port* unconfirmed() const;
+  [[nodiscard]] bool has_requested_confirmation() const { return requested_confirmation_; }
 
  private:
   /// Another rank's call, kept until this rank has made its own of that number.
-  struct Claim {
+  struct PeerCall {
     Port* from;
     Signature call;
-    bool wants_answer;
+    bool wants_confirmation;
   };
 
   /// Of the ranks that have left, the one that made the fewest calls.
-  struct Absentee {
+  struct DepartedRank {
     int rank;
     Signature last;
   };
 
-  [[gnu::noinline]] void review();
+  [[gnu::noinline]] void check_peer_calls();
   void compare(int peer, const Signature& theirs) const;
 
   Ports& ports_;
   std::uint64_t begun_ = 0;
   std::uint64_t finished_ = 0;
   std::array<Signature, 256> history_{};
-  std::vector<Claim> claims_;
-  std::optional<Absentee> absentee_;
-  bool asked_ = false;
-  std::vector<const Port*> unsettled_;
+  std::vector<PeerCall> peer_calls_;
+  std::optional<DepartedRank> earliest_departure_;
+  bool requested_confirmation_ = false;
+  std::vector<const Port*> unconfirmed_;
 };
 
 }  // namespace troupe

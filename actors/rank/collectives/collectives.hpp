@@ -17,9 +17,9 @@ class Collectives {
   Collectives(Ports& ports, CallChecker& checker, WindowRegistry& windows, const Group& group)
       : ports_(ports),
         checker_(checker),
-        blame_(ports, checker),
+        stall_tracker_(ports, checker),
         programs_(ports, group),
-        shortcuts_(ports, windows),
+        zero_copy_(ports, windows),
         executor_(ports, Lane::collective) {}
 
   [[nodiscard]] bool idle() const { return first_ == nullptr; }
@@ -27,35 +27,35 @@ class Collectives {
   /// A tile keeps its place in the order, but does not begin before it is committed.
   void start(Call& call);
   void commit(const Call* tile);
-  [[nodiscard]] bool holds_tiles() const { return !uncommitted_.empty(); }
+  [[nodiscard]] bool has_uncommitted_tiles() const { return !uncommitted_.empty(); }
   /// The port has news: a frame, credit, word of a window, or its end.
-  void hear_from(Port& port);
-  void hear(Port& from, const Notice& notice);
-  [[nodiscard]] const StallTracker& blame() const { return blame_; }
+  void on_port_update(Port& port);
+  void on_notice(Port& from, const Notice& notice);
+  [[nodiscard]] const StallTracker& stall_tracker() const { return stall_tracker_; }
   /// At each heartbeat, since a rank with no call has no ticks.
-  void note_time(Clock::time_point now) {
-    blame_.note_time(now);
-    pass_blame_on();
+  void on_heartbeat(Clock::time_point now) {
+    stall_tracker_.on_heartbeat(now);
+    update_waiters();
   }
   void tick(Clock::time_point now);
-  void list(const CallVisitor& visit) const;
+  void for_each_call(const CallVisitor& visit) const;
   /// Hands over every unfinished call, and forgets it.
-  void surrender(const std::function<void(Call&)>& take);
+  void fail_all(const std::function<void(Call&)>& fail_call);
 
  private:
-  [[gnu::noinline]] void hold(const Call& tile);
+  [[gnu::noinline]] void hold_tile(const Call& tile);
   bool begin();
   void advance();
-  void pass_blame_on();
-  [[nodiscard]] Call* overdue(Clock::time_point now) const;
-  [[gnu::noinline]] void judge_stranger() const;
-  void refuse_leftover(const Port& port, std::uint64_t last_finished) const;
+  void update_waiters();
+  [[nodiscard]] Call* first_overdue(Clock::time_point now) const;
+  [[gnu::noinline]] void diagnose_unexpected_frame() const;
+  void reject_stale_frame(const Port& port, std::uint64_t last_finished) const;
 
   Ports& ports_;
   CallChecker& checker_;
-  StallTracker blame_;
+  StallTracker stall_tracker_;
   ProgramCache programs_;
-  ZeroCopy shortcuts_;
+  ZeroCopy zero_copy_;
   Executor executor_;
   Call* first_ = nullptr;
   Call* last_ = nullptr;

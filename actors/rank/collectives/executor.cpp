@@ -5,87 +5,87 @@
 namespace troupe {
 
 void Executor::begin(const Call& call, const Program& program, const Signature& signature,
-                     ZeroCopy* shortcuts) {
+                     ZeroCopy* zero_copy) {
   call_ = &call;
   program_ = &program;
   signature_ = signature;
-  shortcuts_ = shortcuts;
-  ahead_ = program.legs;
-  ends_there_ = !ahead_.empty();
+  zero_copy_ = zero_copy;
+  pending_steps_ = program.steps;
+  is_last_batch_ = !pending_steps_.empty();
   cursor_ = {};
-  if (program.plan->scratch_cells > 0 || program.plan->max_operands > room_) [[unlikely]]
-    make_room();
+  if (program.plan->scratch_cells > 0 || program.plan->max_operands > max_operands_) [[unlikely]]
+    reserve_buffers();
   places_ = {call.input.data, call.output.data, scratch_.get()};
 }
 
-void Executor::make_room() {
-  room_ = std::max(room_, program_->plan->max_operands);
-  sources_.resize(room_);
-  sinks_.resize(room_);
+void Executor::reserve_buffers() {
+  max_operands_ = std::max(max_operands_, program_->plan->max_operands);
+  sources_.resize(max_operands_);
+  sinks_.resize(max_operands_);
   const std::size_t bytes = program_->plan->scratch_cells * program_->cell_bytes();
   if (bytes > (scratch_ ? scratch_.get_deleter().bytes : 0)) scratch_ = map_private(bytes);
 }
 
 bool Executor::advance() {
-  if (shortcuts_ != nullptr || ports_.tracer() != nullptr || !ends_there_) return advance_with_extras();
-  return walk<false>();
+  if (zero_copy_ != nullptr || ports_.tracer() != nullptr || !is_last_batch_) return advance_with_extras();
+  return run_steps<false>();
 }
 
 bool Executor::advance_with_extras() {
-  if (Port* const port = shortcuts_ != nullptr ? shortcuts_->make_offers() : nullptr)
+  if (Port* const port = zero_copy_ != nullptr ? zero_copy_->make_offers() : nullptr)
     return stall(*port, false);
   while (true) {
-    if (!walk<true>()) return false;
-    if (ends_there_) break;
-    ends_there_ = itinerary_.fill(cursor_, *program_, *call_, ports_.by_peer(lane_));
-    ahead_ = itinerary_.legs();
+    if (!run_steps<true>()) return false;
+    if (is_last_batch_) break;
+    is_last_batch_ = resolved_.fill(cursor_, *program_, *call_, ports_.by_peer(lane_));
+    pending_steps_ = resolved_.steps();
   }
-  Port* const borrower = shortcuts_ != nullptr ? shortcuts_->finish() : nullptr;
+  Port* const borrower = zero_copy_ != nullptr ? zero_copy_->finish() : nullptr;
   return borrower == nullptr || stall(*borrower, false);
 }
 
 template <bool extras>
-bool Executor::walk() {
-  for (; !ahead_.empty(); ahead_ = ahead_.subspan(1)) {
-    if (!run<extras>(ahead_.front())) return false;
+bool Executor::run_steps() {
+  for (; !pending_steps_.empty(); pending_steps_ = pending_steps_.subspan(1)) {
+    if (!run<extras>(pending_steps_.front())) return false;
   }
   return true;
 }
 
 template <bool extras>
-bool Executor::run(const ResolvedStep& leg) {
-  const bool has_shortcuts = extras && shortcuts_ != nullptr;
+bool Executor::run(const ResolvedStep& step) {
+  const bool has_zero_copy = extras && zero_copy_ != nullptr;
   const bool traced = extras && ports_.tracer() != nullptr;
-  const bool routed = has_shortcuts && leg.bytes >= ZeroCopy::min_bytes;
-  if (signature_.kind == CallKind::all_to_allv) signature_.count = leg.elements;
+  const bool routed = has_zero_copy && step.bytes >= ZeroCopy::min_bytes;
+  if (signature_.kind == CallKind::all_to_allv) signature_.count = step.elements;
 
-  if (has_shortcuts) shortcuts_->begin_step();
-  if (!find_sources(leg)) return false;
-  kernels::Sink* const last_sink = find_sinks(leg, routed);
+  if (has_zero_copy) zero_copy_->begin_step();
+  if (!find_sources(step)) return false;
+  kernels::Sink* const last_sink = find_sinks(step, routed);
   if (last_sink == nullptr) return false;
   if (traced) ports_.tracer()->step_begins();
   const std::span sinks(sinks_.data(), last_sink);
   if (policy_ != nullptr) {
-    compute_by_policy(leg, sinks);
-  } else if (leg.bytes > 0 && !sinks.empty()) {
-    compute(leg, sinks);
+    compute_by_policy(step, sinks);
+  } else if (step.bytes > 0 && !sinks.empty()) {
+    compute(step, sinks);
   }
   // A lender that gave up has failed, and its reason is on the way.
-  if (Port* const lender = has_shortcuts ? shortcuts_->spoilt_loan() : nullptr) return stall(*lender, false);
+  if (Port* const lender = has_zero_copy ? zero_copy_->revoked_loan() : nullptr) return stall(*lender, false);
 
-  if (leg.receives) {
-    for (const ResolvedOperand& source : leg.sources) {
+  if (step.receives) {
+    for (const ResolvedOperand& source : step.sources) {
       if (source.port != nullptr) source.port->release();
     }
   }
-  if (leg.sends) send(leg, routed);
-  if (traced) ports_.tracer()->step_ends(static_cast<int>(lane_), *program_->plan, *leg.step, leg.slice);
+  if (step.sends) send(step, routed);
+  if (traced) ports_.tracer()->step_ends(static_cast<int>(lane_), *program_->plan, *step.plan_step, step.slice);
   return true;
 }
 
-bool Executor::find_sources(const ResolvedStep& leg) {
+bool Executor::find_sources(const ResolvedStep& step) {
   kernels::Source* found = sources_.data();
-  for (const ResolvedOperand& source : leg.sources) {
+  for (const ResolvedOperand& source : step.sources) {
     const std::byte* data = nullptr;
     if (source.port == nullptr) {
       data = address(source);
@@ -95,7 +95,7 @@ bool Executor::find_sources(const ResolvedStep& leg) {
       const FrameHeader& header = *frame->header;
       const bool staged =
           header.kind == FrameKind::chunk && header.signature == signature_ && header.bytes == source.bytes;
-      data = staged ? frame->payload : find_elsewhere(source, leg.slice);
+      data = staged ? frame->payload : find_in_window(source, step.slice);
       if (data == nullptr) return stall(*source.port, true);
     }
     *found++ = {data, source.operand.partial};
@@ -103,94 +103,94 @@ bool Executor::find_sources(const ResolvedStep& leg) {
   return true;
 }
 
-const std::byte* Executor::find_elsewhere(const ResolvedOperand& source, const ChunkRange& slice) {
+const std::byte* Executor::find_in_window(const ResolvedOperand& source, const ChunkRange& slice) {
   const Frame& frame = *source.port->front();
   const bool in_window = frame.header->kind == FrameKind::lent || frame.header->kind == FrameKind::landed;
-  if (!in_window || shortcuts_ == nullptr || frame.header->signature != signature_) return nullptr;
-  return shortcuts_->locate(*source.port, frame, source.operand, slice);
+  if (!in_window || zero_copy_ == nullptr || frame.header->signature != signature_) return nullptr;
+  return zero_copy_->locate(*source.port, frame, source.operand, slice);
 }
 
-kernels::Sink* Executor::find_sinks(const ResolvedStep& leg, bool routed) {
+kernels::Sink* Executor::find_sinks(const ResolvedStep& step, bool routed) {
   kernels::Sink* found = sinks_.data();
   policy_ = nullptr;
   if (routed) routes_.clear();
-  for (const ResolvedOperand& sink : leg.sinks) {
+  for (const ResolvedOperand& sink : step.sinks) {
     if (sink.port == nullptr) {
       *found++ = {address(sink), sink.operand.partial, sink.streaming};
       continue;
     }
     Port& port = *sink.port;
-    if (!port.can_put() || (routed && !find_route(leg, sink))) {
+    if (!port.can_put() || (routed && !find_route(step, sink))) {
       stall(port, false);
       return nullptr;
     }
     if (routed) {
       const ZeroCopy::Route& route = routes_.back();
       if (route.sink != nullptr) *found++ = {route.sink, false, program_->streaming};
-      if (route.way != ZeroCopy::Route::Way::staged) continue;
+      if (route.method != ZeroCopy::Route::Method::staged) continue;
     }
-    if (leg.lendable && lend(port, leg)) continue;
+    if (step.lendable && lend(port, step)) continue;
     if (sink.operand.replies) port.reuse_front_buffer();
     *found = {port.slot(sink.bytes), sink.operand.partial, false};
-    if (StorePolicy* const policy = port.store_policy(sink.bytes)) put_under(*policy, *found);
+    if (StorePolicy* const policy = port.store_policy(sink.bytes)) add_policy_sink(*policy, *found);
     ++found;
   }
   return found;
 }
 
-bool Executor::lend(Port& port, const ResolvedStep& leg) {
+bool Executor::lend(Port& port, const ResolvedStep& step) {
   // A message can be withdrawn at any time, and has no end at which to reclaim it.
   if (lane_ != Lane::collective || !program_->may_lend_input(*call_)) return false;
-  return port.lend({sources_[0].data, leg.bytes});
+  return port.lend({sources_[0].data, step.bytes});
 }
 
-bool Executor::find_route(const ResolvedStep& leg, const ResolvedOperand& sink) {
+bool Executor::find_route(const ResolvedStep& step, const ResolvedOperand& sink) {
   const std::optional<ZeroCopy::Route> route =
-      shortcuts_->route(*sink.port, *leg.step, sink.operand, leg.slice);
+      zero_copy_->route(*sink.port, *step.plan_step, sink.operand, step.slice);
   if (route) routes_.push_back(*route);
   return route.has_value();
 }
 
-void Executor::put_under(StorePolicy& policy, kernels::Sink& sink) {
+void Executor::add_policy_sink(StorePolicy& policy, kernels::Sink& sink) {
   if (policy_ == nullptr) {
     policy_ = &policy;
-    under_policy_.clear();
+    policy_sinks_.clear();
   }
-  under_policy_.push_back(&sink);
+  policy_sinks_.push_back(&sink);
 }
 
-void Executor::compute_by_policy(const ResolvedStep& leg, std::span<const kernels::Sink> sinks) {
+void Executor::compute_by_policy(const ResolvedStep& step, std::span<const kernels::Sink> sinks) {
   const auto [streaming, timed] = policy_->choose();
-  for (kernels::Sink* sink : under_policy_) sink->streaming = streaming;
+  for (kernels::Sink* sink : policy_sinks_) sink->streaming = streaming;
   const Clock::time_point start = timed ? Clock::now() : Clock::time_point();
-  compute(leg, sinks);
+  compute(step, sinks);
   if (timed)
-    policy_->learn(streaming, Seconds(Clock::now() - start).count() / static_cast<double>(leg.bytes));
+    policy_->learn(streaming, Seconds(Clock::now() - start).count() / static_cast<double>(step.bytes));
 }
 
-void Executor::compute(const ResolvedStep& leg, std::span<const kernels::Sink> sinks) const {
-  if (leg.copies) {
-    kernels::copy(sources_[0].data, sinks, leg.bytes);
+void Executor::compute(const ResolvedStep& step, std::span<const kernels::Sink> sinks) const {
+  if (step.copies) {
+    kernels::copy(sources_[0].data, sinks, step.bytes);
   } else {
-    program_->reduction.run({sources_.data(), leg.sources.size()}, sinks, leg.slice.count, ports_.size());
+    program_->reduction.run({sources_.data(), step.sources.size()}, sinks, step.slice.count, ports_.size());
   }
 }
 
-void Executor::send(const ResolvedStep& leg, bool routed) {
+void Executor::send(const ResolvedStep& step, bool routed) {
   const ZeroCopy::Route* route = routes_.data();
-  for (const ResolvedOperand& sink : leg.sinks) {
+  for (const ResolvedOperand& sink : step.sinks) {
     if (sink.port == nullptr) continue;
     if (routed) {
-      shortcuts_->send(*sink.port, *route++, signature_, sink.bytes);
+      zero_copy_->send(*sink.port, *route++, signature_, sink.bytes);
     } else {
       sink.port->put(FrameKind::chunk, signature_, sink.bytes);
     }
   }
 }
 
-bool Executor::stall(Port& port, bool stranger) {
+bool Executor::stall(Port& port, bool unexpected_frame) {
   stalled_on_ = &port;
-  met_stranger_ = stranger;
+  has_unexpected_frame_ = unexpected_frame;
   return false;
 }
 

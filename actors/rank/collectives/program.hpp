@@ -37,7 +37,7 @@ struct Program {
   /// The output is too large to stay in the cache, and is not read again.
   bool streaming = false;
   /// The whole run, if it is short and the same for every call. Otherwise empty.
-  std::span<const ResolvedStep> legs{};
+  std::span<const ResolvedStep> steps{};
 };
 
 }  // namespace troupe

@@ -5,13 +5,13 @@
 namespace troupe {
 
 const ProgramCache::Entry& ProgramCache::make(Entry& entry, const Call& call) {
-  constexpr std::size_t most_steps_kept = 100'000;
-  if (steps_kept_ > most_steps_kept) {
+  constexpr std::size_t max_cached_steps = 100'000;
+  if (cached_steps_ > max_cached_steps) {
     plans_.clear();
-    for (Set& set : recent_) {
-      for (Entry& stale : set.entries) stale.agreed.plan = 0;
+    for (Set& set : sets_) {
+      for (Entry& stale : set.entries) stale.planned.plan = 0;
     }
-    steps_kept_ = 0;
+    cached_steps_ = 0;
   }
 
   const Signature& request = call.signature;
@@ -32,17 +32,17 @@ const ProgramCache::Entry& ProgramCache::make(Entry& entry, const Call& call) {
   const auto bytes = static_cast<double>(program.chunking.total * program.element_bytes);
   program.streaming = bytes >= group_.platform.streaming_bytes && !program.plan->reads_output;
 
-  entry.agreed.plan = 0;
+  entry.planned.plan = 0;
   PlanCursor cursor;
   // Unequal parts and tiles say where their blocks lie, which may differ between calls of one signature.
   const bool end_to_end = call.input.offsets == nullptr && call.output.offsets == nullptr;
-  if (end_to_end && entry.itinerary.fill(cursor, program, call, ports_.by_peer(Lane::collective)))
-    program.legs = entry.itinerary.legs();
+  if (end_to_end && entry.resolved.fill(cursor, program, call, ports_.by_peer(Lane::collective)))
+    program.steps = entry.resolved.steps();
   entry.request = request;
   entry.count = call.count;
   entry.program = program;
-  entry.agreed = request;
-  entry.agreed.plan = spec.id();
+  entry.planned = request;
+  entry.planned.plan = spec.id();
   return entry;
 }
 
@@ -52,7 +52,7 @@ const Plan& ProgramCache::plan_for(const AlgorithmSpec& spec, const PlanParams& 
 
   Plan& plan = plans_[key] = make_plan(spec, group_.topology, role);
   plan.allows_in_place_zero_copy = !has_in_place_hazard(plan, role.pattern);
-  steps_kept_ += plan.steps.size() + 1;
+  cached_steps_ += plan.steps.size() + 1;
   // All at once, so that the connections are made side by side.
   for (const Operand& operand : plan.operands) {
     if (operand.place == Place::peer) ports_.at(Lane::collective, operand.index);

@@ -18,9 +18,9 @@ class ProgramCache {
     Signature request;
     std::size_t count = 0;
     /// With its plan, which is 0 in an unused entry.
-    Signature agreed;
+    Signature planned;
     Program program;
-    ResolvedPlan itinerary;
+    ResolvedPlan resolved;
   };
 
   ProgramCache(Ports& ports, const Group& group) : ports_(ports), group_(group), chooser_(group) {}
@@ -30,9 +30,9 @@ class ProgramCache {
     const Signature& request = call.signature;
     const std::uint64_t mixed =
         (call.count + request.root_or_tag) * 16 + static_cast<std::uint64_t>(request.kind);
-    Set& set = recent_[mixed * golden_gamma >> (64 - index_bits)];
+    Set& set = sets_[mixed * golden_gamma >> (64 - index_bits)];
     for (const Entry& entry : set.entries) {
-      if (entry.count == call.count && entry.request == request && entry.agreed.plan != 0) return entry;
+      if (entry.count == call.count && entry.request == request && entry.planned.plan != 0) return entry;
     }
     return make(set.entries[set.replaced++ % set.entries.size()], call);
   }
@@ -53,8 +53,8 @@ class ProgramCache {
   const Group& group_;
   AlgorithmChooser chooser_;
   std::map<std::tuple<std::uint32_t, Pattern, int, bool>, Plan> plans_;
-  std::size_t steps_kept_ = 0;
-  std::array<Set, 1U << index_bits> recent_;
+  std::size_t cached_steps_ = 0;
+  std::array<Set, 1U << index_bits> sets_;
 };
 
 }  // namespace troupe

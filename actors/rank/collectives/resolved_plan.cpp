@@ -7,7 +7,7 @@ namespace troupe {
 namespace {
 
 // Enough for one hop between 32 ranks, and few enough to stay in the nearest cache.
-constexpr std::size_t most_stops = 128;
+constexpr std::size_t max_batch_operands = 128;
 
 std::size_t elements_in(const Step& step, const Program& program, const Call& call) {
   const std::size_t* const in = call.input.counts;
@@ -32,21 +32,21 @@ std::size_t offset_of(const Operand& operand, const ChunkRange& slice, const Pro
 bool ResolvedPlan::fill(PlanCursor& cursor, const Program& program, const Call& call,
                         std::span<Port* const> ports) {
   const Plan& plan = *program.plan;
-  legs_.clear();
-  stops_.clear();
+  steps_.clear();
+  operands_.clear();
   // The legs point into it, so it must not move.
-  const std::size_t room = std::max<std::size_t>(most_stops, plan.max_operands);
-  stops_.reserve(room);
+  const std::size_t room = std::max<std::size_t>(max_batch_operands, plan.max_operands);
+  operands_.reserve(room);
 
   const auto add = [&](std::span<const Operand> operands, const ChunkRange& slice) {
     for (const Operand& operand : operands) {
       const std::size_t width = operand.partial ? program.reduction.accumulator_bytes : program.element_bytes;
-      stops_.push_back(operand.place == Place::peer
+      operands_.push_back(operand.place == Place::peer
                            ? ResolvedOperand{ports[operand.index], slice.count * width, operand, false}
                            : ResolvedOperand{nullptr, offset_of(operand, slice, program, call), operand,
                                              program.streaming && operand.place == Place::output});
     }
-    return std::span<const ResolvedOperand>(stops_).last(operands.size());
+    return std::span<const ResolvedOperand>(operands_).last(operands.size());
   };
   const auto any_peer = [](std::span<const Operand> operands) {
     return std::ranges::count(operands, Place::peer, &Operand::place) > 0;
@@ -56,11 +56,11 @@ bool ResolvedPlan::fill(PlanCursor& cursor, const Program& program, const Call& 
   return cursor.advance(plan, program.chunking, elements, [&](const Step& step, const ChunkRange& slice) {
     const std::span<const Operand> sources = plan.sources(step);
     const std::span<const Operand> sinks = plan.sinks(step);
-    if (stops_.size() + sources.size() + sinks.size() > room) return false;
+    if (operands_.size() + sources.size() + sinks.size() > room) return false;
     const std::size_t bytes = slice.count * program.element_bytes;
     const bool copies =
         sources.size() == 1 && !sources[0].partial && std::ranges::none_of(sinks, &Operand::partial);
-    legs_.push_back({.sources = add(sources, slice),
+    steps_.push_back({.sources = add(sources, slice),
                      .sinks = add(sinks, slice),
                      .bytes = bytes,
                      .copies = copies,
@@ -68,7 +68,7 @@ bool ResolvedPlan::fill(PlanCursor& cursor, const Program& program, const Call& 
                                  (sources[0].place == Place::input || sources[0].place == Place::output),
                      .receives = any_peer(sources),
                      .sends = any_peer(sinks),
-                     .step = &step,
+                     .plan_step = &step,
                      .slice = slice,
                      .elements = elements(step)});
     return true;

@@ -35,7 +35,7 @@ struct ResolvedStep {
   bool lendable;
   bool receives;
   bool sends;
-  const Step* step;
+  const Step* plan_step;
   ChunkRange slice;
   /// In the step's whole block.
   std::size_t elements;
@@ -52,11 +52,11 @@ class ResolvedPlan {
   [[gnu::noinline]] bool fill(PlanCursor& cursor, const Program& program, const Call& call,
                               std::span<Port* const> ports);
 
-  [[nodiscard]] std::span<const ResolvedStep> legs() const { return legs_; }
+  [[nodiscard]] std::span<const ResolvedStep> steps() const { return steps_; }
 
  private:
-  std::vector<ResolvedStep> legs_;
-  std::vector<ResolvedOperand> stops_;
+  std::vector<ResolvedStep> steps_;
+  std::vector<ResolvedOperand> operands_;
 };
 
 }  // namespace troupe

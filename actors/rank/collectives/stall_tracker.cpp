@@ -6,31 +6,31 @@
 
 namespace troupe {
 
-void StallTracker::hear(Port& from, const Notice& notice) {
-  const auto note_asker = [&](const Signature& call) { askers_[&from] = {call.call}; };
-  if (const auto* probe = std::get_if<CallProbe>(&notice)) note_asker(probe->call);
-  if (const auto* settle = std::get_if<ConfirmCall>(&notice)) note_asker(settle->call);
-  if (const auto* held_up = std::get_if<BlockedBy>(&notice)) {
-    if (held_up->by < 0 || held_up->by >= ports_.size()) {
+void StallTracker::on_notice(Port& from, const Notice& notice) {
+  const auto add_waiter = [&](const Signature& call) { waiters_[&from] = {call.call}; };
+  if (const auto* probe = std::get_if<CallProbe>(&notice)) add_waiter(probe->call);
+  if (const auto* confirm = std::get_if<ConfirmCall>(&notice)) add_waiter(confirm->call);
+  if (const auto* blocked_by = std::get_if<BlockedBy>(&notice)) {
+    if (blocked_by->by < 0 || blocked_by->by >= ports_.size()) {
       throw Error(ErrorCode::protocol, fmt::format("rank {} blames a rank that does not exist", from.peer()),
                   {from.peer()});
     }
-    heard_[from.peer()] = {*held_up, Clock::now()};
+    reports_[from.peer()] = {*blocked_by, Clock::now()};
   }
 }
 
 BlockedBy StallTracker::end_of_chain(const Port& port) const {
-  const auto found = heard_.find(port.peer());
+  const auto found = reports_.find(port.peer());
   // A chain that comes back to this rank has no end.
-  if (found == heard_.end() || found->second.held_up.by == ports_.rank()) return {port.peer()};
-  BlockedBy held_up = found->second.held_up;
-  if (held_up.idle >= 0) held_up.idle += Seconds(Clock::now() - found->second.heard).count();
-  return held_up;
+  if (found == reports_.end() || found->second.blocked_by.by == ports_.rank()) return {port.peer()};
+  BlockedBy blocked_by = found->second.blocked_by;
+  if (blocked_by.idle >= 0) blocked_by.idle += Seconds(Clock::now() - found->second.received).count();
+  return blocked_by;
 }
 
-int StallTracker::behind(const Port& port) const { return end_of_chain(port).by; }
+int StallTracker::root_cause(const Port& port) const { return end_of_chain(port).by; }
 
-std::string StallTracker::excuse(const Port& port, const Signature& call) const {
+std::string StallTracker::explain(const Port& port, const Signature& call) const {
   const auto [rank, idle, last] = end_of_chain(port);
   if (idle < 0) return fmt::format("rank {} does not answer, or is stuck in the call", rank);
   if (last.call == 0)
@@ -42,27 +42,27 @@ std::string StallTracker::excuse(const Port& port, const Signature& call) const 
                      describe(last), idle);
 }
 
-void StallTracker::note_time(Clock::time_point now) {
-  if (std::exchange(dated_call_, checker_.finished()) != dated_call_) date_ = now;
+void StallTracker::on_heartbeat(Clock::time_point now) {
+  if (std::exchange(stamped_call_, checker_.finished()) != stamped_call_) finished_at_ = now;
 }
 
-void StallTracker::pass_on(const Port* awaited) {
-  if (askers_.empty()) return;
+void StallTracker::update_waiters(const Port* awaited) {
+  if (waiters_.empty()) return;
   const Clock::time_point now = Clock::now();
-  note_time(now);
-  const BlockedBy suspect = awaited != nullptr
+  on_heartbeat(now);
+  const BlockedBy cause = awaited != nullptr
                                 ? end_of_chain(*awaited)
-                                : BlockedBy{ports_.rank(), Seconds(now - date_).count(), checker_.last()};
+                                : BlockedBy{ports_.rank(), Seconds(now - finished_at_).count(), checker_.last()};
   // In the order of the ports and not of their addresses, so that a simulation repeats.
-  for (const auto& port : ports_.in(Lane::collective)) {
-    const auto entry = askers_.find(port.get());
-    if (entry == askers_.end()) continue;
-    Asker& asker = entry->second;
-    const bool served = asker.call <= checker_.finished();
-    const BlockedBy news = served ? BlockedBy{ports_.rank()} : suspect;
-    const BlockedBy old = std::exchange(asker.told, news);
-    if (old.by != news.by || old.last != news.last || (old.idle < 0) != (news.idle < 0)) port->notify(news);
-    if (served) askers_.erase(entry);
+  for (const auto& port : ports_.opened(Lane::collective)) {
+    const auto entry = waiters_.find(port.get());
+    if (entry == waiters_.end()) continue;
+    Waiter& waiter = entry->second;
+    const bool is_unblocked = waiter.call <= checker_.finished();
+    const BlockedBy current = is_unblocked ? BlockedBy{ports_.rank()} : cause;
+    const BlockedBy previous = std::exchange(waiter.last_sent, current);
+    if (previous.by != current.by || previous.last != current.last || (previous.idle < 0) != (current.idle < 0)) port->notify(current);
+    if (is_unblocked) waiters_.erase(entry);
   }
 }
 

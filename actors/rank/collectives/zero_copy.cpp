@@ -27,7 +27,7 @@ bool ZeroCopy::begin(const Call& call, const Program& program) {
   call_ = large ? &call : nullptr;
   program_ = &program;
   signature_ = call.signature;
-  for (const auto& port : ports_.in(Lane::collective)) take_offers(*port);
+  for (const auto& port : ports_.opened(Lane::collective)) take_offers(*port);
   if (large) find_windows();
   return large;
 }
@@ -96,7 +96,7 @@ void ZeroCopy::keep_offer(Port& port, const Frame& frame) {
 }
 
 // The window and the address at which the chunk lies once the step has run.
-std::pair<const WindowRegistry::Own*, std::byte*> ZeroCopy::home_of(const Step& step, const Operand& sink,
+std::pair<const WindowRegistry::WindowRef*, std::byte*> ZeroCopy::source_in_window(const Step& step, const Operand& sink,
                                                                     const ChunkRange& slice) const {
   if (sink.partial) return {};
   const std::span<const Operand> sources = program_->plan->sources(step);
@@ -122,48 +122,48 @@ std::pair<const WindowExposed*, std::uint64_t> ZeroCopy::destination(Port& port,
   const std::size_t block = pattern == Pattern::all_to_all ? ports_.rank() : slice.block;
   std::uint64_t first = slice.first;
   if (place.single == 0) first += offsets.empty() ? block * program_->chunking.block : offsets.at(block);
-  const WindowExposed* const window = windows_.peers(port, place.start.window);
+  const WindowExposed* const window = windows_.peer_window(port, place.start.window);
   const std::size_t element = program_->element_bytes;
-  const bool fits = window != nullptr && lies_within(place.start.offset, place.bytes, window->bytes) &&
-                    lies_within(first, slice.count, place.bytes / element);
+  const bool fits = window != nullptr && is_in_bounds(place.start.offset, place.bytes, window->bytes) &&
+                    is_in_bounds(first, slice.count, place.bytes / element);
   return {fits ? window : nullptr, place.start.offset + first * element};
 }
 
 std::optional<ZeroCopy::Route> ZeroCopy::route(Port& port, const Step& step, const Operand& sink,
                                                const ChunkRange& slice) {
-  using enum Route::Way;
-  LocalAddress home;
-  if (const auto [window, address] = home_of(step, sink, slice); window != nullptr) {
+  using enum Route::Method;
+  LocalAddress local_source;
+  if (const auto [window, address] = source_in_window(step, sink, slice); window != nullptr) {
     const WindowRegistry::Access access = windows_.access(port, *window);
     if (access == WindowRegistry::Access::pending) return std::nullopt;
-    if (access == WindowRegistry::Access::direct) home = {(*window)->id(), address};
+    if (access == WindowRegistry::Access::direct) local_source = {(*window)->id(), address};
   }
-  const bool at_home = home.data != nullptr;
+  const bool in_window = local_source.data != nullptr;
   const auto [theirs, offset] = destination(port, step, sink, slice);
   if (port.window_path() == WindowPath::rdma) {
-    if (theirs == nullptr) return Route{at_home ? gathered : staged, nullptr, home};
-    std::byte* const slot = at_home ? nullptr : port.slot(0);
+    if (theirs == nullptr) return Route{in_window ? gathered : staged, nullptr, local_source};
+    std::byte* const slot = in_window ? nullptr : port.slot(0);
     return Route{
-        written, slot, at_home ? home : LocalAddress{0, slot}, {theirs->address + offset, theirs->key}};
+        written, slot, in_window ? local_source : LocalAddress{0, slot}, {theirs->address + offset, theirs->key}};
   }
   // A plain copy is left to each reader, so that they share the work, unless the step has the chunk at hand.
-  if (theirs != nullptr && (!at_home || step.source_count > 1 || stores_output(program_->plan->sinks(step))))
-    return Route{deposited, theirs->mapped->data() + offset};
-  return Route{at_home ? lent : staged, nullptr, home};
+  if (theirs != nullptr && (!in_window || step.source_count > 1 || stores_output(program_->plan->sinks(step))))
+    return Route{stored, theirs->mapped->data() + offset};
+  return Route{in_window ? lent : staged, nullptr, local_source};
 }
 
 void ZeroCopy::send(Port& port, const Route& route, const Signature& signature, std::size_t bytes) {
-  switch (route.way) {
-    case Route::Way::staged: return port.put(FrameKind::chunk, signature, bytes);
-    case Route::Way::deposited: return port.put(FrameKind::landed, signature);
-    case Route::Way::gathered: return port.put_from(route.near, signature, bytes);
-    case Route::Way::written:
-      port.tell(RemoteCopy{RemoteCopy::Direction::write, route.near, route.far, bytes});
-      return route.near.window != 0 ? port.put_loan(FrameKind::landed, signature)
+  switch (route.method) {
+    case Route::Method::staged: return port.put(FrameKind::chunk, signature, bytes);
+    case Route::Method::stored: return port.put(FrameKind::landed, signature);
+    case Route::Method::gathered: return port.put_from(route.local, signature, bytes);
+    case Route::Method::written:
+      port.tell(RemoteCopy{RemoteCopy::Direction::write, route.local, route.remote, bytes});
+      return route.local.window != 0 ? port.put_loan(FrameKind::landed, signature)
                                     : port.put(FrameKind::landed, signature);
-    case Route::Way::lent: {
-      const WindowMemory& window = input_ && input_->id() == route.near.window ? *input_ : *output_;
-      const WindowLocation excerpt{window.id(), static_cast<std::uint64_t>(route.near.data - window.data())};
+    case Route::Method::lent: {
+      const WindowMemory& window = input_ && input_->id() == route.local.window ? *input_ : *output_;
+      const WindowLocation excerpt{window.id(), static_cast<std::uint64_t>(route.local.data - window.data())};
       std::memcpy(port.slot(sizeof excerpt), &excerpt, sizeof excerpt);
       return port.put_loan(FrameKind::lent, signature, sizeof excerpt);
     }
@@ -180,32 +180,32 @@ const std::byte* ZeroCopy::locate(Port& port, const Frame& frame, const Operand&
     return program_->address(call_->output, slice);
   }
   const auto [id, offset] = payload_of<WindowLocation>(port, frame);
-  const WindowExposed* const window = windows_.peers(port, id);
+  const WindowExposed* const window = windows_.peer_window(port, id);
   if (window == nullptr || !window->mapped) port.refuse("data in a window that it had freed");
   if (offset % program_->element_bytes != 0 ||
-      !lies_within(offset, slice.count * program_->element_bytes, window->bytes))
+      !is_in_bounds(offset, slice.count * program_->element_bytes, window->bytes))
     port.refuse("data from outside its window");
   borrowed_.push_back({&port, window->mapped.get()});
   return window->mapped->data() + offset;
 }
 
-Port* ZeroCopy::spoilt_loan() const {
-  const auto spoilt =
+Port* ZeroCopy::revoked_loan() const {
+  const auto revoked =
       std::ranges::find_if(borrowed_, [](const Loan& loan) { return !loan.window->in_service(); });
-  return spoilt == borrowed_.end() ? nullptr : spoilt->port;
+  return revoked == borrowed_.end() ? nullptr : revoked->port;
 }
 
 Port* ZeroCopy::finish() {
   if (input_ || output_) {
-    for (const auto& port : ports_.in(Lane::collective)) {
+    for (const auto& port : ports_.opened(Lane::collective)) {
       if (port->has_loans()) return port.get();
     }
   }
-  drop();
+  release_windows();
   return nullptr;
 }
 
-void ZeroCopy::drop() {
+void ZeroCopy::release_windows() {
   input_ = output_ = nullptr;
   call_ = nullptr;
 }

@@ -19,30 +19,30 @@ class ZeroCopy {
 
   /// How one chunk gets to one peer.
   struct Route {
-    enum class Way : std::uint8_t {
+    enum class Method : std::uint8_t {
       staged,     // through the slot
       lent,       // the peer reads it from this rank's window
-      deposited,  // the step stores it in the peer's output
+      stored,  // the step stores it in the peer's output
       gathered,   // RDMA takes it from this rank's window to the slot
       written,    // RDMA takes it from there, or from the outbox, to the peer's output
     };
 
-    Way way = Way::staged;
+    Method method = Method::staged;
     /// Where the step must store the chunk; null if it need not, or if it is staged.
     std::byte* sink = nullptr;
-    LocalAddress near{};
-    RemoteAddress far{};
+    LocalAddress local{};
+    RemoteAddress remote{};
   };
 
   ZeroCopy(Ports& ports, WindowRegistry& windows) : ports_(ports), windows_(windows) {}
 
-  [[nodiscard]] bool possible() const { return windows_.ever_used(); }
+  [[nodiscard]] bool is_possible() const { return windows_.has_had_window(); }
 
   /// False if the call's chunks are too small for a shortcut, so that it needs no more of this.
   bool begin(const Call& call, const Program& program);
   /// Reads the offers at the port's front, but for those of calls that have not begun.
   void take_offers(Port& port) {
-    if (possible() && port.front() != nullptr && port.front()->header->kind == FrameKind::offer)
+    if (is_possible() && port.front() != nullptr && port.front()->header->kind == FrameKind::offer)
       read_offers(port);
   }
 
@@ -50,7 +50,7 @@ class ZeroCopy {
   Port* make_offers();
   Port* finish();
   /// Lets go of the call's windows.
-  void drop();
+  void release_windows();
 
   /// Empty while the peer has yet to say whether it can reach a window. The port must have credit.
   std::optional<Route> route(Port& port, const Step& step, const Operand& sink, const ChunkRange& slice);
@@ -60,7 +60,7 @@ class ZeroCopy {
   const std::byte* locate(Port& port, const Frame& frame, const Operand& source, const ChunkRange& slice);
   void begin_step() { borrowed_.clear(); }
   /// A port whose peer has given up a window that this step read, or null.
-  [[nodiscard]] Port* spoilt_loan() const;
+  [[nodiscard]] Port* revoked_loan() const;
 
  private:
   struct Offer {
@@ -78,7 +78,7 @@ class ZeroCopy {
   [[gnu::noinline]] void read_offers(Port& port);
   void offer_to(Port& port);
   void keep_offer(Port& port, const Frame& frame);
-  [[nodiscard]] std::pair<const WindowRegistry::Own*, std::byte*> home_of(const Step& step,
+  [[nodiscard]] std::pair<const WindowRegistry::WindowRef*, std::byte*> source_in_window(const Step& step,
                                                                           const Operand& sink,
                                                                           const ChunkRange& slice) const;
   [[nodiscard]] std::pair<const WindowExposed*, std::uint64_t> destination(Port& port, const Step& step,
@@ -91,8 +91,8 @@ class ZeroCopy {
   const Program* program_ = nullptr;
   Signature signature_;
   /// Null for a buffer that is in no window, or cannot be lent.
-  WindowRegistry::Own input_;
-  WindowRegistry::Own output_;
+  WindowRegistry::WindowRef input_;
+  WindowRegistry::WindowRef output_;
   std::vector<int> to_offer_;
   std::map<int, Offer> offers_;
   std::vector<Loan> borrowed_;

@@ -8,36 +8,36 @@ namespace {
 bool has_data_link(const Ports& ports, int rank) {
   const auto is_open = [&](const auto& port) { return port->peer() == rank && !port->ended(); };
   return std::ranges::any_of(std::array{Lane::collective, Lane::message, Lane::window},
-                             [&](Lane lane) { return std::ranges::any_of(ports.in(lane), is_open); });
+                             [&](Lane lane) { return std::ranges::any_of(ports.opened(lane), is_open); });
 }
 
 }  // namespace
 
-FailureDetector::Standing FailureDetector::of(int rank) const {
+FailureDetector::Liveness FailureDetector::liveness_of(int rank) const {
   const auto known = peers_.find(rank);
-  return known == peers_.end() ? Standing::alive : known->second.standing;
+  return known == peers_.end() ? Liveness::alive : known->second.liveness;
 }
 
-std::optional<Error> FailureDetector::beat(bool has_failed) {
-  suspensions_.last_waking(peer_timeout_);
-  if (!has_failed) worked_until_ = Clock::now();
-  std::vector<int> fallen;
-  for (const auto& port : ports_.in(Lane::control)) {
+std::optional<Error> FailureDetector::send_heartbeats(bool has_failed) {
+  suspensions_.last_resume(peer_timeout_);
+  if (!has_failed) last_healthy_ = Clock::now();
+  std::vector<int> timed_out;
+  for (const auto& port : ports_.opened(Lane::control)) {
     Peer& peer = peers_[port->peer()];
-    if (peer.standing == Standing::disconnected) {
+    if (peer.liveness == Liveness::disconnected) {
       // It has left, but a partition may hold back the last that it sent on its other links.
-      peer.silent_beats = has_data_link(ports_, port->peer()) ? peer.silent_beats + 1 : 0;
-      if ((peer.silent_beats - 2) * interval() >= peer_timeout_) fallen.push_back(port->peer());
+      peer.missed_heartbeats = has_data_link(ports_, port->peer()) ? peer.missed_heartbeats + 1 : 0;
+      if ((peer.missed_heartbeats - 2) * interval() >= peer_timeout_) timed_out.push_back(port->peer());
     }
-    if (peer.standing != Standing::alive) continue;
+    if (peer.liveness != Liveness::alive) continue;
     if (port->has_had_notice()) port->notify(Heartbeat{});
     // Its next heartbeat was not due until one interval after its last.
-    if ((++peer.silent_beats - 2) * interval() < peer_timeout_) continue;
-    peer.standing = Standing::silent;
-    fallen.push_back(port->peer());
+    if ((++peer.missed_heartbeats - 2) * interval() < peer_timeout_) continue;
+    peer.liveness = Liveness::silent;
+    timed_out.push_back(port->peer());
   }
-  if (fallen.empty()) return std::nullopt;
-  const int rank = std::ranges::min(fallen);
+  if (timed_out.empty()) return std::nullopt;
+  const int rank = std::ranges::min(timed_out);
   return Error(
       ErrorCode::peer_silent,
       fmt::format(
@@ -46,9 +46,9 @@ std::optional<Error> FailureDetector::beat(bool has_failed) {
       {rank});
 }
 
-void FailureDetector::hear(const NoticeArrived& message) {
+void FailureDetector::on_notice(const NoticeArrived& message) {
   const int from = message.from.peer;
-  peers_[from].silent_beats = 0;
+  peers_[from].missed_heartbeats = 0;
   const auto* const departed = std::get_if<Departed>(&message.notice);
   if (std::holds_alternative<Goodbye>(message.notice) ||
       (departed != nullptr && std::ranges::count(departed->ranks, from) > 0))
@@ -59,16 +59,16 @@ void FailureDetector::hear(const NoticeArrived& message) {
     suspect(fault->culprits[0]);
 }
 
-void FailureDetector::hear(const Lost& message) {
+void FailureDetector::on_lost(const Lost& message) {
   Peer& peer = peers_[message.from.peer];
-  peer.standing = message.cause.code == ErrorCode::peer_lost ? Standing::disconnected : Standing::silent;
+  peer.liveness = message.cause.code == ErrorCode::peer_lost ? Liveness::disconnected : Liveness::silent;
   peer.link_ended = true;
 }
 
-void FailureDetector::look_for_deaths() {
+void FailureDetector::check_local_deaths() {
   // If anyone had given this rank up, the communicator would have failed within that time of its waking.
-  const auto waking = suspensions_.last_waking(peer_timeout_);
-  if (waking && worked_until_ - *waking < peer_timeout_) return;
+  const auto resumed = suspensions_.last_resume(peer_timeout_);
+  if (resumed && last_healthy_ - *resumed < peer_timeout_) return;
   for (int rank = 0; rank < ports_.size(); ++rank) {
     // A link is read to its end first, since a dead rank's last words may be that others went on.
     const bool unread = ports_.by_peer(Lane::control)[rank] != nullptr && !peers_[rank].link_ended;
@@ -77,7 +77,7 @@ void FailureDetector::look_for_deaths() {
 }
 
 void FailureDetector::suspect(int rank) {
-  if (rank != ports_.rank() && of(rank) == Standing::alive) peers_[rank].standing = Standing::silent;
+  if (rank != ports_.rank() && liveness_of(rank) == Liveness::alive) peers_[rank].liveness = Liveness::silent;
 }
 
 }  // namespace troupe

@@ -10,9 +10,9 @@ void open_overlay(Ports& ports) {
   }
 }
 
-std::vector<int> unlinked_neighbours(const Ports& ports) {
+std::vector<int> silent_neighbours(const Ports& ports) {
   std::vector<int> ranks;
-  for (const auto& port : ports.in(Lane::control)) {
+  for (const auto& port : ports.opened(Lane::control)) {
     if (!port->has_had_notice()) ranks.push_back(port->peer());
   }
   std::ranges::sort(ranks);

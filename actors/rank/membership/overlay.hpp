@@ -8,7 +8,7 @@ namespace troupe {
 void open_overlay(Ports& ports);
 
 /// The neighbours that have yet to answer.
-std::vector<int> unlinked_neighbours(const Ports& ports);
+std::vector<int> silent_neighbours(const Ports& ports);
 
 /// Links to the next rank that has not left, so that those who stay remain connected. False if there is none.
 bool repair_overlay(Ports& ports);

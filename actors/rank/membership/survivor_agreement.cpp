@@ -2,112 +2,189 @@
 
 #include <fmt/format.h>
 
+#include "actors/runtime/transition_log.hpp"
+
 namespace troupe {
 
-void SurvivorAgreement::check(const ShrinkDecision& decision, int from) const {
+bool SurvivorAgreement::holds(fsm::SurvivorAgreement::Guard guard) const {
+  using enum fsm::SurvivorAgreement::Guard;
+  switch (guard) {
+    case always: return true;
+    case decision_known: return decision_.has_value();
+    case lowest_alive: return lowest_live_rank() == ports_.rank();
+    case leader_lost: return !alive(leader_);
+    case replies_missing: return !awaited_ranks().empty();
+    case quorum: return has_quorum();
+  }
+  return false;
+}
+
+std::string SurvivorAgreement::name() const {
+  return fmt::format("the shrink on rank {} of communicator {:x}", ports_.rank(), communicator_);
+}
+
+void SurvivorAgreement::trace(const fsm::Row<fsm::SurvivorAgreement>& row) const {
+  if (loop_.tracing()) log_transition(*this, row);
+}
+
+void SurvivorAgreement::on_notice(int from, const Notice& notice) {
+  if (std::holds_alternative<Prepare>(notice)) on_request(from);
+  if (std::holds_alternative<Abandon>(notice)) detector_.suspect(from);
+  if (std::holds_alternative<Accepted>(notice)) acceptances_.insert(from);
+  if (const auto* departed = std::get_if<Departed>(&notice)) reported_departures_[from] = departed->ranks;
+  if (const auto* promised = std::get_if<LeaderPromise>(&notice)) {
+    if (promised->proposer >= 0) validate(promised->accepted, from);
+    promises_[from] = *promised;
+    on_request(from);
+  }
+  // A promise to a new leader is also a promise to ignore the earlier leaders' proposals.
+  if (const auto* proposal = std::get_if<Propose>(&notice); proposal != nullptr && from == leader_) {
+    if (machine_.fire(Event::proposal, *this) == Action::accept) accept(proposal->decision);
+  }
+  if (const auto* decide = std::get_if<Decide>(&notice); decide != nullptr && !decision_) {
+    validate(decide->decision, from);
+    decision_ = decide->decision;
+  }
+}
+
+void SurvivorAgreement::validate(const ShrinkDecision& decision, int from) const {
   const std::vector<int>& ranks = decision.survivors;
   if (ranks.empty() || ranks.front() < 0 || ranks.back() >= ports_.size() ||
       std::ranges::adjacent_find(ranks, std::greater_equal()) != ranks.end())
     ports_.at(Lane::control, from).refuse("a malformed list of survivors");
 }
 
-void SurvivorAgreement::hear(int from, const Notice& notice) {
-  if (std::holds_alternative<Prepare>(notice)) callers_.insert(from);
-  if (std::holds_alternative<Abandon>(notice)) health_.suspect(from);
-  if (std::holds_alternative<Accepted>(notice)) accepted_.insert(from);
-  if (const auto* departed = std::get_if<Departed>(&notice)) witnessed_[from] = departed->ranks;
-  if (const auto* enlist = std::get_if<LeaderPromise>(&notice)) {
-    if (enlist->proposer >= 0) check(enlist->accepted, from);
-    enlisted_[from] = *enlist;
-    callers_.insert(from);
-  }
-  if (const auto* propose = std::get_if<Propose>(&notice); propose != nullptr && from == leader_) {
-    check(propose->decision, from);
-    own_.proposer = from;
-    own_.accepted = propose->decision;
-    tell(from, Accepted{});
-  }
-  if (const auto* decide = std::get_if<Decide>(&notice); decide != nullptr && !decided_) {
-    check(decide->decision, from);
-    decided_ = decide->decision;
-  }
-  answer_those_left_behind();
+void SurvivorAgreement::on_request(int from) {
+  requesters_.insert(from);
+  const Action action = machine_.fire(Event::request, *this);
+  if (action == Action::reject_lower) reject_requests_below(leader_);
+  if (action == Action::reject_all) reject_requests_below(ports_.size());
 }
 
-void SurvivorAgreement::answer_those_left_behind() {
-  const auto end = callers_.lower_bound(leader_);
-  for (auto caller = callers_.begin(); caller != end; ++caller)
-    tell(*caller, decided_ ? Notice(Decide{*decided_}) : Abandon{});
-  callers_.erase(callers_.begin(), end);
+// Without an answer, these ranks would wait for this one until their timeout.
+void SurvivorAgreement::reject_requests_below(int limit) {
+  const auto end = requesters_.lower_bound(limit);
+  for (auto requester = requesters_.begin(); requester != end; ++requester)
+    send(*requester, decision_ ? Notice(Decide{*decision_}) : Abandon{});
+  requesters_.erase(requesters_.begin(), end);
 }
 
 void SurvivorAgreement::begin(std::uint64_t finished, bool allow_minority) {
-  own_.finished = finished;
+  promise_.finished = finished;
   allow_minority_ = allow_minority;
-  health_.look_for_deaths();
+  detector_.check_local_deaths();
 }
 
 const ShrinkDecision* SurvivorAgreement::advance(bool out_of_time) {
-  // A minority whose leader this rank had given up may go on, but must not take the others' turn away.
-  if (decided_ && allow_minority_ && !std::ranges::binary_search(decided_->survivors, ports_.rank()) &&
-      !alive(decided_->survivors.front()) && 2 * std::ssize(decided_->survivors) <= ports_.size()) {
-    for (const int rank : decided_->survivors) health_.suspect(rank);
-    decided_.reset();
+  discard_minority_decision();
+  while (true) {
+    // A leader polls again after each request that it sends, since it may have no followers to wait for.
+    switch (machine_.fire(Event::poll, *this)) {
+      case Action::prepare: prepare(); break;
+      case Action::propose: propose(); break;
+      case Action::promise: promise(); return nullptr;
+      case Action::report_departures: report_departures(); return nullptr;
+      case Action::await_proof: await_proof(out_of_time); return nullptr;
+      case Action::decide: decision_ = promise_.accepted; return &announce();
+      case Action::announce: return &announce();
+      default: return nullptr;
+    }
   }
-  if (!decided_) follow();
-  if (!decided_) leader_ == ports_.rank() ? lead(out_of_time) : report_departures();
-  if (!decided_) return nullptr;
-  // Each passes it on, so that it reaches all though the leader dies half way.
-  leader_ = ports_.size();
-  ports_.notify_all(Lane::control, Decide{*decided_});
-  callers_.clear();
-  if (std::ranges::binary_search(decided_->survivors, ports_.rank())) return &*decided_;
+}
+
+// With allow_minority, a small group whose leader this rank thought dead may have decided on its own. That
+// group may go on, but its decision must not stop the remaining ranks from forming a group of their own.
+void SurvivorAgreement::discard_minority_decision() {
+  if (!decision_ || !allow_minority_) return;
+  const std::vector<int>& group = decision_->survivors;
+  if (std::ranges::binary_search(group, ports_.rank()) || alive(group.front()) ||
+      2 * std::ssize(group) > ports_.size())
+    return;
+  for (const int rank : group) detector_.suspect(rank);
+  decision_.reset();
+}
+
+// Every rank passes the decision on, so that it reaches all even if the leader dies while sending it.
+const ShrinkDecision& SurvivorAgreement::announce() {
+  ports_.notify_all(Lane::control, Decide{*decision_});
+  requesters_.clear();
+  if (std::ranges::binary_search(decision_->survivors, ports_.rank())) return *decision_;
   throw Error(ErrorCode::peer_silent,
               fmt::format("shrink: {} went on without rank {}, which was frozen, cut off or too late",
-                          list_ranks(decided_->survivors), ports_.rank()),
+                          list_ranks(decision_->survivors), ports_.rank()),
               {ports_.rank()});
 }
 
-void SurvivorAgreement::follow() {
+void SurvivorAgreement::abandon() {
+  if (machine_.fire(Event::abandon, *this) != Action::withdraw) return;
+  ports_.notify_all(Lane::control, Abandon{});
+  requesters_.clear();
+}
+
+// The search starts at the present leader, so that a rank never returns to a leader that it has left.
+int SurvivorAgreement::lowest_live_rank() const {
   int lowest = std::max(leader_, 0);
   while (!alive(lowest)) ++lowest;
-  if (std::exchange(leader_, lowest) == lowest) return;
-  answer_those_left_behind();
-  if (leader_ != ports_.rank()) {
-    // These go first, since the leader counts its quorum as soon as all have enlisted.
-    departures_reported_ = 0;
-    report_departures();
-    return tell(leader_, own_);
-  }
-  // Its link to each also shows whether that one lives.
-  for (int rank = leader_ + 1; rank < ports_.size(); ++rank) tell(rank, Prepare{});
+  return lowest;
+}
+
+std::vector<int> SurvivorAgreement::awaited_ranks() const {
+  if (leader_ != ports_.rank()) return {leader_};
+  const bool proposing = machine_.state() == State::proposing;
+  std::vector<int> ranks = live_ranks();
+  std::erase_if(ranks, [&](int rank) {
+    return rank == leader_ || (proposing ? acceptances_.contains(rank) : promises_.contains(rank));
+  });
+  return ranks;
+}
+
+void SurvivorAgreement::promise() {
+  leader_ = lowest_live_rank();
+  reject_requests_below(leader_);
+  // The departures go first, because the leader counts its quorum as soon as it has every promise.
+  departures_reported_ = 0;
+  report_departures();
+  send(leader_, promise_);
 }
 
 void SurvivorAgreement::report_departures() {
-  const std::set<int>& departed = health_.departed();
+  const std::set<int>& departed = detector_.departed();
   if (std::exchange(departures_reported_, departed.size()) != departed.size())
-    tell(leader_, Departed{{departed.begin(), departed.end()}});
+    send(leader_, Departed{{departed.begin(), departed.end()}});
 }
 
-void SurvivorAgreement::lead(bool out_of_time) {
-  if (!awaited().empty() || !has_quorum(out_of_time)) return;
-  if (own_.proposer != leader_) {
-    ShrinkDecision fresh{band(), own_.finished};
-    for (const auto& [rank, enlist] : enlisted_) {
-      if (alive(rank)) fresh.finished = std::min(fresh.finished, enlist.finished);
-      // It may have been decided already.
-      if (enlist.proposer > own_.proposer)
-        std::tie(own_.proposer, own_.accepted) = std::tie(enlist.proposer, enlist.accepted);
-    }
-    if (std::exchange(own_.proposer, leader_) < 0) own_.accepted = fresh;
-    for (const int rank : fresh.survivors) {
-      if (rank != leader_) tell(rank, Propose{own_.accepted});
+void SurvivorAgreement::accept(const ShrinkDecision& proposal) {
+  validate(proposal, leader_);
+  promise_.proposer = leader_;
+  promise_.accepted = proposal;
+  send(leader_, Accepted{});
+}
+
+// Sending Prepare also opens a control link to each rank, which shows the leader whether that rank is alive.
+void SurvivorAgreement::prepare() {
+  leader_ = ports_.rank();
+  reject_requests_below(leader_);
+  for (int rank = leader_ + 1; rank < ports_.size(); ++rank) send(rank, Prepare{});
+}
+
+void SurvivorAgreement::propose() {
+  ShrinkDecision fresh{live_ranks(), promise_.finished};
+  for (const auto& [rank, promised] : promises_) {
+    if (alive(rank)) fresh.finished = std::min(fresh.finished, promised.finished);
+    // The latest proposal that anyone accepted may have been decided already, so it must be repeated.
+    if (promised.proposer > promise_.proposer) {
+      promise_.proposer = promised.proposer;
+      promise_.accepted = promised.accepted;
     }
   }
-  if (awaited().empty()) decided_ = own_.accepted;
+  if (promise_.proposer < 0) promise_.accepted = fresh;
+  promise_.proposer = leader_;
+  for (const int rank : fresh.survivors) {
+    if (rank != leader_) send(rank, Propose{promise_.accepted});
+  }
 }
 
-std::vector<int> SurvivorAgreement::band() const {
+std::vector<int> SurvivorAgreement::live_ranks() const {
   std::vector<int> ranks;
   for (int rank = leader_; rank < ports_.size(); ++rank) {
     if (alive(rank)) ranks.push_back(rank);
@@ -115,22 +192,12 @@ std::vector<int> SurvivorAgreement::band() const {
   return ranks;
 }
 
-std::vector<int> SurvivorAgreement::awaited() const {
-  if (leader_ != ports_.rank()) return {leader_};
-  std::vector<int> ranks = band();
-  std::erase_if(ranks, [&](int rank) {
-    return rank == leader_ ||
-           (own_.proposer == leader_ ? accepted_.contains(rank) : enlisted_.contains(rank));
-  });
-  return ranks;
-}
-
-// A witness counts only while it follows this leader. One on the other side of a partition may have gone on
-// with the rank whose death it saw.
+// A report of a departure counts only while its sender is in the leader's group. A sender on the other side
+// of a partition may have gone on together with the rank whose death it later saw.
 std::vector<int> SurvivorAgreement::unaccounted_for() const {
-  std::set<int> departed = health_.departed();
-  for (const auto& [witness, ranks] : witnessed_) {
-    if (alive(witness)) departed.insert(ranks.begin(), ranks.end());
+  std::set<int> departed = detector_.departed();
+  for (const auto& [sender, ranks] : reported_departures_) {
+    if (alive(sender)) departed.insert(ranks.begin(), ranks.end());
   }
   std::vector<int> ranks;
   for (int rank = 0; rank < ports_.size(); ++rank) {
@@ -139,36 +206,34 @@ std::vector<int> SurvivorAgreement::unaccounted_for() const {
   return ranks;
 }
 
-// A dying process closes its connections a little before its host can prove that it has ended.
+bool SurvivorAgreement::has_quorum() const {
+  const std::vector<int> others = unaccounted_for();
+  const std::size_t present = live_ranks().size();
+  return allow_minority_ || present > others.size() || (present == others.size() && leader_ < others[0]);
+}
+
+// A dying process closes its connections a little before its host can prove that it has ended. Only a member
+// of the group on the same host can get that proof.
 bool SurvivorAgreement::expects_proof(const std::vector<int>& ranks) const {
   std::set<int> hosts;
-  for (const int rank : band()) hosts.insert(ports_.host_of(rank));
+  for (const int rank : live_ranks()) hosts.insert(ports_.host_of(rank));
   return std::ranges::any_of(ranks, [&](int rank) {
-    return health_.of(rank) == FailureDetector::Standing::disconnected &&
+    return detector_.liveness_of(rank) == FailureDetector::Liveness::disconnected &&
            hosts.contains(ports_.host_of(rank));
   });
 }
 
-bool SurvivorAgreement::has_quorum(bool out_of_time) {
-  constexpr Seconds longest_wait_for_proof{5};
+void SurvivorAgreement::await_proof(bool out_of_time) {
+  constexpr Seconds max_wait{5};
   const std::vector<int> others = unaccounted_for();
-  const std::size_t present = band().size();
-  if (allow_minority_ || present > others.size() || (present == others.size() && leader_ < others[0]))
-    return true;
   if (!out_of_time && expects_proof(others) &&
-      wait_for_proof_.elapsed() < std::min(health_.peer_timeout(), longest_wait_for_proof))
-    return false;
+      wait_for_proof_.elapsed() < std::min(detector_.peer_timeout(), max_wait))
+    return;
   throw Error(ErrorCode::peer_silent,
               fmt::format("shrink: rank {} is one of {} who can agree, and {} may be alive and go on without "
                           "them. Only a shrink with allow_minority goes on regardless",
-                          leader_, present, list_ranks(others)),
+                          leader_, live_ranks().size(), list_ranks(others)),
               others);
-}
-
-void SurvivorAgreement::give_up() {
-  if (std::exchange(leader_, ports_.size()) == ports_.size()) return;
-  ports_.notify_all(Lane::control, Abandon{});
-  callers_.clear();
 }
 
 }  // namespace troupe

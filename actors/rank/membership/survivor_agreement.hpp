@@ -1,71 +1,117 @@
-// Survivors agree on who they are. This is one round of Paxos, in which a leader's ballot is its rank.
+// How the surviving ranks of a failed communicator agree on the members of a smaller one, in a shrink.
 //
-// Each follows the lowest rank that it believes alive. That one waits for all the others whom it believes
-// alive, proposes them or else what an earlier leader proposed, and decides when they have accepted. It needs
-// them to outnumber the other ranks, so that the two sides of a partition cannot both decide. A rank is left
-// out of that count only on proof that it has departed, which the leader or one of its followers must have.
+// The protocol is one round of Paxos, in which a leader's ballot number is its rank:
+// 1. Each survivor promises to follow the lowest rank that it believes alive. That rank leads.
+// 2. The leader waits for a promise from every rank that it believes alive. It then proposes those ranks as
+//    the survivors, unless a promise shows an earlier leader's proposal, which it must repeat.
+// 3. When all its followers have accepted, the leader decides, and every rank passes the decision on.
+//
+// The leader's group must outnumber all other ranks, so that the two sides of a network partition cannot both
+// decide. A tie goes to the side with the lowest rank. A rank is left out of the count only if the leader or
+// a follower has proof that the rank has departed; silence is no proof.
 #pragma once
 
+#include <map>
+#include <optional>
 #include <set>
+#include <string>
+#include <vector>
 
 #include "actors/rank/membership/failure_detector.hpp"
+#include "fsm/survivor_agreement_table.hpp"
 
 namespace troupe {
 
-/// What its functions throw ends the attempt.
+/// One rank's part in the agreement, as follower or leader. It belongs to the rank actor, and serves one
+/// shrink at most. When one of its functions throws during the shrink, the rank calls `abandon`.
 class SurvivorAgreement {
  public:
-  SurvivorAgreement(Ports& ports, FailureDetector& health) : ports_(ports), health_(health) {}
+  /// `loop` and `communicator` serve only to log the transitions.
+  SurvivorAgreement(const Loop& loop, std::uint64_t communicator, Ports& ports, FailureDetector& detector)
+      : loop_(loop), communicator_(communicator), ports_(ports), detector_(detector) {}
 
-  /// At any time: others may have begun before this rank has even failed.
-  void hear(int from, const Notice& notice);
+  /// Takes a notice from a control link. Call it before `begin` too, since other ranks may start earlier.
+  void on_notice(int from, const Notice& notice);
+  /// `finished` is the number of the last collective that this rank finished. With `allow_minority`, a leader
+  /// needs no quorum. `advance` or `abandon` must follow.
   void begin(std::uint64_t finished, bool allow_minority);
-  /// Does what the news so far allows. Null until the survivors have agreed. If `out_of_time`, it does not
-  /// wait for proof of a death.
+  /// Takes every step that is possible now, and returns null until the survivors have agreed. Throws if they
+  /// went on without this rank, or if this rank leads and cannot get a quorum. If `out_of_time`, a leader
+  /// does not wait for proof of a death.
   const ShrinkDecision* advance(bool out_of_time);
-  /// Lets the others go on without this rank.
-  void give_up();
-  /// Until it has, no group can have counted on this rank to go on.
-  [[nodiscard]] bool has_voted() const { return own_.proposer >= 0 || decided_; }
-  /// The ranks whose turn it is.
-  [[nodiscard]] std::vector<int> awaited() const;
-  /// Another rank leads, and has summoned this one.
-  [[nodiscard]] bool leader_has_begun() const { return callers_.contains(leader_); }
+  /// Withdraws this rank, so that the others can go on without it.
+  void abandon();
+
+  /// True after the first `advance` or `abandon`.
+  [[nodiscard]] bool has_started() const { return machine_.state() != State::idle; }
+  /// Whether this rank has accepted a proposal or learned a decision. Until then, no group can have counted
+  /// on it as a survivor.
+  [[nodiscard]] bool has_voted() const { return promise_.proposer >= 0 || decision_; }
+  /// The ranks that this one waits for: its leader or, if it leads, the followers that have not replied.
+  [[nodiscard]] std::vector<int> awaited_ranks() const;
+  /// Whether the rank that this one follows has sent Prepare, which shows that it has called shrink.
+  [[nodiscard]] bool leader_has_begun() const { return requesters_.contains(leader_); }
+
+  // For the state machine.
+  [[nodiscard]] bool holds(fsm::SurvivorAgreement::Guard guard) const;
+  [[nodiscard]] std::string name() const;
+  void trace(const fsm::Row<fsm::SurvivorAgreement>& row) const;
 
  private:
-  [[nodiscard]] bool alive(int rank) const {
-    return health_.of(rank) == FailureDetector::Standing::alive && !health_.departed().contains(rank);
-  }
-  void tell(int rank, const Notice& notice) { ports_.at(Lane::control, rank).notify(notice); }
-  void check(const ShrinkDecision& decision, int from) const;
-  void answer_those_left_behind();
-  void follow();
-  void report_departures();
-  void lead(bool out_of_time);
-  [[nodiscard]] std::vector<int> band() const;
-  /// The ranks that are not with the leader, and may be alive.
-  [[nodiscard]] std::vector<int> unaccounted_for() const;
-  [[nodiscard]] bool expects_proof(const std::vector<int>& ranks) const;
-  /// False while the proof that it needs may still come. Throws once it cannot.
-  bool has_quorum(bool out_of_time);
+  using State = fsm::SurvivorAgreement::State;
+  using Event = fsm::SurvivorAgreement::Event;
+  using Action = fsm::SurvivorAgreement::Action;
 
-  Ports& ports_;
-  FailureDetector& health_;
-  bool allow_minority_ = false;
-  /// -1 before it has begun; the number of ranks once it is over.
-  int leader_ = -1;
-  /// What it tells each new leader.
-  LeaderPromise own_;
-  std::set<int> callers_;
-  std::optional<ShrinkDecision> decided_;
-  /// How many departed ranks the present leader has been told of.
-  std::size_t departures_reported_ = 0;
+  [[nodiscard]] bool alive(int rank) const {
+    return detector_.liveness_of(rank) == FailureDetector::Liveness::alive &&
+           !detector_.departed().contains(rank);
+  }
+  [[nodiscard]] int lowest_live_rank() const;
+  void send(int rank, const Notice& notice) { ports_.at(Lane::control, rank).notify(notice); }
+  void validate(const ShrinkDecision& decision, int from) const;
+  void on_request(int from);
+  void reject_requests_below(int limit);
+  void discard_minority_decision();
+  const ShrinkDecision& announce();
+
+  // As a follower.
+  void promise();
+  void report_departures();
+  void accept(const ShrinkDecision& proposal);
 
   // As the leader.
-  std::map<int, LeaderPromise> enlisted_;
-  std::set<int> accepted_;
-  /// By witness, the ranks that it knows to have departed.
-  std::map<int, std::vector<int>> witnessed_;
+  void prepare();
+  void propose();
+  /// The leader and its followers, in rising order.
+  [[nodiscard]] std::vector<int> live_ranks() const;
+  /// The ranks that are outside the leader's group, and not proven to have departed.
+  [[nodiscard]] std::vector<int> unaccounted_for() const;
+  [[nodiscard]] bool has_quorum() const;
+  [[nodiscard]] bool expects_proof(const std::vector<int>& ranks) const;
+  /// Returns while proof of a death may still bring a quorum, and throws once it cannot.
+  void await_proof(bool out_of_time);
+
+  const Loop& loop_;
+  std::uint64_t communicator_;
+  Ports& ports_;
+  FailureDetector& detector_;
+  fsm::SurvivorAgreementMachine machine_;
+  bool allow_minority_ = false;
+  /// The rank that this one follows, or this rank if it leads, or -1 if none has been chosen.
+  int leader_ = -1;
+  /// This rank's latest vote, which it sends to each new leader.
+  LeaderPromise promise_;
+  /// The peers that have sent Prepare or LeaderPromise, and have not been rejected.
+  std::set<int> requesters_;
+  /// The outcome. A peer may send it in any state, even before this rank calls shrink.
+  std::optional<ShrinkDecision> decision_;
+  /// How many departed ranks this rank has reported to its present leader.
+  std::size_t departures_reported_ = 0;
+
+  // What the followers have sent, by their rank. Only a leader uses these.
+  std::map<int, LeaderPromise> promises_;
+  std::set<int> acceptances_;
+  std::map<int, std::vector<int>> reported_departures_;
   Stopwatch wait_for_proof_;
 };
 

@@ -7,12 +7,12 @@
 namespace troupe {
 namespace {
 
-constexpr std::size_t cost_of_keeping = 128;
+constexpr std::size_t bookkeeping_bytes = 128;
 
 std::size_t bytes_of(const Signature& envelope) { return envelope.count * size_of(envelope.type); }
-std::size_t cost_of(const Signature& envelope) { return bytes_of(envelope) + cost_of_keeping; }
+std::size_t cost_of(const Signature& envelope) { return bytes_of(envelope) + bookkeeping_bytes; }
 int tag_of(const Signature& envelope) { return envelope.root_or_tag; }
-bool takes_from(const Call& receive, int source) { return receive.peer < 0 || receive.peer == source; }
+bool accepts_source(const Call& receive, int source) { return receive.peer < 0 || receive.peer == source; }
 
 std::string describe(const Call& call, int rank) {
   return fmt::format("{} with tag {} on rank {}", name_of(call.signature.kind), tag_of(call.signature), rank);
@@ -20,13 +20,13 @@ std::string describe(const Call& call, int rank) {
 
 }  // namespace
 
-Messenger::Correspondent::Correspondent(Ports& ports, int rank)
+Messenger::Peer::Peer(Ports& ports, int rank)
     : port(ports.at(Lane::message, rank)),
       outgoing(ports, input, peer(rank)),
       incoming(ports, peer(rank), output) {}
 
-Messenger::Correspondent& Messenger::correspondent(int rank) {
-  return correspondents_.try_emplace(rank, ports_, rank).first->second;
+Messenger::Peer& Messenger::peer_state(int rank) {
+  return peers_.try_emplace(rank, ports_, rank).first->second;
 }
 
 void Messenger::finish(Call& call, std::optional<Error> error) {
@@ -37,39 +37,39 @@ void Messenger::finish(Call& call, std::optional<Error> error) {
 
 void Messenger::send(Call& call) {
   pending_.add(call);
-  Correspondent& to = correspondent(call.peer);
-  if (to.unposted.size() + to.announced.size() >= max_envelopes) {
+  Peer& to = peer_state(call.peer);
+  if (to.queued_sends.size() + to.announced.size() >= max_envelopes) {
     finish(call,
            Error(ErrorCode::limit, fmt::format("send: {} sends to rank {} are already waiting to be received",
                                                max_envelopes, call.peer)));
     return;
   }
-  to.unposted.push_back(&call);
+  to.queued_sends.push_back(&call);
   write(to);
 }
 
 void Messenger::receive(Call& call) {
   pending_.add(call);
   // A channel to the source shows when it has gone.
-  if (call.peer >= 0) correspondent(call.peer);
+  if (call.peer >= 0) peer_state(call.peer);
   const int tag = tag_of(call.signature);
-  const auto [first, last] = messages_.equal_range(tag);
+  const auto [first, last] = unexpected_.equal_range(tag);
   const auto match =
-      std::find_if(first, last, [&](const auto& kept) { return takes_from(call, kept.second.source); });
+      std::find_if(first, last, [&](const auto& entry) { return accepts_source(call, entry.second.source); });
   if (match == last) {
-    receives_.emplace(tag, &call);
+    posted_receives_.emplace(tag, &call);
     return;
   }
   const Message& message = match->second;
-  Correspondent& from = correspondent(message.source);
+  Peer& from = peer_state(message.source);
   if (!deliver(call, from, message.envelope, message.eager, message.payload.data())) return;
   --from.unmatched;
-  messages_.erase(match);
+  unexpected_.erase(match);
   write(from);
 }
 
 // False if the message does not fit, which fails the receive alone.
-bool Messenger::deliver(Call& call, Correspondent& from, const Signature& envelope, bool eager,
+bool Messenger::deliver(Call& call, Peer& from, const Signature& envelope, bool eager,
                         const std::byte* payload) {
   const int source = from.port.peer();
   const bool same_type = envelope.type == call.signature.type && envelope.label == call.signature.label;
@@ -94,13 +94,13 @@ bool Messenger::deliver(Call& call, Correspondent& from, const Signature& envelo
   return true;
 }
 
-void Messenger::hear_from(Port& port) {
-  Correspondent& other = correspondent(port.peer());
+void Messenger::on_port_update(Port& port) {
+  Peer& other = peer_state(port.peer());
   read(other);
   write(other);
 }
 
-void Messenger::read(Correspondent& from) {
+void Messenger::read(Peer& from) {
   while (const Frame* const frame = from.port.front()) {
     const FrameHeader& header = *frame->header;
     if (header.kind == FrameKind::chunk) {
@@ -121,7 +121,7 @@ void Messenger::read(Correspondent& from) {
   }
 }
 
-void Messenger::accept(Correspondent& from, const Frame& frame) {
+void Messenger::accept(Peer& from, const Frame& frame) {
   const Signature& envelope = frame.header->signature;
   const int source = from.port.peer();
   const bool eager = frame.header->kind == FrameKind::eager;
@@ -130,22 +130,22 @@ void Messenger::accept(Correspondent& from, const Frame& frame) {
   if (!sized || size_of(envelope.type) == 0 || envelope.kind != CallKind::send) {
     from.port.refuse("a malformed message");
   }
-  for (auto [waiting, last] = receives_.equal_range(tag_of(envelope)); waiting != last;) {
+  for (auto [waiting, last] = posted_receives_.equal_range(tag_of(envelope)); waiting != last;) {
     Call& call = *waiting->second;
-    if (!takes_from(call, source)) {
+    if (!accepts_source(call, source)) {
       ++waiting;
       continue;
     }
-    waiting = receives_.erase(waiting);
+    waiting = posted_receives_.erase(waiting);
     if (deliver(call, from, envelope, eager, frame.payload)) return;
   }
-  if (++from.unmatched > max_envelopes + eager_budget / cost_of_keeping)
+  if (++from.unmatched > max_envelopes + eager_budget / bookkeeping_bytes)
     from.port.refuse("more messages than it may");
-  messages_.emplace(tag_of(envelope),
+  unexpected_.emplace(tag_of(envelope),
                     Message{source, envelope, eager, {frame.payload, frame.payload + frame.header->bytes}});
 }
 
-void Messenger::write(Correspondent& to) {
+void Messenger::write(Peer& to) {
   Port& port = to.port;
   for (; port.can_put() && !to.to_clear.empty(); to.to_clear.pop_front()) {
     port.put(FrameKind::clear, to.to_clear.front());
@@ -153,17 +153,17 @@ void Messenger::write(Correspondent& to) {
   if (port.can_put() && to.to_refund >= eager_budget / 4) {
     port.put(FrameKind::refund, {.count = std::exchange(to.to_refund, 0)});
   }
-  while (port.can_put() && !to.unposted.empty()) {
-    Call& call = *to.unposted.front();
-    to.unposted.pop_front();
-    post(to, call);
+  while (port.can_put() && !to.queued_sends.empty()) {
+    Call& call = *to.queued_sends.front();
+    to.queued_sends.pop_front();
+    start_send(to, call);
   }
   while (!to.outgoing.calls.empty() && advance(to.outgoing)) continue;
 }
 
-void Messenger::post(Correspondent& to, Call& call) {
+void Messenger::start_send(Peer& to, Call& call) {
   Signature& envelope = call.signature;
-  envelope.call = ++to.posted;
+  envelope.call = ++to.sent_count;
   const std::size_t bytes = bytes_of(envelope);
   if (bytes > eager_bytes || cost_of(envelope) > to.budget) {
     to.announced.emplace(envelope.call, &call);
@@ -197,7 +197,7 @@ bool Messenger::advance(Stream& stream) {
 }
 
 void Messenger::cancel(const Call* call) {
-  std::erase_if(receives_, [&](const auto& waiting) {
+  std::erase_if(posted_receives_, [&](const auto& waiting) {
     if (call != nullptr && call != waiting.second) return false;
     finish(*waiting.second,
            Error(ErrorCode::cancelled, describe(*waiting.second, ports_.rank()) + " was cancelled"));
@@ -206,21 +206,21 @@ void Messenger::cancel(const Call* call) {
 }
 
 void Messenger::tick(Clock::time_point now, bool alone) {
-  for (auto& [rank, other] : correspondents_) {
+  for (auto& [rank, other] : peers_) {
     if (const auto error =
             other.port.unreachable_error(fmt::format("a message on rank {}", ports_.rank()), now)) {
       fail_transfers(other, *error);
     }
-    for (Call* call : other.unposted) check_deadline(*call, now);
+    for (Call* call : other.queued_sends) check_deadline(*call, now);
     for (const auto& [number, call] : other.announced) check_deadline(*call, now);
     for (const auto& [call, envelope] : other.outgoing.calls) check_deadline(*call, now);
     for (const auto& [call, envelope] : other.incoming.calls) check_deadline(*call, now);
   }
-  alone = alone && std::ranges::all_of(ports_.in(Lane::message), [&](const auto& port) {
+  alone = alone && std::ranges::all_of(ports_.opened(Lane::message), [&](const auto& port) {
             return port->ended() || port->peer() == ports_.rank();
           });
-  std::erase_if(receives_, [&](const auto& waiting) {
-    std::optional<Error> error = hopeless(*waiting.second, now, alone);
+  std::erase_if(posted_receives_, [&](const auto& waiting) {
+    std::optional<Error> error = receive_error(*waiting.second, now, alone);
     if (!error) return false;
     finish(*waiting.second, std::move(error));
     return true;
@@ -236,7 +236,7 @@ void Messenger::check_deadline(Call& call, Clock::time_point now) const {
               {call.peer});
 }
 
-std::optional<Error> Messenger::hopeless(Call& receive, Clock::time_point now, bool alone) {
+std::optional<Error> Messenger::receive_error(Call& receive, Clock::time_point now, bool alone) {
   const bool from_any = receive.peer < 0;
   if (receive.waited(now) >= receive.timeout) {
     return Error(
@@ -249,24 +249,24 @@ std::optional<Error> Messenger::hopeless(Call& receive, Clock::time_point now, b
     return Error(ErrorCode::peer_lost,
                  describe(receive, ports_.rank()) + " cannot finish: every other rank has left");
   }
-  if (from_any || !correspondent(receive.peer).port.ended()) return std::nullopt;
-  return correspondent(receive.peer).port.unreachable_error(describe(receive, ports_.rank()), now);
+  if (from_any || !peer_state(receive.peer).port.ended()) return std::nullopt;
+  return peer_state(receive.peer).port.unreachable_error(describe(receive, ports_.rank()), now);
 }
 
-void Messenger::list(const CallVisitor& visit) const {
-  for (const auto& [tag, call] : receives_) visit(*call, call->peer);
-  for (const auto& [rank, other] : correspondents_) {
+void Messenger::for_each_call(const CallVisitor& visit) const {
+  for (const auto& [tag, call] : posted_receives_) visit(*call, call->peer);
+  for (const auto& [rank, other] : peers_) {
     for (const Stream* stream : {&other.incoming, &other.outgoing}) {
       for (const auto& [call, envelope] : stream->calls) visit(*call, rank);
     }
     for (const auto& [number, call] : other.announced) visit(*call, rank);
-    for (Call* call : other.unposted) visit(*call, rank);
+    for (Call* call : other.queued_sends) visit(*call, rank);
   }
 }
 
 // Each queue is emptied first, so that none holds a finished call if copying the error throws.
-void Messenger::fail_transfers(Correspondent& other, const Error& cause) {
-  for (Call* call : std::exchange(other.unposted, {})) finish(*call, cause);
+void Messenger::fail_transfers(Peer& other, const Error& cause) {
+  for (Call* call : std::exchange(other.queued_sends, {})) finish(*call, cause);
   for (const auto& [number, call] : std::exchange(other.announced, {})) finish(*call, cause);
   for (Stream* stream : {&other.outgoing, &other.incoming}) {
     for (const auto& [call, envelope] : std::exchange(stream->calls, {})) finish(*call, cause);
@@ -274,8 +274,8 @@ void Messenger::fail_transfers(Correspondent& other, const Error& cause) {
   }
 }
 
-void Messenger::clear_queues(Correspondent& other) {
-  other.unposted.clear();
+void Messenger::clear_queues(Peer& other) {
+  other.queued_sends.clear();
   other.announced.clear();
   for (Stream* stream : {&other.outgoing, &other.incoming}) {
     stream->calls.clear();
@@ -283,10 +283,10 @@ void Messenger::clear_queues(Correspondent& other) {
   }
 }
 
-void Messenger::surrender(const std::function<void(Call&)>& take) {
-  for (auto& [rank, other] : correspondents_) clear_queues(other);
-  receives_.clear();
-  while (!pending_.empty()) take(pending_.pop());
+void Messenger::fail_all(const std::function<void(Call&)>& fail_call) {
+  for (auto& [rank, other] : peers_) clear_queues(other);
+  posted_receives_.clear();
+  while (!pending_.empty()) fail_call(pending_.pop());
 }
 
 }  // namespace troupe

@@ -30,12 +30,12 @@ class Messenger {
   /// Withdraws one unmatched receive or, given null, all of them.
   void cancel(const Call* call);
   /// The port has a new frame, or new credit.
-  [[gnu::noinline]] void hear_from(Port& port);
+  [[gnu::noinline]] void on_port_update(Port& port);
   /// `alone` says that every other rank has left.
   void tick(Clock::time_point now, bool alone);
-  void list(const CallVisitor& visit) const;
+  void for_each_call(const CallVisitor& visit) const;
   /// Hands over every unfinished call, and forgets it.
-  void surrender(const std::function<void(Call&)>& take);
+  void fail_all(const std::function<void(Call&)>& fail_call);
 
  private:
   /// Cleared messages in one direction, which move in the order in which they were cleared.
@@ -52,13 +52,13 @@ class Messenger {
     bool begun = false;
   };
 
-  struct Correspondent {
-    Correspondent(Ports& ports, int rank);
+  struct Peer {
+    Peer(Ports& ports, int rank);
 
     Port& port;
-    std::deque<Call*> unposted;
+    std::deque<Call*> queued_sends;
     std::map<std::uint64_t, Call*> announced;
-    std::uint64_t posted = 0;
+    std::uint64_t sent_count = 0;
     std::size_t budget = eager_budget;
     Stream outgoing;
 
@@ -76,27 +76,27 @@ class Messenger {
     std::vector<std::byte> payload;
   };
 
-  Correspondent& correspondent(int rank);
-  void read(Correspondent& from);
-  void accept(Correspondent& from, const Frame& frame);
-  void write(Correspondent& to);
-  void post(Correspondent& to, Call& call);
+  Peer& peer_state(int rank);
+  void read(Peer& from);
+  void accept(Peer& from, const Frame& frame);
+  void write(Peer& to);
+  void start_send(Peer& to, Call& call);
   bool advance(Stream& stream);
-  bool deliver(Call& call, Correspondent& from, const Signature& envelope, bool eager,
+  bool deliver(Call& call, Peer& from, const Signature& envelope, bool eager,
                const std::byte* payload);
-  void fail_transfers(Correspondent& other, const Error& cause);
-  static void clear_queues(Correspondent& other);
+  void fail_transfers(Peer& other, const Error& cause);
+  static void clear_queues(Peer& other);
   void check_deadline(Call& call, Clock::time_point now) const;
-  [[nodiscard]] std::optional<Error> hopeless(Call& receive, Clock::time_point now, bool alone);
+  [[nodiscard]] std::optional<Error> receive_error(Call& receive, Clock::time_point now, bool alone);
   void finish(Call& call, std::optional<Error> error = std::nullopt);
 
   Ports& ports_;
   const Group& group_;
   PendingCalls pending_;
-  std::map<int, Correspondent> correspondents_;
+  std::map<int, Peer> peers_;
   // By tag, and within a tag in order of arrival.
-  std::multimap<int, Call*> receives_;
-  std::multimap<int, Message> messages_;
+  std::multimap<int, Call*> posted_receives_;
+  std::multimap<int, Message> unexpected_;
 };
 
 }  // namespace troupe

@@ -6,16 +6,16 @@
 
 namespace troupe {
 
-OneSided::Partner& OneSided::partner(int rank) {
-  if (const auto known = partners_.find(rank); known != partners_.end()) return known->second;
+OneSided::Peer& OneSided::peer_state(int rank) {
+  if (const auto known = peers_.find(rank); known != peers_.end()) return known->second;
   const Geometry& geometry = ports_.geometries()[static_cast<std::size_t>(Lane::window)];
-  return partners_.emplace(rank, Partner{ports_.at(Lane::window, rank), geometry.slot_bytes}).first->second;
+  return peers_.emplace(rank, Peer{ports_.at(Lane::window, rank), geometry.slot_bytes}).first->second;
 }
 
 // A get is not waited for: nothing can follow it before it ends, and a peer could keep them coming for ever.
-const Port* OneSided::creditor() const {
-  for (const auto& [rank, other] : partners_) {
-    if (!other.answers.empty() && other.answers.front().kind == FrameKind::stored && !other.port.ended())
+const Port* OneSided::unacknowledged_put() const {
+  for (const auto& [rank, other] : peers_) {
+    if (!other.responses.empty() && other.responses.front().kind == FrameKind::stored && !other.port.ended())
       return &other.port;
   }
   return nullptr;
@@ -27,16 +27,16 @@ void OneSided::finish(Call& call, std::optional<Error> error) {
   ports_.finish(call);
 }
 
-void OneSided::finish_oldest(Partner& with, std::optional<Error> error) {
-  Call& call = *with.in_flight.front();
-  with.in_flight.pop_front();
-  with.fetched = 0;
+void OneSided::finish_oldest(Peer& other, std::optional<Error> error) {
+  Call& call = *other.in_flight.front();
+  other.in_flight.pop_front();
+  other.fetched = 0;
   finish(call, std::move(error));
 }
 
 void OneSided::start(Call& call) {
   pending_.add(call);
-  Partner& other = partner(call.peer);
+  Peer& other = peer_state(call.peer);
   if (call.signature.kind != CallKind::wait) {
     other.queued.push_back(&call);
     write(other);
@@ -52,7 +52,7 @@ void OneSided::start(Call& call) {
 }
 
 void OneSided::cancel(const Call* call) {
-  for (auto& [rank, other] : partners_) {
+  for (auto& [rank, other] : peers_) {
     for (auto& [name, signals] : other.signals) {
       for (auto next = signals.waits.begin(); next != signals.waits.end();) {
         Call& wait = **next;
@@ -61,7 +61,7 @@ void OneSided::cancel(const Call* call) {
           continue;
         }
         next = signals.waits.erase(next);
-        gave_up_a_wait_ = true;
+        has_cancelled_wait_ = true;
         finish(wait,
                Error(ErrorCode::cancelled, fmt::format("a wait on rank {} was cancelled", ports_.rank())));
       }
@@ -70,36 +70,36 @@ void OneSided::cancel(const Call* call) {
 }
 
 // Its calls keep a window alive, so none is left.
-void OneSided::forget(std::uint64_t window) {
-  for (auto& [rank, other] : partners_)
+void OneSided::remove_window(std::uint64_t window) {
+  for (auto& [rank, other] : peers_)
     other.signals.erase(other.signals.lower_bound({window, 0}), other.signals.lower_bound({window + 1, 0}));
 }
 
-void OneSided::hear_from(Port& port) {
-  Partner& other = partner(port.peer());
+void OneSided::on_port_update(Port& port) {
+  Peer& other = peer_state(port.peer());
   for (; port.front() != nullptr; port.release()) {
     const Frame& frame = *port.front();
     switch (frame.header->kind) {
       case FrameKind::store:
       case FrameKind::last_store:
-      case FrameKind::fetch: serve(other, frame); break;
-      case FrameKind::signal: take_signal(other, frame.header->signature); break;
-      default: take_answer(other, frame);
+      case FrameKind::fetch: serve_request(other, frame); break;
+      case FrameKind::signal: on_signal(other, frame.header->signature); break;
+      default: on_response(other, frame);
     }
   }
-  answer(other);
+  send_responses(other);
   write(other);
 }
 
-void OneSided::hear(Port& port, const Copied& message) {
-  Partner& other = partner(port.peer());
-  for (; other.copies < message.count && !other.in_flight.empty(); ++other.copies) finish_oldest(other);
+void OneSided::on_copied(Port& port, const Copied& message) {
+  Peer& other = peer_state(port.peer());
+  for (; other.finished_copies < message.count && !other.in_flight.empty(); ++other.finished_copies) finish_oldest(other);
   write(other);
 }
 
 // The peer may yet write to this rank's window, so a timeout must cut it off, and fails the communicator.
 void OneSided::tick(Clock::time_point now) {
-  for (auto& [rank, other] : partners_) {
+  for (auto& [rank, other] : peers_) {
     if (const auto error =
             other.port.unreachable_error(fmt::format("a channel on rank {}", ports_.rank()), now))
       fail_calls(other, *error);
@@ -119,8 +119,8 @@ void OneSided::tick(Clock::time_point now) {
   }
 }
 
-void OneSided::list(const CallVisitor& visit) const {
-  for (const auto& [rank, other] : partners_) {
+void OneSided::for_each_call(const CallVisitor& visit) const {
+  for (const auto& [rank, other] : peers_) {
     for (Call* call : other.in_flight) visit(*call, rank);
     for (Call* call : other.queued) visit(*call, rank);
     for (const auto& [name, signals] : other.signals) {
@@ -130,25 +130,25 @@ void OneSided::list(const CallVisitor& visit) const {
 }
 
 // Each queue is emptied first, so that none holds a finished call if copying the error throws.
-void OneSided::fail_calls(Partner& other, const Error& cause) {
+void OneSided::fail_calls(Peer& other, const Error& cause) {
   for (Call* call : std::exchange(other.in_flight, {})) finish(*call, cause);
   for (Call* call : std::exchange(other.queued, {})) finish(*call, cause);
   for (auto& [name, signals] : other.signals) {
     for (Call* call : std::exchange(signals.waits, {})) finish(*call, cause);
   }
-  other.answers.clear();
+  other.responses.clear();
 }
 
-void OneSided::clear_queues(Partner& other) {
+void OneSided::clear_queues(Peer& other) {
   other.in_flight.clear();
   other.queued.clear();
   for (auto& [name, signals] : other.signals) signals.waits.clear();
-  other.answers.clear();
+  other.responses.clear();
 }
 
-void OneSided::surrender(const std::function<void(Call&)>& take) {
-  for (auto& [rank, other] : partners_) clear_queues(other);
-  while (!pending_.empty()) take(pending_.pop());
+void OneSided::fail_all(const std::function<void(Call&)>& fail_call) {
+  for (auto& [rank, other] : peers_) clear_queues(other);
+  while (!pending_.empty()) fail_call(pending_.pop());
 }
 
 }  // namespace troupe

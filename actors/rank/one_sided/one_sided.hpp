@@ -18,32 +18,32 @@ class OneSided {
 
   [[nodiscard]] bool idle() const { return pending_.empty(); }
   /// A port whose peer has yet to be told that its put has landed, or null.
-  [[nodiscard]] const Port* creditor() const;
+  [[nodiscard]] const Port* unacknowledged_put() const;
 
-  [[nodiscard]] bool gave_up_a_wait() const { return gave_up_a_wait_; }
+  [[nodiscard]] bool has_cancelled_wait() const { return has_cancelled_wait_; }
 
   void start(Call& call);
   /// Withdraws one wait or, given null, all of them.
   void cancel(const Call* call);
-  void forget(std::uint64_t window);
+  void remove_window(std::uint64_t window);
   /// The port has news: a frame, credit, word of a window, or its end.
-  [[gnu::noinline]] void hear_from(Port& port);
-  void hear(Port& port, const Copied& message);
+  [[gnu::noinline]] void on_port_update(Port& port);
+  void on_copied(Port& port, const Copied& message);
   void tick(Clock::time_point now);
-  void list(const CallVisitor& visit) const;
+  void for_each_call(const CallVisitor& visit) const;
   /// Hands over every unfinished call, and forgets it.
-  void surrender(const std::function<void(Call&)>& take);
+  void fail_all(const std::function<void(Call&)>& fail_call);
 
  private:
-  static constexpr std::size_t most_in_flight = 64;
+  static constexpr std::size_t max_in_flight = 64;
 
   /// Calls that go the same way keep their order by themselves, so only they are in flight together.
-  enum class Way : std::uint8_t { write, read, store, fetch };
+  enum class Method : std::uint8_t { write, read, store, fetch };
 
   /// The answer to a peer's store or fetch.
-  struct Answer {
+  struct Response {
     FrameKind kind;
-    WindowRegistry::Own window{};
+    WindowRegistry::WindowRef window{};
     std::uint64_t offset = 0;
     std::uint64_t bytes = 0;
   };
@@ -54,44 +54,44 @@ class OneSided {
     std::deque<Call*> waits;
   };
 
-  struct Partner {
+  struct Peer {
     Port& port;
     std::size_t slot_bytes;
     std::deque<Call*> queued{};
     std::deque<Call*> in_flight{};
-    Way way = Way::write;
+    Method method = Method::write;
     /// Of the first of `queued`, and of `in_flight`.
     std::size_t stored = 0;
     std::size_t fetched = 0;
-    std::uint64_t copies = 0;
-    std::deque<Answer> answers{};
+    std::uint64_t finished_copies = 0;
+    std::deque<Response> responses{};
     std::map<std::pair<std::uint64_t, int>, Signals> signals{};
   };
 
-  Partner& partner(int rank);
+  Peer& peer_state(int rank);
   void finish(Call& call, std::optional<Error> error = std::nullopt);
-  void finish_oldest(Partner& with, std::optional<Error> error = std::nullopt);
-  void fail_calls(Partner& other, const Error& cause);
-  static void clear_queues(Partner& other);
+  void finish_oldest(Peer& other, std::optional<Error> error = std::nullopt);
+  void fail_calls(Peer& other, const Error& cause);
+  static void clear_queues(Peer& other);
 
   // In one_sided_requests.cpp: this rank's own calls.
-  void write(Partner& to);
-  bool issue(Partner& to, Call& call);
-  bool transfer(Partner& to, Call& call);
+  void write(Peer& to);
+  bool issue(Peer& to, Call& call);
+  bool transfer(Peer& to, Call& call);
   static bool copy_mapped(const Call& call, const WindowMemory& theirs);
-  static bool store(Partner& to, const Call& call);
-  void take_answer(Partner& from, const Frame& frame);
+  static bool store(Peer& to, const Call& call);
+  void on_response(Peer& from, const Frame& frame);
 
   // In one_sided_answers.cpp: the peers' calls.
-  void serve(Partner& from, const Frame& frame);
-  void take_signal(Partner& from, const Signature& signal);
-  static void answer(Partner& to);
+  void serve_request(Peer& from, const Frame& frame);
+  void on_signal(Peer& from, const Signature& signal);
+  static void send_responses(Peer& to);
 
   Ports& ports_;
   WindowRegistry& windows_;
   PendingCalls pending_;
-  bool gave_up_a_wait_ = false;
-  std::map<int, Partner> partners_;
+  bool has_cancelled_wait_ = false;
+  std::map<int, Peer> peers_;
 };
 
 }  // namespace troupe

@@ -13,18 +13,18 @@ const Buffer& buffer_of(const Call& call) { return is_put(call) ? call.input : c
 
 }  // namespace
 
-void OneSided::write(Partner& to) {
+void OneSided::write(Peer& to) {
   while (!to.queued.empty() && issue(to, *to.queued.front())) to.queued.pop_front();
 }
 
 // False if the call must wait.
-bool OneSided::issue(Partner& to, Call& call) {
+bool OneSided::issue(Peer& to, Call& call) {
   const Signature& request = call.signature;
   if (!to.port.is_open()) return false;
   // The peer answers with its own window.
   if (windows_.access(to.port, windows_.find(request.call)) == WindowRegistry::Access::pending) return false;
   if (request.kind == CallKind::signal) {
-    const bool reading = !to.in_flight.empty() && (to.way == Way::read || to.way == Way::fetch);
+    const bool reading = !to.in_flight.empty() && (to.method == Method::read || to.method == Method::fetch);
     if (reading || !to.port.can_put()) return false;
     to.port.put(FrameKind::signal, request);
   } else if (buffer_of(call).bytes > 0) {
@@ -34,25 +34,25 @@ bool OneSided::issue(Partner& to, Call& call) {
   return true;
 }
 
-bool OneSided::transfer(Partner& to, Call& call) {
+bool OneSided::transfer(Peer& to, Call& call) {
   const Signature& request = call.signature;
   const Buffer& buffer = buffer_of(call);
   // Without a direct way, or once the peer has given its window up, its rank is asked, and says why.
-  const WindowExposed* theirs = to.stored == 0 ? windows_.peers(to.port, request.call) : nullptr;
-  if (theirs != nullptr && !lies_within(request.count, buffer.bytes, theirs->bytes))
+  const WindowExposed* theirs = to.stored == 0 ? windows_.peer_window(to.port, request.call) : nullptr;
+  if (theirs != nullptr && !is_in_bounds(request.count, buffer.bytes, theirs->bytes))
     to.port.refuse("a window of the wrong size");
   if (theirs != nullptr && theirs->mapped && to.in_flight.empty() && copy_mapped(call, *theirs->mapped)) {
     finish(call);
     return true;
   }
 
-  const WindowRegistry::Own mine =
+  const WindowRegistry::WindowRef mine =
       theirs != nullptr && !theirs->mapped ? windows_.containing(buffer) : nullptr;
   const WindowRegistry::Access access =
       mine ? windows_.access(to.port, mine) : WindowRegistry::Access::staged;
   const bool direct = access == WindowRegistry::Access::direct;
-  const Way way = is_put(call) ? (direct ? Way::write : Way::store) : (direct ? Way::read : Way::fetch);
-  const bool has_room = to.in_flight.empty() || (way == to.way && to.in_flight.size() < most_in_flight);
+  const Method method = is_put(call) ? (direct ? Method::write : Method::store) : (direct ? Method::read : Method::fetch);
+  const bool has_room = to.in_flight.empty() || (method == to.method && to.in_flight.size() < max_in_flight);
   if (access == WindowRegistry::Access::pending || !has_room) return false;
 
   if (direct) {
@@ -69,7 +69,7 @@ bool OneSided::transfer(Partner& to, Call& call) {
     std::memcpy(to.port.slot(sizeof bytes), &bytes, sizeof bytes);
     to.port.put(FrameKind::fetch, request, sizeof bytes);
   }
-  to.way = way;
+  to.method = method;
   to.in_flight.push_back(&call);
   return true;
 }
@@ -78,13 +78,13 @@ bool OneSided::transfer(Partner& to, Call& call) {
 bool OneSided::copy_mapped(const Call& call, const WindowMemory& theirs) {
   if (!theirs.in_service()) return false;
   const Buffer& buffer = buffer_of(call);
-  std::byte* const far = theirs.data() + call.signature.count;
-  std::memcpy(is_put(call) ? far : buffer.data, is_put(call) ? buffer.data : far, buffer.bytes);
+  std::byte* const remote = theirs.data() + call.signature.count;
+  std::memcpy(is_put(call) ? remote : buffer.data, is_put(call) ? buffer.data : remote, buffer.bytes);
   return theirs.in_service();
 }
 
 // True once all of it has gone.
-bool OneSided::store(Partner& to, const Call& call) {
+bool OneSided::store(Peer& to, const Call& call) {
   while (to.port.can_put()) {
     const std::size_t bytes = std::min(call.input.bytes - to.stored, to.slot_bytes);
     Signature part = call.signature;
@@ -97,11 +97,11 @@ bool OneSided::store(Partner& to, const Call& call) {
   return false;
 }
 
-void OneSided::take_answer(Partner& from, const Frame& frame) {
+void OneSided::on_response(Peer& from, const Frame& frame) {
   const FrameKind kind = frame.header->kind;
   const bool awaited =
-      (from.way == Way::store && (kind == FrameKind::stored || kind == FrameKind::refused)) ||
-      (from.way == Way::fetch && (kind == FrameKind::fetched || kind == FrameKind::refused));
+      (from.method == Method::store && (kind == FrameKind::stored || kind == FrameKind::refused)) ||
+      (from.method == Method::fetch && (kind == FrameKind::fetched || kind == FrameKind::refused));
   if (from.in_flight.empty() || !awaited) from.port.refuse("an answer to no call");
   const Call& call = *from.in_flight.front();
   if (kind == FrameKind::refused) {

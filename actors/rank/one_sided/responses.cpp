@@ -6,27 +6,27 @@
 
 namespace troupe {
 
-void OneSided::serve(Partner& from, const Frame& frame) {
+void OneSided::serve_request(Peer& from, const Frame& frame) {
   const FrameHeader& header = *frame.header;
   const bool fetches = header.kind == FrameKind::fetch;
   std::uint64_t bytes = header.bytes;
   if (fetches && bytes != sizeof bytes) from.port.refuse("a malformed get");
   if (fetches) std::memcpy(&bytes, frame.payload, sizeof bytes);
-  if (from.answers.size() >= most_in_flight) from.port.refuse("more calls at once than it may");
+  if (from.responses.size() >= max_in_flight) from.port.refuse("more calls at once than it may");
 
-  WindowRegistry::Own window = windows_.find(header.signature.call);
+  WindowRegistry::WindowRef window = windows_.find(header.signature.call);
   const std::uint64_t offset = header.signature.count;
-  if (window && !lies_within(offset, bytes, window->bytes())) from.port.refuse("a call outside the window");
+  if (window && !is_in_bounds(offset, bytes, window->bytes())) from.port.refuse("a call outside the window");
   if (window && !fetches) std::memcpy(window->data() + offset, frame.payload, bytes);
   if (header.kind == FrameKind::store) return;
   if (window && fetches) {
-    from.answers.push_back({FrameKind::fetched, std::move(window), offset, bytes});
+    from.responses.push_back({FrameKind::fetched, std::move(window), offset, bytes});
   } else {
-    from.answers.push_back({window ? FrameKind::stored : FrameKind::refused});
+    from.responses.push_back({window ? FrameKind::stored : FrameKind::refused});
   }
 }
 
-void OneSided::take_signal(Partner& from, const Signature& signal) {
+void OneSided::on_signal(Peer& from, const Signature& signal) {
   if (signal.root_or_tag < 0 || signal.root_or_tag >= Channel::most_signals)
     from.port.refuse("a signal that does not exist");
   if (!windows_.find(signal.call)) return;
@@ -40,15 +40,15 @@ void OneSided::take_signal(Partner& from, const Signature& signal) {
   finish(wait);
 }
 
-void OneSided::answer(Partner& to) {
-  while (!to.answers.empty() && to.port.can_put()) {
-    Answer& next = to.answers.front();
+void OneSided::send_responses(Peer& to) {
+  while (!to.responses.empty() && to.port.can_put()) {
+    Response& next = to.responses.front();
     const std::size_t bytes = std::min<std::uint64_t>(next.bytes, to.slot_bytes);
     if (bytes > 0) std::memcpy(to.port.slot(bytes), next.window->data() + next.offset, bytes);
     to.port.put(next.kind, {}, bytes);
     next.offset += bytes;
     next.bytes -= bytes;
-    if (next.bytes == 0) to.answers.pop_front();
+    if (next.bytes == 0) to.responses.pop_front();
   }
 }
 

@@ -12,52 +12,52 @@ namespace troupe {
 
 class WindowRegistry {
  public:
-  using Own = std::shared_ptr<WindowMemory>;
+  using WindowRef = std::shared_ptr<WindowMemory>;
   enum class Access : std::uint8_t { pending, direct, staged };
 
   /// Windows are allocated together, so until then no peer has one either.
-  [[nodiscard]] bool ever_used() const { return ever_used_; }
+  [[nodiscard]] bool has_had_window() const { return has_had_window_; }
 
-  void adopt(const Own& window);
-  void forget(std::uint64_t id);
+  void add_window(const WindowRef& window);
+  void remove_window(std::uint64_t id);
 
   // Both give null if there is none.
-  [[nodiscard]] Own find(std::uint64_t id) const;
-  [[nodiscard]] Own containing(const Buffer& buffer) const;
+  [[nodiscard]] WindowRef find(std::uint64_t id) const;
+  [[nodiscard]] WindowRef containing(const Buffer& buffer) const;
 
-  /// Whether the port's link can use this rank's window. The peer is asked once, and `hear` brings the
+  /// Whether the port's link can use this rank's window. The peer is asked once, and `on_notice` brings the
   /// answer.
-  Access access(Port& port, const Own& window);
+  Access access(Port& port, const WindowRef& window);
   /// The peer's window, or null if there is no direct way to it.
-  [[nodiscard]] const WindowExposed* peers(Port& port, std::uint64_t id) const;
+  [[nodiscard]] const WindowExposed* peer_window(Port& port, std::uint64_t id) const;
 
   /// True if the notice was about a window. With `mutual`, a peer that exposes a window is given its twin.
-  bool hear(Port& port, const Notice& notice, bool mutual);
+  bool on_notice(Port& port, const Notice& notice, bool mutual);
 
   /// Tells the peers that reach these windows not to trust them any more, and lets go of all.
   void retire();
   /// No peer's put can change this rank's memory any more, even one that is under way.
-  void stop_puts();
+  void block_peer_puts();
   /// As `retire`, and from its return no peer can change this rank's memory.
   void cut_off();
 
  private:
-  struct Shared {
-    std::map<std::uint64_t, Access> mine;
-    std::map<std::uint64_t, WindowExposed> theirs;
+  struct Exposure {
+    std::map<std::uint64_t, Access> local;
+    std::map<std::uint64_t, WindowExposed> remote;
     bool one_sided = false;
   };
 
-  void make_private(const Shared& shared);
+  void make_private(const Exposure& exposure);
 
-  bool ever_used_ = false;
-  std::map<std::uint64_t, Own> by_id_;
-  std::map<const std::byte*, Own> by_address_;
-  std::map<Port*, Shared> shared_;
+  bool has_had_window_ = false;
+  std::map<std::uint64_t, WindowRef> by_id_;
+  std::map<const std::byte*, WindowRef> by_address_;
+  std::map<Port*, Exposure> exposures_;
 };
 
 /// Whether `bytes` from `offset` lie within `limit`, whatever numbers a peer has sent.
-constexpr bool lies_within(std::uint64_t offset, std::uint64_t bytes, std::uint64_t limit) {
+constexpr bool is_in_bounds(std::uint64_t offset, std::uint64_t bytes, std::uint64_t limit) {
   return offset <= limit && bytes <= limit - offset;
 }
 
