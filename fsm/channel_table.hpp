@@ -1,6 +1,7 @@
 // The life cycle of a channel actor (actors/channel/channel_actor.hpp), which is one end of a connection
 // between two ranks or two gateways. Its "owner" is the actor that sends and receives through it. Data
-// travels in frames, each of which needs a credit from the receiver. Notices are control messages, which do not.
+// travels in frames, each of which needs a credit from the receiver. Notices are control messages, which do
+// not.
 #pragma once
 
 #include "fsm/machine.hpp"
@@ -72,7 +73,8 @@ inline constexpr auto channel_table = [] {
       {open,       lost,          always,      report,       broken},
       {open,       close,         always,      flush,        draining},
 
-      // No row for put: an owner that sends without credit has a bug. Notices need none.
+      // There is no row for `put`, because an owner that sends without credit has a bug. Notices need no
+      // credit.
       {full,       credit,        always,      deliver,      open},
       {full,       release,       always,      transmit,     full},
       {full,       notify,        always,      transmit,     full},
@@ -82,7 +84,7 @@ inline constexpr auto channel_table = [] {
       {full,       lost,          always,      report,       broken},
       {full,       close,         always,      flush,        draining},
 
-      // The owner has failed. Notices still pass, so that the peer learns why.
+      // Notices can still be sent, so that the peer learns why the owner failed.
       {severed,    notify,        always,      transmit,     severed},
       {severed,    incoming,      always,      ignore,       severed},
       {severed,    credit,        always,      ignore,       severed},
@@ -93,7 +95,7 @@ inline constexpr auto channel_table = [] {
       {draining,   credit,        always,      ignore,       draining},
       {draining,   lost,          always,      stop,         closed},
 
-      // The slots stay mapped until close, since the owner may still be reading frames that had arrived.
+      // The link is kept until `close`, because the owner may still be reading frames in the link's memory.
       {broken,     put,           always,      ignore,       broken},
       {broken,     release,       always,      ignore,       broken},
       {broken,     notify,        always,      ignore,       broken},

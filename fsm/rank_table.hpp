@@ -66,7 +66,7 @@ inline constexpr auto rank_table = [] {
   using enum Rank::Action;
   // clang-format off
   return std::to_array<Row<Rank>>({
-      // A rank is ready only with its control links open, so that no death goes unseen.
+      // A rank becomes ready only when its control links are open, so that it would notice any peer's death.
       {joining,    join,    always,          open_overlay_links, joining},
       {joining,    traffic, always,          advance,            joining},
       {joining,    done,    overlay_open,    finish_join,        ready},
@@ -97,7 +97,8 @@ inline constexpr auto rank_table = [] {
       {draining,   shrink,  always,          refuse,             draining},
       {draining,   leave,   always,          await_close,        draining},
 
-      // The first error sticks. Channels stay open, so that a peer who dials late learns the real cause.
+      // Only the first error is kept. Channels stay open, so that a peer that dials late learns the real
+      // cause.
       {failed,     call,    always,          refuse,             failed},
       {failed,     traffic, always,          report_failure,     failed},
       {failed,     done,    always,          ignore,             failed},
@@ -106,7 +107,7 @@ inline constexpr auto rank_table = [] {
       {failed,     shrink,  always,          refuse,             failed},
       {failed,     leave,   always,          close_failed,       leaving},
 
-      // Whatever the survivors agree on is a new communicator. This one stays failed.
+      // A successful shrink makes a new communicator, with a new actor. This one returns to `failed`.
       {recovering, call,    always,          refuse,             recovering},
       {recovering, traffic, always,          report_failure,     recovering},
       {recovering, done,    shrink_finished, ignore,             failed},

@@ -1,4 +1,5 @@
-// A caller's request, and the other messages that a rank actor takes from outside.
+// The messages that a rank actor (actors/rank/rank.hpp) receives from the program and from its own timers,
+// and the Call that most of them carry.
 #pragma once
 
 #include <cstddef>
@@ -15,25 +16,27 @@
 
 namespace troupe {
 
-/// One of a call's buffers, which a plan sees as numbered blocks.
+/// A call's input or output. An algorithm sees it as numbered blocks, usually one for each rank.
 struct Buffer {
   std::byte* data = nullptr;
   std::size_t bytes = 0;
-  /// Each block's place in elements; null where blocks are equal and lie end to end.
+  /// Each block's size and start, in elements. Both are null if the blocks are equal and contiguous.
   const std::size_t* counts = nullptr;
   const std::size_t* offsets = nullptr;
-  /// Holds this rank's block alone.
+  /// The buffer holds only this rank's block, as the input of an all-gather does.
   bool single = false;
 };
 
-/// Owned by the caller's future, and lent to the rank actor until `finish`.
+/// One asynchronous operation: its arguments and, when finished, its result. The caller's future owns it. The
+/// rank actor uses it from the message that carries it until the actor calls `finish`.
 class Call {
  public:
   Call() = default;
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
 
-  /// The last touch: the call may be gone as soon as this is entered.
+  /// Completes the call, successfully unless `error` is set. The call may be destroyed at once, so the actor
+  /// must not touch it again.
   virtual void finish() noexcept = 0;
 
   void fail(const Error& cause) {
@@ -41,26 +44,26 @@ class Call {
     finish();
   }
 
-  /// Starts the call's clock on first use, so that a quick call never reads the time.
+  /// The time since this was first called. The clock starts so late so that a quick call never reads it.
   Seconds waited(Clock::time_point now) { return stopwatch_.elapsed(now); }
 
-  /// `plan` is a forced algorithm or 0. The rank fills in `call` and the rest of `plan`. In a one-sided call,
-  /// `call` is the window, `count` the offset in bytes, and `root` the signal.
+  /// The caller sets `plan` to force an algorithm, or leaves it 0. When a collective begins, the rank sets
+  /// `call` to its number, and `plan` to the chosen algorithm.
   Signature signature;
-  /// Elements in the vector, or in the largest part.
+  /// The number of elements in the buffer or, for a call with a part for each rank, in the largest part.
   std::size_t count = 0;
   Buffer input;
   Buffer output;
-  /// The other end of a send or receive. A finished receive has its message's source here, and size in
-  /// `count`.
+  /// The other rank of a send, a receive or a one-sided call. In a receive, -1 means any rank. A finished
+  /// receive has its message's source here, and the message's size in `count`.
   int peer = 0;
-  /// For a split or a shrink, the id of the communicator that it makes.
+  /// For a split or a shrink, the id of the communicator that it makes. Otherwise 0.
   std::uint64_t new_communicator = 0;
   Seconds timeout = never;
   std::optional<Error> error;
-  /// The error is the whole communicator's.
+  /// `error` is a failure of the whole communicator, and not only of this call.
   bool fatal = false;
-  /// Links for the rank's lists of unfinished calls.
+  /// The links of the rank's intrusive lists of unfinished calls.
   Call* next = nullptr;
   Call* previous = nullptr;
 
@@ -71,68 +74,80 @@ class Call {
   Stopwatch stopwatch_;
 };
 
-/// `members` has the job rank of each rank. `call` finishes when the control links are open.
+/// The first message to a rank. `call` finishes when the rank has connected to its neighbours.
 struct Join {
   Call* call = nullptr;
+  /// For each rank of the communicator, its rank in the whole job.
   std::vector<int> members;
-  /// The rank will leave if the join fails.
+  /// Whether the caller will close the rank if the join fails. If so, the failure is reported after a short
+  /// delay, during which peers can still learn its cause from this rank.
   bool leaves_on_failure = true;
 };
 
+/// Starts a collective, a send, a receive or a one-sided call.
 struct Start {
   Call* call = nullptr;
 };
 
-/// Withdraws a receive or a wait that is still unmatched. The call may have finished, so the pointer is only
-/// compared.
+/// Cancels a receive or a wait that has not been matched yet. The call may have finished and been destroyed,
+/// so the rank only compares the pointer.
 struct Cancel {
   const Call* call = nullptr;
 };
 
-/// Lets a tile's call go, which was held since it started. The pointer is only compared.
+/// Says that the input of a tile (see Tiling) is ready, so that its call may run. The rank only compares the
+/// pointer.
 struct CommitTile {
   const Call* call = nullptr;
 };
 
 class WindowMemory;
 
+/// Registers a one-sided memory window that the program has allocated.
 struct AddWindow {
   std::shared_ptr<WindowMemory> window;
 };
 
+/// Unregisters the window with this id.
 struct RemoveWindow {
   std::uint64_t window = 0;
 };
 
+/// Fails the communicator with this error.
 struct Abort {
   Error cause;
 };
 
-/// Finishes the calls under way, then says goodbye. `call` finishes when the rank has closed.
+/// Closes the rank: it cancels unmatched receives and waits, finishes its other calls, and says goodbye to
+/// its peers. `call` finishes when the rank has closed.
 struct Leave {
   enum class Mode : std::uint8_t {
     plain,
-    confirm,  // the peers first confirm that they agree with this rank's calls
-    no_wait,  // `call` finishes at once if others are still under way
+    confirm,  // first have the peers confirm that their collective calls matched this rank's
+    no_wait,  // if calls are still under way, finish `call` at once and close in the background
   };
 
   Call* call = nullptr;
   Mode mode = Mode::plain;
 };
 
+/// Starts the survivors' agreement on a smaller communicator, whose id is `call->new_communicator`. On
+/// success, the rank fills in `*decision` and finishes `call`.
 struct ShrinkDecision;
 
 /// `call` finishes when the survivors have agreed. Its `new_communicator` is the id of the communicator that
 /// they will join.
 struct Shrink {
   Call* call = nullptr;
+  /// Go on even without a majority, at the risk that both sides of a network partition do so.
   bool allow_minority = false;
   ShrinkDecision* decision = nullptr;
 };
 
+/// A periodic timer message, on which an actor checks its deadlines.
 struct Tick {};
 
-/// Time for a heartbeat.
+/// The timer message on which a rank sends its heartbeats.
 struct HeartbeatDue {};
 
 }  // namespace troupe

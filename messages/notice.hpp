@@ -1,4 +1,5 @@
-// Control messages between ranks. They take no slot and never wait for credit.
+// Notices are the control messages on a channel between two ranks or two gateways. Unlike data frames, they
+// are not subject to flow control, so they get through even when the receiver's buffers are full.
 #pragma once
 
 #include <memory>
@@ -11,10 +12,11 @@
 
 namespace troupe {
 
-/// Sent first by each end of a link. A link that ends before it was never in use, so its end is no death.
+/// The first notice from each end. If a link ends before this arrives, it was never in use, and its end does
+/// not mean that the peer died.
 struct Greeting {};
 
-/// An error on its way to other ranks.
+/// An Error in a form that can be sent. A rank that fails sends one on every channel.
 struct Fault {
   static Fault of(const Error& error) { return {error.code(), error.what(), error.culprits()}; }
   [[nodiscard]] Error error() const { return {code, what, culprits}; }
@@ -24,80 +26,94 @@ struct Fault {
   std::vector<int> culprits;
 };
 
-/// "I have waited a while in this call: is yours the same?"
+/// Sent to the rank that a slow collective waits for. The receiver checks that its own call of that number is
+/// the same, and answers with BlockedBy.
 struct CallProbe {
   Signature call;
 };
 
-/// To a rank that sent a Probe or a Settle: "The rank that keeps us waiting is this one", which may be the
+/// Tells a rank that sent CallProbe or ConfirmCall which rank is really holding it up. That may be the
 /// sender.
 struct BlockedBy {
   int by = 0;
-  /// Seconds for which that rank has been in no collective call; negative if it is in one, or has not said.
+  /// For how many seconds the rank `by` has been in no collective. Negative if it is in one, or has not said.
   double idle = -1;
+  /// That rank's last collective, if `idle` is not negative.
   Signature last{};
 };
 
-/// "Tell me when you have finished this call, my last."
+/// Sent by a closing rank, with its last collective. The receiver answers with CallConfirmed once it has
+/// finished a matching call.
 struct ConfirmCall {
   Signature call;
 };
 
+/// The answer to ConfirmCall.
 struct CallConfirmed {};
 
-/// The sender leaves in good order. `last.call` is 0 if it made no collective call.
+/// The sender is closing normally. `last` is its last collective, and `last.call` is 0 if it made none.
 struct Goodbye {
   Signature last;
 };
 
 class WindowMemory;
 
-/// "You may reach this window of mine", unless `direct` is false. It is answered by Attached.
+/// Gives the receiver direct access to one of the sender's one-sided memory windows. If `direct` is false,
+/// the sender could not arrange that. The answer is WindowAttached.
 struct WindowExposed {
   std::uint64_t window = 0;
   std::uint64_t bytes = 0;
   bool direct = false;
-  // For RDMA.
+  // The remote address and key, for RDMA.
   std::uint64_t address = 0;
   std::uint32_t key = 0;
-  /// Over shared memory, the receiving link maps the window and puts it here.
+  /// Not on the wire. Over shared memory, the receiving link maps the window and stores the mapping here.
   std::shared_ptr<WindowMemory> mapped{};
 };
 
+/// Says whether the sender can reach the receiver's window directly. Over RDMA it also acknowledges a
+/// WindowWithdrawn, with `direct` false.
 struct WindowAttached {
   std::uint64_t window = 0;
   bool direct = false;
 };
 
+/// The sender has freed the window, so the receiver must stop using it.
 struct WindowWithdrawn {
   std::uint64_t window = 0;
 };
 
-/// Within a link whose notices and frames go different ways: later notices follow this many arrivals.
-/// A negative number lifts every such condition.
+/// Used inside the RDMA link, where notices and frames travel separately, to keep them in order. The receiver
+/// holds back later notices until it has counted `arrivals` RDMA arrivals. A negative number ends all
+/// holding.
 struct OrderingMark {
   std::int64_t arrivals = 0;
 };
 
-/// A sign of life. A gateway's says what holds the channel's messages up there, if anything.
+/// A periodic sign of life. Ranks leave the fields at their defaults, and only gateways use them.
 struct Heartbeat {
+  /// What holds up the gateway channel's messages at the sender of this heartbeat, or empty.
   std::string blocked_by;
-  // From a channel's sender.
-  /// More messages are on their way to the channel, or a producer may send some.
+  /// Set by a gateway channel's sending side, if more messages are on their way or a producer may send some.
   bool active = false;
-  /// Unless this is negative, `blocked_by` tells of a dead producer, and readers wait so long for another.
+  /// Also from the sending side. If not negative, `blocked_by` describes a dead producer, and consumers
+  /// should wait this long for another to replace it.
   std::int64_t replacement_ms = -1;
 };
 
-/// Between gateways, about one generation of one producer's messages.
+/// Lets a producer's `flush` follow its messages to other gateways. A note is about one generation, which is
+/// the messages that the producer `owner` sent between two flushes.
 struct FlushNote {
   enum Kind : std::uint8_t {
-    /// Asks for `settled` once none of them is left beyond the channel.
+    /// Asks the receiver to send `settled` when none of the generation's messages is left there or further
+    /// on.
     watch,
+    /// The answer to `watch`.
     settled,
-    /// No flush will ask about them any more.
+    /// No flush will ask about this generation again.
     forget,
-    /// On a new link the sender names all that it still cares for, and `forget_others` follows.
+    /// After a reconnection, the sender names each generation that it still tracks, and then sends
+    /// `forget_others`.
     keep,
     forget_others,
   };
@@ -105,8 +121,10 @@ struct FlushNote {
   std::uint64_t owner = 0;
   std::uint32_t generation = 0;
   Kind kind = watch;
-  /// Of the last such message on the channel. It comes back in the answer, which a later message outdates.
+  /// The serial number of the generation's last message on the gateway channel. The answer repeats it, so
+  /// that the sender can ignore an answer that a later message has made out of date.
   std::uint64_t serial = 0;
+  /// In an answer, how many of the messages were dead-lettered, and how many dropped.
   std::uint64_t dead_lettered = 0;
   std::uint64_t dropped = 0;
 };
@@ -115,45 +133,52 @@ struct FlushNotes {
   std::vector<FlushNote> notes;
 };
 
-// Survivors agree on a smaller communicator: see actors/rank/membership/survivor_agreement.hpp.
+// The remaining notices are the round of Paxos by which survivors agree on a smaller communicator. See
+// actors/rank/membership/survivor_agreement.hpp.
 
+/// The value that the survivors agree on.
 struct ShrinkDecision {
+  /// The members of the new communicator, by their old ranks, in rising order.
   std::vector<int> survivors;
-  /// The last collective call that all of them finished.
+  /// The number of the last collective that all of them finished.
   std::uint64_t finished = 0;
 };
 
-/// "I lead."
+/// The sender has taken the lead, and waits for the receiver's promise.
 struct Prepare {};
 
-/// "I follow you, and nobody below you."
+/// The sender follows the receiver, and will accept no proposal from a lower rank.
 struct LeaderPromise {
+  /// The number of the last collective that the sender finished.
   std::uint64_t finished = 0;
-  /// The last leader whose proposal it accepted, or -1.
+  /// The last leader whose proposal the sender accepted, or -1. `accepted` is that proposal.
   int proposer = -1;
   ShrinkDecision accepted;
 };
 
+/// The leader asks a follower to accept this value.
 struct Propose {
   ShrinkDecision decision;
 };
 
+/// The follower has accepted the leader's proposal.
 struct Accepted {};
 
+/// Announces the final value.
 struct Decide {
   ShrinkDecision decision;
 };
 
-/// "Go on without me."
+/// The sender will not take part in the receiver's group, which should go on without it.
 struct Abandon {};
 
-/// "These ranks will never vote in a shrink of this communicator." A rank names itself when it leaves without
-/// having voted. It names others to its leader, as a witness of their goodbyes or of their deaths on its
-/// host.
+/// Names ranks that will never vote in a shrink of this communicator. A failed rank names itself when it
+/// closes without having voted. A follower names to its leader the ranks that it knows to have left or died.
 struct Departed {
   std::vector<int> ranks;
 };
 
+/// An alternative's index identifies it on the wire, so the order must not change.
 using Notice = std::variant<Greeting, Fault, CallProbe, ConfirmCall, CallConfirmed, Goodbye, BlockedBy,
                             WindowExposed, WindowAttached, WindowWithdrawn, OrderingMark, Heartbeat, Prepare,
                             LeaderPromise, Propose, Accepted, Decide, Abandon, Departed, FlushNotes>;

@@ -25,8 +25,7 @@ Difference first_difference(const Signature& a, const Signature& b) {
   if (a.kind != b.kind) return named("collective", a.kind, b.kind);
   if (a.type != b.type || a.label != b.label) return {"type", describe_type(a), describe_type(b)};
   if (a.op != b.op) return named("operator", a.op, b.op);
-  if (a.root_or_tag != b.root_or_tag)
-    return {"root", std::to_string(a.root_or_tag), std::to_string(b.root_or_tag)};
+  if (a.root() != b.root()) return {"root", std::to_string(a.root()), std::to_string(b.root())};
   if (a.count == b.count && a.tiling != b.tiling) return {"tiles", describe(a.tiling), describe(b.tiling)};
   if (a.count == b.count) return {"algorithm", "one", "another"};
   if (a.kind == CallKind::all_gatherv || a.kind == CallKind::reduce_scatterv) {

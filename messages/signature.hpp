@@ -1,4 +1,5 @@
-// What identifies a call. It rides in every frame, so that no rank consumes another call's data.
+// The signature that identifies a call. Every data frame carries one, and the receiver compares it with its
+// own, so that no rank consumes the data of a different call.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +14,10 @@
 
 namespace troupe {
 
+/// Every kind of call that a rank runs. The values go on the wire, and the predicates below rely on their
+/// order.
 enum class CallKind : std::uint8_t {
+  // Collectives, which every rank must call. `allocate` makes a one-sided memory window.
   barrier,
   broadcast,
   all_reduce,
@@ -30,10 +34,10 @@ enum class CallKind : std::uint8_t {
   allocate,
   shrink,
   grow,
-  // Between two ranks.
+  // Messages between two ranks.
   send,
   recv,
-  // On a window.
+  // One-sided calls on a window. `channel` opens a one-sided channel to a peer.
   channel,
   put,
   get,
@@ -41,46 +45,59 @@ enum class CallKind : std::uint8_t {
   wait,
 };
 
-std::string_view name_of(CallKind collective);
+std::string_view name_of(CallKind kind);
 
 constexpr bool is_collective(CallKind kind) { return kind < CallKind::send; }
 constexpr bool is_one_sided(CallKind kind) { return kind >= CallKind::channel; }
-/// Such a call has no deadline unless it is given one, and is withdrawn if its future is dropped.
+/// Whether the call only waits for a peer to act. Such a call has no timeout by default, and is cancelled if
+/// its future is dropped.
 constexpr bool is_passive(CallKind kind) { return kind == CallKind::recv || kind == CallKind::wait; }
 
+/// A program may split a collective into tiles, each of which runs as its own call once its input is ready.
+/// `whole` is a call that was not split.
 enum class Tiling : std::uint8_t { whole, tile, last_tile };
 
+/// Signatures travel as raw bytes and are compared with memcmp, so the struct must have no padding. Messages
+/// and one-sided calls reuse some fields, and the accessors name those uses.
 struct Signature {
-  /// A collective's number on its communicator, from 1; for a message, its number on its channel.
+  /// A collective's number on its communicator, from 1, or a message's number on its channel.
   std::uint64_t call = 0;
-  /// Elements in the vector, or in each rank's part. Where parts differ it is a digest of their counts,
-  /// except in all_to_allv: there no rank knows them all, so each frame carries the count of its own part.
+  /// The number of elements in the buffer, or in each rank's part. If the parts differ, it is a hash of their
+  /// counts. In all_to_allv no rank knows all the counts, so each frame has the count of its own part.
   std::uint64_t count = 0;
-  /// The root; for a message, its tag.
+  /// A collective's root rank, a message's tag, or a signal's number.
   std::int32_t root_or_tag = 0;
+  /// The id of a collective's algorithm, or 0 if none has been chosen.
   std::uint32_t plan = 0;
   CallKind kind = CallKind::barrier;
   DataType type = DataType::byte;
   ReduceOp op = ReduceOp::sum;
   Tiling tiling = Tiling::whole;
-  /// What the elements of `type` stand for, if the caller said.
+  /// What the elements really are, if the caller sends them as a stand-in `type`.
   TypeLabel label = TypeLabel::none;
+
+  [[nodiscard]] int root() const { return root_or_tag; }
+  [[nodiscard]] int tag() const { return root_or_tag; }
+  // For a one-sided call. The offset is in bytes, within the peer's part of the window.
+  [[nodiscard]] std::uint64_t window_id() const { return call; }
+  [[nodiscard]] std::uint64_t window_offset() const { return count; }
+  [[nodiscard]] int signal_number() const { return root_or_tag; }
 
   bool operator==(const Signature& other) const { return std::memcmp(this, &other, sizeof other) == 0; }
 };
 
-/// Such as "all_reduce #12".
+/// Formats a collective's kind and number, for example as "all_reduce #12".
 std::string describe(const Signature& signature);
 
-/// The type of its elements, with their label.
+/// Formats the element type, with its label.
 inline std::string describe_type(const Signature& signature) {
   return describe(signature.type, signature.label);
 }
 
-/// Such as "ranks 2, 5 and 40 more".
+/// Formats a list such as "rank 2" or "ranks 2, 5". After 16 ranks it ends, for example, with "and 40 more".
 std::string list_ranks(const std::vector<int>& ranks);
 
-/// The error for two ranks whose calls of one number differ. It reads the same whichever of them makes it.
+/// Makes the error for two ranks whose collectives with the same number differ. The text is the same on both.
 Error mismatch_error(int rank, const Signature& signature, int other_rank, const Signature& other);
 
 }  // namespace troupe

@@ -16,6 +16,7 @@ using Json = nlohmann::json;
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CallStatus, call, seconds, waits_for)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MemberStatus, communicator, kind, members, rank, state, error, last_call,
                                    unfinished, calls)
+// Written by hand, because the key "seats" is part of the protocol and differs from the field's name.
 void to_json(Json& json, const StatusReport& s) {
   json = {{"local_ranks", s.local_ranks}, {"seats", s.communicators}};
 }
@@ -73,8 +74,9 @@ std::optional<StatusReport> decode_status(std::string_view text, int job_size) {
   try {
     auto report = Json::parse(text).get<StatusReport>();
     const bool is_valid = all_below(report.local_ranks, job_size) &&
-                       std::ranges::all_of(report.communicators,
-                                           [&](const MemberStatus& member) { return fits(member, job_size); });
+                          std::ranges::all_of(report.communicators, [&](const MemberStatus& member) {
+                            return fits(member, job_size);
+                          });
     return is_valid ? std::optional(std::move(report)) : std::nullopt;
   } catch (const std::exception&) {
     return std::nullopt;

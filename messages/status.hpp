@@ -1,4 +1,5 @@
-// What a rank says of itself to `troupe status`, and the name of the socket at which it does.
+// The protocol between a running rank and `troupe status`. Each rank listens on an abstract Unix socket, and
+// sends a StatusReport, as JSON, to whoever connects.
 #pragma once
 
 #include <cstdint>
@@ -9,54 +10,60 @@
 
 namespace troupe {
 
-/// All that a socket's name tells, so that a rank which cannot answer is still known.
+/// The facts that are encoded in the socket's name, so that even a rank which cannot answer can be listed.
 struct RankIdentity {
-  /// The same on all ranks of a job. Until they have met, it stands for their root's address.
+  /// An id that is the same on all ranks of a job. During the rendezvous it is a hash of the root's address.
   std::uint32_t job = 0;
   int rank = 0;
   int size = 0;
-  /// The rank is waiting for the others to reach the root, and answers nothing.
+  /// The rank is still waiting for the others to reach the root, and does not answer connections.
   bool at_rendezvous = false;
 };
 
-/// The start of an abstract socket's name, for this user. Any text may follow.
+/// Returns the start of the socket's name, which includes this user's id. The rank may append any text.
 std::string socket_name(const RankIdentity& identity);
-/// Empty unless the name is that of one of this user's ranks.
+/// Returns nothing unless the name belongs to a rank of this user.
 std::optional<RankIdentity> parse_socket_name(std::string_view name);
 
+/// An unfinished call: its description, and how long it has waited.
 struct CallStatus {
   std::string call;
   double seconds = 0;
-  /// Numbered as in the communicator.
+  /// The ranks that it waits for, numbered as in its communicator.
   std::vector<int> waits_for;
 };
 
-/// A rank in one communicator.
+/// The state of the process as a member of one communicator.
 struct MemberStatus {
   std::uint64_t communicator = 0;
-  /// "world", "split" or "shrunk".
+  /// How the communicator was made: "world", "split" or "shrunk".
   std::string kind;
-  /// The job rank of each rank.
+  /// For each rank of the communicator, its rank in the whole job.
   std::vector<int> members;
   int rank = 0;
+  /// The name of a state in fsm/rank_table.hpp.
   std::string state;
+  /// Empty unless the communicator has failed.
   std::string error;
-  /// The last collective that it began, if any.
+  /// The last collective that the rank began, or empty.
   std::string last_call;
+  /// The number of unfinished calls.
   std::uint64_t unfinished = 0;
-  /// The first few of those, collectives before others.
+  /// The first few of the unfinished calls, with collectives before messages and one-sided calls.
   std::vector<CallStatus> calls;
 };
 
+/// A process's whole answer.
 struct StatusReport {
-  /// The job ranks on this host.
+  /// The ranks of the job that run on this host, so that the reader can tell which are missing.
   std::vector<int> local_ranks;
   std::vector<MemberStatus> communicators;
 };
 
 std::string encode(const StatusReport& report);
+/// Whether the text is a report from an incompatible release of Troupe.
 bool has_other_protocol_version(std::string_view text);
-/// Empty if the text is no survey, or names ranks that a job of this size lacks.
+/// Returns nothing if the text is not a valid report, or names ranks that a job of this size does not have.
 std::optional<StatusReport> decode_status(std::string_view text, int job_size);
 
 }  // namespace troupe

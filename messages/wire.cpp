@@ -10,6 +10,8 @@ namespace troupe {
 
 using Json = nlohmann::json;
 
+// The macro uses each field's name as its JSON key, so renaming a field changes the protocol. Types whose
+// keys differ from their fields' names are converted by hand.
 void to_json(Json& json, const Signature& s) {
   json = {{"call", s.call}, {"count", s.count},     {"root", s.root_or_tag},
           {"plan", s.plan}, {"collective", s.kind}, {"type", s.type},
@@ -76,7 +78,7 @@ namespace {
 
 std::string dump(const Json& json) { return json.dump(-1, ' ', true, Json::error_handler_t::replace); }
 
-// A variant is [index, fields].
+// A variant is encoded as the array [index of the alternative, its fields].
 template <class Variant>
 std::string encode_variant(const Variant& variant) {
   const auto fields = []<class T>(const T& alternative) {
@@ -104,7 +106,7 @@ Variant read_variant(const Json& json) {
   }
 }
 
-// The version comes first, since another release's request may have other fields.
+// Check the version first, because another release's request may have different fields.
 gateway::ControlMessage read_word(const Json& json) {
   if (const Json& fields = json.at(1); fields.contains("protocol")) {
     int version = 0;

@@ -1,4 +1,8 @@
-// Control messages as JSON text. Decoding throws a protocol error for anything malformed.
+// Converts control messages to and from the JSON text in which they travel: notices on channels, the messages
+// that set up a job or a connection, and those between a gateway and its clients. Bulk data is never JSON.
+//
+// The text may come from an untrusted peer. Each `decode` function throws ErrorCode::protocol if it is
+// malformed.
 #pragma once
 
 #include <string>
@@ -15,6 +19,7 @@ std::string encode(const SetupMessage& message);
 std::string encode(const Invitation& invitation);
 std::string encode_control_message(const gateway::ControlMessage& word);
 
+/// Throws ErrorCode::mismatch for a request from a client with another protocol version.
 gateway::ControlMessage decode_control_message(std::string_view text);
 Notice decode_notice(std::string_view text);
 SetupMessage decode_setup(std::string_view text);

@@ -87,7 +87,7 @@ void ChannelActor::transmit(const Notice& notice) {
 
 void ChannelActor::on_frame(Frame frame) {
   loop_.note_traffic();
-  // A frame brings credit with it, which the owner hears of in the same message.
+  // A frame can also return credit. The owner learns of that from the same Arrived message.
   if (machine_.state() == fsm::Channel::State::full && link_->flow_control().credits() > 0) {
     machine_.fire(Event::credit, *this);
   }
@@ -108,7 +108,7 @@ void ChannelActor::on_copied(std::uint64_t count) {
 }
 
 void ChannelActor::on_notice(Notice notice) {
-  // A heartbeat is no reason for a waiter to spin.
+  // A heartbeat does not count as traffic, because it is no reason for a waiting thread to keep spinning.
   if (!std::holds_alternative<Heartbeat>(notice)) loop_.note_traffic();
   has_had_notice_ = true;
   if (machine_.fire(Event::incoming, *this) != Action::deliver) return;

@@ -1,4 +1,8 @@
-// The actor at one end of a channel. It turns its owner's messages into operations on a link, and back.
+// The actor at one end of a channel, which is a two-way connection between two ranks or two gateways.
+//
+// The channel actor stands between its owner (the actor that wants to communicate) and a Link (a transport,
+// such as shared memory or TCP). messages/channel.hpp defines the messages that it exchanges with the owner,
+// and fsm/channel_table.hpp defines its states.
 #pragma once
 
 #include <memory>
@@ -17,6 +21,8 @@ struct Opened {
   Outbox outbox;
 };
 
+/// An actor that uses channels, and so must handle the messages that they send. `Abort` comes from the
+/// channel manager, when the process cannot accept connections.
 class ChannelOwner : public Actor {
  public:
   virtual void handle(const Opened& message) = 0;
@@ -29,20 +35,25 @@ class ChannelOwner : public Actor {
   virtual void handle(const Abort& message) = 0;
 };
 
-// From the channel manager: how the attempt to connect came out.
+/// Tells a channel actor that its connection has been made.
 struct Linked {
   std::shared_ptr<Link> link;
 };
 
+/// Tells a channel actor that its connection could not be made.
 struct Unreachable {
   Error cause;
 };
 
+/// Turns the owner's messages into operations on the link, and the link's events into messages to the owner.
+/// It exists before its link does, and queues the owner's notices (control messages) until then.
 class ChannelActor final : public Actor, LinkObserver {
  public:
+  /// `id` identifies the channel in logs.
   ChannelActor(Loop& loop, ActorRef<ChannelOwner> owner, const ChannelKey& key, std::uint64_t id);
   ~ChannelActor() override;
 
+  // The two handlers that every frame needs are inline, so that a small call can be compiled as one function.
   void handle(const Put& message) {
     if (machine_.fire(Event::put, *this) != Action::transmit) return;
     link_->put(message.header);
@@ -95,6 +106,7 @@ class ChannelActor final : public Actor, LinkObserver {
   fsm::ChannelMachine machine_;
   std::shared_ptr<Link> link_;
   std::vector<Notice> queued_notices_;
+  /// The peer's Greeting has arrived. If the link ends before that, the channel was never in use.
   bool has_had_notice_ = false;
 };
 

@@ -9,7 +9,8 @@ ChannelManager::ChannelManager(Loop& loop, Network& network) : loop_(loop), netw
                   [this](const Error& cause) { on_accept_failure(cause); });
 }
 
-// Nothing tells whose peer it is, and it would wait until its timeout.
+// A connection could not be accepted, so it is unknown which communicator the peer wanted. Fail them all, or
+// the peer would wait until its timeout.
 void ChannelManager::on_accept_failure(const Error& cause) {
   for (const auto& [communicator, local] : local_ranks_) {
     Loop::mail(*local.owner,
@@ -83,7 +84,8 @@ void ChannelManager::connect(const ChannelKey& key) {
       {.job_rank = local.members.at(key.peer_rank),
        .request = {key, geometry, network_.rank()},
        .is_wanted = [this, key] { return channels_.contains(key) && channels_.at(key).connecting; },
-       .on_linked = [this, key](std::shared_ptr<Link> link) { finish_connecting(key, Linked{std::move(link)}); },
+       .on_linked = [this,
+                     key](std::shared_ptr<Link> link) { finish_connecting(key, Linked{std::move(link)}); },
        .on_failed = [this, key](const Error& cause) { finish_connecting(key, Unreachable{cause}); }});
 }
 

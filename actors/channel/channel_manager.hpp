@@ -1,4 +1,7 @@
-// Gives each channel identity one actor and one stable id, whichever end asks first. Runs on the loop.
+// Opens the channels between this process's rank and the other ranks of its job.
+//
+// Channels are opened on demand, so both ends may dial at once. The manager makes sure that each ChannelKey
+// (communicator, two ranks and tags) gets exactly one channel actor and one connection.
 #pragma once
 
 #include <map>
@@ -10,44 +13,47 @@
 
 namespace troupe {
 
+/// One manager serves all the communicators of a job in this process. Use it only on the event loop.
 class ChannelManager {
  public:
-  /// A communicator's rank, as its channels need to know it.
+  /// This process's rank in one communicator. `owner` receives the messages of all that rank's channels.
   struct LocalRank {
     ActorRef<ChannelOwner> owner;
     int rank = 0;
-    /// The job rank of each rank.
+    /// For each rank of the communicator, its rank in the whole job.
     std::vector<int> members;
-    /// By tag.
+    /// The number and size of a channel's slots, indexed by the channel's tag.
     std::vector<Geometry> geometries;
   };
 
   ChannelManager(Loop& loop, Network& network);
 
-  /// Keeps peers that dial this communicator waiting until it is attached or detached, instead of refusing
-  /// them.
+  /// Announces a communicator that this process is about to join. Peers that dial it are kept waiting until
+  /// `attach` or `detach`, instead of being refused.
   [[gnu::noinline]] void expect(std::uint64_t communicator);
+  /// Starts to accept channels for the communicator.
   void attach(std::uint64_t communicator, LocalRank local);
-  /// Closes the communicator's channels, and refuses new ones. The owner hears `Ended` for each.
+  /// Closes the communicator's channels, and refuses new ones. The owner gets an `Ended` message for each
+  /// channel, and must then call `free`.
   void detach(std::uint64_t communicator, const CloseChannel& close);
 
-  /// The channel of this identity, which starts to connect if it is new. It lives until `free`.
+  /// Returns the channel with this key, and creates and dials it if it is new. It stays valid until `free`.
   ChannelActor& acquire(const ChannelKey& key);
   void free(const ChannelKey& key) { channels_.erase(key); }
   [[nodiscard, gnu::noinline]] bool has_channels(std::uint64_t communicator) const;
 
   SuspensionWatch& suspensions() { return suspensions_; }
 
-  // For a rank of a communicator that is attached.
-  /// See `Network::has_ended`.
+  /// Whether this host's kernel proves that the rank's process has ended. The communicator must be attached.
   [[nodiscard]] bool has_ended(std::uint64_t communicator, int rank) const;
-  /// Where it really runs, whatever a rank table says.
+  /// The host on which the rank really runs, even if a user's rank table claims another.
   [[nodiscard]] int host_of(std::uint64_t communicator, int rank) const;
 
  private:
   struct Entry {
     ActorRef<ChannelActor> channel;
-    /// Still without a link, and not given up.
+    /// The manager still wants a connection for this channel. The actor's own state cannot tell that, because
+    /// the outcome or a request to close may still be in its mailbox.
     bool connecting = true;
   };
 
@@ -62,6 +68,7 @@ class ChannelManager {
   Loop& loop_;
   Network& network_;
   std::map<std::uint64_t, LocalRank> local_ranks_;
+  /// Incoming connections for communicators that are expected but not yet attached.
   std::map<std::uint64_t, std::vector<ChannelOffer>> early_offers_;
   std::map<ChannelKey, Entry> channels_;
   std::uint64_t last_id_ = 0;

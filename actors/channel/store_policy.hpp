@@ -1,8 +1,9 @@
-// Chooses how a rank writes to shared memory that its peer read last: through the cache, or past it.
+// Chooses between cached and streaming (non-temporal) stores, for writing to shared memory that a peer has
+// just read.
 //
-// Between cores with no cache in common, a cached store must first take each line back from the reader, which
-// can be five times slower than going through memory; between neighbours it is twice as fast. A virtual
-// machine hides which is the case, and moves its cores at will. So the writer keeps timing both.
+// Between cores that share no cache, a cached store must first take each line back from the reader, which can
+// be five times slower than a streaming store. Between cores that share a cache, it is twice as fast. A
+// virtual machine hides which case applies, and may move its cores, so the writer keeps timing both.
 #pragma once
 
 #include <algorithm>
@@ -12,17 +13,20 @@
 
 namespace troupe {
 
+/// The choice for one peer. Once in each period of 37 writes, it times one write of the current kind and one
+/// of the other kind.
 class StorePolicy {
  public:
-  /// A smaller payload is always cached.
+  /// Payloads smaller than this are always written with cached stores.
   static constexpr std::size_t min_bytes = 2048;
 
   struct Choice {
     bool streaming = false;
-    /// `learn` should follow.
+    /// The caller should time this write, and pass the result to `learn`.
     bool timed = false;
   };
 
+  /// Call this once for each write.
   Choice choose() {
     const std::uint32_t phase = ++writes_ % period;
     return {streaming_ != (phase == 0), phase == 0 || phase == period - 1};
@@ -31,17 +35,19 @@ class StorePolicy {
   void learn(bool streaming, double seconds_per_byte) {
     Timings& timings = streaming ? streamed_ : cached_;
     timings = {seconds_per_byte, timings[0]};
-    // The reader of a streamed payload pays for a trip to memory, which the writer does not see.
+    /// Streaming must win by this factor, because the reader then pays for a trip to memory, which the
+    /// writer's timing does not show.
     constexpr double handicap = 3;
     streaming_ = best(streamed_) > 0 && best(cached_) > handicap * best(streamed_);
   }
 
  private:
-  /// The last two, of which the better counts: an interrupt or a page fault may have spoilt one.
+  /// The last two timings. The better one counts, since an interrupt or a page fault may have spoilt the
+  /// other.
   using Timings = std::array<double, 2>;
   static double best(const Timings& timings) { return std::min(timings[0], timings[1]); }
 
-  /// A prime, so that it does not keep in step with the chunks of a repeated call.
+  /// A prime, so that the timed writes do not always fall on the same chunk of a repeated call.
   static constexpr std::uint32_t period = 37;
 
   std::uint32_t writes_ = 0;

@@ -31,25 +31,28 @@ std::string describe(const CallSummary& summary) {
     case all_to_allv: return fmt::format("{} ({})", describe(call), data);
     case broadcast:
     case gather:
-    case scatter: return fmt::format("{} ({}, root {})", describe(call), data, call.root_or_tag);
+    case scatter: return fmt::format("{} ({}, root {})", describe(call), data, call.root());
     case all_reduce:
     case reduce_scatter:
     case reduce_scatterv: return fmt::format("{} ({}, {})", describe(call), data, name_of(call.op));
     case reduce:
-      return fmt::format("{} ({}, {}, root {})", describe(call), data, name_of(call.op), call.root_or_tag);
-    case send: return fmt::format("send to {} ({}, tag {})", peer, data, call.root_or_tag);
-    case recv: return fmt::format("recv from {} ({}, tag {})", peer, data, call.root_or_tag);
-    case channel: return fmt::format("channel to {} (window {})", peer, call.call);
-    case put: return fmt::format("put to {} ({}, window {})", peer, data, call.call);
-    case get: return fmt::format("get from {} ({}, window {})", peer, data, call.call);
-    case signal: return fmt::format("signal to {} (number {}, window {})", peer, call.root_or_tag, call.call);
-    case wait: return fmt::format("wait for {} (number {}, window {})", peer, call.root_or_tag, call.call);
+      return fmt::format("{} ({}, {}, root {})", describe(call), data, name_of(call.op), call.root());
+    case send: return fmt::format("send to {} ({}, tag {})", peer, data, call.tag());
+    case recv: return fmt::format("recv from {} ({}, tag {})", peer, data, call.tag());
+    case channel: return fmt::format("channel to {} (window {})", peer, call.window_id());
+    case put: return fmt::format("put to {} ({}, window {})", peer, data, call.window_id());
+    case get: return fmt::format("get from {} ({}, window {})", peer, data, call.window_id());
+    case signal:
+      return fmt::format("signal to {} (number {}, window {})", peer, call.signal_number(), call.window_id());
+    case wait:
+      return fmt::format("wait for {} (number {}, window {})", peer, call.signal_number(), call.window_id());
   }
   return describe(call);
 }
 
 void History::stamp(Clock::time_point now) {
-  for (stamped_ = std::max(stamped_, oldest()); stamped_ < added_; ++stamped_) timestamps_[stamped_ % capacity] = now;
+  for (stamped_ = std::max(stamped_, oldest()); stamped_ < added_; ++stamped_)
+    timestamps_[stamped_ % capacity] = now;
 }
 
 std::string History::text_of(const Entry& entry) {

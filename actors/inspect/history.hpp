@@ -1,4 +1,6 @@
-// What a rank did last. Noting a call costs a few stores, and reads no clock.
+// Each rank records its recent calls and events in a ring buffer, which is written to the failure record if
+// the communicator fails. Timestamps come from the periodic tick and heartbeat, so a call never reads the
+// clock.
 #pragma once
 
 #include <array>
@@ -11,7 +13,7 @@
 
 namespace troupe {
 
-/// What is worth saying of a call.
+/// A copy of the fields that describe a call, which can outlive the call.
 struct CallSummary {
   static CallSummary of(const Call& call) { return {call.signature, call.count, call.peer}; }
 
@@ -20,15 +22,17 @@ struct CallSummary {
   int peer = 0;
 };
 
-/// Such as "all_reduce #12 (16 fp32, sum)" or "recv from 3 (tag 7, 16 fp32)".
+/// Formats a call, for example as "all_reduce #12 (16 fp32, sum)" or "recv from 3 (16 fp32, tag 7)".
 std::string describe(const CallSummary& summary);
 
+/// The last 64 calls, state transitions and channel events of one rank actor.
 class History {
  public:
+  /// Records a send, a receive or a one-sided call.
   void record_call(const Call& call) { add(Kind::call).call = CallSummary::of(call); }
-  /// The rank numbers a collective only when its turn comes, but in the same order.
+  /// Records a collective. Its signature gets a number only when it begins to run, so count them here too.
   void record_collective(const Call& call) {
-    // Field by field: through a temporary, the copy would wait for stores that it cannot be forwarded.
+    /// Copy field by field. A temporary would defeat the CPU's store forwarding, and slow every small call.
     CallSummary& summary = add(Kind::call).call;
     summary.signature = call.signature;
     summary.signature.call = ++collectives_;
@@ -38,10 +42,10 @@ class History {
   void record_opened(ChannelEnd end) { add(Kind::opened).end = end; }
   void record_lost(ChannelEnd end) { add(Kind::lost).end = end; }
 
-  /// Gives this time to the entries that have none yet.
+  /// Gives the timestamp `now` to the entries that have none yet.
   void stamp(Clock::time_point now);
 
-  /// One for each entry, oldest first, with its age.
+  /// Returns a line of text for each entry, oldest first, with its age.
   [[nodiscard]] std::vector<std::string> lines(Clock::time_point now) const;
 
  private:
@@ -66,6 +70,8 @@ class History {
 
   std::uint64_t added_ = 0;
   std::uint64_t collectives_ = 0;
+  /// The number of entries, of all that were ever added, that have been given a timestamp or been
+  /// overwritten.
   std::uint64_t stamped_ = 0;
   std::array<Entry, capacity> entries_{};
   std::array<Clock::time_point, capacity> timestamps_{};

@@ -17,10 +17,13 @@ std::uint32_t job_id_from(const std::string& job_key) {
   return static_cast<std::uint32_t>(std::hash<std::string>()(job_key));
 }
 
-// No two jobs listen at the same addresses, or use one region at once. A rank alone has neither.
+// The job's id is a hash of its ranks' addresses and its MMIO region, which no two jobs share at the same
+// time. A job of one rank has neither, so it gets a random id.
 RankIdentity identity_of(const Network& network, const Settings& settings) {
   const std::vector<RosterEntry>& ranks = network.roster().ranks;
-  std::string job_key = ranks.size() == 1 ? random_token() : settings.allows("mmio") ? settings.mmio_path : "";
+  std::string job_key = ranks.size() == 1         ? random_token()
+                        : settings.allows("mmio") ? settings.mmio_path
+                                                  : "";
   for (const RosterEntry& rank : ranks)
     job_key += fmt::format(" {} {} {}", rank.address.local_name, rank.address.port, rank.host);
   return {job_id_from(job_key), network.rank(), static_cast<int>(ranks.size())};
@@ -30,8 +33,8 @@ std::string record_of(const RankIdentity& identity, const MemberStatus& member,
                       const std::vector<std::string>& history) {
   std::string text =
       fmt::format("=== {}, job {:08x}, rank {} of {}, pid {}\n{} communicator, rank {} of {}, failed: {}\n",
-                  utc_text(std::chrono::system_clock::now()), identity.job, identity.rank, identity.size, getpid(),
-                  member.kind, member.rank, member.members.size(), member.error);
+                  utc_text(std::chrono::system_clock::now()), identity.job, identity.rank, identity.size,
+                  getpid(), member.kind, member.rank, member.members.size(), member.error);
   for (const CallStatus& call : member.calls) {
     text += fmt::format("  unfinished after {:.1f} s: {}{}\n", call.seconds, call.call,
                         call.waits_for.empty() ? "" : ", waiting for " + list_ranks(call.waits_for));
@@ -47,7 +50,7 @@ std::string record_of(const RankIdentity& identity, const MemberStatus& member,
 std::unique_ptr<Network> join_with_status_socket(Loop& loop, const JoinRequest& join_request,
                                                  const Settings& settings) {
   const auto& [rank, size, root] = join_request.placement;
-  // A newcomer has no number yet to be listed under, and the old ranks show their grow in their own job.
+  // In a grow, a newcomer has no rank to be listed under yet, and the old ranks are listed by their old job.
   if (rank < 0 || join_request.veterans > 0) return join_job(loop.io(), join_request, settings);
   const std::string place = needs_root(settings) ? describe(root) : settings.mmio_path;
   const StatusSocket listing(loop.io(), {job_id_from(fmt::format("{} {}", place, size)), rank, size, true});
@@ -85,7 +88,8 @@ Inspector::ObservedRank& Inspector::find(const Rank& rank) {
 
 Tracer* Inspector::on_join(Rank& rank, const std::vector<int>& members) {
   const std::uint64_t id = rank.communicator();
-  const bool shrunk = std::ranges::any_of(ranks_, [&](const ObservedRank& old) { return old.successor == id; });
+  const bool shrunk =
+      std::ranges::any_of(ranks_, [&](const ObservedRank& old) { return old.successor == id; });
   ObservedRank& observed = ranks_.emplace_back(ObservedRank{Loop::retain(rank), members});
   observed.kind = id == 0 ? "world" : shrunk ? "shrunk" : "split";
   if (trace_) observed.tracer = std::make_unique<Tracer>(*trace_, identity_.job, observed.status());
@@ -103,11 +107,12 @@ void Inspector::on_failure(const Rank& rank) {
   }
   if (settings_.record == "off") return;
   try {
-    const std::string path =
-        append_failure_log(settings_.record, record_of(identity_, member, rank.history().lines(Clock::now())));
+    const std::string path = append_failure_log(
+        settings_.record, record_of(identity_, member, rank.history().lines(Clock::now())));
     log(LogLevel::info, fmt::format("the last calls of {} are in {}", rank.name(), path));
   } catch (const std::exception& error) {
-    // A job with no folder to write to would otherwise warn from every rank, about what nobody asked for.
+    // Warn only if the user asked for a record. Otherwise every rank of a job that has no writable folder
+    // would warn.
     log(settings_.record.empty() ? LogLevel::info : LogLevel::warn,
         fmt::format("the failure goes unrecorded: {}", error.what()));
   }

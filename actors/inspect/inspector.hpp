@@ -1,5 +1,5 @@
-// Shows an engine's ranks to the outside: to `troupe status`, in the record of failures, and in a trace.
-// It runs on the loop.
+// Makes a process's ranks visible from outside, in three ways: it answers `troupe status`, writes a record
+// when a communicator fails, and writes the trace that TROUPE_TRACE asks for.
 #pragma once
 
 #include <list>
@@ -14,13 +14,15 @@ namespace troupe {
 
 class TraceFile;
 
-/// Like `join_job`, and has `troupe status` list the rank meanwhile.
+/// Calls `join_job`. While that blocks, a status socket lets `troupe status` list this rank as waiting.
 std::unique_ptr<Network> join_with_status_socket(Loop& loop, const JoinRequest& join_request,
                                                  const Settings& settings);
 
+/// Observes every rank actor that this process has in one job, and owns the status socket and the trace file.
+/// The Engine has one. Use it only on the event loop.
 class Inspector final : public RankObserver {
  public:
-  /// Throws if a trace is asked for and cannot be made.
+  /// Throws if the settings ask for a trace and its file cannot be created.
   Inspector(Loop& loop, const Network& network, const Settings& settings);
   ~Inspector();
 

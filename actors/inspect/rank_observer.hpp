@@ -1,4 +1,5 @@
-// Whoever shows ranks to the outside. A rank works without one, and has no socket or file itself.
+// The interface through which a rank actor reports the main events of its life. It keeps sockets and files
+// out of the rank, so that a rank can also run without an observer, as it does in the simulator.
 #pragma once
 
 #include <cstdint>
@@ -9,15 +10,18 @@ namespace troupe {
 class Rank;
 class Tracer;
 
+/// Implemented by the Inspector. The rank calls these functions from its handlers, on the event loop.
 class RankObserver {
  public:
-  /// `members` has the job rank of each rank. Gives null unless the rank is to be traced.
+  /// The rank starts to join its communicator. `members` gives each member's rank in the whole job. Returns
+  /// the tracer that the rank should use, which the observer owns, or null for none.
   virtual Tracer* on_join(Rank& rank, const std::vector<int>& members) = 0;
-  /// The rank is about to agree with the other survivors on a communicator of this id.
+  /// The rank starts a shrink, which will make a communicator with the id `successor` if it succeeds.
   virtual void on_shrink(const Rank& rank, std::uint64_t successor) = 0;
-  /// The rank still has the calls that are about to fail.
+  /// The communicator has failed. The rank's unfinished calls have not been completed yet, so they can be
+  /// listed.
   virtual void on_failure(const Rank& rank) = 0;
-  /// Ends the life of the rank's tracer. It may be said twice.
+  /// The rank has closed, and no longer uses its tracer. This may be called more than once.
   virtual void on_close(const Rank& rank) = 0;
 
  protected:

@@ -1,4 +1,4 @@
-// The rank actor's part in being looked at.
+// The rank actor's functions that report on its state, for `troupe status`, the failure record and the trace.
 #include "actors/inspect/tracer.hpp"
 #include "actors/rank/membership/overlay.hpp"
 #include "actors/rank/rank.hpp"
@@ -38,8 +38,8 @@ MemberStatus Rank::status() const {
       ++member.unfinished;
       return;
     }
-    // No program can use a negative tag: this receive stands for a grow that waits at its root.
-    if (call.signature.kind == CallKind::recv && call.signature.root_or_tag < 0)
+    // Programs cannot use negative tags. This receive is how a grow waits for newcomers on its root.
+    if (call.signature.kind == CallKind::recv && call.signature.tag() < 0)
       return add(call, "grow, waiting for newcomers", {});
     CallSummary summary = CallSummary::of(call);
     if (is_collective(call.signature.kind)) summary.signature.call = ++number;

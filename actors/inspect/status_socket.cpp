@@ -24,7 +24,7 @@ Async<> serve(Socket socket, std::unique_ptr<UnverifiedConnection> unverified,
   try {
     require_same_user(socket);
   } catch (const Error&) {
-    co_return;  // with no warning, which would let any user write to this job's log
+    co_return;  // log nothing, or any user could write to this job's log
   }
   const SocketTimeout limit(socket, time_to_read);
   const std::string text = answer();
@@ -43,7 +43,7 @@ struct StatusSocket::Open {
 StatusSocket::StatusSocket(asio::io_context& io, const RankIdentity& identity,
                            std::function<std::string()> answer) {
   try {
-    // The token keeps anyone else from taking the name first.
+    // The random suffix keeps another process from taking the name first.
     open_ = std::make_unique<Open>(listen(io, local_endpoint(socket_name(identity) + random_token())));
   } catch (const Error& error) {
     log(LogLevel::info, fmt::format("troupe status will not list rank {}: {}", identity.rank, error.what()));

@@ -31,7 +31,7 @@ std::string path_for(const std::string& pattern, int rank) {
   return plain.parent_path() / (plain.stem().string() + "-" + number + plain.extension().string());
 }
 
-// Empty if the name is taken.
+// Returns an empty descriptor if the file exists already.
 FileDescriptor create_new(const std::string& path) {
   FileDescriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   const int cause = errno;
@@ -39,8 +39,8 @@ FileDescriptor create_new(const std::string& path) {
   throw system_failure(fmt::format("create \"{}\" for TROUPE_TRACE", path), cause);
 }
 
-// The file in the way may be the trace of a rank that died, whose number this one has taken, or may still
-// grow. So it is kept, under the first free number.
+// An existing file may be the trace of a dead rank whose number this rank has taken, or may still be growing.
+// So keep it, by renaming it with the first free number as a suffix.
 FileDescriptor create_in_place_of_old(const std::string& path) {
   const std::scoped_lock lock(creating_trace);
   for (int number = 1;; ++number) {
@@ -54,7 +54,8 @@ FileDescriptor create_in_place_of_old(const std::string& path) {
   }
 }
 
-// Ranks may be threads of one process, or have one pid on several hosts. A viewer sorts them by this.
+// The "pid" by which a viewer groups and sorts events. The real pid will not do, because ranks may be threads
+// of one process, or have the same pid on different hosts.
 int process_number(const RankIdentity& identity) {
   return static_cast<int>(identity.job % 1000 + 1) * 100'000 + identity.rank;
 }
@@ -72,7 +73,7 @@ TraceFile::TraceFile(asio::io_context& io, const std::string& pattern, const Ran
   flush();
 }
 
-// JSON allows no comma after the last element.
+// Every event so far ends in a comma, which JSON forbids before the closing bracket. So add one last event.
 TraceFile::~TraceFile() {
   unwritten_ +=
       fmt::format(R"( {{"pid":{},"ph":"M","name":"process_sort_index","args":{{"sort_index":{}}}}}])",

@@ -1,5 +1,6 @@
-// The file that TROUPE_TRACE names: a JSON array with one event to a line. Viewers take it without its
-// closing bracket too, so it serves after a kill.
+// Writes the file that TROUPE_TRACE names, in Chrome's trace event format: a JSON array with one event on
+// each line. Trace viewers accept the array without its closing bracket, so the file is usable even after a
+// kill.
 #pragma once
 
 #include <utility>  // Asio 1.22 uses std::exchange without it
@@ -14,18 +15,23 @@
 
 namespace troupe {
 
+/// One process's buffered trace file, shared by the Tracers of its communicators. Use it only on the event
+/// loop.
 class TraceFile {
  public:
-  /// A file that has the name already is moved aside. Throws if it cannot be made.
+  /// `pattern` is the path. Each "%r" in it becomes the rank; with none, the rank is added before the
+  /// extension. An existing file is renamed, not overwritten. Throws if the file cannot be created.
   TraceFile(asio::io_context& io, const std::string& pattern, const RankIdentity& identity);
   TraceFile(const TraceFile&) = delete;
   TraceFile& operator=(const TraceFile&) = delete;
   ~TraceFile();
 
+  /// Adds a named row to the viewer's timeline, and returns its number.
   int add_track(const std::string& name);
-  /// `fields` are the event's members, but for its process and track. It is in the file 50 ms later at most.
+  /// Adds an event. `fields` is its JSON members, without braces, "pid" or "tid". A timer flushes it after 50
+  /// ms.
   void add(int track, std::string_view fields);
-  /// A failure to write ends the trace with a warning, and not the job.
+  /// Writes the buffered events. A failed write logs a warning and ends the trace, but does not fail the job.
   void flush();
 
  private:

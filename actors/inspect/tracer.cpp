@@ -7,6 +7,7 @@
 #include "actors/inspect/history.hpp"
 #include "actors/inspect/trace_file.hpp"
 #include "actors/rank/ports.hpp"
+#include "messages/enum_names.hpp"
 #include "messages/status.hpp"
 #include "platform/text/json_node.hpp"
 
@@ -15,7 +16,7 @@ namespace {
 
 std::uint64_t digest(const std::string& text) { return std::hash<std::string>()(text); }
 
-// In the format's microseconds, without a double's rounding.
+// The format counts in microseconds. Print them from the integer, because a double would round.
 std::string micros(std::int64_t nanoseconds) {
   return fmt::format("{}.{:03}", nanoseconds / 1000, nanoseconds % 1000);
 }
@@ -28,12 +29,8 @@ std::int64_t nanoseconds_now() {
 std::string now() { return micros(nanoseconds_now()); }
 
 std::string_view name_of(FrameKind kind) {
-  static constexpr std::array names{"chunk",  "eager",  "envelope", "clear",   "refund",
-                                    "lent",   "landed", "offer",    "store",   "last_store",
-                                    "stored", "fetch",  "fetched",  "refused", "signal"};
-  static_assert(names.size() == static_cast<std::size_t>(FrameKind::credit));
-  // A frame is traced before anyone has checked it.
-  return kind < FrameKind::credit ? names.at(static_cast<std::size_t>(kind)) : "frame";
+  // A frame is traced before it is validated, so its kind may be any value.
+  return kind < FrameKind::credit ? enum_name(kind) : "frame";
 }
 
 std::string_view verb_of(const Step& step) {
@@ -42,7 +39,8 @@ std::string_view verb_of(const Step& step) {
   return step.source_count == 1 ? "copy" : "reduce";
 }
 
-std::string list(std::span<const Operand> operands) {
+std::string describe_operands(std::span<const Operand> operands) {
+  // These are not the names of Place's values: a peer is shown as "rank 3".
   static constexpr std::array places{"input", "output", "scratch", "rank "};
   std::string text;
   for (const Operand& operand : operands) {
@@ -62,7 +60,7 @@ int add_track(TraceFile& file, const MemberStatus& member, std::string_view cont
 
 Tracer::Tracer(TraceFile& file, std::uint32_t job, const MemberStatus& member)
     : file_(file),
-      // The communicators of one split share an id, but no member.
+      // The communicators made by one split share an id, so the first member is needed to tell them apart.
       identity_(digest(fmt::format("{} {} {}", job, member.communicator, member.members.front()))),
       rank_(member.rank),
       collectives_track_(add_track(file, member, "collectives")),
@@ -72,7 +70,8 @@ int Tracer::track_of(int tag) const {
   return static_cast<Lane>(tag) == Lane::collective ? collectives_track_ : messages_track_;
 }
 
-// Collectives run one at a time, so they nest. Other calls overlap, which only the format's async events may.
+// Collectives run one at a time, so they can be duration events ("B" and "E"). Other calls overlap, which the
+// format allows only for async events ("b" and "e").
 void Tracer::call_begins(const Call& call) {
   const bool collective = is_collective(call.signature.kind);
   if (collective) collective_ = &call;
@@ -97,16 +96,18 @@ void Tracer::call_ends(const Call& call) {
 
 void Tracer::step_begins() { step_start_ = nanoseconds_now(); }
 
-void Tracer::step_ends(int tag, const Plan& plan, const Step& step, const ChunkRange& slice) {
+void Tracer::step_ends(int tag, const Plan& plan, const Step& step, const ChunkRange& range) {
   const std::int64_t took = nanoseconds_now() - step_start_;
-  file_.add(track_of(tag),
-            fmt::format(R"("cat":"step","name":"{}","ts":{},"ph":"X","dur":{},)"
-                        R"("args":{{"from":"{}","to":"{}","block":{},"first":{},"count":{}}})",
-                        verb_of(step), micros(step_start_), micros(took), list(plan.sources(step)),
-                        list(plan.sinks(step)), slice.block, slice.first, slice.count));
+  file_.add(
+      track_of(tag),
+      fmt::format(R"("cat":"step","name":"{}","ts":{},"ph":"X","dur":{},)"
+                  R"("args":{{"from":"{}","to":"{}","block":{},"first":{},"count":{}}})",
+                  verb_of(step), micros(step_start_), micros(took), describe_operands(plan.sources(step)),
+                  describe_operands(plan.sinks(step)), range.block, range.first, range.count));
 }
 
-// Both ends count a channel's frames, and so give each the same id, by which a viewer draws its arrow.
+// Both ends count a channel's frames, and so compute the same id for each. A viewer uses the id to draw an
+// arrow from the send to the arrival.
 void Tracer::frame(ChannelEnd end, const FrameHeader& header, bool sent) {
   const std::string time = now();
   const std::uint64_t id = digest(fmt::format("{} {} {} {} {}", identity_, end.tag, sent ? rank_ : end.peer,

@@ -1,12 +1,13 @@
-// The calls that a part of a rank has taken and not yet finished.
+// An intrusive list of the calls that a part of the rank actor has started and not yet finished.
 #pragma once
 
 #include "messages/call.hpp"
 
 namespace troupe {
 
-/// A call moves from queue to queue, and is on none if an exception interrupts a move. It stays on this list
-/// throughout, so that a failure always finds it. The links are in the calls, so nothing here can throw.
+/// A call moves between several work queues, and is on none of them if an exception interrupts a move. It
+/// stays on this list throughout, so that a failing rank can always find it and complete it. The list's links
+/// are fields of Call, so no function here allocates or throws.
 class PendingCalls {
  public:
   [[nodiscard]] bool empty() const { return first_ == nullptr; }

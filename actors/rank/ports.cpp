@@ -54,7 +54,7 @@ void Ports::trace_to(Tracer* tracer) {
   }
 }
 
-// The call is on no list at these two moments, so an exception would lose it.
+// This must not throw: the call may be on no list at this point, so it would never be finished.
 void Ports::trace(const Call& call, bool begins) const noexcept {
   try {
     begins ? tracer_->call_begins(call) : tracer_->call_ends(call);

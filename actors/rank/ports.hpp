@@ -1,4 +1,5 @@
-// A rank's ports, by lane and peer.
+// A rank's connections to its peers. Each pair of ranks has up to four channels, one in each "lane", and a
+// Port (actors/channel/port.hpp) is the rank's end of one channel.
 #pragma once
 
 #include <array>
@@ -13,55 +14,62 @@
 
 namespace troupe {
 
-/// A channel's tag. Each lane has its own credits, so that none can hold another up.
+/// What a channel carries: heartbeats and faults, collectives, sends and receives, or one-sided calls. Each
+/// lane has its own flow control, so that none can block another. The value is also the channel's tag.
 enum class Lane : std::uint8_t { control, collective, message, window };
 
-/// Is shown an unfinished call, with the rank that it waits for or else -1.
+/// Receives an unfinished call, and the rank that the call waits for, or -1 if there is no particular one.
 using CallVisitor = std::function<void(Call& call, int awaited)>;
 
+/// The ports of one rank actor, indexed by lane and peer. All parts of the rank share it, so it also gives
+/// them the rank's number and its tracer. A port stays valid as long as this object.
 class Ports {
  public:
   Ports(Loop& loop, ChannelManager& manager, std::uint64_t communicator, int rank, const Group& group);
 
   [[nodiscard]] int rank() const { return rank_; }
   [[nodiscard]] int size() const { return size_; }
+  /// The number and size of each lane's slots.
   [[nodiscard]] const std::vector<Geometry>& geometries() const { return geometries_; }
 
-  /// Opens the channel on first use.
+  /// Returns the port, and starts to connect it if this is its first use.
   Port& at(Lane lane, int peer) {
     Port* const port = lanes_[static_cast<std::size_t>(lane)].by_peer[peer];
     return port != nullptr ? *port : open(lane, peer);
   }
   Port& at(ChannelEnd end) { return at(static_cast<Lane>(end.tag), end.peer); }
-  /// Null where `at` has not been called.
+  /// The lane's ports, indexed by peer. An entry is null until `at` has been called for it.
   [[nodiscard]] std::span<Port* const> by_peer(Lane lane) const {
     return lanes_[static_cast<std::size_t>(lane)].by_peer;
   }
 
+  /// The lane's ports that exist, in the order of their first use.
   [[nodiscard]] const std::vector<std::unique_ptr<Port>>& opened(Lane lane) const {
     return lanes_[static_cast<std::size_t>(lane)].opened;
   }
 
+  /// Sends a control message on every existing port, or on those of one lane.
   void notify_all(const Notice& notice);
   void notify_all(Lane lane, const Notice& notice);
-  /// Lets the ports to a peer that has said goodbye give that as the reason why they cannot connect.
+  /// Records that the peer has left, so that its ports can give that as the reason when they cannot connect.
   void on_goodbye(int peer);
 
+  /// Whether this host's kernel proves that the peer's process has ended.
   [[nodiscard]] bool has_ended(int peer) const { return manager_.has_ended(communicator_, peer); }
   [[nodiscard]] int host_of(int peer) const { return manager_.host_of(communicator_, peer); }
 
-  /// Keeps the dials that come for a new communicator until this rank has joined it.
+  /// Holds incoming connections for a new communicator until this rank has joined it.
   [[gnu::noinline]] void expect_communicator(std::uint64_t communicator);
 
-  /// Null unless the rank is traced.
+  /// Null unless TROUPE_TRACE is set.
   [[nodiscard]] Tracer* tracer() const { return tracer_; }
   void trace_to(Tracer* tracer);
-  /// Shows the trace, if there is one, that a call begins.
+  /// Records the start of a call in the trace, if there is one.
   void begin(const Call& call) const {
     if (tracer_ != nullptr) [[unlikely]]
       trace(call, true);
   }
-  /// Finishes a call that the trace may have seen begin.
+  /// Records the end of a call in the trace, if there is one, and completes the call.
   void finish(Call& call) const {
     if (tracer_ != nullptr) [[unlikely]]
       trace(call, false);
@@ -83,6 +91,7 @@ class Ports {
   int rank_;
   int size_;
   Tracer* tracer_ = nullptr;
+  /// See the constructor of Port.
   std::size_t room_;
   std::vector<Geometry> geometries_;
   std::array<LanePorts, 4> lanes_;

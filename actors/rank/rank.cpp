@@ -13,7 +13,7 @@ constexpr Seconds tick_interval{0.05};
 constexpr Seconds linger_after_failure{1};
 constexpr std::chrono::milliseconds stay_after_failed_join{400};
 
-// It names no culprit, so copying it allocates nothing.
+// Made in advance, and with no culprits, so that copying it allocates nothing.
 const Error out_of_memory(ErrorCode::system, "out of memory");
 
 }  // namespace
@@ -32,7 +32,7 @@ Rank::Rank(Loop& loop, ChannelManager& channels, std::uint64_t communicator, int
       one_sided_(ports_, windows_),
       detector_(ports_, channels.suspensions(), peer_timeout),
       agreement_(loop, communicator, ports_, detector_) {
-  // A call to leave would be lost if listing it could throw.
+  // Reserve now, because a request to leave would never finish if adding it to the list threw.
   leave_calls_.reserve(4);
 }
 
@@ -48,7 +48,8 @@ bool Rank::holds(fsm::Rank::Guard guard) const {
     case idle: return this->idle();
     case drained:
       return this->idle() && one_sided_.unacknowledged_put() == nullptr &&
-             (!confirm_on_leave_ || (checker_.asked() && checker_.unconfirmed() == nullptr));
+             (!confirm_on_leave_ ||
+              (checker_.has_requested_confirmation() && checker_.unconfirmed() == nullptr));
     case channels_closed: return !channels_.has_channels(communicator_);
     case never_shrunk: return !agreement_.has_started();
     case shrink_finished: return shrink_.call == nullptr;
@@ -160,7 +161,8 @@ void Rank::handle(const Tick& /*message*/) {
     check_close(now);
   }
   if (shrink_.call != nullptr) detector_.check_local_deaths();
-  // Neighbours that are still dialling would take a rank that left at once for the one that died.
+  // A failed join is reported after a delay. If this rank left at once, neighbours that are still dialling
+  // would mistake it for the rank that caused the failure.
   if (join_call_ != nullptr && Clock::now() >= fail_join_at_) {
     refuse(*std::exchange(join_call_, nullptr));
   }
@@ -242,7 +244,7 @@ void Rank::on_fault(const Error& cause) {
 void Rank::finish_message() {
   if (const Action action = machine_.fire(Event::done, *this); action != Action::ignore) [[unlikely]]
     run_done_action(action);
-  // Only a rank that waits for something has deadlines.
+  // Deadlines are checked on each tick, so a rank that waits for nothing needs no ticks.
   if (!ticking_ && (!idle() || join_call_ != nullptr || shrink_.call != nullptr ||
                     machine_.state() == fsm::Rank::State::draining)) {
     start_ticking();
@@ -255,7 +257,8 @@ void Rank::run_done_action(Action action) {
   if (action == Action::close_channels) close_channels();
   if (action == Action::agree) agree();
   const bool shrink_finished = action == Action::agree && shrink_.call == nullptr;
-  const bool requests_confirmation = action == Action::drain && idle() && !checker_.asked();
+  const bool requests_confirmation =
+      action == Action::drain && idle() && !checker_.has_requested_confirmation();
   if (requests_confirmation) checker_.request_confirmation();
   if (requests_confirmation || shrink_finished || action == Action::close_channels) finish_message();
 }
@@ -268,7 +271,8 @@ void Rank::start_ticking() {
 void Rank::check_join(Clock::time_point now) {
   if (join_call_ == nullptr) return;
   const std::string waiter = fmt::format("rank {}, while joining,", ports_.rank());
-  // Some may have left because of another, and nothing here tells which; so all are named.
+  // Name every unreachable neighbour. Some may have left because another died, but this rank cannot tell
+  // which.
   std::optional<ErrorCode> code;
   std::vector<std::string> reasons;
   std::vector<int> culprits;
@@ -300,16 +304,18 @@ void Rank::check_close(Clock::time_point now) {
   const Seconds limit = confirm_on_leave_ ? leave_calls_.front()->timeout : detector_.peer_timeout();
   if (leave_calls_.front()->waited(now) < limit) return;
   const int late = collectives_.stall_tracker().root_cause(*port);
-  throw Error(ErrorCode::timeout,
-              fmt::format("close on rank {} timed out: rank {} has not finished {}", ports_.rank(), late,
-                          port == one_sided_.unacknowledged_put() ? "a call on a window" : describe(checker_.last())),
-              {late});
+  throw Error(
+      ErrorCode::timeout,
+      fmt::format("close on rank {} timed out: rank {} has not finished {}", ports_.rank(), late,
+                  port == one_sided_.unacknowledged_put() ? "a call on a window" : describe(checker_.last())),
+      {late});
 }
 
 void Rank::fail(const Error& cause) {
   failure_ = cause;
   fail_join_at_ = Clock::now() + stay_after_failed_join;
-  // Later faults are ignored, so the calls must be finished now even if reporting this one throws.
+  // A failed rank ignores later faults, so its calls must be finished now even if reporting this fault
+  // throws.
   const auto ignoring_errors = [](const auto& step) {
     try {
       step();

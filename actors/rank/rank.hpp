@@ -1,4 +1,5 @@
-// The actor for one rank of one communicator. It follows its table, and leaves the work to its parts.
+// The actor that represents this process in one communicator. Every call of the public API on a communicator
+// becomes a message to this actor (messages/call.hpp).
 #pragma once
 
 #include <optional>
@@ -17,12 +18,17 @@ namespace troupe {
 
 struct MemberStatus;
 
+/// Runs the rank's life cycle by the table in fsm/rank_table.hpp: joining, failing, shrinking and leaving. It
+/// passes each call to one of its parts (Collectives, Messenger or OneSided), and passes them the events of
+/// its channels. An exception from any handler fails the communicator, and with it every unfinished call.
 class Rank final : public ChannelOwner {
  public:
-  /// `peer_timeout` also bounds the time for which a farewell is pressed on a peer that does not read it.
+  /// A peer that is silent for `peer_timeout` is declared failed. It is also how long a closing channel waits
+  /// for its peer to read the Goodbye. `observer` may be null, and must outlive the rank.
   Rank(Loop& loop, ChannelManager& channels, std::uint64_t communicator, int rank, Group group,
        Seconds peer_timeout, RankObserver* observer = nullptr);
 
+  // From the program, and from the rank's own timers.
   void handle(const Join& message);
   [[gnu::flatten]] void handle(const Start& message);
   void handle(const Cancel& message);
@@ -32,10 +38,11 @@ class Rank final : public ChannelOwner {
   void handle(const Abort& message) override { on_fault(message.cause); }
   void handle(const Leave& message);
   void handle(const Tick& message);
-  // In rank_health.cpp.
+  // These two are defined in rank_membership.cpp.
   void handle(const HeartbeatDue& message);
   void handle(const Shrink& message);
 
+  // From the rank's channels.
   void handle(const Opened& message) override;
   [[gnu::flatten]] void handle(const Arrived& message) override;
   void handle(const Credit& message) override;
@@ -46,7 +53,7 @@ class Rank final : public ChannelOwner {
 
   void on_fault(const Error& cause) override;
 
-  // For an onlooker, which knows the seat's kind and members itself. In inspect/rank_survey.cpp.
+  // For the observer. `status` leaves `kind` and `members` empty, since only the observer knows them.
   [[nodiscard]] MemberStatus status() const;
   [[nodiscard]] const History& history() const { return history_; }
   [[nodiscard]] std::uint64_t communicator() const { return communicator_; }
@@ -63,7 +70,7 @@ class Rank final : public ChannelOwner {
   using Event = fsm::Rank::Event;
   using Action = fsm::Rank::Action;
 
-  /// The states in which all is well come first.
+  /// Whether the row leads to `joining`, `ready` or `running`. Such rows are left out of the history.
   static bool is_routine(const fsm::Row<fsm::Rank>& row) { return row.to <= fsm::Rank::State::running; }
   [[gnu::cold, gnu::noinline]] void record_transition(const fsm::Row<fsm::Rank>& row);
   [[nodiscard]] bool idle() const { return collectives_.idle() && messenger_.idle() && one_sided_.idle(); }
@@ -71,18 +78,24 @@ class Rank final : public ChannelOwner {
   template <class Message>
   void update_port(const Message& message);
   void cancel(const Call* call);
+  /// Lets the part that uses this port's lane continue its calls.
   void resume(Port& port, ChannelEnd end);
+  /// Every handler ends with this. It fires the `done` event, and starts the tick if a deadline needs one.
   void finish_message();
 
-  // Kept out of the two flattened handlers, which are a collective's way.
+  // These are not inlined, to keep them out of the two flattened handlers that a small collective runs
+  // through.
   [[gnu::noinline]] void start_point_to_point(Call& call);
   [[gnu::noinline]] void run_done_action(Action action);
   [[gnu::noinline]] void start_ticking();
   [[gnu::noinline]] void refuse(Call& call);
   [[nodiscard, gnu::noinline]] bool is_overlay_open() const;
 
+  /// Throws if a neighbour cannot be reached, or the join has timed out.
   void check_join(Clock::time_point now);
+  /// The port of a peer that must answer, or be answered, before this rank can close. Null if there is none.
   [[nodiscard]] const Port* port_blocking_close() const;
+  /// Throws if the close has waited too long for such a peer.
   void check_close(Clock::time_point now);
   void fail(const Error& cause);
   [[nodiscard]] Fault failure_notice() const;
@@ -90,7 +103,7 @@ class Rank final : public ChannelOwner {
   void close_failed();
   void release_windows();
   void finish_leave();
-  // In rank_health.cpp.
+  // These three are defined in rank_membership.cpp.
   void on_control_notice(const NoticeArrived& message);
   void agree();
   void abandon_shrink(const Error& cause);
@@ -110,13 +123,19 @@ class Rank final : public ChannelOwner {
   FailureDetector detector_;
   SurvivorAgreement agreement_;
 
+  // The program's unfinished requests to join, leave and shrink. A null call means that there is none.
   Call* join_call_ = nullptr;
   std::vector<Call*> leave_calls_;
   Shrink shrink_;
+  /// See Join::leaves_on_failure.
   bool leaves_on_failure_ = true;
+  /// The rank was asked to leave with Leave::Mode::confirm.
   bool confirm_on_leave_ = false;
+  /// A Tick has been scheduled.
   bool ticking_ = false;
+  /// The first error. It outlives the state `failed`, because calls that come after the close still get it.
   std::optional<Error> failure_;
+  /// When a join that has failed is reported to the program.
   Clock::time_point fail_join_at_ = Clock::time_point::max();
   History history_;
 };

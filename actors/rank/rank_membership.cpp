@@ -1,4 +1,4 @@
-// The rank actor's part in heartbeats and in recovery.
+// The rank actor's handlers for heartbeats and for shrinking.
 #include <fmt/core.h>
 
 #include "actors/rank/rank.hpp"
@@ -18,7 +18,7 @@ void Rank::handle(const HeartbeatDue& /*message*/) {
   finish_message();
 }
 
-// Control links are heard after a failure too, since recovery rests on them.
+// This also runs after a failure, because a shrink needs the control links.
 void Rank::on_control_notice(const NoticeArrived& message) {
   if (std::holds_alternative<Goodbye>(message.notice)) ports_.on_goodbye(message.from.peer);
   detector_.on_notice(message);
@@ -35,7 +35,7 @@ void Rank::handle(const Shrink& message) {
   if (observer_ != nullptr) observer_->on_shrink(*this, message.call->new_communicator);
   if (action == Action::fail_and_agree)
     fail({ErrorCode::aborted, fmt::format("rank {} called shrink", ports_.rank()), {ports_.rank()}});
-  // No survivor can decide, and dial the new communicator, before this one has enlisted.
+  // Expect the new communicator before voting, since any survivor may dial it as soon as all have voted.
   channels_.expect(message.call->new_communicator);
   agreement_.begin(checker_.finished(), message.allow_minority);
   finish_message();

@@ -1,4 +1,5 @@
-// What every actor is: handlers that run one at a time on the loop, inside a CAF actor that owns them.
+// The base class of Troupe's actors. An actor is an object whose handlers run one at a time on a Loop. It is
+// owned by an actor of CAF (the C++ Actor Framework), which supplies its mailbox and its lifetime.
 #pragma once
 
 #include <atomic>
@@ -10,7 +11,8 @@ namespace troupe {
 
 class CafActor;
 
-/// A subclass has a `handle` overload for each message that it takes.
+/// A subclass has a `handle` overload for each type of message that it takes. Create one with Loop::spawn,
+/// and send it messages with Loop::tell or Loop::mail.
 class Actor {
  public:
   Actor() = default;
@@ -18,7 +20,7 @@ class Actor {
   Actor& operator=(const Actor&) = delete;
   virtual ~Actor() = default;
 
-  /// Hears what one of its handlers threw.
+  /// The loop calls this when one of the actor's handlers throws.
   virtual void on_fault(const Error& cause) = 0;
 
  private:
@@ -26,13 +28,14 @@ class Actor {
   friend class CafRuntime;
 
   CafActor* caf_actor_ = nullptr;
-  /// Letters not yet opened, which a direct message must not overtake. Relaxed: the mailbox orders their
-  /// contents.
+  /// The number of messages from Loop::mail that wait in the mailbox. A direct call of a handler must not
+  /// overtake them. Relaxed order is enough, because the mailbox itself orders the messages' contents.
   std::atomic<std::uint32_t> queued_messages_ = 0;
+  /// True while one of the actor's handlers runs.
   bool busy_ = false;
 };
 
-/// Holds a CAF handle, which keeps the actor alive.
+/// A shared pointer whose control block holds a CAF handle, and so keeps the actor alive.
 template <class T>
 using ActorRef = std::shared_ptr<T>;
 

@@ -19,7 +19,7 @@ CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::BoundMessage)
 
 namespace troupe {
 
-/// The CAF actor around one of Troupe's.
+/// The CAF actor that owns one Troupe actor, and runs the messages sent to it.
 class CafActor final : public caf::event_based_actor {
  public:
   CafActor(caf::actor_config& config, Actor* actor) : event_based_actor(config), actor_(actor) {}
@@ -37,8 +37,8 @@ class CafActor final : public caf::event_based_actor {
   caf::actor handle() { return caf::actor_cast<caf::actor>(ctrl()); }
 
 #ifdef TROUPE_THREAD_SANITIZER
-  // The mailbox orders each letter's sending before its reading, but in CAF's library, which has no
-  // instruments.
+  // The mailbox makes each send happen before its receipt. ThreadSanitizer cannot see that, because CAF's
+  // library is not instrumented, so these overrides tell it.
   void enqueue(caf::mailbox_element_ptr element, caf::execution_unit* unit) override {
     __tsan_release(element.get());
     event_based_actor::enqueue(std::move(element), unit);
@@ -49,8 +49,8 @@ class CafActor final : public caf::event_based_actor {
     return event_based_actor::consume(element);
   }
 
-  // CAF's reference count, which the sanitizer cannot see either, orders each run of an actor before its
-  // destruction on another thread.
+  // Likewise, CAF's reference count makes each run of an actor happen before its destruction on another
+  // thread.
   void intrusive_ptr_release_impl() override {
     __tsan_release(this);
     event_based_actor::intrusive_ptr_release_impl();
@@ -76,7 +76,7 @@ class TimerClock final : public caf::detail::simple_actor_clock {
  public:
   explicit TimerClock(SetTimer set_timer) : set_timer_(std::move(set_timer)) {}
 
-  // Read here and not in CAF's own library, so that it is the clock which the actors read.
+  // Read the time here and not inside CAF's library, so that CAF and the actors always see the same clock.
   [[nodiscard]] time_point now() const noexcept override { return std::chrono::steady_clock::now(); }
 
   using simple_actor_clock::schedule_message;
@@ -97,7 +97,7 @@ class TimerClock final : public caf::detail::simple_actor_clock {
   SetTimer set_timer_;
 };
 
-// Collects the actors that have mail, for whoever holds the loop to resume.
+// Replaces CAF's thread pool. It lists the actors that have mail, for the holder of the loop to resume.
 class Coordinator final : public caf::scheduler::abstract_coordinator, caf::execution_unit {
  public:
   Coordinator(caf::actor_system& system, const SetTimer& set_timer, std::atomic<bool>& has_mail)
@@ -131,7 +131,8 @@ class Coordinator final : public caf::scheduler::abstract_coordinator, caf::exec
   caf::actor_clock& clock() noexcept override { return clock_; }
   [[nodiscard]] bool detaches_utility_actors() const override { return false; }
 
-  // The stock printer has a thread, and `stop_actors` would wait for it on a loop that nobody runs.
+  // CAF's own printer actor would need a thread, and stopping it would wait on a loop that nobody runs. So
+  // install a printer that drops everything.
   void start() override {
     const auto printer = abstract_coordinator::system().spawn<CafActor, spawn_options>(nullptr);
     caf::actor_cast<CafActor*>(printer)->set_default_handler(caf::drop);

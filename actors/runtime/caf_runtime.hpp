@@ -1,4 +1,5 @@
-// The adapter to CAF, which supplies mailboxes, lifetimes, monitors and delays. It has no thread of its own.
+// The adapter to CAF (the C++ Actor Framework), which supplies the actors' mailboxes, lifetimes, monitors and
+// delayed messages. No other file includes CAF's headers.
 #pragma once
 
 #include <atomic>
@@ -11,37 +12,40 @@
 
 namespace troupe {
 
-/// A message bound to its handler. It never throws.
+/// A message packaged with the call of its handler. It must not throw.
 using BoundMessage = std::function<void()>;
 
-/// Has `callback` called on the loop at that time, in place of whatever the timer was set for.
-using SetTimer = std::function<void(std::chrono::steady_clock::time_point due, std::function<void()> callback)>;
+/// Sets the loop's one timer to call `callback` at the time `due`. It replaces any earlier setting.
+using SetTimer =
+    std::function<void(std::chrono::steady_clock::time_point due, std::function<void()> callback)>;
 
+/// A CAF actor system that has no threads. The Loop owns one, and calls `deliver` to run the actors.
 class CafRuntime {
  public:
   explicit CafRuntime(const SetTimer& set_timer);
   ~CafRuntime();
 
-  // From any thread.
+  // These three are safe on any thread. `adopt` gives the actor to CAF. The actor lives at least as long as
+  // any handle that `adopt` or `retain` returned.
   std::shared_ptr<void> adopt(std::unique_ptr<Actor> actor);
   static std::shared_ptr<void> retain(Actor& actor);
   static void send(Actor& actor, BoundMessage message);
 
-  // On the loop.
+  // The rest are only for the thread that holds the loop.
   static void send_later(Actor& actor, BoundMessage message, Seconds delay);
-  /// `watcher` gets the letter when `watched` has quit.
+  /// Delivers `message` to `watcher` when `watched` has quit.
   static void monitor(Actor& watcher, Actor& watched, BoundMessage message);
-  /// Takes effect after the letters already sent.
+  /// Stops the actor after the messages that were already sent to it.
   static void quit(Actor& actor);
 
   [[nodiscard]] bool has_mail() const { return has_mail_.load(std::memory_order_relaxed); }
-  /// Resumes each actor that has mail, once.
+  /// Runs each actor that has mail, once. Mail sent meanwhile may be left for the next call.
   void deliver();
 
  private:
   struct System;
 
-  /// Only a hint: it is written under the lock of the queue that it describes.
+  /// Lets the loop skip the scheduler's lock when no actor has mail. It is written under that lock.
   std::atomic<bool> has_mail_ = false;
   std::unique_ptr<System> system_;
 };

@@ -14,14 +14,14 @@ constexpr auto time_before_parking = 100ms;
 
 }  // namespace
 
-// Spinning on a shared core delays the very rank that is awaited, and under a quota even yielding uses it up.
-// On a shared core it also starves the kernel, which moves what the sockets are waiting for.
-// The progress thread shares its core with a caller that computes, where a yield costs a whole time slice.
+// When ranks outnumber cores (`crowded`), spinning delays the very rank that is awaited, and also starves the
+// kernel threads that move socket data. Under a CPU quota (`rationed`), even yielding uses up the quota. The
+// progress thread never yields: it shares a core with a computing caller, so a yield costs a time slice.
 Driver::Driver(Loop& loop, const RosterEntry& self)
     : loop_(loop),
       caller_limits_(self.rationed  ? WaitLimits{}
-                   : self.crowded ? WaitLimits{0us, 500us, 0us}
-                                  : WaitLimits{100us, 500us, 500us}),
+                     : self.crowded ? WaitLimits{0us, 500us, 0us}
+                                    : WaitLimits{100us, 500us, 500us}),
       progress_limits_(self.crowded || self.rationed ? WaitLimits{} : WaitLimits{20us, 20us, 20us}),
       progress_thread_(start_thread("troupe-progress", [this] { run_progress_thread(); })) {}
 
@@ -46,11 +46,11 @@ void Driver::wake_progress_thread() {
   progress_wakeup_.notify_one();
 }
 
-// A burst of turns with no look at the clock, which is all that a quick call needs. One who must not spin
-// still takes what has arrived.
+// Polls in a short burst without reading the clock, which is all that a quick call needs. A thread that must
+// not spin still polls for as long as traffic keeps arriving. Returns whether `done` came true.
 template <class Done>
-bool Driver::spin(const WaitLimits& limits, Seconds limit, Done done) {
-  const bool waits = limits.spin > 0us && limit > 0s;
+bool Driver::spin(const WaitLimits& limits, Seconds timeout, Done done) {
+  const bool waits = limits.spin > 0us && timeout > 0s;
   for (int turn = 0; turn < 32; ++turn) {
     const std::uint64_t traffic = loop_.traffic();
     loop_.poll_direct();
@@ -62,11 +62,11 @@ bool Driver::spin(const WaitLimits& limits, Seconds limit, Done done) {
   return false;
 }
 
-// After a burst that was not enough.
+// The slow part of a wait, after the first burst: spins, then yields, then sleeps, as `limits` says.
 template <class Done>
-void Driver::drive(const WaitLimits& limits, Seconds limit, Done done) {
-  if (limit <= 0s) return;
-  const Clock::time_point deadline = deadline_after(limit);
+void Driver::drive(const WaitLimits& limits, Seconds timeout, Done done) {
+  if (timeout <= 0s) return;
+  const Clock::time_point deadline = deadline_after(timeout);
   Clock::time_point last_traffic = Clock::now();
   Clock::time_point last_io = last_traffic;
   std::uint64_t traffic = loop_.traffic();
@@ -84,34 +84,36 @@ void Driver::drive(const WaitLimits& limits, Seconds limit, Done done) {
       std::this_thread::yield();
     }
     if (done() || now >= deadline) return;
-  } while (!spin(limits, limit, done));
+  } while (!spin(limits, timeout, done));
 }
 
-bool Driver::wait_for_loop(const std::atomic<bool>& finished, Seconds& limit) {
-  if (limit <= 0s) return false;
-  const Clock::time_point deadline = deadline_after(limit);
+bool Driver::wait_for_loop(const std::atomic<bool>& finished, Seconds& timeout) {
+  if (timeout <= 0s) return false;
+  const Clock::time_point deadline = deadline_after(timeout);
   std::unique_lock lock(mutex_);
   while (!try_acquire()) {
     if ((ownership_.fetch_or(wanted) & held) == 0) continue;
-    loop_.wake();  // the progress thread may be asleep with the loop
+    loop_.wake();  // the progress thread may be asleep while it holds the loop
     if (finished || handover_.wait_until(lock, deadline) == std::cv_status::timeout || finished) return false;
   }
-  limit = deadline - Clock::now();
+  timeout = deadline - Clock::now();
   return true;
 }
 
-void Driver::wait(const std::atomic<bool>& finished, Seconds limit) {
-  if (!try_acquire() && !wait_for_loop(finished, limit)) return;
+void Driver::wait(const std::atomic<bool>& finished, Seconds timeout) {
+  if (!try_acquire() && !wait_for_loop(finished, timeout)) return;
   increment(waits_);
   if (io_due_.load(std::memory_order_relaxed)) [[unlikely]] {
     io_due_.store(false, std::memory_order_relaxed);
     loop_.poll_io();
   }
   const auto done = [&finished] { return finished.load(); };
-  if (!spin(caller_limits_, limit, done)) drive(caller_limits_, limit, done);
+  if (!spin(caller_limits_, timeout, done)) drive(caller_limits_, timeout, done);
   release();
 }
 
+// While the program makes calls, this thread checks every millisecond whether the loop is unattended. After
+// 100 ms without calls it "parks": it takes the loop and sleeps inside it, so an idle job uses no CPU.
 void Driver::run_progress_thread() {
   std::uint64_t calls = 0;
   std::uint64_t waits = 0;
@@ -136,19 +138,20 @@ void Driver::run_progress_thread() {
     } else if (park) {
       await_release();
     } else {
-      // Waits that are each too short to look at the sockets must not starve them.
+      // Callers are running the loop, but their waits may all be too short to poll Asio.
       io_due_.store(true, std::memory_order_relaxed);
     }
   }
 }
 
-// Runs the loop while calls are unfinished or, when parked, until the next one; and never while a caller
-// wants it.
+// Runs the loop while there are unfinished calls or, when parked, until the next call starts. Returns as soon
+// as a caller wants the loop.
 void Driver::run_in_background(bool park) {
   const std::uint64_t before = started();
   const auto done = [&] {
     const std::uint64_t calls = started();
-    return stopping_ || (ownership_.load() & wanted) != 0 || (calls == finished_ && !(park && calls == before));
+    return stopping_ || (ownership_.load() & wanted) != 0 ||
+           (calls == finished_ && !(park && calls == before));
   };
   loop_.poll_io();
   if (!spin(progress_limits_, never, done)) drive(progress_limits_, never, done);

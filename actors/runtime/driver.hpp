@@ -1,4 +1,6 @@
-// Decides which thread runs the loop: a caller that waits, and otherwise the progress thread.
+// Decides which thread runs the event loop (loop.hpp). A thread that waits for a call runs the loop itself,
+// which avoids the cost of waking another thread. When no caller waits, a background "progress thread" runs
+// the loop, so that asynchronous calls and heartbeats go on.
 #pragma once
 
 #include <atomic>
@@ -11,18 +13,21 @@
 
 namespace troupe {
 
-/// Any thread may call it, except from inside a handler.
+/// The way in to the actors for a program's threads. It owns the progress thread, and a lock on the loop. Any
+/// thread may call it, but not from inside an actor's handler, unless a function says otherwise.
 class Driver {
  public:
+  /// `self` says whether this process is short of cores or CPU quota, in which case waiting does not spin.
   Driver(Loop& loop, const RosterEntry& self);
   ~Driver();
 
+  /// Runs the message's handler on this thread if the loop is free, and otherwise queues the message.
   template <class T, class Message>
   void send(T& actor, const Message& message) {
     try_acquire() ? tell_and_release(actor, message) : post(actor, message);
   }
 
-  /// As `send`, for a message that starts a call, which `call_finished` will end.
+  /// Like `send`, for a message that starts a call. `call_finished` must follow when the call ends.
   template <class T, class Message>
   void start(T& actor, const Message& message) {
     if (try_acquire()) [[likely]] {
@@ -34,26 +39,29 @@ class Driver {
     }
   }
 
-  /// Runs the loop, or sleeps while another thread does, until `finished` is set or `limit` has passed.
-  [[gnu::flatten]] void wait(const std::atomic<bool>& finished, Seconds limit);
+  /// Blocks until `finished` is set or `timeout` has passed. Runs the loop meanwhile, unless another thread
+  /// does.
+  [[gnu::flatten]] void wait(const std::atomic<bool>& finished, Seconds timeout);
 
-  /// Has the progress thread take the loop now, and not at its next look.
+  /// Makes the progress thread take the loop now, instead of at its next check, up to a millisecond away.
   void wake_progress_thread();
 
-  /// On the loop, after the flag that `wait` looks at was set.
+  /// Call this on the thread that holds the loop, after setting the `finished` flag that `wait` watches.
   void call_finished() {
     ++finished_;
     if ((ownership_.load() & wanted) != 0) notify_waiters();
   }
 
  private:
-  /// How long a link may be quiet before a waiter starts to yield, and to sleep.
+  /// How a waiting thread backs off, by the time since the last traffic. It spins until `spin`, yields until
+  /// `awake` (or `awake_on_sockets`, if the loop has sockets), and then sleeps.
   struct WaitLimits {
     Clock::duration spin;
     Clock::duration awake;
     Clock::duration awake_on_sockets;
   };
 
+  // The bits of `ownership_`.
   static constexpr unsigned held = 1;
   static constexpr unsigned wanted = 2;
 
@@ -62,8 +70,9 @@ class Driver {
     if ((ownership_.exchange(0, std::memory_order_release) & wanted) != 0) notify_waiters();
   }
   [[gnu::noinline]] void notify_waiters();
-  /// False if the wait is over instead. Takes the time that it waited off `limit`.
-  [[gnu::noinline]] bool wait_for_loop(const std::atomic<bool>& finished, Seconds& limit);
+  /// Sleeps until this thread holds the loop, and subtracts the time spent from `timeout`. Returns false,
+  /// without the loop, if the call finishes or the time runs out first.
+  [[gnu::noinline]] bool wait_for_loop(const std::atomic<bool>& finished, Seconds& timeout);
 
   template <class T, class Message>
   void tell_and_release(T& actor, const Message& message) {
@@ -77,7 +86,7 @@ class Driver {
     loop_.wake();
   }
 
-  /// Only the holder of the loop writes such a counter, so it needs no locked instruction.
+  /// For a counter that only the holder of the loop writes, and that so needs no locked instruction.
   static void increment(std::atomic<std::uint64_t>& counter) {
     counter.store(counter.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   }
@@ -86,9 +95,9 @@ class Driver {
   }
 
   template <class Done>
-  bool spin(const WaitLimits& limits, Seconds limit, Done done);
+  bool spin(const WaitLimits& limits, Seconds timeout, Done done);
   template <class Done>
-  [[gnu::noinline]] void drive(const WaitLimits& limits, Seconds limit, Done done);
+  [[gnu::noinline]] void drive(const WaitLimits& limits, Seconds timeout, Done done);
   void run_progress_thread();
   void run_in_background(bool park);
   void await_release();
@@ -97,22 +106,24 @@ class Driver {
   WaitLimits caller_limits_;
   WaitLimits progress_limits_;
 
-  /// `held` is the lock on the loop. A thread sets `wanted`, under the mutex, before it sleeps on
-  /// `handover_`.
+  /// The lock on the loop. `held` is set while a thread runs the loop. Another thread sets `wanted`, under
+  /// the mutex, before it sleeps on `handover_`. tests/models/baton.pml is a model of this protocol.
   std::atomic<unsigned> ownership_ = 0;
   std::mutex mutex_;
   std::condition_variable handover_;
 
-  // Hints for the progress thread, so relaxed.
+  // Counts of calls and waits, from which the progress thread decides whether to run. They are only hints, so
+  // relaxed order is enough.
   std::atomic<std::uint64_t> started_ = 0;
   std::atomic<std::uint64_t> started_by_mailbox_ = 0;
   std::atomic<std::uint64_t> waits_ = 0;
   std::uint64_t finished_ = 0;
+  /// Set by the progress thread to ask the next waiting caller to poll Asio.
   std::atomic<bool> io_due_ = false;
 
   std::condition_variable progress_wakeup_;
   bool wake_requested_ = false;
-  /// Written under the mutex; a wake of the loop follows.
+  /// The destructor sets this under the mutex, and then wakes the loop.
   std::atomic<bool> stopping_ = false;
   std::thread progress_thread_;
 };

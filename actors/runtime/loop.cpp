@@ -13,13 +13,13 @@ namespace troupe {
 namespace {
 
 SetTimer timer_on(asio::io_context& io) {
-  return
-      [timer = std::make_shared<asio::steady_timer>(io)](Clock::time_point due, std::function<void()> callback) {
-        timer->expires_at(due);
-        timer->async_wait([callback = std::move(callback)](asio::error_code cancelled) {
-          if (!cancelled) callback();
-        });
-      };
+  return [timer = std::make_shared<asio::steady_timer>(io)](Clock::time_point due,
+                                                            std::function<void()> callback) {
+    timer->expires_at(due);
+    timer->async_wait([callback = std::move(callback)](asio::error_code cancelled) {
+      if (!cancelled) callback();
+    });
+  };
 }
 
 }  // namespace
@@ -52,6 +52,7 @@ void Loop::poll_io() { io_->context.poll(); }
 
 void Loop::sleep_until(Clock::time_point deadline) {
   const std::uint64_t before = traffic_;
+  // Ask the peers for a wake-up, then poll once more: a frame that came before the request wakes nobody.
   for (Link* link : socket_links_) link->arm();
   for (Link* link : memory_links_) link->arm();
   poll(memory_links_);

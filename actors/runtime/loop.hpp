@@ -1,5 +1,8 @@
-// Runs the actors of a communicator and of those split from it: Asio's handlers, shared memory, and mail.
-// Only the thread that holds the loop (see driver.hpp) may call it, except where it says otherwise.
+// The event loop on which actors run. It has three sources of work: Asio (sockets and timers), links that are
+// polled (such as shared memory), and the actors' mailboxes.
+//
+// A loop has no thread of its own. One thread at a time "holds" it and calls its functions, and driver.hpp
+// decides which. Functions that are safe on other threads say so.
 #pragma once
 
 #include <algorithm>
@@ -16,16 +19,18 @@
 
 namespace troupe {
 
+/// One loop serves a communicator and all those made from it, or one gateway.
 class Loop {
  public:
-  /// A simulation brings its own timer. Such a loop opens no descriptor, and must not sleep.
+  /// The simulator passes its own `set_timer`. Such a loop opens no file descriptor, and must not sleep.
   explicit Loop(const Settings& settings, const SetTimer& set_timer = nullptr);
   ~Loop();
 
   [[nodiscard]] asio::io_context& io();
+  /// Whether actors should log their state transitions.
   [[nodiscard]] bool tracing() const { return tracing_; }
 
-  /// From any thread.
+  /// Creates an actor. Safe on any thread.
   template <class T, class... Arguments>
   ActorRef<T> spawn(Arguments&&... arguments) {
     auto actor = std::make_unique<T>(std::forward<Arguments>(arguments)...);
@@ -33,12 +38,14 @@ class Loop {
     return {caf_.adopt(std::move(actor)), pointer};
   }
 
+  /// Returns another owning reference to a live actor.
   template <class T>
   static ActorRef<T> retain(T& actor) {
     return {CafRuntime::retain(actor), &actor};
   }
 
-  /// Runs the handler at once, unless that would enter it twice or overtake a letter.
+  /// Sends a message the fast way, by calling its handler now. Uses the mailbox instead if the actor is
+  /// already in a handler, or has earlier messages waiting.
   template <class T, class Message>
   void tell(T& actor, const Message& message) {
     if (mailbox_only_ || actor.busy_ || actor.queued_messages_.load(std::memory_order_relaxed) != 0)
@@ -49,7 +56,8 @@ class Loop {
     }
   }
 
-  /// From any thread; `wake` must follow unless it holds the loop.
+  /// Queues a copy of the message in the actor's mailbox. Safe on any thread, but a thread that does not hold
+  /// the loop must then call `wake`.
   template <class T, class Message>
   [[gnu::noinline]] static void mail(T& actor, const Message& message) {
     actor.queued_messages_.fetch_add(1, std::memory_order_relaxed);
@@ -59,24 +67,26 @@ class Loop {
     });
   }
 
-  /// For a message that has no order with respect to others.
+  /// Packages a message for a timer or a monitor (see CafRuntime). `tell` may overtake such a message.
   template <class T, class Message>
   static BoundMessage bind_message(T& actor, const Message& message) {
     return [&actor, message] { deliver(actor, message); };
   }
 
   [[nodiscard]] bool has_sockets() const { return !socket_links_.empty(); }
+  /// Adds a link to those that the loop polls. `forget` must be called before the link is destroyed.
   void watch(Link& link);
   void forget(Link& link);
+  /// Has the next `dispatch_pending` flush the link, so that several sends share one flush.
   void flush_soon(Link& link) {
     if (!std::exchange(link.awaits_flush, true)) unflushed_.push_back(&link);
   }
 
-  /// Counts frames and credits, so that a waiter can tell a busy link from a quiet one.
+  /// Counts an event on any link, so that a waiting thread can tell a busy loop from a quiet one.
   void note_traffic() { ++traffic_; }
   [[nodiscard]] std::uint64_t traffic() const { return traffic_; }
 
-  /// Delivers all mail, and rings the doorbells for what was sent.
+  /// Delivers all queued messages, and then flushes the links that were written to.
   void dispatch_pending() {
     while (caf_.has_mail()) caf_.deliver();
     for (Link* link : unflushed_) {
@@ -86,15 +96,15 @@ class Loop {
     unflushed_.clear();
   }
 
-  /// Looks once at every link that carries frames.
+  /// Polls every watched link once, without blocking, and dispatches the resulting work.
   void poll_all() {
     poll(memory_links_);
     if (!socket_links_.empty()) poll_io();
     dispatch_pending();
   }
 
-  /// As `poll_all`, but with few sockets it reads those and leaves Asio alone, which saves a system call a
-  /// frame.
+  /// Like `poll_all`, but if there are only a few sockets it reads them directly and skips Asio. That saves a
+  /// system call for each frame, but runs no timers, so the caller must sometimes call `poll_io` too.
   void poll_direct() {
     constexpr std::size_t max_direct_sockets = 3;
     poll(memory_links_);
@@ -102,12 +112,12 @@ class Loop {
     dispatch_pending();
   }
 
-  /// Runs Asio's ready handlers; `dispatch_pending` must follow.
+  /// Runs Asio's ready handlers without blocking. Call `dispatch_pending` afterwards.
   [[gnu::noinline]] void poll_io();
 
-  /// Returns when something has happened, or at the deadline.
+  /// Blocks until there is work, `wake` is called, or the deadline passes. Then dispatches the work.
   [[gnu::noinline]] void sleep_until(Clock::time_point deadline);
-  /// From any thread: ends a sleep, or the next one.
+  /// Ends the current `sleep_until`, or else the next one. Safe on any thread.
   void wake();
 
  private:
@@ -124,13 +134,15 @@ class Loop {
     actor.busy_ = false;
   }
 
-  [[gnu::cold, gnu::noinline]] static void report_exception(Actor& actor, const std::exception_ptr& thrown) noexcept;
+  [[gnu::cold, gnu::noinline]] static void report_exception(Actor& actor,
+                                                            const std::exception_ptr& thrown) noexcept;
 
   static void poll(const std::vector<Link*>& links) {
     // NOLINTNEXTLINE(modernize-loop-convert): a handler may open another link
     for (std::size_t i = 0; i < links.size(); ++i) links[i]->poll();
   }
 
+  /// Makes `tell` always use the mailbox, so that tests can cover that path.
   bool mailbox_only_;
   bool tracing_;
   std::uint64_t traffic_ = 0;

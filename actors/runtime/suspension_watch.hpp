@@ -1,3 +1,5 @@
+// Detects that this process was suspended, for example by SIGSTOP or a debugger. The failure detector needs
+// to know, because the other ranks may have declared this one dead meanwhile.
 #pragma once
 
 #include <optional>
@@ -8,12 +10,13 @@
 
 namespace troupe {
 
-/// Notices that this process was suspended, from a gap between its heartbeats. All communicators of a job
-/// share one, because the gap may fall between a shrink's agreement and the start of the new communicator.
+/// Takes a long gap between two of its calls, which come with every heartbeat, for a suspension. All
+/// communicators of a job share one watch, because the gap may fall between the end of a shrink and the start
+/// of the new communicator.
 class SuspensionWatch {
  public:
-  /// Notes that the process runs now. Gives the time at which it last woke from a gap of `length` or more,
-  /// if it ever did.
+  /// Records that the process is running now. Returns the time at which the latest gap of at least `length`
+  /// ended, or nothing if there has been none.
   std::optional<Clock::time_point> last_resume(Seconds length) {
     const Clock::time_point now = Clock::now();
     if (now - std::exchange(last_seen_running_, now) >= length) last_resume_ = now;

@@ -1,3 +1,4 @@
+// Logging of state machine transitions, for TROUPE_LOG=trace.
 #pragma once
 
 #include "fsm/machine.hpp"
@@ -5,7 +6,7 @@
 
 namespace troupe {
 
-/// The one place where a change of state is logged.
+/// Logs the row of a transition table that `actor` has just taken, after the actor's `name()`.
 template <class Named, class Kind>
 [[gnu::cold, gnu::noinline]] void log_transition(const Named& actor, const fsm::Row<Kind>& row) {
   log(LogLevel::trace, actor.name() + ": " + describe(row));

@@ -8,11 +8,13 @@ namespace troupe {
 
 void CallChecker::on_notice(Port& from, const Notice& notice) {
   if (const auto* probe = std::get_if<CallProbe>(&notice)) peer_calls_.push_back({&from, probe->call, false});
-  if (const auto* confirm = std::get_if<ConfirmCall>(&notice)) peer_calls_.push_back({&from, confirm->call, true});
+  if (const auto* confirm = std::get_if<ConfirmCall>(&notice))
+    peer_calls_.push_back({&from, confirm->call, true});
   if (std::holds_alternative<CallConfirmed>(notice)) std::erase(unconfirmed_, &from);
   if (const auto* goodbye = std::get_if<Goodbye>(&notice)) {
     peer_calls_.push_back({&from, goodbye->last, false});
-    if (!earliest_departure_ || goodbye->last.call < earliest_departure_->last.call) earliest_departure_ = {from.peer(), goodbye->last};
+    if (!earliest_departure_ || goodbye->last.call < earliest_departure_->last.call)
+      earliest_departure_ = {from.peer(), goodbye->last};
   }
   check_peer_calls();
 }
@@ -62,7 +64,7 @@ void CallChecker::request_confirmation() {
   }
 }
 
-// A goodbye answers too: it names the peer's last call.
+// A peer whose channel has ended is not waited for. Its Goodbye named its last call, which was checked then.
 const Port* CallChecker::unconfirmed() const {
   const auto waiting = std::ranges::find_if_not(unconfirmed_, &Port::ended);
   return waiting == unconfirmed_.end() ? nullptr : *waiting;

@@ -1,4 +1,8 @@
-// Checks what other ranks say of their collective calls against this rank's own. Throws where they differ.
+// Checks that all ranks make the same collective calls in the same order.
+//
+// Collectives are numbered from 1. Peers send the Signature of one of their calls when they have waited long
+// (CallProbe), want to close (ConfirmCall) or leave (Goodbye), and this rank compares it with its own call of
+// that number. A difference is thrown as an Error, which fails the communicator.
 #pragma once
 
 #include <array>
@@ -9,14 +13,19 @@
 
 namespace troupe {
 
+/// Counts one rank's collectives, and remembers the signatures of the last 256.
 class CallChecker {
  public:
   explicit CallChecker(Ports& ports) : ports_(ports) {}
 
+  // The numbers of the last collectives that this rank began and finished, or 0.
   [[nodiscard]] std::uint64_t begun() const { return begun_; }
   [[nodiscard]] std::uint64_t finished() const { return finished_; }
+  /// The last collective that this rank began.
   [[nodiscard]] const Signature& last() const { return history_[begun_ % history_.size()]; }
 
+  /// Records the next collective. Throws if it differs from a peer's, or if a rank has left without making
+  /// it.
   void begin(const Signature& call) {
     history_[++begun_ % history_.size()] = call;
     if (earliest_departure_ || !peer_calls_.empty()) [[unlikely]]
@@ -29,26 +38,30 @@ class CallChecker {
       check_peer_calls();
   }
 
+  /// Ignores the notices that do not concern collective calls.
   void on_notice(Port& from, const Notice& notice);
 
-  /// `theirs` is on a frame that the call of its number did not take.
+  /// Throws the error for a data frame, signed `theirs`, that this rank's call of that number did not
+  /// consume.
   [[noreturn, gnu::noinline]] void reject_stale_frame(int peer, const Signature& theirs) const;
 
-  /// Asks every rank that was sent data to confirm that it agreed with it. Asks once.
+  /// Before a close, asks each rank that was sent data to confirm that its last call matched this rank's.
+  /// Without that, a rank that only sent would never learn of a mismatch. Only the first call has any effect.
   void request_confirmation();
-  /// A rank that has yet to confirm, or null.
+  /// The port of a rank that has yet to confirm, or null.
   [[nodiscard]] const Port* unconfirmed() const;
   [[nodiscard]] bool has_requested_confirmation() const { return requested_confirmation_; }
 
  private:
-  /// Another rank's call, kept until this rank has made its own of that number.
+  /// A peer's call, kept until this rank has begun its own call of that number or, if the peer wants
+  /// confirmation, finished it.
   struct PeerCall {
     Port* from;
     Signature call;
     bool wants_confirmation;
   };
 
-  /// Of the ranks that have left, the one that made the fewest calls.
+  /// A rank that has said goodbye, and its last collective.
   struct DepartedRank {
     int rank;
     Signature last;
@@ -62,6 +75,7 @@ class CallChecker {
   std::uint64_t finished_ = 0;
   std::array<Signature, 256> history_{};
   std::vector<PeerCall> peer_calls_;
+  /// Of the ranks that have left, the one that made the fewest calls. No later collective can finish.
   std::optional<DepartedRank> earliest_departure_;
   bool requested_confirmation_ = false;
   std::vector<const Port*> unconfirmed_;

@@ -7,13 +7,13 @@
 namespace troupe {
 
 void Collectives::start(Call& call) {
-  // The call is listed before anything can throw, so that a failure finds it.
+  // Queue the call before anything can throw, so that a failure finds it.
   const bool is_first = first_ == nullptr;
   (is_first ? first_ : last_->next) = &call;
   last_ = &call;
   if (call.signature.tiling != Tiling::whole) [[unlikely]]
     hold_tile(call);
-  // No peer can finish a split, and dial its communicator, before this rank has begun it.
+  // This is early enough: no peer can finish a split, and dial the new communicator, before this rank begins.
   if (call.new_communicator != 0) ports_.expect_communicator(call.new_communicator);
   if (is_first && begin()) advance();
 }
@@ -30,7 +30,7 @@ bool Collectives::begin() {
   const ProgramCache::Entry& entry = programs_.find(*first_);
   Signature signature = entry.planned;
   signature.call = checker_.begun() + 1;
-  // Only these two: the caller may be reading the rest.
+  // Write only these two fields, because the caller's thread may be reading the others.
   first_->signature.call = signature.call;
   first_->signature.plan = signature.plan;
   probed_ = nullptr;
@@ -68,7 +68,8 @@ void Collectives::reject_stale_frame(const Port& port, std::uint64_t last_finish
   }
 }
 
-// A frame of a later call shows that the peer's call differed, but not how. The answer to a probe will.
+// A frame of a later call shows that the peer's call differed from this one, but not how. In that case wait:
+// `tick` sends a probe, and the peer then reports the exact difference.
 void Collectives::diagnose_unexpected_frame() const {
   const Port& port = executor_.stalled_on();
   const Signature& theirs = port.front()->header->signature;
@@ -85,7 +86,9 @@ void Collectives::on_notice(Port& from, const Notice& notice) {
   update_waiters();
 }
 
-void Collectives::update_waiters() { stall_tracker_.update_waiters(running_ ? &executor_.stalled_on() : nullptr); }
+void Collectives::update_waiters() {
+  stall_tracker_.update_waiters(running_ ? &executor_.stalled_on() : nullptr);
+}
 
 void Collectives::tick(Clock::time_point now) {
   update_waiters();
@@ -101,10 +104,12 @@ void Collectives::tick(Clock::time_point now) {
   const std::string running = fmt::format("{} on rank {}", describe(first_->signature), ports_.rank());
   if (const auto error = port.unreachable_error(running, now)) throw Error(*error);
 
-  // Plans that differ may never meet. Each waiting rank asks the one that it waits for, so the chain
-  // ends at a rank that is late, or at one that disagrees.
+  // Ranks whose calls differ may never send each other a frame, and so never see the difference. Each waiting
+  // rank therefore sends its signature to the rank that it waits for. The chain of probes ends at a rank that
+  // is late or one that disagrees.
   const Seconds probe_delay = std::min(Seconds(1), first_->timeout / 3);
-  if ((first_->waited(now) >= probe_delay || executor_.has_unexpected_frame() || stall_tracker_.has_waiters()) &&
+  if ((first_->waited(now) >= probe_delay || executor_.has_unexpected_frame() ||
+       stall_tracker_.has_waiters()) &&
       std::exchange(probed_, &port) != &port) {
     port.notify(CallProbe{first_->signature});
   }
@@ -119,7 +124,7 @@ void Collectives::tick(Clock::time_point now) {
       {late});
 }
 
-// A tile's time runs from its commit.
+// A tile's timeout starts when it is committed.
 Call* Collectives::first_overdue(Clock::time_point now) const {
   for (Call* call = first_; call != nullptr; call = call->next) {
     if (!uncommitted_.contains(call) && call->waited(now) >= call->timeout) return call;

@@ -57,6 +57,7 @@ bool Executor::run(const ResolvedStep& step) {
   const bool has_zero_copy = extras && zero_copy_ != nullptr;
   const bool traced = extras && ports_.tracer() != nullptr;
   const bool routed = has_zero_copy && step.bytes >= ZeroCopy::min_bytes;
+  // In all_to_allv each frame carries the count of its own part; see Signature::count.
   if (signature_.kind == CallKind::all_to_allv) signature_.count = step.elements;
 
   if (has_zero_copy) zero_copy_->begin_step();
@@ -70,7 +71,8 @@ bool Executor::run(const ResolvedStep& step) {
   } else if (step.bytes > 0 && !sinks.empty()) {
     compute(step, sinks);
   }
-  // A lender that gave up has failed, and its reason is on the way.
+  // If a peer revoked a window while this step read it, the data may be wrong. That peer has failed, so wait
+  // for its error to arrive.
   if (Port* const lender = has_zero_copy ? zero_copy_->revoked_loan() : nullptr) return stall(*lender, false);
 
   if (step.receives) {
@@ -79,7 +81,8 @@ bool Executor::run(const ResolvedStep& step) {
     }
   }
   if (step.sends) send(step, routed);
-  if (traced) ports_.tracer()->step_ends(static_cast<int>(lane_), *program_->plan, *step.plan_step, step.slice);
+  if (traced)
+    ports_.tracer()->step_ends(static_cast<int>(lane_), *program_->plan, *step.plan_step, step.range);
   return true;
 }
 
@@ -95,7 +98,7 @@ bool Executor::find_sources(const ResolvedStep& step) {
       const FrameHeader& header = *frame->header;
       const bool staged =
           header.kind == FrameKind::chunk && header.signature == signature_ && header.bytes == source.bytes;
-      data = staged ? frame->payload : find_in_window(source, step.slice);
+      data = staged ? frame->payload : find_in_window(source, step.range);
       if (data == nullptr) return stall(*source.port, true);
     }
     *found++ = {data, source.operand.partial};
@@ -103,11 +106,11 @@ bool Executor::find_sources(const ResolvedStep& step) {
   return true;
 }
 
-const std::byte* Executor::find_in_window(const ResolvedOperand& source, const ChunkRange& slice) {
+const std::byte* Executor::find_in_window(const ResolvedOperand& source, const ChunkRange& range) {
   const Frame& frame = *source.port->front();
   const bool in_window = frame.header->kind == FrameKind::lent || frame.header->kind == FrameKind::landed;
   if (!in_window || zero_copy_ == nullptr || frame.header->signature != signature_) return nullptr;
-  return zero_copy_->locate(*source.port, frame, source.operand, slice);
+  return zero_copy_->locate(*source.port, frame, source.operand, range);
 }
 
 kernels::Sink* Executor::find_sinks(const ResolvedStep& step, bool routed) {
@@ -139,14 +142,14 @@ kernels::Sink* Executor::find_sinks(const ResolvedStep& step, bool routed) {
 }
 
 bool Executor::lend(Port& port, const ResolvedStep& step) {
-  // A message can be withdrawn at any time, and has no end at which to reclaim it.
+  // Only collectives lend their buffers. A send has no point at which its owner would reclaim the loan.
   if (lane_ != Lane::collective || !program_->may_lend_input(*call_)) return false;
   return port.lend({sources_[0].data, step.bytes});
 }
 
 bool Executor::find_route(const ResolvedStep& step, const ResolvedOperand& sink) {
   const std::optional<ZeroCopy::Route> route =
-      zero_copy_->route(*sink.port, *step.plan_step, sink.operand, step.slice);
+      zero_copy_->route(*sink.port, *step.plan_step, sink.operand, step.range);
   if (route) routes_.push_back(*route);
   return route.has_value();
 }
@@ -172,7 +175,7 @@ void Executor::compute(const ResolvedStep& step, std::span<const kernels::Sink> 
   if (step.copies) {
     kernels::copy(sources_[0].data, sinks, step.bytes);
   } else {
-    program_->reduction.run({sources_.data(), step.sources.size()}, sinks, step.slice.count, ports_.size());
+    program_->reduction.run({sources_.data(), step.sources.size()}, sinks, step.range.count, ports_.size());
   }
 }
 

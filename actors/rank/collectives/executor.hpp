@@ -1,4 +1,9 @@
-// The one executor: runs a scheduled plan on a call's buffers, as far as frames and credits allow.
+// Runs one rank's plan for a call: the loop that copies, reduces, sends and receives the data.
+//
+// A plan is a list of steps. Each step combines its sources into its sinks for one chunk of data, and a
+// source or sink is the call's input, its output, scratch space or a peer. Data from a peer is read in place
+// from the slot (a fixed buffer of the channel) where it arrived, and data for a peer is written straight
+// into a slot.
 #pragma once
 
 #include <vector>
@@ -8,41 +13,49 @@
 
 namespace troupe {
 
+/// Runs one call at a time, for a collective or for a large message. It never blocks: when a step lacks an
+/// incoming frame, or the credit to send one, the executor "stalls", and the owner calls `advance` again
+/// later.
 class Executor {
  public:
   Executor(Ports& ports, Lane lane) : ports_(ports), lane_(lane) {}
 
-  /// Frames go out with `signature`, and only those that carry it are read. The program must outlive the run,
-  /// and its peers' ports must be there.
-  /// `zero_copy`, if there are any, must have begun the call.
+  /// Prepares to run `program` on the call's buffers. Outgoing frames carry `signature`, and only incoming
+  /// frames with that signature are read. The program must outlive the run, and a port must exist for each of
+  /// its peers. `zero_copy` may be null; if not, its own `begin` must have been called.
   void begin(const Call& call, const Program& program, const Signature& signature,
              ZeroCopy* zero_copy = nullptr);
 
-  /// True when the plan has run to its end. On the collective lane it may leave loans with the ports.
+  /// Runs as many steps as possible, and returns true when the plan has finished. On the collective lane,
+  /// ports may still refer to the call's buffers then, so the owner must call Port::reclaim before it ends
+  /// the call.
   [[gnu::flatten, gnu::noinline]] bool advance();
 
-  /// The peer at which it last stalled, or -1.
+  /// The peer on which the executor last stalled, or -1.
   [[nodiscard]] int awaited_peer() const { return stalled_on_ != nullptr ? stalled_on_->peer() : -1; }
 
-  // After an `advance` that gave false.
+  /// The port that the plan waits for. This and the next two are valid after `advance` has returned false.
   [[nodiscard]] Port& stalled_on() const { return *stalled_on_; }
-  /// The port's next frame is not the one that is due, which would carry `expected()`.
+  /// Whether that port has a frame, but not the one that is due, whose signature would be `expected()`.
   [[nodiscard]] bool has_unexpected_frame() const { return has_unexpected_frame_; }
   [[nodiscard]] const Signature& expected() const { return signature_; }
 
  private:
   [[gnu::noinline]] void reserve_buffers();
   [[gnu::flatten, gnu::noinline]] bool advance_with_extras();
-  /// A short call with no shortcuts and no trace takes a copy of this that does not test for them.
+  /// `extras` compiles in the tests for zero copy and tracing, which a plain small call is faster without.
   template <bool extras>
   bool run_steps();
   template <bool extras>
   bool run(const ResolvedStep& step);
+  /// Fills `sources_` with the step's addresses. Returns false if it stalled.
   bool find_sources(const ResolvedStep& step);
-  /// Null unless the port's front frame stands for the chunk.
-  [[gnu::noinline]] const std::byte* find_in_window(const ResolvedOperand& source, const ChunkRange& slice);
-  /// The end of those that it put in `sinks_`, or null if it stalled.
+  /// Returns the chunk's address if the port's next frame says that it lies in a window, and otherwise null.
+  [[gnu::noinline]] const std::byte* find_in_window(const ResolvedOperand& source, const ChunkRange& range);
+  /// Fills `sinks_`, and returns the end of the filled part, or null if it stalled. With `routed`, ZeroCopy
+  /// chooses how the chunk reaches each peer.
   kernels::Sink* find_sinks(const ResolvedStep& step, bool routed);
+  /// Lets the link send the chunk from the caller's buffer. Returns false if it must be copied to a slot.
   [[gnu::noinline]] bool lend(Port& port, const ResolvedStep& step);
   bool find_route(const ResolvedStep& step, const ResolvedOperand& sink);
   [[gnu::noinline]] void add_policy_sink(StorePolicy& policy, kernels::Sink& sink);
@@ -52,6 +65,7 @@ class Executor {
   [[nodiscard]] std::byte* address(const ResolvedOperand& target) const {
     return places_[static_cast<std::size_t>(target.operand.place)] + target.bytes;
   }
+  /// Records why the plan cannot go on, and returns false.
   bool stall(Port& port, bool unexpected_frame);
 
   Ports& ports_;
@@ -60,13 +74,13 @@ class Executor {
   const Program* program_ = nullptr;
   Signature signature_;
   ZeroCopy* zero_copy_ = nullptr;
-  /// Where the input, the output and the scratch space start.
+  /// The addresses of the input, the output and the scratch space, indexed by Place.
   std::array<std::byte*, 3> places_{};
 
-  /// The legs that are worked out and have yet to run, and whether they are the last.
+  /// The resolved steps that have yet to run, and whether the plan ends with them.
   std::span<const ResolvedStep> pending_steps_;
   bool is_last_batch_ = false;
-  /// For a program that has no legs of its own.
+  /// Resolves the steps in batches, for a program that has no cached steps.
   ResolvedPlan resolved_;
   PlanCursor cursor_;
   Port* stalled_on_ = nullptr;
@@ -77,8 +91,10 @@ class Executor {
   int max_operands_ = 0;
   std::vector<kernels::Source> sources_;
   std::vector<kernels::Sink> sinks_;
+  /// In a routed step, the route to each sink that is a peer.
   std::vector<ZeroCopy::Route> routes_;
-  /// The first peer in shared memory decides how to store to all, which are these of `sinks_`.
+  /// If the step's sinks in shared memory allow a choice of cached or streaming stores, the first such peer's
+  /// policy chooses for all of them. `policy_sinks_` points to them in `sinks_`.
   StorePolicy* policy_ = nullptr;
   std::vector<kernels::Sink*> policy_sinks_;
 };

@@ -25,18 +25,19 @@ const ProgramCache::Entry& ProgramCache::make(Entry& entry, const Call& call) {
                                  ? AlgorithmSpec(request.plan)
                                  : chooser_.choose(pattern, payload.agreed ? payload : PayloadSize()).spec;
 
-  PlanParams role{pattern, ports_.rank(), group_.size(), request.root_or_tag, group_.max_in_flight()};
-  program.chunking = make_chunking(plan_for(spec, role).layout, pattern, payload, group_);
-  role.pipelined = program.chunking.turns > 1;
-  program.plan = &plan_for(spec, role);
+  PlanParams params{pattern, ports_.rank(), group_.size(), request.root(), group_.max_in_flight()};
+  program.chunking = make_chunking(plan_for(spec, params).layout, pattern, payload, group_);
+  params.pipelined = program.chunking.turns > 1;
+  program.plan = &plan_for(spec, params);
   const auto bytes = static_cast<double>(program.chunking.total * program.element_bytes);
   program.streaming = bytes >= group_.platform.streaming_bytes && !program.plan->reads_output;
 
   entry.planned.plan = 0;
   PlanCursor cursor;
-  // Unequal parts and tiles say where their blocks lie, which may differ between calls of one signature.
-  const bool end_to_end = call.input.offsets == nullptr && call.output.offsets == nullptr;
-  if (end_to_end && entry.resolved.fill(cursor, program, call, ports_.by_peer(Lane::collective)))
+  // Steps are not cached for a call that gives its blocks' offsets (unequal parts, or tiles), because the
+  // offsets may differ between calls with the same signature.
+  const bool contiguous = call.input.offsets == nullptr && call.output.offsets == nullptr;
+  if (contiguous && entry.resolved.fill(cursor, program, call, ports_.by_peer(Lane::collective)))
     program.steps = entry.resolved.steps();
   entry.request = request;
   entry.count = call.count;
@@ -46,14 +47,14 @@ const ProgramCache::Entry& ProgramCache::make(Entry& entry, const Call& call) {
   return entry;
 }
 
-const Plan& ProgramCache::plan_for(const AlgorithmSpec& spec, const PlanParams& role) {
-  const std::tuple key(spec.id(), role.pattern, role.root, role.pipelined);
+const Plan& ProgramCache::plan_for(const AlgorithmSpec& spec, const PlanParams& params) {
+  const std::tuple key(spec.id(), params.pattern, params.root, params.pipelined);
   if (const auto known = plans_.find(key); known != plans_.end()) return known->second;
 
-  Plan& plan = plans_[key] = make_plan(spec, group_.topology, role);
-  plan.allows_in_place_zero_copy = !has_in_place_hazard(plan, role.pattern);
+  Plan& plan = plans_[key] = make_plan(spec, group_.topology, params);
+  plan.allows_in_place_zero_copy = !has_in_place_hazard(plan, params.pattern);
   cached_steps_ += plan.steps.size() + 1;
-  // All at once, so that the connections are made side by side.
+  // Open all the plan's channels now, so that they connect in parallel.
   for (const Operand& operand : plan.operands) {
     if (operand.place == Place::peer) ports_.at(Lane::collective, operand.index);
   }

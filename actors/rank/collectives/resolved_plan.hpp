@@ -1,5 +1,6 @@
-// A stretch of a program's run, worked out as far as it can be without the buffers' addresses. A short
-// program keeps its whole run in one, so that a repeated call only looks at ports and moves bytes.
+// A plan's steps, resolved for execution. A plan (algorithms/) names peers and blocks by number, and is
+// repeated for each chunk of data. Resolving it unrolls the repetition, and works out each step's ports,
+// offsets and sizes. Only the buffers' addresses are left open, so repeated calls can reuse the result.
 #pragma once
 
 #include <span>
@@ -13,42 +14,46 @@ namespace troupe {
 class Port;
 struct Program;
 
-/// An operand, for one chunk.
+/// One source or sink of a step, for one chunk.
 struct ResolvedOperand {
-  /// Null unless the place is a peer.
+  /// The port to the peer, or null if the operand is in local memory (the input, output or scratch space).
   Port* port;
-  /// For a peer, the frame's bytes. Otherwise the chunk's offset in its place.
+  /// For a peer, the size of the frame's payload. For local memory, the chunk's offset in its buffer.
   std::size_t bytes;
   Operand operand;
+  /// Write this sink with non-temporal stores.
   bool streaming;
 };
 
-/// A step, for one chunk.
+/// One step of the plan, for one chunk. It reduces or copies its sources into all of its sinks.
 struct ResolvedStep {
   std::span<const ResolvedOperand> sources;
   std::span<const ResolvedOperand> sinks;
-  /// Of the chunk's elements.
+  /// The chunk's size, with elements as wide as in the call's buffers.
   std::size_t bytes;
-  /// It needs no arithmetic.
+  /// The step is a plain copy, with no reduction or conversion.
   bool copies;
-  /// It copies enough from one of the call's buffers for a link to take it from there.
+  /// The step is a large copy from the call's input or output, so a link may send straight from there.
   bool lendable;
+  /// Some source, or some sink, is a peer.
   bool receives;
   bool sends;
   const Step* plan_step;
-  ChunkRange slice;
-  /// In the step's whole block.
+  ChunkRange range;
+  /// The number of elements in the whole block that the chunk is part of.
   std::size_t elements;
 };
 
+/// A batch of consecutive resolved steps, small enough to stay in the CPU's cache. A short call fits in one
+/// batch, and a long one refills it many times.
 class ResolvedPlan {
  public:
   ResolvedPlan() = default;
   ResolvedPlan(const ResolvedPlan&) = delete;
   ResolvedPlan& operator=(const ResolvedPlan&) = delete;
 
-  /// Replaces the legs with the next ones from `cursor`. True if the run ends with them. `ports` has one for
-  /// each peer of the plan.
+  /// Replaces the batch with the next steps from `cursor`. Returns true if the plan ends with them. `ports`
+  /// is indexed by rank, and must have a port for each peer that the plan names.
   [[gnu::noinline]] bool fill(PlanCursor& cursor, const Program& program, const Call& call,
                               std::span<Port* const> ports);
 

@@ -21,7 +21,7 @@ void StallTracker::on_notice(Port& from, const Notice& notice) {
 
 BlockedBy StallTracker::end_of_chain(const Port& port) const {
   const auto found = reports_.find(port.peer());
-  // A chain that comes back to this rank has no end.
+  // A chain that leads back to this rank is a cycle, so name the direct peer.
   if (found == reports_.end() || found->second.blocked_by.by == ports_.rank()) return {port.peer()};
   BlockedBy blocked_by = found->second.blocked_by;
   if (blocked_by.idle >= 0) blocked_by.idle += Seconds(Clock::now() - found->second.received).count();
@@ -36,7 +36,7 @@ std::string StallTracker::explain(const Port& port, const Signature& call) const
   if (last.call == 0)
     return fmt::format("rank {} has not entered {}; it has made no call since it joined, {:.0f} s ago", rank,
                        describe(call), idle);
-  // It may lag by several calls, and hold up a rank that holds this one up.
+  // The rank may be several calls behind, if it holds this rank up only through another.
   const std::string next = last.call < call.call ? describe(call) : fmt::format("call #{}", last.call + 1);
   return fmt::format("rank {} has not entered {}; its last call was {}, {:.0f} s ago", rank, next,
                      describe(last), idle);
@@ -50,10 +50,10 @@ void StallTracker::update_waiters(const Port* awaited) {
   if (waiters_.empty()) return;
   const Clock::time_point now = Clock::now();
   on_heartbeat(now);
-  const BlockedBy cause = awaited != nullptr
-                                ? end_of_chain(*awaited)
-                                : BlockedBy{ports_.rank(), Seconds(now - finished_at_).count(), checker_.last()};
-  // In the order of the ports and not of their addresses, so that a simulation repeats.
+  const BlockedBy cause =
+      awaited != nullptr ? end_of_chain(*awaited)
+                         : BlockedBy{ports_.rank(), Seconds(now - finished_at_).count(), checker_.last()};
+  // Iterate over the ports, not over the map that is sorted by address, so that a simulation is repeatable.
   for (const auto& port : ports_.opened(Lane::collective)) {
     const auto entry = waiters_.find(port.get());
     if (entry == waiters_.end()) continue;
@@ -61,7 +61,9 @@ void StallTracker::update_waiters(const Port* awaited) {
     const bool is_unblocked = waiter.call <= checker_.finished();
     const BlockedBy current = is_unblocked ? BlockedBy{ports_.rank()} : cause;
     const BlockedBy previous = std::exchange(waiter.last_sent, current);
-    if (previous.by != current.by || previous.last != current.last || (previous.idle < 0) != (current.idle < 0)) port->notify(current);
+    if (previous.by != current.by || previous.last != current.last ||
+        (previous.idle < 0) != (current.idle < 0))
+      port->notify(current);
     if (is_unblocked) waiters_.erase(entry);
   }
 }

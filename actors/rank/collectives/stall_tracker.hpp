@@ -1,5 +1,8 @@
-// Finds the rank that holds a collective up. The peer that a rank waits for may itself be waiting, so each
-// passes on the name that it has heard, until the name at the end of the chain has reached them all.
+// Finds the rank that is really holding up a collective, so that a timeout can name it.
+//
+// The peer that a rank waits for may itself be waiting for another. So each rank tells those that wait for it
+// which rank is at the end of its own chain of waits, in a BlockedBy notice, and that name travels back along
+// the chain.
 #pragma once
 
 #include <map>
@@ -8,28 +11,33 @@
 
 namespace troupe {
 
+/// One rank's view of the chain: which peers wait for this rank, and what its other peers have reported.
 class StallTracker {
  public:
   StallTracker(const Ports& ports, const CallChecker& checker) : ports_(ports), checker_(checker) {}
 
+  /// CallProbe and ConfirmCall make their sender a waiter, and BlockedBy is a report. Others are ignored.
   void on_notice(Port& from, const Notice& notice);
 
-  /// Some rank waits for this one, and wants to know why.
+  /// Whether some rank has said that it waits for this one.
   [[nodiscard]] bool has_waiters() const { return !waiters_.empty(); }
-  /// The rank at the end of the chain that starts at this port's peer.
+  /// The rank at the end of the chain that starts at this port's peer. With no report, it is the peer itself.
   [[nodiscard]] int root_cause(const Port& port) const;
 
-  /// What that rank is doing instead of `call`, as a sentence.
+  /// Says what that rank is doing instead of `call`, for an error message.
   [[nodiscard]] std::string explain(const Port& port, const Signature& call) const;
 
-  /// Calls never read the clock, so this dates the last one, as closely as it is called often.
+  /// Gives the last finished collective a timestamp, if it has none. Calls never read the clock, so this is
+  /// how a rank learns, roughly, how long it has been idle.
   void on_heartbeat(Clock::time_point now);
 
-  /// Tells the askers what has changed. `awaited` is null if this rank waits for nobody.
+  /// Sends BlockedBy to each waiter whose answer has changed. `awaited` is the port on which this rank is
+  /// stalled, or null if it is in no collective.
   void update_waiters(const Port* awaited);
 
  private:
   struct Waiter {
+    /// The number of the collective that the peer waits in.
     std::uint64_t call;
     BlockedBy last_sent{-1};
   };
@@ -45,6 +53,7 @@ class StallTracker {
   const CallChecker& checker_;
   std::map<Port*, Waiter> waiters_;
   std::map<int, Report> reports_;
+  /// The last collective that was seen to have finished, and when that was seen.
   std::uint64_t stamped_call_ = 0;
   Clock::time_point finished_at_ = Clock::now();
 };

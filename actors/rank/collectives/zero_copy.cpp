@@ -75,7 +75,8 @@ void ZeroCopy::offer_to(Port& port) {
   port.put(FrameKind::offer, signature_, bytes);
 }
 
-// An offer that comes late, or is for another call, is only dropped: the data shows any mismatch.
+// An offer that comes late, or belongs to a different call, is simply dropped. If the calls really differ,
+// the data frames will show it.
 void ZeroCopy::read_offers(Port& port) {
   for (const Frame* frame = port.front(); frame != nullptr && frame->header->kind == FrameKind::offer;
        frame = port.front()) {
@@ -95,59 +96,65 @@ void ZeroCopy::keep_offer(Port& port, const Frame& frame) {
   if (rest != 0) std::memcpy(offer.offsets.data(), frame.payload + sizeof(OutputOffer), rest);
 }
 
-// The window and the address at which the chunk lies once the step has run.
-std::pair<const WindowRegistry::WindowRef*, std::byte*> ZeroCopy::source_in_window(const Step& step, const Operand& sink,
-                                                                    const ChunkRange& slice) const {
+// Returns the local window and address at which the chunk lies after the step has run, or nulls if the chunk
+// is in no window.
+std::pair<const WindowRegistry::WindowRef*, std::byte*> ZeroCopy::source_in_window(
+    const Step& step, const Operand& sink, const ChunkRange& range) const {
   if (sink.partial) return {};
   const std::span<const Operand> sources = program_->plan->sources(step);
   const Place from = sources.size() == 1 ? sources[0].place : Place::scratch;
-  if (input_ && from == Place::input) return {&input_, program_->address(call_->input, slice)};
+  if (input_ && from == Place::input) return {&input_, program_->address(call_->input, range)};
   if (output_ && (from == Place::output || stores_output(program_->plan->sinks(step))))
-    return {&output_, program_->address(call_->output, slice)};
+    return {&output_, program_->address(call_->output, range)};
   return {};
 }
 
-// The peer's window and the offset in it, if the chunk is finished and belongs in an output on offer.
+// Returns the peer's window and the chunk's offset in it. The window is null unless the chunk is a final
+// result that belongs in an output which the peer has offered.
 std::pair<const WindowExposed*, std::uint64_t> ZeroCopy::destination(Port& port, const Step& step,
                                                                      const Operand& sink,
-                                                                     const ChunkRange& slice) const {
+                                                                     const ChunkRange& range) const {
   const auto found = offers_.find(port.peer());
   if (found == offers_.end() || found->second.call != signature_.call || sink.partial) return {};
   const Pattern pattern = pattern_of(signature_.kind);
   const std::span<const Operand> sources = program_->plan->sources(step);
   const bool contribution = reduces(pattern) && sources.size() == 1 && sources[0].place == Place::input;
-  if (contribution || !receives(pattern, port.peer(), signature_.root_or_tag, slice.block)) return {};
+  if (contribution || !receives(pattern, port.peer(), signature_.root(), range.block)) return {};
 
   const auto& [call, place, offsets] = found->second;
-  const std::size_t block = pattern == Pattern::all_to_all ? ports_.rank() : slice.block;
-  std::uint64_t first = slice.first;
+  const std::size_t block = pattern == Pattern::all_to_all ? ports_.rank() : range.block;
+  std::uint64_t first = range.first;
   if (place.single == 0) first += offsets.empty() ? block * program_->chunking.block : offsets.at(block);
   const WindowExposed* const window = windows_.peer_window(port, place.start.window);
   const std::size_t element = program_->element_bytes;
   const bool fits = window != nullptr && is_in_bounds(place.start.offset, place.bytes, window->bytes) &&
-                    is_in_bounds(first, slice.count, place.bytes / element);
+                    is_in_bounds(first, range.count, place.bytes / element);
   return {fits ? window : nullptr, place.start.offset + first * element};
 }
 
 std::optional<ZeroCopy::Route> ZeroCopy::route(Port& port, const Step& step, const Operand& sink,
-                                               const ChunkRange& slice) {
+                                               const ChunkRange& range) {
   using enum Route::Method;
   LocalAddress local_source;
-  if (const auto [window, address] = source_in_window(step, sink, slice); window != nullptr) {
+  if (const auto [window, address] = source_in_window(step, sink, range); window != nullptr) {
     const WindowRegistry::Access access = windows_.access(port, *window);
     if (access == WindowRegistry::Access::pending) return std::nullopt;
     if (access == WindowRegistry::Access::direct) local_source = {(*window)->id(), address};
   }
   const bool in_window = local_source.data != nullptr;
-  const auto [theirs, offset] = destination(port, step, sink, slice);
+  const auto [theirs, offset] = destination(port, step, sink, range);
   if (port.window_path() == WindowPath::rdma) {
     if (theirs == nullptr) return Route{in_window ? gathered : staged, nullptr, local_source};
     std::byte* const slot = in_window ? nullptr : port.slot(0);
-    return Route{
-        written, slot, in_window ? local_source : LocalAddress{0, slot}, {theirs->address + offset, theirs->key}};
+    return Route{written,
+                 slot,
+                 in_window ? local_source : LocalAddress{0, slot},
+                 {theirs->address + offset, theirs->key}};
   }
-  // A plain copy is left to each reader, so that they share the work, unless the step has the chunk at hand.
-  if (theirs != nullptr && (!in_window || step.source_count > 1 || stores_output(program_->plan->sinks(step))))
+  // If the step only copies a chunk that is in a window already, lend it, so that the receivers share the
+  // work of copying. If the step touches the data anyway, store it in the peer's output in the same pass.
+  if (theirs != nullptr &&
+      (!in_window || step.source_count > 1 || stores_output(program_->plan->sinks(step))))
     return Route{stored, theirs->mapped->data() + offset};
   return Route{in_window ? lent : staged, nullptr, local_source};
 }
@@ -160,7 +167,7 @@ void ZeroCopy::send(Port& port, const Route& route, const Signature& signature, 
     case Route::Method::written:
       port.tell(RemoteCopy{RemoteCopy::Direction::write, route.local, route.remote, bytes});
       return route.local.window != 0 ? port.put_loan(FrameKind::landed, signature)
-                                    : port.put(FrameKind::landed, signature);
+                                     : port.put(FrameKind::landed, signature);
     case Route::Method::lent: {
       const WindowMemory& window = input_ && input_->id() == route.local.window ? *input_ : *output_;
       const WindowLocation excerpt{window.id(), static_cast<std::uint64_t>(route.local.data - window.data())};
@@ -171,19 +178,19 @@ void ZeroCopy::send(Port& port, const Route& route, const Signature& signature, 
 }
 
 const std::byte* ZeroCopy::locate(Port& port, const Frame& frame, const Operand& source,
-                                  const ChunkRange& slice) {
+                                  const ChunkRange& range) {
   if (source.partial) port.refuse("an unfinished reduction by way of a window");
   if (frame.header->kind == FrameKind::landed) {
     const Pattern pattern = pattern_of(signature_.kind);
-    if (!output_ || !receives(pattern, ports_.rank(), signature_.root_or_tag, slice.block))
+    if (!output_ || !receives(pattern, ports_.rank(), signature_.root(), range.block))
       port.refuse("data to an output that was not on offer");
-    return program_->address(call_->output, slice);
+    return program_->address(call_->output, range);
   }
   const auto [id, offset] = payload_of<WindowLocation>(port, frame);
   const WindowExposed* const window = windows_.peer_window(port, id);
   if (window == nullptr || !window->mapped) port.refuse("data in a window that it had freed");
   if (offset % program_->element_bytes != 0 ||
-      !is_in_bounds(offset, slice.count * program_->element_bytes, window->bytes))
+      !is_in_bounds(offset, range.count * program_->element_bytes, window->bytes))
     port.refuse("data from outside its window");
   borrowed_.push_back({&port, window->mapped.get()});
   return window->mapped->data() + offset;

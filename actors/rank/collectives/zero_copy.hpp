@@ -1,8 +1,15 @@
-// Lets a collective's chunks skip their slots where buffers lie in windows. The plan stays as it is: each
-// chunk still has its frame, which then only says where the chunk is. So each rank decides for itself.
+// Lets a collective avoid copies when its buffers lie in windows, which are memory that peers can reach
+// directly through shared memory or RDMA.
 //
-// A chunk in the sender's window is lent, and the call ends when it has been given back. A rank whose output
-// is in a window offers it first, and a peer that has the offer writes finished chunks straight there.
+// Normally each chunk of data is copied into a slot of the channel, and sent as a frame. There are two ways
+// to skip the slot:
+// - Lending: the chunk stays in the sender's window, where it is read in place. The sender's call cannot end
+//   until the receiver has released the frame.
+// - Offering: a rank whose output is in a window tells its peers where, at the start of the call. They then
+//   write finished chunks straight into that output.
+//
+// Every chunk still has its frame, which says where the data is. So the plan is unchanged, and each rank can
+// choose for itself.
 #pragma once
 
 #include <vector>
@@ -12,23 +19,25 @@
 
 namespace troupe {
 
+/// The zero-copy state of one rank's running collective. The Executor asks it how to send each chunk, and
+/// where to find each chunk that did not arrive in a slot.
 class ZeroCopy {
  public:
-  /// A smaller chunk is copied sooner than it is given back.
+  /// For a smaller chunk, a copy is faster than waiting for the receiver to release it.
   static constexpr std::size_t min_bytes = 8U << 10;
 
   /// How one chunk gets to one peer.
   struct Route {
     enum class Method : std::uint8_t {
-      staged,     // through the slot
-      lent,       // the peer reads it from this rank's window
-      stored,  // the step stores it in the peer's output
-      gathered,   // RDMA takes it from this rank's window to the slot
-      written,    // RDMA takes it from there, or from the outbox, to the peer's output
+      staged,    // copied through the slot, as usual
+      lent,      // shared memory: the peer reads it from this rank's window
+      stored,    // shared memory: the step stores it in the peer's output
+      gathered,  // RDMA: the device copies it from this rank's window to the peer's slot
+      written,   // RDMA: the device copies it from this rank's window or slot to the peer's output
     };
 
     Method method = Method::staged;
-    /// Where the step must store the chunk; null if it need not, or if it is staged.
+    /// Where the step must store the chunk. Null if no store is needed, or if the chunk is staged.
     std::byte* sink = nullptr;
     LocalAddress local{};
     RemoteAddress remote{};
@@ -36,33 +45,40 @@ class ZeroCopy {
 
   ZeroCopy(Ports& ports, WindowRegistry& windows) : ports_(ports), windows_(windows) {}
 
+  /// False while the communicator has never had a window.
   [[nodiscard]] bool is_possible() const { return windows_.has_had_window(); }
 
-  /// False if the call's chunks are too small for a shortcut, so that it needs no more of this.
+  /// Starts a call. Returns false if its chunks are too small for zero copy; the executor then does without.
   bool begin(const Call& call, const Program& program);
-  /// Reads the offers at the port's front, but for those of calls that have not begun.
+  /// Consumes the offers at the front of the port's queue, but leaves one for a call that has not begun here.
   void take_offers(Port& port) {
     if (is_possible() && port.front() != nullptr && port.front()->header->kind == FrameKind::offer)
       read_offers(port);
   }
 
-  // Each gives the port that it must wait for, or null.
+  /// Offers this rank's output to the peers that can write to it. Returns a port that must be waited for
+  /// before calling this again, or null when done.
   Port* make_offers();
+  /// Returns a port whose peer has yet to release a lent chunk, or else ends the call and returns null.
   Port* finish();
-  /// Lets go of the call's windows.
+  /// Drops the references to the call's windows.
   void release_windows();
 
-  /// Empty while the peer has yet to say whether it can reach a window. The port must have credit.
-  std::optional<Route> route(Port& port, const Step& step, const Operand& sink, const ChunkRange& slice);
+  /// Chooses how to send a chunk. Returns nothing while the peer has yet to say whether it can reach this
+  /// rank's window. The port must have credit.
+  std::optional<Route> route(Port& port, const Step& step, const Operand& sink, const ChunkRange& range);
+  /// Sends the chunk's frame, after the step has stored the chunk where the route says.
   void send(Port& port, const Route& route, const Signature& signature, std::size_t bytes);
 
-  /// Where the chunk lies that a `lent` or `landed` frame stands for.
-  const std::byte* locate(Port& port, const Frame& frame, const Operand& source, const ChunkRange& slice);
+  /// Returns the address of the chunk that a `lent` or `landed` frame refers to. Throws if the frame is
+  /// invalid.
+  const std::byte* locate(Port& port, const Frame& frame, const Operand& source, const ChunkRange& range);
   void begin_step() { borrowed_.clear(); }
-  /// A port whose peer has given up a window that this step read, or null.
+  /// If this step read from a peer's window that its owner has since revoked, returns the port to that peer.
   [[nodiscard]] Port* revoked_loan() const;
 
  private:
+  /// A peer's offer of its output, for the collective numbered `call`.
   struct Offer {
     std::uint64_t call = 0;
     OutputOffer place;
@@ -78,23 +94,24 @@ class ZeroCopy {
   [[gnu::noinline]] void read_offers(Port& port);
   void offer_to(Port& port);
   void keep_offer(Port& port, const Frame& frame);
-  [[nodiscard]] std::pair<const WindowRegistry::WindowRef*, std::byte*> source_in_window(const Step& step,
-                                                                          const Operand& sink,
-                                                                          const ChunkRange& slice) const;
+  [[nodiscard]] std::pair<const WindowRegistry::WindowRef*, std::byte*> source_in_window(
+      const Step& step, const Operand& sink, const ChunkRange& range) const;
   [[nodiscard]] std::pair<const WindowExposed*, std::uint64_t> destination(Port& port, const Step& step,
                                                                            const Operand& sink,
-                                                                           const ChunkRange& slice) const;
+                                                                           const ChunkRange& range) const;
 
   Ports& ports_;
   WindowRegistry& windows_;
   const Call* call_ = nullptr;
   const Program* program_ = nullptr;
   Signature signature_;
-  /// Null for a buffer that is in no window, or cannot be lent.
+  /// The windows that hold the call's buffers. Null if a buffer is in no window, or the input cannot be lent.
   WindowRegistry::WindowRef input_;
   WindowRegistry::WindowRef output_;
+  /// The peers that have yet to be sent this rank's offer.
   std::vector<int> to_offer_;
   std::map<int, Offer> offers_;
+  /// The peers' windows that the current step reads.
   std::vector<Loan> borrowed_;
 };
 

@@ -25,13 +25,15 @@ std::optional<Error> FailureDetector::send_heartbeats(bool has_failed) {
   for (const auto& port : ports_.opened(Lane::control)) {
     Peer& peer = peers_[port->peer()];
     if (peer.liveness == Liveness::disconnected) {
-      // It has left, but a partition may hold back the last that it sent on its other links.
+      // The peer's control link has closed, but a partition may be holding back the last data on its other
+      // links. Give those links the same timeout.
       peer.missed_heartbeats = has_data_link(ports_, port->peer()) ? peer.missed_heartbeats + 1 : 0;
       if ((peer.missed_heartbeats - 2) * interval() >= peer_timeout_) timed_out.push_back(port->peer());
     }
     if (peer.liveness != Liveness::alive) continue;
     if (port->has_had_notice()) port->notify(Heartbeat{});
-    // Its next heartbeat was not due until one interval after its last.
+    // Subtract two intervals. The first may have begun before the peer was last heard, and the peer's next
+    // heartbeat was not due for one more.
     if ((++peer.missed_heartbeats - 2) * interval() < peer_timeout_) continue;
     peer.liveness = Liveness::silent;
     timed_out.push_back(port->peer());
@@ -53,7 +55,7 @@ void FailureDetector::on_notice(const NoticeArrived& message) {
   if (std::holds_alternative<Goodbye>(message.notice) ||
       (departed != nullptr && std::ranges::count(departed->ranks, from) > 0))
     departed_.insert(from);
-  // Those who are not its neighbours need not wait as long again.
+  // Trust another rank's report of a silent peer, so that this rank need not wait out the timeout again.
   const auto* const fault = std::get_if<Fault>(&message.notice);
   if (fault != nullptr && fault->code == ErrorCode::peer_silent && fault->culprits.size() == 1)
     suspect(fault->culprits[0]);
@@ -66,11 +68,13 @@ void FailureDetector::on_lost(const Lost& message) {
 }
 
 void FailureDetector::check_local_deaths() {
-  // If anyone had given this rank up, the communicator would have failed within that time of its waking.
+  // If any rank had declared this one dead during a suspension, the communicator would have failed within
+  // `peer_timeout_` of the resumption. Deaths count only if it stayed healthy for longer than that.
   const auto resumed = suspensions_.last_resume(peer_timeout_);
   if (resumed && last_healthy_ - *resumed < peer_timeout_) return;
   for (int rank = 0; rank < ports_.size(); ++rank) {
-    // A link is read to its end first, since a dead rank's last words may be that others went on.
+    // Read a dead rank's control link to its end first, because its last notice may say that a group went on
+    // without this rank.
     const bool unread = ports_.by_peer(Lane::control)[rank] != nullptr && !peers_[rank].link_ended;
     if (!unread && !departed_.contains(rank) && ports_.has_ended(rank)) departed_.insert(rank);
   }

@@ -1,5 +1,7 @@
-// What a rank knows of the peers at the ends of its control links. Silence is counted in this rank's own
-// heartbeats, so that a pause of its own blames nobody.
+// Detects failed peers, by heartbeats on the control links that a rank has to its neighbours.
+//
+// A peer's silence is counted in this rank's own heartbeats and not in seconds, so that a pause of this
+// process does not make its peers look dead.
 #pragma once
 
 #include <map>
@@ -9,28 +11,37 @@
 
 namespace troupe {
 
+/// One rank's knowledge of the others. It keeps suspicion (`liveness_of`) apart from proof (`departed`),
+/// because a shrink may ignore only those ranks that are certainly gone.
 class FailureDetector {
  public:
-  /// A rank is disconnected if its connection closed or was refused. Like a silent one, it may be alive
-  /// behind a partition: only `departed` is certain.
+  /// A rank is `silent` if it has missed its heartbeats or is otherwise suspected, and `disconnected` if its
+  /// connection was closed or refused. In both cases it may still be alive behind a network partition. A rank
+  /// never becomes `alive` again.
   enum class Liveness : std::uint8_t { alive, silent, disconnected };
 
   FailureDetector(Ports& ports, SuspensionWatch& suspensions, Seconds peer_timeout)
       : ports_(ports), suspensions_(suspensions), peer_timeout_(peer_timeout) {}
 
   [[nodiscard]] Seconds peer_timeout() const { return peer_timeout_; }
+  /// How often the owner must call `send_heartbeats`.
   [[nodiscard]] Seconds interval() const { return std::min(peer_timeout_ / 10, Seconds(1)); }
+  /// A rank of which nothing is known counts as alive.
   [[nodiscard]] Liveness liveness_of(int rank) const;
-  /// The ranks that are proven to take no part any more, by their own word or by this host's kernel.
+  /// The ranks that are proven to take no further part: they have said so, or this host's kernel shows that
+  /// their processes have ended.
   [[nodiscard]] const std::set<int>& departed() const { return departed_; }
 
-  /// Sends a heartbeat on each link. Gives the error for a peer that has just fallen silent.
+  /// Sends a heartbeat on each control link, and returns an error if a peer has now been silent too long.
+  /// `has_failed` says whether the communicator has failed already.
   std::optional<Error> send_heartbeats(bool has_failed);
+  // These two take the events of control links only.
   void on_notice(const NoticeArrived& message);
   void on_lost(const Lost& message);
+  /// Marks a rank as silent, on another rank's word.
   void suspect(int rank);
-  /// Asks the kernel which ranks of this host have ended. A rank that has just been suspended for a long time
-  /// does not ask: the others may have gone on without it, finished and ended.
+  /// Adds to `departed` the ranks on this host whose processes have ended. Does nothing if this process was
+  /// recently suspended for long: the others may have gone on without it, and then ended normally.
   void check_local_deaths();
 
  private:
@@ -45,7 +56,7 @@ class FailureDetector {
   Seconds peer_timeout_;
   std::map<int, Peer> peers_;
   std::set<int> departed_;
-  /// The last heartbeat before the communicator failed.
+  /// The time of the last heartbeat before the communicator failed.
   Clock::time_point last_healthy_ = Clock::now();
 };
 

@@ -7,15 +7,15 @@
 namespace troupe {
 namespace {
 
+// Each eager message is charged this much on top of its payload, so that even empty ones use up the budget.
 constexpr std::size_t bookkeeping_bytes = 128;
 
 std::size_t bytes_of(const Signature& envelope) { return envelope.count * size_of(envelope.type); }
 std::size_t cost_of(const Signature& envelope) { return bytes_of(envelope) + bookkeeping_bytes; }
-int tag_of(const Signature& envelope) { return envelope.root_or_tag; }
 bool accepts_source(const Call& receive, int source) { return receive.peer < 0 || receive.peer == source; }
 
 std::string describe(const Call& call, int rank) {
-  return fmt::format("{} with tag {} on rank {}", name_of(call.signature.kind), tag_of(call.signature), rank);
+  return fmt::format("{} with tag {} on rank {}", name_of(call.signature.kind), call.signature.tag(), rank);
 }
 
 }  // namespace
@@ -50,9 +50,9 @@ void Messenger::send(Call& call) {
 
 void Messenger::receive(Call& call) {
   pending_.add(call);
-  // A channel to the source shows when it has gone.
+  // Open a channel to the source, so that this rank notices if the source leaves.
   if (call.peer >= 0) peer_state(call.peer);
-  const int tag = tag_of(call.signature);
+  const int tag = call.signature.tag();
   const auto [first, last] = unexpected_.equal_range(tag);
   const auto match =
       std::find_if(first, last, [&](const auto& entry) { return accepts_source(call, entry.second.source); });
@@ -68,7 +68,8 @@ void Messenger::receive(Call& call) {
   write(from);
 }
 
-// False if the message does not fit, which fails the receive alone.
+// Matches a receive with a message. Returns false if the message's size or type does not fit. That fails only
+// the receive, and the message stays available.
 bool Messenger::deliver(Call& call, Peer& from, const Signature& envelope, bool eager,
                         const std::byte* payload) {
   const int source = from.port.peer();
@@ -130,7 +131,7 @@ void Messenger::accept(Peer& from, const Frame& frame) {
   if (!sized || size_of(envelope.type) == 0 || envelope.kind != CallKind::send) {
     from.port.refuse("a malformed message");
   }
-  for (auto [waiting, last] = posted_receives_.equal_range(tag_of(envelope)); waiting != last;) {
+  for (auto [waiting, last] = posted_receives_.equal_range(envelope.tag()); waiting != last;) {
     Call& call = *waiting->second;
     if (!accepts_source(call, source)) {
       ++waiting;
@@ -141,8 +142,8 @@ void Messenger::accept(Peer& from, const Frame& frame) {
   }
   if (++from.unmatched > max_envelopes + eager_budget / bookkeeping_bytes)
     from.port.refuse("more messages than it may");
-  unexpected_.emplace(tag_of(envelope),
-                    Message{source, envelope, eager, {frame.payload, frame.payload + frame.header->bytes}});
+  unexpected_.emplace(envelope.tag(),
+                      Message{source, envelope, eager, {frame.payload, frame.payload + frame.header->bytes}});
 }
 
 void Messenger::write(Peer& to) {
@@ -176,11 +177,12 @@ void Messenger::start_send(Peer& to, Call& call) {
   finish(call);
 }
 
-// True if the stream's first call has finished.
+// Returns true if the stream's first call has finished.
 bool Messenger::advance(Stream& stream) {
   const auto [call, envelope] = stream.calls.front();
   if (!std::exchange(stream.begun, true)) {
-    // A message's slots are as small as those of a plan that talks to everyone.
+    // Use the small chunks of a plan that talks to every rank, since any number of peers may be sending at
+    // once.
     const std::size_t element = size_of(envelope.type);
     const Chunking chunking = make_chunking({.peers = group_.size()}, Pattern::broadcast,
                                             {envelope.count, element, element}, group_);
@@ -227,7 +229,7 @@ void Messenger::tick(Clock::time_point now, bool alone) {
   });
 }
 
-// A transfer that the peer knows of cannot be taken back, so its timeout is the communicator's.
+// A transfer that the peer may know of cannot be cancelled, so its timeout fails the whole communicator.
 void Messenger::check_deadline(Call& call, Clock::time_point now) const {
   if (call.waited(now) < call.timeout) return;
   throw Error(ErrorCode::timeout,
@@ -264,7 +266,8 @@ void Messenger::for_each_call(const CallVisitor& visit) const {
   }
 }
 
-// Each queue is emptied first, so that none holds a finished call if copying the error throws.
+// Each queue is emptied before its calls are finished, so that it holds no finished call if copying the error
+// throws.
 void Messenger::fail_transfers(Peer& other, const Error& cause) {
   for (Call* call : std::exchange(other.queued_sends, {})) finish(*call, cause);
   for (const auto& [number, call] : std::exchange(other.announced, {})) finish(*call, cause);

@@ -1,6 +1,9 @@
-// A rank's sends and receives. A small message travels at once, within a budget. Any other is announced by an
-// envelope, and moves when a receive has cleared it. So every frame can be read as it comes, and none waits
-// behind another.
+// The part of the rank actor that runs point-to-point sends and receives, matched by source and tag.
+//
+// It has the two usual protocols. A small message is "eager": it is sent at once, and the receiver buffers it
+// if no receive matches. Any other message uses a rendezvous: the sender announces it with an envelope, and
+// sends the data only when the receiver answers with a `clear` frame. So a receiver can consume every frame
+// as it arrives, and an unmatched message never blocks a later one.
 #pragma once
 
 #include <deque>
@@ -13,12 +16,16 @@
 
 namespace troupe {
 
-/// What its functions throw fails the communicator.
+/// No function blocks; calls continue in `on_port_update`. An exception from any function fails the whole
+/// communicator. An error that concerns only one call, such as a receive's timeout, is stored in that call.
 class Messenger {
  public:
+  /// The size of the largest eager message.
   static constexpr std::size_t eager_bytes = 16U << 10;
-  /// For each peer: what its unreceived small messages may cost, and how many others may wait.
+  /// How many bytes of eager messages one rank may have unreceived at another. Beyond that, even a small
+  /// message uses the rendezvous. The receiver returns the bytes in `refund` frames.
   static constexpr std::size_t eager_budget = 1U << 20;
+  /// How many sends to one peer may wait for their receives. One more fails with ErrorCode::limit.
   static constexpr std::size_t max_envelopes = 1U << 16;
 
   Messenger(Ports& ports, const Group& group) : ports_(ports), group_(group) {}
@@ -27,18 +34,19 @@ class Messenger {
 
   void send(Call& call);
   void receive(Call& call);
-  /// Withdraws one unmatched receive or, given null, all of them.
+  /// Cancels a receive that has not been matched or, given null, all such receives.
   void cancel(const Call* call);
-  /// The port has a new frame, or new credit.
+  /// Call this when a port of the message lane has opened, received a frame or credit, or ended.
   [[gnu::noinline]] void on_port_update(Port& port);
-  /// `alone` says that every other rank has left.
+  /// Checks the calls' deadlines and peers. `alone` means that every other rank has left.
   void tick(Clock::time_point now, bool alone);
   void for_each_call(const CallVisitor& visit) const;
-  /// Hands over every unfinished call, and forgets it.
+  /// Removes every unfinished call, and passes each to `fail_call`, which must complete it.
   void fail_all(const std::function<void(Call&)>& fail_call);
 
  private:
-  /// Cleared messages in one direction, which move in the order in which they were cleared.
+  /// The rendezvous messages in one direction that have been cleared. They move one at a time, in the order
+  /// in which they were cleared, each by a plan of a single copy.
   struct Stream {
     Stream(Ports& ports, Operand from, Operand to) : executor(ports, Lane::message) {
       plan.add({}, {from}, {to});
@@ -47,28 +55,35 @@ class Messenger {
     Plan plan;
     Program program;
     Executor executor;
-    /// Each with its envelope.
+    /// Each call is paired with its message's envelope.
     std::deque<std::pair<Call*, Signature>> calls;
+    /// The executor has begun the first of `calls`.
     bool begun = false;
   };
 
+  /// The state of the traffic with one rank.
   struct Peer {
     Peer(Ports& ports, int rank);
 
     Port& port;
+    /// Sends that wait for credit on the channel.
     std::deque<Call*> queued_sends;
+    /// Sends whose envelopes have gone and that wait to be cleared, by message number.
     std::map<std::uint64_t, Call*> announced;
     std::uint64_t sent_count = 0;
     std::size_t budget = eager_budget;
     Stream outgoing;
 
+    /// Envelopes that have been matched, and whose `clear` frames wait for credit.
     std::deque<Signature> to_clear;
+    /// Bytes of the peer's eager budget that are free again, and not yet refunded.
     std::size_t to_refund = 0;
+    /// The number of the peer's messages in `unexpected_`.
     std::size_t unmatched = 0;
     Stream incoming;
   };
 
-  /// A message that no receive has matched yet.
+  /// A message, or its envelope, that arrived before any matching receive.
   struct Message {
     int source;
     Signature envelope;
@@ -82,11 +97,11 @@ class Messenger {
   void write(Peer& to);
   void start_send(Peer& to, Call& call);
   bool advance(Stream& stream);
-  bool deliver(Call& call, Peer& from, const Signature& envelope, bool eager,
-               const std::byte* payload);
+  bool deliver(Call& call, Peer& from, const Signature& envelope, bool eager, const std::byte* payload);
   void fail_transfers(Peer& other, const Error& cause);
   static void clear_queues(Peer& other);
   void check_deadline(Call& call, Clock::time_point now) const;
+  /// Returns the error for an unmatched receive that has timed out or can never be matched.
   [[nodiscard]] std::optional<Error> receive_error(Call& receive, Clock::time_point now, bool alone);
   void finish(Call& call, std::optional<Error> error = std::nullopt);
 
@@ -94,7 +109,7 @@ class Messenger {
   const Group& group_;
   PendingCalls pending_;
   std::map<int, Peer> peers_;
-  // By tag, and within a tag in order of arrival.
+  // Both are keyed by tag, and keep their order of arrival within a tag.
   std::multimap<int, Call*> posted_receives_;
   std::multimap<int, Message> unexpected_;
 };

@@ -12,7 +12,8 @@ OneSided::Peer& OneSided::peer_state(int rank) {
   return peers_.emplace(rank, Peer{ports_.at(Lane::window, rank), geometry.slot_bytes}).first->second;
 }
 
-// A get is not waited for: nothing can follow it before it ends, and a peer could keep them coming for ever.
+// A close does not wait to serve a peer's gets, because the peer could keep sending them for ever. A put is
+// different: this rank may close on the signal that follows it, before the acknowledgement has gone.
 const Port* OneSided::unacknowledged_put() const {
   for (const auto& [rank, other] : peers_) {
     if (!other.responses.empty() && other.responses.front().kind == FrameKind::stored && !other.port.ended())
@@ -42,7 +43,7 @@ void OneSided::start(Call& call) {
     write(other);
     return;
   }
-  Signals& signals = other.signals[{call.signature.call, call.signature.root_or_tag}];
+  Signals& signals = other.signals[{call.signature.window_id(), call.signature.signal_number()}];
   if (signals.unclaimed == 0) {
     signals.waits.push_back(&call);
     return;
@@ -69,7 +70,7 @@ void OneSided::cancel(const Call* call) {
   }
 }
 
-// Its calls keep a window alive, so none is left.
+// No wait on the window is left here, because a call keeps its window from being freed.
 void OneSided::remove_window(std::uint64_t window) {
   for (auto& [rank, other] : peers_)
     other.signals.erase(other.signals.lower_bound({window, 0}), other.signals.lower_bound({window + 1, 0}));
@@ -93,11 +94,13 @@ void OneSided::on_port_update(Port& port) {
 
 void OneSided::on_copied(Port& port, const Copied& message) {
   Peer& other = peer_state(port.peer());
-  for (; other.finished_copies < message.count && !other.in_flight.empty(); ++other.finished_copies) finish_oldest(other);
+  for (; other.finished_copies < message.count && !other.in_flight.empty(); ++other.finished_copies)
+    finish_oldest(other);
   write(other);
 }
 
-// The peer may yet write to this rank's window, so a timeout must cut it off, and fails the communicator.
+// A timeout fails the whole communicator, because the peer could still write to this rank's window, and only
+// a failure cuts the peer off.
 void OneSided::tick(Clock::time_point now) {
   for (auto& [rank, other] : peers_) {
     if (const auto error =
@@ -129,7 +132,8 @@ void OneSided::for_each_call(const CallVisitor& visit) const {
   }
 }
 
-// Each queue is emptied first, so that none holds a finished call if copying the error throws.
+// Each queue is emptied before its calls are finished, so that it holds no finished call if copying the error
+// throws.
 void OneSided::fail_calls(Peer& other, const Error& cause) {
   for (Call* call : std::exchange(other.in_flight, {})) finish(*call, cause);
   for (Call* call : std::exchange(other.queued, {})) finish(*call, cause);

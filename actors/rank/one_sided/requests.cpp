@@ -1,4 +1,4 @@
-// How a rank's own one-sided calls go out, and end.
+// Sends a rank's own one-sided calls, and finishes them when their responses arrive.
 #include <fmt/core.h>
 
 #include <cstring>
@@ -17,13 +17,15 @@ void OneSided::write(Peer& to) {
   while (!to.queued.empty() && issue(to, *to.queued.front())) to.queued.pop_front();
 }
 
-// False if the call must wait.
+// Returns false if the call must stay in the queue for now.
 bool OneSided::issue(Peer& to, Call& call) {
   const Signature& request = call.signature;
   if (!to.port.is_open()) return false;
-  // The peer answers with its own window.
-  if (windows_.access(to.port, windows_.find(request.call)) == WindowRegistry::Access::pending) return false;
+  // Expose this rank's part of the window first. The peer responds by exposing its own part.
+  if (windows_.access(to.port, windows_.find(request.window_id())) == WindowRegistry::Access::pending)
+    return false;
   if (request.kind == CallKind::signal) {
+    // A signal may tell the peer to reuse its window, so it must not overtake this rank's gets.
     const bool reading = !to.in_flight.empty() && (to.method == Method::read || to.method == Method::fetch);
     if (reading || !to.port.can_put()) return false;
     to.port.put(FrameKind::signal, request);
@@ -37,9 +39,10 @@ bool OneSided::issue(Peer& to, Call& call) {
 bool OneSided::transfer(Peer& to, Call& call) {
   const Signature& request = call.signature;
   const Buffer& buffer = buffer_of(call);
-  // Without a direct way, or once the peer has given its window up, its rank is asked, and says why.
-  const WindowExposed* theirs = to.stored == 0 ? windows_.peer_window(to.port, request.call) : nullptr;
-  if (theirs != nullptr && !is_in_bounds(request.count, buffer.bytes, theirs->bytes))
+  // If there is no direct path, or the peer has revoked its window, the call goes by frames. The peer's rank
+  // then serves it, or answers that the window is gone.
+  const WindowExposed* theirs = to.stored == 0 ? windows_.peer_window(to.port, request.window_id()) : nullptr;
+  if (theirs != nullptr && !is_in_bounds(request.window_offset(), buffer.bytes, theirs->bytes))
     to.port.refuse("a window of the wrong size");
   if (theirs != nullptr && theirs->mapped && to.in_flight.empty() && copy_mapped(call, *theirs->mapped)) {
     finish(call);
@@ -51,14 +54,15 @@ bool OneSided::transfer(Peer& to, Call& call) {
   const WindowRegistry::Access access =
       mine ? windows_.access(to.port, mine) : WindowRegistry::Access::staged;
   const bool direct = access == WindowRegistry::Access::direct;
-  const Method method = is_put(call) ? (direct ? Method::write : Method::store) : (direct ? Method::read : Method::fetch);
+  const Method method =
+      is_put(call) ? (direct ? Method::write : Method::store) : (direct ? Method::read : Method::fetch);
   const bool has_room = to.in_flight.empty() || (method == to.method && to.in_flight.size() < max_in_flight);
   if (access == WindowRegistry::Access::pending || !has_room) return false;
 
   if (direct) {
     to.port.tell(RemoteCopy{is_put(call) ? RemoteCopy::Direction::write : RemoteCopy::Direction::read,
                             {mine->id(), buffer.data},
-                            {theirs->address + request.count, theirs->key},
+                            {theirs->address + request.window_offset(), theirs->key},
                             buffer.bytes,
                             true});
   } else if (is_put(call)) {
@@ -74,16 +78,16 @@ bool OneSided::transfer(Peer& to, Call& call) {
   return true;
 }
 
-// False if the peer has given the window up.
+// Returns false if the peer revoked the window before or during the copy.
 bool OneSided::copy_mapped(const Call& call, const WindowMemory& theirs) {
   if (!theirs.in_service()) return false;
   const Buffer& buffer = buffer_of(call);
-  std::byte* const remote = theirs.data() + call.signature.count;
+  std::byte* const remote = theirs.data() + call.signature.window_offset();
   std::memcpy(is_put(call) ? remote : buffer.data, is_put(call) ? buffer.data : remote, buffer.bytes);
   return theirs.in_service();
 }
 
-// True once all of it has gone.
+// Sends as much of a put as credit allows. Returns true when all of it has been sent.
 bool OneSided::store(Peer& to, const Call& call) {
   while (to.port.can_put()) {
     const std::size_t bytes = std::min(call.input.bytes - to.stored, to.slot_bytes);

@@ -1,4 +1,4 @@
-// How a rank serves its peers' one-sided calls. Its own caller takes no part.
+// Serves the peers' one-sided calls that arrive as frames. The program on this rank takes no part in that.
 #include <cstring>
 #include <troupe/window.hpp>
 
@@ -14,8 +14,8 @@ void OneSided::serve_request(Peer& from, const Frame& frame) {
   if (fetches) std::memcpy(&bytes, frame.payload, sizeof bytes);
   if (from.responses.size() >= max_in_flight) from.port.refuse("more calls at once than it may");
 
-  WindowRegistry::WindowRef window = windows_.find(header.signature.call);
-  const std::uint64_t offset = header.signature.count;
+  WindowRegistry::WindowRef window = windows_.find(header.signature.window_id());
+  const std::uint64_t offset = header.signature.window_offset();
   if (window && !is_in_bounds(offset, bytes, window->bytes())) from.port.refuse("a call outside the window");
   if (window && !fetches) std::memcpy(window->data() + offset, frame.payload, bytes);
   if (header.kind == FrameKind::store) return;
@@ -27,10 +27,10 @@ void OneSided::serve_request(Peer& from, const Frame& frame) {
 }
 
 void OneSided::on_signal(Peer& from, const Signature& signal) {
-  if (signal.root_or_tag < 0 || signal.root_or_tag >= Channel::most_signals)
+  if (signal.signal_number() < 0 || signal.signal_number() >= Channel::most_signals)
     from.port.refuse("a signal that does not exist");
-  if (!windows_.find(signal.call)) return;
-  Signals& signals = from.signals[{signal.call, signal.root_or_tag}];
+  if (!windows_.find(signal.window_id())) return;
+  Signals& signals = from.signals[{signal.window_id(), signal.signal_number()}];
   if (signals.waits.empty()) {
     ++signals.unclaimed;
     return;

@@ -50,7 +50,7 @@ bool WindowRegistry::on_notice(Port& port, const Notice& notice, bool mutual) {
   if (const auto* exposed = std::get_if<WindowExposed>(&notice)) {
     const bool direct = exposed->direct && (exposed->mapped || port.window_path() == WindowPath::rdma);
     if (direct) exposures_[&port].remote.try_emplace(exposed->window, *exposed);
-    // Before the answer, so that the peer has both when it goes on.
+    // Expose this rank's part before answering, so that the peer has both notices when its call resumes.
     if (const WindowRef counterpart = find(exposed->window); counterpart && mutual) access(port, counterpart);
     port.notify(WindowAttached{exposed->window, direct});
   } else if (const auto* attached = std::get_if<WindowAttached>(&notice)) {
@@ -62,7 +62,8 @@ bool WindowRegistry::on_notice(Port& port, const Notice& notice, bool mutual) {
     }
   } else if (const auto* withdrawn = std::get_if<WindowWithdrawn>(&notice)) {
     exposures_[&port].remote.erase(withdrawn->window);
-    // The owner keeps it registered until this, since RDMA to a stale key would break the connection.
+    // The owner keeps the window registered until this answer, because RDMA with a stale key would break the
+    // connection.
     if (port.window_path() == WindowPath::rdma) port.notify(WindowAttached{withdrawn->window, false});
   } else {
     return false;
