@@ -162,7 +162,6 @@ inline constexpr auto source_table = [] {
 
       {closed,   turn,    always,      ignore,        closed},
       {closed,   fault,   always,      ignore,        closed},
-      {closed,   recover, always,      ignore,        closed},
   });
   // clang-format on
 }();
@@ -193,11 +192,10 @@ inline constexpr auto destination_table = [] {
       {full,      refused, always,      hold,    full},
       {full,      room,    always,      resume,  push},
       {full,      fault,   always,      ignore,  error},
-      {full,      recover, always,      resume,  push},
       {full,      close,   always,      release, closed},
 
       // The destination is out of service: it is a channel without a link, or a consumer that is overdue with
-      // its acknowledgements.
+      // its acknowledgements. A `recover` either ends this state, or is a new consumer's first event.
       {error,     pushed,  always,      publish, error},
       {error,     refused, always,      hold,    error},
       {error,     room,    always,      ignore,  error},
@@ -209,7 +207,6 @@ inline constexpr auto destination_table = [] {
       {closed,    refused, always,      resume,  closed},
       {closed,    room,    always,      ignore,  closed},
       {closed,    fault,   always,      ignore,  closed},
-      {closed,    recover, always,      ignore,  closed},
   });
   // clang-format on
 }();
@@ -231,7 +228,7 @@ inline constexpr auto checkpointer_table = [] {
       {holding,  poll,    outdated,     snapshot,     holding},
       {holding,  poll,    always,       ignore,       holding},
 
-      {writing,  poll,    always,       ignore,       writing},
+      // The checkpointer is not polled while a write is under way.
       {writing,  written, always,       notify_parts, idle},
       {writing,  failed,  always,       back_off,     retrying},
 

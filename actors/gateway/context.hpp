@@ -76,7 +76,7 @@ struct GatewayContext {
   std::shared_ptr<Pool> empty_pool = std::make_shared<Pool>(0, SingleWriterMemory());
   /// The run queue: the sources that have been woken and wait for their turn, in order.
   std::deque<ActorRef<Source>> ready{};
-  /// Scratch space for the source that is running, which moves several entries at once through it.
+  /// Scratch space in which the running source collects entries to move them in bulk.
   std::vector<Entry> run{};
   /// Counts routing decisions. It is the logical clock for choosing the least recently used destination, and
   /// shows whether anything has moved between two ticks.
@@ -87,7 +87,7 @@ struct GatewayContext {
   /// The first serial (sequence number in a queue) of a new queue. It is above every serial of the queues
   /// that were removed, because a new queue with the same name continues the old log.
   std::uint64_t first_serial = 1;
-  /// A version number for Workers' cache. It grows whenever it may have changed which queue feeds which.
+  /// A version number for Workers' cache. It grows after any change that may affect which queue feeds which.
   std::uint64_t topology = 0;
   /// The number of links to other gateways that are open or still closing.
   int links = 0;

@@ -27,7 +27,7 @@ void Consumer::start() {
 std::size_t Consumer::free_capacity() {
   const std::size_t limit = std::max(prefetch_, store_.config.batch_count);
   if (held_ >= limit || overdue() || detached() || end() != End::passed ||
-      ((recalled_ || throttled_) && !batch_goes_on_))
+      ((recalled_ || throttled_) && !batch_continues_))
     return 0;
   constexpr std::uint64_t spare = 2;
   const std::uint64_t room = rings_.room_for(limit - held_ + spare);
@@ -44,7 +44,7 @@ void Consumer::take(Entry entry) {
   delivery.position = rings_.written();
   delivery.state = Delivery::State::open;
   delivery.in_batch =
-      std::exchange(batch_goes_on_, entry.has(MessageDescriptor::batch_continues)) || batch_goes_on_;
+      std::exchange(batch_continues_, entry.has(MessageDescriptor::batch_continues)) || batch_continues_;
   MessageDescriptor& descriptor = rings_.write(entry.descriptor());
   descriptor.pool = pool.id;
   descriptor.handle = handle;
@@ -77,7 +77,7 @@ void Consumer::take(Entry entry) {
 
 void Consumer::send_end(std::uint64_t identity, bool incomplete) {
   end_.fire(fsm::StreamEnd::Event::send, *this);
-  batch_goes_on_ = false;
+  batch_continues_ = false;
   MessageDescriptor& descriptor = rings_.write({.transaction = identity,
                                                 .handle = static_cast<std::uint32_t>(rings_.read()),
                                                 .flags = MessageDescriptor::ends_stream});
@@ -197,7 +197,7 @@ void Consumer::requeue_all(DeadLetter::Reason reason) {
   const std::uint64_t seen = read - std::min(read, rings_.other().unseen.load(std::memory_order_relaxed));
   overdue_ += open.size();
   store_.unacknowledged -= open.size();
-  batch_goes_on_ = false;
+  batch_continues_ = false;
   group_.forget_end(*this);
   for (Delivery* delivery : open) {
     delivery->state = Delivery::State::overdue;
@@ -214,7 +214,7 @@ void Consumer::requeue_all(DeadLetter::Reason reason) {
 void Consumer::recall() {
   const bool has_unread =
       rings_.taken() < rings_.written() || rings_.other().unseen.load(std::memory_order_relaxed) > 0;
-  if (!has_unread || unanswered() == 0 || batch_goes_on_ || std::exchange(recalled_, true)) return;
+  if (!has_unread || unanswered() == 0 || batch_continues_ || std::exchange(recalled_, true)) return;
   publish();
   connection_->send(RecallPrefetched{}, nullptr);
 }

@@ -1,4 +1,5 @@
-// The gateway's side of a consumer.
+// The gateway's side of a consumer. "The program" is the application code that calls `receive` in the
+// consumer's process. The client library there may have prefetched messages that the program has not seen.
 #pragma once
 
 #include <unordered_set>
@@ -25,7 +26,7 @@ class Consumer final : public Client,
   using End = fsm::StreamEnd::State;
 
   Consumer(Graph& graph, std::uint64_t number, std::shared_ptr<Connection> connection, Queue& target);
-  /// Joins the queue. This is apart from the constructor because it needs `shared_from_this`.
+  /// Joins the queue. This is separate from the constructor because it needs `shared_from_this`.
   void start();
 
   [[nodiscard]] const ActorRef<Destination>& destination() const { return destination_; }
@@ -35,8 +36,8 @@ class Consumer final : public Client,
   /// The program has received everything that was sent to it, and is waiting in `receive`.
   [[nodiscard]] bool is_receiving() const { return asking_ == rings_.written() + 1; }
   [[nodiscard]] bool idle() const { return is_receiving() && held_ == 0; }
-  /// The program has called `receive` at least once. A recall reads the ring too, so messages that came back
-  /// unread do not count.
+  /// The program has called `receive` at least once. The client also reads its ring to answer `recall`, so
+  /// messages that came back unread do not count.
   [[nodiscard]] bool started() const {
     return asking_ > 0 || rings_.other().read.load(std::memory_order_relaxed) > unread_;
   }
@@ -126,7 +127,7 @@ class Consumer final : public Client,
   bool has_answered_ = false;
   /// The consumer's process also produces, so an acknowledgement may depend on a result that it sent.
   bool is_worker_ = false;
-  bool batch_goes_on_ = false;
+  bool batch_continues_ = false;
   /// The ring position up to which descriptors are visible to the consumer.
   std::uint64_t published_ = 0;
   /// The consumer's `asking` counter, as of the last poll.

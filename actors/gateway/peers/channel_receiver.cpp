@@ -65,7 +65,7 @@ void ChannelReceiver::on_link_lost(const std::string& why) {
 
 void ChannelReceiver::on_link_event() {
   if (!connected() && peer_link_->port().front() != nullptr) {
-    const Resume handshake = peer_link_->take_resume();
+    const Resume handshake = peer_link_->take_handshake();
     if (machine_.fire(Event::handshake, *this) == Action::resume) resume(handshake);
   }
   wake(source);
@@ -80,7 +80,7 @@ void ChannelReceiver::resume(const Resume& handshake) {
   context_.flush_trackers.for_each([&](const FlushTracker& tracker) {
     if (tracker.upstream == name_) unclaimed_.insert(tracker.key);
   });
-  peer_link_->put(handshake);
+  peer_link_->send_handshake(handshake);
   if (const auto actor = source.lock()) context_.loop.tell(*actor, Recover{});
 }
 

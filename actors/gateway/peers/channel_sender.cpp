@@ -105,7 +105,8 @@ void ChannelSender::drop_link() {
 }
 
 void ChannelSender::on_link_opened() {
-  if (machine_.fire(Event::opened, *this) == Action::send_handshake) peer_link_->put({outbox_->identity()});
+  if (machine_.fire(Event::opened, *this) == Action::send_handshake)
+    peer_link_->send_handshake({outbox_->identity()});
 }
 
 void ChannelSender::on_link_event() {
@@ -117,7 +118,7 @@ void ChannelSender::on_link_event() {
 }
 
 void ChannelSender::on_handshake() {
-  if (peer_link_->take_resume().sender != outbox_->identity())
+  if (peer_link_->take_handshake().sender != outbox_->identity())
     peer_link_->port().refuse("another sender's greeting");
   if (machine_.fire(Event::handshake, *this) == Action::resume) resume();
 }

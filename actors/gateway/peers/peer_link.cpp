@@ -48,12 +48,12 @@ void PeerLink::send(std::span<const FlushNote> notes) {
   }
 }
 
-void PeerLink::put(const Resume& resume) {
+void PeerLink::send_handshake(const Resume& resume) {
   std::memcpy(port_->slot(sizeof resume), &resume, sizeof resume);
   port_->put(FrameKind::envelope, {}, sizeof resume);
 }
 
-Resume PeerLink::take_resume() {
+Resume PeerLink::take_handshake() {
   const Frame& frame = *port_->front();
   Resume resume;
   if (frame.header->kind != FrameKind::envelope || frame.header->bytes != sizeof resume)

@@ -9,9 +9,10 @@ namespace troupe::gateway {
 /// The frame slots of a link, as the sending gateway sees them. Only small reports go the other way.
 inline constexpr Geometry link_geometry{8, 4, 256U << 10};
 
-/// The actor that owns the connection's channel actor, and reports its events to a ChannelSender or a
-/// ChannelReceiver. It also exchanges heartbeats, and detects a silent peer. Each new connection gets a new
-/// PeerLink, so late events of an old connection cannot be mistaken for the new one's.
+/// The actor that owns the connection's ChannelActor (the same frame transport that ranks use), and reports
+/// its events to a ChannelSender or a ChannelReceiver. It also exchanges heartbeats, and detects a silent
+/// peer. Each new connection gets a new PeerLink, so late events of an old connection cannot be mistaken for
+/// the new one's.
 class PeerLink final : public ChannelOwner {
  public:
   /// Implemented by the sender or the receiver that uses the link.
@@ -47,9 +48,9 @@ class PeerLink final : public ChannelOwner {
 
   void send(std::span<const FlushNote> notes);
   /// Sends the handshake, which must be the first frame.
-  void put(const Resume& resume);
+  void send_handshake(const Resume& resume);
   /// Reads the peer's first frame. Throws unless that is a handshake.
-  Resume take_resume();
+  Resume take_handshake();
 
   void handle(const Opened& message) override { forward(message); }
   void handle(const Arrived& message) override { forward(message); }

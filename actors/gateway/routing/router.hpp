@@ -1,4 +1,5 @@
-// Routers choose the destinations of each message that a Source moves along a route.
+// Routers choose the destinations of each message that a Source moves along a route in a gateway. A route
+// leads to a queue, a gateway channel or a group of them, whose destinations are the router's members.
 #pragma once
 
 #include <span>
@@ -43,8 +44,8 @@ class Router {
   virtual End check_end(const std::weak_ptr<Source>& /*source*/) { return End::passes; }
   /// Called when the end of a stream leaves the source. Returns the destinations that get the end.
   [[nodiscard]] virtual std::span<const ActorRef<Destination>> commit_end() { return members; }
-  // A "no result" marker tells a merge not to wait for a transaction. Consumers must not see markers, so
-  // their router absorbs them instead of choosing a destination.
+  // A "no result" marker tells a merge not to wait for a transaction. Consumers must not see these markers,
+  // so their router absorbs them instead of choosing a destination.
   [[nodiscard]] virtual bool absorbs_no_result() const { return false; }
   [[nodiscard]] virtual bool ready_to_absorb() const { return true; }
   virtual void absorb(Entry /*entry*/) {}

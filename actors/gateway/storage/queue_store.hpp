@@ -60,8 +60,8 @@ class QueueStore final : public Inlet,
   [[nodiscard]] bool overfull() const {
     return size_ > config.depth || (config.max_bytes > 0 && size_ > 1 && bytes_ > config.max_bytes);
   }
-  /// Whether the queue is stored on disk. After its durability changes to "none", it is until its log is
-  /// empty.
+  /// Whether the queue is stored on disk. A queue whose durability is changed to "none" stays stored until
+  /// its log is empty.
   [[nodiscard]] bool is_stored() const { return config.durability != Durability::none || has_log_; }
   [[nodiscard]] bool in_log(const Entry& entry) const { return entry.serial < logged_below_; }
   [[nodiscard]] bool end_is_next() const { return has_front() && entries_.front().is_end(); }
@@ -80,7 +80,7 @@ class QueueStore final : public Inlet,
   /// This queue has assigned a transaction number in the current stream.
   [[nodiscard]] bool numbers_this_stream() const { return last_transaction_ > 0; }
 
-  // Returns a popped entry to its place in the queue.
+  /// Returns a popped entry to its place in the queue.
   void put_back(Entry entry);
   /// Includes the store in the next checkpoint. Call it when a held entry moves on to another queue.
   void note_change() {
@@ -162,7 +162,8 @@ class QueueStore final : public Inlet,
   std::vector<EntryHolder*> holders;
   /// A route or a connected link reads the queue, instead of consumers.
   bool routed = false;
-  /// A dynamic group is holding its end of stream back until this queue is empty, so a partial batch must go.
+  /// A dynamic group holds its end of stream back until this queue is empty, so a partial batch must not
+  /// wait.
   bool end_follows = false;
   /// The number of consumers that are not overdue with their acknowledgements.
   int responsive_consumers = 0;
@@ -189,10 +190,13 @@ class QueueStore final : public Inlet,
   Entry pop_front();
   void append_end(Entry end);
   bool overwrite_excess();
+  /// Decides the size of the next batch. Returns false if the batch must wait for more messages.
   bool open_batch();
 
+  /// Releases the memory of an entry that is in the log. The caller records its serial.
   void unload(Entry& entry);
   void unload_below(std::uint64_t serial);
+  /// Starts to read the next chunk of `on_disk_` in the background, unless a read is under way.
   void read_ahead();
   void load(Chunk& chunk);
   void copy_from_closed_pools();
@@ -216,7 +220,7 @@ class QueueStore final : public Inlet,
   /// The marker that `front` returns for the first of those ranges.
   Entry no_result_;
 
-  /// Something has found no room since the last message left, so a partial batch must go.
+  /// Something has found no room since the last message left, so a partial batch must not wait.
   bool under_pressure_ = false;
   std::size_t left_in_batch_ = 0;
   Clock::time_point batch_due_ = Clock::time_point::max();
@@ -224,6 +228,7 @@ class QueueStore final : public Inlet,
 
   /// Waiting entries that are only in the log.
   storage::SerialSet on_disk_;
+  /// Entries that a merge holds and that are only in the log.
   storage::SerialSet parked_;
   /// End-of-stream markers that are in a checkpoint, and have since left along a route.
   storage::SerialSet moved_ends_;
