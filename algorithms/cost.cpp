@@ -12,7 +12,7 @@ namespace {
 
 using ByHop = std::vector<double>;
 
-// The most that any one rank or port has to do: at each hop, and over a whole round.
+// The highest load on any one rank or port, for each hop and summed over all hops.
 struct PeakLoad {
   void consider(const ByHop& load, double scale = 1) {
     at_hop.resize(load.size());
@@ -25,8 +25,8 @@ struct PeakLoad {
   double in_round = 0;
 };
 
-// Ranks, each with how many it stands for. Those at the ends stand for themselves: they lead, and a ring
-// enters and leaves the host there.
+// Picks a sample of one host's ranks, each with the number of ranks that it represents. The ranks at both
+// ends are always included, because they lead groups and a ring enters and leaves the host there.
 std::vector<std::pair<int, int>> sample_of(const std::vector<int>& ranks) {
   constexpr int each_end = 3;
   const auto size = static_cast<int>(ranks.size());
@@ -44,9 +44,9 @@ std::vector<std::pair<int, int>> sample_of(const std::vector<int>& ranks) {
 class LoadEstimator {
  public:
   LoadEstimator(const AlgorithmSpec& spec, Pattern pattern, double widening, const Group& group)
-      : recipe_(spec), pattern_(pattern), widening_(widening), group_(group) {
+      : spec_(spec), pattern_(pattern), widening_(widening), group_(group) {
     for (int level = 0; level < std::ssize(group.topology.levels); ++level)
-      wires.push_back(group.link_cost(level));
+      link_costs.push_back(group.link_cost(level));
   }
 
   void visit_host(int host) {
@@ -62,7 +62,7 @@ class LoadEstimator {
       ports.consider(load, std::get<0>(port) < 0 ? contention() : 1);
   }
 
-  std::vector<LinkCost> wires;
+  std::vector<LinkCost> link_costs;
   PlanLayout layout;
   std::vector<int> hop_levels;
   std::size_t steps = 0;
@@ -73,7 +73,7 @@ class LoadEstimator {
  private:
   void visit_rank(int rank, int weight) {
     const Plan plan =
-        make_plan(recipe_, group_.topology, {pattern_, rank, group_.size(), 0, group_.max_in_flight()});
+        make_plan(spec_, group_.topology, {pattern_, rank, group_.size(), 0, group_.max_in_flight()});
     layout = plan.layout;
     hop_levels = plan.hop_levels;
     steps += plan.steps.size();
@@ -83,22 +83,22 @@ class LoadEstimator {
     ByHop own_overhead(hops);
     for (const Step& step : plan.steps) {
       own_work[step.hop] += work_per_byte(plan, step, widening_, group_.platform);
-      // A step that passes its result on has read frames of the hop before.
+      // A step that forwards its result reads frames that were sent in the previous hop.
       const bool forwards =
           step.hop > 0 && std::ranges::count(plan.sinks(step), Place::peer, &Operand::place) > 0;
       for (const bool sends : {false, true}) {
         for (const Operand& operand : sends ? plan.sinks(step) : plan.sources(step)) {
           if (operand.place != Place::peer) continue;
-          const LinkCost& wire = wires[group_.topology.meeting_level(rank, operand.index)];
-          own_overhead[step.hop] += wire.overhead;
-          own_work[step.hop] += (operand.partial ? widening_ : 1) * wire.work_per_byte;
-          const bool shared = wire.owner == LinkCost::Owner::host;
+          const LinkCost& link = link_costs[group_.topology.meeting_level(rank, operand.index)];
+          own_overhead[step.hop] += link.overhead;
+          own_work[step.hop] += (operand.partial ? widening_ : 1) * link.work_per_byte;
+          const bool shared = link.owner == LinkCost::Owner::host;
           if (shared && connected.emplace(operand.index, sends).second)
             connections_.at(sends ? 1 : 0) += weight;
-          ByHop& load = port_loads_[port_of(wire, rank, operand.index, sends)];
+          ByHop& load = port_loads_[port_of(link, rank, operand.index, sends)];
           load.resize(hops);
           load[step.hop - (forwards && !sends ? 1 : 0)] +=
-              (shared ? weight : 1) * (operand.partial ? widening_ : 1) / wire.bandwidth;
+              (shared ? weight : 1) * (operand.partial ? widening_ : 1) / link.bandwidth;
         }
       }
     }
@@ -106,8 +106,8 @@ class LoadEstimator {
     overhead.consider(own_overhead);
   }
 
-  // Each connection paces itself by the share that it has had, so together they leave gaps. A chain's one
-  // connection in and one out lose nothing.
+  // The factor by which several connections slow a shared port. Each connection paces itself by its past
+  // share, so together they leave gaps. One connection in each direction loses nothing.
   [[nodiscard]] double contention() const {
     constexpr std::size_t max_counted = 16;
     const std::size_t connections =
@@ -115,21 +115,22 @@ class LoadEstimator {
     return 1 + group_.platform.network_contention * static_cast<double>(std::bit_width(connections - 1));
   }
 
-  // The rank that has the port, or -1 for its host; then what tells that one's ports apart.
+  // Identifies a port by three values: the rank that owns it, or -1 for the host; the peer if the port serves
+  // one pair, or else -1 for a network port and -2 for one within the host; and whether it sends.
   using Port = std::tuple<int, int, bool>;
-  [[nodiscard]] Port port_of(const LinkCost& wire, int rank, int other, bool sends) const {
-    if (wire.owner == LinkCost::Owner::pair) return {rank, other, sends};
-    const bool leaves_host = &wire - wires.data() > host_level_;
-    return {wire.owner == LinkCost::Owner::host ? -1 : rank, leaves_host ? -1 : -2, sends};
+  [[nodiscard]] Port port_of(const LinkCost& link, int rank, int other, bool sends) const {
+    if (link.owner == LinkCost::Owner::pair) return {rank, other, sends};
+    const bool leaves_host = &link - link_costs.data() > host_level_;
+    return {link.owner == LinkCost::Owner::host ? -1 : rank, leaves_host ? -1 : -2, sends};
   }
 
-  const AlgorithmSpec& recipe_;
+  const AlgorithmSpec& spec_;
   Pattern pattern_;
   double widening_;
   const Group& group_;
   int host_level_ = group_.topology.host_level();
   std::map<Port, ByHop> port_loads_;
-  /// Into and out of the host.
+  /// The numbers of connections into and out of the host.
   std::array<std::size_t, 2> connections_{};
 };
 
@@ -141,42 +142,43 @@ double work_per_byte(const Plan& plan, const Step& step, double widening, const 
        std::span(plan.operands).subspan(step.first_operand, step.source_count + step.sink_count)) {
     streams += operand.partial ? widening : 1;
   }
-  // A bandwidth counts a byte that is read and written once.
+  // The platform's bandwidths count a byte that is read once and written once, which is two streams.
   return streams / 2 / (step.source_count > 1 ? platform.reduce_bandwidth : platform.copy_bandwidth);
 }
 
 Cost::Cost(const AlgorithmSpec& spec, Pattern pattern, std::size_t widening, const Group& group)
     : pattern_(pattern) {
-  LoadEstimator survey(spec, pattern, static_cast<double>(widening), group);
-  survey.visit_host(0);
-  // The root's host, and the largest other. A plan with this many steps has a block for every rank, and then
-  // the hosts' roles are alike.
+  LoadEstimator estimator(spec, pattern, static_cast<double>(widening), group);
+  estimator.visit_host(0);
+  // The root's host has been examined, and now the largest other host is. That is skipped for a very long
+  // plan, which has a block for every rank and so gives all hosts alike roles, unless the other host is
+  // larger.
   constexpr std::size_t many_steps = 20'000;
   const std::vector<int> sizes = group.topology.levels[group.topology.host_level()].sizes();
   const auto largest = std::max_element(sizes.begin() + 1, sizes.end());
-  if (largest != sizes.end() && (survey.steps < many_steps || *largest > sizes[0])) {
-    survey.visit_host(static_cast<int>(largest - sizes.begin()));
+  if (largest != sizes.end() && (estimator.steps < many_steps || *largest > sizes[0])) {
+    estimator.visit_host(static_cast<int>(largest - sizes.begin()));
   }
 
-  layout_ = survey.layout;
-  survey.ports.at_hop.resize(survey.work.at_hop.size());
+  layout_ = estimator.layout;
+  estimator.ports.at_hop.resize(estimator.work.at_hop.size());
   double slowest = 0;
-  for (std::size_t hop = 0; hop < survey.work.at_hop.size(); ++hop) {
-    first_turn_.fixed += survey.overhead.at_hop[hop];
-    first_turn_.per_byte += survey.work.at_hop[hop];
-    if (hop >= survey.hop_levels.size() || group.size() == 1) continue;
-    // At a hop in which the sampled ranks rest, others move at least a chunk.
-    const LinkCost& wire = survey.wires[survey.hop_levels[hop]];
-    first_turn_.fixed += wire.latency;
-    first_turn_.per_byte += std::max(survey.ports.at_hop[hop], 1 / wire.bandwidth);
-    slowest = std::max(slowest, wire.latency);
+  for (std::size_t hop = 0; hop < estimator.work.at_hop.size(); ++hop) {
+    first_turn_.fixed += estimator.overhead.at_hop[hop];
+    first_turn_.per_byte += estimator.work.at_hop[hop];
+    if (hop >= estimator.hop_levels.size() || group.size() == 1) continue;
+    // Even in a hop in which the sampled ranks are idle, other ranks move at least one chunk.
+    const LinkCost& link = estimator.link_costs[estimator.hop_levels[hop]];
+    first_turn_.fixed += link.latency;
+    first_turn_.per_byte += std::max(estimator.ports.at_hop[hop], 1 / link.bandwidth);
+    slowest = std::max(slowest, link.latency);
   }
-  // Credit for a window of frames takes a latency to come back. In a host's shared memory the cores are the
-  // ports, so the two cannot overlap.
-  const bool cores_move_it = !group.networked() && group.platform.own_ports == 0;
-  later_turn_ = {survey.overhead.in_round + slowest / group.max_in_flight(),
-                 cores_move_it ? survey.work.in_round + survey.ports.in_round
-                               : std::max(survey.work.in_round, survey.ports.in_round)};
+  // Credit for `max_in_flight` frames takes one latency to come back. In a host's shared memory the cores
+  // themselves move the data, so computing and transferring add up instead of overlapping.
+  const bool cores_move_data = !group.networked() && group.platform.own_ports == 0;
+  later_turn_ = {estimator.overhead.in_round + slowest / group.max_in_flight(),
+                 cores_move_data ? estimator.work.in_round + estimator.ports.in_round
+                                 : std::max(estimator.work.in_round, estimator.ports.in_round)};
 }
 
 double Cost::seconds(const PayloadSize& payload, const Group& group) const {

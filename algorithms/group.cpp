@@ -8,47 +8,45 @@
 namespace troupe {
 namespace {
 
-// What it costs to wait for a rank that must first be given a core.
+// The extra latency, in seconds, of waiting for a rank that must first be scheduled on a core.
 constexpr double context_switch = 3e-6;
-// A socket costs each end about as much as this many copies.
-constexpr double socket_copies = 3;
-// Beyond this, ranks are not wired each to each, whatever the fabric is called.
-constexpr int largest_mesh = 64;
+// More ranks than this are assumed not to have a link for each pair, whatever their fabric is called.
+constexpr int max_mesh_ranks = 64;
 
-LinkCost wire_within_host(const Group& group, int level) {
+LinkCost cost_within_host(const Group& group, int level) {
   const Platform& platform = group.platform;
   if (!group.shares_memory)
     return {platform.network_latency / 4, platform.network_overhead, platform.link_bandwidth};
 
-  LinkCost wire{platform.link_latency, platform.link_overhead, platform.link_bandwidth};
+  LinkCost cost{platform.link_latency, platform.link_overhead, platform.link_bandwidth};
   const Wiring& wiring = group.topology.wiring;
   const bool crosses_numa = level > 0 && group.topology.levels[0].reach == LevelKind::numa;
   if (crosses_numa || (wiring.pcie_mixed && level == group.topology.host_level())) {
-    wire.latency *= 2;
-    wire.bandwidth /= 2;
+    cost.latency *= 2;
+    cost.bandwidth /= 2;
   }
   if (platform.own_ports > 0 && level == 0 && wiring.fabric != Fabric::clos &&
-      std::ranges::max(group.topology.levels[0].sizes()) <= largest_mesh) {
-    wire.owner = LinkCost::Owner::pair;
+      std::ranges::max(group.topology.levels[0].sizes()) <= max_mesh_ranks) {
+    cost.owner = LinkCost::Owner::pair;
   }
-  return wire;
+  return cost;
 }
 
 }  // namespace
 
 LinkCost Group::link_cost(int level) const {
   const int above_host = level - topology.host_level();
-  LinkCost wire{platform.network_latency, platform.network_overhead, platform.network_bandwidth,
+  LinkCost cost{platform.network_latency, platform.network_overhead, platform.network_bandwidth,
                 platform.own_ports > 0 ? LinkCost::Owner::rank : LinkCost::Owner::host};
-  if (above_host <= 0) wire = wire_within_host(*this, level);
+  if (above_host <= 0) cost = cost_within_host(*this, level);
   if (above_host > 1) {
-    wire.latency = platform.spine_latency;
-    wire.bandwidth = platform.spine_bandwidth;
+    cost.latency = platform.spine_latency;
+    cost.bandwidth = platform.spine_bandwidth;
   }
   const bool through_socket = above_host > 0 ? platform.own_ports == 0 : !shares_memory;
-  if (through_socket) wire.work_per_byte = socket_copies / platform.copy_bandwidth;
-  if (crowded) wire.latency += context_switch;
-  return wire;
+  if (through_socket) cost.work_per_byte = copies_per_byte / platform.copy_bandwidth;
+  if (crowded) cost.latency += context_switch;
+  return cost;
 }
 
 // Pages that are never touched take no memory, so every slot can have room for the largest chunk.
@@ -66,11 +64,13 @@ int Group::max_in_flight() const { return std::max(static_cast<int>(platform.cha
 
 std::size_t Group::slot_bytes_for(int peers) const {
   constexpr std::size_t budget = 32U << 20;
-  constexpr std::size_t least = 16U << 10;
+  constexpr std::size_t min_bytes = 16U << 10;
   const auto slots = 2 * static_cast<std::size_t>(platform.channel_depth) * std::max(peers, 1);
-  return std::clamp<std::size_t>(std::bit_floor(budget / slots), least, slot_bytes);
+  return std::clamp<std::size_t>(std::bit_floor(budget / slots), min_bytes, slot_bytes);
 }
 
+// The words "shm" and "tcp" are part of the tuning file's format. They stand for the two classes of link,
+// whichever transports provide them.
 std::string Group::job() const {
   return fmt::format("{}, shape {}, {}{}{}", platform.name, topology.shape(), shares_memory ? "shm" : "tcp",
                      crowded ? ", crowded" : "", strict ? ", strict" : "");

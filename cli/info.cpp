@@ -1,11 +1,9 @@
-// troupe info
+// `troupe info`: prints the figures that describe this machine or a chip, and whether each transport works.
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <memory>
 #include <nlohmann/json.hpp>
-#include <troupe/communicator.hpp>
-#include <troupe/error.hpp>
+#include <troupe/detail/transports.hpp>
 
 #include "cli/machine_options.hpp"
 #include "cli/output.hpp"
@@ -19,29 +17,14 @@ struct InfoRequest {
   bool json = false;
 };
 
-// Two ranks really use it, so the answer holds in a container too. Empty if it works.
-std::string obstacle_to(const std::string& transport) {
-  if (std::ranges::count(read_settings({}).transports, transport) == 0)
-    return "TROUPE_TRANSPORT leaves it out";
-  try {
-    std::vector<Communicator> pair =
-        Communicator::in_process(2, {.timeout = Seconds(5), .transport = transport});
-    when_all(pair[0].barrier(), pair[1].barrier()).get();
-    return {};
-  } catch (const Error& error) {
-    return error.what();
-  }
-}
-
 void print_json(const Platform& platform) {
   nlohmann::ordered_json document{
       {"name", platform.name}, {"arch", platform.arch}, {"core_types", platform.core_types}};
-  for (const PlatformField& figure : platform_fields())
-    document[std::string(figure.key)] = platform.*figure.value;
+  for (const PlatformField& field : platform_fields())
+    document[std::string(field.key)] = platform.*field.value;
   document = {{"platform", document}, {"chips", platform_names()}};
-  for (const std::string& transport : Settings().transports) {
-    const std::string obstacle = obstacle_to(transport);
-    document["transports"][transport] = {{"works", obstacle.empty()}, {"reason", obstacle}};
+  for (const auto& [transport, problem] : detail::probe_transports()) {
+    document["transports"][transport] = {{"works", problem.empty()}, {"reason", problem}};
   }
   print_line(document.dump(2, ' ', false, nlohmann::json::error_handler_t::replace));
 }
@@ -54,14 +37,13 @@ void print_text(const Platform& platform) {
   row("name", platform.name);
   row("arch", platform.arch);
   row("core_types", platform.core_types);
-  for (const PlatformField& figure : platform_fields()) {
-    const double value = platform.*figure.value;
-    row(figure.key, value == 0 ? "0" : format_quantity(value, figure.unit));
+  for (const PlatformField& field : platform_fields()) {
+    const double value = platform.*field.value;
+    row(field.key, value == 0 ? "0" : format_quantity(value, field.unit));
   }
   print_line("\nTransports on this host");
-  for (const std::string& transport : Settings().transports) {
-    const std::string obstacle = obstacle_to(transport);
-    row(transport, obstacle.empty() ? "works" : "unavailable: " + obstacle);
+  for (const auto& [transport, problem] : detail::probe_transports()) {
+    row(transport, problem.empty() ? "works" : "unavailable: " + problem);
   }
   print_line(fmt::format("\nChips: {}", fmt::join(platform_names(), ", ")));
 }

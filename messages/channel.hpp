@@ -1,10 +1,14 @@
-// A channel's identity, and what its actor exchanges with the actor that owns it.
+// A channel is an ordered, flow-controlled connection between two ranks or two gateways, with a channel actor
+// at each end. It carries frames (a header and a payload, each of which takes one of a fixed number of slots)
+// and notices (small control messages that need no slot).
+//
+// This header names a channel, and defines the messages between a channel actor and its owner: the rank or
+// gateway actor that uses the channel. These messages stay within one process.
 #pragma once
 
 #include <compare>
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <string>
 #include <troupe/options.hpp>
 
@@ -13,12 +17,9 @@
 
 namespace troupe {
 
-namespace shm {
-class BufferExchange;
-}
-
+/// Identifies a channel as one of its ends sees it. Tags tell apart the channels between one pair of ranks.
 struct ChannelKey {
-  /// The same channel as its other end names it.
+  /// The key of the same channel as its other end sees it.
   [[nodiscard]] ChannelKey mirrored() const {
     return {communicator, peer_rank, local_rank, peer_tag, local_tag};
   }
@@ -31,13 +32,16 @@ struct ChannelKey {
   int peer_tag = 0;
 };
 
-/// The depths bound each direction's credits. Both are 0 for a link that carries notices only.
+/// How many slots a channel has in each direction, and how large they are. An end can have at most
+/// `send_depth` frames that its peer has not released. Both depths are 0 for a channel that carries notices
+/// only.
 struct Geometry {
   static constexpr std::uint32_t max_depth = 512;
   static constexpr std::uint32_t max_slot_bytes = 4U << 20;
   static constexpr std::uint32_t slot_alignment = 64;
 
   [[nodiscard]] Geometry mirrored() const { return {receive_depth, send_depth, slot_bytes}; }
+  [[nodiscard]] bool has_slots() const { return send_depth + receive_depth > 0; }
   [[nodiscard]] bool valid() const {
     return send_depth <= max_depth && receive_depth <= max_depth && slot_bytes <= max_slot_bytes &&
            slot_bytes % slot_alignment == 0;
@@ -49,62 +53,41 @@ struct Geometry {
   std::uint32_t slot_bytes = 0;
 };
 
-/// How one end of a channel can reach the other's windows, apart from asking it in frames.
+/// How a link can reach the peer's windows, which are the blocks of memory that one-sided calls use. With
+/// `none`, the data travels in ordinary frames. With `mapped`, the window is mapped into this process. With
+/// `rdma`, the link copies to and from it on request (see RemoteCopy).
 enum class WindowPath : std::uint8_t { none, mapped, rdma };
 
-/// A link that can send a payload from where it lies. The owner calls it directly, since it must be sure of
-/// having its memory back before it finishes a call.
-class PayloadBorrower {
- public:
-  /// A smaller payload is copied sooner than it is written apart from its header.
-  static constexpr std::size_t min_bytes = 32U << 10;
+// Messages from an owner to its channel actor.
 
-  /// In place of writing the slot of the frame with this number, before its Put.
-  virtual void lend(std::uint64_t frame, std::span<const std::byte> payload) = 0;
-  /// Copies to their slots the payloads that the peer may still lack, and forgets the loans.
-  virtual void reclaim() = 0;
-
- protected:
-  ~PayloadBorrower() = default;
-};
-
-/// Where the owner writes payloads: slots used in turn, each free again once its credit has come back.
-struct Outbox {
-  std::byte* first_slot = nullptr;
-  std::size_t stride = 0;
-  Geometry geometry;
-  WindowPath windows = WindowPath::none;
-  /// Null unless large payloads have a better place than their slots.
-  shm::BufferExchange* buffer_exchange = nullptr;
-  PayloadBorrower* borrower = nullptr;
-};
-
-// To a channel.
-
-/// Publishes the next outbox slot, whose payload the owner has written. It uses one credit.
+/// Sends the next outgoing slot as a frame. The owner has already written the payload there. It uses one
+/// credit.
 struct Put {
   FrameHeader header;
 };
 
-/// Memory that an RDMA link can use: in a window that was exposed on it or, with window 0, in its outbox.
+/// Memory of this process that an RDMA link can use. It lies in the window with this id, which must have been
+/// exposed on the link, or in the link's outgoing slots if `window` is 0.
 struct LocalAddress {
   std::uint64_t window = 0;
   std::byte* data = nullptr;
 };
 
-/// A place in a window that the peer has exposed.
+/// A place in a window that the peer has exposed: its address in the peer's process, and the RDMA key that
+/// gives access to it.
 struct RemoteAddress {
   std::uint64_t address = 0;
   std::uint32_t key = 0;
 };
 
-/// As Put, but the link takes the payload from a window. For WindowPath::rdma.
+/// Like Put, but the link takes the payload from a window and not from the slot. Only for WindowPath::rdma.
 struct PutFrom {
   FrameHeader header;
   LocalAddress payload;
 };
 
-/// An RDMA write or read. It takes no slot, and a write lands before any later frame arrives.
+/// An RDMA write to, or read from, a window of the peer. It takes no slot. A write is complete before any
+/// later frame arrives.
 struct RemoteCopy {
   enum class Direction : std::uint8_t { write, read };
 
@@ -112,54 +95,60 @@ struct RemoteCopy {
   LocalAddress local;
   RemoteAddress remote;
   std::size_t bytes = 0;
-  /// It is counted in Copied.
+  /// Whether the owner wants a Copied when this copy has finished.
   bool reported = false;
 };
 
-/// Sends the peer an Exposed.
+/// Gives the peer direct access to a window, and tells it so with a WindowExposed notice.
 struct Expose {
   std::shared_ptr<WindowMemory> window;
 };
 
+/// Ends the exposure of the window with this id.
 struct Withdraw {
   std::uint64_t window = 0;
 };
 
-/// Ends the peer's access to this end's memory. Only notices pass from then on.
+/// Ends the peer's direct access to this end's memory. From then on, the owner can rely on notices only.
 struct RevokeAccess {};
 
-/// Gives the oldest arrived frame's slot back to the peer.
+/// The owner has finished with the oldest unreleased frame. The peer gets its slot back as a credit.
 struct Release {};
 
+/// Sends a notice to the peer.
 struct Notify {
   Notice notice;
 };
 
-/// Sends `last_notice`, and ends once the peer has everything or `linger` has passed.
+/// Sends `last_notice`, and closes the channel once the peer has received everything or `linger` has passed.
 struct CloseChannel {
   Notice last_notice;
   Seconds linger;
 };
 
-// From a channel. `freed` counts all the owner's frames that the peer has released.
+// Messages from a channel actor to its owner. `freed` is the total number of the owner's frames that the peer
+// has released so far. One more of these messages, Opened, is in actors/channel/channel_actor.hpp.
 
+/// Tells an owner which of its channels a message comes from: the peer's rank and the channel's tag.
 struct ChannelEnd {
   int peer = 0;
   int tag = 0;
 };
 
+/// A frame has arrived. It stays valid until the owner sends its Release.
 struct Arrived {
   ChannelEnd from;
   Frame frame;
   std::uint64_t freed = 0;
 };
 
+/// The peer has released slots, and has sent no frame that could carry that news.
 struct Credit {
   ChannelEnd from;
   std::uint64_t freed = 0;
 };
 
-/// `count` is of all the reported copies that have finished, which they do in order.
+/// `count` is the total number of reported RemoteCopy requests that have finished. They finish in order.
 struct Copied {
   ChannelEnd from;
   std::uint64_t count = 0;
@@ -170,14 +159,15 @@ struct NoticeArrived {
   Notice notice;
 };
 
+/// The channel has ended, or could not be opened.
 struct Lost {
   ChannelEnd from;
-  /// False if the peer could not be reached at all, which leaves open whether it died or left.
+  /// False if the peer was never reached, in which case it is unknown whether it died or left.
   bool was_open = false;
   Fault cause;
 };
 
-/// The channel's actor has stopped.
+/// The channel's actor has stopped, so the channel can be forgotten.
 struct Ended {
   ChannelKey key;
 };

@@ -1,3 +1,4 @@
+// The names of enumerators, as they appear in messages and logs. They are generated from the enums.
 #include <troupe/types.hpp>
 
 #include "messages/enum_names.hpp"

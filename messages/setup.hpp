@@ -1,4 +1,10 @@
-// What is said on a fresh connection: to the root while joining, and to a peer to open a channel.
+// The messages that are sent on a new connection, before it carries any data. They travel as JSON, so their
+// field names and their order in SetupMessage are part of the wire protocol.
+//
+// To join a job, a rank connects to the job's root (its rendezvous server) and sends a Hello. When all ranks
+// have done so, the root sends a Welcome, the rank answers with its PeerAddress, and the root sends the
+// Roster. To open a channel, a rank connects to its peer and sends a ChannelRequest, which gets a
+// ChannelReply. Either end can send a Fault in place of any message.
 #pragma once
 
 #include <array>
@@ -12,59 +18,71 @@
 
 namespace troupe {
 
+/// What a rank tells the root about itself.
 struct Hello {
   int rank = 0;
   int size = 0;
   bool strict = false;
-  /// Seconds for which the rank will still wait.
+  /// How many more seconds the rank will wait for the join to finish.
   double patience = 0;
   std::vector<std::string> transports;
-  /// Ranks on one machine share cores. Those on one host (a machine and a network namespace) can share
-  /// memory.
+  /// Ranks with the same `machine` share processors. Ranks with the same `host`, which is a machine and a
+  /// network namespace, can also share memory.
   std::string machine;
   std::string host;
+  /// The processors on which the rank may run.
   std::vector<int> cpus;
-  /// Cores' worth of time that the rank's control group may use; 0 for no limit.
+  /// The CPU time that the rank's control group may use, in cores; 0 for no limit.
   double cpu_quota = 0;
+  /// Identifies that control group, since all ranks in it share the quota.
   std::string cpu_quota_group;
-  /// -1 unless all its cores are on one.
+  /// The NUMA node that has all of `cpus`, or -1 if there is no such node.
   int numa_node = -1;
-  /// From rank 0 only: see platform/settings/selection_config.hpp.
+  /// Rank 0's encoded SelectionConfig, by which all ranks choose algorithms. Empty from other ranks.
   std::string policy{};
-  /// While a job grows, how many ranks it had. A process that asks to be one of the rest has a rank of -1.
+  /// When an existing rank joins a job that is growing, the number of ranks before the growth; otherwise 0. A
+  /// new process that asks to be added sends a `rank` of -1.
   int veterans = 0;
 };
 
-/// Everyone has said hello. `token` keeps this job's connections apart from any other's.
+/// The root's answer once every rank has sent its Hello. `token` is random, and goes into the key of the
+/// job's connections, so that another job's are refused. Ranks listen beyond loopback only if `spans_hosts`
+/// is set.
 struct Welcome {
   std::string token;
   bool spans_hosts = false;
-  // News to a newcomer.
+  // A process that joins a running job learns its rank and the job's size from these two.
   int rank = 0;
   int size = 0;
 };
 
+/// Where a process listens for its peers. A dialler also sends one that has a single name in `transports`,
+/// and nothing else, to say which transport a connection is for (see SocketSetup::recognises).
 struct PeerAddress {
-  std::string local_name;  // an abstract Unix socket; empty without shared memory
-  std::uint16_t port = 0;  // 0 without TCP and verbs
+  std::string local_name;  // an abstract Unix socket, or empty if it has none
+  std::uint16_t port = 0;  // a TCP port, or 0 if it has none
   /// Empty for a rank on the root's host: each peer then uses the address by which it reached the root.
   std::vector<std::string> ips;
-  /// Those that the rank allows.
+  /// The names of the transports that the process allows.
   std::vector<std::string> transports{};
-  /// The name of its Presence, by which the ranks of its host can tell that it has ended.
+  /// The name of a Unix socket that the process keeps bound, so that the ranks of its host can tell when it
+  /// has ended (see transport/sockets/presence.hpp).
   std::string presence{};
 };
 
+/// What every rank knows about one rank of the job.
 struct RosterEntry {
   PeerAddress address;
+  /// Ranks on the same host have the same number.
   int host = 0;
-  /// The ranks on its machine outnumber their cores.
+  /// True if this rank's machine has more ranks than processors for them.
   bool crowded = false;
-  /// The ranks in its control group outnumber the cores' worth of time that they may use.
+  /// True if this rank's control group has more ranks than its CPU quota has cores.
   bool rationed = false;
   int numa_node = -1;
 };
 
+/// The list of a job's ranks, which every rank gets at the end of the join.
 struct Roster {
   std::vector<RosterEntry> ranks;
   /// The transports that every rank allows, in rank 0's order.
@@ -72,56 +90,64 @@ struct Roster {
   std::string policy{};
 };
 
-/// Key and geometry as the dialling end sees them.
+/// Asks a peer to open a channel. `key` and `geometry` are as the dialling end sees them, and `job_rank` is
+/// the dialler's rank in the whole job.
 struct ChannelRequest {
   ChannelKey key;
   Geometry geometry;
   int job_rank = 0;
 };
 
+/// The listener's decision on a ChannelRequest.
 enum class ChannelVerdict : std::uint8_t {
   accepted,
-  crossed,  // both ends dialled, and the other connection wins
-  gone,     // the rank has left that communicator
+  crossed,  // both ends dialled at once, and the other connection is the one to keep
+  gone,     // the listener is not, or no longer, in that communicator
 };
 
 struct ChannelReply {
   ChannelVerdict verdict = ChannelVerdict::gone;
 };
 
-/// How much of a byte stream's frames and notices has come whole. Both wrap.
+/// How many frames and notices one end of a byte stream has received in full. Both counters wrap around.
 struct StreamPosition {
   std::uint32_t frames = 0;
   std::uint32_t notices = 0;
 };
 
-/// Stands for a ChannelRequest where a link has lost its connection, and answers one such.
+/// Sent in place of a ChannelRequest to give an existing link a new TCP connection, and as the answer to such
+/// a message. Each end then resends whatever follows the other's `position`.
 struct ReconnectMessage {
   ChannelRequest request;
-  /// Counts the lower rank's attempts, so that a late one is known.
+  /// Numbers the lower rank's attempts to reconnect, so that a delayed one can be ignored.
   std::uint64_t attempt = 0;
   StreamPosition position;
 };
 
+/// The address of an RDMA port. Over Ethernet (RoCE) it has the form of an IPv6 address.
 using Gid = std::array<std::uint8_t, 16>;
 
 enum class GidKind : std::uint8_t { infiniband, roce_v1, roce_v2 };
 
-/// One end of an RDMA connection. The two ends swap these before a ChannelRequest.
+/// What one end of an RDMA connection must know about the other's queue pair. The two ends exchange these
+/// before the ChannelRequest.
 struct QueuePairInfo {
   Geometry geometry;
   Gid gid{};
   GidKind kind = GidKind::infiniband;
+  /// The port's local identifier, by which InfiniBand addresses it within a subnet.
   std::uint16_t lid = 0;
-  /// Its port cannot be addressed by LID alone.
+  /// True if the port cannot be addressed by its LID alone.
   bool needs_gid = false;
   std::uint32_t queue_pair = 0;
+  /// The first packet sequence number that this end will use.
   std::uint32_t first_packet = 0;
-  /// As verbs numbers it.
+  /// A value of libibverbs's `ibv_mtu`, not a number of bytes.
   int mtu = 0;
   std::uint32_t largest_message = 0;
-  /// How many reads it can serve at once.
+  /// How many RDMA reads this end can serve at once.
   int reads = 0;
+  /// The address of this end's incoming slots, and the RDMA key with which the peer writes to them.
   std::uint64_t inbox = 0;
   std::uint32_t inbox_key = 0;
 };
@@ -129,7 +155,7 @@ struct QueuePairInfo {
 using SetupMessage = std::variant<Hello, Welcome, PeerAddress, Roster, ChannelRequest, ChannelReply, Fault,
                                   QueuePairInfo, ReconnectMessage>;
 
-/// What a RootInfo's text holds.
+/// The content of a RootInfo: where a root listens, and a random key that admits a rank to it.
 struct Invitation {
   std::string local_name;
   std::vector<std::string> hosts;

@@ -1,125 +1,158 @@
-// Buffers that the two ends of a shared-memory link trade, so that each writes where it has just read.
+// A pool of payload buffers that the two ends of a link pass back and forth, so that each end writes into
+// memory that it has just read. Any link whose ends share cached memory can offer one in its Outbox.
 //
-// A line that a core has read is in its own cache. One that its peer has read must first be taken back, which
-// costs up to several times the copy. So a large payload does not lie in its slot, but in a buffer that the
-// slot's head names. The reader keeps that buffer, and leaves one from its hand in its place. A slot thus
-// always has a buffer, and credits mean what they did.
+// Writing a cache line that this core has just read is cheap. Writing one that the peer's core has read costs
+// up to several times the copy, because the line must first be taken from that core's cache. So a large
+// payload does not go into its frame's slot, but into a buffer that the slot refers to. The reader keeps that
+// buffer for its own next send, and leaves one from its free list in the slot. Every slot thus always has a
+// buffer, and flow control by slots works as it does without the exchange.
 //
-// Where data flows one way, the writer has nothing that it has read. It then moves on through each buffer,
-// and comes back to a line only when that has left the reader's own cache.
+// When data flows one way only, the writer has no buffer that it has read. It then starts each payload
+// further into the slot's buffer, so that it returns to a line only after the line has left the reader's
+// cache.
 #pragma once
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <optional>
 #include <troupe/error.hpp>
+#include <utility>
 
-#include "transport/shm/ring.hpp"
+#include "messages/channel.hpp"
 
-namespace troupe::shm {
+namespace troupe {
 
-/// One end's part, which the channel's owner plays: it alone knows when it will write next.
+/// Where one direction of a link keeps its slots' buffer references: one shared word for each slot, which
+/// starts as zero. Only the end that currently holds the slot may write the word.
+struct BufferRefs {
+  [[nodiscard]] std::atomic<std::uint32_t>& at(std::size_t slot) const {
+    return *reinterpret_cast<std::atomic<std::uint32_t>*>(first + slot * stride);
+  }
+
+  std::byte* first = nullptr;
+  /// The distance in bytes from one slot's word to the next. Buffers lie the same distance apart.
+  std::size_t stride = 0;
+};
+
+/// One end's state. The channel's owner makes the calls, since only it knows when it will write next. To
+/// send: `claim`, write the payload, `send`, put the frame. To receive: `payload`, read, `keep`, release.
 class BufferExchange {
  public:
-  /// A smaller payload lies behind its header, and is fetched together with it.
+  /// A smaller payload stays in its slot, where the reader fetches it together with the frame's header.
   static constexpr std::size_t min_bytes = 512;
+  /// The spare buffers that each end has, besides one for each of its outgoing slots.
+  static constexpr std::uint32_t free_list_size = 4;
 
-  /// `first` is true at the end whose outgoing ring comes first.
-  BufferExchange(std::byte* buffers, const Geometry& geometry, Ring out, Ring in, bool first)
+  /// How many buffers a link of this geometry needs, for both ends together.
+  static std::uint32_t buffer_count(const Geometry& geometry) {
+    return geometry.send_depth + geometry.receive_depth + 2 * free_list_size;
+  }
+
+  /// `buffers` is the start of the shared pool. `first` must be true at exactly one end, which starts with
+  /// the lower-numbered buffers.
+  BufferExchange(std::byte* buffers, const Geometry& geometry, BufferRefs out, BufferRefs in, bool first)
       : buffers_(buffers),
         count_(buffer_count(geometry)),
         buffer_bytes_(geometry.slot_bytes),
         room_(geometry.slot_bytes),
         out_{out, first ? 0 : geometry.receive_depth + free_list_size},
         in_{in, first ? geometry.send_depth + free_list_size : 0} {
-    for (std::uint32_t card = 0; card < free_list_size; ++card)
-      hand_.at(card).buffer = out_.first_buffer + geometry.send_depth + card;
+    for (std::uint32_t index = 0; index < free_list_size; ++index)
+      free_list_.at(index).buffer = out_.first_buffer + geometry.send_depth + index;
   }
 
-  /// Payloads that fit keep to so much of each buffer.
+  /// Keeps payloads within the first `room` bytes of each buffer where they fit, which bounds the memory that
+  /// is touched.
   void limit_room(std::size_t room) { room_ = std::min(room, buffer_bytes_); }
 
-  /// Where the next payload goes, if it has this size. That holds until `send`. The slot must be free.
+  /// Returns where to write the next payload of this size. The address stays valid until `send`. `slot` is
+  /// the next outgoing slot, which must be free.
   std::byte* claim(std::size_t slot, std::size_t bytes) {
     if (!claimed_ && warm_ > 0) claimed_ = newest_;
-    return address(next_spot(slot, bytes));
+    return address(next_position(slot, bytes));
   }
-  /// Whether this end was the last to read the claimed buffer.
+  /// Whether this end was the last to read the claimed buffer, so that it is probably in this core's cache.
   [[nodiscard]] bool is_warm() const { return claimed_.has_value(); }
 
-  /// Points the slot at what was claimed. The frame must follow.
+  /// Points the slot at the claimed place. The caller must put the frame next.
   void send(std::size_t slot, std::size_t bytes) {
-    const Spot spot = next_spot(slot, bytes);
+    const Position position = next_position(slot, bytes);
     if (claimed_) {
-      hand_[*claimed_] = read(out_, slot);
+      free_list_[*claimed_] = read(out_, slot);
       if (*claimed_ == newest_) newest_ = (newest_ + free_list_size - 1) % free_list_size;
       --warm_;
       claimed_.reset();
     }
-    write(out_, slot, spot);
+    write(out_, slot, position);
   }
 
-  /// Of a frame that has arrived.
+  /// The payload of the frame that has arrived in `slot`. Throws if the peer's reference is out of bounds.
   [[nodiscard]] const std::byte* payload(std::size_t slot, std::size_t bytes) const {
-    const Spot spot = read(in_, slot);
-    if (spot.line * line_bytes + bytes > buffer_bytes_) refuse();
-    return address(spot);
+    const Position position = read(in_, slot);
+    if (position.line * line_bytes + bytes > buffer_bytes_) refuse();
+    return address(position);
   }
 
-  /// Takes that frame's buffer, for the oldest in the hand. Once, before its release.
+  /// Swaps the buffer of the frame in `slot` for the oldest one in the free list, unless that one is claimed.
+  /// Call it at most once for a frame, before the frame is released.
   void keep(std::size_t slot) {
     const std::uint32_t oldest = (newest_ + 1) % free_list_size;
     if (claimed_ == oldest) return;
-    write(in_, slot, std::exchange(hand_[oldest], read(in_, slot)));
+    write(in_, slot, std::exchange(free_list_[oldest], read(in_, slot)));
     newest_ = oldest;
     warm_ = std::min(warm_ + 1, free_list_size);
   }
 
  private:
   static constexpr std::size_t line_bytes = 64;
-  /// A smaller payload loses more by coming to a new page each time.
-  static constexpr std::size_t least_roaming_bytes = 8U << 10;
+  /// Only payloads of this size advance through a buffer. A smaller one would lose more by touching a new
+  /// page each time than it gained.
+  static constexpr std::size_t min_advancing_bytes = 8U << 10;
+  /// A reference has the buffer's number in its low bits, and the starting line above them.
   static constexpr int line_shift = 16;
   static_assert(Geometry::max_slot_bytes / line_bytes <= 1U << line_shift);
 
-  /// Where a payload starts, or the last one did.
-  struct Spot {
+  /// A buffer, and the cache line in it at which its current or latest payload starts.
+  struct Position {
     std::uint32_t buffer = 0;
     std::uint32_t line = 0;
   };
 
-  struct Way {
-    Ring ring;
-    /// Its slots start with the buffers from this one on.
+  struct Direction {
+    BufferRefs refs;
+    /// Slot n starts with buffer `first_buffer + n`. A reference is stored XOR that number, so that zeroed
+    /// memory is a valid initial state.
     std::uint32_t first_buffer;
 
-    [[nodiscard]] std::uint32_t home(std::size_t slot) const {
+    [[nodiscard]] std::uint32_t initial_buffer(std::size_t slot) const {
       return first_buffer + static_cast<std::uint32_t>(slot);
     }
   };
 
-  [[nodiscard]] Spot next_spot(std::size_t slot, std::size_t bytes) const {
-    Spot spot = claimed_ ? hand_[*claimed_] : read(out_, slot);
-    if (!claimed_ && bytes >= least_roaming_bytes)
-      spot.line += static_cast<std::uint32_t>((bytes + line_bytes - 1) / line_bytes);
-    if (spot.line * line_bytes + bytes > room_) spot.line = 0;
-    return spot;
+  [[nodiscard]] Position next_position(std::size_t slot, std::size_t bytes) const {
+    Position position = claimed_ ? free_list_[*claimed_] : read(out_, slot);
+    if (!claimed_ && bytes >= min_advancing_bytes)
+      position.line += static_cast<std::uint32_t>((bytes + line_bytes - 1) / line_bytes);
+    if (position.line * line_bytes + bytes > room_) position.line = 0;
+    return position;
   }
 
-  [[nodiscard]] std::byte* address(Spot spot) const {
-    return buffers_ + spot.buffer * out_.ring.stride() + spot.line * line_bytes;
+  [[nodiscard]] std::byte* address(Position position) const {
+    return buffers_ + position.buffer * out_.refs.stride + position.line * line_bytes;
   }
 
-  [[nodiscard]] Spot read(const Way& way, std::size_t slot) const {
-    const std::uint32_t word = way.ring.head(slot).spot.load(std::memory_order_relaxed) ^ way.home(slot);
-    const Spot spot{word % (1U << line_shift), word >> line_shift};
-    if (spot.buffer >= count_) refuse();
-    return spot;
+  [[nodiscard]] Position read(const Direction& direction, std::size_t slot) const {
+    const std::uint32_t word =
+        direction.refs.at(slot).load(std::memory_order_relaxed) ^ direction.initial_buffer(slot);
+    const Position position{word % (1U << line_shift), word >> line_shift};
+    if (position.buffer >= count_) refuse();
+    return position;
   }
 
-  static void write(const Way& way, std::size_t slot, Spot spot) {
-    const std::uint32_t word = spot.line << line_shift | spot.buffer;
-    way.ring.head(slot).spot.store(word ^ way.home(slot), std::memory_order_relaxed);
+  static void write(const Direction& direction, std::size_t slot, Position position) {
+    const std::uint32_t word = position.line << line_shift | position.buffer;
+    direction.refs.at(slot).store(word ^ direction.initial_buffer(slot), std::memory_order_relaxed);
   }
 
   [[noreturn, gnu::cold, gnu::noinline]] static void refuse() {
@@ -130,13 +163,14 @@ class BufferExchange {
   std::uint32_t count_;
   std::size_t buffer_bytes_;
   std::size_t room_;
-  Way out_;
-  Way in_;
-  std::array<Spot, free_list_size> hand_{};
-  /// Places in the hand, which is a ring: so many up to the newest were read here.
+  Direction out_;
+  Direction in_;
+  /// A circular list. The `warm_` entries that end at index `newest_` were last read by this end.
+  std::array<Position, free_list_size> free_list_{};
   std::uint32_t newest_ = 0;
   std::uint32_t warm_ = 0;
+  /// The entry of the free list that the next payload will use. Empty if it will use the slot's own buffer.
   std::optional<std::uint32_t> claimed_;
 };
 
-}  // namespace troupe::shm
+}  // namespace troupe

@@ -1,4 +1,4 @@
-// Keeps Asio's own headers out of those that only pass its loop along.
+// Declares Asio's event loop, so that headers which only pass a reference to it need not include Asio.
 #pragma once
 
 namespace asio {

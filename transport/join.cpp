@@ -4,33 +4,41 @@
 
 #include "platform/machine/host_info.hpp"
 #include "platform/machine/platform.hpp"
-#include "transport/mmio/mmio_network.hpp"
+#include "transport/registry.hpp"
 #include "transport/rendezvous/joiner.hpp"
 
 namespace troupe {
 
-Hello make_hello(const JoinRequest& join_request, const Settings& settings, Seconds patience) {
-  // JSON has no infinity.
-  constexpr Seconds longest_patience{1e9};
-  const HostInfo facts = read_host_info();
+Hello make_hello(const JoinRequest& join_request, const Settings& settings, Seconds time_left) {
+  // A timeout of `never` is infinite, which JSON cannot represent.
+  constexpr Seconds max_wait{1e9};
+  const HostInfo info = read_host_info();
   return {.rank = join_request.placement.rank,
           .size = join_request.placement.size,
           .strict = settings.strict,
-          .patience = std::min(patience, longest_patience).count(),
+          .patience = std::min(time_left, max_wait).count(),
           .transports = settings.transports,
-          .machine = facts.machine,
-          .host = facts.host,
-          .cpus = facts.cpus,
-          .cpu_quota = facts.cpu_quota,
-          .cpu_quota_group = facts.cpu_quota_group,
-          .numa_node = numa_node_of(facts.cpus),
+          .machine = info.machine,
+          .host = info.host,
+          .cpus = info.cpus,
+          .cpu_quota = info.cpu_quota,
+          .cpu_quota_group = info.cpu_quota_group,
+          .numa_node = numa_node_of(info.cpus),
           .policy = join_request.policy,
           .veterans = join_request.veterans};
 }
 
+bool needs_root(const Settings& settings) { return standalone_transport(settings) == nullptr; }
+
+std::string standalone_meeting_place(const Settings& settings) {
+  const Transport* const transport = standalone_transport(settings);
+  return transport == nullptr ? "" : transport->standalone.meeting_place(settings);
+}
+
 std::unique_ptr<Network> join_job(asio::io_context& io, const JoinRequest& join_request,
                                   const Settings& settings) {
-  if (settings.allows("mmio")) return mmio::join_in_region(io, join_request, settings);
+  if (const Transport* transport = standalone_transport(settings))
+    return transport->standalone.join(io, join_request, settings);
   return join_at_root(io, join_request, settings);
 }
 

@@ -1,4 +1,9 @@
-// The one interface of all transports: slots that the peer reads, a doorbell, credits, notices, and windows.
+// The interface that every transport implements. A Link is one end of one channel between two processes.
+//
+// A link carries frames and notices. A frame is a header and a payload, and occupies one of a fixed number of
+// slots until the receiver releases it. Each release gives the sender a credit for another frame. A notice is
+// a small control message that needs no slot. Some links can also reach the peer's windows, which are the
+// blocks of memory that one-sided calls use.
 #pragma once
 
 #include <cstddef>
@@ -8,70 +13,85 @@
 
 #include "messages/channel.hpp"
 #include "transport/flow_control.hpp"
+#include "transport/outbox.hpp"
 
 namespace troupe {
 
-/// Hears from a link during `poll` or from the I/O loop, never from inside another call on the link.
-/// It may call the link in turn.
+/// Receives a link's events. They come during `poll` or from the I/O loop, never from inside another call on
+/// the link, so the observer may call the link in turn.
 class LinkObserver {
  public:
+  /// The frame stays valid until it is released.
   virtual void on_frame(Frame frame) = 0;
-  /// `freed` has grown with no frame to carry the news.
+  /// The peer has released slots, and has sent no frame that could carry that news.
   virtual void on_credit() = 0;
-  /// So many reported copies have finished in all.
+  /// `count` is the total number of reported copies that have finished.
   virtual void on_copied(std::uint64_t /*count*/) {}
-  /// Comes after every frame that was put before it.
+  /// A notice arrives after every frame that was put before it.
   virtual void on_notice(Notice notice) = 0;
-  /// Comes last, and once.
+  /// The last event, which comes exactly once, also if the peer vanishes.
   virtual void on_end(const Error& cause) = 0;
 
  protected:
   ~LinkObserver() = default;
 };
 
+/// A channel actor owns each link. Only the thread that holds the event loop calls it, and no call may block.
 class Link {
  public:
-  /// What a waiting loop must keep looking at, to see this link's frames promptly.
+  /// What a busy-waiting loop has to poll to see this link's frames promptly. With `nothing`, the I/O loop's
+  /// own events are enough.
   enum class PollMode : std::uint8_t { nothing, memory, sockets };
 
   Link(const Link&) = delete;
   Link& operator=(const Link&) = delete;
   virtual ~Link() = default;
 
+  /// The transport's name, for logs and `troupe status`.
   [[nodiscard]] virtual std::string_view transport() const = 0;
   [[nodiscard]] virtual PollMode poll_mode() const = 0;
+  /// Where the owner writes the payloads of outgoing frames.
   [[nodiscard]] virtual Outbox outbox() = 0;
   [[nodiscard]] const FlowControl& flow_control() const { return flow_control_; }
 
+  /// Begins to report to the observer, including whatever has arrived before this call.
   virtual void start(LinkObserver& observer) = 0;
 
-  // The peer is sure to learn of these three only after `flush`.
+  // A link may hold back `put`, `release` and `notify` until the next `flush`.
+
+  /// Sends the next outbox slot, whose payload has been written, as a frame. It needs a credit.
   virtual void put(const FrameHeader& header) = 0;
+  /// Gives the oldest received frame's slot back to the peer.
   virtual void release() = 0;
   virtual void notify(const Notice& notice) = 0;
-  /// Rings the doorbell, once for a batch.
+  /// Sends what was held back, and wakes the peer if it is asleep.
   virtual void flush() = 0;
 
-  // Windows. A link has those of these that its outbox's WindowPath calls for.
+  // Direct access to windows. A link with WindowPath::mapped implements `expose`, and one with
+  // WindowPath::rdma implements all five.
 
-  /// Lets the peer reach the window, and sends it an Exposed. Sends nothing if it throws.
+  /// Gives the peer access to the window, and sends it a WindowExposed notice. Sends nothing if it throws.
   virtual void expose(const std::shared_ptr<WindowMemory>& window);
+  /// Forgets the exposed window that has this id.
   virtual void withdraw(std::uint64_t /*window*/) {}
+  /// Like `put`, but takes the payload from an exposed window.
   virtual void put_from(const FrameHeader& header, LocalAddress payload);
+  /// Starts an RDMA read or write. `on_copied` follows if the copy is to be reported.
   virtual void copy(const RemoteCopy& copy);
-  /// From here on the link carries notices only, and touches no memory.
+  /// Ends the peer's RDMA access to this end's memory. The link then carries notices only.
   virtual void revoke_access() {}
 
-  /// Reports what has arrived, without waiting for the I/O loop to.
+  /// Reports what has arrived, without waiting for the I/O loop to notice it.
   virtual void poll() {}
-  /// The loop is about to sleep: from here to `disarm`, the peer must wake it. The loop polls once more.
+  /// The loop is about to sleep. Until `disarm`, anything that arrives must wake it. The loop polls once more
+  /// after this call, so nothing that arrived earlier is missed.
   virtual void arm() {}
   virtual void disarm() {}
 
-  /// `on_end` follows when the peer has all that was sent, or after `linger`.
+  /// Starts closing. `on_end` follows when the peer has received all that was sent, or after `linger`.
   virtual void close(Seconds linger) = 0;
 
-  /// The loop's mark on a link that it has listed.
+  /// Set by the loop while the link is in its list of links to flush.
   bool awaits_flush = false;
 
  protected:
@@ -80,7 +100,7 @@ class Link {
   FlowControl flow_control_;
 };
 
-/// A rank's link to itself.
+/// Makes a link whose frames and notices come back to the same end, for a rank that sends to itself.
 std::shared_ptr<Link> make_loopback_link(Geometry geometry);
 
 }  // namespace troupe

@@ -6,7 +6,7 @@
 namespace troupe {
 namespace {
 
-// Frames are read from the slots in which they were written.
+// A rank's link to itself. Frames are read from the very slots in which they were written.
 class LoopbackLink final : public Link {
  public:
   explicit LoopbackLink(Geometry geometry)

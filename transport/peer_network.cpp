@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "platform/os/abstract_sockets.hpp"
 #include "platform/os/local_socket.hpp"
 #include "platform/os/log.hpp"
@@ -12,28 +14,33 @@ namespace {
 
 using asio::ip::tcp;
 
-// Shared memory serves where both ends spell the address alike, and are one user.
+// The Unix socket of the gateway that listens at this address. Two gateways find each other there, and so can
+// share memory, only if they spell the address the same way and run as the same user.
 std::string local_name(const HostPort& address) {
   return fmt::format("troupe-{}-link-{:x}", geteuid(), std::hash<std::string>()(describe(address)));
 }
 
-// Any user can take an abstract name, which must cost no more than the shortcut through shared memory.
+// Any user can bind an abstract name. If a stranger has this one, the dial must go by TCP instead of failing.
 bool held_by_another_user(const std::string& name) {
   const auto [socket, cause] = connect_locally('\0' + name);
   if (cause == 0) return peer_credentials(socket.get()).uid != geteuid();
   return cause == EAGAIN && owner_of_listener(name) != geteuid();
 }
 
-// A host's own name often resolves to loopback, so a name stands for every address.
+// A host's own name often resolves to loopback, so a gateway that is given a name listens on every address.
 Listener listen_at(asio::io_context& io, const HostPort& address) {
   const auto ip = parse_ip_address(address.host);
   return ip ? listen(io, tcp::endpoint(*ip, address.port)) : listen_on_all_addresses(io, address.port);
 }
 
-class SocketPeers final : public PeerNetwork {
+bool can_fall_back_to_ip(const Settings& settings) {
+  return std::ranges::any_of(transports_named(settings.transports), &Transport::needs_only_ip);
+}
+
+class SocketPeerNetwork final : public PeerNetwork {
  public:
-  SocketPeers(asio::io_context& io, const Config& config, Settings settings,
-              std::function<void(ChannelOffer)> on_offer);
+  SocketPeerNetwork(asio::io_context& io, const Config& config, Settings settings,
+                    std::function<void(ChannelOffer)> on_offer);
 
   void dial(const HostPort& peer, Dial dial) override;
 
@@ -48,26 +55,28 @@ class SocketPeers final : public PeerNetwork {
 std::unique_ptr<PeerNetwork> PeerNetwork::open(asio::io_context& io, const Config& config,
                                                const Settings& settings,
                                                std::function<void(ChannelOffer)> on_offer) {
-  return std::make_unique<SocketPeers>(io, config, settings, std::move(on_offer));
+  return std::make_unique<SocketPeerNetwork>(io, config, settings, std::move(on_offer));
 }
 
-SocketPeers::SocketPeers(asio::io_context& io, const Config& config, Settings settings,
-                         std::function<void(ChannelOffer)> on_offer)
+SocketPeerNetwork::SocketPeerNetwork(asio::io_context& io, const Config& config, Settings settings,
+                                     std::function<void(ChannelOffer)> on_offer)
     : io_(io), settings_(std::move(settings)) {
-  if (settings_.allows("mmio"))
-    throw Error(ErrorCode::invalid_argument, "TROUPE_TRANSPORT is mmio, which cannot link gateways");
+  if (const Transport* transport = standalone_transport(settings_)) {
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("TROUPE_TRANSPORT is {}, which cannot link gateways", transport->name));
+  }
   settings_.secret = link_secret(config, settings_.secret);
   Membership membership;
   membership.rank = config.rank;
   membership.key = derive_key(settings_.secret, "gateway");
   membership.same_user_only = settings_.secret.empty();
   if (const HostPort address = listening_address(config); address.port != 0) {
-    membership.tcp_listener = listen_at(io, address);
+    membership.ip_listener = listen_at(io, address);
     try {
-      if (settings_.allows("shm"))
+      if (allows_socket(settings_, SocketKind::local))
         membership.local_listener = listen(io, local_endpoint(local_name(address)));
     } catch (const Error& error) {
-      if (!settings_.allows("tcp")) throw;
+      if (!can_fall_back_to_ip(settings_)) throw;
       warn_once(fmt::format("gateways of this host will link to this one by TCP, not shared memory: {}",
                             error.what()));
     }
@@ -76,7 +85,7 @@ SocketPeers::SocketPeers(asio::io_context& io, const Config& config, Settings se
   network_->accept(std::move(on_offer), [](const Error& /*logged*/) {});
 }
 
-void SocketPeers::dial(const HostPort& peer, Dial dial) {
+void SocketPeerNetwork::dial(const HostPort& peer, Dial dial) {
   const auto resolver = std::make_shared<tcp::resolver>(io_);
   dial.reply_timeout = settings_.peer_timeout;
   resolver->async_resolve(
@@ -88,7 +97,7 @@ void SocketPeers::dial(const HostPort& peer, Dial dial) {
           return dial.on_failed(
               {ErrorCode::peer_lost, fmt::format("cannot resolve \"{}\": {}", peer.host, error.message())});
         PeerAddress address{local_name(peer), peer.port, {}, settings_.transports};
-        if (settings_.allows("shm") && settings_.allows("tcp")) {
+        if (allows_socket(settings_, SocketKind::local) && can_fall_back_to_ip(settings_)) {
           try {
             if (held_by_another_user(address.local_name)) address.local_name.clear();
           } catch (const Error& shortage) {

@@ -1,4 +1,5 @@
-// Makes links between gateways, by the same means as between ranks.
+// Makes links between gateways, with the same transports and authentication as between ranks. Gateways have
+// no roster: each dials the addresses that its configuration file gives.
 #pragma once
 
 #include "platform/gateway_file/links.hpp"
@@ -8,15 +9,17 @@
 
 namespace troupe::gateway {
 
+/// A gateway has one of these. It is an interface so that the simulator can supply its own.
 class PeerNetwork {
  public:
-  /// Throws if it cannot listen, or would do so beyond loopback without a secret.
+  /// Starts listening at the gateway's configured address, if it has one, and passes other gateways' requests
+  /// to `on_offer`. Throws if it cannot listen, or if it would listen beyond loopback without a secret.
   static std::unique_ptr<PeerNetwork> open(asio::io_context& io, const Config& config,
                                            const Settings& settings,
                                            std::function<void(ChannelOffer)> on_offer);
   virtual ~PeerNetwork() = default;
 
-  /// Looks the name up afresh, off the loop.
+  /// Dials the gateway at `peer`. The host name is resolved anew for each dial, without blocking the loop.
   virtual void dial(const HostPort& peer, Dial dial) = 0;
 };
 

@@ -26,7 +26,7 @@ void Port::put_from(LocalAddress payload, const Signature& signature, std::size_
 }
 
 void Port::on_message(const NoticeArrived& message) {
-  greeted_ = true;
+  has_had_notice_ = true;
   said_goodbye_ = said_goodbye_ || std::holds_alternative<Goodbye>(message.notice);
 }
 
@@ -42,9 +42,10 @@ void Port::on_message(const Lost& message) {
   }
   outbox_ = {};
   end_ = cause;
-  // A peer that cannot be reached may have left because of another's fault, news of which is on its way.
+  // An unreachable peer may have left because of a third rank's failure. Wait briefly before blaming the
+  // peer, since news of that failure may be on its way.
   constexpr std::chrono::milliseconds grace{100};
-  if (!said_goodbye_) blame_from_ = Clock::now() + grace;
+  if (!said_goodbye_) report_end_at_ = Clock::now() + grace;
 }
 
 void Port::refuse(std::string_view what) const {
@@ -52,7 +53,7 @@ void Port::refuse(std::string_view what) const {
 }
 
 std::optional<Error> Port::unreachable_error(std::string_view waiter, Clock::time_point now) const {
-  if (!end_ || now < blame_from_) return std::nullopt;
+  if (!end_ || now < report_end_at_) return std::nullopt;
   if (said_goodbye_ || peer_has_left_ || end_->code == ErrorCode::closed) {
     return Error(ErrorCode::peer_lost, fmt::format("{} needs rank {}, which has left", waiter, peer_),
                  {peer_});

@@ -1,4 +1,9 @@
-// An owner's view of a channel: the credit that it has, and the frames that it has yet to read.
+// A Port is how a rank or a gateway (the "owner") uses one channel to one peer. It tracks the credit for
+// sending frames, and queues the frames that have arrived.
+//
+// To send a frame, check `can_put`, write the payload to `slot`, and call `put`. To receive one, read `front`
+// and call `release`, which gives the peer a credit. The owner passes the channel actor's messages to
+// `on_message`. Only the owner's actor uses its ports, so they need no locks.
 #pragma once
 
 #include <optional>
@@ -6,7 +11,7 @@
 
 #include "actors/channel/channel_actor.hpp"
 #include "actors/channel/store_policy.hpp"
-#include "transport/buffer_exchange.hpp"
+#include "transport/outbox.hpp"
 
 namespace troupe {
 
@@ -14,13 +19,14 @@ class Tracer;
 
 class Port {
  public:
-  /// Small payloads stay within the first `room` bytes of their buffers. With no room all stay in their
-  /// slots, so that the owner can write one before it knows the size.
+  /// `depth` is the number of incoming slots. If the link has a BufferExchange, payloads keep to the first
+  /// `room` bytes of each buffer where they fit. A `room` of 0 turns the exchange off, so that the owner can
+  /// start writing a payload before it knows the size.
   Port(Loop& loop, ChannelActor& channel, int peer, std::uint32_t depth, std::size_t room)
       : loop_(loop), channel_(channel), peer_(peer), room_(room), depth_(depth), inbox_(depth) {}
 
   [[nodiscard]] int peer() const { return peer_; }
-  /// Shows the tracer, unless it is null, each frame that goes or comes. `tag` is the channel's.
+  /// Reports every frame that is sent or received to `tracer`, unless it is null. `tag` is the channel's tag.
   void trace_to(Tracer* tracer, int tag) {
     tracer_ = tracer;
     tag_ = tag;
@@ -28,24 +34,27 @@ class Port {
 
   [[nodiscard]] bool can_put() const { return sent_ - freed_ < outbox_.geometry.send_depth; }
   [[nodiscard]] bool has_put() const { return sent_ > 0; }
-  /// Where the next payload goes, if it has this size.
+  /// Where to write the next frame's payload of this size. It requires `can_put`.
   [[nodiscard]] std::byte* slot(std::size_t bytes) const {
-    return trades(bytes) ? outbox_.buffer_exchange->claim(slot_, bytes)
-                         : outbox_.first_slot + slot_ * outbox_.stride;
+    return uses_exchange(bytes) ? outbox_.buffer_exchange->claim(slot_, bytes)
+                                : outbox_.first_slot + slot_ * outbox_.stride;
   }
-  /// Lets the next payload overwrite that of the front frame, as it is computed from it byte for byte.
+  /// Lets the next outgoing payload overwrite the front frame's payload. This is safe when each output byte
+  /// is computed from the input byte at the same offset, and it reuses cache lines that were just read.
   void reuse_front_buffer() {
     if (outbox_.buffer_exchange != nullptr && front()->header->exchanged != 0 &&
         !std::exchange(kept_front_, true))
       outbox_.buffer_exchange->keep(first_unread_);
   }
-  /// After `slot`. Null unless there is a choice in how to store the payload.
+  /// Call it after `slot`. Returns the policy that picks cached or streaming stores for this payload, or null
+  /// if plain stores are always best.
   StorePolicy* store_policy(std::size_t bytes) {
-    const bool open = bytes >= StorePolicy::min_bytes && trades(bytes) && !outbox_.buffer_exchange->is_warm();
-    return open ? &store_policy_ : nullptr;
+    const bool has_choice =
+        bytes >= StorePolicy::min_bytes && uses_exchange(bytes) && !outbox_.buffer_exchange->is_warm();
+    return has_choice ? &store_policy_ : nullptr;
   }
   void put(FrameKind kind, const Signature& signature, std::size_t bytes = 0) {
-    const bool exchanged = trades(bytes);
+    const bool exchanged = uses_exchange(bytes);
     if (exchanged) outbox_.buffer_exchange->send(slot_, bytes);
     const Put put{{.signature = signature,
                    .bytes = static_cast<std::uint32_t>(bytes),
@@ -55,7 +64,8 @@ class Port {
     loop_.tell(channel_, put);
   }
 
-  /// In place of writing the next payload to `slot`. False if the link takes no loans. `reclaim` must follow.
+  /// Sends the next payload from the caller's memory, in place of writing it to `slot`. Call `put` next, and
+  /// `reclaim` before the memory changes. Returns false, and does nothing, if the link cannot do this.
   bool lend(std::span<const std::byte> payload) {
     if (outbox_.borrower == nullptr) return false;
     borrower_ = outbox_.borrower;
@@ -66,14 +76,17 @@ class Port {
     if (borrower_ != nullptr) std::exchange(borrower_, nullptr)->reclaim();
   }
 
-  // Frames that lend the peer some of a window, which must stay as it is while `has_loans`.
+  // These two send a frame that refers to data in one of this rank's one-sided memory windows, instead of
+  // holding a copy. The data must not change while `has_loans` is true, which is until the peer releases the
+  // frame.
   void put_loan(FrameKind kind, const Signature& signature, std::size_t bytes = 0);
   void put_from(LocalAddress payload, const Signature& signature, std::size_t bytes);
   [[nodiscard]] bool has_loans() const { return freed_ < loans_end_; }
 
+  /// Whether the channel is connected and has slots to send in.
   [[nodiscard]] bool is_open() const { return outbox_.first_slot != nullptr; }
   [[nodiscard]] WindowPath window_path() const { return outbox_.windows; }
-  /// For a message that takes no slot.
+  /// Passes a message that needs no slot, such as Expose, to the channel actor.
   template <class Message>
   void tell(const Message& message) {
     loop_.tell(channel_, message);
@@ -104,18 +117,22 @@ class Port {
       trace_arrival(*message.frame.header);
   }
   void on_message(const NoticeArrived& message);
-  /// Throws if the peer went without a farewell.
+  /// Throws if the channel was open and the peer had not said goodbye, which means that the peer or the link
+  /// failed.
   void on_message(const Lost& message);
 
-  /// Throws a protocol error. `what` completes "rank 3 sent ...".
+  /// Throws a protocol error that blames the peer. `what` completes the sentence "rank 3 sent ...".
   [[noreturn]] void refuse(std::string_view what) const;
 
-  [[nodiscard]] bool has_had_notice() const { return greeted_; }
-  /// The peer has said goodbye, perhaps on another channel.
+  /// Whether any notice has come from the peer, which shows that the other end of the channel is up.
+  [[nodiscard]] bool has_had_notice() const { return has_had_notice_; }
+  /// Records that the peer has said goodbye, perhaps on another channel.
   void note_that_peer_left() { peer_has_left_ = true; }
   [[nodiscard]] bool peer_has_left() const { return peer_has_left_; }
   [[nodiscard]] bool ended() const { return end_.has_value(); }
-  /// Why `waiter` waits here in vain, if it does.
+  /// If the channel has ended, returns the error for a call that still needs it. `waiter` names that call.
+  /// For a short time after an unexplained failure it returns nothing, in case news of the real cause
+  /// arrives.
   [[nodiscard]] std::optional<Error> unreachable_error(std::string_view waiter, Clock::time_point now) const;
 
  private:
@@ -133,8 +150,8 @@ class Port {
     return index >= depth_ ? index - depth_ : index;
   }
 
-  [[nodiscard]] bool trades(std::size_t bytes) const {
-    return bytes >= shm::BufferExchange::min_bytes && outbox_.buffer_exchange != nullptr;
+  [[nodiscard]] bool uses_exchange(std::size_t bytes) const {
+    return bytes >= BufferExchange::min_bytes && outbox_.buffer_exchange != nullptr;
   }
 
   Loop& loop_;
@@ -145,23 +162,25 @@ class Port {
   std::size_t room_;
   std::size_t depth_;
   Outbox outbox_;
-  /// Null unless it has a loan.
+  /// Null unless a payload is lent to the link.
   PayloadBorrower* borrower_ = nullptr;
+  /// Counts of frames: those sent, those that the peer has released, and those up to the latest loan.
   std::uint64_t sent_ = 0;
   std::uint64_t freed_ = 0;
   std::uint64_t loans_end_ = 0;
   std::size_t slot_ = 0;
   StorePolicy store_policy_;
+  /// A circular queue of `unread_` frames, starting at `first_unread_`.
   std::vector<Frame> inbox_;
   std::size_t first_unread_ = 0;
   std::size_t unread_ = 0;
   bool kept_front_ = false;
 
-  bool greeted_ = false;
+  bool has_had_notice_ = false;
   bool said_goodbye_ = false;
   bool peer_has_left_ = false;
   std::optional<Fault> end_;
-  Clock::time_point blame_from_;
+  Clock::time_point report_end_at_;
 };
 
 }  // namespace troupe

@@ -1,5 +1,7 @@
 #include "actors/runtime/engine.hpp"
 
+#include "transport/registry.hpp"
+
 namespace troupe {
 namespace {
 
@@ -9,7 +11,8 @@ std::unique_ptr<ChannelManager> make_manager(Loop& loop, Network& network) {
   return manager;
 }
 
-// Always has a topology: rank 0's table, or else what the ranks found.
+// The topology comes from rank 0's rank table if it has one, and otherwise from the hosts that the ranks
+// report.
 SelectionConfig agreed_policy(const Roster& roster) {
   SelectionConfig policy = decode_selection_config(roster.policy);
   std::vector<int> hosts;
@@ -38,11 +41,13 @@ Engine::Engine(const JoinRequest& join_request, Settings chosen)
 
 Group Engine::group_of(const std::vector<int>& members) const {
   const Roster& roster = network->roster();
+  const TransportCosts costs = job_costs(roster.transports);
   Group group{.topology = policy.topology->subset(members),
               .platform = policy.platform,
-              .shares_memory = !roster.transports.empty() && roster.transports[0] == "shm",
+              .shares_memory = costs.shares_memory,
+              .copies_per_byte = costs.copies_per_byte,
               .strict = settings.strict};
-  // A rank table may put ranks on one host that are not.
+  // A rank table may claim that ranks are on one host when they are not. They cannot share memory then.
   std::map<int, int> real_hosts;
   for (int rank = 0; rank < group.size(); ++rank) {
     const RosterEntry& real = roster.ranks[members[rank]];

@@ -1,4 +1,5 @@
-// All that one process has of one job, shared by the communicator that joined it and those split from that.
+// An Engine holds everything that one rank has for one job: its event loop, its network and its channels. The
+// communicator that joined the job, and all communicators that are split from it, share one engine.
 #pragma once
 
 #include <memory>
@@ -11,6 +12,7 @@
 
 namespace troupe {
 
+/// The id of the communicator that has all the job's ranks.
 inline constexpr std::uint64_t first_communicator = 0;
 
 class Engine {
@@ -18,19 +20,23 @@ class Engine {
   /// Blocks until every rank has joined.
   Engine(const JoinRequest& join_request, Settings chosen);
 
-  /// The facts that a communicator of these job ranks plans by.
+  /// Describes the communicator that has these ranks of the job, in this order, for planning its collectives.
   [[nodiscard]] Group group_of(const std::vector<int>& members) const;
 
-  /// Where the ranks met, unless they were invited.
+  /// The address of the root at which the ranks met. Empty if they joined through a RootInfo.
   const RootAddress root;
 
-  // The progress thread starts last, and stops first.
+  // The order of these members matters: the driver's thread must start after the others exist, and stop
+  // first.
   const Settings settings;
   Loop loop;
   const std::unique_ptr<Network> network;
+  /// Rank 0's configuration for choosing algorithms, which all ranks use. It always has a topology.
   const SelectionConfig policy;
   const std::unique_ptr<ChannelManager> channels;
+  /// Serves `troupe status`, and writes traces and failure records.
   Inspector inspector;
+  /// Decides which thread runs the loop, and owns the background progress thread.
   Driver driver;
 };
 

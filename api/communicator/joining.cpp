@@ -1,4 +1,4 @@
-// The ways into a job.
+// The factory functions of Communicator, each of which joins a job in a different way.
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -16,15 +16,16 @@
 namespace troupe {
 namespace {
 
-// Only rank 0's counts, but every rank checks its own, so that a slip stops them all at once.
-SelectionConfig checked_policy(const Settings& settings) {
-  SelectionConfig policy = read_selection_config();
-  Preferences::of(policy, settings.strict, "");
-  return policy;
+// Only rank 0's configuration is used, but every rank checks its own, so that a mistake stops them all at
+// once.
+SelectionConfig checked_selection_config(const Settings& settings) {
+  SelectionConfig config = read_selection_config();
+  Preferences::of(config, settings.strict, "");
+  return config;
 }
 
-Communicator join(JoinRequest join_request, const Settings& settings, const SelectionConfig& policy) {
-  if (join_request.placement.rank == 0) join_request.policy = encode(policy);
+Communicator join(JoinRequest join_request, const Settings& settings, const SelectionConfig& config) {
+  if (join_request.placement.rank == 0) join_request.policy = encode(config);
   std::vector<int> everyone(join_request.placement.size);
   std::iota(everyone.begin(), everyone.end(), 0);
   return with_troupe_errors([&] {
@@ -37,13 +38,13 @@ JoinRequest join_request_for(const Invitation& invitation, int rank, int size) {
   return {{rank, size, {invitation.local_name, invitation.hosts, invitation.port}}, invitation.key};
 }
 
-// What went wrong among the root and the ranks of one process. Before they have met, they can tell each
-// other in no other way.
+// The failure of the root or of any rank in `in_process`. Until the ranks have met, this is the only way in
+// which they can tell each other to stop waiting.
 class SharedFailure {
  public:
   void note(const Error& error) {
     const std::scoped_lock lock(mutex_);
-    // The others' errors follow from one that ran short of something.
+    // A lack of resources is the likely cause of the other ranks' errors, so it replaces them.
     if (!error_ || error.code() == ErrorCode::system) error_ = error;
   }
 
@@ -66,10 +67,10 @@ class SharedFailure {
   std::optional<Error> error_;
 };
 
-void check_range(std::string_view argument, int value, int least, int most) {
-  if (value >= least && value <= most) return;
+void check_range(std::string_view argument, int value, int min, int max) {
+  if (value >= min && value <= max) return;
   throw Error(ErrorCode::invalid_argument,
-              fmt::format("{} is {}, but must be from {} to {}", argument, value, least, most));
+              fmt::format("{} is {}, but must be from {} to {}", argument, value, min, max));
 }
 
 RankTable read_table(const std::string& path, int rank) {
@@ -103,28 +104,28 @@ Communicator Communicator::from_env(const JoinOptions& options) {
   const Placement placement = read_placement(process_environment, needs_root(settings));
   if (const auto remark = placement.size == 1 ? warning_for_running_alone() : std::nullopt)
     warn_once(*remark);
-  SelectionConfig policy = checked_policy(settings);
+  SelectionConfig config = checked_selection_config(settings);
   if (const auto path = process_environment("TROUPE_RANK_TABLE")) {
-    policy.topology = read_table(*path, placement.rank).topology;
-    if (policy.topology->ranks() != placement.size) {
+    config.topology = read_table(*path, placement.rank).topology;
+    if (config.topology->ranks() != placement.size) {
       throw Error(ErrorCode::invalid_argument,
                   fmt::format("rank table {}: it has {} ranks, but the job has {}", *path,
-                              policy.topology->ranks(), placement.size));
+                              config.topology->ranks(), placement.size));
     }
   }
-  return join({placement, ""}, settings, policy);
+  return join({placement, ""}, settings, config);
 }
 
 Communicator Communicator::from_rank_table(const std::string& path, int rank, const JoinOptions& options) {
   const Settings settings = apply_settings(options);
-  SelectionConfig policy = checked_policy(settings);
+  SelectionConfig config = checked_selection_config(settings);
   const RankTable table = read_table(path, rank);
   const int size = table.topology.ranks();
   check_range("from_rank_table: rank", rank, 0, size - 1);
-  policy.topology = table.topology;
+  config.topology = table.topology;
   const RootAddress root =
       with_troupe_errors([&] { return needs_root(settings) ? root_of(table, path, rank) : RootAddress(); });
-  return join({{rank, size, root}, ""}, settings, policy);
+  return join({{rank, size, root}, ""}, settings, config);
 }
 
 Communicator Communicator::from_root_info(const RootInfo& root, int rank, int size,
@@ -133,14 +134,14 @@ Communicator Communicator::from_root_info(const RootInfo& root, int rank, int si
   check_range("from_root_info: rank", rank, 0, size - 1);
   const Settings settings = apply_settings(options);
   return join(join_request_for(decode_invitation(root.text()), rank, size), settings,
-              checked_policy(settings));
+              checked_selection_config(settings));
 }
 
 std::vector<Communicator> Communicator::in_process(int size, const JoinOptions& options) {
-  constexpr int most_threads = 1024;
-  check_range("in_process: size", size, 1, most_threads);
+  constexpr int max_threads = 1024;
+  check_range("in_process: size", size, 1, max_threads);
   const Settings settings = apply_settings(options);
-  const SelectionConfig policy = checked_policy(settings);
+  const SelectionConfig config = checked_selection_config(settings);
   const auto failure = std::make_shared<SharedFailure>();
   const Invitation invitation = needs_root(settings)
                                     ? invite({}, settings, std::bind_front(&SharedFailure::note, failure))
@@ -149,7 +150,7 @@ std::vector<Communicator> Communicator::in_process(int size, const JoinOptions& 
   const auto join_as = [&](int rank) {
     JoinRequest join_request = join_request_for(invitation, rank, size);
     join_request.check = [&] { failure->throw_if_any(); };
-    failure->guard([&] { joined[rank] = join(join_request, settings, policy); });
+    failure->guard([&] { joined[rank] = join(join_request, settings, config); });
   };
   std::vector<std::jthread> threads;
   failure->guard([&] {

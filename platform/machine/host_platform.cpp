@@ -1,4 +1,4 @@
-// This machine as a platform.
+// Describes this machine as a Platform, from what hwloc and sysfs report.
 #include <hwloc.h>
 #include <sys/utsname.h>
 
@@ -14,7 +14,8 @@
 namespace troupe {
 namespace {
 
-// Loaded once, and never freed: threads may join jobs while the process exits.
+// The topology is loaded once and never freed, because other threads may still join jobs while the process
+// exits.
 hwloc_topology_t machine() {
   static hwloc_topology* const loaded = [] {
     hwloc_topology_t topology = nullptr;
@@ -39,7 +40,8 @@ std::string processor_name() {
   return name.substr(0, name.find_last_not_of(' ') + 1);
 }
 
-// The fastest port that says how fast it is. Virtual ones often do not.
+// The speed of the fastest physical network port, in bytes a second. If no port reports one, as is common in
+// virtual machines, 10 Gbit/s is assumed.
 double port_bandwidth() {
   double megabits = 0;
   std::error_code without_sysfs;

@@ -1,4 +1,6 @@
-// One description of a machine, from which chunk sizes and costs derive: this host, or a chip's data file.
+// The figures that describe a machine to the planner, from which chunk sizes and predicted costs derive. They
+// come from this host, or from a data file for an accelerator chip such as the Ascend 910B, and the user can
+// override each. `troupe info` prints them.
 #pragma once
 
 #include <span>
@@ -10,7 +12,8 @@
 
 namespace troupe {
 
-/// Sizes are in bytes, bandwidths in bytes a second and times in seconds. 0 stands for "has none".
+/// Sizes are in bytes, bandwidths in bytes a second, and times in seconds. 0 means that the machine has no
+/// such part.
 struct Platform {
   bool operator==(const Platform&) const = default;
 
@@ -19,79 +22,91 @@ struct Platform {
   std::string core_types;
 
   double cores = 0;
+  /// An Ascend chip's compute cores: all of them, those for matrices, and those for vectors.
   double ai_cores = 0;
   double cube_cores = 0;
   double vector_cores = 0;
+  /// The width of a vector operation.
   double vector_bytes = 0;
   double clock_ghz = 0;
 
+  /// The on-chip buffers of an Ascend core.
   double l0a_bytes = 0;
   double l0b_bytes = 0;
   double l0c_bytes = 0;
   double unified_buffer_bytes = 0;
+  /// Caches.
   double l1_bytes = 0;
   double l2_bytes = 0;
   double l3_bytes = 0;
+  /// The size of the staging buffer that HCCL's rules for choosing an algorithm assume.
   double staging_bytes = 0;
-  /// As a chip's maker gives them, with no unit. They are taken as bytes a cycle for each core.
+  /// The speeds of a chip's L2 cache and main memory, as its maker gives them, with no unit. They are taken
+  /// to be bytes a cycle for each core.
   double l2_rating = 0;
   double hbm_rating = 0;
 
-  /// Between two ranks of a host.
+  /// The link between two ranks of one host.
   double link_latency = 0;
   double link_bandwidth = 0;
-  /// Between hosts.
+  /// The network between hosts.
   double network_latency = 0;
   double network_bandwidth = 0;
-  /// What a frame costs each end, whatever its size.
+  /// The processor time that each end spends on a frame, whatever its size, within a host and between hosts.
   double link_overhead = 0;
   double network_overhead = 0;
-  /// The time that a shared port loses each time that the connections through it double, as a fraction.
+  /// The fraction by which a shared network port slows down each time the number of its connections doubles.
   double network_contention = 0;
-  /// 1 where each rank has its own ports. 0 where a host's ranks share its memory and one network port.
+  /// 1 if each rank has its own ports, as a chip does. 0 if a host's ranks share its memory and one network
+  /// port.
   double own_ports = 0;
+  /// The number of slots in each direction of a channel for collectives.
   double channel_depth = 0;
 
-  // These derive from the others unless they are set.
+  // The remaining figures derive from those above, unless they are set.
   double copy_bandwidth = 0;
   double reduce_bandwidth = 0;
+  /// The sizes of the pieces in which data is pipelined, within a host and between hosts.
   double chunk_bytes = 0;
   double network_chunk_bytes = 0;
-  /// An output of this size bypasses the cache.
+  /// An output of at least this size is written with stores that bypass the cache.
   double streaming_bytes = 0;
-  /// Between pods.
+  /// The network between pods, which are groups of hosts.
   double spine_latency = 0;
   double spine_bandwidth = 0;
 };
 
+/// Describes one numeric member of Platform, so that it can be parsed, checked and printed by its key.
 struct PlatformField {
   std::string_view key;
   double Platform::* value;
   Unit unit;
-  /// The bounds of a value that is set.
+  /// The range of values that a user may set.
   double min;
   double max;
+  /// True if the value must be a whole number.
   bool whole = false;
 };
 
 std::span<const PlatformField> platform_fields();
 
-/// "host", then the chips that are built in.
+/// The names of the built-in platforms: "host", and then the chips.
 std::vector<std::string> platform_names();
 
 /// `chip` is one of `platform_names`, or the path of a chip file. `overrides` is a list such as
-/// "l2_bytes=2M,network_bandwidth=25Gbit".
+/// "l2_bytes=2M,network_bandwidth=25Gbit". Throws `invalid_argument` if either is wrong.
 Platform load_platform(std::string_view chip, std::string_view overrides = {});
 
-/// What hwloc and the kernel say of this machine, with typical values for what they cannot know.
+/// Describes this machine from what hwloc and the kernel report, with typical values for the rest. The
+/// derived figures are left 0.
 Platform describe_host();
 
-/// Processors, by the kernel's numbers and in their order.
+/// Logical processors, by the kernel's numbers, in ascending order.
 using Cpus = std::vector<int>;
 
 /// The NUMA node that holds all of `cpus`, or -1.
 int numa_node_of(const Cpus& cpus);
-/// The same processors core by core, with cores that share a cache side by side.
+/// Groups `cpus` by physical core. Cores that share a cache are next to each other in the result.
 std::vector<Cpus> cores_of(const Cpus& cpus);
 
 }  // namespace troupe

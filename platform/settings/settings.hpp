@@ -1,8 +1,10 @@
-// The TROUPE_ variables, read and checked once a join.
+// A process's settings, which come from the TROUPE_ environment variables and from JoinOptions. They are read
+// and checked once for each join. docs/settings.md describes the variables.
 #pragma once
 
 #include <algorithm>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,58 +15,63 @@
 
 namespace troupe {
 
-/// Looks a variable up. An empty one counts as unset.
+/// Looks up an environment variable, and returns nothing if it is unset or empty. Tests pass their own.
 using Environment = std::function<std::optional<std::string>(const char* name)>;
 
+/// The Environment of this process.
 std::optional<std::string> process_environment(const char* name);
 
-/// Troupe's folder in the user's configuration folder. Empty if the environment names no home.
+/// Troupe's folder in the user's configuration folder. Empty if neither XDG_CONFIG_HOME nor HOME is set.
 std::string config_folder(const Environment& environment = process_environment);
-
-struct VerbsSettings {
-  /// Empty, 0 and -1 leave the choice to Troupe.
-  std::string device;
-  int port = 0;
-  int gid_index = -1;
-  int traffic_class = 0;
-  int service_level = 0;
-};
 
 struct Settings {
   [[nodiscard]] bool allows(std::string_view transport) const {
     return std::ranges::count(transports, transport) > 0;
   }
+  /// The value of a variable that a transport has declared as its own, if it is set.
+  [[nodiscard]] std::optional<std::string> variable(const std::string& name) const {
+    const auto found = transport_variables.find(name);
+    return found == transport_variables.end() ? std::nullopt : std::optional(found->second);
+  }
 
-  std::vector<std::string> transports{"shm", "verbs", "tcp"};
-  VerbsSettings verbs;
-  std::string mmio_path;
+  /// The names of the transports that this process may use, in order of preference.
+  std::vector<std::string> transports;
+  std::map<std::string, std::string> transport_variables;
+  /// The time limit for a join, a collective or a send.
   Seconds timeout{600};
+  /// How long a peer may stay silent before it counts as frozen.
   Seconds peer_timeout{30};
-  /// How long a gateway's client tries to reach it again. 0 fails at once.
+  /// How long a gateway's client tries to reconnect to its gateway. With 0 it fails at once.
   Seconds reconnect_timeout{60};
-  /// Empty if none is set.
+  /// The text that peers must prove they know. Empty if none is set.
   std::string secret;
-  /// No secret is set, and neither is TROUPE_SECRET=off.
+  /// True if no secret is set and TROUPE_SECRET is not "off". A job that listens beyond its host then takes
+  /// its secret from a file in the user's configuration folder.
   bool uses_default_secret = true;
-  /// A path in which %r stands for the rank; empty for no trace.
+  /// The path of each rank's trace file, in which %r stands for the rank. Empty for no trace.
   std::string trace;
-  /// A path, "off", or empty for the default.
+  /// The file to which a failing rank appends its last calls: a path, "off", or empty for the default.
   std::string record;
+  /// As `JoinOptions::strict`: reductions combine their values in rank order.
   bool strict = false;
+  /// Sends every message between actors through a mailbox, and never by a direct call. For tests.
   bool mailbox_dispatch = false;
   LogLevel log_level = LogLevel::warn;
 };
 
-/// Throws an error that names the variable or option at fault.
-Settings read_settings(const JoinOptions& options, const Environment& environment = process_environment);
+/// Reads everything except `transports` and `transport_variables`, which `read_settings` in
+/// transport/settings.hpp adds. `options` take precedence over variables. Throws `invalid_argument`, naming
+/// the variable or option, if a value is wrong.
+Settings read_general_settings(const JoinOptions& options,
+                               const Environment& environment = process_environment);
 
-/// Reads this process's settings, sets its log level, and warns of variables that it does not know.
-Settings apply_settings(const JoinOptions& options);
+std::string_view without_outer_blanks(std::string_view text);
 
-/// Reads a whole number between the bounds, or throws an error that names `source`.
+/// Reads a whole number from `min` to `max`. Otherwise it throws an error that names `source`, which is the
+/// variable or option that held the text.
 int parse_int(std::string_view source, std::string_view text, int min, int max);
 
-/// The same for a positive time: "0.5", "500ms" or "never".
+/// Reads a positive time such as "0.5", "500ms" or "never". It throws as `parse_int` does.
 Seconds parse_seconds(std::string_view source, std::string_view text);
 
 }  // namespace troupe

@@ -14,20 +14,20 @@ constexpr Seconds redial_after{0.1};
 class MmioNetwork final : public Network {
  public:
   MmioNetwork(asio::io_context& io, const JoinRequest& join_request, const Settings& settings)
-      : region_(settings.mmio_path, join_request.placement.rank, join_request.placement.size),
+      : region_(region_path(settings), join_request.placement.rank, join_request.placement.size),
         control_block_(region_, settings.peer_timeout),
-        poll_timer_(io, [this] { look(); }),
+        poll_timer_(io, [this] { on_timer(); }),
         hellos_(join_request.placement.size) {
     Rendezvous rendezvous(control_block_, settings.timeout, join_request.check);
     rendezvous.gather();
     for (int peer = 0; peer < join_request.placement.size; ++peer) {
       if (peer == rank()) continue;
       multiplexers_.try_emplace(peer, region_, control_block_, poll_timer_, peer,
-                                std::bind_front(&MmioNetwork::hear, this, peer));
+                                std::bind_front(&MmioNetwork::on_setup_message, this, peer));
     }
     control_block_.mark_ready();
     rendezvous.await_each([&](int peer) { return control_block_.is_ready(peer); });
-    swap_hellos(rendezvous, make_hello(join_request, settings, rendezvous.time_left()));
+    exchange_hellos(rendezvous, make_hello(join_request, settings, rendezvous.time_left()));
     poll_timer_.reset_backoff();
   }
 
@@ -41,22 +41,23 @@ class MmioNetwork final : public Network {
   }
 
   void dial(Dial dial) override {
-    // Odd from the higher rank of a pair, so that the two ends never pick the same number.
+    // The higher rank of a pair picks odd numbers and the lower rank even ones, so that they never clash.
     const std::uint64_t channel = ++dials_made_ * 2 + (rank() > dial.job_rank ? 1 : 0);
     multiplexers_.at(dial.job_rank).send(channel, dial.request);
-    dials_.emplace(channel, Dialling{std::move(dial)});
+    dials_.emplace(channel, PendingDial{std::move(dial)});
     poll_timer_.reset_backoff();
   }
 
  private:
-  struct Dialling {
+  struct PendingDial {
     Dial dial;
-    /// Set once the dials have crossed. The peer's should arrive before then.
-    std::optional<Clock::time_point> again{};
+    /// Set if both ends dialled at once. The peer's request should arrive before this time.
+    std::optional<Clock::time_point> retry_at{};
   };
 
-  // No rank judges before it has sent all its hellos, so that each can find a mismatch for itself.
-  void swap_hellos(Rendezvous& rendezvous, const Hello& own) {
+  // A rank checks for a mismatch only after it has sent all its hellos, so that every rank can find the
+  // mismatch for itself.
+  void exchange_hellos(Rendezvous& rendezvous, const Hello& own) {
     hellos_[rank()] = own;
     for (auto& [peer, multiplexer] : multiplexers_) multiplexer.send(0, own);
     rendezvous.await_each([&](int peer) {
@@ -71,23 +72,24 @@ class MmioNetwork final : public Network {
     roster_ = make_roster(hellos_);
   }
 
-  void hear(int peer, std::uint64_t channel, SetupMessage message) {
+  void on_setup_message(int peer, std::uint64_t channel, SetupMessage message) {
     auto* const hello = std::get_if<Hello>(&message);
     const auto* const request = std::get_if<ChannelRequest>(&message);
     if (hello != nullptr && hello->rank == peer && hellos_[peer].size == 0) {
       hellos_[peer] = std::move(*hello);
     } else if (request != nullptr && request->job_rank == peer && request->geometry.valid()) {
       offers_.push_back({*request, std::bind_front(&MmioNetwork::answer, this, *request, channel)});
-      pass_offers_on();
+      deliver_offers();
     } else if (const auto* reply = std::get_if<ChannelReply>(&message)) {
-      conclude(peer, channel, reply->verdict);
+      on_reply(peer, channel, reply->verdict);
     } else {
       throw Error(ErrorCode::protocol, "a setup message is out of place, or asks for an oversized channel");
     }
   }
 
-  // A peer that has joined may dial while this rank still waits for another's hello.
-  void pass_offers_on() {
+  // Offers are queued until `accept`, because a peer that has finished joining may dial while this rank still
+  // waits for another rank's hello.
+  void deliver_offers() {
     if (!on_offer_) return;
     for (ChannelOffer& offer : std::exchange(offers_, {})) on_offer_(std::move(offer));
   }
@@ -105,12 +107,12 @@ class MmioNetwork final : public Network {
     return link;
   }
 
-  void conclude(int peer, std::uint64_t channel, ChannelVerdict verdict) {
+  void on_reply(int peer, std::uint64_t channel, ChannelVerdict verdict) {
     const auto found = dials_.find(channel);
     if (found == dials_.end() || found->second.dial.job_rank != peer)
       throw Error(ErrorCode::protocol, "a verdict came for no dial");
     if (verdict == ChannelVerdict::crossed) {
-      found->second.again = deadline_after(redial_after);
+      found->second.retry_at = deadline_after(redial_after);
       return;
     }
     const Dial dial = std::move(dials_.extract(found).mapped().dial);
@@ -127,37 +129,37 @@ class MmioNetwork final : public Network {
     if (dial.is_wanted()) dial.on_linked(std::move(link));
   }
 
-  void look() {
-    pass_offers_on();
+  void on_timer() {
+    deliver_offers();
     for (auto& [peer, multiplexer] : multiplexers_) multiplexer.poll();
     try {
       if (!control_block_.beat()) return;
-      for (auto& [peer, multiplexer] : multiplexers_) watch(peer, multiplexer);
+      for (auto& [peer, multiplexer] : multiplexers_) check_peer(peer, multiplexer);
     } catch (const Error& evicted) {
       for (auto& [peer, multiplexer] : multiplexers_) multiplexer.end(evicted);
     }
     for (auto& [peer, multiplexer] : multiplexers_) multiplexer.update_links();
-    tend_dials();
+    retry_or_fail_dials();
   }
 
-  void watch(int peer, Multiplexer& multiplexer) {
+  void check_peer(int peer, Multiplexer& multiplexer) {
     if (multiplexer.end_cause()) return;
     const std::optional<Error> cause =
         multiplexer.peer_disconnected()
             ? Error(ErrorCode::peer_silent, "it has given up on this rank, as dead, frozen or garbled")
             : control_block_.failure_of(peer);
     if (!cause) return;
-    multiplexer.poll();  // its last words
+    multiplexer.poll();  // delivers what the peer sent before it failed
     multiplexer.end(*cause);
   }
 
-  void tend_dials() {
+  void retry_or_fail_dials() {
     for (auto next = dials_.begin(); next != dials_.end();) {
       const auto entry = next++;
       const std::optional<Error>& end_cause = multiplexers_.at(entry->second.dial.job_rank).end_cause();
-      if (!end_cause && Clock::now() < entry->second.again.value_or(Clock::time_point::max())) continue;
-      Dial given_up = std::move(dials_.extract(entry).mapped().dial);
-      if (given_up.is_wanted()) end_cause ? given_up.on_failed(*end_cause) : dial(std::move(given_up));
+      if (!end_cause && Clock::now() < entry->second.retry_at.value_or(Clock::time_point::max())) continue;
+      Dial expired = std::move(dials_.extract(entry).mapped().dial);
+      if (expired.is_wanted()) end_cause ? expired.on_failed(*end_cause) : dial(std::move(expired));
     }
   }
 
@@ -165,13 +167,13 @@ class MmioNetwork final : public Network {
   ControlBlock control_block_;
   PollTimer poll_timer_;
   std::map<int, Multiplexer> multiplexers_;
-  /// Of size 0 until it has come.
+  /// By rank. A hello's `size` is 0 until it has arrived.
   std::vector<Hello> hellos_;
   Roster roster_;
   std::function<void(ChannelOffer)> on_offer_;
   std::function<void(const Error&)> on_shortage_;
   std::vector<ChannelOffer> offers_;
-  std::map<std::uint64_t, Dialling> dials_;
+  std::map<std::uint64_t, PendingDial> dials_;
   std::uint64_t dials_made_ = 0;
 };
 

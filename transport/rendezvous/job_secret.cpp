@@ -21,8 +21,9 @@ std::string default_secret_path() {
   return folder.empty() ? "" : folder + "/secret";
 }
 
-// Many ranks may do this at once in a shared home folder. Each writes a whole file under a name of its own,
-// and the first to link it wins. That is atomic on NFS too, and no rank can read half a secret.
+// Many ranks may do this at once in a shared home folder. Each writes a whole file under a temporary name,
+// and the first to hard-link it to `path` wins. That is atomic even on NFS, so no rank can read half a
+// secret.
 void make_secret_file(const std::filesystem::path& path) {
   std::error_code error;
   std::filesystem::create_directories(path.parent_path(), error);

@@ -1,4 +1,6 @@
-// The secret with which a job's ranks meet. A job that listens beyond its host always has one.
+// Decides which secret a job's ranks must know in order to join. It is the one that the user has set or else,
+// for a job that listens beyond its host, the user's default secret: a random text in a file of the
+// configuration folder. The root is the rendezvous server at which the ranks meet.
 #pragma once
 
 #include <optional>
@@ -9,29 +11,29 @@
 namespace troupe {
 
 struct JobSecret {
-  /// Empty for none, which admits only processes of the same user.
+  /// Empty if there is no secret. Processes of other users on this host are then refused.
   std::string text;
-  /// The file that it came from, if it is the user's default secret.
+  /// The default secret's file. Empty if the secret did not come from there.
   std::string path{};
 };
 
-/// Whether the root listens on every address. A host's own name often resolves to loopback there and to a
-/// real address elsewhere, so only an address that is loopback for everyone keeps it off the network.
+/// Whether the root listens on every network address. Only an address that is loopback for everyone keeps it
+/// off the network, since a host's own name often resolves to loopback there and to a real address elsewhere.
 bool listens_beyond_host(const RootAddress& root);
 
-/// The secret that is set or else, for a root that listens beyond its host, the user's default one. That is
-/// random, and is made on first use. If it cannot be had, this keeps `root` on loopback where that may be
-/// enough, and otherwise throws.
+/// Returns the secret for a job that meets at `root`, and creates the default secret's file on first use. If
+/// that file is needed and cannot be had, this throws. The exception is a root at localhost, which is changed
+/// to listen on loopback only, with a warning.
 JobSecret secret_for(RootAddress& root, const Settings& settings);
 
-/// Empty if it has not been made.
+/// Reads the default secret, or returns nothing if its file does not exist.
 std::optional<JobSecret> find_default_secret();
 
-/// A sentence on how to give all ranks the same secret.
+/// A sentence for error messages, on how to give all ranks the same secret.
 std::string secret_sharing_advice(const JobSecret& secret);
 
-/// What ends of a connection claim as their job, so that they can tell another job's root from a wrong
-/// secret.
+/// A hash of the job's name, or 0 if it has none. Both ends of a handshake state it, so that a rank can tell
+/// another job's root from its own root with a wrong secret.
 std::uint64_t job_digest(const RootAddress& root);
 
 }  // namespace troupe

@@ -12,7 +12,6 @@
 #include "transport/socket_network.hpp"
 #include "transport/sockets/interfaces.hpp"
 #include "transport/sockets/setup_messages.hpp"
-#include "transport/verbs/connector.hpp"
 
 namespace troupe {
 namespace {
@@ -20,7 +19,8 @@ namespace {
 using asio::ip::tcp;
 using namespace std::chrono_literals;
 
-// One rank's side of the meeting. It talks to the root on a context of its own, and listens on the loop's.
+// One rank's side of the rendezvous. It talks to the root on an io_context of its own, so that it can block
+// without running the event loop. The listeners that it opens for its peers belong to the event loop.
 class Joiner {
  public:
   Joiner(asio::io_context& loop, JoinRequest join_request, const Settings& settings, JobSecret secret)
@@ -32,22 +32,22 @@ class Joiner {
   Membership join() {
     std::exception_ptr failure;
     bool finished = false;
-    launch(io_, meet(), [&](const std::exception_ptr& thrown) {
+    launch(io_, talk_to_root(), [&](const std::exception_ptr& thrown) {
       failure = thrown;
       finished = true;
       io_.stop();
     });
     wait();
-    // The root knows this deadline, and can say who is missing.
-    if (!finished && greeted_) io_.run_for(2s);
+    // The root has the same deadline, so wait a little longer for it to say which ranks are missing.
+    if (!finished && sent_hello_) io_.run_for(2s);
     if (failure) throw as_error(failure);
     if (!finished) {
       throw Error(
           ErrorCode::timeout,
           fmt::format("{} gave up joining after {:.4g} s: {}. Check that rank 0 runs and can be reached "
                       "there, or raise TROUPE_TIMEOUT",
-                      name(), timeout_.count(), finder_.obstacle()),
-          root_rank());
+                      name(), timeout_.count(), finder_.describe_wait()),
+          ranks_to_blame());
     }
     return std::move(membership_);
   }
@@ -62,8 +62,8 @@ class Joiner {
       try {
         if (!io_.stopped() && join_request_.check) join_request_.check();
       } catch (const Error& error) {
-        // The others should hear the cause, and not that this rank gave up.
-        if (greeted_) tell_root(Fault::of(error));
+        // The other ranks should learn the real cause, and not only that this rank gave up.
+        if (sent_hello_) tell_root(Fault::of(error));
         throw;
       }
     }
@@ -73,7 +73,7 @@ class Joiner {
     try {
       write_message_now(root_, message);
     } catch (const std::system_error& error) {
-      // The root has hung up, perhaps after it said why.
+      // The root has hung up. If it sent a reason first, the next read will find it.
       log(LogLevel::info, fmt::format("cannot answer the root: {}", error.what()));
     }
   }
@@ -83,14 +83,14 @@ class Joiner {
     return rank < 0 ? "a new process" : fmt::format("rank {}", rank);
   }
 
-  [[nodiscard]] std::vector<int> root_rank() const {
+  [[nodiscard]] std::vector<int> ranks_to_blame() const {
     return join_request_.key.empty() ? std::vector{0} : std::vector<int>();
   }
 
-  Async<> meet() {
+  Async<> talk_to_root() {
     root_ = co_await find_root();
     try {
-      greeted_ = true;
+      sent_hello_ = true;
       co_await write_message(root_, encode(make_hello(join_request_, settings_, time_left())));
       const auto welcome = expect<Welcome>(co_await read_message(root_));
       if (welcome.rank < 0 || welcome.rank >= welcome.size)
@@ -101,13 +101,13 @@ class Joiner {
       }
       membership_.rank = join_request_.placement.rank;
       membership_.key = derive_key(finder_.secret().text, join_request_.key + welcome.token);
-      tell_root(answer(root_, welcome));
+      tell_root(address_or_fault(root_, welcome));
       membership_.roster = expect<Roster>(co_await read_message(root_));
     } catch (const std::system_error& error) {
       throw Error(ErrorCode::peer_lost,
                   fmt::format("the root at {} died or gave up while the job was joining ({})",
                               describe(join_request_.placement.root), error.code().message()),
-                  root_rank());
+                  ranks_to_blame());
     }
     if (std::ssize(membership_.roster.ranks) != join_request_.placement.size) {
       throw Error(ErrorCode::protocol, "the root sent a roster of the wrong size");
@@ -117,13 +117,15 @@ class Joiner {
   Async<Socket> find_root() {
     asio::steady_timer reminder(io_, deadline_after(join_warning_delay));
     reminder.async_wait([this](asio::error_code error) {
-      if (!error) log(LogLevel::warn, fmt::format("{} is still joining: {}", name(), finder_.obstacle()));
+      if (!error)
+        log(LogLevel::warn, fmt::format("{} is still joining: {}", name(), finder_.describe_wait()));
     });
     co_return co_await finder_.find();
   }
 
-  // This rank's address, or why it has none, so that the others need not wait.
-  SetupMessage answer(const Socket& root, const Welcome& welcome) {
+  // If this rank cannot listen, it tells the root why, so that the other ranks need not wait for their
+  // timeout.
+  SetupMessage address_or_fault(const Socket& root, const Welcome& welcome) {
     try {
       return open_listeners(root, welcome.spans_hosts);
     } catch (const Error& error) {
@@ -132,44 +134,46 @@ class Joiner {
     }
   }
 
-  void require_rdma() const {
+  // With only one transport allowed there is nothing to fall back to, so fail the join if it cannot work.
+  void probe_only_transport() const {
+    const std::vector<const Transport*> allowed = transports_named(settings_.transports);
+    if (allowed.size() != 1 || allowed[0]->probe == nullptr) return;
     try {
-      verbs::Connector(loop_, settings_).require_port();
+      allowed[0]->probe(settings_);
     } catch (const Error& error) {
-      throw Error(error.code() == verbs::no_device ? ErrorCode::system : error.code(),
-                  fmt::format("may use verbs only, but {}", error.what()));
+      throw Error(error.code(), fmt::format("may use {} only, but {}", allowed[0]->name, error.what()));
     }
   }
 
   PeerAddress open_listeners(const Socket& root, bool spans_hosts) {
-    if (settings_.transports == std::vector<std::string>{"verbs"}) require_rdma();
-    const auto near = ip_of(root.local_endpoint());
-    const auto far = ip_of(root.remote_endpoint());
+    probe_only_transport();
+    const auto local = ip_of(root.local_endpoint());
+    const auto remote = ip_of(root.remote_endpoint());
     membership_.root_ips =
-        far ? std::vector{far->address().to_string()} : std::vector<std::string>{"127.0.0.1", "::1"};
+        remote ? std::vector{remote->address().to_string()} : std::vector<std::string>{"127.0.0.1", "::1"};
 
     PeerAddress address;
     address.transports = settings_.transports;
     membership_.presence = join_request_.presence ? join_request_.presence : std::make_shared<Presence>();
     address.presence = membership_.presence->name();
-    if (settings_.allows("shm")) {
+    if (allows_socket(settings_, SocketKind::local)) {
       address.local_name = "troupe-" + random_token();
       membership_.local_listener = listen(loop_, local_endpoint(address.local_name));
     }
-    if (!settings_.allows("tcp") && !settings_.allows("verbs")) return address;
+    if (!allows_socket(settings_, SocketKind::ip)) return address;
     if (spans_hosts) {
-      membership_.tcp_listener = listen_on_all_addresses(loop_, 0);
-      if (near && !is_same_host(root)) address.ips = with_other_family(near->address().to_string());
+      membership_.ip_listener = listen_on_all_addresses(loop_, 0);
+      if (local && !is_same_host(root)) address.ips = with_other_family(local->address().to_string());
     } else {
-      address.ips = {near && near->address().is_v6() ? "::1" : "127.0.0.1"};
+      address.ips = {local && local->address().is_v6() ? "::1" : "127.0.0.1"};
       try {
-        membership_.tcp_listener = listen(loop_, tcp::endpoint(asio::ip::make_address(address.ips[0]), 0));
+        membership_.ip_listener = listen(loop_, tcp::endpoint(asio::ip::make_address(address.ips[0]), 0));
       } catch (const Error&) {
-        if (!settings_.allows("shm")) throw;
+        if (!membership_.local_listener) throw;
         return address;  // a sandbox with no loopback can still share memory
       }
     }
-    address.port = ip_of(membership_.tcp_listener->local_endpoint()).value_or(tcp::endpoint()).port();
+    address.port = ip_of(membership_.ip_listener->local_endpoint()).value_or(tcp::endpoint()).port();
     return address;
   }
 
@@ -179,7 +183,7 @@ class Joiner {
   Seconds timeout_ = join_request_.timeout.value_or(settings_.timeout);
   Stopwatch stopwatch_;
   Membership membership_;
-  bool greeted_ = false;
+  bool sent_hello_ = false;
   asio::io_context io_;
   Socket root_{io_};
   RootFinder finder_;
@@ -187,10 +191,10 @@ class Joiner {
 
 Membership join_as_root(asio::io_context& loop, JoinRequest join_request, const Settings& settings,
                         const JobSecret& secret) {
-  Settings hosting = settings;
-  hosting.timeout = join_request.timeout.value_or(settings.timeout);
+  Settings root_settings = settings;
+  root_settings.timeout = join_request.timeout.value_or(settings.timeout);
   Root root(
-      join_request.placement.root, secret, "", hosting,
+      join_request.placement.root, secret, "", root_settings,
       join_request.veterans > 0 ? Growth{join_request.veterans, join_request.placement.size} : Growth());
   join_request.placement.root = {root.address().local_name, {}, 0};
   std::thread server = start_thread("troupe-root", [&] { root.run(); });
@@ -199,7 +203,7 @@ Membership join_as_root(asio::io_context& loop, JoinRequest join_request, const 
     server.join();
     return membership;
   } catch (...) {
-    root.give_up(as_error(std::current_exception()));
+    root.abort(as_error(std::current_exception()));
     server.join();
     throw;
   }

@@ -24,13 +24,14 @@ Root::Root(RootAddress address, JobSecret secret, const std::string& key, const 
       peer_timeout_(settings.peer_timeout) {
   if (!address_.job.empty()) claim_job_name();
   if (!address_.hosts.empty()) listen_on_tcp();
-  // Rank 0 comes in this way, even where its own host cannot resolve the root's name.
+  // Rank 0 connects through this Unix socket, which works even if its host cannot resolve the root's name.
   if (address_.local_name.empty()) address_.local_name = "troupe-" + random_token();
   listeners_.push_back(listen(io_, local_endpoint(address_.local_name)));
-  wait_at_most(settings.timeout);
+  shorten_deadline(settings.timeout);
 }
 
-// Two jobs of one name would otherwise get a port each, and could swap ranks unnoticed.
+// Binding the job's name fails if another job with that name is starting on this host. Otherwise the two
+// would each get a port, and could take each other's ranks unnoticed.
 void Root::claim_job_name() {
   try {
     listeners_.push_back(
@@ -63,31 +64,32 @@ void Root::listen_on_tcp() {
 void Root::run(std::function<void(const Error&)> on_failure) {
   on_failure_ = std::move(on_failure);
   for (Listener& listener : listeners_) {
-    serve_connections(listener, std::bind_front(&Root::receive, this), [this](const Error& cause) {
+    serve_connections(listener, std::bind_front(&Root::on_connection, this), [this](const Error& cause) {
       fail({cause.code(), std::string("the root ") + cause.what()});
     });
   }
   reminder_.expires_at(deadline_after(join_warning_delay));
   reminder_.async_wait([this](asio::error_code) {
-    if (concluded_ || guests_.empty() || growth_.size > 0) return;
-    log(LogLevel::warn, fmt::format("still waiting for {} to join", list_ranks(missing())));
+    if (finished_ || clients_.empty() || growth_.size > 0) return;
+    log(LogLevel::warn, fmt::format("still waiting for {} to join", list_ranks(missing_ranks())));
   });
-  keep_time();
+  check_deadline();
   io_.run();
 }
 
-void Root::give_up(const Error& cause) {
+void Root::abort(const Error& cause) {
   asio::post(io_, [this, cause] { fail(cause); });
 }
 
-Async<> Root::verify(Guest& guest, std::unique_ptr<UnverifiedConnection> unverified) {
-  Socket& socket = guest.socket;
+Async<> Root::authenticate(Client& client, std::unique_ptr<UnverifiedConnection> unverified) {
+  Socket& socket = client.socket;
   unverified->watch(socket);
-  // A rank that has been admitted does not dial again, so it must be safe from being dropped by then.
+  // A rank does not dial again once its handshake has succeeded. Its connection must therefore stop counting
+  // as unverified, and so as one that may be dropped, before the rank learns of the success.
   const std::function<void()> on_proof = [&] {
     if (has_secret_ || !is_another_user(socket)) unverified.reset();
   };
-  const SocketTimeout limit(socket, peer_timeout_);
+  const SocketTimeout timeout(socket, peer_timeout_);
   const std::string from = describe(socket.remote_endpoint());
   try {
     const HandshakeClaim ours{job_digest(address_)};
@@ -95,12 +97,13 @@ Async<> Root::verify(Guest& guest, std::unique_ptr<UnverifiedConnection> unverif
   } catch (const WrongKey& error) {
     const bool may_be_ours =
         !secret_.path.empty() && growth_.size == 0 && error.claim.user == geteuid() && error.claim.rank >= 0;
-    if (may_be_ours && !refusal_) refusal_ = {error.claim.rank, from, stopwatch_.elapsed()};
+    if (may_be_ours && !wrong_secret_) wrong_secret_ = {error.claim.rank, from, stopwatch_.elapsed()};
     throw;
   }
-  guest.hello = expect<Hello>(co_await read_message(socket));
+  client.hello = expect<Hello>(co_await read_message(socket));
   try {
-    // Only now, so that the rank makes the same check while this end is open.
+    // This check comes after the hello, so that the rank can make the same check while this end is still
+    // open.
     if (!has_secret_) require_same_user(socket);
   } catch (const Error& error) {
     write_message_now(socket, Fault{error.code(), std::string("the root says that ") + error.what(), {}});
@@ -108,115 +111,120 @@ Async<> Root::verify(Guest& guest, std::unique_ptr<UnverifiedConnection> unverif
   }
 }
 
-// Hosts that share no home folder each make a default secret of their own, and such a job can never form.
-// Anyone can fake a claim, so this never ends a job whose secret was set, or one whose rank does come.
-void Root::check_refusal() {
+// Hosts that share no home folder each make a different default secret, and such a job can never form, so it
+// is failed early. Anyone can fake the claim, so this never fails a job whose secret was set explicitly, or
+// one whose real rank does arrive in time.
+void Root::check_wrong_secret() {
   constexpr Seconds time_for_the_real_rank{5};
-  if (!refusal_ || guests_.empty()) return;
-  const int rank = refusal_->rank;
-  if (rank >= guests_.front()->hello.size || by_rank_.contains(rank)) return refusal_.reset();
-  if (stopwatch_.elapsed() - refusal_->time < time_for_the_real_rank) return;
+  if (!wrong_secret_ || clients_.empty()) return;
+  const int rank = wrong_secret_->rank;
+  if (rank >= clients_.front()->hello.size || by_rank_.contains(rank)) return wrong_secret_.reset();
+  if (stopwatch_.elapsed() - wrong_secret_->time < time_for_the_real_rank) return;
   fail({ErrorCode::access_denied,
-        fmt::format("rank {}, at {}, has another secret than rank 0. {}", rank, refusal_->from,
+        fmt::format("rank {}, at {}, has another secret than rank 0. {}", rank, wrong_secret_->from,
                     secret_sharing_advice(secret_)),
         {rank}});
 }
 
-Async<> Root::receive(Socket socket, std::unique_ptr<UnverifiedConnection> unverified) {
-  const auto guest = std::make_shared<Guest>(Guest{std::move(socket)});
-  ++connections_;
-  co_await verify(*guest, std::move(unverified));
-  if (!takes(*guest)) {
-    --connections_;
+Async<> Root::on_connection(Socket socket, std::unique_ptr<UnverifiedConnection> unverified) {
+  const auto client = std::make_shared<Client>(Client{std::move(socket)});
+  ++connection_count_;
+  co_await authenticate(*client, std::move(unverified));
+  if (!assign_rank(*client)) {
+    --connection_count_;
     co_return;
   }
-  const Hello& hello = guest->hello;
+  const Hello& hello = client->hello;
   if (hello.size > max_ranks || hello.rank < 0 || hello.rank >= hello.size) {
     throw Error(ErrorCode::protocol,
                 fmt::format("a process claims to be rank {} of {}", hello.rank, hello.size));
   }
-  guest->nearby = is_same_host(guest->socket);
-  // Machines cloned from one snapshot report the same identity, but not the same address.
-  const auto remote = ip_of(guest->socket.remote_endpoint());
-  if (remote && !guest->nearby) guest->hello.host += remote->address().to_string();
-  if (failure_) write_message_now(guest->socket, *failure_);
-  if (concluded_) co_return;
+  client->is_on_this_host = is_same_host(client->socket);
+  // Machines that were cloned from one snapshot report the same identity, so their IP addresses are added to
+  // it.
+  const auto remote = ip_of(client->socket.remote_endpoint());
+  if (remote && !client->is_on_this_host) client->hello.host += remote->address().to_string();
+  if (failure_) write_message_now(client->socket, *failure_);
+  if (finished_) co_return;
 
   try {
-    admit(guest);
-    // Reading from now on also shows a rank that dies while it waits for the others.
-    guest->address = expect<PeerAddress>(co_await read_message(guest->socket));
-    if (++addresses_ == static_cast<std::size_t>(hello.size)) send_roster();
+    admit(client);
+    // The address comes only after the Welcome, but starting to read now also detects a rank that dies
+    // meanwhile.
+    client->address = expect<PeerAddress>(co_await read_message(client->socket));
+    if (++address_count_ == static_cast<std::size_t>(hello.size)) send_roster();
   } catch (const Error& error) {
-    if (!forgets(guest)) fail(error);
+    if (!drop_newcomer(client)) fail(error);
   } catch (const std::system_error&) {
-    if (forgets(guest)) co_return;
+    if (drop_newcomer(client)) co_return;
     fail({ErrorCode::peer_lost,
           fmt::format("rank {} died or gave up while joining", hello.rank),
           {hello.rank}});
   }
 }
 
-// Gives a newcomer the lowest free rank. One that is sent away without a word tries again.
-bool Root::takes(Guest& guest) {
-  Hello& hello = guest.hello;
+// Returns whether the client belongs in this job. A newcomer, which is a process that asks to join a running
+// job, gets the lowest free rank. If there is none, it is dropped without a message, and tries again.
+bool Root::assign_rank(Client& client) {
+  Hello& hello = client.hello;
   const auto refuse = [&](const char* why) {
-    write_message_now(guest.socket, Fault{ErrorCode::mismatch, why, {}});
+    write_message_now(client.socket, Fault{ErrorCode::mismatch, why, {}});
     return false;
   };
   if (hello.rank >= 0) {
-    if (hello.veterans == growth_.veterans) return true;
+    if (hello.veterans == growth_.old_size) return true;
     return refuse(hello.veterans == 0
                       ? "the job at that root is running already; use from_running_job to join it"
                       : "another job meets at that root");
   }
-  if (growth_.size == 0 || concluded_) return false;
+  if (growth_.size == 0 || finished_) return false;
   if (hello.strict != strict_) return refuse("the running job and this process disagree on strict mode");
   hello.size = growth_.size;
-  for (hello.rank = growth_.veterans; by_rank_.contains(hello.rank);) ++hello.rank;
+  for (hello.rank = growth_.old_size; by_rank_.contains(hello.rank);) ++hello.rank;
   return hello.rank < growth_.size;
 }
 
-// Until everyone is there, another newcomer can take the place of one that left.
-bool Root::forgets(const std::shared_ptr<Guest>& guest) {
-  if (growth_.size == 0 || guest->hello.rank < growth_.veterans || welcomed_ || concluded_) return false;
-  by_rank_.erase(guest->hello.rank);
-  std::erase(guests_, guest);
-  --connections_;
+// Forgets a newcomer whose connection has failed, and returns whether it did. Until the Welcome is sent,
+// another newcomer can take its place.
+bool Root::drop_newcomer(const std::shared_ptr<Client>& client) {
+  if (growth_.size == 0 || client->hello.rank < growth_.old_size || welcomed_ || finished_) return false;
+  by_rank_.erase(client->hello.rank);
+  std::erase(clients_, client);
+  --connection_count_;
   return true;
 }
 
-void Root::admit(const std::shared_ptr<Guest>& guest) {
-  const Hello& hello = guest->hello;
-  guests_.push_back(guest);
-  check_agreement(guests_.front()->hello, hello);
-  if (!by_rank_.emplace(hello.rank, guest.get()).second) {
+void Root::admit(const std::shared_ptr<Client>& client) {
+  const Hello& hello = client->hello;
+  clients_.push_back(client);
+  check_agreement(clients_.front()->hello, hello);
+  if (!by_rank_.emplace(hello.rank, client.get()).second) {
     throw Error(
         ErrorCode::mismatch,
         fmt::format("two processes claim to be rank {}. Give each its own rank, and each job its own root",
                     hello.rank),
         {hello.rank});
   }
-  if (growth_.size == 0 || hello.rank < growth_.veterans) wait_at_most(Seconds(hello.patience));
+  if (growth_.size == 0 || hello.rank < growth_.old_size) shorten_deadline(Seconds(hello.patience));
   if (by_rank_.size() == static_cast<std::size_t>(hello.size)) welcome_all();
 }
 
 void Root::welcome_all() {
-  // The ranks' next job may meet at the same address.
+  // Free the address now, since the same ranks may start their next job at it.
   for (Listener& listener : listeners_) listener.close();
-  const bool spans_hosts = std::ranges::any_of(guests_, [&](const auto& guest) {
-    return !guest->nearby || guest->hello.host != guests_.front()->hello.host;
+  const bool spans_hosts = std::ranges::any_of(clients_, [&](const auto& client) {
+    return !client->is_on_this_host || client->hello.host != clients_.front()->hello.host;
   });
   welcomed_ = true;
-  // Nothing else watches a newcomer yet, and a grow may have no deadline.
-  if (growth_.size > 0) wait_at_most(peer_timeout_);
+  // Nothing else would notice a frozen newcomer yet, and a grow may have no deadline of its own.
+  if (growth_.size > 0) shorten_deadline(peer_timeout_);
   const std::string token = random_token();
-  for (const auto& guest : guests_) {
+  for (const auto& client : clients_) {
     try {
-      const Hello& hello = guest->hello;
-      write_message_now(guest->socket, Welcome{token, spans_hosts, hello.rank, hello.size});
+      const Hello& hello = client->hello;
+      write_message_now(client->socket, Welcome{token, spans_hosts, hello.rank, hello.size});
     } catch (const std::system_error&) {
-      guest->socket.close();  // its own reader names it
+      client->socket.close();  // the coroutine that reads from this client then reports it
     }
   }
 }
@@ -224,34 +232,35 @@ void Root::welcome_all() {
 void Root::send_roster() {
   std::vector<Hello> hellos;
   hellos.reserve(by_rank_.size());
-  for (const auto& [rank, guest] : by_rank_) hellos.push_back(guest->hello);
+  for (const auto& [rank, client] : by_rank_) hellos.push_back(client->hello);
   Roster roster = make_roster(hellos);
-  for (const auto& [rank, guest] : by_rank_)
-    roster.ranks[rank].address = guest->address.value_or(PeerAddress());
-  conclude(roster);
+  for (const auto& [rank, client] : by_rank_)
+    roster.ranks[rank].address = client->address.value_or(PeerAddress());
+  finish_with(roster);
 }
 
-// The least patient rank sets the deadline, so that all of them hear who is missing.
-void Root::wait_at_most(Seconds time) { deadline_ = std::min(deadline_, stopwatch_.elapsed() + time); }
+// The rank with the shortest timeout sets the deadline, so that every rank is told who is missing before it
+// gives up.
+void Root::shorten_deadline(Seconds time) { deadline_ = std::min(deadline_, stopwatch_.elapsed() + time); }
 
-void Root::keep_time() {
-  check_refusal();
+void Root::check_deadline() {
+  check_wrong_secret();
   const Seconds left = deadline_ - stopwatch_.elapsed();
-  if (left <= Seconds::zero()) fail(overdue(deadline_));
-  if (concluded_) return;
+  if (left <= Seconds::zero()) fail(timeout_error(deadline_));
+  if (finished_) return;
   timer_.expires_at(deadline_after(std::min(left, Stopwatch::interval)));
   timer_.async_wait([this](asio::error_code error) {
-    if (!error && !concluded_) keep_time();
+    if (!error && !finished_) check_deadline();
   });
 }
 
-Error Root::overdue(Seconds waited) const {
-  std::vector<int> ranks = missing();
+Error Root::timeout_error(Seconds waited) const {
+  std::vector<int> ranks = missing_ranks();
   const auto absent_newcomers =
-      std::ranges::count_if(ranks, [&](int rank) { return rank >= growth_.veterans; });
+      std::ranges::count_if(ranks, [&](int rank) { return rank >= growth_.old_size; });
   if (growth_.size > 0 && absent_newcomers == std::ssize(ranks)) {
     return {ErrorCode::timeout, fmt::format("grow: {} of {} new processes {} {} within {:.1f} s",
-                                            absent_newcomers, growth_.size - growth_.veterans,
+                                            absent_newcomers, growth_.size - growth_.old_size,
                                             welcomed_ ? "did not finish joining at" : "did not come to",
                                             describe(address_), waited.count())};
   }
@@ -264,35 +273,36 @@ Error Root::overdue(Seconds waited) const {
       ranks};
 }
 
-std::vector<int> Root::missing() const {
+std::vector<int> Root::missing_ranks() const {
   std::vector<int> ranks;
-  const int size = guests_.empty() ? 0 : guests_.front()->hello.size;
+  const int size = clients_.empty() ? 0 : clients_.front()->hello.size;
   for (int rank = 0; rank < size; ++rank) {
     if (!by_rank_.contains(rank) || (welcomed_ && !by_rank_.at(rank)->address)) ranks.push_back(rank);
   }
   return ranks;
 }
 
-void Root::fail(const Error& cause) { conclude(Fault::of(cause)); }
+void Root::fail(const Error& cause) { finish_with(Fault::of(cause)); }
 
-void Root::conclude(const SetupMessage& message) {
-  if (std::exchange(concluded_, true)) return;
+void Root::finish_with(const SetupMessage& message) {
+  if (std::exchange(finished_, true)) return;
   if (const auto* fault = std::get_if<Fault>(&message)) failure_ = *fault;
   if (failure_ && on_failure_) on_failure_(failure_->error());
   for (Listener& listener : listeners_) listener.close();
-  // The root ends with the last of these writes, or when a frozen rank has had its time.
+  // The root stops when the last of these writes has finished, or has timed out on a frozen rank.
   const std::shared_ptr<void> writing(nullptr, [this](void*) { stop(); });
   const std::string encoded = encode(message);
-  for (const auto& guest : guests_) {
-    const auto limit = std::make_shared<SocketTimeout>(guest->socket, peer_timeout_);
-    launch(io_, write_message(guest->socket, encoded), [writing, limit](const std::exception_ptr&) {});
+  for (const auto& client : clients_) {
+    const auto timeout = std::make_shared<SocketTimeout>(client->socket, peer_timeout_);
+    launch(io_, write_message(client->socket, encoded), [writing, timeout](const std::exception_ptr&) {});
   }
 }
 
-// A rank that is still shaking hands would blame the root, unless it is told why the job failed.
+// After a failure, wait a little for ranks that are still in their handshake. They would otherwise blame the
+// root, and not learn why the job failed.
 void Root::stop() {
-  const bool untold = failure_ && connections_ > guests_.size();
-  timer_.expires_after(std::chrono::milliseconds(untold ? 500 : 0));
+  const bool some_are_uninformed = failure_ && connection_count_ > clients_.size();
+  timer_.expires_after(std::chrono::milliseconds(some_are_uninformed ? 500 : 0));
   timer_.async_wait([this](asio::error_code) { io_.stop(); });
 }
 

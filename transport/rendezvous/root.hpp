@@ -1,4 +1,6 @@
-// The meeting point of a job. It hands every rank the roster, or the reason why there is none, and ends.
+// The root is the rendezvous server at which a job's ranks meet. Each rank connects and sends a Hello. When
+// all have, the root sends each a Welcome and collects the addresses at which they listen. It then sends
+// every rank the Roster, or the reason why the job cannot form, and ends.
 #pragma once
 
 #include <map>
@@ -12,38 +14,42 @@
 
 namespace troupe {
 
-/// How long a join may wait before it says on standard error what it is waiting for.
+/// After this time, a join that is still waiting says on standard error what it is waiting for.
 inline constexpr Seconds join_warning_delay{10};
 
-/// A job of `veterans` ranks is to have `size`. Both are 0 for a job that is new.
+/// Describes a running job that is growing from `old_size` ranks to `size`. Both are 0 for a new job.
 struct Growth {
-  int veterans = 0;
+  int old_size = 0;
   int size = 0;
 };
 
+/// Runs on a thread of its own, in rank 0's process or in the process that made an Invitation.
 class Root {
  public:
-  /// Listens at once. Port 0 picks a free one. `key` is an invitation's, or empty. A job that grows says how.
+  /// Starts listening. Port 0 in the address picks a free port. `key` is the random key of an Invitation, or
+  /// empty if the job was started by a launcher.
   Root(RootAddress address, JobSecret secret, const std::string& key, const Settings& settings,
        Growth growth = {});
 
+  /// Where the root listens, with the port and the Unix socket that it chose.
   [[nodiscard]] const RootAddress& address() const { return address_; }
 
-  /// Serves until the job has formed or failed. `on_failure` hears why before any rank can.
+  /// Blocks until the job has formed or failed. On failure, `on_failure` is called before any rank is told.
   void run(std::function<void(const Error&)> on_failure = {});
-  /// From any thread: fails the job unless it has formed.
-  void give_up(const Error& cause);
+  /// Fails the job unless it has already formed. It may be called from any thread.
+  void abort(const Error& cause);
 
  private:
-  struct Guest {
+  /// A process that has connected.
+  struct Client {
     Socket socket;
     Hello hello{};
-    bool nearby = false;
+    bool is_on_this_host = false;
     std::optional<PeerAddress> address{};
   };
 
-  /// A process of this user claimed to be this rank, and had another default secret.
-  struct Refusal {
+  /// A connection that claimed to be this user and this rank, but had a different default secret.
+  struct WrongSecret {
     int rank;
     std::string from;
     Seconds time;
@@ -51,20 +57,20 @@ class Root {
 
   void claim_job_name();
   void listen_on_tcp();
-  Async<> receive(Socket socket, std::unique_ptr<UnverifiedConnection> unverified);
-  Async<> verify(Guest& guest, std::unique_ptr<UnverifiedConnection> unverified);
-  void check_refusal();
-  [[nodiscard]] bool takes(Guest& guest);
-  [[nodiscard]] bool forgets(const std::shared_ptr<Guest>& guest);
-  void admit(const std::shared_ptr<Guest>& guest);
+  Async<> on_connection(Socket socket, std::unique_ptr<UnverifiedConnection> unverified);
+  Async<> authenticate(Client& client, std::unique_ptr<UnverifiedConnection> unverified);
+  void check_wrong_secret();
+  [[nodiscard]] bool assign_rank(Client& client);
+  [[nodiscard]] bool drop_newcomer(const std::shared_ptr<Client>& client);
+  void admit(const std::shared_ptr<Client>& client);
   void welcome_all();
   void send_roster();
-  void wait_at_most(Seconds time);
-  void keep_time();
-  [[nodiscard]] std::vector<int> missing() const;
-  [[nodiscard]] Error overdue(Seconds waited) const;
+  void shorten_deadline(Seconds time);
+  void check_deadline();
+  [[nodiscard]] std::vector<int> missing_ranks() const;
+  [[nodiscard]] Error timeout_error(Seconds waited) const;
   void fail(const Error& cause);
-  void conclude(const SetupMessage& message);
+  void finish_with(const SetupMessage& message);
   void stop();
 
   asio::io_context io_;
@@ -79,15 +85,16 @@ class Root {
   asio::steady_timer timer_{io_};
   asio::steady_timer reminder_{io_};
   Stopwatch stopwatch_;
-  /// On the stopwatch.
+  /// When the join times out, as a reading of `stopwatch_`.
   Seconds deadline_ = never;
-  std::optional<Refusal> refusal_;
-  std::vector<std::shared_ptr<Guest>> guests_;  // in order of arrival
-  std::map<int, Guest*> by_rank_;
-  std::size_t addresses_ = 0;
-  std::size_t connections_ = 0;
+  std::optional<WrongSecret> wrong_secret_;
+  std::vector<std::shared_ptr<Client>> clients_;  // in order of arrival
+  std::map<int, Client*> by_rank_;
+  std::size_t address_count_ = 0;
+  std::size_t connection_count_ = 0;
   bool welcomed_ = false;
-  bool concluded_ = false;
+  /// True once the roster or a failure is being sent.
+  bool finished_ = false;
   std::optional<Fault> failure_;
   std::function<void(const Error&)> on_failure_;
 };

@@ -35,34 +35,35 @@ Async<Socket> RootFinder::find() {
   start(try_main_address());
   if (!root_.spare_ports.empty()) start(try_alternatives());
   while (!finished()) {
-    check_hope();
+    give_up_on_guessed_host();
     asio::error_code woken;
-    news_.expires_at(deadline_after(Stopwatch::interval));
-    co_await news_.async_wait(asio::redirect_error(asio::use_awaitable, woken));
+    wake_timer_.expires_at(deadline_after(Stopwatch::interval));
+    co_await wake_timer_.async_wait(asio::redirect_error(asio::use_awaitable, woken));
   }
   if (failure_) std::rethrow_exception(failure_);
   last_failure_.clear();
   co_return std::move(*found_);
 }
 
-std::string RootFinder::obstacle() const {
+std::string RootFinder::describe_wait() const {
   return fmt::format("the root at {} does not answer{}{}", describe(root_),
                      last_failure_.empty() ? "" : " (" + last_failure_ + ")",
                      host_exists_ || root_.remedy.empty() ? "" : "; " + root_.remedy);
 }
 
-// A name that the user gave may come into being later, as a pod's does. A name that Troupe guessed will not.
-void RootFinder::check_hope() {
-  // Rank 0 may be slow to start on another host that does exist.
+// A host name that the user gave may come into being later, as a Kubernetes pod's does, so it is tried until
+// the timeout. A name that Troupe guessed, which is when there is a `remedy`, will not.
+void RootFinder::give_up_on_guessed_host() {
+  // If one of the alternative hosts exists, rank 0 may just be slow to start there.
   const Seconds time_for_a_guess = other_host_exists_ ? 60s : 10s;
   if (host_exists_ || root_.remedy.empty() || stopwatch_.elapsed() < time_for_a_guess) return;
-  throw Error(ErrorCode::invalid_argument, obstacle());
+  throw Error(ErrorCode::invalid_argument, describe_wait());
 }
 
 void RootFinder::start(Async<> work) {
   launch(io_, std::move(work), [this](const std::exception_ptr& thrown) {
     if (!finished()) failure_ = thrown;
-    news_.cancel();
+    wake_timer_.cancel();
   });
 }
 
@@ -71,7 +72,7 @@ Async<> RootFinder::try_main_address() {
     std::vector<Endpoint> endpoints;
     if (!root_.local_name.empty()) endpoints.push_back(local_endpoint(root_.local_name));
     for (const std::string& host : root_.hosts) {
-      const std::vector<asio::ip::address> addresses = co_await look_up(host);
+      const std::vector<asio::ip::address> addresses = co_await resolve(host);
       if (addresses.empty()) last_failure_ = fmt::format("cannot resolve \"{}\"", host);
       add_endpoints(endpoints, addresses, root_.port);
     }
@@ -81,19 +82,19 @@ Async<> RootFinder::try_main_address() {
   }
 }
 
-// A few hosts at a time, so that the ranks of a large job do not swamp the name server while rank 0 starts.
+// This tries a few hosts at a time, so that a large job does not swamp the name server while rank 0 starts.
 Async<> RootFinder::try_alternatives() {
-  constexpr std::size_t hosts_a_round = 8;
+  constexpr std::size_t hosts_per_round = 8;
   std::vector<std::uint16_t> ports = root_.spare_ports;
   ports.push_back(root_.port);
   for (std::size_t next = 0;;) {
     co_await pause(io_, 500ms);
     if (finished()) break;
     std::vector<std::string> hosts = root_.hosts;
-    for (std::size_t i = 0; i < std::min(hosts_a_round, root_.other_hosts.size()); ++i)
+    for (std::size_t i = 0; i < std::min(hosts_per_round, root_.other_hosts.size()); ++i)
       hosts.push_back(root_.other_hosts[next++ % root_.other_hosts.size()]);
     for (const std::string& host : hosts) {
-      const std::vector<asio::ip::address> addresses = co_await look_up(host);
+      const std::vector<asio::ip::address> addresses = co_await resolve(host);
       for (const std::uint16_t port : ports) {
         const bool is_main = port == root_.port && std::ranges::count(root_.hosts, host) > 0;
         if (is_main || addresses.empty() || !alternatives_in_progress_.emplace(host, port).second) continue;
@@ -110,11 +111,11 @@ Async<> RootFinder::try_alternative(std::string host, std::uint16_t port, std::v
   alternatives_in_progress_.erase({host, port});
 }
 
-// Empty if the name does not resolve.
-Async<std::vector<asio::ip::address>> RootFinder::look_up(std::string host) {
+// Returns no addresses if the name does not resolve.
+Async<std::vector<asio::ip::address>> RootFinder::resolve(std::string host) {
   std::vector<asio::ip::address> addresses;
   asio::error_code error;
-  // The resolver starts a thread, which an address does not need.
+  // Asio's resolver starts a thread, which a numeric address does not need.
   if (const auto address = asio::ip::make_address(host, error); !error) {
     addresses.push_back(address);
     co_return addresses;
@@ -130,13 +131,13 @@ Async<std::string> RootFinder::attempt(std::vector<Endpoint> endpoints, bool is_
   bool over_loopback = false;
   try {
     Socket socket = co_await connect(io_, endpoints, name_lookup_interval);
-    const auto far = ip_of(socket.remote_endpoint());
-    over_loopback = far && far->address().is_loopback();
+    const auto remote = ip_of(socket.remote_endpoint());
+    over_loopback = remote && remote->address().is_loopback();
     if (is_main) {
       host_exists_ = true;
       last_failure_ = "something listens there, but says nothing";
     }
-    co_await prove_over(socket, is_main);
+    co_await authenticate(socket, is_main);
     if (!finished()) found_ = std::move(socket);
     co_return "";
   } catch (const std::system_error& error) {
@@ -149,12 +150,13 @@ Async<std::string> RootFinder::attempt(std::vector<Endpoint> endpoints, bool is_
     const ErrorCode code = error.code();
     if (dynamic_cast<const ConnectionRefused*>(&error) != nullptr)
       (is_main ? host_exists_ : other_host_exists_) = true;
-    // An invitation's root listened before anyone knew of it, so with no network in between it has ended.
+    // An invitation's root was listening before the invitation was made. If its Unix socket is the only way
+    // to reach it and that fails, the root has ended.
     if (code == ErrorCode::peer_lost && !join_request_.key.empty() && root_.hosts.empty()) {
       last_failure_ = error.what();
-      throw Error(code, obstacle());
+      throw Error(code, describe_wait());
     }
-    // Where another program has the port, the root takes a spare one.
+    // If another program has the port, the root will take a spare one, so keep trying.
     const bool port_is_taken = !root_.spare_ports.empty() &&
                                (code == ErrorCode::protocol || (code == ErrorCode::mismatch && !is_main));
     if (code != ErrorCode::peer_lost && code != ErrorCode::peer_silent && !port_is_taken) throw;
@@ -162,11 +164,12 @@ Async<std::string> RootFinder::attempt(std::vector<Endpoint> endpoints, bool is_
   }
 }
 
-Async<> RootFinder::prove_over(Socket& socket, bool is_main) {
-  // Without the secret, only the check of the user shows whose root it is, and that works on this host alone.
+Async<> RootFinder::authenticate(Socket& socket, bool is_main) {
+  // Without a secret, only the check of the peer's user shows whose root this is, and that check works only
+  // on this host.
   if (has_switched_secret_ && secret_.text.empty() && !is_same_host(socket))
     throw Error(ErrorCode::peer_lost, "the root on this host is no longer there");
-  const SocketTimeout limit(socket, settings_.peer_timeout);
+  const SocketTimeout timeout(socket, settings_.peer_timeout);
   const HandshakeClaim ours{job_digest(root_), geteuid(),
                             secret_.path.empty() ? -1 : join_request_.placement.rank};
   const HandshakeClaim theirs =
@@ -175,8 +178,8 @@ Async<> RootFinder::prove_over(Socket& socket, bool is_main) {
   if (secret_.text.empty() && join_request_.key.empty()) require_same_user(socket);
 }
 
-// A rank on rank 0's host may call the root 127.0.0.1 while rank 0 calls it by a name, or the other way
-// round. Then only one of the two has taken the default secret, so this rank tries the other choice.
+// A rank on rank 0's host may know the root as 127.0.0.1 while rank 0 knows it by a host name, or the other
+// way round. Only one of the two has then taken the default secret, so this rank tries the other choice once.
 bool RootFinder::switch_secret() {
   if (!settings_.uses_default_secret || !join_request_.key.empty() ||
       std::exchange(has_switched_secret_, true))

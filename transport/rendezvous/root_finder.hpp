@@ -1,3 +1,4 @@
+// Connects a joining rank to its job's root, the rendezvous server at which the ranks meet (see root.hpp).
 #pragma once
 
 #include <set>
@@ -9,22 +10,25 @@
 
 namespace troupe {
 
-/// Dials a job's root until it answers. The root may not have started yet, and its name may not exist or may
-/// still point to an old address, so names are looked up afresh for every attempt.
+/// Dials the root until it answers. The root may not have started yet, and its host name may not exist yet or
+/// may still point to an old address, so names are resolved anew for every attempt.
 ///
-/// Beside that, and at a slower pace, it tries the address's spare ports and other hosts.
+/// In parallel, and at a slower pace, it tries the alternatives in the RootAddress: spare ports that the root
+/// takes if its own is in use, and other hosts on which a launcher may have put rank 0.
 class RootFinder {
  public:
-  /// The arguments must outlive it, and so must it any run of `io`.
+  /// `io`, `join_request` and `settings` must outlive the finder. `io` must not run after the finder is
+  /// destroyed.
   RootFinder(asio::io_context& io, const JoinRequest& join_request, const Settings& settings,
              JobSecret secret);
 
-  /// A connection on which both ends have proved themselves. Throws once waiting longer cannot help.
+  /// Returns a connection on which both ends have authenticated. Throws once waiting longer cannot help. The
+  /// caller enforces the join's timeout.
   Async<Socket> find();
-  /// The one that the root accepted.
+  /// The secret that the root accepted, which may differ from the one that was passed in.
   [[nodiscard]] const JobSecret& secret() const { return secret_; }
-  /// Why there is no connection yet.
-  [[nodiscard]] std::string obstacle() const;
+  /// Why there is no connection yet, for a warning or a timeout's error.
+  [[nodiscard]] std::string describe_wait() const;
 
  private:
   [[nodiscard]] bool finished() const { return found_ || failure_; }
@@ -32,12 +36,12 @@ class RootFinder {
   Async<> try_main_address();
   Async<> try_alternatives();
   Async<> try_alternative(std::string host, std::uint16_t port, std::vector<Endpoint> endpoints);
-  Async<std::vector<asio::ip::address>> look_up(std::string host);
-  /// Gives what went wrong, or nothing on success. Throws if no later attempt can succeed.
+  Async<std::vector<asio::ip::address>> resolve(std::string host);
+  /// Returns what went wrong, or an empty text on success. Throws if no later attempt can succeed.
   Async<std::string> attempt(std::vector<Endpoint> endpoints, bool is_main);
-  Async<> prove_over(Socket& socket, bool is_main);
+  Async<> authenticate(Socket& socket, bool is_main);
   bool switch_secret();
-  void check_hope();
+  void give_up_on_guessed_host();
 
   asio::io_context& io_;
   const JoinRequest& join_request_;
@@ -45,13 +49,13 @@ class RootFinder {
   const Settings& settings_;
   JobSecret secret_;
   bool has_switched_secret_ = false;
-  /// Wakes `find`.
-  asio::steady_timer news_{io_};
+  /// Cancelled to wake `find` when an attempt has finished.
+  asio::steady_timer wake_timer_{io_};
   std::optional<Socket> found_;
   std::exception_ptr failure_;
   std::string last_failure_;
   Stopwatch stopwatch_;
-  /// One of the main hosts has accepted or refused a connection, so it exists.
+  /// True once one of the root's main hosts has accepted or refused a connection, which shows that it exists.
   bool host_exists_ = false;
   bool other_host_exists_ = false;
   std::set<std::pair<std::string, std::uint16_t>> alternatives_in_progress_;

@@ -1,4 +1,4 @@
-// What the root makes of the ranks' hellos. No I/O.
+// Builds a job's Roster from the Hello that each rank sends when it joins. These functions do no I/O.
 #pragma once
 
 #include <span>
@@ -9,10 +9,11 @@
 
 namespace troupe {
 
-/// Throws a mismatch if `hello` does not belong in the same job as `first`.
+/// Throws `mismatch` if the two ranks disagree on the job's size or on strict mode.
 void check_agreement(const Hello& first, const Hello& hello);
 
-/// The roster of ranks in order, but for their addresses.
+/// `hellos` must be in rank order. This numbers the hosts, finds the transports that all ranks allow, and
+/// marks the ranks that are short of processors. It leaves the addresses empty.
 Roster make_roster(std::span<const Hello> hellos);
 
 }  // namespace troupe

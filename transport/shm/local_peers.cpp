@@ -11,7 +11,7 @@
 namespace troupe::shm {
 namespace {
 
-// One byte travels, with a bit for each of the handles that are beside it.
+// The descriptors travel with one byte, whose bits say which of the three are included.
 std::optional<Handles> try_receive_handles(Socket& socket) {
   std::uint8_t present = 0;
   std::optional<ReceivedData> received =
@@ -43,10 +43,10 @@ LocalPeer::LocalPeer(asio::io_context& io, Handles& handles)
   if (handles.process) process_.assign(handles.process.release());
 }
 
-void LocalPeer::ring() const { eventfd_write(doorbell_.get(), 1); }
+void LocalPeer::wake() const { eventfd_write(doorbell_.get(), 1); }
 
-void LocalPeer::guard(const std::shared_ptr<SocketLink>& link) {
-  std::erase_if(links_, [](const auto& guarded) { return guarded.expired(); });
+void LocalPeer::end_on_death(const std::shared_ptr<SocketLink>& link) {
+  std::erase_if(links_, [](const auto& known) { return known.expired(); });
   links_.push_back(link);
   if (process_.is_open() && !std::exchange(watching_, true)) watch();
 }
@@ -58,7 +58,8 @@ void LocalPeer::watch() {
                       });
 }
 
-// Asio reuses a closed descriptor's state, so a wait can end on an event that was meant for another.
+// Asio reuses the state of a closed descriptor, so a wait can end on an event that was meant for another
+// descriptor. The pidfd is therefore checked again.
 void LocalPeer::check_process() {
   pollfd ended{process_.native_handle(), POLLIN, 0};
   if (::poll(&ended, 1, 0) <= 0) {
@@ -66,8 +67,8 @@ void LocalPeer::check_process() {
     return;
   }
   watching_ = false;
-  for (const auto& guarded : links_) {
-    if (const auto alive = guarded.lock()) alive->stop_receiving();
+  for (const auto& link : links_) {
+    if (const auto alive = link.lock()) alive->stop_receiving();
   }
 }
 
@@ -78,9 +79,9 @@ LocalPeers::LocalPeers(asio::io_context& io)
   listen_for_doorbell();
 }
 
-// Waking the loop is all that the doorbell is for: the loop then polls its rings.
+// The doorbell only has to wake the loop, which then polls its rings, so the count is ignored.
 void LocalPeers::listen_for_doorbell() {
-  doorbell_.async_read_some(asio::buffer(&rings_heard_, sizeof rings_heard_),
+  doorbell_.async_read_some(asio::buffer(&doorbell_count_, sizeof doorbell_count_),
                             [this](asio::error_code error, std::size_t) {
                               if (!error) listen_for_doorbell();
                             });

@@ -1,4 +1,5 @@
-// What ranks on one host hand each other: a doorbell to wake the process, and a pidfd to see it die.
+// The file descriptors that two processes on one host exchange when they set up a shared-memory link. Each
+// gives the other a doorbell (an eventfd that wakes its event loop) and a pidfd (which shows when it dies).
 #pragma once
 
 #include "transport/sockets/socket_link.hpp"
@@ -8,22 +9,26 @@
 
 namespace troupe::shm {
 
+/// The descriptors that a peer has sent.
 struct Handles {
   FileDescriptor doorbell;
   FileDescriptor process;  // missing where the kernel or a sandbox has no pidfds
-  FileDescriptor rings;    // from the dialler only
+  FileDescriptor rings;    // the link's memory, which only the dialler sends
 };
 
+/// Waits for the descriptors that the peer sends with `send_handles` on this Unix socket.
 Async<Handles> receive_handles(Socket& socket);
 
-/// Shared by all the links to one rank, to spare descriptors.
+/// Another process on this host. All links to that process share one of these, to save file descriptors.
 class LocalPeer : public std::enable_shared_from_this<LocalPeer> {
  public:
+  /// Takes the doorbell and the pidfd out of `handles`.
   LocalPeer(asio::io_context& io, Handles& handles);
 
-  void ring() const;
-  /// Ends the link when the process dies.
-  void guard(const std::shared_ptr<SocketLink>& link);
+  /// Wakes the peer's event loop.
+  void wake() const;
+  /// Makes `link` end when the peer's process dies, even if a child of that process keeps the socket open.
+  void end_on_death(const std::shared_ptr<SocketLink>& link);
 
  private:
   void watch();
@@ -35,12 +40,14 @@ class LocalPeer : public std::enable_shared_from_this<LocalPeer> {
   bool watching_ = false;
 };
 
+/// This process's own doorbell and pidfd, and its LocalPeer for each rank to which it has links.
 class LocalPeers {
  public:
   explicit LocalPeers(asio::io_context& io);
 
-  /// Sends this rank's own handles, with the descriptor `rings` if there is one.
+  /// Sends this process's doorbell and pidfd, and also the descriptor `rings` unless it is -1.
   Async<> send_handles(Socket& socket, int rings = -1);
+  /// The existing LocalPeer for that rank, or else a new one made from `handles`.
   std::shared_ptr<LocalPeer> peer(int job_rank, Handles& handles);
 
  private:
@@ -48,7 +55,7 @@ class LocalPeers {
 
   asio::io_context& io_;
   asio::posix::stream_descriptor doorbell_;
-  std::uint64_t rings_heard_ = 0;
+  std::uint64_t doorbell_count_ = 0;
   FileDescriptor process_;
   std::map<int, std::weak_ptr<LocalPeer>> peers_;
 };

@@ -1,36 +1,42 @@
-// One direction of a shared-memory link. Every word has one writer at a time.
+// The data structures of a shared-memory link. The link's memory holds one ring of slots for each direction.
+// In a ring, one process (the writer) publishes frames and the other (the reader) releases them. Every word
+// has only one writer at a time, so no locks are needed.
 #pragma once
 
 #include <atomic>
 
 #include "messages/channel.hpp"
 #include "platform/os/memory.hpp"
+#include "transport/buffer_exchange.hpp"
 #include "transport/ring.hpp"
 
 namespace troupe::shm {
 
-/// The reader's words.
+/// The start of a ring. Only the reader writes these two words.
 struct RingState {
-  /// Release, after the slot was read; pairs with the writer's acquire before it reuses the slot.
+  /// How many frames the reader has released. The reader's release store pairs with the writer's acquire load
+  /// before it reuses a slot.
   alignas(RingLayout::spacing) std::atomic<std::uint32_t> released;
-  /// 0 while awake; otherwise a new value for each sleep, odd if credit should wake the reader too. The
-  /// reader stores it, fences and polls; the writer publishes, fences and loads it. So one of them sees the
-  /// other.
+  /// 0 while the reader is awake. Otherwise it has a new value for each sleep, which is odd if returned
+  /// credit should wake the reader as well as a frame. The reader stores it, fences and polls once more; the
+  /// writer publishes, fences and loads it. At least one of them therefore sees the other's store.
   alignas(RingLayout::spacing) std::atomic<std::uint32_t> asleep;
 };
 
+/// The start of each slot. A small payload follows it directly.
 struct alignas(RingLayout::head_bytes) SlotHead {
   FrameHeader header;
-  /// The frame's sequence number plus one. Release, after header and payload; pairs with the reader's
-  /// acquire.
+  /// The frame's sequence number plus one. The writer stores it last, with release order, to publish the
+  /// header and the payload.
   std::atomic<std::uint32_t> ready;
-  /// See barter.hpp. Whoever has the slot writes it, so `ready` and `released` order it. It is stored XOR the
-  /// slot's first buffer, so that zeroed memory is a valid start.
-  std::atomic<std::uint32_t> spot;
+  /// Refers to the buffer that holds a large payload (see transport/buffer_exchange.hpp). Only the end that
+  /// holds the slot writes it, so `ready` and `released` order the accesses.
+  std::atomic<std::uint32_t> buffer_ref;
 };
 
 static_assert(sizeof(RingState) == RingLayout::state_bytes && sizeof(SlotHead) == RingLayout::head_bytes);
 
+/// A view of one ring in mapped memory, which it does not own.
 class Ring {
  public:
   Ring(std::byte* start, std::uint32_t slot_bytes) : start_(start), layout_(slot_bytes) {}
@@ -41,31 +47,33 @@ class Ring {
   }
   [[nodiscard]] std::byte* payload(std::size_t slot) const { return start_ + layout_.payload(slot); }
   [[nodiscard]] std::size_t stride() const { return layout_.stride(); }
+  [[nodiscard]] BufferRefs buffer_refs() const {
+    return {start_ == nullptr ? nullptr : reinterpret_cast<std::byte*>(&head(0).buffer_ref), stride()};
+  }
 
  private:
   std::byte* start_;
   RingLayout layout_;
 };
 
-/// Buffers that each end has, besides one for each of its slots.
-inline constexpr std::uint32_t free_list_size = 4;
-
-inline std::uint32_t buffer_count(const Geometry& geometry) {
-  return geometry.send_depth + geometry.receive_depth + 2 * free_list_size;
-}
-
-/// A link's memory holds the dialler's outgoing ring, then the listener's, then the buffers.
+/// A link's memory holds the dialler's outgoing ring, then the listener's, and then the pool of buffers for
+/// large payloads, which starts at this offset.
 inline std::size_t buffers_offset(const Geometry& geometry) {
   const RingLayout layout(geometry.slot_bytes);
   return layout.bytes(geometry.send_depth) + layout.bytes(geometry.receive_depth);
 }
 
+/// The size of a link's whole memory.
 inline std::size_t rings_bytes(const Geometry& geometry) {
-  return buffers_offset(geometry) + buffer_count(geometry) * RingLayout(geometry.slot_bytes).stride();
+  return buffers_offset(geometry) +
+         BufferExchange::buffer_count(geometry) * RingLayout(geometry.slot_bytes).stride();
 }
 
+/// Creates a link's memory as a memfd whose size is sealed, so that neither end can shrink it under the
+/// other.
 inline FileDescriptor create_rings(const Geometry& geometry) { return create_sealed(rings_bytes(geometry)); }
 
+/// Throws a protocol error if the file, which may come from the peer, is not sealed or is too small.
 inline Mapping map_rings(const FileDescriptor& file, const Geometry& geometry) {
   require_sealed(file, rings_bytes(geometry));
   return map_shared(file, rings_bytes(geometry));

@@ -6,6 +6,7 @@
 #include "platform/os/log.hpp"
 #include "platform/os/window_memory.hpp"
 #include "transport/buffer_exchange.hpp"
+#include "transport/shm/ring.hpp"
 
 namespace troupe::shm {
 namespace {
@@ -21,26 +22,27 @@ class ShmLink final : public Link, LinkObserver {
         memory_(std::move(memory)),
         out_(ring_at(memory_, side == Side::dialler, geometry.receive_depth, geometry.slot_bytes)),
         in_(ring_at(memory_, side == Side::listener, geometry.send_depth, geometry.slot_bytes)),
-        barter_(memory_ ? memory_.get() + buffers_offset(geometry) : nullptr, geometry, out_, in_,
-                side == Side::dialler),
-        notices_(std::make_shared<SocketLink>(std::move(socket), Geometry{})),
+        buffer_exchange_(memory_ ? memory_.get() + buffers_offset(geometry) : nullptr, geometry,
+                         out_.buffer_refs(), in_.buffer_refs(), side == Side::dialler),
+        notices_(std::make_shared<SocketLink>(std::move(socket), Geometry{}, "shm")),
         peer_(std::move(peer)) {}
 
   [[nodiscard]] std::string_view transport() const override { return "shm"; }
   [[nodiscard]] PollMode poll_mode() const override { return memory_ ? PollMode::memory : PollMode::nothing; }
   Outbox outbox() override {
     return {memory_ ? out_.payload(0) : nullptr, out_.stride(), flow_control_.geometry(), WindowPath::mapped,
-            &barter_};
+            &buffer_exchange_};
   }
 
   void start(LinkObserver& observer) override {
     observer_ = &observer;
     notices_->start(*this);
-    peer_->guard(notices_);
+    peer_->end_on_death(notices_);
   }
 
   void put(const FrameHeader& header) override {
-    // Field by field: a wide load of fields that were just stored would wait for the payload's stores too.
+    // The header is copied field by field. A wide load of fields that were just stored cannot be forwarded
+    // from the store buffer, and would wait for the payload's stores too.
     SlotHead& head = out_.head(flow_control_.next_slot_out());
     const std::uint32_t sequence = flow_control_.next_sequence_out();
     head.header.signature = header.signature;
@@ -51,9 +53,9 @@ class ShmLink final : public Link, LinkObserver {
     flow_control_.send(head.header);
     head.ready.store(sequence + 1, std::memory_order_release);
     has_put_ = true;
-    if (header.urgent != 0) awaited_ = flow_control_.sent();
+    if (header.urgent != 0) last_urgent_ = flow_control_.sent();
     if (flow_control_.credits() == 0) return;
-    // The next frame's stores then wait for nothing, unless the reader has come to spin there.
+    // Take the next slot's cache lines now, so that writing the next frame need not wait for them.
     prefetch_to_write(&out_.head(flow_control_.next_slot_out()));
     prefetch_to_write(out_.payload(flow_control_.next_slot_out()));
   }
@@ -77,20 +79,23 @@ class ShmLink final : public Link, LinkObserver {
   void flush() override {
     if (!memory_) return;
     std::atomic_thread_fence(std::memory_order_seq_cst);  // see RingState::asleep
-    const std::uint32_t sleep = out_.state().asleep.load(std::memory_order_relaxed);
-    const bool awaited = std::exchange(has_put_, false) || sleep % 2 == 1;
-    if (sleep == 0 || sleep == last_sleep_rung_ || !awaited) return;
-    last_sleep_rung_ = sleep;
-    peer_->ring();
+    const std::uint32_t sleep_id = out_.state().asleep.load(std::memory_order_relaxed);
+    const bool should_wake = std::exchange(has_put_, false) || sleep_id % 2 == 1;
+    if (sleep_id == 0 || sleep_id == last_sleep_woken_ || !should_wake) return;
+    last_sleep_woken_ = sleep_id;
+    peer_->wake();
   }
 
-  // One frame a turn. A look at the next slot would take its line from the writer.
+  // This takes at most one frame, since reading the next slot early would take its cache line from the
+  // writer.
   [[gnu::flatten]] void poll() override {
     if (observer_ == nullptr) return;
     try {
       take_frame();
-      // Frames bring credit with them. The peer's counter costs a cache miss, so it is read only in need.
-      if (starved() && flow_control_.update_freed(out_.state().released.load(std::memory_order_acquire))) {
+      // Incoming frames also carry credit. Reading the peer's counter costs a cache miss, so it is read only
+      // when this end is waiting for credit.
+      if (needs_credit() &&
+          flow_control_.update_freed(out_.state().released.load(std::memory_order_acquire))) {
         observer_->on_credit();
       }
     } catch (const Error& error) {
@@ -100,7 +105,7 @@ class ShmLink final : public Link, LinkObserver {
 
   void arm() override {
     sleeps_ = sleeps_ % (1U << 30) + 1;
-    in_.state().asleep.store(sleeps_ * 2 + (starved() ? 1 : 0), std::memory_order_relaxed);
+    in_.state().asleep.store(sleeps_ * 2 + (needs_credit() ? 1 : 0), std::memory_order_relaxed);
     std::atomic_thread_fence(std::memory_order_seq_cst);
   }
 
@@ -108,12 +113,12 @@ class ShmLink final : public Link, LinkObserver {
   void close(Seconds linger) override { notices_->close(linger); }
 
  private:
-  [[nodiscard]] bool starved() const {
+  [[nodiscard]] bool needs_credit() const {
     return (flow_control_.credits() == 0 && flow_control_.geometry().send_depth > 0) ||
-           flow_control_.freed() < awaited_;
+           flow_control_.freed() < last_urgent_;
   }
 
-  void map(WindowExposed& exposed) {
+  void map_window(WindowExposed& exposed) {
     try {
       exposed.mapped =
           std::make_shared<WindowMemory>(exposed.window, exposed.bytes, notices_->take_descriptor());
@@ -124,21 +129,22 @@ class ShmLink final : public Link, LinkObserver {
     }
   }
 
-  void poll_a_lap() {
+  void poll_whole_ring() {
     for (std::uint32_t frames = 0; frames < flow_control_.geometry().receive_depth; ++frames) poll();
   }
 
   void take_frame() {
     const std::size_t slot = flow_control_.next_slot_in();
     const SlotHead& head = in_.head(slot);
-    __builtin_prefetch(in_.payload(slot));  // a small payload's line then comes together with its header's
+    // This fetches a small payload's cache line at the same time as its header's.
+    __builtin_prefetch(in_.payload(slot));
     if (head.ready.load(std::memory_order_acquire) != flow_control_.next_sequence_in() + 1) return;
     const FrameHeader header = head.header;
-    std::atomic_signal_fence(
-        std::memory_order_seq_cst);  // what is checked must be this copy, not a second read
+    // The peer can still change the shared header, so the compiler must not read it again after the check.
+    std::atomic_signal_fence(std::memory_order_seq_cst);
     flow_control_.check(header);
     const std::byte* const payload =
-        header.exchanged != 0 ? barter_.payload(slot, header.bytes) : in_.payload(slot);
+        header.exchanged != 0 ? buffer_exchange_.payload(slot, header.bytes) : in_.payload(slot);
     observer_->on_frame({flow_control_.receive(header), payload});
   }
 
@@ -146,29 +152,31 @@ class ShmLink final : public Link, LinkObserver {
     if (observer_ != nullptr) std::exchange(observer_, nullptr)->on_end(cause);
   }
 
-  // The socket has no slots, so only notices and its end come from it. Frames put before them go first.
+  // These four observe the socket, which has no slots and so reports only notices and its end. Frames that
+  // were put before either are delivered first.
   void on_frame(Frame /*frame*/) override {}
   void on_credit() override {}
   void on_notice(Notice notice) override {
-    poll_a_lap();
+    poll_whole_ring();
     if (auto* exposed = std::get_if<WindowExposed>(&notice); exposed != nullptr && exposed->direct)
-      map(*exposed);
+      map_window(*exposed);
     if (observer_ != nullptr) observer_->on_notice(std::move(notice));
   }
   void on_end(const Error& cause) override {
-    poll_a_lap();
+    poll_whole_ring();
     end(cause);
   }
 
   Mapping memory_;
   Ring out_;
   Ring in_;
-  BufferExchange barter_;
+  BufferExchange buffer_exchange_;
   LinkObserver* observer_ = nullptr;
   bool has_put_ = false;
-  /// The count of frames up to the last urgent one.
-  std::uint64_t awaited_ = 0;
-  std::uint32_t last_sleep_rung_ = 0;
+  /// The number of frames up to and including the latest urgent one, whose release the owner waits for.
+  std::uint64_t last_urgent_ = 0;
+  /// The value of the peer's `asleep` word when it was last woken, so that each sleep costs one system call.
+  std::uint32_t last_sleep_woken_ = 0;
   std::uint32_t sleeps_ = 0;
   std::shared_ptr<SocketLink> notices_;
   std::shared_ptr<LocalPeer> peer_;

@@ -23,9 +23,11 @@ bool is_link_local(const Gid& gid) {
 }
 
 int common_bits(const Gid& left, const Gid& right) {
-  const auto [here, there] = std::ranges::mismatch(left, right);
-  const int whole = 8 * static_cast<int>(here - left.begin());
-  return here == left.end() ? whole : whole + std::countl_zero(static_cast<std::uint8_t>(*here ^ *there));
+  const auto [left_byte, right_byte] = std::ranges::mismatch(left, right);
+  const int equal_bits = 8 * static_cast<int>(left_byte - left.begin());
+  return left_byte == left.end()
+             ? equal_bits
+             : equal_bits + std::countl_zero(static_cast<std::uint8_t>(*left_byte ^ *right_byte));
 }
 
 std::string describe(const Gid& gid) {
@@ -45,8 +47,9 @@ bool can_reach(const GidEntry& entry, const QueuePairInfo& peer) {
          (entry.kind != GidKind::roce_v2 || is_ipv4(entry.gid) == is_ipv4(peer.gid));
 }
 
-// The greatest wins. Where a host has InfiniBand, its Ethernet ports are commonly the slow ones.
-auto merit(const GidEntry& entry, const std::optional<Gid>& own_ip, const QueuePairInfo* peer) {
+// The GID with the greatest tuple is chosen. InfiniBand comes first, because on a host that has it the
+// Ethernet ports are usually the slow ones.
+auto preference(const GidEntry& entry, const std::optional<Gid>& own_ip, const QueuePairInfo* peer) {
   const bool wanted_scope = is_link_local(entry.gid) == (peer != nullptr && is_link_local(peer->gid));
   return std::tuple(entry.kind == GidKind::infiniband, entry.kind == GidKind::roce_v2, wanted_scope,
                     entry.gid == own_ip, peer == nullptr ? 0 : common_bits(entry.gid, peer->gid),
@@ -80,19 +83,19 @@ std::vector<const Port*> allowed_ports(std::span<const Port> ports, const VerbsS
 LocalPort choose_local_port(std::span<const Port> ports, const VerbsSettings& settings,
                             const std::optional<Gid>& own_ip, const QueuePairInfo* peer) {
   std::optional<LocalPort> best;
-  std::vector<std::string> passed_over;
+  std::vector<std::string> rejected;
   for (const Port* port : allowed_ports(ports, settings)) {
     for (const GidEntry& entry : port->gids) {
       if ((settings.gid_index >= 0 && settings.gid_index != entry.index) ||
           (peer != nullptr && !can_reach(entry, *peer))) {
-        passed_over.push_back(describe({*port, entry}));
-      } else if (!best || merit(entry, own_ip, peer) > merit(best->entry, own_ip, peer)) {
+        rejected.push_back(describe({*port, entry}));
+      } else if (!best || preference(entry, own_ip, peer) > preference(best->entry, own_ip, peer)) {
         best = {*port, entry};
       }
     }
   }
   if (best) return *best;
-  if (passed_over.empty()) throw Error(no_device, "no RDMA port of the host has an address");
+  if (rejected.empty()) throw Error(no_device, "no RDMA port of the host has an address");
   std::string wanted;
   if (settings.gid_index >= 0) wanted = fmt::format(" at TROUPE_VERBS_GID_INDEX={}", settings.gid_index);
   if (peer != nullptr) {
@@ -100,7 +103,7 @@ LocalPort choose_local_port(std::span<const Port> ports, const VerbsSettings& se
     if (peer->kind == GidKind::roce_v2) wanted += is_ipv4(peer->gid) ? " over IPv4" : " over IPv6";
   }
   throw Error(peer == nullptr ? ErrorCode::invalid_argument : ErrorCode::system,
-              fmt::format("there is no GID{}; the host has {}", wanted, fmt::join(passed_over, "; ")));
+              fmt::format("there is no GID{}; the host has {}", wanted, fmt::join(rejected, "; ")));
 }
 
 bool needs_routing_header(const LocalPort& source, const QueuePairInfo& peer) {

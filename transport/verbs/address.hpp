@@ -1,4 +1,6 @@
-// Which device, port and GID an RDMA connection leaves by. Pure functions.
+// Chooses the device, the port and the GID from which an RDMA connection leaves. A GID is one of a port's
+// addresses; over Ethernet (RoCE) it holds an IP address. These are pure functions of a list of ports, so
+// they can be tested without a device.
 #pragma once
 
 #include <optional>
@@ -7,54 +9,65 @@
 #include <vector>
 
 #include "messages/setup.hpp"
-#include "platform/settings/settings.hpp"
+#include "transport/verbs/verbs_settings.hpp"
 
 namespace troupe::verbs {
 
-/// A host without RDMA is only out of reach that way. Any other code means a fault that is worth a warning.
+/// The error code for a host that has no usable RDMA port. It lets a dial fall back to the next transport
+/// quietly, whereas `system` and `invalid_argument` give a warning.
 inline constexpr ErrorCode no_device = ErrorCode::peer_lost;
 
+/// One entry of a port's GID table.
 struct GidEntry {
   int index = 0;
   Gid gid{};
   GidKind kind = GidKind::roce_v2;
 };
 
+/// What a port and its device can do, as libibverbs reports it.
 struct DeviceLimits {
-  /// As verbs numbers it.
+  /// A value of `ibv_mtu`, not a number of bytes.
   int mtu = 0;
   std::uint32_t largest_message = 0;
+  /// The most work requests in one queue, and the most entries in a completion queue.
   int queue_depth = 0;
   int completions = 0;
+  /// How many RDMA reads one queue pair can have in progress, as their target and as their initiator.
   int reads_served = 0;
   int reads_issued = 0;
 };
 
+/// A port of an RDMA device on this host.
 struct Port {
   std::string device;
   int number = 1;
   bool active = true;
-  /// The table's entries that are in use.
+  /// The entries of the port's GID table that are in use.
   std::vector<GidEntry> gids;
+  /// The port's address within an InfiniBand subnet.
   std::uint16_t lid = 0;
+  /// True if the port cannot be addressed by its LID alone.
   bool needs_gid = false;
   DeviceLimits limits{};
 };
 
+/// A port, and the one of its GIDs that a connection uses.
 struct LocalPort {
   Port port;
   GidEntry entry;
 };
 
-/// `own_ip` is where the set-up socket leaves from, and so is known to reach the peer. The end that chooses
-/// second passes the other's choice as `peer`. Throws if nothing fits, and names the setting at fault.
+/// Picks the best of `ports` that the settings allow. `own_ip` is the local address of the TCP connection on
+/// which the link is being set up. It is preferred because it is known to reach the peer. The end that
+/// chooses second passes the other end's choice as `peer`. Throws if nothing fits, and names any setting that
+/// is at fault.
 LocalPort choose_local_port(std::span<const Port> ports, const VerbsSettings& settings,
                             const std::optional<Gid>& own_ip, const QueuePairInfo* peer = nullptr);
 
-/// False where LIDs are enough.
+/// Whether packets to `peer` need a global routing header. They do not within one InfiniBand subnet.
 bool needs_routing_header(const LocalPort& source, const QueuePairInfo& peer);
 
-/// Such as "mlx5_0:1, GID 3 (RoCE v2, 192.0.2.1)".
+/// For logs and errors, such as "mlx5_0:1, GID 3 (RoCE v2, 192.0.2.1)".
 std::string describe(const LocalPort& source);
 
 }  // namespace troupe::verbs

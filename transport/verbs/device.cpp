@@ -10,8 +10,8 @@ namespace {
 
 using Context = Owned<ibv_context, ibv_close_device>;
 
-// An address vector has one byte for the index.
-constexpr int most_gids = 256;
+// A connection's address vector has only one byte for the GID's index.
+constexpr int max_gids = 256;
 
 void prepare_for_forks() {
   static const int failure = ibv_is_fork_initialized() == IBV_FORK_DISABLED ? ibv_fork_init() : 0;
@@ -25,7 +25,7 @@ void prepare_for_forks() {
 class DeviceList {
  public:
   DeviceList() {
-    // libibverbs may complain on standard error as it starts, which a host without RDMA should be spared.
+    // On a host without RDMA, libibverbs may print a complaint when it starts, so do not start it there.
     if (access("/dev/infiniband", F_OK) != 0) return;
     prepare_for_forks();
     list_.reset(ibv_get_device_list(&count_));
@@ -56,9 +56,9 @@ Context open_named(const std::string& name) {
 
 std::vector<GidEntry> read_gids(ibv_context* context, int port, int table_length) {
   std::vector<GidEntry> entries;
-  for (int index = 0; index < std::min(table_length, most_gids); ++index) {
+  for (int index = 0; index < std::min(table_length, max_gids); ++index) {
     ibv_gid_entry found{};
-    if (ibv_query_gid_ex(context, port, index, &found, 0) != 0) continue;  // a hole
+    if (ibv_query_gid_ex(context, port, index, &found, 0) != 0) continue;  // an unused entry
     GidEntry& entry = entries.emplace_back(GidEntry{index, std::to_array(found.gid.raw)});
     if (found.gid_type == IBV_GID_TYPE_IB) entry.kind = GidKind::infiniband;
     if (found.gid_type == IBV_GID_TYPE_ROCE_V1) entry.kind = GidKind::roce_v1;
@@ -68,10 +68,10 @@ std::vector<GidEntry> read_gids(ibv_context* context, int port, int table_length
 
 void add_ports(ibv_device* device, std::vector<Port>& ports) {
   const Context context = open_context(device);
-  ibv_device_attr whole{};
-  if (const int failure = ibv_query_device(context.get(), &whole))
+  ibv_device_attr attributes{};
+  if (const int failure = ibv_query_device(context.get(), &attributes))
     throw system_failure("query an RDMA device", failure);
-  for (int number = 1; number <= whole.phys_port_cnt; ++number) {
+  for (int number = 1; number <= attributes.phys_port_cnt; ++number) {
     ibv_port_attr port{};
     if (const int failure = ibv_query_port(context.get(), static_cast<std::uint8_t>(number), &port))
       throw system_failure("query an RDMA port", failure);
@@ -81,8 +81,8 @@ void add_ports(ibv_device* device, std::vector<Port>& ports) {
                      .gids = read_gids(context.get(), number, port.gid_tbl_len),
                      .lid = port.lid,
                      .needs_gid = (port.flags & IBV_QPF_GRH_REQUIRED) != 0,
-                     .limits = {port.active_mtu, port.max_msg_sz, whole.max_qp_wr, whole.max_cqe,
-                                whole.max_qp_rd_atom, whole.max_qp_init_rd_atom}});
+                     .limits = {port.active_mtu, port.max_msg_sz, attributes.max_qp_wr, attributes.max_cqe,
+                                attributes.max_qp_rd_atom, attributes.max_qp_init_rd_atom}});
   }
 }
 
@@ -103,18 +103,18 @@ Error pinning_failure(std::string_view doing, int error_number) {
 
 std::vector<Port> list_ports() {
   std::vector<Port> ports;
-  std::optional<Error> obstacle;
+  std::optional<Error> open_failure;
   const DeviceList devices;
   for (ibv_device* device : devices.all()) {
-    // The others, iWARP among them, cannot be connected by swapping addresses.
+    // Other kinds of device, such as iWARP, cannot be connected just by exchanging addresses.
     if (device->transport_type != IBV_TRANSPORT_IB) continue;
     try {
       add_ports(device, ports);
     } catch (const Error& error) {
-      obstacle = error;  // a container may see devices that it cannot open
+      open_failure = error;  // a container may see devices that it cannot open
     }
   }
-  if (ports.empty() && obstacle) throw Error(*obstacle);
+  if (ports.empty() && open_failure) throw Error(*open_failure);
   return ports;
 }
 
@@ -125,7 +125,7 @@ bool MemoryRegion::holds(const std::byte* data, std::size_t bytes) const {
 }
 
 Device::Device(const std::string& name)
-    : context_(open_named(name)), hidden_(context_->cmd_fd), domain_(ibv_alloc_pd(context_.get())) {
+    : context_(open_named(name)), close_on_fork_(context_->cmd_fd), domain_(ibv_alloc_pd(context_.get())) {
   if (!domain_) throw system_failure("make an RDMA protection domain", errno);
 }
 

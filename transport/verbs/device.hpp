@@ -1,4 +1,4 @@
-// RDMA devices, and the memory that is registered with them.
+// Owners for libibverbs objects: RDMA devices, and the memory that is registered with them.
 #pragma once
 
 #include <infiniband/verbs.h>
@@ -12,28 +12,31 @@
 
 namespace troupe::verbs {
 
-/// A forked child's handles name its parent's objects, so it leaves them alone.
+/// A deleter that frees the object only in the process that created it. In a forked child the handle still
+/// refers to the parent's object, which the child must leave alone.
 template <auto Free>
 struct FreeInCreator {
   void operator()(auto* object) const {
-    if (getpid() == maker) Free(object);
+    if (getpid() == creator) Free(object);
   }
-  pid_t maker = getpid();
+  pid_t creator = getpid();
 };
 
 template <class T, auto Free>
 using Owned = std::unique_ptr<T, FreeInCreator<Free>>;
 
-/// As `system_failure`, for a call that pins memory: it names the memlock limit if that may be the cause.
+/// Like `system_failure`, for a call that pins memory. It adds advice on the memlock limit if that may be the
+/// cause.
 Error pinning_failure(std::string_view doing, int error_number);
 
-/// The ports of every device that can make reliable connections. Empty on a host with none.
+/// The ports of every InfiniBand or RoCE device. Empty on a host with none.
 std::vector<Port> list_ports();
 
-/// Registered memory. It keeps the memory and the device for as long as it lives.
+/// Memory that is registered with a device. The region keeps the device and the memory's owner alive.
 struct MemoryRegion {
   [[nodiscard]] bool holds(const std::byte* data, std::size_t bytes) const;
-  /// Both are 0 for an empty region.
+  /// The keys with which this process and the peer name the region in work requests. Both are 0 if it is
+  /// empty.
   [[nodiscard]] std::uint32_t local_key() const { return handle ? handle->lkey : 0; }
   [[nodiscard]] std::uint32_t remote_key() const { return handle ? handle->rkey : 0; }
 
@@ -43,6 +46,7 @@ struct MemoryRegion {
   Owned<ibv_mr, ibv_dereg_mr> handle;
 };
 
+/// An open RDMA device with one protection domain, which all of a rank's links through that device share.
 class Device : public std::enable_shared_from_this<Device> {
  public:
   explicit Device(const std::string& name);
@@ -50,16 +54,18 @@ class Device : public std::enable_shared_from_this<Device> {
   [[nodiscard]] ibv_context* context() const { return context_.get(); }
   [[nodiscard]] ibv_pd* domain() const { return domain_.get(); }
 
+  /// `owner` keeps the memory alive. `access` is a set of IBV_ACCESS_ flags.
   MemoryRegion register_memory(std::span<std::byte> memory, std::shared_ptr<const void> owner,
                                unsigned access);
-  /// One region for a window, however many links ask.
+  /// Registers a one-sided memory window for remote reads and writes. All links that ask share one region.
   std::shared_ptr<const MemoryRegion> register_memory(const std::shared_ptr<WindowMemory>& window);
 
  private:
   Owned<ibv_context, ibv_close_device> context_;
-  CloseOnFork hidden_;
+  CloseOnFork close_on_fork_;
   Owned<ibv_pd, ibv_dealloc_pd> domain_;
-  /// Never by address, which a later window may have too. A live region keeps its key from being reused.
+  /// Keyed by the window object and not by the memory's address, which a later window may reuse. A live
+  /// region keeps its window object alive, so its key cannot be reused.
   std::map<const WindowMemory*, std::weak_ptr<const MemoryRegion>> windows_;
 };
 

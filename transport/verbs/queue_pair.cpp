@@ -10,24 +10,24 @@
 namespace troupe::verbs {
 namespace {
 
-// Room for copies between windows, which take no slot.
+// Extra places in the send queue for copies between windows, which take no slot.
 constexpr std::uint32_t spare_sends = 64;
-constexpr int most_reads = 16;
-// 4.096 us * 2^18 is a second for each of 8 tries, which outlasts congestion. The socket tells of death
-// sooner.
+constexpr int max_reads = 16;
+// The timeout is 4.096 us * 2^18, about a second, for each of 8 tries, which outlasts congestion. The link's
+// socket reports a peer's death sooner.
 constexpr std::uint8_t acknowledgement_timeout = 18;
 constexpr std::uint8_t retries = 7;
-// Without end, 0.64 ms apart: a peer that has posted no receive is only late.
+// A peer that has no receive posted is only late, so retry forever (which 7 means), 0.64 ms apart (12).
 constexpr std::uint8_t not_ready_retries = 7;
 constexpr std::uint8_t not_ready_pause = 12;
 constexpr std::uint8_t hop_limit = 255;
 
-// Both queues report to one completion queue, which must never overflow.
+// Limits a queue's depth. Both queues report to one completion queue, which must never overflow.
 std::uint32_t within(const DeviceLimits& limits, std::uint32_t wanted) {
   return std::min<std::uint32_t>(wanted, std::min(limits.queue_depth, limits.completions / 2));
 }
 
-// Random, so that a late packet for an earlier queue pair of this number is out of sequence.
+// The number is random, so that a late packet for an earlier queue pair with the same number is rejected.
 std::uint32_t random_packet_number() {
   const Digest random = random_digest();
   return random[0] | random[1] << 8 | random[2] << 16;
@@ -51,7 +51,8 @@ ibv_ah_attr path_to(const QueuePairInfo& peer, const LocalPort& source, const Ve
 
 }  // namespace
 
-// A receive is used by each frame that comes, and by at most one credit for each frame that goes.
+// Each incoming frame uses one receive, and each outgoing frame causes at most one credit, which uses
+// another.
 QueuePair::QueuePair(std::shared_ptr<Device> device, LocalPort source, Geometry geometry)
     : device_(std::move(device)),
       source_(std::move(source)),
@@ -71,13 +72,13 @@ QueuePair::QueuePair(std::shared_ptr<Device> device, LocalPort source, Geometry 
 void QueuePair::create_queues() {
   channel_.reset(ibv_create_comp_channel(device_->context()));
   if (!channel_) throw system_failure("make an RDMA completion channel", errno);
-  hidden_.emplace(channel_->fd);
+  close_on_fork_.emplace(channel_->fd);
   checked(fcntl(channel_->fd, F_SETFL, O_NONBLOCK), "make an RDMA completion channel non-blocking");
   completions_.reset(ibv_create_cq(device_->context(), static_cast<int>(send_depth_ + receive_depth_),
                                    nullptr, channel_.get(), 0));
   if (!completions_) throw pinning_failure("make an RDMA completion queue", errno);
 
-  // No query tells how much a device can send inline.
+  // libibverbs cannot report how much a device can send inline, so try smaller and smaller sizes.
   for (const std::uint32_t inline_bytes : {256U, 64U, 0U}) {
     ibv_qp_init_attr wanted{};
     wanted.send_cq = wanted.recv_cq = completions_.get();
@@ -101,7 +102,7 @@ QueuePairInfo QueuePair::end() const {
           .first_packet = first_packet_,
           .mtu = port.limits.mtu,
           .largest_message = port.limits.largest_message,
-          .reads = std::min(port.limits.reads_served, most_reads),
+          .reads = std::min(port.limits.reads_served, max_reads),
           .inbox = reinterpret_cast<std::uintptr_t>(slots_.inbox().memory.data()),
           .inbox_key = slots_.inbox().remote_key()};
 }
@@ -128,7 +129,7 @@ void QueuePair::connect(const QueuePairInfo& peer, const VerbsSettings& settings
 
   ibv_qp_attr sending{};
   sending.sq_psn = first_packet_;
-  sending.max_rd_atomic = byte(std::min({source_.port.limits.reads_issued, peer.reads, most_reads}));
+  sending.max_rd_atomic = byte(std::min({source_.port.limits.reads_issued, peer.reads, max_reads}));
   sending.retry_cnt = retries;
   sending.rnr_retry = not_ready_retries;
   sending.timeout = acknowledgement_timeout;
@@ -142,7 +143,8 @@ void QueuePair::move_to(ibv_qp_state state, ibv_qp_attr attributes, int mask) {
     throw system_failure("connect by RDMA from " + describe(source_), failure);
 }
 
-// Any state leads there, so this fails only if the device is gone, and then it does no more work either.
+// The error state can be entered from any other, so this fails only if the device is gone. In that case the
+// device does no more work either.
 void QueuePair::halt() {
   ibv_qp_attr attributes{};
   attributes.qp_state = IBV_QPS_ERR;
@@ -155,7 +157,7 @@ void QueuePair::post(ibv_send_wr& chain) {
     throw system_failure("post RDMA work", failure);
 }
 
-// They need no buffers: a frame goes to its slot, and a credit is immediate data alone.
+// Receives need no buffers: a frame is written to its slot, and a credit is only immediate data.
 void QueuePair::post_receives(std::size_t count) {
   for (; count > 0; --count) {
     ibv_recv_wr receive{receive_id, nullptr, nullptr, 0};

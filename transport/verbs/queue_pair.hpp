@@ -1,13 +1,16 @@
-// One end of a reliable connection: its slots, its queues, and the descriptor that tells of completions.
+// One end of a reliable RDMA connection: a libibverbs queue pair, its completion queue, and the registered
+// slots for the link's frames.
 #pragma once
 
 #include "transport/verbs/slots.hpp"
 
 namespace troupe::verbs {
 
+/// To connect two queue pairs, each end sends its `end()` to the other, and passes what it receives to
+/// `connect`. The RDMA link then owns the queue pair.
 class QueuePair {
  public:
-  /// The work request number of every receive. Sends are numbered from 1.
+  /// The `wr_id` of every receive. Sends are numbered from 1, so a completion's id tells which kind it is.
   static constexpr std::uint64_t receive_id = 0;
 
   QueuePair(std::shared_ptr<Device> device, LocalPort source, Geometry geometry);
@@ -15,26 +18,32 @@ class QueuePair {
   /// What the other end needs for `connect`.
   [[nodiscard]] QueuePairInfo end() const;
   void connect(const QueuePairInfo& peer, const VerbsSettings& settings);
-  /// Moves to the error state, in which the device does no more work for either end.
+  /// Moves the queue pair to the error state, in which the device does no more work for either end.
   void halt();
 
   [[nodiscard]] Device& device() const { return *device_; }
   [[nodiscard]] const LocalPort& source() const { return source_; }
   [[nodiscard]] const Geometry& geometry() const { return geometry_; }
   [[nodiscard]] const Slots& slots() const { return slots_; }
+  /// How many work requests the send queue holds.
   [[nodiscard]] std::uint32_t send_depth() const { return send_depth_; }
+  /// The largest message that can be copied into its work request, which saves the device a read.
   [[nodiscard]] std::uint32_t inline_bytes() const { return inline_bytes_; }
-  // These two follow `connect`.
+  // These two are valid after `connect`: the peer's incoming slots, and the smaller of the two ends' limits.
   [[nodiscard]] RemoteAddress peer_inbox() const { return peer_inbox_; }
   [[nodiscard]] std::uint32_t largest_message() const { return largest_message_; }
 
+  /// Posts a linked list of work requests to the send queue.
   void post(ibv_send_wr& chain);
-  /// Takes completions, and replaces the receives that they used up.
+  /// Fills `room` with completions and returns the filled part. It also replaces the receives that they used
+  /// up.
   std::span<const ibv_wc> poll(std::span<ibv_wc> room);
 
+  /// A file descriptor for the event loop to wait on.
   [[nodiscard]] int descriptor() const { return channel_->fd; }
-  /// The next completion will make `descriptor` readable.
+  /// Asks that the next completion make `descriptor` readable.
   void request_event();
+  /// Acknowledges the events that made `descriptor` readable.
   void take_events();
 
  private:
@@ -54,7 +63,7 @@ class QueuePair {
   RemoteAddress peer_inbox_;
   bool event_requested_ = false;
   Owned<ibv_comp_channel, ibv_destroy_comp_channel> channel_;
-  std::optional<CloseOnFork> hidden_;
+  std::optional<CloseOnFork> close_on_fork_;
   Owned<ibv_cq, ibv_destroy_cq> completions_;
   Owned<ibv_qp, ibv_destroy_qp> pair_;
 };

@@ -1,4 +1,5 @@
-// Turns transfers into chains of work requests, within the device's limits, and follows them to completion.
+// The sending side of an RDMA link. It turns frames, credits and copies into chains of work requests, keeps
+// within the device's limits on queue depth and message size, and tracks which requests have completed.
 #pragma once
 
 #include <array>
@@ -7,31 +8,35 @@
 
 namespace troupe::verbs {
 
-/// Registered bytes of this process.
+/// Registered memory of this process, with its local key.
 struct LocalBuffer {
   const std::byte* data = nullptr;
   std::size_t bytes = 0;
   std::uint32_t key = 0;
-  /// Kept until the work has completed. Null for a slot, which outlives the queue pair.
+  /// The region of the window that holds the bytes, which is kept registered until the work has completed.
+  /// Null for bytes in a slot, since slots outlive the queue pair.
   std::shared_ptr<const MemoryRegion> window{};
 };
 
-/// Work is done in the order in which it is added. None reaches the device before `post`.
+/// Work is done in the order in which it is added. It waits in a backlog until `post` hands it to the device.
 class SendQueue {
  public:
   explicit SendQueue(QueuePair& pair);
 
-  /// The header's place is `far`, and the payload's follows. It arrives as one completion.
-  void add_frame(const LocalBuffer& header, const LocalBuffer& payload, RemoteAddress far);
+  /// Writes the header to `remote`, and the payload directly after it. The peer gets one completion for both.
+  void add_frame(const LocalBuffer& header, const LocalBuffer& payload, RemoteAddress remote);
+  /// Tells the peer the total number of its frames that this end has released.
   void add_credit(std::uint32_t released);
-  void add_copy(RemoteCopy::Direction way, const LocalBuffer& near, RemoteAddress far, bool reported);
-  /// An empty write, which the peer's device acknowledges and its program never sees. Once it has completed
-  /// the queue is `idle`, unless more was added.
+  /// Adds an RDMA read or write. If `reported` is set, `reported_copies` counts it when it completes.
+  void add_copy(RemoteCopy::Direction direction, const LocalBuffer& local, RemoteAddress remote,
+                bool reported);
+  /// Adds an empty write, which the peer's device acknowledges but its program never sees. It always reports
+  /// its completion, so the queue is then `idle` unless more work was added.
   void add_probe();
 
   /// Posts as much as the device's queue has room for.
   void post();
-  /// The request of this number has completed, and so have all before it.
+  /// Records that the request with this `wr_id` has completed, which implies that all earlier ones have.
   void complete(std::uint64_t number);
   /// Forgets all work, after the queue pair has halted.
   void abandon();
@@ -42,7 +47,7 @@ class SendQueue {
  private:
   struct Work {
     ibv_wr_opcode opcode = IBV_WR_RDMA_WRITE;
-    RemoteAddress far{};
+    RemoteAddress remote{};
     std::array<ibv_sge, 2> pieces{};
     std::uint32_t immediate = 0;
     bool signalled = false;
@@ -53,10 +58,10 @@ class SendQueue {
   ibv_send_wr request_for(Work& work);
 
   QueuePair& pair_;
-  /// Those before `backlog_start_` have been posted.
+  /// The entries before `backlog_start_` have already been posted.
   std::vector<Work> backlog_;
   std::size_t backlog_start_ = 0;
-  /// A ring, by request number.
+  /// Posted work, indexed by request number modulo the queue's depth.
   std::vector<Work> in_flight_;
   std::vector<ibv_send_wr> chain_;
   std::uint64_t posted_ = 0;

@@ -12,7 +12,7 @@ MemoryRegion make_box(Device& device, std::size_t bytes, unsigned access) {
 
 }  // namespace
 
-// Reads land in the outbox. The peer can write the inbox, and do nothing else.
+// The outbox is locally writable because RDMA reads may land there. The peer can write to the inbox only.
 Slots::Slots(Device& device, Geometry geometry)
     : stride_(header_room + geometry.slot_bytes),
       outbox_(make_box(device, geometry.send_depth * stride_, IBV_ACCESS_LOCAL_WRITE)),

@@ -1,4 +1,7 @@
-// An RDMA link's registered slots. Each header lies just before its payload, so that a frame is one write.
+// The registered memory for an RDMA link's frames. The outbox has a slot for each frame that this end may
+// have in flight, and the inbox one for each that the peer may. A frame is sent by writing its outbox slot to
+// the same slot of the peer's inbox. Its header lies directly before its payload, so one RDMA write moves
+// both.
 #pragma once
 
 #include "transport/verbs/device.hpp"
@@ -13,7 +16,7 @@ class Slots {
   [[nodiscard]] const MemoryRegion& outbox() const { return outbox_; }
   [[nodiscard]] const MemoryRegion& inbox() const { return inbox_; }
 
-  // From the start of either box, at either end.
+  // Offsets in bytes from the start of a box. They are the same for both boxes and at both ends.
   [[nodiscard]] std::size_t payload_at(std::size_t slot) const { return slot * stride_ + header_room; }
   [[nodiscard]] std::size_t header_at(std::size_t slot) const {
     return payload_at(slot) - sizeof(FrameHeader);

@@ -15,12 +15,15 @@ namespace {
 using namespace std::chrono_literals;
 using Batch = std::array<ibv_wc, 16>;
 
-// How long the socket and the queue pair wait for each other, once one of them has ended.
+// When the socket or the queue pair ends, the link waits this long for the other, which may still deliver
+// data or give a better cause.
 constexpr auto grace = 100ms;
-// A larger payload is posted at once, so that the device moves it while the next is being made.
+// A larger payload is posted at once, so that the device moves it while the owner computes the next one.
 constexpr std::size_t batch_bytes = 8192;
 
-// An "arrival" is a frame or a credit: whatever completes a receive at the other end.
+// Notices travel on the socket, so they can overtake frames. To restore the order, both ends count
+// "arrivals": frames and credits, which each complete one receive. A notice is preceded by an OrderingMark
+// with the sender's count, and the receiver holds the notice until it has had that many arrivals.
 class VerbsLink final : public Link, LinkObserver, public std::enable_shared_from_this<VerbsLink> {
  public:
   VerbsLink(asio::io_context& io, std::shared_ptr<SocketLink> notices, std::unique_ptr<QueuePair> pair)
@@ -58,7 +61,7 @@ class VerbsLink final : public Link, LinkObserver, public std::enable_shared_fro
   }
 
   void put_from(const FrameHeader& header, LocalAddress payload) override {
-    if (!carrying_) return;
+    if (!active_) return;
     const LocalBuffer body = locate(payload, header.bytes);
     FrameHeader numbered = header;
     const std::size_t offset = slots_.header_at(flow_control_.send(numbered));
@@ -72,7 +75,7 @@ class VerbsLink final : public Link, LinkObserver, public std::enable_shared_fro
   }
 
   void copy(const RemoteCopy& copy) override {
-    if (!carrying_) return;
+    if (!active_) return;
     sends_.add_copy(copy.direction, locate(copy.local, copy.bytes), copy.remote, copy.reported);
     copy_is_last_ = true;
   }
@@ -83,15 +86,17 @@ class VerbsLink final : public Link, LinkObserver, public std::enable_shared_fro
     flow_control_.release();
   }
 
-  // Credit usually rides on a frame. It goes alone when it is awaited, when much is owed, or before a sleep.
+  // Credit usually travels in a frame's header. It is sent alone if the peer is waiting for it, if half of
+  // the slots are owed, or before the loop sleeps.
   void flush() override {
-    send(credit_awaited_ ? 1 : std::max(flow_control_.geometry().receive_depth / 2, 1U));
+    send_credit_and_post(credit_awaited_ ? 1 : std::max(flow_control_.geometry().receive_depth / 2, 1U));
   }
 
-  // The peer cannot see a copy end, so an empty credit follows it, for the notice to wait behind.
+  // The peer gets no completion for a copy. If a copy was the last work, a credit is therefore sent after it
+  // even if none is owed, so that the notice has an arrival to wait for.
   void notify(const Notice& notice) override {
-    send(copy_is_last_ ? 0 : 1);
-    if (carrying_ && std::exchange(marked_, arrivals_sent_) != arrivals_sent_)
+    send_credit_and_post(copy_is_last_ ? 0 : 1);
+    if (active_ && std::exchange(marked_, arrivals_sent_) != arrivals_sent_)
       notices_->notify(OrderingMark{marked_});
     notices_->notify(notice);
     notices_->flush();
@@ -105,7 +110,8 @@ class VerbsLink final : public Link, LinkObserver, public std::enable_shared_fro
 
   void withdraw(std::uint64_t window) override { windows_.erase(window); }
 
-  // The mark goes first, so that the peer has it before any of its work can fail.
+  // A mark of -1 tells the peer that access is being revoked. It is sent first, so that the peer expects the
+  // failures of its work that follow.
   void revoke_access() override {
     notices_->notify(OrderingMark{-1});
     notices_->flush();
@@ -116,58 +122,58 @@ class VerbsLink final : public Link, LinkObserver, public std::enable_shared_fro
     if (observer_ == nullptr) return;
     try {
       take_completions();
-      while (observer_ != nullptr && !held_.empty() && (!carrying_ || held_.front().after <= arrivals_)) {
+      while (observer_ != nullptr && !held_.empty() && (!active_ || held_.front().after <= arrivals_)) {
         Notice notice = std::move(held_.front().notice);
         held_.pop_front();
         observer_->on_notice(std::move(notice));
       }
-      if (hang_up_ && held_.empty()) end(cause());
+      if (socket_end_ && held_.empty()) end(cause());
     } catch (const Error& error) {
       end(error);
     }
   }
 
-  // A request cannot be taken back, so there is no `disarm`: at worst one event comes that nobody needs.
+  // A request for an event cannot be withdrawn, so there is no `disarm`. At worst one needless event comes.
   void arm() override {
-    send(1);
-    attempt([&] { pair_->request_event(); });
+    send_credit_and_post(1);
+    guarded([&] { pair_->request_event(); });
   }
 
   void close(Seconds linger) override {
-    send(1);
+    send_credit_and_post(1);
     closing_ = true;
-    if (carrying_ && !sends_.idle()) sends_.add_probe();
+    if (active_ && !sends_.idle()) sends_.add_probe();
     post();
     linger_timer_.expires_after(0s);
     await_delivery(deadline_after(linger));
   }
 
  private:
-  struct Held {
+  struct HeldNotice {
     std::int64_t after;
     Notice notice;
   };
 
-  [[nodiscard]] LocalBuffer locate(LocalAddress near, std::size_t bytes) const {
+  [[nodiscard]] LocalBuffer locate(LocalAddress local, std::size_t bytes) const {
     if (bytes == 0) return {};
-    if (near.window == 0 && slots_.outbox().holds(near.data, bytes))
-      return {near.data, bytes, slots_.outbox().local_key()};
-    const auto known = windows_.find(near.window);
-    if (known == windows_.end() || !known->second->holds(near.data, bytes))
+    if (local.window == 0 && slots_.outbox().holds(local.data, bytes))
+      return {local.data, bytes, slots_.outbox().local_key()};
+    const auto known = windows_.find(local.window);
+    if (known == windows_.end() || !known->second->holds(local.data, bytes))
       throw Error(ErrorCode::internal, "an RDMA transfer lies outside the memory of its link");
-    return {near.data, bytes, known->second->local_key(), known->second};
+    return {local.data, bytes, known->second->local_key(), known->second};
   }
 
-  // Every arrival tells the peer of all slots released so far.
+  // Every frame and every credit tells the peer of all the slots that have been released so far.
   void count_arrival_sent() {
     ++arrivals_sent_;
-    credit_told_ = flow_control_.released();
+    credit_sent_ = flow_control_.released();
     credit_awaited_ = false;
     copy_is_last_ = false;
   }
 
-  void send(std::uint32_t least_credit) {
-    if (carrying_ && !closing_ && flow_control_.released() - credit_told_ >= least_credit) {
+  void send_credit_and_post(std::uint32_t min_credit) {
+    if (active_ && !closing_ && flow_control_.released() - credit_sent_ >= min_credit) {
       sends_.add_credit(flow_control_.released());
       count_arrival_sent();
     }
@@ -175,18 +181,19 @@ class VerbsLink final : public Link, LinkObserver, public std::enable_shared_fro
   }
 
   void post() {
-    attempt([&] { sends_.post(); });
+    guarded([&] { sends_.post(); });
   }
 
-  // Stops early only after frames, which keep the loop awake. No event would come for what is left behind.
+  // This leaves completions in the queue only after it has delivered frames, which make the loop poll again.
+  // No event would come for the completions that are left.
   void take_completions() {
     const std::uint32_t first_frame = flow_control_.next_sequence_in();
     const std::uint64_t copies = sends_.reported_copies();
     Batch room;
-    for (bool more = true; more && carrying_;) {
+    for (bool more = true; more && active_;) {
       const std::span<const ibv_wc> batch = pair_->poll(room);
       if (batch.empty()) break;
-      for (std::size_t i = 0; i < batch.size() && carrying_; ++i)
+      for (std::size_t i = 0; i < batch.size() && active_; ++i)
         batch[i].status == IBV_WC_SUCCESS ? take(batch[i]) : fail(error_in(batch.subspan(i)));
       post();
       more = batch.size() == room.size() && flow_control_.next_sequence_in() - first_frame <= urgent_.size();
@@ -214,14 +221,16 @@ class VerbsLink final : public Link, LinkObserver, public std::enable_shared_fro
     const std::byte* const inbox = slots_.inbox().memory.data();
     FrameHeader header;
     std::memcpy(&header, inbox + slots_.header_at(slot), sizeof header);
-    // What is checked must be this copy, not a second read.
+    // The peer can still change the header in the inbox, so the compiler must not read it again after the
+    // check.
     std::atomic_signal_fence(std::memory_order_seq_cst);
     flow_control_.check(header);
     urgent_[slot] = header.urgent != 0;
     observer_->on_frame({flow_control_.receive(header), inbox + slots_.payload_at(slot)});
   }
 
-  // A failure flushes both queues, and flushed receives may be reported ahead of it.
+  // Finds the completion that caused a failure. A failure flushes both queues, and flushed receives may be
+  // reported before it.
   Error error_in(std::span<const ibv_wc> batch) {
     ibv_wc failed = batch.front();
     for (Batch room; !batch.empty() && failed.status == IBV_WC_WR_FLUSH_ERR; batch = pair_->poll(room)) {
@@ -235,11 +244,12 @@ class VerbsLink final : public Link, LinkObserver, public std::enable_shared_fro
                     static_cast<int>(failed.status), ibv_wc_status_str(failed.status), failed.vendor_err)};
   }
 
-  // The observer may hear of a failure only later, from the loop.
+  // Records a failure of `body` for the loop to report later, since the observer must not be called from
+  // here.
   template <class Body>
-  void attempt(Body body) {
+  void guarded(Body body) {
     try {
-      if (carrying_) body();
+      if (active_) body();
     } catch (const Error& error) {
       fail(error);
     }
@@ -252,21 +262,21 @@ class VerbsLink final : public Link, LinkObserver, public std::enable_shared_fro
   }
 
   void stop() {
-    if (!std::exchange(carrying_, false)) return;
+    if (!std::exchange(active_, false)) return;
     pair_->halt();
     sends_.abandon();
   }
 
-  // Errors that come of a severing are no news, and the link lives on for its notices.
+  // Errors that result from revoking access are expected, and the link goes on carrying notices.
   void stop_on_purpose() {
     stop();
     failure_.reset();
   }
 
   [[nodiscard]] Error cause() const {
-    if (!hang_up_) return *failure_;
-    if (!failure_ || hang_up_->code() != ErrorCode::peer_lost) return *hang_up_;
-    return {ErrorCode::peer_lost, fmt::format("{}, after {}", hang_up_->what(), failure_->what())};
+    if (!socket_end_) return *failure_;
+    if (!failure_ || socket_end_->code() != ErrorCode::peer_lost) return *socket_end_;
+    return {ErrorCode::peer_lost, fmt::format("{}, after {}", socket_end_->what(), failure_->what())};
   }
 
   void end(const Error& why) {
@@ -284,9 +294,9 @@ class VerbsLink final : public Link, LinkObserver, public std::enable_shared_fro
 
   void await_event() {
     events_.async_wait(asio::posix::stream_descriptor::wait_read, while_alive([this] {
-                         attempt([&] { pair_->take_events(); });
+                         guarded([&] { pair_->take_events(); });
                          poll();
-                         if (carrying_) await_event();
+                         if (active_) await_event();
                        }));
   }
 
@@ -294,7 +304,7 @@ class VerbsLink final : public Link, LinkObserver, public std::enable_shared_fro
     grace_timer_.expires_after(grace);
     grace_timer_.async_wait(while_alive([this] {
       poll();
-      if (!failure_ && !hang_up_) return;
+      if (!failure_ && !socket_end_) return;
       stop();
       poll();
       end(cause());
@@ -313,7 +323,7 @@ class VerbsLink final : public Link, LinkObserver, public std::enable_shared_fro
     }));
   }
 
-  // The socket has no slots, so only notices and its end come from it.
+  // These four observe the socket, which has no slots and so reports only notices and its end.
   void on_frame(Frame /*frame*/) override {}
   void on_credit() override {}
 
@@ -331,7 +341,7 @@ class VerbsLink final : public Link, LinkObserver, public std::enable_shared_fro
   }
 
   void on_end(const Error& why) override {
-    hang_up_ = why;
+    socket_end_ = why;
     await_grace();
     poll();
   }
@@ -342,31 +352,32 @@ class VerbsLink final : public Link, LinkObserver, public std::enable_shared_fro
   std::map<std::uint64_t, std::shared_ptr<const MemoryRegion>> windows_;
   LinkObserver* observer_ = nullptr;
   /// False once the queue pair has halted.
-  bool carrying_ = true;
+  bool active_ = true;
   bool closing_ = false;
 
-  /// For each inbox slot: its sender waits for the credit.
+  /// For each inbox slot, whether the sender of its frame is waiting for the credit.
   std::vector<bool> urgent_;
   std::size_t next_released_ = 0;
-  std::uint32_t credit_told_ = 0;
+  std::uint32_t credit_sent_ = 0;
   bool credit_awaited_ = false;
 
-  /// No arrival has been sent since the last copy.
+  /// True if no frame or credit has been sent since the last copy.
   bool copy_is_last_ = false;
   std::int64_t arrivals_sent_ = 0;
   std::int64_t marked_ = 0;
   std::int64_t arrivals_ = 0;
   std::int64_t arrivals_due_ = 0;
-  /// Notices that have overtaken arrivals.
-  std::deque<Held> held_;
+  /// Notices that came before the arrivals that they must follow.
+  std::deque<HeldNotice> held_;
 
-  /// How the queue pair ended, and how the socket did.
+  /// Why the queue pair failed, and why the socket ended.
   std::optional<Error> failure_;
-  std::optional<Error> hang_up_;
+  std::optional<Error> socket_end_;
   asio::steady_timer grace_timer_;
   asio::steady_timer linger_timer_;
   std::shared_ptr<SocketLink> notices_;
-  /// Borrows the queue pair's descriptor. Last, so that no later constructor can throw and have it closed.
+  /// It borrows the queue pair's descriptor, and is the last member so that no later constructor can throw
+  /// and make it close that descriptor.
   asio::posix::stream_descriptor events_;
 };
 
@@ -374,7 +385,7 @@ class VerbsLink final : public Link, LinkObserver, public std::enable_shared_fro
 
 std::shared_ptr<Link> make_link(asio::io_context& io, std::shared_ptr<SocketLink> notices,
                                 std::unique_ptr<QueuePair> pair) {
-  if (pair->geometry().send_depth + pair->geometry().receive_depth == 0) return notices;
+  if (!pair->geometry().has_slots()) return notices;
   return std::make_shared<VerbsLink>(io, std::move(notices), std::move(pair));
 }
 

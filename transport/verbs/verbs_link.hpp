@@ -1,3 +1,5 @@
+// The link over RDMA. Frames, credits and copies between windows go through a queue pair. Notices go over the
+// TCP connection on which the link was set up, and the end of that connection reports the peer's death.
 #pragma once
 
 #include "transport/link.hpp"
@@ -6,8 +8,8 @@
 
 namespace troupe::verbs {
 
-/// Frames, credits and copies go by the connected queue pair. Notices go by a link with no slots, whose
-/// end tells of death.
+/// `pair` must be connected, and `notices` must have no slots. If the queue pair has no slots either, there
+/// is nothing for it to carry, and `notices` itself is returned.
 std::shared_ptr<Link> make_link(asio::io_context& io, std::shared_ptr<SocketLink> notices,
                                 std::unique_ptr<QueuePair> pair);
 

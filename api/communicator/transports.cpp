@@ -1,0 +1,40 @@
+#include <troupe/communicator.hpp>
+#include <troupe/detail/transports.hpp>
+
+#include "transport/registry.hpp"
+#include "transport/settings.hpp"
+
+namespace troupe::detail {
+namespace {
+
+// Two ranks really use the transport, so the answer also holds in a container or a sandbox. Their join runs
+// the transport's own probe, whose error is then the one returned.
+std::string try_transport(const std::string& name) {
+  try {
+    std::vector<Communicator> pair = Communicator::in_process(2, {.timeout = Seconds(5), .transport = name});
+    when_all(pair[0].barrier(), pair[1].barrier()).get();
+    return {};
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
+}  // namespace
+
+std::vector<TransportStatus> probe_transports() {
+  const Settings settings = read_settings({});
+  std::vector<TransportStatus> statuses;
+  for (const Transport* transport : registered_transports()) {
+    if (transport->is_standalone()) continue;
+    const std::string name(transport->name);
+    statuses.push_back(
+        {name, settings.allows(name) ? try_transport(name) : "TROUPE_TRANSPORT leaves it out"});
+  }
+  return statuses;
+}
+
+void check_settings() { read_settings({}); }
+
+std::vector<std::string> transport_variables() { return transport_variable_names(); }
+
+}  // namespace troupe::detail

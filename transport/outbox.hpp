@@ -1,0 +1,49 @@
+// The sending side of a link as plain data. A channel's owner (a rank or a gateway) gets an Outbox when the
+// channel opens, and then writes payloads straight into the link's memory with no virtual call.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "messages/channel.hpp"
+#include "transport/buffer_exchange.hpp"
+
+namespace troupe {
+
+/// An optional ability of a link: sending a payload from the owner's own buffer, with no copy into a slot.
+/// The owner calls it directly and not through the channel actor's mailbox, because the owner must know that
+/// it has its buffer back before it finishes a call.
+class PayloadBorrower {
+ public:
+  /// Below this size, copying a payload into its slot is faster than sending it apart from its header.
+  static constexpr std::size_t min_bytes = 32U << 10;
+
+  /// Makes `payload` the content of an outgoing frame, in place of the frame's slot. `frame` is the number of
+  /// frames sent before that one. Call it before the frame is put. The memory must not change until
+  /// `reclaim`.
+  virtual void lend(std::uint64_t frame, std::span<const std::byte> payload) = 0;
+  /// Ends all loans. Lent payloads that the peer may not have received yet are copied into their slots.
+  virtual void reclaim() = 0;
+
+ protected:
+  ~PayloadBorrower() = default;
+};
+
+/// A ring of `geometry.send_depth` slots, which the owner fills in turn. A slot can be used again once the
+/// peer has released the frame that was in it. The pointers stay valid for as long as the link lives.
+struct Outbox {
+  /// Null if the link has no slots, and so carries notices only.
+  std::byte* first_slot = nullptr;
+  /// The distance in bytes from one slot to the next.
+  std::size_t stride = 0;
+  Geometry geometry;
+  /// How this link can reach the peer's one-sided memory windows.
+  WindowPath windows = WindowPath::none;
+  /// If not null, large payloads go into the buffers that it hands out, instead of into their slots.
+  BufferExchange* buffer_exchange = nullptr;
+  /// If not null, the link can send large payloads from the owner's own buffers.
+  PayloadBorrower* borrower = nullptr;
+};
+
+}  // namespace troupe

@@ -1,0 +1,22 @@
+// Reads all of a process's settings. platform/ reads the general ones. This adds those that depend on the
+// registry of transports: TROUPE_TRANSPORT, and each transport's own variables.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "platform/settings/settings.hpp"
+
+namespace troupe {
+
+/// Reads the settings from the environment, with `options` taking precedence. Throws `invalid_argument`,
+/// naming the variable or option, if a value is wrong.
+Settings read_settings(const JoinOptions& options, const Environment& environment = process_environment);
+
+/// Reads this process's settings, sets its log level from them, and warns of unknown TROUPE_ variables.
+Settings apply_settings(const JoinOptions& options);
+
+/// The full names of the environment variables that the registered transports read.
+std::vector<std::string> transport_variable_names();
+
+}  // namespace troupe
