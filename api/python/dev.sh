@@ -38,10 +38,14 @@ build_wheel() {
     --wheel-dir "$python_dir/dist" .
 }
 
-test_python() {
-  local name
+install_python_environments() {
   install_python_tools
   python_environment newest python=3.13 'pytorch=2.14.*=cpu*'
+}
+
+test_python() {
+  local name
+  install_python_environments
   build_wheel
   for name in oldest newest; do
     "$python_dir/$name/bin/pip" install --quiet --root-user-action=ignore --force-reinstall "$python_dir"/dist/*.whl

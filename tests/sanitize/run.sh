@@ -1,18 +1,15 @@
 #!/usr/bin/env bash
 # usage: run.sh address|thread BUILD_DIR JOBS [CTEST FLAGS]
-# Builds and runs the tests that are worth their time under that sanitizer. A report from any process fails the run.
+# Runs the tests that are worth their time under that sanitizer. A report from any process fails the run.
 set -euo pipefail
 sanitizer=$1 build=$2 jobs=$3
 shift 3
 
-# Between them the two runs cover the four modes.
+# Between them the two runs cover both transports with both kinds of dispatch.
 if [[ $sanitizer == address ]]; then
-  programs=(api_test faults_test mismatch_test recovery_test stopped_test link_test gateway_test gateway_faults_test
-    mmio_link_test storage_test)
   mistakes=(overrun overflow)
   left_out=(shm_direct tcp_mailbox)
 else
-  programs=(api_test gateway_test)
   mistakes=(race)
   # One test counts threads, and this sanitizer starts its own. The others vary the plans, not the threads.
   left_out=(shm_mailbox tcp_direct LeaveNoDescriptorThreadOrSharedMemoryBehind Topologies EveryAlgorithm)
@@ -24,7 +21,8 @@ any_of() {
   echo "($*)"
 }
 
-cmake --build "$build" -j "$jobs" --target sanitizer_canary "${programs[@]}"
+# CMakeLists.txt in this folder chooses the programs.
+mapfile -t programs <"$build/tests/sanitize/programs.txt"
 
 # Some tests' children become another user.
 reports=$(mktemp -d)

@@ -7,6 +7,7 @@
 #
 # usage: [WINDOW=FILE] [LIMIT_S=300] guest.sh COMMAND [ARGUMENT...]
 # status: the command's; 77 if no guest can run here; 125 if the guest ended before the command
+# With TEST_REQUIRE_GUEST=1, as in CI, a guest that cannot start gives 125, so that tests fail rather than skip.
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
 
@@ -15,6 +16,10 @@ cache=${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}/troupe
 image=$cache/guest-$(cksum <<<"${drivers[*]}" | cut -d' ' -f1)
 
 skip() {
+  if [[ -n ${TEST_REQUIRE_GUEST:-} ]]; then
+    echo "guest.sh: no guest can start, since $*" >&2
+    exit 125
+  fi
   echo "guest.sh: skipped, since $*" >&2
   exit 77
 }
@@ -123,7 +128,7 @@ MAIN
 }
 
 if (($# == 0)); then
-  sed -n '2,9s/^# \?//p' "$0" >&2
+  sed -n '2,10s/^# \?//p' "$0" >&2
   exit 2
 fi
 [[ $(uname -m) == x86_64 ]] || skip "the guest runs this host's programs, and is x86-64"
@@ -148,8 +153,10 @@ chmod +x "$job/root/init"
 (cd "$job/root" && find . | cpio --create --format=newc --quiet) >"$job/initrd"
 write_main "$@" >"$job/exchange/main"
 
-machine=(-accel 'tcg,thread=multi' -cpu max -smp 2 -m 2G -nodefaults -nic none -display none -no-reboot
-  -serial stdio -kernel "$image/kernel" -initrd "$job/initrd" -append 'console=ttyS0 loglevel=0 panic=-1'
+# Emulating AVX and the kernel's defences against speculation would make the tests half again as slow.
+machine=(-accel 'tcg,thread=multi' -cpu Westmere -smp 2 -m 2G -nodefaults -nic none -display none -no-reboot
+  -serial stdio -kernel "$image/kernel" -initrd "$job/initrd" \
+  -append 'console=ttyS0 loglevel=0 panic=-1 mitigations=off'
   -virtfs 'local,mount_tag=host,path=/,readonly=on,security_model=none,multidevs=remap'
   -virtfs "local,mount_tag=job,path=$job/exchange,security_model=none")
 if [[ -n ${WINDOW:-} ]]; then

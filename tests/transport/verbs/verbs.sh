@@ -46,4 +46,12 @@ test_faults() {
     end_to_end/faults/faults_test 'In/Resources.AWaitingRank*'
 }
 
+test_a_guest_that_cannot_start_fails_where_one_is_required() {
+  # No cache folder can be made under a device file.
+  export XDG_CACHE_HOME=/dev/null/cache
+  TEST_REQUIRE_GUEST='' expect_status 77 "$here/../../support/guest.sh" true
+  TEST_REQUIRE_GUEST=1 expect_status 125 "$here/../../support/guest.sh" true
+  expect_in err "no guest can start"
+}
+
 run_test "$@"
