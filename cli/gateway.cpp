@@ -7,6 +7,7 @@
 #include <csignal>
 #include <memory>
 #include <thread>
+#include <troupe/detail/transports.hpp>
 #include <troupe/gateway.hpp>
 
 #include "cli/command.hpp"
@@ -79,7 +80,8 @@ int serve(const std::string& path) {
 }
 
 void check_secret(const gateway::Config& config) {
-  if (!gateway::link_secret(config, read_settings({}).secret).empty()) return;
+  detail::check_settings();
+  if (!gateway::link_secret(config, read_general_settings({}).secret).empty()) return;
   // A gateway with no secret would start, but could never link to a peer beyond loopback: such a peer must
   // have a secret, and would reject the connection.
   for (const auto& [name, channel] : config.channels) {

@@ -2,6 +2,8 @@
 // one.
 #pragma once
 
+#include <troupe/detail/transports.hpp>
+
 #include "cli/command.hpp"
 #include "platform/settings/selection_config.hpp"
 #include "platform/settings/variables.hpp"
@@ -24,7 +26,7 @@ struct MachineOptions {
 
   /// Reads the settings that choose algorithms from the environment, with the two options applied.
   [[nodiscard]] SelectionConfig policy() const {
-    warn_of_unknown_variables();
+    warn_of_unknown_variables(detail::transport_variables());
     return read_selection_config([this](const char* name) {
       if (name == std::string_view("TROUPE_CHIP") && chip) return chip;
       if (name != std::string_view("TROUPE_PLATFORM")) return process_environment(name);

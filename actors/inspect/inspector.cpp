@@ -21,9 +21,7 @@ std::uint32_t job_id_from(const std::string& job_key) {
 // time. A job of one rank has neither, so it gets a random id.
 RankIdentity identity_of(const Network& network, const Settings& settings) {
   const std::vector<RosterEntry>& ranks = network.roster().ranks;
-  std::string job_key = ranks.size() == 1         ? random_token()
-                        : settings.allows("mmio") ? settings.mmio_path
-                                                  : "";
+  std::string job_key = ranks.size() == 1 ? random_token() : standalone_meeting_place(settings);
   for (const RosterEntry& rank : ranks)
     job_key += fmt::format(" {} {} {}", rank.address.local_name, rank.address.port, rank.host);
   return {job_id_from(job_key), network.rank(), static_cast<int>(ranks.size())};
@@ -52,7 +50,7 @@ std::unique_ptr<Network> join_with_status_socket(Loop& loop, const JoinRequest& 
   const auto& [rank, size, root] = join_request.placement;
   // In a grow, a newcomer has no rank to be listed under yet, and the old ranks are listed by their old job.
   if (rank < 0 || join_request.veterans > 0) return join_job(loop.io(), join_request, settings);
-  const std::string place = needs_root(settings) ? describe(root) : settings.mmio_path;
+  const std::string place = needs_root(settings) ? describe(root) : standalone_meeting_place(settings);
   const StatusSocket listing(loop.io(), {job_id_from(fmt::format("{} {}", place, size)), rank, size, true});
   return join_job(loop.io(), join_request, settings);
 }

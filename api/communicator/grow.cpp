@@ -9,6 +9,7 @@
 
 #include "api/calls/call_builder.hpp"
 #include "platform/os/system.hpp"
+#include "transport/registry.hpp"
 
 namespace troupe {
 namespace {
@@ -32,8 +33,10 @@ struct GrowRequest {
 };
 
 void require_root(const Settings& settings, std::string_view call) {
-  if (needs_root(settings)) return;
-  throw Error(ErrorCode::invalid_argument, fmt::format("{}: a job over MMIO cannot grow", call));
+  const Transport* const transport = standalone_transport(settings);
+  if (transport == nullptr) return;
+  throw Error(ErrorCode::invalid_argument,
+              fmt::format("{}: a job over {} cannot grow", call, transport->standalone.display_name));
 }
 
 RootAddress root_for(const Engine& engine, const std::string& given) {

@@ -8,8 +8,8 @@
 #include <system_error>
 
 #include "platform/os/log.hpp"
-#include "platform/settings/settings.hpp"
 #include "transport/clients/identity.hpp"
+#include "transport/settings.hpp"
 
 namespace troupe::detail {
 namespace {

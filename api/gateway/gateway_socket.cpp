@@ -6,8 +6,8 @@
 
 #include <system_error>
 
-#include "platform/settings/settings.hpp"
 #include "transport/clients/discovery.hpp"
+#include "transport/settings.hpp"
 
 namespace troupe::detail {
 namespace {

@@ -4,6 +4,7 @@
 #include "actors/gateway/runner.hpp"
 #include "api/futures/fork_guard.hpp"
 #include "api/gateway/handles.hpp"
+#include "transport/settings.hpp"
 
 namespace troupe {
 namespace detail {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <vector>
 
 #include "platform/os/log.hpp"
 #include "platform/text/quantity.hpp"
@@ -15,14 +16,13 @@ namespace troupe {
 namespace {
 
 constexpr std::string_view variable_prefix = "TROUPE_";
-constexpr auto known_variables = std::to_array<std::string_view>({
+constexpr auto general_variables = std::to_array<std::string_view>({
     "ALGORITHM",
     "CHIP",
     "DISPATCH",
     "ENGINE",
     "GATEWAY_USERS",
     "LOG",
-    "MMIO_PATH",
     "PEER_TIMEOUT",
     "PLATFORM",
     "RANK_TABLE",
@@ -34,15 +34,17 @@ constexpr auto known_variables = std::to_array<std::string_view>({
     "TRACE",
     "TRANSPORT",
     "TUNING",
-    "VERBS_DEVICE",
-    "VERBS_GID_INDEX",
-    "VERBS_SERVICE_LEVEL",
-    "VERBS_TRAFFIC_CLASS",
 });
 
 }  // namespace
 
-std::optional<std::string> warning_for_variable(std::string_view name) {
+std::optional<std::string> warning_for_variable(std::string_view name,
+                                                std::span<const std::string> transport_variables) {
+  std::vector<std::string_view> known_variables(general_variables.begin(), general_variables.end());
+  for (const std::string_view each : transport_variables)
+    known_variables.push_back(each.substr(variable_prefix.size()));
+  std::ranges::sort(known_variables);
+
   const std::size_t separator = name.find_first_of("_-");
   if (separator == std::string_view::npos) return std::nullopt;
   const std::string_view rest = name.substr(separator + 1);
@@ -56,12 +58,13 @@ std::optional<std::string> warning_for_variable(std::string_view name) {
                      guess.empty() ? "" : fmt::format("; did you mean {}{}?", variable_prefix, guess));
 }
 
-void warn_of_unknown_variables() {
+void warn_of_unknown_variables(std::span<const std::string> transport_variables) {
   static std::atomic_flag warned;
   if (warned.test_and_set()) return;
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
     const std::string_view assignment = *entry;
-    if (const auto warning = warning_for_variable(assignment.substr(0, assignment.find('='))))
+    if (const auto warning =
+            warning_for_variable(assignment.substr(0, assignment.find('=')), transport_variables))
       log(LogLevel::warn, *warning);
   }
 }

@@ -3,17 +3,20 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
 namespace troupe {
 
 /// Returns a warning for the variable `name`, with a suggestion if a valid name is close. Returns nothing if
-/// Troupe reads the variable, or if the name does not resemble Troupe's.
-std::optional<std::string> warning_for_variable(std::string_view name);
+/// Troupe reads the variable, or if the name does not resemble Troupe's. `transport_variables` has the full
+/// names of the variables that the transports declare, which all start with TROUPE_.
+std::optional<std::string> warning_for_variable(std::string_view name,
+                                                std::span<const std::string> transport_variables = {});
 
 /// Logs a warning for each such variable in the environment, on the first call only. It is not an error,
 /// because the name may belong to a later release or to the application.
-void warn_of_unknown_variables();
+void warn_of_unknown_variables(std::span<const std::string> transport_variables);
 
 }  // namespace troupe

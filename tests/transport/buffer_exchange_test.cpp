@@ -9,11 +9,10 @@
 
 #include "platform/os/memory.hpp"
 #include "tests/support/errors.hpp"
+#include "transport/shm/ring.hpp"
 
 namespace troupe::test {
 namespace {
-
-using shm::BufferExchange;
 
 class Barters : public testing::Test {
  protected:
@@ -61,8 +60,9 @@ class Barters : public testing::Test {
   shm::Ring forth_{memory_.get(), uneven.slot_bytes};
   shm::Ring back_{memory_.get() + RingLayout(uneven.slot_bytes).bytes(uneven.send_depth), uneven.slot_bytes};
   std::byte* buffers_ = memory_.get() + shm::buffers_offset(uneven);
-  Side first_{{buffers_, uneven, forth_, back_, true}, uneven.send_depth};
-  Side second_{{buffers_, uneven.mirrored(), back_, forth_, false}, uneven.receive_depth};
+  Side first_{{buffers_, uneven, forth_.buffer_refs(), back_.buffer_refs(), true}, uneven.send_depth};
+  Side second_{{buffers_, uneven.mirrored(), back_.buffer_refs(), forth_.buffer_refs(), false},
+               uneven.receive_depth};
   unsigned sent_ = 0;
 };
 
@@ -100,14 +100,14 @@ TEST_F(Barters, MoveAOneWayFlowOnWithinItsRoom) {
     places.insert(send(first_, bytes));
     release(second_);
   }
-  EXPECT_EQ(places.size(), 2 * (uneven.send_depth + shm::free_list_size));
+  EXPECT_EQ(places.size(), 2 * (uneven.send_depth + BufferExchange::free_list_size));
 }
 
 TEST_F(Barters, RefuseASlotThatPointsOutside) {
-  forth_.head(0).spot = shm::buffer_count(uneven);
+  forth_.head(0).buffer_ref = BufferExchange::buffer_count(uneven);
   EXPECT_TRUE(fails([&] { (void)second_.buffer_exchange.payload(0, 512); }, ErrorCode::protocol));
   EXPECT_TRUE(fails([&] { first_.buffer_exchange.claim(0, 512); }, ErrorCode::protocol));
-  forth_.head(0).spot = 1U << 16;
+  forth_.head(0).buffer_ref = 1U << 16;
   EXPECT_TRUE(
       fails([&] { (void)second_.buffer_exchange.payload(0, uneven.slot_bytes); }, ErrorCode::protocol));
 }

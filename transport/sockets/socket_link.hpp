@@ -14,10 +14,9 @@ namespace troupe {
 /// socket's I/O loop, and must be owned by a shared_ptr.
 class SocketLink final : public StreamLink, public std::enable_shared_from_this<SocketLink> {
  public:
-  /// `transport` is the name that the link reports. Another transport passes its own name when it uses a
-  /// SocketLink for notices. If `socket` is closed, the link starts without a connection and waits for
-  /// `resume`.
-  SocketLink(Socket socket, Geometry geometry, std::string_view transport = "tcp");
+  /// `transport` is the name that the link reports: that of the transport which made it. If `socket` is
+  /// closed, the link starts without a connection and waits for `resume`.
+  SocketLink(Socket socket, Geometry geometry, std::string_view transport = "socket");
   ~SocketLink() override;
 
   [[nodiscard]] std::string_view transport() const override { return transport_; }

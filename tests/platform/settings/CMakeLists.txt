@@ -1,1 +1,1 @@
-troupe_test(settings_test SOURCES settings_test.cpp LIBRARIES troupe_platform)
+troupe_test(settings_test SOURCES settings_test.cpp LIBRARIES troupe_transport)

@@ -9,6 +9,8 @@
 #include "platform/settings/launcher.hpp"
 #include "platform/settings/variables.hpp"
 #include "tests/support/errors.hpp"
+#include "transport/mmio/mmio_network.hpp"
+#include "transport/settings.hpp"
 
 namespace troupe::test {
 namespace {
@@ -234,7 +236,7 @@ TEST(MmioSettings, NeedAPathAndAllowNoOtherTransport) {
   const auto refused = [&](const Variables& change, const std::string& words) {
     return fails([&] { read_settings({}, with(mmio + change)); }, ErrorCode::invalid_argument, words);
   };
-  EXPECT_EQ(read_settings({}, with(mmio)).mmio_path, "bar");
+  EXPECT_EQ(mmio::region_path(read_settings({}, with(mmio))), "bar");
   EXPECT_TRUE(refused({{"TROUPE_TRANSPORT", "mmio,tcp"}}, "mmio alone"));
   EXPECT_TRUE(fails([] { read_settings({.transport = "mmio"}, with({})); }, ErrorCode::invalid_argument,
                     "TROUPE_MMIO_PATH"));

@@ -88,7 +88,7 @@ TEST(RdmaAddress, PrefersInfinibandAndAddressesItByLidWithinASubnet) {
 TEST(RdmaAddress, ObeysSettingsAndNamesThoseThatFitNothing) {
   Ports ports{mixed_table(), ethernet({{2, gid("fe80::2")}}, "mlx5_1"), mixed_table()};
   ports[2].number = 2;
-  const auto with = [&](const VerbsSettings& settings) {
+  const auto with = [&](const verbs::VerbsSettings& settings) {
     return verbs::describe(verbs::choose_local_port(ports, settings, {}));
   };
   EXPECT_EQ(with({"mlx5_1"}), "mlx5_1:1, GID 2 (RoCE v2, fe80::2)");
