@@ -59,7 +59,7 @@ Command info_command() {
           .summary = "Describe this machine or a chip, and try each transport",
           .options = std::move(options),
           .run = [request](const Invocation&) {
-            const Platform platform = request->machine.policy().platform;
+            const Platform platform = request->machine.selection_config().platform;
             request->json ? print_json(platform) : print_text(platform);
             return 0;
           }};

@@ -25,7 +25,7 @@ struct MachineOptions {
   }
 
   /// Reads the settings that choose algorithms from the environment, with the two options applied.
-  [[nodiscard]] SelectionConfig policy() const {
+  [[nodiscard]] SelectionConfig selection_config() const {
     warn_of_unknown_variables(detail::transport_variables());
     return read_selection_config([this](const char* name) {
       if (name == std::string_view("TROUPE_CHIP") && chip) return chip;

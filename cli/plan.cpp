@@ -93,10 +93,10 @@ void write_file(const std::string& path, const std::string& text) {
 
 int plan(const PlanRequest& request) {
   if (!request.bytes && request.pattern != Pattern::barrier) usage_error("--bytes is required");
-  SelectionConfig policy = request.machine.policy();
-  policy.engine = request.engine.value_or(policy.engine);
-  Group group{.topology = topology_of(request), .platform = policy.platform, .strict = request.strict};
-  group.preferences = Preferences::of(policy, group.strict, group.job());
+  SelectionConfig selection = request.machine.selection_config();
+  selection.engine = request.engine.value_or(selection.engine);
+  Group group{.topology = topology_of(request), .platform = selection.platform, .strict = request.strict};
+  group.preferences = Preferences::of(selection, group.strict, group.job());
   if (request.algorithm) group.preferences.force(request.pattern, *request.algorithm, group.strict);
 
   const PlanExplanation explanation =

@@ -5,21 +5,26 @@
 #include <cstdlib>
 #include <fstream>
 #include <map>
+#include <optional>
 #include <set>
 #include <sstream>
 
 #include "fsm/channel_table.hpp"
+#include "fsm/gateway_link_tables.hpp"
 #include "fsm/gateway_tables.hpp"
 #include "fsm/rank_table.hpp"
+#include "fsm/reconnect_table.hpp"
+#include "fsm/survivor_agreement_table.hpp"
 #include "tests/support/errors.hpp"
 
 namespace troupe::fsm {
 namespace {
 
-// `last` is the kind's last state, and `home` the one that every state must lead to.
+// `last` is the kind's last state, and `home` the one that every state must lead to. A protocol
+// with a second outcome names it in `other_end`.
 template <class Kind, std::size_t rows>
 void expect_sound(const std::array<Row<Kind>, rows>& table, typename Kind::State last,
-                  typename Kind::State home) {
+                  typename Kind::State home, std::optional<typename Kind::State> other_end = std::nullopt) {
   using State = typename Kind::State;
   const auto reachable_from = [&](State start) {
     std::set<State> reached{start};
@@ -33,7 +38,7 @@ void expect_sound(const std::array<Row<Kind>, rows>& table, typename Kind::State
   for (int index = 0; index <= static_cast<int>(last); ++index) {
     const auto state = static_cast<State>(index);
     EXPECT_TRUE(reachable_from(State{}).contains(state)) << name_of(state) << " is never reached";
-    EXPECT_TRUE(reachable_from(state).contains(home))
+    EXPECT_TRUE(state == other_end || reachable_from(state).contains(home))
         << name_of(state) << " never leads to " << name_of(home);
   }
 
@@ -55,6 +60,10 @@ void expect_sound(const std::array<Row<Kind>, rows>& table) {
 }
 
 TEST(Tables, EveryRankStateAndRowIsReachable) { expect_sound(rank_table); }
+TEST(Tables, TheSurvivorsCanDecideUnlessTheyHaveAbandoned) {
+  using enum SurvivorAgreement::State;
+  expect_sound(survivor_agreement_table, abandoned, decided, abandoned);
+}
 TEST(Tables, EveryChannelStateAndRowIsReachable) { expect_sound(channel_table); }
 TEST(Tables, EveryStateAndRowInAGatewayIsReachable) {
   expect_sound(gateway_table);
@@ -69,7 +78,20 @@ TEST(Tables, EveryCheckpointerStateIsReachableAndLeadsBackToIdle) {
   expect_sound(checkpointer_table, Checkpointer::State::retrying, Checkpointer::State::idle);
 }
 
-struct Witness {
+TEST(Tables, AProducerCanAlwaysBeDetached) {
+  expect_sound(producer_table, Producer::State::detached, Producer::State::detached);
+}
+
+TEST(Tables, BothEndsOfAGatewayChannelCanAlwaysConnectAgain) {
+  expect_sound(channel_sender_table, ChannelSender::State::connected, ChannelSender::State::connected);
+  expect_sound(channel_receiver_table, ChannelReceiver::State::connected, ChannelReceiver::State::connected);
+}
+
+TEST(Tables, EveryReconnectionStateIsReachableAndLeadsToTheEnd) {
+  expect_sound(reconnect_table, Reconnect::State::ended, Reconnect::State::ended);
+}
+
+struct RecordingOwner {
   [[nodiscard]] bool holds(Channel::Guard /*guard*/) const { return on_last_credit; }
   [[nodiscard]] static std::string name() { return "channel 7"; }
   void trace(const Row<Channel>& row) { rows.push_back(describe(row)); }
@@ -80,7 +102,7 @@ struct Witness {
 
 TEST(Machine, TakesTheFirstRowWhoseGuardHoldsAndNamesAMissingOne) {
   ChannelMachine machine;
-  Witness actor;
+  RecordingOwner actor;
   EXPECT_EQ(machine.fire(Channel::Event::linked, actor), Channel::Action::start);
   machine.fire(Channel::Event::put, actor);
   actor.on_last_credit = true;
@@ -118,8 +140,10 @@ TEST(Diagrams, InTheDocsAreThoseOfTheTables) {
   const std::string opening = "```mermaid\n";
   std::size_t at = 0;
   for (const std::string& drawing :
-       {diagram(rank_table), diagram(channel_table), diagram(gateway_table), diagram(source_table),
-        diagram(destination_table), diagram(checkpointer_table), diagram(stream_end_table)}) {
+       {diagram(rank_table), diagram(survivor_agreement_table), diagram(channel_table),
+        diagram(reconnect_table), diagram(gateway_table), diagram(source_table), diagram(destination_table),
+        diagram(checkpointer_table), diagram(stream_end_table), diagram(producer_table),
+        diagram(channel_sender_table), diagram(channel_receiver_table)}) {
     at = generated.find(opening, at);
     ASSERT_NE(at, std::string::npos) << DIAGRAMS_PAGE << " lacks a diagram";
     at += opening.size();

@@ -1,11 +1,13 @@
 add_executable(simulate
-  chain.cpp client.cpp consumer.cpp gateway_process.cpp gateways.cpp job.cpp job_checks.cpp main.cpp oracle.cpp
+  chain.cpp client.cpp consumer.cpp coverage.cpp gateway_process.cpp gateways.cpp job.cpp job_checks.cpp main.cpp oracle.cpp
   pipeline.cpp producer.cpp programs.cpp rank_process.cpp script.cpp sim_disk_worker.cpp)
 target_compile_options(simulate PRIVATE -O1)
 target_link_libraries(simulate PRIVATE troupe_actors troupe_sim)
 troupe_warnings(simulate)
 
-add_test(NAME Simulation.SeedsPass COMMAND simulate --seeds 5200)
+add_test(NAME Simulation.SeedsPass COMMAND simulate --seeds 5200 --require-rows)
+add_test(NAME Simulation.ARowThatNoSeedTakesIsReported COMMAND simulate --seeds 1 --require-rows)
+set_tests_properties(Simulation.ARowThatNoSeedTakesIsReported PROPERTIES PASS_REGULAR_EXPRESSION "no seed took the row")
 add_test(NAME Simulation.ASeedReplaysExactly COMMAND simulate --first 6000 --seeds 150 --twice)
 add_test(NAME Simulation.AThousandRanksReduceAndShrink COMMAND simulate --ranks 1024)
 add_test(NAME Simulation.AMissingSegmentSyncIsCaught COMMAND simulate --gateways --seeds 2000 --no-segment-sync)

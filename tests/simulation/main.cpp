@@ -1,14 +1,13 @@
-// Runs a range of seeds: see docs/simulation.md.
+// The simulator's command line, which runs a range of seeds. See docs/simulation.md.
 #include <malloc.h>
 
 #include <climits>
 #include <cstdio>
 #include <span>
 
-#include "fsm/channel_table.hpp"
-#include "fsm/gateway_tables.hpp"
-#include "fsm/rank_table.hpp"
+#include "fsm/machine.hpp"
 #include "platform/hash/mix.hpp"
+#include "tests/simulation/coverage.hpp"
 #include "tests/simulation/scenarios.hpp"
 
 namespace troupe::sim {
@@ -16,7 +15,7 @@ namespace {
 
 constexpr std::string_view usage =
     "usage: simulate [--first SEED] [--seeds COUNT] [--ranks COUNT] [--gateways] [--twice] [--rows] [--log] "
-    "[--keep-going] [--no-segment-sync] [--no-journal-sync]";
+    "[--require-rows] [--keep-going] [--no-segment-sync] [--no-journal-sync]";
 
 // A gateway's run costs several times as much as a job's.
 constexpr int seeds_per_gateway_run = 4;
@@ -29,36 +28,36 @@ struct Options {
   bool gateways = false;
   bool twice = false;
   bool rows = false;
+  bool require_rows = false;
   bool log = false;
   bool keep_going = false;
 };
 
-Options parse(std::span<char*> words) {
+Options parse(std::span<char*> arguments) {
   Options options;
-  const std::map<std::string_view, bool*> flags{{"--gateways", &options.gateways},
-                                                {"--twice", &options.twice},
-                                                {"--rows", &options.rows},
-                                                {"--log", &options.log},
-                                                {"--keep-going", &options.keep_going}};
-  for (std::size_t at = 1; at < words.size(); ++at) {
-    const std::string_view word = words[at];
-    const auto number = [&](int least, int most) {
-      return parse_int(word, ++at < words.size() ? words[at] : "", least, most);
+  const std::map<std::string_view, bool*> flags{
+      {"--gateways", &options.gateways}, {"--twice", &options.twice},
+      {"--rows", &options.rows},         {"--require-rows", &options.require_rows},
+      {"--log", &options.log},           {"--keep-going", &options.keep_going}};
+  for (std::size_t at = 1; at < arguments.size(); ++at) {
+    const std::string_view argument = arguments[at];
+    const auto number = [&](int min, int max) {
+      return parse_int(argument, ++at < arguments.size() ? arguments[at] : "", min, max);
     };
-    if (flags.contains(word)) {
-      *flags.at(word) = true;
-    } else if (word == "--first") {
+    if (flags.contains(argument)) {
+      *flags.at(argument) = true;
+    } else if (argument == "--first") {
       options.first = number(0, INT_MAX / 2);
-    } else if (word == "--seeds") {
+    } else if (argument == "--seeds") {
       options.seeds = number(1, INT_MAX / 2);
-    } else if (word == "--ranks") {
+    } else if (argument == "--ranks") {
       options.ranks = number(2, 4096);
-    } else if (word == "--no-segment-sync") {
+    } else if (argument == "--no-segment-sync") {
       options.planted_bug = PlantedBug::no_segment_sync;
-    } else if (word == "--no-journal-sync") {
+    } else if (argument == "--no-journal-sync") {
       options.planted_bug = PlantedBug::no_journal_sync;
     } else {
-      throw Error(ErrorCode::invalid_argument, fmt::format("there is no option {}\n{}", word, usage));
+      throw Error(ErrorCode::invalid_argument, fmt::format("there is no option {}\n{}", argument, usage));
     }
   }
   return options;
@@ -72,31 +71,6 @@ std::string scenario_flags(const Options& options) {
   if (options.planted_bug == PlantedBug::no_journal_sync) flags += " --no-journal-sync";
   return flags;
 }
-
-template <class Kind, const auto& table>
-class Coverage {
- public:
-  explicit Coverage(std::string_view name) : name_(name) {
-    fsm::Machine<Kind, table>::row_counts = counts_.data();
-  }
-  Coverage(const Coverage&) = delete;
-  Coverage& operator=(const Coverage&) = delete;
-  ~Coverage() { fsm::Machine<Kind, table>::row_counts = nullptr; }
-
-  void print(bool every_row) const {
-    fmt::print("{}: {} of {} rows reached\n", name_, table.size() - std::ranges::count(counts_, 0U),
-               table.size());
-    for (std::size_t at = 0; at < table.size(); ++at) {
-      if (every_row)
-        fmt::print("{:>14}  {}\n", counts_[at] > 0 ? std::to_string(counts_[at]) : "never",
-                   describe(table[at]));
-    }
-  }
-
- private:
-  std::string_view name_;
-  std::array<std::uint64_t, table.size()> counts_{};
-};
 
 struct Outcome {
   std::uint64_t digest = 0;
@@ -126,12 +100,7 @@ int run(const Options& options, const char* program) {
   // Each seed would give its heap back to the kernel, and the next fault it in again.
   mallopt(M_TRIM_THRESHOLD, 256 << 20);
   set_log_level(options.log ? LogLevel::trace : LogLevel::off);
-  const std::tuple<Coverage<fsm::Rank, fsm::rank_table>, Coverage<fsm::Channel, fsm::channel_table>,
-                   Coverage<fsm::Gateway, fsm::gateway_table>, Coverage<fsm::Source, fsm::source_table>,
-                   Coverage<fsm::Destination, fsm::destination_table>,
-                   Coverage<fsm::Checkpointer, fsm::checkpointer_table>,
-                   Coverage<fsm::StreamEnd, fsm::stream_end_table>>
-      tables("rank", "channel", "gateway", "source", "destination", "checkpointer", "stream end");
+  RowCoverage coverage;
   Outcome total;
   int failures = 0;
   for (int seed = options.first; seed < options.first + options.seeds; ++seed) {
@@ -149,16 +118,22 @@ int run(const Options& options, const char* program) {
   }
   fmt::print("{} of {} seeds passed, with {} events and digest {:016x}\n", options.seeds - failures,
              options.seeds, total.events, total.digest);
-  std::apply([&](const auto&... table) { (table.print(options.rows), ...); }, tables);
+  coverage.print(options.rows);
+  if (options.require_rows) {
+    for (const std::string& gap : coverage.gaps()) {
+      fmt::print("{}\n", gap);
+      ++failures;
+    }
+  }
   return failures == 0 ? 0 : 1;
 }
 
 }  // namespace
 }  // namespace troupe::sim
 
-int main(int count, char** words) {
+int main(int count, char** arguments) {
   try {
-    return troupe::sim::run(troupe::sim::parse({words, static_cast<std::size_t>(count)}), words[0]);
+    return troupe::sim::run(troupe::sim::parse({arguments, static_cast<std::size_t>(count)}), arguments[0]);
   } catch (const troupe::Error& error) {
     fmt::print(stderr, "simulate: {}\n", error.what());
     return 2;

@@ -132,7 +132,10 @@ void ChannelSender::resume() {
   delay_ = {};
   std::vector<FlushNote> notes;
   context_.flush_trackers.for_each([&](const FlushTracker& tracker) {
-    if (tracker.channels.contains(name_))
+    // A restart may have lost the record that a generation used this channel, while its messages are still
+    // here. The receiver drops those as duplicates, so it must keep the tracker that it has for them.
+    const bool may_send_again = tracker.entries > 0 || tracker.on_disk.contains(&*outbox_);
+    if (tracker.channels.contains(name_) || may_send_again)
       notes.push_back({tracker.key.owner, tracker.key.generation, FlushNote::keep});
   });
   notes.push_back({.kind = FlushNote::forget_others});

@@ -74,6 +74,7 @@ void Checkpointer::handle(const PollCheckpoint& /*message*/) {
   if (is_quiescent()) return;
   now_ = Clock::now();
   next_poll_ = Clock::time_point::max();
+  if (!changed_since_ && changes_.has_changes()) changed_since_ = now_;
   if (std::exchange(unsaved_left_, changes_.before_snapshot_) != unsaved_left_) last_progress_ = now_;
   for (Action action = Action::snapshot; action == Action::snapshot;) {
     const bool was_holding = machine_.state() == State::holding;
@@ -97,6 +98,9 @@ void Checkpointer::save(bool with_messages) {
   prepare_();
   checkpoint_.with_messages = with_messages;
   changes_.save(checkpoint_);
+  // The sync delay runs from the change and not from its commit, because snapshots may be held for long.
+  if (!unsynced_since_) unsynced_since_ = changed_since_.value_or(now_);
+  changed_since_.reset();
   checkpoint_.commit.sync =
       std::exchange(changes_.peer_waits, false) || checkpoint_.commit.sync || with_messages;
   if (with_messages) {
@@ -159,7 +163,7 @@ void Checkpointer::end_write() {
 void Checkpointer::notify_parts() {
   std::ranges::for_each(checkpoint_.views, &Entry::mark_logged);
   const bool synced = std::exchange(checkpoint_, {}).commit.sync;
-  unsynced_since_ = synced ? std::nullopt : std::optional(unsynced_since_.value_or(now_));
+  if (synced) unsynced_since_.reset();
   if (!std::exchange(changes_.disk_error, {}).empty())
     log(LogLevel::warn, "gateway \"" + context_.gateway + "\" can store its queues again");
   changes_.notify_parts(synced);

@@ -80,7 +80,9 @@ class Checkpointer final : public Actor {
   /// When consumers last acknowledged a message that the snapshot waits for, and how many are left.
   Clock::time_point last_progress_;
   std::uint64_t unsaved_left_ = 0;
-  /// The time of the oldest commit that is not synced.
+  /// When the oldest change that is in no snapshot or checkpoint yet was first seen.
+  std::optional<Clock::time_point> changed_since_;
+  /// When the oldest change that is in a snapshot or checkpoint, but not synced, was first seen.
   std::optional<Clock::time_point> unsynced_since_;
   Clock::time_point next_poll_;
   Clock::time_point alarm_ = Clock::time_point::max();
