@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 include(support/ScriptTests.cmake)
 
-# Longer than a test's own patience, so that a hang fails the check that waits for it, and is named.
+# Longer than a test's own hang_limit, so that a hang fails the check that waits for it, and is named.
 set(test_timeout 180)
 if(TROUPE_SANITIZE)
   set(test_timeout 300)

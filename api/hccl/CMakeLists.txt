@@ -3,8 +3,8 @@ add_library(troupe_hccl SHARED
   remote_memory.cpp resources.cpp settings.cpp stream.cpp unsupported.cpp)
 add_library(Troupe::hccl ALIAS troupe_hccl)
 troupe_warnings(troupe_hccl)
-# In a unity batch, clang-tidy would not find this folder's settings.
-set_target_properties(troupe_hccl PROPERTIES UNITY_BUILD OFF)
+# clang-tidy looks for its settings beside the unity batch, which is in the build folder.
+configure_file(.clang-tidy .clang-tidy COPYONLY)
 target_include_directories(troupe_hccl PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(troupe_hccl PRIVATE troupe)
 
