@@ -1,5 +1,9 @@
 // Names the algorithm that a collective runs: a single one such as "ring", or a hierarchical combination such
-// as "sequence(mesh_two_shot,nhr)".
+// as "sequence(mesh_two_shot,nhr)". The AlgorithmChooser picks a spec for each call, and the planner turns it
+// into a rank's steps.
+//
+// A `Pattern` is the kind of collective, such as all_reduce. A topology's levels group the ranks by nearness:
+// for example by host, and then by cluster.
 #pragma once
 
 #include <cstdint>
@@ -18,8 +22,8 @@ enum class Combinator : std::uint8_t {
   flat,
   /// Each level of the topology runs its own algorithm, starting with the lowest.
   sequence,
-  /// Two algorithms, one within groups of ranks (usually hosts) and one between them. Half the chunks start
-  /// with each, so both kinds of link stay busy.
+  /// Two algorithms, one within groups of ranks (usually hosts) and one between those groups. The data
+  /// travels in chunks. Half of the chunks start with each algorithm, so both kinds of link stay busy.
   parallel,
 };
 
@@ -30,6 +34,8 @@ class AlgorithmSpec {
   static constexpr std::size_t max_parts = 7;
 
   AlgorithmSpec(const Algorithm& algorithm) : AlgorithmSpec(Combinator::flat, {&algorithm}) {}
+  /// `parts` come from `algorithms()`, lowest level first: one for `flat`, two for `parallel`, and from two
+  /// to `max_parts` for `sequence`. The count is not checked.
   AlgorithmSpec(Combinator combinator, const std::vector<const Algorithm*>& parts);
   /// `id` must come from `id()`.
   explicit AlgorithmSpec(std::uint32_t id) : id_(id) {}
@@ -38,14 +44,15 @@ class AlgorithmSpec {
   /// ignored.
   static std::optional<AlgorithmSpec> parse(std::string_view name);
 
-  /// The packed form, which goes into the call signature that ranks compare. Never 0.
+  /// The packed form, which is never 0. It is part of the description of a call that ranks compare to detect
+  /// a mismatch.
   [[nodiscard]] std::uint32_t id() const { return id_; }
   [[nodiscard]] Combinator combinator() const { return static_cast<Combinator>(id_ & 0xf); }
   [[nodiscard]] std::vector<const Algorithm*> parts() const;
   [[nodiscard]] std::string name() const;
 
-  /// Returns why this spec cannot run the collective, or an empty string if it can. `strict` requires
-  /// reductions in rank order.
+  /// Returns why this spec cannot run the collective, or an empty string if it can. If `strict`, a reduction
+  /// must combine the ranks' values in rank order.
   [[nodiscard]] std::string_view unsupported_reason(Pattern pattern, bool strict) const;
 
   bool operator==(const AlgorithmSpec&) const = default;
@@ -55,8 +62,9 @@ class AlgorithmSpec {
   std::uint32_t id_;
 };
 
-/// Like `AlgorithmSpec::parse`, but also accepts HCCL's names for broadcast algorithms. If the name is
-/// unknown or cannot run the collective, throws an error that lists the algorithms that can.
+/// Like `AlgorithmSpec::parse`, but also accepts the names that HCCL, Huawei's collective library, gives its
+/// broadcast algorithms. If the name is unknown or cannot run the collective, throws an error that lists the
+/// algorithms that can.
 AlgorithmSpec find_algorithm_spec(std::string_view name, Pattern pattern, bool strict);
 
 }  // namespace troupe

@@ -1,4 +1,5 @@
-// Chooses the algorithm for a collective call, and predicts how long each candidate would take.
+// Chooses the algorithm for a collective call, and predicts how long each candidate would take. A `Pattern`
+// is the kind of collective, such as all_reduce, and a `PayloadSize` is the size of its data.
 #pragma once
 
 #include <map>
@@ -16,8 +17,9 @@ struct Candidate {
   double seconds;
 };
 
-/// Runs the selectors (forced choice, tuning file, cost model and so on) for one communicator. The rank actor
-/// uses it to pick an algorithm, and `troupe plan` to explain the choice.
+/// Runs the selectors for one communicator. A selector is a rule for choosing, such as "use the algorithm
+/// that the user forced", "use the tuning file" or "use the lowest predicted time". A rank uses this class to
+/// pick an algorithm, and `troupe plan` to explain the choice.
 ///
 /// It caches candidates and cost models, so only one thread at a time may use it. `group`, which describes
 /// the communicator, and `selectors` must outlive it.
@@ -38,14 +40,16 @@ class AlgorithmChooser {
   /// first.
   std::vector<Candidate> candidates(Pattern pattern, const PayloadSize& payload);
 
-  /// Returns the predicted time of one call, in seconds.
+  /// Returns the predicted time of one call, in seconds. `spec` must support `pattern`.
   double predict(const AlgorithmSpec& spec, Pattern pattern, const PayloadSize& payload);
 
  private:
   const Group& group_;
   const Selectors& selectors_;
+  /// The algorithms that `candidates` considers for each collective.
   std::map<Pattern, std::vector<AlgorithmSpec>> specs_;
-  /// Keyed by the algorithm's id, the collective, and the ratio of accumulator size to element size.
+  /// Keyed by the algorithm's id, the collective, and how many times wider than an element an unfinished
+  /// reduction is (2 for fp16 summed in float).
   std::map<std::tuple<std::uint32_t, Pattern, std::size_t>, Cost> costs_;
 };
 

@@ -1,5 +1,10 @@
-// Applies a plan to a call of a given size. A plan's steps refer only to numbered blocks; this file decides
-// how large the blocks are, cuts them into chunks, and walks through the steps chunk by chunk.
+// Applies a plan (one rank's list of steps for a collective; see plan.hpp) to a call of a given size. The
+// steps refer only to numbered blocks of the buffer. This file decides how large the blocks are, cuts them
+// into chunks, and walks through the steps chunk by chunk.
+//
+// The whole list runs once per round, and a step handles one chunk each time. A step's own runs are its
+// turns: a step with a `lag` of 2 takes turn 0 in round 2. If `PlanLayout::parts` is n, each step handles
+// only every nth chunk of its block. A chunk that is sent to another rank is a frame.
 #pragma once
 
 #include <algorithm>
@@ -12,13 +17,14 @@ namespace troupe {
 
 /// The size of a collective call's data.
 struct PayloadSize {
-  /// The number of elements in the vector or, if each rank has its own part, in the largest part.
+  /// The number of elements in the vector or, in a collective such as all_gather, in the largest rank's
+  /// share.
   std::size_t count = 0;
   std::size_t element_bytes = 1;
   /// The size of one element of an unfinished reduction, which may be wider than `element_bytes`.
   std::size_t accumulator_bytes = 1;
-  /// True if all ranks have the same `count`. In all_to_allv they do not, so the chunk size must not be
-  /// fitted to it.
+  /// True if all ranks have the same `count`. In all_to_allv they do not. The chunk size must then not depend
+  /// on `count`, because the ranks would arrive at different sizes.
   bool agreed = true;
 
   /// `bytes` is the size of the call's largest buffer. A reduction is assumed to be a sum.
@@ -32,20 +38,22 @@ struct Chunking {
     return std::min(block, total - std::min(index * block, total));
   }
 
-  /// The size of a block. The last blocks may be shorter or empty, since all blocks add up to `total`. If the
-  /// ranks' parts are unequal, this is the largest.
+  /// The size of a full block. The last blocks may be shorter or empty. If the ranks' shares are unequal,
+  /// this is the largest share.
   std::size_t block = 0;
+  /// The size of all blocks together.
   std::size_t total = 0;
   std::size_t chunk = 1;
   /// How many times each step runs. It is at least 1, so that ranks exchange frames and detect mismatched
   /// arguments even in an empty call.
   std::size_t turns = 1;
-  /// The blocks are slices of one vector, so all ranks know which are empty and can skip them.
+  /// The blocks are slices of one vector, as in all_reduce, so all ranks know which are empty and can skip
+  /// them. False if each block is one rank's share, as in all_gather.
   bool one_vector = true;
 };
 
-/// Picks the chunk size for a call, within the limits of channel slots and scratch space. `group` describes
-/// the communicator.
+/// Picks the chunk size for a call, so that a chunk fits a link's fixed buffers and the chunks that a rank
+/// relays fit its temporary memory. `group` describes the communicator.
 Chunking make_chunking(const PlanLayout& layout, Pattern pattern, const PayloadSize& payload,
                        const Group& group);
 
@@ -58,8 +66,8 @@ struct ChunkRange {
   std::size_t count;
 };
 
-/// A resumable position in the execution of a plan: the round, and the step within it. The executor, the
-/// verifier and the timeline all use it, so they visit steps in the same order.
+/// A resumable position in the execution of a plan: the round, and the step within it. The executor that runs
+/// real calls and the simulators in analysis/ all use it, so they visit steps in the same order.
 class PlanCursor {
  public:
   /// Calls `run(step, range)` for each remaining step of each round, and returns true at the end of the plan.
@@ -74,8 +82,8 @@ class PlanCursor {
         if (turn >= chunking.turns) continue;
         const std::size_t elements = elements_in(step);
         const std::size_t first = (turn * plan.layout.parts + step.part) * chunking.chunk;
-        // Skip chunks beyond the end of the block. An empty call or part still sends its first chunk, because
-        // that frame carries the call's signature.
+        // Skip chunks beyond the end of the block. An empty call or share still sends its first chunk,
+        // because the frame's header describes the call, and lets the receiver detect a mismatch.
         if (first >= elements && (first > 0 || (chunking.one_vector && step.block > 0))) continue;
         if (!run(step, ChunkRange{step.block, turn, first, std::min(chunking.chunk, elements - first)}))
           return false;

@@ -1,11 +1,12 @@
-// The cost model, which predicts how long a collective takes with a given algorithm. It needs no formula for
-// each algorithm, because it reads the algorithm's plans.
+// The cost model, with which the AlgorithmChooser predicts how long a collective takes with a given
+// algorithm. It needs no formula for each algorithm, because it reads the algorithm's plans, which are the
+// ranks' lists of steps (plan.hpp).
 //
-// A collective's data is cut into chunks, which are pipelined through the plan's hops. A turn moves one chunk
-// of every block. The first turn takes the sum of its hops' times, where each hop lasts as long as its
-// busiest rank or network port. Each later turn overlaps with the one before, and adds only the time of the
-// busiest rank or port over all hops. Only sample ranks of at most two hosts are examined, so a prediction is
-// quick for any number of ranks.
+// A collective's buffer is cut into blocks, and each block into chunks. A chunk reaches its destination in a
+// series of hops from rank to rank, and a turn moves one chunk of every block through all hops. The first
+// turn takes the sum of its hops' times, where each hop lasts as long as its busiest rank or network port.
+// Later turns are pipelined, so each adds only the time that the busiest rank or port works in one turn. Only
+// sample ranks of at most two hosts are examined, so a prediction is quick for any number of ranks.
 #pragma once
 
 #include "algorithms/algorithm_spec.hpp"
@@ -21,15 +22,17 @@ struct LinearCost {
   double per_byte = 0;
 };
 
-/// The cost of one algorithm for one kind of collective in one group. The constructor does the analysis,
-/// after which `seconds` takes a few multiplications for any message size.
+/// The cost of one algorithm (`spec`) for one kind of collective (`pattern`) on the communicator that `group`
+/// describes. The constructor does the analysis, after which `seconds` takes a few multiplications for any
+/// message size.
 class Cost {
  public:
-  /// `widening` is the size of a partial result's element divided by that of an input element. It is above 1
-  /// for types that are accumulated in a wider type.
+  /// `widening` is how many times wider than an element an unfinished reduction is: 2 for fp16 that is summed
+  /// in float, and 1 for most types.
   Cost(const AlgorithmSpec& spec, Pattern pattern, std::size_t widening, const Group& group);
 
-  /// `group` must be the one that was passed to the constructor.
+  /// Returns the predicted time of one call of this size. `group` must be the one that was passed to the
+  /// constructor.
   [[nodiscard]] double seconds(const PayloadSize& payload, const Group& group) const;
 
  private:
@@ -40,6 +43,7 @@ class Cost {
 };
 
 /// The processor time, in seconds, that a rank spends copying or reducing each byte of a step's chunk.
+/// `widening` is as for Cost.
 double work_per_byte(const Plan& plan, const Step& step, double widening, const Platform& platform);
 
 }  // namespace troupe

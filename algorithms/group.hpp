@@ -1,6 +1,10 @@
-// Describes a communicator to the planner: its topology, its platform and its kind of links. All ranks of the
-// communicator have equal descriptions. A plan may depend only on the Group and on the call's signature, so
-// that every rank makes a matching plan without communicating.
+// Describes a communicator to the planner and the cost model: which ranks are near each other, how fast the
+// machine is, and what links the ranks. All ranks of the communicator have equal descriptions. A plan (one
+// rank's list of steps for a collective) may depend only on the Group and on the arguments that all ranks
+// share, so that the ranks make matching plans without communicating.
+//
+// Two ranks exchange data over a channel, in units called frames. A frame holds one chunk of a collective's
+// data, and occupies one of the channel's fixed buffers, called slots, until the receiver has read it.
 #pragma once
 
 #include <string>
@@ -26,6 +30,7 @@ struct LinkCost {
   double work_per_byte = 0;
 };
 
+/// The ranks of one communicator, and the machine that they run on.
 struct Group {
   /// The size of a slot for collectives, and so the largest chunk.
   static constexpr std::uint32_t slot_bytes = 256U << 10;
@@ -33,24 +38,27 @@ struct Group {
   [[nodiscard]] int size() const { return topology.ranks(); }
   /// Whether any two ranks are linked by something other than shared memory.
   [[nodiscard]] bool networked() const { return !shares_memory || topology.hosts() > 1; }
-  /// The link between two ranks whose lowest common level of the topology is `level`.
+  /// The link between two ranks. `level` is the index of the lowest level of `topology` on which they share a
+  /// group, as `Topology::meeting_level` returns it.
   [[nodiscard]] LinkCost link_cost(int level) const;
 
-  /// The slots of the channels for collectives, and of those for point-to-point messages.
+  /// The number and size of the slots in a channel for collectives.
   [[nodiscard]] Geometry collective_geometry() const;
+  /// The same for a channel for point-to-point messages.
   [[nodiscard]] Geometry message_geometry() const;
-  /// How many frames a plan may send on one channel before the peer has read any. It is half of the channel's
-  /// depth, because a socket link returns credit only when half of its slots are owed.
+  /// How many frames a plan may send on one channel before the peer has read any. It is half the number of
+  /// slots, because over a socket the receiver reports freed slots only once half of them are free.
   [[nodiscard]] int max_in_flight() const;
-  /// How many bytes of each slot to use with this many peers, so that all their channels fit one memory
-  /// budget.
+  /// How many bytes of each slot a rank with this many peers should use, so that all its channels fit in 32
+  /// MiB. The result is never below 16 KiB, even if that exceeds the budget.
   [[nodiscard]] std::size_t slot_bytes_for(int peers) const;
 
-  /// A text that describes the platform, shape and links. It is the key of this group's entries in tuning
-  /// files.
+  /// Describes the processor, the topology's shape and the kind of links in one line. A tuning file, which
+  /// records measured algorithms, applies to this group only where its entries have the same text.
   [[nodiscard]] std::string job() const;
 
   Topology topology;
+  /// The machine's latencies, bandwidths and cache sizes.
   Platform platform;
   /// Algorithms that the user has forced, or that tuning has measured as fastest.
   Preferences preferences{};
@@ -59,7 +67,7 @@ struct Group {
   /// The processor time for a byte on a link that does not share memory, as a multiple of the time to copy
   /// it.
   double copies_per_byte = TransportCosts().copies_per_byte;
-  /// True if some ranks have fewer processors, or less CPU quota, than one for each.
+  /// True if some ranks have to share processors, or have a CPU quota of less than one core each.
   bool crowded = false;
   /// Whether reductions must combine their values in rank order.
   bool strict = false;

@@ -1,4 +1,5 @@
-// The data-movement patterns of the collectives, and the facts about each that planning needs.
+// The data-movement patterns of the collectives, and the facts about each that the planner needs. The planner
+// cuts a call's buffer into numbered blocks, and builds for each rank a plan: a list of steps that move them.
 #pragma once
 
 #include <array>
@@ -27,8 +28,9 @@ inline constexpr std::array all_patterns{Pattern::barrier,        Pattern::broad
                                          Pattern::reduce,         Pattern::all_gather, Pattern::gather,
                                          Pattern::reduce_scatter, Pattern::scatter,    Pattern::all_to_all};
 
-/// Returns the pattern that implements `collective`. Operations that run no plan, such as put, map to
-/// `barrier`.
+/// Returns the pattern that implements `collective`. Split, grow and allocate run an all_gather. Send and
+/// recv map to `broadcast`. The other calls that are not collectives, such as put, map to `barrier`, which is
+/// only a placeholder.
 Pattern pattern_of(CallKind collective);
 std::string_view name_of(Pattern pattern);
 /// Returns the pattern of the collective with this name. For an unknown name, throws an error that lists the
@@ -46,6 +48,7 @@ constexpr bool reduces(Pattern pattern) {
   return pattern == Pattern::all_reduce || pattern == Pattern::reduce || pattern == Pattern::reduce_scatter;
 }
 
+/// True if one rank, the root, is the source or the destination of all data.
 constexpr bool has_root(Pattern pattern) {
   return pattern == Pattern::broadcast || pattern == Pattern::reduce || pattern == Pattern::gather ||
          pattern == Pattern::scatter;

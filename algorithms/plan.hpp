@@ -1,9 +1,10 @@
 // A plan describes one rank's part in a collective as data: a list of steps that copy, reduce, send and
-// receive.
+// receive. The planner builds it, and the rank's executor runs it.
 //
 // The call's buffers are cut into numbered blocks, and each block into chunks. The executor runs the list
 // once per round, and each step handles one chunk of its block in each round. A plan therefore does not
-// depend on counts, types or sizes; chunking.hpp supplies those. A chunk travels between ranks as one frame.
+// depend on counts, types or sizes; chunking.hpp supplies those. A chunk travels to another rank as one
+// frame, over a channel that delivers frames in order and holds only a few unread ones.
 #pragma once
 
 #include <cstdint>
@@ -14,8 +15,8 @@
 
 namespace troupe {
 
-/// Where a step reads or writes a chunk: the caller's buffers, the rank's temporary memory, or the channel to
-/// another rank.
+/// Where a step reads or writes a chunk: the caller's two buffers, the rank's temporary memory (`scratch`, an
+/// array of chunk-sized cells), or the channel to another rank (`peer`).
 enum class Place : std::uint8_t { input, output, scratch, peer };
 
 /// A source or a sink (destination) of a step.
@@ -26,9 +27,11 @@ struct Operand {
   Place place = Place::input;
   /// The chunk is an unfinished reduction, stored in the accumulator's type (for example, float for fp16).
   bool partial = false;
-  /// Set by Plan::add on a peer sink if the same step also reads a frame of the same size from that peer.
+  /// Set by Plan::add on a peer sink if the same step also reads a frame of the same size from that peer. The
+  /// executor can then send the result back in the buffer that it has just read, which is still in the cache.
   bool replies = false;
-  /// How many consecutive scratch cells the operand rotates through, one per round.
+  /// How many consecutive scratch cells the operand rotates through, one per round. A value that is read some
+  /// rounds after it was written needs several, so that later chunks do not overwrite it.
   std::uint16_t cells = 1;
   /// For a peer operand, the peer's rank. For a scratch operand, its first cell.
   int index = 0;
@@ -49,7 +52,8 @@ constexpr Operand scratch(int cell, bool partial = false) {
 /// A step with one source is a copy. With no source it sends an empty signal, and with no sink it only waits.
 struct Step {
   int block = 0;
-  /// The step's position on the collective's critical path, from 0.
+  /// The algorithm's time step, from 0, to which this step belongs. In a ring, a chunk takes one hop for each
+  /// rank that it is passed to.
   int hop = 0;
   /// The number of rounds by which the step starts late. This pipelines the hops: the step works on an early
   /// chunk while later chunks are still in transit.
@@ -72,9 +76,10 @@ struct PlanLayout {
   /// The number of interleaved subsets of each block's chunks that take different routes; 2 for a double
   /// ring.
   int parts = 1;
-  /// Roughly how many peers a rank talks to.
+  /// Roughly how many peers a rank talks to. More peers mean smaller chunks, to bound the channels' memory.
   int peers = 1;
-  /// Roughly how many chunks of each part a rank keeps in scratch space per round.
+  /// Roughly how many chunks of each part a rank keeps in scratch space per round. More mean smaller chunks,
+  /// to bound that space.
   int relayed = 0;
   /// Frames may hold accumulators, which can be larger than elements, so chunks must leave room for them.
   bool has_partials = false;
@@ -96,7 +101,8 @@ struct Plan {
   }
 
   PlanLayout layout;
-  /// For each hop, the highest level of the topology that its frames may cross. The cost model uses this.
+  /// For each hop, how far its frames may travel, as an index into `Topology::levels`: for example, within a
+  /// host or between hosts. The cost model uses this.
   std::vector<int> hop_levels;
   std::vector<Step> steps;
   Operands operands;
@@ -106,8 +112,9 @@ struct Plan {
   int scratch_cells = 0;
   /// Some step uses the output buffer as a source.
   bool reads_output = false;
-  /// Peers may read the input directly, after the sending step has run, even when input and output are the
-  /// same buffer. Whoever caches the plan sets this from `has_in_place_hazard`.
+  /// Even if input and output are the same buffer, a sending step may skip the copy and let the peer read the
+  /// input later, through shared memory. Whoever caches the plan sets this to the negation of
+  /// `has_in_place_hazard`.
   bool allows_in_place_zero_copy = false;
 };
 
@@ -131,6 +138,7 @@ struct PlanParams {
   Pattern pattern = Pattern::barrier;
   int rank = 0;
   int size = 1;
+  /// The root rank of a broadcast, reduce, gather or scatter.
   int root = 0;
   /// How many frames the plan may send on one channel before the peer must have read one.
   int max_in_flight = 1;

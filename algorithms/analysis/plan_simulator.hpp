@@ -1,9 +1,12 @@
-// Runs all ranks' plans for a collective in one thread, passing tokens instead of data over channels of
-// bounded depth. The verifier uses symbolic values as tokens, and the timeline uses arrival times.
+// Runs all ranks' plans for a collective in one thread, passing tokens instead of data. The verifier uses
+// symbolic values as tokens to check results, and the timeline uses arrival times to predict speed.
 //
-// A rank runs its steps in order and interacts with other ranks only through FIFO queues. What each step
-// receives, and whether all ranks finish, is therefore independent of scheduling, so one run covers every
-// possible timing.
+// A plan (plan.hpp) is one rank's list of steps. A step reads one chunk of data from each of its sources and
+// writes one to each of its sinks. A chunk that goes to another rank is a frame, and the channel between two
+// ranks is a FIFO queue of limited capacity.
+//
+// Ranks interact only through those queues. What each step receives, and whether all ranks finish, is
+// therefore independent of scheduling, so one run covers every possible timing.
 #pragma once
 
 #include <unordered_map>
@@ -47,7 +50,7 @@ template <class Token>
 class PlanSimulator {
  public:
   /// Each rank starts its next call without waiting for the others. `depth` is how many unread frames a
-  /// channel holds. `calls` must outlive the simulator.
+  /// channel holds. `calls` must not be empty, and must outlive the simulator.
   PlanSimulator(std::span<const PlannedCall> calls, std::size_t depth)
       : calls_(calls), depth_(depth), ranks_(calls[0].plans.size()) {}
 
@@ -83,12 +86,16 @@ class PlanSimulator {
 
  private:
   struct RankState {
+    /// The index of the call that the rank is in, or the number of calls once it has finished.
     std::size_t call = 0;
     PlanCursor cursor;
+    /// The unread frames, by sender.
     std::unordered_map<int, std::vector<Token>> inboxes;
     /// The rank is in `runnable_`.
     bool awake = false;
+    /// The peer whose queue the rank examined last. If the rank is blocked, it waits for this peer.
     int awaited = -1;
+    /// That queue was one to which the rank sends.
     bool sending = false;
   };
 
@@ -96,6 +103,7 @@ class PlanSimulator {
     if (!std::exchange(ranks_[rank].awake, true)) runnable_.push_back(rank);
   }
 
+  /// Runs the rank until it blocks or has finished all calls.
   template <class Act>
   void advance(int rank, Act& act) {
     for (RankState& state = ranks_[rank]; state.call < calls_.size(); ++state.call, state.cursor = {}) {
@@ -151,6 +159,7 @@ class PlanSimulator {
   std::size_t depth_;
   std::vector<RankState> ranks_;
   std::vector<int> runnable_;
+  // The queues and tokens of the current step. They are members only so that their memory is reused.
   std::vector<Queue> inboxes_;
   std::vector<Queue> outboxes_;
   std::vector<Token> received_;

@@ -1,5 +1,8 @@
 // Predicts when each rank would run each step of a collective, using the cost model's latencies and
 // bandwidths. `troupe plan` draws the result.
+//
+// A collective's buffer is cut into numbered blocks, and each block into chunks. A step copies or reduces one
+// chunk, and a chunk that is sent to another rank is a frame.
 #pragma once
 
 #include <cstdint>
@@ -23,8 +26,10 @@ struct Timeline {
     int rank;
     Kind kind;
     int block;
-    /// For `wire` spans: the receiving rank, and the topology level that the frame crosses.
+    /// For a `wire` span, the receiving rank. Otherwise equal to `rank`.
     int peer;
+    /// For a `wire` span, the index in `Topology::levels` of the lowest level on which the two ranks share a
+    /// group, which tells a link within a host from one between hosts. Otherwise 0.
     int level;
     double start;
     double end;
@@ -36,8 +41,9 @@ struct Timeline {
   std::size_t coarsening = 1;
 };
 
-/// Simulates one call on the communicator that `group` describes, with rank 0 as the root. Throws if there
-/// are more than `Timeline::max_ranks` ranks.
+/// Simulates one call of the collective `pattern` with the algorithm `spec`, on the communicator that `group`
+/// describes. If the collective has a root, that is rank 0. Throws if there are more than
+/// `Timeline::max_ranks` ranks.
 Timeline simulate(const AlgorithmSpec& spec, Pattern pattern, const PayloadSize& payload, const Group& group);
 
 }  // namespace troupe

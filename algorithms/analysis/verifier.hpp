@@ -1,4 +1,8 @@
 // Checks that plans are correct and free of deadlock, by running them on symbolic values. Only tests use it.
+//
+// A plan (plan.hpp) is one rank's list of steps for a collective. Steps move the data in pieces called
+// chunks. A chunk that is sent to another rank is a frame, and a channel is the FIFO queue of frames between
+// two ranks.
 #pragma once
 
 #include <span>
@@ -9,8 +13,9 @@
 
 namespace troupe {
 
-/// Builds every rank's plan for a call whose vector, or each rank's part, has `chunks` chunks. `params`
-/// supplies the pattern, the root and `max_in_flight`; its other fields are overwritten.
+/// Builds every rank's plan for one call. `chunks` is the call's size in chunks: that of the whole vector or,
+/// in a collective such as all_gather, of each rank's share. Only `pattern`, `root` and `max_in_flight` are
+/// read from `params`.
 PlannedCall make_planned_call(const AlgorithmSpec& spec, const Topology& topology, PlanParams params,
                               std::size_t chunks);
 

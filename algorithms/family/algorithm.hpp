@@ -1,9 +1,12 @@
-// The description of a collective algorithm, and the list of the built-in ones.
+// The description of a collective algorithm, and the list of the built-in ones. The planner turns a
+// description into a plan, which is one rank's list of steps. docs/extending.md shows how to add an
+// algorithm.
 //
-// A collective's data is cut into blocks, and in each group of ranks one member owns each block. Most
+// An algorithm runs among the members of a group: all ranks or, in a hierarchy, for example the ranks of one
+// host or the hosts of a cluster. The data is cut into blocks, and one member owns each block. Most
 // algorithms are defined by two trees that are rooted at the owner: the "collect" tree reduces the members'
 // contributions towards the owner, and the "spread" tree sends the result back out. planner/tree_router.hpp
-// derives every collective except all_to_all from those trees, on one level of the topology or on several.
+// derives every collective except all_to_all from those trees.
 #pragma once
 
 #include <bit>
@@ -15,9 +18,8 @@
 
 namespace troupe {
 
-/// The argument of a tree function: which member of a group is asked about, and which member is the tree's
-/// root. Both are indexes in the group, from 0 to `size` - 1. Tree functions are never called for the owner
-/// itself.
+/// The argument of a tree function. It asks for the parent of `member` in the tree that is rooted at `owner`.
+/// Both are indexes in the group, from 0 to `size` - 1. Tree functions are never called for the owner itself.
 struct TreeNode {
   /// Returns `index` modulo `size`, for an index from -`size` to 2 * `size` - 1.
   [[nodiscard]] int wrapped(int index) const {
@@ -43,7 +45,7 @@ struct Edge {
 /// A constant table entry that defines one algorithm by its trees, by a hand-written plan, or by both.
 struct Algorithm {
   /// Whether the single vector of an all-reduce, reduce or broadcast is cut into blocks with different
-  /// owners. `unless_rooted` cuts it only for collectives that have no root.
+  /// owners. `unless_rooted` cuts it only for an all-reduce, since the other two have a root rank.
   enum class Slicing : std::uint8_t { always, unless_rooted, none };
   /// Where a member's children can be, so that the planner need not test every member for every block.
   /// `at_powers_of_two` means a power of two ahead of or behind the member.
@@ -71,17 +73,18 @@ struct Algorithm {
   int (*owners)(int size) = nullptr;
   Slicing slicing = Slicing::always;
   Children children = Children::at_powers_of_two;
-  /// The number of trees for each block. They take the block's chunks in turn, as the two directions of a
-  /// double ring do.
+  /// The number of trees for each block. A block travels in smaller chunks, and successive chunks use the
+  /// trees in rotation. A double ring has 2, one for each direction.
   int tree_count = 1;
-  /// If true, the top level of an all-reduce or barrier uses recursive doubling instead of the trees: pairs
-  /// of members exchange and reduce whole vectors.
+  /// If true, an all-reduce or barrier uses recursive doubling instead of the trees: pairs of members
+  /// exchange and reduce whole vectors. In a hierarchy, this applies only to the topmost group.
   bool exchanges = false;
 
-  /// Builds a hand-written plan, which replaces the trees for the collectives in `flat_patterns` when the
-  /// algorithm is used alone. Such a plan must reduce in rank order, because strict communicators rely on
-  /// that.
+  /// Builds a hand-written plan, which replaces the trees when the algorithm is used alone ("flat") and not
+  /// in a hierarchy. Such a plan must reduce in rank order, because a communicator that joined with the
+  /// `strict` option promises that order, and uses only these plans to reduce.
   Plan (*flat)(const PlanParams&) = nullptr;
+  /// The collectives for which `flat` is used, as built by `set_of`.
   std::uint32_t flat_patterns = 0;
 };
 
@@ -101,8 +104,10 @@ constexpr int floor_log2(int value) {
 constexpr int ceil_log2(int value) {
   return static_cast<int>(std::bit_width(static_cast<unsigned>(value - 1)));
 }
+/// The position of the lowest bit that is set: 2 for 12.
 constexpr int lowest_bit(int value) { return std::countr_zero(static_cast<unsigned>(value)); }
 
+// Ready-made values for `Algorithm::spread` and `Algorithm::hops`.
 constexpr Edge direct_from_owner(const TreeNode& node) { return {node.owner, 0}; }
 constexpr int one_hop(int size) { return size > 1 ? 1 : 0; }
 constexpr int one_hop_per_peer(int size) { return size - 1; }

@@ -5,6 +5,9 @@
 // many frames on any channel in each wave. Both ends of a channel compute the same waves, and every rank
 // makes all the sends of a wave before it waits for a receive of that wave. Once all ranks have finished one
 // wave, no send of the next can block, so all its frames arrive.
+//
+// The terms are those of plan.hpp: a buffer is cut into blocks and each block into chunks, a frame is a chunk
+// in transit, and the plan's steps all run once per round, on one chunk each.
 #pragma once
 
 #include <vector>
@@ -13,11 +16,12 @@
 
 namespace troupe {
 
-/// Records the transfers that a TreeRouter reports for each block, and then turns them into the steps of a
-/// Plan. It also decides where intermediate values live: in the output or in scratch space.
+/// The planner's last stage. A TreeRouter, which knows the algorithm, calls `send`, `fold` and `take` for
+/// each block. `emit_steps` then turns those transfers into the steps of a Plan, and decides whether each
+/// intermediate value lives in the output or in scratch space (the rank's temporary memory).
 ///
 /// In the methods below, `peer` is a rank, `hop` is the transfer's time step in the algorithm, and `partial`
-/// means that the frame holds an unfinished reduction in the accumulator's type.
+/// means that the frame holds an unfinished reduction, possibly in a wider type than the elements.
 class StepScheduler {
  public:
   explicit StepScheduler(const PlanParams& params) : params_(params) {}
@@ -50,21 +54,24 @@ class StepScheduler {
     int block;
     int part;
     bool is_reduced_here = false;
+    /// How many of the recorded folds `place_values` has yet to visit.
     int folds_left = 0;
     Operand value = input;
   };
 
   struct Transfer {
+    /// An index into `block_parts_`.
     int block_part;
     int peer;
     int hop;
     TransferKind kind;
     bool partial;
     bool peer_is_left = false;
-    /// `lag` is as in Step. Hops that share a lag run one after another within a round, and `phase` numbers
-    /// them.
+    /// How many rounds late the step starts, so that the hops form a pipeline.
     int lag = 0;
+    /// Several hops may share a lag. They run one after another within a round, and this numbers them.
     int phase = 0;
+    /// The transfer's wave within its phase.
     int wave = 0;
   };
 
@@ -77,10 +84,16 @@ class StepScheduler {
   void add(TransferKind kind, int peer, int hop, bool partial) {
     transfers_.push_back({static_cast<int>(block_parts_.size()) - 1, peer, hop, kind, partial});
   }
+  /// Sets each transfer's lag, phase and wave, and sorts the transfers into the order in which they run.
   void order(int hops);
+  /// Adds a step for each run of similar transfers, and returns each step's first transfer.
   std::vector<const Transfer*> make_steps(Plan& plan) const;
+  /// Decides where each step reads and writes this rank's value.
   void place_values(Plan& plan, const std::vector<const Transfer*>& first_transfers);
+  /// Returns where to store a new value: the output if it is `finished` and belongs there, or else scratch
+  /// space.
   Operand destination(BlockPart& block_part, bool finished, int lag);
+  /// Gives each value in scratch space one chunk-sized cell for every round in which it is needed.
   void allocate_scratch(Plan& plan) const;
 
   PlanParams params_;

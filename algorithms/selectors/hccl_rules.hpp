@@ -1,5 +1,6 @@
-// Imitates how HCCL, Huawei's collective library, chooses a broadcast algorithm on each of its engines, and
-// maps HCCL's algorithm names to Troupe's.
+// Imitates how HCCL, Huawei's collective library, chooses a broadcast algorithm, and maps HCCL's algorithm
+// names to Troupe's. HCCL has separate rules for each "engine", the unit of an Ascend chip that runs the
+// collective. TROUPE_ENGINE says whose rules Troupe follows; the broadcast itself is always Troupe's own.
 #pragma once
 
 #include <span>
@@ -20,8 +21,9 @@ std::span<const HcclBroadcastName> hccl_broadcast_names();
 /// Returns null if `name` is not one of HCCL's names. Case, dashes and underscores are ignored.
 const HcclBroadcastName* find_hccl_broadcast(std::string_view name);
 
-/// The selector that applies the rules of the configured engine, and then of its fallback engines. It never
-/// matches for the default engine, `host`.
+/// A selector (a rule for choosing an algorithm; see registry.hpp) that applies the configured engine's rules
+/// to the topology and the call's size. If none fits, ccu_ms falls back to ccu_sched, and ccu_sched and aiv
+/// fall back to aicpu. The result has no algorithm if no rule fits at all, or for the default engine, `host`.
 SelectorResult select_hccl_broadcast(const SelectionRequest& request);
 
 }  // namespace troupe

@@ -1,6 +1,7 @@
 // A selector is a rule for choosing a collective's algorithm, such as "use the tuning file". Selectors run in
 // order of priority, and the first that matches decides. Those that do not match give a reason, which `troupe
-// plan` shows.
+// plan` shows. Each kind of collective (`Pattern`) has its own list of selectors, which the AlgorithmChooser
+// runs.
 #pragma once
 
 #include <functional>
@@ -19,7 +20,7 @@ class AlgorithmChooser;
 /// The call that an algorithm is needed for. `chooser` gives access to the communicator's description and to
 /// the cost model.
 struct SelectionRequest {
-  /// The size of the call's largest buffer.
+  /// The size in bytes of the call's largest buffer.
   [[nodiscard]] std::size_t bytes() const;
 
   Pattern pattern;
@@ -33,7 +34,8 @@ struct SelectorResult {
   std::optional<AlgorithmSpec> spec;
   /// Why the selector matched or did not. Empty if it is not configured, and so has nothing to report.
   std::string reason;
-  /// HCCL's name for the choice, where it has one.
+  /// The name that HCCL, Huawei's collective library, gives the chosen algorithm. Empty unless one of HCCL's
+  /// names or rules led to the choice.
   std::string_view hccl_name{};
 };
 
@@ -73,8 +75,8 @@ class Selectors {
   std::map<Pattern, std::map<int, Entry>> entries_;
 };
 
-/// The standard selectors, in order: a forced algorithm, the tuning file, HCCL's broadcast rules, and the
-/// cost model.
+/// The standard selectors, in order: the algorithm that the user forced, the fastest that `troupe tune`
+/// measured, HCCL's rules for a broadcast, and the lowest predicted time. The object is never destroyed.
 const Selectors& built_in_selectors();
 
 }  // namespace troupe

@@ -2,8 +2,10 @@
 // describes the keys. Every Config that these functions return has been validated as a whole.
 //
 // Producers send messages to queues, routes move them on to other queues or to other gateways, and consumers
-// receive them. A "stream" is a run of messages that its producers end explicitly, and a "transaction" is the
-// number by which messages are put back in order after parallel processing.
+// receive and acknowledge them. A "stream" is a run of messages that its producers end explicitly. A
+// "transaction" is only a message's number, by which messages are put back in order after parallel
+// processing. A "dead letter" is a message that was rejected or failed too often, and was set aside in
+// another queue.
 #pragma once
 
 #include <cstddef>
@@ -23,6 +25,7 @@ inline constexpr std::size_t max_batch = 4096;
 inline constexpr std::size_t max_routes = 65'536;
 /// The limit on queues, groups and channels together.
 inline constexpr std::size_t max_entities = 65'536;
+/// The limit on the members of one group.
 inline constexpr std::size_t max_members = 1000;
 inline constexpr std::size_t max_name_bytes = 128;
 inline constexpr std::size_t max_gateway_name_bytes = 64;
@@ -46,45 +49,49 @@ struct QueueConfig {
   bool overwrite = false;
   /// How many producers must end a stream before the stream counts as ended.
   std::size_t producers = 1;
-  /// How long a consumer may hold messages without answering any.
+  /// How long a consumer may hold messages without acknowledging or rejecting any of them.
   Seconds ack_timeout = never;
   /// After this many deliveries, a message moves to the dead-letter queue. 0 for no limit.
   int max_deliveries = 5;
   /// The name of this queue's dead-letter queue. Empty only in the default dead-letter queue itself.
   std::string dead_letter{default_dead_letters};
-  /// The size of a batch, and how long to wait for it to fill: 0 and `never` if the queue does not batch. If
-  /// the file gives only a timeout, the count is the smaller of `depth` and `max_batch`.
+  /// How many messages are delivered together, or 0 if the queue does not batch. If the file gives only a
+  /// timeout, this is the smaller of `depth` and `max_batch`.
   std::size_t batch_count = 0;
+  /// How long to wait for a batch to fill.
   Seconds batch_timeout = never;
   Durability durability = Durability::crash;
   /// How long a stream waits for a new producer after one has died.
   Seconds replacement_timeout{10};
 };
 
-/// How a group hands each message to its members: to one chosen by hash, to all, or to one chosen by load.
-/// The enumerators are also the words that the file uses.
+/// Which members of a group get a message. `hash` picks by the transaction number plus the producer's label,
+/// `broadcast` picks all, and `dynamic` picks the one with the fewest waiting or unacknowledged messages. The
+/// enumerators are also the words that the file uses.
 enum class GroupPolicy : std::uint8_t { hash, broadcast, dynamic };
 
-/// A named set of queues and channels. As a route's destination it distributes messages to its members, and
-/// as a source it merges theirs in transaction order.
+/// A named set of queues and channels. As a route's destination, it distributes messages to its members. As a
+/// route's source, it merges its members' messages in order of transaction.
 struct GroupConfig {
   bool operator==(const GroupConfig&) const = default;
 
   GroupPolicy policy = GroupPolicy::hash;
   /// The names of queues and channels.
   std::vector<std::string> members;
-  // These apply when the group is a source: how long a message waits for earlier transactions, and how many
-  // messages the merge holds.
+  /// When merging, how long a message waits for a missing earlier transaction.
   Seconds gap_timeout = never;
+  /// When merging, how many messages the group may hold.
   std::size_t depth = 1024;
 };
 
-/// A gateway channel: a one-way connection to or from the gateway `peer_rank`. Both ends use the same `tag`,
-/// and at most `depth` messages are in flight.
+/// A gateway channel: a one-way connection to or from another gateway. The routes that name it decide its
+/// direction.
 struct ChannelConfig {
   bool operator==(const ChannelConfig&) const = default;
 
+  /// The other gateway, as a key of `Config::peers`.
   int peer_rank = 0;
+  /// Tells apart the channels between two gateways. Both ends must use the same tag.
   int tag = 0;
   std::size_t depth = 128;
 };
@@ -108,19 +115,22 @@ struct HostPort {
 /// The whole configuration of one gateway.
 struct Config {
   std::string name;
+  /// The number that identifies this gateway among its `peers`.
   int rank = 0;
   /// The addresses of the gateways, by rank. It may include this gateway's own.
   std::map<int, HostPort> peers;
   /// Where to listen for other gateways. Port 0 means that the file does not say; the gateway then uses its
   /// own entry in `peers`, if there is one.
   HostPort listen;
-  // Absolute paths, or empty if the file gives none. A relative path in the file starts at the file's folder.
+  // Absolute paths, or empty if the file gives none: the file with the secret that gateways share, a Unix
+  // socket for clients, and the folder for stored queues. A relative path in the file starts at the file's
+  // folder.
   std::string secret_file;
   std::string socket;
   std::string state;
-  /// Start without the damaged records of the log, instead of refusing to start.
+  /// If the stored queues have corrupt records, start without those records instead of refusing to start.
   bool skip_damage = false;
-  /// The Unix users and groups that may connect, besides the gateway's own user and root.
+  /// The Unix users and groups that may connect, besides the gateway's own user and the superuser.
   std::set<std::uint32_t> allowed_users;
   std::set<std::uint32_t> allowed_groups;
   /// How long the gateway goes on delivering after SIGTERM.
@@ -133,17 +143,20 @@ struct Config {
   std::set<Route> routes;
 };
 
-/// A configuration after an edit.
+/// A configuration after an edit, which is a JSON text that adds and removes queues, groups, channels and
+/// routes while the gateway runs.
 struct EditResult {
   Config config;
   /// The edit may remove queues and channels that still hold messages, and so lose those messages.
   bool discard = false;
 };
 
-// These read a file, parse a file's text, and apply a JSON edit to a copy of `config`. Each throws an
-// invalid_argument error that names the source, the location in it and the cause.
+/// Reads a gateway file. Throws an invalid_argument error that names the file, the location in it and the
+/// cause.
 Config read_config(const std::string& path);
+/// Like `read_config`, for a file's text.
 Config parse_config(std::string_view text);
+/// Applies the JSON text `edits` to a copy of `config`. Throws as `read_config` does.
 EditResult edit_config(const Config& config, std::string_view edits);
 
 /// Returns the folder for stored queues: `config.state`, or else one derived from STATE_DIRECTORY,

@@ -1,5 +1,6 @@
-// Builds a gateway's configuration from a JSON file or edit, and remembers where each part was written so
-// that later checks can point at it.
+// Builds the configuration of a gateway (Troupe's message broker; see config.hpp) from its JSON file, or from
+// an edit, which is a JSON text that changes a running gateway. It remembers where each part was written, so
+// that later errors can point at the place. `read_config` and `edit_config` use it.
 #pragma once
 
 #include <string>
@@ -16,8 +17,9 @@ namespace troupe::gateway {
 /// Returns "queue", "group" or "channel", or an empty string if nothing has that name.
 std::string_view kind_of(const Config& config, const std::string& name);
 
-/// Returns the default settings for a queue of this name. Only the default dead-letter queue's differ from
-/// the rest.
+/// Returns the default settings for a queue of this name. They are the same for all queues except
+/// "dead-letters", which receives failed messages, and so has the largest capacity and no limit on
+/// deliveries.
 QueueConfig queue_defaults(std::string_view name);
 
 /// A configuration under construction. `add` validates each queue, group, channel and route by itself;
@@ -31,19 +33,21 @@ class ConfigDraft {
   [[nodiscard]] const Config& config() const { return config_; }
   Config take() && { return std::move(config_); }
 
-  /// Adds the queues, groups, channels and routes that `parent` lists.
+  /// Adds the queues, groups, channels and routes that the JSON object `parent` lists. Throws if one is
+  /// invalid or its name is taken. Each call replaces the remembered locations of routes.
   void add(const JsonNode& parent);
-  /// Adds the default dead-letter queue if the configuration does not declare it.
+  /// Adds the queue "dead-letters" if the configuration does not declare it.
   void add_dead_letters();
 
   [[nodiscard]] const JsonNode& root() const { return root_; }
   /// Returns the JSON value that declared `name`, or the root if this document did not declare it.
   [[nodiscard]] const JsonNode& location_of(const std::string& name) const;
   /// Returns the JSON value of whichever of `routes` comes last in the document, or `otherwise` if the
-  /// document has none of them.
+  /// document has none of them. An error about several routes, such as a cycle, is reported there.
   [[nodiscard]] const JsonNode& location_of(const std::set<Route>& routes, const JsonNode& otherwise) const;
 
  private:
+  /// Reads the name of a queue, group or channel, and records its location. Throws if the name is taken.
   std::string claim_name(const JsonNode& entity);
   void add_queue(const JsonNode& node);
   void add_group(const JsonNode& node);

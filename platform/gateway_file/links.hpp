@@ -1,5 +1,5 @@
-// Derives from a gateway's configuration the address at which it listens for other gateways, and the secret
-// that authenticates them.
+// Derives from the configuration of a gateway (Troupe's message broker) the address at which it listens for
+// other gateways, and the shared secret with which gateways authenticate each other.
 #pragma once
 
 #include <string>
@@ -8,8 +8,8 @@
 
 namespace troupe::gateway {
 
-/// Returns `config.listen`, or else the gateway's own entry in `config.peers`. Port 0 means that it does not
-/// listen.
+/// Returns `config.listen` if that is set, or else the gateway's own entry in `config.peers`. A result with
+/// port 0 means that the gateway does not listen.
 HostPort listening_address(const Config& config);
 
 /// True for a loopback IP address and for "localhost". Any other host name gives false, because a gateway

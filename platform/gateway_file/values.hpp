@@ -1,5 +1,5 @@
-// Reads and validates the individual values of a gateway's JSON file. For a bad value, each function throws
-// an error that gives its location.
+// Reads and validates the individual values in the JSON file that configures a gateway, Troupe's message
+// broker. For a bad value, each function throws an error that gives the value's location in the file.
 #pragma once
 
 #include <cstdint>
@@ -18,15 +18,18 @@ inline constexpr int max_peers = 65'536;
 
 /// Reads a name, which must not be empty or contain "/" or control characters.
 std::string read_name(const JsonNode& node, std::size_t max_bytes = max_name_bytes);
+/// Reads the number that identifies a gateway among its peers, from 0 to `max_peers` - 1.
 int read_rank(const JsonNode& node);
 /// Reads a whole number from 1 to `max`.
 std::size_t read_count(const JsonNode& node, std::size_t max);
-/// Reads a duration of at most a year, such as 5 or "250ms", or "never".
+/// Reads a duration: a number of seconds such as 5, a text such as "250ms", or "never". A finite duration may
+/// be at most a year.
 Seconds read_time(const JsonNode& node);
 /// Like `read_time`, but rejects 0.
 Seconds read_positive_time(const JsonNode& node);
 /// Reads "HOST:PORT" or "[IPV6]:PORT".
 HostPort read_address(const JsonNode& node);
+/// Reads {"from": NAME, "to": NAME}, a rule that moves messages. It does not check that the names exist.
 Route read_route(const JsonNode& node);
 /// Reads one of `words`, and returns its index.
 std::size_t read_choice(const JsonNode& node, std::span<const std::string_view> words);

@@ -1,4 +1,5 @@
-// The checksum of the gateway's log records and of MMIO packets.
+// The checksum that protects the records in the message broker's files, and the packets of the MMIO
+// (memory-mapped I/O) transport.
 #pragma once
 
 #include <cstddef>

@@ -1,5 +1,10 @@
-// The rules for `Fold` (see fold-inl.hpp) that compute in float or double: sums, products, and the average of
-// exactly two 16-bit floats. Highway, the SIMD library, includes this file once for each instruction set.
+// The arithmetic of the floating-point reductions: sums, products, and the average of exactly two 16-bit
+// floats. Each struct is a "rule" for the loop `Fold` in fold-inl.hpp, where PlainRule documents the members.
+// Highway, the SIMD library, includes this file once for each instruction set. `d` is its tag for a vector
+// type.
+//
+// A reduction reads sources and writes sinks. A "partial" one holds an unfinished result in the wider type
+// that the rule computes in, and a "streaming" sink is written with stores that bypass the cache.
 #if defined(TROUPE_KERNELS_ARITHMETIC_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef TROUPE_KERNELS_ARITHMETIC_INL
 #undef TROUPE_KERNELS_ARITHMETIC_INL

@@ -1,6 +1,6 @@
 // Loads and stores SIMD vectors, singly or a few at a time, at any alignment. Highway, the SIMD library,
 // includes this file once for each instruction set. As in Highway, `D` is a tag type that describes a
-// vector's lane type and lane count.
+// vector's lane type and lane count. The copy and reduction loops use these helpers.
 #if defined(TROUPE_KERNELS_BLOCK_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef TROUPE_KERNELS_BLOCK_INL
 #undef TROUPE_KERNELS_BLOCK_INL
@@ -81,7 +81,8 @@ HWY_INLINE void store(const Block<D, vectors>& block, std::byte* to, bool stream
   }
 }
 
-/// Joins adjacent vectors in pairs if narrowing their lanes has left them too short for streaming stores.
+/// Joins adjacent vectors in pairs if they are shorter than `min_vector_bytes`, and so too short for
+/// streaming stores. That happens after a conversion to a narrower type, such as from float to fp16.
 template <class D, std::size_t vectors>
 HWY_INLINE auto join_short(const Block<D, vectors>& block) {
 #if HWY_TARGET == HWY_SCALAR

@@ -1,5 +1,6 @@
-// The look-up functions behind `find_reduction` in kernels.hpp, one for each source file of reduction
-// kernels. Each returns a Reduction whose `run` is null for a type or operator that it does not handle.
+// The look-up functions behind `find_reduction` in kernels.hpp, one for each source file of reduction loops.
+// Each returns the loop for an element type and an operator, as a Reduction whose `run` is null if that file
+// does not handle the combination.
 #pragma once
 
 #include "platform/kernels/kernels.hpp"

@@ -7,8 +7,8 @@
 namespace troupe::kernels {
 
 /// A scope guard. While it exists, the thread rounds to nearest even, keeps denormals and traps no
-/// exceptions. Writing the control register stalls the pipeline, so the guard only reads it if the thread is
-/// already in that mode.
+/// exceptions. Writing the control register stalls the pipeline, so the guard writes it only if the thread is
+/// in another mode.
 class DefaultFloatMode {
  public:
   DefaultFloatMode() : saved_(read()) {

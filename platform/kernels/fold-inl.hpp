@@ -1,6 +1,10 @@
 // The loop that all vectorised reductions share. A rule, a class shaped like PlainRule, supplies the
 // arithmetic for one type and operator. Highway, the SIMD library, includes this file once for each
 // instruction set.
+//
+// The loop combines several source buffers element by element, and writes the result to several sinks. It
+// computes in an accumulator type, which may be wider than the elements. A "partial" buffer holds an
+// unfinished reduction, and a "streaming" sink is written with stores that bypass the cache.
 #if defined(TROUPE_KERNELS_FOLD_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef TROUPE_KERNELS_FOLD_INL
 #undef TROUPE_KERNELS_FOLD_INL
@@ -100,14 +104,18 @@ class Fold {
   static constexpr std::size_t unroll = 4;
 
   static constexpr bool holds_accumulators(bool partial) { return Rule::keeps_accumulators && partial; }
+  /// The size in bytes of one value in a buffer.
   static constexpr std::size_t stride(bool partial) {
     return holds_accumulators(partial) ? sizeof(Accumulator) : sizeof(Element);
   }
+  /// A plain buffer holds elements, and is not streaming.
   static bool is_plain(const Source& source) { return !holds_accumulators(source.partial); }
   static bool is_plain(const Sink& sink) { return !holds_accumulators(sink.partial) && !sink.streaming; }
   static Source plain(const Source& source) { return {.data = source.data, .partial = false}; }
   static Sink plain(const Sink& sink) { return {.data = sink.data, .partial = false, .streaming = false}; }
 
+  /// The general case of `run`. Streaming stores must be aligned, so it handles the elements before a
+  /// streaming sink's first cache-line boundary separately.
   static HWY_NOINLINE void run_any(std::span<const Source> sources, std::span<const Sink> sinks,
                                    std::size_t count, int ranks) {
     const auto streamed = std::ranges::find(sinks, true, &Sink::streaming);
@@ -122,11 +130,13 @@ class Fold {
     hwy::FlushStream();
   }
 
+  /// An out-of-line `sweep`, so that its callers share one copy of the loops.
   static HWY_NOINLINE void sweep_any(std::span<const Source> sources, std::span<const Sink> sinks,
                                      std::size_t index, std::size_t end, int ranks) {
     sweep(sources, sinks, index, end, ranks);
   }
 
+  /// Reduces the elements from `index` up to, but not including, `end`.
   template <class Sources, class Sinks>
   static HWY_INLINE void sweep(const Sources& sources, const Sinks& sinks, std::size_t index, std::size_t end,
                                int ranks) {

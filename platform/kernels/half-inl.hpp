@@ -32,11 +32,13 @@ HWY_INLINE hn::Vec<D> bias_to_nearest_even(D d, hn::Vec<D> values) {
   return hn::Add(hn::Add(values, hn::Set(d, (1 << (places - 1)) - 1)), odd);
 }
 
+/// Shifts right by `places` bits, rounding to nearest even.
 template <int places, class D>
 HWY_INLINE hn::Vec<D> shift_to_nearest_even(D d, hn::Vec<D> values) {
   return hn::ShiftRight<places>(bias_to_nearest_even<places>(d, values));
 }
 
+/// A vector of the raw bits of 16-bit floats, with as many lanes as the vector that the tag `D` describes.
 template <class D>
 using HalfBits = hn::Vec<hn::Rebind<std::uint16_t, D>>;
 

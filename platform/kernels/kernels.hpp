@@ -1,5 +1,5 @@
-// The SIMD kernels that copy and reduce a collective's data. Each reads its sources once and writes the
-// result to several sinks (destinations) in the same pass.
+// The CPU loops ("kernels") that copy and reduce a collective's data, using SIMD instructions. Each reads its
+// sources once and writes the result to several sinks (destinations) in the same pass.
 //
 // A reduction may accumulate in a wider type than its elements, such as float for fp16. A "partial" buffer
 // holds an unfinished reduction in that accumulator type, so that a result that passes through several ranks
@@ -13,12 +13,14 @@
 
 namespace troupe::kernels {
 
+/// A buffer that a kernel reads.
 struct Source {
   const std::byte* data;
   /// The buffer holds accumulators from an earlier reduction instead of elements.
   bool partial;
 };
 
+/// A buffer that a kernel writes.
 struct Sink {
   std::byte* data;
   /// Store accumulators for a later reduction instead of finished elements.
@@ -30,9 +32,9 @@ struct Sink {
 /// The kernel for one data type and operator.
 struct Reduction {
   /// Reduces `count` elements of the sources from left to right, and stores the result to every sink. For a
-  /// sink that is not partial, the result is divided by `ranks` if it is an average, and rounded once. A sink
-  /// may be the same buffer as a source, but no other overlap is allowed. Pointers need only be aligned to
-  /// the element type.
+  /// sink that is not partial, the result is converted to the element type, and an average is first divided
+  /// by `ranks`. A sink may be the same buffer as a source whose values have the same width; no other overlap
+  /// is allowed. Pointers need only be aligned to the element type.
   void (*run)(std::span<const Source> sources, std::span<const Sink> sinks, std::size_t count, int ranks);
   /// Bytes in one accumulator: at least the element's size, and at most 16.
   std::size_t accumulator_bytes;
@@ -42,8 +44,9 @@ constexpr bool is_floating(DataType type) {
   return type == DataType::fp16 || type == DataType::bf16 || type == DataType::fp32 || type == DataType::fp64;
 }
 
-/// True if a kernel exists for this operator and type. It is safe to pass values that are not valid
-/// enumerators.
+/// True if a kernel exists for this operator and type. Bitwise operators apply to integers and bytes. The
+/// arithmetic ones, which are the enumerators up to `avg`, apply to all types but `byte`. It is safe to pass
+/// values that are not valid enumerators.
 constexpr bool applies(ReduceOp op, DataType type) {
   const bool bitwise = op == ReduceOp::bit_and || op == ReduceOp::bit_or || op == ReduceOp::bit_xor;
   if (bitwise) return size_of(type) > 0 && !is_floating(type);
@@ -57,13 +60,16 @@ Reduction find_reduction(DataType type, ReduceOp op);
 /// The width in bytes of the vectors that the kernels use on this processor.
 std::size_t vector_bytes();
 
-// `streams`, `piece_bytes` and `copy_in_pieces` are helpers of `copy`.
+/// True if some sink asks for stores that bypass the cache.
 inline bool streams(std::span<const Sink> sinks) {
   bool any = false;
   for (const Sink& sink : sinks) any = any || sink.streaming;
   return any;
 }
+/// Small enough that a piece of the source stays in the L1 cache while it is copied to each sink.
 inline constexpr std::size_t piece_bytes = 8192;
+/// The general case of `copy`, which copies one piece to all sinks before the next. Only this function can
+/// bypass the cache, so it also takes small copies that ask for that.
 void copy_in_pieces(const std::byte* source, std::span<const Sink> sinks, std::size_t bytes);
 
 /// Copies `bytes` from `source` to every sink, skipping a sink that is the source itself.

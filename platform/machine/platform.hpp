@@ -1,6 +1,7 @@
-// The figures that describe a machine to the planner, from which chunk sizes and predicted costs derive. They
-// come from this host, or from a data file for an accelerator chip such as the Ascend 910B, and the user can
-// override each. `troupe info` prints them.
+// The figures that describe a machine. Troupe uses them to predict which algorithm is fastest for a
+// collective, and to size the chunks in which the data travels. They come from this host, or from a data file
+// for an accelerator chip such as Huawei's Ascend 910B, and the user can override each. `troupe info` prints
+// them.
 #pragma once
 
 #include <span>
@@ -13,12 +14,14 @@
 namespace troupe {
 
 /// Sizes are in bytes, bandwidths in bytes a second, and times in seconds. 0 means that the machine has no
-/// such part.
+/// such part. Counts and flags are doubles too, so that one table (`platform_fields`) can parse and print all
+/// figures.
 struct Platform {
   bool operator==(const Platform&) const = default;
 
   std::string name;
   std::string arch;
+  /// The kinds of core, as text: "CPU" for a host.
   std::string core_types;
 
   double cores = 0;
@@ -39,10 +42,11 @@ struct Platform {
   double l1_bytes = 0;
   double l2_bytes = 0;
   double l3_bytes = 0;
-  /// The size of the staging buffer that HCCL's rules for choosing an algorithm assume.
+  /// The size of the buffer through which HCCL, Huawei's collective library, copies data. The rules that
+  /// imitate HCCL's choice of algorithm compare a call's size with it.
   double staging_bytes = 0;
-  /// The speeds of a chip's L2 cache and main memory, as its maker gives them, with no unit. They are taken
-  /// to be bytes a cycle for each core.
+  /// The speeds of a chip's L2 cache and of its main memory (HBM). The maker gives them with no unit, and
+  /// Troupe reads them as bytes a cycle for each core.
   double l2_rating = 0;
   double hbm_rating = 0;
 
@@ -52,15 +56,17 @@ struct Platform {
   /// The network between hosts.
   double network_latency = 0;
   double network_bandwidth = 0;
-  /// The processor time that each end spends on a frame, whatever its size, within a host and between hosts.
+  /// The processor time that each end spends on sending or receiving one chunk, whatever its size, within a
+  /// host.
   double link_overhead = 0;
+  /// The same between hosts.
   double network_overhead = 0;
   /// The fraction by which a shared network port slows down each time the number of its connections doubles.
   double network_contention = 0;
-  /// 1 if each rank has its own ports, as a chip does. 0 if a host's ranks share its memory and one network
-  /// port.
+  /// 1 if each rank has its own network ports, as a chip does. 0 if a host's ranks share its memory and one
+  /// network port.
   double own_ports = 0;
-  /// The number of slots in each direction of a channel for collectives.
+  /// How many chunks of a collective can be in transit from one rank to another, each in a fixed buffer.
   double channel_depth = 0;
 
   // The remaining figures derive from those above, unless they are set.
@@ -93,7 +99,8 @@ std::span<const PlatformField> platform_fields();
 /// The names of the built-in platforms: "host", and then the chips.
 std::vector<std::string> platform_names();
 
-/// `chip` is one of `platform_names`, or the path of a chip file. `overrides` is a list such as
+/// Returns a complete Platform, with its derived figures. `chip` is one of `platform_names`, or the path of a
+/// chip's JSON file like those in platform/chips/. `overrides` is a list such as
 /// "l2_bytes=2M,network_bandwidth=25Gbit". Throws `invalid_argument` if either is wrong.
 Platform load_platform(std::string_view chip, std::string_view overrides = {});
 

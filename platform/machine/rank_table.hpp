@@ -10,12 +10,14 @@
 
 namespace troupe {
 
-/// What Troupe takes from a rank table: how the ranks are grouped, and where they can reach rank 0 to join.
+/// What Troupe takes from a rank table: which ranks are near each other, and the address of the root. The
+/// root is the rendezvous server that rank 0 runs, which all ranks contact at start-up to find each other.
 struct RankTable {
   Topology topology;
   /// The IP address of rank 0's host, or empty if the table does not give one.
   std::string root_host;
-  /// Addresses to try if `root_host` is empty: those of rank 0's device, and its server id as a host name.
+  /// Addresses to try if `root_host` is empty: the IP addresses of rank 0's accelerator, and the table's id
+  /// for rank 0's server, read as a host name.
   std::vector<std::string> guessed_root_hosts;
   std::uint16_t root_port = 0;
   /// Oddities that did not stop the reading, for the caller to show to the user.

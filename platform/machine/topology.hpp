@@ -1,5 +1,6 @@
 // Describes which ranks are close to each other, as nested groups: for example, NUMA nodes within hosts
-// within pods. The planner and the cost model use it to keep traffic on the faster links.
+// within pods. A pod is a set of hosts with a faster network among them, such as a rack. Troupe uses the
+// topology to choose and plan collective algorithms that keep traffic on the faster links.
 #pragma once
 
 #include <array>
@@ -10,8 +11,9 @@
 
 namespace troupe {
 
-/// What the groups of a level are. A `mesh` is a directly wired part of a mesh-clos host, and a `pod` is a
-/// group of hosts or of smaller pods.
+/// What the groups of a level are. A `mesh` is a directly wired part of a host (see `Fabric::mesh_clos`), a
+/// `pod` is a group of hosts or of smaller pods, and `cluster` is the single group at the top of a job with
+/// several hosts.
 enum class LevelKind : std::uint8_t { numa, mesh, host, pod, cluster };
 
 /// How the ranks within a host are connected: by a link for each pair (`mesh`), through a switch (`clos`), or
@@ -56,22 +58,23 @@ struct Wiring {
 /// level's, and the last level has one group.
 struct Topology {
   /// Builds a topology from levels whose `group_of` holds arbitrary labels, lowest level first. Two ranks
-  /// share a group if their labels are equal on that level and on all higher ones. If the last level has
-  /// several groups, a level with all ranks is added.
+  /// share a group if their labels are equal on that level and on all higher ones, so NUMA node 0 of two
+  /// hosts gives two groups. If the last level has several groups, a level with all ranks is added.
   static Topology nest(std::vector<Level> labelled);
 
   /// Parses a shape: "8" is one host with eight ranks, "4x8" is four such hosts, "2x4x8" is two pods of four
   /// hosts each, and "4+2+3" is three unequal hosts.
   static Topology of_shape(std::string_view shape);
 
-  /// Builds the topology that a job detects by itself, from each rank's host number and NUMA node. The node
-  /// is -1 for a rank that is not bound to one. The NUMA level is left out if it adds nothing.
+  /// Builds the topology that a job detects by itself. Both arguments are indexed by rank. A NUMA node is -1
+  /// for a rank that is not bound to one. The NUMA level is left out if it has one group for each host or for
+  /// each rank.
   static Topology discovered(const std::vector<int>& hosts, const std::vector<int>& numa_nodes);
 
-  /// Returns a copy with this wiring. A mesh-clos that is not fully meshed adds a level of meshes below the
-  /// hosts.
+  /// Returns a copy with this wiring. For a mesh-clos that is not fully meshed, it adds a level of four-rank
+  /// meshes below the hosts, unless there is a level below them already.
   [[nodiscard]] Topology wired(const Wiring& how) const;
-  /// Returns the topology of a communicator that consists of `members`, renumbered in that order.
+  /// Returns the topology of a communicator whose rank i is rank `members[i]` of this one.
   [[nodiscard]] Topology subset(const std::vector<int>& members) const;
 
   [[nodiscard]] int ranks() const { return static_cast<int>(levels[0].group_of.size()); }
@@ -90,11 +93,13 @@ struct Topology {
 
   bool operator==(const Topology&) const = default;
 
+  /// From the smallest groups up. The default is one host with one rank.
   std::vector<Level> levels{{LevelKind::host, {0}}};
   Wiring wiring;
 };
 
-/// The limits for a topology that comes from a shape or a rank table.
+/// The limits for a topology that the user describes, by a shape or by a rank table (a JSON file that lists
+/// the ranks and their servers).
 inline constexpr int max_planned_ranks = 1 << 16;
 inline constexpr int max_levels = 8;
 

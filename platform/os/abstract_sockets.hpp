@@ -1,5 +1,6 @@
 // Lists the abstract Unix sockets that are listening in this network namespace, and finds their owners. Names
-// are given and returned without the zero byte that starts an abstract address.
+// are given and returned without the zero byte that starts an abstract address. `troupe status` uses this to
+// find the running jobs, and a message broker's clients to find the broker.
 #pragma once
 
 #include <sys/types.h>

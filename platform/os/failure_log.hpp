@@ -1,5 +1,5 @@
-// The failure log: a file to which a rank that fails appends its most recent calls, to help diagnose the
-// failure.
+// The failure log: a file to which a rank (one process of a job) appends its most recent calls when its
+// communicator fails, so that the user can see afterwards what each rank was doing.
 #pragma once
 
 #include <string>

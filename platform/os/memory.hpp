@@ -18,6 +18,7 @@ struct Unmap {
 /// Owns a memory mapping, and unmaps it when destroyed.
 using Mapping = std::unique_ptr<std::byte, Unmap>;
 
+/// `write` includes reading.
 enum class Permission : std::uint8_t { read, write };
 
 /// Maps zeroed private pages, which use physical memory only once they are touched. Returns null for 0 bytes.
@@ -27,8 +28,9 @@ Mapping map_shared(const FileDescriptor& file, std::size_t bytes, Permission per
 
 /// Creates a memfd of this size. Call `seal` before passing it to another process.
 FileDescriptor create_memory(std::size_t bytes);
-/// Fixes the file's size, so that no process can crash another with SIGBUS by shrinking it. If `others` is
-/// `read`, later mappings are read-only, while existing ones stay writable.
+/// Fixes the file's size, so that no process can crash another with SIGBUS by shrinking it. `others` is what
+/// the processes that receive the file may do. With `read`, only the mappings that already exist stay
+/// writable, so the creator must map the file first.
 void seal(const FileDescriptor& file, Permission others);
 /// Creates a memfd of fixed size that every process that has it may write.
 FileDescriptor create_sealed(std::size_t bytes);

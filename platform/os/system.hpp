@@ -15,8 +15,8 @@
 
 namespace troupe {
 
-/// Builds the error "cannot `doing`: REASON" from an errno value. If a resource limit is the cause, the
-/// message says which one to raise.
+/// Builds the error "cannot `doing`: REASON" from an errno value. `doing` is a verb phrase such as "open the
+/// log". If a resource limit is the cause, the message says which one to raise.
 Error system_failure(std::string_view doing, int error_number);
 
 /// Returns a system call's result, or throws `system_failure(doing, errno)` if it is -1.
@@ -71,8 +71,10 @@ int try_to_write_all(int descriptor, std::string_view text);
 void write_all(const FileDescriptor& file, std::string_view text, std::string_view doing);
 
 /// Keeps a descriptor from being inherited across fork(), as O_CLOEXEC does across exec. While this object
-/// exists, a forked child finds a dummy descriptor under that number. This matters for sockets and locks: a
-/// child that kept one open would hide its parent's death. Destroy this object before closing the descriptor.
+/// exists, a forked child finds a dummy descriptor under that number. This matters for sockets and locks:
+/// peers learn of a process's death when those close, and a child that kept one open would hide it. This
+/// object does not own the descriptor. Destroy it before closing the descriptor, whose number could otherwise
+/// be reused.
 class CloseOnFork {
  public:
   explicit CloseOnFork(int descriptor);

@@ -9,17 +9,21 @@
 namespace troupe {
 
 /// A mapping of a window's memfd, in the owner's process or in a peer's on the same host. One extra page
-/// after the data holds a "retired" flag, which the owner sets when it withdraws the window.
+/// after the data holds a flag. The owner sets it to "retire" the window, which tells peers that their
+/// accesses no longer count. Until then the window is "in service".
 class WindowMemory {
  public:
-  /// Allocates a zeroed window for this rank. Throws if the host does not have the memory.
+  /// Allocates a zeroed window for this rank. `id` tells it from the rank's other windows in the same
+  /// communicator. Throws if the host does not have the memory.
   WindowMemory(std::uint64_t id, std::size_t bytes);
-  /// Maps a peer's window from the file that the peer sent. Throws if the file is not sealed or is too small.
+  /// Maps a peer's window from the file that the peer sent, and does not keep `file`. Throws if the file is
+  /// too small, or is not sealed against resizing, since shrinking it would crash this process.
   WindowMemory(std::uint64_t id, std::size_t bytes, const FileDescriptor& file);
 
   [[nodiscard]] std::uint64_t id() const { return id_; }
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
   [[nodiscard]] std::byte* data() const { return memory_.get(); }
+  /// The memfd to send to peers. It is open only in the owner's process.
   [[nodiscard]] const FileDescriptor& file() const { return file_; }
 
   /// True until the owner retires the window. A peer calls this after reading or writing; a true result
@@ -29,11 +33,13 @@ class WindowMemory {
     return retired().load(std::memory_order_relaxed) == 0;
   }
 
-  /// Sets the flag that tells peers that the window is withdrawn.
+  /// Retires the window, and leaves its pages shared. This is enough if the owner will not reuse the memory.
   void retire() { retired().store(1); }
-  /// Retires the window, and replaces the owner's mapping by a private copy at the same address. Later writes
-  /// by a peer or an RDMA device go to the old pages, where the owner cannot see them. Other threads may keep
-  /// using the memory during the call.
+  /// For an owner whose call has failed, and whose program may reuse the memory while a stalled peer still
+  /// writes to it. Retires the window, and replaces the owner's mapping by a private copy at the same
+  /// address. Later writes by a peer or an RDMA device go to the old pages, where the owner cannot see them.
+  /// The owner's other threads may keep using the memory meanwhile, and their writes are kept. Only the owner
+  /// may call this. Throws if the mapping cannot be replaced.
   void cut_off();
 
  private:
@@ -48,6 +54,7 @@ class WindowMemory {
   /// Open only in the owner's process.
   FileDescriptor file_;
   Mapping memory_;
+  /// False once `cut_off` has been called.
   bool shared_ = true;
 };
 

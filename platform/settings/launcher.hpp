@@ -23,16 +23,18 @@ struct RootAddress {
   // The remaining fields are set only if Troupe derived the address from a launcher's variables or a rank
   // table.
 
-  /// Distinguishes this job's root from another job's at the same address. Empty matches every job.
+  /// An id, such as the launcher's job id, that tells this job's root from another job's at the same address.
+  /// Empty matches every job.
   std::string job{};
-  /// If `port` is in use, rank 0 listens on the first of these that is free.
+  /// If `port` is in use, rank 0 listens on the first of these that is free, so the other ranks try them too.
   std::vector<std::uint16_t> spare_ports{};
-  /// Further hosts on which rank 0 may be running.
+  /// Further hosts to try, for launchers such as Slurm that do not say for certain where rank 0 runs.
   std::vector<std::string> other_hosts{};
-  /// The host is given as "localhost" here, but other ranks may reach it under another name.
+  /// The launcher gave the host as "localhost", but may give ranks on other hosts a real name for it, as
+  /// Kubeflow does. The root must then accept connections from beyond loopback.
   bool has_other_names = false;
-  /// Advice for the error message if `hosts` turn out not to exist. If it is set, the join then fails early
-  /// instead of waiting for its timeout.
+  /// Set if `hosts` is only Troupe's guess: advice for the error message in case no such host exists. Joining
+  /// then fails early, instead of waiting until its timeout for the name to resolve.
   std::string remedy{};
 };
 
@@ -53,11 +55,12 @@ Placement read_placement(const Environment& environment = process_environment, b
 /// variables describe several processes, which suggests a mistake.
 std::optional<std::string> warning_for_running_alone(const Environment& environment = process_environment);
 
-/// Returns the address at which a running job admits new ranks: `given` if it is not empty, otherwise
-/// TROUPE_ROOT, otherwise the launcher's root. Throws if there is none.
+/// Returns the address at which a running job admits new processes when it grows: `given` if it is not empty,
+/// otherwise TROUPE_ROOT, otherwise the address that the launcher's variables give. Throws if there is none.
 RootAddress read_grow_root(std::string_view given, const Environment& environment = process_environment);
 
-/// Parses "HOST:PORT", "[IPV6]:PORT" or "@NAME". For anything else, throws an error that names `source`.
+/// Parses "HOST:PORT", "[IPV6]:PORT", or "@NAME" for an abstract Unix socket. For anything else, throws an
+/// error that names `source`, the variable or option that held the text.
 RootAddress parse_root(std::string_view text, std::string_view source = "TROUPE_ROOT");
 
 /// Formats the address for messages.

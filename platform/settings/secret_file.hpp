@@ -6,8 +6,8 @@
 namespace troupe {
 
 /// Returns the file's content without a byte-order mark or surrounding white space, and with CRLF converted
-/// to LF. Throws an invalid_argument error if nothing is left, or if a user other than the current one or
-/// root could change the file.
+/// to LF. Throws an invalid_argument error if nothing is left, or if anyone but the current user or the
+/// superuser could change the file, and so replace the secret.
 std::string read_secret_file(const std::string& path);
 
 }  // namespace troupe

@@ -1,5 +1,5 @@
-// The settings that decide which algorithm a collective uses. Rank 0 sends its own to every rank when the job
-// joins, so all ranks make the same choices even if their environments differ.
+// The settings that decide which algorithm a collective uses. Rank 0 sends its settings to every rank when
+// the job's processes first connect, so all ranks make the same choices even if their environments differ.
 #pragma once
 
 #include <optional>
@@ -18,21 +18,26 @@ namespace troupe {
 struct SelectionConfig {
   bool operator==(const SelectionConfig&) const = default;
 
-  /// The description of the machine, from which costs and chunk sizes derive.
+  /// The machine's latencies, bandwidths and cache sizes, from which each algorithm's time is predicted.
+  /// TROUPE_CHIP picks the machine, and TROUPE_PLATFORM overrides single figures.
   Platform platform;
-  /// The value of TROUPE_ENGINE: whose rules choose the broadcast algorithm.
+  /// The value of TROUPE_ENGINE: "host" to choose a broadcast algorithm by predicted time, or the name of one
+  /// of the rule sets that imitate HCCL, Huawei's collective library.
   std::string engine;
   /// The value of TROUPE_ALGORITHM: the algorithms that the user forces.
   std::string algorithms;
-  /// The entries of the tuning file.
+  /// The entries of the tuning file, in which `troupe tune` records the algorithms that it measured as
+  /// fastest.
   std::vector<TuningEntry> tuning;
-  /// The topology from a rank table. If it is empty, the job uses the hosts and NUMA nodes that it discovers.
+  /// Which ranks are near each other, if the user gave a rank table (a JSON file that lists the ranks and
+  /// their servers). Otherwise the job uses the hosts and NUMA nodes that it discovers.
   std::optional<Topology> topology;
   /// The tuning file's path, for error messages.
   std::string tuning_path{};
 };
 
-/// Reads TROUPE_CHIP, TROUPE_PLATFORM, TROUPE_ENGINE, TROUPE_ALGORITHM and the tuning file.
+/// Reads TROUPE_CHIP, TROUPE_PLATFORM, TROUPE_ENGINE, TROUPE_ALGORITHM and the tuning file. It leaves
+/// `topology` empty.
 SelectionConfig read_selection_config(const Environment& environment = process_environment);
 
 /// Serialises the settings as JSON, for sending to the other ranks.

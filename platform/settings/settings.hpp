@@ -1,5 +1,6 @@
 // A process's settings, which come from the TROUPE_ environment variables and from JoinOptions. They are read
-// and checked once for each join. docs/settings.md describes the variables.
+// and checked each time the process joins a job, that is, connects to the job's other processes (its peers).
+// docs/settings.md describes the variables.
 #pragma once
 
 #include <algorithm>
@@ -34,16 +35,18 @@ struct Settings {
     return found == transport_variables.end() ? std::nullopt : std::optional(found->second);
   }
 
-  /// The names of the transports that this process may use, in order of preference.
+  /// The names of the transports (ways of moving bytes, such as "shm" and "tcp") that this process may use,
+  /// in order of preference.
   std::vector<std::string> transports;
   std::map<std::string, std::string> transport_variables;
   /// The time limit for a join, a collective or a send.
   Seconds timeout{600};
-  /// How long a peer may stay silent before it counts as frozen.
+  /// How long a peer may send nothing, not even a heartbeat, before it is treated as failed.
   Seconds peer_timeout{30};
-  /// How long a gateway's client tries to reconnect to its gateway. With 0 it fails at once.
+  /// How long a client of a gateway (Troupe's message broker) tries to reconnect to it. With 0 it fails at
+  /// once.
   Seconds reconnect_timeout{60};
-  /// The text that peers must prove they know. Empty if none is set.
+  /// The shared secret that peers must prove they know before they may connect. Empty if none is set.
   std::string secret;
   /// True if no secret is set and TROUPE_SECRET is not "off". A job that listens beyond its host then takes
   /// its secret from a file in the user's configuration folder.
@@ -54,7 +57,8 @@ struct Settings {
   std::string record;
   /// As `JoinOptions::strict`: reductions combine their values in rank order.
   bool strict = false;
-  /// Sends every message between actors through a mailbox, and never by a direct call. For tests.
+  /// For tests. Troupe's internal actors normally call each other's handlers directly; this queues every
+  /// message instead.
   bool mailbox_dispatch = false;
   LogLevel log_level = LogLevel::warn;
 };

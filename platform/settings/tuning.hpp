@@ -1,5 +1,5 @@
 // Reads and writes the tuning file, in which `troupe tune` records the fastest algorithm for each collective
-// and size. Later jobs prefer those results to the cost model.
+// and size. Later jobs prefer those measurements to Troupe's own prediction of which algorithm is fastest.
 #pragma once
 
 #include <cstddef>
@@ -14,8 +14,8 @@ namespace troupe {
 struct TuningEntry {
   bool operator==(const TuningEntry&) const = default;
 
-  /// Describes the kind of job that was measured, including its processor, shape and transport. The entry
-  /// applies only to jobs with the same description.
+  /// Describes the kind of job that was measured: its processor, its numbers of hosts and ranks, and its kind
+  /// of links. The entry applies only to jobs with the same text, which `Group::tuning_key` builds.
   std::string job;
   std::string collective;
   /// The size of the call's largest buffer.

@@ -1,5 +1,5 @@
-// Runs optional disk work, such as cleaning up after a commit, whose failure must not fail the main
-// operation.
+// Runs optional disk work whose failure must not fail the main operation, such as deleting an obsolete file
+// after new data has been stored.
 #pragma once
 
 #include <exception>

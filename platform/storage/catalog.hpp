@@ -1,6 +1,9 @@
-// The catalog is the in-memory index of a gateway's state folder: which segment files each queue has, which
-// of their records are live (not yet consumed), and the gateway's key-value state. The journal stores it as a
-// series of changes. A record's serial is its number in its queue's order of arrival.
+// The catalog is the in-memory index of the folder in which a gateway, Troupe's message broker, stores its
+// queues (see state_folder.hpp). Each message is a record in a segment file, and has a serial: its number in
+// its queue's order of arrival. The catalog says which segments each queue has, and which records are live
+// (not yet consumed). It also holds the gateway's other state, as keys and values.
+//
+// On disk, a file called the journal stores the catalog as a series of changes.
 #pragma once
 
 #include <cstdint>
@@ -27,7 +30,8 @@ struct SegmentInfo {
   [[nodiscard]] bool has_any_of(const SerialSet& serials) const {
     return first < end && serials.intersects(first, end);
   }
-  /// Extends the segment by a record that follows all its others.
+  /// Extends the segment by a record that follows all its others. The record starts at `offset` in the file,
+  /// and takes `frame_bytes` there, including its length and checksums.
   void add_record(std::uint64_t serial, std::uint64_t offset, std::size_t frame_bytes);
 
   /// The number in the file's name.
@@ -36,13 +40,15 @@ struct SegmentInfo {
   /// in the file are ignored.
   std::uint64_t first = 0;
   std::uint64_t end = 0;
-  /// The committed length of the file, in bytes.
+  /// The length of the file in bytes, as far as the journal has recorded it. Recovery cuts off anything
+  /// beyond.
   std::uint64_t length = 0;
+  /// Where the last record starts. With it, recovery can tell a file that lacks only that record from worse
+  /// damage.
   std::uint64_t last_record_offset = 0;
 
-  // The remaining fields are not stored in the journal. Recovery rebuilds them.
-  /// The file also has ignored records with serials from `end` on, so appending to it would break the order
-  /// of serials.
+  /// The file also has ignored records with serials from `end` on, because the gateway reused those serials
+  /// after a restart. Appending to it would break the order of serials.
   bool is_ended_early = false;
   /// Seek points, about one for each MiB of the file.
   std::vector<SeekPoint> index;
@@ -54,7 +60,7 @@ struct QueueLog {
   SerialSet live;
   /// Sorted by number, which also sorts them by serial.
   std::vector<SegmentInfo> segments;
-  /// The segment and position at which the last read stopped, so that the next read can continue there.
+  /// The number of the segment in which the last read stopped, or 0. The next read can continue at `cursor`.
   std::uint64_t cursor_segment = 0;
   SeekPoint cursor;
 };
@@ -69,7 +75,7 @@ struct QueueChange {
   std::vector<std::uint64_t> dropped;
 };
 
-/// The content of one journal record.
+/// One atomic change to the catalog, which is one entry in the journal.
 struct CatalogChange {
   [[nodiscard]] bool empty() const { return queues.empty() && values.empty(); }
 
@@ -80,6 +86,7 @@ struct CatalogChange {
 
 /// The state that results from applying all changes in the journal. Queues are keyed by name.
 struct Catalog {
+  /// Applies the change. A queue that is left with no live record and no segment is removed.
   void apply(CatalogChange change);
 
   std::map<std::string, QueueLog> queues;

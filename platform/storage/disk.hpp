@@ -1,5 +1,6 @@
-// The file operations that a gateway's on-disk log needs. They are behind an interface so that tests can
-// simulate full disks and power cuts.
+// The file operations with which a gateway, Troupe's message broker, stores its queues. They are behind an
+// interface so that tests can simulate full disks and power cuts. `open_disk` in state_folder.hpp returns the
+// real one.
 #pragma once
 
 #include <cstdint>
@@ -45,11 +46,13 @@ class Disk {
   /// Hints that these bytes will be synced soon, so the disk can start writing them.
   virtual void start_writeback(const std::string& /*file*/, std::uint64_t /*offset*/, std::size_t /*bytes*/) {
   }
-  /// Removes the lock file, and then the folder if it is empty. No other call may follow.
+  /// Removes the lock file, which keeps other gateways out of the folder, and then the folder if it is empty.
+  /// No other call may follow.
   virtual void remove_folder() {}
 };
 
-/// Builds an error that gives the failed action, the path, the cause and what the user can do about it.
+/// Builds an error that gives the failed action (`verb`, such as "write"), the path, the cause (an errno
+/// value) and what the user can do about it.
 Error disk_failure(std::string_view verb, const std::string& path, int error_number);
 
 }  // namespace troupe::storage

@@ -1,4 +1,5 @@
-// Prevents two gateways from using the same state folder, the folder in which a gateway stores its queues.
+// Prevents two gateways (Troupe's message brokers) from using the same state folder, in which a gateway
+// stores its queues.
 #pragma once
 
 #include <optional>
@@ -8,8 +9,8 @@
 
 namespace troupe::storage {
 
-/// Holds an flock on a file in the folder for as long as it exists. The kernel releases the lock when the
-/// process dies, so a stale lock never needs clearing.
+/// Holds an flock on a file in the folder until this object is destroyed. The kernel releases the lock when
+/// the process dies, so a stale lock never needs clearing.
 class FolderLock {
  public:
   /// Creates the folder and its parents if necessary, and locks it. Throws if the folder is not writable or
@@ -24,11 +25,14 @@ class FolderLock {
   void remove();
 
  private:
+  /// Returns false if the previous holder removed the lock file or the folder meanwhile, so that the caller
+  /// must try again.
   bool try_to_lock();
 
   std::string path_;
   FileDescriptor folder_;
   FileDescriptor lock_;
+  /// Keeps a forked child from holding the lock after this process has died.
   std::optional<CloseOnFork> close_on_fork_;
 };
 

@@ -1,6 +1,8 @@
-// The file format that is common to a gateway's journal and segment files: a file header with a version,
-// followed by frames. A frame is a length, checksums and some content. docs/gateway-log.md has the byte
-// layout.
+// The format of the files in which a gateway, Troupe's message broker, stores its queues. Together they are
+// its "log": segment files hold the messages, and one journal says which messages are still queued.
+//
+// Each file is a header with a version, followed by frames. A frame here is a length, checksums and some
+// content, and is unrelated to the frames on a link between ranks. docs/gateway-log.md has the byte layout.
 #pragma once
 
 #include <bit>
@@ -33,10 +35,10 @@ std::optional<std::uint64_t> segment_number(const std::string& file);
 std::string file_header(std::uint64_t number, std::uint32_t version = log_version);
 
 /// Fills in the first `frame_header_bytes` of `frame`, whose content must already follow them. The checksums
-/// cover the file's number and the frame's offset, so a payload that contains a copy of a log is never
-/// mistaken for real frames.
+/// cover the file's number and the frame's `offset` in that file. So if a message happens to contain a copy
+/// of a log file, `find_frame_after` does not mistake that copy for real frames.
 void seal_frame(std::span<char> frame, std::uint64_t number, std::uint64_t offset);
-/// Returns a sealed frame with this content, to be written at `offset`.
+/// Returns a complete frame with this content, to be written at `offset`.
 std::string make_frame(std::string_view content, std::uint64_t number, std::uint64_t offset);
 
 /// Decides what happens when a file is corrupt. `report` throws, or only logs a warning if `skip` is set.
@@ -65,6 +67,7 @@ class ScratchBuffer {
 class LogFrameReader {
  public:
   /// Ignores the file beyond offset `end`, and treats a frame with more than `max_content` bytes as invalid.
+  /// `disk` and `buffer` must outlive the reader, and nothing else may use `buffer` meanwhile.
   LogFrameReader(Disk& disk, std::uint64_t number, std::uint64_t end, std::size_t max_content,
                  ScratchBuffer& buffer);
 
@@ -73,7 +76,8 @@ class LogFrameReader {
   /// Returns the content of the frame at `offset`, or nothing if no valid frame is there. The view is valid
   /// until the next call.
   std::optional<std::string_view> frame_at(std::uint64_t offset);
-  /// Returns the offset of the first valid frame after `offset`, if there is one.
+  /// Returns the offset of the first valid frame after `offset`, if there is one. It tries every byte
+  /// position, to find where to resume after damage.
   std::optional<std::uint64_t> find_frame_after(std::uint64_t offset);
 
  private:
@@ -86,6 +90,7 @@ class LogFrameReader {
   std::uint64_t end_;
   std::size_t max_content_;
   ScratchBuffer& buffer_;
+  /// `buffer_` holds `buffered_` bytes of the file, from this offset on.
   std::uint64_t buffer_offset_ = 0;
   std::size_t buffered_ = 0;
   std::size_t read_ahead_ = 4096;

@@ -1,5 +1,8 @@
-// Rebuilds the catalog of a gateway's state folder by replaying its journal. It distinguishes a torn tail,
-// which is an unsynced write that a crash cut short and is safe to drop, from damage to data that was already
+// At the start of a gateway (Troupe's message broker), rebuilds the catalog, which is the index of its stored
+// queues. It does so by replaying the journal, a file with one record for each change to the catalog.
+//
+// It distinguishes a torn tail, which is an unsynced write that a crash cut short and is safe to drop, from
+// damage to data that was already synced. It can, because each record states how much of the file had been
 // synced.
 #pragma once
 
@@ -16,7 +19,8 @@ struct ReplayedJournal {
   std::uint64_t synced_length = 0;
   /// The file has bytes after `length`, which should be cut off.
   bool has_torn_tail = false;
-  /// Damaged records were skipped, so any change may be missing from the catalog.
+  /// Damaged records were skipped, so any change may be missing from the catalog. The caller must then write
+  /// a new journal, and ignore the three fields above.
   bool is_damaged = false;
 };
 

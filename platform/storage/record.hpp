@@ -1,4 +1,5 @@
-// The binary form of a queue's entry, which is used both in the gateway's on-disk log and on links between
+// The binary form of one entry in a queue of a gateway, Troupe's message broker. An entry is a message, or a
+// marker such as the end of a stream of messages. The same form is used in the gateway's files and between
 // gateways.
 #pragma once
 
@@ -9,30 +10,35 @@
 namespace troupe::storage {
 
 /// The fixed part of a record. The body follows it: the name of a dead letter's original queue
-/// (`source_bytes`), the message's header (`header_bytes`), and the payload (`bytes`).
+/// (`source_bytes`), the header that the producer gave the message (`header_bytes`), and the payload
+/// (`bytes`). A dead letter is a message that was rejected or failed too often, and was set aside in another
+/// queue.
 struct RecordHeader {
   [[nodiscard]] std::size_t body_bytes() const { return std::size_t{source_bytes} + header_bytes + bytes; }
 
   /// The record's number in its queue's order of arrival. Serials increase, and may have gaps.
   std::uint64_t serial = 0;
-  /// The transaction number, by which a merge restores the order of messages.
+  /// The number by which messages that were processed in parallel are put back in order. It has nothing to do
+  /// with database transactions.
   std::uint64_t transaction = 0;
-  /// `owner` and `generation` identify the producer's flush that waits for this message. `owner` is 0 if no
-  /// flush does.
+  /// `owner` identifies the producer, and `generation` says which of its `flush` calls waits for this message
+  /// to be consumed. `owner` is 0 if no flush does.
   std::uint64_t owner = 0;
   std::uint32_t generation = 0;
   /// The sequence number that the producer gave the message. All copies of a message share it.
   std::uint32_t sequence = 0;
   std::uint32_t bytes = 0;
-  /// The label that the producer attached to the message.
+  /// A number of the producer's choice. Routing by hash adds it to `transaction` to pick a queue.
   std::uint32_t label = 0;
   std::uint16_t header_bytes = 0;
   /// The message's flags, such as "end of stream". docs/gateway-log.md lists them.
   std::uint16_t flags = 0;
-  // These describe a dead letter: the length of its original queue's name, why it was dead-lettered, and how
-  // often it was delivered. They are 0 for other messages.
+  // These three describe a dead letter, and are 0 for other messages.
   std::uint8_t source_bytes = 0;
+  /// Why it was set aside: 0 if a consumer rejected it, 1 if one returned it, 2 if one held it too long, or 3
+  /// if its consumer was lost.
   std::uint8_t reason = 0;
+  /// How often it was delivered.
   std::uint8_t attempts = 0;
   std::uint8_t reserved = 0;
 };

@@ -1,5 +1,7 @@
-// Restores a gateway's state folder to its last complete commit at start-up: replays the journal, verifies
-// the segment files, and removes whatever was never committed.
+// Restores the folder in which a gateway, Troupe's message broker, stores its queues. `StateFolder::open`
+// calls it. The folder has segment files with one record for each message, and a journal with one entry for
+// each commit (an atomic update). Recovery replays the journal, verifies the segments, and removes whatever a
+// crash left of an unfinished commit.
 #pragma once
 
 #include <functional>
@@ -9,19 +11,22 @@
 
 namespace troupe::storage {
 
-/// Called for each record that is still in its queue, in order of serial within a queue.
+/// Called for each record that is still in its queue. The records of one queue come in their order of
+/// arrival.
 using OnLive = std::function<void(const std::string& queue, const RecordHeader& header)>;
 /// Called once, before any OnLive, with the gateway's stored key-value state.
 using OnValues = std::function<void(const std::map<std::string, std::string>& values)>;
 
 struct RecoveredState {
+  /// The index of the folder: each queue's segments and unconsumed records, and the key-value state.
   Catalog catalog;
   /// The number to give the next new segment file.
   std::uint64_t next_segment = 1;
 };
 
-/// Checks all files before changing any, so the folder is untouched if `damage` throws. Leaves `journal`
-/// ready for appending.
+/// `damage` says whether corruption throws, or is logged and skipped. All files are checked before any is
+/// changed, so the folder is untouched if corruption throws. Leaves `journal`, which must be newly
+/// constructed, ready for appending.
 RecoveredState recover_folder(Disk& disk, Journal& journal, DamagePolicy damage, const OnLive& on_live,
                               const OnValues& on_values);
 

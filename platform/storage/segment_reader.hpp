@@ -1,4 +1,6 @@
-// Reads segment files, each of which holds consecutive records of one stored queue.
+// Reads the segment files in which a gateway, Troupe's message broker, stores its queues. A segment starts
+// with the name of one queue, and then has consecutive records (messages) of that queue, each in a frame with
+// a length and checksums. A record's serial is its number in the queue's order of arrival.
 #pragma once
 
 #include "platform/storage/catalog.hpp"
@@ -19,7 +21,8 @@ struct StoredRecord {
 };
 
 /// Iterates over the records in the first `length` bytes of segment `number`. Corrupt records are reported to
-/// `damage`, which throws or lets the reader skip them. Call `read_start` or `seek` before `next`.
+/// `damage`, which throws or lets the reader skip them. Call `read_start` or `seek` before `next`. `disk` and
+/// `buffer` must outlive the reader.
 class SegmentReader {
  public:
   SegmentReader(Disk& disk, std::uint64_t number, std::uint64_t length, DamagePolicy damage,
@@ -28,6 +31,7 @@ class SegmentReader {
   /// Checks the file's header, and returns the name of the segment's queue, or nothing if the name is
   /// damaged.
   std::optional<std::string> read_start();
+  /// `point` comes from `position`, or from the segment's `SegmentInfo::index`.
   void seek(SeekPoint point) { position_ = point; }
   [[nodiscard]] SeekPoint position() const { return position_; }
 
@@ -52,9 +56,10 @@ struct ReadLimits {
   std::size_t max_bytes = 0;
 };
 
-/// Implements StateFolder::read: passes the queue's records whose serials are in `wanted` to `on_record`, in
-/// order, and returns the serial below which every wanted record has been handled. `wanted` must not be
-/// empty. Updates the queue's read cursor.
+/// Implements StateFolder::read. Passes the queue's records whose serials are in `wanted` to `on_record`, in
+/// order, until it reaches `limits`. Returns the serial at which to continue: every wanted record below it
+/// was passed on or skipped as damaged. `wanted` must not be empty. Saves its position in `queue`, so that
+/// the next read need not search.
 std::uint64_t read_queue(Disk& disk, QueueLog& queue, const SerialSet& wanted, ReadLimits limits,
                          DamagePolicy damage, ScratchBuffer& buffer, const OnRecord& on_record);
 

@@ -1,4 +1,5 @@
-// A set of serials: the increasing numbers that a queue gives to its messages.
+// A set of serials: the increasing numbers that a queue of Troupe's message broker gives to its messages. The
+// broker's storage uses it to record which messages are still in a queue.
 #pragma once
 
 #include <algorithm>

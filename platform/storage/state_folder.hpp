@@ -1,6 +1,7 @@
-// A gateway's durable state, kept in one folder. Each queue's records are appended to segment files, and a
-// journal says which of them are live, meaning still in the queue. A record's serial is its number in its
-// queue's order of arrival. docs/gateway-log.md describes the format.
+// The durable state of a gateway, Troupe's message broker, kept in one folder. Each queue's messages are
+// appended as records to segment files. One more file, the journal, says which records are live, meaning
+// still in the queue. A record's serial is its number in its queue's order of arrival. docs/gateway-log.md
+// describes the format.
 #pragma once
 
 #include <functional>
@@ -22,10 +23,12 @@ class Disk;
 /// or another gateway is using it.
 std::shared_ptr<Disk> open_disk(const std::string& folder);
 
-/// A record to be written. The pointers give the parts of its body, whose lengths are in `header`. They may
-/// point into memory that another process can still change, so the bytes are read only once.
+/// A record to be written. The pointers give the parts of its body, whose lengths are in `header`, and must
+/// stay valid until `commit` returns. They may point into memory that another process can still change, so
+/// the bytes are read only once.
 struct NewRecord {
   RecordHeader header;
+  /// For a failed message that was set aside (a dead letter), the name of the queue that it came from.
   const char* source = nullptr;
   const std::byte* message_header = nullptr;
   const std::byte* payload = nullptr;
@@ -36,7 +39,8 @@ struct QueueUpdate {
   /// The new records, in order of serial. Their serials must be above those of the live records that are
   /// already stored.
   std::vector<NewRecord> records;
-  /// The serials of all records that the queue now holds, including the new ones.
+  /// The serials of all records that the queue now holds, including the new ones. Leaving a serial out
+  /// removes its record.
   SerialSet live;
 };
 
@@ -79,8 +83,9 @@ class StateFolder {
   /// are allowed.
   virtual void commit(const Commit& commit) = 0;
   /// Passes the queue's records whose serials are in `wanted` to `on_record`, in order. It stops after
-  /// `max_records`, or once their bodies add up to `max_bytes`. Returns the serial below which every wanted
-  /// record has been handled. Damaged records cause an error, or are left out if `skip_damage` is set.
+  /// `max_records`, or once their bodies add up to `max_bytes`. Damaged records cause an error, or are left
+  /// out if `skip_damage` is set. Returns the serial at which to continue: every wanted record below it was
+  /// passed on or left out.
   virtual std::uint64_t read(const std::string& queue, const SerialSet& wanted, std::size_t max_records,
                              std::size_t max_bytes, const OnRecord& on_record) = 0;
   /// Syncs the journal. If there is no live record and no value, removes the files, and then the folder if it

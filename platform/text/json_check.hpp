@@ -1,5 +1,5 @@
 // Validates JSON text without building a document, so that input that would take too much memory is rejected
-// before it is parsed.
+// before it is parsed. JsonNode calls it for every file that it reads.
 #pragma once
 
 #include <cstdint>
@@ -19,8 +19,8 @@ struct JsonProblem {
   std::string cause;
 };
 
-/// Returns the first problem, or nothing if the text is valid JSON within the limits on nesting, number of
-/// values and string length. Comments are allowed.
+/// Returns the first problem, or nothing if the text is valid JSON within the limits: 100 levels of nesting,
+/// a million values, and about 2 MiB for one string. Comments are allowed.
 std::optional<JsonProblem> check_json(std::string_view text, DuplicateKeys duplicate_keys);
 
 }  // namespace troupe

@@ -1,5 +1,5 @@
-// Reads JSON files that people write, such as rank tables and gateway files. Every error names the file, the
-// location in it and the cause.
+// Reads JSON files that people write, such as the configuration of Troupe's message broker. Every error names
+// the file, the location in it and the cause.
 #pragma once
 
 #include <cstddef>
@@ -50,9 +50,11 @@ class JsonNode {
   // A number may be written as a string, and a string as a number. Blanks around a string are dropped.
   [[nodiscard]] std::string text() const;
   [[nodiscard]] int integer(int min, int max) const;
+  /// Reads a number with a unit, such as "64M" or "30us", in bytes, bytes a second or seconds.
   [[nodiscard]] double quantity(Unit unit) const;
   [[nodiscard]] bool boolean() const;
-  /// Unless `holds` is true, throws "it is VALUE, but must be `kind`".
+  /// Unless `holds` is true, throws "it is VALUE, but must be `kind`". `kind` is a phrase such as "a time
+  /// above 0".
   void require(bool holds, std::string_view kind) const;
 
   /// Returns `what`, prefixed with the file and this value's location.
