@@ -93,6 +93,7 @@ struct ChannelConfig {
   int peer_rank = 0;
   /// Tells apart the channels between two gateways. Both ends must use the same tag.
   int tag = 0;
+  /// How many messages may be in flight.
   std::size_t depth = 128;
 };
 
