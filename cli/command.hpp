@@ -17,22 +17,24 @@ struct Option {
   /// The placeholder for the value in the help text, such as "N". It is empty for a flag that takes no value.
   std::string value;
   std::string help;
-  /// Called with the option's value during parsing, or with "" for a flag. If the value is bad, it throws an
-  /// invalid_argument error that names the option.
+  /// Called with the option's value during parsing, or with "" for a flag. If the value is bad, it throws a
+  /// `troupe::Error` with the code `invalid_argument`, which names the option.
   std::function<void(const std::string&)> on_value;
   bool required = false;
 };
 
 /// The command line, as a command's `run` function gets it after the options have been parsed.
 struct Invocation {
-  /// Every argument after the program's own name, including the options.
+  /// Every argument after the program's own name, including the options. `troupe bench -p` needs them to
+  /// start copies of itself.
   Args arguments;
   /// The arguments that no `Option` consumed. See `TrailingArgs`.
   Args trailing;
 };
 
-/// What a command accepts besides its options: nothing; a program and its arguments, which may look like
-/// options; or plain words such as file names, which may be mixed with the options.
+/// What a command accepts besides its options. With `nothing`, other arguments are an error. `program` is a
+/// command line to run, as in `troupe run -n 2 prog -x`, whose own options are left alone. `words` are plain
+/// arguments such as file names, which may come before, between or after the options.
 enum class TrailingArgs { nothing, program, words };
 
 /// A subcommand, such as `troupe run`, or a parent of further subcommands, such as `troupe queue`.
@@ -40,7 +42,7 @@ struct Command {
   std::string name;
   std::string summary;
   std::vector<Option> options{};
-  /// Runs the command, and returns the exit status. It is empty if the user must name a subcommand.
+  /// Runs the command, and returns the exit status. The function is empty if the user must name a subcommand.
   std::function<int(const Invocation&)> run{};
   TrailingArgs trailing = TrailingArgs::nothing;
   /// Text for the end of the command's help.

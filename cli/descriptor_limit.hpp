@@ -11,7 +11,8 @@
 namespace troupe::cli {
 
 /// Raises the soft limit on open files, which is usually 1,024, to the hard limit. Commands that keep a
-/// socket for each client or rank need this. A failure to raise it is only reported.
+/// socket for each client or rank need this. If the limit cannot be raised, this prints a warning and
+/// returns.
 inline void raise_descriptor_limit() {
   rlimit limit{};
   checked(getrlimit(RLIMIT_NOFILE, &limit), "read the limit on open files");

@@ -1,5 +1,6 @@
 // The --chip and --set options, with which `troupe plan` and `troupe info` describe a machine other than this
-// one.
+// one. Troupe chooses a collective's algorithm from a machine's latencies and bandwidths. A "chip" is a named
+// set of those values, and --set overrides single values.
 #pragma once
 
 #include <troupe/detail/transports.hpp>
@@ -13,7 +14,7 @@ namespace troupe::cli {
 /// Applies the options as if they were environment variables: --chip replaces TROUPE_CHIP, and --set is
 /// appended to TROUPE_PLATFORM. Each option therefore means exactly what its variable means to a job.
 struct MachineOptions {
-  /// The options store their values in this object, so it must outlive them.
+  /// The options store their values in this object, so the object must outlive them and must not move.
   [[nodiscard]] std::vector<Option> options() {
     using Text = const std::string&;
     return {
@@ -24,7 +25,8 @@ struct MachineOptions {
     };
   }
 
-  /// Reads the settings that choose algorithms from the environment, with the two options applied.
+  /// Reads the environment's settings for choosing algorithms, with the two options applied. Also warns of
+  /// any TROUPE_* variable that nothing reads, since that is probably a typo.
   [[nodiscard]] SelectionConfig selection_config() const {
     warn_of_unknown_variables(detail::transport_variables());
     return read_selection_config([this](const char* name) {

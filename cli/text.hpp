@@ -16,9 +16,9 @@ std::string counted(std::uint64_t count, std::string_view noun);
 using TableRow = std::vector<std::string>;
 
 /// Lays `rows` out in columns, and escapes unprintable characters. All rows must have the same number of
-/// cells. The first `left_columns` columns are aligned left, and the others right, except for the last, which
-/// is free text. The result starts with two newlines, so that an empty line precedes the table, and does not
-/// end in one.
+/// cells. The first `left_columns` columns are aligned left, and the others right. The last column is free
+/// text, and is not padded. The result starts with two newlines, so that an empty line precedes the table,
+/// and does not end in one.
 std::string format_table(std::vector<TableRow> rows, std::size_t left_columns);
 
 }  // namespace troupe::cli

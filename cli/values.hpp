@@ -8,7 +8,7 @@
 
 namespace troupe::cli {
 
-/// Throws an invalid_argument error. `main` prints it, and exits with status 2.
+/// Throws a `troupe::Error` with the code `invalid_argument`. `main` prints it, and exits with status 2.
 [[noreturn]] void usage_error(const std::string& why);
 
 /// Parses a size in bytes. "64M", "64m", "64MB", "64Mi" and "64MiB" all mean 64 * 2^20.

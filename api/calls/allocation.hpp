@@ -7,12 +7,14 @@
 namespace troupe::detail {
 
 /// Owns this rank's part of one window. The public `Window`, its one-sided channels and their unfinished
-/// calls share the allocation. It registers the memory with the rank actor, which serves the peers' accesses,
-/// and unregisters it when the last of those owners is gone.
+/// calls share the allocation. The constructor registers the memory with the rank actor, the object that runs
+/// this rank's calls and serves its peers' accesses. The destructor marks the memory as withdrawn, so that
+/// peers stop using it, and unregisters it.
 class Allocation {
  public:
-  /// `id` identifies the window on every rank of the communicator. `label` stands for the caller's
-  /// `CallOptions::type_name`. Throws if the host cannot provide the memory.
+  /// `member` is the implementation of the communicator. `id` identifies the window on every rank of that
+  /// communicator. `label` encodes the caller's `CallOptions::type_name`, which later puts and gets must
+  /// repeat. Throws if the host cannot provide the memory.
   Allocation(const std::shared_ptr<Member>& member, std::uint64_t id, std::size_t count, DataType type,
              TypeLabel label)
       : member_(member),
@@ -38,6 +40,7 @@ class Allocation {
   }
 
  private:
+  /// Stops a forked child, which shares the memory, from withdrawing its parent's window.
   ForkGuard fork_guard_;
   /// Weak, because a window may outlive its communicator.
   std::weak_ptr<Member> member_;

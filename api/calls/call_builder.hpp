@@ -16,9 +16,12 @@ namespace troupe::detail {
 /// `start` then gives the operation to the rank actor. A bad argument throws `invalid_argument`, with a
 /// message that names the call and the argument, before anything is sent.
 ///
-/// Parameters called `name` are the argument's name in such a message.
+/// Parameters called `name` are the argument's name in such a message. Some setters also fill in the
+/// operation's signature: the description of the call that ranks compare, to detect that they disagree.
 class CallBuilder {
  public:
+  /// `member`, the communicator's implementation, must outlive the builder. A passive call (a receive, or a
+  /// wait for a signal) has no time limit by default, since its peer may take any time to act.
   CallBuilder(const std::shared_ptr<Member>& member, CallKind kind, const CallOptions& options)
       : member_(*member), operation_(Operation::make(member)) {
     member_.fork_guard.throw_if_inherited();
@@ -38,7 +41,7 @@ class CallBuilder {
   void output(View out, bool own_part_only = false, const char* name = "out");
   /// Sets the reduction's operator. Call it after the buffers, since it is checked against their type.
   void op(ReduceOp op);
-  /// Sets the root, and returns true if this rank is the root.
+  /// Sets the root of a broadcast, reduce, gather or scatter, and returns true if this rank is the root.
   bool root(int root);
   void peer(int peer, const char* name);
   void tag(int tag);
@@ -64,8 +67,8 @@ class CallBuilder {
   /// came from.
   void require_count(ConstView view, const char* name, std::size_t parts, const char* reference) const;
 
-  /// Divides the input or the output into parts of different sizes. Returns the offset and the count of this
-  /// rank's part, in elements.
+  /// Divides `whole` into a part for each rank, as `parts` says. `place` says whether `whole` is the call's
+  /// input or its output. Returns the offset and the count of this rank's part, in elements.
   std::pair<std::size_t, std::size_t> partition(Place place, ConstView whole, const Partition& parts);
 
   /// Throws if the parts that were given to `partition` overlap.
@@ -75,18 +78,21 @@ class CallBuilder {
   /// how a call works in place.
   void require_disjoint_or_in_place(ConstView part, ConstView whole, std::size_t offset) const;
 
-  /// Gives the call's continuation a thread of its own. A continuation that joins a new communicator needs
-  /// this: other ranks wait for the join, so it must not queue behind the program's continuations.
+  /// Gives the call's continuation (the function that `then` runs after it) a thread of its own. `split`,
+  /// `shrink` and `grow` join their new communicator in a continuation. Other ranks wait for that join, so it
+  /// must not queue behind the program's continuations.
   void use_own_continuation_queue();
 
-  /// Like `start`, but returns the bare task, and does not check for an earlier call's error.
+  /// Like `start`, but returns the task (a future's untyped state), and does not check for an earlier call's
+  /// error.
   TaskPtr launch() { return member_.start(std::move(operation_)); }
   /// Returns the operation of a call that the caller has already started with `Member::start_with`.
   TaskPtr mark_started() {
     operation_->started = true;
     return std::move(operation_);
   }
-  /// Starts one operation for each `tile` elements, and returns their tasks. Defined in tiles.cpp.
+  /// Cuts the collective into pieces of `tile` elements, starts an operation for each, and returns their
+  /// tasks. A piece does not run until `Tiles::commit` is called for it. Defined in tiles.cpp.
   std::vector<TaskPtr> launch_in_tiles(std::size_t tile);
   /// Starts the call, and returns its future. If an earlier call failed and its future was dropped unread,
   /// this call does not start, and its future fails with that error.

@@ -13,8 +13,8 @@ Choice Communicator::choice(std::string_view collective, std::size_t bytes, Data
     throw Error(ErrorCode::invalid_argument,
                 fmt::format("choice: type is {}, which is no known type", static_cast<int>(type)));
   }
-  // Each rank of an all_to_allv has its own sizes. All must choose the same algorithm, so the choice ignores
-  // size.
+  // Each rank of an all_to_allv has its own sizes. All ranks must choose the same algorithm, so the choice
+  // ignores the size.
   const bool sized = normalized_name(collective) != normalized_name(name_of(CallKind::all_to_allv));
   const PayloadSize payload = PayloadSize::of_bytes(pattern, bytes, type, group.size());
   AlgorithmChooser chooser(group);

@@ -15,7 +15,8 @@ class Driver;
 
 namespace troupe::detail {
 
-/// A `Call` that a thread can wait for. `driver` decides which thread runs the communicator's event loop.
+/// A `Call` that a thread can wait for. `driver` decides which thread runs the communicator's event loop, and
+/// must outlive the call.
 class WaitableCall : public Call {
  public:
   explicit WaitableCall(Driver& driver) : driver_(driver) {}
@@ -29,23 +30,25 @@ class WaitableCall : public Call {
   ~WaitableCall() = default;
 
   Driver& driver_;
-  /// The store is sequentially consistent with the driver's lock on the loop. So a thread that is about to
-  /// sleep either sees this flag, or is woken.
+  /// Set by `finish`, on the event loop. The store is sequentially consistent, so a waiter that is about to
+  /// sleep either sees the flag or is woken by the driver.
   std::atomic<bool> finished_ = false;
 };
 
-/// A call with no future, which lives on the stack of the thread that waits for it. Joining and leaving use
-/// it.
+/// A call with no future, which lives on the stack of the thread that waits for it. A rank joins and leaves a
+/// communicator with such calls.
 class BlockingCall final : public WaitableCall {
  public:
   using WaitableCall::WaitableCall;
 };
 
-/// A collective, a message or a one-sided call. It is both the rank actor's request and the task behind the
-/// caller's future. The future owns it, and the rank actor only borrows it until `finish`.
+/// A collective, a message or a one-sided call. It is both the rank actor's request and the `Task` behind the
+/// caller's future; task.hpp documents the overrides. The future owns it, and the rank actor only borrows it
+/// until `finish`.
 class Operation final : public WaitableCall, public Task {
  public:
-  /// Creates an operation, in the memory of a finished one if this thread has such memory.
+  /// Creates an operation on `member`, the communicator's implementation, which it keeps alive. Reuses the
+  /// memory of a destroyed operation if this thread has some, to avoid malloc.
   static std::shared_ptr<Operation> make(std::shared_ptr<Member> member);
   explicit Operation(std::shared_ptr<Member> member);
   /// An exception may be thrown after a call has started but before its future exists. The rank actor then
@@ -66,16 +69,18 @@ class Operation final : public WaitableCall, public Task {
 
   /// True once the rank actor has been given the call.
   bool started = false;
-  /// For a call with unequal parts, holds the counts and offsets that `input` and `output` point to.
+  /// For a call such as `all_to_allv`, whose ranks have parts of different sizes, owns the arrays of counts
+  /// and offsets that `Call::input` and `Call::output` point to.
   std::vector<std::size_t> parts;
   /// Anything else that must live as long as the call, such as a one-sided call's window.
   std::shared_ptr<const void> keep_alive;
-  /// If set, the callback runs on this queue instead of the communicator's.
+  /// If set, the callback from `on_finish` runs on this queue instead of the communicator's.
   std::shared_ptr<ContinuationQueue> own_continuations;
 
  private:
   enum class CallbackState : std::uint8_t { none, registered, finishing };
 
+  /// The queue whose threads run the callback.
   [[nodiscard]] std::shared_ptr<ContinuationQueue> continuations() const;
 
   std::shared_ptr<Member> member_;
@@ -83,6 +88,7 @@ class Operation final : public WaitableCall, public Task {
   /// second posts the callback.
   std::atomic<CallbackState> callback_state_ = CallbackState::none;
   std::function<void()> callback_;
+  /// The value that `take` points to. Only a receive's future reads it.
   Received received_;
 };
 

@@ -1,5 +1,6 @@
 // Adding processes to a running job: `grow` for the old ranks, and `from_running_job` for the new ones. Both
-// kinds go through a new rendezvous, as the ranks of a new job do.
+// kinds go through a new rendezvous, in which a server on rank 0 collects every rank's address, as for a new
+// job.
 #include <fmt/core.h>
 
 #include <climits>

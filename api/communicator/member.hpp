@@ -1,4 +1,5 @@
-// The implementation behind the public `Communicator`.
+// The implementation behind the public `Communicator`. The code of each public call, in api/calls/ and
+// api/communicator/, goes through it.
 #pragma once
 
 #include <atomic>
@@ -13,18 +14,23 @@
 
 namespace troupe::detail {
 
-/// One rank's membership of one communicator. It owns the rank actor, which runs the calls, and passes calls
-/// to that actor from any thread. The `Communicator` and its unfinished calls share the member, and the rank
-/// leaves for good when the last of them is gone.
+/// One rank's membership of one communicator. It owns the rank actor (`Rank`), the state machine that runs
+/// this rank's calls on an event loop, and passes calls to that actor from any thread. The `Communicator` and
+/// its unfinished calls share the member. When the last of them is gone, the rank finishes leaving the
+/// communicator.
+///
+/// An "unread error" is the error of a call whose future was dropped without `get`. The member keeps the
+/// first one, and reports it from the next call, so that it is not lost.
 class Member : public std::enable_shared_from_this<Member> {
  public:
   /// What `join` does after a failure. `leave` throws the error. `stay` returns the failed communicator, so
-  /// that the caller can shrink it.
+  /// that the caller can `shrink` it to the ranks that survive.
   enum class IfFailed : std::uint8_t { leave, stay };
 
-  /// Creates the member, and blocks until its control connections to its neighbours are open. `engine` has
-  /// the event loop and the network, which a job's communicators share. `id` identifies the communicator, and
-  /// is the same on every rank. `members[i]` is the number that rank i has in the whole job.
+  /// Creates the member, and blocks until the connections that carry its heartbeats and reports of failure
+  /// are open. `engine` has the event loop and the network, which a job's communicators share. `id`
+  /// identifies the communicator, and is the same on every rank. `members[i]` is the number that rank i has
+  /// in the whole job.
   static Communicator join(std::shared_ptr<Engine> engine, std::uint64_t id, int rank,
                            std::vector<int> members, Seconds timeout, IfFailed if_failed = IfFailed::leave);
 
@@ -32,17 +38,22 @@ class Member : public std::enable_shared_from_this<Member> {
   Member& operator=(const Member&) = delete;
 
   [[nodiscard]] int rank() const { return rank_; }
+  /// The communicator's size, topology and hardware, from which algorithms are chosen.
   [[nodiscard]] const Group& group() const { return group_; }
+  /// For each rank of this communicator, its number in the whole job.
   [[nodiscard]] const std::vector<int>& members() const { return members_; }
   [[nodiscard]] const std::shared_ptr<Engine>& engine() const { return engine_; }
+  /// Delivers messages to the event loop from any thread, and lets a waiting thread run that loop.
   [[nodiscard]] Driver& driver() const { return engine_->driver; }
+  /// The threads that run the functions given to `Future::then`.
   [[nodiscard]] const std::shared_ptr<ContinuationQueue>& continuations() const { return continuations_; }
 
-  /// Gives the call to the rank actor, and returns it as a task.
+  /// Gives the call to the rank actor, and returns it as a task, the untyped state that a future wraps.
   TaskPtr start(std::shared_ptr<Operation> operation);
-  /// Call this before starting a call of kind `next`. Normally returns null. If a dropped future has left an
-  /// error, returns a task that has failed with that error, to be used instead of the call. If `next` is a
-  /// collective, that also aborts the communicator.
+  /// Call this before starting a call of kind `next`. Normally returns null. If there is an unread error,
+  /// returns a task that has failed with it, and the caller must return that task instead of starting the
+  /// call. Skipping a collective also aborts the communicator, because the other ranks would match theirs
+  /// with this rank's next one.
   TaskPtr fail_if_unread_error(CallKind next) {
     return has_unread_error_.load(std::memory_order_relaxed) ? fail_with_unread_error(next) : nullptr;
   }
@@ -51,7 +62,7 @@ class Member : public std::enable_shared_from_this<Member> {
   void tell(const Message& message) {
     driver().send(*actor_, message);
   }
-  /// Sends the rank actor a message, such as `Shrink`, that starts a call in place of `Start`.
+  /// Starts a call that needs a message of its own, such as `Shrink`. The message points to the call.
   template <class Message>
   void start_with(const Message& message) {
     driver().start(*actor_, message);
@@ -60,11 +71,13 @@ class Member : public std::enable_shared_from_this<Member> {
   void abort(std::string_view action);
   /// Implements `Communicator::close`.
   void close();
-  /// Starts to leave the communicator. Waits for that to finish only if no call is under way.
+  /// Called by `~Communicator`. If no call is under way, leaves the communicator before it returns. Otherwise
+  /// it returns at once, and the rank leaves in the background.
   void start_leaving() noexcept;
 
   /// Returns the id for the next `split`. It is never 0, and every rank computes the same one.
   std::uint64_t next_child_id();
+  /// Returns the id for the next `allocate`. All ranks make the same calls, so they get the same ids.
   std::uint64_t next_window_id() { return ++windows_; }
 
   /// Returns the id of the communicator that `shrink` makes. It does not depend on the number of splits,
@@ -78,7 +91,9 @@ class Member : public std::enable_shared_from_this<Member> {
   /// Records that the program has seen the communicator's failure, so that `close` does not throw it again.
   void note_failure_reported() { failure_reported_ = true; }
 
+  /// Detects use from a forked child.
   const ForkGuard fork_guard;
+  /// What `Communicator::lineage` returns. `shrink` and `grow` set it before they hand the communicator over.
   Lineage lineage;
   /// Points to the state of a `grow` that is under way, and expires when that ends.
   std::weak_ptr<void> pending_growth;
@@ -89,6 +104,7 @@ class Member : public std::enable_shared_from_this<Member> {
 
   /// The shared pointer's deleter. It leaves the communicator first, and does nothing in a forked child.
   static void destroy(Member* member) noexcept;
+  /// Tells the rank actor to leave, waits as `mode` says, and returns the error, if there was one.
   std::optional<Error> leave(Leave::Mode mode);
   std::exception_ptr take_unread_error();
   [[gnu::noinline]] TaskPtr fail_with_unread_error(CallKind next);
@@ -101,10 +117,11 @@ class Member : public std::enable_shared_from_this<Member> {
   ActorRef<Rank> actor_;
   std::shared_ptr<ContinuationQueue> continuations_ = std::make_shared<ContinuationQueue>();
 
+  /// This and `windows_` count the calls of `split` and `allocate`, to derive ids from.
   std::atomic<std::uint64_t> splits_ = 0;
   std::atomic<std::uint64_t> windows_ = 0;
-  /// The program must already order its collectives among threads, so a plain load and store can increment
-  /// this.
+  /// Incremented with a separate load and store, which is cheaper than fetch_add. That is safe because a
+  /// program may not start two collectives concurrently: they would have no order.
   std::atomic<std::uint64_t> calls_ = 0;
   std::atomic<bool> failure_reported_ = false;
   /// Lets each call skip the mutex, which guards `unread_error_`, when there is no such error.

@@ -1,4 +1,4 @@
-// `RootInfo`, the public form of the invitation by which ranks without a launcher find each other.
+// `RootInfo`: the address and the key by which ranks without a launcher find each other, as one line of text.
 #include <troupe/error.hpp>
 #include <troupe/root_info.hpp>
 

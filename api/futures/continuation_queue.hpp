@@ -1,5 +1,5 @@
 // The threads that run continuations: the functions given to `Future::then`, and resumed coroutines. The
-// program's code may block, so it must never run on the event loop.
+// program's code may block, so it must never run on the event loop, which moves the communicator's data.
 #pragma once
 
 #include <condition_variable>
@@ -17,7 +17,7 @@ namespace troupe::detail {
 /// Each communicator has one queue. Any thread may post to it.
 class ContinuationQueue : public std::enable_shared_from_this<ContinuationQueue> {
  public:
-  /// Returns the process-wide queue, for tasks that belong to no communicator.
+  /// Returns the process-wide queue, for futures that belong to no communicator.
   static const std::shared_ptr<ContinuationQueue>& shared();
 
   void post(std::function<void()> callback);
@@ -25,8 +25,8 @@ class ContinuationQueue : public std::enable_shared_from_this<ContinuationQueue>
   /// Says that the queue's owner is gone. Callbacks still run, but threads end as soon as they are idle.
   void retire();
 
-  /// Put one on the stack around a blocking wait. If this thread is running a callback, the queue may start
-  /// its next callback while the pause lasts. On any other thread, it does nothing.
+  /// Put a `Pause` on the stack around a blocking wait. If this thread is running a callback, the queue may
+  /// start its next callback while the pause lasts. On any other thread, it does nothing.
   class Pause {
    public:
     Pause();
@@ -35,10 +35,12 @@ class ContinuationQueue : public std::enable_shared_from_this<ContinuationQueue>
     ~Pause();
 
    private:
+    /// The queue whose callback this thread is running, or null.
     ContinuationQueue* paused_;
   };
 
  private:
+  /// Finds a thread for the next callback, unless one is running unpaused. Call it with `mutex_` held.
   void wake_or_start_worker();
   void run_worker();
 

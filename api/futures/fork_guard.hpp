@@ -6,14 +6,14 @@
 
 namespace troupe::detail {
 
-/// A member of each communicator, task and gateway client. It remembers which process created the object. It
-/// counts forks instead of calling getpid, so that the check on every call costs only a load.
+/// A field of each communicator, pending call and message-broker client. It remembers which process created
+/// the object. It counts forks instead of calling getpid, so that the check on every call costs only a load.
 class ForkGuard {
  public:
   /// True if the object was created before the fork that made this process.
   [[nodiscard]] bool inherited() const { return generation_ != generation.load(std::memory_order_relaxed); }
 
-  /// Throws `closed` in a forked child.
+  /// Throws an `Error` with the code `closed` in a forked child.
   void throw_if_inherited() const {
     if (inherited()) [[unlikely]]
       throw_inherited();
@@ -25,6 +25,7 @@ class ForkGuard {
   /// The number of forks between the first process and this one. It changes only in a new child, which has
   /// one thread, so relaxed loads are enough.
   static std::atomic<unsigned> generation;
+  /// Exists for its initialiser, which registers the fork handler that increments `generation`.
   static const int atfork_registration;
 
   unsigned generation_ = generation.load(std::memory_order_relaxed);

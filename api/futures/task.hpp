@@ -1,5 +1,7 @@
 // The task: the untyped state of one asynchronous call, which a `Future<T>` points to. This header has the
 // interface that every kind of task implements, and the library's own functions on tasks.
+//
+// A "continuation" is a function given to `Future::then`. A future is "dropped" if it is destroyed unread.
 #pragma once
 
 #include <functional>
@@ -13,8 +15,9 @@ namespace troupe::detail {
 
 class Member;
 
-/// The base of a communicator's `Operation`, of a gateway client's calls, and of the tasks that `then`,
-/// `when_all` and coroutines derive from other tasks. A task finishes once, with a value or an error.
+/// The base of a communicator's `Operation`, of the calls of the message broker's clients, and of the tasks
+/// that `then`, `when_all` and coroutines derive from other tasks. A task finishes once, with a value or an
+/// error.
 class Task {
  public:
   Task() = default;
@@ -25,27 +28,28 @@ class Task {
   /// Waits for up to `limit`, and returns true if the task has finished.
   virtual bool wait(Seconds limit) = 0;
   /// Has `callback` run when the task has finished, on a thread of a `ContinuationQueue`. A task takes only
-  /// one callback. The functions given to `Future::then`, called continuations, are run this way.
+  /// one callback. Continuations are run this way.
   virtual void on_finish(std::function<void()> callback) = 0;
   /// Says that nobody wants the result, so the task should cancel itself if that is safe. `unwinding` means
   /// that an exception is destroying the future. The task must then end soon, even if it has to abort its
-  /// communicator.
+  /// communicator, because the other ranks may never do their part.
   virtual void abandon(bool unwinding) = 0;
-  /// Returns the task that this one only waits for, as `a.then(f)` waits for `a`, or null. Such chains can be
-  /// too long for recursion. So `wait` and `abandon` cover this task alone, and their callers walk the chain
-  /// in a loop.
+  /// Returns the task that this one is waiting for, as `a.then(f)` waits for `a`, or null. Such chains can be
+  /// long enough for recursion to overflow the stack. So `wait` and `abandon` cover this task alone, and
+  /// their callers follow `source` in a loop.
   [[nodiscard]] virtual TaskPtr source() const { return nullptr; }
 
   /// Throws the finished task's error, or returns a pointer to its value, which the task owns.
   virtual void* take() = 0;
   /// Called instead of `take` when a finished task's future is dropped. Passes any error to the communicator,
-  /// so that the error is not lost.
+  /// whose next call reports it.
   virtual void discard() = 0;
 
-  /// Returns the communicator whose threads run this task's continuations. Null if the task has no
-  /// communicator, or if that has been destroyed.
+  /// Returns the implementation of the communicator whose threads run this task's continuations. Null if the
+  /// task has no communicator, or if that has been destroyed.
   [[nodiscard]] virtual std::shared_ptr<Member> member() const = 0;
 
+  /// Detects use from a forked child, where the task would never finish.
   const ForkGuard fork_guard;
   /// True if the task was finished from the start, so that `get` can skip the wait.
   bool finished_at_creation = false;
@@ -58,11 +62,12 @@ TaskPtr make_failed(const std::shared_ptr<Member>& member, std::exception_ptr er
 /// Abandons a task, and the whole chain of its sources.
 void abandon(Task& task, bool unwinding);
 
-/// Returns true if this thread is running a continuation whose own future has been dropped.
+/// Returns true if this thread is running a continuation, and the future that `then` returned for it has been
+/// dropped.
 bool continuation_abandoned();
 
-/// Waits with no time limit. If the caller is a continuation, and its own future is dropped meanwhile, `task`
-/// is abandoned too.
+/// Waits with no time limit. If the caller is a continuation, and the future that `then` returned for it is
+/// dropped meanwhile, `task` is abandoned too. Otherwise that future's destructor could wait for ever.
 void wait_until_finished(Task& task);
 
 }  // namespace troupe::detail

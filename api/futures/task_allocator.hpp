@@ -1,4 +1,5 @@
-// An allocator that keeps malloc off the path of a small call, by reusing the memory of finished tasks.
+// An allocator for tasks, the shared state behind futures. Every call needs one, and a call on a few bytes
+// takes well under a microsecond, so it reuses the memory of destroyed tasks instead of calling malloc.
 #pragma once
 
 #include <cstddef>
@@ -8,8 +9,8 @@
 namespace troupe::detail {
 
 /// Pass it to std::allocate_shared. Each thread keeps a free list of up to 64 blocks for each `T`, so no lock
-/// is needed. A block may be freed on another thread than the one that allocated it. Only one `T` can be
-/// allocated at a time.
+/// is needed. A freed block joins the list of the thread that frees it, if that thread has ever allocated a
+/// `T`. `count` is ignored and must be 1, so this allocator is not for containers.
 template <class T>
 struct TaskAllocator {
   using value_type = T;
@@ -26,6 +27,7 @@ struct TaskAllocator {
       return reinterpret_cast<T*>(std::exchange(list.first, list.first->next));
     }
     if (!std::exchange(list.initialised, true)) {
+      // Never read: its destructor empties the list when this thread ends.
       thread_local const FreeListOwner owner;
       list.room = 64;
     }
@@ -64,9 +66,10 @@ struct TaskAllocator {
     }
   };
 
-  // The default TLS model costs a function call for each access. The faster model is set here, and not by a
-  // compiler flag. A flag would also apply to libstdc++'s variables, which fails if libstdc++ was loaded with
-  // dlopen, as it is under Python.
+  // The default TLS model costs a function call for each access. The faster model needs a few bytes of static
+  // TLS, of which glibc keeps a reserve for libraries that are loaded with dlopen. It is set on this variable
+  // only. A compiler flag would also apply to libstdc++'s variables, and those are not in static TLS if
+  // libstdc++ was itself loaded with dlopen, as it is under Python.
   [[gnu::tls_model("initial-exec")]] static inline thread_local FreeList free_list{};
 };
 

@@ -1,4 +1,6 @@
-// The communicator of the HCCL C API, which is built on a `troupe::Communicator`.
+// The communicator of Troupe's implementation of HCCL, Huawei's NCCL-like C API. It is built on a
+// `troupe::Communicator`. A C call does not run at once: it is "issued" to a stream, a queue of work that a
+// background thread runs (stream.hpp).
 #pragma once
 
 #include <future>
@@ -17,7 +19,8 @@ inline constexpr int data = 0;              // the payload of HcclSend
 inline constexpr int ready_to_receive = 1;  // tells a sender that the peer has reached HcclRecv
 inline constexpr int probe = 2;             // a rank's message to itself, to detect a failure
 inline constexpr int request = 3;           // asks a peer to read or write its memory
-// Each of the last three is the first of `range` tags.
+// The three constants after `range` each begin a block of `range` tags. The blocks are for creating
+// sub-communicators, for the data of remote reads and writes, and for notifications on one-sided channels.
 inline constexpr int range = 1 << 28;
 inline constexpr int sub_communicators = 1 * range;
 inline constexpr int transfers = 2 * range;
@@ -32,6 +35,7 @@ struct Sequence {
   auto operator<=>(const Sequence&) const = default;
 
   Kind kind = Kind::collectives;
+  /// Unused for collectives.
   int peer = 0;
 };
 
@@ -43,6 +47,8 @@ class StartOrder {
   /// For each sequence, a future that is ready when its most recently issued call has started.
   using Latest = std::map<Sequence, std::shared_future<void>>;
 
+  /// Makes this call the latest of each of `sequences`, and remembers the calls that it replaces. A batch of
+  /// sends and receives belongs to several sequences. The caller must hold the lock that guards `latest`.
   StartOrder(Latest& latest, const std::set<Sequence>& sequences) {
     const std::shared_future<void> own = started_.get_future();
     for (const Sequence& sequence : sequences) previous_.push_back(std::exchange(latest[sequence], own));
@@ -69,8 +75,10 @@ struct Resources;
 /// The object behind an HcclComm handle. Work that is queued on a stream holds a reference to it.
 class Comm {
  public:
-  /// Wraps a communicator that has been joined, and returns its new handle.
+  /// Wraps a communicator that has been joined, and returns its new handle. `device` is the rank's device
+  /// number, which is only a label, since all memory is host memory.
   static HcclComm adopt(Communicator world, Settings settings, int device);
+  /// Throws if `comm` is not a live handle.
   static std::shared_ptr<Comm> find(HcclComm comm);
   /// Invalidates the handle, waits for the queued work that refers to it, and leaves the communicator.
   static void destroy(HcclComm comm);
@@ -78,7 +86,8 @@ class Comm {
   [[nodiscard]] HcclComm handle() const { return as_pointer(handle_); }
   /// Returns `value`, or throws if it is not a rank. `name` is the argument's name in the message.
   [[nodiscard]] int checked_rank(const char* name, std::uint32_t value) const;
-  /// Reserves a call's place in `sequences`, which by default are the collectives.
+  /// Reserves a call's place in `sequences`, by default among the collectives. Call it when the call is
+  /// issued.
   std::shared_ptr<StartOrder> next_start_order(const std::set<Sequence>& sequences = {Sequence()});
 
   /// If the communicator has failed, throws the cause.
@@ -96,11 +105,12 @@ class Comm {
     }
   }
 
-  /// Fails the communicator because a stopped stream skipped one of its calls. Otherwise the other ranks
-  /// would wait for that call, or match it with this rank's next.
+  /// Fails the communicator because a stream, which had stopped after an earlier failure, skipped `call`.
+  /// Otherwise the other ranks would wait for that call, or match it with this rank's next.
   void fail_skipped(const char* call) noexcept;
 
-  /// Returns the state of HCCL's one-sided API, which is created on first use.
+  /// Returns the state for direct access to other ranks' memory (resources.hpp), which is created on first
+  /// use.
   Resources& resources();
 
   Communicator world;
@@ -111,11 +121,14 @@ class Comm {
 
  private:
   Comm(Communicator joined, Settings chosen, int own_device);
+  /// Call it in a catch block. Stores the exception unless `failure_` is set, aborts `world`, and throws
+  /// `failure_`.
   [[noreturn]] void fail(const char* call);
 
   const std::uint64_t handle_ = new_handle();
-  /// Ready when the last reference is gone.
+  /// Becomes ready when the last shared pointer to this object is gone. `destroy` waits for it.
   std::future<void> unused_;
+  /// Guards the three fields below.
   std::mutex mutex_;
   std::optional<HcclError> failure_;
   StartOrder::Latest latest_starts_;

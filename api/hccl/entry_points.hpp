@@ -1,6 +1,7 @@
-// What every entry point of the HCCL C API needs. The code inside throws exceptions, which the wrappers here
-// turn into result codes. The API's opaque handles are numbers in a table, so that a bad handle is an error
-// and not a crash.
+// Helpers for every C function in Troupe's implementation of HCCL (Huawei's NCCL-like API) and of ACL (the
+// device runtime that HCCL programs use). The code inside those functions throws exceptions, which the
+// wrappers here turn into result codes. The API's opaque handles are numbers in a table, so that a bad handle
+// is an error and not a crash.
 #pragma once
 
 #pragma GCC visibility push(default)
@@ -59,11 +60,13 @@ T* required(T* pointer, const char* name) {
 /// Throws HCCL_E_PARA unless `value` is from `min` to `max`, inclusive.
 void check_range(const char* name, std::uint64_t value, std::uint64_t min, std::uint64_t max);
 
-/// Converts the exception that is being handled, so call it only inside a catch block. If the message
-/// mentions TROUPE_TIMEOUT, it names `timeout_variable` instead, which is the one that applies here.
+/// Converts the exception that is being handled, so call it only inside a catch block. Troupe's messages
+/// advise changing TROUPE_TIMEOUT, which does not apply to this API, so that name is replaced with
+/// `timeout_variable`.
 HcclError current_error(const char* timeout_variable = "HCCL_CONNECT_TIMEOUT");
 
-/// Stores the message of the exception that is being handled for aclGetRecentErrMsg, and returns its code.
+/// Call it in a catch block. Stores the exception's message, for the program to fetch with
+/// aclGetRecentErrMsg, and returns the exception's code. `call` is the name of the C function that failed.
 HcclResult record_current_error(const char* call) noexcept;
 
 /// Runs the body of the C function named `call`, and turns any exception into a result code.
@@ -137,6 +140,7 @@ class HandleTable {
     return std::move(table_.extract(locate(handle, name)).mapped());
   }
 
+  /// Returns a copy of the entries whose object satisfies `predicate`.
   template <class Predicate>
   Table select(const Predicate& predicate) {
     const std::scoped_lock lock(mutex_);
@@ -165,6 +169,7 @@ class HandleTable {
   Table table_;
 };
 
+/// Returns the process's table for objects of type `T`.
 template <class T>
 HandleTable<T>& handles() {
   return leaked_singleton<HandleTable<T>>();

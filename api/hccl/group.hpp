@@ -1,5 +1,6 @@
-// Submits the HCCL C API's calls to their streams. Between HcclGroupStart and HcclGroupEnd, a thread's calls
-// are collected in a group instead, and are submitted together at the end.
+// Submits the calls of HCCL, Huawei's NCCL-like C API, to their streams, which are queues of work that run in
+// the background. Between HcclGroupStart and HcclGroupEnd, a thread's calls are collected in a "group"
+// instead, and are submitted together at the end.
 #pragma once
 
 #include "comm.hpp"
@@ -13,7 +14,7 @@ struct Operation {
   std::shared_ptr<Comm> comm;
   /// The stream to run on. If null, the operation runs on the calling thread.
   std::shared_ptr<Stream> stream;
-  /// Starts the operation, and returns a job that waits for it to finish.
+  /// Starts the operation, and returns a function that waits for it to finish.
   std::function<Job()> start;
   /// True for sends and receives. Consecutive ones in a group start together, so that they cannot deadlock.
   bool is_transfer = false;
@@ -22,8 +23,9 @@ struct Operation {
 /// Submits the operation to its stream, or adds it to this thread's open group.
 void issue(Operation operation);
 
-/// Runs a call that waits for other ranks, such as a join. In a group, such calls run concurrently when the
-/// group ends, because one thread may be making the calls of several ranks.
+/// Runs a call that blocks until other ranks make it too, such as the creation of a communicator. In a group,
+/// such calls are put off until the group ends, and then run concurrently, because one thread may be making
+/// the calls of several ranks.
 void run_blocking(Job job);
 
 /// True if this thread has an open group.

@@ -1,8 +1,10 @@
-// Reads, writes and reductions in other ranks' memory, for HCCL's one-sided primitives.
+// Reads, writes and reductions in other ranks' memory, for the one-sided calls of HCCL, Huawei's NCCL-like C
+// API. One-sided means that the program on the other rank makes no matching call.
 //
-// Troupe's own windows do not fit HCCL's model. HCCL registers memory that the program already has, opens its
-// one-sided channels between two ranks with no collective, and lets several ranks reduce into one place. So a
-// rank sends its request as a message, and a server thread on the memory's owner carries it out.
+// Troupe's own one-sided memory, `troupe::Window`, does not fit HCCL's model. HCCL registers memory that the
+// program already has, connects two ranks without involving the others, and lets several ranks reduce into
+// one place. So a rank sends its request as a message, and a server thread on the memory's owner carries it
+// out.
 #pragma once
 
 #include <atomic>
@@ -28,7 +30,8 @@ class Mapping {
   std::span<std::byte> bytes_;
 };
 
-/// A position in a region of memory that another rank has registered. `offset` is in bytes.
+/// A position in a region of memory that another rank has registered. `region` is the number that
+/// `RemoteMemory::register_region` returned on that rank, and `offset` is in bytes.
 struct RemoteAddress {
   HcclComm comm;
   int rank;
@@ -40,6 +43,7 @@ struct RemoteAddress {
 /// memory, on which they do arithmetic. `locate` turns such a pointer back into a remote address.
 class ProxyRange {
  public:
+  /// Reserves addresses for the region that begins at `start`. `locate` finds them until this is destroyed.
   ProxyRange(RemoteAddress start, std::size_t bytes);
   ~ProxyRange();
 
@@ -66,28 +70,35 @@ void apply(std::span<std::byte> to, const void* from, std::optional<Reduction> r
 /// One communicator's client and server for remote access. Its thread serves the other ranks' requests.
 class RemoteMemory {
  public:
+  /// Starts the server thread. `comm` must outlive this object.
   explicit RemoteMemory(Comm& comm);
   ~RemoteMemory();
 
-  /// Lets other ranks access `region`, and returns the number by which they name it.
+  /// Lets other ranks access `region`, and returns the number by which they name it. The memory must stay
+  /// valid until `deregister_region`.
   std::uint64_t register_region(std::span<std::byte> region);
   /// Ends that access, after waiting for any request that is being served.
   void deregister_region(std::uint64_t region);
 
-  // These block until the data is at its destination.
+  // These block until the data is at its destination. With a `reduction`, they combine the data with what is
+  // there, instead of overwriting it.
   void write(RemoteAddress to, std::span<const std::byte> from, std::optional<Reduction> reduction);
   void read(std::span<std::byte> to, RemoteAddress from, std::optional<Reduction> reduction);
 
  private:
   struct Request;
 
+  /// Sends `request` to `rank`, with a write's data in `payload`, and waits for the reply. A read's data
+  /// arrives in `answer`.
   void send_request(int rank, Request request, ConstView payload, View answer);
+  /// The server thread's loop. It calls `answer` to carry out each request.
   void serve();
   void answer(int rank, const Request& request);
 
   Comm& comm_;
   // Gives each request its own message tags.
   std::atomic<std::uint32_t> requests_{0};
+  /// Guards `regions_`, and is held while a request is served.
   std::mutex mutex_;
   std::map<std::uint64_t, std::span<std::byte>> regions_;
   std::thread server_;

@@ -1,7 +1,9 @@
-// The objects behind the handles of HCCL's one-sided API, with which a program writes its own collectives.
-// All of them are destroyed with their communicator.
+// The objects behind the handles of the one-sided API of HCCL, Huawei's NCCL-like library. With that API, a
+// program writes its own collectives from "primitives": copies and reductions in other ranks' memory. All of
+// these objects are destroyed with their communicator.
 //
-// A "notify" is HCCL's counting semaphore: "recording" it adds one, and a wait takes one.
+// A "notify" is HCCL's counting semaphore: "recording" it adds one, and a wait takes one. A `ProxyRange` is a
+// range of local addresses that stands for another rank's memory, so that the program has pointers to pass.
 #pragma once
 
 #include <condition_variable>
@@ -20,13 +22,15 @@ struct CommResource {
   HcclComm owner;
 };
 
-/// What a ThreadHandle names: a stream that runs primitives in order, and its notifies.
+/// What a ThreadHandle names: a stream (a queue of background work) that runs primitives in order, and the
+/// notifies by which other such threads signal this one.
 struct HcommThread : CommResource {
   /// If null, primitives run on the calling thread.
   std::shared_ptr<Stream> stream;
-  /// The program's handle for `stream`. Unset if the stream was created for this thread.
+  /// The program's handle for `stream`. Unset if the library created the stream.
   std::optional<aclrtStream> user_stream;
 
+  /// Guards `records`. `notified` is signalled when a count there rises.
   std::mutex mutex{};
   std::condition_variable notified{};
   /// For each notify, the number of records that no wait has taken yet.
@@ -38,6 +42,7 @@ struct ChannelState : CommResource {
   int peer;
   /// Recording notify i sends the peer an empty message with the tag `first_tag + i`.
   int first_tag;
+  /// The number of notifies at this end, and at the peer's end.
   std::uint32_t own_notifies;
   std::uint32_t peer_notifies;
   /// Stands for the peer's `Resources::buffer`.
@@ -62,9 +67,11 @@ struct Resources {
   /// The scratch memory that HcclGetHcclBuffer returns, which every channel's peer can access.
   Mapping buffer;
   RemoteMemory memory;
+  /// The number under which `buffer` is registered in `memory`.
   std::uint64_t buffer_region;
 
-  /// Guards `contexts`, the memory that HcclEngineCtxCreate keeps under a tag and an engine.
+  /// Guards `contexts`: memory for the program's own state, which HcclEngineCtxCreate allocates. Its key is a
+  /// name and an engine (one of HCCL's kinds of processor), both chosen by the program.
   std::mutex mutex;
   std::map<std::pair<std::string, CommEngine>, Mapping> contexts;
 };

@@ -101,7 +101,8 @@ ExpansionMode read_expansion(std::uint32_t configured) {
   using enum ExpansionMode;
   if (configured != 0 && configured != unset) {
     check_range("hcclOpExpansionMode", configured, 0, 6);
-    // 4 is "AIV only", and 6 is CCU_SCHED, whose broadcast is the AI CPU's.
+    // Two of HCCL's modes have no enumerator of their own. Mode 4, "AIV only", broadcasts as AIV does, and
+    // mode 6, CCU_SCHED, as the AI CPU does.
     return std::array{host, ai_cpu, aiv, aiv, ccu_ms, ai_cpu}[configured - 1];
   }
   const Setting mode = variable("HCCL_OP_EXPANSION_MODE");

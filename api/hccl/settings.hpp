@@ -1,4 +1,6 @@
-// Reads HCCL's environment variables and its HcclCommConfig, and translates them into Troupe's options.
+// Reads the settings of HCCL, Huawei's NCCL-like C API, and translates them into Troupe's options. They come
+// from the HCCL_* environment variables, and from the HcclCommConfig that a program may pass when it creates
+// a communicator. docs/hccl.md lists them.
 #pragma once
 
 #include <array>
@@ -8,8 +10,8 @@
 
 namespace troupe::hccl {
 
-/// The collectives for which HCCL_ALGO can name separate algorithms. A V form, such as HcclAllGatherV,
-/// belongs to the family of its plain form.
+/// The collectives for which HCCL_ALGO can name separate algorithms. A collective with a separate count for
+/// each rank, such as HcclAllGatherV, belongs to the family of the one without the V.
 enum class OperationFamily {
   all_reduce,
   all_gather,
@@ -21,8 +23,8 @@ enum class OperationFamily {
   other
 };
 
-/// HCCL_OP_EXPANSION_MODE, which on Ascend hardware says which processor runs a collective. Here it only
-/// selects the broadcast algorithm that HCCL would use in that mode.
+/// HCCL_OP_EXPANSION_MODE, which on Huawei's Ascend accelerators says which processor runs a collective. Here
+/// it only selects the broadcast algorithm that HCCL would use in that mode.
 enum class ExpansionMode { host, ai_cpu, aiv, ccu_ms };
 
 /// One communicator's settings.
@@ -35,13 +37,16 @@ struct Settings {
   /// Returns the value for `CallOptions::algorithm`. An empty name leaves the choice to Troupe.
   [[nodiscard]] std::string_view algorithm(OperationFamily family, std::size_t bytes, int ranks) const;
 
+  /// The communicator's name, which HcclGetCommName returns.
   std::string name;
-  /// The size of the buffer that HcclGetHcclBuffer returns.
+  /// The size of the scratch buffer that HcclGetHcclBuffer returns.
   std::size_t buffer_bytes;
   /// True if HCCL_DETERMINISTIC is "strict", which fixes the order of every reduction.
   bool strict;
   ExpansionMode expansion;
+  /// HCCL_CONNECT_TIMEOUT, the limit for creating the communicator, and for setting up its one-sided access.
   Seconds connect_timeout;
+  /// HCCL_EXEC_TIMEOUT, the limit for one operation.
   Seconds exec_timeout;
   /// For each family, Troupe's name for the algorithm that HCCL_ALGO asks for, or an empty string.
   std::array<std::string, static_cast<int>(OperationFamily::other) + 1> algorithms;

@@ -28,13 +28,15 @@ struct Library {
   std::function<double(double)> largest;
   /// The collectives, by name, such as "all_reduce".
   std::map<std::string, std::function<void(Floats in, Floats out)>> calls;
+  /// Allocates a buffer of `count` floats. A library may replace this with an allocator of its own.
   std::function<std::shared_ptr<float>(std::size_t count)> allocate = [](std::size_t count) {
     const auto floats = std::make_shared<std::vector<float>>(count);
     return std::shared_ptr<float>(floats, floats->data());
   };
 };
 
-/// The inputs are small whole numbers, so that sums are exact in any order.
+/// The inputs are small whole numbers, so that sums are exact in any order. They differ in each `round`
+/// (call), so that a stale result fails the check.
 inline float input_value(std::size_t round, std::size_t rank, std::size_t index) {
   return static_cast<float>((index * 7 + (index >> 12) + round * 13 + rank * 29) & 4095);
 }

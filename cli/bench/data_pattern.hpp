@@ -1,5 +1,5 @@
-// The test data of `troupe bench`: each rank's input, and the result that a reduction of those inputs must
-// give.
+// The test data with which `troupe bench` checks the collectives that it times: each rank's input, and the
+// result that a reduction of those inputs must give.
 #pragma once
 
 #include <cstddef>

@@ -1,5 +1,5 @@
 // The measurement behind `troupe bench gateway`. It times a stream of messages from a producer, through one
-// or two gateways, to a consumer, each in a child process.
+// or two gateways (Troupe's message brokers), to a consumer. Each of those runs in a child process.
 #pragma once
 
 #include <cstddef>

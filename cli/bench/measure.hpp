@@ -1,4 +1,5 @@
-// The timing loop of `troupe bench` and `troupe tune`. It runs on every rank of a job.
+// The timing loop of `troupe bench` and `troupe tune`, which time collectives. It runs on every rank
+// (process) of a parallel job.
 #pragma once
 
 #include "cli/bench/config.hpp"
@@ -14,8 +15,8 @@ std::vector<std::size_t> counts_for(const BenchConfig& config, int ranks);
 /// same result: the slowest rank's median time, and whether any rank's output was wrong.
 BenchResult measure_count(Communicator& world, const BenchConfig& config, std::size_t count);
 
-/// Joins the job that the environment describes, and times every size. Rank 0 prints the results. Returns
-/// false, on every rank, if any rank's output was wrong.
+/// Joins the job that the launcher's environment variables describe, and times every size. Rank 0 prints the
+/// results. Returns false, on every rank, if any rank's output was wrong.
 bool measure(const BenchConfig& config);
 
 }  // namespace troupe::cli

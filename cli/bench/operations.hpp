@@ -10,8 +10,9 @@
 
 namespace troupe::cli {
 
-/// Whose input ends up in a rank's output: nobody's (a barrier), the root's, the reduction of all ranks'
-/// inputs, each rank's side by side, or that of the previous rank in a ring.
+/// Whose input ends up in a rank's output. A barrier has `nobody`'s, a broadcast the `root`'s, and an
+/// all-reduce the `reduction` of all inputs. An all-gather has that of `each_rank`, side by side. In
+/// "send_recv", the ranks form a ring, and each gets the input of the `previous_rank`.
 enum class DataSource { nobody, root, reduction, each_rank, previous_rank };
 
 /// Whether a rank receives the whole of that input, as in a broadcast, or only its own part, as in a scatter.
@@ -28,7 +29,7 @@ struct CallArguments {
   CallOptions options;
 };
 
-/// One operation that can be timed: a collective, or `Collective::send` for "send_recv", in which each rank
+/// One operation that can be timed: a collective, or `CallKind::send` for "send_recv", in which each rank
 /// sends to the next.
 struct BenchOperation {
   [[nodiscard]] std::string_view name() const;
@@ -39,7 +40,8 @@ struct BenchOperation {
   [[nodiscard]] bool only_root_receives() const;
   [[nodiscard]] bool has_root() const { return source == DataSource::root || only_root_receives(); }
   /// The factor that converts algorithm bandwidth (size over time) to bus bandwidth, as nccl-tests defines
-  /// it.
+  /// it. Bus bandwidth is the rate on each link, so it can be compared across collectives and numbers of
+  /// ranks.
   [[nodiscard]] double bus_factor(int ranks) const;
   /// Makes the call, and waits until it has finished.
   void call(Communicator& world, const CallArguments& arguments) const;

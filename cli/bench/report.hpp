@@ -1,4 +1,4 @@
-// Prints the results of `troupe bench` on standard output.
+// Prints the results of `troupe bench`, which times a collective at several buffer sizes, on standard output.
 #pragma once
 
 #include <cstddef>
@@ -17,7 +17,7 @@ struct BenchResult {
   double microseconds = 0;
   /// True if any rank's output was wrong.
   bool wrong = false;
-  /// The algorithm that ran. It is empty for "send_recv", which has none.
+  /// The algorithm that ran. It is empty for the operation "send_recv", which is not a collective.
   std::string algorithm;
 };
 
@@ -32,7 +32,9 @@ class BenchReport {
   void finish() const;
 
  private:
+  /// In GB/s: size over time, scaled as in nccl-tests to give the rate on each link.
   [[nodiscard]] double bus_bandwidth(const BenchResult& row) const;
+  /// Returns "ok", "WRONG" or "unchecked".
   [[nodiscard]] std::string_view check_status(const BenchResult& row) const;
 
   const BenchConfig& config_;

@@ -1,4 +1,6 @@
-// The buffers that one rank of `troupe bench` uses for one size.
+// The buffers with which one rank of `troupe bench` times and checks a collective at one size. A
+// `DataPattern` is an endless sequence of known values, from which buffers are filled and against which they
+// are compared.
 #pragma once
 
 #include <cstddef>
@@ -12,9 +14,9 @@
 
 namespace troupe::cli {
 
-/// Converts a size in bytes to the number of elements in the call's largest buffer. It rounds down, to equal
-/// parts if the buffer has one for each rank, but never to an empty part. It returns 0 only for 0 bytes or a
-/// barrier.
+/// Converts a size in bytes to the number of elements in the call's largest buffer, rounding down. If that
+/// buffer has a part for each rank, the result is a multiple of `ranks`. Each part gets at least one element,
+/// so the result is 0 only for 0 bytes or a barrier.
 std::size_t count_for(const BenchConfig& config, int ranks, std::size_t bytes);
 
 /// Owns one rank's input and output buffers. Before each call, `fill` writes the input; after the call,
@@ -38,8 +40,8 @@ class Workload {
   DataPattern input_;
   /// The expected contents of each equal part of the output. It is empty on a rank that receives no result.
   std::vector<DataPattern> expected_;
-  /// The index in the senders' inputs at which this rank's part begins. It is 0 if a rank receives whole
-  /// inputs.
+  /// Where this rank's output comes from in the senders' inputs, in elements. In a scatter, for example, it
+  /// is the start of this rank's part. It is 0 if a rank receives whole inputs.
   std::size_t offset_ = 0;
   Mapping in_memory_;
   Mapping out_memory_;

@@ -1,4 +1,4 @@
-// The command-line options that say which gateway a command connects to.
+// The command-line options that say which gateway (Troupe's message broker) a command connects to.
 #pragma once
 
 #include <string>
@@ -11,8 +11,8 @@
 
 namespace troupe::cli {
 
-/// A gateway's name, and how long to wait for that gateway to start. The options that it returns store their
-/// values in this object, so it must outlive them and must not move.
+/// A gateway's name, and how long to wait for that gateway to start. The `Option`s that the methods return
+/// store their values in this object, so the object must outlive them and must not move.
 struct GatewayAddress {
   Option name_option() {
     return {"GATEWAY", "NAME", "A gateway's name, or the path of its socket",

@@ -1,5 +1,5 @@
-// Translates the actions of `troupe route`, such as `add-queue jobs depth=64`, into the JSON edit that
-// `Gateway::change` takes.
+// `troupe route` edits a running gateway, Troupe's message broker. This translates its actions, such as
+// `add-queue jobs depth=64`, into the JSON edit that `Gateway::change` takes.
 #pragma once
 
 #include <string>
@@ -8,9 +8,10 @@
 
 namespace troupe::cli {
 
-/// Returns the JSON edit. `verb` is "add" or "remove", and `section` is a key of the gateway file, such as
-/// "queues". `words` are the action's arguments, whose number the caller must have checked. `discard` allows
-/// the removal of something that still holds messages.
+/// Returns the JSON edit. `verb` is "add" or "remove", and `section` is a key of the gateway's configuration,
+/// such as "queues". `words` are the action's arguments, and the caller must have checked that there are
+/// enough. With `discard`, a removal may throw away messages that are still waiting. The example above gives
+/// {"add": {"queues": [{"name": "jobs", "depth": 64}]}}.
 std::string edits_for(const std::string& verb, const std::string& section, const Args& words, bool discard);
 
 }  // namespace troupe::cli

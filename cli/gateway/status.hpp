@@ -12,13 +12,18 @@
 
 namespace troupe::cli {
 
-/// A queue, a group of queues, or a gateway channel (a one-way link to another gateway).
+/// An "entity" is anything that messages can be routed to: a queue, a group (several queues under one name),
+/// or a gateway channel (a one-way connection to another gateway).
 struct EntityStatus {
+  /// `durability` says which failures the messages survive. `transport` is set only for a gateway channel.
   std::string name, kind, state, durability, transport, blocked_by;
-  /// Current values: the waiting messages, those of them that are only on disk, the most that may wait, their
-  /// total size, and the messages that were delivered but not yet acknowledged.
+  /// Current values. `depth` messages are waiting, and at most `limit` may. Of those, `on_disk` are not in
+  /// memory. `bytes` is the size of the waiting messages. `unacknowledged` messages were delivered but not
+  /// yet answered.
   std::uint64_t depth{}, on_disk{}, limit{}, bytes{}, unacknowledged{};
-  /// Counts of messages since the gateway started.
+  /// Counts of messages since the gateway started. `dead_lettered` ones failed, and went to the queue for
+  /// failed messages. `dropped` ones were overwritten in a full queue, or discarded. `late` ones came too
+  /// late to be put back in order.
   std::uint64_t received{}, sent{}, redelivered{}, dead_lettered{}, dropped{}, late{};
   /// Messages sent per second.
   double rate{};
@@ -27,7 +32,8 @@ struct EntityStatus {
 /// A producer or a consumer that is attached to a queue.
 struct ClientStatus {
   std::string id, kind, queue, pid, user, state, blocked_by;
-  /// The messages that the client holds now, and the total that it has sent or acknowledged.
+  /// `holds` counts a consumer's unacknowledged messages, or the messages that still occupy a producer's
+  /// shared memory. `messages` is the total that a producer has sent or a consumer has acknowledged.
   std::uint64_t holds{}, messages{};
   double rate{};
 };
@@ -37,12 +43,12 @@ struct RouteStatus {
   std::string from, to, blocked_by;
 };
 
-/// The folder of the stored queues. `error` is empty unless the gateway cannot write there.
+/// The folder in which the gateway stores messages. `error` is empty unless the gateway cannot write there.
 struct DiskStatus {
   std::string folder, error;
 };
 
-/// Messages on disk for a queue, group or gateway channel that the gateway file no longer declares.
+/// Messages on disk for a queue, group or gateway channel that the gateway's configuration no longer has.
 struct UndeclaredStatus {
   std::string name, kind;
   std::uint64_t messages{};
@@ -63,7 +69,8 @@ using GroupMembers = std::map<std::string, std::vector<std::string>>;
 
 /// Parses the result of `Gateway::status`.
 GatewayStatus parse_status(const std::string& status);
-/// Parses the result of `Gateway::configuration`, since the status does not list a group's members.
+/// Extracts the groups from the result of `Gateway::configuration`, since the status does not list a group's
+/// members.
 GroupMembers parse_group_members(const std::string& configuration);
 
 // None of the texts below ends in a newline.

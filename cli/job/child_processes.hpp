@@ -1,4 +1,5 @@
-// Runs functions in forked child processes. `troupe bench gateway` uses it for its gateways and clients.
+// Runs functions in forked child processes. `troupe bench gateway` uses it to run the message brokers, the
+// producer and the consumer that it times.
 #pragma once
 
 #include <sys/types.h>
@@ -10,7 +11,8 @@
 namespace troupe::cli {
 
 /// Owns a set of child processes. They are killed when this object is destroyed, or when this process dies.
-/// The children do not exec, so use it only in a process that has one thread.
+/// The children do not exec, so use this class only in a process that has one thread: a child would inherit
+/// other threads' locks.
 class ChildProcesses {
  public:
   ChildProcesses() = default;

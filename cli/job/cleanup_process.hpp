@@ -1,4 +1,5 @@
-// Runs a clean-up function after this process has ended, even if SIGKILL ended it.
+// Runs a clean-up function after this process has ended, even if SIGKILL ended it. `troupe queue work` uses
+// it to kill the commands that it has started.
 #pragma once
 
 #include <sys/types.h>
@@ -13,7 +14,7 @@ namespace troupe::cli {
 /// process forks other children later, the helper also waits until each of them has exited or called exec.
 ///
 /// `clean_up` runs on the helper's copy of memory, so it sees later changes only in shared mappings.
-/// Construct this object while the process has only one thread.
+/// Construct this object while the process has only one thread, because the helper does not exec.
 class CleanupProcess {
  public:
   explicit CleanupProcess(const std::function<void()>& clean_up);

@@ -1,4 +1,4 @@
-// Divides this host's processors among the ranks that `troupe run` starts.
+// Divides this host's processors among the ranks (processes) that the launcher, `troupe run`, starts.
 #pragma once
 
 #include <vector>
@@ -7,9 +7,10 @@
 
 namespace troupe::cli {
 
-/// Returns the CPU numbers to bind each rank to. Each element of `cores` lists the hardware threads of one
-/// core. Every rank gets the same number of whole cores if there are enough, and otherwise of hardware
-/// threads. If there are fewer hardware threads than ranks, every list is empty, which means no binding.
+/// Returns, for each rank, the CPU numbers to bind it to. Each element of `cores` lists the hardware threads
+/// of one core. With at least as many cores as ranks, each rank gets the same number of whole cores. With
+/// fewer, each gets the same number of hardware threads. If there are too few of those as well, every list is
+/// empty, which means no binding.
 std::vector<Cpus> share_cores(const std::vector<Cpus>& cores, int ranks);
 
 }  // namespace troupe::cli

@@ -1,4 +1,5 @@
-// The launcher behind `troupe run`: starts a job's ranks as processes on this host, and waits for them.
+// The launcher behind `troupe run`, which is like mpirun for one host. A job is several copies of one
+// program, called ranks. The launcher starts them as processes, and waits for them.
 #pragma once
 
 #include <string>
@@ -24,8 +25,8 @@ struct JobConfig {
 };
 
 /// Runs the job to its end. Returns 0, or the exit status of the first rank that failed, in the shell's
-/// convention (128 plus the number of a fatal signal). It takes over this process's signals and children, so
-/// call it only once, with no other threads running.
+/// convention (128 plus the number of a fatal signal). It blocks this process's signals, forks, and reaps any
+/// child, so call it only once, with no other threads running.
 int run_job(const JobConfig& job);
 
 /// Like `run_job`, but each rank is the `troupe` program itself, with `arguments`. `troupe bench -p N` uses

@@ -1,4 +1,4 @@
-// Starts the process of one rank, with fork and exec.
+// Starts one process (rank) of a parallel job for the launcher, `troupe run`, with fork and exec.
 #pragma once
 
 #include <sys/types.h>

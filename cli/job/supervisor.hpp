@@ -1,4 +1,4 @@
-// Watches the rank processes that `troupe run` has started.
+// Watches the processes of a parallel job, called ranks, that `troupe run` has started.
 #pragma once
 
 #include <sys/types.h>
@@ -35,11 +35,12 @@ class Supervisor {
   int wait();
 
  private:
-  /// A failure starts `settling`, a short pause in which the other ranks can report their errors.
-  /// `terminating` then sends SIGTERM, and `killing` sends SIGKILL once the grace period is over.
+  /// The first failure starts `settling`, a short pause in which the other ranks can report their errors. In
+  /// `terminating`, the children get SIGTERM. After `JobConfig::grace`, `killing` begins, and they get
+  /// SIGKILL.
   enum class ShutdownPhase { running, settling, terminating, killing };
 
-  /// Returns nothing if `deadline_` passes first, or the wait is interrupted.
+  /// Waits for one of `awaited_`. Returns nothing if `deadline_` passes first, or the wait is interrupted.
   std::optional<siginfo_t> next_signal();
   void forward_signal(const siginfo_t& signal);
   /// Collects the exit status of child `which` if it has exited, or of every exited child if `which` is -1.
@@ -57,8 +58,8 @@ class Supervisor {
   sigset_t original_mask_{};
   /// The rank of each process that is still running.
   std::map<pid_t, int> ranks_;
-  /// Children that this process already had, because a shell ran it with `exec`. They are not part of the
-  /// job.
+  /// Children that this process already had, as when a shell with background jobs replaces itself with `exec
+  /// troupe run`. They are not part of the job.
   std::set<pid_t> inherited_children_;
   /// The children that have been sent SIGTERM. A second SIGTERM would cut the clean-up of many programs
   /// short.
@@ -66,6 +67,7 @@ class Supervisor {
   ShutdownPhase phase_ = ShutdownPhase::running;
   /// When the current phase ends, if it has a time limit.
   std::optional<std::chrono::steady_clock::time_point> deadline_;
+  /// The exit status of the first rank that failed, or 0.
   int status_ = 0;
 };
 

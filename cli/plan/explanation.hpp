@@ -8,8 +8,8 @@
 
 namespace troupe::cli {
 
-/// The choice for one call, with everything that is printed about it. All times are predictions of the cost
-/// model.
+/// The choice for one call, with everything that is printed about it. Nothing is run: all times are predicted
+/// from the machine's latencies and bandwidths.
 struct PlanExplanation {
   /// One of the algorithms that were considered, including the chosen one.
   struct Alternative {
@@ -20,7 +20,8 @@ struct PlanExplanation {
     std::string reason;
   };
 
-  /// Returns a heading such as "all_reduce of 1 GiB on 32 ranks (4x8, mesh; host)".
+  /// Returns a heading such as "all_reduce of 1 GiB on 32 ranks (4x8, mesh; host)". In the brackets are the
+  /// topology, here 4 hosts of 8 ranks each wired as a mesh, and the name of the machine's description.
   [[nodiscard]] std::string title() const;
 
   /// The ranks, their topology and their hardware. It must outlive the explanation.
@@ -29,15 +30,15 @@ struct PlanExplanation {
   Pattern pattern;
   /// The size of the call's largest buffer.
   std::size_t bytes;
-  /// That size in elements, in the form that the planner uses.
+  /// The same size as a count of elements, which is what plans are made from.
   PayloadSize payload;
   /// The chosen algorithm, and the rule that chose it.
   AlgorithmChoice decision;
   /// The predicted time of the chosen algorithm.
   double seconds;
-  /// The steps that rank 0 would run.
+  /// The sends, receives and reductions that rank 0 would run.
   Plan plan;
-  /// How the data would be cut into chunks.
+  /// How the data would be cut into chunks, the pieces that are sent one at a time.
   Chunking chunking;
   std::vector<Alternative> alternatives;
 };

@@ -1,4 +1,5 @@
-// Draws the simulated timeline of a collective, for `troupe plan --svg`.
+// Draws the simulated timeline of a collective, for `troupe plan --svg`. A `Timeline` says when each rank
+// would copy, reduce and send, and the `Topology` says which ranks share a host.
 #pragma once
 
 #include <string>

@@ -1,4 +1,5 @@
-// The GATEWAY/QUEUE argument of the `troupe queue` commands.
+// The GATEWAY/QUEUE argument of the `troupe queue` commands. It names a gateway (Troupe's message broker) on
+// this host, and one of that gateway's queues.
 #pragma once
 
 #include <fmt/core.h>
@@ -9,8 +10,8 @@
 
 namespace troupe::cli {
 
-/// A gateway, and the name of one of its queues. The option that it returns stores its value in this object,
-/// so it must outlive that option and must not move.
+/// `option` returns the command-line option `name`, which parses its value into this object. The object must
+/// therefore outlive the option, and must not move.
 struct QueueAddress {
   Option option(const std::string& name, const std::string& help, bool required = true) {
     const auto split = [this](const std::string& text) {

@@ -1,4 +1,5 @@
-// The subcommands of `troupe queue`, and an option that they share.
+// The subcommands of `troupe queue`, which use the message broker's queues from a shell. `put` sends
+// messages, `get` prints them, and `work` runs a command for each.
 #pragma once
 
 #include <string>
@@ -13,8 +14,8 @@ Command put_command();
 Command get_command();
 Command work_command();
 
-/// Returns the --binary or --json flag, according to `chosen`. The flag stores `chosen` in `format`, which
-/// must outlive it.
+/// Returns the flag that selects the format `chosen`: --binary or --json. When the user gives the flag, it
+/// sets `format`, which must begin as `Format::lines` and must outlive the flag.
 inline Option format_option(Format& format, Format chosen, const std::string& help) {
   return {chosen == Format::json ? "--json" : "--binary", "", help, [&format, chosen](const std::string&) {
             if (format != Format::lines) usage_error("give only one of --binary and --json");

@@ -1,5 +1,5 @@
-// What the `troupe queue` commands share: how a gateway's messages are represented on standard input and
-// output, and how they are sent.
+// What the `troupe queue` commands share: how the messages of a gateway (Troupe's message broker) are
+// represented on standard input and output, and how they are sent.
 #pragma once
 
 #include <cstdint>
@@ -17,8 +17,8 @@ enum class Format : std::uint8_t {
 };
 
 /// The parts of a message other than its payload. `header` is a few bytes for the application's own use.
-/// `options` has the transaction id, which orders messages, and the route label, which helps to choose their
-/// destination.
+/// `options` has the message's sequence number (`transaction`), and a `label` that the gateway can hash to
+/// choose among several queues.
 struct Metadata {
   std::string header;
   SendOptions options;

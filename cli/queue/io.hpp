@@ -1,5 +1,5 @@
-// Blocking reads and writes on descriptors such as standard input, which are shared with other processes and
-// may have been made non-blocking by them.
+// Blocking reads and writes for the `troupe queue` commands. Descriptors such as standard input are shared
+// with other processes, any of which may have made them non-blocking, so a plain read or write is not enough.
 #pragma once
 
 #include <poll.h>

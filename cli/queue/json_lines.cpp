@@ -15,8 +15,9 @@ namespace {
 
 using OrderedJson = nlohmann::ordered_json;
 
-// Formats `bytes` as a JSON string if they are text, and otherwise as base64 under the key KEY_base64. Other
-// control characters than tabs and line ends count as binary, because JSON would spend six bytes on each.
+// Formats `bytes` as a JSON string if they are text, and otherwise as base64 under the key KEY_base64.
+// Control characters other than tabs and line ends count as binary, because JSON would spend six bytes on
+// each.
 std::string bytes_field(std::string_view key, std::string_view bytes) {
   const auto is_textual = [](unsigned char byte) {
     return byte >= ' ' || byte == '\n' || byte == '\r' || byte == '\t';

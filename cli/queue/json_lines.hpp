@@ -1,5 +1,5 @@
-// Converts a gateway's message to and from one line of JSON, the format of `troupe queue get --json` and `put
-// --json`.
+// Converts a message of the gateway (Troupe's message broker) to and from one line of JSON, the format of
+// `troupe queue get` and `put` with --json. docs/gateway-cli.md lists the keys.
 #pragma once
 
 #include <cstddef>
@@ -11,8 +11,8 @@
 
 namespace troupe::cli {
 
-/// The longest line that a valid message needs. JSON escapes can double the size of a payload, and base64
-/// adds less than that.
+/// The limit on the length of a line. It allows for JSON escapes that double the size of the largest payload,
+/// which also covers a payload in base64, and 64 KiB for the other keys.
 inline constexpr std::size_t max_json_line_bytes = 2 * most_message_bytes + (64U << 10);
 
 /// Returns the JSON object for `message`, without a trailing newline.

@@ -1,4 +1,4 @@
-// The input side of `troupe queue put`.
+// The input side of `troupe queue put`, which sends a file's contents to a queue of the message broker.
 #pragma once
 
 #include <cstddef>
@@ -22,7 +22,7 @@ class RecordReader {
 
   /// Returns the next record, which stays valid until the next call, or nothing at the end of the input.
   /// Throws as soon as a record is too large for a message. Calls `before_wait` whenever it is about to block
-  /// for input.
+  /// for input, so that the caller can first finish its pending sends, and report their errors.
   std::optional<std::string_view> next(const std::function<void()>& before_wait);
 
   /// Names the most recent record for an error message, as in "notes.txt, line 7".
@@ -31,12 +31,14 @@ class RecordReader {
  private:
   void read_more(const std::function<void()>& before_wait);
 
+  /// The input's name in error messages.
   std::string name_;
   FileDescriptor file_;
   Format format_;
   std::string buffer_;
   /// The offset in `buffer_` of the next record.
   std::size_t start_ = 0;
+  /// How many records have been read.
   std::uint64_t records_ = 0;
   bool ended_ = false;
 };

@@ -1,4 +1,5 @@
-// Starts and ends the user's command for `troupe queue work`, which runs that command once for each message.
+// Starts and ends the user's command for `troupe queue work`, which runs that command once for each message
+// in a queue.
 #pragma once
 
 #include <sys/types.h>
@@ -17,7 +18,7 @@
 namespace troupe::cli {
 
 /// One running instance of the command, in a process group of its own. Destroying this object kills any
-/// processes that are left in that group.
+/// processes that are left in that group. It must not outlive its `CommandRunner`.
 class CommandRun {
  public:
   struct Outcome {
@@ -32,9 +33,9 @@ class CommandRun {
   CommandRun& operator=(const CommandRun&) = delete;
   ~CommandRun();
 
-  /// Writes `input` and then `suffix` to the command's standard input, collects its standard output, and
-  /// waits for it to exit. The caller must have SIGPIPE ignored, because the command may exit without
-  /// reading.
+  /// Writes `input` and then `suffix` (such as a newline) to the command's standard input, collects its
+  /// standard output, and waits for it to exit. The caller must have SIGPIPE ignored, because the command may
+  /// exit without reading.
   Outcome finish(std::string_view input, std::string_view suffix, std::size_t max_output);
 
  private:
@@ -43,6 +44,7 @@ class CommandRun {
 
   /// Writes the input and reads the output at the same time, so that a full pipe cannot cause a deadlock.
   std::string pipe_through(std::string_view input, std::string_view suffix, std::size_t max_output);
+  /// Kills the process group, waits for the command, and returns its wait status.
   int kill_and_reap();
 
   /// This run's entry in `CommandRunner::groups_`.
@@ -63,19 +65,20 @@ class CommandRunner {
 
   /// Starts one instance, with `variables` (each NAME=VALUE) added to its environment, or throws SpawnError.
   /// Call it only while fewer than `max_runs` runs exist. The calling thread must have signals blocked,
-  /// because the child is made with vfork. That thread must also outlive the run, because the kernel kills
-  /// the command when the thread exits.
+  /// because the child is made with vfork, and a handler that ran there would share this process's memory.
+  /// That thread must also outlive the run, because the kernel kills the command when the thread exits.
   std::unique_ptr<CommandRun> start(Args variables);
 
  private:
   Args command_;
+  /// The full path of the program.
   std::string path_;
   bool captures_output_;
   /// Serialises `start`, so that two runs never take the same entry of `groups_`.
   std::mutex starting_;
   Mapping shared_;
-  /// The process group id of each run, or 0 for a free entry. The array is in `shared_`, so the clean-up
-  /// process can read it, and kills those groups when this process ends.
+  /// The process group id of each run, or 0 for a free entry. The array is in `shared_`, a shared mapping.
+  /// When this process ends, the clean-up process reads the array, and kills those groups.
   std::span<std::atomic<pid_t>> groups_;
   CleanupProcess cleanup_;
 };

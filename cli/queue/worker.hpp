@@ -25,20 +25,21 @@ struct WorkRequest {
   QueueAddress output;
   Args command;
   Format format = Format::lines;
-  /// How many commands may run at once.
+  /// How many commands may run at once, as with `make -j`.
   int jobs = 1;
-  /// Whether an empty output is sent as an empty message. Otherwise it means that there is no result.
+  /// Whether an empty output is sent as an empty message. Otherwise the worker tells the gateway that this
+  /// message has no result.
   bool keep_empty = false;
   /// Whether to wait for the next stream of messages when one ends, instead of exiting.
   bool forever = false;
 };
 
 /// Runs the commands in `jobs` slots. Each slot is a thread with its own consumer, and handles one message at
-/// a time.
+/// a time. A message is acknowledged only if its command succeeds; otherwise the queue delivers it again.
 ///
-/// The slots do not share a consumer, because a consumer that calls `receive` while it holds unacknowledged
-/// messages can get the end of the stream, although one of those messages may still fail and be delivered
-/// again. A slot receives only when it holds nothing, so the first end that any slot gets is final.
+/// The slots do not share a consumer. A shared one could receive the end of the stream while other slots
+/// still held messages, and one of those could then fail and come back after the end. A slot receives only
+/// when it holds nothing, so the first end that any slot gets is final.
 class Worker {
  public:
   /// Construct the worker while the process has only one thread, because it forks. Once `stopping` is set,
@@ -53,14 +54,19 @@ class Worker {
 
  private:
   enum class StreamOutcome : std::uint8_t { complete, incomplete, producer_lost };
+  /// A slot's consumer. It is empty if the slot has closed it, until `attach` makes a new one.
   using Slot = std::optional<Consumer>;
 
   [[nodiscard]] bool has_output() const { return !request_.output.queue.empty(); }
 
   /// Creates the consumers that are missing, and the producer for the next stream.
   void attach();
+  /// Runs a thread for each slot, and returns when all have stopped.
   void serve_stream();
+  /// Exits with status 1 without closing `producer_`, so that the output's consumers wait for a new worker.
   [[noreturn]] void exit_leaving_stream_open();
+  /// Ends the output's stream as the input's ended (complete, incomplete or not at all), and closes
+  /// `producer_`.
   void forward_end();
 
   // The remaining functions run on the slots' threads.
@@ -69,7 +75,11 @@ class Worker {
   /// consumer has been closed and reset, unless this slot is the one that received the end of the stream.
   bool take_message(Slot& slot, Message& message);
   bool must_stop();
+  /// Call it in a catch block. Keeps the first exception, which stops the other slots, and which `run`
+  /// throws.
   void record_failure();
+  /// Runs the command, sends its output, and acknowledges the message. After a failure, gives the message
+  /// back.
   void process(Message& message);
   /// Sends the command's output. Returns the reason if the output is too large for the queue, and otherwise
   /// nothing.
@@ -85,6 +95,7 @@ class Worker {
 
   /// Guards `outcome_` and `failure_` while the slots' threads run.
   std::mutex mutex_;
+  /// How the current stream ended. It is empty until a slot finds out.
   std::optional<StreamOutcome> outcome_;
   std::exception_ptr failure_;
 };

@@ -1,4 +1,4 @@
-// The output side of `troupe queue get`.
+// The output side of `troupe queue get`, which prints the messages in a queue of the message broker.
 #pragma once
 
 #include <cstddef>
@@ -11,10 +11,10 @@
 namespace troupe::cli {
 
 /// Prints messages on standard output. It collects them into large writes, and acknowledges each message only
-/// after its last byte has been written, so that a failed write loses none.
+/// after its last byte has been written, so the broker delivers a message again if the write fails.
 ///
-/// Construct it before opening any other descriptor. It checks that standard output is open, and a new
-/// descriptor would take the number of a closed one.
+/// Construct it before opening any other descriptor. The constructor checks that standard output is open. If
+/// it were closed, a new descriptor would take its number, and the check would pass wrongly.
 class MessageWriter {
  public:
   /// The writer flushes by itself when it holds `max_held` messages, or a pipe's worth of text.

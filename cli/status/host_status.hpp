@@ -1,6 +1,6 @@
-// What `troupe status` shows when it is given no gateway: this user's jobs and gateways on this host, and
-// which ranks are holding the others up. Each rank listens on an abstract Unix socket, and replies there with
-// its unfinished calls.
+// What `troupe status` shows when it is given no gateway: this user's parallel jobs and gateways (message
+// brokers) on this host, and which ranks (a job's processes) are holding the others up. Each rank listens on
+// an abstract Unix socket, and replies there with its unfinished calls.
 #pragma once
 
 #include <cstdint>
@@ -26,7 +26,8 @@ struct RankStatus {
   RankPresence presence = RankPresence::gone;
   /// The process id, or 0 if it is unknown.
   int pid = 0;
-  /// The rank's state in each of its communicators. It is empty unless the rank replied.
+  /// The rank's state in each of its communicators, the groups of ranks in which it makes calls. It is empty
+  /// unless the rank replied.
   std::vector<MemberStatus> communicators{};
 };
 
@@ -62,8 +63,8 @@ HostStatus query_host(Seconds timeout);
 /// The state of each rank that replied, within one communicator, by its rank in that communicator.
 using CommunicatorStatus = std::map<int, const MemberStatus*>;
 
-/// Groups the ranks' replies by communicator, with the world communicator first. The result points into
-/// `job`.
+/// Groups the ranks' replies by communicator, beginning with the one that has the whole job. The result
+/// points into `job`.
 std::vector<CommunicatorStatus> communicators_of(const JobStatus& job);
 
 /// A set of ranks that have waited for a second or more, and the rank that holds them up, directly or through
@@ -71,6 +72,7 @@ std::vector<CommunicatorStatus> communicators_of(const JobStatus& job);
 struct WaitChain {
   /// The rank at the end of the chain, which is not itself waiting. It is empty if the waits form a cycle.
   std::optional<int> blocker;
+  /// The ranks that are held up.
   std::vector<int> waiting;
 };
 

@@ -1,4 +1,5 @@
-// Finds free TCP ports for the two gateways of troupe-histogram.
+// Finds free TCP ports on which the two gateways (message brokers) of the example troupe-histogram connect to
+// each other.
 #pragma once
 
 #include <netinet/in.h>
@@ -9,8 +10,8 @@
 
 #include "../pipeline/stages.hpp"
 
-/// Reserves a free port on loopback, by binding a socket without listening. The kernel then gives the port to
-/// nobody else, but a gateway can still bind it by number.
+/// Reserves a free port on loopback, by binding a socket without listening. The kernel then never picks that
+/// port for another socket. A gateway can still bind it by number, because both sockets set SO_REUSEADDR.
 class ReservedPort {
  public:
   ReservedPort() : socket_(static_cast<int>(checked(socket(AF_INET, SOCK_STREAM, 0), "make a socket"))) {

@@ -1,4 +1,4 @@
-// The output file of troupe-pgzip.
+// The output file of troupe-pgzip, an example that compresses a file with several processes.
 #pragma once
 
 #include <fcntl.h>
@@ -15,7 +15,8 @@
 /// and appends.
 class Output {
  public:
-  /// If `path` is a pipe or a device, it cannot be replaced, and is written directly.
+  /// `commit` gives the file `permissions`. If `path` is a pipe or a device, it cannot be replaced, and is
+  /// written directly.
   Output(const std::string& path, std::filesystem::perms permissions) : path_(path), doing_("write " + path) {
     if (std::filesystem::exists(path) && !std::filesystem::is_regular_file(path)) return;
     // If the path is a symbolic link, replace its target and keep the link.

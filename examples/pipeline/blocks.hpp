@@ -1,5 +1,6 @@
-// Helpers for the gateway examples, troupe-pgzip and troupe-histogram: they name a numbered queue for each
-// worker, and send a file to a queue in blocks.
+// Helpers for troupe-pgzip and troupe-histogram, the examples of the gateway (Troupe's message broker). Both
+// send a file to a queue in blocks, and spread the blocks over identical worker processes, called replicas.
+// Each replica has a numbered queue.
 #pragma once
 
 #include <fcntl.h>
@@ -25,8 +26,8 @@ inline std::string numbered(const std::string& stem, int number) {
   return stem + "-" + std::to_string(number);
 }
 
-/// Returns the items of a JSON list, separated by commas: "STEM-0", "STEM-1" and so on, each wrapped in
-/// `before` and `after`.
+/// Returns the items of a JSON list, separated by commas: "STEM-0", "STEM-1" and so on, each with `before` in
+/// front and `after` behind. The examples build the gateway's configuration with it.
 inline std::string list_of(const std::string& stem, int count, const std::string& before = "",
                            const std::string& after = "") {
   std::string text;
@@ -37,8 +38,8 @@ inline std::string list_of(const std::string& stem, int count, const std::string
 }
 
 /// Sends a file or a pipe as a stream of 512 KiB messages, reading straight into loans (the producer's
-/// shared-memory buffers). The queue numbers the messages from 1. The last one is shorter, or empty, and ends
-/// the stream.
+/// shared-memory buffers). The queue numbers the messages from 1. The last one is shorter, or empty, and
+/// tells the consumers that no more will follow.
 inline void send_blocks(const std::string& path, troupe::Producer producer) {
   constexpr std::size_t block_bytes = 512 << 10;
   const std::string doing = "read " + path;

@@ -1,5 +1,5 @@
-// Runs the parts of an example pipeline as child processes: its gateways, and the stages that send and
-// receive through them.
+// Runs the parts of an example pipeline as child processes: its gateways (Troupe's message brokers), and its
+// stages, the functions that send and receive messages through those gateways.
 #pragma once
 
 #include <sys/prctl.h>
@@ -62,8 +62,9 @@ class Stages {
     for (const Stage& stage : stages_) waitpid(stage.process, nullptr, 0);
   }
 
-  /// Starts a gateway with this JSON configuration, which runs until this object is destroyed. A relative
-  /// `state` path in the configuration is inside a temporary folder.
+  /// Starts a gateway with this JSON configuration, which runs until this object is destroyed. The
+  /// configuration's `state` is the folder for stored messages. If that path is relative, it is inside a
+  /// temporary folder.
   void serve(const std::string& name, const std::string& configuration) {
     const auto body = [this, configuration] {
       std::filesystem::current_path(state_.path());

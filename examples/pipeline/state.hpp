@@ -1,4 +1,4 @@
-// A temporary folder for the state of an example pipeline's gateways.
+// A temporary folder in which the gateways (message brokers) of an example pipeline store their messages.
 #pragma once
 
 #include <sys/prctl.h>
@@ -39,6 +39,7 @@ class TemporaryState {
   [[nodiscard]] const std::string& path() const { return path_; }
 
  private:
+  /// The body of the clean-up process. Waits for end of file on `pipe`, and then removes the folder.
   [[noreturn]] void remove_at_end_of(int pipe) const {
     // The clean-up process must survive a signal that is sent to the program's whole process group.
     sigset_t signals{};

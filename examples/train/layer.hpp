@@ -57,10 +57,12 @@ struct Layer {
     return in_slope;
   }
 
+  /// Takes one step of gradient descent, with the learning rate `rate`.
   void descend(float rate) {
     for (std::size_t i = 0; i < weights.size(); ++i) weights[i] -= rate * gradient[i];
   }
 
+  /// Adds `scale` times `row` to `sum`. Both have `outputs` elements.
   void add_scaled(float* sum, float scale, const float* row) const {
     for (std::size_t i = 0; i < outputs; ++i) sum[i] += scale * row[i];
   }
@@ -69,11 +71,13 @@ struct Layer {
   std::size_t outputs;
   /// A row of `outputs` weights for each input, followed by a row of biases.
   std::vector<float> weights;
+  /// The loss's derivative with respect to each weight, from the latest `backward`.
   std::vector<float> gradient;
 };
 
-/// Returns the mean softmax cross-entropy in nats, and overwrites `scores` with the loss's derivative with
-/// respect to them.
+/// `scores` has a row of logits for each example, and `targets` has each example's correct class. Returns the
+/// mean softmax cross-entropy in nats, and overwrites `scores` with the loss's derivative with respect to
+/// them.
 inline float cross_entropy(Batch& scores, const std::vector<unsigned char>& targets) {
   const std::size_t classes = scores.size() / targets.size();
   const auto examples = static_cast<float>(targets.size());

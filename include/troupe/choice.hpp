@@ -7,7 +7,7 @@
 
 namespace troupe {
 
-/// An algorithm, and the time that the cost model predicts for it.
+/// An algorithm, and its running time as predicted from the latencies and bandwidths of the machine.
 struct Estimate {
   /// The algorithm's name, in the form that `CallOptions::algorithm` accepts.
   std::string algorithm;
@@ -21,8 +21,9 @@ struct Choice {
   std::string reason;
   /// The algorithms that could run the call, with the fastest estimate first.
   std::vector<Estimate> candidates;
-  /// Describes the job's processor, topology and transport. A timing that was measured on one job applies to
-  /// another only if this text is the same.
+  /// A description of the conditions that the choice was made for: the processor, how the ranks are spread
+  /// over hosts, and the transport (such as shared memory or TCP). `troupe tune` stores it with its
+  /// measurements, which apply only to jobs that have the same description.
   std::string job;
 };
 

@@ -68,6 +68,9 @@ using Transfer = std::variant<Send, Recv>;
 /// Every rank must make the same collective calls in the same order. A call starts its work and returns a
 /// future, and its buffers belong to Troupe until that future has finished. A call with a bad argument throws
 /// at once, and sends nothing. Other errors are thrown by the future.
+///
+/// A communicator "fails" when, for example, a rank dies or a collective times out. Its pending and later
+/// calls then fail too, and the survivors can continue only through `shrink`.
 class TROUPE_API Communicator {
  public:
   /// Joins the job that a launcher, such as `troupe run`, mpirun or torchrun, describes in the environment.
@@ -76,11 +79,12 @@ class TROUPE_API Communicator {
   /// Joins a job that has no launcher. Every rank passes the same `root` and `size`, and its own `rank`.
   static Communicator from_root_info(const RootInfo& root, int rank, int size,
                                      const JoinOptions& options = {});
-  /// Joins a job whose size and topology are in an HCCL rank table, a JSON file. The ranks meet at rank 0's
-  /// address in the table, or at TROUPE_ROOT if that is set.
+  /// Joins a job whose size and topology are in an HCCL rank table, a JSON file. HCCL is Huawei's collective
+  /// library. The ranks meet at rank 0's address in the table, or at the address in the environment variable
+  /// TROUPE_ROOT if that is set.
   static Communicator from_rank_table(const std::string& path, int rank, const JoinOptions& options = {});
-  /// Waits until the ranks of a running job call `grow`, and joins them. `root` must be the same as their
-  /// `GrowOptions::root`.
+  /// Waits until the ranks of a running job call `grow`, and joins them. `root` is the address at which they
+  /// meet, and must be the same as their `GrowOptions::root`.
   static Communicator from_running_job(const std::string& root = {}, const JoinOptions& options = {});
   /// Creates a whole job inside this process, and returns each rank's communicator, for threads to use.
   static std::vector<Communicator> in_process(int size, const JoinOptions& options = {});
@@ -88,8 +92,8 @@ class TROUPE_API Communicator {
   Communicator() = default;
   Communicator(Communicator&& other) noexcept;
   Communicator& operator=(Communicator&& other) noexcept;
-  /// Leaves the group without waiting for any other rank's call. Calls that are under way continue, but
-  /// receives and one-sided waits that have not matched are cancelled.
+  /// Leaves the group without waiting for any other rank's call. Calls that are under way continue, but a
+  /// `recv` or a `Channel::wait` whose message or signal has not come is cancelled.
   ~Communicator();
 
   /// False if the communicator was default-constructed, moved from, or split with `no_color`.
@@ -129,8 +133,10 @@ class TROUPE_API Communicator {
   Future<void> all_to_allv(ConstView in, const Partition& in_parts, View out, const Partition& out_parts,
                            const CallOptions& options = {});
 
-  // These cut a collective into tiles that start one by one; see `Tiles`. Tile i is the `tile` elements from
-  // index i * `tile` of the vector, or of each rank's part. The last tile may be shorter.
+  // These cut a collective into pieces, called tiles, each of which starts when the program says that its
+  // input is ready; see `Tiles`. `tile` is the number of elements in a tile, and the last tile may be
+  // shorter. An all-reduce cuts the whole vector. The other two cut each rank's part, so tile i has the i-th
+  // piece of every part.
   [[nodiscard]] Tiles all_reduce_in_tiles(ConstView in, View out, ReduceOp op, std::size_t tile,
                                           const CallOptions& options = {});
   [[nodiscard]] Tiles all_gather_in_tiles(ConstView in, View out, std::size_t tile,
@@ -138,10 +144,10 @@ class TROUPE_API Communicator {
   [[nodiscard]] Tiles reduce_scatter_in_tiles(ConstView in, View out, ReduceOp op, std::size_t tile,
                                               const CallOptions& options = {});
 
-  /// A collective that gives each rank a window of `count` elements, which its peers can reach directly.
-  /// Every rank must pass the same type and count. This communicator's collectives copy less when their
-  /// buffers are in a window. If any rank cannot get the memory, the call fails on every rank, but the
-  /// communicator stays usable.
+  /// A collective that gives each rank a window: memory for `count` elements, which the other ranks can read
+  /// and write directly. Every rank must pass the same type and count. This communicator's collectives copy
+  /// less when their buffers are in a window. If any rank cannot get the memory, the call fails on every
+  /// rank, but the communicator stays usable.
   template <Element T>
   Future<Window<T>> allocate(std::size_t count, const CallOptions& options = {}) {
     const auto wrap = [](std::shared_ptr<detail::Allocation> allocation, View view) -> detail::Value {
@@ -150,8 +156,8 @@ class TROUPE_API Communicator {
     return detail::Access::wrap<Future<Window<T>>>(start_allocation(count, data_type_of<T>, options, wrap));
   }
 
-  /// Opens a one-sided channel to `peer`'s part of a window that this communicator allocated. The peer need
-  /// not make this call.
+  /// Opens a one-sided channel: a handle for reading and writing `peer`'s part of a window that this
+  /// communicator allocated. The peer need not make this call.
   template <Element T>
   Future<Channel> channel(const Window<T>& window, int peer, const CallOptions& options = {}) {
     return open_channel(window.allocation_, peer, options);
@@ -174,10 +180,11 @@ class TROUPE_API Communicator {
 
   /// Continues after a failure. Every survivor calls it once. The survivors agree on who is left, and each
   /// gets a communicator of those ranks in their old order. If this communicator has not failed yet, `shrink`
-  /// fails it.
+  /// makes it fail, so that the other ranks' calls end too.
   Future<Communicator> shrink(const ShrinkOptions& options = {});
-  /// A collective that waits for `count` processes to call `from_running_job`. Gives a communicator of this
-  /// one's ranks followed by the new ones. This communicator stays usable, meanwhile and afterwards.
+  /// A collective that waits for `count` processes to call `from_running_job`. The result is a larger
+  /// communicator, in which the existing ranks come first. This communicator stays usable, meanwhile and
+  /// afterwards.
   Future<Communicator> grow(int count, const GrowOptions& options = {});
   /// Empty unless this communicator came from `shrink`, `grow` or `from_running_job`.
   [[nodiscard]] const Lineage& lineage() const;
@@ -193,9 +200,9 @@ class TROUPE_API Communicator {
   /// Fails this communicator's pending and later calls on every rank. Does not wait.
   void abort();
 
-  /// Leaves the group cleanly. Cancels the receives and one-sided waits that have not matched, waits for this
-  /// rank's other calls, and waits for the peers to confirm that their calls agreed with them. Throws any
-  /// error that no future has reported.
+  /// Leaves the group cleanly. Cancels each `recv` or `Channel::wait` whose message or signal has not come,
+  /// and waits for this rank's other calls. Then waits for the peers to confirm that they made the same
+  /// collective calls as this rank. Throws any error that no future has reported.
   void close();
 
  private:
@@ -209,6 +216,7 @@ class TROUPE_API Communicator {
   Future<Channel> open_channel(const std::shared_ptr<detail::Allocation>& window, int peer,
                                const CallOptions& options);
 
+  /// The implementation. Unfinished calls share it, so they can outlive this object.
   std::shared_ptr<detail::Member> member_;
 };
 

@@ -1,4 +1,8 @@
 // The future that every asynchronous call returns, and `when_all`, which combines futures.
+//
+// Most calls are made on a communicator (communicator.hpp), a group of processes that exchange data. Two of
+// its calls only wait for a peer to act: `recv`, and the one-sided `Channel::wait`. Such a call has "matched"
+// once the peer's message or signal has come. Until then it can be cancelled.
 #pragma once
 
 #include <coroutine>
@@ -32,8 +36,9 @@ class [[nodiscard]] Future {
 
   /// Waits for the call if it has not finished, since the call still uses its buffers. A receive or a
   /// one-sided wait that has not matched is cancelled instead. While an exception unwinds the stack, the
-  /// destructor aborts the communicator instead of waiting. If the call failed, its error fails the
-  /// communicator's next call.
+  /// peers may never do their part, so the destructor aborts the communicator (fails all its calls) and does
+  /// not wait for them. If the call failed, the communicator's next call fails with that error, so that the
+  /// error is not lost.
   ~Future() {
     if (task_) detail::drop(*task_);
   }
@@ -66,10 +71,11 @@ class [[nodiscard]] Future {
   }
 
   /// Runs `function` on one of the communicator's threads when the call has finished, and returns a future of
-  /// its result. If `function` returns a future, the result is that future's.
+  /// its result. If `function` itself returns a `Future<U>`, `then` returns a `Future<U>` too.
   ///
-  /// `function` may take the call's value (or nothing, for void). An error then skips it, and fails the
-  /// returned future. It may instead take a `Future<T>`, and then runs after a failure too.
+  /// `function` may take the call's value (or nothing, for void). If the call fails, such a function is
+  /// skipped, and the returned future fails with the call's error. To handle errors, make `function` take a
+  /// `Future<T>` instead: it is then always run, with the finished future.
   template <class Function>
   auto then(Function function) -> Future<detail::ContinuationValue<T, Function>> {
     return detail::Access::wrap<Future<detail::ContinuationValue<T, Function>>>(

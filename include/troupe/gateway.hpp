@@ -1,6 +1,14 @@
 // The gateway is a message broker that runs on each host, and moves messages between named queues. This
-// header has its clients, `Producer` and `Consumer`, and a way to run one inside a program. Any thread may
-// call any of these classes. docs/gateway.md describes the concepts.
+// header has its clients, `Producer` and `Consumer`, and a way to run a gateway inside a program. Any thread
+// may call any of these classes.
+//
+// A JSON "gateway file" declares the queues and how they are connected. docs/gateway.md explains its terms:
+//   route            a rule that moves messages from one queue, group or gateway channel to another
+//   group            several queues under one name, with a policy for spreading messages over them
+//   merge            a group at the start of a route, which collects its members' messages in order
+//   gateway channel  a one-way connection to another gateway
+//   stream           a queue's messages up to the point at which its producers signal the end
+//   dead letter      a message that was rejected or failed too often, and was moved to a queue for those
 #pragma once
 
 #include <cstddef>
@@ -22,8 +30,9 @@ class ServerState;
 
 /// Metadata that travels with one message.
 struct SendOptions {
-  /// The message's sequence number, by which a merge puts the results of parallel workers back in order. With
-  /// 0, the queue numbers the message itself, counting from 1 in each stream.
+  /// The message's sequence number (not a database transaction). A worker gives its result the number of its
+  /// input, so that a merge can put the results of parallel workers back in order. With 0, the queue numbers
+  /// the message itself, counting from 1 in each stream.
   std::uint64_t transaction = 0;
   /// A number of the program's choice. A group with the `hash` policy uses it to pick the message's queue.
   std::uint32_t label = 0;
@@ -37,7 +46,8 @@ struct Fates {
   std::uint64_t acknowledged = 0;
   /// Moved to the dead-letter queue, because they were rejected or delivered too often.
   std::uint64_t dead_lettered = 0;
-  /// Overwritten in a full queue, discarded by an operator, or lost with a queue that stores nothing.
+  /// Overwritten in a full queue, discarded by an operator, or lost in a restart because their queue's
+  /// `durability` is "none".
   std::uint64_t dropped = 0;
 };
 
@@ -45,7 +55,8 @@ struct Fates {
 /// that consumers read directly. A call with a bad argument throws at once.
 ///
 /// If the gateway stops or dies, the producer reconnects, and sends again what the gateway had not stored.
-/// Its futures fail if the gateway is not back within TROUPE_RECONNECT_TIMEOUT.
+/// Its futures fail if the gateway is not back within the time in the environment variable
+/// TROUPE_RECONNECT_TIMEOUT.
 class TROUPE_API Producer {
  public:
   Producer() = default;
@@ -57,13 +68,14 @@ class TROUPE_API Producer {
   /// Borrows room for one message from the pool, and finishes when the pool has that room. Dropping the
   /// future cancels the request.
   Future<Loan> loan(std::size_t bytes, std::size_t header_bytes = 0, const CallOptions& options = {});
-  /// Sends a loan without copying it. Finishes when the queue has admitted the message and, if the queue's
-  /// durability is "power", has synced it to disk. Sends keep their order, and many may be in flight.
+  /// Sends a loan without copying it. Finishes when the queue has admitted the message, that is, has found
+  /// room for it. If the queue's `durability` is "power" (safe from power cuts), it also waits until the
+  /// message is on disk. Sends keep their order, and many may be in flight.
   Future<void> send(Loan&& message, const SendOptions& options = {});
   /// Copies `bytes` into a new loan, and sends that. Blocks while the pool has no room.
   Future<void> send(ConstView bytes, const SendOptions& options = {});
-  /// Reports that a transaction has no result, so that an ordered merge does not wait for one. Consumers
-  /// receive nothing.
+  /// Reports that the input with this sequence number has no result, so that a merge does not wait for one.
+  /// Consumers receive nothing.
   Future<void> skip(std::uint64_t transaction);
   /// Ends this producer's part of the stream, after which it can send no more. Consumers get the end of the
   /// stream when all of the queue's producers have ended it.
@@ -73,12 +85,13 @@ class TROUPE_API Producer {
   Future<void> end_incomplete();
   /// Finishes when every earlier message would survive a power cut.
   Future<void> sync(const CallOptions& options = {});
-  /// Finishes when every earlier message has been acknowledged at its final queues, dead-lettered or dropped.
+  /// Finishes when every earlier message has been acknowledged by a consumer at the end of its routes,
+  /// dead-lettered or dropped.
   Future<Fates> flush(const CallOptions& options = {});
 
   /// Waits for the queue to admit every message that was sent, by default for up to 5 s, and then until they
-  /// are synced. Throws if some were not, and says how many. Admitted messages are still delivered after
-  /// their producer has closed.
+  /// are on disk. Throws if some messages did not get that far, and says how many. Admitted messages are
+  /// still delivered after their producer has closed.
   void close(const CallOptions& options = {});
 
  private:
@@ -93,13 +106,13 @@ class TROUPE_API Consumer {
   /// Receives the next message. There is no timeout unless `options` has one, and dropping the future cancels
   /// the receive. If a stream ends with messages missing, one receive fails with `incomplete`.
   Future<Message> receive(const CallOptions& options = {});
-  /// Receives the queue's next batch, or one message if the queue does not make batches. The end of a stream
-  /// always comes in a batch of its own.
+  /// Receives the queue's next batch, whose size is the queue's `batch` setting. Without that setting, the
+  /// result has one message. The end of a stream always comes in a batch of its own.
   Future<std::vector<Message>> receive_batch(const CallOptions& options = {});
 
-  /// Disconnects, and returns every unacknowledged message to the queue. The bytes of those messages may
-  /// change from then on. Without this call, the same happens when the consumer and all its messages and
-  /// futures have been destroyed.
+  /// Disconnects, and returns every unacknowledged message to the queue. Do not read those messages
+  /// afterwards, since their memory may be reused. Without this call, the same happens when the consumer and
+  /// all its messages and futures have been destroyed.
   void close();
 
  private:
@@ -114,8 +127,8 @@ struct ProducerOptions {
 };
 
 struct ConsumerOptions {
-  /// How many unacknowledged messages the consumer may hold, from 1 to 4,096. If the queue's batch size is
-  /// larger, that applies instead.
+  /// How many unacknowledged messages the consumer may hold, from 1 to 4,096. If the queue's batches are
+  /// larger, the consumer may hold one whole batch.
   int prefetch = 64;
   /// What to do if a stream's producer dies and is not replaced in time. If true, a receive fails with
   /// `peer_lost`. If false, the consumer logs a warning and keeps waiting.

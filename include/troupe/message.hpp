@@ -1,5 +1,9 @@
 // The messages of a gateway, Troupe's message broker. A producer writes into a `Loan`, and a consumer reads a
-// `Message`. Both point into shared memory, and each has a payload and an optional small header.
+// `Message`. Both point into shared memory, and each has a payload and an optional small header for the
+// program's own use.
+//
+// A message that cannot be processed becomes a "dead letter", and moves to a queue for such messages.
+// `max_deliveries` and `ack_timeout` are settings of a queue; see docs/gateway-file.md.
 #pragma once
 
 #include <cstddef>
@@ -23,8 +27,9 @@ class ConsumerEnd;
 inline constexpr std::size_t most_message_bytes = std::size_t{64} << 20;
 inline constexpr std::size_t most_header_bytes = 256;
 
-/// Writable room for one message, borrowed from a producer's pool and aligned to 64 bytes. Fill it, and pass
-/// it to `Producer::send`. Destroying a loan that was not sent returns the room to the pool.
+/// Writable room for one message, borrowed from a producer's pool of shared memory, and aligned to 64 bytes.
+/// Fill it, and pass it to `Producer::send`. Destroying a loan that was not sent returns the room to the
+/// pool.
 class TROUPE_API Loan {
  public:
   Loan() = default;
@@ -112,14 +117,17 @@ class TROUPE_API Message {
   [[nodiscard]] const std::byte* end() const { return data() + size(); }
   [[nodiscard]] std::span<const std::byte> header() const { return delivery_.header; }
 
-  // The producer sets these two in `SendOptions`. The queue numbers the transaction if the producer did not.
+  // The producer sets these two in `SendOptions`. The transaction is a sequence number, which the queue
+  // assigns if the producer did not. The label is a number of the producer's choice, which can steer routing.
   [[nodiscard]] std::uint64_t transaction() const { return delivery_.transaction; }
   [[nodiscard]] std::uint32_t label() const { return delivery_.label; }
   /// How many times this queue has delivered the message, counting this delivery.
   [[nodiscard]] int deliveries() const { return delivery_.deliveries; }
-  /// True if the message is out of order, because an ordered merge had already passed its transaction.
+  /// True if the message is out of order. A merge, which sorts the messages of several queues by transaction,
+  /// had already gone past this one's number when it arrived.
   [[nodiscard]] bool late() const { return delivery_.late; }
-  /// True for the marker that ends a stream. The marker has no bytes, and needs no `ack`.
+  /// True for the marker that follows the last message, once the queue's producers have called `end`. The
+  /// marker has no bytes, and needs no `ack`.
   [[nodiscard]] bool end_of_stream() const { return delivery_.end_of_stream; }
   /// Null unless the message is a dead letter. The pointer is valid as long as the message's bytes are.
   [[nodiscard]] const DeadLetter* dead_letter() const { return delivery_.dead_letter; }
@@ -147,10 +155,13 @@ class TROUPE_API Message {
     int deliveries;
     bool late;
     bool end_of_stream;
+    /// True if the next delivery belongs to the same batch.
     bool batch_continues;
+    /// True for the end of a stream that has messages missing.
     bool incomplete;
     const DeadLetter* dead_letter;
-    /// Which of the consumer's successive connections delivered the message, and at which position.
+    /// Which of the consumer's successive connections delivered the message, and its position among that
+    /// connection's deliveries. Together they give the order of arrival.
     std::uint32_t connection;
     std::uint64_t position;
   };

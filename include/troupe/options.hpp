@@ -1,4 +1,7 @@
 // The option structs that calls take as their last argument, as in `world.barrier({.timeout = 5s})`.
+//
+// A communicator is a group of processes, called ranks, that exchange data (communicator.hpp). The gateway is
+// Troupe's message broker (gateway.hpp). The TROUPE_* names are environment variables; see docs/settings.md.
 #pragma once
 
 #include <chrono>
@@ -15,38 +18,40 @@ using Seconds = std::chrono::duration<double>;
 /// As a timeout, means no limit.
 inline constexpr Seconds never{std::numeric_limits<double>::infinity()};
 
-/// Options for one call on a communicator, on a one-sided channel or on a gateway's client.
+/// Options for one call on a `Communicator`, on a `Channel` or on a gateway's client.
 struct CallOptions {
-  /// The default is the communicator's timeout. For a receive, a one-sided wait and a gateway's futures, the
-  /// default is no limit.
+  /// The default is the communicator's timeout (`JoinOptions::timeout`). For `recv`, `Channel::wait` and a
+  /// gateway's futures, the default is no limit.
   std::optional<Seconds> timeout{};
   /// Forces a collective's algorithm, such as "ring". Every rank must name the same one.
   std::string_view algorithm{};
   /// Names an element type that `DataType` lacks, such as "complex64" for buffers that are passed as pairs of
-  /// floats. The call fails if ranks give different names. A put or a get must give the name that its window
-  /// was allocated with.
+  /// floats. The call fails if ranks give different names. `Channel::put` and `get` must give the name that
+  /// was passed to `Communicator::allocate`.
   std::string_view type_name{};
 };
 
-/// Options for `Communicator::shrink`.
+/// Options for `Communicator::shrink`, which makes a communicator of the ranks that survived a failure.
 struct ShrinkOptions {
   /// The default is the communicator's timeout.
   std::optional<Seconds> timeout{};
-  /// Lets the survivors continue even if they do not outnumber the unreachable ranks that may still be alive.
-  /// After a network partition, both sides may then continue.
+  /// Normally the survivors continue only if they outnumber the ranks that are unreachable but may still be
+  /// alive. This turns that rule off, at the risk that both sides of a network partition continue.
   bool allow_minority = false;
 };
 
-/// Options for `Communicator::grow`.
+/// Options for `Communicator::grow`, which adds new processes to a running job.
 struct GrowOptions {
   /// The default is the communicator's timeout.
   std::optional<Seconds> timeout{};
-  /// The address where rank 0 listens for the old and the new ranks, in the format of TROUPE_ROOT. The
-  /// default is where the job last met, or else TROUPE_ROOT or the launcher's address.
+  /// The address where rank 0 listens for the old and the new ranks, such as "HOST:PORT". The default is the
+  /// address at which the job's ranks last joined, or else TROUPE_ROOT or the launcher's address.
   std::string root{};
 };
 
-/// Options for joining a job. A field that is set overrides the environment variable named beside it.
+/// Options for joining a job. `timeout` limits the join, and is the default limit of later calls. `transport`
+/// lists the ways of moving data in order of preference, as in "shm,tcp". `secret` is a text that every rank
+/// must know in order to join. A field that is set overrides the environment variable named beside it.
 struct JoinOptions {
   std::optional<Seconds> timeout{};        // TROUPE_TIMEOUT
   std::optional<std::string> transport{};  // TROUPE_TRANSPORT

@@ -1,4 +1,5 @@
-// Starting a job without a launcher.
+// Starting a parallel job without a launcher such as mpirun, which would otherwise tell the job's processes
+// (its ranks) where to find each other.
 #pragma once
 
 #include <string>
@@ -13,7 +14,8 @@ namespace troupe {
 /// `create`, and passes `text()` to every rank by any means. Each rank then calls
 /// `Communicator::from_root_info`.
 ///
-/// Anyone who reads the text can join the job, unless TROUPE_SECRET is set too.
+/// Anyone who reads the text can join the job, unless the ranks also require a secret, through the
+/// environment variable TROUPE_SECRET.
 class TROUPE_API RootInfo {
  public:
   /// Starts a background thread in this process, which listens until all ranks have joined or the timeout

@@ -1,4 +1,4 @@
-// Overlapping a collective with the computation of its input.
+// Overlapping a collective, such as an all-reduce, with the computation of its input.
 #pragma once
 
 #include <cstddef>
@@ -10,9 +10,9 @@ namespace troupe {
 
 class Communicator;
 
-/// A collective whose buffers are cut into consecutive pieces, called tiles. The program commits each tile
-/// when it has computed that tile's input, so communication starts before the whole input is ready.
-/// `Communicator::all_reduce_in_tiles` and its siblings return one of these.
+/// A collective whose buffers are cut into consecutive pieces, called tiles. The program "commits" each tile,
+/// that is, declares that it has computed that tile's input, so communication starts before the whole input
+/// is ready. `Communicator::all_reduce_in_tiles` and its siblings return one of these.
 ///
 /// Tiles run in index order, and the communicator's later collectives wait behind the last tile.
 class TROUPE_API Tiles {
@@ -26,7 +26,8 @@ class TROUPE_API Tiles {
     tasks_.swap(replaced.tasks_);
     return *this;
   }
-  /// Aborts the communicator if a tile was never committed, since the other ranks would wait for it.
+  /// If a tile was never committed, the other ranks would wait for it. The destructor then aborts the
+  /// communicator, which fails its calls on every rank.
   ~Tiles();
 
   /// The number of tiles.
@@ -40,7 +41,7 @@ class TROUPE_API Tiles {
   friend Communicator;
   explicit Tiles(std::vector<detail::TaskPtr> tasks) : tasks_(std::move(tasks)) {}
 
-  /// One task for each tile. `commit` moves it into the future that it returns.
+  /// The state of each tile's call. `commit` moves it into the future that it returns, and leaves null here.
   std::vector<detail::TaskPtr> tasks_;
 };
 

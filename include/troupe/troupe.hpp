@@ -1,4 +1,16 @@
-// Includes the whole public API.
+// Includes the whole C++ API of Troupe, a library for communication between processes. (The HCCL C API is a
+// separate library, with headers of its own.) The API has two halves, which share futures, errors, options
+// and views of buffers:
+//
+//   communicator.hpp  MPI-style collectives and messages between the processes of a parallel job
+//     root_info.hpp   starting such a job without a launcher
+//     window.hpp      memory that the other processes can read and write directly
+//     tiles.hpp       starting a collective piece by piece, while its input is still being computed
+//     choice.hpp      asking which algorithm a collective would run
+//   gateway.hpp       producers and consumers of the queues in Troupe's message broker
+//     message.hpp     the messages that they send and receive
+//
+// Begin with `Communicator::from_env` or `Gateway::connect`. docs/tutorial.md has complete programs.
 #pragma once
 
 #include <troupe/choice.hpp>

@@ -52,13 +52,11 @@ class BasicView {
         shape_((count < most_elements ? count : most_elements) << 16 |
                static_cast<std::uint64_t>(space) << 8 | static_cast<std::uint64_t>(type)) {}
 
-  /// From a vector, array or span. A temporary container is refused: it would die before the call ends.
-  /// A string literal is an array too, whose last element is its NUL.
+  /// Converts from a vector, an array or a span. A temporary container does not compile, since it would be
+  /// destroyed before the call ends. The view of a string literal includes the final NUL.
   template <std::ranges::contiguous_range Range>
     requires std::ranges::borrowed_range<Range> && Element<std::ranges::range_value_t<Range>> &&
              std::convertible_to<decltype(std::ranges::data(std::declval<Range&>())), Void*>
-  /// Converts from a vector, an array or a span. A temporary container does not compile, since it would be
-  /// destroyed before the call ends. The view of a string literal includes the final NUL.
   BasicView(Range&& range)
       : BasicView(std::ranges::data(range), std::ranges::size(range),
                   data_type_of<std::ranges::range_value_t<Range>>) {}

@@ -1,5 +1,5 @@
-// Windows, which are memory that other ranks can reach directly, and the one-sided calls that read and write
-// them.
+// Windows, which are memory that the other ranks (processes) of a communicator can reach directly, and the
+// calls that read and write them. Those calls are "one-sided": the window's owner makes no matching call.
 #pragma once
 
 #include <cstddef>
@@ -54,8 +54,9 @@ class Window {
   std::span<T> elements_;
 };
 
-/// Names a place in a peer's window, as the target of a put or the source of a get. It covers the elements
-/// from that place to the window's end. It has no address in this process. `Channel::remote` returns one.
+/// Names a place in a peer's window, as the target of a put or the source of a get. `count` is the number of
+/// elements from that place to the window's end. Unlike a `View`, it has no address in this process.
+/// `Channel::remote` returns one.
 class TROUPE_API PeerView {
  public:
   [[nodiscard]] std::size_t count() const { return count_; }
@@ -73,13 +74,14 @@ class TROUPE_API PeerView {
 };
 
 /// A one-sided channel, which reads and writes one peer's window. The peer's program makes no matching call,
-/// though it may wait for signals. `Communicator::channel` opens one, and copies refer to the same channel.
+/// so a signal, which is a notification with no data, is how it learns that a transfer is complete.
+/// `Communicator::channel` opens a channel, and copies of the object refer to the same channel.
 ///
 /// Puts, gets and signals to one peer take effect in the order in which they were called.
 class TROUPE_API Channel {
  public:
-  /// Signal numbers go from 0 to one less than this. Signals are counted separately for each window, sender
-  /// and number.
+  /// Signal numbers go from 0 to `most_signals - 1`. Each combination of window, sender and number is a
+  /// counting semaphore of its own: `signal` adds one, and the peer's `wait` takes one.
   static constexpr int most_signals = 1024;
 
   Channel() = default;
@@ -99,12 +101,14 @@ class TROUPE_API Channel {
   /// Sends the peer a signal. Finishes when the signal has been sent, which may be before it arrives.
   Future<void> signal(int number = 0, const CallOptions& options = {});
   /// Waits for one signal from the peer, and consumes it. The puts and gets that the peer made before that
-  /// signal are then complete. There is no timeout unless `options` has one. A timeout fails the
-  /// communicator, so that the peer can no longer write to this window.
+  /// signal are then complete. There is no timeout unless `options` has one. A timeout fails the whole
+  /// communicator, because otherwise a late peer could still write to this window after the program has
+  /// reused it.
   Future<void> wait(int number = 0, const CallOptions& options = {});
 
  private:
   friend Communicator;
+  /// The checks and the code that the calls above share.
   struct Calls;
   Channel(std::shared_ptr<detail::Member> member, std::shared_ptr<detail::Allocation> window, int peer)
       : member_(std::move(member)), window_(std::move(window)), peer_(peer) {}

@@ -1,4 +1,5 @@
-// A type-erased C++ future, so that one Python class, troupe.Future, can hold the result of any call.
+// A type-erased C++ future, so that one Python class, troupe.Future, can hold the result of any call. `nb` is
+// nanobind, the binding library.
 #pragma once
 
 #include <coroutine>
@@ -12,7 +13,8 @@
 
 namespace troupe::python {
 
-/// The interface to a `troupe::Future<T>` of any `T`. `PyFuture` owns one, and calls `get` with the GIL held.
+/// The interface to a `troupe::Future<T>` of any `T`. `PyFuture`, which implements troupe.Future, owns one,
+/// and calls `get` with the GIL held.
 class AnyFuture {
  public:
   virtual ~AnyFuture() = default;
@@ -21,7 +23,9 @@ class AnyFuture {
   virtual void cancel() = 0;
   /// Runs `callback` on one of Troupe's threads when the call has finished. May be called only once.
   virtual void notify(std::function<void()> callback) = 0;
-  // Each of these consumes the future. `get` converts its value to a Python object.
+  // Only one of these two may be called, once. `get` returns the call's value as a Python object, or throws
+  // its error. `detach` lets the call continue in the background, and keeps `owner` alive until the call
+  // ends.
   virtual nb::object get() = 0;
   virtual void detach(std::shared_ptr<void> owner) = 0;
 };
@@ -58,8 +62,8 @@ class TypedFuture final : public AnyFuture {
   }
 
  private:
-  // A coroutine is used because `then` would consume the future. This way, a thread can still wait for the
-  // future directly, without depending on a continuation thread.
+  // Runs `callback` when `future` has finished, and leaves the future unread. `Future::then` would consume
+  // it, and a thread in `wait_for` would then depend on one of Troupe's threads to pass the result on.
   static DetachedCoroutine run_after(Future<T>& future, std::function<void()> callback) {
     struct Finished : std::suspend_always {
       bool await_suspend(std::coroutine_handle<> coroutine) { return future->await_suspend(coroutine); }
@@ -73,7 +77,8 @@ class TypedFuture final : public AnyFuture {
   Convert convert_;
 };
 
-/// `convert` must not hold a Python object, because the result may be destroyed without the GIL.
+/// Wraps `future`. `convert` must not hold a Python object, because the result may be destroyed without the
+/// GIL.
 template <class T, class Convert = std::identity>
 std::unique_ptr<AnyFuture> erase_type(Future<T> future, Convert convert = {}) {
   return std::make_unique<TypedFuture<T, Convert>>(std::move(future), std::move(convert));

@@ -1,5 +1,5 @@
 // The functions that define the parts of the Python extension, troupe._native. module.cpp calls them, and
-// troupe/_native.pyi documents the Python classes that they define.
+// troupe/_native.pyi documents the Python classes that they define. `nb` is nanobind, the binding library.
 #pragma once
 
 #include <memory>
@@ -26,8 +26,11 @@ using CommunicatorClass = nb::class_<PyCommunicator>;
 
 void bind_future(nb::module_& module);
 CommunicatorClass bind_communicator(nb::module_& module);
+/// Adds the collectives, sends and receives to the Communicator class.
 void bind_calls(nb::module_& module, CommunicatorClass& communicator);
+/// Defines windows (memory that other ranks can access directly), and the calls that read and write them.
 void bind_windows(nb::module_& module, CommunicatorClass& communicator);
+/// Defines the classes of the gateway, Troupe's message broker.
 void bind_gateway(nb::module_& module);
 // These also add the `producer` and `consumer` methods to the Gateway class.
 void bind_producer(nb::module_& module, nb::class_<Gateway>& gateway);

@@ -1,6 +1,7 @@
 // Converts Python objects that expose memory, such as NumPy arrays, into the views that Troupe's calls take.
 // An "item" is one entry of the Python buffer, and an "element" is one entry of the view. They differ for
-// types that Troupe lacks: a complex item is two floating-point elements.
+// types that Troupe lacks: a complex item is two floating-point elements. `nb` is nanobind, the binding
+// library.
 #pragma once
 
 #include <cstddef>
@@ -14,7 +15,7 @@
 namespace troupe::python {
 
 /// Describes memory that has no buffer protocol, such as a PyTorch tensor's. `owner` keeps the memory alive.
-/// The address is not checked, so the code that makes a span must get it right.
+/// Troupe's Python code creates spans. The address is not checked, so a wrong one corrupts memory.
 struct Span {
   nb::object owner;
   std::uintptr_t address;
@@ -22,6 +23,7 @@ struct Span {
   DataType type;
   /// The number of elements of `type` in one item.
   std::size_t width;
+  /// The item's type, such as "complex64", for ranks to compare. Empty if `type` alone describes an item.
   std::string type_name;
 };
 
@@ -47,6 +49,7 @@ class Buffer {
   [[nodiscard]] std::size_t width() const { return width_; }
 
  private:
+  /// One of these two keeps the memory alive: the buffer protocol's export, or a reference to the `Span`.
   Py_buffer exported_{};
   nb::object span_;
   View view_;
@@ -54,7 +57,8 @@ class Buffer {
   std::size_t width_ = 1;
 };
 
-/// Answers a buffer-protocol request on `owner` with the `bytes` bytes at `data`. Returns 0 on success.
+/// The opposite direction: exposes Troupe's memory to Python. Call it from `owner`'s getbuffer slot, with
+/// that slot's `request` and `flags`, to export the `bytes` bytes at `data`. Returns 0 on success.
 int export_bytes(Py_buffer* request, PyObject* owner, const std::byte* data, std::size_t bytes,
                  Buffer::Use use, int flags);
 

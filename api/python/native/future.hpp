@@ -1,4 +1,5 @@
-// The implementation of the Python class troupe.Future.
+// The implementation of the Python class troupe.Future, which every asynchronous call of the Python package
+// returns. `nb` is nanobind, the binding library.
 #pragma once
 
 #include <exception>
@@ -11,33 +12,44 @@
 
 namespace troupe::python {
 
-/// A timeout in seconds, or None, as Python passes it.
+/// A timeout in seconds, as Python passes it. None means no limit for `wait`, and the default for other
+/// calls.
 using Timeout = std::optional<double>;
 
 inline std::optional<Seconds> seconds(Timeout timeout) { return std::optional<Seconds>(timeout); }
 
-/// A call that is under way, with the Python buffers that it uses. Unlike a C++ future, it keeps its outcome,
-/// so it can be read many times and by several threads. The GIL guards every member.
+/// A call that is under way, with the Python buffers that it uses. A C++ `troupe::Future` can be read only
+/// once. This class reads it when it has finished, and keeps the value or the error, so that Python can ask
+/// many times and from several threads. The GIL guards every member.
 class PyFuture {
  public:
-  /// What happens to the call if the future is dropped or cancelled.
+  /// What `cancel` does to the call, and what destroying an unfinished future does.
   enum class OnDrop : std::uint8_t {
+    /// Nothing: the call cannot be stopped, and `cancel` returns false. For collectives, sends, puts and
+    /// gets.
     keep_running,
+    /// The call is cancelled if it is still only waiting, as a `recv` is until its message comes.
     cancel_call,
-    /// Like `cancel_call`, but works even on a finished call until `result` has been read. A consumer's
-    /// receive then puts its message back.
+    /// For `receive` on a consumer of the message broker. Like `cancel_call`, but the call can be cancelled
+    /// even after it has finished, until `result` is called. Its message then goes to the consumer's next
+    /// `receive`, so that a cancelled asyncio task loses no message.
     put_back,
   };
 
-  /// `first` and `second` are the call's buffers, which are held until the call has finished.
+  /// `first` and `second` are the buffers that the call uses, if any, such as its input and its output. They
+  /// stay alive until the call has finished.
   explicit PyFuture(std::unique_ptr<AnyFuture> call, OnDrop on_drop = OnDrop::keep_running, Buffer first = {},
                     Buffer second = {})
       : call_(std::move(call)), buffers_({std::move(first), std::move(second)}), on_drop_(on_drop) {}
   PyFuture(PyFuture&&) noexcept = default;
-  /// Never waits for another rank. Otherwise Ctrl-C would hang while KeyboardInterrupt unwinds the stack.
+  /// Does not wait for another process to make its matching call, or Ctrl-C would hang while
+  /// KeyboardInterrupt unwinds the stack. An unfinished `keep_running` call continues in the background, and
+  /// takes over the buffers until it ends.
   ~PyFuture();
 
-  // These are the Python methods of the same names, which troupe/_native.pyi documents.
+  // These are the Python methods of the same names, which troupe/_native.pyi documents. `wait` returns
+  // whether the call has finished, and `cancel` whether it was cancelled. A callback runs at once if the call
+  // has already finished, and otherwise later on one of Troupe's threads, with the GIL held.
   bool wait(Timeout timeout);
   nb::object result();
   bool cancel();
@@ -46,10 +58,14 @@ class PyFuture {
  private:
   using Buffers = std::pair<Buffer, Buffer>;
 
+  /// Runs `use(*call_)` with the GIL released, and counts this thread in `waiters_` meanwhile.
   template <class Use>
   void use_without_gil(Use use);
+  /// Waits until `waiters_` is 0, and then takes the finished `call_`. Null if another thread took it first.
   std::unique_ptr<AnyFuture> release_call();
+  /// Reads the finished call into `value_` or `error_`, and releases the buffers.
   void store_outcome();
+  /// Destroys the finished call unread, which gives its message back, and stores a `cancelled` error.
   void put_back();
   void run_callbacks(nb::handle self);
 
@@ -59,10 +75,12 @@ class PyFuture {
   nb::object value_;
   std::exception_ptr error_;
   std::vector<nb::callable> callbacks_;
-  /// The number of threads that are using `call_` without the GIL. It may be consumed only when this is 0.
+  /// The number of threads that are using `call_` without the GIL. `call_` must not be read or destroyed
+  /// until they have all left it.
   int waiters_ = 0;
   /// True once the call is known to have finished, after which no more threads start to wait on `call_`.
   bool finished_ = false;
+  /// True if `error_` is a cancellation.
   bool cancelled_ = false;
   OnDrop on_drop_;
 };

@@ -32,14 +32,16 @@ class WithoutGil {
 /// Runs `body` with the GIL held, from any thread. Does nothing once the interpreter has begun to exit.
 void with_gil(const std::function<void()>& body);
 
-/// Called at exit. Makes later calls of `with_gil` do nothing, and waits briefly for those under way.
+/// Called when Python exits, after which taking the GIL is unsafe. Makes later calls of `with_gil` do
+/// nothing, and waits up to about 2 s for those under way.
 void begin_exit();
 
 /// Runs Python's signal handlers, and throws what they raise.
 void check_signals();
 
-/// Runs a blocking function, such as a join, on a new thread, and waits for its result. Ctrl-C ends the wait,
-/// but the thread continues. So `call` must own everything that it uses, and hold no Python object.
+/// Runs a blocking function, such as one that waits for a job's other processes to start, on a new thread,
+/// and waits for its result. Ctrl-C ends the wait, but the thread continues. So `call` must own everything
+/// that it uses, and hold no Python object.
 template <class Call>
 auto interruptibly(Call call) {
   std::packaged_task<decltype(call())()> task(std::move(call));

@@ -9,7 +9,8 @@
 
 namespace troupe::python {
 
-/// How a buffer's items are sent, and what ranks compare to detect that their types differ.
+/// How a buffer's items are sent, and what the communicating processes compare to detect that their types
+/// differ.
 struct ItemType {
   /// The element type that Troupe moves and reduces. It is `byte` for a type that Troupe lacks.
   DataType element = DataType::byte;
@@ -20,7 +21,8 @@ struct ItemType {
   [[nodiscard]] std::string describe() const { return name.empty() ? std::string(name_of(element)) : name; }
 };
 
-/// Parses a format. Equivalent formats, such as "l", "=q" and "<q" for int64, give the same result.
+/// Parses a format, whose items have `item_bytes` bytes each. Equivalent formats, such as "l", "=q" and "<q"
+/// for int64, give the same result.
 ItemType item_type(std::string_view format, std::size_t item_bytes);
 
 }  // namespace troupe::python

@@ -18,8 +18,8 @@ using enum PyFuture::OnDrop;
 struct SharedProducer {
   Producer producer;
   std::size_t pool_bytes;
-  /// The bytes of the pool that the program's unsent loans take, which no consumer can free. The GIL guards
-  /// it.
+  /// How many bytes of the pool the program's unsent loans take. No consumer can free those. The GIL guards
+  /// the count.
   std::size_t lent_bytes = 0;
 };
 

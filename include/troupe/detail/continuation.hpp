@@ -1,5 +1,8 @@
-// The templates behind `Future::then`, `when_all` and coroutines that return a future. They adapt the
-// program's typed functions to the library's untyped tasks. Programs do not use them directly.
+// The templates behind `Future::then`, `when_all` and coroutines that return a future. Programs do not use
+// them directly.
+//
+// A "continuation" is the function given to `then`. A "task" (task.hpp) is the untyped state of one
+// asynchronous call, which a future points to. These templates adapt typed continuations to untyped tasks.
 #pragma once
 
 #include <concepts>
@@ -111,7 +114,8 @@ class PromiseBase {
  public:
   Future<T> get_return_object() { return Access::wrap<Future<T>>(task_); }
   std::suspend_never initial_suspend() noexcept { return {}; }
-  /// Called at each `co_await` of a future, so that dropping the coroutine's future also abandons that call.
+  /// Called at each `co_await` of a future, so that dropping the coroutine's future also cancels the awaited
+  /// call, if that call can be cancelled.
   void follow_task(TaskPtr awaited) { follow(*task_, std::move(awaited)); }
   void unhandled_exception() { error_ = std::current_exception(); }
 

@@ -1,5 +1,8 @@
 // The library's functions behind `Future<T>`. A future is a typed handle on a task, which is the untyped
 // state of one asynchronous call. Programs do not use these functions directly.
+//
+// A "continuation" is the function given to `Future::then`. Continuations may block, so they run on
+// "continuation threads", which the library keeps apart from the threads that move data.
 #pragma once
 
 #include <exception>
@@ -25,18 +28,19 @@ TROUPE_API bool wait_for(Task& task, Seconds limit);
 /// Waits for the task, and then throws its error or returns a pointer to its value, which the task owns.
 TROUPE_API void* take(Task& task);
 
-/// Cancels the task if that is safe, as it is for a receive that has not matched. Does not wait.
+/// Cancels the task if that is safe, as it is for a receive whose message has not come. Does not wait.
 TROUPE_API void cancel(Task& task);
 
-/// Does the work of a future's destructor: cancels the task or waits for it. If the task failed, its error is
-/// kept, and fails the communicator's next call.
+/// Does the work of a future's destructor: cancels the task if that is safe, and waits for it to finish. If
+/// the task failed, its error is kept, and fails the communicator's next call.
 TROUPE_API void drop(Task& task) noexcept;
 
 /// Runs `callback` on a continuation thread when the task has finished. A task takes only one callback.
 TROUPE_API void on_finish(Task& task, std::function<void()> callback);
 
-/// What a continuation returned. Either `value` is its result, or the continuation returned a future. Then
-/// `pending` is that future's task, and `move_out` extracts the result when the task has finished.
+/// What a continuation returned. For a plain result, only `value` is set (null for void). If the continuation
+/// returned a future, `pending` is that future's task, and `move_out` extracts the result from it once it has
+/// finished.
 struct Outcome {
   Value value{};
   TaskPtr pending{};
@@ -53,7 +57,8 @@ TROUPE_API TaskPtr combine(std::vector<TaskPtr> sources, std::function<Value(std
 
 /// Returns the task of a coroutine, which finishes when `fulfil` is called on it.
 TROUPE_API TaskPtr make_promise();
-/// Records that the coroutine now waits for `awaited`, so that dropping its future abandons `awaited` too.
+/// Records that the coroutine whose task is `promise` now waits for `awaited`. Dropping the coroutine's
+/// future then cancels `awaited` too, if that is safe.
 TROUPE_API void follow(Task& promise, TaskPtr awaited);
 /// Finishes a task from `make_promise` with a value or, if `error` is set, with that error.
 TROUPE_API void fulfil(Task& promise, Value value, std::exception_ptr error) noexcept;

@@ -1,4 +1,5 @@
-// Gives the `troupe` program access to the library's registry of transports. This is not part of the API.
+// Lets the `troupe` program ask the library about its transports, the ways of moving bytes between processes
+// (such as shared memory, TCP and RDMA). This is not part of the API.
 #pragma once
 
 #include <string>
@@ -17,7 +18,8 @@ struct TransportStatus {
 /// a medium set up beforehand, such as a mapped device, are left out. Throws if the settings are wrong.
 TROUPE_API std::vector<TransportStatus> probe_transports();
 
-/// Throws `invalid_argument` if a TROUPE_ variable, including those of the transports, has a wrong value.
+/// Throws `invalid_argument` if a TROUPE_* environment variable, including those of the transports, has a
+/// wrong value.
 TROUPE_API void check_settings();
 
 /// The full names of the environment variables that the transports read.

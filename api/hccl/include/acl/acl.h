@@ -1,4 +1,5 @@
-// Troupe's stand-in for the Ascend runtime: enough of it to run communication code on host memory.
+// Troupe's stand-in for ACL, the runtime of Huawei's Ascend accelerators. It has enough of ACL for programs
+// that use the HCCL collective library to run on host memory, with no accelerator.
 #pragma once
 
 #include <acl/acl_rt.h>

@@ -1,4 +1,5 @@
-// The Ascend profiler, which Troupe does not have. These names let a program that can use it compile.
+// The profiler of Huawei's Ascend accelerators, which Troupe does not implement. These declarations exist so
+// that a program with optional profiling still compiles and links.
 #pragma once
 
 #include <acl/acl_rt.h>

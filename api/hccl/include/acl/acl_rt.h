@@ -1,5 +1,6 @@
-// Troupe's version of the Ascend runtime's devices, streams, events and memory, for programs that use the
-// HCCL C API. A device is only a number, and all memory is host memory.
+// Troupe's version of the devices, streams, events and memory of ACL, the CUDA-like runtime of Huawei's
+// Ascend accelerators. It is for programs that use the HCCL collective library. A device is only a number,
+// and all memory is host memory.
 #pragma once
 
 #include <stddef.h>
@@ -79,7 +80,8 @@ const char* aclrtGetSocName(void);
 /// Floats always overflow to infinity, so ACL_RT_OVERFLOW_MODE_SATURATION is not supported.
 aclError aclrtSetDeviceSatMode(aclrtFloatOverflowMode mode);
 
-/// A stream runs its work in order, in the background. A call on the null stream blocks instead.
+/// A stream runs its work in order, in the background. A call that is given a null stream runs on the calling
+/// thread instead.
 aclError aclrtCreateStream(aclrtStream* stream);
 /// Synchronises the stream first. The stream is destroyed even if that fails.
 aclError aclrtDestroyStream(aclrtStream stream);
@@ -93,7 +95,8 @@ aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t timeout);
 #define ACL_STOP_ON_FAILURE 1U
 
 /// With ACL_STOP_ON_FAILURE, the stream skips all work after a failure, and every synchronisation reports
-/// that failure. A call that is skipped fails its communicator. The null stream has no mode.
+/// that failure. A skipped HCCL call fails its communicator, since the other ranks would wait for it. The
+/// null stream has no mode.
 aclError aclrtSetStreamFailureMode(aclrtStream stream, uint64_t mode);
 
 #define ACL_EVENT_SYNC 0x1U
@@ -105,15 +108,19 @@ typedef enum aclrtEventRecordedStatus {
   ACL_EVENT_RECORDED_STATUS_COMPLETE = 1
 } aclrtEventRecordedStatus;
 
-/// Creates an event that can be waited for and timed. A wait before its first record does nothing.
+/// Creates an event that can be waited for and timed. An event marks a point in a stream's work, and each
+/// call of aclrtRecordEvent makes a new "record" of such a point. A wait before the first record does
+/// nothing.
 aclError aclrtCreateEvent(aclrtEvent* event);
-/// Waiting and resetting need ACL_EVENT_SYNC, and timing needs ACL_EVENT_TIME_LINE. A wait before the first
-/// record, or after a reset, is for the next record, and fails if none is made within HCCL_EXEC_TIMEOUT.
+/// `flag` says what the event can do: waiting and resetting need ACL_EVENT_SYNC, and timing needs
+/// ACL_EVENT_TIME_LINE. A wait before the first record, or after a reset, waits for the next record, and
+/// fails if none is made within the time in the environment variable HCCL_EXEC_TIMEOUT.
 aclError aclrtCreateEventWithFlag(aclrtEvent* event, uint32_t flag);
 /// Records that are already queued still complete. A wait for a record that has not been made fails.
 aclError aclrtDestroyEvent(aclrtEvent event);
 /// Makes a record, which completes when the stream has finished the work that is queued now. The call is
-/// refused while this thread's open group (HcclGroupStart) holds an operation for the stream.
+/// refused while this thread's open group (HcclGroupStart) holds an operation for the stream, since that
+/// operation is not queued yet and the record would come before it.
 aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream);
 /// Blocks the stream until the event's latest record completes. The wait fails if the work before that record
 /// failed.

@@ -1,8 +1,9 @@
 // The collectives, sends and receives of HCCL, Huawei's collective library, as Troupe implements them on host
-// memory. Each call queues its work on `stream`, or blocks if that is null.
+// memory. The calls mean what their MPI namesakes do. Each queues its work on `stream`, a queue that runs in
+// the background (acl/acl_rt.h). With a null stream, the call blocks instead.
 //
-// Counts and displacements are in elements, and arrays of them hold uint64_t. Those arrays are read during
-// the call. Buffers stay in use until the stream has run the call.
+// Counts and displacements are in elements, and arrays of them hold uint64_t. Those arrays may be reused as
+// soon as the call returns. Buffers stay in use until the stream has run the call.
 #pragma once
 
 #include <hccl/hccl_comm.h>

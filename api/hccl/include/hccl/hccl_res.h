@@ -1,5 +1,11 @@
-// The resources with which a program writes its own collectives: buffers, one-sided channels to peers, and
-// threads. The primitives in hcomm_primitives.h use them. All last as long as their communicator.
+// The resources with which a program of HCCL, Huawei's collective library, writes its own collectives. It
+// builds them from the "primitives" of hcomm/hcomm_primitives.h, which copy and reduce data in other ranks'
+// memory. All of these resources last as long as their communicator:
+//   buffer   scratch memory that a rank's peers can access
+//   channel  a connection to one peer, through which primitives reach that peer's memory
+//   thread   a queue that runs primitives in order, in the background
+//   notify   a counting semaphore, on a channel or on a thread
+// An `engine` argument names a kind of processor on Huawei's hardware. In Troupe, all engines behave alike.
 #pragma once
 
 #include <acl/acl_rt.h>

@@ -1,4 +1,5 @@
-// The types of Troupe's HCCL API. Their values and layouts are HCCL's.
+// The types of Troupe's implementation of HCCL, Huawei's NCCL-like collective library. Their values and
+// layouts are HCCL's, so that HCCL programs compile unchanged. docs/hccl.md describes the settings.
 #pragma once
 
 #include <stddef.h>
@@ -90,6 +91,7 @@ typedef enum {
 } HcclCMDType;
 
 typedef void* HcclComm;
+/// A symmetric window: memory that every rank has registered, so that the other ranks can access it.
 typedef void* HcclCommSymWindow;
 
 enum { HCCL_WIN_DEFAULT = 0, HCCL_WIN_COLL_SYMMETRIC = 1 };
@@ -104,6 +106,7 @@ typedef struct HcclRootInfoDef {
 
 typedef enum { HCCL_SEND = 0, HCCL_RECV = 1, HCCL_SEND_RECV_RESERVED = 2 } HcclSendRecvType;
 
+/// One send or receive of HcclBatchSendRecv. `count` is in elements.
 typedef struct HcclSendRecvItemDef {
   HcclSendRecvType sendRecvType;
   void* buf;

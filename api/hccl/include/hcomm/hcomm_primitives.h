@@ -1,8 +1,11 @@
-// The one-sided primitives from which a program builds its own collectives: copies, reductions and notifies.
-// They use the threads and channels of hccl/hccl_res.h.
+// The primitives from which a program of HCCL, Huawei's collective library, builds its own collectives:
+// copies, reductions and notifies (counting semaphores). They are one-sided: the peer makes no matching call.
+// A "thread" is a queue that runs primitives in order, and a "channel" is a connection to one peer.
+// hccl/hccl_res.h creates both.
 //
 // Each call is queued on `thread`, and returns an HcclResult. A call blocks instead if `thread` is 0, or if
-// it has no such parameter. Lengths are in bytes. Timeouts are in seconds, and 0 means no limit.
+// it has no such parameter. `len` is in bytes, and `count` in elements. Timeouts are in seconds, and 0 means
+// no limit.
 #pragma once
 
 #include <hcomm/hcomm_res_defs.h>
@@ -45,7 +48,8 @@ int32_t HcommLocalCopyOnThread(ThreadHandle thread, void* dst, const void* src, 
 int32_t HcommLocalReduceOnThread(ThreadHandle thread, void* dst, const void* src, uint64_t count,
                                  HcommDataType dataType, HcommReduceOp reduceOp);
 
-// `dst` must be in the buffer or a window of the channel's peer.
+// `dst` must be an address in the memory of the channel's peer, from HcclChannelGetHcclBuffer or
+// HcclSymWinGetPeerPointer. The WithNotify forms then add one to the peer's notify `remoteNotifyIdx`.
 int32_t HcommWriteOnThread(ThreadHandle thread, ChannelHandle channel, void* dst, const void* src,
                            uint64_t len);
 int32_t HcommWriteReduceOnThread(ThreadHandle thread, ChannelHandle channel, void* dst, const void* src,
@@ -56,7 +60,7 @@ int32_t HcommWriteReduceWithNotifyOnThread(ThreadHandle thread, ChannelHandle ch
                                            const void* src, uint64_t count, HcommDataType dataType,
                                            HcommReduceOp reduceOp, uint32_t remoteNotifyIdx);
 
-// `src` must be in the buffer or a window of the channel's peer.
+// In these, `src` must be such an address.
 int32_t HcommReadOnThread(ThreadHandle thread, ChannelHandle channel, void* dst, const void* src,
                           uint64_t len);
 int32_t HcommReadReduceOnThread(ThreadHandle thread, ChannelHandle channel, void* dst, const void* src,

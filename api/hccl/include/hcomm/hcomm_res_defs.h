@@ -1,4 +1,6 @@
-// The types that HCCL's one-sided resources (hccl/hccl_res.h) and its primitives (hcomm_primitives.h) share.
+// The types with which a program of HCCL, Huawei's collective library, writes its own collectives.
+// hccl/hccl_res.h creates the resources, and hcomm_primitives.h has the "primitives" (copies, reductions and
+// signals) that use them. The layouts are HCCL's.
 #pragma once
 
 #include <stdint.h>
@@ -7,10 +9,13 @@
 extern "C" {
 #endif
 
+/// A connection to one peer, through which primitives reach that peer's memory.
 typedef uint64_t ChannelHandle;
+/// A queue that runs primitives in order, in the background.
 typedef uint64_t ThreadHandle;
 
-/// On Ascend hardware, the processor that runs a primitive. In Troupe, every engine is a host thread.
+/// On Huawei's Ascend accelerators, the processor that runs a primitive. In Troupe, every engine is a host
+/// thread.
 typedef enum {
   COMM_ENGINE_RESERVED = -1,
   COMM_ENGINE_CPU = 0,
