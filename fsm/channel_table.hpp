@@ -1,7 +1,12 @@
-// The life cycle of a channel actor (actors/channel/channel_actor.hpp), which is one end of a connection
-// between two ranks or two gateways. Its "owner" is the actor that sends and receives through it. Data
-// travels in frames, each of which needs a credit from the receiver. Notices are control messages, which do
-// not.
+// The life cycle of a channel actor (actors/channel/channel_actor.hpp), which is one end of a channel between
+// two ranks or two gateways. The actor's "owner" is the actor that sends and receives through it, and its
+// "link" is the underlying connection, such as shared memory or TCP.
+//
+// Data travels in frames. Sending one uses a credit, which the receiver returns when it has read the frame.
+// Notices are control messages, which need no credit. A window is memory that the peer may access directly.
+//
+// Each row reads: state, event, guard, action, next state. The first row that matches is taken, and an event
+// with no row is a bug, which throws (see machine.hpp).
 #pragma once
 
 #include "fsm/machine.hpp"

@@ -16,8 +16,8 @@
 namespace troupe::fsm {
 
 /// One transition: in state `from`, if `event` happens and `guard` holds, go to `to` and do `action`.
-/// `Kind` is a struct that declares the protocol's enums: State, whose first value is the initial state,
-/// Event, Guard, which must have the value `always`, and Action.
+/// `Protocol` is a struct that declares four enums: State, Event, Guard and Action. The first value of State
+/// is the initial state. Guard must have the value `always`, for a row with no condition.
 template <class Kind>
 struct Row {
   typename Kind::State from;
@@ -45,11 +45,11 @@ std::string describe(const Row<Kind>& row) {
 /// Makes the error for an event that a table has no row for, which is always a bug in Troupe.
 Error no_transition(std::string_view owner, std::string_view state, std::string_view event);
 
-/// How many times `no_transition` was called in this process. The simulator checks the count, because an
-/// actor that has already failed does not report a second error.
+/// How many times `no_transition` was called in this process. The tests' simulator checks this count, since
+/// the error itself can go unseen: an actor that has already failed does not report a second error.
 std::uint64_t missing_transitions();
 
-/// The current state of one instance of a protocol. `table` is a constexpr array of Row<Kind>.
+/// The current state of one instance of a protocol. `table` is a constexpr array of Row<Protocol>.
 template <class Kind, const auto& table>
 class Machine {
  public:
@@ -62,9 +62,10 @@ class Machine {
 
   [[nodiscard]] State state() const { return state_; }
 
-  /// Takes the first row for the current state and `event` whose guard holds, and returns that row's action
-  /// for the owner to carry out. Throws if there is no such row. The owner must provide `holds(guard)`,
-  /// `name()` for the error's text, and `trace(row)`, which is called with each row that is taken.
+  /// Takes the first row for the current state and `event` whose guard holds, moves to its next state, and
+  /// returns its action for the owner to carry out. Throws if there is no such row. The owner must provide
+  /// `holds(guard)`, `name()` for the error's text, and `trace(row)`, which is called with each row that is
+  /// taken.
   template <class Owner>
   [[gnu::always_inline]] typename Kind::Action fire(Event event, Owner& owner) {
     return try_candidate<0>(event, owner);

@@ -1,4 +1,12 @@
-// The life cycle of the rank actor (actors/rank/rank.hpp), which is one rank of one communicator.
+// The life cycle of the rank actor (actors/rank/rank.hpp), which is one process's member of one communicator.
+//
+// A rank talks to its peers through channels, which are connections with actors of their own. Its "control
+// links" are the channels that carry heartbeats to a few other ranks, its neighbours; together they form the
+// "overlay". To "leave" is to close the communicator, which a healthy rank announces with a Goodbye message.
+// To "shrink" is to agree with the other survivors of a failure on a new, smaller communicator.
+//
+// Each row reads: state, event, guard, action, next state. The first row that matches is taken, and an event
+// with no row is a bug, which throws (see machine.hpp).
 #pragma once
 
 #include "fsm/machine.hpp"
@@ -28,13 +36,15 @@ struct Rank {
     leave,
   };
 
+  /// A rank that leaves may first have to acknowledge a peer's one-sided put, or be required to have its
+  /// peers confirm that their last collective matched its own. `drained` waits for both.
   enum class Guard : std::uint8_t {
     always,
     overlay_open,     // every neighbour has answered on its control link
     idle,             // no call is under way
-    drained,          // idle, owing no peer an acknowledgement, and with every confirmation that it needs
+    drained,          // idle, with every put acknowledged and every required confirmation received
     channels_closed,  // all its channel actors have stopped
-    never_shrunk,     // a communicator can be shrunk only once
+    never_shrunk,     // no shrink has been tried yet; a communicator allows only one
     shrink_finished,  // the shrink has succeeded or failed
   };
 
@@ -51,8 +61,8 @@ struct Rank {
     fail_and_agree,      // `fail`, then `agree`
     agree,               // start or advance the survivors' agreement
     abandon_shrink,      // complete the shrink with the error
-    drain,               // cancel receives and waits; once idle, ask the peers to confirm if required
-    await_close,         // complete this further request to leave together with the first
+    drain,               // cancel unmatched receives and waits; once idle, request the confirmations
+    await_close,         // a second request to leave: complete it when the first completes
     close_channels,      // close every channel with a Goodbye
     close_failed,        // close every channel with the error
     finish_leave,        // complete the requests to leave

@@ -1,10 +1,14 @@
-// The states of one end of a TCP link between two ranks, as its connection is lost and replaced.
-// transport/tcp/reconnector.cpp fires the events and carries out the actions.
+// The states of one end of a TCP link between two ranks. A link outlives its TCP connection: if the
+// connection breaks, the two ends make a new one and resend what was lost. transport/tcp/reconnector.cpp
+// fires the events and carries out the actions.
 //
-// An end that loses its connection starts a dial loop, which keeps sending reconnect requests to the peer,
-// each on a new connection. Only a connection that the lower rank dialled can replace the old one, so the two
-// ends never settle on different connections. The higher rank's requests only report the loss, in case the
-// lower rank has not seen it.
+// An end that loses its connection starts a "dial loop", a coroutine that keeps connecting to the peer and
+// sending it a reconnect request. Only a connection that the lower rank dialled can replace the old one, so
+// the two ends never settle on different connections. The higher rank's requests only report the loss, in
+// case the lower rank has not seen it.
+//
+// Each row reads: state, event, guard, action, next state. The first row that matches is taken, and an event
+// with no row is a bug, which throws (see machine.hpp).
 #pragma once
 
 #include "fsm/machine.hpp"
@@ -28,13 +32,14 @@ struct Reconnect {
     dial_failed,    // The dial loop threw, for example because the peer's host refused the connection.
     link_ended,
   };
+  /// `lower_rank` holds if this end's rank is lower than its peer's.
   enum class Guard : std::uint8_t { always, lower_rank };
   enum class Action : std::uint8_t {
     ignore,
     start_dialling,  // Start the timeout and the dial loop.
     restart_timer,   // Start only the timeout.
     reset,           // Reset the old connection, which fires `lost`, and then fire `request` again.
-    accept,          // Reply with this end's position in the stream, and resume on the request's connection.
+    accept,          // Reply with how much this end has received, and resume on the new connection.
     decline,         // Reply that the request's connection will not be used.
     reply_gone,      // Reply that the link no longer exists.
     end_link,        // End the link with an error.

@@ -1,5 +1,15 @@
-// The states of one rank in the survivors' agreement: the round of Paxos by which the ranks of a failed
-// communicator decide who goes on. actors/rank/membership/survivor_agreement.hpp describes the protocol.
+// The states of one rank in a shrink: the round of Paxos by which the survivors of a failed communicator
+// agree on the members of a new one. actors/rank/membership/survivor_agreement.hpp has the full protocol.
+//
+// The lowest live rank leads. It sends Prepare, collects a LeaderPromise from each follower, sends Propose,
+// and sends Decide when all have accepted. A rank that gives up sends Abandon. These messages travel on the
+// control links, the connections that also carry heartbeats.
+//
+// The leader needs a quorum: its group must outnumber the other ranks that may still be running, or equal
+// them and have the lowest rank. Ranks that are proven to have left or died ("departures") are not counted,
+// so such proof can bring about a quorum.
+//
+// Each row reads: state, event, guard, action, next state. The first matching row is taken (see machine.hpp).
 #pragma once
 
 #include "fsm/machine.hpp"
@@ -42,8 +52,8 @@ struct SurvivorAgreement {
     await_proof,        // wait for proof of deaths that would give a quorum, or fail if none can come
     decide,             // make the proposal the decision, and announce it
     announce,           // send the decision on every control link
-    reject_lower,       // tell waiting ranks below the leader that this rank will not join them
-    reject_all,         // tell every waiting rank the same
+    reject_lower,       // tell the requesters below the leader that this rank will not follow them
+    reject_all,         // tell every requester the decision, or that this rank has given up
     withdraw,           // send Abandon on every control link
   };
 };

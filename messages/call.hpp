@@ -1,5 +1,6 @@
-// The messages that a rank actor (actors/rank/rank.hpp) receives from the program and from its own timers,
-// and the Call that most of them carry.
+// The messages that a rank actor receives from the program and from its own timers, and the Call that most of
+// them carry. A rank actor (actors/rank/rank.hpp) is this process's member of one communicator. These
+// messages never leave the process.
 #pragma once
 
 #include <cstddef>
@@ -16,7 +17,8 @@
 
 namespace troupe {
 
-/// A call's input or output. An algorithm sees it as numbered blocks, usually one for each rank.
+/// A call's input or output, which the caller owns. An algorithm sees it as numbered blocks, usually one for
+/// each rank.
 struct Buffer {
   std::byte* data = nullptr;
   std::size_t bytes = 0;
@@ -44,11 +46,13 @@ class Call {
     finish();
   }
 
-  /// The time since this was first called. The clock starts so late so that a quick call never reads it.
+  /// How long the call has waited, measured from the first use of this function. The rank uses it only from
+  /// its timers and on slow paths, so a quick call never reads the clock.
   Seconds waited(Clock::time_point now) { return stopwatch_.elapsed(now); }
 
-  /// The caller sets `plan` to force an algorithm, or leaves it 0. When a collective begins, the rank sets
-  /// `call` to its number, and `plan` to the chosen algorithm.
+  /// What the call is: its kind, element type, operator, root rank or tag, and so on. The caller may force an
+  /// algorithm by putting its id in `signature.plan`. When a collective begins, the rank sets
+  /// `signature.call` to its sequence number, and `signature.plan` to the chosen algorithm.
   Signature signature;
   /// The number of elements in the buffer or, for a call with a part for each rank, in the largest part.
   std::size_t count = 0;
@@ -57,13 +61,13 @@ class Call {
   /// The other rank of a send, a receive or a one-sided call. In a receive, -1 means any rank. A finished
   /// receive has its message's source here, and the message's size in `count`.
   int peer = 0;
-  /// For a split or a shrink, the id of the communicator that it makes. Otherwise 0.
+  /// The id of the communicator that the call makes, if it is a split or a Shrink. Otherwise 0.
   std::uint64_t new_communicator = 0;
   Seconds timeout = never;
   std::optional<Error> error;
   /// `error` is a failure of the whole communicator, and not only of this call.
   bool fatal = false;
-  /// The links of the rank's intrusive lists of unfinished calls.
+  /// The pointers of the rank's intrusive lists of unfinished calls.
   Call* next = nullptr;
   Call* previous = nullptr;
 
@@ -74,7 +78,8 @@ class Call {
   Stopwatch stopwatch_;
 };
 
-/// The first message to a rank. `call` finishes when the rank has connected to its neighbours.
+/// The first message to a rank. `call` finishes when the rank has connected to its neighbours, the few ranks
+/// with which it exchanges heartbeats.
 struct Join {
   Call* call = nullptr;
   /// For each rank of the communicator, its rank in the whole job.
@@ -89,21 +94,21 @@ struct Start {
   Call* call = nullptr;
 };
 
-/// Cancels a receive or a wait that has not been matched yet. The call may have finished and been destroyed,
-/// so the rank only compares the pointer.
+/// Cancels a receive that has no message yet, or a one-sided wait that has no signal yet. The call may have
+/// finished and been destroyed, so the rank only compares the pointer.
 struct Cancel {
   const Call* call = nullptr;
 };
 
-/// Says that the input of a tile (see Tiling) is ready, so that its call may run. The rank only compares the
-/// pointer.
+/// Says that the input of a tile is ready, so that the tile may run. A tile is one piece of a collective,
+/// which was started as a call of its own before its input was filled. The rank only compares the pointer.
 struct CommitTile {
   const Call* call = nullptr;
 };
 
 class WindowMemory;
 
-/// Registers a one-sided memory window that the program has allocated.
+/// Registers a window that the program has allocated: memory that peers can access directly.
 struct AddWindow {
   std::shared_ptr<WindowMemory> window;
 };
@@ -122,7 +127,7 @@ struct Abort {
 /// its peers. `call` finishes when the rank has closed.
 struct Leave {
   enum class Mode : std::uint8_t {
-    plain,
+    plain,    // wait for the calls under way, and then close
     confirm,  // first have the peers confirm that their collective calls matched this rank's
     no_wait,  // if calls are still under way, finish `call` at once and close in the background
   };
@@ -131,16 +136,15 @@ struct Leave {
   Mode mode = Mode::plain;
 };
 
-/// Starts the survivors' agreement on a smaller communicator, whose id is `call->new_communicator`. On
-/// success, the rank fills in `*decision` and finishes `call`.
 struct ShrinkDecision;
 
-/// `call` finishes when the survivors have agreed. Its `new_communicator` is the id of the communicator that
-/// they will join.
+/// Starts the agreement by which the survivors of a failure form a smaller communicator, whose id will be
+/// `call->new_communicator`. On success, the rank fills in `*decision` and finishes `call`.
 struct Shrink {
   Call* call = nullptr;
   /// Go on even without a majority, at the risk that both sides of a network partition do so.
   bool allow_minority = false;
+  /// Receives the list of survivors. The caller owns it, and keeps it alive until `call` has finished.
   ShrinkDecision* decision = nullptr;
 };
 

@@ -1,6 +1,9 @@
 // A channel is an ordered, flow-controlled connection between two ranks or two gateways, with a channel actor
-// at each end. It carries frames (a header and a payload, each of which takes one of a fixed number of slots)
-// and notices (small control messages that need no slot).
+// at each end. Underneath is a link, made by one transport such as shared memory or TCP.
+//
+// A channel carries frames and notices. A frame is a header and a payload. It occupies a slot, one of a fixed
+// number of buffers, until the receiver releases it. A free slot is a credit to send. A notice is a small
+// control message, which needs no slot.
 //
 // This header names a channel, and defines the messages between a channel actor and its owner: the rank or
 // gateway actor that uses the channel. These messages stay within one process.
@@ -25,6 +28,7 @@ struct ChannelKey {
   }
   auto operator<=>(const ChannelKey&) const = default;
 
+  /// The id of the communicator in which the two ranks are numbered.
   std::uint64_t communicator = 0;
   int local_rank = 0;
   int peer_rank = 0;
@@ -32,9 +36,9 @@ struct ChannelKey {
   int peer_tag = 0;
 };
 
-/// How many slots a channel has in each direction, and how large they are. An end can have at most
-/// `send_depth` frames that its peer has not released. Both depths are 0 for a channel that carries notices
-/// only.
+/// How many slots a channel has in each direction (its "depth"), and how large they are. An end can have at
+/// most `send_depth` frames that its peer has not released. Both depths are 0 for a channel that carries
+/// notices only.
 struct Geometry {
   static constexpr std::uint32_t max_depth = 512;
   static constexpr std::uint32_t max_slot_bytes = 4U << 20;
@@ -53,9 +57,9 @@ struct Geometry {
   std::uint32_t slot_bytes = 0;
 };
 
-/// How a link can reach the peer's windows, which are the blocks of memory that one-sided calls use. With
-/// `none`, the data travels in ordinary frames. With `mapped`, the window is mapped into this process. With
-/// `rdma`, the link copies to and from it on request (see RemoteCopy).
+/// How a link can reach the peer's windows, which are memory that a rank allocates for its peers to access.
+/// With `none`, the data travels in ordinary frames. With `mapped`, the window is mapped into this process.
+/// With `rdma`, the link copies to and from it on request (see RemoteCopy).
 enum class WindowPath : std::uint8_t { none, mapped, rdma };
 
 // Messages from an owner to its channel actor.
@@ -66,8 +70,9 @@ struct Put {
   FrameHeader header;
 };
 
-/// Memory of this process that an RDMA link can use. It lies in the window with this id, which must have been
-/// exposed on the link, or in the link's outgoing slots if `window` is 0.
+/// Memory of this process that an RDMA link can use. `data` points into the window whose id is `window`,
+/// which must have been exposed on the link (see Expose). If `window` is 0, it points into the link's
+/// outgoing slots.
 struct LocalAddress {
   std::uint64_t window = 0;
   std::byte* data = nullptr;
@@ -109,7 +114,8 @@ struct Withdraw {
   std::uint64_t window = 0;
 };
 
-/// Ends the peer's direct access to this end's memory. From then on, the owner can rely on notices only.
+/// Ends the peer's direct access to this process's memory, when the owner has failed. Over RDMA that stops
+/// frames too, so from then on the owner may send only notices.
 struct RevokeAccess {};
 
 /// The owner has finished with the oldest unreleased frame. The peer gets its slot back as a credit.
@@ -148,7 +154,8 @@ struct Credit {
   std::uint64_t freed = 0;
 };
 
-/// `count` is the total number of reported RemoteCopy requests that have finished. They finish in order.
+/// RDMA copies have finished. `count` is the total so far of those that had RemoteCopy::reported set. They
+/// finish in order, so the count tells which.
 struct Copied {
   ChannelEnd from;
   std::uint64_t count = 0;
@@ -159,7 +166,7 @@ struct NoticeArrived {
   Notice notice;
 };
 
-/// The channel has ended, or could not be opened.
+/// The link has ended, or could not be made. The channel's actor lives on until it gets CloseChannel.
 struct Lost {
   ChannelEnd from;
   /// False if the peer was never reached, in which case it is unknown whether it died or left.
@@ -167,7 +174,7 @@ struct Lost {
   Fault cause;
 };
 
-/// The channel's actor has stopped, so the channel can be forgotten.
+/// The channel's actor has stopped, after CloseChannel, so the owner can drop its reference.
 struct Ended {
   ChannelKey key;
 };

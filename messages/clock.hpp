@@ -1,4 +1,5 @@
-// The monotonic clock for all deadlines and timeouts. In a simulation, it reads virtual time.
+// The monotonic clock for all deadlines and timeouts. The tests' simulator replaces its time with virtual
+// time.
 #pragma once
 
 #include <chrono>

@@ -25,6 +25,7 @@ consteval std::string_view name_at() {
   return text[separator] == ':' ? text.substr(separator + 1) : std::string_view();
 }
 
+/// Appends the indices 0, 1, 2... by recursion, until it reaches a value that has no name.
 template <class Enum, std::size_t... indices>
 consteval auto collect_names() {
   if constexpr (name_at<Enum, sizeof...(indices)>().empty()) {

@@ -1,5 +1,9 @@
-// The frame, which is the unit of data on a link between two ranks or two gateways. A frame is a header and a
-// payload. The payload fills at most one slot, which is one of the link's fixed-size buffers.
+// The frame, which is the unit of data on a link (a connection) between two ranks or two gateways. A frame is
+// a header and a payload. It occupies a slot, one of the link's fixed-size buffers, until the receiver has
+// read it and "releases" it. The sender may then use the slot again.
+//
+// Each header has a Signature (signature.hpp), which describes the call that the frame belongs to. Some kinds
+// of frame reuse its fields, as noted below.
 #pragma once
 
 #include <bit>
@@ -12,12 +16,12 @@
 namespace troupe {
 
 enum class FrameKind : std::uint8_t {
-  chunk,  // Part of a collective's data, or of a large message after its `clear`.
+  chunk,  // A piece of a collective's data, or of a large message's data.
   // Point-to-point messages.
   eager,     // A whole small message, sent without waiting for a matching receive.
   envelope,  // Announces a message (request to send). The data follows after `clear`.
   clear,     // Clear to send: the envelope numbered `signature.call` has matched a receive.
-  refund,    // Returns `signature.count` of the sender's budget for eager messages.
+  refund,    // The peer may send `signature.count` more bytes of eager messages.
   // Zero-copy collectives, whose buffers lie in windows (memory that peers can access directly).
   lent,    // The chunk is in the sender's window, and the payload is its WindowLocation.
   landed,  // The sender has already written the chunk into the receiver's output buffer.
@@ -31,10 +35,10 @@ enum class FrameKind : std::uint8_t {
   fetched,     // Answers `fetch` with data.
   refused,     // Answers a put or a get whose window has been freed.
   signal,      // A one-sided signal, whose number is in `signature.root_or_tag`.
-  // Only a StreamLink sends these, and they take no slot. In them, `sequence` is the number of notices that
-  // the sender has received.
-  credit,  // Carries only `freed` and `sequence`.
-  notice,  // The body is a control message.
+  // Only a link over a byte stream, such as TCP, sends these, and they take no slot. In them, `sequence` is
+  // the number of notices (control messages) that the sender has received.
+  credit,  // Reports released slots in `freed`, when there is no other frame to carry that.
+  notice,  // The payload is a notice.
   last,    // The sender is closing the link on purpose.
 };
 
@@ -46,11 +50,11 @@ struct FrameHeader {
   std::uint32_t freed = 0;     // How many frames of the opposite direction the sender has released.
   std::uint32_t bytes = 0;     // The size of the payload.
   FrameKind kind = FrameKind::chunk;
-  /// Nonzero if the sender is waiting for this frame to be released, so that the receiver must report that
-  /// promptly.
+  /// Nonzero if the sender is waiting for this frame to be released. The receiver must then report the
+  /// release promptly, where it would otherwise wait to report several together.
   std::uint8_t urgent = 0;
-  /// Nonzero if the payload is not in the slot, but in an exchanged buffer whose number the slot holds. Only
-  /// shared-memory links exchange buffers.
+  /// Nonzero if the payload is not in the slot, but in one of the buffers that the ends of a shared-memory
+  /// link pass back and forth (transport/buffer_exchange.hpp). The slot then holds that buffer's number.
   std::uint16_t exchanged = 0;
 };
 
@@ -65,8 +69,8 @@ struct WindowLocation {
 };
 
 /// Tells a peer where the output buffer of the sender's collective lies, so that the peer can write results
-/// straight into it. If the output's blocks have unequal sizes, the offset of each block, in elements,
-/// follows this struct.
+/// straight into it. A collective's data is divided into blocks, usually one for each rank. If they are not
+/// equal and contiguous, one 64-bit offset for each rank, in elements, follows this struct.
 struct OutputOffer {
   WindowLocation start;
   std::uint64_t bytes = 0;

@@ -29,6 +29,7 @@ bool can_hold(const nlohmann::json& json) {
   }
 }
 
+/// Reads the member `name` of `object` into `field`. Throws if it is missing or does not fit.
 template <class T>
 void read_field(const nlohmann::json& object, const char* name, T& field) {
   const nlohmann::json& json = object.at(name);
@@ -41,5 +42,6 @@ void read_field(const nlohmann::json& object, const char* name, T& field) {
 
 }  // namespace troupe
 
+// NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE expands this macro for each field, with these variables in scope.
 #undef NLOHMANN_JSON_FROM
 #define NLOHMANN_JSON_FROM(field) read_field(nlohmann_json_j, #field, nlohmann_json_t.field);

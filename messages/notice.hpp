@@ -1,5 +1,10 @@
-// Notices are the control messages on a channel between two ranks or two gateways. Unlike data frames, they
-// are not subject to flow control, so they get through even when the receiver's buffers are full.
+// Notices are the control messages on a channel, which is a connection between two ranks or two gateways
+// (message brokers). Unlike frames of data, they are not subject to flow control, so they get through even
+// when the receiver's buffers are full.
+//
+// Below, "sender" and "receiver" always mean those of the notice being described, and ranks are numbered as
+// in the channel's communicator. A Signature describes one collective: its kind, count and type, and in
+// `call` its number, counted from 1 on each communicator.
 #pragma once
 
 #include <memory>
@@ -12,8 +17,8 @@
 
 namespace troupe {
 
-/// The first notice from each end. If a link ends before this arrives, it was never in use, and its end does
-/// not mean that the peer died.
+/// The first notice that each side sends. A channel that closes before this arrives was never in use, so its
+/// loss does not show that the peer died.
 struct Greeting {};
 
 /// An Error in a form that can be sent. A rank that fails sends one on every channel.
@@ -23,20 +28,23 @@ struct Fault {
 
   ErrorCode code = ErrorCode::internal;
   std::string what;
+  /// The ranks that the error names as its cause, if any.
   std::vector<int> culprits;
 };
 
-/// Sent to the rank that a slow collective waits for. The receiver checks that its own call of that number is
-/// the same, and answers with BlockedBy.
+/// Sent by a rank whose collective is slow, to the rank that it waits for. `call` describes that collective.
+/// The receiver checks that its own collective with the same number matches, and answers with BlockedBy.
 struct CallProbe {
   Signature call;
 };
 
-/// Tells a rank that sent CallProbe or ConfirmCall which rank is really holding it up. That may be the
-/// sender.
+/// Answers CallProbe or ConfirmCall, and names the rank that is really holding the receiver up. It is sent
+/// again whenever the answer changes.
 struct BlockedBy {
+  /// The rank at the end of the chain of waits. It is the sender's own rank if the sender waits for nobody.
   int by = 0;
-  /// For how many seconds the rank `by` has been in no collective. Negative if it is in one, or has not said.
+  /// For how many seconds the rank `by` has been outside any collective. Negative if that rank is inside one,
+  /// has not answered, or no longer holds the receiver up.
   double idle = -1;
   /// That rank's last collective, if `idle` is not negative.
   Signature last{};
@@ -58,11 +66,13 @@ struct Goodbye {
 
 class WindowMemory;
 
-/// Gives the receiver direct access to one of the sender's one-sided memory windows. If `direct` is false,
-/// the sender could not arrange that. The answer is WindowAttached.
+/// Tells the receiver whether and how it can access one of the sender's windows, which are memory that a rank
+/// allocates for its peers to read and write. The answer is WindowAttached.
 struct WindowExposed {
+  /// The window's id, and its size.
   std::uint64_t window = 0;
   std::uint64_t bytes = 0;
+  /// False if the sender could not share or register the memory. The data must then travel in frames.
   bool direct = false;
   // The remote address and key, for RDMA.
   std::uint64_t address = 0;
@@ -71,8 +81,9 @@ struct WindowExposed {
   std::shared_ptr<WindowMemory> mapped{};
 };
 
-/// Says whether the sender can reach the receiver's window directly. Over RDMA it also acknowledges a
-/// WindowWithdrawn, with `direct` false.
+/// Says whether the sender now has direct access to the receiver's window with this id. It answers
+/// WindowExposed. Over RDMA it also answers WindowWithdrawn, with `direct` false, after which the window's
+/// owner can safely deregister the memory.
 struct WindowAttached {
   std::uint64_t window = 0;
   bool direct = false;
@@ -83,52 +94,62 @@ struct WindowWithdrawn {
   std::uint64_t window = 0;
 };
 
-/// Used inside the RDMA link, where notices and frames travel separately, to keep them in order. The receiver
-/// holds back later notices until it has counted `arrivals` RDMA arrivals. A negative number ends all
-/// holding.
+/// Keeps notices in order with frames on an RDMA link, where notices travel on a socket and so could
+/// overtake. Only the link itself sees this notice.
 struct OrderingMark {
+  /// How many frames and flow-control credits the sender has sent by RDMA since the link opened. The receiver
+  /// holds back the following notices until that many have arrived. It is -1 when the sender is about to shut
+  /// RDMA down: no more will arrive, so the receiver stops holding notices back.
   std::int64_t arrivals = 0;
 };
 
-/// A periodic sign of life. Ranks leave the fields at their defaults, and only gateways use them.
+/// A periodic sign of life. Ranks leave the fields at their defaults. Gateways use them to describe a gateway
+/// channel, which carries queued messages one way, from an upstream gateway to a downstream one. Both of
+/// those gateways send heartbeats.
 struct Heartbeat {
-  /// What holds up the gateway channel's messages at the sender of this heartbeat, or empty.
+  /// A text for users that says why messages are not moving at the sender, or empty if nothing is wrong. It
+  /// has nothing to do with the BlockedBy notice.
   std::string blocked_by;
-  /// Set by a gateway channel's sending side, if more messages are on their way or a producer may send some.
+  /// Set only by the upstream gateway: more messages are on their way, or a producer may still send some.
   bool active = false;
-  /// Also from the sending side. If not negative, `blocked_by` describes a dead producer, and consumers
-  /// should wait this long for another to replace it.
+  /// Set only by the upstream gateway, when a producer has died: how long consumers should wait for another
+  /// to replace it. `blocked_by` then describes the dead producer. Negative if there is no such loss to
+  /// report.
   std::int64_t replacement_ms = -1;
 };
 
-/// Lets a producer's `flush` follow its messages to other gateways. A note is about one generation, which is
-/// the messages that the producer `owner` sent between two flushes.
+/// Lets a producer's `flush`, which waits until its messages have been consumed, follow those messages to
+/// other gateways. A note is about one generation: the messages that one producer sent between two flushes.
+/// The upstream gateway sends every kind of note but `settled`.
 struct FlushNote {
   enum Kind : std::uint8_t {
-    /// Asks the receiver to send `settled` when none of the generation's messages is left there or further
-    /// on.
+    /// Asks for `settled` once none of the generation's messages is left in the downstream gateway, or in any
+    /// gateway to which that one has passed them.
     watch,
     /// The answer to `watch`.
     settled,
-    /// No flush will ask about this generation again.
+    /// No flush will ask about this generation again, so the receiver can stop tracking it.
     forget,
-    /// After a reconnection, the sender names each generation that it still tracks, and then sends
-    /// `forget_others`.
+    /// Sent after a reconnection, for each generation that the sender still tracks.
     keep,
+    /// Follows the last `keep`. The receiver forgets every generation that was not named, since its `forget`
+    /// may have been lost with the old connection.
     forget_others,
   };
 
+  /// The id of the producer that sent the messages.
   std::uint64_t owner = 0;
   std::uint32_t generation = 0;
   Kind kind = watch;
-  /// The serial number of the generation's last message on the gateway channel. The answer repeats it, so
-  /// that the sender can ignore an answer that a later message has made out of date.
+  /// The serial number of the generation's last message on the gateway channel. `settled` repeats it, so that
+  /// the upstream gateway can ignore an answer that a later message has made out of date.
   std::uint64_t serial = 0;
-  /// In an answer, how many of the messages were dead-lettered, and how many dropped.
+  /// In `settled`, how many of the messages were moved to a dead-letter queue, and how many were dropped.
   std::uint64_t dead_lettered = 0;
   std::uint64_t dropped = 0;
 };
 
+/// Several notes in one notice, which the receiver handles in order.
 struct FlushNotes {
   std::vector<FlushNote> notes;
 };
@@ -144,10 +165,12 @@ struct ShrinkDecision {
   std::uint64_t finished = 0;
 };
 
-/// The sender has taken the lead, and waits for the receiver's promise.
+/// The sender has become the leader, because it believes that no lower rank is alive. It waits for the
+/// receiver's LeaderPromise.
 struct Prepare {};
 
-/// The sender follows the receiver, and will accept no proposal from a lower rank.
+/// The sender takes the receiver as its leader, and will accept no proposal from an earlier leader, that is,
+/// from a rank below the receiver.
 struct LeaderPromise {
   /// The number of the last collective that the sender finished.
   std::uint64_t finished = 0;
@@ -169,11 +192,14 @@ struct Decide {
   ShrinkDecision decision;
 };
 
-/// The sender will not take part in the receiver's group, which should go on without it.
+/// The sender will not agree with the receiver, because its own shrink has failed or it has moved on to a
+/// higher leader. The receiver stops waiting for it. Unlike a Departed rank, the sender may still be part of
+/// a rival group, so it counts against the receiver's majority.
 struct Abandon {};
 
-/// Names ranks that will never vote in a shrink of this communicator. A failed rank names itself when it
-/// closes without having voted. A follower names to its leader the ranks that it knows to have left or died.
+/// Names ranks that will never vote in this agreement, so that the leader can leave them out when it counts
+/// its majority. A failed rank names itself when it closes without having voted. A follower names to its
+/// leader the ranks that it knows to have left or died.
 struct Departed {
   std::vector<int> ranks;
 };

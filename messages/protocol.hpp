@@ -7,13 +7,14 @@
 
 namespace troupe {
 
-/// Raise this whenever anything that passes between processes changes: frames, control messages, or the
-/// layout of shared memory or of an MMIO region. Two processes compare their versions before they read
-/// anything else.
+/// Raise this whenever anything that passes between processes changes: the headers of data frames, control
+/// messages, or the layout of shared memory or of a region of the memory-mapped I/O (MMIO) transport. Two
+/// processes compare their versions before they read anything else.
 ///
-/// So that a mismatch can be reported, the following must never change: the opening of a connection's
-/// handshake, the first word of an MMIO control block, the `protocol` field of a gateway client's request and
-/// of a rank's status reply, and the Fault that answers a client's request.
+/// Any two versions must be able to find and report a mismatch, so the following must never change:
+/// - The first bytes of a connection's handshake, and the first word of an MMIO region's control block.
+/// - The `protocol` field in a client's request to a gateway, and in a rank's reply to `troupe status`.
+/// - The error message (Fault) with which a gateway refuses a client's request.
 inline constexpr std::uint16_t protocol_version = 3;
 
 /// Builds the error for a peer of another version. `peer` and `self` are how its text names the two

@@ -1,10 +1,12 @@
 // The messages that are sent on a new connection, before it carries any data. They travel as JSON, so their
 // field names and their order in SetupMessage are part of the wire protocol.
 //
-// To join a job, a rank connects to the job's root (its rendezvous server) and sends a Hello. When all ranks
-// have done so, the root sends a Welcome, the rank answers with its PeerAddress, and the root sends the
-// Roster. To open a channel, a rank connects to its peer and sends a ChannelRequest, which gets a
-// ChannelReply. Either end can send a Fault in place of any message.
+// A job is a set of processes (ranks) that communicate. To join one, a rank connects to the job's rendezvous
+// server, which rank 0 runs and which is called the root, and sends a Hello. When all ranks have done so, the
+// root sends a Welcome, the rank answers with its PeerAddress, and the root sends the Roster.
+//
+// To open a channel (a connection for data, see channel.hpp), one rank dials its peer and sends a
+// ChannelRequest, which gets a ChannelReply. Either end can send a Fault (an error) in place of any message.
 #pragma once
 
 #include <array>
@@ -22,6 +24,8 @@ namespace troupe {
 struct Hello {
   int rank = 0;
   int size = 0;
+  /// Reductions must combine the ranks in a fixed order, so that floating-point results do not depend on the
+  /// algorithm. All ranks must agree on this.
   bool strict = false;
   /// How many more seconds the rank will wait for the join to finish.
   double patience = 0;
@@ -38,16 +42,17 @@ struct Hello {
   std::string cpu_quota_group;
   /// The NUMA node that has all of `cpus`, or -1 if there is no such node.
   int numa_node = -1;
-  /// Rank 0's encoded SelectionConfig, by which all ranks choose algorithms. Empty from other ranks.
+  /// Rank 0's settings for choosing algorithms (an encoded SelectionConfig), which all ranks must share.
+  /// Empty from other ranks.
   std::string policy{};
-  /// When an existing rank joins a job that is growing, the number of ranks before the growth; otherwise 0. A
-  /// new process that asks to be added sends a `rank` of -1.
+  /// Used when a running job grows by new processes, for which all ranks meet at a root again. An existing
+  /// rank sends the job's size before the growth. Otherwise this is 0. A new process sends a `rank` of -1.
   int veterans = 0;
 };
 
-/// The root's answer once every rank has sent its Hello. `token` is random, and goes into the key of the
-/// job's connections, so that another job's are refused. Ranks listen beyond loopback only if `spans_hosts`
-/// is set.
+/// The root's answer once every rank has sent its Hello. `token` is random, and goes into the secret key that
+/// authenticates the job's connections, so that another job's are refused. `spans_hosts` says that the ranks
+/// are on several hosts; only then do they listen beyond loopback.
 struct Welcome {
   std::string token;
   bool spans_hosts = false;
@@ -56,8 +61,9 @@ struct Welcome {
   int size = 0;
 };
 
-/// Where a process listens for its peers. A dialler also sends one that has a single name in `transports`,
-/// and nothing else, to say which transport a connection is for (see SocketSetup::recognises).
+/// Where a process listens for its peers. The message has a second use: a process that dials a peer sends one
+/// with a single name in `transports`, and nothing else, to say which transport the connection is for (see
+/// SocketSetup::recognises).
 struct PeerAddress {
   std::string local_name;  // an abstract Unix socket, or empty if it has none
   std::uint16_t port = 0;  // a TCP port, or 0 if it has none
@@ -82,7 +88,8 @@ struct RosterEntry {
   int numa_node = -1;
 };
 
-/// The list of a job's ranks, which every rank gets at the end of the join.
+/// The list of a job's ranks, which every rank gets at the end of the join. `policy` is rank 0's
+/// Hello::policy.
 struct Roster {
   std::vector<RosterEntry> ranks;
   /// The transports that every rank allows, in rank 0's order.
@@ -90,8 +97,9 @@ struct Roster {
   std::string policy{};
 };
 
-/// Asks a peer to open a channel. `key` and `geometry` are as the dialling end sees them, and `job_rank` is
-/// the dialler's rank in the whole job.
+/// Asks a peer to open a channel. `key` identifies the channel, and `geometry` gives the number and size of
+/// its buffers, both as the dialling end sees them. `job_rank` is the dialler's rank in the whole job,
+/// whereas the key has its rank in one communicator.
 struct ChannelRequest {
   ChannelKey key;
   Geometry geometry;
@@ -109,17 +117,19 @@ struct ChannelReply {
   ChannelVerdict verdict = ChannelVerdict::gone;
 };
 
-/// How many frames and notices one end of a byte stream has received in full. Both counters wrap around.
+/// How many frames (units of data) and notices (control messages) one end of a TCP link has received in full.
+/// Both counters wrap around.
 struct StreamPosition {
   std::uint32_t frames = 0;
   std::uint32_t notices = 0;
 };
 
-/// Sent in place of a ChannelRequest to give an existing link a new TCP connection, and as the answer to such
-/// a message. Each end then resends whatever follows the other's `position`.
+/// Sent in place of a ChannelRequest to replace the broken TCP connection of an existing channel, and also as
+/// the answer to such a message. Each end then resends whatever follows the other's `position`.
 struct ReconnectMessage {
   ChannelRequest request;
-  /// Numbers the lower rank's attempts to reconnect, so that a delayed one can be ignored.
+  /// Numbers the attempts to reconnect, which the lower of the two ranks makes, so that a delayed one can be
+  /// ignored.
   std::uint64_t attempt = 0;
   StreamPosition position;
 };
@@ -144,10 +154,12 @@ struct QueuePairInfo {
   std::uint32_t first_packet = 0;
   /// A value of libibverbs's `ibv_mtu`, not a number of bytes.
   int mtu = 0;
+  /// The most bytes that this end's device can move in one RDMA operation.
   std::uint32_t largest_message = 0;
   /// How many RDMA reads this end can serve at once.
   int reads = 0;
-  /// The address of this end's incoming slots, and the RDMA key with which the peer writes to them.
+  /// The address of this end's buffers for incoming frames, and the RDMA key with which the peer writes to
+  /// them.
   std::uint64_t inbox = 0;
   std::uint32_t inbox_key = 0;
 };
@@ -155,7 +167,8 @@ struct QueuePairInfo {
 using SetupMessage = std::variant<Hello, Welcome, PeerAddress, Roster, ChannelRequest, ChannelReply, Fault,
                                   QueuePairInfo, ReconnectMessage>;
 
-/// The content of a RootInfo: where a root listens, and a random key that admits a rank to it.
+/// The content of a RootInfo, the token that a program can pass to its ranks in place of the root's address.
+/// It says where the root listens (an abstract Unix socket, or TCP), and has a random key that admits a rank.
 struct Invitation {
   std::string local_name;
   std::vector<std::string> hosts;

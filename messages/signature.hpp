@@ -1,5 +1,6 @@
-// The signature that identifies a call. Every data frame carries one, and the receiver compares it with its
-// own, so that no rank consumes the data of a different call.
+// A signature is the description of a call that ranks compare: its number, kind, element count, type and so
+// on. Every frame of data between ranks carries one, and the receiver compares it with that of its own call,
+// so that no rank consumes the data of a different call.
 #pragma once
 
 #include <cstdint>
@@ -17,7 +18,8 @@ namespace troupe {
 /// Every kind of call that a rank runs. The values go on the wire, and the predicates below rely on their
 /// order.
 enum class CallKind : std::uint8_t {
-  // Collectives, which every rank must call. `allocate` makes a one-sided memory window.
+  // Collectives, which every rank must call. `allocate` makes a window, which is memory that peers can access
+  // directly. `shrink` makes a communicator without the failed ranks, and `grow` one with new processes.
   barrier,
   broadcast,
   all_reduce,
@@ -37,7 +39,8 @@ enum class CallKind : std::uint8_t {
   // Messages between two ranks.
   send,
   recv,
-  // One-sided calls on a window. `channel` opens a one-sided channel to a peer.
+  // One-sided calls on a window. `channel` opens the handle through which a rank makes the other four to one
+  // peer. `wait` waits for that peer's `signal`.
   channel,
   put,
   get,
@@ -50,7 +53,7 @@ std::string_view name_of(CallKind kind);
 constexpr bool is_collective(CallKind kind) { return kind < CallKind::send; }
 constexpr bool is_one_sided(CallKind kind) { return kind >= CallKind::channel; }
 /// Whether the call only waits for a peer to act. Such a call has no timeout by default, and is cancelled if
-/// its future is dropped.
+/// the program drops the future of its result.
 constexpr bool is_passive(CallKind kind) { return kind == CallKind::recv || kind == CallKind::wait; }
 
 /// A program may split a collective into tiles, each of which runs as its own call once its input is ready.
@@ -60,10 +63,12 @@ enum class Tiling : std::uint8_t { whole, tile, last_tile };
 /// Signatures travel as raw bytes and are compared with memcmp, so the struct must have no padding. Messages
 /// and one-sided calls reuse some fields, and the accessors name those uses.
 struct Signature {
-  /// A collective's number on its communicator, from 1, or a message's number on its channel.
+  /// A collective's sequence number on its communicator, or a message's among those to the same peer. Both
+  /// count from 1.
   std::uint64_t call = 0;
-  /// The number of elements in the buffer, or in each rank's part. If the parts differ, it is a hash of their
-  /// counts. In all_to_allv no rank knows all the counts, so each frame has the count of its own part.
+  /// The number of elements in the buffer, or in each rank's part. In all_gatherv and reduce_scatterv, where
+  /// the parts differ, it is a hash of their counts. In all_to_allv no rank knows all the counts, so each
+  /// frame has the count of its own part.
   std::uint64_t count = 0;
   /// A collective's root rank, a message's tag, or a signal's number.
   std::int32_t root_or_tag = 0;
@@ -73,7 +78,7 @@ struct Signature {
   DataType type = DataType::byte;
   ReduceOp op = ReduceOp::sum;
   Tiling tiling = Tiling::whole;
-  /// What the elements really are, if the caller sends them as a stand-in `type`.
+  /// Names the real element type, if DataType lacks it and `type` is only a stand-in (see type_label.hpp).
   TypeLabel label = TypeLabel::none;
 
   [[nodiscard]] int root() const { return root_or_tag; }

@@ -1,5 +1,6 @@
-// The protocol between a running rank and `troupe status`. Each rank listens on an abstract Unix socket, and
-// sends a StatusReport, as JSON, to whoever connects.
+// The protocol between a running rank and the `troupe status` command. Each rank listens on a Unix socket in
+// Linux's abstract namespace, and sends a StatusReport, as JSON, to any process of the same user that
+// connects. A "job" is the whole set of ranks that joined each other at start-up.
 #pragma once
 
 #include <cstdint>
@@ -12,11 +13,13 @@ namespace troupe {
 
 /// The facts that are encoded in the socket's name, so that even a rank which cannot answer can be listed.
 struct RankIdentity {
-  /// An id that is the same on all ranks of a job. During the rendezvous it is a hash of the root's address.
+  /// An id that is the same on all ranks of a job. While `at_rendezvous` is set, it is a temporary id made
+  /// from the address at which the ranks meet.
   std::uint32_t job = 0;
+  /// The rank in the whole job, and the job's size.
   int rank = 0;
   int size = 0;
-  /// The rank is still waiting for the others to reach the root, and does not answer connections.
+  /// The rank is still waiting for the others to start and join. It does not answer connections yet.
   bool at_rendezvous = false;
 };
 
@@ -36,7 +39,8 @@ struct CallStatus {
 /// The state of the process as a member of one communicator.
 struct MemberStatus {
   std::uint64_t communicator = 0;
-  /// How the communicator was made: "world", "split" or "shrunk".
+  /// How the communicator was made: "world" has all the job's ranks, "split" is a subset, and "shrunk" has
+  /// the survivors of a failure.
   std::string kind;
   /// For each rank of the communicator, its rank in the whole job.
   std::vector<int> members;
@@ -55,7 +59,7 @@ struct MemberStatus {
 
 /// A process's whole answer.
 struct StatusReport {
-  /// The ranks of the job that run on this host, so that the reader can tell which are missing.
+  /// The ranks of the job that were started on this host, so that `troupe status` can tell which are missing.
   std::vector<int> local_ranks;
   std::vector<MemberStatus> communicators;
 };

@@ -30,6 +30,7 @@ class Stopwatch {
   }
 
  private:
+  /// The clock's epoch until the first reading.
   Clock::time_point last_reading_;
   Clock::duration elapsed_{};
 };

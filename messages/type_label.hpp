@@ -1,6 +1,6 @@
-// Labels for element types that DataType lacks, such as NumPy's complex64. Such data is sent as another type.
-// Its label goes in the call's signature, which ranks compare, so that they still notice when they disagree
-// on the type.
+// Labels for element types that Troupe's DataType enum lacks, such as NumPy's complex64. Such data is sent as
+// a stand-in type, such as pairs of fp32. The label goes in the description of the call that ranks compare
+// (signature.hpp), so that they still notice when they disagree on the real type.
 #pragma once
 
 #include <cstdint>
@@ -10,15 +10,15 @@
 
 namespace troupe {
 
-/// A type's name in four bytes. A name of up to four characters, such as ">f4", is stored as it is. Any other
-/// name is stored as a hash.
+/// A type's name in four bytes. A name of up to four characters, such as NumPy's ">f4", is stored as it is.
+/// Any other name is stored as a hash. `none` means that the DataType is the real type.
 enum class TypeLabel : std::uint32_t { none };
 
 /// Returns `none` for an empty name. Does not allocate.
 TypeLabel label_of(std::string_view type_name);
 
-/// Describes a type for an error message, such as "fp32" or "complex64 (as fp32)". If the name cannot be
-/// recovered from its hash, the text reads like "custom type 9c1185a5 (as byte)".
+/// Describes a type for an error message, such as "fp32" or "complex64 (as fp32)". A hash is turned back into
+/// a name only for a fixed list of well-known types. Any other reads like "custom type 9c1185a5 (as byte)".
 std::string describe(DataType type, TypeLabel label);
 
 }  // namespace troupe

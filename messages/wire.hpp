@@ -1,8 +1,12 @@
-// Converts control messages to and from the JSON text in which they travel: notices on channels, the messages
-// that set up a job or a connection, and those between a gateway and its clients. Bulk data is never JSON.
+// Converts control messages to and from the JSON text in which they travel between processes. Bulk data is
+// never JSON. There are four families:
+// - Notice: heartbeats, errors and the like, on an open connection between two ranks or two gateways.
+// - SetupMessage: joining a job, or opening a connection.
+// - Invitation: the address and key of a job's rendezvous server.
+// - gateway::ControlMessage: between a gateway (a message broker) and its clients.
 //
-// The text may come from an untrusted peer. Each `decode` function throws ErrorCode::protocol if it is
-// malformed.
+// The text may come from an untrusted peer. Each `decode` function throws an Error with ErrorCode::protocol
+// if it is malformed.
 #pragma once
 
 #include <string>

@@ -1,8 +1,10 @@
-// The actor at one end of a channel, which is a two-way connection between two ranks or two gateways.
+// The actor at one end of a channel, which is an ordered two-way connection between two ranks or two
+// gateways. A channel carries frames of data, and notices, which are small control messages. Sending a frame
+// uses a credit, which the peer returns when it has read ("released") the frame. Notices need no credit.
 //
-// The channel actor stands between its owner (the actor that wants to communicate) and a Link (a transport,
-// such as shared memory or TCP). messages/channel.hpp defines the messages that it exchanges with the owner,
-// and fsm/channel_table.hpp defines its states.
+// The channel actor stands between its owner (the actor that wants to communicate) and a Link (the connection
+// itself, by shared memory, TCP or another transport). messages/channel.hpp defines the messages that it
+// exchanges with the owner, and fsm/channel_table.hpp defines its states.
 #pragma once
 
 #include <memory>
@@ -15,14 +17,16 @@
 
 namespace troupe {
 
-/// Tells a channel's owner that the link is up, and where to write payloads.
+/// Tells a channel's owner that the link is up. `outbox` has the link's buffers for outgoing payloads, which
+/// the owner writes directly.
 struct Opened {
   ChannelEnd from;
   Outbox outbox;
 };
 
-/// An actor that uses channels, and so must handle the messages that they send. `Abort` comes from the
-/// channel manager, when the process cannot accept connections.
+/// An actor that uses channels, and so must handle the messages that they send. `Lost` says that a link has
+/// ended or failed, and `Ended` that a channel actor has stopped. `Abort` comes from the ChannelManager, when
+/// the process cannot accept connections.
 class ChannelOwner : public Actor {
  public:
   virtual void handle(const Opened& message) = 0;
@@ -49,11 +53,14 @@ struct Unreachable {
 /// It exists before its link does, and queues the owner's notices (control messages) until then.
 class ChannelActor final : public Actor, LinkObserver {
  public:
-  /// `id` identifies the channel in logs.
+  /// `key` names the two ranks and the channel between them. `id` serves only to identify the channel in
+  /// logs.
   ChannelActor(Loop& loop, ActorRef<ChannelOwner> owner, const ChannelKey& key, std::uint64_t id);
   ~ChannelActor() override;
 
-  // The two handlers that every frame needs are inline, so that a small call can be compiled as one function.
+  // Each handler fires an event at the state machine, and acts only if the table says so: a broken channel,
+  // for example, ignores the owner's requests. The two handlers that every frame needs are inline, so that
+  // the compiler can make a small collective one function.
   void handle(const Put& message) {
     if (machine_.fire(Event::put, *this) != Action::transmit) return;
     link_->put(message.header);
@@ -77,7 +84,7 @@ class ChannelActor final : public Actor, LinkObserver {
   void handle(const CloseChannel& message);
   void on_fault(const Error& cause) override { on_end(cause); }
 
-  // For the state machine.
+  // What fsm::Machine requires of its owner. `holds` evaluates the table's only guard.
   [[nodiscard]] bool holds(fsm::Channel::Guard /*last_credit*/) const {
     return link_->flow_control().credits() == 1;
   }
@@ -91,12 +98,15 @@ class ChannelActor final : public Actor, LinkObserver {
   using Event = fsm::Channel::Event;
   using Action = fsm::Channel::Action;
 
+  // The link's callbacks. `on_copied` gives the number of RDMA copies that have finished, and `on_end` says
+  // that the link has closed or failed.
   [[gnu::flatten]] void on_frame(Frame frame) override;
   void on_credit() override;
   void on_copied(std::uint64_t count) override;
   void on_notice(Notice notice) override;
   [[gnu::noinline]] void on_end(const Error& cause) override;
   void transmit(const Notice& notice);
+  /// How the owner identifies this channel: by the peer's rank and this end's tag.
   [[nodiscard]] ChannelEnd peer_end() const { return {key_.peer_rank, key_.local_tag}; }
 
   Loop& loop_;
@@ -106,7 +116,8 @@ class ChannelActor final : public Actor, LinkObserver {
   fsm::ChannelMachine machine_;
   std::shared_ptr<Link> link_;
   std::vector<Notice> queued_notices_;
-  /// The peer's Greeting has arrived. If the link ends before that, the channel was never in use.
+  /// The peer's first notice, its Greeting, has arrived. A link that ends before that was never in use, so
+  /// its loss does not show that the peer died.
   bool has_had_notice_ = false;
 };
 

@@ -1,7 +1,10 @@
-// Opens the channels between this process's rank and the other ranks of its job.
+// Opens the channels between this process's rank and the other ranks of its job. A channel is a two-way
+// connection with a ChannelActor at each end. Two ranks can have several, told apart by a number called the
+// tag. Rank actors get their channels from here.
 //
-// Channels are opened on demand, so both ends may dial at once. The manager makes sure that each ChannelKey
-// (communicator, two ranks and tags) gets exactly one channel actor and one connection.
+// Channels are opened on demand, so both ends may dial (start to connect) at once. The manager makes sure
+// that each ChannelKey (communicator, two ranks and tags) gets exactly one channel actor and one connection:
+// the lower rank's connection is kept.
 #pragma once
 
 #include <map>
@@ -22,7 +25,8 @@ class ChannelManager {
     int rank = 0;
     /// For each rank of the communicator, its rank in the whole job.
     std::vector<int> members;
-    /// The number and size of a channel's slots, indexed by the channel's tag.
+    /// The number and size of a channel's buffers, indexed by the channel's tag. A peer that asks for other
+    /// values is refused.
     std::vector<Geometry> geometries;
   };
 
@@ -33,20 +37,25 @@ class ChannelManager {
   [[gnu::noinline]] void expect(std::uint64_t communicator);
   /// Starts to accept channels for the communicator.
   void attach(std::uint64_t communicator, LocalRank local);
-  /// Closes the communicator's channels, and refuses new ones. The owner gets an `Ended` message for each
-  /// channel, and must then call `free`.
+  /// Sends `close` to each of the communicator's channels, and refuses new ones. The owner gets an `Ended`
+  /// message when each channel has stopped, and must then call `free`.
   void detach(std::uint64_t communicator, const CloseChannel& close);
 
-  /// Returns the channel with this key, and creates and dials it if it is new. It stays valid until `free`.
+  /// Returns the channel with this key, and creates and dials it if it is new. The communicator must be
+  /// attached. The reference stays valid until `free`.
   ChannelActor& acquire(const ChannelKey& key);
   void free(const ChannelKey& key) { channels_.erase(key); }
+  /// Whether the communicator has any channel that has not been freed.
   [[nodiscard, gnu::noinline]] bool has_channels(std::uint64_t communicator) const;
 
+  /// Tells failure detectors when this process was stopped. It lives here because all communicators share it.
   SuspensionWatch& suspensions() { return suspensions_; }
 
-  /// Whether this host's kernel proves that the rank's process has ended. The communicator must be attached.
+  /// Whether the rank ran on this host, and its process has certainly ended. `rank` is numbered as in the
+  /// communicator, which must be attached.
   [[nodiscard]] bool has_ended(std::uint64_t communicator, int rank) const;
-  /// The host on which the rank really runs, even if a user's rank table claims another.
+  /// The number of the host on which the rank really runs, even if a topology file from the user claims
+  /// another.
   [[nodiscard]] int host_of(std::uint64_t communicator, int rank) const;
 
  private:
@@ -60,8 +69,10 @@ class ChannelManager {
   Entry& create(const ChannelKey& key);
   void connect(const ChannelKey& key);
   void on_accept_failure(const Error& cause);
+  /// Answers a peer's incoming request for a channel, or keeps it if its communicator is only expected.
   void on_offer(const ChannelOffer& offer);
   [[nodiscard]] ChannelVerdict verdict_for(const ChannelRequest& request) const;
+  /// Passes the outcome, Linked or Unreachable, to the channel's actor.
   template <class Outcome>
   void finish_connecting(const ChannelKey& key, const Outcome& outcome);
 

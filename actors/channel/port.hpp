@@ -1,5 +1,9 @@
-// A Port is how a rank or a gateway (the "owner") uses one channel to one peer. It tracks the credit for
-// sending frames, and queues the frames that have arrived.
+// A Port is the handle through which a rank or a gateway (the "owner") uses one channel, which is a
+// connection to one peer. It has nothing to do with TCP ports.
+//
+// Data travels in frames. Each frame occupies a slot, one of a fixed number of buffers, until the receiver
+// releases it. A free slot is a credit to send. The port counts those credits, and queues the frames that
+// have arrived. Notices are small control messages, which need no slot.
 //
 // To send a frame, check `can_put`, write the payload to `slot`, and call `put`. To receive one, read `front`
 // and call `release`, which gives the peer a credit. The owner passes the channel actor's messages to
@@ -19,40 +23,49 @@ class Tracer;
 
 class Port {
  public:
-  /// `depth` is the number of incoming slots. If the link has a BufferExchange, payloads keep to the first
-  /// `room` bytes of each buffer where they fit. A `room` of 0 turns the exchange off, so that the owner can
-  /// start writing a payload before it knows the size.
+  /// `channel` must stay alive while the port is used. `receive_slots` is the number of incoming slots.
+  ///
+  /// A shared-memory link may have a BufferExchange (transport/buffer_exchange.hpp), which puts large
+  /// payloads in buffers that the two ends pass back and forth. Payloads then keep to the first `room` bytes
+  /// of each buffer if they fit. A `room` of 0 turns the exchange off, for an owner that starts to write a
+  /// payload before it knows the size.
   Port(Loop& loop, ChannelActor& channel, int peer, std::uint32_t depth, std::size_t room)
       : loop_(loop), channel_(channel), peer_(peer), room_(room), depth_(depth), inbox_(depth) {}
 
   [[nodiscard]] int peer() const { return peer_; }
-  /// Reports every frame that is sent or received to `tracer`, unless it is null. `tag` is the channel's tag.
+  /// Reports every frame that is sent or received to `tracer`, unless it is null. `tag` is the number that
+  /// tells this channel from the others to the same peer.
   void trace_to(Tracer* tracer, int tag) {
     tracer_ = tracer;
     tag_ = tag;
   }
 
+  /// Whether there is a credit. It is false until the channel has opened.
   [[nodiscard]] bool can_put() const { return sent_ - freed_ < outbox_.geometry.send_depth; }
+  /// Whether any frame was ever sent.
   [[nodiscard]] bool has_put() const { return sent_ > 0; }
   /// Where to write the next frame's payload of this size. It requires `can_put`.
   [[nodiscard]] std::byte* slot(std::size_t bytes) const {
     return uses_exchange(bytes) ? outbox_.buffer_exchange->claim(slot_, bytes)
                                 : outbox_.first_slot + slot_ * outbox_.stride;
   }
-  /// Lets the next outgoing payload overwrite the front frame's payload. This is safe when each output byte
-  /// is computed from the input byte at the same offset, and it reuses cache lines that were just read.
+  /// Lets the next outgoing payload use the buffer of the `front` frame, whose cache lines were just read.
+  /// Before `release`, this is safe only if each output byte is computed from the input byte at the same
+  /// offset. It does nothing unless that frame came through the exchange.
   void reuse_front_buffer() {
     if (outbox_.buffer_exchange != nullptr && front()->header->exchanged != 0 &&
         !std::exchange(kept_front_, true))
       outbox_.buffer_exchange->keep(first_unread_);
   }
-  /// Call it after `slot`. Returns the policy that picks cached or streaming stores for this payload, or null
-  /// if plain stores are always best.
+  /// Call it after `slot`. Returns the policy that picks ordinary or non-temporal stores for this payload, or
+  /// null if ordinary stores are always best.
   StorePolicy* store_policy(std::size_t bytes) {
     const bool has_choice =
         bytes >= StorePolicy::min_bytes && uses_exchange(bytes) && !outbox_.buffer_exchange->is_warm();
     return has_choice ? &store_policy_ : nullptr;
   }
+  /// Sends a frame whose payload of `bytes` bytes is in `slot(bytes)`. `signature` identifies the call that
+  /// the frame belongs to. It requires `can_put`.
   void put(FrameKind kind, const Signature& signature, std::size_t bytes = 0) {
     const bool exchanged = uses_exchange(bytes);
     if (exchanged) outbox_.buffer_exchange->send(slot_, bytes);
@@ -72,19 +85,22 @@ class Port {
     borrower_->lend(sent_, payload);
     return true;
   }
+  /// Makes the link copy whatever it still needs of the lent payloads, so that their memory can be reused.
   void reclaim() {
     if (borrower_ != nullptr) std::exchange(borrower_, nullptr)->reclaim();
   }
 
-  // These two send a frame that refers to data in one of this rank's one-sided memory windows, instead of
-  // holding a copy. The data must not change while `has_loans` is true, which is until the peer releases the
-  // frame.
+  // These two send a frame whose data stays in one of this rank's windows (memory that peers or an RDMA
+  // device can access directly). `put_window_frame` is like `put`, for a frame that only refers to the data.
+  // With `put_from`, the RDMA device reads the payload from the window. The data must not change until the
+  // peer has released the frame, which is when `has_window_frames` becomes false.
   void put_loan(FrameKind kind, const Signature& signature, std::size_t bytes = 0);
   void put_from(LocalAddress payload, const Signature& signature, std::size_t bytes);
   [[nodiscard]] bool has_loans() const { return freed_ < loans_end_; }
 
   /// Whether the channel is connected and has slots to send in.
   [[nodiscard]] bool is_open() const { return outbox_.first_slot != nullptr; }
+  /// How this link can reach the peer's windows, if at all.
   [[nodiscard]] WindowPath window_path() const { return outbox_.windows; }
   /// Passes a message that needs no slot, such as Expose, to the channel actor.
   template <class Message>
@@ -92,7 +108,7 @@ class Port {
     loop_.tell(channel_, message);
   }
 
-  /// The oldest unread frame, or null.
+  /// The oldest frame that has not been released, or null. It stays valid until `release`.
   [[nodiscard]] const Frame* front() const { return unread_ > 0 ? &inbox_[first_unread_] : nullptr; }
   void release() {
     reuse_front_buffer();
@@ -117,8 +133,8 @@ class Port {
       trace_arrival(*message.frame.header);
   }
   void on_message(const NoticeArrived& message);
-  /// Throws if the channel was open and the peer had not said goodbye, which means that the peer or the link
-  /// failed.
+  /// Throws if the channel was open and the peer had not sent Goodbye (the notice of a normal close), which
+  /// means that the peer or the link failed. Otherwise it only marks the port as `ended`.
   void on_message(const Lost& message);
 
   /// Throws a protocol error that blames the peer. `what` completes the sentence "rank 3 sent ...".
@@ -129,10 +145,11 @@ class Port {
   /// Records that the peer has said goodbye, perhaps on another channel.
   void note_that_peer_left() { peer_has_left_ = true; }
   [[nodiscard]] bool peer_has_left() const { return peer_has_left_; }
+  /// Whether the link has closed, or could not be made.
   [[nodiscard]] bool ended() const { return end_.has_value(); }
-  /// If the channel has ended, returns the error for a call that still needs it. `waiter` names that call.
-  /// For a short time after an unexplained failure it returns nothing, in case news of the real cause
-  /// arrives.
+  /// If the channel has ended, returns the error for a call that still needs it. `waiter` names that call in
+  /// the error's text. If the peer sent no Goodbye, it returns nothing for the first 100 ms: the peer may
+  /// have left because a third rank failed, and news of that may be on its way.
   [[nodiscard]] std::optional<Error> unreachable_error(std::string_view waiter, Clock::time_point now) const;
 
  private:
@@ -164,21 +181,27 @@ class Port {
   Outbox outbox_;
   /// Null unless a payload is lent to the link.
   PayloadBorrower* borrower_ = nullptr;
-  /// Counts of frames: those sent, those that the peer has released, and those up to the latest loan.
+  /// The number of frames sent.
   std::uint64_t sent_ = 0;
+  /// How many of the sent frames the peer has released.
   std::uint64_t freed_ = 0;
+  /// The value of `sent_` just after the latest frame whose data stays in a window.
   std::uint64_t loans_end_ = 0;
+  /// The index of the next outgoing slot.
   std::size_t slot_ = 0;
   StorePolicy store_policy_;
   /// A circular queue of `unread_` frames, starting at `first_unread_`.
   std::vector<Frame> inbox_;
   std::size_t first_unread_ = 0;
   std::size_t unread_ = 0;
+  /// `reuse_front_buffer` has already taken the front frame's buffer.
   bool kept_front_ = false;
 
   bool has_had_notice_ = false;
+  /// The peer sent Goodbye on this channel. `peer_has_left_` covers the other channels too.
   bool said_goodbye_ = false;
   bool peer_has_left_ = false;
+  /// Why the channel ended, and the time from which `unreachable_error` reports that.
   std::optional<Fault> end_;
   Clock::time_point report_end_at_;
 };

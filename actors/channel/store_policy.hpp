@@ -1,9 +1,10 @@
-// Chooses between cached and streaming (non-temporal) stores, for writing to shared memory that a peer has
-// just read.
+// Chooses between cached (ordinary) and streaming (non-temporal) stores, for writing to shared memory that a
+// peer process has just read. The executor of collectives asks it before it writes a large payload.
 //
 // Between cores that share no cache, a cached store must first take each line back from the reader, which can
-// be five times slower than a streaming store. Between cores that share a cache, it is twice as fast. A
-// virtual machine hides which case applies, and may move its cores, so the writer keeps timing both.
+// be five times slower than a streaming store. Between cores that share a cache, the cached store is twice as
+// fast as the streaming one. A virtual machine hides which case applies, and may move its cores, so the
+// writer keeps timing both.
 #pragma once
 
 #include <algorithm>
@@ -32,6 +33,8 @@ class StorePolicy {
     return {streaming_ != (phase == 0), phase == 0 || phase == period - 1};
   }
 
+  /// Records the timing of one write of the given kind, and chooses the kind for later writes. The choice
+  /// stays with cached stores until streaming has been timed twice.
   void learn(bool streaming, double seconds_per_byte) {
     Timings& timings = streaming ? streamed_ : cached_;
     timings = {seconds_per_byte, timings[0]};

@@ -1,6 +1,8 @@
-// Each rank records its recent calls and events in a ring buffer, which is written to the failure record if
-// the communicator fails. Timestamps come from the periodic tick and heartbeat, so a call never reads the
-// clock.
+// Each rank records its recent calls and events in a ring buffer. If its communicator fails, the buffer is
+// written to the failure record, a log file that shows the user what led up to the failure.
+//
+// To keep calls fast, recording never reads the clock. The rank's periodic timers call `stamp` instead, so an
+// entry's time is that of the first timer after the event.
 #pragma once
 
 #include <array>
@@ -17,8 +19,11 @@ namespace troupe {
 struct CallSummary {
   static CallSummary of(const Call& call) { return {call.signature, call.count, call.peer}; }
 
+  /// The kind of call, its element type, and its number, root rank or tag.
   Signature signature;
+  /// The number of elements.
   std::size_t count = 0;
+  /// The other rank, or -1 for a receive from any rank. A collective does not use it.
   int peer = 0;
 };
 
@@ -30,15 +35,17 @@ class History {
  public:
   /// Records a send, a receive or a one-sided call.
   void record_call(const Call& call) { add(Kind::call).call = CallSummary::of(call); }
-  /// Records a collective. Its signature gets a number only when it begins to run, so count them here too.
+  /// Records a collective when it is queued. Collectives are numbered from 1, but the signature gets its
+  /// number only when the call begins to run, so the history keeps a count of its own.
   void record_collective(const Call& call) {
-    /// Copy field by field. A temporary would defeat the CPU's store forwarding, and slow every small call.
+    // Copy field by field. A temporary would defeat the CPU's store forwarding, and slow every small call.
     CallSummary& summary = add(Kind::call).call;
     summary.signature = call.signature;
     summary.signature.call = ++collectives_;
     summary.count = call.count;
   }
   void record_transition(const fsm::Row<fsm::Rank>& row) { add(Kind::transition).row = row; }
+  // These record that a channel (a connection to a peer) has opened or ended. `end` says which channel.
   void record_opened(ChannelEnd end) { add(Kind::opened).end = end; }
   void record_lost(ChannelEnd end) { add(Kind::lost).end = end; }
 
@@ -53,6 +60,7 @@ class History {
 
   enum class Kind : std::uint8_t { call, transition, opened, lost };
 
+  /// `kind` says which of the other three fields is valid.
   struct Entry {
     CallSummary call;
     ChannelEnd end{};
@@ -68,10 +76,10 @@ class History {
   [[nodiscard]] std::uint64_t oldest() const { return added_ > capacity ? added_ - capacity : 0; }
   static std::string text_of(const Entry& entry);
 
+  /// The number of entries ever added. Entry n is stored at index n % capacity.
   std::uint64_t added_ = 0;
   std::uint64_t collectives_ = 0;
-  /// The number of entries, of all that were ever added, that have been given a timestamp or been
-  /// overwritten.
+  /// Entries from this number on have no timestamp yet.
   std::uint64_t stamped_ = 0;
   std::array<Entry, capacity> entries_{};
   std::array<Clock::time_point, capacity> timestamps_{};

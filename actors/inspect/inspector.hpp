@@ -1,5 +1,6 @@
-// Makes a process's ranks visible from outside, in three ways: it answers `troupe status`, writes a record
-// when a communicator fails, and writes the trace that TROUPE_TRACE asks for.
+// Makes a process's ranks visible from outside, in three ways. It answers the `troupe status` command on a
+// Unix socket, appends a rank's last calls to a log file when its communicator fails, and writes a timeline
+// of events to the file that TROUPE_TRACE names.
 #pragma once
 
 #include <list>
@@ -14,15 +15,18 @@ namespace troupe {
 
 class TraceFile;
 
-/// Calls `join_job`. While that blocks, a status socket lets `troupe status` list this rank as waiting.
+/// Calls `join_job`, which blocks until all the job's processes have met. Meanwhile a temporary status socket
+/// lets `troupe status` list this rank as waiting, since no Inspector exists yet.
 std::unique_ptr<Network> join_with_status_socket(Loop& loop, const JoinRequest& join_request,
                                                  const Settings& settings);
 
-/// Observes every rank actor that this process has in one job, and owns the status socket and the trace file.
-/// The Engine has one. Use it only on the event loop.
+/// Observes every rank actor that this process has in one job: one actor for each communicator. It owns the
+/// status socket and the trace file. Each Engine (actors/runtime/engine.hpp) has one inspector. Use it only
+/// on the event loop.
 class Inspector final : public RankObserver {
  public:
-  /// Throws if the settings ask for a trace and its file cannot be created.
+  /// The arguments must outlive the inspector. Throws if the settings ask for a trace and its file cannot be
+  /// created.
   Inspector(Loop& loop, const Network& network, const Settings& settings);
   ~Inspector();
 
@@ -35,12 +39,15 @@ class Inspector final : public RankObserver {
   struct ObservedRank;
 
   [[nodiscard]] ObservedRank& find(const Rank& rank);
+  /// The answer to `troupe status`.
   [[nodiscard]] StatusReport report() const;
 
   const Network& network_;
   const Settings& settings_;
   RankIdentity identity_;
+  /// Null unless TROUPE_TRACE is set.
   std::unique_ptr<TraceFile> trace_;
+  /// The rank actors between `on_join` and `on_close`, which these entries keep alive.
   std::list<ObservedRank> ranks_;
   StatusSocket socket_;
 };

@@ -1,5 +1,6 @@
-// The socket by which `troupe status` finds a rank and asks for its state. It is an abstract Unix socket
-// whose name holds the rank's identity, so even a frozen rank that cannot answer is listed.
+// The socket by which the `troupe status` command finds a rank and asks for its state. It is a Unix socket in
+// Linux's abstract namespace. Its name holds the job's id, the rank and the job's size, so the command can
+// list even a frozen rank that cannot answer.
 #pragma once
 
 #include <functional>
@@ -14,8 +15,9 @@ namespace troupe {
 /// Listens for as long as it exists. If the socket cannot be opened, the rank simply goes unlisted.
 class StatusSocket {
  public:
-  /// Each connection from the same user is sent the result of `answer`, which is called on `io`. If `answer`
-  /// is empty, the socket has its name but serves no connections.
+  /// Each connection from a process of the same user is sent the result of `answer`, and then closed.
+  /// `answer` is called on the thread that runs `io`. If `answer` is empty, the rank is listed, but
+  /// connections get no reply.
   StatusSocket(asio::io_context& io, const RankIdentity& identity, std::function<std::string()> answer = {});
   ~StatusSocket();
 

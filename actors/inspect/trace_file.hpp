@@ -1,6 +1,6 @@
-// Writes the file that TROUPE_TRACE names, in Chrome's trace event format: a JSON array with one event on
-// each line. Trace viewers accept the array without its closing bracket, so the file is usable even after a
-// kill.
+// Writes the timeline file that TROUPE_TRACE names, in Chrome's trace event format: a JSON array with one
+// event on each line. Trace viewers accept the array without its closing bracket, so the file is usable even
+// if the process is killed.
 #pragma once
 
 #include <utility>  // Asio 1.22 uses std::exchange without it
@@ -15,8 +15,8 @@
 
 namespace troupe {
 
-/// One process's buffered trace file, shared by the Tracers of its communicators. Use it only on the event
-/// loop.
+/// The buffered trace file of one rank of a job. It is shared by the Tracers (tracer.hpp), one for each
+/// communicator, that format the events. Use it only on the thread that runs `io`.
 class TraceFile {
  public:
   /// `pattern` is the path. Each "%r" in it becomes the rank; with none, the rank is added before the
@@ -26,17 +26,19 @@ class TraceFile {
   TraceFile& operator=(const TraceFile&) = delete;
   ~TraceFile();
 
-  /// Adds a named row to the viewer's timeline, and returns its number.
+  /// Adds a track, which is a named row in the viewer's timeline, and returns its number.
   int add_track(const std::string& name);
-  /// Adds an event. `fields` is its JSON members, without braces, "pid" or "tid". A timer flushes it after 50
-  /// ms.
+  /// Adds an event to a track. `fields` is the event's JSON members, without braces, "pid" or "tid". The
+  /// event is written out within about 50 ms, or sooner if the buffer fills.
   void add(int track, std::string_view fields);
   /// Writes the buffered events. A failed write logs a warning and ends the trace, but does not fail the job.
   void flush();
 
  private:
   std::string path_;
+  /// Closed after a failed write. Later events are then dropped.
   FileDescriptor file_;
+  /// The "pid" of every event. It is made from the job's id and the rank, since real pids may coincide.
   int process_;
   int tracks_ = 0;
   std::string unwritten_;

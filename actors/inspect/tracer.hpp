@@ -1,5 +1,9 @@
-// Turns what a rank does into trace events: its calls, the steps of their plans, and the frames that it sends
-// and receives. TROUPE_TRACE enables it, and a viewer such as Perfetto shows the result.
+// Turns what a rank does into events on a timeline, which a viewer such as Perfetto shows. It is used only if
+// TROUPE_TRACE is set to the path of a trace file. There are three main kinds of event:
+// - Calls of the API, such as an all-reduce or a send.
+// - Steps. A call runs as a list of steps (its plan), each of which copies or reduces one chunk of data.
+// - Frames, the units in which data travels between ranks. The viewer draws an arrow from each frame's send
+//   to its arrival.
 #pragma once
 
 #include <cstdint>
@@ -18,21 +22,28 @@ namespace troupe {
 class TraceFile;
 struct MemberStatus;
 
-/// Traces one rank of one communicator, on two tracks: one for collectives, and one for all other calls.
+/// Traces one rank of one communicator, on two tracks (rows in the viewer): one for collectives, and one for
+/// all other calls. The rank calls it on the event loop. Some functions are `noinline`, to keep them out of
+/// the rank's fast path, which inlines everything else that it calls.
 class Tracer {
  public:
-  /// `job` is the job's id, which keeps the ids of its frames distinct from those of other jobs.
+  /// `file` must outlive the tracer. `job` is the job's id, which goes into `communicator_hash_`. `member`
+  /// supplies the rank's number and the communicator's id, kind and members; it is not kept.
   Tracer(TraceFile& file, std::uint32_t job, const MemberStatus& member);
 
-  /// For a collective, call this when it begins to run, and not when it is queued.
+  /// Call this when a call starts. A collective starts when it begins to run, and not when it is queued, so
+  /// collectives never overlap.
   [[gnu::noinline]] void call_begins(const Call& call);
   /// Ignores a collective that failed before it began.
   void call_ends(const Call& call);
 
-  // Call these around each step. `tag` is that of the step's channels, and chooses the track.
+  // Call these around each step; steps do not nest. `tag` is the Lane (actors/rank/ports.hpp) on which the
+  // step's call communicates. Lane::collective goes on the collectives' track, and every other lane on the
+  // second track. `range` says which elements the step handled.
   [[gnu::noinline]] void step_begins();
   [[gnu::noinline]] void step_ends(int tag, const Plan& plan, const Step& step, const ChunkRange& range);
 
+  // `to` and `from` give the peer's rank and the lane, which chooses the track as for a step.
   void frame_sent(ChannelEnd to, const FrameHeader& header) { frame(to, header, true); }
   void frame_arrived(ChannelEnd from, const FrameHeader& header) { frame(from, header, false); }
 
@@ -44,15 +55,19 @@ class Tracer {
   [[nodiscard]] int track_of(int tag) const;
 
   TraceFile& file_;
-  /// A hash that is the same on all ranks of this communicator, and differs between communicators.
+  /// A hash that is the same on all ranks of this communicator, and differs between communicators and between
+  /// jobs, so that their traces can be merged.
   std::uint64_t identity_;
   int rank_;
   int collectives_track_;
   int messages_track_;
   /// The collective that is running, or null.
   const Call* collective_ = nullptr;
+  /// When the current step began, on the monotonic clock.
   std::int64_t step_start_ = 0;
-  /// The number of frames so far, by peer, tag and direction.
+  /// The number of frames so far, by peer, lane and whether they were sent. Frames arrive in order, so the
+  /// sender and the receiver reach the same count for a frame. Each hashes it with `communicator_hash_`, the
+  /// lane and the two ranks, which gives both the same id for the viewer's arrow.
   std::map<std::tuple<int, int, bool>, std::uint64_t> frames_;
 };
 

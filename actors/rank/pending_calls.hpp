@@ -1,4 +1,5 @@
-// An intrusive list of the calls that a part of the rank actor has started and not yet finished.
+// An intrusive list of calls (operations such as a send or a put) that have started and not yet finished.
+// Messenger and OneSided, which run those calls for a rank, each keep one. The list does not own the calls.
 #pragma once
 
 #include "messages/call.hpp"
@@ -6,8 +7,9 @@
 namespace troupe {
 
 /// A call moves between several work queues, and is on none of them if an exception interrupts a move. It
-/// stays on this list throughout, so that a failing rank can always find it and complete it. The list's links
-/// are fields of Call, so no function here allocates or throws.
+/// stays on this list throughout, so that a failing rank can always find it and give it the error. The list's
+/// pointers are fields of Call, so no function here allocates or throws, and a call can be on only one such
+/// list.
 class PendingCalls {
  public:
   [[nodiscard]] bool empty() const { return first_ == nullptr; }

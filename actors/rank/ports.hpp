@@ -1,5 +1,6 @@
-// A rank's connections to its peers. Each pair of ranks has up to four channels, one in each "lane", and a
-// Port (actors/channel/port.hpp) is the rank's end of one channel.
+// A rank's connections to the other ranks of its communicator. Each pair of ranks has up to four connections,
+// called channels: one in each "lane", or class of traffic. A Port (actors/channel/port.hpp) is the handle
+// through which the rank sends and receives on one channel.
 #pragma once
 
 #include <array>
@@ -14,22 +15,30 @@
 
 namespace troupe {
 
-/// What a channel carries: heartbeats and faults, collectives, sends and receives, or one-sided calls. Each
-/// lane has its own flow control, so that none can block another. The value is also the channel's tag.
+/// What a channel carries. Each lane has its own flow control, so that none can block another.
+/// - `control`: heartbeats, and news of failures.
+/// - `collective`: the data of collectives.
+/// - `message`: sends and receives.
+/// - `window`: one-sided calls, such as put and get.
+///
+/// The numeric value is the channel's tag, by which the ChannelManager tells a pair's channels apart.
 enum class Lane : std::uint8_t { control, collective, message, window };
 
-/// Receives an unfinished call, and the rank that the call waits for, or -1 if there is no particular one.
+/// A callback for listing unfinished calls. `awaited` is the rank that the call waits for, or -1 if there is
+/// no particular one.
 using CallVisitor = std::function<void(Call& call, int awaited)>;
 
-/// The ports of one rank actor, indexed by lane and peer. All parts of the rank share it, so it also gives
-/// them the rank's number and its tracer. A port stays valid as long as this object.
+/// The ports of one rank actor, indexed by lane and peer. All parts of the rank actor share this object, so
+/// it also gives them the rank's number and its tracer. A port stays valid as long as this object. Use it
+/// only on the event loop.
 class Ports {
  public:
+  /// `communicator` is the communicator's id. `group` gives its size, and the sizes of its channels' buffers.
   Ports(Loop& loop, ChannelManager& manager, std::uint64_t communicator, int rank, const Group& group);
 
   [[nodiscard]] int rank() const { return rank_; }
   [[nodiscard]] int size() const { return size_; }
-  /// The number and size of each lane's slots.
+  /// The number and size of a channel's buffers, indexed by lane.
   [[nodiscard]] const std::vector<Geometry>& geometries() const { return geometries_; }
 
   /// Returns the port, and starts to connect it if this is its first use.
@@ -51,25 +60,30 @@ class Ports {
   /// Sends a control message on every existing port, or on those of one lane.
   void notify_all(const Notice& notice);
   void notify_all(Lane lane, const Notice& notice);
-  /// Records that the peer has left, so that its ports can give that as the reason when they cannot connect.
+  /// Records that the peer has closed its communicator normally, so that its ports can give that as the
+  /// reason when they cannot connect.
   void on_goodbye(int peer);
 
-  /// Whether this host's kernel proves that the peer's process has ended.
+  /// Whether the peer ran on this host, and its process has certainly ended.
   [[nodiscard]] bool has_ended(int peer) const { return manager_.has_ended(communicator_, peer); }
+  /// A number that is the same for ranks on the same host.
   [[nodiscard]] int host_of(int peer) const { return manager_.host_of(communicator_, peer); }
 
-  /// Holds incoming connections for a new communicator until this rank has joined it.
+  /// Announces the id of a communicator that this rank is about to join. Peers that connect to it early are
+  /// then kept waiting, and not refused.
   [[gnu::noinline]] void expect_communicator(std::uint64_t communicator);
 
   /// Null unless TROUPE_TRACE is set.
   [[nodiscard]] Tracer* tracer() const { return tracer_; }
+  /// Sets the tracer of all ports, present and future. The caller owns it. Null turns tracing off.
   void trace_to(Tracer* tracer);
   /// Records the start of a call in the trace, if there is one.
   void begin(const Call& call) const {
     if (tracer_ != nullptr) [[unlikely]]
       trace(call, true);
   }
-  /// Records the end of a call in the trace, if there is one, and completes the call.
+  /// Records the end of a call in the trace, if there is one, and completes the call. The call may be
+  /// destroyed at once.
   void finish(Call& call) const {
     if (tracer_ != nullptr) [[unlikely]]
       trace(call, false);
@@ -91,7 +105,7 @@ class Ports {
   int rank_;
   int size_;
   Tracer* tracer_ = nullptr;
-  /// See the constructor of Port.
+  /// How many bytes of each shared-memory buffer a port should normally use. See the constructor of Port.
   std::size_t room_;
   std::vector<Geometry> geometries_;
   std::array<LanePorts, 4> lanes_;

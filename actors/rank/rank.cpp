@@ -260,6 +260,7 @@ void Rank::run_done_action(Action action) {
   const bool requests_confirmation =
       action == Action::drain && idle() && !checker_.has_requested_confirmation();
   if (requests_confirmation) checker_.request_confirmation();
+  // These actions may have made the next guard true, and no further message is certain to come.
   if (requests_confirmation || shrink_finished || action == Action::close_channels) finish_message();
 }
 

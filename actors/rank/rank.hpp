@@ -1,5 +1,13 @@
 // The actor that represents this process in one communicator. Every call of the public API on a communicator
-// becomes a message to this actor (messages/call.hpp).
+// becomes a message to this actor (messages/call.hpp). It talks to the other ranks through channels, which
+// are connections with actors of their own (messages/channel.hpp).
+//
+// A rank's life cycle has these parts:
+// - Joining: it opens control links, for heartbeats, to a few other ranks, its "neighbours" in the overlay
+//   (membership/overlay.hpp).
+// - Failing: after the first error that is not confined to one call, every call gets that error.
+// - Shrinking: the survivors of a failure agree on a new, smaller communicator.
+// - Leaving: it finishes its calls, sends a Goodbye notice to its peers, and closes its channels.
 #pragma once
 
 #include <optional>
@@ -18,13 +26,14 @@ namespace troupe {
 
 struct MemberStatus;
 
-/// Runs the rank's life cycle by the table in fsm/rank_table.hpp: joining, failing, shrinking and leaving. It
-/// passes each call to one of its parts (Collectives, Messenger or OneSided), and passes them the events of
-/// its channels. An exception from any handler fails the communicator, and with it every unfinished call.
+/// Runs the life cycle by the table in fsm/rank_table.hpp. It passes each call, and the channel events that
+/// concern it, to one of its parts: Collectives, Messenger (sends and receives) or OneSided (puts and gets).
+/// An exception from any handler fails the communicator, and with it every unfinished call.
 class Rank final : public ChannelOwner {
  public:
-  /// A peer that is silent for `peer_timeout` is declared failed. It is also how long a closing channel waits
-  /// for its peer to read the Goodbye. `observer` may be null, and must outlive the rank.
+  /// `communicator` is an id, and `group` has the communicator's size and topology. A peer that is silent for
+  /// `peer_timeout` is declared failed. That is also how long a closing channel waits for its peer to read
+  /// the Goodbye. `observer` may be null; if not, it must outlive the rank.
   Rank(Loop& loop, ChannelManager& channels, std::uint64_t communicator, int rank, Group group,
        Seconds peer_timeout, RankObserver* observer = nullptr);
 
@@ -58,7 +67,8 @@ class Rank final : public ChannelOwner {
   [[nodiscard]] const History& history() const { return history_; }
   [[nodiscard]] std::uint64_t communicator() const { return communicator_; }
 
-  // For the state machine.
+  // What fsm::Machine requires of its owner: the guards' values, a name for errors, and a hook for each
+  // transition.
   [[nodiscard]] bool holds(fsm::Rank::Guard guard) const;
   [[nodiscard]] std::string name() const;
   void trace(const fsm::Row<fsm::Rank>& row) {
@@ -74,17 +84,23 @@ class Rank final : public ChannelOwner {
   static bool is_routine(const fsm::Row<fsm::Rank>& row) { return row.to <= fsm::Rank::State::running; }
   [[gnu::cold, gnu::noinline]] void record_transition(const fsm::Row<fsm::Rank>& row);
   [[nodiscard]] bool idle() const { return collectives_.idle() && messenger_.idle() && one_sided_.idle(); }
+  /// Whether the present state handles messages normally. It is false once the rank has failed or begun to
+  /// close its channels.
   bool accepts_traffic() { return machine_.fire(Event::traffic, *this) == Action::advance; }
+  /// Passes a channel's message to the Port (the rank's handle on that channel), and then calls `resume`.
   template <class Message>
   void update_port(const Message& message);
+  /// Cancels an unmatched receive or wait or, given null, all of them.
   void cancel(const Call* call);
-  /// Lets the part that uses this port's lane continue its calls.
+  /// Lets the part that uses this port (Collectives, Messenger or OneSided) continue its calls.
   void resume(Port& port, ChannelEnd end);
-  /// Every handler ends with this. It fires the `done` event, and starts the tick if a deadline needs one.
+  /// Every handler ends with this. It fires the table's `done` event, which moves on to the next state if,
+  /// for example, the last call has finished. It also schedules a Tick, the 50 ms timer on which deadlines
+  /// are checked, if anything is waiting.
   void finish_message();
 
-  // These are not inlined, to keep them out of the two flattened handlers that a small collective runs
-  // through.
+  // These are not inlined, to keep them out of the two `flatten` handlers that a small collective runs
+  // through. `refuse` completes a call with the communicator's error, or with "closed" if it has none.
   [[gnu::noinline]] void start_point_to_point(Call& call);
   [[gnu::noinline]] void run_done_action(Action action);
   [[gnu::noinline]] void start_ticking();
@@ -93,14 +109,18 @@ class Rank final : public ChannelOwner {
 
   /// Throws if a neighbour cannot be reached, or the join has timed out.
   void check_join(Clock::time_point now);
-  /// The port of a peer that must answer, or be answered, before this rank can close. Null if there is none.
+  /// The port of a peer that keeps this rank from closing, or null. Either the peer has yet to confirm this
+  /// rank's last collective, or this rank has yet to acknowledge the peer's put.
   [[nodiscard]] const Port* port_blocking_close() const;
   /// Throws if the close has waited too long for such a peer.
   void check_close(Clock::time_point now);
+  /// Sends the error to all peers, ends their access to this rank's memory, and fails the unfinished calls.
   void fail(const Error& cause);
   [[nodiscard]] Fault failure_notice() const;
+  // These two close every channel: the first with a Goodbye, and the second with the rank's error.
   void close_channels();
   void close_failed();
+  /// Withdraws the rank's windows, which are the memory that peers can access directly.
   void release_windows();
   void finish_leave();
   // These three are defined in rank_membership.cpp.
@@ -127,9 +147,10 @@ class Rank final : public ChannelOwner {
   Call* join_call_ = nullptr;
   std::vector<Call*> leave_calls_;
   Shrink shrink_;
-  /// See Join::leaves_on_failure.
+  /// The caller will close the rank if the join fails. That failure is then reported only at `fail_join_at_`,
+  /// so that neighbours which are still connecting can learn its cause.
   bool leaves_on_failure_ = true;
-  /// The rank was asked to leave with Leave::Mode::confirm.
+  /// Before it closes, the rank must have its peers confirm that their collectives matched its own.
   bool confirm_on_leave_ = false;
   /// A Tick has been scheduled.
   bool ticking_ = false;

@@ -1,5 +1,6 @@
-// The base class of Troupe's actors. An actor is an object whose handlers run one at a time on a Loop. It is
-// owned by an actor of CAF (the C++ Actor Framework), which supplies its mailbox and its lifetime.
+// The base class of Troupe's actors. An actor is an object whose message handlers run one at a time on an
+// event loop (loop.hpp), so its state needs no locks. Each is wrapped in an actor of CAF (the C++ Actor
+// Framework), which owns it and supplies its mailbox.
 #pragma once
 
 #include <atomic>
@@ -27,15 +28,17 @@ class Actor {
   friend class Loop;
   friend class CafRuntime;
 
+  /// The wrapper that owns this actor. It is set when the actor is spawned.
   CafActor* caf_actor_ = nullptr;
   /// The number of messages from Loop::mail that wait in the mailbox. A direct call of a handler must not
   /// overtake them. Relaxed order is enough, because the mailbox itself orders the messages' contents.
   std::atomic<std::uint32_t> queued_messages_ = 0;
-  /// True while one of the actor's handlers runs.
+  /// True while one of the actor's handlers runs. Messages then go to the mailbox, so handlers never nest.
   bool busy_ = false;
 };
 
-/// A shared pointer whose control block holds a CAF handle, and so keeps the actor alive.
+/// Keeps an actor alive. Get one from Loop::spawn or Loop::retain, which make a shared pointer whose control
+/// block holds a reference to the CAF wrapper.
 template <class T>
 using ActorRef = std::shared_ptr<T>;
 

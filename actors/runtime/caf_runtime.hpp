@@ -1,5 +1,6 @@
 // The adapter to CAF (the C++ Actor Framework), which supplies the actors' mailboxes, lifetimes, monitors and
-// delayed messages. No other file includes CAF's headers.
+// delayed messages. Only caf_runtime.cpp includes CAF's headers. The actors run on the event loop (loop.hpp),
+// which one thread at a time "holds", that is, has the right to run.
 #pragma once
 
 #include <atomic>
@@ -12,7 +13,7 @@
 
 namespace troupe {
 
-/// A message packaged with the call of its handler. It must not throw.
+/// A closure that passes one message to its actor's handler (see Loop::bind_message). It must not throw.
 using BoundMessage = std::function<void()>;
 
 /// Sets the loop's one timer to call `callback` at the time `due`. It replaces any earlier setting.
@@ -25,21 +26,23 @@ class CafRuntime {
   explicit CafRuntime(const SetTimer& set_timer);
   ~CafRuntime();
 
-  // These three are safe on any thread. `adopt` gives the actor to CAF. The actor lives at least as long as
-  // any handle that `adopt` or `retain` returned.
+  // These three are safe on any thread. `adopt` makes CAF the actor's owner, and returns a handle. `retain`
+  // returns another handle. The actor lives at least as long as any handle. `send` queues a message in the
+  // actor's mailbox.
   std::shared_ptr<void> adopt(std::unique_ptr<Actor> actor);
   static std::shared_ptr<void> retain(Actor& actor);
   static void send(Actor& actor, BoundMessage message);
 
   // The rest are only for the thread that holds the loop.
   static void send_later(Actor& actor, BoundMessage message, Seconds delay);
-  /// Delivers `message` to `watcher` when `watched` has quit.
+  /// Delivers `message` to `watcher` once, when `watched` has quit.
   static void monitor(Actor& watcher, Actor& watched, BoundMessage message);
   /// Stops the actor after the messages that were already sent to it.
   static void quit(Actor& actor);
 
   [[nodiscard]] bool has_mail() const { return has_mail_.load(std::memory_order_relaxed); }
-  /// Runs each actor that has mail, once. Mail sent meanwhile may be left for the next call.
+  /// Gives one turn to each actor that has mail, in which it handles up to 256 messages. Mail may be left
+  /// afterwards, so call this until `has_mail` is false.
   void deliver();
 
  private:

@@ -1,6 +1,8 @@
-// Decides which thread runs the event loop (loop.hpp). A thread that waits for a call runs the loop itself,
-// which avoids the cost of waking another thread. When no caller waits, a background "progress thread" runs
-// the loop, so that asynchronous calls and heartbeats go on.
+// Decides which thread runs the event loop (loop.hpp) of a rank. A "call" here is one asynchronous operation
+// of the public API, such as an all-reduce.
+//
+// A thread that waits for a call runs the loop itself, which avoids the cost of waking another thread. When
+// no caller waits, a background "progress thread" runs the loop, so that calls and heartbeats go on.
 #pragma once
 
 #include <atomic>
@@ -13,11 +15,13 @@
 
 namespace troupe {
 
-/// The way in to the actors for a program's threads. It owns the progress thread, and a lock on the loop. Any
-/// thread may call it, but not from inside an actor's handler, unless a function says otherwise.
+/// A program's threads reach the actors through this class. It owns the progress thread, and the lock that
+/// lets one thread at a time hold the loop. Any thread may call it, but not from inside an actor's handler,
+/// where the loop is already held, unless a function says otherwise.
 class Driver {
  public:
-  /// `self` says whether this process is short of cores or CPU quota, in which case waiting does not spin.
+  /// Starts the progress thread. `self` describes this rank. If it says that the rank is short of cores or of
+  /// CPU quota, waiting threads do not spin, since that would delay the peers that they wait for.
   Driver(Loop& loop, const RosterEntry& self);
   ~Driver();
 
@@ -27,7 +31,8 @@ class Driver {
     try_acquire() ? tell_and_release(actor, message) : post(actor, message);
   }
 
-  /// Like `send`, for a message that starts a call. `call_finished` must follow when the call ends.
+  /// Like `send`, for a message that starts a call. `call_finished` must follow when the call ends, because
+  /// the progress thread keeps running the loop while the two counts differ.
   template <class T, class Message>
   void start(T& actor, const Message& message) {
     if (try_acquire()) [[likely]] {
@@ -46,15 +51,17 @@ class Driver {
   /// Makes the progress thread take the loop now, instead of at its next check, up to a millisecond away.
   void wake_progress_thread();
 
-  /// Call this on the thread that holds the loop, after setting the `finished` flag that `wait` watches.
+  /// Counts a call as finished, and wakes the threads that wait for the loop, in case the call is theirs.
+  /// Call it on the thread that holds the loop, after setting the `finished` flag that `wait` watches.
   void call_finished() {
     ++finished_;
     if ((ownership_.load() & wanted) != 0) notify_waiters();
   }
 
  private:
-  /// How a waiting thread backs off, by the time since the last traffic. It spins until `spin`, yields until
-  /// `awake` (or `awake_on_sockets`, if the loop has sockets), and then sleeps.
+  /// How a waiting thread backs off. Each limit is a time since a link last had an event. The thread spins
+  /// until `spin`, yields until `awake`, and then sleeps. `awake_on_sockets` replaces `awake` if the loop has
+  /// socket links.
   struct WaitLimits {
     Clock::duration spin;
     Clock::duration awake;
@@ -86,7 +93,7 @@ class Driver {
     loop_.wake();
   }
 
-  /// For a counter that only the holder of the loop writes, and that so needs no locked instruction.
+  /// Adds 1 without a locked instruction. That is safe because only the holder of the loop writes `counter`.
   static void increment(std::atomic<std::uint64_t>& counter) {
     counter.store(counter.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   }
@@ -94,12 +101,17 @@ class Driver {
     return started_.load(std::memory_order_relaxed) + started_by_mailbox_.load(std::memory_order_relaxed);
   }
 
+  // Both run the loop until `done()` is true. `spin` is a short burst that never reads the clock, and returns
+  // whether it was enough. `drive` is the rest of the wait, and backs off as `limits` says.
   template <class Done>
   bool spin(const WaitLimits& limits, Seconds timeout, Done done);
   template <class Done>
   [[gnu::noinline]] void drive(const WaitLimits& limits, Seconds timeout, Done done);
   void run_progress_thread();
+  /// Runs the loop while calls are unfinished, until a caller wants the loop. `park` is set after 100 ms
+  /// without calls: the progress thread then also sleeps in the loop until the next call starts.
   void run_in_background(bool park);
+  /// Sleeps until the thread that holds the loop lets go of it.
   void await_release();
 
   Loop& loop_;
@@ -107,7 +119,7 @@ class Driver {
   WaitLimits progress_limits_;
 
   /// The lock on the loop. `held` is set while a thread runs the loop. Another thread sets `wanted`, under
-  /// the mutex, before it sleeps on `handover_`. tests/models/baton.pml is a model of this protocol.
+  /// the mutex, before it sleeps on `handover_`. tests/models/baton.pml is a Promela model of this protocol.
   std::atomic<unsigned> ownership_ = 0;
   std::mutex mutex_;
   std::condition_variable handover_;
@@ -117,8 +129,10 @@ class Driver {
   std::atomic<std::uint64_t> started_ = 0;
   std::atomic<std::uint64_t> started_by_mailbox_ = 0;
   std::atomic<std::uint64_t> waits_ = 0;
+  /// The number of finished calls. Only the holder of the loop uses it.
   std::uint64_t finished_ = 0;
-  /// Set by the progress thread to ask the next waiting caller to poll Asio.
+  /// Set by the progress thread to ask the next waiting caller to poll Asio. Otherwise a stream of very short
+  /// waits would keep timers and sockets from ever being served.
   std::atomic<bool> io_due_ = false;
 
   std::condition_variable progress_wakeup_;

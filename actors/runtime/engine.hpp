@@ -1,5 +1,6 @@
-// An Engine holds everything that one rank has for one job: its event loop, its network and its channels. The
-// communicator that joined the job, and all communicators that are split from it, share one engine.
+// An Engine holds everything that one rank needs to take part in a job, which is the set of processes that
+// joined each other at start-up. The API creates one when a communicator joins a job. That communicator, and
+// all those that are split or shrunk from it, share the engine.
 #pragma once
 
 #include <memory>
@@ -17,22 +18,27 @@ inline constexpr std::uint64_t first_communicator = 0;
 
 class Engine {
  public:
-  /// Blocks until every rank has joined.
+  /// Blocks until every rank has joined, and throws if the join fails. `chosen` becomes `settings`.
   Engine(const JoinRequest& join_request, Settings chosen);
 
-  /// Describes the communicator that has these ranks of the job, in this order, for planning its collectives.
+  /// Returns what the planner of collectives needs to know about a communicator, such as its topology.
+  /// `members[i]` is the rank in the job of the communicator's rank i.
   [[nodiscard]] Group group_of(const std::vector<int>& members) const;
 
-  /// The address of the root at which the ranks met. Empty if they joined through a RootInfo.
+  /// The address of the rendezvous server at which the ranks met. Empty if they joined through a RootInfo,
+  /// which is a token that the program passes round in place of an address.
   const RootAddress root;
 
   // The order of these members matters: the driver's thread must start after the others exist, and stop
   // first.
   const Settings settings;
+  /// The event loop on which all the actors run.
   Loop loop;
+  /// Knows every rank's address, and makes the connections to them.
   const std::unique_ptr<Network> network;
   /// Rank 0's configuration for choosing algorithms, which all ranks use. It always has a topology.
   const SelectionConfig policy;
+  /// Keeps one actor for each connection to a peer.
   const std::unique_ptr<ChannelManager> channels;
   /// Serves `troupe status`, and writes traces and failure records.
   Inspector inspector;

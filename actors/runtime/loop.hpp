@@ -1,5 +1,6 @@
-// The event loop on which actors run. It has three sources of work: Asio (sockets and timers), links that are
-// polled (such as shared memory), and the actors' mailboxes.
+// The event loop on which actors (actor.hpp) run. It has three sources of work: Asio (sockets and timers),
+// the actors' mailboxes, and links that it polls. A link is a connection to another process, for example by
+// shared memory or TCP, and carries data in units called frames.
 //
 // A loop has no thread of its own. One thread at a time "holds" it and calls its functions, and driver.hpp
 // decides which. Functions that are safe on other threads say so.
@@ -19,10 +20,11 @@
 
 namespace troupe {
 
-/// One loop serves a communicator and all those made from it, or one gateway.
+/// One loop serves either a communicator and all those made from it, or one gateway (a message broker).
 class Loop {
  public:
-  /// The simulator passes its own `set_timer`. Such a loop opens no file descriptor, and must not sleep.
+  /// By default, delayed messages use an Asio timer. The tests' simulator passes a `set_timer` that runs on
+  /// virtual time instead. Such a loop opens no file descriptor, so `sleep_until` must not be called on it.
   explicit Loop(const Settings& settings, const SetTimer& set_timer = nullptr);
   ~Loop();
 
@@ -67,7 +69,8 @@ class Loop {
     });
   }
 
-  /// Packages a message for a timer or a monitor (see CafRuntime). `tell` may overtake such a message.
+  /// Packages a message for CafRuntime::send_later or CafRuntime::monitor. Unlike `mail`, it is not counted
+  /// as waiting in the mailbox, so a later `tell` may overtake it.
   template <class T, class Message>
   static BoundMessage bind_message(T& actor, const Message& message) {
     return [&actor, message] { deliver(actor, message); };
@@ -77,12 +80,13 @@ class Loop {
   /// Adds a link to those that the loop polls. `forget` must be called before the link is destroyed.
   void watch(Link& link);
   void forget(Link& link);
-  /// Has the next `dispatch_pending` flush the link, so that several sends share one flush.
+  /// Makes the next `dispatch_pending` flush the link's buffered output, so that several sends share one
+  /// flush.
   void flush_soon(Link& link) {
     if (!std::exchange(link.awaits_flush, true)) unflushed_.push_back(&link);
   }
 
-  /// Counts an event on any link, so that a waiting thread can tell a busy loop from a quiet one.
+  /// Counts an event on any link. A waiting thread keeps spinning while the count, `traffic`, rises.
   void note_traffic() { ++traffic_; }
   [[nodiscard]] std::uint64_t traffic() const { return traffic_; }
 
@@ -123,6 +127,7 @@ class Loop {
  private:
   struct Io;
 
+  /// Calls the actor's handler. An exception from the handler goes to the actor's `on_fault`.
   template <class T, class Message>
   static void deliver(T& actor, const Message& message) noexcept {
     actor.busy_ = true;

@@ -1,5 +1,5 @@
-// Detects that this process was suspended, for example by SIGSTOP or a debugger. The failure detector needs
-// to know, because the other ranks may have declared this one dead meanwhile.
+// Detects that this process was suspended, for example by SIGSTOP or a debugger. A rank's failure detector
+// needs to know, because the other ranks may have declared this rank dead meanwhile, and gone on without it.
 #pragma once
 
 #include <optional>
@@ -10,9 +10,11 @@
 
 namespace troupe {
 
-/// Takes a long gap between two of its calls, which come with every heartbeat, for a suspension. All
-/// communicators of a job share one watch, because the gap may fall between the end of a shrink and the start
-/// of the new communicator.
+/// The kernel does not report a suspension. So the failure detector calls `last_resume` with every heartbeat,
+/// and a long gap between two calls counts as one.
+///
+/// All communicators of a job in this process share one watch. A watch for each would miss a suspension that
+/// falls between the end of a failed communicator and the start of the one that replaces it.
 class SuspensionWatch {
  public:
   /// Records that the process is running now. Returns the time at which the latest gap of at least `length`

@@ -1,8 +1,9 @@
-// Checks that all ranks make the same collective calls in the same order.
+// Checks that all ranks make the same collective calls in the same order. Each rank actor has one checker.
 //
-// Collectives are numbered from 1. Peers send the Signature of one of their calls when they have waited long
-// (CallProbe), want to close (ConfirmCall) or leave (Goodbye), and this rank compares it with its own call of
-// that number. A difference is thrown as an Error, which fails the communicator.
+// Collectives are numbered from 1, and each is described by a Signature: its number, kind, count, type and so
+// on. A peer sends one of its signatures in a notice (a control message, see messages/notice.hpp) when it has
+// waited long (CallProbe), wants to close (ConfirmCall) or leaves (Goodbye). This rank compares it with its
+// own call of that number. A difference is thrown as an Error, which fails the communicator.
 #pragma once
 
 #include <array>
@@ -13,7 +14,8 @@
 
 namespace troupe {
 
-/// Counts one rank's collectives, and remembers the signatures of the last 256.
+/// Counts one rank's collectives, and remembers the signatures of the last 256. A peer's signature of an
+/// older call goes unchecked. A Port is the rank's connection to one peer; `ports` owns them all.
 class CallChecker {
  public:
   explicit CallChecker(Ports& ports) : ports_(ports) {}
@@ -32,21 +34,23 @@ class CallChecker {
       check_peer_calls();
   }
 
+  /// Records that the running collective has finished, and answers the peers that wait for its confirmation.
   void finish() {
     finished_ = begun_;
     if (!peer_calls_.empty()) [[unlikely]]
       check_peer_calls();
   }
 
-  /// Ignores the notices that do not concern collective calls.
+  /// Takes CallProbe, ConfirmCall, CallConfirmed and Goodbye, and ignores other notices. Throws like `begin`.
   void on_notice(Port& from, const Notice& notice);
 
-  /// Throws the error for a data frame, signed `theirs`, that this rank's call of that number did not
-  /// consume.
+  /// Throws the error for a frame of data from `peer` that this rank's call did not expect. `theirs` is the
+  /// signature in the frame. The error says how the two calls differ, if they do.
   [[noreturn, gnu::noinline]] void reject_stale_frame(int peer, const Signature& theirs) const;
 
-  /// Before a close, asks each rank that was sent data to confirm that its last call matched this rank's.
-  /// Without that, a rank that only sent would never learn of a mismatch. Only the first call has any effect.
+  /// Before a close, asks each rank that was sent data to confirm that its last collective matched this
+  /// rank's. Without that, a rank that only sent would never learn of a mismatch. Calling this again does
+  /// nothing.
   void request_confirmation();
   /// The port of a rank that has yet to confirm, or null.
   [[nodiscard]] const Port* unconfirmed() const;
@@ -67,6 +71,7 @@ class CallChecker {
     Signature last;
   };
 
+  /// Compares and answers the entries of `peer_calls_` that this rank has caught up with.
   [[gnu::noinline]] void check_peer_calls();
   void compare(int peer, const Signature& theirs) const;
 

@@ -1,4 +1,9 @@
-// The part of the rank actor that runs collective calls. They run one at a time, in the order of the calls.
+// The part of the rank actor that runs collective calls, such as all-reduce. They run one at a time, in the
+// order of the calls, on the event loop.
+//
+// Each call runs as a plan, a list of steps that exchange frames of data with peers. A Port is the connection
+// to one peer. Sending a frame needs a credit, that is, a free buffer at the peer. Notices are control
+// messages (messages/notice.hpp), which here serve to diagnose calls that mismatch or stall.
 #pragma once
 
 #include <functional>
@@ -25,22 +30,27 @@ class Collectives {
 
   [[nodiscard]] bool idle() const { return first_ == nullptr; }
 
-  /// Queues a call. A tile (one piece of a tiled collective, which is queued before its input is ready) keeps
-  /// its place in the order, but does not begin until `commit`.
+  /// Queues a call, which must stay alive until it is finished. A program may split a collective into tiles,
+  /// which are calls that are queued before their input is ready. A tile keeps its place in the queue, and
+  /// holds up the calls behind it until `commit`.
   void start(Call& call);
+  /// Says that a tile's input is ready. It does nothing if `tile` is not a waiting tile.
   void commit(const Call* tile);
   [[nodiscard]] bool has_uncommitted_tiles() const { return !uncommitted_.empty(); }
-  /// Call this when a port of the collective lane has opened, or received a frame, credit or a notice about a
-  /// window, or ended.
+  /// Call this when a port that carries collectives has opened or ended, or has received a frame, a credit or
+  /// a notice about directly accessible memory (a window).
   void on_port_update(Port& port);
   void on_notice(Port& from, const Notice& notice);
   [[nodiscard]] const StallTracker& stall_tracker() const { return stall_tracker_; }
-  /// Keeps waiting peers informed. It uses the heartbeat, because a rank with no calls gets no ticks.
+  /// Tells the peers that wait for this rank what is holding it up. It runs on the heartbeat timer, because
+  /// `tick` is not called while the rank has no calls.
   void on_heartbeat(Clock::time_point now) {
     stall_tracker_.on_heartbeat(now);
     update_waiters();
   }
-  /// Throws if a call has timed out or its peer is gone, and probes the peer that a slow call waits for.
+  /// Call this periodically while calls are unfinished. Throws if a call has timed out or its peer is gone.
+  /// If the running call is slow, it sends a CallProbe to the awaited peer, which compares the two ranks'
+  /// calls.
   void tick(Clock::time_point now);
   void for_each_call(const CallVisitor& visit) const;
   /// Removes every unfinished call, and passes each to `fail_call`, which must complete it.
@@ -50,10 +60,14 @@ class Collectives {
   [[gnu::noinline]] void hold_tile(const Call& tile);
   /// Begins the first call in the queue. Returns false if there is none, or it is an uncommitted tile.
   bool begin();
+  /// Runs the first call as far as it can go, and then the following ones if it finishes.
   void advance();
   void update_waiters();
+  /// The first call whose timeout has passed, or null.
   [[nodiscard]] Call* first_overdue(Clock::time_point now) const;
+  /// Throws a mismatch error for the frame at which the executor has stalled, unless it is of a later call.
   [[gnu::noinline]] void diagnose_unexpected_frame() const;
+  /// Throws if the port's next frame belongs to a collective numbered `last_finished` or lower.
   void reject_stale_frame(const Port& port, std::uint64_t last_finished) const;
 
   Ports& ports_;

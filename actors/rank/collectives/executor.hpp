@@ -1,9 +1,13 @@
-// Runs one rank's plan for a call: the loop that copies, reduces, sends and receives the data.
+// Runs one rank's plan for a call: the loop that copies, reduces, sends and receives the data. Collectives
+// and Messenger use it, on the event loop.
 //
-// A plan is a list of steps. Each step combines its sources into its sinks for one chunk of data, and a
-// source or sink is the call's input, its output, scratch space or a peer. Data from a peer is read in place
-// from the slot (a fixed buffer of the channel) where it arrived, and data for a peer is written straight
-// into a slot.
+// A plan is a list of steps. Each step combines its sources into its sinks (destinations) for one chunk of
+// data. A source or sink is the call's input, its output, scratch space or a peer.
+//
+// A Port is the connection to one peer, and carries each chunk as a frame in one of its slots (fixed
+// buffers). A step reads a peer's data in the slot where it arrived, and writes data for a peer straight into
+// a free slot. Large chunks can bypass the slots if they lie in a window, which is memory that peers can
+// access directly (zero_copy.hpp).
 #pragma once
 
 #include <vector>
@@ -14,21 +18,23 @@
 namespace troupe {
 
 /// Runs one call at a time, for a collective or for a large message. It never blocks: when a step lacks an
-/// incoming frame, or the credit to send one, the executor "stalls", and the owner calls `advance` again
-/// later.
+/// incoming frame or a free outgoing slot, the executor "stalls", and its owner calls `advance` again when
+/// that port has news.
 class Executor {
  public:
+  /// `lane` says which of the connections to each peer to use: the one for collectives, or for messages.
   Executor(Ports& ports, Lane lane) : ports_(ports), lane_(lane) {}
 
-  /// Prepares to run `program` on the call's buffers. Outgoing frames carry `signature`, and only incoming
-  /// frames with that signature are read. The program must outlive the run, and a port must exist for each of
-  /// its peers. `zero_copy` may be null; if not, its own `begin` must have been called.
+  /// Prepares to run `program` (a plan with sizes and a reduction) on the call's buffers. Outgoing frames
+  /// carry `signature`, which identifies the call, and only incoming frames with that signature are read. The
+  /// call and the program must outlive the run, and a port must exist for each of the plan's peers.
+  /// `zero_copy` may be null; if not, ZeroCopy::begin must have been called.
   void begin(const Call& call, const Program& program, const Signature& signature,
              ZeroCopy* zero_copy = nullptr);
 
-  /// Runs as many steps as possible, and returns true when the plan has finished. On the collective lane,
-  /// ports may still refer to the call's buffers then, so the owner must call Port::reclaim before it ends
-  /// the call.
+  /// Runs as many steps as possible, and returns true when the plan has finished. For a collective, a link
+  /// may then still be sending from the call's buffers, so the owner must call Port::reclaim on the ports
+  /// before it gives those buffers back to the program.
   [[gnu::flatten, gnu::noinline]] bool advance();
 
   /// The peer on which the executor last stalled, or -1.
@@ -42,6 +48,7 @@ class Executor {
 
  private:
   [[gnu::noinline]] void reserve_buffers();
+  /// The general form of `advance`, for a call that uses zero copy, is traced, or has no cached steps.
   [[gnu::flatten, gnu::noinline]] bool advance_with_extras();
   /// `extras` compiles in the tests for zero copy and tracing, which a plain small call is faster without.
   template <bool extras>
@@ -57,6 +64,8 @@ class Executor {
   kernels::Sink* find_sinks(const ResolvedStep& step, bool routed);
   /// Lets the link send the chunk from the caller's buffer. Returns false if it must be copied to a slot.
   [[gnu::noinline]] bool lend(Port& port, const ResolvedStep& step);
+  /// Appends to `routes_` the way in which the chunk reaches this sink's peer. Returns false if that is not
+  /// known yet.
   bool find_route(const ResolvedStep& step, const ResolvedOperand& sink);
   [[gnu::noinline]] void add_policy_sink(StorePolicy& policy, kernels::Sink& sink);
   [[gnu::noinline]] void compute_by_policy(const ResolvedStep& step, std::span<const kernels::Sink> sinks);
@@ -77,10 +86,12 @@ class Executor {
   /// The addresses of the input, the output and the scratch space, indexed by Place.
   std::array<std::byte*, 3> places_{};
 
-  /// The resolved steps that have yet to run, and whether the plan ends with them.
+  /// The steps of the current batch that have yet to run, with their ports and offsets worked out.
   std::span<const ResolvedStep> pending_steps_;
+  /// The plan ends with `pending_steps_`.
   bool is_last_batch_ = false;
-  /// Resolves the steps in batches, for a program that has no cached steps.
+  /// The storage for the current batch, if the program has no cached steps. `cursor_` is where the next batch
+  /// starts.
   ResolvedPlan resolved_;
   PlanCursor cursor_;
   Port* stalled_on_ = nullptr;
@@ -93,8 +104,9 @@ class Executor {
   std::vector<kernels::Sink> sinks_;
   /// In a routed step, the route to each sink that is a peer.
   std::vector<ZeroCopy::Route> routes_;
-  /// If the step's sinks in shared memory allow a choice of cached or streaming stores, the first such peer's
-  /// policy chooses for all of them. `policy_sinks_` points to them in `sinks_`.
+  /// Chooses between ordinary and non-temporal stores for the step's slots in shared memory, or is null if
+  /// there is no choice. With several such slots, the first peer's policy chooses for all. `policy_sinks_`
+  /// points to those slots' entries in `sinks_`.
   StorePolicy* policy_ = nullptr;
   std::vector<kernels::Sink*> policy_sinks_;
 };

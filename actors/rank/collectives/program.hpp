@@ -1,5 +1,8 @@
-// A program is what the Executor runs. It joins a plan, whose steps name numbered blocks of data but no
-// sizes, to the sizes and the arithmetic of one kind of call.
+// A program is what the Executor (executor.hpp) runs for a collective or a large message. It adds sizes and
+// arithmetic to a plan, which is one rank's list of copy and reduce steps.
+//
+// A plan sees a buffer as numbered blocks, usually one for each rank, and knows no sizes. Each block is cut
+// into chunks, and a step handles one chunk at a time. A ChunkRange names a block and a run of its elements.
 #pragma once
 
 #include <functional>
@@ -22,27 +25,30 @@ struct Program {
   [[nodiscard]] std::byte* address(const Buffer& buffer, const ChunkRange& range) const {
     return buffer.data + offset(buffer, range);
   }
-  /// Whether a peer may read the input in place: either the input and output do not overlap, or the plan
-  /// never overwrites a chunk that a peer may still be reading.
+  /// Whether a peer or a link may read the call's input where it lies, in place of a copy. That is safe if
+  /// the input and output do not overlap, or if the plan never overwrites a chunk that may still be being
+  /// read.
   [[nodiscard]] bool may_lend_input(const Call& call) const {
     const std::less<> before;
     return plan->allows_in_place_zero_copy ||
            !before(call.input.data, call.output.data + call.output.bytes) ||
            !before(call.output.data, call.input.data + call.input.bytes);
   }
-  /// The size of one chunk in scratch space, where elements may be wider than in the call's buffers.
+  /// The size of a cell, which holds one chunk in the executor's scratch space. Partial sums there may be
+  /// wider than the call's elements, such as fp32 for fp16.
   [[nodiscard]] std::size_t cell_bytes() const {
     return chunking.chunk * std::max(element_bytes, reduction.accumulator_bytes);
   }
 
   const Plan* plan = nullptr;
+  /// The sizes of a block and of a chunk, in elements.
   Chunking chunking{};
   std::size_t element_bytes = 1;
   kernels::Reduction reduction{};
   /// Write the output with non-temporal stores, because it is too large for the cache and is not read again.
   bool streaming = false;
-  /// Every step of the run, already resolved, if the run is short and the same for every call. Otherwise this
-  /// is empty, and the executor resolves the steps as it goes.
+  /// All the steps for all chunks, with their peers and offsets worked out, if they are few and the same for
+  /// every call. Otherwise this is empty, and the executor works them out as it goes.
   std::span<const ResolvedStep> steps{};
 };
 

@@ -1,4 +1,5 @@
-// Chooses the algorithm for a collective call and builds its Program (the plan of steps, with chunk sizes).
+// Chooses the algorithm for a collective call and builds its Program, which the Executor runs. A program is a
+// plan (this rank's list of steps, with no sizes) plus the sizes and the reduction for one count and type.
 // Recent programs are cached, so that a repeated call does no planning.
 #pragma once
 
@@ -12,28 +13,33 @@
 
 namespace troupe {
 
-/// One rank's cache. It has two levels: programs by the call's signature and count, and plans, which calls of
-/// different sizes can share.
+/// One rank's cache, used only on the event loop. It has two levels. Programs are keyed by the call's count
+/// and Signature (its kind, type, operator, root rank and so on). Plans are cached apart, since calls of
+/// different sizes can share one.
 class ProgramCache {
  public:
   struct Entry {
     /// The key: the signature as the caller gave it, and the count.
     Signature request;
     std::size_t count = 0;
-    /// `request` with the chosen algorithm in `plan`. In an unused entry, `plan` is 0.
+    /// `request`, with the id of the chosen algorithm in its `plan` field. That field is 0 in an unused
+    /// entry.
     Signature planned;
     Program program;
     /// The storage for `program.steps`.
     ResolvedPlan resolved;
   };
 
+  /// `ports` are the rank's connections, and `group` has the communicator's size and topology.
   ProgramCache(Ports& ports, const Group& group) : ports_(ports), group_(group), chooser_(group) {}
 
   /// Returns the call's entry, which is valid until the next `find`. On a miss, it also starts to connect to
-  /// the plan's peers. The call's signature must not have its call number yet.
+  /// the plan's peers. Call it before the call's sequence number is set in its signature, because the whole
+  /// signature is compared, and a numbered one would never match.
   const Entry& find(const Call& call) {
     const Signature& request = call.signature;
     const std::uint64_t mixed = (call.count + request.root()) * 16 + static_cast<std::uint64_t>(request.kind);
+    // Fibonacci hashing: the top bits of the product choose the set.
     Set& set = sets_[mixed * golden_gamma >> (64 - index_bits)];
     for (const Entry& entry : set.entries) {
       if (entry.count == call.count && entry.request == request && entry.planned.plan != 0) return entry;
@@ -47,18 +53,21 @@ class ProgramCache {
   /// The cache is four-way set-associative, so that calls which alternate do not evict each other.
   struct Set {
     std::array<Entry, 4> entries;
+    /// The number of misses in this set, which replace its entries in turn.
     std::size_t replaced = 0;
   };
 
+  /// Builds the call's program in `entry`, replacing what was there.
   [[gnu::noinline]] const Entry& make(Entry& entry, const Call& call);
   const Plan& plan_for(const AlgorithmSpec& spec, const PlanParams& params);
 
   Ports& ports_;
   const Group& group_;
   AlgorithmChooser chooser_;
-  /// Keyed by algorithm, pattern, root, and whether the plan is pipelined.
+  /// Keyed by the algorithm's id, the pattern of communication (such as all-reduce), the root rank, and
+  /// whether the plan is pipelined over several chunks.
   std::map<std::tuple<std::uint32_t, Pattern, int, bool>, Plan> plans_;
-  /// The total size of `plans_`. When it grows too large, the whole cache is dropped.
+  /// About the number of steps in `plans_`. Past 100,000, the whole cache is dropped.
   std::size_t cached_steps_ = 0;
   std::array<Set, 1U << index_bits> sets_;
 };

@@ -1,6 +1,8 @@
-// A plan's steps, resolved for execution. A plan (algorithms/) names peers and blocks by number, and is
-// repeated for each chunk of data. Resolving it unrolls the repetition, and works out each step's ports,
-// offsets and sizes. Only the buffers' addresses are left open, so repeated calls can reuse the result.
+// A plan's steps, made ready for the Executor to run. A plan is one rank's list of steps for a collective. It
+// names peers and blocks (parts of the buffer) by number, and is repeated for each chunk of a block.
+//
+// Resolving a plan unrolls that repetition, and works out each step's offsets, sizes and ports (connections
+// to peers). Only the buffers' addresses are left open, so repeated calls can reuse the result.
 #pragma once
 
 #include <span>
@@ -14,12 +16,14 @@ namespace troupe {
 class Port;
 struct Program;
 
-/// One source or sink of a step, for one chunk.
+/// One source or sink (destination) of a step, for one chunk.
 struct ResolvedOperand {
   /// The port to the peer, or null if the operand is in local memory (the input, output or scratch space).
   Port* port;
-  /// For a peer, the size of the frame's payload. For local memory, the chunk's offset in its buffer.
+  /// For a peer, the size of the data that is sent or received. For local memory, not a size but the chunk's
+  /// offset in its buffer.
   std::size_t bytes;
+  /// The plan's own description, which says which buffer or peer this is.
   Operand operand;
   /// Write this sink with non-temporal stores.
   bool streaming;
@@ -35,10 +39,13 @@ struct ResolvedStep {
   bool copies;
   /// The step is a large copy from the call's input or output, so a link may send straight from there.
   bool lendable;
-  /// Some source, or some sink, is a peer.
+  /// Some source is a peer.
   bool receives;
+  /// Some sink is a peer.
   bool sends;
+  /// The step in the plan that this was made from.
   const Step* plan_step;
+  /// The chunk: its block, and its elements within that block.
   ChunkRange range;
   /// The number of elements in the whole block that the chunk is part of.
   std::size_t elements;
@@ -52,8 +59,9 @@ class ResolvedPlan {
   ResolvedPlan(const ResolvedPlan&) = delete;
   ResolvedPlan& operator=(const ResolvedPlan&) = delete;
 
-  /// Replaces the batch with the next steps from `cursor`. Returns true if the plan ends with them. `ports`
-  /// is indexed by rank, and must have a port for each peer that the plan names.
+  /// Replaces the batch with the steps that follow `cursor`, and moves the cursor past them. Returns true if
+  /// the plan ends with this batch. `program` has the plan and the chunk sizes. `ports` is indexed by rank,
+  /// and must have a port for each peer that the plan names.
   [[gnu::noinline]] bool fill(PlanCursor& cursor, const Program& program, const Call& call,
                               std::span<Port* const> ports);
 

@@ -1,8 +1,13 @@
-// Finds the rank that is really holding up a collective, so that a timeout can name it.
+// Finds the rank that is really holding up a collective, so that a timeout error can name it.
 //
-// The peer that a rank waits for may itself be waiting for another. So each rank tells those that wait for it
-// which rank is at the end of its own chain of waits, in a BlockedBy notice, and that name travels back along
-// the chain.
+// The peer that a rank waits for may itself be waiting for another, which forms a chain. The ranks trace it
+// with notices (control messages, see messages/notice.hpp):
+// - A rank tells a peer that it waits for it with CallProbe, if its collective is slow, or with ConfirmCall,
+//   if it cannot close until the peer has finished their last collective. It is then one of the peer's
+//   "waiters".
+// - The peer answers with a "report", a BlockedBy notice that names the rank at the end of the peer's own
+//   chain: the root cause. It sends a new report whenever that changes, so the name travels back along the
+//   chain.
 #pragma once
 
 #include <map>
@@ -11,49 +16,60 @@
 
 namespace troupe {
 
-/// One rank's view of the chain: which peers wait for this rank, and what its other peers have reported.
+/// One rank's view of the chain: its waiters, and the reports that it has received. A Port is this rank's
+/// connection to one peer.
 class StallTracker {
  public:
+  /// `ports` owns the connections. `checker` says which collectives this rank has begun and finished. Both
+  /// must outlive the tracker.
   StallTracker(const Ports& ports, const CallChecker& checker) : ports_(ports), checker_(checker) {}
 
-  /// CallProbe and ConfirmCall make their sender a waiter, and BlockedBy is a report. Others are ignored.
+  /// Records a waiter or a report, and ignores other notices. Throws if a report names no valid rank.
   void on_notice(Port& from, const Notice& notice);
 
   /// Whether some rank has said that it waits for this one.
   [[nodiscard]] bool has_waiters() const { return !waiters_.empty(); }
-  /// The rank at the end of the chain that starts at this port's peer. With no report, it is the peer itself.
+  /// The rank at the end of the chain that starts at this port's peer. It is the peer itself if the peer has
+  /// sent no report, or if the chain is a cycle that leads back to this rank.
   [[nodiscard]] int root_cause(const Port& port) const;
 
-  /// Says what that rank is doing instead of `call`, for an error message.
+  /// Says what the `root_cause` rank is doing, for an error message such as "rank 3 has not entered
+  /// all_reduce #12; its last call was ...". `call` describes the collective in which this rank waits.
   [[nodiscard]] std::string explain(const Port& port, const Signature& call) const;
 
-  /// Gives the last finished collective a timestamp, if it has none. Calls never read the clock, so this is
-  /// how a rank learns, roughly, how long it has been idle.
+  /// Notes the time, if a collective has finished since the last heartbeat. Collectives never read the clock,
+  /// to stay fast, so this is how a rank learns roughly how long it has been idle.
   void on_heartbeat(Clock::time_point now);
 
-  /// Sends BlockedBy to each waiter whose answer has changed. `awaited` is the port on which this rank is
-  /// stalled, or null if it is in no collective.
+  /// Sends each waiter a report, unless it would repeat the last one. A waiter is dropped once this rank has
+  /// finished the collective that it waits in. `awaited` is the port on which this rank is stalled. If it is
+  /// null, this rank is in no collective, and names itself as the cause.
   void update_waiters(const Port* awaited);
 
  private:
   struct Waiter {
     /// The number of the collective that the peer waits in.
     std::uint64_t call;
+    /// Starts with the impossible rank -1, so that the first report always counts as a change.
     BlockedBy last_sent{-1};
   };
 
   struct Report {
     BlockedBy blocked_by;
+    /// Used to add the time since then to the reported idle time.
     Clock::time_point received;
   };
 
+  /// The report behind `root_cause`, with its idle time brought up to date.
   [[nodiscard]] BlockedBy end_of_chain(const Port& port) const;
 
   const Ports& ports_;
   const CallChecker& checker_;
+  /// The keys belong to `ports_`, which never destroys a port.
   std::map<Port*, Waiter> waiters_;
+  /// The latest report from each peer, by the peer's rank. A report is replaced, but never expires.
   std::map<int, Report> reports_;
-  /// The last collective that was seen to have finished, and when that was seen.
+  /// The number of the last collective that was seen to have finished, and when that was seen.
   std::uint64_t stamped_call_ = 0;
   Clock::time_point finished_at_ = Clock::now();
 };

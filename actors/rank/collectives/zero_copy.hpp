@@ -1,10 +1,11 @@
 // Lets a collective avoid copies when its buffers lie in windows, which are memory that peers can reach
 // directly through shared memory or RDMA.
 //
-// Normally each chunk of data is copied into a slot of the channel, and sent as a frame. There are two ways
-// to skip the slot:
+// A collective runs as a plan: a list of steps, each of which combines its sources into its sinks
+// (destinations) for one chunk of data. Normally a chunk for a peer is copied into a slot, a fixed buffer of
+// the Port that connects to the peer, and sent as a frame. There are two ways to skip the slot:
 // - Lending: the chunk stays in the sender's window, where it is read in place. The sender's call cannot end
-//   until the receiver has released the frame.
+//   until the receiver has released the frame, which says that it has finished reading.
 // - Offering: a rank whose output is in a window tells its peers where, at the start of the call. They then
 //   write finished chunks straight into that output.
 //
@@ -39,7 +40,9 @@ class ZeroCopy {
     Method method = Method::staged;
     /// Where the step must store the chunk. Null if no store is needed, or if the chunk is staged.
     std::byte* sink = nullptr;
+    /// Where the chunk lies on this rank, for `lent`, `gathered` and `written`.
     LocalAddress local{};
+    /// The chunk's place in the peer's output, for `written`.
     RemoteAddress remote{};
   };
 
@@ -48,33 +51,38 @@ class ZeroCopy {
   /// False while the communicator has never had a window.
   [[nodiscard]] bool is_possible() const { return windows_.has_had_window(); }
 
-  /// Starts a call. Returns false if its chunks are too small for zero copy; the executor then does without.
+  /// Starts a call. Returns false if its chunks are smaller than `min_bytes`, in which case the executor must
+  /// send them all through slots.
   bool begin(const Call& call, const Program& program);
-  /// Consumes the offers at the front of the port's queue, but leaves one for a call that has not begun here.
+  /// Reads the peer's offers at the front of the port's incoming frames. An offer for the running call is
+  /// recorded, one for an earlier call is dropped, and one for a later call is left in the queue.
   void take_offers(Port& port) {
     if (is_possible() && port.front() != nullptr && port.front()->header->kind == FrameKind::offer)
       read_offers(port);
   }
 
-  /// Offers this rank's output to the peers that can write to it. Returns a port that must be waited for
-  /// before calling this again, or null when done.
+  /// Offers this rank's output to the peers that can write to it. Returns null when done. Otherwise it
+  /// returns a port that has no free slot, or whose peer has yet to say whether it can reach the window; call
+  /// this again when that port has news.
   Port* make_offers();
   /// Returns a port whose peer has yet to release a lent chunk, or else ends the call and returns null.
   Port* finish();
   /// Drops the references to the call's windows.
   void release_windows();
 
-  /// Chooses how to send a chunk. Returns nothing while the peer has yet to say whether it can reach this
-  /// rank's window. The port must have credit.
+  /// Chooses how to send the chunk `range` of `step` to the peer `sink`. Returns nothing while the peer has
+  /// yet to say whether it can reach this rank's window. The port must have a free slot.
   std::optional<Route> route(Port& port, const Step& step, const Operand& sink, const ChunkRange& range);
   /// Sends the chunk's frame, after the step has stored the chunk where the route says.
   void send(Port& port, const Route& route, const Signature& signature, std::size_t bytes);
 
-  /// Returns the address of the chunk that a `lent` or `landed` frame refers to. Throws if the frame is
-  /// invalid.
+  /// Returns the address of a chunk whose frame has no data: in the sender's window for FrameKind::lent, and
+  /// in this rank's output for FrameKind::landed. Throws if the frame is invalid.
   const std::byte* locate(Port& port, const Frame& frame, const Operand& source, const ChunkRange& range);
+  /// Forgets which windows the previous step read.
   void begin_step() { borrowed_.clear(); }
-  /// If this step read from a peer's window that its owner has since revoked, returns the port to that peer.
+  /// Call this after a step has read its sources. If one was a window that its owner has since revoked, as a
+  /// failing rank does, the data cannot be trusted, and this returns the port to that peer. Otherwise null.
   [[nodiscard]] Port* revoked_loan() const;
 
  private:
@@ -82,6 +90,7 @@ class ZeroCopy {
   struct Offer {
     std::uint64_t call = 0;
     OutputOffer place;
+    /// Where each block of the output starts, in elements. Empty if the blocks are equal and contiguous.
     std::vector<std::uint64_t> offsets;
   };
 
@@ -94,8 +103,11 @@ class ZeroCopy {
   [[gnu::noinline]] void read_offers(Port& port);
   void offer_to(Port& port);
   void keep_offer(Port& port, const Frame& frame);
+  /// The window and address at which the chunk lies on this rank after the step, or nulls if it is in none.
   [[nodiscard]] std::pair<const WindowRegistry::WindowRef*, std::byte*> source_in_window(
       const Step& step, const Operand& sink, const ChunkRange& range) const;
+  /// The peer's window, and the chunk's offset in it in bytes. The window is null unless the chunk is a final
+  /// result that belongs in an output which the peer has offered.
   [[nodiscard]] std::pair<const WindowExposed*, std::uint64_t> destination(Port& port, const Step& step,
                                                                            const Operand& sink,
                                                                            const ChunkRange& range) const;
@@ -110,6 +122,7 @@ class ZeroCopy {
   WindowRegistry::WindowRef output_;
   /// The peers that have yet to be sent this rank's offer.
   std::vector<int> to_offer_;
+  /// The latest offer from each peer, by rank.
   std::map<int, Offer> offers_;
   /// The peers' windows that the current step reads.
   std::vector<Loan> borrowed_;

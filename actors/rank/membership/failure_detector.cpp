@@ -19,6 +19,7 @@ FailureDetector::Liveness FailureDetector::liveness_of(int rank) const {
 }
 
 std::optional<Error> FailureDetector::send_heartbeats(bool has_failed) {
+  // The result is not needed: this call only tells the watch that the process is running.
   suspensions_.last_resume(peer_timeout_);
   if (!has_failed) last_healthy_ = Clock::now();
   std::vector<int> timed_out;

@@ -1,4 +1,6 @@
-// Detects failed peers, by heartbeats on the control links that a rank has to its neighbours.
+// Detects failed peers for a rank actor. Each rank exchanges heartbeats with a few others, its neighbours, on
+// connections called control links (overlay.hpp). An error from here fails the communicator. The survivors
+// may then "shrink", that is, agree on a smaller communicator, for which they ask the detector who is left.
 //
 // A peer's silence is counted in this rank's own heartbeats and not in seconds, so that a pause of this
 // process does not make its peers look dead.
@@ -11,8 +13,9 @@
 
 namespace troupe {
 
-/// One rank's knowledge of the others. It keeps suspicion (`liveness_of`) apart from proof (`departed`),
-/// because a shrink may ignore only those ranks that are certainly gone.
+/// One rank's knowledge of the others. It keeps suspicion (`liveness_of`) apart from proof (`departed`). A
+/// shrink needs a majority of the ranks that may still be running, so it may leave out of that count only
+/// ranks that are certainly gone.
 class FailureDetector {
  public:
   /// A rank is `silent` if it has missed its heartbeats or is otherwise suspected, and `disconnected` if its
@@ -20,6 +23,8 @@ class FailureDetector {
   /// never becomes `alive` again.
   enum class Liveness : std::uint8_t { alive, silent, disconnected };
 
+  /// `ports` are the rank's connections, and `suspensions` tells when this process was stopped. A peer that
+  /// sends nothing for `peer_timeout` becomes `silent`.
   FailureDetector(Ports& ports, SuspensionWatch& suspensions, Seconds peer_timeout)
       : ports_(ports), suspensions_(suspensions), peer_timeout_(peer_timeout) {}
 
@@ -33,21 +38,27 @@ class FailureDetector {
   [[nodiscard]] const std::set<int>& departed() const { return departed_; }
 
   /// Sends a heartbeat on each control link, and returns an error if a peer has now been silent too long.
-  /// `has_failed` says whether the communicator has failed already.
+  /// `has_failed` says whether the communicator has failed already. Heartbeats go on after that, for the sake
+  /// of a shrink.
   std::optional<Error> send_heartbeats(bool has_failed);
-  // These two take the events of control links only.
+  // Pass these the events of control links only. Any notice (control message) counts as a sign of life.
   void on_notice(const NoticeArrived& message);
   void on_lost(const Lost& message);
-  /// Marks a rank as silent, on another rank's word.
+  /// Marks a rank as silent without waiting for its timeout, because another rank has reported it or it has
+  /// withdrawn from a shrink.
   void suspect(int rank);
-  /// Adds to `departed` the ranks on this host whose processes have ended. Does nothing if this process was
-  /// recently suspended for long: the others may have gone on without it, and then ended normally.
+  /// Adds to `departed` the ranks on this host whose processes have ended.
+  ///
+  /// It does nothing if this process was suspended for `peer_timeout` or more, unless the communicator then
+  /// stayed healthy for as long again. The others may have shrunk without this rank and ended normally, and
+  /// counting them as dead would let this rank form a second group.
   void check_local_deaths();
 
  private:
   struct Peer {
     Liveness liveness = Liveness::alive;
     int missed_heartbeats = 0;
+    /// Everything that the peer sent on its control link has been read.
     bool link_ended = false;
   };
 

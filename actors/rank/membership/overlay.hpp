@@ -1,6 +1,9 @@
-// The overlay is the sparse graph of control links that carries heartbeats and news of failures. Each rank
-// links to its neighbours: the ranks 1, 2, 4, 8... ahead of it and behind it, wrapping round. So among p
-// ranks, each has O(log p) links, and a fault reaches all in O(log p) hops.
+// The overlay is the sparse graph of connections, called control links, that carries heartbeats and news of
+// failures among a communicator's ranks. Each rank links to its neighbours: the ranks 1, 2, 4, 8... ahead of
+// it and behind it, wrapping round. So among p ranks, each has O(log p) links, and news reaches all in O(log
+// p) hops.
+//
+// The rank actor calls these functions with `ports`, its table of connections.
 #pragma once
 
 #include "actors/rank/ports.hpp"
@@ -10,11 +13,12 @@ namespace troupe {
 /// Starts to connect the control links to this rank's neighbours.
 void open_overlay(Ports& ports);
 
-/// The neighbours that have not yet answered on their control links, in rising order.
+/// The neighbours from which nothing has arrived yet, in rising order. A rank has joined once there are none.
 std::vector<int> silent_neighbours(const Ports& ports);
 
-/// Opens a control link to the next rank that has not left, so that the remaining ranks stay connected when
-/// their neighbours leave. Returns false if every other rank has left.
+/// Makes sure that there is a control link to the nearest rank ahead whose link has not ended, so that the
+/// remaining ranks stay connected when their neighbours leave. Call it periodically, since a new link may
+/// fail too. Returns false if the links to all other ranks have ended.
 bool repair_overlay(Ports& ports);
 
 }  // namespace troupe

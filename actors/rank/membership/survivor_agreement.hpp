@@ -1,4 +1,6 @@
-// How the surviving ranks of a failed communicator agree on the members of a smaller one, in a shrink.
+// How the surviving ranks of a failed communicator agree on the members of a smaller one. The program asks
+// for that by calling `shrink` on every survivor. The ranks exchange notices (control messages, see
+// messages/notice.hpp) on their control links, the connections that also carry heartbeats.
 //
 // The protocol is one round of Paxos, in which a leader's ballot number is its rank:
 // 1. Each survivor promises to follow the lowest rank that it believes alive. That rank leads.
@@ -23,10 +25,13 @@
 namespace troupe {
 
 /// One rank's part in the agreement, as follower or leader. It belongs to the rank actor, and serves one
-/// shrink at most. When one of its functions throws during the shrink, the rank calls `abandon`.
+/// shrink at most. When one of its functions throws during the shrink, the rank calls `abandon`. A rank has
+/// "departed" if it has said that it is leaving, or its host shows that its process has ended. A "quorum" is
+/// a group large enough to decide, by the rule above.
 class SurvivorAgreement {
  public:
-  /// `loop` and `communicator` serve only to log the transitions.
+  /// `ports` are the rank's connections, and `detector` says which ranks are alive or departed. `loop` and
+  /// `communicator` serve only to log the transitions.
   SurvivorAgreement(const Loop& loop, std::uint64_t communicator, Ports& ports, FailureDetector& detector)
       : loop_(loop), communicator_(communicator), ports_(ports), detector_(detector) {}
 
@@ -35,9 +40,10 @@ class SurvivorAgreement {
   /// `finished` is the number of the last collective that this rank finished. With `allow_minority`, a leader
   /// needs no quorum. `advance` or `abandon` must follow.
   void begin(std::uint64_t finished, bool allow_minority);
-  /// Takes every step that is possible now, and returns null until the survivors have agreed. Throws if they
-  /// went on without this rank, or if this rank leads and cannot get a quorum. If `out_of_time`, a leader
-  /// does not wait for proof of a death.
+  /// Takes every step that is possible now. Returns null until the survivors have agreed, and then the
+  /// decision, which this object owns. Throws if they went on without this rank, or if this rank leads and
+  /// cannot get a quorum. A leader that lacks a quorum may first wait up to 5 s for proof that a disconnected
+  /// rank has died; `out_of_time` ends that wait.
   const ShrinkDecision* advance(bool out_of_time);
   /// Withdraws this rank, so that the others can go on without it.
   void abandon();
@@ -49,10 +55,10 @@ class SurvivorAgreement {
   [[nodiscard]] bool has_voted() const { return promise_.proposer >= 0 || decision_; }
   /// The ranks that this one waits for: its leader or, if it leads, the followers that have not replied.
   [[nodiscard]] std::vector<int> awaited_ranks() const;
-  /// Whether the rank that this one follows has sent Prepare, which shows that it has called shrink.
+  /// Whether this rank's leader has sent Prepare, which shows that the leader has called shrink.
   [[nodiscard]] bool leader_has_begun() const { return requesters_.contains(leader_); }
 
-  // For the state machine.
+  // What fsm::Machine requires of its owner. The states are in fsm/survivor_agreement_table.hpp.
   [[nodiscard]] bool holds(fsm::SurvivorAgreement::Guard guard) const;
   [[nodiscard]] std::string name() const;
   void trace(const fsm::Row<fsm::SurvivorAgreement>& row) const;
@@ -68,10 +74,17 @@ class SurvivorAgreement {
   }
   [[nodiscard]] int lowest_live_rank() const;
   void send(int rank, const Notice& notice) { ports_.at(Lane::control, rank).notify(notice); }
+  /// Throws a protocol error that blames `from`, unless the survivors are valid ranks in rising order.
   void validate(const ShrinkDecision& decision, int from) const;
+  /// Notes that `from` has sent Prepare or LeaderPromise, and so waits for an answer from this rank.
   void on_request(int from);
+  /// Tells the waiting ranks below `limit` not to count on this one, or tells them the decision if it is
+  /// known.
   void reject_requests_below(int limit);
+  /// With `allow_minority`, forgets a decision that a small group made without this rank, so that the
+  /// remaining ranks can form a group of their own.
   void discard_minority_decision();
+  /// Passes the decision on, and returns it. Throws if it leaves this rank out.
   const ShrinkDecision& announce();
 
   // As a follower.
@@ -87,6 +100,8 @@ class SurvivorAgreement {
   /// The ranks that are outside the leader's group, and not proven to have departed.
   [[nodiscard]] std::vector<int> unaccounted_for() const;
   [[nodiscard]] bool has_quorum() const;
+  /// Whether one of `ranks` has lost its connection and shares a host with a member of the leader's group,
+  /// which may soon see that its process has ended.
   [[nodiscard]] bool expects_proof(const std::vector<int>& ranks) const;
   /// Returns while proof of a death may still bring a quorum, and throws once it cannot.
   void await_proof(bool out_of_time);

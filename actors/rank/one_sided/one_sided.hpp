@@ -1,9 +1,12 @@
-// The part of the rank actor that runs one-sided calls: puts and gets on a peer's memory window, and the
-// signals and waits that synchronise them. It also serves the peers' calls on this rank's windows.
+// The part of the rank actor that runs one-sided calls, on the event loop. A put or a get copies to or from a
+// peer's window, which is memory that the peer allocated for that purpose. A signal tells the peer that the
+// earlier puts and gets are done, and a wait waits for one signal. This class also serves the peers' calls on
+// this rank's windows.
 //
 // A put or get takes the most direct path: a memcpy if the peer's window is mapped, else RDMA, else request
-// frames that the peer's rank actor serves. Calls to one peer take effect in the order in which they were
-// made.
+// frames that the peer's rank actor serves. Frames travel through a Port, the connection to one peer, and
+// each needs a credit (a free buffer at the peer). Calls to one peer take effect in the order in which they
+// were made.
 #pragma once
 
 #include <deque>
@@ -29,17 +32,20 @@ class OneSided {
   /// Whether a wait was ever cancelled. If so, the puts that it waited for may still be on their way.
   [[nodiscard]] bool has_cancelled_wait() const { return has_cancelled_wait_; }
 
+  /// Starts a call, which must stay alive until this object finishes it. That may be before this returns.
   void start(Call& call);
   /// Cancels a wait that has not had its signal or, given null, all such waits.
   void cancel(const Call* call);
   /// Drops the unclaimed signals of a window that the program has freed.
   void remove_window(std::uint64_t window);
-  /// Call this when a port of the window lane has opened, or received a frame, credit or a notice about a
-  /// window, or ended.
+  /// Call this when a port that carries one-sided calls has opened or ended, or has received a frame, a
+  /// credit or a control message about a window.
   [[gnu::noinline]] void on_port_update(Port& port);
   /// Finishes the calls whose RDMA copies have completed.
   void on_copied(Port& port, const Copied& message);
-  /// Fails the calls to peers that are gone, and throws if a call has timed out.
+  /// Call this periodically. It fails the calls to peers that are gone. It throws if a call has timed out,
+  /// because the peer could still write to this rank's window, and only a failure of the communicator stops
+  /// that.
   void tick(Clock::time_point now);
   void for_each_call(const CallVisitor& visit) const;
   /// Removes every unfinished call, and passes each to `fail_call`, which must complete it.
@@ -49,8 +55,9 @@ class OneSided {
   /// The limit on unanswered puts or gets to one peer.
   static constexpr std::size_t max_in_flight = 64;
 
-  /// `write` and `read` are a put and a get by RDMA, and `store` and `fetch` are the same by frames. Only
-  /// calls with the same method are in flight together, because only they are sure to keep their order.
+  /// How a put or get travels: `write` is a put by RDMA, `read` a get by RDMA, `store` a put by frames, and
+  /// `fetch` a get by frames. Only calls with the same method are in flight together, because only they are
+  /// sure to keep their order.
   enum class Method : std::uint8_t { write, read, store, fetch };
 
   /// A response to a peer's store or fetch that waits for credit. For a fetch, it names the bytes still to
@@ -62,8 +69,8 @@ class OneSided {
     std::uint64_t bytes = 0;
   };
 
-  /// The state of one signal number of one window: signals that no wait has claimed, or waits with no signal
-  /// yet.
+  /// The state of one numbered signal of one window. At most one of the two fields is in use: either signals
+  /// have arrived that no wait has claimed, or waits are queued for signals to come.
   struct Signals {
     std::uint64_t unclaimed = 0;
     std::deque<Call*> waits;
@@ -71,14 +78,18 @@ class OneSided {
 
   struct Peer {
     Port& port;
+    /// The largest payload of a frame.
     std::size_t slot_bytes;
+    /// This rank's calls, other than waits, that have not been sent in full.
     std::deque<Call*> queued{};
+    /// Puts and gets that have been sent and not yet answered. All of them use `method`.
     std::deque<Call*> in_flight{};
     Method method = Method::write;
     /// Bytes already sent of the first put in `queued`.
     std::size_t stored = 0;
     /// Bytes already received of the first get in `in_flight`.
     std::size_t fetched = 0;
+    /// How many RDMA copies have had their calls finished. It follows the running total in Copied.
     std::uint64_t finished_copies = 0;
     std::deque<Response> responses{};
     /// Keyed by window and signal number.
@@ -91,7 +102,10 @@ class OneSided {
   void fail_calls(Peer& other, const Error& cause);
   static void clear_queues(Peer& other);
 
-  // This rank's own calls, in requests.cpp.
+  // This rank's own calls, in requests.cpp. `write` starts as many queued calls as it can, each with `issue`,
+  // which uses `transfer` for a put or get. `store` sends a put's frames. These three return false if the
+  // call must stay queued. `copy_mapped` returns false if the peer revoked its window before or during the
+  // copy.
   void write(Peer& to);
   bool issue(Peer& to, Call& call);
   bool transfer(Peer& to, Call& call);

@@ -94,6 +94,7 @@ bool OneSided::store(Peer& to, const Call& call) {
     Signature part = call.signature;
     part.count += to.stored;
     std::memcpy(to.port.slot(bytes), call.input.data + to.stored, bytes);
+    // The count wraps to 0 with the last part, ready for the next put.
     to.stored = (to.stored + bytes) % call.input.bytes;
     to.port.put(to.stored == 0 ? FrameKind::last_store : FrameKind::store, part, bytes);
     if (to.stored == 0) return true;

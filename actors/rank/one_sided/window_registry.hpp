@@ -1,8 +1,10 @@
-// Tracks a rank's one-sided memory windows, and who can reach which window directly.
+// Tracks a rank's windows, and which peer can reach which of them directly. A window is memory that peers may
+// read and write without this rank's help. The rank actor owns the registry, and uses it on the event loop.
 //
 // A window is allocated collectively: every rank has its own part, under the same id. A part is "exposed" on
-// a channel when a call first needs it there, which means that the peer maps it or the link registers it for
-// RDMA.
+// a Port (one connection to a peer) when a call first needs it there. That means that the peer maps the part,
+// or that it is registered for RDMA. The two ranks arrange this with the notices (control messages)
+// WindowExposed, WindowAttached and WindowWithdrawn.
 #pragma once
 
 #include <map>
@@ -18,18 +20,21 @@ namespace troupe {
 class WindowRegistry {
  public:
   using WindowRef = std::shared_ptr<WindowMemory>;
-  /// Whether a peer can reach a window: not known yet, directly, or only by copies through the channel's
-  /// slots.
+  /// Whether a peer can reach a window. `pending`: it has not answered yet. `direct`: it can. `staged`: it
+  /// cannot, so the data must be copied through the connection's buffers.
   enum class Access : std::uint8_t { pending, direct, staged };
 
-  /// Whether this rank has ever had a window. Since allocation is collective, that tells of the peers too.
+  /// Whether this rank has ever had a window. If not, no peer has had one either, since allocation is
+  /// collective.
   [[nodiscard]] bool has_had_window() const { return has_had_window_; }
 
   void add_window(const WindowRef& window);
+  /// Forgets a window that the program has freed, and tells the peers to which it was exposed.
   void remove_window(std::uint64_t id);
 
-  // These return null if no window has the id, or holds the whole buffer.
+  /// The window with this id, or null.
   [[nodiscard]] WindowRef find(std::uint64_t id) const;
+  /// The window in which the whole buffer lies, or null.
   [[nodiscard]] WindowRef containing(const Buffer& buffer) const;
 
   /// Whether the port's peer can reach this rank's window. The first call exposes the window and returns
@@ -42,18 +47,22 @@ class WindowRegistry {
   /// one-sided calls: when the peer exposes its part of a window, this rank exposes its own part in return.
   bool on_notice(Port& port, const Notice& notice, bool mutual);
 
-  /// Marks every window as revoked, which peers that have mapped it can see, and drops them all.
+  /// Sets a flag in every window, which tells the peers that have mapped it to stop using it. Then forgets
+  /// all windows. It does not stop a peer's copy that is under way.
   void retire();
-  /// Replaces the windows that were exposed for one-sided calls with private copies, so that no put can
-  /// change them any more, not even one that is under way.
+  /// Replaces the windows that were exposed for one-sided calls with private copies at the same addresses, so
+  /// that no put can change them any more, not even one that is under way.
   void block_peer_puts();
-  /// For a failure. Ends every peer's access to this rank's memory, and then does `retire`.
+  /// Ends every peer's access to this rank's memory, by RDMA or by mapping, and then does `retire`. A rank
+  /// calls this when it fails, because its program may then reuse buffers that peers are still writing to.
   void cut_off();
 
  private:
   /// What has been exposed on one port, by window id.
   struct Exposure {
+    /// This rank's windows, with the peer's answer for each.
     std::map<std::uint64_t, Access> local;
+    /// The peer's windows that this rank can reach directly.
     std::map<std::uint64_t, WindowExposed> remote;
     /// The port carries one-sided calls.
     bool one_sided = false;
@@ -67,8 +76,7 @@ class WindowRegistry {
   std::map<Port*, Exposure> exposures_;
 };
 
-/// Whether `bytes` bytes from `offset` end within `limit`. It cannot overflow, so it is safe on a peer's
-/// numbers.
+/// Whether `offset + bytes <= limit`. It cannot overflow, so it is safe on numbers that a peer sent.
 constexpr bool is_in_bounds(std::uint64_t offset, std::uint64_t bytes, std::uint64_t limit) {
   return offset <= limit && bytes <= limit - offset;
 }
