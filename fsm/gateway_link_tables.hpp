@@ -1,8 +1,13 @@
-// The state machines of the two ends of a gateway channel: a one-way connection between two gateways.
+// The state machines of the two ends of a gateway channel, which carries messages one way between two
+// gateways (message brokers). A link is the network connection that a channel uses at the moment. The classes
+// in actors/gateway/peers/ fire the events and perform the actions. Each row is {from, event, guard, action,
+// to}, and the first state of each enum is the initial one.
 //
-// The sending gateway dials. On each new link it sends a handshake with the identity of its outbox, and the
-// receiver echoes that handshake. Only then do messages flow. The sender keeps every message until the
-// receiver has committed it, so either end may drop a link at any time, and the next link repairs the loss.
+// The sending gateway dials. It keeps its messages in a queue, the outbox, which numbers them with serials.
+// On each new link it sends a handshake with the outbox's random id, and the receiver echoes that handshake.
+// Only then do messages flow. The sender keeps every message until the receiver has committed it (stored it
+// safely, or had it consumed). So either end may drop a link at any time: the next link resends what is
+// uncommitted, and the receiver drops the serials that it already has.
 #pragma once
 
 #include "fsm/machine.hpp"
@@ -17,16 +22,18 @@ struct ChannelSender {
     timer,
     dial_succeeded,
     dial_failed,
-    /// The link is ready to carry frames.
+    /// The link is ready to carry data.
     opened,
     /// The receiver has echoed the handshake.
     handshake,
-    /// The link has failed or gone silent, the peer has closed it, or an edit has changed the peer's address.
+    /// The link has failed or gone silent, the peer has closed it, or its configured address has changed.
     lost,
-    /// The gateway is stopping, or an edit has removed the channel.
+    /// The gateway is stopping, or the channel was removed from its configuration.
     close
   };
   enum class Guard : std::uint8_t { always };
+  /// `redial` replaces a dial that got no answer. `back_off` schedules the next dial. `retry` drops the link
+  /// and backs off, and `warn_and_retry` also logs a warning. `resume` starts sending from the outbox.
   enum class Action : std::uint8_t {
     ignore,
     dial,
@@ -55,6 +62,7 @@ struct ChannelReceiver {
     close
   };
   enum class Guard : std::uint8_t { always };
+  /// `resume` echoes the handshake and starts reading. `suspend` drops the link and waits for the next.
   enum class Action : std::uint8_t { ignore, resume, suspend, drop_link };
 };
 
@@ -103,13 +111,14 @@ inline constexpr auto channel_receiver_table = [] {
       {disconnected, accepted,  always, ignore,    handshaking},
       {disconnected, close,     always, ignore,    disconnected},
 
-      // Nothing is read or reported yet, because the handshake decides whether the stored position applies.
+      // Nothing is read or reported yet, because the handshake decides whether the last serial that the
+      // receiver remembers belongs to this sender.
       {handshaking,  handshake, always, resume,    connected},
       {handshaking,  lost,      always, suspend,   disconnected},
       {handshaking,  close,     always, drop_link, disconnected},
 
       // Leaving this state discards a partly read message, which the sender will send again. `suspend` also
-      // takes the channel's source actor out of service until the next `resume`.
+      // stops the actor that moves the received messages into a queue, until the next `resume`.
       {connected,    lost,      always, suspend,   disconnected},
       {connected,    close,     always, drop_link, disconnected},
   });

@@ -1,5 +1,12 @@
 // The state machines of a gateway's actors and clients. A gateway is Troupe's message broker, and its code is
 // in actors/gateway/. The tables for links between gateways are in gateway_link_tables.hpp.
+//
+// Each row is {from, event, guard, action, to}. The first row whose guard holds is taken, and the class that
+// owns the machine performs the action. The first state of each enum is the initial one.
+//
+// An entry is a reference to a message, or a marker such as the end of a stream of messages. A channel leads
+// to or from another gateway, over a connection called a link. A checkpoint writes the gateway's state to
+// disk.
 #pragma once
 
 #include "fsm/machine.hpp"
@@ -15,6 +22,9 @@ struct Gateway {
   enum class Event : std::uint8_t { attach, query, tick, stop, fault };
   /// Both guards also hold once the state's time limit has passed.
   enum class Guard : std::uint8_t { always, drained, links_closed };
+  /// `admit` serves an `attach`, and `restrict` serves it unless it is a producer that would add new work.
+  /// `maintain` is the periodic work. `close` writes the last checkpoint and disconnects the clients.
+  /// `report` needs no code: the gateway's owner sees the state `closed`, and reports the outcome.
   enum class Action : std::uint8_t {
     ignore,
     admit,
@@ -28,19 +38,25 @@ struct Gateway {
   };
 };
 
-/// An actor that moves entries out of a producer's ring, a queue, a merge or an incoming channel. In each
+/// An actor that moves entries out of a producer, a queue, a group of queues or an incoming channel. In each
 /// `turn` it alternates between `peek`, which looks for the next entry, and `try_push`, which routes it.
 struct Source {
   enum class State : std::uint8_t { idle, peek, try_push, error, closed };
+  /// `turn` lets the source run. `found` and `empty` are the results of looking for an entry. `taken` and
+  /// `refused` say whether its destinations had room. `empty` in `try_push` means that the entry must stay
+  /// for some other reason, such as having no route.
   enum class Event : std::uint8_t { turn, found, empty, taken, refused, fault, recover, close };
   /// `quota_spent` holds once the source has moved as many entries as one turn allows.
   enum class Guard : std::uint8_t { always, quota_spent };
+  /// `read` looks for the next entry. `yield` puts the source at the back of the run queue. `report` passes
+  /// the error to whatever the source reads from, and `release` drops its references to that and to its
+  /// routes.
   enum class Action : std::uint8_t { ignore, read, route, go_idle, yield, wait_for_room, report, release };
 };
 
-/// An actor that stands in front of a queue, a consumer or an outgoing channel. It is `full` while sources
-/// that it `refused` are waiting. `push` is a transient state: the actor fires `done` before its handler
-/// returns.
+/// An actor that applies back-pressure for a queue, a consumer or an outgoing channel. It rests in
+/// `wait_push`, and is `full` while sources that it `refused` are waiting. `push` is a transient state: the
+/// actor fires `done` before its handler returns.
 struct Destination {
   enum class State : std::uint8_t { wait_push, push, full, error, closed };
   /// `pushed` says that a source has added entries, and `room` that the destination may no longer be full.
@@ -57,15 +73,21 @@ struct Destination {
 struct Checkpointer {
   enum class State : std::uint8_t { idle, holding, writing, retrying };
   enum class Event : std::uint8_t { poll, written, failed };
-  /// `consumed`: no message is left that the snapshot would need. `outdated`: none is left, but some of them
-  /// changed other state after the snapshot, so a new one is needed.
+  /// - `must_store`: the messages must be written now, because a sync was requested or consumers are too
+  ///   slow.
+  /// - `snapshot_due`: changes have waited long enough.
+  /// - `consumed`: consumers have finished every message that the snapshot leaves out.
+  /// - `outdated`: they have, but those messages had effects that the snapshot lacks, so a new one is needed.
+  /// - `retry_due`: the delay after a failed write is over.
   enum class Guard : std::uint8_t { always, must_store, snapshot_due, consumed, outdated, retry_due };
   /// `write` writes the held snapshot, and `store` writes a checkpoint with the messages instead.
+  /// `notify_parts` tells the queues and clients that their state is on disk.
   enum class Action : std::uint8_t { ignore, snapshot, write, store, notify_parts, back_off };
 };
 
 /// A producer's connection, as its gateway sees it. The gateway may promise a producer free slots of its
-/// queue in advance. The producer counts those messages as admitted as soon as it has written them.
+/// queue in advance. The producer counts those messages as admitted (accepted by the queue) as soon as it has
+/// written them. While `draining`, only promised messages are admitted, and while `refusing`, none are.
 struct Producer {
   enum class State : std::uint8_t { open, draining, refusing, detached };
   enum class Event : std::uint8_t {
@@ -79,8 +101,10 @@ struct Producer {
   enum class Action : std::uint8_t { ignore, revoke_promise, notify, release };
 };
 
-/// How far one consumer has got with the last end-of-stream marker that it was sent. It gets messages only in
-/// `passed`, so it never prefetches from a stream that its program may not want.
+/// How far one consumer has got with the last end-of-stream marker that it was sent. The marker is first
+/// `sent`, then `taken` by the application (the program), and `passed` once the program asks for more. The
+/// consumer gets messages only in `passed`, so it never prefetches from a stream that its program may not
+/// want.
 struct StreamEnd {
   enum class State : std::uint8_t { passed, sent, taken };
   /// `take`: the consumer's program has received the end. `ask`: the program is waiting in `receive` again.
@@ -256,7 +280,8 @@ inline constexpr auto producer_table = [] {
       {draining, drained,         always, notify,         refusing},
       {draining, detach,          always, release,        detached},
 
-      // The producer stays attached while it is connected, to learn which messages are stored and settled.
+      // The producer stays attached while it is connected, to learn which messages are stored, and what
+      // became of them.
       {refusing, close_admission, always, ignore,         refusing},
       {refusing, drained,         always, ignore,         refusing},
       {refusing, detach,          always, release,        detached},

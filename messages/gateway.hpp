@@ -1,12 +1,17 @@
-// The messages between a gateway (Troupe's message broker) and its clients, and between two gateways.
+// The wire formats between a gateway (Troupe's message broker) and its clients, and between two gateways.
 //
-// A client is a producer or a consumer on the gateway's host. Message data stays in a pool, which is a shared
-// memory area that its owner writes and others read. Fixed-size records (MessageDescriptor, Freed and Ack)
-// pass through a pair of shared rings. Rarer control messages pass over the client's Unix socket.
+// A client is a producer or a consumer on the gateway's host: the library code that acts for an application.
+// Message data stays in a pool, which is a shared memory area that one process writes and others read.
+// Fixed-size records pass through a pair of shared rings: a MessageDescriptor for each message, and a Freed
+// or an Ack in reply. Rarer control messages pass over the client's Unix socket.
 //
-// A stream is a queue's messages up to an end marker. A transaction is a number that a message and the
-// results computed from it share, by which a merge can put results back in order. A dead letter is a message
-// that consumers rejected or failed on.
+// Terms (docs/glossary.md has more):
+// - The gateway admits a message when it accepts the message into a queue.
+// - A stream is a queue's messages up to an end marker. The next stream follows in the same queue.
+// - A transaction is a number that a message shares with the results computed from it. Nothing is atomic.
+// - A route moves messages between queues, and a group is several queues under one name.
+// - A merge reads the queues of a group in order of transaction, which puts results back in order.
+// - A dead letter is a message that consumers rejected or kept failing on. It moves to a special queue.
 #pragma once
 
 #include <cstddef>
@@ -20,73 +25,92 @@
 
 namespace troupe::gateway {
 
-/// Pools are divided into lines of this size.
+/// The unit of allocation in a pool: one cache line.
 inline constexpr std::size_t line_bytes = 64;
+/// The largest `Request::prefetch`, in messages.
 inline constexpr int max_prefetch = 4096;
 inline constexpr std::size_t max_pool_bytes = std::size_t{64} << 30;
 
-/// Says where a message lies in a pool, and carries its metadata. In the pool, the message's header comes
-/// first, and its payload starts at the next line boundary.
+/// Says where a message lies in a pool, and carries its metadata. In the pool, the application's optional
+/// header comes first, and the payload starts at the next line boundary.
+///
+/// The constants are the bits of `flags`. With `ends_stream`, `no_result` or `dead_letter`, the descriptor is
+/// a marker: it has no bytes in a pool, and reuses some fields as described at that flag.
 struct MessageDescriptor {
-  /// The descriptor marks the end of a stream. For a consumer, `transaction` distinguishes this end from
-  /// other ends.
+  /// Marks the end of a stream. To a consumer, `transaction` is a unique id of this end, so that an end that
+  /// a restarted gateway repeats can be ignored. `handle` is the number of Acks that the gateway had read. By
+  /// that number the consumer ignores an end that was sent before the gateway learnt of a returned message.
   static constexpr std::uint8_t ends_stream = 1;
-  /// The message reached an ordered merge after the merge had already moved past its transaction.
+  /// The message is out of order: a merge had already passed on a later transaction when it arrived.
   static constexpr std::uint8_t late = 2;
-  /// The next message belongs to the same batch.
+  /// The next message belongs to the same batch. A queue can be set to deliver its messages in batches, each
+  /// of which goes to one consumer.
   static constexpr std::uint8_t batch_continues = 4;
-  /// Not a message. It reports that `transaction`, and the `label` transactions after it, produced no result.
+  /// Tells a merge not to wait for the transactions from `transaction` to `transaction + label`, inclusive,
+  /// because they have no result.
   static constexpr std::uint8_t no_result = 8;
   /// Set together with `ends_stream` if some of the stream's messages are missing.
   static constexpr std::uint8_t incomplete = 16;
-  /// Not a message. It says that the next message is a dead letter. `handle` is the QueueName id of the queue
-  /// that it came from, `label` is the reason, and `deliveries` is the number of attempts.
+  /// Tells a consumer that the next descriptor is a dead letter. `handle` is the QueueName id of the queue
+  /// where it failed, `label` is a `DeadLetter::Reason`, and `deliveries` is the number of attempts there.
   static constexpr std::uint8_t dead_letter = 32;
-  /// The gateway sent the message along several routes.
+  /// Used only by gateways: the message went to several destinations, so a flush (see `pool`) must count the
+  /// failures of all those copies as one.
   static constexpr std::uint8_t copied = 64;
-  /// A dynamic group of routes chose this queue for the message, and may still move the message to another
-  /// queue.
+  /// Used only by gateways: a load-balancing (`dynamic`) group chose this queue for the message, and may
+  /// still move the message to another of its queues.
   static constexpr std::uint8_t movable = 128;
 
-  /// The message's offset in its pool.
+  /// The message's offset in its pool, in bytes.
   [[nodiscard]] std::size_t start() const { return line * line_bytes; }
+  /// The size of the application's header, rounded up to whole lines. The payload is this far from `start`.
   [[nodiscard]] std::size_t header_room() const {
     return (header_bytes + line_bytes - 1) / line_bytes * line_bytes;
   }
   /// The bytes that the message occupies in its pool.
   [[nodiscard]] std::size_t extent() const { return header_room() + bytes; }
 
+  /// 0 asks the first queue to assign the next number, counting from 1 in each stream.
   std::uint64_t transaction = 0;
   /// The first line of the message in its pool.
   std::uint32_t line = 0;
   /// The size of the payload.
   std::uint32_t bytes = 0;
+  /// A number that the application chooses. A `hash` group adds it to `transaction` to pick a queue.
   std::uint32_t label = 0;
-  /// To a consumer, the id of the pool (see NewPool). From a producer, which has only one pool, the message's
-  /// flush generation: each flush starts a new generation.
+  /// To a consumer, the id of the pool (see NewPool). A producer has only one pool, so it uses this field for
+  /// the message's flush generation instead. `Producer::flush` waits until all earlier messages have a
+  /// Disposition, and each call of it starts a new generation, for which the gateway keeps counters.
   std::uint32_t pool = 0;
   /// The sender's handle for the message, which comes back in the Freed or Ack that answers it.
   std::uint32_t handle = 0;
   std::uint16_t header_bytes = 0;
+  /// To a consumer: 1 on the first delivery from this queue, and one more after each failure, up to 255.
   std::uint8_t deliveries = 0;
   std::uint8_t flags = 0;
 };
 
-/// What finally happened to a message, ordered from best to worst.
+/// What finally happened to a message, ordered from best to worst. The gateway counts these for a flush.
 enum class Disposition : std::uint8_t { acknowledged, dead_lettered, dropped };
 
 /// Tells a producer that nobody will read this message from the producer's pool any more.
 struct Freed {
   std::uint32_t handle = 0;
-  /// Nonzero if the producer will never have to resend the message, because every recipient acknowledged it
-  /// and no stored state depends on it.
+  /// Nonzero if the producer may discard the message at once, because consumers have finished with it. With 0
+  /// the producer keeps the bytes, to resend them after a restart, until the gateway's state on disk covers
+  /// the message. That is needed if, for example, a result computed from the message is not stored yet.
   std::uint32_t done = 0;
 };
 
 /// A consumer's answer to one delivered message.
 struct Ack {
-  /// `unread` returns a prefetched message that the program has not seen. `took_end` says that the program
-  /// has received the end of a stream, and uses no handle.
+  /// - `ack`: the message was handled.
+  /// - `reject`: it cannot be handled, and becomes a dead letter at once.
+  /// - `retry`: deliver it again. This counts as a failed delivery, and too many make it a dead letter.
+  /// - `unread`: it was only prefetched, so deliver it again without counting a failure.
+  /// - `took_end`: the application has received the end of a stream. `handle` is unused.
+  ///
+  /// The type has 32 bits so that an Ack has no padding.
   enum Kind : std::uint32_t {
     ack,
     reject,
@@ -101,27 +125,37 @@ struct Ack {
 
 // The control messages on a client's socket.
 
-/// The first message on a connection, and the only one that a client sends apart from wake-ups. A producer or
-/// a consumer attaches its shared memory to it.
+/// The first message on a connection. After it a client sends only doorbells, which are empty messages that
+/// make the gateway check the rings. A producer or a consumer passes a file descriptor along, for the shared
+/// memory that it writes: its outgoing ring and, for a producer, its pool.
 struct Request {
+  /// `change` edits the configuration, `configuration` and `status` read the gateway's settings and state as
+  /// JSON, and `ping` only checks that the gateway answers.
   enum class Kind : std::uint8_t { produce, consume, change, configuration, status, ping };
 
   Kind kind = Kind::status;
   /// The queue's name for `produce` and `consume`, or the edits to the configuration for `change`.
   std::string text{};
+  /// For `produce`: the size of the producer's pool.
   std::uint64_t pool_bytes = 0;
+  /// For `consume`: how many unanswered messages the consumer may hold.
   int prefetch = 0;
   /// A random id that all clients in one process share. A process id would mean nothing in another container.
   std::uint64_t process = 0;
   /// A random id that a producer keeps when it reconnects.
   std::uint64_t producer = 0;
-  // A producer numbers its messages from 1. When it reconnects, the next two fields say how far it had got.
-  /// The producer no longer keeps the messages up to this number, so it cannot resend them.
+  // A producer gives its descriptors, markers included, sequence numbers from 1. When it reconnects, the next
+  // two fields say how far it had got.
+  /// The gateway had reported that it would not need the messages up to this number again, so the producer
+  /// has discarded them.
   std::uint64_t committed = 0;
-  /// The producer has told its program that the gateway admitted all messages up to this number.
+  /// The sends up to this number have been reported to the application as admitted. So the gateway must
+  /// accept these messages again even if the queue is full.
   std::uint64_t admitted = 0;
+  /// The client was connected before, and has lost its connection, usually because the gateway restarted.
   bool reconnects = false;
-  /// The producer has sent the end of its stream, and `committed` covers that end.
+  /// The producer has sent its end marker, and the marker's sequence number is at most `committed`. So the
+  /// stream must not wait for this producer again.
   bool ended = false;
   int protocol = protocol_version;
 };
@@ -133,6 +167,7 @@ struct TextReply {
 
 /// Accepts a producer or a consumer. The gateway's side of the rings is attached as a file descriptor.
 struct Admission {
+  /// The largest payload that the queue accepts, in bytes. The application's header does not count.
   std::uint64_t largest_message = 0;
   /// The gateway already has this producer's messages up to this number, so the producer's ring starts with
   /// the next.
@@ -151,7 +186,7 @@ struct PoolGone {
   std::uint32_t pool = 0;
 };
 
-/// Tells a producer that the gateway is draining, and admits no more of its messages.
+/// Tells a producer that the gateway is stopping, and admits no more of its messages.
 struct AdmissionClosed {};
 
 /// Gives a consumer the name of a queue, before the first dead letter from that queue.
@@ -160,11 +195,12 @@ struct QueueName {
   std::string name;
 };
 
-/// Asks a consumer to return the messages that it has prefetched but not yet given to its program.
+/// Asks a consumer to return the messages that it has prefetched but not yet given to the application, so
+/// that an idle consumer can have them.
 struct RecallPrefetched {};
 
-/// Tells a consumer that messages have stopped because a producer was lost. An empty text withdraws the
-/// report.
+/// Tells a consumer that messages have stopped because a producer upstream has died. `text` says which queue
+/// waits for a replacement. An empty `text` withdraws the report.
 struct ProducerLost {
   std::string text;
   /// The time allowed for another producer to replace the lost one has run out.
@@ -174,21 +210,30 @@ struct ProducerLost {
 using ControlMessage = std::variant<Fault, Request, TextReply, Admission, NewPool, PoolGone, AdmissionClosed,
                                     QueueName, RecallPrefetched, ProducerLost>;
 
-// The messages on a gateway channel, which connects two gateways. Each end first sends an `envelope` frame
-// that holds a Resume. After that, the sender's `chunk` frames hold log records, each followed by its body in
-// as many frames as it needs. Each frame from the receiver holds a Progress. Flush requests and their answers
-// travel as notices, so that a full queue does not delay them.
+// The messages on a gateway channel, which carries messages one way, from a sending to a receiving gateway.
+// Its connection carries frames, which are flow-controlled blocks of bytes, each tagged with a FrameKind.
+//
+// After the handshake, the sender's `chunk` frames hold messages in the format of a queue's log on disk: a
+// `storage::RecordHeader`, and then the body, in as many frames as it needs. Each record has a serial, an
+// increasing number that the sending gateway assigns and that is unrelated to a producer's sequence numbers.
+// Each frame from the receiver holds a Progress. Questions and answers about flushes bypass flow control (see
+// FlushNote in notice.hpp), so that a full queue does not delay them.
 
+/// The handshake of each new connection, in an `envelope` frame. The sending gateway sends it first, and the
+/// receiving gateway echoes it.
 struct Resume {
-  /// Identifies the sender's sequence of serial numbers. It stays the same for as long as the sender keeps
-  /// its state.
+  /// A random id that the sending gateway keeps for as long as its stored state lasts. If the id is
+  /// unchanged, the receiver drops the serials that it already has as duplicates. Otherwise the serials start
+  /// afresh.
   std::uint64_t sender = 0;
 };
 
+/// The receiving gateway's report of how far it has got.
 struct Progress {
   /// The receiver has all records whose serial numbers are below this.
   std::uint64_t received = 0;
-  /// Records below this would survive a power cut at the receiver, or its consumers have acknowledged them.
+  /// The sender may discard the records with serials below this. Each would survive a power cut at the
+  /// receiver, or has been acknowledged by a consumer there.
   std::uint64_t committed = 0;
 };
 

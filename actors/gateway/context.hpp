@@ -1,6 +1,11 @@
 // The state that all parts of one gateway share, and the messages that several of its actors handle.
 //
 // A gateway is a message broker whose actors all run on one thread, so nothing here needs a lock.
+//
+// Messages wait in queues, and routes move them from one queue to another. A Source actor takes messages out
+// of a queue or a producer, and a Destination actor stands in front of whatever receives them. A merge reads
+// several queues in order of transaction, the number that a message shares with its results. A channel leads
+// to another gateway, over a connection called a link. See "The gateway" in docs/architecture.md.
 #pragma once
 
 #include <string>
@@ -22,7 +27,8 @@ class Pollable {
   virtual bool poll() = 0;
 };
 
-/// Interns the names of the queues that dead letters came from, so that an Entry can refer to one by number.
+/// Gives each queue name a number. A dead letter (a message that consumers failed on) records by that number
+/// which queue it came from, so that an Entry, the gateway's reference to a message, stays small.
 class QueueNames {
  public:
   /// Numbers start at 1. The empty name has 0, which means "not a dead letter".
@@ -31,7 +37,7 @@ class QueueNames {
     if (is_new) names_.push_back(&known->first);
     return known->second;
   }
-  /// The reference stays valid, so a log record may point into the string.
+  /// The reference is valid for this object's life, so a record that awaits writing may point into it.
   [[nodiscard]] const std::string& name_of(std::uint32_t id) const { return *names_[id]; }
 
  private:
@@ -62,7 +68,9 @@ struct GatewayContext {
   const Settings& settings;
   /// The gateway's name.
   std::string gateway;
+  /// Collects the changes that the next checkpoint will write to disk.
   ChangeTracker& changes;
+  /// Counts what became of each producer's messages, for `Producer::flush`.
   FlushTrackers& flush_trackers;
   /// The state of the gateway as a whole. Only the Gateway actor fires its events.
   fsm::GatewayMachine life_cycle{};
@@ -72,7 +80,7 @@ struct GatewayContext {
   /// Reports a fatal error, which stops the gateway.
   std::function<void(const Error&)> fail{};
   QueueNames queue_names{};
-  /// The pool of the "no result" markers, which have no bytes.
+  /// Every Entry but an end marker belongs to a Pool. This one has no memory, and serves "no result" markers.
   std::shared_ptr<Pool> empty_pool = std::make_shared<Pool>(0, SingleWriterMemory());
   /// The run queue: the sources that have been woken and wait for their turn, in order.
   std::deque<ActorRef<Source>> ready{};
@@ -84,19 +92,20 @@ struct GatewayContext {
   // The last ids that were given to a Pool and to a link.
   std::uint32_t last_pool = 0;
   std::uint64_t last_link = 0;
-  /// The first serial (sequence number in a queue) of a new queue. It is above every serial of the queues
-  /// that were removed, because a new queue with the same name continues the old log.
+  /// The first serial (position in a queue) of a new queue. It is above every serial of the queues that were
+  /// removed, because a new queue with the same name appends to the old one's log on disk.
   std::uint64_t first_serial = 1;
-  /// A version number for Workers' cache. It grows after any change that may affect which queue feeds which.
+  /// Grows after any change that may affect where messages flow, which invalidates the cache in Workers.
   std::uint64_t topology = 0;
   /// The number of links to other gateways that are open or still closing.
   int links = 0;
   /// The gateway has a merge, or sends to a channel that may lead to one. Otherwise it makes no "no result"
   /// markers of its own.
   bool may_merge = false;
-  /// Some merge has reached its depth while it waits for a transaction. See `Workers::throttle`.
+  /// Some merge is full while it waits for a transaction, so `Workers::throttle` has work to do.
   bool merge_is_crowded = false;
-  /// The gateway has just restarted. No stream ends until its earlier clients have had time to reconnect.
+  /// The gateway has just restarted. It holds back all end-of-stream markers until its earlier clients have
+  /// had time to reconnect, because they may have more messages to send first.
   bool awaits_clients = false;
   /// The gateway has taken in its last input, so later changes will not be stored. This happens partway
   /// through closing, and also when the gateway is torn down from outside its state machine.

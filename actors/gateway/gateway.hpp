@@ -1,4 +1,10 @@
-// The top-level actor of a gateway, which is Troupe's message broker.
+// The top-level actor of a gateway, which is Troupe's message broker. GatewayRuntime creates it, and calls it
+// only on the gateway's one thread.
+//
+// Clients are the producers and consumers on this host. A channel carries messages to or from another
+// gateway, over a connection called a link. A checkpoint writes the gateway's state to its state folder on
+// disk, and is synced once it would survive a power cut. To drain is to refuse new work, and deliver what is
+// left.
 #pragma once
 
 #include "actors/gateway/clients/client.hpp"
@@ -27,6 +33,7 @@ struct GatewayBackends {
   std::function<decltype(PeerNetwork::open)> peers = PeerNetwork::open;
   std::function<decltype(storage::open_disk)> disk = storage::open_disk;
   std::function<decltype(DiskWorker::start)> disk_worker = DiskWorker::start;
+  /// The options with which the state folder is opened.
   storage::StateFolder::Options folder{};
 };
 
@@ -38,8 +45,8 @@ class Gateway final : public Actor {
   Gateway(GatewayContext& context, GatewayBackends backends)
       : context_(context), backends_(std::move(backends)), graph_(context) {}
 
-  /// Recovers the stored state and starts listening, with the configuration from the gateway file. Throws if
-  /// either fails.
+  /// Recovers the stored state and starts listening. `file` is the parsed configuration file. Throws on
+  /// failure.
   void open(const Config& file);
   /// Closes the gateway at once if it has not closed yet, and releases everything that depends on the loop.
   void shutdown();
@@ -58,7 +65,9 @@ class Gateway final : public Actor {
   void disarm();
 
   void handle(const ClientRequested& message);
+  /// Another gateway has dialled. Accepts its link if it matches a channel that may receive.
   void handle(const ChannelOffer& offer);
+  /// The periodic timer: every 50 ms, or every 5 ms once the gateway is stopping.
   void handle(const Tick& message);
   void handle(const StopGateway& message);
   void handle(const GatewayFailed& message) { on_fault(message.cause); }
@@ -79,18 +88,24 @@ class Gateway final : public Actor {
   /// Opens the state folder, and returns the configuration to run. That is the file's, plus the edits of the
   /// last run if the file has not changed since.
   Config recover(const Config& file);
+  /// Applies a client's edits to the configuration, and replies once they are synced.
   void edit(const std::shared_ptr<Connection>& connection);
   /// Sends the replies in `after_sync_` whose checkpoint has been synced.
   void answer_after_sync();
+  /// Ends the half second after a restart in which earlier clients may reconnect, and answers `deferred_`.
   void stop_awaiting_clients();
+  /// Serves a client's request, and sends the client any error that this throws.
   void answer(const std::shared_ptr<Connection>& connection);
+  /// Moves into the queues the messages that producers were promised room for, and so already count as sent.
   void admit_promised();
   void serve(const std::shared_ptr<Connection>& connection, Action action);
-  /// Attaches a producer or a consumer. If `restricted`, a new producer must belong to a worker: a process
-  /// that also consumes.
+  /// Attaches a producer or a consumer. `restricted` is set during a drain. A new producer must then belong
+  /// to a process that also consumes, because its results help to empty the queues.
   void attach(const std::shared_ptr<Connection>& connection, bool restricted);
+  /// Checks and applies a whole configuration. Throws if the gateway cannot change to it now.
   void change(const EditResult& next);
-  /// The periodic work of each tick: timeouts, rebalancing and dialling.
+  /// The work of each tick: timeouts, rebalancing queues, reporting dead producers and dialling other
+  /// gateways.
   void maintain(Clock::time_point now);
   /// Once a second, updates the message rates and sends a heartbeat on each link.
   void heartbeat(Seconds elapsed);
@@ -119,7 +134,9 @@ class Gateway final : public Actor {
   bool expects_producers_ = false;
   /// The last tick found a dead producer, so consumers need one more update when none is left.
   bool reports_losses_ = false;
+  /// A drain is over only if `GatewayContext::routed_count` still has this value, so nothing has moved.
   std::uint64_t routed_at_last_tick_ = 0;
+  /// The id of the newest client.
   std::uint64_t last_client_ = 0;
   Clock::time_point last_heartbeat_ = Clock::now();
   /// The time limit for draining, and later the one for closing the links.

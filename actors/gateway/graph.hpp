@@ -1,7 +1,13 @@
-// The nodes that a gateway file declares (queues, groups and gateway channels), and the routes between them.
+// The running form of a gateway's configuration: its nodes (queues, groups and channels to other gateways),
+// and the routes that move messages between them. The Gateway actor owns one Graph.
 //
-// Each node has a Source actor, which moves messages out of it, and a Router, which routes into the node use
-// to pick their destinations.
+// Each node has a Source actor, which moves messages out of the node. It also has a Router, which other
+// nodes' sources ask where a message for this node should go. The answer is one or more Destination actors,
+// which make the sources wait when there is no room.
+//
+// The journal is the key-value part of the gateway's state on disk. An edit is a change of the configuration
+// while the gateway runs. Each node's `erase` is for an edit that removes it, and deletes its messages and
+// stored state. `close` only stops its actors.
 #pragma once
 
 #include <troupe/gateway.hpp>
@@ -17,6 +23,7 @@ namespace troupe::gateway {
 
 /// Measures messages per second between its last two readings.
 struct RateMeter {
+  /// `count` is the running total of messages, and `elapsed` the time since the last reading.
   void read(std::uint64_t count, Seconds elapsed) {
     rate = static_cast<double>(count - std::min(std::exchange(last, count), count)) / elapsed.count();
   }
@@ -27,7 +34,7 @@ struct RateMeter {
 
 /// A queue: its messages, the actors on either side of it, and its consumers.
 struct Queue {
-  /// `kind` is the prefix of the queue's keys in the journal, the on-disk record of the gateway's state.
+  /// `kind` is the prefix of the queue's keys in the journal: "queue", or "channel-inbox" for a channel's.
   Queue(Graph& graph, const std::string& kind, std::string queue_name);
   Queue(const Queue&) = delete;
   Queue& operator=(const Queue&) = delete;
@@ -45,8 +52,10 @@ struct Queue {
   std::shared_ptr<ConsumerGroup> consumers;
   /// The router of the routes that lead to this queue.
   std::shared_ptr<Router> router = std::make_shared<Router>();
-  /// The queue receives dead letters, directly or by a route, so no producer can be promised its free space.
+  /// The queue receives dead letters (messages that failed elsewhere), directly or by a route. They arrive
+  /// unannounced, so the gateway cannot promise the queue's free space to a producer in advance.
   bool has_other_feeders = false;
+  /// Consumers read the queue, and it belongs to a load-balancing group, which may move its messages.
   bool in_dynamic_group = false;
   /// The number of attached producers and consumers.
   int clients = 0;
@@ -56,7 +65,8 @@ struct Queue {
 std::shared_ptr<Router> make_router(GroupPolicy policy, std::string title);
 
 /// A named set of queues or channels. A route to the group spreads messages over the members by `router`. A
-/// route from the group reads them through `merge`, in order of transaction number.
+/// route from the group reads them through `merge`, in order of transaction: the number that a message shares
+/// with the results computed from it.
 struct GatewayGroup {
   GatewayGroup(GatewayContext& context, const std::string& name, GroupPolicy policy);
 
@@ -76,12 +86,15 @@ struct GatewayChannel {
   GatewayChannel(Graph& graph, const std::string& name, const ChannelKey& identity);
 
   [[nodiscard]] std::size_t message_count() const { return inbox.message_count() + sender->load(); }
+  /// True if this gateway is the sending side: a route leads to the channel, or it has something left to
+  /// send.
   [[nodiscard]] bool sends() const {
     return has_incoming_route || sender->load() > 0 || sender->outbox().ends() > 0;
   }
   void erase(GatewayContext& context) const;
   void close(GatewayContext& context) const;
 
+  /// Identifies the channel to the other gateway, by both gateways' numbers and the channel's tag.
   ChannelKey key;
   /// Some route leads to this channel.
   bool has_incoming_route = false;
@@ -95,7 +108,8 @@ struct GatewayChannel {
   RateMeter meter;
 };
 
-/// The name of the implicit route from a channel's receiver into its inbox.
+/// Stands in for a route's name on the step from a channel's receiver into its inbox, which no route
+/// declares.
 inline const std::string link_route = "its link";
 
 /// Owns all nodes of one gateway, and wires them up again whenever the configuration changes.
@@ -116,14 +130,15 @@ class Graph {
   [[nodiscard]] bool drained() const;
   void close();
 
-  /// The source at which routes from the named node start, and the router at which routes to it end.
+  /// The named node's Source and Router. The node must exist.
   [[nodiscard]] const ActorRef<Source>& source(const std::string& name) const;
   [[nodiscard]] const std::shared_ptr<Router>& router(const std::string& name) const;
   /// The names of the nodes that the named node's messages go to next.
   [[nodiscard]] std::set<std::string> successors(const std::string& name) const;
 
   /// Finds or makes the store with this journal key, such as "queue/in". Recovery fills stores before their
-  /// nodes exist, so each stays in `undeclared` until a node claims it with `take_store`.
+  /// nodes exist, so each stays in `undeclared` until a node claims it with `take_store`. A QueueStore holds
+  /// one queue's messages.
   QueueStore& undeclared_store(const std::string& key);
   std::shared_ptr<QueueStore> take_store(const std::string& key);
   /// Called at startup. Warns of stored messages whose queue the file no longer declares, and keeps them.
@@ -143,13 +158,16 @@ class Graph {
   /// Whether the named node also exists in `next`.
   [[nodiscard]] bool survives(const std::string& name, const Config& next) const;
   void remove_and_add();
+  /// Applies the configuration to the queues, channels and groups.
   void wire_entities();
+  /// `routed` names the nodes whose messages leave by a route, and not to consumers.
   void wire_groups(const std::set<std::string>& routed);
   void wire_routes();
+  /// The named queue, or the inbox of the named channel.
   Queue& inbox(const std::string& name);
 
   Config config_;
-  /// Maps each member of a merged group to that group's name.
+  /// For each member of a group from which a route starts, the name of that group.
   std::map<std::string, std::string> merged_by_;
 };
 

@@ -1,4 +1,5 @@
-// The entry point by which the public API starts a gateway inside this process.
+// The entry point by which the public GatewayServer starts a gateway (Troupe's message broker) in this
+// process.
 #pragma once
 
 #include <memory>
@@ -17,9 +18,11 @@ class Runner {
   static std::unique_ptr<Runner> start(const Config& config, const Settings& settings);
   virtual ~Runner() = default;
 
-  /// The first call starts a drain, and a second one cuts the drain short. Neither waits.
+  /// The first call starts a drain: the gateway refuses new work, delivers what it has, and then stops. A
+  /// second call stops it without finishing the drain. Neither call waits.
   virtual void stop() = 0;
-  /// Blocks until the gateway has stopped, and returns the messages that it still had. Throws if it failed.
+  /// Blocks until the gateway has stopped. Returns how many messages each queue, group or channel still had,
+  /// and whether they are stored on disk. Throws if the gateway failed.
   virtual std::vector<Leftover> wait() = 0;
 };
 

@@ -1,4 +1,5 @@
-// Puts one gateway together, without a thread.
+// Puts the parts of one gateway (Troupe's message broker) together. It starts no thread for the event loop,
+// so that tests can run a gateway under a simulated clock.
 #pragma once
 
 #include "actors/gateway/gateway.hpp"
@@ -8,6 +9,8 @@ namespace troupe::gateway {
 /// Owns a gateway's event loop, its shared state and its top-level actor. The owner calls `turn` until the
 /// gateway has closed: Runner does so on a thread, and the simulator under its virtual clock.
 struct GatewayRuntime {
+  /// Recovers the stored state and starts listening, or throws. `settings` must outlive this object. The
+  /// simulator passes `backends` to replace sockets and disk, and `set_timer` to replace the loop's timers.
   GatewayRuntime(const Config& config, const Settings& settings, GatewayBackends backends = {},
                  const SetTimer& set_timer = nullptr)
       : loop(settings, set_timer),
@@ -21,8 +24,9 @@ struct GatewayRuntime {
     }
   }
 
-  /// Runs one iteration of the loop: finished disk jobs, clients, one turn for each ready source, links, and
-  /// then checkpoints. Returns true if there was work to do.
+  /// Runs one iteration of the loop. It handles finished disk work, polls the clients, lets each woken Source
+  /// actor move messages, polls the connections to other gateways, and may start to write the gateway's state
+  /// to disk. Returns true if there was work to do.
   bool turn() {
     const std::uint64_t traffic = loop.traffic();
     const bool stored = context.disk->poll();

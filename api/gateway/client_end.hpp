@@ -1,9 +1,11 @@
-// The base of a gateway's producers and consumers, and the tasks of their calls.
+// What the public `Producer` and `Consumer` have in common: the client side of a connection to a gateway,
+// Troupe's message broker. A task is the state behind the future that one of their calls returns.
 //
-// A client exchanges message descriptors with the gateway through two rings in shared memory. It also has a
-// Unix socket to the gateway, for control messages and wake-ups. A thread that waits for a call polls the
-// rings itself for a moment, and then sleeps. Each client has one background thread, which reads the socket,
-// polls the rings for calls that nobody is polling for, and reconnects if the gateway restarts.
+// A client exchanges descriptors, which say where messages lie in shared memory, with the gateway through two
+// rings in shared memory. It also has a Unix socket to the gateway, for control messages and wake-ups. A
+// thread that waits for a call polls the rings itself for a moment, and then sleeps. Each client has one
+// background thread, which reads the socket, polls the rings for calls that nobody is polling for, and
+// reconnects if the gateway restarts.
 #pragma once
 
 #include <condition_variable>
@@ -37,7 +39,7 @@ class SpinLock {
 };
 
 /// The task of a call that could not finish at once. Its future owns it. The client keeps a pointer to it in
-/// a queue until it finishes.
+/// a queue until it finishes. api/futures/task.hpp describes the Task interface.
 class PendingTask : public Task {
  public:
   PendingTask(std::shared_ptr<ClientEnd> client, Seconds limit) : end(std::move(client)), timeout(limit) {
@@ -52,12 +54,14 @@ class PendingTask : public Task {
   /// The time until the call times out. The caller must hold the client's lock.
   [[nodiscard]] Seconds time_left() const { return timeout - stopwatch_.elapsed(); }
 
+  /// The client, which this task keeps alive.
   const std::shared_ptr<ClientEnd> end;
   const Seconds timeout;
   /// If true, dropping the future waits for the call instead of cancelling it. Sends set this.
   bool wait_when_dropped = false;
 
  protected:
+  /// Throws the call's error, if it failed.
   void rethrow() const {
     if (error_) throw Error(*error_);
   }
@@ -68,7 +72,7 @@ class PendingTask : public Task {
   mutable Stopwatch stopwatch_;
   /// Set last, with release order, because the waiter may destroy the task as soon as it sees the flag.
   std::atomic<bool> finished_ = false;
-  /// True if a thread sleeps on this call, or a continuation waits for it.
+  /// True if a thread sleeps on this call, or a callback (a continuation) waits for it.
   bool watched_ = false;
   std::optional<Error> error_;
   std::function<void()> callback_;
@@ -89,13 +93,15 @@ class FinishedTask : public Task {
   [[nodiscard]] std::shared_ptr<Member> member() const override { return nullptr; }
 };
 
+/// Like `std::make_shared`, but it reuses the memory of earlier tasks, so that a call avoids malloc.
 template <class T, class... Arguments>
 std::shared_ptr<T> make_task(Arguments&&... arguments) {
   return std::allocate_shared<T>(TaskAllocator<T>(), std::forward<Arguments>(arguments)...);
 }
 
 /// One connection to a gateway: the socket, and two shared-memory areas. Each side writes only its own area,
-/// which holds its outgoing ring. A producer's area also holds its pool of messages.
+/// which holds its outgoing ring. A producer's area also holds its pool, the space for the bytes of its
+/// messages.
 struct GatewayConnection {
   /// Connects, and sends `request`. Throws if the gateway refuses it.
   GatewayConnection(const std::string& name, const gateway::Request& request);
@@ -131,6 +137,7 @@ class ClientEnd {
     return end;
   }
 
+  /// Tells whether this process is a forked child that merely inherited the client.
   const ForkGuard fork_guard;
 
  protected:
@@ -149,7 +156,8 @@ class ClientEnd {
   virtual void on_message(gateway::ReceivedMessage& received) = 0;
   /// Adds the client's progress to a request to reconnect.
   virtual void add_resume_state(gateway::Request& /*request*/) {}
-  /// Continues on the new `connection_` after reconnecting.
+  /// Continues on the new `connection_` after reconnecting. `previous` keeps the old shared memory mapped,
+  /// for messages that must be copied from it.
   virtual void resume(std::shared_ptr<GatewayConnection> previous) = 0;
   /// Tells the gateway that the client is closing. Called before destruction, and takes `mutex_` itself.
   virtual void leave() {}
@@ -161,6 +169,8 @@ class ClientEnd {
   void poll();
   /// Polls after arming, so that nothing that the gateway wrote just before is missed.
   void arm_and_poll();
+  /// Completes the call, with `error` if it failed, and wakes whatever waits for it. The caller removes the
+  /// call from its queue, and must not use it afterwards, because the waiter may destroy it at once.
   void finish(PendingTask& call, std::optional<Error> error = std::nullopt);
   /// Fails every pending and later call with `cause`, and closes the connection.
   void fail(const Error& cause);
@@ -180,6 +190,7 @@ class ClientEnd {
   }
 
   SpinLock mutex_;
+  /// Notified when a watched call finishes, or the client fails.
   std::condition_variable_any changed_;
   const std::string name_;
   const gateway::Request request_;
@@ -192,23 +203,27 @@ class ClientEnd {
   bool connected_ = true;
   /// True once the client is closing, after which it does not reconnect.
   bool leaving_ = false;
+  /// Set once the client has failed or closed. Every later call fails with it.
   std::optional<Error> failure_;
 
  private:
   friend PendingTask;
 
+  /// Waits for up to `limit`, and returns true if the call has finished. It takes `mutex_` itself.
   bool wait(PendingTask& call, Seconds limit);
+  /// Makes the background thread responsible for finishing the call, because no caller will poll for it.
   void watch_call(PendingTask& call);
   void run_background();
   void serve_connection(std::unique_lock<SpinLock>& lock);
   void reconnect(std::unique_lock<SpinLock>& lock, const Error& cause);
   void on_messages(std::vector<gateway::ReceivedMessage> messages);
+  /// Fails the calls that have timed out, and the whole client if the gateway's heartbeat has stopped.
   void check_timeouts();
   void stop();
 
   std::thread background_thread_;
   /// The number of pending calls that a sleeping thread or a continuation waits for. While there are any, the
-  /// background thread keeps the rings armed.
+  /// background thread keeps calling `arm`, so that the gateway wakes it.
   int watched_ = 0;
   Clock::time_point last_tick_ = Clock::now();
   /// The gateway's heartbeat counter at the last tick, and how long it has not changed.
@@ -219,7 +234,8 @@ class ClientEnd {
 /// How long `Gateway::connect` and `Producer::close` wait by default.
 inline constexpr Seconds default_client_timeout{5};
 
-/// Throws if `options` names an algorithm or has a negative timeout. `call` is the call's name in the error.
+/// Throws if `options` has a negative timeout, or names an algorithm, which only collectives have. `call` is
+/// the call's name in the error.
 void check_options(const char* call, const CallOptions& options);
 
 inline Seconds checked_timeout(const char* call, const CallOptions& options,

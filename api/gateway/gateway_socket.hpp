@@ -9,8 +9,8 @@ namespace troupe::detail {
 /// socket. A producer or a consumer keeps it for later control messages.
 class GatewaySocket {
  public:
-  /// Connects by the gateway's name or socket path. Throws `peer_lost` if no such gateway is running, and
-  /// `access_denied` if a user whom this client does not trust runs it.
+  /// Connects by the gateway's name or socket path. Throws an Error with the code `peer_lost` if no such
+  /// gateway is running, or `access_denied` if its user is not trusted (see transport/clients/trust.hpp).
   explicit GatewaySocket(const std::string& name);
 
   /// Sends `request`, and blocks until the reply comes. `memory` is a shared-memory file to pass along with
@@ -25,6 +25,8 @@ class GatewaySocket {
 
   /// Names the gateway in error messages, as in `gateway "left"`.
   const std::string title;
+  /// How long the gateway may stay silent before it counts as frozen. It comes from the environment's
+  /// settings.
   const Seconds peer_timeout;
   const FileDescriptor descriptor;
   /// Encodes and decodes the messages on `descriptor`.

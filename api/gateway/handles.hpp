@@ -1,5 +1,6 @@
-// Connects the public handles, `Producer`, `Consumer` and `GatewayServer`, to the objects that implement
-// them.
+// Connects the public classes of the gateway (Troupe's message broker) to the objects that implement them.
+// `Producer`, `Consumer` and `GatewayServer` are handles: each holds only a shared pointer to such an object,
+// for example to a ProducerEnd, which is the client's end of a connection to one queue.
 #pragma once
 
 #include <troupe/error.hpp>
@@ -14,7 +15,7 @@ std::shared_ptr<ConsumerEnd> open_consumer(const std::string& name, const std::s
                                            const ConsumerOptions& options);
 
 /// Returns `end`, a handle's pointer to its implementation. Throws if the handle is empty, or if this process
-/// is a forked child that inherited it.
+/// is a forked child that inherited it, because the connection and its threads belong to the parent.
 template <class End>
 const std::shared_ptr<End>& checked_handle(const std::shared_ptr<End>& end) {
   if (!end)

@@ -1,5 +1,10 @@
-// The tasks behind a producer's futures. `ProducerEnd` queues the pending ones, and finishes each when the
-// gateway has made enough progress. `take` throws a finished task's error, or points to its result.
+// The tasks of `ProducerEnd`, the client that sends messages to a gateway (Troupe's message broker). A task
+// is the state behind the future that a call returns. `ProducerEnd` queues the pending ones, and finishes
+// each when the gateway has made enough progress. The future then calls `take`, which throws the task's error
+// or returns a pointer to its result. The result stays owned by the task, and is null for a `Future<void>`.
+//
+// A loan is a buffer in the producer's pool of shared memory, which the application fills and then sends. In
+// the constructors, `limit` is the call's timeout.
 #pragma once
 
 #include "api/gateway/producer_end.hpp"
@@ -24,8 +29,8 @@ struct ProducerEnd::PendingLoan final : PendingTask {
   Loan loan;
 };
 
-/// Waits for the gateway to reach the message with number `sequence`. Sends use it to wait for admission, and
-/// `sync` and `close` to wait for the disk.
+/// Waits for the gateway to reach the message with number `sequence`. Sends use it to wait until the queue
+/// has accepted the message, and `sync` and `close` to wait for the disk.
 struct ProducerEnd::PendingSend final : PendingTask {
   PendingSend(const Self& self, std::uint64_t number, Seconds limit = never)
       : PendingTask(self, limit), sequence(number) {}
@@ -36,8 +41,8 @@ struct ProducerEnd::PendingSend final : PendingTask {
   std::uint64_t sequence;
 };
 
-/// Waits until every message up to the end of `generation` has been acknowledged, dead-lettered or dropped. A
-/// generation is the messages that were sent between two flushes.
+/// Waits until every message up to the end of `generation` has been acknowledged, dead-lettered (moved to the
+/// queue for failed messages) or dropped. A generation is the messages that were sent between two flushes.
 struct ProducerEnd::PendingFlush final : PendingTask {
   PendingFlush(const Self& self, Seconds limit, std::uint32_t number)
       : PendingTask(self, limit), generation(number) {}
@@ -46,6 +51,7 @@ struct ProducerEnd::PendingFlush final : PendingTask {
     return &fates;
   }
   std::uint32_t generation;
+  /// How many of the producer's messages so far have had each of those outcomes.
   Fates fates;
 };
 

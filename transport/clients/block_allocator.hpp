@@ -1,4 +1,5 @@
-// The allocator for a pool, the shared memory in which a producer or a gateway keeps the data of messages.
+// The allocator for a pool, the shared memory that holds the bytes of a message broker's messages. A producer
+// uses one for the messages that it sends, and a gateway (the broker) for those from another gateway.
 #pragma once
 
 #include <array>
@@ -9,7 +10,8 @@
 
 namespace troupe::gateway {
 
-/// A range of a pool, measured in lines of `line_bytes`. An empty block means that an allocation failed.
+/// A range of a pool, measured in 64-byte lines (`line_bytes`): the first line, and how many. An empty block
+/// means that an allocation failed.
 struct alignas(8) Block {
   explicit operator bool() const { return count > 0; }
 
@@ -50,6 +52,7 @@ class BlockAllocator {
     return block;
   }
 
+  /// `block` must have come from `allocate`, and must not be freed twice. Neither is checked.
   void free(Block block) {
     free_lists_[class_of(block.count)].push_back(block);
     fragmented_ = true;
@@ -80,7 +83,7 @@ class BlockAllocator {
   std::array<std::vector<Block>, 128> free_lists_;
   /// The free ranges that are in no free list, in address order.
   std::vector<Block> gaps_;
-  /// A block has been freed since the last merge.
+  /// A block has been freed since the last `coalesce`, so another might find room.
   bool fragmented_ = false;
 };
 

@@ -1,6 +1,6 @@
-// The gateway's side of the Unix sockets to its clients (producers, consumers and the operator's commands).
-// These are interfaces so that the simulator can replace the sockets. They are used only on the gateway's
-// loop thread.
+// The server side of the Unix sockets between a gateway (Troupe's message broker) and its clients (producers,
+// consumers and the operator's commands). These are interfaces so that the simulator can replace the sockets.
+// They are used only on the gateway's loop thread.
 #pragma once
 
 #include <functional>
@@ -14,10 +14,12 @@ namespace troupe::gateway {
 
 /// Who a client is, as the kernel reports it.
 struct Credentials {
+  /// 0 if the client is in another PID namespace.
   int pid = 0;
   std::uint32_t user = 0;
   /// The client runs as the gateway's own user or as root.
   bool owner = false;
+  /// The client's primary group id and, unless it is an `owner`, its supplementary ones.
   std::set<std::uint32_t> groups{};
 };
 
@@ -36,8 +38,10 @@ class Connection {
   [[nodiscard]] virtual bool ended() const = 0;
 
   Credentials caller;
+  /// The client's first message, which says what it wants.
   Request request;
-  /// The client's shared memory, which a producer or a consumer attaches to its request.
+  /// The shared memory that a producer or a consumer writes, which it passes with its request. Closed for
+  /// other requests.
   FileDescriptor memory;
 };
 

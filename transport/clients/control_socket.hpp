@@ -1,7 +1,7 @@
-// The framing on the Unix socket between a gateway and one client, which both ends use. The socket carries
-// control messages and doorbells. A doorbell is an empty message that only wakes the receiver, so that it
-// checks its shared-memory ring. An eventfd would not do as a doorbell, because both parties would share it
-// and either could jam it.
+// The framing on the Unix socket between a gateway (Troupe's message broker) and one client, which both ends
+// use. The socket carries control messages and doorbells. A doorbell is an empty message that only wakes the
+// receiver, so that it checks its shared-memory ring. An eventfd would not do as a doorbell, because both
+// parties would share it, and a faulty client could make the gateway's write to it block.
 #pragma once
 
 #include <deque>
@@ -14,7 +14,8 @@
 namespace troupe::gateway {
 
 /// Returns the socket address for a gateway's name. A name that contains a slash is a path, and is its own
-/// address. Any other name gets an abstract address.
+/// address. Any other name gets an address in Linux's abstract namespace, which starts with a null byte.
+/// Throws if the address is too long.
 std::string address_of(const std::string& name);
 
 /// A control message, and the file descriptor that came with it, if any.
@@ -38,6 +39,7 @@ class ControlSocket {
   /// Writes as much queued output as the socket accepts. It reports no errors: if the peer has gone,
   /// `receive` throws.
   void flush();
+  /// The number of queued messages. While it is not 0, call `flush` whenever the socket becomes writable.
   [[nodiscard]] std::size_t unsent_count() const { return outgoing_.size(); }
 
   /// Reads from the socket once, and returns the messages that are now complete, without doorbells. Throws
@@ -54,9 +56,12 @@ class ControlSocket {
 
   int socket_;
   std::size_t max_message_bytes_;
+  /// Closes the socket in a forked child, which would otherwise hide this process's death from the peer.
   CloseOnFork close_on_fork_;
   std::deque<Outgoing> outgoing_;
+  /// How many bytes of the first outgoing message have been written.
   std::size_t sent_ = 0;
+  /// The bytes and file descriptors that have arrived for a message that is still incomplete.
   std::string incoming_;
   std::deque<FileDescriptor> files_;
 };

@@ -1,9 +1,9 @@
-// How a client finds the socket of a gateway on its host from the gateway's name.
+// How a client finds the socket of a gateway (Troupe's message broker) on its host, given the gateway's name.
 //
-// A gateway normally listens on an abstract Unix address that is made from its name. Any user can bind that
-// address first. In that case the gateway listens on a fallback address, which is the normal address followed
-// by a slash and a random suffix. Nobody can bind that in advance, and clients find it in the kernel's list
-// of sockets.
+// A gateway normally listens on an abstract Unix address that is made from its name. Such addresses have no
+// file permissions, so any user can bind that one first. In that case the gateway listens on a fallback
+// address, which is the normal address followed by a slash and a random suffix. Nobody can guess the suffix
+// to bind it in advance, and clients find the address in the kernel's list of sockets.
 #pragma once
 
 #include <string>
@@ -19,7 +19,8 @@ std::string make_fallback_address(const std::string& name);
 /// Returns the fallback addresses of `name` on which some process is listening.
 std::vector<std::string> fallback_addresses(const std::string& name);
 
-/// Whether a process of this user listens on the abstract address.
+/// Whether a process of this user listens on the abstract address. A starting gateway uses this to detect a
+/// duplicate of itself.
 bool own_user_listens_on(const std::string& address);
 
 /// Connects to a gateway by name or by socket path, and sends nothing. Only a gateway whose user is trusted

@@ -1,4 +1,5 @@
-// A table of per-message records, indexed by small reusable numbers.
+// A table of per-message records, indexed by small reusable numbers. A gateway (Troupe's message broker) and
+// its producers use it to find their record of a message when the other side answers. Not thread-safe.
 #pragma once
 
 #include <cstdint>
@@ -14,6 +15,7 @@ namespace troupe::gateway {
 template <class Record>
 class HandleTable {
  public:
+  /// Returns a handle that is not in use. References to records may become invalid.
   std::uint32_t allocate() {
     if (free_handles_.empty()) {
       records_.emplace_back();

@@ -1,5 +1,5 @@
-// Random ids by which a gateway recognises a producer, a client process or another gateway after a
-// reconnection.
+// Random ids by which a gateway (Troupe's message broker) recognises a producer, a client process or another
+// gateway after a reconnection. Process ids would not do, because they repeat across containers and hosts.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,7 @@
 
 namespace troupe::gateway {
 
-/// Returns a random id that is never 0.
+/// Returns an id with 63 random bits. The lowest bit is always set, so that 0 can mean "no id".
 inline std::uint64_t new_identity() {
   std::uint64_t number = 0;
   std::memcpy(&number, random_digest().data(), sizeof number);

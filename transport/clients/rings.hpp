@@ -1,5 +1,7 @@
-// The two shared-memory rings between a gateway and one client (a producer or a consumer), one in each
-// direction.
+// The two shared-memory rings between a gateway (Troupe's message broker) and one client (a producer or a
+// consumer), one in each direction. A slot holds one small record of messages/gateway.hpp: the description of
+// a message, or the answer to one. The messages' bytes are elsewhere, in their producer's pool of shared
+// memory. Counts of slots only grow, and are taken modulo `ring_slots` to index a ring.
 //
 // Each party writes only its own ring area, which holds its counters and the slots of its outgoing ring. It
 // maps the other party's area read-only. Neither trusts the other: each keeps its real counts in private
@@ -28,30 +30,32 @@ struct RingCounters {
 
   /// How many slots this party has written. Release, after the slots.
   alignas(RingLayout::spacing) Counter written;
-  /// Set by a consumer when a receive finds nothing, to its `read` count plus one. Release, after its
+  /// Set by a consumer when a receive finds nothing, to its `read` count plus one. If that exceeds the
+  /// gateway's `written`, the gateway knows that the consumer is waiting for more. Release, after its
   /// acknowledgements.
   Counter asking;
   /// How many of the other party's slots this party has read. Release, after they were copied.
   alignas(RingLayout::spacing) Counter read;
-  /// Set by the gateway: it guarantees to admit the producer's slots up to this count, so those sends can
-  /// finish at once. To revoke the guarantee, the gateway lowers this, fences, and loads `written`. A
-  /// producer stores `written`, fences, and loads this. So the gateway sees every message that the producer
-  /// counts as admitted.
+  /// Set by the gateway: it guarantees that the queue will accept the producer's slots up to this count, so
+  /// those sends can finish at once. To revoke the guarantee, the gateway lowers this, fences, and loads
+  /// `written`. A producer stores `written`, fences, and loads this. So the gateway sees every message that
+  /// the producer counts as admitted.
   Counter promised;
-  /// Set by the gateway: the queue's Durability, which a change of configuration may alter. Relaxed.
+  /// Set by the gateway: the queue's Durability (which failures its messages survive), which a change of
+  /// configuration may alter. Relaxed.
   Counter durability;
   /// Nonzero while this party sleeps, with a new value for each sleep. The sleeper stores it, fences, and
   /// checks the rings once more. The other party publishes, fences, and loads it. So no wake-up is lost.
   alignas(RingLayout::spacing) Counter asleep;
   // The next group is only reported, or compared with earlier values, so it is relaxed unless noted.
-  /// The gateway's heartbeat.
+  /// The gateway increments this periodically, so that a client can tell a frozen gateway from an idle one.
   Counter beat;
   /// Nonzero while a producer is waiting for room in its pool.
   Counter short_of_room;
-  /// How many of the slots that a consumer has read it has not yet given to its program.
+  /// The number of messages that a consumer has read from the ring, but not yet given to the application.
   Counter unseen;
-  /// Counts a consumer's calls of `extend`, which ask for `extension_ms` to answer in. Release, after
-  /// `extension_ms`.
+  /// Counts a consumer's calls of `Message::extend`. Each restarts its acknowledgement timeout, with at least
+  /// `extension_ms` milliseconds. Release, after `extension_ms`.
   Counter extensions;
   Counter extension_ms;
 
@@ -59,14 +63,17 @@ struct RingCounters {
   /// From a client: it is closing cleanly. From the gateway: it has stored the fact that this producer has
   /// closed.
   alignas(RingLayout::spacing) Counter closed;
-  /// Set by the gateway: the producer will not have to resend its messages up to this number.
+  /// Set by the gateway: the producer will not have to resend its messages up to this sequence number. Unlike
+  /// counts of slots, a producer's sequence numbers continue across reconnections.
   Counter committed;
   /// From a producer: it wants its messages up to this number synced to disk. From the gateway: they have
   /// been synced.
   Counter synced;
-  /// A generation is the messages between two flushes. From a producer: the oldest generation that a flush is
-  /// waiting for, whose last message is number `flush_sequence`. From the gateway: the last generation whose
-  /// messages have all been dealt with, of which `dead_lettered` and `dropped` count the failures.
+  /// `Producer::flush` waits for the outcome of all earlier messages. A generation is the messages between
+  /// two flushes.
+  /// - From a producer: the oldest generation that a flush waits for. Its last message is `flush_sequence`.
+  /// - From the gateway: the last generation whose messages all have an outcome. Of those messages,
+  ///   `dead_lettered` went to the queue for failed messages, and `dropped` were discarded.
   Counter flush_generation;
   Counter flush_sequence;
   Counter dead_lettered;
@@ -96,6 +103,7 @@ class Rings {
   std::uint64_t room_for(std::uint64_t wanted) {
     return written_ - taken_ + wanted <= ring_slots ? wanted : std::min(wanted, room());
   }
+  /// Call this only if `room` is at least the number of values.
   void write_all(std::span<const Out> values) {
     const std::size_t first = written_ % ring_slots;
     const std::size_t before_wrap = std::min(values.size(), ring_slots - first);
@@ -116,6 +124,7 @@ class Rings {
     if (arrived - read_ > ring_slots) throw Error(ErrorCode::protocol, "its ring's count is impossible");
     return (arrived_ = arrived) - read_;
   }
+  /// As `unread`, but from the count that was loaded last, so it touches no shared memory.
   [[nodiscard]] std::uint64_t known_unread() const { return arrived_ - read_; }
   bool can_read() { return read_ < arrived_ || unread() > 0; }
   /// Returns a private copy of the next slot. Call it only if `can_read`.
@@ -139,8 +148,8 @@ class Rings {
   void publish_written() { own().written.store(written_, std::memory_order_release); }
   void publish_read() { own().read.store(read_, std::memory_order_release); }
 
-  /// Call this after publishing. Returns true if the other party is asleep and needs a doorbell, once for
-  /// each sleep.
+  /// Call this after publishing. Returns true if the other party is asleep and must be woken through the
+  /// socket. It returns true only once for each sleep.
   bool must_wake() {
     std::atomic_thread_fence(std::memory_order_seq_cst);
     const std::uint64_t sleep = other().asleep.load(std::memory_order_relaxed);
@@ -166,8 +175,10 @@ class Rings {
   RingArea<Out>& own_;
   const RingArea<In>& other_;
   std::uint64_t written_ = 0;
+  /// The other party's `read` counter, as last loaded.
   std::uint64_t taken_ = 0;
   std::uint64_t read_ = 0;
+  /// The other party's `written` counter, as last loaded.
   std::uint64_t arrived_ = 0;
   std::uint64_t sleeps_ = 0;
   std::uint64_t last_sleep_woken_ = 0;

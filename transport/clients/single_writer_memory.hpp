@@ -1,14 +1,15 @@
-// The shared memory between a gateway and its clients. Each party creates and writes its own memory, and the
-// others map it read-only. Seals on the memfd make the kernel enforce this and fix the size, so no party can
-// corrupt or shrink another's memory.
+// The shared memory between a gateway (Troupe's message broker) and its clients. Each party creates and
+// writes its own memory, and the others map it read-only. Seals on the memfd make the kernel enforce this and
+// fix the size, so no party can corrupt or shrink another's memory.
 #pragma once
 
 #include "platform/os/memory.hpp"
 
 namespace troupe::gateway {
 
-/// The size of the ring area at the start of the memory (see rings.hpp). The pool, which holds the data of
-/// messages, follows it.
+/// The memory starts with an area of this size for the writer's outgoing ring buffer (see rings.hpp). The
+/// pool, which holds the bytes of messages, follows it. Memory that is needed only for its ring has a pool of
+/// size 0.
 inline constexpr std::size_t ring_area_bytes = 512U << 10;
 
 /// One process's mapping of such memory.
@@ -21,6 +22,7 @@ struct SingleWriterMemory {
 
   [[nodiscard]] std::byte* pool() const { return memory.get() + ring_area_bytes; }
 
+  /// The memfd. It may be reset once nobody else needs it, and the mapping stays valid.
   std::shared_ptr<const FileDescriptor> file;
   Mapping memory;
   std::size_t pool_bytes = 0;

@@ -1,4 +1,5 @@
-// Decides which users' gateways a client may connect to. The check is needed because a gateway can read
+// Decides which users' gateways (message brokers) a client may connect to. The client checks the user id that
+// the kernel reports for the other end of its socket. The check is needed because a gateway can read
 // everything that its clients send, and any user on the host can start a gateway under any name.
 #pragma once
 
@@ -17,8 +18,9 @@ bool is_unmapped(uid_t user);
 bool is_own_user(uid_t user);
 
 /// Whether a client may use a gateway that `user` runs under `name`, which may be a socket's path. The
-/// trusted users are root, the client's own user, those in TROUPE_GATEWAY_USERS, the service user "troupe",
-/// and the owner of the gateway's folder in /run/troupe.
+/// trusted users are the superuser, the client's own user, those in TROUPE_GATEWAY_USERS, the user "troupe"
+/// of the systemd unit, and the owner of the gateway's folder in /run/troupe. That last rule applies only if
+/// nobody but the superuser can create folders there.
 bool is_trusted(uid_t user, const std::string& name);
 
 /// The access_denied error for an untrusted gateway. Its text explains how to trust that user.

@@ -1,4 +1,8 @@
-// The gateway's side of a connected producer or consumer.
+// What a gateway (Troupe's message broker) keeps for each connected producer or consumer. It is used only on
+// the gateway's thread. The code in the client's own process is in api/gateway/.
+//
+// A checkpoint is a write of the gateway's state to disk, and it is "synced" once it would survive a power
+// cut. A producer's pool is the shared memory that holds the bytes of its messages.
 #pragma once
 
 #include <troupe/message.hpp>
@@ -21,9 +25,11 @@ class Client : public Pollable {
     std::size_t holds = 0;
     /// The messages sent by a producer, or acknowledged by a consumer.
     std::uint64_t messages = 0;
+    /// Why a producer cannot send. Unused for a consumer.
     BlockedBy blocked_by{};
   };
 
+  /// `number` is the id that logs and status reports show. `graph` and `target` must outlive the attachment.
   Client(Graph& graph, std::uint64_t number, std::shared_ptr<Connection> connection, Queue& target)
       : id(number),
         queue(target),
@@ -50,15 +56,16 @@ class Client : public Pollable {
   /// something. Poll once more after `arm` and before sleeping, or a wake-up may be lost.
   virtual void arm() = 0;
   virtual void disarm() = 0;
+  /// The periodic work, every 50 ms: shows the client that the gateway is alive, and checks timeouts.
   virtual void tick(Clock::time_point now) = 0;
-  /// Stops admitting a producer's messages, except promised ones. The gateway promises a queue's free space
-  /// to its only producer in advance, so that `send` can finish without a round trip.
+  /// Stops accepting a producer's messages into the queue, except promised ones. The gateway promises a
+  /// queue's free space to its only producer in advance, so that `send` can finish without a round trip.
   virtual void close_admission() {}
   /// Moves a producer's promised messages from its ring into its queue at once, so that a checkpoint has
   /// them.
   virtual void admit_promised() {}
-  /// Stops telling a producer which of its memory is free. The gateway is about to stop, and consumers may go
-  /// on reading messages that the gateway has released.
+  /// Stops telling a producer which parts of its pool it may reuse. A stopping gateway releases all its
+  /// messages, but consumers may still be reading some, so the producer must not overwrite them.
   virtual void freeze_pool() {}
 
   /// Detaches the client and sends it `cause`.
@@ -73,14 +80,14 @@ class Client : public Pollable {
   const std::uint64_t id;
   Queue& queue;
   RateMeter meter;
-  /// If not 0, the client has detached, and waits for `confirm_close` until the checkpoint with this number
-  /// is synced.
+  /// If not 0, a consumer has closed, and this is the number of the checkpoint that stores its last
+  /// acknowledgements. The Gateway actor calls `confirm_close` once that checkpoint is synced.
   std::uint64_t close_sync = 0;
   void confirm_close() { connection_->send_last(Fault::of({ErrorCode::closed, "the client is closed"})); }
 
  protected:
-  /// The last step of attaching, which sends the client its admission. For a producer, `sequence` is the
-  /// number of the last message that the gateway already has from it.
+  /// The last step of attaching, which replies to the client and passes it `gateway_memory_`. For a producer,
+  /// `sequence` is the number of the last message that the gateway already has from it. A consumer passes 0.
   void finish_attach(std::uint64_t sequence) {
     ++queue.clients;
     workers_.add(*this);
@@ -94,10 +101,12 @@ class Client : public Pollable {
     workers_.remove(*this);
     --queue.clients;
   }
-  /// Releases what the client has in its queue. From here on, `detached` must return true.
+  /// Requeues a consumer's unanswered messages, or takes in a producer's promised ones. From here on,
+  /// `detached` must return true.
   virtual void on_detach() = 0;
 
   GatewayContext& context_;
+  /// Tracks which processes both consume and produce.
   Workers& workers_;
   std::shared_ptr<Connection> connection_;
   /// The shared memory that the gateway writes and the client reads.

@@ -1,5 +1,10 @@
-// The gateway's side of a consumer. "The program" is the application code that calls `receive` in the
-// consumer's process. The client library there may have prefetched messages that the program has not seen.
+// What a gateway (Troupe's message broker) keeps for one connected consumer. The queue's ConsumerGroup
+// chooses which consumer gets each message.
+//
+// "The program" is the application code that calls `receive` in the consumer's process. The client library
+// there may have prefetched messages that the program has not seen. An Entry is the gateway's counted
+// reference to a message, whose bytes are in a pool of shared memory. A stream is a queue's messages up to an
+// end marker. A dead letter is a message that failed for good, and was moved to a queue for such messages.
 #pragma once
 
 #include <unordered_set>
@@ -10,9 +15,9 @@
 
 namespace troupe::gateway {
 
-/// The Outlet that delivers a queue's messages to one consumer. It writes their descriptors to a ring in
-/// shared memory, and keeps each message until the consumer answers with an acknowledgement, a rejection or a
-/// request to retry.
+/// Delivers a queue's messages to one consumer. As an Outlet, it is given entries while it has room. It
+/// writes their descriptors to a ring in shared memory, and keeps each message until the consumer answers
+/// with an acknowledgement, a rejection or a request to retry.
 ///
 /// A consumer that answers nothing for the queue's `ack_timeout` is overdue. Its messages are then delivered
 /// again, and it gets no new ones until it has answered the old ones.
@@ -29,6 +34,8 @@ class Consumer final : public Client,
   /// Joins the queue. This is separate from the constructor because it needs `shared_from_this`.
   void start();
 
+  /// The actor that makes the queue wait while this consumer has no room. Null once the consumer has
+  /// detached.
   [[nodiscard]] const ActorRef<Destination>& destination() const { return destination_; }
   /// The number of messages that this consumer is still responsible for, which excludes overdue ones.
   [[nodiscard]] std::size_t unanswered() const { return held_ - overdue_ - settled_; }
@@ -41,24 +48,30 @@ class Consumer final : public Client,
   [[nodiscard]] bool started() const {
     return asking_ > 0 || rings_.other().read.load(std::memory_order_relaxed) > unread_;
   }
+  /// True if an unanswered message has this transaction number, the id that a message shares with its
+  /// results.
   [[nodiscard]] bool holds_transaction(std::uint64_t transaction);
   [[nodiscard]] End end() const { return end_.state(); }
 
-  /// Sends the end of a stream. `identity` tells it from other ends, even across a restart. The consumer gets
-  /// nothing more until its program has taken the end and calls `receive` again.
+  /// Sends the end of a stream. `identity` lets the client ignore the same end if a restarted gateway repeats
+  /// it. `incomplete` says that some of the stream's messages are missing. The consumer gets nothing more
+  /// until its program has received the end and calls `receive` again.
   void send_end(std::uint64_t identity, bool incomplete);
   /// Asks the consumer to give back messages that it has prefetched but not shown to its program.
   void recall();
-  /// Marks a message as acknowledged, because an overdue consumer has acknowledged it after all. Returns
-  /// false if this consumer does not hold the message.
+  /// Finishes a message that was redelivered to this consumer, because the overdue consumer that had it first
+  /// has acknowledged it after all. `serial` is its position in the queue. Returns false if it is not here.
   bool mark_acknowledged(std::uint64_t serial);
-  /// A throttled consumer gets no new messages. See `Workers::throttle`.
+  /// A throttled consumer gets no new messages, because its results are too far ahead of those of the other
+  /// consumers. See `Workers::throttle`.
   void set_throttled(bool throttled);
   /// Tells the consumer that it gets no messages because a producer died, and later that `timeout` has passed
   /// with no replacement. An empty `text` withdraws the report.
   void report_loss(const std::string& text, Seconds timeout, Clock::time_point now);
 
   bool has_room(std::size_t /*bytes*/) override { return free_capacity() > 0; }
+  /// The room under the prefetch limit. It is 0 while the consumer is overdue, throttled, recalled or at an
+  /// end.
   std::size_t free_capacity() override;
   void take(Entry entry) override;
   void take_run(std::span<Entry> run) override;
@@ -88,23 +101,29 @@ class Consumer final : public Client,
  private:
   /// A message that was sent to the consumer and has not been answered.
   struct Delivery {
-    /// An `overdue` message has gone back to the queue, and a `settled` one was acknowledged by another
-    /// consumer. In both cases `entry` is only a view, which keeps the bytes valid for this consumer.
+    /// An `open` message is this consumer's to answer. An `overdue` one has gone back to the queue, and an
+    /// `acked_elsewhere` one was acknowledged by another consumer. In those two cases `entry` only keeps the
+    /// bytes valid, because this consumer may still be reading them.
     enum class State : std::uint8_t { unused, open, overdue, settled };
 
     Entry entry;
     /// The descriptor's position in the ring.
     std::uint64_t position = 0;
     State state = State::unused;
+    /// The message was delivered together with others, so a failure may not be its fault.
     bool in_batch = false;
   };
 
   /// Sends the consumer a producer's pool to map, unless it has that pool already.
   void announce_pool(Pool& pool);
+  /// Writes the marker that precedes a dead letter in the ring, which says where and why the message failed.
   void describe_dead_letter(const Entry& entry);
+  /// Acts on one answer. Throws a protocol error if it is for a message that the consumer does not hold.
   void apply(const Ack& answer);
-  /// Returns all open deliveries to the queue.
+  /// Returns all open deliveries to the queue. Those that the program has seen count as failed, and become
+  /// dead letters with `reason` if they have failed too often.
   void requeue_all(DeadLetter::Reason reason);
+  /// Starts or stops counting this consumer as a reader of the queue. An overdue or detached one is not.
   void set_responsive(bool responsive);
   void on_detach() override;
 
@@ -117,7 +136,8 @@ class Consumer final : public Client,
   ActorRef<Destination> destination_;
 
   HandleTable<Delivery> deliveries_;
-  /// The deliveries in any state but `unused`. The next two count those that are overdue and settled.
+  /// The deliveries in any state but `unused`. The next two count those that are `overdue` and
+  /// `acked_elsewhere`.
   std::size_t held_ = 0;
   std::size_t overdue_ = 0;
   std::size_t settled_ = 0;
@@ -127,16 +147,19 @@ class Consumer final : public Client,
   bool has_answered_ = false;
   /// The consumer's process also produces, so an acknowledgement may depend on a result that it sent.
   bool is_worker_ = false;
+  /// The last message that was sent is part of a batch that has more to come.
   bool batch_continues_ = false;
   /// The ring position up to which descriptors are visible to the consumer.
   std::uint64_t published_ = 0;
-  /// The consumer's `asking` counter, as of the last poll.
+  /// The client's `RingCounters::asking` at the last poll: one more than the number of descriptors that it
+  /// had read when a `receive` last found the ring empty, or 0 if none has.
   std::uint64_t asking_ = 0;
 
   fsm::StreamEndMachine end_;
   bool detached_ = false;
   /// The consumer is counted in the store's `responsive_consumers`.
   bool responsive_ = false;
+  /// `recall` was sent. The consumer gets no new messages until its program answers one or asks for more.
   bool recalled_ = false;
   bool throttled_ = false;
   /// When the acknowledgement timeout began to run.
@@ -144,6 +167,7 @@ class Consumer final : public Client,
   /// The number of `Message::extend` calls seen so far, and the time that the last one asked for.
   std::uint64_t extensions_ = 0;
   Seconds extension_{0};
+  /// The last report that `report_loss` sent, and when the consumer first learnt of that loss.
   ProducerLost loss_;
   Clock::time_point loss_since_;
 

@@ -1,4 +1,9 @@
-// The competing consumers of one queue. Its end-of-stream logic is in consumer_group_ends.cpp.
+// Shares the messages of one gateway queue among its competing consumers. Each Queue owns one ConsumerGroup.
+// The end-of-stream logic is in consumer_group_ends.cpp.
+//
+// A stream is a queue's messages up to an end marker ("the end"). To dead-letter a message is to give up on
+// it, and move it to a queue for failed messages. A sync is a write of the gateway's state (a checkpoint)
+// that would survive a power cut. Syncs are numbered, so that code can wait for one.
 #pragma once
 
 #include "actors/gateway/storage/queue_store.hpp"
@@ -9,9 +14,10 @@ class Consumer;
 class Workers;
 struct Queue;
 
-/// The Router between a queue and its consumers. It gives each message to the least loaded consumer, and
-/// requeues or dead-letters the messages that come back. It sends the end of a stream to every consumer, and
-/// holds the next stream back until they are done with this one.
+/// The Router (see routing/router.hpp) that the queue's Source actor asks where each entry should go. It
+/// gives each message to the least loaded consumer, and requeues or dead-letters the messages that come back.
+/// It sends the end of a stream to every consumer, and holds the next stream back until they are done with
+/// this one.
 ///
 /// A worker is a consumer whose process also produces to another queue, its output. See workers.hpp.
 class ConsumerGroup final : public Router, public Persistent {
@@ -22,15 +28,18 @@ class ConsumerGroup final : public Router, public Persistent {
   /// `closed` is false if the consumer died instead of closing.
   void remove(Consumer& consumer, bool closed);
   [[nodiscard]] const std::vector<Consumer*>& all() const { return consumers_; }
+  /// True if some consumer is waiting in `receive`, and holds no messages.
   [[nodiscard]] bool has_idle() const;
   /// Asks every consumer to give back the messages that it has only prefetched.
   void recall();
   /// Wakes the sources that may be waiting for a consumer to answer or to call `receive`.
   void note_progress();
+  /// The periodic work: recalls prefetched messages if a consumer is idle, and retries whatever is waiting.
   void tick();
 
-  /// Counts a failed delivery, and puts the message back in the queue. After `max_deliveries` the message is
-  /// dead-lettered instead, unless it failed as part of a batch.
+  /// Counts a failed delivery, and puts the message back in the queue. After the queue's `max_deliveries` it
+  /// is dead-lettered with `reason` instead. That is skipped for a message that failed `in_batch`, because
+  /// another message of the batch may have been at fault.
   void retry(Entry entry, DeadLetter::Reason reason, bool in_batch);
   /// Dead-letters the message at once.
   void reject(Entry entry);
@@ -38,33 +47,40 @@ class ConsumerGroup final : public Router, public Persistent {
   void send_dead_letters_to(Queue* queue) {
     if (std::exchange(dead_letter_queue_, queue) != queue) timed_out_.clear();
   }
-  /// Applies an overdue consumer's acknowledgement, wherever the message is now. Returns false if that is too
-  /// late, as when another consumer has answered for it.
+  /// Applies the acknowledgement of a consumer that had timed out. The message may by now be back in the
+  /// queue, with another consumer, or a dead letter. `view` is the late consumer's reference to it. Returns
+  /// false if it is in none of those places, as when another consumer has answered for it.
   bool acknowledge_late(const Entry& view);
 
-  /// A worker has ended the stream of one of its outputs. That must be synced before this queue's next stream
-  /// starts.
+  /// A worker has ended the stream of one of its outputs. This queue's next stream then waits for a sync, or
+  /// a restart could undo that end after results of the next stream were sent.
   void note_output_ended() { results_ended_ = true; }
   /// The consumer's program has received the end of the stream.
   void note_end_taken(const Consumer& consumer);
-  /// A worker has ended the stream of this queue's only output. One checkpoint stores that together with the
-  /// fact that this queue's end was forwarded, so that a restart cannot forward the end twice.
+  /// The worker `process` has ended the stream of this queue's only output, so this queue's end counts as
+  /// forwarded. One checkpoint stores both facts, so that a restart cannot end the output twice.
   void note_results_ended(std::uint64_t process);
   /// The consumer has given a message back, so it must get the end again after that message.
   void forget_end(const Consumer& consumer);
 
   bool choose(const Entry& entry, Destination* batch_destination, RouteSelection& selection) override;
+  /// Sends the end to each consumer that is ready for it. The end may leave the queue once it has been taken,
+  /// every message is acknowledged, and the workers have ended their outputs.
   End check_end(const std::weak_ptr<Source>& source) override;
   std::span<const ActorRef<Destination>> commit_end() override;
+  /// A "no result" marker says that a numbered message will never come. Consumers must not see it, so
+  /// `absorb` passes it straight to the workers' outputs, where a merge may be waiting for that number.
   [[nodiscard]] bool absorbs_no_result() const override { return true; }
   [[nodiscard]] bool ready_to_absorb() const override;
   void absorb(Entry entry) override;
   [[nodiscard]] BlockedBy blocked_by(const Destination* awaited, const std::string& route) const override;
 
+  /// Nothing to save: the class is Persistent only so that `on_synced` is called.
   void save(Checkpoint& /*checkpoint*/) override {}
   void on_synced() override;
 
-  /// The source that feeds a dynamic group, if its end of stream waits for this member queue to empty.
+  /// Set if the queue belongs to a load-balancing (dynamic) group whose end of stream waits for this queue to
+  /// empty. It is the Source that holds that end, and `note_progress` wakes it.
   std::weak_ptr<Source> waiting_source;
 
  private:
@@ -72,15 +88,21 @@ class ConsumerGroup final : public Router, public Persistent {
   /// normally skips this end, and waits for the next stream.
   enum class EndProgress : std::uint8_t { joined_late, sent, taken };
 
+  /// Removes a timed-out message from the dead-letter queue again. Returns false if it is not waiting there.
   bool withdraw_dead_letter(const Entry& view);
   void dead_letter(Entry entry, DeadLetter::Reason reason);
   void note_end_forwarded();
+  /// The key under which `forwarded_end_` is stored on disk.
   [[nodiscard]] std::string end_key() const;
   [[nodiscard]] bool end_was_taken() const;
+  /// True if this queue of a dynamic group has had no worker for `replacement_timeout`. The gateway then ends
+  /// the outputs' streams itself.
   [[nodiscard]] bool is_abandoned() const;
   [[nodiscard]] bool needs_end(const Consumer& consumer) const;
   /// A consumer that keeps the end from leaving the queue, or null.
   [[nodiscard]] const Consumer* end_blocker() const;
+  /// For a consumer that has not called `receive` yet: true if it must not get the end now. If the queue has
+  /// workers, this also marks the consumer as `joined_late`.
   bool may_be_late_worker(const Consumer& consumer);
   /// Returns true once a sync has finished. If `sync` is 0, it first requests one and stores its number
   /// there.
@@ -91,6 +113,7 @@ class ConsumerGroup final : public Router, public Persistent {
   Queue& queue_;
   QueueStore& store_;
   std::vector<Consumer*> consumers_;
+  /// When a consumer last left.
   Clock::time_point last_departure_ = Clock::now();
   Queue* dead_letter_queue_ = nullptr;
   /// A dead letter has overfilled the dead-letter queue, so nothing is delivered until that queue has room.
@@ -101,9 +124,11 @@ class ConsumerGroup final : public Router, public Persistent {
 
   /// A consumer that is not listed has yet to be sent the end.
   std::map<const Consumer*, EndProgress> end_progress_;
-  /// The serial that was at the front of the queue when a consumer left after taking the end, or when a
-  /// worker ended its output. While that entry is still at the front, its end counts as taken.
+  /// The serial of the queue's first entry at the time when a consumer left after taking the end, or when a
+  /// worker ended its output. While that entry is still first, the end counts as taken, even if no present
+  /// consumer has had it.
   std::optional<std::uint64_t> forwarded_end_;
+  /// Set by `note_output_ended`, until the end leaves the queue.
   bool results_ended_ = false;
   /// The numbers of the syncs that must finish before consumers get the end, and before the end leaves the
   /// queue.

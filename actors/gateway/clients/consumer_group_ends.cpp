@@ -74,8 +74,8 @@ bool ConsumerGroup::may_be_late_worker(const Consumer& consumer) {
   return true;
 }
 
-// True if this member of a dynamic group has had no worker for too long. The other members have done its
-// jobs, and the merge of the results must not wait for its worker's end.
+// True if this member of a dynamic group has had no worker for too long. The other members have handled its
+// messages, and the merge of the results must not wait for its worker's end.
 bool ConsumerGroup::is_abandoned() const {
   return consumers_.empty() && queue_.in_dynamic_group && !end_was_taken() && workers_.has_outputs(queue_) &&
          Clock::now() - last_departure_ >= store_.config.replacement_timeout;

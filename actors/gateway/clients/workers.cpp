@@ -169,7 +169,8 @@ const Queue* Workers::unfinished_output(const Queue& input) {
 }
 
 // A worker has no producer open between two streams, so the output must ask whether its inputs have more
-// work. Members of a dynamic group are left out, because such a group ends only when all its jobs are done.
+// work. Members of a dynamic group are left out, because such a group ends only when all its messages have
+// been handled.
 std::string Workers::awaited_input(const Queue& output) {
   for (const auto& [name, input] : graph_.queues) {
     const bool has_more = input.store->load() > 0 || input.store->ends() > 0;

@@ -1,8 +1,12 @@
-// Learns which queues are connected by workers.
+// Lets a gateway (Troupe's message broker) learn which of its queues are connected by workers.
 //
-// A worker is a process that consumes jobs from one queue (its input) and produces results to another (its
-// output). The input is then said to feed the output. The gateway file does not declare this, so the gateway
-// infers it from the clients that each process has.
+// A worker is a process that consumes messages from one queue (its input) and produces results to another
+// (its output). The input is then said to feed the output. The configuration does not declare this, so the
+// gateway infers it from the clients that each process has.
+//
+// A stream is a queue's messages up to an end marker. A producer is open until it ends its stream or leaves.
+// A worker that receives the end of its input is expected to end its output. A result inherits its message's
+// transaction number, and a merge reads several queues in the order of those numbers.
 #pragma once
 
 #include <map>
@@ -17,13 +21,14 @@ class Graph;
 struct Queue;
 
 /// One for each gateway. Knowing the workers lets the gateway keep consecutive streams apart, tell a merge
-/// that a dead-lettered job will have no result, and throttle workers that are far ahead of a merge.
+/// that a failed message will have no result, and throttle workers that are far ahead of a merge.
 ///
 /// `process` is always the random id that all clients of one process share.
 class Workers {
  public:
   explicit Workers(Graph& graph) : graph_(graph) {}
 
+  /// Called when a client attaches. The client must stay alive until `remove`.
   void add(Client& client);
   void remove(Client& client);
   /// Called at the end of the input's stream. Forgets the outputs of workers that have left.
@@ -31,7 +36,9 @@ class Workers {
 
   [[nodiscard]] bool produces(std::uint64_t process) const { return !clients_of(process).producers.empty(); }
   [[nodiscard]] bool consumes(std::uint64_t process) const { return !clients_of(process).consumers.empty(); }
-  /// The queues that the workers of `input` send to.
+  /// The queues that the workers of `input` send to. A queue that leads back to `input` is left out, because
+  /// a process that fills a pipeline and reads its results is no worker. The reference is into a cache, so
+  /// copy the vector before doing anything that adds messages, clients or routes.
   const std::vector<Queue*>& outputs(const Queue& input);
   /// True if `output` has an open producer that is not a worker.
   bool has_independent_producer(const Queue& output);
@@ -41,32 +48,36 @@ class Workers {
   /// The queues that feed `output` and that the process has consumed from. Just after a restart its consumers
   /// may not have reconnected, so then it returns all queues that feed `output`.
   std::vector<Queue*> inputs(std::uint64_t process, const Queue& output);
-  /// Call this just before a producer of the process ends the stream of `output`.
+  /// Call this just before `producer`, a producer's id, ends the stream of `output`. If the process is a
+  /// worker, this records that it has passed on the end of its inputs.
   void note_end(std::uint64_t process, std::uint64_t producer, const Queue& output);
-  /// True if the process has an open producer for an output of `input`, or if one of its result producers
-  /// died.
+  /// True if the process has yet to end an output of `input`: it has an open producer there, or had one that
+  /// died. The next stream of `input` must wait for that, or results of two streams would mix.
   bool owes_end(std::uint64_t process, const Queue& input);
-  /// True if other workers of `input` have ended an output's stream, and that stream still waits for this
-  /// process or needs one more producer.
+  /// True if other workers of `input` have ended an output's stream, but that stream still waits for this
+  /// process or needs one more producer. The process must then be sent the input's end, even if it joined
+  /// late.
   bool delays_end(std::uint64_t process, const Queue& input);
-  /// The name of a busy queue that feeds `output`, and whose workers have not ended the output's stream.
-  /// Empty if there is none.
+  /// The name of a queue that feeds `output`, still has messages or an end to deliver, and whose workers have
+  /// not ended the output's stream. That stream must stay open for it. Empty if there is none.
   std::string awaited_input(const Queue& output);
   /// An output whose stream is still open although a worker of `input` has ended it, or null.
   const Queue* unfinished_output(const Queue& input);
   /// Records that the process's producer for `output` has died. Returns true if no results will be missing,
-  /// as when other workers take over its jobs.
+  /// as when other workers take over its messages.
   bool note_death(std::uint64_t process, const Queue& output);
-  /// Ends the outputs' streams on behalf of workers that are gone, and whose jobs others have done.
+  /// Ends the streams of the outputs of `input`, on behalf of workers that are gone and whose messages others
+  /// have handled. `incomplete` is passed on, and says that some messages of the stream are missing.
   void end_for_absent_workers(const Queue& input, bool incomplete);
   /// Wakes the queues that the process consumes from, because their end of stream may be waiting for it.
   void wake_inputs(std::uint64_t process) const;
 
-  /// Forwards a "no result" marker to the outputs of `input`, so that a merge does not wait for that
-  /// transaction.
+  /// Adds a copy of the marker `no_result` to the outputs of `input`, so that a merge does not wait for the
+  /// transactions that it names.
   void skip(const Queue& input, const Entry& no_result);
-  /// While a merge is full and one worker holds the transaction that it waits for, stops deliveries to the
-  /// merge's other workers. This cannot deadlock, because the awaited worker is never throttled.
+  /// Bounds the memory of merges. While a merge is full, and some worker holds the transaction that it waits
+  /// for, the merge's other workers get no new messages. This cannot deadlock, because the awaited worker is
+  /// never throttled. Called in every turn of the gateway's loop.
   void throttle();
 
  private:
@@ -81,10 +92,13 @@ class Workers {
   };
 
   [[nodiscard]] const Process& clients_of(std::uint64_t process) const;
+  /// The names of all queues that the consumers of `input` have produced to, before `outputs` filters them.
   [[nodiscard]] std::set<std::string> known_outputs(const std::string& input) const;
   void set_known_outputs(const Queue& input, const std::set<std::string>& outputs);
   bool is_only_input(const Queue& input, const Queue& output);
   bool feeds(const Queue& input, const Queue& output);
+  /// True if messages can get from one named queue to the other by routes or, if `through_workers`, also by
+  /// workers.
   [[nodiscard]] bool reaches(const std::string& from, const std::string& to, bool through_workers) const;
 
   Graph& graph_;
@@ -92,8 +106,10 @@ class Workers {
   /// Caches `outputs` for as long as `GatewayContext::topology` equals `topology_`.
   std::map<const Queue*, std::vector<Queue*>> outputs_;
   std::uint64_t topology_ = 0;
-  /// The outputs' names for each input that is not stored on disk. For other inputs they are in the journal.
+  /// The outputs' names for each input that is not stored on disk. For other inputs they are part of the
+  /// stored state, in the ChangeTracker.
   std::map<std::string, std::set<std::string>> volatile_outputs_;
+  /// Some consumer is throttled, so `throttle` must run again to release it.
   bool throttling_ = false;
 };
 

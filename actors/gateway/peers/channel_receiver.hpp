@@ -1,4 +1,9 @@
-// The receiving end of a gateway channel, which is a one-way connection from another gateway.
+// The receiving end of a gateway channel, which carries messages one way from another gateway (message
+// broker). The channel lasts, while its link, the network connection under it, may break and be replaced.
+//
+// A link carries frames, which are flow-controlled blocks of bytes. They hold records: a header and a body
+// for each message or marker. The sender also asks about flush generations, the sets of messages whose
+// outcome a producer's `flush` waits for (see routing/flush_tracker.hpp).
 #pragma once
 
 #include <optional>
@@ -11,14 +16,16 @@
 
 namespace troupe::gateway {
 
-/// The Inlet that feeds a gateway channel's inbox queue. It copies messages from the link into a pool of its
-/// own, and reports to the sender how far it has received them and how far they are committed to disk.
+/// Copies messages from the link into a pool of shared memory, from which local consumers can read them. As
+/// an Inlet, it offers them to the Source actor that fills the channel's queue. It reports to the sender how
+/// far it has received them, and how far they are committed: safe from a power cut, or already consumed.
 ///
 /// The sender numbers its messages with serials, and resends the uncommitted ones on each new link. The
 /// receiver outlives its links, and stores its position, so it can drop the duplicates. The link's states are
 /// in `fsm::channel_receiver_table`.
 class ChannelReceiver final : public Inlet, public Pollable, public Persistent, PeerLink::Handler {
  public:
+  /// `name` is the channel's name in the configuration. Restores the position that is stored under that name.
   ChannelReceiver(GatewayContext& context, std::string name, const ChannelKey& key);
 
   /// Takes a link that the sender has dialled, and drops any earlier one.
@@ -36,8 +43,11 @@ class ChannelReceiver final : public Inlet, public Pollable, public Persistent, 
   void fail(const Error& cause) override {
     if (machine_.state() != State::disconnected) on_link_lost(cause.what());
   }
+  /// Frees the memory of finished messages, and sends the reports that are due. Returns true if it did work.
   bool poll() override;
 
+  /// The position passes through three stages: saved in a checkpoint, written to disk, and synced. Only the
+  /// synced position is reported to the sender as committed.
   void save(Checkpoint& checkpoint) override;
   void on_committed() override { written_ = saved_; }
   void on_synced() override { progress_.committed = written_; }
@@ -64,15 +74,18 @@ class ChannelReceiver final : public Inlet, public Pollable, public Persistent, 
   void on_flush_note(const FlushNote& note) override;
   void on_link_lost(const std::string& why) override;
   void drop_link();
+  /// Echoes the sender's handshake, and resets the position if the sender has a new identity.
   void resume(const Resume& handshake);
   bool read_from(const Frame& frame);
   /// Allocates pool memory for the record in `header_`. Returns false if the pool is full.
   bool find_room();
   /// Turns the fully read record into `entry_`, or drops it if it is a duplicate.
   void complete();
+  /// This gateway's key for a flush generation that the sender knows as `owner` and `generation`.
   [[nodiscard]] FlushKey local_key(std::uint64_t owner, std::uint32_t generation) const;
-  /// Sends the progress to the sender if there is news and credit. Returns true if it did.
+  /// Sends the progress to the sender if it has changed and the link has room. Returns true if it did.
   bool report();
+  /// Answers each of `watches_` whose messages have all been acknowledged, dead-lettered or dropped.
   void answer_watches();
 
   GatewayContext& context_;
@@ -81,15 +94,17 @@ class ChannelReceiver final : public Inlet, public Pollable, public Persistent, 
   ChannelKey key_;
   std::shared_ptr<Pool> pool_;
   BlockAllocator blocks_{pool_bytes};
+  /// The block of the pool that each message occupies, by the handle in its descriptor.
   HandleTable<Block> tickets_;
   bool erased_ = false;
 
   fsm::ChannelReceiverMachine machine_;
   ActorRef<PeerLink> peer_link_;
-  /// The identity of the sender's outbox. A new identity means that the serials start again.
+  /// The identity of the sender's outbox, the queue in which it keeps uncommitted messages. A new identity
+  /// means that the serials start again.
   std::uint64_t sender_ = 0;
   Progress progress_;
-  /// `progress_.received` as it was at the last snapshot, and at the last commit.
+  /// `progress_.received` as it was in the last checkpoint that was taken, and in the last that was written.
   std::uint64_t saved_ = 0;
   std::uint64_t written_ = 0;
   std::uint64_t reported_committed_ = 0;
@@ -105,14 +120,16 @@ class ChannelReceiver final : public Inlet, public Pollable, public Persistent, 
   /// Set once the record has memory in the pool. The rest of its body is copied to `unfilled_`.
   std::optional<MessageDescriptor> descriptor_;
   std::string dead_letter_source_;
+  /// The parts of the body still to be read: a dead letter's queue name, the message's header and its
+  /// payload.
   std::array<std::span<std::byte>, 3> unfilled_;
   /// The finished record, until the source pops it.
   std::optional<Entry> entry_;
 
   /// The flush generations that the sender wants to hear about once all their messages have settled.
   std::map<FlushKey, FlushNote> watches_;
-  /// Flush trackers from before this link that the sender has not mentioned yet. They are forgotten when the
-  /// sender has finished its list.
+  /// The flush generations from earlier links that the sender has not mentioned on this link. On each new
+  /// link the sender lists those that it still needs, and the rest are then forgotten.
   std::set<FlushKey> unclaimed_;
 };
 

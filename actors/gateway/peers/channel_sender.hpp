@@ -1,4 +1,9 @@
-// The sending end of a gateway channel, which is a one-way connection to another gateway.
+// The sending end of a gateway channel, which carries messages one way to another gateway (message broker).
+// The channel lasts, while its link, the network connection under it, may break and be replaced.
+//
+// A checkpoint writes this gateway's state to disk, and is synced once it would survive a power cut. A flush
+// generation is a set of messages whose outcome a producer's `flush` waits for (see
+// routing/flush_tracker.hpp).
 #pragma once
 
 #include <map>
@@ -10,8 +15,9 @@
 
 namespace troupe::gateway {
 
-/// The Outlet of the routes that lead to a gateway channel. It dials the other gateway, and writes messages
-/// to the link as log records. The link's states are in `fsm::channel_sender_table`.
+/// Accepts, as an Outlet, the messages that are routed to the channel. It dials the other gateway, and packs
+/// the messages into the link's frames as records, in the format of a queue's log on disk. The link's states
+/// are in `fsm::channel_sender_table`.
 ///
 /// Messages wait in a store of their own, the outbox, until the other gateway reports them as committed (safe
 /// on its disk, or consumed). So after a lost link or a restart of either gateway, the sender still has
@@ -26,7 +32,8 @@ class ChannelSender final : public Outlet,
   ChannelSender(GatewayContext& context, std::string name, std::shared_ptr<QueueStore> outbox,
                 const ChannelKey& key);
 
-  /// Called at each tick. Dials `address` if there is no link and the retry delay has passed.
+  /// Called every 50 ms. Dials `address` if there is no link and the retry delay has passed. If an edit of
+  /// the configuration has changed the address, it drops the old link first.
   void ensure_connected(PeerNetwork& peers, const HostPort& address, Clock::time_point now);
   /// Ends the link or the dial, and returns uncommitted messages to the outbox.
   void close();
@@ -38,7 +45,8 @@ class ChannelSender final : public Outlet,
   [[nodiscard]] std::size_t in_flight() const { return outbox_->size() + sent_.size() - received_; }
   /// The number of sent messages whose outcome a producer's flush has yet to learn from the other gateway.
   [[nodiscard]] std::size_t unsettled() const;
-  /// Sends a note about a producer's flush (see flush_tracker.hpp). Does nothing while disconnected.
+  /// Sends the other gateway a question or an instruction about a flush generation. Does nothing while
+  /// disconnected: the questions are repeated, and each new link starts with a list of the live generations.
   void send_note(const FlushNote& note);
 
   bool has_room(std::size_t /*bytes*/) override { return in_flight() < depth; }
@@ -52,6 +60,7 @@ class ChannelSender final : public Outlet,
 
   void for_each_held(const QueueStore& store, const Visit& visit) override;
 
+  /// The outbox saves itself. This class is Persistent only so that `on_synced` is called.
   void save(Checkpoint& /*checkpoint*/) override {}
   void on_synced() override;
 
@@ -62,9 +71,9 @@ class ChannelSender final : public Outlet,
     if (context_.loop.tracing()) log_transition(*this, row);
   }
 
-  /// The limit for `in_flight`.
+  /// The limit for `in_flight`, in messages. The Graph sets it from the configuration.
   std::size_t depth = 1;
-  /// The actor in front of this outlet. It is in service only while the sender is connected.
+  /// The actor that makes routes wait while this channel is full or disconnected.
   std::weak_ptr<Destination> destination;
 
  private:
@@ -79,13 +88,17 @@ class ChannelSender final : public Outlet,
   void on_link_event() override;
   void on_flush_note(const FlushNote& note) override;
   void on_link_lost(const std::string& why) override;
+  /// Schedules the next dial, 20 ms later for each failure, up to 1 s. `why` is shown by `troupe status`.
   void back_off(const std::string& why);
   void drop_link();
   void on_handshake();
+  /// Starts sending after a handshake, from the first uncommitted message.
   void resume();
   /// Handles the receiver's report of what it has received and committed.
   void on_progress(const Frame& frame);
+  /// Removes from `sent_` the entries that the receiver has committed, which frees their memory.
   void release_committed();
+  /// Sends those of `pending_forgets_` that need wait no longer.
   void send_due_notes();
   /// Takes the next entry from the outbox to be written. Returns false if there is none to send yet.
   bool start_record();
@@ -98,7 +111,8 @@ class ChannelSender final : public Outlet,
   std::string name_;
   std::shared_ptr<QueueStore> outbox_;
   ChannelKey key_;
-  /// The sender dials only once this checkpoint has stored its identity and the serials that it will use.
+  /// The number of the checkpoint that stores the outbox's identity and serials. The sender dials only once
+  /// that is synced. Otherwise a restart could reuse serials, and the receiver would drop new messages.
   std::uint64_t first_sync_ = 0;
 
   fsm::ChannelSenderMachine machine_;
@@ -114,24 +128,26 @@ class ChannelSender final : public Outlet,
   Clock::time_point next_try_;
   Seconds delay_{0};
 
-  /// The entries that were written to this link and are not committed. The receiver has the first
-  /// `received_`.
+  /// The entries that were written to this link and are not committed, oldest first. The first `received_` of
+  /// them have reached the receiver.
   std::deque<Entry> sent_;
   std::size_t received_ = 0;
   /// The receiver has committed the serials below this.
   std::uint64_t committed_ = 0;
-  /// The checkpoint that records which flush generations have used this channel. Their messages stay in the
-  /// outbox until it is synced. Otherwise, after a restart, a flush would take them for acknowledged.
+  /// The number of the checkpoint that records which flush generations have used this channel. Messages stay
+  /// in the outbox until it is synced. Otherwise, after a restart, a flush would not know that it must ask
+  /// the other gateway, and would count them as acknowledged.
   std::uint64_t tracker_sync_ = 0;
   /// The record of the last entry in `sent_`, and the parts of it that are still to be written.
   storage::RecordHeader header_;
   std::array<std::span<const std::byte>, 4> unwritten_;
   bool writing_ = false;
 
-  /// The flush generations that were asked about on this link, each with the serial in the question.
+  /// The flush generations whose outcome was asked for on this link, each with the last serial that the
+  /// question covered. It keeps the same question from being sent twice.
   std::map<FlushKey, std::uint64_t> watched_;
-  /// `forget` notes that wait until the receiver has the record with their serial, because notes can overtake
-  /// records.
+  /// Notes that tell the receiver to forget a generation. Each waits until the receiver has the record with
+  /// the note's serial, because notes can overtake records, and a later record would revive the generation.
   std::deque<FlushNote> pending_forgets_;
 };
 

@@ -1,4 +1,8 @@
-// One connection between two gateways, which carries one gateway channel.
+// One network connection between two gateways (message brokers). It serves one gateway channel, a one-way
+// flow of messages with a ChannelSender at one end and a ChannelReceiver at the other.
+//
+// Data travels in frames. Each frame needs one of a fixed number of buffers (slots), and a credit tells the
+// writer that a slot is free again. Notices are small control messages that need no slot.
 #pragma once
 
 #include "actors/channel/port.hpp"
@@ -6,13 +10,14 @@
 
 namespace troupe::gateway {
 
-/// The frame slots of a link, as the sending gateway sees them. Only small reports go the other way.
+/// The slots as the sending gateway sees them: 8 outgoing and 4 incoming, of 256 KiB each. Only small
+/// progress reports come back.
 inline constexpr Geometry link_geometry{8, 4, 256U << 10};
 
-/// The actor that owns the connection's ChannelActor (the same frame transport that ranks use), and reports
-/// its events to a ChannelSender or a ChannelReceiver. It also exchanges heartbeats, and detects a silent
-/// peer. Each new connection gets a new PeerLink, so late events of an old connection cannot be mistaken for
-/// the new one's.
+/// The actor that owns the connection's ChannelActor (which moves the frames, and is unrelated to gateway
+/// channels), and reports its events to a ChannelSender or a ChannelReceiver. It also exchanges heartbeats,
+/// and detects a silent peer. Each new connection gets a new PeerLink, so late events of an old connection
+/// cannot be mistaken for the new one's.
 class PeerLink final : public ChannelOwner {
  public:
   /// Implemented by the sender or the receiver that uses the link.
@@ -31,12 +36,15 @@ class PeerLink final : public ChannelOwner {
     ~Handler() = default;
   };
 
+  /// Starts to use `link`, which is already connected. `handler` must stay alive until `close`, and gets its
+  /// first call only after `make` has returned. `key` identifies the gateway channel.
   static ActorRef<PeerLink> make(GatewayContext& context, Handler& handler, const ChannelKey& key,
                                  const std::shared_ptr<Link>& link);
   PeerLink(GatewayContext& context, Handler& handler) : context_(context), handler_(&handler) {}
 
   /// For reading and writing the link's frames.
   [[nodiscard]] Port& port() { return *port_; }
+  /// The transport's name, such as "tcp", for `troupe status`.
   [[nodiscard]] std::string_view transport() const { return transport_; }
   /// The last heartbeat that the peer sent.
   [[nodiscard]] const Heartbeat& last_heartbeat() const { return last_heartbeat_; }
@@ -46,12 +54,14 @@ class PeerLink final : public ChannelOwner {
   /// Starts to close the connection. The handler gets no more calls, and may be destroyed.
   void close();
 
+  /// Sends the notes as notices, so that they arrive even while all slots are full.
   void send(std::span<const FlushNote> notes);
   /// Sends the handshake, which must be the first frame.
   void send_handshake(const Resume& resume);
   /// Reads the peer's first frame. Throws unless that is a handshake.
   Resume take_handshake();
 
+  /// The events of the ChannelActor, which actors/channel/channel_actor.hpp describes.
   void handle(const Opened& message) override { forward(message); }
   void handle(const Arrived& message) override { forward(message); }
   void handle(const Credit& message) override { forward(message); }
@@ -81,6 +91,7 @@ class PeerLink final : public ChannelOwner {
   std::unique_ptr<Port> port_;
   std::string_view transport_;
   Heartbeat last_heartbeat_;
+  /// The calls of `heartbeat` since anything last arrived from the peer.
   int missed_heartbeats_ = 0;
 };
 

@@ -1,4 +1,8 @@
-// The actor at the end of a route in a gateway.
+// The receiving side of a route, the rule by which a gateway (Troupe's message broker) moves messages.
+//
+// A Source actor takes entries (references to messages) from a producer or a queue, a limited number in each
+// of its turns. It puts them into an Outlet: a queue, a consumer, or a channel to another gateway. A stream
+// is a series of messages up to an end marker.
 #pragma once
 
 #include <array>
@@ -22,17 +26,17 @@ struct Refused {
   std::weak_ptr<Source> source;
   /// The size of the refused payload.
   std::size_t bytes = 0;
-  /// The source needs an outlet that has a reader, and not only room.
+  /// The source balances load, so it needs an outlet that somebody is reading, and not only room.
   bool wants_live = false;
-  /// The source moved at least one entry in this turn.
+  /// The source moved at least one entry in this turn, so it is woken after the sources that moved none.
   bool served = false;
-  /// The source's `route_name`.
+  /// The name of the queue, group or channel that the source reads, which also names its route.
   std::string route;
 };
 
-/// Stands in front of one Outlet (a queue, a consumer or an outgoing channel), and applies back-pressure.
-/// Sources write straight into the outlet while it has room. The destination keeps a list of the sources that
-/// it refused, and wakes them in a fair order. Its states are in `fsm::destination_table`.
+/// The actor that applies back-pressure for one Outlet. Sources write straight into the outlet while it has
+/// room. The destination keeps a list of the sources that it refused, and wakes them in a fair order. Its
+/// states are in `fsm::destination_table`.
 class Destination final : public Actor {
  public:
   using State = fsm::Destination::State;
@@ -40,15 +44,18 @@ class Destination final : public Actor {
   Destination(GatewayContext& context, std::string name, std::shared_ptr<Outlet> outlet)
       : context_(context), name_(std::move(name)), outlet_(std::move(outlet)) {}
 
-  /// Makes the destination of a queue or a channel, with a StreamTracker that is stored under the journal key
-  /// `key`.
+  /// Makes the destination of a queue or a channel, which also has a `stream`. That tracker's state is stored
+  /// on disk under `key`. `name` is for logs and status reports.
   static ActorRef<Destination> make(GatewayContext& context, const std::string& key, const std::string& name,
                                     std::shared_ptr<Outlet> outlet);
 
   [[nodiscard]] State state() const { return machine_.state(); }
+  /// False once closed, and between Fail and Recover: while a channel is disconnected or a consumer timed
+  /// out.
   [[nodiscard]] bool in_service() const { return state() != State::error && state() != State::closed; }
   /// Null once the destination has closed.
   [[nodiscard]] Outlet* outlet() const { return outlet_.get(); }
+  /// True if a message with a payload of `bytes` may be put into the outlet now.
   [[nodiscard]] bool accepts(std::size_t bytes) const { return in_service() && outlet_->has_room(bytes); }
 
   /// True if the route has ended its part of the current stream. Its next stream must wait until the other
@@ -56,7 +63,8 @@ class Destination final : public Actor {
   [[nodiscard]] bool awaits_others(const std::string& route) const {
     return stream && stream->has_ended(route);
   }
-  /// Adds an entry even if the outlet is full, for entries that cannot wait, such as dead letters.
+  /// Adds an entry even if the outlet is full, for entries that cannot wait, such as failed messages on their
+  /// way to the dead-letter queue.
   void push(Entry entry);
 
   /// Call this after making room in the outlet, so that waiting sources are woken.
@@ -84,7 +92,8 @@ class Destination final : public Actor {
   std::unique_ptr<StreamTracker> stream;
   /// The running source has put entries into the outlet, and will send Pushed at the end of its turn.
   bool touched = false;
-  /// The value of `GatewayContext::routed_count` when the outlet last got a message.
+  /// The value of `GatewayContext::routed_count` when the outlet last got a message. Load balancing prefers
+  /// the lowest in a tie.
   std::uint64_t last_used = 0;
 
  private:
@@ -102,6 +111,7 @@ class Destination final : public Actor {
   std::array<std::vector<std::weak_ptr<Source>>, 2> wake_order_;
   /// About the size of `waiters_` after closed sources were last removed from it.
   std::size_t swept_size_ = 8;
+  /// The refusal that the state machine's guard checks, in case room has been freed since it was sent.
   Refused last_refusal_;
 };
 

@@ -1,9 +1,11 @@
-// The bookkeeping behind `Producer::flush`, which waits until every earlier message has settled: been
-// acknowledged, dead-lettered or dropped.
+// The gateway's bookkeeping for `Producer::flush`, which waits until every earlier message has settled. A
+// message has settled once it is acknowledged, dead-lettered (moved to the queue for failed messages) or
+// dropped.
 //
 // The messages that a producer sends between two flushes form a generation. Each message carries its
-// generation through routes, logs and gateway channels, and each gateway keeps counters for each generation.
-// So a flush needs no memory for each message.
+// generation from queue to queue, to disk, and over channels to other gateways. Each gateway keeps only
+// counters for each generation, so a flush needs no memory for each message. The counters survive a restart
+// in the journal, the key-value part of the gateway's state on disk.
 #pragma once
 
 #include <optional>
@@ -36,7 +38,8 @@ struct DownstreamProgress {
   FailureCounts failures;
 };
 
-/// The counters of one generation on this gateway.
+/// The counters of one generation on this gateway. The base class FlushCounts counts its entries (references
+/// to messages) that are in memory and unsettled.
 class FlushTracker final : public FlushCounts, public Persistent {
  public:
   FlushTracker(ChangeTracker& changes, const FlushKey& identity) : Persistent(changes), key(identity) {}
@@ -48,8 +51,8 @@ class FlushTracker final : public FlushCounts, public Persistent {
     return tracker != nullptr && !tracker->forgotten && entry.source == 0 ? tracker : nullptr;
   }
 
-  /// Counts a message that was dead-lettered or dropped. Copies of one message count once, by the worst
-  /// outcome.
+  /// Counts a message that was dead-lettered or dropped. A message that was routed to several queues counts
+  /// once, by the worst outcome of its copies.
   void count(const Entry& entry, Disposition disposition);
   /// Undoes the count of a dead letter that was acknowledged late. A message with copies stays counted,
   /// because another copy may have failed too.
@@ -62,17 +65,20 @@ class FlushTracker final : public FlushCounts, public Persistent {
   const FlushKey key;
   /// The channel that the messages arrived by. Empty if their producer is a client of this gateway.
   std::string upstream;
-  /// For each store, the number of the generation's entries that are in its log and not in memory.
+  /// For each queue, the number of the generation's entries that are only in the queue's log on disk. The
+  /// pointers are only compared.
   std::map<const QueueStore*, std::uint64_t> on_disk;
-  /// For each store, the lowest serial of those entries. Records below it date from before the tracker was
-  /// forgotten and opened again, and are not counted.
+  /// For each queue, the lowest serial (position in the queue) of those entries. A key can be forgotten and
+  /// used again, and records below this serial belong to its earlier use, so they are not counted.
   std::map<const QueueStore*, std::uint64_t> first_on_disk;
   /// By the name of each channel that the messages left by.
   std::map<std::string, DownstreamProgress> channels;
   FailureCounts failures;
-  /// The producer discards messages that a checkpoint covers, so it cannot notice if a restart loses them.
+  /// The producer's own queue is stored on disk. The producer then discards messages once the gateway has
+  /// written its state, and cannot notice if a restart loses them further on. So this tracker must.
   bool trusts_checkpoints = true;
-  /// Some of the messages went on to a queue that is not stored, so a restart would lose them.
+  /// Some messages that the producer trusts to be stored went on to a queue that is only in memory. They are
+  /// saved as dropped in advance, because a restart would lose them.
   bool at_risk = false;
   /// No flush will ask about this generation any more.
   bool forgotten = false;
@@ -80,6 +86,7 @@ class FlushTracker final : public FlushCounts, public Persistent {
  private:
   /// The worst outcome so far of each message that has copies, by the producer's sequence number.
   std::map<std::uint32_t, Disposition> failed_copies_;
+  /// The last save counted messages as dropped in advance, so the tracker must be saved again.
   bool saved_as_at_risk_ = false;
 };
 
@@ -99,12 +106,15 @@ class FlushTrackers {
   FlushTracker* find(const FlushKey& key);
 
   /// Returns the generation's failures once all its messages have settled, here and on other gateways. Until
-  /// then it returns nothing, and asks the other gateways when only they have messages left.
+  /// then it returns nothing. If no message is left here, it also asks the other gateways about theirs. An
+  /// unknown generation counts as settled, with no failures.
   std::optional<FailureCounts> outcome(const FlushKey& key);
   /// Stops tracking a generation, and tells the gateways that its messages went to.
   void forget(const FlushKey& key);
+  /// Forgets all generations of a producer that has left.
   void forget_owner(std::uint64_t owner);
-  /// Frees forgotten trackers that no message refers to, and asks other gateways about the active ones.
+  /// The periodic work. Frees forgotten trackers that no message refers to, and asks other gateways about the
+  /// generations that went to them.
   void tick();
 
   template <class Visit>
@@ -114,6 +124,7 @@ class FlushTrackers {
     }
   }
 
+  /// Set by the Gateway actor when it opens.
   SendNote send_note;
 
  private:

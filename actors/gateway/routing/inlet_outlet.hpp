@@ -1,6 +1,10 @@
-// The two interfaces that a gateway moves messages between. A Source actor takes entries from an Inlet, and
-// puts them straight into the Outlet of each Destination actor that its routes choose. At the end of its turn
-// it sends each of those destinations one message, so no actor message is needed for each entry.
+// The two interfaces between which a gateway (Troupe's message broker) moves entries. An Entry is a counted
+// reference to a message, or a marker such as the end of a stream.
+//
+// A Source actor takes entries from its Inlet, a limited number in each of its turns. It puts them straight
+// into the Outlets that the configured routes choose. Each Outlet has a Destination actor, which makes
+// sources wait while the outlet is full. The source notifies each destination once, at the end of the turn,
+// so no actor message is needed for each entry. Everything runs on the gateway's one thread.
 #pragma once
 
 #include <span>
@@ -10,20 +14,21 @@
 
 namespace troupe::gateway {
 
-/// Says why something is waiting, for `troupe status`. If `next` is set, it waits for the same reason as that
+/// Says why something is waiting, for `troupe status`. If `next` is set, the reason is whatever blocks that
 /// source. Otherwise `text` is the reason, and is empty if nothing is waiting.
 struct BlockedBy {
   const Source* next = nullptr;
   std::string text{};
 };
 
-/// What a Source takes entries from: a producer's ring, a queue, a merge or an incoming gateway channel.
+/// What a Source takes entries from: a producer, a queue, a channel from another gateway, or a merge, which
+/// reads several queues in order.
 class Inlet {
  public:
   virtual ~Inlet() = default;
 
   /// Returns the next entry, or null if there is none to move yet. Throws if a client or a peer sent invalid
-  /// data.
+  /// data. The inlet still owns the entry, and the pointer is valid until the inlet changes.
   virtual Entry* peek() = 0;
   /// Removes the entry that `peek` returned.
   virtual Entry pop() = 0;
@@ -35,7 +40,8 @@ class Inlet {
   [[nodiscard]] virtual bool promised() const { return false; }
   /// Called at the end of a turn in which the source took entries.
   virtual void end_turn() {}
-  /// The time at which `peek` may return an entry without new input, as when a batch times out.
+  /// The time at which `peek` may return an entry without new input, as when a queue stops waiting for a
+  /// batch of messages to fill.
   [[nodiscard]] virtual Clock::time_point next_deadline() const { return Clock::time_point::max(); }
   /// Says why the inlet holds messages back. Empty if it does not.
   [[nodiscard]] virtual std::string wait_reason() const { return {}; }
@@ -43,7 +49,7 @@ class Inlet {
   virtual void fail(const Error& cause) { log(LogLevel::warn, cause.what()); }
 };
 
-/// What a Destination puts entries into: a queue, a consumer's ring or an outgoing gateway channel.
+/// What a Source puts entries into: a queue, a consumer, or a channel to another gateway.
 class Outlet {
  public:
   virtual ~Outlet() = default;
@@ -63,7 +69,7 @@ class Outlet {
   virtual void publish() = 0;
   /// The number of messages that are waiting or unacknowledged.
   [[nodiscard]] virtual std::size_t load() const = 0;
-  /// True if a consumer, a route or a connected peer is reading from the outlet.
+  /// True if a consumer, a route or a connected gateway is reading from the outlet.
   [[nodiscard]] virtual bool live() const { return true; }
   /// Says why the outlet's messages are not moving.
   [[nodiscard]] virtual BlockedBy blocked_by() const = 0;

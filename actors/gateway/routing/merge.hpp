@@ -1,4 +1,8 @@
-// Puts the results of parallel workers back in order, for a route that starts at a group.
+// Puts the results of parallel workers back in order, in a gateway (Troupe's message broker).
+//
+// Each message has a transaction number, which the results computed from it inherit. The numbers start at 1
+// in each stream, which is a series of messages up to an end marker. Workers send their results to the member
+// queues of a group, and a route that starts at that group reads them through the group's Merge.
 #pragma once
 
 #include <map>
@@ -7,16 +11,19 @@
 
 namespace troupe::gateway {
 
-/// The Inlet that yields the messages of a group's member queues in order of transaction number.
+/// The Inlet from which the group's Source actor takes messages in order of transaction number. A missing
+/// number is waited for until the group's `gap_timeout`, until every member has ended, or until a "no result"
+/// marker names it. A message that comes after its turn is passed on with the `late` flag.
 ///
 /// While the next transaction is missing, the merge takes everything that its members have, because the
 /// missing message may be behind any of it. A waiting message is either resident (in memory) or parked: its
 /// bytes are only in its member's log on disk, and the merge keeps just its place in the order.
 class Merge final : public Inlet, public EntryHolder, public Persistent {
  public:
-  /// `key` is the journal key under which the merge stores its position.
+  /// `key` is the key under which the merge's position is stored on disk. `title` names it in status reports.
   Merge(GatewayContext& context, std::string key, std::string title);
 
+  /// The entries that the merge has taken from its members and not yet passed on.
   [[nodiscard]] std::size_t size() const { return resident_.size() + parked_.size(); }
   [[nodiscard]] std::size_t size_on_disk() const { return parked_.size(); }
   [[nodiscard]] const std::vector<std::shared_ptr<QueueStore>>& members() const { return members_; }
@@ -25,16 +32,17 @@ class Merge final : public Inlet, public EntryHolder, public Persistent {
   [[nodiscard]] bool is_stored() const;
   /// If the members change, the messages that the merge holds go back to the old members.
   void set_members(std::vector<std::shared_ptr<QueueStore>> members);
-  /// Drops the resident messages.
+  /// Drops the resident messages, when the group is removed from the configuration.
   void discard();
-  /// Removes the stored position, when an edit removes the group.
+  /// Removes the stored position, and returns the remaining messages to the members.
   void erase();
 
   /// The number of the transaction that must come next.
   [[nodiscard]] std::uint64_t awaited() const { return passed_ + 1; }
-  /// The merge has reached its depth and still lacks the next transaction.
+  /// The merge holds at least `config.depth` entries, and still lacks the next transaction. It cannot refuse
+  /// more, so `Workers::throttle` slows the workers that are ahead instead.
   [[nodiscard]] bool is_crowded() const { return size() >= config.depth && !has_next(); }
-  /// Parks messages that have reached the log, which frees their producers' memory.
+  /// Called periodically. Parks messages that have reached the log, which frees their producers' memory.
   void tick();
 
   Entry* peek() override;
@@ -42,6 +50,7 @@ class Merge final : public Inlet, public EntryHolder, public Persistent {
   [[nodiscard]] Clock::time_point next_deadline() const override;
   [[nodiscard]] std::string wait_reason() const override;
 
+  /// Lets a member write the resident messages to its log. They remain that member's responsibility.
   void for_each_held(const QueueStore& store, const Visit& visit) override;
   void save(Checkpoint& checkpoint) override;
 
@@ -81,9 +90,13 @@ class Merge final : public Inlet, public EntryHolder, public Persistent {
   }
   /// The first message may leave, because no transaction before it is missing.
   [[nodiscard]] bool has_next() const { return size() > 0 && first_key().transaction - 1 <= passed_; }
+  /// Takes what the members have. Returns true if every member has reached the end of its stream.
   bool gather();
+  /// Takes `head`, the first entry of a member. Returns false if it must stay there, because the merge is
+  /// full.
   bool gather_one(std::size_t member, const Entry& head, Clock::time_point due);
   void park(const Key& key, Entry entry, Clock::time_point due);
+  /// Asks the members to read the first parked messages back. Those then arrive again through `gather`.
   void request_parked();
 
   GatewayContext& context_;

@@ -1,5 +1,9 @@
-// Routers choose the destinations of each message that a Source moves along a route in a gateway. A route
-// leads to a queue, a gateway channel or a group of them, whose destinations are the router's members.
+// Routers choose where each message goes in a gateway (Troupe's message broker).
+//
+// A route leads to a queue, to a channel to another gateway, or to a group of those. Each such target has one
+// Router, whose members are the Destination actors in front of its queues or channels. The Source actor at
+// the start of the route shows the router each entry (a reference to a message, or a marker) before moving
+// it. A stream is a series of messages up to an end marker.
 #pragma once
 
 #include <span>
@@ -15,9 +19,10 @@ struct RouteSelection {
   std::vector<Destination*> chosen;
   /// The destinations that the source must wait for.
   std::vector<Destination*> awaited;
-  /// An awaited destination must have a reader, and not only room.
+  /// An awaited destination is of use only if somebody reads from it, so room alone is no reason to retry.
   bool wants_live = false;
-  /// The source's `route_name`.
+  /// The name of the node that the source reads. By this name a destination knows whether the route has
+  /// already ended the current stream, and must wait for the next.
   const std::string* route = nullptr;
 };
 
@@ -25,14 +30,15 @@ struct RouteSelection {
 /// member. Subclasses implement the other group policies, and a queue's delivery to its consumers.
 class Router {
  public:
-  /// Whether the end-of-stream marker may leave its source. With `stays` the source goes idle, and with
-  /// `refused` it also shows as blocked.
+  /// Whether the end-of-stream marker may leave its source. Both `stays` and `refused` mean not yet, but only
+  /// with `refused` does `troupe status` show the source as blocked.
   enum class End : std::uint8_t { passes, stays, refused };
 
   virtual ~Router() = default;
 
   /// Adds the entry's destinations to `selection`. Returns false if the entry must wait. If the entry
-  /// continues a batch, `batch_destination` is where the batch has gone so far; otherwise it is null.
+  /// continues a batch (messages that a queue delivers together, to one place), `batch_destination` is where
+  /// the batch has gone so far; otherwise it is null.
   virtual bool choose(const Entry& entry, Destination* batch_destination, RouteSelection& selection);
   /// The member that would be chosen for any message, or null if the choice depends on the message.
   [[nodiscard]] virtual Destination* only_destination() const {
@@ -44,8 +50,9 @@ class Router {
   virtual End check_end(const std::weak_ptr<Source>& /*source*/) { return End::passes; }
   /// Called when the end of a stream leaves the source. Returns the destinations that get the end.
   [[nodiscard]] virtual std::span<const ActorRef<Destination>> commit_end() { return members; }
-  // A "no result" marker tells a merge not to wait for a transaction. Consumers must not see these markers,
-  // so their router absorbs them instead of choosing a destination.
+  // A "no result" marker says that a numbered message will never come, so that nothing downstream waits for
+  // it to restore order. Consumers must not see these markers, so their router takes them itself: if
+  // `absorbs_no_result`, the source waits for `ready_to_absorb`, and calls `absorb` instead of `choose`.
   [[nodiscard]] virtual bool absorbs_no_result() const { return false; }
   [[nodiscard]] virtual bool ready_to_absorb() const { return true; }
   virtual void absorb(Entry /*entry*/) {}
@@ -53,12 +60,14 @@ class Router {
   /// null.
   [[nodiscard]] virtual BlockedBy blocked_by(const Destination* awaited, const std::string& route) const;
 
+  /// Names the group in status reports.
   std::string title;
   std::vector<ActorRef<Destination>> members;
   /// The number of routes that lead to this router.
   int sources = 0;
   /// This is a DynamicRouter, which may later move an undelivered message to another member.
   bool dynamic = false;
+  /// The number of messages that have passed through this router.
   std::uint64_t routed_count = 0;
 
  protected:
@@ -75,7 +84,8 @@ class Router {
   bool select_least_loaded(const Entry& entry, RouteSelection& selection) const;
 };
 
-/// Sends each message to member number (transaction + label) mod the number of members.
+/// Sends each message to member number (transaction + label) mod the number of members. Both are numbers in
+/// the message's descriptor that the producer can set.
 class HashRouter final : public Router {
   bool choose(const Entry& entry, Destination* batch_destination, RouteSelection& selection) override;
 };

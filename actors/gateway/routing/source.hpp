@@ -1,4 +1,8 @@
-// The actor at the start of a route in a gateway.
+// The actor that moves messages in a gateway (Troupe's message broker). Each producer, queue, group of queues
+// and channel from another gateway has one.
+//
+// A source reads entries (references to messages, or markers) from an Inlet. For each of its routes, a Router
+// chooses the Destination actors that get the entry. With several routes, each gets a copy of the reference.
 #pragma once
 
 #include "actors/gateway/routing/router.hpp"
@@ -9,15 +13,17 @@ namespace troupe::gateway {
 /// Lets a source move entries. The gateway's loop sends one to each source in its run queue.
 struct Turn {};
 
-/// Moves entries from one Inlet (a producer's ring, a queue, a merge or an incoming channel) along its
-/// routes. It removes an entry only when every chosen Destination has room, so no message is ever between two
-/// queues. When a destination is full, the source waits to be woken. Its states are in `fsm::source_table`.
+/// Moves entries from one Inlet along its routes. It removes an entry only when every chosen Destination has
+/// room, so no message is ever between two queues. When a destination is full, the source waits to be woken.
+/// Its states are in `fsm::source_table`.
 class Source final : public Actor {
  public:
   using State = fsm::Source::State;
   /// Limits one turn, so that a busy source cannot starve the others.
   static constexpr int max_moves_per_turn = 256;
 
+  /// Use this instead of the constructor, since `wake` needs the source's reference to itself. `name` is for
+  /// logs.
   static ActorRef<Source> make(GatewayContext& context, std::string name, std::shared_ptr<Inlet> inlet);
   Source(GatewayContext& context, std::string name, std::shared_ptr<Inlet> inlet)
       : context_(context), name_(std::move(name)), inlet_(std::move(inlet)) {}
@@ -39,10 +45,12 @@ class Source final : public Actor {
     return state() == State::try_push ? refusing_router_.get() : nullptr;
   }
 
-  /// The name of the queue, group or channel that the routes start from. Empty for a producer.
+  /// The name of the queue, group or channel that the source reads. Destinations use it to record which
+  /// routes have ended their stream of messages. Empty for a producer.
   std::string route_name;
 
   void handle(const Turn& message);
+  /// The inlet's `next_deadline` has come, so it may have an entry now.
   void handle(const Alarm& message);
   void handle(const Fail& /*message*/) { machine_.fire(Event::fault, *this); }
   void handle(const Recover& message);
@@ -70,13 +78,18 @@ class Source final : public Actor {
     Destination* picked = nullptr;
   };
 
-  /// This, `pass_end` and `absorb` try to move the next entry, and return the outcome as an event.
+  /// Tries to move the next entry, and returns the outcome as an event for the state machine.
   Event route_message(const Entry& entry);
+  /// A fast path: if the router has only one destination, moves the following messages in bulk.
   void move_run(Router& router);
+  /// As `route_message`, for an end-of-stream marker. `incomplete` says that messages are missing.
   Event pass_end(bool incomplete);
+  /// As `route_message`, for a marker that the router takes itself because consumers must not see it.
   Event absorb(Router& router);
   void deliver_to(Destination& destination, Entry entry);
+  /// Ends a turn: notifies the destinations that got entries, and the inlet.
   void publish();
+  /// Asks the destinations that refused the entry to wake this source.
   void wait_for_room();
   void go_idle();
 
@@ -90,6 +103,7 @@ class Source final : public Actor {
   bool ready_ = false;
   /// The next entry belongs to the same batch as the previous one, so it must go to the same place.
   bool within_batch_ = false;
+  /// When the pending Alarm is due, or the maximum if there is none.
   Clock::time_point alarm_ = Clock::time_point::max();
 
   /// The entries moved in this turn.

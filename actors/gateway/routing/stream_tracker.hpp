@@ -1,5 +1,9 @@
-// Decides when the current stream of a queue or an outgoing gateway channel ends. A stream is a series of
-// messages that is closed by an end marker, and the next stream follows it in the same queue.
+// Decides when the current stream of a gateway's queue, or of a channel to another gateway, ends. A stream is
+// a series of messages that is closed by an end marker, and the next stream follows it in the same queue.
+//
+// Several feeders may write to one stream: producers, and routes from other queues. Each sends an end of its
+// own, but readers must see only one, after the last. The queue's Destination actor owns the tracker, and
+// appends that one marker when `OnEnd` is called.
 #pragma once
 
 #include <map>
@@ -10,17 +14,19 @@
 
 namespace troupe::gateway {
 
-/// Tracks the routes and producers that feed one stream. The stream ends when all of them have ended it, and
-/// enough producers have done so. If a producer dies, the stream waits for a replacement, and ends as
-/// incomplete if none comes in time.
+/// The stream ends when every route and every open producer (connected, and not yet finished) has ended it,
+/// and at least the queue's configured number of `producers` have. If a producer dies, the stream waits for a
+/// replacement, and ends as incomplete if none comes in time.
 ///
-/// A worker is a process that consumes from one queue (its input) and produces to another. See workers.hpp.
+/// A worker is a process that consumes from one queue (its input) and produces to another. See
+/// clients/workers.hpp. `producer` and `process` are random ids, and a route is named after the node where it
+/// starts.
 class StreamTracker final : public Persistent {
  public:
   /// Called when the stream ends. `incomplete` says that some of its messages are missing.
   using OnEnd = std::function<void(bool incomplete)>;
 
-  /// Restores the state that the journal has under `key`. `title` names the queue in messages to users.
+  /// Restores the state that is stored on disk under `key`. `title` names the queue in messages to users.
   StreamTracker(GatewayContext& context, std::string key, std::string title, OnEnd on_end);
 
   /// Sets the names of the routes that the stream waits for, and the queue's settings.
@@ -42,14 +48,14 @@ class StreamTracker final : public Persistent {
   /// Records that a worker of the queue `input` is ending the stream. Call it before `end_producer`.
   void note_ended_by(std::uint64_t process, const std::string& input);
   void end_producer(std::uint64_t producer, bool incomplete);
-  /// Counts as the producers' ends, when the worker that would have sent them is gone.
+  /// Acts as if all required producers had ended the stream, when the worker that would have done so is gone.
   void end_for_absent_worker(bool incomplete);
   /// The producer has left without ending the stream.
   void remove_producer(std::uint64_t producer);
-  /// Records a producer's death. A loss is `covered` if the producer was a worker whose jobs other workers
+  /// Records a producer's death. A loss is `covered` if the producer was a worker whose input other workers
   /// take over, so that no message is missing.
   void count_loss(bool covered);
-  /// A new producer takes a dead one's place.
+  /// A new producer takes a dead one's place. It replaces an uncovered loss first, unless `prefer_covered`.
   void replace_loss(bool prefer_covered);
 
   [[nodiscard]] bool is_open(std::uint64_t producer) const { return open_.contains(producer); }
@@ -58,12 +64,14 @@ class StreamTracker final : public Persistent {
   /// True if a worker of the queue `input` has ended this stream.
   [[nodiscard]] bool was_ended_from(const std::string& input) const { return ended_inputs_.contains(input); }
   [[nodiscard]] bool has_open_producers() const { return !open_.empty(); }
+  /// True if a single producer is all that feeds the stream.
   [[nodiscard]] bool has_one_feeder() const { return open_.size() == 1 && early_.empty() && routes_.empty(); }
-  /// True if the stream is unchanged since recovery, had no open producer, and is ready to end.
+  /// True if the stream was ready to end when the gateway last stopped, and nothing has changed it since.
   [[nodiscard]] bool was_complete() const { return as_recovered_ && will_end() && !has_losses(); }
   /// A producer was open when the gateway last ran, so `was_complete` must be false.
   void note_recovered_producer() { as_recovered_ = false; }
-  /// Ends a stream that `was_complete`, without waiting for clients to reconnect.
+  /// Ends a stream that `was_complete`. Normally no stream ends just after a restart, while clients may still
+  /// reconnect, but a new producer must not join a stream that had already finished.
   void end_now();
   /// Some producer has ended the stream, but the stream is still open.
   [[nodiscard]] bool is_ending() const { return ended_producers_ > 0; }
@@ -71,7 +79,8 @@ class StreamTracker final : public Persistent {
   [[nodiscard]] bool lacks_producers() const {
     return is_ending() && (lost_ > 0 || ended_producers_ + open_.size() < min_producers_);
   }
-  /// Every route and producer has ended the stream, so at most a timeout remains.
+  /// Every route and producer has ended the stream. It stays open only while it waits for a dead producer's
+  /// replacement, for clients to reconnect after a restart, or for `awaited_input`.
   [[nodiscard]] bool will_end() const {
     return ended_routes_.size() == routes_.size() && open_.empty() && ended_producers_ >= min_producers_ &&
            ended_producers_ + ended_routes_.size() > 0;
@@ -83,10 +92,11 @@ class StreamTracker final : public Persistent {
   /// Says why the stream cannot end, once a feeder has ended it or died. Empty otherwise.
   [[nodiscard]] std::string wait_reason() const;
 
+  /// Called periodically, to end the stream once such a wait is over.
   void tick() {
     if (ended_producers_ > 0 || !ended_routes_.empty()) end_if_complete();
   }
-  /// Removes the stored state, when an edit removes the queue.
+  /// Removes the stored state, when the queue is removed from the configuration.
   void erase();
   void save(Checkpoint& checkpoint) override;
 
@@ -114,11 +124,13 @@ class StreamTracker final : public Persistent {
   std::set<std::uint64_t> ended_processes_;
   std::set<std::string> ended_inputs_;
   std::size_t ended_producers_ = 0;
-  /// Dead producers that have not been replaced, by whether other workers cover for them.
+  /// The dead producers that have not been replaced. See `count_loss` for the two kinds.
   std::size_t lost_ = 0;
   std::size_t covered_ = 0;
   Clock::time_point last_loss_ = Clock::now();
+  /// Some feeder has ended the stream as incomplete, so the final marker will say so too.
   bool incomplete_ = false;
+  /// No producer was open at the last stop, and none has ended the stream since the start.
   bool as_recovered_ = true;
 };
 

@@ -1,8 +1,12 @@
-// Tracks what a gateway has changed since its last checkpoint. The parts of the gateway record their changes
-// here, and the Checkpointer decides when to write them.
+// Tracks what a gateway (Troupe's message broker) has changed since its last checkpoint, which is a write of
+// its whole state at one instant. The parts of the gateway record their changes here, and the Checkpointer
+// decides when to write them. All of this runs on the gateway's thread.
 //
 // On disk, each queue has a log of messages, and the journal has all other state. A checkpoint is committed
 // once it would survive a crash of the process, and synced once it would survive a power cut.
+//
+// A snapshot is a checkpoint that leaves out the new messages. It is held back, and written only if consumers
+// finish all of those messages first, which saves writing them at all. An Entry is a reference to a message.
 #pragma once
 
 #include <map>
@@ -19,13 +23,15 @@ class ChangeTracker;
 
 /// The state of a gateway at one moment, as far as it differs from the last checkpoint.
 struct Checkpoint {
+  /// The log records and journal values to write.
   storage::Commit commit;
   /// Whether the checkpoint includes the messages that are not in a log yet. One without them is a snapshot.
   bool with_messages = false;
   /// Keeps alive the message bytes that `commit` points to.
   std::vector<Entry> views;
-  /// For each log, the serials of its end-of-stream markers that have since moved on along a route. A commit
-  /// of acknowledgements alone must keep them, because their new place is not stored yet.
+  /// For each log, the serials (positions) of end-of-stream markers that have since moved to another queue.
+  /// On a full disk, acknowledged records are deleted by a write of their own. That write must keep these
+  /// markers, because their new place is not stored yet.
   std::map<std::string, storage::SerialSet> moved_ends;
 };
 
@@ -71,10 +77,12 @@ class ChangeTracker {
 
   /// Returns a JSON null if the key has no value.
   [[nodiscard]] nlohmann::json value(const std::string& key) const;
-  /// A gateway that stops with no messages and no `essential` value leaves no files behind.
+  /// `value` must be an object. It is `essential` if the next run needs it even when all queues are empty. A
+  /// gateway that stops with no messages and no essential value leaves no files behind.
   void set_value(const std::string& key, nlohmann::json value, bool essential);
   void erase_value(const std::string& key);
   [[nodiscard]] const std::map<std::string, std::string>& values() const { return values_; }
+  /// Installs the values that were read from the journal at startup.
   void recover_values(const std::map<std::string, std::string>& values) { values_ = values; }
   void erase_values_if_none_essential();
   /// The next checkpoint empties this log.
@@ -99,6 +107,7 @@ class ChangeTracker {
     ++after_snapshot_;
     ++arrivals_;
   }
+  /// Counts another reference to an unsaved message, made because the message takes several routes.
   void add_copy(const Entry& copy) {
     if (copy.epoch > saved_epoch_) ++(copy.epoch == epoch_ ? after_snapshot_ : before_snapshot_);
   }
@@ -106,14 +115,16 @@ class ChangeTracker {
     if (entry.epoch > saved_epoch_) --(entry.epoch == epoch_ ? after_snapshot_ : before_snapshot_);
     entry.epoch = 0;
   }
-  /// Records that the entry has changed other state, such as a merge's position. A snapshot from before that
-  /// change can no longer be written without the entry.
+  /// Records that the entry has changed other stored state, such as the position of a merge (which puts
+  /// messages in order). If the entry is older than the held snapshot, that snapshot has neither the entry
+  /// nor its effect, and so must not be written.
   void note_effect(const Entry& entry) {
     if (entry.epoch > saved_epoch_ && entry.epoch != epoch_) snapshot_outdated_ = true;
   }
 
-  /// As `note_effect`, for an effect that only resending the message could repeat, such as a worker's result.
-  /// The producer then keeps the message until a checkpoint covers it.
+  /// As `note_effect`, for an effect that a restart could repeat only from the message's bytes, such as a
+  /// result that a consumer computed from it. So the producer must keep the bytes until a checkpoint covers
+  /// them.
   void note_result(const Entry& entry) {
     note_effect(entry);
     entry.keep_at_producer();
@@ -127,7 +138,7 @@ class ChangeTracker {
   ///
   /// A message has arrived in a queue that nobody reads, so waiting for consumers is pointless.
   bool backlog_grows = false;
-  /// A producer waits for room in its pool, which a checkpoint would free.
+  /// A producer's shared memory is full of messages that it keeps only until a checkpoint covers them.
   bool pool_is_full = false;
   /// Another gateway waits for a sync.
   bool peer_waits = false;
@@ -147,6 +158,7 @@ class ChangeTracker {
   }
   void save(Checkpoint& checkpoint);
   void save_values(Checkpoint& checkpoint);
+  /// Tells the saved parts that their checkpoint is committed and, if `synced`, that it is synced too.
   void notify_parts(bool synced);
 
   std::map<std::string, std::string> values_;
@@ -156,10 +168,13 @@ class ChangeTracker {
   Parts changed_;
   /// The parts that are in the checkpoint that has not been committed yet.
   Parts saved_;
+  /// The parts whose state is committed, and that still await `on_synced`.
   Parts unsynced_;
 
   /// Counts the checkpoints with messages, because only those answer `request_sync`.
   std::uint64_t checkpoints_ = 0;
+  /// The numbers of the last checkpoints that were requested, that were synced, and whose acknowledgements
+  /// alone were synced.
   std::uint64_t sync_wanted_ = 0;
   std::uint64_t last_synced_ = 0;
   std::uint64_t last_acknowledged_ = 0;
@@ -171,6 +186,7 @@ class ChangeTracker {
   /// The unsaved entries from before and after the last snapshot.
   std::uint64_t before_snapshot_ = 0;
   std::uint64_t after_snapshot_ = 0;
+  /// Set by `note_effect`.
   bool snapshot_outdated_ = false;
   /// The entries that became unsaved in this epoch.
   std::uint64_t arrivals_ = 0;

@@ -1,8 +1,10 @@
-// Decides when a gateway's state is written to disk.
+// Decides when the state of a gateway (Troupe's message broker) is written to disk. The ChangeTracker
+// collects what to write. A write is synced if it would survive a power cut, and not only a crash of the
+// process.
 //
-// A checkpoint captures the whole gateway at one moment, so a worker's acknowledgement never reaches the disk
-// without the result that it sent first. Producers and other gateways keep their messages until a checkpoint
-// covers them, and send them again after a crash.
+// A checkpoint captures the whole gateway at one moment, so if a consumer sends a result and then
+// acknowledges its input, the acknowledgement never reaches the disk without the result. Producers and other
+// gateways keep their messages until a checkpoint covers them, and send them again after a crash.
 //
 // Most messages are consumed quickly, and need never be written. So the checkpointer first takes a snapshot,
 // which is a checkpoint without the messages, and holds it back. If consumers then acknowledge all of those
@@ -25,8 +27,8 @@ struct CheckpointWritten {};
 /// `fsm::checkpointer_table`.
 class Checkpointer final : public Actor {
  public:
-  /// `prepare` runs before each snapshot or checkpoint. It moves into the queues the messages that producers
-  /// already count as admitted.
+  /// `prepare` runs before each snapshot or checkpoint. It must move into the queues the messages that
+  /// producers were promised room for, because the producers already count those as sent.
   Checkpointer(GatewayContext& context, std::function<void()> prepare)
       : context_(context), changes_(context.changes), prepare_(std::move(prepare)) {}
 
@@ -55,14 +57,21 @@ class Checkpointer final : public Actor {
 
   /// Whether `wait` has elapsed since `start`. If not, it schedules a poll for that time.
   bool has_elapsed(Clock::time_point start, Seconds wait);
+  /// True if changes have waited long enough: from 1 ms under heavy traffic to 100 ms under light traffic.
   bool snapshot_is_due();
+  /// True if a checkpoint with messages is needed now: a sync was requested, messages are piling up unread,
+  /// or the held snapshot has waited too long for consumers.
   bool must_store();
+  /// Collects the changed state into `checkpoint_`, without writing it.
   void save(bool with_messages);
+  /// After a failed write, first deletes the acknowledged messages from disk, which may make room for the
+  /// rest.
   void write_acknowledgements();
   void write();
   void end_write();
   /// Tells the saved parts of the gateway that their checkpoint is on disk.
   void notify_parts();
+  /// Handles a failed write. Producers wait until a retry, every 250 ms, succeeds.
   void back_off(const Error& cause);
 
   GatewayContext& context_;
@@ -73,8 +82,10 @@ class Checkpointer final : public Actor {
   /// What the last write threw, or null.
   std::exception_ptr write_error_;
 
+  /// The time at which the current PollCheckpoint began.
   Clock::time_point now_;
-  /// When the first snapshot of this checkpoint was taken, or else when the last checkpoint was.
+  /// When the held snapshot, or the first of those that it replaced, was taken. With none held, when the last
+  /// write was begun or failed.
   Clock::time_point started_;
   Clock::time_point last_snapshot_;
   /// When consumers last acknowledged a message that the snapshot waits for, and how many are left.
@@ -84,6 +95,7 @@ class Checkpointer final : public Actor {
   std::optional<Clock::time_point> changed_since_;
   /// When the oldest change that is in a snapshot or checkpoint, but not synced, was first seen.
   std::optional<Clock::time_point> unsynced_since_;
+  /// The earliest time at which a decision may change, and the time of the pending Alarm.
   Clock::time_point next_poll_;
   Clock::time_point alarm_ = Clock::time_point::max();
 };

@@ -1,4 +1,5 @@
-// Keeps blocking disk I/O off the thread that runs a gateway's actors.
+// Keeps blocking disk I/O off the thread that runs the actors of a gateway (Troupe's message broker). The
+// gateway uses it to write its state, and to read stored messages back.
 #pragma once
 
 #include <exception>

@@ -1,6 +1,10 @@
-// How a gateway holds messages in memory. A message's bytes stay in a Pool of shared memory, usually the one
-// that its producer wrote them to. Queues and routes pass around an Entry, which is a counted reference to
+// How a gateway (Troupe's message broker) holds messages in memory. A message's bytes stay in a Pool of
+// shared memory, usually the one that its producer wrote them to. Queues and routes pass around an Entry,
+// which is a counted reference to them. The counts are not atomic, because only the gateway's thread uses
 // them.
+//
+// A checkpoint writes the gateway's state to disk, where each stored queue has a log of its messages. A dead
+// letter is a message that consumers failed on, and that was moved to a queue for such messages.
 #pragma once
 
 #include <algorithm>
@@ -17,8 +21,9 @@ namespace troupe::gateway {
 class Entry;
 class QueueStore;
 
-/// The counters that entries update in their FlushTracker, which tells a producer's `flush` when its messages
-/// have all been dealt with.
+/// The counters for the messages that one call of `Producer::flush` waits for. Entries update them, and the
+/// flush can finish only when `entries` is 0. This is the base of FlushTracker (see
+/// routing/flush_tracker.hpp).
 struct FlushCounts {
   /// The entries that are in memory and are not yet acknowledged, dead-lettered or dropped.
   std::uint64_t entries = 0;
@@ -36,8 +41,8 @@ class PoolReader {
 };
 
 /// A region of shared memory with message bytes, and the reference counts of those messages. It belongs to a
-/// producer, to an incoming channel, or to a queue that has read messages back from its log. A pool keeps
-/// itself alive while it has messages, even after its owner has gone.
+/// producer, to a channel from another gateway, or to a queue that has read messages back from its log. A
+/// pool keeps itself alive while it has messages, even after its owner has gone.
 class Pool : public std::enable_shared_from_this<Pool> {
  public:
   Pool(std::uint32_t number, SingleWriterMemory publication) : id(number), memory(std::move(publication)) {}
@@ -57,8 +62,8 @@ class Pool : public std::enable_shared_from_this<Pool> {
   std::vector<Freed> freed;
   /// The owner is still there. Otherwise nothing is added to `freed`.
   bool owned = false;
-  /// The owner is a producer whose process also consumes, so its messages may be the results of other
-  /// messages.
+  /// The owner is a producer whose process also consumes, so its messages may be results computed from other
+  /// messages. See `Entry::may_replace_logged`.
   bool has_results = false;
   /// The queue that created the pool, or null. It may dangle, so it is only compared.
   const QueueStore* store = nullptr;
@@ -73,13 +78,16 @@ class Pool : public std::enable_shared_from_this<Pool> {
     MessageDescriptor descriptor;
     std::uint32_t references = 0;
     std::uint32_t sequence = 0;
+    /// Set by `Entry::keep_at_producer`, and reported to the producer in Freed.
     bool must_be_kept = false;
+    /// Some queue's log has the message.
     bool logged = false;
   };
 
   void release(Item& item);
 
   std::deque<Item> items_;
+  /// The elements of `items_` that are free for reuse.
   std::vector<Item*> spare_;
   std::vector<std::weak_ptr<PoolReader>> readers_;
   /// Set while the pool has messages.
@@ -90,14 +98,15 @@ class Pool : public std::enable_shared_from_this<Pool> {
 struct EntryFields {
   /// The entry's sequence number in its queue, in order of arrival.
   std::uint64_t serial = 0;
-  /// Between which two snapshots the entry entered a stored queue. See ChangeTracker.
+  /// While the entry waits to be written to a log, the ChangeTracker's epoch in which it arrived. Only the
+  /// ChangeTracker uses this, to count the unwritten entries.
   std::uint64_t epoch = 0;
   /// For a dead letter, the id in QueueNames of the queue that it came from. Otherwise 0.
   std::uint32_t source = 0;
   /// For a dead letter, its `DeadLetter::Reason`.
   std::uint8_t reason = 0;
-  /// For a dead letter, its deliveries in the queue that it came from. For a "no result" marker, the number
-  /// of worker stages that it has passed.
+  /// For a dead letter, its deliveries in the queue that it came from. For a "no result" marker, how often it
+  /// has been forwarded from a worker's input queue to its output, which is limited to stop cycles.
   std::uint8_t attempts = 0;
   /// The failed deliveries in the current queue.
   std::uint8_t deliveries = 0;
@@ -105,9 +114,10 @@ struct EntryFields {
   std::uint8_t flags = 0;
 };
 
-/// An item in a queue. It is a message, the end of a stream, or a "no result" marker, which tells a merge not
-/// to wait for a transaction. A message that takes several routes has one entry on each. Entries are
-/// move-only; `copy` and `view` make further references.
+/// An item in a queue. It is a message, the end of a stream, or a "no result" marker, which says that a
+/// numbered message (a transaction) will never come, so that nothing waits for it to restore order. An empty
+/// or moved-from Entry reads as an end of stream, and has no descriptor, pool or bytes. A message that takes
+/// several routes has one entry on each. Entries are move-only; `copy` and `view` make further references.
 class Entry : public EntryFields {
  public:
   Entry() = default;
@@ -137,19 +147,21 @@ class Entry : public EntryFields {
   [[nodiscard]] bool is_message() const { return !is_end() && !has(MessageDescriptor::no_result); }
   [[nodiscard]] MessageDescriptor& descriptor() const { return item_->descriptor; }
   [[nodiscard]] Pool& pool() const { return *item_->pool; }
+  /// The start of the message's header. The payload is `descriptor().header_room()` bytes further on.
   [[nodiscard]] const std::byte* bytes() const { return pool().memory.pool() + descriptor().start(); }
   [[nodiscard]] FlushCounts* tracker() const { return is_end() ? nullptr : item_->tracker; }
   [[nodiscard]] std::uint32_t sequence() const { return item_->sequence; }
 
-  /// Makes the producer keep the message until a checkpoint covers it, because its effects are not stored
-  /// yet.
+  /// Makes the producer keep the message until a checkpoint covers it, even after the last entry has gone.
+  /// Use it when a restart would need the message again, as when a result computed from it is not stored yet.
   void keep_at_producer() const {
     if (!is_end()) item_->must_be_kept = true;
   }
 
   void mark_logged() const { item_->logged = true; }
-  /// True if this entry may be the only successor of an entry in a log: the same message in another queue, or
-  /// a worker's result. The older entry must then not be deleted before this one is stored.
+  /// True if this entry may have taken over from a record in some log, as the same message in a later queue
+  /// or as a result computed from it. That record must not be deleted before this entry is stored, or a crash
+  /// would lose both.
   [[nodiscard]] bool may_replace_logged() const {
     return item_->logged || pool().store != nullptr || pool().has_results;
   }

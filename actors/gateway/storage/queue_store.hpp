@@ -1,5 +1,10 @@
-// The contents of one gateway queue, in memory and on disk. queue_store.cpp has the queue operations, and
-// queue_store_log.cpp has checkpoints, unloading and reading back.
+// The contents of one queue of a gateway (Troupe's message broker), in memory and on disk. queue_store.cpp
+// has the queue operations, and queue_store_log.cpp has writing, unloading and reading back.
+//
+// An Entry is a counted reference to a message, whose bytes are in a pool of shared memory. A checkpoint
+// writes the gateway's state to disk: each queue's messages to its log, and all else to the key-value
+// journal. A transaction is the number that a message shares with the results computed from it. A merge reads
+// several queues in order of transaction.
 #pragma once
 
 #include "actors/gateway/routing/source.hpp"
@@ -13,11 +18,12 @@ struct MessageCounts {
   std::uint64_t redelivered = 0;
   std::uint64_t dead_lettered = 0;
   std::uint64_t dropped = 0;
+  /// The messages that a merge passed on after a later transaction.
   std::uint64_t late = 0;
 };
 
-/// A consumer, a merge or a channel's sender, which holds entries that it has popped from a store. The store
-/// remains responsible for them until they are finished, so each checkpoint visits them.
+/// A consumer, a merge or the sender to another gateway, which holds entries that it has popped from a store.
+/// The store remains responsible for them until they are finished, so each checkpoint visits them.
 class EntryHolder {
  public:
   using Visit = std::function<void(const Entry&)>;
@@ -27,8 +33,9 @@ class EntryHolder {
   ~EntryHolder() = default;
 };
 
-/// A queue of entries, ordered by serial: a number that the store assigns on arrival. It is the Outlet of the
-/// routes and producers that fill the queue, and the Inlet of the source that empties it.
+/// A queue of entries, ordered by serial: a number that the store assigns on arrival. Routes and producers
+/// fill it through the Outlet interface, and a Source actor empties it through Inlet (see
+/// routing/inlet_outlet.hpp). It is used only on the gateway's thread.
 ///
 /// New entries are in memory. Once a checkpoint has written them to the queue's log they can be unloaded,
 /// which frees their producers' memory. They are read back in chunks as the reader approaches them.
@@ -52,11 +59,14 @@ class QueueStore final : public Inlet,
   [[nodiscard]] std::size_t size_on_disk() const { return size_on_disk_; }
   /// The number of waiting end-of-stream markers.
   [[nodiscard]] std::size_t ends() const { return ends_; }
+  /// How many more messages fit under `config.depth`, the queue's capacity. A queue that overwrites its
+  /// oldest messages is never full.
   [[nodiscard]] std::size_t free_slots() const {
     if (config.overwrite) return config.depth;
     return no_results_ < max_no_results ? config.depth - std::min(size_, config.depth) : 0;
   }
-  /// The queue is over its limits, because of entries that could not wait for room, such as dead letters.
+  /// The queue is over its limits, because of entries that could not wait for room, such as dead letters
+  /// (messages that failed in another queue).
   [[nodiscard]] bool overfull() const {
     return size_ > config.depth || (config.max_bytes > 0 && size_ > 1 && bytes_ > config.max_bytes);
   }
@@ -95,13 +105,13 @@ class QueueStore final : public Inlet,
   }
   /// Counts a failure for the producer's flush, without releasing the entry.
   void count_failure(Entry& entry, Disposition disposition);
-  /// Frees the memory of a popped entry that is in the log, and keeps its record. `unpark` makes it a waiting
-  /// entry again, to be read back from the log.
+  /// For a merge that must wait: frees the memory of a popped entry that is in the log, and keeps its record.
+  /// `unpark`, given the payload's size, makes it a waiting entry again, to be read back from the log.
   void park(Entry entry);
   void unpark(std::uint64_t serial, std::size_t bytes);
   [[nodiscard]] std::uint64_t next_serial() const { return next_serial_; }
   /// Removes, as acknowledged, the waiting entry with the same serial as `view`. Returns false if there is
-  /// none.
+  /// none. It serves a consumer that acknowledges a message after its timeout has requeued it.
   bool withdraw(const Entry& view);
   /// Sets the delivery count of the newest entry, for a message that was moved here from another queue.
   void set_last_deliveries(std::uint8_t deliveries) {
@@ -110,6 +120,7 @@ class QueueStore final : public Inlet,
   /// Drops every waiting entry.
   void discard();
 
+  /// A refusal also releases a partial batch, which could otherwise wait for messages that cannot get in.
   bool has_room(std::size_t bytes) override {
     if (config.overwrite || fits(bytes)) return true;
     under_pressure_ = true;
@@ -138,9 +149,11 @@ class QueueStore final : public Inlet,
 
   /// Called at startup for each record of the log that is still in the queue.
   void recover(const storage::RecordHeader& header);
-  /// Skips all serials that an earlier run may have sent to another gateway without storing them.
+  /// For the queue of a channel to another gateway: skips all serials that an earlier run may have sent
+  /// without storing them. The other gateway would drop new messages with those serials as duplicates.
   void skip_serials();
-  /// Unloads or copies waiting messages, so that they do not keep their producers' pools in use.
+  /// Called periodically. Unloads waiting messages that are in the log, so that their producers can reuse the
+  /// memory. A queue that is not stored instead copies messages out of the pools of closed producers.
   void tick();
   /// Releases everything in memory, and leaves the log as it is.
   void close();
@@ -159,15 +172,16 @@ class QueueStore final : public Inlet,
   std::function<void()> on_room;
   /// Called when entries arrive or reach the log, for a reader that is not a Source.
   std::function<void()> on_ready;
+  /// Each holder adds itself, and must remove itself before it is destroyed.
   std::vector<EntryHolder*> holders;
-  /// A route or a connected link reads the queue, instead of consumers.
+  /// A route or a connection to another gateway reads the queue, instead of consumers.
   bool routed = false;
-  /// A dynamic group holds its end of stream back until this queue is empty, so a partial batch must not
-  /// wait.
+  /// A load-balancing group holds its end of stream back until this queue is empty. A partial batch must then
+  /// be delivered at once, because no more messages will come to fill it.
   bool end_follows = false;
   /// The number of consumers that are not overdue with their acknowledgements.
   int responsive_consumers = 0;
-  /// The messages that consumers or a link hold. They keep this count up to date.
+  /// The number of messages that consumers or another gateway hold. Those holders keep it up to date.
   std::size_t unacknowledged = 0;
 
  private:
@@ -189,8 +203,11 @@ class QueueStore final : public Inlet,
   std::deque<Entry>::iterator place_of(std::uint64_t serial);
   Entry pop_front();
   void append_end(Entry end);
+  /// With `config.overwrite`, drops the oldest messages until the queue is within its limits. Returns false
+  /// if the oldest must be read from the log first.
   bool overwrite_excess();
-  /// Decides the size of the next batch. Returns false if the batch must wait for more messages.
+  /// With `config.batch_count`, messages leave in batches of up to that many. This decides the size of the
+  /// next batch, and returns false if the batch must wait for more messages.
   bool open_batch();
 
   /// Releases the memory of an entry that is in the log. The caller records its serial.
@@ -198,6 +215,7 @@ class QueueStore final : public Inlet,
   void unload_below(std::uint64_t serial);
   /// Starts to read the next chunk of `on_disk_` in the background, unless a read is under way.
   void read_ahead();
+  /// Turns a finished read into waiting entries. Throws if records are missing from the log.
   void load(Chunk& chunk);
   void copy_from_closed_pools();
 
@@ -222,15 +240,18 @@ class QueueStore final : public Inlet,
 
   /// Something has found no room since the last message left, so a partial batch must not wait.
   bool under_pressure_ = false;
+  /// How many messages of the current batch have yet to be popped.
   std::size_t left_in_batch_ = 0;
   Clock::time_point batch_due_ = Clock::time_point::max();
+  /// The next batch is waiting for more messages, until `batch_due_`.
   bool filling_batch_ = false;
 
   /// Waiting entries that are only in the log.
   storage::SerialSet on_disk_;
   /// Entries that a merge holds and that are only in the log.
   storage::SerialSet parked_;
-  /// End-of-stream markers that are in a checkpoint, and have since left along a route.
+  /// End-of-stream markers that are in a checkpoint, and have since left along a route. See
+  /// `Checkpoint::moved_ends`. The second set is the part of them that the current checkpoint covers.
   storage::SerialSet moved_ends_;
   storage::SerialSet saved_moved_ends_;
   std::size_t size_on_disk_ = 0;
@@ -240,6 +261,7 @@ class QueueStore final : public Inlet,
   std::uint64_t logged_below_ = 0;
   std::uint64_t logged_at_last_tick_ = 0;
   bool has_log_ = false;
+  /// The store was closed or erased, so checkpoints skip it.
   bool erased_ = false;
   // What `logged_below_` and `has_log_` become when the checkpoint is written.
   std::uint64_t saved_below_ = 0;

@@ -1,12 +1,17 @@
-// Converts between entries (a queue's items in memory) and records, which are their form both in a queue's
-// log on disk and on a link to another gateway.
+// Converts between a gateway's two forms of a message. An Entry is the form in memory: a counted reference to
+// bytes in a pool of shared memory. A record is the serialised form, which QueueStore writes to a queue's log
+// on disk, and ChannelSender sends to another gateway.
+//
+// Both forms can also be a marker with no bytes: the end of a stream of messages, or "no result", which says
+// that a range of numbered messages (transactions) will never come.
 #pragma once
 
 #include "actors/gateway/context.hpp"
 
 namespace troupe::gateway {
 
-/// The record points to the entry's bytes, so the entry or a view of it must outlive the record.
+/// The record points to the entry's bytes, so the entry or an `Entry::view` of it must outlive the record.
+/// The batch flag is cleared, because each queue forms its own batches.
 inline storage::NewRecord to_record(const GatewayContext& context, const Entry& entry) {
   storage::NewRecord record;
   storage::RecordHeader& header = record.header;
@@ -51,7 +56,8 @@ inline MessageDescriptor descriptor_of(const storage::RecordHeader& header) {
 }
 
 /// Makes the entry for a record. For a message, `descriptor` says where in `pool` its bytes have been put,
-/// `source` names the queue that a dead letter came from, and `tracker` may be null.
+/// and `source` is empty unless it is a dead letter (a failed message), when it names the queue where it
+/// failed. `tracker` counts the message for its producer's `flush`, and is null if no flush can be waiting.
 inline Entry to_entry(GatewayContext& context, const storage::RecordHeader& header, const std::string& source,
                       Pool& pool, const MessageDescriptor& descriptor, FlushTracker* tracker) {
   Entry entry;
