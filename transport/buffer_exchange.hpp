@@ -1,11 +1,16 @@
-// A pool of payload buffers that the two ends of a link pass back and forth, so that each end writes into
-// memory that it has just read. Any link whose ends share cached memory can offer one in its Outbox.
+// A pool of payload buffers that the two ends of a link (a connection between two processes) pass back and
+// forth, so that each end writes into memory that it has just read. The shared-memory link offers one to the
+// rank or gateway that uses the link.
 //
-// Writing a cache line that this core has just read is cheap. Writing one that the peer's core has read costs
-// up to several times the copy, because the line must first be taken from that core's cache. So a large
-// payload does not go into its frame's slot, but into a buffer that the slot refers to. The reader keeps that
-// buffer for its own next send, and leaves one from its free list in the slot. Every slot thus always has a
-// buffer, and flow control by slots works as it does without the exchange.
+// Data crosses a link in frames. Each frame occupies one of a fixed ring of slots, from when the writer puts
+// (sends) it until the reader releases it. The link's Geometry gives the number of slots in each direction
+// (the "depth") and their size.
+//
+// Writing a cache line that this core has just read is cheap. Writing one that the peer's core has read can
+// cost several times as much, because the line must first be taken from that core's cache. So a large payload
+// does not go into its frame's slot, but into a buffer that the slot refers to. The reader keeps that buffer
+// for its own next send, and leaves one from its free list in the slot. Every slot thus always has a buffer,
+// so a writer that has a free slot can always send.
 //
 // When data flows one way only, the writer has no buffer that it has read. It then starts each payload
 // further into the slot's buffer, so that it returns to a line only after the line has left the reader's
@@ -24,7 +29,8 @@
 namespace troupe {
 
 /// Where one direction of a link keeps its slots' buffer references: one shared word for each slot, which
-/// starts as zero. Only the end that currently holds the slot may write the word.
+/// starts as zero. Only the end that holds the slot may write the word: the writer until it puts the frame,
+/// and then the reader until it releases the frame.
 struct BufferRefs {
   [[nodiscard]] std::atomic<std::uint32_t>& at(std::size_t slot) const {
     return *reinterpret_cast<std::atomic<std::uint32_t>*>(first + slot * stride);
@@ -35,8 +41,9 @@ struct BufferRefs {
   std::size_t stride = 0;
 };
 
-/// One end's state. The channel's owner makes the calls, since only it knows when it will write next. To
-/// send: `claim`, write the payload, `send`, put the frame. To receive: `payload`, read, `keep`, release.
+/// One end's state. The rank or gateway makes the calls, because the link cannot know when the next payload
+/// will be written. To send: `claim`, write the payload, `send`, put the frame. To receive: `payload`, read,
+/// `keep`, release.
 class BufferExchange {
  public:
   /// A smaller payload stays in its slot, where the reader fetches it together with the frame's header.
@@ -49,8 +56,8 @@ class BufferExchange {
     return geometry.send_depth + geometry.receive_depth + 2 * free_list_size;
   }
 
-  /// `buffers` is the start of the shared pool. `first` must be true at exactly one end, which starts with
-  /// the lower-numbered buffers.
+  /// `buffers` is the start of the shared pool. `out` and `in` are the references of this end's outgoing and
+  /// incoming slots. `first` must be true at exactly one end, which starts with the lower-numbered buffers.
   BufferExchange(std::byte* buffers, const Geometry& geometry, BufferRefs out, BufferRefs in, bool first)
       : buffers_(buffers),
         count_(buffer_count(geometry)),
@@ -62,8 +69,8 @@ class BufferExchange {
       free_list_.at(index).buffer = out_.first_buffer + geometry.send_depth + index;
   }
 
-  /// Keeps payloads within the first `room` bytes of each buffer where they fit, which bounds the memory that
-  /// is touched.
+  /// Keeps each payload within the first `room` bytes of its buffer, which bounds the memory that is touched.
+  /// A payload that is larger than `room` starts at the beginning of its buffer.
   void limit_room(std::size_t room) { room_ = std::min(room, buffer_bytes_); }
 
   /// Returns where to write the next payload of this size. The address stays valid until `send`. `slot` is
@@ -130,6 +137,8 @@ class BufferExchange {
     }
   };
 
+  /// Where the next payload goes: in the claimed buffer, or else in the slot's own buffer, after the previous
+  /// payload.
   [[nodiscard]] Position next_position(std::size_t slot, std::size_t bytes) const {
     Position position = claimed_ ? free_list_[*claimed_] : read(out_, slot);
     if (!claimed_ && bytes >= min_advancing_bytes)

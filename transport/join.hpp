@@ -1,6 +1,7 @@
 // How a process joins a job: it meets the other ranks, learns where they listen, and gets a Network with
-// which to reach them. Ranks normally meet at a root, a small server that rank 0 runs until all have come
-// (see rendezvous/root.hpp). Joining blocks the calling thread, and the event loop need not be running.
+// which to reach them. Ranks normally meet at a "root", a rendezvous server that rank 0 runs until all have
+// connected (see rendezvous/root.hpp). Joining blocks the calling thread, and the event loop need not be
+// running.
 #pragma once
 
 #include <functional>
@@ -20,29 +21,35 @@ namespace troupe {
 
 /// Which job to join, and as which rank.
 struct JoinRequest {
-  /// This process's rank, the job's size, and the root's address.
+  /// This process's rank, the job's size, and the root's address. The rank is -1 for a process that asks to
+  /// be added to a running job.
   Placement placement;
-  /// The key from an Invitation, in which case the process that called `invite` runs the root. If it is
-  /// empty, rank 0 runs the root.
+  /// The random key from an Invitation (see `invite`), whose root is already running. If the key is empty,
+  /// rank 0 starts the root.
   std::string key;
-  /// On rank 0, the encoded SelectionConfig by which all ranks will choose algorithms.
+  /// On rank 0, the encoded SelectionConfig: the rules for choosing each collective's algorithm. The join
+  /// gives it to all ranks, so that they choose alike.
   std::string policy{};
-  /// If this rank is in a running job that is growing, that job's size before the growth; otherwise 0.
+  /// 0 for a new job. A running job adds ranks (it "grows") by joining again with the new processes; its
+  /// existing ranks then set this to the job's old size.
   int veterans = 0;
   /// The time limit for the join. The default is `Settings::timeout`.
   std::optional<Seconds> timeout{};
   /// If set, it is called every few milliseconds while the rank waits. It can throw to abandon the join.
   std::function<void()> check{};
-  /// A rank whose job is growing passes its existing Presence, the socket that shows its host that it is
-  /// alive. If that socket were closed, ranks that were left out of the old job would take this rank for
-  /// dead, and go on by themselves.
+  /// A Presence is a socket that a process keeps bound, to show the other ranks of its host that it is alive.
+  /// A rank whose job is growing passes its existing one here; otherwise this is null and the join makes one.
+  /// Closing the old socket would make any rank that was cut off from the job take this rank for dead, and
+  /// carry on as a second job.
   std::shared_ptr<Presence> presence{};
 };
 
-/// Describes this rank and its host. `time_left` is how much longer the rank will wait for the join.
+/// Makes the message in which this rank describes itself and its host when it joins. `time_left` is how much
+/// longer the rank will wait for the join.
 Hello make_hello(const JoinRequest& join_request, const Settings& settings, Seconds time_left);
 
-/// False if the settings choose a standalone transport, whose ranks meet in its own medium and have no root.
+/// False if the settings choose a standalone transport, which is one that uses no sockets and no root. For
+/// example, the ranks of "mmio" meet in a device's memory.
 bool needs_root(const Settings& settings);
 
 /// Where the ranks of a standalone transport meet, such as a device's path. Empty if the job has a root.
@@ -53,8 +60,8 @@ std::unique_ptr<Network> join_job(asio::io_context& io, const JoinRequest& join_
                                   const Settings& settings);
 
 /// Starts a root on a background thread, and returns what ranks need to join there. The root listens on a
-/// Unix socket, and also on TCP if `hosts` gives names or addresses by which to reach it. `on_failure` runs
-/// on the root's thread.
+/// Unix socket, and also on TCP if `hosts` gives names or addresses by which to reach it. If the job cannot
+/// form, `on_failure` is called on the root's thread.
 Invitation invite(std::vector<std::string> hosts, const Settings& settings,
                   std::function<void(const Error&)> on_failure = {});
 

@@ -1,9 +1,11 @@
-// The interface that every transport implements. A Link is one end of one channel between two processes.
+// The interface that every transport implements. A Link is one end of an ordered connection between two ranks
+// or two gateways. A channel actor (actors/channel/) holds the link, and drives it for its "owner", the rank
+// or gateway that uses the connection.
 //
 // A link carries frames and notices. A frame is a header and a payload, and occupies one of a fixed number of
-// slots until the receiver releases it. Each release gives the sender a credit for another frame. A notice is
-// a small control message that needs no slot. Some links can also reach the peer's windows, which are the
-// blocks of memory that one-sided calls use.
+// slots (buffers) until the receiver releases it. Each release gives the sender a credit for another frame. A
+// notice is a small control message that needs no slot. Some links can also reach the peer's windows, which
+// are blocks of memory that a rank has allocated for its peers to read and write directly.
 #pragma once
 
 #include <cstddef>
@@ -17,15 +19,17 @@
 
 namespace troupe {
 
-/// Receives a link's events. They come during `poll` or from the I/O loop, never from inside another call on
-/// the link, so the observer may call the link in turn.
+/// Receives a link's events. They come during `poll` or from the event loop, never from inside any other call
+/// on the link, so the observer may safely call the link.
 class LinkObserver {
  public:
   /// The frame stays valid until it is released.
   virtual void on_frame(Frame frame) = 0;
-  /// The peer has released slots, and has sent no frame that could carry that news.
+  /// More credit is available (see `Link::flow_control`). Credit that comes in a frame's header gives only
+  /// `on_frame`.
   virtual void on_credit() = 0;
-  /// `count` is the total number of reported copies that have finished.
+  /// `count` is the total number of finished `Link::copy` calls that had `reported` set. They finish in
+  /// order.
   virtual void on_copied(std::uint64_t /*count*/) {}
   /// A notice arrives after every frame that was put before it.
   virtual void on_notice(Notice notice) = 0;
@@ -36,11 +40,12 @@ class LinkObserver {
   ~LinkObserver() = default;
 };
 
-/// A channel actor owns each link. Only the thread that holds the event loop calls it, and no call may block.
+/// Only the thread that is running the event loop calls a link, and no call may block.
 class Link {
  public:
-  /// What a busy-waiting loop has to poll to see this link's frames promptly. With `nothing`, the I/O loop's
-  /// own events are enough.
+  /// What a busy-waiting loop has to poll to see this link's frames promptly. With `memory`, `poll` only
+  /// reads memory; with `sockets`, it makes a system call. With `nothing`, the loop need not poll, because
+  /// Asio's events are enough.
   enum class PollMode : std::uint8_t { nothing, memory, sockets };
 
   Link(const Link&) = delete;
@@ -54,7 +59,8 @@ class Link {
   [[nodiscard]] virtual Outbox outbox() = 0;
   [[nodiscard]] const FlowControl& flow_control() const { return flow_control_; }
 
-  /// Begins to report to the observer, including whatever has arrived before this call.
+  /// Begins to report to the observer, including whatever has arrived before this call. The link keeps the
+  /// reference until it has called `on_end` or is destroyed.
   virtual void start(LinkObserver& observer) = 0;
 
   // A link may hold back `put`, `release` and `notify` until the next `flush`.
@@ -67,8 +73,9 @@ class Link {
   /// Sends what was held back, and wakes the peer if it is asleep.
   virtual void flush() = 0;
 
-  // Direct access to windows. A link with WindowPath::mapped implements `expose`, and one with
-  // WindowPath::rdma implements all five.
+  // Direct access to windows. `outbox().windows` says what a link supports. With `mapped` (the peer maps the
+  // window), it implements `expose`. With `rdma`, it implements the next five functions. The defaults of
+  // `expose`, `put_from` and `copy` throw.
 
   /// Gives the peer access to the window, and sends it a WindowExposed notice. Sends nothing if it throws.
   virtual void expose(const std::shared_ptr<WindowMemory>& window);
@@ -76,12 +83,13 @@ class Link {
   virtual void withdraw(std::uint64_t /*window*/) {}
   /// Like `put`, but takes the payload from an exposed window.
   virtual void put_from(const FrameHeader& header, LocalAddress payload);
-  /// Starts an RDMA read or write. `on_copied` follows if the copy is to be reported.
+  /// Starts an RDMA read or write. `on_copied` follows if `copy.reported` is set.
   virtual void copy(const RemoteCopy& copy);
-  /// Ends the peer's RDMA access to this end's memory. The link then carries notices only.
+  /// Ends the peer's RDMA access to this end's memory. A rank whose communicator has failed calls it, so that
+  /// peers cannot touch memory that the program reuses. The link then carries notices only.
   virtual void revoke_access() {}
 
-  /// Reports what has arrived, without waiting for the I/O loop to notice it.
+  /// Reports what has arrived, without waiting for an event from Asio.
   virtual void poll() {}
   /// The loop is about to sleep. Until `disarm`, anything that arrives must wake it. The loop polls once more
   /// after this call, so nothing that arrived earlier is missed.
@@ -95,6 +103,7 @@ class Link {
   bool awaits_flush = false;
 
  protected:
+  /// `geometry` gives the number of slots in each direction, and their size.
   explicit Link(Geometry geometry) : flow_control_(geometry) {}
 
   FlowControl flow_control_;

@@ -1,5 +1,7 @@
-// The sending side of a link as plain data. A channel's owner (a rank or a gateway) gets an Outbox when the
-// channel opens, and then writes payloads straight into the link's memory with no virtual call.
+// The sending side of a link (a connection between two processes) as plain data. The link's owner, a rank or
+// a gateway, gets an Outbox when the link opens, and then writes payloads straight into the link's memory
+// with no virtual call. Data is sent in frames, and each frame's payload occupies one slot (a fixed-size
+// buffer). After writing a slot, the owner "puts" the frame, which sends it (see link.hpp).
 #pragma once
 
 #include <cstddef>
@@ -12,8 +14,9 @@
 namespace troupe {
 
 /// An optional ability of a link: sending a payload from the owner's own buffer, with no copy into a slot.
-/// The owner calls it directly and not through the channel actor's mailbox, because the owner must know that
-/// it has its buffer back before it finishes a call.
+/// The owner's other requests reach the link as actor messages, which may be queued. These two are plain
+/// calls, because the owner must have its buffer back before it tells the user that a collective has
+/// finished.
 class PayloadBorrower {
  public:
   /// Below this size, copying a payload into its slot is faster than sending it apart from its header.
@@ -23,7 +26,8 @@ class PayloadBorrower {
   /// frames sent before that one. Call it before the frame is put. The memory must not change until
   /// `reclaim`.
   virtual void lend(std::uint64_t frame, std::span<const std::byte> payload) = 0;
-  /// Ends all loans. Lent payloads that the peer may not have received yet are copied into their slots.
+  /// Ends the link's use of all lent memory. Lent payloads that the peer may not have received yet are copied
+  /// into their slots.
   virtual void reclaim() = 0;
 
  protected:
@@ -38,7 +42,8 @@ struct Outbox {
   /// The distance in bytes from one slot to the next.
   std::size_t stride = 0;
   Geometry geometry;
-  /// How this link can reach the peer's one-sided memory windows.
+  /// How this link can reach the peer's windows (memory that the peer has allocated for direct access): not
+  /// at all, by mapping them, or by RDMA.
   WindowPath windows = WindowPath::none;
   /// If not null, large payloads go into the buffers that it hands out, instead of into their slots.
   BufferExchange* buffer_exchange = nullptr;

@@ -1,4 +1,6 @@
-// Looks up the transports that are built into the library, which registry.def lists.
+// Looks up the transports (ways of moving bytes, such as "shm" and "tcp") that are built into the library.
+// registry.def lists them, and transport.hpp describes an entry. The pointers refer to constants, and never
+// dangle. The settings "allow" the transports that TROUPE_TRANSPORT names, or else the default ones.
 #pragma once
 
 #include <span>
@@ -21,12 +23,14 @@ std::vector<const Transport*> transports_named(std::span<const std::string> name
 /// Whether the settings allow a transport that is set up over this kind of socket.
 bool allows_socket(const Settings& settings, SocketKind kind);
 
-/// The transport that the settings choose, if it is a standalone one (see StandaloneSetup); otherwise null.
+/// The allowed transport that is standalone, or null if there is none. A standalone transport, such as
+/// "mmio", uses no sockets, and is never allowed together with another.
 const Transport* standalone_transport(const Settings& settings);
 
-/// The costs by which to plan a job whose ranks all allow these transports, in this order of preference.
-/// The first transport decides whether the ranks of a host share memory. The first that does not share
-/// memory gives the costs of all other links.
+/// The costs from which to estimate the time of a job's collectives. `names` are the transports that all its
+/// ranks allow, in order of preference. `shares_memory` comes from the first, and the other costs from the
+/// first that does not share memory. So "shm,tcp" gives shared memory within a host, and TCP's costs between
+/// hosts.
 TransportCosts job_costs(std::span<const std::string> names);
 
 }  // namespace troupe

@@ -1,5 +1,6 @@
-// Reads all of a process's settings. platform/ reads the general ones. This adds those that depend on the
-// registry of transports: TROUPE_TRANSPORT, and each transport's own variables.
+// Builds a process's Settings from the TROUPE_ environment variables and the caller's JoinOptions.
+// platform/settings/ reads most variables, but is in a lower layer and cannot see which transports exist. So
+// this file adds TROUPE_TRANSPORT (the list of allowed transports), and each transport's own variables.
 #pragma once
 
 #include <string>

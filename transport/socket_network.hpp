@@ -1,6 +1,7 @@
-// The network for every transport that sets its links up over sockets. It listens, dials, authenticates, and
-// falls back from one transport to the next. The steps that differ between transports are in their Connectors
-// (connector.hpp). Each link has a connection of its own. Ranks and gateways both use this network.
+// The Network (see network.hpp) for every transport that sets its links up over sockets: shared memory, TCP
+// and RDMA. A link is a connection between two ranks or two gateways (message brokers), and each has a socket
+// of its own. This network listens, connects, authenticates, and falls back from one transport to the next.
+// The steps that differ between transports are in their Connectors (connector.hpp).
 #pragma once
 
 #include <optional>
@@ -17,16 +18,19 @@ namespace troupe {
 /// What a process needs in order to reach its peers and be reached. A rank gets it by joining its job.
 struct Membership {
   int rank = 0;
-  /// Has no ranks for a gateway, which gives the peer's address with each dial.
+  /// The job's ranks, with their addresses. It is empty for a gateway, which gives the peer's address each
+  /// time it connects.
   Roster roster;
   /// Both ends of every connection must prove that they know this key.
   Digest key{};
-  /// Set when anyone could work the key out, so that processes of other users on this host are refused.
+  /// If set, processes of other users on this host are refused. A gateway with no secret sets it, because
+  /// anyone could compute its key.
   bool same_user_only = false;
-  /// The addresses by which this rank reaches the root's host. They stand in for a peer on that host, which
-  /// lists no address of its own.
+  /// The IP addresses by which this rank reached the root, the rendezvous server of its job. A peer on the
+  /// root's host cannot tell which of its addresses other hosts can reach, so it lists none, and these are
+  /// used instead.
   std::vector<std::string> root_ips;
-  // One listener for each SocketKind. It is absent if the process does not listen that way.
+  // The listening Unix socket and TCP socket. Each is absent if the process does not listen that way.
   std::optional<Listener> local_listener;
   std::optional<Listener> ip_listener;
   /// The socket by which the other ranks of this host can tell that this process has ended. Null for a

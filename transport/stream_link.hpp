@@ -18,9 +18,9 @@ namespace troupe {
 /// bytes, and parses the stream from the peer. A subclass moves the bytes: it implements `write`, and passes
 /// what arrives to `consume` or `on_received`.
 ///
-/// Everything on the stream is a FrameHeader followed by a body. Credits guarantee that the receiver has a
-/// slot for every frame, so the receiver never stops reading, and a notice waits behind data only for the
-/// time of transmission.
+/// Everything on the stream is a FrameHeader followed by a body. A frame occupies a slot (a fixed buffer) at
+/// each end, and the sender needs a credit, which is the promise of a free slot at the receiver. So the
+/// receiver never has to stop reading, and a notice is never stuck behind data that nobody wants yet.
 class StreamLink : public Link, public PayloadBorrower {
  public:
   Outbox outbox() override;
@@ -45,7 +45,7 @@ class StreamLink : public Link, public PayloadBorrower {
       return frame.empty() ? std::as_bytes(std::span(owned)) : frame;
     }
 
-    /// A frame in its outbox slot, or a payload that is borrowed from the caller (see `lend`).
+    /// A frame in its outgoing slot, or a payload that is borrowed from the caller (see `lend`).
     std::span<const std::byte> frame;
     /// A credit, a notice or the end marker, with its header.
     std::string owned;
@@ -55,8 +55,8 @@ class StreamLink : public Link, public PayloadBorrower {
     const std::byte* own_slot = nullptr;
   };
 
-  /// A larger payload is written at once, without waiting for `flush`. It would gain nothing from batching,
-  /// and it is still in the cache.
+  /// A payload above this size is written at once, without waiting for `flush`. It would gain nothing from
+  /// batching, and it is still in the cache.
   static constexpr std::size_t batch_bytes = 8192;
 
   explicit StreamLink(Geometry geometry);
@@ -87,6 +87,7 @@ class StreamLink : public Link, public PayloadBorrower {
 
   /// Whether to keep each notice until the peer acknowledges it, so that `rewind` can send it again.
   bool retains_notices_ = false;
+  /// Null until the subclass's `start` sets it.
   LinkObserver* observer_ = nullptr;
   std::vector<Outgoing> outgoing_;
   std::size_t written_ = 0;  // how many bytes of the first piece of `outgoing_` have been written
@@ -105,10 +106,14 @@ class StreamLink : public Link, public PayloadBorrower {
   };
 
   [[nodiscard]] std::byte* slot(std::size_t index) const;
+  /// Whether `header_` is that of a credit, a notice or the end marker.
   [[nodiscard]] bool takes_no_slot() const;
   void queue_control(FrameKind kind, const std::string& body);
+  /// Queues a frame that is already in its slot. Frames are numbered from 0.
   void queue_frame(std::uint64_t number);
+  /// Drops the retained notices that the peer has received. The argument is the peer's total.
   void forget_notices(std::uint32_t received_by_peer);
+  /// Tells the peer of released slots, if at least `min_owed` have not been reported yet.
   void return_credit(std::uint32_t min_owed);
   void begin_body();
   void await_header();
@@ -117,6 +122,7 @@ class StreamLink : public Link, public PayloadBorrower {
 
   /// The buffers for frames: first those to send (the outbox), then those received (the inbox).
   Mapping slots_;
+  /// The inbox slot for the next incoming frame.
   std::size_t inbox_slot_ = 0;
   /// One entry for each slot of the outbox.
   std::vector<Loan> loans_;
@@ -133,6 +139,7 @@ class StreamLink : public Link, public PayloadBorrower {
   bool peer_announced_end_ = false;
   /// The header that is being read, or whose body is being read.
   FrameHeader header_;
+  /// The body of the incoming notice.
   std::string notice_;
   bool in_body_ = false;
   std::span<std::byte> read_target_;

@@ -13,12 +13,14 @@ struct Target {
   std::vector<std::string> seeds;
   /// Parses one input. It must return, or throw an Error with the code `refusal`; anything else is a finding.
   void (*read)(std::string_view input);
+  /// The code with which this parser rejects bad input.
   ErrorCode refusal;
 };
 
 /// Ends the process if a property does not hold, which libFuzzer records as a finding.
 void require(bool holds, std::string_view property);
 
+/// Each of these returns the target for one parser.
 Target messages();
 Target stream();
 Target handshake();

@@ -1,5 +1,7 @@
-// The layout of a simulated gateway run: one to three gateways in a row, joined by gateway channels.
-// Producers feed the first gateway, and consumers read from the last.
+// The layout of one simulated run of gateways (message brokers): one to three gateways in a row, each
+// forwarding to the next. Producers feed the first gateway, and consumers read from the last. On the way,
+// messages may be spread over workers, which are clients that turn each message into a result. A gateway's
+// "rank" is its position in the row.
 #pragma once
 
 #include <optional>
@@ -9,11 +11,12 @@
 
 namespace troupe::sim {
 
-/// The gateways' configurations, and the facts about them that the oracle needs. Producers send to the first
-/// gateway's queue "in".
+/// The gateways' configurations, and the facts about them that the oracle (the run's checker, in oracle.hpp)
+/// needs. Producers send to the first gateway's queue "in".
 struct Chain {
-  /// The queues of one worker, which consumes from `input` and sends its results to `output`, a member of an
-  /// ordered merge. `rank` is the gateway that has both queues.
+  /// The queues of one worker, which consumes from `input` and sends its results to `output`. A merge
+  /// collects all workers' outputs, and restores the messages' original order. `rank` is the gateway that has
+  /// both queues.
   struct WorkerQueues {
     int rank = 0;
     std::string input;
@@ -25,12 +28,12 @@ struct Chain {
 
   /// Whether the queues keep their messages on disk.
   [[nodiscard]] bool stores() const { return durability != gateway::Durability::none; }
-  /// Whether every outlet gets every message.
+  /// Whether each of the `outlets` gets every message.
   [[nodiscard]] bool broadcasts() const { return outlet_policy == gateway::GroupPolicy::broadcast; }
 
   /// One configuration for each gateway, by rank.
   std::vector<gateway::Config> configs;
-  /// The durability of every queue that the messages pass through.
+  /// Which failures the messages must survive. It is the same for every queue that the messages pass through.
   gateway::Durability durability = gateway::Durability::crash;
   std::vector<WorkerQueues> workers;
   /// The last gateway's queues that consumers read from. There are one or two.

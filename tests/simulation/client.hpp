@@ -1,5 +1,7 @@
-// The base classes of a gateway's simulated clients. They stand in for api/gateway/, whose threads a
-// simulation cannot run, but they read and write the real shared-memory rings.
+// The base classes of the simulated clients of a gateway (a message broker). They stand in for api/gateway/,
+// whose threads a simulation cannot run, but speak the real protocol. A client and its gateway exchange
+// messages through two ring buffers in shared memory. A socket, simulated here, sets the connection up and
+// wakes a sleeping side.
 #pragma once
 
 #include "tests/simulation/gateway_process.hpp"
@@ -11,7 +13,7 @@ namespace troupe::sim {
 class Client;
 
 /// A simulated process that uses its host's gateway. A subclass writes its program as the coroutine `run`,
-/// and opens producers and consumers with `open`.
+/// and opens producers and consumers (its "clients") with `open`.
 class ClientProgram {
  public:
   ClientProgram(Simulator& its_simulator, Host& its_host);
@@ -67,6 +69,7 @@ class ClientProgram {
   void exit();
 
  private:
+  /// Polls the clients, and resumes the program for as long as what it waits for holds.
   void work();
 
   std::vector<std::unique_ptr<Client>> clients_;
@@ -104,15 +107,17 @@ class Client {
  protected:
   /// Adds the subclass's state to the request that opens a connection.
   virtual void describe(gateway::Request& /*request*/) const {}
-  /// Called on each new connection, once `own_memory_` and `gateway_memory_` are mapped.
+  /// Called on each new connection, once `own_memory_` and `gateway_memory_` are mapped. `admission` is the
+  /// gateway's reply that accepts the connection.
   virtual void resume(const gateway::Admission& admission) = 0;
   virtual void poll_rings() = 0;
-  /// Handles a message from the socket, other than an admission or a fault.
+  /// Handles a message from the socket, other than the gateway's acceptance or an error.
   virtual void on_control_message(const gateway::ControlMessage& /*message*/,
                                   const std::shared_ptr<const FileDescriptor>& /*file*/) {}
   /// Called just before a lost connection's rings are unmapped.
   virtual void suspend() {}
 
+  /// Maps the shared memory in `file`. `pool_bytes` is the size of its area for payloads.
   static gateway::SingleWriterMemory open(const FileDescriptor& file, std::size_t pool_bytes);
   /// Wakes the gateway if it is asleep. Call this after publishing to the rings.
   template <class Rings>
@@ -123,7 +128,8 @@ class Client {
   ClientProgram& program_;
   Simulator& simulator_;
   gateway::Request request_;
-  /// The memory that this client writes: its ring and, for a producer, its pool of payloads.
+  /// The memory that this client writes: its ring and, for a producer, its pool (the area that holds its
+  /// payloads).
   gateway::SingleWriterMemory own_memory_;
   /// The memory that the gateway writes for this client.
   gateway::SingleWriterMemory gateway_memory_;
@@ -137,6 +143,7 @@ class Client {
   void disconnect();
 
   std::shared_ptr<Socket> socket_;
+  /// Expires when the gateway, too, has let go of the latest connection.
   std::weak_ptr<Socket> last_socket_;
   GatewayProcess* gateway_process_ = nullptr;
   int connections_ = 0;

@@ -1,4 +1,7 @@
-// A simulated consumer of a gateway's queue.
+// A simulated consumer of a queue of a gateway (a message broker). The gateway writes each message's
+// descriptor to a ring buffer in shared memory, and the consumer writes its answers to another. The payload
+// stays in its producer's shared memory, which is called a pool. An "end" is the marker that follows the last
+// message of a stream. The base class, Client, keeps the connection.
 #pragma once
 
 #include "tests/simulation/client.hpp"
@@ -7,13 +10,15 @@ namespace troupe::sim {
 
 /// A message, or the end of a stream, as a consumer hands it to its program.
 struct Delivery {
+  /// `flag` is one of the flags of MessageDescriptor.
   [[nodiscard]] bool has(std::uint8_t flag) const { return (descriptor.flags & flag) != 0; }
   [[nodiscard]] bool is_end() const { return has(gateway::MessageDescriptor::ends_stream); }
 
   gateway::MessageDescriptor descriptor;
   /// The producer's memory that holds the payload. This keeps it mapped even after the gateway has exited.
   std::shared_ptr<const gateway::SingleWriterMemory> pool;
-  /// The number of the connection that the delivery came on. It can be answered only on that connection.
+  /// The number of the connection that the delivery came on. An answer after a reconnection is dropped,
+  /// because the restarted gateway does not know the delivery.
   int connection = 0;
 };
 
@@ -24,8 +29,8 @@ class Consumer final : public Client {
 
   /// Whether `take` has a delivery to return.
   bool peek();
-  /// Like `peek`, for a program that is blocked in `receive`. If there is no delivery, this tells the gateway
-  /// that the consumer is waiting for one.
+  /// Like `peek`, for a program that will wait for a delivery. If there is no delivery, this tells the
+  /// gateway that the consumer is waiting for one.
   bool ask();
   /// Returns the next delivery. `peek` or `ask` must have returned true.
   Delivery take();
@@ -39,14 +44,20 @@ class Consumer final : public Client {
   void on_control_message(const gateway::ControlMessage& message,
                           const std::shared_ptr<const FileDescriptor>& file) override;
   void suspend() override;
+  /// Moves one delivery from the ring to `unseen_`. Returns false if none is ready.
   bool read_ring();
+  /// False for an end that a restarted gateway has repeated, or that was sent before this consumer returned a
+  /// message to the queue, since the stream then has that message left.
   bool is_new_end(const gateway::MessageDescriptor& end);
+  /// Records that a message has gone back to the queue, and drops the ends in `unseen_` that this outdates.
   void note_returned();
   void write(const gateway::Ack& answer);
+  /// Gives the messages in `unseen_` back, when the gateway recalls them for another consumer.
   void return_unseen();
   void check_payload(const Delivery& delivery) const;
 
   std::optional<gateway::Rings<gateway::Ack, gateway::MessageDescriptor>> rings_;
+  /// The producers' pools that the gateway has announced, by id.
   std::map<std::uint32_t, std::shared_ptr<const gateway::SingleWriterMemory>> pools_;
   /// Deliveries that have been read from the ring, but not yet taken by the program.
   std::deque<Delivery> unseen_;
@@ -55,6 +66,7 @@ class Consumer final : public Client {
   std::uint64_t acks_at_last_return_ = 0;
   /// The identity of the last end of a stream, to recognise it if a restarted gateway sends it again.
   std::uint64_t last_end_ = 0;
+  /// True from a new connection until its first delivery.
   bool end_may_repeat_ = false;
 };
 

@@ -1,4 +1,5 @@
-// Counts how often the simulated actors take each row of their transition tables.
+// Measures how much of each protocol the simulation exercises. Every actor changes state through a transition
+// table in fsm/, in which a row is one transition. This counts how often each row is taken.
 #pragma once
 
 #include <cstdint>
@@ -20,8 +21,8 @@ class RowCoverage {
   /// Prints a line for each table and, with `every_row`, each row's count.
   void print(bool every_row) const;
 
-  /// One line for each row that was never taken and has no exemption in coverage.cpp, and for each exemption
-  /// that names no row.
+  /// One line for each row that was never taken and is not on coverage.cpp's list of rows that a simulation
+  /// need not reach, and one for each entry of that list that names no row.
   [[nodiscard]] std::vector<std::string> gaps() const;
 
  private:
@@ -29,7 +30,8 @@ class RowCoverage {
     std::string_view name;
     std::vector<std::string> rows;
     std::vector<std::uint64_t> counts;
-    /// The table's `Machine::row_counts`, which points at `counts`.
+    /// The address of the static pointer through which the table's state machines count
+    /// (`Machine::row_counts`). That pointer is set to `counts` while this object lives.
     std::uint64_t** hook;
   };
 

@@ -1,4 +1,4 @@
-// The view that one simulated gateway process has of its host's disk.
+// The view that one simulated process of a gateway (a message broker) has of its host's disk.
 #pragma once
 
 #include <cerrno>
@@ -11,7 +11,9 @@ namespace troupe::sim {
 /// Forwards a gateway's file operations to the host's simulated disk, until it is detached.
 ///
 /// A killed gateway's destructors still run in the simulation, unlike in a real kill. So the mount is
-/// detached first, and their writes fail. The mount also triggers the host's `fault_in_commit`.
+/// detached first, and their writes fail. The mount can also interrupt the gateway between two disk
+/// operations: if the host's `fault_in_commit` callback is set, the mount allows `changes_left` more changes,
+/// then detaches itself and schedules the callback.
 class DiskMount final : public storage::Disk {
  public:
   DiskMount(Simulator& simulator, Host& host) : simulator_(simulator), host_(host) {}
@@ -45,6 +47,7 @@ class DiskMount final : public storage::Disk {
   }
 
  private:
+  /// Whether the next change is the one that the fault interrupts.
   [[nodiscard]] bool is_last_change() const {
     return !detached_ && host_.fault_in_commit && host_.changes_left == 0;
   }

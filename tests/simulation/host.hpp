@@ -1,4 +1,4 @@
-// A machine in a simulated gateway run.
+// A machine in the deterministic simulation of gateways (message brokers).
 #pragma once
 
 #include "platform/gateway_file/config.hpp"
@@ -14,15 +14,16 @@ class GatewayProcess;
 struct Host {
   Host(const gateway::Config& its_config, std::uint64_t seed) : config(its_config), disk(seed) {}
 
+  /// Whether a fault has limited the disk's capacity.
   [[nodiscard]] bool disk_is_full() const { return disk.capacity != UINT64_MAX; }
 
   gateway::Config config;
   SimDisk disk;
   /// The running gateway. Null between an exit and the restart.
   GatewayProcess* gateway_process = nullptr;
-  /// A fault to inject in the middle of a commit or a recovery. If this is set, the gateway may modify its
-  /// disk `changes_left` more times. The next modification fails, and this callback runs immediately
-  /// afterwards.
+  /// A fault to inject while the gateway writes its log, or recovers from the log at start-up. If this is
+  /// set, the gateway may modify its disk `changes_left` more times. The next modification fails, and this
+  /// callback runs immediately afterwards.
   Callback fault_in_commit;
   int changes_left = 0;
 };

@@ -1,5 +1,6 @@
 // A simulated job: several ranks that run a script of calls while faults are injected. job.cpp sets the job
-// up and injects the faults, and job_checks.cpp checks the outcome of each call.
+// up and injects the faults, and job_checks.cpp checks the outcome of each call. After a failure the ranks
+// "shrink": the survivors agree on a new communicator without the failed ranks, and run a new script on it.
 #pragma once
 
 #include "tests/simulation/script.hpp"
@@ -28,6 +29,7 @@ struct CommunicatorHistory {
   std::uint64_t id = 0;
   /// The simulated process of each rank.
   std::vector<int> members;
+  /// The ranks and their topology, from which the script's algorithms are chosen.
   Group group;
   Script script;
   /// The number of collective calls that each rank has started, and has finished successfully.
@@ -35,7 +37,7 @@ struct CommunicatorHistory {
   std::vector<std::uint64_t> finished = started;
   /// The ranks that have called shrink.
   std::set<int> shrinking{};
-  /// The outcome that each rank got from a successful shrink.
+  /// The new membership that each rank got from a successful shrink.
   std::map<int, ShrinkDecision> decisions{};
   /// Some rank finished the script, and therefore left without taking part in any later shrink.
   bool completed = false;
@@ -47,6 +49,7 @@ struct CommunicatorHistory {
 /// through `Simulator::fail`.
 class Job {
  public:
+  /// How long a rank may be silent before its peers take it for failed.
   static constexpr Seconds peer_timeout{0.5};
   /// The deadline of each collective call.
   static constexpr Seconds timeout{6};
@@ -64,7 +67,8 @@ class Job {
 
   // `RankProcess` calls the functions below.
 
-  /// Returns the record of a communicator, and makes the record and its script on the first call.
+  /// Returns the record of a communicator, and makes the record and its script on the first call. `members`
+  /// are process ids. `is_child` is true for a communicator that a split made.
   CommunicatorHistory& history_of(std::uint64_t id, const std::vector<int>& members, bool is_child);
   /// Called when a rank is about to act, to give a fault a chance to follow shortly. Faults are more likely
   /// if the rank is `recovering` from an earlier one.
@@ -73,10 +77,13 @@ class Job {
   void check_call(const CommunicatorHistory& communicator, int rank, const CheckedCall& call);
   /// Checks that a rank's shrink agrees with those of the other survivors.
   void check_shrink(CommunicatorHistory& communicator, int rank, const ShrinkDecision& decision);
+  /// Called when a rank's program has ended.
   void note_exit() { --running_; }
 
   Simulator& simulator;
+  /// Where the ranks' simulated networks find each other.
   NetworkDirectory directory;
+  /// Whether this run's shrinks may succeed without a majority of the ranks.
   bool allow_minority = false;
 
  private:
@@ -90,7 +97,9 @@ class Job {
   /// Checks that a failed call's error names the victim of the job's only fault.
   void check_culprit(const CheckedCall& call);
   [[nodiscard]] bool share_host(int process, int other) const;
+  /// Whether the process has neither crashed nor been put in `unaccounted_for_`.
   [[nodiscard]] bool is_untouched(const RankProcess& rank_process) const;
+  /// Whether every untouched rank is required to finish a script, given the faults so far.
   [[nodiscard]] bool must_recover() const;
 
   bool plain_;
@@ -105,8 +114,8 @@ class Job {
   int faults_left_ = 0;
   std::vector<JobFault> faults_;
   int last_victim_ = 0;
-  /// Processes that a fault has taken out without proof of their death. They may count against a shrink's
-  /// quorum.
+  /// Processes that a fault has taken out without proof of their death, as a freeze does. They might still be
+  /// running, so they count against the majority that a shrink needs.
   std::set<int> unaccounted_for_;
   /// There is a lasting one-way partition. A rank that receives nothing can then still report a healthy rank
   /// as silent, and the others believe the report.

@@ -1,6 +1,8 @@
-// The checker of a simulated gateway run. The clients report what they send and receive, and the fault
-// injector reports each fault. From those reports alone, the oracle works out which delivery guarantees still
-// apply, and fails the run if one is broken.
+// The checker of a simulated run of gateways (message brokers). Producers send to the first gateway of a
+// Chain, workers may turn each message into a result on the way, and consumers read from the "outlets", the
+// one or two queues at the far end. The clients report what they send and receive, and the fault injector
+// reports each fault. From those reports alone, the oracle works out which delivery guarantees still apply,
+// and fails the run if one is broken.
 #pragma once
 
 #include <array>
@@ -12,7 +14,8 @@
 
 namespace troupe::sim {
 
-/// What a flush reports. The flushed messages that are not counted here were acknowledged.
+/// What a flush reports. A producer's flush waits until its earlier messages have been dealt with. The
+/// flushed messages that are not counted here were acknowledged.
 struct FlushResult {
   std::uint64_t dead_lettered = 0;
   std::uint64_t dropped = 0;
@@ -21,6 +24,7 @@ struct FlushResult {
 /// What is known about one message, from its `send` to its acknowledgement.
 struct MessageRecord {
   int producer_index = 0;
+  /// The index of its stream. A run sends its streams one after another, each closed by an end marker.
   int stream = 0;
   std::uint32_t bytes = 0;
 
@@ -30,7 +34,7 @@ struct MessageRecord {
   bool sent = false;
   /// Its producer is alive, and so could send it again.
   bool in_producer = false;
-  /// When the first gateway's current process got it. Empty if that process has not.
+  /// When the first gateway got it. Empty if that gateway has not got it since its last restart.
   std::optional<Clock::time_point> in_gateway{};
   /// It is guaranteed to survive a power cut.
   bool durable = false;
@@ -49,8 +53,9 @@ struct MessageRecord {
   std::array<bool, 2> acknowledged{};
 };
 
-/// Tracks every message of a run. A message's number is its index in `messages`, and travels as its label. An
-/// "outlet" is a queue at the end of the chain, and an "end" is the marker that ends a stream.
+/// Tracks every message of a run. A message's number is its index in `messages`, and travels in its
+/// descriptor's `label` field. `Numbers` are lists of such numbers, and an "end" is the marker that ends a
+/// stream.
 class Oracle {
  public:
   using Numbers = std::span<const std::uint32_t>;
@@ -61,21 +66,26 @@ class Oracle {
 
   // Reports from producers.
   void on_sent(std::uint32_t number);
+  /// The gateway has reported that the message is on its disk.
   void on_synced(std::uint32_t number) { messages[number].durable = chain_.stores(); }
   void on_end_posted(int stream) { ends_posted_ = std::max(ends_posted_, stream + 1); }
+  /// A producer has sent these messages again, to a restarted gateway.
   void on_reconnected(Numbers numbers);
+  /// `corrupting` is true if the producer wrote invalid data to its shared memory as it died.
   void on_producer_death(Numbers numbers, bool corrupting);
   void on_flush(Numbers numbers, const FlushResult& result);
   /// Whether the first gateway has run since `time` without a pause, a full disk or a restart.
   [[nodiscard]] bool undisturbed_since(Clock::time_point time) const { return sync_delay_ends_ <= time; }
 
   // Reports from workers and consumers.
+  /// A worker has received the message.
   void on_job(const gateway::MessageDescriptor& descriptor);
   void on_message(int outlet, const gateway::MessageDescriptor& descriptor);
   /// Returns the index of the stream that this end belongs to.
   int on_end(int outlet, const gateway::MessageDescriptor& descriptor);
 
   // Reports of faults.
+  /// `rank` is the gateway's position in the chain. `clean` is true if it stopped without an error.
   void on_gateway_exit(int rank, bool clean);
   /// The gateway may be unable to sync for that long, so `sync_limit` does not apply meanwhile.
   void on_sync_delayed(int rank, Seconds duration);
@@ -100,6 +110,7 @@ class Oracle {
 
  private:
   [[nodiscard]] bool is_acknowledged(const MessageRecord& message) const;
+  /// Whether the message must still reach an outlet and be acknowledged.
   [[nodiscard]] bool is_awaited(const MessageRecord& message) const;
   MessageRecord& find(const gateway::MessageDescriptor& descriptor);
   void check_order(int outlet, const gateway::MessageDescriptor& descriptor);
@@ -107,6 +118,7 @@ class Oracle {
 
   Simulator& simulator_;
   const Chain& chain_;
+  /// When the first gateway's latest pause, full disk or restart ends or ended.
   Clock::time_point sync_delay_ends_;
   int ends_posted_ = 0;
   /// For each outlet, the identities of the ends that have arrived there.

@@ -1,4 +1,6 @@
-// All the processes of a simulated gateway run.
+// All the processes of one simulated run of gateways (message brokers). The gateways form a chain. Producers
+// send to the first, workers may turn each message into a result on the way, and consumers read from the
+// last. The oracle is told what each client sends and receives, and checks the delivery guarantees.
 #pragma once
 
 #include "tests/simulation/programs.hpp"
@@ -10,7 +12,7 @@ namespace troupe::sim {
 /// restarts any process that dies. gateways.cpp injects the faults.
 class Pipeline {
  public:
-  /// The `ack_timeout` of the queues that consumers read from.
+  /// How long a consumer may hold a message unacknowledged before the gateway delivers it again.
   static constexpr Seconds ack_timeout{0.2};
 
   explicit Pipeline(Simulator& simulator);
@@ -26,7 +28,7 @@ class Pipeline {
 
   Chain chain;
   Oracle oracle;
-  /// Indexed by the gateway's rank.
+  /// One machine for each gateway, in the chain's order.
   std::deque<Host> hosts;
   /// Every gateway process that was ever started, including those that have exited.
   std::list<GatewayProcess> gateway_processes;
@@ -38,6 +40,7 @@ class Pipeline {
   Callback on_closed = [] {};
 
  private:
+  /// Chooses the run's messages at random, and enters them in the oracle.
   void plan_messages();
   void start_gateway(Host& host);
   void supervise();
@@ -52,7 +55,7 @@ class Pipeline {
   Rng& rng_;
   NetworkDirectory directory_;
   Behaviour behaviour_;
-  /// The index of the stream that the producers are sending.
+  /// The index of the stream (a run of messages with an end marker) that the producers are sending.
   int stream_ = 0;
   std::vector<std::unique_ptr<ClientProgram>> programs_;
 };

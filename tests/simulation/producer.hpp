@@ -1,4 +1,7 @@
-// A simulated producer for a gateway's queue.
+// A simulated producer for a queue of a gateway (a message broker). The producer writes each payload to its
+// pool, an area of its shared memory, and "posts" a descriptor of the message to a ring buffer that the
+// gateway reads. The gateway then reports three stages: "admitted" (the queue has taken it), "committed" (a
+// checkpoint in the gateway's log covers it) and "synced" (that checkpoint would survive a power cut).
 #pragma once
 
 #include "tests/simulation/client.hpp"
@@ -12,16 +15,20 @@ class Producer final : public Client {
  public:
   Producer(ClientProgram& program, const std::string& queue);
 
-  /// `number` becomes the message's label, and determines its payload.
+  /// `number` becomes the message's label, and determines its payload. `transaction` is the id by which a
+  /// merge puts messages in order.
   void post_message(std::uint32_t number, std::uint32_t bytes, std::uint64_t transaction);
-  /// Reports that a transaction has no result, as a worker's `skip` does.
+  /// Tells a merge not to wait for a message with this id, as a worker's `skip` does.
   void post_no_result(std::uint64_t transaction);
+  /// Posts the marker that ends this producer's stream.
   void post_end();
   /// Whether the pool has room for another message. If it has not, this tells the gateway.
   bool has_room();
+  /// Asks the gateway to sync what has been posted, without waiting for its next regular sync.
   void request_sync();
-  /// Starts a flush of the messages posted since the last one. There must be at least one such message, and
-  /// the last flush must have finished.
+  /// Starts a flush, which finishes when every message posted since the last flush has been acknowledged,
+  /// dead-lettered or dropped. `flush_result` is empty until then. There must be at least one such message,
+  /// and the last flush must have finished.
   void start_flush();
   [[nodiscard]] const std::optional<FlushResult>& flush_result() const { return flush_result_; }
   /// Call this once everything posted has been admitted, and hang up when `close_is_stored` returns true.
@@ -33,7 +40,8 @@ class Producer final : public Client {
   [[nodiscard]] std::uint64_t posted() const { return slots_.size(); }
   [[nodiscard]] std::uint64_t admitted() const { return admitted_; }
   [[nodiscard]] std::uint64_t synced() const { return synced_; }
-  /// The last descriptor whose `send` has finished.
+  /// The last descriptor for which a real `send` would have finished. A queue that must survive power cuts
+  /// also needs the sync.
   [[nodiscard]] std::uint64_t sent() const {
     return durability_ == gateway::Durability::power ? std::min(admitted_, synced_) : admitted_;
   }
@@ -56,6 +64,7 @@ class Producer final : public Client {
   void publish();
   void read_progress();
   void read_flush();
+  /// Whether the descriptor would be sent again after a reconnection.
   [[nodiscard]] bool is_retained(const Slot& slot) const {
     return slot.kept && slot.descriptor.handle >= committed_;
   }
@@ -64,6 +73,7 @@ class Producer final : public Client {
   std::optional<gateway::Rings<gateway::MessageDescriptor, gateway::Freed>> rings_;
   gateway::Durability durability_ = gateway::Durability::crash;
   std::vector<Slot> slots_;
+  /// Where the next payload goes in the pool, in cache lines.
   std::size_t lines_used_ = 0;
   /// How many messages the pool can hold.
   std::size_t capacity_;

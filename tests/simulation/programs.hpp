@@ -1,5 +1,7 @@
-// The three kinds of client program in a simulated gateway run: producers, workers and consumers. Each
-// reports what it sends and receives to the oracle.
+// The three kinds of client program in a simulated run of gateways (message brokers): producers, workers and
+// consumers. Each reports what it sends and receives to the oracle, which checks the delivery guarantees. A
+// "stream" is a run of messages that an end marker closes. `Producer` and `Consumer` are the connections that
+// the programs use.
 #pragma once
 
 #include "tests/simulation/consumer.hpp"
@@ -13,8 +15,8 @@ struct Behaviour {
   bool rejects_and_retries = false;
   /// Consumers ask for more messages while they hold unacknowledged ones.
   bool asks_while_holding = false;
-  /// A program takes up to this much extra time for each message. That makes checkpoints happen while
-  /// messages are in flight, which is rare in a fast run.
+  /// A program takes up to this much extra time for each message. That makes the gateway write its state to
+  /// disk while messages are in flight, which is rare in a fast run.
   Seconds max_think_time{0};
 };
 
@@ -25,7 +27,7 @@ class ProducerProgram final : public ClientProgram {
   ProducerProgram(Simulator& its_simulator, Host& its_host, Oracle& oracle, int producer_index, int stream,
                   Behaviour behaviour);
 
-  /// Whether its end of the stream is stored, so that it need not be restarted.
+  /// Whether the gateway has stored this producer's end marker, so that the program need not be restarted.
   [[nodiscard]] bool finished() const { return finished_; }
   Callback on_closed;
 
@@ -35,6 +37,7 @@ class ProducerProgram final : public ClientProgram {
   Task reopen();
   Task close();
   Task flush();
+  /// Reports the producer's progress to the oracle.
   void observe() override;
   void on_death(bool corrupting) override;
   /// Schedules a check that the messages sent so far are synced within `Oracle::sync_limit`.
@@ -55,8 +58,8 @@ class ProducerProgram final : public ClientProgram {
   bool finished_ = false;
 };
 
-/// Receives each message as a job, sends the same payload on as the result, and then acknowledges the job. It
-/// also forwards the end of each stream.
+/// Receives each message, sends the same payload on as the result, and then acknowledges the message. It also
+/// forwards the end of each stream.
 class WorkerProgram final : public ClientProgram {
  public:
   WorkerProgram(Simulator& its_simulator, Host& its_host, Oracle& oracle, Chain::WorkerQueues queues,
@@ -73,7 +76,7 @@ class WorkerProgram final : public ClientProgram {
   Producer* producer_ = nullptr;
 };
 
-/// Consumes from one of the chain's outlets, which are the queues at its end.
+/// Consumes from one of the last gateway's output queues. `outlet` is that queue's index in `Chain::outlets`.
 class ConsumerProgram final : public ClientProgram {
  public:
   ConsumerProgram(Simulator& its_simulator, Host& its_host, Oracle& oracle, std::string queue, int outlet,
@@ -89,6 +92,7 @@ class ConsumerProgram final : public ClientProgram {
   int outlet_;
   Behaviour behaviour_;
   Consumer* consumer_ = nullptr;
+  /// The deliveries that it has not yet acknowledged, rejected or returned.
   std::vector<Delivery> held_;
   /// The stream that it expects to read next. Empty until the first delivery.
   std::optional<int> stream_;

@@ -1,4 +1,5 @@
-// One process of a simulated job.
+// One process of a job in the deterministic simulation. `Job` (job.hpp) makes these, injects faults into
+// them, and checks how their calls end.
 #pragma once
 
 #include "tests/simulation/job.hpp"
@@ -7,8 +8,9 @@
 namespace troupe::sim {
 
 /// Runs the real event loop, channel manager and rank actors. A coroutine takes the place of the user's
-/// program and of the public API: it makes the calls in its communicator's script, and after an error it
-/// shrinks the communicator and runs the new one's script.
+/// program and of the public API: it makes the calls in its communicator's script, a random list that all
+/// ranks share. After an error it "shrinks" the communicator (makes a new one from the survivors), and runs
+/// the new one's script.
 class RankProcess {
  public:
   /// With `makes_invalid_calls`, the process also makes extra calls while it shrinks or leaves, as other
@@ -26,6 +28,7 @@ class RankProcess {
   [[nodiscard]] bool crashed() const { return crashed_; }
   /// Whether the program reached the end of a script.
   [[nodiscard]] bool completed() const { return completed_; }
+  /// Whether the process gave up because joining its first communicator failed.
   [[nodiscard]] bool never_joined() const { return never_joined_; }
 
   // The faults that `Job` injects.
@@ -40,6 +43,7 @@ class RankProcess {
   Process& process;
 
  private:
+  /// The event loop, with the network and the channel manager, which opens connections to peers.
   struct Engine;
   /// This process's rank in one communicator.
   struct Membership;
@@ -50,16 +54,19 @@ class RankProcess {
   Task split(Membership& parent, ScriptedCall scripted);
   Task shrink(Membership& member, ShrinkDecision& decision);
   Task leave(Membership& member, Leave::Mode mode);
+  /// Leaves every communicator of this process except `kept`, which may be null.
   Task leave_all_but(const Membership* kept);
 
   Membership& add_member(CommunicatorHistory& communicator);
-  /// `Job` checks the outcome of the call, unless `checked_member` is null.
+  /// Makes a call that this object keeps until the end of the run. `Job` checks the call's outcome, unless
+  /// `checked_member` is null.
   CheckedCall& new_checked_call(Membership* checked_member, CallKind kind);
   /// Starts one of the calls that make up a script entry. For example, a `put` entry has the parts put,
-  /// signal and wait.
+  /// signal and wait. `child` is the id of the communicator that the call makes, if any.
   CheckedCall& call(Membership& member, const ScriptedCall& scripted, CallKind part, std::uint64_t child = 0);
   void start_scripted_call(Membership& member, ScriptedCall scripted, std::vector<CheckedCall*>& in_flight);
   void make_invalid_calls(Membership& member, bool may_leave);
+  /// Sends a message to the rank actor of that communicator.
   template <class Message>
   void tell(Membership& member, const Message& message);
 

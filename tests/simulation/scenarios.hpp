@@ -9,13 +9,15 @@ namespace troupe::sim {
 
 /// Runs a job of ranks. If `ranks` is not given, the seed decides the job's size too.
 void simulate_job(Simulator& simulator, std::optional<int> ranks);
-/// A deliberate bug, in which the simulated disks ignore one kind of sync. A test plants it to prove that the
-/// checks can detect lost data.
+/// A deliberate bug, in which the simulated disks ignore the syncs of one kind of file in a gateway's log:
+/// the segments, which hold messages, or the journal of commits. A test plants it to prove that the checks
+/// can detect lost data.
 enum class PlantedBug : std::uint8_t { nothing, no_segment_sync, no_journal_sync };
-/// Sends messages through a chain of gateways.
+/// Sends messages through a chain of gateways (message brokers), while processes crash and disks fail.
 void simulate_gateways(Simulator& simulator, PlantedBug planted_bug);
 
-/// The settings of one simulated process, with a random dispatch mode.
+/// The settings of one simulated process, which at random sends all its actors' messages through mailboxes
+/// instead of direct calls. `peer_timeout` is how long a peer may be silent before it counts as failed.
 inline Settings random_settings(Simulator& simulator, Seconds peer_timeout) {
   Settings settings;
   settings.peer_timeout = peer_timeout;

@@ -1,5 +1,6 @@
 // The script of a simulated communicator: the list of calls that each of its ranks makes, with their input
-// data and expected results.
+// data and expected results. A "window" is memory that a rank allocates for its peers to read and write
+// directly.
 #pragma once
 
 #include <coroutine>
@@ -12,7 +13,8 @@ namespace troupe::sim {
 
 using Element = std::uint32_t;
 
-/// The kinds of call that a script may contain besides collectives.
+/// The kinds of call that a script may contain besides collectives: sends and receives, calls that use a
+/// window, and splits of the communicator.
 struct ScriptFeatures {
   bool messages = false;
   bool windows = false;
@@ -25,12 +27,16 @@ struct ScriptedCall {
   /// that rank's window, and `get` reads from it. `recv` posts a receive that nothing matches, and cancels
   /// it.
   CallKind kind = CallKind::barrier;
+  /// A number of elements.
   std::size_t count = 0;
+  /// The root rank of a collective, or the distance to the peer (see `kind`).
   int root = 0;
   /// The id of the algorithm to use. 0 lets the rank choose.
   std::uint32_t plan = 0;
   bool in_place = false;
+  /// The collective's buffers lie in the window.
   bool in_window = false;
+  /// The all-reduce is made as a tile: a part of a larger buffer that is sent as soon as it is filled.
   bool is_tile = false;
   /// Whether to wait for all calls in flight before the next entry starts.
   bool waits = true;
@@ -42,7 +48,7 @@ struct ScriptedCall {
 
 /// Every script begins and ends with a barrier.
 struct Script {
-  /// Makes a random script, which `key` determines.
+  /// Makes a random script from the seed `key`. `group` gives the number of ranks and their topology.
   static Script generate(std::uint64_t key, const Group& group, ScriptFeatures features);
   /// Makes the fixed script of a barrier, an all-reduce, and then `barriers` more barriers.
   static Script plain(std::uint64_t key, const Group& group, int barriers);
@@ -52,14 +58,15 @@ struct Script {
   std::size_t window_elements = 0;
 };
 
-/// A call to a rank actor that checks its own result, and that a coroutine can await. When the call finishes,
-/// its buffers are overwritten, as a real caller is free to do.
+/// A call, as the public API would give it to a rank's actor, that also checks its own result. A coroutine
+/// can await it, and gets true if it succeeded. When the call finishes, its buffers are overwritten, as a
+/// real caller is free to do, which exposes any later use of them.
 class CheckedCall final : public Call {
  public:
   explicit CheckedCall(Process& process) : process_(process) {}
 
-  /// Fills in the call and its buffers. `part` is the kind of this call, since one entry may take several.
-  /// `window` is this rank's window, or null if it has none.
+  /// Fills in the call and its buffers. `part` is the kind of this call, since one entry may take several
+  /// calls, such as a send and a receive. `window` is this rank's window, or null if it has none.
   void prepare(const ScriptedCall& scripted, CallKind part, int rank, int ranks, Element* window);
   void finish() noexcept override;
   /// Checks that the call has finished, and that its output was not written afterwards.
@@ -74,6 +81,7 @@ class CheckedCall final : public Call {
 
  private:
   void prepare_collective(const ScriptedCall& scripted, int rank, int ranks, Element* window);
+  /// Sets up the input and the output, at `place` in the window, or in `memory_` if `place` is null.
   void lay_out(const std::vector<Element>& data, Element* place, bool in_place);
 
   Process& process_;

@@ -1,4 +1,5 @@
-// The simulated replacement for a gateway's disk thread.
+// The simulated replacement for the thread on which a gateway (a message broker) does its disk I/O. A
+// simulation has only one thread, so each piece of work (a "job") runs as an event of the gateway's process.
 #pragma once
 
 #include <deque>
@@ -14,6 +15,7 @@ class SimDiskWorker final : public gateway::DiskWorker {
  public:
   explicit SimDiskWorker(Process& process);
 
+  /// Queues `work`. A later `poll` calls `done`, with the exception that `work` threw, if any.
   void post(std::function<void()> work, Done done) override;
   bool poll() override;
   void wait() override;

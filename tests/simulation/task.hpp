@@ -9,7 +9,8 @@
 
 namespace troupe::sim {
 
-/// A coroutine that starts when it is awaited, and returns true if it succeeded.
+/// A coroutine that starts when it is awaited, and returns true if it succeeded. The Task object owns the
+/// coroutine, so destroying a suspended one abandons its work, as killing a process would.
 class [[nodiscard]] Task {
  public:
   struct promise_type {  // NOLINT(readability-identifier-naming): the language's name

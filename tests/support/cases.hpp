@@ -34,14 +34,14 @@ inline constexpr int kind_count = 12;
 struct Case {
   std::uint64_t seed = 0;
   int ranks = 1;
-  /// The communicator is in strict mode, and so reduces in rank order. The test may then use values whose sum
-  /// depends on the order.
+  /// The communicator is in strict mode, in which every reduction combines the ranks' values in rank order.
+  /// The test may then use values whose sum depends on the order.
   bool strict = false;
   Kind kind = Kind::all_reduce;
   DataType type = DataType::fp32;
   ReduceOp op = ReduceOp::sum;
-  /// The number of elements in the vector, or in each rank's part. If the parts are unequal, this is their
-  /// maximum.
+  /// The number of elements. For a collective that gives each rank a part of a buffer, such as a gather, it
+  /// is the size of one part, or the limit on a part's size if they are unequal.
   std::size_t count = 0;
   int root = 0;
   bool in_place = false;
@@ -64,8 +64,8 @@ class CaseBuffers {
  public:
   CaseBuffers(Case call, int rank);
 
-  /// Moves the input, the output or both into `arena`, which is usually a window. For an in-place call,
-  /// moving either moves both.
+  /// Moves the input, the output or both into `arena`, which is usually a window (memory from the
+  /// communicator that peers can access directly). For an in-place call, moving either moves both.
   void place_in(std::span<std::byte> arena, bool input, bool output);
   Future<void> start(Communicator& group);
   /// Succeeds if the output equals the reference's, and no other byte has changed.
@@ -76,6 +76,7 @@ class CaseBuffers {
   struct Region {
     std::size_t start = 0;
     std::size_t count = 0;
+    /// The count and offset of each rank's part.
     Partition parts{};
     /// The parts follow each other with no gaps, so the call is given no offsets.
     bool packed = true;

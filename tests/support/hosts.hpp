@@ -17,6 +17,7 @@ struct Host {
   /// The name or address by which this host's ranks reach the job's root, the server that rank 0 runs for
   /// joining.
   std::string root;
+  /// The host's name.
   std::string name = "node";
   /// The contents of the host's /etc/hosts.
   std::string hosts_file = "127.0.0.1 localhost\n";
@@ -36,8 +37,8 @@ class HostsTest : public testing::Test {
   /// Hosts with the addresses 192.0.2.1, 192.0.2.2 and so on. The root is on the first.
   static std::vector<Host> hosts(int count);
 
-  /// Starts two processes on each host, and calls `body(rank)` in each. Their parent process calls
-  /// `supervise`, which must wait for them.
+  /// Starts two processes on each host, and calls `body(rank)` in each, with the environment set for that
+  /// rank to join the job. Their parent process calls `supervise`, which must wait for them.
   ///
   /// To disturb the network, `supervise` can use the interface `hostN`, which is host N's port on the bridge
   /// `switch`, and the file /run/hostN.hosts, which is host N's /etc/hosts. All hosts share the configuration

@@ -25,6 +25,7 @@ class Process {
   void kill();
   /// Sends SIGSTOP, and waits until the process has stopped.
   void stop();
+  /// Sends SIGCONT.
   void resume() const;
   /// Waits for the process to exit. Succeeds if `body` returned with no failed check.
   testing::AssertionResult passed(Seconds limit = hang_limit * 2);
@@ -33,7 +34,8 @@ class Process {
   pid_t id_;
 };
 
-/// A value for TROUPE_ROOT that no other job uses: the name of an abstract Unix socket.
+/// A value for TROUPE_ROOT, the address at which a job's ranks meet, that no other job uses: the name of an
+/// abstract Unix socket.
 std::string unique_root();
 
 /// Sets the environment variables that make this process one rank of a job.

@@ -20,7 +20,7 @@ using Clock = std::chrono::steady_clock;
 using RankBody = std::function<void(Communicator&)>;
 
 /// True where everything takes many times as long as usual: under a sanitizer, or when TEST_TRANSPORT is set,
-/// as it is in the emulated guest machine.
+/// as it is in the emulated machine on which the RDMA tests run.
 bool runs_slowly();
 
 /// Scales an amount of work: returns `usual`, or a tenth of it if the test `runs_slowly`.
@@ -44,8 +44,9 @@ class ScopedVariable {
   std::optional<std::string> before_;
 };
 
-/// The values of TROUPE_TRANSPORT and TROUPE_DISPATCH for one run of a test. With "direct" dispatch an
-/// actor's handler may run on the sender's thread; with "mailbox", every message is queued.
+/// The values of TROUPE_TRANSPORT and TROUPE_DISPATCH for one run of a test. Dispatch is how Troupe's actors
+/// get their messages. With "direct", the receiver's handler may run on the sender's thread; with "mailbox",
+/// every message is queued.
 struct Mode {
   const char* transport = "shm";
   const char* dispatch = "direct";

@@ -22,7 +22,8 @@ using Quad = long double;
 #endif
 
 /// A 16-bit floating-point number. It converts by arithmetic, so that it cannot share a bug with the library,
-/// which converts by moving bits.
+/// which converts by moving bits. `sign`, `unit` (one step of the exponent) and `infinity` are bit patterns,
+/// and `min_exponent` is that of the smallest normal number.
 template <int fraction_bits>
 struct Half {
   static constexpr int sign = 0x8000;
@@ -91,6 +92,7 @@ inline bool applies(DataType type, ReduceOp op) {
   return type != DataType::byte;
 }
 
+/// Reduces one element of each rank. Sums and products wrap, and an average is rounded towards zero.
 template <class T>
 T fold_integers(ReduceOp op, const std::vector<T>& values) {
   // NOLINTBEGIN(bugprone-signed-char-misuse): int8 is a number here
@@ -114,6 +116,8 @@ T fold_integers(ReduceOp op, const std::vector<T>& values) {
   return static_cast<T>(op == ReduceOp::avg ? total / static_cast<__int128_t>(values.size()) : total);
 }
 
+/// Reduces one element of each rank, keeping the running total in the type `Total`. For min and max, a NaN
+/// wins and -0 is below +0.
 template <class Total, class T>
 double fold_floats_in(ReduceOp op, const std::vector<T>& values) {
   const auto below = [](Total a, Total b) {
@@ -134,6 +138,8 @@ double fold_floats_in(ReduceOp op, const std::vector<T>& values) {
   return static_cast<double>(op == ReduceOp::avg ? total / static_cast<Total>(values.size()) : total);
 }
 
+/// Reduces one element of each rank. 16-bit floats are totalled in `float`, and averages in a wider type
+/// still, so that the result is rounded to `T` only once.
 template <class T>
 T fold_values(ReduceOp op, const std::vector<T>& values) {
   if constexpr (std::is_integral_v<T>) {

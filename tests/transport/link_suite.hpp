@@ -1,6 +1,7 @@
 // The conformance tests that every implementation of `Link` must pass. A transport provides a `Rig`, which
 // makes a pair of connected links, and instantiates the suites with `TROUPE_OVER_RIGS`. One thread drives
-// both ends. See docs/extending.md.
+// both ends, which are called "near" and "far". A link carries frames (data, each in one of a fixed number of
+// slots) and notices (control messages). See docs/extending.md.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -32,12 +33,13 @@ class Rig {
 
   /// Returns two connected links that have `geometry`, and have not been started.
   virtual Pair connect(asio::io_context& io) = 0;
-  /// For the suite ForgedFrames. Delivers an unchecked header to the far end, as if it were the near end's
-  /// frame number `position`.
+  /// For the suite ForgedFrames, which checks that a link rejects a malformed frame. Delivers an unchecked
+  /// header to the far end, as if it were the near end's frame number `position`.
   virtual void forge(const FrameHeader& header, std::uint32_t /*position*/) {
     write_raw(&header, sizeof header);
   }
-  /// For the suite ForgedNotices. Writes raw bytes to the stream that carries the near end's notices.
+  /// For the suite ForgedNotices, which does the same for notices. Writes raw bytes to the stream that
+  /// carries the near end's notices.
   virtual void write_raw(const void* /*data*/, std::size_t /*bytes*/) { FAIL() << "this rig has no stream"; }
 };
 
@@ -86,6 +88,8 @@ struct End final : LinkObserver {
     return made;
   }
 
+  /// Sends the next frame. Its header's `signature`, which normally describes a collective, carries the
+  /// frame's number and size for the receiver to check.
   void put(std::uint32_t bytes) {
     const Outbox outbox = link->outbox();
     std::ranges::copy(payload(sent, bytes),
@@ -93,6 +97,7 @@ struct End final : LinkObserver {
     link->put({.signature = {.call = sent++, .count = bytes}, .bytes = bytes});
   }
 
+  /// Verifies the oldest received frame, and frees its slot.
   void check_and_release() {
     const Frame frame = frames.at(0);
     frames.pop_front();
@@ -108,11 +113,13 @@ struct End final : LinkObserver {
   std::shared_ptr<Link> link;
   std::uint64_t sent = 0;
   std::uint64_t taken = 0;
+  /// The latest count of finished RDMA copies.
   std::uint64_t copied = 0;
   std::size_t frames_seen = 0;
   std::deque<Frame> frames;
   /// Each notice, with the number of frames that arrived before it.
   std::vector<std::pair<Notice, std::size_t>> notices;
+  /// The cause from each `on_end`. A correct link gives at most one.
   std::vector<Error> ends;
 };
 
@@ -124,7 +131,9 @@ class Links : public testing::TestWithParam<RigKind> {
   End& far() { return own_peer_ ? near_ : other_; }
   /// Does what an event loop does before it sleeps, but does not sleep.
   void turn();
+  /// Calls `turn` until `done` holds. Returns false if that takes more than a minute.
   bool turn_until(const std::function<bool()>& done);
+  /// Checks that the far end ends with a protocol error.
   void expect_refusal();
 
   asio::io_context io_;
@@ -133,6 +142,7 @@ class Links : public testing::TestWithParam<RigKind> {
   End other_;
 
  private:
+  /// True for a loopback link, where `other_` is not used.
   bool own_peer_ = false;
 };
 

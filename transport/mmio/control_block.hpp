@@ -1,6 +1,10 @@
 // The control blocks at the start of an MMIO region, the mapped memory that a job's ranks share. Each rank
 // has one block of a few words, which only that rank writes and all ranks read. Through the blocks the ranks
 // find each other, tell their job from an earlier one, and watch each other's heartbeats.
+//
+// The region still holds whatever an earlier job wrote. So each rank writes a fresh random number (its
+// nonce), and then "echoes": it publishes a digest of all the nonces that it sees. When all digests agree,
+// all ranks are running now.
 #pragma once
 
 #include <optional>
@@ -15,17 +19,18 @@ namespace troupe::mmio {
 class ControlBlock {
  public:
   /// Writes a fresh random nonce to the block. Throws if another process on this machine already holds this
-  /// rank.
+  /// rank. `region` must outlive this object. `peer_timeout` is how long a rank's heartbeat may stand still
+  /// before the rank counts as failed.
   ControlBlock(Region& region, Seconds peer_timeout);
   ControlBlock(const ControlBlock&) = delete;
   ControlBlock& operator=(const ControlBlock&) = delete;
-  /// Clears the nonce, so that the other ranks see that this rank has left without waiting for a timeout.
+  /// Clears the nonce, so that the other ranks see at once that this rank has left.
   ~ControlBlock();
 
   [[nodiscard]] const Region& region() const { return region_; }
 
   // Rendezvous. Each rank calls `echo` until `echoes` is true of all ranks, resets its doorbells (the
-  // counters of its rings), and calls `mark_ready`.
+  // counters with which it announces data in the region's ring buffers), and calls `mark_ready`.
 
   /// Reads the nonces of all ranks, and publishes their digest in this rank's block.
   void echo();
@@ -43,8 +48,8 @@ class ControlBlock {
   // Liveness.
 
   /// Advances this rank's heartbeat and reads the others'. Returns false, and does nothing, if the last beat
-  /// was only a few milliseconds ago. Throws if another process has taken this rank's block, or another job
-  /// the region.
+  /// was only a few milliseconds ago. Throws if another process has taken this rank's block, or if another
+  /// job has taken the region.
   bool beat();
   /// Whether the heartbeat of `rank` has changed since this object was created.
   [[nodiscard]] bool has_appeared(int rank) const { return peers_[rank].has_appeared; }
@@ -71,13 +76,16 @@ class ControlBlock {
   struct PeerState {
     std::uint32_t heartbeat = 0;
     bool has_appeared = false;
+    /// How long the heartbeat has stood still, not counting time for which this process was itself paused.
     Seconds silence{0};
   };
 
+  /// The value that `mark_ready` writes. It comes from the token, so that an earlier job's mark does not
+  /// match, and is never 0, which means "not ready".
   [[nodiscard]] std::uint32_t ready_mark() const { return static_cast<std::uint32_t>(token_ >> 32) | 1; }
   [[nodiscard]] std::uint32_t load(int rank, Word word) const;
-  /// Reads a 64-bit value as two words. A torn read is harmless, because it fails the comparison that
-  /// follows.
+  /// Reads a 64-bit value as two words. A torn read is harmless, because the value is only compared with an
+  /// expected one.
   [[nodiscard]] std::uint64_t load_pair(int rank, Word low) const;
   void store(Word word, std::uint32_t value);
   void store_pair(Word low, std::uint64_t value);
@@ -93,6 +101,7 @@ class ControlBlock {
   bool ready_ = false;
   std::uint32_t beats_ = 0;
   Clock::time_point last_beat_ = Clock::now();
+  /// Each rank's nonce, as of the last `echo`.
   std::vector<std::uint64_t> nonces_;
   std::vector<PeerState> peers_;
 };

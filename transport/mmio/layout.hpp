@@ -14,8 +14,8 @@ namespace troupe::mmio {
 /// Computes offsets in a region, and says which rank may write each word. Every word has exactly one writer.
 class Layout {
  public:
-  /// The region has this many control blocks in every job, so that ranks that disagree on the job's size
-  /// still find each other and can report the mismatch.
+  /// The largest job size. The region always has this many control blocks, so that ranks that disagree on the
+  /// job's size still find each other and can report the mismatch.
   static constexpr int max_ranks = 256;
   /// The number of slots in a ring.
   static constexpr std::uint32_t depth = 16;
@@ -25,6 +25,7 @@ class Layout {
   /// A range of words that have the same writer and the same use. `end` is the offset just past the range.
   struct Zone {
     Use use = Use::control_block;
+    /// The only rank that may write these words.
     int writer = 0;
     std::size_t end = 0;
   };
@@ -37,6 +38,7 @@ class Layout {
   Layout(std::size_t bytes, int ranks);
 
   [[nodiscard]] int ranks() const { return ranks_; }
+  /// The most data that one slot holds.
   [[nodiscard]] std::uint32_t slot_bytes() const { return slot_bytes_; }
   /// The size of the part of the region that is in use.
   [[nodiscard]] std::size_t bytes() const { return control_blocks_bytes + rings(ranks_) * ring_bytes_; }
@@ -51,6 +53,7 @@ class Layout {
  private:
   static constexpr std::size_t control_blocks_bytes = max_ranks * RingLayout::spacing;
 
+  /// The number of rings: one for each ordered pair of ranks.
   static std::size_t rings(std::size_t ranks) { return ranks * (ranks - 1); }
 
   int ranks_;

@@ -1,5 +1,6 @@
 // The network of the MMIO transport, for ranks that share nothing but a memory-mapped region, such as a PCI
-// device's memory. They have no sockets in common, so they meet in the region itself and not at a root.
+// device's memory. They have no sockets in common, so they find each other in the region itself, and not at a
+// rendezvous server. The transport's entry in the registry (mmio_transport.cpp) points to these functions.
 #pragma once
 
 #include <string>

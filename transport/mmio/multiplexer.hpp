@@ -13,8 +13,9 @@
 
 namespace troupe::mmio {
 
-/// Carries the byte streams of the links to one peer, and the setup messages that open those links. Each link
-/// has a `channel` number that both ends agree on. A link always accepts what arrives for it, so no link can
+/// Carries the byte streams of the links to one peer, and the setup messages (greetings, and requests to open
+/// a link) that the two ranks exchange. Each link has a `channel` number that both ends agree on. A link
+/// always accepts what arrives for it, because its own flow control has reserved the room. So no link can
 /// block another.
 ///
 /// Link observers and the setup handler are called only from `poll` and `update_links`.
@@ -22,7 +23,9 @@ class Multiplexer {
  public:
   using SetupHandler = std::function<void(std::uint64_t channel, SetupMessage)>;
 
-  /// `on_setup` receives each setup message from the peer. If it throws, the multiplexer ends.
+  /// `region`, `control_block` (which shows whether the job still owns the region) and `poll_timer` must
+  /// outlive the multiplexer. `peer` is a rank. `on_setup` receives each setup message from the peer. If it
+  /// throws, the multiplexer ends.
   Multiplexer(Region& region, const ControlBlock& control_block, PollTimer& poll_timer, int peer,
               SetupHandler on_setup);
   Multiplexer(const Multiplexer&) = delete;
@@ -32,21 +35,24 @@ class Multiplexer {
   /// Queues a setup message. Setup messages stay in order, and go ahead of the data of all links.
   void send(std::uint64_t channel, const SetupMessage& message);
   [[nodiscard]] bool has_output() const { return !setups_.empty() || !send_queue_.empty(); }
-  /// Creates this end of a link. Throws if the channel number is in use.
+  /// Creates this end of a link. `geometry` gives the number and size of its buffers. Throws if the channel
+  /// number is in use.
   std::shared_ptr<Link> open(std::uint64_t channel, Geometry geometry);
 
   /// Delivers the packets that have arrived, and sends output that was waiting for room in the ring.
   void poll();
-  /// Lets each link deliver its delayed events. If the multiplexer has ended, ends each link.
+  /// Lets each link deliver input that came before the link started, and time out a `close`. If the
+  /// multiplexer has ended, ends each link.
   void update_links();
 
   /// Stops all traffic and tells the peer. The links end at the next `update_links`. Later calls do nothing.
   void end(const Error& cause);
   /// Empty until the multiplexer has ended.
   [[nodiscard]] const std::optional<Error>& end_cause() const { return end_cause_; }
+  /// Whether the peer has ended its own multiplexer.
   [[nodiscard]] bool peer_disconnected() const { return rings_.peer_disconnected(); }
 
-  // MmioLink calls the rest.
+  // The remaining public functions are mainly for MmioLink.
 
   /// Reports that the link has bytes to send, or is closing.
   void schedule_send(std::uint64_t channel);
@@ -54,17 +60,20 @@ class Multiplexer {
   void hang_up(std::uint64_t channel);
   /// Makes the next `poll` call `update_links`, and makes the timer poll soon.
   void schedule_update();
+  /// The event loop is about to sleep, so from now on only the timer polls the region.
   void before_sleep() { poll_timer_.before_sleep(); }
 
  private:
-  /// A setup message or a hang-up that is waiting to be sent.
+  /// A setup message, or a hang-up (the news that a link is closed), that is waiting to be sent.
   struct Setup {
     std::uint64_t channel = 0;
     /// The encoded message, or empty for a hang-up.
     std::string text{};
+    /// How many bytes of `text` have been sent. A long message takes several packets.
     std::size_t sent = 0;
   };
 
+  /// Fills free slots of the outgoing ring, one packet to a slot. An error ends the multiplexer.
   void transmit();
   void send_setup();
   void send_stream();
@@ -80,6 +89,7 @@ class Multiplexer {
   std::deque<Setup> setups_;
   /// The channels that have output. They take turns, one slot at a time.
   std::vector<std::uint64_t> send_queue_;
+  /// The parts of an incoming setup message that have arrived.
   std::string setup_so_far_;
   bool needs_update_ = false;
   std::optional<Error> end_cause_;

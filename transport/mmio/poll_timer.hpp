@@ -24,13 +24,13 @@ class PollTimer {
   PollTimer& operator=(const PollTimer&) = delete;
   ~PollTimer();
 
-  /// Records that data has moved. This does not restart the timer, because a thread that is spinning polls
-  /// for itself.
+  /// Records that data has moved. This does not restart the timer, because a thread that is busy-waiting for
+  /// a call polls the region itself. The next `before_sleep` restarts it.
   void note_traffic() { ++traffic_; }
   /// Restarts the timer with the minimum delay, unless it already has that delay.
   void reset_backoff();
-  /// Call this when the loop is about to sleep. After recent traffic more is likely, so the timer should poll
-  /// soon.
+  /// Call this when the loop is about to sleep. If data has moved since the last reset, more is likely, so
+  /// this returns to the minimum delay.
   void before_sleep() {
     if (traffic_ != traffic_at_reset_) reset_backoff();
   }
@@ -42,8 +42,10 @@ class PollTimer {
   void fire();
 
   std::function<void()> poll_;
+  /// Shared so that a pending wait, which has a weak pointer, can tell that this object is gone.
   std::shared_ptr<Timer> timer_;
   std::chrono::microseconds delay_ = max_delay;
+  /// The number of calls of `note_traffic`, now and at the last `reset_backoff`.
   std::uint64_t traffic_ = 0;
   std::uint64_t traffic_at_reset_ = 0;
 };

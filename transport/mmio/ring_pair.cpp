@@ -22,7 +22,7 @@ struct Head {
   std::uint64_t channel;
   /// A checksum that is seeded with the job's token. A process that was stopped in the middle of a copy
   /// finishes the copy when it resumes, even if another job has the region by then. The checksum keeps each
-  /// from accepting the other's data.
+  /// job from accepting the other's data.
   std::uint64_t sum;
 };
 

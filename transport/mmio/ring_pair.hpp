@@ -1,5 +1,6 @@
 // The two ring buffers, one in each direction, between two ranks in an MMIO region (mapped memory that they
-// share).
+// share). A Multiplexer sends all the links (logical connections) between the two ranks through them, as
+// packets.
 #pragma once
 
 #include <span>
@@ -38,9 +39,11 @@ class RingPair {
   static constexpr std::size_t disconnect_doorbell = released_doorbell + sizeof(std::uint32_t);
 
   /// Resets this end's doorbells. Call nothing else until the peer has reset its own. `token` identifies the
-  /// job, and seeds the checksums.
+  /// job, and seeds each packet's checksum, so that a packet of another job is rejected. `region` must
+  /// outlive this object.
   RingPair(Region& region, int peer, std::uint64_t token);
 
+  /// Whether the outgoing ring has a free slot.
   [[nodiscard]] bool has_room();
   /// The private buffer in which to build the body of the next packet.
   [[nodiscard]] std::span<std::byte> send_buffer() { return std::as_writable_bytes(std::span(send_buffer_)); }
@@ -62,14 +65,17 @@ class RingPair {
  private:
   Region& region_;
   RingLayout slots_;
+  /// The offsets in the region of the outgoing and the incoming ring.
   std::size_t out_;
   std::size_t in_;
   std::uint64_t token_;
   FlowControl flow_control_;
-  // The values last stored in the doorbells, which a rank may not read back.
+  // The values last stored in the doorbells, kept here because Region forbids a rank to read its own
+  // doorbells.
   std::uint32_t sent_announced_ = 0;
   std::uint32_t released_announced_ = 0;
   std::vector<std::uint64_t> send_buffer_;
+  /// The private copy of the body that `receive` last returned.
   std::vector<std::uint64_t> arrived_;
 };
 

@@ -112,8 +112,8 @@ Async<> Root::authenticate(Client& client, std::unique_ptr<UnverifiedConnection>
 }
 
 // Hosts that share no home folder each make a different default secret, and such a job can never form, so it
-// is failed early. Anyone can fake the claim, so this never fails a job whose secret was set explicitly, or
-// one whose real rank does arrive in time.
+// is failed early. But any stranger can claim to be a rank with the wrong secret. So this never fails a job
+// whose secret was set explicitly, or one whose real rank does arrive in time.
 void Root::check_wrong_secret() {
   constexpr Seconds time_for_the_real_rank{5};
   if (!wrong_secret_ || clients_.empty()) return;

@@ -52,7 +52,8 @@ std::string RootFinder::describe_wait() const {
 }
 
 // A host name that the user gave may come into being later, as a Kubernetes pod's does, so it is tried until
-// the timeout. A name that Troupe guessed, which is when there is a `remedy`, will not.
+// the timeout. A name that Troupe guessed will not appear later, so it is given up early. `remedy` is set
+// only for a guessed name.
 void RootFinder::give_up_on_guessed_host() {
   // If one of the alternative hosts exists, rank 0 may just be slow to start there.
   const Seconds time_for_a_guess = other_host_exists_ ? 60s : 10s;

@@ -1,4 +1,6 @@
-// Builds a job's Roster from the Hello that each rank sends when it joins. These functions do no I/O.
+// Builds a job's Roster, the list of its ranks that every rank gets when the job starts. The input is each
+// rank's Hello, the message in which it describes itself and its host (see messages/setup.hpp). The
+// rendezvous server and the MMIO transport both use these functions, which do no I/O.
 #pragma once
 
 #include <span>
@@ -9,11 +11,12 @@
 
 namespace troupe {
 
-/// Throws `mismatch` if the two ranks disagree on the job's size or on strict mode.
+/// Throws `mismatch` if the two ranks disagree on the job's size or on strict mode (reproducible reductions).
 void check_agreement(const Hello& first, const Hello& hello);
 
 /// `hellos` must be in rank order. This numbers the hosts, finds the transports that all ranks allow, and
-/// marks the ranks that are short of processors. It leaves the addresses empty.
+/// marks each rank whose machine or CPU quota has fewer cores than ranks, so that the rank will not
+/// busy-wait. It leaves the addresses empty, since the ranks report those later.
 Roster make_roster(std::span<const Hello> hellos);
 
 }  // namespace troupe

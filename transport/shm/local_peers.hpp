@@ -1,5 +1,6 @@
-// The file descriptors that two processes on one host exchange when they set up a shared-memory link. Each
-// gives the other a doorbell (an eventfd that wakes its event loop) and a pidfd (which shows when it dies).
+// The file descriptors that two processes on one host exchange when they set up a shared-memory link (a
+// connection through ring buffers in a memfd). Each gives the other a doorbell (an eventfd that wakes its
+// event loop) and a pidfd (which shows when it dies).
 #pragma once
 
 #include "transport/sockets/socket_link.hpp"
@@ -13,7 +14,7 @@ namespace troupe::shm {
 struct Handles {
   FileDescriptor doorbell;
   FileDescriptor process;  // missing where the kernel or a sandbox has no pidfds
-  FileDescriptor rings;    // the link's memory, which only the dialler sends
+  FileDescriptor rings;    // the link's memory, sent only by the end that connected
 };
 
 /// Waits for the descriptors that the peer sends with `send_handles` on this Unix socket.
@@ -27,10 +28,13 @@ class LocalPeer : public std::enable_shared_from_this<LocalPeer> {
 
   /// Wakes the peer's event loop.
   void wake() const;
-  /// Makes `link` end when the peer's process dies, even if a child of that process keeps the socket open.
+  /// `link` is the Unix socket part of a shared-memory link. This makes it end when the peer's process dies,
+  /// even if a child of that process keeps the socket open. Without a pidfd, only the socket's closing ends
+  /// it.
   void end_on_death(const std::shared_ptr<SocketLink>& link);
 
  private:
+  /// Starts waiting for the pidfd to become readable, and then calls `check_process`.
   void watch();
   void check_process();
 
@@ -45,9 +49,11 @@ class LocalPeers {
  public:
   explicit LocalPeers(asio::io_context& io);
 
-  /// Sends this process's doorbell and pidfd, and also the descriptor `rings` unless it is -1.
+  /// Sends this process's doorbell and pidfd, and also `rings`, the memfd of the link's memory, unless it is
+  /// -1.
   Async<> send_handles(Socket& socket, int rings = -1);
-  /// The existing LocalPeer for that rank, or else a new one made from `handles`.
+  /// The existing LocalPeer for the process with that rank in the whole job, or else a new one made from
+  /// `handles`.
   std::shared_ptr<LocalPeer> peer(int job_rank, Handles& handles);
 
  private:
@@ -55,6 +61,7 @@ class LocalPeers {
 
   asio::io_context& io_;
   asio::posix::stream_descriptor doorbell_;
+  /// Where reads of the eventfd go. The value is not used.
   std::uint64_t doorbell_count_ = 0;
   FileDescriptor process_;
   std::map<int, std::weak_ptr<LocalPeer>> peers_;

@@ -1,6 +1,7 @@
-// The data structures of a shared-memory link. The link's memory holds one ring of slots for each direction.
-// In a ring, one process (the writer) publishes frames and the other (the reader) releases them. Every word
-// has only one writer at a time, so no locks are needed.
+// The data structures of a shared-memory link (a connection between two processes on one host). The link's
+// memory holds one ring of slots for each direction; a Geometry gives their number and size. One process (the
+// writer) publishes a frame, a header with its payload, in a slot. The other (the reader) releases the slot
+// when it has read the frame. Every word has only one writer at a time, so no locks are needed.
 #pragma once
 
 #include <atomic>
@@ -17,9 +18,13 @@ struct RingState {
   /// How many frames the reader has released. The reader's release store pairs with the writer's acquire load
   /// before it reuses a slot.
   alignas(RingLayout::spacing) std::atomic<std::uint32_t> released;
-  /// 0 while the reader is awake. Otherwise it has a new value for each sleep, which is odd if returned
-  /// credit should wake the reader as well as a frame. The reader stores it, fences and polls once more; the
-  /// writer publishes, fences and loads it. At least one of them therefore sees the other's store.
+  /// Tells the writer whether it must wake the reader. It is 0 while the reader is awake. Otherwise it has a
+  /// new value for each sleep, so that the writer wakes each sleep only once. An even value asks to be woken
+  /// for a new frame. An odd value also asks to be woken for released slots of the opposite ring, which the
+  /// sleeper needs in order to send.
+  ///
+  /// No wake-up is lost: the reader stores this word, fences and polls once more, while the writer publishes,
+  /// fences and loads this word. At least one of them therefore sees the other's store.
   alignas(RingLayout::spacing) std::atomic<std::uint32_t> asleep;
 };
 
@@ -29,8 +34,9 @@ struct alignas(RingLayout::head_bytes) SlotHead {
   /// The frame's sequence number plus one. The writer stores it last, with release order, to publish the
   /// header and the payload.
   std::atomic<std::uint32_t> ready;
-  /// Refers to the buffer that holds a large payload (see transport/buffer_exchange.hpp). Only the end that
-  /// holds the slot writes it, so `ready` and `released` order the accesses.
+  /// Refers to the buffer that holds a large payload (see transport/buffer_exchange.hpp). The writer may
+  /// change it before publishing the frame, and the reader before releasing the frame, so `ready` and
+  /// `released` order the accesses.
   std::atomic<std::uint32_t> buffer_ref;
 };
 
@@ -47,6 +53,7 @@ class Ring {
   }
   [[nodiscard]] std::byte* payload(std::size_t slot) const { return start_ + layout_.payload(slot); }
   [[nodiscard]] std::size_t stride() const { return layout_.stride(); }
+  /// Where the slots' `buffer_ref` words are. `start_` is null for a link that has no slots.
   [[nodiscard]] BufferRefs buffer_refs() const {
     return {start_ == nullptr ? nullptr : reinterpret_cast<std::byte*>(&head(0).buffer_ref), stride()};
   }
@@ -56,8 +63,8 @@ class Ring {
   RingLayout layout_;
 };
 
-/// A link's memory holds the dialler's outgoing ring, then the listener's, and then the pool of buffers for
-/// large payloads, which starts at this offset.
+/// A link's memory holds the outgoing ring of the end that connected, then that of the end that accepted, and
+/// then the buffers for large payloads, which start at this offset.
 inline std::size_t buffers_offset(const Geometry& geometry) {
   const RingLayout layout(geometry.slot_bytes);
   return layout.bytes(geometry.send_depth) + layout.bytes(geometry.receive_depth);

@@ -1,4 +1,6 @@
-// Simulated connections between the processes of a simulation, and the packets that they carry.
+// Simulated connections between the processes of a deterministic simulation (see simulator.hpp), and the
+// packets that they carry. A connection starts with a ChannelRequest and its ChannelReply, which open a link.
+// It then carries the link's frames (data), credits (flow control) and notices (control messages).
 #pragma once
 
 #include <variant>
@@ -15,7 +17,7 @@ struct FramePacket {
   std::shared_ptr<const std::byte> payload;
 };
 
-/// Returns credit: `count` is the total of frames that the sender of this packet has released.
+/// Returns credit: `count` is the total of frames that the sender of this packet has finished reading.
 struct CreditPacket {
   std::uint32_t count = 0;
 };
@@ -29,7 +31,8 @@ struct HangUp {
 using Packet = std::variant<ChannelRequest, ChannelReply, FramePacket, CreditPacket, Notice, HangUp>;
 
 /// One end of a simulated connection, held by process `local` and leading to process `remote`. Like TCP, it
-/// delays packets but keeps them in order. Destroying it closes the connection.
+/// delays packets but keeps them in order. Destroying it closes the connection. `send` is dropped silently
+/// once this end has hung up.
 class Pipe : public std::enable_shared_from_this<Pipe> {
  public:
   using Reader = std::function<void(Packet)>;
@@ -49,11 +52,12 @@ class Pipe : public std::enable_shared_from_this<Pipe> {
   void hang_up(bool lossy);
   /// Resets the connection: both ends receive a lossy HangUp.
   void reset();
-  /// Gives the reader a HangUp at once, outside the simulation's schedule. Used to tear down a dead process.
+  /// Gives this end's reader a HangUp at once, without scheduling an event. A dead process runs no events, so
+  /// its objects would otherwise never learn that they can be destroyed.
   void end_readers();
   /// Whether a simulated firewall has reset this end. It would also refuse a new connection.
   [[nodiscard]] bool rejected() const { return rejected_; }
-  /// The time until everything sent so far has arrived, unless a partition delays it.
+  /// The time until everything sent so far has arrived, unless a network partition delays it.
   [[nodiscard]] Seconds time_to_drain() const { return last_due_ - Clock::now(); }
 
   Process& local;
@@ -66,13 +70,17 @@ class Pipe : public std::enable_shared_from_this<Pipe> {
   };
 
   void enqueue(Packet packet);
+  /// Resets this end as a firewall would, when it sends across a partition that rejects packets.
   void reject();
+  /// Schedules `read`, which gives the reader the packets that are due.
   void read_at(Clock::time_point time);
   void read();
 
   std::weak_ptr<Pipe> other_end_;
   std::list<Arrival> incoming_;
   Reader reader_;
+  /// When the last packet that this end sent will arrive. Later ones arrive no earlier, which keeps the
+  /// order.
   Clock::time_point last_due_ = Clock::now();
   bool hung_up_ = false;
   bool rejected_ = false;

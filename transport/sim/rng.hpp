@@ -17,6 +17,7 @@ class Rng {
   explicit Rng(std::uint64_t seed) : key_(hash_combine(0x5eed, seed)) {}
 
   std::uint64_t next_u64() { return mix64(key_ + ++draws_ * golden_gamma); }
+  /// A number from 0 to `bound` - 1. `bound` must not be 0.
   int below(std::size_t bound) { return static_cast<int>(next_u64() % bound); }
   /// Both bounds are inclusive.
   int between(int low, int high) { return low + below(high - low + 1); }
@@ -29,6 +30,7 @@ class Rng {
   }
 
  private:
+  /// A number in [0, 1).
   double fraction() { return static_cast<double>(next_u64() >> 11) * 0x1p-53; }
 
   std::uint64_t key_;

@@ -1,4 +1,5 @@
-// A simulated disk for testing that a gateway's stored state survives crashes and power cuts.
+// A simulated disk for testing that the stored state of a gateway (a message broker) survives crashes and
+// power cuts.
 #pragma once
 
 #include <functional>
@@ -11,8 +12,8 @@
 namespace troupe::sim {
 
 /// A folder of files in memory. It tracks which changes have been synced, and a power cut loses what a real
-/// disk may lose. A crash of only the process loses nothing: to simulate one, destroy its StateFolder and
-/// open another on the same disk.
+/// disk may lose. A crash of only the process loses nothing: to simulate one, destroy the StateFolder (the
+/// gateway's log, which uses this disk) and open another on the same disk.
 class SimDisk final : public storage::Disk {
  public:
   explicit SimDisk(std::uint64_t seed) : rng_(seed) {}
@@ -23,6 +24,7 @@ class SimDisk final : public storage::Disk {
 
   /// The bytes that the files occupy, including reserved space.
   [[nodiscard]] std::uint64_t used() const;
+  /// Each file's current bytes, synced or not, by name.
   [[nodiscard]] std::map<std::string, std::string> contents() const;
   /// Creates or replaces a file, as if it had been written and synced.
   void put(const std::string& file, const std::string& bytes);
@@ -45,11 +47,12 @@ class SimDisk final : public storage::Disk {
   /// If set, this is called before each change and each sync. It can throw to make that operation fail. As on
   /// Linux, the writes that a failed sync should have saved can still be read, but no later sync saves them.
   std::function<void()> before_change;
-  // Deliberate bugs, which show that a durability test can fail. Each makes the sync of one kind of log file
-  // do nothing.
+  // Deliberate bugs, which show that a durability test can fail. Each makes the sync of one kind of file do
+  // nothing: the segments, which hold messages, or all the other files, such as the journal of commits.
   bool ignores_segment_syncs = false;
   bool ignores_journal_syncs = false;
 
+  /// Totals, for tests of how much work the log does.
   std::uint64_t bytes_read = 0;
   std::uint64_t syncs = 0;
 
@@ -63,6 +66,7 @@ class SimDisk final : public storage::Disk {
   };
   struct File {
     std::string bytes;
+    /// The contents that are sure to survive a power cut. `bytes` is what a read sees.
     std::string synced;
     std::vector<Edit> unsynced;
     std::uint64_t reserved = 0;
@@ -74,8 +78,10 @@ class SimDisk final : public storage::Disk {
   static void apply(const Edit& edit, std::string& bytes);
   static void apply(const FolderEdit& edit, Folder& folder);
   void change_folder(FolderEdit edit);
+  /// Calls `before_change`, if it is set.
   void announce_change() const;
   File& find(const std::string& file);
+  /// How large the file can grow within `capacity`.
   [[nodiscard]] std::uint64_t max_size_of(const File& file) const;
 
   Rng rng_;

@@ -1,5 +1,6 @@
-// The simulator's implementation of Link, which sends frames, credits and notices as packets over a simulated
-// Pipe.
+// The simulator's implementation of Link (transport/link.hpp), the connection between two ranks or gateways.
+// It sends everything as packets over a Pipe, a simulated connection. Data travels in frames, each of which
+// occupies one of the link's slots (buffers) until the receiver has read it and returned a credit for it.
 #pragma once
 
 #include "transport/link.hpp"
@@ -9,14 +10,16 @@ namespace troupe::sim {
 
 /// Which real transport a simulated link imitates.
 enum class Medium : std::uint8_t {
-  /// Shared memory: credit is returned at every flush, and a peer maps a window to access it directly.
+  /// Shared memory: credit is returned at every flush, and a peer can map a window (memory that a rank has
+  /// allocated for direct access).
   memory,
-  /// TCP: credit is sent on its own only when half the slots are owed, or after a delay. Peers cannot map
-  /// windows.
+  /// TCP: credit usually travels in a frame that goes the other way. It gets a packet of its own only when
+  /// half the slots are waiting to be reported, or after a delay. Peers cannot map windows.
   socket,
 };
 
-/// Creates a link on one end of a connection. The caller creates the peer's link on the other end.
+/// Creates a link on one end of a connection. The caller creates the peer's link on the other end. `geometry`
+/// gives the number and size of the slots, as this end sees them.
 std::shared_ptr<Link> make_link(std::shared_ptr<Pipe> pipe, Geometry geometry, Medium medium);
 
 }  // namespace troupe::sim

@@ -1,5 +1,9 @@
-// The simulator's implementation of Network, through which simulated ranks and gateways open links to each
-// other.
+// The simulator's implementation of Network (transport/network.hpp), through which simulated ranks and
+// gateways open links to each other. To open one, a process "dials": it makes a Pipe (a simulated connection)
+// to the peer, and sends a request as the first packet. The peer's owner gets the request as a ChannelOffer,
+// and its verdict comes back as the reply. If the verdict is to accept, both ends wrap the pipe in a link.
+//
+// Every rank in this file is a rank in the whole job, or a gateway's number.
 #pragma once
 
 #include "transport/network.hpp"
@@ -11,6 +15,7 @@ class SimNetwork;
 
 /// The state that all the SimNetworks of one simulation share, and through which they find each other.
 struct NetworkDirectory {
+  /// The list of all ranks. Only each rank's host number matters here.
   Roster roster;
   /// The kind of link between ranks on the same host. Links between hosts always imitate sockets.
   Medium local_medium = Medium::socket;
@@ -18,10 +23,11 @@ struct NetworkDirectory {
   std::map<int, SimNetwork*> listeners{};
 };
 
-/// One process's view of the network. It dials, answers and retries as the real socket network does, but
-/// without the authentication handshake.
+/// One process's view of the network. Unlike the real network (transport/socket_network.hpp), it has no
+/// authentication and no choice of transports.
 class SimNetwork final : public Network {
  public:
+  /// `process` is the simulated process that uses this network. It and `directory` must outlive the network.
   SimNetwork(Process& process, NetworkDirectory& directory, int rank)
       : process_(process), directory_(directory), rank_(rank) {}
   SimNetwork(const SimNetwork&) = delete;
@@ -32,16 +38,24 @@ class SimNetwork final : public Network {
 
   [[nodiscard]] int rank() const override { return rank_; }
   [[nodiscard]] const Roster& roster() const override { return directory_.roster; }
+  /// Starts listening. `on_shortage`, which reports a lack of file descriptors, is never called here.
   void accept(std::function<void(ChannelOffer)> on_offer,
               std::function<void(const Error&)> on_shortage) override;
+  /// Fails if the peer is not listening, is dead, is behind a rejecting firewall, or refuses the request. If
+  /// the connection closes without a reply, it tries again, up to three attempts in all. If both ends dialled
+  /// at once and the peer's dial wins, it tries again after 0.1 s unless that dial has made the link.
   void dial(Dial dial) override { attempt(std::make_shared<Dial>(std::move(dial)), 0); }
+  /// True if that rank is on this host, and its process has died and been reaped.
   [[nodiscard]] bool has_ended(int job_rank) const override;
 
  private:
+  /// Connects and sends the request. `hang_ups` counts the earlier attempts that closed without a reply.
   void attempt(const std::shared_ptr<Dial>& dial, int hang_ups);
   void on_reply(const std::shared_ptr<Dial>& dial, std::shared_ptr<Pipe> pipe, const Packet& reply,
                 int hang_ups);
+  /// The listener's side: waits for the request on a new connection, and passes it to `on_offer_`.
   void answer(const std::shared_ptr<Pipe>& pipe);
+  /// Whether the link to that rank imitates shared memory or a socket.
   [[nodiscard]] Medium medium_to(int rank) const;
 
   Process& process_;

@@ -1,5 +1,6 @@
 // The core of the deterministic simulation: virtual time, a queue of events, and simulated processes. One
 // thread runs all events, in an order that depends only on the seed, so any failure can be replayed.
+// tests/simulation/ runs Troupe's real actors on it, and Pipe (pipe.hpp) supplies the connections.
 #pragma once
 
 #include <fmt/core.h>
@@ -38,11 +39,13 @@ class Process {
   /// Runs `callback` in this process after `delay`. It runs later if the process is paused then, and never if
   /// it is dead.
   void after(Seconds delay, Callback callback);
-  /// Schedules a call of `after_callbacks`, unless one is already scheduled.
+  /// Makes the process's event loop take a turn soon: schedules a call of `after_callbacks`, unless one is
+  /// already scheduled.
   void wake();
   /// Sets the single timer of the process's event loop, replacing any earlier setting.
   void set_timer(Clock::time_point due, Callback on_timer);
 
+  /// Freezes the process for that long, as SIGSTOP would. Pauses may overlap.
   void pause(Seconds duration);
   /// Kills the process and closes its connections. If `abruptly`, the last packets that it sent may be lost.
   void die(bool abruptly);
@@ -53,6 +56,7 @@ class Process {
   /// Whether other processes on its host can prove that it is dead. That becomes true shortly after its
   /// connections close.
   [[nodiscard]] bool reaped() const { return dead_ && Clock::now() >= reaped_at_; }
+  /// This process's ends of the connections that still exist.
   [[nodiscard]] std::vector<std::shared_ptr<Pipe>> pipes() const;
 
   Simulator& simulator;
@@ -65,6 +69,7 @@ class Process {
   friend class Pipe;
   friend class Simulator;
 
+  /// Runs a callback that is due, unless the process is dead or paused. Null stands for a `wake`.
   void perform(Callback callback);
 
   std::vector<std::weak_ptr<Pipe>> pipes_;
@@ -72,8 +77,10 @@ class Process {
   std::vector<Callback> backlog_;
   Callback on_timer_;
   Clock::time_point reaped_at_;
+  /// Counts the calls of `set_timer`, so that the event of a replaced timer does nothing.
   std::uint64_t timers_ = 0;
   int pauses_ = 0;
+  /// A `wake` is scheduled and has not run yet.
   bool awake_ = false;
   bool dead_ = false;
 };
@@ -81,11 +88,13 @@ class Process {
 /// One simulated run. Only one may exist at a time, because `Clock::now()` returns its virtual time.
 class Simulator {
  public:
+  /// If `logs` is true, `log` prints to standard error.
   Simulator(std::uint64_t seed, bool logs);
   Simulator(const Simulator&) = delete;
   Simulator& operator=(const Simulator&) = delete;
   ~Simulator() { end(); }
 
+  /// Adds a process, which lives as long as the simulator. Ids count from 0.
   Process& spawn() { return processes_.emplace_back(*this, static_cast<int>(processes_.size())); }
 
   /// Runs `callback` after `delay`, outside any process.
@@ -118,8 +127,8 @@ class Simulator {
   /// Runs `callback` shortly after the next partition heals.
   void when_healed(Callback callback) { awaiting_heal_.push_back(std::move(callback)); }
 
-  /// Mixes `value` into the run's digest, which also covers the time and the process of every event. Two runs
-  /// of one seed must have the same digest.
+  /// Mixes `value` into the run's digest, which also covers the time and the process of every event. Tests
+  /// compare the digests of two runs of one seed, to prove that the simulation is deterministic.
   void add_to_digest(std::uint64_t value) { digest_ = hash_combine(digest_, value); }
   [[nodiscard]] std::uint64_t digest() const { return digest_; }
   [[nodiscard]] std::uint64_t events() const { return events_; }
@@ -149,7 +158,9 @@ class Simulator {
 
   struct Event {
     Clock::time_point time;
+    /// Orders events that have the same time: the one that was scheduled first runs first.
     std::uint64_t number;
+    /// Null for an event outside any process.
     Process* process;
     Callback callback;
   };
@@ -168,10 +179,12 @@ class Simulator {
   bool logs_;
   bool ended_ = false;
   Seconds typical_latency_;
+  /// The probability that a packet or a wake-up takes much longer than usual. The seed chooses it.
   double straggler_chance_;
   std::deque<Process> processes_;
   /// A heap with the earliest event on top.
   std::vector<Event> event_queue_;
+  /// The callbacks of `after_events`, by the count of events at which each runs.
   std::multimap<std::uint64_t, Callback> countdowns_;
   std::list<Barrier> barriers_;
   std::vector<Callback> awaiting_heal_;

@@ -10,8 +10,8 @@
 namespace troupe {
 
 /// Marks an accepted connection as not yet authenticated. The connection's handler destroys this object once
-/// the peer has authenticated. While too many connections are marked, a new one is accepted only after the
-/// oldest one whose deadline has passed has been shut down.
+/// the peer has authenticated. Each marked connection has a deadline, which matters only while too many are
+/// marked. The listener then stops accepting until one is overdue, and shuts that one down to make room.
 class UnverifiedConnection {
  public:
   /// The unverified connections of one listener, oldest first.
@@ -22,8 +22,9 @@ class UnverifiedConnection {
   UnverifiedConnection& operator=(const UnverifiedConnection&) = delete;
   ~UnverifiedConnection() { leave_queue(); }
 
-  /// Starts the connection's deadline. Call it before first waiting on `socket`, and do not move the socket
-  /// while this object exists.
+  /// Starts the connection's deadline: 20 ms for its first bytes, and then 200 ms plus three round trips to
+  /// authenticate. Call it before first waiting on `socket`, and do not move the socket while this object
+  /// exists.
   void watch(Socket& socket);
   /// Shuts down the oldest connection whose deadline has passed. Returns false if there is none.
   static bool drop_oldest(Queue& queue);
@@ -42,13 +43,15 @@ class UnverifiedConnection {
 using ConnectionHandler = std::function<Async<>(Socket, std::unique_ptr<UnverifiedConnection>)>;
 using ShortageHandler = std::function<void(const Error&)>;
 
-/// Starts accepting in the background, and runs `serve` on each connection until the listener is closed. An
-/// exception from `serve` ends only that connection. `on_shortage` is called when a connection cannot be
-/// accepted because the process has no free file descriptor.
+/// Starts accepting in the background, and runs `serve` on each connection until the listener is closed.
+/// `listener` must stay at its address meanwhile. An exception from `serve` ends only that connection.
+/// `on_shortage` is called when a connection cannot be accepted because the process has no free file
+/// descriptor.
 void serve_connections(Listener& listener, ConnectionHandler serve, ShortageHandler on_shortage);
 
 /// Logs why a connection was dropped, unless `thrown` is null. It is a warning if the peer was denied access
-/// or runs another release, or if this process lacks a resource. Other causes are logged as `info`.
+/// or runs another version of the protocol, or if this process lacks a resource. Other causes are logged as
+/// `info`.
 void log_dropped_connection(const std::exception_ptr& thrown);
 
 }  // namespace troupe

@@ -5,8 +5,8 @@
 
 namespace troupe {
 
-/// The connect timeout for addresses that were resolved from a host name. After it, the caller resolves the
-/// name again, in case its addresses have changed.
+/// The `timeout` to pass to `connect` for addresses that were resolved from a host name. It is short so that
+/// the caller soon looks the name up again, in case its addresses have changed.
 inline constexpr Seconds name_lookup_interval{2};
 
 /// Thrown by `connect` when every address refused the connection, which usually means that nothing listens
@@ -17,8 +17,9 @@ struct ConnectionRefused : Error {
 
 /// Returns a connection to whichever endpoint accepts first. The attempts overlap, each starting shortly
 /// after the previous one, so an address that silently drops packets does not hold up the others. `timeout`
-/// limits each attempt. If all fail, it throws ConnectionRefused or a peer_silent error, whose text says what
-/// happened at each address.
+/// limits each attempt, and all but the last get at most 4 s. If all fail, it throws ConnectionRefused, or an
+/// Error with the code `peer_silent` if any failed in another way. The text says what happened at each
+/// address.
 Async<Socket> connect(asio::io_context& io, std::vector<Endpoint> endpoints, Seconds timeout = never);
 
 }  // namespace troupe

@@ -1,5 +1,5 @@
-// Sends and receives bytes with file descriptors attached (SCM_RIGHTS) over a Unix socket. Neither call
-// blocks.
+// Sends and receives bytes with file descriptors attached (SCM_RIGHTS) over a Unix socket. Neither call waits
+// for the socket. The shared-memory transport uses them to give a peer its memfds and its eventfd.
 #pragma once
 
 #include <sys/socket.h>

@@ -1,6 +1,6 @@
-// Mutual authentication of a new connection. The two ends exchange their protocol versions and random nonces,
-// and then each proves with a keyed hash that it knows the shared key. Nothing else is read from the peer
-// before that. The connection is not encrypted.
+// Mutual authentication of a new connection. The dialler (the end that connected) and the listener exchange
+// their protocol versions and random nonces, and then each proves with a keyed hash that it knows the shared
+// key. Nothing else is read from the peer before that. The connection is not encrypted.
 #pragma once
 
 #include "transport/sockets/keys.hpp"
@@ -9,14 +9,15 @@
 namespace troupe {
 
 /// What one end says about itself before it has authenticated. A claim grants nothing: it only helps to
-/// explain a refusal. Claims are filled in only on connections to a job's root, the process where the ranks
-/// meet to join.
+/// explain a refusal. Claims are filled in only on connections to a job's root, the rendezvous server at
+/// which its ranks meet.
 struct HandshakeClaim {
   /// A hash of the job's name (`RootAddress::job`), or 0 to match any job.
   std::uint64_t job = 0;
   /// The sender's user id.
   std::uint32_t user = 0;
-  /// The dialler's rank if it uses its user's default secret, and otherwise -1.
+  /// The dialler's rank if its key comes from the default secret (a random text in a file of the user's), and
+  /// otherwise -1. If that file differs between hosts, the root can then say which rank has the wrong one.
   std::int32_t rank = -1;
 };
 
@@ -28,15 +29,17 @@ struct WrongKey : Error {
   HandshakeClaim claim;
 };
 
-// The two sides of the handshake. Each sends `claim` and returns the other end's. They throw WrongKey, a
-// mismatch error for another protocol version, access_denied for another user on a Unix socket, and peer_lost
-// if the two ends claim different jobs. `on_proof` runs as soon as the dialler has authenticated, before the
-// dialler is told so.
+// The two sides of the handshake. Each sends `claim` and returns the other end's. They throw WrongKey if the
+// keys differ. They throw an Error with the code `mismatch` for another protocol version, `access_denied` for
+// another user on a Unix socket, and `peer_lost` if the two ends claim different jobs. `on_proof` runs as
+// soon as the dialler has authenticated, before the dialler is told so. The root uses it to stop treating the
+// connection as a stranger's, which it might drop under load.
 Async<HandshakeClaim> handshake_as_listener(Socket& socket, Digest key, HandshakeClaim claim = {},
                                             std::function<void()> on_proof = {});
 Async<HandshakeClaim> handshake_as_dialler(Socket& socket, Digest key, HandshakeClaim claim = {});
 
-/// Whether the other end is a process of another user in this network namespace.
+/// Whether the other end is a process of another user. It works for TCP too, but only within this network
+/// namespace, and is false for a peer on another host.
 bool is_another_user(Socket& socket);
 /// Throws access_denied if `is_another_user` is true of the socket.
 void require_same_user(Socket& socket);

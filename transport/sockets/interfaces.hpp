@@ -1,5 +1,5 @@
 // Looks up this host's own IP addresses, so that a rank can tell its peers where to reach it. Addresses are
-// text.
+// numeric text, such as "192.0.2.1".
 #pragma once
 
 #include <string>

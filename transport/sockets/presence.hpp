@@ -1,4 +1,5 @@
-// Lets a rank find out for certain that another rank on the same host has ended.
+// Lets a rank find out for certain that another rank on the same host has ended. The survivors of a failure
+// need that proof: a rank that is merely unreachable might carry on without them.
 #pragma once
 
 #include <string>
@@ -26,6 +27,7 @@ class Presence {
  private:
   std::string name_;
   FileDescriptor socket_;
+  /// Closes the socket in a forked child, which would otherwise keep the name bound after this process ends.
   CloseOnFork close_on_fork_{socket_.get()};
 };
 

@@ -1,5 +1,6 @@
-// Reads and writes the messages that are exchanged on a new connection, to join a job or to open a link. On
-// the wire, each is a 32-bit length followed by JSON text.
+// Reads and writes the messages that are exchanged on a new connection, to join a job or to open a link
+// between two processes. SetupMessage (messages/setup.hpp) is a variant of them all. On the wire, each is a
+// 32-bit length followed by JSON text.
 #pragma once
 
 #include "messages/setup.hpp"
@@ -7,15 +8,17 @@
 
 namespace troupe {
 
-/// `encoded` is the result of `encode` for a SetupMessage.
+/// `encoded` is the result of `encode` for a SetupMessage. It is passed ready-made so that a message for many
+/// peers is encoded only once.
 Async<> write_message(Socket& socket, std::string encoded);
 /// Writes synchronously. Use it only for a short message on a connection with nothing queued, which the
 /// kernel accepts without blocking.
 void write_message_now(Socket& socket, const SetupMessage& message);
+/// Throws std::system_error if the connection ends, and an Error if the message is too long or malformed.
 Async<SetupMessage> read_message(Socket& socket);
 
-/// Returns the message as a T. If the message is a Fault, throws the error that it carries. If it is of any
-/// other type, throws a protocol error.
+/// Returns the message as a T. If the message is a Fault, which a peer sends in place of any message to
+/// report an error, throws that error. If it is of any other type, throws a protocol error.
 template <class T>
 T expect(SetupMessage message) {
   if (const auto* fault = std::get_if<Fault>(&message)) throw fault->error();

@@ -39,6 +39,7 @@ bool is_same_host(const Socket& socket);
 /// Parses a numeric address or "localhost". Returns nullopt for any other name, which needs a look-up.
 std::optional<asio::ip::address> parse_ip_address(const std::string& host);
 
+/// Binds with SO_REUSEADDR, and listens. Throws an Error that names the endpoint if it cannot.
 Listener listen(asio::io_context& io, const Endpoint& endpoint);
 /// Listens on both IPv4 and IPv6 if the kernel has both. A `port` of 0 lets the kernel choose.
 Listener listen_on_all_addresses(asio::io_context& io, std::uint16_t port);
@@ -55,7 +56,7 @@ Async<> pause(asio::io_context& io, Seconds time);
 void launch(asio::io_context& io, Async<> work, std::function<void(std::exception_ptr)> done);
 
 /// A timeout for a scope's work on a socket. If this object still exists after `limit`, it closes the socket,
-/// which fails every operation that is waiting on it.
+/// which fails every operation that is waiting on it. It keeps a reference to the socket.
 class SocketTimeout {
  public:
   SocketTimeout(Socket& socket, Seconds limit);

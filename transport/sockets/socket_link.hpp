@@ -1,5 +1,7 @@
-// The link over a stream socket. It is the whole of a TCP link. Shared-memory and RDMA links each contain
-// one, which carries their notices (control messages) while their data goes another way.
+// The link (a connection between two ranks or gateways, see transport/link.hpp) over a stream socket. It is
+// the whole of a TCP link. Shared-memory and RDMA links each contain one, which carries their notices
+// (control messages) while their frames (data) go another way. The base class, StreamLink, turns frames and
+// notices into bytes and back.
 #pragma once
 
 #include <array>
@@ -14,8 +16,9 @@ namespace troupe {
 /// socket's I/O loop, and must be owned by a shared_ptr.
 class SocketLink final : public StreamLink, public std::enable_shared_from_this<SocketLink> {
  public:
-  /// `transport` is the name that the link reports: that of the transport which made it. If `socket` is
-  /// closed, the link starts without a connection and waits for `resume`.
+  /// `geometry` gives the number and size of the slots (buffers) for frames, and is empty for a link that
+  /// carries only notices. `transport` is the name that the link reports, such as "tcp", and must outlive the
+  /// link. If `socket` is closed, the link starts without a connection and waits for `resume`.
   SocketLink(Socket socket, Geometry geometry, std::string_view transport = "socket");
   ~SocketLink() override;
 
@@ -46,7 +49,8 @@ class SocketLink final : public StreamLink, public std::enable_shared_from_this<
   /// Resets the connection and calls `on_cut`. Until `resume`, the link queues its output as if the peer were
   /// slow.
   void cut(const Error& cause);
-  /// Continues on a new connection, and resends whatever lies beyond the peer's position.
+  /// Continues on a new connection. `peer` counts the frames and notices that the peer has received, and the
+  /// rest are sent again.
   void resume(Socket socket, StreamPosition peer);
   /// Closes the socket for good, and reports `cause` to the observer.
   void end(const Error& cause);
@@ -54,15 +58,21 @@ class SocketLink final : public StreamLink, public std::enable_shared_from_this<
  private:
   void take_socket(Socket socket);
   void drop_socket();
+  /// Calls `on_ended_`, the first time only.
   void mark_ended();
+  /// Handles a failed read: calls `cut` if reconnecting can help, and otherwise throws, which ends the link.
   void lose_connection(asio::error_code error);
   void write() override;
   std::size_t send_some(asio::error_code& error);
+  /// Calls `receive` whenever a TCP socket is readable. `receive` reads what has arrived, without waiting.
   void read();
   void receive();
   void read_with_descriptors();
+  /// After `close`, ends the link once `delivered` is true or `linger_until_` has passed.
   void await_delivery();
+  /// Whether all output has been written and, on TCP, acknowledged by the peer's host.
   [[nodiscard]] bool delivered();
+  /// Wraps an I/O handler so that it runs only if the link and its current connection still exist.
   template <class Body>
   auto while_connected(Body body);
 
@@ -70,6 +80,7 @@ class SocketLink final : public StreamLink, public std::enable_shared_from_this<
   Socket socket_;
   /// Lets an I/O handler detect that the connection that it was started for has since been dropped.
   std::uint64_t connections_dropped_ = 0;
+  /// The peer is on another host. Writes are then kept under 64 KiB, which traffic shapers handle faster.
   bool crosses_network_ = false;
   /// True once the link has started on a TCP socket. A Unix socket is read by `read_with_descriptors`
   /// instead.

@@ -1,10 +1,11 @@
-// Replaces the TCP connection of a link between two ranks when the network resets it. The link's user notices
-// only a delay.
+// Replaces the TCP connection of a link between two ranks when the network resets it. The link (a SocketLink)
+// keeps its state, so its user sees only a delay.
 //
-// The lower rank dials a new connection. On it, each end says how many frames and notices it has received,
-// and then resends what the other lacks. The higher rank may be the only one that saw the reset, so it dials
-// too, but only to report the loss. Dialling also tells either rank quickly if its peer has died.
-// fsm/reconnect_table.hpp lists the states and transitions.
+// The rank with the lower number dials (makes) the new connection. On it, each end says how many frames
+// (data) and notices (control messages) it has received, and then resends what the other lacks. The higher
+// rank may be the only one that saw the reset, so it dials too, but only to ask the lower rank to reconnect.
+// If a dial is refused, the peer is taken for dead, and the link ends at once. fsm/reconnect_table.hpp lists
+// the states and transitions.
 #pragma once
 
 #include <functional>
@@ -25,8 +26,9 @@ class Reconnector {
   /// `rank` is this rank's number in the job. A link that has no connection for `timeout` ends with an error.
   Reconnector(asio::io_context& io, int rank, Seconds timeout, Call call);
 
-  /// Makes a link to the rank `peer` survive resets. Call it before the link starts. `key` is how the two
-  /// ends identify the link. Does nothing if a link with that key already exists.
+  /// Makes a link to the rank `peer` survive resets. Call it before the link starts. `key` identifies the
+  /// link as this end sees it, and requests to reconnect carry it. The reconnector does not keep the link
+  /// alive. Does nothing if a link with that key already exists.
   void add_link(const std::shared_ptr<SocketLink>& link, const ChannelKey& key, int peer);
   /// Answers a peer's request to reconnect, which was the first message on the authenticated `socket`.
   void on_request(Socket socket, const ReconnectMessage& message);
@@ -35,8 +37,12 @@ class Reconnector {
   struct LinkState;
 
   void on_lost(const std::shared_ptr<LinkState>& state, const Error& cause);
+  /// Ends the link with `timeout_error` if it is still without a connection after `timeout_`.
   void check_timeout(const std::shared_ptr<LinkState>& state, const Error& timeout_error);
+  /// Calls `send_request`, with exponential backoff, until the link has a connection or has ended. `cause` is
+  /// why the connection was lost.
   Async<> dial_loop(std::shared_ptr<LinkState> state, Error cause);
+  /// Dials once. Returns false if the peer replies that its end of the link is gone.
   Async<bool> send_request(std::shared_ptr<LinkState> state);
   [[nodiscard]] ReconnectMessage make_message(const LinkState& state) const;
 

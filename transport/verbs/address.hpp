@@ -13,8 +13,8 @@
 
 namespace troupe::verbs {
 
-/// The error code for a host that has no usable RDMA port. It lets a dial fall back to the next transport
-/// quietly, whereas `system` and `invalid_argument` give a warning.
+/// The error code for a host that has no usable RDMA port, which is normal. With this code, Troupe falls back
+/// to the next transport quietly, whereas the codes `system` and `invalid_argument` print a warning.
 inline constexpr ErrorCode no_device = ErrorCode::peer_lost;
 
 /// One entry of a port's GID table.
@@ -28,12 +28,15 @@ struct GidEntry {
 struct DeviceLimits {
   /// A value of `ibv_mtu`, not a number of bytes.
   int mtu = 0;
+  /// The most bytes that one work request can move.
   std::uint32_t largest_message = 0;
-  /// The most work requests in one queue, and the most entries in a completion queue.
+  /// The most work requests that a send or receive queue can hold.
   int queue_depth = 0;
+  /// The most entries that a completion queue can hold.
   int completions = 0;
-  /// How many RDMA reads one queue pair can have in progress, as their target and as their initiator.
+  /// How many of the peer's RDMA reads one queue pair can serve at once.
   int reads_served = 0;
+  /// How many RDMA reads of its own one queue pair can have in progress.
   int reads_issued = 0;
 };
 
@@ -44,7 +47,7 @@ struct Port {
   bool active = true;
   /// The entries of the port's GID table that are in use.
   std::vector<GidEntry> gids;
-  /// The port's address within an InfiniBand subnet.
+  /// The LID (local identifier), which is the port's address within an InfiniBand subnet.
   std::uint16_t lid = 0;
   /// True if the port cannot be addressed by its LID alone.
   bool needs_gid = false;
@@ -57,10 +60,11 @@ struct LocalPort {
   GidEntry entry;
 };
 
-/// Picks the best of `ports` that the settings allow. `own_ip` is the local address of the TCP connection on
-/// which the link is being set up. It is preferred because it is known to reach the peer. The end that
-/// chooses second passes the other end's choice as `peer`. Throws if nothing fits, and names any setting that
-/// is at fault.
+/// Picks the best port and GID that the settings allow: InfiniBand before RoCE v2, and that before RoCE v1.
+/// The two ends agree on an RDMA connection over TCP. `own_ip` is this end's address on that TCP connection;
+/// among GIDs of one kind it is preferred, because it is known to reach the peer. The end that chooses second
+/// passes the other end's choice as `peer`, and gets a GID of the same kind. Throws if nothing fits, and
+/// names any setting that is at fault.
 LocalPort choose_local_port(std::span<const Port> ports, const VerbsSettings& settings,
                             const std::optional<Gid>& own_ip, const QueuePairInfo* peer = nullptr);
 

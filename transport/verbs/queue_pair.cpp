@@ -17,12 +17,14 @@ constexpr int max_reads = 16;
 // socket reports a peer's death sooner.
 constexpr std::uint8_t acknowledgement_timeout = 18;
 constexpr std::uint8_t retries = 7;
-// A peer that has no receive posted is only late, so retry forever (which 7 means), 0.64 ms apart (12).
+// A peer that has no receive posted is only late, so retry forever, 0.64 ms apart. In the verbs encoding, a
+// count of 7 means forever, and a pause of 12 means 0.64 ms.
 constexpr std::uint8_t not_ready_retries = 7;
 constexpr std::uint8_t not_ready_pause = 12;
 constexpr std::uint8_t hop_limit = 255;
 
-// Limits a queue's depth. Both queues report to one completion queue, which must never overflow.
+// Limits a queue's depth. The send and receive queues both report to one completion queue, which must never
+// overflow.
 std::uint32_t within(const DeviceLimits& limits, std::uint32_t wanted) {
   return std::min<std::uint32_t>(wanted, std::min(limits.queue_depth, limits.completions / 2));
 }

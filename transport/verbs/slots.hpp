@@ -1,7 +1,8 @@
-// The registered memory for an RDMA link's frames. The outbox has a slot for each frame that this end may
-// have in flight, and the inbox one for each that the peer may. A frame is sent by writing its outbox slot to
-// the same slot of the peer's inbox. Its header lies directly before its payload, so one RDMA write moves
-// both.
+// The registered memory for the frames (units of data) of an RDMA link between two processes. It has two
+// "boxes" of slots, which are fixed-size buffers. The outbox has a slot for each frame that this end may have
+// in flight, and the inbox has a slot for each frame that the peer may have in flight. A frame is sent by
+// writing its outbox slot to the slot with the same index in the peer's inbox. The frame's header lies
+// directly before its payload, so one RDMA write moves both.
 #pragma once
 
 #include "transport/verbs/device.hpp"
@@ -10,8 +11,10 @@ namespace troupe::verbs {
 
 class Slots {
  public:
+  /// `geometry` gives the number of slots in each box, and the largest payload.
   Slots(Device& device, Geometry geometry);
 
+  /// The distance in bytes from one slot to the next.
   [[nodiscard]] std::size_t stride() const { return stride_; }
   [[nodiscard]] const MemoryRegion& outbox() const { return outbox_; }
   [[nodiscard]] const MemoryRegion& inbox() const { return inbox_; }
@@ -23,6 +26,7 @@ class Slots {
   }
 
  private:
+  /// A whole cache line, so that payloads are aligned. The header takes the end of it.
   static constexpr std::size_t header_room = 64;
 
   std::size_t stride_;

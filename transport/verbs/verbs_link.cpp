@@ -184,8 +184,8 @@ class VerbsLink final : public Link, LinkObserver, public std::enable_shared_fro
     guarded([&] { sends_.post(); });
   }
 
-  // This leaves completions in the queue only after it has delivered frames, which make the loop poll again.
-  // No event would come for the completions that are left.
+  // No event comes for completions that are left in the queue. So this stops before the queue is empty only
+  // if it has delivered frames, because those make the loop poll again.
   void take_completions() {
     const std::uint32_t first_frame = flow_control_.next_sequence_in();
     const std::uint64_t copies = sends_.reported_copies();

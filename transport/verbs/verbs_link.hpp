@@ -1,5 +1,7 @@
-// The link over RDMA. Frames, credits and copies between windows go through a queue pair. Notices go over the
-// TCP connection on which the link was set up, and the end of that connection reports the peer's death.
+// The link (a connection between two ranks or gateways, see transport/link.hpp) over RDMA. Its data, its flow
+// control and direct copies to or from the peer's memory go through a queue pair. Its notices (small control
+// messages) go over the TCP connection on which the link was set up, and the end of that connection reports
+// the peer's death.
 #pragma once
 
 #include "transport/link.hpp"
@@ -8,8 +10,9 @@
 
 namespace troupe::verbs {
 
-/// `pair` must be connected, and `notices` must have no slots. If the queue pair has no slots either, there
-/// is nothing for it to carry, and `notices` itself is returned.
+/// `pair` must be connected. `notices` is the link over the TCP connection, and must have been made with no
+/// slots (buffers for data). If `pair` has no slots either, the link will never carry data, so `notices`
+/// itself is returned.
 std::shared_ptr<Link> make_link(asio::io_context& io, std::shared_ptr<SocketLink> notices,
                                 std::unique_ptr<QueuePair> pair);
 

@@ -8,13 +8,14 @@
 
 namespace troupe::verbs {
 
+/// The names of the variables, for the transport's entry in the registry.
 inline constexpr std::array variables{"TROUPE_VERBS_DEVICE", "TROUPE_VERBS_GID_INDEX",
                                       "TROUPE_VERBS_SERVICE_LEVEL", "TROUPE_VERBS_TRAFFIC_CLASS"};
 
 struct VerbsSettings {
   /// A device's name, such as "mlx5_0". Empty for any device.
   std::string device;
-  /// A port of that device, counted from 1. 0 for any port.
+  /// A port of that device, counted from 1, which TROUPE_VERBS_DEVICE gives after a colon. 0 for any port.
   int port = 0;
   /// An index into the port's table of addresses (GIDs). -1 leaves the choice to Troupe.
   int gid_index = -1;

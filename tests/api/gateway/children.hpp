@@ -1,4 +1,5 @@
-// Runs gateways and clients in child processes, so that a test can kill, stop or measure them.
+// Runs gateways (message brokers) and their clients in child processes, so that a test can kill, stop or
+// measure them.
 //
 // Forking is safe only while a process has no threads. So a test first creates all its children, which wait,
 // and then starts each when it is needed.
@@ -41,6 +42,7 @@ class Child : public Process {
   /// Lets the body run, without waiting for the child to be ready.
   void release() { sem_post(&child_sync_->started_); }
   void wait_until_ready();
+  /// Lets the body run, and waits until it calls `ChildSync::ready`.
   void start() {
     release();
     wait_until_ready();
@@ -52,7 +54,8 @@ class Child : public Process {
   [[nodiscard]] std::size_t resident_bytes() const {
     return proc_field_bytes(proc("status").c_str(), "VmRSS:");
   }
-  /// The number of open files, not counting log segments, of which a gateway keeps a few open.
+  /// The number of open files, not counting the segment files of the gateway's log on disk, whose number
+  /// varies.
   [[nodiscard]] std::size_t descriptors() const;
   /// The memory that the child's open memfds occupy.
   [[nodiscard]] std::size_t shared_bytes() const;
@@ -64,7 +67,8 @@ class Child : public Process {
   std::shared_ptr<ChildSync> child_sync_;
 };
 
-/// A child that runs a gateway, and is ready once the gateway listens.
+/// A child that runs a gateway, and is ready once the gateway listens. `keys` are the JSON members of its
+/// configuration, with ' written for ".
 Child gateway_child(const std::string& name, const std::string& keys);
 
 /// One line of /proc/PID/maps.

@@ -1,4 +1,5 @@
-// A TCP proxy on loopback, which a test puts between two gateways in order to break their connection.
+// A TCP proxy on loopback, which a test puts between two gateways (message brokers) in order to break their
+// connection.
 #pragma once
 
 #include <atomic>
@@ -10,14 +11,17 @@
 
 namespace troupe::test {
 
-/// The configuration keys of two gateways that are joined by a gateway channel. The sender dials the
-/// receiver's address in `peers`, where the `Relay` listens. The receiver itself listens on `behind`.
+/// The configurations of two gateways, of which the sender forwards its queue "in" to the receiver's queue
+/// "out". The sender connects to the receiver's address in `peers`, but the `Relay` listens there. The
+/// receiver itself listens on `behind`.
 struct RelayedChannel {
+  /// These two return the JSON members of each gateway's file. `depth` is the capacity of its queue.
   [[nodiscard]] std::string sender(int depth = 128) const { return peers.keys(0, sender_keys(depth)); }
   [[nodiscard]] std::string receiver(int depth = 128) const {
     return peers.keys(1, "'listen': " + behind.address() + ", " + receiver_keys(depth));
   }
 
+  /// Forces TCP, since shared memory would bypass the relay.
   ScopedVariable transport{"TROUPE_TRANSPORT", "tcp"};
   Peers peers;
   ReservedPort behind;
@@ -38,6 +42,8 @@ class Relay {
   void set_down(bool down);
 
  private:
+  /// One relayed connection. `near` is the sender's socket and `far` the receiver's, and one thread copies in
+  /// each direction.
   struct Link {
     Link(int near_socket, int far_socket) : near(near_socket), far(far_socket) {}
     Link(const Link&) = delete;

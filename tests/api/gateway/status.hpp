@@ -1,4 +1,5 @@
-// A gateway's JSON status, parsed into structs for tests to check. Each field has the name of its JSON key.
+// The JSON status of a gateway (a message broker), parsed into structs for tests to check. Each field has the
+// name of its JSON key, and docs/gateway-cli.md explains them all.
 #pragma once
 
 #include <cstdint>
@@ -9,14 +10,17 @@
 
 namespace troupe::test {
 
-/// One queue, group or gateway channel.
+/// One queue, group (several queues under one name) or gateway channel (a connection to another gateway).
+/// `depth` is the number of messages in it now, and `limit` its capacity. `blocked_by` says what it is
+/// waiting for, and is empty if it is not blocked.
 struct EntityStatus {
   std::string kind, state, transport, blocked_by;
   std::uint64_t depth, limit, bytes, received, sent, unacknowledged, redelivered, dead_lettered, dropped,
       late, on_disk;
 };
 
-/// One connected producer or consumer.
+/// One connected producer or consumer. `holds` counts a consumer's unacknowledged messages, or the messages
+/// in a producer's shared memory, and `messages` is its total so far.
 struct ClientStatus {
   std::string kind, queue, blocked_by;
   std::uint64_t pid, holds, messages;
@@ -33,7 +37,7 @@ struct Status {
   std::map<std::string, std::uint64_t> undeclared;
   std::map<std::string, EntityStatus> entities;
   std::vector<ClientStatus> clients;
-  /// Why each route is blocked. The key is "from>to".
+  /// Why each route (a rule that moves messages between queues) is blocked. The key is "from>to".
   std::map<std::string, std::string> routes;
 };
 

@@ -1,5 +1,6 @@
-// Helpers for the gateway tests: they start gateways, and send and receive messages whose payload is a
-// number.
+// Helpers for the tests of the gateway, Troupe's message broker: they start gateways, and send and receive
+// messages whose payload is a number. A queue "admits" a message when it has room and takes the message,
+// which finishes the `send`. Every wait here ends after `hang_limit` (tests/support/ranks.hpp).
 #pragma once
 
 #include <gmock/gmock.h>
@@ -27,8 +28,8 @@ inline constexpr Seconds quiet_period{0.06};
 /// A gateway name that no other test uses.
 std::string unique_name();
 
-/// The text of a gateway file with this name and these JSON keys. To save escaping, write ' for " in `keys`,
-/// here and in the other helpers.
+/// The text of a gateway's configuration file. `keys` are the JSON members other than the name, without the
+/// outer braces. To save escaping, write ' for " in `keys`, here and in the other helpers.
 std::string gateway_file(const std::string& name, std::string keys);
 
 /// Reserves a loopback port. The system gives the port to no other process, but a gateway can still listen on
@@ -54,14 +55,16 @@ class Peers {
   explicit Peers(std::size_t count = 2) : ports_(count) {}
 
   [[nodiscard]] const ReservedPort& port(int rank) const { return ports_.at(rank); }
-  /// The "rank" and "peers" keys of one of the gateways, followed by `keys`.
+  /// The "rank" (the gateway's index here) and "peers" (the others' addresses) keys of one of the gateways,
+  /// followed by `keys`.
   [[nodiscard]] std::string keys(int rank, const std::string& keys) const;
 
  private:
   std::vector<ReservedPort> ports_;
 };
 
-// The keys of two gateways that forward the queue "in" to the queue "out" over the gateway channel "c".
+// The keys of two gateways that forward the queue "in" to the queue "out" over a gateway channel (a
+// connection between gateways) called "c". `depth` is the queue's capacity.
 std::string sender_keys(int depth = 128);
 std::string receiver_keys(int depth = 128);
 
@@ -97,7 +100,8 @@ Numbers sorted(Numbers values);
 Future<void> send(Producer& producer, Number number, const SendOptions& options = {}, std::size_t bytes = 8);
 /// Sends the numbers one at a time, and waits for the queue to admit each.
 void put(Producer& producer, const Numbers& values);
-/// Like `put`, and also uses each number as its message's transaction number.
+/// Like `put`, and also uses each number as its message's transaction number, the id by which a merge puts
+/// messages in order.
 void put_transactions(Producer& producer, const Numbers& values);
 /// Sends the numbers from `first` to `last`, many at a time, and waits until all are admitted.
 void stream(Producer& producer, Number first, Number last, std::size_t bytes = 8);
@@ -123,12 +127,15 @@ Number number_in(const Message& message);
 Message next(Consumer& consumer);
 /// Receives and acknowledges `count` messages, and returns their numbers.
 Numbers take(Consumer& consumer, std::size_t count);
+/// Like `take`, up to the marker with which the producers end their stream.
 Numbers take_until_end(Consumer& consumer);
 /// Receives `count` messages, and does not acknowledge them.
 std::vector<Message> hold(Consumer& consumer, std::size_t count);
+/// Succeeds if no message arrives within `quiet_period`.
 testing::AssertionResult gets_nothing(Consumer& consumer);
 
-/// Flushes the producer, and returns how many of its messages were acknowledged, dead-lettered and dropped.
+/// Waits until all the producer's messages have been dealt with, and returns three counts: {acknowledged,
+/// moved to the dead-letter queue, dropped}.
 Numbers fates(Producer& producer);
 
 /// The status of one queue, group or gateway channel.
@@ -142,8 +149,8 @@ testing::AssertionResult reaches_client_count(const Gateway& gateway, std::size_
 testing::AssertionResult blocked_by(const Gateway& gateway, const std::string& route,
                                     const std::vector<std::string>& words);
 
-/// Instantiates a suite in both dispatch modes, on one transport. It suits tests with a single gateway, which
-/// use no transport.
+/// Instantiates a suite twice: with actors' messages delivered by direct calls, and through mailboxes. It
+/// does not vary the transport, which matters only to tests with several gateways.
 #define TROUPE_IN_BOTH_DISPATCH_MODES(suite)                                                          \
   INSTANTIATE_TEST_SUITE_P(In, suite, testing::Values(Mode{"shm", "direct"}, Mode{"shm", "mailbox"}), \
                            testing::PrintToStringParamName())

@@ -1,5 +1,6 @@
-// Helpers for the tests of the HCCL C API. These tests are C programs with no framework: a failed check ends
-// the process.
+// Helpers for the tests of Troupe's implementation of the C API of HCCL, Huawei's collective library. A
+// "stream" is that API's queue of calls, which run in order in the background. These tests are C programs
+// with no framework: a failed check ends the process.
 #pragma once
 
 #include <hccl/hccl.h>
@@ -26,7 +27,8 @@ typedef void (*RankBody)(Rank me);
 /// How `run_job` starts its ranks.
 typedef struct {
   uint32_t size;
-  /// The path of a rank table to join by. If null, the ranks join by a root info.
+  /// The path of a rank table (a JSON file that lists the ranks) to join by. If null, the ranks join by an
+  /// HcclRootInfo, the address of a rendezvous server.
   const char* table;
   /// Fills in a rank's config. If null, the ranks join without a config.
   void (*configure)(uint32_t rank, HcclCommConfig* config);

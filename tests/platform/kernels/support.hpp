@@ -76,7 +76,9 @@ inline Bytes random_bytes(Random& random, std::size_t size) {
   return bytes;
 }
 
-/// Reduces the inputs with one call of the library's kernel, and returns the final result.
+/// Reduces the inputs with one call of the library's kernel, and returns the result. Each input stands for
+/// one rank's buffer. `partial` is false because the data is of `type` itself, not a wider running total, and
+/// `streaming` is false to use ordinary stores.
 inline Bytes reduce(DataType type, ReduceOp op, const std::vector<Bytes>& inputs) {
   std::vector<Source> sources;
   sources.reserve(inputs.size());
@@ -109,6 +111,7 @@ inline testing::AssertionResult same_bits(DataType type, const Bytes& actual, co
                                                       << ": 0x" << got << " instead of 0x" << wanted);
 }
 
+/// Succeeds if the kernel gives the same bits as the scalar implementation in tests/support/reference.hpp.
 inline testing::AssertionResult matches_reference(DataType type, ReduceOp op,
                                                   const std::vector<Bytes>& inputs) {
   return same_bits(type, reduce(type, op, inputs), reference::fold(type, op, inputs))

@@ -1,5 +1,7 @@
-// Helpers for the tests of a gateway's state folder. A test describes what the folder should hold as a
-// `StoredState`, commits that, and compares it with what a reopened folder holds.
+// Helpers for the tests of a StateFolder, the log on disk in which a gateway (a message broker) keeps its
+// queues' messages and some key-value pairs. Each message has a serial number within its queue, and a commit
+// is one atomic change to the log. A test describes what the folder should hold as a `StoredState`, commits
+// that, and compares it with what a reopened folder holds.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -16,6 +18,7 @@ namespace troupe::test {
 struct StoredState {
   bool operator==(const StoredState&) const = default;
 
+  /// The serial numbers of the messages that are in the queue.
   [[nodiscard]] storage::SerialSet live(const std::string& queue) const {
     storage::SerialSet serials;
     if (!queues.contains(queue)) return serials;
@@ -68,6 +71,7 @@ struct OpenFolder {
     }
   }
 
+  /// Commits the difference between `state` and `next`. With `sync`, the commit must survive a power cut.
   void change_to(const StoredState& next, bool sync = false) {
     storage::Commit commit = commit_between(state, next);
     commit.sync = sync;
@@ -75,6 +79,7 @@ struct OpenFolder {
     state = next;
   }
 
+  /// Reads the payloads with the `wanted` serial numbers from the folder, up to either limit.
   std::map<std::uint64_t, std::string> read(const std::string& queue, const storage::SerialSet& wanted,
                                             std::size_t max_records = SIZE_MAX,
                                             std::size_t max_bytes = SIZE_MAX) {
@@ -103,6 +108,7 @@ inline StoredState backlog(std::uint64_t first, std::uint64_t end, std::size_t b
   return state;
 }
 
+/// The serial numbers from `first` up to but not including `end`.
 inline storage::SerialSet serials(std::uint64_t first, std::uint64_t end) {
   storage::SerialSet set;
   set.insert(first, end);

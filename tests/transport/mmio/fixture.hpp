@@ -1,4 +1,5 @@
-// The fixture of the tests that run whole jobs over MMIO.
+// The fixture of the tests that run whole jobs over MMIO, the transport whose ranks share nothing but a
+// device's mapped memory.
 #pragma once
 
 #include <cstdlib>
@@ -9,11 +10,12 @@
 namespace troupe::test {
 
 /// Runs each rank as a process, with a plain file in place of the device's memory. The ranks are given no
-/// root address, because they find each other in that memory.
+/// address of a rendezvous server (the empty strings below), because they find each other in that memory.
 class MmioTest : public testing::Test {
  protected:
   static constexpr std::size_t region_bytes = 4 << 20;
 
+  /// Makes the calling process one rank of the job, and blocks until all ranks have joined.
   static Communicator join(int rank, int size, const JoinOptions& options = {}) {
     become_rank(rank, size, "");
     return Communicator::from_env(options);

@@ -1,4 +1,5 @@
-// A file for the MMIO tests to map.
+// A file for the tests of the MMIO transport to map. That transport's ranks communicate through a "region" of
+// device memory that they all map.
 #pragma once
 
 #include <random>

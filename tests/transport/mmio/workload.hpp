@@ -1,4 +1,5 @@
-// The calls that each rank makes in a test of a whole job over MMIO.
+// The calls that each rank makes in a test of a whole job over MMIO, the transport through a device's mapped
+// memory.
 #pragma once
 
 #include <numeric>
@@ -8,7 +9,8 @@
 namespace troupe::test {
 
 /// Runs `calls` random collectives, passes messages around a ring, and runs more collectives on each half of
-/// a split. It checks every result, and closes `world` at the end.
+/// a split. All ranks must pass the same arguments. `max_bytes` roughly limits each buffer. It checks every
+/// result, and closes `world` at the end.
 inline void run_mixed_workload(Communicator& world, std::uint64_t seed, int calls, std::size_t max_bytes) {
   for (int i = 0; i < calls; ++i) EXPECT_TRUE(run_case(random_case(seed++, world, false, max_bytes), world));
 
