@@ -15,7 +15,42 @@ namespace troupe::sim {
 namespace {
 
 // The rows that the simulation need not reach, each group with its reason.
-const std::set<std::string> exempt_rows{};
+const std::set<std::string> exempt_rows{
+    // A join blocks its caller, so the caller has no communicator to close yet.
+    "rank: joining --leave / close_channels--> leaving",
+
+    // These follow an exception in a handler, such as a failed allocation or a malformed frame from a peer.
+    // The simulator injects neither.
+    "agreement: idle --abandon / withdraw--> abandoned",
+    "channel: broken --incoming / ignore--> broken",
+    "channel: broken --credit / ignore--> broken",
+    "channel: broken --lost / ignore--> broken",
+    "channel: closed --incoming / ignore--> closed",
+    "channel: closed --credit / ignore--> closed",
+    "channel: closed --lost / ignore--> closed",
+    "source: closed --fault / ignore--> closed",
+    "destination: push --fault / ignore--> error",
+    "destination: closed --fault / ignore--> closed",
+
+    // These need a message that is in the mailbox while an edit removes its queue. No scenario removes one.
+    "destination: closed --pushed / ignore--> closed",
+    "destination: closed --refused / resume--> closed",
+    "destination: closed --room / ignore--> closed",
+
+    // No scenario has 256 messages ready at once, or cancels a receive.
+    "source: try_push --taken [quota_spent] / yield--> idle",
+    "stream end: sent --ask / ignore--> sent",
+
+    // These are races that are too rare for a few thousand seeds to hit reliably.
+    "agreement: decided --proposal / ignore--> decided",
+    "agreement: abandoned --proposal / ignore--> abandoned",
+    "channel: severed --notify / transmit--> severed",
+    "channel: broken --window / ignore--> broken",
+    "gateway: closed --query / refuse--> closed",
+    "gateway: closed --tick / ignore--> closed",
+    "gateway: closed --fault / ignore--> closed",
+    "source: try_push --recover / yield--> idle",
+};
 
 }  // namespace
 

@@ -67,7 +67,7 @@ TEST(LostCall, ASendFailsIfItsSlotIsDamaged) {
       return ring != 0;
     }));
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel lists addresses as numbers.
-    shm::Ring(reinterpret_cast<std::byte*>(ring), 0).head(0).spot = 0xffff;
+    shm::Ring(reinterpret_cast<std::byte*>(ring), 0).head(0).buffer_ref = 0xffff;
 
     const std::vector<float> values(1000);
     Future<void> sent = ranks[0].send(values, 1);
