@@ -71,7 +71,7 @@ std::size_t Group::slot_bytes_for(int peers) const {
 
 // The words "shm" and "tcp" are part of the tuning file's format. They stand for the two classes of link,
 // whichever transports provide them.
-std::string Group::job() const {
+std::string Group::tuning_key() const {
   return fmt::format("{}, shape {}, {}{}{}", platform.name, topology.shape(), shares_memory ? "shm" : "tcp",
                      crowded ? ", crowded" : "", strict ? ", strict" : "");
 }

@@ -55,7 +55,7 @@ struct Group {
 
   /// Describes the processor, the topology's shape and the kind of links in one line. A tuning file, which
   /// records measured algorithms, applies to this group only where its entries have the same text.
-  [[nodiscard]] std::string job() const;
+  [[nodiscard]] std::string tuning_key() const;
 
   Topology topology;
   /// The machine's latencies, bandwidths and cache sizes.

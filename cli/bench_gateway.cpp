@@ -34,10 +34,10 @@ std::vector<std::size_t> list_sizes(SizeRange sizes) {
   sizes.min_bytes = sizes.min_bytes.value_or(std::min(small, sizes.max_bytes.value_or(small)));
   sizes.max_bytes = sizes.max_bytes.value_or(std::max(large, *sizes.min_bytes));
   sizes.factor = sizes.factor.value_or(default_factor);
-  if (sizes.first() > sizes.last()) {
-    usage_error(fmt::format("-b ({} bytes) is larger than -e ({} bytes)", sizes.first(), sizes.last()));
+  if (sizes.first() > sizes.limit()) {
+    usage_error(fmt::format("-b ({} bytes) is larger than -e ({} bytes)", sizes.first(), sizes.limit()));
   }
-  if (sizes.last() > most_message_bytes)
+  if (sizes.limit() > most_message_bytes)
     usage_error(fmt::format("a message has at most {} MiB", most_message_bytes >> 20U));
   std::vector<std::size_t> list;
   for (std::optional size = sizes.first(); size; size = sizes.after(*size)) list.push_back(*size);

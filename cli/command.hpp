@@ -15,7 +15,7 @@ struct Option {
   /// The names in CLI11's syntax: "-n,--ranks", or a bare word such as "FILE" for a positional argument.
   std::string names;
   /// The placeholder for the value in the help text, such as "N". It is empty for a flag that takes no value.
-  std::string value;
+  std::string placeholder;
   std::string help;
   /// Called with the option's value during parsing, or with "" for a flag. If the value is bad, it throws a
   /// `troupe::Error` with the code `invalid_argument`, which names the option.

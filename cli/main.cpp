@@ -22,11 +22,11 @@ void declare(CLI::App& app, const Command& command) {
       ->allow_extras(command.trailing == TrailingArgs::words);
   for (const Command& subcommand : command.subcommands) declare(*parser, subcommand);
   for (const Option& option : command.options) {
-    if (option.value.empty()) {
+    if (option.placeholder.empty()) {
       parser->add_flag_callback(option.names, [&option] { option.on_value(""); }, option.help);
     } else {
       parser->add_option_function<std::string>(option.names, option.on_value, option.help)
-          ->type_name(option.value)
+          ->type_name(option.placeholder)
           ->required(option.required);
     }
   }

@@ -96,7 +96,7 @@ int plan(const PlanRequest& request) {
   SelectionConfig selection = request.machine.selection_config();
   selection.engine = request.engine.value_or(selection.engine);
   Group group{.topology = topology_of(request), .platform = selection.platform, .strict = request.strict};
-  group.preferences = Preferences::of(selection, group.strict, group.job());
+  group.preferences = Preferences::of(selection, group.strict, group.tuning_key());
   if (request.algorithm) group.preferences.force(request.pattern, *request.algorithm, group.strict);
 
   const PlanExplanation explanation =

@@ -18,13 +18,13 @@ namespace troupe::fsm {
 /// One transition: in state `from`, if `event` happens and `guard` holds, go to `to` and do `action`.
 /// `Protocol` is a struct that declares four enums: State, Event, Guard and Action. The first value of State
 /// is the initial state. Guard must have the value `always`, for a row with no condition.
-template <class Kind>
+template <class Protocol>
 struct Row {
-  typename Kind::State from;
-  typename Kind::Event event;
-  typename Kind::Guard guard;
-  typename Kind::Action action;
-  typename Kind::State to;
+  typename Protocol::State from;
+  typename Protocol::Event event;
+  typename Protocol::Guard guard;
+  typename Protocol::Action action;
+  typename Protocol::State to;
 };
 
 /// The name of a state, event, guard or action. Traces and status reports show these names.
@@ -35,10 +35,10 @@ constexpr std::string_view name_of(Enum value) {
 }
 
 /// Formats a row, for example as "open --put [last_credit] / transmit--> full".
-template <class Kind>
-std::string describe(const Row<Kind>& row) {
+template <class Protocol>
+std::string describe(const Row<Protocol>& row) {
   std::string text = std::string(name_of(row.from)) + " --" + std::string(name_of(row.event));
-  if (row.guard != Kind::Guard::always) text += " [" + std::string(name_of(row.guard)) + "]";
+  if (row.guard != Protocol::Guard::always) text += " [" + std::string(name_of(row.guard)) + "]";
   return text + " / " + std::string(name_of(row.action)) + "--> " + std::string(name_of(row.to));
 }
 
@@ -50,11 +50,11 @@ Error no_transition(std::string_view owner, std::string_view state, std::string_
 std::uint64_t missing_transitions();
 
 /// The current state of one instance of a protocol. `table` is a constexpr array of Row<Protocol>.
-template <class Kind, const auto& table>
+template <class Protocol, const auto& table>
 class Machine {
  public:
-  using State = typename Kind::State;
-  using Event = typename Kind::Event;
+  using State = typename Protocol::State;
+  using Event = typename Protocol::Event;
 
   /// Null, except in a single-threaded test that measures coverage, which points it at a counter for each
   /// row.
@@ -67,20 +67,20 @@ class Machine {
   /// `holds(guard)`, `name()` for the error's text, and `trace(row)`, which is called with each row that is
   /// taken.
   template <class Owner>
-  [[gnu::always_inline]] typename Kind::Action fire(Event event, Owner& owner) {
+  [[gnu::always_inline]] typename Protocol::Action fire(Event event, Owner& owner) {
     return try_candidate<0>(event, owner);
   }
 
  private:
   // The search is unrolled by recursion, so that a constant event compiles to a few comparisons of the state.
   template <std::size_t candidate, class Owner>
-  [[gnu::always_inline]] typename Kind::Action try_candidate(Event event, Owner& owner) {
+  [[gnu::always_inline]] typename Protocol::Action try_candidate(Event event, Owner& owner) {
     if constexpr (candidate < max_candidates) {
       const Candidates& candidates = candidates_by_event[index(event)];
       if (candidate >= candidates.count) throw_no_transition(event, owner);
       const std::size_t at = candidates.rows[candidate];
-      const Row<Kind>& row = table[at];
-      if (row.from != state_ || (row.guard != Kind::Guard::always && !owner.holds(row.guard)))
+      const Row<Protocol>& row = table[at];
+      if (row.from != state_ || (row.guard != Protocol::Guard::always && !owner.holds(row.guard)))
         return try_candidate<candidate + 1>(event, owner);
       state_ = row.to;
       if (row_counts != nullptr) [[unlikely]]

@@ -1,9 +1,9 @@
 // The wire formats between a gateway (Troupe's message broker) and its clients, and between two gateways.
 //
 // A client is a producer or a consumer on the gateway's host: the library code that acts for an application.
-// Message data stays in a pool, which is a shared memory area that one process writes and others read.
-// Fixed-size records pass through a pair of shared rings: a MessageDescriptor for each message, and a Freed
-// or an Ack in reply. Rarer control messages pass over the client's Unix socket.
+// Until it is written to disk, message data stays in a pool, which is a shared memory area that one process
+// writes and others read. Fixed-size records pass through a pair of shared rings: a MessageDescriptor for
+// each message, and a Freed or an Ack in reply. Rarer control messages pass over the client's Unix socket.
 //
 // Terms (docs/glossary.md has more):
 // - The gateway admits a message when it accepts the message into a queue.
@@ -99,7 +99,7 @@ struct Freed {
   /// Nonzero if the producer may discard the message at once, because consumers have finished with it. With 0
   /// the producer keeps the bytes, to resend them after a restart, until the gateway's state on disk covers
   /// the message. That is needed if, for example, a result computed from the message is not stored yet.
-  std::uint32_t done = 0;
+  std::uint32_t may_discard = 0;
 };
 
 /// A consumer's answer to one delivered message.

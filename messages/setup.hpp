@@ -28,7 +28,7 @@ struct Hello {
   /// algorithm. All ranks must agree on this.
   bool strict = false;
   /// How many more seconds the rank will wait for the join to finish.
-  double patience = 0;
+  double time_left = 0;
   std::vector<std::string> transports;
   /// Ranks with the same `machine` share processors. Ranks with the same `host`, which is a machine and a
   /// network namespace, can also share memory.
@@ -47,7 +47,7 @@ struct Hello {
   std::string policy{};
   /// Used when a running job grows by new processes, for which all ranks meet at a root again. An existing
   /// rank sends the job's size before the growth. Otherwise this is 0. A new process sends a `rank` of -1.
-  int veterans = 0;
+  int members_before_grow = 0;
 };
 
 /// The root's answer once every rank has sent its Hello. `token` is random, and goes into the secret key that

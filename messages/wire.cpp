@@ -42,13 +42,13 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FlushNotes, notes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Heartbeat, blocked_by, active, replacement_ms)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ShrinkDecision, survivors, finished)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LeaderPromise, finished, proposer, accepted)
-void to_json(Json& json, const Propose& notice) { json["accord"] = notice.decision; }
-void from_json(const Json& json, Propose& notice) { read_field(json, "accord", notice.decision); }
-void to_json(Json& json, const Decide& notice) { json["accord"] = notice.decision; }
-void from_json(const Json& json, Decide& notice) { read_field(json, "accord", notice.decision); }
+void to_json(Json& json, const Propose& notice) { json["decision"] = notice.decision; }
+void from_json(const Json& json, Propose& notice) { read_field(json, "decision", notice.decision); }
+void to_json(Json& json, const Decide& notice) { json["decision"] = notice.decision; }
+void from_json(const Json& json, Decide& notice) { read_field(json, "decision", notice.decision); }
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Departed, ranks)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hello, rank, size, strict, patience, transports, machine, host, cpus,
-                                   cpu_quota, cpu_quota_group, numa_node, policy, veterans)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hello, rank, size, strict, time_left, transports, machine, host, cpus,
+                                   cpu_quota, cpu_quota_group, numa_node, policy, members_before_grow)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Welcome, token, spans_hosts, rank, size)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PeerAddress, local_name, port, ips, transports, presence)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RosterEntry, address, host, crowded, rationed, numa_node)

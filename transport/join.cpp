@@ -16,7 +16,7 @@ Hello make_hello(const JoinRequest& join_request, const Settings& settings, Seco
   return {.rank = join_request.placement.rank,
           .size = join_request.placement.size,
           .strict = settings.strict,
-          .patience = std::min(time_left, max_wait).count(),
+          .time_left = std::min(time_left, max_wait).count(),
           .transports = settings.transports,
           .machine = info.machine,
           .host = info.host,
@@ -25,7 +25,7 @@ Hello make_hello(const JoinRequest& join_request, const Settings& settings, Seco
           .cpu_quota_group = info.cpu_quota_group,
           .numa_node = numa_node_of(info.cpus),
           .policy = join_request.policy,
-          .veterans = join_request.veterans};
+          .members_before_grow = join_request.members_before_grow};
 }
 
 bool needs_root(const Settings& settings) { return standalone_transport(settings) == nullptr; }

@@ -32,7 +32,7 @@ struct JoinRequest {
   std::string policy{};
   /// 0 for a new job. A running job adds ranks (it "grows") by joining again with the new processes; its
   /// existing ranks then set this to the job's old size.
-  int veterans = 0;
+  int members_before_grow = 0;
   /// The time limit for the join. The default is `Settings::timeout`.
   std::optional<Seconds> timeout{};
   /// If set, it is called every few milliseconds while the rank waits. It can throw to abandon the join.

@@ -9,20 +9,20 @@ namespace troupe {
 void Port::trace_put(const FrameHeader& header) const { tracer_->frame_sent({peer_, tag_}, header); }
 void Port::trace_arrival(const FrameHeader& header) const { tracer_->frame_arrived({peer_, tag_}, header); }
 
-FrameHeader Port::begin_loan(FrameKind kind, const Signature& signature, std::size_t bytes) {
+FrameHeader Port::begin_window_frame(FrameKind kind, const Signature& signature, std::size_t bytes) {
   const FrameHeader header{
       .signature = signature, .bytes = static_cast<std::uint32_t>(bytes), .kind = kind, .urgent = 1};
   use_slot(header);
-  loans_end_ = sent_;
+  window_frames_end_ = sent_;
   return header;
 }
 
-void Port::put_loan(FrameKind kind, const Signature& signature, std::size_t bytes) {
-  tell(Put{begin_loan(kind, signature, bytes)});
+void Port::put_window_frame(FrameKind kind, const Signature& signature, std::size_t bytes) {
+  tell(Put{begin_window_frame(kind, signature, bytes)});
 }
 
 void Port::put_from(LocalAddress payload, const Signature& signature, std::size_t bytes) {
-  tell(PutFrom{begin_loan(FrameKind::chunk, signature, bytes), payload});
+  tell(PutFrom{begin_window_frame(FrameKind::chunk, signature, bytes), payload});
 }
 
 void Port::on_message(const NoticeArrived& message) {

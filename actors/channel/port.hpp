@@ -29,8 +29,13 @@ class Port {
   /// payloads in buffers that the two ends pass back and forth. Payloads then keep to the first `room` bytes
   /// of each buffer if they fit. A `room` of 0 turns the exchange off, for an owner that starts to write a
   /// payload before it knows the size.
-  Port(Loop& loop, ChannelActor& channel, int peer, std::uint32_t depth, std::size_t room)
-      : loop_(loop), channel_(channel), peer_(peer), room_(room), depth_(depth), inbox_(depth) {}
+  Port(Loop& loop, ChannelActor& channel, int peer, std::uint32_t receive_slots, std::size_t room)
+      : loop_(loop),
+        channel_(channel),
+        peer_(peer),
+        room_(room),
+        receive_slots_(receive_slots),
+        inbox_(receive_slots) {}
 
   [[nodiscard]] int peer() const { return peer_; }
   /// Reports every frame that is sent or received to `tracer`, unless it is null. `tag` is the number that
@@ -94,9 +99,9 @@ class Port {
   // device can access directly). `put_window_frame` is like `put`, for a frame that only refers to the data.
   // With `put_from`, the RDMA device reads the payload from the window. The data must not change until the
   // peer has released the frame, which is when `has_window_frames` becomes false.
-  void put_loan(FrameKind kind, const Signature& signature, std::size_t bytes = 0);
+  void put_window_frame(FrameKind kind, const Signature& signature, std::size_t bytes = 0);
   void put_from(LocalAddress payload, const Signature& signature, std::size_t bytes);
-  [[nodiscard]] bool has_loans() const { return freed_ < loans_end_; }
+  [[nodiscard]] bool has_window_frames() const { return freed_ < window_frames_end_; }
 
   /// Whether the channel is connected and has slots to send in.
   [[nodiscard]] bool is_open() const { return outbox_.first_slot != nullptr; }
@@ -161,10 +166,10 @@ class Port {
     ++sent_;
     slot_ = slot_ + 1 == outbox_.geometry.send_depth ? 0 : slot_ + 1;
   }
-  FrameHeader begin_loan(FrameKind kind, const Signature& signature, std::size_t bytes);
+  FrameHeader begin_window_frame(FrameKind kind, const Signature& signature, std::size_t bytes);
 
   [[nodiscard]] std::size_t wrapped(std::size_t index) const {
-    return index >= depth_ ? index - depth_ : index;
+    return index >= receive_slots_ ? index - receive_slots_ : index;
   }
 
   [[nodiscard]] bool uses_exchange(std::size_t bytes) const {
@@ -177,7 +182,7 @@ class Port {
   int tag_ = 0;
   Tracer* tracer_ = nullptr;
   std::size_t room_;
-  std::size_t depth_;
+  std::size_t receive_slots_;
   Outbox outbox_;
   /// Null unless a payload is lent to the link.
   PayloadBorrower* borrower_ = nullptr;
@@ -186,7 +191,7 @@ class Port {
   /// How many of the sent frames the peer has released.
   std::uint64_t freed_ = 0;
   /// The value of `sent_` just after the latest frame whose data stays in a window.
-  std::uint64_t loans_end_ = 0;
+  std::uint64_t window_frames_end_ = 0;
   /// The index of the next outgoing slot.
   std::size_t slot_ = 0;
   StorePolicy store_policy_;

@@ -96,7 +96,7 @@ struct GatewayContext {
   /// removed, because a new queue with the same name appends to the old one's log on disk.
   std::uint64_t first_serial = 1;
   /// Grows after any change that may affect where messages flow, which invalidates the cache in Workers.
-  std::uint64_t topology = 0;
+  std::uint64_t graph_version = 0;
   /// The number of links to other gateways that are open or still closing.
   int links = 0;
   /// The gateway has a merge, or sends to a channel that may lead to one. Otherwise it makes no "no result"

@@ -288,8 +288,8 @@ void Gateway::maintain(Clock::time_point now) {
   for (const auto& client : clients_) client->tick(now);
   graph_.tick();
   context_.flush_trackers.tick();
-  if (const bool any = LostProducers::any(graph_); std::exchange(reports_losses_, any) || any)
-    LostProducers(graph_).notify_consumers(now);
+  if (const bool any = LostProducerSearch::any(graph_); std::exchange(reports_losses_, any) || any)
+    LostProducerSearch(graph_).notify_consumers(now);
   for (auto& [name, channel] : graph_.channels) {
     if (channel.sends())
       channel.sender->ensure_connected(*peers_, graph_.config().peers.at(channel.key.peer_rank), now);
@@ -300,7 +300,7 @@ void Gateway::maintain(Clock::time_point now) {
 void Gateway::heartbeat(Seconds elapsed) {
   read_meters(graph_, clients_, elapsed);
   BlockedByResolver resolver;
-  LostProducers losses(graph_);
+  LostProducerSearch losses(graph_);
   for (const auto& [name, channel] : graph_.channels) {
     if (PeerLink* const peer_link = channel.sender->peer_link())
       peer_link->heartbeat(losses.heartbeat_for(channel));

@@ -72,7 +72,7 @@ void Graph::apply(Config next) {
       group.router = make_router(next.groups.at(name).policy, group.router->title);
   }
   config_ = std::move(next);
-  ++context.topology;
+  ++context.graph_version;
   remove_and_add();
   wire_entities();
   wire_routes();

@@ -131,14 +131,14 @@ std::string BlockedByResolver::resolve(BlockedBy blocked_by) {
 std::string describe_status(Graph& graph, const std::vector<std::shared_ptr<Client>>& clients,
                             const std::string& folder) {
   BlockedByResolver resolver;
-  LostProducers losses(graph);
+  LostProducerSearch losses(graph);
   OrderedJson entities = OrderedJson::array();
   const auto add_all = [&](const auto& named) {
     for (const auto& [name, entity] : named) {
       const StatusRow row = row_of(entity);
       std::string blocked_by = resolver.resolve(row.blocked_by);
       if (blocked_by.empty()) blocked_by = row.stream;
-      if (blocked_by.empty()) blocked_by = losses.text_for(name);
+      if (blocked_by.empty()) blocked_by = losses.loss_reason(name);
       entities.push_back({{"name", name},
                           {"kind", row.kind},
                           {"state", state_of(row, entity.meter.rate)},
@@ -168,7 +168,7 @@ std::string describe_status(Graph& graph, const std::vector<std::shared_ptr<Clie
     if (client->detached()) continue;
     const Client::Summary summary = client->summary();
     const std::string blocked_by =
-        client->produces() ? resolver.resolve(summary.blocked_by) : losses.text_for(client->queue.name);
+        client->produces() ? resolver.resolve(summary.blocked_by) : losses.loss_reason(client->queue.name);
     std::string_view state = client->meter.rate > 0 || summary.holds > 0 ? "active" : "idle";
     if (!blocked_by.empty()) state = "blocked";
     attached.push_back({{"id", client->id},

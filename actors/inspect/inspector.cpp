@@ -49,7 +49,7 @@ std::unique_ptr<Network> join_with_status_socket(Loop& loop, const JoinRequest& 
                                                  const Settings& settings) {
   const auto& [rank, size, root] = join_request.placement;
   // In a grow, a newcomer has no rank to be listed under yet, and the old ranks are listed by their old job.
-  if (rank < 0 || join_request.veterans > 0) return join_job(loop.io(), join_request, settings);
+  if (rank < 0 || join_request.members_before_grow > 0) return join_job(loop.io(), join_request, settings);
   const std::string place = needs_root(settings) ? describe(root) : standalone_meeting_place(settings);
   const StatusSocket listing(loop.io(), {job_id_from(fmt::format("{} {}", place, size)), rank, size, true});
   return join_job(loop.io(), join_request, settings);

@@ -29,7 +29,7 @@ MemberStatus Rank::status() const {
     member.calls.push_back({std::move(text), call.waited(now).count(), std::move(awaited)});
     ++member.unfinished;
   };
-  if (join_call_ != nullptr) add(*join_call_, "join", silent_neighbours(ports_));
+  if (join_call_ != nullptr) add(*join_call_, "join", unanswered_neighbours(ports_));
   if (shrink_.call != nullptr) add(*shrink_.call, "shrink", agreement_.awaited_ranks());
 
   std::uint64_t number = checker_.finished();

@@ -61,7 +61,7 @@ int add_track(TraceFile& file, const MemberStatus& member, std::string_view cont
 Tracer::Tracer(TraceFile& file, std::uint32_t job, const MemberStatus& member)
     : file_(file),
       // The communicators made by one split share an id, so the first member is needed to tell them apart.
-      identity_(digest(fmt::format("{} {} {}", job, member.communicator, member.members.front()))),
+      communicator_hash_(digest(fmt::format("{} {} {}", job, member.communicator, member.members.front()))),
       rank_(member.rank),
       collectives_track_(add_track(file, member, "collectives")),
       messages_track_(add_track(file, member, "messages")) {}
@@ -94,24 +94,25 @@ void Tracer::call_ends(const Call& call) {
                         call.error ? R"(,"args":{"error":)" + json_string(call.error->what()) + "}" : ""));
 }
 
-void Tracer::step_begins() { step_start_ = nanoseconds_now(); }
+void Tracer::step_begins() { step_start_ns_ = nanoseconds_now(); }
 
 void Tracer::step_ends(int tag, const Plan& plan, const Step& step, const ChunkRange& range) {
-  const std::int64_t took = nanoseconds_now() - step_start_;
+  const std::int64_t took = nanoseconds_now() - step_start_ns_;
   file_.add(
       track_of(tag),
       fmt::format(R"("cat":"step","name":"{}","ts":{},"ph":"X","dur":{},)"
                   R"("args":{{"from":"{}","to":"{}","block":{},"first":{},"count":{}}})",
-                  verb_of(step), micros(step_start_), micros(took), describe_operands(plan.sources(step)),
+                  verb_of(step), micros(step_start_ns_), micros(took), describe_operands(plan.sources(step)),
                   describe_operands(plan.sinks(step)), range.block, range.first, range.count));
 }
 
 // Both ends count a channel's frames, and so compute the same id for each. A viewer uses the id to draw an
 // arrow from the send to the arrival.
-void Tracer::frame(ChannelEnd end, const FrameHeader& header, bool sent) {
+void Tracer::record_frame(ChannelEnd end, const FrameHeader& header, bool sent) {
   const std::string time = now();
-  const std::uint64_t id = digest(fmt::format("{} {} {} {} {}", identity_, end.tag, sent ? rank_ : end.peer,
-                                              sent ? end.peer : rank_, frames_[{end.peer, end.tag, sent}]++));
+  const std::uint64_t id =
+      digest(fmt::format("{} {} {} {} {}", communicator_hash_, end.tag, sent ? rank_ : end.peer,
+                         sent ? end.peer : rank_, frame_counts_[{end.peer, end.tag, sent}]++));
   file_.add(track_of(end.tag), fmt::format(R"("cat":"frame","name":"{} {} {}","ts":{},"ph":"X","dur":0,)"
                                            R"("bind_id":"0x{:x}","flow_{}":true,"args":{{"bytes":{}}})",
                                            name_of(header.kind), sent ? "to" : "from", end.peer, time,

@@ -44,31 +44,31 @@ class Tracer {
   [[gnu::noinline]] void step_ends(int tag, const Plan& plan, const Step& step, const ChunkRange& range);
 
   // `to` and `from` give the peer's rank and the lane, which chooses the track as for a step.
-  void frame_sent(ChannelEnd to, const FrameHeader& header) { frame(to, header, true); }
-  void frame_arrived(ChannelEnd from, const FrameHeader& header) { frame(from, header, false); }
+  void frame_sent(ChannelEnd to, const FrameHeader& header) { record_frame(to, header, true); }
+  void frame_arrived(ChannelEnd from, const FrameHeader& header) { record_frame(from, header, false); }
 
   /// Adds an event with no duration, such as a change of state.
   void mark(std::string_view name, std::string_view detail);
 
  private:
-  void frame(ChannelEnd end, const FrameHeader& header, bool sent);
+  void record_frame(ChannelEnd end, const FrameHeader& header, bool sent);
   [[nodiscard]] int track_of(int tag) const;
 
   TraceFile& file_;
   /// A hash that is the same on all ranks of this communicator, and differs between communicators and between
   /// jobs, so that their traces can be merged.
-  std::uint64_t identity_;
+  std::uint64_t communicator_hash_;
   int rank_;
   int collectives_track_;
   int messages_track_;
   /// The collective that is running, or null.
   const Call* collective_ = nullptr;
   /// When the current step began, on the monotonic clock.
-  std::int64_t step_start_ = 0;
+  std::int64_t step_start_ns_ = 0;
   /// The number of frames so far, by peer, lane and whether they were sent. Frames arrive in order, so the
   /// sender and the receiver reach the same count for a frame. Each hashes it with `communicator_hash_`, the
   /// lane and the two ranks, which gives both the same id for the viewer's arrow.
-  std::map<std::tuple<int, int, bool>, std::uint64_t> frames_;
+  std::map<std::tuple<int, int, bool>, std::uint64_t> frame_counts_;
 };
 
 }  // namespace troupe

@@ -57,7 +57,7 @@ bool Rank::holds(fsm::Rank::Guard guard) const {
   return false;
 }
 
-bool Rank::is_overlay_open() const { return join_call_ != nullptr && silent_neighbours(ports_).empty(); }
+bool Rank::is_overlay_open() const { return join_call_ != nullptr && unanswered_neighbours(ports_).empty(); }
 
 void Rank::handle(const Join& message) {
   if (machine_.fire(Event::join, *this) != Action::open_overlay_links) return;
@@ -287,7 +287,7 @@ void Rank::check_join(Clock::time_point now) {
   std::ranges::sort(culprits);
   if (code) throw Error(*code, fmt::to_string(fmt::join(reasons, "; ")), culprits);
   if (join_call_->waited(now) < join_call_->timeout) return;
-  const std::vector<int> silent = silent_neighbours(ports_);
+  const std::vector<int> silent = unanswered_neighbours(ports_);
   throw Error(ErrorCode::timeout,
               fmt::format("{} had no answer in {} s from rank {}", waiter, join_call_->timeout.count(),
                           fmt::join(silent, ", ")),

@@ -203,7 +203,7 @@ void CafRuntime::monitor(Actor& watcher, Actor& watched, BoundMessage message) {
 }
 
 void CafRuntime::quit(Actor& actor) {
-  send(actor, [shell = actor.caf_actor_] { shell->quit(); });
+  send(actor, [wrapper = actor.caf_actor_] { wrapper->quit(); });
 }
 
 void CafRuntime::deliver() { static_cast<Coordinator&>(system_->caf.scheduler()).resume_all(); }

@@ -56,7 +56,7 @@ Group Engine::group_of(const std::vector<int>& members) const {
         group.shares_memory && real_hosts.try_emplace(host, real.host).first->second == real.host;
     group.crowded = group.crowded || real.crowded || real.rationed;
   }
-  group.preferences = Preferences::of(policy, group.strict, group.job());
+  group.preferences = Preferences::of(policy, group.strict, group.tuning_key());
   return group;
 }
 

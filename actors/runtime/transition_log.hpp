@@ -9,8 +9,8 @@ namespace troupe {
 /// Logs a line with the actor's `name()`, a colon, and the row of its transition table that it has just
 /// taken. `Protocol` is the struct that declares the table's states and events. The text is always built, so
 /// callers first check Loop::tracing.
-template <class Named, class Kind>
-[[gnu::cold, gnu::noinline]] void log_transition(const Named& actor, const fsm::Row<Kind>& row) {
+template <class NamedActor, class Protocol>
+[[gnu::cold, gnu::noinline]] void log_transition(const NamedActor& actor, const fsm::Row<Protocol>& row) {
   log(LogLevel::trace, actor.name() + ": " + describe(row));
 }
 

@@ -13,7 +13,7 @@ std::span<const Algorithm* const> algorithms() {
       &binomial_tree,      &double_binary_tree, &pairwise, &star,
       &dissemination,
   };
-  static_assert(registry.size() <= 15, "a Recipe's id has four bits for each of its algorithms");
+  static_assert(registry.size() <= 15, "an AlgorithmSpec's id has four bits for each of its algorithms");
   return registry;
 }
 

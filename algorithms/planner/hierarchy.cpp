@@ -69,7 +69,7 @@ Hierarchy level_hierarchy(const Topology& topology) {
   return build(nearest_order(topology), levels);
 }
 
-Hierarchy group_hierarchy(const Topology& topology) {
+Hierarchy two_tier_hierarchy(const Topology& topology) {
   const int cut = dividing_level(topology);
   return build(nearest_order(topology),
                {{cut, topology.levels[cut].group_of}, {top_of(topology), topology.levels.back().group_of}});
@@ -77,7 +77,7 @@ Hierarchy group_hierarchy(const Topology& topology) {
 
 // There are as many rails as the smallest group has ranks. A larger group puts several ranks on some rails.
 Hierarchy rail_hierarchy(const Topology& topology) {
-  const Tier groups = group_hierarchy(topology)[0];
+  const Tier groups = two_tier_hierarchy(topology)[0];
   const int rails = std::ranges::min(topology.levels[groups.level].sizes());
   std::vector<int> rail_of = groups.index_of;
   for (int& rail : rail_of) rail %= rails;

@@ -40,7 +40,7 @@ Hierarchy level_hierarchy(const Topology& topology);
 /// Two tiers: {0,1,2,3} and {4,5,6,7}, and then one group of those two. The lower groups are the hosts. If
 /// there is only one host, or each host has only one rank, they come from the lowest level that has several
 /// groups and puts at least two ranks together, or from level 0 if there is no such level.
-Hierarchy group_hierarchy(const Topology& topology);
+Hierarchy two_tier_hierarchy(const Topology& topology);
 
 /// The transpose of `two_tier_hierarchy`: {0,4}, {1,5}, {2,6} and {3,7}, and then one group of those four.
 /// Each lower group, called a rail, has the ranks at the same position on every host. If hosts are unequal,

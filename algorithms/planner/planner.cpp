@@ -28,7 +28,7 @@ std::vector<TreeRouter> make_routers(const AlgorithmSpec& spec, const Topology& 
   if (spec.combinator() == Combinator::flat) return {{flat_hierarchy(topology), parts, params, true}};
   if (spec.combinator() == Combinator::sequence)
     return {{level_hierarchy(topology), by_level(parts, topology), params, true}};
-  return {{group_hierarchy(topology), parts, params, false},
+  return {{two_tier_hierarchy(topology), parts, params, false},
           {rail_hierarchy(topology), {parts[1], parts[0]}, params, false}};
 }
 
@@ -64,10 +64,10 @@ Plan make_plan(const AlgorithmSpec& spec, const Topology& topology, const PlanPa
   for (int block = 0; block < plan.layout.blocks; ++block) {
     for (int part = 0; part < plan.layout.parts; ++part) {
       scheduler.begin(block, part);
-      routers[part % count].trace(block, part / count, scheduler);
+      routers[part % count].route_block(block, part / count, scheduler);
     }
   }
-  scheduler.lower(plan);
+  scheduler.emit_steps(plan);
   return plan;
 }
 

@@ -20,7 +20,7 @@ void StepScheduler::begin(int block, int part) {
   block_parts_.push_back({block, part});
 }
 
-void StepScheduler::lower(Plan& plan) {
+void StepScheduler::emit_steps(Plan& plan) {
   order(static_cast<int>(plan.hop_levels.size()));
   const std::vector<const Transfer*> first_transfers = make_steps(plan);
   place_values(plan, first_transfers);

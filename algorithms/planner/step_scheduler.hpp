@@ -44,7 +44,7 @@ class StepScheduler {
   void mark_reduced_here() { block_parts_.back().is_reduced_here = true; }
 
   /// Adds the steps for all recorded transfers to `plan`, whose `hop_levels` must already be set.
-  void lower(Plan& plan);
+  void emit_steps(Plan& plan);
 
  private:
   enum class TransferKind : std::uint8_t { send, fold, take };

@@ -140,7 +140,7 @@ void TreeRouter::for_each_child(const Position& position, Tree tree, Visit visit
   }
 }
 
-void TreeRouter::trace(int block, int tree_index, StepScheduler& scheduler) {
+void TreeRouter::route_block(int block, int tree_index, StepScheduler& scheduler) {
   const Pattern pattern = params_.pattern;
   tree_index_ = tree_index;
   if (has_one_vector(pattern)) {

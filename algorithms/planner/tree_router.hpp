@@ -33,7 +33,7 @@ class TreeRouter {
 
   /// Reports to `scheduler` what this rank sends and receives for one block. `tree_index` chooses the tree if
   /// the algorithm has several, as a double ring has one for each direction.
-  void trace(int block, int tree_index, StepScheduler& scheduler);
+  void route_block(int block, int tree_index, StepScheduler& scheduler);
 
  private:
   /// One edge of the path from the call's root to a block's owner. `from` and `to` are ranks.

@@ -32,7 +32,7 @@ SelectorResult select_tuned(const SelectionRequest& request) {
   const Preferences& preferences = preferences_of(request);
   if (preferences.tuned.empty() && !preferences.other_tuned_job.empty()) {
     return {std::nullopt, fmt::format(R"(it has jobs such as "{}", and this one is "{}")",
-                                      preferences.other_tuned_job, request.chooser.group().job())};
+                                      preferences.other_tuned_job, request.chooser.group().tuning_key())};
   }
   const auto tuned = preferences.tuned.find(request.pattern);
   if (tuned == preferences.tuned.end() || preferences.engine != BroadcastEngine::host) return {};

@@ -22,7 +22,7 @@ Choice Communicator::choice(std::string_view collective, std::size_t bytes, Data
   Choice choice{{decision.spec.name(), Seconds(chooser.predict(decision.spec, pattern, payload))},
                 fmt::format("{}: {}", decision.deciding.selector, decision.deciding.reason),
                 {},
-                group.job()};
+                group.tuning_key()};
   for (const auto& [spec, seconds] : chooser.candidates(pattern, payload))
     choice.candidates.push_back({spec.name(), Seconds(seconds)});
   return choice;

@@ -136,7 +136,7 @@ Future<Communicator> Communicator::grow(int count, const GrowOptions& options) {
   require_root(member_->engine()->settings, "grow");
   JoinRequest join_request{.placement = {rank(), size() + count, root_for(*member_->engine(), options.root)},
                            .key = "",
-                           .veterans = size(),
+                           .members_before_grow = size(),
                            .timeout = call.operation().timeout};
   if (rank() == 0) {
     SelectionConfig policy = member_->engine()->policy;
@@ -161,7 +161,7 @@ Future<Communicator> Communicator::grow(int count, const GrowOptions& options) {
                               rank, other->count),
                   {0, rank});
     }
-    const GrowToken grow_token{join_request.veterans, first.token, -first.token};
+    const GrowToken grow_token{join_request.members_before_grow, first.token, -first.token};
     auto [grown, lineage] =
         join_grown(rendezvous_as_member(parent, join_request), grow_token, [&] { parent->start_leaving(); });
     grown.member_->lineage = std::move(lineage);

@@ -256,11 +256,11 @@ void ProducerEnd::write_backlog() {
 void ProducerEnd::poll_rings() {
   const std::uint64_t reports = rings_->unread();
   for (std::uint64_t i = 0; i < reports; ++i, rings_->pop()) {
-    const auto [handle, done] = rings_->front();
+    const auto [handle, may_discard] = rings_->front();
     if (!slots_.ever_allocated(handle) || !std::exchange(slots_[handle].in_use, false))
       throw Error(ErrorCode::protocol, "it reported a message that was never sent");
     lines_in_use_ -= slots_[handle].block.count;
-    if (done != 0) slots_[handle].retained_sequence = 0;
+    if (may_discard != 0) slots_[handle].retained_sequence = 0;
     release_if_unused(handle);
   }
   if (reports > 0) rings_->publish_read();

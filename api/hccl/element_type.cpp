@@ -18,7 +18,7 @@ Number combine(Number one, Number other, ReduceOp op) {
 }
 
 template <class T>
-void fold_as(View into, const void* from, ReduceOp op) {
+void reduce_as(View into, const void* from, ReduceOp op) {
   using Number = std::conditional_t<std::is_arithmetic_v<T>, T, float>;
   auto* const results = static_cast<T*>(into.data());
   for (std::size_t i = 0; i < into.count(); ++i)
@@ -26,8 +26,8 @@ void fold_as(View into, const void* from, ReduceOp op) {
 }
 
 template <class... Ts>
-void fold_any(View into, const void* from, ReduceOp op) {
-  ((into.type() == data_type_of<Ts> ? fold_as<Ts>(into, from, op) : void()), ...);
+void reduce_any(View into, const void* from, ReduceOp op) {
+  ((into.type() == data_type_of<Ts> ? reduce_as<Ts>(into, from, op) : void()), ...);
 }
 
 }  // namespace
@@ -69,11 +69,11 @@ View ElementType::view(const void* data, const char* name, std::size_t units) co
   return {const_cast<void*>(data), units, type};
 }
 
-void fold(View into, const void* from, ReduceOp op) {
-  static std::mutex folding;
-  const std::scoped_lock lock(folding);
-  fold_any<std::int8_t, std::uint8_t, std::int16_t, std::uint16_t, std::int32_t, std::uint32_t, std::int64_t,
-           std::uint64_t, fp16, bf16, float, double>(into, from, op);
+void reduce_into(View into, const void* from, ReduceOp op) {
+  static std::mutex reducing;
+  const std::scoped_lock lock(reducing);
+  reduce_any<std::int8_t, std::uint8_t, std::int16_t, std::uint16_t, std::int32_t, std::uint32_t,
+             std::int64_t, std::uint64_t, fp16, bf16, float, double>(into, from, op);
 }
 
 }  // namespace troupe::hccl

@@ -34,6 +34,6 @@ struct ElementType {
 
 /// Combines `from` into `into`, element by element. A process-wide lock makes it safe for several threads to
 /// reduce into the same memory.
-void fold(View into, const void* from, ReduceOp op);
+void reduce_into(View into, const void* from, ReduceOp op);
 
 }  // namespace troupe::hccl

@@ -61,7 +61,8 @@ std::optional<RemoteAddress> ProxyRange::locate(const void* address, std::size_t
 
 void apply(std::span<std::byte> to, const void* from, std::optional<Reduction> reduction) {
   if (reduction)
-    return fold({to.data(), to.size() / size_of(reduction->type), reduction->type}, from, reduction->op);
+    return reduce_into({to.data(), to.size() / size_of(reduction->type), reduction->type}, from,
+                       reduction->op);
   if (!to.empty()) std::memmove(to.data(), from, to.size());
 }
 

@@ -20,27 +20,27 @@ bool applies_to(ReduceOp op, DataType type) {
 
 }  // namespace
 
-std::size_t SizeRange::first() const { return min_bytes.value_or(std::min(default_size, last())); }
+std::size_t SizeRange::first() const { return min_bytes.value_or(std::min(default_size, limit())); }
 
-std::size_t SizeRange::last() const {
+std::size_t SizeRange::limit() const {
   return max_bytes.value_or(std::max(default_size, min_bytes.value_or(0)));
 }
 
 std::optional<std::size_t> SizeRange::after(std::size_t size) const {
-  std::size_t next = size + step.value_or((last() - first()) / default_steps);
+  std::size_t next = size + step.value_or((limit() - first()) / default_steps);
   if (factor) {
     const double scaled = static_cast<double>(size) * *factor;
-    if (scaled > static_cast<double>(last())) return std::nullopt;
+    if (scaled > static_cast<double>(limit())) return std::nullopt;
     next = static_cast<std::size_t>(scaled);
   }
   next = std::max(next, size + 1);
-  return next <= last() ? std::optional(next) : std::nullopt;
+  return next <= limit() ? std::optional(next) : std::nullopt;
 }
 
 void validate(const BenchConfig& config, int ranks) {
   const SizeRange& sizes = config.sizes;
-  if (sizes.first() > sizes.last()) {
-    usage_error(fmt::format("-b ({} bytes) is larger than -e ({} bytes)", sizes.first(), sizes.last()));
+  if (sizes.first() > sizes.limit()) {
+    usage_error(fmt::format("-b ({} bytes) is larger than -e ({} bytes)", sizes.first(), sizes.limit()));
   }
   if (sizes.step && sizes.factor) usage_error("-i and -f both set the step between sizes; give one of them");
   if (sizes.step == 0U) usage_error("-i must be at least one byte");

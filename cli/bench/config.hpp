@@ -16,7 +16,7 @@ namespace troupe::cli {
 struct SizeRange {
   [[nodiscard]] std::size_t first() const;
   /// The upper limit, which the sizes need not reach exactly.
-  [[nodiscard]] std::size_t last() const;
+  [[nodiscard]] std::size_t limit() const;
   /// The size that follows `size`, or nothing if that would exceed the limit.
   [[nodiscard]] std::optional<std::size_t> after(std::size_t size) const;
 

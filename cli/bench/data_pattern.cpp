@@ -85,7 +85,7 @@ DataPattern DataPattern::reduction(DataType type, ReduceOp op, int ranks) {
 }
 
 void DataPattern::fill(std::span<std::byte> buffer, std::size_t start) const {
-  for (std::size_t at = start % period * width_; !buffer.empty(); at = 0) {
+  for (std::size_t at = start % period * element_bytes_; !buffer.empty(); at = 0) {
     const std::size_t bytes = std::min(buffer.size(), cycle_.size() - at);
     std::memcpy(buffer.data(), &cycle_[at], bytes);
     buffer = buffer.subspan(bytes);
@@ -94,14 +94,15 @@ void DataPattern::fill(std::span<std::byte> buffer, std::size_t start) const {
 
 std::optional<std::size_t> DataPattern::first_difference(std::span<const std::byte> buffer, std::size_t start,
                                                          std::size_t stride) const {
-  const std::size_t count = buffer.size() / width_;
+  const std::size_t count = buffer.size() / element_bytes_;
   for (std::size_t index = 0; index < count;) {
     const std::size_t phase = (start + index) % period;
     const std::size_t run = stride == 1 ? std::min(count - index, period - phase) : 1;
-    const std::byte* actual = &buffer[index * width_];
-    const std::byte* wanted = &cycle_[phase * width_];
-    if (std::memcmp(actual, wanted, run * width_) != 0) {
-      return index + (std::mismatch(actual, actual + run * width_, wanted).first - actual) / width_;
+    const std::byte* actual = &buffer[index * element_bytes_];
+    const std::byte* wanted = &cycle_[phase * element_bytes_];
+    if (std::memcmp(actual, wanted, run * element_bytes_) != 0) {
+      return index +
+             (std::mismatch(actual, actual + run * element_bytes_, wanted).first - actual) / element_bytes_;
     }
     index += std::max(run, stride);
   }

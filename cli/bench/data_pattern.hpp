@@ -29,10 +29,10 @@ class DataPattern {
                                                             std::size_t start, std::size_t stride) const;
 
  private:
-  explicit DataPattern(DataType type) : width_(size_of(type)) {}
+  explicit DataPattern(DataType type) : element_bytes_(size_of(type)) {}
 
   /// The size of one element, in bytes.
-  std::size_t width_;
+  std::size_t element_bytes_;
   std::vector<std::byte> cycle_;
 };
 

@@ -61,7 +61,7 @@ Reduction find_reduction(DataType type, ReduceOp op);
 std::size_t vector_bytes();
 
 /// True if some sink asks for stores that bypass the cache.
-inline bool streams(std::span<const Sink> sinks) {
+inline bool any_streaming(std::span<const Sink> sinks) {
   bool any = false;
   for (const Sink& sink : sinks) any = any || sink.streaming;
   return any;
@@ -75,7 +75,7 @@ void copy_in_pieces(const std::byte* source, std::span<const Sink> sinks, std::s
 /// Copies `bytes` from `source` to every sink, skipping a sink that is the source itself.
 inline void copy(const std::byte* source, std::span<const Sink> sinks, std::size_t bytes) {
   const bool one_piece = bytes <= piece_bytes || sinks.size() == 1;
-  if (!one_piece || streams(sinks)) return copy_in_pieces(source, sinks, bytes);
+  if (!one_piece || any_streaming(sinks)) return copy_in_pieces(source, sinks, bytes);
   for (const Sink& sink : sinks) {
     if (sink.data != source && bytes != 0) std::memcpy(sink.data, source, bytes);
   }

@@ -44,13 +44,13 @@ class WindowMemory {
 
  private:
   [[nodiscard]] std::atomic<std::uint32_t>& retired() const {
-    return *reinterpret_cast<std::atomic<std::uint32_t>*>(data() + page_bytes_);
+    return *reinterpret_cast<std::atomic<std::uint32_t>*>(data() + padded_bytes_);
   }
 
   std::uint64_t id_;
   std::size_t bytes_;
   /// `bytes_`, rounded up to whole pages. The retired flag is at this offset.
-  std::size_t page_bytes_;
+  std::size_t padded_bytes_;
   /// Open only in the owner's process.
   FileDescriptor file_;
   Mapping memory_;

@@ -44,7 +44,7 @@ Job::Job(Simulator& its_simulator, std::optional<int> ranks)
     faults_left_ = rng.pick({0, 1, 1, 1, 1, 2, 2, 2, 3, 3});
   }
   directory.local_medium = group_.shares_memory ? Medium::memory : Medium::socket;
-  simulator.log("{}; channels are {} deep{}", group_.job(), group_.platform.channel_depth,
+  simulator.log("{}; channels are {} deep{}", group_.tuning_key(), group_.platform.channel_depth,
                 allow_minority ? "; a minority may go on" : "");
   for (; running_ < size; ++running_)
     processes_.push_back(std::make_unique<RankProcess>(*this, simulator.spawn(), !plain_));

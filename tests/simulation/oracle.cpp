@@ -103,8 +103,9 @@ MessageRecord& Oracle::find(const MessageDescriptor& descriptor) {
   return message;
 }
 
-void Oracle::on_job(const MessageDescriptor& descriptor) {
-  if (++find(descriptor).jobs > 1 && !may_repeat) simulator_.fail("job {} came twice", descriptor.label);
+void Oracle::on_worker_delivery(const MessageDescriptor& descriptor) {
+  if (++find(descriptor).worker_deliveries > 1 && !may_repeat)
+    simulator_.fail("job {} came twice", descriptor.label);
 }
 
 void Oracle::on_message(int outlet, const MessageDescriptor& descriptor) {

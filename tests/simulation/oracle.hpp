@@ -42,7 +42,7 @@ struct MessageRecord {
   bool may_be_lost = false;
 
   /// How many times a worker has received it.
-  int jobs = 0;
+  int worker_deliveries = 0;
   /// A worker has acknowledged it.
   bool worked = false;
   /// A worker has reported that it produces no result, so it need not reach an outlet.
@@ -79,7 +79,7 @@ class Oracle {
 
   // Reports from workers and consumers.
   /// A worker has received the message.
-  void on_job(const gateway::MessageDescriptor& descriptor);
+  void on_worker_delivery(const gateway::MessageDescriptor& descriptor);
   void on_message(int outlet, const gateway::MessageDescriptor& descriptor);
   /// Returns the index of the stream that this end belongs to.
   int on_end(int outlet, const gateway::MessageDescriptor& descriptor);

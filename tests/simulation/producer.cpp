@@ -118,7 +118,7 @@ void Producer::poll_rings() {
   for (; rings_->can_read(); rings_->pop()) {
     const gateway::Freed freed = rings_->front();
     Slot& slot = slots_.at(freed.handle);
-    if (freed.done != 0) slot.kept = false;
+    if (freed.may_discard != 0) slot.kept = false;
     if (!std::exchange(slot.in_use, false))
       simulator_.fail("message {} was freed twice", slot.descriptor.label);
     // Overwrite the freed payload, so that a consumer or a commit that still reads it fails its check.

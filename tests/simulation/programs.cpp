@@ -151,7 +151,7 @@ Task WorkerProgram::run() {
       co_await until([this] { return consumer_->ask(); });
       const Delivery job = consumer_->take();
       if (job.is_end()) break;
-      co_await do_job(job);
+      co_await process_delivery(job);
     }
     simulator.log("process {} passes an end on", process.id);
     producer_->post_end();
@@ -166,11 +166,11 @@ Task WorkerProgram::run() {
   co_return true;
 }
 
-Task WorkerProgram::do_job(Delivery job) {
+Task WorkerProgram::process_delivery(Delivery job) {
   const gateway::MessageDescriptor& descriptor = job.descriptor;
   simulator.log("process {} gets job {}, transaction {}", process.id, descriptor.label,
                 descriptor.transaction);
-  oracle_.on_job(descriptor);
+  oracle_.on_worker_delivery(descriptor);
   // Make a few jobs slow, so that the merge has to hold back the other workers' results.
   co_await sleep(simulator.rng.chance(0.02) ? simulator.rng.between(0s, 300ms)
                                             : think_time(simulator, behaviour_));

@@ -67,7 +67,7 @@ class WorkerProgram final : public ClientProgram {
 
  private:
   Task run() override;
-  Task do_job(Delivery job);
+  Task process_delivery(Delivery job);
 
   Oracle& oracle_;
   Chain::WorkerQueues queues_;

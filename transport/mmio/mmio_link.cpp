@@ -74,10 +74,10 @@ void MmioLink::receive(std::span<const std::byte> bytes) {
 
 void MmioLink::end(const Error& cause) {
   if (!early_end_) early_end_ = cause;
-  catch_up();
+  deliver_pending();
 }
 
-void MmioLink::catch_up() {
+void MmioLink::deliver_pending() {
   if (observer_ == nullptr) return;
   if (!early_.empty()) deliver(std::exchange(early_, {}));
   if (early_end_) {

@@ -41,7 +41,7 @@ class MmioLink final : public StreamLink, public std::enable_shared_from_this<Mm
   void end(const Error& cause);
   /// Delivers what arrived before `start`, and ends the link if `close` has waited its `linger` time for the
   /// peer to confirm.
-  void catch_up();
+  void deliver_pending();
   /// Called when the multiplexer is destroyed before the link.
   void detach() { multiplexer_ = nullptr; }
 

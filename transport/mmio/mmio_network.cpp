@@ -19,7 +19,7 @@ class MmioNetwork final : public Network {
         poll_timer_(io, [this] { on_timer(); }),
         hellos_(join_request.placement.size) {
     Rendezvous rendezvous(control_block_, settings.timeout, join_request.check);
-    rendezvous.gather();
+    rendezvous.await_all_running();
     for (int peer = 0; peer < join_request.placement.size; ++peer) {
       if (peer == rank()) continue;
       multiplexers_.try_emplace(peer, region_, control_block_, poll_timer_, peer,

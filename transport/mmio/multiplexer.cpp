@@ -136,7 +136,7 @@ void Multiplexer::update_links() {
   for (auto next = links_.begin(); next != links_.end();) {
     const std::uint64_t channel = next->first;
     const std::shared_ptr<MmioLink> link = next->second->shared_from_this();
-    end_cause_ ? link->end(*end_cause_) : link->catch_up();
+    end_cause_ ? link->end(*end_cause_) : link->deliver_pending();
     next = links_.upper_bound(channel);
   }
 }

@@ -18,7 +18,7 @@ constexpr Seconds stay_after_mismatch{0.5};
 
 }  // namespace
 
-void Rendezvous::gather() {
+void Rendezvous::await_all_running() {
   try {
     await([&] {
       control_block_.echo();

@@ -26,7 +26,7 @@ class Rendezvous {
   /// Waits until all ranks have seen each other's fresh nonces, which proves that they are all running now.
   /// Until it returns, this rank may write only to its own control block, because the ranks may not agree on
   /// the layout of the rest. Throws if they turn out to disagree.
-  void gather();
+  void await_all_running();
   /// Call this after `await_all_running`. Waits until `ready` is true of every other rank. Throws if a rank
   /// leaves or falls silent before it is ready.
   void await_each(const std::function<bool(int)>& ready);

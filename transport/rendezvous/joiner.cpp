@@ -193,9 +193,10 @@ Membership join_as_root(asio::io_context& loop, JoinRequest join_request, const 
                         const JobSecret& secret) {
   Settings root_settings = settings;
   root_settings.timeout = join_request.timeout.value_or(settings.timeout);
-  Root root(
-      join_request.placement.root, secret, "", root_settings,
-      join_request.veterans > 0 ? Growth{join_request.veterans, join_request.placement.size} : Growth());
+  Root root(join_request.placement.root, secret, "", root_settings,
+            join_request.members_before_grow > 0
+                ? Growth{join_request.members_before_grow, join_request.placement.size}
+                : Growth());
   join_request.placement.root = {root.address().local_name, {}, 0};
   std::thread server = start_thread("troupe-root", [&] { root.run(); });
   try {

@@ -172,8 +172,8 @@ bool Root::assign_rank(Client& client) {
     return false;
   };
   if (hello.rank >= 0) {
-    if (hello.veterans == growth_.old_size) return true;
-    return refuse(hello.veterans == 0
+    if (hello.members_before_grow == growth_.old_size) return true;
+    return refuse(hello.members_before_grow == 0
                       ? "the job at that root is running already; use from_running_job to join it"
                       : "another job meets at that root");
   }
@@ -205,7 +205,7 @@ void Root::admit(const std::shared_ptr<Client>& client) {
                     hello.rank),
         {hello.rank});
   }
-  if (growth_.size == 0 || hello.rank < growth_.old_size) shorten_deadline(Seconds(hello.patience));
+  if (growth_.size == 0 || hello.rank < growth_.old_size) shorten_deadline(Seconds(hello.time_left));
   if (by_rank_.size() == static_cast<std::size_t>(hello.size)) welcome_all();
 }
 

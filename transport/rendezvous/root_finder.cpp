@@ -145,7 +145,7 @@ Async<std::string> RootFinder::attempt(std::vector<Endpoint> endpoints, bool is_
     co_return error.what();
   } catch (const WrongKey& error) {
     const bool may_be_another_jobs = !is_main && error.claim.job == 0;
-    if (may_be_another_jobs || (is_main && over_loopback && switch_secret())) co_return error.what();
+    if (may_be_another_jobs || (is_main && over_loopback && try_other_secret())) co_return error.what();
     throw Error(error.code(), fmt::format("{}. {}", error.what(), secret_sharing_advice(secret_)));
   } catch (const Error& error) {
     const ErrorCode code = error.code();
@@ -181,7 +181,7 @@ Async<> RootFinder::authenticate(Socket& socket, bool is_main) {
 
 // A rank on rank 0's host may know the root as 127.0.0.1 while rank 0 knows it by a host name, or the other
 // way round. Only one of the two has then taken the default secret, so this rank tries the other choice once.
-bool RootFinder::switch_secret() {
+bool RootFinder::try_other_secret() {
   if (!settings_.uses_default_secret || !join_request_.key.empty() ||
       std::exchange(has_switched_secret_, true))
     return false;

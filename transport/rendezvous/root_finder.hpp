@@ -53,7 +53,7 @@ class RootFinder {
   /// knows it by a host name uses the default secret from the user's configuration folder. Two ranks of one
   /// host can thus disagree. So after a refusal over loopback, this switches to the other of those two
   /// choices, once. Returns false if it cannot. A secret that the user has set is never replaced.
-  bool switch_secret();
+  bool try_other_secret();
   /// Throws if Troupe guessed the root's host name from a launcher's variables, and no such host has
   /// responded after 10 s (60 s if an alternative has). A name that the user gave is tried until the join's
   /// timeout.

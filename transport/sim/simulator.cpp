@@ -53,7 +53,7 @@ void Process::set_timer(Clock::time_point due, Callback on_timer) {
   });
 }
 
-void Process::perform(Callback callback) {
+void Process::run_callback(Callback callback) {
   if (dead_) return;
   if (pauses_ > 0) return backlog_.push_back(std::move(callback));
   if (!callback) {
@@ -124,7 +124,7 @@ bool Simulator::run_until(const std::function<bool()>& done, Seconds limit) {
     current_time = event.time;
     add_to_digest(current_time.time_since_epoch().count() * 4096 +
                   (event.process != nullptr ? event.process->id : -1));
-    event.process != nullptr ? event.process->perform(std::move(event.callback)) : event.callback();
+    event.process != nullptr ? event.process->run_callback(std::move(event.callback)) : event.callback();
     for (++events_; !countdowns_.empty() && countdowns_.begin()->first <= events_;)
       countdowns_.extract(countdowns_.begin()).mapped()();
   }

@@ -70,7 +70,7 @@ class Process {
   friend class Simulator;
 
   /// Runs a callback that is due, unless the process is dead or paused. Null stands for a `wake`.
-  void perform(Callback callback);
+  void run_callback(Callback callback);
 
   std::vector<std::weak_ptr<Pipe>> pipes_;
   /// The callbacks that fell due while the process was paused.

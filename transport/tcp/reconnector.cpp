@@ -44,8 +44,8 @@ struct Reconnector::LinkState {
   fsm::ReconnectMachine machine{};
 };
 
-Reconnector::Reconnector(asio::io_context& io, int rank, Seconds timeout, Call call)
-    : io_(io), rank_(rank), timeout_(timeout), call_(std::move(call)) {}
+Reconnector::Reconnector(asio::io_context& io, int rank, Seconds timeout, ConnectFunction connect_to_rank)
+    : io_(io), rank_(rank), timeout_(timeout), connect_to_rank_(std::move(connect_to_rank)) {}
 
 void Reconnector::add_link(const std::shared_ptr<SocketLink>& link, const ChannelKey& key, int peer) {
   std::erase_if(links_, [](const auto& entry) { return entry.second.expired(); });
@@ -112,7 +112,7 @@ Async<> Reconnector::dial_loop(std::shared_ptr<LinkState> state, Error cause) {
 // Dials once, and resumes the link if the peer accepts. Returns false if the peer replies that its end of the
 // link is gone.
 Async<bool> Reconnector::send_request(std::shared_ptr<LinkState> state) {
-  Socket socket = co_await call_(state->peer);
+  Socket socket = co_await connect_to_rank_(state->peer);
   const SocketTimeout limit(socket, timeout_);
   if (!state->needs_connection()) co_return true;
   if (state->is_lower_rank) ++state->attempt;

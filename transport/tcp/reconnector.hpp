@@ -21,10 +21,10 @@ namespace troupe {
 class Reconnector {
  public:
   /// Returns a new, authenticated connection to the rank with this number in the job.
-  using Call = std::function<Async<Socket>(int job_rank)>;
+  using ConnectFunction = std::function<Async<Socket>(int job_rank)>;
 
   /// `rank` is this rank's number in the job. A link that has no connection for `timeout` ends with an error.
-  Reconnector(asio::io_context& io, int rank, Seconds timeout, Call call);
+  Reconnector(asio::io_context& io, int rank, Seconds timeout, ConnectFunction connect_to_rank);
 
   /// Makes a link to the rank `peer` survive resets. Call it before the link starts. `key` identifies the
   /// link as this end sees it, and requests to reconnect carry it. The reconnector does not keep the link
@@ -49,7 +49,7 @@ class Reconnector {
   asio::io_context& io_;
   int rank_;
   Seconds timeout_;
-  Call call_;
+  ConnectFunction connect_to_rank_;
   /// Each entry is owned by its link, and by the link's dial loop while that runs.
   std::map<ChannelKey, std::weak_ptr<LinkState>> links_;
 };

@@ -93,7 +93,7 @@ void QueuePair::create_queues() {
   throw pinning_failure("make an RDMA queue pair", errno);
 }
 
-QueuePairInfo QueuePair::end() const {
+QueuePairInfo QueuePair::local_info() const {
   const Port& port = source_.port;
   return {.geometry = geometry_,
           .gid = source_.entry.gid,
@@ -114,7 +114,7 @@ void QueuePair::connect(const QueuePairInfo& peer, const VerbsSettings& settings
       peer.largest_message < sizeof(FrameHeader)) {
     throw Error(ErrorCode::protocol, "the other end of an RDMA connection states impossible limits");
   }
-  const QueuePairInfo own = end();
+  const QueuePairInfo own = local_info();
   peer_inbox_ = {peer.inbox, peer.inbox_key};
   largest_message_ = std::min(own.largest_message, peer.largest_message);
 

@@ -18,7 +18,7 @@ class QueuePair {
   QueuePair(std::shared_ptr<Device> device, LocalPort source, Geometry geometry);
 
   /// What the other end needs for `connect`.
-  [[nodiscard]] QueuePairInfo end() const;
+  [[nodiscard]] QueuePairInfo local_info() const;
   /// Makes the queue pair ready to send. Throws if the peer's values are impossible, or the device refuses.
   void connect(const QueuePairInfo& peer, const VerbsSettings& settings);
   /// Moves the queue pair to the error state, in which the device does no more work for either end.

@@ -85,7 +85,7 @@ class VerbsConnector final : public Connector {
   Async<std::unique_ptr<QueuePair>> connect_as_dialler(Socket& socket, const Dial& dial) {
     try {
       std::unique_ptr<QueuePair> pair = open_queue_pair(socket, dial.request.geometry, nullptr);
-      write_message_now(socket, pair->end());
+      write_message_now(socket, pair->local_info());
       const auto peer = expect<QueuePairInfo>(co_await read_message(socket));
       pair->connect(peer, settings_);
       co_await send_trial_write(*pair);
@@ -102,7 +102,7 @@ class VerbsConnector final : public Connector {
       if (!peer.geometry.valid()) throw Error(ErrorCode::protocol, "a peer asked for an oversized channel");
       std::unique_ptr<QueuePair> pair = open_queue_pair(socket, peer.geometry.mirrored(), &peer);
       pair->connect(peer, settings_);
-      write_message_now(socket, pair->end());
+      write_message_now(socket, pair->local_info());
       return pair;
     } catch (const Error& error) {
       write_message_now(socket, Fault{error.code(), fmt::format("at the peer, {}", error.what()), {}});

@@ -146,7 +146,7 @@ void Consumer::apply(const Ack& answer) {
   recalled_ = recalled_ && answer.kind == Ack::unread;
   if (state != Delivery::State::open) [[unlikely]] {
     const Entry view = std::move(delivery.entry);
-    --(state == Delivery::State::overdue ? overdue_ : settled_);
+    --(state == Delivery::State::overdue ? overdue_ : acked_elsewhere_);
     if (state == Delivery::State::overdue && answer.kind == Ack::ack && group_.acknowledge_late(view))
       ++acknowledged_;
     return;
@@ -225,8 +225,8 @@ bool Consumer::mark_acknowledged(std::uint64_t serial) {
   });
   if (found == deliveries_.end()) return false;
   Entry entry = std::exchange(found->entry, found->entry.view());
-  found->state = Delivery::State::settled;
-  ++settled_;
+  found->state = Delivery::State::acked_elsewhere;
+  ++acked_elsewhere_;
   --store_.unacknowledged;
   context_.changes.note_result(entry);
   store_.finish(entry, Disposition::acknowledged);

@@ -38,7 +38,7 @@ class Consumer final : public Client,
   /// detached.
   [[nodiscard]] const ActorRef<Destination>& destination() const { return destination_; }
   /// The number of messages that this consumer is still responsible for, which excludes overdue ones.
-  [[nodiscard]] std::size_t unanswered() const { return held_ - overdue_ - settled_; }
+  [[nodiscard]] std::size_t unanswered() const { return held_ - overdue_ - acked_elsewhere_; }
   [[nodiscard]] bool overdue() const { return overdue_ > 0; }
   /// The program has received everything that was sent to it, and is waiting in `receive`.
   [[nodiscard]] bool is_receiving() const { return asking_ == rings_.written() + 1; }
@@ -104,7 +104,7 @@ class Consumer final : public Client,
     /// An `open` message is this consumer's to answer. An `overdue` one has gone back to the queue, and an
     /// `acked_elsewhere` one was acknowledged by another consumer. In those two cases `entry` only keeps the
     /// bytes valid, because this consumer may still be reading them.
-    enum class State : std::uint8_t { unused, open, overdue, settled };
+    enum class State : std::uint8_t { unused, open, overdue, acked_elsewhere };
 
     Entry entry;
     /// The descriptor's position in the ring.
@@ -140,7 +140,7 @@ class Consumer final : public Client,
   /// `acked_elsewhere`.
   std::size_t held_ = 0;
   std::size_t overdue_ = 0;
-  std::size_t settled_ = 0;
+  std::size_t acked_elsewhere_ = 0;
   std::uint64_t acknowledged_ = 0;
   /// The number of messages that the consumer gave back without showing them to its program.
   std::uint64_t unread_ = 0;

@@ -63,7 +63,7 @@ void ConsumerGroup::reject(Entry entry) {
 }
 
 void ConsumerGroup::dead_letter(Entry entry, DeadLetter::Reason reason) {
-  workers_.skip(queue_, context_.no_result(entry.descriptor().transaction));
+  workers_.forward_no_result(queue_, context_.no_result(entry.descriptor().transaction));
   if (dead_letter_queue_ == nullptr) {
     ++store_.counts.dropped;
     return store_.finish(entry, Disposition::dropped);
@@ -122,7 +122,7 @@ bool ConsumerGroup::choose(const Entry& entry, Destination* batch_destination, R
 bool ConsumerGroup::ready_to_absorb() const { return std::ranges::any_of(consumers_, &Consumer::started); }
 
 void ConsumerGroup::absorb(Entry entry) {
-  workers_.skip(queue_, entry);
+  workers_.forward_no_result(queue_, entry);
   changes_.note_effect(entry);
   store_.finish(entry, Disposition::acknowledged);
 }

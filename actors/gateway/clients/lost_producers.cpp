@@ -4,14 +4,14 @@
 
 namespace troupe::gateway {
 
-bool LostProducers::any(const Graph& graph) {
+bool LostProducerSearch::any(const Graph& graph) {
   const auto has_losses = [](const auto& named) { return named.second.destination->stream->has_losses(); };
-  const auto has_remote_loss = [](const auto& named) { return !from_link(named.second).loss.empty(); };
+  const auto has_remote_loss = [](const auto& named) { return !supply_from_peer(named.second).loss.empty(); };
   return !graph.context.awaits_clients && (std::ranges::any_of(graph.queues, has_losses) ||
                                            std::ranges::any_of(graph.channels, has_remote_loss));
 }
 
-LostProducers::LostProducers(Graph& graph) : graph_(graph) {
+LostProducerSearch::LostProducerSearch(Graph& graph) : graph_(graph) {
   if (!any(graph)) return;
   for (const auto& [name, queue] : graph.queues) {
     if (queue.consumers->all().empty() && !queue.in_dynamic_group) continue;
@@ -19,14 +19,14 @@ LostProducers::LostProducers(Graph& graph) : graph_(graph) {
   }
 }
 
-void LostProducers::add(Supply& sum, const Supply& part) {
+void LostProducerSearch::combine(Supply& sum, const Supply& part) {
   sum.active = sum.active || part.active;
   if (!sum.loss.empty()) return;
   sum.loss = part.loss;
   sum.timeout = part.timeout;
 }
 
-LostProducers::Supply LostProducers::from_link(const GatewayChannel& channel) {
+LostProducerSearch::Supply LostProducerSearch::supply_from_peer(const GatewayChannel& channel) {
   const PeerLink* const link = channel.receiver ? channel.receiver->peer_link() : nullptr;
   if (link == nullptr) return {};
   const Heartbeat& heartbeat = link->last_heartbeat();
@@ -37,23 +37,23 @@ LostProducers::Supply LostProducers::from_link(const GatewayChannel& channel) {
 
 // If all other feeders have ended the stream, consumers need no timeout: the stream ends as incomplete after
 // its own.
-void LostProducers::add_open_routes(Supply& sum, const StreamTracker& stream) {
+void LostProducerSearch::add_open_routes(Supply& sum, const StreamTracker& stream) {
   for (const std::string& route : stream.routes()) {
-    if (!stream.has_ended(route)) add(sum, supply_of(route));
+    if (!stream.has_ended(route)) combine(sum, supply_of(route));
   }
 }
 
-LostProducers::Supply LostProducers::supply_into(const StreamTracker& stream) {
+LostProducerSearch::Supply LostProducerSearch::supply_into(const StreamTracker& stream) {
   Supply sum{stream.has_open_producers()};
   if (stream.has_losses() && !graph_.context.awaits_clients)
-    add(sum, {false, stream.wait_reason(), stream.will_end() ? never : stream.replacement_timeout()});
+    combine(sum, {false, stream.wait_reason(), stream.will_end() ? never : stream.replacement_timeout()});
   add_open_routes(sum, stream);
   return sum;
 }
 
 // A worker's open producer does not count as active by itself, because it sends more only if its input gets
 // more.
-LostProducers::Supply LostProducers::supply_into(const Queue& queue) {
+LostProducerSearch::Supply LostProducerSearch::supply_into(const Queue& queue) {
   const StreamTracker& stream = *queue.destination->stream;
   const auto inputs = inputs_.find(queue.name);
   // The gateway will end the stream on behalf of a dynamic group's dead worker.
@@ -68,13 +68,13 @@ LostProducers::Supply LostProducers::supply_into(const Queue& queue) {
   Supply sum;
   add_open_routes(sum, stream);
   for (const std::string& input : inputs->second) {
-    add(sum, supply_of(input));
+    combine(sum, supply_of(input));
     sum.active = sum.active || graph_.queues.at(input).store->unacknowledged > 0;
   }
   return sum;
 }
 
-std::vector<std::string> LostProducers::feeders_of(const std::string& name) const {
+std::vector<std::string> LostProducerSearch::feeders_of(const std::string& name) const {
   if (graph_.groups.contains(name)) return graph_.config().groups.at(name).members;
   if (graph_.channels.contains(name)) return {};
   const std::set<std::string>& routes = graph_.queues.at(name).destination->stream->routes();
@@ -83,18 +83,18 @@ std::vector<std::string> LostProducers::feeders_of(const std::string& name) cons
   return feeders;
 }
 
-LostProducers::Supply LostProducers::compute_supply(const std::string& name) {
+LostProducerSearch::Supply LostProducerSearch::compute_supply(const std::string& name) {
   if (const auto group = graph_.groups.find(name); group != graph_.groups.end()) {
     Supply sum{group->second.merge->size() > 0 && group->second.merge->wait_reason().empty()};
     for (const auto& member : group->second.merge->members()) {
-      if (!member->end_is_next()) add(sum, supply_of(entity_of_key(member->key).second));
+      if (!member->end_is_next()) combine(sum, supply_of(entity_of_key(member->key).second));
     }
     return sum;
   }
   const auto channel = graph_.channels.find(name);
   const bool is_channel = channel != graph_.channels.end();
   const Queue& queue = is_channel ? channel->second.inbox : graph_.queues.at(name);
-  Supply sum = is_channel ? from_link(channel->second) : supply_into(queue);
+  Supply sum = is_channel ? supply_from_peer(channel->second) : supply_into(queue);
   // Messages that wait for their batch to fill do not count as moving.
   const bool moves = queue.store->size() > 0 && queue.store->wait_reason().empty();
   sum.active = sum.active || moves || queue.store->ends() > 0;
@@ -103,27 +103,27 @@ LostProducers::Supply LostProducers::compute_supply(const std::string& name) {
 
 // Visits the feeders first, without recursion, because a chain of routes may be deeper than the stack allows.
 // Workers may form a cycle, so a queue that is still being visited counts as active.
-const LostProducers::Supply& LostProducers::supply_of(const std::string& name) {
+const LostProducerSearch::Supply& LostProducerSearch::supply_of(const std::string& name) {
   for (std::vector<std::pair<std::string, bool>> open{{name, false}}; !open.empty();) {
     const auto [current, has_feeders] = std::move(open.back());
     open.pop_back();
     if (has_feeders) {
-      found_[current] = compute_supply(current);
-    } else if (found_.try_emplace(current, Supply{true}).second) {
+      supplies_[current] = compute_supply(current);
+    } else if (supplies_.try_emplace(current, Supply{true}).second) {
       open.emplace_back(current, true);
       for (std::string& feeder : feeders_of(current)) open.emplace_back(std::move(feeder), false);
     }
   }
-  return found_.at(name);
+  return supplies_.at(name);
 }
 
-std::string LostProducers::text_for(const std::string& name) {
+std::string LostProducerSearch::loss_reason(const std::string& name) {
   if (graph_.groups.contains(name) && graph_.groups.at(name).merge->members().empty()) return "";
   const Supply& supply = supply_of(name);
   return supply.active ? "" : supply.loss;
 }
 
-Heartbeat LostProducers::heartbeat_for(const GatewayChannel& channel) {
+Heartbeat LostProducerSearch::heartbeat_for(const GatewayChannel& channel) {
   const Supply supply = supply_into(*channel.destination->stream);
   if (supply.active || channel.sender->load() > 0) return {"", true};
   if (supply.loss.empty()) return {};
@@ -131,10 +131,10 @@ Heartbeat LostProducers::heartbeat_for(const GatewayChannel& channel) {
   return {supply.loss, false, static_cast<std::int64_t>(std::min(supply.timeout, year).count() * 1000)};
 }
 
-void LostProducers::notify_consumers(Clock::time_point now) {
+void LostProducerSearch::notify_consumers(Clock::time_point now) {
   for (const auto& [name, queue] : graph_.queues) {
     for (Consumer* consumer : queue.consumers->all())
-      consumer->report_loss(text_for(name), supply_of(name).timeout, now);
+      consumer->report_loss(loss_reason(name), supply_of(name).timeout, now);
   }
 }
 

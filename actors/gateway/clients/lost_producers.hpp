@@ -14,17 +14,17 @@ namespace troupe::gateway {
 
 /// One upstream search of the gateway's nodes. It caches its results, so they go stale: the Gateway actor
 /// makes a new search for each status report, heartbeat and periodic tick (every 50 ms).
-class LostProducers {
+class LostProducerSearch {
  public:
   /// True if this gateway has a lost producer, or another gateway has reported one. It is much cheaper than a
   /// search, so call it first. It is false just after a restart, while producers may still reconnect.
   static bool any(const Graph& graph);
 
-  explicit LostProducers(Graph& graph);
+  explicit LostProducerSearch(Graph& graph);
 
   /// Describes the lost producer that starves the named queue, group or channel. Returns an empty string if
   /// there is none, or if messages can still come from elsewhere.
-  std::string text_for(const std::string& name);
+  std::string loss_reason(const std::string& name);
   /// The heartbeat for an outgoing channel, which tells the other gateway whether more messages can come.
   Heartbeat heartbeat_for(const GatewayChannel& channel);
   /// Sends each consumer the `loss_reason` of its queue if that has changed, which includes withdrawing an
@@ -44,9 +44,9 @@ class LostProducers {
   };
 
   /// Adds `part` to `sum`. The sum is active if either is. The first loss wins, together with its timeout.
-  static void add(Supply& sum, const Supply& part);
+  static void combine(Supply& sum, const Supply& part);
   /// What the gateway at the other end of an incoming channel said in its last heartbeat.
-  static Supply from_link(const GatewayChannel& channel);
+  static Supply supply_from_peer(const GatewayChannel& channel);
   /// Adds the supply of each route that has not yet ended `stream`. A StreamTracker knows the producers and
   /// routes that feed one queue or outgoing channel, and which of them have finished or died.
   void add_open_routes(Supply& sum, const StreamTracker& stream);
@@ -66,7 +66,7 @@ class LostProducers {
   /// For each queue, the queues whose workers send their results to it.
   std::map<std::string, std::vector<std::string>> inputs_;
   /// The results so far, by node name.
-  std::map<std::string, Supply> found_;
+  std::map<std::string, Supply> supplies_;
 };
 
 }  // namespace troupe::gateway

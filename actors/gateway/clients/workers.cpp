@@ -61,7 +61,7 @@ std::set<std::string> Workers::known_outputs(const std::string& input) const {
 }
 
 void Workers::set_known_outputs(const Queue& input, const std::set<std::string>& outputs) {
-  ++graph_.context.topology;
+  ++graph_.context.graph_version;
   volatile_outputs_.erase(input.name);
   if (outputs.empty() || !input.store->is_stored()) {
     graph_.context.changes.erase_value(outputs_key(input.name));
@@ -89,7 +89,7 @@ bool Workers::reaches(const std::string& from, const std::string& to, bool throu
 // its producer's queue leads to its consumer's queue: by routes, or also through other workers if the
 // producer's queue assigns the transaction numbers.
 const std::vector<Queue*>& Workers::outputs(const Queue& input) {
-  if (std::exchange(topology_, graph_.context.topology) != topology_) outputs_.clear();
+  if (std::exchange(graph_version_, graph_.context.graph_version) != graph_version_) outputs_.clear();
   const auto [known, is_new] = outputs_.try_emplace(&input);
   if (!is_new) return known->second;
   for (const std::string& name : known_outputs(input.name)) {
@@ -215,7 +215,7 @@ void Workers::wake_inputs(std::uint64_t process) const {
   for (const Client* consumer : clients_of(process).consumers) consumer->queue.store->publish();
 }
 
-void Workers::skip(const Queue& input, const Entry& no_result) {
+void Workers::forward_no_result(const Queue& input, const Entry& no_result) {
   if (!graph_.context.may_merge || no_result.attempts >= max_stages) return;
   for (Queue* output : std::vector(outputs(input))) {
     if (output->store->numbers_this_stream()) continue;

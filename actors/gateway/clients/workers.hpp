@@ -74,7 +74,7 @@ class Workers {
 
   /// Adds a copy of the marker `no_result` to the outputs of `input`, so that a merge does not wait for the
   /// transactions that it names.
-  void skip(const Queue& input, const Entry& no_result);
+  void forward_no_result(const Queue& input, const Entry& no_result);
   /// Bounds the memory of merges. While a merge is full, and some worker holds the transaction that it waits
   /// for, the merge's other workers get no new messages. This cannot deadlock, because the awaited worker is
   /// never throttled. Called in every turn of the gateway's loop.
@@ -103,9 +103,9 @@ class Workers {
 
   Graph& graph_;
   std::map<std::uint64_t, Process> processes_;
-  /// Caches `outputs` for as long as `GatewayContext::topology` equals `topology_`.
+  /// Caches `outputs` for as long as `GatewayContext::graph_version` equals `graph_version_`.
   std::map<const Queue*, std::vector<Queue*>> outputs_;
-  std::uint64_t topology_ = 0;
+  std::uint64_t graph_version_ = 0;
   /// The outputs' names for each input that is not stored on disk. For other inputs they are part of the
   /// stored state, in the ChangeTracker.
   std::map<std::string, std::set<std::string>> volatile_outputs_;

@@ -89,7 +89,7 @@ Entry* ChannelReceiver::peek() {
     waits_for_disk_ = !header_ && changes_.congested();
     if (waits_for_disk_ || (header_ && !descriptor_ && !find_room())) return nullptr;
     if (descriptor_ && std::ranges::all_of(unfilled_, &std::span<std::byte>::empty)) {
-      complete();
+      finish_record();
       continue;
     }
     const Frame* const frame = peer_link_->port().front();
@@ -132,8 +132,8 @@ bool ChannelReceiver::find_room() {
     const Block block = blocks_.allocate(descriptor.extent());
     if (!block) return false;
     descriptor.line = block.first;
-    descriptor.handle = tickets_.allocate();
-    tickets_[descriptor.handle] = block;
+    descriptor.handle = message_blocks_.allocate();
+    message_blocks_[descriptor.handle] = block;
   }
   dead_letter_source_.resize(header_->source_bytes);
   std::byte* const start = pool_->memory.pool() + descriptor.start();
@@ -152,7 +152,7 @@ FlushKey ChannelReceiver::local_key(std::uint64_t owner, std::uint32_t generatio
   return {(owner + channel) * golden_gamma, generation};
 }
 
-void ChannelReceiver::complete() {
+void ChannelReceiver::finish_record() {
   const bool is_repeat = header_->serial < progress_.received;
   FlushTracker* tracker = nullptr;
   if (header_->owner != 0 && is_message(*header_) && !is_repeat) {
@@ -191,8 +191,8 @@ void ChannelReceiver::on_flush_note(const FlushNote& note) {
 bool ChannelReceiver::poll() {
   const bool freed = !pool_->freed.empty();
   for (const Freed& message : pool_->freed) {
-    blocks_.free(tickets_[message.handle]);
-    tickets_.free(message.handle);
+    blocks_.free(message_blocks_[message.handle]);
+    message_blocks_.free(message.handle);
   }
   pool_->freed.clear();
   const bool resumes = waits_for_disk_ && !changes_.congested();

@@ -80,7 +80,7 @@ class ChannelReceiver final : public Inlet, public Pollable, public Persistent, 
   /// Allocates pool memory for the record in `header_`. Returns false if the pool is full.
   bool find_room();
   /// Turns the fully read record into `entry_`, or drops it if it is a duplicate.
-  void complete();
+  void finish_record();
   /// This gateway's key for a flush generation that the sender knows as `owner` and `generation`.
   [[nodiscard]] FlushKey local_key(std::uint64_t owner, std::uint32_t generation) const;
   /// Sends the progress to the sender if it has changed and the link has room. Returns true if it did.
@@ -95,7 +95,7 @@ class ChannelReceiver final : public Inlet, public Pollable, public Persistent, 
   std::shared_ptr<Pool> pool_;
   BlockAllocator blocks_{pool_bytes};
   /// The block of the pool that each message occupies, by the handle in its descriptor.
-  HandleTable<Block> tickets_;
+  HandleTable<Block> message_blocks_;
   bool erased_ = false;
 
   fsm::ChannelReceiverMachine machine_;

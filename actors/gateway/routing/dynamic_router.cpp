@@ -83,8 +83,7 @@ bool DynamicRouter::move_front(Queue& from, Queue* idle) {
   const bool several_parts = affinity != affinities_.end() && affinity->second.several_parts;
   if (idle != nullptr && several_parts) return false;
 
-  static const std::string no_route;
-  RouteSelection selection{{}, {}, false, &no_route};
+  RouteSelection selection{.chosen = {}, .awaited = {}, .moved_from = from.destination.get()};
   if (!(idle != nullptr ? select_member(*idle->destination, *front, selection)
                         : choose(*front, nullptr, selection)))
     return false;

@@ -15,12 +15,13 @@ constexpr std::size_t max_requested_bytes = 2U << 20;
 
 Merge::Merge(GatewayContext& context, std::string key, std::string title)
     : Persistent(context.changes), context_(context), key_(std::move(key)), title_(std::move(title)) {
-  if (const nlohmann::json value = changes_.value(key_); !value.is_null()) passed_ = value.at("passed");
+  if (const nlohmann::json value = changes_.value(key_); !value.is_null())
+    last_transaction_ = value.at("passed");
 }
 
 void Merge::save(Checkpoint& /*checkpoint*/) {
-  passed_ > 0 && is_stored() ? changes_.set_value(key_, {{"passed", passed_}}, true)
-                             : changes_.erase_value(key_);
+  last_transaction_ > 0 && is_stored() ? changes_.set_value(key_, {{"passed", last_transaction_}}, true)
+                                       : changes_.erase_value(key_);
 }
 
 void Merge::erase() {
@@ -151,7 +152,8 @@ Entry* Merge::peek() {
   }
   auto& [key, first] = *resident_.begin();
   first.entry.flags &= ~MessageDescriptor::batch_continues & UINT8_MAX;
-  if (key.transaction < passed_ && first.entry.is_message()) first.entry.flags |= MessageDescriptor::late;
+  if (key.transaction < last_transaction_ && first.entry.is_message())
+    first.entry.flags |= MessageDescriptor::late;
   return &first.entry;
 }
 
@@ -159,7 +161,7 @@ Entry Merge::pop() {
   if (is_stored()) mark_changed();
   if (size() == 0) {
     for (const auto& member : members_) member->pop();
-    passed_ = 0;
+    last_transaction_ = 0;
     return {};
   }
   auto first = resident_.extract(resident_.begin());
@@ -170,9 +172,10 @@ Entry Merge::pop() {
   resident_bytes_ -= entry.descriptor().bytes;
   if (entry.is_message()) {
     ++counts.sent;
-    counts.late += transaction < passed_ ? 1 : 0;
+    counts.late += transaction < last_transaction_ ? 1 : 0;
   }
-  passed_ = std::max(passed_, transaction + (entry.is_message() ? 0 : entry.descriptor().label));
+  last_transaction_ =
+      std::max(last_transaction_, transaction + (entry.is_message() ? 0 : entry.descriptor().label));
   return std::move(entry);
 }
 

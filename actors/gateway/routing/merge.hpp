@@ -38,7 +38,7 @@ class Merge final : public Inlet, public EntryHolder, public Persistent {
   void erase();
 
   /// The number of the transaction that must come next.
-  [[nodiscard]] std::uint64_t awaited() const { return passed_ + 1; }
+  [[nodiscard]] std::uint64_t awaited() const { return last_transaction_ + 1; }
   /// The merge holds at least `config.depth` entries, and still lacks the next transaction. It cannot refuse
   /// more, so `Workers::throttle` slows the workers that are ahead instead.
   [[nodiscard]] bool is_crowded() const { return size() >= config.depth && !has_next(); }
@@ -89,7 +89,9 @@ class Merge final : public Inlet, public EntryHolder, public Persistent {
     return first_is_parked() ? parked_.begin()->second.due : resident_.begin()->second.due;
   }
   /// The first message may leave, because no transaction before it is missing.
-  [[nodiscard]] bool has_next() const { return size() > 0 && first_key().transaction - 1 <= passed_; }
+  [[nodiscard]] bool has_next() const {
+    return size() > 0 && first_key().transaction - 1 <= last_transaction_;
+  }
   /// Takes what the members have. Returns true if every member has reached the end of its stream.
   bool gather();
   /// Takes `head`, the first entry of a member. Returns false if it must stay there, because the merge is
@@ -109,7 +111,7 @@ class Merge final : public Inlet, public EntryHolder, public Persistent {
   /// The number of parked messages that are being read back.
   std::size_t requested_ = 0;
   /// The highest transaction number that has left in this stream.
-  std::uint64_t passed_ = 0;
+  std::uint64_t last_transaction_ = 0;
   /// The end-of-stream marker that `peek` returns once every member has ended.
   Entry end_;
 };

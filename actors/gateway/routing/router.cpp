@@ -28,7 +28,7 @@ bool Router::select_least_loaded(const Entry& entry, RouteSelection& selection) 
   };
   for (const auto& member : members) {
     if (!member->accepts(entry.descriptor().bytes) || !member->outlet()->live() ||
-        member->awaits_others(*selection.route))
+        !selection.fits_stream_of(*member))
       continue;
     if (best == nullptr || rank(*member) < rank(*best)) best = member.get();
   }

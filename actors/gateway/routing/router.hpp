@@ -24,6 +24,14 @@ struct RouteSelection {
   /// The name of the node that the source reads. By this name a destination knows whether the route has
   /// already ended the current stream, and must wait for the next.
   const std::string* route = nullptr;
+  /// Set when a message is being moved from one member of a group to another: the member that has it now.
+  const Destination* moved_from = nullptr;
+
+  /// Whether the message belongs to the stream that `member` is taking now.
+  [[nodiscard]] bool fits_stream_of(const Destination& member) const {
+    return moved_from == nullptr ? !member.awaits_others(*route)
+                                 : member.stream->is_in_step_with(*moved_from->stream);
+  }
 };
 
 /// The base class broadcasts: every member gets every message. A route to one queue is the case of a single
@@ -74,7 +82,7 @@ class Router {
   /// Adds `member` to the chosen destinations if it can take the entry, and otherwise to the awaited ones.
   /// Returns true in the first case.
   static bool select_member(Destination& member, const Entry& entry, RouteSelection& selection) {
-    const bool accepts = member.accepts(entry.descriptor().bytes) && !member.awaits_others(*selection.route);
+    const bool accepts = member.accepts(entry.descriptor().bytes) && selection.fits_stream_of(member);
     (accepts ? selection.chosen : selection.awaited).push_back(&member);
     return accepts;
   }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 namespace troupe::gateway {
@@ -25,8 +26,8 @@ StreamTracker::StreamTracker(GatewayContext& context, std::string key, std::stri
   ended_producers_ = value.at("ended_producers");
   value.at("ended_processes").get_to(ended_processes_);
   value.at("ended_inputs").get_to(ended_inputs_);
-  lost_ = value.at("lost");
-  covered_ = value.at("covered");
+  uncovered_losses_ = value.at("lost");
+  covered_losses_ = value.at("covered");
   incomplete_ = value.at("incomplete");
 }
 
@@ -38,8 +39,8 @@ void StreamTracker::save(Checkpoint& /*checkpoint*/) {
                       {"ended_producers", ended_producers_},
                       {"ended_processes", ended_processes_},
                       {"ended_inputs", ended_inputs_},
-                      {"lost", lost_},
-                      {"covered", covered_},
+                      {"lost", uncovered_losses_},
+                      {"covered", covered_losses_},
                       {"incomplete", incomplete_}},
                      true);
 }
@@ -66,6 +67,15 @@ void StreamTracker::end_route(const std::string& route, bool incomplete) {
   incomplete_ = incomplete_ || incomplete;
   note_change();
   end_if_complete();
+}
+
+bool StreamTracker::is_in_step_with(const StreamTracker& other) const {
+  const auto is_ahead_of = [](const StreamTracker& ahead, const StreamTracker& behind) {
+    return std::ranges::any_of(behind.ended_routes_, [&](const std::string& route) {
+      return ahead.routes_.contains(route) && !ahead.has_ended(route);
+    });
+  };
+  return !is_ahead_of(*this, other) && !is_ahead_of(other, *this);
 }
 
 void StreamTracker::add_producer(std::uint64_t producer, bool early) {
@@ -98,41 +108,41 @@ void StreamTracker::remove_producer(std::uint64_t producer) {
 }
 
 void StreamTracker::count_loss(bool covered) {
-  ++(covered ? covered_ : lost_);
+  ++(covered ? covered_losses_ : uncovered_losses_);
   if (!covered) last_loss_ = Clock::now();
   note_change();
 }
 
 void StreamTracker::replace_loss(bool prefer_covered) {
   if (!has_losses()) return;
-  --(lost_ == 0 || (prefer_covered && covered_ > 0) ? covered_ : lost_);
+  --(uncovered_losses_ == 0 || (prefer_covered && covered_losses_ > 0) ? covered_losses_ : uncovered_losses_);
   note_change();
 }
 
 void StreamTracker::end_if_complete() {
   if (!will_end() || context_.awaits_clients || context_.stopped) return;
-  if (lost_ > 0 && Clock::now() - last_loss_ < replacement_timeout_) return;
+  if (uncovered_losses_ > 0 && Clock::now() - last_loss_ < replacement_timeout_) return;
   end_now();
 }
 
 void StreamTracker::end_now() {
   as_recovered_ = false;
-  if (lost_ == 0 && !ended_inputs_.empty() && !awaited_input().empty()) return;
-  if (lost_ > 0)
+  if (uncovered_losses_ == 0 && !ended_inputs_.empty() && !awaited_input().empty()) return;
+  if (uncovered_losses_ > 0)
     log(LogLevel::warn, fmt::format("the stream of {} ends incomplete, since a producer died", title_));
-  const bool incomplete = std::exchange(incomplete_, false) || lost_ > 0;
+  const bool incomplete = std::exchange(incomplete_, false) || uncovered_losses_ > 0;
   ended_routes_.clear();
   ended_processes_.clear();
   ended_inputs_.clear();
-  ended_producers_ = lost_ = covered_ = 0;
+  ended_producers_ = uncovered_losses_ = covered_losses_ = 0;
   open_.swap(early_);
   note_change();
   on_end_(incomplete);
 }
 
 std::string StreamTracker::wait_reason() const {
-  if (has_losses() && (open_.empty() || lost_ > 0)) {
-    const std::size_t dead = lost_ + covered_;
+  if (has_losses() && (open_.empty() || uncovered_losses_ > 0)) {
+    const std::size_t dead = uncovered_losses_ + covered_losses_;
     return fmt::format("{} waits for a producer to replace {} that died", title_,
                        dead == 1 ? "one" : std::to_string(dead));
   }

@@ -36,6 +36,9 @@ class StreamTracker final : public Persistent {
   }
   /// Records that a route has ended the stream. A route that the stream does not wait for is ignored.
   void end_route(const std::string& route, bool incomplete);
+  /// False if a route that feeds both queues has ended the current stream of only one. The other queue has
+  /// then moved on to its next stream, so a message must not be moved between the two.
+  [[nodiscard]] bool is_in_step_with(const StreamTracker& other) const;
   [[nodiscard]] const std::set<std::string>& routes() const { return routes_; }
 
   /// An `early` producer belongs to a worker that has already ended this stream. It does not keep the stream
@@ -77,7 +80,7 @@ class StreamTracker final : public Persistent {
   [[nodiscard]] bool is_ending() const { return ended_producers_ > 0; }
   /// The stream is ending, but needs a producer that has not attached yet.
   [[nodiscard]] bool lacks_producers() const {
-    return is_ending() && (lost_ > 0 || ended_producers_ + open_.size() < min_producers_);
+    return is_ending() && (uncovered_losses_ > 0 || ended_producers_ + open_.size() < min_producers_);
   }
   /// Every route and producer has ended the stream. It stays open only while it waits for a dead producer's
   /// replacement, for clients to reconnect after a restart, or for `awaited_input`.
@@ -86,8 +89,8 @@ class StreamTracker final : public Persistent {
            ended_producers_ + ended_routes_.size() > 0;
   }
   /// A producer has died, and neither a replacement nor another worker covers for it.
-  [[nodiscard]] bool lacks_messages() const { return lost_ > 0; }
-  [[nodiscard]] bool has_losses() const { return lost_ + covered_ > 0; }
+  [[nodiscard]] bool lacks_messages() const { return uncovered_losses_ > 0; }
+  [[nodiscard]] bool has_losses() const { return uncovered_losses_ + covered_losses_ > 0; }
   [[nodiscard]] Seconds replacement_timeout() const { return replacement_timeout_; }
   /// Says why the stream cannot end, once a feeder has ended it or died. Empty otherwise.
   [[nodiscard]] std::string wait_reason() const;
@@ -125,8 +128,8 @@ class StreamTracker final : public Persistent {
   std::set<std::string> ended_inputs_;
   std::size_t ended_producers_ = 0;
   /// The dead producers that have not been replaced. See `count_loss` for the two kinds.
-  std::size_t lost_ = 0;
-  std::size_t covered_ = 0;
+  std::size_t uncovered_losses_ = 0;
+  std::size_t covered_losses_ = 0;
   Clock::time_point last_loss_ = Clock::now();
   /// Some feeder has ended the stream as incomplete, so the final marker will say so too.
   bool incomplete_ = false;

@@ -36,7 +36,7 @@ void QueueStore::take(Entry entry) {
     if (config.overwrite && no_results_ >= max_no_results) return finish(entry, Disposition::dropped);
     ++no_results_;
   } else {
-    if (std::exchange(numbers_messages_, is_unnumbered) != is_unnumbered) ++context_.topology;
+    if (std::exchange(numbers_messages_, is_unnumbered) != is_unnumbered) ++context_.graph_version;
     ++counts.received;
     ++size_;
     bytes_ += descriptor.bytes;

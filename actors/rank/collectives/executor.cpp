@@ -73,7 +73,8 @@ bool Executor::run(const ResolvedStep& step) {
   }
   // If a peer revoked a window while this step read it, the data may be wrong. That peer has failed, so wait
   // for its error to arrive.
-  if (Port* const lender = has_zero_copy ? zero_copy_->revoked_loan() : nullptr) return stall(*lender, false);
+  if (Port* const lender = has_zero_copy ? zero_copy_->revoked_window_port() : nullptr)
+    return stall(*lender, false);
 
   if (step.receives) {
     for (const ResolvedOperand& source : step.sources) {

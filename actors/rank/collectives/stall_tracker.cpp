@@ -19,7 +19,7 @@ void StallTracker::on_notice(Port& from, const Notice& notice) {
   }
 }
 
-BlockedBy StallTracker::end_of_chain(const Port& port) const {
+BlockedBy StallTracker::root_cause_report(const Port& port) const {
   const auto found = reports_.find(port.peer());
   // A chain that leads back to this rank is a cycle, so name the direct peer.
   if (found == reports_.end() || found->second.blocked_by.by == ports_.rank()) return {port.peer()};
@@ -28,10 +28,10 @@ BlockedBy StallTracker::end_of_chain(const Port& port) const {
   return blocked_by;
 }
 
-int StallTracker::root_cause(const Port& port) const { return end_of_chain(port).by; }
+int StallTracker::root_cause(const Port& port) const { return root_cause_report(port).by; }
 
 std::string StallTracker::explain(const Port& port, const Signature& call) const {
-  const auto [rank, idle, last] = end_of_chain(port);
+  const auto [rank, idle, last] = root_cause_report(port);
   if (idle < 0) return fmt::format("rank {} does not answer, or is stuck in the call", rank);
   if (last.call == 0)
     return fmt::format("rank {} has not entered {}; it has made no call since it joined, {:.0f} s ago", rank,
@@ -51,7 +51,7 @@ void StallTracker::update_waiters(const Port* awaited) {
   const Clock::time_point now = Clock::now();
   on_heartbeat(now);
   const BlockedBy cause =
-      awaited != nullptr ? end_of_chain(*awaited)
+      awaited != nullptr ? root_cause_report(*awaited)
                          : BlockedBy{ports_.rank(), Seconds(now - finished_at_).count(), checker_.last()};
   // Iterate over the ports, not over the map that is sorted by address, so that a simulation is repeatable.
   for (const auto& port : ports_.opened(Lane::collective)) {

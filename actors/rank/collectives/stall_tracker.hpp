@@ -37,7 +37,7 @@ class StallTracker {
   /// all_reduce #12; its last call was ...". `call` describes the collective in which this rank waits.
   [[nodiscard]] std::string explain(const Port& port, const Signature& call) const;
 
-  /// Notes the time, if a collective has finished since the last heartbeat. Collectives never read the clock,
+  /// Notes the time, if a collective has finished since the last heartbeat. Quick calls never read the clock,
   /// to stay fast, so this is how a rank learns roughly how long it has been idle.
   void on_heartbeat(Clock::time_point now);
 
@@ -61,7 +61,7 @@ class StallTracker {
   };
 
   /// The report behind `root_cause`, with its idle time brought up to date.
-  [[nodiscard]] BlockedBy end_of_chain(const Port& port) const;
+  [[nodiscard]] BlockedBy root_cause_report(const Port& port) const;
 
   const Ports& ports_;
   const CallChecker& checker_;

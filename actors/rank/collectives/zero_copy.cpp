@@ -166,13 +166,13 @@ void ZeroCopy::send(Port& port, const Route& route, const Signature& signature, 
     case Route::Method::gathered: return port.put_from(route.local, signature, bytes);
     case Route::Method::written:
       port.tell(RemoteCopy{RemoteCopy::Direction::write, route.local, route.remote, bytes});
-      return route.local.window != 0 ? port.put_loan(FrameKind::landed, signature)
+      return route.local.window != 0 ? port.put_window_frame(FrameKind::landed, signature)
                                      : port.put(FrameKind::landed, signature);
     case Route::Method::lent: {
       const WindowMemory& window = input_ && input_->id() == route.local.window ? *input_ : *output_;
       const WindowLocation excerpt{window.id(), static_cast<std::uint64_t>(route.local.data - window.data())};
       std::memcpy(port.slot(sizeof excerpt), &excerpt, sizeof excerpt);
-      return port.put_loan(FrameKind::lent, signature, sizeof excerpt);
+      return port.put_window_frame(FrameKind::lent, signature, sizeof excerpt);
     }
   }
 }
@@ -196,16 +196,16 @@ const std::byte* ZeroCopy::locate(Port& port, const Frame& frame, const Operand&
   return window->mapped->data() + offset;
 }
 
-Port* ZeroCopy::revoked_loan() const {
-  const auto revoked =
-      std::ranges::find_if(borrowed_, [](const Loan& loan) { return !loan.window->in_service(); });
+Port* ZeroCopy::revoked_window_port() const {
+  const auto revoked = std::ranges::find_if(
+      borrowed_, [](const BorrowedWindow& borrowed) { return !borrowed.window->in_service(); });
   return revoked == borrowed_.end() ? nullptr : revoked->port;
 }
 
 Port* ZeroCopy::finish() {
   if (input_ || output_) {
     for (const auto& port : ports_.opened(Lane::collective)) {
-      if (port->has_loans()) return port.get();
+      if (port->has_window_frames()) return port.get();
     }
   }
   release_windows();

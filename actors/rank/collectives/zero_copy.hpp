@@ -83,7 +83,7 @@ class ZeroCopy {
   void begin_step() { borrowed_.clear(); }
   /// Call this after a step has read its sources. If one was a window that its owner has since revoked, as a
   /// failing rank does, the data cannot be trusted, and this returns the port to that peer. Otherwise null.
-  [[nodiscard]] Port* revoked_loan() const;
+  [[nodiscard]] Port* revoked_window_port() const;
 
  private:
   /// A peer's offer of its output, for the collective numbered `call`.
@@ -94,7 +94,7 @@ class ZeroCopy {
     std::vector<std::uint64_t> offsets;
   };
 
-  struct Loan {
+  struct BorrowedWindow {
     Port* port;
     const WindowMemory* window;
   };
@@ -125,7 +125,7 @@ class ZeroCopy {
   /// The latest offer from each peer, by rank.
   std::map<int, Offer> offers_;
   /// The peers' windows that the current step reads.
-  std::vector<Loan> borrowed_;
+  std::vector<BorrowedWindow> borrowed_;
 };
 
 }  // namespace troupe

@@ -10,7 +10,7 @@ void open_overlay(Ports& ports) {
   }
 }
 
-std::vector<int> silent_neighbours(const Ports& ports) {
+std::vector<int> unanswered_neighbours(const Ports& ports) {
   std::vector<int> ranks;
   for (const auto& port : ports.opened(Lane::control)) {
     if (!port->has_had_notice()) ranks.push_back(port->peer());

@@ -14,7 +14,7 @@ namespace troupe {
 void open_overlay(Ports& ports);
 
 /// The neighbours from which nothing has arrived yet, in rising order. A rank has joined once there are none.
-std::vector<int> silent_neighbours(const Ports& ports);
+std::vector<int> unanswered_neighbours(const Ports& ports);
 
 /// Makes sure that there is a control link to the nearest rank ahead whose link has not ended, so that the
 /// remaining ranks stay connected when their neighbours leave. Call it periodically, since a new link may

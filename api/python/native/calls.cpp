@@ -18,7 +18,7 @@ using Out = const Buffer&;
 using Counts = const std::vector<std::size_t>&;
 using Options = const CallOptions&;
 using enum Buffer::Use;
-using enum PyFuture::OnDrop;
+using enum PyFuture::CancelMode;
 
 // Converts counts of items into counts of elements.
 Partition parts(Counts counts, const Buffer& whole) {

@@ -70,7 +70,7 @@ void bind_message(nb::module_& module) {
 }
 
 PyFuture receive(Consumer& self, Timeout timeout) {
-  return PyFuture(erase_type(self.receive({seconds(timeout)}), wrapped), PyFuture::OnDrop::put_back);
+  return PyFuture(erase_type(self.receive({seconds(timeout)}), wrapped), PyFuture::CancelMode::put_back);
 }
 
 PyFuture receive_batch(Consumer& self, Timeout timeout) {
@@ -80,7 +80,7 @@ PyFuture receive_batch(Consumer& self, Timeout timeout) {
     return batch;
   };
   return PyFuture(erase_type(self.receive_batch({seconds(timeout)}), all_wrapped),
-                  PyFuture::OnDrop::put_back);
+                  PyFuture::CancelMode::put_back);
 }
 
 // Closing blocks until the gateway has stored the acknowledgements.

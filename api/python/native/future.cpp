@@ -15,7 +15,7 @@ PyFuture::~PyFuture() {
   try {
     if (call_->wait_for(Seconds::zero())) {
       call_.reset();
-    } else if (on_drop_ != OnDrop::keep_running) {
+    } else if (cancel_mode_ != CancelMode::keep_running) {
       const WithoutGil released;
       call_.reset();
     } else {
@@ -52,7 +52,7 @@ bool PyFuture::wait(Timeout timeout) {
       finished_ = finished_ || finished;
     }
   }
-  if (on_drop_ != OnDrop::put_back) store_outcome();
+  if (cancel_mode_ != CancelMode::put_back) store_outcome();
   return true;
 }
 
@@ -94,12 +94,12 @@ nb::object PyFuture::result() {
 }
 
 bool PyFuture::cancel() {
-  if (on_drop_ != OnDrop::keep_running && !wait(0)) {
+  if (cancel_mode_ != CancelMode::keep_running && !wait(0)) {
     use_without_gil([](AnyFuture& call) { call.cancel(); });
     // A receive that has matched cannot be cancelled, and only its outcome shows whether it had.
     wait(std::nullopt);
   }
-  if (on_drop_ == OnDrop::put_back) put_back();
+  if (cancel_mode_ == CancelMode::put_back) put_back();
   return cancelled_;
 }
 

@@ -24,7 +24,7 @@ inline std::optional<Seconds> seconds(Timeout timeout) { return std::optional<Se
 class PyFuture {
  public:
   /// What `cancel` does to the call, and what destroying an unfinished future does.
-  enum class OnDrop : std::uint8_t {
+  enum class CancelMode : std::uint8_t {
     /// Nothing: the call cannot be stopped, and `cancel` returns false. For collectives, sends, puts and
     /// gets.
     keep_running,
@@ -38,9 +38,9 @@ class PyFuture {
 
   /// `first` and `second` are the buffers that the call uses, if any, such as its input and its output. They
   /// stay alive until the call has finished.
-  explicit PyFuture(std::unique_ptr<AnyFuture> call, OnDrop on_drop = OnDrop::keep_running, Buffer first = {},
-                    Buffer second = {})
-      : call_(std::move(call)), buffers_({std::move(first), std::move(second)}), on_drop_(on_drop) {}
+  explicit PyFuture(std::unique_ptr<AnyFuture> call, CancelMode cancel_mode = CancelMode::keep_running,
+                    Buffer first = {}, Buffer second = {})
+      : call_(std::move(call)), buffers_({std::move(first), std::move(second)}), cancel_mode_(cancel_mode) {}
   PyFuture(PyFuture&&) noexcept = default;
   /// Does not wait for another process to make its matching call, or Ctrl-C would hang while
   /// KeyboardInterrupt unwinds the stack. An unfinished `keep_running` call continues in the background, and
@@ -82,7 +82,7 @@ class PyFuture {
   bool finished_ = false;
   /// True if `error_` is a cancellation.
   bool cancelled_ = false;
-  OnDrop on_drop_;
+  CancelMode cancel_mode_;
 };
 
 /// Runs `start`, and releases the GIL meanwhile if `bytes` is large. A call may do much of its work before it

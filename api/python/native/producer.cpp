@@ -13,7 +13,7 @@ namespace troupe::python {
 namespace {
 
 using enum Buffer::Use;
-using enum PyFuture::OnDrop;
+using enum PyFuture::CancelMode;
 
 struct SharedProducer {
   Producer producer;

@@ -72,7 +72,7 @@ class Users : public testing::Test {
   [[nodiscard]] Child server(uid_t user = owner, const std::string& keys = one_queue) const {
     return as_user(user, {}, [&](ChildSync& child_sync) {
       const LocalGateway gateway(keys, name_);
-      child_sync.stay();
+      child_sync.ready_and_sleep();
     });
   }
 
@@ -80,7 +80,7 @@ class Users : public testing::Test {
     return as_user(user, {}, [&](ChildSync& child_sync) {
       const RawSocket socket(AF_UNIX);
       hold_address(socket, abstract_address(address), how);
-      child_sync.stay();
+      child_sync.ready_and_sleep();
     });
   }
 
@@ -144,7 +144,7 @@ TEST_F(Users, LeaveNothingInDevShmThroughAHundredKills) {
       Producer producer = Gateway::connect(name_).producer("q");
       put(producer, {2});
       ASSERT_FALSE(HasFailure());
-      child_sync.stay();
+      child_sync.ready_and_sleep();
     }));
   }
   for (std::size_t i = 0; i < children.size(); i += 2) {
@@ -265,7 +265,7 @@ TEST_F(Users, AreNotTakenForTheOwnerByAGatewayThatCannotIdentifyThem) {
   Child gateway = as_user(owner, {}, [&](ChildSync& child_sync) {
     ASSERT_EQ(unshare(CLONE_NEWUSER), 0);
     const GatewayServer server = GatewayServer::from_text(gateway_file(name_, "'version': 1"));
-    child_sync.stay();
+    child_sync.ready_and_sleep();
   });
   gateway.start();
   const ScopedVariable trusted("TROUPE_GATEWAY_USERS", "60001");

@@ -16,7 +16,7 @@ ChildSync::ChildSync() {
   sem_init(&ready_, 1, 0);
 }
 
-void ChildSync::stay() {
+void ChildSync::ready_and_sleep() {
   ready();
   for (;;) pause();
 }

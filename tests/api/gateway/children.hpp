@@ -24,7 +24,7 @@ class ChildSync {
   /// Called by the child, to let the parent's `wait_until_ready` return.
   void ready() { sem_post(&ready_); }
   /// Calls `ready`, and then sleeps until the child is killed.
-  [[noreturn]] void stay();
+  [[noreturn]] void ready_and_sleep();
 
  private:
   friend class Child;

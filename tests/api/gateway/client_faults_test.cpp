@@ -78,7 +78,7 @@ TEST_P(ClientFaults, AConsumersDeathIsSeenThoughItsForkedChildLives) {
     Consumer consumer = connect().consumer("q");
     const Message held = next(consumer);
     if (fork() == 0) _exit(eventually([&] { return done->load(); }, hang_limit * 2) ? 0 : 1);
-    child_sync.stay();
+    child_sync.ready_and_sleep();
   });
   const LocalGateway gateway(two_queues, name_);
   Producer producer = gateway.producer("q");
@@ -142,7 +142,7 @@ TEST_P(ClientFaults, AKilledProducersMessagesGoOnAndItsPoolIsFreed) {
     const Loan unsent = finish(producer.loan(1 << 20));
     *pool = memory_file_at(unsent.data()).inode;
     put(producer, numbers(1, 100));
-    child_sync.stay();
+    child_sync.ready_and_sleep();
   });
   server.start();
   expect_serving();

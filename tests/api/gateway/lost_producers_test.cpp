@@ -19,7 +19,7 @@ class LostProducers : public testing::Test {
   Child victim_{[this](ChildSync& child_sync) {
     Producer producer = Gateway::connect(name_).producer("in");
     put(producer, numbers(1, 5));
-    child_sync.stay();
+    child_sync.ready_and_sleep();
   }};
 };
 

@@ -34,12 +34,12 @@ Relay::Link::~Link() {
   close(far);
 }
 
-Relay::Relay(const RelayedChannel& detour) : listener_(new_socket()) {
-  const sockaddr_in address = loopback(detour.peers.port(1).number());
+Relay::Relay(const RelayedChannel& channel) : listener_(new_socket()) {
+  const sockaddr_in address = loopback(channel.peers.port(1).number());
   if (bind(listener_, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
       listen(listener_, 16) != 0)
     throw std::system_error(errno, std::generic_category(), "listen as a relay");
-  acceptor_ = std::thread(&Relay::accept_links, this, detour.behind.number());
+  acceptor_ = std::thread(&Relay::accept_links, this, channel.behind.number());
 }
 
 Relay::~Relay() {

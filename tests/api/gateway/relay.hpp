@@ -30,7 +30,7 @@ struct RelayedChannel {
 /// Forwards each connection from the sending gateway to the receiving one.
 class Relay {
  public:
-  explicit Relay(const RelayedChannel& detour);
+  explicit Relay(const RelayedChannel& channel);
   Relay(const Relay&) = delete;
   ~Relay();
 

@@ -184,6 +184,25 @@ TEST_P(Routes, DynamicCountsARouteAsLiveAndAnOverdueConsumerAsNot) {
   EXPECT_TRUE(reaches(gateway, "b", &EntityStatus::received, 10));
 }
 
+TEST_P(Routes, DynamicMovesNoMessageIntoAnotherMembersNextStream) {
+  const LocalGateway gateway(spread("dynamic"));
+  Consumer a = gateway.consumer("a", {.prefetch = 1});
+  // This producer keeps a's stream open after the group has ended b's.
+  Producer direct = gateway.producer("a");
+  Producer producer = gateway.producer("in");
+  put(producer, numbers(1, 4));
+  ASSERT_TRUE(reaches(gateway, "a", &EntityStatus::received, 4));
+  finish(producer.end());
+  Consumer b = gateway.consumer("b");
+  EXPECT_EQ(take_until_end(b), Numbers{});
+
+  // b is now idle, and a has a backlog, which a few ticks would share out.
+  Future<Message> moved = b.receive();
+  EXPECT_FALSE(moved.wait_for(Seconds(0.3)));
+  finish(direct.end());
+  EXPECT_EQ(take_until_end(a), numbers(1, 4));
+}
+
 TEST_P(Routes, MergeRestoresTheOrder) {
   constexpr Number count = 5000;
   const LocalGateway gateway(merge("'gap_timeout': 'never'"));

@@ -17,7 +17,7 @@ TEST(Strangers, IdleAtEveryListenerOfAGatewayKeepNobodyOut) {
     const std::vector<SocketAddress> own = own_listeners();
     ASSERT_EQ(own.size(), listeners->size()) << "for clients, and for links over shared memory and TCP";
     std::ranges::copy(own, listeners->begin());
-    child_sync.stay();
+    child_sync.ready_and_sleep();
   });
   // Run the sender in a child. In this process, the idle connections would use up the descriptors that it
   // keeps in reserve.
@@ -46,7 +46,7 @@ TEST(Crowds, OfProducersLeaveRoomForConsumersAndOfConsumersForTheOperator) {
   Child server([&](ChildSync& child_sync) {
     limit_descriptors(256);
     const LocalGateway gateway("'queues': [{'name': 'q'}, {'name': 'idle'}]", name);
-    child_sync.stay();
+    child_sync.ready_and_sleep();
   });
   server.start();
   const Gateway gateway = Gateway::connect(name);

@@ -26,8 +26,8 @@ class VerbsRig final : public SocketRig {
     for (Socket* socket : {&dialler, &accepted}) socket->set_option(asio::ip::tcp::no_delay(true));
     auto near = std::make_unique<verbs::QueuePair>(open_device(), source_, geometry);
     auto far = std::make_unique<verbs::QueuePair>(open_device(), source_, geometry);
-    near->connect(far->end(), {});
-    far->connect(near->end(), {.device = "", .traffic_class = 96, .service_level = 3});
+    near->connect(far->local_info(), {});
+    far->connect(near->local_info(), {.device = "", .traffic_class = 96, .service_level = 3});
     near_ = near.get();
     return {
         verbs::make_link(io, std::make_shared<SocketLink>(std::move(dialler), Geometry{}), std::move(near)),
