@@ -1,6 +1,5 @@
 // A pool of payload buffers that the two ends of a link (a connection between two processes) pass back and
-// forth, so that each end writes into memory that it has just read. The shared-memory link offers one to the
-// rank or gateway that uses the link.
+// forth, so that each end writes into memory that it has just read. Only the shared-memory link has one.
 //
 // Data crosses a link in frames. Each frame occupies one of a fixed ring of slots, from when the writer puts
 // (sends) it until the reader releases it. The link's Geometry gives the number of slots in each direction
@@ -9,8 +8,8 @@
 // Writing a cache line that this core has just read is cheap. Writing one that the peer's core has read can
 // cost several times as much, because the line must first be taken from that core's cache. So a large payload
 // does not go into its frame's slot, but into a buffer that the slot refers to. The reader keeps that buffer
-// for its own next send, and leaves one from its free list in the slot. Every slot thus always has a buffer,
-// so a writer that has a free slot can always send.
+// for its own next send, and leaves one of its spare buffers in the slot. Every slot thus always has a
+// buffer, so a writer that has a free slot can always send.
 //
 // When data flows one way only, the writer has no buffer that it has read. It then starts each payload
 // further into the slot's buffer, so that it returns to a line only after the line has left the reader's
@@ -37,13 +36,15 @@ struct BufferRefs {
   }
 
   std::byte* first = nullptr;
-  /// The distance in bytes from one slot's word to the next. Buffers lie the same distance apart.
+  /// The distance in bytes from one slot to the next, and so from one word to the next. The pool is a
+  /// separate area, but its buffers are as large as slots, so it uses the same stride.
   std::size_t stride = 0;
 };
 
-/// One end's state. The rank or gateway makes the calls, because the link cannot know when the next payload
-/// will be written. To send: `claim`, write the payload, `send`, put the frame. To receive: `payload`, read,
-/// `keep`, release.
+/// One end's state. The code that writes and reads the payloads (`Port`, in actors/channel/) makes the calls,
+/// because the buffer must be chosen before a payload is written, and the link sees a frame only afterwards.
+/// - To send: `claim`, write the payload, `attach_to_slot`, put the frame.
+/// - To receive: `payload`, read it, `keep`, release the frame.
 class BufferExchange {
  public:
   /// A smaller payload stays in its slot, where the reader fetches it together with the frame's header.
@@ -57,7 +58,8 @@ class BufferExchange {
   }
 
   /// `buffers` is the start of the shared pool. `out` and `in` are the references of this end's outgoing and
-  /// incoming slots. `first` must be true at exactly one end, which starts with the lower-numbered buffers.
+  /// incoming slots. `is_first_end` must be true at exactly one end, which starts with the lower-numbered
+  /// buffers.
   BufferExchange(std::byte* buffers, const Geometry& geometry, BufferRefs out, BufferRefs in, bool first)
       : buffers_(buffers),
         count_(buffer_count(geometry)),
@@ -73,16 +75,19 @@ class BufferExchange {
   /// A payload that is larger than `room` starts at the beginning of its buffer.
   void limit_room(std::size_t room) { room_ = std::min(room, buffer_bytes_); }
 
-  /// Returns where to write the next payload of this size. The address stays valid until `send`. `slot` is
-  /// the next outgoing slot, which must be free.
+  /// Returns where to write the next payload of this size. That is in the spare buffer that this end read
+  /// most recently, which is then "claimed", or in the slot's own buffer if no spare is warm. The address
+  /// stays valid until `attach_to_slot`. `slot` is the next outgoing slot, which must be free.
   std::byte* claim(std::size_t slot, std::size_t bytes) {
     if (!claimed_ && warm_ > 0) claimed_ = newest_;
     return address(next_position(slot, bytes));
   }
-  /// Whether this end was the last to read the claimed buffer, so that it is probably in this core's cache.
+  /// Whether `claim` chose a "warm" buffer: one that this end was the last to read, and that is therefore
+  /// probably in this core's cache.
   [[nodiscard]] bool is_warm() const { return claimed_.has_value(); }
 
-  /// Points the slot at the claimed place. The caller must put the frame next.
+  /// Makes the slot refer to the address that `claim` returned for the same arguments. If that is in a spare
+  /// buffer, the slot's old buffer becomes a spare. The caller must put the frame next.
   void send(std::size_t slot, std::size_t bytes) {
     const Position position = next_position(slot, bytes);
     if (claimed_) {
@@ -101,8 +106,9 @@ class BufferExchange {
     return address(position);
   }
 
-  /// Swaps the buffer of the frame in `slot` for the oldest one in the free list, unless that one is claimed.
-  /// Call it at most once for a frame, before the frame is released.
+  /// Takes the buffer of the frame in `slot` as a warm spare, and leaves the oldest spare in the slot. It
+  /// does nothing if the oldest is claimed, because an unfinished payload may be in it. Call it at most once
+  /// for a frame, before the frame is released.
   void keep(std::size_t slot) {
     const std::uint32_t oldest = (newest_ + 1) % free_list_size;
     if (claimed_ == oldest) return;
@@ -113,8 +119,8 @@ class BufferExchange {
 
  private:
   static constexpr std::size_t line_bytes = 64;
-  /// Only payloads of this size advance through a buffer. A smaller one would lose more by touching a new
-  /// page each time than it gained.
+  /// Only payloads of at least this size advance through a buffer. A smaller one would lose more by touching
+  /// a new page each time than it gained.
   static constexpr std::size_t min_advancing_bytes = 8U << 10;
   /// A reference has the buffer's number in its low bits, and the starting line above them.
   static constexpr int line_shift = 16;
@@ -137,8 +143,9 @@ class BufferExchange {
     }
   };
 
-  /// Where the next payload goes: in the claimed buffer, or else in the slot's own buffer, after the previous
-  /// payload.
+  /// Where the next payload goes. In a claimed buffer, it overwrites the payload that was just read. In the
+  /// slot's own buffer, it starts where the previous one did or, from `min_advancing_bytes` up, its own
+  /// length further on. If it would then end beyond `room_`, it starts at line 0.
   [[nodiscard]] Position next_position(std::size_t slot, std::size_t bytes) const {
     Position position = claimed_ ? free_list_[*claimed_] : read(out_, slot);
     if (!claimed_ && bytes >= min_advancing_bytes)
@@ -174,11 +181,12 @@ class BufferExchange {
   std::size_t room_;
   Direction out_;
   Direction in_;
-  /// A circular list. The `warm_` entries that end at index `newest_` were last read by this end.
+  /// A circular list that is always full. The `warm_` entries that end at index `newest_` were last read by
+  /// this end.
   std::array<Position, free_list_size> free_list_{};
   std::uint32_t newest_ = 0;
   std::uint32_t warm_ = 0;
-  /// The entry of the free list that the next payload will use. Empty if it will use the slot's own buffer.
+  /// The entry of `spares_` that the next payload will use. Empty if it will use the slot's own buffer.
   std::optional<std::uint32_t> claimed_;
 };
 

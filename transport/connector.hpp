@@ -47,10 +47,10 @@ struct PendingLink {
 /// several connections may be in progress at once. A connector may move from the `Socket&` that it is given,
 /// so that its link keeps the connection.
 ///
-/// Throw an Error to give the transport up for this link; the dialler then tries the next transport. The
-/// codes `system` and `invalid_argument` also give the user a warning, while `access_denied` and `closed`
-/// fail the whole dial. A std::system_error, which is what a broken socket throws, makes the dialler try the
-/// same transport again.
+/// What `dial` throws decides what the dialler does next: - `access_denied` or `closed`: it gives up on the
+/// link. - `system` or `invalid_argument`: it warns the user, and tries the next transport. - Any other
+/// Error: it tries the next transport quietly. - std::system_error, which is what a broken socket throws: it
+/// retries the same transport a few times.
 class Connector {
  public:
   virtual ~Connector() = default;
@@ -58,7 +58,8 @@ class Connector {
   /// Throws if the dial is sure to fail, which saves making a connection.
   virtual void check_before_dial(const Dial& /*dial*/) {}
   /// The dialler's side: sends `dial.request`, calls `await_acceptance`, and makes the link. Returns null if
-  /// `await_acceptance` returned false, or if `dial.is_wanted()` is false.
+  /// the link is no longer needed, which is when `await_acceptance` or `dial.is_wanted()` returns false. The
+  /// caller cancels a dial through `is_wanted`, for example once the peer's own dial has opened the channel.
   virtual Async<std::shared_ptr<Link>> dial(Socket& socket, const Dial& dial) = 0;
 
   /// Lets the listener send something before it reads the dialler's first message. The connection's transport

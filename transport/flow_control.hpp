@@ -16,7 +16,8 @@ namespace troupe {
 /// Each direction has a fixed number of slots (buffers), which are used in turn. The Geometry gives that
 /// number as `send_depth` and `receive_depth`. Sending a frame takes one slot and so uses one credit. The
 /// receiver releases the slot when it has read the frame, and reports its total of released slots, which
-/// gives the credit back. Only the low 32 bits of each count go on the wire, where they wrap.
+/// gives the credit back. For example, with 4 slots, 6 frames sent and 3 released, 1 credit is left. Only the
+/// low 32 bits of each count go on the wire, where they wrap.
 class FlowControl {
  public:
   explicit FlowControl(Geometry geometry) : geometry_(geometry), headers_(geometry.receive_depth) {}

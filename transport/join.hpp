@@ -37,10 +37,10 @@ struct JoinRequest {
   std::optional<Seconds> timeout{};
   /// If set, it is called every few milliseconds while the rank waits. It can throw to abandon the join.
   std::function<void()> check{};
-  /// A Presence is a socket that a process keeps bound, to show the other ranks of its host that it is alive.
-  /// A rank whose job is growing passes its existing one here; otherwise this is null and the join makes one.
-  /// Closing the old socket would make any rank that was cut off from the job take this rank for dead, and
-  /// carry on as a second job.
+  /// A Presence is a socket that a process keeps bound. The other ranks of its host take the socket's
+  /// disappearance as proof that the process has died. Null makes the join create one. A rank whose job is
+  /// growing passes its existing one, which must stay open: a rank that was cut off from the job still
+  /// watches it, and would otherwise take this rank for dead and carry on as a second job.
   std::shared_ptr<Presence> presence{};
 };
 

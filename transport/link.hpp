@@ -73,9 +73,9 @@ class Link {
   /// Sends what was held back, and wakes the peer if it is asleep.
   virtual void flush() = 0;
 
-  // Direct access to windows. `outbox().windows` says what a link supports. With `mapped` (the peer maps the
-  // window), it implements `expose`. With `rdma`, it implements the next five functions. The defaults of
-  // `expose`, `put_from` and `copy` throw.
+  // Direct access to windows. `outbox().windows` says what a link supports. If the peer maps windows
+  // (`mapped`), the link implements only `expose`. With `rdma`, it also implements `withdraw`, `put_from`,
+  // `copy` and `revoke_access`. The defaults of `expose`, `put_from` and `copy` throw.
 
   /// Gives the peer access to the window, and sends it a WindowExposed notice. Sends nothing if it throws.
   virtual void expose(const std::shared_ptr<WindowMemory>& window);

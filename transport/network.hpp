@@ -36,8 +36,8 @@ struct Dial {
   std::function<bool()> is_wanted;
   std::function<void(std::shared_ptr<Link>)> on_linked;
   std::function<void(const Error&)> on_failed;
-  /// Where the peer listens. Ranks leave it empty, since the roster has their addresses. Gateways (message
-  /// brokers) have no roster, and must set it.
+  /// Where the peer listens. Ranks leave it empty, since the roster has their addresses. Gateways have no
+  /// roster, and must set it.
   std::optional<PeerAddress> address{};
   /// How long the peer may take to answer once it has been connected to.
   Seconds reply_timeout = never;

@@ -14,9 +14,9 @@
 namespace troupe {
 
 /// An optional ability of a link: sending a payload from the owner's own buffer, with no copy into a slot.
-/// The owner's other requests reach the link as actor messages, which may be queued. These two are plain
-/// calls, because the owner must have its buffer back before it tells the user that a collective has
-/// finished.
+/// The owner's other requests may wait in a queue before they reach the link. `lend` and `reclaim` are direct
+/// calls, because the buffer is the user's, and the link must have let go of it by the time the user's call
+/// finishes.
 class PayloadBorrower {
  public:
   /// Below this size, copying a payload into its slot is faster than sending it apart from its header.
@@ -27,7 +27,7 @@ class PayloadBorrower {
   /// `reclaim`.
   virtual void lend(std::uint64_t frame, std::span<const std::byte> payload) = 0;
   /// Ends the link's use of all lent memory. Lent payloads that the peer may not have received yet are copied
-  /// into their slots.
+  /// into their slots, from which they can still be sent.
   virtual void reclaim() = 0;
 
  protected:

@@ -28,9 +28,9 @@ bool allows_socket(const Settings& settings, SocketKind kind);
 const Transport* standalone_transport(const Settings& settings);
 
 /// The costs from which to estimate the time of a job's collectives. `names` are the transports that all its
-/// ranks allow, in order of preference. `shares_memory` comes from the first, and the other costs from the
-/// first that does not share memory. So "shm,tcp" gives shared memory within a host, and TCP's costs between
-/// hosts.
+/// ranks allow, in order of preference. The first transport decides whether ranks on one host share memory.
+/// The first that does not share memory gives all the other costs. So "shm,tcp" gives shared memory within a
+/// host, and TCP's costs between hosts.
 TransportCosts job_costs(std::span<const std::string> names);
 
 }  // namespace troupe

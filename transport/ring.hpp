@@ -1,7 +1,7 @@
-// The memory layout of a ring buffer that carries frames (units of data) in one direction between two
-// processes. The shared-memory transport and the MMIO (device memory) transport both use it. A ring has two
-// state words and then its slots, each of which holds one frame. A slot has a head, for the frame's header,
-// and then room for the payload.
+// The memory layout of a ring buffer that carries frames in one direction between two processes. The
+// shared-memory transport and the MMIO (device memory) transport both use it. A ring has two state words and
+// then its slots, each of which holds one frame. A slot has a head, for the frame's header, and then room for
+// the payload.
 #pragma once
 
 #include <cstddef>

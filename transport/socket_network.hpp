@@ -1,7 +1,7 @@
 // The Network (see network.hpp) for every transport that sets its links up over sockets: shared memory, TCP
-// and RDMA. A link is a connection between two ranks or two gateways (message brokers), and each has a socket
-// of its own. This network listens, connects, authenticates, and falls back from one transport to the next.
-// The steps that differ between transports are in their Connectors (connector.hpp).
+// and RDMA. A link is a connection between two ranks or two gateways, and each has a socket of its own. This
+// network listens, connects, authenticates, and falls back from one transport to the next. The steps that
+// differ between transports are in their Connectors (connector.hpp).
 #pragma once
 
 #include <optional>
@@ -27,8 +27,8 @@ struct Membership {
   /// anyone could compute its key.
   bool same_user_only = false;
   /// The IP addresses by which this rank reached the root, the rendezvous server of its job. A peer on the
-  /// root's host cannot tell which of its addresses other hosts can reach, so it lists none, and these are
-  /// used instead.
+  /// root's host reached the root locally, so it does not know which of its addresses other hosts can reach,
+  /// and lists none in the roster. This rank dials such a peer at these addresses.
   std::vector<std::string> root_ips;
   // The listening Unix socket and TCP socket. Each is absent if the process does not listen that way.
   std::optional<Listener> local_listener;

@@ -25,9 +25,12 @@ class StreamLink : public Link, public PayloadBorrower {
  public:
   Outbox outbox() override;
   void put(const FrameHeader& header) override;
+  /// The credit goes back with the next outgoing header, or by itself at a `flush` or `arm`.
   void release() override { flow_control_.release(); }
   void notify(const Notice& notice) override;
+  /// Writes the queued output. If half the incoming slots are released but unreported, it adds their credit.
   void flush() override;
+  /// Called before the event loop sleeps. Sends all credit that is owed, so that the peer cannot stall.
   void arm() override;
   void lend(std::uint64_t frame, std::span<const std::byte> payload) override;
   void reclaim() override;
@@ -39,13 +42,15 @@ class StreamLink : public Link, public PayloadBorrower {
   }
 
  protected:
-  /// A piece of the stream that is waiting to be written. Its bytes are either in `frame` or in `owned`.
+  /// A piece of the stream that is waiting to be written. Its bytes are in `frame` or, if that is empty, in
+  /// `owned`.
   struct Outgoing {
     [[nodiscard]] std::span<const std::byte> whole() const {
       return frame.empty() ? std::as_bytes(std::span(owned)) : frame;
     }
 
-    /// A frame in its outgoing slot, or a payload that is borrowed from the caller (see `lend`).
+    /// A frame in its outgoing slot, or a payload that is sent from the caller's memory. The caller offers
+    /// such memory with `lend`, and takes it back with `reclaim`.
     std::span<const std::byte> frame;
     /// A credit, a notice or the end marker, with its header.
     std::string owned;
@@ -63,6 +68,7 @@ class StreamLink : public Link, public PayloadBorrower {
 
   /// Writes as much of `outgoing_` as possible without blocking, and reports the amount to `on_written`.
   virtual void write() = 0;
+  /// Removes that many bytes from the front of `outgoing_`.
   void on_written(std::size_t bytes);
 
   /// Where the next incoming bytes belong: the rest of the current header or body. A subclass may read

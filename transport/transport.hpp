@@ -3,8 +3,8 @@
 // code that reads the settings, starts a job, prints `troupe info` and estimates costs knows a transport only
 // by that constant. docs/extending.md has an example.
 //
-// A transport makes links, which are connections between two ranks or two gateways (message brokers). Before
-// any link is made, the job's processes "join": they meet and learn how to reach each other.
+// A transport makes links, which are connections between two ranks or two gateways. Before any link is made,
+// the job's processes "join": they meet and learn how to reach each other.
 #pragma once
 
 #include <cstdint>
@@ -46,10 +46,10 @@ struct SocketSetup {
   /// it once for each job that it joins or gateway that it runs. That happens even if the settings leave the
   /// transport out, so it must not open a device.
   std::unique_ptr<Connector> (*make_connector)(const ConnectorContext& context) = nullptr;
-  /// Tells the accepting end whether a connection whose first message is `first` is meant for this transport.
-  /// If it is null, the connecting end sends the transport's name first, which always works. The built-in
-  /// transports set it to save that message; leave it null in any other, so that two transports cannot claim
-  /// one message.
+  /// Leave this null in a new transport. The connecting end then starts by sending the transport's name,
+  /// which tells the accepting end which transport to use. The built-in transports save that message: this
+  /// function returns true if `first`, a connection's first message, is one of theirs. If another transport
+  /// did the same, two might claim one message.
   bool (*recognises)(const SetupMessage& first) = nullptr;
 };
 

@@ -46,10 +46,13 @@ class Consumer final : public Client {
   void suspend() override;
   /// Moves one delivery from the ring to `unseen_`. Returns false if none is ready.
   bool read_ring();
-  /// False for an end that a restarted gateway has repeated, or that was sent before this consumer returned a
-  /// message to the queue, since the stream then has that message left.
+  /// Whether to pass this end to the program. There are two reasons not to:
+  /// - A restarted gateway has repeated the last end.
+  /// - The gateway sent it before it learnt that this consumer had returned a message to the queue. The
+  ///   stream is then not over, as that message is still to be delivered.
   bool is_new_end(const gateway::MessageDescriptor& end);
-  /// Records that a message has gone back to the queue, and drops the ends in `unseen_` that this outdates.
+  /// Records that a message has gone back to the queue, and drops the ends in `unseen_` that came on this
+  /// connection, since their stream is no longer over.
   void note_returned();
   void write(const gateway::Ack& answer);
   /// Gives the messages in `unseen_` back, when the gateway recalls them for another consumer.

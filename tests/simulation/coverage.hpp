@@ -21,8 +21,8 @@ class RowCoverage {
   /// Prints a line for each table and, with `every_row`, each row's count.
   void print(bool every_row) const;
 
-  /// One line for each row that was never taken and is not on coverage.cpp's list of rows that a simulation
-  /// need not reach, and one for each entry of that list that names no row.
+  /// What should fail the test, one line each: the rows that were never taken, apart from those that
+  /// coverage.cpp exempts, and the exemptions that name no existing row.
   [[nodiscard]] std::vector<std::string> gaps() const;
 
  private:

@@ -29,7 +29,7 @@ struct CommunicatorHistory {
   std::uint64_t id = 0;
   /// The simulated process of each rank.
   std::vector<int> members;
-  /// The ranks and their topology, from which the script's algorithms are chosen.
+  /// The number of ranks and their topology, from which the script's algorithms are chosen.
   Group group;
   Script script;
   /// The number of collective calls that each rank has started, and has finished successfully.
@@ -99,7 +99,8 @@ class Job {
   [[nodiscard]] bool share_host(int process, int other) const;
   /// Whether the process has neither crashed nor been put in `unaccounted_for_`.
   [[nodiscard]] bool is_untouched(const RankProcess& rank_process) const;
-  /// Whether every untouched rank is required to finish a script, given the faults so far.
+  /// Whether every untouched rank is required to finish a script. That depends on the faults so far, which
+  /// may, for example, have left too few ranks for a shrink.
   [[nodiscard]] bool must_recover() const;
 
   bool plain_;

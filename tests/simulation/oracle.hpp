@@ -38,7 +38,8 @@ struct MessageRecord {
   std::optional<Clock::time_point> in_gateway{};
   /// It is guaranteed to survive a power cut.
   bool durable = false;
-  /// The faults have exceeded what its queue's durability covers, so it need not arrive.
+  /// It need not arrive, because the faults have destroyed every copy that was promised. For example, both
+  /// its producer and the first gateway died before it was `durable`.
   bool may_be_lost = false;
 
   /// How many times a worker has received it.
@@ -59,7 +60,8 @@ struct MessageRecord {
 class Oracle {
  public:
   using Numbers = std::span<const std::uint32_t>;
-  /// A queue of durability "crash" must sync a message within this time.
+  /// A queue of durability "crash" promises to survive its gateway's death, and also to sync each message to
+  /// disk within this time.
   static constexpr Seconds sync_limit{1};
 
   Oracle(Simulator& simulator, const Chain& chain);
@@ -73,6 +75,8 @@ class Oracle {
   void on_reconnected(Numbers numbers);
   /// `corrupting` is true if the producer wrote invalid data to its shared memory as it died.
   void on_producer_death(Numbers numbers, bool corrupting);
+  /// Checks that workers, or consumers if there are no workers, have answered all the flushed messages, and
+  /// that `result` agrees with their answers.
   void on_flush(Numbers numbers, const FlushResult& result);
   /// Whether the first gateway has run since `time` without a pause, a full disk or a restart.
   [[nodiscard]] bool undisturbed_since(Clock::time_point time) const { return sync_delay_ends_ <= time; }
@@ -85,7 +89,9 @@ class Oracle {
   int on_end(int outlet, const gateway::MessageDescriptor& descriptor);
 
   // Reports of faults.
-  /// `rank` is the gateway's position in the chain. `clean` is true if it stopped without an error.
+  /// `rank` is the gateway's position in the chain. `clean` is true if it stopped without an error. Any exit
+  /// permits repeats. If the queues are on disk, only the first gateway's exit can excuse a loss, because a
+  /// later gateway's messages are kept by the one before it until they are stored.
   void on_gateway_exit(int rank, bool clean);
   /// The gateway may be unable to sync for that long, so `sync_limit` does not apply meanwhile.
   void on_sync_delayed(int rank, Seconds duration);
@@ -99,7 +105,9 @@ class Oracle {
   int streams = 1;
 
   // These flags relax the checks. The run's set-up and its faults change them.
+  /// A message may be delivered more than once.
   bool may_repeat = false;
+  /// One producer's messages may reach an outlet out of order.
   bool may_reorder = false;
   /// A message may be redelivered after the end of its stream. That happens if a consumer still holds the
   /// message when the end arrives, or misses the end while its acknowledgement is overdue.

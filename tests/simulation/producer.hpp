@@ -48,12 +48,12 @@ class Producer final : public Client {
   [[nodiscard]] bool ended() const { return ended_; }
 
  private:
-  /// One posted descriptor. Its `handle` is its index in `slots_`.
+  /// One posted descriptor. Its `handle` is its index in `slots_`, which is its number minus 1.
   struct Slot {
     gateway::MessageDescriptor descriptor;
     /// The gateway or a consumer may still read the payload.
     bool in_use = false;
-    /// The message may have to be sent again, since the gateway has not reported it as done.
+    /// The payload may have to be sent again, since the gateway has not yet said that it can be discarded.
     bool kept = false;
   };
 
@@ -68,6 +68,8 @@ class Producer final : public Client {
   [[nodiscard]] bool is_retained(const Slot& slot) const {
     return slot.kept && slot.descriptor.handle >= committed_;
   }
+  /// The number of the last descriptor that is in the ring. Later ones have been posted, but wait for a
+  /// connection.
   [[nodiscard]] std::uint64_t written() const { return first_ + rings_->written(); }
 
   std::optional<gateway::Rings<gateway::MessageDescriptor, gateway::Freed>> rings_;

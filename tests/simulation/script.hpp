@@ -23,9 +23,10 @@ struct ScriptFeatures {
 
 /// One entry of a script. Every rank performs the same entry.
 struct ScriptedCall {
-  /// For `send`, each rank sends a message to the rank `root` places ahead, and receives one. `put` writes to
-  /// that rank's window, and `get` reads from it. `recv` posts a receive that nothing matches, and cancels
-  /// it.
+  /// A collective, or one of these, where a rank's peer is the rank `root` places ahead of it:
+  /// - `send`: each rank sends a message to its peer, and receives one.
+  /// - `put`, `get`: each rank writes to, or reads from, its peer's window.
+  /// - `recv`: each rank posts a receive that nothing matches, and cancels it.
   CallKind kind = CallKind::barrier;
   /// A number of elements.
   std::size_t count = 0;

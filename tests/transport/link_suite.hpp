@@ -129,7 +129,7 @@ class Links : public testing::TestWithParam<RigKind> {
   void SetUp() override;
 
   End& far() { return own_peer_ ? near_ : other_; }
-  /// Does what an event loop does before it sleeps, but does not sleep.
+  /// Drives both links once, as an event loop does before it sleeps, but does not sleep.
   void turn();
   /// Calls `turn` until `done` holds. Returns false if that takes more than a minute.
   bool turn_until(const std::function<bool()>& done);

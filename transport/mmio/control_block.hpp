@@ -3,8 +3,8 @@
 // find each other, tell their job from an earlier one, and watch each other's heartbeats.
 //
 // The region still holds whatever an earlier job wrote. So each rank writes a fresh random number (its
-// nonce), and then "echoes": it publishes a digest of all the nonces that it sees. When all digests agree,
-// all ranks are running now.
+// nonce), and then "echoes": it publishes a digest of all the nonces that it sees. A peer whose digest equals
+// this rank's has read this rank's fresh nonce, so that peer is running now, and its block is not a leftover.
 #pragma once
 
 #include <optional>
@@ -30,12 +30,12 @@ class ControlBlock {
   [[nodiscard]] const Region& region() const { return region_; }
 
   // Rendezvous. Each rank calls `echo` until `echoes` is true of all ranks, resets its doorbells (the
-  // counters with which it announces data in the region's ring buffers), and calls `mark_ready`.
+  // counters with which it announces data in the region's ring buffers), and calls `mark_ready`. It may read
+  // a peer's doorbells once `is_ready` is true of that peer; until then they hold an earlier job's counts.
 
   /// Reads the nonces of all ranks, and publishes their digest in this rank's block.
   void echo();
-  /// Whether `rank` has published the same digest. The digest covers this rank's fresh nonce, so a match
-  /// cannot be left over from an earlier job.
+  /// Whether `rank` has published the same digest as this rank's last `echo`.
   [[nodiscard]] bool echoes(int rank) const;
   /// The digest. Once all ranks agree on it, it identifies the job.
   [[nodiscard]] std::uint64_t token() const { return token_; }
@@ -51,12 +51,12 @@ class ControlBlock {
   /// was only a few milliseconds ago. Throws if another process has taken this rank's block, or if another
   /// job has taken the region.
   bool beat();
-  /// Whether the heartbeat of `rank` has changed since this object was created.
+  /// Whether the heartbeat of `rank` has changed since this object was created, as of the last `beat`.
   [[nodiscard]] bool has_appeared(int rank) const { return peers_[rank].has_appeared; }
   /// Returns an error if `rank` has left, or has been silent for the peer timeout.
   [[nodiscard]] std::optional<Error> failure_of(int rank) const;
-  /// Throws if another job has taken over the region. It costs one load, so it can precede every batch of
-  /// writes.
+  /// Throws if another job has taken over the region. Every job has a rank 0, so this checks that rank's
+  /// ready mark. It costs one load, so it can precede every batch of writes.
   void require_region() const;
 
  private:

@@ -32,6 +32,7 @@ class MmioLink final : public StreamLink, public std::enable_shared_from_this<Mm
   // Only the Multiplexer calls the remaining public functions.
 
   [[nodiscard]] bool has_output() const { return !outgoing_.empty(); }
+  /// Whether `close` has been called.
   [[nodiscard]] bool closing() const { return linger_until_.has_value(); }
   /// Moves the next outgoing bytes into `room`, and returns how many it moved.
   std::size_t fill(std::span<std::byte> room);

@@ -14,9 +14,9 @@
 namespace troupe::mmio {
 
 /// Carries the byte streams of the links to one peer, and the setup messages (greetings, and requests to open
-/// a link) that the two ranks exchange. Each link has a `channel` number that both ends agree on. A link
-/// always accepts what arrives for it, because its own flow control has reserved the room. So no link can
-/// block another.
+/// a link) that the two ranks exchange. A link's `channel` is its id in the packets, and is the same at both
+/// ends. A link always accepts what arrives for it, because its own flow control has reserved the room. So no
+/// link can block another.
 ///
 /// Link observers and the setup handler are called only from `poll` and `update_links`.
 class Multiplexer {
@@ -75,7 +75,9 @@ class Multiplexer {
 
   /// Fills free slots of the outgoing ring, one packet to a slot. An error ends the multiplexer.
   void transmit();
+  /// Sends one packet of the oldest entry of `setups_`.
   void send_setup();
+  /// Sends one packet for the link whose turn it is in `send_queue_`.
   void send_stream();
   void dispatch(const Packet& packet);
   [[nodiscard]] std::shared_ptr<MmioLink> link_of(std::uint64_t channel) const;

@@ -33,7 +33,8 @@ class RingPair {
   // and the peer polls.
   /// How many packets the writer has sent.
   static constexpr std::size_t sent_doorbell = 0;
-  /// How many slots of the opposite ring the writer has finished reading.
+  /// How many packets of the opposite ring this ring's writer has read. The acknowledgement is here because a
+  /// rank never writes to its incoming ring.
   static constexpr std::size_t released_doorbell = RingLayout::spacing;
   /// Nonzero once the writer has stopped using both rings.
   static constexpr std::size_t disconnect_doorbell = released_doorbell + sizeof(std::uint32_t);

@@ -19,7 +19,8 @@ struct JobSecret {
 };
 
 /// Whether the root listens on every network address. It does unless its address is a Unix socket, a numeric
-/// loopback address, or "localhost" with no other names. Any other host name counts as reachable even if it
+/// loopback address, or "localhost". Even "localhost" counts if `root.has_other_names` is set, which means
+/// that ranks on other hosts may know this host by another name. Any other host name counts, even if it
 /// resolves to loopback here, because other hosts often resolve the same name to a real address.
 bool listens_beyond_host(const RootAddress& root);
 

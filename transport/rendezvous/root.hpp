@@ -25,8 +25,8 @@ struct Growth {
   int size = 0;
 };
 
-/// Runs on a thread of its own, in rank 0's process or in the process that made an Invitation (the address
-/// and key that a `RootInfo` holds).
+/// Runs on a thread of its own, normally in rank 0's process. A program can also start a root in advance, and
+/// hand its ranks an Invitation, which is the root's address and a random key.
 class Root {
  public:
   /// Starts listening. Port 0 in the address picks a free port. A rank must know both `secret` and `key` to
@@ -66,9 +66,12 @@ class Root {
   void listen_on_tcp();
   Async<> on_connection(Socket socket, std::unique_ptr<UnverifiedConnection> unverified);
   Async<> authenticate(Client& client, std::unique_ptr<UnverifiedConnection> unverified);
-  /// Fails the job if the rank in `wrong_secret_` has not joined with the right secret within 5 s.
+  /// Fails the job if the rank in `wrong_secret_` has not joined with the right secret within 5 s. The delay
+  /// is there because the claim is unauthenticated, and may have come from another process than the real
+  /// rank.
   void check_wrong_secret();
-  /// Gives a newcomer the lowest free rank. Returns false if the client has no place in this job.
+  /// Gives a newcomer the lowest free rank; any other client keeps the rank in its Hello. Returns false if
+  /// the client has no place in this job.
   [[nodiscard]] bool assign_rank(Client& client);
   /// Forgets a failed client and returns true, if it is a newcomer that another can still replace.
   [[nodiscard]] bool drop_newcomer(const std::shared_ptr<Client>& client);

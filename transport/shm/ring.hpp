@@ -18,10 +18,13 @@ struct RingState {
   /// How many frames the reader has released. The reader's release store pairs with the writer's acquire load
   /// before it reuses a slot.
   alignas(RingLayout::spacing) std::atomic<std::uint32_t> released;
-  /// Tells the writer whether it must wake the reader. It is 0 while the reader is awake. Otherwise it has a
-  /// new value for each sleep, so that the writer wakes each sleep only once. An even value asks to be woken
-  /// for a new frame. An odd value also asks to be woken for released slots of the opposite ring, which the
-  /// sleeper needs in order to send.
+  /// Tells the writer whether it must wake the reader:
+  /// - 0: no, the reader is awake.
+  /// - Even: yes, for a new frame.
+  /// - Odd: yes, for a new frame, and also for released slots of the opposite ring, which the sleeper needs
+  ///   in order to send.
+  ///
+  /// Each sleep has a new value, so that the writer can remember it and wake each sleep only once.
   ///
   /// No wake-up is lost: the reader stores this word, fences and polls once more, while the writer publishes,
   /// fences and loads this word. At least one of them therefore sees the other's store.

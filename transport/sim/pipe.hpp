@@ -31,8 +31,8 @@ struct HangUp {
 using Packet = std::variant<ChannelRequest, ChannelReply, FramePacket, CreditPacket, Notice, HangUp>;
 
 /// One end of a simulated connection, held by process `local` and leading to process `remote`. Like TCP, it
-/// delays packets but keeps them in order. Destroying it closes the connection. `send` is dropped silently
-/// once this end has hung up.
+/// delays packets but keeps them in order. Destroying it closes the connection. Once this end has hung up,
+/// `send` does nothing.
 class Pipe : public std::enable_shared_from_this<Pipe> {
  public:
   using Reader = std::function<void(Packet)>;

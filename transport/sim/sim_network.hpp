@@ -1,7 +1,8 @@
 // The simulator's implementation of Network (transport/network.hpp), through which simulated ranks and
 // gateways open links to each other. To open one, a process "dials": it makes a Pipe (a simulated connection)
-// to the peer, and sends a request as the first packet. The peer's owner gets the request as a ChannelOffer,
-// and its verdict comes back as the reply. If the verdict is to accept, both ends wrap the pipe in a link.
+// to the peer, and sends a request as the first packet. The peer passes the request to its `on_offer`
+// callback, whose verdict comes back as the reply. If the verdict is to accept, both ends wrap the pipe in a
+// link.
 //
 // Every rank in this file is a rank in the whole job, or a gateway's number.
 #pragma once
@@ -43,9 +44,10 @@ class SimNetwork final : public Network {
               std::function<void(const Error&)> on_shortage) override;
   /// Fails if the peer is not listening, is dead, is behind a rejecting firewall, or refuses the request. If
   /// the connection closes without a reply, it tries again, up to three attempts in all. If both ends dialled
-  /// at once and the peer's dial wins, it tries again after 0.1 s unless that dial has made the link.
+  /// at once, the peer may refuse this dial in favour of its own. This end then tries again after 0.1 s,
+  /// unless the peer's dial has made the link by then.
   void dial(Dial dial) override { attempt(std::make_shared<Dial>(std::move(dial)), 0); }
-  /// True if that rank is on this host, and its process has died and been reaped.
+  /// True if that rank is on this host, and its process is provably dead (`Process::reaped`).
   [[nodiscard]] bool has_ended(int job_rank) const override;
 
  private:

@@ -1,6 +1,7 @@
 // The core of the deterministic simulation: virtual time, a queue of events, and simulated processes. One
 // thread runs all events, in an order that depends only on the seed, so any failure can be replayed.
-// tests/simulation/ runs Troupe's real actors on it, and Pipe (pipe.hpp) supplies the connections.
+// tests/simulation/ runs the real code of ranks and gateways on it, and Pipe (pipe.hpp) supplies the
+// connections.
 #pragma once
 
 #include <fmt/core.h>
@@ -26,12 +27,17 @@ class Simulator;
 
 using Callback = std::function<void()>;
 
-/// What a network partition does to a packet. A dropped packet arrives after the partition heals, because TCP
-/// retransmits it. A rejected packet resets its sender's end of the connection, as a firewall may.
+/// What the network does to the packets from one process to another:
+/// - `open`: delivers them, as there is no partition.
+/// - `delayed`: delivers them after the partition heals, as TCP does by retransmitting.
+/// - `rejected`: resets the sender's end of the connection, as a firewall may.
 enum class PacketFilter : std::uint8_t { open, dropped, rejected };
 
 /// A simulated operating-system process, such as a rank or a gateway. Its code runs as callbacks, and a test
 /// can pause or kill it.
+///
+/// A real event loop first polls its connections and timers, and then handles the work that they have queued.
+/// Here, callbacks stand for the first step, and the hook `on_loop_turn` for the second.
 class Process {
  public:
   Process(Simulator& its_simulator, int number) : simulator(its_simulator), id(number) {}
@@ -39,8 +45,7 @@ class Process {
   /// Runs `callback` in this process after `delay`. It runs later if the process is paused then, and never if
   /// it is dead.
   void after(Seconds delay, Callback callback);
-  /// Makes the process's event loop take a turn soon: schedules a call of `after_callbacks`, unless one is
-  /// already scheduled.
+  /// Schedules a call of `on_loop_turn` after a short random delay, unless one is already scheduled.
   void wake();
   /// Sets the single timer of the process's event loop, replacing any earlier setting.
   void set_timer(Clock::time_point due, Callback on_timer);
@@ -49,20 +54,21 @@ class Process {
   void pause(Seconds duration);
   /// Kills the process and closes its connections. If `abruptly`, the last packets that it sent may be lost.
   void die(bool abruptly);
-  /// After `die`, tells the objects that still read the process's connections that those have ended, so that
-  /// the objects can be destroyed.
+  /// After `die`, reports a hang-up at once to this process's own end of each connection. The test calls it
+  /// when it tears down the dead process's objects. Its links run no more events, and would otherwise wait
+  /// for ever for their connections to end. The peers learn of the death from `die`.
   void end_readers();
   [[nodiscard]] bool dead() const { return dead_; }
-  /// Whether other processes on its host can prove that it is dead. That becomes true shortly after its
-  /// connections close.
+  /// Whether the process is provably dead, as a real one is once the kernel has freed its sockets. That
+  /// follows `die` by up to 80 ms. SimNetwork reveals it only to the ranks of the same host.
   [[nodiscard]] bool reaped() const { return dead_ && Clock::now() >= reaped_at_; }
   /// This process's ends of the connections that still exist.
   [[nodiscard]] std::vector<std::shared_ptr<Pipe>> pipes() const;
 
   Simulator& simulator;
   const int id;
-  /// Runs after each callback or, at random, after several. It stands for the step in which a real event loop
-  /// delivers its actors' messages after polling its links.
+  /// The test that makes the process sets this to run the process's event loop. It is called after each
+  /// callback, except that it is sometimes put off at random, so that several callbacks share one turn.
   Callback after_callbacks;
 
  private:
@@ -79,6 +85,7 @@ class Process {
   Clock::time_point reaped_at_;
   /// Counts the calls of `set_timer`, so that the event of a replaced timer does nothing.
   std::uint64_t timers_ = 0;
+  /// How many pauses are in effect.
   int pauses_ = 0;
   /// A `wake` is scheduled and has not run yet.
   bool awake_ = false;
@@ -104,8 +111,9 @@ class Simulator {
   void after_events(int count, Callback callback) {
     countdowns_.emplace(events_ + count, std::move(callback));
   }
-  /// Runs events until `done` returns true. Returns false if `fail` was called, or if `done` did not become
-  /// true within `limit` of virtual time and a bounded number of events.
+  /// Runs events until `done` returns true. Returns false if `fail` was called, or if the events ran out,
+  /// `limit` of virtual time passed, or about 100,000 events for each process ran first. The last limit
+  /// catches processes that keep each other busy while no time passes.
   bool run_until(const std::function<bool()>& done, Seconds limit);
   /// Discards all scheduled events, and ignores any that are scheduled later.
   void end();
@@ -120,17 +128,19 @@ class Simulator {
   /// and `inward` to packets in the opposite direction.
   void partition(std::set<int> one, std::set<int> other, Seconds duration,
                  PacketFilter outward = PacketFilter::dropped, PacketFilter inward = PacketFilter::dropped);
+  /// The filter that applies now. Where partitions overlap, `rejected` wins over `delayed`.
   [[nodiscard]] PacketFilter filter(const Process& from, const Process& to) const;
   [[nodiscard]] bool is_partitioned(const Process& from, const Process& to) const {
     return filter(from, to) != PacketFilter::open;
   }
-  /// Runs `callback` shortly after the next partition heals.
+  /// Runs `callback` once, shortly after any partition heals. Others may then still be in effect.
   void when_healed(Callback callback) { awaiting_heal_.push_back(std::move(callback)); }
 
   /// Mixes `value` into the run's digest, which also covers the time and the process of every event. Tests
   /// compare the digests of two runs of one seed, to prove that the simulation is deterministic.
   void add_to_digest(std::uint64_t value) { digest_ = hash_combine(digest_, value); }
   [[nodiscard]] std::uint64_t digest() const { return digest_; }
+  /// How many events have run.
   [[nodiscard]] std::uint64_t events() const { return events_; }
   /// The virtual time since the start of the run.
   [[nodiscard]] Seconds age() const;

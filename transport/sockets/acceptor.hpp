@@ -10,8 +10,9 @@
 namespace troupe {
 
 /// Marks an accepted connection as not yet authenticated. The connection's handler destroys this object once
-/// the peer has authenticated. Each marked connection has a deadline, which matters only while too many are
-/// marked. The listener then stops accepting until one is overdue, and shuts that one down to make room.
+/// the peer has authenticated. Each marked connection has a deadline, which is enforced only while too many
+/// are marked: over 32 at this listener, and in the whole process over 1,024 or an eighth of its limit on
+/// open files. The listener then stops accepting until one is overdue, and shuts that one down to make room.
 class UnverifiedConnection {
  public:
   /// The unverified connections of one listener, oldest first.

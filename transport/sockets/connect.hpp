@@ -15,11 +15,11 @@ struct ConnectionRefused : Error {
   explicit ConnectionRefused(const std::string& what) : Error(ErrorCode::peer_lost, what) {}
 };
 
-/// Returns a connection to whichever endpoint accepts first. The attempts overlap, each starting shortly
-/// after the previous one, so an address that silently drops packets does not hold up the others. `timeout`
-/// limits each attempt, and all but the last get at most 4 s. If all fail, it throws ConnectionRefused, or an
-/// Error with the code `peer_silent` if any failed in another way. The text says what happened at each
-/// address.
+/// Returns a connection to whichever endpoint accepts first. The attempts overlap, each starting at most 100
+/// ms after the previous one, so an address that silently drops packets does not hold up the others.
+/// `timeout` limits each attempt, and all but the last get at most 4 s. If all fail, it throws
+/// ConnectionRefused, or an Error with the code `peer_silent` if any failed in another way. The text says
+/// what happened at each address.
 Async<Socket> connect(asio::io_context& io, std::vector<Endpoint> endpoints, Seconds timeout = never);
 
 }  // namespace troupe

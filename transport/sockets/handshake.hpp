@@ -29,11 +29,15 @@ struct WrongKey : Error {
   HandshakeClaim claim;
 };
 
-// The two sides of the handshake. Each sends `claim` and returns the other end's. They throw WrongKey if the
-// keys differ. They throw an Error with the code `mismatch` for another protocol version, `access_denied` for
-// another user on a Unix socket, and `peer_lost` if the two ends claim different jobs. `on_proof` runs as
-// soon as the dialler has authenticated, before the dialler is told so. The root uses it to stop treating the
-// connection as a stranger's, which it might drop under load.
+// The two sides of the handshake. Each sends `claim` and returns the other end's. They throw:
+// - WrongKey if the keys differ;
+// - `mismatch` for another protocol version;
+// - `access_denied` for another user on a Unix socket;
+// - `peer_lost` if the two ends claim different jobs.
+//
+// The listener calls `on_proof` as soon as it has verified the dialler, and before it tells the dialler so.
+// The root uses that to exempt the connection from being dropped under load, as unverified ones are
+// (acceptor.hpp).
 Async<HandshakeClaim> handshake_as_listener(Socket& socket, Digest key, HandshakeClaim claim = {},
                                             std::function<void()> on_proof = {});
 Async<HandshakeClaim> handshake_as_dialler(Socket& socket, Digest key, HandshakeClaim claim = {});

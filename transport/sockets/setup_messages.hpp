@@ -14,7 +14,7 @@ Async<> write_message(Socket& socket, std::string encoded);
 /// Writes synchronously. Use it only for a short message on a connection with nothing queued, which the
 /// kernel accepts without blocking.
 void write_message_now(Socket& socket, const SetupMessage& message);
-/// Throws std::system_error if the connection ends, and an Error if the message is too long or malformed.
+/// Throws std::system_error if the connection ends, and an Error if the message is over 256 MiB or malformed.
 Async<SetupMessage> read_message(Socket& socket);
 
 /// Returns the message as a T. If the message is a Fault, which a peer sends in place of any message to

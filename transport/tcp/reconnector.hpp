@@ -4,8 +4,8 @@
 // The rank with the lower number dials (makes) the new connection. On it, each end says how many frames
 // (data) and notices (control messages) it has received, and then resends what the other lacks. The higher
 // rank may be the only one that saw the reset, so it dials too, but only to ask the lower rank to reconnect.
-// If a dial is refused, the peer is taken for dead, and the link ends at once. fsm/reconnect_table.hpp lists
-// the states and transitions.
+// A dial that gets no answer is repeated. A refused dial means that the peer no longer listens, so the link
+// ends at once. fsm/reconnect_table.hpp lists the states and transitions.
 #pragma once
 
 #include <functional>
@@ -36,6 +36,7 @@ class Reconnector {
  private:
   struct LinkState;
 
+  /// Handles a broken connection: starts the timeout, and `dial_loop` unless that is already running.
   void on_lost(const std::shared_ptr<LinkState>& state, const Error& cause);
   /// Ends the link with `timeout_error` if it is still without a connection after `timeout_`.
   void check_timeout(const std::shared_ptr<LinkState>& state, const Error& timeout_error);

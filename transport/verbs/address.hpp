@@ -13,8 +13,9 @@
 
 namespace troupe::verbs {
 
-/// The error code for a host that has no usable RDMA port, which is normal. With this code, Troupe falls back
-/// to the next transport quietly, whereas the codes `system` and `invalid_argument` print a warning.
+/// The error code for a host that has no usable RDMA port. No code means that, so this borrows `peer_lost`,
+/// with which Troupe falls back to the next transport quietly. The codes `system` and `invalid_argument`
+/// would print a warning, although such a host is normal.
 inline constexpr ErrorCode no_device = ErrorCode::peer_lost;
 
 /// One entry of a port's GID table.
@@ -61,10 +62,12 @@ struct LocalPort {
 };
 
 /// Picks the best port and GID that the settings allow: InfiniBand before RoCE v2, and that before RoCE v1.
-/// The two ends agree on an RDMA connection over TCP. `own_ip` is this end's address on that TCP connection;
-/// among GIDs of one kind it is preferred, because it is known to reach the peer. The end that chooses second
-/// passes the other end's choice as `peer`, and gets a GID of the same kind. Throws if nothing fits, and
-/// names any setting that is at fault.
+/// The first in `ports` wins a tie. Throws if nothing fits, and names any setting that is at fault.
+///
+/// The two ends exchange their choices on an ordinary TCP connection. `own_ip` is this end's IP address on
+/// that connection, written as a GID, or empty if there is none. Among GIDs of one kind it is preferred,
+/// because it is known to reach the peer. The end that chooses second passes the other end's choice as
+/// `peer`, and must find a GID of the same kind.
 LocalPort choose_local_port(std::span<const Port> ports, const VerbsSettings& settings,
                             const std::optional<Gid>& own_ip, const QueuePairInfo* peer = nullptr);
 

@@ -57,7 +57,8 @@ class Device : public std::enable_shared_from_this<Device> {
   [[nodiscard]] ibv_context* context() const { return context_.get(); }
   [[nodiscard]] ibv_pd* domain() const { return domain_.get(); }
 
-  /// `owner` keeps the memory alive. `access` is a set of IBV_ACCESS_ flags.
+  /// Pins the memory, and throws if it cannot. `owner` keeps the memory alive. `access` is a set of
+  /// IBV_ACCESS_ flags.
   MemoryRegion register_memory(std::span<std::byte> memory, std::shared_ptr<const void> owner,
                                unsigned access);
   /// Registers a window (memory that the rank has allocated for its peers to access directly) for remote

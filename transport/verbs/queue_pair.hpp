@@ -28,13 +28,13 @@ class QueuePair {
   [[nodiscard]] const LocalPort& source() const { return source_; }
   [[nodiscard]] const Geometry& geometry() const { return geometry_; }
   [[nodiscard]] const Slots& slots() const { return slots_; }
-  /// How many work requests the send queue holds.
+  /// How many work requests the send queue holds. This is not `Geometry::send_depth`, which counts slots.
   [[nodiscard]] std::uint32_t send_depth() const { return send_depth_; }
   /// The largest message that can be copied into its work request, which saves the device a read.
   [[nodiscard]] std::uint32_t inline_bytes() const { return inline_bytes_; }
-  // These two are valid after `connect`. `peer_inbox` is where the peer's incoming slots start.
-  // `largest_message` is the most bytes that both ends allow in one work request.
+  /// Where the peer's incoming slots start. Valid after `connect`.
   [[nodiscard]] RemoteAddress peer_inbox() const { return peer_inbox_; }
+  /// The most bytes that both ends allow in one work request. Valid after `connect`.
   [[nodiscard]] std::uint32_t largest_message() const { return largest_message_; }
 
   /// Posts a linked list of work requests to the send queue.

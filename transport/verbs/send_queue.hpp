@@ -34,9 +34,9 @@ class SendQueue {
   /// Adds an RDMA read or write. If `reported` is set, `reported_copies` counts it when it completes.
   void add_copy(RemoteCopy::Direction direction, const LocalBuffer& local, RemoteAddress remote,
                 bool reported);
-  /// Adds an empty write, which the peer's device acknowledges but its program never sees. Most requests give
-  /// no completion, so the queue may not know that they have finished. This one always does, which lets a
-  /// closing link wait for `idle`.
+  /// Adds an empty write that asks for a completion. The peer's program never sees it. Most requests ask for
+  /// none, so `idle` can stay false after they have finished. A closing link adds a probe, whose completion
+  /// covers all earlier requests, and then waits for `idle`.
   void add_probe();
 
   /// Posts as much as the device's queue has room for.
@@ -57,12 +57,14 @@ class SendQueue {
     std::array<ibv_sge, 2> pieces{};
     /// The immediate data, which is a credit's count.
     std::uint32_t immediate = 0;
-    /// Forces a completion for this request. `request_for` also asks for one when it needs to.
+    /// Forces a completion for this request. Reads, reported copies and requests that use a window always get
+    /// one, and so does one request in every half queue, since only a completion frees places in the queue.
     bool signalled = false;
     bool reported = false;
     std::shared_ptr<const MemoryRegion> window{};
   };
 
+  /// Numbers the work and builds its request, which points into `work`.
   ibv_send_wr request_for(Work& work);
 
   QueuePair& pair_;
@@ -73,11 +75,13 @@ class SendQueue {
   std::vector<Work> in_flight_;
   /// Scratch space in which `post` links its requests.
   std::vector<ibv_send_wr> chain_;
-  /// Requests are numbered from 1. These are the numbers of the last that was posted, that is known to have
-  /// completed, that asked for a completion, and that was a read.
+  /// Requests are numbered from 1. This is the number of the last that was posted.
   std::uint64_t posted_ = 0;
   std::uint64_t completed_ = 0;
+  /// The last request that asked for a completion.
   std::uint64_t last_signalled_ = 0;
+  /// The last RDMA read. Until it completes, later writes and sends are fenced, so that they cannot overtake
+  /// it.
   std::uint64_t last_read_ = 0;
   std::uint64_t reported_copies_ = 0;
 };

@@ -1,8 +1,8 @@
-// The registered memory for the frames (units of data) of an RDMA link between two processes. It has two
-// "boxes" of slots, which are fixed-size buffers. The outbox has a slot for each frame that this end may have
-// in flight, and the inbox has a slot for each frame that the peer may have in flight. A frame is sent by
-// writing its outbox slot to the slot with the same index in the peer's inbox. The frame's header lies
-// directly before its payload, so one RDMA write moves both.
+// The registered memory for the frames of an RDMA link between two processes. It has two "boxes" of slots,
+// which are fixed-size buffers. The outbox has a slot for each frame that this end may have in flight, and
+// the inbox has a slot for each frame that the peer may have in flight. A frame is sent by writing its outbox
+// slot to the slot with the same index in the peer's inbox. The frame's header lies directly before its
+// payload, so one RDMA write moves both.
 #pragma once
 
 #include "transport/verbs/device.hpp"

@@ -94,7 +94,7 @@ struct OpenFolder {
 
   std::unique_ptr<storage::StateFolder> folder;
   StoredState state;
-  /// The value that the last `StateFolder::read` returned.
+  /// The serial at which to continue after the last `read`, which may have stopped at a limit.
   std::uint64_t done = 0;
 };
 
