@@ -36,8 +36,9 @@ struct Rank {
     leave,
   };
 
-  /// A rank that leaves may first have to acknowledge a peer's one-sided put, or be required to have its
-  /// peers confirm that their last collective matched its own. `drained` waits for both.
+  /// Before a leaving rank closes its channels, it must acknowledge the one-sided puts that peers have made
+  /// to it. After an explicit `close`, its peers must also confirm that their last collective matched its
+  /// own. `drained` waits for both.
   enum class Guard : std::uint8_t {
     always,
     overlay_open,     // every neighbour has answered on its control link
@@ -49,7 +50,7 @@ struct Rank {
   };
 
   enum class Action : std::uint8_t {
-    ignore,
+    ignore,              // only move to the next state
     open_overlay_links,  // open the control links to the neighbours
     finish_join,         // complete the program's join
     start,               // start the call
@@ -88,6 +89,7 @@ inline constexpr auto rank_table = [] {
       {ready,      traffic, always,          advance,            ready},
       {ready,      done,    always,          ignore,             ready},
       {ready,      fault,   always,          fail,               failed},
+      // A program may shrink a healthy communicator, which fails it first.
       {ready,      shrink,  always,          fail_and_agree,     recovering},
       {ready,      leave,   always,          drain,              draining},
 

@@ -35,7 +35,7 @@ struct Reconnect {
   /// `lower_rank` holds if this end's rank is lower than its peer's.
   enum class Guard : std::uint8_t { always, lower_rank };
   enum class Action : std::uint8_t {
-    ignore,
+    ignore,          // Only move to the next state.
     start_dialling,  // Start the timeout and the dial loop.
     restart_timer,   // Start only the timeout.
     reset,           // Reset the old connection, which fires `lost`, and then fire `request` again.
@@ -53,15 +53,17 @@ inline constexpr auto reconnect_table = [] {
   using enum Reconnect::Action;
   // clang-format off
   return std::to_array<Row<Reconnect>>({
-      // A reset may reach only one end, so a request proves that a connection which looks healthy is dead.
-      // A stale request is about an earlier connection, and must not break the present one.
+      // A TCP reset may reach only one end. So if the peer asks to reconnect, the connection is dead even if
+      // it looks healthy here. A stale request is about an earlier connection, and must not break the present
+      // one.
       {connected,    lost,          always,     start_dialling, reconnecting},
       {connected,    request,       always,     reset,          connected},
       {connected,    stale_request, always,     decline,        connected},
       {connected,    link_ended,    always,     ignore,         ended},
 
-      // `restored` is a separate event from `request`, because the lower rank resumes from its dial loop, and
-      // because resuming can fail, in which case the link must go on waiting.
+      // Accepting a request does not change the state, because resuming on the new connection can still fail.
+      // `restored` follows if it succeeds. The lower rank accepts no request: its own dial loop fires
+      // `restored`.
       {reconnecting, request,       lower_rank, decline,        reconnecting},
       {reconnecting, request,       always,     accept,         reconnecting},
       {reconnecting, stale_request, always,     decline,        reconnecting},

@@ -52,8 +52,8 @@ struct SurvivorAgreement {
     await_proof,        // wait for proof of deaths that would give a quorum, or fail if none can come
     decide,             // make the proposal the decision, and announce it
     announce,           // send the decision on every control link
-    reject_lower,       // tell the requesters below the leader that this rank will not follow them
-    reject_all,         // tell every requester the decision, or that this rank has given up
+    reject_lower,       // refuse the requests of ranks below the present leader
+    reject_all,         // answer every request with the decision, or with Abandon
     withdraw,           // send Abandon on every control link
   };
 };

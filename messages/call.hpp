@@ -46,8 +46,8 @@ class Call {
     finish();
   }
 
-  /// How long the call has waited, measured from the first use of this function. The rank uses it only from
-  /// its timers and on slow paths, so a quick call never reads the clock.
+  /// How long the call has waited. The count starts when the rank first asks, at a timer or on a slow path,
+  /// and not when the call starts, so that a quick call never reads the clock.
   Seconds waited(Clock::time_point now) { return stopwatch_.elapsed(now); }
 
   /// What the call is: its kind, element type, operator, root rank or tag, and so on. The caller may force an
@@ -84,8 +84,8 @@ struct Join {
   Call* call = nullptr;
   /// For each rank of the communicator, its rank in the whole job.
   std::vector<int> members;
-  /// Whether the caller will close the rank if the join fails. If so, the failure is reported after a short
-  /// delay, during which peers can still learn its cause from this rank.
+  /// Whether the caller will close the rank if the join fails. If so, `call` gets the error only after a
+  /// short delay, so that peers which are still connecting can learn the cause before this rank disappears.
   bool leaves_on_failure = true;
 };
 

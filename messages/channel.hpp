@@ -109,7 +109,7 @@ struct Expose {
   std::shared_ptr<WindowMemory> window;
 };
 
-/// Ends the exposure of the window with this id.
+/// Undoes Expose for the window with this id.
 struct Withdraw {
   std::uint64_t window = 0;
 };

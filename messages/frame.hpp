@@ -1,6 +1,6 @@
-// The frame, which is the unit of data on a link (a connection) between two ranks or two gateways. A frame is
-// a header and a payload. It occupies a slot, one of the link's fixed-size buffers, until the receiver has
-// read it and "releases" it. The sender may then use the slot again.
+// The frame, which is the unit of data on a link between two ranks or two gateways. A frame is a header and a
+// payload. It occupies a slot, one of the link's fixed-size buffers, until the receiver has read it and
+// "releases" it. The sender may then use the slot again.
 //
 // Each header has a Signature (signature.hpp), which describes the call that the frame belongs to. Some kinds
 // of frame reuse its fields, as noted below.
@@ -26,8 +26,8 @@ enum class FrameKind : std::uint8_t {
   lent,    // The chunk is in the sender's window, and the payload is its WindowLocation.
   landed,  // The sender has already written the chunk into the receiver's output buffer.
   offer,   // The payload is an OutputOffer: the receiver may write into the sender's output buffer.
-  // One-sided calls on a link that cannot access the peer's window directly. `signature.call` is the window's
-  // id, and `signature.count` is an offset in the window.
+  // One-sided calls. A put or a get uses frames only if it cannot access the peer's window directly. In a
+  // request, `signature.call` is the window's id, and `signature.count` is a byte offset in the window.
   store,       // Part of the data of a put.
   last_store,  // The last part of a put, which the target must answer.
   stored,      // Answers `last_store`: the put is complete.
@@ -35,8 +35,9 @@ enum class FrameKind : std::uint8_t {
   fetched,     // Answers `fetch` with data.
   refused,     // Answers a put or a get whose window has been freed.
   signal,      // A one-sided signal, whose number is in `signature.root_or_tag`.
-  // Only a link over a byte stream, such as TCP, sends these, and they take no slot. In them, `sequence` is
-  // the number of notices (control messages) that the sender has received.
+  // Only a link over a byte stream, such as TCP, sends these, and they take no slot. In their headers,
+  // `sequence` has another meaning: it is the number of notices (control messages) that the sender has
+  // received.
   credit,  // Reports released slots in `freed`, when there is no other frame to carry that.
   notice,  // The payload is a notice.
   last,    // The sender is closing the link on purpose.

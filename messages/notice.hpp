@@ -1,6 +1,6 @@
-// Notices are the control messages on a channel, which is a connection between two ranks or two gateways
-// (message brokers). Unlike frames of data, they are not subject to flow control, so they get through even
-// when the receiver's buffers are full.
+// Notices are the control messages on a channel, which is a connection between two ranks or two gateways.
+// Unlike frames of data, they are not subject to flow control, so they get through even when the receiver's
+// buffers are full.
 //
 // Below, "sender" and "receiver" always mean those of the notice being described, and ranks are numbered as
 // in the channel's communicator. A Signature describes one collective: its kind, count and type, and in
@@ -38,8 +38,9 @@ struct CallProbe {
   Signature call;
 };
 
-/// Answers CallProbe or ConfirmCall, and names the rank that is really holding the receiver up. It is sent
-/// again whenever the answer changes.
+/// Answers CallProbe or ConfirmCall, and names the rank that is really holding the receiver up. For example,
+/// if rank 0 waits for rank 1, which waits for rank 2, then rank 1 tells rank 0 that it is blocked by rank 2.
+/// It is sent again whenever the answer changes.
 struct BlockedBy {
   /// The rank at the end of the chain of waits. It is the sender's own rank if the sender waits for nobody.
   int by = 0;
@@ -94,8 +95,9 @@ struct WindowWithdrawn {
   std::uint64_t window = 0;
 };
 
-/// Keeps notices in order with frames on an RDMA link, where notices travel on a socket and so could
-/// overtake. Only the link itself sees this notice.
+/// Keeps notices in order with frames on an RDMA link, where notices travel on a separate socket, and so
+/// could overtake earlier frames. The link sends a mark ahead of other notices, and only the peer's link sees
+/// it.
 struct OrderingMark {
   /// How many frames and flow-control credits the sender has sent by RDMA since the link opened. The receiver
   /// holds back the following notices until that many have arrived. It is -1 when the sender is about to shut
@@ -107,8 +109,8 @@ struct OrderingMark {
 /// channel, which carries queued messages one way, from an upstream gateway to a downstream one. Both of
 /// those gateways send heartbeats.
 struct Heartbeat {
-  /// A text for users that says why messages are not moving at the sender, or empty if nothing is wrong. It
-  /// has nothing to do with the BlockedBy notice.
+  /// Why messages are not moving at the sender, as a text for users, or empty if nothing is wrong. Unrelated
+  /// to the BlockedBy notice.
   std::string blocked_by;
   /// Set only by the upstream gateway: more messages are on their way, or a producer may still send some.
   bool active = false;
@@ -192,9 +194,9 @@ struct Decide {
   ShrinkDecision decision;
 };
 
-/// The sender will not agree with the receiver, because its own shrink has failed or it has moved on to a
-/// higher leader. The receiver stops waiting for it. Unlike a Departed rank, the sender may still be part of
-/// a rival group, so it counts against the receiver's majority.
+/// The sender will not take part in the receiver's group, because its own shrink has failed or it has moved
+/// on to a higher leader. The receiver stops waiting for it. Unlike a Departed rank, the sender may still be
+/// part of a rival group, so it counts against the receiver's majority.
 struct Abandon {};
 
 /// Names ranks that will never vote in this agreement, so that the leader can leave them out when it counts

@@ -45,14 +45,14 @@ struct Hello {
   /// Rank 0's settings for choosing algorithms (an encoded SelectionConfig), which all ranks must share.
   /// Empty from other ranks.
   std::string policy{};
-  /// Used when a running job grows by new processes, for which all ranks meet at a root again. An existing
-  /// rank sends the job's size before the growth. Otherwise this is 0. A new process sends a `rank` of -1.
+  /// Nonzero only when a running job grows, for which its ranks and the new processes meet at a root. Each
+  /// existing rank then sends the job's old size here. A new process sends 0, and a `rank` of -1.
   int members_before_grow = 0;
 };
 
 /// The root's answer once every rank has sent its Hello. `token` is random, and goes into the secret key that
-/// authenticates the job's connections, so that another job's are refused. `spans_hosts` says that the ranks
-/// are on several hosts; only then do they listen beyond loopback.
+/// authenticates the job's connections, so that connections from another job are refused. `spans_hosts` says
+/// that the ranks are on several hosts; only then do they listen beyond loopback.
 struct Welcome {
   std::string token;
   bool spans_hosts = false;
@@ -110,7 +110,7 @@ struct ChannelRequest {
 enum class ChannelVerdict : std::uint8_t {
   accepted,
   crossed,  // both ends dialled at once, and the other connection is the one to keep
-  gone,     // the listener is not, or no longer, in that communicator
+  gone,     // the listener is not in that communicator, or the request does not match its own view of it
 };
 
 struct ChannelReply {
@@ -128,8 +128,8 @@ struct StreamPosition {
 /// the answer to such a message. Each end then resends whatever follows the other's `position`.
 struct ReconnectMessage {
   ChannelRequest request;
-  /// Numbers the attempts to reconnect, which the lower of the two ranks makes, so that a delayed one can be
-  /// ignored.
+  /// The lower of the two ranks numbers its attempts to reconnect, so that a delayed request from an earlier
+  /// attempt can be ignored.
   std::uint64_t attempt = 0;
   StreamPosition position;
 };

@@ -39,8 +39,8 @@ enum class CallKind : std::uint8_t {
   // Messages between two ranks.
   send,
   recv,
-  // One-sided calls on a window. `channel` opens the handle through which a rank makes the other four to one
-  // peer. `wait` waits for that peer's `signal`.
+  // One-sided calls on a window. `channel` prepares a troupe::Channel, the handle through which a rank calls
+  // `put`, `get`, `signal` and `wait` on one peer. `wait` waits for that peer's `signal`.
   channel,
   put,
   get,

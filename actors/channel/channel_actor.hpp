@@ -50,7 +50,7 @@ struct Unreachable {
 };
 
 /// Turns the owner's messages into operations on the link, and the link's events into messages to the owner.
-/// It exists before its link does, and queues the owner's notices (control messages) until then.
+/// It exists before its link does, and queues the owner's notices until then.
 class ChannelActor final : public Actor, LinkObserver {
  public:
   /// `key` names the two ranks and the channel between them. `id` serves only to identify the channel in

@@ -32,8 +32,8 @@ class ChannelManager {
 
   ChannelManager(Loop& loop, Network& network);
 
-  /// Announces a communicator that this process is about to join. Peers that dial it are kept waiting until
-  /// `attach` or `detach`, instead of being refused.
+  /// Announces the id of a communicator that this process is about to join. A faster peer may dial before
+  /// this process is ready, and is then kept waiting until `attach` or `detach`, instead of being refused.
   [[gnu::noinline]] void expect(std::uint64_t communicator);
   /// Starts to accept channels for the communicator.
   void attach(std::uint64_t communicator, LocalRank local);
@@ -44,6 +44,7 @@ class ChannelManager {
   /// Returns the channel with this key, and creates and dials it if it is new. The communicator must be
   /// attached. The reference stays valid until `free`.
   ChannelActor& acquire(const ChannelKey& key);
+  /// Drops the manager's reference to a channel actor that has stopped.
   void free(const ChannelKey& key) { channels_.erase(key); }
   /// Whether the communicator has any channel that has not been freed.
   [[nodiscard, gnu::noinline]] bool has_channels(std::uint64_t communicator) const;

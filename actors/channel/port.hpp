@@ -1,13 +1,14 @@
 // A Port is the handle through which a rank or a gateway (the "owner") uses one channel, which is a
-// connection to one peer. It has nothing to do with TCP ports.
+// connection to one peer. The port does no I/O. It sends requests to a ChannelActor, an object on the event
+// loop that drives the link (shared memory, TCP or another transport). The owner passes that actor's replies
+// to `on_message`. Use a port only from its owner's message handlers.
 //
 // Data travels in frames. Each frame occupies a slot, one of a fixed number of buffers, until the receiver
 // releases it. A free slot is a credit to send. The port counts those credits, and queues the frames that
 // have arrived. Notices are small control messages, which need no slot.
 //
 // To send a frame, check `can_put`, write the payload to `slot`, and call `put`. To receive one, read `front`
-// and call `release`, which gives the peer a credit. The owner passes the channel actor's messages to
-// `on_message`. Only the owner's actor uses its ports, so they need no locks.
+// and call `release`, which gives the peer a credit.
 #pragma once
 
 #include <optional>
@@ -25,10 +26,13 @@ class Port {
  public:
   /// `channel` must stay alive while the port is used. `receive_slots` is the number of incoming slots.
   ///
-  /// A shared-memory link may have a BufferExchange (transport/buffer_exchange.hpp), which puts large
-  /// payloads in buffers that the two ends pass back and forth. Payloads then keep to the first `room` bytes
-  /// of each buffer if they fit. A `room` of 0 turns the exchange off, for an owner that starts to write a
-  /// payload before it knows the size.
+  /// A shared-memory link has a BufferExchange (transport/buffer_exchange.hpp). It puts a large payload not
+  /// in the slot, but in one of the buffers that the two ends pass back and forth, at an offset that may
+  /// vary. `buffer_limit` bounds the memory that this touches: a payload stays within that many bytes of its
+  /// buffer's start, if it fits. A rank passes about the size of its usual payload.
+  ///
+  /// The exchange needs a payload's size in order to place it. An owner that starts to write before it knows
+  /// the size, as a gateway does, passes 0 to turn the exchange off.
   Port(Loop& loop, ChannelActor& channel, int peer, std::uint32_t receive_slots, std::size_t room)
       : loop_(loop),
         channel_(channel),
@@ -47,16 +51,17 @@ class Port {
 
   /// Whether there is a credit. It is false until the channel has opened.
   [[nodiscard]] bool can_put() const { return sent_ - freed_ < outbox_.geometry.send_depth; }
-  /// Whether any frame was ever sent.
   [[nodiscard]] bool has_put() const { return sent_ > 0; }
-  /// Where to write the next frame's payload of this size. It requires `can_put`.
+  /// Claims the memory for the next frame's payload, and returns it. It requires `can_put`. Pass the same
+  /// size to `put`, because with an exchange the size decides where the payload lies.
   [[nodiscard]] std::byte* slot(std::size_t bytes) const {
     return uses_exchange(bytes) ? outbox_.buffer_exchange->claim(slot_, bytes)
                                 : outbox_.first_slot + slot_ * outbox_.stride;
   }
-  /// Lets the next outgoing payload use the buffer of the `front` frame, whose cache lines were just read.
-  /// Before `release`, this is safe only if each output byte is computed from the input byte at the same
-  /// offset. It does nothing unless that frame came through the exchange.
+  /// Hands the `front` frame's buffer to the exchange early, which `release` would otherwise do. The next
+  /// `slot` can then return that same memory, which is in the cache. The reply would overwrite the frame
+  /// while it is being read, so compute each output byte only from the input byte at the same offset. It does
+  /// nothing unless the frame came through the exchange.
   void reuse_front_buffer() {
     if (outbox_.buffer_exchange != nullptr && front()->header->exchanged != 0 &&
         !std::exchange(kept_front_, true))
@@ -82,8 +87,9 @@ class Port {
     loop_.tell(channel_, put);
   }
 
-  /// Sends the next payload from the caller's memory, in place of writing it to `slot`. Call `put` next, and
-  /// `reclaim` before the memory changes. Returns false, and does nothing, if the link cannot do this.
+  /// Has the link send the next payload straight from ordinary memory, so that it need not be copied to
+  /// `slot`. Call `put` next, and `reclaim` before the memory changes. Returns false, and does nothing, if
+  /// the link cannot do this.
   bool lend(std::span<const std::byte> payload) {
     if (outbox_.borrower == nullptr) return false;
     borrower_ = outbox_.borrower;
@@ -95,19 +101,23 @@ class Port {
     if (borrower_ != nullptr) std::exchange(borrower_, nullptr)->reclaim();
   }
 
-  // These two send a frame whose data stays in one of this rank's windows (memory that peers or an RDMA
-  // device can access directly). `put_window_frame` is like `put`, for a frame that only refers to the data.
-  // With `put_from`, the RDMA device reads the payload from the window. The data must not change until the
-  // peer has released the frame, which is when `has_window_frames` becomes false.
+  // The next two functions send data that stays in one of this rank's windows (memory that peers or an RDMA
+  // device can access directly). The data must not change until `has_window_frames` is false.
+
+  /// Like `put`, for a frame that only tells the peer about such data, for example where to read it. `bytes`
+  /// is the size of that description, in `slot`, and not of the data.
   void put_window_frame(FrameKind kind, const Signature& signature, std::size_t bytes = 0);
+  /// Like `put`, but the RDMA device reads the `bytes` of payload from the window, and not from `slot`.
   void put_from(LocalAddress payload, const Signature& signature, std::size_t bytes);
+  /// Whether the peer has yet to release a frame that was sent by either function.
   [[nodiscard]] bool has_window_frames() const { return freed_ < window_frames_end_; }
 
   /// Whether the channel is connected and has slots to send in.
   [[nodiscard]] bool is_open() const { return outbox_.first_slot != nullptr; }
   /// How this link can reach the peer's windows, if at all.
   [[nodiscard]] WindowPath window_path() const { return outbox_.windows; }
-  /// Passes a message that needs no slot, such as Expose, to the channel actor.
+  /// Passes any other request in messages/channel.hpp to the channel actor, such as one to start an RDMA
+  /// copy.
   template <class Message>
   void tell(const Message& message) {
     loop_.tell(channel_, message);
@@ -123,6 +133,7 @@ class Port {
     loop_.tell(channel_, Release{});
   }
 
+  /// Sends a notice to the peer.
   void notify(const Notice& notice) { tell(Notify{notice}); }
 
   void on_message(const Opened& message) {
@@ -137,12 +148,15 @@ class Port {
     if (tracer_ != nullptr) [[unlikely]]
       trace_arrival(*message.frame.header);
   }
+  /// Records only that the peer is up, and whether the notice is a Goodbye, which announces a normal close.
+  /// The owner acts on the notice's content itself.
   void on_message(const NoticeArrived& message);
-  /// Throws if the channel was open and the peer had not sent Goodbye (the notice of a normal close), which
-  /// means that the peer or the link failed. Otherwise it only marks the port as `ended`.
+  /// Marks the port as `ended` if the peer sent Goodbye, or was never reached. That is an error only for a
+  /// call that needs the peer (see `unreachable_error`). In any other case the peer or the link has failed,
+  /// and this throws.
   void on_message(const Lost& message);
 
-  /// Throws a protocol error that blames the peer. `what` completes the sentence "rank 3 sent ...".
+  /// Blames the peer for a bad frame or notice. `what` completes the sentence "rank 3 sent ...".
   [[noreturn]] void refuse(std::string_view what) const;
 
   /// Whether any notice has come from the peer, which shows that the other end of the channel is up.
@@ -153,8 +167,8 @@ class Port {
   /// Whether the link has closed, or could not be made.
   [[nodiscard]] bool ended() const { return end_.has_value(); }
   /// If the channel has ended, returns the error for a call that still needs it. `waiter` names that call in
-  /// the error's text. If the peer sent no Goodbye, it returns nothing for the first 100 ms: the peer may
-  /// have left because a third rank failed, and news of that may be on its way.
+  /// the error's text. If the peer was never reached, the error is held back for 100 ms: the peer may have
+  /// left because a third rank failed, and news of that may be on its way.
   [[nodiscard]] std::optional<Error> unreachable_error(std::string_view waiter, Clock::time_point now) const;
 
  private:

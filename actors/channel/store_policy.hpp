@@ -38,8 +38,8 @@ class StorePolicy {
   void learn(bool streaming, double seconds_per_byte) {
     Timings& timings = streaming ? streamed_ : cached_;
     timings = {seconds_per_byte, timings[0]};
-    /// Streaming must win by this factor, because the reader then pays for a trip to memory, which the
-    /// writer's timing does not show.
+    /// Streaming is chosen only if it is this many times faster, because the reader then pays for a trip to
+    /// memory, which the writer's timing does not show.
     constexpr double handicap = 3;
     streaming_ = best(streamed_) > 0 && best(cached_) > handicap * best(streamed_);
   }

@@ -27,7 +27,7 @@ struct CallSummary {
   int peer = 0;
 };
 
-/// Formats a call, for example as "all_reduce #12 (16 fp32, sum)" or "recv from 3 (16 fp32, tag 7)".
+/// Formats a call, for example as "all_reduce #12 (16 fp32, sum)" or "recv from rank 3 (16 fp32, tag 7)".
 std::string describe(const CallSummary& summary);
 
 /// The last 64 calls, state transitions and channel events of one rank actor.
@@ -35,8 +35,8 @@ class History {
  public:
   /// Records a send, a receive or a one-sided call.
   void record_call(const Call& call) { add(Kind::call).call = CallSummary::of(call); }
-  /// Records a collective when it is queued. Collectives are numbered from 1, but the signature gets its
-  /// number only when the call begins to run, so the history keeps a count of its own.
+  /// Records a collective when it is queued. Its signature gets a sequence number only later, when the call
+  /// begins to run, so the history works out the same number by counting.
   void record_collective(const Call& call) {
     // Copy field by field. A temporary would defeat the CPU's store forwarding, and slow every small call.
     CallSummary& summary = add(Kind::call).call;

@@ -37,9 +37,9 @@ class Tracer {
   /// Ignores a collective that failed before it began.
   void call_ends(const Call& call);
 
-  // Call these around each step; steps do not nest. `tag` is the Lane (actors/rank/ports.hpp) on which the
-  // step's call communicates. Lane::collective goes on the collectives' track, and every other lane on the
-  // second track. `range` says which elements the step handled.
+  // Call these around each step; steps do not nest. `tag` is the class of traffic of the step's call (a Lane,
+  // see actors/rank/ports.hpp), and chooses the track: the first for Lane::collective, and otherwise the
+  // second. `range` says which elements the step handled.
   [[gnu::noinline]] void step_begins();
   [[gnu::noinline]] void step_ends(int tag, const Plan& plan, const Step& step, const ChunkRange& range);
 

@@ -52,7 +52,7 @@ class Ports {
     return lanes_[static_cast<std::size_t>(lane)].by_peer;
   }
 
-  /// The lane's ports that exist, in the order of their first use.
+  /// The lane's ports that exist, connected or not, in the order of their first use.
   [[nodiscard]] const std::vector<std::unique_ptr<Port>>& opened(Lane lane) const {
     return lanes_[static_cast<std::size_t>(lane)].opened;
   }
@@ -60,8 +60,8 @@ class Ports {
   /// Sends a control message on every existing port, or on those of one lane.
   void notify_all(const Notice& notice);
   void notify_all(Lane lane, const Notice& notice);
-  /// Records that the peer has closed its communicator normally, so that its ports can give that as the
-  /// reason when they cannot connect.
+  /// Records that the peer has closed its communicator normally. If a port to that peer then cannot connect,
+  /// its error says that the peer has left.
   void on_goodbye(int peer);
 
   /// Whether the peer ran on this host, and its process has certainly ended.
@@ -105,7 +105,7 @@ class Ports {
   int rank_;
   int size_;
   Tracer* tracer_ = nullptr;
-  /// How many bytes of each shared-memory buffer a port should normally use. See the constructor of Port.
+  /// The `buffer_limit` of every port: how many bytes of each shared-memory buffer it should normally touch.
   std::size_t room_;
   std::vector<Geometry> geometries_;
   std::array<LanePorts, 4> lanes_;

@@ -3,11 +3,12 @@
 // are connections with actors of their own (messages/channel.hpp).
 //
 // A rank's life cycle has these parts:
-// - Joining: it opens control links, for heartbeats, to a few other ranks, its "neighbours" in the overlay
-//   (membership/overlay.hpp).
+// - Joining: it opens channels for heartbeats ("control links") to a few other ranks, its "neighbours". The
+//   graph of all these links is the "overlay" (membership/overlay.hpp).
 // - Failing: after the first error that is not confined to one call, every call gets that error.
 // - Shrinking: the survivors of a failure agree on a new, smaller communicator.
-// - Leaving: it finishes its calls, sends a Goodbye notice to its peers, and closes its channels.
+// - Leaving, or closing: it finishes its calls, sends a Goodbye notice (control message) to its peers, and
+//   closes its channels.
 #pragma once
 
 #include <optional>
@@ -33,7 +34,8 @@ class Rank final : public ChannelOwner {
  public:
   /// `communicator` is an id, and `group` has the communicator's size and topology. A peer that is silent for
   /// `peer_timeout` is declared failed. That is also how long a closing channel waits for its peer to read
-  /// the Goodbye. `observer` may be null; if not, it must outlive the rank.
+  /// the Goodbye. `observer` is told of the rank's life cycle, for `troupe status`, traces and failure
+  /// records. It may be null; if not, it must outlive the rank.
   Rank(Loop& loop, ChannelManager& channels, std::uint64_t communicator, int rank, Group group,
        Seconds peer_timeout, RankObserver* observer = nullptr);
 
@@ -80,7 +82,8 @@ class Rank final : public ChannelOwner {
   using Event = fsm::Rank::Event;
   using Action = fsm::Rank::Action;
 
-  /// Whether the row leads to `joining`, `ready` or `running`. Such rows are left out of the history.
+  /// Whether the transition leads to the state `joining`, `ready` or `running`. Those are left out of the
+  /// history, where they would crowd out the calls.
   static bool is_routine(const fsm::Row<fsm::Rank>& row) { return row.to <= fsm::Rank::State::running; }
   [[gnu::cold, gnu::noinline]] void record_transition(const fsm::Row<fsm::Rank>& row);
   [[nodiscard]] bool idle() const { return collectives_.idle() && messenger_.idle() && one_sided_.idle(); }
@@ -100,10 +103,11 @@ class Rank final : public ChannelOwner {
   void finish_message();
 
   // These are not inlined, to keep them out of the two `flatten` handlers that a small collective runs
-  // through. `refuse` completes a call with the communicator's error, or with "closed" if it has none.
+  // through.
   [[gnu::noinline]] void start_point_to_point(Call& call);
   [[gnu::noinline]] void run_done_action(Action action);
   [[gnu::noinline]] void start_ticking();
+  /// Completes a call with the communicator's error, or with ErrorCode::closed if it has none.
   [[gnu::noinline]] void refuse(Call& call);
   [[nodiscard, gnu::noinline]] bool is_overlay_open() const;
 
@@ -117,15 +121,18 @@ class Rank final : public ChannelOwner {
   /// Sends the error to all peers, ends their access to this rank's memory, and fails the unfinished calls.
   void fail(const Error& cause);
   [[nodiscard]] Fault failure_notice() const;
-  // These two close every channel: the first with a Goodbye, and the second with the rank's error.
+  /// Closes every channel with a Goodbye.
   void close_channels();
+  /// Closes every channel with the rank's error.
   void close_failed();
   /// Withdraws the rank's windows, which are the memory that peers can access directly.
   void release_windows();
   void finish_leave();
-  // These three are defined in rank_membership.cpp.
+  /// Passes a notice from a control link to `detector_` and `agreement_`, even after a failure.
   void on_control_notice(const NoticeArrived& message);
+  /// Advances the shrink, and completes its call once the survivors have agreed or the shrink has failed.
   void agree();
+  /// Withdraws from the shrink, if one is under way, and fails its call.
   void abandon_shrink(const Error& cause);
 
   Loop& loop_;
@@ -147,16 +154,17 @@ class Rank final : public ChannelOwner {
   Call* join_call_ = nullptr;
   std::vector<Call*> leave_calls_;
   Shrink shrink_;
-  /// The caller will close the rank if the join fails. That failure is then reported only at `fail_join_at_`,
-  /// so that neighbours which are still connecting can learn its cause.
+  /// The program will close the rank as soon as it learns that the join has failed. It is then told only at
+  /// `fail_join_at_`, so that neighbours which are still connecting can learn the cause, and do not blame
+  /// this rank.
   bool leaves_on_failure_ = true;
-  /// Before it closes, the rank must have its peers confirm that their collectives matched its own.
+  /// Before it closes, the rank must have its peers confirm that their collectives matched its own. A rank
+  /// that only sent data would otherwise never learn of a mismatch.
   bool confirm_on_leave_ = false;
   /// A Tick has been scheduled.
   bool ticking_ = false;
   /// The first error. It outlives the state `failed`, because calls that come after the close still get it.
   std::optional<Error> failure_;
-  /// When a join that has failed is reported to the program.
   Clock::time_point fail_join_at_ = Clock::time_point::max();
   History history_;
 };

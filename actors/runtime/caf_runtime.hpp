@@ -26,11 +26,12 @@ class CafRuntime {
   explicit CafRuntime(const SetTimer& set_timer);
   ~CafRuntime();
 
-  // These three are safe on any thread. `adopt` makes CAF the actor's owner, and returns a handle. `retain`
-  // returns another handle. The actor lives at least as long as any handle. `send` queues a message in the
-  // actor's mailbox.
+  /// Makes CAF the actor's owner, and returns a handle. The actor lives at least as long as any of its
+  /// handles. Safe on any thread.
   std::shared_ptr<void> adopt(std::unique_ptr<Actor> actor);
+  /// Returns another handle to an adopted actor. Safe on any thread.
   static std::shared_ptr<void> retain(Actor& actor);
+  /// Queues a message in the actor's mailbox. Safe on any thread.
   static void send(Actor& actor, BoundMessage message);
 
   // The rest are only for the thread that holds the loop.

@@ -32,7 +32,7 @@ class Driver {
   }
 
   /// Like `send`, for a message that starts a call. `call_finished` must follow when the call ends, because
-  /// the progress thread keeps running the loop while the two counts differ.
+  /// the progress thread keeps running the loop until every started call has finished.
   template <class T, class Message>
   void start(T& actor, const Message& message) {
     if (try_acquire()) [[likely]] {
@@ -61,7 +61,7 @@ class Driver {
  private:
   /// How a waiting thread backs off. Each limit is a time since a link last had an event. The thread spins
   /// until `spin`, yields until `awake`, and then sleeps. `awake_on_sockets` replaces `awake` if the loop has
-  /// socket links.
+  /// socket links, because a busy thread can starve the kernel threads that move their data.
   struct WaitLimits {
     Clock::duration spin;
     Clock::duration awake;
@@ -93,7 +93,8 @@ class Driver {
     loop_.wake();
   }
 
-  /// Adds 1 without a locked instruction. That is safe because only the holder of the loop writes `counter`.
+  /// Adds 1 without the cost of an atomic read-modify-write. That is safe because only the holder of the loop
+  /// writes `counter`.
   static void increment(std::atomic<std::uint64_t>& counter) {
     counter.store(counter.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   }
@@ -101,12 +102,15 @@ class Driver {
     return started_.load(std::memory_order_relaxed) + started_by_mailbox_.load(std::memory_order_relaxed);
   }
 
-  // Both run the loop until `done()` is true. `spin` is a short burst that never reads the clock, and returns
-  // whether it was enough. `drive` is the rest of the wait, and backs off as `limits` says.
+  /// Polls the loop in a short burst, without reading the clock. Returns whether `done()` became true. It
+  /// does not wait for traffic if `timeout` or `limits.spin` is zero.
   template <class Done>
   bool spin(const WaitLimits& limits, Seconds timeout, Done done);
+  /// The rest of a wait: runs the loop until `done()` is true or `timeout` has passed, and backs off as
+  /// `limits` says.
   template <class Done>
   [[gnu::noinline]] void drive(const WaitLimits& limits, Seconds timeout, Done done);
+  /// Checks every millisecond whether a caller has run the loop, and takes the loop if none has.
   void run_progress_thread();
   /// Runs the loop while calls are unfinished, until a caller wants the loop. `park` is set after 100 ms
   /// without calls: the progress thread then also sleeps in the loop until the next call starts.
@@ -125,7 +129,8 @@ class Driver {
   std::condition_variable handover_;
 
   // Counts of calls and waits, from which the progress thread decides whether to run. They are only hints, so
-  // relaxed order is enough.
+  // relaxed order is enough. A call that starts while another thread holds the loop goes into
+  // `started_by_mailbox_`, so that `started_` has only one writer at a time.
   std::atomic<std::uint64_t> started_ = 0;
   std::atomic<std::uint64_t> started_by_mailbox_ = 0;
   std::atomic<std::uint64_t> waits_ = 0;

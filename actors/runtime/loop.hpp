@@ -20,7 +20,7 @@
 
 namespace troupe {
 
-/// One loop serves either a communicator and all those made from it, or one gateway (a message broker).
+/// One loop serves either a communicator and all those made from it, or one gateway.
 class Loop {
  public:
   /// By default, delayed messages use an Asio timer. The tests' simulator passes a `set_timer` that runs on
@@ -69,8 +69,9 @@ class Loop {
     });
   }
 
-  /// Packages a message for CafRuntime::send_later or CafRuntime::monitor. Unlike `mail`, it is not counted
-  /// as waiting in the mailbox, so a later `tell` may overtake it.
+  /// Packages a message for later delivery, after a delay (CafRuntime::send_later) or when another actor has
+  /// quit (CafRuntime::monitor). Unlike `mail`, it is not counted as waiting in the mailbox, so a later
+  /// `tell` may overtake it.
   template <class T, class Message>
   static BoundMessage bind_message(T& actor, const Message& message) {
     return [&actor, message] { deliver(actor, message); };
@@ -86,7 +87,8 @@ class Loop {
     if (!std::exchange(link.awaits_flush, true)) unflushed_.push_back(&link);
   }
 
-  /// Counts an event on any link. A waiting thread keeps spinning while the count, `traffic`, rises.
+  /// Counts an event on any link. While the count, `traffic`, keeps rising, a thread that waits for a call
+  /// goes on polling and does not sleep.
   void note_traffic() { ++traffic_; }
   [[nodiscard]] std::uint64_t traffic() const { return traffic_; }
 

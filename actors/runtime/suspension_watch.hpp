@@ -11,7 +11,7 @@
 namespace troupe {
 
 /// The kernel does not report a suspension. So the failure detector calls `last_resume` with every heartbeat,
-/// and a long gap between two calls counts as one.
+/// and a long gap between two calls is taken to be a suspension.
 ///
 /// All communicators of a job in this process share one watch. A watch for each would miss a suspension that
 /// falls between the end of a failed communicator and the start of the one that replaces it.

@@ -26,8 +26,8 @@ class CallChecker {
   /// The last collective that this rank began.
   [[nodiscard]] const Signature& last() const { return history_[begun_ % history_.size()]; }
 
-  /// Records the next collective. Throws if it differs from a peer's, or if a rank has left without making
-  /// it.
+  /// Records the next collective. Throws if a peer has sent a different signature for that number, or has
+  /// left before making that call.
   void begin(const Signature& call) {
     history_[++begun_ % history_.size()] = call;
     if (earliest_departure_ || !peer_calls_.empty()) [[unlikely]]
@@ -48,9 +48,9 @@ class CallChecker {
   /// signature in the frame. The error says how the two calls differ, if they do.
   [[noreturn, gnu::noinline]] void reject_stale_frame(int peer, const Signature& theirs) const;
 
-  /// Before a close, asks each rank that was sent data to confirm that its last collective matched this
-  /// rank's. Without that, a rank that only sent would never learn of a mismatch. Calling this again does
-  /// nothing.
+  /// Before a close, sends this rank's last collective to every peer that it has ever sent collective data
+  /// to. Each answers with CallConfirmed once it has finished a matching call. Without that, a rank that only
+  /// sent would never learn of a mismatch. Calling this again does nothing.
   void request_confirmation();
   /// The port of a rank that has yet to confirm, or null.
   [[nodiscard]] const Port* unconfirmed() const;

@@ -42,8 +42,9 @@ class Collectives {
   void on_port_update(Port& port);
   void on_notice(Port& from, const Notice& notice);
   [[nodiscard]] const StallTracker& stall_tracker() const { return stall_tracker_; }
-  /// Tells the peers that wait for this rank what is holding it up. It runs on the heartbeat timer, because
-  /// `tick` is not called while the rank has no calls.
+  /// Tells the peers that wait for this rank which rank is the cause of the delay, so that their timeout
+  /// errors can name it. It runs on the heartbeat timer, because `tick` is not called while the rank has no
+  /// calls.
   void on_heartbeat(Clock::time_point now) {
     stall_tracker_.on_heartbeat(now);
     update_waiters();
@@ -65,7 +66,8 @@ class Collectives {
   void update_waiters();
   /// The first call whose timeout has passed, or null.
   [[nodiscard]] Call* first_overdue(Clock::time_point now) const;
-  /// Throws a mismatch error for the frame at which the executor has stalled, unless it is of a later call.
+  /// Throws a mismatch error for the frame at which the executor has stalled. A frame of a later call does
+  /// not show how the calls differ, so that case is left to the peer, which gets a CallProbe from `tick`.
   [[gnu::noinline]] void diagnose_unexpected_frame() const;
   /// Throws if the port's next frame belongs to a collective numbered `last_finished` or lower.
   void reject_stale_frame(const Port& port, std::uint64_t last_finished) const;

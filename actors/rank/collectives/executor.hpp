@@ -40,34 +40,40 @@ class Executor {
   /// The peer on which the executor last stalled, or -1.
   [[nodiscard]] int awaited_peer() const { return stalled_on_ != nullptr ? stalled_on_->peer() : -1; }
 
-  /// The port that the plan waits for. This and the next two are valid after `advance` has returned false.
+  /// The port that the plan waits for. Valid only after `advance` has returned false.
   [[nodiscard]] Port& stalled_on() const { return *stalled_on_; }
-  /// Whether that port has a frame, but not the one that is due, whose signature would be `expected()`.
+  /// Whether `stalled_on` has a frame, but not the one that is due. That suggests mismatched calls.
   [[nodiscard]] bool has_unexpected_frame() const { return has_unexpected_frame_; }
+  /// The signature of the frame that is due.
   [[nodiscard]] const Signature& expected() const { return signature_; }
 
  private:
   [[gnu::noinline]] void reserve_buffers();
-  /// The general form of `advance`, for a call that uses zero copy, is traced, or has no cached steps.
+  /// The general form of `advance`, for a call that uses zero copy, is traced, or is not resolved in advance
+  /// (see `pending_steps_`).
   [[gnu::flatten, gnu::noinline]] bool advance_with_extras();
   /// `extras` compiles in the tests for zero copy and tracing, which a plain small call is faster without.
   template <bool extras>
   bool run_steps();
+  /// Runs one step in full. Returns false if it stalled, in which case it is run again from the start.
   template <bool extras>
   bool run(const ResolvedStep& step);
   /// Fills `sources_` with the step's addresses. Returns false if it stalled.
   bool find_sources(const ResolvedStep& step);
   /// Returns the chunk's address if the port's next frame says that it lies in a window, and otherwise null.
   [[gnu::noinline]] const std::byte* find_in_window(const ResolvedOperand& source, const ChunkRange& range);
-  /// Fills `sinks_`, and returns the end of the filled part, or null if it stalled. With `routed`, ZeroCopy
-  /// chooses how the chunk reaches each peer.
+  /// Fills `sinks_`, and returns the end of the filled part, or null if it stalled. `routed` is set for a
+  /// large chunk of a zero-copy call: ZeroCopy then chooses a Route to each peer, which may bypass the slot.
   kernels::Sink* find_sinks(const ResolvedStep& step, bool routed);
-  /// Lets the link send the chunk from the caller's buffer. Returns false if it must be copied to a slot.
+  /// Lets the link send the chunk straight from the call's buffer, as TCP can, without a window. Returns
+  /// false if it must be copied to a slot.
   [[gnu::noinline]] bool lend(Port& port, const ResolvedStep& step);
   /// Appends to `routes_` the way in which the chunk reaches this sink's peer. Returns false if that is not
   /// known yet.
   bool find_route(const ResolvedStep& step, const ResolvedOperand& sink);
   [[gnu::noinline]] void add_policy_sink(StorePolicy& policy, kernels::Sink& sink);
+  /// Like `compute`, with the kind of stores that `policy_` chooses. Times the step if the policy asks for
+  /// it.
   [[gnu::noinline]] void compute_by_policy(const ResolvedStep& step, std::span<const kernels::Sink> sinks);
   void compute(const ResolvedStep& step, std::span<const kernels::Sink> sinks) const;
   void send(const ResolvedStep& step, bool routed);
@@ -86,12 +92,12 @@ class Executor {
   /// The addresses of the input, the output and the scratch space, indexed by Place.
   std::array<std::byte*, 3> places_{};
 
-  /// The steps of the current batch that have yet to run, with their ports and offsets worked out.
+  /// The steps that have yet to run, "resolved": with their ports and offsets worked out. A short call's
+  /// program has all its steps resolved in advance. Any other call is resolved here, one batch at a time.
   std::span<const ResolvedStep> pending_steps_;
   /// The plan ends with `pending_steps_`.
   bool is_last_batch_ = false;
-  /// The storage for the current batch, if the program has no cached steps. `cursor_` is where the next batch
-  /// starts.
+  /// The storage for a batch that was resolved here. `cursor_` is where the next batch starts.
   ResolvedPlan resolved_;
   PlanCursor cursor_;
   Port* stalled_on_ = nullptr;

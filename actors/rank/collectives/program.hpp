@@ -15,7 +15,8 @@ namespace troupe {
 /// A plan together with the chunk sizes and the reduction kernel for a call's count and type. It holds no
 /// buffer addresses, so repeated calls can share it. It does not own `plan` or `steps`.
 struct Program {
-  /// The chunk's offset in the buffer, in bytes.
+  /// The chunk's offset in the buffer, in bytes. A `single` buffer holds just one block, and `offsets` gives
+  /// the starts of blocks that are not equal and contiguous.
   [[nodiscard]] std::size_t offset(const Buffer& buffer, const ChunkRange& range) const {
     std::size_t start = 0;
     if (!buffer.single)
@@ -25,9 +26,9 @@ struct Program {
   [[nodiscard]] std::byte* address(const Buffer& buffer, const ChunkRange& range) const {
     return buffer.data + offset(buffer, range);
   }
-  /// Whether a peer or a link may read the call's input where it lies, in place of a copy. That is safe if
-  /// the input and output do not overlap, or if the plan never overwrites a chunk that may still be being
-  /// read.
+  /// Whether a peer or a link may read the call's input directly, and so later than the step that sends it.
+  /// That is safe if the input and output do not overlap, or if the plan never overwrites a chunk that may
+  /// still be being read.
   [[nodiscard]] bool may_lend_input(const Call& call) const {
     const std::less<> before;
     return plan->allows_in_place_zero_copy ||

@@ -14,7 +14,7 @@
 namespace troupe {
 
 /// One rank's cache, used only on the event loop. It has two levels. Programs are keyed by the call's count
-/// and Signature (its kind, type, operator, root rank and so on). Plans are cached apart, since calls of
+/// and Signature (its kind, type, operator, root rank and so on). Plans are cached separately, since calls of
 /// different sizes can share one.
 class ProgramCache {
  public:

@@ -60,8 +60,9 @@ class ResolvedPlan {
   ResolvedPlan& operator=(const ResolvedPlan&) = delete;
 
   /// Replaces the batch with the steps that follow `cursor`, and moves the cursor past them. Returns true if
-  /// the plan ends with this batch. `program` has the plan and the chunk sizes. `ports` is indexed by rank,
-  /// and must have a port for each peer that the plan names.
+  /// the plan ends with this batch. `program` has the plan and the chunk sizes, and `call` has the layout of
+  /// the blocks in its buffers. `ports` is indexed by rank, and must have a port for each peer that the plan
+  /// names.
   [[gnu::noinline]] bool fill(PlanCursor& cursor, const Program& program, const Call& call,
                               std::span<Port* const> ports);
 

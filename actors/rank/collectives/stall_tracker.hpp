@@ -8,6 +8,9 @@
 // - The peer answers with a "report", a BlockedBy notice that names the rank at the end of the peer's own
 //   chain: the root cause. It sends a new report whenever that changes, so the name travels back along the
 //   chain.
+//
+// For example, rank 0 waits for rank 1, which waits for rank 2, which has not made the call. Rank 2 reports
+// itself to rank 1, which reports rank 2 to rank 0. The timeouts of ranks 0 and 1 then both name rank 2.
 #pragma once
 
 #include <map>

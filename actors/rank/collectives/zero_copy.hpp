@@ -9,8 +9,8 @@
 // - Offering: a rank whose output is in a window tells its peers where, at the start of the call. They then
 //   write finished chunks straight into that output.
 //
-// Every chunk still has its frame, which says where the data is. So the plan is unchanged, and each rank can
-// choose for itself.
+// Every chunk still has its frame, which says where the data is. So the plan is unchanged, and the ranks need
+// not agree on which of them use windows.
 #pragma once
 
 #include <vector>
@@ -38,7 +38,9 @@ class ZeroCopy {
     };
 
     Method method = Method::staged;
-    /// Where the step must store the chunk. Null if no store is needed, or if the chunk is staged.
+    /// Where the step must store the chunk: the peer's output for `stored`, or this rank's slot for a
+    /// `written` chunk that is in no window. Otherwise null. For `staged`, the executor finds the slot
+    /// itself.
     std::byte* sink = nullptr;
     /// Where the chunk lies on this rank, for `lent`, `gathered` and `written`.
     LocalAddress local{};
@@ -52,7 +54,8 @@ class ZeroCopy {
   [[nodiscard]] bool is_possible() const { return windows_.has_had_window(); }
 
   /// Starts a call. Returns false if its chunks are smaller than `min_bytes`, in which case the executor must
-  /// send them all through slots.
+  /// not use this object for the call. It returns true even if this rank's buffers are in no window, because
+  /// a peer's may be.
   bool begin(const Call& call, const Program& program);
   /// Reads the peer's offers at the front of the port's incoming frames. An offer for the running call is
   /// recorded, one for an earlier call is dropped, and one for a later call is left in the queue.
@@ -65,19 +68,21 @@ class ZeroCopy {
   /// returns a port that has no free slot, or whose peer has yet to say whether it can reach the window; call
   /// this again when that port has news.
   Port* make_offers();
-  /// Returns a port whose peer has yet to release a lent chunk, or else ends the call and returns null.
+  /// Call this after the last step. Returns a port whose peer may still be reading from this rank's window;
+  /// call it again when that port has news. If there is none, it ends the call and returns null.
   Port* finish();
   /// Drops the references to the call's windows.
   void release_windows();
 
-  /// Chooses how to send the chunk `range` of `step` to the peer `sink`. Returns nothing while the peer has
-  /// yet to say whether it can reach this rank's window. The port must have a free slot.
+  /// Chooses how to send the chunk `range` of `step` to the peer of `port`. `sink` is the step's entry for
+  /// that peer. Returns nothing while the peer has yet to say whether it can reach this rank's window. The
+  /// port must have a free slot.
   std::optional<Route> route(Port& port, const Step& step, const Operand& sink, const ChunkRange& range);
   /// Sends the chunk's frame, after the step has stored the chunk where the route says.
   void send(Port& port, const Route& route, const Signature& signature, std::size_t bytes);
 
-  /// Returns the address of a chunk whose frame has no data: in the sender's window for FrameKind::lent, and
-  /// in this rank's output for FrameKind::landed. Throws if the frame is invalid.
+  /// Returns the address of an incoming chunk that bypassed the slot: in the sender's window for
+  /// FrameKind::lent, and in this rank's output for FrameKind::landed. Throws if the frame is invalid.
   const std::byte* locate(Port& port, const Frame& frame, const Operand& source, const ChunkRange& range);
   /// Forgets which windows the previous step read.
   void begin_step() { borrowed_.clear(); }
@@ -117,7 +122,8 @@ class ZeroCopy {
   const Call* call_ = nullptr;
   const Program* program_ = nullptr;
   Signature signature_;
-  /// The windows that hold the call's buffers. Null if a buffer is in no window, or the input cannot be lent.
+  /// The windows that hold the call's buffers. Null for a buffer that is in no window. `input_` is also null
+  /// if the call works in place, and could overwrite a chunk while a peer reads it.
   WindowRegistry::WindowRef input_;
   WindowRegistry::WindowRef output_;
   /// The peers that have yet to be sent this rank's offer.

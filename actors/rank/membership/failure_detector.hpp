@@ -49,9 +49,10 @@ class FailureDetector {
   void suspect(int rank);
   /// Adds to `departed` the ranks on this host whose processes have ended.
   ///
-  /// It does nothing if this process was suspended for `peer_timeout` or more, unless the communicator then
-  /// stayed healthy for as long again. The others may have shrunk without this rank and ended normally, and
-  /// counting them as dead would let this rank form a second group.
+  /// There is one exception. While this process was suspended, the others may have declared it dead, shrunk
+  /// without it, and ended normally. Counting them as dead would let this rank form a second group. So after
+  /// a suspension of `peer_timeout` or more, this does nothing, unless the communicator then stayed healthy
+  /// for another `peer_timeout`, which shows that no rank had declared this one dead.
   void check_local_deaths();
 
  private:

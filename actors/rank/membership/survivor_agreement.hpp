@@ -3,14 +3,19 @@
 // messages/notice.hpp) on their control links, the connections that also carry heartbeats.
 //
 // The protocol is one round of Paxos, in which a leader's ballot number is its rank:
-// 1. Each survivor promises to follow the lowest rank that it believes alive. That rank leads.
+// 1. Each survivor promises to follow the lowest rank that it believes alive. That rank leads. If the leader
+//    is lost, its followers make a new promise to the next lowest.
 // 2. The leader waits for a promise from every rank that it believes alive. It then proposes those ranks as
-//    the survivors, unless a promise shows an earlier leader's proposal, which it must repeat.
+//    the survivors, unless a follower has accepted an earlier leader's proposal. That one may have been
+//    decided already, so the leader must repeat it.
 // 3. When all its followers have accepted, the leader decides, and every rank passes the decision on.
 //
-// The leader's group must outnumber all other ranks, so that the two sides of a network partition cannot both
-// decide. A tie goes to the side with the lowest rank. A rank is left out of the count only if the leader or
-// a follower has proof that the rank has departed; silence is no proof.
+// The leader's group (itself and its followers) must outnumber all other ranks, so that the two sides of a
+// network partition cannot both decide. A tie goes to the side with the lowest rank. A rank is left out of
+// the count only if the leader or a follower has proof that the rank has departed; silence is no proof.
+//
+// For example, if a partition separates ranks 0 and 1 from ranks 2, 3 and 4, then rank 2 leads its group to a
+// decision, and rank 0's shrink fails. If ranks 2, 3 and 4 are instead proven dead, ranks 0 and 1 go on.
 #pragma once
 
 #include <map>
@@ -37,8 +42,9 @@ class SurvivorAgreement {
 
   /// Takes a notice from a control link. Call it before `begin` too, since other ranks may start earlier.
   void on_notice(int from, const Notice& notice);
-  /// `finished` is the number of the last collective that this rank finished. With `allow_minority`, a leader
-  /// needs no quorum. `advance` or `abandon` must follow.
+  /// `finished` is the number of the last collective that this rank finished; the decision has the lowest
+  /// such number among the survivors. With `allow_minority`, a leader needs no quorum. `advance` or `abandon`
+  /// must follow.
   void begin(std::uint64_t finished, bool allow_minority);
   /// Takes every step that is possible now. Returns null until the survivors have agreed, and then the
   /// decision, which this object owns. Throws if they went on without this rank, or if this rank leads and
@@ -78,11 +84,12 @@ class SurvivorAgreement {
   void validate(const ShrinkDecision& decision, int from) const;
   /// Notes that `from` has sent Prepare or LeaderPromise, and so waits for an answer from this rank.
   void on_request(int from);
-  /// Tells the waiting ranks below `limit` not to count on this one, or tells them the decision if it is
-  /// known.
+  /// Answers the `requesters_` whose rank is below `limit`, which would otherwise wait until their timeout.
+  /// It sends the decision if that is known, and otherwise Abandon.
   void reject_requests_below(int limit);
-  /// With `allow_minority`, forgets a decision that a small group made without this rank, so that the
-  /// remaining ranks can form a group of their own.
+  /// With `allow_minority`, forgets a decision by at most half the ranks, if it leaves this rank out and this
+  /// rank believes its leader dead. It then treats that group as dead, so that the remaining ranks can form a
+  /// group of their own.
   void discard_minority_decision();
   /// Passes the decision on, and returns it. Throws if it leaves this rank out.
   const ShrinkDecision& announce();
@@ -103,7 +110,7 @@ class SurvivorAgreement {
   /// Whether one of `ranks` has lost its connection and shares a host with a member of the leader's group,
   /// which may soon see that its process has ended.
   [[nodiscard]] bool expects_proof(const std::vector<int>& ranks) const;
-  /// Returns while proof of a death may still bring a quorum, and throws once it cannot.
+  /// For a leader without a quorum. Returns at once if proof of a death may still come, and otherwise throws.
   void await_proof(bool out_of_time);
 
   const Loop& loop_;

@@ -5,8 +5,8 @@
 // It has the two usual protocols. A small message is "eager": it is sent at once, and the receiver buffers it
 // if no receive matches. Any other message uses a rendezvous: the sender announces it with an envelope (a
 // Signature with its number, tag, type and count), and sends the data only when the receiver has "cleared" it
-// with a clear-to-send frame. So a receiver can consume every frame as it arrives, and an unmatched message
-// never blocks a later one.
+// with a clear-to-send frame. Either way, the receiver has a place for every frame as it arrives, so an
+// unmatched message never blocks a later one.
 #pragma once
 
 #include <deque>
@@ -45,8 +45,9 @@ class Messenger {
   /// Call this when a port that carries messages has opened, received a frame or credit, or ended.
   [[gnu::noinline]] void on_port_update(Port& port);
   /// Call this periodically. It fails the calls whose peers are gone, and unmatched receives that have timed
-  /// out. Any other timeout throws, because the peer may already know of that transfer. `alone` means that
-  /// every other rank has left, so that a receive from any rank cannot succeed.
+  /// out. If a send or a matched receive times out, it throws, because the peer may already know of that
+  /// transfer, so it cannot be cancelled. `alone` means that every other rank has left, so that a receive
+  /// from any rank cannot succeed.
   void tick(Clock::time_point now, bool alone);
   void for_each_call(const CallVisitor& visit) const;
   /// Removes every unfinished call, and passes each to `fail_call`, which must complete it.
@@ -115,8 +116,11 @@ class Messenger {
   /// Gives a message to the receive `call`. `payload` is used only if `eager`. Returns false if the size or
   /// type does not fit, which fails that receive and leaves the message for another.
   bool deliver(Call& call, Peer& from, const Signature& envelope, bool eager, const std::byte* payload);
+  /// Fails the sends to this peer, and the receives that are matched with its messages.
   void fail_transfers(Peer& other, const Error& cause);
+  /// Forgets those same calls without finishing them. They stay in `pending_`.
   static void clear_queues(Peer& other);
+  /// Throws if the call has timed out.
   void check_deadline(Call& call, Clock::time_point now) const;
   /// Returns the error for an unmatched receive that has timed out or can never be matched.
   [[nodiscard]] std::optional<Error> receive_error(Call& receive, Clock::time_point now, bool alone);

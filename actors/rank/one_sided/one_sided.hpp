@@ -1,12 +1,13 @@
 // The part of the rank actor that runs one-sided calls, on the event loop. A put or a get copies to or from a
 // peer's window, which is memory that the peer allocated for that purpose. A signal tells the peer that the
-// earlier puts and gets are done, and a wait waits for one signal. This class also serves the peers' calls on
-// this rank's windows.
+// earlier puts and gets are done, and a wait waits for one signal. Signals are numbered, and a wait takes
+// only a signal with its own peer, window and number. This class also serves the peers' calls on this rank's
+// windows.
 //
-// A put or get takes the most direct path: a memcpy if the peer's window is mapped, else RDMA, else request
-// frames that the peer's rank actor serves. Frames travel through a Port, the connection to one peer, and
-// each needs a credit (a free buffer at the peer). Calls to one peer take effect in the order in which they
-// were made.
+// A put or get takes the most direct path: a memcpy if the peer's window is mapped, RDMA if the link has it
+// and the local buffer is in a window too, and otherwise request frames that the peer's rank actor serves.
+// Frames travel through a Port, the connection to one peer, and each needs a credit (a free buffer at the
+// peer). Calls to one peer take effect in the order in which they were made.
 #pragma once
 
 #include <deque>
@@ -26,7 +27,7 @@ class OneSided {
 
   [[nodiscard]] bool idle() const { return pending_.empty(); }
   /// The port of a peer whose put has been stored here but not yet acknowledged, or null. The rank must not
-  /// close before it has sent that acknowledgement.
+  /// close before it has sent that acknowledgement, or the peer's put would fail although its data arrived.
   [[nodiscard]] const Port* unacknowledged_put() const;
 
   /// Whether a wait was ever cancelled. If so, the puts that it waited for may still be on their way.
@@ -56,8 +57,8 @@ class OneSided {
   static constexpr std::size_t max_in_flight = 64;
 
   /// How a put or get travels: `write` is a put by RDMA, `read` a get by RDMA, `store` a put by frames, and
-  /// `fetch` a get by frames. Only calls with the same method are in flight together, because only they are
-  /// sure to keep their order.
+  /// `fetch` a get by frames. Only calls with the same method are in flight together, because calls with
+  /// different methods could overtake each other.
   enum class Method : std::uint8_t { write, read, store, fetch };
 
   /// A response to a peer's store or fetch that waits for credit. For a fetch, it names the bytes still to
@@ -99,17 +100,22 @@ class OneSided {
   Peer& peer_state(int rank);
   void finish(Call& call, std::optional<Error> error = std::nullopt);
   void finish_oldest(Peer& other, std::optional<Error> error = std::nullopt);
+  /// Fails all of this rank's calls to that peer.
   void fail_calls(Peer& other, const Error& cause);
+  /// Forgets those same calls without finishing them. They stay in `pending_`.
   static void clear_queues(Peer& other);
 
-  // This rank's own calls, in requests.cpp. `write` starts as many queued calls as it can, each with `issue`,
-  // which uses `transfer` for a put or get. `store` sends a put's frames. These three return false if the
-  // call must stay queued. `copy_mapped` returns false if the peer revoked its window before or during the
-  // copy.
+  // This rank's own calls, in requests.cpp.
+
+  /// Starts as many of the queued calls as it can, in order.
   void write(Peer& to);
+  /// Starts one call. Returns false if it must stay queued, for example for lack of credit.
   bool issue(Peer& to, Call& call);
+  /// The part of `issue` that chooses the path for a put or get.
   bool transfer(Peer& to, Call& call);
+  /// Does a put or get by memcpy. Returns false if the peer revoked its window before or during the copy.
   static bool copy_mapped(const Call& call, const WindowMemory& theirs);
+  /// Sends as many of a put's frames as credit allows. Returns true when it has sent the last.
   static bool store(Peer& to, const Call& call);
   void on_response(Peer& from, const Frame& frame);
 

@@ -1,10 +1,10 @@
 // Tracks a rank's windows, and which peer can reach which of them directly. A window is memory that peers may
 // read and write without this rank's help. The rank actor owns the registry, and uses it on the event loop.
 //
-// A window is allocated collectively: every rank has its own part, under the same id. A part is "exposed" on
-// a Port (one connection to a peer) when a call first needs it there. That means that the peer maps the part,
-// or that it is registered for RDMA. The two ranks arrange this with the notices (control messages)
-// WindowExposed, WindowAttached and WindowWithdrawn.
+// A window is allocated collectively: every rank has its own part, under the same id. Below, "this rank's
+// window" means its own part. A part is "exposed" on a Port (one connection to a peer) when a call first
+// needs it there. That means that the peer maps the part, or that it is registered for RDMA. The two ranks
+// arrange this with the notices (control messages) WindowExposed, WindowAttached and WindowWithdrawn.
 #pragma once
 
 #include <map>
@@ -37,8 +37,8 @@ class WindowRegistry {
   /// The window in which the whole buffer lies, or null.
   [[nodiscard]] WindowRef containing(const Buffer& buffer) const;
 
-  /// Whether the port's peer can reach this rank's window. The first call exposes the window and returns
-  /// `pending`; the peer's answer comes through `on_notice`.
+  /// Whether the port's peer can reach this rank's window. On a link that allows direct access, the first
+  /// call exposes the window and returns `pending`. Ask again once `on_notice` has had the peer's answer.
   Access access(Port& port, const WindowRef& window);
   /// The peer's part of the window with this id, or null if this rank cannot reach it directly.
   [[nodiscard]] const WindowExposed* peer_window(Port& port, std::uint64_t id) const;
@@ -47,14 +47,15 @@ class WindowRegistry {
   /// one-sided calls: when the peer exposes its part of a window, this rank exposes its own part in return.
   bool on_notice(Port& port, const Notice& notice, bool mutual);
 
-  /// Sets a flag in every window, which tells the peers that have mapped it to stop using it. Then forgets
-  /// all windows. It does not stop a peer's copy that is under way.
+  /// For every close. Sets a flag in every window, which tells the peers that have mapped it to stop using
+  /// it. Then forgets all windows. It does not stop a peer's copy that is under way.
   void retire();
-  /// Replaces the windows that were exposed for one-sided calls with private copies at the same addresses, so
-  /// that no put can change them any more, not even one that is under way.
+  /// For a close at which a peer may still be putting; call it before `retire`. Replaces the windows that
+  /// were exposed for one-sided calls with private copies at the same addresses, so that no put can change
+  /// them any more, not even one that is under way.
   void block_peer_puts();
-  /// Ends every peer's access to this rank's memory, by RDMA or by mapping, and then does `retire`. A rank
-  /// calls this when it fails, because its program may then reuse buffers that peers are still writing to.
+  /// For a failure, after which the program may reuse buffers that peers are still writing to. Stops RDMA,
+  /// replaces every exposed window with a private copy, and then does `retire`.
   void cut_off();
 
  private:
@@ -68,6 +69,7 @@ class WindowRegistry {
     bool one_sided = false;
   };
 
+  /// Replaces each of this rank's windows in `exposure` with a private copy at the same address.
   void make_private(const Exposure& exposure);
 
   bool has_had_window_ = false;
