@@ -47,10 +47,11 @@ struct PendingLink {
 /// several connections may be in progress at once. A connector may move from the `Socket&` that it is given,
 /// so that its link keeps the connection.
 ///
-/// What `dial` throws decides what the dialler does next: - `access_denied` or `closed`: it gives up on the
-/// link. - `system` or `invalid_argument`: it warns the user, and tries the next transport. - Any other
-/// Error: it tries the next transport quietly. - std::system_error, which is what a broken socket throws: it
-/// retries the same transport a few times.
+/// What `dial` throws decides what the dialler does next:
+/// - `access_denied` or `closed`: it gives up on the link.
+/// - `system` or `invalid_argument`: it warns the user, and tries the next transport.
+/// - Any other Error: it tries the next transport quietly.
+/// - std::system_error, which is what a broken socket throws: it retries the same transport a few times.
 class Connector {
  public:
   virtual ~Connector() = default;
