@@ -36,6 +36,11 @@ function(troupe_warnings target)
                                            $<$<BOOL:${TROUPE_WERROR}>:-Werror>)
 endfunction()
 
+# For code that only parses, prints or sets things up. Full optimisation would double its compile time.
+function(troupe_optimise_lightly target)
+  target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+endfunction()
+
 # troupe_layer(NAME SOURCES...) makes the static library troupe_NAME, whose headers are included as "NAME/x.hpp".
 function(troupe_layer name)
   add_library(troupe_${name} STATIC ${ARGN})

@@ -36,7 +36,8 @@ function(troupe_build_quickly folder)
     if(NOT sources MATCHES "[.]cpp" OR target MATCHES "^precompiled_")
       continue()
     elseif(target STREQUAL troupe_kernels)
-      target_compile_options(${target} PRIVATE -O1)
+      # Calling the checks, instead of inlining them into every unrolled loop, saves a third of the compile time.
+      target_compile_options(${target} PRIVATE -O1 -fsanitize-address-outline-instrumentation)
     elseif(target STREQUAL troupe_test_support)
       # The serial reference would take most of the time. It copies and compares through calls that are checked.
       target_compile_options(${target} PRIVATE -O1 -fno-sanitize=all)
@@ -70,7 +71,7 @@ function(troupe_finish_sanitized_build)
   set_target_properties(troupe PROPERTIES LINK_OPTIONS "${options}")
   if(TROUPE_SANITIZE STREQUAL address)
     # What guides the fuzzers, in the layers that read input.
-    foreach(layer messages platform transport)
+    foreach(layer messages platform storage transport)
       target_compile_options(troupe_${layer} PRIVATE -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp)
     endforeach()
   else()

@@ -12,7 +12,7 @@ target_include_directories(troupe_transport SYSTEM PUBLIC ${ASIO_INCLUDE_DIR})
 target_compile_definitions(troupe_transport PUBLIC ASIO_SEPARATE_COMPILATION ASIO_NO_DEPRECATED)
 # Asio 1.22 misses that Clang has coroutines, and clang-tidy reads these flags whichever compiler builds.
 target_compile_definitions(troupe_transport PUBLIC ASIO_HAS_CO_AWAIT ASIO_HAS_STD_COROUTINE)
-target_link_libraries(troupe_transport PUBLIC troupe_fsm troupe_messages troupe_platform PkgConfig::verbs Threads::Threads
+target_link_libraries(troupe_transport PUBLIC troupe_fsm troupe_messages troupe_platform troupe_storage PkgConfig::verbs Threads::Threads
                                        PRIVATE PkgConfig::sodium)
 
 add_subdirectory(sim)

@@ -2,8 +2,6 @@
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 find_package(nanobind CONFIG REQUIRED)
 
-# The files cannot share a unity batch, because they use the same file-private names.
-set(CMAKE_UNITY_BUILD OFF)
 nanobind_add_module(_native STABLE_ABI PROTECT_STACK NB_SUPPRESS_WARNINGS
   native/buffer.cpp native/calls.cpp native/communicator.cpp native/consumer.cpp native/future.cpp
   native/gateway.cpp native/interpreter.cpp native/item_type.cpp native/module.cpp native/producer.cpp native/window.cpp)

@@ -9,4 +9,4 @@ target_link_options(troupe_sim INTERFACE LINKER:--wrap=_ZNSt6chrono3_V212steady_
 # A library of its own, for tests of the log that keep the real clock.
 troupe_layer(sim_disk sim_disk.cpp)
 set_target_properties(troupe_sim_disk PROPERTIES EXCLUDE_FROM_ALL ON)
-target_link_libraries(troupe_sim_disk PUBLIC troupe_platform)
+target_link_libraries(troupe_sim_disk PUBLIC troupe_storage)

@@ -84,7 +84,7 @@ PyFuture receive_batch(Consumer& self, Timeout timeout) {
 }
 
 // Closing blocks until the gateway has stored the acknowledgements.
-void close(const Consumer& self) {
+void close_consumer(const Consumer& self) {
   interruptibly([consumer = self]() mutable { consumer.close(); });
 }
 
@@ -96,9 +96,9 @@ void bind_consumer(nb::module_& module, nb::class_<Gateway>& gateway) {
   nb::class_<Consumer>(module, "Consumer")
       .def("receive", receive, nb::kw_only(), "timeout"_a = nb::none())
       .def("receive_batch", receive_batch, nb::kw_only(), "timeout"_a = nb::none())
-      .def("close", close)
+      .def("close", close_consumer)
       .def("__enter__", [](nb::object self) { return self; })
-      .def("__exit__", [](const Consumer& self, const nb::args& /*raised*/) { close(self); });
+      .def("__exit__", [](const Consumer& self, const nb::args& /*raised*/) { close_consumer(self); });
 
   gateway.def(
       "consumer",

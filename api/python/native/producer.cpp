@@ -148,8 +148,8 @@ PyFuture send_viewed_loan(const PyProducer& self, nb::handle payload, const Send
   return sending;
 }
 
-PyFuture send(const PyProducer& self, nb::handle payload, const nb::bytes& header, std::uint64_t transaction,
-              std::uint32_t label, bool end_of_stream) {
+PyFuture send_payload(const PyProducer& self, nb::handle payload, const nb::bytes& header,
+                      std::uint64_t transaction, std::uint32_t label, bool end_of_stream) {
   const SendOptions options{transaction, label, end_of_stream};
   if (!nb::isinstance<PyLoan>(payload)) {
     const nb::object copy = loan_with_copy(self, payload, header);
@@ -164,7 +164,7 @@ PyFuture send(const PyProducer& self, nb::handle payload, const nb::bytes& heade
                                        : send_loan(self, room, options);
 }
 
-void close(const PyProducer& self, Timeout timeout) {
+void close_producer(const PyProducer& self, Timeout timeout) {
   interruptibly([shared = self.shared, timeout] { shared->producer.close({seconds(timeout)}); });
 }
 
@@ -189,7 +189,7 @@ void bind_producer(nb::module_& module, nb::class_<Gateway>& gateway) {
   using Self = const PyProducer&;
   nb::class_<PyProducer>(module, "Producer")
       .def("loan", loan, "size"_a, nb::kw_only(), "header"_a = nb::bytes(""), "timeout"_a = nb::none())
-      .def("send", send, "payload"_a, nb::kw_only(), "header"_a = nb::bytes(""), "transaction"_a = 0,
+      .def("send", send_payload, "payload"_a, nb::kw_only(), "header"_a = nb::bytes(""), "transaction"_a = 0,
            "label"_a = 0, "end_of_stream"_a = false)
       .def(
           "skip",
@@ -209,9 +209,9 @@ void bind_producer(nb::module_& module, nb::class_<Gateway>& gateway) {
             return PyFuture(erase_type(self->flush({seconds(timeout)})), cancel_call);
           },
           nb::kw_only(), "timeout"_a = nb::none())
-      .def("close", close, nb::kw_only(), "timeout"_a = nb::none())
+      .def("close", close_producer, nb::kw_only(), "timeout"_a = nb::none())
       .def("__enter__", [](nb::object self) { return self; })
-      .def("__exit__", [](Self self, const nb::args& /*raised*/) { close(self, {}); });
+      .def("__exit__", [](Self self, const nb::args& /*raised*/) { close_producer(self, {}); });
 
   gateway.def(
       "producer",
