@@ -11,7 +11,6 @@ target_link_libraries(troupe_commands PUBLIC Troupe::troupe troupe_algorithms tr
 
 add_executable(troupe_cli main.cpp)
 set_target_properties(troupe_cli PROPERTIES OUTPUT_NAME troupe RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-# main.cpp has only the CLI11 parser. Optimising that fully would double its compile time, and gain nothing.
-target_compile_options(troupe_cli PRIVATE -O1)
+troupe_optimise_lightly(troupe_cli)
 target_link_libraries(troupe_cli PRIVATE troupe_commands CLI11::CLI11)
 troupe_warnings(troupe_cli)
