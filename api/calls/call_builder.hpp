@@ -53,7 +53,9 @@ class CallBuilder {
   /// Sets the number of elements in the whole vector or, if the call has a part for each rank, in one part.
   void count(std::size_t count) { operation_->count = operation_->signature.count = count; }
   /// Makes the call an in-place all-gather of `records`, which has an entry for each rank. `split`, `grow`
-  /// and `allocate` exchange their arguments this way. A record is sent as elements of type `word`.
+  /// and `allocate` exchange their arguments this way. The caller fills in this rank's entry, and keeps the
+  /// vector alive until the call ends. A record is sent as elements of type `word`, so its size must be a
+  /// multiple of that type's.
   template <class Record>
   void gather_records(std::vector<Record>& records, DataType word) {
     const std::size_t words = sizeof(Record) / size_of(word);
@@ -63,8 +65,8 @@ class CallBuilder {
     // The records are Troupe's own data, so the caller's type name does not apply to them.
     operation_->signature.label = TypeLabel::none;
   }
-  /// Throws unless `view` has `parts` times the call's count. `reference` names the buffer that the count
-  /// came from.
+  /// Throws unless `view` has `parts` * n elements, where n was given to `count`. For the error message,
+  /// `reference` names the buffer from whose size n came.
   void require_count(ConstView view, const char* name, std::size_t parts, const char* reference) const;
 
   /// Divides `whole` into a part for each rank, as `parts` says. `place` says whether `whole` is the call's
@@ -83,10 +85,12 @@ class CallBuilder {
   /// must not queue behind the program's continuations.
   void use_own_continuation_queue();
 
-  /// Like `start`, but returns the task (a future's untyped state), and does not check for an earlier call's
-  /// error.
+  /// Gives the operation to the rank actor, and returns it as a task, the untyped state that a future wraps.
+  /// Unlike `start`, it does not check for an earlier call's error.
   TaskPtr launch() { return member_.start(std::move(operation_)); }
-  /// Returns the operation of a call that the caller has already started with `Member::start_with`.
+  /// Use this instead of `launch` for a call such as `shrink`, which the caller has given to the rank actor
+  /// in a message of its own (`Member::start_with`). Marks the operation as started, and returns it as a
+  /// task.
   TaskPtr mark_started() {
     operation_->started = true;
     return std::move(operation_);

@@ -70,7 +70,8 @@ class Operation final : public WaitableCall, public Task {
   /// True once the rank actor has been given the call.
   bool started = false;
   /// For a call such as `all_to_allv`, whose ranks have parts of different sizes, owns the arrays of counts
-  /// and offsets that `Call::input` and `Call::output` point to.
+  /// and offsets that `Call::input` and `Call::output` point to. There are four, each with an entry for each
+  /// rank: the input's counts and offsets, and then the output's.
   std::vector<std::size_t> parts;
   /// Anything else that must live as long as the call, such as a one-sided call's window.
   std::shared_ptr<const void> keep_alive;
@@ -84,8 +85,8 @@ class Operation final : public WaitableCall, public Task {
   [[nodiscard]] std::shared_ptr<ContinuationQueue> continuations() const;
 
   std::shared_ptr<Member> member_;
-  /// `on_finish` and `finish` may race on different threads. Each exchanges this state, and whichever comes
-  /// second posts the callback.
+  /// `on_finish` and `finish` may race on different threads. `on_finish` swaps in `registered`, and `finish`
+  /// swaps in `finishing`. Whichever finds the other's value there came second, and posts the callback.
   std::atomic<CallbackState> callback_state_ = CallbackState::none;
   std::function<void()> callback_;
   /// The value that `take` points to. Only a receive's future reads it.

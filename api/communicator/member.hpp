@@ -52,8 +52,8 @@ class Member : public std::enable_shared_from_this<Member> {
   TaskPtr start(std::shared_ptr<Operation> operation);
   /// Call this before starting a call of kind `next`. Normally returns null. If there is an unread error,
   /// returns a task that has failed with it, and the caller must return that task instead of starting the
-  /// call. Skipping a collective also aborts the communicator, because the other ranks would match theirs
-  /// with this rank's next one.
+  /// call. If the skipped call is a collective, this also aborts the communicator. The other ranks still make
+  /// that collective, and would otherwise match it with this rank's next one.
   TaskPtr fail_if_unread_error(CallKind next) {
     return has_unread_error_.load(std::memory_order_relaxed) ? fail_with_unread_error(next) : nullptr;
   }
@@ -62,7 +62,8 @@ class Member : public std::enable_shared_from_this<Member> {
   void tell(const Message& message) {
     driver().send(*actor_, message);
   }
-  /// Starts a call that needs a message of its own, such as `Shrink`. The message points to the call.
+  /// Starts a call that needs a message of its own, such as `Shrink`. The message holds a pointer to the
+  /// `Call`, which must stay alive until it has finished.
   template <class Message>
   void start_with(const Message& message) {
     driver().start(*actor_, message);
@@ -75,7 +76,8 @@ class Member : public std::enable_shared_from_this<Member> {
   /// it returns at once, and the rank leaves in the background.
   void start_leaving() noexcept;
 
-  /// Returns the id for the next `split`. It is never 0, and every rank computes the same one.
+  /// Returns the id of the communicators that the next `split` makes. It is never 0, and every rank computes
+  /// the same one.
   std::uint64_t next_child_id();
   /// Returns the id for the next `allocate`. All ranks make the same calls, so they get the same ids.
   std::uint64_t next_window_id() { return ++windows_; }
@@ -117,14 +119,16 @@ class Member : public std::enable_shared_from_this<Member> {
   ActorRef<Rank> actor_;
   std::shared_ptr<ContinuationQueue> continuations_ = std::make_shared<ContinuationQueue>();
 
-  /// This and `windows_` count the calls of `split` and `allocate`, to derive ids from.
+  /// Counts the calls of `split`, for `next_child_id`.
   std::atomic<std::uint64_t> splits_ = 0;
+  /// Counts the calls of `allocate`, for `next_window_id`.
   std::atomic<std::uint64_t> windows_ = 0;
   /// Incremented with a separate load and store, which is cheaper than fetch_add. That is safe because a
   /// program may not start two collectives concurrently: they would have no order.
   std::atomic<std::uint64_t> calls_ = 0;
   std::atomic<bool> failure_reported_ = false;
-  /// Lets each call skip the mutex, which guards `unread_error_`, when there is no such error.
+  /// True if `unread_error_` is set. Each call checks this flag, and so normally avoids taking `mutex_`,
+  /// which guards `unread_error_`.
   std::atomic<bool> has_unread_error_ = false;
   std::mutex mutex_;
   std::exception_ptr unread_error_;

@@ -62,12 +62,13 @@ TaskPtr make_failed(const std::shared_ptr<Member>& member, std::exception_ptr er
 /// Abandons a task, and the whole chain of its sources.
 void abandon(Task& task, bool unwinding);
 
-/// Returns true if this thread is running a continuation, and the future that `then` returned for it has been
-/// dropped.
+/// Returns true if this thread is running the `f` of some `b = a.then(f)`, and `b` has been dropped. A long
+/// continuation, such as that of `grow`, polls this in order to stop early.
 bool continuation_abandoned();
 
-/// Waits with no time limit. If the caller is a continuation, and the future that `then` returned for it is
-/// dropped meanwhile, `task` is abandoned too. Otherwise that future's destructor could wait for ever.
+/// Waits with no time limit. Suppose that `b = a.then(f)`, that `f` blocks here on a receive, and that the
+/// program then drops `b`. The destructor of `b` waits for `f`, and could wait for ever. So dropping `b` also
+/// abandons the `task` that `f` is waiting for.
 void wait_until_finished(Task& task);
 
 }  // namespace troupe::detail

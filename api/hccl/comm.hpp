@@ -13,18 +13,18 @@
 
 namespace troupe::hccl {
 
-/// The message tags that this library uses. HCCL's own sends have no tags, so all tags are free for it.
+/// The tags of the Troupe messages that this library sends. HCCL's API has no tags, so these cannot collide
+/// with a program's.
 namespace tag {
 inline constexpr int data = 0;              // the payload of HcclSend
 inline constexpr int ready_to_receive = 1;  // tells a sender that the peer has reached HcclRecv
 inline constexpr int probe = 2;             // a rank's message to itself, to detect a failure
 inline constexpr int request = 3;           // asks a peer to read or write its memory
-// The three constants after `range` each begin a block of `range` tags. The blocks are for creating
-// sub-communicators, for the data of remote reads and writes, and for notifications on one-sided channels.
+// Each constant after `range` is the first of a block of `range` tags.
 inline constexpr int range = 1 << 28;
-inline constexpr int sub_communicators = 1 * range;
-inline constexpr int transfers = 2 * range;
-inline constexpr int channels = 3 * range;
+inline constexpr int sub_communicators = 1 * range;  // for creating sub-communicators
+inline constexpr int transfers = 2 * range;  // for the data and the replies of remote reads and writes
+inline constexpr int channels = 3 * range;   // for the notifications of one-sided channels
 }  // namespace tag
 
 /// Identifies a series of calls that ranks match by their order: a communicator's collectives, its sends to
@@ -39,16 +39,18 @@ struct Sequence {
   int peer = 0;
 };
 
-/// Makes the calls of one sequence start in the order in which the program issued them. Without this, calls
-/// on different streams could start in a different order on each rank. Each call creates one of these when it
-/// is issued, and its stream later calls `run_in_order`.
+/// Makes the calls of one sequence start in the order in which the program issued them. Without this, two
+/// all-reduces on two streams could start as A, B on one rank and as B, A on another, and be matched wrongly.
+/// Only the starts are ordered, so the calls may still overlap. Each call creates one of these when it is
+/// issued, and its stream later calls `run_in_order`.
 class StartOrder {
  public:
   /// For each sequence, a future that is ready when its most recently issued call has started.
   using Latest = std::map<Sequence, std::shared_future<void>>;
 
-  /// Makes this call the latest of each of `sequences`, and remembers the calls that it replaces. A batch of
-  /// sends and receives belongs to several sequences. The caller must hold the lock that guards `latest`.
+  /// Makes this call the latest of each of `sequences`, and remembers the previous call of each, to wait for.
+  /// A batch of sends and receives belongs to several sequences. The caller must hold the lock that guards
+  /// `latest`.
   StartOrder(Latest& latest, const std::set<Sequence>& sequences) {
     const std::shared_future<void> own = started_.get_future();
     for (const Sequence& sequence : sequences) previous_.push_back(std::exchange(latest[sequence], own));
@@ -113,6 +115,7 @@ class Comm {
   /// use.
   Resources& resources();
 
+  /// Carries all of this communicator's traffic.
   Communicator world;
   const Settings settings;
   const int rank;
@@ -126,7 +129,8 @@ class Comm {
   [[noreturn]] void fail(const char* call);
 
   const std::uint64_t handle_ = new_handle();
-  /// Becomes ready when the last shared pointer to this object is gone. `destroy` waits for it.
+  /// Becomes ready when the last shared pointer to this object is gone. Those pointers do not delete the
+  /// object: `destroy` waits for this future and then does so, on the program's thread.
   std::future<void> unused_;
   /// Guards the three fields below.
   std::mutex mutex_;

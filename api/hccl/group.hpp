@@ -16,7 +16,8 @@ struct Operation {
   std::shared_ptr<Stream> stream;
   /// Starts the operation, and returns a function that waits for it to finish.
   std::function<Job()> start;
-  /// True for sends and receives. Consecutive ones in a group start together, so that they cannot deadlock.
+  /// True for sends and receives. In a group, consecutive ones all start before any is waited for. Otherwise
+  /// two ranks that both send before they receive would deadlock.
   bool is_transfer = false;
 };
 

@@ -30,7 +30,7 @@ class Mapping {
   std::span<std::byte> bytes_;
 };
 
-/// A position in a region of memory that another rank has registered. `region` is the number that
+/// A position in a region of memory that another rank has registered. `region` is the id that
 /// `RemoteMemory::register_region` returned on that rank, and `offset` is in bytes.
 struct RemoteAddress {
   HcclComm comm;
@@ -43,7 +43,8 @@ struct RemoteAddress {
 /// memory, on which they do arithmetic. `locate` turns such a pointer back into a remote address.
 class ProxyRange {
  public:
-  /// Reserves addresses for the region that begins at `start`. `locate` finds them until this is destroyed.
+  /// Reserves `bytes` addresses for the region that begins at `start`, and enters them in a process-wide
+  /// table. `locate` searches that table, and the destructor removes the entry.
   ProxyRange(RemoteAddress start, std::size_t bytes);
   ~ProxyRange();
 
@@ -74,8 +75,8 @@ class RemoteMemory {
   explicit RemoteMemory(Comm& comm);
   ~RemoteMemory();
 
-  /// Lets other ranks access `region`, and returns the number by which they name it. The memory must stay
-  /// valid until `deregister_region`.
+  /// Lets other ranks access `region`, and returns the id by which they name it. The memory must stay valid
+  /// until `deregister_region`.
   std::uint64_t register_region(std::span<std::byte> region);
   /// Ends that access, after waiting for any request that is being served.
   void deregister_region(std::uint64_t region);
@@ -91,12 +92,13 @@ class RemoteMemory {
   /// Sends `request` to `rank`, with a write's data in `payload`, and waits for the reply. A read's data
   /// arrives in `answer`.
   void send_request(int rank, Request request, ConstView payload, View answer);
-  /// The server thread's loop. It calls `answer` to carry out each request.
+  /// The server thread's loop.
   void serve();
+  /// Carries out one request from `rank`, and sends the reply.
   void answer(int rank, const Request& request);
 
   Comm& comm_;
-  // Gives each request its own message tags.
+  // Counts up by two for each request, whose data and reply each get a message tag of their own from it.
   std::atomic<std::uint32_t> requests_{0};
   /// Guards `regions_`, and is held while a request is served.
   std::mutex mutex_;

@@ -53,7 +53,7 @@ struct Stream::Queue {
   bool abandoned = false;
 };
 
-// The thread is detached, because a job may hold the last reference to its own stream.
+// The thread is detached, because a work item may hold the last reference to its own stream.
 Stream::Stream() : queue_(std::make_shared<Queue>()), device_(current_device()) {
   start_thread([queue = queue_] { queue->work(); }).detach();
 }

@@ -12,33 +12,33 @@
 
 namespace troupe::hccl {
 
-/// One item of work on a stream. It has nothing to do with a parallel job of ranks.
+/// One item of work on a stream.
 using Job = std::function<void()>;
 
 /// Starts a thread with all signals blocked, so that signals go to the program's own threads.
 std::thread start_thread(Job body);
 
-/// The object behind an aclrtStream handle. Runs jobs in order on its own thread, which finishes the queued
-/// jobs even if the stream is destroyed. A job that throws does not stop later jobs, unless the stream is set
-/// to stop on failure.
+/// The object behind an aclrtStream handle. Runs work items in order on its own thread, which finishes the
+/// queued items even if the stream is destroyed. An item that throws does not stop later ones, unless
+/// `set_stop_on_failure` says so.
 class Stream {
  public:
   Stream();
   Stream(const Stream&) = delete;
   ~Stream();
 
-  /// Queues `job`. If the stream has stopped by the time the job's turn comes, it runs `if_skipped` instead,
-  /// which should release anything that waits for the job.
+  /// Queues `item`. If a failure has stopped the stream before its turn, `if_skipped` runs instead, and
+  /// should release anything that waits for `item`.
   void push(Job job, Job if_skipped = nullptr);
 
-  /// If `stop` is true, the next job that throws stops the stream permanently.
+  /// If `stop` is true, the next item that throws stops the stream permanently.
   void set_stop_on_failure(bool stop);
 
   /// Returns the exception that `synchronize` would throw, or null.
   [[nodiscard]] std::exception_ptr failure() const;
 
-  /// Waits for the jobs that are queued now, and returns false if `limit` passes first. Rethrows the first
-  /// exception from a job since the previous `synchronize`. A stopped stream throws its failure every time.
+  /// Waits for the items that are queued now, and returns false if `limit` passes first. Rethrows the first
+  /// exception from an item since the previous `synchronize`. A stopped stream throws its failure every time.
   bool synchronize(std::optional<std::chrono::milliseconds> limit = std::nullopt);
 
   [[nodiscard]] int device() const { return device_; }
@@ -54,7 +54,7 @@ class Stream {
 /// Returns null for a null handle, which means "run on the calling thread", and throws for an invalid handle.
 std::shared_ptr<Stream> find_stream(aclrtStream stream);
 
-/// Queues the job on `stream` or, if that is null, runs it on the calling thread.
+/// Queues `item` on `stream` or, if that is null, runs it on the calling thread.
 void run_on(const std::shared_ptr<Stream>& stream, Job job, Job if_skipped = nullptr);
 
 /// The calling thread's device, which aclrtSetDevice changes.

@@ -11,8 +11,9 @@
 
 namespace troupe::cli {
 
-/// The sizes to measure, in bytes. An empty field is an option that was left out. Both ends default to 64
-/// MiB, unless that would put them in the wrong order, and the step to a tenth of the range.
+/// The sizes to measure, in bytes. An empty field is an option that was left out. The limit defaults to 64
+/// MiB, or to the first size if that is larger. The first size defaults to 64 MiB, or to the limit if that is
+/// smaller. The step defaults to a tenth of the range.
 struct SizeRange {
   [[nodiscard]] std::size_t first() const;
   /// The upper limit, which the sizes need not reach exactly.

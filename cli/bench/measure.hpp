@@ -1,5 +1,5 @@
-// The timing loop of `troupe bench` and `troupe tune`, which time collectives. It runs on every rank
-// (process) of a parallel job.
+// The timing loop of `troupe bench` and `troupe tune`, which time collectives. It runs on every rank of the
+// job.
 #pragma once
 
 #include "cli/bench/config.hpp"

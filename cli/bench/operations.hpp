@@ -10,12 +10,17 @@
 
 namespace troupe::cli {
 
-/// Whose input ends up in a rank's output. A barrier has `nobody`'s, a broadcast the `root`'s, and an
-/// all-reduce the `reduction` of all inputs. An all-gather has that of `each_rank`, side by side. In
-/// "send_recv", the ranks form a ring, and each gets the input of the `previous_rank`.
-enum class DataSource { nobody, root, reduction, each_rank, previous_rank };
+/// Whose input ends up in a rank's output.
+enum class DataSource {
+  nobody,        // a barrier
+  root,          // the root's input, as in a broadcast
+  reduction,     // all inputs combined, as in an all-reduce
+  each_rank,     // all inputs side by side, as in an all-gather
+  previous_rank  // "send_recv", in which the ranks form a ring
+};
 
 /// Whether a rank receives the whole of that input, as in a broadcast, or only its own part, as in a scatter.
+/// An all-to-all, for example, is `DataSource::each_rank` with `own_part`.
 enum class Portion { whole, own_part };
 
 /// The arguments for any of the operations. Each operation uses only those that it needs.

@@ -17,13 +17,16 @@ namespace troupe::cli {
 struct EntityStatus {
   /// `durability` says which failures the messages survive. `transport` is set only for a gateway channel.
   std::string name, kind, state, durability, transport, blocked_by;
-  /// Current values. `depth` messages are waiting, and at most `limit` may. Of those, `on_disk` are not in
-  /// memory. `bytes` is the size of the waiting messages. `unacknowledged` messages were delivered but not
-  /// yet answered.
+  /// Current values:
+  ///   depth           messages that are waiting
+  ///   on_disk         how many of the waiting messages are only on disk
+  ///   limit           how many messages may wait
+  ///   bytes           the total size of the waiting messages
+  ///   unacknowledged  messages that were delivered, but not yet acknowledged or rejected
   std::uint64_t depth{}, on_disk{}, limit{}, bytes{}, unacknowledged{};
   /// Counts of messages since the gateway started. `dead_lettered` ones failed, and went to the queue for
-  /// failed messages. `dropped` ones were overwritten in a full queue, or discarded. `late` ones came too
-  /// late to be put back in order.
+  /// failed messages. `dropped` ones were overwritten in a full queue, or discarded. `late` ones reached a
+  /// group that sorts messages by sequence number after it had passed on higher numbers.
   std::uint64_t received{}, sent{}, redelivered{}, dead_lettered{}, dropped{}, late{};
   /// Messages sent per second.
   double rate{};

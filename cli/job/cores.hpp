@@ -1,4 +1,4 @@
-// Divides this host's processors among the ranks (processes) that the launcher, `troupe run`, starts.
+// Divides this host's processors among the ranks that the launcher, `troupe run`, starts.
 #pragma once
 
 #include <vector>

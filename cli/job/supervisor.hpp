@@ -35,10 +35,13 @@ class Supervisor {
   int wait();
 
  private:
-  /// The first failure starts `settling`, a short pause in which the other ranks can report their errors. In
-  /// `terminating`, the children get SIGTERM. After `JobConfig::grace`, `killing` begins, and they get
-  /// SIGKILL.
-  enum class ShutdownPhase { running, settling, terminating, killing };
+  /// The steps by which the launcher ends a job after a rank has failed.
+  enum class ShutdownPhase {
+    running,      // the shutdown has not begun
+    settling,     // a short pause, in which the other ranks can report their errors
+    terminating,  // the children get SIGTERM, and have `JobConfig::grace` to exit
+    killing       // the children get SIGKILL
+  };
 
   /// Waits for one of `awaited_`. Returns nothing if `deadline_` passes first, or the wait is interrupted.
   std::optional<siginfo_t> next_signal();

@@ -9,9 +9,9 @@
 
 namespace troupe::cli {
 
-/// Returns an SVG document with time running to the right, and a horizontal band for each rank. A band shows
-/// the rank's copies and reductions at the top, and below them its transfers within its host and to other
-/// hosts.
+/// Returns an SVG document with time running to the right, and a horizontal band for each rank. A band has
+/// three rows: the rank's copies and reductions, its sends within its host, and its sends to other hosts.
+/// `title` is plain text, which is escaped for XML.
 std::string draw(const Timeline& timeline, const Topology& topology, std::string_view title);
 
 }  // namespace troupe::cli

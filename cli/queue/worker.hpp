@@ -37,9 +37,10 @@ struct WorkRequest {
 /// Runs the commands in `jobs` slots. Each slot is a thread with its own consumer, and handles one message at
 /// a time. A message is acknowledged only if its command succeeds; otherwise the queue delivers it again.
 ///
-/// The slots do not share a consumer. A shared one could receive the end of the stream while other slots
-/// still held messages, and one of those could then fail and come back after the end. A slot receives only
-/// when it holds nothing, so the first end that any slot gets is final.
+/// The slots do not share a consumer. A shared consumer could receive the end of the stream while another
+/// slot still held a message. If that message's command then failed, the queue would deliver it again after
+/// the end. With separate consumers, each receives only when it holds nothing, so the first end that any slot
+/// gets is final.
 class Worker {
  public:
   /// Construct the worker while the process has only one thread, because it forks. Once `stopping` is set,

@@ -1,6 +1,6 @@
-// What `troupe status` shows when it is given no gateway: this user's parallel jobs and gateways (message
-// brokers) on this host, and which ranks (a job's processes) are holding the others up. Each rank listens on
-// an abstract Unix socket, and replies there with its unfinished calls.
+// The data behind plain `troupe status`: this user's parallel jobs and gateways (message brokers) on this
+// host, and which ranks are holding the others up. Each rank listens on an abstract Unix socket, and replies
+// there with its unfinished calls. `troupe status GATEWAY` is a separate report, in cli/gateway/.
 #pragma once
 
 #include <cstdint>
@@ -14,9 +14,15 @@
 
 namespace troupe::cli {
 
-/// Whether a rank replied and, if not, why. It may still be `joining` its job, be `stopped` by a signal, stay
-/// `silent` until the timeout, be `gone` from the job, or speak an `incompatible` version of the protocol.
-enum class RankPresence : std::uint8_t { answers, joining, stopped, silent, gone, incompatible };
+/// Whether a rank replied and, if not, why.
+enum class RankPresence : std::uint8_t {
+  answers,      // it replied
+  joining,      // it is still waiting for the other ranks to join the job
+  stopped,      // a signal such as SIGSTOP has suspended it
+  silent,       // it did not reply within the timeout
+  gone,         // it was exiting, or another rank lists it but it has no socket
+  incompatible  // it speaks another version of the protocol
+};
 
 /// Returns the enumerator's name. Users see these names, so the enumerators must not be renamed.
 std::string_view name_of(RankPresence presence);
@@ -26,17 +32,18 @@ struct RankStatus {
   RankPresence presence = RankPresence::gone;
   /// The process id, or 0 if it is unknown.
   int pid = 0;
-  /// The rank's state in each of its communicators, the groups of ranks in which it makes calls. It is empty
-  /// unless the rank replied.
+  /// One entry for each communicator that the rank belongs to, with its state and its unfinished calls there
+  /// (messages/status.hpp). Empty unless the rank replied.
   std::vector<MemberStatus> communicators{};
 };
 
 /// A job that has at least one rank on this host.
 struct JobStatus {
+  /// A hash that is the same on all the job's ranks, by which their sockets are grouped.
   std::uint32_t id = 0;
   /// The number of ranks on all hosts.
   int size = 0;
-  /// True while the ranks are still waiting for each other to join.
+  /// True if the ranks are still joining the job (`RankPresence::joining`).
   bool at_rendezvous = false;
   /// The process name of one of the ranks.
   std::string program{};
@@ -70,7 +77,9 @@ std::vector<CommunicatorStatus> communicators_of(const JobStatus& job);
 /// A set of ranks that have waited for a second or more, and the rank that holds them up, directly or through
 /// other waiting ranks. All numbers are ranks in the job.
 struct WaitChain {
-  /// The rank at the end of the chain, which is not itself waiting. It is empty if the waits form a cycle.
+  /// The rank at the end of the chain: others wait for it, but it has reported no such wait of its own. A
+  /// rank that did not reply or is on another host reports nothing, so the real cause may lie beyond it.
+  /// Empty if the waits form a cycle.
   std::optional<int> blocker;
   /// The ranks that are held up.
   std::vector<int> waiting;
@@ -78,7 +87,7 @@ struct WaitChain {
 
 std::vector<WaitChain> wait_chains_of(const JobStatus& job);
 
-// Neither text ends in a newline.
+// These format the report for printing, with no final newline. The JSON is indented unless `one_line` is set.
 std::string as_table(const HostStatus& host);
 std::string as_json(const HostStatus& host, bool one_line);
 

@@ -1,6 +1,6 @@
 // The neural network of the examples troupe-train and troupe-elastic. It predicts each byte of a text from
-// the `context_bytes` bytes before it. Every rank (process) has a replica of the network, and the ranks
-// average their gradients in each step.
+// the `context_bytes` bytes before it. Every rank has a replica of the network, and the ranks average their
+// gradients in each step.
 #pragma once
 
 #include <array>

@@ -56,7 +56,8 @@ struct Lineage {
   /// For each rank of the new communicator, its number in the old one, or `newcomer`.
   std::vector<int> old_ranks;
   /// After `shrink`, the number of the old communicator's collective calls that every survivor had finished.
-  /// A program uses it to decide where to resume.
+  /// A rank whose own `Communicator::calls` is higher made calls that some survivor did not finish. A program
+  /// uses that to decide where to resume.
   std::uint64_t finished_calls = 0;
 };
 
@@ -65,9 +66,10 @@ using Transfer = std::variant<Send, Recv>;
 /// One rank's handle on a group of ranks, as in MPI. A rank is a process or a thread of the job, numbered
 /// from 0. Any thread may call a communicator.
 ///
-/// Every rank must make the same collective calls in the same order. A call starts its work and returns a
-/// future, and its buffers belong to Troupe until that future has finished. A call with a bad argument throws
-/// at once, and sends nothing. Other errors are thrown by the future.
+/// Every rank must make the same collective calls in the same order, so two threads must not start
+/// collectives on one communicator at the same time. A call starts its work and returns a future, and its
+/// buffers belong to Troupe until that future has finished. A call with a bad argument throws at once, and
+/// sends nothing. Other errors are thrown by the future.
 ///
 /// A communicator "fails" when, for example, a rank dies or a collective times out. Its pending and later
 /// calls then fail too, and the survivors can continue only through `shrink`.
@@ -135,8 +137,8 @@ class TROUPE_API Communicator {
 
   // These cut a collective into pieces, called tiles, each of which starts when the program says that its
   // input is ready; see `Tiles`. `tile` is the number of elements in a tile, and the last tile may be
-  // shorter. An all-reduce cuts the whole vector. The other two cut each rank's part, so tile i has the i-th
-  // piece of every part.
+  // shorter. An all-reduce cuts the whole vector. An all-gather or a reduce-scatter cuts each rank's part, so
+  // tile i has the i-th piece of every part.
   [[nodiscard]] Tiles all_reduce_in_tiles(ConstView in, View out, ReduceOp op, std::size_t tile,
                                           const CallOptions& options = {});
   [[nodiscard]] Tiles all_gather_in_tiles(ConstView in, View out, std::size_t tile,

@@ -1,6 +1,6 @@
 // The exception that Troupe throws, and its codes. docs/errors.md says what to do about each code.
 //
-// Below, a rank is one process of a parallel job, and the gateway is Troupe's message broker.
+// The gateway is Troupe's message broker.
 #pragma once
 
 #include <cstdint>

@@ -34,11 +34,12 @@ class [[nodiscard]] Future {
     return *this;
   }
 
-  /// Waits for the call if it has not finished, since the call still uses its buffers. A receive or a
-  /// one-sided wait that has not matched is cancelled instead. While an exception unwinds the stack, the
-  /// peers may never do their part, so the destructor aborts the communicator (fails all its calls) and does
-  /// not wait for them. If the call failed, the communicator's next call fails with that error, so that the
-  /// error is not lost.
+  /// Waits for an unfinished call, since the call still uses its buffers. Two cases differ:
+  /// - A receive or a one-sided wait that has not matched is cancelled.
+  /// - While an exception unwinds the stack, the peers may never do their part of any other call. The
+  ///   destructor then aborts the communicator, which fails its calls on every rank.
+  ///
+  /// If the call failed, the communicator's next call fails with that error, so that the error is not lost.
   ~Future() {
     if (task_) detail::drop(*task_);
   }
@@ -70,8 +71,8 @@ class [[nodiscard]] Future {
     detail::cancel(*task_);
   }
 
-  /// Runs `function` on one of the communicator's threads when the call has finished, and returns a future of
-  /// its result. If `function` itself returns a `Future<U>`, `then` returns a `Future<U>` too.
+  /// Runs `function` on one of Troupe's background threads when the call has finished, and returns a future
+  /// of its result. If `function` itself returns a `Future<U>`, `then` returns a `Future<U>` too.
   ///
   /// `function` may take the call's value (or nothing, for void). If the call fails, such a function is
   /// skipped, and the returned future fails with the call's error. To handle errors, make `function` take a
@@ -83,7 +84,7 @@ class [[nodiscard]] Future {
   }
 
   /// Lets the call continue with no future. `owner` is any object that keeps the call's buffers alive. It is
-  /// destroyed when the call has finished.
+  /// destroyed when the call has finished. An error fails the communicator's next call.
   template <class Owner>
   void detach(Owner owner) {
     const detail::TaskPtr task = detail::Access::unwrap(*this);
@@ -91,7 +92,7 @@ class [[nodiscard]] Future {
         *task, [task, keep_alive = std::make_shared<Owner>(std::move(owner))] { detail::drop(*task); });
   }
 
-  // These three implement `co_await`. If the coroutine has to wait, it resumes on one of the communicator's
+  // These three implement `co_await`. If the coroutine has to wait, it resumes on one of Troupe's background
   // threads.
   [[nodiscard]] bool await_ready() const { return false; }
   template <class Promise>

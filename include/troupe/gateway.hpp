@@ -7,6 +7,7 @@
 //   group            several queues under one name, with a policy for spreading messages over them
 //   merge            a group at the start of a route, which collects its members' messages in order
 //   gateway channel  a one-way connection to another gateway
+//   worker           a program that consumes from one queue, and sends its results to another
 //   stream           a queue's messages up to the point at which its producers signal the end
 //   dead letter      a message that was rejected or failed too often, and was moved to a queue for those
 #pragma once
@@ -34,7 +35,8 @@ struct SendOptions {
   /// input, so that a merge can put the results of parallel workers back in order. With 0, the queue numbers
   /// the message itself, counting from 1 in each stream.
   std::uint64_t transaction = 0;
-  /// A number of the program's choice. A group with the `hash` policy uses it to pick the message's queue.
+  /// A number of the program's choice. A group of n queues with the `hash` policy sends the message to queue
+  /// (transaction + label) mod n.
   std::uint32_t label = 0;
   /// Ends the stream after this message, as a call of `Producer::end` would.
   bool end_of_stream = false;
@@ -74,8 +76,8 @@ class TROUPE_API Producer {
   Future<void> send(Loan&& message, const SendOptions& options = {});
   /// Copies `bytes` into a new loan, and sends that. Blocks while the pool has no room.
   Future<void> send(ConstView bytes, const SendOptions& options = {});
-  /// Reports that the input with this sequence number has no result, so that a merge does not wait for one.
-  /// Consumers receive nothing.
+  /// For a worker: reports that its input with this sequence number has no result, so that a merge does not
+  /// wait for one. Consumers receive nothing.
   Future<void> skip(std::uint64_t transaction);
   /// Ends this producer's part of the stream, after which it can send no more. Consumers get the end of the
   /// stream when all of the queue's producers have ended it.

@@ -1,6 +1,6 @@
 // The messages of a gateway, Troupe's message broker. A producer writes into a `Loan`, and a consumer reads a
 // `Message`. Both point into shared memory, and each has a payload and an optional small header for the
-// program's own use.
+// program's own use. Any thread may use a loan or a message, but only one thread at a time.
 //
 // A message that cannot be processed becomes a "dead letter", and moves to a queue for such messages.
 // `max_deliveries` and `ack_timeout` are settings of a queue; see docs/gateway-file.md.
@@ -23,8 +23,9 @@ class ProducerEnd;
 class ConsumerEnd;
 }  // namespace detail
 
-// The largest payload, and the largest header.
+/// The limit on a payload's size.
 inline constexpr std::size_t most_message_bytes = std::size_t{64} << 20;
+/// The limit on a header's size.
 inline constexpr std::size_t most_header_bytes = 256;
 
 /// Writable room for one message, borrowed from a producer's pool of shared memory, and aligned to 64 bytes.
@@ -73,14 +74,14 @@ class TROUPE_API Loan {
   std::span<std::byte> payload_;
 };
 
-/// Says where a message in a dead-letter queue came from, and why it could not be delivered there.
+/// Says where a message in a dead-letter queue came from, and why that queue gave up on it.
 struct DeadLetter {
   enum class Reason : std::uint8_t {
     /// A consumer called `reject`.
     rejected,
     // In the other cases, the message reached its queue's `max_deliveries`. The reason says how the last
     // delivery ended.
-    returned,       // the consumer dropped the message, or closed
+    returned,       // the consumer destroyed the `Message` without `ack` or `reject`, or closed
     timed_out,      // the consumer did not answer within `ack_timeout`
     consumer_lost,  // the consumer died
   };
@@ -88,15 +89,18 @@ struct DeadLetter {
   /// The queue that the message came from.
   std::string queue;
   Reason reason = Reason::rejected;
-  /// How many times that queue delivered the message.
+  /// How many times that queue delivered the message, as `Message::deliveries` counted there.
   int attempts = 0;
 };
 
 /// Returns the enumerator's name, such as "timed_out".
 TROUPE_API std::string_view name_of(DeadLetter::Reason reason);
 
-/// A message that a consumer has received. Its bytes are read-only, and are valid until `ack` or `reject`. If
-/// the message is destroyed without either call, the queue delivers it again.
+/// A message that a consumer has received. If it is destroyed without `ack` or `reject`, the queue delivers
+/// it again.
+///
+/// Its bytes are read-only, and are valid until `ack`, `reject` or `Consumer::close`. They stay readable even
+/// if `ack_timeout` passes and the queue gives the message to another consumer.
 class TROUPE_API Message {
  public:
   Message() = default;
@@ -117,23 +121,26 @@ class TROUPE_API Message {
   [[nodiscard]] const std::byte* end() const { return data() + size(); }
   [[nodiscard]] std::span<const std::byte> header() const { return delivery_.header; }
 
-  // The producer sets these two in `SendOptions`. The transaction is a sequence number, which the queue
-  // assigns if the producer did not. The label is a number of the producer's choice, which can steer routing.
+  /// The message's sequence number, which implies no atomicity. It comes from the producer's `SendOptions`,
+  /// or else from the queue.
   [[nodiscard]] std::uint64_t transaction() const { return delivery_.transaction; }
+  /// A number from the producer's `SendOptions`. When the gateway spreads messages over n queues with the
+  /// `hash` policy, it picks queue (transaction + label) mod n.
   [[nodiscard]] std::uint32_t label() const { return delivery_.label; }
   /// How many times this queue has delivered the message, counting this delivery.
   [[nodiscard]] int deliveries() const { return delivery_.deliveries; }
-  /// True if the message is out of order. A merge, which sorts the messages of several queues by transaction,
-  /// had already gone past this one's number when it arrived.
+  /// True if the message is out of order. A gateway can merge several queues into one in order of
+  /// `transaction`. This message reached such a merge after the merge had stopped waiting for its number.
   [[nodiscard]] bool late() const { return delivery_.late; }
-  /// True for the marker that follows the last message, once the queue's producers have called `end`. The
-  /// marker has no bytes, and needs no `ack`.
+  /// True for the marker that ends a "stream", the messages that a queue's producers send before they all
+  /// call `end`. The marker has no bytes, and needs no `ack`.
   [[nodiscard]] bool end_of_stream() const { return delivery_.end_of_stream; }
   /// Null unless the message is a dead letter. The pointer is valid as long as the message's bytes are.
   [[nodiscard]] const DeadLetter* dead_letter() const { return delivery_.dead_letter; }
 
-  /// Asks for more time to process. Restarts the queue's `ack_timeout` for every message that this consumer
-  /// holds, and makes the timeout at least `time`.
+  /// Asks for more time to process. `ack_timeout` is one timer for the whole consumer, so this restarts it
+  /// for all the messages that the consumer holds. If `time` is longer than `ack_timeout`, it applies
+  /// instead, until the consumer next calls `extend`, or acknowledges, rejects or returns any message.
   void extend(Seconds time = Seconds::zero());
 
   /// Tells the queue that the message has been processed. Does not wait. After `ack` or `reject`, another
@@ -155,9 +162,9 @@ class TROUPE_API Message {
     int deliveries;
     bool late;
     bool end_of_stream;
-    /// True if the next delivery belongs to the same batch.
+    /// True if the next delivery belongs to the same result of `Consumer::receive_batch`.
     bool batch_continues;
-    /// True for the end of a stream that has messages missing.
+    /// True for an end-of-stream marker if some of the stream's messages are missing.
     bool incomplete;
     const DeadLetter* dead_letter;
     /// Which of the consumer's successive connections delivered the message, and its position among that

@@ -49,14 +49,15 @@ struct GrowOptions {
   std::string root{};
 };
 
-/// Options for joining a job. `timeout` limits the join, and is the default limit of later calls. `transport`
-/// lists the ways of moving data in order of preference, as in "shm,tcp". `secret` is a text that every rank
-/// must know in order to join. A field that is set overrides the environment variable named beside it.
+/// Options for joining a job. A field that is set overrides the environment variable named beside it.
 struct JoinOptions {
-  std::optional<Seconds> timeout{};        // TROUPE_TIMEOUT
+  /// Limits the join, and is the default limit of later calls.
+  std::optional<Seconds> timeout{};  // TROUPE_TIMEOUT
+  /// The ways of moving data, in order of preference, as in "shm,tcp".
   std::optional<std::string> transport{};  // TROUPE_TRANSPORT
-  std::optional<std::string> secret{};     // TROUPE_SECRET
-  /// Makes every reduction combine the ranks from left to right, whatever its size, so that floating-point
+  /// A text that every rank must know in order to join.
+  std::optional<std::string> secret{};  // TROUPE_SECRET
+  /// Makes every reduction combine the inputs in rank order, whatever its size, so that floating-point
   /// results do not depend on the algorithm. Communicators from `split` inherit this setting.
   bool strict = false;
 };

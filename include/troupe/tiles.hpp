@@ -17,6 +17,7 @@ class Communicator;
 /// Tiles run in index order, and the communicator's later collectives wait behind the last tile.
 class TROUPE_API Tiles {
  public:
+  /// The most tiles that one collective may be cut into.
   static constexpr std::size_t most_tiles = 65536;
 
   Tiles() = default;

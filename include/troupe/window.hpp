@@ -1,5 +1,5 @@
-// Windows, which are memory that the other ranks (processes) of a communicator can reach directly, and the
-// calls that read and write them. Those calls are "one-sided": the window's owner makes no matching call.
+// Windows, which are memory that the other ranks of a communicator can reach directly, and the calls that
+// read and write them. Those calls are "one-sided": the window's owner makes no matching call.
 #pragma once
 
 #include <cstddef>
@@ -24,7 +24,8 @@ class Member;
 /// This rank's part of the memory that all ranks allocated with `Communicator::allocate`. It starts zeroed,
 /// and is page-aligned.
 ///
-/// Destroying a window is not a collective. The memory stays valid while a one-sided channel uses it, and a
+/// Destroying a window is not a collective, and a peer's later access fails, so keep each window until a
+/// barrier after the last access. The memory stays valid while one of this rank's `Channel`s uses it, and a
 /// window may outlive its communicator.
 template <Element T>
 class Window {
@@ -96,6 +97,7 @@ class TROUPE_API Channel {
   // size is the size of the transfer. Each call finishes when the data is at its destination.
   Future<void> put(ConstView from, PeerView to, const CallOptions& options = {});
   Future<void> get(View to, PeerView from, const CallOptions& options = {});
+  /// A `put` followed by `signal(number)`.
   Future<void> put_and_signal(ConstView from, PeerView to, int number = 0, const CallOptions& options = {});
 
   /// Sends the peer a signal. Finishes when the signal has been sent, which may be before it arrives.

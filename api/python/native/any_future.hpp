@@ -62,8 +62,11 @@ class TypedFuture final : public AnyFuture {
   }
 
  private:
-  // Runs `callback` when `future` has finished, and leaves the future unread. `Future::then` would consume
-  // it, and a thread in `wait_for` would then depend on one of Troupe's threads to pass the result on.
+  // Runs `callback` when `future` has finished, and leaves the future unread. `Finished` forwards only the
+  // suspending half of `co_await`, and not `await_resume`, which would take the value.
+  //
+  // `Future::then` would consume the future and return a second one. `wait_for` would then have to wait on
+  // that second future, which finishes only after a background thread has run the callback.
   static DetachedCoroutine run_after(Future<T>& future, std::function<void()> callback) {
     struct Finished : std::suspend_always {
       bool await_suspend(std::coroutine_handle<> coroutine) { return future->await_suspend(coroutine); }

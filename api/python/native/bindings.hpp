@@ -1,4 +1,4 @@
-// The functions that define the parts of the Python extension, troupe._native. module.cpp calls them, and
+// The functions that define the parts of the Python extension, troupe._native, when it is imported.
 // troupe/_native.pyi documents the Python classes that they define. `nb` is nanobind, the binding library.
 #pragma once
 
@@ -25,18 +25,22 @@ struct PyCommunicator {
 using CommunicatorClass = nb::class_<PyCommunicator>;
 
 void bind_future(nb::module_& module);
+/// Defines the Communicator class, and returns it so that the next two functions can add methods.
 CommunicatorClass bind_communicator(nb::module_& module);
 /// Adds the collectives, sends and receives to the Communicator class.
 void bind_calls(nb::module_& module, CommunicatorClass& communicator);
 /// Defines windows (memory that other ranks can access directly), and the calls that read and write them.
 void bind_windows(nb::module_& module, CommunicatorClass& communicator);
-/// Defines the classes of the gateway, Troupe's message broker.
+/// Defines the Gateway class, a client's handle on Troupe's message broker, and passes it to the next two
+/// functions.
 void bind_gateway(nb::module_& module);
-// These also add the `producer` and `consumer` methods to the Gateway class.
+/// Defines Producer, Loan and Fates, and adds the method `Gateway.producer`.
 void bind_producer(nb::module_& module, nb::class_<Gateway>& gateway);
+/// Defines Consumer, Message and DeadLetter, and adds the method `Gateway.consumer`.
 void bind_consumer(nb::module_& module, nb::class_<Gateway>& gateway);
 
-/// Defines a Python enum with the enumerators from 0 to `last`, under the names that `name_of` returns.
+/// Defines a Python enum with the enumerators from 0 to `last`, under the names that `name_of` returns. Their
+/// values must be consecutive.
 template <class Enum>
 void bind_named(nb::handle scope, const char* name, Enum last) {
   nb::enum_<Enum> type(scope, name);

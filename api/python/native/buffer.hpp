@@ -49,8 +49,9 @@ class Buffer {
   [[nodiscard]] std::size_t width() const { return width_; }
 
  private:
-  /// One of these two keeps the memory alive: the buffer protocol's export, or a reference to the `Span`.
+  /// Keeps the memory alive if the object has the buffer protocol.
   Py_buffer exported_{};
+  /// Keeps the memory alive if the object is a `Span`.
   nb::object span_;
   View view_;
   ItemType type_;

@@ -42,9 +42,9 @@ class PyFuture {
                     Buffer first = {}, Buffer second = {})
       : call_(std::move(call)), buffers_({std::move(first), std::move(second)}), cancel_mode_(cancel_mode) {}
   PyFuture(PyFuture&&) noexcept = default;
-  /// Does not wait for another process to make its matching call, or Ctrl-C would hang while
-  /// KeyboardInterrupt unwinds the stack. An unfinished `keep_running` call continues in the background, and
-  /// takes over the buffers until it ends.
+  /// Unlike a C++ future's destructor, does not wait for another process to make its matching call. If it
+  /// did, Ctrl-C would hang, because KeyboardInterrupt destroys futures as it unwinds the stack. An
+  /// unfinished `keep_running` call continues in the background, and takes over the buffers until it ends.
   ~PyFuture();
 
   // These are the Python methods of the same names, which troupe/_native.pyi documents. `wait` returns

@@ -31,8 +31,9 @@ TROUPE_API void* take(Task& task);
 /// Cancels the task if that is safe, as it is for a receive whose message has not come. Does not wait.
 TROUPE_API void cancel(Task& task);
 
-/// Does the work of a future's destructor: cancels the task if that is safe, and waits for it to finish. If
-/// the task failed, its error is kept, and fails the communicator's next call.
+/// Does the work of a future's destructor: cancels the task if that is safe, and waits for it to finish.
+/// While an exception unwinds the stack, an unfinished task that cannot be cancelled aborts its communicator.
+/// If the task failed, its error is kept, and fails the communicator's next call.
 TROUPE_API void drop(Task& task) noexcept;
 
 /// Runs `callback` on a continuation thread when the task has finished. A task takes only one callback.

@@ -53,8 +53,9 @@ HcclResult HcclThreadAcquire(HcclComm comm, CommEngine engine, uint32_t threadNu
 HcclResult HcclThreadAcquireWithStream(HcclComm comm, CommEngine engine, aclrtStream stream,
                                        uint32_t notifyNum, ThreadHandle* thread);
 
-// A context is zeroed memory for the program's own state, which the communicator keeps under a tag and an
-// engine.
+// A context is zeroed memory for the program's own state, which the communicator keeps under the key
+// (`ctxTag`, `engine`). HcclEngineCtxCopy copies `size` bytes from `srcCtx` into the context, at
+// `dstCtxOffset`.
 HcclResult HcclEngineCtxCreate(HcclComm comm, const char* ctxTag, CommEngine engine, uint64_t size,
                                void** ctx);
 HcclResult HcclEngineCtxGet(HcclComm comm, const char* ctxTag, CommEngine engine, void** ctx, uint64_t* size);

@@ -43,7 +43,8 @@ typedef enum {
   HCOMM_REDUCE_RESERVED = 255
 } HcommReduceOp;
 
-// Despite the names, one of the two addresses may be a peer's. Concurrent reductions into one place are safe.
+// Although these are named "Local", either `dst` or `src` may be a peer's address. Concurrent reductions into
+// one place are safe.
 int32_t HcommLocalCopyOnThread(ThreadHandle thread, void* dst, const void* src, uint64_t len);
 int32_t HcommLocalReduceOnThread(ThreadHandle thread, void* dst, const void* src, uint64_t count,
                                  HcommDataType dataType, HcommReduceOp reduceOp);
@@ -60,13 +61,14 @@ int32_t HcommWriteReduceWithNotifyOnThread(ThreadHandle thread, ChannelHandle ch
                                            const void* src, uint64_t count, HcommDataType dataType,
                                            HcommReduceOp reduceOp, uint32_t remoteNotifyIdx);
 
-// In these, `src` must be such an address.
+// In these, `src` must be an address in the memory of the channel's peer.
 int32_t HcommReadOnThread(ThreadHandle thread, ChannelHandle channel, void* dst, const void* src,
                           uint64_t len);
 int32_t HcommReadReduceOnThread(ThreadHandle thread, ChannelHandle channel, void* dst, const void* src,
                                 uint64_t count, HcommDataType dataType, HcommReduceOp reduceOp);
 
-// A notify is a counting semaphore: each record adds one, and each wait takes one.
+// Each record adds one to a notify, and each wait takes one. The Channel forms signal between the two ends of
+// a channel. The Thread forms signal between two threads of one rank.
 int32_t HcommChannelNotifyRecordOnThread(ThreadHandle thread, ChannelHandle channel,
                                          uint32_t remoteNotifyIdx);
 int32_t HcommChannelNotifyWaitOnThread(ThreadHandle thread, ChannelHandle channel, uint32_t localNotifyIdx,
