@@ -2,8 +2,8 @@
 // as "sequence(mesh_two_shot,nhr)". The AlgorithmChooser picks a spec for each call, and the planner turns it
 // into a rank's steps.
 //
-// A `Pattern` is the kind of collective, such as all_reduce. A topology's levels group the ranks by nearness:
-// for example by host, and then by cluster.
+// A hierarchy arranges the ranks in tiers, such as the ranks of each host and then the hosts, and runs one
+// algorithm on each tier (planner/hierarchy.hpp).
 #pragma once
 
 #include <cstdint>
@@ -20,7 +20,8 @@ namespace troupe {
 enum class Combinator : std::uint8_t {
   /// One algorithm runs over all ranks.
   flat,
-  /// Each level of the topology runs its own algorithm, starting with the lowest.
+  /// One tier for each level of the topology (such as hosts, then pods). A reduction goes up the tiers, and
+  /// its result comes back down.
   sequence,
   /// Two algorithms, one within groups of ranks (usually hosts) and one between those groups. The data
   /// travels in chunks. Half of the chunks start with each algorithm, so both kinds of link stay busy.
@@ -34,8 +35,8 @@ class AlgorithmSpec {
   static constexpr std::size_t max_parts = 7;
 
   AlgorithmSpec(const Algorithm& algorithm) : AlgorithmSpec(Combinator::flat, {&algorithm}) {}
-  /// `parts` come from `algorithms()`, lowest level first: one for `flat`, two for `parallel`, and from two
-  /// to `max_parts` for `sequence`. The count is not checked.
+  /// `parts` come from `algorithms()`, lowest tier first: one for `flat`, two for `parallel`, and from two to
+  /// `max_parts` for `sequence`. The count is not checked.
   AlgorithmSpec(Combinator combinator, const std::vector<const Algorithm*>& parts);
   /// `id` must come from `id()`.
   explicit AlgorithmSpec(std::uint32_t id) : id_(id) {}

@@ -1,5 +1,4 @@
-// Chooses the algorithm for a collective call, and predicts how long each candidate would take. A `Pattern`
-// is the kind of collective, such as all_reduce, and a `PayloadSize` is the size of its data.
+// Chooses the algorithm for a collective call, and predicts how long each candidate would take.
 #pragma once
 
 #include <map>
@@ -21,8 +20,8 @@ struct Candidate {
 /// that the user forced", "use the tuning file" or "use the lowest predicted time". A rank uses this class to
 /// pick an algorithm, and `troupe plan` to explain the choice.
 ///
-/// It caches candidates and cost models, so only one thread at a time may use it. `group`, which describes
-/// the communicator, and `selectors` must outlive it.
+/// It caches candidates and cost models, so only one thread at a time may use it. `group` and `selectors`
+/// must outlive it.
 class AlgorithmChooser {
  public:
   explicit AlgorithmChooser(const Group& group, const Selectors& selectors = built_in_selectors())

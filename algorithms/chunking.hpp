@@ -2,9 +2,16 @@
 // steps refer only to numbered blocks of the buffer. This file decides how large the blocks are, cuts them
 // into chunks, and walks through the steps chunk by chunk.
 //
-// The whole list runs once per round, and a step handles one chunk each time. A step's own runs are its
-// turns: a step with a `lag` of 2 takes turn 0 in round 2. If `PlanLayout::parts` is n, each step handles
-// only every nth chunk of its block. A chunk that is sent to another rank is a frame.
+// The chunks form a pipeline. In each round, every step handles one chunk. A step with a `lag` starts that
+// many rounds late, so that its input has time to arrive. A step's "turn" is the round minus its lag. With
+// three chunks in a block:
+//
+//     round            0        1        2        3
+//     send, lag 0      chunk 0  chunk 1  chunk 2
+//     receive, lag 1            chunk 0  chunk 1  chunk 2
+//
+// A plan may deal a block's chunks out to several routes, called parts (`PlanLayout::parts`), each with its
+// own steps. A double ring has two: even chunks go one way around, and odd chunks the other.
 #pragma once
 
 #include <algorithm>
@@ -17,17 +24,18 @@ namespace troupe {
 
 /// The size of a collective call's data.
 struct PayloadSize {
-  /// The number of elements in the vector or, in a collective such as all_gather, in the largest rank's
-  /// share.
+  /// In elements: the whole buffer in a collective such as all_reduce, or the largest of the ranks' shares in
+  /// one such as all_gather.
   std::size_t count = 0;
   std::size_t element_bytes = 1;
   /// The size of one element of an unfinished reduction, which may be wider than `element_bytes`.
   std::size_t accumulator_bytes = 1;
-  /// True if all ranks have the same `count`. In all_to_allv they do not. The chunk size must then not depend
-  /// on `count`, because the ranks would arrive at different sizes.
+  /// False in all_to_allv. The chunk size must then not depend on `count`, because the ranks would arrive at
+  /// different sizes.
   bool agreed = true;
 
-  /// `bytes` is the size of the call's largest buffer. A reduction is assumed to be a sum.
+  /// Describes a call of the collective `pattern` whose largest buffer has `bytes`, on a communicator of
+  /// `ranks` ranks. The accumulator's size depends on the operator, and this assumes a sum.
   static PayloadSize of_bytes(Pattern pattern, std::size_t bytes, DataType type, int ranks);
 };
 
@@ -43,22 +51,22 @@ struct Chunking {
   std::size_t block = 0;
   /// The size of all blocks together.
   std::size_t total = 0;
+  /// The size of a full chunk. A block's last chunk may be shorter.
   std::size_t chunk = 1;
-  /// How many times each step runs. It is at least 1, so that ranks exchange frames and detect mismatched
+  /// How many turns each step takes. It is at least 1, so that ranks exchange messages and detect mismatched
   /// arguments even in an empty call.
   std::size_t turns = 1;
-  /// The blocks are slices of one vector, as in all_reduce, so all ranks know which are empty and can skip
-  /// them. False if each block is one rank's share, as in all_gather.
+  /// True if the blocks are slices of one buffer, as in all_reduce, so all ranks know which are empty and can
+  /// skip them. False if each block is one rank's share, as in all_gather.
   bool one_vector = true;
 };
 
 /// Picks the chunk size for a call, so that a chunk fits a link's fixed buffers and the chunks that a rank
-/// relays fit its temporary memory. `group` describes the communicator.
+/// relays fit its temporary memory.
 Chunking make_chunking(const PlanLayout& layout, Pattern pattern, const PayloadSize& payload,
                        const Group& group);
 
-/// The chunk that a step handles on its `turn`th run: `count` elements, starting `first` elements into
-/// `block`.
+/// The chunk that a step handles in one turn: `count` elements, starting `first` elements into `block`.
 struct ChunkRange {
   int block;
   std::size_t turn;
@@ -72,18 +80,21 @@ class PlanCursor {
  public:
   /// Calls `run(step, range)` for each remaining step of each round, and returns true at the end of the plan.
   /// If `run` returns false, so does this, and the next call retries the same step. `elements_in(step)` must
-  /// return the size of the step's block.
+  /// return the size of the step's block, which differs from `Chunking::elements_in` if the ranks' shares are
+  /// unequal. A cursor serves one collective call.
   template <class Extent, class Run>
   bool advance(const Plan& plan, const Chunking& chunking, Extent elements_in, Run run) {
     for (; round_ < chunking.turns + plan.max_lag; ++round_, step_ = 0) {
       for (; step_ < plan.steps.size(); ++step_) {
         const Step& step = plan.steps[step_];
         const std::size_t turn = round_ - step.lag;
+        // Before the step's first turn, the subtraction wraps around, so this test covers both ends.
         if (turn >= chunking.turns) continue;
         const std::size_t elements = elements_in(step);
         const std::size_t first = (turn * plan.layout.parts + step.part) * chunking.chunk;
-        // Skip chunks beyond the end of the block. An empty call or share still sends its first chunk,
-        // because the frame's header describes the call, and lets the receiver detect a mismatch.
+        // Skip chunks beyond the end of the block. An empty block still sends its first chunk, because the
+        // message's header describes the call and lets the receiver detect a mismatch. If the blocks are
+        // slices, block 0 is enough for that, and the other empty ones are skipped.
         if (first >= elements && (first > 0 || (chunking.one_vector && step.block > 0))) continue;
         if (!run(step, ChunkRange{step.block, turn, first, std::min(chunking.chunk, elements - first)}))
           return false;

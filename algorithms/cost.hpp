@@ -22,17 +22,16 @@ struct LinearCost {
   double per_byte = 0;
 };
 
-/// The cost of one algorithm (`spec`) for one kind of collective (`pattern`) on the communicator that `group`
-/// describes. The constructor does the analysis, after which `seconds` takes a few multiplications for any
-/// message size.
+/// The cost of one algorithm (`spec`) for one kind of collective (`pattern`) on one communicator. The
+/// constructor does the analysis, after which `seconds` takes a few multiplications for any message size.
 class Cost {
  public:
   /// `widening` is how many times wider than an element an unfinished reduction is: 2 for fp16 that is summed
   /// in float, and 1 for most types.
   Cost(const AlgorithmSpec& spec, Pattern pattern, std::size_t widening, const Group& group);
 
-  /// Returns the predicted time of one call of this size. `group` must be the one that was passed to the
-  /// constructor.
+  /// Returns the predicted time of one call of this size. `communicator` must be the one that was passed to
+  /// the constructor.
   [[nodiscard]] double seconds(const PayloadSize& payload, const Group& group) const;
 
  private:

@@ -1,7 +1,7 @@
 // Describes a communicator to the planner and the cost model: which ranks are near each other, how fast the
 // machine is, and what links the ranks. All ranks of the communicator have equal descriptions. A plan (one
-// rank's list of steps for a collective) may depend only on the Group and on the arguments that all ranks
-// share, so that the ranks make matching plans without communicating.
+// rank's list of steps for a collective) may depend only on this description and on the arguments that all
+// ranks share, so that the ranks make matching plans without communicating.
 //
 // Two ranks exchange data over a channel, in units called frames. A frame holds one chunk of a collective's
 // data, and occupies one of the channel's fixed buffers, called slots, until the receiver has read it.
@@ -24,7 +24,8 @@ struct LinkCost {
   /// The processor time that each end spends on a frame, whatever its size.
   double overhead = 0;
   double bandwidth = 1;
-  /// Whether `bandwidth` is shared by all ranks of a host, by all peers of one rank, or belongs to one pair.
+  /// Who shares `bandwidth`: all ranks of a `host` (one network port), all peers of one `rank` (a port for
+  /// each rank), or nobody but the `pair` (a dedicated link).
   enum class Owner : std::uint8_t { host, rank, pair } owner = Owner::rank;
   /// The processor time that each end spends on a byte, as in a kernel's network stack.
   double work_per_byte = 0;
@@ -53,8 +54,8 @@ struct Group {
   /// MiB. The result is never below 16 KiB, even if that exceeds the budget.
   [[nodiscard]] std::size_t slot_bytes_for(int peers) const;
 
-  /// Describes the processor, the topology's shape and the kind of links in one line. A tuning file, which
-  /// records measured algorithms, applies to this group only where its entries have the same text.
+  /// Returns a line such as "AMD EPYC, shape 4x8, shm". A tuning file, which records measured algorithms,
+  /// applies to this communicator only where its entries have the same text.
   [[nodiscard]] std::string tuning_key() const;
 
   Topology topology;

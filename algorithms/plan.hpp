@@ -21,7 +21,7 @@ enum class Place : std::uint8_t { input, output, scratch, peer };
 
 /// A source or a sink (destination) of a step.
 struct Operand {
-  /// For a scratch operand, the chunk-sized cell that the step uses on its `turn`th run.
+  /// For a scratch operand, the cell that the step uses in its `turn`, which is the round minus its lag.
   [[nodiscard]] std::size_t cell(std::size_t turn) const { return index + turn % cells; }
 
   Place place = Place::input;
@@ -58,7 +58,8 @@ struct Step {
   /// The number of rounds by which the step starts late. This pipelines the hops: the step works on an early
   /// chunk while later chunks are still in transit.
   int lag = 0;
-  /// The step handles the chunks of its block whose number, modulo `PlanLayout::parts`, equals this.
+  /// Which of the block's routes the step belongs to. It handles the chunks whose number, modulo
+  /// `PlanLayout::parts`, equals this.
   int part = 0;
 
   // The step's range in `Plan::operands`, sources first. Set by Plan::add.
@@ -73,8 +74,8 @@ struct PlanLayout {
   bool operator==(const PlanLayout&) const = default;
 
   int blocks = 1;
-  /// The number of interleaved subsets of each block's chunks that take different routes; 2 for a double
-  /// ring.
+  /// The number of routes to which each block's chunks are dealt out in rotation. A double ring has 2: even
+  /// chunks go one way around, and odd chunks the other.
   int parts = 1;
   /// Roughly how many peers a rank talks to. More peers mean smaller chunks, to bound the channels' memory.
   int peers = 1;
@@ -101,20 +102,21 @@ struct Plan {
   }
 
   PlanLayout layout;
-  /// For each hop, how far its frames may travel, as an index into `Topology::levels`: for example, within a
-  /// host or between hosts. The cost model uses this.
+  /// For each hop, the highest topology level that its frames may cross (an index into `Topology::levels`).
+  /// It tells the cost model whether to charge, say, the latency within a host or between hosts.
   std::vector<int> hop_levels;
   std::vector<Step> steps;
   Operands operands;
   int max_lag = 0;
   /// The largest number of sources and sinks in one step.
   int max_operands = 0;
+  /// How many cells of scratch space the executor must provide.
   int scratch_cells = 0;
   /// Some step uses the output buffer as a source.
   bool reads_output = false;
-  /// Even if input and output are the same buffer, a sending step may skip the copy and let the peer read the
-  /// input later, through shared memory. Whoever caches the plan sets this to the negation of
-  /// `has_in_place_hazard`.
+  /// A sending step may skip its copy and let the peer read the input later, through shared memory. This says
+  /// whether that is still safe when input and output are the same buffer. The planner leaves it false, and
+  /// whoever caches the plan sets it to `!has_in_place_hazard(...)`.
   bool allows_in_place_zero_copy = false;
 };
 

@@ -95,7 +95,7 @@ class PlanSimulator {
     bool awake = false;
     /// The peer whose queue the rank examined last. If the rank is blocked, it waits for this peer.
     int awaited = -1;
-    /// That queue was one to which the rank sends.
+    /// True if the rank sends to that queue, false if it receives from it.
     bool sending = false;
   };
 

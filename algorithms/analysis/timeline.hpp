@@ -41,9 +41,8 @@ struct Timeline {
   std::size_t coarsening = 1;
 };
 
-/// Simulates one call of the collective `pattern` with the algorithm `spec`, on the communicator that `group`
-/// describes. If the collective has a root, that is rank 0. Throws if there are more than
-/// `Timeline::max_ranks` ranks.
+/// Simulates one call of the collective `pattern` with the algorithm `spec`. If the collective has a root,
+/// that is rank 0. Throws if there are more than `Timeline::max_ranks` ranks.
 Timeline simulate(const AlgorithmSpec& spec, Pattern pattern, const PayloadSize& payload, const Group& group);
 
 }  // namespace troupe

@@ -36,7 +36,7 @@ struct TreeNode {
 };
 
 /// The result of a tree function: the member's parent, and the hop (time step, from 0) at which the block
-/// crosses between the two.
+/// crosses between the two. In a spread tree that is a chain from owner 0, member 3 has parent 2 and hop 2.
 struct Edge {
   int parent = 0;
   int hop = 0;
@@ -44,8 +44,9 @@ struct Edge {
 
 /// A constant table entry that defines one algorithm by its trees, by a hand-written plan, or by both.
 struct Algorithm {
-  /// Whether the single vector of an all-reduce, reduce or broadcast is cut into blocks with different
-  /// owners. `unless_rooted` cuts it only for an all-reduce, since the other two have a root rank.
+  /// Whether the buffer of an all-reduce, reduce or broadcast is cut into blocks with different owners, or
+  /// travels as one block. `unless_rooted` cuts it only for an all-reduce, and leaves the other two as one
+  /// block that their root rank owns.
   enum class Slicing : std::uint8_t { always, unless_rooted, none };
   /// Where a member's children can be, so that the planner need not test every member for every block.
   /// `at_powers_of_two` means a power of two ahead of or behind the member.
@@ -77,7 +78,7 @@ struct Algorithm {
   /// trees in rotation. A double ring has 2, one for each direction.
   int tree_count = 1;
   /// If true, an all-reduce or barrier uses recursive doubling instead of the trees: pairs of members
-  /// exchange and reduce whole vectors. In a hierarchy, this applies only to the topmost group.
+  /// exchange and reduce whole vectors. In a hierarchy, this applies only to the top tier.
   bool exchanges = false;
 
   /// Builds a hand-written plan, which replaces the trees when the algorithm is used alone ("flat") and not

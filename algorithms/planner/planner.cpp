@@ -7,9 +7,9 @@
 namespace troupe {
 namespace {
 
-// Assigns the parts of a `sequence` to topology levels. If there is one part for each level, they pair up in
-// order. Otherwise the first part covers the hosts and the levels below, each further part takes the next
-// level up, and the last part covers all remaining levels.
+// Returns the algorithm for each tier of a `sequence`, which has one tier for each topology level. If there
+// is one part for each level, they pair up in order. Otherwise the first part covers the hosts and the levels
+// below, each further part takes the next level up, and the last part covers all remaining levels.
 std::vector<const Algorithm*> by_level(const std::vector<const Algorithm*>& parts, const Topology& topology) {
   if (parts.size() == topology.levels.size()) return parts;
   std::vector<const Algorithm*> algorithms;

@@ -9,8 +9,8 @@ namespace troupe {
 /// Builds the plan of rank `params.rank`. The result depends only on the arguments, so all ranks build
 /// matching plans without communicating.
 ///
-/// The algorithm `spec` must support the kind of collective, `params.pattern`. This function does not check
-/// that, and its behaviour is otherwise undefined, so call `AlgorithmSpec::unsupported_reason` first.
+/// The algorithm `spec` must support the kind of collective, `params.pattern`. If it does not, the behaviour
+/// is undefined, so call `AlgorithmSpec::unsupported_reason` first.
 Plan make_plan(const AlgorithmSpec& spec, const Topology& topology, const PlanParams& params);
 
 }  // namespace troupe

@@ -26,8 +26,9 @@ class StepScheduler {
  public:
   explicit StepScheduler(const PlanParams& params) : params_(params) {}
 
-  /// Starts one part of one block (a part is every n-th chunk; see `Step::part`). The calls that follow apply
-  /// to this rank's value for that part, which starts as its input.
+  /// Starts one part of one block. A part is the subset of the block's chunks that take the same route, such
+  /// as one direction of a double ring. The calls that follow apply to this rank's value for that part, which
+  /// starts as its input.
   void begin(int block, int part);
   /// Sends this rank's value to the peer.
   void send(int peer, int hop, bool partial) { add(TransferKind::send, peer, hop, partial); }
@@ -40,7 +41,8 @@ class StepScheduler {
   }
   /// Receives the finished value from the peer, replacing this rank's.
   void take(int peer, int hop) { add(TransferKind::take, peer, hop, false); }
-  /// Declares that this rank's last `fold` yields the finished reduction.
+  /// Declares that this rank's last `fold` of the current part yields the finished reduction, which is
+  /// therefore stored as elements and not as accumulators.
   void mark_reduced_here() { block_parts_.back().is_reduced_here = true; }
 
   /// Adds the steps for all recorded transfers to `plan`, whose `hop_levels` must already be set.
@@ -69,7 +71,9 @@ class StepScheduler {
     bool peer_is_left = false;
     /// How many rounds late the step starts, so that the hops form a pipeline.
     int lag = 0;
-    /// Several hops may share a lag. They run one after another within a round, and this numbers them.
+    /// The hop's number among those that share its lag, which run one after another within a round. There are
+    /// at most 8 lags, so 16 hops get lags 0,0,1,1,... and phases 0,1,0,1,... If the plan is not pipelined,
+    /// every lag is 0 and the phase equals the hop.
     int phase = 0;
     /// The transfer's wave within its phase.
     int wave = 0;
@@ -99,6 +103,7 @@ class StepScheduler {
   PlanParams params_;
   std::vector<BlockPart> block_parts_;
   std::vector<Transfer> transfers_;
+  /// One for each value that is stored in scratch space.
   std::vector<Lifetime> lifetimes_;
 };
 

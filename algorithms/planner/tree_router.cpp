@@ -84,7 +84,6 @@ void TreeRouter::find_indexes_of_rank(int rank, std::vector<int>& indexes) const
   }
 }
 
-// Returns the rank that represents `member` of `tier` for the current block.
 int TreeRouter::leader(int tier, int member) const {
   while (tier-- > 0) {
     const std::vector<int>& members = tiers_[tier].members[member];
@@ -106,8 +105,6 @@ TreeRouter::Position TreeRouter::position_of(int tier, int member) const {
            tree_index_ % algorithms_[tier]->tree_count}};
 }
 
-// Visits this rank's groups from the lowest tier up, and stops after the first one that another member leads.
-// `visit` also gets the number of hops on the tiers below.
 template <class Visit>
 void TreeRouter::for_each_led_group(Visit visit) const {
   for (int tier = 0, member = params_.rank, below = 0; tier < std::ssize(tiers_); below += heights_[tier++]) {

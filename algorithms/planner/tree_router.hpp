@@ -1,12 +1,19 @@
 // Works out whom a rank sends each block of a collective's buffer to, and whom it receives the block from. An
 // algorithm defines trees within one group (family/algorithm.hpp). This file joins those trees across the
-// tiers of a hierarchy: for example, within hosts and then between hosts. A hop is one time step of a tree.
+// tiers of a hierarchy (hierarchy.hpp). On tier 0 a group's members are ranks, such as those of one host. On
+// each higher tier the members are whole groups of the tier below. A hop is a time step: a tree of height 3
+// takes 3 hops.
 //
 // For each block, one member of every group is the leader. It collects its group's contributions on the way
-// up, represents the group on the next tier, and spreads the result on the way down. Leaders are picked by
-// index modulo the group's size, so groups may be unequal. The leader of the top tier owns the block. In a
-// broadcast, scatter, reduce or gather, the block also travels along a path between its owner and the call's
-// root rank.
+// up, represents the group on the next tier, and spreads the result on the way down. The rank that leads on
+// every tier owns the block. In a broadcast, scatter, reduce or gather, the block also travels along a path
+// between its owner and the call's root rank.
+//
+// Leaders differ from block to block, which spreads the load. A block's number gives a leader's index for
+// each tier, and a smaller group takes that index modulo its size. For example, a ring all-reduce on hosts
+// {0,1,2,3} and {4,5,6,7} has 4 * 2 blocks. Block 6 has index 6 % 4 = 2 on tier 0, so ranks 2 and 6 lead
+// their hosts. It has index 6 / 4 = 1 on tier 1, so the second host leads, and rank 6 is the owner. In a
+// collective with one block for each rank, such as all_gather, rank r owns block r.
 #pragma once
 
 #include <vector>
@@ -20,15 +27,19 @@ namespace troupe {
 /// Computes the transfers of one rank, `params.rank`. The planner calls `route_block` for every block.
 class TreeRouter {
  public:
-  /// `algorithms` has one entry for each tier. `may_exchange` lets the top tier's algorithm use recursive
-  /// doubling, in which pairs swap whole vectors, instead of its trees. That is safe only if nothing else is
-  /// sent between those ranks, so it is false when two routers share a plan.
+  /// `algorithms` points to one static table entry for each tier, lowest first.
+  ///
+  /// `may_exchange` lets the top tier's algorithm use recursive doubling, in which pairs swap their values,
+  /// instead of its trees. It must be false for `parallel(A,B)`, whose two routers feed one scheduler. The
+  /// other router's traffic could make the scheduler put a swap's receive before its send, and the rank would
+  /// then send a value that already includes its partner's.
   TreeRouter(Hierarchy tiers, std::vector<const Algorithm*> algorithms, const PlanParams& params,
              bool may_exchange);
 
   /// The number of blocks, and the other properties that all ranks' plans have in common.
   [[nodiscard]] const PlanLayout& layout() const { return layout_; }
-  /// For each hop, how far its data may travel, as an index into `Topology::levels`.
+  /// For each hop, the highest topology level that its data may cross (an index into `Topology::levels`). It
+  /// tells the cost model whether to charge, say, the latency within a host or between hosts.
   [[nodiscard]] const std::vector<int>& hop_levels() const { return hop_levels_; }
 
   /// Reports to `scheduler` what this rank sends and receives for one block. `tree_index` chooses the tree if
@@ -51,26 +62,30 @@ class TreeRouter {
   };
 
   void compute_layout();
-  /// Stores for each tier the position, within its group, of the member that contains `rank`.
+  /// Stores for each tier the index, within its group, of the member that contains `rank`.
   void find_indexes_of_rank(int rank, std::vector<int>& indexes) const;
   /// Returns the rank that represents `member` of `tier` for the current block.
   [[nodiscard]] int leader(int tier, int member) const;
   /// Returns the rank that represents the member at `index` in the position's group.
   [[nodiscard]] int rank_at(const Position& position, int index) const;
   [[nodiscard]] Position position_of(int tier, int member) const;
-  /// Visits this rank's groups from the lowest tier up, ending with the first that another member leads.
+  /// Calls `visit(position, hops on the tiers below)` for each group in which this rank acts for the current
+  /// block: its group on tier 0, and the group on each next tier for as long as it leads.
   template <class Visit>
   void for_each_led_group(Visit visit) const;
   /// Calls `visit(rank, hop)` for each child of the position in `tree`.
   template <class Tree, class Visit>
   void for_each_child(const Position& position, Tree tree, Visit visit) const;
 
-  // These report the current block's transfers: up the trees, by recursive doubling, down the trees, and
-  // along the root's path, which `find_path` stores in `path_`. `first_hop` is the hop at which that stage
-  // starts.
+  // The stages of `route_block`. `first_hop` is the hop at which a stage starts.
+
+  /// Reduces up the trees, towards the owner.
   void collect(StepScheduler& scheduler) const;
+  /// Recursive doubling in the top group, in place of its trees.
   void exchange(const Position& position, StepScheduler& scheduler) const;
+  /// Sends the finished block down the trees.
   void spread(int first_hop, StepScheduler& scheduler) const;
+  /// Sets `path_`, along which the next two functions move the block.
   void find_path();
   void carry_from_root(StepScheduler& scheduler) const;
   void carry_to_root(int first_hop, StepScheduler& scheduler) const;
@@ -78,10 +93,12 @@ class TreeRouter {
   Hierarchy tiers_;
   std::vector<const Algorithm*> algorithms_;
   PlanParams params_;
+  /// The top tier uses recursive doubling in this call.
   bool exchanges_;
   PlanLayout layout_;
   std::vector<int> hop_levels_;
-  /// For each tier, into how many blocks it cuts each block of the tier below.
+  /// For each tier, how many different indexes its leaders take. A single buffer is cut into as many blocks
+  /// as the product of these.
   std::vector<int> slices_;
   /// For each tier, how many hops its trees take.
   std::vector<int> heights_;
@@ -92,7 +109,7 @@ class TreeRouter {
   /// Indexed by tier: the index, within its group, of the member that contains the root.
   std::vector<int> root_indexes_;
 
-  // The state of the block that is being routed. The leaders' positions in their groups are indexed by tier.
+  // The state of the block that is being routed. `leader_indexes_` has an entry for each tier.
   std::vector<int> leader_indexes_;
   int tree_index_ = 0;
   std::vector<PathEdge> path_;

@@ -1,6 +1,5 @@
 // The user's settings for choosing a collective's algorithm, parsed and checked: algorithms that
-// TROUPE_ALGORITHM forces, the measurements that `troupe tune` wrote to the tuning file, and TROUPE_ENGINE. A
-// `Pattern` is the kind of collective, such as all_reduce.
+// TROUPE_ALGORITHM forces, the measurements that `troupe tune` wrote to the tuning file, and TROUPE_ENGINE.
 #pragma once
 
 #include <cstdint>

@@ -3,7 +3,7 @@
 //
 // Producers send messages to queues, routes move them on to other queues or to other gateways, and consumers
 // receive and acknowledge them. A "stream" is a run of messages that its producers end explicitly. A
-// "transaction" is only a message's number, by which messages are put back in order after parallel
+// "transaction id" is a message's sequence number, by which messages are put back in order after parallel
 // processing. A "dead letter" is a message that was rejected or failed too often, and was set aside in
 // another queue.
 #pragma once
@@ -19,6 +19,7 @@
 
 namespace troupe::gateway {
 
+/// The limits on `GroupConfig::depth`, `QueueConfig::depth` and `QueueConfig::batch_count`, in messages.
 inline constexpr std::size_t max_group_depth = 65'536;
 inline constexpr std::size_t max_queue_depth = 1'000'000'000;
 inline constexpr std::size_t max_batch = 4096;
@@ -30,11 +31,11 @@ inline constexpr std::size_t max_members = 1000;
 inline constexpr std::size_t max_name_bytes = 128;
 inline constexpr std::size_t max_gateway_name_bytes = 64;
 
-/// Every gateway has this queue, whether or not its file declares it.
+/// The name of a queue that every gateway has, whether or not its file declares it.
 inline constexpr std::string_view default_dead_letters = "dead-letters";
 
-/// What a queue's messages survive: a crash of the gateway, a power cut as well, or neither. The
-/// enumerators are also the words that the file uses.
+/// Which failure a queue's messages survive. With `crash` they survive the gateway's death, with `power` a
+/// power cut too, and with `none` neither. The enumerators are also the words that the file uses.
 enum class Durability : std::uint8_t { crash, power, none };
 
 /// The settings of one queue.
@@ -49,38 +50,42 @@ struct QueueConfig {
   bool overwrite = false;
   /// How many producers must end a stream before the stream counts as ended.
   std::size_t producers = 1;
-  /// How long a consumer may hold messages without acknowledging or rejecting any of them.
+  /// How long a consumer may hold messages without acknowledging or rejecting any of them. They are then
+  /// delivered again.
   Seconds ack_timeout = never;
   /// After this many deliveries, a message moves to the dead-letter queue. 0 for no limit.
   int max_deliveries = 5;
   /// The name of this queue's dead-letter queue. Empty only in the default dead-letter queue itself.
   std::string dead_letter{default_dead_letters};
-  /// How many messages are delivered together, or 0 if the queue does not batch. If the file gives only a
-  /// timeout, this is the smaller of `depth` and `max_batch`.
+  /// How many messages are delivered together, or 0 if the queue does not batch. If the file gives a batch's
+  /// timeout but no count, this is the smaller of `depth` and `max_batch`.
   std::size_t batch_count = 0;
   /// How long to wait for a batch to fill.
   Seconds batch_timeout = never;
   Durability durability = Durability::crash;
-  /// How long a stream waits for a new producer after one has died.
+  /// How long a stream waits for a new producer to replace one that has died. docs/gateway.md says how the
+  /// stream ends if none comes.
   Seconds replacement_timeout{10};
 };
 
-/// Which members of a group get a message. `hash` picks by the transaction number plus the producer's label,
-/// `broadcast` picks all, and `dynamic` picks the one with the fewest waiting or unacknowledged messages. The
-/// enumerators are also the words that the file uses.
+/// Which members of a group get a message. `hash` picks member (transaction id + the message's label) modulo
+/// the number of members, `broadcast` picks all, and `dynamic` picks the one with the fewest waiting or
+/// unacknowledged messages. The enumerators are also the words that the file uses.
 enum class GroupPolicy : std::uint8_t { hash, broadcast, dynamic };
 
 /// A named set of queues and channels. As a route's destination, it distributes messages to its members. As a
-/// route's source, it merges its members' messages in order of transaction.
+/// route's source, it merges its members' messages in order of transaction id.
 struct GroupConfig {
   bool operator==(const GroupConfig&) const = default;
 
   GroupPolicy policy = GroupPolicy::hash;
   /// The names of queues and channels.
   std::vector<std::string> members;
-  /// When merging, how long a message waits for a missing earlier transaction.
+  /// When merging, how long a message waits for a missing earlier transaction id before it is passed on
+  /// anyway.
   Seconds gap_timeout = never;
-  /// When merging, how many messages the group may hold.
+  /// When merging, how many messages the group holds back. Beyond that, the workers (consumers that produce
+  /// results) that are ahead get no more input until the missing message arrives.
   std::size_t depth = 1024;
 };
 
@@ -123,15 +128,17 @@ struct Config {
   /// Where to listen for other gateways. Port 0 means that the file does not say; the gateway then uses its
   /// own entry in `peers`, if there is one.
   HostPort listen;
-  // Absolute paths, or empty if the file gives none: the file with the secret that gateways share, a Unix
-  // socket for clients, and the folder for stored queues. A relative path in the file starts at the file's
-  // folder.
+  // The next three are absolute paths, or empty if not configured. A relative path in the JSON file starts at
+  // that file's folder.
+  /// Holds the secret that connected gateways share.
   std::string secret_file;
+  /// A Unix socket for clients.
   std::string socket;
+  /// The folder for stored queues.
   std::string state;
   /// If the stored queues have corrupt records, start without those records instead of refusing to start.
   bool skip_damage = false;
-  /// The Unix users and groups that may connect, besides the gateway's own user and the superuser.
+  /// The uids and gids that may connect, besides the gateway's own user and the superuser.
   std::set<std::uint32_t> allowed_users;
   std::set<std::uint32_t> allowed_groups;
   /// How long the gateway goes on delivering after SIGTERM.
@@ -148,7 +155,8 @@ struct Config {
 /// routes while the gateway runs.
 struct EditResult {
   Config config;
-  /// The edit may remove queues and channels that still hold messages, and so lose those messages.
+  /// The user allows the edit to remove queues and channels that still hold messages, which are then lost.
+  /// Otherwise the gateway refuses such an edit.
   bool discard = false;
 };
 

@@ -25,7 +25,7 @@ struct Platform {
   std::string core_types;
 
   double cores = 0;
-  /// An Ascend chip's compute cores: all of them, those for matrices, and those for vectors.
+  /// An Ascend chip's compute cores. Its "cube" cores multiply matrices. These counts are only displayed.
   double ai_cores = 0;
   double cube_cores = 0;
   double vector_cores = 0;
@@ -33,7 +33,8 @@ struct Platform {
   double vector_bytes = 0;
   double clock_ghz = 0;
 
-  /// The on-chip buffers of an Ascend core.
+  /// The on-chip buffers of an Ascend core. The unified buffer limits the chunk size; the L0 buffers are only
+  /// displayed.
   double l0a_bytes = 0;
   double l0b_bytes = 0;
   double l0c_bytes = 0;
@@ -45,8 +46,8 @@ struct Platform {
   /// The size of the buffer through which HCCL, Huawei's collective library, copies data. The rules that
   /// imitate HCCL's choice of algorithm compare a call's size with it.
   double staging_bytes = 0;
-  /// The speeds of a chip's L2 cache and of its main memory (HBM). The maker gives them with no unit, and
-  /// Troupe reads them as bytes a cycle for each core.
+  /// The speeds of a chip's L2 cache and of its main memory (HBM), which the maker gives with no unit. Troupe
+  /// reads `hbm_rating` as bytes a cycle for each core, and only displays `l2_rating`.
   double l2_rating = 0;
   double hbm_rating = 0;
 
@@ -69,7 +70,9 @@ struct Platform {
   /// How many chunks of a collective can be in transit from one rank to another, each in a fixed buffer.
   double channel_depth = 0;
 
-  // The remaining figures derive from those above, unless they are set.
+  // `load_platform` derives the remaining figures from those above, unless the user has set them.
+
+  /// How fast one rank copies and reduces data in its own memory.
   double copy_bandwidth = 0;
   double reduce_bandwidth = 0;
   /// The sizes of the pieces in which data is pipelined, within a host and between hosts.

@@ -34,7 +34,7 @@ struct Level {
   [[nodiscard]] std::vector<int> sizes() const;
   bool operator==(const Level&) const = default;
 
-  /// What this level's groups are.
+  /// What this level's groups are, such as hosts.
   LevelKind reach = LevelKind::host;
   /// The group of each rank. Groups are numbered from 0, in order of their lowest ranks.
   std::vector<int> group_of;
@@ -46,7 +46,7 @@ struct Wiring {
   bool operator==(const Wiring&) const = default;
 
   Fabric fabric = Fabric::mesh;
-  /// The mesh spans two dies.
+  /// The mesh spans two silicon dies. Only the rules that imitate HCCL read this.
   bool two_die = false;
   /// In a mesh-clos host, every pair of ranks also has a direct link.
   bool fully_meshed = false;
@@ -55,7 +55,8 @@ struct Wiring {
 };
 
 /// The levels of a communicator's ranks. There is always a host level, each level's groups nest in the next
-/// level's, and the last level has one group.
+/// level's, and the last level has one group. Two hosts with two ranks each have two levels, whose `group_of`
+/// are {0,0,1,1} for the hosts and {0,0,0,0} for the cluster.
 struct Topology {
   /// Builds a topology from levels whose `group_of` holds arbitrary labels, lowest level first. Two ranks
   /// share a group if their labels are equal on that level and on all higher ones, so NUMA node 0 of two
@@ -66,9 +67,9 @@ struct Topology {
   /// hosts each, and "4+2+3" is three unequal hosts.
   static Topology of_shape(std::string_view shape);
 
-  /// Builds the topology that a job detects by itself. Both arguments are indexed by rank. A NUMA node is -1
-  /// for a rank that is not bound to one. The NUMA level is left out if it has one group for each host or for
-  /// each rank.
+  /// Builds the topology that a job detects by itself. Both arguments are indexed by rank, and equal numbers
+  /// mean the same host or node. A NUMA node is -1 for a rank that is not bound to one. The NUMA level is
+  /// left out if it has one group for each host or for each rank.
   static Topology discovered(const std::vector<int>& hosts, const std::vector<int>& numa_nodes);
 
   /// Returns a copy with this wiring. For a mesh-clos that is not fully meshed, it adds a level of four-rank

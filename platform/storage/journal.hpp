@@ -28,8 +28,9 @@ class Journal {
   /// `replace` before anything else.
   Journal(Disk& disk, std::size_t max_bytes);
 
-  /// Continues the existing journal. It truncates the file to `length` bytes, of which the first `synced` are
-  /// known to be on disk, and rewrites and syncs the rest.
+  /// Continues the existing journal after recovery, and truncates it to `length` bytes. Only the first
+  /// `synced` are known to be on disk. The others may be only in the page cache, so they are rewritten and
+  /// synced.
   void resume(std::uint64_t length, std::uint64_t synced);
   /// Replaces the journal by a synced summary of `catalog`. If this throws, the journal is still usable.
   void replace(const Catalog& catalog);

@@ -18,8 +18,8 @@ struct RecordHeader {
 
   /// The record's number in its queue's order of arrival. Serials increase, and may have gaps.
   std::uint64_t serial = 0;
-  /// The number by which messages that were processed in parallel are put back in order. It has nothing to do
-  /// with database transactions.
+  /// The transaction id: a sequence number by which messages that were processed in parallel are put back in
+  /// order.
   std::uint64_t transaction = 0;
   /// `owner` identifies the producer, and `generation` says which of its `flush` calls waits for this message
   /// to be consumed. `owner` is 0 if no flush does.

@@ -7,8 +7,9 @@
 
 namespace troupe {
 
-/// Expands a list such as "rack[1-2]-node[07-09,12],login" into its names, in order. If the list is empty,
-/// malformed or too long, throws an error that names `source`, the variable that the list came from.
+/// Expands `list`: "r[1-2]n[08-09],login" gives r1n08, r1n09, r2n08, r2n09 and login. Throws if the list is
+/// empty or malformed, or gives more than 2^20 names or a name of over 253 bytes. `source` is the environment
+/// variable that held the list, and is used only in that error.
 std::vector<std::string> expand_host_list(std::string_view source, std::string_view list);
 
 }  // namespace troupe
