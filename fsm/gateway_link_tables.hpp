@@ -5,9 +5,9 @@
 //
 // The sending gateway dials. It keeps its messages in a queue, the outbox, which numbers them with serials.
 // On each new link it sends a handshake with the outbox's random id, and the receiver echoes that handshake.
-// Only then do messages flow. The sender keeps every message until the receiver has committed it (stored it
-// safely, or had it consumed). So either end may drop a link at any time: the next link resends what is
-// uncommitted, and the receiver drops the serials that it already has.
+// Only then do messages flow. The sender keeps every message until the receiver has committed it (synced it
+// to disk, or seen a consumer acknowledge it). So either end may drop a link at any time: the next link
+// resends what is uncommitted, and the receiver drops the serials that it already has.
 #pragma once
 
 #include "fsm/machine.hpp"

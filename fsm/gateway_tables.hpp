@@ -39,7 +39,8 @@ struct Gateway {
 };
 
 /// An actor that moves entries out of a producer, a queue, a group of queues or an incoming channel. In each
-/// `turn` it alternates between `peek`, which looks for the next entry, and `try_push`, which routes it.
+/// `turn` it alternates between `peek`, which looks for the next entry, and `try_push`, which routes it. It
+/// is in `error` after invalid input, or while its channel has no link.
 struct Source {
   enum class State : std::uint8_t { idle, peek, try_push, error, closed };
   /// `turn` lets the source run. `found` and `empty` are the results of looking for an entry. `taken` and
@@ -49,8 +50,8 @@ struct Source {
   /// `quota_spent` holds once the source has moved as many entries as one turn allows.
   enum class Guard : std::uint8_t { always, quota_spent };
   /// `read` looks for the next entry. `yield` puts the source at the back of the run queue. `report` passes
-  /// the error to whatever the source reads from, and `release` drops its references to that and to its
-  /// routes.
+  /// the error to the source's input, such as a producer, which is then disconnected. `release` drops the
+  /// references to the input and the routes.
   enum class Action : std::uint8_t { ignore, read, route, go_idle, yield, wait_for_room, report, release };
 };
 
@@ -62,8 +63,9 @@ struct Destination {
   /// `pushed` says that a source has added entries, and `room` that the destination may no longer be full.
   enum class Event : std::uint8_t { pushed, refused, room, done, fault, recover, close };
   enum class Guard : std::uint8_t { always, has_room, has_waiters };
-  /// `publish` makes new entries visible to their reader. `hold` does so too, and leaves the refused source
-  /// waiting. `resume` wakes the waiting sources.
+  /// `publish` makes new entries visible to their reader. `hold` does so too, so that the reader makes room,
+  /// and leaves the refused source waiting. `resume` wakes the waiting sources, and `release` also drops the
+  /// reference to the queue, consumer or channel.
   enum class Action : std::uint8_t { ignore, publish, hold, resume, release };
 };
 
@@ -77,7 +79,8 @@ struct Checkpointer {
   ///   slow.
   /// - `snapshot_due`: changes have waited long enough.
   /// - `consumed`: consumers have finished every message that the snapshot leaves out.
-  /// - `outdated`: they have, but those messages had effects that the snapshot lacks, so a new one is needed.
+  /// - `outdated`: those messages are finished, but had effects that the snapshot lacks, such as results that
+  ///   consumers sent. A new snapshot is needed.
   /// - `retry_due`: the delay after a failed write is over.
   enum class Guard : std::uint8_t { always, must_store, snapshot_due, consumed, outdated, retry_due };
   /// `write` writes the held snapshot, and `store` writes a checkpoint with the messages instead.
@@ -98,6 +101,8 @@ struct Producer {
     detach
   };
   enum class Guard : std::uint8_t { always };
+  /// `notify` tells the producer that no more of its messages will be admitted. `release` removes it from its
+  /// queue.
   enum class Action : std::uint8_t { ignore, revoke_promise, notify, release };
 };
 
@@ -110,6 +115,8 @@ struct StreamEnd {
   /// `take`: the consumer's program has received the end. `ask`: the program is waiting in `receive` again.
   enum class Event : std::uint8_t { send, take, ask };
   enum class Guard : std::uint8_t { always };
+  /// These only name what the consumer's code does: it sends the marker, records that the marker was taken,
+  /// and goes back to sending messages.
   enum class Action : std::uint8_t { ignore, deliver, count, resume };
 };
 
@@ -219,7 +226,8 @@ inline constexpr auto destination_table = [] {
       {full,      close,   always,      release, closed},
 
       // The destination is out of service: it is a channel without a link, or a consumer that is overdue with
-      // its acknowledgements. A `recover` either ends this state, or is a new consumer's first event.
+      // its acknowledgements. `recover` ends this state. (`wait_push` accepts `recover` too, because it is a
+      // new consumer's first event.)
       {error,     pushed,  always,      publish, error},
       {error,     refused, always,      hold,    error},
       {error,     room,    always,      ignore,  error},

@@ -37,9 +37,10 @@ inline constexpr std::size_t max_pool_bytes = std::size_t{64} << 30;
 /// The constants are the bits of `flags`. With `ends_stream`, `no_result` or `dead_letter`, the descriptor is
 /// a marker: it has no bytes in a pool, and reuses some fields as described at that flag.
 struct MessageDescriptor {
-  /// Marks the end of a stream. To a consumer, `transaction` is a unique id of this end, so that an end that
-  /// a restarted gateway repeats can be ignored. `handle` is the number of Acks that the gateway had read. By
-  /// that number the consumer ignores an end that was sent before the gateway learnt of a returned message.
+  /// Marks the end of a stream. To a consumer, two fields help to recognise an end that it must ignore:
+  /// - `transaction` is a unique id of this end, in case a restarted gateway repeats it.
+  /// - `handle` is the number of Acks that the gateway had read. If a later Ack gave a message back, the end
+  ///   is stale: the gateway will deliver that message, and then the end again.
   static constexpr std::uint8_t ends_stream = 1;
   /// The message is out of order: a merge had already passed on a later transaction when it arrived.
   static constexpr std::uint8_t late = 2;
@@ -78,11 +79,12 @@ struct MessageDescriptor {
   std::uint32_t bytes = 0;
   /// A number that the application chooses. A `hash` group adds it to `transaction` to pick a queue.
   std::uint32_t label = 0;
-  /// To a consumer, the id of the pool (see NewPool). A producer has only one pool, so it uses this field for
-  /// the message's flush generation instead. `Producer::flush` waits until all earlier messages have a
-  /// Disposition, and each call of it starts a new generation, for which the gateway keeps counters.
+  /// To a consumer, the id of the pool (see NewPool). From a producer, which has only one pool, the message's
+  /// flush generation instead. That number goes up with each `Producer::flush` that has new messages to wait
+  /// for, and the gateway counts Dispositions by it.
   std::uint32_t pool = 0;
-  /// The sender's handle for the message, which comes back in the Freed or Ack that answers it.
+  /// The number by which the writer of the descriptor knows the message. It comes back in the Freed or Ack
+  /// that answers it.
   std::uint32_t handle = 0;
   std::uint16_t header_bytes = 0;
   /// To a consumer: 1 on the first delivery from this queue, and one more after each failure, up to 255.
@@ -140,7 +142,8 @@ struct Request {
   std::uint64_t pool_bytes = 0;
   /// For `consume`: how many unanswered messages the consumer may hold.
   int prefetch = 0;
-  /// A random id that all clients in one process share. A process id would mean nothing in another container.
+  /// A random id that all clients in one process share, by which the gateway pairs a consumer with the
+  /// producer of its results. A process id would mean nothing in another container.
   std::uint64_t process = 0;
   /// A random id that a producer keeps when it reconnects.
   std::uint64_t producer = 0;

@@ -53,8 +53,9 @@ struct GatewayContext {
     return std::string(kind) + " \"" + std::string(name) + "\" on gateway \"" + gateway + '"';
   }
 
-  /// Makes a "no result" marker for `transaction` and the `more` transactions after it. The marker travels
-  /// like a message, and tells a merge not to wait for these transaction numbers.
+  /// Makes a "no result" marker for `transaction` and the `more` transactions after it, whose count is kept
+  /// in the descriptor's `label`. The marker travels like a message, and tells a merge not to wait for these
+  /// transaction numbers.
   [[nodiscard]] Entry no_result(std::uint64_t transaction, std::uint32_t more = 0) const {
     Entry entry = empty_pool->admit({.transaction = transaction, .label = more}, nullptr, 0);
     entry.flags = MessageDescriptor::no_result;
@@ -68,7 +69,7 @@ struct GatewayContext {
   const Settings& settings;
   /// The gateway's name.
   std::string gateway;
-  /// Collects the changes that the next checkpoint will write to disk.
+  /// Collects the changes for the next checkpoint, which writes the gateway's state to disk.
   ChangeTracker& changes;
   /// Counts what became of each producer's messages, for `Producer::flush`.
   FlushTrackers& flush_trackers;
@@ -80,7 +81,8 @@ struct GatewayContext {
   /// Reports a fatal error, which stops the gateway.
   std::function<void(const Error&)> fail{};
   QueueNames queue_names{};
-  /// Every Entry but an end marker belongs to a Pool. This one has no memory, and serves "no result" markers.
+  /// A Pool holds the bytes and reference counts of messages. "No result" markers have no bytes but need a
+  /// count, so they use this pool, which has no memory.
   std::shared_ptr<Pool> empty_pool = std::make_shared<Pool>(0, SingleWriterMemory());
   /// The run queue: the sources that have been woken and wait for their turn, in order.
   std::deque<ActorRef<Source>> ready{};
@@ -95,20 +97,22 @@ struct GatewayContext {
   /// The first serial (position in a queue) of a new queue. It is above every serial of the queues that were
   /// removed, because a new queue with the same name appends to the old one's log on disk.
   std::uint64_t first_serial = 1;
-  /// Grows after any change that may affect where messages flow, which invalidates the cache in Workers.
+  /// Grows after any change that may affect where messages flow, which tells Workers to recompute which
+  /// queues' consumers produce to which other queues.
   std::uint64_t graph_version = 0;
   /// The number of links to other gateways that are open or still closing.
   int links = 0;
   /// The gateway has a merge, or sends to a channel that may lead to one. Otherwise it makes no "no result"
   /// markers of its own.
   bool may_merge = false;
-  /// Some merge is full while it waits for a transaction, so `Workers::throttle` has work to do.
+  /// Some merge is full while it waits for a transaction, so `Workers::throttle` must slow the consumers
+  /// whose results are filling it.
   bool merge_is_crowded = false;
   /// The gateway has just restarted. It holds back all end-of-stream markers until its earlier clients have
   /// had time to reconnect, because they may have more messages to send first.
   bool awaits_clients = false;
-  /// The gateway has taken in its last input, so later changes will not be stored. This happens partway
-  /// through closing, and also when the gateway is torn down from outside its state machine.
+  /// Set just before the last checkpoint, after which nothing more may be taken in or sent. It is separate
+  /// from `life_cycle` because `Gateway::shutdown` can close the gateway without a change of state.
   bool stopped = false;
 };
 

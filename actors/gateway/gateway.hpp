@@ -56,7 +56,8 @@ class Gateway final : public Actor {
   /// The first fatal error, if there was one.
   [[nodiscard]] const std::optional<Error>& failure() const { return failure_; }
 
-  /// Polls each client's rings and each incoming channel once. Returns true if there was work to do.
+  /// Polls each client's shared-memory rings and each incoming channel once. Returns true if there was work
+  /// to do.
   bool poll();
   /// Lets the Checkpointer decide whether to write. Called at the end of each turn of the loop.
   void checkpoint();
@@ -92,12 +93,16 @@ class Gateway final : public Actor {
   void edit(const std::shared_ptr<Connection>& connection);
   /// Sends the replies in `after_sync_` whose checkpoint has been synced.
   void answer_after_sync();
-  /// Ends the half second after a restart in which earlier clients may reconnect, and answers `deferred_`.
+  /// For half a second after a restart, streams cannot end and new producers must wait, so that the clients
+  /// of the last run can reconnect first. This ends that period, and answers `deferred_`.
   void stop_awaiting_clients();
   /// Serves a client's request, and sends the client any error that this throws.
   void answer(const std::shared_ptr<Connection>& connection);
-  /// Moves into the queues the messages that producers were promised room for, and so already count as sent.
+  /// A queue's only producer is promised room in advance, and counts a message as sent once it is in the
+  /// producer's ring. This moves such messages into their queues, so that a checkpoint includes them.
   void admit_promised();
+  /// Carries out the request, or throws. `action` is the life cycle's verdict: serve it, restrict it or
+  /// refuse it.
   void serve(const std::shared_ptr<Connection>& connection, Action action);
   /// Attaches a producer or a consumer. `restricted` is set during a drain. A new producer must then belong
   /// to a process that also consumes, because its results help to empty the queues.
@@ -127,14 +132,16 @@ class Gateway final : public Actor {
   std::vector<std::shared_ptr<Connection>> deferred_;
   /// The path of the state folder.
   std::string folder_;
-  /// The gateway file's configuration, as text, without edits.
+  /// The configuration as read from the file, in canonical text. Stored edits apply only if this is
+  /// unchanged.
   std::string file_;
   Clock::time_point started_;
   /// Producers of the last run may still reconnect, so their stored state is kept.
   bool expects_producers_ = false;
   /// The last tick found a dead producer, so consumers need one more update when none is left.
   bool reports_losses_ = false;
-  /// A drain is over only if `GatewayContext::routed_count` still has this value, so nothing has moved.
+  /// `GatewayContext::routed_count` at the last tick. A drain is over only after a tick in which nothing
+  /// moved.
   std::uint64_t routed_at_last_tick_ = 0;
   /// The id of the newest client.
   std::uint64_t last_client_ = 0;

@@ -1,9 +1,9 @@
 // The running form of a gateway's configuration: its nodes (queues, groups and channels to other gateways),
 // and the routes that move messages between them. The Gateway actor owns one Graph.
 //
-// Each node has a Source actor, which moves messages out of the node. It also has a Router, which other
-// nodes' sources ask where a message for this node should go. The answer is one or more Destination actors,
-// which make the sources wait when there is no room.
+// On a route from node A to node B, A's Source actor moves the messages. For each message it asks B's Router
+// for the Destination actors that get it: a queue's own, or those of a group's chosen members. A Destination
+// makes the source wait while there is no room.
 //
 // The journal is the key-value part of the gateway's state on disk. An edit is a change of the configuration
 // while the gateway runs. Each node's `erase` is for an edit that removes it, and deletes its messages and
@@ -52,8 +52,8 @@ struct Queue {
   std::shared_ptr<ConsumerGroup> consumers;
   /// The router of the routes that lead to this queue.
   std::shared_ptr<Router> router = std::make_shared<Router>();
-  /// The queue receives dead letters (messages that failed elsewhere), directly or by a route. They arrive
-  /// unannounced, so the gateway cannot promise the queue's free space to a producer in advance.
+  /// Dead letters (messages that failed elsewhere) arrive here, directly or by a route. They may take any
+  /// free place, so the gateway cannot promise the queue's free space to a producer in advance.
   bool has_other_feeders = false;
   /// Consumers read the queue, and it belongs to a load-balancing group, which may move its messages.
   bool in_dynamic_group = false;
@@ -96,7 +96,7 @@ struct GatewayChannel {
 
   /// Identifies the channel to the other gateway, by both gateways' numbers and the channel's tag.
   ChannelKey key;
-  /// Some route leads to this channel.
+  /// A route of this gateway leads to the channel, so it sends and may not receive.
   bool has_incoming_route = false;
   std::shared_ptr<ChannelSender> sender;
   ActorRef<Destination> destination;
@@ -108,8 +108,8 @@ struct GatewayChannel {
   RateMeter meter;
 };
 
-/// Stands in for a route's name on the step from a channel's receiver into its inbox, which no route
-/// declares.
+/// A queue tracks by name which routes have ended its stream of messages. No configured route leads from a
+/// channel's receiver to its inbox, so that step uses this name.
 inline const std::string link_route = "its link";
 
 /// Owns all nodes of one gateway, and wires them up again whenever the configuration changes.
@@ -126,7 +126,8 @@ class Graph {
   void tick();
   /// Counts the messages that each node still has. Call it before `close`.
   [[nodiscard]] std::vector<Leftover> leftovers() const;
-  /// True if stopping now would lose nothing, and no consumer or link has anything left to take.
+  /// True if every remaining message is in a stored node or the default dead-letter queue, and no connected
+  /// consumer or other gateway has any left to take.
   [[nodiscard]] bool drained() const;
   void close();
 
@@ -136,16 +137,17 @@ class Graph {
   /// The names of the nodes that the named node's messages go to next.
   [[nodiscard]] std::set<std::string> successors(const std::string& name) const;
 
-  /// Finds or makes the store with this journal key, such as "queue/in". Recovery fills stores before their
-  /// nodes exist, so each stays in `undeclared` until a node claims it with `take_store`. A QueueStore holds
-  /// one queue's messages.
+  /// Finds or makes the store (a queue's messages) with this journal key, such as "queue/in". Recovery fills
+  /// stores before their nodes exist, so it keeps them in `undeclared`.
   QueueStore& undeclared_store(const std::string& key);
+  /// Removes the store from `undeclared` for a new node, or makes an empty one.
   std::shared_ptr<QueueStore> take_store(const std::string& key);
   /// Called at startup. Warns of stored messages whose queue the file no longer declares, and keeps them.
   /// Erases the other stored state of nodes that no longer exist.
   void report_undeclared();
 
   GatewayContext& context;
+  /// Tracks the processes that consume from one queue and produce to another.
   Workers workers{*this};
   std::map<std::string, Queue> queues;
   std::map<std::string, GatewayGroup> groups;
@@ -171,8 +173,8 @@ class Graph {
   std::map<std::string, std::string> merged_by_;
 };
 
-/// Splits a journal key such as "queue-stream/in" into the node's kind ("queue", "group" or "channel") and
-/// name.
+/// Returns the kind and name of the node that a journal key belongs to. For example, "queue/in" and
+/// "queue-stream/in" both give {"queue", "in"}.
 std::pair<std::string, std::string> entity_of_key(const std::string& key);
 
 }  // namespace troupe::gateway

@@ -10,19 +10,21 @@
 
 namespace troupe::gateway {
 
-/// Runs a gateway's actors on a thread of their own. Any thread may call its methods. Destroying it stops the
-/// gateway without draining.
+/// Runs a gateway's event loop on a thread of its own. Any thread may call its methods. Destroying it stops
+/// the gateway without draining.
 class Runner {
  public:
-  /// Returns once the gateway is listening. Throws if the gateway cannot start.
+  /// Returns once the gateway is listening, or throws. `config` is the gateway's file, with its queues and
+  /// routes. `settings` has what comes from the environment, such as timeouts. Both are copied.
   static std::unique_ptr<Runner> start(const Config& config, const Settings& settings);
   virtual ~Runner() = default;
 
-  /// The first call starts a drain: the gateway refuses new work, delivers what it has, and then stops. A
-  /// second call stops it without finishing the drain. Neither call waits.
+  /// The first call starts a drain: the gateway refuses new work, and stops once it has delivered what it
+  /// can, or after `Config::drain_timeout`. A second call, from any thread, cuts the drain short. Neither
+  /// waits.
   virtual void stop() = 0;
-  /// Blocks until the gateway has stopped. Returns how many messages each queue, group or channel still had,
-  /// and whether they are stored on disk. Throws if the gateway failed.
+  /// Blocks until the gateway has stopped, and returns where messages were left, how many, and whether they
+  /// are stored on disk. Throws if the gateway failed. Later calls give the same result.
   virtual std::vector<Leftover> wait() = 0;
 };
 

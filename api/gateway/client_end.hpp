@@ -38,8 +38,10 @@ class SpinLock {
   std::atomic<bool> held_ = false;
 };
 
-/// The task of a call that could not finish at once. Its future owns it. The client keeps a pointer to it in
-/// a queue until it finishes. api/futures/task.hpp describes the Task interface.
+/// The task of a call that could not finish at once. The future owns the task, and the client keeps a plain
+/// pointer to it until it finishes. A future calls `on_finish` to attach a callback, and `abandon` when it is
+/// dropped, with `unwinding` set during an exception. `member`, a communicator's state, does not apply to a
+/// gateway's clients.
 class PendingTask : public Task {
  public:
   PendingTask(std::shared_ptr<ClientEnd> client, Seconds limit) : end(std::move(client)), timeout(limit) {
@@ -57,7 +59,8 @@ class PendingTask : public Task {
   /// The client, which this task keeps alive.
   const std::shared_ptr<ClientEnd> end;
   const Seconds timeout;
-  /// If true, dropping the future waits for the call instead of cancelling it. Sends set this.
+  /// If true, dropping the future waits for the call instead of cancelling it, except during an exception.
+  /// Sends set this.
   bool wait_when_dropped = false;
 
  protected:
@@ -211,7 +214,7 @@ class ClientEnd {
 
   /// Waits for up to `limit`, and returns true if the call has finished. It takes `mutex_` itself.
   bool wait(PendingTask& call, Seconds limit);
-  /// Makes the background thread responsible for finishing the call, because no caller will poll for it.
+  /// Makes the background thread poll for the call, when its caller goes to sleep or attaches a callback.
   void watch_call(PendingTask& call);
   void run_background();
   void serve_connection(std::unique_lock<SpinLock>& lock);
@@ -238,6 +241,7 @@ inline constexpr Seconds default_client_timeout{5};
 /// the call's name in the error.
 void check_options(const char* call, const CallOptions& options);
 
+/// Checks `options` in the same way, and returns the call's timeout.
 inline Seconds checked_timeout(const char* call, const CallOptions& options,
                                Seconds default_timeout = never) {
   if (options.timeout || !options.algorithm.empty()) check_options(call, options);

@@ -25,8 +25,7 @@ class GatewaySocket {
 
   /// Names the gateway in error messages, as in `gateway "left"`.
   const std::string title;
-  /// How long the gateway may stay silent before it counts as frozen. It comes from the environment's
-  /// settings.
+  /// How long the gateway may stay silent before it counts as frozen. It is TROUPE_PEER_TIMEOUT.
   const Seconds peer_timeout;
   const FileDescriptor descriptor;
   /// Encodes and decodes the messages on `descriptor`.

@@ -27,8 +27,10 @@ namespace troupe::detail {
 /// - committed: the gateway will not need it again, even after a crash of the gateway's process;
 /// - synced: it would survive a power cut.
 ///
-/// The producer keeps each message until it is acknowledged or committed, so that it can send the message
-/// again if the gateway restarts.
+/// The producer retains each descriptor until it is committed, to send it again if the gateway restarts. The
+/// message's block is reused once nobody reads it, and the message is either committed or reported as safe to
+/// discard. A descriptor whose bytes are gone is resent as a marker that only uses up its number in the
+/// queue.
 class ProducerEnd final : public ClientEnd {
  public:
   using Self = std::shared_ptr<ProducerEnd>;
@@ -43,8 +45,9 @@ class ProducerEnd final : public ClientEnd {
   static TaskPtr send_marker(const Self& self, const MessageDescriptor& marker);
   static TaskPtr flush(const Self& self, Seconds timeout);
   static TaskPtr sync(const Self& self, Seconds timeout);
-  /// Blocks until all messages are admitted and stored, and throws if some were not. Without a `timeout`, it
-  /// waits 5 s for room in a full queue, and longer for the disk or for a restart of the gateway.
+  /// Blocks until all messages are admitted and, if the queue is stored on disk, synced. Throws if some were
+  /// not. Without a `timeout`, it waits 5 s for room in a full queue, and longer for the disk or for a
+  /// restart of the gateway.
   static void close(const Self& self, std::optional<Seconds> timeout);
 
   /// True if the producer's failure has already failed a send, so that the destructor need not log it.
@@ -58,7 +61,8 @@ class ProducerEnd final : public ClientEnd {
   struct PendingSend;
   struct PendingFlush;
 
-  /// Tracks one block of the pool, from its loan until it is free again. A loan's handle indexes `slots_`.
+  /// Tracks one block of the pool, from its loan until it is free again. The index in `slots_` is the handle
+  /// that the loan and its descriptor carry.
   struct MessageSlot {
     gateway::Block block;
 
@@ -88,7 +92,8 @@ class ProducerEnd final : public ClientEnd {
   void throttle(std::unique_lock<SpinLock>& lock, std::size_t bytes);
   /// Fills in `loan` so that it refers to `block`, with the sizes in `layout`.
   void lend(Loan& loan, Self self, gateway::Block block, const MessageDescriptor& layout);
-  /// True if this entry of `retained_` still has its bytes in the pool.
+  /// True if this entry of `retained_` still has its bytes in the pool. Otherwise it is a marker, or its
+  /// handle has been freed and may be another message's by now.
   bool has_retained_bytes(const MessageDescriptor& descriptor, std::uint64_t sequence);
   void release_if_unused(std::uint32_t handle) {
     if (slots_[handle].in_use || slots_[handle].retained_sequence != 0) return;
@@ -110,7 +115,7 @@ class ProducerEnd final : public ClientEnd {
   /// stream or the queue's durability is "power".
   bool is_sent(std::uint64_t sequence);
   [[nodiscard]] bool is_synced(std::uint64_t sequence) const { return sequence <= synced_; }
-  /// True if a restarted gateway would know that this producer closed, and so would not take it for dead.
+  /// True if a restarted gateway would not take this producer for dead, and wait for a replacement.
   [[nodiscard]] bool close_is_stored() const;
   /// Tells the gateway that the producer is closing, unless descriptors still wait for room in the ring.
   void announce_close();
@@ -158,13 +163,14 @@ class ProducerEnd final : public ClientEnd {
   /// How many loans skipped `throttle` after its last wait in vain. It doubles with each such wait.
   int throttle_backoff_ = 0;
 
-  /// The sequence number that comes before the first slot of this connection's ring.
+  /// Each connection's ring counts from 0. Adding this turns a count of its slots into a sequence number.
   std::uint64_t ring_base_ = 0;
   // The last sequence number that has reached each stage.
   std::uint64_t posted_ = 0;
   std::uint64_t admitted_ = 0;
   std::uint64_t committed_ = 0;
   std::uint64_t synced_ = 0;
+  /// The last sequence number that the gateway was asked to sync.
   std::uint64_t sync_requested_ = 0;
 
   /// The generation that new messages join.

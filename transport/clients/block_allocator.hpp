@@ -1,5 +1,6 @@
 // The allocator for a pool, the shared memory that holds the bytes of a message broker's messages. A producer
-// uses one for the messages that it sends, and a gateway (the broker) for those from another gateway.
+// allocates the messages that it sends. A gateway (the broker) allocates the messages that it receives from
+// another gateway.
 #pragma once
 
 #include <array>
@@ -42,7 +43,8 @@ class BlockAllocator {
     return free_list.size() >= ahead ? free_list[free_list.size() - ahead] : taken;
   }
 
-  /// Returns an empty block if there is no room.
+  /// Returns an empty block if there is no room. `could_hold(bytes)` must be true, because a larger request
+  /// is cut down to the pool's size.
   Block allocate(std::size_t bytes) {
     const std::uint32_t lines = lines_for(bytes);
     std::vector<Block>& free_list = free_lists_[class_of(lines)];
@@ -59,31 +61,33 @@ class BlockAllocator {
   }
 
  private:
-  // The base-2 logarithm of the step between size classes near `lines`. There are four classes to each
-  // doubling.
+  /// Blocks of 1 to 8 lines each have a size class. Above that, each doubling has four: 10, 12, 14, 16, then
+  /// 20, 24, 28, 32, and so on. This returns the base-2 logarithm of the step between the classes near
+  /// `lines`.
   static int coarseness(std::uint32_t lines) {
     return std::max(static_cast<int>(std::bit_width(lines - 1)) - 3, 0);
   }
   static std::size_t class_of(std::uint32_t lines) {
     return 4 * coarseness(lines) + ((lines - 1) >> coarseness(lines));
   }
+  /// The size of the block for `bytes`, in lines: that of its class, but no more than the whole pool.
   [[nodiscard]] std::uint32_t lines_for(std::size_t bytes) const {
     const auto lines =
         static_cast<std::uint32_t>(std::max<std::size_t>((bytes + line_bytes - 1) / line_bytes, 1));
     return std::min((((lines - 1) >> coarseness(lines)) + 1) << coarseness(lines), lines_);
   }
 
-  /// Cuts a new block from the first gap that is large enough.
+  /// Cuts a new block from the first gap that is large enough. If none is, it first tries `coalesce`.
   Block carve(std::uint32_t lines);
   /// Empties the free lists, and merges adjacent free ranges into gaps.
   void coalesce();
 
   std::uint32_t lines_;
-  /// The free lists, by size class.
+  /// The free lists, by size class. A 32-bit count of lines has fewer than 128 classes.
   std::array<std::vector<Block>, 128> free_lists_;
   /// The free ranges that are in no free list, in address order.
   std::vector<Block> gaps_;
-  /// A block has been freed since the last `coalesce`, so another might find room.
+  /// While this is false, `coalesce` could not make a larger gap, and is skipped.
   bool fragmented_ = false;
 };
 

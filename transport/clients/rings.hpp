@@ -24,22 +24,22 @@ inline constexpr std::uint64_t ring_slots = 8192;
 
 /// The counters at the start of a ring area. Both parties have the same set, but some counters are used by
 /// only one. "Release" and "relaxed" give the memory order of the store; the other party loads a released
-/// counter with acquire.
+/// counter with acquire. The alignment keeps counters that change at different times on separate cache lines.
 struct RingCounters {
   using Counter = std::atomic<std::uint64_t>;
 
   /// How many slots this party has written. Release, after the slots.
   alignas(RingLayout::spacing) Counter written;
-  /// Set by a consumer when a receive finds nothing, to its `read` count plus one. If that exceeds the
-  /// gateway's `written`, the gateway knows that the consumer is waiting for more. Release, after its
-  /// acknowledgements.
+  /// Set by a consumer when a receive finds nothing, to its `read` count plus one, so that 0 means "never".
+  /// If that exceeds the gateway's `written`, the consumer has read everything and is waiting for more.
+  /// Release, after its acknowledgements.
   Counter asking;
   /// How many of the other party's slots this party has read. Release, after they were copied.
   alignas(RingLayout::spacing) Counter read;
-  /// Set by the gateway: it guarantees that the queue will accept the producer's slots up to this count, so
-  /// those sends can finish at once. To revoke the guarantee, the gateway lowers this, fences, and loads
-  /// `written`. A producer stores `written`, fences, and loads this. So the gateway sees every message that
-  /// the producer counts as admitted.
+  /// Set by the gateway: it promises that the queue will accept the producer's slots up to this count, so
+  /// those sends can finish at once. To revoke the promise, the gateway stores 0, fences, and loads the
+  /// producer's `written`. A producer stores `written`, fences, and loads this. So for each message, either
+  /// the producer sees that the promise is gone, or the gateway sees the message and keeps its promise.
   Counter promised;
   /// Set by the gateway: the queue's Durability (which failures its messages survive), which a change of
   /// configuration may alter. Relaxed.
@@ -47,19 +47,20 @@ struct RingCounters {
   /// Nonzero while this party sleeps, with a new value for each sleep. The sleeper stores it, fences, and
   /// checks the rings once more. The other party publishes, fences, and loads it. So no wake-up is lost.
   alignas(RingLayout::spacing) Counter asleep;
-  // The next group is only reported, or compared with earlier values, so it is relaxed unless noted.
+  // The counters from `beat` to `extension_ms` guard no other data, so they are relaxed unless noted.
   /// The gateway increments this periodically, so that a client can tell a frozen gateway from an idle one.
   Counter beat;
   /// Nonzero while a producer is waiting for room in its pool.
   Counter short_of_room;
   /// The number of messages that a consumer has read from the ring, but not yet given to the application.
   Counter unseen;
-  /// Counts a consumer's calls of `Message::extend`. Each restarts its acknowledgement timeout, with at least
-  /// `extension_ms` milliseconds. Release, after `extension_ms`.
+  /// Counts a consumer's calls of `Message::extend`. Each call restarts the time that the consumer has to
+  /// acknowledge, and makes it at least `extension_ms`. Release, after `extension_ms`.
   Counter extensions;
   Counter extension_ms;
 
-  // The rest change seldom. They are stored with release, or before another counter that is.
+  // The remaining counters change seldom. Each is stored with release, except that `flush_generation`
+  // releases the three after it.
   /// From a client: it is closing cleanly. From the gateway: it has stored the fact that this producer has
   /// closed.
   alignas(RingLayout::spacing) Counter closed;
@@ -94,7 +95,8 @@ class Rings {
   [[nodiscard]] std::uint64_t written() const { return written_; }
   [[nodiscard]] std::uint64_t read() const { return read_; }
 
-  /// Loads how many slots the other party has read. A false count harms only the party that reports it.
+  /// Loads how many of this party's slots the other party has read. If it claims too many, only its own
+  /// unread slots are overwritten, so the count is clamped and not otherwise checked.
   std::uint64_t taken() { return taken_ = std::min(other().read.load(std::memory_order_acquire), written_); }
   bool can_write() { return written_ - taken_ < ring_slots || written_ - taken() < ring_slots; }
   std::uint64_t room() { return ring_slots - std::min(written_ - taken(), ring_slots); }

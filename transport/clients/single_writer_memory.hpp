@@ -8,8 +8,8 @@
 namespace troupe::gateway {
 
 /// The memory starts with an area of this size for the writer's outgoing ring buffer (see rings.hpp). The
-/// pool, which holds the bytes of messages, follows it. Memory that is needed only for its ring has a pool of
-/// size 0.
+/// pool, which holds the bytes of messages, follows it. A party that sends only ring records and no message
+/// bytes, such as a consumer, has a pool of size 0.
 inline constexpr std::size_t ring_area_bytes = 512U << 10;
 
 /// One process's mapping of such memory.

@@ -14,13 +14,16 @@ namespace troupe::gateway {
 /// that has no mapping in the namespace under that id, so it identifies nobody.
 bool is_unmapped(uid_t user);
 
-/// Whether a peer's `user` is certainly the user of this process.
+/// Whether a peer's `user` is the effective user of this process. Never true if it `is_unmapped`.
 bool is_own_user(uid_t user);
 
-/// Whether a client may use a gateway that `user` runs under `name`, which may be a socket's path. The
-/// trusted users are the superuser, the client's own user, those in TROUPE_GATEWAY_USERS, the user "troupe"
-/// of the systemd unit, and the owner of the gateway's folder in /run/troupe. That last rule applies only if
-/// nobody but the superuser can create folders there.
+/// Whether a client may use the gateway `name`, whose process belongs to `user`. The trusted users are:
+/// - the superuser, and the client's own user;
+/// - those in TROUPE_GATEWAY_USERS, a comma-separated list of names or ids. Listing the overflow id trusts
+///   every unmapped user;
+/// - the user "troupe", as which Troupe's systemd service runs gateways;
+/// - the owner of the folder /run/troupe/NAME, if only the superuser can create folders in /run/troupe. If
+///   `name` is a socket's path, the socket must lie under that folder.
 bool is_trusted(uid_t user, const std::string& name);
 
 /// The access_denied error for an untrusted gateway. Its text explains how to trust that user.

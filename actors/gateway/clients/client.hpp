@@ -29,7 +29,8 @@ class Client : public Pollable {
     BlockedBy blocked_by{};
   };
 
-  /// `number` is the id that logs and status reports show. `graph` and `target` must outlive the attachment.
+  /// `number` is the id that logs and status reports show. `graph`, which owns the gateway's queues, and
+  /// `target`, the client's queue, must both last until the client has detached.
   Client(Graph& graph, std::uint64_t number, std::shared_ptr<Connection> connection, Queue& target)
       : id(number),
         queue(target),
@@ -64,8 +65,9 @@ class Client : public Pollable {
   /// Moves a producer's promised messages from its ring into its queue at once, so that a checkpoint has
   /// them.
   virtual void admit_promised() {}
-  /// Stops telling a producer which parts of its pool it may reuse. A stopping gateway releases all its
-  /// messages, but consumers may still be reading some, so the producer must not overwrite them.
+  /// Stops telling a producer which parts of its pool it may reuse. A stopping gateway drops its references
+  /// to all messages, which would normally free them. But consumers may still be reading some, so the
+  /// producer must not overwrite them.
   virtual void freeze_pool() {}
 
   /// Detaches the client and sends it `cause`.
@@ -79,6 +81,7 @@ class Client : public Pollable {
 
   const std::uint64_t id;
   Queue& queue;
+  /// The client's messages per second, for `troupe status`.
   RateMeter meter;
   /// If not 0, a consumer has closed, and this is the number of the checkpoint that stores its last
   /// acknowledgements. The Gateway actor calls `confirm_close` once that checkpoint is synced.

@@ -19,6 +19,9 @@ namespace troupe::gateway {
 /// writes their descriptors to a ring in shared memory, and keeps each message until the consumer answers
 /// with an acknowledgement, a rejection or a request to retry.
 ///
+/// The base classes let a checkpoint find the unanswered messages (EntryHolder), and let a pool report that
+/// it is gone (PoolReader).
+///
 /// A consumer that answers nothing for the queue's `ack_timeout` is overdue. Its messages are then delivered
 /// again, and it gets no new ones until it has answered the old ones.
 class Consumer final : public Client,
@@ -27,7 +30,8 @@ class Consumer final : public Client,
                        public PoolReader,
                        public std::enable_shared_from_this<Consumer> {
  public:
-  /// How far the consumer has got with the last end-of-stream marker that it was sent.
+  /// How far the consumer has got with the last end-of-stream marker: `sent` to it, `taken` by its program,
+  /// or `passed`. The last is the normal state, and the only one in which the consumer gets messages.
   using End = fsm::StreamEnd::State;
 
   Consumer(Graph& graph, std::uint64_t number, std::shared_ptr<Connection> connection, Queue& target);
@@ -40,11 +44,11 @@ class Consumer final : public Client,
   /// The number of messages that this consumer is still responsible for, which excludes overdue ones.
   [[nodiscard]] std::size_t unanswered() const { return held_ - overdue_ - acked_elsewhere_; }
   [[nodiscard]] bool overdue() const { return overdue_ > 0; }
-  /// The program has received everything that was sent to it, and is waiting in `receive`.
+  /// The program has received everything that was sent to it, and is waiting in `receive`. See `asking_`.
   [[nodiscard]] bool is_receiving() const { return asking_ == rings_.written() + 1; }
   [[nodiscard]] bool idle() const { return is_receiving() && held_ == 0; }
-  /// The program has called `receive` at least once. The client also reads its ring to answer `recall`, so
-  /// messages that came back unread do not count.
+  /// The program has called `receive` at least once: it has either waited, or read a descriptor. The client
+  /// library also reads descriptors in order to give them back after `recall`, and those do not count.
   [[nodiscard]] bool started() const {
     return asking_ > 0 || rings_.other().read.load(std::memory_order_relaxed) > unread_;
   }
@@ -65,8 +69,9 @@ class Consumer final : public Client,
   /// A throttled consumer gets no new messages, because its results are too far ahead of those of the other
   /// consumers. See `Workers::throttle`.
   void set_throttled(bool throttled);
-  /// Tells the consumer that it gets no messages because a producer died, and later that `timeout` has passed
-  /// with no replacement. An empty `text` withdraws the report.
+  /// Tells the consumer that it gets no messages because a producer died, which `text` describes. Call it at
+  /// each tick: it sends only changes, including that `timeout` has passed with no replacement. An empty
+  /// `text` withdraws the report.
   void report_loss(const std::string& text, Seconds timeout, Clock::time_point now);
 
   bool has_room(std::size_t /*bytes*/) override { return free_capacity() > 0; }
@@ -136,14 +141,16 @@ class Consumer final : public Client,
   ActorRef<Destination> destination_;
 
   HandleTable<Delivery> deliveries_;
-  /// The deliveries in any state but `unused`. The next two count those that are `overdue` and
-  /// `acked_elsewhere`.
+  /// The number of deliveries in any state but `unused`.
   std::size_t held_ = 0;
+  /// The number in the state `overdue`.
   std::size_t overdue_ = 0;
+  /// The number in the state `acked_elsewhere`.
   std::size_t acked_elsewhere_ = 0;
   std::uint64_t acknowledged_ = 0;
   /// The number of messages that the consumer gave back without showing them to its program.
   std::uint64_t unread_ = 0;
+  /// If set, a clean close waits until the consumer's answers are on disk.
   bool has_answered_ = false;
   /// The consumer's process also produces, so an acknowledgement may depend on a result that it sent.
   bool is_worker_ = false;
@@ -173,6 +180,7 @@ class Consumer final : public Client,
 
   /// The ids of the pools that the consumer has been sent.
   std::unordered_set<std::uint32_t> pools_;
+  /// The pool of the previous message, which saves a look-up in `pools_`.
   std::uint32_t last_pool_ = 0;
   /// The ids of the queue names that the consumer has been sent, for dead letters.
   std::unordered_set<std::uint32_t> queue_names_;

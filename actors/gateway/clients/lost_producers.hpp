@@ -5,7 +5,8 @@
 // - routes, the configured rules that move messages from one node (queue, group or channel) to another;
 // - groups, whose member queues a route reads as one;
 // - workers, which are processes that consume from one queue and produce to another;
-// - gateway channels, the connections from other gateways. Their heartbeats carry the other gateway's result.
+// - gateway channels, the connections from other gateways. The other gateway runs its own search, and sends
+//   the result in its heartbeats.
 #pragma once
 
 #include "actors/gateway/graph.hpp"
@@ -47,12 +48,13 @@ class LostProducerSearch {
   static void combine(Supply& sum, const Supply& part);
   /// What the gateway at the other end of an incoming channel said in its last heartbeat.
   static Supply supply_from_peer(const GatewayChannel& channel);
-  /// Adds the supply of each route that has not yet ended `stream`. A StreamTracker knows the producers and
-  /// routes that feed one queue or outgoing channel, and which of them have finished or died.
+  /// Adds the supply of each route that may still send. `stream` knows the producers and routes that feed one
+  /// queue or outgoing channel, and which of them have finished or died.
   void add_open_routes(Supply& sum, const StreamTracker& stream);
   /// What the producers and routes of `stream` can still send.
   Supply supply_into(const StreamTracker& stream);
-  /// The same for a queue, except that a worker counts as active only if the queue that it reads is.
+  /// What can still be sent to a queue. A connected worker does not make the supply active by itself, since
+  /// it sends more only if the queue that it reads is active.
   Supply supply_into(const Queue& queue);
   /// The nodes directly upstream of the named one. For a queue, those are the starts of the routes to it and
   /// the queues that its workers read. For a group they are its members. A channel has none on this gateway.

@@ -14,8 +14,8 @@ std::string producer_key(std::uint64_t producer);
 /// as dead until it reconnects. Otherwise consumers could be told that a stream with missing messages is
 /// complete.
 void await_recovered_producers(Graph& graph);
-/// Erases the stored state of producers that are not among `clients`. Call it once their time to reconnect is
-/// over.
+/// Erases the stored state of producers that are not among `clients`, the connected ones. The Gateway actor
+/// calls it shortly after TROUPE_RECONNECT_TIMEOUT has passed, when the producers have stopped retrying.
 void forget_recovered_producers(GatewayContext& context, const std::vector<std::shared_ptr<Client>>& clients);
 
 }  // namespace troupe::gateway

@@ -31,14 +31,16 @@ class Workers {
   /// Called when a client attaches. The client must stay alive until `remove`.
   void add(Client& client);
   void remove(Client& client);
-  /// Called at the end of the input's stream. Forgets the outputs of workers that have left.
+  /// Called when an end of stream leaves `input`. Resets its outputs to those that its present consumers'
+  /// processes produce to. Until then, an output is remembered even if its worker has left.
   void renew_outputs(Queue& input);
 
   [[nodiscard]] bool produces(std::uint64_t process) const { return !clients_of(process).producers.empty(); }
   [[nodiscard]] bool consumes(std::uint64_t process) const { return !clients_of(process).consumers.empty(); }
-  /// The queues that the workers of `input` send to. A queue that leads back to `input` is left out, because
-  /// a process that fills a pipeline and reads its results is no worker. The reference is into a cache, so
-  /// copy the vector before doing anything that adds messages, clients or routes.
+  /// The queues that the workers of `input` send to. A queue from which messages flow on to `input` is left
+  /// out. For example, a program that sends requests to A and reads their results from B does not make A an
+  /// output of B. The reference is into a cache, so copy the vector before doing anything that adds messages,
+  /// clients or routes.
   const std::vector<Queue*>& outputs(const Queue& input);
   /// True if `output` has an open producer that is not a worker.
   bool has_independent_producer(const Queue& output);
@@ -54,17 +56,17 @@ class Workers {
   /// True if the process has yet to end an output of `input`: it has an open producer there, or had one that
   /// died. The next stream of `input` must wait for that, or results of two streams would mix.
   bool owes_end(std::uint64_t process, const Queue& input);
-  /// True if other workers of `input` have ended an output's stream, but that stream still waits for this
-  /// process or needs one more producer. The process must then be sent the input's end, even if it joined
-  /// late.
+  /// True if the process must be sent the end of `input` even though it joined late. That is so if another
+  /// worker of `input` has ended an output's stream, this process has not, and the stream cannot finish: it
+  /// lacks a producer, or this process has one open there.
   bool delays_end(std::uint64_t process, const Queue& input);
-  /// The name of a queue that feeds `output`, still has messages or an end to deliver, and whose workers have
-  /// not ended the output's stream. That stream must stay open for it. Empty if there is none.
+  /// The name of an input that keeps the stream of `output` open, or an empty string. Such an input still has
+  /// messages or an end to deliver, and none of its workers has ended the output's stream.
   std::string awaited_input(const Queue& output);
   /// An output whose stream is still open although a worker of `input` has ended it, or null.
   const Queue* unfinished_output(const Queue& input);
-  /// Records that the process's producer for `output` has died. Returns true if no results will be missing,
-  /// as when other workers take over its messages.
+  /// Records that the process's producer for `output` has died. Returns true if no results will be missing:
+  /// other workers can take over its input, or that input has nothing left but its end.
   bool note_death(std::uint64_t process, const Queue& output);
   /// Ends the streams of the outputs of `input`, on behalf of workers that are gone and whose messages others
   /// have handled. `incomplete` is passed on, and says that some messages of the stream are missing.
@@ -72,8 +74,8 @@ class Workers {
   /// Wakes the queues that the process consumes from, because their end of stream may be waiting for it.
   void wake_inputs(std::uint64_t process) const;
 
-  /// Adds a copy of the marker `no_result` to the outputs of `input`, so that a merge does not wait for the
-  /// transactions that it names.
+  /// `no_result` is a marker that names transactions for which workers will send nothing, as after a message
+  /// has failed. This adds a copy to the outputs of `input`, so that a merge does not wait for them.
   void forward_no_result(const Queue& input, const Entry& no_result);
   /// Bounds the memory of merges. While a merge is full, and some worker holds the transaction that it waits
   /// for, the merge's other workers get no new messages. This cannot deadlock, because the awaited worker is
@@ -87,7 +89,7 @@ class Workers {
     /// The names of the queues that the process has consumed from. Its consumers may close before its
     /// producers.
     std::set<std::string> inputs;
-    /// A producer of its results has died.
+    /// One of its producers for an output has died, so the process can no longer end that output.
     bool lost_output = false;
   };
 

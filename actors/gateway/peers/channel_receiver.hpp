@@ -46,8 +46,9 @@ class ChannelReceiver final : public Inlet, public Pollable, public Persistent, 
   /// Frees the memory of finished messages, and sends the reports that are due. Returns true if it did work.
   bool poll() override;
 
-  /// The position passes through three stages: saved in a checkpoint, written to disk, and synced. Only the
-  /// synced position is reported to the sender as committed.
+  /// The Persistent interface. The position, `progress_.received`, is first saved in a checkpoint of the
+  /// gateway, then written to disk (`on_committed`), and then synced. The channel's protocol uses "committed"
+  /// for that last stage, so only `on_synced` advances what the sender is told.
   void save(Checkpoint& checkpoint) override;
   void on_committed() override { written_ = saved_; }
   void on_synced() override { progress_.committed = written_; }
@@ -76,12 +77,14 @@ class ChannelReceiver final : public Inlet, public Pollable, public Persistent, 
   void drop_link();
   /// Echoes the sender's handshake, and resets the position if the sender has a new identity.
   void resume(const Resume& handshake);
+  /// Reads a record's header, or more of its body. Returns true if the frame is used up.
   bool read_from(const Frame& frame);
   /// Allocates pool memory for the record in `header_`. Returns false if the pool is full.
   bool find_room();
   /// Turns the fully read record into `entry_`, or drops it if it is a duplicate.
   void finish_record();
-  /// This gateway's key for a flush generation that the sender knows as `owner` and `generation`.
+  /// This gateway's key for a flush generation. It mixes the channel into `owner`, the sender's id for the
+  /// producer, because one producer's messages may arrive by several channels.
   [[nodiscard]] FlushKey local_key(std::uint64_t owner, std::uint32_t generation) const;
   /// Sends the progress to the sender if it has changed and the link has room. Returns true if it did.
   bool report();
@@ -119,6 +122,7 @@ class ChannelReceiver final : public Inlet, public Pollable, public Persistent, 
   std::optional<storage::RecordHeader> header_;
   /// Set once the record has memory in the pool. The rest of its body is copied to `unfilled_`.
   std::optional<MessageDescriptor> descriptor_;
+  /// If the record is a dead letter (a message that consumers failed on), the queue where it failed.
   std::string dead_letter_source_;
   /// The parts of the body still to be read: a dead letter's queue name, the message's header and its
   /// payload.
@@ -126,7 +130,8 @@ class ChannelReceiver final : public Inlet, public Pollable, public Persistent, 
   /// The finished record, until the source pops it.
   std::optional<Entry> entry_;
 
-  /// The flush generations that the sender wants to hear about once all their messages have settled.
+  /// The flush generations that the sender wants to hear about once all their messages have been
+  /// acknowledged, dead-lettered or dropped, each with the note that asked.
   std::map<FlushKey, FlushNote> watches_;
   /// The flush generations from earlier links that the sender has not mentioned on this link. On each new
   /// link the sender lists those that it still needs, and the rest are then forgotten.

@@ -19,10 +19,10 @@ namespace troupe::gateway {
 /// the messages into the link's frames as records, in the format of a queue's log on disk. The link's states
 /// are in `fsm::channel_sender_table`.
 ///
-/// Messages wait in a store of their own, the outbox, until the other gateway reports them as committed (safe
-/// on its disk, or consumed). So after a lost link or a restart of either gateway, the sender still has
-/// whatever is missing. A serial is a message's position in the outbox, by which the receiver drops
-/// duplicates.
+/// Messages wait in a store of their own, the outbox, until the other gateway reports them as committed
+/// (synced to its disk, or consumed). Before that, it reports them as received. So after a lost link or a
+/// restart of either gateway, the sender still has whatever is missing. A serial is a message's position in
+/// the outbox, by which the receiver drops duplicates.
 class ChannelSender final : public Outlet,
                             public EntryHolder,
                             public Persistent,
@@ -43,10 +43,12 @@ class ChannelSender final : public Outlet,
   [[nodiscard]] QueueStore& outbox() const { return *outbox_; }
   /// The number of messages that the other gateway has not received yet.
   [[nodiscard]] std::size_t in_flight() const { return outbox_->size() + sent_.size() - received_; }
-  /// The number of sent messages whose outcome a producer's flush has yet to learn from the other gateway.
+  /// The number of sent messages that the other gateway has not yet reported as acknowledged, dead-lettered
+  /// or dropped.
   [[nodiscard]] std::size_t unsettled() const;
-  /// Sends the other gateway a question or an instruction about a flush generation. Does nothing while
-  /// disconnected: the questions are repeated, and each new link starts with a list of the live generations.
+  /// Asks the other gateway to report a flush generation's outcome, or to forget the generation. While
+  /// disconnected it drops the note, which is safe: questions are repeated at each tick, and each new link
+  /// starts with a list of the generations that must not be forgotten.
   void send_note(const FlushNote& note);
 
   bool has_room(std::size_t /*bytes*/) override { return in_flight() < depth; }
@@ -98,7 +100,7 @@ class ChannelSender final : public Outlet,
   void on_progress(const Frame& frame);
   /// Removes from `sent_` the entries that the receiver has committed, which frees their memory.
   void release_committed();
-  /// Sends those of `pending_forgets_` that need wait no longer.
+  /// Sends each of `pending_forgets_` whose records have all been received.
   void send_due_notes();
   /// Takes the next entry from the outbox to be written. Returns false if there is none to send yet.
   bool start_record();
@@ -134,12 +136,13 @@ class ChannelSender final : public Outlet,
   std::size_t received_ = 0;
   /// The receiver has committed the serials below this.
   std::uint64_t committed_ = 0;
-  /// The number of the checkpoint that records which flush generations have used this channel. Messages stay
-  /// in the outbox until it is synced. Otherwise, after a restart, a flush would not know that it must ask
-  /// the other gateway, and would count them as acknowledged.
+  /// The number of the checkpoint that records which flush generations have used this channel. Until it is
+  /// synced, the outbox keeps even committed messages, unless they are in its log. If a restart lost both
+  /// them and that record, a flush would not ask the other gateway, and would count them as acknowledged.
   std::uint64_t tracker_sync_ = 0;
-  /// The record of the last entry in `sent_`, and the parts of it that are still to be written.
+  /// The header of the record that is being written, for the last entry in `sent_`.
   storage::RecordHeader header_;
+  /// What is left to write of `header_`, a dead letter's queue name, the message's header and its payload.
   std::array<std::span<const std::byte>, 4> unwritten_;
   bool writing_ = false;
 

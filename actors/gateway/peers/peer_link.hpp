@@ -14,10 +14,11 @@ namespace troupe::gateway {
 /// progress reports come back.
 inline constexpr Geometry link_geometry{8, 4, 256U << 10};
 
-/// The actor that owns the connection's ChannelActor (which moves the frames, and is unrelated to gateway
-/// channels), and reports its events to a ChannelSender or a ChannelReceiver. It also exchanges heartbeats,
-/// and detects a silent peer. Each new connection gets a new PeerLink, so late events of an old connection
-/// cannot be mistaken for the new one's.
+/// The actor between a ChannelSender or ChannelReceiver and its connection. The frames themselves are moved
+/// by a ChannelActor, a general transport class that despite its name is no gateway channel. PeerLink owns
+/// that actor, and passes its events to the Handler. It also exchanges heartbeats, and detects a silent peer.
+/// Each new connection gets a new PeerLink, so late events of an old connection cannot be mistaken for the
+/// new one's.
 class PeerLink final : public ChannelOwner {
  public:
   /// Implemented by the sender or the receiver that uses the link.
@@ -27,7 +28,7 @@ class PeerLink final : public ChannelOwner {
     virtual void on_link_opened() {}
     /// The link has opened, or a frame or credit has arrived. An exception from this ends the link.
     virtual void on_link_event() = 0;
-    /// A note about a producer's flush has arrived. See flush_tracker.hpp.
+    /// The peer asks or reports what became of a producer's messages. See routing/flush_tracker.hpp.
     virtual void on_flush_note(const FlushNote& note) = 0;
     /// The link has failed or the peer has closed it. The handler must call `PeerLink::close`.
     virtual void on_link_lost(const std::string& why) = 0;
@@ -48,8 +49,9 @@ class PeerLink final : public ChannelOwner {
   [[nodiscard]] std::string_view transport() const { return transport_; }
   /// The last heartbeat that the peer sent.
   [[nodiscard]] const Heartbeat& last_heartbeat() const { return last_heartbeat_; }
-  /// Sends a heartbeat, and fails the link if the peer has been silent for too long. Call it once a second.
-  /// Silence is measured in these calls, so a pause of this process is not blamed on the peer.
+  /// Sends a heartbeat, and fails the link if the peer has been silent for longer than
+  /// `Settings::peer_timeout`, plus a second for a heartbeat in transit. Call it once a second. Silence is
+  /// measured in these calls, so a pause of this process is not blamed on the peer.
   void heartbeat(const Heartbeat& status);
   /// Starts to close the connection. The handler gets no more calls, and may be destroyed.
   void close();
@@ -61,7 +63,8 @@ class PeerLink final : public ChannelOwner {
   /// Reads the peer's first frame. Throws unless that is a handshake.
   Resume take_handshake();
 
-  /// The events of the ChannelActor, which actors/channel/channel_actor.hpp describes.
+  /// The ChannelActor's events. The first three update the port and call the Handler. `Lost` and `Abort` fail
+  /// the link, and `Ended` says that the ChannelActor has exited.
   void handle(const Opened& message) override { forward(message); }
   void handle(const Arrived& message) override { forward(message); }
   void handle(const Credit& message) override { forward(message); }

@@ -26,7 +26,7 @@ struct Refused {
   std::weak_ptr<Source> source;
   /// The size of the refused payload.
   std::size_t bytes = 0;
-  /// The source balances load, so it needs an outlet that somebody is reading, and not only room.
+  /// The source is balancing load, so room is not enough: somebody must also be reading the outlet.
   bool wants_live = false;
   /// The source moved at least one entry in this turn, so it is woken after the sources that moved none.
   bool served = false;
@@ -44,14 +44,14 @@ class Destination final : public Actor {
   Destination(GatewayContext& context, std::string name, std::shared_ptr<Outlet> outlet)
       : context_(context), name_(std::move(name)), outlet_(std::move(outlet)) {}
 
-  /// Makes the destination of a queue or a channel, which also has a `stream`. That tracker's state is stored
-  /// on disk under `key`. `name` is for logs and status reports.
+  /// Makes the destination of a queue or a channel. Unlike the constructor, which serves consumers, it sets
+  /// `stream`, whose state is stored on disk under `key`. `name` is for logs and status reports.
   static ActorRef<Destination> make(GatewayContext& context, const std::string& key, const std::string& name,
                                     std::shared_ptr<Outlet> outlet);
 
   [[nodiscard]] State state() const { return machine_.state(); }
-  /// False once closed, and between Fail and Recover: while a channel is disconnected or a consumer timed
-  /// out.
+  /// False once closed, and between the messages Fail and Recover, which mark the time for which a channel is
+  /// disconnected or a consumer is overdue with its acknowledgements.
   [[nodiscard]] bool in_service() const { return state() != State::error && state() != State::closed; }
   /// Null once the destination has closed.
   [[nodiscard]] Outlet* outlet() const { return outlet_.get(); }
@@ -92,7 +92,7 @@ class Destination final : public Actor {
   std::unique_ptr<StreamTracker> stream;
   /// The running source has put entries into the outlet, and will send Pushed at the end of its turn.
   bool touched = false;
-  /// The value of `GatewayContext::routed_count` when the outlet last got a message. Load balancing prefers
+  /// When the outlet last got a message, by the gateway's count of routing decisions. Load balancing prefers
   /// the lowest in a tie.
   std::uint64_t last_used = 0;
 
@@ -109,9 +109,10 @@ class Destination final : public Actor {
   std::set<std::weak_ptr<Source>, std::owner_less<>> waiters_;
   /// The same sources in the order of waking: first those that moved nothing in their turn, then the others.
   std::array<std::vector<std::weak_ptr<Source>>, 2> wake_order_;
-  /// About the size of `waiters_` after closed sources were last removed from it.
+  /// Closed sources are removed from `waiters_` only when it has grown to twice this size.
   std::size_t swept_size_ = 8;
-  /// The refusal that the state machine's guard checks, in case room has been freed since it was sent.
+  /// The latest refusal. Room may have been freed while it was in the mailbox, so the state machine checks it
+  /// again before it lets the source wait.
   Refused last_refusal_;
 };
 

@@ -12,8 +12,8 @@ namespace troupe::gateway {
 struct Queue;
 
 /// Sends each message to the member with the fewest waiting and unacknowledged messages, among those that
-/// somebody reads. Messages with the same transaction number are parts of one piece of work, so later ones
-/// follow the first.
+/// somebody reads. Messages with the same transaction number are parts of one piece of work, so they all go
+/// to the member that got the first.
 class DynamicRouter final : public Router {
  public:
   DynamicRouter() { dynamic = true; }
@@ -25,8 +25,9 @@ class DynamicRouter final : public Router {
   bool choose(const Entry& entry, Destination* batch_destination, RouteSelection& selection) override;
   [[nodiscard]] Destination* only_destination() const override { return nullptr; }
   void on_routed(const MessageDescriptor& descriptor, Destination* last) override;
-  /// Holds the end-of-stream marker back until the members have delivered their messages. A member whose
-  /// consumers have had the end could not take over the messages of a consumer that dies.
+  /// Holds the end-of-stream marker back until the members have delivered their messages. Otherwise one
+  /// member's consumers might see the end and stop, and could not take over if another member's consumer
+  /// died.
   End check_end(const std::weak_ptr<Source>& source) override;
   std::span<const ActorRef<Destination>> commit_end() override;
   [[nodiscard]] BlockedBy blocked_by(const Destination* awaited, const std::string& route) const override;
@@ -47,7 +48,8 @@ class DynamicRouter final : public Router {
   [[nodiscard]] const Queue* end_blocker() const;
   /// Moves the first message of `from` to `idle` or, if that is null, to the least loaded member. Returns
   /// false if the message cannot move. That is so if the message did not come through this router, if the
-  /// target is full, or if `from` already holds the end of the stream.
+  /// target is full, or if `from` holds an end-of-stream marker. The target then has that marker too, and the
+  /// message would land behind it.
   bool move_front(Queue& from, Queue* idle);
 
   /// By transaction number, for the last 65,536 transactions.

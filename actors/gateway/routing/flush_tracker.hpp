@@ -3,9 +3,9 @@
 // dropped.
 //
 // The messages that a producer sends between two flushes form a generation. Each message carries its
-// generation from queue to queue, to disk, and over channels to other gateways. Each gateway keeps only
-// counters for each generation, so a flush needs no memory for each message. The counters survive a restart
-// in the journal, the key-value part of the gateway's state on disk.
+// generation from queue to queue, to disk, and over channels to other gateways. A gateway keeps only a few
+// counters per generation, and nothing per message. The counters survive a restart in the journal, the
+// key-value part of the gateway's state on disk.
 #pragma once
 
 #include <optional>
@@ -31,7 +31,7 @@ struct FailureCounts {
 
 /// What this gateway knows of a generation's messages that it has sent over one gateway channel.
 struct DownstreamProgress {
-  /// The serial (position in the channel's outbox) of the last message that was sent.
+  /// The channel's number for the last message that was sent. A report that covers fewer is ignored.
   std::uint64_t serial = 0;
   /// The messages sent since the other gateway last reported that all had settled.
   std::uint64_t unsettled = 0;
@@ -68,17 +68,19 @@ class FlushTracker final : public FlushCounts, public Persistent {
   /// For each queue, the number of the generation's entries that are only in the queue's log on disk. The
   /// pointers are only compared.
   std::map<const QueueStore*, std::uint64_t> on_disk;
-  /// For each queue, the lowest serial (position in the queue) of those entries. A key can be forgotten and
-  /// used again, and records below this serial belong to its earlier use, so they are not counted.
+  /// For each queue, the lowest serial (position in the queue) among the entries in `on_disk`. A generation
+  /// can be forgotten and then tracked again. The log may hold older records with the same key, and reading
+  /// those back must not lower the count.
   std::map<const QueueStore*, std::uint64_t> first_on_disk;
   /// By the name of each channel that the messages left by.
   std::map<std::string, DownstreamProgress> channels;
   FailureCounts failures;
-  /// The producer's own queue is stored on disk. The producer then discards messages once the gateway has
-  /// written its state, and cannot notice if a restart loses them further on. So this tracker must.
+  /// True if the producer sends to a queue that is stored on disk. It then discards each message once a
+  /// checkpoint covers it, and cannot tell if a restart loses the message in a later queue. `at_risk` handles
+  /// that case.
   bool trusts_checkpoints = true;
-  /// Some messages that the producer trusts to be stored went on to a queue that is only in memory. They are
-  /// saved as dropped in advance, because a restart would lose them.
+  /// Some such messages went on to a queue that is only in memory. While this is set, the journal counts all
+  /// of `entries` as dropped, which is right if the gateway restarts. The counters in memory are unaffected.
   bool at_risk = false;
   /// No flush will ask about this generation any more.
   bool forgotten = false;
@@ -100,7 +102,8 @@ class FlushTrackers {
 
   /// Recreates the trackers that the journal has, at startup.
   void recover();
-  /// Finds or creates a tracker. The reference stays valid at least until the first tick after `forget`.
+  /// Finds or creates a tracker. The reference stays valid at least until the first call of `tick` after
+  /// `forget`.
   FlushTracker& open(const FlushKey& key);
   /// Returns null if the generation is unknown or forgotten.
   FlushTracker* find(const FlushKey& key);

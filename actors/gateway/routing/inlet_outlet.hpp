@@ -32,8 +32,9 @@ class Inlet {
   virtual Entry* peek() = 0;
   /// Removes the entry that `peek` returned.
   virtual Entry pop() = 0;
-  /// An optional fast path, which appends up to `max_count` ordinary messages to `run`. It stops before any
-  /// entry that needs special handling or is invalid.
+  /// An optional fast path, which pops several ordinary messages and appends them to `run`. The first
+  /// argument is the most that it may pop. It stops before any entry that needs special handling or is
+  /// invalid.
   virtual void pop_run(std::size_t /*most*/, std::vector<Entry>& /*run*/) {}
   /// True if the producer was told in advance that the next entry would be admitted. The source then moves
   /// the entry even if its queue is full.
@@ -58,7 +59,8 @@ class Outlet {
   virtual bool has_room(std::size_t bytes) = 0;
   /// Accepts an entry. It does not check for room.
   virtual void take(Entry entry) = 0;
-  /// The number of messages that are sure to fit, whatever their sizes.
+  /// The number of messages that are sure to fit, whatever their sizes. It limits `take_run`. An outlet with
+  /// a limit in bytes returns 0, and so gets its messages one at a time.
   virtual std::size_t free_capacity() = 0;
   /// Accepts several ordinary messages at once, moving them out of `run`.
   virtual void take_run(std::span<Entry> run) {

@@ -11,13 +11,15 @@
 
 namespace troupe::gateway {
 
-/// The Inlet from which the group's Source actor takes messages in order of transaction number. A missing
-/// number is waited for until the group's `gap_timeout`, until every member has ended, or until a "no result"
-/// marker names it. A message that comes after its turn is passed on with the `late` flag.
+/// The Inlet from which the group's Source actor takes messages in order of transaction number. For example,
+/// once 1 has left and 3 has arrived, it waits for 2. It gives up on 2 after the group's `gap_timeout`, when
+/// every member's stream has ended, or when a "no result" marker says that 2 will never come. If 2 arrives
+/// after 3 has left, it is passed on with the `late` flag.
 ///
-/// While the next transaction is missing, the merge takes everything that its members have, because the
-/// missing message may be behind any of it. A waiting message is either resident (in memory) or parked: its
-/// bytes are only in its member's log on disk, and the merge keeps just its place in the order.
+/// While the next transaction is missing, the merge empties its member queues even beyond its own capacity,
+/// because the missing message may be at the back of any of them. A waiting message is either resident (in
+/// memory) or parked: its bytes are only in its member's log on disk, and the merge keeps just its place in
+/// the order.
 class Merge final : public Inlet, public EntryHolder, public Persistent {
  public:
   /// `key` is the key under which the merge's position is stored on disk. `title` names it in status reports.
@@ -50,7 +52,7 @@ class Merge final : public Inlet, public EntryHolder, public Persistent {
   [[nodiscard]] Clock::time_point next_deadline() const override;
   [[nodiscard]] std::string wait_reason() const override;
 
-  /// Lets a member write the resident messages to its log. They remain that member's responsibility.
+  /// The merge has no log of its own. Through this, a member stores the resident messages that came from it.
   void for_each_held(const QueueStore& store, const Visit& visit) override;
   void save(Checkpoint& checkpoint) override;
 
@@ -66,8 +68,8 @@ class Merge final : public Inlet, public EntryHolder, public Persistent {
     std::size_t member = 0;
     std::uint64_t serial = 0;
   };
-  /// Here and in Parked, `due` is when the group's `gap_timeout` lets the message go without its
-  /// predecessors.
+  /// Here and in Parked, `due` is the message's arrival plus `gap_timeout`, when it stops waiting for earlier
+  /// ones.
   struct Resident {
     Entry entry;
     Clock::time_point due;
@@ -88,7 +90,7 @@ class Merge final : public Inlet, public EntryHolder, public Persistent {
   [[nodiscard]] Clock::time_point first_due() const {
     return first_is_parked() ? parked_.begin()->second.due : resident_.begin()->second.due;
   }
-  /// The first message may leave, because no transaction before it is missing.
+  /// The first message may leave, because its transaction is `awaited` or an earlier one.
   [[nodiscard]] bool has_next() const {
     return size() > 0 && first_key().transaction - 1 <= last_transaction_;
   }

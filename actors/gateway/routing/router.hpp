@@ -21,13 +21,14 @@ struct RouteSelection {
   std::vector<Destination*> awaited;
   /// An awaited destination is of use only if somebody reads from it, so room alone is no reason to retry.
   bool wants_live = false;
-  /// The name of the node that the source reads. By this name a destination knows whether the route has
-  /// already ended the current stream, and must wait for the next.
+  /// The route's name, which is that of the queue, group or channel that the source reads.
   const std::string* route = nullptr;
   /// Set when a message is being moved from one member of a group to another: the member that has it now.
   const Destination* moved_from = nullptr;
 
-  /// Whether the message belongs to the stream that `member` is taking now.
+  /// Whether the message belongs to the stream that `member` is taking now. Several routes may feed one
+  /// queue, and a route that has sent its end marker must hold its next stream until the others have sent
+  /// theirs.
   [[nodiscard]] bool fits_stream_of(const Destination& member) const {
     return moved_from == nullptr ? !member.awaits_others(*route)
                                  : member.stream->is_in_step_with(*moved_from->stream);
@@ -38,8 +39,8 @@ struct RouteSelection {
 /// member. Subclasses implement the other group policies, and a queue's delivery to its consumers.
 class Router {
  public:
-  /// Whether the end-of-stream marker may leave its source. Both `stays` and `refused` mean not yet, but only
-  /// with `refused` does `troupe status` show the source as blocked.
+  /// Whether the end-of-stream marker may leave its source. `stays` means not yet, as a normal wait.
+  /// `refused` means not yet, and `troupe status` shows the source as blocked.
   enum class End : std::uint8_t { passes, stays, refused };
 
   virtual ~Router() = default;
@@ -58,8 +59,8 @@ class Router {
   virtual End check_end(const std::weak_ptr<Source>& /*source*/) { return End::passes; }
   /// Called when the end of a stream leaves the source. Returns the destinations that get the end.
   [[nodiscard]] virtual std::span<const ActorRef<Destination>> commit_end() { return members; }
-  // A "no result" marker says that a numbered message will never come, so that nothing downstream waits for
-  // it to restore order. Consumers must not see these markers, so their router takes them itself: if
+  // A "no result" marker says that a numbered message will never come, so that a later stage that sorts by
+  // number does not wait for it. Consumers must not see these markers, so their router takes them itself: if
   // `absorbs_no_result`, the source waits for `ready_to_absorb`, and calls `absorb` instead of `choose`.
   [[nodiscard]] virtual bool absorbs_no_result() const { return false; }
   [[nodiscard]] virtual bool ready_to_absorb() const { return true; }
@@ -92,8 +93,8 @@ class Router {
   bool select_least_loaded(const Entry& entry, RouteSelection& selection) const;
 };
 
-/// Sends each message to member number (transaction + label) mod the number of members. Both are numbers in
-/// the message's descriptor that the producer can set.
+/// Sends each message to member number (transaction + label) mod the number of members. The transaction is
+/// the message's sequence number, and the label is an offset that the producer may set.
 class HashRouter final : public Router {
   bool choose(const Entry& entry, Destination* batch_destination, RouteSelection& selection) override;
 };

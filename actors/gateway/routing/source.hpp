@@ -2,7 +2,8 @@
 // and channel from another gateway has one.
 //
 // A source reads entries (references to messages, or markers) from an Inlet. For each of its routes, a Router
-// chooses the Destination actors that get the entry. With several routes, each gets a copy of the reference.
+// chooses where the entry goes: to one or more Destination actors, each in front of a queue, a consumer or an
+// outgoing channel. With several routes, each gets a copy of the reference.
 #pragma once
 
 #include "actors/gateway/routing/router.hpp"
@@ -84,7 +85,8 @@ class Source final : public Actor {
   void move_run(Router& router);
   /// As `route_message`, for an end-of-stream marker. `incomplete` says that messages are missing.
   Event pass_end(bool incomplete);
-  /// As `route_message`, for a marker that the router takes itself because consumers must not see it.
+  /// As `route_message`, for a "no result" marker (a numbered message will never come) at a queue with
+  /// consumers. They must not see it, so the router takes it itself.
   Event absorb(Router& router);
   void deliver_to(Destination& destination, Entry entry);
   /// Ends a turn: notifies the destinations that got entries, and the inlet.
@@ -101,7 +103,8 @@ class Source final : public Actor {
   std::vector<Branch> branches_;
   /// The source is on the run queue.
   bool ready_ = false;
-  /// The next entry belongs to the same batch as the previous one, so it must go to the same place.
+  /// The next entry belongs to the same batch (messages that a queue delivers together) as the previous one,
+  /// so it must go to the same place.
   bool within_batch_ = false;
   /// When the pending Alarm is due, or the maximum if there is none.
   Clock::time_point alarm_ = Clock::time_point::max();
@@ -109,6 +112,7 @@ class Source final : public Actor {
   /// The entries moved in this turn.
   int moved_ = 0;
   RouteSelection selection_;
+  /// The payload size of the entry that found no room.
   std::size_t refused_bytes_ = 0;
   std::shared_ptr<Router> refusing_router_;
   /// The destinations that got entries in this turn, and are told so at its end.

@@ -36,15 +36,15 @@ class StreamTracker final : public Persistent {
   }
   /// Records that a route has ended the stream. A route that the stream does not wait for is ignored.
   void end_route(const std::string& route, bool incomplete);
-  /// False if a route that feeds both queues has ended the current stream of only one. The other queue has
-  /// then moved on to its next stream, so a message must not be moved between the two.
+  /// Whether a message may be moved between the two queues. A route ends all its queues' streams at once. So
+  /// if a route that feeds both is listed as ended in only one, the other has already begun its next stream.
   [[nodiscard]] bool is_in_step_with(const StreamTracker& other) const;
   [[nodiscard]] const std::set<std::string>& routes() const { return routes_; }
 
-  /// An `early` producer belongs to a worker that has already ended this stream. It does not keep the stream
-  /// open, and counts towards the next stream unless it sends something before this one ends.
+  /// A worker that has ended this stream may open its producer for the next while others are still sending.
+  /// That producer is `early`: it does not keep this stream open, and becomes open when the next one begins.
   void add_producer(std::uint64_t producer, bool early);
-  /// Turns an early producer into an open one.
+  /// An early producer that sends something joins the current stream after all.
   void note_sending(std::uint64_t producer) {
     if (!early_.empty() && early_.erase(producer) > 0) open_.insert(producer);
   }
@@ -58,7 +58,9 @@ class StreamTracker final : public Persistent {
   /// Records a producer's death. A loss is `covered` if the producer was a worker whose input other workers
   /// take over, so that no message is missing.
   void count_loss(bool covered);
-  /// A new producer takes a dead one's place. It replaces an uncovered loss first, unless `prefer_covered`.
+  /// A new producer takes a dead one's place, if there is any. It replaces an uncovered loss first.
+  /// `prefer_covered` is for a worker that reconnects after a restart, since its own absence was counted as
+  /// covered.
   void replace_loss(bool prefer_covered);
 
   [[nodiscard]] bool is_open(std::uint64_t producer) const { return open_.contains(producer); }
@@ -73,8 +75,8 @@ class StreamTracker final : public Persistent {
   [[nodiscard]] bool was_complete() const { return as_recovered_ && will_end() && !has_losses(); }
   /// A producer was open when the gateway last ran, so `was_complete` must be false.
   void note_recovered_producer() { as_recovered_ = false; }
-  /// Ends a stream that `was_complete`. Normally no stream ends just after a restart, while clients may still
-  /// reconnect, but a new producer must not join a stream that had already finished.
+  /// Ends the stream without waiting for clients to reconnect after a restart. Call it if `was_complete` and
+  /// an unknown producer arrives, which must not join a stream that had already finished.
   void end_now();
   /// Some producer has ended the stream, but the stream is still open.
   [[nodiscard]] bool is_ending() const { return ended_producers_ > 0; }
@@ -95,7 +97,7 @@ class StreamTracker final : public Persistent {
   /// Says why the stream cannot end, once a feeder has ended it or died. Empty otherwise.
   [[nodiscard]] std::string wait_reason() const;
 
-  /// Called periodically, to end the stream once such a wait is over.
+  /// Called periodically, because some of the waits that `all_feeders_ended` lists end with no other call.
   void tick() {
     if (ended_producers_ > 0 || !ended_routes_.empty()) end_if_complete();
   }
@@ -103,7 +105,8 @@ class StreamTracker final : public Persistent {
   void erase();
   void save(Checkpoint& checkpoint) override;
 
-  /// Returns the name of an input queue whose workers have yet to end this stream, or an empty string.
+  /// Set by the queue. Returns the name of an input queue that has work left, and none of whose workers has
+  /// ended this stream, or an empty string. A worker may have no producer open yet, so `open_` cannot tell.
   std::function<std::string()> awaited_input = [] { return std::string(); };
 
  private:

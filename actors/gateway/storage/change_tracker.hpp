@@ -5,8 +5,10 @@
 // On disk, each queue has a log of messages, and the journal has all other state. A checkpoint is committed
 // once it would survive a crash of the process, and synced once it would survive a power cut.
 //
-// A snapshot is a checkpoint that leaves out the new messages. It is held back, and written only if consumers
-// finish all of those messages first, which saves writing them at all. An Entry is a reference to a message.
+// A snapshot is a checkpoint that leaves out the messages that are not in a log yet. Say that A and B are
+// waiting when it is taken. The snapshot is held back until consumers have finished both. It is then correct
+// as it is, and A and B are never written. If they linger, a checkpoint with messages replaces it. An Entry
+// is a reference to a message.
 #pragma once
 
 #include <map>
@@ -29,9 +31,9 @@ struct Checkpoint {
   bool with_messages = false;
   /// Keeps alive the message bytes that `commit` points to.
   std::vector<Entry> views;
-  /// For each log, the serials (positions) of end-of-stream markers that have since moved to another queue.
-  /// On a full disk, acknowledged records are deleted by a write of their own. That write must keep these
-  /// markers, because their new place is not stored yet.
+  /// For each log, the serials (positions) of end-of-stream markers that have moved on to another queue. On a
+  /// full disk, the Checkpointer first makes room with a separate write that only deletes finished records.
+  /// That write must keep these markers, because their new place is not stored yet.
   std::map<std::string, storage::SerialSet> moved_ends;
 };
 
@@ -92,14 +94,14 @@ class ChangeTracker {
   std::uint64_t request_sync() { return sync_wanted_ = checkpoints_ + 1; }
   [[nodiscard]] bool synced(std::uint64_t number) const { return last_synced_ >= number; }
 
-  /// True if that checkpoint is synced or, when the disk had no room for it, if its acknowledgements are.
+  /// True if that checkpoint is synced or, on a full disk, if at least its deletion of finished records is.
   [[nodiscard]] bool acknowledgements_synced(std::uint64_t number) const {
     return synced(number) || last_acknowledged_ >= number;
   }
 
-  // An entry is "unsaved" while it is in a stored queue but not in that queue's log. Unsaved entries are
-  // counted by whether they arrived before or after the last snapshot. Once those from before have all been
-  // consumed, the snapshot is correct without any messages.
+  // An entry is "unsaved" while it is in a stored queue but not in that queue's log. Each is stamped with the
+  // epoch (see `epoch_`) of its arrival, and counted as from before or after the last snapshot. An entry that
+  // moves between queues keeps its stamp, and is counted only once.
 
   void add_unsaved(Entry& entry) {
     if (entry.epoch > saved_epoch_) return;
@@ -116,8 +118,8 @@ class ChangeTracker {
     entry.epoch = 0;
   }
   /// Records that the entry has changed other stored state, such as the position of a merge (which puts
-  /// messages in order). If the entry is older than the held snapshot, that snapshot has neither the entry
-  /// nor its effect, and so must not be written.
+  /// messages in order). If the entry is unsaved and older than the held snapshot, that snapshot has neither
+  /// the entry nor its effect, and so must not be written.
   void note_effect(const Entry& entry) {
     if (entry.epoch > saved_epoch_ && entry.epoch != epoch_) snapshot_outdated_ = true;
   }
@@ -130,7 +132,7 @@ class ChangeTracker {
     entry.keep_at_producer();
   }
 
-  /// Producers and incoming channels must wait, because the disk has failed or is behind.
+  /// Producers and other gateways must wait before they send more, because the disk has failed or is behind.
   [[nodiscard]] bool congested() const { return !disk_error.empty() || disk_is_behind(); }
   [[nodiscard]] bool disk_is_behind() const { return before_snapshot_ + after_snapshot_ >= max_unsaved; }
 
@@ -173,14 +175,15 @@ class ChangeTracker {
 
   /// Counts the checkpoints with messages, because only those answer `request_sync`.
   std::uint64_t checkpoints_ = 0;
-  /// The numbers of the last checkpoints that were requested, that were synced, and whose acknowledgements
-  /// alone were synced.
+  /// The number of the last checkpoint that `request_sync` asked for.
   std::uint64_t sync_wanted_ = 0;
   std::uint64_t last_synced_ = 0;
+  /// The last checkpoint whose deletions were synced on their own. See `acknowledgements_synced`.
   std::uint64_t last_acknowledged_ = 0;
 
-  /// An epoch is the time between two snapshots or checkpoints. Entries of epochs up to `saved_epoch_` are in
-  /// a checkpoint with messages.
+  /// The current epoch, which goes up with each snapshot or checkpoint. An entry with this stamp arrived
+  /// after the last snapshot. One with a stamp up to `saved_epoch_` is in a checkpoint with messages, or is
+  /// not counted (0). Any stamp in between is of an unsaved entry from before the last snapshot.
   std::uint64_t epoch_ = 1;
   std::uint64_t saved_epoch_ = 0;
   /// The unsaved entries from before and after the last snapshot.

@@ -9,7 +9,8 @@
 // Most messages are consumed quickly, and need never be written. So the checkpointer first takes a snapshot,
 // which is a checkpoint without the messages, and holds it back. If consumers then acknowledge all of those
 // messages, the snapshot is correct as it is, and costs one small write. If they do not, a checkpoint with
-// the messages replaces it.
+// the messages replaces it. A snapshot is also replaced if a message that it leaves out changes other state
+// afterwards, as by yielding a result, since it would have neither the message nor that effect.
 #pragma once
 
 #include "actors/gateway/context.hpp"
@@ -27,8 +28,8 @@ struct CheckpointWritten {};
 /// `fsm::checkpointer_table`.
 class Checkpointer final : public Actor {
  public:
-  /// `prepare` runs before each snapshot or checkpoint. It must move into the queues the messages that
-  /// producers were promised room for, because the producers already count those as sent.
+  /// `prepare` runs before each snapshot or checkpoint. A producer that was promised room counts a message as
+  /// sent before the gateway has read it, so `prepare` must move such messages into their queues.
   Checkpointer(GatewayContext& context, std::function<void()> prepare)
       : context_(context), changes_(context.changes), prepare_(std::move(prepare)) {}
 
@@ -84,12 +85,13 @@ class Checkpointer final : public Actor {
 
   /// The time at which the current PollCheckpoint began.
   Clock::time_point now_;
-  /// When the held snapshot, or the first of those that it replaced, was taken. With none held, when the last
-  /// write was begun or failed.
+  /// The time from which most waits are measured: when the checkpointer last began to hold a snapshot, took a
+  /// checkpoint with messages, or failed to write. Replacing a held snapshot does not reset it.
   Clock::time_point started_;
   Clock::time_point last_snapshot_;
-  /// When consumers last acknowledged a message that the snapshot waits for, and how many are left.
+  /// When consumers last finished a message that the snapshot leaves out.
   Clock::time_point last_progress_;
+  /// How many such messages were left at the last poll.
   std::uint64_t unsaved_left_ = 0;
   /// When the oldest change that is in no snapshot or checkpoint yet was first seen.
   std::optional<Clock::time_point> changed_since_;

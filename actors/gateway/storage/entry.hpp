@@ -60,7 +60,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
   const SingleWriterMemory memory;
   /// The messages whose last entry has gone. The owner takes them from here and reuses their memory.
   std::vector<Freed> freed;
-  /// The owner is still there. Otherwise nothing is added to `freed`.
+  /// The producer or channel is still there to reuse the memory. Otherwise nothing is added to `freed`.
   bool owned = false;
   /// The owner is a producer whose process also consumes, so its messages may be results computed from other
   /// messages. See `Entry::may_replace_logged`.
@@ -98,26 +98,27 @@ class Pool : public std::enable_shared_from_this<Pool> {
 struct EntryFields {
   /// The entry's sequence number in its queue, in order of arrival.
   std::uint64_t serial = 0;
-  /// While the entry waits to be written to a log, the ChangeTracker's epoch in which it arrived. Only the
-  /// ChangeTracker uses this, to count the unwritten entries.
+  /// A stamp by which the ChangeTracker tells between which two checkpoints an unwritten entry arrived.
   std::uint64_t epoch = 0;
   /// For a dead letter, the id in QueueNames of the queue that it came from. Otherwise 0.
   std::uint32_t source = 0;
   /// For a dead letter, its `DeadLetter::Reason`.
   std::uint8_t reason = 0;
-  /// For a dead letter, its deliveries in the queue that it came from. For a "no result" marker, how often it
-  /// has been forwarded from a worker's input queue to its output, which is limited to stop cycles.
+  /// For a dead letter, its deliveries in the queue that it came from. For a "no result" marker, how often
+  /// the gateway has copied it from a queue to the queue for that queue's results. That count is limited, to
+  /// stop cycles.
   std::uint8_t attempts = 0;
   /// The failed deliveries in the current queue.
   std::uint8_t deliveries = 0;
-  /// The flags of a message descriptor.
+  /// The bits that MessageDescriptor defines. They are here because each copy may have different ones.
   std::uint8_t flags = 0;
 };
 
 /// An item in a queue. It is a message, the end of a stream, or a "no result" marker, which says that a
-/// numbered message (a transaction) will never come, so that nothing waits for it to restore order. An empty
-/// or moved-from Entry reads as an end of stream, and has no descriptor, pool or bytes. A message that takes
-/// several routes has one entry on each. Entries are move-only; `copy` and `view` make further references.
+/// numbered message (a transaction) will never come, so that a stage that sorts by number does not wait for
+/// it. An empty or moved-from Entry reads as an end of stream, and has no descriptor, pool or bytes. A
+/// message that takes several routes has one entry on each. Entries are move-only; `copy` and `view` make
+/// further references.
 class Entry : public EntryFields {
  public:
   Entry() = default;
@@ -159,9 +160,10 @@ class Entry : public EntryFields {
   }
 
   void mark_logged() const { item_->logged = true; }
-  /// True if this entry may have taken over from a record in some log, as the same message in a later queue
-  /// or as a result computed from it. That record must not be deleted before this entry is stored, or a crash
-  /// would lose both.
+  /// True if this message may be the successor of a record in another queue's log: the same message, moved
+  /// on, or a result computed from it. On a full disk the gateway would like to delete finished records
+  /// before it writes new ones. It may not while such a message is unwritten, or a crash in between would
+  /// lose both.
   [[nodiscard]] bool may_replace_logged() const {
     return item_->logged || pool().store != nullptr || pool().has_results;
   }

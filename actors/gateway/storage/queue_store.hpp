@@ -37,8 +37,10 @@ class EntryHolder {
 /// fill it through the Outlet interface, and a Source actor empties it through Inlet (see
 /// routing/inlet_outlet.hpp). It is used only on the gateway's thread.
 ///
-/// New entries are in memory. Once a checkpoint has written them to the queue's log they can be unloaded,
-/// which frees their producers' memory. They are read back in chunks as the reader approaches them.
+/// An entry is waiting until it is popped, and then held (see EntryHolder) until it is finished, put back or
+/// moved to another queue. New entries are in memory. Once a checkpoint has written them to the queue's log
+/// they can be unloaded, which frees their producers' memory. They are read back in chunks as the reader
+/// approaches them.
 ///
 /// Besides messages, a queue holds end-of-stream markers, and "no result" markers, which tell a merge not to
 /// wait for a transaction.
@@ -84,7 +86,8 @@ class QueueStore final : public Inlet,
   [[nodiscard]] std::uint64_t end_id(const Entry& end) const { return end.serial ^ identity_; }
   /// A random id, which lasts as long as the store's state on disk.
   [[nodiscard]] std::uint64_t identity() const { return identity_; }
-  /// The last message arrived without a transaction number, so this queue assigned one.
+  /// The last message arrived without a transaction number, so this queue assigned one. That marks the queue
+  /// as the start of a pipeline.
   [[nodiscard]] bool numbers_messages() const { return numbers_messages_; }
 
   /// This queue has assigned a transaction number in the current stream.
@@ -105,9 +108,10 @@ class QueueStore final : public Inlet,
   }
   /// Counts a failure for the producer's flush, without releasing the entry.
   void count_failure(Entry& entry, Disposition disposition);
-  /// For a merge that must wait: frees the memory of a popped entry that is in the log, and keeps its record.
-  /// `unpark`, given the payload's size, makes it a waiting entry again, to be read back from the log.
+  /// For a merge that must wait: frees the memory of a held entry that is in the log, and keeps its record.
   void park(Entry entry);
+  /// Makes a parked entry wait in the queue again, to be read back from the log. `bytes` is its payload's
+  /// size.
   void unpark(std::uint64_t serial, std::size_t bytes);
   [[nodiscard]] std::uint64_t next_serial() const { return next_serial_; }
   /// Removes, as acknowledged, the waiting entry with the same serial as `view`. Returns false if there is
@@ -120,7 +124,8 @@ class QueueStore final : public Inlet,
   /// Drops every waiting entry.
   void discard();
 
-  /// A refusal also releases a partial batch, which could otherwise wait for messages that cannot get in.
+  /// A queue can be set to deliver its messages in batches. When it has no room, it stops waiting for the
+  /// current batch to fill, because the missing messages could not get in.
   bool has_room(std::size_t bytes) override {
     if (config.overwrite || fits(bytes)) return true;
     under_pressure_ = true;
@@ -232,8 +237,8 @@ class QueueStore final : public Inlet,
   std::uint64_t popped_below_ = 0;
   std::uint64_t last_transaction_ = 0;
   bool numbers_messages_ = false;
-  /// Ranges of transactions that were overwritten, each as its first number and how many follow. They leave
-  /// as "no result" markers, ahead of all other entries.
+  /// Ranges of transactions that `config.overwrite` dropped, each as its first number and how many follow.
+  /// They leave as "no result" markers, ahead of all other entries.
   std::deque<std::pair<std::uint64_t, std::uint32_t>> overwritten_;
   /// The marker that `front` returns for the first of those ranges.
   Entry no_result_;
@@ -250,16 +255,20 @@ class QueueStore final : public Inlet,
   storage::SerialSet on_disk_;
   /// Entries that a merge holds and that are only in the log.
   storage::SerialSet parked_;
-  /// End-of-stream markers that are in a checkpoint, and have since left along a route. See
-  /// `Checkpoint::moved_ends`. The second set is the part of them that the current checkpoint covers.
+  /// End-of-stream markers that are in a checkpoint, and have since left along a route. Their records must
+  /// stay in the log until a checkpoint has stored their new place.
   storage::SerialSet moved_ends_;
+  /// The part of `moved_ends_` whose new place is in the checkpoint under way.
   storage::SerialSet saved_moved_ends_;
   std::size_t size_on_disk_ = 0;
   /// The delivery count, by serial, of each entry in `on_disk_` that has been delivered.
   std::map<std::uint64_t, std::uint8_t> deliveries_;
-  /// Entries with a serial below this are covered by a committed checkpoint.
+  /// Entries with a serial below this are covered by a checkpoint that has been written.
   std::uint64_t logged_below_ = 0;
+  /// `logged_below_` at the last tick. A queue with a reader unloads only below this, so that a reader that
+  /// keeps up gets its messages from memory.
   std::uint64_t logged_at_last_tick_ = 0;
+  /// The log still has records of entries that are in the queue.
   bool has_log_ = false;
   /// The store was closed or erased, so checkpoints skip it.
   bool erased_ = false;

@@ -11,7 +11,7 @@
 namespace troupe::gateway {
 
 /// The record points to the entry's bytes, so the entry or an `Entry::view` of it must outlive the record.
-/// The batch flag is cleared, because each queue forms its own batches.
+/// The flag that groups messages into batches is cleared, because each queue forms its own.
 inline storage::NewRecord to_record(const GatewayContext& context, const Entry& entry) {
   storage::NewRecord record;
   storage::RecordHeader& header = record.header;
