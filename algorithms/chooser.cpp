@@ -13,7 +13,7 @@ bool has_hierarchy(const Topology& topology) {
 
 // Lists each algorithm by itself. If the topology has several levels, also lists each one running between
 // hosts, with a mesh or NHR inside the hosts.
-std::vector<AlgorithmSpec> candidate_specs(Pattern pattern, const Group& group) {
+std::vector<AlgorithmSpec> candidate_specs(Pattern pattern, const CommunicatorInfo& group) {
   using namespace family;
   std::vector<AlgorithmSpec> specs;
   for (const Algorithm* algorithm : algorithms()) specs.emplace_back(*algorithm);

@@ -24,10 +24,10 @@ struct Candidate {
 /// must outlive it.
 class AlgorithmChooser {
  public:
-  explicit AlgorithmChooser(const Group& group, const Selectors& selectors = built_in_selectors())
+  explicit AlgorithmChooser(const CommunicatorInfo& group, const Selectors& selectors = built_in_selectors())
       : group_(group), selectors_(selectors) {}
 
-  [[nodiscard]] const Group& group() const { return group_; }
+  [[nodiscard]] const CommunicatorInfo& group() const { return group_; }
 
   /// Returns the choice of the first selector that matches. If none does, throws an error with each
   /// selector's reason.
@@ -43,7 +43,7 @@ class AlgorithmChooser {
   double predict(const AlgorithmSpec& spec, Pattern pattern, const PayloadSize& payload);
 
  private:
-  const Group& group_;
+  const CommunicatorInfo& group_;
   const Selectors& selectors_;
   /// The algorithms that `candidates` considers for each collective.
   std::map<Pattern, std::vector<AlgorithmSpec>> specs_;

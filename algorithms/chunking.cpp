@@ -13,15 +13,17 @@ constexpr std::size_t cache_line = 64;
 std::size_t divide_up(std::size_t value, std::size_t by) { return (value + by - 1) / by; }
 std::size_t round_up(std::size_t value, std::size_t step) { return divide_up(value, step) * step; }
 
-std::size_t largest_chunk(const PlanLayout& layout, const Group& group, bool networked) {
+std::size_t largest_chunk(const PlanLayout& layout, const CommunicatorInfo& communicator, bool networked) {
   constexpr std::size_t scratch_per_round = 16 * kib * kib;
   // Sockets within one host have no network queues to keep short, so larger chunks pay off by saving system
   // calls.
-  const double on_sockets = group.platform.network_chunk_bytes * (group.topology.hosts() > 1 ? 1 : 4);
-  const double preferred = networked ? on_sockets : group.platform.chunk_bytes;
+  const double on_sockets =
+      communicator.platform.network_chunk_bytes * (communicator.topology.hosts() > 1 ? 1 : 4);
+  const double preferred = networked ? on_sockets : communicator.platform.chunk_bytes;
   const std::size_t scratch_limit =
       std::max(scratch_per_round / std::max(layout.relayed * layout.parts, 1), 4 * kib);
-  return std::min({static_cast<std::size_t>(preferred), group.slot_bytes_for(layout.peers), scratch_limit});
+  return std::min(
+      {static_cast<std::size_t>(preferred), communicator.slot_bytes_for(layout.peers), scratch_limit});
 }
 
 }  // namespace
@@ -35,18 +37,19 @@ PayloadSize PayloadSize::of_bytes(Pattern pattern, std::size_t bytes, DataType t
 }
 
 Chunking make_chunking(const PlanLayout& layout, Pattern pattern, const PayloadSize& payload,
-                       const Group& group) {
+                       const CommunicatorInfo& communicator) {
   const std::size_t line = cache_line / payload.element_bytes;
-  Chunking chunking{
-      .block = payload.count, .total = payload.count * layout.blocks, .one_vector = has_one_vector(pattern)};
-  if (chunking.one_vector) {
+  Chunking chunking{.block = payload.count,
+                    .total = payload.count * layout.blocks,
+                    .blocks_are_slices = has_one_vector(pattern)};
+  if (chunking.blocks_are_slices) {
     chunking.block = round_up(divide_up(payload.count, layout.blocks), line);
     chunking.total = payload.count;
   }
 
   const std::size_t widest = layout.has_partials ? payload.accumulator_bytes : payload.element_bytes;
-  const bool networked = group.networked();
-  std::size_t bytes = largest_chunk(layout, group, networked);
+  const bool networked = communicator.networked();
+  std::size_t bytes = largest_chunk(layout, communicator, networked);
   // In a collective with a root, some ranks only wait for data. Cut a medium-sized block into smaller chunks,
   // so that the receiver reads while the sender still writes.
   if (has_root(pattern) && !networked)
@@ -54,7 +57,7 @@ Chunking make_chunking(const PlanLayout& layout, Pattern pattern, const PayloadS
   chunking.chunk = std::max(bytes / widest / line, std::size_t{1}) * line;
   chunking.turns = std::max(divide_up(chunking.block, chunking.chunk * layout.parts), std::size_t{1});
   // Even out the chunks, so that every part gets an equal share of the block.
-  if (payload.agreed)
+  if (payload.same_count_on_all_ranks)
     chunking.chunk = std::max(round_up(divide_up(chunking.block, chunking.turns * layout.parts), line), line);
   return chunking;
 }

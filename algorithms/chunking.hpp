@@ -17,7 +17,7 @@
 #include <algorithm>
 #include <cstddef>
 
-#include "algorithms/group.hpp"
+#include "algorithms/communicator_info.hpp"
 #include "algorithms/plan.hpp"
 
 namespace troupe {
@@ -32,7 +32,7 @@ struct PayloadSize {
   std::size_t accumulator_bytes = 1;
   /// False in all_to_allv. The chunk size must then not depend on `count`, because the ranks would arrive at
   /// different sizes.
-  bool agreed = true;
+  bool same_count_on_all_ranks = true;
 
   /// Describes a call of the collective `pattern` whose largest buffer has `bytes`, on a communicator of
   /// `ranks` ranks. The accumulator's size depends on the operator, and this assumes a sum.
@@ -58,13 +58,13 @@ struct Chunking {
   std::size_t turns = 1;
   /// True if the blocks are slices of one buffer, as in all_reduce, so all ranks know which are empty and can
   /// skip them. False if each block is one rank's share, as in all_gather.
-  bool one_vector = true;
+  bool blocks_are_slices = true;
 };
 
 /// Picks the chunk size for a call, so that a chunk fits a link's fixed buffers and the chunks that a rank
 /// relays fit its temporary memory.
 Chunking make_chunking(const PlanLayout& layout, Pattern pattern, const PayloadSize& payload,
-                       const Group& group);
+                       const CommunicatorInfo& communicator);
 
 /// The chunk that a step handles in one turn: `count` elements, starting `first` elements into `block`.
 struct ChunkRange {
@@ -82,8 +82,8 @@ class PlanCursor {
   /// If `run` returns false, so does this, and the next call retries the same step. `elements_in(step)` must
   /// return the size of the step's block, which differs from `Chunking::elements_in` if the ranks' shares are
   /// unequal. A cursor serves one collective call.
-  template <class Extent, class Run>
-  bool advance(const Plan& plan, const Chunking& chunking, Extent elements_in, Run run) {
+  template <class BlockSize, class Run>
+  bool advance(const Plan& plan, const Chunking& chunking, BlockSize elements_in, Run run) {
     for (; round_ < chunking.turns + plan.max_lag; ++round_, step_ = 0) {
       for (; step_ < plan.steps.size(); ++step_) {
         const Step& step = plan.steps[step_];
@@ -95,7 +95,7 @@ class PlanCursor {
         // Skip chunks beyond the end of the block. An empty block still sends its first chunk, because the
         // message's header describes the call and lets the receiver detect a mismatch. If the blocks are
         // slices, block 0 is enough for that, and the other empty ones are skipped.
-        if (first >= elements && (first > 0 || (chunking.one_vector && step.block > 0))) continue;
+        if (first >= elements && (first > 0 || (chunking.blocks_are_slices && step.block > 0))) continue;
         if (!run(step, ChunkRange{step.block, turn, first, std::min(chunking.chunk, elements - first)}))
           return false;
       }

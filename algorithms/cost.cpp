@@ -43,14 +43,16 @@ std::vector<std::pair<int, int>> sample_of(const std::vector<int>& ranks) {
 
 class LoadEstimator {
  public:
-  LoadEstimator(const AlgorithmSpec& spec, Pattern pattern, double widening, const Group& group)
-      : spec_(spec), pattern_(pattern), widening_(widening), group_(group) {
-    for (int level = 0; level < std::ssize(group.topology.levels); ++level)
-      link_costs.push_back(group.link_cost(level));
+  LoadEstimator(const AlgorithmSpec& spec, Pattern pattern, double widening,
+                const CommunicatorInfo& communicator)
+      : spec_(spec), pattern_(pattern), widening_(widening), communicator_(communicator) {
+    for (int level = 0; level < std::ssize(communicator.topology.levels); ++level)
+      link_costs.push_back(communicator.link_cost(level));
   }
 
   void visit_host(int host) {
-    const std::vector<int>& host_of = group_.topology.levels[group_.topology.host_level()].group_of;
+    const std::vector<int>& host_of =
+        communicator_.topology.levels[communicator_.topology.host_level()].group_of;
     std::vector<int> ranks;
     for (int rank = 0; rank < std::ssize(host_of); ++rank) {
       if (host_of[rank] == host) ranks.push_back(rank);
@@ -72,8 +74,8 @@ class LoadEstimator {
 
  private:
   void visit_rank(int rank, int weight) {
-    const Plan plan =
-        make_plan(spec_, group_.topology, {pattern_, rank, group_.size(), 0, group_.max_in_flight()});
+    const Plan plan = make_plan(spec_, communicator_.topology,
+                                {pattern_, rank, communicator_.size(), 0, communicator_.max_in_flight()});
     layout = plan.layout;
     hop_levels = plan.hop_levels;
     steps += plan.steps.size();
@@ -82,14 +84,14 @@ class LoadEstimator {
     ByHop own_work(hops);
     ByHop own_overhead(hops);
     for (const Step& step : plan.steps) {
-      own_work[step.hop] += work_per_byte(plan, step, widening_, group_.platform);
+      own_work[step.hop] += work_per_byte(plan, step, widening_, communicator_.platform);
       // A step that forwards its result reads frames that were sent in the previous hop.
       const bool forwards =
           step.hop > 0 && std::ranges::count(plan.sinks(step), Place::peer, &Operand::place) > 0;
       for (const bool sends : {false, true}) {
         for (const Operand& operand : sends ? plan.sinks(step) : plan.sources(step)) {
           if (operand.place != Place::peer) continue;
-          const LinkCost& link = link_costs[group_.topology.meeting_level(rank, operand.index)];
+          const LinkCost& link = link_costs[communicator_.topology.meeting_level(rank, operand.index)];
           own_overhead[step.hop] += link.overhead;
           own_work[step.hop] += (operand.partial ? widening_ : 1) * link.work_per_byte;
           const bool shared = link.owner == LinkCost::Owner::host;
@@ -112,7 +114,8 @@ class LoadEstimator {
     constexpr std::size_t max_counted = 16;
     const std::size_t connections =
         std::clamp<std::size_t>(std::max(connections_[0], connections_[1]), 1, max_counted);
-    return 1 + group_.platform.network_contention * static_cast<double>(std::bit_width(connections - 1));
+    return 1 +
+           communicator_.platform.network_contention * static_cast<double>(std::bit_width(connections - 1));
   }
 
   // Identifies a port by three values: the rank that owns it, or -1 for the host; the peer if the port serves
@@ -127,8 +130,8 @@ class LoadEstimator {
   const AlgorithmSpec& spec_;
   Pattern pattern_;
   double widening_;
-  const Group& group_;
-  int host_level_ = group_.topology.host_level();
+  const CommunicatorInfo& communicator_;
+  int host_level_ = communicator_.topology.host_level();
   std::map<Port, ByHop> port_loads_;
   /// The numbers of connections into and out of the host.
   std::array<std::size_t, 2> connections_{};
@@ -146,15 +149,16 @@ double work_per_byte(const Plan& plan, const Step& step, double widening, const 
   return streams / 2 / (step.source_count > 1 ? platform.reduce_bandwidth : platform.copy_bandwidth);
 }
 
-Cost::Cost(const AlgorithmSpec& spec, Pattern pattern, std::size_t widening, const Group& group)
+Cost::Cost(const AlgorithmSpec& spec, Pattern pattern, std::size_t widening,
+           const CommunicatorInfo& communicator)
     : pattern_(pattern) {
-  LoadEstimator estimator(spec, pattern, static_cast<double>(widening), group);
+  LoadEstimator estimator(spec, pattern, static_cast<double>(widening), communicator);
   estimator.visit_host(0);
   // The root's host has been examined, and now the largest other host is. That is skipped for a very long
   // plan, which has a block for every rank and so gives all hosts alike roles, unless the other host is
   // larger.
   constexpr std::size_t many_steps = 20'000;
-  const std::vector<int> sizes = group.topology.levels[group.topology.host_level()].sizes();
+  const std::vector<int> sizes = communicator.topology.levels[communicator.topology.host_level()].sizes();
   const auto largest = std::max_element(sizes.begin() + 1, sizes.end());
   if (largest != sizes.end() && (estimator.steps < many_steps || *largest > sizes[0])) {
     estimator.visit_host(static_cast<int>(largest - sizes.begin()));
@@ -166,7 +170,7 @@ Cost::Cost(const AlgorithmSpec& spec, Pattern pattern, std::size_t widening, con
   for (std::size_t hop = 0; hop < estimator.work.at_hop.size(); ++hop) {
     first_turn_.fixed += estimator.overhead.at_hop[hop];
     first_turn_.per_byte += estimator.work.at_hop[hop];
-    if (hop >= estimator.hop_levels.size() || group.size() == 1) continue;
+    if (hop >= estimator.hop_levels.size() || communicator.size() == 1) continue;
     // Even in a hop in which the sampled ranks are idle, other ranks move at least one chunk.
     const LinkCost& link = estimator.link_costs[estimator.hop_levels[hop]];
     first_turn_.fixed += link.latency;
@@ -175,14 +179,14 @@ Cost::Cost(const AlgorithmSpec& spec, Pattern pattern, std::size_t widening, con
   }
   // Credit for `max_in_flight` frames takes one latency to come back. In a host's shared memory the cores
   // themselves move the data, so computing and transferring add up instead of overlapping.
-  const bool cores_move_data = !group.networked() && group.platform.own_ports == 0;
-  later_turn_ = {estimator.overhead.in_round + slowest / group.max_in_flight(),
+  const bool cores_move_data = !communicator.networked() && communicator.platform.own_ports == 0;
+  later_turn_ = {estimator.overhead.in_round + slowest / communicator.max_in_flight(),
                  cores_move_data ? estimator.work.in_round + estimator.ports.in_round
                                  : std::max(estimator.work.in_round, estimator.ports.in_round)};
 }
 
-double Cost::seconds(const PayloadSize& payload, const Group& group) const {
-  const Chunking chunking = make_chunking(layout_, pattern_, payload, group);
+double Cost::seconds(const PayloadSize& payload, const CommunicatorInfo& communicator) const {
+  const Chunking chunking = make_chunking(layout_, pattern_, payload, communicator);
   const auto turns = static_cast<double>(chunking.turns);
   const double chunk_bytes =
       static_cast<double>(chunking.total * payload.element_bytes) / layout_.blocks / layout_.parts / turns;

@@ -28,11 +28,12 @@ class Cost {
  public:
   /// `widening` is how many times wider than an element an unfinished reduction is: 2 for fp16 that is summed
   /// in float, and 1 for most types.
-  Cost(const AlgorithmSpec& spec, Pattern pattern, std::size_t widening, const Group& group);
+  Cost(const AlgorithmSpec& spec, Pattern pattern, std::size_t widening,
+       const CommunicatorInfo& communicator);
 
   /// Returns the predicted time of one call of this size. `communicator` must be the one that was passed to
   /// the constructor.
-  [[nodiscard]] double seconds(const PayloadSize& payload, const Group& group) const;
+  [[nodiscard]] double seconds(const PayloadSize& payload, const CommunicatorInfo& communicator) const;
 
  private:
   Pattern pattern_;

@@ -95,7 +95,8 @@ int plan(const PlanRequest& request) {
   if (!request.bytes && request.pattern != Pattern::barrier) usage_error("--bytes is required");
   SelectionConfig selection = request.machine.selection_config();
   selection.engine = request.engine.value_or(selection.engine);
-  Group group{.topology = topology_of(request), .platform = selection.platform, .strict = request.strict};
+  CommunicatorInfo group{
+      .topology = topology_of(request), .platform = selection.platform, .strict = request.strict};
   group.preferences = Preferences::of(selection, group.strict, group.tuning_key());
   if (request.algorithm) group.preferences.force(request.pattern, *request.algorithm, group.strict);
 
@@ -104,8 +105,8 @@ int plan(const PlanRequest& request) {
   if (request.svg) {
     const Timeline timeline =
         simulate(explanation.decision.spec, request.pattern, explanation.payload, group);
-    write_file(*request.svg,
-               draw(timeline, group.topology, explanation.title() + ": " + explanation.decision.spec.name()));
+    write_file(*request.svg, draw_timeline(timeline, group.topology,
+                                           explanation.title() + ": " + explanation.decision.spec.name()));
   }
   request.json ? print_json(explanation) : print_text(explanation);
   return 0;

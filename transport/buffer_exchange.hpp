@@ -50,25 +50,26 @@ class BufferExchange {
   /// A smaller payload stays in its slot, where the reader fetches it together with the frame's header.
   static constexpr std::size_t min_bytes = 512;
   /// The spare buffers that each end has, besides one for each of its outgoing slots.
-  static constexpr std::uint32_t free_list_size = 4;
+  static constexpr std::uint32_t spare_count = 4;
 
   /// How many buffers a link of this geometry needs, for both ends together.
   static std::uint32_t buffer_count(const Geometry& geometry) {
-    return geometry.send_depth + geometry.receive_depth + 2 * free_list_size;
+    return geometry.send_depth + geometry.receive_depth + 2 * spare_count;
   }
 
   /// `buffers` is the start of the shared pool. `out` and `in` are the references of this end's outgoing and
   /// incoming slots. `is_first_end` must be true at exactly one end, which starts with the lower-numbered
   /// buffers.
-  BufferExchange(std::byte* buffers, const Geometry& geometry, BufferRefs out, BufferRefs in, bool first)
+  BufferExchange(std::byte* buffers, const Geometry& geometry, BufferRefs out, BufferRefs in,
+                 bool is_first_end)
       : buffers_(buffers),
         count_(buffer_count(geometry)),
         buffer_bytes_(geometry.slot_bytes),
         room_(geometry.slot_bytes),
-        out_{out, first ? 0 : geometry.receive_depth + free_list_size},
-        in_{in, first ? geometry.send_depth + free_list_size : 0} {
-    for (std::uint32_t index = 0; index < free_list_size; ++index)
-      free_list_.at(index).buffer = out_.first_buffer + geometry.send_depth + index;
+        out_{out, is_first_end ? 0 : geometry.receive_depth + spare_count},
+        in_{in, is_first_end ? geometry.send_depth + spare_count : 0} {
+    for (std::uint32_t index = 0; index < spare_count; ++index)
+      spares_.at(index).buffer = out_.first_buffer + geometry.send_depth + index;
   }
 
   /// Keeps each payload within the first `room` bytes of its buffer, which bounds the memory that is touched.
@@ -88,11 +89,11 @@ class BufferExchange {
 
   /// Makes the slot refer to the address that `claim` returned for the same arguments. If that is in a spare
   /// buffer, the slot's old buffer becomes a spare. The caller must put the frame next.
-  void send(std::size_t slot, std::size_t bytes) {
+  void attach_to_slot(std::size_t slot, std::size_t bytes) {
     const Position position = next_position(slot, bytes);
     if (claimed_) {
-      free_list_[*claimed_] = read(out_, slot);
-      if (*claimed_ == newest_) newest_ = (newest_ + free_list_size - 1) % free_list_size;
+      spares_[*claimed_] = read(out_, slot);
+      if (*claimed_ == newest_) newest_ = (newest_ + spare_count - 1) % spare_count;
       --warm_;
       claimed_.reset();
     }
@@ -110,11 +111,11 @@ class BufferExchange {
   /// does nothing if the oldest is claimed, because an unfinished payload may be in it. Call it at most once
   /// for a frame, before the frame is released.
   void keep(std::size_t slot) {
-    const std::uint32_t oldest = (newest_ + 1) % free_list_size;
+    const std::uint32_t oldest = (newest_ + 1) % spare_count;
     if (claimed_ == oldest) return;
-    write(in_, slot, std::exchange(free_list_[oldest], read(in_, slot)));
+    write(in_, slot, std::exchange(spares_[oldest], read(in_, slot)));
     newest_ = oldest;
-    warm_ = std::min(warm_ + 1, free_list_size);
+    warm_ = std::min(warm_ + 1, spare_count);
   }
 
  private:
@@ -147,7 +148,7 @@ class BufferExchange {
   /// slot's own buffer, it starts where the previous one did or, from `min_advancing_bytes` up, its own
   /// length further on. If it would then end beyond `room_`, it starts at line 0.
   [[nodiscard]] Position next_position(std::size_t slot, std::size_t bytes) const {
-    Position position = claimed_ ? free_list_[*claimed_] : read(out_, slot);
+    Position position = claimed_ ? spares_[*claimed_] : read(out_, slot);
     if (!claimed_ && bytes >= min_advancing_bytes)
       position.line += static_cast<std::uint32_t>((bytes + line_bytes - 1) / line_bytes);
     if (position.line * line_bytes + bytes > room_) position.line = 0;
@@ -183,7 +184,7 @@ class BufferExchange {
   Direction in_;
   /// A circular list that is always full. The `warm_` entries that end at index `newest_` were last read by
   /// this end.
-  std::array<Position, free_list_size> free_list_{};
+  std::array<Position, spare_count> spares_{};
   std::uint32_t newest_ = 0;
   std::uint32_t warm_ = 0;
   /// The entry of `spares_` that the next payload will use. Empty if it will use the slot's own buffer.

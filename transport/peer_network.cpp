@@ -77,8 +77,8 @@ SocketPeerNetwork::SocketPeerNetwork(asio::io_context& io, const Config& config,
         membership.local_listener = listen(io, local_endpoint(local_name(address)));
     } catch (const Error& error) {
       if (!can_fall_back_to_ip(settings_)) throw;
-      warn_once(fmt::format("gateways of this host will link to this one by TCP, not shared memory: {}",
-                            error.what()));
+      warn_unless_repeated(fmt::format(
+          "gateways of this host will link to this one by TCP, not shared memory: {}", error.what()));
     }
   }
   network_ = make_socket_network(io, std::move(membership), settings_);

@@ -31,7 +31,7 @@ struct DialFailures {
     refused = refused || dynamic_cast<const ConnectionRefused*>(&error) != nullptr;
     const bool is_fixable = error.code() == ErrorCode::system || error.code() == ErrorCode::invalid_argument;
     const std::string text = fmt::format("not using {} to some ranks: {}", transport.name, error.what());
-    is_fixable ? warn_once(text) : log(LogLevel::info, text);
+    is_fixable ? warn_unless_repeated(text) : log(LogLevel::info, text);
     if (is_fixable) fixable = error;
     // A device is set up over a TCP connection. If a plain connection fails too, then the peer is gone, and
     // the problem with the device is not the cause.

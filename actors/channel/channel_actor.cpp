@@ -55,7 +55,7 @@ void ChannelActor::handle(const Expose& message) {
     link_->expose(message.window);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::system) throw;
-    warn_once(
+    warn_unless_repeated(
         fmt::format("copying through buffers instead of letting a peer reach a window: {}", error.what()));
     link_->notify(WindowExposed{message.window->id(), message.window->bytes(), false});
   }
@@ -110,7 +110,7 @@ void ChannelActor::on_copied(std::uint64_t count) {
 void ChannelActor::on_notice(Notice notice) {
   // A heartbeat does not count as traffic, because it is no reason for a waiting thread to keep spinning.
   if (!std::holds_alternative<Heartbeat>(notice)) loop_.note_traffic();
-  has_had_notice_ = true;
+  heard_from_peer_ = true;
   if (machine_.fire(Event::incoming, *this) != Action::deliver) return;
   loop_.tell(*owner_, NoticeArrived{peer_end(), std::move(notice)});
 }
@@ -118,7 +118,7 @@ void ChannelActor::on_notice(Notice notice) {
 void ChannelActor::on_end(const Error& cause) {
   loop_.note_traffic();
   const Action action = machine_.fire(Event::lost, *this);
-  if (action == Action::report) loop_.tell(*owner_, Lost{peer_end(), has_had_notice_, Fault::of(cause)});
+  if (action == Action::report) loop_.tell(*owner_, Lost{peer_end(), heard_from_peer_, Fault::of(cause)});
   if (action == Action::stop) CafRuntime::quit(*this);
 }
 

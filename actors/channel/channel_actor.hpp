@@ -118,7 +118,7 @@ class ChannelActor final : public Actor, LinkObserver {
   std::vector<Notice> queued_notices_;
   /// The peer's first notice, its Greeting, has arrived. A link that ends before that was never in use, so
   /// its loss does not show that the peer died.
-  bool has_had_notice_ = false;
+  bool heard_from_peer_ = false;
 };
 
 }  // namespace troupe

@@ -26,13 +26,13 @@ void Port::put_from(LocalAddress payload, const Signature& signature, std::size_
 }
 
 void Port::on_message(const NoticeArrived& message) {
-  has_had_notice_ = true;
-  said_goodbye_ = said_goodbye_ || std::holds_alternative<Goodbye>(message.notice);
+  heard_from_peer_ = true;
+  received_goodbye_ = received_goodbye_ || std::holds_alternative<Goodbye>(message.notice);
 }
 
 void Port::on_message(const Lost& message) {
   const Fault& cause = message.cause;
-  if (message.was_open && !said_goodbye_) {
+  if (message.was_open && !received_goodbye_) {
     const bool died = cause.code == ErrorCode::peer_lost;
     throw Error(cause.code,
                 fmt::format(fmt::runtime(died ? "rank {} died, or ended without closing its communicator ({})"
@@ -45,16 +45,16 @@ void Port::on_message(const Lost& message) {
   // An unreachable peer may have left because of a third rank's failure. Wait briefly before blaming the
   // peer, since news of that failure may be on its way.
   constexpr std::chrono::milliseconds grace{100};
-  if (!said_goodbye_) report_end_at_ = Clock::now() + grace;
+  if (!received_goodbye_) report_end_at_ = Clock::now() + grace;
 }
 
-void Port::refuse(std::string_view what) const {
+void Port::throw_protocol_error(std::string_view what) const {
   throw Error(ErrorCode::protocol, fmt::format("rank {} sent {}", peer_, what), {peer_});
 }
 
 std::optional<Error> Port::unreachable_error(std::string_view waiter, Clock::time_point now) const {
   if (!end_ || now < report_end_at_) return std::nullopt;
-  if (said_goodbye_ || peer_has_left_ || end_->code == ErrorCode::closed) {
+  if (received_goodbye_ || peer_has_left_ || end_->code == ErrorCode::closed) {
     return Error(ErrorCode::peer_lost, fmt::format("{} needs rank {}, which has left", waiter, peer_),
                  {peer_});
   }

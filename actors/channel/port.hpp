@@ -33,11 +33,11 @@ class Port {
   ///
   /// The exchange needs a payload's size in order to place it. An owner that starts to write before it knows
   /// the size, as a gateway does, passes 0 to turn the exchange off.
-  Port(Loop& loop, ChannelActor& channel, int peer, std::uint32_t receive_slots, std::size_t room)
+  Port(Loop& loop, ChannelActor& channel, int peer, std::uint32_t receive_slots, std::size_t buffer_limit)
       : loop_(loop),
         channel_(channel),
         peer_(peer),
-        room_(room),
+        buffer_limit_(buffer_limit),
         receive_slots_(receive_slots),
         inbox_(receive_slots) {}
 
@@ -51,7 +51,7 @@ class Port {
 
   /// Whether there is a credit. It is false until the channel has opened.
   [[nodiscard]] bool can_put() const { return sent_ - freed_ < outbox_.geometry.send_depth; }
-  [[nodiscard]] bool has_put() const { return sent_ > 0; }
+  [[nodiscard]] bool has_sent_frames() const { return sent_ > 0; }
   /// Claims the memory for the next frame's payload, and returns it. It requires `can_put`. Pass the same
   /// size to `put`, because with an exchange the size decides where the payload lies.
   [[nodiscard]] std::byte* slot(std::size_t bytes) const {
@@ -78,7 +78,7 @@ class Port {
   /// the frame belongs to. It requires `can_put`.
   void put(FrameKind kind, const Signature& signature, std::size_t bytes = 0) {
     const bool exchanged = uses_exchange(bytes);
-    if (exchanged) outbox_.buffer_exchange->send(slot_, bytes);
+    if (exchanged) outbox_.buffer_exchange->attach_to_slot(slot_, bytes);
     const Put put{{.signature = signature,
                    .bytes = static_cast<std::uint32_t>(bytes),
                    .kind = kind,
@@ -138,8 +138,8 @@ class Port {
 
   void on_message(const Opened& message) {
     outbox_ = message.outbox;
-    if (room_ == 0) outbox_.buffer_exchange = nullptr;
-    if (outbox_.buffer_exchange != nullptr) outbox_.buffer_exchange->limit_room(room_);
+    if (buffer_limit_ == 0) outbox_.buffer_exchange = nullptr;
+    if (outbox_.buffer_exchange != nullptr) outbox_.buffer_exchange->limit_room(buffer_limit_);
   }
   void on_message(const Credit& message) { freed_ = message.freed; }
   void on_message(const Arrived& message) {
@@ -157,12 +157,12 @@ class Port {
   void on_message(const Lost& message);
 
   /// Blames the peer for a bad frame or notice. `what` completes the sentence "rank 3 sent ...".
-  [[noreturn]] void refuse(std::string_view what) const;
+  [[noreturn]] void throw_protocol_error(std::string_view what) const;
 
   /// Whether any notice has come from the peer, which shows that the other end of the channel is up.
-  [[nodiscard]] bool has_had_notice() const { return has_had_notice_; }
+  [[nodiscard]] bool has_heard_from_peer() const { return heard_from_peer_; }
   /// Records that the peer has said goodbye, perhaps on another channel.
-  void note_that_peer_left() { peer_has_left_ = true; }
+  void mark_peer_left() { peer_has_left_ = true; }
   [[nodiscard]] bool peer_has_left() const { return peer_has_left_; }
   /// Whether the link has closed, or could not be made.
   [[nodiscard]] bool ended() const { return end_.has_value(); }
@@ -195,7 +195,7 @@ class Port {
   int peer_;
   int tag_ = 0;
   Tracer* tracer_ = nullptr;
-  std::size_t room_;
+  std::size_t buffer_limit_;
   std::size_t receive_slots_;
   Outbox outbox_;
   /// Null unless a payload is lent to the link.
@@ -216,9 +216,9 @@ class Port {
   /// `reuse_front_buffer` has already taken the front frame's buffer.
   bool kept_front_ = false;
 
-  bool has_had_notice_ = false;
+  bool heard_from_peer_ = false;
   /// The peer sent Goodbye on this channel. `peer_has_left_` covers the other channels too.
-  bool said_goodbye_ = false;
+  bool received_goodbye_ = false;
   bool peer_has_left_ = false;
   /// Why the channel ended, and the time from which `unreachable_error` reports that.
   std::optional<Fault> end_;

@@ -242,7 +242,7 @@ void Gateway::handle(const ChannelOffer& offer) {
   const ChannelKey key = offer.request.key.mirrored();
   const auto found =
       std::ranges::find(graph_.channels, key, [](const auto& named) { return named.second.key; });
-  if (action == Action::refuse || found == graph_.channels.end() || found->second.has_incoming_route ||
+  if (action == Action::refuse || found == graph_.channels.end() || found->second.is_route_target ||
       offer.request.geometry != link_geometry) {
     offer.answer(ChannelVerdict::gone);
     return;
@@ -259,7 +259,7 @@ void Gateway::handle(const ChannelOffer& offer) {
       receivers_.push_back(channel.receiver);
     }
   } catch (const Error& error) {
-    warn_once(error.what());
+    warn_unless_repeated(error.what());
     return;
   }
   if (const std::shared_ptr<Link> link = offer.answer(ChannelVerdict::accepted))

@@ -74,7 +74,7 @@ void Graph::apply(Config next) {
   config_ = std::move(next);
   ++context.graph_version;
   remove_and_add();
-  wire_entities();
+  wire_nodes();
   wire_routes();
 }
 
@@ -92,7 +92,7 @@ void Graph::remove_and_add() {
   std::erase_if(groups, removed);
   for (const auto& [name, group] : groups) {
     const auto is_kept = [&](const auto& member) {
-      return survives(entity_of_key(member->key).second, config_);
+      return survives(node_of_key(member->key).second, config_);
     };
     if (!std::ranges::all_of(group.merge->members(), is_kept)) group.merge->set_members({});
   }
@@ -133,12 +133,12 @@ std::set<std::string> Graph::successors(const std::string& name) const {
   return next;
 }
 
-void Graph::wire_entities() {
+void Graph::wire_nodes() {
   const std::set<std::string> routed = routed_in(config_);
   const auto reset = [&](const std::string& name, Queue& queue) {
     queue.store->routed = routed.contains(name);
     queue.store->reader = queue.source;
-    queue.store->end_follows = queue.has_other_feeders = queue.in_dynamic_group = false;
+    queue.store->end_follows = queue.receives_dead_letters = queue.in_dynamic_group = false;
   };
   for (auto& [name, channel] : channels) {
     reset(name, channel.inbox);
@@ -149,7 +149,7 @@ void Graph::wire_entities() {
     queue.store->configure(config_.queues.at(name));
     const std::string& dead_letters = queue.store->config.dead_letter;
     queue.consumers->send_dead_letters_to(dead_letters.empty() ? nullptr : &queues.at(dead_letters));
-    if (!dead_letters.empty()) queues.at(dead_letters).has_other_feeders = true;
+    if (!dead_letters.empty()) queues.at(dead_letters).receives_dead_letters = true;
   }
   wire_groups(routed);
 }
@@ -201,17 +201,17 @@ void Graph::wire_routes() {
   for (const auto& [name, group] : groups) group.source->route(branches[group.source.get()]);
   for (auto& [name, queue] : queues) {
     wire(queue);
-    if (retried.contains(queue.destination.get())) queue.has_other_feeders = true;
+    if (retried.contains(queue.destination.get())) queue.receives_dead_letters = true;
     queue.destination->stream->configure(feeders[queue.destination.get()], queue.store->config);
   }
   for (auto& [name, channel] : channels) {
     wire(channel.inbox);
-    channel.has_incoming_route =
+    channel.is_route_target =
         !feeders[channel.destination.get()].empty() || retried.contains(channel.destination.get());
     channel.destination->stream->configure(feeders[channel.destination.get()], {});
   }
   context.may_merge = !merged_by_.empty() || std::ranges::any_of(channels, [](const auto& named) {
-    return named.second.has_incoming_route;
+    return named.second.is_route_target;
   });
 }
 
@@ -268,14 +268,14 @@ void Graph::close() {
   undeclared.clear();
 }
 
-std::pair<std::string, std::string> entity_of_key(const std::string& key) {
+std::pair<std::string, std::string> node_of_key(const std::string& key) {
   return {key.substr(0, key.find_first_of("-/")), key.substr(key.find('/') + 1)};
 }
 
 QueueStore& Graph::undeclared_store(const std::string& key) {
   std::shared_ptr<QueueStore>& store = undeclared[key];
   if (!store) {
-    const auto [kind, name] = entity_of_key(key);
+    const auto [kind, name] = node_of_key(key);
     store = std::make_shared<QueueStore>(context, key, context.title(kind, name));
   }
   return *store;
@@ -294,7 +294,7 @@ void Graph::report_undeclared() {
       store.erase();
       return true;
     }
-    kept.insert(entity_of_key(named.first));
+    kept.insert(node_of_key(named.first));
     log(LogLevel::warn,
         fmt::format("{} has {} stored messages, but its file does not declare it. They are kept. "
                     "Declare it again to read them, or to discard them",
@@ -303,7 +303,7 @@ void Graph::report_undeclared() {
   });
   std::vector<std::string> stale;
   for (const auto& [key, text] : context.changes.values()) {
-    const auto entity = entity_of_key(key);
+    const auto entity = node_of_key(key);
     const auto& [kind, name] = entity;
     const bool of_entity = kind == "queue" || kind == "group" || kind == "channel";
     if (of_entity && kind_of(config_, name) != kind && !kept.contains(entity)) stale.push_back(key);

@@ -54,7 +54,7 @@ struct Queue {
   std::shared_ptr<Router> router = std::make_shared<Router>();
   /// Dead letters (messages that failed elsewhere) arrive here, directly or by a route. They may take any
   /// free place, so the gateway cannot promise the queue's free space to a producer in advance.
-  bool has_other_feeders = false;
+  bool receives_dead_letters = false;
   /// Consumers read the queue, and it belongs to a load-balancing group, which may move its messages.
   bool in_dynamic_group = false;
   /// The number of attached producers and consumers.
@@ -89,7 +89,7 @@ struct GatewayChannel {
   /// True if this gateway is the sending side: a route leads to the channel, or it has something left to
   /// send.
   [[nodiscard]] bool sends() const {
-    return has_incoming_route || sender->load() > 0 || sender->outbox().ends() > 0;
+    return is_route_target || sender->load() > 0 || sender->outbox().ends() > 0;
   }
   void erase(GatewayContext& context) const;
   void close(GatewayContext& context) const;
@@ -97,7 +97,7 @@ struct GatewayChannel {
   /// Identifies the channel to the other gateway, by both gateways' numbers and the channel's tag.
   ChannelKey key;
   /// A route of this gateway leads to the channel, so it sends and may not receive.
-  bool has_incoming_route = false;
+  bool is_route_target = false;
   std::shared_ptr<ChannelSender> sender;
   ActorRef<Destination> destination;
   std::shared_ptr<Router> router = std::make_shared<Router>();
@@ -161,7 +161,7 @@ class Graph {
   [[nodiscard]] bool survives(const std::string& name, const Config& next) const;
   void remove_and_add();
   /// Applies the configuration to the queues, channels and groups.
-  void wire_entities();
+  void wire_nodes();
   /// `routed` names the nodes whose messages leave by a route, and not to consumers.
   void wire_groups(const std::set<std::string>& routed);
   void wire_routes();
@@ -175,6 +175,6 @@ class Graph {
 
 /// Returns the kind and name of the node that a journal key belongs to. For example, "queue/in" and
 /// "queue-stream/in" both give {"queue", "in"}.
-std::pair<std::string, std::string> entity_of_key(const std::string& key);
+std::pair<std::string, std::string> node_of_key(const std::string& key);
 
 }  // namespace troupe::gateway

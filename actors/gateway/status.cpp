@@ -190,7 +190,7 @@ std::string describe_status(Graph& graph, const std::vector<std::shared_ptr<Clie
 
   OrderedJson undeclared = OrderedJson::array();
   for (const auto& [key, store] : graph.undeclared) {
-    const auto [kind, name] = entity_of_key(key);
+    const auto [kind, name] = node_of_key(key);
     undeclared.push_back({{"name", name}, {"kind", kind}, {"messages", store->size()}});
   }
 

@@ -5,13 +5,15 @@
 
 namespace troupe {
 
-Ports::Ports(Loop& loop, ChannelManager& manager, std::uint64_t communicator, int rank, const Group& group)
+Ports::Ports(Loop& loop, ChannelManager& manager, std::uint64_t communicator, int rank,
+             const CommunicatorInfo& group)
     : loop_(loop),
       manager_(manager),
       communicator_(communicator),
       rank_(rank),
       size_(group.size()),
-      room_(std::min(group.slot_bytes_for(size_), static_cast<std::size_t>(group.platform.chunk_bytes))),
+      buffer_limit_(
+          std::min(group.slot_bytes_for(size_), static_cast<std::size_t>(group.platform.chunk_bytes))),
       geometries_{Geometry{}, group.collective_geometry(), group.message_geometry(),
                   group.message_geometry()} {
   for (LanePorts& lane : lanes_) lane.by_peer.resize(size_);
@@ -21,27 +23,28 @@ Port& Ports::open(Lane lane, int peer) {
   const int tag = static_cast<int>(lane);
   ChannelActor& channel = manager_.acquire({communicator_, rank_, peer, tag, tag});
   LanePorts& ports = lanes_.at(tag);
-  ports.opened.push_back(std::make_unique<Port>(loop_, channel, peer, geometries_[tag].receive_depth, room_));
-  ports.opened.back()->trace_to(tracer_, tag);
+  ports.created.push_back(
+      std::make_unique<Port>(loop_, channel, peer, geometries_[tag].receive_depth, buffer_limit_));
+  ports.created.back()->trace_to(tracer_, tag);
   if (const Port* const control = by_peer(Lane::control)[peer];
       control != nullptr && control->peer_has_left())
-    ports.opened.back()->note_that_peer_left();
-  return *(ports.by_peer[peer] = ports.opened.back().get());
+    ports.created.back()->mark_peer_left();
+  return *(ports.by_peer[peer] = ports.created.back().get());
 }
 
 void Ports::notify_all(const Notice& notice) {
   for (const LanePorts& lane : lanes_) {
-    for (const auto& port : lane.opened) port->notify(notice);
+    for (const auto& port : lane.created) port->notify(notice);
   }
 }
 
 void Ports::notify_all(Lane lane, const Notice& notice) {
-  for (const auto& port : opened(lane)) port->notify(notice);
+  for (const auto& port : created(lane)) port->notify(notice);
 }
 
 void Ports::on_goodbye(int peer) {
   for (const LanePorts& lane : lanes_) {
-    if (Port* const port = lane.by_peer[peer]) port->note_that_peer_left();
+    if (Port* const port = lane.by_peer[peer]) port->mark_peer_left();
   }
 }
 
@@ -50,7 +53,7 @@ void Ports::expect_communicator(std::uint64_t communicator) { manager_.expect(co
 void Ports::trace_to(Tracer* tracer) {
   tracer_ = tracer;
   for (int tag = 0; tag < std::ssize(lanes_); ++tag) {
-    for (const auto& port : lanes_.at(tag).opened) port->trace_to(tracer, tag);
+    for (const auto& port : lanes_.at(tag).created) port->trace_to(tracer, tag);
   }
 }
 

@@ -11,7 +11,7 @@
 
 #include "actors/channel/channel_manager.hpp"
 #include "actors/channel/port.hpp"
-#include "algorithms/group.hpp"
+#include "algorithms/communicator_info.hpp"
 
 namespace troupe {
 
@@ -34,7 +34,8 @@ using CallVisitor = std::function<void(Call& call, int awaited)>;
 class Ports {
  public:
   /// `communicator` is the communicator's id. `group` gives its size, and the sizes of its channels' buffers.
-  Ports(Loop& loop, ChannelManager& manager, std::uint64_t communicator, int rank, const Group& group);
+  Ports(Loop& loop, ChannelManager& manager, std::uint64_t communicator, int rank,
+        const CommunicatorInfo& group);
 
   [[nodiscard]] int rank() const { return rank_; }
   [[nodiscard]] int size() const { return size_; }
@@ -53,8 +54,8 @@ class Ports {
   }
 
   /// The lane's ports that exist, connected or not, in the order of their first use.
-  [[nodiscard]] const std::vector<std::unique_ptr<Port>>& opened(Lane lane) const {
-    return lanes_[static_cast<std::size_t>(lane)].opened;
+  [[nodiscard]] const std::vector<std::unique_ptr<Port>>& created(Lane lane) const {
+    return lanes_[static_cast<std::size_t>(lane)].created;
   }
 
   /// Sends a control message on every existing port, or on those of one lane.
@@ -93,7 +94,7 @@ class Ports {
  private:
   struct LanePorts {
     std::vector<Port*> by_peer;
-    std::vector<std::unique_ptr<Port>> opened;
+    std::vector<std::unique_ptr<Port>> created;
   };
 
   [[gnu::cold, gnu::noinline]] Port& open(Lane lane, int peer);
@@ -106,7 +107,7 @@ class Ports {
   int size_;
   Tracer* tracer_ = nullptr;
   /// The `buffer_limit` of every port: how many bytes of each shared-memory buffer it should normally touch.
-  std::size_t room_;
+  std::size_t buffer_limit_;
   std::vector<Geometry> geometries_;
   std::array<LanePorts, 4> lanes_;
 };

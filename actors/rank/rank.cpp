@@ -18,7 +18,7 @@ const Error out_of_memory(ErrorCode::system, "out of memory");
 
 }  // namespace
 
-Rank::Rank(Loop& loop, ChannelManager& channels, std::uint64_t communicator, int rank, Group group,
+Rank::Rank(Loop& loop, ChannelManager& channels, std::uint64_t communicator, int rank, CommunicatorInfo group,
            Seconds peer_timeout, RankObserver* observer)
     : loop_(loop),
       channels_(channels),
@@ -277,9 +277,9 @@ void Rank::check_join(Clock::time_point now) {
   std::optional<ErrorCode> code;
   std::vector<std::string> reasons;
   std::vector<int> culprits;
-  for (const auto& port : ports_.opened(Lane::control)) {
+  for (const auto& port : ports_.created(Lane::control)) {
     const auto error = port->unreachable_error(waiter, now);
-    if (!error || port->has_had_notice()) continue;
+    if (!error || port->has_heard_from_peer()) continue;
     code = code.value_or(error->code());
     reasons.emplace_back(error->what());
     culprits.insert(culprits.end(), error->culprits().begin(), error->culprits().end());

@@ -36,7 +36,7 @@ class Rank final : public ChannelOwner {
   /// `peer_timeout` is declared failed. That is also how long a closing channel waits for its peer to read
   /// the Goodbye. `observer` is told of the rank's life cycle, for `troupe status`, traces and failure
   /// records. It may be null; if not, it must outlive the rank.
-  Rank(Loop& loop, ChannelManager& channels, std::uint64_t communicator, int rank, Group group,
+  Rank(Loop& loop, ChannelManager& channels, std::uint64_t communicator, int rank, CommunicatorInfo group,
        Seconds peer_timeout, RankObserver* observer = nullptr);
 
   // From the program, and from the rank's own timers.
@@ -139,7 +139,7 @@ class Rank final : public ChannelOwner {
   ChannelManager& channels_;
   std::uint64_t communicator_;
   RankObserver* observer_;
-  Group group_;
+  CommunicatorInfo group_;
   fsm::RankMachine machine_;
   Ports ports_;
   CallChecker checker_;

@@ -39,14 +39,14 @@ Engine::Engine(const JoinRequest& join_request, Settings chosen)
       inspector(loop, *network, settings),
       driver(loop, network->roster().ranks.at(network->rank())) {}
 
-Group Engine::group_of(const std::vector<int>& members) const {
+CommunicatorInfo Engine::group_of(const std::vector<int>& members) const {
   const Roster& roster = network->roster();
   const TransportCosts costs = job_costs(roster.transports);
-  Group group{.topology = policy.topology->subset(members),
-              .platform = policy.platform,
-              .shares_memory = costs.shares_memory,
-              .copies_per_byte = costs.copies_per_byte,
-              .strict = settings.strict};
+  CommunicatorInfo group{.topology = policy.topology->subset(members),
+                         .platform = policy.platform,
+                         .shares_memory = costs.shares_memory,
+                         .copies_per_byte = costs.copies_per_byte,
+                         .strict = settings.strict};
   // A rank table may claim that ranks are on one host when they are not. They cannot share memory then.
   std::map<int, int> real_hosts;
   for (int rank = 0; rank < group.size(); ++rank) {

@@ -8,7 +8,7 @@
 #include "actors/channel/channel_manager.hpp"
 #include "actors/inspect/inspector.hpp"
 #include "actors/runtime/driver.hpp"
-#include "algorithms/group.hpp"
+#include "algorithms/communicator_info.hpp"
 #include "transport/join.hpp"
 
 namespace troupe {
@@ -23,7 +23,7 @@ class Engine {
 
   /// Returns what the planner of collectives needs to know about a communicator, such as its topology.
   /// `members[i]` is the rank in the job of the communicator's rank i.
-  [[nodiscard]] Group group_of(const std::vector<int>& members) const;
+  [[nodiscard]] CommunicatorInfo group_of(const std::vector<int>& members) const;
 
   /// The address of the rendezvous server at which the ranks met. Empty if they joined through a RootInfo,
   /// which is a token that the program passes round in place of an address.

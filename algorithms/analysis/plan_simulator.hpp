@@ -63,7 +63,7 @@ class PlanSimulator {
     while (!runnable_.empty()) {
       const int rank = runnable_.back();
       runnable_.pop_back();
-      ranks_[rank].awake = false;
+      ranks_[rank].is_runnable = false;
       advance(rank, act);
     }
     std::vector<BlockedRank> blocked;
@@ -92,7 +92,7 @@ class PlanSimulator {
     /// The unread frames, by sender.
     std::unordered_map<int, std::vector<Token>> inboxes;
     /// The rank is in `runnable_`.
-    bool awake = false;
+    bool is_runnable = false;
     /// The peer whose queue the rank examined last. If the rank is blocked, it waits for this peer.
     int awaited = -1;
     /// True if the rank sends to that queue, false if it receives from it.
@@ -100,7 +100,7 @@ class PlanSimulator {
   };
 
   void wake(int rank) {
-    if (!std::exchange(ranks_[rank].awake, true)) runnable_.push_back(rank);
+    if (!std::exchange(ranks_[rank].is_runnable, true)) runnable_.push_back(rank);
   }
 
   /// Runs the rank until it blocks or has finished all calls.

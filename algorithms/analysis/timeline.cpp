@@ -32,10 +32,10 @@ class PortBookings {
 
 class TimelineBuilder {
  public:
-  TimelineBuilder(const PayloadSize& payload, const Group& group, Timeline& timeline)
-      : payload_(payload), group_(group), timeline_(timeline), now_(group.size()) {
-    for (int level = 0; level < std::ssize(group.topology.levels); ++level)
-      wires_.push_back(group.link_cost(level));
+  TimelineBuilder(const PayloadSize& payload, const CommunicatorInfo& communicator, Timeline& timeline)
+      : payload_(payload), communicator_(communicator), timeline_(timeline), now_(communicator.size()) {
+    for (int level = 0; level < std::ssize(communicator.topology.levels); ++level)
+      wires_.push_back(communicator.link_cost(level));
   }
 
   // Advances the rank's clock over one step. A frame's token is its arrival time.
@@ -46,11 +46,11 @@ class TimelineBuilder {
     double& now = now_[context.rank];
     for (const double arrival : received) now = std::max(now, arrival);
     const double start = now;
-    now += bytes * work_per_byte(context.plan, context.step, widening, group_.platform);
+    now += bytes * work_per_byte(context.plan, context.step, widening, communicator_.platform);
     for (const auto& operands : {context.plan.sources(context.step), context.plan.sinks(context.step)}) {
       for (const Operand& operand : operands) {
         if (operand.place != Place::peer) continue;
-        const LinkCost& wire = wires_[group_.topology.meeting_level(context.rank, operand.index)];
+        const LinkCost& wire = wires_[communicator_.topology.meeting_level(context.rank, operand.index)];
         now += wire.overhead * static_cast<double>(timeline_.coarsening) + bytes * wire.work_per_byte;
       }
     }
@@ -66,7 +66,7 @@ class TimelineBuilder {
  private:
   // Books the sender's port and then the receiver's, and returns the frame's arrival time.
   double transmit(const StepContext& context, int peer, double bytes) {
-    const int level = group_.topology.meeting_level(context.rank, peer);
+    const int level = communicator_.topology.meeting_level(context.rank, peer);
     const double length = bytes / wires_[level].bandwidth;
     const double start = port(level, context.rank, peer, true).book(now_[context.rank], length);
     const double end =
@@ -79,15 +79,16 @@ class TimelineBuilder {
   PortBookings& port(int level, int rank, int other, bool sends) {
     const LinkCost::Owner owner = wires_[level].owner;
     return ports_[{owner == LinkCost::Owner::host ? host_of(rank) : rank,
-                   level > group_.topology.host_level(), owner == LinkCost::Owner::pair ? other : -1, sends}];
+                   level > communicator_.topology.host_level(), owner == LinkCost::Owner::pair ? other : -1,
+                   sends}];
   }
 
   [[nodiscard]] int host_of(int rank) const {
-    return group_.topology.levels[group_.topology.host_level()].group_of[rank];
+    return communicator_.topology.levels[communicator_.topology.host_level()].group_of[rank];
   }
 
   const PayloadSize& payload_;
-  const Group& group_;
+  const CommunicatorInfo& communicator_;
   Timeline& timeline_;
   std::vector<LinkCost> wires_;
   std::vector<double> now_;
@@ -97,30 +98,30 @@ class TimelineBuilder {
 }  // namespace
 
 Timeline simulate(const AlgorithmSpec& spec, Pattern pattern, const PayloadSize& payload,
-                  const Group& group) {
-  if (group.size() > Timeline::max_ranks) {
+                  const CommunicatorInfo& communicator) {
+  if (communicator.size() > Timeline::max_ranks) {
     throw Error(ErrorCode::invalid_argument,
                 fmt::format("a timeline has at most {} ranks, and this one has {}", Timeline::max_ranks,
-                            group.size()));
+                            communicator.size()));
   }
-  PlanParams params{pattern, 0, group.size(), 0, group.max_in_flight()};
-  const Plan sample = make_plan(spec, group.topology, params);
-  PlannedCall call{pattern, 0, make_chunking(sample.layout, pattern, payload, group), {}};
+  PlanParams params{pattern, 0, communicator.size(), 0, communicator.max_in_flight()};
+  const Plan sample = make_plan(spec, communicator.topology, params);
+  PlannedCall call{pattern, 0, make_chunking(sample.layout, pattern, payload, communicator), {}};
 
   Timeline timeline;
   constexpr std::size_t max_steps = 24'000;
   Chunking& chunking = call.chunking;
   const std::size_t max_turns =
-      std::max<std::size_t>(max_steps / (sample.steps.size() * group.size() + 1), 1);
+      std::max<std::size_t>(max_steps / (sample.steps.size() * communicator.size() + 1), 1);
   timeline.coarsening = (chunking.turns + max_turns - 1) / max_turns;
   chunking.chunk *= timeline.coarsening;
   chunking.turns = (chunking.turns + timeline.coarsening - 1) / timeline.coarsening;
   params.pipelined = chunking.turns > 1;
   for (; params.rank < params.size; ++params.rank)
-    call.plans.push_back(make_plan(spec, group.topology, params));
+    call.plans.push_back(make_plan(spec, communicator.topology, params));
 
-  TimelineBuilder builder(payload, group, timeline);
-  PlanSimulator<double>({&call, 1}, group.max_in_flight())
+  TimelineBuilder builder(payload, communicator, timeline);
+  PlanSimulator<double>({&call, 1}, communicator.max_in_flight())
       .run([&](const StepContext& context, const std::vector<double>& received, std::vector<double>& sent) {
         builder.act(context, received, sent);
       });

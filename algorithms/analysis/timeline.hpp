@@ -43,6 +43,7 @@ struct Timeline {
 
 /// Simulates one call of the collective `pattern` with the algorithm `spec`. If the collective has a root,
 /// that is rank 0. Throws if there are more than `Timeline::max_ranks` ranks.
-Timeline simulate(const AlgorithmSpec& spec, Pattern pattern, const PayloadSize& payload, const Group& group);
+Timeline simulate(const AlgorithmSpec& spec, Pattern pattern, const PayloadSize& payload,
+                  const CommunicatorInfo& communicator);
 
 }  // namespace troupe

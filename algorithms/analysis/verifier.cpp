@@ -227,9 +227,9 @@ PlannedCall make_planned_call(const AlgorithmSpec& spec, const Topology& topolog
   params.size = topology.ranks();
   const PlanLayout layout = make_plan(spec, topology, params).layout;
   Chunking& chunking = call.chunking;
-  chunking.one_vector = has_one_vector(params.pattern);
+  chunking.blocks_are_slices = has_one_vector(params.pattern);
   chunking.total =
-      params.pattern == Pattern::barrier ? 0 : chunks * (chunking.one_vector ? 1 : layout.blocks);
+      params.pattern == Pattern::barrier ? 0 : chunks * (chunking.blocks_are_slices ? 1 : layout.blocks);
   chunking.block = (chunking.total + layout.blocks - 1) / layout.blocks;
   chunking.turns = std::max<std::size_t>((chunking.block + layout.parts - 1) / layout.parts, 1);
   params.pipelined = chunking.turns > 1;

@@ -10,7 +10,8 @@ namespace {
 // Returns the algorithm for each tier of a `sequence`, which has one tier for each topology level. If there
 // is one part for each level, they pair up in order. Otherwise the first part covers the hosts and the levels
 // below, each further part takes the next level up, and the last part covers all remaining levels.
-std::vector<const Algorithm*> by_level(const std::vector<const Algorithm*>& parts, const Topology& topology) {
+std::vector<const Algorithm*> algorithms_by_tier(const std::vector<const Algorithm*>& parts,
+                                                 const Topology& topology) {
   if (parts.size() == topology.levels.size()) return parts;
   std::vector<const Algorithm*> algorithms;
   algorithms.reserve(topology.levels.size());
@@ -27,7 +28,7 @@ std::vector<TreeRouter> make_routers(const AlgorithmSpec& spec, const Topology& 
   const std::vector<const Algorithm*> parts = spec.parts();
   if (spec.combinator() == Combinator::flat) return {{flat_hierarchy(topology), parts, params, true}};
   if (spec.combinator() == Combinator::sequence)
-    return {{level_hierarchy(topology), by_level(parts, topology), params, true}};
+    return {{level_hierarchy(topology), algorithms_by_tier(parts, topology), params, true}};
   return {{two_tier_hierarchy(topology), parts, params, false},
           {rail_hierarchy(topology), {parts[1], parts[0]}, params, false}};
 }

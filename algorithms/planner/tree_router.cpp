@@ -106,7 +106,7 @@ TreeRouter::Position TreeRouter::position_of(int tier, int member) const {
 }
 
 template <class Visit>
-void TreeRouter::for_each_led_group(Visit visit) const {
+void TreeRouter::for_each_active_group(Visit visit) const {
   for (int tier = 0, member = params_.rank, below = 0; tier < std::ssize(tiers_); below += heights_[tier++]) {
     const Position position = position_of(tier, member);
     visit(position, below);
@@ -159,7 +159,7 @@ void TreeRouter::route_block(int block, int tree_index, StepScheduler& scheduler
 
 // At hop 0 nothing has been reduced yet, so its frames hold plain elements. Later hops carry accumulators.
 void TreeRouter::collect(StepScheduler& scheduler) const {
-  for_each_led_group([&](const Position& position, int below) {
+  for_each_active_group([&](const Position& position, int below) {
     const bool top = position.tier + 1 == std::ssize(tiers_);
     if (top && exchanges_) return exchange(position, scheduler);
     const auto tree = [&](const TreeNode& node) { return algorithms_[position.tier]->collect_edge(node); };
@@ -201,7 +201,7 @@ void TreeRouter::exchange(const Position& position, StepScheduler& scheduler) co
 // Ranks on the path from the root already have the block, so nothing is sent to them.
 void TreeRouter::spread(int first_hop, StepScheduler& scheduler) const {
   const auto lacks = [&](int rank) { return std::ranges::find(path_, rank, &PathEdge::from) == path_.end(); };
-  for_each_led_group([&](const Position& position, int below) {
+  for_each_active_group([&](const Position& position, int below) {
     if (position.tier + 1 == std::ssize(tiers_) && exchanges_) return;
     const int start = first_hop + height_ - below - heights_[position.tier];
     const auto tree = algorithms_[position.tier]->spread;

@@ -72,7 +72,7 @@ class TreeRouter {
   /// Calls `visit(position, hops on the tiers below)` for each group in which this rank acts for the current
   /// block: its group on tier 0, and the group on each next tier for as long as it leads.
   template <class Visit>
-  void for_each_led_group(Visit visit) const;
+  void for_each_active_group(Visit visit) const;
   /// Calls `visit(rank, hop)` for each child of the position in `tree`.
   template <class Tree, class Visit>
   void for_each_child(const Position& position, Tree tree, Visit visit) const;

@@ -35,7 +35,7 @@ struct Rule {
 
 // Within an engine, the first rule that fits decides. Levels are counted from the host up, as HCCL does.
 auto rules_for(const SelectionRequest& request) {
-  const Group& group = request.chooser.group();
+  const CommunicatorInfo& group = request.chooser.group();
   const Topology& topology = group.topology;
   const Wiring& wiring = topology.wiring;
   const int lowest = topology.host_level();

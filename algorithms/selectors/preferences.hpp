@@ -23,9 +23,9 @@ std::string_view name_of(BroadcastEngine engine);
 /// The preferences of one communicator. The selectors, which are the rules that choose an algorithm for each
 /// call, read them.
 struct Preferences {
-  /// Parses the settings. `job` is the communicator's `Group::tuning_key`, which describes its processor,
-  /// shape and links; only tuning entries with that key are kept. If `strict`, every algorithm must reduce in
-  /// rank order. Throws an error that names any unknown or unsuitable value.
+  /// Parses the settings. `job` is the communicator's `CommunicatorInfo::tuning_key`, which describes its
+  /// processor, shape and links; only tuning entries with that key are kept. If `strict`, every algorithm
+  /// must reduce in rank order. Throws an error that names any unknown or unsuitable value.
   static Preferences of(const SelectionConfig& config, bool strict, std::string_view job);
 
   /// Forces the named algorithm for one collective. Throws if the algorithm is unknown or cannot run that

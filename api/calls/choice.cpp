@@ -7,7 +7,7 @@
 namespace troupe {
 
 Choice Communicator::choice(std::string_view collective, std::size_t bytes, DataType type) const {
-  const Group& group = member()->group();
+  const CommunicatorInfo& group = member()->group();
   const Pattern pattern = find_pattern(collective);
   if (size_of(type) == 0) {
     throw Error(ErrorCode::invalid_argument,

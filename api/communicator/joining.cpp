@@ -103,7 +103,7 @@ Communicator Communicator::from_env(const JoinOptions& options) {
   const Settings settings = apply_settings(options);
   const Placement placement = read_placement(process_environment, needs_root(settings));
   if (const auto remark = placement.size == 1 ? warning_for_running_alone() : std::nullopt)
-    warn_once(*remark);
+    warn_unless_repeated(*remark);
   SelectionConfig config = checked_selection_config(settings);
   if (const auto path = process_environment("TROUPE_RANK_TABLE")) {
     config.topology = read_table(*path, placement.rank).topology;

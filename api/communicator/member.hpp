@@ -39,7 +39,7 @@ class Member : public std::enable_shared_from_this<Member> {
 
   [[nodiscard]] int rank() const { return rank_; }
   /// The communicator's size, topology and hardware, from which algorithms are chosen.
-  [[nodiscard]] const Group& group() const { return group_; }
+  [[nodiscard]] const CommunicatorInfo& group() const { return group_; }
   /// For each rank of this communicator, its number in the whole job.
   [[nodiscard]] const std::vector<int>& members() const { return members_; }
   [[nodiscard]] const std::shared_ptr<Engine>& engine() const { return engine_; }
@@ -115,7 +115,7 @@ class Member : public std::enable_shared_from_this<Member> {
   std::uint64_t id_;
   int rank_;
   std::vector<int> members_;
-  Group group_;
+  CommunicatorInfo group_;
   ActorRef<Rank> actor_;
   std::shared_ptr<ContinuationQueue> continuations_ = std::make_shared<ContinuationQueue>();
 

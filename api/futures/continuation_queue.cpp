@@ -55,7 +55,8 @@ void ContinuationQueue::wake_or_start_worker() {
     ++idle_;
   } catch (const std::system_error& error) {
     // The next `post`, or the next callback to end, tries again.
-    warn_once(std::string("continuations are delayed, since no thread can be started: ") + error.what());
+    warn_unless_repeated(std::string("continuations are delayed, since no thread can be started: ") +
+                         error.what());
   }
 }
 

@@ -62,7 +62,7 @@ void ProducerEnd::close(const Self& self, std::optional<Seconds> timeout) {
   self->read_progress();
 
   const bool stores = self->durability() != gateway::Durability::none;
-  const std::uint64_t taken = self->ring_base_ + self->rings_->taken();
+  const std::uint64_t taken = self->ring_base_ + self->rings_->read_by_other();
   const bool promise_holds = admitted && !failure;
   if (stores ? self->is_synced(self->posted_) : promise_holds || taken >= self->posted_) return;
   const bool was_full = !promise_holds && taken < self->posted_;

@@ -194,7 +194,7 @@ void ProducerEnd::lend(Loan& loan, Self self, gateway::Block block, const Messag
   slot.block = block;
   slot.on_loan = true;
   std::byte* const start = address_of_block(block);
-  prefetch_to_write(address_of_block(blocks_.upcoming(block)));
+  prefetch_to_write(address_of_block(blocks_.predict_reuse(block)));
   loan.owner_ = std::move(self);
   loan.header_ = {start, layout.header_bytes};
   loan.payload_ = {start + layout.header_room(), layout.bytes};
@@ -222,7 +222,7 @@ bool ProducerEnd::is_admitted(std::uint64_t sequence) {
   const bool may_be_promised = connected_ && !(ended_ && sequence == posted_);
   const std::uint64_t position = sequence - ring_base_;
   if (!(may_be_promised && position <= rings_->other().promised.load(std::memory_order_relaxed)) &&
-      position > rings_->taken())
+      position > rings_->read_by_other())
     return false;
   admitted_ = sequence;
   return true;

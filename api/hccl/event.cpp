@@ -176,7 +176,7 @@ aclError aclrtRecordEvent(aclrtEvent event, aclrtStream handle) {
     // The record must complete even if the stream has stopped or cannot queue it. Otherwise its waits would
     // never end.
     try {
-      const Job complete = [stream, record] { record->complete(stream ? stream->failure() : nullptr); };
+      const WorkItem complete = [stream, record] { record->complete(stream ? stream->failure() : nullptr); };
       run_on(stream, complete, complete);
     } catch (...) {
       record->complete(std::current_exception());

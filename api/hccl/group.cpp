@@ -11,14 +11,14 @@ using Step = std::vector<Operation>;
 struct Group {
   int depth = 0;
   std::vector<Operation> operations;
-  std::vector<Job> blocking;
+  std::vector<WorkItem> blocking;
 };
 
 thread_local Group group;
 
 void run(const Step& step) {
   std::exception_ptr first;
-  std::vector<Job> waits(step.size());
+  std::vector<WorkItem> waits(step.size());
   for (std::size_t i = 0; i < step.size(); ++i)
     keep_first_error(first, [&] { waits[i] = step[i].comm->run_or_fail(step[i].call, step[i].start); });
   for (std::size_t i = 0; i < step.size(); ++i) {
@@ -56,7 +56,7 @@ void run_group(Group ended) {
   for (auto& [stream, steps] : steps_by_stream) {
     for (Step& step : steps) submit(stream, std::move(step));
   }
-  for (Job& job : ended.blocking) new_stream()->push(std::exchange(job, nullptr));
+  for (WorkItem& item : ended.blocking) new_stream()->push(std::exchange(item, nullptr));
 
   std::exception_ptr first;
   for (const auto& stream : awaited) keep_first_error(first, [&] { stream->synchronize(); });
@@ -77,7 +77,7 @@ void issue(Operation operation) {
   submit(stream, {std::move(operation)});
 }
 
-void run_blocking(Job job) { in_group() ? group.blocking.push_back(std::move(job)) : job(); }
+void run_blocking(WorkItem item) { in_group() ? group.blocking.push_back(std::move(item)) : item(); }
 
 }  // namespace troupe::hccl
 

@@ -15,7 +15,7 @@ struct Operation {
   /// The stream to run on. If null, the operation runs on the calling thread.
   std::shared_ptr<Stream> stream;
   /// Starts the operation, and returns a function that waits for it to finish.
-  std::function<Job()> start;
+  std::function<WorkItem()> start;
   /// True for sends and receives. In a group, consecutive ones all start before any is waited for. Otherwise
   /// two ranks that both send before they receive would deadlock.
   bool is_transfer = false;
@@ -27,7 +27,7 @@ void issue(Operation operation);
 /// Runs a call that blocks until other ranks make it too, such as the creation of a communicator. In a group,
 /// such calls are put off until the group ends, and then run concurrently, because one thread may be making
 /// the calls of several ranks.
-void run_blocking(Job job);
+void run_blocking(WorkItem item);
 
 /// True if this thread has an open group.
 bool in_group();

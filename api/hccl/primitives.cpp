@@ -22,7 +22,7 @@ class Primitive {
  public:
   Primitive(const char* name, ThreadHandle thread) : name_(name) {
     if (thread == 0) return;
-    thread_ = handles<HcommThread>().find(thread, "thread");
+    thread_ = handles<PrimitiveQueue>().find(thread, "thread");
     comm_ = thread_->comm();
   }
 
@@ -80,12 +80,12 @@ class Primitive {
   }
 
   Primitive& record_on_thread(ThreadHandle other, std::uint32_t index) {
-    const std::shared_ptr<HcommThread> target = handles<HcommThread>().find(other, "dstThread");
+    const std::shared_ptr<PrimitiveQueue> target = handles<PrimitiveQueue>().find(other, "dstThread");
     require_owner(target->owner, "dstThread");
     check_index(index, *target);
     return then([target, index] {
       const std::scoped_lock lock(target->mutex);
-      ++target->records[index];
+      ++target->notify_counts[index];
       target->notified.notify_all();
     });
   }
@@ -97,21 +97,21 @@ class Primitive {
       std::unique_lock lock(thread->mutex);
       // Wake periodically to check the communicator, since the thread that should record may have failed.
       while (!thread->notified.wait_for(lock, std::chrono::milliseconds(50),
-                                        [&] { return thread->records[index] > 0; })) {
+                                        [&] { return thread->notify_counts[index] > 0; })) {
         comm.check();
         if (std::chrono::steady_clock::now() - begun >= limit_of(seconds))
           throw HcclError(HCCL_E_TIMEOUT,
                           concat("no thread recorded notify ", index, " within ", seconds, " s"));
       }
-      --thread->records[index];
+      --thread->notify_counts[index];
     });
   }
 
   void queue() {
-    Job job = [name = name_, comm = comm_, steps = std::move(steps_)] {
-      for (const Job& step : steps) comm ? comm->run_or_fail(name, step) : step();
+    WorkItem item = [name = name_, comm = comm_, steps = std::move(steps_)] {
+      for (const WorkItem& step : steps) comm ? comm->run_or_fail(name, step) : step();
     };
-    run_on(thread_ ? thread_->stream : nullptr, std::move(job), [name = name_, comm = comm_] {
+    run_on(thread_ ? thread_->stream : nullptr, std::move(item), [name = name_, comm = comm_] {
       if (comm) comm->fail_skipped(name);
     });
   }
@@ -121,9 +121,9 @@ class Primitive {
     if (index >= count) throw_invalid("the notify's index is ", index, ", but ", whose, " has ", count);
   }
 
-  static void check_index(std::uint32_t index, HcommThread& thread) {
+  static void check_index(std::uint32_t index, PrimitiveQueue& thread) {
     const std::scoped_lock lock(thread.mutex);
-    check_index(index, thread.records.size(), "the thread");
+    check_index(index, thread.notify_counts.size(), "the thread");
   }
 
   void require_owner(HcclComm owner, const char* what) const {
@@ -136,16 +136,16 @@ class Primitive {
                     ", the channel's peer");
   }
 
-  Primitive& then(Job step) {
+  Primitive& then(WorkItem step) {
     steps_.push_back(std::move(step));
     return *this;
   }
 
   const char* name_;
-  std::shared_ptr<HcommThread> thread_;
+  std::shared_ptr<PrimitiveQueue> thread_;
   std::shared_ptr<ChannelState> channel_;
   std::shared_ptr<Comm> comm_;
-  std::vector<Job> steps_;
+  std::vector<WorkItem> steps_;
 };
 
 // Runs one primitive's C call. Nothing is queued unless every step that `build` adds passes its checks.

@@ -108,9 +108,9 @@ void check_thread_request(HcclComm comm, CommEngine engine, std::uint32_t notifi
 
 ThreadHandle add_thread(HcclComm owner, std::shared_ptr<Stream> stream,
                         std::optional<aclrtStream> user_stream, std::uint32_t notifies) {
-  std::shared_ptr<HcommThread> thread(new HcommThread{{owner}, std::move(stream), user_stream});
-  thread->records.resize(notifies);
-  return handles<HcommThread>().add(std::move(thread));
+  std::shared_ptr<PrimitiveQueue> thread(new PrimitiveQueue{{owner}, std::move(stream), user_stream});
+  thread->notify_counts.resize(notifies);
+  return handles<PrimitiveQueue>().add(std::move(thread));
 }
 
 std::shared_ptr<SymmetricWindow> register_window(Comm& comm, StartOrder& order, std::span<std::byte> own) {
@@ -173,7 +173,7 @@ Resources::Resources(Comm& comm)
 
 Resources::~Resources() {
   const auto mine = [this](const CommResource& each) { return each.owner == owner; };
-  handles<HcommThread>().erase_if(mine);
+  handles<PrimitiveQueue>().erase_if(mine);
   handles<ChannelState>().erase_if(mine);
   handles<SymmetricWindow>().erase_if(mine);
 }
@@ -241,10 +241,10 @@ HcclResult HcclThreadAcquireWithStream(HcclComm comm, CommEngine engine, aclrtSt
     check_thread_request(comm, engine, notifies);
     required(result, "thread");
     const std::shared_ptr<Stream> found = find_stream(stream);
-    for (const auto& [handle, thread] : handles<HcommThread>().select(
-             [&](const HcommThread& each) { return each.owner == comm && each.user_stream == stream; })) {
+    for (const auto& [handle, thread] : handles<PrimitiveQueue>().select(
+             [&](const PrimitiveQueue& each) { return each.owner == comm && each.user_stream == stream; })) {
       const std::scoped_lock lock(thread->mutex);
-      if (thread->records.size() < notifies) thread->records.resize(notifies);
+      if (thread->notify_counts.size() < notifies) thread->notify_counts.resize(notifies);
       *result = handle;
       return;
     }

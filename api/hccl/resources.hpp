@@ -31,7 +31,7 @@ struct CommResource {
 
 /// What a ThreadHandle names. HCCL calls it a "thread", but it is a queue that runs primitives in order. Each
 /// has notifies, which other queues of this rank record in order to synchronise with it.
-struct HcommThread : CommResource {
+struct PrimitiveQueue : CommResource {
   /// Runs the primitives in the background. If null, they run on the calling thread.
   std::shared_ptr<Stream> stream;
   /// The C handle of `stream`, if the program supplied the stream. Unset if the library created it.
@@ -41,7 +41,7 @@ struct HcommThread : CommResource {
   std::mutex mutex{};
   std::condition_variable notified{};
   /// The value of each notify: how often it was recorded, minus the waits that have finished.
-  std::vector<std::uint64_t> records{};
+  std::vector<std::uint64_t> notify_counts{};
 };
 
 /// What a ChannelHandle names: this rank's end of a one-sided channel to `peer`.

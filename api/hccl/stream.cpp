@@ -7,7 +7,7 @@
 
 namespace troupe::hccl {
 
-std::thread start_thread(Job body) {
+std::thread start_thread(WorkItem body) {
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
@@ -19,8 +19,8 @@ std::thread start_thread(Job body) {
 
 struct Stream::Queue {
   struct Task {
-    Job job;
-    Job if_skipped;
+    WorkItem item;
+    WorkItem if_skipped;
   };
 
   void work() {
@@ -30,7 +30,7 @@ struct Stream::Queue {
       if (tasks.empty()) return;
       Task task = std::move(tasks.front());
       tasks.pop_front();
-      const Job& chosen = stopped ? task.if_skipped : task.job;
+      const WorkItem& chosen = stopped ? task.if_skipped : task.item;
       lock.unlock();
       std::exception_ptr thrown;
       if (chosen) keep_first_error(thrown, chosen);
@@ -64,9 +64,9 @@ Stream::~Stream() {
   queue_->changed.notify_all();
 }
 
-void Stream::push(Job job, Job if_skipped) {
+void Stream::push(WorkItem item, WorkItem if_skipped) {
   const std::scoped_lock lock(queue_->mutex);
-  queue_->tasks.push_back({std::move(job), std::move(if_skipped)});
+  queue_->tasks.push_back({std::move(item), std::move(if_skipped)});
   ++queue_->pushed;
   queue_->changed.notify_all();
 }
@@ -95,8 +95,8 @@ std::shared_ptr<Stream> find_stream(aclrtStream stream) {
   return stream == nullptr ? nullptr : handles<Stream>().find(as_number(stream), "stream");
 }
 
-void run_on(const std::shared_ptr<Stream>& stream, Job job, Job if_skipped) {
-  stream ? stream->push(std::move(job), std::move(if_skipped)) : job();
+void run_on(const std::shared_ptr<Stream>& stream, WorkItem item, WorkItem if_skipped) {
+  stream ? stream->push(std::move(item), std::move(if_skipped)) : item();
 }
 
 }  // namespace troupe::hccl

@@ -13,10 +13,10 @@
 namespace troupe::hccl {
 
 /// One item of work on a stream.
-using Job = std::function<void()>;
+using WorkItem = std::function<void()>;
 
 /// Starts a thread with all signals blocked, so that signals go to the program's own threads.
-std::thread start_thread(Job body);
+std::thread start_thread(WorkItem body);
 
 /// The object behind an aclrtStream handle. Runs work items in order on its own thread, which finishes the
 /// queued items even if the stream is destroyed. An item that throws does not stop later ones, unless
@@ -29,7 +29,7 @@ class Stream {
 
   /// Queues `item`. If a failure has stopped the stream before its turn, `if_skipped` runs instead, and
   /// should release anything that waits for `item`.
-  void push(Job job, Job if_skipped = nullptr);
+  void push(WorkItem item, WorkItem if_skipped = nullptr);
 
   /// If `stop` is true, the next item that throws stops the stream permanently.
   void set_stop_on_failure(bool stop);
@@ -55,7 +55,7 @@ class Stream {
 std::shared_ptr<Stream> find_stream(aclrtStream stream);
 
 /// Queues `item` on `stream` or, if that is null, runs it on the calling thread.
-void run_on(const std::shared_ptr<Stream>& stream, Job job, Job if_skipped = nullptr);
+void run_on(const std::shared_ptr<Stream>& stream, WorkItem item, WorkItem if_skipped = nullptr);
 
 /// The calling thread's device, which aclrtSetDevice changes.
 int& current_device();

@@ -25,7 +25,7 @@ struct Library {
   int ranks = 1;
   std::function<void()> barrier;
   /// Returns the maximum of the values that the ranks pass.
-  std::function<double(double)> largest;
+  std::function<double(double)> max_over_ranks;
   /// The collectives, by name, such as "all_reduce".
   std::map<std::string, std::function<void(Floats in, Floats out)>> calls;
   /// Allocates a buffer of `count` floats. A library may replace this with an allocator of its own.
@@ -84,7 +84,7 @@ inline double microseconds(const Library& library, const std::string& operation,
     }
   }
   std::ranges::sort(times);
-  return library.largest(times[times.size() / 2]);
+  return library.max_over_ranks(times[times.size() / 2]);
 }
 
 /// `arguments` has an operation's name, followed by sizes in bytes. Rank 0 prints the time for each size in

@@ -19,7 +19,7 @@ int main(int argc, char** argv) {
   MPI_Comm_rank(world, &library.rank);
   MPI_Comm_size(world, &library.ranks);
   library.barrier = [&] { MPI_Barrier(world); };
-  library.largest = [&](double value) {
+  library.max_over_ranks = [&](double value) {
     MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_DOUBLE, MPI_MAX, world);
     return value;
   };

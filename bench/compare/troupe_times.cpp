@@ -13,7 +13,7 @@ int main(int argc, char** argv) {
   library.rank = world.rank();
   library.ranks = world.size();
   library.barrier = [&] { world.barrier().get(); };
-  library.largest = [&](double value) {
+  library.max_over_ranks = [&](double value) {
     std::array values{value};
     world.all_reduce(values, values, ReduceOp::max).get();
     return values[0];

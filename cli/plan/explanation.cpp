@@ -37,7 +37,7 @@ std::string PlanExplanation::title() const {
                      group.topology.shape(), name_of(group.topology.wiring.fabric), group.platform.name);
 }
 
-PlanExplanation explain(const Group& group, Pattern pattern, std::size_t bytes, DataType type) {
+PlanExplanation explain(const CommunicatorInfo& group, Pattern pattern, std::size_t bytes, DataType type) {
   AlgorithmChooser chooser(group);
   const PayloadSize payload = PayloadSize::of_bytes(pattern, bytes, type, group.size());
   const AlgorithmChoice decision = chooser.choose(pattern, payload);
@@ -88,7 +88,7 @@ void print_text(const PlanExplanation& explanation) {
 }
 
 void print_json(const PlanExplanation& explanation) {
-  const Group& group = explanation.group;
+  const CommunicatorInfo& group = explanation.group;
   const AlgorithmChoice& decision = explanation.decision;
   const Topology& topology = group.topology;
   const bool has_pods = std::ssize(topology.levels) > topology.host_level() + 2;

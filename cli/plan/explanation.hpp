@@ -25,7 +25,7 @@ struct PlanExplanation {
   [[nodiscard]] std::string title() const;
 
   /// The ranks, their topology and their hardware. It must outlive the explanation.
-  const Group& group;
+  const CommunicatorInfo& group;
   /// The kind of collective.
   Pattern pattern;
   /// The size of the call's largest buffer.
@@ -44,7 +44,7 @@ struct PlanExplanation {
 };
 
 /// Chooses an algorithm as a job would, but without any communication.
-PlanExplanation explain(const Group& group, Pattern pattern, std::size_t bytes, DataType type);
+PlanExplanation explain(const CommunicatorInfo& group, Pattern pattern, std::size_t bytes, DataType type);
 
 void print_text(const PlanExplanation& explanation);
 void print_json(const PlanExplanation& explanation);

@@ -86,7 +86,7 @@ std::string draw_legend(std::size_t coarsening) {
 
 }  // namespace
 
-std::string draw(const Timeline& timeline, const Topology& topology, std::string_view title) {
+std::string draw_timeline(const Timeline& timeline, const Topology& topology, std::string_view title) {
   double duration = 1e-9;
   for (const Span& span : timeline.spans) duration = std::max(duration, span.end);
   std::vector<std::string> lanes(topology.ranks());

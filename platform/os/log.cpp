@@ -41,7 +41,7 @@ void log(LogLevel level, std::string_view text) {
                                names.at(static_cast<std::size_t>(level)), text));
 }
 
-void warn_once(const std::string& text) {
+void warn_unless_repeated(const std::string& text) {
   // Remember texts by their hashes in a fixed table. It needs no lock, which a fork could inherit, and it
   // cannot grow however many different warnings a remote peer provokes.
   static std::array<std::atomic<std::size_t>, 64> recent_hashes;

@@ -20,6 +20,6 @@ void set_log_level(LogLevel level);
 void log(LogLevel level, std::string_view text);
 /// Logs `text` as a warning the first time, and at the `info` level when it recurs. Texts are remembered in a
 /// hash table of 64 entries, so one that another has displaced is a warning again.
-void warn_once(const std::string& text);
+void warn_unless_repeated(const std::string& text);
 
 }  // namespace troupe

@@ -43,7 +43,7 @@ SelectionConfig read_selection_config(const Environment& environment) {
   const std::string path = tuning_path(environment);
   if (std::error_code ignored;
       environment("TROUPE_TUNING") && !path.empty() && !std::filesystem::exists(path, ignored))
-    warn_once("TROUPE_TUNING names " + path + ", which is not there, so nothing is tuned yet");
+    warn_unless_repeated("TROUPE_TUNING names " + path + ", which is not there, so nothing is tuned yet");
   return {
       load_platform(environment("TROUPE_CHIP").value_or("host"), environment("TROUPE_PLATFORM").value_or("")),
       environment("TROUPE_ENGINE").value_or("host"),

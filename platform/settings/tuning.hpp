@@ -15,7 +15,8 @@ struct TuningEntry {
   bool operator==(const TuningEntry&) const = default;
 
   /// Describes the kind of job that was measured: its processor, its numbers of hosts and ranks, and its kind
-  /// of links. The entry applies only to jobs with the same text, which `Group::tuning_key` builds.
+  /// of links. The entry applies only to jobs with the same text, which `CommunicatorInfo::tuning_key`
+  /// builds.
   std::string job;
   std::string collective;
   /// The size of the call's largest buffer.

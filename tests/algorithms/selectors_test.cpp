@@ -23,10 +23,10 @@ Platform typical_host(const std::string& more = "") {
   return load_platform("host", "vector_bytes=32,l2_bytes=1M,l3_bytes=32M,network_bandwidth=10Gbit," + more);
 }
 
-Group group_of(const char* shape, SelectionConfig policy = {}, const Wiring& wiring = {},
-               bool strict = false) {
+CommunicatorInfo group_of(const char* shape, SelectionConfig policy = {}, const Wiring& wiring = {},
+                          bool strict = false) {
   if (policy.engine.empty()) policy.engine = "host";
-  Group group{
+  CommunicatorInfo group{
       .topology = Topology::of_shape(shape).wired(wiring), .platform = typical_host(), .strict = strict};
   group.preferences = Preferences::of(policy, strict, "this job");
   return group;
@@ -37,12 +37,12 @@ SelectionConfig policy_with(const char* engine, const char* algorithms = "",
   return {{}, engine, algorithms, std::move(tuning), {}};
 }
 
-AlgorithmChoice decide(const Group& group, Pattern pattern, std::size_t bytes) {
+AlgorithmChoice decide(const CommunicatorInfo& group, Pattern pattern, std::size_t bytes) {
   return AlgorithmChooser(group).choose(pattern,
                                         PayloadSize::of_bytes(pattern, bytes, DataType::fp32, group.size()));
 }
 
-double predict(const Group& group, Pattern pattern, std::size_t bytes, const char* name = nullptr,
+double predict(const CommunicatorInfo& group, Pattern pattern, std::size_t bytes, const char* name = nullptr,
                DataType type = DataType::fp32) {
   const AlgorithmSpec spec =
       name != nullptr ? AlgorithmSpec::parse(name).value() : decide(group, pattern, bytes).spec;
@@ -115,7 +115,7 @@ TEST(Engines, ReproduceEveryBroadcastRule) {
   std::set<std::string_view> seen;
   for (const auto& [engine, shape, wiring, name, bytes] : rows) {
     SCOPED_TRACE(std::string(engine) + " on " + shape + " " + std::string(name_of(wiring.fabric)));
-    const Group group = group_of(shape, policy_with(engine), wiring);
+    const CommunicatorInfo group = group_of(shape, policy_with(engine), wiring);
     if (name.empty()) {
       EXPECT_TRUE(fails([&] { decide(group, broadcast, mib); }, invalid,
                         std::string(engine) + " has no match: it needs"));
@@ -145,7 +145,7 @@ TEST(Registry, RunsLowerPrioritiesFirstAndKeepsTheirReasons) {
                 [](const SelectionRequest&) { return SelectorResult{family::star, "mine"}; });
   selectors.add(barrier, 5, "early",
                 [](const SelectionRequest&) { return SelectorResult{std::nullopt, "not today"}; });
-  const Group group = group_of("4");
+  const CommunicatorInfo group = group_of("4");
   const AlgorithmChoice decision = AlgorithmChooser(group, selectors).choose(barrier, {});
   EXPECT_EQ(decision.spec.name(), "star");
   EXPECT_EQ(decision.deciding.selector, "late");
@@ -156,7 +156,7 @@ TEST(Registry, RunsLowerPrioritiesFirstAndKeepsTheirReasons) {
 }
 
 TEST(Forcing, AppliesToItsCollectiveOrWhereverItFits) {
-  const Group group = group_of("2x2", policy_with("host", "Ring; all_gather = Sequence(NB, nhr)"));
+  const CommunicatorInfo group = group_of("2x2", policy_with("host", "Ring; all_gather = Sequence(NB, nhr)"));
   EXPECT_EQ(decide(group, all_reduce, 4).spec.name(), "ring");
   EXPECT_EQ(decide(group, all_gather, 64).spec.name(), "sequence(nb,nhr)");
   const AlgorithmChoice other = decide(group, all_to_all, 64);
@@ -187,7 +187,7 @@ TEST(Recipes, KeepTheirNamesThroughTheirNumbers) {
 }
 
 TEST(Forcing, AnUpstreamNameIsABroadcastOnly) {
-  const Group group = group_of("4x8", policy_with("host", "CcuBroadcastMesh1D"));
+  const CommunicatorInfo group = group_of("4x8", policy_with("host", "CcuBroadcastMesh1D"));
   EXPECT_EQ(decide(group, broadcast, mib).hccl_name, "CcuBroadcastMesh1D");
   EXPECT_EQ(decide(group, all_reduce, mib).deciding.selector, "cost model");
   EXPECT_TRUE(
@@ -195,10 +195,11 @@ TEST(Forcing, AnUpstreamNameIsABroadcastOnly) {
 }
 
 TEST(Tuning, HoldsNearTheSizesMeasuredForThisJob) {
-  const Group group = group_of("4", policy_with("host", "",
-                                                {{"this job", "all_reduce", 1024, "star"},
-                                                 {"this job", "all_reduce", 16384, "nb"},
-                                                 {"another job", "broadcast", 1024, "no such thing"}}));
+  const CommunicatorInfo group =
+      group_of("4", policy_with("host", "",
+                                {{"this job", "all_reduce", 1024, "star"},
+                                 {"this job", "all_reduce", 16384, "nb"},
+                                 {"another job", "broadcast", 1024, "no such thing"}}));
   EXPECT_EQ(decide(group, all_reduce, 4000).spec.name(), "star");
   EXPECT_EQ(decide(group, all_reduce, 4200).spec.name(), "nb");
   EXPECT_EQ(decide(group, all_reduce, 65536).deciding.selector, "tuning file");
@@ -208,7 +209,7 @@ TEST(Tuning, HoldsNearTheSizesMeasuredForThisJob) {
 
 TEST(CostModel, ChoosesPlansThatFillSlowLinks) {
   for (const char* shape : {"4x2", "3+2+1", "16x8"}) {
-    Group group = group_of(shape);
+    CommunicatorInfo group = group_of(shape);
     group.platform = typical_host("network_bandwidth=1Gbit");
     const double hosts = group.topology.hosts();
     const double once = 64 * mib / 125e6;
@@ -218,7 +219,8 @@ TEST(CostModel, ChoosesPlansThatFillSlowLinks) {
 }
 
 TEST(Tuning, SaysWhenItIsAllForOtherJobs) {
-  const Group group = group_of("4", policy_with("host", "", {{"another job", "broadcast", 1024, "nb"}}));
+  const CommunicatorInfo group =
+      group_of("4", policy_with("host", "", {{"another job", "broadcast", 1024, "nb"}}));
   EXPECT_NE(decide(group, broadcast, 1024).passed.at(0).reason.find("such as \"another job\""),
             std::string::npos);
 }
@@ -229,7 +231,7 @@ TEST(CostModel, ChargesARingOnceAHostHoweverManyRanksThatHas) {
 }
 
 TEST(Timelines, TakeAboutAsLongAsPredicted) {
-  const Group group = group_of("4x2");
+  const CommunicatorInfo group = group_of("4x2");
   for (const Pattern pattern : {broadcast, all_reduce, gather, scatter, all_gather, all_to_all}) {
     const AlgorithmSpec spec = decide(group, pattern, 16 * mib).spec;
     const Timeline timeline =
@@ -240,28 +242,28 @@ TEST(Timelines, TakeAboutAsLongAsPredicted) {
 }
 
 TEST(CostModel, ChoosesFewHopsForSmallCalls) {
-  const Group group = group_of("64x8");
+  const CommunicatorInfo group = group_of("64x8");
   EXPECT_LT(predict(group, all_reduce, 64), 10 * group.platform.network_latency);
   EXPECT_GT(predict(group, all_reduce, 64, "ring"), 126 * group.platform.network_latency);
   EXPECT_EQ(decide(group_of("2"), all_reduce, 64).spec.name(), "mesh_one_shot");
 }
 
 TEST(CostModel, ChargesForAccumulatorsOnTheWire) {
-  const Group group = group_of("16x1");
+  const CommunicatorInfo group = group_of("16x1");
   const double ratio = predict(group, all_reduce, 256 * mib, "ring", DataType::bf16) /
                        predict(group, all_reduce, 256 * mib, "ring");
   EXPECT_NEAR(ratio, 44.0 / 30, 0.1);
 }
 
 TEST(CostModel, KeepsStrictCommunicatorsInRankOrder) {
-  const Group group = group_of("4x4", {}, {}, true);
+  const CommunicatorInfo group = group_of("4x4", {}, {}, true);
   EXPECT_EQ(decide(group, all_reduce, 64 * mib).spec.name(), "mesh_two_shot");
   EXPECT_NE(decide(group, broadcast, 64 * mib).spec.name(), "mesh_two_shot");
 }
 
 TEST(CostModel, KnowsThatAMeshHasALinkForEachPair) {
-  Group mesh = group_of("8");
-  Group clos = group_of("8", {}, {Fabric::clos});
+  CommunicatorInfo mesh = group_of("8");
+  CommunicatorInfo clos = group_of("8", {}, {Fabric::clos});
   mesh.platform = clos.platform = load_platform("Ascend910B");
   EXPECT_LT(predict(mesh, all_reduce, 256 * mib, "mesh_two_shot") * 3,
             predict(clos, all_reduce, 256 * mib, "mesh_two_shot"));

@@ -17,7 +17,7 @@ FileDescriptor duplicate(const FileDescriptor& file) {
 
 ClientProgram::ClientProgram(Simulator& its_simulator, Host& its_host)
     : simulator(its_simulator), host(its_host), process(simulator.spawn()) {
-  process.after_callbacks = [this] { work(); };
+  process.on_loop_turn = [this] { work(); };
 }
 
 void ClientProgram::start(Seconds delay) {

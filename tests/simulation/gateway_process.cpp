@@ -60,7 +60,7 @@ bool GatewayProcess::start(NetworkDirectory& directory) {
     process.die(false);
     return false;
   }
-  process.after_callbacks = [this] { work(); };
+  process.on_loop_turn = [this] { work(); };
   process.wake();
   return true;
 }

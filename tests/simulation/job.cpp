@@ -79,7 +79,7 @@ void Job::run() {
 CommunicatorHistory& Job::history_of(std::uint64_t id, const std::vector<int>& members, bool is_child) {
   const std::pair key(id, members);
   if (const auto known = histories_.find(key); known != histories_.end()) return known->second;
-  Group group = group_;
+  CommunicatorInfo group = group_;
   group.topology = group_.topology.subset(members);
   ScriptFeatures features = features_;
   features.splits = features.splits && !is_child;
@@ -164,7 +164,7 @@ void Job::isolate(RankProcess& victim, Seconds duration) {
   // Simulated links do not reconnect, so a reset always does harm. A brief outage therefore only drops
   // packets.
   const auto random_filter = [&] {
-    return faults_.back() == JobFault::brief_outage ? dropped : simulator.rng.pick({dropped, rejected});
+    return faults_.back() == JobFault::brief_outage ? delayed : simulator.rng.pick({delayed, rejected});
   };
   PacketFilter outward = random_filter();
   PacketFilter inward = random_filter();

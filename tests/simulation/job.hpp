@@ -30,7 +30,7 @@ struct CommunicatorHistory {
   /// The simulated process of each rank.
   std::vector<int> members;
   /// The number of ranks and their topology, from which the script's algorithms are chosen.
-  Group group;
+  CommunicatorInfo group;
   Script script;
   /// The number of collective calls that each rank has started, and has finished successfully.
   std::vector<std::uint64_t> started = std::vector<std::uint64_t>(members.size());
@@ -106,7 +106,7 @@ class Job {
   bool plain_;
   /// Seeds the scripts.
   std::uint64_t key_;
-  Group group_;
+  CommunicatorInfo group_;
   ScriptFeatures features_;
   std::map<std::pair<std::uint64_t, std::vector<int>>, CommunicatorHistory> histories_;
   std::vector<std::unique_ptr<RankProcess>> processes_;

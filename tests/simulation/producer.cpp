@@ -105,7 +105,7 @@ void Producer::read_progress() {
   durability_ = static_cast<Durability>(counters.durability.load());
   // The gateway promises queue space in advance to messages, but never to the end of a stream.
   const std::uint64_t promised = std::min(first_ + counters.promised, written() - (ended_ ? 1 : 0));
-  admitted_ = std::max({admitted_, first_ + rings_->taken(), promised});
+  admitted_ = std::max({admitted_, first_ + rings_->read_by_other(), promised});
   if (counters.committed > written() || counters.synced > counters.committed)
     simulator_.fail("process {} hears of progress that cannot be", program_.process.id);
   committed_ = std::max(committed_, counters.committed.load());

@@ -50,7 +50,7 @@ RankProcess::RankProcess(Job& job, Process& its_process, bool makes_invalid_call
       simulator_(job.simulator),
       makes_invalid_calls_(makes_invalid_calls),
       engine_(std::make_unique<Engine>(job, process)) {
-  process.after_callbacks = [this] { engine_->settle(); };
+  process.on_loop_turn = [this] { engine_->settle(); };
 }
 
 // A dead process's actors still exist and refer to each other, so shut them down to free them.

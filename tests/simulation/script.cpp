@@ -49,7 +49,7 @@ std::uint32_t random_plan(Rng& rng, Pattern pattern, bool strict) {
   return 0;
 }
 
-ScriptedCall random_call(Rng& rng, const Group& group, ScriptFeatures features) {
+ScriptedCall random_call(Rng& rng, const CommunicatorInfo& group, ScriptFeatures features) {
   ScriptedCall scripted;
   scripted.kind = rng.pick({barrier, broadcast, all_reduce, all_reduce, reduce, all_gather, gather,
                             reduce_scatter, scatter, all_to_all});
@@ -76,7 +76,7 @@ ScriptedCall random_call(Rng& rng, const Group& group, ScriptFeatures features) 
 
 }  // namespace
 
-Script Script::generate(std::uint64_t key, const Group& group, ScriptFeatures features) {
+Script Script::generate(std::uint64_t key, const CommunicatorInfo& group, ScriptFeatures features) {
   Rng rng(key);
   Script script;
   const auto add_barrier = [&] {
@@ -97,7 +97,7 @@ Script Script::generate(std::uint64_t key, const Group& group, ScriptFeatures fe
 }
 
 // Choose the algorithms once, here. A thousand ranks in one thread would take minutes to repeat the choice.
-Script Script::plain(std::uint64_t key, const Group& group, int barriers) {
+Script Script::plain(std::uint64_t key, const CommunicatorInfo& group, int barriers) {
   constexpr std::size_t count = 1024;
   AlgorithmChooser chooser(group);
   const ScriptedCall barrier_call{.plan = chooser.choose(Pattern::barrier, {}).spec.id()};

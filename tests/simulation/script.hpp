@@ -6,7 +6,7 @@
 #include <coroutine>
 #include <span>
 
-#include "algorithms/group.hpp"
+#include "algorithms/communicator_info.hpp"
 #include "transport/sim/simulator.hpp"
 
 namespace troupe::sim {
@@ -50,9 +50,9 @@ struct ScriptedCall {
 /// Every script begins and ends with a barrier.
 struct Script {
   /// Makes a random script from the seed `key`. `group` gives the number of ranks and their topology.
-  static Script generate(std::uint64_t key, const Group& group, ScriptFeatures features);
+  static Script generate(std::uint64_t key, const CommunicatorInfo& group, ScriptFeatures features);
   /// Makes the fixed script of a barrier, an all-reduce, and then `barriers` more barriers.
-  static Script plain(std::uint64_t key, const Group& group, int barriers);
+  static Script plain(std::uint64_t key, const CommunicatorInfo& group, int barriers);
 
   std::vector<ScriptedCall> calls;
   /// The size of the window that each rank needs.

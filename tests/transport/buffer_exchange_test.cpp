@@ -41,7 +41,7 @@ class Barters : public testing::Test {
     std::byte* const place = from.buffer_exchange.claim(from.next_slot, bytes);
     const auto mark = static_cast<std::byte>(++sent_);
     std::fill_n(place, bytes, mark);
-    from.buffer_exchange.send(from.next_slot, bytes);
+    from.buffer_exchange.attach_to_slot(from.next_slot, bytes);
     EXPECT_EQ(peer_of(from).buffer_exchange.payload(from.next_slot, bytes), place);
     from.under_way.push_back({from.next_slot, place, bytes, mark});
     from.next_slot = (from.next_slot + 1) % from.depth;
@@ -100,7 +100,7 @@ TEST_F(Barters, MoveAOneWayFlowOnWithinItsRoom) {
     places.insert(send(first_, bytes));
     release(second_);
   }
-  EXPECT_EQ(places.size(), 2 * (uneven.send_depth + BufferExchange::free_list_size));
+  EXPECT_EQ(places.size(), 2 * (uneven.send_depth + BufferExchange::spare_count));
 }
 
 TEST_F(Barters, RefuseASlotThatPointsOutside) {

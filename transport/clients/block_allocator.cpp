@@ -7,7 +7,7 @@ namespace troupe::gateway {
 
 Block BlockAllocator::carve(std::uint32_t lines) {
   const auto fits = [lines](const Block& gap) { return gap.count >= lines; };
-  if (fragmented_ && std::ranges::none_of(gaps_, fits)) coalesce();
+  if (freed_since_coalesce_ && std::ranges::none_of(gaps_, fits)) coalesce();
   const auto gap = std::ranges::find_if(gaps_, fits);
   if (gap == gaps_.end()) return {};
   gap->count -= lines;
@@ -27,7 +27,7 @@ void BlockAllocator::coalesce() {
       gaps_.push_back(piece);
     }
   }
-  fragmented_ = false;
+  freed_since_coalesce_ = false;
 }
 
 }  // namespace troupe::gateway

@@ -32,12 +32,12 @@ class BlockAllocator {
   [[nodiscard]] bool could_hold(std::size_t bytes) const { return bytes <= lines_ * line_bytes; }
   /// Whether a freed block of this size is ready for reuse, so that allocating touches no new memory.
   [[nodiscard]] bool has_free_block(std::size_t bytes) const {
-    return !free_lists_[class_of(lines_for(bytes))].empty();
+    return !free_lists_[class_of(block_lines_for(bytes))].empty();
   }
 
   /// Predicts the block of the same size as `taken` that will be allocated a few calls from now, so that the
   /// caller can prefetch it. Returns `taken` if the free list is too short.
-  [[nodiscard]] Block upcoming(Block taken) const {
+  [[nodiscard]] Block predict_reuse(Block taken) const {
     constexpr std::size_t ahead = 4;
     const std::vector<Block>& free_list = free_lists_[class_of(taken.count)];
     return free_list.size() >= ahead ? free_list[free_list.size() - ahead] : taken;
@@ -46,7 +46,7 @@ class BlockAllocator {
   /// Returns an empty block if there is no room. `could_hold(bytes)` must be true, because a larger request
   /// is cut down to the pool's size.
   Block allocate(std::size_t bytes) {
-    const std::uint32_t lines = lines_for(bytes);
+    const std::uint32_t lines = block_lines_for(bytes);
     std::vector<Block>& free_list = free_lists_[class_of(lines)];
     if (free_list.empty()) return carve(lines);
     const Block block = free_list.back();
@@ -57,24 +57,24 @@ class BlockAllocator {
   /// `block` must have come from `allocate`, and must not be freed twice. Neither is checked.
   void free(Block block) {
     free_lists_[class_of(block.count)].push_back(block);
-    fragmented_ = true;
+    freed_since_coalesce_ = true;
   }
 
  private:
   /// Blocks of 1 to 8 lines each have a size class. Above that, each doubling has four: 10, 12, 14, 16, then
   /// 20, 24, 28, 32, and so on. This returns the base-2 logarithm of the step between the classes near
   /// `lines`.
-  static int coarseness(std::uint32_t lines) {
+  static int class_step_log2(std::uint32_t lines) {
     return std::max(static_cast<int>(std::bit_width(lines - 1)) - 3, 0);
   }
   static std::size_t class_of(std::uint32_t lines) {
-    return 4 * coarseness(lines) + ((lines - 1) >> coarseness(lines));
+    return 4 * class_step_log2(lines) + ((lines - 1) >> class_step_log2(lines));
   }
   /// The size of the block for `bytes`, in lines: that of its class, but no more than the whole pool.
-  [[nodiscard]] std::uint32_t lines_for(std::size_t bytes) const {
+  [[nodiscard]] std::uint32_t block_lines_for(std::size_t bytes) const {
     const auto lines =
         static_cast<std::uint32_t>(std::max<std::size_t>((bytes + line_bytes - 1) / line_bytes, 1));
-    return std::min((((lines - 1) >> coarseness(lines)) + 1) << coarseness(lines), lines_);
+    return std::min((((lines - 1) >> class_step_log2(lines)) + 1) << class_step_log2(lines), lines_);
   }
 
   /// Cuts a new block from the first gap that is large enough. If none is, it first tries `coalesce`.
@@ -88,7 +88,7 @@ class BlockAllocator {
   /// The free ranges that are in no free list, in address order.
   std::vector<Block> gaps_;
   /// While this is false, `coalesce` could not make a larger gap, and is skipped.
-  bool fragmented_ = false;
+  bool freed_since_coalesce_ = false;
 };
 
 }  // namespace troupe::gateway

@@ -97,13 +97,17 @@ class Rings {
 
   /// Loads how many of this party's slots the other party has read. If it claims too many, only its own
   /// unread slots are overwritten, so the count is clamped and not otherwise checked.
-  std::uint64_t taken() { return taken_ = std::min(other().read.load(std::memory_order_acquire), written_); }
-  bool can_write() { return written_ - taken_ < ring_slots || written_ - taken() < ring_slots; }
-  std::uint64_t room() { return ring_slots - std::min(written_ - taken(), ring_slots); }
+  std::uint64_t read_by_other() {
+    return read_by_other_ = std::min(other().read.load(std::memory_order_acquire), written_);
+  }
+  bool can_write() {
+    return written_ - read_by_other_ < ring_slots || written_ - read_by_other() < ring_slots;
+  }
+  std::uint64_t room() { return ring_slots - std::min(written_ - read_by_other(), ring_slots); }
   /// The number of free slots, up to `wanted`. It loads the other party's count only if the cached one shows
   /// too few.
   std::uint64_t room_for(std::uint64_t wanted) {
-    return written_ - taken_ + wanted <= ring_slots ? wanted : std::min(wanted, room());
+    return written_ - read_by_other_ + wanted <= ring_slots ? wanted : std::min(wanted, room());
   }
   /// Call this only if `room` is at least the number of values.
   void write_all(std::span<const Out> values) {
@@ -178,7 +182,7 @@ class Rings {
   const RingArea<In>& other_;
   std::uint64_t written_ = 0;
   /// The other party's `read` counter, as last loaded.
-  std::uint64_t taken_ = 0;
+  std::uint64_t read_by_other_ = 0;
   std::uint64_t read_ = 0;
   /// The other party's `written` counter, as last loaded.
   std::uint64_t arrived_ = 0;

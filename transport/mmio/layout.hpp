@@ -49,7 +49,7 @@ class Layout {
   /// The most data that one slot holds.
   [[nodiscard]] std::uint32_t slot_bytes() const { return slot_bytes_; }
   /// The size of the part of the region that is in use.
-  [[nodiscard]] std::size_t bytes() const { return control_blocks_bytes + rings(ranks_) * ring_bytes_; }
+  [[nodiscard]] std::size_t used_bytes() const { return control_blocks_bytes + rings(ranks_) * ring_bytes_; }
 
   /// The offset of a rank's control block. Each takes `RingLayout::spacing` (128) bytes.
   static std::size_t control_block(int rank) { return rank * RingLayout::spacing; }

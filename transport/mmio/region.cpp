@@ -77,7 +77,7 @@ Region::Region(const std::string& path, const FileDescriptor& file, int rank, in
     : path_(path),
       rank_(rank),
       layout_(lay_out(path, file, ranks)),
-      memory_(map_region(path, file, layout_.bytes())) {}
+      memory_(map_region(path, file, layout_.used_bytes())) {}
 
 template <class Word>
 volatile Word* Region::checked_address(Access access, std::size_t offset, std::size_t count) const {
@@ -85,7 +85,7 @@ volatile Word* Region::checked_address(Access access, std::size_t offset, std::s
     if (!rule) [[unlikely]]
       refuse(rank_, sizeof(Word), offset, why);
   };
-  require(offset < layout_.bytes(), "is out of bounds");
+  require(offset < layout_.used_bytes(), "is out of bounds");
   require(offset % sizeof(Word) == 0, "is not aligned");
   const Layout::Zone zone = layout_.zone_at(offset);
   require(sizeof(Word) == (zone.use == Layout::Use::slots ? 8 : 4), "has the wrong width");

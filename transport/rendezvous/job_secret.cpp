@@ -67,7 +67,7 @@ JobSecret secret_for(RootAddress& root, const Settings& settings) {
   } catch (const Error& error) {
     // Most jobs that meet at localhost are on one host, and must also run for a user without a home folder.
     if (!std::exchange(root.has_other_names, false)) throw;
-    warn_once(fmt::format("ranks on other hosts cannot join, because {}", error.what()));
+    warn_unless_repeated(fmt::format("ranks on other hosts cannot join, because {}", error.what()));
     return {};
   }
 }

@@ -68,7 +68,7 @@ void LocalPeer::check_process() {
   }
   watching_ = false;
   for (const auto& link : links_) {
-    if (const auto alive = link.lock()) alive->stop_receiving();
+    if (const auto alive = link.lock()) alive->drain_and_end();
   }
 }
 

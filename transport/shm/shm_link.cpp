@@ -124,7 +124,8 @@ class ShmLink final : public Link, LinkObserver {
           std::make_shared<WindowMemory>(exposed.window, exposed.bytes, notices_->take_descriptor());
     } catch (const Error& error) {
       if (error.code() != ErrorCode::system) throw;
-      warn_once(fmt::format("copying through buffers instead of reaching a peer's window: {}", error.what()));
+      warn_unless_repeated(
+          fmt::format("copying through buffers instead of reaching a peer's window: {}", error.what()));
       exposed.direct = false;
     }
   }

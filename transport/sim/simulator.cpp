@@ -41,15 +41,15 @@ void Process::after(Seconds delay, Callback callback) {
   simulator.schedule(Simulator::time_after(delay), this, std::move(callback));
 }
 
-// An event with a null callback only runs `after_callbacks`.
+// An event with a null callback only runs `on_loop_turn`.
 void Process::wake() {
-  if (!std::exchange(awake_, true)) after(simulator.wake_delay(), nullptr);
+  if (!std::exchange(wake_pending_, true)) after(simulator.wake_delay(), nullptr);
 }
 
 void Process::set_timer(Clock::time_point due, Callback on_timer) {
   on_timer_ = std::move(on_timer);
-  after(due - current_time + simulator.wake_delay(), [this, timer = ++timers_] {
-    if (timer == timers_) std::exchange(on_timer_, nullptr)();
+  after(due - current_time + simulator.wake_delay(), [this, timer = ++timer_generation_] {
+    if (timer == timer_generation_) std::exchange(on_timer_, nullptr)();
   });
 }
 
@@ -57,12 +57,12 @@ void Process::run_callback(Callback callback) {
   if (dead_) return;
   if (pauses_ > 0) return backlog_.push_back(std::move(callback));
   if (!callback) {
-    awake_ = false;
+    wake_pending_ = false;
   } else {
     callback();
-    if (awake_ || simulator.rng.chance(0.25)) return wake();
+    if (wake_pending_ || simulator.rng.chance(0.25)) return wake();
   }
-  if (after_callbacks && !dead_) after_callbacks();
+  if (on_loop_turn && !dead_) on_loop_turn();
 }
 
 void Process::pause(Seconds duration) {
@@ -150,20 +150,20 @@ Seconds Simulator::wake_delay() {
 
 void Simulator::partition(std::set<int> one, std::set<int> other, Seconds duration, PacketFilter outward,
                           PacketFilter inward) {
-  const auto out = barriers_.insert(barriers_.end(), {one, other, outward});
-  const auto in = barriers_.insert(barriers_.end(), {std::move(other), std::move(one), inward});
+  const auto out = partition_rules_.insert(partition_rules_.end(), {one, other, outward});
+  const auto in = partition_rules_.insert(partition_rules_.end(), {std::move(other), std::move(one), inward});
   after(duration, [this, out, in] {
     log("a partition heals");
-    barriers_.erase(out);
-    barriers_.erase(in);
+    partition_rules_.erase(out);
+    partition_rules_.erase(in);
     for (Callback& callback : std::exchange(awaiting_heal_, {})) after(latency(), std::move(callback));
   });
 }
 
 PacketFilter Simulator::filter(const Process& from, const Process& to) const {
   PacketFilter worst = PacketFilter::open;
-  for (const Barrier& barrier : barriers_) {
-    if (barrier.from.contains(from.id) && barrier.to.contains(to.id)) worst = std::max(worst, barrier.filter);
+  for (const PartitionRule& rule : partition_rules_) {
+    if (rule.from.contains(from.id) && rule.to.contains(to.id)) worst = std::max(worst, rule.filter);
   }
   return worst;
 }

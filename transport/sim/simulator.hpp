@@ -31,7 +31,7 @@ using Callback = std::function<void()>;
 /// - `open`: delivers them, as there is no partition.
 /// - `delayed`: delivers them after the partition heals, as TCP does by retransmitting.
 /// - `rejected`: resets the sender's end of the connection, as a firewall may.
-enum class PacketFilter : std::uint8_t { open, dropped, rejected };
+enum class PacketFilter : std::uint8_t { open, delayed, rejected };
 
 /// A simulated operating-system process, such as a rank or a gateway. Its code runs as callbacks, and a test
 /// can pause or kill it.
@@ -69,7 +69,7 @@ class Process {
   const int id;
   /// The test that makes the process sets this to run the process's event loop. It is called after each
   /// callback, except that it is sometimes put off at random, so that several callbacks share one turn.
-  Callback after_callbacks;
+  Callback on_loop_turn;
 
  private:
   friend class Pipe;
@@ -84,11 +84,11 @@ class Process {
   Callback on_timer_;
   Clock::time_point reaped_at_;
   /// Counts the calls of `set_timer`, so that the event of a replaced timer does nothing.
-  std::uint64_t timers_ = 0;
+  std::uint64_t timer_generation_ = 0;
   /// How many pauses are in effect.
   int pauses_ = 0;
   /// A `wake` is scheduled and has not run yet.
-  bool awake_ = false;
+  bool wake_pending_ = false;
   bool dead_ = false;
 };
 
@@ -127,7 +127,7 @@ class Simulator {
   /// Partitions two sets of process ids for `duration`. `outward` applies to packets from `one` to `other`,
   /// and `inward` to packets in the opposite direction.
   void partition(std::set<int> one, std::set<int> other, Seconds duration,
-                 PacketFilter outward = PacketFilter::dropped, PacketFilter inward = PacketFilter::dropped);
+                 PacketFilter outward = PacketFilter::delayed, PacketFilter inward = PacketFilter::delayed);
   /// The filter that applies now. Where partitions overlap, `rejected` wins over `delayed`.
   [[nodiscard]] PacketFilter filter(const Process& from, const Process& to) const;
   [[nodiscard]] bool is_partitioned(const Process& from, const Process& to) const {
@@ -176,7 +176,7 @@ class Simulator {
   };
 
   /// One direction of a partition.
-  struct Barrier {
+  struct PartitionRule {
     std::set<int> from;
     std::set<int> to;
     PacketFilter filter;
@@ -196,7 +196,7 @@ class Simulator {
   std::vector<Event> event_queue_;
   /// The callbacks of `after_events`, by the count of events at which each runs.
   std::multimap<std::uint64_t, Callback> countdowns_;
-  std::list<Barrier> barriers_;
+  std::list<PartitionRule> partition_rules_;
   std::vector<Callback> awaiting_heal_;
   std::uint64_t scheduled_ = 0;
   std::uint64_t events_ = 0;

@@ -67,7 +67,7 @@ Async<> accept_all(asio::io_context& io, Listener& listener, ConnectionHandler s
       continue;
     }
     const Error cause = system_failure("accept a peer", error.value());
-    warn_once(cause.what());
+    warn_unless_repeated(cause.what());
     const bool is_shortage = error.value() == EMFILE || error.value() == ENFILE;
     if (is_shortage && !queue->empty()) {
       // Unverified connections may have caused the shortage, so evict one instead of failing the job.
@@ -129,7 +129,7 @@ void log_dropped_connection(const std::exception_ptr& thrown) {
     notable = false;  // The other end hung up.
   }
   const std::string text = fmt::format("dropped a connection: {}", as_error(thrown).what());
-  notable ? warn_once(text) : log(LogLevel::info, text);
+  notable ? warn_unless_repeated(text) : log(LogLevel::info, text);
 }
 
 }  // namespace troupe

@@ -78,8 +78,8 @@ void SocketLink::start(LinkObserver& observer) {
   observer_ = &observer;
   if (!socket_.is_open()) return;
   asio::error_code closed;
-  reads_bytes_ = ip_of(socket_.local_endpoint(closed)).has_value();
-  reads_bytes_ ? read() : read_with_descriptors();
+  is_reading_tcp_ = ip_of(socket_.local_endpoint(closed)).has_value();
+  is_reading_tcp_ ? start_tcp_read_loop() : start_unix_read_loop();
 }
 
 void SocketLink::enable_reconnection(std::function<void(const Error&)> on_cut,
@@ -105,11 +105,11 @@ void SocketLink::cut(const Error& cause) {
   on_cut_(cause);
 }
 
-void SocketLink::resume(Socket socket, StreamPosition peer) {
-  rewind(peer);
+void SocketLink::resume(Socket socket, StreamPosition received_by_peer) {
+  rewind(received_by_peer);
   take_socket(std::move(socket));
-  reads_bytes_ = observer_ != nullptr;
-  if (reads_bytes_) read();
+  is_reading_tcp_ = observer_ != nullptr;
+  if (is_reading_tcp_) start_tcp_read_loop();
   write();
 }
 
@@ -162,29 +162,29 @@ void SocketLink::write() {
       if (!write_error_) write_error_ = error;
       outgoing_.clear();
       written_ = 0;
-      stop_receiving();
+      drain_and_end();
     }
   }
 }
 
-void SocketLink::read() {
+void SocketLink::start_tcp_read_loop() {
   socket_.async_wait(Socket::wait_read,
                      while_connected([this, dropped = connections_dropped_](asio::error_code) {
-                       receive();
-                       if (connections_dropped_ == dropped) read();
+                       read_available();
+                       if (connections_dropped_ == dropped) start_tcp_read_loop();
                      }));
 }
 
 void SocketLink::poll() {
-  if (!reads_bytes_ || !socket_.is_open()) return;
+  if (!is_reading_tcp_ || !socket_.is_open()) return;
   try {
-    receive();
+    read_available();
   } catch (...) {
     end(as_error(std::current_exception()));
   }
 }
 
-void SocketLink::receive() {
+void SocketLink::read_available() {
   // Limit the reads, so that a fast peer cannot starve the loop's other links.
   constexpr int max_reads = 8;
   const std::uint64_t dropped = connections_dropped_;
@@ -205,7 +205,7 @@ void SocketLink::receive() {
   }
 }
 
-void SocketLink::read_with_descriptors() {
+void SocketLink::start_unix_read_loop() {
   socket_.async_wait(Socket::wait_read, while_connected([this](asio::error_code) {
                        while (true) {
                          std::optional<ReceivedData> received;
@@ -222,11 +222,11 @@ void SocketLink::read_with_descriptors() {
                          if (descriptors_.size() > 1)
                            throw Error(ErrorCode::protocol, "descriptors came with no window");
                        }
-                       read_with_descriptors();
+                       start_unix_read_loop();
                      }));
 }
 
-void SocketLink::stop_receiving() {
+void SocketLink::drain_and_end() {
   asio::error_code already_closed;
   socket_.shutdown(Socket::shutdown_receive, already_closed);
 }

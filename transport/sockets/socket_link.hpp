@@ -43,7 +43,7 @@ class SocketLink final : public StreamLink, public std::enable_shared_from_this<
 
   /// Call this when the peer is known to be dead. The link delivers what has already arrived and then ends,
   /// even if a child of the peer still holds the socket open.
-  void stop_receiving();
+  void drain_and_end();
 
   // Passing file descriptors, which works only on a Unix socket.
   /// Sends a notice with a file descriptor attached.
@@ -62,7 +62,7 @@ class SocketLink final : public StreamLink, public std::enable_shared_from_this<
   void cut(const Error& cause);
   /// Continues on a new connection. `received_by_peer` counts the frames and notices that reached the peer.
   /// The rest are sent again.
-  void resume(Socket socket, StreamPosition peer);
+  void resume(Socket socket, StreamPosition received_by_peer);
   /// Closes the socket for good, and reports `cause` to the observer.
   void end(const Error& cause);
 
@@ -78,11 +78,11 @@ class SocketLink final : public StreamLink, public std::enable_shared_from_this<
   /// Makes one system call for the start of `outgoing_`, and returns how many bytes the socket took.
   std::size_t send_some(asio::error_code& error);
   /// The read loop of a TCP socket: calls `read_available` each time the socket becomes readable.
-  void read();
+  void start_tcp_read_loop();
   /// Reads and parses what has arrived on a TCP socket, without waiting.
-  void receive();
+  void read_available();
   /// The read loop of a Unix socket, which also collects file descriptors in `descriptors_`.
-  void read_with_descriptors();
+  void start_unix_read_loop();
   /// After `close`, ends the link once `delivered` is true or `linger_until_` has passed.
   void await_delivery();
   /// Whether all output has been written and, on TCP, acknowledged by the peer's host.
@@ -99,7 +99,7 @@ class SocketLink final : public StreamLink, public std::enable_shared_from_this<
   /// would have to split a larger packet in software, which is slow.
   bool crosses_network_ = false;
   /// True once the link has started, if its socket is TCP.
-  bool reads_bytes_ = false;
+  bool is_reading_tcp_ = false;
   /// Keeps a forked child from holding the connection open after this process has died.
   std::optional<CloseOnFork> close_on_fork_;
   std::function<void(const Error&)> on_cut_;

@@ -80,9 +80,9 @@ std::vector<const Port*> allowed_ports(std::span<const Port> ports, const VerbsS
 
 }  // namespace
 
-LocalPort choose_local_port(std::span<const Port> ports, const VerbsSettings& settings,
-                            const std::optional<Gid>& own_ip, const QueuePairInfo* peer) {
-  std::optional<LocalPort> best;
+PortAndGid choose_local_port(std::span<const Port> ports, const VerbsSettings& settings,
+                             const std::optional<Gid>& own_ip, const QueuePairInfo* peer) {
+  std::optional<PortAndGid> best;
   std::vector<std::string> rejected;
   for (const Port* port : allowed_ports(ports, settings)) {
     for (const GidEntry& entry : port->gids) {
@@ -106,13 +106,13 @@ LocalPort choose_local_port(std::span<const Port> ports, const VerbsSettings& se
               fmt::format("there is no GID{}; the host has {}", wanted, fmt::join(rejected, "; ")));
 }
 
-bool needs_routing_header(const LocalPort& source, const QueuePairInfo& peer) {
+bool needs_routing_header(const PortAndGid& source, const QueuePairInfo& peer) {
   constexpr int subnet_bits = 64;
   return source.entry.kind != GidKind::infiniband || source.port.needs_gid || peer.needs_gid ||
          common_bits(source.entry.gid, peer.gid) < subnet_bits;
 }
 
-std::string describe(const LocalPort& source) {
+std::string describe(const PortAndGid& source) {
   return fmt::format("{}:{}, GID {} ({}, {})", source.port.device, source.port.number, source.entry.index,
                      name_of(source.entry.kind), describe(source.entry.gid));
 }

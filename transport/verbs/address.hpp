@@ -34,11 +34,11 @@ struct DeviceLimits {
   /// The most work requests that a send or receive queue can hold.
   int queue_depth = 0;
   /// The most entries that a completion queue can hold.
-  int completions = 0;
+  int max_completions = 0;
   /// How many of the peer's RDMA reads one queue pair can serve at once.
-  int reads_served = 0;
+  int max_reads_served = 0;
   /// How many RDMA reads of its own one queue pair can have in progress.
-  int reads_issued = 0;
+  int max_reads_issued = 0;
 };
 
 /// A port of an RDMA device on this host.
@@ -56,7 +56,7 @@ struct Port {
 };
 
 /// A port, and the one of its GIDs that a connection uses.
-struct LocalPort {
+struct PortAndGid {
   Port port;
   GidEntry entry;
 };
@@ -68,13 +68,13 @@ struct LocalPort {
 /// that connection, written as a GID, or empty if there is none. Among GIDs of one kind it is preferred,
 /// because it is known to reach the peer. The end that chooses second passes the other end's choice as
 /// `peer`, and must find a GID of the same kind.
-LocalPort choose_local_port(std::span<const Port> ports, const VerbsSettings& settings,
-                            const std::optional<Gid>& own_ip, const QueuePairInfo* peer = nullptr);
+PortAndGid choose_local_port(std::span<const Port> ports, const VerbsSettings& settings,
+                             const std::optional<Gid>& own_ip, const QueuePairInfo* peer = nullptr);
 
 /// Whether packets to `peer` need a global routing header. They do not within one InfiniBand subnet.
-bool needs_routing_header(const LocalPort& source, const QueuePairInfo& peer);
+bool needs_routing_header(const PortAndGid& source, const QueuePairInfo& peer);
 
 /// For logs and errors, such as "mlx5_0:1, GID 3 (RoCE v2, 192.0.2.1)".
-std::string describe(const LocalPort& source);
+std::string describe(const PortAndGid& source);
 
 }  // namespace troupe::verbs

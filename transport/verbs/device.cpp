@@ -16,7 +16,7 @@ constexpr int max_gids = 256;
 void prepare_for_forks() {
   static const int failure = ibv_is_fork_initialized() == IBV_FORK_DISABLED ? ibv_fork_init() : 0;
   if (failure != 0) {
-    warn_once(
+    warn_unless_repeated(
         "RDMA is not safe across fork here, since the program registered memory before Troupe. "
         "Set RDMAV_FORK_SAFE=1");
   }

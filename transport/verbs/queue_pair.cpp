@@ -26,7 +26,7 @@ constexpr std::uint8_t hop_limit = 255;
 // Limits a queue's depth. The send and receive queues both report to one completion queue, which must never
 // overflow.
 std::uint32_t within(const DeviceLimits& limits, std::uint32_t wanted) {
-  return std::min<std::uint32_t>(wanted, std::min(limits.queue_depth, limits.completions / 2));
+  return std::min<std::uint32_t>(wanted, std::min(limits.queue_depth, limits.max_completions / 2));
 }
 
 // The number is random, so that a late packet for an earlier queue pair with the same number is rejected.
@@ -37,7 +37,7 @@ std::uint32_t random_packet_number() {
 
 std::uint8_t byte(int value) { return static_cast<std::uint8_t>(value); }
 
-ibv_ah_attr path_to(const QueuePairInfo& peer, const LocalPort& source, const VerbsSettings& settings) {
+ibv_ah_attr path_to(const QueuePairInfo& peer, const PortAndGid& source, const VerbsSettings& settings) {
   ibv_ah_attr path{};
   path.dlid = peer.lid;
   path.sl = byte(settings.service_level);
@@ -55,7 +55,7 @@ ibv_ah_attr path_to(const QueuePairInfo& peer, const LocalPort& source, const Ve
 
 // Each incoming frame uses one receive, and each outgoing frame causes at most one credit, which uses
 // another.
-QueuePair::QueuePair(std::shared_ptr<Device> device, LocalPort source, Geometry geometry)
+QueuePair::QueuePair(std::shared_ptr<Device> device, PortAndGid source, Geometry geometry)
     : device_(std::move(device)),
       source_(std::move(source)),
       geometry_(geometry),
@@ -104,7 +104,7 @@ QueuePairInfo QueuePair::local_info() const {
           .first_packet = first_packet_,
           .mtu = port.limits.mtu,
           .largest_message = port.limits.largest_message,
-          .reads = std::min(port.limits.reads_served, max_reads),
+          .reads = std::min(port.limits.max_reads_served, max_reads),
           .inbox = reinterpret_cast<std::uintptr_t>(slots_.inbox().memory.data()),
           .inbox_key = slots_.inbox().remote_key()};
 }
@@ -131,7 +131,7 @@ void QueuePair::connect(const QueuePairInfo& peer, const VerbsSettings& settings
 
   ibv_qp_attr sending{};
   sending.sq_psn = first_packet_;
-  sending.max_rd_atomic = byte(std::min({source_.port.limits.reads_issued, peer.reads, max_reads}));
+  sending.max_rd_atomic = byte(std::min({source_.port.limits.max_reads_issued, peer.reads, max_reads}));
   sending.retry_cnt = retries;
   sending.rnr_retry = not_ready_retries;
   sending.timeout = acknowledgement_timeout;

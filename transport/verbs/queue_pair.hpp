@@ -15,7 +15,7 @@ class QueuePair {
 
   /// `source` is the local port and address to use. `geometry` gives the number of slots in each direction,
   /// and their size.
-  QueuePair(std::shared_ptr<Device> device, LocalPort source, Geometry geometry);
+  QueuePair(std::shared_ptr<Device> device, PortAndGid source, Geometry geometry);
 
   /// What the other end needs for `connect`.
   [[nodiscard]] QueuePairInfo local_info() const;
@@ -25,7 +25,7 @@ class QueuePair {
   void halt();
 
   [[nodiscard]] Device& device() const { return *device_; }
-  [[nodiscard]] const LocalPort& source() const { return source_; }
+  [[nodiscard]] const PortAndGid& source() const { return source_; }
   [[nodiscard]] const Geometry& geometry() const { return geometry_; }
   [[nodiscard]] const Slots& slots() const { return slots_; }
   /// How many work requests the send queue holds. This is not `Geometry::send_depth`, which counts slots.
@@ -56,7 +56,7 @@ class QueuePair {
   void post_receives(std::size_t count);
 
   std::shared_ptr<Device> device_;
-  LocalPort source_;
+  PortAndGid source_;
   Geometry geometry_;
   Slots slots_;
   std::uint32_t send_depth_;

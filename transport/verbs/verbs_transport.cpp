@@ -75,7 +75,7 @@ class VerbsConnector final : public Connector {
   // The listener passes the dialler's address as `peer`, so that it picks a port that can reach it.
   std::unique_ptr<QueuePair> open_queue_pair(const Socket& socket, Geometry geometry,
                                              const QueuePairInfo* peer) {
-    LocalPort source = choose_local_port(ports(), settings_, own_ip(socket), peer);
+    PortAndGid source = choose_local_port(ports(), settings_, own_ip(socket), peer);
     std::shared_ptr<Device>& device = devices_[source.port.device];
     if (!device) device = std::make_shared<Device>(source.port.device);
     log(LogLevel::info, "connecting by RDMA from " + describe(source));

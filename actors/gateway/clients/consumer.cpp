@@ -193,7 +193,7 @@ void Consumer::requeue_all(DeadLetter::Reason reason) {
   }
   if (open.empty()) return;
   std::ranges::sort(open, {}, &Delivery::position);
-  const std::uint64_t read = rings_.taken();
+  const std::uint64_t read = rings_.read_by_other();
   const std::uint64_t seen = read - std::min(read, rings_.other().unseen.load(std::memory_order_relaxed));
   overdue_ += open.size();
   store_.unacknowledged -= open.size();
@@ -213,7 +213,7 @@ void Consumer::requeue_all(DeadLetter::Reason reason) {
 
 void Consumer::recall() {
   const bool has_unread =
-      rings_.taken() < rings_.written() || rings_.other().unseen.load(std::memory_order_relaxed) > 0;
+      rings_.read_by_other() < rings_.written() || rings_.other().unseen.load(std::memory_order_relaxed) > 0;
   if (!has_unread || unanswered() == 0 || batch_continues_ || std::exchange(recalled_, true)) return;
   publish();
   connection_->send(RecallPrefetched{}, nullptr);

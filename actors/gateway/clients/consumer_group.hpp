@@ -62,13 +62,13 @@ class ConsumerGroup final : public Router, public Persistent {
 
   /// A worker has ended the stream of any of this queue's outputs, so step 3 needs its sync. Otherwise a
   /// restart could undo that worker's end after results of the next stream were sent.
-  void note_output_ended() { results_ended_ = true; }
+  void note_output_ended() { output_ended_ = true; }
   /// The consumer's program has received the end of the stream.
   void note_end_taken(const Consumer& consumer);
   /// Called after `note_output_ended` if the queue has only one output. It records that this queue's end has
   /// done its job (see `forwarded_end_`). One checkpoint stores that together with the output's end, so that
   /// after a restart the worker `process` is not sent this end again, and cannot end the output twice.
-  void note_results_ended(std::uint64_t process);
+  void note_only_output_ended(std::uint64_t process);
   /// The consumer has given a message back. If it was sent the end already, it must get the end again after
   /// that message.
   void forget_end(const Consumer& consumer);
@@ -117,10 +117,10 @@ class ConsumerGroup final : public Router, public Persistent {
   /// For a consumer that has not called `receive` yet, and so may be a worker that has yet to open its
   /// producer. Returns true if it must not get the end now. If the queue has outputs, that is always so, and
   /// the consumer is marked as `joined_late`.
-  bool may_be_late_worker(const Consumer& consumer);
+  bool defer_end_for_unstarted(const Consumer& consumer);
   /// Returns true once a sync has finished. If `sync` is 0, it first requests one and stores its number
   /// there.
-  bool has_synced(std::uint64_t& sync);
+  bool request_or_check_sync(std::uint64_t& sync);
 
   GatewayContext& context_;
   Workers& workers_;
@@ -143,7 +143,7 @@ class ConsumerGroup final : public Router, public Persistent {
   /// first in the queue then, and applies only while that entry is still first.
   std::optional<std::uint64_t> forwarded_end_;
   /// Set by `note_output_ended`, until the end leaves the queue.
-  bool results_ended_ = false;
+  bool output_ended_ = false;
   /// The number of step 1's sync. Like the next two, it is 0 until the sync has been requested.
   std::uint64_t sync_before_end_ = 0;
   /// The number of step 3's sync.

@@ -16,7 +16,7 @@ void ConsumerGroup::note_end_taken(const Consumer& consumer) {
 
 // From here on, a worker that has not been sent the end needs it only if the output's stream waits for that
 // worker.
-void ConsumerGroup::note_results_ended(std::uint64_t process) {
+void ConsumerGroup::note_only_output_ended(std::uint64_t process) {
   const auto answers_earlier_end = [&](const Consumer* consumer) {
     const auto progress = end_progress_.find(consumer);
     return consumer->request().process == process && consumer->end() != Consumer::End::passed &&
@@ -68,7 +68,7 @@ const Consumer* ConsumerGroup::end_blocker() const {
 
 // A worker that has not called `receive` may not have opened its producer yet. If it got the end now, and the
 // other workers ended the output before it opened one, it would end the output a second time.
-bool ConsumerGroup::may_be_late_worker(const Consumer& consumer) {
+bool ConsumerGroup::defer_end_for_unstarted(const Consumer& consumer) {
   if (!workers_.has_outputs(queue_)) return !end_was_taken();
   end_progress_.try_emplace(&consumer, EndProgress::joined_late);
   return true;
@@ -81,7 +81,7 @@ bool ConsumerGroup::is_abandoned() const {
          Clock::now() - last_departure_ >= store_.config.replacement_timeout;
 }
 
-bool ConsumerGroup::has_synced(std::uint64_t& sync) {
+bool ConsumerGroup::request_or_check_sync(std::uint64_t& sync) {
   if (!store_.is_stored()) return true;
   if (sync == 0) {
     sync = changes_.request_sync();
@@ -104,7 +104,7 @@ Router::End ConsumerGroup::check_end(const std::weak_ptr<Source>& /*source*/) {
     return End::passes;
   }
   for (Consumer* consumer : consumers_) {
-    if (!consumer->started() && may_be_late_worker(*consumer)) continue;
+    if (!consumer->started() && defer_end_for_unstarted(*consumer)) continue;
     if (consumer->end() != Consumer::End::passed || consumer->overdue() || !needs_end(*consumer) ||
         store_.unacknowledged > (consumer->is_receiving() ? consumer->unanswered() : 0))
       continue;
@@ -112,7 +112,7 @@ Router::End ConsumerGroup::check_end(const std::weak_ptr<Source>& /*source*/) {
     // disk a sync of the acknowledgements alone is enough; otherwise the end would keep its own log segment
     // from being deleted.
     const Entry& end = *store_.front();
-    if (!has_synced(sync_before_end_) &&
+    if (!request_or_check_sync(sync_before_end_) &&
         !(store_.in_log(end) && changes_.acknowledgements_synced(sync_before_end_)))
       return End::stays;
     end_progress_[consumer] = EndProgress::sent;
@@ -125,14 +125,14 @@ Router::End ConsumerGroup::check_end(const std::weak_ptr<Source>& /*source*/) {
   }
   // The end leaves only after a sync. Otherwise a restart could undo one worker's end after another worker
   // has sent results of the next stream.
-  return !results_ended_ || has_synced(sync_after_end_) ? End::passes : End::stays;
+  return !output_ended_ || request_or_check_sync(sync_after_end_) ? End::passes : End::stays;
 }
 
 std::span<const ActorRef<Destination>> ConsumerGroup::commit_end() {
   end_progress_.clear();
-  results_ended_ = false;
+  output_ended_ = false;
   sync_before_end_ = sync_after_end_ = sync_after_passing_ = 0;
-  has_synced(sync_after_passing_);
+  request_or_check_sync(sync_after_passing_);
   if (std::exchange(forwarded_end_, std::nullopt)) changes_.erase_value(end_key());
   workers_.renew_outputs(queue_);
   return {};

@@ -46,7 +46,8 @@ void LostProducerSearch::add_open_routes(Supply& sum, const StreamTracker& strea
 LostProducerSearch::Supply LostProducerSearch::supply_into(const StreamTracker& stream) {
   Supply sum{stream.has_open_producers()};
   if (stream.has_losses() && !graph_.context.awaits_clients)
-    combine(sum, {false, stream.wait_reason(), stream.will_end() ? never : stream.replacement_timeout()});
+    combine(sum,
+            {false, stream.wait_reason(), stream.all_feeders_ended() ? never : stream.replacement_timeout()});
   add_open_routes(sum, stream);
   return sum;
 }
@@ -87,7 +88,7 @@ LostProducerSearch::Supply LostProducerSearch::compute_supply(const std::string&
   if (const auto group = graph_.groups.find(name); group != graph_.groups.end()) {
     Supply sum{group->second.merge->size() > 0 && group->second.merge->wait_reason().empty()};
     for (const auto& member : group->second.merge->members()) {
-      if (!member->end_is_next()) combine(sum, supply_of(entity_of_key(member->key).second));
+      if (!member->end_is_next()) combine(sum, supply_of(node_of_key(member->key).second));
     }
     return sum;
   }

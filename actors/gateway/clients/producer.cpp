@@ -317,7 +317,7 @@ class Producer final : public Client, public Inlet, public Persistent {
   // promise has grown.
   bool extend_promise() {
     if (!may_send_more() || !stream_.has_one_feeder() || !stream_.is_open(identity_) ||
-        store_.config.max_bytes > 0 || queue.has_other_feeders) {
+        store_.config.max_bytes > 0 || queue.receives_dead_letters) {
       revoke_promise();
       return false;
     }

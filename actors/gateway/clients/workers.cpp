@@ -131,7 +131,7 @@ void Workers::note_end(std::uint64_t process, std::uint64_t producer, const Queu
   for (Queue* input : inputs(process, output)) {
     stream.note_ended_by(process, input->name);
     input->consumers->note_output_ended();
-    if (outputs(*input).size() == 1) input->consumers->note_results_ended(process);
+    if (outputs(*input).size() == 1) input->consumers->note_only_output_ended(process);
   }
 }
 

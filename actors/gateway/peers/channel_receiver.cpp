@@ -114,11 +114,11 @@ bool ChannelReceiver::read_from(const Frame& frame) {
   } else if (offset_ < frame.header->bytes) {
     storage::RecordHeader header;
     if (frame.header->bytes - offset_ < sizeof header)
-      peer_link_->port().refuse("a record that is cut short");
+      peer_link_->port().throw_protocol_error("a record that is cut short");
     std::memcpy(&header, frame.payload + offset_, sizeof header);
     check_limits(descriptor_of(header));
     if (header.source_bytes > max_name_bytes || (!is_message(header) && header.body_bytes() > 0))
-      peer_link_->port().refuse("a record that makes no sense");
+      peer_link_->port().throw_protocol_error("a record that makes no sense");
     header.flags &= ~MessageDescriptor::movable & UINT8_MAX;
     header_ = header;
     offset_ += sizeof header;

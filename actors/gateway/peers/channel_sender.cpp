@@ -119,7 +119,7 @@ void ChannelSender::on_link_event() {
 
 void ChannelSender::on_handshake() {
   if (peer_link_->take_handshake().sender != outbox_->identity())
-    peer_link_->port().refuse("another sender's greeting");
+    peer_link_->port().throw_protocol_error("another sender's greeting");
   if (machine_.fire(Event::handshake, *this) == Action::resume) resume();
 }
 
@@ -145,7 +145,8 @@ void ChannelSender::resume() {
 
 void ChannelSender::on_progress(const Frame& frame) {
   Progress progress;
-  if (frame.header->bytes != sizeof progress) peer_link_->port().refuse("a report of the wrong size");
+  if (frame.header->bytes != sizeof progress)
+    peer_link_->port().throw_protocol_error("a report of the wrong size");
   std::memcpy(&progress, frame.payload, sizeof progress);
   const std::size_t written = sent_.size() - (writing_ ? 1 : 0);
   while (received_ < written && sent_[received_].serial < progress.received) ++received_;

@@ -57,7 +57,7 @@ Resume PeerLink::take_handshake() {
   const Frame& frame = *port_->front();
   Resume resume;
   if (frame.header->kind != FrameKind::envelope || frame.header->bytes != sizeof resume)
-    port_->refuse("no greeting");
+    port_->throw_protocol_error("no greeting");
   std::memcpy(&resume, frame.payload, sizeof resume);
   port_->release();
   return resume;

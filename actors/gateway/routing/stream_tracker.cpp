@@ -120,7 +120,7 @@ void StreamTracker::replace_loss(bool prefer_covered) {
 }
 
 void StreamTracker::end_if_complete() {
-  if (!will_end() || context_.awaits_clients || context_.stopped) return;
+  if (!all_feeders_ended() || context_.awaits_clients || context_.stopped) return;
   if (uncovered_losses_ > 0 && Clock::now() - last_loss_ < replacement_timeout_) return;
   end_now();
 }

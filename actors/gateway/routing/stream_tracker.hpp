@@ -72,7 +72,7 @@ class StreamTracker final : public Persistent {
   /// True if a single producer is all that feeds the stream.
   [[nodiscard]] bool has_one_feeder() const { return open_.size() == 1 && early_.empty() && routes_.empty(); }
   /// True if the stream was ready to end when the gateway last stopped, and nothing has changed it since.
-  [[nodiscard]] bool was_complete() const { return as_recovered_ && will_end() && !has_losses(); }
+  [[nodiscard]] bool was_complete() const { return as_recovered_ && all_feeders_ended() && !has_losses(); }
   /// A producer was open when the gateway last ran, so `was_complete` must be false.
   void note_recovered_producer() { as_recovered_ = false; }
   /// Ends the stream without waiting for clients to reconnect after a restart. Call it if `was_complete` and
@@ -86,7 +86,7 @@ class StreamTracker final : public Persistent {
   }
   /// Every route and producer has ended the stream. It stays open only while it waits for a dead producer's
   /// replacement, for clients to reconnect after a restart, or for `awaited_input`.
-  [[nodiscard]] bool will_end() const {
+  [[nodiscard]] bool all_feeders_ended() const {
     return ended_routes_.size() == routes_.size() && open_.empty() && ended_producers_ >= min_producers_ &&
            ended_producers_ + ended_routes_.size() > 0;
   }

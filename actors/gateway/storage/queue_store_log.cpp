@@ -252,7 +252,7 @@ void QueueStore::read_ahead() {
   } catch (const Error& error) {
     // File descriptors may be free again once a client leaves. Each tick wakes the reader, which then
     // retries.
-    warn_once(title + " cannot read its log yet: " + error.what());
+    warn_unless_repeated(title + " cannot read its log yet: " + error.what());
     reading_ = false;
     return;
   }

@@ -57,8 +57,8 @@ void CallChecker::reject_stale_frame(int peer, const Signature& theirs) const {
 
 void CallChecker::request_confirmation() {
   if (std::exchange(requested_confirmation_, true)) return;
-  for (const auto& port : ports_.opened(Lane::collective)) {
-    if (!port->has_put()) continue;
+  for (const auto& port : ports_.created(Lane::collective)) {
+    if (!port->has_sent_frames()) continue;
     port->notify(ConfirmCall{last()});
     unconfirmed_.push_back(port.get());
   }

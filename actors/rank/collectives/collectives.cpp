@@ -49,7 +49,7 @@ void Collectives::on_port_update(Port& port) {
 
 void Collectives::advance() {
   while (executor_.advance()) {
-    for (const auto& port : ports_.opened(Lane::collective)) {
+    for (const auto& port : ports_.created(Lane::collective)) {
       port->reclaim();
       reject_stale_frame(*port, checker_.begun());
     }
@@ -141,7 +141,7 @@ void Collectives::fail_all(const std::function<void(Call&)>& fail_call) {
   running_ = false;
   uncommitted_.clear();
   zero_copy_.release_windows();
-  for (const auto& port : ports_.opened(Lane::collective)) port->reclaim();
+  for (const auto& port : ports_.created(Lane::collective)) port->reclaim();
   while (first_ != nullptr) fail_call(*std::exchange(first_, first_->next));
 }
 

@@ -20,7 +20,7 @@ namespace troupe {
 /// lacks data or credit resumes in `on_port_update`. An exception from any function fails the communicator.
 class Collectives {
  public:
-  Collectives(Ports& ports, CallChecker& checker, WindowRegistry& windows, const Group& group)
+  Collectives(Ports& ports, CallChecker& checker, WindowRegistry& windows, const CommunicatorInfo& group)
       : ports_(ports),
         checker_(checker),
         stall_tracker_(ports, checker),

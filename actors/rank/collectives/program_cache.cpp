@@ -21,9 +21,10 @@ const ProgramCache::Entry& ProgramCache::make(Entry& entry, const Call& call) {
   const PayloadSize payload{call.count, program.element_bytes,
                             std::max(program.element_bytes, program.reduction.accumulator_bytes),
                             request.kind != CallKind::all_to_allv};
-  const AlgorithmSpec spec = request.plan != 0
-                                 ? AlgorithmSpec(request.plan)
-                                 : chooser_.choose(pattern, payload.agreed ? payload : PayloadSize()).spec;
+  const AlgorithmSpec spec =
+      request.plan != 0
+          ? AlgorithmSpec(request.plan)
+          : chooser_.choose(pattern, payload.same_count_on_all_ranks ? payload : PayloadSize()).spec;
 
   PlanParams params{pattern, ports_.rank(), group_.size(), request.root(), group_.max_in_flight()};
   program.chunking = make_chunking(plan_for(spec, params).layout, pattern, payload, group_);

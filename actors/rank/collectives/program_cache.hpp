@@ -31,7 +31,7 @@ class ProgramCache {
   };
 
   /// `ports` are the rank's connections, and `group` has the communicator's size and topology.
-  ProgramCache(Ports& ports, const Group& group) : ports_(ports), group_(group), chooser_(group) {}
+  ProgramCache(Ports& ports, const CommunicatorInfo& group) : ports_(ports), group_(group), chooser_(group) {}
 
   /// Returns the call's entry, which is valid until the next `find`. On a miss, it also starts to connect to
   /// the plan's peers. Call it before the call's sequence number is set in its signature, because the whole
@@ -62,7 +62,7 @@ class ProgramCache {
   const Plan& plan_for(const AlgorithmSpec& spec, const PlanParams& params);
 
   Ports& ports_;
-  const Group& group_;
+  const CommunicatorInfo& group_;
   AlgorithmChooser chooser_;
   /// Keyed by the algorithm's id, the pattern of communication (such as all-reduce), the root rank, and
   /// whether the plan is pipelined over several chunks.

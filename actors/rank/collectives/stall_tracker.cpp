@@ -54,7 +54,7 @@ void StallTracker::update_waiters(const Port* awaited) {
       awaited != nullptr ? root_cause_report(*awaited)
                          : BlockedBy{ports_.rank(), Seconds(now - finished_at_).count(), checker_.last()};
   // Iterate over the ports, not over the map that is sorted by address, so that a simulation is repeatable.
-  for (const auto& port : ports_.opened(Lane::collective)) {
+  for (const auto& port : ports_.created(Lane::collective)) {
     const auto entry = waiters_.find(port.get());
     if (entry == waiters_.end()) continue;
     Waiter& waiter = entry->second;

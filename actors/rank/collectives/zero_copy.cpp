@@ -13,7 +13,7 @@ bool stores_output(std::span<const Operand> sinks) {
 
 template <class T>
 T payload_of(const Port& port, const Frame& frame) {
-  if (frame.header->bytes < sizeof(T)) port.refuse("a frame that is cut short");
+  if (frame.header->bytes < sizeof(T)) port.throw_protocol_error("a frame that is cut short");
   T payload;
   std::memcpy(&payload, frame.payload, sizeof payload);
   return payload;
@@ -27,7 +27,7 @@ bool ZeroCopy::begin(const Call& call, const Program& program) {
   call_ = large ? &call : nullptr;
   program_ = &program;
   signature_ = call.signature;
-  for (const auto& port : ports_.opened(Lane::collective)) take_offers(*port);
+  for (const auto& port : ports_.created(Lane::collective)) take_offers(*port);
   if (large) find_windows();
   return large;
 }
@@ -42,7 +42,8 @@ void ZeroCopy::find_windows() {
     input_ = nullptr;
     return;
   }
-  if (!output_ || sizeof(OutputOffer) + sizeof(std::uint64_t) * ports_.size() > Group::slot_bytes) return;
+  if (!output_ || sizeof(OutputOffer) + sizeof(std::uint64_t) * ports_.size() > CommunicatorInfo::slot_bytes)
+    return;
   for (const Step& step : program.plan->steps) {
     const std::span<const Operand> sources = program.plan->sources(step);
     if (sources.size() == 1 && sources[0].place == Place::peer && stores_output(program.plan->sinks(step)))
@@ -91,7 +92,8 @@ void ZeroCopy::keep_offer(Port& port, const Frame& frame) {
   offer.call = signature_.call;
   offer.place = payload_of<OutputOffer>(port, frame);
   const std::size_t rest = frame.header->bytes - sizeof(OutputOffer);
-  if (rest != 0 && rest != ports_.size() * sizeof(std::uint64_t)) port.refuse("a malformed offer");
+  if (rest != 0 && rest != ports_.size() * sizeof(std::uint64_t))
+    port.throw_protocol_error("a malformed offer");
   offer.offsets.resize(rest / sizeof(std::uint64_t));
   if (rest != 0) std::memcpy(offer.offsets.data(), frame.payload + sizeof(OutputOffer), rest);
 }
@@ -179,19 +181,19 @@ void ZeroCopy::send(Port& port, const Route& route, const Signature& signature, 
 
 const std::byte* ZeroCopy::locate(Port& port, const Frame& frame, const Operand& source,
                                   const ChunkRange& range) {
-  if (source.partial) port.refuse("an unfinished reduction by way of a window");
+  if (source.partial) port.throw_protocol_error("an unfinished reduction by way of a window");
   if (frame.header->kind == FrameKind::landed) {
     const Pattern pattern = pattern_of(signature_.kind);
     if (!output_ || !receives(pattern, ports_.rank(), signature_.root(), range.block))
-      port.refuse("data to an output that was not on offer");
+      port.throw_protocol_error("data to an output that was not on offer");
     return program_->address(call_->output, range);
   }
   const auto [id, offset] = payload_of<WindowLocation>(port, frame);
   const WindowExposed* const window = windows_.peer_window(port, id);
-  if (window == nullptr || !window->mapped) port.refuse("data in a window that it had freed");
+  if (window == nullptr || !window->mapped) port.throw_protocol_error("data in a window that it had freed");
   if (offset % program_->element_bytes != 0 ||
       !is_in_bounds(offset, range.count * program_->element_bytes, window->bytes))
-    port.refuse("data from outside its window");
+    port.throw_protocol_error("data from outside its window");
   borrowed_.push_back({&port, window->mapped.get()});
   return window->mapped->data() + offset;
 }
@@ -204,7 +206,7 @@ Port* ZeroCopy::revoked_window_port() const {
 
 Port* ZeroCopy::finish() {
   if (input_ || output_) {
-    for (const auto& port : ports_.opened(Lane::collective)) {
+    for (const auto& port : ports_.created(Lane::collective)) {
       if (port->has_window_frames()) return port.get();
     }
   }

@@ -8,7 +8,7 @@ namespace {
 bool has_data_link(const Ports& ports, int rank) {
   const auto is_open = [&](const auto& port) { return port->peer() == rank && !port->ended(); };
   return std::ranges::any_of(std::array{Lane::collective, Lane::message, Lane::window},
-                             [&](Lane lane) { return std::ranges::any_of(ports.opened(lane), is_open); });
+                             [&](Lane lane) { return std::ranges::any_of(ports.created(lane), is_open); });
 }
 
 }  // namespace
@@ -23,7 +23,7 @@ std::optional<Error> FailureDetector::send_heartbeats(bool has_failed) {
   suspensions_.last_resume(peer_timeout_);
   if (!has_failed) last_healthy_ = Clock::now();
   std::vector<int> timed_out;
-  for (const auto& port : ports_.opened(Lane::control)) {
+  for (const auto& port : ports_.created(Lane::control)) {
     Peer& peer = peers_[port->peer()];
     if (peer.liveness == Liveness::disconnected) {
       // The peer's control link has closed, but a partition may be holding back the last data on its other
@@ -32,7 +32,7 @@ std::optional<Error> FailureDetector::send_heartbeats(bool has_failed) {
       if ((peer.missed_heartbeats - 2) * interval() >= peer_timeout_) timed_out.push_back(port->peer());
     }
     if (peer.liveness != Liveness::alive) continue;
-    if (port->has_had_notice()) port->notify(Heartbeat{});
+    if (port->has_heard_from_peer()) port->notify(Heartbeat{});
     // Subtract two intervals. The first may have begun before the peer was last heard, and the peer's next
     // heartbeat was not due for one more.
     if ((++peer.missed_heartbeats - 2) * interval() < peer_timeout_) continue;

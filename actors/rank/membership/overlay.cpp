@@ -12,8 +12,8 @@ void open_overlay(Ports& ports) {
 
 std::vector<int> unanswered_neighbours(const Ports& ports) {
   std::vector<int> ranks;
-  for (const auto& port : ports.opened(Lane::control)) {
-    if (!port->has_had_notice()) ranks.push_back(port->peer());
+  for (const auto& port : ports.created(Lane::control)) {
+    if (!port->has_heard_from_peer()) ranks.push_back(port->peer());
   }
   std::ranges::sort(ranks);
   return ranks;

@@ -51,7 +51,7 @@ void SurvivorAgreement::validate(const ShrinkDecision& decision, int from) const
   const std::vector<int>& ranks = decision.survivors;
   if (ranks.empty() || ranks.front() < 0 || ranks.back() >= ports_.size() ||
       std::ranges::adjacent_find(ranks, std::greater_equal()) != ranks.end())
-    ports_.at(Lane::control, from).refuse("a malformed list of survivors");
+    ports_.at(Lane::control, from).throw_protocol_error("a malformed list of survivors");
 }
 
 void SurvivorAgreement::on_request(int from) {

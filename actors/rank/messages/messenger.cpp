@@ -105,15 +105,16 @@ void Messenger::read(Peer& from) {
   while (const Frame* const frame = from.port.front()) {
     const FrameHeader& header = *frame->header;
     if (header.kind == FrameKind::chunk) {
-      if (from.incoming.calls.empty()) from.port.refuse("data that no receive had cleared");
-      if (!advance(from.incoming) && from.port.front() == frame) from.port.refuse("data out of turn");
+      if (from.incoming.calls.empty()) from.port.throw_protocol_error("data that no receive had cleared");
+      if (!advance(from.incoming) && from.port.front() == frame)
+        from.port.throw_protocol_error("data out of turn");
       continue;
     }
     if (header.kind == FrameKind::refund) {
       from.budget += header.signature.count;
     } else if (header.kind == FrameKind::clear) {
       const auto cleared = from.announced.extract(header.signature.call);
-      if (!cleared) from.port.refuse("a clearance for no message");
+      if (!cleared) from.port.throw_protocol_error("a clearance for no message");
       from.outgoing.calls.emplace_back(cleared.mapped(), cleared.mapped()->signature);
     } else {
       accept(from, *frame);
@@ -129,7 +130,7 @@ void Messenger::accept(Peer& from, const Frame& frame) {
   const bool sized = eager ? envelope.count <= eager_bytes && frame.header->bytes == bytes_of(envelope)
                            : frame.header->kind == FrameKind::envelope && frame.header->bytes == 0;
   if (!sized || size_of(envelope.type) == 0 || envelope.kind != CallKind::send) {
-    from.port.refuse("a malformed message");
+    from.port.throw_protocol_error("a malformed message");
   }
   for (auto [waiting, last] = posted_receives_.equal_range(envelope.tag()); waiting != last;) {
     Call& call = *waiting->second;
@@ -141,7 +142,7 @@ void Messenger::accept(Peer& from, const Frame& frame) {
     if (deliver(call, from, envelope, eager, frame.payload)) return;
   }
   if (++from.unmatched > max_envelopes + eager_budget / bookkeeping_bytes)
-    from.port.refuse("more messages than it may");
+    from.port.throw_protocol_error("more messages than it may");
   unexpected_.emplace(envelope.tag(),
                       Message{source, envelope, eager, {frame.payload, frame.payload + frame.header->bytes}});
 }
@@ -218,7 +219,7 @@ void Messenger::tick(Clock::time_point now, bool alone) {
     for (const auto& [call, envelope] : other.outgoing.calls) check_deadline(*call, now);
     for (const auto& [call, envelope] : other.incoming.calls) check_deadline(*call, now);
   }
-  alone = alone && std::ranges::all_of(ports_.opened(Lane::message), [&](const auto& port) {
+  alone = alone && std::ranges::all_of(ports_.created(Lane::message), [&](const auto& port) {
             return port->ended() || port->peer() == ports_.rank();
           });
   std::erase_if(posted_receives_, [&](const auto& waiting) {

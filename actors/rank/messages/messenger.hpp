@@ -32,7 +32,7 @@ class Messenger {
   /// How many sends to one peer may wait for their receives. One more fails with ErrorCode::limit.
   static constexpr std::size_t max_envelopes = 1U << 16;
 
-  Messenger(Ports& ports, const Group& group) : ports_(ports), group_(group) {}
+  Messenger(Ports& ports, const CommunicatorInfo& group) : ports_(ports), group_(group) {}
 
   [[nodiscard]] bool idle() const { return pending_.empty(); }
 
@@ -127,7 +127,7 @@ class Messenger {
   void finish(Call& call, std::optional<Error> error = std::nullopt);
 
   Ports& ports_;
-  const Group& group_;
+  const CommunicatorInfo& group_;
   PendingCalls pending_;
   std::map<int, Peer> peers_;
   // Receives that have no message yet, and messages that have no receive yet. Both are keyed by tag, and keep

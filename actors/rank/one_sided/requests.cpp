@@ -43,7 +43,7 @@ bool OneSided::transfer(Peer& to, Call& call) {
   // then serves it, or answers that the window is gone.
   const WindowExposed* theirs = to.stored == 0 ? windows_.peer_window(to.port, request.window_id()) : nullptr;
   if (theirs != nullptr && !is_in_bounds(request.window_offset(), buffer.bytes, theirs->bytes))
-    to.port.refuse("a window of the wrong size");
+    to.port.throw_protocol_error("a window of the wrong size");
   if (theirs != nullptr && theirs->mapped && to.in_flight.empty() && copy_mapped(call, *theirs->mapped)) {
     finish(call);
     return true;
@@ -107,7 +107,7 @@ void OneSided::on_response(Peer& from, const Frame& frame) {
   const bool awaited =
       (from.method == Method::store && (kind == FrameKind::stored || kind == FrameKind::refused)) ||
       (from.method == Method::fetch && (kind == FrameKind::fetched || kind == FrameKind::refused));
-  if (from.in_flight.empty() || !awaited) from.port.refuse("an answer to no call");
+  if (from.in_flight.empty() || !awaited) from.port.throw_protocol_error("an answer to no call");
   const Call& call = *from.in_flight.front();
   if (kind == FrameKind::refused) {
     finish_oldest(from, Error(ErrorCode::peer_lost,
@@ -117,7 +117,8 @@ void OneSided::on_response(Peer& from, const Frame& frame) {
     return;
   }
   if (kind == FrameKind::fetched) {
-    if (frame.header->bytes > call.output.bytes - from.fetched) from.port.refuse("more than a get asked for");
+    if (frame.header->bytes > call.output.bytes - from.fetched)
+      from.port.throw_protocol_error("more than a get asked for");
     std::memcpy(call.output.data + from.fetched, frame.payload, frame.header->bytes);
     from.fetched += frame.header->bytes;
     if (from.fetched < call.output.bytes) return;

@@ -10,13 +10,15 @@ void OneSided::serve_request(Peer& from, const Frame& frame) {
   const FrameHeader& header = *frame.header;
   const bool fetches = header.kind == FrameKind::fetch;
   std::uint64_t bytes = header.bytes;
-  if (fetches && bytes != sizeof bytes) from.port.refuse("a malformed get");
+  if (fetches && bytes != sizeof bytes) from.port.throw_protocol_error("a malformed get");
   if (fetches) std::memcpy(&bytes, frame.payload, sizeof bytes);
-  if (from.responses.size() >= max_in_flight) from.port.refuse("more calls at once than it may");
+  if (from.responses.size() >= max_in_flight)
+    from.port.throw_protocol_error("more calls at once than it may");
 
   WindowRegistry::WindowRef window = windows_.find(header.signature.window_id());
   const std::uint64_t offset = header.signature.window_offset();
-  if (window && !is_in_bounds(offset, bytes, window->bytes())) from.port.refuse("a call outside the window");
+  if (window && !is_in_bounds(offset, bytes, window->bytes()))
+    from.port.throw_protocol_error("a call outside the window");
   if (window && !fetches) std::memcpy(window->data() + offset, frame.payload, bytes);
   if (header.kind == FrameKind::store) return;
   if (window && fetches) {
@@ -28,7 +30,7 @@ void OneSided::serve_request(Peer& from, const Frame& frame) {
 
 void OneSided::on_signal(Peer& from, const Signature& signal) {
   if (signal.signal_number() < 0 || signal.signal_number() >= Channel::most_signals)
-    from.port.refuse("a signal that does not exist");
+    from.port.throw_protocol_error("a signal that does not exist");
   if (!windows_.find(signal.window_id())) return;
   Signals& signals = from.signals[{signal.window_id(), signal.signal_number()}];
   if (signals.waits.empty()) {

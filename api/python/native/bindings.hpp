@@ -15,11 +15,12 @@ using namespace nb::literals;
 
 /// The C++ object behind troupe.Communicator.
 struct PyCommunicator {
-  explicit PyCommunicator(Communicator joined) : shared(std::make_shared<Communicator>(std::move(joined))) {}
-  Communicator* operator->() const { return shared.get(); }
+  explicit PyCommunicator(Communicator joined)
+      : shared_communicator(std::make_shared<Communicator>(std::move(joined))) {}
+  Communicator* operator->() const { return shared_communicator.get(); }
 
   /// Shared, because `close` runs on another thread, which continues if Ctrl-C interrupts the caller.
-  std::shared_ptr<Communicator> shared;
+  std::shared_ptr<Communicator> shared_communicator;
 };
 
 using CommunicatorClass = nb::class_<PyCommunicator>;
@@ -28,7 +29,7 @@ void bind_future(nb::module_& module);
 /// Defines the Communicator class, and returns it so that the next two functions can add methods.
 CommunicatorClass bind_communicator(nb::module_& module);
 /// Adds the collectives, sends and receives to the Communicator class.
-void bind_calls(nb::module_& module, CommunicatorClass& communicator);
+void bind_collectives_and_messages(nb::module_& module, CommunicatorClass& communicator);
 /// Defines windows (memory that other ranks can access directly), and the calls that read and write them.
 void bind_windows(nb::module_& module, CommunicatorClass& communicator);
 /// Defines the Gateway class, a client's handle on Troupe's message broker, and passes it to the next two
@@ -42,7 +43,7 @@ void bind_consumer(nb::module_& module, nb::class_<Gateway>& gateway);
 /// Defines a Python enum with the enumerators from 0 to `last`, under the names that `name_of` returns. Their
 /// values must be consecutive.
 template <class Enum>
-void bind_named(nb::handle scope, const char* name, Enum last) {
+void bind_enum(nb::handle scope, const char* name, Enum last) {
   nb::enum_<Enum> type(scope, name);
   for (int i = 0; i <= static_cast<int>(last); ++i)
     type.value(std::string(name_of(static_cast<Enum>(i))).c_str(), static_cast<Enum>(i));

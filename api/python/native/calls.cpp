@@ -169,7 +169,7 @@ PyFuture recv(Self self, nb::handle output, std::optional<int> source, int tag, 
 
 }  // namespace
 
-void bind_calls(nb::module_& module, CommunicatorClass& communicator) {
+void bind_collectives_and_messages(nb::module_& module, CommunicatorClass& communicator) {
   def_with_options(communicator, "barrier", [](Self self, Timeout timeout, std::string_view algorithm) {
     return PyFuture(erase_type(self->barrier({seconds(timeout), algorithm})));
   });

@@ -41,7 +41,7 @@ void release_message(PyObject* self, Py_buffer* /*request*/) { --nb::inst_ptr<Py
 
 void bind_dead_letter(nb::module_& module) {
   nb::class_<DeadLetter> type(module, "DeadLetter");
-  bind_named(type, "Reason", DeadLetter::Reason::consumer_lost);
+  bind_enum(type, "Reason", DeadLetter::Reason::consumer_lost);
   type.def_ro("queue", &DeadLetter::queue)
       .def_ro("reason", &DeadLetter::reason)
       .def_ro("attempts", &DeadLetter::attempts);

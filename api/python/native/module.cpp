@@ -29,15 +29,15 @@ void bind_module(nb::module_& module) {
   nb::module_::import_("atexit").attr("register")(nb::cpp_function(begin_exit));
 
   module.attr("__version__") = std::string(version()).c_str();
-  bind_named(module, "ErrorCode", ErrorCode::incomplete);
+  bind_enum(module, "ErrorCode", ErrorCode::incomplete);
   nb::register_exception_translator(translate);
-  bind_named(module, "ReduceOp", ReduceOp::bit_xor);
-  bind_named(module, "DataType", DataType::fp64);
+  bind_enum(module, "ReduceOp", ReduceOp::bit_xor);
+  bind_enum(module, "DataType", DataType::fp64);
   nb::class_<Span>(module, "Span")
       .def(nb::init<nb::object, std::uintptr_t, std::size_t, DataType, std::size_t, std::string>());
   bind_future(module);
   CommunicatorClass communicator = bind_communicator(module);
-  bind_calls(module, communicator);
+  bind_collectives_and_messages(module, communicator);
   bind_windows(module, communicator);
   bind_gateway(module);
 }

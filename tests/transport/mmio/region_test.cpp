@@ -38,7 +38,7 @@ TEST_F(MmioAccess, CarriesWordsToAnotherMapping) {
 }
 
 TEST_F(MmioAccess, RefusesWhatIsOutOfBounds) {
-  const std::size_t end = own_.layout().bytes();
+  const std::size_t end = own_.layout().used_bytes();
   EXPECT_TRUE(refused([&] { (void)own_.load(end); }, "is out of bounds"));
   EXPECT_TRUE(refused([&] { own_.read(SIZE_MAX - 7, words_); }, "is out of bounds"));
   EXPECT_TRUE(refused([&] { own_.read(end - 8, words_); }, "runs out of bounds"));
@@ -83,7 +83,7 @@ TEST(MmioLayout, RingsFollowTheDesksWithNoGapOrOverlapAndFit) {
         next += RingLayout(layout.slot_bytes()).bytes(Layout::depth);
         ASSERT_EQ(layout.zone_at(next - 1).end, next);
       }
-      EXPECT_EQ(next, layout.bytes());
+      EXPECT_EQ(next, layout.used_bytes());
       EXPECT_LE(next, bytes);
     }
   }

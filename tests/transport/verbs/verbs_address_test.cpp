@@ -74,7 +74,7 @@ TEST(RdmaAddress, MatchesThePeersVersionFamilyScopeAndSubnet) {
 
 TEST(RdmaAddress, PrefersInfinibandAndAddressesItByLidWithinASubnet) {
   const Ports ports{mixed_table(), {.device = "ib0", .gids = {{0, gid("fe80::a"), infiniband}}, .lid = 12}};
-  verbs::LocalPort source = verbs::choose_local_port(ports, {}, gid("192.0.2.1"));
+  verbs::PortAndGid source = verbs::choose_local_port(ports, {}, gid("192.0.2.1"));
   EXPECT_EQ(source.port.lid, 12);
   QueuePairInfo peer{.geometry = {}, .gid = gid("fe80::b"), .lid = 13};
   EXPECT_FALSE(verbs::needs_routing_header(source, peer));

@@ -56,7 +56,7 @@ class VerbsRig final : public SocketRig {
     return found;
   }
 
-  verbs::LocalPort source_;
+  verbs::PortAndGid source_;
   verbs::QueuePair* near_ = nullptr;
 };
 

@@ -32,7 +32,7 @@ struct LinkCost {
 };
 
 /// The ranks of one communicator, and the machine that they run on.
-struct Group {
+struct CommunicatorInfo {
   /// The size of a slot for collectives, and so the largest chunk.
   static constexpr std::uint32_t slot_bytes = 256U << 10;
 

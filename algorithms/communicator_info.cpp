@@ -1,4 +1,4 @@
-#include "algorithms/group.hpp"
+#include "algorithms/communicator_info.hpp"
 
 #include <fmt/core.h>
 
@@ -13,20 +13,20 @@ constexpr double context_switch = 3e-6;
 // More ranks than this are assumed not to have a link for each pair, whatever their fabric is called.
 constexpr int max_mesh_ranks = 64;
 
-LinkCost cost_within_host(const Group& group, int level) {
-  const Platform& platform = group.platform;
-  if (!group.shares_memory)
+LinkCost cost_within_host(const CommunicatorInfo& communicator, int level) {
+  const Platform& platform = communicator.platform;
+  if (!communicator.shares_memory)
     return {platform.network_latency / 4, platform.network_overhead, platform.link_bandwidth};
 
   LinkCost cost{platform.link_latency, platform.link_overhead, platform.link_bandwidth};
-  const Wiring& wiring = group.topology.wiring;
-  const bool crosses_numa = level > 0 && group.topology.levels[0].reach == LevelKind::numa;
-  if (crosses_numa || (wiring.pcie_mixed && level == group.topology.host_level())) {
+  const Wiring& wiring = communicator.topology.wiring;
+  const bool crosses_numa = level > 0 && communicator.topology.levels[0].reach == LevelKind::numa;
+  if (crosses_numa || (wiring.pcie_mixed && level == communicator.topology.host_level())) {
     cost.latency *= 2;
     cost.bandwidth /= 2;
   }
   if (platform.own_ports > 0 && level == 0 && wiring.fabric != Fabric::clos &&
-      std::ranges::max(group.topology.levels[0].sizes()) <= max_mesh_ranks) {
+      std::ranges::max(communicator.topology.levels[0].sizes()) <= max_mesh_ranks) {
     cost.owner = LinkCost::Owner::pair;
   }
   return cost;
@@ -34,7 +34,7 @@ LinkCost cost_within_host(const Group& group, int level) {
 
 }  // namespace
 
-LinkCost Group::link_cost(int level) const {
+LinkCost CommunicatorInfo::link_cost(int level) const {
   const int above_host = level - topology.host_level();
   LinkCost cost{platform.network_latency, platform.network_overhead, platform.network_bandwidth,
                 platform.own_ports > 0 ? LinkCost::Owner::rank : LinkCost::Owner::host};
@@ -50,19 +50,21 @@ LinkCost Group::link_cost(int level) const {
 }
 
 // Pages that are never touched take no memory, so every slot can have room for the largest chunk.
-Geometry Group::collective_geometry() const {
+Geometry CommunicatorInfo::collective_geometry() const {
   const auto depth = static_cast<std::uint32_t>(platform.channel_depth);
   return {depth, depth, slot_bytes};
 }
 
-Geometry Group::message_geometry() const {
+Geometry CommunicatorInfo::message_geometry() const {
   const auto depth = static_cast<std::uint32_t>(max_in_flight());
   return {depth, depth, static_cast<std::uint32_t>(slot_bytes_for(size()))};
 }
 
-int Group::max_in_flight() const { return std::max(static_cast<int>(platform.channel_depth) / 2, 1); }
+int CommunicatorInfo::max_in_flight() const {
+  return std::max(static_cast<int>(platform.channel_depth) / 2, 1);
+}
 
-std::size_t Group::slot_bytes_for(int peers) const {
+std::size_t CommunicatorInfo::slot_bytes_for(int peers) const {
   constexpr std::size_t budget = 32U << 20;
   constexpr std::size_t min_bytes = 16U << 10;
   const auto slots = 2 * static_cast<std::size_t>(platform.channel_depth) * std::max(peers, 1);
@@ -71,7 +73,7 @@ std::size_t Group::slot_bytes_for(int peers) const {
 
 // The words "shm" and "tcp" are part of the tuning file's format. They stand for the two classes of link,
 // whichever transports provide them.
-std::string Group::tuning_key() const {
+std::string CommunicatorInfo::tuning_key() const {
   return fmt::format("{}, shape {}, {}{}{}", platform.name, topology.shape(), shares_memory ? "shm" : "tcp",
                      crowded ? ", crowded" : "", strict ? ", strict" : "");
 }
