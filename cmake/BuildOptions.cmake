@@ -25,6 +25,9 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 20)
 # In a batch, GCC takes every source for a header.
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 
+# __FILE__ leaves out the path of the checkout, so that ccache can share objects between checkouts.
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=>)
+
 add_compile_options(-fstack-protector-strong -fno-plt)
 add_link_options(LINKER:-z,relro,-z,now,-z,noexecstack)
 

@@ -13,12 +13,13 @@ file(WRITE ${PROJECT_BINARY_DIR}/test_environment.cmake
      "set(ENV{XDG_STATE_HOME} [[${PROJECT_BINARY_DIR}/state]])\nunset(ENV{STATE_DIRECTORY})\n")
 set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${PROJECT_BINARY_DIR}/test_environment.cmake)
 
-# troupe_test(NAME SOURCES ... LIBRARIES ...) makes a test program; each of its cases becomes a CTest test.
+# troupe_test(NAME [OPTIMISED] SOURCES ... LIBRARIES ...) makes a test program; each of its cases becomes a CTest test.
+# Most programs take longer to optimise than to run. Those with heavy loops of their own are marked OPTIMISED.
 function(troupe_test name)
-  cmake_parse_arguments(TEST "" "" "SOURCES;LIBRARIES" ${ARGN})
+  cmake_parse_arguments(TEST OPTIMISED "" "SOURCES;LIBRARIES" ${ARGN})
   add_executable(${name} ${TEST_SOURCES})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
-  target_compile_options(${name} PRIVATE -O1)
+  target_compile_options(${name} PRIVATE $<IF:$<BOOL:${TEST_OPTIMISED}>,-O1,-O0>)
   target_link_libraries(${name} PRIVATE ${TEST_LIBRARIES} GTest::gmock GTest::gtest_main)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
                        PROPERTIES TIMEOUT ${test_timeout} LABELS ${name} ENVIRONMENT TROUPE_TUNING=off

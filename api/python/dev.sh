@@ -34,7 +34,7 @@ install_python_tools() {
 build_wheel() {
   rm -rf "$python_dir/dist"
   CXX=${CXX:-c++} CMAKE_CXX_COMPILER_LAUNCHER=$(command -v ccache || true) CMAKE_BUILD_PARALLEL_LEVEL=$jobs \
-    CCACHE_BASEDIR=$wheel_build_dir "$tools/pip" wheel --no-build-isolation --config-settings build-dir="$wheel_build_dir" \
+    "$tools/pip" wheel --no-build-isolation --config-settings build-dir="$wheel_build_dir" \
     --wheel-dir "$python_dir/dist" .
 }
 

@@ -1,1 +1,1 @@
-troupe_test(algorithms_test SOURCES family_test.cpp selectors_test.cpp verifier_test.cpp LIBRARIES troupe_verifier)
+troupe_test(algorithms_test OPTIMISED SOURCES family_test.cpp selectors_test.cpp verifier_test.cpp LIBRARIES troupe_verifier)

@@ -1,4 +1,4 @@
-troupe_test(api_test SOURCES collectives_test.cpp communicator_test.cpp futures_test.cpp messages_test.cpp
+troupe_test(api_test OPTIMISED SOURCES collectives_test.cpp communicator_test.cpp futures_test.cpp messages_test.cpp
                              one_sided_test.cpp tiles_test.cpp topology_test.cpp windows_test.cpp
             LIBRARIES troupe_test_support)
 

@@ -12,7 +12,7 @@
 namespace troupe::python {
 namespace {
 
-using Self = const PyCommunicator&;
+using Comm = const PyCommunicator&;
 using In = const Buffer&;
 using Out = const Buffer&;
 using Counts = const std::vector<std::size_t>&;
@@ -58,7 +58,7 @@ void def_with_options(CommunicatorClass& type, const char* name, auto method, co
 // Defines a collective that takes an input, an output, `Ts` and the options.
 template <class... Ts>
 void def_collective(CommunicatorClass& type, const char* name, auto start, const auto&... names) {
-  const auto method = [start](Self self, nb::handle input, nb::handle output, Ts... values, Timeout timeout,
+  const auto method = [start](Comm self, nb::handle input, nb::handle output, Ts... values, Timeout timeout,
                               std::string_view algorithm) {
     Buffer in(input, read, "input");
     Buffer out(output, write, "output");
@@ -74,27 +74,27 @@ void bind_reductions(CommunicatorClass& type) {
   const auto op_name = "op"_a = ReduceOp::sum;
   def_collective<ReduceOp>(
       type, "all_reduce",
-      [](Self self, In in, Out out, ReduceOp op, Options options) {
+      [](Comm self, In in, Out out, ReduceOp op, Options options) {
         return self->all_reduce(in.view(), out.view(), checked_op(op, in), with_type_name(options, in, out));
       },
       op_name);
   def_collective<int, ReduceOp>(
       type, "reduce",
-      [](Self self, In in, Out out, int root, ReduceOp op, Options options) {
+      [](Comm self, In in, Out out, int root, ReduceOp op, Options options) {
         return self->reduce(in.view(), out.view(), checked_op(op, in), root,
                             with_type_name(options, in, root == self->rank() ? out : in));
       },
       "root"_a, op_name);
   def_collective<ReduceOp>(
       type, "reduce_scatter",
-      [](Self self, In in, Out out, ReduceOp op, Options options) {
+      [](Comm self, In in, Out out, ReduceOp op, Options options) {
         return self->reduce_scatter(in.view(), out.view(), checked_op(op, in),
                                     with_type_name(options, in, out));
       },
       op_name);
   def_collective<Counts, ReduceOp>(
       type, "reduce_scatterv",
-      [](Self self, In in, Out out, Counts counts, ReduceOp op, Options options) {
+      [](Comm self, In in, Out out, Counts counts, ReduceOp op, Options options) {
         return self->reduce_scatterv(in.view(), parts(counts, in), out.view(), checked_op(op, in),
                                      with_type_name(options, in, out));
       },
@@ -104,7 +104,7 @@ void bind_reductions(CommunicatorClass& type) {
 void bind_data_movement(CommunicatorClass& type) {
   def_with_options(
       type, "broadcast",
-      [](Self self, nb::handle object, int root, Timeout timeout, std::string_view algorithm) {
+      [](Comm self, nb::handle object, int root, Timeout timeout, std::string_view algorithm) {
         Buffer buffer(object, root == self->rank() ? read : write, "buffer");
         Future<void> future = without_gil_if_large(buffer.view().bytes(), [&] {
           return self->broadcast(buffer.view(), root, {seconds(timeout), algorithm, buffer.type().name});
@@ -112,42 +112,42 @@ void bind_data_movement(CommunicatorClass& type) {
         return PyFuture(erase_type(std::move(future)), keep_running, std::move(buffer));
       },
       "buffer"_a, "root"_a);
-  def_collective<>(type, "all_gather", [](Self self, In in, Out out, Options options) {
+  def_collective<>(type, "all_gather", [](Comm self, In in, Out out, Options options) {
     return self->all_gather(in.view(), out.view(), with_type_name(options, in, out));
   });
   def_collective<Counts>(
       type, "all_gatherv",
-      [](Self self, In in, Out out, Counts counts, Options options) {
+      [](Comm self, In in, Out out, Counts counts, Options options) {
         return self->all_gatherv(in.view(), out.view(), parts(counts, out), with_type_name(options, in, out));
       },
       "output_counts"_a);
   def_collective<int>(
       type, "gather",
-      [](Self self, In in, Out out, int root, Options options) {
+      [](Comm self, In in, Out out, int root, Options options) {
         return self->gather(in.view(), out.view(), root,
                             with_type_name(options, in, root == self->rank() ? out : in));
       },
       "root"_a);
   def_collective<int>(
       type, "scatter",
-      [](Self self, In in, Out out, int root, Options options) {
+      [](Comm self, In in, Out out, int root, Options options) {
         return self->scatter(in.view(), out.view(), root,
                              with_type_name(options, root == self->rank() ? in : out, out));
       },
       "root"_a);
-  def_collective<>(type, "all_to_all", [](Self self, In in, Out out, Options options) {
+  def_collective<>(type, "all_to_all", [](Comm self, In in, Out out, Options options) {
     return self->all_to_all(in.view(), out.view(), with_type_name(options, in, out));
   });
   def_collective<Counts, Counts>(
       type, "all_to_allv",
-      [](Self self, In in, Out out, Counts sent, Counts received, Options options) {
+      [](Comm self, In in, Out out, Counts sent, Counts received, Options options) {
         return self->all_to_allv(in.view(), parts(sent, in), out.view(), parts(received, out),
                                  with_type_name(options, in, out));
       },
       "input_counts"_a, "output_counts"_a);
 }
 
-PyFuture send(Self self, nb::handle input, int peer, int tag, Timeout timeout) {
+PyFuture send(Comm self, nb::handle input, int peer, int tag, Timeout timeout) {
   Buffer in(input, read, "input");
   Future<void> future = without_gil_if_large(in.view().bytes(), [&] {
     return self->send(in.view(), peer, tag, {.timeout = seconds(timeout), .type_name = in.type().name});
@@ -155,7 +155,7 @@ PyFuture send(Self self, nb::handle input, int peer, int tag, Timeout timeout) {
   return PyFuture(erase_type(std::move(future)), keep_running, std::move(in));
 }
 
-PyFuture recv(Self self, nb::handle output, std::optional<int> source, int tag, Timeout timeout) {
+PyFuture recv(Comm self, nb::handle output, std::optional<int> source, int tag, Timeout timeout) {
   Buffer out(output, write, "output");
   Future<Received> future = without_gil_if_large(out.view().bytes(), [&] {
     return self->recv(out.view(), source.value_or(any_source), tag,
@@ -170,7 +170,7 @@ PyFuture recv(Self self, nb::handle output, std::optional<int> source, int tag, 
 }  // namespace
 
 void bind_collectives_and_messages(nb::module_& module, CommunicatorClass& communicator) {
-  def_with_options(communicator, "barrier", [](Self self, Timeout timeout, std::string_view algorithm) {
+  def_with_options(communicator, "barrier", [](Comm self, Timeout timeout, std::string_view algorithm) {
     return PyFuture(erase_type(self->barrier({seconds(timeout), algorithm})));
   });
   bind_reductions(communicator);

@@ -8,7 +8,7 @@ troupe_test(gateway_test
   SOURCES acknowledgements_test.cpp channels_test.cpp clients_test.cpp deliveries_test.cpp edits_test.cpp graphs_test.cpp queues_test.cpp
           routes_test.cpp stored_queues_test.cpp streams_test.cpp worker_pools_test.cpp
   LIBRARIES gateway_test_support)
-troupe_test(gateway_faults_test
+troupe_test(gateway_faults_test OPTIMISED
   SOURCES access_test.cpp client_faults_test.cpp bounds_test.cpp endurance_test.cpp kills_test.cpp lost_producers_test.cpp
           reconnection_test.cpp server_faults_test.cpp strangers_test.cpp
   LIBRARIES gateway_test_support troupe_platform)

@@ -14,3 +14,5 @@ troupe_script_tests(verbs.sh TESTS=${PROJECT_BINARY_DIR}/tests)
 # A guest has two processors, and emulation is slow.
 get_property(guests DIRECTORY PROPERTY TESTS)
 set_tests_properties(${guests} PROPERTIES TIMEOUT 1200 PROCESSORS 2 LABELS guest)
+# CTest starts costly tests first, so that the run does not end with one long test on its own.
+set_tests_properties(${guests} PROPERTIES COST 100)
