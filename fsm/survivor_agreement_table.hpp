@@ -107,6 +107,8 @@ inline constexpr auto survivor_agreement_table = [] {
 
       {abandoned, request,  always,          reject_all,        abandoned},
       {abandoned, proposal, always,          ignore,            abandoned},
+      // If withdrawing throws, the rank abandons the shrink again while it handles that fault.
+      {abandoned, abandon,  always,          ignore,            abandoned},
   });
   // clang-format on
 }();

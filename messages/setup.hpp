@@ -44,7 +44,7 @@ struct Hello {
   int numa_node = -1;
   /// Rank 0's settings for choosing algorithms (an encoded SelectionConfig), which all ranks must share.
   /// Empty from other ranks.
-  std::string policy{};
+  std::string selection{};
   /// Nonzero only when a running job grows, for which its ranks and the new processes meet at a root. Each
   /// existing rank then sends the job's old size here. A new process sends 0, and a `rank` of -1.
   int members_before_grow = 0;
@@ -88,13 +88,13 @@ struct RosterEntry {
   int numa_node = -1;
 };
 
-/// The list of a job's ranks, which every rank gets at the end of the join. `policy` is rank 0's
-/// Hello::policy.
+/// The list of a job's ranks, which every rank gets at the end of the join. `selection` is rank 0's
+/// Hello::selection.
 struct Roster {
   std::vector<RosterEntry> ranks;
   /// The transports that every rank allows, in rank 0's order.
   std::vector<std::string> transports;
-  std::string policy{};
+  std::string selection{};
 };
 
 /// Asks a peer to open a channel. `key` identifies the channel, and `geometry` gives the number and size of

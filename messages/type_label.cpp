@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "messages/hash.hpp"
+
 namespace troupe {
 namespace {
 
@@ -37,10 +39,9 @@ TypeLabel label_of(std::string_view type_name) {
     for (const char letter : type_name) bits = bits << 8 | static_cast<std::uint8_t>(letter);
     return TypeLabel{bits};
   }
-  // FNV-1a, which gives the same on every host.
-  bits = 0x811c9dc5;
-  for (const char letter : type_name) bits = (bits ^ static_cast<std::uint8_t>(letter)) * 0x01000193;
-  return TypeLabel{bits | digest_bit};
+  std::uint64_t hash = 0;
+  for (const char letter : type_name) hash = hash_combine(hash, static_cast<std::uint8_t>(letter));
+  return TypeLabel{static_cast<std::uint32_t>(hash) | digest_bit};
 }
 
 std::string describe(DataType type, TypeLabel label) {

@@ -48,11 +48,11 @@ void to_json(Json& json, const Decide& notice) { json["decision"] = notice.decis
 void from_json(const Json& json, Decide& notice) { read_field(json, "decision", notice.decision); }
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Departed, ranks)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hello, rank, size, strict, time_left, transports, machine, host, cpus,
-                                   cpu_quota, cpu_quota_group, numa_node, policy, members_before_grow)
+                                   cpu_quota, cpu_quota_group, numa_node, selection, members_before_grow)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Welcome, token, spans_hosts, rank, size)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PeerAddress, local_name, port, ips, transports, presence)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RosterEntry, address, host, crowded, rationed, numa_node)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Roster, ranks, transports, policy)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Roster, ranks, transports, selection)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ChannelKey, communicator, local_rank, peer_rank, local_tag, peer_tag)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Geometry, send_depth, receive_depth, slot_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ChannelRequest, key, geometry, job_rank)

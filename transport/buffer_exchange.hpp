@@ -76,9 +76,9 @@ class BufferExchange {
   /// A payload that is larger than `room` starts at the beginning of its buffer.
   void limit_room(std::size_t room) { room_ = std::min(room, buffer_bytes_); }
 
-  /// Returns where to write the next payload, of up to `bytes`. That is in the spare buffer that this end read
-  /// most recently, which is then "claimed", or in the slot's own buffer if no spare is warm. The address
-  /// stays valid until `attach_to_slot`. `slot` is the next outgoing slot, which must be free.
+  /// Returns where to write the next payload, of up to `bytes`. That is in the spare buffer that this end
+  /// read most recently, which is then "claimed", or in the slot's own buffer if no spare is warm. The
+  /// address stays valid until `attach_to_slot`. `slot` is the next outgoing slot, which must be free.
   std::byte* claim(std::size_t slot, std::size_t bytes) {
     if (!claimed_ && warm_ > 0) claimed_ = newest_;
     return address(next_position(slot, bytes));

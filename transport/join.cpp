@@ -24,7 +24,7 @@ Hello make_hello(const JoinRequest& join_request, const Settings& settings, Seco
           .cpu_quota = info.cpu_quota,
           .cpu_quota_group = info.cpu_quota_group,
           .numa_node = numa_node_of(info.cpus),
-          .policy = join_request.policy,
+          .selection = join_request.selection,
           .members_before_grow = join_request.members_before_grow};
 }
 

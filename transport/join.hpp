@@ -29,7 +29,7 @@ struct JoinRequest {
   std::string key;
   /// On rank 0, the encoded SelectionConfig: the rules for choosing each collective's algorithm. The join
   /// gives it to all ranks, so that they choose alike.
-  std::string policy{};
+  std::string selection{};
   /// 0 for a new job. A running job adds ranks (it "grows") by joining again with the new processes; its
   /// existing ranks then set this to the job's old size.
   int members_before_grow = 0;

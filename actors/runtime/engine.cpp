@@ -13,18 +13,18 @@ std::unique_ptr<ChannelManager> make_manager(Loop& loop, Network& network) {
 
 // The topology comes from rank 0's rank table if it has one, and otherwise from the hosts that the ranks
 // report.
-SelectionConfig agreed_policy(const Roster& roster) {
-  SelectionConfig policy = decode_selection_config(roster.policy);
+SelectionConfig agreed_selection(const Roster& roster) {
+  SelectionConfig selection = decode_selection_config(roster.selection);
   std::vector<int> hosts;
   std::vector<int> numa_nodes;
   for (const RosterEntry& rank : roster.ranks) {
     hosts.push_back(rank.host);
     numa_nodes.push_back(rank.numa_node);
   }
-  if (!policy.topology) policy.topology = Topology::discovered(hosts, numa_nodes);
-  if (policy.topology->ranks() != std::ssize(hosts))
+  if (!selection.topology) selection.topology = Topology::discovered(hosts, numa_nodes);
+  if (selection.topology->ranks() != std::ssize(hosts))
     throw Error(ErrorCode::protocol, "rank 0's topology has the wrong size");
-  return policy;
+  return selection;
 }
 
 }  // namespace
@@ -34,7 +34,7 @@ Engine::Engine(const JoinRequest& join_request, Settings chosen)
       settings(std::move(chosen)),
       loop(settings),
       network(join_with_status_socket(loop, join_request, settings)),
-      policy(agreed_policy(network->roster())),
+      selection(agreed_selection(network->roster())),
       channels(make_manager(loop, *network)),
       inspector(loop, *network, settings),
       driver(loop, network->roster().ranks.at(network->rank())) {}
@@ -42,8 +42,8 @@ Engine::Engine(const JoinRequest& join_request, Settings chosen)
 CommunicatorInfo Engine::group_of(const std::vector<int>& members) const {
   const Roster& roster = network->roster();
   const TransportCosts costs = job_costs(roster.transports);
-  CommunicatorInfo group{.topology = policy.topology->subset(members),
-                         .platform = policy.platform,
+  CommunicatorInfo group{.topology = selection.topology->subset(members),
+                         .platform = selection.platform,
                          .shares_memory = costs.shares_memory,
                          .copies_per_byte = costs.copies_per_byte,
                          .strict = settings.strict};
@@ -56,7 +56,7 @@ CommunicatorInfo Engine::group_of(const std::vector<int>& members) const {
         group.shares_memory && real_hosts.try_emplace(host, real.host).first->second == real.host;
     group.crowded = group.crowded || real.crowded || real.rationed;
   }
-  group.preferences = Preferences::of(policy, group.strict, group.tuning_key());
+  group.preferences = Preferences::of(selection, group.strict, group.tuning_key());
   return group;
 }
 

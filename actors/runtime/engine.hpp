@@ -37,7 +37,7 @@ class Engine {
   /// Knows every rank's address, and makes the connections to them.
   const std::unique_ptr<Network> network;
   /// Rank 0's configuration for choosing algorithms, which all ranks use. It always has a topology.
-  const SelectionConfig policy;
+  const SelectionConfig selection;
   /// Keeps one actor for each connection to a peer.
   const std::unique_ptr<ChannelManager> channels;
   /// Serves `troupe status`, and writes traces and failure records.

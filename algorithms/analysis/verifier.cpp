@@ -5,7 +5,7 @@
 #include <stdexcept>
 
 #include "algorithms/planner/planner.hpp"
-#include "platform/hash/mix.hpp"
+#include "messages/hash.hpp"
 
 namespace troupe {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <numeric>
 
-#include "platform/hash/mix.hpp"
+#include "messages/hash.hpp"
 
 namespace troupe::detail {
 namespace {

@@ -139,9 +139,9 @@ Future<Communicator> Communicator::grow(int count, const GrowOptions& options) {
                            .members_before_grow = size(),
                            .timeout = call.operation().timeout};
   if (rank() == 0) {
-    SelectionConfig policy = member_->engine()->policy;
-    policy.topology.reset();
-    join_request.policy = encode(policy);
+    SelectionConfig selection = member_->engine()->selection;
+    selection.topology.reset();
+    join_request.selection = encode(selection);
   }
 
   // The all-gather also acts as a barrier. No rank starts the rendezvous until all have called `grow`, and so

@@ -25,7 +25,7 @@ SelectionConfig checked_selection_config(const Settings& settings) {
 }
 
 Communicator join(JoinRequest join_request, const Settings& settings, const SelectionConfig& config) {
-  if (join_request.placement.rank == 0) join_request.policy = encode(config);
+  if (join_request.placement.rank == 0) join_request.selection = encode(config);
   std::vector<int> everyone(join_request.placement.size);
   std::iota(everyone.begin(), everyone.end(), 0);
   return with_troupe_errors([&] {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "platform/hash/mix.hpp"
+#include "messages/hash.hpp"
 #include "platform/os/system.hpp"
 
 namespace troupe::detail {

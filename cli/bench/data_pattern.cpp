@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "platform/hash/mix.hpp"
+#include "messages/hash.hpp"
 
 namespace troupe::cli {
 namespace {

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { most_devices = 8, count = 4 };
+enum { max_devices = 8, count = 4 };
 
 typedef struct {
   const HcclRootInfo* root;
@@ -50,11 +50,11 @@ int main(void) {
   HcclRootInfo root;
   check(aclInit(NULL));
   check(aclrtGetDeviceCount(&size));
-  if (size > most_devices) size = most_devices;
+  if (size > max_devices) size = max_devices;
   check(HcclGetRootInfo(&root));
 
-  Worker workers[most_devices];
-  pthread_t threads[most_devices];
+  Worker workers[max_devices];
+  pthread_t threads[max_devices];
   for (uint32_t rank = 0; rank < size; ++rank) {
     workers[rank] = (Worker){.root = &root, .rank = rank, .size = size};
     if (pthread_create(&threads[rank], NULL, work, &workers[rank]) == 0) continue;

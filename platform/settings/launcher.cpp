@@ -7,7 +7,7 @@
 #include <array>
 #include <troupe/error.hpp>
 
-#include "platform/hash/mix.hpp"
+#include "messages/hash.hpp"
 #include "platform/text/address_text.hpp"
 #include "platform/text/quantity.hpp"
 #include "platform/text/slurm_host_list.hpp"

@@ -64,6 +64,14 @@ TEST(Tables, TheSurvivorsCanDecideUnlessTheyHaveAbandoned) {
   using enum SurvivorAgreement::State;
   expect_sound(survivor_agreement_table, abandoned, decided, abandoned);
 }
+// A rank abandons its shrink when a handler throws, which can happen in any state.
+TEST(Tables, AShrinkCanBeAbandonedInEveryState) {
+  for (std::size_t state = 0; state < enum_names<SurvivorAgreement::State>.size(); ++state) {
+    EXPECT_TRUE(std::ranges::any_of(survivor_agreement_table, [&](const Row<SurvivorAgreement>& row) {
+      return static_cast<std::size_t>(row.from) == state && row.event == SurvivorAgreement::Event::abandon;
+    })) << enum_names<SurvivorAgreement::State>[state];
+  }
+}
 TEST(Tables, EveryChannelStateAndRowIsReachable) { expect_sound(channel_table); }
 TEST(Tables, EveryStateAndRowInAGatewayIsReachable) {
   expect_sound(gateway_table);

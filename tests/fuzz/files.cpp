@@ -15,10 +15,10 @@ namespace {
 void read_table(std::string_view text) {
   const FileDescriptor file(memfd_create("rank table", MFD_CLOEXEC));
   require(write(file.get(), text.data(), text.size()) == std::ssize(text), "the table is written");
-  static SelectionConfig policy{load_platform("Ascend910B"), {}, {}, {}, {}};
-  policy.topology = read_rank_table(fmt::format("/proc/self/fd/{}", file.get())).topology;
-  require(!policy.topology->shape().empty(), "it has a shape");
-  require(decode_selection_config(encode(policy)) == policy, "the other ranks get what rank 0 read");
+  static SelectionConfig selection{load_platform("Ascend910B"), {}, {}, {}, {}};
+  selection.topology = read_rank_table(fmt::format("/proc/self/fd/{}", file.get())).topology;
+  require(!selection.topology->shape().empty(), "it has a shape");
+  require(decode_selection_config(encode(selection)) == selection, "the other ranks get what rank 0 read");
 }
 
 void write_back(const gateway::Config& config) {

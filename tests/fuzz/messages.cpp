@@ -65,14 +65,14 @@ void add_each_kind(std::vector<std::string>& seeds, char letter,
 }  // namespace
 
 Target messages() {
-  SelectionConfig policy;
-  policy.platform = load_platform("Ascend910B");
-  policy.topology = Topology::of_shape("2x2x2");
-  policy.tuning.emplace_back();
+  SelectionConfig selection;
+  selection.platform = load_platform("Ascend910B");
+  selection.topology = Topology::of_shape("2x2x2");
+  selection.tuning.emplace_back();
   Roster roster;
   roster.ranks.emplace_back().address.ips = {"127.0.0.1"};
   std::vector<std::string> seeds{
-      'p' + encode(policy),
+      'p' + encode(selection),
       's' + encode(SetupMessage(roster)),
       'i' + encode(Invitation{.local_name = "root", .hosts = {"127.0.0.1"}, .port = 7, .key = "key"}),
       'n' + encode(Notice(Fault{ErrorCode::peer_lost, "rank 2 died", {2}})),

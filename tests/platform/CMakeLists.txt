@@ -1,5 +1,7 @@
-troupe_test(platform_test SOURCES log_test.cpp platform_test.cpp printable_test.cpp rank_table_test.cpp secret_file_test.cpp
-            LIBRARIES troupe_platform)
+troupe_test(platform_test
+  SOURCES machine/platform_test.cpp machine/rank_table_test.cpp os/log_test.cpp settings/secret_file_test.cpp
+          text/printable_test.cpp
+  LIBRARIES troupe_platform)
 
 add_subdirectory(gateway_file)
 add_subdirectory(kernels)

@@ -22,6 +22,7 @@ const std::set<std::string> exempt_rows{
     // These follow an exception in a handler, such as a failed allocation or a malformed frame from a peer.
     // The simulator injects neither.
     "agreement: idle --abandon / withdraw--> abandoned",
+    "agreement: abandoned --abandon / ignore--> abandoned",
     "channel: broken --incoming / ignore--> broken",
     "channel: broken --credit / ignore--> broken",
     "channel: broken --lost / ignore--> broken",

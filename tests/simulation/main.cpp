@@ -6,7 +6,7 @@
 #include <span>
 
 #include "fsm/machine.hpp"
-#include "platform/hash/mix.hpp"
+#include "messages/hash.hpp"
 #include "tests/simulation/coverage.hpp"
 #include "tests/simulation/scenarios.hpp"
 

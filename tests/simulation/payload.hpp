@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "platform/hash/mix.hpp"
+#include "messages/hash.hpp"
 #include "transport/sim/rng.hpp"
 
 namespace troupe::sim {

@@ -1,7 +1,7 @@
 #include "tests/simulation/rank_process.hpp"
 
 #include "actors/rank/rank.hpp"
-#include "platform/hash/mix.hpp"
+#include "messages/hash.hpp"
 #include "platform/os/window_memory.hpp"
 #include "tests/simulation/scenarios.hpp"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "algorithms/chooser.hpp"
-#include "platform/hash/mix.hpp"
+#include "messages/hash.hpp"
 
 namespace troupe::sim {
 namespace {

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <sstream>
 
-#include "platform/hash/mix.hpp"
+#include "messages/hash.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/reference.hpp"
 

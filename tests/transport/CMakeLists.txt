@@ -7,7 +7,7 @@ target_link_libraries(troupe_link_suite PUBLIC troupe_transport GTest::gtest)
 troupe_test(link_test SOURCES buffer_exchange_test.cpp link_test.cpp LIBRARIES troupe_link_suite)
 
 add_subdirectory(example)
-troupe_test(reconnector_test SOURCES reconnector_test.cpp LIBRARIES troupe_transport)
+troupe_test(reconnector_test SOURCES tcp/reconnector_test.cpp LIBRARIES troupe_transport)
 
 add_subdirectory(mmio)
 add_subdirectory(verbs)

@@ -14,7 +14,7 @@
 namespace troupe::test {
 namespace {
 
-class Barters : public testing::Test {
+class BufferExchanges : public testing::Test {
  protected:
   static constexpr Geometry uneven{3, 5, 32U << 10};
 
@@ -66,7 +66,7 @@ class Barters : public testing::Test {
   unsigned sent_ = 0;
 };
 
-TEST_F(Barters, NeverOverwriteAnUnreadPayloadInAnyOrderOfEvents) {
+TEST_F(BufferExchanges, NeverOverwriteAnUnreadPayloadInAnyOrderOfEvents) {
   std::mt19937 random(1);
   for (int event = 0; event < 20'000 && !HasFailure(); ++event) {
     Side& one = random() % 2 == 0 ? first_ : second_;
@@ -84,7 +84,7 @@ TEST_F(Barters, NeverOverwriteAnUnreadPayloadInAnyOrderOfEvents) {
   EXPECT_GT(sent_, 4000U);
 }
 
-TEST_F(Barters, AnswerInTheLinesThatWereJustRead) {
+TEST_F(BufferExchanges, AnswerInTheLinesThatWereJustRead) {
   const std::byte* const question = send(first_, 20'000);
   release(second_);
   EXPECT_EQ(send(second_, 20'000), question);
@@ -92,7 +92,7 @@ TEST_F(Barters, AnswerInTheLinesThatWereJustRead) {
   EXPECT_EQ(send(first_, 20'000), question);
 }
 
-TEST_F(Barters, MoveAOneWayFlowOnWithinItsRoom) {
+TEST_F(BufferExchanges, MoveAOneWayFlowOnWithinItsRoom) {
   constexpr std::size_t bytes = 8U << 10;
   first_.buffer_exchange.limit_room(2 * bytes);
   std::set<const std::byte*> places;
@@ -103,7 +103,7 @@ TEST_F(Barters, MoveAOneWayFlowOnWithinItsRoom) {
   EXPECT_EQ(places.size(), 2 * (uneven.send_depth + BufferExchange::spare_count));
 }
 
-TEST_F(Barters, RefuseASlotThatPointsOutside) {
+TEST_F(BufferExchanges, RefuseASlotThatPointsOutside) {
   forth_.head(0).buffer_ref = BufferExchange::buffer_count(uneven);
   EXPECT_TRUE(fails([&] { (void)second_.buffer_exchange.payload(0, 512); }, ErrorCode::protocol));
   EXPECT_TRUE(fails([&] { first_.buffer_exchange.claim(0, 512); }, ErrorCode::protocol));

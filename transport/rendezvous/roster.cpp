@@ -28,7 +28,7 @@ Roster make_roster(std::span<const Hello> hellos) {
   };
   std::map<std::string, Machine> machines;
   std::map<std::string, int> hosts;
-  Roster roster{{}, hellos.front().transports, hellos.front().policy};
+  Roster roster{{}, hellos.front().transports, hellos.front().selection};
   for (const Hello& hello : hellos) {
     Machine& machine = machines[hello.machine];
     ++machine.ranks;

@@ -7,7 +7,7 @@
 #include <iterator>
 #include <troupe/options.hpp>
 
-#include "platform/hash/mix.hpp"
+#include "messages/hash.hpp"
 
 namespace troupe::sim {
 

@@ -17,7 +17,7 @@
 #include <vector>
 
 #include "messages/call.hpp"
-#include "platform/hash/mix.hpp"
+#include "messages/hash.hpp"
 #include "transport/sim/rng.hpp"
 
 namespace troupe::sim {

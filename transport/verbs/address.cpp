@@ -56,10 +56,11 @@ auto preference(const GidEntry& entry, const std::optional<Gid>& own_ip, const Q
                     is_ipv4(entry.gid));
 }
 
-std::vector<const Port*> allowed_ports(std::span<const Port> ports, const VerbsSettings& settings) {
-  std::vector<const Port*> allowed;
+std::vector<const DevicePort*> allowed_ports(std::span<const DevicePort> ports,
+                                             const VerbsSettings& settings) {
+  std::vector<const DevicePort*> allowed;
   std::vector<std::string> names;
-  for (const Port& port : ports) {
+  for (const DevicePort& port : ports) {
     names.push_back(fmt::format("{}:{}{}", port.device, port.number, port.active ? "" : " (down)"));
     if (port.active && (settings.device.empty() || settings.device == port.device) &&
         (settings.port == 0 || settings.port == port.number)) {
@@ -80,11 +81,11 @@ std::vector<const Port*> allowed_ports(std::span<const Port> ports, const VerbsS
 
 }  // namespace
 
-PortAndGid choose_local_port(std::span<const Port> ports, const VerbsSettings& settings,
+PortAndGid choose_local_port(std::span<const DevicePort> ports, const VerbsSettings& settings,
                              const std::optional<Gid>& own_ip, const QueuePairInfo* peer) {
   std::optional<PortAndGid> best;
   std::vector<std::string> rejected;
-  for (const Port* port : allowed_ports(ports, settings)) {
+  for (const DevicePort* port : allowed_ports(ports, settings)) {
     for (const GidEntry& entry : port->gids) {
       if ((settings.gid_index >= 0 && settings.gid_index != entry.index) ||
           (peer != nullptr && !can_reach(entry, *peer))) {

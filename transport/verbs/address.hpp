@@ -42,7 +42,7 @@ struct DeviceLimits {
 };
 
 /// A port of an RDMA device on this host.
-struct Port {
+struct DevicePort {
   std::string device;
   int number = 1;
   bool active = true;
@@ -57,7 +57,7 @@ struct Port {
 
 /// A port, and the one of its GIDs that a connection uses.
 struct PortAndGid {
-  Port port;
+  DevicePort port;
   GidEntry entry;
 };
 
@@ -68,7 +68,7 @@ struct PortAndGid {
 /// that connection, written as a GID, or empty if there is none. Among GIDs of one kind it is preferred,
 /// because it is known to reach the peer. The end that chooses second passes the other end's choice as
 /// `peer`, and must find a GID of the same kind.
-PortAndGid choose_local_port(std::span<const Port> ports, const VerbsSettings& settings,
+PortAndGid choose_local_port(std::span<const DevicePort> ports, const VerbsSettings& settings,
                              const std::optional<Gid>& own_ip, const QueuePairInfo* peer = nullptr);
 
 /// Whether packets to `peer` need a global routing header. They do not within one InfiniBand subnet.

@@ -66,7 +66,7 @@ std::vector<GidEntry> read_gids(ibv_context* context, int port, int table_length
   return entries;
 }
 
-void add_ports(ibv_device* device, std::vector<Port>& ports) {
+void add_ports(ibv_device* device, std::vector<DevicePort>& ports) {
   const Context context = open_context(device);
   ibv_device_attr attributes{};
   if (const int failure = ibv_query_device(context.get(), &attributes))
@@ -101,8 +101,8 @@ Error pinning_failure(std::string_view doing, int error_number) {
                       plain.what(), limit.rlim_cur)};
 }
 
-std::vector<Port> list_ports() {
-  std::vector<Port> ports;
+std::vector<DevicePort> list_ports() {
+  std::vector<DevicePort> ports;
   std::optional<Error> open_failure;
   const DeviceList devices;
   for (ibv_device* device : devices.all()) {

@@ -31,7 +31,7 @@ using Owned = std::unique_ptr<T, FreeInCreator<Free>>;
 Error pinning_failure(std::string_view doing, int error_number);
 
 /// The ports of every InfiniBand or RoCE device. Empty on a host with none.
-std::vector<Port> list_ports();
+std::vector<DevicePort> list_ports();
 
 /// Memory that is registered with a device. The region keeps the device and the memory's owner alive.
 struct MemoryRegion {

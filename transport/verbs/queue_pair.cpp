@@ -94,7 +94,7 @@ void QueuePair::create_queues() {
 }
 
 QueuePairInfo QueuePair::local_info() const {
-  const Port& port = source_.port;
+  const DevicePort& port = source_.port;
   return {.geometry = geometry_,
           .gid = source_.entry.gid,
           .kind = source_.entry.kind,

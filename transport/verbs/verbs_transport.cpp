@@ -67,7 +67,7 @@ class VerbsConnector final : public Connector {
   }
 
  private:
-  const std::vector<Port>& ports() {
+  const std::vector<DevicePort>& ports() {
     if (!ports_) ports_ = list_ports();
     return *ports_;
   }
@@ -148,7 +148,7 @@ class VerbsConnector final : public Connector {
   ConnectorContext context_;
   VerbsSettings settings_;
   Seconds trial_timeout_;
-  std::optional<std::vector<Port>> ports_;
+  std::optional<std::vector<DevicePort>> ports_;
   std::map<std::string, std::shared_ptr<Device>> devices_;
   // Why each rank that could not be reached by RDMA could not, by job rank.
   std::map<int, Error> failures_;

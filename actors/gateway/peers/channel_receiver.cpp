@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "actors/gateway/storage/record_codec.hpp"
-#include "platform/hash/mix.hpp"
+#include "messages/hash.hpp"
 
 namespace troupe::gateway {
 

@@ -9,7 +9,7 @@
 
 #include "actors/rank/collectives/executor.hpp"
 #include "algorithms/chooser.hpp"
-#include "platform/hash/mix.hpp"
+#include "messages/hash.hpp"
 
 namespace troupe {
 

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "platform/hash/mix.hpp"
+#include "messages/hash.hpp"
 #include "platform/os/log.hpp"
 #include "tests/platform/storage/model.hpp"
 #include "transport/sim/sim_disk.hpp"

@@ -8,8 +8,8 @@ namespace troupe::test {
 namespace {
 
 using enum GidKind;
-using verbs::Port;
-using Ports = std::vector<Port>;
+using verbs::DevicePort;
+using Ports = std::vector<DevicePort>;
 
 Gid gid(const std::string& text) {
   Gid made{};
@@ -18,12 +18,12 @@ Gid gid(const std::string& text) {
   return made;
 }
 
-Port ethernet(std::vector<verbs::GidEntry> gids, const std::string& device = "mlx5_0") {
+DevicePort ethernet(std::vector<verbs::GidEntry> gids, const std::string& device = "mlx5_0") {
   return {.device = device, .gids = std::move(gids)};
 }
 
 // Each address appears twice, once for each RoCE version, as on a Mellanox port.
-Port mixed_table() {
+DevicePort mixed_table() {
   return ethernet({{0, gid("fe80::1"), roce_v1},
                    {1, gid("fe80::1"), roce_v2},
                    {2, gid("2001:db8::1"), roce_v1},
@@ -102,7 +102,7 @@ TEST(RdmaAddress, ObeysSettingsAndNamesThoseThatFitNothing) {
 
 TEST(RdmaAddress, IsMissingWithoutAnActivePort) {
   EXPECT_TRUE(fails([] { index_in({}); }, verbs::no_device, "no RDMA device"));
-  Port down = mixed_table();
+  DevicePort down = mixed_table();
   down.active = false;
   EXPECT_TRUE(fails([&] { index_in({down}); }, verbs::no_device, "mlx5_0:1 (down)"));
 }

@@ -51,8 +51,8 @@ class VerbsRig final : public SocketRig {
   }
 
  private:
-  static const std::vector<verbs::Port>& ports() {
-    static const std::vector<verbs::Port> found = verbs::list_ports();
+  static const std::vector<verbs::DevicePort>& ports() {
+    static const std::vector<verbs::DevicePort> found = verbs::list_ports();
     return found;
   }
 
