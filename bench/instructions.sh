@@ -6,7 +6,9 @@ calls_per_sample=100
 counts=$(mktemp -d)
 trap 'rm -rf "$counts"' EXIT
 
-TROUPE_TUNING=off valgrind --tool=callgrind --toggle-collect=one_sample --dump-after=one_sample \
+# Valgrind runs one thread at a time. Without fair turns, the caller can spin for ever while the progress thread holds
+# the event loop and never gets to run.
+TROUPE_TUNING=off valgrind --tool=callgrind --fair-sched=yes --toggle-collect=one_sample --dump-after=one_sample \
   --callgrind-out-file="$counts/sample" --log-file="$counts/log" "$1"
 # The median leaves out the first sample, which opens the channels, and those that the progress thread interrupts.
 mapfile -t totals < <(sed -n 's/^totals: //p' "$counts"/sample.* | sort -n)

@@ -38,6 +38,9 @@ function(troupe_build_quickly folder)
     elseif(target STREQUAL troupe_kernels)
       # Calling the checks, instead of inlining them into every unrolled loop, saves a third of the compile time.
       target_compile_options(${target} PRIVATE -O1 -fsanitize-address-outline-instrumentation)
+    elseif(TROUPE_SANITIZE STREQUAL address AND target MATCHES "^(troupe_storage|troupe_sim_disk|storage_test)$")
+      # The storage tests replay a workload for every possible fault, which takes longer than optimising them.
+      target_compile_options(${target} PRIVATE -O1)
     elseif(target STREQUAL troupe_test_support)
       # The serial reference would take most of the time. It copies and compares through calls that are checked.
       target_compile_options(${target} PRIVATE -O1 -fno-sanitize=all)
