@@ -20,11 +20,11 @@
 namespace troupe::fsm {
 namespace {
 
-// `last` is the kind's last state, and `home` the one that every state must lead to. A protocol
-// with a second outcome names it in `other_end`.
+// Checks that every state is reachable and leads to `home`. A protocol with a second outcome names it in
+// `other_end`.
 template <class Kind, std::size_t rows>
-void expect_sound(const std::array<Row<Kind>, rows>& table, typename Kind::State last,
-                  typename Kind::State home, std::optional<typename Kind::State> other_end = std::nullopt) {
+void expect_sound(const std::array<Row<Kind>, rows>& table, typename Kind::State home,
+                  std::optional<typename Kind::State> other_end = std::nullopt) {
   using State = typename Kind::State;
   const auto reachable_from = [&](State start) {
     std::set<State> reached{start};
@@ -35,7 +35,7 @@ void expect_sound(const std::array<Row<Kind>, rows>& table, typename Kind::State
     }
     return reached;
   };
-  for (int index = 0; index <= static_cast<int>(last); ++index) {
+  for (std::size_t index = 0; index < enum_names<State>.size(); ++index) {
     const auto state = static_cast<State>(index);
     EXPECT_TRUE(reachable_from(State{}).contains(state)) << name_of(state) << " is never reached";
     EXPECT_TRUE(state == other_end || reachable_from(state).contains(home))
@@ -55,14 +55,14 @@ void expect_sound(const std::array<Row<Kind>, rows>& table, typename Kind::State
 template <class Kind, std::size_t rows>
 void expect_sound(const std::array<Row<Kind>, rows>& table) {
   constexpr auto closed = Kind::State::closed;
-  expect_sound(table, closed, closed);
+  expect_sound(table, closed);
   for (const Row<Kind>& row : table) EXPECT_TRUE(row.from != closed || row.to == closed) << describe(row);
 }
 
 TEST(Tables, EveryRankStateAndRowIsReachable) { expect_sound(rank_table); }
 TEST(Tables, TheSurvivorsCanDecideUnlessTheyHaveAbandoned) {
   using enum SurvivorAgreement::State;
-  expect_sound(survivor_agreement_table, abandoned, decided, abandoned);
+  expect_sound(survivor_agreement_table, decided, abandoned);
 }
 // A rank abandons its shrink when a handler throws, which can happen in any state.
 TEST(Tables, AShrinkCanBeAbandonedInEveryState) {
@@ -79,24 +79,22 @@ TEST(Tables, EveryStateAndRowInAGatewayIsReachable) {
   expect_sound(destination_table);
 }
 TEST(Tables, AConsumerAlwaysGetsPastTheEndOfAStream) {
-  expect_sound(stream_end_table, StreamEnd::State::taken, StreamEnd::State::passed);
+  expect_sound(stream_end_table, StreamEnd::State::passed);
 }
 
 TEST(Tables, EveryCheckpointerStateIsReachableAndLeadsBackToIdle) {
-  expect_sound(checkpointer_table, Checkpointer::State::retrying, Checkpointer::State::idle);
+  expect_sound(checkpointer_table, Checkpointer::State::idle);
 }
 
-TEST(Tables, AProducerCanAlwaysBeDetached) {
-  expect_sound(producer_table, Producer::State::detached, Producer::State::detached);
-}
+TEST(Tables, AProducerCanAlwaysBeDetached) { expect_sound(producer_table, Producer::State::detached); }
 
 TEST(Tables, BothEndsOfAGatewayChannelCanAlwaysConnectAgain) {
-  expect_sound(channel_sender_table, ChannelSender::State::connected, ChannelSender::State::connected);
-  expect_sound(channel_receiver_table, ChannelReceiver::State::connected, ChannelReceiver::State::connected);
+  expect_sound(channel_sender_table, ChannelSender::State::connected);
+  expect_sound(channel_receiver_table, ChannelReceiver::State::connected);
 }
 
 TEST(Tables, EveryReconnectionStateIsReachableAndLeadsToTheEnd) {
-  expect_sound(reconnect_table, Reconnect::State::ended, Reconnect::State::ended);
+  expect_sound(reconnect_table, Reconnect::State::ended);
 }
 
 struct RecordingOwner {
