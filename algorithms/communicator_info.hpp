@@ -72,6 +72,9 @@ struct CommunicatorInfo {
   bool crowded = false;
   /// Whether reductions must combine their values in rank order.
   bool strict = false;
+  /// The round trip between hosts in seconds, as the job measured it when it joined, or 0. It differs from
+  /// run to run, so it must never affect the order of a floating-point reduction.
+  double round_trip = 0;
 };
 
 }  // namespace troupe

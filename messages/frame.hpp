@@ -56,7 +56,9 @@ struct FrameHeader {
   std::uint8_t urgent = 0;
   /// Nonzero if the payload is not in the slot, but in one of the buffers that the ends of a shared-memory
   /// link pass back and forth (transport/buffer_exchange.hpp). The slot then holds that buffer's number.
-  std::uint16_t exchanged = 0;
+  std::uint8_t exchanged = 0;
+  /// When several parts of one collective are in progress at once, the low bits of the part's number.
+  std::uint8_t turn = 0;
 };
 
 // Headers are sent exactly as they are laid out in memory.

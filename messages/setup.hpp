@@ -61,9 +61,17 @@ struct Welcome {
   int size = 0;
 };
 
-/// Where a process listens for its peers. The message has a second use: a process that dials a peer sends one
-/// with a single name in `transports`, and nothing else, to say which transport the connection is for (see
-/// SocketSetup::recognises).
+/// One address of one of a host's network interfaces.
+struct InterfaceInfo {
+  std::string name;
+  std::string ip;
+  /// The length of the subnet's prefix, in bits.
+  int prefix = 0;
+  /// The speed that the interface reports, in Mbit/s, or 0 if it reports none.
+  int megabits = 0;
+};
+
+/// Where a process listens for its peers.
 struct PeerAddress {
   std::string local_name;  // an abstract Unix socket, or empty if it has none
   std::uint16_t port = 0;  // a TCP port, or 0 if it has none
@@ -74,6 +82,8 @@ struct PeerAddress {
   /// The name of a Unix socket that the process keeps bound, so that the ranks of its host can tell when it
   /// has ended (see transport/sockets/presence.hpp).
   std::string presence{};
+  /// The interfaces on which the process may be reached, from which its peers work out further paths to it.
+  std::vector<InterfaceInfo> interfaces{};
 };
 
 /// What every rank knows about one rank of the job.
@@ -95,6 +105,8 @@ struct Roster {
   /// The transports that every rank allows, in rank 0's order.
   std::vector<std::string> transports;
   std::string selection{};
+  /// The round trip between the job's hosts in seconds, as measured during the join. It is 0 on one host.
+  double round_trip = 0;
 };
 
 /// Asks a peer to open a channel. `key` identifies the channel, and `geometry` gives the number and size of
@@ -104,6 +116,8 @@ struct ChannelRequest {
   ChannelKey key;
   Geometry geometry;
   int job_rank = 0;
+  /// The name of the transport that is to carry the channel's frames.
+  std::string transport{};
 };
 
 /// The listener's decision on a ChannelRequest.
@@ -115,6 +129,26 @@ enum class ChannelVerdict : std::uint8_t {
 
 struct ChannelReply {
   ChannelVerdict verdict = ChannelVerdict::gone;
+};
+
+/// The first message on a socket between two peers. It asks to make the socket one of the streams of their
+/// connection (transport/connection/connection.hpp).
+struct StreamRequest {
+  int job_rank = 0;
+  /// Each end numbers its connections, so that a socket never joins two ends that belong to different ones.
+  /// `connection` is the dialler's number, and `peer_connection` the listener's, or 0 if that is not known
+  /// yet.
+  std::uint64_t connection = 0;
+  std::uint64_t peer_connection = 0;
+  /// The network path that the socket takes, and the socket's number among the streams of that path.
+  int path = 0;
+  int index = 0;
+};
+
+/// Answers a StreamRequest. `connection` is the listener's number for the connection.
+struct StreamReply {
+  ChannelVerdict verdict = ChannelVerdict::gone;
+  std::uint64_t connection = 0;
 };
 
 /// How many frames (units of data) and notices (control messages) one end of a TCP link has received in full.
@@ -165,7 +199,7 @@ struct QueuePairInfo {
 };
 
 using SetupMessage = std::variant<Hello, Welcome, PeerAddress, Roster, ChannelRequest, ChannelReply, Fault,
-                                  QueuePairInfo, ReconnectMessage>;
+                                  QueuePairInfo, StreamRequest, StreamReply, ReconnectMessage>;
 
 /// The content of a RootInfo, the token that a program can pass to its ranks in place of the root's address.
 /// It says where the root listens (an abstract Unix socket, or TCP), and has a random key that admits a rank.

@@ -57,6 +57,24 @@ struct MemberStatus {
   std::vector<CallStatus> calls;
 };
 
+/// One network path of the TCP connection to a peer.
+struct PathStatus {
+  /// The peer's rank in the whole job.
+  int peer = 0;
+  /// The local interface, or empty if the routing table chose it, and the addresses of the two ends.
+  std::string interface;
+  std::string local_ip;
+  std::string remote_ip;
+  /// "up", "down", or "standby" for a path that is too slow to be used while a faster one works.
+  std::string state;
+  int streams = 0;
+  bool encrypted = false;
+  /// The rate in bytes a second when this end last kept the path busy, or 0 if it never has.
+  double rate = 0;
+  /// In seconds.
+  double round_trip = 0;
+};
+
 /// A process's whole answer.
 struct StatusReport {
   /// The ranks of the job that were started on this host, so that `troupe status` can tell which are missing.

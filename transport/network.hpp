@@ -12,6 +12,7 @@
 #include <optional>
 
 #include "messages/setup.hpp"
+#include "messages/status.hpp"
 #include "transport/link.hpp"
 
 namespace troupe {
@@ -69,6 +70,8 @@ class Network {
   /// The socket that this process keeps bound, so that `has_ended` works for the other ranks of its host.
   /// Null for a transport that uses no sockets, and in a job of one rank.
   [[nodiscard]] virtual std::shared_ptr<Presence> presence() const { return nullptr; }
+  /// The network paths to the peers on other hosts with which this rank has a connection.
+  [[nodiscard]] virtual std::vector<PathStatus> paths() const { return {}; }
 };
 
 }  // namespace troupe

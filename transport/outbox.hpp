@@ -29,15 +29,33 @@ class PayloadBorrower {
   /// Ends the link's use of all lent memory. Lent payloads that the peer may not have received yet are copied
   /// into their slots, from which they can still be sent.
   virtual void reclaim() = 0;
+  /// Asks the link to receive a payload straight into `place`. That applies to the next frame that has the
+  /// signature, the turn and the size of `header`, and lasts until such a frame arrives or `reclaim` is
+  /// called. The frame's `payload` shows whether the link did so. `frames_seen` is the number of frames that
+  /// have reached the owner. If the link has delivered more, the wanted one may be among them, so it does
+  /// nothing.
+  virtual void expect(std::uint64_t /*frames_seen*/, const FrameHeader& /*header*/, std::byte* /*place*/) {}
 
  protected:
   ~PayloadBorrower() = default;
 };
 
+/// Supplies the memory of outgoing frames on a link whose slots have none of their own.
+class PayloadAllocator {
+ public:
+  /// Returns room for the payload of an outgoing frame. `frame` is the number of frames sent before that one.
+  /// The frame may turn out shorter than `bytes`. Asking again for the same frame and size gives the same
+  /// room.
+  virtual std::byte* allocate(std::uint64_t frame, std::size_t bytes) = 0;
+
+ protected:
+  ~PayloadAllocator() = default;
+};
+
 /// A ring of `geometry.send_depth` slots, which the owner fills in turn. A slot can be used again once the
 /// peer has released the frame that was in it. The pointers stay valid for as long as the link lives.
 struct Outbox {
-  /// Null if the link has no slots, and so carries notices only.
+  /// Null if the link has no slots, and so carries notices only, or if it has an `allocator`.
   std::byte* first_slot = nullptr;
   /// The distance in bytes from one slot to the next.
   std::size_t stride = 0;
@@ -49,6 +67,7 @@ struct Outbox {
   BufferExchange* buffer_exchange = nullptr;
   /// If not null, the link can send large payloads from the owner's own buffers.
   PayloadBorrower* borrower = nullptr;
+  PayloadAllocator* allocator = nullptr;
 };
 
 }  // namespace troupe

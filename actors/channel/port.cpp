@@ -9,6 +9,14 @@ namespace troupe {
 void Port::trace_put(const FrameHeader& header) const { tracer_->frame_sent({peer_, tag_}, header); }
 void Port::trace_arrival(const FrameHeader& header) const { tracer_->frame_arrived({peer_, tag_}, header); }
 
+void Port::grow_inbox() {
+  std::vector<Frame> larger(2 * inbox_.size());
+  for (std::uint64_t frame = first_unread_; frame < first_unread_ + unread_; ++frame)
+    larger[frame & (larger.size() - 1)] = inbox_[frame & inbox_mask_];
+  inbox_ = std::move(larger);
+  inbox_mask_ = inbox_.size() - 1;
+}
+
 FrameHeader Port::begin_window_frame(FrameKind kind, const Signature& signature, std::size_t bytes) {
   const FrameHeader header{
       .signature = signature, .bytes = static_cast<std::uint32_t>(bytes), .kind = kind, .urgent = 1};

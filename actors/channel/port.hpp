@@ -11,6 +11,7 @@
 // and call `release`, which gives the peer a credit.
 #pragma once
 
+#include <bit>
 #include <optional>
 #include <vector>
 
@@ -39,7 +40,8 @@ class Port {
         peer_(peer),
         buffer_limit_(buffer_limit),
         receive_slots_(receive_slots),
-        inbox_(receive_slots) {}
+        inbox_(std::bit_ceil(receive_slots)),
+        inbox_mask_(inbox_.size() - 1) {}
 
   [[nodiscard]] int peer() const { return peer_; }
   /// Reports every frame that is sent or received to `tracer`, unless it is null. `tag` is the number that
@@ -55,8 +57,9 @@ class Port {
   /// Claims the memory for the next frame's payload, and returns it. It requires `can_put`. Pass the same
   /// size to `put`, because with an exchange the size decides where the payload lies.
   [[nodiscard]] std::byte* slot(std::size_t bytes) const {
-    return uses_exchange(bytes) ? outbox_.buffer_exchange->claim(slot_, bytes)
-                                : outbox_.first_slot + slot_ * outbox_.stride;
+    if (uses_exchange(bytes)) return outbox_.buffer_exchange->claim(slot_, bytes);
+    if (outbox_.first_slot == nullptr) return outbox_.allocator->allocate(sent_, bytes);
+    return outbox_.first_slot + slot_ * outbox_.stride;
   }
   /// Hands the `front` frame's buffer to the exchange early, which `release` would otherwise do. The next
   /// `slot` can then return that same memory, which is in the cache. The reply would overwrite the frame
@@ -65,7 +68,7 @@ class Port {
   void reuse_front_buffer() {
     if (outbox_.buffer_exchange != nullptr && front()->header->exchanged != 0 &&
         !std::exchange(kept_front_, true))
-      outbox_.buffer_exchange->keep(first_unread_);
+      outbox_.buffer_exchange->keep(first_unread_ % receive_slots_);
   }
   /// Call it after `slot`. Returns the policy that picks ordinary or non-temporal stores for this payload, or
   /// null if ordinary stores are always best.
@@ -76,13 +79,14 @@ class Port {
   }
   /// Sends a frame whose payload of `bytes` bytes is in `slot(bytes)`. `signature` identifies the call that
   /// the frame belongs to. It requires `can_put`.
-  void put(FrameKind kind, const Signature& signature, std::size_t bytes = 0) {
+  void put(FrameKind kind, const Signature& signature, std::size_t bytes = 0, std::uint8_t turn = 0) {
     const bool exchanged = uses_exchange(bytes);
     if (exchanged) outbox_.buffer_exchange->attach_to_slot(slot_, bytes);
     const Put put{{.signature = signature,
                    .bytes = static_cast<std::uint32_t>(bytes),
                    .kind = kind,
-                   .exchanged = exchanged}};
+                   .exchanged = exchanged,
+                   .turn = turn}};
     use_slot(put.header);
     loop_.tell(channel_, put);
   }
@@ -96,7 +100,14 @@ class Port {
     borrower_->lend(sent_, payload);
     return true;
   }
-  /// Makes the link copy whatever it still needs of the lent payloads, so that their memory can be reused.
+  /// Lets the link receive the next frame that is like `header` straight into `place`, if it can (see
+  /// PayloadBorrower::expect). Call `reclaim` if the frame is no longer awaited.
+  void expect(const FrameHeader& header, std::byte* place) {
+    if (outbox_.borrower == nullptr) return;
+    borrower_ = outbox_.borrower;
+    borrower_->expect(first_unread_ + unread_, header, place);
+  }
+  /// Ends the link's use of all memory that was given to `lend` and `expect`, so that it can be reused.
   void reclaim() {
     if (borrower_ != nullptr) std::exchange(borrower_, nullptr)->reclaim();
   }
@@ -113,7 +124,7 @@ class Port {
   [[nodiscard]] bool has_window_frames() const { return freed_ < window_frames_end_; }
 
   /// Whether the channel is connected and has slots to send in.
-  [[nodiscard]] bool is_open() const { return outbox_.first_slot != nullptr; }
+  [[nodiscard]] bool is_open() const { return outbox_.geometry.send_depth > 0; }
   /// How this link can reach the peer's windows, if at all.
   [[nodiscard]] WindowPath window_path() const { return outbox_.windows; }
   /// Passes any other request in messages/channel.hpp to the channel actor, such as one to start an RDMA
@@ -124,12 +135,14 @@ class Port {
   }
 
   /// The oldest frame that has not been released, or null. It stays valid until `release`.
-  [[nodiscard]] const Frame* front() const { return unread_ > 0 ? &inbox_[first_unread_] : nullptr; }
+  [[nodiscard]] const Frame* front() const {
+    return unread_ > 0 ? &inbox_[first_unread_ & inbox_mask_] : nullptr;
+  }
   void release() {
     reuse_front_buffer();
     kept_front_ = false;
     --unread_;
-    first_unread_ = wrapped(first_unread_ + 1);
+    ++first_unread_;
     loop_.tell(channel_, Release{});
   }
 
@@ -143,7 +156,9 @@ class Port {
   }
   void on_message(const Credit& message) { freed_ = message.freed; }
   void on_message(const Arrived& message) {
-    inbox_[wrapped(first_unread_ + unread_++)] = message.frame;
+    if (unread_ > inbox_mask_) [[unlikely]]
+      grow_inbox();
+    inbox_[(first_unread_ + unread_++) & inbox_mask_] = message.frame;
     freed_ = message.freed;
     if (tracer_ != nullptr) [[unlikely]]
       trace_arrival(*message.frame.header);
@@ -182,9 +197,8 @@ class Port {
   }
   FrameHeader begin_window_frame(FrameKind kind, const Signature& signature, std::size_t bytes);
 
-  [[nodiscard]] std::size_t wrapped(std::size_t index) const {
-    return index >= receive_slots_ ? index - receive_slots_ : index;
-  }
+  /// A link over TCP delivers as many frames as its window allows, which can be more than it has slots.
+  [[gnu::noinline]] void grow_inbox();
 
   [[nodiscard]] bool uses_exchange(std::size_t bytes) const {
     return bytes >= BufferExchange::min_bytes && outbox_.buffer_exchange != nullptr;
@@ -198,7 +212,7 @@ class Port {
   std::size_t buffer_limit_;
   std::size_t receive_slots_;
   Outbox outbox_;
-  /// Null unless a payload is lent to the link.
+  /// Null unless the link may be using memory that was given to `lend` or `expect`.
   PayloadBorrower* borrower_ = nullptr;
   /// The number of frames sent.
   std::uint64_t sent_ = 0;
@@ -209,9 +223,11 @@ class Port {
   /// The index of the next outgoing slot.
   std::size_t slot_ = 0;
   StorePolicy store_policy_;
-  /// A circular queue of `unread_` frames, starting at `first_unread_`.
+  /// A circular queue, whose size is a power of two. It holds `unread_` frames, of which the oldest has the
+  /// number `first_unread_`.
   std::vector<Frame> inbox_;
-  std::size_t first_unread_ = 0;
+  std::size_t inbox_mask_;
+  std::uint64_t first_unread_ = 0;
   std::size_t unread_ = 0;
   /// `reuse_front_buffer` has already taken the front frame's buffer.
   bool kept_front_ = false;

@@ -25,6 +25,13 @@ std::optional<std::string> process_environment(const char* name);
 /// Troupe's folder in the user's configuration folder. Empty if neither XDG_CONFIG_HOME nor HOME is set.
 std::string config_folder(const Environment& environment = process_environment);
 
+/// The values of TROUPE_ENCRYPTION.
+enum class Encryption : std::uint8_t {
+  tcp,       // TCP that leaves the host is encrypted
+  off,       // nothing is
+  required,  // as `tcp`, and transports that would leave the host unencrypted are ruled out
+};
+
 struct Settings {
   [[nodiscard]] bool allows(std::string_view transport) const {
     return std::ranges::count(transports, transport) > 0;
@@ -51,6 +58,11 @@ struct Settings {
   /// True if no secret is set and TROUPE_SECRET is not "off". A job that listens beyond its host then takes
   /// its secret from a file in the user's configuration folder.
   bool uses_default_secret = true;
+  Encryption encryption = Encryption::tcp;
+  /// The names of the network interfaces that this process may use. Empty allows all.
+  std::vector<std::string> interfaces;
+  /// How many bytes this process may spend on keeping long or fast network paths full.
+  std::size_t network_memory = std::size_t{128} << 20;
   /// The path of each rank's trace file, in which %r stands for the rank. Empty for no trace.
   std::string trace;
   /// The file to which a failing rank appends its last calls: a path, "off", or empty for the default.

@@ -50,6 +50,7 @@ class ShmLink final : public Link, LinkObserver {
     head.header.kind = header.kind;
     head.header.urgent = header.urgent;
     head.header.exchanged = header.exchanged;
+    head.header.turn = header.turn;
     flow_control_.send(head.header);
     head.ready.store(sequence + 1, std::memory_order_release);
     has_put_ = true;

@@ -222,7 +222,7 @@ bool ChannelReceiver::report() {
   if ((!owes_report_ && reported_committed_ == progress_.committed) || !port.can_put()) return false;
   owes_report_ = false;
   reported_committed_ = progress_.committed;
-  std::memcpy(port.slot(0), &progress_, sizeof progress_);
+  std::memcpy(port.slot(sizeof progress_), &progress_, sizeof progress_);
   port.put(FrameKind::chunk, {}, sizeof progress_);
   return true;
 }

@@ -174,7 +174,7 @@ void ChannelSender::release_committed() {
 
 void ChannelSender::publish() {
   while (connected() && !context_.stopped && peer_link_->port().can_put() && (writing_ || start_record())) {
-    const std::size_t bytes = fill(peer_link_->port().slot(0));
+    const std::size_t bytes = fill(peer_link_->port().slot(link_geometry.slot_bytes));
     peer_link_->port().put(FrameKind::chunk, {}, bytes);
   }
 }
