@@ -84,6 +84,8 @@ struct PeerAddress {
   std::string presence{};
   /// The interfaces on which the process may be reached, from which its peers work out further paths to it.
   std::vector<InterfaceInfo> interfaces{};
+  /// True if TROUPE_INTERFACES is set, so that traffic must keep to `interfaces`.
+  bool restricted = false;
 };
 
 /// What every rank knows about one rank of the job.

@@ -51,7 +51,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hello, rank, size, strict, time_left, transpo
                                    cpu_quota, cpu_quota_group, numa_node, selection, members_before_grow)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Welcome, token, spans_hosts, rank, size)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(InterfaceInfo, name, ip, prefix, megabits)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PeerAddress, local_name, port, ips, transports, presence, interfaces)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PeerAddress, local_name, port, ips, transports, presence, interfaces,
+                                   restricted)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RosterEntry, address, host, crowded, rationed, numa_node)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Roster, ranks, transports, selection, round_trip)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ChannelKey, communicator, local_rank, peer_rank, local_tag, peer_tag)

@@ -9,5 +9,6 @@ troupe_test(link_test SOURCES buffer_exchange_test.cpp link_test.cpp LIBRARIES t
 add_subdirectory(example)
 troupe_test(reconnector_test SOURCES tcp/reconnector_test.cpp LIBRARIES troupe_transport)
 
+troupe_test(paths_test SOURCES sockets/paths_test.cpp LIBRARIES troupe_transport)
 add_subdirectory(mmio)
 add_subdirectory(verbs)

@@ -7,6 +7,7 @@
 #include <list>
 
 #include "platform/os/system.hpp"
+#include "transport/sockets/interfaces.hpp"
 
 namespace troupe {
 namespace {
@@ -14,8 +15,22 @@ namespace {
 using asio::use_awaitable;
 using namespace std::chrono_literals;
 
+asio::error_code bind_to_path(Socket& socket, const Endpoint& remote, const Path& path) {
+  const auto remote_ip = ip_of(remote);
+  if (!remote_ip) return {};
+  asio::error_code error = bind_to_interface(socket, path);
+  const auto local = parse_ip_address(path.local_ip);
+  if (error || !local || local->is_v4() != (remote.protocol().family() == AF_INET)) return error;
+  // This leaves the choice of a port to `connect`, which can use one port for many destinations.
+  const int on = 1;
+  setsockopt(socket.native_handle(), IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, &on, sizeof on);
+  socket.bind(asio::ip::tcp::endpoint(*local, 0), error);
+  return error;
+}
+
 // A reset during connection set-up does not show whether the listener still exists, so try again.
-Async<asio::error_code> connect_past_resets(Socket& socket, Endpoint endpoint, Seconds timeout) {
+Async<asio::error_code> connect_past_resets(Socket& socket, Endpoint endpoint, Seconds timeout,
+                                            const Path& from) {
   constexpr int max_resets = 20;
   const SocketTimeout limit(socket, timeout);
   asio::error_code error = asio::error::connection_reset;
@@ -25,6 +40,8 @@ Async<asio::error_code> connect_past_resets(Socket& socket, Endpoint endpoint, S
     if (error == asio::error::no_descriptors) throw system_failure("open a socket", error.value());
     if (error) break;
     close_on_exec(socket.native_handle());
+    error = bind_to_path(socket, endpoint, from);
+    if (error) break;
     co_await socket.async_connect(endpoint, asio::redirect_error(use_awaitable, error));
   }
   // When nothing listens on a local port, the kernel can pick that same port as the source, and the socket
@@ -47,6 +64,8 @@ struct Race {
   [[nodiscard]] bool decided() const { return winner != nullptr || fault; }
 
   asio::steady_timer attempt_ended;
+  /// A copy, because the attempts that lose can outlive the call.
+  Path from;
   std::list<Socket> sockets;
   std::vector<std::string> failures;
   bool all_refused = true;
@@ -56,7 +75,7 @@ struct Race {
 
 Async<> attempt_connection(std::shared_ptr<Race> race, Socket& socket, Endpoint endpoint, Seconds timeout) {
   if (race->decided()) co_return;
-  const asio::error_code error = co_await connect_past_resets(socket, endpoint, timeout);
+  const asio::error_code error = co_await connect_past_resets(socket, endpoint, timeout, race->from);
   if (!error) {
     if (!race->decided()) race->winner = &socket;
     co_return;
@@ -71,13 +90,25 @@ Async<> attempt_connection(std::shared_ptr<Race> race, Socket& socket, Endpoint 
 
 }  // namespace
 
-Async<Socket> connect(asio::io_context& io, std::vector<Endpoint> endpoints, Seconds timeout) {
+asio::error_code bind_to_interface(Socket& socket, const Path& path) {
+  if (path.interface.empty()) return {};
+  const auto length = static_cast<socklen_t>(path.interface.size());
+  if (setsockopt(socket.native_handle(), SOL_SOCKET, SO_BINDTODEVICE, path.interface.data(), length) == 0)
+    return {};
+  // Before Linux 5.7 this needs a privilege. The routing table then decides, which gives the same interface
+  // unless several are on one subnet.
+  return errno == EPERM ? asio::error_code() : asio::error_code(errno, asio::system_category());
+}
+
+Async<Socket> connect(asio::io_context& io, std::vector<Endpoint> endpoints, Seconds timeout,
+                      const Path* from) {
   // Earlier addresses are more likely to work, so each gets a head start over the next.
   constexpr Seconds head_start = 100ms;
   // All but the last address get a short timeout, so that one that never answers does not delay the report
   // that the others have refused.
   constexpr Seconds max_timeout_before_last = 4s;
   const auto race = std::make_shared<Race>(io);
+  if (from != nullptr) race->from = *from;
   for (const Endpoint& endpoint : endpoints) {
     const bool is_last = &endpoint == &endpoints.back();
     const Seconds limit = is_last ? timeout : std::min(timeout, max_timeout_before_last);
@@ -101,6 +132,10 @@ Async<Socket> connect(asio::io_context& io, std::vector<Endpoint> endpoints, Sec
   }
   if (race->fault) std::rethrow_exception(race->fault);
   const std::string failures = fmt::to_string(fmt::join(race->failures, "; "));
+  // With the interface down, the attempt may have followed a default route to something other than the peer.
+  const std::string& interface = race->from.interface;
+  if (!interface.empty() && !is_interface_up(interface))
+    throw Error(ErrorCode::peer_silent, fmt::format("{} ({} is down)", failures, interface));
   if (race->all_refused) throw ConnectionRefused(failures);
   throw Error(ErrorCode::peer_silent, failures);
 }

@@ -1,6 +1,7 @@
 // Opens an outgoing connection to a peer that may have several addresses.
 #pragma once
 
+#include "transport/sockets/paths.hpp"
 #include "transport/sockets/socket.hpp"
 
 namespace troupe {
@@ -20,6 +21,15 @@ struct ConnectionRefused : Error {
 /// `timeout` limits each attempt, and all but the last get at most 4 s. If all fail, it throws
 /// ConnectionRefused, or an Error with the code `peer_silent` if any failed in another way. The text says
 /// what happened at each address.
-Async<Socket> connect(asio::io_context& io, std::vector<Endpoint> endpoints, Seconds timeout = never);
+///
+/// If `from` names an interface or a local address, the connection leaves by them. An interface that is down
+/// or gone gives `peer_silent`. `from` must stay valid until the call ends.
+Async<Socket> connect(asio::io_context& io, std::vector<Endpoint> endpoints, Seconds timeout = never,
+                      const Path* from = nullptr);
+
+/// Makes a TCP socket send by the path's interface, if the path names one. Without this, two interfaces on
+/// one subnet would both send by the first. `connect` does it for the dialling end, and the listening end
+/// calls this once it knows a socket's path.
+asio::error_code bind_to_interface(Socket& socket, const Path& path);
 
 }  // namespace troupe

@@ -20,11 +20,12 @@ struct Path {
   int megabits = 0;
 };
 
+inline constexpr std::size_t max_paths = 8;
+
 /// Returns at least one path. Both ranks get the same paths in the same order, each from its own side, so a
-/// path's index identifies it. The first is the one that the ranks' main addresses give.
-inline std::vector<Path> paths_between(const RosterEntry& /*own*/, const RosterEntry& peer,
-                                       bool /*is_lower_rank*/) {
-  return {{"", "", peer.address.ips}};
-}
+/// path's index identifies it. The first is the one that the ranks' main addresses give, and the routing
+/// table decides its way unless TROUPE_INTERFACES is set. Each further path joins two interfaces on a common
+/// subnet that no earlier path uses, with the fastest pair first.
+std::vector<Path> paths_between(const RosterEntry& own, const RosterEntry& peer, bool is_lower_rank);
 
 }  // namespace troupe
