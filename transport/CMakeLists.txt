@@ -1,4 +1,5 @@
 pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
+pkg_check_modules(openssl REQUIRED IMPORTED_TARGET libssl>=3 libcrypto>=3)
 pkg_check_modules(verbs REQUIRED IMPORTED_TARGET GLOBAL libibverbs)
 find_path(ASIO_INCLUDE_DIR asio/io_context.hpp REQUIRED)
 
@@ -13,6 +14,6 @@ target_compile_definitions(troupe_transport PUBLIC ASIO_SEPARATE_COMPILATION ASI
 # Asio 1.22 misses that Clang has coroutines, and clang-tidy reads these flags whichever compiler builds.
 target_compile_definitions(troupe_transport PUBLIC ASIO_HAS_CO_AWAIT ASIO_HAS_STD_COROUTINE)
 target_link_libraries(troupe_transport PUBLIC troupe_fsm troupe_messages troupe_platform troupe_storage PkgConfig::verbs Threads::Threads
-                                       PRIVATE PkgConfig::sodium)
+                                       PRIVATE PkgConfig::sodium PkgConfig::openssl)
 
 add_subdirectory(sim)

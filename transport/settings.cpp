@@ -21,7 +21,8 @@ std::vector<std::string> transport_names_where(bool (*condition)(const Transport
 }
 
 // `source` is the variable or option that held the comma-separated `text`.
-std::vector<std::string> parse_transport_list(std::string_view source, const std::string& text) {
+std::vector<std::string> parse_transport_list(std::string_view source, const std::string& text,
+                                              Encryption encryption) {
   std::vector<std::string_view> known;
   for (const Transport* transport : registered_transports()) known.push_back(transport->name);
 
@@ -39,14 +40,24 @@ std::vector<std::string> parse_transport_list(std::string_view source, const std
   for (const Transport* transport : transports_named(names)) {
     if (transport->is_standalone() && names.size() > 1)
       refuse_value(source, text, fmt::format("{} alone, or a list without it", transport->name));
+    if (encryption == Encryption::required && transport->bypasses_encryption()) {
+      throw Error(ErrorCode::invalid_argument,
+                  fmt::format("{} names {}, which cannot be encrypted, but TROUPE_ENCRYPTION is required",
+                              source, transport->name));
+    }
   }
   return names;
 }
 
-std::vector<std::string> read_allowed_transports(const JoinOptions& options, const Environment& environment) {
-  if (options.transport) return parse_transport_list("the transport option", *options.transport);
+std::vector<std::string> read_allowed_transports(const JoinOptions& options, const Environment& environment,
+                                                 Encryption encryption) {
+  if (options.transport) return parse_transport_list("the transport option", *options.transport, encryption);
   if (const auto text = environment("TROUPE_TRANSPORT"))
-    return parse_transport_list("TROUPE_TRANSPORT", *text);
+    return parse_transport_list("TROUPE_TRANSPORT", *text, encryption);
+  if (encryption == Encryption::required) {
+    return transport_names_where(
+        [](const Transport& each) { return each.is_default && !each.bypasses_encryption(); });
+  }
   return transport_names_where([](const Transport& each) { return each.is_default; });
 }
 
@@ -54,7 +65,7 @@ std::vector<std::string> read_allowed_transports(const JoinOptions& options, con
 
 Settings read_settings(const JoinOptions& options, const Environment& environment) {
   Settings settings = read_general_settings(options, environment);
-  settings.transports = read_allowed_transports(options, environment);
+  settings.transports = read_allowed_transports(options, environment, settings.encryption);
   for (const Transport* transport : registered_transports()) {
     for (const char* name : transport->variables) {
       if (const auto value = environment(name)) settings.transport_variables.emplace(name, *value);

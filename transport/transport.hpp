@@ -76,6 +76,9 @@ struct Transport {
   /// Whether the transport works wherever a TCP connection does, so that it can be the fall-back when another
   /// transport fails. Of the built-in transports, that is true only of "tcp".
   [[nodiscard]] bool needs_only_ip() const { return listens_on(SocketKind::ip) && !over_socket.needs_device; }
+  /// Whether payloads travel through a device, and so cannot be encrypted as a socket's can.
+  /// TROUPE_ENCRYPTION=required rules such a transport out.
+  [[nodiscard]] bool bypasses_encryption() const { return is_standalone() || over_socket.needs_device; }
 
   /// The name that users write in TROUPE_TRANSPORT, in lower case.
   std::string_view name;

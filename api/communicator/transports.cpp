@@ -27,8 +27,10 @@ std::vector<TransportStatus> probe_transports() {
   for (const Transport* transport : registered_transports()) {
     if (transport->is_standalone()) continue;
     const std::string name(transport->name);
-    statuses.push_back(
-        {name, settings.allows(name) ? try_transport(name) : "TROUPE_TRANSPORT leaves it out"});
+    const bool is_ruled_out = settings.encryption == Encryption::required && transport->bypasses_encryption();
+    const char* const why_not =
+        is_ruled_out ? "TROUPE_ENCRYPTION=required rules it out" : "TROUPE_TRANSPORT leaves it out";
+    statuses.push_back({name, settings.allows(name) ? try_transport(name) : why_not});
   }
   return statuses;
 }

@@ -14,6 +14,27 @@ namespace {
 
 enum class DispatchMode { direct, mailbox };
 
+std::vector<std::string> parse_interfaces(std::string_view text) {
+  std::vector<std::string> names;
+  for (std::size_t start = 0; start <= text.size();) {
+    const std::size_t end = std::min(text.find(',', start), text.size());
+    const std::string_view name = without_outer_blanks(text.substr(start, end - start));
+    // NCCL's variable gives a leading ^ or = a meaning. Taken as part of a name, either would match nothing.
+    if (name.empty() || name.find_first_of(" \t/^=") != std::string_view::npos ||
+        name.find('*') < name.size() - 1)
+      refuse_value("TROUPE_INTERFACES", text, "a list of interface names such as eth0,ib*");
+    names.emplace_back(name);
+    start = end + 1;
+  }
+  return names;
+}
+
+std::size_t parse_network_memory(std::string_view text) {
+  const auto bytes = parse_quantity(without_outer_blanks(text), Unit::bytes);
+  if (!bytes) refuse_value("TROUPE_NETWORK_MEMORY", text, example_of(Unit::bytes));
+  return static_cast<std::size_t>(*bytes);
+}
+
 }  // namespace
 
 std::optional<std::string> process_environment(const char* name) {
@@ -67,6 +88,13 @@ Settings read_general_settings(const JoinOptions& options, const Environment& en
   if (const auto text = environment("TROUPE_RECONNECT_TIMEOUT")) {
     settings.reconnect_timeout =
         parse_timeout(*text) == 0.0 ? Seconds::zero() : parse_seconds("TROUPE_RECONNECT_TIMEOUT", *text);
+  }
+  if (const auto text = environment("TROUPE_ENCRYPTION")) {
+    settings.encryption = parse_enum<Encryption>("TROUPE_ENCRYPTION", *text);
+  }
+  if (const auto text = environment("TROUPE_INTERFACES")) settings.interfaces = parse_interfaces(*text);
+  if (const auto text = environment("TROUPE_NETWORK_MEMORY")) {
+    settings.network_memory = parse_network_memory(*text);
   }
   if (const auto text = environment("TROUPE_DISPATCH")) {
     settings.mailbox_dispatch = parse_enum<DispatchMode>("TROUPE_DISPATCH", *text) == DispatchMode::mailbox;

@@ -28,8 +28,8 @@ std::string config_folder(const Environment& environment = process_environment);
 /// The values of TROUPE_ENCRYPTION.
 enum class Encryption : std::uint8_t {
   tcp,       // TCP that leaves the host is encrypted
-  off,       // nothing is
-  required,  // as `tcp`, and transports that would leave the host unencrypted are ruled out
+  off,       // nothing is, unless the peer asks for it
+  required,  // all TCP is, even on loopback, and transports that bypass sockets are ruled out
 };
 
 struct Settings {
@@ -59,7 +59,8 @@ struct Settings {
   /// its secret from a file in the user's configuration folder.
   bool uses_default_secret = true;
   Encryption encryption = Encryption::tcp;
-  /// The names of the network interfaces that this process may use. Empty allows all.
+  /// The names of the network interfaces that this process may use. A name that ends in * stands for all
+  /// that start with the rest of it. Empty allows all.
   std::vector<std::string> interfaces;
   /// How many bytes this process may spend on keeping long or fast network paths full.
   std::size_t network_memory = std::size_t{128} << 20;

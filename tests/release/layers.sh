@@ -9,7 +9,7 @@ declare -A may_use=(
   [platform]="platform messages fmt nlohmann hwloc hwy xxhash"
   [fsm]="fsm messages fmt"
   [algorithms]="algorithms messages platform fmt"
-  [transport]="transport fsm messages platform fmt asio sodium infiniband"
+  [transport]="transport fsm messages platform fmt asio sodium openssl infiniband"
   [actors]="actors $below_actors fmt nlohmann asio caf"
   [api]="api actors $below_actors fmt"
   [api/hccl]=""
@@ -17,7 +17,7 @@ declare -A may_use=(
   [cli]="cli algorithms messages platform fmt nlohmann CLI"
   [examples]=""
 )
-governed="$(printf '%s|' "${!may_use[@]}")tests|bench|fmt|nlohmann|hwloc|hwy|xxhash|asio|sodium|infiniband|caf|nanobind|CLI"
+governed="$(printf '%s|' "${!may_use[@]}")tests|bench|fmt|nlohmann|hwloc|hwy|xxhash|asio|sodium|openssl|infiniband|caf|nanobind|CLI"
 
 # Prints each include under the current folder that breaks the rules. Any folder may use the public headers.
 breaches() {

@@ -11,4 +11,5 @@ troupe_test(reconnector_test SOURCES tcp/reconnector_test.cpp LIBRARIES troupe_t
 
 troupe_test(paths_test SOURCES sockets/paths_test.cpp LIBRARIES troupe_transport)
 add_subdirectory(mmio)
+add_subdirectory(sockets)
 add_subdirectory(verbs)

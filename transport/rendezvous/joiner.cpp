@@ -101,7 +101,7 @@ class Joiner {
       }
       membership_.rank = join_request_.placement.rank;
       membership_.key = derive_key(finder_.secret().text, join_request_.key + welcome.token);
-      tell_root(address_or_fault(root_, welcome));
+      tell_root(address_or_fault(root_.socket(), welcome));
       membership_.roster = expect<Roster>(co_await read_message(root_));
     } catch (const std::system_error& error) {
       throw Error(ErrorCode::peer_lost,
@@ -114,7 +114,7 @@ class Joiner {
     }
   }
 
-  Async<Socket> find_root() {
+  Async<Stream> find_root() {
     asio::steady_timer reminder(io_, deadline_after(join_warning_delay));
     reminder.async_wait([this](asio::error_code error) {
       if (!error)
@@ -185,7 +185,7 @@ class Joiner {
   Membership membership_;
   bool sent_hello_ = false;
   asio::io_context io_;
-  Socket root_{io_};
+  Stream root_{Socket(io_)};
   RootFinder finder_;
 };
 

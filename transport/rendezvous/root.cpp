@@ -19,6 +19,7 @@ Root::Root(RootAddress address, JobSecret secret, const std::string& key, const 
       secret_(std::move(secret)),
       key_(derive_key(secret_.text, key)),
       has_secret_(!secret_.text.empty() || !key.empty()),
+      encryption_(settings.encryption),
       strict_(settings.strict),
       growth_(growth),
       peer_timeout_(settings.peer_timeout) {
@@ -82,7 +83,7 @@ void Root::abort(const Error& cause) {
 }
 
 Async<> Root::authenticate(Client& client, std::unique_ptr<UnverifiedConnection> unverified) {
-  Socket& socket = client.socket;
+  Socket& socket = client.stream.socket();
   unverified->watch(socket);
   // A rank does not dial again once its handshake has succeeded. Its connection must therefore stop counting
   // as unverified, and so as one that may be dropped, before the rank learns of the success.
@@ -93,20 +94,21 @@ Async<> Root::authenticate(Client& client, std::unique_ptr<UnverifiedConnection>
   const std::string from = describe(socket.remote_endpoint());
   try {
     const HandshakeClaim ours{job_digest(address_)};
-    co_await handshake_as_listener(socket, key_, ours, on_proof);
+    co_await handshake_as_listener(client.stream, key_, encryption_, ours, on_proof);
   } catch (const WrongKey& error) {
     const bool may_be_ours =
         !secret_.path.empty() && growth_.size == 0 && error.claim.user == geteuid() && error.claim.rank >= 0;
     if (may_be_ours && !wrong_secret_) wrong_secret_ = {error.claim.rank, from, stopwatch_.elapsed()};
     throw;
   }
-  client.hello = expect<Hello>(co_await read_message(socket));
+  client.hello = expect<Hello>(co_await read_message(client.stream));
   try {
     // This check comes after the hello, so that the rank can make the same check while this end is still
     // open.
     if (!has_secret_) require_same_user(socket);
   } catch (const Error& error) {
-    write_message_now(socket, Fault{error.code(), std::string("the root says that ") + error.what(), {}});
+    write_message_now(client.stream,
+                      Fault{error.code(), std::string("the root says that ") + error.what(), {}});
     throw;
   }
 }
@@ -127,7 +129,7 @@ void Root::check_wrong_secret() {
 }
 
 Async<> Root::on_connection(Socket socket, std::unique_ptr<UnverifiedConnection> unverified) {
-  const auto client = std::make_shared<Client>(Client{std::move(socket)});
+  const auto client = std::make_shared<Client>(Client{Stream(std::move(socket))});
   ++connection_count_;
   co_await authenticate(*client, std::move(unverified));
   if (!assign_rank(*client)) {
@@ -139,19 +141,19 @@ Async<> Root::on_connection(Socket socket, std::unique_ptr<UnverifiedConnection>
     throw Error(ErrorCode::protocol,
                 fmt::format("a process claims to be rank {} of {}", hello.rank, hello.size));
   }
-  client->is_on_this_host = is_same_host(client->socket);
+  client->is_on_this_host = is_same_host(client->stream.socket());
   // Machines that were cloned from one snapshot report the same identity, so their IP addresses are added to
   // it.
-  const auto remote = ip_of(client->socket.remote_endpoint());
+  const auto remote = ip_of(client->stream.socket().remote_endpoint());
   if (remote && !client->is_on_this_host) client->hello.host += remote->address().to_string();
-  if (failure_) write_message_now(client->socket, *failure_);
+  if (failure_) write_message_now(client->stream, *failure_);
   if (finished_) co_return;
 
   try {
     admit(client);
     // The address comes only after the Welcome, but starting to read now also detects a rank that dies
     // meanwhile.
-    client->address = expect<PeerAddress>(co_await read_message(client->socket));
+    client->address = expect<PeerAddress>(co_await read_message(client->stream));
     if (++address_count_ == static_cast<std::size_t>(hello.size)) send_roster();
   } catch (const Error& error) {
     if (!drop_newcomer(client)) fail(error);
@@ -168,7 +170,7 @@ Async<> Root::on_connection(Socket socket, std::unique_ptr<UnverifiedConnection>
 bool Root::assign_rank(Client& client) {
   Hello& hello = client.hello;
   const auto refuse = [&](const char* why) {
-    write_message_now(client.socket, Fault{ErrorCode::mismatch, why, {}});
+    write_message_now(client.stream, Fault{ErrorCode::mismatch, why, {}});
     return false;
   };
   if (hello.rank >= 0) {
@@ -222,9 +224,9 @@ void Root::welcome_all() {
   for (const auto& client : clients_) {
     try {
       const Hello& hello = client->hello;
-      write_message_now(client->socket, Welcome{token, spans_hosts, hello.rank, hello.size});
+      write_message_now(client->stream, Welcome{token, spans_hosts, hello.rank, hello.size});
     } catch (const std::system_error&) {
-      client->socket.close();  // the coroutine that reads from this client then reports it
+      client->stream.socket().close();  // the coroutine that reads from this client then reports it
     }
   }
 }
@@ -293,8 +295,8 @@ void Root::finish_with(const SetupMessage& message) {
   const std::shared_ptr<void> writing(nullptr, [this](void*) { stop(); });
   const std::string encoded = encode(message);
   for (const auto& client : clients_) {
-    const auto timeout = std::make_shared<SocketTimeout>(client->socket, peer_timeout_);
-    launch(io_, write_message(client->socket, encoded), [writing, timeout](const std::exception_ptr&) {});
+    const auto timeout = std::make_shared<SocketTimeout>(client->stream.socket(), peer_timeout_);
+    launch(io_, write_message(client->stream, encoded), [writing, timeout](const std::exception_ptr&) {});
   }
 }
 

@@ -45,7 +45,7 @@ class Root {
  private:
   /// A process that has connected.
   struct Client {
-    Socket socket;
+    Stream stream;
     Hello hello{};
     bool is_on_this_host = false;
     /// Where the process listens. Empty until it has answered the Welcome.
@@ -96,6 +96,7 @@ class Root {
   /// processes of other users on this host are refused.
   Digest key_;
   bool has_secret_;
+  Encryption encryption_;
   /// Whether the job is in strict mode (reproducible reductions), on which a newcomer must agree.
   bool strict_;
   Growth growth_;

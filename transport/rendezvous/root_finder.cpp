@@ -31,7 +31,7 @@ RootFinder::RootFinder(asio::io_context& io, const JoinRequest& join_request, co
       settings_(settings),
       secret_(std::move(secret)) {}
 
-Async<Socket> RootFinder::find() {
+Async<Stream> RootFinder::find() {
   start(try_main_address());
   if (!root_.spare_ports.empty()) start(try_alternatives());
   while (!finished()) {
@@ -131,15 +131,17 @@ Async<std::vector<asio::ip::address>> RootFinder::resolve(std::string host) {
 Async<std::string> RootFinder::attempt(std::vector<Endpoint> endpoints, bool is_main) {
   bool over_loopback = false;
   try {
-    Socket socket = co_await connect(io_, endpoints, name_lookup_interval);
-    const auto remote = ip_of(socket.remote_endpoint());
+    // Deriving the key can take a while, and a busy root drops connections that stay silent.
+    const Digest key = derive_key(secret_.text, join_request_.key);
+    Stream stream(co_await connect(io_, endpoints, name_lookup_interval));
+    const auto remote = ip_of(stream.socket().remote_endpoint());
     over_loopback = remote && remote->address().is_loopback();
     if (is_main) {
       host_exists_ = true;
       last_failure_ = "something listens there, but says nothing";
     }
-    co_await authenticate(socket, is_main);
-    if (!finished()) found_ = std::move(socket);
+    co_await authenticate(stream, key, is_main);
+    if (!finished()) found_ = std::move(stream);
     co_return "";
   } catch (const std::system_error& error) {
     co_return error.what();
@@ -165,7 +167,8 @@ Async<std::string> RootFinder::attempt(std::vector<Endpoint> endpoints, bool is_
   }
 }
 
-Async<> RootFinder::authenticate(Socket& socket, bool is_main) {
+Async<> RootFinder::authenticate(Stream& stream, Digest key, bool is_main) {
+  Socket& socket = stream.socket();
   // Without a secret, only the check of the peer's user shows whose root this is, and that check works only
   // on this host.
   if (has_switched_secret_ && secret_.text.empty() && !is_same_host(socket))
@@ -173,8 +176,7 @@ Async<> RootFinder::authenticate(Socket& socket, bool is_main) {
   const SocketTimeout timeout(socket, settings_.peer_timeout);
   const HandshakeClaim ours{job_digest(root_), geteuid(),
                             secret_.path.empty() ? -1 : join_request_.placement.rank};
-  const HandshakeClaim theirs =
-      co_await handshake_as_dialler(socket, derive_key(secret_.text, join_request_.key), ours);
+  const HandshakeClaim theirs = co_await handshake_as_dialler(stream, key, settings_.encryption, ours);
   if (!is_main && theirs.job != ours.job) throw Error(ErrorCode::peer_lost, "another job meets there");
   if (secret_.text.empty() && join_request_.key.empty()) require_same_user(socket);
 }

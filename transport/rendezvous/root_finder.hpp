@@ -7,7 +7,8 @@
 #include "messages/stopwatch.hpp"
 #include "transport/join.hpp"
 #include "transport/rendezvous/job_secret.hpp"
-#include "transport/sockets/socket.hpp"
+#include "transport/sockets/keys.hpp"
+#include "transport/sockets/stream.hpp"
 
 namespace troupe {
 
@@ -30,7 +31,7 @@ class RootFinder {
   /// Returns a connection on which both ends have authenticated. It has no deadline: the caller enforces the
   /// join's timeout. It throws if retrying cannot help, for example if the root has another secret or
   /// protocol version, or if a host name that Troupe guessed does not exist.
-  Async<Socket> find();
+  Async<Stream> find();
   /// The secret that the root accepted. It is the constructor's, unless `try_other_secret` has replaced it.
   [[nodiscard]] const JobSecret& secret() const { return secret_; }
   /// Why there is no connection yet, for a warning or a timeout's error.
@@ -48,7 +49,7 @@ class RootFinder {
   /// where a wrong secret may only mean that another job is there. Returns what went wrong, or an empty text
   /// on success. Throws if no later attempt can succeed.
   Async<std::string> attempt(std::vector<Endpoint> endpoints, bool is_main);
-  Async<> authenticate(Socket& socket, bool is_main);
+  Async<> authenticate(Stream& stream, Digest key, bool is_main);
   /// If the user has set no secret, a rank that knows the root as 127.0.0.1 uses none, while a rank that
   /// knows it by a host name uses the default secret from the user's configuration folder. Two ranks of one
   /// host can thus disagree. So after a refusal over loopback, this switches to the other of those two
@@ -67,7 +68,7 @@ class RootFinder {
   bool has_switched_secret_ = false;
   /// Cancelled to wake `find` when an attempt has finished.
   asio::steady_timer wake_timer_{io_};
-  std::optional<Socket> found_;
+  std::optional<Stream> found_;
   /// The error that `find` will throw.
   std::exception_ptr failure_;
   /// Why the latest attempt at the main address failed, for `describe_wait`.

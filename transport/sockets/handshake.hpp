@@ -1,10 +1,14 @@
 // Mutual authentication of a new connection. The dialler (the end that connected) and the listener exchange
-// their protocol versions and random nonces, and then each proves with a keyed hash that it knows the shared
-// key. Nothing else is read from the peer before that. The connection is not encrypted.
+// openings, which hold their protocol versions, random nonces, and whether they want encryption.
+//
+// If either end wants it, they run TLS 1.3 with a pre-shared key. Otherwise, as within one host, each proves
+// with a keyed hash that it knows the shared key, which is much cheaper. Both the TLS key and the hashes are
+// derived from the two openings, so changing an opening on its way makes the handshake fail.
 #pragma once
 
+#include "platform/settings/settings.hpp"
 #include "transport/sockets/keys.hpp"
-#include "transport/sockets/socket.hpp"
+#include "transport/sockets/stream.hpp"
 
 namespace troupe {
 
@@ -30,7 +34,8 @@ struct WrongKey : Error {
 };
 
 // The two sides of the handshake. Each sends `claim` and returns the other end's. They throw:
-// - WrongKey if the keys differ;
+// - WrongKey if the keys differ, or if the handshake was changed on its way;
+// - std::system_error if the connection ends;
 // - `mismatch` for another protocol version;
 // - `access_denied` for another user on a Unix socket;
 // - `peer_lost` if the two ends claim different jobs.
@@ -38,6 +43,12 @@ struct WrongKey : Error {
 // The listener calls `on_proof` as soon as it has verified the dialler, and before it tells the dialler so.
 // The root uses that to exempt the connection from being dropped under load, as unverified ones are
 // (acceptor.hpp).
+Async<HandshakeClaim> handshake_as_listener(Stream& stream, Digest key, Encryption encryption,
+                                            HandshakeClaim claim = {}, std::function<void()> on_proof = {});
+Async<HandshakeClaim> handshake_as_dialler(Stream& stream, Digest key, Encryption encryption,
+                                           HandshakeClaim claim = {});
+
+// The same for a socket that is never encrypted.
 Async<HandshakeClaim> handshake_as_listener(Socket& socket, Digest key, HandshakeClaim claim = {},
                                             std::function<void()> on_proof = {});
 Async<HandshakeClaim> handshake_as_dialler(Socket& socket, Digest key, HandshakeClaim claim = {});

@@ -5,6 +5,8 @@
 
 #include <troupe/error.hpp>
 
+#include "messages/protocol.hpp"
+
 namespace troupe {
 namespace {
 
@@ -40,7 +42,7 @@ std::string random_token() {
 Digest derive_key(std::string_view secret, std::string_view token) { return hash(token, hash(secret, {})); }
 
 Digest make_proof(const Digest& key, char role, const Digest& listener_nonce, const Digest& dialler_nonce) {
-  std::string text(1, role);
+  std::string text = fmt::format("{}{}", role, protocol_version);
   text.append(listener_nonce.begin(), listener_nonce.end())
       .append(dialler_nonce.begin(), dialler_nonce.end());
   return hash(text, key);

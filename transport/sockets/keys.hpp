@@ -20,9 +20,9 @@ Digest random_digest();
 /// job. Two jobs of one user thus have different keys if their tokens differ.
 Digest derive_key(std::string_view secret, std::string_view token);
 
-/// Returns a hash of the two nonces that only a holder of `key` can compute. `role` is 'D' for the dialler
-/// (the end that connected) and 'L' for the listener, so that one end's proof cannot be replayed as the
-/// other's.
+/// Returns a hash of the two nonces and the protocol's version that only a holder of `key` can compute.
+/// `role` is 'D' for the dialler (the end that connected) and 'L' for the listener, so that one end's proof
+/// cannot be replayed as the other's. With 'T' the result is never sent, and is the connection's TLS key.
 Digest make_proof(const Digest& key, char role, const Digest& listener_nonce, const Digest& dialler_nonce);
 
 /// Compares in constant time, so that the timing reveals nothing about the expected value.

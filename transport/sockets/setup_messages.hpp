@@ -4,17 +4,23 @@
 #pragma once
 
 #include "messages/setup.hpp"
-#include "transport/sockets/socket.hpp"
+#include "transport/sockets/stream.hpp"
 
 namespace troupe {
 
 /// `encoded` is the result of `encode` for a SetupMessage. It is passed ready-made so that a message for many
 /// peers is encoded only once.
-Async<> write_message(Socket& socket, std::string encoded);
+Async<> write_message(Stream& stream, std::string encoded);
 /// Writes synchronously. Use it only for a short message on a connection with nothing queued, which the
-/// kernel accepts without blocking.
-void write_message_now(Socket& socket, const SetupMessage& message);
+/// kernel accepts without blocking. Throws std::system_error if it does not.
+void write_message_now(Stream& stream, const SetupMessage& message);
 /// Throws std::system_error if the connection ends, and an Error if the message is over 256 MiB or malformed.
+/// The bytes that follow the message are left in the stream.
+Async<SetupMessage> read_message(Stream& stream);
+
+// The same for a socket that is never encrypted.
+Async<> write_message(Socket& socket, std::string encoded);
+void write_message_now(Socket& socket, const SetupMessage& message);
 Async<SetupMessage> read_message(Socket& socket);
 
 /// Returns the message as a T. If the message is a Fault, which a peer sends in place of any message to

@@ -9,34 +9,47 @@
 
 namespace troupe {
 
+class TlsSession;
+
 /// No function blocks: one that can do nothing sets `error` to `would_block`, and the caller then waits on
-/// `socket()`.
+/// `socket()`. A call uses at most the first 64 of its `pieces`.
 class Stream {
  public:
-  explicit Stream(Socket socket) : socket_(std::move(socket)) {}
+  /// Puts the socket in non-blocking mode, if it is open.
+  explicit Stream(Socket socket);
+  Stream(Stream&& other) noexcept;
+  Stream& operator=(Stream&& other) noexcept;
+  ~Stream();
 
   [[nodiscard]] Socket& socket() { return socket_; }
-  [[nodiscard]] bool is_encrypted() const { return false; }
+  [[nodiscard]] const Socket& socket() const { return socket_; }
+  [[nodiscard]] bool is_encrypted() const { return tls_ != nullptr; }
+  /// Passes all further reads and writes through `session`, whose handshake has finished.
+  void encrypt_with(std::unique_ptr<TlsSession> session);
 
-  /// Returns how many bytes it took from the start of `pieces`. The caller may then reuse their memory.
-  std::size_t write_some(std::span<const asio::const_buffer> pieces, int flags, asio::error_code& error) {
-    return pieces.size() == 1 ? socket_.send(pieces[0], flags | MSG_DONTWAIT, error)
-                              : socket_.send(pieces, flags | MSG_DONTWAIT, error);
-  }
+  /// Returns how many bytes it took from the start of `pieces`. The caller may then reuse their memory. Fewer
+  /// than they hold means that the socket is full or has failed. `flags` are those of send(2).
+  std::size_t write_some(std::span<const asio::const_buffer> pieces, int flags, asio::error_code& error);
   /// Whether bytes that `write_some` took still wait for room in the socket. Call `flush` when it has some.
-  [[nodiscard]] bool has_unsent() const { return false; }
-  void flush(asio::error_code& error) { error = {}; }
+  [[nodiscard]] bool has_unsent() const;
+  /// Sets `error` to `would_block` if some bytes are still unsent afterwards.
+  void flush(asio::error_code& error);
 
   /// Fills `pieces` in order, and returns how many bytes it stored. Fewer than they hold means that nothing
   /// more has arrived. Data that was changed on its way gives the error `bad_message`, and is never stored.
-  std::size_t read_some(std::span<const asio::mutable_buffer> pieces, asio::error_code& error) {
-    return pieces.size() == 1 ? socket_.receive(pieces[0], 0, error) : socket_.receive(pieces, 0, error);
-  }
-  /// Whether `read_some` has more to give although the socket may not be readable.
-  [[nodiscard]] bool has_unread() const { return false; }
+  /// A call returns either bytes or an error, so an error that follows some bytes is left for the next call.
+  std::size_t read_some(std::span<const asio::mutable_buffer> pieces, asio::error_code& error);
+  /// Whether `read_some` may have more to give although the socket is not readable. That can already be so
+  /// after the handshake, or after `read_exactly`.
+  [[nodiscard]] bool has_unread() const;
 
  private:
   Socket socket_;
+  std::unique_ptr<TlsSession> tls_;
 };
+
+// These two wait until the whole buffer has been read, or handed to the kernel. They throw std::system_error.
+Async<> read_exactly(Stream& stream, asio::mutable_buffer buffer);
+Async<> write_all(Stream& stream, asio::const_buffer buffer);
 
 }  // namespace troupe

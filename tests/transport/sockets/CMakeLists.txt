@@ -1,0 +1,1 @@
+troupe_test(stream_test SOURCES stream_test.cpp LIBRARIES troupe_transport)
