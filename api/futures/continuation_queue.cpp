@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "api/futures/per_process.hpp"
+#include "api/futures/worker_pool.hpp"
 #include "platform/os/log.hpp"
 #include "platform/os/system.hpp"
 
@@ -12,63 +14,48 @@ namespace {
 
 [[gnu::tls_model("initial-exec")]] thread_local ContinuationQueue* current_queue = nullptr;
 
-// The process-wide queue is never destroyed, because its threads may still run during exit.
 struct SharedQueue {
-  /// In a forked child, points to the parent's abandoned queue, so that a leak checker does not report it.
-  const SharedQueue* parent_process = nullptr;
   std::shared_ptr<ContinuationQueue> queue = std::make_shared<ContinuationQueue>();
 };
 
-const SharedQueue* shared_queue = new SharedQueue;
-
-// A forked child needs a new queue, because it has none of the threads that the parent's queue has counted.
-[[maybe_unused]] const int reset_queue_in_child = pthread_atfork(nullptr, nullptr, [] {
-  shared_queue = new SharedQueue{.parent_process = shared_queue};
-  current_queue = nullptr;
-});
+// A child that a callback forks must not pause the parent's queue.
+[[maybe_unused]] const int forget_queue_in_child =
+    pthread_atfork(nullptr, nullptr, [] { current_queue = nullptr; });
 
 }  // namespace
 
-const std::shared_ptr<ContinuationQueue>& ContinuationQueue::shared() { return shared_queue->queue; }
+const std::shared_ptr<ContinuationQueue>& ContinuationQueue::shared() {
+  return PerProcess<SharedQueue>::get().queue;
+}
 
 void ContinuationQueue::post(std::function<void()> callback) {
   const std::scoped_lock lock(mutex_);
   queue_.push_back(std::move(callback));
-  wake_or_start_worker();
+  request_worker();
 }
 
 void ContinuationQueue::retire() {
   const std::scoped_lock lock(mutex_);
   retired_ = true;
-  posted_.notify_all();
+  if (has_used_pool_) WorkerPool::instance().release_threads();
 }
 
-void ContinuationQueue::wake_or_start_worker() {
+void ContinuationQueue::request_worker() {
   if (running_ > 0 || queue_.empty()) return;
-  if (idle_ > 0) {
-    posted_.notify_one();
-    return;
-  }
-  try {
-    // The thread is detached, because a callback may destroy the communicator that owns this queue.
-    start_thread("troupe-then", [self = shared_from_this()] { self->run_worker(); }).detach();
-    ++idle_;
-  } catch (const std::system_error& error) {
-    // The next `post`, or the next callback to end, tries again.
-    warn_unless_repeated(std::string("continuations are delayed, since no thread can be started: ") +
-                         error.what());
-  }
+  if (awaits_worker_) return WorkerPool::instance().retry();
+  // The job owns the queue, because a callback may destroy the communicator that the queue belongs to.
+  WorkerPool::instance().post([self = shared_from_this()] { self->run_callbacks(); });
+  awaits_worker_ = true;
+  has_used_pool_ = true;
 }
 
-void ContinuationQueue::run_worker() {
-  constexpr std::chrono::seconds keep_alive{2};
+void ContinuationQueue::run_callbacks() {
   current_queue = this;
   std::unique_lock lock(mutex_);
-  const auto has_turn = [&] { return running_ == 0 && !queue_.empty(); };
-  while (posted_.wait_for(lock, keep_alive, [&] { return has_turn() || retired_; }) && has_turn()) {
+  awaits_worker_ = false;
+  while (running_ == 0 && !queue_.empty()) {
     std::function<void()> callback = std::move(queue_.front());
     queue_.pop_front();
-    --idle_;
     ++running_;
     lock.unlock();
     try {
@@ -79,9 +66,9 @@ void ContinuationQueue::run_worker() {
     callback = nullptr;
     lock.lock();
     --running_;
-    ++idle_;
   }
-  --idle_;
+  current_queue = nullptr;
+  if (retired_) WorkerPool::instance().release_threads();
 }
 
 ContinuationQueue::Pause::Pause() : paused_(current_queue) {
@@ -89,7 +76,7 @@ ContinuationQueue::Pause::Pause() : paused_(current_queue) {
   current_queue = nullptr;
   const std::scoped_lock lock(paused_->mutex_);
   --paused_->running_;
-  paused_->wake_or_start_worker();
+  paused_->request_worker();
 }
 
 ContinuationQueue::Pause::~Pause() {

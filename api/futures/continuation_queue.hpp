@@ -1,8 +1,7 @@
-// The threads that run continuations: the functions given to `Future::then`, and resumed coroutines. The
+// The order of continuations: the functions given to `Future::then`, and resumed coroutines. The
 // program's code may block, so it must never run on the event loop, which moves the communicator's data.
 #pragma once
 
-#include <condition_variable>
 #include <deque>
 #include <functional>
 #include <memory>
@@ -11,8 +10,8 @@
 namespace troupe::detail {
 
 /// Runs callbacks one at a time, in the order in which they were posted. A callback that waits for a future
-/// lets the next one begin on another thread, since that future may depend on a later callback. Threads start
-/// on demand, and end when they have been idle for a while.
+/// lets the next one begin on another thread, since that future may depend on a later callback. The threads
+/// come from the process's WorkerPool.
 ///
 /// Each communicator has one queue. Any thread may post to it.
 class ContinuationQueue : public std::enable_shared_from_this<ContinuationQueue> {
@@ -22,7 +21,7 @@ class ContinuationQueue : public std::enable_shared_from_this<ContinuationQueue>
 
   void post(std::function<void()> callback);
 
-  /// Says that the queue's owner is gone. Callbacks still run, but threads end as soon as they are idle.
+  /// Says that the queue's owner is gone. Callbacks still run, but leave no idle thread behind.
   void retire();
 
   /// Put a `Pause` on the stack around a blocking wait. If this thread is running a callback, the queue may
@@ -41,16 +40,16 @@ class ContinuationQueue : public std::enable_shared_from_this<ContinuationQueue>
 
  private:
   /// Finds a thread for the next callback, unless one is running unpaused. Call it with `mutex_` held.
-  void wake_or_start_worker();
-  void run_worker();
+  void request_worker();
+  void run_callbacks();
 
   std::mutex mutex_;
-  std::condition_variable posted_;
   std::deque<std::function<void()>> queue_;
   /// Threads that are running a callback and are not paused.
   int running_ = 0;
-  /// Threads that are free to take a callback.
-  int idle_ = 0;
+  /// The pool has a job for this queue that no thread has begun yet.
+  bool awaits_worker_ = false;
+  bool has_used_pool_ = false;
   bool retired_ = false;
 };
 
