@@ -20,6 +20,15 @@
 
 namespace troupe {
 
+/// An earlier job that a joining process is still in, and whose network the new job may share.
+struct LiveJob {
+  /// As in the job's Roster.
+  std::string job;
+  /// The ranks that the process has in that job, in its order of preference. There are several if they are
+  /// threads.
+  std::vector<int> ranks;
+};
+
 /// What a rank tells the root about itself.
 struct Hello {
   int rank = 0;
@@ -48,6 +57,17 @@ struct Hello {
   /// Nonzero only when a running job grows, for which its ranks and the new processes meet at a root. Each
   /// existing rank then sends the job's old size here. A new process sends 0, and a `rank` of -1.
   int members_before_grow = 0;
+  std::vector<LiveJob> live_jobs{};
+};
+
+/// The root's decision that a new job uses the network of an earlier one, which all its ranks are in.
+struct SharedJob {
+  /// Empty if the new job makes a network of its own.
+  std::string job;
+  /// The rank that the receiver has in the earlier job.
+  int rank = 0;
+  /// The id under which the new job's communicator uses that network.
+  std::uint64_t communicator = 0;
 };
 
 /// The root's answer once every rank has sent its Hello. `token` is random, and goes into the secret key that
@@ -59,6 +79,8 @@ struct Welcome {
   // A process that joins a running job learns its rank and the job's size from these two.
   int rank = 0;
   int size = 0;
+  /// A rank that shares a network opens no listener, and answers with an empty PeerAddress.
+  SharedJob shared{};
 };
 
 /// One address of one of a host's network interfaces.
@@ -109,6 +131,11 @@ struct Roster {
   std::string selection{};
   /// The round trip between the job's hosts in seconds, as measured during the join. It is 0 on one host.
   double round_trip = 0;
+  /// A random name for the job, by which later joins offer its network. It is no secret, and admits nobody.
+  /// Empty if the job has no root.
+  std::string job{};
+  /// If the job shares an earlier job's network, the rank that each of `ranks` has there. Otherwise empty.
+  std::vector<int> shared_ranks{};
 };
 
 /// Asks a peer to open a channel. `key` identifies the channel, and `geometry` gives the number and size of

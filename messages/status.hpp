@@ -39,8 +39,8 @@ struct CallStatus {
 /// The state of the process as a member of one communicator.
 struct MemberStatus {
   std::uint64_t communicator = 0;
-  /// How the communicator was made: "world" has all the job's ranks, "split" is a subset, and "shrunk" has
-  /// the survivors of a failure.
+  /// How the communicator was made: "world" has all the job's ranks, "split" is a subset, "shrunk" has the
+  /// survivors of a failure, and "joined" comes from a later join among the job's processes.
   std::string kind;
   /// For each rank of the communicator, its rank in the whole job.
   std::vector<int> members;

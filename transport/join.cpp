@@ -13,19 +13,21 @@ Hello make_hello(const JoinRequest& join_request, const Settings& settings, Seco
   // A timeout of `never` is infinite, which JSON cannot represent.
   constexpr Seconds max_wait{1e9};
   const HostInfo info = read_host_info();
-  return {.rank = join_request.placement.rank,
-          .size = join_request.placement.size,
-          .strict = settings.strict,
-          .time_left = std::min(time_left, max_wait).count(),
-          .transports = settings.transports,
-          .machine = info.machine,
-          .host = info.host,
-          .cpus = info.cpus,
-          .cpu_quota = info.cpu_quota,
-          .cpu_quota_group = info.cpu_quota_group,
-          .numa_node = numa_node_of(info.cpus),
-          .selection = join_request.selection,
-          .members_before_grow = join_request.members_before_grow};
+  return {
+      .rank = join_request.placement.rank,
+      .size = join_request.placement.size,
+      .strict = settings.strict,
+      .time_left = std::min(time_left, max_wait).count(),
+      .transports = settings.transports,
+      .machine = info.machine,
+      .host = info.host,
+      .cpus = info.cpus,
+      .cpu_quota = info.cpu_quota,
+      .cpu_quota_group = info.cpu_quota_group,
+      .numa_node = numa_node_of(info.cpus),
+      .selection = join_request.selection,
+      .members_before_grow = join_request.members_before_grow,
+      .live_jobs = join_request.sharing != nullptr ? join_request.sharing->offers() : std::vector<LiveJob>()};
 }
 
 bool needs_root(const Settings& settings) { return standalone_transport(settings) == nullptr; }

@@ -19,6 +19,21 @@
 
 namespace troupe {
 
+/// A joining process's side of the decision to use the network of an earlier job, instead of making another.
+/// The join calls it on the joining thread.
+class NetworkSharing {
+ public:
+  /// The jobs whose networks the process can share.
+  [[nodiscard]] virtual std::vector<LiveJob> offers() const = 0;
+  /// The root has chosen one of them. Once this returns, peers may open channels for the new communicator.
+  virtual void prepare(const SharedJob& chosen) = 0;
+  /// All ranks have prepared. The roster has no addresses.
+  virtual void finish(Roster roster) = 0;
+
+ protected:
+  ~NetworkSharing() = default;
+};
+
 /// Which job to join, and as which rank.
 struct JoinRequest {
   /// This process's rank, the job's size, and the root's address. The rank is -1 for a process that asks to
@@ -42,6 +57,8 @@ struct JoinRequest {
   /// growing passes its existing one, which must stay open: a rank that was cut off from the job still
   /// watches it, and would otherwise take this rank for dead and carry on as a second job.
   std::shared_ptr<Presence> presence{};
+  /// Null if the job must have a network of its own.
+  NetworkSharing* sharing = nullptr;
 };
 
 /// Makes the message in which this rank describes itself and its host when it joins. `time_left` is how much
@@ -55,7 +72,8 @@ bool needs_root(const Settings& settings);
 /// Where the ranks of a standalone transport meet, such as a device's path. Empty if the job has a root.
 std::string standalone_meeting_place(const Settings& settings);
 
-/// Blocks until every rank has joined. The returned network does its work on `io`.
+/// Blocks until every rank has joined. The returned network does its work on `io`. It is null if the job
+/// shares an earlier one's, as `JoinRequest::sharing` has then been told.
 std::unique_ptr<Network> join_job(asio::io_context& io, const JoinRequest& join_request,
                                   const Settings& settings);
 

@@ -6,6 +6,7 @@
 #include "actors/inspect/trace_file.hpp"
 #include "actors/inspect/tracer.hpp"
 #include "actors/rank/rank.hpp"
+#include "messages/communicator_id.hpp"
 #include "platform/os/failure_log.hpp"
 #include "platform/os/log.hpp"
 #include "transport/sockets/keys.hpp"
@@ -89,7 +90,10 @@ Tracer* Inspector::on_join(Rank& rank, const std::vector<int>& members) {
   const bool shrunk =
       std::ranges::any_of(ranks_, [&](const ObservedRank& old) { return old.successor == id; });
   ObservedRank& observed = ranks_.emplace_back(ObservedRank{Loop::retain(rank), members});
-  observed.kind = id == 0 ? "world" : shrunk ? "shrunk" : "split";
+  observed.kind = id == first_communicator     ? "world"
+                  : is_joined_communicator(id) ? "joined"
+                  : shrunk                     ? "shrunk"
+                                               : "split";
   if (trace_) observed.tracer = std::make_unique<Tracer>(*trace_, identity_.job, observed.status());
   return observed.tracer.get();
 }
@@ -97,6 +101,9 @@ Tracer* Inspector::on_join(Rank& rank, const std::vector<int>& members) {
 void Inspector::on_shrink(const Rank& rank, std::uint64_t successor) { find(rank).successor = successor; }
 
 void Inspector::on_failure(const Rank& rank) {
+  const ErrorCode code = rank.failure() ? rank.failure()->code() : ErrorCode::system;
+  if (code == ErrorCode::peer_lost || code == ErrorCode::peer_silent || code == ErrorCode::timeout)
+    has_missed_a_peer_ = true;
   const ObservedRank& observed = find(rank);
   const MemberStatus member = observed.status();
   if (observed.tracer) {

@@ -3,6 +3,7 @@
 // of events to the file that TROUPE_TRACE names.
 #pragma once
 
+#include <atomic>
 #include <list>
 #include <memory>
 
@@ -35,6 +36,9 @@ class Inspector final : public RankObserver {
   void on_failure(const Rank& rank) override;
   void on_close(const Rank& rank) override;
 
+  /// Whether a communicator has failed because a peer died, fell silent or was late. Safe on any thread.
+  [[nodiscard]] bool has_missed_a_peer() const { return has_missed_a_peer_; }
+
  private:
   struct ObservedRank;
 
@@ -49,6 +53,7 @@ class Inspector final : public RankObserver {
   std::unique_ptr<TraceFile> trace_;
   /// The rank actors between `on_join` and `on_close`, which these entries keep alive.
   std::list<ObservedRank> ranks_;
+  std::atomic<bool> has_missed_a_peer_ = false;
   StatusSocket socket_;
 };
 

@@ -68,6 +68,7 @@ class Rank final : public ChannelOwner {
   [[nodiscard]] MemberStatus status() const;
   [[nodiscard]] const History& history() const { return history_; }
   [[nodiscard]] std::uint64_t communicator() const { return communicator_; }
+  [[nodiscard]] const std::optional<Error>& failure() const { return failure_; }
 
   // What fsm::Machine requires of its owner: the guards' values, a name for errors, and a hook for each
   // transition.

@@ -26,7 +26,7 @@ class CallBuilder {
       : member_(*member), operation_(Operation::make(member)) {
     member_.fork_guard.throw_if_inherited();
     operation_->signature.kind = kind;
-    operation_->timeout = is_passive(kind) ? never : member_.engine()->settings.timeout;
+    operation_->timeout = is_passive(kind) ? never : member_.job()->settings.timeout;
     if (options.timeout || !options.algorithm.empty() || !options.type_name.empty()) [[unlikely]]
       apply(options);
   }

@@ -25,7 +25,7 @@ Communicator join_child(const Member& parent, std::uint64_t id, const std::vecto
   std::ranges::stable_sort(members, {}, [&](int rank) { return requests[rank].key; });
   const auto rank = static_cast<int>(std::ranges::find(members, parent.rank()) - members.begin());
   for (int& member : members) member = parent.members()[member];
-  return Member::join(parent.engine(), id, rank, std::move(members), timeout);
+  return Member::join(parent.job(), id, rank, std::move(members), timeout);
 }
 
 [[noreturn, gnu::noinline]] void throw_empty_communicator() {

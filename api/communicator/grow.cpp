@@ -4,11 +4,11 @@
 #include <fmt/core.h>
 
 #include <climits>
-#include <numeric>
 #include <random>
 #include <thread>
 
 #include "api/calls/call_builder.hpp"
+#include "api/communicator/engine_lease.hpp"
 #include "platform/os/system.hpp"
 #include "transport/registry.hpp"
 
@@ -40,9 +40,16 @@ void require_root(const Settings& settings, std::string_view call) {
               fmt::format("{}: a job over {} cannot grow", call, transport->standalone.display_name));
 }
 
-RootAddress root_for(const Engine& engine, const std::string& given) {
-  const bool has_met = !engine.root.local_name.empty() || !engine.root.hosts.empty();
-  return given.empty() && has_met ? engine.root : read_grow_root(given);
+RootAddress root_for(const JoinedJob& job, const std::string& given) {
+  const bool has_met = !job.root.local_name.empty() || !job.root.hosts.empty();
+  return given.empty() && has_met ? job.root : read_grow_root(given);
+}
+
+// A grown job always has an engine of its own.
+std::shared_ptr<JoinedJob> rendezvous(const JoinRequest& join_request, const Settings& settings) {
+  const std::shared_ptr<Engine> engine = Engine::join(join_request, settings);
+  detail::make_shareable(engine);
+  return std::make_shared<JoinedJob>(engine, join_request, settings, engine->network().roster());
 }
 
 /// Returns a future that fails when the communicator fails, and is cancelled when it closes. The future is a
@@ -59,8 +66,8 @@ Error grow_cancelled(const Member& member) {
 }
 
 // Takes an old rank through the rendezvous. Stops if the grow is cancelled or the old communicator fails.
-std::shared_ptr<Engine> rendezvous_as_member(const std::shared_ptr<Member>& parent,
-                                             JoinRequest join_request) {
+std::shared_ptr<JoinedJob> rendezvous_as_member(const std::shared_ptr<Member>& parent,
+                                                JoinRequest join_request) {
   Future<void> failure_watch = watch_for_failure(parent);
   join_request.check = [&] {
     if (detail::continuation_abandoned()) throw grow_cancelled(*parent);
@@ -73,9 +80,8 @@ std::shared_ptr<Engine> rendezvous_as_member(const std::shared_ptr<Member>& pare
     }
   };
   try {
-    join_request.presence = parent->engine()->network->presence();
-    return with_troupe_errors(
-        [&] { return std::make_shared<Engine>(join_request, parent->engine()->settings); });
+    join_request.presence = parent->job()->engine->network().presence();
+    return with_troupe_errors([&] { return rendezvous(join_request, parent->job()->settings); });
   } catch (const Error& error) {
     // Abort, so that the other ranks do not keep waiting. The rendezvous root that would tell them may never
     // have started.
@@ -89,14 +95,13 @@ std::shared_ptr<Engine> rendezvous_as_member(const std::shared_ptr<Member>& pare
 // meanwhile. So a rank switches only after two collectives, an all-reduce and a barrier. After a failure, the
 // survivors shrink the new communicator, and switch if all of them had finished the all-reduce. If even the
 // shrink fails, some ranks may have switched, and `in_doubt` is called.
-std::pair<Communicator, Lineage> join_grown(std::shared_ptr<Engine> engine, GrowToken grow_token,
+std::pair<Communicator, Lineage> join_grown(std::shared_ptr<JoinedJob> job, GrowToken grow_token,
                                             const std::function<void()>& in_doubt) {
-  std::vector<int> ranks(engine->network->roster().ranks.size());
-  std::iota(ranks.begin(), ranks.end(), 0);
-  const int rank = engine->network->rank();
-  const Seconds peer_timeout = engine->settings.peer_timeout;
+  std::vector<int> ranks = job->everyone();
+  const int rank = job->engine->network().rank();
+  const Seconds peer_timeout = job->settings.peer_timeout;
   Communicator grown =
-      Member::join(std::move(engine), first_communicator, rank, ranks, peer_timeout, Member::IfFailed::stay);
+      Member::join(std::move(job), first_communicator, rank, ranks, peer_timeout, Member::IfFailed::stay);
   try {
     GrowToken merged{};
     grown.all_reduce(grow_token, merged, ReduceOp::max).get();
@@ -133,13 +138,13 @@ Future<Communicator> Communicator::grow(int count, const GrowOptions& options) {
     call.throw_invalid("count is {}, but must be from 1 to {}", count, max_ranks - size());
   if (!member_->pending_growth.expired())
     call.throw_invalid("an earlier grow of this communicator is still pending");
-  require_root(member_->engine()->settings, "grow");
-  JoinRequest join_request{.placement = {rank(), size() + count, root_for(*member_->engine(), options.root)},
+  require_root(member_->job()->settings, "grow");
+  JoinRequest join_request{.placement = {rank(), size() + count, root_for(*member_->job(), options.root)},
                            .key = "",
                            .members_before_grow = size(),
                            .timeout = call.operation().timeout};
   if (rank() == 0) {
-    SelectionConfig selection = member_->engine()->selection;
+    SelectionConfig selection = member_->job()->selection;
     selection.topology.reset();
     join_request.selection = encode(selection);
   }
@@ -178,9 +183,8 @@ Communicator Communicator::from_running_job(const std::string& root, const JoinO
   const auto deadline = deadline_after(settings.timeout);
   while (true) {
     try {
-      auto [grown, lineage] = with_troupe_errors([&] {
-        return join_grown(std::make_shared<Engine>(join_request, settings), newcomer_token, [] {});
-      });
+      auto [grown, lineage] = with_troupe_errors(
+          [&] { return join_grown(rendezvous(join_request, settings), newcomer_token, [] {}); });
       grown.member_->lineage = std::move(lineage);
       return std::move(grown);
     } catch (const Error& error) {

@@ -4,9 +4,9 @@
 
 #include <filesystem>
 #include <mutex>
-#include <numeric>
 #include <thread>
 
+#include "api/communicator/engine_lease.hpp"
 #include "api/communicator/member.hpp"
 #include "messages/wire.hpp"
 #include "platform/machine/rank_table.hpp"
@@ -24,13 +24,31 @@ SelectionConfig checked_selection_config(const Settings& settings) {
   return config;
 }
 
-Communicator join(JoinRequest join_request, const Settings& settings, const SelectionConfig& config) {
+Communicator join_everyone(const std::shared_ptr<Engine>& engine, std::uint64_t id,
+                           const JoinRequest& join_request, const Settings& settings, const Roster& roster) {
+  const auto job = std::make_shared<JoinedJob>(engine, join_request, settings, roster);
+  return detail::Member::join(job, id, join_request.placement.rank, job->everyone(), settings.timeout);
+}
+
+// Whether a job may use an earlier job's engine, and let later jobs use its own.
+enum class Sharing : std::uint8_t { on, off };
+
+Communicator join(JoinRequest join_request, const Settings& settings, const SelectionConfig& config,
+                  Sharing sharing = Sharing::on) {
   if (join_request.placement.rank == 0) join_request.selection = encode(config);
-  std::vector<int> everyone(join_request.placement.size);
-  std::iota(everyone.begin(), everyone.end(), 0);
   return with_troupe_errors([&] {
-    return detail::Member::join(std::make_shared<Engine>(join_request, settings), first_communicator,
-                                join_request.placement.rank, std::move(everyone), settings.timeout);
+    std::optional<detail::EngineLease> lease;
+    if (sharing == Sharing::on) join_request.sharing = &lease.emplace(settings);
+    const std::shared_ptr<Engine> own = Engine::join(join_request, settings);
+    if (lease && !own) {
+      Communicator joined =
+          join_everyone(lease->engine(), lease->communicator(), join_request, settings, lease->roster());
+      lease->keep();
+      return joined;
+    }
+    lease.reset();
+    if (sharing == Sharing::on) detail::make_shareable(own);
+    return join_everyone(own, first_communicator, join_request, settings, own->network().roster());
   });
 }
 
@@ -150,7 +168,7 @@ std::vector<Communicator> Communicator::in_process(int size, const JoinOptions& 
   const auto join_as = [&](int rank) {
     JoinRequest join_request = join_request_for(invitation, rank, size);
     join_request.check = [&] { failure->throw_if_any(); };
-    failure->guard([&] { joined[rank] = join(join_request, settings, config); });
+    failure->guard([&] { joined[rank] = join(join_request, settings, config, Sharing::off); });
   };
   std::vector<std::jthread> threads;
   failure->guard([&] {

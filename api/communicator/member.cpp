@@ -11,30 +11,30 @@ namespace {
 // A call of this size wakes the progress thread at once, since the wake-up costs little in comparison.
 constexpr std::size_t min_large_call_bytes = 4U << 20;
 
-// Ids are hashed, so that communicators with different parents do not get the same id. They are never 0.
-std::uint64_t id_from(std::uint64_t seed) { return mix64(seed) | 1; }
-
 bool is_cancellation(const std::exception_ptr& error) {
   return as_error(error).code() == ErrorCode::cancelled;
 }
 
 }  // namespace
 
-Member::Member(std::shared_ptr<Engine> engine, std::uint64_t id, int rank, std::vector<int> members)
-    : engine_(std::move(engine)),
+Member::Member(std::shared_ptr<const JoinedJob> job, std::uint64_t id, int rank, std::vector<int> members)
+    : job_(std::move(job)),
+      driver_(job_->engine->driver()),
       id_(id),
       rank_(rank),
       members_(std::move(members)),
-      group_(engine_->group_of(members_)),
-      actor_(engine_->loop.spawn<Rank>(engine_->loop, *engine_->channels, id, rank, group_,
-                                       engine_->settings.peer_timeout, &engine_->inspector)) {}
+      group_(job_->group_of(members_)),
+      actor_(job_->engine->loop().spawn<Rank>(job_->engine->loop(), job_->engine->channels(), id, rank,
+                                              group_, job_->settings.peer_timeout,
+                                              &job_->engine->inspector())) {}
 
-Communicator Member::join(std::shared_ptr<Engine> engine, std::uint64_t id, int rank,
+Communicator Member::join(std::shared_ptr<const JoinedJob> job, std::uint64_t id, int rank,
                           std::vector<int> members, Seconds timeout, IfFailed if_failed) {
-  std::shared_ptr<Member> member(new Member(std::move(engine), id, rank, std::move(members)), destroy);
+  std::shared_ptr<Member> member(new Member(std::move(job), id, rank, std::move(members)), destroy);
+  const std::vector<int> network_ranks = member->job_->network_ranks(member->members_);
   BlockingCall joining(member->driver());
   joining.timeout = timeout;
-  member->driver().start(*member->actor_, Join{&joining, member->members_, if_failed == IfFailed::leave});
+  member->driver().start(*member->actor_, Join{&joining, network_ranks, if_failed == IfFailed::leave});
   joining.await(never);
   if (joining.error && if_failed == IfFailed::leave) throw Error(*joining.error);
   return Communicator(std::move(member));
@@ -66,7 +66,7 @@ void Member::abort(std::string_view action) {
 
 std::optional<Error> Member::leave(Leave::Mode mode) {
   BlockingCall leaving(driver());
-  leaving.timeout = engine_->settings.timeout;
+  leaving.timeout = job_->settings.timeout;
   driver().start(*actor_, Leave{&leaving, mode});
   leaving.await(never);
   return leaving.error;
@@ -83,8 +83,8 @@ void Member::start_leaving() noexcept {
   if (!fork_guard.inherited()) leave(Leave::Mode::no_wait);
 }
 
-std::uint64_t Member::next_child_id() { return id_from(id_ + ++splits_ * golden_gamma); }
-std::uint64_t Member::successor_id() const { return id_from(id_ - golden_gamma); }
+std::uint64_t Member::next_child_id() { return derived_communicator_id(id_ + ++splits_ * golden_gamma); }
+std::uint64_t Member::successor_id() const { return derived_communicator_id(id_ - golden_gamma); }
 
 void Member::store_unread_error(const std::exception_ptr& error) {
   if (is_cancellation(error)) return;

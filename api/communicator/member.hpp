@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "actors/rank/rank.hpp"
-#include "actors/runtime/engine.hpp"
+#include "actors/runtime/joined_job.hpp"
 #include "api/calls/operation.hpp"
 
 namespace troupe::detail {
@@ -28,10 +28,10 @@ class Member : public std::enable_shared_from_this<Member> {
   enum class IfFailed : std::uint8_t { leave, stay };
 
   /// Creates the member, and blocks until the connections that carry its heartbeats and reports of failure
-  /// are open. `engine` has the event loop and the network, which a job's communicators share. `id`
+  /// are open. `job` has the settings and the engine, which a job's communicators share. `id`
   /// identifies the communicator, and is the same on every rank. `members[i]` is the number that rank i has
   /// in the whole job.
-  static Communicator join(std::shared_ptr<Engine> engine, std::uint64_t id, int rank,
+  static Communicator join(std::shared_ptr<const JoinedJob> job, std::uint64_t id, int rank,
                            std::vector<int> members, Seconds timeout, IfFailed if_failed = IfFailed::leave);
 
   Member(const Member&) = delete;
@@ -42,9 +42,9 @@ class Member : public std::enable_shared_from_this<Member> {
   [[nodiscard]] const CommunicatorInfo& group() const { return group_; }
   /// For each rank of this communicator, its number in the whole job.
   [[nodiscard]] const std::vector<int>& members() const { return members_; }
-  [[nodiscard]] const std::shared_ptr<Engine>& engine() const { return engine_; }
+  [[nodiscard]] const std::shared_ptr<const JoinedJob>& job() const { return job_; }
   /// Delivers messages to the event loop from any thread, and lets a waiting thread run that loop.
-  [[nodiscard]] Driver& driver() const { return engine_->driver; }
+  [[nodiscard]] Driver& driver() const { return driver_; }
   /// The threads that run the functions given to `Future::then`.
   [[nodiscard]] const std::shared_ptr<ContinuationQueue>& continuations() const { return continuations_; }
 
@@ -101,7 +101,7 @@ class Member : public std::enable_shared_from_this<Member> {
   std::weak_ptr<void> pending_growth;
 
  private:
-  Member(std::shared_ptr<Engine> engine, std::uint64_t id, int rank, std::vector<int> members);
+  Member(std::shared_ptr<const JoinedJob> job, std::uint64_t id, int rank, std::vector<int> members);
   ~Member() { continuations_->retire(); }
 
   /// The shared pointer's deleter. It leaves the communicator first, and does nothing in a forked child.
@@ -111,7 +111,8 @@ class Member : public std::enable_shared_from_this<Member> {
   std::exception_ptr take_unread_error();
   [[gnu::noinline]] TaskPtr fail_with_unread_error(CallKind next);
 
-  std::shared_ptr<Engine> engine_;
+  std::shared_ptr<const JoinedJob> job_;
+  Driver& driver_;
   std::uint64_t id_;
   int rank_;
   std::vector<int> members_;

@@ -37,7 +37,7 @@ Future<Communicator> Communicator::shrink(const ShrinkOptions& options) {
     std::vector<int> members = old_ranks;
     for (int& member : members) member = parent->members()[member];
     const auto rank = static_cast<int>(std::ranges::find(old_ranks, parent->rank()) - old_ranks.begin());
-    Communicator survivors = Member::join(parent->engine(), parent->successor_id(), rank, std::move(members),
+    Communicator survivors = Member::join(parent->job(), parent->successor_id(), rank, std::move(members),
                                           timeout, Member::IfFailed::stay);
     Lineage lineage{old_ranks, decision->finished};
     // If the barrier fails, shrink again. A rank whose barrier passed sees the failure in its next call, and

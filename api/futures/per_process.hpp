@@ -6,7 +6,8 @@
 namespace troupe::detail {
 
 /// Holds one T for the process. It is never destroyed, because Troupe's threads may still use it during exit.
-/// A forked child gets a new one, because the parent's may be locked by a thread that the child does not have.
+/// A forked child gets a new one, because the parent's may be locked by a thread that the child does not
+/// have.
 template <class T>
 class PerProcess {
  public:

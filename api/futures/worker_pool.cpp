@@ -27,8 +27,8 @@ void WorkerPool::release_threads() {
   posted_.notify_all();
 }
 
-// One idle thread is enough however many jobs wait, because the thread that takes a job finds a thread for the
-// next. A burst of short jobs therefore starts few threads.
+// One idle thread is enough however many jobs wait, because the thread that takes a job finds a thread for
+// the next. A burst of short jobs therefore starts few threads.
 void WorkerPool::wake_or_start_worker() {
   if (jobs_.empty()) return;
   if (idle_ > 0) {

@@ -10,8 +10,8 @@
 
 namespace troupe::detail {
 
-/// Starts threads on demand, so that a job which blocks never holds up another. A thread ends when it has been
-/// idle for a while. Any thread may call the pool.
+/// Starts threads on demand, so that a job which blocks never holds up another. A thread ends when it has
+/// been idle for a while. Any thread may call the pool.
 class WorkerPool {
  public:
   /// The process's pool. A forked child gets a new one.

@@ -33,6 +33,7 @@ enum class Encryption : std::uint8_t {
 };
 
 struct Settings {
+  bool operator==(const Settings&) const = default;
   [[nodiscard]] bool allows(std::string_view transport) const {
     return std::ranges::count(transports, transport) > 0;
   }
