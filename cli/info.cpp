@@ -1,4 +1,5 @@
-// `troupe info`: prints the figures that describe this machine or a chip, and whether each transport works.
+// `troupe info`: prints the figures that describe this machine or a chip, whether each transport works, and
+// the network interfaces that a job would use.
 #include <fmt/format.h>
 
 #include <memory>
@@ -7,7 +8,7 @@
 
 #include "cli/machine_options.hpp"
 #include "cli/output.hpp"
-#include "platform/text/printable.hpp"
+#include "cli/text.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -17,7 +18,7 @@ struct InfoRequest {
   bool json = false;
 };
 
-void print_json(const Platform& platform) {
+void print_json(const Platform& platform, const std::vector<detail::InterfaceStatus>& interfaces) {
   nlohmann::ordered_json document{
       {"name", platform.name}, {"arch", platform.arch}, {"core_types", platform.core_types}};
   for (const PlatformField& field : platform_fields())
@@ -26,10 +27,15 @@ void print_json(const Platform& platform) {
   for (const auto& [transport, problem] : detail::probe_transports()) {
     document["transports"][transport] = {{"works", problem.empty()}, {"reason", problem}};
   }
+  document["interfaces"] = nlohmann::ordered_json::array();
+  for (const auto& [name, addresses, megabits] : interfaces) {
+    const auto speed = megabits > 0 ? nlohmann::ordered_json(megabits) : nlohmann::ordered_json();
+    document["interfaces"].push_back({{"name", name}, {"addresses", addresses}, {"megabits", speed}});
+  }
   print_line(document.dump(2, ' ', false, nlohmann::json::error_handler_t::replace));
 }
 
-void print_text(const Platform& platform) {
+void print_text(const Platform& platform, const std::vector<detail::InterfaceStatus>& interfaces) {
   const auto row = [](std::string_view key, std::string_view value) {
     print_line(fmt::format("  {:<22}{}", key, printable(value)));
   };
@@ -44,6 +50,11 @@ void print_text(const Platform& platform) {
   print_line("\nTransports on this host");
   for (const auto& [transport, problem] : detail::probe_transports()) {
     row(transport, problem.empty() ? "works" : "unavailable: " + problem);
+  }
+  print_line(interfaces.empty() ? "\nNetwork interfaces: none" : "\nNetwork interfaces");
+  for (const auto& [name, addresses, megabits] : interfaces) {
+    row(printable(name), fmt::format("{}{}", fmt::join(addresses, ", "),
+                                     megabits > 0 ? ", " + format_bit_rate(1e6 * megabits) : ""));
   }
   print_line(fmt::format("\nChips: {}", fmt::join(platform_names(), ", ")));
 }
@@ -60,7 +71,8 @@ Command info_command() {
           .options = std::move(options),
           .run = [request](const Invocation&) {
             const Platform platform = request->machine.selection_config().platform;
-            request->json ? print_json(platform) : print_text(platform);
+            const std::vector<detail::InterfaceStatus> interfaces = detail::offered_interfaces();
+            request->json ? print_json(platform, interfaces) : print_text(platform, interfaces);
             return 0;
           }};
 }

@@ -1,6 +1,6 @@
 #include "cli/text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -17,6 +17,26 @@ std::size_t width_of(const std::string& text) {
 
 std::string counted(std::uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string format_ranges(const std::vector<int>& ranks) {
+  std::vector<std::string> runs;
+  for (std::size_t first = 0, last = 0; first < ranks.size(); first = ++last) {
+    while (last + 1 < ranks.size() && ranks[last + 1] == ranks[last] + 1) ++last;
+    runs.push_back(first == last ? std::to_string(ranks[first])
+                                 : fmt::format("{}-{}", ranks[first], ranks[last]));
+  }
+  return fmt::to_string(fmt::join(runs, ", "));
+}
+
+std::string rank_list(const std::vector<int>& ranks) {
+  return (ranks.size() == 1 ? "rank " : "ranks ") + format_ranges(ranks);
+}
+
+std::string format_bit_rate(double bits_per_second) {
+  if (bits_per_second >= 999.5e6) return fmt::format("{:.3g} Gbit/s", bits_per_second / 1e9);
+  if (bits_per_second >= 999.5e3) return fmt::format("{:.3g} Mbit/s", bits_per_second / 1e6);
+  return fmt::format("{:.3g} kbit/s", bits_per_second / 1e3);
 }
 
 std::string format_table(std::vector<TableRow> rows, std::size_t left_columns) {

@@ -1,4 +1,4 @@
-// Text formatting that several commands share: plurals and aligned tables.
+// Text formatting that several commands share: plurals, lists of ranks, rates and aligned tables.
 #pragma once
 
 #include <cstdint>
@@ -12,6 +12,14 @@ namespace troupe::cli {
 
 /// Returns the count and the noun, with an "s" if needed: "1 queue", "2 queues".
 std::string counted(std::uint64_t count, std::string_view noun);
+
+/// Formats sorted numbers as ranges, such as "0-5, 8".
+std::string format_ranges(const std::vector<int>& ranks);
+/// Formats sorted ranks as "rank 2" or "ranks 0-5, 8".
+std::string rank_list(const std::vector<int>& ranks);
+
+/// Formats a rate in the unit that network cards are sold in, such as "940 Mbit/s".
+std::string format_bit_rate(double bits_per_second);
 
 using TableRow = std::vector<std::string>;
 

@@ -16,13 +16,16 @@ using Json = nlohmann::json;
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CallStatus, call, seconds, waits_for)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MemberStatus, communicator, kind, members, rank, state, error, last_call,
                                    unfinished, calls)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PathStatus, peer, interface, local_ip, remote_ip, state, streams,
+                                   encrypted, rate, round_trip)
 // Written by hand, because the key "seats" is part of the protocol and differs from the field's name.
 void to_json(Json& json, const StatusReport& s) {
-  json = {{"local_ranks", s.local_ranks}, {"seats", s.communicators}};
+  json = {{"local_ranks", s.local_ranks}, {"seats", s.communicators}, {"paths", s.paths}};
 }
 void from_json(const Json& json, StatusReport& s) {
   read_field(json, "local_ranks", s.local_ranks);
   read_field(json, "seats", s.communicators);
+  read_field(json, "paths", s.paths);
 }
 
 namespace {
@@ -73,10 +76,12 @@ bool has_other_protocol_version(std::string_view text) {
 std::optional<StatusReport> decode_status(std::string_view text, int job_size) {
   try {
     auto report = Json::parse(text).get<StatusReport>();
-    const bool is_valid = all_below(report.local_ranks, job_size) &&
-                          std::ranges::all_of(report.communicators, [&](const MemberStatus& member) {
-                            return fits(member, job_size);
-                          });
+    const bool is_valid =
+        all_below(report.local_ranks, job_size) &&
+        std::ranges::all_of(report.communicators,
+                            [&](const MemberStatus& member) { return fits(member, job_size); }) &&
+        std::ranges::all_of(report.paths,
+                            [&](const PathStatus& path) { return all_below({path.peer}, job_size); });
     return is_valid ? std::optional(std::move(report)) : std::nullopt;
   } catch (const std::exception&) {
     return std::nullopt;

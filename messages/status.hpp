@@ -80,6 +80,7 @@ struct StatusReport {
   /// The ranks of the job that were started on this host, so that `troupe status` can tell which are missing.
   std::vector<int> local_ranks;
   std::vector<MemberStatus> communicators;
+  std::vector<PathStatus> paths;
 };
 
 std::string encode(const StatusReport& report);

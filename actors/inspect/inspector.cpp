@@ -3,12 +3,15 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <map>
+
 #include "actors/inspect/trace_file.hpp"
 #include "actors/inspect/tracer.hpp"
 #include "actors/rank/rank.hpp"
 #include "messages/communicator_id.hpp"
 #include "platform/os/failure_log.hpp"
 #include "platform/os/log.hpp"
+#include "transport/sockets/interfaces.hpp"
 #include "transport/sockets/keys.hpp"
 
 namespace troupe {
@@ -26,6 +29,19 @@ RankIdentity identity_of(const Network& network, const Settings& settings) {
   for (const RosterEntry& rank : ranks)
     job_key += fmt::format(" {} {} {}", rank.address.local_name, rank.address.port, rank.host);
   return {job_id_from(job_key), network.rank(), static_cast<int>(ranks.size())};
+}
+
+// A path that the routing table chose has an address, but no interface's name. Hundreds of paths can share
+// one address, so each is looked up only once.
+std::vector<PathStatus> with_interface_names(std::vector<PathStatus> paths) {
+  std::map<std::string, std::string> names;
+  for (PathStatus& path : paths) {
+    if (!path.interface.empty()) continue;
+    const auto [name, is_new] = names.try_emplace(path.local_ip);
+    if (is_new) name->second = interface_with_address(path.local_ip);
+    path.interface = name->second;
+  }
+  return paths;
 }
 
 std::string record_of(const RankIdentity& identity, const MemberStatus& member,
@@ -135,6 +151,7 @@ StatusReport Inspector::report() const {
     if (ranks[rank].host == ranks[identity_.rank].host) report.local_ranks.push_back(rank);
   }
   for (const ObservedRank& observed : ranks_) report.communicators.push_back(observed.status());
+  report.paths = with_interface_names(network_.paths());
   return report;
 }
 

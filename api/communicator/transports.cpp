@@ -3,6 +3,7 @@
 
 #include "transport/registry.hpp"
 #include "transport/settings.hpp"
+#include "transport/sockets/interfaces.hpp"
 
 namespace troupe::detail {
 namespace {
@@ -31,6 +32,23 @@ std::vector<TransportStatus> probe_transports() {
     const char* const why_not =
         is_ruled_out ? "TROUPE_ENCRYPTION=required rules it out" : "TROUPE_TRANSPORT leaves it out";
     statuses.push_back({name, settings.allows(name) ? try_transport(name) : why_not});
+  }
+  return statuses;
+}
+
+std::vector<InterfaceStatus> offered_interfaces() {
+  const Settings settings = read_settings({});
+  PeerAddress address;
+  try {
+    describe_interfaces(address, settings);
+  } catch (const Error& error) {
+    throw Error(error.code(), std::string("this process ") + error.what());
+  }
+  std::vector<InterfaceStatus> statuses;
+  for (const InterfaceInfo& each : address.interfaces) {
+    auto status = std::ranges::find(statuses, each.name, &InterfaceStatus::name);
+    if (status == statuses.end()) status = statuses.insert(status, {each.name, {}, each.megabits});
+    status->addresses.push_back(each.ip + "/" + std::to_string(each.prefix));
   }
   return statuses;
 }

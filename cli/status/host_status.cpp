@@ -91,7 +91,8 @@ std::vector<JobStatus> group_by_job(const std::vector<RankQuery>& queries) {
     if (has_other_protocol_version(answer)) {
       rank.presence = RankPresence::incompatible;
     } else if (std::optional<StatusReport> report = decode_status(answer, identity.size)) {
-      rank = {RankPresence::answers, connection.pid, std::move(report->communicators)};
+      rank = {RankPresence::answers, connection.pid, std::move(report->communicators),
+              std::move(report->paths)};
       for (const int local : report->local_ranks) {
         if (!job.ranks.contains(local)) job.ranks.emplace(local, RankStatus());
       }

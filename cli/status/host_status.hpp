@@ -35,6 +35,8 @@ struct RankStatus {
   /// One entry for each communicator that the rank belongs to, with its state and its unfinished calls there
   /// (messages/status.hpp). Empty unless the rank replied.
   std::vector<MemberStatus> communicators{};
+  /// The rank's network paths to peers on other hosts, which users know as links.
+  std::vector<PathStatus> paths{};
 };
 
 /// A job that has at least one rank on this host.
@@ -86,6 +88,10 @@ struct WaitChain {
 };
 
 std::vector<WaitChain> wait_chains_of(const JobStatus& job);
+
+/// A table of the job's links to other hosts. It starts with two
+/// newlines, and is empty if there are no links. Its length is bounded however many there are.
+std::string links_table(const JobStatus& job);
 
 // These format the report for printing, with no final newline. The JSON is indented unless `one_line` is set.
 std::string as_table(const HostStatus& host);

@@ -30,13 +30,27 @@ OrderedJson json_of(const CommunicatorStatus& members) {
           {"ranks", ranks}};
 }
 
+OrderedJson json_of(int rank, const PathStatus& path) {
+  return {{"rank", rank},
+          {"peer", path.peer},
+          {"interface", path.interface},
+          {"local_address", path.local_ip},
+          {"remote_address", path.remote_ip},
+          {"state", path.state},
+          {"streams", path.streams},
+          {"encrypted", path.encrypted},
+          {"bytes_per_second", path.rate > 0 ? OrderedJson(path.rate) : OrderedJson()},
+          {"round_trip_seconds", path.round_trip > 0 ? OrderedJson(path.round_trip) : OrderedJson()}};
+}
+
 OrderedJson json_of(const JobStatus& job) {
   OrderedJson json{{"id", fmt::format("{:08x}", job.id)},
                    {"program", job.program},
                    {"size", job.size},
                    {"ranks", OrderedJson::array()},
                    {"communicators", OrderedJson::array()},
-                   {"holdups", OrderedJson::array()}};
+                   {"holdups", OrderedJson::array()},
+                   {"links", OrderedJson::array()}};
   for (const auto& [number, rank] : job.ranks)
     json["ranks"].push_back(
         {{"rank", number}, {"pid", pid_of(rank.pid)}, {"presence", name_of(rank.presence)}});
@@ -45,6 +59,9 @@ OrderedJson json_of(const JobStatus& job) {
   for (const auto& [blocker, waiting] : wait_chains_of(job))
     json["holdups"].push_back(
         {{"by", blocker ? OrderedJson(*blocker) : OrderedJson()}, {"waiting", waiting}});
+  for (const auto& [number, rank] : job.ranks) {
+    for (const PathStatus& path : rank.paths) json["links"].push_back(json_of(number, path));
+  }
   return json;
 }
 

@@ -11,21 +11,6 @@
 namespace troupe::cli {
 namespace {
 
-// Formats sorted numbers as ranges, such as "0-5, 8".
-std::string format_ranges(const std::vector<int>& ranks) {
-  std::vector<std::string> runs;
-  for (std::size_t first = 0, last = 0; first < ranks.size(); first = ++last) {
-    while (last + 1 < ranks.size() && ranks[last + 1] == ranks[last] + 1) ++last;
-    runs.push_back(first == last ? std::to_string(ranks[first])
-                                 : fmt::format("{}-{}", ranks[first], ranks[last]));
-  }
-  return fmt::to_string(fmt::join(runs, ", "));
-}
-
-std::string rank_list(const std::vector<int>& ranks) {
-  return (ranks.size() == 1 ? "rank " : "ranks ") + format_ranges(ranks);
-}
-
 std::string pid_of(const RankStatus& rank) { return rank.pid == 0 ? "-" : std::to_string(rank.pid); }
 
 // Returns a row for each unfinished call of one rank, with the columns STATE, CALL, FOR and WAITS FOR.
@@ -145,6 +130,7 @@ std::string job_table(const JobStatus& job) {
                                  counted(job.size, "rank"), job.ranks.size());
   if (job.at_rendezvous) text += joining_table(job);
   for (const CommunicatorStatus& members : communicators_of(job)) text += communicator_table(job, members);
+  text += links_table(job);
   const std::string findings = describe_unanswered(job) +
                                (job.at_rendezvous ? describe_missing_ranks(job) : describe_wait_chains(job));
   return findings.empty() ? text : text + '\n' + findings;

@@ -18,6 +18,18 @@ struct TransportStatus {
 /// a medium set up beforehand, such as a mapped device, are left out. Throws if the settings are wrong.
 TROUPE_API std::vector<TransportStatus> probe_transports();
 
+struct InterfaceStatus {
+  std::string name;
+  /// Each with the length of its subnet's prefix, as in "192.0.2.1/24".
+  std::vector<std::string> addresses;
+  /// The speed that the interface reports, in Mbit/s, or 0 if it reports none.
+  int megabits = 0;
+};
+
+/// The network interfaces that a rank on this host would offer to its peers. Throws if the settings are
+/// wrong.
+TROUPE_API std::vector<InterfaceStatus> offered_interfaces();
+
 /// Throws `invalid_argument` if a TROUPE_* environment variable, including those of the transports, has a
 /// wrong value.
 TROUPE_API void check_settings();
