@@ -7,6 +7,7 @@
 
 #include <cstdlib>
 #include <fstream>
+#include <sstream>
 
 namespace troupe::test {
 namespace {
@@ -22,16 +23,28 @@ bool isolate() {
                     write_file("/proc/self/gid_map", "0 " + std::to_string(group) + " 1"));
   return privileged && mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0 &&
          mount("none", "/run", "tmpfs", 0, nullptr) == 0 &&
-         shell("ip link add switch type bridge; ip link set switch up");
+         shell("ip link add switch type bridge; ip link set switch up; ip netns attach site $$");
 }
 
 bool plug_in(const Host& host, int index) {
   const std::string name = "host" + std::to_string(index);
-  std::string script = "ip netns add " + name + "; ip link add " + name + " type veth peer name wire netns " +
-                       name + "; ip link set " + name + " master switch up; ip netns exec " + name +
-                       " sh -ec 'ip link set lo up; " + host.setup;
+  const auto cable = [&](const std::string& port, const std::string& wire, const std::string& bridge) {
+    return "; ip link add " + port + " type veth peer name " + wire + " netns " + name + "; ip link set " +
+           port + " master " + bridge + " up";
+  };
+  std::string script = "ip netns add " + name + cable(name, "wire", "switch");
+  std::string cards_up;
+  for (std::size_t number = 1; number <= host.cards.size(); ++number) {
+    const auto& [address, bridge] = host.cards[number - 1];
+    const std::string wire = "wire" + std::to_string(number);
+    script += "; ip link show " + bridge + " >/dev/null 2>&1 || ip link add " + bridge + " up type bridge";
+    script += cable(name + "-" + std::to_string(number), wire, bridge);
+    cards_up += "; ip address add dev " + wire + " " + address + "; ip link set " + wire + " up";
+  }
+  script += "; ip netns exec " + name + " sh -ec 'ip link set lo up; " + host.setup;
   for (const std::string& address : host.addresses) script += "; ip address add dev wire " + address;
-  return shell(script + "; ip link set wire up'") && write_file("/run/" + name + ".hosts", host.hosts_file);
+  return shell(script + "; ip link set wire up" + cards_up + "'") &&
+         write_file("/run/" + name + ".hosts", host.hosts_file);
 }
 
 void enter(const Host& host, int index) {
@@ -52,9 +65,26 @@ bool write_file(const std::string& path, const std::string& text) {
   return static_cast<bool>(std::ofstream(path) << text << std::flush);
 }
 
+std::uint64_t bytes_sent_by(const std::string& interface) {
+  std::ifstream lines("/proc/net/dev");
+  for (std::string line; std::getline(lines, line);) {
+    std::istringstream fields(line);
+    std::string name;
+    if (!(fields >> name) || name != interface + ":") continue;
+    // Eight counters of what was received come first.
+    std::uint64_t value = 0;
+    for (int column = 0; column < 9; ++column) fields >> value;
+    return value;
+  }
+  throw std::runtime_error("this host has no interface " + interface);
+}
+
+bool HostsTest::can_make(const Host& host) {
+  return static_cast<bool>(Process([&] { _exit(isolate() && plug_in(host, 0) ? 0 : 1); }).passed());
+}
+
 void HostsTest::SetUp() {
-  const Host probe{{"fd00::1/64 nodad"}, ""};
-  if (!Process([&] { _exit(isolate() && plug_in(probe, 0) ? 0 : 1); }).passed()) {
+  if (!can_make({{"fd00::1/64 nodad"}, ""})) {
     GTEST_SKIP() << "needs iproute2, IPv6, and the right to make namespaces, bridges and veth pairs";
   }
 }
@@ -69,14 +99,19 @@ void HostsTest::run(const std::vector<Host>& hosts, const std::function<void(int
                     const std::function<void(std::vector<Process>&)>& supervise) {
   Process site([&] {
     ASSERT_TRUE(isolate());
-    const int count = static_cast<int>(hosts.size());
-    for (int index = 0; index < count; ++index) ASSERT_TRUE(plug_in(hosts[index], index));
+    std::vector<int> host_of;
+    for (int index = 0; index < std::ssize(hosts); ++index) {
+      ASSERT_TRUE(plug_in(hosts[index], index));
+      host_of.insert(host_of.end(), hosts[index].ranks, index);
+    }
+    const int size = static_cast<int>(host_of.size());
     std::vector<Process> ranks;
-    ranks.reserve(2 * hosts.size());
-    for (int rank = 0; rank < 2 * count; ++rank) {
+    ranks.reserve(size);
+    for (int rank = 0; rank < size; ++rank) {
       ranks.emplace_back([&] {
-        ASSERT_NO_FATAL_FAILURE(enter(hosts[rank / 2], rank / 2));
-        become_rank(rank, 2 * count, hosts[rank / 2].root + ":29400");
+        const Host& host = hosts[host_of[rank]];
+        ASSERT_NO_FATAL_FAILURE(enter(host, host_of[rank]));
+        become_rank(rank, size, host.root + ":29400");
         body(rank);
       });
     }

@@ -10,6 +10,7 @@ add_subdirectory(example)
 troupe_test(reconnector_test SOURCES tcp/reconnector_test.cpp LIBRARIES troupe_transport)
 
 troupe_test(paths_test SOURCES sockets/paths_test.cpp LIBRARIES troupe_transport)
+troupe_test(interfaces_test SOURCES sockets/interfaces_test.cpp LIBRARIES troupe_test_support troupe_transport)
 add_subdirectory(mmio)
 add_subdirectory(sockets)
 add_subdirectory(verbs)
