@@ -29,7 +29,8 @@ class Joiner {
         settings_(settings),
         finder_(io_, join_request_, settings, std::move(secret)) {}
 
-  Membership join() {
+  // Returns nothing if the job shares an earlier one's network.
+  std::optional<Membership> join() {
     std::exception_ptr failure;
     bool finished = false;
     launch(io_, talk_to_root(), [&](const std::exception_ptr& thrown) {
@@ -49,7 +50,9 @@ class Joiner {
                       name(), timeout_.count(), finder_.describe_wait()),
           ranks_to_blame());
     }
-    return std::move(membership_);
+    if (!shares_network_) return std::move(membership_);
+    join_request_.sharing->finish(std::move(membership_.roster));
+    return std::nullopt;
   }
 
  private:
@@ -127,11 +130,20 @@ class Joiner {
   // timeout.
   SetupMessage address_or_fault(const Socket& root, const Welcome& welcome) {
     try {
+      if (!welcome.shared.job.empty()) return prepare_to_share(welcome.shared);
       return open_listeners(root, welcome.spans_hosts);
     } catch (const Error& error) {
       const int rank = join_request_.placement.rank;
       return Fault{error.code(), fmt::format("rank {} {}", rank, error.what()), {rank}};
     }
+  }
+
+  PeerAddress prepare_to_share(const SharedJob& shared) {
+    if (join_request_.sharing == nullptr)
+      throw Error(ErrorCode::protocol, "was told by the root to share a job, but had offered none");
+    join_request_.sharing->prepare(shared);
+    shares_network_ = true;
+    return {};
   }
 
   // With only one transport allowed there is nothing to fall back to, so fail the join if it cannot work.
@@ -164,6 +176,7 @@ class Joiner {
     if (spans_hosts) {
       membership_.ip_listener = listen_on_all_addresses(loop_, 0);
       if (local && !is_same_host(root)) address.ips = with_other_family(local->address().to_string());
+      describe_interfaces(address, settings_);
     } else {
       address.ips = {local && local->address().is_v6() ? "::1" : "127.0.0.1"};
       try {
@@ -184,12 +197,13 @@ class Joiner {
   Stopwatch stopwatch_;
   Membership membership_;
   bool sent_hello_ = false;
+  bool shares_network_ = false;
   asio::io_context io_;
   Stream root_{Socket(io_)};
   RootFinder finder_;
 };
 
-Membership join_as_root(asio::io_context& loop, JoinRequest join_request, const Settings& settings,
+std::optional<Membership> join_as_root(asio::io_context& loop, JoinRequest join_request, const Settings& settings,
                         const JobSecret& secret) {
   Settings root_settings = settings;
   root_settings.timeout = join_request.timeout.value_or(settings.timeout);
@@ -200,7 +214,7 @@ Membership join_as_root(asio::io_context& loop, JoinRequest join_request, const 
   join_request.placement.root = {root.address().local_name, {}, 0};
   std::thread server = start_thread("troupe-root", [&] { root.run(); });
   try {
-    Membership membership = Joiner(loop, std::move(join_request), settings, secret).join();
+    std::optional<Membership> membership = Joiner(loop, std::move(join_request), settings, secret).join();
     server.join();
     return membership;
   } catch (...) {
@@ -216,7 +230,7 @@ Membership join_alone(const JoinRequest& join_request, const Settings& settings)
   return membership;
 }
 
-Membership join(asio::io_context& io, JoinRequest join_request, const Settings& settings) {
+std::optional<Membership> join(asio::io_context& io, JoinRequest join_request, const Settings& settings) {
   // An invitation's key is random, so its job needs no default secret.
   if (!join_request.key.empty())
     return Joiner(io, std::move(join_request), settings, {settings.secret}).join();
@@ -230,7 +244,8 @@ Membership join(asio::io_context& io, JoinRequest join_request, const Settings& 
 
 std::unique_ptr<Network> join_at_root(asio::io_context& io, const JoinRequest& join_request,
                                       const Settings& settings) {
-  return make_socket_network(io, join(io, join_request, settings), settings);
+  std::optional<Membership> membership = join(io, join_request, settings);
+  return membership ? make_socket_network(io, *std::move(membership), settings) : nullptr;
 }
 
 Invitation invite(std::vector<std::string> hosts, const Settings& settings,

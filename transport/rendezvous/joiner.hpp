@@ -9,7 +9,7 @@ namespace troupe {
 
 /// Implements `join_job` (transport/join.hpp) for the transports that are set up over sockets. It blocks
 /// until every rank has joined, and throws if the join fails or times out. `io` need not be running yet; the
-/// returned network does its work there.
+/// returned network does its work there. It is null if the job shares an earlier one's network.
 std::unique_ptr<Network> join_at_root(asio::io_context& io, const JoinRequest& join_request,
                                       const Settings& settings);
 

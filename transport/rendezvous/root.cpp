@@ -6,9 +6,10 @@
 #include <algorithm>
 #include <asio/post.hpp>
 
+#include "messages/communicator_id.hpp"
 #include "messages/wire.hpp"
 #include "platform/os/system.hpp"
-#include "transport/rendezvous/roster.hpp"
+#include "transport/rendezvous/round_trip.hpp"
 #include "transport/sockets/setup_messages.hpp"
 
 namespace troupe {
@@ -146,6 +147,7 @@ Async<> Root::on_connection(Socket socket, std::unique_ptr<UnverifiedConnection>
   // it.
   const auto remote = ip_of(client->stream.socket().remote_endpoint());
   if (remote && !client->is_on_this_host) client->hello.host += remote->address().to_string();
+  if (remote) client->round_trip = min_round_trip(client->stream.socket().native_handle());
   if (failure_) write_message_now(client->stream, *failure_);
   if (finished_) co_return;
 
@@ -211,6 +213,13 @@ void Root::admit(const std::shared_ptr<Client>& client) {
   if (by_rank_.size() == static_cast<std::size_t>(hello.size)) welcome_all();
 }
 
+std::vector<Hello> Root::hellos() const {
+  std::vector<Hello> in_order;
+  in_order.reserve(by_rank_.size());
+  for (const auto& [rank, client] : by_rank_) in_order.push_back(client->hello);
+  return in_order;
+}
+
 void Root::welcome_all() {
   // Free the address now, since the same ranks may start their next job at it.
   for (Listener& listener : listeners_) listener.close();
@@ -221,10 +230,13 @@ void Root::welcome_all() {
   // Nothing else would notice a frozen newcomer yet, and a grow may have no deadline of its own.
   if (growth_.size > 0) shorten_deadline(peer_timeout_);
   const std::string token = random_token();
+  common_job_ = find_common_job(hellos());
+  const std::uint64_t communicator = joined_communicator_id(std::hash<std::string>()(random_token()));
   for (const auto& client : clients_) {
     try {
       const Hello& hello = client->hello;
-      write_message_now(client->stream, Welcome{token, spans_hosts, hello.rank, hello.size});
+      const SharedJob shared = common_job_.ranks.empty() ? SharedJob() : SharedJob{common_job_.job, common_job_.ranks[hello.rank], communicator};
+      write_message_now(client->stream, Welcome{token, spans_hosts, hello.rank, hello.size, shared});
     } catch (const std::system_error&) {
       client->stream.socket().close();  // the coroutine that reads from this client then reports it
     }
@@ -232,12 +244,15 @@ void Root::welcome_all() {
 }
 
 void Root::send_roster() {
-  std::vector<Hello> hellos;
-  hellos.reserve(by_rank_.size());
-  for (const auto& [rank, client] : by_rank_) hellos.push_back(client->hello);
-  Roster roster = make_roster(hellos);
-  for (const auto& [rank, client] : by_rank_)
+  Roster roster = make_roster(hellos());
+  std::vector<Seconds> round_trips;
+  for (const auto& [rank, client] : by_rank_) {
     roster.ranks[rank].address = client->address.value_or(PeerAddress());
+    round_trips.push_back(client->round_trip);
+  }
+  roster.round_trip = job_round_trip(roster, round_trips).count();
+  roster.job = random_token();
+  roster.shared_ranks = common_job_.ranks;
   finish_with(roster);
 }
 

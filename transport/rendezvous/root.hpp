@@ -10,6 +10,7 @@
 #include "messages/setup.hpp"
 #include "messages/stopwatch.hpp"
 #include "transport/rendezvous/job_secret.hpp"
+#include "transport/rendezvous/roster.hpp"
 #include "transport/sockets/acceptor.hpp"
 #include "transport/sockets/handshake.hpp"
 
@@ -48,6 +49,7 @@ class Root {
     Stream stream;
     Hello hello{};
     bool is_on_this_host = false;
+    Seconds round_trip{};
     /// Where the process listens. Empty until it has answered the Welcome.
     std::optional<PeerAddress> address{};
   };
@@ -77,6 +79,8 @@ class Root {
   [[nodiscard]] bool drop_newcomer(const std::shared_ptr<Client>& client);
   /// Records the client, and sends the Welcomes if it is the last. Throws if it disagrees with the others.
   void admit(const std::shared_ptr<Client>& client);
+  /// The Hello of each rank, in rank order.
+  [[nodiscard]] std::vector<Hello> hellos() const;
   void welcome_all();
   void send_roster();
   /// Moves the deadline to `time` from now, if that is earlier.
@@ -111,6 +115,8 @@ class Root {
   std::optional<WrongSecret> wrong_secret_;
   std::vector<std::shared_ptr<Client>> clients_;  // in order of arrival
   std::map<int, Client*> by_rank_;
+  /// The earlier job whose network this one shares, if any.
+  CommonJob common_job_;
   /// How many clients have answered the Welcome.
   std::size_t address_count_ = 0;
   /// Also counts connections that are still authenticating, which the root briefly waits for after a failure.

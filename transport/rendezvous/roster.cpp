@@ -48,4 +48,23 @@ Roster make_roster(std::span<const Hello> hellos) {
   return roster;
 }
 
+// Ranks that are threads of one process all offer the same places, so taking the first free one cannot leave a
+// later rank without.
+CommonJob find_common_job(std::span<const Hello> hellos) {
+  for (const LiveJob& candidate : hellos.front().live_jobs) {
+    CommonJob common{candidate.job, {}};
+    std::set<int> taken;
+    for (const Hello& hello : hellos) {
+      const auto offer = std::ranges::find(hello.live_jobs, candidate.job, &LiveJob::job);
+      if (offer == hello.live_jobs.end()) break;
+      const auto place = std::ranges::find_if(offer->ranks, [&](int rank) { return !taken.contains(rank); });
+      if (place == offer->ranks.end()) break;
+      taken.insert(*place);
+      common.ranks.push_back(*place);
+    }
+    if (common.ranks.size() == hellos.size()) return common;
+  }
+  return {};
+}
+
 }  // namespace troupe

@@ -19,4 +19,14 @@ void check_agreement(const Hello& first, const Hello& hello);
 /// busy-wait. It leaves the addresses empty, since the ranks report those later.
 Roster make_roster(std::span<const Hello> hellos);
 
+/// An earlier job that all ranks of a new one are in. `ranks[i]` is the rank that the new rank i has there.
+struct CommonJob {
+  std::string job;
+  std::vector<int> ranks;
+};
+
+/// Returns the first of rank 0's live jobs in which each rank has a place of its own, or an empty one if there
+/// is none. `hellos` must be in rank order.
+CommonJob find_common_job(std::span<const Hello> hellos);
+
 }  // namespace troupe

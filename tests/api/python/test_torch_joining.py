@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 
 import pytest
 import torch
@@ -43,6 +44,49 @@ def test_gloo_is_replaced_however_it_is_asked_for(job):
         assert (dist.get_backend(), dist.get_backend(subgroup)) == ("troupe", "troupe")
         assert_all_are_here(job, subgroup)
         dist.destroy_process_group()
+
+
+def progress_threads():
+    names = []
+    for task in Path("/proc/self/task").iterdir():
+        with contextlib.suppress(OSError):  # the thread may have just ended
+            names.append((task / "comm").read_text().strip())
+    return names.count("troupe-progress")
+
+
+def use_every_lane(job, group):
+    assert_all_are_here(job, group)
+    sent = dist.isend(torch.ones(1), (job.rank + 1) % job.size, group)
+    dist.recv(torch.zeros(1), (job.rank - 1) % job.size, group)
+    sent.wait()
+
+
+@on_ranks(3)
+def test_more_groups_take_no_more_threads_or_descriptors(job):
+    use_every_lane(job, None)
+    descriptors = len(os.listdir("/proc/self/fd"))
+    groups = [dist.new_group() for _ in range(30)]
+    for group in groups:
+        use_every_lane(job, group)
+    assert progress_threads() == 1
+    eventually(lambda: len(os.listdir("/proc/self/fd")) < descriptors + 10)
+    job.meet("counted")
+
+
+@on_ranks(3)
+def test_an_aborted_group_leaves_the_others_working(job):
+    doomed, pair = dist.new_group(), dist.new_group([0, 2])
+    job.meet("joined")
+    if job.rank == 1:
+        doomed.abort()
+    else:
+        with fails("aborted", "rank 1", [1]):
+            assert_all_are_here(job, doomed)
+        dist.all_reduce(ranks := torch.tensor([job.rank]), group=pair)
+        assert ranks == 2
+    assert_all_are_here(job)
+    assert_all_are_here(job, dist.new_group())
+    assert progress_threads() == 1
 
 
 @on_ranks(2, join=False)

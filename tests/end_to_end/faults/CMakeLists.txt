@@ -5,3 +5,4 @@ troupe_test(faults_test SOURCES congestion_test.cpp death_test.cpp hosts_test.cp
 troupe_test(allocation_test SOURCES allocation_test.cpp LIBRARIES troupe_test_support)
 troupe_test(lost_call_test SOURCES lost_call_test.cpp LIBRARIES troupe_test_support)
 troupe_test(fork_test SOURCES fork_test.cpp LIBRARIES troupe_test_support troupe_platform troupe_transport)
+troupe_test(sharing_test SOURCES sharing_test.cpp LIBRARIES troupe_test_support)
