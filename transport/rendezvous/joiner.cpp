@@ -203,8 +203,8 @@ class Joiner {
   RootFinder finder_;
 };
 
-std::optional<Membership> join_as_root(asio::io_context& loop, JoinRequest join_request, const Settings& settings,
-                        const JobSecret& secret) {
+std::optional<Membership> join_as_root(asio::io_context& loop, JoinRequest join_request,
+                                       const Settings& settings, const JobSecret& secret) {
   Settings root_settings = settings;
   root_settings.timeout = join_request.timeout.value_or(settings.timeout);
   Root root(join_request.placement.root, secret, "", root_settings,

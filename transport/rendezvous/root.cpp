@@ -235,7 +235,9 @@ void Root::welcome_all() {
   for (const auto& client : clients_) {
     try {
       const Hello& hello = client->hello;
-      const SharedJob shared = common_job_.ranks.empty() ? SharedJob() : SharedJob{common_job_.job, common_job_.ranks[hello.rank], communicator};
+      const SharedJob shared = common_job_.ranks.empty()
+                                   ? SharedJob()
+                                   : SharedJob{common_job_.job, common_job_.ranks[hello.rank], communicator};
       write_message_now(client->stream, Welcome{token, spans_hosts, hello.rank, hello.size, shared});
     } catch (const std::system_error&) {
       client->stream.socket().close();  // the coroutine that reads from this client then reports it

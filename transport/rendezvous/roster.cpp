@@ -48,8 +48,8 @@ Roster make_roster(std::span<const Hello> hellos) {
   return roster;
 }
 
-// Ranks that are threads of one process all offer the same places, so taking the first free one cannot leave a
-// later rank without.
+// Ranks that are threads of one process all offer the same places, so taking the first free one cannot leave
+// a later rank without.
 CommonJob find_common_job(std::span<const Hello> hellos) {
   for (const LiveJob& candidate : hellos.front().live_jobs) {
     CommonJob common{candidate.job, {}};

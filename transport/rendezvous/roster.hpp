@@ -25,8 +25,8 @@ struct CommonJob {
   std::vector<int> ranks;
 };
 
-/// Returns the first of rank 0's live jobs in which each rank has a place of its own, or an empty one if there
-/// is none. `hellos` must be in rank order.
+/// Returns the first of rank 0's live jobs in which each rank has a place of its own, or an empty one if
+/// there is none. `hellos` must be in rank order.
 CommonJob find_common_job(std::span<const Hello> hellos);
 
 }  // namespace troupe

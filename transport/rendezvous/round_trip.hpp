@@ -1,8 +1,9 @@
 // Finds the one round-trip time by which a job on several hosts plans its collectives.
 //
 // The root sends no pings. The kernel has already timed every packet of each rank's handshake, and the peer's
-// kernel acknowledges a packet however busy the rank is, so the figure costs nothing and load does not inflate
-// it. A proxy that ends the TCP connection hides the path behind it, which only makes the plans less apt.
+// kernel acknowledges a packet however busy the rank is, so the figure costs nothing and load does not
+// inflate it. A proxy that ends the TCP connection hides the path behind it, which only makes the plans less
+// apt.
 #pragma once
 
 #include <span>

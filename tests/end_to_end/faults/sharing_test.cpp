@@ -1,5 +1,5 @@
-// Jobs that the same processes join separately share one thread and one connection to each peer, and must still
-// behave as separate jobs.
+// Jobs that the same processes join separately share one thread and one connection to each peer, and must
+// still behave as separate jobs.
 #include <gmock/gmock.h>
 #include <unistd.h>
 
@@ -140,7 +140,8 @@ TEST_P(Sharing, TheTimeoutAndStrictModeAreEachJobsOwn) {
 
 TEST_P(Sharing, TheTopologyAndTheAlgorithmsAreEachJobsOwn) {
   const Folder folder;
-  const std::string table = folder.write("table.json", R"({"version": "1.0", "server_count": "2", "server_list": [
+  const std::string table =
+      folder.write("table.json", R"({"version": "1.0", "server_count": "2", "server_list": [
       {"server_id": "a", "device": [{"device_id": "0", "rank_id": "0"}]},
       {"server_id": "b", "device": [{"device_id": "0", "rank_id": "1"}]}]})");
   run_job(2, [&](Communicator& world) {
