@@ -35,12 +35,10 @@ enum class FrameKind : std::uint8_t {
   fetched,     // Answers `fetch` with data.
   refused,     // Answers a put or a get whose window has been freed.
   signal,      // A one-sided signal, whose number is in `signature.root_or_tag`.
-  // Only a link over a byte stream, such as TCP, sends these, and they take no slot. In their headers,
-  // `sequence` has another meaning: it is the number of notices (control messages) that the sender has
-  // received.
+  // Only a link over a byte stream, such as MMIO, sends these, and they take no slot.
   credit,  // Reports released slots in `freed`, when there is no other frame to carry that.
   notice,  // The payload is a notice.
-  last,    // The sender is closing the link on purpose.
+
 };
 
 struct FrameHeader {

@@ -180,23 +180,6 @@ struct StreamReply {
   std::uint64_t connection = 0;
 };
 
-/// How many frames (units of data) and notices (control messages) one end of a TCP link has received in full.
-/// Both counters wrap around.
-struct StreamPosition {
-  std::uint32_t frames = 0;
-  std::uint32_t notices = 0;
-};
-
-/// Sent in place of a ChannelRequest to replace the broken TCP connection of an existing channel, and also as
-/// the answer to such a message. Each end then resends whatever follows the other's `position`.
-struct ReconnectMessage {
-  ChannelRequest request;
-  /// The lower of the two ranks numbers its attempts to reconnect, so that a delayed request from an earlier
-  /// attempt can be ignored.
-  std::uint64_t attempt = 0;
-  StreamPosition position;
-};
-
 /// The address of an RDMA port. Over Ethernet (RoCE) it has the form of an IPv6 address.
 using Gid = std::array<std::uint8_t, 16>;
 
@@ -228,7 +211,7 @@ struct QueuePairInfo {
 };
 
 using SetupMessage = std::variant<Hello, Welcome, PeerAddress, Roster, ChannelRequest, ChannelReply, Fault,
-                                  QueuePairInfo, StreamRequest, StreamReply, ReconnectMessage>;
+                                  QueuePairInfo, StreamRequest, StreamReply>;
 
 /// The content of a RootInfo, the token that a program can pass to its ranks in place of the root's address.
 /// It says where the root listens (an abstract Unix socket, or TCP), and has a random key that admits a rank.

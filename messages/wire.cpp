@@ -64,8 +64,6 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ChannelRequest, key, geometry, job_rank, tran
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StreamRequest, job_rank, connection, peer_connection, path, index)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StreamReply, verdict, connection)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ChannelReply, verdict)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StreamPosition, frames, notices)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ReconnectMessage, request, attempt, position)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(QueuePairInfo, geometry, gid, kind, lid, needs_gid, queue_pair,
                                    first_packet, mtu, largest_message, reads, inbox, inbox_key)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Invitation, local_name, hosts, port, key)

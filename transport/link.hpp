@@ -3,9 +3,10 @@
 // or gateway that uses the connection.
 //
 // A link carries frames and notices. A frame is a header and a payload, and occupies one of a fixed number of
-// slots (buffers) until the receiver releases it. Each release gives the sender a credit for another frame. A
-// notice is a small control message that needs no slot. Some links can also reach the peer's windows, which
-// are blocks of memory that a rank has allocated for its peers to read and write directly.
+// slots (buffers) until the receiver releases it. Each release gives the sender a credit for another frame.
+// (A TCP link gives credit earlier, within a window that grows.) A notice is a small control message that
+// needs no slot. Some links can also reach the peer's windows, which are blocks of memory that a rank has
+// allocated for its peers to read and write directly.
 #pragma once
 
 #include <cstddef>
@@ -19,8 +20,8 @@
 
 namespace troupe {
 
-/// Receives a link's events. They come during `poll` or from the event loop, never from inside any other call
-/// on the link, so the observer may safely call the link.
+/// Receives a link's events. They come during `poll` or from the event loop, and `on_credit` also at the end
+/// of `flush`. None comes from inside any other call on the link, so the observer may safely call the link.
 class LinkObserver {
  public:
   /// The frame stays valid until it is released.
@@ -40,12 +41,27 @@ class LinkObserver {
   ~LinkObserver() = default;
 };
 
+/// The sockets behind links whose `poll_mode` is `sockets`. Many links can share them, so the loop polls and
+/// arms this once, in place of each link.
+class SocketPoller {
+ public:
+  /// As `Link::poll` and `Link::arm`, for all the links.
+  virtual void poll() = 0;
+  virtual void arm() = 0;
+
+  /// Kept by the loop: how many of the links that it watches have this poller.
+  int watched_links = 0;
+
+ protected:
+  ~SocketPoller() = default;
+};
+
 /// Only the thread that is running the event loop calls a link, and no call may block.
 class Link {
  public:
   /// What a busy-waiting loop has to poll to see this link's frames promptly. With `memory`, `poll` only
-  /// reads memory; with `sockets`, it makes a system call. With `nothing`, the loop need not poll, because
-  /// Asio's events are enough.
+  /// reads memory; with `sockets`, the `socket_poller` makes a system call. With `nothing`, the loop need not
+  /// poll, because Asio's events are enough.
   enum class PollMode : std::uint8_t { nothing, memory, sockets };
 
   Link(const Link&) = delete;
@@ -55,6 +71,8 @@ class Link {
   /// The transport's name, for logs and `troupe status`.
   [[nodiscard]] virtual std::string_view transport() const = 0;
   [[nodiscard]] virtual PollMode poll_mode() const = 0;
+  /// Required if `poll_mode` is `sockets`. It lives at least as long as the link.
+  [[nodiscard]] virtual SocketPoller* socket_poller() { return nullptr; }
   /// Where the owner writes the payloads of outgoing frames.
   [[nodiscard]] virtual Outbox outbox() = 0;
   [[nodiscard]] const FlowControl& flow_control() const { return flow_control_; }

@@ -55,8 +55,8 @@ class Network {
   /// The list of the job's ranks, with each one's host and addresses.
   [[nodiscard]] virtual const Roster& roster() const = 0;
 
-  /// Starts passing peers' requests to `on_offer`. `on_shortage` is called if a peer cannot be let in because
-  /// this process lacks a resource, such as a file descriptor.
+  /// Starts passing peers' requests to `on_offer`. `on_shortage` is called if this process lacks a resource,
+  /// such as memory, to let a peer in, and the network cannot tell that peer so.
   virtual void accept(std::function<void(ChannelOffer)> on_offer,
                       std::function<void(const Error&)> on_shortage) = 0;
   /// Connects with the first allowed transport that reaches the peer. The callbacks run later, never inside

@@ -1,7 +1,7 @@
 // The Network (see network.hpp) for every transport that sets its links up over sockets: shared memory, TCP
-// and RDMA. A link is a connection between two ranks or two gateways, and each has a socket of its own. This
-// network listens, connects, authenticates, and falls back from one transport to the next. The steps that
-// differ between transports are in their Connectors (connector.hpp).
+// and RDMA. All the links between two processes share one connection (connection/). This network sets each
+// link up over that connection, and falls back from one transport to the next. The steps that differ between
+// transports are in their Connectors (connector.hpp).
 #pragma once
 
 #include <optional>

@@ -13,7 +13,6 @@ namespace {
 // Each slot has room for the header just before the payload, so that a frame can be written as one piece.
 constexpr std::size_t header_room = 64;
 constexpr std::uint32_t max_notice_bytes = 1U << 20;
-constexpr std::uint32_t max_unacknowledged_notices = 32;
 
 std::size_t stride_of(const Geometry& geometry) { return header_room + geometry.slot_bytes; }
 
@@ -45,24 +44,7 @@ void StreamLink::put(const FrameHeader& header) {
   if (numbered.bytes > batch_bytes) write();
 }
 
-void StreamLink::notify(const Notice& notice) {
-  std::string body = encode(notice);
-  queue_control(FrameKind::notice, body);
-  if (retains_notices_) retained_notices_.push_back({flow_control_.sent(), std::move(body)});
-}
-
-void StreamLink::announce_end() {
-  announced_end_ = true;
-  queue_control(FrameKind::last, "");
-}
-
-void StreamLink::forget_notices(std::uint32_t received_by_peer) {
-  const std::uint32_t count = received_by_peer - notices_acknowledged_;
-  if (count > retained_notices_.size())
-    throw Error(ErrorCode::protocol, "a peer counts notices that were never sent");
-  retained_notices_.erase(retained_notices_.begin(), retained_notices_.begin() + count);
-  notices_acknowledged_ = received_by_peer;
-}
+void StreamLink::notify(const Notice& notice) { queue_control(FrameKind::notice, encode(notice)); }
 
 void StreamLink::queue_frame(std::uint64_t number) {
   FrameHeader header;
@@ -89,30 +71,10 @@ void StreamLink::reclaim() {
   }
 }
 
-void StreamLink::rewind(StreamPosition peer) {
-  const std::uint32_t lacking = flow_control_.next_sequence_out() - peer.frames;
-  if (lacking > flow_control_.sent() - flow_control_.freed())
-    throw Error(ErrorCode::protocol, "a peer counts frames that were never sent, or lacks one that it freed");
-  forget_notices(peer.notices);
-  await_header();
-  outgoing_.clear();
-  written_ = 0;
-  // The last credit may have been lost with the old connection, so send the count again.
-  queue_control(FrameKind::credit, "");
-  std::uint64_t next = flow_control_.sent() - lacking;
-  for (const RetainedNotice& notice : retained_notices_) {
-    while (next < notice.frames_before) queue_frame(next++);
-    queue_control(FrameKind::notice, notice.body);
-  }
-  while (next < flow_control_.sent()) queue_frame(next++);
-  if (announced_end_) announce_end();
-}
-
 void StreamLink::queue_control(FrameKind kind, const std::string& body) {
   credit_reported_ = flow_control_.released();
-  notices_reported_ = notices_received_;
-  const FrameHeader header{
-      {}, notices_reported_, credit_reported_, static_cast<std::uint32_t>(body.size()), kind};
+
+  const FrameHeader header{{}, 0, credit_reported_, static_cast<std::uint32_t>(body.size()), kind};
   outgoing_.push_back({{}, std::string(reinterpret_cast<const char*>(&header), sizeof header) + body});
 }
 
@@ -156,8 +118,7 @@ void StreamLink::on_received(std::size_t bytes) {
 }
 
 bool StreamLink::takes_no_slot() const {
-  return header_.kind == FrameKind::notice || header_.kind == FrameKind::credit ||
-         header_.kind == FrameKind::last;
+  return header_.kind == FrameKind::notice || header_.kind == FrameKind::credit;
 }
 
 void StreamLink::begin_body() {
@@ -190,15 +151,8 @@ void StreamLink::finish_body() {
 }
 
 void StreamLink::finish_control() {
-  if (retains_notices_) forget_notices(header_.sequence);
   if (flow_control_.update_freed(header_.freed)) observer_->on_credit();
-  if (header_.kind == FrameKind::last) peer_announced_end_ = true;
-  if (header_.kind != FrameKind::notice) return;
-  if (++notices_received_ - notices_reported_ >= max_unacknowledged_notices && retains_notices_) {
-    queue_control(FrameKind::credit, "");
-    write();
-  }
-  observer_->on_notice(decode_notice(notice_));
+  if (header_.kind == FrameKind::notice) observer_->on_notice(decode_notice(notice_));
 }
 
 }  // namespace troupe

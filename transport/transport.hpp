@@ -25,18 +25,17 @@ class Network;
 struct ConnectorContext;
 struct JoinRequest;
 
-/// The two kinds of socket on which a process listens for its peers. Any number of transports can share the
-/// TCP port. The Unix socket is reserved for shared memory: that transport sends its file descriptors as soon
-/// as a peer has authenticated, before the peer could say that it wants another transport.
+/// The two kinds of socket on which a process listens for its peers. Any number of transports can share
+/// either.
 enum class SocketKind : std::uint8_t {
   ip,     // a TCP port
   local,  // an abstract Unix socket
 };
 
 /// How a transport connects if it sets each link up over a socket, as "shm", "tcp" and "verbs" do. The ranks
-/// join at a rendezvous server that rank 0 runs. Shared code authenticates each connection, and falls back to
-/// the next transport if this one fails. Such a transport can also link gateways, and lets a running job add
-/// ranks (`Communicator::grow`).
+/// join at a rendezvous server that rank 0 runs. Shared code keeps one authenticated connection to each peer,
+/// and falls back to the next transport if this one fails. Such a transport can also link gateways, and lets
+/// a running job add ranks (`Communicator::grow`).
 struct SocketSetup {
   SocketKind socket = SocketKind::ip;
   /// True if payloads go through a device that may be missing or misconfigured, as with RDMA. Links that
@@ -46,11 +45,6 @@ struct SocketSetup {
   /// it once for each job that it joins or gateway that it runs. That happens even if the settings leave the
   /// transport out, so it must not open a device.
   std::unique_ptr<Connector> (*make_connector)(const ConnectorContext& context) = nullptr;
-  /// Leave this null in a new transport. The connecting end then starts by sending the transport's name,
-  /// which tells the accepting end which transport to use. The built-in transports save that message: this
-  /// function returns true if `first`, a connection's first message, is one of theirs. If another transport
-  /// did the same, two might claim one message.
-  bool (*recognises)(const SetupMessage& first) = nullptr;
 };
 
 /// How a transport connects if the ranks have no sockets in common, and so does the whole join itself. For

@@ -23,9 +23,9 @@ std::string ChannelActor::name() const {
 void ChannelActor::handle(const Linked& message) {
   if (machine_.fire(Event::linked, *this) != Action::start) return;
   link_ = message.link;
+  loop_.watch(*link_);
   log(LogLevel::info, fmt::format("{} uses {}", name(), link_->transport()));
   link_->start(*this);
-  loop_.watch(*link_);
   transmit(Greeting{});
   for (const Notice& notice : std::exchange(queued_notices_, {})) transmit(notice);
   loop_.tell(*owner_, Opened{peer_end(), link_->outbox()});

@@ -41,11 +41,14 @@ asio::io_context& Loop::io() { return io_->context; }
 
 void Loop::watch(Link& link) {
   if (link.poll_mode() == Link::PollMode::memory) memory_links_.push_back(&link);
-  if (link.poll_mode() == Link::PollMode::sockets) socket_links_.push_back(&link);
+  if (link.poll_mode() == Link::PollMode::sockets && link.socket_poller()->watched_links++ == 0)
+    sockets_.push_back(link.socket_poller());
 }
 
 void Loop::forget(Link& link) {
-  for (std::vector<Link*>* links : {&memory_links_, &socket_links_, &unflushed_}) std::erase(*links, &link);
+  for (std::vector<Link*>* links : {&memory_links_, &unflushed_}) std::erase(*links, &link);
+  if (link.poll_mode() == Link::PollMode::sockets && --link.socket_poller()->watched_links == 0)
+    std::erase(sockets_, link.socket_poller());
 }
 
 void Loop::poll_io() { io_->context.poll(); }
@@ -53,7 +56,7 @@ void Loop::poll_io() { io_->context.poll(); }
 void Loop::sleep_until(Clock::time_point deadline) {
   const std::uint64_t before = traffic_;
   // Ask the peers for a wake-up, then poll once more: a frame that came before the request wakes nobody.
-  for (Link* link : socket_links_) link->arm();
+  for (SocketPoller* socket : sockets_) socket->arm();
   for (Link* link : memory_links_) link->arm();
   poll(memory_links_);
   if (traffic_ == before && !caf_.has_mail()) io_->context.run_one_until(deadline);

@@ -77,7 +77,7 @@ class Loop {
     return [&actor, message] { deliver(actor, message); };
   }
 
-  [[nodiscard]] bool has_sockets() const { return !socket_links_.empty(); }
+  [[nodiscard]] bool has_sockets() const { return !sockets_.empty(); }
   /// Adds a link to those that the loop polls. `forget` must be called before the link is destroyed.
   void watch(Link& link);
   void forget(Link& link);
@@ -95,17 +95,20 @@ class Loop {
   /// Delivers all queued messages, and then flushes the links that were written to.
   void dispatch_pending() {
     while (caf_.has_mail()) caf_.deliver();
-    for (Link* link : unflushed_) {
-      link->awaits_flush = false;
-      link->flush();
+    // A flush can free slots, which makes their owner send more.
+    while (!unflushed_.empty()) {
+      Link& link = *unflushed_.back();
+      unflushed_.pop_back();
+      link.awaits_flush = false;
+      link.flush();
+      while (caf_.has_mail()) caf_.deliver();
     }
-    unflushed_.clear();
   }
 
   /// Polls every watched link once, without blocking, and dispatches the resulting work.
   void poll_all() {
     poll(memory_links_);
-    if (!socket_links_.empty()) poll_io();
+    if (!sockets_.empty()) poll_io();
     dispatch_pending();
   }
 
@@ -114,7 +117,7 @@ class Loop {
   void poll_direct() {
     constexpr std::size_t max_direct_sockets = 3;
     poll(memory_links_);
-    socket_links_.size() <= max_direct_sockets ? poll(socket_links_) : poll_io();
+    sockets_.size() <= max_direct_sockets ? poll(sockets_) : poll_io();
     dispatch_pending();
   }
 
@@ -144,7 +147,8 @@ class Loop {
   [[gnu::cold, gnu::noinline]] static void report_exception(Actor& actor,
                                                             const std::exception_ptr& thrown) noexcept;
 
-  static void poll(const std::vector<Link*>& links) {
+  template <class Polled>
+  static void poll(const std::vector<Polled*>& links) {
     // NOLINTNEXTLINE(modernize-loop-convert): a handler may open another link
     for (std::size_t i = 0; i < links.size(); ++i) links[i]->poll();
   }
@@ -154,7 +158,7 @@ class Loop {
   bool tracing_;
   std::uint64_t traffic_ = 0;
   std::vector<Link*> memory_links_;
-  std::vector<Link*> socket_links_;
+  std::vector<SocketPoller*> sockets_;
   std::vector<Link*> unflushed_;
   std::unique_ptr<Io> io_;
   CafRuntime caf_;

@@ -143,7 +143,7 @@ TEST(Protocol, ChangesOnlyWithItsVersion) {
       each_kind(std::type_identity<Notice>(), encode_any) +
       each_kind(std::type_identity<gateway::ControlMessage>(), encode_control_message) +
       fmt::format("frame {} {} {}\n", sizeof(FrameHeader), offsetof(FrameHeader, kind),
-                  static_cast<int>(FrameKind::last)) +
+                  static_cast<int>(FrameKind::notice)) +
       fmt::format("shm {} {} {}\n", offsetof(shm::SlotHead, ready), shm::buffers_offset(geometry),
                   shm::rings_bytes(geometry)) +
       fmt::format("mmio {} {}\n", region.ring(2, 1), region.slot_bytes()) +

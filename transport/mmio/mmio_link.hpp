@@ -21,7 +21,7 @@ class MmioLink final : public StreamLink, public std::enable_shared_from_this<Mm
 
   [[nodiscard]] std::string_view transport() const override { return "mmio"; }
   [[nodiscard]] PollMode poll_mode() const override {
-    return has_slots() ? PollMode::memory : PollMode::nothing;
+    return flow_control_.geometry().has_slots() ? PollMode::memory : PollMode::nothing;
   }
 
   void start(LinkObserver& observer) override;

@@ -17,14 +17,15 @@ Ring ring_at(const Mapping& memory, bool first, std::uint32_t other_depth, std::
 
 class ShmLink final : public Link, LinkObserver {
  public:
-  ShmLink(Socket socket, Mapping memory, Geometry geometry, Side side, std::shared_ptr<LocalPeer> peer)
+  ShmLink(std::shared_ptr<ConnectionLink> notices, Mapping memory, Geometry geometry, Side side,
+          std::shared_ptr<LocalPeer> peer)
       : Link(geometry),
         memory_(std::move(memory)),
         out_(ring_at(memory_, side == Side::dialler, geometry.receive_depth, geometry.slot_bytes)),
         in_(ring_at(memory_, side == Side::listener, geometry.send_depth, geometry.slot_bytes)),
         buffer_exchange_(memory_ ? memory_.get() + buffers_offset(geometry) : nullptr, geometry,
                          out_.buffer_refs(), in_.buffer_refs(), side == Side::dialler),
-        notices_(std::make_shared<SocketLink>(std::move(socket), Geometry{}, "shm")),
+        notices_(std::move(notices)),
         peer_(std::move(peer)) {}
 
   [[nodiscard]] std::string_view transport() const override { return "shm"; }
@@ -37,7 +38,7 @@ class ShmLink final : public Link, LinkObserver {
   void start(LinkObserver& observer) override {
     observer_ = &observer;
     notices_->start(*this);
-    peer_->end_on_death(notices_);
+    peer_->end_on_death(notices_->connection());
   }
 
   void put(const FrameHeader& header) override {
@@ -121,8 +122,9 @@ class ShmLink final : public Link, LinkObserver {
 
   void map_window(WindowExposed& exposed) {
     try {
-      exposed.mapped =
-          std::make_shared<WindowMemory>(exposed.window, exposed.bytes, notices_->take_descriptor());
+      std::vector<FileDescriptor> files = notices_->take_descriptors();
+      if (files.size() != 1) throw Error(ErrorCode::protocol, "a window came without its memory");
+      exposed.mapped = std::make_shared<WindowMemory>(exposed.window, exposed.bytes, std::move(files[0]));
     } catch (const Error& error) {
       if (error.code() != ErrorCode::system) throw;
       warn_unless_repeated(
@@ -154,7 +156,7 @@ class ShmLink final : public Link, LinkObserver {
     if (observer_ != nullptr) std::exchange(observer_, nullptr)->on_end(cause);
   }
 
-  // These four observe the socket, which has no slots and so reports only notices and its end. Frames that
+  // These four observe `notices_`, which has no slots and so reports only notices and its end. Frames that
   // were put before either are delivered first.
   void on_frame(Frame /*frame*/) override {}
   void on_credit() override {}
@@ -180,15 +182,15 @@ class ShmLink final : public Link, LinkObserver {
   /// The value of the peer's `asleep` word when it was last woken, so that each sleep costs one system call.
   std::uint32_t last_sleep_woken_ = 0;
   std::uint32_t sleeps_ = 0;
-  std::shared_ptr<SocketLink> notices_;
+  std::shared_ptr<ConnectionLink> notices_;
   std::shared_ptr<LocalPeer> peer_;
 };
 
 }  // namespace
 
-std::shared_ptr<Link> make_link(Socket socket, Mapping memory, Geometry geometry, Side side,
-                                std::shared_ptr<LocalPeer> peer) {
-  return std::make_shared<ShmLink>(std::move(socket), std::move(memory), geometry, side, std::move(peer));
+std::shared_ptr<Link> make_link(std::shared_ptr<ConnectionLink> notices, Mapping memory, Geometry geometry,
+                                Side side, std::shared_ptr<LocalPeer> peer) {
+  return std::make_shared<ShmLink>(std::move(notices), std::move(memory), geometry, side, std::move(peer));
 }
 
 }  // namespace troupe::shm

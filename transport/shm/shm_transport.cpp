@@ -1,9 +1,6 @@
-// The shared-memory transport, for processes on one host. A link is set up over a Unix socket in four steps:
-//
-//   1. The listener sends its doorbell and its pidfd (see local_peers.hpp).
-//   2. The dialler creates the link's memory, and sends its ChannelRequest.
-//   3. The dialler sends its own doorbell and pidfd, and the memory's file descriptor.
-//   4. The listener maps the memory and accepts.
+// The shared-memory transport, for processes on one host. A link is set up over their Unix socket. The
+// dialler creates the link's memory, and sends it with its ChannelRequest and its own handles
+// (local_peers.hpp). The listener maps the memory, and sends its handles with its acceptance.
 #include "transport/connector.hpp"
 #include "transport/shm/ring.hpp"
 #include "transport/shm/shm_link.hpp"
@@ -19,42 +16,46 @@ class ShmConnector final : public Connector {
   static std::unique_ptr<Connector> make(const ConnectorContext& context) {
     return std::make_unique<ShmConnector>(context.io);
   }
-  static bool recognises(const SetupMessage& first) { return std::holds_alternative<ChannelRequest>(first); }
 
-  Async<std::shared_ptr<Link>> dial(Socket& socket, const Dial& dial) override {
-    Handles handles = co_await receive_handles(socket);
-    if (!dial.is_wanted()) co_return nullptr;
-
+  Async<std::shared_ptr<Link>> dial(std::shared_ptr<ConnectionLink> channel, const Dial& dial) override {
     const Geometry geometry = dial.request.geometry;
-    const FileDescriptor rings = geometry.has_slots() ? create_rings(geometry) : FileDescriptor();
-    Mapping memory = rings ? map_rings(rings, geometry) : Mapping();
-    write_message_now(socket, dial.request);
-    co_await peers_.send_handles(socket, rings.get());
-
-    const bool accepted = co_await await_acceptance(socket);
+    // A rank needs a pidfd only for the few neighbours with which it has a control channel, since they pass
+    // the news of a death on. That saves a descriptor for each other peer. A gateway has no such channels.
+    SharedDescriptors files = peers_.own_handles(!geometry.has_slots() || dial.address.has_value());
+    Mapping memory;
+    if (geometry.has_slots()) {
+      files.push_back(std::make_shared<FileDescriptor>(create_rings(geometry)));
+      memory = map_rings(*files.back(), geometry);
+    }
+    channel->write_message(dial.request, std::move(files));
+    const bool accepted = co_await await_acceptance(*channel);
     if (!accepted) co_return nullptr;
-    co_return make_link(std::move(socket), std::move(memory), geometry, Side::dialler,
-                        peers_.peer(dial.job_rank, handles));
+    std::shared_ptr<LocalPeer> peer = peers_.peer(dial.job_rank, channel->take_descriptors());
+    co_return make_link(std::move(channel), std::move(memory), geometry, Side::dialler, std::move(peer));
   }
 
-  // Sending descriptors may have to wait, which `accept` must not do, so the listener sends its own first.
-  Async<> greet(Socket& socket) override { return peers_.send_handles(socket); }
-
-  Async<PendingLink> read_request(Socket& socket, SetupMessage first) override {
-    const auto request = expect<ChannelRequest>(std::move(first));
-    const auto handles = std::make_shared<Handles>();
-    *handles = co_await receive_handles(socket);
-    co_return PendingLink{request, std::bind_front(&ShmConnector::accept, this, request, handles)};
+  Async<AcceptLink> prepare(std::shared_ptr<ConnectionLink> channel, ChannelRequest request) override {
+    const Geometry geometry = request.geometry.mirrored();
+    std::vector<FileDescriptor> files = channel->take_descriptors();
+    // An AcceptLink must be copyable, so it cannot hold the mapping itself.
+    const auto memory = std::make_shared<Mapping>();
+    if (geometry.has_slots() && !files.empty()) {
+      *memory = map_rings(files.back(), geometry);
+      files.pop_back();
+    }
+    const bool with_pidfd = files.size() > 1;
+    co_return std::bind_front(&ShmConnector::accept, channel, memory, geometry,
+                              peers_.peer(request.job_rank, std::move(files)),
+                              peers_.own_handles(with_pidfd));
   }
 
  private:
-  std::shared_ptr<Link> accept(const ChannelRequest& request, const std::shared_ptr<Handles>& handles,
-                               Socket& socket) {
-    const Geometry geometry = request.geometry.mirrored();
-    Mapping memory = geometry.has_slots() ? map_rings(handles->rings, geometry) : Mapping();
-    send_acceptance(socket);
-    return make_link(std::move(socket), std::move(memory), geometry, Side::listener,
-                     peers_.peer(request.job_rank, *handles));
+  static std::shared_ptr<Link> accept(const std::shared_ptr<ConnectionLink>& channel,
+                                      const std::shared_ptr<Mapping>& memory, Geometry geometry,
+                                      const std::shared_ptr<LocalPeer>& peer,
+                                      const SharedDescriptors& handles) {
+    send_acceptance(*channel, handles);
+    return make_link(channel, std::move(*memory), geometry, Side::listener, peer);
   }
 
   LocalPeers peers_;
@@ -65,11 +66,10 @@ class ShmConnector final : public Connector {
 
 namespace troupe {
 
-extern constinit const Transport shm_transport{.name = "shm",
-                                               .is_default = true,
-                                               .costs = {.shares_memory = true},
-                                               .over_socket = {.socket = SocketKind::local,
-                                                               .make_connector = shm::ShmConnector::make,
-                                                               .recognises = shm::ShmConnector::recognises}};
+extern constinit const Transport shm_transport{
+    .name = "shm",
+    .is_default = true,
+    .costs = {.shares_memory = true},
+    .over_socket = {.socket = SocketKind::local, .make_connector = shm::ShmConnector::make}};
 
 }  // namespace troupe

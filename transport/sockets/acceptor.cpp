@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -66,9 +67,14 @@ Async<> accept_all(asio::io_context& io, Listener& listener, ConnectionHandler s
              log_dropped_connection);
       continue;
     }
+    const bool is_shortage = error.value() == EMFILE || error.value() == ENFILE;
+    // The kernel reports a shortage even if nobody is waiting to be accepted.
+    if (pollfd waiting{listener.native_handle(), POLLIN, 0}; is_shortage && poll(&waiting, 1, 0) == 0) {
+      co_await listener.async_wait(Listener::wait_read, asio::redirect_error(asio::use_awaitable, error));
+      continue;
+    }
     const Error cause = system_failure("accept a peer", error.value());
     warn_unless_repeated(cause.what());
-    const bool is_shortage = error.value() == EMFILE || error.value() == ENFILE;
     if (is_shortage && !queue->empty()) {
       // Unverified connections may have caused the shortage, so evict one instead of failing the job.
       UnverifiedConnection::drop_oldest(*queue);

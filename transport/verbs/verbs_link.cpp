@@ -26,7 +26,7 @@ constexpr std::size_t batch_bytes = 8192;
 // with the sender's count, and the receiver holds the notice until it has had that many arrivals.
 class VerbsLink final : public Link, LinkObserver, public std::enable_shared_from_this<VerbsLink> {
  public:
-  VerbsLink(asio::io_context& io, std::shared_ptr<SocketLink> notices, std::unique_ptr<QueuePair> pair)
+  VerbsLink(asio::io_context& io, std::shared_ptr<ConnectionLink> notices, std::unique_ptr<QueuePair> pair)
       : Link(pair->geometry()),
         pair_(std::move(pair)),
         slots_(pair_->slots()),
@@ -375,7 +375,7 @@ class VerbsLink final : public Link, LinkObserver, public std::enable_shared_fro
   std::optional<Error> socket_end_;
   asio::steady_timer grace_timer_;
   asio::steady_timer linger_timer_;
-  std::shared_ptr<SocketLink> notices_;
+  std::shared_ptr<ConnectionLink> notices_;
   /// It borrows the queue pair's descriptor, and is the last member so that no later constructor can throw
   /// and make it close that descriptor.
   asio::posix::stream_descriptor events_;
@@ -383,7 +383,7 @@ class VerbsLink final : public Link, LinkObserver, public std::enable_shared_fro
 
 }  // namespace
 
-std::shared_ptr<Link> make_link(asio::io_context& io, std::shared_ptr<SocketLink> notices,
+std::shared_ptr<Link> make_link(asio::io_context& io, std::shared_ptr<ConnectionLink> notices,
                                 std::unique_ptr<QueuePair> pair) {
   if (!pair->geometry().has_slots()) return notices;
   return std::make_shared<VerbsLink>(io, std::move(notices), std::move(pair));

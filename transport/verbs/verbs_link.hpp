@@ -4,8 +4,8 @@
 // the peer's death.
 #pragma once
 
+#include "transport/connection/connection_link.hpp"
 #include "transport/link.hpp"
-#include "transport/sockets/socket_link.hpp"
 #include "transport/verbs/queue_pair.hpp"
 
 namespace troupe::verbs {
@@ -13,7 +13,7 @@ namespace troupe::verbs {
 /// `pair` must be connected. `notices` is the link over the TCP connection, and must have been made with no
 /// slots (buffers for data). If `pair` has no slots either, the link will never carry data, so `notices`
 /// itself is returned.
-std::shared_ptr<Link> make_link(asio::io_context& io, std::shared_ptr<SocketLink> notices,
+std::shared_ptr<Link> make_link(asio::io_context& io, std::shared_ptr<ConnectionLink> notices,
                                 std::unique_ptr<QueuePair> pair);
 
 }  // namespace troupe::verbs

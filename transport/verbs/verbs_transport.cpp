@@ -1,10 +1,12 @@
-// The RDMA transport, on libibverbs. A link is set up over a TCP connection in three steps:
+// The RDMA transport, on libibverbs. A link is set up over a channel of the TCP connection in three steps:
 //
-//   1. The two ends exchange their QueuePairInfo, and connect their queue pairs.
+//   1. The dialler sends its ChannelRequest. The two ends exchange their QueuePairInfo, and connect their
+//   queue
+//      pairs.
 //   2. The dialler sends a trial RDMA write, to prove that the two addresses can reach each other.
-//   3. The dialler sends its ChannelRequest, and the listener accepts.
+//   3. The dialler reports that with a ChannelReply, and the listener accepts.
 //
-// The TCP connection then carries the link's notices. No device is opened until a link needs it.
+// The channel then carries the link's notices. No device is opened until a link needs it.
 #include <fmt/core.h>
 
 #include <map>
@@ -19,9 +21,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// The socket's own IP address in the form of a GID, which is an IPv6 address.
-std::optional<Gid> own_ip(const Socket& socket) {
-  const auto endpoint = ip_of(socket.local_endpoint());
+// The connection's own IP address in the form of a GID, which is an IPv6 address.
+std::optional<Gid> own_ip(const ConnectionLink& channel) {
+  const auto endpoint = channel.connection().local_address();
   if (!endpoint) return std::nullopt;
   const asio::ip::address ip = endpoint->address();
   return (ip.is_v4() ? asio::ip::make_address_v6(asio::ip::v4_mapped, ip.to_v4()) : ip.to_v6()).to_bytes();
@@ -29,15 +31,14 @@ std::optional<Gid> own_ip(const Socket& socket) {
 
 class VerbsConnector final : public Connector {
  public:
-  explicit VerbsConnector(ConnectorContext context)
-      : context_(std::move(context)),
+  explicit VerbsConnector(const ConnectorContext& context)
+      : context_(context),
         settings_(read_verbs_settings(context_.settings)),
         trial_timeout_(std::min(context_.settings.peer_timeout / 2, Seconds(5))) {}
 
   static std::unique_ptr<Connector> make(const ConnectorContext& context) {
     return std::make_unique<VerbsConnector>(context);
   }
-  static bool recognises(const SetupMessage& first) { return std::holds_alternative<QueuePairInfo>(first); }
 
   // A failure to reach a rank is remembered, because another attempt would take as long to fail.
   void check_before_dial(const Dial& dial) override {
@@ -46,24 +47,26 @@ class VerbsConnector final : public Connector {
       throw Error(known->second);
   }
 
-  Async<std::shared_ptr<Link>> dial(Socket& socket, const Dial& dial) override {
+  Async<std::shared_ptr<Link>> dial(std::shared_ptr<ConnectionLink> channel, const Dial& dial) override {
+    std::unique_ptr<QueuePair> pair = co_await connect_as_dialler(*channel, dial);
     if (!dial.is_wanted()) co_return nullptr;
-    std::unique_ptr<QueuePair> pair = co_await connect_as_dialler(socket, dial);
-    if (!dial.is_wanted()) co_return nullptr;
-    write_message_now(socket, dial.request);
-    const bool accepted = co_await await_acceptance(socket);
+    send_acceptance(*channel);
+    const bool accepted = co_await await_acceptance(*channel);
     if (!accepted) co_return nullptr;
-    co_return finish_link(socket, std::move(pair), dial.request.key, dial.job_rank);
+    co_return make_link(context_.io, std::move(channel), std::move(pair));
   }
 
-  Async<PendingLink> read_request(Socket& socket, SetupMessage first) override {
-    // The std::function in a PendingLink must be copyable, so it cannot hold the unique_ptr itself.
+  Async<AcceptLink> prepare(std::shared_ptr<ConnectionLink> channel, ChannelRequest request) override {
+    const auto peer = expect<QueuePairInfo>(co_await channel->read_message());
+    if (peer.geometry != request.geometry)
+      throw Error(ErrorCode::protocol, "a peer asked for another channel than it connects");
+    // An AcceptLink must be copyable, so it cannot hold the unique_ptr itself.
     const auto pair = std::make_shared<std::unique_ptr<QueuePair>>(
-        connect_as_listener(socket, expect<QueuePairInfo>(std::move(first))));
-    const auto request = expect<ChannelRequest>(co_await read_message(socket));
-    if ((*pair)->geometry() != request.geometry.mirrored())
-      throw Error(ErrorCode::protocol, "a peer asked for another channel than it had connected");
-    co_return PendingLink{request, std::bind_front(&VerbsConnector::accept, this, request, pair)};
+        open_queue_pair(*channel, peer.geometry.mirrored(), &peer));
+    (*pair)->connect(peer, settings_);
+    channel->write_message((*pair)->local_info());
+    co_await await_acceptance(*channel);
+    co_return std::bind_front(&VerbsConnector::accept, this, channel, pair);
   }
 
  private:
@@ -73,39 +76,28 @@ class VerbsConnector final : public Connector {
   }
 
   // The listener passes the dialler's address as `peer`, so that it picks a port that can reach it.
-  std::unique_ptr<QueuePair> open_queue_pair(const Socket& socket, Geometry geometry,
+  std::unique_ptr<QueuePair> open_queue_pair(const ConnectionLink& channel, Geometry geometry,
                                              const QueuePairInfo* peer) {
-    PortAndGid source = choose_local_port(ports(), settings_, own_ip(socket), peer);
+    PortAndGid source = choose_local_port(ports(), settings_, own_ip(channel), peer);
     std::shared_ptr<Device>& device = devices_[source.port.device];
     if (!device) device = std::make_shared<Device>(source.port.device);
     log(LogLevel::info, "connecting by RDMA from " + describe(source));
     return std::make_unique<QueuePair>(device, std::move(source), geometry);
   }
 
-  Async<std::unique_ptr<QueuePair>> connect_as_dialler(Socket& socket, const Dial& dial) {
+  Async<std::unique_ptr<QueuePair>> connect_as_dialler(ConnectionLink& channel, const Dial& dial) {
     try {
-      std::unique_ptr<QueuePair> pair = open_queue_pair(socket, dial.request.geometry, nullptr);
-      write_message_now(socket, pair->local_info());
-      const auto peer = expect<QueuePairInfo>(co_await read_message(socket));
+      std::unique_ptr<QueuePair> pair = open_queue_pair(channel, dial.request.geometry, nullptr);
+      channel.write_message(dial.request);
+      channel.write_message(pair->local_info());
+      const auto peer = expect<QueuePairInfo>(co_await channel.read_message());
       pair->connect(peer, settings_);
       co_await send_trial_write(*pair);
       co_return std::move(pair);
+    } catch (const ChannelEnded&) {
+      throw;
     } catch (const Error& error) {
       failures_.insert_or_assign(dial.job_rank, error);
-      throw;
-    }
-  }
-
-  // On failure, this also tells the dialler why.
-  std::unique_ptr<QueuePair> connect_as_listener(Socket& socket, const QueuePairInfo& peer) {
-    try {
-      if (!peer.geometry.valid()) throw Error(ErrorCode::protocol, "a peer asked for an oversized channel");
-      std::unique_ptr<QueuePair> pair = open_queue_pair(socket, peer.geometry.mirrored(), &peer);
-      pair->connect(peer, settings_);
-      write_message_now(socket, pair->local_info());
-      return pair;
-    } catch (const Error& error) {
-      write_message_now(socket, Fault{error.code(), fmt::format("at the peer, {}", error.what()), {}});
       throw;
     }
   }
@@ -132,17 +124,10 @@ class VerbsConnector final : public Connector {
                             describe(pair.source()), ibv_wc_status_str(outcome[0].status)));
   }
 
-  std::shared_ptr<Link> accept(const ChannelRequest& request,
-                               const std::shared_ptr<std::unique_ptr<QueuePair>>& pair,
-                               Socket& socket) const {
-    send_acceptance(socket);
-    return finish_link(socket, std::move(*pair), request.key.mirrored(), request.job_rank);
-  }
-
-  std::shared_ptr<Link> finish_link(Socket& socket, std::unique_ptr<QueuePair> pair, const ChannelKey& key,
-                                    int peer) const {
-    return make_link(context_.io, context_.make_socket_link(std::move(socket), Geometry(), key, peer),
-                     std::move(pair));
+  [[nodiscard]] std::shared_ptr<Link> accept(const std::shared_ptr<ConnectionLink>& channel,
+                                             const std::shared_ptr<std::unique_ptr<QueuePair>>& pair) const {
+    send_acceptance(*channel);
+    return make_link(context_.io, channel, std::move(*pair));
   }
 
   ConnectorContext context_;
@@ -176,8 +161,6 @@ extern constinit const Transport verbs_transport{
     .variables = verbs::variables,
     .check_settings = verbs::check_settings,
     .probe = verbs::require_usable_port,
-    .over_socket = {.needs_device = true,
-                    .make_connector = verbs::VerbsConnector::make,
-                    .recognises = verbs::VerbsConnector::recognises}};
+    .over_socket = {.needs_device = true, .make_connector = verbs::VerbsConnector::make}};
 
 }  // namespace troupe

@@ -1,0 +1,324 @@
+#include "transport/connection/connection.hpp"
+
+#include <algorithm>
+
+#include "transport/connection/connection_link.hpp"
+
+namespace troupe {
+namespace {
+
+// An acknowledgement usually rides on a packet that goes the other way. It is sent alone after this much.
+constexpr std::size_t max_unacknowledged_cost = 256U << 10;
+// The credit of an honest peer's channels stops it long before this.
+constexpr std::size_t max_early_bytes = std::size_t{4} << 30;
+
+std::uint64_t clock_reading() { return Clock::now().time_since_epoch().count(); }
+
+}  // namespace
+
+Connection::Connection(asio::io_context& io, std::shared_ptr<PacketPool> pool, std::size_t network_memory,
+                       Observer& observer)
+    : io_(io),
+      pool_(std::move(pool)),
+      observer_(&observer),
+      send_window_(network_memory),
+      receive_window_(network_memory) {}
+
+// Channels.
+
+std::shared_ptr<ConnectionLink> Connection::open_channel() {
+  return std::make_shared<ConnectionLink>(shared_from_this(), 2 * ++channels_opened_ + 1);
+}
+
+ConnectionLink* Connection::find(std::uint64_t channel) const {
+  const auto found = links_.find(channel);
+  return found == links_.end() ? nullptr : found->second;
+}
+
+void Connection::forget(std::uint64_t channel) {
+  if (links_.erase(channel) > 0 && links_.empty() && observer_ != nullptr) observer_->on_unused();
+}
+
+void Connection::reclaim(std::uint64_t channel) {
+  for (const PacketQueue* queue : {&small_, &bulk_, &retained_}) {
+    for (Packet* packet = queue->front(); packet != nullptr; packet = packet->next) {
+      if (packet->header.channel == channel) packet->internalise(packet->header.bytes());
+    }
+  }
+  for (const auto& stream : streams_) {
+    if (stream->incoming() != nullptr && (stream->incoming()->header.channel ^ 1) == channel)
+      stream->stop_placing();
+  }
+}
+
+// Streams.
+
+PacketStream& Connection::add_stream(Stream stream) {
+  Handler& handler = *this;
+  PacketStream& added =
+      *streams_.emplace_back(std::make_shared<PacketStream>(std::move(stream), *pool_, handler));
+  if (!local_address_) local_address_ = ip_of(added.stream().socket().local_endpoint());
+  added.start();
+  if (added.is_tcp()) send_unsequenced(added, PacketKind::ping, clock_reading());
+  return added;
+}
+
+void Connection::remove_stream(PacketStream& stream) {
+  stream.reset();
+  for (Packet* packet = retained_.front(); packet != nullptr; packet = packet->next) {
+    if (packet->stream != &stream) continue;
+    resends_.push_back(packet);
+    packet->stream = nullptr;
+    packet->is_pinned = true;
+  }
+  std::erase_if(streams_, [&](const auto& each) { return each.get() == &stream; });
+}
+
+void Connection::on_lost(PacketStream& stream, asio::error_code error) {
+  const auto self = shared_from_this();
+  remove_stream(stream);
+  observer_->on_stream_lost(stream, error);
+  on_progress();
+}
+
+void Connection::poll() {
+  // NOLINTNEXTLINE(modernize-loop-convert): a stream may be removed meanwhile
+  for (std::size_t i = 0; i < streams_.size(); ++i) std::shared_ptr(streams_[i])->poll();
+}
+
+void Connection::ping() {
+  for (const auto& stream : streams_) {
+    if (stream->is_idle()) send_unsequenced(*stream, PacketKind::ping, clock_reading());
+  }
+}
+
+void Connection::note_activity() {
+  if (!std::exchange(is_active_, true)) observer_->on_activity();
+}
+
+bool Connection::take_activity() {
+  // The acknowledgement of a packet that was still pinned has not freed it.
+  on_acknowledged(last_acknowledged_);
+  return std::exchange(is_active_, false) || !retained_.empty() || !early_.empty();
+}
+
+// Sending.
+
+void Connection::queue(PacketPtr packet, bool bulk) {
+  if (observer_ == nullptr) return;
+  (bulk ? bulk_ : small_).push(std::move(packet));
+  note_activity();
+}
+
+void Connection::write() {
+  while (has_queued()) {
+    PacketStream* const stream = choose_stream();
+    if (stream == nullptr) return;
+    std::size_t bytes = 0;
+    for (std::size_t count = 0;
+         count < PacketStream::max_write_packets && bytes < PacketStream::max_write_bytes && has_queued();
+         ++count)
+      bytes += give_next_packet(*stream);
+    stream->write();
+  }
+}
+
+// Small packets stay on the first stream while it has room, since spreading them would only reorder them.
+PacketStream* Connection::choose_stream() {
+  const std::size_t first = bulk_.empty() ? 0 : next_stream_;
+  for (std::size_t tried = 0; tried < streams_.size(); ++tried) {
+    const std::size_t index = (first + tried) % streams_.size();
+    if (!streams_[index]->is_idle() || streams_[index]->is_standby) continue;
+    if (!bulk_.empty()) next_stream_ = index + 1;
+    return streams_[index].get();
+  }
+  return nullptr;
+}
+
+std::size_t Connection::give_next_packet(PacketStream& stream) {
+  if (!resends_.empty()) {
+    Packet& packet = *resends_.front();
+    stamp(packet.header);
+    stream.queue(packet);
+    resends_.pop_front();
+    return sizeof packet.header + packet.header.bytes();
+  }
+  const bool bulk = small_.empty();
+  PacketPtr packet = (bulk ? bulk_ : small_).pop();
+  PacketHeader& header = packet->header;
+  header.sequence = ++last_sent_;
+  stamp(header);
+  // A Unix socket loses nothing while both processes live, so its packets need not be kept.
+  stream.is_tcp() ? stream.queue(retained_.push(std::move(packet))) : stream.queue(std::move(packet));
+  if (ConnectionLink* const link = find(header.channel)) link->on_sent(header, bulk);
+  return sizeof header + header.bytes();
+}
+
+void Connection::stamp(PacketHeader& header) {
+  header.acknowledged = last_received_;
+  unacknowledged_cost_ = 0;
+}
+
+void Connection::send_unsequenced(PacketStream& stream, PacketKind kind, std::uint64_t value) {
+  PacketPtr packet = pool_->make(kind);
+  packet->header.value = value;
+  stamp(packet->header);
+  stream.queue(std::move(packet));
+  stream.write();
+}
+
+void Connection::on_acknowledged(std::uint64_t sequence) {
+  if (sequence > last_sent_)
+    throw Error(ErrorCode::protocol, "a peer acknowledges packets that were never sent");
+  last_acknowledged_ = std::max(last_acknowledged_, sequence);
+  while (!retained_.empty() && retained_.front()->header.sequence <= last_acknowledged_ &&
+         !retained_.front()->is_pinned)
+    retained_.pop();
+}
+
+// The peer's kernel acknowledges even while its process is stopped, so a frozen peer does not delay a close.
+bool Connection::has_delivered(std::uint64_t sequence) const {
+  return sequence <= last_acknowledged_ ||
+         (resends_.empty() && has_streams() && std::ranges::all_of(streams_, &PacketStream::is_drained));
+}
+
+void Connection::on_progress() {
+  const auto self = shared_from_this();
+  write();
+  while (!have_credit_.empty()) {
+    ConnectionLink* const link = find(have_credit_.back());
+    have_credit_.pop_back();
+    if (link != nullptr) link->report_credit();
+  }
+  if (unacknowledged_cost_ < max_unacknowledged_cost) return;
+  if (PacketStream* const stream = choose_stream(); stream != nullptr && stream->is_tcp())
+    send_unsequenced(*stream, PacketKind::ack, 0);
+}
+
+void Connection::arm() {
+  for (const std::uint64_t channel : owe_credit_) {
+    if (ConnectionLink* const link = find(channel)) link->return_all_credit();
+  }
+  owe_credit_.clear();
+  write();
+}
+
+// Receiving.
+
+// Only the next packet in order may go into the user's memory. Until all earlier ones have been delivered,
+// the channel's owner may be expecting one of those.
+std::byte* Connection::place_for(const PacketHeader& header) {
+  ConnectionLink* const link = header.sequence == last_received_ + 1 ? find(header.channel ^ 1) : nullptr;
+  return link != nullptr ? link->take_place(header.frame) : nullptr;
+}
+
+void Connection::on_packet(PacketStream& from, PacketPtr packet) {
+  const auto self = shared_from_this();
+  const PacketHeader& header = packet->header;
+  on_acknowledged(header.acknowledged);
+  if (header.kind > PacketKind::window) return on_unsequenced(from, header);
+  note_activity();
+  const std::uint64_t sequence = header.sequence;
+  const std::size_t cost = frame_cost(header.bytes());
+  if (sequence <= last_received_ || early_.contains(sequence)) return;  // It was sent twice.
+  if (from.is_tcp()) sample_arrival(cost);
+  if (sequence > last_received_ + 1) {
+    early_bytes_ += cost;
+    if (early_bytes_ > max_early_bytes) throw Error(ErrorCode::protocol, "a peer has left out a packet");
+    early_.emplace(sequence, std::move(packet));
+    return;
+  }
+  deliver(std::move(packet));
+  while (!early_.empty() && early_.begin()->first == last_received_ + 1) {
+    PacketPtr next = std::move(early_.extract(early_.begin()).mapped());
+    early_bytes_ -= frame_cost(next->header.bytes());
+    deliver(std::move(next));
+  }
+}
+
+void Connection::on_unsequenced(PacketStream& from, const PacketHeader& header) {
+  // A stream that is full need not answer, because the peer is hearing from it anyway.
+  if (header.kind == PacketKind::ping && from.is_idle())
+    send_unsequenced(from, PacketKind::pong, header.value);
+  if (header.kind != PacketKind::pong) return;
+  const Seconds time = Clock::duration(static_cast<Clock::rep>(clock_reading() - header.value));
+  if (time > Seconds::zero() && (from.round_trip == Seconds::zero() || time < from.round_trip))
+    from.round_trip = time;
+}
+
+void Connection::deliver(PacketPtr packet) {
+  const PacketHeader& header = packet->header;
+  ++last_received_;
+  unacknowledged_cost_ += frame_cost(header.bytes());
+  // A stream that the peer has given up may still be receiving its own copy of this packet.
+  for (const auto& stream : streams_) {
+    if (stream->incoming() != nullptr && stream->incoming()->header.sequence == last_received_)
+      stream->stop_placing();
+  }
+  const std::uint64_t channel = header.channel ^ 1;
+  ConnectionLink* const link = find(channel);
+  if (header.kind == PacketKind::window) {
+    send_window_.resize(header.value);
+    for (const auto& [number, each] : links_) each->free_slots();
+  } else if (header.kind == PacketKind::open) {
+    if (link != nullptr || channel % 2 == 1)
+      throw Error(ErrorCode::protocol, "a peer opened a channel under a wrong number");
+    const auto opened = std::make_shared<ConnectionLink>(shared_from_this(), channel);
+    opened->on_packet(std::move(packet));
+    observer_->on_channel_opened(opened);
+  } else if (link != nullptr) {
+    // The peer waits for the acknowledgement of a close.
+    if (header.kind == PacketKind::close) unacknowledged_cost_ = max_unacknowledged_cost;
+    link->on_packet(std::move(packet));
+  }
+}
+
+// The window.
+
+void Connection::sample_arrival(std::size_t bytes) {
+  unsampled_cost_ += bytes;
+  if (unsampled_cost_ < ReceiveWindow::sample_bytes) return;
+  Seconds round_trip{};
+  for (const auto& stream : streams_) {
+    if (!stream->is_standby) round_trip = std::max(round_trip, stream->round_trip);
+  }
+  if (receive_window_.on_arrival(std::exchange(unsampled_cost_, 0), round_trip, Clock::now()))
+    announce_window();
+}
+
+bool Connection::age_window() {
+  if (receive_window_.on_tick(held_cost_)) announce_window();
+  return receive_window_.holds_memory();
+}
+
+void Connection::announce_window() {
+  PacketPtr packet = pool_->make(PacketKind::window);
+  packet->header.value = receive_window_.size();
+  queue(std::move(packet), false);
+}
+
+// Ending.
+
+void Connection::drain_and_end() {
+  for (const auto& stream : streams_) stream->shut_down_input();
+}
+
+void Connection::abandon() {
+  observer_ = nullptr;
+  for (const auto& stream : streams_) stream->close();
+  streams_.clear();
+  resends_.clear();
+  early_.clear();
+  for (PacketQueue* queue : {&small_, &bulk_, &retained_}) queue->clear();
+}
+
+void Connection::end(const Error& cause) {
+  Observer* const observer = observer_;
+  if (observer == nullptr) return;
+  const auto self = shared_from_this();
+  abandon();
+  observer->on_ended(cause);
+  while (!links_.empty()) links_.begin()->second->end(cause);
+}
+
+}  // namespace troupe

@@ -1,0 +1,139 @@
+// The packet, which is the unit that a Connection (connection.hpp) sends. On the wire it is a PacketHeader
+// followed by a body.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "messages/channel.hpp"
+#include "platform/os/system.hpp"
+
+namespace troupe {
+
+enum class PacketKind : std::uint8_t {
+  // These belong to one channel. `value` is the total cost of the frames that the sender has released on it.
+  open,    // Opens the channel. The body is a SetupMessage.
+  setup,   // The body is a further SetupMessage.
+  frame,   // The body is the payload of a frame of data.
+  notice,  // The body is a Notice.
+  credit,  // Only carries `value`.
+  close,   // The sender has finished with the channel.
+  // `value` is the new size of the sender's ReceiveWindow.
+  window,
+  // The remaining kinds have no sequence number, and are not sent again if their stream is lost.
+  ack,   // Only carries `acknowledged`.
+  ping,  // `value` is the time on the sender's clock.
+  pong,  // Answers a ping on the same stream, and repeats its `value`.
+};
+
+struct PacketHeader {
+  /// The size of the body, for every kind of packet.
+  [[nodiscard]] std::size_t bytes() const { return frame.bytes; }
+
+  /// The packet's place in the connection's order, counted from 1.
+  std::uint64_t sequence = 0;
+  /// The sender has received every packet up to this sequence number.
+  std::uint64_t acknowledged = 0;
+  /// The channel's number as the sender knows it. It is odd at the end that opened the channel, and one less
+  /// at the other, so both ends can choose numbers without asking.
+  std::uint64_t channel = 0;
+  std::uint64_t value = 0;
+  PacketKind kind = PacketKind::frame;
+  /// How many file descriptors travel with the packet.
+  std::uint8_t descriptors = 0;
+  std::array<std::uint8_t, 6> unused{};
+  FrameHeader frame{};
+};
+
+static_assert(sizeof(PacketHeader) == 88 && std::has_unique_object_representations_v<PacketHeader>);
+
+/// File descriptors to pass to the peer. They are shared, because a packet may have to wait for its turn.
+using SharedDescriptors = std::vector<std::shared_ptr<const FileDescriptor>>;
+
+class PacketPool;
+
+/// A packet in memory. The room for its body directly follows `header`, so both can be written as one piece.
+struct Packet {
+  [[nodiscard]] std::byte* room() { return reinterpret_cast<std::byte*>(&header + 1); }
+  [[nodiscard]] std::byte* body() { return external != nullptr ? external : room(); }
+  [[nodiscard]] std::string_view text() { return {reinterpret_cast<const char*>(body()), header.bytes()}; }
+  /// Stops using `external`, after copying its first `bytes` to the packet's own room.
+  void internalise(std::size_t bytes);
+
+  PacketPool* pool = nullptr;
+  /// The size of the room.
+  std::size_t capacity = 0;
+  Packet* next = nullptr;
+  /// If not null, the body is in this memory of the user's, and not in the room.
+  std::byte* external = nullptr;
+  /// The stream to which an outgoing packet was last given.
+  const void* stream = nullptr;
+  /// An outgoing packet is waiting to be written, and so must not be freed even if the peer has acknowledged
+  /// it.
+  bool is_pinned = false;
+  SharedDescriptors outgoing_files{};
+  /// Fewer than `header.descriptors` if this process has reached its limit on open files.
+  std::vector<FileDescriptor> incoming_files{};
+  PacketHeader header{};
+};
+
+struct ReturnToPool {
+  void operator()(Packet* packet) const;
+};
+using PacketPtr = std::unique_ptr<Packet, ReturnToPool>;
+
+/// Recycles the memory of packets, so that steady traffic allocates nothing and reuses memory that is in the
+/// cache. It must outlive its packets. Only one thread at a time may use it.
+class PacketPool {
+ public:
+  static constexpr std::size_t max_body_bytes = Geometry::max_slot_bytes;
+
+  PacketPool() = default;
+  PacketPool(const PacketPool&) = delete;
+  PacketPool& operator=(const PacketPool&) = delete;
+  ~PacketPool();
+
+  /// The body is uninitialised, and aligned to a cache line.
+  PacketPtr make(PacketKind kind, std::size_t body_bytes = 0);
+  PacketPtr make(PacketKind kind, std::string_view body);
+
+ private:
+  friend ReturnToPool;
+
+  /// A list of free packets for each capacity, indexed by its logarithm.
+  std::array<Packet*, 32> free_{};
+  std::size_t free_bytes_ = 0;
+};
+
+/// A first-in, first-out list that owns its packets. It links them through `Packet::next`, and so never
+/// allocates.
+class PacketQueue {
+ public:
+  PacketQueue() = default;
+  PacketQueue(const PacketQueue&) = delete;
+  PacketQueue& operator=(const PacketQueue&) = delete;
+  ~PacketQueue() { clear(); }
+
+  [[nodiscard]] bool empty() const { return first_ == nullptr; }
+  /// Null if the queue is empty.
+  [[nodiscard]] Packet* front() const { return first_; }
+
+  Packet& push(PacketPtr packet) {
+    packet->next = nullptr;
+    last_ = (empty() ? first_ : last_->next) = packet.release();
+    return *last_;
+  }
+  PacketPtr pop() { return PacketPtr(std::exchange(first_, first_->next)); }
+  void clear() {
+    while (!empty()) pop();
+  }
+
+ private:
+  Packet* first_ = nullptr;
+  Packet* last_ = nullptr;
+};
+
+}  // namespace troupe
