@@ -131,9 +131,10 @@ TlsHandle::~TlsHandle() {
 
 TlsHandle::Progress TlsHandle::continue_handshake() {
   const std::scoped_lock lock(openssl_mutex);
+  ERR_clear_error();
   const int result = SSL_do_handshake(ssl_);
   if (result == 1) return peer_has_key() ? Progress::finished : Progress::refused;
-  if (SSL_want_read(ssl_)) return Progress::needs_input;
+  if (SSL_get_error(ssl_, result) == SSL_ERROR_WANT_READ) return Progress::needs_input;
   // A failure before the peer has said anything is this host's own.
   require_of_openssl(BIO_number_read(SSL_get_rbio(ssl_)) > 0);
   ERR_clear_error();

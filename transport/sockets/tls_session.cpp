@@ -146,10 +146,12 @@ std::size_t TlsSession::decrypt(asio::mutable_buffer piece) {
   while (piece.size() > 0 && !read_error_) {
     // Calling OpenSSL only to learn that nothing has arrived would make polling an idle stream slow.
     if (SSL_pending(ssl) == 0 && !refill()) break;
+    // SSL_get_error would mistake an error that the program has left in this thread's queue for this call's.
+    if (ERR_peek_error() != 0) ERR_clear_error();
     std::size_t size = 0;
     if (SSL_read_ex(ssl, piece.data(), piece.size(), &size) == 1) {
       piece += size;
-    } else if (!SSL_want_read(ssl)) {
+    } else if (SSL_get_error(ssl, 0) != SSL_ERROR_WANT_READ) {
       ERR_clear_error();
       read_error_ = std::make_error_code(std::errc::bad_message);
     }
