@@ -1,5 +1,5 @@
 pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
-pkg_check_modules(openssl REQUIRED IMPORTED_TARGET libssl>=3 libcrypto>=3)
+pkg_check_modules(openssl REQUIRED IMPORTED_TARGET GLOBAL libssl>=3 libcrypto>=3)
 pkg_check_modules(verbs REQUIRED IMPORTED_TARGET GLOBAL libibverbs)
 find_path(ASIO_INCLUDE_DIR asio/io_context.hpp REQUIRED)
 

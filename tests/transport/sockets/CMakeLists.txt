@@ -1,1 +1,2 @@
-troupe_test(stream_test SOURCES stream_test.cpp LIBRARIES troupe_transport)
+troupe_test(stream_test SOURCES handshake_test.cpp keys_test.cpp stream_test.cpp
+            LIBRARIES troupe_transport PkgConfig::openssl)

@@ -75,8 +75,18 @@ class RelayedPair {
     launch(io, forward(far_, near_, to_dialler), [](const std::exception_ptr&) {});
     start(dialler, dialler_script);
     start(listener, listener_script);
-    run_until(io, [&] { return dialler.finished && listener.finished; });
+    const auto finished = [&] { return dialler.finished && listener.finished; };
+    if (hangs_up_when_stalled) {
+      while (!finished() && io.run_one_for(std::chrono::milliseconds(250)) > 0) continue;
+      asio::error_code ignored;
+      near_.shutdown(Socket::shutdown_send, ignored);
+      far_.shutdown(Socket::shutdown_send, ignored);
+    }
+    run_until(io, finished);
   }
+
+  /// What the listener has sent, and the relay has not read yet.
+  [[nodiscard]] std::size_t bytes_waiting_for_dialler() const { return far_.available(); }
 
   asio::io_context io;
   RelayedEnd dialler{Stream(Socket(io))};
@@ -84,6 +94,8 @@ class RelayedPair {
   RelayedDirection to_listener;
   RelayedDirection to_dialler;
   std::function<void()> on_proof;
+  /// A forged length can leave both ends waiting for each other. In a job, a timeout ends that wait.
+  bool hangs_up_when_stalled = false;
 
  private:
   void start(RelayedEnd& end, const Script& script) {
