@@ -15,8 +15,9 @@ foreach(target _native troupe troupe_cli)
 endforeach()
 set_property(TARGET _native PROPERTY INSTALL_RPATH $ORIGIN/lib)
 set_property(TARGET troupe_cli PROPERTY INSTALL_RPATH $ORIGIN/../lib)
-# libibverbs loads the host's drivers, which work only with the host's own libibverbs. So the bundled copy in
-# spare/ is searched last, for hosts that have none.
+# libibverbs loads the host's drivers, which work only with the host's own libibverbs. The host's OpenSSL
+# gets security updates, and a bundled one does not. So the copies in spare/ are searched last, for hosts that
+# have none.
 set_property(TARGET troupe PROPERTY INSTALL_RPATH
              $ORIGIN /usr/lib/${CMAKE_SYSTEM_PROCESSOR}-linux-gnu /usr/lib64 $ORIGIN/spare)
 # A wheel cannot hold symbolic links, so the library's file name must be its soname.

@@ -89,7 +89,9 @@ std::string random_token() {
   return fmt::format("{:02x}", fmt::join(std::span(random).first(16), ""));
 }
 
-Digest derive_key(std::string_view secret, std::string_view token) { return hash(token, key_of_secret(secret)); }
+Digest derive_key(std::string_view secret, std::string_view token) {
+  return hash(token, key_of_secret(secret));
+}
 
 Digest make_proof(const Digest& key, char role, const Digest& listener_nonce, const Digest& dialler_nonce) {
   std::string text = fmt::format("{}{}", role, protocol_version);

@@ -18,7 +18,8 @@ Digest random_digest();
 
 /// Derives a connection's key from the user's secret, which may be empty, and a token that identifies the
 /// job. Two jobs of one user thus have different keys if their tokens differ. A secret that a person may
-/// have typed is stretched with a password hash, which takes 10 to 20 ms the first time that a process uses it.
+/// have typed is stretched with a password hash, which takes 10 to 20 ms the first time that a process uses
+/// it.
 Digest derive_key(std::string_view secret, std::string_view token);
 
 /// Returns a hash of the two nonces and the protocol's version that only a holder of `key` can compute.

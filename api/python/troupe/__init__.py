@@ -1,5 +1,8 @@
 """Collectives, messages, windows and gateway queues between the processes of a parallel job."""
 
+from troupe import _openssl  # noqa: F401
+
+# isort: split
 from troupe import _native
 from troupe._error import Error
 from troupe._native import (

@@ -44,17 +44,23 @@ def test_survivors_shrink_a_job_that_the_program_started(tmp_path):
 
 
 @pytest.mark.parametrize("pattern", ["_native*.so", "bin/troupe"])
-def test_the_host_supplies_only_the_runtimes_and_its_rdma_library(pattern):
+def test_the_host_supplies_only_the_runtimes_openssl_and_its_rdma_library(pattern):
     [binary] = PACKAGE.glob(pattern)
     found = dict(re.findall(r"lib(\S+)\.so\S* => (.*)", run(["ldd", binary]).stdout))
     carried = {name for name, place in found.items() if place.startswith(str(PACKAGE))}
     assert {"troupe", "caf_core", "sodium"} <= carried
     from_host = {"c", "m", "pthread", "gcc_s", "stdc++", "ibverbs", "nl-3", "nl-route-3"}
+    from_host |= {"ssl", "crypto", "z", "zstd"}
     assert set(found) - carried <= from_host
-    assert "ibverbs" not in carried
+    assert not {"ibverbs", "ssl", "crypto"} & carried
 
 
-def test_it_runs_on_a_host_without_rdma_libraries():
+def test_importing_it_first_leaves_python_its_own_openssl():
+    report = "import ssl; print(ssl.OPENSSL_VERSION)"
+    assert run(python(f"import troupe; {report}")).stdout == run(python(report)).stdout
+
+
+def test_it_runs_on_a_host_without_openssl_or_rdma_libraries():
     hiding = ["unshare", "--mount", "--map-root-user"]
     if not shutil.which("unshare") or subprocess.run([*hiding, "true"], capture_output=True).returncode != 0:
         pytest.skip("hiding the host's libraries needs a mount namespace")

@@ -1,5 +1,5 @@
-// Processes of different builds must derive the same keys, so these tests compare with fixed values. Those were
-// computed apart from Troupe, with Python's BLAKE2b and libsodium's Argon2id.
+// Processes of different builds must derive the same keys, so these tests compare with fixed values. Those
+// were computed apart from Troupe, with Python's BLAKE2b and libsodium's Argon2id.
 #include "transport/sockets/keys.hpp"
 
 #include <fmt/format.h>
