@@ -14,6 +14,7 @@
 #include "platform/os/log.hpp"
 #include "tests/support/processes.hpp"
 #include "transport/sockets/keys.hpp"
+#include "transport/sockets/tls_handle.hpp"
 
 namespace troupe::test {
 namespace {
@@ -88,6 +89,17 @@ TEST(ForkedChild, LogsThoughItsParentWasReadingTheTimeZone) {
 TEST(ForkedChild, MakesKeysThoughItsParentWasInAHandshake) {
   const auto make_key = [] { derive_key("secret", "token"); };
   expect_children_to_pass_beside(make_key, make_key);
+}
+
+TEST(ForkedChild, StartsTlsThoughItsParentWasDoingSo) {
+  const auto start_tls = [] {
+    struct Silence final : TlsHandle::Wire {
+      std::size_t put(std::span<const std::byte> bytes) override { return bytes.size(); }
+      std::size_t get(std::span<std::byte> /*bytes*/) override { return 0; }
+    } wire;
+    EXPECT_EQ(TlsHandle(TlsRole::dialler, Digest(), wire).continue_handshake(), TlsHandle::Progress::needs_input);
+  };
+  expect_children_to_pass_beside(start_tls, start_tls);
 }
 
 TEST(Forking, DoesNotWaitForALogThatNobodyReads) {

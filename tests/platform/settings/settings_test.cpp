@@ -205,6 +205,49 @@ TEST(Settings, BadOnesAreNamed) {
                     "the timeout option"));
 }
 
+TEST(NetworkSettings, HaveDefaultsThatVariablesOverride) {
+  const Settings defaults = read_settings({}, with({}));
+  EXPECT_EQ(defaults.encryption, Encryption::tcp);
+  EXPECT_TRUE(defaults.interfaces.empty());
+  EXPECT_EQ(defaults.network_memory, 128U << 20);
+
+  const Settings read = read_settings({}, with({{"TROUPE_ENCRYPTION", "Off"},
+                                                {"TROUPE_INTERFACES", "eth0.5, ib*,br-A"},
+                                                {"TROUPE_NETWORK_MEMORY", "1.5G"}}));
+  EXPECT_EQ(read.encryption, Encryption::off);
+  EXPECT_EQ(read.interfaces, (std::vector<std::string>{"eth0.5", "ib*", "br-A"}));
+  EXPECT_EQ(read.network_memory, 1536U << 20);
+  EXPECT_EQ(read_settings({}, with({{"TROUPE_NETWORK_MEMORY", "0"}})).network_memory, 0U);
+  for (const char* name : {"TROUPE_ENCRYPTION", "TROUPE_INTERFACES", "TROUPE_NETWORK_MEMORY"})
+    EXPECT_EQ(warning_for_variable(name), std::nullopt) << name;
+}
+
+TEST(NetworkSettings, BadOnesAreNamed) {
+  const std::map<std::string, std::vector<std::string>> bad{
+      {"TROUPE_ENCRYPTION", {"on", "0"}},
+      {"TROUPE_INTERFACES", {",", "eth0,", " ", "eth0 eth1", "e*0", "^docker0", "10.0.0.0/8"}},
+      {"TROUPE_NETWORK_MEMORY", {"-1", "lots", "10ms", "nan"}}};
+  for (const auto& variable : bad) {
+    for (const std::string& text : variable.second) {
+      EXPECT_TRUE(fails([&] { read_settings({}, with({{variable.first, text}})); },
+                        ErrorCode::invalid_argument, variable.first))
+          << text;
+    }
+  }
+}
+
+TEST(NetworkSettings, RequiredEncryptionRulesOutTransportsThatBypassIt) {
+  const Variables required{{"TROUPE_ENCRYPTION", "required"}, {"TROUPE_MMIO_PATH", "bar"}};
+  EXPECT_EQ(read_settings({}, with(required)).transports, (std::vector<std::string>{"shm", "tcp"}));
+  EXPECT_EQ(read_settings({.transport = "tcp"}, with(required)).transports, std::vector<std::string>{"tcp"});
+  for (const char* list : {"tcp,verbs", "mmio"}) {
+    EXPECT_TRUE(fails([&] { read_settings({}, with(required + Variables{{"TROUPE_TRANSPORT", list}})); },
+                      ErrorCode::invalid_argument, "TROUPE_ENCRYPTION is required"));
+    EXPECT_TRUE(fails([&] { read_settings({.transport = list}, with(required)); },
+                      ErrorCode::invalid_argument, "the transport option names"));
+  }
+}
+
 TEST(Settings, TakeTimesAsAGatewayFileDoes) {
   for (const char* text : {"90", "90s", " 1.5 min\r", "90000ms", "0.025h"})
     EXPECT_DOUBLE_EQ(read_settings({}, with({{"TROUPE_TIMEOUT", text}})).timeout.count(), 90) << text;
