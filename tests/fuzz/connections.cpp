@@ -100,7 +100,8 @@ void read_handshake(std::string_view input) {
   io.run();
 
   require(admitted == honest, "just those who know the key are admitted");
-  require(admitted || !listens || asks_for_tls || receive(peer, sizeof(Digest)).find_first_not_of('\0') == std::string::npos,
+  if (asks_for_tls) return;  // No input has the key, so even a seed is refused.
+  require(admitted || !listens || receive(peer, sizeof(Digest)).find_first_not_of('\0') == std::string::npos,
           "a listener proves nothing to a stranger");
   if (thrown) throw Error(ErrorCode::protocol, as_error(thrown).what());
 }

@@ -131,23 +131,4 @@ Async<HandshakeClaim> handshake_as_dialler(Stream& stream, Digest key, Encryptio
   return handshake(stream, TlsRole::dialler, key, encryption, claim, nullptr);
 }
 
-Async<HandshakeClaim> handshake_as_listener(Socket& socket, Digest key, HandshakeClaim claim,
-                                            std::function<void()> on_proof) {
-  const Digest mine = make_nonce(claim, false);
-  const Digest theirs = co_await swap_nonces(socket, mine);
-  const Endpoint peer = socket.remote_endpoint();
-  const bool known = co_await prove_as_listener(socket, key, mine, theirs, std::move(on_proof));
-  if (!known) throw wrong_key(peer, theirs);
-  co_return claim_in(theirs);
-}
-
-Async<HandshakeClaim> handshake_as_dialler(Socket& socket, Digest key, HandshakeClaim claim) {
-  const Digest mine = make_nonce(claim, false);
-  const Digest theirs = co_await swap_nonces(socket, mine);
-  const Endpoint peer = socket.remote_endpoint();
-  const bool known = co_await prove_as_dialler(socket, key, mine, theirs);
-  if (!known) throw wrong_key(peer, theirs);
-  co_return claim_in(theirs);
-}
-
 }  // namespace troupe

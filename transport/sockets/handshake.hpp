@@ -48,11 +48,6 @@ Async<HandshakeClaim> handshake_as_listener(Stream& stream, Digest key, Encrypti
 Async<HandshakeClaim> handshake_as_dialler(Stream& stream, Digest key, Encryption encryption,
                                            HandshakeClaim claim = {});
 
-// The same for a socket that is never encrypted.
-Async<HandshakeClaim> handshake_as_listener(Socket& socket, Digest key, HandshakeClaim claim = {},
-                                            std::function<void()> on_proof = {});
-Async<HandshakeClaim> handshake_as_dialler(Socket& socket, Digest key, HandshakeClaim claim = {});
-
 /// Whether the other end is a process of another user. It works for TCP too, but only within this network
 /// namespace, and is false for a peer on another host.
 bool is_another_user(Socket& socket);

@@ -2,9 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <asio/read.hpp>
-#include <asio/use_awaitable.hpp>
-#include <asio/write.hpp>
+#include <algorithm>
 
 #include "messages/wire.hpp"
 
@@ -48,26 +46,6 @@ Async<SetupMessage> read_message(Stream& stream) {
     text.resize(std::min<std::size_t>(length, start + step));
     co_await read_exactly(stream, asio::buffer(text) + start);
   }
-  co_return decode_setup(text);
-}
-
-Async<> write_message(Socket& socket, std::string encoded) {
-  encoded = with_length(encoded);
-  co_await asio::async_write(socket, asio::buffer(encoded), asio::use_awaitable);
-}
-
-void write_message_now(Socket& socket, const SetupMessage& message) {
-  asio::write(socket, asio::buffer(with_length(encode(message))));
-}
-
-Async<SetupMessage> read_message(Socket& socket) {
-  std::uint32_t length = 0;
-  co_await asio::async_read(socket, asio::buffer(&length, sizeof length), asio::use_awaitable);
-  if (length > max_setup_message_bytes) {
-    throw Error(ErrorCode::protocol, fmt::format("a control message claims {} bytes", length));
-  }
-  std::string text;  // Grows as bytes arrive, so a false length cannot force a large allocation.
-  co_await asio::async_read(socket, asio::dynamic_buffer(text, length), asio::use_awaitable);
   co_return decode_setup(text);
 }
 

@@ -18,11 +18,6 @@ void write_message_now(Stream& stream, const SetupMessage& message);
 /// The bytes that follow the message are left in the stream.
 Async<SetupMessage> read_message(Stream& stream);
 
-// The same for a socket that is never encrypted.
-Async<> write_message(Socket& socket, std::string encoded);
-void write_message_now(Socket& socket, const SetupMessage& message);
-Async<SetupMessage> read_message(Socket& socket);
-
 /// Returns the message as a T. If the message is a Fault, which a peer sends in place of any message to
 /// report an error, throws that error. If it is of any other type, throws a protocol error.
 template <class T>

@@ -29,8 +29,8 @@ class Wiretapped : public HostsTest, public testing::WithParamInterface<Traffic>
     if (!IsSkipped() && !Wiretap::is_possible()) GTEST_SKIP() << "needs packet sockets";
   }
 
-  /// Sends the orders twice from one host to the other. The wiretap changes `forgeries` packets from the second
-  /// time on, when the connection is already there. Returns whether they arrived unchanged that time.
+  /// Sends the orders twice from one host to the other. The wiretap changes `forgeries` packets from the
+  /// second time on, when the connection is already there. Returns whether they arrived unchanged that time.
   bool orders_arrive_intact(int forgeries, const char* payer_setting = "", const char* payee_setting = "") {
     forgeries_ = forgeries;
     const auto play = [&](int rank) {

@@ -97,7 +97,8 @@ TEST(ForkedChild, StartsTlsThoughItsParentWasDoingSo) {
       std::size_t put(std::span<const std::byte> bytes) override { return bytes.size(); }
       std::size_t get(std::span<std::byte> /*bytes*/) override { return 0; }
     } wire;
-    EXPECT_EQ(TlsHandle(TlsRole::dialler, Digest(), wire).continue_handshake(), TlsHandle::Progress::needs_input);
+    EXPECT_EQ(TlsHandle(TlsRole::dialler, Digest(), wire).continue_handshake(),
+              TlsHandle::Progress::needs_input);
   };
   expect_children_to_pass_beside(start_tls, start_tls);
 }

@@ -39,7 +39,8 @@ bool Wiretap::is_possible() {
   return Process([] {
            const bool isolated = unshare(CLONE_NEWNET | (geteuid() == 0 ? 0 : CLONE_NEWUSER)) == 0;
            _exit(isolated && socket(AF_PACKET, SOCK_RAW, 0) >= 0 ? 0 : 1);
-         }).passed();
+         })
+      .passed();
 }
 
 Wiretap::Wiretap(WiretapState& state) : state_(state), first_(tap_port("host0")), second_(tap_port("host1")) {

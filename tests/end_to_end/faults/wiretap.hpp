@@ -1,4 +1,5 @@
-// Stands between the first two hosts of a HostsTest in place of their bridge, as an attacker on the path would.
+// Stands between the first two hosts of a HostsTest in place of their bridge, as an attacker on the path
+// would.
 #pragma once
 
 #include <atomic>
