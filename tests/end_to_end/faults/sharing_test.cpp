@@ -58,9 +58,11 @@ class Sharing : public ModeTest {
   const std::string root_ = unique_root();
 };
 
-TEST_P(Sharing, ManyJoinsAddNoThreadAndNoListener) {
+TEST_P(Sharing, ManyJoinsAddNoThreadAndNoDescriptor) {
   run_job(3, [&](Communicator& world) {
     const std::size_t listeners = own_listeners().size();
+    expect_working(world);
+    const std::size_t descriptors = count_entries("/proc/self/fd");
     std::vector<Communicator> groups;
     for (int i = 0; i < 20; ++i) {
       groups.push_back(join(std::to_string(i), (world.rank() + i) % 3, 3));
@@ -68,6 +70,8 @@ TEST_P(Sharing, ManyJoinsAddNoThreadAndNoListener) {
     }
     EXPECT_TRUE(has_engines(1));
     EXPECT_EQ(own_listeners().size(), listeners);
+    // A connection to a peer may open further sockets, but not one for each communicator.
+    EXPECT_TRUE(eventually([&] { return count_entries("/proc/self/fd") < descriptors + 8; }, 5s));
     for (Communicator& group : groups) group.close();
     world.close();
   });
