@@ -352,8 +352,8 @@ TEST(ManyCommunicators, ShareTheThreadsThatRunTheirContinuations) {
     std::vector<Communicator> alone = Communicator::in_process(1);
     const std::size_t before = count_entries("/proc/self/task");
     std::size_t max_threads = 0;
-    std::vector<Communicator> splits;
-    for (int i = 0; i < scaled(1000); ++i) splits.push_back(alone[0].split(0, 0).get());
+    std::vector<Communicator> splits(scaled(1000));
+    for (Communicator& split : splits) split = alone[0].split(0, 0).get();
     for (Communicator& split : splits) {
       split.barrier().then([] {}).get();
       max_threads = std::max(max_threads, count_entries("/proc/self/task"));
