@@ -19,6 +19,8 @@
 #include "tests/transport/mmio/region_file.hpp"
 #include "transport/clients/control_socket.hpp"
 #include "transport/clients/single_writer_memory.hpp"
+#include "transport/connection/packet.hpp"
+#include "transport/connection/window.hpp"
 #include "transport/mmio/control_block.hpp"
 #include "transport/shm/ring.hpp"
 
@@ -144,6 +146,8 @@ TEST(Protocol, ChangesOnlyWithItsVersion) {
       each_kind(std::type_identity<gateway::ControlMessage>(), encode_control_message) +
       fmt::format("frame {} {} {}\n", sizeof(FrameHeader), offsetof(FrameHeader, kind),
                   static_cast<int>(FrameKind::notice)) +
+      fmt::format("packet {} {} {} {}\n", sizeof(PacketHeader), offsetof(PacketHeader, kind),
+                  static_cast<int>(PacketKind::pong), base_window + frame_cost(0)) +
       fmt::format("shm {} {} {}\n", offsetof(shm::SlotHead, ready), shm::buffers_offset(geometry),
                   shm::rings_bytes(geometry)) +
       fmt::format("mmio {} {}\n", region.ring(2, 1), region.slot_bytes()) +
