@@ -63,7 +63,8 @@ Async<bool> TlsSession::handshake(Socket& socket, std::function<void()> on_proof
     readable_ = &socket;
     const Progress progress = handle_.continue_handshake();
     if (progress == Progress::refused) {
-      flush(socket);  // The alert tells the peer that it was refused, and not merely cut off.
+      // The alert tells the peer that it was refused, and not merely cut off.
+      [[maybe_unused]] const asio::error_code peer_has_gone = flush(socket);
       co_return false;
     }
     if (on_proof && handle_.peer_has_key()) std::exchange(on_proof, nullptr)();
