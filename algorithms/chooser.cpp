@@ -30,25 +30,56 @@ std::vector<AlgorithmSpec> candidate_specs(Pattern pattern, const CommunicatorIn
       specs.emplace_back(Combinator::parallel, std::vector{inner, outer});
   }
   std::erase_if(specs, [&](const AlgorithmSpec& spec) {
-    return !spec.unsupported_reason(pattern, group.strict).empty();
+    // The mesh in ring order is only there to replace a ring on a slow path. Otherwise the plain meshes do.
+    const bool needless = spec.parts().back() == &mesh_ring_order && group.planned_round_trip() == 0;
+    return needless || !spec.unsupported_reason(pattern, group.strict).empty();
   });
   return specs;
 }
 
 }  // namespace
 
-double AlgorithmChooser::predict(const AlgorithmSpec& spec, Pattern pattern, const PayloadSize& payload) {
+const Cost& AlgorithmChooser::Model::cost(const AlgorithmSpec& spec, Pattern pattern,
+                                          const PayloadSize& payload) {
   const std::size_t widening = payload.accumulator_bytes / payload.element_bytes;
-  const auto known = costs_.try_emplace({spec.id(), pattern, widening}, spec, pattern, widening, group_);
-  return known.first->second.seconds(payload, group_);
+  return costs.try_emplace({spec.id(), pattern, widening}, spec, pattern, widening, group).first->second;
 }
 
-std::vector<Candidate> AlgorithmChooser::candidates(Pattern pattern, const PayloadSize& payload) {
-  std::vector<AlgorithmSpec>& specs = specs_[pattern];
-  if (specs.empty()) specs = candidate_specs(pattern, group_);
+AlgorithmChooser::Model& AlgorithmChooser::model_of(AssumedNetwork network) {
+  if (network == AssumedNetwork::unmeasured && group_.planned_round_trip() == 0)
+    network = AssumedNetwork::measured;
+  if (const auto known = models_.find(network); known != models_.end()) return known->second;
+
+  CommunicatorInfo assumed = group_;
+  if (network == AssumedNetwork::unmeasured) assumed.round_trip = 0;
+  if (network == AssumedNetwork::narrow) {
+    constexpr double gigabit = 1e9 / 8;
+    assumed.platform.network_bandwidth = std::min(assumed.platform.network_bandwidth, gigabit);
+    assumed.platform.spine_bandwidth = std::min(assumed.platform.spine_bandwidth, gigabit);
+  }
+  return models_.emplace(network, Model{std::move(assumed)}).first->second;
+}
+
+double AlgorithmChooser::predict(const AlgorithmSpec& spec, Pattern pattern, const PayloadSize& payload,
+                                 AssumedNetwork network) {
+  Model& model = model_of(network);
+  return model.cost(spec, pattern, payload).seconds(payload, model.group);
+}
+
+const PlanLayout& AlgorithmChooser::layout(const AlgorithmSpec& spec, Pattern pattern,
+                                           const PayloadSize& payload) {
+  return model_of(AssumedNetwork::measured).cost(spec, pattern, payload).layout();
+}
+
+std::vector<Candidate> AlgorithmChooser::candidates(Pattern pattern, const PayloadSize& payload,
+                                                    AssumedNetwork network) {
+  Model& model = model_of(network);
+  std::vector<AlgorithmSpec>& specs = model.specs[pattern];
+  if (specs.empty()) specs = candidate_specs(pattern, model.group);
   std::vector<Candidate> candidates;
   candidates.reserve(specs.size());
-  for (const AlgorithmSpec& spec : specs) candidates.push_back({spec, predict(spec, pattern, payload)});
+  for (const AlgorithmSpec& spec : specs)
+    candidates.push_back({spec, model.cost(spec, pattern, payload).seconds(payload, model.group)});
   // Rounding to float makes equal costs tie even if they were summed in different orders.
   std::ranges::stable_sort(candidates, {},
                            [](const Candidate& each) { return static_cast<float>(each.seconds); });

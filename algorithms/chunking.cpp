@@ -1,7 +1,9 @@
 #include "algorithms/chunking.hpp"
 
 #include <bit>
+#include <cmath>
 
+#include "algorithms/reduction_order.hpp"
 #include "platform/kernels/kernels.hpp"
 
 namespace troupe {
@@ -13,13 +15,22 @@ constexpr std::size_t cache_line = 64;
 std::size_t divide_up(std::size_t value, std::size_t by) { return (value + by - 1) / by; }
 std::size_t round_up(std::size_t value, std::size_t step) { return divide_up(value, step) * step; }
 
-std::size_t largest_chunk(const PlanLayout& layout, const CommunicatorInfo& communicator, bool networked) {
-  constexpr std::size_t scratch_per_round = 16 * kib * kib;
+double network_chunk(const CommunicatorInfo& communicator, bool may_follow_round_trip) {
+  const Platform& platform = communicator.platform;
   // Sockets within one host have no network queues to keep short, so larger chunks pay off by saving system
   // calls.
-  const double on_sockets =
-      communicator.platform.network_chunk_bytes * (communicator.topology.hosts() > 1 ? 1 : 4);
-  const double preferred = networked ? on_sockets : communicator.platform.chunk_bytes;
+  if (communicator.topology.hosts() == 1) return 4 * platform.network_chunk_bytes;
+  if (!may_follow_round_trip) return platform.network_chunk_bytes;
+  // Only so many chunks can be in flight, and together they should fill the path. They grow no further than
+  // that, because a small call has to wait behind a few of them.
+  const double filling =
+      platform.network_bandwidth * communicator.planned_round_trip() / CommunicatorInfo::max_turns_in_flight;
+  const double multiple = std::ceil(filling / platform.network_chunk_bytes) * platform.network_chunk_bytes;
+  return std::max(std::min(multiple, platform.max_network_chunk_bytes), platform.network_chunk_bytes);
+}
+
+std::size_t largest_chunk(const PlanLayout& layout, const CommunicatorInfo& communicator, double preferred) {
+  constexpr std::size_t scratch_per_round = 16 * kib * kib;
   const std::size_t scratch_limit =
       std::max(scratch_per_round / std::max(layout.relayed * layout.parts, 1), 4 * kib);
   return std::min(
@@ -33,7 +44,8 @@ PayloadSize PayloadSize::of_bytes(Pattern pattern, std::size_t bytes, DataType t
   const kernels::Reduction sum = kernels::find_reduction(type, ReduceOp::sum);
   const std::size_t count =
       pattern == Pattern::barrier ? 0 : bytes / element / (has_one_vector(pattern) ? 1 : ranks);
-  return {count, element, reduces(pattern) && sum.run != nullptr ? sum.accumulator_bytes : element};
+  return {count, element, reduces(pattern) && sum.run != nullptr ? sum.accumulator_bytes : element, true,
+          troupe::depends_on_order(type, ReduceOp::sum)};
 }
 
 Chunking make_chunking(const PlanLayout& layout, Pattern pattern, const PayloadSize& payload,
@@ -49,7 +61,10 @@ Chunking make_chunking(const PlanLayout& layout, Pattern pattern, const PayloadS
 
   const std::size_t widest = layout.has_partials ? payload.accumulator_bytes : payload.element_bytes;
   const bool networked = communicator.networked();
-  std::size_t bytes = largest_chunk(layout, communicator, networked);
+  const double preferred = networked
+                               ? network_chunk(communicator, !schedule_affects_bits(layout, pattern, payload))
+                               : communicator.platform.chunk_bytes;
+  std::size_t bytes = largest_chunk(layout, communicator, preferred);
   // In a collective with a root, some ranks only wait for data. Cut a medium-sized block into smaller chunks,
   // so that the receiver reads while the sender still writes.
   if (has_root(pattern) && !networked)

@@ -33,9 +33,11 @@ struct PayloadSize {
   /// False in all_to_allv. The chunk size must then not depend on `count`, because the ranks would arrive at
   /// different sizes.
   bool same_count_on_all_ranks = true;
+  /// For a reduction, whether the order of its operations can change the result (reduction_order.hpp).
+  bool depends_on_order = true;
 
   /// Describes a call of the collective `pattern` whose largest buffer has `bytes`, on a communicator of
-  /// `ranks` ranks. The accumulator's size depends on the operator, and this assumes a sum.
+  /// `ranks` ranks. It assumes that a reduction is a sum.
   static PayloadSize of_bytes(Pattern pattern, std::size_t bytes, DataType type, int ranks);
 };
 
@@ -60,6 +62,13 @@ struct Chunking {
   /// skip them. False if each block is one rank's share, as in all_gather.
   bool blocks_are_slices = true;
 };
+
+/// True if the result's bits can depend on the chunk size, or on whether the plan is pipelined. Nothing that
+/// was measured may then affect either. In a plan with several parts, the chunk size decides which route an
+/// element takes, and pipelining decides whose frames share a channel and so who is reduced first.
+constexpr bool schedule_affects_bits(const PlanLayout& layout, Pattern pattern, const PayloadSize& payload) {
+  return reduces(pattern) && payload.depends_on_order && layout.parts > 1;
+}
 
 /// Picks the chunk size for a call, so that a chunk fits a link's fixed buffers and the chunks that a rank
 /// relays fit its temporary memory.

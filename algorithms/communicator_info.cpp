@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 
 namespace troupe {
@@ -34,6 +35,17 @@ LinkCost cost_within_host(const CommunicatorInfo& communicator, int level) {
 
 }  // namespace
 
+double CommunicatorInfo::planned_round_trip() const {
+  // Within one data centre, the measurement mostly shows how busy the hosts were while the job started.
+  constexpr double shortest = 0.32e-3;
+  constexpr std::array steps{0.5e-3, 1e-3, 2e-3, 5e-3, 10e-3, 20e-3, 50e-3, 0.1, 0.2, 0.5, 1.0};
+  if (!(round_trip >= shortest) || topology.hosts() == 1) return 0;
+  std::size_t step = 0;
+  // The geometric mean of two steps separates them.
+  while (step + 1 < steps.size() && round_trip * round_trip > steps[step] * steps[step + 1]) ++step;
+  return steps[step];
+}
+
 LinkCost CommunicatorInfo::link_cost(int level) const {
   const int above_host = level - topology.host_level();
   LinkCost cost{platform.network_latency, platform.network_overhead, platform.network_bandwidth,
@@ -43,6 +55,7 @@ LinkCost CommunicatorInfo::link_cost(int level) const {
     cost.latency = platform.spine_latency;
     cost.bandwidth = platform.spine_bandwidth;
   }
+  if (above_host > 0) cost.latency = std::max(cost.latency, planned_round_trip() / 2);
   const bool through_socket = above_host > 0 ? platform.own_ports == 0 : !shares_memory;
   if (through_socket) cost.work_per_byte = copies_per_byte / platform.copy_bandwidth;
   if (crowded) cost.latency += context_switch;

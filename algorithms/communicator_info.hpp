@@ -35,10 +35,17 @@ struct LinkCost {
 struct CommunicatorInfo {
   /// The size of a slot for collectives, and so the largest chunk.
   static constexpr std::uint32_t slot_bytes = 256U << 10;
+  /// The most turns of one call, and the most bytes, that a rank keeps in flight between hosts.
+  static constexpr std::size_t max_turns_in_flight = 256;
+  static constexpr std::size_t max_bytes_in_flight = 32U << 20;
 
   [[nodiscard]] int size() const { return topology.ranks(); }
   /// Whether any two ranks are linked by something other than shared memory.
   [[nodiscard]] bool networked() const { return !shares_memory || topology.hosts() > 1; }
+  /// Returns `round_trip` as plans use it: rounded to the nearest of 0.5, 1, 2, 5, 10 ms and so on, so that
+  /// most runs of a job make the same choices. It is 0 if the path is too short for its measurement to
+  /// matter.
+  [[nodiscard]] double planned_round_trip() const;
   /// The link between two ranks. `level` is the index of the lowest level of `topology` on which they share a
   /// group, as `Topology::meeting_level` returns it.
   [[nodiscard]] LinkCost link_cost(int level) const;

@@ -177,10 +177,15 @@ Cost::Cost(const AlgorithmSpec& spec, Pattern pattern, std::size_t widening,
     first_turn_.per_byte += std::max(estimator.ports.at_hop[hop], 1 / link.bandwidth);
     slowest = std::max(slowest, link.latency);
   }
-  // Credit for `max_in_flight` frames takes one latency to come back. In a host's shared memory the cores
-  // themselves move the data, so computing and transferring add up instead of overlapping.
+  // Credit for `max_in_flight` frames takes one latency to come back, except on a long path between hosts,
+  // whose window grows until the path is full.
+  constexpr double long_path_latency = 100e-6;
+  has_long_pipeline_ = communicator.topology.hosts() > 1 && slowest > long_path_latency;
+  const double credit_wait = has_long_pipeline_ ? 0 : slowest / communicator.max_in_flight();
+  // In a host's shared memory the cores themselves move the data, so computing and transferring add up
+  // instead of overlapping.
   const bool cores_move_data = !communicator.networked() && communicator.platform.own_ports == 0;
-  later_turn_ = {estimator.overhead.in_round + slowest / communicator.max_in_flight(),
+  later_turn_ = {estimator.overhead.in_round + credit_wait,
                  cores_move_data ? estimator.work.in_round + estimator.ports.in_round
                                  : std::max(estimator.work.in_round, estimator.ports.in_round)};
 }
@@ -190,7 +195,16 @@ double Cost::seconds(const PayloadSize& payload, const CommunicatorInfo& communi
   const auto turns = static_cast<double>(chunking.turns);
   const double chunk_bytes =
       static_cast<double>(chunking.total * payload.element_bytes) / layout_.blocks / layout_.parts / turns;
-  return first_turn_.at(chunk_bytes) + (turns - 1) * later_turn_.at(chunk_bytes);
+  const double first_turn = first_turn_.at(chunk_bytes);
+  double later_turn = later_turn_.at(chunk_bytes);
+  if (has_long_pipeline_ && turns > 1) {
+    // Once the limit of turns is in flight, each further turn waits for an earlier one to pass all its hops.
+    const double fitting =
+        CommunicatorInfo::max_bytes_in_flight / (chunk_bytes * layout_.blocks * layout_.parts);
+    const double in_flight = std::clamp<double>(fitting, 1, CommunicatorInfo::max_turns_in_flight);
+    if (turns > in_flight) later_turn = std::max(later_turn, first_turn_.fixed / in_flight);
+  }
+  return first_turn + (turns - 1) * later_turn;
 }
 
 }  // namespace troupe

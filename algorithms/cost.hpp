@@ -35,11 +35,16 @@ class Cost {
   /// the constructor.
   [[nodiscard]] double seconds(const PayloadSize& payload, const CommunicatorInfo& communicator) const;
 
+  /// What all ranks' plans have in common.
+  [[nodiscard]] const PlanLayout& layout() const { return layout_; }
+
  private:
   Pattern pattern_;
   PlanLayout layout_;
   LinearCost first_turn_;
   LinearCost later_turn_;
+  /// True if the number of turns in flight is limited by the rank, and not by each channel's credits.
+  bool has_long_pipeline_ = false;
 };
 
 /// The processor time, in seconds, that a rank spends copying or reducing each byte of a step's chunk.

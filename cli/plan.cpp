@@ -25,6 +25,7 @@ struct PlanRequest {
   std::optional<std::string> rank_table;
   std::optional<Fabric> fabric;
   Wiring wiring;
+  double round_trip = 0;
   MachineOptions machine;
   std::optional<std::string> engine;
   std::optional<std::string> algorithm;
@@ -46,6 +47,8 @@ std::vector<Option> options_for(PlanRequest& request) {
        [&](Text text) { request.shape = text; }},
       {"--rank-table", "FILE", "An HCCL rank table, instead of a shape",
        [&](Text text) { request.rank_table = text; }},
+      {"--round-trip", "TIME", "The round trip between hosts that the job would measure, such as 10ms",
+       [&](Text text) { request.round_trip = parse_time("--round-trip", text); }},
       {"--fabric", "NAME", "How a host's ranks are wired: mesh, clos or mesh-clos (mesh)",
        [&](Text text) {
          request.fabric = static_cast<Fabric>(parse_choice("--fabric", text, fabric_names));
@@ -95,8 +98,12 @@ int plan(const PlanRequest& request) {
   if (!request.bytes && request.pattern != Pattern::barrier) usage_error("--bytes is required");
   SelectionConfig selection = request.machine.selection_config();
   selection.engine = request.engine.value_or(selection.engine);
-  CommunicatorInfo group{
-      .topology = topology_of(request), .platform = selection.platform, .strict = request.strict};
+  CommunicatorInfo group{.topology = topology_of(request),
+                         .platform = selection.platform,
+                         .strict = request.strict,
+                         .round_trip = request.round_trip};
+  if (request.round_trip > 0 && group.topology.hosts() == 1)
+    usage_error("--round-trip is the time between hosts, and these ranks are all on one");
   group.preferences = Preferences::of(selection, group.strict, group.tuning_key());
   if (request.algorithm) group.preferences.force(request.pattern, *request.algorithm, group.strict);
 

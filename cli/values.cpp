@@ -18,6 +18,12 @@ std::size_t parse_size(std::string_view option, std::string_view text) {
   return static_cast<std::size_t>(*bytes);
 }
 
+double parse_time(std::string_view option, std::string_view text) {
+  const auto seconds = parse_quantity(text, Unit::seconds);
+  if (!seconds) refuse_value(option, text, example_of(Unit::seconds));
+  return *seconds;
+}
+
 double parse_above(std::string_view option, std::string_view text, double bound) {
   const double number = parse_number<double>(text).value_or(bound);
   if (!std::isfinite(number) || number <= bound) {

@@ -80,6 +80,9 @@ struct Algorithm {
   /// If true, an all-reduce or barrier uses recursive doubling instead of the trees: pairs of members
   /// exchange and reduce whole vectors. In a hierarchy, this applies only to the top tier.
   bool exchanges = false;
+  /// If true, a member reduces the values that arrive in one hop with each other, and then with its own.
+  /// Otherwise it starts from its own value.
+  bool reduces_own_value_last = false;
 
   /// Builds a hand-written plan, which replaces the trees when the algorithm is used alone ("flat") and not
   /// in a hierarchy. Such a plan must reduce in rank order, because a communicator that joined with the
@@ -97,7 +100,7 @@ namespace family {
 // Each is defined in the file of the same name, except double_ring (ring.cpp) and recursive_doubling
 // (halving_doubling.cpp).
 extern const Algorithm mesh_one_shot, mesh_two_shot, ring, double_ring, recursive_doubling, halving_doubling,
-    nhr, nb, binomial_tree, double_binary_tree, pairwise, star, dissemination;
+    nhr, nb, binomial_tree, double_binary_tree, pairwise, star, dissemination, mesh_ring_order;
 
 constexpr int floor_log2(int value) {
   return static_cast<int>(std::bit_width(static_cast<unsigned>(value))) - 1;

@@ -11,7 +11,7 @@ std::span<const Algorithm* const> algorithms() {
       &mesh_one_shot,      &mesh_two_shot,      &ring,     &double_ring,
       &recursive_doubling, &halving_doubling,   &nhr,      &nb,
       &binomial_tree,      &double_binary_tree, &pairwise, &star,
-      &dissemination,
+      &dissemination,      &mesh_ring_order,
   };
   static_assert(registry.size() <= 15, "an AlgorithmSpec's id has four bits for each of its algorithms");
   return registry;

@@ -162,9 +162,11 @@ void TreeRouter::collect(StepScheduler& scheduler) const {
   for_each_active_group([&](const Position& position, int below) {
     const bool top = position.tier + 1 == std::ssize(tiers_);
     if (top && exchanges_) return exchange(position, scheduler);
-    const auto tree = [&](const TreeNode& node) { return algorithms_[position.tier]->collect_edge(node); };
-    for_each_child(position, tree,
-                   [&](int child, int hop) { scheduler.fold(child, below + hop, below + hop > 0); });
+    const Algorithm& algorithm = *algorithms_[position.tier];
+    const auto tree = [&](const TreeNode& node) { return algorithm.collect_edge(node); };
+    for_each_child(position, tree, [&](int child, int hop) {
+      scheduler.fold(child, below + hop, below + hop > 0, algorithm.reduces_own_value_last);
+    });
     if (position.node.member != position.node.owner) {
       const Edge edge = tree(position.node);
       scheduler.send(rank_at(position, edge.parent), below + edge.hop, below + edge.hop > 0);

@@ -3,6 +3,7 @@
 
 #include "algorithms/chooser.hpp"
 #include "algorithms/selectors/hccl_rules.hpp"
+#include "algorithms/selectors/round_trip.hpp"
 
 namespace troupe {
 namespace {
@@ -54,7 +55,9 @@ SelectorResult select_cheapest(const SelectionRequest& request) {
     return {std::nullopt,
             fmt::format("it does not stand in for the {} engine's broadcast rules", name_of(engine))};
   }
-  return {request.chooser.candidates(request.pattern, request.payload).front().spec, "it is the cheapest"};
+  const bool measured = request.chooser.group().planned_round_trip() > 0;
+  return {request.chooser.usual(request.pattern, request.payload),
+          measured ? "it is the cheapest at the platform's own latency" : "it is the cheapest"};
 }
 
 }  // namespace
@@ -66,6 +69,7 @@ const Selectors& built_in_selectors() {
     for (const Pattern pattern : all_patterns) {
       selectors->add(pattern, 0, "forced", select_forced);
       selectors->add(pattern, 10, "tuning file", select_tuned);
+      selectors->add(pattern, 90, round_trip_selector, select_for_round_trip);
       selectors->add(pattern, 100, "cost model", select_cheapest);
     }
     selectors->add(Pattern::broadcast, 18, "engine rules", select_hccl_broadcast);

@@ -76,7 +76,8 @@ class Selectors {
 };
 
 /// The standard selectors, in order: the algorithm that the user forced, the fastest that `troupe tune`
-/// measured, HCCL's rules for a broadcast, and the lowest predicted time. The object is never destroyed.
+/// measured, HCCL's rules for a broadcast, fewer hops for a long round trip, and the lowest predicted time.
+/// The object is never destroyed.
 const Selectors& built_in_selectors();
 
 }  // namespace troupe

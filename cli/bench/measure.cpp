@@ -7,11 +7,23 @@
 #include <chrono>
 #include <troupe/communicator.hpp>
 
+#include "algorithms/reduction_order.hpp"
 #include "cli/bench/workload.hpp"
 #include "cli/output.hpp"
 #include "messages/clock.hpp"
 
 namespace troupe::cli {
+namespace {
+
+// `Communicator::choice` takes a reduction to be a sum. A floating-point minimum or maximum does not round,
+// so it gets the algorithm of a sum of integers.
+DataType type_planned_as_sum(const BenchConfig& config) {
+  if (!kernels::is_floating(config.type) || depends_on_order(config.type, config.op)) return config.type;
+  if (config.type == DataType::fp64) return DataType::int64;
+  return config.type == DataType::fp32 ? DataType::int32 : DataType::int16;
+}
+
+}  // namespace
 
 // Each call gets freshly written input, as it would in an application. An unchanged buffer would stay in the
 // reading rank's cache, and make shared memory look faster than it is.
@@ -46,7 +58,8 @@ BenchResult measure_count(Communicator& world, const BenchConfig& config, std::s
   BenchResult row{
       .bytes = bytes, .microseconds = worst[0], .wrong = worst[1] != 0, .algorithm = config.algorithm};
   if (row.algorithm.empty() && config.operation->collective != CallKind::send) {
-    row.algorithm = world.choice(config.operation->name(), bytes, config.type).chosen.algorithm;
+    row.algorithm =
+        world.choice(config.operation->name(), bytes, type_planned_as_sum(config)).chosen.algorithm;
   }
   return row;
 }

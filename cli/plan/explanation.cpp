@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "algorithms/planner/planner.hpp"
+#include "algorithms/selectors/round_trip.hpp"
 #include "cli/output.hpp"
 #include "cli/text.hpp"
 
@@ -13,15 +14,29 @@ namespace {
 
 using OrderedJson = nlohmann::ordered_json;
 
-std::string rejection_reason(const Candidate& other, const PlanExplanation& explanation) {
+// Returns why the measured round trip did not move the call to this faster algorithm, or an empty string if
+// an earlier selector made the choice.
+std::string round_trip_objection(const AlgorithmSpec& faster, const PlanExplanation& explanation,
+                                 AlgorithmChooser& chooser) {
+  const AlgorithmChoice& decision = explanation.decision;
+  const auto is_round_trip = [](const auto& each) { return each.selector == round_trip_selector; };
+  if (!is_round_trip(decision.deciding) && std::ranges::none_of(decision.passed, is_round_trip)) return {};
+  const SelectionRequest request{explanation.pattern, explanation.payload, chooser};
+  const std::string objection =
+      objection_to_change(request, chooser.usual(request.pattern, request.payload), faster);
+  return objection.empty() ? "the gain is too small" : objection;
+}
+
+std::string rejection_reason(const Candidate& other, const PlanExplanation& explanation,
+                             AlgorithmChooser& chooser) {
   if (other.spec == explanation.decision.spec) return {};
   const double ratio = other.seconds / explanation.seconds;
   constexpr double noticeable = 1.005;
   if (ratio > noticeable) return fmt::format("{:.2f} times as slow", ratio);
-  if (ratio * noticeable < 1)
-    return fmt::format("cheaper, but the selector \"{}\" comes first",
-                       explanation.decision.deciding.selector);
-  return "no faster";
+  if (ratio * noticeable >= 1) return "no faster";
+  const std::string objection = round_trip_objection(other.spec, explanation, chooser);
+  if (!objection.empty()) return "cheaper, but " + objection;
+  return fmt::format("cheaper, but the selector \"{}\" comes first", explanation.decision.deciding.selector);
 }
 
 std::size_t chunk_bytes(const PlanExplanation& explanation) {
@@ -50,7 +65,7 @@ PlanExplanation explain(const CommunicatorInfo& group, Pattern pattern, std::siz
                               {}};
   for (const Candidate& candidate : chooser.candidates(pattern, payload)) {
     explanation.alternatives.push_back(
-        {candidate.spec.name(), candidate.seconds, rejection_reason(candidate, explanation)});
+        {candidate.spec.name(), candidate.seconds, rejection_reason(candidate, explanation, chooser)});
   }
   for (const Algorithm* algorithm : algorithms()) {
     const std::string_view unsupported_reason =
@@ -68,6 +83,11 @@ void print_text(const PlanExplanation& explanation) {
   };
   const AlgorithmChoice& decision = explanation.decision;
   print_line(printable(explanation.title()));
+  if (explanation.group.round_trip > 0) {
+    const double planned = explanation.group.planned_round_trip();
+    row("round trip",
+        planned > 0 ? "taken as " + format_quantity(planned, Unit::seconds) : "too short to matter");
+  }
   row("algorithm", decision.spec.name());
   if (!decision.hccl_name.empty()) row("upstream", decision.hccl_name);
   row("predicted", format_quantity(explanation.seconds, Unit::seconds) + " (modelled, not measured)");
@@ -101,6 +121,7 @@ void print_json(const PlanExplanation& explanation) {
                        {"fabric", name_of(topology.wiring.fabric)},
                        {"chip", group.platform.name},
                        {"engine", name_of(group.preferences.engine)},
+                       {"round_trip_us", group.planned_round_trip() * 1e6},
                        {"algorithm", decision.spec.name()}};
   if (!decision.hccl_name.empty()) document["upstream_name"] = decision.hccl_name;
   document.update({{"predicted_us", explanation.seconds * 1e6},

@@ -195,7 +195,7 @@ class TROUPE_API Communicator {
   [[nodiscard]] std::uint64_t calls() const;
 
   /// Says which algorithm a collective, such as "all_reduce", would run if its largest buffer had `bytes`
-  /// bytes. Sends nothing.
+  /// bytes. It takes a reduction to be a sum, and sends nothing.
   [[nodiscard]] Choice choice(std::string_view collective, std::size_t bytes,
                               DataType type = DataType::fp32) const;
 

@@ -52,6 +52,7 @@ constexpr std::array fields{
     PlatformField{"reduce_bandwidth", &Platform::reduce_bandwidth, Unit::rate, 1000, unbounded},
     PlatformField{"chunk_bytes", &Platform::chunk_bytes, Unit::bytes, kib, 256 * kib},
     PlatformField{"network_chunk_bytes", &Platform::network_chunk_bytes, Unit::bytes, kib, 256 * kib},
+    PlatformField{"max_network_chunk_bytes", &Platform::max_network_chunk_bytes, Unit::bytes, kib, 256 * kib},
     PlatformField{"streaming_bytes", &Platform::streaming_bytes, Unit::bytes, 1, unbounded},
 };
 
@@ -165,8 +166,12 @@ void derive(Platform& platform) {
   constexpr double packet = 56 * kib;
   const double packets = std::ceil(platform.network_bandwidth * platform.network_latency / packet);
   // On a chip, a network chunk must also fit the on-chip buffer.
+  const double largest = std::min(4 * packet, is_chip ? platform.chunk_bytes : unbounded);
+  // A chunk size that the user has set does not grow with the round trip.
+  unless_set(platform.max_network_chunk_bytes,
+             platform.network_chunk_bytes > 0 ? platform.network_chunk_bytes : largest);
   unless_set(platform.network_chunk_bytes,
-             std::min(std::clamp(packets, 1.0, 4.0) * packet, is_chip ? platform.chunk_bytes : unbounded));
+             std::min({std::max(packets, 1.0) * packet, largest, platform.max_network_chunk_bytes}));
   // A large last-level cache is shared with many other cores, so one rank can count on only part of it.
   unless_set(platform.streaming_bytes,
              std::clamp(std::max(platform.l2_bytes, platform.l3_bytes) / 4, kib * kib, 16 * kib * kib));

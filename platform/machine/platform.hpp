@@ -78,6 +78,8 @@ struct Platform {
   /// The sizes of the pieces in which data is pipelined, within a host and between hosts.
   double chunk_bytes = 0;
   double network_chunk_bytes = 0;
+  /// The size to which chunks between hosts may grow if the job measures a long round trip.
+  double max_network_chunk_bytes = 0;
   /// An output of at least this size is written with stores that bypass the cache.
   double streaming_bytes = 0;
   /// The network between pods, which are groups of hosts.

@@ -8,9 +8,13 @@
 
 #include "algorithms/analysis/verifier.hpp"
 #include "algorithms/planner/planner.hpp"
+#include "tests/algorithms/random_topology.hpp"
 
 namespace troupe {
 namespace {
+
+using test::pick;
+using test::random_topology;
 
 struct PlanCase {
   AlgorithmSpec spec;
@@ -43,29 +47,6 @@ testing::AssertionResult sound(const std::vector<PlanCase>& trials, const Topolo
   if (flaw.empty()) return testing::AssertionSuccess();
   return testing::AssertionFailure() << names << "shape " << topology.shape() << ", depth " << depth << ": "
                                      << flaw;
-}
-
-template <class List>
-auto pick(std::mt19937& random, const List& list) {
-  return list[random() % list.size()];
-}
-
-// A topology with unequal groups on each level, to which the ranks are assigned at random.
-Topology random_topology(std::mt19937& random, int ranks, int widest_host) {
-  std::vector<Level> levels{{LevelKind::numa, {}}, {LevelKind::host, {}}, {LevelKind::pod, {}}};
-  const int pods = 1 + static_cast<int>(random() % 3);
-  for (int host = 0; std::ssize(levels[0].group_of) < ranks; ++host) {
-    const int pod = static_cast<int>(random() % pods);
-    for (auto left = 1 + random() % widest_host; left > 0 && std::ssize(levels[0].group_of) < ranks; --left) {
-      levels[0].group_of.push_back(static_cast<int>(random() % 2));
-      levels[1].group_of.push_back(host);
-      levels[2].group_of.push_back(pod);
-    }
-  }
-  const auto order = random();
-  for (Level& level : levels) std::ranges::shuffle(level.group_of, std::mt19937(order));
-  if (random() % 2 == 0) levels.erase(levels.begin());
-  return Topology::nest(std::move(levels));
 }
 
 PlanCase random_hierarchy(std::mt19937& random, int ranks) {
@@ -119,8 +100,8 @@ TEST(Hierarchies, EveryPairOfAlgorithmsCombines) {
       }
     }
   }
-  // Twelve algorithms are defined by trees, and all of those support all_reduce.
-  EXPECT_GT(verified, 2 * 12 * 12);
+  // Thirteen algorithms are defined by trees, and all of those support all_reduce.
+  EXPECT_GT(verified, 2 * 13 * 13);
 }
 
 TEST(Hierarchies, RandomOnesAreSoundBackToBack) {
@@ -199,6 +180,7 @@ TEST(Schedules, NhrAndNbSendWhatTheirDefinitionsSay) {
 TEST(Schedules, AllReducesHaveTheirDocumentedHopsAndBytes) {
   const std::vector<std::tuple<const char*, std::size_t, double>> figures{{"mesh_one_shot", 1, 7},
                                                                           {"mesh_two_shot", 2, 1.75},
+                                                                          {"mesh_ring_order", 2, 1.75},
                                                                           {"ring", 14, 1.75},
                                                                           {"double_ring", 14, 1.75},
                                                                           {"recursive_doubling", 3, 3},

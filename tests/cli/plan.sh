@@ -41,6 +41,19 @@ test_the_chip_changes_the_plan() {
   expect_equal "$(plan_json .chunk_bytes "${call[@]}" --chip Ascend910 --set unified_buffer_bytes=64K)" $((32 * 1024))
 }
 
+test_a_long_round_trip_gets_fewer_hops_with_the_same_bits() {
+  local call=(all_reduce --bytes 1M --shape 4x1 --set 'network_bandwidth=10Gbit,vector_bytes=32')
+  local fields='[.algorithm, .hops, .selector, .round_trip_us]'
+  expect_equal "$(plan_json "$fields" "${call[@]}" --round-trip 0.2ms)" '["ring",6,"cost model",0]'
+  expect_equal "$(plan_json "$fields" "${call[@]}" --round-trip 47ms)" '["mesh_ring_order",2,"round trip",50000]'
+  expect_equal "$(plan_json "$fields" "${call[@]}" --round-trip 47ms -d int32)" '["mesh_one_shot",1,"round trip",50000]'
+  expect_status 0 troupe plan "${call[@]}" --round-trip 47ms
+  expect_in out "round trip taken as 50 ms"
+  expect_in out "cheaper, but it may round differently from ring"
+  expect_refusal "a time such as" plan "${call[@]}" --round-trip 50
+  expect_refusal "these ranks are all on one" plan barrier --shape 8 --round-trip 50ms
+}
+
 test_reads_a_rank_table() {
   echo '{"server_list": [{"server_id": "a", "device": [{"rank_id": "1"}, {"rank_id": "2"}]},
     {"server_id": "a", "device": [{"rank_id": "0"}]}]}' >table.json
