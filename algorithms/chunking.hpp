@@ -87,13 +87,20 @@ struct ChunkRange {
 /// real calls and the simulators in analysis/ all use it, so they visit steps in the same order.
 class PlanCursor {
  public:
+  /// A cursor that covers only one turn. The plan must not be pipelined, so that a turn is also a round.
+  static PlanCursor of_turn(std::size_t turn) {
+    PlanCursor cursor;
+    cursor.round_ = cursor.last_round_ = turn;
+    return cursor;
+  }
+
   /// Calls `run(step, range)` for each remaining step of each round, and returns true at the end of the plan.
   /// If `run` returns false, so does this, and the next call retries the same step. `elements_in(step)` must
   /// return the size of the step's block, which differs from `Chunking::elements_in` if the ranks' shares are
   /// unequal. A cursor serves one collective call.
   template <class BlockSize, class Run>
   bool advance(const Plan& plan, const Chunking& chunking, BlockSize elements_in, Run run) {
-    for (; round_ < chunking.turns + plan.max_lag; ++round_, step_ = 0) {
+    for (; round_ < chunking.turns + plan.max_lag && round_ <= last_round_; ++round_, step_ = 0) {
       for (; step_ < plan.steps.size(); ++step_) {
         const Step& step = plan.steps[step_];
         const std::size_t turn = round_ - step.lag;
@@ -115,6 +122,7 @@ class PlanCursor {
  private:
   std::size_t round_ = 0;
   std::size_t step_ = 0;
+  std::size_t last_round_ = SIZE_MAX;
 };
 
 }  // namespace troupe

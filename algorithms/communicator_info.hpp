@@ -9,6 +9,7 @@
 
 #include <string>
 
+#include "algorithms/overlap_limits.hpp"
 #include "algorithms/selectors/preferences.hpp"
 #include "messages/channel.hpp"
 #include "platform/machine/platform.hpp"
@@ -82,6 +83,7 @@ struct CommunicatorInfo {
   /// The round trip between hosts in seconds, as the job measured it when it joined, or 0. It differs from
   /// run to run, so it must never affect the order of a floating-point reduction.
   double round_trip = 0;
+  OverlapLimits overlap{};
 };
 
 }  // namespace troupe

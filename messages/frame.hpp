@@ -17,6 +17,9 @@ namespace troupe {
 
 enum class FrameKind : std::uint8_t {
   chunk,  // A piece of a collective's data, or of a large message's data.
+  // The same for a collective that overlaps with others, and runs as turns (see `FrameHeader::turn`).
+  turn_chunk,   // The sender has finished all earlier turns and calls.
+  early_chunk,  // The sender has yet to finish an earlier turn, and may send frames of that after this one.
   // Point-to-point messages.
   eager,     // A whole small message, sent without waiting for a matching receive.
   envelope,  // Announces a message (request to send). The data follows after `clear`.
@@ -55,7 +58,8 @@ struct FrameHeader {
   /// Nonzero if the payload is not in the slot, but in one of the buffers that the ends of a shared-memory
   /// link pass back and forth (transport/buffer_exchange.hpp). The slot then holds that buffer's number.
   std::uint8_t exchanged = 0;
-  /// When several parts of one collective are in progress at once, the low bits of the part's number.
+  /// The low bits of the number of the chunk's turn. A turn is a plan applied to one chunk of each block. It
+  /// may be left 0 in a small frame of kind `chunk`.
   std::uint8_t turn = 0;
 };
 

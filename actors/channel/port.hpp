@@ -138,6 +138,10 @@ class Port {
   [[nodiscard]] const Frame* front() const {
     return unread_ > 0 ? &inbox_[first_unread_ & inbox_mask_] : nullptr;
   }
+  /// Like `front`, for the unreleased frame that has `skipped` others before it.
+  [[nodiscard]] const Frame* peek(std::size_t skipped) const {
+    return skipped < unread_ ? &inbox_[(first_unread_ + skipped) & inbox_mask_] : nullptr;
+  }
   void release() {
     reuse_front_buffer();
     kept_front_ = false;

@@ -32,7 +32,7 @@ MemberStatus Rank::status() const {
   if (join_call_ != nullptr) add(*join_call_, "join", unanswered_neighbours(ports_));
   if (shrink_.call != nullptr) add(*shrink_.call, "shrink", agreement_.awaited_ranks());
 
-  std::uint64_t number = checker_.finished();
+  std::uint64_t number = checker_.begun();
   const auto visit = [&](Call& call, int awaited) {
     if (member.calls.size() >= max_listed_calls) {
       ++member.unfinished;
@@ -42,7 +42,7 @@ MemberStatus Rank::status() const {
     if (call.signature.kind == CallKind::recv && call.signature.tag() < 0)
       return add(call, "grow, waiting for newcomers", {});
     CallSummary summary = CallSummary::of(call);
-    if (is_collective(call.signature.kind)) summary.signature.call = ++number;
+    if (is_collective(call.signature.kind) && call.signature.call == 0) summary.signature.call = ++number;
     add(call, describe(summary), {awaited});
   };
   collectives_.for_each_call(visit);

@@ -70,26 +70,28 @@ int Tracer::track_of(int tag) const {
   return static_cast<Lane>(tag) == Lane::collective ? collectives_track_ : messages_track_;
 }
 
-// Collectives run one at a time, so they can be duration events ("B" and "E"). Other calls overlap, which the
-// format allows only for async events ("b" and "e").
-void Tracer::call_begins(const Call& call) {
+// A collective that runs alone can be a duration event ("B" and "E"). Other calls overlap, which the format
+// allows only for async events ("b" and "e").
+void Tracer::call_begins(const Call& call, bool overlaps) {
   const bool collective = is_collective(call.signature.kind);
-  if (collective) collective_ = &call;
+  const bool alone = collective && !overlaps;
+  if (alone) collective_ = &call;
   file_.add(collective ? collectives_track_ : messages_track_,
             fmt::format(R"("cat":"call","name":"{}","ts":{},{},"args":{{"call":"{}"}})",
                         name_of(call.signature.kind), now(),
-                        collective ? R"("ph":"B")"
+                        alone ? R"("ph":"B")"
                                    : fmt::format(R"("ph":"b","id2":{{"local":"{}"}})", fmt::ptr(&call)),
                         describe(CallSummary::of(call))));
 }
 
 void Tracer::call_ends(const Call& call) {
   const bool collective = is_collective(call.signature.kind);
-  if (collective && &call != collective_) return;
-  if (collective) collective_ = nullptr;
+  if (collective && call.signature.call == 0) return;
+  const bool alone = &call == collective_;
+  if (alone) collective_ = nullptr;
   file_.add(collective ? collectives_track_ : messages_track_,
             fmt::format(R"("cat":"call","name":"{}","ts":{},{}{})", name_of(call.signature.kind), now(),
-                        collective ? R"("ph":"E")"
+                        alone ? R"("ph":"E")"
                                    : fmt::format(R"("ph":"e","id2":{{"local":"{}"}})", fmt::ptr(&call)),
                         call.error ? R"(,"args":{"error":)" + json_string(call.error->what()) + "}" : ""));
 }

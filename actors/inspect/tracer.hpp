@@ -31,9 +31,9 @@ class Tracer {
   /// supplies the rank's number and the communicator's id, kind and members; it is not kept.
   Tracer(TraceFile& file, std::uint32_t job, const MemberStatus& member);
 
-  /// Call this when a call starts. A collective starts when it begins to run, and not when it is queued, so
-  /// collectives never overlap.
-  [[gnu::noinline]] void call_begins(const Call& call);
+  /// Call this when a call starts. A collective starts when it begins to run, and not when it is queued.
+  /// `overlaps` says that a collective may run together with others.
+  [[gnu::noinline]] void call_begins(const Call& call, bool overlaps);
   /// Ignores a collective that failed before it began.
   void call_ends(const Call& call);
 
@@ -61,7 +61,7 @@ class Tracer {
   int rank_;
   int collectives_track_;
   int messages_track_;
-  /// The collective that is running, or null.
+  /// The collective that is running alone, or null.
   const Call* collective_ = nullptr;
   /// When the current step began, on the monotonic clock.
   std::int64_t step_start_ns_ = 0;

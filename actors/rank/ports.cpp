@@ -58,9 +58,9 @@ void Ports::trace_to(Tracer* tracer) {
 }
 
 // This must not throw: the call may be on no list at this point, so it would never be finished.
-void Ports::trace(const Call& call, bool begins) const noexcept {
+void Ports::trace(const Call& call, bool begins, bool overlaps) const noexcept {
   try {
-    begins ? tracer_->call_begins(call) : tracer_->call_ends(call);
+    begins ? tracer_->call_begins(call, overlaps) : tracer_->call_ends(call);
   } catch (const std::exception& error) {
     log(LogLevel::warn, error.what());
   }

@@ -78,10 +78,11 @@ class Ports {
   [[nodiscard]] Tracer* tracer() const { return tracer_; }
   /// Sets the tracer of all ports, present and future. The caller owns it. Null turns tracing off.
   void trace_to(Tracer* tracer);
-  /// Records the start of a call in the trace, if there is one.
-  void begin(const Call& call) const {
+  /// Records the start of a call in the trace, if there is one. `overlaps` marks a collective that may run
+  /// together with others.
+  void begin(const Call& call, bool overlaps = false) const {
     if (tracer_ != nullptr) [[unlikely]]
-      trace(call, true);
+      trace(call, true, overlaps);
   }
   /// Records the end of a call in the trace, if there is one, and completes the call. The call may be
   /// destroyed at once.
@@ -98,7 +99,7 @@ class Ports {
   };
 
   [[gnu::cold, gnu::noinline]] Port& open(Lane lane, int peer);
-  [[gnu::cold, gnu::noinline]] void trace(const Call& call, bool begins) const noexcept;
+  [[gnu::cold, gnu::noinline]] void trace(const Call& call, bool begins, bool overlaps = false) const noexcept;
 
   Loop& loop_;
   ChannelManager& manager_;

@@ -40,14 +40,35 @@ Job::Job(Simulator& its_simulator, std::optional<int> ranks)
     group_.platform.channel_depth = rng.pick({1, 2, 3, 4, 8});
     group_.platform.chunk_bytes = group_.platform.network_chunk_bytes =
         1024 * (features_.windows ? 16 : rng.pick({1, 1, 4}));
+    if (features_.windows) {
+      group_.round_trip = rng.pick({0.0, 0.0, 0.01});
+    } else if (rng.chance(0.04)) {
+      features_.large_chunks = true;
+      group_.platform.chunk_bytes = group_.platform.network_chunk_bytes = PayloadBorrower::min_bytes;
+    } else if (rng.chance(0.15)) {
+      features_.bursts = true;
+      use_small_limits();
+    }
+    directory.remote_medium = rng.pick({Medium::device, Medium::socket});
     allow_minority = rng.chance(0.1);
     faults_left_ = rng.pick({0, 1, 1, 1, 1, 2, 2, 2, 3, 3});
   }
-  directory.local_medium = group_.shares_memory ? Medium::memory : Medium::socket;
+  directory.local_medium = group_.shares_memory ? Medium::memory : directory.remote_medium;
   simulator.log("{}; channels are {} deep{}", group_.tuning_key(), group_.platform.channel_depth,
                 allow_minority ? "; a minority may go on" : "");
   for (; running_ < size; ++running_)
     processes_.push_back(std::make_unique<RankProcess>(*this, simulator.spawn(), !plain_));
+}
+
+void Job::use_small_limits() {
+  Rng& rng = simulator.rng;
+  const std::size_t chunk = rng.pick({64, 256, 256});
+  group_.platform.chunk_bytes = group_.platform.network_chunk_bytes = static_cast<double>(chunk);
+  group_.platform.channel_depth = rng.pick({1, 1, 2, 8});
+  if (rng.chance(0.2)) return;
+  group_.overlap = {.calls = rng.pick<std::size_t>({2, 4, 128}),
+                    .small_bytes = rng.pick<std::size_t>({0, 1024}),
+                    .bulk_bytes = chunk * rng.pick({32, 64, 256})};
 }
 
 Job::~Job() { simulator.end(); }

@@ -32,9 +32,11 @@ struct CommunicatorHistory {
   /// The number of ranks and their topology, from which the script's algorithms are chosen.
   CommunicatorInfo group;
   Script script;
-  /// The number of collective calls that each rank has started, and has finished successfully.
+  /// The number of collective calls that each rank has started, and has finished successfully with no gap.
   std::vector<std::uint64_t> started = std::vector<std::uint64_t>(members.size());
   std::vector<std::uint64_t> finished = started;
+  /// The calls that have succeeded ahead of an earlier one, as pairs of a rank and the call's number.
+  std::set<std::pair<int, std::uint64_t>> finished_early{};
   /// The ranks that have called shrink.
   std::set<int> shrinking{};
   /// The new membership that each rank got from a successful shrink.
@@ -87,6 +89,8 @@ class Job {
   bool allow_minority = false;
 
  private:
+  /// Makes the chunks and the limits on overlapping calls so small that a short script reaches the limits.
+  void use_small_limits();
   void inject_random_fault();
   void inject(JobFault fault, RankProcess& victim);
   /// Partitions the network, with the victim and some random ranks on one side.

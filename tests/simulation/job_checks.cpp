@@ -11,6 +11,8 @@ void Job::check_call(const CommunicatorHistory& communicator, int rank, const Ch
     if (call.signature.kind == CallKind::barrier &&
         std::ranges::min(communicator.started) < call.signature.call)
       simulator.fail("{} succeeded before every rank had entered it", call.title());
+    if (call.signature.kind == CallKind::barrier && communicator.finished[rank] < call.signature.call)
+      simulator.fail("{} succeeded before an earlier call", call.title());
     return;
   }
   const ErrorCode code = call.error->code();

@@ -25,6 +25,7 @@ Pipeline::Pipeline(Simulator& simulator)
   for (const std::string& outlet : chain.outlets)
     chain.configs.back().queues[outlet].ack_timeout = ack_timeout;
   directory_.local_medium = Medium::memory;
+  directory_.remote_medium = simulator_.rng.pick({Medium::device, Medium::socket});
   for (const gateway::Config& config : chain.configs) {
     hosts.emplace_back(config, rng_.next_u64());
     directory_.roster.ranks.push_back({.address = {}, .host = rng_.below(2)});

@@ -41,6 +41,8 @@ struct RankProcess::Membership {
   int rank;
   ActorRef<Rank> actor;
   std::shared_ptr<WindowMemory> segment{};
+  /// The collectives that may not have finished.
+  std::vector<CheckedCall*> collectives{};
   bool left = false;
 };
 
@@ -131,9 +133,11 @@ CheckedCall& RankProcess::new_checked_call(Membership* checked_member, CallKind 
   checked_call.timeout = is_collective(kind) || kind == CallKind::channel ? Job::timeout : never;
   if (checked_member == nullptr) return checked_call;
   checked_call.on_finish = [this, checked_member](const CheckedCall& call) {
-    if (!call.error && call.signature.kind < CallKind::shrink)
-      ++checked_member->communicator.finished[checked_member->rank];
-    job_.check_call(checked_member->communicator, checked_member->rank, call);
+    CommunicatorHistory& history = checked_member->communicator;
+    const int rank = checked_member->rank;
+    if (!call.error && call.signature.kind < CallKind::shrink) history.finished_early.emplace(rank, call.signature.call);
+    while (history.finished_early.erase({rank, history.finished[rank] + 1}) > 0) ++history.finished[rank];
+    job_.check_call(history, rank, call);
   };
   return checked_call;
 }
@@ -160,6 +164,7 @@ Task RankProcess::run_script(Membership& member) {
   for (const ScriptedCall& scripted : script.calls) {
     job_.maybe_schedule_fault(false);
     co_await Sleep(process, std::exchange(next_call_delay_, 0s) + simulator_.wake_delay());
+    if (scripted.slow_rank == member.rank) co_await Sleep(process, 20 * simulator_.latency());
     if (scripted.kind != CallKind::split) start_scripted_call(member, scripted, in_flight);
     if (&member == current_ && std::exchange(shrinks_without_cause_, false)) co_return false;
     if (!scripted.waits) continue;
@@ -182,7 +187,14 @@ CheckedCall& RankProcess::call(Membership& member, const ScriptedCall& scripted,
   checked_call.prepare(scripted, part, member.rank, member.size(), member.window());
   checked_call.new_communicator = child;
   if (part == CallKind::recv && simulator_.rng.chance(0.3)) checked_call.peer = -1;
-  if (is_collective(part)) ++member.communicator.started[member.rank];
+  if (is_collective(part)) {
+    ++member.communicator.started[member.rank];
+    // Each rank decides this for itself, so the ranks differ in which calls must wait.
+    if (!member.collectives.empty() && simulator_.rng.chance(0.3))
+      checked_call.reuse_buffer_of(*member.collectives[simulator_.rng.below(member.collectives.size())]);
+    std::erase_if(member.collectives, [](const CheckedCall* earlier) { return earlier->await_ready(); });
+    member.collectives.push_back(&checked_call);
+  }
   tell(member, Start{&checked_call});
   return checked_call;
 }

@@ -61,6 +61,13 @@ ScriptedCall random_call(Rng& rng, const CommunicatorInfo& group, ScriptFeatures
   // The sizes straddle two thresholds. Above 2,048 elements a chunk may go through a window, and above 4,096
   // a message waits for its receive.
   scripted.count = rng.below(rng.pick({4, 300, scripted.kind == send ? 9000 : 1500}));
+  if (features.bursts) {
+    scripted.waits = scripted.kind == split || rng.chance(0.1);
+    if (rng.chance(0.3)) scripted.slow_rank = rng.below(group.size());
+    // With the smallest chunks, this is enough for the turn's number in a frame to wrap around.
+    if (rng.chance(0.02)) scripted.count = 4200;
+  }
+  if (features.large_chunks && rng.chance(0.7)) scripted.count = 8192 * rng.between(1, 6) + rng.below(3);
   scripted.in_window = features.windows && is_collective(scripted.kind) && rng.chance(0.6);
   if (scripted.in_window) scripted.count += 2048;
   if (scripted.kind == barrier) scripted.count = 0;
@@ -83,7 +90,7 @@ Script Script::generate(std::uint64_t key, const CommunicatorInfo& group, Script
     script.calls.push_back({.plan = random_plan(rng, Pattern::barrier, group.strict)});
   };
   add_barrier();
-  for (int left = rng.between(1, 5); left > 0; --left) {
+  for (int left = rng.between(1, features.bursts ? 12 : 5); left > 0; --left) {
     ScriptedCall& scripted = script.calls.emplace_back(random_call(rng, group, features));
     scripted.offset = script.window_elements;
     if (is_one_sided(scripted.kind)) script.window_elements += scripted.count;
@@ -173,6 +180,24 @@ void CheckedCall::lay_out(const std::vector<Element>& data, Element* place, bool
   output = {reinterpret_cast<std::byte*>(out_.data()), out_.size_bytes()};
 }
 
+void CheckedCall::reuse_buffer_of(CheckedCall& earlier) {
+  Rng& rng = process_.simulator.rng;
+  const bool in_place = in_.data() == out_.data() && !in_.empty() && !out_.empty();
+  const bool moves_input = in_place || rng.chance(0.5);
+  const std::span<Element> place = !moves_input && rng.chance(0.5) ? earlier.in_ : earlier.out_;
+  std::span<Element>& moved = moves_input ? in_ : out_;
+  if (earlier.done_ || earlier.later_ != nullptr || memory_.empty() || earlier.memory_.empty() || moved.empty() ||
+      moved.size() > place.size())
+    return;
+  earlier_ = &earlier;
+  earlier.later_ = this;
+  if (moves_input) delayed_input_.assign(in_.begin(), in_.end());
+  moved = place.last(moved.size());
+  if (in_place) out_ = in_;
+  input.data = reinterpret_cast<std::byte*>(in_.data());
+  output.data = reinterpret_cast<std::byte*>(out_.data());
+}
+
 std::string CheckedCall::title() const {
   return fmt::format("{} in process {}", describe(signature), process_.id);
 }
@@ -186,8 +211,14 @@ void CheckedCall::finish() noexcept {
     simulator.log("{} {}{}", title(), error ? "fails: " : "succeeds", error ? error->what() : "");
   if (!error && (!std::ranges::equal(out_, expected_) || (source_ >= 0 && peer != source_)))
     simulator.fail("{} succeeded with a wrong result", title());
-  std::ranges::fill(in_, poison);
-  std::ranges::fill(out_, poison);
+  if (!error && earlier_ != nullptr && !earlier_->done_)
+    simulator.fail("{} finished before {}, whose buffer it uses", title(), earlier_->title());
+  // A refused call may share its memory with one that is still running.
+  if (!error || earlier_ == nullptr) {
+    std::ranges::fill(in_, poison);
+    std::ranges::fill(out_, poison);
+  }
+  if (!error && later_ != nullptr) std::ranges::copy(later_->delayed_input_, later_->in_.begin());
   if (on_finish) on_finish(*this);
   if (waiter_) process_.after(simulator.wake_delay(), waiter_);
 }
@@ -196,6 +227,7 @@ void CheckedCall::check_at_end() const {
   if (!done_) process_.simulator.fail("{} never finished", title());
   // A peer's put may still arrive after a wait has been cancelled.
   if (signature.kind == wait && !fatal) return;
+  if (earlier_ != nullptr || later_ != nullptr) return;
   if (done_ && std::ranges::count(out_, poison) != std::ssize(out_))
     process_.simulator.fail("the output of {} was written after it had finished", title());
 }

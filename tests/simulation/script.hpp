@@ -19,6 +19,10 @@ struct ScriptFeatures {
   bool messages = false;
   bool windows = false;
   bool splits = false;
+  /// Long runs of collectives with no wait between them, in chunks so small that a call takes many turns.
+  bool bursts = false;
+  /// Chunks so large that a link may send them from, and receive them into, the call's buffers.
+  bool large_chunks = false;
 };
 
 /// One entry of a script. Every rank performs the same entry.
@@ -39,6 +43,8 @@ struct ScriptedCall {
   bool in_window = false;
   /// The all-reduce is made as a tile: a part of a larger buffer that is sent as soon as it is filled.
   bool is_tile = false;
+  /// The rank that makes this call a little late, or -1.
+  int slow_rank = -1;
   /// Whether to wait for all calls in flight before the next entry starts.
   bool waits = true;
   /// Where the entry's data lie in the window, in elements.
@@ -69,6 +75,9 @@ class CheckedCall final : public Call {
   /// Fills in the call and its buffers. `part` is the kind of this call, since one entry may take several
   /// calls, such as a send and a receive. `window` is this rank's window, or null if it has none.
   void prepare(const ScriptedCall& scripted, CallKind part, int rank, int ranks, Element* window);
+  /// Moves one of this collective's buffers into one of an unfinished earlier collective's, if it fits, so
+  /// that the two conflict. This call's input is then written only when the earlier call finishes.
+  void reuse_buffer_of(CheckedCall& earlier);
   void finish() noexcept override;
   /// Checks that the call has finished, and that its output was not written afterwards.
   void check_at_end() const;
@@ -90,6 +99,10 @@ class CheckedCall final : public Call {
   std::span<Element> in_;
   std::span<Element> out_;
   std::vector<Element> expected_;
+  // Set by `reuse_buffer_of`: the calls that this one conflicts with, and the input that is yet to be written.
+  const CheckedCall* earlier_ = nullptr;
+  CheckedCall* later_ = nullptr;
+  std::vector<Element> delayed_input_;
   /// The rank that a receive must match, or -1 for other calls.
   int source_ = -1;
   bool done_ = false;

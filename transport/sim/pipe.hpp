@@ -3,6 +3,9 @@
 // It then carries the link's frames (data), credits (flow control) and notices (control messages).
 #pragma once
 
+#include <algorithm>
+#include <span>
+#include <utility>
 #include <variant>
 
 #include "messages/setup.hpp"
@@ -10,11 +13,22 @@
 
 namespace troupe::sim {
 
+/// A payload that its sender has lent to the link. It is read as late as possible, so a sender that changes it
+/// too soon corrupts the data.
+struct Loan {
+  void settle() { std::ranges::copy(std::exchange(source, {}), room); }
+
+  std::span<const std::byte> source;
+  std::byte* room;
+};
+
 /// A data frame. `payload` points into the sender's slot (send buffer) instead of being a copy, so a sender
 /// that reuses a slot too soon corrupts the data, and a test notices.
 struct FramePacket {
   FrameHeader header;
   std::shared_ptr<const std::byte> payload;
+  /// If not null, `payload` is filled only when this is settled.
+  std::shared_ptr<Loan> loan{};
 };
 
 /// Returns credit: `count` is the total of frames that the sender of this packet has finished reading.

@@ -5,6 +5,7 @@
 #include "messages/wire.hpp"
 #include "platform/os/memory.hpp"
 #include "platform/os/window_memory.hpp"
+#include "transport/sim/socket_payloads.hpp"
 
 namespace troupe::sim {
 namespace {
@@ -20,19 +21,32 @@ std::shared_ptr<std::byte> borrow_slots(std::size_t bytes) {
   return {slots, [&fitting, bytes](std::byte* used) { fitting.emplace_back(used, Unmap{bytes}); }};
 }
 
+// The flow control of a socket's end must accept the frames that the window lets the peer send.
+Geometry with_window(Geometry geometry, Medium medium) {
+  if (medium == Medium::socket && geometry.receive_depth > 0) geometry.receive_depth += socket_window;
+  return geometry;
+}
+
 class SimLink final : public Link, public std::enable_shared_from_this<SimLink> {
  public:
   SimLink(std::shared_ptr<Pipe> pipe, Geometry geometry, Medium medium)
-      : Link(geometry),
+      : Link(with_window(geometry, medium)),
         pipe_(std::move(pipe)),
         simulator_(pipe_->local.simulator),
         in_memory_(medium == Medium::memory),
-        slots_(borrow_slots(std::size_t{geometry.send_depth} * geometry.slot_bytes)) {}
+        credit_batch_(in_memory_ ? 1 : std::max(geometry.receive_depth / 2, 1U)) {
+    if (medium == Medium::socket) {
+      payloads_.emplace();
+    } else {
+      slots_ = borrow_slots(std::size_t{geometry.send_depth} * geometry.slot_bytes);
+    }
+  }
   ~SimLink() override { pipe_->read_with(nullptr); }
 
   [[nodiscard]] std::string_view transport() const override { return "sim"; }
   [[nodiscard]] PollMode poll_mode() const override { return PollMode::nothing; }
   Outbox outbox() override {
+    if (payloads_) return {.geometry = flow_control_.geometry(), .borrower = &*payloads_, .allocator = &*payloads_};
     return {slots_.get(), flow_control_.geometry().slot_bytes, flow_control_.geometry(),
             in_memory_ ? WindowPath::mapped : WindowPath::none};
   }
@@ -48,10 +62,13 @@ class SimLink final : public Link, public std::enable_shared_from_this<SimLink> 
     FrameHeader numbered = header;
     const std::size_t start = flow_control_.send(numbered) * flow_control_.geometry().slot_bytes;
     credit_reported_ = numbered.freed;
-    unflushed_.emplace_back(FramePacket{numbered, {slots_, slots_.get() + start}});
+    unflushed_.emplace_back(payloads_ ? payloads_->send(numbered) : FramePacket{numbered, {slots_, slots_.get() + start}});
   }
 
-  void release() override { flow_control_.release(); }
+  void release() override {
+    flow_control_.release();
+    if (payloads_) payloads_->release();
+  }
   void notify(const Notice& notice) override { unflushed_.emplace_back(notice); }
 
   void expose(const std::shared_ptr<WindowMemory>& window) override {
@@ -65,7 +82,10 @@ class SimLink final : public Link, public std::enable_shared_from_this<SimLink> 
   void flush() override {
     for (Packet& packet : unflushed_) pipe_->send(std::move(packet));
     unflushed_.clear();
-    return_credit(in_memory_ ? 1 : std::max(flow_control_.geometry().receive_depth / 2, 1U));
+    frames_flushed_ = flow_control_.next_sequence_out();
+    if (freeable() != flow_control_.freed() && !std::exchange(freeing_timer_set_, true))
+      later(simulator_.wake_delay(), &SimLink::free_sent_slots);
+    return_credit(credit_batch_);
     if (flow_control_.released() == credit_reported_ || std::exchange(credit_timer_set_, true)) return;
     later(simulator_.latency(), &SimLink::return_owed_credit);
   }
@@ -82,6 +102,16 @@ class SimLink final : public Link, public std::enable_shared_from_this<SimLink> 
     if (stuck && Clock::now() < linger_until_) return later(Seconds(0.1), &SimLink::await_delivery);
     pipe_->hang_up(stuck);
     end({ErrorCode::closed, "the link is closed"});
+  }
+
+  /// How many of this end's frames no longer need their slots.
+  [[nodiscard]] std::uint32_t freeable() const {
+    return payloads_ ? std::min(frames_flushed_, released_by_peer_ + socket_window) : released_by_peer_;
+  }
+
+  void free_sent_slots() {
+    freeing_timer_set_ = false;
+    if (flow_control_.update_freed(freeable())) observer_->on_credit();
   }
 
   void return_owed_credit() {
@@ -113,10 +143,13 @@ class SimLink final : public Link, public std::enable_shared_from_this<SimLink> 
                        describe(header.signature));
       }
       flow_control_.check(header);
-      remote_slots_ = std::move(frame->payload);
-      observer_->on_frame({flow_control_.receive(header), remote_slots_.get()});
+      released_by_peer_ = std::max(released_by_peer_, header.freed);
+      flow_control_.update_freed(freeable());
+      remote_slots_ = frame->payload;
+      observer_->on_frame({flow_control_.receive(header), payloads_ ? payloads_->receive(*frame) : remote_slots_.get()});
     } else if (const auto* const freed = std::get_if<CreditPacket>(&packet)) {
-      if (flow_control_.update_freed(freed->count)) observer_->on_credit();
+      released_by_peer_ = std::max(released_by_peer_, freed->count);
+      if (flow_control_.update_freed(freeable())) observer_->on_credit();
     } else if (auto* const notice = std::get_if<Notice>(&packet)) {
       simulator_.add_to_digest(notice->index());
       if (simulator_.logs() && !std::holds_alternative<Heartbeat>(*notice))
@@ -143,6 +176,10 @@ class SimLink final : public Link, public std::enable_shared_from_this<SimLink> 
   std::shared_ptr<Pipe> pipe_;
   Simulator& simulator_;
   bool in_memory_;
+  /// How many released slots make it worth sending credit at once.
+  std::uint32_t credit_batch_;
+  // A socket has `payloads_`, and any other medium has `slots_`.
+  std::optional<SocketPayloads> payloads_;
   std::shared_ptr<std::byte> slots_;
   /// Keeps the peer's slots alive, so that frames that have arrived stay readable after their sender has
   /// gone.
@@ -153,6 +190,9 @@ class SimLink final : public Link, public std::enable_shared_from_this<SimLink> 
   std::uint32_t credit_reported_ = 0;
   /// A timer is set to return the credit that is owed, as a real loop does before it sleeps.
   bool credit_timer_set_ = false;
+  std::uint32_t frames_flushed_ = 0;
+  std::uint32_t released_by_peer_ = 0;
+  bool freeing_timer_set_ = false;
   bool ended_ = false;
 };
 

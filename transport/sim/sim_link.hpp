@@ -13,10 +13,16 @@ enum class Medium : std::uint8_t {
   /// Shared memory: credit is returned at every flush, and a peer can map a window (memory that a rank has
   /// allocated for direct access).
   memory,
-  /// TCP: credit usually travels in a frame that goes the other way. It gets a packet of its own only when
-  /// half the slots are waiting to be reported, or after a delay. Peers cannot map windows.
+  /// A device with fixed slots, as in RDMA: credit usually travels in a frame that goes the other way. It gets
+  /// a packet of its own only when half the slots are waiting to be reported, or after a delay. Peers cannot
+  /// map windows.
+  device,
+  /// TCP: like `device`, but a slot is freed as soon as its frame has left, while the peer has fewer than
+  /// `socket_window` frames to release. Large payloads can be sent from, and received into, the owner's memory.
   socket,
 };
+
+inline constexpr std::uint32_t socket_window = 6;
 
 /// Creates a link on one end of a connection. The caller creates the peer's link on the other end. `geometry`
 /// gives the number and size of the slots, as this end sees them.

@@ -16,7 +16,7 @@ bool SimNetwork::has_ended(int job_rank) const {
 
 Medium SimNetwork::medium_to(int rank) const {
   return roster().ranks.at(rank).host == roster().ranks.at(rank_).host ? directory_.local_medium
-                                                                       : Medium::socket;
+                                                                       : directory_.remote_medium;
 }
 
 void SimNetwork::attempt(const std::shared_ptr<Dial>& dial, int hang_ups) {

@@ -18,8 +18,9 @@ class SimNetwork;
 struct NetworkDirectory {
   /// The list of all ranks. Only each rank's host number matters here.
   Roster roster;
-  /// The kind of link between ranks on the same host. Links between hosts always imitate sockets.
+  // The kinds of link between ranks on the same host, and on different hosts.
   Medium local_medium = Medium::socket;
+  Medium remote_medium = Medium::socket;
   /// The networks that accept connections, by rank.
   std::map<int, SimNetwork*> listeners{};
 };
@@ -57,7 +58,7 @@ class SimNetwork final : public Network {
                 int hang_ups);
   /// The listener's side: waits for the request on a new connection, and passes it to `on_offer_`.
   void answer(const std::shared_ptr<Pipe>& pipe);
-  /// Whether the link to that rank imitates shared memory or a socket.
+  /// Which transport the link to that rank imitates.
   [[nodiscard]] Medium medium_to(int rank) const;
 
   Process& process_;

@@ -28,13 +28,15 @@ void CallChecker::check_peer_calls() {
     peer_call.from->notify(CallConfirmed{});
     return true;
   });
-  if (earliest_departure_ && earliest_departure_->last.call < begun_) {
+  // The calls that the rank made before it left can still finish, so wait for them.
+  if (earliest_departure_ && earliest_departure_->last.call <= finished_ &&
+      earliest_departure_->last.call < begun_) {
     const auto& [rank, call] = *earliest_departure_;
     throw Error(
         ErrorCode::peer_lost,
         fmt::format("rank {} left {}, so {} cannot finish. Every rank must make the same collective calls",
                     rank, call.call == 0 ? "before its first collective call" : "after " + describe(call),
-                    describe(last())),
+                    describe(history_[std::min(finished_ + 1, begun_) % history_.size()])),
         {rank});
   }
 }

@@ -8,6 +8,7 @@
 
 #include <array>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "actors/rank/ports.hpp"
@@ -20,14 +21,15 @@ class CallChecker {
  public:
   explicit CallChecker(Ports& ports) : ports_(ports) {}
 
-  // The numbers of the last collectives that this rank began and finished, or 0.
+  /// The number of the last collective that this rank began, or 0.
   [[nodiscard]] std::uint64_t begun() const { return begun_; }
+  /// How many collectives have finished, counting up to the first that has not.
   [[nodiscard]] std::uint64_t finished() const { return finished_; }
   /// The last collective that this rank began.
   [[nodiscard]] const Signature& last() const { return history_[begun_ % history_.size()]; }
 
   /// Records the next collective. Throws if a peer has sent a different signature for that number, or has
-  /// left before making that call.
+  /// left before making the oldest unfinished call.
   void begin(const Signature& call) {
     history_[++begun_ % history_.size()] = call;
     if (earliest_departure_ || !peer_calls_.empty()) [[unlikely]]
@@ -38,6 +40,12 @@ class CallChecker {
   void finish() {
     finished_ = begun_;
     if (!peer_calls_.empty()) [[unlikely]]
+      check_peer_calls();
+  }
+
+  /// The same for calls that overlap: all up to this number have finished. Throws like `begin`.
+  void finish_up_to(std::uint64_t call) {
+    if (std::exchange(finished_, call) != call && (earliest_departure_ || !peer_calls_.empty()))
       check_peer_calls();
   }
 

@@ -15,7 +15,34 @@ void Collectives::start(Call& call) {
     hold_tile(call);
   // This is early enough: no peer can finish a split, and dial the new communicator, before this rank begins.
   if (call.new_communicator != 0) ports_.expect_communicator(call.new_communicator);
+  if (scheduler_) [[unlikely]]
+    count_call(call);
   if (is_first && begin()) advance();
+}
+
+// A rank whose allocation has failed has no window, but must choose the same programs as its peers.
+void Collectives::count_call(const Call& call) {
+  ++calls_made_;
+  if (first_call_with_windows_ == 0 && (zero_copy_.is_possible() || call.signature.kind == CallKind::allocate))
+    first_call_with_windows_ = calls_made_;
+}
+
+bool Collectives::schedule_calls() {
+  while (is_first_ready() && scheduler_->has_room()) {
+    if (checker_.begun() + 1 == first_call_with_windows_) programs_.expect_windows();
+    const ProgramCache::Entry& entry = programs_.find(*first_);
+    if (!entry.overlaps) return scheduler_->idle();
+    scheduler_->add(*first_, entry);
+    first_ = first_->next;
+    scheduler_->begin_last();
+  }
+  return false;
+}
+
+void Collectives::resume_overlapping_calls(Port& port) {
+  scheduler_->on_port_update(port);
+  if (scheduler_->idle()) reject_stale_frame(port, checker_.finished());
+  if (begin()) advance();
 }
 
 void Collectives::hold_tile(const Call& tile) { uncommitted_.insert(&tile); }
@@ -25,7 +52,7 @@ void Collectives::commit(const Call* tile) {
 }
 
 bool Collectives::begin() {
-  running_ = first_ != nullptr && (uncommitted_.empty() || !uncommitted_.contains(first_));
+  running_ = is_first_ready() && (!scheduler_ || schedule_calls());
   if (!running_) return false;
   const ProgramCache::Entry& entry = programs_.find(*first_);
   Signature signature = entry.planned;
@@ -33,7 +60,6 @@ bool Collectives::begin() {
   // Write only these two fields, because the caller's thread may be reading the others.
   first_->signature.call = signature.call;
   first_->signature.plan = signature.plan;
-  probed_ = nullptr;
   ports_.begin(*first_);
   const bool uses_zero_copy = zero_copy_.is_possible() && zero_copy_.begin(*first_, entry.program);
   executor_.begin(*first_, entry.program, signature, uses_zero_copy ? &zero_copy_ : nullptr);
@@ -44,7 +70,11 @@ bool Collectives::begin() {
 void Collectives::on_port_update(Port& port) {
   zero_copy_.take_offers(port);
   reject_stale_frame(port, checker_.finished());
-  if (running_ && &port == &executor_.stalled_on()) advance();
+  if (running_) {
+    if (&port == &executor_.stalled_on()) advance();
+  } else if (has_overlapping_calls()) [[unlikely]] {
+    resume_overlapping_calls(port);
+  }
 }
 
 void Collectives::advance() {
@@ -53,6 +83,8 @@ void Collectives::advance() {
       port->reclaim();
       reject_stale_frame(*port, checker_.begun());
     }
+    if (scheduler_) [[unlikely]]
+      scheduler_->reject_unread_frames(checker_.begun());
     checker_.finish();
     ports_.finish(*std::exchange(first_, first_->next));
     if (!begin()) return;
@@ -86,32 +118,37 @@ void Collectives::on_notice(Port& from, const Notice& notice) {
   update_waiters();
 }
 
-void Collectives::update_waiters() {
-  stall_tracker_.update_waiters(running_ ? &executor_.stalled_on() : nullptr);
+Port* Collectives::stalled_on() const {
+  if (running_) return &executor_.stalled_on();
+  return has_overlapping_calls() ? &scheduler_->stalled_on() : nullptr;
 }
+
+void Collectives::update_waiters() { stall_tracker_.update_waiters(stalled_on()); }
 
 void Collectives::tick(Clock::time_point now) {
   update_waiters();
   const Call* const late_call = first_overdue(now);
-  if (!running_) {
+  if (stalled_on() == nullptr) {
     if (late_call == nullptr) return;
     throw Error(ErrorCode::timeout,
                 fmt::format("{} timed out after {} s: rank {} has not committed an earlier tile",
                             name_of(late_call->signature.kind), late_call->timeout.count(), ports_.rank()),
                 {ports_.rank()});
   }
-  Port& port = executor_.stalled_on();
-  const std::string running = fmt::format("{} on rank {}", describe(first_->signature), ports_.rank());
+  Port& port = *stalled_on();
+  Call& oldest = running_ ? *first_ : scheduler_->oldest_call();
+  const std::string running = fmt::format("{} on rank {}", describe(oldest.signature), ports_.rank());
   if (const auto error = port.unreachable_error(running, now)) throw Error(*error);
 
   // Ranks whose calls differ may never send each other a frame, and so never see the difference. Each waiting
   // rank therefore sends its signature to the rank that it waits for. The chain of probes ends at a rank that
   // is late or one that disagrees.
-  const Seconds probe_delay = std::min(Seconds(1), first_->timeout / 3);
-  if ((first_->waited(now) >= probe_delay || executor_.has_unexpected_frame() ||
+  const Seconds probe_delay = std::min(Seconds(1), oldest.timeout / 3);
+  const std::pair<std::uint64_t, const Port*> probe(oldest.signature.call, &port);
+  if ((oldest.waited(now) >= probe_delay || (running_ && executor_.has_unexpected_frame()) ||
        stall_tracker_.has_waiters()) &&
-      std::exchange(probed_, &port) != &port) {
-    port.notify(CallProbe{first_->signature});
+      std::exchange(probed_, probe) != probe) {
+    port.notify(CallProbe{oldest.signature});
   }
   if (late_call == nullptr) return;
   const int late = stall_tracker_.root_cause(port);
@@ -120,19 +157,21 @@ void Collectives::tick(Clock::time_point now) {
       fmt::format("{} timed out after {} s: {} is waiting for rank {}: {}. If that rank is only slow, raise "
                   "TROUPE_TIMEOUT or the call's timeout",
                   name_of(late_call->signature.kind), late_call->timeout.count(), running, late,
-                  stall_tracker_.explain(port, first_->signature)),
+                  stall_tracker_.explain(port, oldest.signature)),
       {late});
 }
 
 // A tile's timeout starts when it is committed.
 Call* Collectives::first_overdue(Clock::time_point now) const {
-  for (Call* call = first_; call != nullptr; call = call->next) {
-    if (!uncommitted_.contains(call) && call->waited(now) >= call->timeout) return call;
-  }
-  return nullptr;
+  Call* overdue = nullptr;
+  for_each_call([&](Call& call, int /*awaited*/) {
+    if (overdue == nullptr && !uncommitted_.contains(&call) && call.waited(now) >= call.timeout) overdue = &call;
+  });
+  return overdue;
 }
 
 void Collectives::for_each_call(const CallVisitor& visit) const {
+  if (scheduler_) scheduler_->for_each_call(visit);
   for (Call* call = first_; call != nullptr; call = call->next)
     visit(*call, call == first_ && running_ ? executor_.awaited_peer() : -1);
 }
@@ -142,6 +181,7 @@ void Collectives::fail_all(const std::function<void(Call&)>& fail_call) {
   uncommitted_.clear();
   zero_copy_.release_windows();
   for (const auto& port : ports_.created(Lane::collective)) port->reclaim();
+  if (scheduler_) scheduler_->fail_all(fail_call);
   while (first_ != nullptr) fail_call(*std::exchange(first_, first_->next));
 }
 

@@ -1,5 +1,6 @@
-// The part of the rank actor that runs collective calls, such as all-reduce. They run one at a time, in the
-// order of the calls, on the event loop.
+// The part of the rank actor that runs collective calls, such as all-reduce. They begin in the order of the
+// calls, on the event loop. Over shared memory each runs alone. Over a network most overlap, and may finish in
+// another order (turn_scheduler.hpp).
 //
 // Each call runs as a plan, a list of steps that exchange frames of data with peers. A Port is the connection
 // to one peer. Sending a frame needs a credit, that is, a free buffer at the peer. Notices are control
@@ -13,10 +14,12 @@
 #include "actors/rank/collectives/executor.hpp"
 #include "actors/rank/collectives/program_cache.hpp"
 #include "actors/rank/collectives/stall_tracker.hpp"
+#include "actors/rank/collectives/turn_scheduler.hpp"
 
 namespace troupe {
 
-/// Queues the calls, finds a plan for the first, and runs it on an Executor. No function blocks: a call that
+/// Queues the calls, and finds a plan for the first. It passes that call to the TurnScheduler or, once all
+/// earlier calls have finished, runs it alone on an Executor. No function blocks: a call that
 /// lacks data or credit resumes in `on_port_update`. An exception from any function fails the communicator.
 class Collectives {
  public:
@@ -26,9 +29,10 @@ class Collectives {
         stall_tracker_(ports, checker),
         programs_(ports, group),
         zero_copy_(ports, windows),
-        executor_(ports, Lane::collective) {}
+        executor_(ports, Lane::collective),
+        scheduler_(group.networked() ? std::make_unique<TurnScheduler>(ports, checker, group) : nullptr) {}
 
-  [[nodiscard]] bool idle() const { return first_ == nullptr; }
+  [[nodiscard]] bool idle() const { return first_ == nullptr && !has_overlapping_calls(); }
 
   /// Queues a call, which must stay alive until it is finished. A program may split a collective into tiles,
   /// which are calls that are queued before their input is ready. A tile keeps its place in the queue, and
@@ -47,10 +51,11 @@ class Collectives {
   /// calls.
   void on_heartbeat(Clock::time_point now) {
     stall_tracker_.on_heartbeat(now);
+    if (scheduler_) scheduler_->free_unused_memory();
     update_waiters();
   }
   /// Call this periodically while calls are unfinished. Throws if a call has timed out or its peer is gone.
-  /// If the running call is slow, it sends a CallProbe to the awaited peer, which compares the two ranks'
+  /// If the oldest call is slow, it sends a CallProbe to the awaited peer, which compares the two ranks'
   /// calls.
   void tick(Clock::time_point now);
   void for_each_call(const CallVisitor& visit) const;
@@ -59,8 +64,20 @@ class Collectives {
 
  private:
   [[gnu::noinline]] void hold_tile(const Call& tile);
-  /// Begins the first call in the queue. Returns false if there is none, or it is an uncommitted tile.
+  [[nodiscard]] bool has_overlapping_calls() const { return scheduler_ && !scheduler_->idle(); }
+  [[nodiscard]] bool is_first_ready() const {
+    return first_ != nullptr && (uncommitted_.empty() || !uncommitted_.contains(first_));
+  }
+  /// Counts a call on a networked communicator, and notes whether windows may be used from this call on.
+  [[gnu::noinline]] void count_call(const Call& call);
+  /// Passes calls from the front of the queue to the scheduler. Returns true if the next one must run alone,
+  /// and all earlier ones have finished.
+  [[gnu::noinline]] bool schedule_calls();
+  [[gnu::noinline]] void resume_overlapping_calls(Port& port);
+  /// Begins the next call that runs alone. Returns false if there is none, or it has to wait.
   bool begin();
+  /// The port for which the oldest call waits, or null if no call has begun.
+  [[nodiscard]] Port* stalled_on() const;
   /// Runs the first call as far as it can go, and then the following ones if it finishes.
   void advance();
   void update_waiters();
@@ -78,14 +95,19 @@ class Collectives {
   ProgramCache programs_;
   ZeroCopy zero_copy_;
   Executor executor_;
-  // The queue of unfinished calls, linked through Call::next.
+  /// Null if the ranks are linked only by shared memory.
+  std::unique_ptr<TurnScheduler> scheduler_;
+  // The queue of the unfinished calls that the scheduler does not have, linked through Call::next.
   Call* first_ = nullptr;
   Call* last_ = nullptr;
-  /// `first_` has begun.
+  /// `first_` has begun to run alone.
   bool running_ = false;
+  // Kept by `count_call`: the number of calls so far, and that of the first which may use windows, or 0.
+  std::uint64_t calls_made_ = 0;
+  std::uint64_t first_call_with_windows_ = 0;
   std::unordered_set<const Call*> uncommitted_;
-  /// The port on which the running call last sent a CallProbe, so that it does not repeat the probe.
-  const Port* probed_ = nullptr;
+  /// The call for which the last CallProbe was sent, and its port, so that the probe is not repeated.
+  std::pair<std::uint64_t, const Port*> probed_;
 };
 
 }  // namespace troupe

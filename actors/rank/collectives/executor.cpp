@@ -12,22 +12,30 @@ void Executor::begin(const Call& call, const Program& program, const Signature& 
   zero_copy_ = zero_copy;
   pending_steps_ = program.steps;
   is_last_batch_ = !pending_steps_.empty();
-  cursor_ = {};
+  if (!is_last_batch_) cursor_ = {};
   if (program.plan->scratch_cells > 0 || program.plan->max_operands > max_operands_) [[unlikely]]
     reserve_buffers();
   places_ = {call.input.data, call.output.data, scratch_.get()};
+}
+
+void Executor::begin_turn(const Call& call, const Program& program, const Signature& signature,
+                          std::size_t turn, std::byte* scratch) {
+  begin(call, program, signature);
+  cursor_ = PlanCursor::of_turn(turn);
+  places_[static_cast<std::size_t>(Place::scratch)] = scratch;
+  has_run_a_step_ = has_lent_ = false;
 }
 
 void Executor::reserve_buffers() {
   max_operands_ = std::max(max_operands_, program_->plan->max_operands);
   sources_.resize(max_operands_);
   sinks_.resize(max_operands_);
-  const std::size_t bytes = program_->plan->scratch_cells * program_->cell_bytes();
+  const std::size_t bytes = sorter_ == nullptr ? program_->scratch_bytes() : 0;
   if (bytes > (scratch_ ? scratch_.get_deleter().bytes : 0)) scratch_ = map_private(bytes);
 }
 
 bool Executor::advance() {
-  if (zero_copy_ != nullptr || ports_.tracer() != nullptr || !is_last_batch_) return advance_with_extras();
+  if (zero_copy_ != nullptr || ports_.tracer() != nullptr || program_->steps.empty()) return advance_with_extras();
   return run_steps<false>();
 }
 
@@ -55,20 +63,23 @@ bool Executor::run_steps() {
 template <bool extras>
 bool Executor::run(const ResolvedStep& step) {
   const bool has_zero_copy = extras && zero_copy_ != nullptr;
+  const bool sorted = extras && sorter_ != nullptr;
   const bool traced = extras && ports_.tracer() != nullptr;
   const bool routed = has_zero_copy && step.bytes >= ZeroCopy::min_bytes;
   // In all_to_allv each frame carries the count of its own part; see Signature::count.
   if (signature_.kind == CallKind::all_to_allv) signature_.count = step.elements;
 
   if (has_zero_copy) zero_copy_->begin_step();
-  if (!find_sources(step)) return false;
-  kernels::Sink* const last_sink = find_sinks(step, routed);
+  if (sorted) lacks_slot_ = false;
+  if (!find_sources<extras>(step) || (sorted && !has_slots(step))) return false;
+  kernels::Sink* const last_sink = find_sinks(step, routed, !sorted);
   if (last_sink == nullptr) return false;
   if (traced) ports_.tracer()->step_begins();
   const std::span sinks(sinks_.data(), last_sink);
+  const bool is_in_place = extras && step.placeable && sources_[0].data == sinks[0].data;
   if (policy_ != nullptr) {
     compute_by_policy(step, sinks);
-  } else if (step.bytes > 0 && !sinks.empty()) {
+  } else if (step.bytes > 0 && !sinks.empty() && !is_in_place) {
     compute(step, sinks);
   }
   // If a peer revoked a window while this step read it, the data may be wrong. That peer has failed, so wait
@@ -78,15 +89,18 @@ bool Executor::run(const ResolvedStep& step) {
 
   if (step.receives) {
     for (const ResolvedOperand& source : step.sources) {
-      if (source.port != nullptr) source.port->release();
+      if (source.port == nullptr) continue;
+      sorted ? sorter_->consume(*source.port, {signature_.call, step.range.turn}) : source.port->release();
     }
   }
-  if (step.sends) send(step, routed);
+  if (step.sends) send<extras>(step, routed);
+  if (sorted) has_run_a_step_ = true;
   if (traced)
     ports_.tracer()->step_ends(static_cast<int>(lane_), *program_->plan, *step.plan_step, step.range);
   return true;
 }
 
+template <bool extras>
 bool Executor::find_sources(const ResolvedStep& step) {
   kernels::Source* found = sources_.data();
   for (const ResolvedOperand& source : step.sources) {
@@ -94,15 +108,41 @@ bool Executor::find_sources(const ResolvedStep& step) {
     if (source.port == nullptr) {
       data = address(source);
     } else {
-      const Frame* const frame = source.port->front();
-      if (frame == nullptr) return stall(*source.port, false);
+      const bool sorted = extras && sorter_ != nullptr;
+      const Frame* const frame =
+          sorted ? sorter_->find(*source.port, {signature_.call, step.range.turn}) : source.port->front();
+      if (frame == nullptr) {
+        if (extras && step.placeable) expect(step);
+        return stall(*source.port, false);
+      }
       const FrameHeader& header = *frame->header;
-      const bool staged =
-          header.kind == FrameKind::chunk && header.signature == signature_ && header.bytes == source.bytes;
-      data = staged ? frame->payload : find_in_window(source, step.range);
-      if (data == nullptr) return stall(*source.port, true);
+      const bool staged = (sorted || header.kind == FrameKind::chunk) && header.signature == signature_ &&
+                          header.bytes == source.bytes;
+      if (staged) {
+        data = frame->payload;
+      } else {
+        data = sorted ? nullptr : find_in_window(source, step.range);
+        if (data == nullptr) return stall(*source.port, true);
+      }
     }
     *found++ = {data, source.operand.partial};
+  }
+  return true;
+}
+
+void Executor::expect(const ResolvedStep& step) {
+  const std::pair awaited(TurnId{signature_.call, step.range.turn}, step.plan_step);
+  if (std::exchange(expected_, awaited) == awaited) return;
+  step.sources[0].port->expect({.signature = signature_,
+                                .bytes = static_cast<std::uint32_t>(step.bytes),
+                                .turn = static_cast<std::uint8_t>(step.range.turn)},
+                               address(step.sinks[0]));
+}
+
+bool Executor::has_slots(const ResolvedStep& step) {
+  for (const ResolvedOperand& sink : step.sinks) {
+    lacks_slot_ = sink.port != nullptr && !sink.port->can_put();
+    if (lacks_slot_) return stall(*sink.port, false);
   }
   return true;
 }
@@ -114,7 +154,7 @@ const std::byte* Executor::find_in_window(const ResolvedOperand& source, const C
   return zero_copy_->locate(*source.port, frame, source.operand, range);
 }
 
-kernels::Sink* Executor::find_sinks(const ResolvedStep& step, bool routed) {
+kernels::Sink* Executor::find_sinks(const ResolvedStep& step, bool routed, bool in_order) {
   kernels::Sink* found = sinks_.data();
   policy_ = nullptr;
   if (routed) routes_.clear();
@@ -134,7 +174,7 @@ kernels::Sink* Executor::find_sinks(const ResolvedStep& step, bool routed) {
       if (route.method != ZeroCopy::Route::Method::staged) continue;
     }
     if (step.lendable && lend(port, step)) continue;
-    if (sink.operand.replies) port.reuse_front_buffer();
+    if (sink.operand.replies && in_order) port.reuse_front_buffer();
     *found = {port.slot(sink.bytes), sink.operand.partial, false};
     if (StorePolicy* const policy = port.store_policy(sink.bytes)) add_policy_sink(*policy, *found);
     ++found;
@@ -143,9 +183,9 @@ kernels::Sink* Executor::find_sinks(const ResolvedStep& step, bool routed) {
 }
 
 bool Executor::lend(Port& port, const ResolvedStep& step) {
-  // Only collectives lend their buffers. A send has no point at which its owner would reclaim the loan.
-  if (lane_ != Lane::collective || !program_->may_lend_input(*call_)) return false;
-  return port.lend({sources_[0].data, step.bytes});
+  if (!program_->may_lend_input(*call_) || !port.lend({sources_[0].data, step.bytes})) return false;
+  has_lent_ = true;
+  return true;
 }
 
 bool Executor::find_route(const ResolvedStep& step, const ResolvedOperand& sink) {
@@ -180,14 +220,17 @@ void Executor::compute(const ResolvedStep& step, std::span<const kernels::Sink> 
   }
 }
 
+template <bool extras>
 void Executor::send(const ResolvedStep& step, bool routed) {
+  const FrameKind kind = extras ? frame_kind_ : FrameKind::chunk;
+  const auto turn = static_cast<std::uint8_t>(extras ? step.range.turn : 0);
   const ZeroCopy::Route* route = routes_.data();
   for (const ResolvedOperand& sink : step.sinks) {
     if (sink.port == nullptr) continue;
     if (routed) {
-      zero_copy_->send(*sink.port, *route++, signature_, sink.bytes);
+      zero_copy_->send(*sink.port, *route++, signature_, sink.bytes, turn);
     } else {
-      sink.port->put(FrameKind::chunk, signature_, sink.bytes);
+      sink.port->put(kind, signature_, sink.bytes, turn);
     }
   }
 }

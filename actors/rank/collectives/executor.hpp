@@ -1,5 +1,5 @@
-// Runs one rank's plan for a call: the loop that copies, reduces, sends and receives the data. Collectives
-// and Messenger use it, on the event loop.
+// Runs one rank's plan for a call: the loop that copies, reduces, sends and receives the data. Collectives,
+// TurnScheduler and Messenger use it, on the event loop.
 //
 // A plan is a list of steps. Each step combines its sources into its sinks (destinations) for one chunk of
 // data. A source or sink is the call's input, its output, scratch space or a peer.
@@ -12,18 +12,21 @@
 
 #include <vector>
 
+#include "actors/rank/collectives/frame_sorter.hpp"
 #include "actors/rank/collectives/zero_copy.hpp"
 #include "platform/os/memory.hpp"
 
 namespace troupe {
 
-/// Runs one call at a time, for a collective or for a large message. It never blocks: when a step lacks an
+/// Runs one collective, one turn of a collective, or one large message at a time. It never blocks: when a step lacks an
 /// incoming frame or a free outgoing slot, the executor "stalls", and its owner calls `advance` again when
 /// that port has news.
 class Executor {
  public:
-  /// `lane` says which of the connections to each peer to use: the one for collectives, or for messages.
-  Executor(Ports& ports, Lane lane) : ports_(ports), lane_(lane) {}
+  /// `lane` says which of the connections to each peer to use: the one for collectives, or for messages. An
+  /// executor that has a `sorter` runs only turns, and takes its frames from there.
+  Executor(Ports& ports, Lane lane, FrameSorter* sorter = nullptr)
+      : ports_(ports), lane_(lane), sorter_(sorter) {}
 
   /// Prepares to run `program` (a plan with sizes and a reduction) on the call's buffers. Outgoing frames
   /// carry `signature`, which identifies the call, and only incoming frames with that signature are read. The
@@ -32,9 +35,17 @@ class Executor {
   void begin(const Call& call, const Program& program, const Signature& signature,
              ZeroCopy* zero_copy = nullptr);
 
-  /// Runs as many steps as possible, and returns true when the plan has finished. For a collective, a link
-  /// may then still be sending from the call's buffers, so the owner must call Port::reclaim on the ports
-  /// before it gives those buffers back to the program.
+  /// Like `begin`, for one turn of a plan that is not pipelined (turn_scheduler.hpp). `scratch` must have
+  /// `program.scratch_bytes()`, and the program must have no resolved steps.
+  void begin_turn(const Call& call, const Program& program, const Signature& signature, std::size_t turn,
+                  std::byte* scratch);
+  /// Sets the kind of the frames that a turn sends from now on.
+  void set_frame_kind(FrameKind kind) { frame_kind_ = kind; }
+
+  /// Runs as many steps as possible, and returns true when the plan has finished. A link may then still be
+  /// sending from the call's buffers, so the owner must call Port::reclaim on the ports before it gives those
+  /// buffers back to the program. It must also do so if it gives up on the call, because a link may be
+  /// receiving into them.
   [[gnu::flatten, gnu::noinline]] bool advance();
 
   /// The peer on which the executor last stalled, or -1.
@@ -47,24 +58,38 @@ class Executor {
   /// The signature of the frame that is due.
   [[nodiscard]] const Signature& expected() const { return signature_; }
 
+  // These describe the current turn, and only an executor that runs turns keeps them up to date.
+  [[nodiscard]] bool has_run_a_step() const { return has_run_a_step_; }
+  /// Whether the turn has lent any of the call's memory to a link.
+  [[nodiscard]] bool has_lent() const { return has_lent_; }
+  /// Whether the turn has stalled for lack of a frame from this port, and not of a slot.
+  [[nodiscard]] bool awaits_frame_from(const Port& port) const { return stalled_on_ == &port && !lacks_slot_; }
+
  private:
   [[gnu::noinline]] void reserve_buffers();
-  /// The general form of `advance`, for a call that uses zero copy, is traced, or is not resolved in advance
+  /// The general form of `advance`, for a turn, or a call that uses zero copy, is traced, or is not resolved in advance
   /// (see `pending_steps_`).
   [[gnu::flatten, gnu::noinline]] bool advance_with_extras();
-  /// `extras` compiles in the tests for zero copy and tracing, which a plain small call is faster without.
+  /// `extras` compiles in the tests for turns, zero copy and tracing, which a plain small call is faster without.
   template <bool extras>
   bool run_steps();
   /// Runs one step in full. Returns false if it stalled, in which case it is run again from the start.
   template <bool extras>
   bool run(const ResolvedStep& step);
   /// Fills `sources_` with the step's addresses. Returns false if it stalled.
+  template <bool extras>
   bool find_sources(const ResolvedStep& step);
+  /// Asks the link to receive the frame of a `placeable` step straight into the step's sink.
+  [[gnu::noinline]] void expect(const ResolvedStep& step);
+  /// Checks that all of the step's peers have a free slot, and stalls if not. A turn must do that before it
+  /// claims any, since other turns send on the same ports while it waits.
+  bool has_slots(const ResolvedStep& step);
   /// Returns the chunk's address if the port's next frame says that it lies in a window, and otherwise null.
   [[gnu::noinline]] const std::byte* find_in_window(const ResolvedOperand& source, const ChunkRange& range);
   /// Fills `sinks_`, and returns the end of the filled part, or null if it stalled. `routed` is set for a
   /// large chunk of a zero-copy call: ZeroCopy then chooses a Route to each peer, which may bypass the slot.
-  kernels::Sink* find_sinks(const ResolvedStep& step, bool routed);
+  /// `in_order` says that the step's incoming frames are at the front of their ports.
+  kernels::Sink* find_sinks(const ResolvedStep& step, bool routed, bool in_order);
   /// Lets the link send the chunk straight from the call's buffer, as TCP can, without a window. Returns
   /// false if it must be copied to a slot.
   [[gnu::noinline]] bool lend(Port& port, const ResolvedStep& step);
@@ -76,6 +101,7 @@ class Executor {
   /// it.
   [[gnu::noinline]] void compute_by_policy(const ResolvedStep& step, std::span<const kernels::Sink> sinks);
   void compute(const ResolvedStep& step, std::span<const kernels::Sink> sinks) const;
+  template <bool extras>
   void send(const ResolvedStep& step, bool routed);
   [[nodiscard]] std::byte* address(const ResolvedOperand& target) const {
     return places_[static_cast<std::size_t>(target.operand.place)] + target.bytes;
@@ -85,6 +111,8 @@ class Executor {
 
   Ports& ports_;
   Lane lane_;
+  FrameSorter* sorter_;
+  FrameKind frame_kind_ = FrameKind::chunk;
   const Call* call_ = nullptr;
   const Program* program_ = nullptr;
   Signature signature_;
@@ -102,6 +130,12 @@ class Executor {
   PlanCursor cursor_;
   Port* stalled_on_ = nullptr;
   bool has_unexpected_frame_ = false;
+  bool lacks_slot_ = false;
+  bool has_run_a_step_ = false;
+  bool has_lent_ = false;
+  /// The turn and the step for which `expect` was last called, so that a step that is tried again does not
+  /// ask twice.
+  std::pair<TurnId, const Step*> expected_;
 
   Mapping scratch_;
   /// The size of `sources_` and `sinks_`.

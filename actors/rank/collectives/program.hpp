@@ -40,6 +40,7 @@ struct Program {
   [[nodiscard]] std::size_t cell_bytes() const {
     return chunking.chunk * std::max(element_bytes, reduction.accumulator_bytes);
   }
+  [[nodiscard]] std::size_t scratch_bytes() const { return plan->scratch_cells * cell_bytes(); }
 
   const Plan* plan = nullptr;
   /// The sizes of a block and of a chunk, in elements.

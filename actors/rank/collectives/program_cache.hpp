@@ -26,6 +26,12 @@ class ProgramCache {
     /// entry.
     Signature planned;
     Program program;
+    /// Owns `program.plan`.
+    std::shared_ptr<const Plan> plan;
+    /// The call runs as turns that overlap (turn_scheduler.hpp), and not alone. All ranks decide this alike.
+    bool overlaps = false;
+    /// If it does, the most that one turn sends, or takes in scratch space.
+    std::size_t turn_bytes = 0;
     /// The storage for `program.steps`.
     ResolvedPlan resolved;
   };
@@ -47,6 +53,10 @@ class ProgramCache {
     return make(set.entries[set.replaced++ % set.entries.size()], call);
   }
 
+  /// Says that later calls may have their buffers in windows (zero_copy.hpp). All ranks must say so before
+  /// the same call.
+  void expect_windows();
+
  private:
   static constexpr int index_bits = 4;
 
@@ -59,16 +69,20 @@ class ProgramCache {
 
   /// Builds the call's program in `entry`, replacing what was there.
   [[gnu::noinline]] const Entry& make(Entry& entry, const Call& call);
-  const Plan& plan_for(const AlgorithmSpec& spec, const PlanParams& params);
+  const std::shared_ptr<const Plan>& plan_for(const AlgorithmSpec& spec, const PlanParams& params);
+  /// Whether a call with this plan and these sizes should overlap with others.
+  [[nodiscard]] bool should_overlap(const Program& program, const PayloadSize& payload) const;
+  void forget_programs();
 
   Ports& ports_;
   const CommunicatorInfo& group_;
   AlgorithmChooser chooser_;
   /// Keyed by the algorithm's id, the pattern of communication (such as all-reduce), the root rank, and
   /// whether the plan is pipelined over several chunks.
-  std::map<std::tuple<std::uint32_t, Pattern, int, bool>, Plan> plans_;
+  std::map<std::tuple<std::uint32_t, Pattern, int, bool>, std::shared_ptr<const Plan>> plans_;
   /// About the number of steps in `plans_`. Past 100,000, the whole cache is dropped.
   std::size_t cached_steps_ = 0;
+  bool expects_windows_ = false;
   std::array<Set, 1U << index_bits> sets_;
 };
 

@@ -67,6 +67,8 @@ bool ResolvedPlan::fill(PlanCursor& cursor, const Program& program, const Call& 
                       .copies = copies,
                       .lendable = copies && bytes >= PayloadBorrower::min_bytes &&
                                   (sources[0].place == Place::input || sources[0].place == Place::output),
+                      .placeable = copies && bytes >= PayloadBorrower::min_bytes && any_peer(sources) &&
+                                   sinks.size() == 1 && !any_peer(sinks),
                       .receives = any_peer(sources),
                       .sends = any_peer(sinks),
                       .plan_step = &step,

@@ -39,6 +39,8 @@ struct ResolvedStep {
   bool copies;
   /// The step is a large copy from the call's input or output, so a link may send straight from there.
   bool lendable;
+  /// The step is a large copy from a peer to one place in local memory, so a link may receive straight there.
+  bool placeable;
   /// Some source is a peer.
   bool receives;
   /// Some sink is a peer.

@@ -22,8 +22,7 @@ T payload_of(const Port& port, const Frame& frame) {
 }  // namespace
 
 bool ZeroCopy::begin(const Call& call, const Program& program) {
-  const bool large =
-      std::min(program.chunking.chunk, program.chunking.block) * program.element_bytes >= min_bytes;
+  const bool large = has_large_chunks(program);
   call_ = large ? &call : nullptr;
   program_ = &program;
   signature_ = call.signature;
@@ -161,9 +160,9 @@ std::optional<ZeroCopy::Route> ZeroCopy::route(Port& port, const Step& step, con
   return Route{in_window ? lent : staged, nullptr, local_source};
 }
 
-void ZeroCopy::send(Port& port, const Route& route, const Signature& signature, std::size_t bytes) {
+void ZeroCopy::send(Port& port, const Route& route, const Signature& signature, std::size_t bytes, std::uint8_t turn) {
   switch (route.method) {
-    case Route::Method::staged: return port.put(FrameKind::chunk, signature, bytes);
+    case Route::Method::staged: return port.put(FrameKind::chunk, signature, bytes, turn);
     case Route::Method::stored: return port.put(FrameKind::landed, signature);
     case Route::Method::gathered: return port.put_from(route.local, signature, bytes);
     case Route::Method::written:

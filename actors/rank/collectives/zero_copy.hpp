@@ -53,6 +53,10 @@ class ZeroCopy {
   /// False while the communicator has never had a window.
   [[nodiscard]] bool is_possible() const { return windows_.has_had_window(); }
 
+  [[nodiscard]] static bool has_large_chunks(const Program& program) {
+    return std::min(program.chunking.chunk, program.chunking.block) * program.element_bytes >= min_bytes;
+  }
+
   /// Starts a call. Returns false if its chunks are smaller than `min_bytes`, in which case the executor must
   /// not use this object for the call. It returns true even if this rank's buffers are in no window, because
   /// a peer's may be.
@@ -79,7 +83,7 @@ class ZeroCopy {
   /// port must have a free slot.
   std::optional<Route> route(Port& port, const Step& step, const Operand& sink, const ChunkRange& range);
   /// Sends the chunk's frame, after the step has stored the chunk where the route says.
-  void send(Port& port, const Route& route, const Signature& signature, std::size_t bytes);
+  void send(Port& port, const Route& route, const Signature& signature, std::size_t bytes, std::uint8_t turn);
 
   /// Returns the address of an incoming chunk that bypassed the slot: in the sender's window for
   /// FrameKind::lent, and in this rank's output for FrameKind::landed. Throws if the frame is invalid.

@@ -161,6 +161,8 @@ void Messenger::write(Peer& to) {
     start_send(to, call);
   }
   while (!to.outgoing.calls.empty() && advance(to.outgoing)) continue;
+  // Begin a receive before its data comes, so that the link can put even the first chunk straight into place.
+  if (!to.incoming.calls.empty() && port.front() == nullptr) advance(to.incoming);
 }
 
 void Messenger::start_send(Peer& to, Call& call) {
@@ -195,6 +197,7 @@ bool Messenger::advance(Stream& stream) {
   if (!stream.executor.advance()) return false;
   stream.begun = false;
   stream.calls.pop_front();
+  if (call->signature.kind == CallKind::send) peer_state(call->peer).port.reclaim();
   finish(*call);
   return true;
 }
@@ -270,6 +273,7 @@ void Messenger::for_each_call(const CallVisitor& visit) const {
 // Each queue is emptied before its calls are finished, so that it holds no finished call if copying the error
 // throws.
 void Messenger::fail_transfers(Peer& other, const Error& cause) {
+  other.port.reclaim();
   for (Call* call : std::exchange(other.queued_sends, {})) finish(*call, cause);
   for (const auto& [number, call] : std::exchange(other.announced, {})) finish(*call, cause);
   for (Stream* stream : {&other.outgoing, &other.incoming}) {
@@ -279,6 +283,7 @@ void Messenger::fail_transfers(Peer& other, const Error& cause) {
 }
 
 void Messenger::clear_queues(Peer& other) {
+  other.port.reclaim();
   other.queued_sends.clear();
   other.announced.clear();
   for (Stream* stream : {&other.outgoing, &other.incoming}) {

@@ -47,7 +47,8 @@ class Group(dist.ProcessGroup):
         leave_at_exit(self, world, self._pending)
 
     def barrier(self, opts: Any = None) -> Work:
-        future = self._pending.collective = self._world.barrier(timeout=self._timeout_of(opts))
+        future = self._world.barrier(timeout=self._timeout_of(opts))
+        self._pending.add_collectives([future])
         work = BarrierWork([future], [], self._global_ranks)
         work.earlier = list(self._uncopied)
         return work
@@ -221,7 +222,7 @@ class Group(dist.ProcessGroup):
         return self._work(futures, [tensor for tensor, _ in copies], copies)
 
     def _work(self, futures: Sequence[Future[None]], outputs: Tensors, copies: Copies) -> Work:
-        self._pending.collective = futures[-1]
+        self._pending.add_collectives(futures)
         work = Work(futures, outputs, self._global_ranks)
         if copies:
             self._copy_finished_outputs()

@@ -11,7 +11,7 @@ import time
 import warnings
 import weakref
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from troupe import Communicator, Error, ErrorCode, Future
 
@@ -20,23 +20,29 @@ GRACE = 10.0
 
 
 class PendingCalls:
-    """The calls that `close` would wait for. Collectives finish in order, so only the last is kept."""
+    """The calls that `close` would wait for. They may finish in any order."""
 
     def __init__(self) -> None:
-        self.collective: Future[None] | None = None
+        self._collectives: deque[Future[None]] = deque()
         self._sends: deque[Future[None]] = deque()
         self._lock = threading.Lock()
 
+    def add_collectives(self, futures: Iterable[Future[None]]) -> None:
+        self._add(self._collectives, futures)
+
     def add_send(self, future: Future[None]) -> None:
+        self._add(self._sends, [future])
+
+    def _add(self, calls: deque[Future[None]], futures: Iterable[Future[None]]) -> None:
         with self._lock:
-            while self._sends and self._sends[0].done():
-                self._sends.popleft()
-            self._sends.append(future)
+            while calls and calls[0].done():
+                calls.popleft()
+            calls.extend(futures)
 
     def finish_within(self, seconds: float) -> bool:
         deadline = time.monotonic() + seconds
-        calls = [*self._sends, self.collective]
-        return all(call.wait(deadline - time.monotonic()) for call in calls if call)
+        calls = [*self._sends, *self._collectives]
+        return all(call.wait(deadline - time.monotonic()) for call in calls)
 
 
 def leave(world: Communicator) -> None:

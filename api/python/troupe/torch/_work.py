@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import time
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
@@ -34,7 +35,7 @@ class Work(dist.Work):
     def __init__(
         self, futures: Sequence[Future[Any]], outputs: list[Tensor], global_ranks: list[int]
     ) -> None:
-        """`futures` finish in order. `global_ranks` numbers a subgroup's ranks, and is otherwise empty."""
+        """`futures` finish in any order. `global_ranks` numbers a subgroup's ranks, or else is empty."""
         super().__init__()
         self._futures = futures
         self._outputs = outputs
@@ -49,7 +50,7 @@ class Work(dist.Work):
 
     def wait(self, timeout: timedelta | None = None) -> bool:
         # In PyTorch, a timeout of zero means no limit.
-        if timeout and not self._futures[-1].wait(timeout.total_seconds()):
+        if timeout and not self._finishes_within(timeout.total_seconds()):
             message = f"the call has not finished after {timeout.total_seconds():g} s, and goes on"
             raise BackendError(message, ErrorCode.timeout)
         try:
@@ -62,7 +63,7 @@ class Work(dist.Work):
         return True
 
     def is_completed(self) -> bool:
-        done = self._futures[-1].done()
+        done = self._unfinished() is None
         if done:
             self.exception()
         return done
@@ -72,7 +73,7 @@ class Work(dist.Work):
 
     def exception(self) -> Error | None:
         try:
-            if self._futures[-1].done():
+            if self._unfinished() is None:
                 self.wait()
         except Error as error:
             return error
@@ -92,8 +93,25 @@ class Work(dist.Work):
                 # another thread must complete it.
                 threading.Thread(target=self._complete, args=[finished], daemon=True).start()
             else:
-                self._futures[-1].add_done_callback(lambda _: self._complete(finished))
+                self._complete_when_finished(finished)
         return self._torch_future
+
+    def _unfinished(self) -> Future[Any] | None:
+        """Returns the last of the calls that have not finished, which is likely to take the longest."""
+        for future in reversed(self._futures):
+            if not future.done():
+                return future
+        return None
+
+    def _finishes_within(self, seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        return all(future.wait(max(deadline - time.monotonic(), 0)) for future in self._futures)
+
+    def _complete_when_finished(self, finished: torch.futures.Future[None]) -> None:
+        if future := self._unfinished():
+            future.add_done_callback(lambda _: self._complete_when_finished(finished))
+        else:
+            self._complete(finished)
 
     def _copy_outputs(self, copies: Copies) -> None:
         """Copies the outputs back. A failure fails only this call, so the work leaves the set either way."""
@@ -108,7 +126,8 @@ class Work(dist.Work):
             self._uncopied.pop(self, None)
 
     def _complete(self, finished: torch.futures.Future[None]) -> None:
-        self._futures[-1].wait()
+        for future in self._futures:
+            future.wait()
         _thread.completing = True
         finished.set_result(None)
         _thread.completing = False
