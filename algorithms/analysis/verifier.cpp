@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <functional>
 #include <stdexcept>
 
 #include "algorithms/planner/planner.hpp"
@@ -38,14 +39,16 @@ struct Flaw : std::runtime_error {
 // Tracks all ranks' outputs and scratch space during one call, and throws a Flaw at the first mistake.
 class CallVerifier {
  public:
-  CallVerifier(const PlannedCall& call, std::uint32_t first_chunk)
+  // If the call `overlaps` with others, each of its turns has scratch space of its own.
+  CallVerifier(const PlannedCall& call, std::uint32_t first_chunk, bool overlaps)
       : call_(call),
         ranks_(static_cast<int>(call.plans.size())),
         chunks_in_block_(std::max<std::size_t>(call.chunking.block, 1)),
         first_chunk_(first_chunk),
+        scratch_copies_(overlaps ? call.chunking.turns : 1),
         outputs_(ranks_),
         scratch_(ranks_) {
-    for (int rank = 0; rank < ranks_; ++rank) scratch_[rank].resize(call.plans[rank].scratch_cells);
+    for (int rank = 0; rank < ranks_; ++rank) scratch_[rank].resize(call.plans[rank].scratch_cells * scratch_copies_);
     if (call.pattern != Pattern::barrier) return;
     for (int rank = 0; rank < ranks_; ++rank) known_.emplace_back(ranks_).at(rank) = true;
   }
@@ -98,6 +101,14 @@ class CallVerifier {
     }
   }
 
+  [[nodiscard]] std::uint64_t order_of_outputs() const {
+    std::uint64_t hash = 0;
+    for (const std::vector<Symbol>& symbols : outputs_) {
+      for (const Symbol& symbol : symbols) hash = hash_combine(hash, symbol.order);
+    }
+    return hash;
+  }
+
  private:
   [[noreturn]] void fail(const StepContext& context, std::string_view what) const {
     throw Flaw(fmt::format("in {}, step {} of rank {} (block {}, chunk {}) {}", name_of(call_.pattern),
@@ -131,9 +142,9 @@ class CallVerifier {
         fail(context, "has no output for this block");
       return output_of(context.rank, context.slice);
     }
-    if (operand.cell(context.slice.turn) >= scratch_[context.rank].size())
-      fail(context, "is outside the scratch space");
-    return scratch_[context.rank][operand.cell(context.slice.turn)];
+    const std::size_t cell = operand.cell(context.slice.turn) * scratch_copies_ + context.slice.turn % scratch_copies_;
+    if (cell >= scratch_[context.rank].size()) fail(context, "is outside the scratch space");
+    return scratch_[context.rank][cell];
   }
 
   Symbol load(const StepContext& context, const Operand& source) {
@@ -206,6 +217,7 @@ class CallVerifier {
   int ranks_;
   std::size_t chunks_in_block_;
   std::uint32_t first_chunk_;
+  std::size_t scratch_copies_;
   std::vector<std::vector<Symbol>> outputs_;
   std::vector<std::vector<Symbol>> scratch_;
   /// For a barrier: sets of ranks known to have entered. The first entries are each rank's current knowledge,
@@ -219,34 +231,15 @@ void check_layouts(const PlannedCall& call) {
   }
 }
 
-}  // namespace
-
-PlannedCall make_planned_call(const AlgorithmSpec& spec, const Topology& topology, PlanParams params,
-                              std::size_t chunks) {
-  PlannedCall call{params.pattern, params.root, {}, {}};
-  params.size = topology.ranks();
-  const PlanLayout layout = make_plan(spec, topology, params).layout;
-  Chunking& chunking = call.chunking;
-  chunking.blocks_are_slices = has_one_vector(params.pattern);
-  chunking.total =
-      params.pattern == Pattern::barrier ? 0 : chunks * (chunking.blocks_are_slices ? 1 : layout.blocks);
-  chunking.block = (chunking.total + layout.blocks - 1) / layout.blocks;
-  chunking.turns = std::max<std::size_t>((chunking.block + layout.parts - 1) / layout.parts, 1);
-  params.pipelined = chunking.turns > 1;
-  for (params.rank = 0; params.rank < params.size; ++params.rank)
-    call.plans.push_back(make_plan(spec, topology, params));
-  return call;
-}
-
-std::string find_flaw(std::span<const PlannedCall> calls, std::size_t depth, bool strict) {
+template <class Simulator>
+std::string find_flaw_with(Simulator simulator, std::span<const PlannedCall> calls, std::size_t depth, bool strict) {
   try {
     std::vector<CallVerifier> verifiers;
     std::uint32_t chunks = 0;
     for (const PlannedCall& call : calls) {
       check_layouts(call);
-      chunks += verifiers.emplace_back(call, chunks).chunks();
+      chunks += verifiers.emplace_back(call, chunks, std::is_same_v<Simulator, OverlapSimulator<Symbol>>).chunks();
     }
-    PlanSimulator<Symbol> simulator(calls, depth);
     const std::vector<BlockedRank> blocked = simulator.run(
         [&](const StepContext& context, const std::vector<Symbol>& received, std::vector<Symbol>& sent) {
           verifiers[context.call].act(context, received, sent);
@@ -265,6 +258,39 @@ std::string find_flaw(std::span<const PlannedCall> calls, std::size_t depth, boo
   } catch (const Flaw& flaw) {
     return flaw.what();
   }
+}
+
+}  // namespace
+
+PlannedCall make_planned_call(const AlgorithmSpec& spec, const Topology& topology, PlanParams params,
+                              std::size_t chunks, bool overlaps) {
+  PlannedCall call{params.pattern, params.root, {}, {}};
+  params.size = topology.ranks();
+  const PlanLayout layout = make_plan(spec, topology, params).layout;
+  Chunking& chunking = call.chunking;
+  chunking.blocks_are_slices = has_one_vector(params.pattern);
+  chunking.total =
+      params.pattern == Pattern::barrier ? 0 : chunks * (chunking.blocks_are_slices ? 1 : layout.blocks);
+  chunking.block = (chunking.total + layout.blocks - 1) / layout.blocks;
+  chunking.turns = std::max<std::size_t>((chunking.block + layout.parts - 1) / layout.parts, 1);
+  params.pipelined = chunking.turns > 1 && !overlaps;
+  for (params.rank = 0; params.rank < params.size; ++params.rank)
+    call.plans.push_back(make_plan(spec, topology, params));
+  return call;
+}
+
+std::string find_flaw(std::span<const PlannedCall> calls, std::size_t depth, bool strict) {
+  return find_flaw_with(PlanSimulator<Symbol>(calls, depth), calls, depth, strict);
+}
+
+std::string find_flaw(std::span<const PlannedCall> calls, const OverlapModel& model, bool strict) {
+  return find_flaw_with(OverlapSimulator<Symbol>(calls, model), calls, model.depth, strict);
+}
+
+std::uint64_t reduction_order(const PlannedCall& call) {
+  CallVerifier verifier(call, 0, false);
+  PlanSimulator<Symbol>({&call, 1}, SIZE_MAX).run(std::bind_front(&CallVerifier::act, &verifier));
+  return verifier.order_of_outputs();
 }
 
 }  // namespace troupe

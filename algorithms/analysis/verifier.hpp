@@ -9,15 +9,15 @@
 #include <string>
 
 #include "algorithms/algorithm_spec.hpp"
-#include "algorithms/analysis/plan_simulator.hpp"
+#include "algorithms/analysis/overlap_simulator.hpp"
 
 namespace troupe {
 
 /// Builds every rank's plan for one call. `chunks` is the call's size in chunks: that of the whole vector or,
 /// in a collective such as all_gather, of each rank's share. Only `pattern`, `root` and `max_in_flight` are
-/// read from `params`.
+/// read from `params`. If the call `overlaps` with others, its plans are not pipelined.
 PlannedCall make_planned_call(const AlgorithmSpec& spec, const Topology& topology, PlanParams params,
-                              std::size_t chunks);
+                              std::size_t chunks, bool overlaps = false);
 
 /// Runs the calls back to back, over channels that hold `depth` unread frames. Returns a description of the
 /// first flaw, or an empty string if all of these hold:
@@ -29,5 +29,11 @@ PlannedCall make_planned_call(const AlgorithmSpec& spec, const Topology& topolog
 /// - No rank leaves a barrier before all have entered it.
 /// - If `strict`, every reduction goes from left to right in rank order.
 std::string find_flaw(std::span<const PlannedCall> calls, std::size_t depth, bool strict = false);
+/// The same for calls that overlap, in one random order of their steps.
+std::string find_flaw(std::span<const PlannedCall> calls, const OverlapModel& model, bool strict = false);
+
+/// A hash of the order in which a call without flaws combines the contributions to each chunk of its outputs.
+/// Two plans with equal hashes give the same bits.
+std::uint64_t reduction_order(const PlannedCall& call);
 
 }  // namespace troupe

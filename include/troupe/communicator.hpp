@@ -55,9 +55,9 @@ struct Recv {
 struct Lineage {
   /// For each rank of the new communicator, its number in the old one, or `newcomer`.
   std::vector<int> old_ranks;
-  /// After `shrink`, the number of the old communicator's collective calls that every survivor had finished.
-  /// A rank whose own `Communicator::calls` is higher made calls that some survivor did not finish. A program
-  /// uses that to decide where to resume.
+  /// After `shrink`, the number of the old communicator's collective calls that every survivor had finished,
+  /// counting up to the first that one had not. A program compares it with `Communicator::calls` to decide where
+  /// to resume.
   std::uint64_t finished_calls = 0;
 };
 
@@ -70,6 +70,9 @@ using Transfer = std::variant<Send, Recv>;
 /// collectives on one communicator at the same time. A call starts its work and returns a future, and its
 /// buffers belong to Troupe until that future has finished. A call with a bad argument throws at once, and
 /// sends nothing. Other errors are thrown by the future.
+///
+/// Collectives may finish in any order, except that a call waits for earlier ones whose buffers conflict with
+/// its own, and a barrier waits for all earlier ones.
 ///
 /// A communicator "fails" when, for example, a rank dies or a collective times out. Its pending and later
 /// calls then fail too, and the survivors can continue only through `shrink`.
