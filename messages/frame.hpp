@@ -44,6 +44,9 @@ enum class FrameKind : std::uint8_t {
 
 };
 
+/// Whether the frame's payload is a piece of a call's data.
+constexpr bool is_chunk(FrameKind kind) { return kind <= FrameKind::early_chunk; }
+
 struct FrameHeader {
   /// Identifies the call that the frame belongs to. The receiver compares it with its own call.
   Signature signature;

@@ -76,12 +76,12 @@ void Tracer::call_begins(const Call& call, bool overlaps) {
   const bool collective = is_collective(call.signature.kind);
   const bool alone = collective && !overlaps;
   if (alone) collective_ = &call;
-  file_.add(collective ? collectives_track_ : messages_track_,
-            fmt::format(R"("cat":"call","name":"{}","ts":{},{},"args":{{"call":"{}"}})",
-                        name_of(call.signature.kind), now(),
-                        alone ? R"("ph":"B")"
-                                   : fmt::format(R"("ph":"b","id2":{{"local":"{}"}})", fmt::ptr(&call)),
-                        describe(CallSummary::of(call))));
+  file_.add(
+      collective ? collectives_track_ : messages_track_,
+      fmt::format(R"("cat":"call","name":"{}","ts":{},{},"args":{{"call":"{}"}})",
+                  name_of(call.signature.kind), now(),
+                  alone ? R"("ph":"B")" : fmt::format(R"("ph":"b","id2":{{"local":"{}"}})", fmt::ptr(&call)),
+                  describe(CallSummary::of(call))));
 }
 
 void Tracer::call_ends(const Call& call) {
@@ -89,11 +89,11 @@ void Tracer::call_ends(const Call& call) {
   if (collective && call.signature.call == 0) return;
   const bool alone = &call == collective_;
   if (alone) collective_ = nullptr;
-  file_.add(collective ? collectives_track_ : messages_track_,
-            fmt::format(R"("cat":"call","name":"{}","ts":{},{}{})", name_of(call.signature.kind), now(),
-                        alone ? R"("ph":"E")"
-                                   : fmt::format(R"("ph":"e","id2":{{"local":"{}"}})", fmt::ptr(&call)),
-                        call.error ? R"(,"args":{"error":)" + json_string(call.error->what()) + "}" : ""));
+  file_.add(
+      collective ? collectives_track_ : messages_track_,
+      fmt::format(R"("cat":"call","name":"{}","ts":{},{}{})", name_of(call.signature.kind), now(),
+                  alone ? R"("ph":"E")" : fmt::format(R"("ph":"e","id2":{{"local":"{}"}})", fmt::ptr(&call)),
+                  call.error ? R"(,"args":{"error":)" + json_string(call.error->what()) + "}" : ""));
 }
 
 void Tracer::step_begins() { step_start_ns_ = nanoseconds_now(); }

@@ -99,7 +99,8 @@ class Ports {
   };
 
   [[gnu::cold, gnu::noinline]] Port& open(Lane lane, int peer);
-  [[gnu::cold, gnu::noinline]] void trace(const Call& call, bool begins, bool overlaps = false) const noexcept;
+  [[gnu::cold, gnu::noinline]] void trace(const Call& call, bool begins,
+                                          bool overlaps = false) const noexcept;
 
   Loop& loop_;
   ChannelManager& manager_;

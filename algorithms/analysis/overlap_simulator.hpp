@@ -34,7 +34,8 @@ class OverlapSimulator {
       : calls_(calls), model_(model), random_(model.seed), ranks_(calls[0].plans.size()) {
     for (RankState& rank : ranks_) {
       for (std::size_t call = 0; call < calls.size(); ++call) {
-        // A call whose buffers conflict with an earlier call's has to wait, and each rank has its own buffers.
+        // A call whose buffers conflict with an earlier call's has to wait, and each rank has its own
+        // buffers.
         const std::size_t first = rank.turns.size();
         const bool waits = calls[call].pattern == Pattern::barrier || random_() % 4 == 0;
         for (std::size_t turn = 0; turn < calls[call].chunking.turns; ++turn)
@@ -53,7 +54,8 @@ class OverlapSimulator {
     for (bool progress = true; progress;) {
       std::vector<std::pair<int, std::size_t>> choices = startable_turns();
       std::ranges::shuffle(choices, random_);
-      progress = std::ranges::any_of(choices, [&](const auto& each) { return advance(each.first, each.second, act); });
+      progress = std::ranges::any_of(choices,
+                                     [&](const auto& each) { return advance(each.first, each.second, act); });
     }
     std::vector<BlockedRank> blocked;
     for (const RankState& rank : ranks_) {
@@ -135,7 +137,8 @@ class OverlapSimulator {
     const PlannedCall& call = calls_[turn.call];
     bool has_run = false;
     turn.finished = turn.cursor.advance(
-        call.plans[rank], call.chunking, [&](const Step& step) { return call.chunking.elements_in(step.block); },
+        call.plans[rank], call.chunking,
+        [&](const Step& step) { return call.chunking.elements_in(step.block); },
         [&](const Step& step, const ChunkRange& slice) {
           if (has_run) return false;
           has_run = try_step({turn.call, rank, call.plans[rank], step, slice}, index, act);
@@ -171,7 +174,8 @@ class OverlapSimulator {
       frames->erase(frame);
     }
     act(context, received, sent);
-    for (std::size_t i = 0; i < outboxes.size(); ++i) outboxes[i]->frames.push_back({turn, sent[i], outboxes[i]->sent++});
+    for (std::size_t i = 0; i < outboxes.size(); ++i)
+      outboxes[i]->frames.push_back({turn, sent[i], outboxes[i]->sent++});
     return true;
   }
 

@@ -48,7 +48,8 @@ class CallVerifier {
         scratch_copies_(overlaps ? call.chunking.turns : 1),
         outputs_(ranks_),
         scratch_(ranks_) {
-    for (int rank = 0; rank < ranks_; ++rank) scratch_[rank].resize(call.plans[rank].scratch_cells * scratch_copies_);
+    for (int rank = 0; rank < ranks_; ++rank)
+      scratch_[rank].resize(call.plans[rank].scratch_cells * scratch_copies_);
     if (call.pattern != Pattern::barrier) return;
     for (int rank = 0; rank < ranks_; ++rank) known_.emplace_back(ranks_).at(rank) = true;
   }
@@ -142,7 +143,8 @@ class CallVerifier {
         fail(context, "has no output for this block");
       return output_of(context.rank, context.slice);
     }
-    const std::size_t cell = operand.cell(context.slice.turn) * scratch_copies_ + context.slice.turn % scratch_copies_;
+    const std::size_t cell =
+        operand.cell(context.slice.turn) * scratch_copies_ + context.slice.turn % scratch_copies_;
     if (cell >= scratch_[context.rank].size()) fail(context, "is outside the scratch space");
     return scratch_[context.rank][cell];
   }
@@ -232,13 +234,15 @@ void check_layouts(const PlannedCall& call) {
 }
 
 template <class Simulator>
-std::string find_flaw_with(Simulator simulator, std::span<const PlannedCall> calls, std::size_t depth, bool strict) {
+std::string find_flaw_with(Simulator simulator, std::span<const PlannedCall> calls, std::size_t depth,
+                           bool strict) {
   try {
     std::vector<CallVerifier> verifiers;
     std::uint32_t chunks = 0;
     for (const PlannedCall& call : calls) {
       check_layouts(call);
-      chunks += verifiers.emplace_back(call, chunks, std::is_same_v<Simulator, OverlapSimulator<Symbol>>).chunks();
+      chunks +=
+          verifiers.emplace_back(call, chunks, std::is_same_v<Simulator, OverlapSimulator<Symbol>>).chunks();
     }
     const std::vector<BlockedRank> blocked = simulator.run(
         [&](const StepContext& context, const std::vector<Symbol>& received, std::vector<Symbol>& sent) {

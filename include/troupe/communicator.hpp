@@ -56,8 +56,8 @@ struct Lineage {
   /// For each rank of the new communicator, its number in the old one, or `newcomer`.
   std::vector<int> old_ranks;
   /// After `shrink`, the number of the old communicator's collective calls that every survivor had finished,
-  /// counting up to the first that one had not. A program compares it with `Communicator::calls` to decide where
-  /// to resume.
+  /// counting up to the first that one had not. A program compares it with `Communicator::calls` to decide
+  /// where to resume.
   std::uint64_t finished_calls = 0;
 };
 

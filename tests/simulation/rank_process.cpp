@@ -135,7 +135,8 @@ CheckedCall& RankProcess::new_checked_call(Membership* checked_member, CallKind 
   checked_call.on_finish = [this, checked_member](const CheckedCall& call) {
     CommunicatorHistory& history = checked_member->communicator;
     const int rank = checked_member->rank;
-    if (!call.error && call.signature.kind < CallKind::shrink) history.finished_early.emplace(rank, call.signature.call);
+    if (!call.error && call.signature.kind < CallKind::shrink)
+      history.finished_early.emplace(rank, call.signature.call);
     while (history.finished_early.erase({rank, history.finished[rank] + 1}) > 0) ++history.finished[rank];
     job_.check_call(history, rank, call);
   };

@@ -186,8 +186,8 @@ void CheckedCall::reuse_buffer_of(CheckedCall& earlier) {
   const bool moves_input = in_place || rng.chance(0.5);
   const std::span<Element> place = !moves_input && rng.chance(0.5) ? earlier.in_ : earlier.out_;
   std::span<Element>& moved = moves_input ? in_ : out_;
-  if (earlier.done_ || earlier.later_ != nullptr || memory_.empty() || earlier.memory_.empty() || moved.empty() ||
-      moved.size() > place.size())
+  if (earlier.done_ || earlier.later_ != nullptr || memory_.empty() || earlier.memory_.empty() ||
+      moved.empty() || moved.size() > place.size())
     return;
   earlier_ = &earlier;
   earlier.later_ = this;

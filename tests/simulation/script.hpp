@@ -99,7 +99,8 @@ class CheckedCall final : public Call {
   std::span<Element> in_;
   std::span<Element> out_;
   std::vector<Element> expected_;
-  // Set by `reuse_buffer_of`: the calls that this one conflicts with, and the input that is yet to be written.
+  // Set by `reuse_buffer_of`: the calls that this one conflicts with, and the input that is yet to be
+  // written.
   const CheckedCall* earlier_ = nullptr;
   CheckedCall* later_ = nullptr;
   std::vector<Element> delayed_input_;

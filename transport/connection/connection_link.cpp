@@ -245,7 +245,7 @@ std::byte* ConnectionLink::take_place(const FrameHeader& header) {
   if (found == expectations_.end() || !backlog_.empty()) return nullptr;
   const Expectation expected = *found;
   expectations_.erase(found);
-  const bool fits = header.kind == FrameKind::chunk && header.signature == expected.header.signature &&
+  const bool fits = is_chunk(header.kind) && header.signature == expected.header.signature &&
                     header.bytes == expected.header.bytes;
   return fits ? expected.place : nullptr;
 }

@@ -13,8 +13,8 @@
 
 namespace troupe::sim {
 
-/// A payload that its sender has lent to the link. It is read as late as possible, so a sender that changes it
-/// too soon corrupts the data.
+/// A payload that its sender has lent to the link. It is read as late as possible, so a sender that changes
+/// it too soon corrupts the data.
 struct Loan {
   void settle() { std::ranges::copy(std::exchange(source, {}), room); }
 

@@ -46,7 +46,8 @@ class SimLink final : public Link, public std::enable_shared_from_this<SimLink> 
   [[nodiscard]] std::string_view transport() const override { return "sim"; }
   [[nodiscard]] PollMode poll_mode() const override { return PollMode::nothing; }
   Outbox outbox() override {
-    if (payloads_) return {.geometry = flow_control_.geometry(), .borrower = &*payloads_, .allocator = &*payloads_};
+    if (payloads_)
+      return {.geometry = flow_control_.geometry(), .borrower = &*payloads_, .allocator = &*payloads_};
     return {slots_.get(), flow_control_.geometry().slot_bytes, flow_control_.geometry(),
             in_memory_ ? WindowPath::mapped : WindowPath::none};
   }
@@ -62,7 +63,8 @@ class SimLink final : public Link, public std::enable_shared_from_this<SimLink> 
     FrameHeader numbered = header;
     const std::size_t start = flow_control_.send(numbered) * flow_control_.geometry().slot_bytes;
     credit_reported_ = numbered.freed;
-    unflushed_.emplace_back(payloads_ ? payloads_->send(numbered) : FramePacket{numbered, {slots_, slots_.get() + start}});
+    unflushed_.emplace_back(payloads_ ? payloads_->send(numbered)
+                                      : FramePacket{numbered, {slots_, slots_.get() + start}});
   }
 
   void release() override {
@@ -146,7 +148,8 @@ class SimLink final : public Link, public std::enable_shared_from_this<SimLink> 
       released_by_peer_ = std::max(released_by_peer_, header.freed);
       flow_control_.update_freed(freeable());
       remote_slots_ = frame->payload;
-      observer_->on_frame({flow_control_.receive(header), payloads_ ? payloads_->receive(*frame) : remote_slots_.get()});
+      observer_->on_frame(
+          {flow_control_.receive(header), payloads_ ? payloads_->receive(*frame) : remote_slots_.get()});
     } else if (const auto* const freed = std::get_if<CreditPacket>(&packet)) {
       released_by_peer_ = std::max(released_by_peer_, freed->count);
       if (flow_control_.update_freed(freeable())) observer_->on_credit();

@@ -1,5 +1,5 @@
-// The payloads of a simulated link that imitates TCP (sim_link.hpp). Such a link has no fixed slots: each frame
-// has memory of its own, or uses that of the link's owner.
+// The payloads of a simulated link that imitates TCP (sim_link.hpp). Such a link has no fixed slots: each
+// frame has memory of its own, or uses that of the link's owner.
 #pragma once
 
 #include <deque>

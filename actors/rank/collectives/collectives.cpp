@@ -23,7 +23,8 @@ void Collectives::start(Call& call) {
 // A rank whose allocation has failed has no window, but must choose the same programs as its peers.
 void Collectives::count_call(const Call& call) {
   ++calls_made_;
-  if (first_call_with_windows_ == 0 && (zero_copy_.is_possible() || call.signature.kind == CallKind::allocate))
+  if (first_call_with_windows_ == 0 &&
+      (zero_copy_.is_possible() || call.signature.kind == CallKind::allocate))
     first_call_with_windows_ = calls_made_;
 }
 
@@ -165,7 +166,8 @@ void Collectives::tick(Clock::time_point now) {
 Call* Collectives::first_overdue(Clock::time_point now) const {
   Call* overdue = nullptr;
   for_each_call([&](Call& call, int /*awaited*/) {
-    if (overdue == nullptr && !uncommitted_.contains(&call) && call.waited(now) >= call.timeout) overdue = &call;
+    if (overdue == nullptr && !uncommitted_.contains(&call) && call.waited(now) >= call.timeout)
+      overdue = &call;
   });
   return overdue;
 }

@@ -1,6 +1,6 @@
 // The part of the rank actor that runs collective calls, such as all-reduce. They begin in the order of the
-// calls, on the event loop. Over shared memory each runs alone. Over a network most overlap, and may finish in
-// another order (turn_scheduler.hpp).
+// calls, on the event loop. Over shared memory each runs alone. Over a network most overlap, and may finish
+// in another order (turn_scheduler.hpp).
 //
 // Each call runs as a plan, a list of steps that exchange frames of data with peers. A Port is the connection
 // to one peer. Sending a frame needs a credit, that is, a free buffer at the peer. Notices are control

@@ -35,7 +35,8 @@ void Executor::reserve_buffers() {
 }
 
 bool Executor::advance() {
-  if (zero_copy_ != nullptr || ports_.tracer() != nullptr || program_->steps.empty()) return advance_with_extras();
+  if (zero_copy_ != nullptr || ports_.tracer() != nullptr || program_->steps.empty())
+    return advance_with_extras();
   return run_steps<false>();
 }
 

@@ -18,9 +18,9 @@
 
 namespace troupe {
 
-/// Runs one collective, one turn of a collective, or one large message at a time. It never blocks: when a step lacks an
-/// incoming frame or a free outgoing slot, the executor "stalls", and its owner calls `advance` again when
-/// that port has news.
+/// Runs one collective, one turn of a collective, or one large message at a time. It never blocks: when a
+/// step lacks an incoming frame or a free outgoing slot, the executor "stalls", and its owner calls `advance`
+/// again when that port has news.
 class Executor {
  public:
   /// `lane` says which of the connections to each peer to use: the one for collectives, or for messages. An
@@ -63,14 +63,17 @@ class Executor {
   /// Whether the turn has lent any of the call's memory to a link.
   [[nodiscard]] bool has_lent() const { return has_lent_; }
   /// Whether the turn has stalled for lack of a frame from this port, and not of a slot.
-  [[nodiscard]] bool awaits_frame_from(const Port& port) const { return stalled_on_ == &port && !lacks_slot_; }
+  [[nodiscard]] bool awaits_frame_from(const Port& port) const {
+    return stalled_on_ == &port && !lacks_slot_;
+  }
 
  private:
   [[gnu::noinline]] void reserve_buffers();
-  /// The general form of `advance`, for a turn, or a call that uses zero copy, is traced, or is not resolved in advance
-  /// (see `pending_steps_`).
+  /// The general form of `advance`, for a turn, or a call that uses zero copy, is traced, or is not resolved
+  /// in advance (see `pending_steps_`).
   [[gnu::flatten, gnu::noinline]] bool advance_with_extras();
-  /// `extras` compiles in the tests for turns, zero copy and tracing, which a plain small call is faster without.
+  /// `extras` compiles in the tests for turns, zero copy and tracing, which a plain small call is faster
+  /// without.
   template <bool extras>
   bool run_steps();
   /// Runs one step in full. Returns false if it stalled, in which case it is run again from the start.

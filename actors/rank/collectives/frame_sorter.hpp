@@ -51,7 +51,8 @@ class FrameSorter {
   /// Calls `visit(peer, signature)` for each unread frame of the call with this number.
   template <class Visit>
   void for_each_unread(std::uint64_t call, Visit visit) const {
-    for (auto entry = unread_.lower_bound({call}); entry != unread_.end() && entry->first.call == call; ++entry)
+    for (auto entry = unread_.lower_bound({call}); entry != unread_.end() && entry->first.call == call;
+         ++entry)
       visit(entry->first.peer, entry->second.header.signature);
   }
 

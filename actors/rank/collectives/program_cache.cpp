@@ -35,7 +35,8 @@ void ProgramCache::forget_programs() {
   }
 }
 
-// The ranks must agree on the answer. In all_to_allv they do not know each other's sizes, so it counts as large.
+// The ranks must agree on the answer. In all_to_allv they do not know each other's sizes, so it counts as
+// large.
 bool ProgramCache::should_overlap(const Program& program, const PayloadSize& payload) const {
   // On a path with a longer round trip than this, keeping it full gains more than saving a copy.
   constexpr double max_zero_copy_round_trip = 1e-3;
@@ -89,9 +90,10 @@ const ProgramCache::Entry& ProgramCache::make(Entry& entry, const Call& call) {
   const bool contiguous = call.input.offsets == nullptr && call.output.offsets == nullptr;
   // Nor are they cached for turns, or for chunks that a link may receive straight into place. Only the
   // executor's general path handles those.
-  const bool is_general =
-      overlaps || (group_.networked() && program.chunking.chunk * program.element_bytes >= PayloadBorrower::min_bytes);
-  if (contiguous && !is_general && entry.resolved.fill(cursor, program, call, ports_.by_peer(Lane::collective)))
+  const bool is_general = overlaps || (group_.networked() && program.chunking.chunk * program.element_bytes >=
+                                                                 PayloadBorrower::min_bytes);
+  if (contiguous && !is_general &&
+      entry.resolved.fill(cursor, program, call, ports_.by_peer(Lane::collective)))
     program.steps = entry.resolved.steps();
   entry.request = request;
   entry.count = call.count;
@@ -104,7 +106,8 @@ const ProgramCache::Entry& ProgramCache::make(Entry& entry, const Call& call) {
   return entry;
 }
 
-const std::shared_ptr<const Plan>& ProgramCache::plan_for(const AlgorithmSpec& spec, const PlanParams& params) {
+const std::shared_ptr<const Plan>& ProgramCache::plan_for(const AlgorithmSpec& spec,
+                                                          const PlanParams& params) {
   const std::tuple key(spec.id(), params.pattern, params.root, params.pipelined);
   if (const auto known = plans_.find(key); known != plans_.end()) return known->second;
 

@@ -56,8 +56,10 @@ void TurnScheduler::begin_last() {
   recently_used_ = true;
   ports_.begin(*state.call, true);
   checker_.begin(state.signature);
-  frames_.for_each_unread(number, [&](int peer, const Signature& theirs) { check_frame(state, peer, theirs); });
-  // Frames are not sorted while the scheduler is idle, because the ports may then serve a call that runs alone.
+  frames_.for_each_unread(number,
+                          [&](int peer, const Signature& theirs) { check_frame(state, peer, theirs); });
+  // Frames are not sorted while the scheduler is idle, because the ports may then serve a call that runs
+  // alone.
   if (calls_.size() == 1) {
     for (const auto& port : ports_.created(Lane::collective)) sort_frames(*port);
   }
@@ -67,7 +69,8 @@ void TurnScheduler::begin_last() {
   start_turns();
 }
 
-// The buffer of a tile extends to the end of the whole call's, but the tiles of one call never share elements.
+// The buffer of a tile extends to the end of the whole call's, but the tiles of one call never share
+// elements.
 std::uint64_t TurnScheduler::find_dependency(const CallState& state) const {
   const bool waits_for_all = waits_for_all_earlier(state.signature.kind);
   for (std::uint64_t number = state.first_tile - 1; number >= first_number(); --number) {
@@ -83,8 +86,8 @@ TurnId TurnScheduler::oldest_turn() const {
 }
 
 void TurnScheduler::on_port_update(Port& port) {
-  // Sort before any turn runs. A turn that finds no frame asks the link to put the next one in its place, which
-  // would be wrong if the frame had come already.
+  // Sort before any turn runs. A turn that finds no frame asks the link to put the next one in its place,
+  // which would be wrong if the frame had come already.
   sort_frames(port);
   while (port.can_put()) {
     const auto first = slot_waiters_.lower_bound({port.peer()});
@@ -130,8 +133,8 @@ void TurnScheduler::check_frame(const CallState& state, int peer, const Signatur
 }
 
 void TurnScheduler::reject_unread_frames(std::uint64_t call) const {
-  frames_.for_each_unread(call,
-                          [this](int peer, const Signature& theirs) { checker_.reject_stale_frame(peer, theirs); });
+  frames_.for_each_unread(
+      call, [this](int peer, const Signature& theirs) { checker_.reject_stale_frame(peer, theirs); });
 }
 
 void TurnScheduler::start_turns() {

@@ -160,7 +160,8 @@ std::optional<ZeroCopy::Route> ZeroCopy::route(Port& port, const Step& step, con
   return Route{in_window ? lent : staged, nullptr, local_source};
 }
 
-void ZeroCopy::send(Port& port, const Route& route, const Signature& signature, std::size_t bytes, std::uint8_t turn) {
+void ZeroCopy::send(Port& port, const Route& route, const Signature& signature, std::size_t bytes,
+                    std::uint8_t turn) {
   switch (route.method) {
     case Route::Method::staged: return port.put(FrameKind::chunk, signature, bytes, turn);
     case Route::Method::stored: return port.put(FrameKind::landed, signature);
