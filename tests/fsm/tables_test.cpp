@@ -10,10 +10,10 @@
 #include <sstream>
 
 #include "fsm/channel_table.hpp"
+#include "fsm/connection_tables.hpp"
 #include "fsm/gateway_link_tables.hpp"
 #include "fsm/gateway_tables.hpp"
 #include "fsm/rank_table.hpp"
-#include "fsm/reconnect_table.hpp"
 #include "fsm/survivor_agreement_table.hpp"
 #include "tests/support/errors.hpp"
 
@@ -93,8 +93,9 @@ TEST(Tables, BothEndsOfAGatewayChannelCanAlwaysConnectAgain) {
   expect_sound(channel_receiver_table, ChannelReceiver::State::connected);
 }
 
-TEST(Tables, EveryReconnectionStateIsReachableAndLeadsToTheEnd) {
-  expect_sound(reconnect_table, Reconnect::State::ended);
+TEST(Tables, AConnectionCanAlwaysEndAndItsSlotsCanAlwaysBeFilled) {
+  expect_sound(connection_table, Connection::State::ended);
+  expect_sound(stream_slot_table, StreamSlot::State::filled);
 }
 
 struct RecordingOwner {
@@ -147,7 +148,7 @@ TEST(Diagrams, InTheDocsAreThoseOfTheTables) {
   std::size_t at = 0;
   for (const std::string& drawing :
        {diagram(rank_table), diagram(survivor_agreement_table), diagram(channel_table),
-        diagram(reconnect_table), diagram(gateway_table), diagram(source_table), diagram(destination_table),
+        diagram(connection_table), diagram(stream_slot_table), diagram(gateway_table), diagram(source_table), diagram(destination_table),
         diagram(checkpointer_table), diagram(stream_end_table), diagram(producer_table),
         diagram(channel_sender_table), diagram(channel_receiver_table)}) {
     at = generated.find(opening, at);

@@ -63,7 +63,7 @@ void RowCoverage::add(std::string_view name) {
   hook = added.counts.data();
 }
 
-// TCP reconnection is missing because simulated links do not use it. reconnector_test.cpp takes its rows.
+// Simulated links use no Connection, so its two tables are missing. supervisor_test.cpp takes their rows.
 RowCoverage::RowCoverage() {
   add<fsm::Rank, fsm::rank_table>("rank");
   add<fsm::SurvivorAgreement, fsm::survivor_agreement_table>("agreement");
