@@ -8,22 +8,34 @@ namespace troupe::test {
 
 using namespace std::chrono_literals;
 
-void SocketRig::write_raw(const void* data, std::size_t bytes) {
-  ASSERT_EQ(write(near_socket_, data, bytes), bytes);
-}
-
-std::pair<Socket, Socket> SocketRig::connect_at(asio::io_context& io, const Endpoint& endpoint) {
+ChannelEnds SocketRig::connect_at(asio::io_context& io, const Endpoint& endpoint, Geometry slots) {
   Listener listener = listen(io, endpoint);
-  Socket dialler(io);
-  Socket accepted(io);
-  dialler.connect(listener.local_endpoint());
-  listener.accept(accepted);
-  near_socket_ = dialler.native_handle();
-  return {std::move(dialler), std::move(accepted)};
+  auto [far, near] = connect_sockets(io, listener);
+  // Make the sockets' buffers smaller than a frame, to cause partial writes and reads.
+  for (Socket* socket : {&near, &far}) socket->set_option(Socket::send_buffer_size(16 << 10));
+  near_socket_ = FileDescriptor(dup(near.native_handle()));
+  near_end_ = std::make_unique<ConnectionEnd>(io);
+  far_end_ = std::make_unique<ConnectionEnd>(io);
+  near_end_->connection->add_stream(Stream(std::move(near)));
+  far_end_->connection->add_stream(Stream(std::move(far)));
+  return open_channel(io, *near_end_, *far_end_, slots);
 }
 
-void SocketRig::rethrow(const std::exception_ptr& thrown) {
-  if (thrown) std::rethrow_exception(thrown);
+void SocketRig::forge_packet(PacketHeader header, std::string_view body) {
+  constexpr std::uint64_t first_channel = 3;
+  near_end_->connection->abandon();
+  header.sequence = ++last_sequence_;
+  header.channel = first_channel;
+  const std::string bytes = std::string(reinterpret_cast<const char*>(&header), sizeof header).append(body);
+  for (std::string_view rest = bytes; !rest.empty(); far_end_->connection->poll()) {
+    const ssize_t written = send(near_socket_.get(), rest.data(), rest.size(), MSG_NOSIGNAL);
+    ASSERT_TRUE(written > 0 || errno == EAGAIN);
+    rest.remove_prefix(std::max<ssize_t>(written, 0));
+  }
+}
+
+void SocketRig::forge_notice(std::uint32_t bytes, std::string_view text) {
+  forge_packet({.kind = PacketKind::notice, .frame = {.signature = {}, .bytes = bytes}}, text);
 }
 
 void Links::SetUp() {
@@ -39,11 +51,7 @@ void Links::SetUp() {
 
 void Links::turn() {
   for (End* end : {&near_, &other_}) {
-    if (!end->link) continue;
-    end->link->flush();
-    end->link->arm();
-    end->link->poll();
-    end->link->disarm();
+    if (end->link) end->turn();
   }
   io_.restart();
   io_.poll();
@@ -63,7 +71,8 @@ void Links::expect_refusal() {
 
 TEST_P(Links, CreditIsUsedByPutAndComesBackOnlyWithRelease) {
   const FlowControl& flow_control = near_.link->flow_control();
-  for (const std::uint32_t bytes : {0U, 1U, geometry.slot_bytes, 8193U}) {
+  // The full frames go first, because a link may free the slots of small ones early, within its window.
+  for (const std::uint32_t bytes : {geometry.slot_bytes, geometry.slot_bytes, 0U, 8193U}) {
     EXPECT_EQ(flow_control.credits(), geometry.send_depth - near_.sent);
     near_.put(bytes);
   }
@@ -159,25 +168,25 @@ TEST_P(ForgedFrames, RefuseCreditForFramesNeverSent) {
 }
 
 TEST_P(ForgedFrames, RefuseAFrameSentWithoutCredit) {
-  for (std::uint32_t i = 0; i < geometry.send_depth; ++i) rig_->forge({.signature = {}, .sequence = i}, i);
-  ASSERT_TRUE(turn_until([&] { return other_.frames_seen == geometry.send_depth; }));
-  rig_->forge({.signature = {}, .sequence = geometry.send_depth}, geometry.send_depth);
+  const std::uint32_t allowed = rig_->max_empty_frames();
+  for (std::uint32_t i = 0; i < allowed; ++i) {
+    rig_->forge({.signature = {}, .sequence = i}, i);
+    ASSERT_TRUE(turn_until([&] { return other_.frames_seen > i || !other_.ends.empty(); }));
+    ASSERT_TRUE(other_.ends.empty()) << other_.ends[0].what();
+  }
+  rig_->forge({.signature = {}, .sequence = allowed}, allowed);
   expect_refusal();
-  EXPECT_EQ(other_.frames_seen, geometry.send_depth);
+  EXPECT_EQ(other_.frames_seen, allowed);
 }
 
 TEST_P(ForgedNotices, RefuseAnOversizedNotice) {
-  const FrameHeader header{.signature = {}, .bytes = ~0U, .kind = FrameKind::notice};
-  rig_->write_raw(&header, sizeof header);
+  rig_->forge_notice(~0U, "");
   expect_refusal();
 }
 
 TEST_P(ForgedNotices, RefuseAMalformedNotice) {
   const std::string text = R"([1,{"code":"x"}])";
-  const FrameHeader header{
-      .signature = {}, .bytes = static_cast<std::uint32_t>(text.size()), .kind = FrameKind::notice};
-  rig_->write_raw(&header, sizeof header);
-  rig_->write_raw(text.data(), text.size());
+  rig_->forge_notice(static_cast<std::uint32_t>(text.size()), text);
   expect_refusal();
   EXPECT_TRUE(other_.notices.empty());
 }

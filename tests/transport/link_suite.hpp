@@ -10,8 +10,8 @@
 #include <deque>
 #include <functional>
 
+#include "tests/transport/connection/connection_end.hpp"
 #include "transport/link.hpp"
-#include "transport/sockets/socket.hpp"
 
 namespace troupe::test {
 
@@ -38,8 +38,15 @@ class Rig {
   virtual void forge(const FrameHeader& header, std::uint32_t /*position*/) {
     write_raw(&header, sizeof header);
   }
-  /// For the suite ForgedNotices, which does the same for notices. Writes raw bytes to the stream that
-  /// carries the near end's notices.
+  /// How many empty frames the far end accepts before it has released any.
+  [[nodiscard]] virtual std::uint32_t max_empty_frames() const { return geometry.receive_depth; }
+  /// For the suite ForgedNotices. Delivers `text` to the far end as a notice that claims to have `bytes`.
+  virtual void forge_notice(std::uint32_t bytes, std::string_view text) {
+    const FrameHeader header{.signature = {}, .bytes = bytes, .kind = FrameKind::notice};
+    write_raw(&header, sizeof header);
+    write_raw(text.data(), text.size());
+  }
+  /// The rig of a StreamLink need implement only this, which writes raw bytes to the near end's stream.
   virtual void write_raw(const void* /*data*/, std::size_t /*bytes*/) { FAIL() << "this rig has no stream"; }
 };
 
@@ -56,18 +63,23 @@ RigKind rig_kind(std::string name, Arguments... arguments) {
   return {std::move(name), [=] { return std::make_unique<SomeRig>(arguments...); }};
 }
 
-/// A base for rigs whose links are set up over a socket.
+/// A base for rigs whose links are set up on a channel of a Connection. It forges packets of that channel.
 class SocketRig : public Rig {
  public:
-  void write_raw(const void* data, std::size_t bytes) override;
+  void forge_notice(std::uint32_t bytes, std::string_view text) override;
 
  protected:
-  /// Connects two sockets, and returns the near end's and then the far end's.
-  std::pair<Socket, Socket> connect_at(asio::io_context& io, const Endpoint& endpoint);
-  static void rethrow(const std::exception_ptr& thrown);
+  /// Connects two sockets, and returns the near and the far end of a channel over them, which has `slots`.
+  ChannelEnds connect_at(asio::io_context& io, const Endpoint& endpoint, Geometry slots = {});
+  /// Writes the near end's next packet in its place. The near end's connection is out of use after that.
+  void forge_packet(PacketHeader header, std::string_view body = {});
 
  private:
-  int near_socket_ = -1;
+  std::unique_ptr<ConnectionEnd> near_end_;
+  std::unique_ptr<ConnectionEnd> far_end_;
+  FileDescriptor near_socket_;
+  /// The packet that opened the channel was the first.
+  std::uint64_t last_sequence_ = 1;
 };
 
 /// One end of a link under test. It records what the link reports, and sends and verifies numbered frames.
@@ -93,7 +105,9 @@ struct End final : LinkObserver {
   void put(std::uint32_t bytes) {
     const Outbox outbox = link->outbox();
     std::ranges::copy(payload(sent, bytes),
-                      outbox.first_slot + sent % outbox.geometry.send_depth * outbox.stride);
+                      outbox.allocator != nullptr
+                          ? outbox.allocator->allocate(sent, bytes)
+                          : outbox.first_slot + sent % outbox.geometry.send_depth * outbox.stride);
     link->put({.signature = {.call = sent++, .count = bytes}, .bytes = bytes});
   }
 
@@ -108,6 +122,19 @@ struct End final : LinkObserver {
         << "frame " << taken;
     ++taken;
     link->release();
+  }
+
+  /// Drives the link once, as an event loop does before it sleeps.
+  void turn() const {
+    link->flush();
+    if (link->poll_mode() == Link::PollMode::sockets) {
+      link->socket_poller()->arm();
+      link->socket_poller()->poll();
+      return;
+    }
+    link->arm();
+    link->poll();
+    link->disarm();
   }
 
   std::shared_ptr<Link> link;
@@ -150,7 +177,7 @@ class Links : public testing::TestWithParam<RigKind> {
 using PeerLinks = Links;
 /// The suite for rigs that support `forge`.
 using ForgedFrames = Links;
-/// The suite for rigs that support `write_raw`.
+/// The suite for rigs that support `forge_notice`.
 using ForgedNotices = Links;
 
 }  // namespace troupe::test

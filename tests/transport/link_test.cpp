@@ -23,14 +23,17 @@ class TcpRig final : public SocketRig {
 
   Pair connect(asio::io_context& io) override {
     if (error_of([&] { listen(io, endpoint_); })) return {};
-    auto [dialler, accepted] = connect_at(io, endpoint_);
-    for (Socket* socket : {&dialler, &accepted}) {
-      socket->set_option(asio::ip::tcp::no_delay(true));
-      // Make the socket's buffer smaller than a frame, to cause partial writes and reads.
-      socket->set_option(Socket::send_buffer_size(16 << 10));
-    }
-    return {std::make_shared<SocketLink>(std::move(dialler), geometry),
-            std::make_shared<SocketLink>(std::move(accepted), geometry)};
+    auto [near, far] = connect_at(io, endpoint_, geometry);
+    return {near, far};
+  }
+
+  // A packet reports released frames by their cost, and the link looks at a frame only once it is whole.
+  void forge(const FrameHeader& header, std::uint32_t /*position*/) override {
+    forge_packet({.value = header.freed * frame_cost(0), .frame = header}, std::string(header.bytes, 'x'));
+  }
+
+  [[nodiscard]] std::uint32_t max_empty_frames() const override {
+    return (base_window + geometry.receive_depth * frame_cost(geometry.slot_bytes)) / frame_cost(0);
   }
 
  private:
@@ -40,14 +43,11 @@ class TcpRig final : public SocketRig {
 class ShmRig final : public SocketRig {
  public:
   Pair connect(asio::io_context& io) override {
-    auto [dialler, accepted] = connect_at(io, local_endpoint("troupe-test-" + random_token()));
+    auto [near, far] = connect_at(io, local_endpoint("troupe-test-" + random_token()));
     near_peers_ = std::make_unique<shm::LocalPeers>(io);
     far_peers_ = std::make_unique<shm::LocalPeers>(io);
-    Pair pair;
-    launch(io, adopt(std::move(dialler), shm::Side::dialler, *near_peers_, pair.near), rethrow);
-    launch(io, adopt(std::move(accepted), shm::Side::listener, *far_peers_, pair.far), rethrow);
-    while (!pair.near || !pair.far) io.run_one();
-    return pair;
+    return {make_link(near, shm::Side::dialler, *near_peers_, *far_peers_),
+            make_link(far, shm::Side::listener, *far_peers_, *near_peers_)};
   }
 
   void forge(const FrameHeader& header, std::uint32_t position) override {
@@ -57,11 +57,12 @@ class ShmRig final : public SocketRig {
   }
 
  private:
-  Async<> adopt(Socket socket, shm::Side side, shm::LocalPeers& peers, std::shared_ptr<Link>& link) {
-    co_await peers.send_handles(socket);
-    shm::Handles handles = co_await shm::receive_handles(socket);
-    link = shm::make_link(std::move(socket), shm::map_rings(rings_, geometry), geometry, side,
-                          peers.peer(0, handles));
+  std::shared_ptr<Link> make_link(std::shared_ptr<ConnectionLink> notices, shm::Side side,
+                                  shm::LocalPeers& own, const shm::LocalPeers& peer) const {
+    std::vector<FileDescriptor> handles;
+    for (const auto& handle : peer.own_handles(true)) handles.emplace_back(dup(handle->get()));
+    return shm::make_link(std::move(notices), shm::map_rings(rings_, geometry), geometry, side,
+                          own.peer(0, std::move(handles)));
   }
 
   FileDescriptor rings_ = shm::create_rings(geometry);

@@ -1,2 +1,2 @@
-troupe_test(example_transport_test SOURCES example_transport_test.cpp paced_transport.cpp LIBRARIES troupe_transport)
+troupe_test(example_transport_test SOURCES example_transport_test.cpp unix_transport.cpp LIBRARIES troupe_transport)
 target_compile_definitions(example_transport_test PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")

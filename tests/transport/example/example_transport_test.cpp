@@ -6,9 +6,10 @@
 #include <sstream>
 
 #include "transport/socket_network.hpp"
+#include "transport/sockets/keys.hpp"
 
 namespace troupe {
-extern const Transport paced_transport;
+extern const Transport unix_transport;
 }
 
 namespace troupe::test {
@@ -21,13 +22,15 @@ class ExampleTransport : public testing::Test, public LinkObserver {
  protected:
   static constexpr Geometry geometry{2, 2, 64};
 
-  ExampleTransport() { transports_.push_back(&paced_transport); }
+  ExampleTransport() { transports_.push_back(&unix_transport); }
 
   // Dials until there is a link or an error. The dialler believes that the listener allows the same
   // transports.
   void connect(const Names& dialler_allows, const Names& listener_allows) {
     Membership listening;
     listening.rank = 1;
+    const std::string name = "troupe-test-" + random_token();
+    listening.local_listener = listen(io_, local_endpoint(name));
     listening.ip_listener = listen(io_, asio::ip::tcp::endpoint(asio::ip::address_v4::loopback(), 0));
     const std::uint16_t port =
         ip_of(listening.ip_listener->local_endpoint()).value_or(asio::ip::tcp::endpoint()).port();
@@ -42,7 +45,7 @@ class ExampleTransport : public testing::Test, public LinkObserver {
                     .is_wanted = [this] { return !dialled_; },
                     .on_linked = [this](std::shared_ptr<Link> link) { dialled_ = std::move(link); },
                     .on_failed = [this](const Error& error) { failure_ = error.what(); },
-                    .address = PeerAddress{"", port, {"127.0.0.1"}, dialler_allows}});
+                    .address = PeerAddress{name, port, {"127.0.0.1"}, dialler_allows}});
     while (!dialled_ && failure_.empty()) io_.run_one();
   }
 
@@ -69,15 +72,15 @@ class ExampleTransport : public testing::Test, public LinkObserver {
   std::string failure_;
 };
 
-TEST_F(ExampleTransport, SharesTheListenerWithTcpAndCarriesAFrame) {
-  connect({"paced", "tcp"}, {"tcp", "paced"});
+TEST_F(ExampleTransport, CarriesAFrame) {
+  connect({"unix", "tcp"}, {"tcp", "unix"});
   ASSERT_TRUE(dialled_ && accepted_) << failure_;
-  EXPECT_EQ(dialled_->transport(), "paced");
-  EXPECT_EQ(accepted_->transport(), "paced");
+  EXPECT_EQ(dialled_->transport(), "unix");
+  EXPECT_EQ(accepted_->transport(), "unix");
 
   accepted_->start(*this);
   dialled_->start(*this);
-  *dialled_->outbox().first_slot = std::byte{42};
+  *dialled_->outbox().allocator->allocate(0, 1) = std::byte{42};
   dialled_->put({.signature = {}, .bytes = 1});
   dialled_->flush();
   while (received_.empty() && failure_.empty()) io_.run_one();
@@ -85,7 +88,7 @@ TEST_F(ExampleTransport, SharesTheListenerWithTcpAndCarriesAFrame) {
 }
 
 TEST_F(ExampleTransport, FallsBackToTcpIfTheListenerLeavesItOut) {
-  connect({"paced", "tcp"}, {"tcp"});
+  connect({"unix", "tcp"}, {"tcp"});
   ASSERT_TRUE(dialled_ && accepted_) << failure_;
   EXPECT_EQ(dialled_->transport(), "tcp");
   EXPECT_EQ(accepted_->transport(), "tcp");
@@ -99,7 +102,7 @@ std::string read_source(const std::string& path) {
 
 TEST(ExampleTransportSource, IsWhatTheManualShows) {
   EXPECT_THAT(read_source("docs/extending.md"),
-              HasSubstr("```cpp\n" + read_source("tests/transport/example/paced_transport.cpp") + "```\n"));
+              HasSubstr("```cpp\n" + read_source("tests/transport/example/unix_transport.cpp") + "```\n"));
 }
 
 }  // namespace

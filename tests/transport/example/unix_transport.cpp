@@ -1,66 +1,60 @@
-// TCP with a limit on the rate at which each link sends: TROUPE_PACED_RATE, in bytes a second.
-#include <sys/socket.h>
-
+// Sends frames over a Unix socket, for hosts that forbid shared memory. TROUPE_UNIX_TIMEOUT is the number of
+// seconds for which a peer may leave a request for a link unanswered.
 #include <array>
-#include <climits>
 
 #include "transport/connector.hpp"
 #include "transport/transport.hpp"
 
-namespace troupe::paced {
+namespace troupe::unix_socket {
 namespace {
 
-constexpr std::array variables{"TROUPE_PACED_RATE"};
+constexpr std::array variables{"TROUPE_UNIX_TIMEOUT"};
 
-int rate(const Settings& settings) {
-  return parse_int(variables[0], settings.variable(variables[0]).value_or("100000000"), 1, INT_MAX);
+Seconds timeout(const Settings& settings) {
+  return Seconds(parse_int(variables[0], settings.variable(variables[0]).value_or("3600"), 1, 86400));
 }
 
-std::shared_ptr<Link> make_link(Socket& socket, Geometry geometry, int rate) {
-  checked(setsockopt(socket.native_handle(), SOL_SOCKET, SO_MAX_PACING_RATE, &rate, sizeof rate),
-          "limit a connection's rate");
-  return std::make_shared<SocketLink>(std::move(socket), geometry, "paced");
+std::shared_ptr<Link> accept(const std::shared_ptr<ConnectionLink>& channel) {
+  send_acceptance(*channel);
+  return channel;
 }
 
-class PacedConnector final : public Connector {
+class UnixConnector final : public Connector {
  public:
-  explicit PacedConnector(const Settings& settings) : rate_(rate(settings)) {}
+  explicit UnixConnector(const Settings& settings) : timeout_(timeout(settings)) {}
 
-  Async<std::shared_ptr<Link>> dial(Socket& socket, const Dial& dial) override {
-    if (!dial.is_wanted()) co_return nullptr;
-    write_message_now(socket, dial.request);
-    const bool accepted = co_await await_acceptance(socket);
-    if (!accepted) co_return nullptr;
-    co_return make_link(socket, dial.request.geometry, rate_);
+  Async<std::shared_ptr<Link>> dial(std::shared_ptr<ConnectionLink> channel, const Dial& dial) override {
+    channel->reply_timeout = std::min(dial.reply_timeout, timeout_);
+    channel->use_slots(dial.request.geometry);
+    channel->write_message(dial.request);
+    const bool accepted = co_await await_acceptance(*channel);
+    co_return accepted ? channel : nullptr;
   }
 
-  Async<PendingLink> read_request(Socket& /*socket*/, SetupMessage first) override {
-    const auto request = expect<ChannelRequest>(std::move(first));
-    const auto accept = [this, request](Socket& socket) {
-      send_acceptance(socket);
-      return make_link(socket, request.geometry.mirrored(), rate_);
-    };
-    co_return PendingLink{request, accept};
+  Async<AcceptLink> prepare(std::shared_ptr<ConnectionLink> channel, ChannelRequest request) override {
+    channel->use_slots(request.geometry.mirrored());
+    co_return std::bind_front(accept, channel);
   }
 
  private:
-  int rate_;
+  Seconds timeout_;
 };
 
-void check_settings(const Settings& settings) { rate(settings); }
+void check_settings(const Settings& settings) { timeout(settings); }
 
 std::unique_ptr<Connector> make_connector(const ConnectorContext& context) {
-  return std::make_unique<PacedConnector>(context.settings);
+  return std::make_unique<UnixConnector>(context.settings);
 }
 
 }  // namespace
-}  // namespace troupe::paced
+}  // namespace troupe::unix_socket
 
 namespace troupe {
 
-extern constinit const Transport paced_transport{.name = "paced",
-                                                 .variables = paced::variables,
-                                                 .check_settings = paced::check_settings,
-                                                 .over_socket = {.make_connector = paced::make_connector}};
+extern constinit const Transport unix_transport{
+    .name = "unix",
+    .variables = unix_socket::variables,
+    .check_settings = unix_socket::check_settings,
+    .over_socket = {.socket = SocketKind::local, .make_connector = unix_socket::make_connector}};
 
 }  // namespace troupe

@@ -23,15 +23,12 @@ class VerbsRig final : public SocketRig {
 
   Pair connect(asio::io_context& io) override {
     auto [dialler, accepted] = connect_at(io, asio::ip::tcp::endpoint(asio::ip::address_v4::loopback(), 0));
-    for (Socket* socket : {&dialler, &accepted}) socket->set_option(asio::ip::tcp::no_delay(true));
     auto near = std::make_unique<verbs::QueuePair>(open_device(), source_, geometry);
     auto far = std::make_unique<verbs::QueuePair>(open_device(), source_, geometry);
     near->connect(far->local_info(), {});
     far->connect(near->local_info(), {.device = "", .traffic_class = 96, .service_level = 3});
     near_ = near.get();
-    return {
-        verbs::make_link(io, std::make_shared<SocketLink>(std::move(dialler), Geometry{}), std::move(near)),
-        verbs::make_link(io, std::make_shared<SocketLink>(std::move(accepted), Geometry{}), std::move(far))};
+    return {verbs::make_link(io, dialler, std::move(near)), verbs::make_link(io, accepted, std::move(far))};
   }
 
   void forge(const FrameHeader& header, std::uint32_t position) override {
