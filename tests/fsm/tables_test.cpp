@@ -148,9 +148,9 @@ TEST(Diagrams, InTheDocsAreThoseOfTheTables) {
   std::size_t at = 0;
   for (const std::string& drawing :
        {diagram(rank_table), diagram(survivor_agreement_table), diagram(channel_table),
-        diagram(connection_table), diagram(stream_slot_table), diagram(gateway_table), diagram(source_table), diagram(destination_table),
-        diagram(checkpointer_table), diagram(stream_end_table), diagram(producer_table),
-        diagram(channel_sender_table), diagram(channel_receiver_table)}) {
+        diagram(connection_table), diagram(stream_slot_table), diagram(gateway_table), diagram(source_table),
+        diagram(destination_table), diagram(checkpointer_table), diagram(stream_end_table),
+        diagram(producer_table), diagram(channel_sender_table), diagram(channel_receiver_table)}) {
     at = generated.find(opening, at);
     ASSERT_NE(at, std::string::npos) << DIAGRAMS_PAGE << " lacks a diagram";
     at += opening.size();

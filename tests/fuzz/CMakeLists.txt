@@ -1,5 +1,6 @@
 # The targets are declared even without libFuzzer, so that clang-tidy checks them.
-add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL connections.cpp files.cpp main.cpp messages.cpp state_folder.cpp)
+add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL files.cpp handshake.cpp main.cpp messages.cpp packets.cpp
+                                                state_folder.cpp stream.cpp)
 target_link_libraries(fuzz_targets PUBLIC troupe_sim_disk troupe_transport)
 
 if(TROUPE_SANITIZE STREQUAL address)

@@ -1,4 +1,4 @@
-// Fuzzes what arrives on a connection: the handshake, and the stream of frames after it.
+// Fuzzes the handshake with which every socket starts, and the first message after it.
 #include <utility>  // Asio 1.22 uses std::exchange without it
 
 #include <sys/socket.h>
@@ -12,7 +12,6 @@
 #include "transport/sockets/handshake.hpp"
 #include "transport/sockets/setup_messages.hpp"
 #include "transport/sockets/tls_handle.hpp"
-#include "transport/stream_link.hpp"
 
 namespace troupe::fuzz {
 namespace {
@@ -20,11 +19,6 @@ namespace {
 constexpr std::size_t name_bytes = 8;
 constexpr std::size_t opening_bytes = name_bytes + sizeof(Digest);
 constexpr std::size_t handshake_bytes = opening_bytes + sizeof(Digest);
-
-template <class T>
-std::string bytes_of(const T& value) {
-  return {reinterpret_cast<const char*>(&value), sizeof value};
-}
 
 Async<> greet(Socket socket, Digest key, bool listens, bool& admitted) {
   Stream stream(std::move(socket));
@@ -106,77 +100,6 @@ void read_handshake(std::string_view input) {
   if (thrown) throw Error(ErrorCode::protocol, as_error(thrown).what());
 }
 
-// A link that holds some received frames and has sent some of its own, so that the peer can send both valid
-// frames and valid credits.
-class Receiver final : public StreamLink, LinkObserver {
- public:
-  static constexpr Geometry geometry{2, 3, 128};
-
-  explicit Receiver(std::size_t kept) : StreamLink(geometry), kept_(kept) {
-    observer_ = this;
-    retains_notices_ = true;
-    on_credit();
-  }
-
-  using StreamLink::consume;
-  [[nodiscard]] std::string_view transport() const override { return "fuzz"; }
-  [[nodiscard]] PollMode poll_mode() const override { return PollMode::nothing; }
-  void start(LinkObserver& /*observer*/) override {}
-  void close(Seconds /*linger*/) override {}
-
- private:
-  struct Held {
-    std::string_view slot;
-    std::string copy;
-  };
-
-  void write() override {}
-
-  void on_frame(Frame frame) override {
-    require(frame.header->bytes <= geometry.slot_bytes, "a frame fits its slot");
-    const std::string_view payload(reinterpret_cast<const char*>(frame.payload), frame.header->bytes);
-    held_.push_back({payload, std::string(payload)});
-    require(held_.size() <= geometry.receive_depth, "each frame has a slot");
-    for (const Held& held : held_) require(held.slot == held.copy, "a frame stays until it is released");
-    // Use this frame to simulate a reconnection, in which the peer reports how much it has received.
-    if (const Signature& said = frame.header->signature; frame.header->kind == FrameKind::clear)
-      rewind({static_cast<std::uint32_t>(said.call), static_cast<std::uint32_t>(said.count)});
-    if (held_.size() > kept_) {
-      held_.erase(held_.begin());
-      release();
-      flush();
-    }
-    on_credit();
-  }
-
-  void on_credit() override {
-    require(flow_control_.credits() <= geometry.send_depth, "credit is given only for frames that were sent");
-    while (flow_control_.credits() > 0) put({});
-  }
-
-  void on_notice(Notice notice) override { notify(notice); }
-  void on_end(const Error& cause) override { throw Error(cause); }
-
-  std::size_t kept_;
-  std::vector<Held> held_;
-};
-
-// The first byte says how many frames are kept, and the size of the pieces in which the rest arrives.
-void read_stream(std::string_view input) {
-  if (input.empty()) return;
-  const auto choice = static_cast<unsigned char>(input.front());
-  Receiver receiver(choice % 4);
-  for (auto rest = std::as_bytes(std::span(input.substr(1))); !rest.empty();) {
-    const std::size_t piece = std::min<std::size_t>(rest.size(), 1 + choice / 4 * 3);
-    receiver.consume(rest.first(piece));
-    rest = rest.subspan(piece);
-  }
-}
-
-std::string frame(FrameKind kind, std::uint32_t sequence, std::uint32_t freed, const std::string& body) {
-  return bytes_of(FrameHeader{{}, sequence, freed, static_cast<std::uint32_t>(body.size()), kind}) + body;
-}
-
 }  // namespace
 
 Target handshake() {
@@ -185,19 +108,6 @@ Target handshake() {
       std::string(handshake_bytes, 0) + bytes_of(static_cast<std::uint32_t>(message.size())) + message;
   const std::string tls = std::string(opening_bytes - 1, 0) + '\1' + client_hello();
   return {{'0' + script, '1' + script, '0' + tls, '1' + tls}, read_handshake, ErrorCode::protocol};
-}
-
-Target stream() {
-  std::string lap;
-  for (std::uint32_t sequence = 0; sequence <= Receiver::geometry.receive_depth; ++sequence)
-    lap += frame(FrameKind::chunk, sequence, sequence, std::string(sequence * 40, 'x'));
-  return {
-      {'z' + lap, '1' + frame(FrameKind::credit, 0, 2, "") + frame(FrameKind::eager, 0, 3, "hello"),
-       'p' + frame(FrameKind::notice, 0, 1, encode(Notice(Heartbeat{"queue"}))) +
-           frame(FrameKind::last, 1, 1, ""),
-       'q' + frame(FrameKind::notice, 0, 0, encode(Notice(Greeting{}))) + frame(FrameKind::clear, 0, 0, "")},
-      read_stream,
-      ErrorCode::protocol};
 }
 
 }  // namespace troupe::fuzz

@@ -16,9 +16,9 @@ Target chosen;
 
 Target find_target(std::string_view flag) {
   const std::map<std::string_view, Target (*)()> targets{
-      {"--messages", messages},         {"--stream", stream},
-      {"--handshake", handshake},       {"--rank_table", rank_table},
-      {"--gateway_file", gateway_file}, {"--state_folder", state_folder}};
+      {"--messages", messages},        {"--stream", stream},         {"--packets", packets},
+      {"--handshake", handshake},      {"--rank_table", rank_table}, {"--gateway_file", gateway_file},
+      {"--state_folder", state_folder}};
   require(targets.contains(flag), "the first argument names a target");
   return targets.at(flag)();
 }

@@ -6,7 +6,7 @@ build=$1
 shift
 (($#)) || set -- -seed=1 -runs=5000
 
-for target in messages stream handshake rank_table gateway_file state_folder; do
+for target in messages stream packets handshake rank_table gateway_file state_folder; do
   work=$build/fuzz/$target
   rm -rf "$work"
   mkdir -p "$work"

@@ -20,9 +20,15 @@ struct Target {
 /// Ends the process if a property does not hold, which libFuzzer records as a finding.
 void require(bool holds, std::string_view property);
 
+template <class T>
+std::string bytes_of(const T& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
 /// Each of these returns the target for one parser.
 Target messages();
 Target stream();
+Target packets();
 Target handshake();
 Target rank_table();
 Target gateway_file();
