@@ -55,8 +55,8 @@ void ChannelSender::dial(PeerNetwork& peers, const HostPort& address) {
     machine_.fire(Event::dial_succeeded, *this);
   };
   const auto on_failed = [this](const Error& cause) { on_dial_failed(cause); };
-  peers.dial(address,
-             {key_.peer_rank, {key_, link_geometry, key_.local_rank}, is_wanted, on_linked, on_failed});
+  const ChannelRequest request{key_, link_geometry, key_.local_rank};
+  peers.dial(address, {key_.peer_rank, request, is_wanted, on_linked, on_failed});
 }
 
 void ChannelSender::on_dial_failed(const Error& cause) {
