@@ -6,8 +6,8 @@ target_link_libraries(troupe_link_suite PUBLIC troupe_transport GTest::gtest)
 
 troupe_test(link_test SOURCES buffer_exchange_test.cpp link_test.cpp LIBRARIES troupe_link_suite)
 
+add_subdirectory(connection)
 add_subdirectory(example)
-
 
 troupe_test(paths_test SOURCES sockets/paths_test.cpp LIBRARIES troupe_transport)
 troupe_test(interfaces_test SOURCES sockets/interfaces_test.cpp LIBRARIES troupe_test_support troupe_transport)
