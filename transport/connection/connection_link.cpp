@@ -242,12 +242,13 @@ void ConnectionLink::expect(std::uint64_t frames_seen, const FrameHeader& header
 std::byte* ConnectionLink::take_place(const FrameHeader& header) {
   const auto found = std::ranges::find_if(
       expectations_, [&](const Expectation& each) { return is_same_part(each.header, header); });
-  if (found == expectations_.end() || !backlog_.empty()) return nullptr;
+  if (found == expectations_.end()) return nullptr;
   const Expectation expected = *found;
   expectations_.erase(found);
   const bool fits = is_chunk(header.kind) && header.signature == expected.header.signature &&
                     header.bytes == expected.header.bytes;
-  return fits ? expected.place : nullptr;
+  // The owner is still to get the frames in the backlog, and may be expecting one of those.
+  return fits && backlog_.empty() ? expected.place : nullptr;
 }
 
 // A fault here concerns only this channel, so it must not reach the connection.
@@ -306,8 +307,8 @@ void ConnectionLink::deliver_frame(PacketPtr packet) {
   ++frames_received_;
   cost_received_ += cost;
   connection_->held_cost_ += cost;
-  // The owner may have begun to expect this frame while it was already being read.
-  if (packet->external == nullptr) take_place(header);
+  // The owner may have expected this frame, perhaps for a second time, while it was already being read.
+  take_place(header);
   flow_control_.update_freed(static_cast<std::uint32_t>(frames_freed_));
   observer_->on_frame({&header, held_.push(std::move(packet)).body()});
 }

@@ -255,5 +255,25 @@ TEST_F(ScriptedPeer, HasNothingMoreWrittenToAPlaceOnceItIsReclaimed) {
             std::string(chunk.bytes, 'a'));
 }
 
+TEST_F(ScriptedPeer, FillsAPlaceOnlyOnceIfItIsExpectedAgainWhileItIsBeingFilled) {
+  channels_[0].link->start(channels_[0]);
+  expect_chunk(0);
+  const std::string first = frame(0, 0, 'a');
+  write(first.substr(0, first.size() - 1));
+  expect_chunk(0);
+  write(first.substr(first.size() - 1) + frame(0, 1, 'b'));
+  EXPECT_EQ(place_, std::string(chunk.bytes, 'a'));
+}
+
+TEST_F(ScriptedPeer, PutsNoLaterFrameInThePlaceOfOneThatCameBeforeTheStart) {
+  write(frame(0, 0, 'a'));
+  write(packet(0, {.kind = PacketKind::credit}, ""));
+  expect_chunk(0);
+  channels_[0].link->start(channels_[0]);
+  run_until(io_, [&] { return channels_[0].frames_seen == 1; });
+  write(frame(0, 1, 'b'));
+  EXPECT_EQ(place_, std::string(chunk.bytes, '-'));
+}
+
 }  // namespace
 }  // namespace troupe::test
