@@ -46,6 +46,7 @@ void Connection::reclaim(std::uint64_t channel) {
     }
   }
   for (const auto& stream : streams_) {
+    stream->reclaim_loans(channel);
     if (stream->incoming() != nullptr && (stream->incoming()->header.channel ^ 1) == channel)
       stream->stop_placing();
   }

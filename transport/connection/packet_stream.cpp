@@ -56,6 +56,12 @@ void PacketStream::queue(PacketPtr packet) {
   queue_.push_back({pointer, std::move(packet)});
 }
 
+void PacketStream::reclaim_loans(std::uint64_t channel) {
+  for (const Outgoing& each : queue_) {
+    if (each.packet->header.channel == channel) each.packet->internalise(each.packet->header.bytes());
+  }
+}
+
 void PacketStream::write() {
   while (!is_blocked_ && (!queue_.empty() || stream_.has_unsent())) {
     asio::error_code error;

@@ -47,6 +47,8 @@ class PacketStream : public std::enable_shared_from_this<PacketStream> {
   /// Queues a packet that the caller keeps. It is pinned until it has been written.
   void queue(Packet& packet);
   void queue(PacketPtr packet);
+  /// Moves the bodies of the channel's queued packets out of the user's memory.
+  void reclaim_loans(std::uint64_t channel);
   /// Writes as much as the socket takes, and the rest when it has room.
   void write();
 

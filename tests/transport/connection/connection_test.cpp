@@ -115,6 +115,20 @@ TEST_F(Connections, SendTheFramesThatAreReadyInOneWrite) {
   EXPECT_EQ(next_write(), -1);
 }
 
+TEST_F(Connections, ReadNoLoanOnceItIsReclaimedOverAUnixSocket) {
+  connect_locally();
+  Channel& channel = open();
+  End& sender = channel.near;
+  PayloadBorrower& borrower = *sender.link->outbox().borrower;
+  std::vector<std::byte> lent = End::payload(0, geometry.slot_bytes);
+  borrower.lend(0, lent);
+  sender.link->put({.signature = {.count = geometry.slot_bytes}, .bytes = geometry.slot_bytes});
+  borrower.reclaim();
+  std::ranges::fill(lent, std::byte{});
+  turn_until([&] { return !channel.far.frames.empty(); });
+  channel.far.check_and_release();
+}
+
 // Records the count of the eventfd that comes with each notice, 0 if none does, and -1 if it was lost.
 class Descriptors : public Connections, LinkObserver {
  protected:
