@@ -83,6 +83,7 @@ void Connection::on_lost(PacketStream& stream, asio::error_code error) {
 }
 
 void Connection::poll() {
+  const auto self = shared_from_this();
   // NOLINTNEXTLINE(modernize-loop-convert): a stream may be removed meanwhile
   for (std::size_t i = 0; i < streams_.size(); ++i) std::shared_ptr(streams_[i])->poll();
 }

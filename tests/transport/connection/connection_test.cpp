@@ -289,5 +289,27 @@ TEST_F(ScriptedPeer, PutsNoLaterFrameInThePlaceOfOneThatCameBeforeTheStart) {
   EXPECT_EQ(place_, std::string(chunk.bytes, '-'));
 }
 
+// The address sanitizer reports it if `poll` goes on in a connection that has been destroyed.
+TEST_F(ScriptedPeer, MayHaveItsConnectionDroppedByAHandlerInsideAPoll) {
+  struct Dropper final : LinkObserver {
+    void on_frame(Frame /*frame*/) override {}
+    void on_credit() override {}
+    void on_notice(Notice /*notice*/) override {}
+    void on_end(const Error& /*cause*/) override { drop(); }
+
+    std::function<void()> drop;
+  } dropper;
+  dropper.drop = [&] {
+    for (End& channel : channels_) channel.link.reset();
+    end_.connection.reset();
+  };
+  channels_[0].link->start(dropper);
+  const std::weak_ptr<Connection> watched = end_.connection;
+  SocketPoller& poller = *end_.connection;
+  peer_.send(asio::buffer(packet_bytes({.acknowledged = 99, .kind = PacketKind::ack})));
+  while (!watched.expired()) poller.poll();
+  EXPECT_EQ(end_.end.value_or(Error(ErrorCode::internal, "")).code(), ErrorCode::protocol);
+}
+
 }  // namespace
 }  // namespace troupe::test
