@@ -96,7 +96,11 @@ void ConnectionLink::start(LinkObserver& observer) {
   observer_ = &observer;
   if (backlog_.empty() && !end_) return;
   asio::post(connection_->io_, [weak = weak_from_this()] {
-    if (const auto self = weak.lock()) self->deliver_backlog();
+    // The observer may drop the link at any packet, and must then hear no more of it.
+    while (const auto self = weak.lock()) {
+      if (self->backlog_.empty()) return self->report_end();
+      self->deliver_from_backlog();
+    }
   });
 }
 
@@ -269,15 +273,14 @@ void ConnectionLink::on_packet(PacketPtr packet) {
   }
 }
 
-void ConnectionLink::deliver_backlog() {
+void ConnectionLink::deliver_from_backlog() {
   try {
-    while (!backlog_.empty()) deliver(backlog_.pop());
+    deliver(backlog_.pop());
   } catch (...) {
     backlog_.clear();
     send_close();
     end(as_error(std::current_exception()));
   }
-  report_end();
 }
 
 void ConnectionLink::deliver(PacketPtr packet) {

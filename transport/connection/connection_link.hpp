@@ -107,7 +107,7 @@ class ConnectionLink final : public Link,
   void on_released(std::uint64_t cost);
   void deliver(PacketPtr packet);
   void deliver_frame(PacketPtr packet);
-  void deliver_backlog();
+  void deliver_from_backlog();
   void keep_descriptors(Packet& packet);
   void report_end();
   void await_delivery(Clock::time_point deadline);

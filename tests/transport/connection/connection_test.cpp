@@ -311,5 +311,24 @@ TEST_F(ScriptedPeer, MayHaveItsConnectionDroppedByAHandlerInsideAPoll) {
   EXPECT_EQ(end_.end.value_or(Error(ErrorCode::internal, "")).code(), ErrorCode::protocol);
 }
 
+TEST_F(ScriptedPeer, HasNoMoreOfABacklogDeliveredOnceTheLinkIsDropped) {
+  struct Dropper final : LinkObserver {
+    void on_frame(Frame /*frame*/) override {
+      EXPECT_TRUE(link);
+      link.reset();
+    }
+    void on_credit() override {}
+    void on_notice(Notice /*notice*/) override {}
+    void on_end(const Error& cause) override { ADD_FAILURE() << cause.what(); }
+
+    std::shared_ptr<Link> link;
+  } dropper;
+  write(frame(0, 0, 'a'));
+  write(frame(0, 1, 'b'));
+  dropper.link = std::move(channels_[0].link);
+  dropper.link->start(dropper);
+  run_until(io_, [&] { return !dropper.link; });
+}
+
 }  // namespace
 }  // namespace troupe::test
