@@ -29,6 +29,12 @@ Error connection_lost(const asio::error_code& error) {
   return {unanswered ? ErrorCode::peer_silent : ErrorCode::peer_lost, error.message()};
 }
 
+// Asio's own option for this would not do, because Asio clears it when it destroys a socket.
+void reset_on_close(Socket& socket, bool resets) {
+  const linger option{resets ? 1 : 0, 0};
+  setsockopt(socket.native_handle(), SOL_SOCKET, SO_LINGER, &option, sizeof option);
+}
+
 }  // namespace
 
 ConnectionSupervisor::ConnectionSupervisor(asio::io_context& io, std::shared_ptr<PacketPool> pool,
@@ -224,7 +230,7 @@ Async<> ConnectionSupervisor::dial_once(StreamId id, std::uint64_t loop) {
 
   // The peer may start to use the socket at once. If this end then drops it, the peer must see a reset, since
   // an orderly close would mean that this process has ended.
-  stream.socket().set_option(Socket::linger(true, 0));
+  reset_on_close(stream.socket(), true);
   std::optional<SocketTimeout> timeout(std::in_place, stream.socket(), reply_timeout);
   write_message_now(stream, StreamRequest{options_.rank, number_, peer_number_, id.path, id.index});
   const auto reply = expect<StreamReply>(co_await read_message(stream));
@@ -234,7 +240,7 @@ Async<> ConnectionSupervisor::dial_once(StreamId id, std::uint64_t loop) {
     co_return abort(
         {ErrorCode::peer_silent, fmt::format("{}, and it has given the connection up",
                                              loss_.empty() ? "its connection was reset" : loss_)});
-  stream.socket().set_option(Socket::linger(false, 0));
+  reset_on_close(stream.socket(), false);
   peer_number_ = reply.connection;
   attach(id, std::move(stream));
 }

@@ -487,5 +487,15 @@ TEST(Supervisor, TakesEveryRowOfBothTables) {
   if (!has_network) GTEST_SKIP() << "one row needs a network namespace, which this machine does not allow";
 }
 
+// The peer may already be using the socket, and would take an orderly close for the end of this process.
+TEST(Supervisor, ResetsASocketWhoseReplyItCannotRead) {
+  Scenario rank({.paths = 2});
+  rank.want_channel();
+  rank.accept_dial(1);
+  Stream peer = rank.answer_dial(Welcome{});
+  EXPECT_TRUE(rank.is_reset(peer));
+  EXPECT_FALSE(rank.supervisor().has_ended());
+}
+
 }  // namespace
 }  // namespace troupe::test
