@@ -60,10 +60,11 @@ bool ReceiveWindow::on_arrival(std::size_t bytes, Seconds round_trip, Clock::tim
   return grow();
 }
 
+std::size_t ReceiveWindow::share() const { return budget_ / (windows_in_process + (holds_memory() ? 0 : 1)); }
+
 std::size_t ReceiveWindow::target() const {
-  const std::size_t sharers = windows_in_process + (holds_memory() ? 0 : 1);
   const auto wanted = static_cast<std::size_t>(demand_);
-  return wanted < 2 * base_window ? 0 : std::min(wanted, budget_ / sharers);
+  return wanted < 2 * base_window ? 0 : std::min(wanted, share());
 }
 
 bool ReceiveWindow::grow() {
@@ -72,7 +73,7 @@ bool ReceiveWindow::grow() {
   // A window that finds the budget spent still takes one byte, so that the others count it and make room.
   if (wanted > reserved_) reserve(wanted);
   const std::size_t granted = std::min(wanted, reserved_);
-  if (granted <= size_) return false;
+  if (granted <= size_ || granted < base_window) return false;
   size_ = granted;
   max_size_ = std::max(max_size_, size_);
   return true;
@@ -85,7 +86,8 @@ bool ReceiveWindow::on_tick(std::size_t held_bytes) {
   // The memory of a window that shrank is given back a tick later, when the peer has heard of it.
   reserve(std::min(reserved_, std::max(size_, held_bytes)));
   const std::size_t wanted = target();
-  if (wanted >= size_ - size_ / 4) return grow();
+  // A small fall in demand is not worth announcing, but a newcomer needs even a small part of the budget.
+  if (wanted >= size_ - size_ / 4 && size_ <= share()) return grow();
   size_ = wanted;
   return true;
 }

@@ -67,7 +67,9 @@ class ReceiveWindow {
   bool on_tick(std::size_t held_bytes);
 
  private:
-  /// `demand_`, limited to an equal share of the budget.
+  /// The budget, divided equally between this window and the others that hold some of it.
+  [[nodiscard]] std::size_t share() const;
+  /// `demand_`, limited to `share`.
   [[nodiscard]] std::size_t target() const;
   bool grow();
   /// Changes this window's part of the budget to `bytes`, or to as much as is free.

@@ -89,6 +89,28 @@ TEST(ReceiveWindows, ReturnTheirMemoryWhenDestroyed) {
   }
 }
 
+TEST(ReceiveWindows, MakeRoomForEachNewcomerAndNeverExceedTheBudget) {
+  constexpr std::size_t budget = 64 * mebibyte;
+  struct Sharer : Transfer {
+    Sharer() : Transfer{ReceiveWindow(budget)} {}
+  };
+  std::list<Sharer> transfers;
+  while (transfers.size() < 12) {
+    transfers.emplace_back();
+    for (int ticks = 0; ticks < 6; ++ticks) {
+      for (Transfer& transfer : transfers) {
+        transfer.run(5);
+        transfer.tick();
+        std::size_t granted = 0;
+        for (const Transfer& each : transfers) granted += each.window.size();
+        ASSERT_LE(granted, budget / 2);
+      }
+    }
+    for (const Transfer& transfer : transfers)
+      ASSERT_GE(transfer.window.size(), budget / 2 / transfers.size() * 3 / 4) << "of " << transfers.size();
+  }
+}
+
 TEST(SendWindows, LetAChannelTakeNoMoreThanItLeavesFree) {
   SendWindow window(128 * mebibyte);
   std::size_t stuck = 0;
