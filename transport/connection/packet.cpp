@@ -43,6 +43,15 @@ PacketPool::~PacketPool() {
   }
 }
 
+void PacketPool::make_room() {
+  for (Packet*& first : free_) {
+    while (first != nullptr && free_bytes_ >= max_free_packet_bytes) {
+      free_bytes_ -= block_bytes(first->capacity);
+      destroy_packet(std::exchange(first, first->next));
+    }
+  }
+}
+
 PacketPtr PacketPool::make(PacketKind kind, std::size_t body_bytes) {
   const std::size_t capacity = std::bit_ceil(std::max(body_bytes, min_packet_capacity));
   Packet*& first = free_.at(std::countr_zero(capacity));
@@ -53,6 +62,7 @@ PacketPtr PacketPool::make(PacketKind kind, std::size_t body_bytes) {
     packet->external = nullptr;
     packet->is_pinned = false;
   } else {
+    make_room();
     void* const block = ::operator new(block_bytes(capacity), std::align_val_t{packet_alignment});
     packet = new (static_cast<std::byte*>(block) + packet_offset) Packet{.pool = this, .capacity = capacity};
   }

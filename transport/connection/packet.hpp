@@ -103,6 +103,9 @@ class PacketPool {
  private:
   friend ReturnToPool;
 
+  /// Frees packets until the pool is not full, so that sizes that are out of use cannot keep others out.
+  void make_room();
+
   /// A list of free packets for each capacity, indexed by its logarithm.
   std::array<Packet*, 32> free_{};
   std::size_t free_bytes_ = 0;

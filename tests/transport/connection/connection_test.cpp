@@ -330,5 +330,15 @@ TEST_F(ScriptedPeer, HasNoMoreOfABacklogDeliveredOnceTheLinkIsDropped) {
   run_until(io_, [&] { return !dropper.link; });
 }
 
+// A recycled packet still has the `stream` of its last use, which shows that it is not a new one.
+TEST(PacketPools, RecycleANewSizeAfterABurstOfAnother) {
+  PacketPool pool;
+  std::vector<PacketPtr> burst(64);
+  for (PacketPtr& packet : burst) packet = pool.make(PacketKind::frame, 1U << 20);
+  burst.clear();
+  pool.make(PacketKind::frame, 100)->stream = &pool;
+  EXPECT_EQ(pool.make(PacketKind::frame, 100)->stream, &pool);
+}
+
 }  // namespace
 }  // namespace troupe::test
