@@ -126,6 +126,18 @@ bool ConnectionSupervisor::is_superseded_by(const StreamRequest& request) const 
 }
 
 void ConnectionSupervisor::on_request(Stream stream, const StreamRequest& request) {
+  try {
+    answer(std::move(stream), request);
+  } catch (...) {
+    // Nothing else would ever end a connection that was made only for this request.
+    const auto is_dialled = [](const auto& slot) { return slot.second.loops > 0; };
+    if (machine_.state() == State::connecting && std::ranges::none_of(slots_, is_dialled))
+      abort(as_error(std::current_exception()));
+    throw;
+  }
+}
+
+void ConnectionSupervisor::answer(Stream stream, const StreamRequest& request) {
   if (request.path < 0 || request.path >= monitor_.path_count() || request.index < 0 ||
       request.index >= PathMonitor::max_streams_per_path)
     throw Error(ErrorCode::protocol, "a peer asked for a stream on a path that does not exist");

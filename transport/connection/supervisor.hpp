@@ -89,6 +89,7 @@ class ConnectionSupervisor final : Connection::Observer,
 
   /// Fires the event, and carries out its action. `cause` is the connection's error if the event ends it.
   void fire(Event event, const Error& cause);
+  void answer(Stream stream, const StreamRequest& request);
   void attach(StreamId id, Stream stream);
   void detach(StreamId id, Event event, const Error& cause);
   /// Fires `timeout` if the present state lasts for `limit`.

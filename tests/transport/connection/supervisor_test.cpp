@@ -497,5 +497,17 @@ TEST(Supervisor, ResetsASocketWhoseReplyItCannotRead) {
   EXPECT_FALSE(rank.supervisor().has_ended());
 }
 
+TEST(Supervisor, EndsIfTheOnlyRequestForItFails) {
+  Scenario unused({});
+  EXPECT_TRUE(fails([&] { unused.request(1); }, ErrorCode::protocol, "a path that does not exist"));
+  EXPECT_TRUE(unused.supervisor().has_ended());
+
+  Scenario wanted({});
+  wanted.want_channel();
+  EXPECT_TRUE(fails([&] { wanted.request(1); }, ErrorCode::protocol));
+  wanted.accept_dial();
+  wanted.await_packet(PacketKind::open);
+}
+
 }  // namespace
 }  // namespace troupe::test
