@@ -36,17 +36,20 @@ class Executor {
              ZeroCopy* zero_copy = nullptr);
 
   /// Like `begin`, for one turn of a plan that is not pipelined (turn_scheduler.hpp). `scratch` must have
-  /// `program.scratch_bytes()`, and the program must have no resolved steps.
+  /// `program.scratch_bytes()`, and the program may have resolved steps only if it has one turn.
   void begin_turn(const Call& call, const Program& program, const Signature& signature, std::size_t turn,
                   std::byte* scratch);
-  /// Sets the kind of the frames that a turn sends from now on.
-  void set_frame_kind(FrameKind kind) { frame_kind_ = kind; }
 
   /// Runs as many steps as possible, and returns true when the plan has finished. A link may then still be
   /// sending from the call's buffers, so the owner must call Port::reclaim on the ports before it gives those
   /// buffers back to the program. It must also do so if it gives up on the call, because a link may be
   /// receiving into them.
   [[gnu::flatten, gnu::noinline]] bool advance();
+  /// The same for a turn, whose frames get this kind.
+  bool advance_turn(FrameKind kind) {
+    frame_kind_ = kind;
+    return advance_with_extras();
+  }
 
   /// The peer on which the executor last stalled, or -1.
   [[nodiscard]] int awaited_peer() const { return stalled_on_ != nullptr ? stalled_on_->peer() : -1; }

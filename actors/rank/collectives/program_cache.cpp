@@ -30,7 +30,7 @@ void ProgramCache::forget_programs() {
   for (Set& set : sets_) {
     for (Entry& stale : set.entries) {
       stale.planned.plan = 0;
-      stale.plan = nullptr;
+      stale.storage = nullptr;
     }
   }
 }
@@ -84,21 +84,23 @@ const ProgramCache::Entry& ProgramCache::make(Entry& entry, const Call& call) {
   program.streaming = bytes >= group_.platform.streaming_bytes && !program.plan->reads_output;
 
   entry.planned.plan = 0;
+  if (entry.storage.use_count() != 1) entry.storage = std::make_shared<Storage>();
+  entry.storage->plan = plan;
+  ResolvedPlan& resolved = entry.storage->resolved;
   PlanCursor cursor;
   // Steps are not cached for a call that gives its blocks' offsets (unequal parts, or tiles), because the
   // offsets may differ between calls with the same signature.
   const bool contiguous = call.input.offsets == nullptr && call.output.offsets == nullptr;
-  // Nor are they cached for turns, or for chunks that a link may receive straight into place. Only the
-  // executor's general path handles those.
-  const bool is_general = overlaps || (group_.networked() && program.chunking.chunk * program.element_bytes >=
-                                                                 PayloadBorrower::min_bytes);
-  if (contiguous && !is_general &&
-      entry.resolved.fill(cursor, program, call, ports_.by_peer(Lane::collective)))
-    program.steps = entry.resolved.steps();
+  // Nor are they cached for several turns that overlap, or for a call that runs alone and whose chunks a link
+  // may receive straight into place. The executor looks out for such chunks only in steps that it resolves.
+  const bool has_placeable_chunks =
+      group_.networked() && program.chunking.chunk * program.element_bytes >= PayloadBorrower::min_bytes;
+  const bool is_cacheable = contiguous && (overlaps ? program.chunking.turns == 1 : !has_placeable_chunks);
+  if (is_cacheable && resolved.fill(cursor, program, call, ports_.by_peer(Lane::collective)))
+    program.steps = resolved.steps();
   entry.request = request;
   entry.count = call.count;
   entry.program = program;
-  entry.plan = plan;
   entry.overlaps = overlaps;
   entry.turn_bytes = overlaps ? bytes_of_turn(program) : 0;
   entry.planned = request;

@@ -18,6 +18,12 @@ namespace troupe {
 /// different sizes can share one.
 class ProgramCache {
  public:
+  /// Owns what a Program points to. A call that outlasts its entry keeps a reference.
+  struct Storage {
+    std::shared_ptr<const Plan> plan;
+    ResolvedPlan resolved;
+  };
+
   struct Entry {
     /// The key: the signature as the caller gave it, and the count.
     Signature request;
@@ -26,14 +32,11 @@ class ProgramCache {
     /// entry.
     Signature planned;
     Program program;
-    /// Owns `program.plan`.
-    std::shared_ptr<const Plan> plan;
+    std::shared_ptr<Storage> storage;
     /// The call runs as turns that overlap (turn_scheduler.hpp), and not alone. All ranks decide this alike.
     bool overlaps = false;
     /// If it does, the most that one turn sends, or takes in scratch space.
     std::size_t turn_bytes = 0;
-    /// The storage for `program.steps`.
-    ResolvedPlan resolved;
   };
 
   /// `ports` are the rank's connections, and `group` has the communicator's size and topology.

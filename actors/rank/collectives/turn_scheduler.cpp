@@ -36,7 +36,8 @@ TurnScheduler::TurnScheduler(Ports& ports, CallChecker& checker, const Communica
       bulk_calls_(&memory_) {}
 
 void TurnScheduler::add(Call& call, const ProgramCache::Entry& entry) {
-  CallState state{.call = &call, .signature = entry.planned, .plan = entry.plan, .program = entry.program};
+  CallState state{
+      .call = &call, .signature = entry.planned, .storage = entry.storage, .program = entry.program};
   state.signature.call = checker_.begun() + 1;
   state.is_small = entry.program.chunking.turns == 1 && entry.turn_bytes <= limits_.small_bytes;
   // Counting at least this much for each turn also limits their number.
@@ -180,8 +181,7 @@ void TurnScheduler::run(Turns::iterator turn) {
   const TurnId id = turn->first;
   CallState& state = state_of(id.call);
   Executor& executor = *turn->second.executor;
-  executor.set_frame_kind(id == oldest_turn() ? FrameKind::turn_chunk : FrameKind::early_chunk);
-  if (executor.advance()) {
+  if (executor.advance_turn(id == oldest_turn() ? FrameKind::turn_chunk : FrameKind::early_chunk)) {
     state.has_lent = state.has_lent || executor.has_lent();
     spare_executors_.push_back(std::move(turn->second.executor));
     turns_.erase(turn);

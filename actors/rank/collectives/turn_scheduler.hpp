@@ -57,8 +57,7 @@ class TurnScheduler {
     /// Null once the call has finished. The state stays until all earlier calls have finished too.
     Call* call = nullptr;
     Signature signature;
-    /// Keeps `program.plan` alive if the cache drops it.
-    std::shared_ptr<const Plan> plan;
+    std::shared_ptr<const ProgramCache::Storage> storage;
     Program program;
     bool is_small = false;
     /// What each turn counts for in `bulk_in_use_`.
