@@ -52,11 +52,12 @@ struct InterfaceAddress {
   bool has_carrier;
 };
 
-std::vector<InterfaceAddress> list_addresses() {
+std::vector<InterfaceAddress> list_addresses(bool even_if_down = false) {
   const InterfaceList list = ask_for_interfaces();
   std::vector<InterfaceAddress> found;
   for (const ifaddrs* entry = list.get(); entry != nullptr; entry = entry->ifa_next) {
-    if (entry->ifa_addr == nullptr || (entry->ifa_flags & (IFF_UP | IFF_LOOPBACK)) != IFF_UP) continue;
+    if (entry->ifa_addr == nullptr || (entry->ifa_flags & IFF_LOOPBACK) != 0) continue;
+    if ((entry->ifa_flags & IFF_UP) == 0 && !even_if_down) continue;
     const int family = entry->ifa_addr->sa_family;
     const socklen_t length = family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6);
     std::array<char, NI_MAXHOST> text{};
@@ -178,7 +179,7 @@ void describe_interfaces(PeerAddress& address, const Settings& settings) {
 }
 
 std::string interface_with_address(const std::string& ip) {
-  const std::vector<InterfaceAddress> all = list_addresses();
+  const std::vector<InterfaceAddress> all = list_addresses(true);
   const auto found = std::ranges::find(all, ip, &InterfaceAddress::text);
   return found == all.end() ? "" : found->interface;
 }

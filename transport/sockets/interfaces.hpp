@@ -29,7 +29,7 @@ std::vector<InterfaceInfo> usable_interfaces(const Settings& settings);
 /// loopback address, since such a job stays on its host. Throws if the setting allows no interface.
 void describe_interfaces(PeerAddress& address, const Settings& settings);
 
-/// The name of the interface that has the address `ip`, or empty if there is none.
+/// The name of the interface that has the address `ip`, whether up or down, or empty if there is none.
 std::string interface_with_address(const std::string& ip);
 
 /// Whether an interface of that name exists, is up and has a carrier.

@@ -52,6 +52,7 @@ TEST_F(Interfaces, AreThoseThatCanCarryTraffic) {
     EXPECT_THAT(address.interfaces, testing::Each(testing::Field(&InterfaceInfo::megabits, 10000)))
         << "the speed that every veth reports";
     EXPECT_FALSE(address.restricted);
+    ASSERT_TRUE(shell("ip link set wire1 down"));
     EXPECT_EQ(interface_with_address("10.9.0.1"), "wire1");
   });
 }
