@@ -27,4 +27,4 @@ troupe_batch(troupe_storage storage hash storage)
 target_include_directories(troupe_storage SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(troupe_storage PUBLIC troupe_platform PRIVATE nlohmann_json::nlohmann_json)
 # It needs the kernel's header for TCP, which clashes with the C library's.
-set_source_files_properties(os/tcp_rate.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(os/tcp_progress.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -126,15 +126,26 @@ void Connection::write() {
 }
 
 // Small packets stay on the first stream while it has room, since spreading them would only reorder them.
+// Bulk goes to the stream that would deliver it soonest, and in turn to those that are level. Equal turns alone
+// would hold every stream to the slowest one's rate whenever the window is what limits the sender.
 PacketStream* Connection::choose_stream() {
-  const std::size_t first = bulk_.empty() ? 0 : next_stream_;
+  const bool spreads = !bulk_.empty() && streams_.size() > 1;
+  const std::size_t first = spreads ? next_stream_ : 0;
+  PacketStream* soonest = nullptr;
+  double least_wait = 0;
   for (std::size_t tried = 0; tried < streams_.size(); ++tried) {
     const std::size_t index = (first + tried) % streams_.size();
-    if (!streams_[index]->is_idle() || streams_[index]->is_standby) continue;
-    if (!bulk_.empty()) next_stream_ = index + 1;
-    return streams_[index].get();
+    PacketStream& stream = *streams_[index];
+    if (!stream.is_idle() || stream.is_standby) continue;
+    if (!spreads) return &stream;
+    const std::size_t half_writes = 2 * stream.undelivered_bytes() / PacketStream::max_write_bytes;
+    const double wait = static_cast<double>(half_writes + 2) * stream.slowness;
+    if (soonest != nullptr && wait >= least_wait) continue;
+    soonest = &stream;
+    least_wait = wait;
+    next_stream_ = index + 1;
   }
-  return nullptr;
+  return soonest;
 }
 
 std::size_t Connection::give_next_packet(PacketStream& stream) {
@@ -228,6 +239,9 @@ void Connection::on_packet(PacketStream& from, PacketPtr packet) {
     early_bytes_ += cost;
     if (early_bytes_ > max_early_bytes) throw Error(ErrorCode::protocol, "a peer has left out a packet");
     early_.emplace(sequence, std::move(packet));
+    // The sender may now be waiting for a slower stream. If the kernel delayed its acknowledgement meanwhile,
+    // this stream would look as slow as that one.
+    if (cost > ReceiveWindow::sample_bytes / 4) from.acknowledge_now();
     return;
   }
   deliver(std::move(packet));

@@ -127,7 +127,7 @@ class Connection final : public SocketPoller,
   /// Null once the connection has ended.
   Observer* observer_;
   std::vector<std::shared_ptr<PacketStream>> streams_;
-  /// Bulk packets go to the streams in turn.
+  /// Bulk packets go in turn to the streams that are equally quick.
   std::size_t next_stream_ = 0;
   bool is_active_ = false;
   std::optional<asio::ip::tcp::endpoint> local_address_;

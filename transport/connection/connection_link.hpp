@@ -44,6 +44,8 @@ class ConnectionLink final : public Link,
   /// The descriptors that came with the last message or, during `on_notice`, with that notice. Throws
   /// `system` if this process has reached its limit on open files, and so could not receive them.
   std::vector<FileDescriptor> take_descriptors();
+  /// Whether the last message came with descriptors for which this process had no room.
+  [[nodiscard]] bool has_lost_descriptors() const { return !descriptors_; }
   void notify_with_descriptor(const Notice& notice, std::shared_ptr<const FileDescriptor> file);
   [[nodiscard]] Connection& connection() const { return *connection_; }
   [[nodiscard]] bool has_ended() const { return end_.has_value(); }

@@ -111,7 +111,6 @@ std::size_t PacketStream::write_some(asio::error_code& error) {
 }
 
 void PacketStream::on_written(std::size_t bytes) {
-  bytes_written_ += bytes;
   written_ += bytes;
   auto unfinished = queue_.begin();
   for (; unfinished != queue_.end(); ++unfinished) {
@@ -123,10 +122,17 @@ void PacketStream::on_written(std::size_t bytes) {
   queue_.erase(queue_.begin(), unfinished);
 }
 
-bool PacketStream::is_drained() {
-  int unacknowledged = 0;
-  if (is_tcp_) ioctl(stream_.socket().native_handle(), SIOCOUTQ, &unacknowledged);
-  return is_idle() && unacknowledged == 0;
+bool PacketStream::is_drained() { return is_idle() && undelivered_bytes() == 0; }
+
+std::size_t PacketStream::undelivered_bytes() {
+  int bytes = 0;
+  if (is_tcp_) ioctl(stream_.socket().native_handle(), SIOCOUTQ, &bytes);
+  return static_cast<std::size_t>(bytes);
+}
+
+void PacketStream::acknowledge_now() {
+  const int on = 1;
+  setsockopt(stream_.socket().native_handle(), IPPROTO_TCP, TCP_QUICKACK, &on, sizeof on);
 }
 
 void PacketStream::limit_unsent(std::size_t bytes) {

@@ -44,6 +44,10 @@ class PacketStream : public std::enable_shared_from_this<PacketStream> {
   [[nodiscard]] bool is_idle() const { return queue_.empty() && !is_blocked_; }
   /// Whether all that was queued has reached the peer's host.
   [[nodiscard]] bool is_drained();
+  /// How much of what was written has yet to reach the peer's host.
+  [[nodiscard]] std::size_t undelivered_bytes();
+  /// Makes the kernel send the TCP acknowledgement that it may be holding back.
+  void acknowledge_now();
   /// Queues a packet that the caller keeps. It is pinned until it has been written.
   void queue(Packet& packet);
   void queue(PacketPtr packet);
@@ -69,13 +73,14 @@ class PacketStream : public std::enable_shared_from_this<PacketStream> {
   [[nodiscard]] Stream& stream() { return stream_; }
   [[nodiscard]] bool is_tcp() const { return is_tcp_; }
   [[nodiscard]] bool leaves_host() const { return leaves_host_; }
-  [[nodiscard]] std::uint64_t bytes_written() const { return bytes_written_; }
   [[nodiscard]] std::uint64_t bytes_read() const { return bytes_read_; }
 
   /// The shortest time that a ping has taken, or 0 if none has come back.
   Seconds round_trip{};
   /// Set while a faster stream works, and this one is to carry nothing but pings.
   bool is_standby = false;
+  /// How many times slower than the fastest path this stream's is known to be.
+  double slowness = 1;
 
  private:
   struct Outgoing {
@@ -115,7 +120,6 @@ class PacketStream : public std::enable_shared_from_this<PacketStream> {
   bool is_blocked_ = false;
   /// The kernel reports a reset only once. If a write got that error, the next read sees an ordinary end.
   asio::error_code write_error_;
-  std::uint64_t bytes_written_ = 0;
 
   PacketHeader header_;
   PacketPtr incoming_;

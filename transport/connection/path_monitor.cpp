@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "platform/os/tcp_rate.hpp"
-
 namespace troupe {
 namespace {
 
@@ -81,7 +79,13 @@ void PathMonitor::attach(StreamId id, PacketStream& stream) {
 }
 
 void PathMonitor::detach(StreamId id) {
-  paths_.at(id.path).streams.at(id.index) = {};
+  WatchedPath& path = paths_.at(id.path);
+  path.streams.at(id.index) = {};
+  // A path looks slow while it is dying, which says nothing about its speed once it has returned.
+  if (stream_count(path) == 0) {
+    path.full_samples = 0;
+    path.slow_until = {};
+  }
   choose_standby_paths(Clock::now());
 }
 
@@ -97,31 +101,46 @@ StreamId PathMonitor::id_of(const PacketStream& stream) const {
 PathMonitor::Findings PathMonitor::tick(Clock::time_point now) {
   // With Linux's default buffers, one socket has at most about twice this much in transit.
   constexpr double bytes_per_stream = 1.5 * (1U << 20);
-  constexpr Seconds max_slow_period{1000};
   Findings findings;
   find_silent_streams(findings);
-  double best_rate = 0;
-  for (const WatchedPath& path : paths_) {
-    if (stream_count(path) > 0) best_rate = std::max(best_rate, path.rate);
-  }
+  find_unanswered_streams(findings);
   for (int number = 0; number < path_count(); ++number) {
     WatchedPath& path = paths_[number];
     const std::optional<bool> was_full = measure(path);
     if (!was_full || !path.leaves_host) continue;
-    path.slow_ticks = *was_full && path.rate * max_slowdown < best_rate ? path.slow_ticks + 1 : 0;
-    // TCP takes about a dozen round trips to reach a path's rate.
-    if (path.slow_ticks >= 2 + ticks_in(12 * path.round_trip) && now >= path.slow_until) {
-      path.slow_until = now + std::chrono::duration_cast<Clock::duration>(path.slow_period);
-      path.slow_period = std::min(2 * path.slow_period, max_slow_period);
-    }
+    path.full_samples = *was_full ? path.full_samples + 1 : 0;
     const int free = static_cast<int>(std::ranges::find(path.streams, nullptr, &WatchedStream::stream) -
                                       path.streams.begin());
     if (free < max_streams_per_path &&
         path.rate * path.round_trip.count() > bytes_per_stream * stream_count(path))
       findings.wanted.push_back({number, free});
   }
+  compare_rates(now);
   choose_standby_paths(now);
   return findings;
+}
+
+void PathMonitor::compare_rates(Clock::time_point now) {
+  // The rates of like paths are often this far apart, in samples as short as these.
+  constexpr double noise = 2;
+  constexpr Seconds max_slow_period{1000};
+  double best_rate = 0;
+  for (const WatchedPath& path : paths_) {
+    if (stream_count(path) > 0) best_rate = std::max(best_rate, path.rate);
+  }
+  for (WatchedPath& path : paths_) {
+    // TCP takes about a dozen round trips to reach a path's rate.
+    const bool is_known = path.full_samples >= 2 + ticks_in(12 * path.round_trip);
+    const double slowness = is_known ? best_rate / path.rate : 1;
+    if (slowness > max_slowdown && now >= path.slow_until) {
+      path.full_samples = 0;
+      path.slow_until = now + std::chrono::duration_cast<Clock::duration>(path.slow_period);
+      path.slow_period = std::min(2 * path.slow_period, max_slow_period);
+    }
+    for (const WatchedStream& each : path.streams) {
+      if (each.stream != nullptr) each.stream->slowness = slowness < noise ? 1 : slowness;
+    }
+  }
 }
 
 // Silence counts only while another stream is heard. If all are silent, the peer may be stopped or busy, and
@@ -145,10 +164,26 @@ void PathMonitor::find_silent_streams(Findings& findings) {
   }
 }
 
+// A host answers even while its process is stopped, so this applies even if no other stream is heard.
+void PathMonitor::find_unanswered_streams(Findings& findings) const {
+  // The third try comes after 1.4 s at the earliest.
+  constexpr int max_tries = 3;
+  for (StreamId id; id.path < path_count(); ++id.path) {
+    for (id.index = 0; id.index < max_streams_per_path; ++id.index) {
+      PacketStream* const stream = paths_[id.path].streams.at(id.index).stream;
+      if (stream != nullptr && std::ranges::count(findings.silent, id) == 0 &&
+          read_tcp_progress(stream->stream().socket().native_handle()).unanswered_tries >= max_tries)
+        findings.unanswered.push_back(id);
+    }
+  }
+}
+
 std::optional<bool> PathMonitor::measure(WatchedPath& path) {
-  // The kernel's rate for a few small packets says nothing about the path.
+  // The rate of a few small packets says nothing about the path.
   constexpr std::size_t min_bytes = 32U << 10;
-  bool is_busy = false;
+  // The kernel counts time in steps of up to 10 ms, so a shorter sample is carried over to the next tick.
+  constexpr Seconds min_busy_time{0.02};
+  bool is_measured = false;
   bool is_full = true;
   double rate = 0;
   for (WatchedStream& each : path.streams) {
@@ -157,16 +192,23 @@ std::optional<bool> PathMonitor::measure(WatchedPath& path) {
     if (path.round_trip == Seconds::zero() ||
         (stream.round_trip > Seconds::zero() && stream.round_trip < path.round_trip))
       path.round_trip = stream.round_trip;
-    const std::uint64_t written =
-        stream.bytes_written() - std::exchange(each.bytes_written, stream.bytes_written());
-    is_busy = is_busy || written >= min_bytes || !stream.is_idle();
-    const TcpRate measured = read_tcp_rate(stream.stream().socket().native_handle());
-    rate += measured.bytes_per_second;
-    is_full = is_full && measured.is_saturated;
-    if (path.leaves_host && written >= min_bytes)
-      stream.limit_unsent(unsent_limit(measured.bytes_per_second));
+    const TcpProgress now = read_tcp_progress(stream.stream().socket().native_handle());
+    const std::uint64_t bytes = now.bytes - std::min(now.bytes, each.progress.bytes);
+    const Seconds busy_time = now.busy_time - each.progress.busy_time;
+    const bool was_stalled = 2 * (now.stalled_time - each.progress.stalled_time) > busy_time;
+    if (bytes < min_bytes || busy_time >= min_busy_time) each.progress = now;
+    if (bytes >= min_bytes && busy_time >= min_busy_time) {
+      is_measured = true;
+      each.rate = static_cast<double>(bytes) / busy_time.count();
+      if (path.leaves_host) stream.limit_unsent(unsent_limit(each.rate));
+    }
+    rate += each.rate;
+    // A window can keep the sender from ever using up TCP's own, while the data still queues for the path.
+    const double in_transit = each.rate * path.round_trip.count();
+    const bool has_queue = static_cast<double>(stream.undelivered_bytes()) > 2 * in_transit + min_bytes / 2.0;
+    is_full = is_full && !was_stalled && (now.is_saturated || has_queue);
   }
-  if (!is_busy) return std::nullopt;
+  if (!is_measured) return std::nullopt;
   path.rate = rate;
   return is_full;
 }

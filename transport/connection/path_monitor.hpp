@@ -7,6 +7,7 @@
 #include <compare>
 
 #include "messages/status.hpp"
+#include "platform/os/tcp_progress.hpp"
 #include "transport/connection/packet_stream.hpp"
 #include "transport/sockets/paths.hpp"
 
@@ -28,6 +29,9 @@ class PathMonitor {
 
   struct Findings {
     std::vector<StreamId> silent;
+    /// Streams that the peer's host has stopped acknowledging. The kernel would wait longer and longer between
+    /// its tries, and so notice only long after the network has returned.
+    std::vector<StreamId> unanswered;
     /// Further streams that would make their paths faster.
     std::vector<StreamId> wanted;
   };
@@ -58,9 +62,11 @@ class PathMonitor {
  private:
   struct WatchedStream {
     PacketStream* stream = nullptr;
-    // The stream's counters at the last tick.
+    /// The stream's counter at the last tick.
     std::uint64_t bytes_read = 0;
-    std::uint64_t bytes_written = 0;
+    /// The kernel's counters at the start of the present sample, and the last sample's bytes a second.
+    TcpProgress progress{};
+    double rate = 0;
     /// The ticks since the stream was last heard from in which another one was.
     int silent_ticks = 0;
   };
@@ -76,8 +82,8 @@ class PathMonitor {
     /// In bytes a second.
     double rate = 0;
     Seconds round_trip{};
-    /// For how many ticks with traffic the path has been full, and yet far slower than the fastest.
-    int slow_ticks = 0;
+    /// For how many samples in a row the path has been full, so that `rate` is all that it can carry.
+    int full_samples = 0;
     /// Until then the path counts as slow. It is then tried again, and set aside twice as long the next time.
     Clock::time_point slow_until{};
     Seconds slow_period{30};
@@ -85,9 +91,12 @@ class PathMonitor {
 
   static int stream_count(const WatchedPath& path);
   void find_silent_streams(Findings& findings);
+  void find_unanswered_streams(Findings& findings) const;
   /// Updates the path's rate. Returns nothing if it has had little to send, and otherwise whether it was
   /// full.
   static std::optional<bool> measure(WatchedPath& path);
+  /// Sets each stream's `slowness`, and sets the paths aside that are far slower than the fastest.
+  void compare_rates(Clock::time_point now);
   void choose_standby_paths(Clock::time_point now);
 
   std::vector<WatchedPath> paths_;

@@ -144,6 +144,7 @@ void ConnectionSupervisor::answer(Stream stream, const StreamRequest& request) {
   const StreamId id{request.path, request.index};
   if (slots_[id].machine.fire(SlotEvent::request, *this) == SlotAction::decline)
     return write_message_now(stream, StreamReply{ChannelVerdict::crossed});
+  answer_by_path(stream.socket(), monitor_.path(id.path));
   write_message_now(stream, StreamReply{ChannelVerdict::accepted, number_});
   peer_number_ = request.connection;
   attach(id, std::move(stream));
@@ -308,12 +309,13 @@ void ConnectionSupervisor::schedule_tick() {
 
 void ConnectionSupervisor::tick() {
   const bool is_active = connection_->take_activity();
-  const PathMonitor::Findings findings = monitor_.tick(Clock::now());
+  PathMonitor::Findings findings = monitor_.tick(Clock::now());
+  if (options_.resumable) std::ranges::copy(findings.unanswered, std::back_inserter(findings.silent));
   for (const StreamId id : findings.silent) {
     connection_->remove_stream(monitor_.stream(id));
     detach(id, Event::stream_broken, {ErrorCode::peer_silent, "a link to it went silent"});
-    warn_if_down(id.path, "nothing arrives on it");
   }
+  for (const StreamId id : findings.silent) warn_if_down(id.path, "nothing arrives on it");
   if (options_.resumable) std::ranges::for_each(findings.wanted, [this](StreamId id) { want(id); });
   if (is_active) connection_->ping();
   if (connection_->age_window() || is_active) schedule_tick();

@@ -1,9 +1,12 @@
 #include "transport/sockets/connect.hpp"
 
 #include <fmt/format.h>
+#include <net/if.h>
 
+#include <array>
 #include <asio/redirect_error.hpp>
 #include <asio/use_awaitable.hpp>
+#include <cstring>
 #include <list>
 
 #include "platform/os/system.hpp"
@@ -14,6 +17,29 @@ namespace {
 
 using asio::use_awaitable;
 using namespace std::chrono_literals;
+
+asio::error_code bind_to_interface(Socket& socket, const Path& path) {
+  if (path.interface.empty()) return {};
+  const auto length = static_cast<socklen_t>(path.interface.size());
+  if (setsockopt(socket.native_handle(), SOL_SOCKET, SO_BINDTODEVICE, path.interface.data(), length) == 0)
+    return {};
+  // Before Linux 5.7 this needs a privilege. The routing table then decides, which gives the same interface
+  // unless several are on one subnet.
+  return errno == EPERM ? asio::error_code() : asio::error_code(errno, asio::system_category());
+}
+
+// The index of the interface by which an accepted IPv4 connection came in, or 0 if the kernel does not say.
+unsigned arrival_interface(Socket& socket) {
+  const int on = 1;
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(in_pktinfo))> options{};
+  socklen_t length = options.size();
+  if (setsockopt(socket.native_handle(), IPPROTO_IP, IP_PKTINFO, &on, sizeof on) != 0 ||
+      getsockopt(socket.native_handle(), IPPROTO_IP, IP_PKTOPTIONS, options.data(), &length) != 0)
+    return 0;
+  in_pktinfo arrival{};
+  std::memcpy(&arrival, options.data() + CMSG_LEN(0), sizeof arrival);
+  return arrival.ipi_ifindex;
+}
 
 asio::error_code bind_to_path(Socket& socket, const Endpoint& remote, const Path& path) {
   const auto remote_ip = ip_of(remote);
@@ -90,14 +116,16 @@ Async<> attempt_connection(std::shared_ptr<Race> race, Socket& socket, Endpoint 
 
 }  // namespace
 
-asio::error_code bind_to_interface(Socket& socket, const Path& path) {
-  if (path.interface.empty()) return {};
-  const auto length = static_cast<socklen_t>(path.interface.size());
-  if (setsockopt(socket.native_handle(), SOL_SOCKET, SO_BINDTODEVICE, path.interface.data(), length) == 0)
-    return {};
-  // Before Linux 5.7 this needs a privilege. The routing table then decides, which gives the same interface
-  // unless several are on one subnet.
-  return errno == EPERM ? asio::error_code() : asio::error_code(errno, asio::system_category());
+// By default Linux answers ARP for any of its addresses on every interface. A peer may therefore send to this
+// path's address through another interface on the subnet, and a bound socket would not get those packets.
+void answer_by_path(Socket& socket, const Path& path) {
+  if (path.interface.empty()) return;
+  asio::error_code already_reset;
+  const auto local = ip_of(socket.local_endpoint(already_reset));
+  const bool uses_arp = local && local->address().is_v4();
+  if (uses_arp && arrival_interface(socket) != if_nametoindex(path.interface.c_str())) return;
+  // If this fails, the routing table decides, which is slower at worst.
+  std::ignore = bind_to_interface(socket, path);
 }
 
 Async<Socket> connect(asio::io_context& io, std::vector<Endpoint> endpoints, Seconds timeout,

@@ -27,9 +27,8 @@ struct ConnectionRefused : Error {
 Async<Socket> connect(asio::io_context& io, std::vector<Endpoint> endpoints, Seconds timeout = never,
                       const Path* from = nullptr);
 
-/// Makes a TCP socket send by the path's interface, if the path names one. Without this, two interfaces on
-/// one subnet would both send by the first. `connect` does it for the dialling end, and the listening end
-/// calls this once it knows a socket's path.
-asio::error_code bind_to_interface(Socket& socket, const Path& path);
+/// Makes an accepted socket send by the path's interface, if the path names one and the connection came in by
+/// it. Without this, two interfaces on one subnet would both answer by the first.
+void answer_by_path(Socket& socket, const Path& path);
 
 }  // namespace troupe
