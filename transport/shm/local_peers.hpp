@@ -48,6 +48,8 @@ class LocalPeers {
   /// The existing LocalPeer for the process with that rank in the whole job, or else a new one. `handles` are
   /// that process's `own_handles`.
   std::shared_ptr<LocalPeer> peer(int job_rank, std::vector<FileDescriptor> handles);
+  /// The existing LocalPeer, or null.
+  std::shared_ptr<LocalPeer> find(int job_rank) { return peers_[job_rank].lock(); }
 
  private:
   void listen_for_doorbell();

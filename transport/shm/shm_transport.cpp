@@ -30,15 +30,18 @@ class ShmConnector final : public Connector {
     channel->write_message(dial.request, std::move(files));
     const bool accepted = co_await await_acceptance(*channel);
     if (!accepted) co_return nullptr;
-    std::shared_ptr<LocalPeer> peer = peers_.peer(dial.job_rank, channel->take_descriptors());
+    std::shared_ptr<LocalPeer> peer = peer_without_handles(*channel, dial.job_rank);
+    if (!peer) peer = peers_.peer(dial.job_rank, channel->take_descriptors());
     co_return make_link(std::move(channel), std::move(memory), geometry, Side::dialler, std::move(peer));
   }
 
   Async<AcceptLink> prepare(std::shared_ptr<ConnectionLink> channel, ChannelRequest request) override {
     const Geometry geometry = request.geometry.mirrored();
-    std::vector<FileDescriptor> files = channel->take_descriptors();
     // An AcceptLink must be copyable, so it cannot hold the mapping itself.
     const auto memory = std::make_shared<Mapping>();
+    if (const auto known = peer_without_handles(*channel, request.job_rank); known && !geometry.has_slots())
+      co_return std::bind_front(&ShmConnector::accept, channel, memory, geometry, known, peers_.own_handles(true));
+    std::vector<FileDescriptor> files = channel->take_descriptors();
     if (geometry.has_slots() && !files.empty()) {
       *memory = map_rings(files.back(), geometry);
       files.pop_back();
@@ -50,6 +53,12 @@ class ShmConnector final : public Connector {
   }
 
  private:
+  // A process that is out of descriptors can do without a second copy of a known peer's handles. Its control
+  // channels then still open, and carry the cause to every rank if a channel with rings fails.
+  std::shared_ptr<LocalPeer> peer_without_handles(const ConnectionLink& channel, int job_rank) {
+    return channel.has_lost_descriptors() ? peers_.find(job_rank) : nullptr;
+  }
+
   static std::shared_ptr<Link> accept(const std::shared_ptr<ConnectionLink>& channel,
                                       const std::shared_ptr<Mapping>& memory, Geometry geometry,
                                       const std::shared_ptr<LocalPeer>& peer,
