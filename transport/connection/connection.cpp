@@ -126,8 +126,8 @@ void Connection::write() {
 }
 
 // Small packets stay on the first stream while it has room, since spreading them would only reorder them.
-// Bulk goes to the stream that would deliver it soonest, and in turn to those that are level. Equal turns alone
-// would hold every stream to the slowest one's rate whenever the window is what limits the sender.
+// Bulk goes to the stream that would deliver it soonest, and in turn to those that are level. Equal turns
+// alone would hold every stream to the slowest one's rate whenever the window is what limits the sender.
 PacketStream* Connection::choose_stream() {
   const bool spreads = !bulk_.empty() && streams_.size() > 1;
   const std::size_t first = spreads ? next_stream_ : 0;

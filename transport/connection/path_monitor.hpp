@@ -29,8 +29,8 @@ class PathMonitor {
 
   struct Findings {
     std::vector<StreamId> silent;
-    /// Streams that the peer's host has stopped acknowledging. The kernel would wait longer and longer between
-    /// its tries, and so notice only long after the network has returned.
+    /// Streams that the peer's host has stopped acknowledging. The kernel would wait longer and longer
+    /// between its tries, and so notice only long after the network has returned.
     std::vector<StreamId> unanswered;
     /// Further streams that would make their paths faster.
     std::vector<StreamId> wanted;

@@ -40,7 +40,8 @@ class ShmConnector final : public Connector {
     // An AcceptLink must be copyable, so it cannot hold the mapping itself.
     const auto memory = std::make_shared<Mapping>();
     if (const auto known = peer_without_handles(*channel, request.job_rank); known && !geometry.has_slots())
-      co_return std::bind_front(&ShmConnector::accept, channel, memory, geometry, known, peers_.own_handles(true));
+      co_return std::bind_front(&ShmConnector::accept, channel, memory, geometry, known,
+                                peers_.own_handles(true));
     std::vector<FileDescriptor> files = channel->take_descriptors();
     if (geometry.has_slots() && !files.empty()) {
       *memory = map_rings(files.back(), geometry);

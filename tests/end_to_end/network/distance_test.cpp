@@ -21,7 +21,8 @@ class Distance : public HostsTest {
     std::vector<Host> two = hosts(2);
     for (Host& host : two) host.ranks = 1;
     const auto rank_body = [&](int rank) {
-      ASSERT_TRUE(eventually([] { return shell("ip link set far mtu 60000 txqueuelen 10000 up 2>/dev/null"); }));
+      ASSERT_TRUE(
+          eventually([] { return shell("ip link set far mtu 60000 txqueuelen 10000 up 2>/dev/null"); }));
       ASSERT_TRUE(shell("ip address add dev far 198.51.100." + std::to_string(rank + 1) + "/24"));
       Communicator world = Communicator::from_env();
       body(world);
@@ -56,7 +57,8 @@ TEST_F(Distance, ASenderRunsAheadOfItsReceiverButNotPastTheBudget) {
     const std::uint64_t sent_before = bytes_sent_by("far");
     std::vector<Future<void>> calls;
     const auto start_calls = [&] {
-      for (std::size_t at = 0; at < groups.size(); ++at) calls.push_back(groups[at].broadcast(buffers[at], 0));
+      for (std::size_t at = 0; at < groups.size(); ++at)
+        calls.push_back(groups[at].broadcast(buffers[at], 0));
     };
     if (world.rank() == 0) start_calls();
     for (int round_trip = 0; round_trip < 20; ++round_trip) world.barrier().get();

@@ -35,7 +35,9 @@ std::string output_of(const std::string& arguments) {
 }
 
 /// The entries of `troupe status --json` for this host's links.
-nlohmann::json link_status() { return nlohmann::json::parse(output_of("status --json")).at("jobs").at(0).at("links"); }
+nlohmann::json link_status() {
+  return nlohmann::json::parse(output_of("status --json")).at("jobs").at(0).at("links");
+}
 
 std::string state_of(int link) {
   for (const nlohmann::json& each : link_status()) {
@@ -56,7 +58,9 @@ std::vector<std::string> warnings() {
 /// Counts what this host sends on each link, from now on.
 class Meter {
  public:
-  [[nodiscard]] std::uint64_t bytes(int link) const { return bytes_sent_by(wires.at(link)) - start_.at(link); }
+  [[nodiscard]] std::uint64_t bytes(int link) const {
+    return bytes_sent_by(wires.at(link)) - start_.at(link);
+  }
   [[nodiscard]] double share(int link) const {
     return static_cast<double>(bytes(link)) / static_cast<double>(bytes(0) + bytes(1));
   }
@@ -105,7 +109,8 @@ class Links : public HostsTest {
   /// Two hosts with one rank each, whose links have these rates in Mbit/s.
   static std::vector<Host> linked(int first_rate = 200, int second_rate = 200) {
     const auto shape = [](const std::string& wire, int rate) {
-      return "tc qdisc add dev " + wire + " root tbf rate " + std::to_string(rate) + "mbit burst 80k limit 2m";
+      return "tc qdisc add dev " + wire + " root tbf rate " + std::to_string(rate) +
+             "mbit burst 80k limit 2m";
     };
     std::vector<Host> two = hosts(2);
     for (std::size_t index = 0; index < two.size(); ++index) {
@@ -127,8 +132,9 @@ class Links : public HostsTest {
   }
 
   /// Runs a job whose log goes to a file for `warnings`. A rank that fails prints its log.
-  static void run_job(const std::vector<Host>& hosts, const RankBody& body,
-                      const std::function<void(int)>& before_joining = [](int) {}) {
+  static void run_job(
+      const std::vector<Host>& hosts, const RankBody& body,
+      const std::function<void(int)>& before_joining = [](int) {}) {
     run(hosts, [&](int rank) {
       SCOPED_TRACE("rank " + std::to_string(rank));
       ASSERT_NE(dup2(open(own_file("log").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600), STDERR_FILENO), -1);
@@ -171,8 +177,9 @@ TEST_F(Links, OnOneSubnetShareTheLoadInBothDirections) {
 TEST_F(Links, OnOneSubnetWorkThoughAllPacketsComeInByOneInterface) {
   const auto mislead = [](int rank) {
     const std::string peer = std::to_string(1 - rank);
-    EXPECT_TRUE(rank == 1 || shell("ip neighbour replace 192.0.2.1" + peer + " dev wire1 lladdr $(ip -n host" + peer +
-                                   " -brief link show wire | awk '{print $3}')"));
+    EXPECT_TRUE(rank == 1 ||
+                shell("ip neighbour replace 192.0.2.1" + peer + " dev wire1 lladdr $(ip -n host" + peer +
+                      " -brief link show wire | awk '{print $3}')"));
   };
   const auto body = [](Communicator& world) {
     expect_right_sum(world, 8 * mib);
@@ -183,7 +190,9 @@ TEST_F(Links, OnOneSubnetWorkThoughAllPacketsComeInByOneInterface) {
 
 TEST_F(Links, AppearInStatusAndInfo) {
   run_job(linked(), [](Communicator& world) {
-    const auto is_measured = [](const nlohmann::json& link) { return !link.at("bytes_per_second").is_null(); };
+    const auto is_measured = [](const nlohmann::json& link) {
+      return !link.at("bytes_per_second").is_null();
+    };
     keep_busy(world, 8 * mib, [&] { return std::ranges::count_if(link_status(), is_measured) == 2; });
     const nlohmann::json links = link_status();
     ASSERT_EQ(links.size(), 2);
@@ -201,7 +210,8 @@ TEST_F(Links, AppearInStatusAndInfo) {
       EXPECT_GT(link.at("round_trip_seconds"), 0);
       EXPECT_LT(link.at("bytes_per_second"), 2 * 200e6 / 8) << "the shaper lets no more through";
     }
-    EXPECT_THAT(output_of("status"), ContainsRegex("wire1 +198.51.100.. +up +[0-9] +[0-9.]+ .bit/s +[0-9.]+ .?s"));
+    EXPECT_THAT(output_of("status"),
+                ContainsRegex("wire1 +198.51.100.. +up +[0-9] +[0-9.]+ .bit/s +[0-9.]+ .?s"));
     EXPECT_THAT(output_of("info"), ContainsRegex("wire1 +198.51.100../24, 10 Gbit/s"));
   });
 }
@@ -263,7 +273,8 @@ TEST_P(OneLink, IsAllThatTheSettingLeavesWhicheverRanksHaveIt) {
   for (const std::vector<int>& restricted : {std::vector{0, 1}, {0}, {1}}) {
     SCOPED_TRACE("set at " + testing::PrintToString(restricted));
     const auto set = [&](int rank) {
-      if (std::ranges::count(restricted, rank) > 0) setenv("TROUPE_INTERFACES", link_ == 0 ? "ib*,wire" : "wire1*", 1);
+      if (std::ranges::count(restricted, rank) > 0)
+        setenv("TROUPE_INTERFACES", link_ == 0 ? "ib*,wire" : "wire1*", 1);
     };
     const auto body = [&](Communicator& world) {
       const Meter meter;

@@ -1,5 +1,5 @@
-// Many communicators and many ranks fit in the usual limit of 1,024 descriptors. With TEST_FULL_SIZE set, these
-// tests use that limit. Otherwise the job and the limit are both smaller.
+// Many communicators and many ranks fit in the usual limit of 1,024 descriptors. With TEST_FULL_SIZE set,
+// these tests use that limit. Otherwise the job and the limit are both smaller.
 #include <cstdlib>
 
 #include "tests/end_to_end/network/traffic.hpp"

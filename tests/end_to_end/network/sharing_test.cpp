@@ -144,7 +144,8 @@ std::optional<Error> error_of_a_used_split(Communicator& world) {
   });
 }
 
-// One rank makes a ring's descriptor and the other receives it, so each rank takes a turn at having none left.
+// One rank makes a ring's descriptor and the other receives it, so each rank takes a turn at having none
+// left.
 TEST_P(Sharing, ASplitWithoutDescriptorsFailsAloneOrNeedsNone) {
   const ScopedVariable quiet("TROUPE_LOG", "off");
   for (const int short_rank : {0, 1}) {

@@ -31,7 +31,8 @@ void expect_right_messages(Communicator& group, std::size_t bytes) {
 void keep_busy(Communicator& group, std::size_t bytes, const std::function<bool()>& is_done) {
   const Clock::time_point start = Clock::now();
   for (std::vector<int> done{0}; done[0] == 0;) {
-    if (Clock::now() - start > hang_limit) throw std::runtime_error("what the traffic waits for never happens");
+    if (Clock::now() - start > hang_limit)
+      throw std::runtime_error("what the traffic waits for never happens");
     expect_right_sum(group, bytes);
     expect_right_messages(group, bytes);
     done[0] = is_done() ? 1 : 0;
