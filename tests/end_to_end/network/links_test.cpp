@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <fstream>
 #include <future>
 #include <nlohmann/json.hpp>
@@ -186,6 +187,37 @@ TEST_F(Links, OnOneSubnetWorkThoughAllPacketsComeInByOneInterface) {
     EXPECT_THAT(warnings(), IsEmpty());
   };
   run_job(on_one_subnet("true"), body, mislead);
+}
+
+TEST_F(Links, OnSubnetsThatOnlyLookAlikeAreIgnored) {
+  std::vector<Host> two = linked();
+  two[1].cards[0].bridge = "elsewhere";
+  run_job(two, [](Communicator& world) {
+    expect_right_sum(world, 2 * mib);
+    EXPECT_EQ(link_status().size(), 1);
+    EXPECT_THAT(warnings(), IsEmpty());
+  });
+}
+
+// Of six ranks, those that are three apart exchange no heartbeats, so the join does not connect them.
+TEST_F(Links, ConnectANewPairOfRanksAfterTheLinkOfTheJoinHasDied) {
+  std::vector<Host> two = linked();
+  for (Host& host : two) host.ranks = 3;
+  const auto joined = make_shared_with_children<std::atomic<int>>();
+  run_job(two, [&](Communicator& world) {
+    ++*joined;
+    ASSERT_TRUE(eventually([&] { return *joined >= world.size(); }));
+    if (world.rank() == 0) {
+      EXPECT_TRUE(shell("ip -n site link set host0 nomaster"));
+      ++*joined;
+    }
+    ASSERT_TRUE(eventually([&] { return *joined > world.size(); }));
+    const int opposite = (world.rank() + 3) % 6;
+    const std::vector<std::int64_t> sent = sequence(mib / 8, world.rank());
+    std::vector<std::int64_t> received(sent.size());
+    world.batch({Send{sent, opposite}, Recv{received, opposite}}).get();
+    EXPECT_TRUE(received == sequence(mib / 8, opposite));
+  });
 }
 
 TEST_F(Links, AppearInStatusAndInfo) {
