@@ -14,19 +14,21 @@ merge() {
 
 calls_in() { jq -r '[.[] | select(.cat == "call") | .ph + " " + .name] | join(", ")' "$1"; }
 
+# The arguments are the phases with which a small collective begins and ends.
 check_a_whole_job() {
+  local b=$1 e=$2
   play 0 2 sum:2 send:1 count:500000 send:1 sum:1 split:0 barrier close
   play 1 2 sum:2 recv:0 count:500000 recv:0 sum:1 split:0 barrier close
   expect_all_to_end
-  local sum="B all_reduce, E all_reduce"
+  local sum="$b all_reduce, $e all_reduce"
   expect_equal "$(calls_in trace-1.json)" \
-    "$sum, $sum, b recv, e recv, b recv, e recv, $sum, B split, E split, B barrier, E barrier"
+    "$sum, $sum, b recv, e recv, b recv, e recv, B all_reduce, E all_reduce, $b split, $e split, $b barrier, $e barrier"
   expect_true trace-0.json '[.[] | select(.name == "thread_name").args.name | sub(" [0-9a-f]+,"; ",")] ==
     ["world, rank 0: collectives", "world, rank 0: messages", "split, rank 0: collectives", "split, rank 0: messages"]'
   expect_true trace-0.json '[.[] | select(.cat == "step" and .name == "reduce").args.count] | add >= 250000'
   # Each step of a collective lies within its call.
   expect_true trace-0.json '[.[] | select(.tid == 1 and (.cat == "call" or .cat == "step"))] | sort_by(.ts) |
-    map(.ph) | join("") | test("^(BX+E)+$")'
+    map(.ph) | join("") | test("^(BX+E|bX+e)+$")'
   merge
   cmp <(jq -c . job.json) <(jq -cs add trace-0.json trace-1.json)
   # Every frame that arrived was sent once, earlier, by the other process.
@@ -35,11 +37,11 @@ check_a_whole_job() {
 }
 
 test_shows_calls_steps_and_frames_over_shared_memory() {
-  TROUPE_TRANSPORT=shm check_a_whole_job
+  TROUPE_TRANSPORT=shm check_a_whole_job B E
 }
 
 test_shows_calls_steps_and_frames_over_tcp_and_mailboxes() {
-  TROUPE_TRANSPORT=tcp TROUPE_DISPATCH=mailbox check_a_whole_job
+  TROUPE_TRANSPORT=tcp TROUPE_DISPATCH=mailbox check_a_whole_job b e
 }
 
 test_serves_after_a_kill_and_after_a_failure() {
