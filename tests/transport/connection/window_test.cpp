@@ -17,7 +17,7 @@ constexpr std::size_t mebibyte = 1U << 20;
 struct Transfer {
   [[nodiscard]] double bytes_in_path() const { return rate * round_trip.count(); }
   // A channel may use its base window, and half of the connection's.
-  [[nodiscard]] double allowed() const { return static_cast<double>(base_window + window.size() / 2); }
+  [[nodiscard]] double allowed() const { return base_window + static_cast<double>(window.size()) / 2; }
 
   void run(int round_trips) {
     constexpr int samples = 4;
