@@ -15,16 +15,18 @@ constexpr std::size_t cache_line = 64;
 std::size_t divide_up(std::size_t value, std::size_t by) { return (value + by - 1) / by; }
 std::size_t round_up(std::size_t value, std::size_t step) { return divide_up(value, step) * step; }
 
-double network_chunk(const CommunicatorInfo& communicator, bool may_follow_round_trip) {
+double network_chunk(const PlanLayout& layout, const CommunicatorInfo& communicator,
+                     bool may_follow_round_trip) {
   const Platform& platform = communicator.platform;
   // Sockets within one host have no network queues to keep short, so larger chunks pay off by saving system
   // calls.
   if (communicator.topology.hosts() == 1) return 4 * platform.network_chunk_bytes;
   if (!may_follow_round_trip) return platform.network_chunk_bytes;
-  // Only so many chunks can be in flight, and together they should fill the path. They grow no further than
-  // that, because a small call has to wait behind a few of them.
-  const double filling =
-      platform.network_bandwidth * communicator.planned_round_trip() / CommunicatorInfo::max_turns_in_flight;
+  // Only so many turns can be in flight, and together they should fill the path, as far as the limit on bytes
+  // lets them. Chunks grow no further than that, because a small call has to wait behind a few of them.
+  const double in_flight = std::min(platform.network_bandwidth * communicator.planned_round_trip(),
+                                    static_cast<double>(communicator.overlap.bulk_bytes));
+  const double filling = in_flight / OverlapLimits::max_turns / (layout.blocks * layout.parts);
   const double multiple = std::ceil(filling / platform.network_chunk_bytes) * platform.network_chunk_bytes;
   return std::max(std::min(multiple, platform.max_network_chunk_bytes), platform.network_chunk_bytes);
 }
@@ -61,9 +63,11 @@ Chunking make_chunking(const PlanLayout& layout, Pattern pattern, const PayloadS
 
   const std::size_t widest = layout.has_partials ? payload.accumulator_bytes : payload.element_bytes;
   const bool networked = communicator.networked();
-  const double preferred = networked
-                               ? network_chunk(communicator, !schedule_affects_bits(layout, pattern, payload))
-                               : communicator.platform.chunk_bytes;
+  // With several parts, the chunk size decides which route an element takes, and so the order in which it is
+  // reduced. Nothing that was measured may change that.
+  const bool decides_bits = reduces(pattern) && payload.depends_on_order && layout.parts > 1;
+  const double preferred =
+      networked ? network_chunk(layout, communicator, !decides_bits) : communicator.platform.chunk_bytes;
   std::size_t bytes = largest_chunk(layout, communicator, preferred);
   // In a collective with a root, some ranks only wait for data. Cut a medium-sized block into smaller chunks,
   // so that the receiver reads while the sender still writes.

@@ -63,13 +63,6 @@ struct Chunking {
   bool blocks_are_slices = true;
 };
 
-/// True if the result's bits can depend on the chunk size, or on whether the plan is pipelined. Nothing that
-/// was measured may then affect either. In a plan with several parts, the chunk size decides which route an
-/// element takes, and pipelining decides whose frames share a channel and so who is reduced first.
-constexpr bool schedule_affects_bits(const PlanLayout& layout, Pattern pattern, const PayloadSize& payload) {
-  return reduces(pattern) && payload.depends_on_order && layout.parts > 1;
-}
-
 /// Picks the chunk size for a call, so that a chunk fits a link's fixed buffers and the chunks that a rank
 /// relays fit its temporary memory.
 Chunking make_chunking(const PlanLayout& layout, Pattern pattern, const PayloadSize& payload,

@@ -36,9 +36,6 @@ struct LinkCost {
 struct CommunicatorInfo {
   /// The size of a slot for collectives, and so the largest chunk.
   static constexpr std::uint32_t slot_bytes = 256U << 10;
-  /// The most turns of one call, and the most bytes, that a rank keeps in flight between hosts.
-  static constexpr std::size_t max_turns_in_flight = OverlapLimits::max_turns;
-  static constexpr std::size_t max_bytes_in_flight = OverlapLimits().bulk_bytes;
 
   [[nodiscard]] int size() const { return topology.ranks(); }
   /// Whether any two ranks are linked by something other than shared memory.

@@ -200,8 +200,8 @@ double Cost::seconds(const PayloadSize& payload, const CommunicatorInfo& communi
   if (has_long_pipeline_ && turns > 1) {
     // Once the limit of turns is in flight, each further turn waits for an earlier one to pass all its hops.
     const double fitting =
-        CommunicatorInfo::max_bytes_in_flight / (chunk_bytes * layout_.blocks * layout_.parts);
-    const double in_flight = std::clamp<double>(fitting, 1, CommunicatorInfo::max_turns_in_flight);
+        static_cast<double>(communicator.overlap.bulk_bytes) / (chunk_bytes * layout_.blocks * layout_.parts);
+    const double in_flight = std::clamp<double>(fitting, 1, OverlapLimits::max_turns);
     if (turns > in_flight) later_turn = std::max(later_turn, first_turn_.fixed / in_flight);
   }
   return first_turn + (turns - 1) * later_turn;

@@ -61,7 +61,12 @@ Plan make_plan(const AlgorithmSpec& spec, const Topology& topology, const PlanPa
   const auto count = static_cast<int>(routers.size());
   plan.layout.parts *= count;
 
-  StepScheduler scheduler(params);
+  // The two halves of `parallel` use the same channels at different hops. In a pipeline, one half's frames
+  // would delay some of the other's, and so change the order of a reduction. That order must be the same
+  // whether or not a call is pipelined, which can depend on the round trip that the job measured.
+  PlanParams scheduled = params;
+  if (spec.combinator() == Combinator::parallel && reduces(params.pattern)) scheduled.pipelined = false;
+  StepScheduler scheduler(scheduled);
   for (int block = 0; block < plan.layout.blocks; ++block) {
     for (int part = 0; part < plan.layout.parts; ++part) {
       scheduler.begin(block, part);

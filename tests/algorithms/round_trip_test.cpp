@@ -100,15 +100,16 @@ TEST(RoundTrips, NeverChangeTheOrderOfAFloatingPointReduction) {
   int other_algorithms = 0;
   int other_chunks = 0;
   for (int sample = 0; sample < 300; ++sample) {
-    const char* const figures = pick(random, std::array{"", "", "network_bandwidth=1Gbit",
-                                                        "network_bandwidth=100Gbit", "channel_depth=1"});
+    const char* const figures =
+        pick(random, std::array{"", "network_chunk_bytes=8K,max_network_chunk_bytes=64K",
+                                "network_bandwidth=1Gbit", "network_bandwidth=100Gbit", "channel_depth=1"});
     CommunicatorInfo group = hosts_of(some_hosts(random), 0, figures);
     group.strict = random() % 8 == 0;
     const Pattern pattern = pick(random, reductions);
     const DataType type =
         pick(random, std::array{DataType::fp16, DataType::bf16, DataType::fp32, DataType::fp64});
     const ReduceOp op = pick(random, std::array{ReduceOp::sum, ReduceOp::prod, ReduceOp::avg});
-    const std::size_t scale = std::size_t{16} << random() % 18;
+    const std::size_t scale = std::size_t{16} << random() % 16;
     const std::size_t count = (scale + random() % scale) / (has_one_vector(pattern) ? 1 : group.size());
     const PayloadSize payload = payload_of(count, type, op);
     const int root = has_root(pattern) ? static_cast<int>(random() % group.size()) : 0;
@@ -150,16 +151,13 @@ TEST(ReductionOrder, IsTheSameWhereverThatIsClaimed) {
     const Pattern pattern = pick(random, reductions);
     const PayloadSize payload = payload_of(1 + random() % 5000, DataType::fp32, ReduceOp::sum);
     const int root = has_root(pattern) ? static_cast<int>(random() % group.size()) : 0;
-    AlgorithmChooser chooser(group);
-    const std::vector<Candidate> candidates = chooser.candidates(pattern, payload);
+    const std::vector<Candidate> candidates = AlgorithmChooser(group).candidates(pattern, payload);
     for (auto one = candidates.begin(); one != candidates.end(); ++one) {
       for (auto other = one; other != candidates.end(); ++other) {
         if (!have_same_order(one->spec, other->spec, pattern, group.topology)) continue;
-        // The round trip can also decide whether a plan is pipelined, unless that could affect the result.
-        const bool pipelined =
-            !schedule_affects_bits(chooser.layout(other->spec, pattern, payload), pattern, payload);
+        // The round trip can also decide whether a plan is pipelined, so that must not matter either.
         ASSERT_TRUE(simulated_order(group, one->spec, pattern, payload, root, false) ==
-                    simulated_order(group, other->spec, pattern, payload, root, pipelined))
+                    simulated_order(group, other->spec, pattern, payload, root, true))
             << "sample " << sample << ": " << one->spec.name() << " and " << other->spec.name();
         equal_pairs += one != other ? 1 : 0;
       }
@@ -298,15 +296,19 @@ TEST(RoundTrips, YieldToWhatTheUserHasSet) {
 
 TEST(RoundTrips, GrowChunksOnlyToFillThePath) {
   const auto chunk_kib = [](double round_trip, const char* figures) {
-    return planned(hosts_of("2x1", round_trip, figures), Pattern::broadcast, 336 * one_mib).chunk_bytes /
-           one_kib;
+    CommunicatorInfo group = hosts_of("2x1", round_trip, figures);
+    group.preferences.force(Pattern::broadcast, "mesh_one_shot", false);
+    return planned(group, Pattern::broadcast, 336 * one_mib).chunk_bytes / one_kib;
   };
   EXPECT_EQ(chunk_kib(10e-3, ""), 56U);
   EXPECT_EQ(chunk_kib(20e-3, ""), 112U);
-  EXPECT_EQ(chunk_kib(1, ""), 224U);
+  EXPECT_EQ(chunk_kib(1, ""), 168U);
+  EXPECT_EQ(chunk_kib(1, "max_network_chunk_bytes=112K"), 112U);
   EXPECT_EQ(chunk_kib(50e-3, "network_bandwidth=1Gbit"), 56U);
   EXPECT_EQ(chunk_kib(1, "network_chunk_bytes=56K"), 56U);
   EXPECT_EQ(chunk_kib(1, "max_network_chunk_bytes=16K"), 16U);
+  // Each turn of this call moves a chunk of eight blocks, so the limit on bytes in flight comes first.
+  EXPECT_EQ(planned(hosts_of("8x1", 50e-3), Pattern::all_reduce, 336 * one_mib).chunk_bytes, 56 * one_kib);
 }
 
 TEST(RoundTrips, AreRoundedToAFewSteps) {
