@@ -16,7 +16,8 @@ class Overlapping : public ModeTest {
     std::string servers;
     for (int rank = 0; rank < hosts; ++rank) {
       const std::string id = std::to_string(rank);
-      servers += (rank > 0 ? "," : "") + (R"({"server_id":)" + id + R"(,"device":[{"rank_id":)" + id + "}]}");
+      servers.append(rank > 0 ? "," : "").append(R"({"server_id":)").append(id);
+      servers.append(R"(,"device":[{"rank_id":)").append(id).append("}]}");
     }
     const std::string path = folder_.write("table.json", R"({"server_list":[)" + servers + "]}");
     const ScopedVariable root("TROUPE_ROOT", unique_root());
