@@ -123,7 +123,7 @@ TEST_F(Interfaces, CarryTheConnectionsThatAreBoundToThem) {
     Socket socket = connect_now(io, path, port);
     EXPECT_EQ(describe(socket.local_endpoint()).substr(0, 11), "192.0.2.12 ");
     asio::write(socket, asio::buffer(std::string(bytes, 'x')));
-    EXPECT_TRUE(eventually([] { return bytes_sent_by("wire1") > bytes; }, 5s));
+    EXPECT_TRUE(eventually([&] { return bytes_sent_by("wire1") > bytes; }, 5s));
     EXPECT_LT(bytes_sent_by("wire"), bytes);
     EXPECT_THROW(connect_now(io, path, port + 1), ConnectionRefused);
 
