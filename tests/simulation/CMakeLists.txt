@@ -5,7 +5,7 @@ target_compile_options(simulate PRIVATE -O1)
 target_link_libraries(simulate PRIVATE troupe_actors troupe_sim)
 troupe_warnings(simulate)
 
-add_test(NAME Simulation.SeedsPass COMMAND simulate --seeds 5200 --require-rows)
+add_test(NAME Simulation.SeedsPass COMMAND simulate --seeds 7000 --require-rows)
 add_test(NAME Simulation.ARowThatNoSeedTakesIsReported COMMAND simulate --seeds 1 --require-rows)
 set_tests_properties(Simulation.ARowThatNoSeedTakesIsReported PROPERTIES PASS_REGULAR_EXPRESSION "no seed took the row")
 add_test(NAME Simulation.ASeedReplaysExactly COMMAND simulate --first 6000 --seeds 150 --twice)

@@ -36,7 +36,7 @@ test_names_a_late_rank_and_leaves_the_job_unharmed() {
   expect_equal "$(jq -r '., (.jobs[0] | ., .ranks[0], (.communicators[0] | ., (.ranks[0] | ., .calls[0]))) |
     keys_unsorted | join(" ")' status.json)" "\
 jobs gateways
-id program size ranks communicators holdups
+id program size ranks communicators holdups links
 rank pid presence
 id kind members ranks
 rank state error last_call unfinished calls
