@@ -15,15 +15,14 @@ struct Connection {
     connecting,    // There has been no stream yet.
     open,          // There is at least one stream.
     reconnecting,  // Every stream has been lost.
-    draining,      // The peer has closed one stream, and the others may still hold its last data.
     ended,
   };
   enum class Event : std::uint8_t {
     stream_added,
     stream_broken,  // A stream was reset, went silent, or carried data that had been changed.
-    stream_closed,  // The peer closed a stream in good order, which it does only when its process ends.
+    stream_closed,  // A stream was closed in good order: by the peer as it ends, or by a proxy on the way.
     dial_failed,    // Dialling failed in a way that retrying would not mend, such as a refusal.
-    timeout,        // The state has lasted too long.
+    timeout,        // There has been no stream for too long.
     aborted,        // The peer broke the protocol, or no longer has its end of the connection.
   };
   enum class Guard : std::uint8_t {
@@ -36,7 +35,6 @@ struct Connection {
     open,          // Wake those who wait for the connection, and dial its other paths.
     redial,        // Replace the stream.
     start_outage,  // Replace the stream, and start the timeout.
-    start_drain,   // Start a short timeout.
     end,           // End every channel.
   };
 };
@@ -57,7 +55,7 @@ inline constexpr auto connection_table = [] {
       {S::open,         stream_broken, has_streams, A::redial,       S::open},
       {S::open,         stream_broken, resumable,   A::start_outage, S::reconnecting},
       {S::open,         stream_broken, always,      A::end,          S::ended},
-      {S::open,         stream_closed, has_streams, A::start_drain,  S::draining},
+      {S::open,         stream_closed, has_streams, A::redial,       S::open},
       {S::open,         stream_closed, always,      A::end,          S::ended},
       {S::open,         dial_failed,   always,      A::ignore,       S::open},
       {S::open,         aborted,       always,      A::end,          S::ended},
@@ -66,15 +64,6 @@ inline constexpr auto connection_table = [] {
       {S::reconnecting, dial_failed,   always,      A::end,          S::ended},
       {S::reconnecting, timeout,       always,      A::end,          S::ended},
       {S::reconnecting, aborted,       always,      A::end,          S::ended},
-
-      {S::draining,     stream_added,  always,      A::ignore,       S::draining},
-      {S::draining,     stream_broken, has_streams, A::ignore,       S::draining},
-      {S::draining,     stream_broken, always,      A::end,          S::ended},
-      {S::draining,     stream_closed, has_streams, A::ignore,       S::draining},
-      {S::draining,     stream_closed, always,      A::end,          S::ended},
-      {S::draining,     dial_failed,   always,      A::ignore,       S::draining},
-      {S::draining,     timeout,       always,      A::end,          S::ended},
-      {S::draining,     aborted,       always,      A::end,          S::ended},
 
       {S::ended,        aborted,       always,      A::ignore,       S::ended},
   });

@@ -58,7 +58,9 @@ PacketStream& Connection::add_stream(Stream stream) {
   Handler& handler = *this;
   PacketStream& added =
       *streams_.emplace_back(std::make_shared<PacketStream>(std::move(stream), *pool_, handler));
-  if (!local_address_) local_address_ = ip_of(added.stream().socket().local_endpoint());
+  is_tcp_ = added.is_tcp();
+  if (is_tcp_ && !main_ip_)
+    main_ip_ = ip_of(added.stream().socket().local_endpoint()).value_or(asio::ip::tcp::endpoint()).address();
   added.start();
   if (added.is_tcp()) send_unsequenced(added, PacketKind::ping, clock_reading());
   return added;
@@ -325,6 +327,8 @@ void Connection::abandon() {
   streams_.clear();
   resends_.clear();
   early_.clear();
+  // The links of a failed communicator can keep this object alive for as long as the program runs.
+  receive_window_.release();
   for (PacketQueue* queue : {&small_, &bulk_, &retained_}) queue->clear();
 }
 

@@ -61,9 +61,11 @@ class Connection final : public SocketPoller,
   [[nodiscard]] bool has_streams() const { return !streams_.empty(); }
   [[nodiscard]] bool has_links() const { return !links_.empty(); }
   /// False until there has been a stream.
-  [[nodiscard]] bool is_tcp() const { return local_address_.has_value(); }
-  /// This end of the connection's first TCP stream.
-  [[nodiscard]] const std::optional<asio::ip::tcp::endpoint>& local_address() const { return local_address_; }
+  [[nodiscard]] bool is_tcp() const { return is_tcp_; }
+  /// This host's address on the main path to the peer. Unless it has been set, it is that of the first TCP
+  /// stream.
+  [[nodiscard]] const std::optional<asio::ip::address>& main_ip() const { return main_ip_; }
+  void set_main_ip(const asio::ip::address& ip) { main_ip_ = ip; }
 
   /// Whether there has been traffic, other than pings, since the last call, or some is still unacknowledged.
   bool take_activity();
@@ -130,7 +132,8 @@ class Connection final : public SocketPoller,
   /// Bulk packets go in turn to the streams that are equally quick.
   std::size_t next_stream_ = 0;
   bool is_active_ = false;
-  std::optional<asio::ip::tcp::endpoint> local_address_;
+  bool is_tcp_ = false;
+  std::optional<asio::ip::address> main_ip_;
 
   /// Keyed by the channel's number at this end. A link removes itself when it ends.
   std::unordered_map<std::uint64_t, ConnectionLink*> links_;

@@ -133,7 +133,7 @@ void ConnectionLink::put(const FrameHeader& header) {
   PacketPool& pool = *connection_->pool_;
   PacketPtr packet = slot.packet ? std::move(slot.packet) : pool.make(PacketKind::frame, header.bytes);
   // A frame is charged for its payload, so it must not hold on to much more memory than that.
-  if (packet->capacity > std::max<std::size_t>(4 * std::size_t{header.bytes}, frame_cost(0)))
+  if (packet->capacity > std::max<std::size_t>(2 * std::size_t{header.bytes}, frame_cost(0)))
     packet = pool.make(PacketKind::frame, packet->text().substr(0, header.bytes));
   packet->header.frame = header;
   flow_control_.send(packet->header.frame);

@@ -47,7 +47,10 @@ ConnectionSupervisor::ConnectionSupervisor(asio::io_context& io, std::shared_ptr
       number_(++connections_in_process),
       opened_(io, deadline_after(never)),
       timeout_timer_(io),
-      tick_timer_(io) {}
+      tick_timer_(io) {
+  // All paths are dialled at once. Which of them answers first must not decide the RDMA device.
+  if (const auto ip = parse_ip_address(options_.paths.front().main_ip)) connection_->set_main_ip(*ip);
+}
 
 bool ConnectionSupervisor::holds(fsm::Connection::Guard guard) const {
   return guard == fsm::Connection::Guard::has_streams ? connection_->has_streams() : options_.resumable;
@@ -74,18 +77,15 @@ Async<std::shared_ptr<ConnectionLink>> ConnectionSupervisor::open_channel() {
 }
 
 void ConnectionSupervisor::fire(Event event, const Error& cause) {
-  constexpr Seconds drain_time = 1s;
   const auto self = shared_from_this();
   const Action action = machine_.fire(event, *this);
   if (action == Action::open) opened_.cancel();
   if (action == Action::open || action == Action::redial || action == Action::start_outage) want_every_path();
-  if (action == Action::start_outage || action == Action::start_drain) time_in_state_ = {};
-  if (action == Action::start_drain) check_timeout(drain_time, cause);
   if (action == Action::start_outage) {
-    check_timeout(options_.peer_timeout,
-                  {ErrorCode::peer_silent,
-                   fmt::format("{}, and it could not be reached again in {} s, the TROUPE_PEER_TIMEOUT",
-                               cause.what(), options_.peer_timeout.count())});
+    outage_time_ = {};
+    check_outage({ErrorCode::peer_silent,
+                  fmt::format("{}, and it could not be reached again in {} s, the TROUPE_PEER_TIMEOUT",
+                              cause.what(), options_.peer_timeout.count())});
   }
   if (action != Action::end) return;
   if (!failure_) failure_ = std::make_exception_ptr(ChannelEnded(cause));
@@ -95,14 +95,13 @@ void ConnectionSupervisor::fire(Event event, const Error& cause) {
 }
 
 // A Stopwatch must be read regularly, so this polls instead of setting one timer for the whole timeout.
-void ConnectionSupervisor::check_timeout(Seconds limit, const Error& error) {
-  if (time_in_state_.elapsed() >= limit) return fire(Event::timeout, error);
+void ConnectionSupervisor::check_outage(const Error& error) {
+  if (outage_time_.elapsed() >= options_.peer_timeout) return fire(Event::timeout, error);
   timeout_timer_.expires_at(deadline_after(Stopwatch::interval));
-  timeout_timer_.async_wait(
-      [this, weak = weak_from_this(), state = machine_.state(), limit, error](asio::error_code cancelled) {
-        if (const auto self = weak.lock(); self && !cancelled && machine_.state() == state)
-          check_timeout(limit, error);
-      });
+  timeout_timer_.async_wait([this, weak = weak_from_this(), error](asio::error_code cancelled) {
+    if (const auto self = weak.lock(); self && !cancelled && machine_.state() == State::reconnecting)
+      check_outage(error);
+  });
 }
 
 // This comes from inside a link, which must not see its connection end there.
@@ -208,6 +207,8 @@ bool ConnectionSupervisor::is_dialling(StreamId id, std::uint64_t loop) const {
 
 Async<> ConnectionSupervisor::dial_loop(StreamId id, std::uint64_t loop) {
   constexpr int min_tries = 3;
+  // A peer that is exiting also refuses, but its other streams have ended by this time.
+  constexpr Seconds quiet_time = 1s;
   Stopwatch stopwatch;
   Seconds delay = 100us;
   for (int tries = 1; is_dialling(id, loop); ++tries) {
@@ -220,6 +221,8 @@ Async<> ConnectionSupervisor::dial_loop(StreamId id, std::uint64_t loop) {
         on_dial_error(id, std::current_exception(),
                       stopwatch.elapsed() < options_.retry_time || tries < min_tries);
     }
+    if (is_dialling(id, loop) && stopwatch.elapsed() >= quiet_time)
+      warn_if_down(id.path, "new sockets on it fail");
     if (is_dialling(id, loop) && id.index > 0) slots_.at(id).machine.fire(SlotEvent::gave_up, *this);
     if (!is_dialling(id, loop)) break;
     co_await pause(io_, delay);
@@ -235,7 +238,8 @@ Async<> ConnectionSupervisor::dial_once(StreamId id, std::uint64_t loop) {
   // The kernel backs off further and further, so a fresh attempt finds a link that has returned sooner.
   constexpr Seconds redial_timeout = 2s;
   const bool is_first = machine_.state() == State::connecting;
-  const Seconds reply_timeout = is_first ? options_.reply_timeout : options_.peer_timeout;
+  // A link that dies during the handshake would otherwise keep this slot dialling for ever.
+  const Seconds reply_timeout = options_.resumable ? options_.peer_timeout : options_.reply_timeout;
   const bool is_only_chance = is_first && monitor_.path_count() == 1;
   const Path path = monitor_.path(id.path);
   Stream stream = co_await options_.dial(path, is_only_chance ? never : redial_timeout, reply_timeout);

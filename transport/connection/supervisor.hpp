@@ -29,12 +29,12 @@ class ConnectionSupervisor final : Connection::Observer,
     bool resumable = false;
     /// Whether the connection ends when its last channel has.
     bool ends_when_unused = false;
-    /// How long a resumable connection may be without a stream.
+    /// How long a resumable connection may be without a stream, and its peer may take to answer a dial.
     Seconds peer_timeout = never;
     /// How long the first dial is retried if the listener hangs up, which one that strangers are flooding
     /// does.
     Seconds retry_time{};
-    /// How long the peer may take to answer the first dial.
+    /// How long the peer may take to answer the dial of a connection that is not resumable.
     Seconds reply_timeout = never;
     std::size_t network_memory = 0;
     /// Returns an authenticated stream on the path. The two limits are for connecting and for authenticating.
@@ -92,8 +92,8 @@ class ConnectionSupervisor final : Connection::Observer,
   void answer(Stream stream, const StreamRequest& request);
   void attach(StreamId id, Stream stream);
   void detach(StreamId id, Event event, const Error& cause);
-  /// Fires `timeout` if the present state lasts for `limit`.
-  void check_timeout(Seconds limit, const Error& error);
+  /// Fires `timeout` if there is still no stream after the peer timeout.
+  void check_outage(const Error& error);
   void warn_if_down(int path, std::string_view why);
 
   void want(StreamId id);
@@ -126,7 +126,7 @@ class ConnectionSupervisor final : Connection::Observer,
   /// Cancelled when the state `connecting` is left.
   asio::steady_timer opened_;
   asio::steady_timer timeout_timer_;
-  Stopwatch time_in_state_;
+  Stopwatch outage_time_;
   asio::steady_timer tick_timer_;
   bool is_tick_scheduled_ = false;
 };

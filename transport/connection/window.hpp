@@ -53,7 +53,7 @@ class ReceiveWindow {
   explicit ReceiveWindow(std::size_t process_budget) : budget_(process_budget / 2) {}
   ReceiveWindow(const ReceiveWindow&) = delete;
   ReceiveWindow& operator=(const ReceiveWindow&) = delete;
-  ~ReceiveWindow() { reserve(0); }
+  ~ReceiveWindow() { release(); }
 
   [[nodiscard]] std::size_t size() const { return size_; }
   /// The largest size so far. A peer that has not yet heard of a smaller one may still use it.
@@ -65,6 +65,8 @@ class ReceiveWindow {
   /// Call this a few times a second while `holds_memory`. It shrinks a window that is no longer needed, or
   /// that is more than this connection's share of the budget. `held_bytes` are received and not yet released.
   bool on_tick(std::size_t held_bytes);
+  /// Returns the window's memory to the budget. Call it once nothing more can arrive.
+  void release() { reserve(0); }
 
  private:
   /// The budget, divided equally between this window and the others that hold some of it.

@@ -23,10 +23,9 @@ using namespace std::chrono_literals;
 
 // The connection's own IP address in the form of a GID, which is an IPv6 address.
 std::optional<Gid> own_ip(const ConnectionLink& channel) {
-  const auto endpoint = channel.connection().local_address();
-  if (!endpoint) return std::nullopt;
-  const asio::ip::address ip = endpoint->address();
-  return (ip.is_v4() ? asio::ip::make_address_v6(asio::ip::v4_mapped, ip.to_v4()) : ip.to_v6()).to_bytes();
+  const std::optional<asio::ip::address>& ip = channel.connection().main_ip();
+  if (!ip) return std::nullopt;
+  return (ip->is_v4() ? asio::ip::make_address_v6(asio::ip::v4_mapped, ip->to_v4()) : ip->to_v6()).to_bytes();
 }
 
 class VerbsConnector final : public Connector {

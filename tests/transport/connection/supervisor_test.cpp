@@ -34,6 +34,7 @@ struct Conditions {
   Seconds peer_timeout = 60s;
   bool ends_when_unused = false;
   const char* peer_ip = "127.0.0.1";
+  const char* main_ip = "";
 };
 
 // One rank's end of its connection to the other rank.
@@ -49,7 +50,9 @@ class Scenario {
                                           .peer_timeout = conditions.peer_timeout};
     for (int path = 0; path < conditions.paths; ++path)
       options.paths.push_back({"", "", {std::to_string(path)}});
-    options.dial = [this](const Path& path, Seconds /*connect_timeout*/, Seconds /*reply_timeout*/) {
+    options.paths.front().main_ip = conditions.main_ip;
+    options.dial = [this](const Path& path, Seconds /*connect_timeout*/, Seconds reply_timeout) {
+      reply_timeout_ = reply_timeout;
       return dial(std::stoi(path.remote_ips.at(0)));
     };
     supervisor_ =
@@ -58,6 +61,7 @@ class Scenario {
 
   ConnectionSupervisor& supervisor() { return *supervisor_; }
   End& channel() { return channel_; }
+  [[nodiscard]] Seconds reply_timeout() const { return reply_timeout_; }
   [[nodiscard]] int dials_in_progress(int path = 0) { return dials_in_progress_[path]; }
 
   // Starts to open a channel, which makes the supervisor dial if it has had no stream yet.
@@ -217,6 +221,7 @@ class Scenario {
   }
 
   Conditions conditions_;
+  Seconds reply_timeout_{};
   asio::io_context io_;
   Listener listener_ = listen_on_loopback(io_);
   std::map<int, Stream> streams_;
@@ -390,35 +395,33 @@ void a_connection_may_end_with_its_last_channel() {
 }
 
 void the_other_streams_still_deliver_after_the_peer_has_closed_one() {
-  Scenario rank({.paths = 5});
-  rank.open(4);
-  rank.reset(3);
+  Scenario rank({.paths = 2});
+  rank.open(2);
   rank.close(0);
-  rank.refuse_dial(3);
-  EXPECT_EQ(rank.request(3), crossed);
-  rank.accept_dial(4);
-  rank.reset(1);
-  rank.close(2);
-  rank.write(packet_bytes({.sequence = 1, .channel = 2}), 4);
-  rank.close(4);
+  rank.refuse_dial(0);
+  rank.write(packet_bytes({.sequence = 1, .channel = 2}), 1);
+  rank.close(1);
   EXPECT_EQ(rank.await_end(), ErrorCode::peer_lost);
   EXPECT_EQ(rank.channel().frames_seen, 1);
 }
 
-void draining_ends_however_the_last_stream_behaves() {
-  const std::array<std::function<void(Scenario&)>, 3> endings{
-      [](Scenario& rank) { rank.reset(1); },
-      [](Scenario& rank) { rank.supervisor().abort({ErrorCode::peer_lost, "it is gone"}); },
-      [](Scenario& /*stays silent*/) {}};
-  for (const auto& ending : endings) {
-    Scenario rank({.paths = 2});
-    rank.open(2);
-    rank.close(0);
-    EXPECT_FALSE(rank.supervisor().has_ended());
-    ending(rank);
-    EXPECT_EQ(rank.await_end(), ErrorCode::peer_lost);
-    EXPECT_EQ(rank.dials_in_progress(0) + rank.dials_in_progress(1), 0);
-  }
+void a_stream_that_a_proxy_has_closed_is_replaced() {
+  Scenario rank({.paths = 2});
+  rank.open(2);
+  rank.close(0);
+  rank.accept_dial(0);
+  rank.close(1);
+  rank.await_packet(PacketKind::open, 0);
+  EXPECT_TRUE(rank.channel().ends.empty());
+}
+
+void a_peer_that_ends_while_a_link_is_dead_is_found_to_be_gone() {
+  Scenario rank({.paths = 2});
+  rank.open(2);
+  rank.close(0);
+  rank.reset(1);
+  rank.refuse_dial(0);
+  EXPECT_EQ(rank.await_end(), ErrorCode::peer_lost);
 }
 
 // Further streams.
@@ -473,7 +476,8 @@ TEST(Supervisor, TakesEveryRowOfBothTables) {
   an_orderly_close_or_a_malformed_packet_ends_it_at_once();
   a_connection_may_end_with_its_last_channel();
   the_other_streams_still_deliver_after_the_peer_has_closed_one();
-  draining_ends_however_the_last_stream_behaves();
+  a_stream_that_a_proxy_has_closed_is_replaced();
+  a_peer_that_ends_while_a_link_is_dead_is_found_to_be_gone();
   const bool has_network = enter_network_with("192.0.2.1");
   if (has_network) a_further_stream_on_a_long_path_is_tried_only_once("192.0.2.1");
 
@@ -495,6 +499,33 @@ TEST(Supervisor, ResetsASocketWhoseReplyItCannotRead) {
   Stream peer = rank.answer_dial(Welcome{});
   EXPECT_TRUE(rank.is_reset(peer));
   EXPECT_FALSE(rank.supervisor().has_ended());
+}
+
+TEST(Supervisor, LimitsTheFirstHandshakeToThePeerTimeout) {
+  Scenario rank({.peer_timeout = 7s});
+  rank.open();
+  EXPECT_EQ(rank.reply_timeout(), 7s);
+}
+
+TEST(Supervisor, KeepsTheAddressOfTheMainPathIfAnotherAnswersFirst) {
+  Scenario rank({.paths = 2, .main_ip = "192.0.2.9"});
+  rank.want_channel();
+  rank.accept_dial(1);
+  const auto& link = dynamic_cast<ConnectionLink&>(*rank.channel().link);
+  EXPECT_EQ(link.connection().main_ip(), asio::ip::make_address("192.0.2.9"));
+}
+
+TEST(Supervisor, WarnsOfALinkThatIsResetAndThenKeepsRefusing) {
+  Scenario rank({.paths = 2});
+  rank.open(2);
+  rank.reset(1);
+  std::string warnings;
+  for (int tries = 0; tries < 30 && warnings.empty(); ++tries) {
+    testing::internal::CaptureStderr();
+    rank.refuse_dial(1);
+    warnings = testing::internal::GetCapturedStderr();
+  }
+  EXPECT_NE(warnings.find("is down: new sockets on it fail"), std::string::npos) << warnings;
 }
 
 TEST(Supervisor, EndsIfTheOnlyRequestForItFails) {

@@ -89,6 +89,15 @@ TEST(ReceiveWindows, ReturnTheirMemoryWhenDestroyed) {
   }
 }
 
+TEST(ReceiveWindows, ReturnTheirMemoryWhenReleased) {
+  Transfer ended{ReceiveWindow(16 * mebibyte)};
+  ended.run(20);
+  ended.window.release();
+  Transfer next{ReceiveWindow(16 * mebibyte)};
+  next.run(20);
+  EXPECT_EQ(next.window.size(), 8 * mebibyte);
+}
+
 TEST(ReceiveWindows, MakeRoomForEachNewcomerAndNeverExceedTheBudget) {
   constexpr std::size_t budget = 64 * mebibyte;
   struct Sharer : Transfer {
