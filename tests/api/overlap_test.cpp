@@ -156,6 +156,20 @@ TEST_P(Overlapping, AMismatchInALaterCallNamesThatCall) {
   });
 }
 
+TEST_P(Overlapping, ATimeoutNamesTheRankThatItsOwnCallWaitsFor) {
+  run_on_hosts(3, [](Communicator& world) {
+    std::vector<int> values(2);
+    if (world.rank() > 0) {
+      EXPECT_TRUE(fails([&] { wait_at_gate(world); }, ErrorCode::timeout));
+      return;
+    }
+    Future<void> patient = world.broadcast(std::span(values).first(1), 1);
+    Future<void> urgent = world.broadcast(std::span(values).last(1), 2, {.timeout = 500ms});
+    EXPECT_TRUE(fails([&] { urgent.get(); }, ErrorCode::timeout, "#2", std::vector{2}));
+    error_of([&] { patient.get(); });
+  });
+}
+
 TEST_P(Overlapping, ShrinkCountsOnlyTheCallsBeforeTheFirstUnfinishedOne) {
   run_on_hosts(2, [](Communicator& world) {
     std::vector<int> values(3);

@@ -119,57 +119,70 @@ void Collectives::on_notice(Port& from, const Notice& notice) {
   update_waiters();
 }
 
-Port* Collectives::stalled_on() const {
-  if (running_) return &executor_.stalled_on();
-  return has_overlapping_calls() ? &scheduler_->stalled_on() : nullptr;
+Call* Collectives::waiting_call(std::uint64_t number) const {
+  if (running_) return first_;
+  return has_overlapping_calls() ? &scheduler_->running_call(number) : nullptr;
 }
 
-void Collectives::update_waiters() { stall_tracker_.update_waiters(stalled_on()); }
+Port* Collectives::stalled_on(std::uint64_t number) const {
+  if (running_) return &executor_.stalled_on();
+  return has_overlapping_calls() ? &scheduler_->stalled_on(number) : nullptr;
+}
+
+void Collectives::update_waiters() {
+  stall_tracker_.update_waiters([this](std::uint64_t call) { return stalled_on(call); });
+}
 
 void Collectives::tick(Clock::time_point now) {
   update_waiters();
-  const Call* const late_call = first_overdue(now);
-  if (stalled_on() == nullptr) {
-    if (late_call == nullptr) return;
+  Call* const urgent = next_to_time_out(now);
+  if (urgent == nullptr) return;
+  const bool is_late = urgent->waited(now) >= urgent->timeout;
+  Call* const waiting = waiting_call(urgent->signature.call);
+  if (waiting == nullptr) {
+    if (!is_late) return;
     throw Error(ErrorCode::timeout,
                 fmt::format("{} timed out after {} s: rank {} has not committed an earlier tile",
-                            name_of(late_call->signature.kind), late_call->timeout.count(), ports_.rank()),
+                            name_of(urgent->signature.kind), urgent->timeout.count(), ports_.rank()),
                 {ports_.rank()});
   }
-  Port& port = *stalled_on();
-  Call& oldest = running_ ? *first_ : scheduler_->oldest_call();
-  const std::string running = fmt::format("{} on rank {}", describe(oldest.signature), ports_.rank());
+  Port& port = *stalled_on(urgent->signature.call);
+  const std::string running = fmt::format("{} on rank {}", describe(waiting->signature), ports_.rank());
   if (const auto error = port.unreachable_error(running, now)) throw Error(*error);
 
   // Ranks whose calls differ may never send each other a frame, and so never see the difference. Each waiting
   // rank therefore sends its signature to the rank that it waits for. The chain of probes ends at a rank that
   // is late or one that disagrees.
-  const Seconds probe_delay = std::min(Seconds(1), oldest.timeout / 3);
-  const std::pair<std::uint64_t, const Port*> probe(oldest.signature.call, &port);
-  if ((oldest.waited(now) >= probe_delay || (running_ && executor_.has_unexpected_frame()) ||
+  const Seconds probe_delay = std::min(Seconds(1), waiting->timeout / 3);
+  const std::pair<std::uint64_t, const Port*> probe(waiting->signature.call, &port);
+  if ((waiting->waited(now) >= probe_delay || (running_ && executor_.has_unexpected_frame()) ||
        stall_tracker_.has_waiters()) &&
       std::exchange(probed_, probe) != probe) {
-    port.notify(CallProbe{oldest.signature});
+    port.notify(CallProbe{waiting->signature});
   }
-  if (late_call == nullptr) return;
+  if (!is_late) return;
   const int late = stall_tracker_.root_cause(port);
   throw Error(
       ErrorCode::timeout,
       fmt::format("{} timed out after {} s: {} is waiting for rank {}: {}. If that rank is only slow, raise "
                   "TROUPE_TIMEOUT or the call's timeout",
-                  name_of(late_call->signature.kind), late_call->timeout.count(), running, late,
-                  stall_tracker_.explain(port, oldest.signature)),
+                  name_of(urgent->signature.kind), urgent->timeout.count(), running, late,
+                  stall_tracker_.explain(port, waiting->signature)),
       {late});
 }
 
 // A tile's timeout starts when it is committed.
-Call* Collectives::first_overdue(Clock::time_point now) const {
-  Call* overdue = nullptr;
+Call* Collectives::next_to_time_out(Clock::time_point now) const {
+  Call* urgent = nullptr;
+  Seconds least_left{};
   for_each_call([&](Call& call, int /*awaited*/) {
-    if (overdue == nullptr && !uncommitted_.contains(&call) && call.waited(now) >= call.timeout)
-      overdue = &call;
+    if (uncommitted_.contains(&call)) return;
+    const Seconds left = std::max(call.timeout - call.waited(now), Seconds::zero());
+    if (urgent != nullptr && left >= least_left) return;
+    urgent = &call;
+    least_left = left;
   });
-  return overdue;
+  return urgent;
 }
 
 void Collectives::for_each_call(const CallVisitor& visit) const {

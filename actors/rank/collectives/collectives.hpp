@@ -76,13 +76,15 @@ class Collectives {
   [[gnu::noinline]] void resume_overlapping_calls(Port& port);
   /// Begins the next call that runs alone. Returns false if there is none, or it has to wait.
   bool begin();
-  /// The port for which the oldest call waits, or null if no call has begun.
-  [[nodiscard]] Port* stalled_on() const;
+  /// The call with this number if it is running, and otherwise the oldest one that is. Null if none is.
+  [[nodiscard]] Call* waiting_call(std::uint64_t number) const;
+  /// The port for which the `waiting_call` waits, or null.
+  [[nodiscard]] Port* stalled_on(std::uint64_t number) const;
   /// Runs the first call as far as it can go, and then the following ones if it finishes.
   void advance();
   void update_waiters();
-  /// The first call whose timeout has passed, or null.
-  [[nodiscard]] Call* first_overdue(Clock::time_point now) const;
+  /// The first of the calls that have the least time left, or null.
+  [[nodiscard]] Call* next_to_time_out(Clock::time_point now) const;
   /// Throws a mismatch error for the frame at which the executor has stalled. A frame of a later call does
   /// not show how the calls differ, so that case is left to the peer, which gets a CallProbe from `tick`.
   [[gnu::noinline]] void diagnose_unexpected_frame() const;

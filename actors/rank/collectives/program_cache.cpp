@@ -8,7 +8,7 @@
 namespace troupe {
 namespace {
 
-std::size_t bytes_of_turn(const Program& program) {
+std::size_t bytes_of_turn(const Program& program, Pattern pattern) {
   const std::size_t chunk = std::min(program.chunking.chunk, program.chunking.block);
   std::size_t sent = 0;
   for (const Step& step : program.plan->steps) {
@@ -17,6 +17,9 @@ std::size_t bytes_of_turn(const Program& program) {
       if (sink.place == Place::peer) sent += chunk * width + OverlapLimits::frame_overhead;
     }
   }
+  // The root of a gather may have to stash what all ranks send, so each takes only its share of the limit.
+  if (pattern == Pattern::gather && program.chunking.turns > 1)
+    sent = std::max(sent, chunk * program.element_bytes * program.plan->layout.blocks);
   return std::max(sent, program.scratch_bytes());
 }
 
@@ -102,7 +105,7 @@ const ProgramCache::Entry& ProgramCache::make(Entry& entry, const Call& call) {
   entry.count = call.count;
   entry.program = program;
   entry.overlaps = overlaps;
-  entry.turn_bytes = overlaps ? bytes_of_turn(program) : 0;
+  entry.turn_bytes = overlaps ? bytes_of_turn(program, pattern) : 0;
   entry.planned = request;
   entry.planned.plan = spec.id();
   return entry;

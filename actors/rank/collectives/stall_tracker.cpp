@@ -46,18 +46,19 @@ void StallTracker::on_heartbeat(Clock::time_point now) {
   if (std::exchange(stamped_call_, checker_.finished()) != stamped_call_) finished_at_ = now;
 }
 
-void StallTracker::update_waiters(const Port* awaited) {
+void StallTracker::update_waiters(const std::function<const Port*(std::uint64_t)>& stalled_on) {
   if (waiters_.empty()) return;
   const Clock::time_point now = Clock::now();
   on_heartbeat(now);
-  const BlockedBy cause =
-      awaited != nullptr ? root_cause_report(*awaited)
-                         : BlockedBy{ports_.rank(), Seconds(now - finished_at_).count(), checker_.last()};
   // Iterate over the ports, not over the map that is sorted by address, so that a simulation is repeatable.
   for (const auto& port : ports_.created(Lane::collective)) {
     const auto entry = waiters_.find(port.get());
     if (entry == waiters_.end()) continue;
     Waiter& waiter = entry->second;
+    const Port* const awaited = stalled_on(waiter.call);
+    const BlockedBy cause =
+        awaited != nullptr ? root_cause_report(*awaited)
+                           : BlockedBy{ports_.rank(), Seconds(now - finished_at_).count(), checker_.last()};
     const bool is_unblocked = waiter.call <= checker_.finished();
     const BlockedBy current = is_unblocked ? BlockedBy{ports_.rank()} : cause;
     const BlockedBy previous = std::exchange(waiter.last_sent, current);

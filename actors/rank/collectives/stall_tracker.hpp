@@ -13,6 +13,7 @@
 // itself to rank 1, which reports rank 2 to rank 0. The timeouts of ranks 0 and 1 then both name rank 2.
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "actors/rank/collectives/call_checker.hpp"
@@ -45,9 +46,9 @@ class StallTracker {
   void on_heartbeat(Clock::time_point now);
 
   /// Sends each waiter a report, unless it would repeat the last one. A waiter is dropped once this rank has
-  /// finished the collective that it waits in. `awaited` is the port on which this rank is stalled. If it is
-  /// null, this rank is in no collective, and names itself as the cause.
-  void update_waiters(const Port* awaited);
+  /// finished the collective that it waits in. `stalled_on` returns the port that holds up the collective
+  /// with a given number. If that is null, this rank is in no collective, and names itself as the cause.
+  void update_waiters(const std::function<const Port*(std::uint64_t)>& stalled_on);
 
  private:
   struct Waiter {

@@ -227,6 +227,19 @@ void TurnScheduler::retire() {
   checker_.finish_up_to(idle() ? checker_.begun() : first_number() - 1);
 }
 
+TurnScheduler::Turns::const_iterator TurnScheduler::running_turn(std::uint64_t call) const {
+  const auto turn = turns_.lower_bound({call});
+  return turn != turns_.end() && turn->first.call == call ? turn : turns_.begin();
+}
+
+Call& TurnScheduler::running_call(std::uint64_t number) const {
+  return *calls_[running_turn(number)->first.call - first_number()].call;
+}
+
+Port& TurnScheduler::stalled_on(std::uint64_t number) const {
+  return running_turn(number)->second.executor->stalled_on();
+}
+
 void TurnScheduler::for_each_call(const CallVisitor& visit) const {
   for (const CallState& state : calls_) {
     if (state.call == nullptr) continue;

@@ -42,9 +42,10 @@ class TurnScheduler {
   /// Throws if a frame of the call with this number is unread. Call it when that call has finished.
   [[gnu::noinline]] void reject_unread_frames(std::uint64_t call) const;
 
-  // The oldest unfinished call, and the port for which its oldest turn waits. The scheduler must not be idle.
-  [[nodiscard]] Call& oldest_call() const { return *calls_.front().call; }
-  [[nodiscard]] Port& stalled_on() const { return turns_.begin()->second.executor->stalled_on(); }
+  // The call with this number if it has a turn running, and otherwise the oldest unfinished call; and the
+  // port for which that call's oldest turn waits. The scheduler must not be idle.
+  [[nodiscard]] Call& running_call(std::uint64_t number) const;
+  [[nodiscard]] Port& stalled_on(std::uint64_t number) const;
   void for_each_call(const CallVisitor& visit) const;
 
   /// Call this periodically. It frees the spare memory if no call has begun since the last time.
@@ -94,6 +95,8 @@ class TurnScheduler {
   CallState& state_of(std::uint64_t call) { return calls_[call - first_number()]; }
   /// The oldest unfinished turn, which may not have started.
   [[nodiscard]] TurnId oldest_turn() const;
+  /// The oldest running turn of this call if there is one, and otherwise of all calls.
+  [[nodiscard]] Turns::const_iterator running_turn(std::uint64_t call) const;
   /// The number of the nearest earlier call that this one must wait for, or 0.
   [[nodiscard]] std::uint64_t find_dependency(const CallState& state) const;
 
