@@ -88,6 +88,8 @@ class Future(Generic[_T]):
         """Waits for the call, and returns its result or raises its error."""
     def wait(self, timeout: float | None = None) -> bool:
         """Returns True if the call succeeds or fails in time. Running out of time does not cancel it."""
+    def _wait_without_reading(self, timeout: float) -> bool:
+        """Like `wait`, but a failure does not count as reported, so `close` still raises it."""
     def done(self) -> bool: ...
     def cancel(self) -> bool:
         """Cancels an unfinished recv, wait, loan, sync or flush, and returns True if it was cancelled.

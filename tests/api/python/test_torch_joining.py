@@ -183,6 +183,15 @@ def test_so_may_a_forked_rank_once_its_threads_have_ended(job):
         assert ones.all()
 
 
+@on_ranks(2, destroy=False)
+def test_a_failure_that_nobody_waited_for_is_a_warning_at_the_end(job):
+    for _ in range(2):
+        dist.all_reduce(torch.ones(1 + job.rank), async_op=True)
+        time.sleep(0.3)
+    with pytest.warns(match="no call has reported this error"):
+        dist.destroy_process_group()
+
+
 def give_up_during(job, call):
     backend()._leaving.GRACE = 0.1
     if job.rank == 0:

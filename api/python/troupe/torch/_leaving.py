@@ -35,14 +35,14 @@ class PendingCalls:
 
     def _add(self, calls: deque[Future[None]], futures: Iterable[Future[None]]) -> None:
         with self._lock:
-            while calls and calls[0].done():
+            while calls and calls[0]._wait_without_reading(0):
                 calls.popleft()
             calls.extend(futures)
 
     def finish_within(self, seconds: float) -> bool:
         deadline = time.monotonic() + seconds
         calls = [*self._sends, *self._collectives]
-        return all(call.wait(deadline - time.monotonic()) for call in calls)
+        return all(call._wait_without_reading(deadline - time.monotonic()) for call in calls)
 
 
 def leave(world: Communicator) -> None:

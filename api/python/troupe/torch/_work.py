@@ -98,10 +98,7 @@ class Work(dist.Work):
 
     def _unfinished(self) -> Future[Any] | None:
         """Returns the last of the calls that have not finished, which is likely to take the longest."""
-        for future in reversed(self._futures):
-            if not future.done():
-                return future
-        return None
+        return next((future for future in self._futures[::-1] if not future.done()), None)
 
     def _finishes_within(self, seconds: float) -> bool:
         deadline = time.monotonic() + seconds
