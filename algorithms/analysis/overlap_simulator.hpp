@@ -5,6 +5,9 @@
 // of each block. A rank runs any of the turns in a window that starts at its oldest unfinished one. All turns
 // share the channels, and a receiver frees a channel by moving frames to a stash of limited size. The outcome
 // could depend on the order of the steps, so a seed chooses that order.
+//
+// One rule is left to the simulation of whole jobs: a real receiver does not stash a later turn's frame from
+// a peer that has already finished the receiver's oldest turn.
 #pragma once
 
 #include <algorithm>

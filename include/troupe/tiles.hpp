@@ -14,7 +14,8 @@ class Communicator;
 /// that is, declares that it has computed that tile's input, so communication starts before the whole input
 /// is ready. `Communicator::all_reduce_in_tiles` and its siblings return one of these.
 ///
-/// Tiles run in index order, and the communicator's later collectives wait behind the last tile.
+/// Tiles start in index order, and may finish in any order. The communicator's later collectives start once
+/// the last tile has been committed.
 class TROUPE_API Tiles {
  public:
   /// The most tiles that one collective may be cut into.
