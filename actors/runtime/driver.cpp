@@ -46,6 +46,11 @@ void Driver::wake_progress_thread() {
   progress_wakeup_.notify_one();
 }
 
+void Driver::start_held_calls() {
+  batcher_.end_burst(Clock::now());
+  loop_.dispatch_pending();
+}
+
 // Polls in a short burst without reading the clock, which is all that a quick call needs. A thread that must
 // not spin still polls for as long as traffic keeps arriving. Returns whether `done` came true.
 template <class Done>
@@ -103,6 +108,7 @@ bool Driver::wait_for_loop(const std::atomic<bool>& finished, Seconds& timeout) 
 void Driver::wait(const std::atomic<bool>& finished, Seconds timeout) {
   if (!try_acquire() && !wait_for_loop(finished, timeout)) return;
   increment(waits_);
+  if (batcher_.in_burst()) start_held_calls();
   if (io_due_.load(std::memory_order_relaxed)) [[unlikely]] {
     io_due_.store(false, std::memory_order_relaxed);
     loop_.poll_io();
@@ -153,6 +159,7 @@ void Driver::run_in_background(bool park) {
     return stopping_ || (ownership_.load() & wanted) != 0 ||
            (calls == finished_ && !(park && calls == before));
   };
+  if (batcher_.in_burst()) start_held_calls();
   loop_.poll_io();
   if (!spin(progress_limits_, never, done)) drive(progress_limits_, never, done);
 }

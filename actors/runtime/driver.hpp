@@ -10,6 +10,7 @@
 #include <mutex>
 #include <thread>
 
+#include "actors/runtime/call_batcher.hpp"
 #include "actors/runtime/loop.hpp"
 #include "messages/setup.hpp"
 
@@ -37,7 +38,7 @@ class Driver {
   void start(T& actor, const Message& message) {
     if (try_acquire()) [[likely]] {
       increment(started_);
-      tell_and_release(actor, message);
+      loop_.has_sockets() ? start_or_hold(actor, message) : tell_and_release(actor, message);
     } else {
       started_by_mailbox_.fetch_add(1, std::memory_order_relaxed);
       post(actor, message);
@@ -88,6 +89,19 @@ class Driver {
     release();
   }
   template <class T, class Message>
+  [[gnu::noinline]] void start_or_hold(T& actor, const Message& message) {
+    if (batcher_.in_burst() && batcher_.hold(Clock::now())) {
+      Loop::mail(actor, message);
+    } else {
+      loop_.tell(actor, message);
+      const bool writes = loop_.has_socket_output();
+      loop_.dispatch_pending();
+      if (writes) batcher_.on_write(Clock::now());
+    }
+    release();
+  }
+  [[gnu::noinline]] void start_held_calls();
+  template <class T, class Message>
   void post(T& actor, const Message& message) {
     Loop::mail(actor, message);
     loop_.wake();
@@ -121,6 +135,7 @@ class Driver {
   Loop& loop_;
   WaitLimits caller_limits_;
   WaitLimits progress_limits_;
+  CallBatcher batcher_;
 
   /// The lock on the loop. `held` is set while a thread runs the loop. Another thread sets `wanted`, under
   /// the mutex, before it sleeps on `handover_`. tests/models/baton.pml is a Promela model of this protocol.

@@ -87,6 +87,11 @@ class Loop {
     if (!std::exchange(link.awaits_flush, true)) unflushed_.push_back(&link);
   }
 
+  /// Whether the next `dispatch_pending` will flush a link over a socket.
+  [[nodiscard]] bool has_socket_output() const {
+    return std::ranges::count(unflushed_, Link::PollMode::sockets, &Link::poll_mode) > 0;
+  }
+
   /// Counts an event on any link. While the count, `traffic`, keeps rising, a thread that waits for a call
   /// goes on polling and does not sleep.
   void note_traffic() { ++traffic_; }

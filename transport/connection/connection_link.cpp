@@ -139,6 +139,8 @@ void ConnectionLink::put(const FrameHeader& header) {
   flow_control_.send(packet->header.frame);
   slot.cost_through = cost_put_ += frame_cost(header.bytes);
   send(std::move(packet));
+  // No later packet could overtake a small one, so it need not keep its slot while it waits for the write.
+  if (in_bulk_queue_ == 0) on_frame_taken();
   if (header.bytes > max_small_packet_bytes) connection_->write();
 }
 
@@ -168,6 +170,10 @@ void ConnectionLink::send(PacketPtr packet) {
 
 void ConnectionLink::flush() {
   return_credit(std::max(flow_control_.geometry().receive_depth / 2, 1U));
+  const auto self = shared_from_this();
+  // The owner may answer with more small frames, and then has the link flushed again. They share the write.
+  report_credit();
+  if (awaits_flush) return;
   connection_->write();
   report_credit();
 }
@@ -175,7 +181,10 @@ void ConnectionLink::flush() {
 void ConnectionLink::on_sent(const PacketHeader& header, bool bulk) {
   if (bulk) --in_bulk_queue_;
   if (header.kind == PacketKind::close) close_sequence_ = header.sequence;
-  if (header.kind != PacketKind::frame) return;
+  if (bulk && header.kind == PacketKind::frame) on_frame_taken();
+}
+
+void ConnectionLink::on_frame_taken() {
   ++frames_sent_;
   free_slots();
 }
