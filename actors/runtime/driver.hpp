@@ -49,6 +49,10 @@ class Driver {
   /// does.
   [[gnu::flatten]] void wait(const std::atomic<bool>& finished, Seconds timeout);
 
+  /// Call this in place of `wait` if the call has already finished. A program that waits for each call in
+  /// turn would otherwise seem to make them back to back (call_batcher.hpp).
+  void skip_wait() { has_skipped_wait_.store(true, std::memory_order_relaxed); }
+
   /// Makes the progress thread take the loop now, instead of at its next check, up to a millisecond away.
   void wake_progress_thread();
 
@@ -90,15 +94,15 @@ class Driver {
   }
   template <class T, class Message>
   [[gnu::noinline]] void start_or_hold(T& actor, const Message& message) {
-    if (batcher_.in_burst() && batcher_.hold(Clock::now())) {
-      Loop::mail(actor, message);
-    } else {
-      loop_.tell(actor, message);
-      const bool writes = loop_.has_socket_output();
-      loop_.dispatch_pending();
-      if (writes) batcher_.on_write(Clock::now());
-    }
-    release();
+    if (batcher_.in_burst() && has_skipped_wait_.load(std::memory_order_relaxed)) start_held_calls();
+    // If there is no memory for the mail, the call has not started, and the loop must still be released.
+    const std::unique_ptr<Driver, void (*)(Driver*)> holder(this, [](Driver* driver) { driver->release(); });
+    if (batcher_.in_burst() && batcher_.hold(Clock::now())) return Loop::mail(actor, message);
+    loop_.tell(actor, message);
+    const bool writes = loop_.has_socket_output();
+    loop_.dispatch_pending();
+    if (writes) batcher_.on_write(Clock::now());
+    has_skipped_wait_.store(false, std::memory_order_relaxed);
   }
   [[gnu::noinline]] void start_held_calls();
   template <class T, class Message>
@@ -136,6 +140,7 @@ class Driver {
   WaitLimits caller_limits_;
   WaitLimits progress_limits_;
   CallBatcher batcher_;
+  std::atomic<bool> has_skipped_wait_ = false;
 
   /// The lock on the loop. `held` is set while a thread runs the loop. Another thread sets `wanted`, under
   /// the mutex, before it sleeps on `handover_`. tests/models/baton.pml is a Promela model of this protocol.

@@ -60,7 +60,11 @@ class Operation final : public WaitableCall, public Task {
 
   void finish() noexcept override;
 
-  bool wait(Seconds limit) override { return finished_.load(std::memory_order_acquire) || await(limit); }
+  bool wait(Seconds limit) override {
+    if (!finished_.load(std::memory_order_acquire)) return await(limit);
+    driver_.skip_wait();
+    return true;
+  }
   void on_finish(std::function<void()> callback) override;
   void abandon(bool unwinding) override;
   void* take() override;

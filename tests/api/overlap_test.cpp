@@ -92,6 +92,25 @@ TEST_P(Overlapping, SixtyFourAllReducesAllSendBeforeAnyFinishes) {
   });
 }
 
+TEST_P(Overlapping, CallsThatAreMadeBackToBackStartThoughNobodyWaits) {
+  const std::filesystem::path received = folder_.write("received", "");
+  run_on_hosts(2, [&](Communicator& world) {
+    std::vector<int> values(16, world.rank());
+    world.rank() == 0 ? open_gate(world) : wait_at_gate(world);
+    world.barrier().get();
+    if (world.rank() == 1) {
+      for (int& value : values) world.recv(std::span(&value, 1), 0).get();
+      EXPECT_EQ(values, std::vector(16, 0));
+      std::filesystem::remove(received);
+      return;
+    }
+    std::vector<Future<void>> sends;
+    sends.reserve(values.size());
+    for (int& value : values) sends.push_back(world.send(std::span(&value, 1), 1));
+    EXPECT_TRUE(eventually([&] { return !std::filesystem::exists(received); }));
+  });
+}
+
 TEST_P(Overlapping, AChainOfCallsOnOneBufferRunsInOrder) {
   run_on_hosts(3, [](Communicator& world) {
     for (const std::size_t count : {1, 100'000}) {

@@ -18,8 +18,9 @@ struct ChannelEnded : Error {
 /// it closes the channel, after what has been sent on it.
 ///
 /// Its outgoing slots are the queue of frames that the connection has yet to take. A slot is free again when
-/// its frame is small or has been taken, and is within the peer's window (window.hpp), which can be long before the peer
-/// releases the frame. The receiving owner may therefore hold many more frames than there are slots.
+/// its frame is small or has been taken, and is within the peer's window (window.hpp), which can be long
+/// before the peer releases the frame. The receiving owner may therefore hold many more frames than there are
+/// slots.
 class ConnectionLink final : public Link,
                              PayloadAllocator,
                              PayloadBorrower,
@@ -139,7 +140,8 @@ class ConnectionLink final : public Link,
   std::size_t in_bulk_queue_ = 0;
 
   std::vector<Slot> slots_;
-  // Counts of outgoing frames: those that are small or that a stream has taken, and those whose slots are free again.
+  // Counts of outgoing frames: those that are small or that a stream has taken, and those whose slots are
+  // free again.
   std::uint64_t frames_sent_ = 0;
   std::uint64_t frames_freed_ = 0;
   // The total costs of the frames that have been put, whose slots are free, and that the peer has released.

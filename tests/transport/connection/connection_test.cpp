@@ -115,6 +115,20 @@ TEST_F(Connections, SendTheFramesThatAreReadyInOneWrite) {
   EXPECT_EQ(next_write(), -1);
 }
 
+TEST_F(Connections, FreeTheSlotsOfSmallFramesBeforeTheyAreWritten) {
+  End end;
+  const std::shared_ptr<ConnectionLink> link = near_.connection->open_channel();
+  link->use_slots(geometry);
+  link->start(end);
+  end.link = link;
+  // The connection has no stream, so nothing can be written.
+  for (int round = 0; round < 3; ++round) {
+    ASSERT_EQ(link->flow_control().credits(), geometry.send_depth);
+    while (link->flow_control().credits() > 0) end.put(100);
+    link->flush();
+  }
+}
+
 TEST_F(Connections, ReadNoLoanOnceItIsReclaimedOverAUnixSocket) {
   connect_locally();
   Channel& channel = open();
