@@ -20,8 +20,9 @@
 
 namespace troupe {
 
-/// Receives a link's events. They come during `poll` or from the event loop, and `on_credit` also at the end
-/// of `flush`. None comes from inside any other call on the link, so the observer may safely call the link.
+/// Receives a link's events. They come during `poll` or from the event loop, and `on_credit` and
+/// `on_polling_resumed` also from `flush`. None comes from inside any other call on the link, so the observer
+/// may safely call the link.
 class LinkObserver {
  public:
   /// The frame stays valid until it is released.
@@ -32,6 +33,8 @@ class LinkObserver {
   /// `count` is the total number of finished `Link::copy` calls that had `reported` set. They finish in
   /// order.
   virtual void on_copied(std::uint64_t /*count*/) {}
+  /// The link is in use again after `Link::suspend_polling`, and must be polled from now on.
+  virtual void on_polling_resumed() {}
   /// A notice arrives after every frame that was put before it.
   virtual void on_notice(Notice notice) = 0;
   /// The last event, which comes exactly once, also if the peer vanishes.
@@ -113,6 +116,10 @@ class Link {
   /// after this call, so nothing that arrived earlier is missed.
   virtual void arm() {}
   virtual void disarm() {}
+  /// A loop with many links in memory calls this now and then, while they are not armed. A link that has been
+  /// idle since the last call may return true. It is then neither polled nor armed until
+  /// `on_polling_resumed`.
+  virtual bool suspend_polling() { return false; }
 
   /// Starts closing. `on_end` follows when the peer has received all that was sent, or after `linger`.
   virtual void close(Seconds linger) = 0;

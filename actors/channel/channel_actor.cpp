@@ -107,6 +107,11 @@ void ChannelActor::on_copied(std::uint64_t count) {
   loop_.tell(*owner_, Copied{peer_end(), count});
 }
 
+void ChannelActor::on_polling_resumed() {
+  loop_.note_traffic();
+  loop_.watch(*link_);
+}
+
 void ChannelActor::on_notice(Notice notice) {
   // A heartbeat does not count as traffic, because it is no reason for a waiting thread to keep spinning.
   if (!std::holds_alternative<Heartbeat>(notice)) loop_.note_traffic();

@@ -103,6 +103,7 @@ class ChannelActor final : public Actor, LinkObserver {
   [[gnu::flatten]] void on_frame(Frame frame) override;
   void on_credit() override;
   void on_copied(std::uint64_t count) override;
+  void on_polling_resumed() override;
   void on_notice(Notice notice) override;
   [[gnu::noinline]] void on_end(const Error& cause) override;
   void transmit(const Notice& notice);

@@ -6,6 +6,7 @@
 #include <asio/io_context.hpp>
 #include <asio/post.hpp>
 #include <asio/steady_timer.hpp>
+#include <functional>
 
 #include "platform/os/system.hpp"
 
@@ -51,9 +52,25 @@ void Loop::forget(Link& link) {
     std::erase(sockets_, link.socket_poller());
 }
 
-void Loop::poll_io() { io_->context.poll(); }
+// A process may hold thousands of communicators and use only a few, and every link that is polled slows the
+// others down. The first frame on a suspended link is late by up to one poll of Asio, which is small beside
+// the time of so many events.
+void Loop::suspend_idle_links() {
+  constexpr std::size_t max_always_polled = 32;
+  constexpr std::uint64_t idle_events = 512;
+  if (memory_links_.size() <= max_always_polled || traffic_ - traffic_at_last_suspension_ < idle_events)
+    return;
+  traffic_at_last_suspension_ = traffic_;
+  std::erase_if(memory_links_, std::mem_fn(&Link::suspend_polling));
+}
+
+void Loop::poll_io() {
+  suspend_idle_links();
+  io_->context.poll();
+}
 
 void Loop::sleep_until(Clock::time_point deadline) {
+  suspend_idle_links();
   const std::uint64_t before = traffic_;
   // Ask the peers for a wake-up, then poll once more: a frame that came before the request wakes nobody.
   for (SocketPoller* socket : sockets_) socket->arm();

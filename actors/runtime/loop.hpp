@@ -152,6 +152,9 @@ class Loop {
   [[gnu::cold, gnu::noinline]] static void report_exception(Actor& actor,
                                                             const std::exception_ptr& thrown) noexcept;
 
+  /// Stops polling the links in memory that have long been idle, if there are many.
+  void suspend_idle_links();
+
   template <class Polled>
   static void poll(const std::vector<Polled*>& links) {
     // NOLINTNEXTLINE(modernize-loop-convert): a handler may open another link
@@ -162,6 +165,7 @@ class Loop {
   bool mailbox_only_;
   bool tracing_;
   std::uint64_t traffic_ = 0;
+  std::uint64_t traffic_at_last_suspension_ = 0;
   std::vector<Link*> memory_links_;
   std::vector<SocketPoller*> sockets_;
   std::vector<Link*> unflushed_;

@@ -90,6 +90,7 @@ struct End final : LinkObserver {
   }
   void on_credit() override {}
   void on_copied(std::uint64_t count) override { copied = count; }
+  void on_polling_resumed() override { ++resumptions; }
   void on_notice(Notice notice) override { notices.emplace_back(std::move(notice), frames_seen); }
   void on_end(const Error& cause) override { ends.push_back(cause); }
 
@@ -143,6 +144,7 @@ struct End final : LinkObserver {
   /// The latest count of finished RDMA copies.
   std::uint64_t copied = 0;
   std::size_t frames_seen = 0;
+  int resumptions = 0;
   std::deque<Frame> frames;
   /// Each notice, with the number of frames that arrived before it.
   std::vector<std::pair<Notice, std::size_t>> notices;

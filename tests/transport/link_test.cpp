@@ -107,6 +107,33 @@ TEST_P(BorrowingLinks, ReadNoLoanOnceItIsReclaimed) {
   while (!far().frames.empty()) far().check_and_release();
 }
 
+using SuspendedLinks = Links;
+TROUPE_OVER_RIGS(SuspendedLinks, memory());
+
+TEST_P(SuspendedLinks, AreResumedByThePeersFrameAndByTheirOwn) {
+  ASSERT_TRUE(far().link->suspend_polling());
+  near_.put(10);
+  near_.link->flush();
+  run_until(io_, [&] { return far().resumptions == 1; });
+  far().link->poll();
+  far().check_and_release();
+
+  EXPECT_FALSE(far().link->suspend_polling()) << "it has had a frame since the last call";
+  ASSERT_TRUE(far().link->suspend_polling());
+  far().put(10);
+  far().link->flush();
+  EXPECT_EQ(far().resumptions, 2);
+}
+
+TEST_P(SuspendedLinks, NeverHaveAFrameWaitingOrLackCredit) {
+  while (near_.sent < geometry.send_depth) near_.put(10);
+  near_.link->flush();
+  for (int check = 0; check < 2; ++check) {
+    EXPECT_FALSE(near_.link->suspend_polling());
+    EXPECT_FALSE(far().link->suspend_polling());
+  }
+}
+
 TEST(Rings, CannotBeShrunkAndAreRefusedUnsealedOrTooSmall) {
   const FileDescriptor sealed = shm::create_rings(geometry);
   EXPECT_NE(ftruncate(sealed.get(), 0), 0);

@@ -155,6 +155,11 @@ void ConnectionLink::notify_with_descriptor(const Notice& notice,
   send(std::move(packet));
 }
 
+void ConnectionLink::ring_doorbell() {
+  send(connection_->pool_->make(PacketKind::credit));
+  connection_->write();
+}
+
 void ConnectionLink::send(PacketPtr packet) {
   if (end_ || has_sent_close_) return;
   PacketHeader& header = packet->header;
@@ -297,6 +302,7 @@ void ConnectionLink::deliver(PacketPtr packet) {
   if (kind <= PacketKind::setup) throw Error(ErrorCode::protocol, "a control message came out of turn");
   on_released(packet->header.value);
   if (kind == PacketKind::frame) return deliver_frame(std::move(packet));
+  if (kind == PacketKind::credit && !flow_control_.geometry().has_slots()) return observer_->on_credit();
   if (kind != PacketKind::notice) return;
   keep_descriptors(*packet);
   observer_->on_notice(decode_notice(packet->text()));

@@ -48,6 +48,9 @@ class ConnectionLink final : public Link,
   /// Whether the last message came with descriptors for which this process had no room.
   [[nodiscard]] bool has_lost_descriptors() const { return !descriptors_; }
   void notify_with_descriptor(const Notice& notice, std::shared_ptr<const FileDescriptor> file);
+  /// Makes the peer's end call `on_credit`. It is for a link without slots, which has no other use for that
+  /// event.
+  void ring_doorbell();
   [[nodiscard]] Connection& connection() const { return *connection_; }
   [[nodiscard]] bool has_ended() const { return end_.has_value(); }
 

@@ -19,7 +19,7 @@ enum class PacketKind : std::uint8_t {
   setup,   // The body is a further SetupMessage.
   frame,   // The body is the payload of a frame of data.
   notice,  // The body is a Notice.
-  credit,  // Only carries `value`.
+  credit,  // Only carries `value`. On a channel without slots, it is a doorbell.
   close,   // The sender has finished with the channel.
   // `value` is the new size of the sender's ReceiveWindow.
   window,

@@ -15,6 +15,8 @@ namespace troupe::shm {
 
 /// The start of a ring. Only the reader writes these two words.
 struct RingState {
+  static constexpr std::uint32_t suspended = 1U << 31;
+
   /// How many frames the reader has released. The reader's release store pairs with the writer's acquire load
   /// before it reuses a slot.
   alignas(RingLayout::spacing) std::atomic<std::uint32_t> released;
@@ -23,6 +25,9 @@ struct RingState {
   /// - Even: yes, for a new frame.
   /// - Odd: yes, for a new frame, and also for released slots of the opposite ring, which the sleeper needs
   ///   in order to send.
+  /// - With `suspended` set: the reader no longer polls this ring, so an ordinary wake-up would not make it
+  /// find a
+  ///   frame. The writer rings the doorbell of the link's own channel instead.
   ///
   /// Each sleep has a new value, so that the writer can remember it and wake each sleep only once.
   ///

@@ -79,13 +79,16 @@ class ShmLink final : public Link, LinkObserver {
   }
 
   void flush() override {
-    if (!memory_) return;
+    if (!is_polled_) [[unlikely]] {
+      if (!memory_) return;
+      resume_polling();
+    }
     std::atomic_thread_fence(std::memory_order_seq_cst);  // see RingState::asleep
     const std::uint32_t sleep_id = out_.state().asleep.load(std::memory_order_relaxed);
     const bool should_wake = std::exchange(has_put_, false) || sleep_id % 2 == 1;
     if (sleep_id == 0 || sleep_id == last_sleep_woken_ || !should_wake) return;
     last_sleep_woken_ = sleep_id;
-    peer_->wake();
+    (sleep_id & RingState::suspended) != 0 ? notices_->ring_doorbell() : peer_->wake();
   }
 
   // This takes at most one frame, since reading the next slot early would take its cache line from the
@@ -105,19 +108,42 @@ class ShmLink final : public Link, LinkObserver {
     }
   }
 
-  void arm() override {
-    sleeps_ = sleeps_ % (1U << 30) + 1;
-    in_.state().asleep.store(sleeps_ * 2 + (needs_credit() ? 1 : 0), std::memory_order_relaxed);
-    std::atomic_thread_fence(std::memory_order_seq_cst);
+  void arm() override { request_wakeup(needs_credit() ? 1 : 0); }
+  void disarm() override { in_.state().asleep.store(0, std::memory_order_relaxed); }
+
+  bool suspend_polling() override {
+    const std::uint32_t frames = flow_control_.next_sequence_out() + flow_control_.next_sequence_in();
+    if (std::exchange(frames_at_last_check_, frames) != frames || needs_credit()) return false;
+    request_wakeup(RingState::suspended);
+    // A frame that was published before the request rings no doorbell.
+    is_polled_ = has_frame();
+    if (is_polled_) disarm();
+    return !is_polled_;
   }
 
-  void disarm() override { in_.state().asleep.store(0, std::memory_order_relaxed); }
   void close(Seconds linger) override { notices_->close(linger); }
 
  private:
   [[nodiscard]] bool needs_credit() const {
     return (flow_control_.credits() == 0 && flow_control_.geometry().send_depth > 0) ||
            flow_control_.freed() < last_urgent_;
+  }
+
+  [[nodiscard]] bool has_frame() const {
+    return in_.head(flow_control_.next_slot_in()).ready.load(std::memory_order_acquire) ==
+           flow_control_.next_sequence_in() + 1;
+  }
+
+  void request_wakeup(std::uint32_t flags) {
+    sleeps_ = sleeps_ % (1U << 29) + 1;
+    in_.state().asleep.store(sleeps_ * 2 | flags, std::memory_order_relaxed);
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+  }
+
+  [[gnu::noinline]] void resume_polling() {
+    if (!memory_ || std::exchange(is_polled_, true)) return;
+    disarm();
+    if (observer_ != nullptr) observer_->on_polling_resumed();
   }
 
   void map_window(WindowExposed& exposed) {
@@ -142,7 +168,7 @@ class ShmLink final : public Link, LinkObserver {
     const SlotHead& head = in_.head(slot);
     // This fetches a small payload's cache line at the same time as its header's.
     __builtin_prefetch(in_.payload(slot));
-    if (head.ready.load(std::memory_order_acquire) != flow_control_.next_sequence_in() + 1) return;
+    if (!has_frame()) return;
     const FrameHeader header = head.header;
     // The peer can still change the shared header, so the compiler must not read it again after the check.
     std::atomic_signal_fence(std::memory_order_seq_cst);
@@ -156,10 +182,10 @@ class ShmLink final : public Link, LinkObserver {
     if (observer_ != nullptr) std::exchange(observer_, nullptr)->on_end(cause);
   }
 
-  // These four observe `notices_`, which has no slots and so reports only notices and its end. Frames that
-  // were put before either are delivered first.
+  // These four observe `notices_`, which has no slots and so reports only its doorbell, notices and its end.
+  // Frames that were put before a notice or the end are delivered first.
   void on_frame(Frame /*frame*/) override {}
-  void on_credit() override {}
+  void on_credit() override { resume_polling(); }
   void on_notice(Notice notice) override {
     poll_whole_ring();
     if (auto* exposed = std::get_if<WindowExposed>(&notice); exposed != nullptr && exposed->direct)
@@ -176,7 +202,11 @@ class ShmLink final : public Link, LinkObserver {
   Ring in_;
   BufferExchange buffer_exchange_;
   LinkObserver* observer_ = nullptr;
+  /// False if the link has no rings, or polling is suspended.
+  bool is_polled_ = memory_ != nullptr;
   bool has_put_ = false;
+  /// The number of frames in both directions at the last `suspend_polling`.
+  std::uint32_t frames_at_last_check_ = 0;
   /// The number of frames up to and including the latest urgent one, whose release the owner waits for.
   std::uint64_t last_urgent_ = 0;
   /// The value of the peer's `asleep` word when it was last woken, so that each sleep costs one system call.

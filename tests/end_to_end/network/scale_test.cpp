@@ -43,7 +43,13 @@ TEST_P(Scale, ManyUsedSplitsFitTheLimitOnDescriptors) {
       expect_right_sum(split, 64);
       expect_right_messages(split, 64);
     }
-    for (Communicator& split : held) expect_right_sum(split, 64);
+    // In a broadcast some ranks only receive, on channels that have long been idle.
+    for (Communicator& split : held) {
+      std::vector values{split.rank()};
+      split.broadcast(values, 1).get();
+      EXPECT_EQ(values[0], 1);
+      expect_right_sum(split, 64);
+    }
     world.barrier().get();
   });
 }
