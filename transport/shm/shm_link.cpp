@@ -79,16 +79,11 @@ class ShmLink final : public Link, LinkObserver {
   }
 
   void flush() override {
-    if (!is_polled_) [[unlikely]] {
-      if (!memory_) return;
-      resume_polling();
-    }
+    if (!is_polled_) return resume_and_flush();
     std::atomic_thread_fence(std::memory_order_seq_cst);  // see RingState::asleep
     const std::uint32_t sleep_id = out_.state().asleep.load(std::memory_order_relaxed);
     const bool should_wake = std::exchange(has_put_, false) || sleep_id % 2 == 1;
-    if (sleep_id == 0 || sleep_id == last_sleep_woken_ || !should_wake) return;
-    last_sleep_woken_ = sleep_id;
-    (sleep_id & RingState::suspended) != 0 ? notices_->ring_doorbell() : peer_->wake();
+    if (sleep_id != 0 && sleep_id != last_sleep_woken_ && should_wake) wake_peer(sleep_id);
   }
 
   // This takes at most one frame, since reading the next slot early would take its cache line from the
@@ -140,10 +135,21 @@ class ShmLink final : public Link, LinkObserver {
     std::atomic_thread_fence(std::memory_order_seq_cst);
   }
 
-  [[gnu::noinline]] void resume_polling() {
+  void resume_polling() {
     if (!memory_ || std::exchange(is_polled_, true)) return;
     disarm();
     if (observer_ != nullptr) observer_->on_polling_resumed();
+  }
+
+  // This is apart from `flush` so that a small call's flush needs no stack frame.
+  [[gnu::noinline]] void resume_and_flush() {
+    resume_polling();
+    if (is_polled_) flush();
+  }
+
+  [[gnu::noinline]] void wake_peer(std::uint32_t sleep_id) {
+    last_sleep_woken_ = sleep_id;
+    (sleep_id & RingState::suspended) != 0 ? notices_->ring_doorbell() : peer_->wake();
   }
 
   void map_window(WindowExposed& exposed) {
