@@ -37,9 +37,11 @@ bool plug_in(const Host& host, int index) {
   for (std::size_t number = 1; number <= host.cards.size(); ++number) {
     const auto& [address, bridge] = host.cards[number - 1];
     const std::string wire = "wire" + std::to_string(number);
-    script += "; ip link show " + bridge + " >/dev/null 2>&1 || ip link add " + bridge + " up type bridge";
+    script.append("; ip link show ").append(bridge).append(" >/dev/null 2>&1 || ");
+    script.append("ip link add ").append(bridge).append(" up type bridge");
     script += cable(name + "-" + std::to_string(number), wire, bridge);
-    cards_up += "; ip address add dev " + wire + " " + address + "; ip link set " + wire + " up";
+    cards_up.append("; ip address add dev ").append(wire).append(" ").append(address);
+    cards_up.append("; ip link set ").append(wire).append(" up");
   }
   script += "; ip netns exec " + name + " sh -ec 'ip link set lo up; " + host.setup;
   for (const std::string& address : host.addresses) script += "; ip address add dev wire " + address;

@@ -146,7 +146,8 @@ TEST(Paths, OfManyRailsTheFastestAreKept) {
     RosterEntry entry = host(number, {"10.0.0." + n}, {});
     for (int rail = 0; rail < 12; ++rail) {
       const std::string r = std::to_string(rail);
-      entry.address.interfaces.push_back({"eth" + r, "10." + r + ".0." + n, 24, 1000 * (rail + 1)});
+      entry.address.interfaces.push_back(
+          {"eth" + r, ("10." + r).append(".0.").append(n), 24, 1000 * (rail + 1)});
     }
     return entry;
   };
@@ -173,7 +174,8 @@ TEST(Paths, BothEndsAgreeOnRandomLayouts) {
       const std::string end = std::to_string(below(8) == 0 ? last : 100 * number + last);
       entry.address.interfaces.push_back(
           {"eth" + std::to_string(below(10)),
-           below(3) == 0 ? "fd0" + subnet + "::" + end : "10." + subnet + ".0." + end, 24, 1000 * below(3)});
+           (below(3) == 0 ? "fd0" + subnet + "::" : "10." + subnet + ".0.").append(end), 24,
+           1000 * below(3)});
     }
     if (below(3) > 0) entry.address.ips = {entry.address.interfaces.back().ip};
     entry.address.restricted = !entry.address.ips.empty() && below(4) == 0;
