@@ -88,7 +88,7 @@ TEST_P(Overlapping, SixtyFourAllReducesAllSendBeforeAnyFinishes) {
       open_gate(world);
     }
     when_all(std::move(calls)).get();
-    EXPECT_EQ(std::ranges::count(values, 3), 64);
+    EXPECT_EQ(std::ranges::count(std::span(values).first(64), 3), 64);
   });
 }
 

@@ -13,6 +13,8 @@ else
   mistakes=(race)
   # One test counts threads, and this sanitizer starts its own. The others vary the plans, not the threads.
   left_out=(shm_mailbox tcp_direct LeaveNoDescriptorThreadOrSharedMemoryBehind Topologies EveryAlgorithm)
+  # This sanitizer lets no child of a process with several threads start a thread.
+  left_out+=(AForkedChildHasItsOwnEngine)
 fi
 mapfile -t -O ${#left_out[@]} left_out < <(grep -v -e '^#' -e '^$' "$(dirname "$0")/left_out.txt")
 
