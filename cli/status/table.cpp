@@ -86,8 +86,21 @@ std::string describe_unanswered(const JobStatus& job) {
   return text;
 }
 
+bool is_cut_off(const JobStatus& job, int peer) {
+  bool has_link = false;
+  for (const auto& [number, rank] : job.ranks) {
+    for (const PathStatus& path : rank.paths) {
+      if (path.peer != peer) continue;
+      if (path.state != "down") return false;
+      has_link = true;
+    }
+  }
+  return has_link;
+}
+
 std::string activity_of(const JobStatus& job, int number) {
   const auto rank = job.ranks.find(number);
+  if (is_cut_off(job, number)) return "is on another host, and every link to it is down";
   if (rank == job.ranks.end()) return "is on another host; run troupe status there";
   if (rank->second.presence != RankPresence::answers) return "does not answer";
   for (const MemberStatus& member : rank->second.communicators) {

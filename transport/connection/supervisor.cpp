@@ -19,6 +19,10 @@ using namespace std::chrono_literals;
 using SlotEvent = fsm::StreamSlot::Event;
 using SlotAction = fsm::StreamSlot::Action;
 
+// A loss is worth a warning only after this long. By then a reset socket has been replaced, and all the
+// streams of a peer that is exiting have ended.
+constexpr Seconds quiet_time = 1s;
+
 std::atomic<std::uint64_t> connections_in_process = 0;
 
 Error connection_lost(const asio::error_code& error) {
@@ -97,6 +101,11 @@ void ConnectionSupervisor::fire(Event event, const Error& cause) {
 // A Stopwatch must be read regularly, so this polls instead of setting one timer for the whole timeout.
 void ConnectionSupervisor::check_outage(const Error& error) {
   if (outage_time_.elapsed() >= options_.peer_timeout) return fire(Event::timeout, error);
+  if (outage_time_.elapsed() >= quiet_time && !std::exchange(has_reported_outage_, true)) {
+    log(LogLevel::warn, fmt::format("rank {} has no working link to rank {}: {}. Calls wait for one to "
+                                    "return, for up to TROUPE_PEER_TIMEOUT",
+                                    options_.rank, options_.peer, loss_));
+  }
   timeout_timer_.expires_at(deadline_after(Stopwatch::interval));
   timeout_timer_.async_wait([this, weak = weak_from_this(), error](asio::error_code cancelled) {
     if (const auto self = weak.lock(); self && !cancelled && machine_.state() == State::reconnecting)
@@ -143,7 +152,14 @@ void ConnectionSupervisor::answer(Stream stream, const StreamRequest& request) {
   const StreamId id{request.path, request.index};
   if (slots_[id].machine.fire(SlotEvent::request, *this) == SlotAction::decline)
     return write_message_now(stream, StreamReply{ChannelVerdict::crossed});
-  answer_by_path(stream.socket(), monitor_.path(id.path));
+  // The first path names an interface only if the setting has chosen it.
+  if (!answer_by_path(stream.socket(), monitor_.path(id.path)) && id.path == 0) {
+    warn_unless_repeated(
+        fmt::format("TROUPE_INTERFACES gives rank {} the interface {}, but traffic from rank {} arrives on "
+                    "another, and is answered there. Allow interfaces that reach each other, and if several "
+                    "share a subnet, set net.ipv4.conf.all.arp_ignore=1",
+                    options_.rank, monitor_.path(id.path).interface, options_.peer));
+  }
   write_message_now(stream, StreamReply{ChannelVerdict::accepted, number_});
   peer_number_ = request.connection;
   attach(id, std::move(stream));
@@ -154,7 +170,8 @@ void ConnectionSupervisor::attach(StreamId id, Stream stream) {
   if (slots_[id].machine.fire(SlotEvent::connected, *this) == SlotAction::replace)
     connection_->remove_stream(monitor_.stream(id));
   monitor_.attach(id, added);
-  if (std::erase(reported_down_, id.path) > 0)
+  const bool ends_outage = std::exchange(has_reported_outage_, false);
+  if (std::erase(reported_down_, id.path) > 0 || ends_outage)
     log(LogLevel::warn, fmt::format("the link from rank {} to rank {} ({}) is in use again", options_.rank,
                                     options_.peer, monitor_.describe(id.path)));
   fire(Event::stream_added, {ErrorCode::internal, ""});
@@ -182,7 +199,7 @@ void ConnectionSupervisor::warn_if_down(int path, std::string_view why) {
     return;
   reported_down_.push_back(path);
   log(LogLevel::warn, fmt::format("the link from rank {} to rank {} ({}) is down: {}. Its traffic goes over "
-                                  "the other links until it returns",
+                                  "any others that work until it returns",
                                   options_.rank, options_.peer, monitor_.describe(path), why));
 }
 
@@ -207,8 +224,6 @@ bool ConnectionSupervisor::is_dialling(StreamId id, std::uint64_t loop) const {
 
 Async<> ConnectionSupervisor::dial_loop(StreamId id, std::uint64_t loop) {
   constexpr int min_tries = 3;
-  // A peer that is exiting also refuses, but its other streams have ended by this time.
-  constexpr Seconds quiet_time = 1s;
   Stopwatch stopwatch;
   Seconds delay = 100us;
   for (int tries = 1; is_dialling(id, loop); ++tries) {

@@ -127,6 +127,7 @@ class ConnectionSupervisor final : Connection::Observer,
   asio::steady_timer opened_;
   asio::steady_timer timeout_timer_;
   Stopwatch outage_time_;
+  bool has_reported_outage_ = false;
   asio::steady_timer tick_timer_;
   bool is_tick_scheduled_ = false;
 };

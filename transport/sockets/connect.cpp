@@ -118,14 +118,15 @@ Async<> attempt_connection(std::shared_ptr<Race> race, Socket& socket, Endpoint 
 
 // By default Linux answers ARP for any of its addresses on every interface. A peer may therefore send to this
 // path's address through another interface on the subnet, and a bound socket would not get those packets.
-void answer_by_path(Socket& socket, const Path& path) {
-  if (path.interface.empty()) return;
+bool answer_by_path(Socket& socket, const Path& path) {
+  if (path.interface.empty()) return true;
   asio::error_code already_reset;
   const auto local = ip_of(socket.local_endpoint(already_reset));
   const bool uses_arp = local && local->address().is_v4();
-  if (uses_arp && arrival_interface(socket) != if_nametoindex(path.interface.c_str())) return;
+  if (uses_arp && arrival_interface(socket) != if_nametoindex(path.interface.c_str())) return false;
   // If this fails, the routing table decides, which is slower at worst.
   std::ignore = bind_to_interface(socket, path);
+  return true;
 }
 
 Async<Socket> connect(asio::io_context& io, std::vector<Endpoint> endpoints, Seconds timeout,

@@ -28,7 +28,8 @@ Async<Socket> connect(asio::io_context& io, std::vector<Endpoint> endpoints, Sec
                       const Path* from = nullptr);
 
 /// Makes an accepted socket send by the path's interface, if the path names one and the connection came in by
-/// it. Without this, two interfaces on one subnet would both answer by the first.
-void answer_by_path(Socket& socket, const Path& path);
+/// it. Without this, two interfaces on one subnet would both answer by the first. Returns false if it came in
+/// by another interface.
+bool answer_by_path(Socket& socket, const Path& path);
 
 }  // namespace troupe

@@ -330,6 +330,10 @@ TEST_F(Links, ThatAreAllDownForLessThanThePeerTimeoutEndNoJob) {
       EXPECT_TRUE(shell("ip link set wire down; ip -n site link set host0-1 nomaster"));
       // The old sockets are given up, since the kernel's retries would grow further apart than the timeout.
       EXPECT_TRUE(eventually([] { return state_of(0) == "down" && state_of(1) == "down"; }, 15s));
+      EXPECT_TRUE(eventually([] {
+        return testing::Value(warnings(), testing::Contains(ContainsRegex("has no working link")));
+      }));
+      EXPECT_THAT(output_of("status"), ContainsRegex("every link to it is down"));
       EXPECT_TRUE(shell("ip link set wire up; ip -n site link set host0-1 master switch1"));
     });
     for (const int link : {0, 1}) keep_busy_until_it_carries_data(world, link);
@@ -349,6 +353,19 @@ TEST_F(Links, ThatAreAllDownForGoodNameThePeer) {
     };
     EXPECT_TRUE(blames(work, ErrorCode::peer_silent, 1 - rank));
   });
+}
+
+// The hosts still connect, because each answers for all its addresses on any interface.
+TEST_F(Links, SettingsThatNameUnconnectedInterfacesGiveAWarning) {
+  const auto set = [](int rank) { setenv("TROUPE_INTERFACES", rank == 0 ? "wire" : "wire1", 1); };
+  const auto body = [](Communicator& world) {
+    expect_right_sum(world, 64);
+    std::vector warned{
+        testing::Value(warnings(), testing::Contains(ContainsRegex("arrives on another"))) ? 1 : 0};
+    world.all_reduce(warned, warned, ReduceOp::sum).get();
+    EXPECT_GT(warned[0], 0);
+  };
+  run_job(linked(), body, set);
 }
 
 TEST_F(Links, ASettingThatMatchesNoInterfaceFailsTheJoinAndSaysWhatThereIs) {
