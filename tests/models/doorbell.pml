@@ -1,7 +1,7 @@
 // A model of sleeping and waking: Loop::sleep_until, and ShmLink's arm, disarm and flush. The sender sleeps
 // when it has no credit, and at the end until its last frame, an urgent one, is released. The receiver sleeps
 // when it has no frame. A lost wake-up would leave one of them asleep for ever, which spin reports as an
-// invalid end state.
+// invalid end state. ShmLink's suspend_polling takes the same steps as a sleep.
 
 #define DEPTH 2
 #define FRAMES 3

@@ -22,11 +22,11 @@ read_order() {
 read_orders() {
   local link=transport/shm/shm_link.cpp
   read_order STORE_READY $link put ready.store
-  read_order LOAD_READY $link take_frame ready.load
+  read_order LOAD_READY $link has_frame ready.load
   read_order STORE_RELEASED $link release released.store
   read_order LOAD_RELEASED $link poll released.load
   read_order FLUSH_FENCE $link flush atomic_thread_fence
-  read_order ARM_FENCE $link arm atomic_thread_fence
+  read_order ARM_FENCE $link request_wakeup atomic_thread_fence
   read_order STORE_FINISHED api/calls/operation.cpp finish finished_.store
 }
 
