@@ -53,8 +53,8 @@ void Loop::forget(Link& link) {
 }
 
 // A process may hold thousands of communicators and use only a few, and every link that is polled slows the
-// others down. The first frame on a suspended link is late by up to one poll of Asio, which is small beside
-// the time of so many events.
+// others down. The first frame on a suspended link is noticed only at the next poll of Asio. To keep that
+// delay rare, a link is suspended only after it has been idle through hundreds of events on other links.
 void Loop::suspend_idle_links() {
   constexpr std::size_t max_always_polled = 32;
   constexpr std::uint64_t idle_events = 512;

@@ -3,7 +3,7 @@
 # instructions does not depend on the machine's load.
 source "$(dirname "$0")/../support/common.sh"
 
-# The count to stay near, with 2% to spare since the C library picks its routines by processor.
+# The count when this limit was set. It gets 2% to spare, since the C library picks its routines by processor.
 recorded=2020
 limit=$((recorded * 102 / 100))
 

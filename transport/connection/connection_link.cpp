@@ -139,7 +139,8 @@ void ConnectionLink::put(const FrameHeader& header) {
   flow_control_.send(packet->header.frame);
   slot.cost_through = cost_put_ += frame_cost(header.bytes);
   send(std::move(packet));
-  // No later packet could overtake a small one, so it need not keep its slot while it waits for the write.
+  // A bulk frame keeps its slot until a stream takes it, so that little bulk queues ahead of a small call.
+  // A small frame frees its slot at once, so that many can share a write.
   if (in_bulk_queue_ == 0) on_frame_taken();
   if (header.bytes > max_small_packet_bytes) connection_->write();
 }

@@ -26,8 +26,7 @@ struct RingState {
   /// - Odd: yes, for a new frame, and also for released slots of the opposite ring, which the sleeper needs
   ///   in order to send.
   /// - With `suspended` set: the reader no longer polls this ring, so an ordinary wake-up would not make it
-  /// find a
-  ///   frame. The writer rings the doorbell of the link's own channel instead.
+  ///   find a frame. The writer tells it over their connection instead (ConnectionLink::ring_doorbell).
   ///
   /// Each sleep has a new value, so that the writer can remember it and wake each sleep only once.
   ///
