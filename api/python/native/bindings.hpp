@@ -26,6 +26,8 @@ struct PyCommunicator {
 using CommunicatorClass = nb::class_<PyCommunicator>;
 
 void bind_future(nb::module_& module);
+/// Defines the classes that turn PyTorch's tensors into buffers.
+void bind_tensor_buffers(nb::module_& module);
 /// Defines the Communicator class, and returns it so that the next two functions can add methods.
 CommunicatorClass bind_communicator(nb::module_& module);
 /// Adds the collectives, sends and receives to the Communicator class.

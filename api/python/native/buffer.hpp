@@ -15,7 +15,6 @@
 namespace troupe::python {
 
 /// Describes memory that has no buffer protocol, such as a PyTorch tensor's. `owner` keeps the memory alive.
-/// Troupe's Python code creates spans. The address is not checked, so a wrong one corrupts memory.
 struct Span {
   nb::object owner;
   std::uintptr_t address;

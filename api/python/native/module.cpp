@@ -7,7 +7,6 @@
 #include <troupe/version.hpp>
 
 #include "bindings.hpp"
-#include "buffer.hpp"
 
 namespace troupe::python {
 namespace {
@@ -33,8 +32,7 @@ void bind_module(nb::module_& module) {
   nb::register_exception_translator(translate);
   bind_enum(module, "ReduceOp", ReduceOp::bit_xor);
   bind_enum(module, "DataType", DataType::fp64);
-  nb::class_<Span>(module, "Span")
-      .def(nb::init<nb::object, std::uintptr_t, std::size_t, DataType, std::size_t, std::string>());
+  bind_tensor_buffers(module);
   bind_future(module);
   CommunicatorClass communicator = bind_communicator(module);
   bind_collectives_and_messages(module, communicator);

@@ -1,8 +1,13 @@
 """Importing this package registers "troupe" as a backend of torch.distributed."""
 
-from troupe.torch._backend import register as _register
-from troupe.torch._backend import replace_gloo
+# PyTorch comes first, because its import may itself import the modules below, to replace Gloo.
+import torch  # noqa: F401
 
-__all__ = ["replace_gloo"]
+# isort: split
+from troupe.torch._access import communicator, symmetric_empty
+from troupe.torch._registration import register as _register
+from troupe.torch._replacement import replace_gloo
+
+__all__ = ["communicator", "replace_gloo", "symmetric_empty"]
 
 _register()

@@ -1,34 +1,141 @@
-"""Registers the backend with torch.distributed, and creates its process groups."""
+"""The c10d backend, for PyTorch 2.14 and later. Its calls come through PyTorch's dispatcher."""
 
+# The base class declares these methods with overloads and with other types of Work.
+# mypy: disable-error-code="misc, override, assignment"
+
+from __future__ import annotations
+
+import dataclasses
+import secrets
+from datetime import timedelta
 from typing import Any
 
+import torch
 import torch.distributed as dist
+from torch._C import _distributed_c10d as c10d
+from torch.distributed import distributed_c10d
 
-from troupe.torch import _compat
-from troupe.torch._group import NAME
-from troupe.torch._rendezvous import rendezvous
+from troupe.torch import _patches
+from troupe.torch._calls import Calls
+from troupe.torch._group import GroupSpec
+from troupe.torch._renumbering import renumber
+from troupe.torch._work import Work
 
-
-def register() -> None:
-    dist.Backend.register_backend(NAME, _create, extended_api=True, devices=["cpu"])
-    _compat.skip_flight_recorder(NAME)
-
-
-def replace_gloo() -> None:
-    """Makes every later group of this process use Troupe if it would have used only Gloo."""
-    _compat.replace_backend("gloo", NAME)
+# PyTorch's SHRINK_ABORT.
+_ABORT_BEFORE_SHRINKING = 1
 
 
-def _create(group_options: Any, _options: object) -> dist.ProcessGroup:
-    backends = _compat.backends_asked_for()
-    if backends != {"cpu": NAME}:
-        asked = ",".join(f"{device}:{backend}" for device, backend in backends.items())
-        raise ValueError(
-            f'Troupe does not support the backend string "{asked}": it serves the CPU alone, and cannot '
-            'share a group. Make a second one with new_group(backend="troupe")'
+class TroupeBackend(Calls, c10d.Backend):
+    supports_splitting = True
+    supports_shrinking = True
+    supports_reconfigure = True
+
+    # The name that the program asked for, by which the flight recorder files the calls.
+    backend_name = "troupe"
+
+    def __init__(self, spec: GroupSpec, *, join: bool = True) -> None:
+        """Without `join`, the backend waits for no other rank, and has no members until `reconfigure`."""
+        c10d.Backend.__init__(self, spec.rank, spec.size)
+        _patches.apply_for_backend()
+        self._spec = spec
+        self._handle = f"troupe:{secrets.token_hex(16)}"
+        self._options = c10d.Backend.Options(self.backend_name, spec.timeout)
+        self._options.global_ranks_in_group = spec.global_ranks
+        if join:
+            self._join(spec)
+
+    @classmethod
+    def from_spec(cls, spec: GroupSpec, *, join: bool = True) -> TroupeBackend:
+        """Constructs a subclass too, whose own constructor may take other arguments."""
+        backend = cls.__new__(cls)
+        TroupeBackend.__init__(backend, spec, join=join)
+        return backend
+
+    def getBackendName(self) -> str:
+        return self.backend_name
+
+    @property
+    def options(self) -> c10d.Backend.Options:
+        return self._options
+
+    def set_timeout(self, timeout: timedelta) -> None:
+        self._spec.timeout = self._options._timeout = timeout
+        if self._group:
+            Calls.set_timeout(self, timeout)
+
+    def split(self, store: dist.Store, ranks: list[int], options: Any) -> TroupeBackend | None:
+        if self._spec.rank not in ranks:
+            return None
+        name = getattr(options, "group_desc", "") or options.group_name
+        return self.from_spec(self._subgroup(ranks, store, options._timeout, name))
+
+    def shrink(self, excluded: list[int], flags: int = 0, options: Any = None) -> TroupeBackend:
+        """Only the remaining ranks call this. They meet through the store, since the others may be dead."""
+        old = self.joined_group()
+        old.superseded = True
+        if flags & _ABORT_BEFORE_SHRINKING:
+            self.abort()
+        remaining = [rank for rank in range(old.size) if rank not in excluded]
+        store = dist.PrefixStore(f"troupe/without/{'-'.join(map(str, excluded))}", self._spec.store)
+        spec = self._subgroup(
+            remaining, store, options._timeout if options else self._spec.timeout, self._spec.name
         )
-    _compat.mark_complex_views()
-    world = rendezvous(
-        group_options.store, group_options.group_rank, group_options.group_size, group_options.timeout
-    )
-    return _compat.ProcessGroupTroupe(world, group_options.timeout, group_options.global_ranks_in_group)
+        if not self._spec.global_ranks:
+            # The result becomes the default group, so its ranks are the new global ranks.
+            spec.global_ranks = []
+        return self.from_spec(spec)
+
+    def get_reconfigure_handle(self) -> str:
+        return self._handle
+
+    def reconfigure(self, options: Any) -> Work:
+        """Replaces the group's members with those whose handles are given. Waits for them all."""
+        handles = sorted(options.handles) if isinstance(options.handles, set) else options.handles
+        self._check_handles(handles)
+        if self._group:
+            self._cancel_leaving()
+            self._group.abandon()
+            self._group = None
+        rank, size = handles.index(self._handle), len(handles)
+        spec = dataclasses.replace(self._spec, rank=rank, size=size, global_ranks=[])
+        store = dist.PrefixStore(f"troupe/reconfigure/{options.uuid}", spec.store)
+        self._join(dataclasses.replace(spec, store=store, timeout=options.timeout or spec.timeout))
+        self._spec = spec
+        self.set_timeout(spec.timeout)
+        renumber(self, rank, size)
+        self._update_default_group()
+        work = Work(self.joined_group(), [], [])
+        work.wait()
+        return work
+
+    def eager_connect_single_device(self, _device: torch.device | None) -> None:
+        """PyTorch calls this in a job with a `device_id`. The group is connected already."""
+
+    def perform_nocolor_split(self, _device: torch.device | None) -> None:
+        """PyTorch calls this on the ranks that a new group leaves out. They have no part in forming it."""
+
+    def _call_shorthand(
+        self, name: str, _options_type: type[Any], arguments: tuple[Any, ...], keywords: dict[str, Any]
+    ) -> Work:
+        # The base class fills in the rest, and then calls the method again.
+        work: Work = getattr(c10d.Backend, name)(self, *arguments, **keywords)
+        return work
+
+    def _subgroup(self, ranks: list[int], store: dist.Store, timeout: timedelta, name: str) -> GroupSpec:
+        global_ranks = self._spec.global_ranks or range(self._spec.size)
+        members = [global_ranks[rank] for rank in ranks]
+        return GroupSpec(store, ranks.index(self._spec.rank), len(ranks), timeout, name, members)
+
+    def _check_handles(self, handles: list[str]) -> None:
+        if foreign := [handle for handle in handles if not handle.startswith("troupe:")]:
+            raise ValueError(f"reconfigure: these handles are not from Troupe's backend: {foreign}")
+        if len(set(handles)) != len(handles):
+            raise ValueError("reconfigure: a handle is listed twice")
+        if self._handle not in handles:
+            raise ValueError("reconfigure: this rank's own handle is not among the handles")
+
+    def _update_default_group(self) -> None:
+        """Keeps `get_process_group_ranks` and its like right, if this backend serves the default group."""
+        default = dist.group.WORLD
+        if default and any(default._get_backend(device) is self for device in default._device_types):
+            distributed_c10d._world.pg_group_ranks[default] = {rank: rank for rank in range(self._spec.size)}

@@ -9,17 +9,24 @@ from types import ModuleType
 
 import torch
 from torch import Tensor
+from torch.distributed import distributed_c10d
 
-_MARK = "_troupe_complex_dtype"
+MARK = "_troupe_complex_dtype"
 
 
 def caller_dtype(tensor: Tensor) -> torch.dtype:
     """Returns the type of the tensor that the program passed, which `tensor` may be a view of."""
-    dtype: torch.dtype = getattr(tensor, _MARK, tensor.dtype)
+    dtype: torch.dtype = getattr(tensor, MARK, tensor.dtype)
     return dtype
 
 
-def marking_torch() -> ModuleType:
+def mark_complex_views() -> None:
+    """Makes torch.distributed mark its views of complex tensors. The rest of PyTorch is unaffected."""
+    if vars(distributed_c10d)["torch"] is torch:
+        vars(distributed_c10d)["torch"] = _marking_torch()
+
+
+def _marking_torch() -> ModuleType:
     """Returns a proxy for the module `torch`, whose `view_as_real` marks the views that it returns."""
     module = ModuleType(torch.__name__)
     # Classes and submodules are copied, because every collective looks some up and `__getattr__` is slow.
@@ -33,5 +40,5 @@ def marking_torch() -> ModuleType:
 
 def _view_as_real(tensor: Tensor) -> Tensor:
     view = torch.view_as_real(tensor)
-    setattr(view, _MARK, tensor.dtype)
+    setattr(view, MARK, tensor.dtype)
     return view

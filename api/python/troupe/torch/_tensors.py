@@ -1,20 +1,24 @@
-"""Converts tensors into the buffers that Troupe's calls take.
+"""How tensors become the buffers that Troupe's calls take.
 
-A tensor that is not plain contiguous memory is copied through a contiguous staging tensor.
+The extension's `TensorBuffers` does the work for each tensor, by the `RULES` here. A tensor that it cannot
+use directly is copied through a contiguous staging tensor.
 """
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from troupe._native import DataType, ReduceOp, Span
-from troupe.torch._complex import caller_dtype
+from troupe._native import DataType, ReduceOp, Span, TensorBuffers, TensorRules
+from troupe.torch._complex import MARK, caller_dtype
 
 # Each pair is a caller's tensor, and the staging tensor to copy into it when the call has finished.
 Copies = list[tuple[Tensor, Tensor]]
+
+_T = TypeVar("_T")
 
 
 class _WireType(NamedTuple):
@@ -23,8 +27,11 @@ class _WireType(NamedTuple):
     type: DataType
     width: int
     operators: dict[int, ReduceOp]
-    # The dtype's name, which ranks compare, if `type` alone does not identify it.
-    name: str = ""
+
+    @property
+    def named(self) -> bool:
+        """Whether ranks compare the dtype's name, because `type` alone does not identify it."""
+        return self.type == DataType.byte or self.width > 1
 
 
 def _operators(**names: ReduceOp) -> dict[int, ReduceOp]:
@@ -40,90 +47,67 @@ _LOGICAL = _BITS | _operators(
     SUM=ReduceOp.bit_or, MAX=ReduceOp.bit_or, PRODUCT=ReduceOp.bit_and, MIN=ReduceOp.bit_and
 )
 
-
-class _WireTypes(dict[torch.dtype, _WireType]):
-    def __missing__(self, dtype: torch.dtype) -> _WireType:
-        return _WireType(DataType.byte, dtype.itemsize, {}, str(dtype).removeprefix("torch."))
-
-
-_WIRE_TYPES = _WireTypes(
-    {
-        torch.bool: _WireType(DataType.byte, 1, _LOGICAL, "bool"),
-        torch.int8: _WireType(DataType.int8, 1, _INTEGER),
-        torch.uint8: _WireType(DataType.uint8, 1, _INTEGER),
-        torch.int16: _WireType(DataType.int16, 1, _INTEGER),
-        torch.uint16: _WireType(DataType.uint16, 1, _INTEGER),
-        torch.int32: _WireType(DataType.int32, 1, _INTEGER),
-        torch.uint32: _WireType(DataType.uint32, 1, _INTEGER),
-        torch.int64: _WireType(DataType.int64, 1, _INTEGER),
-        torch.uint64: _WireType(DataType.uint64, 1, _INTEGER),
-        torch.float16: _WireType(DataType.fp16, 1, _REAL),
-        torch.bfloat16: _WireType(DataType.bf16, 1, _REAL),
-        torch.float32: _WireType(DataType.fp32, 1, _REAL),
-        torch.float64: _WireType(DataType.fp64, 1, _REAL),
-        torch.complex32: _WireType(DataType.fp16, 2, _COMPLEX, "complex32"),
-        torch.complex64: _WireType(DataType.fp32, 2, _COMPLEX, "complex64"),
-        torch.complex128: _WireType(DataType.fp64, 2, _COMPLEX, "complex128"),
-    }
-)
-# Other subclasses may be wrappers with no memory of their own.
-_PLAIN = (Tensor, torch.nn.Parameter)
-_STRIDED = torch.strided
+_ALL_DTYPES = [value for value in vars(torch).values() if isinstance(value, torch.dtype)]
+_WIRE_TYPES = {dtype: _WireType(DataType.byte, dtype.itemsize, {}) for dtype in _ALL_DTYPES} | {
+    torch.bool: _WireType(DataType.byte, 1, _LOGICAL),
+    torch.int8: _WireType(DataType.int8, 1, _INTEGER),
+    torch.uint8: _WireType(DataType.uint8, 1, _INTEGER),
+    torch.int16: _WireType(DataType.int16, 1, _INTEGER),
+    torch.uint16: _WireType(DataType.uint16, 1, _INTEGER),
+    torch.int32: _WireType(DataType.int32, 1, _INTEGER),
+    torch.uint32: _WireType(DataType.uint32, 1, _INTEGER),
+    torch.int64: _WireType(DataType.int64, 1, _INTEGER),
+    torch.uint64: _WireType(DataType.uint64, 1, _INTEGER),
+    torch.float16: _WireType(DataType.fp16, 1, _REAL),
+    torch.bfloat16: _WireType(DataType.bf16, 1, _REAL),
+    torch.float32: _WireType(DataType.fp32, 1, _REAL),
+    torch.float64: _WireType(DataType.fp64, 1, _REAL),
+    torch.complex32: _WireType(DataType.fp16, 2, _COMPLEX),
+    torch.complex64: _WireType(DataType.fp32, 2, _COMPLEX),
+    torch.complex128: _WireType(DataType.fp64, 2, _COMPLEX),
+}
 
 
 def operator(options: Any, tensor: Tensor) -> ReduceOp:
-    wanted: Any = (options or dist.AllreduceOptions()).reduceOp
+    wanted = options.reduceOp
     try:
         return _WIRE_TYPES[tensor.dtype].operators[hash(wanted)]
     except KeyError:
         raise ValueError(f"Troupe does not support ReduceOp.{wanted.op.name} on {tensor.dtype}") from None
 
 
-def only(tensors: Sequence[Any]) -> Any:
-    if isinstance(tensors, Tensor) or len(tensors) != 1:
-        raise ValueError("Troupe supports only a list of one tensor for each rank here")
-    return tensors[0]
+def only(items: Sequence[_T]) -> _T:
+    if len(items) != 1:
+        raise ValueError(f"the call takes a list of one entry, but this has {len(items)}")
+    return items[0]
 
 
-def source(tensor: Tensor) -> Span:
-    """Returns a buffer for a call to read."""
-    return _span(tensor if _is_direct(tensor) else _new_staging(tensor).copy_(tensor.detach()), tensor)
+def nonempty(tensors: list[Tensor]) -> list[Tensor]:
+    if not tensors:
+        raise ValueError("the list of tensors is empty")
+    return tensors
 
 
-def target(tensor: Tensor, copies: Copies, *, read: bool = False) -> Span:
-    """Returns a buffer for a call to write and, if `read`, to read first. May add to `copies`."""
-    if _is_direct(tensor):
-        return _span(tensor, tensor)
-    staging = _new_staging(tensor)
-    if read:
-        staging.copy_(tensor.detach())
-    copies.append((tensor, staging))
-    return _span(staging, tensor)
+def span_of(tensor: Tensor, type_name: str = "") -> Span:
+    """Describes a contiguous tensor of Troupe's own. If there is a `type_name`, ranks must agree on it."""
+    span = RULES.span(tensor, tensor)
+    span.type_name = type_name or span.type_name
+    return span
 
 
 def joined_source(tensors: Sequence[Tensor], like: Tensor) -> Span:
     """Returns the tensors' concatenation, for a call to read. All must have the type of `like`."""
-    pairs: Copies = []
-    span = joined_target(tensors, like, pairs)
-    for tensor, part in pairs:
+    whole, parts = _joined_staging(tensors, like)
+    for tensor, part in parts:
         part.copy_(tensor.detach())
-    return span
+    return RULES.span(whole, like)
 
 
-def joined_target(tensors: Sequence[Tensor], like: Tensor, copies: Copies) -> Span:
+def joined_target(buffers: TensorBuffers, tensors: Sequence[Tensor], like: Tensor) -> Span:
     """Returns one buffer for a call to write, to be split among `tensors`, of the type of `like`."""
-    dtype = caller_dtype(like)
-    for tensor in tensors:
-        _require_supported(tensor)
-        if caller_dtype(tensor) != dtype:
-            raise ValueError(f"the list has a tensor of {caller_dtype(tensor)}, but the call is on {dtype}")
-    sizes = counts(tensors)
-    whole = torch.empty(sum(sizes), dtype=like.dtype, device="cpu")
-    copies.extend(
-        (tensor, part.view(tensor.shape))
-        for tensor, part in zip(tensors, whole.split_with_sizes(sizes), strict=True)
-    )
-    return _span(whole, like)
+    whole, parts = _joined_staging(tensors, like)
+    buffers.copies.extend(parts)
+    return RULES.span(whole, like)
 
 
 def counts(tensors: Sequence[Tensor]) -> list[int]:
@@ -141,31 +125,63 @@ def row_counts(tensor: Tensor, rows: Sequence[int], ranks: int) -> list[int]:
     return [count * row for count in rows or [length // ranks] * ranks]
 
 
-def copy_back(copies: Copies) -> None:
+def copier(buffers: TensorBuffers) -> Callable[[], None] | None:
+    """Returns a function that copies the call's staged outputs into the caller's tensors, if there are any."""
+    return functools.partial(_copy_back, buffers.copies) if buffers.copies else None
+
+
+def _copy_back(copies: Copies) -> None:
     # Only inference mode may write both to a leaf that requires a gradient and to an inference tensor.
     with torch.inference_mode():
         for tensor, staging in copies:
-            tensor.copy_(staging)
+            if 0 in tensor.stride() and tensor.numel() > 0:
+                _copy_into_expanded(tensor, staging)
+            else:
+                tensor.copy_(staging)
 
 
-def _is_direct(tensor: Tensor) -> bool:
-    return (
-        type(tensor) in _PLAIN
-        and tensor.is_cpu
-        and tensor.layout is _STRIDED
-        and tensor.is_contiguous()
-        and not tensor.is_conj()
-        and not tensor.is_neg()
-    )
+def _copy_into_expanded(tensor: Tensor, staging: Tensor) -> None:
+    """Writes a tensor whose elements share memory, if those that share it get equal values."""
+    distinct = tuple(slice(1 if stride == 0 else None) for stride in tensor.stride())
+    kept = staging[distinct]
+    if not torch.equal(_bytes_of(kept.expand_as(staging)), _bytes_of(staging)):
+        raise RuntimeError("it is an expanded tensor, and elements that share memory got different values")
+    tensor[distinct].copy_(kept)
 
 
-def _span(memory: Tensor, original: Tensor) -> Span:
-    """`original` is the caller's tensor, and `memory` is that tensor or its staging copy."""
-    element, width, _, _ = _WIRE_TYPES[memory.dtype]
-    name = _WIRE_TYPES[caller_dtype(original)].name
-    if name and original.is_quantized:
-        name += _quantization(original)
-    return Span(memory, memory.data_ptr(), memory.numel(), element, width, name)
+def _bytes_of(tensor: Tensor) -> Tensor:
+    return torch.empty(tensor.numel(), dtype=tensor.dtype).copy_(tensor.flatten()).view(torch.uint8)
+
+
+def _joined_staging(tensors: Sequence[Tensor], like: Tensor) -> tuple[Tensor, Copies]:
+    """Returns a new flat tensor, and pairs each of `tensors` with its part of that."""
+    dtype = caller_dtype(like)
+    for tensor in tensors:
+        _require_dense(tensor)
+        if caller_dtype(tensor) != dtype:
+            raise ValueError(f"the list has a tensor of {caller_dtype(tensor)}, but the call is on {dtype}")
+    sizes = counts(tensors)
+    whole = torch.empty(sum(sizes), dtype=like.dtype, device="cpu")
+    parts = zip(tensors, whole.split_with_sizes(sizes), strict=True)
+    return whole, [(tensor, part.view(tensor.shape)) for tensor, part in parts]
+
+
+def _stage(tensor: Tensor, read: bool) -> Tensor:
+    """Returns a contiguous CPU tensor to use in place of `tensor`, with its values if `read`."""
+    _require_dense(tensor)
+    staging = torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu")
+    # Copying from an accelerator also waits for the kernels that still use the tensor.
+    return staging.copy_(tensor.detach()) if read or not tensor.is_cpu else staging
+
+
+def _require_dense(tensor: Tensor) -> None:
+    if tensor.is_meta or tensor.layout is not torch.strided:
+        raise ValueError(f"the call needs a dense tensor with data, not {tensor.layout} on {tensor.device}")
+
+
+def _type_name(tensor: Tensor) -> str:
+    name = str(caller_dtype(tensor)).removeprefix("torch.")
+    return name + _quantization(tensor) if tensor.is_quantized else name
 
 
 def _quantization(tensor: Tensor) -> str:
@@ -176,11 +192,12 @@ def _quantization(tensor: Tensor) -> str:
     return f" with scales {scales} and zero points {zero_points} along axis {tensor.q_per_channel_axis()}"
 
 
-def _new_staging(tensor: Tensor) -> Tensor:
-    _require_supported(tensor)
-    return torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu")
-
-
-def _require_supported(tensor: Tensor) -> None:
-    if not tensor.is_cpu or tensor.layout is not _STRIDED:
-        raise ValueError(f"Troupe supports only dense CPU tensors, not {tensor.layout} on {tensor.device}")
+RULES = TensorRules(
+    # Other subclasses may be wrappers with no memory of their own.
+    (Tensor, torch.nn.Parameter),
+    torch.strided,
+    {dtype: (wire.type, wire.width, wire.named) for dtype, wire in _WIRE_TYPES.items()},
+    MARK,
+    _type_name,
+    _stage,
+)

@@ -4,22 +4,31 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Any
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
+from torch._C._distributed_c10d import WorkResult  # type: ignore[attr-defined]
 
 from troupe import Error, ErrorCode, Future
-from troupe.torch._tensors import Copies, copy_back
+from troupe.torch._errors import BackendError
+from troupe.torch._group import Group
 
-_thread = threading.local()
+
+class _ThreadState(threading.local):
+    # Whether the thread is running the callbacks of a future.
+    completing = False
+    # While this is a list, `get_future` only adds its work to it. See `work_inside`.
+    found: list[Work] | None = None
 
 
-class BackendError(Error, dist.DistBackendError):
-    """A troupe.Error that programs written for other backends also catch, as a DistBackendError."""
+_thread = _ThreadState()
+
+_SUCCEEDED: torch.futures.Future[int] = torch.futures.Future()
+_SUCCEEDED.set_result(int(WorkResult.SUCCESS))
 
 
 class Work(dist.Work):
@@ -29,98 +38,134 @@ class Work(dist.Work):
     created only if `get_future` is called.
     """
 
-    _torch_future: torch.futures.Future[list[Tensor]] | None = None
-    _copies: Copies | None = None
+    # Whether closing the communicator waits for this call, instead of cancelling it.
+    delays_close = True
+
+    _finished = False
+    _error: Error | None = None
+    _output_future: torch.futures.Future[list[Tensor]] | None = None
+    _result_future: torch.futures.Future[int] | None = None
 
     def __init__(
-        self, futures: Sequence[Future[Any]], outputs: list[Tensor], global_ranks: list[int]
+        self,
+        group: Group,
+        futures: Sequence[Future[Any]],
+        outputs: list[Tensor],
+        write_outputs: Callable[[], None] | None = None,
     ) -> None:
-        """`futures` finish in any order. `global_ranks` numbers a subgroup's ranks, or else is empty."""
-        super().__init__()
+        """`futures` finish in any order. `write_outputs` runs once, when they all have succeeded."""
+        dist.Work.__init__(self)
+        self._group = group
         self._futures = futures
         self._outputs = outputs
-        self._global_ranks = global_ranks
-
-    def defer_copies(self, copies: Copies, uncopied: dict[Work, None]) -> None:
-        """Has `wait` make these copies. The work stays in the set `uncopied` until it has made them."""
-        self._copies = copies
-        self._copy_lock = threading.Lock()
-        self._uncopied = uncopied
-        uncopied[self] = None
+        self._write_outputs = write_outputs
+        self._lock = threading.RLock()
+        group.pending[self] = None
 
     def wait(self, timeout: timedelta | None = None) -> bool:
-        # In PyTorch, a timeout of zero means no limit.
-        if timeout and not self._finishes_within(timeout.total_seconds()):
-            message = f"the call has not finished after {timeout.total_seconds():g} s, and goes on"
-            raise BackendError(message, ErrorCode.timeout)
-        try:
-            for future in self._futures:
-                future.result()
-        except Error as error:
-            raise self._with_global_ranks(error) from None
-        if self._copies:
-            self._copy_outputs(self._copies)
+        if not self._finished:
+            # In PyTorch, a timeout of zero means no limit.
+            if not timeout:
+                self._wait_for_calls()
+            elif not self.finishes_within(timeout.total_seconds()):
+                message = f"the call has not finished after {timeout.total_seconds():g} s, and goes on"
+                raise BackendError(message, ErrorCode.timeout)
+            self._finish()
+        if self._error:
+            raise self._report(self._error)
         return True
 
+    def finishes_within(self, seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        return all(future.wait(max(deadline - time.monotonic(), 0)) for future in self._futures)
+
     def is_completed(self) -> bool:
-        done = self._unfinished() is None
-        if done:
-            self.exception()
-        return done
+        if not self._finished and self._unfinished() is None:
+            self._finish()
+        return self._finished
 
     def is_success(self) -> bool:
         return self.exception() is None
 
     def exception(self) -> Error | None:
-        try:
-            if self._unfinished() is None:
-                self.wait()
-        except Error as error:
-            return error
-        return None
+        return self._report(self._error) if self.is_completed() and self._error else None
 
     def result(self) -> list[Tensor]:
         self.wait()
         return self._outputs
 
-    def get_future(self) -> torch.futures.Future[list[Tensor]]:
-        if self._torch_future is None:
+    def get_future(self) -> torch.futures.Future[Any]:
+        if _thread.found is not None:
+            _thread.found.append(self)
+            return _SUCCEEDED
+        if self._output_future is None:
             finished: torch.futures.Future[None] = torch.futures.Future()
             # Raise errors from a continuation, since those from `set_exception` do not reach DDP intact.
-            self._torch_future = finished.then(lambda _: self.result())
-            if getattr(_thread, "completing", False):
+            self._output_future = finished.then(lambda _: self.result())
+            if _thread.completing:
                 # The caller is a callback, and may wait for this future. Callbacks run one at a time, so
                 # another thread must complete it.
                 threading.Thread(target=self._complete, args=[finished], daemon=True).start()
             else:
                 self._complete_when_finished(finished)
-        return self._torch_future
+        return self._output_future
+
+    def get_future_result(self) -> torch.futures.Future[int]:
+        """Returns a future of a WorkResult. The flight recorder asks for one after every call."""
+        if self._finished and not self._error:
+            return _SUCCEEDED
+        with self._lock:
+            if self._result_future is None:
+                self._result_future = torch.futures.Future()
+                if self._finished:
+                    self._result_future.set_result(self._work_result())
+            return self._result_future
+
+    def _wait_for_calls(self) -> None:
+        for future in self._futures:
+            future.wait()
 
     def _unfinished(self) -> Future[Any] | None:
         """Returns the last of the calls that have not finished, which is likely to take the longest."""
         return next((future for future in self._futures[::-1] if not future.done()), None)
 
-    def _finishes_within(self, seconds: float) -> bool:
-        deadline = time.monotonic() + seconds
-        return all(future.wait(max(deadline - time.monotonic(), 0)) for future in self._futures)
+    def _finish(self) -> None:
+        """Takes the outcome of the calls, which must all have finished."""
+        with self._lock:
+            if self._finished:
+                return
+            try:
+                for future in self._futures:
+                    future.result()
+                if self._write_outputs:
+                    self._write_outputs()
+            except Error as error:
+                self._error = self._error or error.with_traceback(None)
+            except RuntimeError as error:
+                self._error = Error(f"the output cannot be written: {error}", ErrorCode.invalid_argument)
+            if self._error:
+                self._group.unreported = self._group.unreported or self._error
+            self._write_outputs = None
+            self._finished = True
+            del self._group.pending[self]
+            result_future = self._result_future
+        if result_future:
+            result_future.set_result(self._work_result())
+
+    def _report(self, error: Error) -> BackendError:
+        self._group.unreported = None
+        return self._group.explain(error)
+
+    def _work_result(self) -> int:
+        if self._error is None:
+            return int(WorkResult.SUCCESS)
+        return int(WorkResult.TIMEOUT if self._error.code == ErrorCode.timeout else WorkResult.COMM_ERROR)
 
     def _complete_when_finished(self, finished: torch.futures.Future[None]) -> None:
         if future := self._unfinished():
             future.add_done_callback(lambda _: self._complete_when_finished(finished))
         else:
             self._complete(finished)
-
-    def _copy_outputs(self, copies: Copies) -> None:
-        """Copies the outputs back. A failure fails only this call, so the work leaves the set either way."""
-        with self._copy_lock:
-            try:
-                copy_back(copies)
-            except RuntimeError as error:
-                self._uncopied.pop(self, None)
-                message = f"the output cannot be written: {error}"
-                raise BackendError(message, ErrorCode.invalid_argument) from None
-            copies.clear()
-            self._uncopied.pop(self, None)
 
     def _complete(self, finished: torch.futures.Future[None]) -> None:
         for future in self._futures:
@@ -129,46 +174,59 @@ class Work(dist.Work):
         finished.set_result(None)
         _thread.completing = False
 
-    def _with_global_ranks(self, error: Error) -> BackendError:
-        if not self._global_ranks or not error.culprits:
-            return BackendError(str(error), error.code, error.culprits)
-        culprits = [self._global_ranks[rank] for rank in error.culprits]
-        names = ", ".join(
-            f"rank {a} is global rank {b}" for a, b in zip(error.culprits, culprits, strict=True)
-        )
-        return BackendError(f"{error} (in this group, {names})", error.code, culprits)
+
+class MessageWork(Work):
+    """A send or a receive. As in Gloo, the group's timeout runs only during `wait`."""
+
+    # None for a receive from any rank.
+    peer: int | None = None
 
 
-class RecvWork(Work):
-    """A receive. As in Gloo, the group's timeout runs only during `wait`."""
-
-    def expect(self, source: int | None, group_timeout: float) -> None:
-        self._source = source
-        self._group_timeout = group_timeout
-
-    def wait(self, timeout: timedelta | None = None) -> bool:
+class SendWork(MessageWork):
+    def _wait_for_calls(self) -> None:
         [future] = self._futures
-        if not timeout and not future.wait(self._group_timeout) and future.cancel():
-            culprits = [] if self._source is None else [self._source]
-            sender = "any rank" if self._source is None else f"rank {self._source}"
-            message = f"recv: nothing came from {sender} in {self._group_timeout:g} s"
-            raise self._with_global_ranks(Error(message, ErrorCode.timeout, culprits))
-        return super().wait(timeout)
+        if not future.wait(self._group.timeout):
+            message = f"send: rank {self.peer} has not received the message in {self._group.timeout:g} s"
+            self._error = timeout_error(message, self.peer)
+            # A send cannot be taken back, and only a failure makes it release its tensor.
+            self._group.world.abort()
+            future.wait()
 
-    def _source_rank(self) -> int:
+
+class RecvWork(MessageWork):
+    delays_close = False
+
+    def source_rank(self) -> int:
         self.wait()
         return int(self._futures[0].result().source)
 
-    source_rank = _source_rank
+    _source_rank = source_rank
+
+    def _wait_for_calls(self) -> None:
+        [future] = self._futures
+        if not future.wait(self._group.timeout):
+            with self._lock:
+                if future.cancel():
+                    sender = "any rank" if self.peer is None else f"rank {self.peer}"
+                    message = f"recv: nothing came from {sender} in {self._group.timeout:g} s"
+                    self._error = timeout_error(message, self.peer)
 
 
-class BarrierWork(Work):
-    """A barrier. As in Gloo, waiting for it also finishes earlier collectives that nobody waited for."""
+def timeout_error(message: str, peer: int | None) -> Error:
+    advice = "If it only needs longer, give the group a larger timeout="
+    return Error(f"{message}. {advice}", ErrorCode.timeout, [] if peer is None else [peer])
 
-    earlier: Sequence[Work] = ()
 
-    def wait(self, timeout: timedelta | None = None) -> bool:
-        super().wait(timeout)
-        for work in self.earlier:
-            work.wait()
-        return True
+def work_inside(wrapper: dist.Work) -> Work | None:
+    """Returns the work that PyTorch has wrapped in a C++ object, if it is one of Troupe's.
+
+    The wrapper has no accessor for that, but in every release it passes `get_future` on.
+    """
+    found = _thread.found = []
+    try:
+        dist.Work.get_future(wrapper)
+    except RuntimeError:
+        return None
+    finally:
+        _thread.found = None
+    return found[0] if found else None
