@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <troupe/error.hpp>
 #include <troupe/options.hpp>
 #include <vector>
@@ -67,6 +68,8 @@ class Call {
   std::optional<Error> error;
   /// `error` is a failure of the whole communicator, and not only of this call.
   bool fatal = false;
+  /// The program gave `timeout`, for this call or for its communicator, so TROUPE_TIMEOUT has no effect.
+  bool timeout_is_argument = false;
   /// The pointers of the rank's intrusive lists of unfinished calls.
   Call* next = nullptr;
   Call* previous = nullptr;
@@ -87,6 +90,8 @@ struct Join {
   /// Whether the caller will close the rank if the join fails. If so, `call` gets the error only after a
   /// short delay, so that peers which are still connecting can learn the cause before this rank disappears.
   bool leaves_on_failure = true;
+  /// What `troupe status` calls the communicator, or empty.
+  std::string name{};
 };
 
 /// Starts a collective, a send, a receive or a one-sided call.

@@ -51,6 +51,14 @@ struct BlockedBy {
   Signature last{};
 };
 
+/// Says which ranks have entered the collective with the number `call`, and which have not, when a barrier is
+/// about to time out. It lists only what the sender has not told the receiver before.
+struct Arrivals {
+  std::uint64_t call = 0;
+  std::vector<int> entered;
+  std::vector<int> absent;
+};
+
 /// Sent by a closing rank, with its last collective. The receiver answers with CallConfirmed once it has
 /// finished a matching call.
 struct ConfirmCall {
@@ -207,8 +215,9 @@ struct Departed {
 };
 
 /// An alternative's index identifies it on the wire, so the order must not change.
-using Notice = std::variant<Greeting, Fault, CallProbe, ConfirmCall, CallConfirmed, Goodbye, BlockedBy,
-                            WindowExposed, WindowAttached, WindowWithdrawn, OrderingMark, Heartbeat, Prepare,
-                            LeaderPromise, Propose, Accepted, Decide, Abandon, Departed, FlushNotes>;
+using Notice =
+    std::variant<Greeting, Fault, CallProbe, ConfirmCall, CallConfirmed, Goodbye, BlockedBy, WindowExposed,
+                 WindowAttached, WindowWithdrawn, OrderingMark, Heartbeat, Prepare, LeaderPromise, Propose,
+                 Accepted, Decide, Abandon, Departed, FlushNotes, Arrivals>;
 
 }  // namespace troupe

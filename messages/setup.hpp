@@ -58,6 +58,9 @@ struct Hello {
   /// existing rank then sends the job's old size here. A new process sends 0, and a `rank` of -1.
   int members_before_grow = 0;
   std::vector<LiveJob> live_jobs{};
+  /// A random number that is the same in all jobs that the process joins, by which `troupe status` relates
+  /// them.
+  std::uint64_t process = 0;
 };
 
 /// The root's decision that a new job uses the network of an earlier one, which all its ranks are in.
@@ -120,6 +123,8 @@ struct RosterEntry {
   /// True if this rank's control group has more ranks than its CPU quota has cores.
   bool rationed = false;
   int numa_node = -1;
+  /// As in the rank's Hello.
+  std::uint64_t process = 0;
 };
 
 /// The list of a job's ranks, which every rank gets at the end of the join. `selection` is rank 0's

@@ -15,17 +15,21 @@ using Json = nlohmann::json;
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CallStatus, call, seconds, waits_for)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MemberStatus, communicator, kind, members, rank, state, error, last_call,
-                                   unfinished, calls)
+                                   unfinished, calls, name)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PathStatus, peer, interface, local_ip, remote_ip, state, streams,
                                    encrypted, rate, round_trip)
 // Written by hand, because the key "seats" is part of the protocol and differs from the field's name.
 void to_json(Json& json, const StatusReport& s) {
-  json = {{"local_ranks", s.local_ranks}, {"seats", s.communicators}, {"paths", s.paths}};
+  json = {{"local_ranks", s.local_ranks},
+          {"seats", s.communicators},
+          {"paths", s.paths},
+          {"processes", s.processes}};
 }
 void from_json(const Json& json, StatusReport& s) {
   read_field(json, "local_ranks", s.local_ranks);
   read_field(json, "seats", s.communicators);
   read_field(json, "paths", s.paths);
+  read_field(json, "processes", s.processes);
 }
 
 namespace {

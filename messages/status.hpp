@@ -55,6 +55,8 @@ struct MemberStatus {
   std::uint64_t unfinished = 0;
   /// The first few of the unfinished calls, with collectives before messages and one-sided calls.
   std::vector<CallStatus> calls;
+  /// The name of the PyTorch group that the communicator serves, or empty.
+  std::string name{};
 };
 
 /// One network path of the TCP connection to a peer.
@@ -81,6 +83,8 @@ struct StatusReport {
   std::vector<int> local_ranks;
   std::vector<MemberStatus> communicators;
   std::vector<PathStatus> paths;
+  /// For each rank of the job, a number that identifies its process in other jobs too.
+  std::vector<std::uint64_t> processes{};
 };
 
 std::string encode(const StatusReport& report);

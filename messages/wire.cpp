@@ -47,16 +47,17 @@ void from_json(const Json& json, Propose& notice) { read_field(json, "decision",
 void to_json(Json& json, const Decide& notice) { json["decision"] = notice.decision; }
 void from_json(const Json& json, Decide& notice) { read_field(json, "decision", notice.decision); }
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Departed, ranks)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Arrivals, call, entered, absent)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LiveJob, job, ranks)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hello, rank, size, strict, time_left, transports, machine, host, cpus,
                                    cpu_quota, cpu_quota_group, numa_node, selection, members_before_grow,
-                                   live_jobs)
+                                   live_jobs, process)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SharedJob, job, rank, communicator)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Welcome, token, spans_hosts, rank, size, shared)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(InterfaceInfo, name, ip, prefix, megabits)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PeerAddress, local_name, port, ips, transports, presence, interfaces,
                                    restricted)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RosterEntry, address, host, crowded, rationed, numa_node)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RosterEntry, address, host, crowded, rationed, numa_node, process)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Roster, ranks, transports, selection, round_trip, job, shared_ranks)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ChannelKey, communicator, local_rank, peer_rank, local_tag, peer_tag)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Geometry, send_depth, receive_depth, slot_bytes)

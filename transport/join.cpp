@@ -1,13 +1,25 @@
 #include "transport/join.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "platform/machine/host_info.hpp"
 #include "platform/machine/platform.hpp"
 #include "transport/registry.hpp"
 #include "transport/rendezvous/joiner.hpp"
+#include "transport/sockets/keys.hpp"
 
 namespace troupe {
+namespace {
+
+// Process ids repeat between hosts and containers, and a forked child inherits the random part.
+std::uint64_t process_token() {
+  static const std::uint64_t random_part = std::hash<std::string>()(random_token());
+  return random_part + static_cast<std::uint64_t>(getpid());
+}
+
+}  // namespace
 
 Hello make_hello(const JoinRequest& join_request, const Settings& settings, Seconds time_left) {
   // A timeout of `never` is infinite, which JSON cannot represent.
@@ -27,7 +39,8 @@ Hello make_hello(const JoinRequest& join_request, const Settings& settings, Seco
       .numa_node = numa_node_of(info.cpus),
       .selection = join_request.selection,
       .members_before_grow = join_request.members_before_grow,
-      .live_jobs = join_request.sharing != nullptr ? join_request.sharing->offers() : std::vector<LiveJob>()};
+      .live_jobs = join_request.sharing != nullptr ? join_request.sharing->offers() : std::vector<LiveJob>(),
+      .process = process_token()};
 }
 
 bool needs_root(const Settings& settings) { return standalone_transport(settings) == nullptr; }

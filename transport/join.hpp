@@ -59,6 +59,11 @@ struct JoinRequest {
   std::shared_ptr<Presence> presence{};
   /// Null if the job must have a network of its own.
   NetworkSharing* sharing = nullptr;
+  /// The root was listening at its addresses before this request was made, so it has ended if they all
+  /// refuse.
+  bool refusal_is_final = false;
+  /// What `troupe status` calls the job's communicators, or empty.
+  std::string name{};
 };
 
 /// Makes the message in which this rank describes itself and its host when it joins. `time_left` is how much

@@ -77,11 +77,13 @@ struct Inspector::ObservedRank {
     MemberStatus member = rank->status();
     member.kind = kind;
     member.members = members;
+    member.name = name;
     return member;
   }
 
   ActorRef<Rank> rank;
   std::vector<int> members;
+  std::string name;
   std::string kind{};
   std::optional<std::uint64_t> successor{};
   std::unique_ptr<Tracer> tracer{};
@@ -101,11 +103,11 @@ Inspector::ObservedRank& Inspector::find(const Rank& rank) {
   return *std::ranges::find(ranks_, &rank, [](const ObservedRank& observed) { return observed.rank.get(); });
 }
 
-Tracer* Inspector::on_join(Rank& rank, const std::vector<int>& members) {
+Tracer* Inspector::on_join(Rank& rank, const std::vector<int>& members, const std::string& name) {
   const std::uint64_t id = rank.communicator();
   const bool shrunk =
       std::ranges::any_of(ranks_, [&](const ObservedRank& old) { return old.successor == id; });
-  ObservedRank& observed = ranks_.emplace_back(ObservedRank{Loop::retain(rank), members});
+  ObservedRank& observed = ranks_.emplace_back(ObservedRank{Loop::retain(rank), members, name});
   observed.kind = id == first_communicator     ? "world"
                   : is_joined_communicator(id) ? "joined"
                   : shrunk                     ? "shrunk"
@@ -149,6 +151,7 @@ StatusReport Inspector::report() const {
   const std::vector<RosterEntry>& ranks = network_.roster().ranks;
   for (int rank = 0; rank < identity_.size; ++rank) {
     if (ranks[rank].host == ranks[identity_.rank].host) report.local_ranks.push_back(rank);
+    report.processes.push_back(ranks[rank].process);
   }
   for (const ObservedRank& observed : ranks_) report.communicators.push_back(observed.status());
   report.paths = with_interface_names(network_.paths());

@@ -31,7 +31,7 @@ class Inspector final : public RankObserver {
   Inspector(Loop& loop, const Network& network, const Settings& settings);
   ~Inspector();
 
-  Tracer* on_join(Rank& rank, const std::vector<int>& members) override;
+  Tracer* on_join(Rank& rank, const std::vector<int>& members, const std::string& name) override;
   void on_shrink(const Rank& rank, std::uint64_t successor) override;
   void on_failure(const Rank& rank) override;
   void on_close(const Rank& rank) override;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 namespace troupe {
@@ -16,9 +17,9 @@ class Tracer;
 class RankObserver {
  public:
   /// The rank starts to join its communicator. `rank` is not const, so that the observer can take an owning
-  /// reference. `members` gives each member's rank in the whole job. Returns the tracer that the rank should
-  /// use, which the observer owns, or null for none.
-  virtual Tracer* on_join(Rank& rank, const std::vector<int>& members) = 0;
+  /// reference. `members` gives each member's rank in the whole job, and `name` is the program's name for the
+  /// communicator. Returns the tracer that the rank should use, which the observer owns, or null for none.
+  virtual Tracer* on_join(Rank& rank, const std::vector<int>& members, const std::string& name) = 0;
   /// The rank starts a shrink, which replaces a failed communicator with one of its survivors. `successor` is
   /// the id that the new communicator will have.
   virtual void on_shrink(const Rank& rank, std::uint64_t successor) = 0;

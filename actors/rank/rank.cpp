@@ -63,7 +63,7 @@ void Rank::handle(const Join& message) {
   if (machine_.fire(Event::join, *this) != Action::open_overlay_links) return;
   join_call_ = message.call;
   leaves_on_failure_ = message.leaves_on_failure;
-  if (observer_ != nullptr) ports_.trace_to(observer_->on_join(*this, message.members));
+  if (observer_ != nullptr) ports_.trace_to(observer_->on_join(*this, message.members, message.name));
   channels_.attach(communicator_, {Loop::retain(*this), ports_.rank(), message.members, ports_.geometries()});
   open_overlay(ports_);
   CafRuntime::send_later(*this, Loop::bind_message(*this, HeartbeatDue{}), detector_.interval());
@@ -215,6 +215,7 @@ void Rank::handle(const NoticeArrived& message) {
     if (const auto* fault_notice = std::get_if<Fault>(&message.notice)) throw fault_notice->error();
     Port& port = ports_.at(message.from);
     collectives_.on_notice(port, message.notice);
+    if (!ticking_ && collectives_.has_news()) start_ticking();
     // A call may have been waiting to learn whether the peer can reach a window.
     if (windows_.on_notice(port, message.notice, lane == Lane::window)) resume(port, message.from);
   }

@@ -64,7 +64,7 @@ class Rank final : public ChannelOwner {
 
   void on_fault(const Error& cause) override;
 
-  // For the observer. `status` leaves `kind` and `members` empty, since only the observer knows them.
+  // For the observer. `status` leaves `kind`, `members` and `name` empty, since only the observer knows them.
   [[nodiscard]] MemberStatus status() const;
   [[nodiscard]] const History& history() const { return history_; }
   [[nodiscard]] std::uint64_t communicator() const { return communicator_; }

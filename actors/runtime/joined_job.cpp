@@ -29,6 +29,7 @@ JoinedJob::JoinedJob(std::shared_ptr<Engine> carrier, const JoinRequest& join_re
                      Roster joined)
     : engine(std::move(carrier)),
       root(join_request.key.empty() ? join_request.placement.root : RootAddress()),
+      name(join_request.name),
       settings(std::move(chosen)),
       roster(std::move(joined)),
       selection(agreed_selection(roster)) {}

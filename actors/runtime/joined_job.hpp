@@ -30,6 +30,8 @@ struct JoinedJob {
   /// The address of the rendezvous server at which the ranks met. Empty if they joined through a RootInfo,
   /// which is a token that the program passes round in place of an address.
   const RootAddress root;
+  /// What `troupe status` calls the job's communicators, or empty.
+  const std::string name;
   const Settings settings;
   const Roster roster;
   /// Rank 0's configuration for choosing algorithms, which all ranks use. It always has a topology.

@@ -34,6 +34,7 @@ void CallBuilder::apply(const CallOptions& options) {
       throw_invalid("the timeout is {} s, but must not be negative", options.timeout->count());
     }
     operation_->timeout = *options.timeout;
+    operation_->timeout_is_argument = true;
   }
   const CallKind kind = operation_->signature.kind;
   if (kind != CallKind::barrier) type_name(options.type_name);

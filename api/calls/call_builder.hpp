@@ -27,6 +27,7 @@ class CallBuilder {
     member_.fork_guard.throw_if_inherited();
     operation_->signature.kind = kind;
     operation_->timeout = is_passive(kind) ? never : member_.job()->settings.timeout;
+    operation_->timeout_is_argument = member_.job()->settings.timeout_is_argument;
     if (options.timeout || !options.algorithm.empty() || !options.type_name.empty()) [[unlikely]]
       apply(options);
   }

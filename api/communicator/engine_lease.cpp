@@ -39,6 +39,7 @@ std::vector<ShareableEngine> shareable_engines() {
 // The timeout and strict mode belong to a job, and its engine never reads them.
 bool can_serve(const Settings& of_engine, Settings wanted) {
   wanted.timeout = of_engine.timeout;
+  wanted.timeout_is_argument = of_engine.timeout_is_argument;
   wanted.strict = of_engine.strict;
   return wanted == of_engine;
 }

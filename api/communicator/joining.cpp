@@ -1,4 +1,6 @@
 // The factory functions of Communicator, each of which joins a job in a different way.
+#include "api/communicator/joining.hpp"
+
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -117,6 +119,10 @@ RootAddress root_of(const RankTable& table, const std::string& path, int rank) {
 
 }  // namespace
 
+Communicator detail::join_invited(JoinRequest join_request, const Settings& settings) {
+  return join(std::move(join_request), settings, checked_selection_config(settings));
+}
+
 Communicator Communicator::from_env(const JoinOptions& options) {
   const Settings settings = apply_settings(options);
   const Placement placement = read_placement(process_environment, needs_root(settings));
@@ -150,9 +156,8 @@ Communicator Communicator::from_root_info(const RootInfo& root, int rank, int si
                                           const JoinOptions& options) {
   check_range("from_root_info: size", size, 1, max_ranks);
   check_range("from_root_info: rank", rank, 0, size - 1);
-  const Settings settings = apply_settings(options);
-  return join(join_request_for(decode_invitation(root.text()), rank, size), settings,
-              checked_selection_config(settings));
+  return detail::join_invited(join_request_for(decode_invitation(root.text()), rank, size),
+                              apply_settings(options));
 }
 
 std::vector<Communicator> Communicator::in_process(int size, const JoinOptions& options) {

@@ -93,6 +93,7 @@ std::vector<JobStatus> group_by_job(const std::vector<RankQuery>& queries) {
     } else if (std::optional<StatusReport> report = decode_status(answer, identity.size)) {
       rank = {RankPresence::answers, connection.pid, std::move(report->communicators),
               std::move(report->paths)};
+      if (std::ssize(report->processes) == job.size) job.processes = std::move(report->processes);
       for (const int local : report->local_ranks) {
         if (!job.ranks.contains(local)) job.ranks.emplace(local, RankStatus());
       }
@@ -133,7 +134,7 @@ HostStatus query_host(Seconds timeout) {
     }
   }
   read_replies(queries, deadline_after(timeout));
-  host.jobs = group_by_job(queries);
+  host.jobs = merge_jobs(group_by_job(queries));
   return host;
 }
 

@@ -52,6 +52,8 @@ struct JobStatus {
   /// The ranks on this host, by their rank in the job. Two processes can claim the same rank only while the
   /// job is still joining.
   std::multimap<int, RankStatus> ranks{};
+  /// For each rank, a number that identifies its process in other jobs too. Empty if no rank replied.
+  std::vector<std::uint64_t> processes{};
 };
 
 /// A running gateway (Troupe's message broker). It is only listed, and is not queried.
@@ -68,6 +70,12 @@ struct HostStatus {
 /// Finds the jobs and gateways, and queries all ranks in parallel. Waits at most `timeout` in total for the
 /// replies.
 HostStatus query_host(Seconds timeout);
+
+/// Joins the jobs that have named communicators and share a process, as a PyTorch program's groups do.
+std::vector<JobStatus> merge_jobs(std::vector<JobStatus> jobs);
+
+/// Whether a communicator of the job has failed, or one of its ranks has ended.
+bool has_failure(const JobStatus& job);
 
 /// The state of each rank that replied, within one communicator, by its rank in that communicator.
 using CommunicatorStatus = std::map<int, const MemberStatus*>;

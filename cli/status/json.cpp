@@ -25,6 +25,7 @@ OrderedJson json_of(const CommunicatorStatus& members) {
   for (const auto& [rank, member] : members) ranks.push_back(json_of(*member));
   const MemberStatus& first = *members.begin()->second;
   return {{"id", fmt::format("{:x}", first.communicator >> 32)},
+          {"name", first.name.empty() ? OrderedJson() : OrderedJson(first.name)},
           {"kind", first.kind},
           {"members", first.members},
           {"ranks", ranks}};

@@ -1,6 +1,7 @@
 // Formats this host's jobs and gateways as tables, with findings under them, for `troupe status`.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <set>
 
@@ -27,9 +28,16 @@ std::vector<TableRow> rows_of(const MemberStatus& member) {
   return rows;
 }
 
+std::string heading_of(const MemberStatus& member) {
+  std::string group = fmt::format("group {}", printable(member.name));
+  if (!member.name.empty() && (member.kind == "world" || member.kind == "joined")) return group;
+  return fmt::format("{} communicator {:x}{}", printable(member.kind), member.communicator >> 32,
+                     member.name.empty() ? "" : " of " + group);
+}
+
 std::string communicator_table(const JobStatus& job, const CommunicatorStatus& members) {
   const MemberStatus& first = *members.begin()->second;
-  const bool world = first.communicator == 0;
+  const bool world = first.communicator == 0 && first.name.empty();
   std::vector<TableRow> rows{{"JOB RANK", "RANK", "PID", "STATE", "CALL", "FOR", "WAITS FOR"}};
   std::map<std::string, std::vector<int>> errors;
   for (int rank = 0; rank < std::ssize(first.members); ++rank) {
@@ -50,8 +58,7 @@ std::string communicator_table(const JobStatus& job, const CommunicatorStatus& m
     }
   }
   for (TableRow& row : rows) row.erase(row.begin(), row.begin() + (world ? 1 : 0));
-  std::string text =
-      world ? "" : fmt::format("\n\n{} communicator {:x}:", printable(first.kind), first.communicator >> 32);
+  std::string text = world ? "" : fmt::format("\n\n{}:", heading_of(first));
   const std::size_t left_columns = rows[0].size() - 2;
   text += format_table(std::move(rows), left_columns).substr(world ? 0 : 1);
   for (const auto& [error, ranks] : errors)
@@ -162,7 +169,9 @@ std::string as_table(const HostStatus& host) {
     gateways.push_back(fmt::format("gateway {} (pid {})", printable(name), pid));
   if (!gateways.empty()) parts.push_back(fmt::to_string(fmt::join(gateways, "\n")));
   std::error_code unreadable;
-  if (std::filesystem::exists(default_failure_log_path(), unreadable))
+  // Under healthy jobs the log would be taken for theirs.
+  const bool may_matter = host.jobs.empty() || std::ranges::any_of(host.jobs, has_failure);
+  if (may_matter && std::filesystem::exists(default_failure_log_path(), unreadable))
     parts.push_back("Ranks that failed left their last calls in " + printable(default_failure_log_path()));
   return fmt::to_string(fmt::join(parts, "\n\n"));
 }

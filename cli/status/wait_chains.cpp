@@ -1,6 +1,7 @@
 // Combines the replies of a job's ranks: which ranks share a communicator, and which ranks wait for which.
 #include <algorithm>
 #include <set>
+#include <tuple>
 
 #include "cli/status/host_status.hpp"
 
@@ -44,10 +45,14 @@ std::set<int> transitive_waiters(int first, const std::map<int, std::vector<int>
 
 std::vector<CommunicatorStatus> communicators_of(const JobStatus& job) {
   // All communicators from one split have the same id, so the key includes the members.
-  std::map<std::pair<std::uint64_t, std::vector<int>>, CommunicatorStatus> found;
+  // PyTorch's names are often numbers, so shorter ones come first.
+  std::map<std::tuple<bool, std::size_t, std::string, std::uint64_t, std::vector<int>>, CommunicatorStatus>
+      found;
   for (const auto& [number, rank] : job.ranks) {
-    for (const MemberStatus& member : rank.communicators)
-      found[{member.communicator, member.members}][member.rank] = &member;
+    for (const MemberStatus& member : rank.communicators) {
+      found[{member.communicator != 0, member.name.size(), member.name, member.communicator, member.members}]
+           [member.rank] = &member;
+    }
   }
   std::vector<CommunicatorStatus> communicators;
   communicators.reserve(found.size());

@@ -78,6 +78,7 @@ Settings read_general_settings(const JoinOptions& options, const Environment& en
   if (normalized_name(settings.secret) == "off") settings.secret.clear();
 
   if (options.timeout) {
+    settings.timeout_is_argument = true;
     settings.timeout = parse_seconds("the timeout option", fmt::to_string(options.timeout->count()));
   } else if (const auto text = environment("TROUPE_TIMEOUT")) {
     settings.timeout = parse_seconds("TROUPE_TIMEOUT", *text);

@@ -43,12 +43,19 @@ struct Settings {
     return found == transport_variables.end() ? std::nullopt : std::optional(found->second);
   }
 
+  /// What an error tells the user to raise if `timeout` was too short.
+  [[nodiscard]] std::string_view timeout_name() const {
+    return timeout_is_argument ? "timeout=" : "TROUPE_TIMEOUT";
+  }
+
   /// The names of the transports (ways of moving bytes, such as "shm" and "tcp") that this process may use,
   /// in order of preference.
   std::vector<std::string> transports;
   std::map<std::string, std::string> transport_variables;
   /// The time limit for a join, a collective or a send.
   Seconds timeout{600};
+  /// The program gave `timeout`, so TROUPE_TIMEOUT has no effect.
+  bool timeout_is_argument = false;
   /// How long a peer may send nothing, not even a heartbeat, before it is treated as failed.
   Seconds peer_timeout{30};
   /// How long a client of a gateway (Troupe's message broker) tries to reconnect to it. With 0 it fails at
@@ -63,6 +70,8 @@ struct Settings {
   /// The names of the network interfaces that this process may use. A name that ends in * stands for all
   /// that start with the rest of it. Empty allows all.
   std::vector<std::string> interfaces;
+  /// The variable that gave `interfaces`, for messages.
+  std::string_view interfaces_variable = "TROUPE_INTERFACES";
   /// How many bytes this process may spend on keeping long or fast network paths full.
   std::size_t network_memory = std::size_t{128} << 20;
   /// The path of each rank's trace file, in which %r stands for the rank. Empty for no trace.

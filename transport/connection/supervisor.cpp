@@ -155,7 +155,7 @@ void ConnectionSupervisor::answer(Stream stream, const StreamRequest& request) {
   // The first path names an interface only if the setting has chosen it.
   if (!answer_by_path(stream.socket(), monitor_.path(id.path)) && id.path == 0) {
     warn_unless_repeated(
-        fmt::format("TROUPE_INTERFACES gives rank {} the interface {}, but traffic from rank {} arrives on "
+        fmt::format("rank {} is confined to the interface {}, but traffic from rank {} arrives on "
                     "another, and is answered there. Allow interfaces that reach each other, and if several "
                     "share a subnet, set net.ipv4.conf.all.arp_ignore=1",
                     options_.rank, monitor_.path(id.path).interface, options_.peer));

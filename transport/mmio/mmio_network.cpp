@@ -18,7 +18,7 @@ class MmioNetwork final : public Network {
         control_block_(region_, settings.peer_timeout),
         poll_timer_(io, [this] { on_timer(); }),
         hellos_(join_request.placement.size) {
-    Rendezvous rendezvous(control_block_, settings.timeout, join_request.check);
+    Rendezvous rendezvous(control_block_, settings, join_request.check);
     rendezvous.await_all_running();
     for (int peer = 0; peer < join_request.placement.size; ++peer) {
       if (peer == rank()) continue;

@@ -63,8 +63,8 @@ void Rendezvous::await(const std::function<std::vector<int>()>& awaited) {
       throw Error(
           ErrorCode::timeout,
           fmt::format("rank {} gave up joining after {} s: {}. Check that each rank runs and maps the "
-                      "same region, or raise TROUPE_TIMEOUT",
-                      self, timeout_.count(), describe_missing(ranks)),
+                      "same region, or raise {}",
+                      self, timeout_.count(), describe_missing(ranks), timeout_name_),
           culprits(ranks));
     }
     if (now >= reminder) {

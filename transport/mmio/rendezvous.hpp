@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "messages/stopwatch.hpp"
+#include "platform/settings/settings.hpp"
 #include "transport/mmio/control_block.hpp"
 
 namespace troupe::mmio {
@@ -15,11 +16,14 @@ namespace troupe::mmio {
 /// an earlier job.
 class Rendezvous {
  public:
-  /// `control_block` must outlive this object. `timeout` limits all the waits together, and a wait that
-  /// exceeds it throws an error that names the missing ranks. `check`, which may be empty, is called between
-  /// polls, and can throw to cancel the join.
-  Rendezvous(ControlBlock& control_block, Seconds timeout, std::function<void()> check)
-      : control_block_(control_block), timeout_(timeout), check_(std::move(check)) {}
+  /// `control_block` must outlive this object. The settings' timeout limits all the waits together, and a
+  /// wait that exceeds it throws an error that names the missing ranks. `check`, which may be empty, is
+  /// called between polls, and can throw to cancel the join.
+  Rendezvous(ControlBlock& control_block, const Settings& settings, std::function<void()> check)
+      : control_block_(control_block),
+        timeout_(settings.timeout),
+        timeout_name_(settings.timeout_name()),
+        check_(std::move(check)) {}
 
   [[nodiscard]] Seconds time_left() { return timeout_ - stopwatch_.elapsed(); }
 
@@ -42,6 +46,7 @@ class Rendezvous {
 
   ControlBlock& control_block_;
   Seconds timeout_;
+  std::string_view timeout_name_;
   Stopwatch stopwatch_;
   std::function<void()> check_;
 };

@@ -46,8 +46,8 @@ class Joiner {
       throw Error(
           ErrorCode::timeout,
           fmt::format("{} gave up joining after {:.4g} s: {}. Check that rank 0 runs and can be reached "
-                      "there, or raise TROUPE_TIMEOUT",
-                      name(), timeout_.count(), finder_.describe_wait()),
+                      "there, or raise {}",
+                      name(), timeout_.count(), finder_.describe_wait(), settings_.timeout_name()),
           ranks_to_blame());
     }
     if (!shares_network_) return std::move(membership_);
@@ -87,7 +87,7 @@ class Joiner {
   }
 
   [[nodiscard]] std::vector<int> ranks_to_blame() const {
-    return join_request_.key.empty() ? std::vector{0} : std::vector<int>();
+    return join_request_.key.empty() || join_request_.refusal_is_final ? std::vector{0} : std::vector<int>();
   }
 
   Async<> talk_to_root() {

@@ -23,7 +23,11 @@ Root::Root(RootAddress address, JobSecret secret, const std::string& key, const 
       encryption_(settings.encryption),
       strict_(settings.strict),
       growth_(growth),
-      peer_timeout_(settings.peer_timeout) {
+      peer_timeout_(settings.peer_timeout),
+      advice_(
+          fmt::format("Check that each {}, or raise {}",
+                      key.empty() ? "was started with the same root" : "is running and can reach the others",
+                      settings.timeout_name())) {
   if (!address_.job.empty()) claim_job_name();
   if (!address_.hosts.empty()) listen_on_tcp();
   // Rank 0 connects through this Unix socket, which works even if its host cannot resolve the root's name.
@@ -284,12 +288,10 @@ Error Root::timeout_error(Seconds waited) const {
                                             describe(address_), waited.count())};
   }
   if (growth_.size > 0) ranks.resize(ranks.size() - absent_newcomers);
-  return {
-      ErrorCode::timeout,
-      fmt::format("{} did not join within {:.1f} s. Check that each was started with the same root, or raise "
-                  "TROUPE_TIMEOUT{}",
-                  list_ranks(ranks), waited.count(), address_.remedy.empty() ? "" : "; " + address_.remedy),
-      ranks};
+  return {ErrorCode::timeout,
+          fmt::format("{} did not join within {:.1f} s. {}{}", list_ranks(ranks), waited.count(), advice_,
+                      address_.remedy.empty() ? "" : "; " + address_.remedy),
+          ranks};
 }
 
 std::vector<int> Root::missing_ranks() const {

@@ -105,6 +105,8 @@ class Root {
   bool strict_;
   Growth growth_;
   Seconds peer_timeout_;
+  /// What to do about ranks that do not come, for the timeout's error.
+  std::string advice_;
   std::vector<Listener> listeners_;
   asio::steady_timer timer_{io_};
   /// Logs the missing ranks after `join_warning_delay`.

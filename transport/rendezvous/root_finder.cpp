@@ -151,8 +151,15 @@ Async<std::string> RootFinder::attempt(std::vector<Endpoint> endpoints, bool is_
     throw Error(error.code(), fmt::format("{}. {}", error.what(), secret_sharing_advice(secret_)));
   } catch (const Error& error) {
     const ErrorCode code = error.code();
-    if (dynamic_cast<const ConnectionRefused*>(&error) != nullptr)
-      (is_main ? host_exists_ : other_host_exists_) = true;
+    const bool is_refused = dynamic_cast<const ConnectionRefused*>(&error) != nullptr;
+    if (is_refused) (is_main ? host_exists_ : other_host_exists_) = true;
+    if (is_refused && join_request_.refusal_is_final) {
+      throw Error(code,
+                  fmt::format("rank {} cannot reach rank 0, which has died, has given up, or is not at that "
+                              "address ({})",
+                              join_request_.placement.rank, error.what()),
+                  {0});
+    }
     // An invitation's root was listening before the invitation was made. If its Unix socket is the only way
     // to reach it and that fails, the root has ended.
     if (code == ErrorCode::peer_lost && !join_request_.key.empty() && root_.hosts.empty()) {

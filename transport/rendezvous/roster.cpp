@@ -42,8 +42,12 @@ Roster make_roster(std::span<const Hello> hellos) {
     Machine& machine = machines[hello.machine];
     const bool rationed =
         hello.cpu_quota > 0 && machine.ranks_in_group[hello.cpu_quota_group] > hello.cpu_quota;
-    roster.ranks.push_back(
-        {{}, hosts[hello.host], machine.ranks > machine.cpus.size(), rationed, hello.numa_node});
+    roster.ranks.push_back({{},
+                            hosts[hello.host],
+                            machine.ranks > machine.cpus.size(),
+                            rationed,
+                            hello.numa_node,
+                            hello.process});
   }
   return roster;
 }

@@ -144,10 +144,16 @@ std::vector<std::string> with_other_family(const std::string& address) {
 
 std::vector<InterfaceInfo> usable_interfaces(const Settings& settings) {
   std::vector<InterfaceInfo> usable;
+  std::vector<InterfaceInfo> link_local;
   std::set<std::string> others;
   std::map<std::string, int> speeds;
   for (const InterfaceAddress& each : list_addresses()) {
-    if (!each.has_carrier || each.text.starts_with("169.254.")) continue;
+    if (!each.has_carrier) continue;
+    if (each.text.starts_with("169.254.")) {
+      if (std::ranges::count(settings.interfaces, each.interface) > 0)
+        link_local.push_back({each.interface, each.text, each.prefix, reported_megabits(each.interface)});
+      continue;
+    }
     if (!is_allowed_interface(each.interface, settings.interfaces)) {
       others.insert(each.interface);
       continue;
@@ -155,11 +161,12 @@ std::vector<InterfaceInfo> usable_interfaces(const Settings& settings) {
     if (!speeds.contains(each.interface)) speeds[each.interface] = reported_megabits(each.interface);
     usable.push_back({each.interface, each.text, each.prefix, speeds[each.interface]});
   }
+  if (usable.empty()) usable = std::move(link_local);
   if (usable.empty() && !settings.interfaces.empty()) {
     throw Error(ErrorCode::invalid_argument,
-                fmt::format("finds no interface for TROUPE_INTERFACES={} that is up and has an address which "
+                fmt::format("finds no interface for {}={} that is up and has an address which "
                             "other hosts can reach. This host has {}",
-                            fmt::join(settings.interfaces, ","),
+                            settings.interfaces_variable, fmt::join(settings.interfaces, ","),
                             others.empty() ? "none" : fmt::to_string(fmt::join(others, ", "))));
   }
   return usable;

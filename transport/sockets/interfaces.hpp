@@ -21,7 +21,8 @@ bool names_this_host(const std::string& host);
 std::vector<std::string> with_other_family(const std::string& address);
 
 /// The addresses of the interfaces that are up, have a carrier, and are allowed by TROUPE_INTERFACES, in the
-/// kernel's order. Loopback and link-local addresses are left out. Throws if the setting allows none.
+/// kernel's order. Loopback addresses are left out. So are link-local ones, unless the setting names an
+/// interface with an IPv4 one and allows no other. Throws if the setting allows none.
 std::vector<InterfaceInfo> usable_interfaces(const Settings& settings);
 
 /// Fills in `address.interfaces` with a bounded choice of the usable interfaces. If TROUPE_INTERFACES is set,

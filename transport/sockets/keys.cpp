@@ -11,7 +11,6 @@
 #include "platform/os/forks.hpp"
 
 namespace troupe {
-namespace {
 
 void start_sodium() {
   // Call sodium_init only once. Every call takes a lock, and a child that is forked during a handshake would
@@ -19,6 +18,8 @@ void start_sodium() {
   static const int result = sodium_init();
   if (result < 0) throw Error(ErrorCode::system, "libsodium cannot start");
 }
+
+namespace {
 
 Digest hash(std::string_view text, const Digest& key) {
   start_sodium();

@@ -12,6 +12,9 @@ namespace troupe {
 /// A key, a nonce or a hash.
 using Digest = std::array<unsigned char, 32>;
 
+/// Must be called before any other use of libsodium. Throws if the library cannot start.
+void start_sodium();
+
 /// Returns 128 random bits as 32 hexadecimal digits.
 std::string random_token();
 Digest random_digest();

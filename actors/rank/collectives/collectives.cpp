@@ -116,6 +116,7 @@ void Collectives::diagnose_unexpected_frame() const {
 void Collectives::on_notice(Port& from, const Notice& notice) {
   checker_.on_notice(from, notice);
   stall_tracker_.on_notice(from, notice);
+  arrivals_.on_notice(from, notice);
   update_waiters();
 }
 
@@ -135,6 +136,7 @@ void Collectives::update_waiters() {
 
 void Collectives::tick(Clock::time_point now) {
   update_waiters();
+  arrivals_.send_news();
   Call* const urgent = next_to_time_out(now);
   if (urgent == nullptr) return;
   const bool is_late = urgent->waited(now) >= urgent->timeout;
@@ -160,15 +162,30 @@ void Collectives::tick(Clock::time_point now) {
       std::exchange(probed_, probe) != probe) {
     port.notify(CallProbe{waiting->signature});
   }
-  if (!is_late) return;
-  const int late = stall_tracker_.root_cause(port);
-  throw Error(
+  if (urgent->signature.kind == CallKind::barrier &&
+      urgent->waited(now) >= std::max(probe_delay, urgent->timeout - ArrivalTracker::answer_time)) {
+    arrivals_.ask(waiting->signature.call, now);
+    arrivals_.send_news();
+    if (arrivals_.awaits_answers(waiting->signature.call, now)) return;
+  }
+  if (is_late) throw timeout_error(*urgent, *waiting, port);
+}
+
+Error Collectives::timeout_error(const Call& urgent, const Call& waiting, const Port& port) const {
+  const std::vector<int> end_of_chain{stall_tracker_.root_cause(port)};
+  std::vector<int> late;
+  if (urgent.signature.kind == CallKind::barrier) late = arrivals_.late_ranks(waiting.signature.call);
+  if (late.empty()) late = end_of_chain;
+  // Only the StallTracker knows what a late rank did last.
+  const std::string why =
+      late == end_of_chain ? stall_tracker_.explain(port, waiting.signature) : arrivals_.explain();
+  return {
       ErrorCode::timeout,
-      fmt::format("{} timed out after {} s: {} is waiting for rank {}: {}. If that rank is only slow, raise "
-                  "TROUPE_TIMEOUT or the call's timeout",
-                  name_of(urgent->signature.kind), urgent->timeout.count(), running, late,
-                  stall_tracker_.explain(port, waiting->signature)),
-      {late});
+      fmt::format("{} timed out after {} s: {} on rank {} is waiting for {}: {}. If {} only slow, raise {}",
+                  name_of(urgent.signature.kind), urgent.timeout.count(), describe(waiting.signature),
+                  ports_.rank(), list_ranks(late), why, late.size() == 1 ? "that rank is" : "they are",
+                  urgent.timeout_is_argument ? "timeout=" : "TROUPE_TIMEOUT or the call's timeout"),
+      late};
 }
 
 // A tile's timeout starts when it is committed.

@@ -10,6 +10,7 @@
 #include <functional>
 #include <unordered_set>
 
+#include "actors/rank/collectives/arrival_tracker.hpp"
 #include "actors/rank/collectives/call_checker.hpp"
 #include "actors/rank/collectives/executor.hpp"
 #include "actors/rank/collectives/program_cache.hpp"
@@ -27,6 +28,7 @@ class Collectives {
       : ports_(ports),
         checker_(checker),
         stall_tracker_(ports, checker),
+        arrivals_(ports, checker),
         programs_(ports, group),
         zero_copy_(ports, windows),
         executor_(ports, Lane::collective),
@@ -58,6 +60,8 @@ class Collectives {
   /// If the oldest call is slow, it sends a CallProbe to the awaited peer, which compares the two ranks'
   /// calls.
   void tick(Clock::time_point now);
+  /// Whether `tick` has something to tell other ranks, and must be called even if no call is unfinished.
+  [[nodiscard]] bool has_news() const { return arrivals_.has_news(); }
   void for_each_call(const CallVisitor& visit) const;
   /// Removes every unfinished call, and passes each to `fail_call`, which must complete it.
   void fail_all(const std::function<void(Call&)>& fail_call);
@@ -83,6 +87,9 @@ class Collectives {
   /// Runs the first call as far as it can go, and then the following ones if it finishes.
   void advance();
   void update_waiters();
+  /// The error for `urgent`, which has timed out because `waiting`, the same call or an earlier one, waits
+  /// for `port`.
+  [[nodiscard]] Error timeout_error(const Call& urgent, const Call& waiting, const Port& port) const;
   /// The first of the calls that have the least time left, or null.
   [[nodiscard]] Call* next_to_time_out(Clock::time_point now) const;
   /// Throws a mismatch error for the frame at which the executor has stalled. A frame of a later call does
@@ -94,6 +101,7 @@ class Collectives {
   Ports& ports_;
   CallChecker& checker_;
   StallTracker stall_tracker_;
+  ArrivalTracker arrivals_;
   ProgramCache programs_;
   ZeroCopy zero_copy_;
   Executor executor_;

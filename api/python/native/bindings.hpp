@@ -32,6 +32,8 @@ void bind_tensor_buffers(nb::module_& module);
 CommunicatorClass bind_communicator(nb::module_& module);
 /// Adds the collectives, sends and receives to the Communicator class.
 void bind_collectives_and_messages(nb::module_& module, CommunicatorClass& communicator);
+/// Defines the private functions with which the PyTorch backend joins its groups.
+void bind_store_join(nb::module_& module);
 /// Defines windows (memory that other ranks can access directly), and the calls that read and write them.
 void bind_windows(nb::module_& module, CommunicatorClass& communicator);
 /// Defines the Gateway class, a client's handle on Troupe's message broker, and passes it to the next two

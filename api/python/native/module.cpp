@@ -36,6 +36,7 @@ void bind_module(nb::module_& module) {
   bind_future(module);
   CommunicatorClass communicator = bind_communicator(module);
   bind_collectives_and_messages(module, communicator);
+  bind_store_join(module);
   bind_windows(module, communicator);
   bind_gateway(module);
 }
