@@ -19,7 +19,7 @@ constexpr std::string_view variable_prefix = "TROUPE_";
 constexpr auto general_variables = std::to_array<std::string_view>({
     "ALGORITHM",         "CHIP",   "DISPATCH",       "ENCRYPTION",   "ENGINE",   "GATEWAY_USERS",
     "INTERFACES",        "LOG",    "NETWORK_MEMORY", "PEER_TIMEOUT", "PLATFORM", "RANK_TABLE",
-    "RECONNECT_TIMEOUT", "RECORD", "ROOT",           "SECRET",       "TIMEOUT",  "TRACE",
+    "RECONNECT_TIMEOUT", "RECORD", "REPLACE_GLOO", "ROOT",           "SECRET",       "TIMEOUT",  "TRACE",
     "TRANSPORT",         "TUNING",
 });
 

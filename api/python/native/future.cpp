@@ -38,7 +38,7 @@ void PyFuture::use_without_gil(Use use) {
   use(call);
 }
 
-bool PyFuture::wait_without_reading(Timeout timeout) {
+bool PyFuture::wait(Timeout timeout) {
   using Clock = std::chrono::steady_clock;
   if (call_ && !finished_) finished_ = call_->wait_for(Seconds::zero());
   if (call_ && !finished_) {
@@ -52,11 +52,6 @@ bool PyFuture::wait_without_reading(Timeout timeout) {
       finished_ = finished_ || finished;
     }
   }
-  return true;
-}
-
-bool PyFuture::wait(Timeout timeout) {
-  if (!wait_without_reading(timeout)) return false;
   if (cancel_mode_ != CancelMode::put_back) store_outcome();
   return true;
 }
@@ -134,7 +129,6 @@ void bind_future(nb::module_& module) {
       .def("result", &PyFuture::result)
       .def("wait", &PyFuture::wait, "timeout"_a = nb::none())
       .def("done", [](PyFuture& future) { return future.wait(0); })
-      .def("_wait_without_reading", &PyFuture::wait_without_reading, "timeout"_a)
       .def("cancel", &PyFuture::cancel)
       .def("add_done_callback", &PyFuture::add_done_callback, "callback"_a)
       .def("__await__", [](nb::handle future) {

@@ -51,7 +51,6 @@ class PyFuture {
   // whether the call has finished, and `cancel` whether it was cancelled. A callback runs at once if the call
   // has already finished, and otherwise later on one of Troupe's threads, with the GIL held.
   bool wait(Timeout timeout);
-  bool wait_without_reading(Timeout timeout);
   nb::object result();
   bool cancel();
   void add_done_callback(nb::callable callback);

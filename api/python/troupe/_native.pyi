@@ -75,11 +75,43 @@ class DataType(enum.Enum):
     fp64 = ...
 
 class Span:
-    """Not public. Memory that `owner` keeps alive, whose items are each `width` elements of `type`."""
+    """Not public. The memory of a tensor, which a call takes in place of a buffer."""
+
+    # If it is not empty, ranks must agree on it.
+    type_name: str
+
+class TensorRules:
+    """Not public. What the extension needs to know about PyTorch's tensors."""
 
     def __init__(
-        self, owner: object, address: int, items: int, type: DataType, width: int, type_name: str, /
-    ) -> None: ...
+        self,
+        plain_types: tuple[type, type],
+        strided: object,
+        wire_types: dict[Any, tuple[DataType, int, bool]],
+        mark: str,
+        type_name: Callable[[Any], str],
+        stage: Callable[[Any, bool], object],
+        /,
+    ) -> None:
+        """`wire_types` gives each dtype's element type, its elements per item, and whether it needs a name.
+
+        A tensor that has the attribute `mark` needs a name too. `stage(tensor, read)` returns a contiguous
+        tensor to use in place of one whose memory a call cannot use.
+        """
+    def span(self, memory: object, original: object, /) -> Span:
+        """Describes the contiguous tensor `memory`, which stands for the caller's tensor `original`."""
+
+class TensorBuffers:
+    """Not public. The tensors of one call. It stages those that are strided, unaligned or overlapping."""
+
+    def __init__(self, rules: TensorRules, /) -> None: ...
+    def source(self, tensor: object, part: int | None = None) -> Span:
+        """A tensor that the call reads. It may be part number `part` of the previous one without a copy."""
+    def target(self, tensor: object, read: bool = False, part: int | None = None) -> Span:
+        """A tensor that the call writes, and also reads if `read`."""
+    @property
+    def copies(self) -> list[tuple[Any, Any]]:
+        """Pairs of a caller's tensor and the staging tensor to copy into it when the call has finished."""
 
 class Future(Generic[_T]):
     """A call that is under way. Its buffers belong to Troupe until it has finished."""
@@ -88,8 +120,6 @@ class Future(Generic[_T]):
         """Waits for the call, and returns its result or raises its error."""
     def wait(self, timeout: float | None = None) -> bool:
         """Returns True if the call succeeds or fails in time. Running out of time does not cancel it."""
-    def _wait_without_reading(self, timeout: float) -> bool:
-        """Like `wait`, but a failure does not count as reported, so `close` still raises it."""
     def done(self) -> bool: ...
     def cancel(self) -> bool:
         """Cancels an unfinished recv, wait, loan, sync or flush, and returns True if it was cancelled.

@@ -8,9 +8,14 @@ from datetime import timedelta
 from multiprocessing.connection import wait
 from pathlib import Path
 
+import pytest
+import torch
 import torch.distributed as dist
 
 ROOT = Path(__file__).parents[3]
+
+HAS_BACKEND = torch.__version__ >= "2.14"
+needs_backend = pytest.mark.skipif(not HAS_BACKEND, reason="Python can subclass a backend only from 2.14 on")
 
 _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload(
@@ -32,16 +37,23 @@ class Job:
         self.rank, self.size, self.folder = rank, size, Path(folder)
         self.store = dist.FileStore(f"{folder}/store", -1)
 
+    @staticmethod
+    def backend():
+        """Imports troupe.torch, which the server that forks the ranks must not do."""
+        return importlib.import_module("troupe.torch")
+
     def join(self, backend="troupe", seconds=100):
+        if not HAS_BACKEND:
+            self.backend()
         timeout = timedelta(seconds=seconds)
         dist.init_process_group(
             backend, store=self.store, rank=self.rank, world_size=self.size, timeout=timeout
         )
 
-    def meet(self, name):
+    def meet(self, name, ranks=None):
         """A barrier that uses no backend."""
         self.store.set(f"test/{name}/{self.rank}", "")
-        self.store.wait([f"test/{name}/{rank}" for rank in range(self.size)])
+        self.store.wait([f"test/{name}/{rank}" for rank in ranks or range(self.size)])
 
 
 def on_ranks(*sizes, join=True, destroy=True, exits=None):
@@ -88,7 +100,7 @@ def _launch(body, join, destroy, expected):
 def _rank(module, name, join, destroy, *place):
     job = Job(*place)
     if join:
-        importlib.import_module("troupe.torch")
+        job.backend()
         job.join()
     getattr(importlib.import_module(module), name).body(job)
     if destroy and dist.is_initialized():

@@ -3,6 +3,7 @@
 Gloo gets contiguous real tensors, since some of its calls refuse others. Troupe gets them in any layout.
 """
 
+import itertools
 import random
 import warnings
 
@@ -25,7 +26,17 @@ LAYOUTS = [
     lambda tensor: tensor,
     lambda tensor: tensor.t().contiguous().t(),
     lambda tensor: tensor.repeat_interleave(2, dim=1)[:, ::2],
+    lambda tensor: torch.cat([tensor.new_zeros(1, tensor.shape[1]), tensor])[1:],
+    lambda tensor: unaligned(tensor),
 ]
+
+
+def unaligned(tensor):
+    """Returns a copy at an odd address."""
+    if tensor.numel() == 0:
+        return tensor
+    memory = bytearray(b"\0" + tensor.contiguous().view(torch.uint8).numpy().tobytes())
+    return torch.frombuffer(memory, dtype=tensor.dtype, offset=1).view(tensor.shape)
 
 
 def as_real(tensor):
@@ -208,3 +219,104 @@ def test_each_collective_gives_what_gloo_gives(job):
                 error = 4 * torch.finfo(dtype).eps if rounds else 0
                 where = f"{collective.__name__} of {dtype} with seed {seed}: {{}}"
                 torch.testing.assert_close(actual, expected, rtol=error, atol=error, msg=where.format)
+
+
+def assert_same_as_gloo(gloo, call, *arguments):
+    expected, actual = call(gloo, *arguments), call(dist.group.WORLD, *arguments)
+    where = f"{call.__name__}{arguments}: {{}}"
+    torch.testing.assert_close(actual, expected, rtol=0, atol=0, msg=where.format)
+
+
+@on_ranks(2, 3)
+def test_sparse_all_reduce_gives_what_gloo_gives(job):
+    def sparse_sum(group, seed, shape, sparse_dims, dtype):
+        torch.manual_seed(seed * job.size + job.rank)
+        # Some ranks have no entries, and others have several at one index.
+        entries = (0, 1, 40)[(seed + job.rank) % 3]
+        indices = torch.stack([torch.randint(length, [entries]) for length in shape[:sparse_dims]])
+        values = torch.randint(-9, 9, [entries, *shape[sparse_dims:]]).to(dtype)
+        tensor = torch.sparse_coo_tensor(indices, values, shape, check_invariants=True)
+        work = dist.all_reduce(tensor, group=group, async_op=True)
+        [result] = work.get_future().wait()
+        return [(each.coalesce().indices(), each.coalesce().values()) for each in (tensor, result)]
+
+    gloo = dist.new_group(backend="gloo")
+    layouts = [((9,), 1), ((7, 5), 2), ((7, 5), 1), ((4, 3, 2), 2)]
+    dtypes = [torch.float32, torch.float64, torch.int64]
+    for seed, layout, dtype in itertools.product(range(3), layouts, dtypes):
+        assert_same_as_gloo(gloo, sparse_sum, seed, *layout, dtype)
+
+
+@on_ranks(2, 3)
+def test_overlapping_tensors_give_what_gloo_gives(job):
+    def whole_and_part(length, start):
+        whole = torch.arange(float(length * job.size)) * (job.rank + 1)
+        return whole, whole[start : start + length]
+
+    def all_gather_from_within(group, *place):
+        whole, part = whole_and_part(*place)
+        dist.all_gather_into_tensor(whole, part, group)
+        return whole
+
+    def reduce_scatter_into_itself(group, *place):
+        whole, part = whole_and_part(*place)
+        dist.reduce_scatter_tensor(part, whole, group=group)
+        return part
+
+    def all_gather_from_its_list(group, *place):
+        whole, part = whole_and_part(*place)
+        dist.all_gather(list(whole.chunk(job.size)), part, group)
+        return whole
+
+    def all_reduce_twice_at_once(group, *place):
+        whole, part = whole_and_part(*place)
+        dist.all_reduce_coalesced([whole, part], group=group)
+        return whole
+
+    warnings.simplefilter("ignore", FutureWarning)
+    gloo = dist.new_group(backend="gloo")
+    calls = [all_gather_from_within, reduce_scatter_into_itself, all_gather_from_its_list]
+    for call, length in itertools.product([*calls, all_reduce_twice_at_once], [4, 1 << 16]):
+        for start in (0, length // 2, length * job.rank):
+            if call is not all_reduce_twice_at_once or start != length * job.rank:
+                assert_same_as_gloo(gloo, call, length, start)
+
+
+@on_ranks(2)
+def test_rarer_arguments_give_what_gloo_gives(job):
+    def own(count):
+        return [torch.arange(3.0) * (job.rank + 1) + index for index in range(count)]
+
+    def all_reduce_several(group):
+        group.allreduce(tensors := own(2)).wait()
+        return tensors
+
+    def broadcast_several(group):
+        options = dist.BroadcastOptions()
+        options.rootRank, options.rootTensor = 1, 1
+        group.broadcast(tensors := own(2), options).wait()
+        return tensors
+
+    def all_gather_several(group):
+        group.allgather(outputs := [own(4), own(4)], own(2)).wait()
+        return outputs
+
+    def gather_from_expanded(group):
+        dist.all_gather(outputs := own(2), torch.tensor([job.rank + 1.0]).expand(3), group)
+        return outputs
+
+    def all_reduce_scalar_and_empty(group):
+        tensors = [torch.tensor(job.rank + 1.0), torch.zeros(0, 3)]
+        for tensor in tensors:
+            dist.all_reduce(tensor, group=group)
+        return tensors
+
+    def all_reduce_channels_last(group):
+        tensor = torch.arange(120.0).view(2, 3, 4, 5).contiguous(memory_format=torch.channels_last)
+        dist.all_reduce(tensor.add_(job.rank), group=group)
+        return tensor
+
+    gloo = dist.new_group(backend="gloo")
+    several = [all_reduce_several, broadcast_several, all_gather_several]
+    for call in [*several, gather_from_expanded, all_reduce_scalar_and_empty, all_reduce_channels_last]:
+        assert_same_as_gloo(gloo, call)

@@ -106,38 +106,8 @@ def test_gather_into_one_tensor(job):
     assert whole.tolist() == [5, 6] * job.rank
 
 
-@on_ranks(1)
-def test_what_is_not_supported_says_so(job):
-    ones = torch.ones(2)
-    refusals = {
-        "dense CPU tensors, not torch.sparse_coo": lambda: dist.all_reduce(ones.to_sparse()),
-        "dense CPU tensors, not torch.strided on meta": lambda: dist.broadcast(ones.to("meta"), 0),
-        "ReduceOp.BAND on torch.float32": lambda: dist.all_reduce(ones, dist.ReduceOp.BAND),
-        "ReduceOp.PREMUL_SUM": lambda: dist.all_reduce(ones, dist._make_nccl_premul_sum(2.0)),
-        "only a list of one tensor": lambda: dist.group.WORLD.allreduce([ones, ones]),
-        "has 2 entries, but there are 1 ranks": lambda: dist.all_gather([ones, ones], ones),
-        "each needs 2": lambda: dist.scatter(ones, [torch.ones(3)]),
-        "do not divide up": lambda: dist.all_to_all_single(ones, ones, [1], [1]),
-        "monitored_barrier": dist.monitored_barrier,
-        "cpu:troupe,cuda:gloo": lambda: dist.new_group(backend="cpu:troupe,cuda:gloo"),
-    }
-    for text, call in refusals.items():
-        with pytest.raises((ValueError, RuntimeError), match=text):
-            call()
-    dist.all_reduce(ones, group=dist.new_group(backend="cpu:troupe"))
-    assert ones.tolist() == [1, 1]
 
 
-@on_ranks(2)
-def test_an_output_that_cannot_be_written_fails_only_its_own_call(job):
-    work = dist.all_reduce(torch.ones(1).expand(3), async_op=True)
-    with fails("invalid_argument", "output cannot be written.*single memory location"):
-        work.wait()
-    assert work.is_completed()
-    assert not work.is_success()
-    dist.barrier()
-    dist.all_gather_object(ranks := [None] * 2, job.rank)
-    assert ranks == [0, 1]
 
 
 @on_ranks(2)

@@ -5,16 +5,13 @@ import re
 import sys
 
 import pytest
-import torch
 
-from ranks import ROOT
+from ranks import ROOT, needs_backend
 from support import run
 
 EXAMPLE = ROOT / "examples" / "elastic"
 
-pytestmark = pytest.mark.skipif(
-    torch.__version__ < "2.14", reason="the backend can be reconfigured only on PyTorch 2.14 and later"
-)
+pytestmark = needs_backend
 
 
 def test_training_survives_kills_and_takes_in_new_ranks(tmp_path, monkeypatch):

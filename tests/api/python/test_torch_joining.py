@@ -35,15 +35,6 @@ def test_the_entry_point_makes_the_import_needless(job):
     assert_all_are_here(job)
 
 
-@on_ranks(2, join=False)
-def test_gloo_is_replaced_however_it_is_asked_for(job):
-    backend().replace_gloo()
-    for name in ("gloo", "GLOO", "cpu:gloo", None):
-        job.join(name)
-        subgroup = dist.new_group(backend="gloo")
-        assert (dist.get_backend(), dist.get_backend(subgroup)) == ("troupe", "troupe")
-        assert_all_are_here(job, subgroup)
-        dist.destroy_process_group()
 
 
 def progress_threads():

@@ -11,6 +11,7 @@ import torch.distributed as dist
 import torch.distributed._functional_collectives as functional
 import torch.distributed.checkpoint as checkpoint
 from torch import nn
+from torch.distributed.algorithms.ddp_comm_hooks import default_hooks
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import fully_shard
 from torch.distributed.tensor import DTensor, Replicate, Shard, distribute_tensor
@@ -59,8 +60,10 @@ def test_ddp_on_the_digits_has_gloos_losses(job):
 def test_torchrun_runs_a_script_that_asks_for_gloo(tmp_path):
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--local-addr=127.0.0.1"]
     meeting = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
-    done = run([*torchrun, *meeting, "-m", "troupe.torch", DIGITS, "gloo"], cwd=tmp_path)
-    assert done.stdout.startswith("troupe on 2 ranks\n")
+    environment = os.environ | {"TROUPE_TRACE": "trace-%r.json"}
+    done = run([*torchrun, *meeting, "-m", "troupe.torch", DIGITS, "gloo"], cwd=tmp_path, env=environment)
+    assert done.stdout.startswith("gloo on 2 ranks\n")
+    assert "all_reduce" in (tmp_path / "trace-1.json").read_text()
     assert float(done.stdout.split()[-1].rstrip("%")) > 90
 
 
@@ -75,6 +78,32 @@ def test_a_ddp_hook_may_wait_for_a_collective_inside_a_callback(job):
     replica = DistributedDataParallel(network())
     replica.register_comm_hook(None, in_two_rounds)
     assert_trains_as_one_process(replica, slice(job.rank, None, 2))
+
+
+@on_ranks(2)
+def test_ddps_hooks_and_sparse_gradients_give_what_gloo_gives(job):
+    def gradients(group, prepare, sparse=False):
+        torch.manual_seed(0)
+        replica = DistributedDataParallel(
+            nn.Sequential(nn.Embedding(50, 8, sparse=sparse), network()), process_group=group
+        )
+        prepare(replica)
+        torch.manual_seed(job.rank)
+        for _ in range(3):
+            replica(torch.randint(50, [6])).square().sum().backward()
+        return [weights.grad.to_dense() for weights in replica.parameters()]
+
+    def built_in(kind):
+        return lambda replica: replica._register_builtin_comm_hook(kind)
+
+    def in_python(hook):
+        return lambda replica: replica.register_comm_hook(replica.process_group, hook)
+
+    gloo = dist.new_group(backend="gloo")
+    hooks = [built_in(kind) for kind in dist.BuiltinCommHookType.__members__.values()]
+    hooks += [in_python(default_hooks.allreduce_hook), in_python(default_hooks.fp16_compress_hook)]
+    for arguments in [*([hook] for hook in hooks), [lambda _: None, True]]:
+        assert_close(gradients(None, *arguments), gradients(gloo, *arguments), rtol=0, atol=0)
 
 
 @on_ranks(4, exits={2: -signal.SIGKILL})

@@ -147,12 +147,12 @@ def test_an_unused_or_empty_buffer_may_have_any_type(pair):
 
 
 def test_a_tensor_matches_an_array_of_its_type(pair):
-    from troupe.torch._tensors import source
+    from troupe.torch._tensors import span_of
 
     for dtype in [torch.bool, torch.uint8, torch.int64, torch.float16, torch.complex64, torch.complex128]:
         tensor = torch.ones(2, dtype=dtype)
         room = np.zeros_like(tensor.numpy())
-        results([pair[0].send(source(tensor), 1), pair[1].recv(room, 0)])
+        results([pair[0].send(span_of(tensor), 1), pair[1].recv(room, 0)])
         assert room.tolist() == tensor.tolist()
 
 
