@@ -46,7 +46,7 @@ HcclError current_error(const char* timeout_variable) {
   } catch (const HcclError& failure) {
     return failure;
   } catch (const Error& error) {
-    constexpr std::string_view overridden = "TROUPE_TIMEOUT";
+    constexpr std::string_view overridden = "timeout=";
     std::string cause = error.what();
     if (const std::size_t at = cause.find(overridden); at != std::string::npos)
       cause.replace(at, overridden.size(), timeout_variable);

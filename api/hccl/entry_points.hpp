@@ -61,7 +61,7 @@ T* required(T* pointer, const char* name) {
 void check_range(const char* name, std::uint64_t value, std::uint64_t min, std::uint64_t max);
 
 /// Converts the exception that is being handled, so call it only inside a catch block. Troupe's messages
-/// advise changing TROUPE_TIMEOUT, which does not apply to this API, so that name is replaced with
+/// advise raising "timeout=", an argument that this API lacks, so that name is replaced with
 /// `timeout_variable`.
 HcclError current_error(const char* timeout_variable = "HCCL_CONNECT_TIMEOUT");
 
