@@ -131,8 +131,8 @@ void Job::inject_random_fault() {
   using enum JobFault;
   // Favour the lowest rank, because it leads a shrink.
   RankProcess& victim = *live[simulator.rng.chance(0.3) ? 0 : simulator.rng.below(live.size())];
-  const JobFault fault = simulator.rng.chance(0.02)
-                             ? lateness
+  const JobFault fault = simulator.rng.chance(0.05)
+                             ? simulator.rng.pick({lateness, absence})
                              : simulator.rng.pick({crash, crash, crash, crash, freeze, borderline_freeze,
                                                    partition, brief_outage, borderline_partition,
                                                    borderline_partition, abort, early_close, mismatch});
@@ -144,7 +144,8 @@ void Job::inject(JobFault fault, RankProcess& victim) {
                                     "a partition",    "a borderline freeze",
                                     "a brief outage", "a borderline partition",
                                     "an abort",       "an early close",
-                                    "a mismatch",     "lateness"};
+                                    "a mismatch",     "lateness",
+                                    "absence"};
   const int id = last_victim_ = victim.process.id;
   simulator.log("FAULT: {} strikes process {}", names.at(static_cast<std::size_t>(fault)), id);
   faults_.push_back(fault);
@@ -168,6 +169,11 @@ void Job::inject(JobFault fault, RankProcess& victim) {
     case JobFault::early_close: unaccounted_for_.insert(id); return victim.close_early();
     case JobFault::mismatch: return victim.pass_wrong_count();
     case JobFault::lateness: return victim.delay_next_call(1.4 * timeout);
+    case JobFault::absence:
+      for (const auto& each : processes_) {
+        if (each.get() == &victim || simulator.rng.chance(0.4)) each->delay_last_barrier(1.4 * timeout);
+      }
+      return;
   }
 }
 

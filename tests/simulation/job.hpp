@@ -22,6 +22,7 @@ enum class JobFault : std::uint8_t {
   early_close,           // The rank closes its communicator before the end of the script.
   mismatch,              // The rank passes a wrong count to a collective.
   lateness,              // The rank delays a call until after the others' deadline.
+  absence,               // The rank and some others are that late for the last barrier of their script.
 };
 
 /// One communicator of the job, and what its ranks have done on it so far. The checks use this record.
@@ -79,6 +80,8 @@ class Job {
   void check_call(const CommunicatorHistory& communicator, int rank, const CheckedCall& call);
   /// Checks that a rank's shrink agrees with those of the other survivors.
   void check_shrink(CommunicatorHistory& communicator, int rank, const ShrinkDecision& decision);
+  /// Called when a process begins the delay that an `absence` gave it.
+  void note_absence(int process) { absent_.insert(process); }
   /// Called when a rank's program has ended.
   void note_exit() { --running_; }
 
@@ -100,6 +103,8 @@ class Job {
   [[nodiscard]] bool harmless() const { return count(JobFault::brief_outage) == faults_.size(); }
   /// Checks that a failed call's error names the victim of the job's only fault.
   void check_culprit(const CheckedCall& call);
+  /// Checks that a barrier's timeout names every rank that has not entered the barrier.
+  void check_late_ranks(const CommunicatorHistory& communicator, const CheckedCall& call);
   [[nodiscard]] bool share_host(int process, int other) const;
   /// Whether the process has neither crashed nor been put in `unaccounted_for_`.
   [[nodiscard]] bool is_untouched(const RankProcess& rank_process) const;
@@ -119,6 +124,7 @@ class Job {
   int faults_left_ = 0;
   std::vector<JobFault> faults_;
   int last_victim_ = 0;
+  std::set<int> absent_;
   /// Processes that a fault has taken out without proof of their death, as a freeze does. They might still be
   /// running, so they count against the majority that a shrink needs.
   std::set<int> unaccounted_for_;

@@ -20,13 +20,16 @@ void Job::check_call(const CommunicatorHistory& communicator, int rank, const Ch
   // A timeout is allowed in three cases. A rank was late. Or a frozen rank has resumed, and finds its
   // deadlines long past. Or a partition holds back the last frames of a rank that has left: with six or more
   // ranks, that rank may not be a neighbour of this one, so no missing heartbeat reveals the partition.
-  const bool may_time_out = count(JobFault::lateness) > 0 || simulator.age() >= lasting_fault_time ||
+  const bool may_time_out = count(JobFault::lateness) + count(JobFault::absence) > 0 ||
+                            simulator.age() >= lasting_fault_time ||
                             (communicator.members.size() >= 6 && count(JobFault::partition) > 0 &&
                              (communicator.completed || count(JobFault::early_close) > 0));
   if (harmless() || code == ErrorCode::internal || code == ErrorCode::protocol ||
       (code == ErrorCode::timeout && !may_time_out) ||
       (code == ErrorCode::mismatch && count(JobFault::mismatch) == 0))
     simulator.fail("{} had no cause to fail: {}", call.title(), call.error->what());
+  if (code == ErrorCode::timeout && call.signature.kind == CallKind::barrier)
+    check_late_ranks(communicator, call);
   if (first && faults_.size() == 1 && rank != last_victim_ && call.signature.kind != CallKind::shrink)
     check_culprit(call);
 }
@@ -44,10 +47,29 @@ void Job::check_culprit(const CheckedCall& call) {
   if (error.code() == ErrorCode::aborted && (features_.splits || fault == JobFault::early_close)) return;
   // A receive from any source names no culprit when all the other ranks have left.
   if (fault == JobFault::early_close && call.peer < 0) return;
+  if (fault == JobFault::absence) {
+    if (!std::ranges::equal(named, absent_))
+      simulator.fail("{} should have named ranks {}: {}", call.title(), fmt::join(absent_, ", "),
+                     error.what());
+    return;
+  }
   const bool may_name_more = fault == JobFault::mismatch ||
                              std::string_view(error.what()).find("while joining") != std::string_view::npos;
   if (std::ranges::count(named, last_victim_) == 0 || (named.size() > 1 && !may_name_more))
     simulator.fail("{} should have named rank {}: {}", call.title(), last_victim_, error.what());
+}
+
+void Job::check_late_ranks(const CommunicatorHistory& communicator, const CheckedCall& call) {
+  // The barrier also gets the error of any other call that fails its communicator.
+  const std::string_view text = call.error->what();
+  if (!text.starts_with("barrier timed out") ||
+      text.find(describe(call.signature) + " on rank") == std::string_view::npos)
+    return;
+  for (int rank = 0; rank < std::ssize(communicator.members); ++rank) {
+    if (communicator.started[rank] < call.signature.call &&
+        std::ranges::count(call.error->culprits(), rank) == 0)
+      simulator.fail("{} should have named rank {} too: {}", call.title(), rank, text);
+  }
 }
 
 void Job::check_shrink(CommunicatorHistory& communicator, int rank, const ShrinkDecision& decision) {
@@ -110,7 +132,8 @@ bool Job::must_recover() const {
   return std::ranges::none_of(histories_, partly_completed) &&
          std::ranges::none_of(processes_, &RankProcess::never_joined) &&
          count(JobFault::borderline_partition) == 0 && !cut_one_way_ &&
-         (count(JobFault::lateness) + count(JobFault::borderline_freeze) == 0 || faults_.size() == 1) &&
+         (count(JobFault::lateness) + count(JobFault::absence) + count(JobFault::borderline_freeze) == 0 ||
+          faults_.size() == 1) &&
          (allow_minority || untouched > unaccounted_for);
 }
 

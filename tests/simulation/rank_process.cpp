@@ -165,6 +165,10 @@ Task RankProcess::run_script(Membership& member) {
   for (const ScriptedCall& scripted : script.calls) {
     job_.maybe_schedule_fault(false);
     co_await Sleep(process, std::exchange(next_call_delay_, 0s) + simulator_.wake_delay());
+    if (&member == current_ && &scripted == &script.calls.back() && last_barrier_delay_ > 0s) {
+      job_.note_absence(process.id);
+      co_await Sleep(process, std::exchange(last_barrier_delay_, 0s));
+    }
     if (scripted.slow_rank == member.rank) co_await Sleep(process, 20 * simulator_.latency());
     if (scripted.kind != CallKind::split) start_scripted_call(member, scripted, in_flight);
     if (&member == current_ && std::exchange(shrinks_without_cause_, false)) co_return false;

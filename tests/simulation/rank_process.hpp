@@ -39,6 +39,7 @@ class RankProcess {
   void shrink_without_cause() { shrinks_without_cause_ = true; }
   void pass_wrong_count() { passes_wrong_count_ = true; }
   void delay_next_call(Seconds time) { next_call_delay_ = time; }
+  void delay_last_barrier(Seconds time) { last_barrier_delay_ = time; }
 
   Process& process;
 
@@ -80,6 +81,7 @@ class RankProcess {
   Membership* current_ = nullptr;
   std::optional<Task> program_;
   Seconds next_call_delay_{0};
+  Seconds last_barrier_delay_{0};
   bool shrinks_without_cause_ = false;
   bool passes_wrong_count_ = false;
   bool shrinking_ = false;

@@ -136,6 +136,21 @@ TEST_P(Health, ARankThatNeverMakesTheCallIsNamedWithItsLastOne) {
   expect_all_passed(job);
 }
 
+TEST_P(Health, ABarrierNamesEveryLateRank) {
+  std::vector<Process> job = start_job(6, [&](Communicator& world) {
+    world.barrier().get();
+    if (world.rank() == 0 || world.rank() == 3 || world.rank() == 4) {
+      ASSERT_TRUE(eventually([&] { return progress_->failed == 3; }));
+      return;
+    }
+    EXPECT_TRUE(
+        fails([&] { world.barrier({.timeout = 2s}).get(); }, timeout,
+              "ranks 0, 3, 4 have not entered it. If they are only slow, raise timeout=", {{0, 3, 4}}));
+    ++progress_->failed;
+  });
+  expect_all_passed(job);
+}
+
 TROUPE_IN_ALL_MODES(Health);
 
 }  // namespace
