@@ -8,6 +8,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -52,6 +53,12 @@ def meet_in_threads(store, size, late=None):
             assert_works(world)
 
     in_threads(size, as_rank)
+
+
+def free_port():
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        return unused.getsockname()[1]
 
 
 class PlainStore(dist.Store):
@@ -241,6 +248,59 @@ def test_a_wrong_interface_is_refused_at_once(monkeypatch):
         meet(dist.HashStore(), 1, 2)
     monkeypatch.setenv("TROUPE_INTERFACES", "lo")
     meet_in_threads(dist.HashStore(), 2)
+
+
+# Launchers.
+
+RESTARTING = """
+import os, signal, sys, time
+from datetime import timedelta
+import torch.distributed as dist
+
+rank, attempt = int(os.environ["RANK"]), int(os.environ["TORCHELASTIC_RESTART_COUNT"])
+store = dist.TCPStore(os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"]))
+store.set(f"process/{attempt}/{rank}", str(os.getpid()))
+store.wait([f"process/{attempt}/{each}" for each in range(3)])
+if (attempt, rank) == (0, 2):
+    # Rank 1 posts its key, and dies without reading the reply to it.
+    time.sleep(1)
+    os.kill(victim := int(store.get("process/0/1")), signal.SIGSTOP)
+    signal.signal(signal.SIGALRM, lambda *_: os.kill(victim, signal.SIGKILL))
+    signal.alarm(1)
+dist.init_process_group("troupe", timeout=timedelta(seconds=30))
+dist.barrier()
+sys.stdout.write(f"attempt {attempt} rank {rank}\\n")
+dist.destroy_process_group()
+"""
+
+
+def test_the_first_restart_works_after_a_rank_dies_while_joining(tmp_path):
+    (script := tmp_path / "script.py").write_text(RESTARTING)
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=3", "--max-restarts=1"]
+    meeting = ["--master-addr=127.0.0.1", f"--master-port={free_port()}"]
+    done = run([*torchrun, *meeting, script])
+    assert sorted(done.stdout.splitlines()) == [f"attempt 1 rank {rank}" for rank in range(3)]
+
+
+RERUNNING = """
+import subprocess, sys
+from datetime import timedelta
+import torch, torch.distributed as dist
+
+store, rank = sys.argv[1], int(sys.argv[2])
+child = None if rank else subprocess.Popen([sys.executable, __file__, store, "1"])
+dist.init_process_group("gloo", f"file://{store}", timedelta(seconds=60), world_size=2, rank=rank)
+dist.all_reduce(count := torch.ones(1))
+import troupe.torch
+assert count == troupe.torch.communicator().size == 2
+dist.destroy_process_group()
+sys.exit(child and child.wait())
+"""
+
+
+def test_a_child_that_runs_the_script_again_meets_its_parent(tmp_path):
+    (script := tmp_path / "script.py").write_text(RERUNNING)
+    run([sys.executable, "-m", "troupe.torch", script, tmp_path / "store", "0"])
 
 
 # Several hosts, each a network namespace.
