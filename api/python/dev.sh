@@ -40,7 +40,9 @@ build_wheel() {
 
 install_python_environments() {
   install_python_tools
-  python_environment newest python=3.13 'pytorch=2.14.*=cpu*'
+  python_environment newest python=3.13
+  # conda-forge lags behind the releases. PyPI's build is several gigabytes, because it brings CUDA.
+  "$python_dir/newest/bin/pip" install --quiet --root-user-action=ignore --no-cache-dir --no-compile 'torch==2.16.*'
 }
 
 test_python() {
