@@ -276,10 +276,11 @@ def test_overlapping_tensors_give_what_gloo_gives(job):
     warnings.simplefilter("ignore", FutureWarning)
     gloo = dist.new_group(backend="gloo")
     calls = [all_gather_from_within, reduce_scatter_into_itself, all_gather_from_its_list]
-    for call, length in itertools.product([*calls, all_reduce_twice_at_once], [4, 1 << 16]):
-        for start in (0, length // 2, length * job.rank):
-            if call is not all_reduce_twice_at_once or start != length * job.rank:
-                assert_same_as_gloo(gloo, call, length, start)
+    for length in (4, 1 << 16):
+        for start in (0, length // 2):
+            assert_same_as_gloo(gloo, all_reduce_twice_at_once, length, start)
+        for call, start in itertools.product(calls, [0, length // 2, length * job.rank]):
+            assert_same_as_gloo(gloo, call, length, start)
 
 
 @on_ranks(2)

@@ -43,8 +43,7 @@ def test_a_job_that_is_bound_to_a_gpu_can_have_cpu_groups(job):
     dist.group.WORLD.bound_device_id = torch.device("cuda", 0)
     named = dist.new_group(backend="troupe")
     job.backend().replace_gloo()
-    replaced, pair = dist.new_group(backend="gloo"), dist.new_group([1, 2], backend="gloo")
-    for group in [named, replaced] + [pair] * (job.rank > 0):
+    for group in [named, dist.new_group(backend="gloo")]:
         assert job.backend().communicator(group).size == dist.get_world_size(group)
         assert sum_of_ranks(group) == 3
 

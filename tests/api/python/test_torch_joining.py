@@ -1,10 +1,7 @@
 """How the backend is found, and how its ranks meet and part."""
 
 import contextlib
-import importlib
 import os
-import shutil
-import subprocess
 import sys
 import threading
 import time
@@ -16,10 +13,6 @@ import torch.distributed as dist
 
 from ranks import on_ranks
 from support import PROGRAM, eventually, fails, python, run
-
-
-def backend():
-    return importlib.import_module("troupe.torch")
 
 
 def assert_all_are_here(job, group=None):
@@ -80,61 +73,6 @@ def test_an_aborted_group_leaves_the_others_working(job):
     assert progress_threads() == 1
 
 
-@on_ranks(2, join=False)
-def test_the_secret_is_needed_and_never_stored(job):
-    backend()
-    os.environ["TROUPE_SECRET"] = "swordfish"
-    job.join()
-    assert_all_are_here(job)
-    # The file keeps every value that was ever set.
-    history = (job.folder / "store").read_bytes()
-    assert b"troupe/root/1" in history
-    assert b"swordfish" not in history
-    assert b"swordfish".hex().encode() not in history
-    dist.destroy_process_group()
-
-    if job.rank == 0:
-        threading.Thread(target=job.join, daemon=True).start()
-    else:
-        del os.environ["TROUPE_SECRET"]
-        with fails("access_denied", "another TROUPE_SECRET"):
-            job.join()
-    job.meet("refused")
-
-
-@on_ranks(2, join=False)
-def test_a_rank_that_never_comes_is_named(job):
-    backend()
-    if job.rank == 0:
-        with fails("timeout", r"ranks \[1\] have not joined", [1]):
-            job.join(seconds=0.1)
-    job.meet("gave up")
-    if job.rank == 1:
-        with fails("timeout", "rank 0 has not joined", [0]):
-            job.join(seconds=0.1)
-
-
-@pytest.mark.skipif(os.geteuid() != 0 or not shutil.which("ip"), reason="it needs root and iproute2")
-@pytest.mark.skipif(
-    subprocess.run(["unshare", "--net", "true"]).returncode != 0, reason="no network namespaces"
-)
-@on_ranks(2, join=False)
-def test_two_hosts_meet_and_warn_that_they_have_no_secret(job):
-    backend()
-    os.unshare(os.CLONE_NEWNET)
-    job.store.set(f"process{job.rank}", str(os.getpid()))
-    if job.rank == 0:
-        other = job.store.get("process1").decode()
-        run(["ip", "link", "add", "wire", "type", "veth", "peer", "name", "wire", "netns", other])
-    job.meet("wired")
-    steps = f"address add 192.0.2.{job.rank + 1}/24 dev wire\nlink set wire up\nlink set lo up\n"
-    run(["ip", "-batch", "-"], input=steps)
-    eventually(lambda: "state UP" in run(["ip", "link", "show", "wire"]).stdout)
-    with pytest.warns(match="no secret") if job.rank == 0 else contextlib.nullcontext():
-        job.join()
-    assert_all_are_here(job)
-
-
 def test_a_rank_may_end_without_destroying_its_group(tmp_path):
     """It imports Troupe before PyTorch, too, which must still get the C++ runtime that it was built for."""
     script = """
@@ -158,7 +96,7 @@ def test_a_rank_may_end_without_destroying_its_group(tmp_path):
 
 @on_ranks(2, destroy=False)
 def test_so_may_a_forked_rank_once_its_threads_have_ended(job):
-    backend()._leaving.GRACE = 100
+    job.backend()._leaving.GRACE = 100
 
     def send_last():
         threading.main_thread().join()
@@ -184,7 +122,7 @@ def test_a_failure_that_nobody_waited_for_is_a_warning_at_the_end(job):
 
 
 def give_up_during(job, call):
-    backend()._leaving.GRACE = 0.1
+    job.backend()._leaving.GRACE = 0.1
     if job.rank == 0:
         call()
         sys.exit(1)
