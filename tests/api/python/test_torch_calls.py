@@ -95,6 +95,10 @@ def test_a_lazily_conjugated_tensor_counts_by_its_values(job):
     value = torch.tensor([1 + 2j]).conj() if job.rank == 0 else torch.tensor([5j])
     dist.group.WORLD.allreduce([value]).wait()
     assert value.item() == 1 + 3j
+    dist.all_reduce(negated := torch.tensor([2j]).conj().imag)
+    assert negated.item() == -4
+    dist.all_gather(parts := [torch.zeros(1), torch.zeros(1)], negated, dist.new_group(backend="gloo"))
+    assert parts == [-4, -4]
 
 
 @on_ranks(2)

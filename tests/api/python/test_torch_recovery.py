@@ -58,6 +58,7 @@ def test_shrink_group_drops_killed_ranks_one_after_another(job):
     dist.shrink_group([1])
     assert members(job) == [1, 3]
     assert mean_by_ddp(job.rank) == 2
+    assert dist.get_process_group_ranks(dist.group.WORLD) == [0, 1]
     assert members(job, dist.new_group()) == [1, 3]
 
 
@@ -66,7 +67,8 @@ def test_a_subgroup_shrinks_too(job):
     group = dist.new_group([1, 2, 3])
     if job.rank > 0:
         kill(job, 2, group)
-        assert members(job, dist.shrink_group([1], group)) == [1, 3]
+        shrunk = dist.shrink_group([1], group)
+        assert members(job, shrunk) == dist.get_process_group_ranks(shrunk) == [1, 3]
 
 
 @on_ranks(3)

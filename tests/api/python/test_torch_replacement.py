@@ -84,6 +84,7 @@ def test_gloo_is_replaced_however_it_is_asked_for(job):
         for group in (None, dist.new_group(backend="gloo")):
             dist.all_reduce(count := torch.ones(1), group=group)
             assert count == job.backend().communicator(group).size == 2
+        DistributedDataParallel(torch.nn.Linear(1, 1))(torch.ones(1)).backward()
         dist.monitored_barrier(dist.new_group(backend="gloo"))
         dist.destroy_process_group()
 
@@ -111,4 +112,6 @@ def test_a_program_may_construct_gloos_class_itself(job):
         del backend
         dist.all_reduce(count, group=group)
         assert (count, job.backend().communicator(group).size) == (8, 2)
+        DistributedDataParallel(torch.nn.Linear(1, 1), process_group=group)(torch.ones(1)).backward()
+        assert group.name() == "gloo"
         group.shutdown()

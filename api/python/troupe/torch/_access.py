@@ -41,11 +41,14 @@ def symmetric_empty(
 
 
 def served_by(group: Any) -> Calls | None:
-    """Returns Troupe's backend for a group's CPU tensors, or None if the group has another."""
+    """Returns Troupe's backend for a group's CPU tensors, or None if the group has another.
+
+    `group` may also be a backend.
+    """
     if not isinstance(group, Calls) and torch.device("cpu") in getattr(group, "_device_types", []):
         group = group._get_backend(torch.device("cpu"))
-        # TORCH_DISTRIBUTED_DEBUG=DETAIL wraps the backend in another, which checks its calls.
-        group = getattr(group, "wrapped_pg", group)
+    # TORCH_DISTRIBUTED_DEBUG=DETAIL wraps the backend in another, which checks its calls.
+    group = getattr(group, "wrapped_pg", group)
     return group if isinstance(group, Calls) else None
 
 

@@ -1,22 +1,29 @@
 """The changes that Troupe makes to PyTorch, when a process creates its first Troupe group.
 
-Each makes up for something that only a backend written in C++ can do. None affects other backends' results.
+Each makes up for something that PyTorch does only for its own backends. None affects other backends' results.
 """
 
 import functools
+import weakref
 from typing import Any
 
 import torch
 import torch.distributed as dist
+from torch._C import _distributed_c10d as c10d
+from torch.distributed import distributed_c10d
 from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import fp16_compress_hook
 from torch.nn.parallel import DistributedDataParallel
 
 from troupe.torch._access import served_by
 from troupe.torch._complex import mark_complex_views
+from troupe.torch._kernels import register_kernels
 from troupe.torch._work import work_inside
 
 # What `Work._get_op_type` returns for PyTorch's wrapper of a Python work.
 _UNKNOWN_OPERATION = 100
+
+# A flight recorder stops when its handle is dropped.
+_recorders: weakref.WeakKeyDictionary[dist.ProcessGroup, object] = weakref.WeakKeyDictionary()
 
 
 @functools.cache
@@ -28,7 +35,10 @@ def apply_for_adapter() -> None:
 @functools.cache
 def apply_for_backend() -> None:
     apply_for_adapter()
-    _accept_quantized_tensors()
+    register_kernels()
+    _hide_gloos_name_from_ddp()
+    _correct_ranks_of_shrunk_groups()
+    _attach_flight_recorder()
     # PyTorch's wrapper answers these itself, as if the call were running for ever and could not fail.
     unforwarded = ["is_success", "exception"]
     if torch.__version__ < "2.16":
@@ -62,11 +72,66 @@ def _use_python_fp16_hook() -> None:
     DistributedDataParallel._register_builtin_comm_hook = register  # type: ignore[method-assign]
 
 
-@functools.cache
-def _accept_quantized_tensors() -> torch.library.Library:
-    """The dispatcher has no kernels for them. The cache keeps the library, and so these kernels, alive."""
-    library = torch.library.Library("c10d", "IMPL", "QuantizedCPU")  # type: ignore[no-untyped-call]
-    cpu = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
-    for name in ("send", "recv_", "recv_any_source_", "broadcast_", "_allgather_base_", "alltoall_base_"):
-        library.impl(name, functools.partial(getattr(torch.ops.c10d, name).default.redispatch, cpu))
-    return library
+def _hide_gloos_name_from_ddp() -> None:
+    """DDP's logger casts the backend of any group named "gloo" to Gloo's C++ class, and would crash.
+
+    PyTorch gives that name to every shrunk CPU group, as well as to the groups that Troupe has replaced.
+    """
+    original = DistributedDataParallel._ddp_init_helper
+
+    @functools.wraps(original)
+    def initialize(replica: Any, *arguments: Any, **keywords: Any) -> None:
+        group = replica.process_group
+        is_misnamed = group.name() == "gloo" and any(_served_devices(group))
+        if is_misnamed:
+            group._set_default_backend(dist.ProcessGroup.BackendType.CUSTOM)
+        try:
+            original(replica, *arguments, **keywords)  # type: ignore[no-untyped-call]
+        finally:
+            if is_misnamed:
+                group._set_default_backend(dist.ProcessGroup.BackendType.GLOO)
+
+    DistributedDataParallel._ddp_init_helper = initialize  # type: ignore[method-assign]
+
+
+def _correct_ranks_of_shrunk_groups() -> None:
+    """PyTorch removes the excluded group ranks from a list of global ranks, which can drop the wrong ones."""
+    original = distributed_c10d._finalize_shrunk_group
+
+    @functools.wraps(original)
+    def finalize(info: Any, excluded: set[int], backend: Any, *flags: int) -> dist.ProcessGroup:
+        if not served_by(backend):
+            return original(info, excluded, backend, *flags)
+        new = backend.options.global_ranks_in_group or range(backend.size())
+        group = original(info, excluded, backend, *flags)
+        distributed_c10d._world.pg_group_ranks[group] = {member: rank for rank, member in enumerate(new)}
+        _record_calls_of(group)
+        return group
+
+    distributed_c10d._finalize_shrunk_group = finalize  # type: ignore[assignment]
+
+
+def _attach_flight_recorder() -> None:
+    """Before 2.16, PyTorch expects each backend to record its own calls."""
+    if hasattr(distributed_c10d, "_maybe_attach_flight_recorder"):
+        return
+    original: Any = vars(distributed_c10d)["_register_pg_in_world"]
+
+    @functools.wraps(original)
+    def register(pg: dist.ProcessGroup, *arguments: Any, **keywords: Any) -> None:
+        original(pg, *arguments, **keywords)
+        # A recorder sees all of a group's calls, so it would repeat another backend's own entries.
+        if served_by(pg) and all(_served_devices(pg)):
+            _recorders[pg] = vars(c10d)["FlightRecorderHook"].attach(pg)
+
+    vars(distributed_c10d)["_register_pg_in_world"] = register
+
+
+def _record_calls_of(shrunk: dist.ProcessGroup) -> None:
+    if attach := getattr(distributed_c10d, "_maybe_attach_flight_recorder", None):
+        attach(shrunk, distributed_c10d.BackendConfig(dist.Backend("troupe")), dist.get_process_group_ranks(shrunk))
+
+
+def _served_devices(group: dist.ProcessGroup) -> list[bool]:
+    """Returns whether Troupe serves each of the group's devices."""
+    return [bool(served_by(group._get_backend(device))) for device in group._device_types]
