@@ -56,10 +56,10 @@ test_python() {
 }
 
 lint_python() {
-  install_python_tools
+  install_python_environments
   "$tools/ruff" format --no-cache --check
   "$tools/ruff" check --no-cache
-  "$tools/mypy" --cache-dir "$python_dir/mypy"
+  "$tools/mypy" --cache-dir "$python_dir/mypy" --python-executable "$python_dir/newest/bin/python"
   build_wheel
   run-clang-tidy-22 -p "$wheel_build_dir" -j "$jobs" -quiet api/python/native
 }

@@ -110,10 +110,6 @@ def test_gather_into_one_tensor(job):
     assert whole.tolist() == [5, 6] * job.rank
 
 
-
-
-
-
 @on_ranks(2)
 def test_timeouts_name_the_late_rank(job):
     dist.group.WORLD.set_timeout(timedelta(seconds=0.2))

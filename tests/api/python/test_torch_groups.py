@@ -73,7 +73,7 @@ def test_monitored_barrier_names_all_late_ranks(job):
     dist.monitored_barrier(timeout=timedelta(seconds=50), wait_all_ranks=True)
     job.meet("passed")
     if job.rank in (0, 2):
-        with pytest.raises(RuntimeError, match="ranks 1(,| and) 3"):
+        with pytest.raises(RuntimeError, match="ranks 1, 3"):
             dist.monitored_barrier(timeout=timedelta(seconds=2), wait_all_ranks=True)
     job.meet("timed out")
 

@@ -28,8 +28,6 @@ def test_the_entry_point_makes_the_import_needless(job):
     assert_all_are_here(job)
 
 
-
-
 def progress_threads():
     names = []
     for task in Path("/proc/self/task").iterdir():

@@ -306,7 +306,9 @@ def test_a_child_that_runs_the_script_again_meets_its_parent(tmp_path):
 # Several hosts, each a network namespace.
 
 needs_hosts = pytest.mark.skipif(
-    os.geteuid() != 0 or not shutil.which("ip") or subprocess.run(["unshare", "--net", "true"]).returncode != 0,
+    os.geteuid() != 0
+    or not shutil.which("ip")
+    or subprocess.run(["unshare", "--net", "true"]).returncode != 0,
     reason="it needs root, iproute2 and network namespaces",
 )
 
@@ -433,7 +435,12 @@ def test_the_named_interfaces_carry_the_meeting_and_the_data(job):
     for name, address in wires.items():
         Path("/proc/sys/net/ipv6/conf/default/disable_ipv6").write_text("1")
         connect(job, name, address)
-    cases = [("fast", "", "fast"), ("lo,fast,", "", "fast"), ("fast", "manage", "manage"), ("direct", "", "direct")]
+    cases = [
+        ("fast", "", "fast"),
+        ("lo,fast,", "", "fast"),
+        ("fast", "manage", "manage"),
+        ("direct", "", "direct"),
+    ]
     for number, (for_gloo, for_troupe, expected) in enumerate(cases):
         os.environ.update(GLOO_SOCKET_IFNAME=for_gloo, TROUPE_INTERFACES=for_troupe)
         before = {name: sent_bytes(name) for name in wires}
@@ -506,7 +513,11 @@ def test_nor_is_a_gloo_rank_that_gave_up(job):
 
 def test_a_timeout_names_the_argument_if_one_was_given(monkeypatch):
     monkeypatch.setenv("TROUPE_TIMEOUT", "1")
-    for of_job, of_call, advice in [(1, None, "timeout=$"), (None, 0.1, "timeout=$"), (None, None, "TROUPE_TIMEOUT")]:
+    for of_job, of_call, advice in [
+        (1, None, "timeout=$"),
+        (None, 0.1, "timeout=$"),
+        (None, None, "TROUPE_TIMEOUT"),
+    ]:
         ranks = troupe.Communicator.in_process(2, timeout=of_job)
         with fails("timeout", f"only slow, raise {advice}", [1]):
             ranks[0].barrier(timeout=of_call).result()

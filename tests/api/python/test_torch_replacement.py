@@ -8,6 +8,7 @@ from datetime import timedelta
 import pytest
 import torch
 import torch.distributed as dist
+from torch.nn.parallel import DistributedDataParallel
 
 from ranks import HAS_BACKEND, needs_backend, on_ranks
 from support import python, run

@@ -1,8 +1,8 @@
 """torch.distributed's collectives, as calls of a troupe.Communicator.
 
 Each public function starts the collective that PyTorch knows by that name. It takes the group, the call's
-buffers and its timeout in seconds, and then PyTorch's arguments. It prepares every buffer before it starts any
-call, since a staging copy must be made before a call changes the tensor.
+buffers and its timeout in seconds, and then PyTorch's arguments. It prepares every buffer before it starts
+any call, since a staging copy must be made before a call changes the tensor.
 """
 
 import functools

@@ -31,7 +31,7 @@ _OTHER_WRITERS = [
 @functools.cache
 def register_kernels() -> torch.library.Library:
     """The cache keeps the library, and so its kernels, alive."""
-    library = torch.library.Library("c10d", "IMPL")  # type: ignore[no-untyped-call]
+    library = torch.library.Library("c10d", "IMPL")
     # The dispatcher has no kernels for quantized tensors.
     for name in ["send", *_COPIES]:
         redispatch = getattr(torch.ops.c10d, name).default.redispatch

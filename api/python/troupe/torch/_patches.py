@@ -59,7 +59,7 @@ def _forward_to_python_work(name: str) -> None:
 
 
 def _use_python_fp16_hook() -> None:
-    """The built-in hook needs a kind of future that Python cannot make. The Python hook does the same sums."""
+    """The built-in hook needs a kind of future that Python cannot make. The Python hook is equivalent."""
     original = DistributedDataParallel._register_builtin_comm_hook
 
     @functools.wraps(original)
@@ -86,7 +86,7 @@ def _hide_gloos_name_from_ddp() -> None:
         if is_misnamed:
             group._set_default_backend(dist.ProcessGroup.BackendType.CUSTOM)
         try:
-            original(replica, *arguments, **keywords)  # type: ignore[no-untyped-call]
+            original(replica, *arguments, **keywords)
         finally:
             if is_misnamed:
                 group._set_default_backend(dist.ProcessGroup.BackendType.GLOO)
@@ -129,7 +129,11 @@ def _attach_flight_recorder() -> None:
 
 def _record_calls_of(shrunk: dist.ProcessGroup) -> None:
     if attach := getattr(distributed_c10d, "_maybe_attach_flight_recorder", None):
-        attach(shrunk, distributed_c10d.BackendConfig(dist.Backend("troupe")), dist.get_process_group_ranks(shrunk))
+        attach(
+            shrunk,
+            distributed_c10d.BackendConfig(dist.Backend("troupe")),
+            dist.get_process_group_ranks(shrunk),
+        )
 
 
 def _served_devices(group: dist.ProcessGroup) -> list[bool]:

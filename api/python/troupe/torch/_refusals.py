@@ -8,7 +8,7 @@ Otherwise the group fails at once with a mismatch, and the peers read the reason
 import contextlib
 
 import torch
-from torch.distributed import Store  # type: ignore[attr-defined]
+from torch.distributed import Store
 
 from troupe import Communicator, Error, ErrorCode, Future
 from troupe.torch._tensors import span_of

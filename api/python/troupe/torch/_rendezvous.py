@@ -17,7 +17,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
-from torch.distributed import Store  # type: ignore[attr-defined]
+from torch.distributed import Store
 
 from troupe import Communicator, Error, ErrorCode, _native
 from troupe.torch._rendezvous_addresses import Addresses, RootAddresses
@@ -77,7 +77,9 @@ def _invite(store: StoreView, size: int, seconds: float, addresses: Addresses) -
             raise _timeout_error(missing, waited)
         for rank, request in requests.items():
             if _native.seal(b"", request.public_key) is None:
-                raise Error(f"the store holds no valid public key for rank {rank}", ErrorCode.protocol, [rank])
+                raise Error(
+                    f"the store holds no valid public key for rank {rank}", ErrorCode.protocol, [rank]
+                )
         spans_hosts = not all(request.is_local for request in requests.values())
         root = dataclasses.asdict(addresses.of_root()) if spans_hosts else None
         invitation = _native.start_root(spans_hosts, seconds)
@@ -162,7 +164,7 @@ def _timeout_error(missing: list[int], seconds: float) -> Error:
 
 @contextlib.contextmanager
 def _beacon(attempt: str) -> Iterator[None]:
-    """Binds a Unix socket. If all ranks can reach it, they can reach the root's too, which then needs no port."""
+    """Binds a Unix socket. If all ranks reach it, they can reach the root's too, so it needs no port."""
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as beacon:
         beacon.bind(_beacon_name(attempt))
         yield

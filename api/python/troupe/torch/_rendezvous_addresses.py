@@ -11,7 +11,7 @@ import ipaddress
 import socket
 
 import torch.distributed as dist
-from torch.distributed import Store  # type: ignore[attr-defined]
+from torch.distributed import Store
 
 from troupe import _native
 

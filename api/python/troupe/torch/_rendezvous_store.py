@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
-from torch.distributed import Store  # type: ignore[attr-defined]
+from torch.distributed import Store
 
 from troupe import Error, ErrorCode
 
@@ -57,7 +57,7 @@ class StoreView:
 
 
 class Poller:
-    """Paces a wait. Pauses grow with the wait, so a short one ends promptly and a long one spares the store."""
+    """Paces a wait. Pauses grow, so that a short wait ends promptly and a long one spares the store."""
 
     def __init__(self) -> None:
         self._start = self._progress = self._checked = time.monotonic()
@@ -91,4 +91,6 @@ def _store_errors() -> Iterator[None]:
     try:
         yield
     except (RuntimeError, OSError) as error:
-        raise Error(f"PyTorch's store failed while the group was joining: {error}", ErrorCode.system) from error
+        raise Error(
+            f"PyTorch's store failed while the group was joining: {error}", ErrorCode.system
+        ) from error

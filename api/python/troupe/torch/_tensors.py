@@ -126,7 +126,7 @@ def row_counts(tensor: Tensor, rows: Sequence[int], ranks: int) -> list[int]:
 
 
 def copier(buffers: TensorBuffers) -> Callable[[], None] | None:
-    """Returns a function that copies the call's staged outputs into the caller's tensors, if there are any."""
+    """Returns a function that copies the call's staged outputs, if any, into the caller's tensors."""
     return functools.partial(_copy_back, buffers.copies) if buffers.copies else None
 
 

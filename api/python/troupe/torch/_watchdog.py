@@ -49,7 +49,7 @@ class _Watchdog:
 
     def _poll(self) -> None:
         for group in list(self._groups):
-            # Remove the group before looking at its calls, so that a call that starts meanwhile adds it again.
+            # Remove the group first, so that a call that starts during the poll adds it again.
             self._groups.discard(group)
             for work in list(group.pending):
                 work.is_completed()
