@@ -371,7 +371,7 @@ def assert_prompt(job, store, size=2):
 
 
 def sent_bytes(name):
-    line = next(line for line in Path("/proc/self/net/dev").read_text().splitlines() if f" {name}:" in line)
+    line = next(line for line in Path("/proc/self/net/dev").read_text().splitlines() if f"{name}:" in line)
     return int(line.split()[9])
 
 

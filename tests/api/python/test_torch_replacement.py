@@ -114,5 +114,4 @@ def test_a_program_may_construct_gloos_class_itself(job):
         dist.all_reduce(count, group=group)
         assert (count, job.backend().communicator(group).size) == (8, 2)
         DistributedDataParallel(torch.nn.Linear(1, 1), process_group=group)(torch.ones(1)).backward()
-        assert group.name() == "gloo"
         group.shutdown()

@@ -52,6 +52,16 @@ def served_by(group: Any) -> Calls | None:
     return group if isinstance(group, Calls) else None
 
 
+def custom_group_with(backend: Any) -> dist.ProcessGroup:
+    """Returns a group of the type CUSTOM that shares `backend`, and that torch.distributed does not know."""
+    group = dist.ProcessGroup(dist.HashStore(), backend.rank(), backend.size())
+    # Registering a backend binds it to the group's device.
+    group.bound_device_id = backend.bound_device_id
+    group._set_default_backend(dist.ProcessGroup.BackendType.CUSTOM)
+    group._register_backend(torch.device("cpu"), dist.ProcessGroup.BackendType.CUSTOM, backend)
+    return group
+
+
 def _group_behind(group: dist.ProcessGroup | None) -> Group:
     backend = served_by(group or dist.distributed_c10d._get_default_group())
     if backend is None:

@@ -84,7 +84,7 @@ def _is_tracing() -> bool:
         torch._C._get_dispatch_mode(_PROXY_MODE)
         or torch._C._get_dispatch_mode(_FAKE_MODE)
         or torch._ops._get_dispatch_mode_pre_dispatch(_PROXY_MODE)
-        or torch._C._is_tracing()  # type: ignore[attr-defined]
+        or torch._C._is_tracing()
     )
 
 

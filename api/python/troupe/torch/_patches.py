@@ -4,6 +4,7 @@ Each makes up for something that PyTorch does only for its own backends. None af
 """
 
 import functools
+import sys
 import weakref
 from typing import Any
 
@@ -14,7 +15,7 @@ from torch.distributed import distributed_c10d
 from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import fp16_compress_hook
 from torch.nn.parallel import DistributedDataParallel
 
-from troupe.torch._access import served_by
+from troupe.torch._access import custom_group_with, served_by
 from troupe.torch._complex import mark_complex_views
 from troupe.torch._kernels import register_kernels
 from troupe.torch._work import work_inside
@@ -29,6 +30,7 @@ _recorders: weakref.WeakKeyDictionary[dist.ProcessGroup, object] = weakref.WeakK
 @functools.cache
 def apply_for_adapter() -> None:
     mark_complex_views()
+    _keep_float8_in_broadcasts()
     _use_python_fp16_hook()
 
 
@@ -51,16 +53,29 @@ def _forward_to_python_work(name: str) -> None:
     original = getattr(dist.Work, name)
 
     def forwarding(work: Any) -> Any:
-        may_be_wrapper = type(work) is dist.Work and int(work._get_op_type()) == _UNKNOWN_OPERATION
+        may_be_wrapper = work.__class__ is dist.Work and int(work._get_op_type()) == _UNKNOWN_OPERATION
         inside = work_inside(work) if may_be_wrapper else None
         return getattr(inside, name)() if inside else original(work)
 
     setattr(dist.Work, name, forwarding)
 
 
+def _keep_float8_in_broadcasts() -> None:
+    """`broadcast` views 8-bit floats as bytes, which would hide that ranks have different types."""
+    original = getattr(distributed_c10d, "_is_fp8", None)
+    if original is None:
+        return
+
+    def must_view_as_bytes(tensor: torch.Tensor) -> bool:
+        # PyTorch does not pass the group, so it is read from the caller's frame.
+        return original(tensor) and not served_by(sys._getframe(1).f_locals.get("group"))
+
+    vars(distributed_c10d)["_is_fp8"] = must_view_as_bytes
+
+
 def _use_python_fp16_hook() -> None:
     """The built-in hook needs a kind of future that Python cannot make. The Python hook is equivalent."""
-    original = DistributedDataParallel._register_builtin_comm_hook
+    original: Any = DistributedDataParallel._register_builtin_comm_hook
 
     @functools.wraps(original)
     def register(replica: Any, kind: Any) -> None:
@@ -75,23 +90,26 @@ def _use_python_fp16_hook() -> None:
 def _hide_gloos_name_from_ddp() -> None:
     """DDP's logger casts the backend of any group named "gloo" to Gloo's C++ class, and would crash.
 
-    PyTorch gives that name to every shrunk CPU group, as well as to the groups that Troupe has replaced.
+    PyTorch gives that name to every shrunk CPU group, as well as to the groups that Troupe has replaced. So
+    the logger is set up with a stand-in group.
     """
-    original = DistributedDataParallel._ddp_init_helper
+    original: Any = DistributedDataParallel._ddp_init_helper
 
     @functools.wraps(original)
     def initialize(replica: Any, *arguments: Any, **keywords: Any) -> None:
         group = replica.process_group
-        is_misnamed = group.name() == "gloo" and any(_served_devices(group))
-        if is_misnamed:
-            group._set_default_backend(dist.ProcessGroup.BackendType.CUSTOM)
+        backend = next(filter(None, _troupe_backends(group)), None)
+        if backend is None or group.name() != "gloo":
+            original(replica, *arguments, **keywords)
+            return
+        replica.process_group = custom_group_with(backend)
         try:
             original(replica, *arguments, **keywords)
         finally:
-            if is_misnamed:
-                group._set_default_backend(dist.ProcessGroup.BackendType.GLOO)
+            replica.process_group = group
+        replica.reducer._update_process_group(group)
 
-    DistributedDataParallel._ddp_init_helper = initialize  # type: ignore[method-assign]
+    DistributedDataParallel._ddp_init_helper = initialize  # type: ignore[assignment, method-assign]
 
 
 def _correct_ranks_of_shrunk_groups() -> None:
@@ -121,7 +139,7 @@ def _attach_flight_recorder() -> None:
     def register(pg: dist.ProcessGroup, *arguments: Any, **keywords: Any) -> None:
         original(pg, *arguments, **keywords)
         # A recorder sees all of a group's calls, so it would repeat another backend's own entries.
-        if served_by(pg) and all(_served_devices(pg)):
+        if served_by(pg) and all(_troupe_backends(pg)):
             _recorders[pg] = vars(c10d)["FlightRecorderHook"].attach(pg)
 
     vars(distributed_c10d)["_register_pg_in_world"] = register
@@ -136,6 +154,6 @@ def _record_calls_of(shrunk: dist.ProcessGroup) -> None:
         )
 
 
-def _served_devices(group: dist.ProcessGroup) -> list[bool]:
-    """Returns whether Troupe serves each of the group's devices."""
-    return [bool(served_by(group._get_backend(device))) for device in group._device_types]
+def _troupe_backends(group: dist.ProcessGroup) -> list[Any]:
+    """Returns Troupe's backend for each of the group's devices, or None where the device has another."""
+    return [served_by(group._get_backend(device)) for device in group._device_types]

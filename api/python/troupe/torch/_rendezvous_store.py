@@ -53,7 +53,7 @@ class StoreView:
     def set_all(self, values: dict[str, bytes]) -> None:
         with _store_errors():
             if values:
-                self._store.multi_set(list(values), list(values.values()))  # type: ignore[arg-type]
+                self._store.multi_set(list(values), list(values.values()))  # type: ignore[attr-defined]
 
 
 class Poller:

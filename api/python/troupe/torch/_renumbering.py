@@ -12,6 +12,8 @@ import torch
 import torch.distributed as dist
 from torch._C._distributed_c10d import Backend
 
+from troupe.torch._access import custom_group_with
+
 _FIELDS = struct.Struct("ii")
 # A backend is several times as large as this, and the fields come just after its reference counts.
 _BYTES_TO_SEARCH = 64
@@ -33,7 +35,4 @@ def _offset_of_fields() -> int:
 
 def _address_of(backend: Backend) -> int:
     """Only a process group can tell a backend's address, so this puts the backend in a temporary one."""
-    group, kind = dist.ProcessGroup(dist.HashStore(), 0, 1), dist.ProcessGroup.BackendType.CUSTOM
-    group.bound_device_id = backend.bound_device_id  # type: ignore[attr-defined]
-    group._register_backend(torch.device("cpu"), kind, backend)
-    return int(group._backend_id(kind))  # type: ignore[attr-defined]
+    return int(custom_group_with(backend)._backend_id(dist.ProcessGroup.BackendType.CUSTOM))

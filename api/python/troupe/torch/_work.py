@@ -11,7 +11,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 from torch import Tensor
-from torch._C._distributed_c10d import WorkResult  # type: ignore[attr-defined]
+from torch._C._distributed_c10d import WorkResult
 
 from troupe import Error, ErrorCode, Future
 from troupe.torch._errors import BackendError
@@ -28,7 +28,7 @@ class _ThreadState(threading.local):
 _thread = _ThreadState()
 
 _SUCCEEDED: torch.futures.Future[int] = torch.futures.Future()
-_SUCCEEDED.set_result(int(WorkResult.SUCCESS))
+_SUCCEEDED.set_result(WorkResult.SUCCESS.value)
 
 
 class Work(dist.Work):
@@ -158,8 +158,8 @@ class Work(dist.Work):
 
     def _work_result(self) -> int:
         if self._error is None:
-            return int(WorkResult.SUCCESS)
-        return int(WorkResult.TIMEOUT if self._error.code == ErrorCode.timeout else WorkResult.COMM_ERROR)
+            return WorkResult.SUCCESS.value
+        return (WorkResult.TIMEOUT if self._error.code == ErrorCode.timeout else WorkResult.COMM_ERROR).value
 
     def _complete_when_finished(self, finished: torch.futures.Future[None]) -> None:
         if future := self._unfinished():
