@@ -32,7 +32,8 @@ class ProcessGroupTroupe(Calls, dist.ProcessGroup):
     alltoall_base = Calls.all_to_all_single
 
     def __init__(self, spec: GroupSpec) -> None:
-        dist.ProcessGroup.__init__(self, spec.store, spec.rank, spec.size)
+        dist.ProcessGroup.__init__(self, spec.rank, spec.size)
+        self._store = spec.store
         _refuse_mixed_backends()
         _patches.apply_for_adapter()
         self._join(spec)
@@ -59,6 +60,9 @@ class ProcessGroupTroupe(Calls, dist.ProcessGroup):
 
     def getBackendName(self) -> str:
         return "troupe"
+
+    def get_group_store(self) -> dist.Store:
+        return self._store
 
     # The base class gets the following from its C++ backends, which a Python group does not have.
     _name = ""

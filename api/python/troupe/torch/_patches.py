@@ -53,7 +53,7 @@ def _forward_to_python_work(name: str) -> None:
     original = getattr(dist.Work, name)
 
     def forwarding(work: Any) -> Any:
-        may_be_wrapper = work.__class__ is dist.Work and int(work._get_op_type()) == _UNKNOWN_OPERATION
+        may_be_wrapper = int(work._get_op_type()) == _UNKNOWN_OPERATION and type(work) is dist.Work
         inside = work_inside(work) if may_be_wrapper else None
         return getattr(inside, name)() if inside else original(work)
 

@@ -94,7 +94,7 @@ def _rename_when_creating_groups() -> None:
             return create(*arguments, **keywords)
         call.arguments["backend"] = "troupe"
         group, store = create(*call.args, **call.kwargs)
-        if store is not None:
+        if isinstance(group, dist.ProcessGroup) and store is not None:
             distributed_c10d._world.pg_map[group] = (asked, store)
         return group, store
 

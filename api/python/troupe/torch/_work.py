@@ -159,7 +159,8 @@ class Work(dist.Work):
     def _work_result(self) -> int:
         if self._error is None:
             return WorkResult.SUCCESS.value
-        return (WorkResult.TIMEOUT if self._error.code == ErrorCode.timeout else WorkResult.COMM_ERROR).value
+        timed_out = self._error.code == ErrorCode.timeout
+        return WorkResult.TIMEOUT.value if timed_out else WorkResult.COMM_ERROR.value
 
     def _complete_when_finished(self, finished: torch.futures.Future[None]) -> None:
         if future := self._unfinished():
