@@ -17,10 +17,27 @@ namespace {
 
 constexpr std::string_view variable_prefix = "TROUPE_";
 constexpr auto general_variables = std::to_array<std::string_view>({
-    "ALGORITHM",         "CHIP",   "DISPATCH",       "ENCRYPTION",   "ENGINE",   "GATEWAY_USERS",
-    "INTERFACES",        "LOG",    "NETWORK_MEMORY", "PEER_TIMEOUT", "PLATFORM", "RANK_TABLE",
-    "RECONNECT_TIMEOUT", "RECORD", "REPLACE_GLOO", "ROOT",           "SECRET",       "TIMEOUT",  "TRACE",
-    "TRANSPORT",         "TUNING",
+    "ALGORITHM",
+    "CHIP",
+    "DISPATCH",
+    "ENCRYPTION",
+    "ENGINE",
+    "GATEWAY_USERS",
+    "INTERFACES",
+    "LOG",
+    "NETWORK_MEMORY",
+    "PEER_TIMEOUT",
+    "PLATFORM",
+    "RANK_TABLE",
+    "RECONNECT_TIMEOUT",
+    "RECORD",
+    "REPLACE_GLOO",
+    "ROOT",
+    "SECRET",
+    "TIMEOUT",
+    "TRACE",
+    "TRANSPORT",
+    "TUNING",
 });
 
 }  // namespace

@@ -256,6 +256,7 @@ RESTARTING = """
 import os, signal, sys, time
 from datetime import timedelta
 import torch.distributed as dist
+import troupe.torch
 
 rank, attempt = int(os.environ["RANK"]), int(os.environ["TORCHELASTIC_RESTART_COUNT"])
 store = dist.TCPStore(os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"]))
@@ -482,7 +483,7 @@ def test_gloo_ranks_are_named_by_a_troupe_rank_0(job):
 
 @on_ranks(4, join=False)
 def test_gloo_ranks_are_named_when_rank_0_is_one(job):
-    disagree(job, [0, 2], lambda: gloo_group(job), lambda: join(job, 100))
+    disagree(job, [0, 1], lambda: gloo_group(job), lambda: join(job, 100))
     # Neither the report nor Gloo's records spoil the next attempt.
     job.meet("failed")
     time.sleep(1.5 if job.rank == 2 else 0)

@@ -136,12 +136,19 @@ def test_the_groups_shorthand_methods(job):
     group.allreduce(total := torch.tensor([own])).wait()
     group.allreduce([most := torch.tensor([own])], dist.ReduceOp.MAX).wait()
     group.broadcast(last := torch.tensor([own]), 1).wait()
-    group.reduce(at_root := torch.tensor([own]), 0).wait()
     group.allgather(parts := [torch.zeros(1), torch.zeros(1)], torch.tensor([own])).wait()
-    group.scatter(part := torch.zeros(1), parts if job.rank == 0 else [], 0).wait()
     group.reduce_scatter(share := torch.zeros(1), parts).wait()
     group.alltoall_base(swapped := torch.zeros(2), torch.tensor([own, own]), [], []).wait()
     group.barrier().wait()
-    assert (total, most, last, parts, part, share) == (3, 2, 2, [1, 2], own, 2 * own)
-    assert swapped.tolist() == [1, 2]
-    assert at_root == (3, 2)[job.rank]
+    assert (total, most, last, parts, share, swapped.tolist()) == (3, 2, 2, [1, 2], 2 * own, [1, 2])
+
+
+@needs_backend
+@on_ranks(2)
+def test_the_shorthands_that_have_a_root(job):
+    group, own = dist.group.WORLD, float(job.rank + 1)
+    parts = [torch.zeros(1), torch.zeros(1)] if job.rank == 0 else []
+    group.reduce(at_root := torch.tensor([own]), 0).wait()
+    group.gather(parts, torch.tensor([own]), 0).wait()
+    group.scatter(part := torch.zeros(1), parts, 0).wait()
+    assert (at_root, part) == ((3, 2)[job.rank], own)

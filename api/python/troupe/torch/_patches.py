@@ -6,6 +6,7 @@ Each makes up for something that PyTorch does only for its own backends. None af
 import functools
 import sys
 import weakref
+from datetime import timedelta
 from typing import Any
 
 import torch
@@ -29,14 +30,13 @@ _recorders: weakref.WeakKeyDictionary[dist.ProcessGroup, object] = weakref.WeakK
 
 @functools.cache
 def apply_for_adapter() -> None:
-    mark_complex_views()
-    _keep_float8_in_broadcasts()
-    _use_python_fp16_hook()
+    _apply_for_every_release()
+    _allow_monitored_barrier()
 
 
 @functools.cache
 def apply_for_backend() -> None:
-    apply_for_adapter()
+    _apply_for_every_release()
     register_kernels()
     _hide_gloos_name_from_ddp()
     _correct_ranks_of_shrunk_groups()
@@ -47,6 +47,27 @@ def apply_for_backend() -> None:
         unforwarded += ["is_completed", "result", "source_rank", "_source_rank"]
     for name in unforwarded:
         _forward_to_python_work(name)
+
+
+def _apply_for_every_release() -> None:
+    mark_complex_views()
+    _keep_float8_in_broadcasts()
+    _use_python_fp16_hook()
+
+
+def _allow_monitored_barrier() -> None:
+    """Older releases refuse the call for any backend that is not named "gloo"."""
+    original = dist.monitored_barrier
+
+    @functools.wraps(original)
+    def monitored_barrier(group: Any = None, timeout: Any = None, wait_all_ranks: bool = False) -> None:
+        if backend := served_by(group or dist.group.WORLD):
+            backend.monitored_barrier(timedelta(seconds=timeout) if isinstance(timeout, float) else timeout)
+        else:
+            original(group, timeout, wait_all_ranks)
+
+    for module in (dist, distributed_c10d):
+        vars(module)["monitored_barrier"] = monitored_barrier
 
 
 def _forward_to_python_work(name: str) -> None:

@@ -99,7 +99,7 @@ def joined_source(tensors: Sequence[Tensor], like: Tensor) -> Span:
     """Returns the tensors' concatenation, for a call to read. All must have the type of `like`."""
     whole, parts = _joined_staging(tensors, like)
     for tensor, part in parts:
-        part.copy_(tensor.detach())
+        _copy(part, tensor.detach())
     return RULES.span(whole, like)
 
 
@@ -137,7 +137,14 @@ def _copy_back(copies: Copies) -> None:
             if 0 in tensor.stride() and tensor.numel() > 0:
                 _copy_into_expanded(tensor, staging)
             else:
-                tensor.copy_(staging)
+                _copy(tensor, staging)
+
+
+def _copy(target: Tensor, source: Tensor) -> None:
+    # PyTorch's copy can crash on a tensor that is not aligned, so such a tensor is copied as bytes.
+    if (target.data_ptr() | source.data_ptr()) % source.itemsize:
+        target, source = (tensor.unsqueeze(-1).view(torch.uint8) for tensor in (target, source))
+    target.copy_(source)
 
 
 def _copy_into_expanded(tensor: Tensor, staging: Tensor) -> None:
@@ -146,7 +153,7 @@ def _copy_into_expanded(tensor: Tensor, staging: Tensor) -> None:
     kept = staging[distinct]
     if not torch.equal(_bytes_of(kept.expand_as(staging)), _bytes_of(staging)):
         raise RuntimeError("it is an expanded tensor, and elements that share memory got different values")
-    tensor[distinct].copy_(kept)
+    _copy(tensor[distinct], kept)
 
 
 def _bytes_of(tensor: Tensor) -> Tensor:
@@ -171,7 +178,9 @@ def _stage(tensor: Tensor, read: bool) -> Tensor:
     _require_dense(tensor)
     staging = torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu")
     # Copying from an accelerator also waits for the kernels that still use the tensor.
-    return staging.copy_(tensor.detach()) if read or not tensor.is_cpu else staging
+    if read or not tensor.is_cpu:
+        _copy(staging, tensor.detach())
+    return staging
 
 
 def _require_dense(tensor: Tensor) -> None:
