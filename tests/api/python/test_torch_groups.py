@@ -48,11 +48,9 @@ def test_a_job_that_is_bound_to_a_gpu_can_have_cpu_groups(job):
         assert sum_of_ranks(group) == 3
 
 
-@needs_backend
+@pytest.mark.skipif(torch.__version__ < "2.15", reason="this PyTorch splits only groups on an accelerator")
 @on_ranks(4)
 def test_split_group_nests_and_leaves_ranks_out(job):
-    # PyTorch 2.14 splits only a group that is bound to a device.
-    dist.group.WORLD.bound_device_id = torch.device("cpu", 0)
     for _ in range(2):
         half = dist.split_group(split_ranks=[[0, 2], [1, 3]])
         gc.collect()

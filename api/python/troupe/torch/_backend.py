@@ -16,6 +16,7 @@ from torch._C import _distributed_c10d as c10d
 from torch.distributed import distributed_c10d
 
 from troupe.torch import _patches
+from troupe.torch._access import custom_group_with
 from troupe.torch._calls import Calls
 from troupe.torch._group import GroupSpec
 from troupe.torch._renumbering import renumber
@@ -29,6 +30,10 @@ class TroupeBackend(Calls, c10d.Backend):
     supports_splitting = True
     supports_shrinking = True
     supports_reconfigure = True
+    # PyTorch 2.14 recurses without end when it reads one of these from a subclass that leaves it out.
+    supports_coalescing = False
+    supports_time_estimate = False
+    supports_window = False
 
     # The name that the program asked for, by which the flight recorder files the calls.
     backend_name = "troupe"
@@ -36,6 +41,8 @@ class TroupeBackend(Calls, c10d.Backend):
     def __init__(self, spec: GroupSpec, *, join: bool = True) -> None:
         """Without `join`, the backend waits for no other rank, and has no members until `reconfigure`."""
         c10d.Backend.__init__(self, spec.rank, spec.size)
+        # In PyTorch 2.14, C++ keeps this Python object alive only once some group has registered it.
+        custom_group_with(self)
         _patches.apply_for_backend()
         self._spec = spec
         self._handle = f"troupe:{secrets.token_hex(16)}"

@@ -119,7 +119,8 @@ def _hide_gloos_name_from_ddp() -> None:
     @functools.wraps(original)
     def initialize(replica: Any, *arguments: Any, **keywords: Any) -> None:
         group = replica.process_group
-        backend = next(filter(None, _troupe_backends(group)), None)
+        backends = (served_by(group._get_backend(device)) for device in group._device_types)
+        backend = next(filter(None, backends), None)
         if backend is None or group.name() != "gloo":
             original(replica, *arguments, **keywords)
             return
@@ -160,7 +161,7 @@ def _attach_flight_recorder() -> None:
     def register(pg: dist.ProcessGroup, *arguments: Any, **keywords: Any) -> None:
         original(pg, *arguments, **keywords)
         # A recorder sees all of a group's calls, so it would repeat another backend's own entries.
-        if served_by(pg) and all(_troupe_backends(pg)):
+        if served_by(pg) and all(served_by(pg._get_backend(device)) for device in pg._device_types):
             _recorders[pg] = vars(c10d)["FlightRecorderHook"].attach(pg)
 
     vars(distributed_c10d)["_register_pg_in_world"] = register
@@ -173,8 +174,3 @@ def _record_calls_of(shrunk: dist.ProcessGroup) -> None:
             distributed_c10d.BackendConfig(dist.Backend("troupe")),
             dist.get_process_group_ranks(shrunk),
         )
-
-
-def _troupe_backends(group: dist.ProcessGroup) -> list[Any]:
-    """Returns Troupe's backend for each of the group's devices, or None where the device has another."""
-    return [served_by(group._get_backend(device)) for device in group._device_types]
