@@ -102,7 +102,7 @@ def test_a_lazily_conjugated_tensor_counts_by_its_values(job):
 
 
 @pytest.mark.skipif(
-    "2.14" <= torch.__version__ < "2.15", reason="this PyTorch keeps the call from Python backends"
+    "2.14" <= torch.__version__ < "2.16", reason="this PyTorch keeps the call from Python backends"
 )
 @on_ranks(2)
 def test_gather_into_one_tensor(job):

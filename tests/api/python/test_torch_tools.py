@@ -88,7 +88,7 @@ def test_the_nan_check_refuses_a_nan(job):
 
 def recorded_calls(name):
     """Returns the shapes of each recorded call's inputs, and whether the call has finished."""
-    arguments = {"backend": name} if torch.__version__ >= "2.16" else {}
+    arguments = {"backend": name} if torch.__version__ >= "2.15" else {}
     trace = pickle.loads(torch._C._distributed_c10d._dump_fr_trace(**arguments))
     return [(entry["input_sizes"], entry["retired"]) for entry in trace["entries"]]
 

@@ -44,6 +44,7 @@ def apply_for_backend() -> None:
     # PyTorch's wrapper answers these itself, as if the call were running for ever and could not fail.
     unforwarded = ["is_success", "exception"]
     if torch.__version__ < "2.16":
+        _skip_splits_without_this_rank()
         unforwarded += ["is_completed", "result", "source_rank", "_source_rank"]
     for name in unforwarded:
         _forward_to_python_work(name)
@@ -151,8 +152,24 @@ def _correct_ranks_of_shrunk_groups() -> None:
     distributed_c10d._finalize_shrunk_group = finalize  # type: ignore[assignment]
 
 
+def _skip_splits_without_this_rank() -> None:
+    """PyTorch crashes when a Python backend answers that a split leaves this rank out, so it must not ask."""
+    original: Any = dist.ProcessGroup.split_group
+
+    def split_group(group: dist.ProcessGroup, ranks: list[int], *arguments: Any, **keywords: Any) -> Any:
+        devices = keywords.get("device_types") or group._device_types
+        others = [device for device in devices if not served_by(group._get_backend(device))]
+        if group.rank() not in ranks and others != devices:
+            if not others:
+                return None
+            keywords["device_types"] = others
+        return original(group, ranks, *arguments, **keywords)
+
+    dist.ProcessGroup.split_group = split_group  # type: ignore[assignment, method-assign]
+
+
 def _attach_flight_recorder() -> None:
-    """Before 2.16, PyTorch expects each backend to record its own calls."""
+    """PyTorch 2.14 expects each backend to record its own calls."""
     if hasattr(distributed_c10d, "_maybe_attach_flight_recorder"):
         return
     original: Any = vars(distributed_c10d)["_register_pg_in_world"]
