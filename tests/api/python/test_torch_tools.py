@@ -95,6 +95,7 @@ def recorded_calls(name):
 
 def check_flight_recorder(job, name):
     job.join(name)
+    name = dist.group.WORLD._get_backend(torch.device("cpu")).name()
     dist.all_reduce(torch.ones(3))
     if job.rank == 0:
         dist.all_reduce(torch.ones(5), async_op=True)

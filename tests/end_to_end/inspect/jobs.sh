@@ -38,7 +38,7 @@ test_names_a_late_rank_and_leaves_the_job_unharmed() {
 jobs gateways
 id program size ranks communicators holdups links
 rank pid presence
-id kind members ranks
+id name kind members ranks
 rank state error last_call unfinished calls
 call seconds waits_for"
   expect_status 0 troupe status --wait 30

@@ -18,6 +18,7 @@ from troupe.torch._group import GroupSpec
 from troupe.torch._registration import HAS_PYTHON_BACKENDS, register, spec_from
 
 _Gloo: Any = c10d.ProcessGroupGloo
+_GLOO_RECORDS_ITSELF = "gloo" in getattr(distributed_c10d, "_FR_SELF_RECORDING_BACKENDS", ())
 
 
 def replace_gloo() -> None:
@@ -29,7 +30,8 @@ def replace_gloo() -> None:
 class ProcessGroupGloo(TroupeBackend):
     """Takes the place of PyTorch's class of this name, for programs that construct one themselves."""
 
-    backend_name = "gloo"
+    # The flight recorder of PyTorch 2.15 ignores a backend named "gloo".
+    backend_name = "troupe" if _GLOO_RECORDS_ITSELF else "gloo"
 
     # Programs build Gloo's options with these. Troupe reads only the timeout and `enable_reconfigure`.
     _Options = _Gloo._Options
@@ -67,6 +69,8 @@ def _replace_in_this_process() -> None:
     for module in (c10d, distributed_c10d, dist):
         vars(module)["ProcessGroupGloo"] = ProcessGroupGloo
     dist.Backend._plugins["GLOO"] = dist.Backend._BackendPlugin(_create, extended_api=True)
+    if _GLOO_RECORDS_ITSELF:
+        distributed_c10d._FR_SELF_RECORDING_BACKENDS.discard("gloo")
 
 
 def _create(options: Any, _backend_options: object) -> TroupeBackend:
