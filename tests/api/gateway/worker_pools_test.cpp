@@ -59,6 +59,24 @@ class WorkerPools : public ModeTest {
     return results;
   }
 
+  void add_fast_and_slow_worker(int streams) {
+    for (const auto pause : {0ms, 3ms}) {
+      add_worker({.streams = streams, .hook = [pause](Message&, Producer&) {
+                    std::this_thread::sleep_for(pause);
+                    return true;
+                  }});
+    }
+  }
+
+  void check_streams_stay_apart(const LocalGateway& gateway, Number streams) {
+    for (Child& worker : workers_) worker.start();
+    for (Number first = 1; first < 10 * streams; first += 10) send_stream(gateway, first, first + 9);
+    Consumer consumer = gateway.consumer("out");
+    for (Number first = 1; first < 10 * streams; first += 10)
+      ASSERT_EQ(take_until_end(consumer), numbers(first, first + 9));
+    EXPECT_EQ(entity(gateway, "order").late, 0);
+  }
+
   const std::string name_ = unique_name();
   std::deque<Child> workers_;
 };
@@ -124,21 +142,19 @@ TEST_P(WorkerPools, SkipWhatAQueueHasOverwritten) {
   EXPECT_EQ(take(consumer, 4), numbers(97, 100));
 }
 
+// A worker that is slow to ask for its next stream may miss that stream and its end, so the workers need not
+// finish here.
 TEST_P(WorkerPools, KeepStreamsThatFollowEachOtherApart) {
-  for (const auto pause : {0ms, 3ms}) {
-    add_worker({.streams = 10, .hook = [pause](Message&, Producer&) {
-                  std::this_thread::sleep_for(pause);
-                  return true;
-                }});
-  }
+  add_fast_and_slow_worker(10);
   const LocalGateway gateway(pool(), name_);
-  for (Child& worker : workers_) worker.start();
-  for (Number first = 1; first < 100; first += 10) send_stream(gateway, first, first + 9);
-  Consumer consumer = gateway.consumer("out");
-  for (Number first = 1; first < 100; first += 10)
-    ASSERT_EQ(take_until_end(consumer), numbers(first, first + 9));
+  check_streams_stay_apart(gateway, 10);
+}
+
+TEST_P(WorkerPools, GiveEveryEndToEachWorkerThatTheOutputNeeds) {
+  add_fast_and_slow_worker(10);
+  const LocalGateway gateway(pool(", 'producers': 2"), name_);
+  check_streams_stay_apart(gateway, 10);
   for (Child& worker : workers_) EXPECT_TRUE(worker.passed());
-  EXPECT_EQ(entity(gateway, "order").late, 0);
 }
 
 TEST_P(WorkerPools, KeepStreamsApartThoughEachWorkerHasAQueueOfItsOwn) {
