@@ -5,6 +5,8 @@ import os
 import sys
 import threading
 import time
+import warnings
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
@@ -117,6 +119,17 @@ def test_a_failure_that_nobody_waited_for_is_a_warning_at_the_end(job):
         time.sleep(0.3)
     with pytest.warns(match="no call has reported this error"):
         dist.destroy_process_group()
+
+
+@on_ranks(2)
+def test_a_failure_that_was_reported_is_no_warning_at_the_end(job):
+    if job.rank == 0:
+        dist.group.WORLD.set_timeout(timedelta(seconds=0.2))
+        with fails("timeout", "rank 1", [1]):
+            dist.all_reduce(torch.ones(1))
+        warnings.simplefilter("error")
+        dist.destroy_process_group()
+    job.meet("destroyed")
 
 
 def give_up_during(job, call):

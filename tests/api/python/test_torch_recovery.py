@@ -3,6 +3,7 @@
 import os
 import signal
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 import torch
@@ -10,7 +11,7 @@ import torch.distributed as dist
 from torch.nn.parallel import DistributedDataParallel
 
 from ranks import needs_backend, on_ranks
-from support import fails
+from support import eventually, fails
 
 pytestmark = needs_backend
 KILLED = -signal.SIGKILL
@@ -33,10 +34,10 @@ def kill(job, victim, group=None):
         members(job, group)
 
 
-def reconfigure(job, uuid, ranks, seconds=100):
-    job.store.set(f"handle/{uuid}/{job.rank}", dist._get_reconfigure_handle())
+def reconfigure(job, uuid, ranks, group=None):
+    job.store.set(f"handle/{uuid}/{job.rank}", dist._get_reconfigure_handle(group))
     handles = [job.store.get(f"handle/{uuid}/{rank}").decode() for rank in ranks]
-    dist._reconfigure(uuid, handles, timeout=timedelta(seconds=seconds)).wait()
+    dist._reconfigure(uuid, handles, group=group, timeout=timedelta(seconds=100)).wait()
 
 
 def join_alone(job):
@@ -81,6 +82,56 @@ def test_a_rank_that_is_only_stuck_can_be_dropped(job):
         dist.shrink_group([1])
         assert members(job) == [0, 2]
     job.meet("shrunk")
+
+
+@on_ranks(4, exits={0: KILLED, 2: KILLED})
+def test_a_rank_that_is_lost_before_it_shrinks_is_named_by_its_old_number(job):
+    model = DistributedDataParallel(torch.nn.Linear(1, 1))
+    job.meet("wrapped")
+    if job.rank == 0:
+        os.kill(os.getpid(), signal.SIGKILL)
+    with pytest.raises(RuntimeError, match="rank 0 died"):
+        model(torch.ones(1)).backward()
+    with fails("peer_lost", "rank 0 died", [0]):
+        dist.barrier()
+    job.meet("failed", [1, 2, 3])
+    if job.rank == 2:
+        os.kill(os.getpid(), signal.SIGKILL)
+    dist.group.WORLD.set_timeout(timedelta(seconds=3))
+    with fails("timeout", "global rank 2", [2]):
+        dist.shrink_group([0])
+    dist.group.WORLD.set_timeout(timedelta(seconds=100))
+    dist.shrink_group([0, 2])
+    assert members(job) == [1, 3]
+
+
+@on_ranks(3, join=False, exits={1: KILLED})
+def test_shrinking_does_not_wait_for_the_frozen_rank_that_it_drops(job):
+    os.environ["TROUPE_PEER_TIMEOUT"] = "1000"
+    job.join(seconds=1000)
+    members(job)
+    if job.rank == 1:
+        job.store.set("process", str(os.getpid()))
+        job.meet("joined")
+        os.kill(os.getpid(), signal.SIGSTOP)
+    job.meet("joined")
+    frozen = int(job.store.get("process"))
+    eventually(lambda: "(stopped)" in Path(f"/proc/{frozen}/status").read_text())
+    dist.shrink_group([1])
+    assert members(job) == [0, 2]
+    if job.rank == 0:
+        os.kill(frozen, signal.SIGKILL)
+
+
+@on_ranks(3, exits={2: KILLED})
+def test_a_reconfigured_subgroup_keeps_its_global_ranks(job):
+    group = dist.new_group([1, 2])
+    if job.rank > 0:
+        reconfigure(job, 1, [2, 1], group)
+        assert members(job, group) == dist.get_process_group_ranks(group) == [2, 1]
+        kill(job, 2, group)
+        with fails("peer_lost", "global rank 2", [2]):
+            dist.barrier(group)
 
 
 @on_ranks(4, join=False, exits={0: KILLED})

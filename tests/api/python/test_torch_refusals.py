@@ -36,9 +36,8 @@ def test_a_peer_hears_at_once_why_a_call_was_refused(job):
         if job.rank == 1:
             with pytest.raises((ValueError, RuntimeError), match=text):
                 call(group)
-        else:
-            with fails("mismatch", f"rank 1's arguments were refused: .*{text}", [1]):
-                dist.all_reduce(torch.ones(2), group=group)
+        with fails("mismatch", f"rank 1's arguments were refused: .*{text}", [1]):
+            dist.all_reduce(torch.ones(2), group=group)
         job.meet(text)
 
 

@@ -16,7 +16,7 @@ from torch._C import _distributed_c10d as c10d
 from torch.distributed import distributed_c10d
 
 from troupe.torch import _patches
-from troupe.torch._access import custom_group_with
+from troupe.torch._access import custom_group_with, served_by
 from troupe.torch._calls import Calls
 from troupe.torch._group import GroupSpec
 from troupe.torch._renumbering import renumber
@@ -45,8 +45,11 @@ class TroupeBackend(Calls, c10d.Backend):
         custom_group_with(self)
         _patches.apply_for_backend()
         self._spec = spec
-        self._handle = f"troupe:{secrets.token_hex(16)}"
-        self._options = c10d.Backend.Options(self.backend_name, spec.timeout)
+        # A subgroup's handle ends with the global rank, so that errors can still name it after reconfiguring.
+        global_rank = spec.global_ranks[spec.rank] if spec.global_ranks else ""
+        self._handle = f"troupe:{secrets.token_hex(16)}:{global_rank}"
+        self._options = self._new_options()
+        self._options._timeout = spec.timeout
         self._options.global_ranks_in_group = spec.global_ranks
         if join:
             self._join(spec)
@@ -78,19 +81,17 @@ class TroupeBackend(Calls, c10d.Backend):
 
     def shrink(self, excluded: list[int], flags: int = 0, options: Any = None) -> TroupeBackend:
         """Only the remaining ranks call this. They meet through the store, since the others may be dead."""
-        old = self.joined_group()
-        old.superseded = True
         if flags & _ABORT_BEFORE_SHRINKING:
             self.abort()
-        remaining = [rank for rank in range(old.size) if rank not in excluded]
+        remaining = [rank for rank in range(self._spec.size) if rank not in excluded]
         store = dist.PrefixStore(f"troupe/without/{'-'.join(map(str, excluded))}", self._spec.store)
-        spec = self._subgroup(
-            remaining, store, options._timeout if options else self._spec.timeout, self._spec.name
-        )
+        timeout = options._timeout if options else self._spec.timeout
+        shrunk = self.from_spec(self._subgroup(remaining, store, timeout, self._spec.name))
         if not self._spec.global_ranks:
-            # The result becomes the default group, so its ranks are the new global ranks.
-            spec.global_ranks = []
-        return self.from_spec(spec)
+            # The result becomes the default group, so from now on its ranks are the global ranks.
+            shrunk._set_global_ranks([])
+        self._abandon_group()
+        return shrunk
 
     def get_reconfigure_handle(self) -> str:
         return self._handle
@@ -99,18 +100,17 @@ class TroupeBackend(Calls, c10d.Backend):
         """Replaces the group's members with those whose handles are given. Waits for them all."""
         handles = sorted(options.handles) if isinstance(options.handles, set) else options.handles
         self._check_handles(handles)
-        if self._group:
-            self._cancel_leaving()
-            self._group.abandon()
-            self._group = None
+        self._abandon_group()
         rank, size = handles.index(self._handle), len(handles)
-        spec = dataclasses.replace(self._spec, rank=rank, size=size, global_ranks=[])
+        suffixes = [handle.rpartition(":")[2] for handle in handles]
+        global_ranks = list(map(int, suffixes)) if all(map(str.isdecimal, suffixes)) else []
+        spec = dataclasses.replace(self._spec, rank=rank, size=size, global_ranks=global_ranks)
         store = dist.PrefixStore(f"troupe/reconfigure/{options.uuid}", spec.store)
         self._join(dataclasses.replace(spec, store=store, timeout=options.timeout or spec.timeout))
         self._spec = spec
         self.set_timeout(spec.timeout)
         renumber(self, rank, size)
-        self._update_default_group()
+        self._set_global_ranks(global_ranks)
         work = Work(self.joined_group(), [], [])
         work.wait()
         return work
@@ -141,8 +141,24 @@ class TroupeBackend(Calls, c10d.Backend):
         if self._handle not in handles:
             raise ValueError("reconfigure: this rank's own handle is not among the handles")
 
-    def _update_default_group(self) -> None:
-        """Keeps `get_process_group_ranks` and its like right, if this backend serves the default group."""
-        default = dist.group.WORLD
-        if default and any(default._get_backend(device) is self for device in default._device_types):
-            distributed_c10d._world.pg_group_ranks[default] = {rank: rank for rank in range(self._spec.size)}
+    def _new_options(self) -> c10d.Backend.Options:
+        return c10d.Backend.Options(self.backend_name)
+
+    def _abandon_group(self) -> None:
+        """Leaves without waiting for the other ranks, since some may be frozen."""
+        if self._group:
+            self._cancel_leaving()
+            self._group.abandon()
+            self._group = None
+
+    def _set_global_ranks(self, global_ranks: list[int]) -> None:
+        """Keeps errors right, and also `get_process_group_ranks` and its like."""
+        self._spec.global_ranks = self.joined_group().global_ranks = global_ranks
+        self._options.global_ranks_in_group = global_ranks
+        mappings = distributed_c10d._world.pg_group_ranks
+        for group in [group for group in mappings if served_by(group) is self]:
+            mappings[group] = self.rank_mapping()
+
+    def rank_mapping(self) -> dict[int, int]:
+        """Maps each member's global rank to its rank in the group."""
+        return {member: rank for rank, member in enumerate(self._spec.global_ranks or range(self._spec.size))}

@@ -54,7 +54,7 @@ class Group:
         # The error of a call that nobody waited for, unless the program has been given another since.
         self.unreported: Error | None = None
         # Whether the program has recovered from this group's failure, and so needs no warning about it.
-        self.superseded = False
+        self._superseded = False
         self._explained: dict[tuple[ErrorCode, tuple[int, ...]], Error | None] = {}
 
     def explain(self, error: Error) -> BackendError:
@@ -75,7 +75,8 @@ class Group:
     def close(self) -> None:
         """Leaves the group. An error is only a warning, since raising would leave PyTorch half shut down."""
         # A send has no deadline until it is waited for, which closing does.
-        limit = threading.Timer(self.timeout, self.world.abort) if self.pending else None
+        seconds = min(self.timeout, threading.TIMEOUT_MAX)
+        limit = threading.Timer(seconds, self.world.abort) if self.pending else None
         if limit:
             limit.daemon = True
             # No thread can start once the interpreter exits, but then the calls have had their time already.
@@ -84,7 +85,8 @@ class Group:
         try:
             self.world.close()
         except Error as error:
-            self.unreported = self.unreported or error
+            if (error.code, error.culprits) not in self._explained:
+                self.unreported = self.unreported or error
         finally:
             if limit:
                 limit.cancel()
@@ -94,7 +96,7 @@ class Group:
 
     def abandon(self) -> None:
         """Leaves the group without waiting, for one that replaces it."""
-        self.superseded = True
+        self._superseded = True
         if any(not work.is_completed() for work in list(self.pending)):
             self.world.abort()
         # Closing, unlike aborting, lets slower ranks finish the calls that this rank has finished.
@@ -102,7 +104,7 @@ class Group:
 
     def _warn_of_unreported_error(self) -> None:
         error, self.unreported = self.unreported, None
-        if error is None or self.superseded or error.code == ErrorCode.cancelled:
+        if error is None or self._superseded or error.code == ErrorCode.cancelled:
             return
         if (error.code, error.culprits) != (ErrorCode.aborted, (self.rank,)):
             warnings.warn(f"no call has reported this error: {self.explain(error)}", stacklevel=1)

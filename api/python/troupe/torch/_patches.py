@@ -143,9 +143,8 @@ def _correct_ranks_of_shrunk_groups() -> None:
     def finalize(info: Any, excluded: set[int], backend: Any, *flags: int) -> dist.ProcessGroup:
         if not served_by(backend):
             return original(info, excluded, backend, *flags)
-        new = backend.options.global_ranks_in_group or range(backend.size())
         group = original(info, excluded, backend, *flags)
-        distributed_c10d._world.pg_group_ranks[group] = {member: rank for rank, member in enumerate(new)}
+        distributed_c10d._world.pg_group_ranks[group] = backend.rank_mapping()
         _record_calls_of(group)
         return group
 

@@ -26,11 +26,13 @@ class Refusals:
         self._store = store
         self._rank = rank
         self._count = 0
+        self._reason = ""
         # This replaces what an earlier group of the same name may have left.
         store.set(_key(rank), "0:")
 
     def post(self, reason: Exception) -> None:
         self._count += 1
+        self._reason = str(reason)
         # The store's host may have died, and the peers must hear of the refusal even so.
         with contextlib.suppress(RuntimeError):
             self._store.set(_key(self._rank), f"{self._count}:{reason}")
@@ -41,12 +43,16 @@ class Refusals:
         """Returns the refusal that caused `error`, or else `error` itself."""
         if error.code not in (ErrorCode.mismatch, ErrorCode.aborted):
             return error
+        records = {self._rank: (self._count, self._reason)}
         with contextlib.suppress(RuntimeError):
             for rank in set(error.culprits) - {self._rank}:
                 count, reason = self._store.get(_key(rank)).decode().split(":", 1)
-                if int(count) > self._count:
-                    return Error(f"rank {rank}'s arguments were refused: {reason}", error.code, [rank])
-        return error
+                records[rank] = int(count), reason
+        counts = {rank: count for rank, (count, _) in records.items()}
+        rank = max(counts, key=counts.__getitem__)
+        if counts[rank] == min(counts.values()):
+            return error
+        return Error(f"rank {rank}'s arguments were refused: {records[rank][1]}", error.code, [rank])
 
 
 def _key(rank: int) -> str:

@@ -56,6 +56,9 @@ class ProcessGroupGloo(TroupeBackend):
             GroupSpec(store, rank, size, timeout, "ProcessGroupGloo"), join=not enable_reconfigure
         )
 
+    def _new_options(self) -> Any:
+        return self._Options()
+
     def _set_default_timeout(self, timeout: timedelta) -> None:
         self.set_timeout(timeout)
 
