@@ -61,7 +61,8 @@ lint_python() {
   "$tools/ruff" check --no-cache
   "$tools/mypy" --cache-dir "$python_dir/mypy" --python-executable "$python_dir/newest/bin/python"
   build_wheel
-  run-clang-tidy-22 -p "$wheel_build_dir" -j "$jobs" -quiet api/python/native
+  # The sources of the extension are compiled in batches, which are named after its target.
+  run-clang-tidy-22 -p "$wheel_build_dir" -j "$jobs" -quiet /_native.dir/
 }
 
 format_python() {
