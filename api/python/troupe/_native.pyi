@@ -143,7 +143,7 @@ class RootInfo:
     def text(self) -> str: ...
 
 class KeyPair:
-    """Private. A fresh pair of keys for libsodium's sealed box."""
+    """Not public. A fresh pair of keys for libsodium's sealed box."""
 
     def __init__(self) -> None: ...
     @property
@@ -152,18 +152,18 @@ class KeyPair:
         """Returns None unless the box was sealed to this pair."""
 
 def seal(text: bytes, public_key: bytes) -> bytes | None:
-    """Private. Returns None if the key is not valid."""
+    """Not public. Returns None if the key is not valid."""
 
 def allowed_addresses() -> tuple[list[str], bool]:
-    """Private. This host's addresses, as in "192.0.2.1/24", and whether a variable has chosen them."""
+    """Not public. This host's addresses, as in "192.0.2.1/24", and whether a variable has chosen them."""
 
 def start_root(spans_hosts: bool, timeout: float) -> str:
-    """Private. Starts the server at which ranks meet, and returns its invitation."""
+    """Not public. Starts the server at which ranks meet, and returns its invitation."""
 
 def join_root(
     invitation: str, hosts: list[str], rank: int, size: int, timeout: float, name: str
 ) -> Communicator:
-    """Private. Joins at that server, which is dialled on its Unix socket and then at each of `hosts`."""
+    """Not public. Joins at that server, which is dialled on its Unix socket and then at each of `hosts`."""
 
 class Received:
     """The result of `recv`: the rank that sent the message, and its number of items."""

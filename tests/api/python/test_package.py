@@ -87,7 +87,8 @@ def test_the_stubs_name_what_the_extension_has():
 
     stubs = ast.parse((PACKAGE / "_native.pyi").read_text())
     classes = {node.name: node.body for node in stubs.body if isinstance(node, ast.ClassDef)}
-    assert public(classes) == public(dir(troupe._native))
+    functions = {node.name for node in stubs.body if isinstance(node, ast.FunctionDef)}
+    assert public(classes) | public(functions) == public(dir(troupe._native))
     assert public(classes) - {"DataType", "Span"} | {"Error"} == set(troupe.__all__)
 
     def compare(body, real):
