@@ -89,7 +89,8 @@ def test_the_stubs_name_what_the_extension_has():
     classes = {node.name: node.body for node in stubs.body if isinstance(node, ast.ClassDef)}
     functions = {node.name for node in stubs.body if isinstance(node, ast.FunctionDef)}
     assert public(classes) | public(functions) == public(dir(troupe._native))
-    assert public(classes) - {"DataType", "Span"} | {"Error"} == set(troupe.__all__)
+    internal = {"DataType", "KeyPair", "Span", "TensorBuffers", "TensorRules"}
+    assert public(classes) - internal | {"Error"} == set(troupe.__all__)
 
     def compare(body, real):
         declared = [node.name for node in body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
