@@ -95,6 +95,7 @@ def test_the_stubs_name_what_the_extension_has():
     def compare(body, real):
         declared = [node.name for node in body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
         declared += [node.targets[0].id for node in body if isinstance(node, ast.Assign)]
+        declared += [node.target.id for node in body if isinstance(node, ast.AnnAssign)]
         assert public(declared) == public(getattr(real, "__members__", vars(real))), real.__name__
         for node in body:
             if isinstance(node, ast.ClassDef):
