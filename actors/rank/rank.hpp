@@ -26,6 +26,7 @@
 namespace troupe {
 
 struct MemberStatus;
+struct RankActivity;
 
 /// Runs the life cycle by the table in fsm/rank_table.hpp. It passes each call, and the channel events that
 /// concern it, to one of its parts: Collectives, Messenger (sends and receives) or OneSided (puts and gets).
@@ -66,6 +67,7 @@ class Rank final : public ChannelOwner {
 
   // For the observer. `status` leaves `kind`, `members` and `name` empty, since only the observer knows them.
   [[nodiscard]] MemberStatus status() const;
+  [[nodiscard]] RankActivity activity() const;
   [[nodiscard]] const History& history() const { return history_; }
   [[nodiscard]] std::uint64_t communicator() const { return communicator_; }
   [[nodiscard]] const std::optional<Error>& failure() const { return failure_; }
