@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "messages/signature.hpp"
+#include "messages/wait_report.hpp"
 
 namespace troupe {
 
@@ -218,6 +219,6 @@ struct Departed {
 using Notice =
     std::variant<Greeting, Fault, CallProbe, ConfirmCall, CallConfirmed, Goodbye, BlockedBy, WindowExposed,
                  WindowAttached, WindowWithdrawn, OrderingMark, Heartbeat, Prepare, LeaderPromise, Propose,
-                 Accepted, Decide, Abandon, Departed, FlushNotes, Arrivals>;
+                 Accepted, Decide, Abandon, Departed, FlushNotes, Arrivals, WaitReport>;
 
 }  // namespace troupe

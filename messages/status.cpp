@@ -1,6 +1,6 @@
 #include "messages/status.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -18,18 +18,22 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MemberStatus, communicator, kind, members, ra
                                    unfinished, calls, name)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PathStatus, peer, interface, local_ip, remote_ip, state, streams,
                                    encrypted, rate, round_trip)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeadlockedRank, rank, calls)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Deadlock, cycle, held_up)
 // Written by hand, because the key "seats" is part of the protocol and differs from the field's name.
 void to_json(Json& json, const StatusReport& s) {
   json = {{"local_ranks", s.local_ranks},
           {"seats", s.communicators},
           {"paths", s.paths},
-          {"processes", s.processes}};
+          {"processes", s.processes},
+          {"deadlock", s.deadlock}};
 }
 void from_json(const Json& json, StatusReport& s) {
   read_field(json, "local_ranks", s.local_ranks);
   read_field(json, "seats", s.communicators);
   read_field(json, "paths", s.paths);
   read_field(json, "processes", s.processes);
+  read_field(json, "deadlock", s.deadlock);
 }
 
 namespace {
@@ -47,7 +51,18 @@ bool fits(const MemberStatus& member, int job_size) {
                              [size](const CallStatus& call) { return all_below(call.waits_for, size); });
 }
 
+bool fits(const Deadlock& deadlock, int job_size) {
+  return all_below(deadlock.held_up, job_size) &&
+         std::ranges::all_of(deadlock.cycle, [&](const DeadlockedRank& member) {
+           return all_below({member.rank}, job_size);
+         });
+}
+
 }  // namespace
+
+std::string describe(const DeadlockedRank& member) {
+  return fmt::format("rank {} waits in {}", member.rank, fmt::join(member.calls, ", and in "));
+}
 
 std::string socket_name(const RankIdentity& identity) {
   return fmt::format("{}{}-{}-{}-{:d}-", own_prefix(), identity.job, identity.rank, identity.size,
@@ -81,7 +96,7 @@ std::optional<StatusReport> decode_status(std::string_view text, int job_size) {
   try {
     auto report = Json::parse(text).get<StatusReport>();
     const bool is_valid =
-        all_below(report.local_ranks, job_size) &&
+        all_below(report.local_ranks, job_size) && fits(report.deadlock, job_size) &&
         std::ranges::all_of(report.communicators,
                             [&](const MemberStatus& member) { return fits(member, job_size); }) &&
         std::ranges::all_of(report.paths,

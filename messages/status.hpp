@@ -77,6 +77,26 @@ struct PathStatus {
   double round_trip = 0;
 };
 
+/// One rank of a deadlock, by its rank in the whole job, and descriptions of the first few calls that it
+/// waits in. These also name peers by their ranks in the job.
+struct DeadlockedRank {
+  int rank = 0;
+  std::vector<std::string> calls;
+
+  bool operator==(const DeadlockedRank&) const = default;
+};
+
+/// Ranks that have waited only for each other for the peer timeout.
+struct Deadlock {
+  /// In rising order of rank.
+  std::vector<DeadlockedRank> cycle;
+  /// The ranks that are not in the cycle, but wait for it, directly or through others.
+  std::vector<int> held_up;
+};
+
+/// Formats one rank of a deadlock, as in "rank 0 waits in recv from rank 1 (16 fp32, tag 7)".
+std::string describe(const DeadlockedRank& member);
+
 /// A process's whole answer.
 struct StatusReport {
   /// The ranks of the job that were started on this host, so that `troupe status` can tell which are missing.
@@ -85,6 +105,8 @@ struct StatusReport {
   std::vector<PathStatus> paths;
   /// For each rank of the job, a number that identifies its process in other jobs too.
   std::vector<std::uint64_t> processes{};
+  /// The deadlock that this process is part of, or is held up by. Its cycle is empty if there is none.
+  Deadlock deadlock{};
 };
 
 std::string encode(const StatusReport& report);

@@ -48,6 +48,9 @@ void to_json(Json& json, const Decide& notice) { json["decision"] = notice.decis
 void from_json(const Json& json, Decide& notice) { read_field(json, "decision", notice.decision); }
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Departed, ranks)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Arrivals, call, entered, absent)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Wait, kind, peer, tag, call)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CommunicatorWaits, id, first_member, size, departed, waits)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WaitReport, rank, version, communicators)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LiveJob, job, ranks)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hello, rank, size, strict, time_left, transports, machine, host, cpus,
                                    cpu_quota, cpu_quota_group, numa_node, selection, members_before_grow,

@@ -95,6 +95,7 @@ Inspector::Inspector(Loop& loop, const Network& network, const Settings& setting
       identity_(identity_of(network, settings)),
       trace_(settings.trace.empty() ? nullptr
                                     : std::make_unique<TraceFile>(loop.io(), settings.trace, identity_)),
+      deadlocks_(identity_.rank, identity_.size, settings.peer_timeout),
       socket_(loop.io(), identity_, [this] { return encode(report()); }) {}
 
 Inspector::~Inspector() = default;
@@ -112,6 +113,7 @@ Tracer* Inspector::on_join(Rank& rank, const std::vector<int>& members, const st
                   : is_joined_communicator(id) ? "joined"
                   : shrunk                     ? "shrunk"
                                                : "split";
+  deadlocks_.add(rank, members);
   if (trace_) observed.tracer = std::make_unique<Tracer>(*trace_, identity_.job, observed.status());
   return observed.tracer.get();
 }
@@ -142,6 +144,7 @@ void Inspector::on_failure(const Rank& rank) {
 }
 
 void Inspector::on_close(const Rank& rank) {
+  deadlocks_.remove(rank);
   ranks_.remove_if([&](const ObservedRank& observed) { return observed.rank.get() == &rank; });
   if (trace_) trace_->flush();
 }
@@ -155,6 +158,7 @@ StatusReport Inspector::report() const {
   }
   for (const ObservedRank& observed : ranks_) report.communicators.push_back(observed.status());
   report.paths = with_interface_names(network_.paths());
+  report.deadlock = deadlocks_.deadlock();
   return report;
 }
 

@@ -1,12 +1,13 @@
-// Makes a process's ranks visible from outside, in three ways. It answers the `troupe status` command on a
-// Unix socket, appends a rank's last calls to a log file when its communicator fails, and writes a timeline
-// of events to the file that TROUPE_TRACE names.
+// Makes a process's ranks visible from outside, in four ways. It answers the `troupe status` command on a
+// Unix socket, logs deadlocks, appends a rank's last calls to a log file when its communicator fails, and
+// writes a timeline of events to the file that TROUPE_TRACE names.
 #pragma once
 
 #include <atomic>
 #include <list>
 #include <memory>
 
+#include "actors/inspect/deadlock_monitor.hpp"
 #include "actors/inspect/rank_observer.hpp"
 #include "actors/inspect/status_socket.hpp"
 #include "actors/runtime/loop.hpp"
@@ -34,6 +35,12 @@ class Inspector final : public RankObserver {
   Tracer* on_join(Rank& rank, const std::vector<int>& members, const std::string& name) override;
   void on_shrink(const Rank& rank, std::uint64_t successor) override;
   void on_failure(const Rank& rank) override;
+  void on_heartbeat(const Rank& rank, Ports& ports, Clock::time_point now, Seconds interval) override {
+    deadlocks_.on_heartbeat(rank, ports, now, interval);
+  }
+  void on_wait_report(const Rank& rank, int peer, const WaitReport& report) override {
+    deadlocks_.on_report(rank, peer, report);
+  }
   void on_close(const Rank& rank) override;
 
   /// Whether a communicator has failed because a peer died, fell silent or was late. Safe on any thread.
@@ -53,6 +60,7 @@ class Inspector final : public RankObserver {
   std::unique_ptr<TraceFile> trace_;
   /// The rank actors between `on_join` and `on_close`, which these entries keep alive.
   std::list<ObservedRank> ranks_;
+  DeadlockMonitor deadlocks_;
   std::atomic<bool> has_missed_a_peer_ = false;
   StatusSocket socket_;
 };

@@ -5,15 +5,20 @@
 
 #include <cstdint>
 #include <string>
+#include <troupe/options.hpp>
 #include <vector>
+
+#include "messages/clock.hpp"
 
 namespace troupe {
 
+class Ports;
 class Rank;
 class Tracer;
+struct WaitReport;
 
-/// Implemented by the Inspector (inspector.hpp), which serves `troupe status` and writes traces and failure
-/// records. The rank calls these functions from its handlers, on the event loop.
+/// Implemented by the Inspector (inspector.hpp), which serves `troupe status`, finds deadlocks, and writes
+/// traces and failure records. The rank calls these functions from its handlers, on the event loop.
 class RankObserver {
  public:
   /// The rank starts to join its communicator. `rank` is not const, so that the observer can take an owning
@@ -26,6 +31,11 @@ class RankObserver {
   /// The communicator has failed. The rank still has its unfinished calls, so the observer can list them. It
   /// fails them after this returns.
   virtual void on_failure(const Rank& rank) = 0;
+  /// The rank sends its heartbeats, as it does every `interval`. The observer may send notices of its own on
+  /// the control links in `ports`.
+  virtual void on_heartbeat(const Rank& rank, Ports& ports, Clock::time_point now, Seconds interval) = 0;
+  /// The observer of the communicator's rank `peer` has sent this notice.
+  virtual void on_wait_report(const Rank& rank, int peer, const WaitReport& report) = 0;
   /// The rank has closed, and no longer uses its tracer. This may be called more than once.
   virtual void on_close(const Rank& rank) = 0;
 

@@ -1,4 +1,6 @@
-// The rank actor's functions that report on its state, for `troupe status`, the failure record and the trace.
+// The rank actor's functions that report on its state, for `troupe status`, the failure record, the trace and
+// deadlock detection.
+#include "actors/inspect/rank_activity.hpp"
 #include "actors/inspect/tracer.hpp"
 #include "actors/rank/membership/overlay.hpp"
 #include "actors/rank/rank.hpp"
@@ -6,6 +8,14 @@
 #include "messages/status.hpp"
 
 namespace troupe {
+namespace {
+
+// A grow's root waits for newcomers in a receive that no send can match. Programs cannot use its tag.
+bool awaits_newcomers(const Call& call) {
+  return call.signature.kind == CallKind::recv && call.signature.tag() < -1;
+}
+
+}  // namespace
 
 void Rank::record_transition(const fsm::Row<fsm::Rank>& row) {
   if (loop_.tracing()) log_transition(*this, row);
@@ -38,9 +48,7 @@ MemberStatus Rank::status() const {
       ++member.unfinished;
       return;
     }
-    // Programs cannot use negative tags. This receive is how a grow waits for newcomers on its root.
-    if (call.signature.kind == CallKind::recv && call.signature.tag() < 0)
-      return add(call, "grow, waiting for newcomers", {});
+    if (awaits_newcomers(call)) return add(call, "grow, waiting for newcomers", {});
     CallSummary summary = CallSummary::of(call);
     if (is_collective(call.signature.kind) && call.signature.call == 0) summary.signature.call = ++number;
     add(call, describe(summary), {awaited});
@@ -53,6 +61,31 @@ MemberStatus Rank::status() const {
   const Port* const port = port_blocking_close();
   add(*leave_calls_.front(), "close", {port == nullptr ? -1 : port->peer()});
   return member;
+}
+
+RankActivity Rank::activity() const {
+  RankActivity activity;
+  activity.collectives = checker_.begun();
+  activity.may_progress = join_call_ != nullptr || shrink_.call != nullptr;
+  bool is_oldest = true;
+  collectives_.for_each_call([&](Call& call, int awaited) {
+    if (!std::exchange(is_oldest, false)) return;
+    if (awaited < 0) activity.may_progress = true;
+    activity.waiting.push_back({CallSummary::of(call), awaited});
+  });
+  const auto visit = [&](Call& call, int awaited) {
+    const CallKind kind = call.signature.kind;
+    if (awaits_newcomers(call) || (kind != CallKind::send && !is_passive(kind))) activity.may_progress = true;
+    activity.waiting.push_back({CallSummary::of(call), awaited});
+  };
+  messenger_.for_each_call(visit);
+  one_sided_.for_each_call(visit);
+  if (const Port* const port = port_blocking_close(); port != nullptr && !leave_calls_.empty() && !failure_)
+    activity.close_awaits = port->peer();
+  for (const auto& port : ports_.created(Lane::control)) {
+    if (port->ended()) activity.departed.push_back(port->peer());
+  }
+  return activity;
 }
 
 }  // namespace troupe

@@ -15,6 +15,7 @@ void Rank::handle(const HeartbeatDue& /*message*/) {
   const bool has_failed = action == Action::report_failure;
   const std::optional<Error> silence = detector_.send_heartbeats(has_failed);
   if (silence && !has_failed) throw Error(*silence);
+  if (observer_ != nullptr) observer_->on_heartbeat(*this, ports_, now, detector_.interval());
   finish_message();
 }
 
@@ -23,6 +24,9 @@ void Rank::on_control_notice(const NoticeArrived& message) {
   if (std::holds_alternative<Goodbye>(message.notice)) ports_.on_goodbye(message.from.peer);
   detector_.on_notice(message);
   agreement_.on_notice(message.from.peer, message.notice);
+  if (const auto* report = std::get_if<WaitReport>(&message.notice);
+      report != nullptr && observer_ != nullptr)
+    observer_->on_wait_report(*this, message.from.peer, *report);
 }
 
 void Rank::handle(const Shrink& message) {

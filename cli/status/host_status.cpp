@@ -93,6 +93,7 @@ std::vector<JobStatus> group_by_job(const std::vector<RankQuery>& queries) {
     } else if (std::optional<StatusReport> report = decode_status(answer, identity.size)) {
       rank = {RankPresence::answers, connection.pid, std::move(report->communicators),
               std::move(report->paths)};
+      if (!report->deadlock.cycle.empty()) rank.deadlocks.push_back(std::move(report->deadlock));
       if (std::ssize(report->processes) == job.size) job.processes = std::move(report->processes);
       for (const int local : report->local_ranks) {
         if (!job.ranks.contains(local)) job.ranks.emplace(local, RankStatus());

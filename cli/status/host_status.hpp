@@ -37,6 +37,8 @@ struct RankStatus {
   std::vector<MemberStatus> communicators{};
   /// The rank's network paths to peers on other hosts, which users know as links.
   std::vector<PathStatus> paths{};
+  /// The deadlocks that the rank is part of, or is held up by. It has one at most, unless jobs were merged.
+  std::vector<Deadlock> deadlocks{};
 };
 
 /// A job that has at least one rank on this host.
@@ -96,6 +98,9 @@ struct WaitChain {
 };
 
 std::vector<WaitChain> wait_chains_of(const JobStatus& job);
+
+/// The deadlocks that the job's ranks have reported, each once. They may include ranks on other hosts.
+std::vector<Deadlock> deadlocks_of(const JobStatus& job);
 
 /// A table of the job's links to other hosts. It starts with two
 /// newlines, and is empty if there are no links. Its length is bounded however many there are.

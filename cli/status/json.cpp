@@ -44,6 +44,12 @@ OrderedJson json_of(int rank, const PathStatus& path) {
           {"round_trip_seconds", path.round_trip > 0 ? OrderedJson(path.round_trip) : OrderedJson()}};
 }
 
+OrderedJson json_of(const Deadlock& deadlock) {
+  OrderedJson cycle = OrderedJson::array();
+  for (const auto& [rank, calls] : deadlock.cycle) cycle.push_back({{"rank", rank}, {"calls", calls}});
+  return {{"cycle", cycle}, {"held_up", deadlock.held_up}};
+}
+
 OrderedJson json_of(const JobStatus& job) {
   OrderedJson json{{"id", fmt::format("{:08x}", job.id)},
                    {"program", job.program},
@@ -51,7 +57,8 @@ OrderedJson json_of(const JobStatus& job) {
                    {"ranks", OrderedJson::array()},
                    {"communicators", OrderedJson::array()},
                    {"holdups", OrderedJson::array()},
-                   {"links", OrderedJson::array()}};
+                   {"links", OrderedJson::array()},
+                   {"deadlocks", OrderedJson::array()}};
   for (const auto& [number, rank] : job.ranks)
     json["ranks"].push_back(
         {{"rank", number}, {"pid", pid_of(rank.pid)}, {"presence", name_of(rank.presence)}});
@@ -63,6 +70,7 @@ OrderedJson json_of(const JobStatus& job) {
   for (const auto& [number, rank] : job.ranks) {
     for (const PathStatus& path : rank.paths) json["links"].push_back(json_of(number, path));
   }
+  for (const Deadlock& deadlock : deadlocks_of(job)) json["deadlocks"].push_back(json_of(deadlock));
   return json;
 }
 

@@ -50,6 +50,12 @@ void absorb(JobStatus& whole, JobStatus part) {
       path.peer = numbers[path.peer];
       merged.paths.push_back(std::move(path));
     }
+    for (Deadlock& deadlock : rank.deadlocks) {
+      for (DeadlockedRank& member : deadlock.cycle) member.rank = numbers[member.rank];
+      for (int& each : deadlock.held_up) each = numbers[each];
+      std::ranges::sort(deadlock.cycle, {}, &DeadlockedRank::rank);
+      merged.deadlocks.push_back(std::move(deadlock));
+    }
   }
 }
 

@@ -116,9 +116,31 @@ std::string activity_of(const JobStatus& job, int number) {
   return "is in no call; its program is doing something else";
 }
 
-std::string describe_wait_chains(const JobStatus& job) {
+std::vector<int> cycle_ranks(const Deadlock& deadlock) {
+  std::vector<int> ranks;
+  ranks.reserve(deadlock.cycle.size());
+  for (const DeadlockedRank& member : deadlock.cycle) ranks.push_back(member.rank);
+  return ranks;
+}
+
+std::string describe_deadlock(const Deadlock& deadlock) {
+  std::string text = fmt::format("\nDeadlock of {}:", rank_list(cycle_ranks(deadlock)));
+  for (const DeadlockedRank& member : deadlock.cycle) text += "\n  " + printable(describe(member));
+  if (!deadlock.held_up.empty()) text += fmt::format("\nIt also holds up {}.", rank_list(deadlock.held_up));
+  return text;
+}
+
+std::string describe_waits(const JobStatus& job) {
   std::string text;
+  std::set<int> deadlocked;
+  for (const Deadlock& deadlock : deadlocks_of(job)) {
+    text += describe_deadlock(deadlock);
+    for (const DeadlockedRank& member : deadlock.cycle) deadlocked.insert(member.rank);
+    deadlocked.insert(deadlock.held_up.begin(), deadlock.held_up.end());
+  }
   for (const auto& [blocker, waiting] : wait_chains_of(job)) {
+    // The deadlock already explains these waits, and its account also covers other hosts.
+    if (std::ranges::includes(deadlocked, waiting)) continue;
     text += blocker
                 ? fmt::format("\nRank {} holds up {}. It {}.", *blocker, rank_list(waiting),
                               activity_of(job, *blocker))
@@ -151,8 +173,8 @@ std::string job_table(const JobStatus& job) {
   if (job.at_rendezvous) text += joining_table(job);
   for (const CommunicatorStatus& members : communicators_of(job)) text += communicator_table(job, members);
   text += links_table(job);
-  const std::string findings = describe_unanswered(job) +
-                               (job.at_rendezvous ? describe_missing_ranks(job) : describe_wait_chains(job));
+  const std::string findings =
+      describe_unanswered(job) + (job.at_rendezvous ? describe_missing_ranks(job) : describe_waits(job));
   return findings.empty() ? text : text + '\n' + findings;
 }
 

@@ -81,4 +81,21 @@ std::vector<WaitChain> wait_chains_of(const JobStatus& job) {
   return chains;
 }
 
+// Each rank may have heard of a different part of those that the cycle holds up.
+std::vector<Deadlock> deadlocks_of(const JobStatus& job) {
+  std::map<int, Deadlock> by_lowest_rank;
+  for (const auto& [number, rank] : job.ranks) {
+    for (const auto& [cycle, held_up] : rank.deadlocks) {
+      Deadlock& merged = by_lowest_rank.try_emplace(cycle.front().rank, Deadlock{cycle, {}}).first->second;
+      std::set<int> all(held_up.begin(), held_up.end());
+      all.insert(merged.held_up.begin(), merged.held_up.end());
+      merged.held_up.assign(all.begin(), all.end());
+    }
+  }
+  std::vector<Deadlock> deadlocks;
+  deadlocks.reserve(by_lowest_rank.size());
+  for (auto& [lowest, deadlock] : by_lowest_rank) deadlocks.push_back(std::move(deadlock));
+  return deadlocks;
+}
+
 }  // namespace troupe::cli

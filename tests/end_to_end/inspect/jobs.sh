@@ -1,23 +1,9 @@
 #!/usr/bin/env bash
 # What `troupe status` shows of running jobs.
-source "$(dirname "$0")/support.sh"
-need unshare
-
-# Abstract sockets belong to a network namespace, so in a new one the test sees and asks only its own jobs.
-if [[ ${2:-} != isolated ]]; then
-  isolate=(unshare --net)
-  ((EUID == 0)) || isolate+=(--map-root-user)
-  why=$("${isolate[@]}" true 2>&1) || skip "cannot make a network namespace here: $why"
-  exec "${isolate[@]}" bash "$0" "$1" isolated
-fi
+source "$(dirname "$0")/status_support.sh"
 export TROUPE_TRANSPORT=shm TROUPE_PEER_TIMEOUT=120
 
-status_has() { troupe status --json --wait "${patience:-30}" >status.json && holds status.json "$1"; }
-
 await_holdups() { eventually status_has ".jobs[0].holdups == $1"; }
-
-# Checks that a line of the output matches the pattern, with each run of spaces taken as one space.
-expect_line() { tr -s ' ' <out | grep -qE "^$1\$" || fail "no line is like: $1"; }
 
 status_sockets() { grep -o 'troupe-status-.*' /proc/net/unix | sort -u; }
 
@@ -36,7 +22,7 @@ test_names_a_late_rank_and_leaves_the_job_unharmed() {
   expect_equal "$(jq -r '., (.jobs[0] | ., .ranks[0], (.communicators[0] | ., (.ranks[0] | ., .calls[0]))) |
     keys_unsorted | join(" ")' status.json)" "\
 jobs gateways
-id program size ranks communicators holdups links
+id program size ranks communicators holdups links deadlocks
 rank pid presence
 id name kind members ranks
 rank state error last_call unfinished calls

@@ -13,6 +13,7 @@
 #include <map>
 #include <thread>
 #include <troupe/troupe.hpp>
+#include <utility>
 
 namespace {
 
@@ -72,6 +73,21 @@ void run_actions(const std::vector<std::string>& words) {
       {"send", [&](Text peer) { group().send(values, std::stoi(peer), 7).get(); }},
       {"recv", [&](Text peer) { group().recv(values, std::stoi(peer), 7).get(); }},
       {"listen", [&](Text peer) { receives.push_back(group().recv(values, std::stoi(peer), 8)); }},
+      {"finish",
+       [&](Text) {
+         for (auto& receive : std::exchange(receives, {})) receive.get();
+       }},
+      {"notify", [&](Text peer) { group().send(values, std::stoi(peer), 8).get(); }},
+      // Sends messages to this rank itself until the file exists.
+      {"work",
+       [&](Text path) {
+         for (std::vector<float> copy(values.size()); !std::filesystem::exists(path);) {
+           group().send(values, group().rank(), 9).get();
+           group().recv(copy, group().rank(), 9).get();
+           std::this_thread::sleep_for(std::chrono::milliseconds(20));
+         }
+       }},
+      {"swap", [&](Text) { std::swap(groups.front(), groups.back()); }},
       {"allocate", [&](Text) { window = group().allocate<float>(16).get(); }},
       {"wait", [&](Text peer) { group().channel(window, std::stoi(peer)).get().wait(3).get(); }},
       {"touch", [](Text path) { std::ofstream{path}.flush(); }},
