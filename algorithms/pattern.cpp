@@ -14,6 +14,10 @@ Pattern pattern_of(CallKind collective) {
     case CallKind::broadcast:
     case CallKind::send:
     case CallKind::recv: return Pattern::broadcast;
+    case CallKind::scan:
+    case CallKind::exclusive_scan:
+    case CallKind::probe:
+    case CallKind::matched_probe:
     case CallKind::shrink:
     case CallKind::channel:
     case CallKind::put:
@@ -27,9 +31,11 @@ Pattern pattern_of(CallKind collective) {
     case CallKind::split:
     case CallKind::grow:
     case CallKind::allocate: return Pattern::all_gather;
+    case CallKind::gatherv:
     case CallKind::gather: return Pattern::gather;
     case CallKind::reduce_scatter:
     case CallKind::reduce_scatterv: return Pattern::reduce_scatter;
+    case CallKind::scatterv:
     case CallKind::scatter: return Pattern::scatter;
     case CallKind::all_to_all:
     case CallKind::all_to_allv: return Pattern::all_to_all;

@@ -18,21 +18,68 @@
 
 namespace troupe {
 
+class StridedLayout;
+struct UserOperator;
+
 /// A call's input or output, which the caller owns. An algorithm sees it as numbered blocks, usually one for
 /// each rank.
-struct Buffer {
+struct CallBuffer {
   std::byte* data = nullptr;
   std::size_t bytes = 0;
   /// Each block's size and start, in elements. Both are null if the blocks are equal and contiguous.
   const std::size_t* counts = nullptr;
   const std::size_t* offsets = nullptr;
+  /// Null if the buffer is contiguous. Otherwise `data` is its first item, and all sizes and offsets are
+  /// those that it would have if it were packed.
+  const StridedLayout* layout = nullptr;
   /// The buffer holds only this rank's block, as the input of an all-gather does.
   bool single = false;
 };
 
+/// The pointers by which a receive or a message is kept in a TagIndex (actors/rank/messages/tag_index.hpp).
+template <class Node>
+struct TagLinks {
+  Node* next;
+  Node* previous;
+};
+
+/// What the program asks for in one call. The rank actor overwrites a few fields with its results.
+struct CallArguments {
+  [[nodiscard]] int tag() const { return signature.tag(); }
+  /// The size of what `count` and the buffers' blocks count.
+  [[nodiscard]] std::size_t unit_bytes() const {
+    return size_of(signature.type) * (reduces_items ? width : 1);
+  }
+
+  /// What the call is: its kind, element type, operator, root rank or tag, and so on. The caller may force an
+  /// algorithm by putting its id in `signature.plan`. When a collective begins, the rank sets
+  /// `signature.call` to its sequence number, and `signature.plan` to the chosen algorithm.
+  Signature signature;
+  /// The number of elements in the buffer or, for a call with a part for each rank, in the largest part.
+  std::size_t count = 0;
+  CallBuffer input;
+  CallBuffer output;
+  /// The other rank of a send, a receive or a one-sided call. In a receive or a probe, -1 means any rank.
+  /// When one of those has finished, it has its message's source here, its size in `count`, and its tag in
+  /// `signature`.
+  int peer = 0;
+  /// The id of the communicator that the call makes, if it is a split or a Shrink. Otherwise 0.
+  std::uint64_t new_communicator = 0;
+  Seconds timeout = never;
+  /// Set if `signature.op` is one of the two for user-defined operators.
+  const UserOperator* user_operator = nullptr;
+  /// The number of elements in one of the program's items, such as 2 for a complex number.
+  std::uint32_t width = 1;
+  /// The operator needs whole items: it is user-defined, `min_loc`, `max_loc`, or `prod` of complex numbers.
+  /// `count` and the buffers' blocks then count items and not elements, so that no chunk ends inside an item.
+  bool reduces_items = false;
+  /// The program gave `timeout`, for this call or for its communicator, so TROUPE_TIMEOUT has no effect.
+  bool timeout_is_argument = false;
+};
+
 /// One asynchronous operation: its arguments and, when finished, its result. The caller's future owns it. The
 /// rank actor uses it from the message that carries it until the actor calls `finish`.
-class Call {
+class Call : public CallArguments {
  public:
   Call() = default;
   Call(const Call&) = delete;
@@ -41,6 +88,9 @@ class Call {
   /// Completes the call, successfully unless `error` is set. The call may be destroyed at once, so the actor
   /// must not touch it again.
   virtual void finish() noexcept = 0;
+
+  /// Says that a receive has matched a message whose data has yet to come.
+  virtual void on_match() noexcept {}
 
   void fail(const Error& cause) {
     error = cause;
@@ -51,31 +101,30 @@ class Call {
   /// and not when the call starts, so that a quick call never reads the clock.
   Seconds waited(Clock::time_point now) { return stopwatch_.elapsed(now); }
 
-  /// What the call is: its kind, element type, operator, root rank or tag, and so on. The caller may force an
-  /// algorithm by putting its id in `signature.plan`. When a collective begins, the rank sets
-  /// `signature.call` to its sequence number, and `signature.plan` to the chosen algorithm.
-  Signature signature;
-  /// The number of elements in the buffer or, for a call with a part for each rank, in the largest part.
-  std::size_t count = 0;
-  Buffer input;
-  Buffer output;
-  /// The other rank of a send, a receive or a one-sided call. In a receive, -1 means any rank. A finished
-  /// receive has its message's source here, and the message's size in `count`.
-  int peer = 0;
-  /// The id of the communicator that the call makes, if it is a split or a Shrink. Otherwise 0.
-  std::uint64_t new_communicator = 0;
-  Seconds timeout = never;
   std::optional<Error> error;
   /// `error` is a failure of the whole communicator, and not only of this call.
   bool fatal = false;
-  /// The program gave `timeout`, for this call or for its communicator, so TROUPE_TIMEOUT has no effect.
-  bool timeout_is_argument = false;
   /// The pointers of the rank's intrusive lists of unfinished calls.
   Call* next = nullptr;
   Call* previous = nullptr;
 
+  /// For a receive or a probe that has no message yet, its place among those, from 1, and its links in their
+  /// index. Otherwise `posted_as` is 0.
+  std::uint64_t posted_as = 0;
+  TagLinks<Call> by_tag{};
+
  protected:
   ~Call() = default;
+
+  /// Makes a finished call ready to be started again.
+  void reset(const CallArguments& arguments) {
+    static_cast<CallArguments&>(*this) = arguments;
+    error.reset();
+    fatal = false;
+    next = nullptr;
+    posted_as = 0;
+    stopwatch_ = {};
+  }
 
  private:
   Stopwatch stopwatch_;
@@ -99,10 +148,16 @@ struct Start {
   Call* call = nullptr;
 };
 
-/// Cancels a receive that has no message yet, or a one-sided wait that has no signal yet. The call may have
-/// finished and been destroyed, so the rank only compares the pointer.
+/// Cancels a receive or a probe that has no message yet, or a one-sided wait that has no signal yet. The call
+/// may have finished and been destroyed, so the rank only compares the pointer.
 struct Cancel {
   const Call* call = nullptr;
+};
+
+/// Lets other receives match the message that the matched probe with this claim has set aside, if it has not
+/// been received.
+struct ReleaseClaim {
+  std::uint64_t claim = 0;
 };
 
 /// Says that the input of a tile is ready, so that the tile may run. A tile is one piece of a collective,

@@ -21,10 +21,11 @@ enum class FrameKind : std::uint8_t {
   turn_chunk,   // The sender has finished all earlier turns and calls.
   early_chunk,  // The sender has yet to finish an earlier turn, and may send frames of that after this one.
   // Point-to-point messages.
-  eager,     // A whole small message, sent without waiting for a matching receive.
-  envelope,  // Announces a message (request to send). The data follows after `clear`.
-  clear,     // Clear to send: the envelope numbered `signature.call` has matched a receive.
-  refund,    // The peer may send `signature.count` more bytes of eager messages.
+  eager,        // A whole small message, sent without waiting for a matching receive.
+  eager_batch,  // Several such messages that had to wait for credit, each as its Signature and payload.
+  envelope,     // Announces a message (request to send). The data follows after `clear`.
+  clear,        // Clear to send: the envelope numbered `signature.call` has matched a receive.
+  refund,       // The peer may send `signature.count` more bytes of eager messages.
   // Zero-copy collectives, whose buffers lie in windows (memory that peers can access directly).
   lent,    // The chunk is in the sender's window, and the payload is its WindowLocation.
   landed,  // The sender has already written the chunk into the receiver's output buffer.

@@ -40,6 +40,8 @@ std::string describe(const Signature& signature) {
   return fmt::format("{} #{}", name_of(signature.kind), signature.call);
 }
 
+std::string describe_tag(int tag) { return tag < 0 ? "any tag" : fmt::format("tag {}", tag); }
+
 Error mismatch_error(int rank, const Signature& signature, int other_rank, const Signature& other) {
   const bool in_order = rank < other_rank;
   const int low = in_order ? rank : other_rank;

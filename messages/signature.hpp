@@ -24,6 +24,8 @@ enum class CallKind : std::uint8_t {
   broadcast,
   all_reduce,
   reduce,
+  scan,
+  exclusive_scan,
   all_gather,
   all_gatherv,
   gather,
@@ -31,6 +33,8 @@ enum class CallKind : std::uint8_t {
   reduce_scatterv,
   scatter,
   all_to_all,
+  gatherv,
+  scatterv,
   all_to_allv,
   split,
   allocate,
@@ -39,6 +43,8 @@ enum class CallKind : std::uint8_t {
   // Messages between two ranks.
   send,
   recv,
+  probe,
+  matched_probe,
   // One-sided calls on a window. `channel` prepares a troupe::Channel, the handle through which a rank calls
   // `put`, `get`, `signal` and `wait` on one peer. `wait` waits for that peer's `signal`.
   channel,
@@ -54,7 +60,20 @@ constexpr bool is_collective(CallKind kind) { return kind < CallKind::send; }
 constexpr bool is_one_sided(CallKind kind) { return kind >= CallKind::channel; }
 /// Whether the call only waits for a peer to act. Such a call has no timeout by default, and is cancelled if
 /// the program drops the future of its result.
-constexpr bool is_passive(CallKind kind) { return kind == CallKind::recv || kind == CallKind::wait; }
+constexpr bool is_passive(CallKind kind) {
+  return (kind >= CallKind::recv && kind <= CallKind::matched_probe) || kind == CallKind::wait;
+}
+/// Whether a rank may know the sizes of only the parts that it sends or receives.
+constexpr bool has_local_counts(CallKind kind) {
+  return kind >= CallKind::gatherv && kind <= CallKind::all_to_allv;
+}
+
+// What a signature has in place of a built-in operator if the program has defined its own.
+inline constexpr ReduceOp user_ordered_op{0x80};
+inline constexpr ReduceOp user_commutative_op{0x81};
+
+/// A receive with this tag never matches. A `grow` uses one to learn when its communicator fails or closes.
+inline constexpr int unused_tag = -2;
 
 /// A program may split a collective into tiles, each of which runs as its own call once its input is ready.
 /// `whole` is a call that was not split.
@@ -67,7 +86,7 @@ struct Signature {
   /// count from 1.
   std::uint64_t call = 0;
   /// The number of elements in the buffer, or in each rank's part. In all_gatherv and reduce_scatterv, where
-  /// the parts differ, it is a hash of their counts. In all_to_allv no rank knows all the counts, so each
+  /// the parts differ, it is a hash of their counts. If the call `has_local_counts`, each
   /// frame has the count of its own part.
   std::uint64_t count = 0;
   /// A collective's root rank, a message's tag, or a signal's number.
@@ -83,6 +102,11 @@ struct Signature {
 
   [[nodiscard]] int root() const { return root_or_tag; }
   [[nodiscard]] int tag() const { return root_or_tag; }
+  /// For a message, the number of elements in one of the sender's items.
+  [[nodiscard]] std::uint32_t width() const { return plan > 0 ? plan : 1; }
+  /// For a matched probe, and for the receive that takes its message, a number that the two share. Otherwise
+  /// 0.
+  [[nodiscard]] std::uint64_t claim() const { return call; }
   // For a one-sided call. The offset is in bytes, within the peer's part of the window.
   [[nodiscard]] std::uint64_t window_id() const { return call; }
   [[nodiscard]] std::uint64_t window_offset() const { return count; }
@@ -98,6 +122,9 @@ std::string describe(const Signature& signature);
 inline std::string describe_type(const Signature& signature) {
   return describe(signature.type, signature.label);
 }
+
+/// Returns, for example, "tag 7" or "any tag".
+std::string describe_tag(int tag);
 
 /// Formats a list such as "rank 2" or "ranks 2, 5". After 16 ranks it ends, for example, with "and 40 more".
 std::string list_ranks(const std::vector<int>& ranks);

@@ -10,12 +10,17 @@
 
 namespace troupe {
 
+struct ItemType;
+
 /// A type's name in four bytes. A name of up to four characters, such as NumPy's ">f4", is stored as it is.
 /// Any other name is stored as a hash. `none` means that the DataType is the real type.
 enum class TypeLabel : std::uint32_t { none };
 
 /// Returns `none` for an empty name. Does not allocate.
 TypeLabel label_of(std::string_view type_name);
+
+/// The label of a C++ item type. A struct's has only its size, since its name may differ between programs.
+TypeLabel label_of(const ItemType& item);
 
 /// Describes a type for an error message, such as "fp32" or "complex64 (as fp32)". A hash is turned back into
 /// a name only for a fixed list of well-known types. Any other reads like "custom type 9c1185a5 (as byte)".

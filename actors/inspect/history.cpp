@@ -31,14 +31,21 @@ std::string describe(const CallSummary& summary) {
     case all_to_allv: return fmt::format("{} ({})", describe(call), data);
     case broadcast:
     case gather:
+    case gatherv:
+    case scatterv:
     case scatter: return fmt::format("{} ({}, root {})", describe(call), data, call.root());
     case all_reduce:
+    case scan:
+    case exclusive_scan:
     case reduce_scatter:
     case reduce_scatterv: return fmt::format("{} ({}, {})", describe(call), data, name_of(call.op));
     case reduce:
       return fmt::format("{} ({}, {}, root {})", describe(call), data, name_of(call.op), call.root());
     case send: return fmt::format("send to {} ({}, tag {})", peer, data, call.tag());
-    case recv: return fmt::format("recv from {} ({}, tag {})", peer, data, call.tag());
+    case recv: return fmt::format("recv from {} ({}, {})", peer, data, describe_tag(call.tag()));
+    case probe:
+    case matched_probe:
+      return fmt::format("{} from {} ({})", name_of(call.kind), peer, describe_tag(call.tag()));
     case channel: return fmt::format("channel to {} (window {})", peer, call.window_id());
     case put: return fmt::format("put to {} ({}, window {})", peer, data, call.window_id());
     case get: return fmt::format("get from {} ({}, window {})", peer, data, call.window_id());

@@ -91,12 +91,14 @@ void Rank::start_point_to_point(Call& call) {
     refuse(call);
   } else if (kind == CallKind::send) {
     messenger_.send(call);
-  } else if (kind == CallKind::recv) {
+  } else if (!is_one_sided(kind)) {
     messenger_.receive(call);
   } else {
-    one_sided_.start(call);
+    start_one_sided(call);
   }
 }
+
+void Rank::start_one_sided(Call& call) { one_sided_.start(call); }
 
 void Rank::handle(const Cancel& message) {
   if (accepts_traffic()) cancel(message.call);
@@ -106,6 +108,11 @@ void Rank::handle(const Cancel& message) {
 void Rank::cancel(const Call* call) {
   messenger_.cancel(call);
   one_sided_.cancel(call);
+}
+
+void Rank::handle(const ReleaseClaim& message) {
+  if (accepts_traffic()) messenger_.release_claim(message.claim);
+  finish_message();
 }
 
 void Rank::handle(const CommitTile& message) {

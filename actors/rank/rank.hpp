@@ -44,6 +44,7 @@ class Rank final : public ChannelOwner {
   void handle(const Join& message);
   [[gnu::flatten]] void handle(const Start& message);
   void handle(const Cancel& message);
+  void handle(const ReleaseClaim& message);
   void handle(const CommitTile& message);
   void handle(const AddWindow& message);
   void handle(const RemoveWindow& message);
@@ -107,7 +108,8 @@ class Rank final : public ChannelOwner {
 
   // These are not inlined, to keep them out of the two `flatten` handlers that a small collective runs
   // through.
-  [[gnu::noinline]] void start_point_to_point(Call& call);
+  [[gnu::flatten, gnu::noinline]] void start_point_to_point(Call& call);
+  [[gnu::noinline]] void start_one_sided(Call& call);
   [[gnu::noinline]] void run_done_action(Action action);
   [[gnu::noinline]] void start_ticking();
   /// Completes a call with the communicator's error, or with ErrorCode::closed if it has none.

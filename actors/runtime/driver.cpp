@@ -1,5 +1,7 @@
 #include "actors/runtime/driver.hpp"
 
+#include <algorithm>
+
 #include "platform/os/cpu_hints.hpp"
 #include "platform/os/system.hpp"
 
@@ -11,6 +13,25 @@ using namespace std::chrono_literals;
 constexpr auto io_interval = 50us;
 constexpr auto check_interval = 1ms;
 constexpr auto time_before_parking = 100ms;
+// About the time that a caller needs to wake up and take the loop.
+constexpr auto handover_time = 50us;
+
+bool any_finished(std::span<CallState* const> calls) {
+  return std::ranges::any_of(calls, &CallState::is_finished);
+}
+
+bool all_have(std::span<CallState* const> calls, unsigned flags) {
+  return std::ranges::all_of(calls, [flags](const CallState* call) { return call->has(flags); });
+}
+
+// The mark of a long wait stays on the calls, because some programs wait in many short slices.
+bool are_idle(std::span<CallState* const> calls, Clock::time_point long_at) {
+  if (!all_have(calls, CallState::unmatched)) return false;
+  if (all_have(calls, CallState::long_wait)) return true;
+  if (Clock::now() < long_at) return false;
+  for (CallState* const call : calls) call->set(CallState::long_wait);
+  return true;
+}
 
 }  // namespace
 
@@ -35,9 +56,20 @@ Driver::~Driver() {
   progress_thread_.join();
 }
 
-void Driver::notify_waiters() {
+void Driver::announce_release() {
   const std::scoped_lock lock(mutex_);
-  handover_.notify_all();
+  for (Sleeper* const sleeper : sleepers_) {
+    if (!sleeper->is_idle) sleeper->wakeup.notify_one();
+  }
+  released_.notify_one();
+}
+
+void Driver::wake_sleepers() {
+  const std::scoped_lock lock(mutex_);
+  for (Sleeper* const sleeper : sleepers_) {
+    if (any_finished(sleeper->calls) || (sleeper->is_idle && !all_have(sleeper->calls, CallState::unmatched)))
+      sleeper->wakeup.notify_one();
+  }
 }
 
 void Driver::wake_progress_thread() {
@@ -69,9 +101,7 @@ bool Driver::spin(const WaitLimits& limits, Seconds timeout, Done done) {
 
 // The slow part of a wait, after the first burst: spins, then yields, then sleeps, as `limits` says.
 template <class Done>
-void Driver::drive(const WaitLimits& limits, Seconds timeout, Done done) {
-  if (timeout <= 0s) return;
-  const Clock::time_point deadline = deadline_after(timeout);
+void Driver::drive(const WaitLimits& limits, Clock::time_point deadline, Done done) {
   Clock::time_point last_traffic = Clock::now();
   Clock::time_point last_io = last_traffic;
   std::uint64_t traffic = loop_.traffic();
@@ -89,46 +119,101 @@ void Driver::drive(const WaitLimits& limits, Seconds timeout, Done done) {
       std::this_thread::yield();
     }
     if (done() || now >= deadline) return;
-  } while (!spin(limits, timeout, done));
+  } while (!spin(limits, never, done));
 }
 
-bool Driver::wait_for_loop(const std::atomic<bool>& finished, Seconds& timeout) {
-  if (timeout <= 0s) return false;
-  const Clock::time_point deadline = deadline_after(timeout);
+bool Driver::wait_for_loop(Calls calls, Clock::time_point deadline, Clock::time_point long_at) {
+  Sleeper self{calls};
   std::unique_lock lock(mutex_);
-  while (!try_acquire()) {
-    if ((ownership_.fetch_or(wanted) & held) == 0) continue;
-    loop_.wake();  // the progress thread may be asleep while it holds the loop
-    if (finished || handover_.wait_until(lock, deadline) == std::cv_status::timeout || finished) return false;
+  sleepers_.push_back(&self);
+  const auto leave = [this](Sleeper* sleeper) { std::erase(sleepers_, sleeper); };
+  const std::unique_ptr<Sleeper, decltype(leave)> listed(&self, leave);
+  for (CallState* const call : calls) call->set(CallState::has_sleeper);
+  while (!any_finished(calls)) {
+    self.is_idle = are_idle(calls, long_at);
+    if (!self.is_idle) {
+      if (try_acquire()) return true;
+      if ((ownership_.fetch_or(wanted) & held) == 0) continue;
+      loop_.wake();  // the holder may be asleep in the loop
+    }
+    if (self.wakeup.wait_until(lock, deadline) == std::cv_status::timeout) break;
   }
-  timeout = deadline - Clock::now();
-  return true;
+  return false;
 }
 
-void Driver::wait(const std::atomic<bool>& finished, Seconds timeout) {
-  if (!try_acquire() && !wait_for_loop(finished, timeout)) return;
+void Driver::begin_wait() {
   increment(waits_);
   if (batcher_.in_burst()) start_held_calls();
   if (io_due_.load(std::memory_order_relaxed)) [[unlikely]] {
     io_due_.store(false, std::memory_order_relaxed);
     loop_.poll_io();
   }
-  const auto done = [&finished] { return finished.load(); };
-  if (!spin(caller_limits_, timeout, done)) drive(caller_limits_, timeout, done);
-  release();
+}
+
+void Driver::wait(CallState& call, Seconds timeout) {
+  const bool holds_loop = try_acquire();
+  if (holds_loop) [[likely]] {
+    begin_wait();
+    if (spin(caller_limits_, timeout, [&call] { return call.is_finished(); })) return release();
+  }
+  CallState* const only = &call;
+  wait_slowly({&only, 1}, timeout, holds_loop);
+}
+
+bool Driver::wait_for_any(Calls calls, Seconds timeout) {
+  if (any_finished(calls)) {
+    skip_wait();
+    return true;
+  }
+  const bool holds_loop = try_acquire();
+  if (holds_loop) {
+    begin_wait();
+    if (spin(caller_limits_, timeout, [calls] { return any_finished(calls); })) {
+      release();
+      return true;
+    }
+  }
+  wait_slowly(calls, timeout, holds_loop);
+  return any_finished(calls);
+}
+
+void Driver::wait_slowly(Calls calls, Seconds timeout, bool holds_loop) {
+  Holder holder(holds_loop ? this : nullptr);
+  if (timeout <= 0s) return;
+  const Clock::time_point deadline = deadline_after(timeout);
+  const Clock::time_point long_at = Clock::now() + check_interval;
+  const auto done = [&] { return any_finished(calls) || (is_wanted() && are_idle(calls, long_at)); };
+  while (holder || wait_for_loop(calls, deadline, long_at)) {
+    if (!holder) {
+      holder.reset(this);
+      begin_wait();
+      if (spin(caller_limits_, timeout, done) && any_finished(calls)) return;
+    }
+    drive(caller_limits_, deadline, done);
+    holder.reset();
+    if (any_finished(calls) || Clock::now() >= deadline) return;
+    // This thread has become idle, and the one that wanted the loop may need it only briefly.
+    wake_progress_thread();
+  }
 }
 
 // While the program makes calls, this thread checks every millisecond whether the loop is unattended. After
 // 100 ms without calls it "parks": it takes the loop and sleeps inside it, so an idle job uses no CPU.
+//
+// An idle thread should get its message promptly. So while there is one, and the program's calls are rare,
+// this thread "stands in" for it, and takes the loop back as soon as each call is over.
 void Driver::run_progress_thread() {
   std::uint64_t calls = 0;
   std::uint64_t waits = 0;
   Clock::time_point last_call = Clock::now();
+  Clock::time_point last_handover;
+  bool stands_in = false;
   while (true) {
     bool wake_requested = false;
     {
       std::unique_lock lock(mutex_);
-      progress_wakeup_.wait_for(lock, check_interval, [&] { return wake_requested_ || stopping_; });
+      progress_wakeup_.wait_for(lock, stands_in ? handover_time : check_interval,
+                                [&] { return wake_requested_ || stopping_; });
       if (stopping_) return;
       wake_requested = std::exchange(wake_requested_, false);
     }
@@ -138,10 +223,15 @@ void Driver::run_progress_thread() {
     if (called || caller_waited || wake_requested) last_call = now;
     const bool park = now - last_call > time_before_parking;
 
-    if ((wake_requested || !caller_waited) && try_acquire()) {
+    const auto calls_are_rare = [&] { return Clock::now() - last_handover > check_interval; };
+    if (wake_requested && !stands_in) stands_in = calls_are_rare() && has_idle_sleepers();
+
+    if ((wake_requested || stands_in || !caller_waited) && try_acquire()) {
       run_in_background(park);
       release();
-    } else if (park) {
+      stands_in = calls_are_rare() && has_idle_sleepers();
+      last_handover = Clock::now();
+    } else if (park || stands_in) {
       await_release();
     } else {
       // Callers are running the loop, but their waits may all be too short to poll Asio.
@@ -156,17 +246,21 @@ void Driver::run_in_background(bool park) {
   const std::uint64_t before = started();
   const auto done = [&] {
     const std::uint64_t calls = started();
-    return stopping_ || (ownership_.load() & wanted) != 0 ||
-           (calls == finished_ && !(park && calls == before));
+    return stopping_ || is_wanted() || (calls == finished_ && !(park && calls == before));
   };
   if (batcher_.in_burst()) start_held_calls();
   loop_.poll_io();
-  if (!spin(progress_limits_, never, done)) drive(progress_limits_, never, done);
+  if (!spin(progress_limits_, never, done)) drive(progress_limits_, deadline_after(never), done);
+}
+
+bool Driver::has_idle_sleepers() {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::any_of(sleepers_, &Sleeper::is_idle);
 }
 
 void Driver::await_release() {
   std::unique_lock lock(mutex_);
-  if ((ownership_.fetch_or(wanted) & held) != 0) handover_.wait(lock);
+  if ((ownership_.fetch_or(watched) & held) != 0) released_.wait(lock);
 }
 
 }  // namespace troupe

@@ -3,14 +3,21 @@
 //
 // A thread that waits for a call runs the loop itself, which avoids the cost of waking another thread. When
 // no caller waits, a background "progress thread" runs the loop, so that calls and heartbeats go on.
+//
+// A thread that has long waited for a message is "idle". If it kept the loop, every call of another thread
+// would have to wake it. So once another thread wants the loop, an idle thread sleeps until its own call
+// finishes, and leaves the loop to the active threads and the progress thread.
 #pragma once
 
 #include <atomic>
 #include <condition_variable>
 #include <mutex>
+#include <span>
 #include <thread>
+#include <vector>
 
 #include "actors/runtime/call_batcher.hpp"
+#include "actors/runtime/call_state.hpp"
 #include "actors/runtime/loop.hpp"
 #include "messages/setup.hpp"
 
@@ -38,16 +45,40 @@ class Driver {
   void start(T& actor, const Message& message) {
     if (try_acquire()) [[likely]] {
       increment(started_);
-      loop_.has_sockets() ? start_or_hold(actor, message) : tell_and_release(actor, message);
+      if (loop_.has_sockets()) return start_or_hold(actor, message);
+      starting_ = message.call;
+      tell_and_release(actor, message);
     } else {
-      started_by_mailbox_.fetch_add(1, std::memory_order_relaxed);
-      post(actor, message);
+      start_by_mailbox(actor, message);
     }
   }
 
-  /// Blocks until `finished` is set or `timeout` has passed. Runs the loop meanwhile, unless another thread
-  /// does.
-  [[gnu::flatten]] void wait(const std::atomic<bool>& finished, Seconds timeout);
+  /// Like `start` for each of `messages`, but with one flush of the links for them all. It calls
+  /// `on_started(message)` after each.
+  template <class T, class Messages, class OnStarted>
+  void start_together(T& actor, Messages messages, OnStarted on_started) {
+    const Holder holder(try_acquire() ? this : nullptr);
+    for (const auto& message : messages) {
+      if (holder) {
+        increment(started_);
+        starting_ = message.call;
+        loop_.tell(actor, message);
+      } else {
+        start_by_mailbox(actor, message);
+      }
+      on_started(message);
+    }
+    if (holder) loop_.dispatch_pending();
+  }
+
+  /// Whether the holder of the loop is inside the `start` of this call, which no other thread can know yet.
+  [[nodiscard]] bool is_starting(const Call& call) const { return starting_ == &call; }
+
+  /// Blocks until the call has finished or `timeout` has passed. Runs the loop meanwhile, unless another
+  /// thread does.
+  [[gnu::flatten]] void wait(CallState& call, Seconds timeout);
+  /// The same for the first of several calls. Returns true if one has finished.
+  bool wait_for_any(std::span<CallState* const> calls, Seconds timeout);
 
   /// Call this in place of `wait` if the call has already finished. A program that waits for each call in
   /// turn would otherwise seem to make them back to back (call_batcher.hpp).
@@ -56,12 +87,14 @@ class Driver {
   /// Makes the progress thread take the loop now, instead of at its next check, up to a millisecond away.
   void wake_progress_thread();
 
-  /// Counts a call as finished, and wakes the threads that wait for the loop, in case the call is theirs.
-  /// Call it on the thread that holds the loop, after setting the `finished` flag that `wait` watches.
-  void call_finished() {
+  /// Counts a call as finished, and wakes the threads that sleep for it. Call it on the thread that holds the
+  /// loop, after setting the call's `finished` flag. `flags` are those that the call had before.
+  void call_finished(unsigned flags) {
     ++finished_;
-    if ((ownership_.load() & wanted) != 0) notify_waiters();
+    if ((flags & CallState::has_sleeper) != 0) wake_sleepers();
   }
+  /// Wakes the sleeping threads whose calls have finished, and the idle ones whose calls have matched.
+  [[gnu::noinline]] void wake_sleepers();
 
  private:
   /// How a waiting thread backs off. Each limit is a time since a link last had an event. The thread spins
@@ -73,18 +106,40 @@ class Driver {
     Clock::duration awake_on_sockets;
   };
 
+  using Calls = std::span<CallState* const>;
+
+  /// A thread that sleeps until one of its calls has finished or, unless it is idle, until the loop is free.
+  struct Sleeper {
+    Calls calls;
+    bool is_idle = false;
+    std::condition_variable wakeup{};
+  };
+
+  struct ReleaseLoop {
+    void operator()(Driver* driver) const { driver->release(); }
+  };
+  /// Releases the loop even if mail cannot be sent for lack of memory.
+  using Holder = std::unique_ptr<Driver, ReleaseLoop>;
+
   // The bits of `ownership_`.
   static constexpr unsigned held = 1;
   static constexpr unsigned wanted = 2;
+  static constexpr unsigned watched = 4;
 
   bool try_acquire() { return (ownership_.fetch_or(held, std::memory_order_acquire) & held) == 0; }
   void release() {
-    if ((ownership_.exchange(0, std::memory_order_release) & wanted) != 0) notify_waiters();
+    starting_ = nullptr;
+    if (ownership_.exchange(0, std::memory_order_release) != held) announce_release();
   }
-  [[gnu::noinline]] void notify_waiters();
-  /// Sleeps until this thread holds the loop, and subtracts the time spent from `timeout`. Returns false,
-  /// without the loop, if the call finishes or the time runs out first.
-  [[gnu::noinline]] bool wait_for_loop(const std::atomic<bool>& finished, Seconds& timeout);
+  [[nodiscard]] bool is_wanted() const { return (ownership_.load() & wanted) != 0; }
+  [[gnu::noinline]] void announce_release();
+  /// Does what is due whenever a caller takes the loop in order to wait.
+  void begin_wait();
+  /// The rest of a wait, if a first burst of polling was not enough or the loop was not free.
+  [[gnu::noinline]] void wait_slowly(Calls calls, Seconds timeout, bool holds_loop);
+  /// Sleeps until this thread holds the loop. Returns false, without the loop, if a call finishes or the
+  /// deadline passes first. A wait that lasts until `long_at` counts as long.
+  bool wait_for_loop(Calls calls, Clock::time_point deadline, Clock::time_point long_at);
 
   template <class T, class Message>
   void tell_and_release(T& actor, const Message& message) {
@@ -95,8 +150,7 @@ class Driver {
   template <class T, class Message>
   [[gnu::noinline]] void start_or_hold(T& actor, const Message& message) {
     if (batcher_.in_burst() && has_skipped_wait_.load(std::memory_order_relaxed)) start_held_calls();
-    // If there is no memory for the mail, the call has not started, and the loop must still be released.
-    const std::unique_ptr<Driver, void (*)(Driver*)> holder(this, [](Driver* driver) { driver->release(); });
+    const Holder holder(this);
     if (batcher_.in_burst() && batcher_.hold(Clock::now())) return Loop::mail(actor, message);
     loop_.tell(actor, message);
     const bool writes = loop_.has_socket_output();
@@ -105,6 +159,11 @@ class Driver {
     has_skipped_wait_.store(false, std::memory_order_relaxed);
   }
   [[gnu::noinline]] void start_held_calls();
+  template <class T, class Message>
+  [[gnu::noinline]] void start_by_mailbox(T& actor, const Message& message) {
+    started_by_mailbox_.fetch_add(1, std::memory_order_relaxed);
+    post(actor, message);
+  }
   template <class T, class Message>
   void post(T& actor, const Message& message) {
     Loop::mail(actor, message);
@@ -124,15 +183,16 @@ class Driver {
   /// does not wait for traffic if `timeout` or `limits.spin` is zero.
   template <class Done>
   bool spin(const WaitLimits& limits, Seconds timeout, Done done);
-  /// The rest of a wait: runs the loop until `done()` is true or `timeout` has passed, and backs off as
+  /// The rest of a wait: runs the loop until `done()` is true or the deadline has passed, and backs off as
   /// `limits` says.
   template <class Done>
-  [[gnu::noinline]] void drive(const WaitLimits& limits, Seconds timeout, Done done);
+  [[gnu::noinline]] void drive(const WaitLimits& limits, Clock::time_point deadline, Done done);
   /// Checks every millisecond whether a caller has run the loop, and takes the loop if none has.
   void run_progress_thread();
   /// Runs the loop while calls are unfinished, until a caller wants the loop. `park` is set after 100 ms
   /// without calls: the progress thread then also sleeps in the loop until the next call starts.
   void run_in_background(bool park);
+  [[nodiscard]] bool has_idle_sleepers();
   /// Sleeps until the thread that holds the loop lets go of it.
   void await_release();
 
@@ -142,11 +202,16 @@ class Driver {
   CallBatcher batcher_;
   std::atomic<bool> has_skipped_wait_ = false;
 
-  /// The lock on the loop. `held` is set while a thread runs the loop. Another thread sets `wanted`, under
-  /// the mutex, before it sleeps on `handover_`. tests/models/baton.pml is a Promela model of this protocol.
+  /// The lock on the loop. `held` is set while a thread runs the loop. Before it sleeps until the loop is
+  /// free, a caller sets `wanted` and the progress thread `watched`, under the mutex. tests/models/baton.pml
+  /// is a Promela model of this protocol.
   std::atomic<unsigned> ownership_ = 0;
+  /// Only the holder of the loop uses it.
+  const Call* starting_ = nullptr;
   std::mutex mutex_;
-  std::condition_variable handover_;
+  std::vector<Sleeper*> sleepers_;
+  /// The progress thread sleeps on this in `await_release`.
+  std::condition_variable released_;
 
   // Counts of calls and waits, from which the progress thread decides whether to run. They are only hints, so
   // relaxed order is enough. A call that starts while another thread holds the loop goes into

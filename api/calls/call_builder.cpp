@@ -5,15 +5,17 @@
 #include <numeric>
 
 #include "messages/hash.hpp"
+#include "platform/kernels/strided_layout.hpp"
 
 namespace troupe::detail {
 namespace {
 
-std::uintptr_t address_of(ConstView view) { return reinterpret_cast<std::uintptr_t>(view.data()); }
-
-// Hashes a call's counts into one number, so that ranks can check that they passed the same counts.
-std::uint64_t digest(const std::vector<std::size_t>& counts) {
-  return std::accumulate(counts.begin(), counts.end(), std::uint64_t{1}, hash_combine);
+std::uintptr_t address_of(const void* data) { return reinterpret_cast<std::uintptr_t>(data); }
+MemoryRegion region_of(const CallBuffer& buffer) { return {buffer.data, buffer.bytes, buffer.layout}; }
+std::string describe(const ItemType& item) {
+  if (item.kind == ItemType::Kind::elements && item.width > 1)
+    return fmt::format("arrays of {} {}", item.width, name_of(item.element));
+  return describe(item.element, label_of(item));
 }
 
 bool any_overlap(const std::size_t* counts, const std::size_t* offsets, std::size_t parts) {
@@ -26,7 +28,29 @@ bool any_overlap(const std::size_t* counts, const std::size_t* offsets, std::siz
          spans.end();
 }
 
+bool applies_to_items(ReduceOp op, const ItemType& item) {
+  const bool needs_location = op == ReduceOp::min_loc || op == ReduceOp::max_loc;
+  switch (item.kind) {
+    case ItemType::Kind::located: return needs_location && item.element != DataType::byte;
+    case ItemType::Kind::complex:
+      return op == ReduceOp::prod
+                 ? item.element == DataType::fp32 || item.element == DataType::fp64
+                 : (op == ReduceOp::sum || op == ReduceOp::avg) && kernels::applies(op, item.element);
+    case ItemType::Kind::record: return op >= ReduceOp::bit_and && op <= ReduceOp::bit_xor;
+    default: return kernels::applies(op, item.element);
+  }
+}
+
 }  // namespace
+
+CallBuilder::Storage& CallBuilder::storage() {
+  if (storage_ == nullptr) {
+    auto storage = std::make_shared<Storage>();
+    storage_ = storage.get();
+    operation_->keep_alive = std::move(storage);
+  }
+  return *storage_;
+}
 
 void CallBuilder::apply(const CallOptions& options) {
   if (options.timeout) {
@@ -44,52 +68,109 @@ void CallBuilder::apply(const CallOptions& options) {
       find_algorithm_spec(options.algorithm, pattern_of(kind), member_.group().strict).id();
 }
 
-void CallBuilder::check_view(ConstView view, const char* name) {
-  const std::size_t element = size_of(view.type());
-  if (element == 0) throw_invalid("{} has no known type ({})", name, static_cast<int>(view.type()));
-  if (view.space() != MemorySpace::host) throw_invalid("{} is not in host memory", name);
-  DataType& type = operation_->signature.type;
-  if (view.count() == 0) {
-    if (!typed_ && type == DataType::byte) type = view.type();
-    return;
+template <class Void>
+void CallBuilder::set_buffer(CallBuffer& target, const BasicBuffer<Void>& buffer, const char* name) {
+  const ItemType& item = buffer.item_type();
+  const std::size_t element = size_of(item.element);
+  // The cast is safe, because no algorithm writes through its input.
+  target.data = static_cast<std::byte*>(const_cast<void*>(buffer.data()));
+  target.bytes = buffer.count() * element;
+  const bool is_plain = item.kind == ItemType::Kind::elements && item.width == 1 && !buffer.layout() &&
+                        buffer.space() == MemorySpace::host;
+  const bool is_valid = buffer.count() - 1 < View::most_elements - 1 && target.data != nullptr &&
+                        (address_of(target.data) & (element - 1)) == 0;
+  if (is_plain && is_valid && (!typed_ || item == item_) && !has_items_) [[likely]] {
+    operation_->signature.type = item_.element = item.element;
+    typed_ = true;
+  } else {
+    check_buffer(target, buffer, name);
   }
-  if (view.data() == nullptr) throw_invalid("{} is null, but has {} elements", name, view.count());
-  if (view.count() == View::most_elements) throw_invalid("{} has more elements than any memory holds", name);
-  if ((address_of(view) & (element - 1)) != 0) {
-    throw_invalid("{} is not aligned to its {}-byte elements", name, element);
-  }
-  if (typed_ && type != view.type()) {
-    throw_invalid("{} holds {}, but in holds {}", name, name_of(view.type()), name_of(type));
-  }
-  type = view.type();
-  typed_ = true;
 }
 
-void CallBuilder::input(ConstView in, bool own_part_only, const char* name) {
-  check_view(in, name);
-  // The cast is safe, because no algorithm writes through its input.
-  operation_->input.data = static_cast<std::byte*>(const_cast<void*>(in.data()));
-  operation_->input.bytes = in.bytes();
+void CallBuilder::check_buffer(CallBuffer& target, const ConstBuffer& buffer, const char* name) {
+  const ItemType& item = buffer.item_type();
+  const std::size_t element = size_of(item.element);
+  const bool has_valid_width = item.kind == ItemType::Kind::complex ? item.width == 2
+                               : item.kind == ItemType::Kind::located
+                                   ? item.bytes() == sizeof(Located<double>)
+                                   : item.width > 0;
+  if (element == 0 || !has_valid_width)
+    throw_invalid("{} has no known type ({})", name, static_cast<int>(item.element));
+  if (buffer.space() != MemorySpace::host) throw_invalid("{} is not in host memory", name);
+  if (buffer.count() == 0) {
+    if (!typed_ && item_ == ItemType()) set_item_type(item);
+    return;
+  }
+  if (buffer.data() == nullptr) throw_invalid("{} is null, but has {} elements", name, buffer.count());
+  if (buffer.count() >= View::most_elements / item.width)
+    throw_invalid("{} has more elements than any memory holds", name);
+  if (!buffer.layout() && (address_of(buffer.data()) & (element - 1)) != 0)
+    throw_invalid("{} is not aligned to its {}-byte elements", name, element);
+  if (typed_ && item != item_)
+    throw_invalid("{} holds {}, but in holds {}", name, describe(item), describe(item_));
+  set_item_type(item);
+  typed_ = true;
+  target.bytes = buffer.bytes();
+  if (!buffer.layout()) return;
+  const bool is_output = &target == &operation_->output;
+  if (is_output && !buffer.layout()->has_distinct_items())
+    throw_invalid("{} has strides that may make its items overlap, so it cannot be written", name);
+  target.layout = (storage().layouts.at(is_output ? 1 : 0) = buffer.layout()).get();
+}
+
+void CallBuilder::set_item_type(const ItemType& item) {
+  item_ = item;
+  has_items_ = item != ItemType{item.element};
+  operation_->signature.type = item.element;
+  operation_->width = item.width;
+  if (!has_type_name_) operation_->signature.label = label_of(item);
+}
+
+void CallBuilder::input(const ConstBuffer& in, bool own_part_only, const char* name) {
+  set_buffer(operation_->input, in, name);
   operation_->input.single = own_part_only;
 }
 
-void CallBuilder::output(View out, bool own_part_only, const char* name) {
-  check_view(out, name);
-  operation_->output.data = static_cast<std::byte*>(out.data());
-  operation_->output.bytes = out.bytes();
+void CallBuilder::output(const Buffer& out, bool own_part_only, const char* name) {
+  set_buffer(operation_->output, out, name);
   operation_->output.single = own_part_only;
 }
 
-void CallBuilder::op(ReduceOp op) {
-  const DataType type = operation_->signature.type;
-  if (!kernels::applies(op, type)) {
-    throw_invalid("op is {}, which does not apply to {}", name_of(op), name_of(type));
+void CallBuilder::broadcast_buffer(const Buffer& buffer, bool is_root) {
+  set_buffer(is_root ? operation_->input : operation_->output, buffer, "buffer");
+  is_root ? operation_->output = operation_->input : operation_->input = operation_->output;
+}
+
+void CallBuilder::op(const Operator& op) {
+  operation_->signature.op = op.built_in();
+  if (op.user() || has_items_ || !kernels::applies(op.built_in(), item_.element)) [[unlikely]]
+    check_op(op);
+}
+
+void CallBuilder::check_op(const Operator& op) {
+  if (const std::shared_ptr<const UserOperator>& user = op.user()) {
+    if (!user->combine) throw_invalid("op has no function");
+    if (user->item_bytes != item_.bytes())
+      throw_invalid("op is for items of {} bytes, but in has items of {}", user->item_bytes, item_.bytes());
+    if (user->item_bytes > UserOperator::max_item_bytes) {
+      throw_invalid("op is for items of {} bytes, but the limit is {}", user->item_bytes,
+                    UserOperator::max_item_bytes);
+    }
+    operation_->signature.op = user->is_commutative ? user_commutative_op : user_ordered_op;
+    operation_->user_operator = (storage().user_operator = user).get();
+  } else if (!applies_to_items(op.built_in(), item_)) {
+    throw_invalid("op is {}, which does not apply to {}", name_of(op.built_in()), describe(item_));
   }
-  operation_->signature.op = op;
+  const bool multiplies_complex = item_.kind == ItemType::Kind::complex && op.built_in() == ReduceOp::prod;
+  if (!op.user() && !multiplies_complex && item_.kind != ItemType::Kind::located) return;
+  operation_->reduces_items = true;
+  operation_->count /= item_.width;
+  if (storage_ == nullptr) return;
+  for (std::size_t& part : storage_->parts) part /= item_.width;
 }
 
 void CallBuilder::check_rank(int rank, const char* name) const {
-  if (rank < 0 || rank >= member_.group().size()) {
+  if (rank < 0 || rank >= member_.size()) {
     throw_invalid("{} is {}, but the ranks are 0 to {}", name, rank, ranks() - 1);
   }
 }
@@ -101,13 +182,8 @@ bool CallBuilder::root(int root) {
 }
 
 void CallBuilder::peer(int peer, const char* name) {
-  if (peer != any_source || operation_->signature.kind != CallKind::recv) check_rank(peer, name);
+  check_rank(peer, name);
   operation_->peer = peer;
-}
-
-void CallBuilder::use_own_continuation_queue() {
-  operation_->own_continuations = std::make_shared<ContinuationQueue>();
-  operation_->own_continuations->retire();
 }
 
 void CallBuilder::tag(int tag) {
@@ -115,19 +191,31 @@ void CallBuilder::tag(int tag) {
   operation_->signature.root_or_tag = tag;
 }
 
-void CallBuilder::require_count(ConstView view, const char* name, std::size_t parts,
-                                const char* reference) const {
-  std::size_t wanted = 0;
-  if (!__builtin_mul_overflow(operation_->count, parts, &wanted) && view.count() == wanted) return;
-  if (parts == 1) {
-    throw_invalid("{} has {} elements, but must have as many as {}, which has {}", name, view.count(),
-                  reference, operation_->count);
-  }
-  throw_invalid("{} has {} elements, but must have {} times as many as {}, which has {}", name, view.count(),
-                parts, reference, operation_->count);
+void CallBuilder::match(int source, int tag) {
+  if (source != any_source) check_rank(source, "source");
+  if (tag < any_tag) throw_invalid("tag is {}, but must be 0 or more, or any_tag", tag);
+  operation_->peer = source;
+  operation_->signature.root_or_tag = tag;
 }
 
-std::pair<std::size_t, std::size_t> CallBuilder::partition(Place place, ConstView whole,
+void CallBuilder::use_own_continuation_queue() {
+  operation_->own_continuations = std::make_shared<ContinuationQueue>();
+  operation_->own_continuations->retire();
+}
+
+void CallBuilder::require_count(const char* name, std::size_t count, std::size_t parts, const char* reference,
+                                std::size_t reference_count) const {
+  std::size_t wanted = 0;
+  if (!__builtin_mul_overflow(reference_count, parts, &wanted) && count == wanted) return;
+  if (parts == 1) {
+    throw_invalid("{} has {} elements, but must have as many as {}, which has {}", name, count, reference,
+                  reference_count);
+  }
+  throw_invalid("{} has {} elements, but must have {} times as many as {}, which has {}", name, count, parts,
+                reference, reference_count);
+}
+
+std::pair<std::size_t, std::size_t> CallBuilder::partition(Place place, std::size_t items,
                                                            const Partition& parts) {
   const bool of_input = place == Place::input;
   const char* const name = of_input ? "in" : "out";
@@ -135,44 +223,68 @@ std::pair<std::size_t, std::size_t> CallBuilder::partition(Place place, ConstVie
     throw_invalid("{}_parts has {} counts and {} offsets, but there are {} ranks", name, parts.counts.size(),
                   parts.offsets.size(), ranks());
   }
-  operation_->parts.resize(4 * ranks());
-  std::size_t* const counts = operation_->parts.data() + (of_input ? 0 : 2 * ranks());
-  std::size_t* const offsets = counts + ranks();
+  const auto [counts, offsets] = add_parts(place);
   for (std::size_t i = 0, end = 0; i < ranks(); ++i) {
-    counts[i] = parts.counts[i];
-    offsets[i] = parts.offsets.empty() ? end : parts.offsets[i];
-    if (counts[i] > 0 && (counts[i] > whole.count() || offsets[i] > whole.count() - counts[i])) {
+    const std::size_t count = parts.counts[i];
+    const std::size_t offset = parts.offsets.empty() ? end : parts.offsets[i];
+    if (count > 0 && (count > items || offset > items - count)) {
       throw_invalid("{0}_parts gives rank {1} {2} elements from offset {3}, but {0} has only {4}", name, i,
-                    counts[i], offsets[i], whole.count());
+                    count, offset, items);
     }
-    end = offsets[i] + counts[i];
+    end = offset + count;
+    counts[i] = count * item_.width;
+    offsets[i] = offset * item_.width;
     operation_->count = std::max(operation_->count, counts[i]);
   }
 
-  Buffer& buffer = of_input ? operation_->input : operation_->output;
-  buffer.counts = counts;
-  buffer.offsets = offsets;
   if (!of_input && !parts.offsets.empty()) require_disjoint(place);
-  if (operation_->signature.kind != CallKind::all_to_allv) operation_->signature.count = digest(parts.counts);
-  return {offsets[rank()], counts[rank()]};
+  // Ranks check that they passed the same counts by comparing a hash of them.
+  if (!has_local_counts(operation_->signature.kind))
+    operation_->signature.count = std::accumulate(counts, counts + ranks(), std::uint64_t{1}, hash_combine);
+  return {offsets[rank()] / item_.width, parts.counts[rank()]};
+}
+
+void CallBuilder::own_part_only(Place place, std::size_t items) {
+  operation_->count = add_parts(place).first[rank()] = items * item_.width;
+}
+
+std::pair<std::size_t*, std::size_t*> CallBuilder::add_parts(Place place) {
+  std::vector<std::size_t>& parts = storage().parts;
+  parts.resize(4 * ranks());
+  std::size_t* const counts = parts.data() + (place == Place::input ? 0 : 2 * ranks());
+  CallBuffer& buffer = place == Place::input ? operation_->input : operation_->output;
+  buffer.counts = counts;
+  buffer.offsets = counts + ranks();
+  return {counts, counts + ranks()};
 }
 
 void CallBuilder::require_disjoint(Place place) const {
-  const Buffer& buffer = place == Place::input ? operation_->input : operation_->output;
+  const CallBuffer& buffer = place == Place::input ? operation_->input : operation_->output;
   if (!any_overlap(buffer.counts, buffer.offsets, ranks())) return;
   if (place == Place::input) throw_invalid("in_parts overlap, so the call cannot work in place");
   throw_invalid("out_parts overlap");
 }
 
-void CallBuilder::require_disjoint_or_in_place(ConstView part, ConstView whole, std::size_t offset) const {
-  const std::uintptr_t start = address_of(part);
-  const std::uintptr_t base = address_of(whole);
-  if (start >= base + whole.bytes() || base >= start + part.bytes() || part.count() == 0 ||
-      whole.count() == 0)
-    return;
-  if (start != base + offset * size_of(whole.type())) {
+bool CallBuilder::require_disjoint_or_in_place(Place part_place, std::size_t offset) const {
+  const CallBuffer& part = part_place == Place::input ? operation_->input : operation_->output;
+  const CallBuffer& whole = part_place == Place::input ? operation_->output : operation_->input;
+  if (part.layout != nullptr || whole.layout != nullptr) [[unlikely]]
+    return check_strided_overlap(part, whole, offset);
+  const std::uintptr_t start = address_of(part.data);
+  const std::uintptr_t base = address_of(whole.data);
+  if (start >= base + whole.bytes || base >= start + part.bytes || part.bytes == 0 || whole.bytes == 0)
+    return false;
+  if (start != base + offset * item_.bytes())
     throw_invalid("in and out overlap, but are not laid out for the call to work in place");
-  }
+  return true;
+}
+
+bool CallBuilder::check_strided_overlap(const CallBuffer& part, const CallBuffer& whole,
+                                        std::size_t offset) const {
+  if (!may_overlap(region_of(part), region_of(whole))) return false;
+  if (!is_part_of(region_of(part), region_of(whole), offset * item_.bytes()))
+    throw_invalid("in and out may overlap, but are not laid out for the call to work in place");
+  return true;
 }
 
 }  // namespace troupe::detail

@@ -1,67 +1,71 @@
-// The public calls for point-to-point messages: `send`, `recv` and `batch`.
-#include "api/calls/call_builder.hpp"
+// The public calls for point-to-point messages.
+#include "api/calls/message_batch.hpp"
+#include "api/calls/message_builders.hpp"
 
 namespace troupe {
-namespace {
 
-using detail::CallBuilder;
-using detail::Member;
+/// Keeps a matched probe's message from other receives, for as long as it lives.
+class detail::MessageClaim {
+ public:
+  explicit MessageClaim(const std::shared_ptr<Member>& owner) : member(owner), id(owner->next_claim_id()) {}
+  MessageClaim(const MessageClaim&) = delete;
+  MessageClaim& operator=(const MessageClaim&) = delete;
+  ~MessageClaim() {
+    if (!member->fork_guard.inherited()) member->tell(ReleaseClaim{id});
+  }
 
-CallBuilder prepare(const std::shared_ptr<Member>& member, const Send& send, const CallOptions& options) {
-  CallBuilder call(member, CallKind::send, options);
-  call.input(send.in);
-  call.count(send.in.count());
-  call.peer(send.peer, "peer");
-  call.tag(send.tag);
-  call.type_name(send.type_name);
-  return call;
+  const std::shared_ptr<Member> member;
+  const std::uint64_t id;
+};
+
+[[gnu::flatten]] Future<void> Communicator::send(const ConstBuffer& in, int peer, int tag,
+                                                 const CallOptions& options) {
+  return detail::build_send(member(), in, peer, tag, options).start();
 }
 
-CallBuilder prepare(const std::shared_ptr<Member>& member, const Recv& recv, const CallOptions& options) {
-  CallBuilder call(member, CallKind::recv, options);
-  call.output(recv.out);
-  call.count(recv.out.count());
-  call.peer(recv.source, "source");
-  call.tag(recv.tag);
-  call.type_name(recv.type_name);
-  return call;
+[[gnu::flatten]] Future<Received> Communicator::recv(const Buffer& out, int source, int tag,
+                                                     const CallOptions& options) {
+  return detail::build_recv(member(), out, source, tag, options).start<Received>();
 }
 
-}  // namespace
-
-Future<void> Communicator::send(ConstView in, int peer, int tag, const CallOptions& options) {
-  return prepare(member(), Send{in, peer, tag}, options).start();
+Future<Probed> Communicator::probe(int source, int tag, const CallOptions& options) {
+  detail::CallBuilder call(member(), CallKind::probe, options);
+  call.match(source, tag);
+  return call.start<Probed>();
 }
 
-Future<Received> Communicator::recv(View out, int source, int tag, const CallOptions& options) {
-  return prepare(member(), Recv{out, source, tag}, options).start<Received>();
+Future<MatchedMessage> Communicator::matched_probe(int source, int tag, const CallOptions& options) {
+  detail::CallBuilder call(member(), CallKind::matched_probe, options);
+  call.match(source, tag);
+  auto claim = std::make_shared<const detail::MessageClaim>(member_);
+  call.operation().signature.call = claim->id;
+  // The operation holds the claim too, so that it cannot end before the probe has.
+  call.operation().keep_alive = claim;
+  Future<Probed> probed = call.start<Probed>();
+  const auto collect = [claim = std::move(claim)](std::vector<detail::TaskPtr>& finished) -> detail::Value {
+    return std::make_shared<MatchedMessage>(
+        MatchedMessage(*static_cast<Probed*>(finished[0]->take()), claim));
+  };
+  return detail::Access::wrap<Future<MatchedMessage>>(
+      detail::combine({detail::Access::unwrap(probed)}, collect));
+}
+
+Future<Received> Communicator::recv(const Buffer& out, MatchedMessage message, const CallOptions& options) {
+  if (!message.valid() || message.claim_->member != member()) {
+    throw Error(ErrorCode::invalid_argument, message.valid()
+                                                 ? "recv: the message is from another communicator"
+                                                 : "recv: the matched message is empty");
+  }
+  detail::CallBuilder call = detail::build_recv(member_, out, message.source, message.tag, options);
+  call.operation().signature.call = message.claim_->id;
+  // The rank gets the receive before `message` ends the claim, since one thread's messages keep their order.
+  return call.start<Received>();
 }
 
 Future<std::vector<Received>> Communicator::batch(const std::vector<Transfer>& transfers,
                                                   const CallOptions& options) {
-  // Check every transfer before starting any, so that a bad argument sends nothing.
-  std::vector<CallBuilder> calls;
-  std::vector<std::size_t> receives;
-  for (const Transfer& transfer : transfers) {
-    if (std::holds_alternative<Recv>(transfer)) receives.push_back(calls.size());
-    calls.push_back(std::visit([&](const auto& one) { return prepare(member(), one, options); }, transfer));
-  }
-  std::vector<detail::TaskPtr> tasks;
-  tasks.reserve(calls.size());
-  if (detail::TaskPtr failed = member()->fail_if_unread_error(CallKind::send)) {
-    tasks.push_back(std::move(failed));
-  } else {
-    for (CallBuilder& call : calls) tasks.push_back(call.launch());
-  }
-
-  auto collect = [receives = std::move(receives)](std::vector<detail::TaskPtr>& finished) {
-    auto results = std::make_shared<std::vector<Received>>();
-    for (const std::size_t index : receives)
-      results->push_back(*static_cast<Received*>(finished[index]->take()));
-    return results;
-  };
   return detail::Access::wrap<Future<std::vector<Received>>>(
-      detail::combine(std::move(tasks), std::move(collect)));
+      detail::MessageBatch::start(*member(), detail::MessageBatch::of(member(), transfers, options)));
 }
 
 }  // namespace troupe

@@ -8,49 +8,66 @@
 namespace troupe::detail {
 
 bool WaitableCall::await(Seconds limit) {
-  std::optional<ContinuationQueue::Pause> pause;
-  if (limit > Seconds::zero()) pause.emplace();
-  driver_.wait(finished_, limit);
-  return finished_.load(std::memory_order_acquire);
+  const ContinuationQueue::Pause pause(limit > Seconds::zero());
+  driver_.wait(state_, limit);
+  return state_.is_finished();
 }
 
 void WaitableCall::finish() noexcept {
   Driver& driver = driver_;
-  finished_.store(true);
-  driver.call_finished();
+  driver.call_finished(state_.set(CallState::finished));
 }
 
-std::shared_ptr<Operation> Operation::make(std::shared_ptr<Member> member) {
-  return std::allocate_shared<Operation>(TaskAllocator<Operation>(), std::move(member));
+void WaitableCall::on_match() noexcept {
+  if ((state_.clear(CallState::unmatched) & CallState::has_sleeper) != 0) driver_.wake_sleepers();
 }
 
-Operation::Operation(std::shared_ptr<Member> member)
-    : WaitableCall(member->driver()), member_(std::move(member)) {}
+std::shared_ptr<Operation> Operation::make(const std::shared_ptr<Member>& member) {
+  return std::allocate_shared<Operation>(TaskAllocator<Operation>(), member);
+}
+
+Operation::Operation(const std::shared_ptr<Member>& member)
+    : WaitableCall(member->driver()), member_(member) {
+  is_operation = true;
+}
+
+void Operation::copy_arguments(const Operation& prepared) {
+  reset(prepared);
+  if (!std::exchange(started, false)) keep_alive = prepared.keep_alive;
+}
 
 std::shared_ptr<ContinuationQueue> Operation::continuations() const {
   return own_continuations ? own_continuations : member_->continuations();
 }
 
+void Operation::finish() noexcept {
+  Driver& driver = driver_;
+  if (driver.is_starting(*this)) {
+    state_.assign(CallState::finished);
+  } else if (!state_.finish_if_unwatched()) [[unlikely]] {
+    return finish_watched();
+  }
+  driver.call_finished(0);
+}
+
 // The callback may hold the last reference to the operation. It is moved to the continuation queue, so that
 // the event loop never destroys an operation.
-void Operation::finish() noexcept {
-  if (callback_state_.exchange(CallbackState::finishing) != CallbackState::registered) [[likely]] {
-    WaitableCall::finish();
-    return;
-  }
-  std::function<void()> callback = std::move(callback_);
+void Operation::finish_watched() noexcept {
+  Driver& driver = driver_;
+  if (unsigned flags = 0; state_.finish_if_no_callback(flags)) return driver.call_finished(flags);
+  const std::unique_ptr<std::function<void()>> callback = std::move(callback_);
   const std::shared_ptr<ContinuationQueue> queue = continuations();
   WaitableCall::finish();
-  queue->post(std::move(callback));
+  queue->post(std::move(*callback));
 }
 
 void Operation::on_finish(std::function<void()> callback) {
   // Keep the member alive, because the callback may run and destroy this operation as soon as it is
   // registered.
   const std::shared_ptr<Member> member = member_;
-  callback_ = std::move(callback);
-  if (callback_state_.exchange(CallbackState::registered) == CallbackState::finishing) {
-    continuations()->post(std::move(callback_));
+  callback_ = std::make_unique<std::function<void()>>(std::move(callback));
+  if ((state_.set(CallState::has_callback) & CallState::finished) != 0) {
+    continuations()->post(std::move(*std::exchange(callback_, nullptr)));
   } else {
     member->driver().wake_progress_thread();
   }
@@ -58,20 +75,26 @@ void Operation::on_finish(std::function<void()> callback) {
 
 void Operation::abandon(bool unwinding) {
   if (is_passive(signature.kind)) {
-    member_->tell(Cancel{this});
+    if (!state_.is_finished()) member_->tell(Cancel{this});
   } else if (unwinding && !wait(Seconds::zero())) {
     member_->abort(
         fmt::format("dropped an unfinished {} while an exception unwound", name_of(signature.kind)));
   }
 }
 
+void Operation::throw_error() const {
+  if (fatal) member_->note_failure_reported();
+  throw Error(*error);  // NOLINT(bugprone-unchecked-optional-access): the caller has checked
+}
+
 void* Operation::take() {
-  if (error) [[unlikely]] {
-    if (fatal) member_->note_failure_reported();
-    throw Error(*error);
-  }
-  received_ = {peer, count};
-  return &received_;
+  if (error) [[unlikely]]
+    throw_error();
+  if (!is_passive(signature.kind)) return nullptr;
+  const std::size_t items = width == 1 ? count : count / width;
+  if (signature.kind == CallKind::recv) return &result_.emplace<Received>(Received{peer, items, tag()});
+  return &result_.emplace<Probed>(
+      Probed{peer, items, tag(), count * size_of(signature.type), signature.type});
 }
 
 // A fatal error need not be stored, since the failed communicator fails the next call anyway.

@@ -9,7 +9,7 @@ namespace detail {
 namespace {
 
 // Returns the view of `buffer` for the tile that starts `bytes` into it.
-Buffer tile_of(Buffer buffer, std::size_t bytes, const std::size_t* offsets) {
+CallBuffer tile_of(CallBuffer buffer, std::size_t bytes, const std::size_t* offsets) {
   if (buffer.bytes == 0) return buffer;
   buffer.data += bytes;
   buffer.bytes -= bytes;
@@ -19,13 +19,18 @@ Buffer tile_of(Buffer buffer, std::size_t bytes, const std::size_t* offsets) {
 
 }  // namespace
 
-std::vector<TaskPtr> CallBuilder::launch_in_tiles(std::size_t tile) {
+std::vector<TaskPtr> CallBuilder::launch_in_tiles(std::size_t tile_items) {
   const Operation& whole = *operation_;
-  if (tile == 0) throw_invalid("tile is 0, but must be 1 element or more");
+  if (tile_items == 0) throw_invalid("tile is 0, but must be 1 element or more");
+  if (whole.input.layout != nullptr || whole.output.layout != nullptr)
+    throw_invalid("a call in tiles needs contiguous buffers");
+  const std::size_t units_per_item = whole.reduces_items ? 1 : whole.width;
+  const std::size_t tile =
+      std::min(tile_items, std::max<std::size_t>(whole.count / units_per_item, 1)) * units_per_item;
   const std::size_t tiles = whole.count == 0 ? 1 : (whole.count - 1) / tile + 1;
   if (tiles > Tiles::most_tiles) {
-    throw_invalid("tiles of {} cut {} elements into {}, but the limit is {}", tile, whole.count, tiles,
-                  Tiles::most_tiles);
+    throw_invalid("tiles of {} cut {} elements into {}, but the limit is {}", tile_items,
+                  whole.count / units_per_item, tiles, Tiles::most_tiles);
   }
   std::vector<TaskPtr> tasks;
   // An unread error aborts the communicator here. Every tile then fails with a message that includes that
@@ -33,20 +38,19 @@ std::vector<TaskPtr> CallBuilder::launch_in_tiles(std::size_t tile) {
   member_.fail_if_unread_error(whole.signature.kind);
 
   // A tile takes a slice of each rank's part, so its slices are as far apart as the whole call's parts.
-  const auto offsets = std::make_shared<std::vector<std::size_t>>();
+  std::vector<std::size_t>* const offsets = &storage().parts;
   if (!has_one_vector(pattern_of(whole.signature.kind))) {
     for (std::size_t part = 0; part < ranks(); ++part) offsets->push_back(part * whole.count);
   }
   for (std::size_t first = 0; tasks.size() < tiles; first += tile) {
     const std::shared_ptr<Operation> piece = Operation::make(whole.member());
-    const std::size_t skipped = first * size_of(whole.signature.type);
-    piece->signature = whole.signature;
+    const std::size_t skipped = first * whole.unit_bytes();
+    piece->copy_arguments(whole);
     piece->signature.tiling = tasks.size() + 1 == tiles ? Tiling::last_tile : Tiling::tile;
-    piece->count = piece->signature.count = std::min(tile, whole.count - first);
+    piece->count = std::min(tile, whole.count - first);
+    piece->signature.count = piece->count / units_per_item * whole.width;
     piece->input = tile_of(whole.input, skipped, offsets->empty() ? nullptr : offsets->data());
     piece->output = tile_of(whole.output, skipped, offsets->empty() ? nullptr : offsets->data());
-    piece->timeout = whole.timeout;
-    piece->keep_alive = offsets;
     tasks.push_back(member_.start(piece));
   }
   return tasks;

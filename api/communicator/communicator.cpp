@@ -54,7 +54,7 @@ const std::shared_ptr<Member>& Communicator::member() const {
 }
 
 int Communicator::rank() const { return member()->rank(); }
-int Communicator::size() const { return member()->group().size(); }
+int Communicator::size() const { return member()->size(); }
 void Communicator::abort() { member()->abort("aborted the communicator"); }
 void Communicator::close() { member()->close(); }
 

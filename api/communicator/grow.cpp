@@ -53,11 +53,11 @@ std::shared_ptr<JoinedJob> rendezvous(const JoinRequest& join_request, const Set
 }
 
 /// Returns a future that fails when the communicator fails, and is cancelled when it closes. The future is a
-/// receive with a negative tag, which no send can match.
+/// receive with a tag that no send can match.
 Future<void> watch_for_failure(const std::shared_ptr<Member>& member) {
   detail::CallBuilder call(member, CallKind::recv, {});
   call.peer(member->rank(), "source");
-  call.operation().signature.root_or_tag = -1;
+  call.operation().signature.root_or_tag = unused_tag;
   return detail::Access::wrap<Future<void>>(call.launch());
 }
 

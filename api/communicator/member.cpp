@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <ranges>
+
 #include "messages/hash.hpp"
 #include "platform/os/system.hpp"
 
@@ -10,6 +12,12 @@ namespace {
 
 // A call of this size wakes the progress thread at once, since the wake-up costs little in comparison.
 constexpr std::size_t min_large_call_bytes = 4U << 20;
+
+// Sets the flags with which the operation starts, and returns whether it is large.
+bool make_ready(Operation& operation) {
+  operation.state().assign(is_passive(operation.signature.kind) ? CallState::unmatched : 0);
+  return std::max(operation.input.bytes, operation.output.bytes) >= min_large_call_bytes;
+}
 
 bool is_cancellation(const std::exception_ptr& error) {
   return as_error(error).code() == ErrorCode::cancelled;
@@ -22,6 +30,7 @@ Member::Member(std::shared_ptr<const JoinedJob> job, std::uint64_t id, int rank,
       driver_(job_->engine->driver()),
       id_(id),
       rank_(rank),
+      size_(static_cast<int>(members.size())),
       members_(std::move(members)),
       group_(job_->group_of(members_)),
       actor_(job_->engine->loop().spawn<Rank>(job_->engine->loop(), job_->engine->channels(), id, rank,
@@ -51,12 +60,22 @@ void Member::destroy(Member* member) noexcept {
 }
 
 TaskPtr Member::start(std::shared_ptr<Operation> operation) {
-  const bool large = operation->count * size_of(operation->signature.type) >= min_large_call_bytes;
+  const bool large = make_ready(*operation);
   if (is_collective(operation->signature.kind)) calls_.store(calls() + 1, std::memory_order_relaxed);
   driver().start(*actor_, Start{operation.get()});
   operation->started = true;
   if (large) driver().wake_progress_thread();
   return operation;
+}
+
+void Member::start_together(std::span<const TaskPtr> operations) {
+  bool large = false;
+  for (const TaskPtr& task : operations) large = make_ready(static_cast<Operation&>(*task)) || large;
+  const auto message_of = [](const TaskPtr& task) { return Start{static_cast<Operation*>(task.get())}; };
+  driver().start_together(*actor_, operations | std::views::transform(message_of), [](const Start& message) {
+    static_cast<Operation*>(message.call)->started = true;
+  });
+  if (large) driver().wake_progress_thread();
 }
 
 void Member::abort(std::string_view action) {

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <troupe/communicator.hpp>
 #include <vector>
 
@@ -38,6 +39,7 @@ class Member : public std::enable_shared_from_this<Member> {
   Member& operator=(const Member&) = delete;
 
   [[nodiscard]] int rank() const { return rank_; }
+  [[nodiscard]] int size() const { return size_; }
   /// The communicator's size, topology and hardware, from which algorithms are chosen.
   [[nodiscard]] const CommunicatorInfo& group() const { return group_; }
   /// For each rank of this communicator, its number in the whole job.
@@ -50,6 +52,8 @@ class Member : public std::enable_shared_from_this<Member> {
 
   /// Gives the call to the rank actor, and returns it as a task, the untyped state that a future wraps.
   TaskPtr start(std::shared_ptr<Operation> operation);
+  /// Starts several sends and receives, which must be operations.
+  void start_together(std::span<const TaskPtr> operations);
   /// Call this before starting a call of kind `next`. Normally returns null. If there is an unread error,
   /// returns a task that has failed with it, and the caller must return that task instead of starting the
   /// call. If the skipped call is a collective, this also aborts the communicator. The other ranks still make
@@ -81,6 +85,8 @@ class Member : public std::enable_shared_from_this<Member> {
   std::uint64_t next_child_id();
   /// Returns the id for the next `allocate`. All ranks make the same calls, so they get the same ids.
   std::uint64_t next_window_id() { return ++windows_; }
+  /// Returns a number for a matched probe, which is never 0.
+  std::uint64_t next_claim_id() { return ++claims_; }
 
   /// Returns the id of the communicator that `shrink` makes. It does not depend on the number of splits,
   /// since survivors may disagree on that number after a failure.
@@ -115,6 +121,7 @@ class Member : public std::enable_shared_from_this<Member> {
   Driver& driver_;
   std::uint64_t id_;
   int rank_;
+  int size_;
   std::vector<int> members_;
   CommunicatorInfo group_;
   ActorRef<Rank> actor_;
@@ -124,6 +131,7 @@ class Member : public std::enable_shared_from_this<Member> {
   std::atomic<std::uint64_t> splits_ = 0;
   /// Counts the calls of `allocate`, for `next_window_id`.
   std::atomic<std::uint64_t> windows_ = 0;
+  std::atomic<std::uint64_t> claims_ = 0;
   /// Incremented with a separate load and store, which is cheaper than fetch_add. That is safe because a
   /// program may not start two collectives concurrently: they would have no order.
   std::atomic<std::uint64_t> calls_ = 0;

@@ -71,16 +71,22 @@ void ContinuationQueue::run_callbacks() {
   if (retired_) WorkerPool::instance().release_threads();
 }
 
-ContinuationQueue::Pause::Pause() : paused_(current_queue) {
-  if (paused_ == nullptr) return;
+ContinuationQueue::Pause::Pause(bool blocks) : paused_(blocks ? current_queue : nullptr) {
+  if (paused_ != nullptr) begin();
+}
+
+ContinuationQueue::Pause::~Pause() {
+  if (paused_ != nullptr) end();
+}
+
+void ContinuationQueue::Pause::begin() {
   current_queue = nullptr;
   const std::scoped_lock lock(paused_->mutex_);
   --paused_->running_;
   paused_->request_worker();
 }
 
-ContinuationQueue::Pause::~Pause() {
-  if (paused_ == nullptr) return;
+void ContinuationQueue::Pause::end() {
   current_queue = paused_;
   const std::scoped_lock lock(paused_->mutex_);
   ++paused_->running_;

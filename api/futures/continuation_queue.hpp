@@ -25,15 +25,18 @@ class ContinuationQueue : public std::enable_shared_from_this<ContinuationQueue>
   void retire();
 
   /// Put a `Pause` on the stack around a blocking wait. If this thread is running a callback, the queue may
-  /// start its next callback while the pause lasts. On any other thread, it does nothing.
+  /// start its next callback while the pause lasts. On any other thread, or unless `blocks`, it does nothing.
   class Pause {
    public:
-    Pause();
+    explicit Pause(bool blocks);
     Pause(const Pause&) = delete;
     Pause& operator=(const Pause&) = delete;
     ~Pause();
 
    private:
+    [[gnu::noinline]] void begin();
+    [[gnu::noinline]] void end();
+
     /// The queue whose callback this thread is running, or null.
     ContinuationQueue* paused_;
   };

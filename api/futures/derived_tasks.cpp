@@ -1,4 +1,4 @@
-// The tasks behind `then`, coroutines and `when_all`. They are finished by other tasks, and not by an actor.
+// The tasks behind `then` and coroutines. They are finished by other tasks, and not by an actor.
 #include <pthread.h>
 
 #include <algorithm>
@@ -62,8 +62,7 @@ class Promise final : public Task {
 
   bool wait(Seconds limit) override {
     const auto deadline = deadline_after(limit);
-    std::optional<ContinuationQueue::Pause> pause;
-    if (limit > Seconds::zero() && !wait(Seconds::zero())) pause.emplace();
+    const ContinuationQueue::Pause pause(limit > Seconds::zero() && !wait(Seconds::zero()));
     std::unique_lock lock(mutex_);
     return fulfilled_.wait_until(lock, deadline, [&] { return finished_; });
   }
@@ -165,57 +164,6 @@ void run_continuation(const std::shared_ptr<Promise>& promise, std::function<Out
   });
 }
 
-// The task of `when_all`, and of calls that are made of several operations.
-class WhenAll final : public Task {
- public:
-  WhenAll(std::vector<TaskPtr> sources, std::function<Value(std::vector<TaskPtr>&)> collect)
-      : sources_(std::move(sources)), collect_(std::move(collect)) {}
-
-  bool wait(Seconds limit) override {
-    const auto deadline = deadline_after(limit);
-    return std::ranges::all_of(sources_,
-                               [&](const TaskPtr& task) { return wait_for(*task, deadline - Clock::now()); });
-  }
-
-  void on_finish(std::function<void()> callback) override {
-    struct Countdown {
-      std::atomic<std::size_t> left;  // the last decrement makes every task's writes visible
-      std::function<void()> callback;
-    };
-    const std::vector<TaskPtr> sources = sources_;  // a copy, since the callback may destroy this task
-    if (sources.empty()) ContinuationQueue::shared()->post(callback);
-    const auto countdown = std::make_shared<Countdown>(sources.size(), std::move(callback));
-    for (const TaskPtr& task : sources) {
-      task->on_finish([countdown] {
-        if (--countdown->left == 0) std::exchange(countdown->callback, nullptr)();
-      });
-    }
-  }
-
-  void abandon(bool unwinding) override {
-    for (const TaskPtr& task : sources_) detail::abandon(*task, unwinding);
-  }
-
-  void* take() override {
-    for (const TaskPtr& task : sources_) task->take();
-    value_ = collect_(sources_);
-    return value_.get();
-  }
-
-  void discard() override {
-    for (const TaskPtr& task : sources_) task->discard();
-  }
-
-  [[nodiscard]] std::shared_ptr<Member> member() const override {
-    return sources_.empty() ? nullptr : sources_.front()->member();
-  }
-
- private:
-  std::vector<TaskPtr> sources_;
-  std::function<Value(std::vector<TaskPtr>&)> collect_;
-  Value value_;
-};
-
 }  // namespace
 
 TaskPtr chain(const TaskPtr& source, std::function<Outcome(TaskPtr)> body) {
@@ -225,11 +173,8 @@ TaskPtr chain(const TaskPtr& source, std::function<Outcome(TaskPtr)> body) {
   return promise;
 }
 
-TaskPtr combine(std::vector<TaskPtr> sources, std::function<Value(std::vector<TaskPtr>&)> collect) {
-  return std::make_shared<WhenAll>(std::move(sources), std::move(collect));
-}
-
-TaskPtr make_promise() { return std::make_shared<Promise>(nullptr); }
+TaskPtr make_promise() { return make_promise(nullptr); }
+TaskPtr make_promise(const std::shared_ptr<Member>& member) { return std::make_shared<Promise>(member); }
 
 TaskPtr make_failed(const std::shared_ptr<Member>& member, std::exception_ptr error) {
   auto promise = std::make_shared<Promise>(member);
@@ -237,6 +182,7 @@ TaskPtr make_failed(const std::shared_ptr<Member>& member, std::exception_ptr er
   return promise;
 }
 
+bool in_continuation() { return running_promise != nullptr; }
 bool continuation_abandoned() { return running_promise != nullptr && running_promise->abandoned(); }
 
 void wait_until_finished(Task& task) {

@@ -3,6 +3,7 @@
 #include <exception>
 #include <troupe/error.hpp>
 
+#include "api/calls/operation.hpp"
 #include "platform/os/log.hpp"
 #include "platform/os/system.hpp"
 
@@ -26,6 +27,7 @@ void throw_empty_future() {
 bool wait_for(Task& task, Seconds limit) {
   task.fork_guard.throw_if_inherited();
   if (!(limit > Seconds::zero())) limit = Seconds::zero();
+  if (task.is_operation) return static_cast<Operation&>(task).wait(limit);
   TaskPtr first = task.source();
   return first ? wait_for_chain(task, std::move(first), limit) : task.wait(limit);
 }
@@ -35,9 +37,17 @@ void abandon(Task& task, bool unwinding) {
   for (TaskPtr earlier = task.source(); earlier; earlier = earlier->source()) earlier->abandon(unwinding);
 }
 
-[[gnu::flatten]] void* take(Task& task) {
+[[gnu::noinline]] static void* wait_and_take(Task& task) {
   task.finished_at_creation ? task.fork_guard.throw_if_inherited() : wait_until_finished(task);
   return task.take();
+}
+
+[[gnu::flatten]] void* take(Task& task) {
+  if (!task.is_operation || in_continuation()) return wait_and_take(task);
+  auto& operation = static_cast<Operation&>(task);
+  operation.fork_guard.throw_if_inherited();
+  operation.wait(never);
+  return operation.take();
 }
 
 void cancel(Task& task) {

@@ -16,8 +16,8 @@ namespace troupe::detail {
 class Member;
 
 /// The base of a communicator's `Operation`, of the calls of the message broker's clients, and of the tasks
-/// that `then`, `when_all` and coroutines derive from other tasks. A task finishes once, with a value or an
-/// error.
+/// that `then`, `when_all`, `when_any` and coroutines derive from other tasks. A task finishes once, with a
+/// value or an error.
 class Task {
  public:
   Task() = default;
@@ -53,7 +53,13 @@ class Task {
   const ForkGuard fork_guard;
   /// True if the task was finished from the start, so that `get` can skip the wait.
   bool finished_at_creation = false;
+  /// True if the task is an `Operation`, the commonest kind, which `get` handles without virtual calls.
+  bool is_operation = false;
 };
+
+/// Like the public `make_promise`, for a task whose callback runs on `member`'s threads. `member` may be
+/// null.
+TaskPtr make_promise(const std::shared_ptr<Member>& member);
 
 /// Returns a task that has already failed. If nobody reads the error, it is passed to `member`, which may be
 /// null.
@@ -65,6 +71,9 @@ void abandon(Task& task, bool unwinding);
 /// Returns true if this thread is running the `f` of some `b = a.then(f)`, and `b` has been dropped. A long
 /// continuation, such as that of `grow`, polls this in order to stop early.
 bool continuation_abandoned();
+
+/// Returns true if this thread is running a continuation.
+bool in_continuation();
 
 /// Waits with no time limit. Suppose that `b = a.then(f)`, that `f` blocks here on a receive, and that the
 /// program then drops `b`. The destructor of `b` waits for `f`, and could wait for ever. So dropping `b` also

@@ -158,7 +158,7 @@ bool ClientEnd::wait(PendingTask& call, Seconds limit) {
     lock.lock();
   }
   if (done() || limit <= Seconds::zero()) return done();
-  const ContinuationQueue::Pause pause;
+  const ContinuationQueue::Pause pause(true);
   watch_call(call);
   // Loop, because time that the process spent suspended does not count against the call's timeout.
   do {

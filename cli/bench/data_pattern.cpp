@@ -40,6 +40,7 @@ std::int64_t combine(ReduceOp op, std::int64_t left, std::int64_t right) {
     case ReduceOp::bit_and: return left & right;
     case ReduceOp::bit_or: return left | right;
     case ReduceOp::bit_xor: return left ^ right;
+    default: break;
   }
   return left + right;
 }

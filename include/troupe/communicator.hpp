@@ -6,50 +6,27 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <troupe/buffer.hpp>
 #include <troupe/choice.hpp>
 #include <troupe/detail/export.hpp>
 #include <troupe/future.hpp>
+#include <troupe/operator.hpp>
 #include <troupe/options.hpp>
+#include <troupe/prepared.hpp>
 #include <troupe/root_info.hpp>
 #include <troupe/tiles.hpp>
+#include <troupe/transfer.hpp>
 #include <troupe/types.hpp>
 #include <troupe/view.hpp>
 #include <troupe/window.hpp>
-#include <variant>
 #include <vector>
 
 namespace troupe {
 
-/// As the source of a receive, matches a message from any rank.
-inline constexpr int any_source = -1;
 /// As the color in `Communicator::split`, leaves the calling rank out of every new communicator.
 inline constexpr int no_color = -1;
 /// In `Lineage::old_ranks`, marks a rank that was not in the old communicator.
 inline constexpr int newcomer = -1;
-
-/// The result of a receive: the rank that sent the message, and the message's number of elements.
-struct Received {
-  int source = 0;
-  std::size_t count = 0;
-};
-
-/// One send in a `Communicator::batch`. The fields are the arguments of `Communicator::send`.
-struct Send {
-  ConstView in;
-  int peer = 0;
-  int tag = 0;
-  /// If not empty, overrides the batch's `CallOptions::type_name` for this transfer.
-  std::string_view type_name{};
-};
-
-/// One receive in a `Communicator::batch`. The fields are the arguments of `Communicator::recv`.
-struct Recv {
-  View out;
-  int source = any_source;
-  int tag = 0;
-  /// If not empty, overrides the batch's `CallOptions::type_name` for this transfer.
-  std::string_view type_name{};
-};
 
 /// Relates a communicator that `shrink` or `grow` returned to the old communicator that it was called on.
 struct Lineage {
@@ -60,8 +37,6 @@ struct Lineage {
   /// where to resume.
   std::uint64_t finished_calls = 0;
 };
-
-using Transfer = std::variant<Send, Recv>;
 
 /// One rank's handle on a group of ranks, as in MPI. A rank is a process or a thread of the job, numbered
 /// from 0. Any thread may call a communicator.
@@ -109,45 +84,59 @@ class TROUPE_API Communicator {
   /// Finishes when every rank has called it.
   Future<void> barrier(const CallOptions& options = {});
   /// Copies the root's buffer into every other rank's buffer.
-  Future<void> broadcast(View buffer, int root, const CallOptions& options = {});
+  Future<void> broadcast(const Buffer& buffer, int root, const CallOptions& options = {});
 
   // These combine the ranks' inputs element by element. `all_reduce` gives every rank the result. `reduce`
   // gives it to the root, and ignores `out` on other ranks. To work in place, pass one buffer as both.
-  Future<void> all_reduce(ConstView in, View out, ReduceOp op, const CallOptions& options = {});
-  Future<void> reduce(ConstView in, View out, ReduceOp op, int root, const CallOptions& options = {});
+  Future<void> all_reduce(const ConstBuffer& in, const Buffer& out, const Operator& op,
+                          const CallOptions& options = {});
+  Future<void> reduce(const ConstBuffer& in, const Buffer& out, const Operator& op, int root,
+                      const CallOptions& options = {});
 
-  // These collect the ranks' inputs in `out`, which has a part for each rank. In `all_gatherv`, the parts may
-  // differ in size. `gather` fills only the root's `out`, and ignores it on other ranks. To work in place,
-  // pass this rank's part of `out` as `in`.
-  Future<void> all_gather(ConstView in, View out, const CallOptions& options = {});
-  Future<void> all_gatherv(ConstView in, View out, const Partition& out_parts,
+  // These give rank r the combined inputs of the ranks from 0 to r (`scan`), or from 0 to r - 1
+  // (`exclusive_scan`, which leaves rank 0's `out` as it is). To work in place, pass one buffer as both.
+  Future<void> scan(const ConstBuffer& in, const Buffer& out, const Operator& op,
+                    const CallOptions& options = {});
+  Future<void> exclusive_scan(const ConstBuffer& in, const Buffer& out, const Operator& op,
+                              const CallOptions& options = {});
+
+  // These collect the ranks' inputs in `out`, which has a part for each rank. In the calls that end in `v`,
+  // the parts may differ in size. `gather` and `gatherv` fill only the root's `out`, and ignore `out` and
+  // `out_parts` on other ranks. To work in place, pass this rank's part of `out` as `in`.
+  Future<void> all_gather(const ConstBuffer& in, const Buffer& out, const CallOptions& options = {});
+  Future<void> all_gatherv(const ConstBuffer& in, const Buffer& out, const Partition& out_parts,
                            const CallOptions& options = {});
-  Future<void> gather(ConstView in, View out, int root, const CallOptions& options = {});
+  Future<void> gather(const ConstBuffer& in, const Buffer& out, int root, const CallOptions& options = {});
+  Future<void> gatherv(const ConstBuffer& in, const Buffer& out, const Partition& out_parts, int root,
+                       const CallOptions& options = {});
 
   // In these, `in` has a part for each rank, and each rank gets its own part in `out`. The reducing calls
-  // first combine the ranks' inputs. `scatter` reads only the root's `in`, and ignores it on other ranks. To
-  // work in place, pass this rank's part of `in` as `out`.
-  Future<void> reduce_scatter(ConstView in, View out, ReduceOp op, const CallOptions& options = {});
-  Future<void> reduce_scatterv(ConstView in, const Partition& in_parts, View out, ReduceOp op,
-                               const CallOptions& options = {});
-  Future<void> scatter(ConstView in, View out, int root, const CallOptions& options = {});
+  // first combine the ranks' inputs. `scatter` and `scatterv` read only the root's `in`, and ignore `in` and
+  // `in_parts` on other ranks. To work in place, pass this rank's part of `in` as `out`.
+  Future<void> reduce_scatter(const ConstBuffer& in, const Buffer& out, const Operator& op,
+                              const CallOptions& options = {});
+  Future<void> reduce_scatterv(const ConstBuffer& in, const Partition& in_parts, const Buffer& out,
+                               const Operator& op, const CallOptions& options = {});
+  Future<void> scatter(const ConstBuffer& in, const Buffer& out, int root, const CallOptions& options = {});
+  Future<void> scatterv(const ConstBuffer& in, const Partition& in_parts, const Buffer& out, int root,
+                        const CallOptions& options = {});
 
   // These send part i of `in` to rank i, and receive part i of `out` from rank i. To work in place, pass one
   // buffer as both, with the same parts.
-  Future<void> all_to_all(ConstView in, View out, const CallOptions& options = {});
-  Future<void> all_to_allv(ConstView in, const Partition& in_parts, View out, const Partition& out_parts,
-                           const CallOptions& options = {});
+  Future<void> all_to_all(const ConstBuffer& in, const Buffer& out, const CallOptions& options = {});
+  Future<void> all_to_allv(const ConstBuffer& in, const Partition& in_parts, const Buffer& out,
+                           const Partition& out_parts, const CallOptions& options = {});
 
   // These cut a collective into pieces, called tiles, each of which starts when the program says that its
-  // input is ready; see `Tiles`. `tile` is the number of elements in a tile, and the last tile may be
+  // input is ready; see `Tiles`. `tile` is the number of items in a tile, and the last tile may be
   // shorter. An all-reduce cuts the whole vector. An all-gather or a reduce-scatter cuts each rank's part, so
-  // tile i has the i-th piece of every part.
-  [[nodiscard]] Tiles all_reduce_in_tiles(ConstView in, View out, ReduceOp op, std::size_t tile,
+  // tile i has the i-th piece of every part. The buffers must be contiguous.
+  [[nodiscard]] Tiles all_reduce_in_tiles(const ConstBuffer& in, const Buffer& out, const Operator& op,
+                                          std::size_t tile, const CallOptions& options = {});
+  [[nodiscard]] Tiles all_gather_in_tiles(const ConstBuffer& in, const Buffer& out, std::size_t tile,
                                           const CallOptions& options = {});
-  [[nodiscard]] Tiles all_gather_in_tiles(ConstView in, View out, std::size_t tile,
-                                          const CallOptions& options = {});
-  [[nodiscard]] Tiles reduce_scatter_in_tiles(ConstView in, View out, ReduceOp op, std::size_t tile,
-                                              const CallOptions& options = {});
+  [[nodiscard]] Tiles reduce_scatter_in_tiles(const ConstBuffer& in, const Buffer& out, const Operator& op,
+                                              std::size_t tile, const CallOptions& options = {});
 
   /// A collective that gives each rank a window: memory for `count` elements, which the other ranks can read
   /// and write directly. Every rank must pass the same type and count. This communicator's collectives copy
@@ -168,16 +157,25 @@ class TROUPE_API Communicator {
     return open_channel(window.allocation_, peer, options);
   }
 
-  /// Sends a message to `peer`. Messages with the same source and tag arrive in order. A small send may
-  /// finish before the peer has received it.
-  Future<void> send(ConstView in, int peer, int tag = 0, const CallOptions& options = {});
-  /// Receives a message from `source`, which may be `any_source`. If the message is larger than `out` or of
-  /// another type, the receive fails, and the message waits for another receive.
-  Future<Received> recv(View out, int source, int tag = 0, const CallOptions& options = {});
+  /// Sends a message to `peer`. A small send may finish before the peer has received it.
+  Future<void> send(const ConstBuffer& in, int peer, int tag = 0, const CallOptions& options = {});
+  /// Receives a message from `source`, which may be `any_source`, with `tag`, which may be `any_tag`. Of one
+  /// rank's messages that match, it takes the one that was sent first. If the message is larger than `out` or
+  /// of another type, the receive fails, and the message waits for another receive.
+  Future<Received> recv(const Buffer& out, int source, int tag = 0, const CallOptions& options = {});
+  /// Describes the message that `recv` would take, once there is one, and leaves it to be received.
+  Future<Probed> probe(int source, int tag = 0, const CallOptions& options = {});
+  /// Like `probe`, but also sets the message aside, so that no other thread can receive it meanwhile.
+  Future<MatchedMessage> matched_probe(int source, int tag = 0, const CallOptions& options = {});
+  /// Receives a message that `matched_probe` has set aside.
+  Future<Received> recv(const Buffer& out, MatchedMessage message, const CallOptions& options = {});
   /// Starts several sends and receives together, so that none waits for another. The result has an entry for
   /// each `Recv`, in order.
   Future<std::vector<Received>> batch(const std::vector<Transfer>& transfers,
                                       const CallOptions& options = {});
+
+  /// Prepares a collective or messages once, to be started many times, as in `prepare().barrier()`.
+  [[nodiscard]] Preparer prepare() const;
 
   /// A collective that divides the ranks into new communicators. Ranks that pass the same `color` go
   /// together, ordered by `key` and then by their rank in this communicator.

@@ -1,8 +1,8 @@
-// The future that every asynchronous call returns, and `when_all`, which combines futures.
+// The future that every asynchronous call returns, and `when_all` and `when_any`, which combine futures.
 //
-// Most calls are made on a communicator (communicator.hpp), a group of processes that exchange data. Two of
-// its calls only wait for a peer to act: `recv`, and the one-sided `Channel::wait`. Such a call has "matched"
-// once the peer's message or signal has come. Until then it can be cancelled.
+// Most calls are made on a communicator (communicator.hpp), a group of processes that exchange data. Some of
+// its calls only wait for a peer to act: `recv`, the probes, and the one-sided `Channel::wait`. Such a call
+// has "matched" once the peer's message or signal has come. Until then it can be cancelled.
 #pragma once
 
 #include <coroutine>
@@ -133,6 +133,32 @@ Future<void> when_all(Future<Ts>... futures) {
   if (!(futures.valid() && ...)) detail::throw_empty_future();
   return detail::Access::wrap<Future<void>>(
       detail::combine({detail::Access::unwrap(futures)...}, detail::collect<void>));
+}
+
+/// The result of `when_any`: the futures that it was given, and the position of one that has finished.
+template <class T>
+struct AnyResult {
+  std::size_t index = 0;
+  std::vector<Future<T>> futures;
+};
+
+/// Returns a future that finishes when one of `futures` has succeeded or failed. It gives all of them back
+/// unread, with the lowest index of a finished one. Futures that were already consumed are skipped, so a loop
+/// can read the finished future and pass the same vector again. Throws if there is no other.
+template <class T>
+Future<AnyResult<T>> when_any(std::vector<Future<T>> futures) {
+  std::vector<detail::TaskPtr> tasks;
+  tasks.reserve(futures.size());
+  for (Future<T>& future : futures)
+    tasks.push_back(future.valid() ? detail::Access::unwrap(future) : nullptr);
+  const auto collect = [](std::size_t index, std::vector<detail::TaskPtr>& all) -> detail::Value {
+    auto result = std::make_shared<AnyResult<T>>();
+    result->index = index;
+    result->futures.reserve(all.size());
+    for (const detail::TaskPtr& task : all) result->futures.push_back(detail::Access::wrap<Future<T>>(task));
+    return result;
+  };
+  return detail::Access::wrap<Future<AnyResult<T>>>(detail::race(std::move(tasks), collect));
 }
 
 }  // namespace troupe

@@ -3,6 +3,10 @@
 // and views of buffers:
 //
 //   communicator.hpp  MPI-style collectives and messages between the processes of a parallel job
+//     buffer.hpp      their data: containers, single variables, structs and strided views
+//     operator.hpp    user-defined reductions
+//     transfer.hpp    the arguments and results of messages
+//     prepared.hpp    preparing a call once, to start it many times
 //     root_info.hpp   starting such a job without a launcher
 //     window.hpp      memory that the other processes can read and write directly
 //     tiles.hpp       starting a collective piece by piece, while its input is still being computed
@@ -13,15 +17,19 @@
 // Begin with `Communicator::from_env` or `Gateway::connect`. docs/tutorial.md has complete programs.
 #pragma once
 
+#include <troupe/buffer.hpp>
 #include <troupe/choice.hpp>
 #include <troupe/communicator.hpp>
 #include <troupe/error.hpp>
 #include <troupe/future.hpp>
 #include <troupe/gateway.hpp>
 #include <troupe/message.hpp>
+#include <troupe/operator.hpp>
 #include <troupe/options.hpp>
+#include <troupe/prepared.hpp>
 #include <troupe/root_info.hpp>
 #include <troupe/tiles.hpp>
+#include <troupe/transfer.hpp>
 #include <troupe/types.hpp>
 #include <troupe/version.hpp>
 #include <troupe/view.hpp>

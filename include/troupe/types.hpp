@@ -10,7 +10,7 @@ namespace troupe {
 
 /// The type of a buffer's elements.
 enum class DataType : std::uint8_t {
-  byte,  // opaque data, which only the bitwise operators can reduce
+  byte,  // opaque data, which only the bitwise and logical operators can reduce
   int8,
   uint8,
   int16,
@@ -25,8 +25,26 @@ enum class DataType : std::uint8_t {
   fp64,
 };
 
-/// How a reduction combines elements. The bitwise operators apply only to integers and bytes.
-enum class ReduceOp : std::uint8_t { sum, prod, min, max, avg, bit_and, bit_or, bit_xor };
+/// How a reduction combines elements.
+enum class ReduceOp : std::uint8_t {
+  sum,
+  prod,
+  min,
+  max,
+  avg,
+  // These apply to integers, bytes and `bool`. A logical operator takes any value but 0 as true, and gives 0
+  // or 1.
+  bit_and,
+  bit_or,
+  bit_xor,
+  logical_and,
+  logical_or,
+  logical_xor,
+  // These apply to `Located` items (buffer.hpp), and give the extreme value with its index. Of equal values,
+  // the one with the lowest index wins.
+  min_loc,
+  max_loc,
+};
 
 /// Returns the size of one element in bytes, or 0 if `type` is not a valid enumerator.
 constexpr std::size_t size_of(DataType type) {

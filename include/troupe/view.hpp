@@ -1,4 +1,5 @@
-// Views, which are how calls take their buffers. A view points to the caller's memory, and does not own it.
+// Views, which are how one-sided calls and the gateway's clients take contiguous memory. A view points to the
+// caller's memory, and does not own it. Collectives and messages take the more general buffers of buffer.hpp.
 #pragma once
 
 #include <concepts>
@@ -61,6 +62,12 @@ class BasicView {
       : BasicView(std::ranges::data(range), std::ranges::size(range),
                   data_type_of<std::ranges::range_value_t<Range>>) {}
 
+  /// Converts from one variable. A temporary does not compile.
+  template <class T>
+    requires std::is_lvalue_reference_v<T> && Element<std::remove_cvref_t<T>> &&
+             std::convertible_to<std::remove_reference_t<T>*, Void*>
+  BasicView(T&& element) : BasicView(&element, 1, data_type_of<std::remove_cvref_t<T>>) {}
+
   /// Converts a `View` to a `ConstView`.
   template <std::same_as<void> Mutable>
     requires std::is_const_v<Void>
@@ -82,9 +89,11 @@ using View = BasicView<void>;
 using ConstView = BasicView<const void>;
 
 /// Divides a buffer into one part for each rank, for the collectives whose parts may differ in size. Rank i's
-/// part has `counts[i]` elements, from element `offsets[i]`. Without offsets, each part follows the one
+/// part has `counts[i]` items, from item `offsets[i]`. Without offsets, each part follows the one
 /// before.
 struct Partition {
+  /// No parts, for a rank that ignores them.
+  Partition() = default;
   Partition(std::vector<std::size_t> part_counts, std::vector<std::size_t> part_offsets = {})
       : counts(std::move(part_counts)), offsets(std::move(part_offsets)) {}
   Partition(std::initializer_list<std::size_t> part_counts) : counts(part_counts) {}

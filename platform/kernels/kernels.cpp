@@ -14,8 +14,8 @@ Reduction find_reduction(DataType type, ReduceOp op) {
     case ReduceOp::bit_and:
     case ReduceOp::bit_or:
     case ReduceOp::bit_xor: return find_integer(type, op);
+    default: return {};
   }
-  return {};
 }
 
 }  // namespace troupe::kernels

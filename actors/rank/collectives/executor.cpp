@@ -1,6 +1,7 @@
 #include "actors/rank/collectives/executor.hpp"
 
 #include "actors/inspect/tracer.hpp"
+#include "actors/rank/collectives/strided_step.hpp"
 
 namespace troupe {
 
@@ -10,6 +11,7 @@ void Executor::begin(const Call& call, const Program& program, const Signature& 
   program_ = &program;
   signature_ = signature;
   zero_copy_ = zero_copy;
+  is_strided_ = call.input.layout != nullptr || call.output.layout != nullptr;
   pending_steps_ = program.steps;
   is_last_batch_ = !pending_steps_.empty();
   if (!is_last_batch_) cursor_ = {};
@@ -35,7 +37,7 @@ void Executor::reserve_buffers() {
 }
 
 bool Executor::advance() {
-  if (zero_copy_ != nullptr || ports_.tracer() != nullptr || program_->steps.empty())
+  if (zero_copy_ != nullptr || is_strided_ || ports_.tracer() != nullptr || program_->steps.empty())
     return advance_with_extras();
   return run_steps<false>();
 }
@@ -67,8 +69,8 @@ bool Executor::run(const ResolvedStep& step) {
   const bool sorted = extras && sorter_ != nullptr;
   const bool traced = extras && ports_.tracer() != nullptr;
   const bool routed = has_zero_copy && step.bytes >= ZeroCopy::min_bytes;
-  // In all_to_allv each frame carries the count of its own part; see Signature::count.
-  if (signature_.kind == CallKind::all_to_allv) signature_.count = step.elements;
+  const bool strided = extras && is_strided_;
+  if (has_local_counts(signature_.kind)) signature_.count = step.elements;
 
   if (has_zero_copy) zero_copy_->begin_step();
   if (sorted) lacks_slot_ = false;
@@ -78,7 +80,9 @@ bool Executor::run(const ResolvedStep& step) {
   if (traced) ports_.tracer()->step_begins();
   const std::span sinks(sinks_.data(), last_sink);
   const bool is_in_place = extras && step.placeable && sources_[0].data == sinks[0].data;
-  if (policy_ != nullptr) {
+  if (strided) {
+    if (step.bytes > 0 && !sinks.empty()) compute_strided(step, sinks);
+  } else if (policy_ != nullptr) {
     compute_by_policy(step, sinks);
   } else if (step.bytes > 0 && !sinks.empty() && !is_in_place) {
     compute(step, sinks);
@@ -113,7 +117,7 @@ bool Executor::find_sources(const ResolvedStep& step) {
       const Frame* const frame =
           sorted ? sorter_->find(*source.port, {signature_.call, step.range.turn}) : source.port->front();
       if (frame == nullptr) {
-        if (extras && step.placeable) expect(step);
+        if (extras && step.placeable && !is_strided_) expect(step);
         return stall(*source.port, false);
       }
       const FrameHeader& header = *frame->header;
@@ -161,6 +165,7 @@ kernels::Sink* Executor::find_sinks(const ResolvedStep& step, bool routed, bool 
   if (routed) routes_.clear();
   for (const ResolvedOperand& sink : step.sinks) {
     if (sink.port == nullptr) {
+      if (sink.operand.place == Place::output) output_sink_ = found;
       *found++ = {address(sink), sink.operand.partial, sink.streaming};
       continue;
     }
@@ -184,7 +189,8 @@ kernels::Sink* Executor::find_sinks(const ResolvedStep& step, bool routed, bool 
 }
 
 bool Executor::lend(Port& port, const ResolvedStep& step) {
-  if (!program_->may_lend_input(*call_) || !port.lend({sources_[0].data, step.bytes})) return false;
+  if (is_strided_ || !program_->may_lend_input(*call_) || !port.lend({sources_[0].data, step.bytes}))
+    return false;
   has_lent_ = true;
   return true;
 }
@@ -211,6 +217,14 @@ void Executor::compute_by_policy(const ResolvedStep& step, std::span<const kerne
   compute(step, sinks);
   if (timed)
     policy_->learn(streaming, Seconds(Clock::now() - start).count() / static_cast<double>(step.bytes));
+}
+
+void Executor::compute_strided(const ResolvedStep& step, std::span<kernels::Sink> sinks) {
+  StridedStep strided(*call_, step, {sources_.data(), step.sources.size()}, sinks, output_sink_);
+  if (strided.copy_directly()) return;
+  strided.pack();
+  compute(step, sinks);
+  strided.unpack();
 }
 
 void Executor::compute(const ResolvedStep& step, std::span<const kernels::Sink> sinks) const {

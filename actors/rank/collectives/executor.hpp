@@ -72,11 +72,11 @@ class Executor {
 
  private:
   [[gnu::noinline]] void reserve_buffers();
-  /// The general form of `advance`, for a turn, or a call that uses zero copy, is traced, or is not resolved
-  /// in advance (see `pending_steps_`).
+  /// The general form of `advance`, for a turn, or a call that uses zero copy, is strided or traced, or is
+  /// not resolved in advance (see `pending_steps_`).
   [[gnu::flatten, gnu::noinline]] bool advance_with_extras();
-  /// `extras` compiles in the tests for turns, zero copy and tracing, which a plain small call is faster
-  /// without.
+  /// `extras` compiles in the tests for turns, zero copy, strides and tracing, which a plain small call is
+  /// faster without.
   template <bool extras>
   bool run_steps();
   /// Runs one step in full. Returns false if it stalled, in which case it is run again from the start.
@@ -106,6 +106,7 @@ class Executor {
   /// Like `compute`, with the kind of stores that `policy_` chooses. Times the step if the policy asks for
   /// it.
   [[gnu::noinline]] void compute_by_policy(const ResolvedStep& step, std::span<const kernels::Sink> sinks);
+  [[gnu::noinline]] void compute_strided(const ResolvedStep& step, std::span<kernels::Sink> sinks);
   void compute(const ResolvedStep& step, std::span<const kernels::Sink> sinks) const;
   template <bool extras>
   void send(const ResolvedStep& step, bool routed);
@@ -123,6 +124,8 @@ class Executor {
   const Program* program_ = nullptr;
   Signature signature_;
   ZeroCopy* zero_copy_ = nullptr;
+  /// The call has a buffer whose items are not contiguous.
+  bool is_strided_ = false;
   /// The addresses of the input, the output and the scratch space, indexed by Place.
   std::array<std::byte*, 3> places_{};
 
@@ -148,6 +151,8 @@ class Executor {
   int max_operands_ = 0;
   std::vector<kernels::Source> sources_;
   std::vector<kernels::Sink> sinks_;
+  /// The entry of `sinks_` for the call's output, if the step writes to it.
+  kernels::Sink* output_sink_ = nullptr;
   /// In a routed step, the route to each sink that is a peer.
   std::vector<ZeroCopy::Route> routes_;
   /// Chooses between ordinary and non-temporal stores for the step's slots in shared memory, or is null if

@@ -17,13 +17,13 @@ namespace troupe {
 struct Program {
   /// The chunk's offset in the buffer, in bytes. A `single` buffer holds just one block, and `offsets` gives
   /// the starts of blocks that are not equal and contiguous.
-  [[nodiscard]] std::size_t offset(const Buffer& buffer, const ChunkRange& range) const {
+  [[nodiscard]] std::size_t offset(const CallBuffer& buffer, const ChunkRange& range) const {
     std::size_t start = 0;
     if (!buffer.single)
       start = buffer.offsets != nullptr ? buffer.offsets[range.block] : range.block * chunking.block;
     return (start + range.first) * element_bytes;
   }
-  [[nodiscard]] std::byte* address(const Buffer& buffer, const ChunkRange& range) const {
+  [[nodiscard]] std::byte* address(const CallBuffer& buffer, const ChunkRange& range) const {
     return buffer.data + offset(buffer, range);
   }
   /// Whether a peer or a link may read the call's input directly, and so later than the step that sends it.
@@ -31,6 +31,8 @@ struct Program {
   /// still be being read.
   [[nodiscard]] bool may_lend_input(const Call& call) const {
     const std::less<> before;
+    // The size of a strided output does not show how far it reaches.
+    if (call.output.layout != nullptr) return plan->allows_in_place_zero_copy;
     return plan->allows_in_place_zero_copy ||
            !before(call.input.data, call.output.data + call.output.bytes) ||
            !before(call.output.data, call.input.data + call.input.bytes);

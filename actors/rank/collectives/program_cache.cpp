@@ -68,9 +68,9 @@ const ProgramCache::Entry& ProgramCache::make(Entry& entry, const Call& call) {
   const Pattern pattern = pattern_of(request.kind);
   Program program{.element_bytes = size_of(request.type)};
   if (reduces(pattern)) program.reduction = kernels::find_reduction(request.type, request.op);
-  const PayloadSize payload{
-      call.count, program.element_bytes, std::max(program.element_bytes, program.reduction.accumulator_bytes),
-      request.kind != CallKind::all_to_allv, depends_on_order(request.type, request.op)};
+  const PayloadSize payload{call.count, program.element_bytes,
+                            std::max(program.element_bytes, program.reduction.accumulator_bytes),
+                            !has_local_counts(request.kind), depends_on_order(request.type, request.op)};
   const AlgorithmSpec spec =
       request.plan != 0
           ? AlgorithmSpec(request.plan)

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "platform/kernels/strided_layout.hpp"
+
 namespace troupe {
 namespace {
 
-bool share_bytes(const Buffer& one, const Buffer& other) {
-  const std::less<> before;
-  return one.bytes > 0 && other.bytes > 0 && before(one.data, other.data + other.bytes) &&
-         before(other.data, one.data + one.bytes);
+bool share_bytes(const CallBuffer& one, const CallBuffer& other) {
+  return may_overlap({one.data, one.bytes, one.layout}, {other.data, other.bytes, other.layout});
 }
 
 bool buffers_conflict(const Call& one, const Call& other) {
@@ -128,8 +128,8 @@ void TurnScheduler::sort_frames(Port& port) {
 
 void TurnScheduler::check_frame(const CallState& state, int peer, const Signature& theirs) const {
   Signature mine = state.signature;
-  // In all_to_allv each frame has the count of its own part, which the step that reads it checks.
-  if (mine.kind == CallKind::all_to_allv && theirs.kind == mine.kind) mine.count = theirs.count;
+  // The step that reads such a frame checks its count.
+  if (has_local_counts(mine.kind) && theirs.kind == mine.kind) mine.count = theirs.count;
   if (mine != theirs) throw mismatch_error(ports_.rank(), mine, peer, theirs);
 }
 

@@ -64,7 +64,7 @@ Port* ZeroCopy::make_offers() {
 }
 
 void ZeroCopy::offer_to(Port& port) {
-  const Buffer& buffer = call_->output;
+  const CallBuffer& buffer = call_->output;
   const OutputOffer place{{output_->id(), static_cast<std::uint64_t>(buffer.data - output_->data())},
                           buffer.bytes,
                           buffer.single ? 1U : 0U};

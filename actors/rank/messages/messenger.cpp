@@ -1,21 +1,26 @@
+// The messenger's sends, and the frames that it exchanges with its peers.
 #include "actors/rank/messages/messenger.hpp"
 
 #include <fmt/core.h>
 
+#include <cstring>
+#include <ranges>
 #include <utility>
+
+#include "platform/kernels/strided_layout.hpp"
 
 namespace troupe {
 namespace {
 
-// Each eager message is charged this much on top of its payload, so that even empty ones use up the budget.
-constexpr std::size_t bookkeeping_bytes = 128;
+void read_payload(const Call& send, std::byte* payload) {
+  const CallBuffer& from = send.input;
+  if (from.layout != nullptr) return from.layout->pack(from.data, 0, {payload, from.bytes});
+  if (from.bytes > 0) std::memcpy(payload, from.data, from.bytes);
+}
 
-std::size_t bytes_of(const Signature& envelope) { return envelope.count * size_of(envelope.type); }
-std::size_t cost_of(const Signature& envelope) { return bytes_of(envelope) + bookkeeping_bytes; }
-bool accepts_source(const Call& receive, int source) { return receive.peer < 0 || receive.peer == source; }
-
-std::string describe(const Call& call, int rank) {
-  return fmt::format("{} with tag {} on rank {}", name_of(call.signature.kind), call.signature.tag(), rank);
+// A message in an `eager_batch` frame is its envelope and its payload, padded so that the next is aligned.
+std::size_t batched_bytes(std::size_t payload) {
+  return sizeof(Signature) + (payload + alignof(Signature) - 1) / alignof(Signature) * alignof(Signature);
 }
 
 }  // namespace
@@ -25,126 +30,83 @@ Messenger::Peer::Peer(Ports& ports, int rank)
       outgoing(ports, input, peer(rank)),
       incoming(ports, peer(rank), output) {}
 
-Messenger::Peer& Messenger::peer_state(int rank) {
-  return peers_.try_emplace(rank, ports_, rank).first->second;
-}
-
-void Messenger::finish(Call& call, std::optional<Error> error) {
-  pending_.remove(call);
-  call.error = std::move(error);
-  ports_.finish(call);
+Messenger::Peer& Messenger::add_peer(int rank) {
+  return *(peers_by_rank_[rank] = peers_.emplace_back(std::make_unique<Peer>(ports_, rank)).get());
 }
 
 void Messenger::send(Call& call) {
   pending_.add(call);
   Peer& to = peer_state(call.peer);
-  if (to.queued_sends.size() + to.announced.size() >= max_envelopes) {
-    finish(call,
-           Error(ErrorCode::limit, fmt::format("send: {} sends to rank {} are already waiting to be received",
-                                               max_envelopes, call.peer)));
-    return;
-  }
+  if (to.queued_sends.empty() && to.port.can_put() && is_eager(call, to.budget))
+    return send_eagerly(to, call);
+  if (to.queued_sends.size() + to.announced.size() >= max_envelopes) [[unlikely]]
+    return refuse_send(call);
   to.queued_sends.push_back(&call);
-  write(to);
+  if (to.port.can_put()) write(to);
 }
 
-void Messenger::receive(Call& call) {
-  pending_.add(call);
-  // Open a channel to the source, so that this rank notices if the source leaves.
-  if (call.peer >= 0) peer_state(call.peer);
-  const int tag = call.signature.tag();
-  const auto [first, last] = unexpected_.equal_range(tag);
-  const auto match =
-      std::find_if(first, last, [&](const auto& entry) { return accepts_source(call, entry.second.source); });
-  if (match == last) {
-    posted_receives_.emplace(tag, &call);
-    return;
-  }
-  const Message& message = match->second;
-  Peer& from = peer_state(message.source);
-  if (!deliver(call, from, message.envelope, message.eager, message.payload.data())) return;
-  --from.unmatched;
-  unexpected_.erase(match);
-  write(from);
-}
-
-// Matches a receive with a message. Returns false if the message's size or type does not fit. That fails only
-// the receive, and the message stays available.
-bool Messenger::deliver(Call& call, Peer& from, const Signature& envelope, bool eager,
-                        const std::byte* payload) {
-  const int source = from.port.peer();
-  const bool same_type = envelope.type == call.signature.type && envelope.label == call.signature.label;
-  if (envelope.count > call.count || (!same_type && envelope.count > 0)) {
-    finish(call, Error(ErrorCode::mismatch,
-                       fmt::format("{} has room for {} of {}, but rank {} sent {} of {}",
-                                   describe(call, ports_.rank()), call.count, describe_type(call.signature),
-                                   source, envelope.count, describe_type(envelope)),
-                       {source}));
-    return false;
-  }
-  call.peer = source;
-  call.count = envelope.count;
-  if (eager) {
-    std::copy_n(payload, bytes_of(envelope), call.output.data);
-    from.to_refund += cost_of(envelope);
-    finish(call);
-  } else {
-    from.incoming.calls.emplace_back(&call, envelope);
-    from.to_clear.push_back(envelope);
-  }
-  return true;
+void Messenger::refuse_send(Call& call) {
+  fail(call, {ErrorCode::limit, fmt::format("send: {} sends to rank {} are already waiting to be received",
+                                            max_envelopes, call.peer)});
 }
 
 void Messenger::on_port_update(Port& port) {
   Peer& other = peer_state(port.peer());
   read(other);
-  write(other);
+  if (has_to_write(other)) write(other);
 }
 
 void Messenger::read(Peer& from) {
   while (const Frame* const frame = from.port.front()) {
     const FrameHeader& header = *frame->header;
-    if (header.kind == FrameKind::chunk) {
-      if (from.incoming.calls.empty()) from.port.throw_protocol_error("data that no receive had cleared");
-      if (!advance(from.incoming) && from.port.front() == frame)
-        from.port.throw_protocol_error("data out of turn");
+    if (header.kind != FrameKind::eager) {
+      read_other(from, *frame);
       continue;
     }
-    if (header.kind == FrameKind::refund) {
-      from.budget += header.signature.count;
-    } else if (header.kind == FrameKind::clear) {
-      const auto cleared = from.announced.extract(header.signature.call);
-      if (!cleared) from.port.throw_protocol_error("a clearance for no message");
-      from.outgoing.calls.emplace_back(cleared.mapped(), cleared.mapped()->signature);
-    } else {
-      accept(from, *frame);
-    }
+    accept(from, {from.port.peer(), header.signature, true, frame->payload}, header.bytes);
     from.port.release();
   }
 }
 
-void Messenger::accept(Peer& from, const Frame& frame) {
-  const Signature& envelope = frame.header->signature;
-  const int source = from.port.peer();
-  const bool eager = frame.header->kind == FrameKind::eager;
-  const bool sized = eager ? envelope.count <= eager_bytes && frame.header->bytes == bytes_of(envelope)
-                           : frame.header->kind == FrameKind::envelope && frame.header->bytes == 0;
-  if (!sized || size_of(envelope.type) == 0 || envelope.kind != CallKind::send) {
+void Messenger::read_other(Peer& from, const Frame& frame) {
+  const FrameHeader& header = *frame.header;
+  if (header.kind == FrameKind::chunk) {
+    if (from.incoming.calls.empty()) from.port.throw_protocol_error("data that no receive had cleared");
+    if (!advance(from.incoming) && from.port.front() == &frame)
+      from.port.throw_protocol_error("data out of turn");
+    return;
+  }
+  if (header.kind == FrameKind::eager_batch) {
+    read_batch(from, {frame.payload, header.bytes});
+  } else if (header.kind == FrameKind::refund) {
+    from.budget += header.signature.count;
+  } else if (header.kind == FrameKind::clear) {
+    const auto cleared = from.announced.extract(header.signature.call);
+    if (!cleared) from.port.throw_protocol_error("a clearance for no message");
+    from.outgoing.calls.emplace_back(cleared.mapped(), cleared.mapped()->signature);
+  } else if (header.kind == FrameKind::envelope) {
+    accept(from, {from.port.peer(), header.signature, false, nullptr}, header.bytes);
+  } else {
     from.port.throw_protocol_error("a malformed message");
   }
-  for (auto [waiting, last] = posted_receives_.equal_range(envelope.tag()); waiting != last;) {
-    Call& call = *waiting->second;
-    if (!accepts_source(call, source)) {
-      ++waiting;
-      continue;
-    }
-    waiting = posted_receives_.erase(waiting);
-    if (deliver(call, from, envelope, eager, frame.payload)) return;
+  from.port.release();
+}
+
+void Messenger::read_batch(Peer& from, std::span<const std::byte> batch) {
+  while (!batch.empty()) {
+    // The envelope is copied before it is checked, since the peer can still change shared memory.
+    Signature envelope;
+    if (batch.size() >= sizeof envelope) std::memcpy(&envelope, batch.data(), sizeof envelope);
+    const std::size_t bytes = std::min(bytes_of(envelope), batch.size());
+    if (batched_bytes(bytes) > batch.size()) from.port.throw_protocol_error("a malformed message");
+    accept(from, {from.port.peer(), envelope, true, batch.data() + sizeof envelope}, bytes);
+    batch = batch.subspan(batched_bytes(bytes));
   }
-  if (++from.unmatched > max_envelopes + eager_budget / bookkeeping_bytes)
-    from.port.throw_protocol_error("more messages than it may");
-  unexpected_.emplace(envelope.tag(),
-                      Message{source, envelope, eager, {frame.payload, frame.payload + frame.header->bytes}});
+}
+
+bool Messenger::has_to_write(const Peer& to) {
+  return !to.queued_sends.empty() || !to.outgoing.calls.empty() || !to.incoming.calls.empty() ||
+         to.to_refund >= min_refund;
 }
 
 void Messenger::write(Peer& to) {
@@ -152,35 +114,67 @@ void Messenger::write(Peer& to) {
   for (; port.can_put() && !to.to_clear.empty(); to.to_clear.pop_front()) {
     port.put(FrameKind::clear, to.to_clear.front());
   }
-  if (port.can_put() && to.to_refund >= eager_budget / 4) {
+  if (port.can_put() && to.to_refund >= min_refund) {
     port.put(FrameKind::refund, {.count = std::exchange(to.to_refund, 0)});
   }
   while (port.can_put() && !to.queued_sends.empty()) {
+    if (send_batch(to)) continue;
     Call& call = *to.queued_sends.front();
     to.queued_sends.pop_front();
-    start_send(to, call);
+    is_eager(call, to.budget) ? send_eagerly(to, call) : announce(to, call);
   }
   while (!to.outgoing.calls.empty() && advance(to.outgoing)) continue;
   // Begin a receive before its data comes, so that the link can put even the first chunk straight into place.
   if (!to.incoming.calls.empty() && port.front() == nullptr) advance(to.incoming);
 }
 
-void Messenger::start_send(Peer& to, Call& call) {
-  Signature& envelope = call.signature;
-  envelope.call = ++to.sent_count;
-  const std::size_t bytes = bytes_of(envelope);
-  if (bytes > eager_bytes || cost_of(envelope) > to.budget) {
-    to.announced.emplace(envelope.call, &call);
-    to.port.put(FrameKind::envelope, envelope);
-    return;
-  }
-  to.budget -= cost_of(envelope);
-  std::copy_n(call.input.data, bytes, to.port.slot(bytes));
-  to.port.put(FrameKind::eager, envelope, bytes);
+void Messenger::send_eagerly(Peer& to, Call& call) {
+  const std::size_t bytes = call.input.bytes;
+  call.signature.call = ++to.sent_count;
+  to.budget -= cost_of(bytes);
+  read_payload(call, to.port.slot(bytes));
+  to.port.put(FrameKind::eager, call.signature, bytes);
   finish(call);
 }
 
-// Returns true if the stream's first call has finished.
+bool Messenger::send_batch(Peer& to) {
+  std::size_t sends = 0;
+  std::size_t bytes = 0;
+  std::size_t budget = to.budget;
+  for (const Call* const call : to.queued_sends) {
+    if (!is_eager(*call, budget) || bytes + batched_bytes(call->input.bytes) > eager_bytes) break;
+    budget -= cost_of(call->input.bytes);
+    bytes += batched_bytes(call->input.bytes);
+    ++sends;
+  }
+  if (sends < 2) return false;
+
+  std::byte* place = to.port.slot(bytes);
+  for (Call* const call : to.queued_sends | std::views::take(sends)) {
+    const std::size_t size = batched_bytes(call->input.bytes);
+    call->signature.call = ++to.sent_count;
+    // The padding is cleared, so that the frame carries nothing from the slot's earlier use.
+    std::memset(place + size - alignof(Signature), 0, alignof(Signature));
+    std::memcpy(place, &call->signature, sizeof(Signature));
+    read_payload(*call, place + sizeof(Signature));
+    place += size;
+  }
+  to.budget = budget;
+  to.port.put(FrameKind::eager_batch, to.queued_sends.front()->signature, bytes);
+  for (; sends > 0; --sends) {
+    Call& call = *to.queued_sends.front();
+    to.queued_sends.pop_front();
+    finish(call);
+  }
+  return true;
+}
+
+void Messenger::announce(Peer& to, Call& call) {
+  call.signature.call = ++to.sent_count;
+  to.announced.emplace(call.signature.call, &call);
+  to.port.put(FrameKind::envelope, call.signature);
+}
+
 bool Messenger::advance(Stream& stream) {
   const auto [call, envelope] = stream.calls.front();
   if (!std::exchange(stream.begun, true)) {
@@ -200,102 +194,6 @@ bool Messenger::advance(Stream& stream) {
   if (call->signature.kind == CallKind::send) peer_state(call->peer).port.reclaim();
   finish(*call);
   return true;
-}
-
-void Messenger::cancel(const Call* call) {
-  std::erase_if(posted_receives_, [&](const auto& waiting) {
-    if (call != nullptr && call != waiting.second) return false;
-    finish(*waiting.second,
-           Error(ErrorCode::cancelled, describe(*waiting.second, ports_.rank()) + " was cancelled"));
-    return true;
-  });
-}
-
-void Messenger::tick(Clock::time_point now, bool alone) {
-  for (auto& [rank, other] : peers_) {
-    if (const auto error =
-            other.port.unreachable_error(fmt::format("a message on rank {}", ports_.rank()), now)) {
-      fail_transfers(other, *error);
-    }
-    for (Call* call : other.queued_sends) check_deadline(*call, now);
-    for (const auto& [number, call] : other.announced) check_deadline(*call, now);
-    for (const auto& [call, envelope] : other.outgoing.calls) check_deadline(*call, now);
-    for (const auto& [call, envelope] : other.incoming.calls) check_deadline(*call, now);
-  }
-  alone = alone && std::ranges::all_of(ports_.created(Lane::message), [&](const auto& port) {
-            return port->ended() || port->peer() == ports_.rank();
-          });
-  std::erase_if(posted_receives_, [&](const auto& waiting) {
-    std::optional<Error> error = receive_error(*waiting.second, now, alone);
-    if (!error) return false;
-    finish(*waiting.second, std::move(error));
-    return true;
-  });
-}
-
-// A transfer that the peer may know of cannot be cancelled, so its timeout fails the whole communicator.
-void Messenger::check_deadline(Call& call, Clock::time_point now) const {
-  if (call.waited(now) < call.timeout) return;
-  throw Error(ErrorCode::timeout,
-              fmt::format("{} timed out after {} s, waiting for rank {}", describe(call, ports_.rank()),
-                          call.timeout.count(), call.peer),
-              {call.peer});
-}
-
-std::optional<Error> Messenger::receive_error(Call& receive, Clock::time_point now, bool alone) {
-  const bool from_any = receive.peer < 0;
-  if (receive.waited(now) >= receive.timeout) {
-    return Error(
-        ErrorCode::timeout,
-        fmt::format("{} timed out after {} s with no message from {}", describe(receive, ports_.rank()),
-                    receive.timeout.count(), from_any ? "any rank" : fmt::format("rank {}", receive.peer)),
-        from_any ? std::vector<int>() : std::vector{receive.peer});
-  }
-  if (from_any && alone) {
-    return Error(ErrorCode::peer_lost,
-                 describe(receive, ports_.rank()) + " cannot finish: every other rank has left");
-  }
-  if (from_any || !peer_state(receive.peer).port.ended()) return std::nullopt;
-  return peer_state(receive.peer).port.unreachable_error(describe(receive, ports_.rank()), now);
-}
-
-void Messenger::for_each_call(const CallVisitor& visit) const {
-  for (const auto& [tag, call] : posted_receives_) visit(*call, call->peer);
-  for (const auto& [rank, other] : peers_) {
-    for (const Stream* stream : {&other.incoming, &other.outgoing}) {
-      for (const auto& [call, envelope] : stream->calls) visit(*call, rank);
-    }
-    for (const auto& [number, call] : other.announced) visit(*call, rank);
-    for (Call* call : other.queued_sends) visit(*call, rank);
-  }
-}
-
-// Each queue is emptied before its calls are finished, so that it holds no finished call if copying the error
-// throws.
-void Messenger::fail_transfers(Peer& other, const Error& cause) {
-  other.port.reclaim();
-  for (Call* call : std::exchange(other.queued_sends, {})) finish(*call, cause);
-  for (const auto& [number, call] : std::exchange(other.announced, {})) finish(*call, cause);
-  for (Stream* stream : {&other.outgoing, &other.incoming}) {
-    for (const auto& [call, envelope] : std::exchange(stream->calls, {})) finish(*call, cause);
-    stream->begun = false;
-  }
-}
-
-void Messenger::clear_queues(Peer& other) {
-  other.port.reclaim();
-  other.queued_sends.clear();
-  other.announced.clear();
-  for (Stream* stream : {&other.outgoing, &other.incoming}) {
-    stream->calls.clear();
-    stream->begun = false;
-  }
-}
-
-void Messenger::fail_all(const std::function<void(Call&)>& fail_call) {
-  for (auto& [rank, other] : peers_) clear_queues(other);
-  posted_receives_.clear();
-  while (!pending_.empty()) fail_call(pending_.pop());
 }
 
 }  // namespace troupe

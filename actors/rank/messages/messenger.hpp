@@ -6,15 +6,18 @@
 // if no receive matches. Any other message uses a rendezvous: the sender announces it with an envelope (a
 // Signature with its number, tag, type and count), and sends the data only when the receiver has "cleared" it
 // with a clear-to-send frame. Either way, the receiver has a place for every frame as it arrives, so an
-// unmatched message never blocks a later one.
+// unmatched message never blocks a later one. Eager messages that have to wait for credit share a frame.
 #pragma once
 
 #include <deque>
 #include <functional>
 #include <map>
+#include <memory>
 #include <vector>
 
 #include "actors/rank/collectives/executor.hpp"
+#include "actors/rank/messages/posted_receives.hpp"
+#include "actors/rank/messages/unexpected_messages.hpp"
 #include "actors/rank/pending_calls.hpp"
 
 namespace troupe {
@@ -32,18 +35,23 @@ class Messenger {
   /// How many sends to one peer may wait for their receives. One more fails with ErrorCode::limit.
   static constexpr std::size_t max_envelopes = 1U << 16;
 
-  Messenger(Ports& ports, const CommunicatorInfo& group) : ports_(ports), group_(group) {}
+  Messenger(Ports& ports, const CommunicatorInfo& group)
+      : ports_(ports), group_(group), peers_by_rank_(group.size()) {}
 
   [[nodiscard]] bool idle() const { return pending_.empty(); }
 
   // These start a call, which must stay alive until the messenger finishes it. That may be before they
   // return.
   void send(Call& call);
+  /// Takes a receive, a probe or a matched probe.
   void receive(Call& call);
-  /// Cancels a receive that has not been matched or, given null, all such receives.
-  void cancel(const Call* call);
+  /// Cancels a receive or a probe that has not been matched or, given null, all such calls. The call at
+  /// `address` may have finished and been destroyed.
+  void cancel(const Call* address);
+  /// Lets other receives match the message that a matched probe has set aside, if it is still there.
+  void release_claim(std::uint64_t claim);
   /// Call this when a port that carries messages has opened, received a frame or credit, or ended.
-  [[gnu::noinline]] void on_port_update(Port& port);
+  [[gnu::flatten, gnu::noinline]] void on_port_update(Port& port);
   /// Call this periodically. It fails the calls whose peers are gone, and unmatched receives that have timed
   /// out. If a send or a matched receive times out, it throws, because the peer may already know of that
   /// transfer, so it cannot be cancelled. `alone` means that every other rank has left, so that a receive
@@ -95,27 +103,66 @@ class Messenger {
     Stream incoming;
   };
 
-  /// A message, or its envelope, that arrived before any matching receive.
-  struct Message {
-    int source;
-    Signature envelope;
-    bool eager;
-    std::vector<std::byte> payload;
-  };
+  /// Each eager message is charged this much on top of its payload, so that even empty ones use up the
+  /// budget.
+  static constexpr std::size_t bookkeeping_bytes = 128;
+  static constexpr std::size_t min_refund = eager_budget / 4;
 
-  Peer& peer_state(int rank);
+  static std::size_t bytes_of(const Signature& envelope) { return envelope.count * size_of(envelope.type); }
+  static std::size_t cost_of(std::size_t payload_bytes) { return payload_bytes + bookkeeping_bytes; }
+  static bool is_eager(const Call& send, std::size_t budget) {
+    return send.input.bytes <= eager_bytes && cost_of(send.input.bytes) <= budget;
+  }
+
+  Peer& peer_state(int rank) {
+    return peers_by_rank_[rank] != nullptr ? *peers_by_rank_[rank] : add_peer(rank);
+  }
+  void finish(Call& call) {
+    pending_.remove(call);
+    ports_.finish(call);
+  }
+
+  // Functions that a small message does not need are kept out of line, since its handlers are flattened.
+
+  // messenger.cpp: sending, and the frames.
+  [[gnu::noinline]] Peer& add_peer(int rank);
+  [[gnu::noinline]] void refuse_send(Call& call);
   /// Consumes every frame that has arrived from the peer.
   void read(Peer& from);
-  /// Matches a new eager message or envelope with a waiting receive, or else stores it in `unexpected_`.
-  void accept(Peer& from, const Frame& frame);
+  /// Consumes the next frame, which is not a single eager message.
+  [[gnu::noinline]] void read_other(Peer& from, const Frame& frame);
+  [[gnu::flatten, gnu::noinline]] void read_batch(Peer& from, std::span<const std::byte> batch);
+  static bool has_to_write(const Peer& to);
   /// Sends whatever is queued for the peer, as far as credit allows.
-  void write(Peer& to);
-  void start_send(Peer& to, Call& call);
+  [[gnu::noinline]] void write(Peer& to);
+  // These three need a credit. `send_batch` does nothing, and returns false, unless several sends from the
+  // front of the queue fit one frame.
+  void send_eagerly(Peer& to, Call& call);
+  bool send_batch(Peer& to);
+  static void announce(Peer& to, Call& call);
   /// Moves the data of the stream's first message. Returns true if that call has finished.
   bool advance(Stream& stream);
-  /// Gives a message to the receive `call`. `payload` is used only if `eager`. Returns false if the size or
-  /// type does not fit, which fails that receive and leaves the message for another.
-  bool deliver(Call& call, Peer& from, const Signature& envelope, bool eager, const std::byte* payload);
+
+  // messenger_matching.cpp
+  /// Matches a new message with the posted calls, and stores it if no receive takes it.
+  void accept(Peer& from, const IncomingMessage& message, std::size_t payload_bytes);
+  [[gnu::noinline]] UnexpectedMessages::Entry& store(Peer& from, const IncomingMessage& message,
+                                                     std::size_t payload_bytes);
+  /// Gives a stored message to a receive or a probe. Returns false if it is still there for other calls.
+  [[gnu::noinline]] bool match_stored(Call& call, UnexpectedMessages::Entry& stored);
+  /// Matches a message whose claim has ended with the calls that were posted meanwhile.
+  void offer(UnexpectedMessages::Entry& stored);
+  [[gnu::noinline]] void receive_claimed(Call& call);
+  /// Gives a message to a receive. Returns false if the size or type does not fit, which fails that receive
+  /// and leaves the message for another.
+  bool deliver(Call& call, Peer& from, const IncomingMessage& message);
+  [[gnu::noinline]] static void clear_to_send(Call& receive, Peer& from, const Signature& envelope);
+  [[gnu::noinline]] void refuse_message(Call& receive, const IncomingMessage& message);
+  [[gnu::noinline]] void finish_probe(Call& probe, const IncomingMessage& message);
+
+  // messenger_failures.cpp
+  [[nodiscard]] std::string describe(const Call& call) const;
+  void fail(Call& call, const Error& cause);
   /// Fails the sends to this peer, and the receives that are matched with its messages.
   void fail_transfers(Peer& other, const Error& cause);
   /// Forgets those same calls without finishing them. They stay in `pending_`.
@@ -124,16 +171,15 @@ class Messenger {
   void check_deadline(Call& call, Clock::time_point now) const;
   /// Returns the error for an unmatched receive that has timed out or can never be matched.
   [[nodiscard]] std::optional<Error> receive_error(Call& receive, Clock::time_point now, bool alone);
-  void finish(Call& call, std::optional<Error> error = std::nullopt);
 
   Ports& ports_;
   const CommunicatorInfo& group_;
   PendingCalls pending_;
-  std::map<int, Peer> peers_;
-  // Receives that have no message yet, and messages that have no receive yet. Both are keyed by tag, and keep
-  // their order within a tag.
-  std::multimap<int, Call*> posted_receives_;
-  std::multimap<int, Message> unexpected_;
+  /// The peers that this rank has exchanged messages with, in the order of their first use.
+  std::vector<std::unique_ptr<Peer>> peers_;
+  std::vector<Peer*> peers_by_rank_;
+  PostedReceives posted_;
+  UnexpectedMessages unexpected_;
 };
 
 }  // namespace troupe

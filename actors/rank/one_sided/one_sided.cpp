@@ -52,22 +52,17 @@ void OneSided::start(Call& call) {
   finish(call);
 }
 
-void OneSided::cancel(const Call* call) {
-  for (auto& [rank, other] : peers_) {
-    for (auto& [name, signals] : other.signals) {
-      for (auto next = signals.waits.begin(); next != signals.waits.end();) {
-        Call& wait = **next;
-        if (call != nullptr && call != &wait) {
-          ++next;
-          continue;
-        }
-        next = signals.waits.erase(next);
-        has_cancelled_wait_ = true;
-        finish(wait,
-               Error(ErrorCode::cancelled, fmt::format("a wait on rank {} was cancelled", ports_.rank())));
-      }
-    }
-  }
+void OneSided::cancel(const Call* address) {
+  const auto cancel_if_wait = [this](Call& call) {
+    if (call.signature.kind != CallKind::wait) return;
+    auto& waits =
+        peers_.at(call.peer).signals.at({call.signature.window_id(), call.signature.signal_number()}).waits;
+    waits.erase(waits.back() == &call ? std::prev(waits.end()) : std::ranges::find(waits, &call));
+    has_cancelled_wait_ = true;
+    finish(call, Error(ErrorCode::cancelled, fmt::format("a wait on rank {} was cancelled", ports_.rank())));
+  };
+  if (address == nullptr) return pending_.for_each(cancel_if_wait);
+  if (Call* const call = pending_.find(address)) cancel_if_wait(*call);
 }
 
 // No wait on the window is left here, because a call keeps its window from being freed.

@@ -36,7 +36,7 @@ class OneSided {
   /// Starts a call, which must stay alive until this object finishes it. That may be before this returns.
   void start(Call& call);
   /// Cancels a wait that has not had its signal or, given null, all such waits.
-  void cancel(const Call* call);
+  void cancel(const Call* address);
   /// Drops the unclaimed signals of a window that the program has freed.
   void remove_window(std::uint64_t window);
   /// Call this when a port that carries one-sided calls has opened or ended, or has received a frame, a

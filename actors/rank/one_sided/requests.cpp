@@ -9,7 +9,7 @@ namespace troupe {
 namespace {
 
 bool is_put(const Call& call) { return call.signature.kind == CallKind::put; }
-const Buffer& buffer_of(const Call& call) { return is_put(call) ? call.input : call.output; }
+const CallBuffer& buffer_of(const Call& call) { return is_put(call) ? call.input : call.output; }
 
 }  // namespace
 
@@ -38,7 +38,7 @@ bool OneSided::issue(Peer& to, Call& call) {
 
 bool OneSided::transfer(Peer& to, Call& call) {
   const Signature& request = call.signature;
-  const Buffer& buffer = buffer_of(call);
+  const CallBuffer& buffer = buffer_of(call);
   // If there is no direct path, or the peer has revoked its window, the call goes by frames. The peer's rank
   // then serves it, or answers that the window is gone.
   const WindowExposed* theirs = to.stored == 0 ? windows_.peer_window(to.port, request.window_id()) : nullptr;
@@ -81,7 +81,7 @@ bool OneSided::transfer(Peer& to, Call& call) {
 // Returns false if the peer revoked the window before or during the copy.
 bool OneSided::copy_mapped(const Call& call, const WindowMemory& theirs) {
   if (!theirs.in_service()) return false;
-  const Buffer& buffer = buffer_of(call);
+  const CallBuffer& buffer = buffer_of(call);
   std::byte* const remote = theirs.data() + call.signature.window_offset();
   std::memcpy(is_put(call) ? remote : buffer.data, is_put(call) ? buffer.data : remote, buffer.bytes);
   return theirs.in_service();

@@ -22,9 +22,9 @@ WindowRegistry::WindowRef WindowRegistry::find(std::uint64_t id) const {
   return found == by_id_.end() ? nullptr : found->second;
 }
 
-WindowRegistry::WindowRef WindowRegistry::containing(const Buffer& buffer) const {
+WindowRegistry::WindowRef WindowRegistry::containing(const CallBuffer& buffer) const {
   const auto after = by_address_.upper_bound(buffer.data);
-  if (after == by_address_.begin() || buffer.bytes == 0) return nullptr;
+  if (after == by_address_.begin() || buffer.bytes == 0 || buffer.layout != nullptr) return nullptr;
   const auto& [start, window] = *std::prev(after);
   const auto offset = reinterpret_cast<std::uintptr_t>(buffer.data) - reinterpret_cast<std::uintptr_t>(start);
   return is_in_bounds(offset, buffer.bytes, window->bytes()) ? window : nullptr;

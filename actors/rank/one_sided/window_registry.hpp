@@ -35,7 +35,7 @@ class WindowRegistry {
   /// The window with this id, or null.
   [[nodiscard]] WindowRef find(std::uint64_t id) const;
   /// The window in which the whole buffer lies, or null.
-  [[nodiscard]] WindowRef containing(const Buffer& buffer) const;
+  [[nodiscard]] WindowRef containing(const CallBuffer& buffer) const;
 
   /// Whether the port's peer can reach this rank's window. On a link that allows direct access, the first
   /// call exposes the window and returns `pending`. Ask again once `on_notice` has had the peer's answer.

@@ -56,6 +56,10 @@ TROUPE_API TaskPtr chain(const TaskPtr& source, std::function<Outcome(TaskPtr)> 
 /// of the first source that failed, or else calls `collect` to build the value.
 TROUPE_API TaskPtr combine(std::vector<TaskPtr> sources, std::function<Value(std::vector<TaskPtr>&)> collect);
 
+/// Implements `when_any`. Returns a task that finishes when one of `sources` has. Null sources are skipped.
+/// Reading it calls `collect` with the index of a finished source, to build a value that takes them all over.
+TROUPE_API TaskPtr race(std::vector<TaskPtr> sources, Value (*collect)(std::size_t, std::vector<TaskPtr>&));
+
 /// Returns the task of a coroutine, which finishes when `fulfil` is called on it.
 TROUPE_API TaskPtr make_promise();
 /// Records that the coroutine whose task is `promise` now waits for `awaited`. Dropping the coroutine's

@@ -1,0 +1,101 @@
+// How the messenger ends calls that are cancelled, time out, or lose their peer.
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "actors/rank/messages/messenger.hpp"
+
+namespace troupe {
+
+std::string Messenger::describe(const Call& call) const {
+  return fmt::format("{} with {} on rank {}", name_of(call.signature.kind), describe_tag(call.tag()),
+                     ports_.rank());
+}
+
+void Messenger::fail(Call& call, const Error& cause) {
+  call.error = cause;
+  if (call.posted_as != 0) posted_.remove(call);
+  finish(call);
+}
+
+void Messenger::cancel(const Call* address) {
+  const auto cancel_if_posted = [this](Call& call) {
+    if (call.posted_as != 0) fail(call, {ErrorCode::cancelled, describe(call) + " was cancelled"});
+  };
+  if (address == nullptr) return pending_.for_each(cancel_if_posted);
+  if (Call* const call = pending_.find(address)) cancel_if_posted(*call);
+}
+
+void Messenger::tick(Clock::time_point now, bool alone) {
+  for (const auto& other : peers_) {
+    if (const auto error =
+            other->port.unreachable_error(fmt::format("a message on rank {}", ports_.rank()), now))
+      fail_transfers(*other, *error);
+  }
+  alone = alone && std::ranges::all_of(ports_.created(Lane::message), [&](const auto& port) {
+            return port->ended() || port->peer() == ports_.rank();
+          });
+  pending_.for_each([&](Call& call) {
+    if (call.posted_as == 0) return check_deadline(call, now);
+    if (const std::optional<Error> error = receive_error(call, now, alone)) fail(call, *error);
+  });
+}
+
+// A transfer that the peer may know of cannot be cancelled, so its timeout fails the whole communicator.
+void Messenger::check_deadline(Call& call, Clock::time_point now) const {
+  if (call.waited(now) < call.timeout) return;
+  throw Error(ErrorCode::timeout,
+              fmt::format("{} timed out after {} s, waiting for rank {}", describe(call),
+                          call.timeout.count(), call.peer),
+              {call.peer});
+}
+
+std::optional<Error> Messenger::receive_error(Call& receive, Clock::time_point now, bool alone) {
+  const bool from_any = receive.peer < 0;
+  if (receive.waited(now) >= receive.timeout) {
+    return Error(
+        ErrorCode::timeout,
+        fmt::format("{} timed out after {} s with no message from {}", describe(receive),
+                    receive.timeout.count(), from_any ? "any rank" : fmt::format("rank {}", receive.peer)),
+        from_any ? std::vector<int>() : std::vector{receive.peer});
+  }
+  if (from_any && alone)
+    return Error(ErrorCode::peer_lost, describe(receive) + " cannot finish: every other rank has left");
+  if (from_any || !peer_state(receive.peer).port.ended()) return std::nullopt;
+  return peer_state(receive.peer).port.unreachable_error(describe(receive), now);
+}
+
+void Messenger::for_each_call(const CallVisitor& visit) const {
+  pending_.for_each([&](Call& call) { visit(call, call.peer); });
+}
+
+// Each queue is emptied before its calls are finished, so that it holds no finished call if copying the error
+// throws.
+void Messenger::fail_transfers(Peer& other, const Error& cause) {
+  other.port.reclaim();
+  other.to_clear.clear();
+  for (Call* call : std::exchange(other.queued_sends, {})) fail(*call, cause);
+  for (const auto& [number, call] : std::exchange(other.announced, {})) fail(*call, cause);
+  for (Stream* stream : {&other.outgoing, &other.incoming}) {
+    for (const auto& [call, envelope] : std::exchange(stream->calls, {})) fail(*call, cause);
+    stream->begun = false;
+  }
+}
+
+void Messenger::clear_queues(Peer& other) {
+  other.port.reclaim();
+  other.queued_sends.clear();
+  other.announced.clear();
+  for (Stream* stream : {&other.outgoing, &other.incoming}) {
+    stream->calls.clear();
+    stream->begun = false;
+  }
+}
+
+void Messenger::fail_all(const std::function<void(Call&)>& fail_call) {
+  for (const auto& other : peers_) clear_queues(*other);
+  posted_.clear();
+  while (!pending_.empty()) fail_call(pending_.pop());
+}
+
+}  // namespace troupe

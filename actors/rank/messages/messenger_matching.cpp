@@ -1,0 +1,143 @@
+// How the messenger matches messages with receives and probes.
+#include <fmt/core.h>
+
+#include <cstring>
+
+#include "actors/rank/messages/messenger.hpp"
+#include "platform/kernels/strided_layout.hpp"
+
+namespace troupe {
+namespace {
+
+// An empty message fits a buffer of any type.
+bool fits(const Call& receive, const Signature& envelope) {
+  const bool same_type = envelope.type == receive.signature.type &&
+                         envelope.label == receive.signature.label &&
+                         (receive.width == 1 || envelope.count % receive.width == 0);
+  return envelope.count <= receive.count && (same_type || envelope.count == 0);
+}
+
+void write_payload(const Call& receive, std::span<const std::byte> payload) {
+  const CallBuffer& to = receive.output;
+  if (to.layout != nullptr) return to.layout->unpack(to.data, 0, payload);
+  if (!payload.empty()) std::memcpy(to.data, payload.data(), payload.size());
+}
+
+// Only single fields of the signature are written, because the caller's thread may be reading others.
+void note_match(Call& call, const IncomingMessage& message) {
+  call.peer = message.source;
+  call.count = message.envelope.count;
+  call.signature.root_or_tag = message.envelope.tag();
+}
+
+}  // namespace
+
+void Messenger::receive(Call& call) {
+  pending_.add(call);
+  // Open a channel to the source, so that this rank notices if the source leaves.
+  if (call.peer >= 0) peer_state(call.peer);
+  const bool takes_claimed = call.signature.claim() != 0 && call.signature.kind == CallKind::recv;
+  if (takes_claimed) [[unlikely]]
+    return receive_claimed(call);
+  UnexpectedMessages::Entry* const stored = unexpected_.find(call);
+  if (stored == nullptr) return posted_.add(call);
+  match_stored(call, *stored);
+}
+
+void Messenger::receive_claimed(Call& call) {
+  UnexpectedMessages::Entry* const stored = unexpected_.release(call.signature.claim());
+  if (stored == nullptr)
+    return fail(call, {ErrorCode::invalid_argument, "recv: the message is already received"});
+  if (!match_stored(call, *stored)) offer(*stored);
+}
+
+void Messenger::release_claim(std::uint64_t claim) {
+  if (UnexpectedMessages::Entry* const stored = unexpected_.release(claim)) offer(*stored);
+}
+
+void Messenger::offer(UnexpectedMessages::Entry& stored) {
+  while (Call* const call = posted_.take(stored.source, stored.tag())) {
+    if (match_stored(*call, stored)) return;
+  }
+}
+
+bool Messenger::match_stored(Call& call, UnexpectedMessages::Entry& stored) {
+  if (call.signature.kind != CallKind::recv) {
+    const bool claims = call.signature.kind == CallKind::matched_probe;
+    if (claims) unexpected_.claim(stored, call.signature.claim());
+    finish_probe(call, stored.message());
+    return claims;
+  }
+  Peer& from = peer_state(stored.source);
+  if (!deliver(call, from, stored.message())) return false;
+  --from.unmatched;
+  unexpected_.remove(stored);
+  if (has_to_write(from)) write(from);
+  return true;
+}
+
+void Messenger::accept(Peer& from, const IncomingMessage& message, std::size_t payload_bytes) {
+  const Signature& envelope = message.envelope;
+  const bool sized = message.eager ? envelope.count <= eager_bytes && payload_bytes == bytes_of(envelope)
+                                   : payload_bytes == 0;
+  if (!sized || size_of(envelope.type) == 0 || envelope.kind != CallKind::send || envelope.tag() < 0)
+    from.port.throw_protocol_error("a malformed message");
+  while (Call* const call = posted_.take(message.source, envelope.tag())) {
+    if (call->signature.kind == CallKind::recv) [[likely]] {
+      if (deliver(*call, from, message)) return;
+    } else if (call->signature.kind == CallKind::probe) {
+      finish_probe(*call, message);
+    } else {
+      match_stored(*call, store(from, message, payload_bytes));
+      return;
+    }
+  }
+  store(from, message, payload_bytes);
+}
+
+UnexpectedMessages::Entry& Messenger::store(Peer& from, const IncomingMessage& message,
+                                            std::size_t payload_bytes) {
+  if (++from.unmatched > max_envelopes + eager_budget / bookkeeping_bytes)
+    from.port.throw_protocol_error("more messages than it may");
+  return unexpected_.add(message, payload_bytes);
+}
+
+bool Messenger::deliver(Call& call, Peer& from, const IncomingMessage& message) {
+  if (!fits(call, message.envelope)) [[unlikely]] {
+    refuse_message(call, message);
+    return false;
+  }
+  note_match(call, message);
+  if (!message.eager) {
+    clear_to_send(call, from, message.envelope);
+    return true;
+  }
+  const std::size_t bytes = bytes_of(message.envelope);
+  write_payload(call, {message.payload, bytes});
+  from.to_refund += cost_of(bytes);
+  finish(call);
+  return true;
+}
+
+void Messenger::clear_to_send(Call& receive, Peer& from, const Signature& envelope) {
+  from.incoming.calls.emplace_back(&receive, envelope);
+  from.to_clear.push_back(envelope);
+  receive.on_match();
+}
+
+void Messenger::refuse_message(Call& receive, const IncomingMessage& message) {
+  fail(receive, {ErrorCode::mismatch,
+                 fmt::format("{} has room for {} of {}, but rank {} sent {} of {}", describe(receive),
+                             receive.count, describe_type(receive.signature), message.source,
+                             message.envelope.count, describe_type(message.envelope)),
+                 {message.source}});
+}
+
+void Messenger::finish_probe(Call& probe, const IncomingMessage& message) {
+  note_match(probe, message);
+  probe.signature.type = message.envelope.type;
+  probe.width = message.envelope.width();
+  finish(probe);
+}
+
+}  // namespace troupe
