@@ -1,31 +1,27 @@
 // A model of how threads take turns to run the event loop (actors/runtime/driver.cpp). The right to run the
 // loop passes between them like a baton. There are two callers, each waiting for its own call, and the
 // progress thread. Only one thread may hold the loop at a time, and every wait must end without the help of a
-// timeout.
+// timeout. A caller may become idle at any point where the code checks for that. Only an idle caller may depend
+// on the progress thread.
 //
-// The bits `held` and `wanted` change only by read-modify-writes, which all threads see in one order. So only
-// one reordering is modelled: the store of a call's `finished` flag may be overtaken by the load of `wanted`
-// in `Driver::call_finished`.
+// The bits of the lock, and a call's flags, change only by read-modify-writes, which all threads see in one
+// order. So no reordering is modelled.
 
 #define CALLERS 2
 #define progress_thread CALLERS
-#define seq_cst 3
-#define release 2
-#define relaxed 0
 
-bool held, wanted;
+bool held, wanted, watched;
 byte holders;
 bool mutex;
-// The threads that wait on `handover_`, one bit for each.
-byte sleepers;
+// The threads that sleep on their condition variables, and the callers that are idle, one bit for each.
+byte sleepers, idle;
 
-// The three stages of a call: its last frame has arrived, the loop has run its handler, and other threads can
-// see its `finished` flag.
-bool arrived[CALLERS], handled[CALLERS], finished[CALLERS];
+// The stages of a call: its last frame has arrived, and the loop has finished it.
+bool arrived[CALLERS], finished[CALLERS], has_sleeper[CALLERS];
 bool woken, stopping;
 byte returned;
 
-#define has_work(call) (arrived[call] && !handled[call])
+#define has_work(call) (arrived[call] && !finished[call])
 
 inline lock() { atomic { !mutex -> mutex = true } }
 
@@ -38,7 +34,7 @@ inline try_acquire() {
   }
 }
 
-inline want() { d_step { got = !held; wanted = true } }
+inline request(flag) { d_step { got = !held; flag = true } }
 
 inline await_handover() {
   d_step { sleepers = sleepers | 1 << _pid; mutex = false };
@@ -46,30 +42,30 @@ inline await_handover() {
   lock()
 }
 
-inline notify_waiters() {
+inline notify(threads) {
 #ifdef NOTIFY_WITHOUT_MUTEX
-  sleepers = 0
+  sleepers = sleepers & ~(threads)
 #else
-  atomic { !mutex -> sleepers = 0 }
+  atomic { !mutex -> sleepers = sleepers & ~(threads) }
 #endif
 }
 
 inline release_loop() {
-  d_step { got = wanted; held = false; wanted = false; holders-- };
+  d_step { got = wanted || watched; held = false; wanted = false; watched = false; holders-- };
   if
-  :: got -> notify_waiters()
+  :: got -> notify(~idle)
   :: else
   fi
 }
 
 inline finish(call) {
-  handled[call] = true;
+#ifdef FINISH_IN_TWO_STEPS
+  got = has_sleeper[call]; finished[call] = true;
+#else
+  d_step { got = has_sleeper[call]; finished[call] = true };
+#endif
   if
-  :: finished[call] = true; got = wanted
-  :: STORE_FINISHED != seq_cst -> got = wanted; finished[call] = true
-  fi;
-  if
-  :: got -> notify_waiters()
+  :: got -> notify(1 << call)
   :: else
   fi
 }
@@ -87,44 +83,48 @@ active [CALLERS] proctype Caller() {
   bool got;
   try_acquire();
   if
-  :: !got ->
-     lock();
-     do
-     :: try_acquire();
-        if
-        :: got -> break
-        :: else
-        fi;
-        want();
-        if
-        :: !got ->
-#ifndef NO_WAKING_OF_THE_HOLDER
-           woken = true;
-#endif
-           if
-           :: !finished[_pid] -> await_handover()
-           :: else
-           fi;
-           if
-           :: finished[_pid] -> mutex = false; goto done
-           :: else
-           fi
-        :: else
-        fi
-     od;
-     mutex = false
+  :: got -> goto drive
   :: else
   fi;
+wait_for_loop:
+  lock();
+  has_sleeper[_pid] = true;
+  do
+  :: finished[_pid] -> mutex = false; goto done
+  :: else ->
+     if
+     :: idle = idle | 1 << _pid
+     :: (idle & 1 << _pid) == 0 ->
+        try_acquire();
+        if
+        :: got -> mutex = false; goto drive
+        :: else
+        fi;
+        request(wanted);
+        if
+        :: got -> goto retry
+        :: else
+        fi;
+#ifndef NO_WAKING_OF_THE_HOLDER
+        woken = true
+#endif
+     fi;
+     await_handover();
+retry:
+     skip
+  od;
+drive:
   do
   :: finished[_pid] -> break
-  :: else -> turn()
+  :: !finished[_pid] && wanted -> release_loop(); idle = idle | 1 << _pid; goto wait_for_loop
+  :: !finished[_pid] -> turn()
   od;
   release_loop();
 done:
-  returned++
+  atomic { idle = idle & ~(1 << _pid); returned++ }
 }
 
-// The progress thread, in its parked state. It may take any time to act, so no caller may depend on it.
+// The progress thread, in its parked state. It may take any time to act, unless a caller is idle.
 active proctype Progress() {
   bool got;
   do
@@ -140,14 +140,14 @@ active proctype Progress() {
         release_loop()
      :: else ->
         lock();
-        want();
+        request(watched);
         if
         :: !got -> await_handover()
         :: else
         fi;
         mutex = false
      fi
-  :: returned < CALLERS -> returned == CALLERS
+  :: returned < CALLERS && idle == 0 -> returned == CALLERS || idle != 0
   od
 }
 

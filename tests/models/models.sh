@@ -27,7 +27,6 @@ read_orders() {
   read_order LOAD_RELEASED $link poll released.load
   read_order FLUSH_FENCE $link flush atomic_thread_fence
   read_order ARM_FENCE $link request_wakeup atomic_thread_fence
-  read_order STORE_FINISHED api/calls/operation.cpp finish finished_.store
 }
 
 # search MODEL [NAME=VALUE] runs spin on a model, with one definition changed if it is given.
@@ -84,8 +83,8 @@ test_baton_has_one_holder_and_ends_every_wait() {
   expect_proven baton
 }
 
-test_baton_needs_its_order_and_each_step() {
-  for change in STORE_FINISHED=release NOTIFY_WITHOUT_MUTEX=1 NO_WAKING_OF_THE_HOLDER=1; do
+test_baton_needs_each_step() {
+  for change in FINISH_IN_TWO_STEPS=1 NOTIFY_WITHOUT_MUTEX=1 NO_WAKING_OF_THE_HOLDER=1; do
     expect_hang baton $change
   done
 }

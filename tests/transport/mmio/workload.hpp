@@ -5,12 +5,13 @@
 #include <numeric>
 
 #include "tests/support/cases.hpp"
+#include "tests/support/message_cases.hpp"
 
 namespace troupe::test {
 
-/// Runs `calls` random collectives, passes messages around a ring, and runs more collectives on each half of
-/// a split. All ranks must pass the same arguments. `max_bytes` roughly limits each buffer. It checks every
-/// result, and closes `world` at the end.
+/// Runs `calls` random collectives, passes messages around a ring and at random, and runs more collectives on
+/// each half of a split. All ranks must pass the same arguments. `max_bytes` roughly limits each buffer. It
+/// checks every result, and closes `world` at the end.
 inline void run_mixed_workload(Communicator& world, std::uint64_t seed, int calls, std::size_t max_bytes) {
   for (int i = 0; i < calls; ++i) EXPECT_TRUE(run_case(random_case(seed++, world, false, max_bytes), world));
 
@@ -26,6 +27,9 @@ inline void run_mixed_workload(Communicator& world, std::uint64_t seed, int call
     sending.get();
     EXPECT_TRUE(received == expected);
   }
+
+  world.barrier().get();
+  run_random_messages(world, seed, calls, max_bytes);
 
   Communicator half = world.split(world.rank() % 2, -world.rank()).get();
   for (int i = 0; i < calls / 4; ++i)

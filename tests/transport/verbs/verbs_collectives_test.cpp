@@ -1,5 +1,6 @@
-// The two longest property tests of tests/api, in sizes that are small enough for an emulated machine.
+// The longest property tests of tests/api, in sizes that are small enough for an emulated machine.
 #include "tests/support/cases.hpp"
+#include "tests/support/message_cases.hpp"
 #include "tests/support/ranks.hpp"
 
 namespace troupe::test {
@@ -31,6 +32,10 @@ TEST_P(RdmaCollectives, EveryAlgorithmMatchesTheReference) {
       }
     }
   });
+}
+
+TEST_P(RdmaCollectives, RandomMessagesMatchTheModel) {
+  run(3, [](Communicator& world) { run_random_messages(world, GTEST_FLAG_GET(random_seed), 120, 200'000); });
 }
 
 TROUPE_IN_ALL_MODES(RdmaCollectives);
