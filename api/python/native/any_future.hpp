@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "interpreter.hpp"
+#include "operator_safety.hpp"
 
 namespace troupe::python {
 
@@ -21,7 +22,8 @@ class AnyFuture {
 
   [[nodiscard]] virtual bool wait_for(Seconds limit) const = 0;
   virtual void cancel() = 0;
-  /// Runs `callback` on one of Troupe's threads when the call has finished. May be called only once.
+  /// Runs `callback` on one of Troupe's threads when the call has finished. May be called only once, and not
+  /// with `detach`.
   virtual void notify(std::function<void()> callback) = 0;
   // Only one of these two may be called, once. `get` returns the call's value as a Python object, or throws
   // its error. `detach` lets the call continue in the background, and keeps `owner` alive until the call
@@ -53,11 +55,13 @@ class TypedFuture final : public AnyFuture {
   void detach(std::shared_ptr<void> owner) override { future_.detach(std::move(owner)); }
 
   nb::object get() override {
+    // Reading the future destroys it, and it may be the last handle on its communicator.
+    const auto read = [this] { return future_.get(); };
     if constexpr (std::is_void_v<T>) {
-      future_.get();
+      without_gil_if_operator_in_use(read);
       return nb::none();
     } else {
-      return nb::cast(convert_(future_.get()), nb::rv_policy::move);
+      return nb::cast(convert_(without_gil_if_operator_in_use(read)), nb::rv_policy::move);
     }
   }
 

@@ -8,6 +8,7 @@
 #include <troupe/gateway.hpp>
 
 #include "interpreter.hpp"
+#include "operator_safety.hpp"
 
 namespace troupe::python {
 
@@ -15,23 +16,39 @@ using namespace nb::literals;
 
 /// The C++ object behind troupe.Communicator.
 struct PyCommunicator {
-  explicit PyCommunicator(Communicator joined)
-      : shared_communicator(std::make_shared<Communicator>(std::move(joined))) {}
+  explicit PyCommunicator(Communicator joined) : shared_communicator(share_handle(std::move(joined))) {}
   Communicator* operator->() const { return shared_communicator.get(); }
+  [[nodiscard]] int rank() const { return shared_communicator->rank(); }
 
   /// Shared, because `close` runs on another thread, which continues if Ctrl-C interrupts the caller.
   std::shared_ptr<Communicator> shared_communicator;
 };
 
+/// The C++ object behind troupe.Preparer.
+struct PyPreparer {
+  Preparer* operator->() const { return preparer.get(); }
+  [[nodiscard]] int rank() const { return own_rank; }
+
+  std::shared_ptr<Preparer> preparer;
+  int own_rank = 0;
+};
+
 using CommunicatorClass = nb::class_<PyCommunicator>;
+using PreparerClass = nb::class_<PyPreparer>;
 
 void bind_future(nb::module_& module);
+void bind_when_any(nb::module_& module);
+/// Defines ReduceOp and Operator.
+void bind_operator(nb::module_& module);
 /// Defines the classes that turn PyTorch's tensors into buffers.
 void bind_tensor_buffers(nb::module_& module);
-/// Defines the Communicator class, and returns it so that the next two functions can add methods.
+/// Defines the Communicator class, and returns it so that other functions can add methods.
 CommunicatorClass bind_communicator(nb::module_& module);
-/// Adds the collectives, sends and receives to the Communicator class.
-void bind_collectives_and_messages(nb::module_& module, CommunicatorClass& communicator);
+/// Defines Prepared and Preparer, and adds the method `Communicator.prepare`.
+PreparerClass bind_preparer(nb::module_& module, CommunicatorClass& communicator);
+// These add their calls to both classes.
+void bind_collectives(CommunicatorClass& communicator, PreparerClass& preparer);
+void bind_messages(nb::module_& module, CommunicatorClass& communicator, PreparerClass& preparer);
 /// Defines the private functions with which the PyTorch backend joins its groups.
 void bind_store_join(nb::module_& module);
 /// Defines windows (memory that other ranks can access directly), and the calls that read and write them.

@@ -1,13 +1,12 @@
-// Converts Python objects that expose memory, such as NumPy arrays, into the views that Troupe's calls take.
-// An "item" is one entry of the Python buffer, and an "element" is one entry of the view. They differ for
-// types that Troupe lacks: a complex item is two floating-point elements. `nb` is nanobind, the binding
-// library.
+// Converts Python objects that expose memory, such as NumPy arrays, into the buffers that Troupe's calls
+// take. An "item" is one entry of the Python buffer, and Troupe moves it as one or more "elements": a complex
+// item is two floating-point elements. `nb` is nanobind, the binding library.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <string>
-#include <troupe/view.hpp>
+#include <troupe/buffer.hpp>
 
 #include "interpreter.hpp"
 #include "item_type.hpp"
@@ -28,38 +27,42 @@ struct Span {
 
 /// Keeps a Python object's memory alive and in place while a call uses it. The GIL must be held to create or
 /// destroy one.
-class Buffer {
+class PyBuffer {
  public:
   enum class Use : std::uint8_t { read, write };
+  /// The layouts that a call can take.
+  enum class Layout : std::uint8_t { contiguous, strided };
 
-  Buffer() = default;
-  /// Accepts a `Span`, a C-contiguous buffer, or None, which gives an empty view. Throws for anything else,
-  /// or if `use` is `write` and the buffer is read-only. `name` is the argument's name in the error.
-  Buffer(nb::handle object, Use use, const char* name);
-  Buffer(Buffer&& other) noexcept;
-  ~Buffer() {
+  PyBuffer() = default;
+  /// Accepts a `Span`, a buffer, or None, which has no items. Throws for anything else, if `layout` is
+  /// `contiguous` and the buffer is not C-contiguous, or if `use` is `write` and the buffer is read-only.
+  /// `name` is the argument's name in the error.
+  PyBuffer(nb::handle object, Use use, const char* name, Layout layout = Layout::contiguous);
+  PyBuffer(PyBuffer&& other) noexcept;
+  ~PyBuffer() {
     if (exported_.obj != nullptr) PyBuffer_Release(&exported_);
   }
 
-  [[nodiscard]] View view() const { return view_; }
-  [[nodiscard]] const ItemType& type() const { return type_; }
-  /// The number of elements in one item: 2 for a complex number, and the item's size for a type that is sent
-  /// as bytes.
-  [[nodiscard]] std::size_t width() const { return width_; }
+  /// The items, in C order.
+  [[nodiscard]] const Buffer& items() const { return items_; }
+  /// The elements of a contiguous buffer.
+  [[nodiscard]] View view() const {
+    return {items_.data(), items_.count() * type_.item.width, items_.type()};
+  }
+  [[nodiscard]] const PyItemType& type() const { return type_; }
 
  private:
   /// Keeps the memory alive if the object has the buffer protocol.
   Py_buffer exported_{};
   /// Keeps the memory alive if the object is a `Span`.
   nb::object span_;
-  View view_;
-  ItemType type_;
-  std::size_t width_ = 1;
+  Buffer items_;
+  PyItemType type_;
 };
 
 /// The opposite direction: exposes Troupe's memory to Python. Call it from `owner`'s getbuffer slot, with
 /// that slot's `request` and `flags`, to export the `bytes` bytes at `data`. Returns 0 on success.
 int export_bytes(Py_buffer* request, PyObject* owner, const std::byte* data, std::size_t bytes,
-                 Buffer::Use use, int flags);
+                 PyBuffer::Use use, int flags);
 
 }  // namespace troupe::python

@@ -16,6 +16,7 @@ using Text = std::optional<std::string>;
 template <class... Ts>
 void def_join(auto& type, const char* name, auto join, const auto&... names) {
   const auto method = [join](Ts... values, Timeout timeout, Text transport, Text secret, bool strict) {
+    throw_if_inside_operator();
     const JoinOptions options{seconds(timeout), std::move(transport), std::move(secret), strict};
     return interruptibly([=] { return join(values..., options); });
   };
@@ -37,6 +38,7 @@ nb::list old_ranks(const Lineage& lineage) {
 }
 
 void close(const PyCommunicator& self) {
+  throw_if_inside_operator();
   interruptibly([self] { self->close(); });
 }
 

@@ -32,7 +32,7 @@ PyMessage wrapped(Message message) {
 int export_message(PyObject* self, Py_buffer* request, int flags) {
   PyMessage& held = *nb::inst_ptr<PyMessage>(self);
   const int status =
-      export_bytes(request, self, held.message.data(), held.message.size(), Buffer::Use::read, flags);
+      export_bytes(request, self, held.message.data(), held.message.size(), PyBuffer::Use::read, flags);
   held.views += status == 0 ? 1 : 0;
   return status;
 }

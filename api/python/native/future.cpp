@@ -13,15 +13,14 @@ namespace troupe::python {
 PyFuture::~PyFuture() {
   if (!call_) return;
   try {
-    if (call_->wait_for(Seconds::zero())) {
-      call_.reset();
-    } else if (cancel_mode_ != CancelMode::keep_running) {
+    const bool is_finished = call_->wait_for(Seconds::zero());
+    if (is_inside_operator() || (!is_finished && cancel_mode_ == CancelMode::keep_running)) {
+      leave_in_background();
+    } else if (is_finished) {
+      without_gil_if_operator_in_use([this] { call_.reset(); });
+    } else {
       const WithoutGil released;
       call_.reset();
-    } else {
-      const auto release = [](const Buffers* buffers) { with_gil([=] { delete buffers; }); };
-      auto kept = std::make_unique<Buffers>(std::move(*buffers_));
-      call_->detach(std::shared_ptr<Buffers>(kept.release(), release));
     }
   } catch (const Error&) {
     // This is a forked child, and the call belongs to its parent.
@@ -29,18 +28,43 @@ PyFuture::~PyFuture() {
   }
 }
 
+void PyFuture::leave_in_background() {
+  struct Abandoned {
+    // Members are destroyed last to first, so the call ends before its resources go.
+    std::shared_ptr<void> resources;
+    std::unique_ptr<AnyFuture> call;
+  };
+  using Resources = std::optional<CallResources>;
+  const auto release = [](const Resources* resources) { with_gil([=] { delete resources; }); };
+  std::shared_ptr<void> resources(new Resources(std::move(resources_)), release);
+  if (!completion_ && !is_inside_operator())
+    return without_gil_if_operator_in_use([&] { call_->detach(std::move(resources)); });
+  // Another thread destroys the call later, so withdraw it now, before the program makes its next call.
+  if (cancel_mode_ != CancelMode::keep_running) call_->cancel();
+  const std::shared_ptr<Completion> finished = completion();
+  finished->listen([abandoned = share_handle(Abandoned{std::move(resources), std::move(call_)})] {});
+}
+
 template <class Use>
-void PyFuture::use_without_gil(Use use) {
-  AnyFuture& call = *call_;
+auto PyFuture::use_call(Use use) {
   ++waiters_;
   const std::unique_ptr<int, void (*)(int*)> counted(&waiters_, [](int* waiters) { --*waiters; });
-  const WithoutGil released;
-  use(call);
+  return use(*call_);
+}
+
+template <class Use>
+void PyFuture::use_without_gil(Use use) {
+  use_call([&](AnyFuture& call) {
+    const WithoutGil released;
+    use(call);
+  });
 }
 
 bool PyFuture::wait(Timeout timeout) {
   using Clock = std::chrono::steady_clock;
-  if (call_ && !finished_) finished_ = call_->wait_for(Seconds::zero());
+  throw_if_inside_operator();
+  if (call_ && !finished_ && use_call([](const AnyFuture& call) { return call.wait_for(Seconds::zero()); }))
+    finished_ = true;
   if (call_ && !finished_) {
     const auto deadline = Clock::now() + seconds(timeout).value_or(never);
     for (; !finished_; check_signals()) {
@@ -68,6 +92,8 @@ std::unique_ptr<AnyFuture> PyFuture::release_call() {
 void PyFuture::store_outcome() {
   const std::unique_ptr<AnyFuture> call = release_call();
   if (!call) return;
+  // Reading may release the GIL, and other threads must not look for the outcome until it is stored.
+  ++waiters_;
   try {
     value_ = call->get();
   } catch (const Error& error) {
@@ -76,14 +102,17 @@ void PyFuture::store_outcome() {
   } catch (const std::exception&) {
     error_ = std::current_exception();
   }
-  buffers_.reset();
+  --waiters_;
+  resources_.reset();
 }
 
 void PyFuture::put_back() {
   // Dropping the call unread is what gives its message to the next receive.
-  if (!release_call()) return;
+  std::unique_ptr<AnyFuture> call = release_call();
+  if (!call) return;
   cancelled_ = true;
   error_ = std::make_exception_ptr(Error(ErrorCode::cancelled, "the call was cancelled"));
+  without_gil_if_operator_in_use([&] { call.reset(); });
 }
 
 nb::object PyFuture::result() {
@@ -95,7 +124,7 @@ nb::object PyFuture::result() {
 
 bool PyFuture::cancel() {
   if (cancel_mode_ != CancelMode::keep_running && !wait(0)) {
-    use_without_gil([](AnyFuture& call) { call.cancel(); });
+    if (call_) use_without_gil([](AnyFuture& call) { call.cancel(); });
     // A receive that has matched cannot be cancelled, and only its outcome shows whether it had.
     wait(std::nullopt);
   }
@@ -111,7 +140,17 @@ void PyFuture::add_done_callback(nb::callable callback) {
   }
   callbacks_.push_back(std::move(callback));
   if (callbacks_.size() > 1) return;
-  call_->notify([this, kept = self.inc_ref()] { with_gil([&] { run_callbacks(nb::steal(kept)); }); });
+  completion()->listen([this, kept = self.inc_ref()] { with_gil([&] { run_callbacks(nb::steal(kept)); }); });
+}
+
+std::shared_ptr<Completion> PyFuture::completion() {
+  if (completion_) return completion_;
+  // The second arrival keeps listeners from running within `use_call`, where they could not read the result.
+  const auto created = std::make_shared<Completion>(call_ ? 2 : 1);
+  completion_ = created;
+  if (call_) use_call([&](AnyFuture& call) { call.notify([created] { created->arrive(); }); });
+  created->arrive();
+  return created;
 }
 
 void PyFuture::run_callbacks(nb::handle self) {

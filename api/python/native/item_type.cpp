@@ -151,6 +151,7 @@ struct KnownType {
   Scalar scalar;
   DataType element;
   const char* name = "";
+  ItemType::Kind kind = ItemType::Kind::elements;
 };
 
 constexpr auto known_types = std::to_array<KnownType>({
@@ -165,9 +166,9 @@ constexpr auto known_types = std::to_array<KnownType>({
     {{'u', 4}, DataType::uint32},
     {{'i', 8}, DataType::int64},
     {{'u', 8}, DataType::uint64},
-    {{'c', 8}, DataType::fp32, "complex64"},
-    {{'c', 16}, DataType::fp64, "complex128"},
-    {{'b', 1}, DataType::byte, "bool"},
+    {{'c', 8}, DataType::fp32, "complex64", ItemType::Kind::complex},
+    {{'c', 16}, DataType::fp64, "complex128", ItemType::Kind::complex},
+    {{'b', 1}, DataType::byte, "bool", ItemType::Kind::boolean},
     {{'S', 1}, DataType::byte},  // a single character is a plain byte
 });
 
@@ -186,17 +187,34 @@ const KnownType* find_known(std::string_view format, std::size_t item_bytes) {
   return known != known_types.end() && scalar.bytes == item_bytes ? known : nullptr;
 }
 
+ItemType item_of(DataType element, ItemType::Kind kind, std::size_t item_bytes) {
+  return {element, kind, static_cast<std::uint32_t>(std::max<std::size_t>(item_bytes / size_of(element), 1))};
+}
+
+/// Null unless a record with this name is laid out as a troupe::Located. Otherwise the type of its value.
+const KnownType* find_located_value(std::string_view name) {
+  const auto* const known = std::ranges::find_if(known_types, [&](const KnownType& type) {
+    return type.element != DataType::byte && type.kind == ItemType::Kind::elements &&
+           name == std::string("{value:") + type.scalar.kind + std::to_string(type.scalar.bytes) +
+                       "@0,index:i8@8} of 16 bytes";
+  });
+  return known != known_types.end() ? known : nullptr;
+}
+
 }  // namespace
 
-ItemType item_type(std::string_view format, std::size_t item_bytes) {
-  if (const KnownType* const known = find_known(format, item_bytes)) return {known->element, known->name};
+PyItemType item_type(std::string_view format, std::size_t item_bytes) {
+  if (const KnownType* const known = find_known(format, item_bytes))
+    return {item_of(known->element, known->kind, item_bytes), known->name};
   FormatReader reader(format);
   std::string name = reader.read_fields();
   // A format need not show the padding at a record's end, and ctypes writes "B" for a union of any size.
   if (name.starts_with('{') || reader.bytes_read() != item_bytes)
     name += " of " + std::to_string(item_bytes) + " bytes";
+  if (const KnownType* const value = name.starts_with("{value:") ? find_located_value(name) : nullptr)
+    return {item_of(value->element, ItemType::Kind::located, item_bytes), "located"};
   // NumPy's `void` is nothing but padding. It gets no name, and so counts as plain bytes.
-  return {DataType::byte, std::move(name)};
+  return {item_of(DataType::byte, ItemType::Kind::elements, item_bytes), std::move(name)};
 }
 
 }  // namespace troupe::python

@@ -5,24 +5,27 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
-#include <troupe/types.hpp>
+#include <troupe/buffer.hpp>
 
 namespace troupe::python {
 
 /// How a buffer's items are sent, and what the communicating processes compare to detect that their types
 /// differ.
-struct ItemType {
-  /// The element type that Troupe moves and reduces. It is `byte` for a type that Troupe lacks.
-  DataType element = DataType::byte;
-  /// The value for `CallOptions::type_name`, such as "complex64". Empty if `element` alone describes an item.
+struct PyItemType {
+  /// How Troupe moves and reduces an item. A type that Troupe lacks is an array of `byte`.
+  ItemType item{};
+  /// The value for `CallOptions::type_name`, such as "complex64". Empty if the element type alone describes
+  /// an item.
   std::string name{};
 
-  bool operator==(const ItemType&) const = default;
-  [[nodiscard]] std::string describe() const { return name.empty() ? std::string(name_of(element)) : name; }
+  bool operator==(const PyItemType&) const = default;
+  [[nodiscard]] std::string describe() const {
+    return name.empty() ? std::string(name_of(item.element)) : name;
+  }
 };
 
 /// Parses a format, whose items have `item_bytes` bytes each. Equivalent formats, such as "l", "=q" and "<q"
 /// for int64, give the same result.
-ItemType item_type(std::string_view format, std::size_t item_bytes);
+PyItemType item_type(std::string_view format, std::size_t item_bytes);
 
 }  // namespace troupe::python

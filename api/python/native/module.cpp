@@ -30,12 +30,15 @@ void bind_module(nb::module_& module) {
   module.attr("__version__") = std::string(version()).c_str();
   bind_enum(module, "ErrorCode", ErrorCode::incomplete);
   nb::register_exception_translator(translate);
-  bind_enum(module, "ReduceOp", ReduceOp::bit_xor);
+  bind_operator(module);
   bind_enum(module, "DataType", DataType::fp64);
   bind_tensor_buffers(module);
   bind_future(module);
+  bind_when_any(module);
   CommunicatorClass communicator = bind_communicator(module);
-  bind_collectives_and_messages(module, communicator);
+  PreparerClass preparer = bind_preparer(module, communicator);
+  bind_collectives(communicator, preparer);
+  bind_messages(module, communicator, preparer);
   bind_store_join(module);
   bind_windows(module, communicator);
   bind_gateway(module);

@@ -12,7 +12,7 @@
 namespace troupe::python {
 namespace {
 
-using enum Buffer::Use;
+using enum PyBuffer::Use;
 using enum PyFuture::CancelMode;
 
 struct SharedProducer {
@@ -101,7 +101,7 @@ PyFuture loan(const PyProducer& self, std::size_t size, const nb::bytes& header,
 
 nb::object loan_with_copy(const PyProducer& self, nb::handle payload, const nb::bytes& header,
                           Timeout timeout = {}) {
-  const Buffer in(payload, read, "payload");
+  const PyBuffer in(payload, read, "payload");
   const std::size_t size = in.view().bytes();
   nb::object room = loan(self, size, header, timeout).result();
   std::byte* const to = nb::cast<PyLoan&>(room).loan.data();

@@ -12,37 +12,40 @@
 namespace troupe::python {
 namespace {
 
-using enum Buffer::Use;
+using enum PyBuffer::Use;
 using enum PyFuture::CancelMode;
 
 struct WindowItems {
   std::string format;
   Py_ssize_t count;
   Py_ssize_t item_bytes;
-  ItemType type;
+  PyItemType type;
 };
 
 /// The C++ object behind troupe.Window. It is allocated with its real element type and not as bytes, so that
 /// ranks compare that type, and a C++ rank's window matches it.
 template <class... Ts>
 struct WindowOf {
+  using Memory = std::variant<Window<Ts>...>;
+
   static std::unique_ptr<AnyFuture> allocate(const PyCommunicator& self, const WindowItems& items,
                                              const CallOptions& options) {
     std::unique_ptr<AnyFuture> call;
     const auto allocate_if_wanted = [&]<class T>(std::type_identity<T> /*type*/) {
-      if (items.type.element != data_type_of<T>) return;
-      call = erase_type(self->allocate<T>(items.count, options),
-                        [items](Window<T> window) { return WindowOf{std::move(window), items}; });
+      if (items.type.item.element != data_type_of<T>) return;
+      call = erase_type(self->allocate<T>(items.count, options), [items](Window<T> window) {
+        return WindowOf{share_handle(Memory(std::move(window))), items};
+      });
     };
     (allocate_if_wanted(std::type_identity<Ts>()), ...);
     return call;
   }
 
   [[nodiscard]] View view() {
-    return std::visit([](auto& window) { return View(window); }, memory);
+    return std::visit([](auto& window) { return View(window); }, *memory);
   }
 
-  std::variant<Window<Ts>...> memory;
+  std::shared_ptr<Memory> memory;
   WindowItems items;
 };
 
@@ -51,7 +54,7 @@ using PyWindow = WindowOf<std::int8_t, std::uint8_t, std::int16_t, std::uint16_t
 
 struct PyChannel {
   // Checks that `local` fits into the peer's window at item `offset`, and returns that place.
-  [[nodiscard]] PeerView remote_at(const Buffer& local, Py_ssize_t offset) const {
+  [[nodiscard]] PeerView remote_at(const PyBuffer& local, Py_ssize_t offset) const {
     const auto count = static_cast<Py_ssize_t>(local.view().count());
     if (count > 0 && local.type() != items.type) {
       throw Error(ErrorCode::invalid_argument, "the buffer holds " + local.type().describe() +
@@ -62,10 +65,10 @@ struct PyChannel {
                                                    std::to_string(offset) + " do not lie in a window of " +
                                                    std::to_string(items.count));
     }
-    return channel.remote().at(offset);
+    return channel->remote().at(offset);
   }
 
-  Channel channel;
+  std::shared_ptr<Channel> channel;
   WindowItems items;
 };
 
@@ -81,9 +84,11 @@ PyFuture allocate(const PyCommunicator& self, std::size_t count, const std::stri
 }
 
 PyFuture open_channel(const PyCommunicator& self, const PyWindow& window, int peer, Timeout timeout) {
-  const auto typed = [items = window.items](Channel channel) { return PyChannel{std::move(channel), items}; };
+  const auto typed = [items = window.items](Channel channel) {
+    return PyChannel{share_handle(std::move(channel)), items};
+  };
   const auto open = [&](const auto& memory) { return self->channel(memory, peer, {seconds(timeout)}); };
-  return PyFuture(erase_type(std::visit(open, window.memory), typed));
+  return PyFuture(erase_type(std::visit(open, *window.memory), typed));
 }
 
 int export_window(PyObject* self, Py_buffer* request, int flags) {
@@ -99,21 +104,21 @@ int export_window(PyObject* self, Py_buffer* request, int flags) {
 
 PyFuture put(PyChannel& self, nb::handle input, Py_ssize_t offset, std::optional<int> signal,
              Timeout timeout) {
-  Buffer in(input, read, "input");
+  PyBuffer in(input, read, "input");
   const PeerView to = self.remote_at(in, offset);
   Future<void> future = without_gil_if_large(in.view().bytes(), [&] {
-    return signal ? self.channel.put_and_signal(in.view(), to, *signal, {seconds(timeout)})
-                  : self.channel.put(in.view(), to, {seconds(timeout)});
+    return signal ? self.channel->put_and_signal(in.view(), to, *signal, {seconds(timeout)})
+                  : self.channel->put(in.view(), to, {seconds(timeout)});
   });
-  return PyFuture(erase_type(std::move(future)), keep_running, std::move(in));
+  return PyFuture(erase_type(std::move(future)), keep_running, {std::move(in)});
 }
 
 PyFuture get(PyChannel& self, nb::handle output, Py_ssize_t offset, Timeout timeout) {
-  Buffer out(output, write, "output");
+  PyBuffer out(output, write, "output");
   const PeerView from = self.remote_at(out, offset);
   Future<void> future = without_gil_if_large(
-      out.view().bytes(), [&] { return self.channel.get(out.view(), from, {seconds(timeout)}); });
-  return PyFuture(erase_type(std::move(future)), keep_running, std::move(out));
+      out.view().bytes(), [&] { return self.channel->get(out.view(), from, {seconds(timeout)}); });
+  return PyFuture(erase_type(std::move(future)), keep_running, {std::move(out)});
 }
 
 }  // namespace
@@ -126,19 +131,19 @@ void bind_windows(nb::module_& module, CommunicatorClass& communicator) {
 
   const auto timeout_name = "timeout"_a = nb::none();
   nb::class_<PyChannel>(module, "Channel")
-      .def_prop_ro("peer", [](const PyChannel& self) { return self.channel.peer(); })
+      .def_prop_ro("peer", [](const PyChannel& self) { return self.channel->peer(); })
       .def("put", put, "input"_a, "offset"_a = 0, nb::kw_only(), "signal"_a = nb::none(), timeout_name)
       .def("get", get, "output"_a, "offset"_a = 0, nb::kw_only(), timeout_name)
       .def(
           "signal",
           [](PyChannel& self, int number, Timeout timeout) {
-            return PyFuture(erase_type(self.channel.signal(number, {seconds(timeout)})));
+            return PyFuture(erase_type(self.channel->signal(number, {seconds(timeout)})));
           },
           "number"_a = 0, nb::kw_only(), timeout_name)
       .def(
           "wait",
           [](PyChannel& self, int number, Timeout timeout) {
-            return PyFuture(erase_type(self.channel.wait(number, {seconds(timeout)})), cancel_call);
+            return PyFuture(erase_type(self.channel->wait(number, {seconds(timeout)})), cancel_call);
           },
           "number"_a = 0, nb::kw_only(), timeout_name);
 

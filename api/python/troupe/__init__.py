@@ -16,13 +16,22 @@ from troupe._native import (
     Gateway,
     Lineage,
     Loan,
+    MatchedMessage,
     Message,
+    Operator,
+    Prepared,
+    Preparer,
+    Probed,
     Producer,
     Received,
+    Recv,
     ReduceOp,
     RootInfo,
+    Send,
     Window,
+    when_any,
 )
+from troupe._numpy import located_dtype
 
 __version__ = _native.__version__
 
@@ -38,10 +47,19 @@ __all__ = [
     "Gateway",
     "Lineage",
     "Loan",
+    "MatchedMessage",
     "Message",
+    "Operator",
+    "Prepared",
+    "Preparer",
+    "Probed",
     "Producer",
     "Received",
+    "Recv",
     "ReduceOp",
     "RootInfo",
+    "Send",
     "Window",
+    "located_dtype",
+    "when_any",
 ]

@@ -4,7 +4,7 @@ Times are in seconds. Counts and offsets are in items of the buffer.
 """
 
 import enum
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from os import PathLike
 from typing import Any, Generic, Protocol, TypeAlias, TypedDict, TypeVar, overload
 
@@ -56,6 +56,28 @@ class ReduceOp(enum.Enum):
     bit_and = ...
     bit_or = ...
     bit_xor = ...
+    logical_and = ...
+    logical_or = ...
+    logical_xor = ...
+    min_loc = ...
+    max_loc = ...
+
+class Operator:
+    """A user-defined operator for reductions, which needs NumPy.
+
+    `function(left, right)` takes two read-only 1-D arrays of equal length, and returns the array of their
+    items combined one by one. It must be associative. Unless it is `commutative`, `left` comes from lower
+    ranks than `right`. It may run on any thread, and must not wait for Troupe. If it raises an exception,
+    the communicator fails.
+    """
+
+    def __init__(self, function: Callable[[Any, Any], Any], *, commutative: bool = False) -> None: ...
+    @property
+    def function(self) -> Callable[[Any, Any], Any]: ...
+    @property
+    def commutative(self) -> bool: ...
+
+_Op: TypeAlias = ReduceOp | Operator
 
 class DataType(enum.Enum):
     """Not public."""
@@ -122,15 +144,19 @@ class Future(Generic[_T]):
         """Returns True if the call succeeds or fails in time. Running out of time does not cancel it."""
     def done(self) -> bool: ...
     def cancel(self) -> bool:
-        """Cancels an unfinished recv, wait, loan, sync or flush, and returns True if it was cancelled.
+        """Cancels an unfinished recv, probe, wait, when_any, loan, sync or flush. Returns True if it did.
 
         A recv that has already matched finishes instead, so call `result` if this returns False.
-        A consumer's receive can be cancelled until its result is read, and puts its message back.
+        A matched probe, or a consumer's receive, can be cancelled until its result is read, and puts its
+        message back.
         Other calls cannot be cancelled.
         """
     def add_done_callback(self, callback: Callable[[Future[_T]], object]) -> None:
         """Runs `callback` on one of Troupe's threads when the call finishes, or now if it has finished."""
     def __await__(self) -> Generator[Any, None, _T]: ...
+
+def when_any(futures: Iterable[Future[Any]]) -> Future[int]:
+    """Gives the index of a future that has succeeded or failed. It neither reads nor cancels any of them."""
 
 class RootInfo:
     """Where the ranks of a job with no launcher meet. One process creates it, and passes `text` to all."""
@@ -166,12 +192,43 @@ def join_root(
     """Not public. Joins at that server, which is dialled on its Unix socket and then at each of `hosts`."""
 
 class Received:
-    """The result of `recv`: the rank that sent the message, and its number of items."""
+    """The result of `recv`: the rank that sent the message, its number of items, and its tag."""
 
     @property
     def source(self) -> int: ...
     @property
     def count(self) -> int: ...
+    @property
+    def tag(self) -> int: ...
+
+class Probed:
+    """The result of `probe`, which describes a message that has not been received yet."""
+
+    @property
+    def source(self) -> int: ...
+    @property
+    def count(self) -> int:
+        """The number of items, as the sender counted them."""
+    @property
+    def tag(self) -> int: ...
+    @property
+    def nbytes(self) -> int: ...
+
+class MatchedMessage(Probed):
+    """The result of `matched_probe`: a message that only `recv(output, message)` can receive."""
+
+    def release(self) -> None:
+        """Lets other receives match the message again, as destroying this object does."""
+
+class Send:
+    """One send of a batch, with the arguments of `Communicator.send`."""
+
+    def __init__(self, input: _Memory, peer: int, tag: int = 0) -> None: ...
+
+class Recv:
+    """One receive of a batch, with the arguments of `Communicator.recv`."""
+
+    def __init__(self, output: _Memory, source: int | None = None, tag: int | None = 0) -> None: ...
 
 class Lineage:
     """Relates a communicator that `shrink` or `grow` returned to the old one."""
@@ -212,15 +269,21 @@ class Communicator:
     def barrier(self, **options: Unpack[_CallOptions]) -> Future[None]: ...
     def broadcast(self, buffer: _Memory, root: int, **options: Unpack[_CallOptions]) -> Future[None]: ...
     def all_reduce(
-        self, input: _Memory, output: _Memory, op: ReduceOp = ReduceOp.sum, **options: Unpack[_CallOptions]
+        self, input: _Memory, output: _Memory, op: _Op = ReduceOp.sum, **options: Unpack[_CallOptions]
     ) -> Future[None]: ...
     def reduce(
         self,
         input: _Memory,
         output: _Memory | None,
         root: int,
-        op: ReduceOp = ReduceOp.sum,
+        op: _Op = ReduceOp.sum,
         **options: Unpack[_CallOptions],
+    ) -> Future[None]: ...
+    def scan(
+        self, input: _Memory, output: _Memory, op: _Op = ReduceOp.sum, **options: Unpack[_CallOptions]
+    ) -> Future[None]: ...
+    def exclusive_scan(
+        self, input: _Memory, output: _Memory, op: _Op = ReduceOp.sum, **options: Unpack[_CallOptions]
     ) -> Future[None]: ...
     def all_gather(
         self, input: _Memory, output: _Memory, **options: Unpack[_CallOptions]
@@ -231,19 +294,35 @@ class Communicator:
     def gather(
         self, input: _Memory, output: _Memory | None, root: int, **options: Unpack[_CallOptions]
     ) -> Future[None]: ...
+    def gatherv(
+        self,
+        input: _Memory,
+        output: _Memory | None,
+        output_counts: Sequence[int] | None,
+        root: int,
+        **options: Unpack[_CallOptions],
+    ) -> Future[None]: ...
     def reduce_scatter(
-        self, input: _Memory, output: _Memory, op: ReduceOp = ReduceOp.sum, **options: Unpack[_CallOptions]
+        self, input: _Memory, output: _Memory, op: _Op = ReduceOp.sum, **options: Unpack[_CallOptions]
     ) -> Future[None]: ...
     def reduce_scatterv(
         self,
         input: _Memory,
         output: _Memory,
         input_counts: Sequence[int],
-        op: ReduceOp = ReduceOp.sum,
+        op: _Op = ReduceOp.sum,
         **options: Unpack[_CallOptions],
     ) -> Future[None]: ...
     def scatter(
         self, input: _Memory | None, output: _Memory, root: int, **options: Unpack[_CallOptions]
+    ) -> Future[None]: ...
+    def scatterv(
+        self,
+        input: _Memory | None,
+        output: _Memory,
+        input_counts: Sequence[int] | None,
+        root: int,
+        **options: Unpack[_CallOptions],
     ) -> Future[None]: ...
     def all_to_all(
         self, input: _Memory, output: _Memory, **options: Unpack[_CallOptions]
@@ -259,10 +338,28 @@ class Communicator:
     def send(
         self, input: _Memory, peer: int, tag: int = 0, *, timeout: float | None = None
     ) -> Future[None]: ...
+    @overload
     def recv(
-        self, output: _Memory, source: int | None = None, tag: int = 0, *, timeout: float | None = None
+        self, output: _Memory, source: int | None = None, tag: int | None = 0, *, timeout: float | None = None
     ) -> Future[Received]:
-        """Receives a message from `source`, or from any rank if that is None."""
+        """Receives a message from `source` with `tag`. None matches any rank, or any tag."""
+    @overload
+    def recv(
+        self, output: _Memory, message: MatchedMessage, *, timeout: float | None = None
+    ) -> Future[Received]: ...
+    def probe(
+        self, source: int | None = None, tag: int | None = 0, *, timeout: float | None = None
+    ) -> Future[Probed]:
+        """Describes the message that `recv` would take, once there is one, and leaves it to be received."""
+    def matched_probe(
+        self, source: int | None = None, tag: int | None = 0, *, timeout: float | None = None
+    ) -> Future[MatchedMessage]:
+        """Like `probe`, but also sets the message aside, so that no other thread can receive it."""
+    def batch(
+        self, transfers: Iterable[Send | Recv], *, timeout: float | None = None
+    ) -> Future[list[Received]]:
+        """Starts several sends and receives together. The result has an entry for each `Recv`, in order."""
+    def prepare(self) -> Preparer: ...
     def allocate(self, count: int, format: str = "B", *, timeout: float | None = None) -> Future[Window]:
         """A collective that gives each rank a window. `format` is a `struct` letter, as `dtype.char` is."""
     def channel(self, window: Window, peer: int, *, timeout: float | None = None) -> Future[Channel]: ...
@@ -279,6 +376,94 @@ class Communicator:
     def __enter__(self) -> Self: ...
     def __exit__(self, *raised: object) -> None:
         """Closes the communicator, or aborts it after an exception."""
+
+class Prepared(Generic[_T]):
+    """A call whose arguments have been checked and stored. It keeps its buffers alive."""
+
+    def start(self) -> Future[_T]:
+        """Makes the call, on what its buffers hold now."""
+
+class Preparer:
+    """Prepares calls, to be started many times. Each method takes the arguments of the communicator's."""
+
+    def barrier(self, **options: Unpack[_CallOptions]) -> Prepared[None]: ...
+    def broadcast(self, buffer: _Memory, root: int, **options: Unpack[_CallOptions]) -> Prepared[None]: ...
+    def all_reduce(
+        self, input: _Memory, output: _Memory, op: _Op = ReduceOp.sum, **options: Unpack[_CallOptions]
+    ) -> Prepared[None]: ...
+    def reduce(
+        self,
+        input: _Memory,
+        output: _Memory | None,
+        root: int,
+        op: _Op = ReduceOp.sum,
+        **options: Unpack[_CallOptions],
+    ) -> Prepared[None]: ...
+    def scan(
+        self, input: _Memory, output: _Memory, op: _Op = ReduceOp.sum, **options: Unpack[_CallOptions]
+    ) -> Prepared[None]: ...
+    def exclusive_scan(
+        self, input: _Memory, output: _Memory, op: _Op = ReduceOp.sum, **options: Unpack[_CallOptions]
+    ) -> Prepared[None]: ...
+    def all_gather(
+        self, input: _Memory, output: _Memory, **options: Unpack[_CallOptions]
+    ) -> Prepared[None]: ...
+    def all_gatherv(
+        self, input: _Memory, output: _Memory, output_counts: Sequence[int], **options: Unpack[_CallOptions]
+    ) -> Prepared[None]: ...
+    def gather(
+        self, input: _Memory, output: _Memory | None, root: int, **options: Unpack[_CallOptions]
+    ) -> Prepared[None]: ...
+    def gatherv(
+        self,
+        input: _Memory,
+        output: _Memory | None,
+        output_counts: Sequence[int] | None,
+        root: int,
+        **options: Unpack[_CallOptions],
+    ) -> Prepared[None]: ...
+    def reduce_scatter(
+        self, input: _Memory, output: _Memory, op: _Op = ReduceOp.sum, **options: Unpack[_CallOptions]
+    ) -> Prepared[None]: ...
+    def reduce_scatterv(
+        self,
+        input: _Memory,
+        output: _Memory,
+        input_counts: Sequence[int],
+        op: _Op = ReduceOp.sum,
+        **options: Unpack[_CallOptions],
+    ) -> Prepared[None]: ...
+    def scatter(
+        self, input: _Memory | None, output: _Memory, root: int, **options: Unpack[_CallOptions]
+    ) -> Prepared[None]: ...
+    def scatterv(
+        self,
+        input: _Memory | None,
+        output: _Memory,
+        input_counts: Sequence[int] | None,
+        root: int,
+        **options: Unpack[_CallOptions],
+    ) -> Prepared[None]: ...
+    def all_to_all(
+        self, input: _Memory, output: _Memory, **options: Unpack[_CallOptions]
+    ) -> Prepared[None]: ...
+    def all_to_allv(
+        self,
+        input: _Memory,
+        output: _Memory,
+        input_counts: Sequence[int],
+        output_counts: Sequence[int],
+        **options: Unpack[_CallOptions],
+    ) -> Prepared[None]: ...
+    def send(
+        self, input: _Memory, peer: int, tag: int = 0, *, timeout: float | None = None
+    ) -> Prepared[None]: ...
+    def recv(
+        self, output: _Memory, source: int | None = None, tag: int | None = 0, *, timeout: float | None = None
+    ) -> Prepared[Received]: ...
+    def batch(
+        self, transfers: Iterable[Send | Recv], *, timeout: float | None = None
+    ) -> Prepared[list[Received]]: ...
 
 class Window:
     """This rank's part of memory that every rank allocated together."""

@@ -7,10 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import as_strided
 from numpy.testing import assert_array_equal
 
 import troupe
-from support import fails, results
+from support import fails, python, results, run
 from troupe import ReduceOp
 
 
@@ -85,19 +86,66 @@ def test_a_receive_says_who_sent_how_many_items(pair):
 @pytest.mark.parametrize(
     ("output", "op", "text"),
     [
-        (np.zeros(8)[::2], ReduceOp.sum, "output is not C-contiguous"),
-        (np.zeros((2, 2), order="F"), ReduceOp.sum, "output is not C-contiguous"),
+        (as_strided(np.zeros(1), [4], [0]), ReduceOp.sum, "overlap"),
         (b"four", ReduceOp.sum, "output is read-only"),
         (np.array([None] * 4), ReduceOp.sum, "output holds Python objects"),
         (np.zeros(4, complex), ReduceOp.max, "does not apply to complex"),
-        (np.zeros(4, bool), ReduceOp.sum, "does not apply to byte"),
-        (np.zeros(4, ">f4"), ReduceOp.sum, "does not apply to byte"),
+        (np.zeros(4, bool), ReduceOp.sum, "does not apply to bool"),
+        (np.zeros(4, ">f4"), ReduceOp.sum, "does not apply to >f4"),
     ],
 )
 def test_a_bad_buffer_is_refused_by_the_call(pair, output, op, text):
     source = np.zeros(4, "B" if "objects" in text else np.asarray(memoryview(output)).dtype)
     with fails("invalid_argument", text):
         pair[0].all_reduce(source, output, op)
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u8", "f2", "f8", "c16"])
+def test_scalars_and_arrays_of_no_dimensions_are_buffers(pair, dtype):
+    totals = [np.zeros((), dtype), np.zeros((), dtype)]
+    results(
+        [
+            pair[0].all_reduce(np.dtype(dtype).type(2), totals[0]),
+            pair[1].all_reduce(np.array(3, dtype), totals[1]),
+        ]
+    )
+    assert totals == [5, 5]
+    with fails("invalid_argument", "output is read-only"):
+        pair[0].all_reduce(totals[0], np.dtype(dtype).type(0))
+
+
+def test_an_input_may_repeat_its_items(pair):
+    out = np.zeros((2, 3), order="F")
+    results([pair[0].send(np.broadcast_to(np.arange(3.0), (2, 3)), 1), pair[1].recv(out)])
+    assert out.tolist() == [[0, 1, 2]] * 2
+
+
+def test_one_column_can_be_reduced_into_another(pair):
+    matrices = np.arange(12.0).reshape(2, 3, 2)
+    results(rank.all_reduce(own[:, 0], own[:, 1]) for rank, own in zip(pair, matrices, strict=True))
+    assert matrices[0].tolist() == [[0, 6], [2, 10], [4, 14]]
+
+
+def test_one_field_of_packed_records_can_be_reduced(pair):
+    records = np.ones((2, 3), "i1,f8")
+    results(rank.all_reduce(own["f1"], own["f1"]) for rank, own in zip(pair, records, strict=True))
+    assert records.tolist() == [[(1, 2)] * 3] * 2
+
+
+def test_a_strided_array_is_not_copied_whole():
+    script = """
+        import resource, numpy as np, troupe
+        ranks = troupe.Communicator.in_process(2)
+        columns = [np.ones((8 << 20, 2))[:, 0] for _ in ranks]
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        for future in [rank.all_reduce(own, own) for rank, own in zip(ranks, columns)]:
+            future.result()
+        sending = ranks[0].send(columns[0], 1)
+        ranks[1].recv(columns[1][::-1]).result()
+        grown = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) << 10
+        print(columns[1].min(), grown < columns[0].nbytes / 2)
+    """
+    assert run(python(script)).stdout == "2.0 True\n"
 
 
 def test_a_list_is_no_buffer(pair):

@@ -81,6 +81,10 @@ def test_it_runs_on_a_host_without_openssl_or_rdma_libraries():
     assert f"{PACKAGE}/lib/spare/libibverbs" in maps
 
 
+def test_importing_it_does_not_import_numpy():
+    assert run(python("import sys, troupe; print('numpy' in sys.modules)")).stdout == "False\n"
+
+
 def test_the_stubs_name_what_the_extension_has():
     def public(names):
         return {name for name in names if not name.startswith("_")}
@@ -90,7 +94,8 @@ def test_the_stubs_name_what_the_extension_has():
     functions = {node.name for node in stubs.body if isinstance(node, ast.FunctionDef)}
     assert public(classes) | public(functions) == public(dir(troupe._native))
     internal = {"DataType", "KeyPair", "Span", "TensorBuffers", "TensorRules"}
-    assert public(classes) - internal | {"Error"} == set(troupe.__all__)
+    assert public(classes) - internal | {"Error", "located_dtype", "when_any"} == set(troupe.__all__)
+    assert set(troupe.__all__) <= set(dir(troupe))
 
     def compare(body, real):
         declared = [node.name for node in body if isinstance(node, ast.FunctionDef | ast.ClassDef)]

@@ -119,7 +119,7 @@ def test_a_type_is_the_same_whatever_made_the_buffer(pair, buffers):
 
 
 def test_a_union_is_not_taken_for_a_number(pair):
-    with fails("invalid_argument", "does not apply to byte"):
+    with fails("invalid_argument", "does not apply to u1 of 8 bytes"):
         pair[0].all_reduce(values := (Either * 2)(), values)
 
 
