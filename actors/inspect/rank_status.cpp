@@ -12,7 +12,7 @@ namespace {
 
 // A grow's root waits for newcomers in a receive that no send can match. Programs cannot use its tag.
 bool awaits_newcomers(const Call& call) {
-  return call.signature.kind == CallKind::recv && call.signature.tag() < -1;
+  return call.signature.kind == CallKind::recv && call.signature.tag() == unused_tag;
 }
 
 }  // namespace

@@ -84,6 +84,29 @@ test_follows_a_cycle_through_a_send_a_signal_and_a_collective() {
   expect_true status.json '[.jobs[0].deadlocks[0].cycle[].calls[0] | split(" ")[0]] == ["recv", "send", "wait", "broadcast"]'
 }
 
+test_follows_a_cycle_through_probes_and_any_tag() {
+  play 0 3 probe:1
+  play 1 3 match:2
+  play 2 3 take:0
+  await_deadlocks '[[[0, 1, 2], []]]'
+  expect_true status.json '[.jobs[0].deadlocks[0].cycle[].calls[0]] == ["probe from rank 1 (any tag)",
+    "matched_probe from rank 2 (tag 7)", "recv from rank 0 (16 fp32, any tag)"]'
+}
+
+test_follows_a_cycle_through_a_close() {
+  play 0 2 broadcast:0 close
+  play 1 2 recv:0
+  await_deadlocks '[[[0, 1], []]]'
+  eventually grep -qF 'rank 0 waits in close for rank 1' said-0
+}
+
+test_says_nothing_while_a_grow_waits_for_newcomers() {
+  for rank in 0 1; do play $rank 2 "listen:$((1 - rank))" "grow:@troupe-test-$$-grow"; done
+  eventually status_has 'any(.jobs[].communicators[].ranks[].calls[]; .call == "grow, waiting for newcomers")'
+  outlast_the_timeout
+  expect_equal "$(warnings)" 0
+}
+
 test_names_a_send_whose_tag_the_receive_lacks() {
   play 0 2 count:100000 send:1
   play 1 2 count:100000 listen:0 finish

@@ -72,6 +72,10 @@ void run_actions(const std::vector<std::string>& words) {
       {"broadcast", [&](Text root) { group().broadcast(values, std::stoi(root)).get(); }},
       {"send", [&](Text peer) { group().send(values, std::stoi(peer), 7).get(); }},
       {"recv", [&](Text peer) { group().recv(values, std::stoi(peer), 7).get(); }},
+      {"probe", [&](Text peer) { group().probe(std::stoi(peer), troupe::any_tag).get(); }},
+      {"match", [&](Text peer) { group().matched_probe(std::stoi(peer), 7).get(); }},
+      {"take", [&](Text peer) { group().recv(values, std::stoi(peer), troupe::any_tag).get(); }},
+      {"grow", [&](Text root) { groups.push_back(group().grow(1, {.root = root}).get()); }},
       {"listen", [&](Text peer) { receives.push_back(group().recv(values, std::stoi(peer), 8)); }},
       {"finish",
        [&](Text) {
