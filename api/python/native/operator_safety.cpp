@@ -1,24 +1,18 @@
 #include "operator_safety.hpp"
 
-#include <atomic>
 #include <thread>
 #include <troupe/error.hpp>
 
 namespace troupe::python {
 namespace {
 
-std::atomic<int> operators_in_use = 0;
 thread_local bool runs_operator = false;
 
 }  // namespace
 
-OperatorInUse::OperatorInUse() { ++operators_in_use; }
-OperatorInUse::~OperatorInUse() { --operators_in_use; }
-
 InsideOperator::InsideOperator() : was_inside_(std::exchange(runs_operator, true)) {}
 InsideOperator::~InsideOperator() { runs_operator = was_inside_; }
 
-bool is_operator_in_use() { return operators_in_use > 0; }
 bool is_inside_operator() { return is_operator_in_use() && runs_operator; }
 
 void throw_if_inside_operator() {

@@ -9,6 +9,7 @@
 // use.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -21,10 +22,12 @@ namespace troupe::python {
 /// so that a thread which holds the GIL can trust a false `is_operator_in_use`.
 class OperatorInUse {
  public:
-  OperatorInUse();
+  OperatorInUse() { ++count; }
   OperatorInUse(const OperatorInUse&) = delete;
   OperatorInUse& operator=(const OperatorInUse&) = delete;
-  ~OperatorInUse();
+  ~OperatorInUse() { --count; }
+
+  static inline std::atomic<int> count = 0;
 };
 
 /// Marks this thread as running an operator.
@@ -39,7 +42,7 @@ class InsideOperator {
   bool was_inside_;
 };
 
-bool is_operator_in_use();
+inline bool is_operator_in_use() { return OperatorInUse::count > 0; }
 bool is_inside_operator();
 /// Call it before a wait that the program asked for.
 void throw_if_inside_operator();
