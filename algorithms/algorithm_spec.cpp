@@ -60,37 +60,45 @@ std::string AlgorithmSpec::name() const {
   return fmt::format("{}({})", enum_name(combinator()), fmt::join(names, ","));
 }
 
-std::string_view AlgorithmSpec::unsupported_reason(Pattern pattern, bool strict) const {
+std::string_view AlgorithmSpec::unsupported_reason(Pattern pattern, bool strict, bool ordered) const {
   const bool flat = combinator() == Combinator::flat;
   for (const Algorithm* part : parts()) {
+    if (only_root_knows_counts(pattern) && !(flat && part->supports(pattern)))
+      return "only the root knows all the counts, so every rank must talk straight to the root";
     if (!part->supports(pattern))
       return flat ? "it has no plan for this collective" : "a part of it has no plan for this collective";
-    if (!flat && (part->spread == nullptr || pattern == Pattern::all_to_all))
+    if (!flat && (part->spread == nullptr || pattern == Pattern::all_to_all || is_scan(pattern)))
       return "this has no hierarchical form";
-    if (strict && reduces(pattern) && !(flat && (part->flat_patterns & set_of(pattern)) != 0)) {
+    if (strict && reduces(pattern) && (!keeps_operand_order(pattern) || part->flat_regroups))
       return "it does not reduce in rank order, as a strict communicator must";
-    }
   }
+  if (ordered && reduces(pattern) && !keeps_operand_order(pattern))
+    return "it does not keep the operands in rank order, as an ordered operator needs";
   return {};
 }
 
-AlgorithmSpec find_algorithm_spec(std::string_view name, Pattern pattern, bool strict) {
+bool AlgorithmSpec::keeps_operand_order(Pattern pattern) const {
+  return combinator() == Combinator::flat && (parts()[0]->flat_patterns & set_of(pattern)) != 0;
+}
+
+AlgorithmSpec find_algorithm_spec(std::string_view name, Pattern pattern, bool strict, bool ordered) {
   const HcclBroadcastName* const upstream = find_hccl_broadcast(name);
   const std::optional<AlgorithmSpec> spec = AlgorithmSpec::parse(upstream != nullptr ? upstream->spec : name);
-  std::string_view why = spec ? spec->unsupported_reason(pattern, strict) : "there is no such algorithm";
+  std::string_view why =
+      spec ? spec->unsupported_reason(pattern, strict, ordered) : "there is no such algorithm";
   if (upstream != nullptr && pattern != Pattern::broadcast) why = "it is a broadcast";
   if (spec && why.empty()) return *spec;
 
   std::vector<std::string_view> fitting;
   for (const Algorithm* algorithm : algorithms()) {
-    if (AlgorithmSpec(*algorithm).unsupported_reason(pattern, strict).empty())
+    if (AlgorithmSpec(*algorithm).unsupported_reason(pattern, strict, ordered).empty())
       fitting.push_back(algorithm->name);
   }
   const AlgorithmSpec hierarchy(Combinator::sequence, {&family::mesh_one_shot, &family::mesh_one_shot});
   throw Error(ErrorCode::invalid_argument,
               fmt::format("{}: the algorithm \"{}\" does not fit, because {}. {}hose that do are {}",
                           name_of(pattern), name, why,
-                          hierarchy.unsupported_reason(pattern, strict).empty()
+                          hierarchy.unsupported_reason(pattern, strict, ordered).empty()
                               ? "Alone, or in sequence(A,B) or parallel(A,B), t"
                               : "T",
                           fmt::join(fitting, ", ")));

@@ -53,8 +53,10 @@ class AlgorithmSpec {
   [[nodiscard]] std::string name() const;
 
   /// Returns why this spec cannot run the collective, or an empty string if it can. If `strict`, a reduction
-  /// must combine the ranks' values in rank order.
-  [[nodiscard]] std::string_view unsupported_reason(Pattern pattern, bool strict) const;
+  /// must combine the ranks' values from left to right in rank order. If `ordered`, it may group them in any
+  /// way, but each left operand must come from lower ranks than the right one.
+  [[nodiscard]] std::string_view unsupported_reason(Pattern pattern, bool strict, bool ordered = false) const;
+  [[nodiscard]] bool keeps_operand_order(Pattern pattern) const;
 
   bool operator==(const AlgorithmSpec&) const = default;
 
@@ -66,6 +68,6 @@ class AlgorithmSpec {
 /// Like `AlgorithmSpec::parse`, but also accepts the names that HCCL, Huawei's collective library, gives its
 /// broadcast algorithms. If the name is unknown or cannot run the collective, throws an error that lists the
 /// algorithms that can.
-AlgorithmSpec find_algorithm_spec(std::string_view name, Pattern pattern, bool strict);
+AlgorithmSpec find_algorithm_spec(std::string_view name, Pattern pattern, bool strict, bool ordered = false);
 
 }  // namespace troupe

@@ -42,7 +42,8 @@ class AlgorithmChooser {
   /// Returns the choice of the first selector that matches. If none does, throws an error with each
   /// selector's reason.
   AlgorithmChoice choose(Pattern pattern, const PayloadSize& payload) {
-    return selectors_.select({pattern, payload, *this});
+    // All ranks must choose alike, so a size that differs between them is ignored.
+    return selectors_.select({pattern, payload.same_count_on_all_ranks ? payload : PayloadSize(), *this});
   }
 
   /// Returns the algorithms that support the collective and are worth considering on this topology, fastest

@@ -46,13 +46,13 @@ PayloadSize PayloadSize::of_bytes(Pattern pattern, std::size_t bytes, DataType t
   const kernels::Reduction sum = kernels::find_reduction(type, ReduceOp::sum);
   const std::size_t count =
       pattern == Pattern::barrier ? 0 : bytes / element / (has_one_vector(pattern) ? 1 : ranks);
-  return {count, element, reduces(pattern) && sum.run != nullptr ? sum.accumulator_bytes : element, true,
-          troupe::depends_on_order(type, ReduceOp::sum)};
+  return {count, element, reduces(pattern) && sum.run != nullptr ? sum.accumulator_bytes : element,
+          !only_root_knows_counts(pattern), troupe::depends_on_order(type, ReduceOp::sum)};
 }
 
 Chunking make_chunking(const PlanLayout& layout, Pattern pattern, const PayloadSize& payload,
                        const CommunicatorInfo& communicator) {
-  const std::size_t line = cache_line / payload.element_bytes;
+  const std::size_t line = std::max<std::size_t>(cache_line / payload.element_bytes, 1);
   Chunking chunking{.block = payload.count,
                     .total = payload.count * layout.blocks,
                     .blocks_are_slices = has_one_vector(pattern)};
@@ -69,9 +69,9 @@ Chunking make_chunking(const PlanLayout& layout, Pattern pattern, const PayloadS
   const double preferred =
       networked ? network_chunk(layout, communicator, !decides_bits) : communicator.platform.chunk_bytes;
   std::size_t bytes = largest_chunk(layout, communicator, preferred);
-  // In a collective with a root, some ranks only wait for data. Cut a medium-sized block into smaller chunks,
-  // so that the receiver reads while the sender still writes.
-  if (has_root(pattern) && !networked)
+  // In a scan, or a collective with a root, some ranks only wait for data. Cut a medium-sized block into
+  // smaller chunks, so that the receiver reads while the sender still writes.
+  if ((has_root(pattern) || is_scan(pattern)) && !networked && payload.same_count_on_all_ranks)
     bytes = std::min(bytes, std::max(std::bit_ceil(chunking.block * widest / 16), 16 * kib));
   chunking.chunk = std::max(bytes / widest / line, std::size_t{1}) * line;
   chunking.turns = std::max(divide_up(chunking.block, chunking.chunk * layout.parts), std::size_t{1});

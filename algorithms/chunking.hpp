@@ -22,19 +22,33 @@
 
 namespace troupe {
 
+/// What happens to the result of a reduction's operator if its two operands are swapped.
+enum class Commutativity : std::uint8_t {
+  /// It has the same bits. This holds for all built-in operators.
+  exact,
+  /// It is equivalent, but may have other bits, as `std::max` gives for -0 and +0.
+  mathematical,
+  /// It is wrong, so the left operand must come from the lower ranks.
+  none,
+};
+
 /// The size of a collective call's data.
 struct PayloadSize {
+  [[nodiscard]] bool is_ordered() const { return commutativity == Commutativity::none; }
+
   /// In elements: the whole buffer in a collective such as all_reduce, or the largest of the ranks' shares in
   /// one such as all_gather.
   std::size_t count = 0;
+  /// If the operator needs whole items, such as a user's structs, each item counts as one element here.
   std::size_t element_bytes = 1;
   /// The size of one element of an unfinished reduction, which may be wider than `element_bytes`.
   std::size_t accumulator_bytes = 1;
-  /// False in all_to_allv. The chunk size must then not depend on `count`, because the ranks would arrive at
-  /// different sizes.
+  /// False in all_to_allv, gatherv and scatterv. The chunk size must then not depend on `count`, because the
+  /// ranks would arrive at different sizes.
   bool same_count_on_all_ranks = true;
   /// For a reduction, whether the order of its operations can change the result (reduction_order.hpp).
   bool depends_on_order = true;
+  Commutativity commutativity = Commutativity::exact;
 
   /// Describes a call of the collective `pattern` whose largest buffer has `bytes`, on a communicator of
   /// `ranks` ranks. It assumes that a reduction is a sum.

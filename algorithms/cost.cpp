@@ -160,7 +160,10 @@ Cost::Cost(const AlgorithmSpec& spec, Pattern pattern, std::size_t widening,
   constexpr std::size_t many_steps = 20'000;
   const std::vector<int> sizes = communicator.topology.levels[communicator.topology.host_level()].sizes();
   const auto largest = std::max_element(sizes.begin() + 1, sizes.end());
-  if (largest != sizes.end() && (estimator.steps < many_steps || *largest > sizes[0])) {
+  if (is_scan(pattern) && sizes.size() > 1) {
+    // The last rank of a scan has the most to receive.
+    estimator.visit_host(communicator.topology.levels[communicator.topology.host_level()].group_of.back());
+  } else if (largest != sizes.end() && (estimator.steps < many_steps || *largest > sizes[0])) {
     estimator.visit_host(static_cast<int>(largest - sizes.begin()));
   }
 

@@ -14,8 +14,8 @@ Pattern pattern_of(CallKind collective) {
     case CallKind::broadcast:
     case CallKind::send:
     case CallKind::recv: return Pattern::broadcast;
-    case CallKind::scan:
-    case CallKind::exclusive_scan:
+    case CallKind::scan: return Pattern::scan;
+    case CallKind::exclusive_scan: return Pattern::exclusive_scan;
     case CallKind::probe:
     case CallKind::matched_probe:
     case CallKind::shrink:
@@ -31,11 +31,11 @@ Pattern pattern_of(CallKind collective) {
     case CallKind::split:
     case CallKind::grow:
     case CallKind::allocate: return Pattern::all_gather;
-    case CallKind::gatherv:
+    case CallKind::gatherv: return Pattern::gatherv;
     case CallKind::gather: return Pattern::gather;
     case CallKind::reduce_scatter:
     case CallKind::reduce_scatterv: return Pattern::reduce_scatter;
-    case CallKind::scatterv:
+    case CallKind::scatterv: return Pattern::scatterv;
     case CallKind::scatter: return Pattern::scatter;
     case CallKind::all_to_all:
     case CallKind::all_to_allv: return Pattern::all_to_all;

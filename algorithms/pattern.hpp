@@ -11,7 +11,8 @@
 namespace troupe {
 
 /// How a collective moves data. Several collectives share a pattern: for example, all_gatherv is all_gather
-/// with unequal counts.
+/// with unequal counts. `gatherv` and `scatterv` have their own, because only the root knows all their
+/// counts, so that no other rank can relay data.
 enum class Pattern : std::uint8_t {
   barrier,
   broadcast,
@@ -22,11 +23,17 @@ enum class Pattern : std::uint8_t {
   reduce_scatter,
   scatter,
   all_to_all,
+  scan,
+  exclusive_scan,
+  gatherv,
+  scatterv,
 };
 
-inline constexpr std::array all_patterns{Pattern::barrier,        Pattern::broadcast,  Pattern::all_reduce,
-                                         Pattern::reduce,         Pattern::all_gather, Pattern::gather,
-                                         Pattern::reduce_scatter, Pattern::scatter,    Pattern::all_to_all};
+inline constexpr std::array all_patterns{
+    Pattern::barrier,    Pattern::broadcast, Pattern::all_reduce,     Pattern::reduce,
+    Pattern::all_gather, Pattern::gather,    Pattern::reduce_scatter, Pattern::scatter,
+    Pattern::all_to_all, Pattern::scan,      Pattern::exclusive_scan, Pattern::gatherv,
+    Pattern::scatterv};
 
 /// Returns the pattern that implements `collective`. Split, grow and allocate run an all_gather. Send and
 /// recv map to `broadcast`. The other calls that are not collectives, such as put, map to `barrier`, which is
@@ -37,25 +44,40 @@ std::string_view name_of(Pattern pattern);
 /// valid ones.
 Pattern find_pattern(std::string_view name);
 
+constexpr bool is_scan(Pattern pattern) {
+  return pattern == Pattern::scan || pattern == Pattern::exclusive_scan;
+}
+
+/// Returns the pattern whose plans `pattern` runs. A plan knows no sizes, so a gatherv runs that of a gather.
+constexpr Pattern with_equal_counts(Pattern pattern) {
+  if (pattern == Pattern::gatherv) return Pattern::gather;
+  return pattern == Pattern::scatterv ? Pattern::scatter : pattern;
+}
+
+constexpr bool only_root_knows_counts(Pattern pattern) { return with_equal_counts(pattern) != pattern; }
+
 /// True if the call works on a single vector, which a plan may cut into blocks freely. The other patterns
 /// have exactly one block for each rank.
 constexpr bool has_one_vector(Pattern pattern) {
   return pattern == Pattern::barrier || pattern == Pattern::broadcast || pattern == Pattern::all_reduce ||
-         pattern == Pattern::reduce;
+         pattern == Pattern::reduce || is_scan(pattern);
 }
 
 constexpr bool reduces(Pattern pattern) {
-  return pattern == Pattern::all_reduce || pattern == Pattern::reduce || pattern == Pattern::reduce_scatter;
+  return pattern == Pattern::all_reduce || pattern == Pattern::reduce || pattern == Pattern::reduce_scatter ||
+         is_scan(pattern);
 }
 
 /// True if one rank, the root, is the source or the destination of all data.
 constexpr bool has_root(Pattern pattern) {
   return pattern == Pattern::broadcast || pattern == Pattern::reduce || pattern == Pattern::gather ||
-         pattern == Pattern::scatter;
+         pattern == Pattern::scatter || only_root_knows_counts(pattern);
 }
 
 /// True if `block` belongs in the output of `rank` when the call ends.
 constexpr bool receives(Pattern pattern, int rank, int root, int block) {
+  pattern = with_equal_counts(pattern);
+  if (pattern == Pattern::exclusive_scan) return rank > 0;
   if (pattern == Pattern::reduce || pattern == Pattern::gather) return rank == root;
   return pattern == Pattern::reduce_scatter || pattern == Pattern::scatter ? rank == block : true;
 }

@@ -23,8 +23,10 @@ void Plan::add(Step step, std::span<const Operand> sources, std::span<const Oper
 }
 
 // In place, a reduced chunk overwrites the input that went into it. If the input had only one reader, the
-// result's arrival proves that the input has been read. With several readers it proves nothing.
+// result's arrival proves that the input has been read. With several readers it proves nothing, and neither
+// does it in a scan, whose result does not come from the ranks that read the input.
 bool has_in_place_hazard(const Plan& plan, Pattern pattern) {
+  if (is_scan(pattern)) return true;
   if (!reduces(pattern)) return pattern == Pattern::all_to_all;
   std::vector<int> readers(static_cast<std::size_t>(plan.layout.blocks) * plan.layout.parts);
   return std::ranges::any_of(plan.steps, [&](const Step& step) {

@@ -37,10 +37,12 @@ AlgorithmSpec with_real_rings(const AlgorithmSpec& spec, const Topology& topolog
 }  // namespace
 
 bool have_same_order(const AlgorithmSpec& one, const AlgorithmSpec& other, Pattern pattern,
-                     const Topology& topology) {
+                     const Topology& topology, Commutativity commutativity) {
+  if (reduces_in_rank_order(one, pattern) && reduces_in_rank_order(other, pattern)) return true;
+  // The remaining pairs have the same brackets, but may swap operands.
+  if (commutativity != Commutativity::exact) return one == other;
   // Two values can be bracketed in only one way.
   if (topology.ranks() <= 2) return true;
-  if (reduces_in_rank_order(one, pattern) && reduces_in_rank_order(other, pattern)) return true;
   return with_real_rings(one, topology) == with_real_rings(other, topology);
 }
 

@@ -16,8 +16,22 @@
 namespace troupe::cli {
 namespace {
 
+std::vector<Pattern> tunable_patterns() {
+  std::vector<Pattern> patterns(all_patterns.begin(), all_patterns.end());
+  std::erase_if(patterns, only_root_knows_counts);
+  return patterns;
+}
+
+Pattern find_tunable_pattern(std::string_view name) {
+  const Pattern pattern = find_pattern(name);
+  if (only_root_knows_counts(pattern))
+    usage_error(fmt::format("{} has nothing to tune, because every rank talks straight to the root",
+                            name_of(pattern)));
+  return pattern;
+}
+
 struct TuneRequest {
-  std::vector<Pattern> patterns{all_patterns.begin(), all_patterns.end()};
+  std::vector<Pattern> patterns = tunable_patterns();
   BenchConfig config;
   std::string path = tuning_path();
   bool strict = false;
@@ -28,7 +42,7 @@ std::vector<Option> options_for(TuneRequest& request) {
   BenchConfig& config = request.config;
   return {
       {"OP", "NAME", "One collective (all of them)",
-       [&](Text text) { request.patterns = {find_pattern(text)}; }},
+       [&](Text text) { request.patterns = {find_tunable_pattern(text)}; }},
       {"-p,--ranks", "N", "Ranks to start on this host; ignored inside a job",
        [&](Text text) { config.local_ranks = parse_int("-p", text, 1, max_local_ranks); }},
       {"-b,--minbytes", "SIZE", "First size (64)",

@@ -24,6 +24,8 @@ struct PlannedCall {
   Chunking chunking;
   /// Indexed by rank.
   std::vector<Plan> plans;
+  /// The algorithm claims to suit an operator that is not commutative.
+  bool keeps_operand_order = false;
 };
 
 /// The step that the simulator is running. `call` is an index into the simulated calls, and `slice` is the

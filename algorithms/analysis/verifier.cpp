@@ -19,6 +19,8 @@ struct Symbol {
     sum += right.sum;
     order = mix64(order * 3 + mix64(right.order));
     terms += right.terms;
+    is_in_rank_order = is_in_rank_order && right.is_in_rank_order && last_rank + 1 == right.first_rank;
+    last_rank = right.last_rank;
   }
 
   std::uint64_t sum = 0;
@@ -30,6 +32,10 @@ struct Symbol {
   bool partial = false;
   /// In a barrier, an index into `known_`: the set of ranks that the sender knew to have entered.
   std::uint32_t witnesses = 0;
+  /// The ranks of the leftmost and rightmost contributions, and whether those between them count up by one.
+  int first_rank = 0;
+  int last_rank = 0;
+  bool is_in_rank_order = true;
 };
 
 struct Flaw : std::runtime_error {
@@ -82,10 +88,14 @@ class CallVerifier {
       value.witnesses = static_cast<std::uint32_t>(known_.size());
       known_.push_back(known_[context.rank]);
     }
+    const bool was_partial = value.partial;
     for (const Operand& sink : context.plan.sinks(context.step)) {
       value.partial = sink.partial;
       if (sink.partial && !context.plan.layout.has_partials && reduces(call_.pattern))
         fail(context, "has no room for accumulators");
+      // Only a partial sink keeps a 16-bit float's extra precision, and a later copy cannot restore it.
+      if (sink.partial && context.step.source_count == 1 && value.terms > 1 && !was_partial)
+        fail(context, "widens a value that was already rounded");
       sink.place == Place::peer ? sent.push_back(value) : store(context, sink, value);
       // In all_to_all, the receiver numbers each block by its sender.
       if (sink.place == Place::peer && call_.pattern == Pattern::all_to_all) {
@@ -123,7 +133,12 @@ class CallVerifier {
 
   [[nodiscard]] Symbol contribution(int rank, const ChunkRange& slice) const {
     const std::uint64_t random = mix64((std::uint64_t{number_of(slice)} << 32 | rank) + golden_gamma);
-    return {random, random, 1, number_of(slice)};
+    return {.sum = random,
+            .order = random,
+            .terms = 1,
+            .chunk = number_of(slice),
+            .first_rank = rank,
+            .last_rank = rank};
   }
 
   [[nodiscard]] bool has_input(int rank, int block) const {
@@ -191,7 +206,8 @@ class CallVerifier {
     if (pattern == Pattern::all_to_all) return contribution(slice.block, {rank, 0, slice.first, 1});
     if (pattern == Pattern::all_gather || pattern == Pattern::gather) return contribution(slice.block, slice);
     Symbol all = contribution(reduces(pattern) ? 0 : call_.root, slice);
-    for (int other = 1; reduces(pattern) && other < ranks_; ++other) all.fold(contribution(other, slice));
+    const int end = pattern == Pattern::scan ? rank + 1 : pattern == Pattern::exclusive_scan ? rank : ranks_;
+    for (int other = 1; reduces(pattern) && other < end; ++other) all.fold(contribution(other, slice));
     return all;
   }
 
@@ -202,14 +218,18 @@ class CallVerifier {
       if (!receives(call_.pattern, rank, call_.root, slice.block)) continue;
       const Symbol& held = output_of(rank, slice);
       if (call_.pattern == Pattern::broadcast && rank == call_.root && held.terms == 0) continue;
-      if (wanted.terms == 0 || call_.pattern == Pattern::all_to_all) wanted = expected(rank, slice);
-      if (!order || !reduces(call_.pattern)) order = strict ? wanted.order : held.order;
-      if (held.sum == wanted.sum && held.terms == wanted.terms && held.order == order) continue;
+      const bool differs_by_rank = call_.pattern == Pattern::all_to_all || is_scan(call_.pattern);
+      if (wanted.terms == 0 || differs_by_rank) wanted = expected(rank, slice);
+      if (!order || !reduces(call_.pattern) || differs_by_rank) order = strict ? wanted.order : held.order;
+      const bool is_swapped = call_.keeps_operand_order && !held.is_in_rank_order;
+      if (held.sum == wanted.sum && held.terms == wanted.terms && held.order == order && !is_swapped)
+        continue;
       const std::string_view what = held.terms < wanted.terms   ? "lacks a contribution"
                                     : held.terms > wanted.terms ? "has a contribution too many"
                                     : held.sum != wanted.sum    ? "has the wrong contributions"
                                     : strict                    ? "is not a left fold in rank order"
-                                             : "is reduced in another order than on other ranks";
+                                    : is_swapped                ? "has its operands out of rank order"
+                                                 : "is reduced in another order than on other ranks";
       throw Flaw(fmt::format("after {}, the output of rank {} (block {}, chunk {}) {}",
                              name_of(call_.pattern), rank, slice.block, slice.first, what));
     }
@@ -268,7 +288,8 @@ std::string find_flaw_with(Simulator simulator, std::span<const PlannedCall> cal
 
 PlannedCall make_planned_call(const AlgorithmSpec& spec, const Topology& topology, PlanParams params,
                               std::size_t chunks, bool overlaps) {
-  PlannedCall call{params.pattern, params.root, {}, {}};
+  PlannedCall call{
+      with_equal_counts(params.pattern), params.root, {}, {}, spec.keeps_operand_order(params.pattern)};
   params.size = topology.ranks();
   const PlanLayout layout = make_plan(spec, topology, params).layout;
   Chunking& chunking = call.chunking;

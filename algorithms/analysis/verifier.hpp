@@ -23,7 +23,8 @@ PlannedCall make_planned_call(const AlgorithmSpec& spec, const Topology& topolog
 /// first flaw, or an empty string if all of these hold:
 /// - All ranks finish, and every frame is read by the step that it is meant for.
 /// - Every output holds each contribution exactly once, is rounded once, and is reduced in the same order on
-///   every rank.
+///   every rank. A scan's output holds only those of the ranks up to its own.
+/// - If the call `keeps_operand_order`, every left operand comes from the ranks just below the right one's.
 /// - Nothing is overwritten before it is read, either in scratch space or when input and output are the same
 ///   buffer.
 /// - No rank leaves a barrier before all have entered it.

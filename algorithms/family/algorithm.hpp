@@ -6,7 +6,7 @@
 // host or the hosts of a cluster. The data is cut into blocks, and one member owns each block. Most
 // algorithms are defined by two trees that are rooted at the owner: the "collect" tree reduces the members'
 // contributions towards the owner, and the "spread" tree sends the result back out. planner/tree_router.hpp
-// derives every collective except all_to_all from those trees.
+// derives every collective except all_to_all and the scans from those trees.
 #pragma once
 
 #include <bit>
@@ -85,11 +85,14 @@ struct Algorithm {
   bool reduces_own_value_last = false;
 
   /// Builds a hand-written plan, which replaces the trees when the algorithm is used alone ("flat") and not
-  /// in a hierarchy. Such a plan must reduce in rank order, because a communicator that joined with the
-  /// `strict` option promises that order, and uses only these plans to reduce.
+  /// in a hierarchy. Such a plan must keep the operands in rank order, and unless `flat_regroups` it must
+  /// reduce them from left to right. A communicator that joined with the `strict` option promises that order,
+  /// and uses only these plans to reduce.
   Plan (*flat)(const PlanParams&) = nullptr;
   /// The collectives for which `flat` is used, as built by `set_of`.
   std::uint32_t flat_patterns = 0;
+  /// If true, `flat` may reduce as (a + b) + (c + d).
+  bool flat_regroups = false;
 };
 
 /// Returns all algorithms. When predicted times are equal, the earlier algorithm wins.
@@ -117,6 +120,11 @@ constexpr int one_hop(int size) { return size > 1 ? 1 : 0; }
 constexpr int one_hop_per_peer(int size) { return size - 1; }
 /// A binomial tree, in which the number of members that have the block doubles at each hop.
 Edge binomial_spread(const TreeNode& node);
+
+// The plans for `scan` and `exclusive_scan`, which are in scans.cpp.
+Plan direct_scan(const PlanParams& params);
+Plan chain_scan(const PlanParams& params);
+Plan doubling_scan(const PlanParams& params);
 
 }  // namespace family
 }  // namespace troupe

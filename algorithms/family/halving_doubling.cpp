@@ -29,11 +29,15 @@ constinit const Algorithm halving_doubling{
     .hops = hops,
     .owners = hypercube_size};
 
-constinit const Algorithm recursive_doubling{.name = "recursive_doubling",
-                                             .patterns = set_of(barrier, all_reduce, all_gather),
-                                             .spread = spread,
-                                             .hops = hops,
-                                             .slicing = Algorithm::Slicing::none,
-                                             .exchanges = true};
+constinit const Algorithm recursive_doubling{
+    .name = "recursive_doubling",
+    .patterns = set_of(barrier, all_reduce, all_gather, scan, exclusive_scan),
+    .spread = spread,
+    .hops = hops,
+    .slicing = Algorithm::Slicing::none,
+    .exchanges = true,
+    .flat = doubling_scan,
+    .flat_patterns = set_of(scan, exclusive_scan),
+    .flat_regroups = true};
 
 }  // namespace troupe::family

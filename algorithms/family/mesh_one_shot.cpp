@@ -60,10 +60,14 @@ Plan plan(const PlanParams& params) {
       plan.add({params.rank}, {input}, {output});
       receive_peer_blocks(params, plan);
       break;
+    case Pattern::scan:
+    case Pattern::exclusive_scan: return direct_scan(params);
     case Pattern::broadcast:
     case Pattern::reduce:
     case Pattern::gather:
+    case Pattern::gatherv:
     case Pattern::scatter:
+    case Pattern::scatterv:
       params.rank == params.root ? plan_root(params, plan) : plan_leaf(params, plan);
       break;
   }

@@ -46,7 +46,8 @@ void merge_layout(Plan& plan, const TreeRouter& router) {
 
 }  // namespace
 
-Plan make_plan(const AlgorithmSpec& spec, const Topology& topology, const PlanParams& params) {
+Plan make_plan(const AlgorithmSpec& spec, const Topology& topology, PlanParams params) {
+  params.pattern = with_equal_counts(params.pattern);
   const Algorithm& first = *spec.parts()[0];
   if (spec.combinator() == Combinator::flat && (first.flat_patterns & set_of(params.pattern)) != 0) {
     Plan plan = first.flat(params);

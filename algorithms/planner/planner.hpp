@@ -11,6 +11,6 @@ namespace troupe {
 ///
 /// The algorithm `spec` must support the kind of collective, `params.pattern`. If it does not, the behaviour
 /// is undefined, so call `AlgorithmSpec::unsupported_reason` first.
-Plan make_plan(const AlgorithmSpec& spec, const Topology& topology, const PlanParams& params);
+Plan make_plan(const AlgorithmSpec& spec, const Topology& topology, PlanParams params);
 
 }  // namespace troupe

@@ -12,16 +12,24 @@ const Preferences& preferences_of(const SelectionRequest& request) {
   return request.chooser.group().preferences;
 }
 
+// A setting names an algorithm for all calls of a collective, so it gives way to a call that cannot use it.
+SelectorResult if_suitable(const SelectionRequest& request, SelectorResult result) {
+  const std::string_view unsupported_reason = result.spec->unsupported_reason(
+      request.pattern, request.chooser.group().strict, request.payload.is_ordered());
+  if (unsupported_reason.empty()) return result;
+  return {std::nullopt, fmt::format("it names {}, but {}", result.spec->name(), unsupported_reason)};
+}
+
 SelectorResult select_forced(const SelectionRequest& request) {
   const Preferences& preferences = preferences_of(request);
   const auto forced = preferences.forced.find(request.pattern);
   if (forced != preferences.forced.end())
-    return {forced->second, "it was asked for",
-            request.pattern == Pattern::broadcast ? preferences.forced_hccl_name : ""};
+    return if_suitable(request, {forced->second, "it was asked for",
+                                 request.pattern == Pattern::broadcast ? preferences.forced_hccl_name : ""});
   const std::optional<AlgorithmSpec>& general = preferences.forced_default;
   if (!general) return {};
-  const std::string_view unsupported_reason =
-      general->unsupported_reason(request.pattern, request.chooser.group().strict);
+  const std::string_view unsupported_reason = general->unsupported_reason(
+      request.pattern, request.chooser.group().strict, request.payload.is_ordered());
   if (unsupported_reason.empty()) return {general, "it was asked for"};
   return {std::nullopt,
           fmt::format("TROUPE_ALGORITHM names {}, but {}", general->name(), unsupported_reason)};
@@ -46,7 +54,8 @@ SelectorResult select_tuned(const SelectionRequest& request) {
       request.bytes() >= tuned->second.begin()->first && request.bytes() <= tuned->second.rbegin()->first;
   constexpr double reach = 4;
   if (!inside && distance(nearest) > reach) return {std::nullopt, "no size near this one was measured"};
-  return {nearest.second, fmt::format("it was measured fastest at {} bytes", nearest.first)};
+  return if_suitable(request,
+                     {nearest.second, fmt::format("it was measured fastest at {} bytes", nearest.first)});
 }
 
 SelectorResult select_cheapest(const SelectionRequest& request) {

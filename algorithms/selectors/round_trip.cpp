@@ -22,7 +22,7 @@ std::string objection_to_change(const SelectionRequest& request, const Algorithm
   const Pattern pattern = request.pattern;
   const PayloadSize& payload = request.payload;
   if (reduces(pattern) && payload.depends_on_order &&
-      !have_same_order(usual, other, pattern, chooser.group().topology)) {
+      !have_same_order(usual, other, pattern, chooser.group().topology, payload.commutativity)) {
     return fmt::format("it may round differently from {}", usual.name());
   }
   const auto peers = [&](const AlgorithmSpec& spec) { return chooser.layout(spec, pattern, payload).peers; };

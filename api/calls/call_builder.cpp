@@ -157,6 +157,10 @@ void CallBuilder::check_op(const Operator& op) {
                     UserOperator::max_item_bytes);
     }
     operation_->signature.op = user->is_commutative ? user_commutative_op : user_ordered_op;
+    // A forced algorithm was checked before the operator was known.
+    if (const Signature& call = operation_->signature; call.plan != 0 && !user->is_commutative)
+      find_algorithm_spec(AlgorithmSpec(call.plan).name(), pattern_of(call.kind), member_.group().strict,
+                          true);
     operation_->user_operator = (storage().user_operator = user).get();
   } else if (!applies_to_items(op.built_in(), item_)) {
     throw_invalid("op is {}, which does not apply to {}", name_of(op.built_in()), describe(item_));

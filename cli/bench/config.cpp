@@ -6,6 +6,7 @@
 
 #include "algorithms/algorithm_spec.hpp"
 #include "cli/values.hpp"
+#include "platform/kernels/kernels.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -13,9 +14,15 @@ namespace {
 constexpr std::size_t default_size = 64U << 20;
 constexpr std::size_t default_steps = 10;
 
-bool applies_to(ReduceOp op, DataType type) {
-  const bool bitwise = op == ReduceOp::bit_and || op == ReduceOp::bit_or || op == ReduceOp::bit_xor;
-  return bitwise ? type < DataType::fp16 : type != DataType::byte;
+void validate_operator(const BenchConfig& config) {
+  if (config.op == ReduceOp::min_loc || config.op == ReduceOp::max_loc) {
+    usage_error(fmt::format("-o {} needs values with an index, and bench has only plain numbers",
+                            name_of(config.op)));
+  }
+  if (!kernels::applies(config.op, config.type))
+    usage_error(fmt::format("-o {} does not apply to -d {}", name_of(config.op), name_of(config.type)));
+  if (config.op == ReduceOp::avg && config.operation->source == DataSource::prefix)
+    usage_error("-o avg does not apply to a scan");
 }
 
 }  // namespace
@@ -46,9 +53,7 @@ void validate(const BenchConfig& config, int ranks) {
   if (sizes.step == 0U) usage_error("-i must be at least one byte");
   if (config.root >= ranks)
     usage_error(fmt::format("-r is {}, but the last rank is {}", config.root, ranks - 1));
-  if (config.operation->source == DataSource::reduction && !applies_to(config.op, config.type)) {
-    usage_error(fmt::format("-o {} does not apply to -d {}", name_of(config.op), name_of(config.type)));
-  }
+  if (config.operation->reduces()) validate_operator(config);
   if (config.algorithm.empty()) return;
   if (config.operation->collective == CallKind::send) usage_error("send_recv has no --algorithm to choose");
   find_algorithm_spec(config.algorithm, pattern_of(config.operation->collective), false);

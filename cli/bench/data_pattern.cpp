@@ -18,10 +18,17 @@ std::int64_t noise(std::int64_t stream, std::size_t index) {
   return static_cast<std::int64_t>(hash_combine(stream, index) % 50);
 }
 
+bool is_logical(ReduceOp op) { return op >= ReduceOp::logical_and && op <= ReduceOp::logical_xor; }
+
 // Returns a number from 0 to 127, which every element type can hold exactly.
 std::int64_t input_value(ReduceOp op, int rank, int ranks, std::size_t index) {
   // At most four ranks contribute a factor other than 1, which keeps the product small.
   if (op == ReduceOp::prod) return (rank + index) % ranks < 4 ? 2 + noise(rank, index) % 2 : 1;
+  if (is_logical(op)) {
+    // Few ranks differ from the rest, or else a large job's result would be the same at every index.
+    const bool differs = hash_combine(rank, index) % (ranks + 1) == 0;
+    return differs == (op == ReduceOp::logical_and) ? 0 : 1 + noise(rank, index);
+  }
   if (op != ReduceOp::avg) return 2 * noise(rank, index) + noise(rank + ranks, index) % 2;
   // For an average, two neighbouring ranks deviate from the mean by opposite amounts, so that the mean is a
   // whole number. A last rank with no partner contributes the mean itself.
@@ -40,6 +47,9 @@ std::int64_t combine(ReduceOp op, std::int64_t left, std::int64_t right) {
     case ReduceOp::bit_and: return left & right;
     case ReduceOp::bit_or: return left | right;
     case ReduceOp::bit_xor: return left ^ right;
+    case ReduceOp::logical_and: return left != 0 && right != 0 ? 1 : 0;
+    case ReduceOp::logical_or: return left != 0 || right != 0 ? 1 : 0;
+    case ReduceOp::logical_xor: return (left != 0) != (right != 0) ? 1 : 0;
     default: break;
   }
   return left + right;
@@ -74,12 +84,13 @@ DataPattern DataPattern::input(DataType type, ReduceOp op, int rank, int ranks) 
   return pattern;
 }
 
-DataPattern DataPattern::reduction(DataType type, ReduceOp op, int ranks) {
+DataPattern DataPattern::reduction(DataType type, ReduceOp op, int contributors, int ranks) {
   DataPattern pattern(type);
   for (std::size_t index = 0; index < period; ++index) {
     std::int64_t result = input_value(op, 0, ranks, index);
-    for (int rank = 1; rank < ranks; ++rank)
+    for (int rank = 1; rank < contributors; ++rank)
       result = combine(op, result, input_value(op, rank, ranks, index));
+    if (is_logical(op)) result = result != 0 ? 1 : 0;
     append(pattern.cycle_, type, op == ReduceOp::avg ? result / ranks : result);
   }
   return pattern;

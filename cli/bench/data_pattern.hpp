@@ -17,8 +17,8 @@ class DataPattern {
   /// The input of rank `rank`. It consists of small whole numbers, chosen so that reducing them with `op`
   /// gives exactly the same result in any order.
   static DataPattern input(DataType type, ReduceOp op, int rank, int ranks);
-  /// The expected result of reducing the inputs of all `ranks` ranks.
-  static DataPattern reduction(DataType type, ReduceOp op, int ranks);
+  /// The expected result of reducing the inputs of the first `contributors` of `ranks` ranks.
+  static DataPattern reduction(DataType type, ReduceOp op, int contributors, int ranks);
 
   /// Fills `buffer` with the sequence, beginning at element number `start`.
   void fill(std::span<std::byte> buffer, std::size_t start) const;

@@ -15,13 +15,17 @@ using enum CallKind;
 constexpr std::array operations{
     BenchOperation{all_reduce, DataSource::reduction, Portion::whole},
     BenchOperation{reduce, DataSource::reduction, Portion::whole},
+    BenchOperation{scan, DataSource::prefix, Portion::whole},
+    BenchOperation{exclusive_scan, DataSource::prefix, Portion::whole},
     BenchOperation{broadcast, DataSource::root, Portion::whole},
     BenchOperation{all_gather, DataSource::each_rank, Portion::whole},
     BenchOperation{all_gatherv, DataSource::each_rank, Portion::whole},
     BenchOperation{gather, DataSource::each_rank, Portion::whole},
+    BenchOperation{gatherv, DataSource::each_rank, Portion::whole},
     BenchOperation{reduce_scatter, DataSource::reduction, Portion::own_part},
     BenchOperation{reduce_scatterv, DataSource::reduction, Portion::own_part},
     BenchOperation{scatter, DataSource::root, Portion::own_part},
+    BenchOperation{scatterv, DataSource::root, Portion::own_part},
     BenchOperation{all_to_all, DataSource::each_rank, Portion::own_part},
     BenchOperation{all_to_allv, DataSource::each_rank, Portion::own_part},
     BenchOperation{barrier, DataSource::nobody, Portion::whole},
@@ -40,7 +44,9 @@ std::string_view BenchOperation::name() const {
   return collective == send ? "send_recv" : name_of(collective);
 }
 
-bool BenchOperation::only_root_receives() const { return collective == reduce || collective == gather; }
+bool BenchOperation::only_root_receives() const {
+  return collective == reduce || collective == gather || collective == gatherv;
+}
 
 double BenchOperation::bus_factor(int ranks) const {
   const double remote_share = (ranks - 1.0) / ranks;
@@ -53,6 +59,10 @@ void BenchOperation::call(Communicator& world, const CallArguments& arguments) c
   switch (collective) {
     case all_reduce: return world.all_reduce(in, out, op, options).get();
     case reduce: return world.reduce(in, out, op, root, options).get();
+    case scan: return world.scan(in, out, op, options).get();
+    case exclusive_scan: return world.exclusive_scan(in, out, op, options).get();
+    case gatherv: return world.gatherv(in, out, parts, root, options).get();
+    case scatterv: return world.scatterv(in, parts, out, root, options).get();
     case broadcast: return world.broadcast(out, root, options).get();
     case all_gather: return world.all_gather(in, out, options).get();
     case all_gatherv: return world.all_gatherv(in, out, parts, options).get();

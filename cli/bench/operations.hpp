@@ -15,6 +15,7 @@ enum class DataSource {
   nobody,        // a barrier
   root,          // the root's input, as in a broadcast
   reduction,     // all inputs combined, as in an all-reduce
+  prefix,        // the inputs of the lower ranks combined, as in a scan
   each_rank,     // all inputs side by side, as in an all-gather
   previous_rank  // "send_recv", in which the ranks form a ring
 };
@@ -41,6 +42,9 @@ struct BenchOperation {
   /// Whether the call's largest buffer has a part for each rank.
   [[nodiscard]] bool has_parts() const {
     return source == DataSource::each_rank || portion == Portion::own_part;
+  }
+  [[nodiscard]] bool reduces() const {
+    return source == DataSource::reduction || source == DataSource::prefix;
   }
   [[nodiscard]] bool only_root_receives() const;
   [[nodiscard]] bool has_root() const { return source == DataSource::root || only_root_receives(); }

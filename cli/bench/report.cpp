@@ -24,7 +24,7 @@ BenchReport::BenchReport(const BenchConfig& config, int ranks) : config_(config)
   std::string title = fmt::format("# {} on {}", operation.name(),
                                   ranks == 1 ? "1 rank (-p starts more)" : fmt::format("{} ranks", ranks));
   if (operation.source != DataSource::nobody) title += fmt::format(", {}", name_of(config.type));
-  if (operation.source == DataSource::reduction) title += fmt::format(" {}", name_of(config.op));
+  if (operation.reduces()) title += fmt::format(" {}", name_of(config.op));
   if (operation.has_root()) title += fmt::format(", root {}", config.root);
   if (!config.algorithm.empty()) title += ", " + config.algorithm;
   print_line(fmt::format("{}: the slowest rank's median of {} calls", title, config.iterations));
@@ -47,7 +47,7 @@ void BenchReport::finish() const {
       {"operation", operation.name()},
       {"ranks", ranks_},
       {"type", only_if(operation.source != DataSource::nobody, name_of(config_.type))},
-      {"op", only_if(operation.source == DataSource::reduction, name_of(config_.op))},
+      {"op", only_if(operation.reduces(), name_of(config_.op))},
       {"root", only_if(operation.has_root(), config_.root)},
       {"algorithm", only_if(!config_.algorithm.empty(), config_.algorithm)},
       {"iterations", config_.iterations},

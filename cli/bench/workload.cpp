@@ -17,7 +17,13 @@ std::vector<DataPattern> expected_parts(const BenchConfig& config, int rank, int
   switch (config.operation->source) {
     case DataSource::nobody: break;
     case DataSource::root: parts.push_back(input_of(config.root)); break;
-    case DataSource::reduction: parts.push_back(DataPattern::reduction(config.type, config.op, ranks)); break;
+    case DataSource::reduction:
+      parts.push_back(DataPattern::reduction(config.type, config.op, ranks, ranks));
+      break;
+    case DataSource::prefix:
+      if (const int contributors = config.operation->collective == CallKind::scan ? rank + 1 : rank)
+        parts.push_back(DataPattern::reduction(config.type, config.op, contributors, ranks));
+      break;
     case DataSource::previous_rank: parts.push_back(input_of((rank + ranks - 1) % ranks)); break;
     case DataSource::each_rank:
       for (int source = 0; source < ranks; ++source) parts.push_back(input_of(source));

@@ -1,7 +1,7 @@
 find_package(hwy 1.0 REQUIRED CONFIG)
 
 troupe_layer(kernels kernels.cpp copy.cpp half.cpp integers.cpp floats.cpp extremes.cpp averages.cpp
-             wide_averages.cpp strided_layout.cpp)
+             wide_averages.cpp logical.cpp items.cpp user_defined.cpp strided_layout.cpp)
 # Each source includes itself once for each instruction set.
 set_target_properties(troupe_kernels PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(troupe_kernels PRIVATE hwy::hwy)

@@ -13,6 +13,8 @@ Reduction find_integer(DataType type, ReduceOp op);
 Reduction find_floating(DataType type, ReduceOp op);
 /// Minima and maxima.
 Reduction find_extreme(DataType type, ReduceOp op);
+/// Logical operators on integers and bytes.
+Reduction find_logical(DataType type, ReduceOp op);
 /// Averages of types of up to 32 bits.
 Reduction find_average(DataType type);
 /// Averages of 64-bit types.

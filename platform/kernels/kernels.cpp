@@ -14,6 +14,9 @@ Reduction find_reduction(DataType type, ReduceOp op) {
     case ReduceOp::bit_and:
     case ReduceOp::bit_or:
     case ReduceOp::bit_xor: return find_integer(type, op);
+    case ReduceOp::logical_and:
+    case ReduceOp::logical_or:
+    case ReduceOp::logical_xor: return find_logical(type, op);
     default: return {};
   }
 }

@@ -11,6 +11,10 @@
 #include <span>
 #include <troupe/types.hpp>
 
+namespace troupe {
+struct UserOperator;
+}
+
 namespace troupe::kernels {
 
 /// A buffer that a kernel reads.
@@ -36,26 +40,37 @@ struct Reduction {
   /// by `ranks`. A sink may be the same buffer as a source whose values have the same width; no other overlap
   /// is allowed. Pointers need only be aligned to the element type.
   void (*run)(std::span<const Source> sources, std::span<const Sink> sinks, std::size_t count, int ranks);
-  /// Bytes in one accumulator: at least the element's size, and at most 16.
+  /// Bytes in one accumulator: at least the element's size, and at most 16 for a built-in operator.
   std::size_t accumulator_bytes;
+  /// The result for a single source differs from a copy of it, as when a logical operator turns 7 into 1.
+  /// Running the kernel on its own result changes nothing.
+  bool normalizes = false;
 };
 
 constexpr bool is_floating(DataType type) {
   return type == DataType::fp16 || type == DataType::bf16 || type == DataType::fp32 || type == DataType::fp64;
 }
 
-/// True if a kernel exists for this operator and type. Bitwise operators apply to integers and bytes. The
-/// arithmetic ones, which are the enumerators up to `avg`, apply to all types but `byte`. It is safe to pass
-/// values that are not valid enumerators.
+/// True if a kernel exists for this operator and type. Bitwise and logical operators apply to integers and
+/// bytes. The arithmetic ones, which are the enumerators up to `avg`, apply to all types but `byte`. It is
+/// safe to pass values that are not valid enumerators.
 constexpr bool applies(ReduceOp op, DataType type) {
-  const bool bitwise = op == ReduceOp::bit_and || op == ReduceOp::bit_or || op == ReduceOp::bit_xor;
-  if (bitwise) return size_of(type) > 0 && !is_floating(type);
-  return op <= ReduceOp::avg && size_of(type) > 0 && type != DataType::byte;
+  if (op <= ReduceOp::avg) return size_of(type) > 0 && type != DataType::byte;
+  return op <= ReduceOp::logical_xor && size_of(type) > 0 && !is_floating(type);
 }
 
 /// Returns the kernel for this processor's best instruction set. Its `run` is null if the operator does not
 /// apply to the type.
 Reduction find_reduction(DataType type, ReduceOp op);
+
+/// Returns a kernel whose `count` is in items of several elements: `min_loc` or `max_loc` on `Located` values
+/// of this type, or `prod` on complex numbers of fp32 or fp64. Its `run` is null for anything else.
+Reduction find_item_reduction(DataType type, ReduceOp op);
+
+/// Like `Reduction::run`, for `count` items of a user-defined operator. It passes on what the operator
+/// throws.
+void reduce_with(const UserOperator& user, std::span<const Source> sources, std::span<const Sink> sinks,
+                 std::size_t count);
 
 /// The width in bytes of the vectors that the kernels use on this processor.
 std::size_t vector_bytes();

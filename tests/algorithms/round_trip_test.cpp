@@ -5,7 +5,7 @@
 #include <limits>
 #include <map>
 
-#include "algorithms/analysis/plan_simulator.hpp"
+#include "algorithms/analysis/verifier.hpp"
 #include "algorithms/chooser.hpp"
 #include "algorithms/planner/planner.hpp"
 #include "algorithms/reduction_order.hpp"
@@ -32,8 +32,12 @@ CommunicatorInfo hosts_of(const char* shape, double round_trip, const std::strin
 }
 
 PayloadSize payload_of(std::size_t count, DataType type, ReduceOp op) {
-  return {count, size_of(type), kernels::find_reduction(type, op).accumulator_bytes, true,
-          depends_on_order(type, op)};
+  return {count,
+          size_of(type),
+          kernels::find_reduction(type, op).accumulator_bytes,
+          true,
+          depends_on_order(type, op),
+          commutativity_of(op)};
 }
 
 // A hash of how a value's contributions were bracketed. Swapping two operands does not change it.
@@ -138,6 +142,36 @@ TEST(RoundTrips, NeverChangeTheOrderOfAFloatingPointReduction) {
   EXPECT_GT(other_chunks, 15);
 }
 
+// Such a call may move only between algorithms that the verifier accepts as a left fold in rank order.
+TEST(RoundTrips, NeverSwapTheOperandsOfAUserDefinedOperatorOrRegroupAScan) {
+  std::mt19937 random(4);
+  int other_algorithms = 0;
+  for (int sample = 0; sample < 300; ++sample) {
+    CommunicatorInfo group = hosts_of(some_hosts(random), 0);
+    const Pattern pattern =
+        pick(random, std::array{Pattern::all_reduce, Pattern::reduce, Pattern::reduce_scatter, Pattern::scan,
+                                Pattern::exclusive_scan});
+    const ReduceOp op = pick(random, std::array{user_commutative_op, user_ordered_op});
+    const PayloadSize payload{std::size_t{1} << random() % 20,
+                              12,
+                              12,
+                              true,
+                              depends_on_order(DataType::byte, op),
+                              commutativity_of(op)};
+    const AlgorithmSpec usual = AlgorithmChooser(group).choose(pattern, payload).spec;
+    EXPECT_EQ(usual.unsupported_reason(pattern, false, payload.is_ordered()), "");
+    group.round_trip = 50e-3;
+    const AlgorithmSpec spec = AlgorithmChooser(group).choose(pattern, payload).spec;
+    if (spec == usual) continue;
+    ++other_algorithms;
+    for (const AlgorithmSpec& each : {usual, spec}) {
+      const PlannedCall call = make_planned_call(each, group.topology, {.pattern = pattern}, 5);
+      EXPECT_EQ(find_flaw({&call, 1}, 1, true), "") << spec.name() << " in place of " << usual.name();
+    }
+  }
+  EXPECT_GT(other_algorithms, 5);
+}
+
 // This covers the pairs that the cost model seldom chooses, on channels so short that steps are split.
 TEST(ReductionOrder, IsTheSameWhereverThatIsClaimed) {
   std::mt19937 random(2);
@@ -204,7 +238,8 @@ TEST(ReductionOrder, ShowsInTheKernelsOnlyWhereItIsSaidTo) {
     const kernels::Source b{values[1].data(), false};
     const kernels::Source c{values[2].data(), false};
     for (const ReduceOp op : {ReduceOp::sum, ReduceOp::prod, ReduceOp::min, ReduceOp::max, ReduceOp::avg,
-                              ReduceOp::bit_and, ReduceOp::bit_or, ReduceOp::bit_xor}) {
+                              ReduceOp::bit_and, ReduceOp::bit_or, ReduceOp::bit_xor, ReduceOp::logical_and,
+                              ReduceOp::logical_or, ReduceOp::logical_xor}) {
       if (!kernels::applies(op, type)) continue;
       SCOPED_TRACE(testing::Message() << "type " << number << ", operator " << static_cast<int>(op));
       const kernels::Reduction kernel = kernels::find_reduction(type, op);
@@ -221,7 +256,7 @@ TEST(ReductionOrder, ShowsInTheKernelsOnlyWhereItIsSaidTo) {
       ++kernels_tested;
     }
   }
-  EXPECT_EQ(kernels_tested, 8 * 8 + 4 * 5 + 3);
+  EXPECT_EQ(kernels_tested, 8 * 11 + 4 * 5 + 6);
 }
 
 struct Planned {

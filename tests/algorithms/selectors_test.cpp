@@ -61,6 +61,23 @@ TEST(CostModel, GivesAFewRanksOfAHostOneShotAndThenTwoForGood) {
   }
 }
 
+TEST(CostModel, ScansDirectlyOnFewRanksInAChainIfLargeAndByDoublingOnMany) {
+  for (const Pattern pattern : {scan, exclusive_scan}) {
+    EXPECT_EQ(decide(group_of("4x1"), pattern, 8).spec.name(), "mesh_one_shot");
+    EXPECT_EQ(decide(group_of("8"), pattern, 64 * mib).spec.name(), "ring");
+    EXPECT_EQ(decide(group_of("8x1"), pattern, 64 * mib).spec.name(), "ring");
+    EXPECT_EQ(decide(group_of("256x1"), pattern, 8).spec.name(), "recursive_doubling");
+    EXPECT_NE(decide(group_of("256x1", {}, {}, true), pattern, 8).spec.name(), "recursive_doubling");
+  }
+}
+
+TEST(Tuning, OfGatherDoesNotApplyToGatherv) {
+  const CommunicatorInfo group =
+      group_of("64x1", policy_with("host", "", {{"this job", "gather", 1, "binomial_tree"}}));
+  EXPECT_EQ(decide(group, gather, 0).spec.name(), "binomial_tree");
+  EXPECT_EQ(decide(group, gatherv, 0).spec.name(), "mesh_one_shot");
+}
+
 TEST(Engines, ReproduceEveryBroadcastRule) {
   const Wiring mesh;
   const Wiring two_die{.two_die = true};

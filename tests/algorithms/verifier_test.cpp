@@ -62,6 +62,36 @@ TEST(Verifier, FindsThatARingIsNotStrict) {
   EXPECT_TRUE(rejected(planned_call_of("ring", Pattern::all_reduce, 3, 3), "not a left fold", 4, true));
 }
 
+TEST(Verifier, FindsOperandsOutOfRankOrderWhereThatIsPromised) {
+  PlannedCall swapped = swap_then({peer(1), input}, {input, peer(0)});
+  EXPECT_EQ(find_flaw({&swapped, 1}, 1), "");
+  swapped.keeps_operand_order = true;
+  EXPECT_TRUE(rejected(swapped, "out of rank order"));
+
+  PlannedCall scan = planned_call_of("recursive_doubling", Pattern::scan, 6);
+  EXPECT_TRUE(rejected(scan, "not a left fold", 4, true));
+  Plan& last = scan.plans[5];
+  std::swap(last.operands[last.steps[0].first_operand], last.operands[last.steps[0].first_operand + 1]);
+  EXPECT_TRUE(rejected(scan, "rank 5 (block 0, chunk 0) has its operands out of rank order"));
+}
+
+TEST(Verifier, TellsTheTwoScansApart) {
+  PlannedCall planned = planned_call_of("ring", Pattern::scan, 3);
+  planned.pattern = Pattern::exclusive_scan;
+  EXPECT_TRUE(rejected(planned, "has no output"));
+  planned = planned_call_of("ring", Pattern::exclusive_scan, 3);
+  planned.pattern = Pattern::scan;
+  EXPECT_TRUE(rejected(planned, "lacks a contribution"));
+}
+
+TEST(Verifier, FindsARoundedValueThatIsPassedOnAsAnAccumulator) {
+  PlannedCall planned = planned_call_of("recursive_doubling", Pattern::scan, 4);
+  for (Operand& operand : planned.plans[1].operands) {
+    if (operand.place == Place::scratch) operand = output;
+  }
+  EXPECT_TRUE(rejected(planned, "widens a value that was already rounded"));
+}
+
 TEST(Verifier, FindsAValueThatIsRoundedTwice) {
   PlannedCall planned = planned_call_of("ring", Pattern::all_reduce, 3, 3);
   for (Plan& plan : planned.plans) {

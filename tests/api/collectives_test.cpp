@@ -40,7 +40,7 @@ TEST_P(Collectives, RandomCallsMatchTheReference) {
     for (const bool strict : {false, true}) {
       const std::uint64_t seed = first_seed(ranks) + (strict ? 1000 : 0);
       const auto body = [&](Communicator& world) {
-        for (int i = 0; i < scaled(strict ? 25 : 60); ++i)
+        for (int i = 0; i < scaled(strict ? 40 : 110); ++i)
           EXPECT_TRUE(run_case(random_case(seed + i, world, strict), world));
         world.close();
       };
@@ -65,6 +65,75 @@ TEST_P(Collectives, EveryAlgorithmMovesMoreThanItsChannelsHold) {
         EXPECT_TRUE(run_case(call, world));
       }
     }
+  });
+}
+
+TEST_P(Collectives, EachTakesStridedBuffersOfManyChunksAndMayBePrepared) {
+  run(3, [](Communicator& world) {
+    for (int index = 0; index < 2 * kind_count; ++index) {
+      const Case call{.seed = first_seed(3) + 500 + index,
+                      .ranks = 3,
+                      .kind = static_cast<Kind>(index / 2),
+                      .type = DataType::int32,
+                      .count = 84'021,
+                      .root = 2,
+                      .in_place = index % 2 == 0,
+                      .strided = true,
+                      .prepared = true};
+      EXPECT_TRUE(run_case(call, world));
+    }
+  });
+}
+
+TEST_P(Collectives, GathervAndScattervRefuseAlgorithmsThatRelay) {
+  const ScopedVariable forced("TROUPE_ALGORITHM", "binomial_tree");
+  run(4, [](Communicator& world) {
+    for (const Kind kind : {Kind::gatherv, Kind::scatterv}) {
+      EXPECT_TRUE(run_case({.ranks = 4, .kind = kind, .count = 100}, world));
+      for (const char* algorithm : {"binomial_tree", "sequence(star,star)"}) {
+        CaseBuffers buffers({.ranks = 4, .kind = kind, .count = 100, .algorithm = algorithm}, world.rank());
+        EXPECT_TRUE(fails([&] { buffers.start(world).get(); }, ErrorCode::invalid_argument,
+                          "only the root knows all the counts"));
+      }
+    }
+  });
+}
+
+TEST_P(Collectives, GathervAndScattervNameACountThatDiffersFromTheRoots) {
+  constexpr std::array<std::pair<std::size_t, std::size_t>, 5> disagreements{
+      {{3, 4}, {0, 5}, {5, 0}, {1U << 17, 1U << 18}, {1U << 18, 1U << 17}}};
+  for (const bool gathers : {true, false}) {
+    for (const auto& counts : disagreements) {
+      run(3, [&](Communicator& world) {
+        const Partition parts(std::vector<std::size_t>{7, 7, counts.first});
+        std::vector<int> all(14 + counts.first);
+        std::vector<int> own(world.rank() == 2 ? counts.second : 7);
+        const auto call = [&] {
+          (gathers ? world.gatherv(own, all, parts, 0) : world.scatterv(all, parts, own, 0)).get();
+          world.barrier().get();
+        };
+        EXPECT_TRUE(fails(
+            call, ErrorCode::mismatch,
+            "rank 0 has " + std::to_string(counts.first) + ", rank 2 has " + std::to_string(counts.second)));
+      });
+    }
+  }
+}
+
+TEST_P(Collectives, ScansOfSixteenBitFloatsRoundOnce) {
+  run(9, [](Communicator& world) {
+    for (const std::string& algorithm : algorithms_for(world, Kind::scan)) {
+      // Adding 1 to 256 in bf16 would give 256 again.
+      const std::vector<bf16> in(1031, bf16(world.rank() == 0 ? 256.0F : 1.0F));
+      std::vector<bf16> out(in.size(), bf16(255.0F));
+      world.exclusive_scan(in, out, ReduceOp::sum, {.algorithm = algorithm}).get();
+      EXPECT_EQ(out.back().bits, bf16(static_cast<float>(255 + world.rank())).bits) << algorithm;
+      world.scan(in, out, ReduceOp::sum, {.algorithm = algorithm}).get();
+      EXPECT_EQ(out.back().bits, bf16(static_cast<float>(256 + world.rank())).bits) << algorithm;
+    }
+    int value = 1;
+    EXPECT_TRUE(
+        fails([&] { world.scan(value, value, ReduceOp::avg).get(); }, ErrorCode::invalid_argument, "avg"));
   });
 }
 

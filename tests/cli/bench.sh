@@ -18,7 +18,7 @@ expect_sizes() {
 
 test_checks_every_operation() {
   for op in all_reduce reduce broadcast all_gather all_gatherv gather reduce_scatter reduce_scatterv scatter \
-    all_to_all all_to_allv send_recv; do
+    all_to_all all_to_allv scan exclusive_scan gatherv scatterv send_recv; do
     for ranks in 1 3; do
       expect_right "$op" -p $ranks -r $((ranks - 1)) -b 0 -e 1M -f 30
       expect_json '[.operation, .ranks]' "[\"$op\",$ranks]"
@@ -43,7 +43,10 @@ test_checks_every_operator() {
   for op in prod min max avg; do
     for type in int8 bf16; do expect_right all_reduce -p 5 -o $op -d $type -e 40K; done
   done
-  for op in bit_and bit_or bit_xor; do expect_right all_reduce -p 3 -o $op -d uint16 -e 40K; done
+  for op in bit_and bit_or bit_xor logical_and logical_or logical_xor; do
+    expect_right all_reduce -p 3 -o $op -d uint16 -e 40K
+  done
+  expect_right exclusive_scan -p 4 -o logical_xor -d byte -e 40K
 }
 
 test_forces_an_algorithm() {
@@ -115,6 +118,8 @@ test_refuses_bad_flags() {
   expect_refusal '-d is "fp8"' bench all_reduce -d fp8
   expect_refusal "-o bit_or does not apply to -d fp32" bench all_reduce -o bit_or
   expect_refusal "-o sum does not apply to -d byte" bench all_reduce -d byte
+  expect_refusal "-o min_loc needs values with an index" bench all_reduce -o min_loc
+  expect_refusal "-o avg does not apply to a scan" bench scan -o avg
   expect_refusal "-r is 2, but the last rank is 1" bench broadcast -p 2 -r 2
   expect_refusal "--bogus" bench all_reduce --bogus
   expect_refusal '"ring" does not fit' bench all_to_all -p 4 --algorithm ring

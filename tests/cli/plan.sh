@@ -17,6 +17,16 @@ test_json_has_the_choice() {
     all_reduce --bytes 64MiB --shape 2x4x8)" '[false,true,2]'
 }
 
+test_plans_scans_and_calls_whose_counts_only_the_root_knows() {
+  expect_equal "$(plan_json '[.collective, .algorithm, .hops]' scan --bytes 1G --shape 8)" '["scan","ring",7]'
+  expect_equal "$(plan_json '[.algorithm, .hops]' exclusive_scan --bytes 8 --shape 257x1)" '["recursive_doubling",9]'
+  expect_equal "$(plan_json '[.collective, .hops]' gatherv --bytes 1M --shape 8x8)" '["gatherv",1]'
+  for op in scan exclusive_scan gatherv scatterv; do
+    for shape in 1 3+2; do expect_status 0 troupe plan $op --bytes 1M --shape $shape --svg plan.svg; done
+  done
+  expect_refusal "only the root knows all the counts" plan scatterv --bytes 1M --shape 8 --algorithm binomial_tree
+}
+
 test_wiring_flags_reach_the_rules() {
   local base=(broadcast --bytes 1M --shape 8 --engine ccu_ms)
   expect_equal "$(plan_json .upstream_name "${base[@]}" --two-die)" InsBroadcastMesh1DTwoShot
@@ -118,6 +128,9 @@ test_tune_writes_a_file_that_later_runs_use() {
   expect_equal "$(jq -c '.results[0] | [.algorithm, .check]' out)" '["sequence(pairwise,star)","ok"]'
   expect_status 0 troupe bench all_reduce -p 2 -b 4K -e 4K -n 3
   expect_not_in out sequence
+  expect_status 0 troupe tune scan -p 3 -b 1K -e 1K -n 3
+  expect_equal "$(jq -c '[.fastest[].collective] | unique' "$TROUPE_TUNING")" '["all_reduce","scan"]'
+  expect_refusal "gatherv has nothing to tune" tune gatherv -p 2
   expect_refusal "one rank has nothing to tune" tune
 }
 

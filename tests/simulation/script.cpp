@@ -52,7 +52,7 @@ std::uint32_t random_plan(Rng& rng, Pattern pattern, bool strict) {
 ScriptedCall random_call(Rng& rng, const CommunicatorInfo& group, ScriptFeatures features) {
   ScriptedCall scripted;
   scripted.kind = rng.pick({barrier, broadcast, all_reduce, all_reduce, reduce, all_gather, gather,
-                            reduce_scatter, scatter, all_to_all});
+                            reduce_scatter, scatter, all_to_all, scan, exclusive_scan});
   if (features.messages && rng.chance(0.4)) scripted.kind = rng.chance(0.1) ? recv : send;
   if (features.windows && rng.chance(0.3)) scripted.kind = rng.pick({put, get});
   if (features.splits && rng.chance(0.3)) scripted.kind = split;
@@ -75,8 +75,10 @@ ScriptedCall random_call(Rng& rng, const CommunicatorInfo& group, ScriptFeatures
     scripted.root = rng.below(group.size());
   if (!is_collective(scripted.kind)) return scripted;
   scripted.plan = random_plan(rng, pattern_of(scripted.kind), group.strict);
-  scripted.in_place = scripted.kind == broadcast ||
-                      ((scripted.kind == all_reduce || scripted.kind == all_to_all) && rng.chance(0.4));
+  scripted.in_place =
+      scripted.kind == broadcast ||
+      ((scripted.kind == all_reduce || scripted.kind == all_to_all || is_scan(pattern_of(scripted.kind))) &&
+       rng.chance(0.4));
   scripted.is_tile = scripted.kind == all_reduce && rng.chance(0.1);
   return scripted;
 }
@@ -153,7 +155,10 @@ void CheckedCall::prepare_collective(const ScriptedCall& scripted, int rank, int
     Series::of(scripted, rank).append_to(data, 0, sends_parts ? count * ranks : count);
 
   const std::size_t from = sends_parts ? count * rank : 0;
-  if (is_root || (pattern != Pattern::reduce && pattern != Pattern::gather)) {
+  if (is_scan(pattern)) {
+    const int contributors = pattern == Pattern::scan ? rank + 1 : rank;
+    if (contributors > 0) Series::sum(scripted, contributors).append_to(expected_, 0, count);
+  } else if (is_root || (pattern != Pattern::reduce && pattern != Pattern::gather)) {
     if (gathers || pattern == Pattern::all_to_all) {
       for (int other = 0; other < ranks; ++other)
         Series::of(scripted, other).append_to(expected_, from, count);

@@ -3,9 +3,12 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <complex>
 #include <cstring>
 #include <limits>
+#include <span>
 #include <stdexcept>
 #include <troupe/types.hpp>
 #include <type_traits>
@@ -84,9 +87,14 @@ auto with_type(DataType type, Function function) {
   throw std::invalid_argument("no such data type");
 }
 
-/// Whether the operator is defined for the type.
+inline bool is_logical(ReduceOp op) {
+  return op == ReduceOp::logical_and || op == ReduceOp::logical_or || op == ReduceOp::logical_xor;
+}
+
+/// Whether the operator is defined for single elements of the type.
 inline bool applies(DataType type, ReduceOp op) {
-  if (op == ReduceOp::bit_and || op == ReduceOp::bit_or || op == ReduceOp::bit_xor) {
+  if (op == ReduceOp::min_loc || op == ReduceOp::max_loc) return false;
+  if (op == ReduceOp::bit_and || op == ReduceOp::bit_or || op == ReduceOp::bit_xor || is_logical(op)) {
     return with_type(type, []<class T>(T) { return std::is_integral_v<T>; });
   }
   return type != DataType::byte;
@@ -95,6 +103,11 @@ inline bool applies(DataType type, ReduceOp op) {
 /// Reduces one element of each rank. Sums and products wrap, and an average is rounded towards zero.
 template <class T>
 T fold_integers(ReduceOp op, const std::vector<T>& values) {
+  if (is_logical(op)) {
+    const std::size_t trues = values.size() - std::ranges::count(values, T{0});
+    if (op == ReduceOp::logical_xor) return static_cast<T>(trues % 2);
+    return trues >= (op == ReduceOp::logical_and ? values.size() : 1) ? 1 : 0;
+  }
   // NOLINTBEGIN(bugprone-signed-char-misuse): int8 is a number here
   __int128_t total = values[0];
   for (std::size_t i = 1; i < values.size(); ++i) {
@@ -111,6 +124,7 @@ T fold_integers(ReduceOp op, const std::vector<T>& values) {
       case ReduceOp::bit_and: total &= next; break;
       case ReduceOp::bit_or: total |= next; break;
       case ReduceOp::bit_xor: total ^= next; break;
+      default: throw std::invalid_argument("not an operator on integers");
     }
   }
   return static_cast<T>(op == ReduceOp::avg ? total / static_cast<__int128_t>(values.size()) : total);
@@ -172,6 +186,52 @@ inline Bytes fold(DataType type, ReduceOp op, const std::vector<Bytes>& inputs) 
     }
     return result;
   });
+}
+
+/// Reduces `Located` items, whose value is at offset 0 and whose index is at offset 8. The result's value is
+/// that of `min` or `max`, and its index is the lowest among the ranks that have that value.
+inline Bytes fold_located(DataType type, ReduceOp op, const std::vector<Bytes>& inputs) {
+  constexpr std::size_t item_bytes = 16;
+  constexpr std::size_t index_offset = 8;
+  const ReduceOp of_values = op == ReduceOp::min_loc ? ReduceOp::min : ReduceOp::max;
+  return with_type(type, [&]<class T>(T) {
+    Bytes result(inputs[0].size());
+    std::vector<T> values(inputs.size());
+    for (std::size_t offset = 0; offset < result.size(); offset += item_bytes) {
+      for (std::size_t rank = 0; rank < inputs.size(); ++rank)
+        std::memcpy(&values[rank], &inputs[rank].at(offset), sizeof(T));
+      const T extreme = fold_values(of_values, values);
+      std::int64_t lowest = std::numeric_limits<std::int64_t>::max();
+      for (std::size_t rank = 0; rank < inputs.size(); ++rank) {
+        std::int64_t index = 0;
+        std::memcpy(&index, &inputs[rank].at(offset + index_offset), sizeof index);
+        // Reducing the value alone gives every NaN the same bits.
+        const T value = fold_values(of_values, std::vector{values[rank]});
+        if (std::ranges::equal(std::as_bytes(std::span(&value, 1)), std::as_bytes(std::span(&extreme, 1))))
+          lowest = std::min(lowest, index);
+      }
+      std::memcpy(&result[offset], &extreme, sizeof extreme);
+      std::memcpy(&result[offset + index_offset], &lowest, sizeof lowest);
+    }
+    return result;
+  });
+}
+
+/// Multiplies complex numbers whose parts have the type `T`. The inputs must be such that no operation
+/// rounds.
+template <class T>
+Bytes multiply_complex(const std::vector<Bytes>& inputs) {
+  Bytes result(inputs[0].size());
+  for (std::size_t offset = 0; offset < result.size(); offset += sizeof(std::complex<T>)) {
+    std::complex<T> product = 1;
+    for (const Bytes& input : inputs) {
+      std::array<T, 2> parts{};
+      std::memcpy(parts.data(), &input.at(offset), sizeof parts);
+      product *= std::complex(parts[0], parts[1]);
+    }
+    std::memcpy(&result[offset], &product, sizeof product);
+  }
+  return result;
 }
 
 }  // namespace troupe::reference

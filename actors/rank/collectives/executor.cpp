@@ -1,5 +1,8 @@
 #include "actors/rank/collectives/executor.hpp"
 
+#include <cxxabi.h>
+#include <fmt/core.h>
+
 #include "actors/inspect/tracer.hpp"
 #include "actors/rank/collectives/strided_step.hpp"
 
@@ -230,9 +233,30 @@ void Executor::compute_strided(const ResolvedStep& step, std::span<kernels::Sink
 void Executor::compute(const ResolvedStep& step, std::span<const kernels::Sink> sinks) const {
   if (step.copies) {
     kernels::copy(sources_[0].data, sinks, step.bytes);
-  } else {
+  } else if (program_->reduction.run != nullptr) [[likely]] {
     program_->reduction.run({sources_.data(), step.sources.size()}, sinks, step.range.count, ports_.size());
+  } else {
+    compute_user_defined(step, sinks);
   }
+}
+
+void Executor::compute_user_defined(const ResolvedStep& step, std::span<const kernels::Sink> sinks) const {
+  std::string cause;
+  try {
+    return kernels::reduce_with(*call_->user_operator, {sources_.data(), step.sources.size()}, sinks,
+                                step.range.count);
+  } catch (const abi::__forced_unwind&) {
+    // The thread is being cancelled, which must not be caught.
+    throw;
+  } catch (const std::exception& error) {
+    cause = error.what();
+  } catch (...) {
+    cause = "it is not a std::exception";
+  }
+  throw Error(ErrorCode::aborted,
+              fmt::format("the user-defined operator of {} threw an exception on rank {}: {}",
+                          describe(signature_), ports_.rank(), cause),
+              {ports_.rank()});
 }
 
 template <bool extras>

@@ -108,6 +108,9 @@ class Executor {
   [[gnu::noinline]] void compute_by_policy(const ResolvedStep& step, std::span<const kernels::Sink> sinks);
   [[gnu::noinline]] void compute_strided(const ResolvedStep& step, std::span<kernels::Sink> sinks);
   void compute(const ResolvedStep& step, std::span<const kernels::Sink> sinks) const;
+  /// Throws an Error if the program's function throws anything.
+  [[gnu::noinline]] void compute_user_defined(const ResolvedStep& step,
+                                              std::span<const kernels::Sink> sinks) const;
   template <bool extras>
   void send(const ResolvedStep& step, bool routed);
   [[nodiscard]] std::byte* address(const ResolvedOperand& target) const {

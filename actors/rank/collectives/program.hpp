@@ -47,7 +47,9 @@ struct Program {
   const Plan* plan = nullptr;
   /// The sizes of a block and of a chunk, in elements.
   Chunking chunking{};
+  /// The size of an item instead, if the operator needs whole items (`Call::unit_bytes`).
   std::size_t element_bytes = 1;
+  /// For a user-defined operator, `run` is null, because the function belongs to the call.
   kernels::Reduction reduction{};
   /// Write the output with non-temporal stores, because it is too large for the cache and is not read again.
   bool streaming = false;

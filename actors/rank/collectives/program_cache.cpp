@@ -18,9 +18,16 @@ std::size_t bytes_of_turn(const Program& program, Pattern pattern) {
     }
   }
   // The root of a gather may have to stash what all ranks send, so each takes only its share of the limit.
-  if (pattern == Pattern::gather && program.chunking.turns > 1)
+  if (with_equal_counts(pattern) == Pattern::gather && program.chunking.turns > 1)
     sent = std::max(sent, chunk * program.element_bytes * program.plan->layout.blocks);
   return std::max(sent, program.scratch_bytes());
+}
+
+kernels::Reduction reduction_of(const Call& call) {
+  const Signature& signature = call.signature;
+  if (is_user_defined(signature.op)) return {.run = nullptr, .accumulator_bytes = call.unit_bytes()};
+  return call.reduces_items ? kernels::find_item_reduction(signature.type, signature.op)
+                            : kernels::find_reduction(signature.type, signature.op);
 }
 
 }  // namespace
@@ -38,7 +45,7 @@ void ProgramCache::forget_programs() {
   }
 }
 
-// The ranks must agree on the answer. In all_to_allv they do not know each other's sizes, so it counts as
+// The ranks must agree on the answer. If they do not know each other's sizes, the call counts as
 // large.
 bool ProgramCache::should_overlap(const Program& program, const PayloadSize& payload) const {
   // On a path with a longer round trip than this, keeping it full gains more than saving a copy.
@@ -66,15 +73,16 @@ const ProgramCache::Entry& ProgramCache::make(Entry& entry, const Call& call) {
 
   const Signature& request = call.signature;
   const Pattern pattern = pattern_of(request.kind);
-  Program program{.element_bytes = size_of(request.type)};
-  if (reduces(pattern)) program.reduction = kernels::find_reduction(request.type, request.op);
-  const PayloadSize payload{call.count, program.element_bytes,
+  Program program{.element_bytes = call.unit_bytes()};
+  if (reduces(pattern)) program.reduction = reduction_of(call);
+  const PayloadSize payload{call.count,
+                            program.element_bytes,
                             std::max(program.element_bytes, program.reduction.accumulator_bytes),
-                            !has_local_counts(request.kind), depends_on_order(request.type, request.op)};
+                            !has_local_counts(request.kind),
+                            depends_on_order(request.type, request.op),
+                            commutativity_of(request.op)};
   const AlgorithmSpec spec =
-      request.plan != 0
-          ? AlgorithmSpec(request.plan)
-          : chooser_.choose(pattern, payload.same_count_on_all_ranks ? payload : PayloadSize()).spec;
+      request.plan != 0 ? AlgorithmSpec(request.plan) : chooser_.choose(pattern, payload).spec;
 
   PlanParams params{pattern, ports_.rank(), group_.size(), request.root(), group_.max_in_flight()};
   program.plan = plan_for(spec, params).get();

@@ -59,8 +59,11 @@ bool ResolvedPlan::fill(PlanCursor& cursor, const Program& program, const Call& 
     const std::span<const Operand> sinks = plan.sinks(step);
     if (operands_.size() + sources.size() + sinks.size() > room) return false;
     const std::size_t bytes = range.count * program.element_bytes;
-    const bool copies =
-        sources.size() == 1 && !sources[0].partial && std::ranges::none_of(sinks, &Operand::partial);
+    // A result with a single contribution, as on rank 0 of a scan, may still need the kernel.
+    const bool normalizes =
+        program.reduction.normalizes && std::ranges::count(sinks, Place::output, &Operand::place) > 0;
+    const bool copies = sources.size() == 1 && !sources[0].partial &&
+                        std::ranges::none_of(sinks, &Operand::partial) && !normalizes;
     steps_.push_back({.sources = add(sources, range),
                       .sinks = add(sinks, range),
                       .bytes = bytes,

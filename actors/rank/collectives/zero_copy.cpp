@@ -41,6 +41,8 @@ void ZeroCopy::find_windows() {
     input_ = nullptr;
     return;
   }
+  // The ranks of a scan have different results, so what one sends is seldom another's output.
+  if (is_scan(pattern_of(signature_.kind))) return;
   if (!output_ || sizeof(OutputOffer) + sizeof(std::uint64_t) * ports_.size() > CommunicatorInfo::slot_bytes)
     return;
   for (const Step& step : program.plan->steps) {
@@ -184,14 +186,14 @@ const std::byte* ZeroCopy::locate(Port& port, const Frame& frame, const Operand&
   if (source.partial) port.throw_protocol_error("an unfinished reduction by way of a window");
   if (frame.header->kind == FrameKind::landed) {
     const Pattern pattern = pattern_of(signature_.kind);
-    if (!output_ || !receives(pattern, ports_.rank(), signature_.root(), range.block))
+    if (!output_ || is_scan(pattern) || !receives(pattern, ports_.rank(), signature_.root(), range.block))
       port.throw_protocol_error("data to an output that was not on offer");
     return program_->address(call_->output, range);
   }
   const auto [id, offset] = payload_of<WindowLocation>(port, frame);
   const WindowExposed* const window = windows_.peer_window(port, id);
   if (window == nullptr || !window->mapped) port.throw_protocol_error("data in a window that it had freed");
-  if (offset % program_->element_bytes != 0 ||
+  if (offset % size_of(signature_.type) != 0 ||
       !is_in_bounds(offset, range.count * program_->element_bytes, window->bytes))
     port.throw_protocol_error("data from outside its window");
   borrowed_.push_back({&port, window->mapped.get()});

@@ -256,9 +256,12 @@ TEST_P(LateRank, IsNamedByEveryRankOnceTheDeadlineHasPassed) {
     on_each(ranks, [&](Communicator& world) {
       if (world.rank() == 2) return;
       CaseBuffers case_buffers(calls[index], world.rank());
+      // Ranks 0 and 1 finish a scan, but rank 3 does not, so a barrier would rightly name that one too.
+      const bool is_scan = calls[index].kind == Kind::scan || calls[index].kind == Kind::exclusive_scan;
       const auto call = [&] {
         case_buffers.start(world).get();
-        world.barrier().get();
+        int value = 0;
+        (is_scan ? world.all_reduce(value, value, ReduceOp::sum) : world.barrier()).get();
       };
       EXPECT_TRUE(fails(call, timeout, "rank 2", std::vector{2})) << describe(calls[index]);
       EXPECT_GE(Clock::now() - start, deadline);

@@ -12,7 +12,7 @@ namespace {
 TROUPE_ON_EACH_TARGET(Folds);
 
 constexpr int type_count = static_cast<int>(DataType::fp64) + 1;
-constexpr int op_count = static_cast<int>(ReduceOp::bit_xor) + 1;
+constexpr int op_count = static_cast<int>(ReduceOp::max_loc) + 1;
 
 template <class T>
 T random_value(Random& random, bool any_bits) {
@@ -30,6 +30,10 @@ T random_value(Random& random, bool any_bits) {
           std::ldexp(std::uniform_real_distribution(1.0, 2.0)(random), static_cast<int>(bits % 9) - 4);
       return static_cast<T>(random() % 2 == 0 ? magnitude : -magnitude);
     }
+  }
+  // The logical operators need zeros, and numbers that are zero in all but one byte.
+  if constexpr (std::is_integral_v<T>) {
+    if (random() % 4 == 0) return static_cast<T>((bits & 2) << 8 * (random() % sizeof(T)));
   }
   T value;
   std::memcpy(&value, &bits, sizeof(T));
