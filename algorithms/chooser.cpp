@@ -78,13 +78,15 @@ std::vector<Candidate> AlgorithmChooser::candidates(Pattern pattern, const Paylo
   if (specs.empty()) specs = candidate_specs(pattern, model.group);
   std::vector<Candidate> candidates;
   candidates.reserve(specs.size());
+  const PayloadSize rounded = payload.rounded();
   for (const AlgorithmSpec& spec : specs) {
     if (payload.is_ordered() && !spec.keeps_operand_order(pattern)) continue;
-    candidates.push_back({spec, model.cost(spec, pattern, payload).seconds(payload, model.group)});
+    candidates.push_back({spec, model.cost(spec, pattern, payload).seconds(rounded, model.group)});
   }
   // Rounding to float makes equal costs tie even if they were summed in different orders.
   std::ranges::stable_sort(candidates, {},
                            [](const Candidate& each) { return static_cast<float>(each.seconds); });
+  for (Candidate& each : candidates) each.seconds = predict(each.spec, pattern, payload, network);
   return candidates;
 }
 

@@ -42,12 +42,16 @@ class AlgorithmChooser {
   /// Returns the choice of the first selector that matches. If none does, throws an error with each
   /// selector's reason.
   AlgorithmChoice choose(Pattern pattern, const PayloadSize& payload) {
+    if (payload.same_count_on_all_ranks) return selectors_.select({pattern, payload, *this});
     // All ranks must choose alike, so a size that differs between them is ignored.
-    return selectors_.select({pattern, payload.same_count_on_all_ranks ? payload : PayloadSize(), *this});
+    AlgorithmChoice choice = selectors_.select({pattern, PayloadSize(), *this});
+    choice.counts = {};
+    return choice;
   }
 
   /// Returns the algorithms that support the collective and are worth considering on this topology, fastest
-  /// first.
+  /// first. The times are for this size, but the order is that for the first size of its class
+  /// (count_range.hpp).
   std::vector<Candidate> candidates(Pattern pattern, const PayloadSize& payload,
                                     AssumedNetwork network = AssumedNetwork::measured);
 

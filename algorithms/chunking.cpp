@@ -10,10 +10,8 @@ namespace troupe {
 namespace {
 
 constexpr std::size_t kib = 1024;
-constexpr std::size_t cache_line = 64;
 
 std::size_t divide_up(std::size_t value, std::size_t by) { return (value + by - 1) / by; }
-std::size_t round_up(std::size_t value, std::size_t step) { return divide_up(value, step) * step; }
 
 double network_chunk(const PlanLayout& layout, const CommunicatorInfo& communicator,
                      bool may_follow_round_trip) {
@@ -50,17 +48,16 @@ PayloadSize PayloadSize::of_bytes(Pattern pattern, std::size_t bytes, DataType t
           !only_root_knows_counts(pattern), troupe::depends_on_order(type, ReduceOp::sum)};
 }
 
+PayloadSize PayloadSize::of_call(CallKind collective, std::size_t bytes, DataType type, int ranks) {
+  PayloadSize payload = of_bytes(pattern_of(collective), bytes, type, ranks);
+  payload.same_count_on_all_ranks = !has_local_counts(collective);
+  return payload;
+}
+
 Chunking make_chunking(const PlanLayout& layout, Pattern pattern, const PayloadSize& payload,
                        const CommunicatorInfo& communicator) {
-  const std::size_t line = std::max<std::size_t>(cache_line / payload.element_bytes, 1);
-  Chunking chunking{.block = payload.count,
-                    .total = payload.count * layout.blocks,
-                    .blocks_are_slices = has_one_vector(pattern)};
-  if (chunking.blocks_are_slices) {
-    chunking.block = round_up(divide_up(payload.count, layout.blocks), line);
-    chunking.total = payload.count;
-  }
-
+  const std::size_t line = chunk_alignment(payload.element_bytes);
+  Chunking chunking = one_turn_chunking(layout, has_one_vector(pattern), payload.count, line);
   const std::size_t widest = layout.has_partials ? payload.accumulator_bytes : payload.element_bytes;
   const bool networked = communicator.networked();
   // With several parts, the chunk size decides which route an element takes, and so the order in which it is
@@ -77,7 +74,7 @@ Chunking make_chunking(const PlanLayout& layout, Pattern pattern, const PayloadS
   chunking.turns = std::max(divide_up(chunking.block, chunking.chunk * layout.parts), std::size_t{1});
   // Even out the chunks, so that every part gets an equal share of the block.
   if (payload.same_count_on_all_ranks)
-    chunking.chunk = std::max(round_up(divide_up(chunking.block, chunking.turns * layout.parts), line), line);
+    chunking.chunk = std::max(share_of(chunking.block, chunking.turns * layout.parts, line), line);
   return chunking;
 }
 

@@ -18,6 +18,7 @@
 #include <cstddef>
 
 #include "algorithms/communicator_info.hpp"
+#include "algorithms/count_range.hpp"
 #include "algorithms/plan.hpp"
 
 namespace troupe {
@@ -35,6 +36,13 @@ enum class Commutativity : std::uint8_t {
 /// The size of a collective call's data.
 struct PayloadSize {
   [[nodiscard]] bool is_ordered() const { return commutativity == Commutativity::none; }
+  [[nodiscard]] PayloadSize with_count(std::size_t other) const {
+    PayloadSize resized = *this;
+    resized.count = other;
+    return resized;
+  }
+  /// The size for which the cost model chooses this call's algorithm.
+  [[nodiscard]] PayloadSize rounded() const { return with_count(size_class_of(count).first); }
 
   /// In elements: the whole buffer in a collective such as all_reduce, or the largest of the ranks' shares in
   /// one such as all_gather.
@@ -53,6 +61,8 @@ struct PayloadSize {
   /// Describes a call of the collective `pattern` whose largest buffer has `bytes`, on a communicator of
   /// `ranks` ranks. It assumes that a reduction is a sum.
   static PayloadSize of_bytes(Pattern pattern, std::size_t bytes, DataType type, int ranks);
+  /// The same for one of a pattern's collectives, whose ranks may not know each other's counts.
+  static PayloadSize of_call(CallKind collective, std::size_t bytes, DataType type, int ranks);
 };
 
 /// How one call's buffers are cut. All sizes are in elements, and every rank computes the same chunk size.
@@ -60,6 +70,12 @@ struct Chunking {
   /// The size of block `index`.
   [[nodiscard]] std::size_t elements_in(int index) const {
     return std::min(block, total - std::min(index * block, total));
+  }
+  /// Whether a step has nothing to do for the chunk that starts `first` elements into a block of `elements`.
+  /// An empty block still sends its first chunk, because the message's header describes the call and lets the
+  /// receiver detect a mismatch. If the blocks are slices, block 0 is enough for that.
+  [[nodiscard]] bool skips(int block_index, std::size_t first, std::size_t elements) const {
+    return first >= elements && (first > 0 || (blocks_are_slices && block_index > 0));
   }
 
   /// The size of a full block. The last blocks may be shorter or empty. If the ranks' shares are unequal,
@@ -81,6 +97,29 @@ struct Chunking {
 /// relays fit its temporary memory.
 Chunking make_chunking(const PlanLayout& layout, Pattern pattern, const PayloadSize& payload,
                        const CommunicatorInfo& communicator);
+
+/// Blocks and chunks are multiples of this many elements, which is a cache line if the elements fill one.
+inline std::size_t chunk_alignment(std::size_t element_bytes) {
+  constexpr std::size_t cache_line = 64;
+  return std::max<std::size_t>(cache_line / element_bytes, 1);
+}
+
+/// Returns the size of each of `shares` equal pieces that hold `count` elements, as a multiple of
+/// `alignment`.
+inline std::size_t share_of(std::size_t count, std::size_t shares, std::size_t alignment) {
+  return (count + shares * alignment - 1) / (shares * alignment) * alignment;
+}
+
+/// Cuts a call into blocks, and each block into one chunk for each part. That is what `make_chunking` returns
+/// if one turn is enough, and all ranks have the same count.
+inline Chunking one_turn_chunking(const PlanLayout& layout, bool blocks_are_slices, std::size_t count,
+                                  std::size_t alignment) {
+  const std::size_t block = blocks_are_slices ? share_of(count, layout.blocks, alignment) : count;
+  return {.block = block,
+          .total = blocks_are_slices ? count : count * layout.blocks,
+          .chunk = std::max(share_of(block, layout.parts, alignment), alignment),
+          .blocks_are_slices = blocks_are_slices};
+}
 
 /// The chunk that a step handles in one turn: `count` elements, starting `first` elements into `block`.
 struct ChunkRange {
@@ -115,10 +154,7 @@ class PlanCursor {
         if (turn >= chunking.turns) continue;
         const std::size_t elements = elements_in(step);
         const std::size_t first = (turn * plan.layout.parts + step.part) * chunking.chunk;
-        // Skip chunks beyond the end of the block. An empty block still sends its first chunk, because the
-        // message's header describes the call and lets the receiver detect a mismatch. If the blocks are
-        // slices, block 0 is enough for that, and the other empty ones are skipped.
-        if (first >= elements && (first > 0 || (chunking.blocks_are_slices && step.block > 0))) continue;
+        if (chunking.skips(step.block, first, elements)) continue;
         if (!run(step, ChunkRange{step.block, turn, first, std::min(chunking.chunk, elements - first)}))
           return false;
       }

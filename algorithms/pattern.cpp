@@ -50,11 +50,11 @@ std::string_view name_of(Pattern pattern) {
   return name_of(collective);
 }
 
-Pattern find_pattern(std::string_view name) {
+CallKind find_collective(std::string_view name) {
   std::vector<std::string_view> names;
   for (int value = 0; value <= static_cast<int>(CallKind::all_to_allv); ++value) {
     const auto collective = static_cast<CallKind>(value);
-    if (normalized_name(name) == normalized_name(name_of(collective))) return pattern_of(collective);
+    if (normalized_name(name) == normalized_name(name_of(collective))) return collective;
     names.push_back(name_of(collective));
   }
   throw Error(ErrorCode::invalid_argument,

@@ -40,9 +40,9 @@ inline constexpr std::array all_patterns{
 /// only a placeholder.
 Pattern pattern_of(CallKind collective);
 std::string_view name_of(Pattern pattern);
-/// Returns the pattern of the collective with this name. For an unknown name, throws an error that lists the
-/// valid ones.
-Pattern find_pattern(std::string_view name);
+/// Returns the collective with this name. For an unknown name, throws an error that lists the valid ones.
+CallKind find_collective(std::string_view name);
+inline Pattern find_pattern(std::string_view name) { return pattern_of(find_collective(name)); }
 
 constexpr bool is_scan(Pattern pattern) {
   return pattern == Pattern::scan || pattern == Pattern::exclusive_scan;

@@ -18,7 +18,7 @@ namespace troupe::cli {
 namespace {
 
 struct PlanRequest {
-  Pattern pattern = Pattern::barrier;
+  CallKind collective = CallKind::barrier;
   std::optional<std::size_t> bytes;
   DataType type = DataType::fp32;
   std::optional<std::string> shape;
@@ -38,7 +38,7 @@ std::vector<Option> options_for(PlanRequest& request) {
   using Text = const std::string&;
   std::vector<Option> options{
       {"OP", "NAME", "A collective such as all_reduce",
-       [&](Text text) { request.pattern = find_pattern(text); }, true},
+       [&](Text text) { request.collective = find_collective(text); }, true},
       {"--bytes", "SIZE", "Size of the call's largest buffer",
        [&](Text text) { request.bytes = parse_size("--bytes", text); }},
       {"-d,--datatype", "TYPE", "Element type (fp32)",
@@ -95,7 +95,8 @@ void write_file(const std::string& path, const std::string& text) {
 }
 
 int plan(const PlanRequest& request) {
-  if (!request.bytes && request.pattern != Pattern::barrier) usage_error("--bytes is required");
+  const Pattern pattern = pattern_of(request.collective);
+  if (!request.bytes && pattern != Pattern::barrier) usage_error("--bytes is required");
   SelectionConfig selection = request.machine.selection_config();
   selection.engine = request.engine.value_or(selection.engine);
   CommunicatorInfo group{.topology = topology_of(request),
@@ -105,13 +106,12 @@ int plan(const PlanRequest& request) {
   if (request.round_trip > 0 && group.topology.hosts() == 1)
     usage_error("--round-trip is the time between hosts, and these ranks are all on one");
   group.preferences = Preferences::of(selection, group.strict, group.tuning_key());
-  if (request.algorithm) group.preferences.force(request.pattern, *request.algorithm, group.strict);
+  if (request.algorithm) group.preferences.force(pattern, *request.algorithm, group.strict);
 
   const PlanExplanation explanation =
-      explain(group, request.pattern, request.bytes.value_or(0), request.type);
+      explain(group, request.collective, request.bytes.value_or(0), request.type);
   if (request.svg) {
-    const Timeline timeline =
-        simulate(explanation.decision.spec, request.pattern, explanation.payload, group);
+    const Timeline timeline = simulate(explanation.decision.spec, pattern, explanation.payload, group);
     write_file(*request.svg, draw_timeline(timeline, group.topology,
                                            explanation.title() + ": " + explanation.decision.spec.name()));
   }

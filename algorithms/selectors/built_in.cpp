@@ -35,8 +35,20 @@ SelectorResult select_forced(const SelectionRequest& request) {
           fmt::format("TROUPE_ALGORITHM names {}, but {}", general->name(), unsupported_reason)};
 }
 
-// Uses the measurement whose size is nearest, by ratio. Beyond the smallest and largest measured sizes, it
-// applies only within a factor of four.
+// Returns the measured size that is nearest, by ratio. Beyond the smallest and largest measured sizes, it
+// must be within a factor of four.
+std::optional<std::size_t> nearest_measured(const std::map<std::size_t, AlgorithmSpec>& tuned,
+                                            std::size_t bytes) {
+  const auto distance = [size = std::max(static_cast<double>(bytes), 1.0)](const auto& entry) {
+    const double measured = std::max(static_cast<double>(entry.first), 1.0);
+    return std::max(size / measured, measured / size);
+  };
+  const auto& nearest = *std::ranges::min_element(tuned, {}, distance);
+  const bool inside = bytes >= tuned.begin()->first && bytes <= tuned.rbegin()->first;
+  constexpr double reach = 4;
+  return inside || distance(nearest) <= reach ? std::optional(nearest.first) : std::nullopt;
+}
+
 SelectorResult select_tuned(const SelectionRequest& request) {
   const Preferences& preferences = preferences_of(request);
   if (preferences.tuned.empty() && !preferences.other_tuned_job.empty()) {
@@ -45,17 +57,16 @@ SelectorResult select_tuned(const SelectionRequest& request) {
   }
   const auto tuned = preferences.tuned.find(request.pattern);
   if (tuned == preferences.tuned.end() || preferences.engine != BroadcastEngine::host) return {};
-  const auto distance = [size = std::max(static_cast<double>(request.bytes()), 1.0)](const auto& entry) {
-    const double measured = std::max(static_cast<double>(entry.first), 1.0);
-    return std::max(size / measured, measured / size);
-  };
-  const auto& nearest = *std::ranges::min_element(tuned->second, {}, distance);
-  const bool inside =
-      request.bytes() >= tuned->second.begin()->first && request.bytes() <= tuned->second.rbegin()->first;
-  constexpr double reach = 4;
-  if (!inside && distance(nearest) > reach) return {std::nullopt, "no size near this one was measured"};
-  return if_suitable(request,
-                     {nearest.second, fmt::format("it was measured fastest at {} bytes", nearest.first)});
+  const std::optional<std::size_t> nearest = nearest_measured(tuned->second, request.bytes());
+  SelectorResult result{std::nullopt, "no size near this one was measured"};
+  if (nearest) {
+    result = if_suitable(
+        request, {tuned->second.at(*nearest), fmt::format("it was measured fastest at {} bytes", *nearest)});
+  }
+  // A size class is too narrow to be out of reach on both sides of the measured sizes.
+  result.counts = request.counts_alike(
+      [&](std::size_t bytes) { return nearest_measured(tuned->second, bytes).value_or(SIZE_MAX); });
+  return result;
 }
 
 SelectorResult select_cheapest(const SelectionRequest& request) {

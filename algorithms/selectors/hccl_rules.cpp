@@ -33,6 +33,10 @@ struct Rule {
   std::string_view name;
 };
 
+bool suits_aiv(const CommunicatorInfo& group, std::size_t bytes) {
+  return group.size() <= 256 && static_cast<double>(bytes) <= 16 * group.platform.staging_bytes;
+}
+
 // Within an engine, the first rule that fits decides. Levels are counted from the host up, as HCCL does.
 auto rules_for(const SelectionRequest& request) {
   const CommunicatorInfo& group = request.chooser.group();
@@ -48,8 +52,7 @@ auto rules_for(const SelectionRequest& request) {
   const bool one_die_mesh = mesh && !wiring.two_die;
   const bool solo = topology.hosts() == topology.ranks();
   const bool solo_pods = levels == 3 && topology.levels[lowest + 1].groups() == topology.ranks();
-  const bool small =
-      group.size() <= 256 && static_cast<double>(request.bytes()) <= 16 * group.platform.staging_bytes;
+  const bool small = suits_aiv(group, request.bytes());
 
   using enum BroadcastEngine;
   // clang-format off
@@ -106,8 +109,11 @@ const HcclBroadcastName* find_hccl_broadcast(std::string_view name) {
 }
 
 SelectorResult select_hccl_broadcast(const SelectionRequest& request) {
+  const CommunicatorInfo& group = request.chooser.group();
+  if (group.preferences.engine == BroadcastEngine::host) return {};
+  const CountRange counts = request.counts_alike([&](std::size_t bytes) { return suits_aiv(group, bytes); });
   std::string explanation;
-  for (BroadcastEngine engine = request.chooser.group().preferences.engine; engine != BroadcastEngine::host;
+  for (BroadcastEngine engine = group.preferences.engine; engine != BroadcastEngine::host;
        engine = fallback_of(engine)) {
     if (!explanation.empty()) explanation += ". ";
     std::string needs;
@@ -115,13 +121,14 @@ SelectorResult select_hccl_broadcast(const SelectionRequest& request) {
       if (rule.engine != engine) continue;
       if (rule.fits) {
         return {find_algorithm_spec(rule.name, Pattern::broadcast, false),
-                fmt::format("{}{} matches {}", explanation, name_of(engine), rule.condition), rule.name};
+                fmt::format("{}{} matches {}", explanation, name_of(engine), rule.condition), rule.name,
+                counts};
       }
       needs += fmt::format("{}{}", needs.empty() ? "" : ", or ", rule.condition);
     }
     explanation += fmt::format("{} has no match: it needs {}", name_of(engine), needs);
   }
-  return {std::nullopt, explanation};
+  return {std::nullopt, explanation, {}, counts};
 }
 
 }  // namespace troupe

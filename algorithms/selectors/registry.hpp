@@ -22,6 +22,9 @@ class AlgorithmChooser;
 struct SelectionRequest {
   /// The size in bytes of the call's largest buffer.
   [[nodiscard]] std::size_t bytes() const;
+  /// Returns the counts of the call's size class for which `classify(bytes)` has the value that it has for
+  /// this call. The sizes that have one value must be consecutive.
+  [[nodiscard]] CountRange counts_alike(const std::function<std::size_t(std::size_t)>& classify) const;
 
   Pattern pattern;
   PayloadSize payload;
@@ -37,6 +40,9 @@ struct SelectorResult {
   /// The name that HCCL, Huawei's collective library, gives the chosen algorithm. Empty unless one of HCCL's
   /// names or rules led to the choice.
   std::string_view hccl_name{};
+  /// Ranks reuse a choice within a size class (count_range.hpp). A selector that may answer differently for
+  /// other counts of the class must say here for which counts its answer holds, even if it did not match.
+  CountRange counts{};
 };
 
 /// The chosen algorithm, with the reasons for the choice.
@@ -52,6 +58,8 @@ struct AlgorithmChoice {
   SelectorReason deciding;
   /// The earlier selectors that did not match and gave a reason.
   std::vector<SelectorReason> passed;
+  /// A call that differs only in its count gets the same algorithm, if that count is one of these.
+  CountRange counts;
 };
 
 /// The registered selectors of each collective.

@@ -20,7 +20,7 @@ std::string objection_to_change(const SelectionRequest& request, const Algorithm
                                 const AlgorithmSpec& other) {
   AlgorithmChooser& chooser = request.chooser;
   const Pattern pattern = request.pattern;
-  const PayloadSize& payload = request.payload;
+  const PayloadSize payload = request.payload.rounded();
   if (reduces(pattern) && payload.depends_on_order &&
       !have_same_order(usual, other, pattern, chooser.group().topology, payload.commutativity)) {
     return fmt::format("it may round differently from {}", usual.name());
@@ -44,11 +44,12 @@ SelectorResult select_for_round_trip(const SelectionRequest& request) {
       pattern == Pattern::broadcast && chooser.group().preferences.engine != BroadcastEngine::host;
   if (round_trip == 0 || follows_engine) return {};
 
-  const AlgorithmSpec usual = chooser.usual(pattern, request.payload);
-  const double usual_seconds = chooser.predict(usual, pattern, request.payload);
+  const PayloadSize payload = request.payload.rounded();
+  const AlgorithmSpec usual = chooser.usual(pattern, payload);
+  const double usual_seconds = chooser.predict(usual, pattern, payload);
   const std::string time = format_quantity(round_trip, Unit::seconds);
   std::string reason = fmt::format("at {}, nothing is faster than {}", time, usual.name());
-  for (const auto& [spec, seconds] : chooser.candidates(pattern, request.payload)) {
+  for (const auto& [spec, seconds] : chooser.candidates(pattern, payload)) {
     if (seconds * min_speedup > usual_seconds) break;
     if (objection_to_change(request, usual, spec).empty()) {
       return {spec, fmt::format("at {}, it is {:.2f} times as fast as {}, and gives the same bits", time,

@@ -34,6 +34,14 @@ std::string rejection_reason(const Candidate& other, const PlanExplanation& expl
   constexpr double noticeable = 1.005;
   if (ratio > noticeable) return fmt::format("{:.2f} times as slow", ratio);
   if (ratio * noticeable >= 1) return "no faster";
+  if (!explanation.payload.same_count_on_all_ranks && explanation.decision.deciding.selector != "forced")
+    return "cheaper, but the choice ignores the size, which not every rank knows";
+  const PayloadSize rounded = explanation.payload.rounded();
+  const auto at_rounded_size = [&](const AlgorithmSpec& spec) {
+    return chooser.predict(spec, explanation.pattern, rounded);
+  };
+  if (at_rounded_size(other.spec) >= at_rounded_size(explanation.decision.spec))
+    return "cheaper, but not at the start of this size class";
   const std::string objection = round_trip_objection(other.spec, explanation, chooser);
   if (!objection.empty()) return "cheaper, but " + objection;
   return fmt::format("cheaper, but the selector \"{}\" comes first", explanation.decision.deciding.selector);
@@ -52,9 +60,11 @@ std::string PlanExplanation::title() const {
                      group.topology.shape(), name_of(group.topology.wiring.fabric), group.platform.name);
 }
 
-PlanExplanation explain(const CommunicatorInfo& group, Pattern pattern, std::size_t bytes, DataType type) {
+PlanExplanation explain(const CommunicatorInfo& group, CallKind collective, std::size_t bytes,
+                        DataType type) {
   AlgorithmChooser chooser(group);
-  const PayloadSize payload = PayloadSize::of_bytes(pattern, bytes, type, group.size());
+  const Pattern pattern = pattern_of(collective);
+  const PayloadSize payload = PayloadSize::of_call(collective, bytes, type, group.size());
   const AlgorithmChoice decision = chooser.choose(pattern, payload);
   const Plan plan =
       make_plan(decision.spec, group.topology, {pattern, 0, group.size(), 0, group.max_in_flight()});

@@ -44,7 +44,7 @@ struct PlanExplanation {
 };
 
 /// Chooses an algorithm as a job would, but without any communication.
-PlanExplanation explain(const CommunicatorInfo& group, Pattern pattern, std::size_t bytes, DataType type);
+PlanExplanation explain(const CommunicatorInfo& group, CallKind collective, std::size_t bytes, DataType type);
 
 void print_text(const PlanExplanation& explanation);
 void print_json(const PlanExplanation& explanation);

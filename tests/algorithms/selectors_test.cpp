@@ -78,6 +78,43 @@ TEST(Tuning, OfGatherDoesNotApplyToGatherv) {
   EXPECT_EQ(decide(group, gatherv, 0).spec.name(), "mesh_one_shot");
 }
 
+TEST(Choices, HoldForEveryCountOfTheirRange) {
+  CommunicatorInfo slow = group_of("4x1");
+  slow.round_trip = 10e-3;
+  CommunicatorInfo staged = group_of("8", policy_with("aiv"));
+  staged.platform.staging_bytes = 333;
+  const std::vector<TuningEntry> tuning{{"this job", "broadcast", 1000, "star"},
+                                        {"this job", "broadcast", 1050, "nb"},
+                                        {"this job", "broadcast", 1100, "nhr"},
+                                        {"this job", "all_reduce", 2100, "nb"}};
+  for (const CommunicatorInfo& group :
+       {group_of("3"), slow, staged, group_of("4", policy_with("host", "", tuning))}) {
+    AlgorithmChooser chooser(group);
+    for (const Pattern pattern : {broadcast, all_reduce}) {
+      AlgorithmChoice previous = chooser.choose(pattern, {0, 4, 4});
+      int ranges = 0;
+      for (std::size_t count = 1; count < 2500; ++count) {
+        const AlgorithmChoice choice = chooser.choose(pattern, {count, 4, 4});
+        const bool is_new = !previous.counts.contains(count);
+        ASSERT_TRUE(choice.counts.contains(count));
+        ASSERT_EQ(choice.counts.first, is_new ? count : previous.counts.first);
+        ASSERT_TRUE(is_new || choice.spec == previous.spec) << count;
+        ranges += is_new ? 1 : 0;
+        previous = choice;
+      }
+      EXPECT_LT(ranges, 80);
+    }
+  }
+}
+
+TEST(Tuning, ChangesAlgorithmAtTheExactSizeWithinASizeClass) {
+  const CommunicatorInfo group = group_of(
+      "4", policy_with("host", "",
+                       {{"this job", "broadcast", 4096, "star"}, {"this job", "broadcast", 4400, "nb"}}));
+  EXPECT_EQ(decide(group, broadcast, 4244).spec.name(), "star");
+  EXPECT_EQ(decide(group, broadcast, 4248).spec.name(), "nb");
+}
+
 TEST(Engines, ReproduceEveryBroadcastRule) {
   const Wiring mesh;
   const Wiring two_die{.two_die = true};

@@ -137,6 +137,28 @@ TEST_P(Collectives, ScansOfSixteenBitFloatsRoundOnce) {
   });
 }
 
+// The first count of each size class is not its smallest, and there are more calls than a rank keeps programs
+// for.
+TEST_P(Collectives, NeighbouringCountsShareAChoiceButNotTheirSizes) {
+  run(4, [](Communicator& world) {
+    std::uint64_t seed = first_seed(4) + 4000;
+    for (int index = 0; index < kind_count; ++index) {
+      for (const std::string& algorithm : algorithms_for(world, static_cast<Kind>(index))) {
+        for (const std::size_t count : {131, 128, 143, 129, 17, 16, 1151, 1024}) {
+          const Case call{.seed = ++seed,
+                          .ranks = 4,
+                          .kind = static_cast<Kind>(index),
+                          .type = DataType::bf16,
+                          .count = count,
+                          .root = 1,
+                          .algorithm = algorithm};
+          EXPECT_TRUE(run_case(call, world));
+        }
+      }
+    }
+  });
+}
+
 TEST_P(Collectives, ManyMayBeInFlight) {
   run(4, [](Communicator& world) { run_together(world, first_seed(4) + 2000, 150); });
 }

@@ -8,7 +8,7 @@
 namespace troupe {
 namespace {
 
-std::size_t bytes_of_turn(const Program& program, Pattern pattern) {
+[[gnu::noinline]] std::size_t bytes_of_turn(const Program& program, CallKind kind) {
   const std::size_t chunk = std::min(program.chunking.chunk, program.chunking.block);
   std::size_t sent = 0;
   for (const Step& step : program.plan->steps) {
@@ -18,9 +18,16 @@ std::size_t bytes_of_turn(const Program& program, Pattern pattern) {
     }
   }
   // The root of a gather may have to stash what all ranks send, so each takes only its share of the limit.
-  if (with_equal_counts(pattern) == Pattern::gather && program.chunking.turns > 1)
+  if (with_equal_counts(pattern_of(kind)) == Pattern::gather && program.chunking.turns > 1)
     sent = std::max(sent, chunk * program.element_bytes * program.plan->layout.blocks);
   return std::max(sent, program.scratch_bytes());
+}
+
+// An unfinished call may still be using the storage of the entry that is being replaced.
+ProgramCache::Storage& own_storage(ProgramCache::Entry& entry) {
+  if (entry.storage.use_count() != 1) [[unlikely]]
+    entry.storage = std::make_shared<ProgramCache::Storage>();
+  return *entry.storage;
 }
 
 kernels::Reduction reduction_of(const Call& call) {
@@ -37,12 +44,8 @@ void ProgramCache::expect_windows() {
 }
 
 void ProgramCache::forget_programs() {
-  for (Set& set : sets_) {
-    for (Entry& stale : set.entries) {
-      stale.planned.plan = 0;
-      stale.storage = nullptr;
-    }
-  }
+  programs_.clear();
+  choices_.clear();
 }
 
 // The ranks must agree on the answer. If they do not know each other's sizes, the call counts as
@@ -63,42 +66,102 @@ bool ProgramCache::should_overlap(const Program& program, const PayloadSize& pay
   return group_.topology.hosts() > 1 && turn * min_turns_at_once <= group_.overlap.bulk_bytes;
 }
 
-const ProgramCache::Entry& ProgramCache::make(Entry& entry, const Call& call) {
+const ProgramCache::Entry& ProgramCache::add_program(const Call& call, std::uint64_t hash) {
   constexpr std::size_t max_cached_steps = 100'000;
-  if (cached_steps_ > max_cached_steps) {
+  if (cached_steps_ > max_cached_steps) [[unlikely]] {
     plans_.clear();
     forget_programs();
     cached_steps_ = 0;
   }
 
+  const CachedChoice& choice = choice_for(call);
+  return programs_.insert(hash, [&](Entry& entry) {
+    entry.request = entry.planned = call.signature;
+    entry.planned.plan = choice.algorithm;
+    entry.count = call.count;
+    Program& program = entry.program;
+    if (choice.has_model) [[likely]] {
+      const Entry& largest = choice.largest;
+      Storage& storage = own_storage(entry);
+      storage.plan = largest.storage->plan;
+      program = largest.program;
+      program.chunking = one_turn_chunking(program.plan->layout, program.chunking.blocks_are_slices,
+                                           call.count, choice.chunk_alignment);
+      program.steps = storage.resolved.fill_from(largest.storage->resolved, program, call);
+      entry.overlaps = largest.overlaps;
+      entry.turn_bytes = entry.overlaps ? bytes_of_turn(program, call.signature.kind) : 0;
+    } else if (build(entry, choice, call, call.count)) {
+      ResolvedPlan& resolved = entry.storage->resolved;
+      PlanCursor cursor;
+      if (resolved.fill(cursor, program, call, ports_.by_peer(Lane::collective)))
+        program.steps = resolved.steps();
+    }
+  });
+}
+
+const ProgramCache::CachedChoice& ProgramCache::choice_for(const Call& call) {
+  Signature request = call.signature;
+  request.count = 0;
+  const std::size_t unit_bytes = call.unit_bytes();
+  const std::uint64_t hash = hash_of(call.signature) + size_class_of(call.count).first;
+  const CachedChoice* const known = choices_.find(hash, [&](const CachedChoice& choice) {
+    return choice.counts.contains(call.count) && choice.request == request &&
+           choice.payload.element_bytes == unit_bytes;
+  });
+  return known != nullptr ? *known
+                          : choices_.insert(hash, [&](CachedChoice& choice) { choose(choice, call); });
+}
+
+void ProgramCache::choose(CachedChoice& choice, const Call& call) {
   const Signature& request = call.signature;
   const Pattern pattern = pattern_of(request.kind);
-  Program program{.element_bytes = call.unit_bytes()};
-  if (reduces(pattern)) program.reduction = reduction_of(call);
-  const PayloadSize payload{call.count,
-                            program.element_bytes,
-                            std::max(program.element_bytes, program.reduction.accumulator_bytes),
-                            !has_local_counts(request.kind),
-                            depends_on_order(request.type, request.op),
-                            commutativity_of(request.op)};
-  const AlgorithmSpec spec =
-      request.plan != 0 ? AlgorithmSpec(request.plan) : chooser_.choose(pattern, payload).spec;
+  choice.request = request;
+  choice.request.count = 0;
+  choice.reduction = reduces(pattern) ? reduction_of(call) : kernels::Reduction{};
+  choice.payload = {call.count,
+                    call.unit_bytes(),
+                    std::max(call.unit_bytes(), choice.reduction.accumulator_bytes),
+                    !has_local_counts(request.kind),
+                    depends_on_order(request.type, request.op),
+                    commutativity_of(request.op)};
+  choice.counts = size_class_of(call.count);
+  choice.algorithm = request.plan;
+  if (request.plan == 0) {
+    const AlgorithmChoice chosen = chooser_.choose(pattern, choice.payload);
+    choice.counts = choice.counts.intersection(chosen.counts);
+    choice.algorithm = chosen.spec.id();
+  }
+  choice.chunk_alignment = chunk_alignment(call.unit_bytes());
 
-  PlanParams params{pattern, ports_.rank(), group_.size(), request.root(), group_.max_in_flight()};
+  // Each of these properties changes at most once as the count grows, so it is enough to compare the two
+  // ends.
+  Entry& largest = choice.largest;
+  const auto properties_at = [&](std::size_t count) {
+    const bool is_cacheable = build(largest, choice, call, count) && largest.program.chunking.turns == 1;
+    return std::tuple(is_cacheable, largest.overlaps, largest.program.streaming);
+  };
+  const auto of_smallest = properties_at(choice.counts.first);
+  choice.has_model =
+      call.count > 0 && std::get<0>(of_smallest) && properties_at(choice.counts.last) == of_smallest &&
+      largest.storage->resolved.fill_as_model(largest.program, call, ports_.by_peer(Lane::collective));
+}
+
+bool ProgramCache::build(Entry& entry, const CachedChoice& choice, const Call& call, std::size_t count) {
+  const Pattern pattern = pattern_of(call.signature.kind);
+  const AlgorithmSpec spec(choice.algorithm);
+  const PayloadSize payload = choice.payload.with_count(count);
+  Program& program = entry.program;
+  program = {.element_bytes = payload.element_bytes, .reduction = choice.reduction};
+  PlanParams params{pattern, ports_.rank(), group_.size(), call.signature.root(), group_.max_in_flight()};
   program.plan = plan_for(spec, params).get();
   program.chunking = make_chunking(program.plan->layout, pattern, payload, group_);
-  const bool overlaps = should_overlap(program, payload);
-  params.pipelined = program.chunking.turns > 1 && !overlaps;
-  const std::shared_ptr<const Plan>& plan = plan_for(spec, params);
-  program.plan = plan.get();
+  entry.overlaps = should_overlap(program, payload);
+  params.pipelined = program.chunking.turns > 1 && !entry.overlaps;
+  program.plan = (own_storage(entry).plan = plan_for(spec, params)).get();
   const auto bytes = static_cast<double>(program.chunking.total * program.element_bytes);
   program.streaming = bytes >= group_.platform.streaming_bytes && !program.plan->reads_output;
+  entry.turn_bytes = entry.overlaps ? bytes_of_turn(program, call.signature.kind) : 0;
 
-  entry.planned.plan = 0;
-  if (entry.storage.use_count() != 1) entry.storage = std::make_shared<Storage>();
-  entry.storage->plan = plan;
-  ResolvedPlan& resolved = entry.storage->resolved;
-  PlanCursor cursor;
   // Steps are not cached for a call that gives its blocks' offsets (unequal parts, or tiles), because the
   // offsets may differ between calls with the same signature.
   const bool contiguous = call.input.offsets == nullptr && call.output.offsets == nullptr;
@@ -106,17 +169,7 @@ const ProgramCache::Entry& ProgramCache::make(Entry& entry, const Call& call) {
   // may receive straight into place. The executor looks out for such chunks only in steps that it resolves.
   const bool has_placeable_chunks =
       group_.networked() && program.chunking.chunk * program.element_bytes >= PayloadBorrower::min_bytes;
-  const bool is_cacheable = contiguous && (overlaps ? program.chunking.turns == 1 : !has_placeable_chunks);
-  if (is_cacheable && resolved.fill(cursor, program, call, ports_.by_peer(Lane::collective)))
-    program.steps = resolved.steps();
-  entry.request = request;
-  entry.count = call.count;
-  entry.program = program;
-  entry.overlaps = overlaps;
-  entry.turn_bytes = overlaps ? bytes_of_turn(program, pattern) : 0;
-  entry.planned = request;
-  entry.planned.plan = spec.id();
-  return entry;
+  return contiguous && (entry.overlaps ? program.chunking.turns == 1 : !has_placeable_chunks);
 }
 
 const std::shared_ptr<const Plan>& ProgramCache::plan_for(const AlgorithmSpec& spec,

@@ -81,4 +81,56 @@ bool ResolvedPlan::fill(PlanCursor& cursor, const Program& program, const Call& 
   });
 }
 
+bool ResolvedPlan::fill_as_model(Program program, const Call& call, std::span<Port* const> ports) {
+  // With chunks this large, no step is skipped, and each is lendable or placeable if it ever can be.
+  const PlanLayout& layout = program.plan->layout;
+  program.chunking = one_turn_chunking(layout, false, PayloadBorrower::min_bytes * layout.parts, 1);
+  PlanCursor cursor;
+  return fill(cursor, program, call, ports);
+}
+
+std::span<const ResolvedStep> ResolvedPlan::fill_from(const ResolvedPlan& model, const Program& program,
+                                                      const Call& call) {
+  if (steps_.size() < model.steps_.size() || operands_.size() < model.operands_.size()) [[unlikely]] {
+    steps_.resize(model.steps_.size());
+    operands_.resize(model.operands_.size());
+  }
+  ResolvedStep* step = steps_.data();
+  ResolvedOperand* operand = operands_.data();
+  const Chunking& chunking = program.chunking;
+  for (const ResolvedStep& original : model.steps_) {
+    const int block = original.range.block;
+    const std::size_t elements = chunking.elements_in(block);
+    const std::size_t first = original.plan_step->part * chunking.chunk;
+    if (chunking.skips(block, first, elements)) continue;
+    const ChunkRange range{block, 0, first, std::min(chunking.chunk, elements - first)};
+    const std::size_t bytes = range.count * program.element_bytes;
+    *step = original;
+    step->sources = {operand, step->sources.size()};
+    step->sinks = {operand + step->sources.size(), step->sinks.size()};
+    step->bytes = bytes;
+    step->range.first = first;
+    step->range.count = range.count;
+    step->elements = elements;
+    if (bytes < PayloadBorrower::min_bytes) step->lendable = step->placeable = false;
+    ++step;
+
+    // A step's sinks follow its sources.
+    const ResolvedOperand* const end = std::to_address(original.sinks.end());
+    for (const ResolvedOperand* each = original.sources.data(); each != end; ++each, ++operand) {
+      *operand = *each;
+      if (each->port != nullptr) {
+        operand->bytes = each->operand.partial ? range.count * program.reduction.accumulator_bytes : bytes;
+      } else if (each->operand.place == Place::scratch) {
+        operand->bytes = each->operand.index * program.cell_bytes();
+      } else if (each->bytes != 0) {
+        // A chunk that starts its buffer in the model does so at every size.
+        operand->bytes =
+            program.offset(each->operand.place == Place::input ? call.input : call.output, range);
+      }
+    }
+  }
+  return {steps_.data(), step};
+}
+
 }  // namespace troupe

@@ -68,6 +68,14 @@ class ResolvedPlan {
   [[gnu::noinline]] bool fill(PlanCursor& cursor, const Program& program, const Call& call,
                               std::span<Port* const> ports);
 
+  /// Makes this a model for `fill_from`: every step of the program's plan, with sizes that mean nothing.
+  /// Returns false if the plan is too long for one batch. The call's blocks must be equal and contiguous.
+  bool fill_as_model(Program program, const Call& call, std::span<Port* const> ports);
+  /// Returns the steps that `fill` would make, several times as fast, for a program of one turn. The program
+  /// and the call may differ from those of `model` only in their sizes. `steps` is not valid afterwards.
+  std::span<const ResolvedStep> fill_from(const ResolvedPlan& model, const Program& program,
+                                          const Call& call);
+
   [[nodiscard]] std::span<const ResolvedStep> steps() const { return steps_; }
 
  private:
