@@ -22,6 +22,7 @@ namespace troupe::kernels::HWY_NAMESPACE {
 template <ReduceOp op, class T>
 struct Arithmetic : PlainRule<T> {
   static constexpr bool uses_float_unit = true;
+  static constexpr bool prefetches = true;
   static constexpr bool has_two_source_loop = op != ReduceOp::prod;
 
   template <class D>
@@ -66,6 +67,7 @@ struct Bf16Pairs : PlainRule<std::uint32_t> {
   using Single = Arithmetic<op, float>;
   static constexpr bool uses_float_unit = true;
   static constexpr bool has_two_source_loop = Single::has_two_source_loop;
+  static constexpr bool prefetches = true;
   static constexpr std::uint32_t upper_half = ~0U << bf16_dropped_bits;
 
   template <class D>

@@ -41,6 +41,13 @@ HWY_INLINE std::size_t bytes_to_alignment(const std::byte* address, std::size_t 
   return -reinterpret_cast<std::uintptr_t>(address) % alignment;
 }
 
+template <std::size_t bytes>
+HWY_INLINE void prefetch_lines(const std::byte* from) {
+  for (std::size_t offset = 0; offset < bytes; offset += cache_line) {
+    __builtin_prefetch(from + offset);
+  }
+}
+
 template <class D>
 HWY_INLINE hn::Vec<D> load(D d, const std::byte* from) {
   if constexpr (bytes_in<D> >= min_vector_bytes) {

@@ -42,6 +42,10 @@ struct PlainRule {
   /// time.
   static constexpr bool has_two_source_loop = false;
 
+  /// True to prefetch the sources. The processor alone does not look far enough ahead to hide the latency of
+  /// lines that another core has written, least of all if it must convert each element. It costs build time.
+  static constexpr bool prefetches = false;
+
   /// Converts elements to accumulators.
   template <class D>
   static HWY_INLINE hn::Vec<D> widen(D /*d*/, hn::Vec<D> elements) {
@@ -102,6 +106,7 @@ class Fold {
   /// The number of vectors per iteration. Independent loads hide the latency of cache lines that another core
   /// has just written.
   static constexpr std::size_t unroll = 4;
+  static constexpr std::size_t prefetch_bytes = 1024;
 
   static constexpr bool holds_accumulators(bool partial) { return Rule::keeps_accumulators && partial; }
   /// The size in bytes of one value in a buffer.
@@ -143,6 +148,15 @@ class Fold {
     using Full = hn::ScalableTag<Accumulator>;
     constexpr std::size_t lanes = lanes_in<Full>;
     if constexpr (lanes > 1) {
+      if constexpr (Rule::prefetches) {
+        constexpr std::size_t ahead = prefetch_bytes / sizeof(Element);
+        // Stop short of the end, since another core may be writing the memory that follows.
+        if (index + ahead + unroll * lanes <= end) prefetch<ahead>(sources, index);
+        for (; index + ahead + unroll * lanes <= end; index += unroll * lanes) {
+          prefetch<unroll * lanes>(sources, index + ahead);
+          step<Full, unroll>(sources, sinks, index, ranks);
+        }
+      }
       for (; index + unroll * lanes <= end; index += unroll * lanes) {
         step<Full, unroll>(sources, sinks, index, ranks);
       }
@@ -154,6 +168,18 @@ class Fold {
     // bit for bit.
     for (; index < end; ++index) {
       step<hn::CappedTag<Accumulator, 1>, 1>(sources, sinks, index, ranks);
+    }
+  }
+
+  template <std::size_t count, class Sources>
+  static HWY_INLINE void prefetch(const Sources& sources, std::size_t index) {
+    for (const Source& source : sources) {
+      // Two calls with constant sizes let the compiler unroll both loops.
+      if (holds_accumulators(source.partial)) {
+        prefetch_lines<count * stride(true)>(source.data + index * stride(true));
+      } else {
+        prefetch_lines<count * stride(false)>(source.data + index * stride(false));
+      }
     }
   }
 

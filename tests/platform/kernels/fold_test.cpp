@@ -48,7 +48,7 @@ class RandomFold {
         op_(op),
         random_(random),
         reduction_(find_reduction(type, op)),
-        count_(random() % (random() % 2 == 0 ? 40 : 600)) {}
+        count_(random() % (random() % 2 == 0 ? 40 : 1500)) {}
 
   /// Makes the inputs of `ranks` ranks, and returns them as sources.
   std::vector<Source> make_inputs(std::size_t ranks) {
