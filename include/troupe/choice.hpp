@@ -19,7 +19,8 @@ struct Choice {
   Estimate chosen;
   /// Which rule made the selection and why, as text for a person to read.
   std::string reason;
-  /// The algorithms that could run the call, with the fastest estimate first.
+  /// The algorithms that could run the call, with the fastest first. Two whose times are nearly equal may be
+  /// out of order, because the order is that for a rounded size.
   std::vector<Estimate> candidates;
   /// A description of the conditions that the choice was made for: the processor, how the ranks are spread
   /// over hosts, and the transport (such as shared memory or TCP). `troupe tune` stores it with its
