@@ -52,7 +52,7 @@ std::uint32_t random_plan(Rng& rng, Pattern pattern, bool strict) {
 ScriptedCall random_call(Rng& rng, const CommunicatorInfo& group, ScriptFeatures features) {
   ScriptedCall scripted;
   scripted.kind = rng.pick({barrier, broadcast, all_reduce, all_reduce, reduce, all_gather, gather,
-                            reduce_scatter, scatter, all_to_all, scan, exclusive_scan});
+                            reduce_scatter, scatter, all_to_all, scan, exclusive_scan, gatherv, scatterv});
   if (features.messages && rng.chance(0.4)) scripted.kind = rng.chance(0.1) ? recv : send;
   if (features.windows && rng.chance(0.3)) scripted.kind = rng.pick({put, get});
   if (features.splits && rng.chance(0.3)) scripted.kind = split;
@@ -129,6 +129,7 @@ void CheckedCall::prepare(const ScriptedCall& scripted, CallKind part, int rank,
   signature = {.count = scripted.count, .root_or_tag = scripted.root, .plan = scripted.plan, .kind = part};
   if (part != barrier) signature.type = DataType::uint32;
   count = scripted.count;
+  if (part == gatherv || part == scatterv) return prepare_unequal_parts(scripted, rank, ranks, window);
   if (is_collective(part)) return prepare_collective(scripted, rank, ranks, window);
 
   const bool listens = is_passive(part);
@@ -171,6 +172,36 @@ void CheckedCall::prepare_collective(const ScriptedCall& scripted, int rank, int
   input.single = gathers;
   output.single = scatters;
   if (scripted.is_tile) signature.tiling = Tiling::last_tile;
+}
+
+void CheckedCall::prepare_unequal_parts(const ScriptedCall& scripted, int rank, int ranks, Element* window) {
+  const bool gathers = scripted.kind == gatherv;
+  const bool is_root = rank == scripted.root;
+  std::vector<Element> own;
+  std::vector<Element> all;
+  counts_.assign(ranks, 0);
+  offsets_.assign(ranks, 0);
+  // A rank that is told to pass a wrong count may still have parts of the right size, and so of the right
+  // data.
+  const auto append_part = [&](std::vector<Element>& data, int owner) {
+    Series::of({.count = counts_[owner], .salt = scripted.salt}, owner).append_to(data, 0, counts_[owner]);
+  };
+  for (int each = 0; each < ranks; ++each) {
+    if (!is_root && each != rank) continue;
+    // A part is empty, full or in between, so the ranks take different numbers of turns.
+    counts_[each] = scripted.count * (hash_combine(scripted.salt, each) % 4) / 3;
+    offsets_[each] = all.size();
+    if (is_root) append_part(all, each);
+  }
+  append_part(own, rank);
+  expected_ = gathers ? all : own;
+  lay_out(gathers ? own : all, scripted.in_window ? window + scripted.offset : nullptr, false);
+  (gathers ? input : output).single = true;
+  CallBuffer& divided = gathers == is_root ? output : input;
+  divided.counts = counts_.data();
+  divided.offsets = offsets_.data();
+  count = std::ranges::max(counts_);
+  signature.count = 0;
 }
 
 void CheckedCall::lay_out(const std::vector<Element>& data, Element* place, bool in_place) {

@@ -91,6 +91,7 @@ class CheckedCall final : public Call {
 
  private:
   void prepare_collective(const ScriptedCall& scripted, int rank, int ranks, Element* window);
+  void prepare_unequal_parts(const ScriptedCall& scripted, int rank, int ranks, Element* window);
   /// Sets up the input and the output, at `place` in the window, or in `memory_` if `place` is null.
   void lay_out(const std::vector<Element>& data, Element* place, bool in_place);
 
@@ -99,6 +100,9 @@ class CheckedCall final : public Call {
   std::span<Element> in_;
   std::span<Element> out_;
   std::vector<Element> expected_;
+  // The parts of a gatherv or a scatterv.
+  std::vector<std::size_t> counts_;
+  std::vector<std::size_t> offsets_;
   // Set by `reuse_buffer_of`: the calls that this one conflicts with, and the input that is yet to be
   // written.
   const CheckedCall* earlier_ = nullptr;
