@@ -9,6 +9,7 @@
 
 #include <bit>
 #include <limits>
+#include <type_traits>
 
 #include "platform/kernels/block-inl.hpp"
 #include "platform/kernels/layout.hpp"
@@ -22,6 +23,13 @@ template <class D>
 HWY_INLINE hn::Vec<D> with_canonical_nan(D d, hn::Vec<D> values) {
   using T = hn::TFromD<D>;
   constexpr auto nan = std::numeric_limits<T>::quiet_NaN();
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  if constexpr (std::is_same_v<hn::Vec<D>, hn::Vec512<float>>) {
+    // One instruction does it. The table has a digit for each class of value, of which the lowest two are the
+    // NaNs. 0 selects the first operand, and 1 the value itself.
+    return {_mm512_fixupimm_ps(hn::Set(d, nan).raw, values.raw, _mm512_set1_epi32(0x11111100), 0)};
+  }
+#endif
   return hn::IfThenElse(hn::IsNaN(values), hn::Set(d, nan), values);
 }
 

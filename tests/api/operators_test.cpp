@@ -1,8 +1,7 @@
 // Reductions of items that are not plain numbers, and user-defined operators, as a program writes them.
-#include <bit>
-#include <cmath>
+#include <algorithm>
 #include <complex>
-#include <cstring>
+#include <stdexcept>
 
 #include "tests/support/cases.hpp"
 #include "tests/support/ranks.hpp"

@@ -1,7 +1,7 @@
 #include "actors/rank/collectives/resolved_plan.hpp"
 
 #include "actors/rank/collectives/program.hpp"
-#include "messages/channel.hpp"
+#include "transport/outbox.hpp"
 
 namespace troupe {
 namespace {
