@@ -8,6 +8,8 @@ troupe_batch(troupe calls . EXCEPT gateway hccl python)
 troupe_batch(troupe gateway gateway EXCEPT ${unvectorised})
 add_library(Troupe::troupe ALIAS troupe)
 troupe_warnings(troupe)
+# The library's calls to its own exported functions can then be inlined.
+target_compile_options(troupe PRIVATE -fno-semantic-interposition)
 target_compile_features(troupe PUBLIC cxx_std_20)
 target_link_libraries(troupe PUBLIC troupe_headers PRIVATE troupe_actors)
 

@@ -23,6 +23,7 @@ enum class FrameKind : std::uint8_t {
   // Point-to-point messages.
   eager,        // A whole small message, sent without waiting for a matching receive.
   eager_batch,  // Several such messages that had to wait for credit, each as its Signature and payload.
+  fragment,     // The next part of one such message.
   envelope,     // Announces a message (request to send). The data follows after `clear`.
   clear,        // Clear to send: the envelope numbered `signature.call` has matched a receive.
   refund,       // The peer may send `signature.count` more bytes of eager messages.

@@ -53,6 +53,10 @@ class Port {
 
   /// Whether there is a credit. It is false until the channel has opened.
   [[nodiscard]] bool can_put() const { return sent_ - freed_ < outbox_.geometry.send_depth; }
+  [[nodiscard]] std::size_t credits() const {
+    return can_put() ? outbox_.geometry.send_depth - (sent_ - freed_) : 0;
+  }
+  [[nodiscard]] bool has_buffer_exchange() const { return outbox_.buffer_exchange != nullptr; }
   [[nodiscard]] bool has_sent_frames() const { return sent_ > 0; }
   /// Claims the memory for the next frame's payload, and returns it. It requires `can_put`. Pass the same
   /// size to `put`, because with an exchange the size decides where the payload lies.

@@ -1,5 +1,5 @@
 // Chooses between cached (ordinary) and streaming (non-temporal) stores, for writing to shared memory that a
-// peer process has just read. The executor of collectives asks it before it writes a large payload.
+// peer process has just read. Collectives and messages use it to write a large payload.
 //
 // Between cores that share no cache, a cached store must first take each line back from the reader, which can
 // be five times slower than a streaming store. Between cores that share a cache, the cached store is twice as
@@ -12,6 +12,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "messages/clock.hpp"
+
 namespace troupe {
 
 /// The choice for one peer. Once in each period of 37 writes, it times one write of the current kind and one
@@ -21,18 +23,19 @@ class StorePolicy {
   /// Payloads smaller than this are always written with cached stores.
   static constexpr std::size_t min_bytes = 2048;
 
-  struct Choice {
-    bool streaming = false;
-    /// The caller should time this write, and pass the result to `learn`.
-    bool timed = false;
-  };
-
-  /// Call this once for each write.
-  Choice choose() {
+  /// Calls `store(streaming)`, which must write `bytes` with that kind of stores, and sometimes times it.
+  template <class Store>
+  void write(std::size_t bytes, Store store) {
     const std::uint32_t phase = ++writes_ % period;
-    return {streaming_ != (phase == 0), phase == 0 || phase == period - 1};
+    const bool streaming = streaming_ != (phase == 0);
+    if (phase != 0 && phase != period - 1) return store(streaming);
+    const Clock::time_point start = Clock::now();
+    store(streaming);
+    learn(streaming,
+          std::chrono::duration<double>(Clock::now() - start).count() / static_cast<double>(bytes));
   }
 
+ private:
   /// Records the timing of one write of the given kind, and chooses the kind for later writes. The choice
   /// stays with cached stores until streaming has been timed twice.
   void learn(bool streaming, double seconds_per_byte) {
@@ -44,7 +47,6 @@ class StorePolicy {
     streaming_ = best(streamed_) > 0 && best(cached_) > handicap * best(streamed_);
   }
 
- private:
   /// The last two timings. The better one counts, since an interrupt or a page fault may have spoilt the
   /// other.
   using Timings = std::array<double, 2>;

@@ -48,18 +48,6 @@ CommunicatorWaits waits_of(std::uint64_t id, const std::vector<int>& members, co
   return own;
 }
 
-// The history's line for the last call. It has the time of the call, so a repetition gives another line. A
-// channel that opens or ends is a peer's doing, so those lines are skipped.
-std::string last_call_in(History history, Clock::time_point now) {
-  // Calls since the rank's own last heartbeat have no time yet, so they would all look alike.
-  history.stamp(now);
-  const std::vector<std::string> lines = history.lines(Clock::time_point());
-  const auto call = std::find_if(lines.rbegin(), lines.rend(), [](const std::string& line) {
-    return !line.ends_with(" opened") && !line.ends_with(" ended");
-  });
-  return call == lines.rend() ? "" : *call;
-}
-
 std::string warning_for(const Deadlock& deadlock) {
   std::vector<std::string> parts;
   parts.reserve(deadlock.cycle.size());
@@ -114,8 +102,7 @@ void DeadlockMonitor::sample(Seconds elapsed) {
   // Reading the histories is slow, so leave them alone if the counts already show progress.
   may_progress = may_progress || now.unfinished == 0 || now.collectives != last_sample_.collectives;
   if (!may_progress) {
-    for (const WatchedRank& watched : ranks_)
-      now.last_calls.push_back(last_call_in(watched.rank->history(), sampled_at_));
+    for (const WatchedRank& watched : ranks_) now.started_calls.push_back(watched.rank->history().calls());
   }
   if (std::exchange(last_sample_, now) != now || may_progress) return detector_.on_progress();
 

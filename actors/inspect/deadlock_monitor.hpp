@@ -44,7 +44,7 @@ class DeadlockMonitor {
   struct Sample {
     std::uint64_t collectives = 0;
     std::size_t unfinished = 0;
-    std::vector<std::string> last_calls;
+    std::vector<std::uint64_t> started_calls;
 
     bool operator==(const Sample&) const = default;
   };

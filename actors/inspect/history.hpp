@@ -34,20 +34,17 @@ std::string describe(const CallSummary& summary);
 class History {
  public:
   /// Records a send, a receive or a one-sided call.
-  void record_call(const Call& call) { add(Kind::call).call = CallSummary::of(call); }
+  void record_call(const Call& call) { add_call(call).peer = call.peer; }
   /// Records a collective when it is queued. Its signature gets a sequence number only later, when the call
   /// begins to run, so the history works out the same number by counting.
-  void record_collective(const Call& call) {
-    // Copy field by field. A temporary would defeat the CPU's store forwarding, and slow every small call.
-    CallSummary& summary = add(Kind::call).call;
-    summary.signature = call.signature;
-    summary.signature.call = ++collectives_;
-    summary.count = call.count;
-  }
-  void record_transition(const fsm::Row<fsm::Rank>& row) { add(Kind::transition).row = row; }
+  void record_collective(const Call& call) { add_call(call).signature.call = ++collectives_; }
+  void record_transition(const fsm::Row<fsm::Rank>& row) { add_event(Kind::transition).row = row; }
   // These record that a channel (a connection to a peer) has opened or ended. `end` says which channel.
-  void record_opened(ChannelEnd end) { add(Kind::opened).end = end; }
-  void record_lost(ChannelEnd end) { add(Kind::lost).end = end; }
+  void record_opened(ChannelEnd end) { add_event(Kind::opened).end = end; }
+  void record_lost(ChannelEnd end) { add_event(Kind::lost).end = end; }
+
+  /// The number of calls that have ever been recorded.
+  [[nodiscard]] std::uint64_t calls() const { return added_ - events_; }
 
   /// Gives the timestamp `now` to the entries that have none yet.
   void stamp(Clock::time_point now);
@@ -73,11 +70,30 @@ class History {
     entry.kind = kind;
     return entry;
   }
+  Entry& add_event(Kind kind) {
+    ++events_;
+    return add(kind);
+  }
+  // The caller has just stored these fields one by one. A wider load cannot be forwarded from the store
+  // buffer, and would stall every small call.
+  CallSummary& add_call(const Call& call) {
+    CallSummary& summary = add(Kind::call).call;
+    summary.signature.call = call.signature.call;
+    summary.signature.kind = call.signature.kind;
+    summary.signature.root_or_tag = call.signature.root_or_tag;
+    summary.signature.op = call.signature.op;
+    summary.count = call.count;
+    summary.signature.label = call.signature.label;
+    summary.signature.type = call.signature.type;
+    return summary;
+  }
   [[nodiscard]] std::uint64_t oldest() const { return added_ > capacity ? added_ - capacity : 0; }
   static std::string text_of(const Entry& entry);
 
   /// The number of entries ever added. Entry n is stored at index n % capacity.
   std::uint64_t added_ = 0;
+  /// How many of those are not calls.
+  std::uint64_t events_ = 0;
   std::uint64_t collectives_ = 0;
   /// Entries from this number on have no timestamp yet.
   std::uint64_t stamped_ = 0;

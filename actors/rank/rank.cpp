@@ -72,9 +72,11 @@ void Rank::handle(const Join& message) {
 
 void Rank::handle(const Start& message) {
   Call& call = *message.call;
-  if (!is_collective(call.signature.kind)) {
-    start_point_to_point(call);
-  } else if (machine_.fire(Event::call, *this) == Action::refuse) {
+  is_collective(call.signature.kind) ? start_collective(call) : start_point_to_point(call);
+}
+
+void Rank::start_collective(Call& call) {
+  if (machine_.fire(Event::call, *this) == Action::refuse) {
     refuse(call);
   } else {
     history_.record_collective(call);
@@ -96,6 +98,7 @@ void Rank::start_point_to_point(Call& call) {
   } else {
     start_one_sided(call);
   }
+  finish_message();
 }
 
 void Rank::start_one_sided(Call& call) { one_sided_.start(call); }

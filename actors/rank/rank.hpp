@@ -42,7 +42,7 @@ class Rank final : public ChannelOwner {
 
   // From the program, and from the rank's own timers.
   void handle(const Join& message);
-  [[gnu::flatten]] void handle(const Start& message);
+  void handle(const Start& message);
   void handle(const Cancel& message);
   void handle(const ReleaseClaim& message);
   void handle(const CommitTile& message);
@@ -106,9 +106,11 @@ class Rank final : public ChannelOwner {
   /// are checked, if anything is waiting.
   void finish_message();
 
-  // These are not inlined, to keep them out of the two `flatten` handlers that a small collective runs
-  // through.
+  [[gnu::flatten, gnu::noinline]] void start_collective(Call& call);
   [[gnu::flatten, gnu::noinline]] void start_point_to_point(Call& call);
+
+  // These are not inlined, to keep them out of the `flatten` handlers that a small call runs
+  // through.
   [[gnu::noinline]] void start_one_sided(Call& call);
   [[gnu::noinline]] void run_done_action(Action action);
   [[gnu::noinline]] void start_ticking();

@@ -88,13 +88,15 @@ void Driver::start_held_calls() {
 template <class Done>
 bool Driver::spin(const WaitLimits& limits, Seconds timeout, Done done) {
   const bool waits = limits.spin > 0us && timeout > 0s;
-  for (int turn = 0; turn < 32; ++turn) {
+  // A pause delays the reply by longer than a turn takes, so the first turns do without.
+  constexpr int turns_without_pause = 16;
+  for (int turn = 0; turn < turns_without_pause + 32; ++turn) {
     const std::uint64_t traffic = loop_.traffic();
     loop_.poll_direct();
     if (done()) return true;
     if (loop_.traffic() != traffic) continue;
     if (!waits) break;
-    cpu_relax();
+    if (turn >= turns_without_pause) cpu_relax();
   }
   return false;
 }
@@ -133,7 +135,7 @@ bool Driver::wait_for_loop(Calls calls, Clock::time_point deadline, Clock::time_
     self.is_idle = are_idle(calls, long_at);
     if (!self.is_idle) {
       if (try_acquire()) return true;
-      if ((ownership_.fetch_or(wanted) & held) == 0) continue;
+      if (!lock_.request(LoopLock::wanted)) continue;
       loop_.wake();  // the holder may be asleep in the loop
     }
     if (self.wakeup.wait_until(lock, deadline) == std::cv_status::timeout) break;
@@ -150,9 +152,10 @@ void Driver::begin_wait() {
   }
 }
 
-void Driver::wait(CallState& call, Seconds timeout) {
+void Driver::wait(CallState& call, Seconds timeout, const Call* unshared) {
   const bool holds_loop = try_acquire();
   if (holds_loop) [[likely]] {
+    unshared_call_ = unshared;
     begin_wait();
     if (spin(caller_limits_, timeout, [&call] { return call.is_finished(); })) return release();
   }
@@ -182,7 +185,7 @@ void Driver::wait_slowly(Calls calls, Seconds timeout, bool holds_loop) {
   if (timeout <= 0s) return;
   const Clock::time_point deadline = deadline_after(timeout);
   const Clock::time_point long_at = Clock::now() + check_interval;
-  const auto done = [&] { return any_finished(calls) || (is_wanted() && are_idle(calls, long_at)); };
+  const auto done = [&] { return any_finished(calls) || (lock_.is_wanted() && are_idle(calls, long_at)); };
   while (holder || wait_for_loop(calls, deadline, long_at)) {
     if (!holder) {
       holder.reset(this);
@@ -203,6 +206,7 @@ void Driver::wait_slowly(Calls calls, Seconds timeout, bool holds_loop) {
 // An idle thread should get its message promptly. So while there is one, and the program's calls are rare,
 // this thread "stands in" for it, and takes the loop back as soon as each call is over.
 void Driver::run_progress_thread() {
+  lock_.exclude_this_thread();
   std::uint64_t calls = 0;
   std::uint64_t waits = 0;
   Clock::time_point last_call = Clock::now();
@@ -246,7 +250,7 @@ void Driver::run_in_background(bool park) {
   const std::uint64_t before = started();
   const auto done = [&] {
     const std::uint64_t calls = started();
-    return stopping_ || is_wanted() || (calls == finished_ && !(park && calls == before));
+    return stopping_ || lock_.is_wanted() || (calls == finished_ && !(park && calls == before));
   };
   if (batcher_.in_burst()) start_held_calls();
   loop_.poll_io();
@@ -260,7 +264,7 @@ bool Driver::has_idle_sleepers() {
 
 void Driver::await_release() {
   std::unique_lock lock(mutex_);
-  if ((ownership_.fetch_or(watched) & held) != 0) released_.wait(lock);
+  if (lock_.request(LoopLock::watched)) released_.wait(lock);
 }
 
 }  // namespace troupe

@@ -19,6 +19,7 @@
 #include "actors/runtime/call_batcher.hpp"
 #include "actors/runtime/call_state.hpp"
 #include "actors/runtime/loop.hpp"
+#include "actors/runtime/loop_lock.hpp"
 #include "messages/setup.hpp"
 
 namespace troupe {
@@ -46,7 +47,7 @@ class Driver {
     if (try_acquire()) [[likely]] {
       increment(started_);
       if (loop_.has_sockets()) return start_or_hold(actor, message);
-      starting_ = message.call;
+      unshared_call_ = message.call;
       tell_and_release(actor, message);
     } else {
       start_by_mailbox(actor, message);
@@ -61,7 +62,7 @@ class Driver {
     for (const auto& message : messages) {
       if (holder) {
         increment(started_);
-        starting_ = message.call;
+        unshared_call_ = message.call;
         loop_.tell(actor, message);
       } else {
         start_by_mailbox(actor, message);
@@ -71,12 +72,12 @@ class Driver {
     if (holder) loop_.dispatch_pending();
   }
 
-  /// Whether the holder of the loop is inside the `start` of this call, which no other thread can know yet.
-  [[nodiscard]] bool is_starting(const Call& call) const { return starting_ == &call; }
+  /// Whether no thread but the holder of the loop can look at this call, as during its `start`.
+  [[nodiscard]] bool is_unshared(const Call& call) const { return unshared_call_ == &call; }
 
   /// Blocks until the call has finished or `timeout` has passed. Runs the loop meanwhile, unless another
-  /// thread does.
-  [[gnu::flatten]] void wait(CallState& call, Seconds timeout);
+  /// thread does. `unshared` is the call if no other thread can wait for it, and otherwise null.
+  [[gnu::flatten]] void wait(CallState& call, Seconds timeout, const Call* unshared = nullptr);
   /// The same for the first of several calls. Returns true if one has finished.
   bool wait_for_any(std::span<CallState* const> calls, Seconds timeout);
 
@@ -121,17 +122,11 @@ class Driver {
   /// Releases the loop even if mail cannot be sent for lack of memory.
   using Holder = std::unique_ptr<Driver, ReleaseLoop>;
 
-  // The bits of `ownership_`.
-  static constexpr unsigned held = 1;
-  static constexpr unsigned wanted = 2;
-  static constexpr unsigned watched = 4;
-
-  bool try_acquire() { return (ownership_.fetch_or(held, std::memory_order_acquire) & held) == 0; }
+  bool try_acquire() { return lock_.try_acquire(); }
   void release() {
-    starting_ = nullptr;
-    if (ownership_.exchange(0, std::memory_order_release) != held) announce_release();
+    unshared_call_ = nullptr;
+    if (lock_.release()) announce_release();
   }
-  [[nodiscard]] bool is_wanted() const { return (ownership_.load() & wanted) != 0; }
   [[gnu::noinline]] void announce_release();
   /// Does what is due whenever a caller takes the loop in order to wait.
   void begin_wait();
@@ -202,12 +197,11 @@ class Driver {
   CallBatcher batcher_;
   std::atomic<bool> has_skipped_wait_ = false;
 
-  /// The lock on the loop. `held` is set while a thread runs the loop. Before it sleeps until the loop is
-  /// free, a caller sets `wanted` and the progress thread `watched`, under the mutex. tests/models/baton.pml
-  /// is a Promela model of this protocol.
-  std::atomic<unsigned> ownership_ = 0;
+  /// Before it sleeps until the loop is free, a caller leaves the request `wanted` and the progress thread
+  /// `watched`, under the mutex. tests/models/baton.pml is a Promela model of this protocol.
+  LoopLock lock_;
   /// Only the holder of the loop uses it.
-  const Call* starting_ = nullptr;
+  const Call* unshared_call_ = nullptr;
   std::mutex mutex_;
   std::vector<Sleeper*> sleepers_;
   /// The progress thread sleeps on this in `await_release`.

@@ -70,21 +70,20 @@ void CallBuilder::apply(const CallOptions& options) {
 
 template <class Void>
 void CallBuilder::set_buffer(CallBuffer& target, const BasicBuffer<Void>& buffer, const char* name) {
-  const ItemType& item = buffer.item_type();
-  const std::size_t element = size_of(item.element);
+  const std::size_t element = buffer.plain_element_bytes();
+  const std::size_t count = buffer.count();
+  const DataType type = buffer.type();
   // The cast is safe, because no algorithm writes through its input.
-  target.data = static_cast<std::byte*>(const_cast<void*>(buffer.data()));
-  target.bytes = buffer.count() * element;
-  const bool is_plain = item.kind == ItemType::Kind::elements && item.width == 1 && !buffer.layout() &&
-                        buffer.space() == MemorySpace::host;
-  const bool is_valid = buffer.count() - 1 < View::most_elements - 1 && target.data != nullptr &&
-                        (address_of(target.data) & (element - 1)) == 0;
-  if (is_plain && is_valid && (!typed_ || item == item_) && !has_items_) [[likely]] {
-    operation_->signature.type = item_.element = item.element;
-    typed_ = true;
-  } else {
-    check_buffer(target, buffer, name);
-  }
+  auto* const data = static_cast<std::byte*>(const_cast<void*>(buffer.data()));
+  target.data = data;
+  target.bytes = count * element;
+  // If `element` is 0, no address counts as aligned.
+  const bool is_valid =
+      count - 1 < View::most_elements - 1 && data != nullptr && (address_of(data) & (element - 1)) == 0;
+  if (!is_valid || has_items_ || (typed_ && type != item_.element)) [[unlikely]]
+    return check_buffer(target, buffer, name);
+  operation_->signature.type = item_.element = type;
+  typed_ = true;
 }
 
 void CallBuilder::check_buffer(CallBuffer& target, const ConstBuffer& buffer, const char* name) {

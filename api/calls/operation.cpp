@@ -27,13 +27,27 @@ std::shared_ptr<Operation> Operation::make(const std::shared_ptr<Member>& member
 }
 
 Operation::Operation(const std::shared_ptr<Member>& member)
-    : WaitableCall(member->driver()), member_(member) {
+    : WaitableCall(member->driver()), member_(member.get()) {
+  if (!member_->try_retain()) shared_member_ = member;
   is_operation = true;
+}
+
+Operation::~Operation() {
+  if (started && !state_.is_finished()) [[unlikely]]
+    drop(*this);
+  if (!shared_member_) member_->release();
+}
+
+std::shared_ptr<Member> Operation::member() const { return member_->shared_from_this(); }
+
+void* Operation::get() {
+  state_.is_finished() ? driver_.skip_wait() : driver_.wait(state_, never, this);
+  return take();
 }
 
 void Operation::copy_arguments(const Operation& prepared) {
   reset(prepared);
-  if (!std::exchange(started, false)) keep_alive = prepared.keep_alive;
+  if (!std::exchange(started, false) && prepared.keep_alive) keep_alive = prepared.keep_alive;
 }
 
 std::shared_ptr<ContinuationQueue> Operation::continuations() const {
@@ -42,7 +56,7 @@ std::shared_ptr<ContinuationQueue> Operation::continuations() const {
 
 void Operation::finish() noexcept {
   Driver& driver = driver_;
-  if (driver.is_starting(*this)) {
+  if (driver.is_unshared(*this)) {
     state_.assign(CallState::finished);
   } else if (!state_.finish_if_unwatched()) [[unlikely]] {
     return finish_watched();
@@ -64,7 +78,7 @@ void Operation::finish_watched() noexcept {
 void Operation::on_finish(std::function<void()> callback) {
   // Keep the member alive, because the callback may run and destroy this operation as soon as it is
   // registered.
-  const std::shared_ptr<Member> member = member_;
+  const std::shared_ptr<Member> member = member_->shared_from_this();
   callback_ = std::make_unique<std::function<void()>>(std::move(callback));
   if ((state_.set(CallState::has_callback) & CallState::finished) != 0) {
     continuations()->post(std::move(*std::exchange(callback_, nullptr)));

@@ -51,10 +51,10 @@ class Operation final : public Task, public WaitableCall {
   explicit Operation(const std::shared_ptr<Member>& member);
   /// An exception may be thrown after a call has started but before its future exists. The rank actor then
   /// still points to the call, so the destructor cancels it or waits for it, as the future would have.
-  ~Operation() override {
-    if (started && !state_.is_finished()) [[unlikely]]
-      drop(*this);
-  }
+  ~Operation() override;
+
+  /// Waits, and then calls `take`. The caller must have the only future, and must not be a continuation.
+  void* get();
 
   /// Gives a new or finished operation the arguments of `prepared`, which is never started itself.
   void copy_arguments(const Operation& prepared);
@@ -70,8 +70,7 @@ class Operation final : public Task, public WaitableCall {
   void abandon(bool unwinding) override;
   void* take() override;
   void discard() override;
-  [[nodiscard]] std::shared_ptr<Member> member() const override { return member_; }
-  [[nodiscard]] Member& owner() const { return *member_; }
+  [[nodiscard]] std::shared_ptr<Member> member() const override;
 
   /// True once the rank actor has been given the call.
   bool started = false;
@@ -87,7 +86,9 @@ class Operation final : public Task, public WaitableCall {
   [[gnu::noinline]] void finish_watched() noexcept;
   [[noreturn, gnu::noinline]] void throw_error() const;
 
-  std::shared_ptr<Member> member_;
+  Member* member_;
+  /// Null if `Member::try_retain`, which is cheaper, keeps the member alive.
+  std::shared_ptr<Member> shared_member_;
   /// Whichever of `on_finish` and `finish` comes second posts it (see CallState).
   std::unique_ptr<std::function<void()>> callback_;
   /// The value that `take` points to.

@@ -6,8 +6,7 @@
 namespace troupe {
 namespace detail {
 
-/// Holds either one operation or a batch, which is never started itself. The task of the last start is used
-/// again if it has finished, and its future is gone.
+/// Holds either one operation or a batch, which is never started itself.
 class PreparedCall {
  public:
   explicit PreparedCall(CallBuilder call) : member_(call.operation().member()), operation_(call.release()) {}
@@ -18,23 +17,17 @@ class PreparedCall {
     member_->fork_guard.throw_if_inherited();
     if (batch_) return start_batch();
     if (TaskPtr failed = member_->fail_if_unread_error(operation_->signature.kind)) return failed;
-    std::shared_ptr<Operation> operation = last_operation_;
-    if (!is_unshared(operation) || !operation->state().is_finished()) operation = replace_operation();
+    std::shared_ptr<Operation> operation = Operation::make(member_);
     operation->copy_arguments(*operation_);
     return member_->start(std::move(operation));
   }
 
  private:
-  // `copy` is a copy of the stored pointer. Making it synchronised with the threads that dropped theirs.
-  static bool is_unshared(const auto& copy) { return copy.use_count() == 2; }
-
-  [[gnu::noinline]] const std::shared_ptr<Operation>& replace_operation() {
-    return last_operation_ = Operation::make(member_);
-  }
-
+  // The last start's task is used again if its future is gone. Copying the pointer first synchronises with
+  // the thread that dropped the future.
   [[gnu::noinline]] TaskPtr start_batch() {
     std::shared_ptr<MessageBatch> batch = last_batch_;
-    if (is_unshared(batch) && batch->is_reusable()) {
+    if (batch.use_count() == 2 && batch->is_reusable()) {
       batch->copy_arguments(*batch_);
     } else {
       batch = last_batch_ = batch_->clone();
@@ -45,7 +38,6 @@ class PreparedCall {
   MemberPtr member_;
   std::shared_ptr<const Operation> operation_;
   std::shared_ptr<const MessageBatch> batch_;
-  std::shared_ptr<Operation> last_operation_;
   std::shared_ptr<MessageBatch> last_batch_;
 };
 

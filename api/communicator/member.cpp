@@ -100,8 +100,13 @@ void Member::close() {
 }
 
 void Member::start_leaving() noexcept {
-  if (!fork_guard.inherited()) leave(Leave::Mode::no_wait);
+  if (fork_guard.inherited()) return;
+  leave(Leave::Mode::no_wait);
+  self_ = shared_from_this();
+  if (operations_.close()) drop_self();
 }
+
+void Member::drop_self() { const std::shared_ptr<Member> last = std::move(self_); }
 
 std::uint64_t Member::next_child_id() { return derived_communicator_id(id_ + ++splits_ * golden_gamma); }
 std::uint64_t Member::successor_id() const { return derived_communicator_id(id_ - golden_gamma); }

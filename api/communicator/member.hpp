@@ -12,6 +12,7 @@
 #include "actors/rank/rank.hpp"
 #include "actors/runtime/joined_job.hpp"
 #include "api/calls/operation.hpp"
+#include "api/communicator/biased_count.hpp"
 
 namespace troupe::detail {
 
@@ -49,6 +50,12 @@ class Member : public std::enable_shared_from_this<Member> {
   [[nodiscard]] Driver& driver() const { return driver_; }
   /// The threads that run the functions given to `Future::then`.
   [[nodiscard]] const std::shared_ptr<ContinuationQueue>& continuations() const { return continuations_; }
+
+  /// Tries to keep the member alive for an operation, until `release`. That may destroy the member.
+  bool try_retain() { return operations_.try_retain(); }
+  void release() {
+    if (operations_.release()) drop_self();
+  }
 
   /// Gives the call to the rank actor, and returns it as a task, the untyped state that a future wraps.
   TaskPtr start(std::shared_ptr<Operation> operation);
@@ -114,6 +121,7 @@ class Member : public std::enable_shared_from_this<Member> {
   static void destroy(Member* member) noexcept;
   /// Tells the rank actor to leave, waits as `mode` says, and returns the error, if there was one.
   std::optional<Error> leave(Leave::Mode mode);
+  [[gnu::noinline]] void drop_self();
   std::exception_ptr take_unread_error();
   [[gnu::noinline]] TaskPtr fail_with_unread_error(CallKind next);
 
@@ -126,6 +134,11 @@ class Member : public std::enable_shared_from_this<Member> {
   CommunicatorInfo group_;
   ActorRef<Rank> actor_;
   std::shared_ptr<ContinuationQueue> continuations_ = std::make_shared<ContinuationQueue>();
+
+  /// The operations that have no shared pointer to the member. The `Communicator` keeps the member alive for
+  /// them, and after that `self_` does.
+  BiasedCount operations_;
+  std::shared_ptr<Member> self_;
 
   /// Counts the calls of `split`, for `next_child_id`.
   std::atomic<std::uint64_t> splits_ = 0;

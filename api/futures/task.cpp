@@ -46,8 +46,7 @@ void abandon(Task& task, bool unwinding) {
   if (!task.is_operation || in_continuation()) return wait_and_take(task);
   auto& operation = static_cast<Operation&>(task);
   operation.fork_guard.throw_if_inherited();
-  operation.wait(never);
-  return operation.take();
+  return operation.get();
 }
 
 void cancel(Task& task) {

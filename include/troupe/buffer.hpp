@@ -63,7 +63,7 @@ inline constexpr bool refers_to_memory<BasicBuffer<Void>> = true;
 /// nothing to another process.
 template <class T>
 concept Item = !detail::refers_to_memory<T> && std::is_trivially_copyable_v<T> && !std::is_empty_v<T> &&
-               !std::is_null_pointer_v<T> && sizeof(T) <= UINT32_MAX;
+               !std::is_null_pointer_v<T> && std::in_range<std::uint32_t>(sizeof(T));
 
 /// The `ItemType` of a C++ type.
 template <class T>
@@ -116,7 +116,13 @@ class BasicBuffer {
   BasicBuffer() = default;
 
   BasicBuffer(Void* data, std::size_t count, ItemType type, MemorySpace space = MemorySpace::host)
-      : data_(data), count_(count), type_(type), space_(space) {}
+      : data_(data),
+        count_(count),
+        type_(type),
+        space_(space),
+        plain_element_bytes_(type == ItemType{type.element} && space == MemorySpace::host
+                                 ? static_cast<std::uint8_t>(size_of(type.element))
+                                 : 0) {}
   BasicBuffer(Void* data, std::size_t count, DataType type, MemorySpace space = MemorySpace::host)
       : BasicBuffer(data, count, ItemType{type}, space) {}
   template <class T>
@@ -146,16 +152,18 @@ class BasicBuffer {
   template <std::same_as<void> Mutable>
     requires std::is_const_v<Void>
   BasicBuffer(const BasicBuffer<Mutable>& other)
-      : BasicBuffer(other.data(), other.count(), other.item_type(), other.space()) {
-    layout_ = other.layout();
-  }
+      : BasicBuffer(other.data(), other.item_type(), detail::Shape{other.count(), other.layout()},
+                    other.space()) {}
 
   /// A strided buffer whose strides are in bytes, as NumPy gives them. `axes` starts with the outermost
   /// dimension. See also `strided` and `subarray`.
   BasicBuffer(Void* first, ItemType type, std::span<const Axis> axes)
       : BasicBuffer(first, type, detail::shape_of(axes, type.bytes(), 1)) {}
-  BasicBuffer(Void* first, ItemType type, detail::Shape shape)
-      : data_(first), count_(shape.count), type_(type), layout_(std::move(shape.layout)) {}
+  BasicBuffer(Void* first, ItemType type, detail::Shape shape, MemorySpace space = MemorySpace::host)
+      : BasicBuffer(first, shape.count, type, space) {
+    layout_ = std::move(shape.layout);
+    if (layout_) plain_element_bytes_ = 0;
+  }
 
   /// The address of the first item.
   [[nodiscard]] Void* data() const { return data_; }
@@ -168,12 +176,16 @@ class BasicBuffer {
   [[nodiscard]] MemorySpace space() const { return space_; }
   /// Null if the items are contiguous. Only the library can look into it.
   [[nodiscard]] const std::shared_ptr<const StridedLayout>& layout() const { return layout_; }
+  /// The size of an item if the items are contiguous, single elements in host memory, and otherwise 0. The
+  /// compiler usually knows it, which saves each call from working it out.
+  [[nodiscard]] std::size_t plain_element_bytes() const { return plain_element_bytes_; }
 
  private:
   Void* data_ = nullptr;
   std::size_t count_ = 0;
   ItemType type_;
   MemorySpace space_ = MemorySpace::host;
+  std::uint8_t plain_element_bytes_ = 0;
   std::shared_ptr<const StridedLayout> layout_;
 };
 

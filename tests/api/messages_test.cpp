@@ -11,8 +11,9 @@ using enum ErrorCode;
 using Messages = ModeTest;
 
 constexpr std::size_t large = 700'001;
-// Empty, small, on either side of the eager limit, and larger than all of a link's slots.
-constexpr std::array<std::size_t, 7> sizes{0, 1, 4095, 4096, 4097, large, 33};
+// Empty, small, in fragments, on either side of the least and the greatest eager limit, and larger than all
+// of a link's slots.
+constexpr std::array<std::size_t, 10> sizes{0, 1, 4095, 4096, 4097, 12'001, 65'536, 65'537, large, 33};
 
 std::vector<int> numbered(std::size_t count, int first) {
   std::vector<int> values(count);
@@ -122,7 +123,7 @@ TEST_P(Messages, SmallOnesPastTheBudgetWaitToBeReceived) {
 
 TEST_P(Messages, TooManyUnreceivedSendsAreRefused) {
   std::vector<Communicator> ranks = Communicator::in_process(2);
-  const std::vector<int> message(5000);
+  const std::vector<int> message(large);
   std::vector<Future<void>> sends;
   sends.reserve(1 << 16);
   for (int i = 0; i < 1 << 16; ++i) sends.push_back(ranks[0].send(message, 1));

@@ -15,7 +15,13 @@
 bool rung[2];
 byte rung_at[2];
 
+// The last frame is the urgent one.
+#define may_owe_wakeup \
+  ((received - released_at_fence >= DEPTH || received == FRAMES) && released != released_at_fence)
+
+// Only a flush with a fence is modelled. One without can add a wake-up, but nothing may depend on that.
 inline flush() {
+  released_at_fence = released;
   fence(FLUSH_FENCE);
   load(loaded, asleep_word(other), relaxed);
   d_step {
@@ -33,7 +39,7 @@ inline flush() {
 
 inline poll() {
   if
-  :: me == 1 -> take_frame()
+  :: me == 1 -> take_frame(); unflushed = traffic
   :: me == 0 && starved -> take_credit()
   :: else
   fi
@@ -72,12 +78,13 @@ inline sleep() {
 active [2] proctype End() {
   bit me = _pid;
   FLOW_CONTROL;
-  byte sleeps, last_sleep_rung;
+  byte sleeps, last_sleep_rung, released_at_fence;
   bool has_put, unflushed;
   do
   :: atomic { me == 0 && sent < FRAMES && has_credit -> put(); has_put = true; unflushed = true }
   :: atomic { released < received -> release_slot(); unflushed = true }
-  :: unflushed -> flush(); unflushed = false
+  :: unflushed && (has_put || may_owe_wakeup) -> flush(); unflushed = false
+  :: atomic { unflushed && !has_put && !may_owe_wakeup -> unflushed = false }
   :: !unflushed && (me == 0 -> starved : released == received && received < FRAMES) ->
      poll();
      if

@@ -89,4 +89,15 @@ test_baton_needs_each_step() {
   done
 }
 
+test_loop_lock_has_one_holder_and_loses_no_contest() {
+  expect_proven loop_lock
+}
+
+test_loop_lock_needs_its_fence_and_each_check() {
+  for change in NO_HEAVY_FENCE=1 NO_CHECK_ON_LEAVING=1; do
+    search loop_lock $change
+    expect_in out 'assertion violated'
+  done
+}
+
 run_test "$@"

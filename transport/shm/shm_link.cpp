@@ -80,7 +80,10 @@ class ShmLink final : public Link, LinkObserver {
 
   void flush() override {
     if (!is_polled_) return resume_and_flush();
-    std::atomic_thread_fence(std::memory_order_seq_cst);  // see RingState::asleep
+    if (has_put_ || may_owe_wakeup()) {
+      released_at_fence_ = flow_control_.released();
+      std::atomic_thread_fence(std::memory_order_seq_cst);  // see RingState::asleep
+    }
     const std::uint32_t sleep_id = out_.state().asleep.load(std::memory_order_relaxed);
     const bool should_wake = std::exchange(has_put_, false) || sleep_id % 2 == 1;
     if (sleep_id != 0 && sleep_id != last_sleep_woken_ && should_wake) wake_peer(sleep_id);
@@ -122,6 +125,15 @@ class ShmLink final : public Link, LinkObserver {
   [[nodiscard]] bool needs_credit() const {
     return (flow_control_.credits() == 0 && flow_control_.geometry().send_depth > 0) ||
            flow_control_.freed() < last_urgent_;
+  }
+
+  // Whether the peer may be asleep for want of slots that this end has released since its last fence. The
+  // peer waits for slots only if it has filled the ring, or has sent an urgent frame.
+  [[nodiscard]] bool may_owe_wakeup() const {
+    const bool may_be_waiting =
+        flow_control_.next_sequence_in() - released_at_fence_ >= flow_control_.geometry().receive_depth ||
+        static_cast<std::int32_t>(last_urgent_in_ - released_at_fence_) > 0;
+    return may_be_waiting && flow_control_.released() != released_at_fence_;
   }
 
   [[nodiscard]] bool has_frame() const {
@@ -181,7 +193,10 @@ class ShmLink final : public Link, LinkObserver {
     flow_control_.check(header);
     const std::byte* const payload =
         header.exchanged != 0 ? buffer_exchange_.payload(slot, header.bytes) : in_.payload(slot);
-    observer_->on_frame({flow_control_.receive(header), payload});
+    const FrameHeader* const copy = flow_control_.receive(header);
+    if (header.urgent != 0) last_urgent_in_ = flow_control_.next_sequence_in();
+    if (may_owe_wakeup()) flush();
+    observer_->on_frame({copy, payload});
   }
 
   [[gnu::noinline]] void end(const Error& cause) {
@@ -215,6 +230,9 @@ class ShmLink final : public Link, LinkObserver {
   std::uint32_t frames_at_last_check_ = 0;
   /// The number of frames up to and including the latest urgent one, whose release the owner waits for.
   std::uint64_t last_urgent_ = 0;
+  /// The same for the peer's frames, and the number of those that this end had released at its last fence.
+  std::uint32_t last_urgent_in_ = 0;
+  std::uint32_t released_at_fence_ = 0;
   /// The value of the peer's `asleep` word when it was last woken, so that each sleep costs one system call.
   std::uint32_t last_sleep_woken_ = 0;
   std::uint32_t sleeps_ = 0;

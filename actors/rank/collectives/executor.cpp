@@ -18,6 +18,12 @@ void Executor::begin(const Call& call, const Program& program, const Signature& 
   pending_steps_ = program.steps;
   is_last_batch_ = !pending_steps_.empty();
   if (!is_last_batch_) cursor_ = {};
+  if (zero_copy != nullptr || is_strided_ || !is_last_batch_ || ports_.tracer() != nullptr) {
+    path_ = Path::with_extras;
+  } else {
+    const bool is_small = program.cell_bytes() < BufferExchange::min_bytes && !program.streaming;
+    path_ = is_small && !has_local_counts(signature.kind) ? Path::small : Path::plain;
+  }
   if (program.plan->scratch_cells > 0 || program.plan->max_operands > max_operands_) [[unlikely]]
     reserve_buffers();
   places_ = {call.input.data, call.output.data, scratch_.get()};
@@ -39,11 +45,7 @@ void Executor::reserve_buffers() {
   if (bytes > (scratch_ ? scratch_.get_deleter().bytes : 0)) scratch_ = map_private(bytes);
 }
 
-bool Executor::advance() {
-  if (zero_copy_ != nullptr || is_strided_ || ports_.tracer() != nullptr || program_->steps.empty())
-    return advance_with_extras();
-  return run_steps<false>();
-}
+bool Executor::advance_with_plain_steps() { return run_steps<false>(); }
 
 bool Executor::advance_with_extras() {
   if (Port* const port = zero_copy_ != nullptr ? zero_copy_->make_offers() : nullptr)
@@ -56,6 +58,45 @@ bool Executor::advance_with_extras() {
   }
   Port* const borrower = zero_copy_ != nullptr ? zero_copy_->finish() : nullptr;
   return borrower == nullptr || stall(*borrower, false);
+}
+
+// A small call's cost is that of this loop, so it leaves out all that only large chunks need.
+bool Executor::advance_with_small_steps() {
+  const ResolvedStep* const end = pending_steps_.data() + pending_steps_.size();
+  for (const ResolvedStep* step = pending_steps_.data(); step != end; ++step) {
+    const bool has_run = step->copies && !step->receives ? send_small(*step) : run_small(*step);
+    if (has_run) continue;
+    pending_steps_ = {step, end};
+    return false;
+  }
+  return true;
+}
+
+bool Executor::send_small(const ResolvedStep& step) {
+  if (!has_slots(step)) return false;
+  const std::byte* const data = address(step.sources[0]);
+  const std::size_t bytes = step.bytes;
+  for (const ResolvedOperand& sink : step.sinks) {
+    std::byte* const target = sink.port != nullptr ? sink.port->slot(bytes) : address(sink);
+    if (target != data && bytes > 0) std::memcpy(target, data, bytes);
+    if (sink.port != nullptr) sink.port->put(FrameKind::chunk, signature_, bytes);
+  }
+  return true;
+}
+
+bool Executor::run_small(const ResolvedStep& step) {
+  if (!find_sources<false>(step) || (step.sends && !has_slots(step))) return false;
+  kernels::Sink* const first = sinks_.data();
+  kernels::Sink* last = first;
+  for (const ResolvedOperand& sink : step.sinks)
+    *last++ = {sink.port != nullptr ? sink.port->slot(sink.bytes) : address(sink), sink.operand.partial,
+               false};
+  if (step.bytes > 0 && last != first) compute(step, {first, last});
+  for (const ResolvedOperand& source : step.sources) {
+    if (source.port != nullptr) source.port->release();
+  }
+  if (step.sends) send<false>(step, false);
+  return true;
 }
 
 template <bool extras>
@@ -214,12 +255,10 @@ void Executor::add_policy_sink(StorePolicy& policy, kernels::Sink& sink) {
 }
 
 void Executor::compute_by_policy(const ResolvedStep& step, std::span<const kernels::Sink> sinks) {
-  const auto [streaming, timed] = policy_->choose();
-  for (kernels::Sink* sink : policy_sinks_) sink->streaming = streaming;
-  const Clock::time_point start = timed ? Clock::now() : Clock::time_point();
-  compute(step, sinks);
-  if (timed)
-    policy_->learn(streaming, Seconds(Clock::now() - start).count() / static_cast<double>(step.bytes));
+  policy_->write(step.bytes, [&](bool streaming) {
+    for (kernels::Sink* sink : policy_sinks_) sink->streaming = streaming;
+    compute(step, sinks);
+  });
 }
 
 void Executor::compute_strided(const ResolvedStep& step, std::span<kernels::Sink> sinks) {

@@ -44,7 +44,10 @@ class Executor {
   /// sending from the call's buffers, so the owner must call Port::reclaim on the ports before it gives those
   /// buffers back to the program. It must also do so if it gives up on the call, because a link may be
   /// receiving into them.
-  [[gnu::flatten, gnu::noinline]] bool advance();
+  bool advance() {
+    if (path_ == Path::small) return advance_with_small_steps();
+    return path_ == Path::plain ? advance_with_plain_steps() : advance_with_extras();
+  }
   /// The same for a turn, whose frames get this kind.
   bool advance_turn(FrameKind kind) {
     frame_kind_ = kind;
@@ -71,7 +74,16 @@ class Executor {
   }
 
  private:
+  /// Which form of `advance` the call uses. The first two need a program whose steps are resolved in advance.
+  enum class Path : std::uint8_t { small, plain, with_extras };
+
   [[gnu::noinline]] void reserve_buffers();
+  /// For chunks so small that they always lie in their slots, and are written with ordinary stores.
+  [[gnu::flatten, gnu::noinline]] bool advance_with_small_steps();
+  /// Runs a small step that copies from local memory.
+  bool send_small(const ResolvedStep& step);
+  bool run_small(const ResolvedStep& step);
+  [[gnu::flatten, gnu::noinline]] bool advance_with_plain_steps();
   /// The general form of `advance`, for a turn, or a call that uses zero copy, is strided or traced, or is
   /// not resolved in advance (see `pending_steps_`).
   [[gnu::flatten, gnu::noinline]] bool advance_with_extras();
@@ -129,6 +141,7 @@ class Executor {
   ZeroCopy* zero_copy_ = nullptr;
   /// The call has a buffer whose items are not contiguous.
   bool is_strided_ = false;
+  Path path_ = Path::with_extras;
   /// The addresses of the input, the output and the scratch space, indexed by Place.
   std::array<std::byte*, 3> places_{};
 

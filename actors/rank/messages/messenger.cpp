@@ -25,6 +25,13 @@ std::size_t batched_bytes(std::size_t payload) {
 
 }  // namespace
 
+Messenger::Messenger(Ports& ports, const CommunicatorInfo& group)
+    : ports_(ports),
+      group_(group),
+      eager_bytes_(std::clamp<std::size_t>(static_cast<std::size_t>(group.platform.chunk_bytes), 16U << 10,
+                                           group.message_geometry().slot_bytes)),
+      peers_by_rank_(group.size()) {}
+
 Messenger::Peer::Peer(Ports& ports, int rank)
     : port(ports.at(Lane::message, rank)),
       outgoing(ports, input, peer(rank)),
@@ -78,6 +85,8 @@ void Messenger::read_other(Peer& from, const Frame& frame) {
   }
   if (header.kind == FrameKind::eager_batch) {
     read_batch(from, {frame.payload, header.bytes});
+  } else if (header.kind == FrameKind::fragment) {
+    accept_fragment(from, header.signature, {frame.payload, header.bytes});
   } else if (header.kind == FrameKind::refund) {
     from.budget += header.signature.count;
   } else if (header.kind == FrameKind::clear) {
@@ -132,9 +141,38 @@ void Messenger::send_eagerly(Peer& to, Call& call) {
   const std::size_t bytes = call.input.bytes;
   call.signature.call = ++to.sent_count;
   to.budget -= cost_of(bytes);
-  read_payload(call, to.port.slot(bytes));
-  to.port.put(FrameKind::eager, call.signature, bytes);
+  if (bytes < BufferExchange::min_bytes) {
+    read_payload(call, to.port.slot(bytes));
+    to.port.put(FrameKind::eager, call.signature, bytes);
+  } else {
+    put_fragments(to, call);
+  }
   finish(call);
+}
+
+void Messenger::put_fragments(Peer& to, const Call& call) {
+  const CallBuffer& from = call.input;
+  Port& port = to.port;
+  // If other sends are waiting, the receiver has enough to read already. Only shared memory gains anything.
+  const bool pipelines = to.queued_sends.empty() && port.has_buffer_exchange();
+  const std::size_t fragments =
+      pipelines ? std::clamp<std::size_t>(from.bytes / pipeline_bytes, 1, port.credits()) : 1;
+  constexpr std::size_t line = 64;
+  const std::size_t step = fragments == 1 ? from.bytes : (from.bytes / fragments / line + 1) * line;
+  for (std::size_t sent = 0; sent < from.bytes; sent += step) {
+    const std::size_t bytes = std::min(step, from.bytes - sent);
+    std::byte* const slot = port.slot(bytes);
+    if (from.layout != nullptr) {
+      from.layout->pack(from.data, sent, {slot, bytes});
+    } else if (StorePolicy* const policy = port.store_policy(bytes)) {
+      policy->write(bytes, [&](bool streaming) {
+        kernels::copy(from.data + sent, std::array{kernels::Sink{slot, false, streaming}}, bytes);
+      });
+    } else {
+      std::memcpy(slot, from.data + sent, bytes);
+    }
+    port.put(fragments == 1 ? FrameKind::eager : FrameKind::fragment, call.signature, bytes);
+  }
 }
 
 bool Messenger::send_batch(Peer& to) {
@@ -142,7 +180,7 @@ bool Messenger::send_batch(Peer& to) {
   std::size_t bytes = 0;
   std::size_t budget = to.budget;
   for (const Call* const call : to.queued_sends) {
-    if (!is_eager(*call, budget) || bytes + batched_bytes(call->input.bytes) > eager_bytes) break;
+    if (!is_eager(*call, budget) || bytes + batched_bytes(call->input.bytes) > pipeline_bytes) break;
     budget -= cost_of(call->input.bytes);
     bytes += batched_bytes(call->input.bytes);
     ++sends;

@@ -6,7 +6,8 @@
 // if no receive matches. Any other message uses a rendezvous: the sender announces it with an envelope (a
 // Signature with its number, tag, type and count), and sends the data only when the receiver has "cleared" it
 // with a clear-to-send frame. Either way, the receiver has a place for every frame as it arrives, so an
-// unmatched message never blocks a later one. Eager messages that have to wait for credit share a frame.
+// unmatched message never blocks a later one. Small eager messages that have to wait for credit share a
+// frame, and a large one may be cut into fragments.
 #pragma once
 
 #include <deque>
@@ -26,8 +27,6 @@ namespace troupe {
 /// communicator. An error that concerns only one call, such as a receive's timeout, is stored in that call.
 class Messenger {
  public:
-  /// The size of the largest eager message.
-  static constexpr std::size_t eager_bytes = 16U << 10;
   /// How many bytes of eager messages a sender may have outstanding at one receiver, which bounds what the
   /// receiver must buffer. Beyond that, even a small message uses the rendezvous. As messages are received,
   /// the receiver gives their bytes back to the budget in `refund` frames.
@@ -35,8 +34,7 @@ class Messenger {
   /// How many sends to one peer may wait for their receives. One more fails with ErrorCode::limit.
   static constexpr std::size_t max_envelopes = 1U << 16;
 
-  Messenger(Ports& ports, const CommunicatorInfo& group)
-      : ports_(ports), group_(group), peers_by_rank_(group.size()) {}
+  Messenger(Ports& ports, const CommunicatorInfo& group);
 
   [[nodiscard]] bool idle() const { return pending_.empty(); }
 
@@ -79,6 +77,17 @@ class Messenger {
     bool begun = false;
   };
 
+  /// An eager message of which some fragments have come. They go straight to the receive that the first
+  /// matched. If there was none, they are collected in `payload`, and the message is matched when it is
+  /// whole.
+  struct Reassembly {
+    Signature envelope;
+    /// The number of bytes that have come, or 0 between messages.
+    std::size_t received = 0;
+    Call* receive = nullptr;
+    std::vector<std::byte> payload;
+  };
+
   /// The state of the traffic with one rank.
   struct Peer {
     Peer(Ports& ports, int rank);
@@ -101,17 +110,21 @@ class Messenger {
     /// The number of the peer's messages in `unexpected_`.
     std::size_t unmatched = 0;
     Stream incoming;
+    Reassembly reassembly;
   };
 
   /// Each eager message is charged this much on top of its payload, so that even empty ones use up the
   /// budget.
   static constexpr std::size_t bookkeeping_bytes = 128;
+  /// The size of a batch of eager messages, and the least size of a fragment of one. A frame of this size
+  /// costs little beside its copies, and the receiver can read one while the sender writes the next.
+  static constexpr std::size_t pipeline_bytes = 16U << 10;
   static constexpr std::size_t min_refund = eager_budget / 4;
 
   static std::size_t bytes_of(const Signature& envelope) { return envelope.count * size_of(envelope.type); }
   static std::size_t cost_of(std::size_t payload_bytes) { return payload_bytes + bookkeeping_bytes; }
-  static bool is_eager(const Call& send, std::size_t budget) {
-    return send.input.bytes <= eager_bytes && cost_of(send.input.bytes) <= budget;
+  [[nodiscard]] bool is_eager(const Call& send, std::size_t budget) const {
+    return send.input.bytes <= eager_bytes_ && cost_of(send.input.bytes) <= budget;
   }
 
   Peer& peer_state(int rank) {
@@ -140,12 +153,18 @@ class Messenger {
   void send_eagerly(Peer& to, Call& call);
   bool send_batch(Peer& to);
   static void announce(Peer& to, Call& call);
+  /// Sends the payload of an eager message that is not small, in as many frames as are useful and have
+  /// credit.
+  [[gnu::noinline]] static void put_fragments(Peer& to, const Call& call);
   /// Moves the data of the stream's first message. Returns true if that call has finished.
   bool advance(Stream& stream);
 
   // messenger_matching.cpp
   /// Matches a new message with the posted calls, and stores it if no receive takes it.
   void accept(Peer& from, const IncomingMessage& message, std::size_t payload_bytes);
+  /// Throws unless the envelope is valid. `is_sized` says whether its count agrees with its payload.
+  static void check_envelope(const Peer& from, const Signature& envelope, bool is_sized);
+  void accept_fragment(Peer& from, const Signature& envelope, std::span<const std::byte> fragment);
   [[gnu::noinline]] UnexpectedMessages::Entry& store(Peer& from, const IncomingMessage& message,
                                                      std::size_t payload_bytes);
   /// Gives a stored message to a receive or a probe. Returns false if it is still there for other calls.
@@ -174,6 +193,8 @@ class Messenger {
 
   Ports& ports_;
   const CommunicatorInfo& group_;
+  /// The size of the largest eager message, which is one chunk, and at least 16 KiB.
+  std::size_t eager_bytes_;
   PendingCalls pending_;
   /// The peers that this rank has exchanged messages with, in the order of their first use.
   std::vector<std::unique_ptr<Peer>> peers_;

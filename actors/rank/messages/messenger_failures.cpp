@@ -74,6 +74,7 @@ void Messenger::for_each_call(const CallVisitor& visit) const {
 void Messenger::fail_transfers(Peer& other, const Error& cause) {
   other.port.reclaim();
   other.to_clear.clear();
+  if (Call* const call = std::exchange(other.reassembly.receive, nullptr)) fail(*call, cause);
   for (Call* call : std::exchange(other.queued_sends, {})) fail(*call, cause);
   for (const auto& [number, call] : std::exchange(other.announced, {})) fail(*call, cause);
   for (Stream* stream : {&other.outgoing, &other.incoming}) {
@@ -86,6 +87,7 @@ void Messenger::clear_queues(Peer& other) {
   other.port.reclaim();
   other.queued_sends.clear();
   other.announced.clear();
+  other.reassembly.receive = nullptr;
   for (Stream* stream : {&other.outgoing, &other.incoming}) {
     stream->calls.clear();
     stream->begun = false;

@@ -17,10 +17,10 @@ bool fits(const Call& receive, const Signature& envelope) {
   return envelope.count <= receive.count && (same_type || envelope.count == 0);
 }
 
-void write_payload(const Call& receive, std::span<const std::byte> payload) {
+void write_payload(const Call& receive, std::size_t offset, std::span<const std::byte> payload) {
   const CallBuffer& to = receive.output;
-  if (to.layout != nullptr) return to.layout->unpack(to.data, 0, payload);
-  if (!payload.empty()) std::memcpy(to.data, payload.data(), payload.size());
+  if (to.layout != nullptr) return to.layout->unpack(to.data, offset, payload);
+  if (!payload.empty()) std::memcpy(to.data + offset, payload.data(), payload.size());
 }
 
 // Only single fields of the signature are written, because the caller's thread may be reading others.
@@ -76,12 +76,16 @@ bool Messenger::match_stored(Call& call, UnexpectedMessages::Entry& stored) {
   return true;
 }
 
+void Messenger::check_envelope(const Peer& from, const Signature& envelope, bool is_sized) {
+  if (!is_sized || size_of(envelope.type) == 0 || envelope.kind != CallKind::send || envelope.tag() < 0)
+    from.port.throw_protocol_error("a malformed message");
+}
+
 void Messenger::accept(Peer& from, const IncomingMessage& message, std::size_t payload_bytes) {
   const Signature& envelope = message.envelope;
-  const bool sized = message.eager ? envelope.count <= eager_bytes && payload_bytes == bytes_of(envelope)
-                                   : payload_bytes == 0;
-  if (!sized || size_of(envelope.type) == 0 || envelope.kind != CallKind::send || envelope.tag() < 0)
-    from.port.throw_protocol_error("a malformed message");
+  check_envelope(from, envelope,
+                 message.eager ? envelope.count <= eager_bytes_ && payload_bytes == bytes_of(envelope)
+                               : payload_bytes == 0);
   while (Call* const call = posted_.take(message.source, envelope.tag())) {
     if (call->signature.kind == CallKind::recv) [[likely]] {
       if (deliver(*call, from, message)) return;
@@ -93,6 +97,38 @@ void Messenger::accept(Peer& from, const IncomingMessage& message, std::size_t p
     }
   }
   store(from, message, payload_bytes);
+}
+
+void Messenger::accept_fragment(Peer& from, const Signature& envelope, std::span<const std::byte> fragment) {
+  Reassembly& partial = from.reassembly;
+  const IncomingMessage message{from.port.peer(), partial.envelope, true, nullptr};
+  if (partial.received == 0) partial.envelope = envelope;
+  const std::size_t bytes = bytes_of(envelope);
+  check_envelope(from, envelope,
+                 envelope == partial.envelope && envelope.count <= eager_bytes_ && !fragment.empty() &&
+                     partial.received + fragment.size() <= bytes);
+  if (partial.received == 0) {
+    Call* const call = posted_.find(message.source, envelope.tag());
+    if (call != nullptr && call->signature.kind == CallKind::recv && fits(*call, envelope)) {
+      posted_.remove(*call);
+      note_match(*call, message);
+      partial.receive = call;
+    } else {
+      partial.payload.clear();
+    }
+  }
+  if (partial.receive != nullptr) {
+    write_payload(*partial.receive, partial.received, fragment);
+  } else {
+    partial.payload.insert(partial.payload.end(), fragment.begin(), fragment.end());
+  }
+  partial.received += fragment.size();
+  if (partial.received < bytes) return;
+  partial.received = 0;
+  if (partial.receive == nullptr)
+    return accept(from, {message.source, envelope, true, partial.payload.data()}, bytes);
+  from.to_refund += cost_of(bytes);
+  finish(*std::exchange(partial.receive, nullptr));
 }
 
 UnexpectedMessages::Entry& Messenger::store(Peer& from, const IncomingMessage& message,
@@ -113,7 +149,7 @@ bool Messenger::deliver(Call& call, Peer& from, const IncomingMessage& message) 
     return true;
   }
   const std::size_t bytes = bytes_of(message.envelope);
-  write_payload(call, {message.payload, bytes});
+  write_payload(call, 0, {message.payload, bytes});
   from.to_refund += cost_of(bytes);
   finish(call);
   return true;

@@ -26,12 +26,18 @@ class PostedReceives {
     call.posted_as = 0;
   }
 
-  /// Removes and returns the oldest call that matches a message, or returns null.
-  Call* take(int source, int tag) {
+  /// Returns the oldest call that matches a message, or null.
+  Call* find(int source, int tag) {
     const auto accepts = [source](const Call& call) { return accepts_source(call, source); };
-    Call* call = with_tag_.find(tag, accepts);
+    Call* const call = with_tag_.find(tag, accepts);
     Call* const wildcard = with_any_tag_.find(any_tag, accepts);
-    if (wildcard != nullptr && (call == nullptr || wildcard->posted_as < call->posted_as)) call = wildcard;
+    return wildcard != nullptr && (call == nullptr || wildcard->posted_as < call->posted_as) ? wildcard
+                                                                                             : call;
+  }
+
+  /// The same, and removes the call.
+  Call* take(int source, int tag) {
+    Call* const call = find(source, tag);
     if (call != nullptr) remove(*call);
     return call;
   }

@@ -22,6 +22,9 @@ UnexpectedMessages::Entry& UnexpectedMessages::add(const IncomingMessage& messag
 
 void UnexpectedMessages::remove(Entry& entry) {
   constexpr std::size_t max_spare = 32;
+  constexpr std::size_t max_spare_payload = 16U << 10;
+  // Only the entry that will be used next keeps a large payload's memory.
+  if (!spare_.empty() && spare_.front().payload.capacity() > max_spare_payload) spare_.pop_front();
   by_tag_.remove(entry);
   spare_.splice(spare_.begin(), arrived_, entry.position);
   if (spare_.size() > max_spare) spare_.pop_back();
