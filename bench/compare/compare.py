@@ -15,6 +15,7 @@ import contenders
 import plot
 
 OPERATIONS = ["all_reduce", "broadcast", "all_gather", "reduce_scatter", "all_to_all"]
+PATTERNS = ["ping_pong", "halo", "in_flight", "new_sizes"]
 SIZES = [64, 4 << 10, 64 << 10, 1 << 20, 16 << 20, 64 << 20]
 
 
@@ -49,12 +50,18 @@ def parse_arguments() -> argparse.Namespace:
         default="shm",
         help="window: Troupe's buffers are symmetric memory; tcp: over loopback; crowded: four ranks a core",
     )
-    parser.add_argument("--ops", nargs="+", choices=OPERATIONS, default=OPERATIONS)
-    parser.add_argument("--sizes", nargs="+", type=int, default=SIZES, metavar="BYTES")
+    parser.add_argument("--patterns", action="store_true", help="time patterns of calls, up to 1 MiB")
+    parser.add_argument("--ops", nargs="+", choices=OPERATIONS + PATTERNS)
+    parser.add_argument("--sizes", nargs="+", type=int, metavar="BYTES")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--svg", type=Path, help="also draw the ratios")
     args = parser.parse_args()
     args.ranks = len(os.sched_getaffinity(0)) * (4 if args.mode == "crowded" else 1)
+    args.ops = args.ops or (PATTERNS if args.patterns else OPERATIONS)
+    has_patterns = not set(args.ops).isdisjoint(PATTERNS)
+    args.sizes = args.sizes or [size for size in SIZES if size <= 1 << 20 or not has_patterns]
+    if has_patterns and (args.ranks % 2 == 1 or args.mode == "window"):
+        parser.error("patterns need an even number of cores, and do not use windows")
     if args.rounds < 1:
         parser.error("--rounds must be 1 or more")
     share = 4 * args.ranks

@@ -54,9 +54,29 @@ inline float expected(const Library& library, const std::string& operation, std:
   return sum;
 }
 
-/// Times one operation with `count` elements in its largest buffer. Throws if a result is wrong.
-inline double microseconds(const Library& library, const std::string& operation, std::size_t count) {
+/// Times `run(round)` in many rounds, fewer for a larger `count`. It rewrites `in` before each round, and
+/// calls `check(round, is_last)` after it.
+template <class Run, class Check>
+double median_microseconds(const Library& library, Floats in, std::size_t count, Run run, Check check) {
   using Clock = std::chrono::steady_clock;
+  const std::size_t timed = std::clamp<std::size_t>((32U << 20) / count, 8, 1000);
+  const std::size_t rounds = timed + timed / 4;
+  std::vector<double> times;
+  for (std::size_t round = 0; round < rounds; ++round) {
+    for (std::size_t i = 0; i < in.size(); ++i) in[i] = input_value(round, library.rank, i);
+    library.barrier();
+    const auto start = Clock::now();
+    run(round);
+    const std::chrono::duration<double, std::micro> took = Clock::now() - start;
+    if (round >= rounds - timed) times.push_back(took.count());
+    check(round, round + 1 == rounds);
+  }
+  std::ranges::sort(times);
+  return library.max_over_ranks(times[times.size() / 2]);
+}
+
+/// Times one collective with `count` elements in its largest buffer. Throws if a result is wrong.
+inline double microseconds(const Library& library, const std::string& operation, std::size_t count) {
   const std::size_t share = count / library.ranks;
   const std::shared_ptr<float> input = library.allocate(count);
   const std::shared_ptr<float> output = library.allocate(count);
@@ -64,36 +84,14 @@ inline double microseconds(const Library& library, const std::string& operation,
   const Floats out =
       operation == "broadcast" ? in : Floats(output.get(), operation == "reduce_scatter" ? share : count);
   const auto& call = library.calls.at(operation);
-  const std::size_t timed = std::clamp<std::size_t>((32U << 20) / count, 8, 1000);
-  const std::size_t rounds = timed + timed / 4;
-
-  std::vector<double> times;
-  for (std::size_t round = 0; round < rounds; ++round) {
-    for (std::size_t i = 0; i < in.size(); ++i) in[i] = input_value(round, library.rank, i);
-    library.barrier();
-    const auto start = Clock::now();
-    call(in, out);
-    const std::chrono::duration<double, std::micro> took = Clock::now() - start;
-    if (round >= rounds - timed) times.push_back(took.count());
-
-    // Check a sample of the output in every round, and all of it in the last round.
-    const std::size_t stride = round + 1 == rounds ? 1 : out.size() / 16 + 1;
-    for (std::size_t i = 0; i < out.size(); i += stride) {
+  // Check a sample of the output in every round, and all of it in the last round.
+  const auto check = [&](std::size_t round, bool is_last) {
+    for (std::size_t i = 0; i < out.size(); i += is_last ? 1 : out.size() / 16 + 1) {
       if (out[i] != expected(library, operation, round, i, share))
         throw std::runtime_error(operation + " gave a wrong result");
     }
-  }
-  std::ranges::sort(times);
-  return library.max_over_ranks(times[times.size() / 2]);
-}
-
-/// `arguments` has an operation's name, followed by sizes in bytes. Rank 0 prints the time for each size in
-/// microseconds, one per line.
-inline void print_times(const Library& library, std::span<char*> arguments) {
-  for (const char* bytes : arguments.subspan(1)) {
-    const double time = microseconds(library, arguments[0], std::stoul(bytes) / sizeof(float));
-    if (library.rank == 0) std::printf("%.3f\n", time);
-  }
+  };
+  return median_microseconds(library, in, count, [&](std::size_t /*round*/) { call(in, out); }, check);
 }
 
 }  // namespace bench

@@ -1,13 +1,41 @@
-// Times an MPI library's blocking collectives. usage: mpi_times OPERATION BYTES...
+// Times an MPI library's blocking collectives, and its patterns of calls. usage: mpi_times OPERATION BYTES...
 #include <mpi.h>
 
-#include "method.hpp"
+#include "patterns.hpp"
 
 namespace {
 
 using bench::Floats;
 
 int count(Floats floats) { return static_cast<int>(floats.size()); }
+
+struct PatternCalls {
+  static void send(Floats in, int peer) {
+    MPI_Send(in.data(), count(in), MPI_FLOAT, peer, 0, MPI_COMM_WORLD);
+  }
+  static void recv(Floats out, int peer) {
+    MPI_Recv(out.data(), count(out), MPI_FLOAT, peer, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  }
+  static void sum(Floats both) {
+    MPI_Allreduce(MPI_IN_PLACE, both.data(), count(both), MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
+  }
+  void start_send(Floats in, int peer, int tag) {
+    MPI_Isend(in.data(), count(in), MPI_FLOAT, peer, tag, MPI_COMM_WORLD, &requests.emplace_back());
+  }
+  void start_recv(Floats out, int peer, int tag) {
+    MPI_Irecv(out.data(), count(out), MPI_FLOAT, peer, tag, MPI_COMM_WORLD, &requests.emplace_back());
+  }
+  void start_sum(Floats in, Floats out) {
+    MPI_Iallreduce(in.data(), out.data(), count(in), MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD,
+                   &requests.emplace_back());
+  }
+  void wait_all() {
+    MPI_Waitall(static_cast<int>(requests.size()), requests.data(), MPI_STATUSES_IGNORE);
+    requests.clear();
+  }
+
+  std::vector<MPI_Request> requests;
+};
 
 }  // namespace
 
@@ -39,6 +67,6 @@ int main(int argc, char** argv) {
     const int share = count(in) / library.ranks;
     MPI_Alltoall(in.data(), share, MPI_FLOAT, out.data(), share, MPI_FLOAT, world);
   };
-  bench::print_times(library, {argv + 1, argv + argc});
+  bench::print_times(library, PatternCalls(), {argv + 1, argv + argc});
   MPI_Finalize();
 }

@@ -1,12 +1,36 @@
-// Times Troupe's collectives. usage: troupe_times ordinary|window OPERATION BYTES...
-#include <array>
+// Times Troupe's collectives, and its patterns of calls. usage: troupe_times ordinary|window OPERATION
+// BYTES...
 #include <troupe/troupe.hpp>
 
-#include "method.hpp"
+#include "patterns.hpp"
+
+namespace {
+
+using bench::Floats;
+using troupe::ReduceOp;
+
+struct PatternCalls {
+  void send(Floats in, int peer) { world.send(in, peer).get(); }
+  void recv(Floats out, int peer) { world.recv(out, peer).get(); }
+  void sum(Floats both) { world.all_reduce(both, both, ReduceOp::sum).get(); }
+  void start_send(Floats in, int peer, int tag) { others.push_back(world.send(in, peer, tag)); }
+  void start_recv(Floats out, int peer, int tag) { receives.push_back(world.recv(out, peer, tag)); }
+  void start_sum(Floats in, Floats out) { others.push_back(world.all_reduce(in, out, ReduceOp::sum)); }
+  void wait_all() {
+    for (auto& future : others) future.get();
+    for (auto& future : receives) future.get();
+    others.clear();
+    receives.clear();
+  }
+
+  troupe::Communicator& world;
+  std::vector<troupe::Future<troupe::Received>> receives{};
+  std::vector<troupe::Future<void>> others{};
+};
+
+}  // namespace
 
 int main(int argc, char** argv) {
-  using bench::Floats;
-  using troupe::ReduceOp;
   if (argc < 4) return 2;
   auto world = troupe::Communicator::from_env();
   bench::Library library;
@@ -14,9 +38,8 @@ int main(int argc, char** argv) {
   library.ranks = world.size();
   library.barrier = [&] { world.barrier().get(); };
   library.max_over_ranks = [&](double value) {
-    std::array values{value};
-    world.all_reduce(values, values, ReduceOp::max).get();
-    return values[0];
+    world.all_reduce(value, value, ReduceOp::max).get();
+    return value;
   };
   library.calls["all_reduce"] = [&](Floats in, Floats out) {
     world.all_reduce(in, out, ReduceOp::sum).get();
@@ -33,5 +56,5 @@ int main(int argc, char** argv) {
       return std::shared_ptr<float>(window, window->data());
     };
   }
-  bench::print_times(library, {argv + 2, argv + argc});
+  bench::print_times(library, PatternCalls{world}, {argv + 2, argv + argc});
 }

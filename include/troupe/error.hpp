@@ -19,15 +19,15 @@ enum class ErrorCode : std::uint8_t {
   timeout,           // a deadline passed
   peer_lost,         // a rank died or left
   peer_silent,       // a rank is frozen or cut off, and may still be alive
-  aborted,           // a rank called abort, or an exception destroyed its unfinished future
-  cancelled,         // a receive or a one-sided wait was cancelled before it matched
-  closed,            // the communicator, the client or the gateway is closed
-  access_denied,     // the peer has another secret, or is another user
-  limit,             // a documented limit was reached
-  system,            // the operating system refused a resource
-  protocol,          // a peer sent a malformed message
-  internal,          // a bug in Troupe
-  incomplete,        // a gateway's stream ended with messages missing
+  aborted,        // a rank called abort, its operator threw, or an exception destroyed its unfinished future
+  cancelled,      // a receive or a one-sided wait was cancelled before it matched
+  closed,         // the communicator, the client or the gateway is closed
+  access_denied,  // the peer has another secret, or is another user
+  limit,          // a documented limit was reached
+  system,         // the operating system refused a resource
+  protocol,       // a peer sent a malformed message
+  internal,       // a bug in Troupe
+  incomplete,     // a gateway's stream ended with messages missing
 };
 
 /// Returns the enumerator's name, such as "peer_lost".

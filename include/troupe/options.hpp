@@ -20,13 +20,13 @@ inline constexpr Seconds never{std::numeric_limits<double>::infinity()};
 
 /// Options for one call on a `Communicator`, on a `Channel` or on a gateway's client.
 struct CallOptions {
-  /// The default is the communicator's timeout (`JoinOptions::timeout`). For `recv`, `Channel::wait` and a
-  /// gateway's futures, the default is no limit.
+  /// The default is the communicator's timeout (`JoinOptions::timeout`). For `recv`, the probes,
+  /// `Channel::wait` and a gateway's futures, the default is no limit.
   std::optional<Seconds> timeout{};
   /// Forces a collective's algorithm, such as "ring". Every rank must name the same one.
   std::string_view algorithm{};
-  /// Names an element type that `DataType` lacks, such as "complex64" for buffers that are passed as pairs of
-  /// floats. The call fails if ranks give different names. `Channel::put` and `get` must give the name that
+  /// Names an item type that `DataType` lacks, such as a struct, of which ranks otherwise compare only the
+  /// size. The call fails if ranks give different names. `Channel::put` and `get` must give the name that
   /// was passed to `Communicator::allocate`.
   std::string_view type_name{};
 };

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <bit>
 #include <cstring>
 #include <ranges>
 #include <utility>
@@ -21,6 +22,23 @@ void read_payload(const Call& send, std::byte* payload) {
 // A message in an `eager_batch` frame is its envelope and its payload, padded so that the next is aligned.
 std::size_t batched_bytes(std::size_t payload) {
   return sizeof(Signature) + (payload + alignof(Signature) - 1) / alignof(Signature) * alignof(Signature);
+}
+
+// Both ends of a rendezvous cut the message alike.
+Chunking chunking_of(const Signature& envelope, const CommunicatorInfo& group) {
+  // Use the small chunks of a plan that talks to every rank, since any number of peers may be sending at
+  // once.
+  const std::size_t element = size_of(envelope.type);
+  Chunking chunking =
+      make_chunking({.peers = group.size()}, Pattern::all_gather, {envelope.count, element, element}, group);
+  if (group.networked()) return chunking;
+  // In shared memory, the receiver is idle while the first chunk is written, and the sender while the last is
+  // read. Two chunks for each slot make that a small share of the time.
+  const std::size_t share =
+      std::bit_ceil(envelope.count / (2 * std::size_t{group.message_geometry().send_depth}));
+  chunking.chunk = std::min(chunking.chunk, std::max(share, Messenger::pipeline_bytes / element));
+  chunking.turns = std::max<std::size_t>((envelope.count + chunking.chunk - 1) / chunking.chunk, 1);
+  return chunking;
 }
 
 }  // namespace
@@ -216,11 +234,8 @@ void Messenger::announce(Peer& to, Call& call) {
 bool Messenger::advance(Stream& stream) {
   const auto [call, envelope] = stream.calls.front();
   if (!std::exchange(stream.begun, true)) {
-    // Use the small chunks of a plan that talks to every rank, since any number of peers may be sending at
-    // once.
     const std::size_t element = size_of(envelope.type);
-    const Chunking chunking = make_chunking({.peers = group_.size()}, Pattern::broadcast,
-                                            {envelope.count, element, element}, group_);
+    const Chunking chunking = chunking_of(envelope, group_);
     const bool large = static_cast<double>(bytes_of(envelope)) >= group_.platform.streaming_bytes;
     stream.program = {
         .plan = &stream.plan, .chunking = chunking, .element_bytes = element, .streaming = large};

@@ -31,6 +31,9 @@ class Messenger {
   /// receiver must buffer. Beyond that, even a small message uses the rendezvous. As messages are received,
   /// the receiver gives their bytes back to the budget in `refund` frames.
   static constexpr std::size_t eager_budget = 1U << 20;
+  /// The size of a batch of eager messages, and the least size of a fragment of one. A frame of this size
+  /// costs little beside its copies, and the receiver can read one while the sender writes the next.
+  static constexpr std::size_t pipeline_bytes = 16U << 10;
   /// How many sends to one peer may wait for their receives. One more fails with ErrorCode::limit.
   static constexpr std::size_t max_envelopes = 1U << 16;
 
@@ -116,9 +119,6 @@ class Messenger {
   /// Each eager message is charged this much on top of its payload, so that even empty ones use up the
   /// budget.
   static constexpr std::size_t bookkeeping_bytes = 128;
-  /// The size of a batch of eager messages, and the least size of a fragment of one. A frame of this size
-  /// costs little beside its copies, and the receiver can read one while the sender writes the next.
-  static constexpr std::size_t pipeline_bytes = 16U << 10;
   static constexpr std::size_t min_refund = eager_budget / 4;
 
   static std::size_t bytes_of(const Signature& envelope) { return envelope.count * size_of(envelope.type); }
