@@ -31,7 +31,8 @@ Difference first_difference(const Signature& a, const Signature& b) {
   if (a.kind == CallKind::all_gatherv || a.kind == CallKind::reduce_scatterv) {
     return {"counts", "one list", "another"};
   }
-  return {"count", std::to_string(a.count), std::to_string(b.count)};
+  return {"count", std::to_string(count_items(a.count, a.type, a.label)),
+          std::to_string(count_items(b.count, b.type, b.label))};
 }
 
 }  // namespace

@@ -62,6 +62,15 @@ TypeLabel label_of(const ItemType& item) {
   return TypeLabel::none;
 }
 
+std::uint64_t count_items(std::uint64_t elements, DataType type, TypeLabel label) {
+  const auto bits = static_cast<std::uint32_t>(label);
+  std::size_t width = bits / record_mark == 1 ? bits % record_mark : 1;
+  if (label == label_of("complex32") || label == label_of("complex64") || label == label_of("complex128"))
+    width = 2;
+  if (label == label_of("located") && size_of(type) > 0) width = sizeof(Located<double>) / size_of(type);
+  return width > 0 && elements % width == 0 ? elements / width : elements;
+}
+
 std::string describe(DataType type, TypeLabel label) {
   if (label == TypeLabel::none) return std::string(name_of(type));
   return fmt::format("{} (as {})", recover_name(label), name_of(type));

@@ -22,6 +22,9 @@ TypeLabel label_of(std::string_view type_name);
 /// The label of a C++ item type. A struct's has only its size, since its name may differ between programs.
 TypeLabel label_of(const ItemType& item);
 
+/// Turns a number of elements into one of items, if the label shows how many elements an item has.
+std::uint64_t count_items(std::uint64_t elements, DataType type, TypeLabel label);
+
 /// Describes a type for an error message, such as "fp32" or "complex64 (as fp32)". A hash is turned back into
 /// a name only for a fixed list of well-known types. Any other reads like "custom type 9c1185a5 (as byte)".
 std::string describe(DataType type, TypeLabel label);

@@ -20,8 +20,8 @@ struct RankActivity {
   std::vector<WaitingCall> waiting;
   /// The rank whose confirmation a close waits for, or -1.
   int close_awaits = -1;
-  /// Something is under way that needs no call by another rank's program, such as a join, a put, or a tile
-  /// that this program has yet to commit.
+  /// Something is under way that needs no call by another rank's program, such as a join, a put, a receive
+  /// that has matched, or a tile that this program has yet to commit.
   bool may_progress = false;
   /// The neighbours that have closed the communicator.
   std::vector<int> departed;

@@ -75,7 +75,9 @@ RankActivity Rank::activity() const {
   });
   const auto visit = [&](Call& call, int awaited) {
     const CallKind kind = call.signature.kind;
-    if (awaits_newcomers(call) || (kind != CallKind::send && !is_passive(kind))) activity.may_progress = true;
+    const bool is_matched = kind == CallKind::recv && call.posted_as == 0;
+    if (awaits_newcomers(call) || is_matched || (kind != CallKind::send && !is_passive(kind)))
+      activity.may_progress = true;
     activity.waiting.push_back({CallSummary::of(call), awaited});
   };
   messenger_.for_each_call(visit);

@@ -74,6 +74,9 @@ class Ports {
   /// then kept waiting, and not refused.
   [[gnu::noinline]] void expect_communicator(std::uint64_t communicator);
 
+  /// Temporary memory for one step of a plan, which all the rank's executors share.
+  std::vector<std::byte>& staging() { return staging_; }
+
   /// Null unless TROUPE_TRACE is set.
   [[nodiscard]] Tracer* tracer() const { return tracer_; }
   /// Sets the tracer of all ports, present and future. The caller owns it. Null turns tracing off.
@@ -112,6 +115,7 @@ class Ports {
   std::size_t buffer_limit_;
   std::vector<Geometry> geometries_;
   std::array<LanePorts, 4> lanes_;
+  std::vector<std::byte> staging_;
 };
 
 }  // namespace troupe

@@ -74,7 +74,7 @@ void CallBuilder::set_buffer(CallBuffer& target, const BasicBuffer<Void>& buffer
   const std::size_t count = buffer.count();
   const DataType type = buffer.type();
   // The cast is safe, because no algorithm writes through its input.
-  auto* const data = static_cast<std::byte*>(const_cast<void*>(buffer.data()));
+  auto* const data = const_cast<std::byte*>(static_cast<const std::byte*>(buffer.data()));
   target.data = data;
   target.bytes = count * element;
   // If `element` is 0, no address counts as aligned.
@@ -151,6 +151,8 @@ void CallBuilder::check_op(const Operator& op) {
     if (!user->combine) throw_invalid("op has no function");
     if (user->item_bytes != item_.bytes())
       throw_invalid("op is for items of {} bytes, but in has items of {}", user->item_bytes, item_.bytes());
+    if (user->item_type && *user->item_type != item_)
+      throw_invalid("op is for {}, but in holds {}", describe(*user->item_type), describe(item_));
     if (user->item_bytes > UserOperator::max_item_bytes) {
       throw_invalid("op is for items of {} bytes, but the limit is {}", user->item_bytes,
                     UserOperator::max_item_bytes);

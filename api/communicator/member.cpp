@@ -102,6 +102,7 @@ void Member::close() {
 void Member::start_leaving() noexcept {
   if (fork_guard.inherited()) return;
   leave(Leave::Mode::no_wait);
+  if (has_begun_to_leave_.exchange(true)) return;
   self_ = shared_from_this();
   if (operations_.close()) drop_self();
 }

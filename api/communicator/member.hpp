@@ -139,6 +139,8 @@ class Member : public std::enable_shared_from_this<Member> {
   /// them, and after that `self_` does.
   BiasedCount operations_;
   std::shared_ptr<Member> self_;
+  /// A `grow` that fails may call `start_leaving` before `~Communicator` does.
+  std::atomic<bool> has_begun_to_leave_ = false;
 
   /// Counts the calls of `split`, for `next_child_id`.
   std::atomic<std::uint64_t> splits_ = 0;

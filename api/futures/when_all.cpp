@@ -20,7 +20,8 @@ class CombinedTask final : public WhenAll {
 
   void* take() override {
     for (const TaskPtr& task : sources_) task->take();
-    value_ = collect_(sources_);
+    // An outer `when_all` takes the value twice, and `collect_` may move from the sources.
+    if (!value_) value_ = collect_(sources_);
     return value_.get();
   }
 

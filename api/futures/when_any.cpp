@@ -100,7 +100,8 @@ class WhenAny final : public Task {
   }
 
   void* take() override {
-    value_ = collect_(first_finished(), watched_.empty() ? sources_ : watched_);
+    // A `when_all` takes the value twice.
+    if (!value_) value_ = collect_(first_finished(), watched_.empty() ? sources_ : watched_);
     return value_.get();
   }
 

@@ -7,7 +7,9 @@
 #include <complex>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
+#include <iterator>
 #include <memory>
 #include <ranges>
 #include <span>
@@ -29,7 +31,7 @@ struct Located {
 /// The type of a buffer's items. Troupe moves an item as one or more elements of a `DataType`.
 struct ItemType {
   enum class Kind : std::uint8_t {
-    elements,  // one element, or a std::array of them
+    elements,  // one element, or an array of them
     boolean,
     complex,
     located,  // a `Located` whose value is an element
@@ -50,17 +52,25 @@ class BasicBuffer;
 
 namespace detail {
 
+/// A class that converts to a view, such as a program's own tensor. It stands for the memory that it points
+/// to.
 template <class T>
-inline constexpr bool refers_to_memory = std::is_pointer_v<T> || std::ranges::view<T>;
-template <class Void>
-inline constexpr bool refers_to_memory<BasicView<Void>> = true;
+concept ViewWrapper =
+    std::is_class_v<std::remove_cvref_t<T>> && !Element<std::remove_cvref_t<T>> &&
+    !std::ranges::contiguous_range<T> && (std::convertible_to<T, View> || std::convertible_to<T, ConstView>);
+
+template <class T>
+inline constexpr bool refers_to_memory =
+    std::input_or_output_iterator<T> || std::is_pointer_v<T> || std::ranges::view<T> || ViewWrapper<T&>;
+template <class T>
+inline constexpr bool refers_to_memory<std::reference_wrapper<T>> = true;
 template <class Void>
 inline constexpr bool refers_to_memory<BasicBuffer<Void>> = true;
 
 }  // namespace detail
 
-/// The C++ types that a buffer's items may have. Pointers and spans are left out, since an address means
-/// nothing to another process.
+/// The C++ types that a buffer's items may have. Pointers, iterators, spans and the like are left out, since
+/// an address means nothing to another process.
 template <class T>
 concept Item = !detail::refers_to_memory<T> && std::is_trivially_copyable_v<T> && !std::is_empty_v<T> &&
                !std::is_null_pointer_v<T> && std::in_range<std::uint32_t>(sizeof(T));
@@ -70,16 +80,21 @@ template <class T>
 inline constexpr ItemType item_type_of{DataType::byte, ItemType::Kind::record, sizeof(T)};
 template <Element T>
 inline constexpr ItemType item_type_of<T>{data_type_of<T>};
-template <Element T, std::size_t length>
-inline constexpr ItemType item_type_of<std::array<T, length>>{data_type_of<T>, ItemType::Kind::elements,
-                                                              length};
-template <Element T>
+template <std::floating_point T>
+  requires Element<T>
 inline constexpr ItemType item_type_of<std::complex<T>>{data_type_of<T>, ItemType::Kind::complex, 2};
 template <Element T>
 inline constexpr ItemType item_type_of<Located<T>>{data_type_of<T>, ItemType::Kind::located,
                                                    sizeof(Located<T>) / sizeof(T)};
 template <>
 inline constexpr ItemType item_type_of<bool>{DataType::byte, ItemType::Kind::boolean};
+template <class T, std::size_t length>
+  requires(item_type_of<T>.kind == ItemType::Kind::elements)
+inline constexpr ItemType item_type_of<std::array<T, length>>{
+    item_type_of<T>.element, ItemType::Kind::elements, item_type_of<T>.width* length};
+template <class T, std::size_t length>
+inline constexpr ItemType item_type_of<T[length]> =
+    item_type_of<std::array<T, length>>;  // NOLINT(*-c-arrays)
 
 /// One dimension of a strided buffer: `count` items or slices, each `stride` after the one before. The stride
 /// may be negative.
@@ -138,15 +153,21 @@ class BasicBuffer {
       : BasicBuffer(std::ranges::data(range), std::ranges::size(range),
                     item_type_of<std::ranges::range_value_t<Range>>) {}
 
-  /// Converts from one variable, such as a `double` or a struct. A temporary does not compile.
+  /// Converts from one variable, such as a `double` or a struct. A temporary does not compile. Nor does
+  /// a class with `data()`, which is more likely to point to the data than to be it.
   template <class T>
-    requires std::is_lvalue_reference_v<T> && Item<std::remove_cvref_t<T>> &&
-             (!std::ranges::range<T>) && std::convertible_to<std::remove_reference_t<T>*, Void*>
+    requires std::is_lvalue_reference_v<T> && Item<std::remove_cvref_t<T>> && (!std::ranges::range<T>) &&
+             (!requires(T item) { item.data(); }) && std::convertible_to<std::remove_reference_t<T>*, Void*>
   BasicBuffer(T&& item) : BasicBuffer(std::addressof(item), 1, item_type_of<std::remove_cvref_t<T>>) {}
 
-  template <class Other>
-    requires std::convertible_to<Other*, Void*>
-  BasicBuffer(BasicView<Other> view) : BasicBuffer(view.data(), view.count(), view.type(), view.space()) {}
+  /// Converts from a view, or from a class that converts to one.
+  template <detail::ViewWrapper T>
+    requires std::convertible_to<T, BasicView<Void>> || std::convertible_to<T, View>
+  BasicBuffer(T&& wrapper) {
+    using Converted = std::conditional_t<std::convertible_to<T, BasicView<Void>>, BasicView<Void>, View>;
+    const Converted view = std::forward<T>(wrapper);
+    *this = {view.data(), view.count(), view.type(), view.space()};
+  }
 
   /// Converts a `Buffer` to a `ConstBuffer`.
   template <std::same_as<void> Mutable>

@@ -167,7 +167,8 @@ class TROUPE_API Communicator {
   Future<Probed> probe(int source, int tag = 0, const CallOptions& options = {});
   /// Like `probe`, but also sets the message aside, so that no other thread can receive it meanwhile.
   Future<MatchedMessage> matched_probe(int source, int tag = 0, const CallOptions& options = {});
-  /// Receives a message that `matched_probe` has set aside.
+  /// Receives a message that `matched_probe` has set aside. Whatever its type, `out` may also hold plain
+  /// bytes, or plain elements of the message's `type`.
   Future<Received> recv(const Buffer& out, MatchedMessage message, const CallOptions& options = {});
   /// Starts several sends and receives together, so that none waits for another. The result has an entry for
   /// each `Recv`, in order.

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <troupe/buffer.hpp>
 #include <troupe/types.hpp>
 #include <utility>
@@ -24,6 +25,8 @@ struct UserOperator {
   std::size_t item_bytes = 0;
   /// If false, `left` always comes from lower ranks than `right`.
   bool is_commutative = false;
+  /// If set, a call refuses buffers of any other type.
+  std::optional<ItemType> item_type{};
 };
 
 /// What a reduction takes as its operator. A `ReduceOp` converts to it.
@@ -40,13 +43,13 @@ class Operator {
   /// rank order, so the function need not be commutative.
   template <Item T, std::invocable<const T&, const T&> Function>
   static Operator ordered(Function function) {
-    return Operator({combine_each<T>(std::move(function)), sizeof(T), false});
+    return Operator({combine_each<T>(std::move(function)), sizeof(T), false, item_type_of<T>});
   }
 
   /// The same for a commutative function, which lets Troupe choose from more algorithms.
   template <Item T, std::invocable<const T&, const T&> Function>
   static Operator commutative(Function function) {
-    return Operator({combine_each<T>(std::move(function)), sizeof(T), true});
+    return Operator({combine_each<T>(std::move(function)), sizeof(T), true, item_type_of<T>});
   }
 
   /// Meaningless if there is a `user` operator.

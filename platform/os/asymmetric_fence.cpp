@@ -4,9 +4,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <cerrno>
-#include <cstdio>
-#include <cstdlib>
+#include <chrono>
+#include <thread>
 
 namespace troupe {
 namespace {
@@ -14,20 +13,18 @@ namespace {
 bool membarrier(int command) { return syscall(SYS_membarrier, command, 0, 0) == 0; }
 
 // This runs when the library is loaded, because it takes milliseconds once the process has a second thread.
-const bool is_registered = membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+std::atomic<bool> is_available = membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
 
 }  // namespace
 
-bool has_asymmetric_fences() { return is_registered; }
+bool has_asymmetric_fences() { return is_available.load(std::memory_order_relaxed); }
 
 void heavy_fence() {
-  while (!membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)) {
-    // A process that was restored from a checkpoint may have lost its registration.
-    if (errno == ENOMEM || (errno == EPERM && membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED)))
-      continue;
-    std::perror("troupe: membarrier, which worked when the library was loaded");
-    std::abort();
-  }
+  if (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)) return;
+  // The program has forbidden the call since, as with a seccomp filter. No processor holds a store back for
+  // more than microseconds, so waiting has the same effect for the fences that are still in use.
+  is_available.store(false, std::memory_order_relaxed);
+  std::this_thread::sleep_for(std::chrono::milliseconds(10));
 }
 
 }  // namespace troupe

@@ -9,7 +9,7 @@
 
 namespace troupe {
 
-/// False if the kernel lacks the system call. The fences must then not be used.
+/// False if the kernel lacks or refuses the system call. No new use of the fences may then begin.
 bool has_asymmetric_fences();
 
 inline void light_fence() { std::atomic_signal_fence(std::memory_order_seq_cst); }

@@ -26,6 +26,24 @@ static_assert(!std::convertible_to<float*&, ConstBuffer> &&
 static_assert(!std::convertible_to<std::vector<std::span<int>>&, ConstBuffer>);
 static_assert(!std::convertible_to<std::vector<std::string>&, ConstBuffer>);
 
+struct Tensor {
+  operator View() const { return {values, count, DataType::int32}; }
+  int* values;
+  std::size_t count;
+};
+
+struct Mapped {
+  [[nodiscard]] int* data() const { return values; }
+  int* values;
+};
+
+static_assert(!std::convertible_to<Mapped&, ConstBuffer> &&
+              !std::convertible_to<std::vector<Tensor>&, ConstBuffer>);
+static_assert(!std::convertible_to<std::reference_wrapper<std::vector<int>>&, ConstBuffer>);
+static_assert(!std::convertible_to<std::vector<int>::iterator&, ConstBuffer>);
+static_assert(item_type_of<std::array<std::array<double, 2>, 3>> == ItemType{DataType::fp64, {}, 6});
+static_assert(item_type_of<double[3]> == ItemType{DataType::fp64, {}, 3});  // NOLINT(*-c-arrays)
+
 class Buffers : public testing::Test {
  protected:
   Buffers() { std::iota(block_.begin(), block_.end(), 0); }
@@ -50,6 +68,37 @@ TEST_F(Buffers, GiveTheirItemsWithTheLastAxisFastest) {
   EXPECT_EQ(packed(strided(block_.data(), {{2, 1}, {3, 10}})), (std::vector{0, 10, 20, 1, 11, 21}));
   EXPECT_EQ(packed(part({1, 2, 3}, {2, 2, 2})), (std::vector{33, 34, 38, 39, 53, 54, 58, 59}));
   EXPECT_EQ(packed(part({3, 0, 0}, {0, 4, 5})), std::vector<int>());
+}
+
+TEST_F(Buffers, OfAClassThatConvertsToAViewAreWhatItPointsTo) {
+  struct Derived : View {
+    using View::View;
+  };
+  Tensor tensor{&block_[4], 2};
+  Derived derived(&block_[7], 2, DataType::int32);
+  EXPECT_EQ(packed(tensor), (std::vector{4, 5}));
+  EXPECT_EQ(packed(derived), (std::vector{7, 8}));
+  world_.all_gather(Tensor{block_.data(), 2}, tensor).get();
+  EXPECT_EQ(block_[5], 1);
+}
+
+TEST_F(Buffers, AreCountedInItemsInErrors) {
+  const std::array<Particle, 3> sent{};
+  std::array<Particle, 2> room{};
+  world_.send(sent, 0).get();
+  EXPECT_TRUE(fails([&] { world_.recv(room, 0).get(); }, mismatch, "room for 2 of a struct of 16 bytes"));
+  EXPECT_TRUE(fails([&] { world_.recv(room, 0).get(); }, mismatch, "sent 3 of"));
+  std::vector<Communicator> ranks = Communicator::in_process(2);
+  std::array<Particle, 3> more{};
+  Future<void> root = ranks[0].broadcast(more, 0);
+  EXPECT_TRUE(fails([&] { ranks[1].broadcast(room, 0).get(); }, mismatch, "rank 0 has 3, rank 1 has 2"));
+  error_of([&] { root.get(); });
+}
+
+TEST_F(Buffers, MustHoldTheTypeOfAUserDefinedOperator) {
+  EXPECT_TRUE(
+      fails([&] { world_.all_reduce(block_, block_, Operator::commutative<float>(std::plus<>())).get(); },
+            invalid_argument, "op is for fp32, but in holds int32"));
 }
 
 TEST_F(Buffers, AreContiguousWheneverTheirItemsAre) {

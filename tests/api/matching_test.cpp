@@ -100,6 +100,23 @@ TEST_P(Matching, NoWayOfLosingAMatchedMessageLosesItsData) {
   EXPECT_EQ(receive(0), 42);
 }
 
+TEST_P(Matching, AMatchedMessageOfAnyTypeCanBeReceivedAsBytesOrElements) {
+  for (const std::size_t count : {3, 100'000}) {
+    const std::vector<std::complex<double>> sent(count, {1, 2});
+    Future<std::vector<Received>> sending = sender_.batch({Send{sent, 1}, Send{sent, 1}});
+    MatchedMessage message = receiver_.matched_probe(0).get();
+    std::vector<std::byte> bytes(message.bytes);
+    EXPECT_TRUE(
+        fails([&] { receiver_.recv({bytes.data(), bytes.size() - 1}, std::move(message)).get(); }, mismatch));
+    EXPECT_EQ(receiver_.recv(bytes, receiver_.matched_probe(0).get()).get().count, bytes.size());
+    EXPECT_TRUE(std::ranges::equal(bytes, std::as_bytes(std::span(sent))));
+    std::vector<double> parts(2 * count);
+    EXPECT_EQ(receiver_.recv(parts, receiver_.matched_probe(0).get()).get().count, parts.size());
+    EXPECT_EQ(parts.back(), 2);
+    sending.get();
+  }
+}
+
 TEST_P(Matching, ThreadsThatProbeTogetherGetEachMessageOnce) {
   constexpr int threads = 4;
   const int each = scaled(200);
@@ -130,6 +147,7 @@ TEST_P(Matching, OnlyReceivesTakeWildcards) {
 TEST_P(Matching, CancellingSomeOfManyReceivesLeavesTheOthers) {
   std::vector<int> values(scaled(5000), -1);
   std::vector<Future<Received>> receives;
+  receives.reserve(values.size());
   for (int i = 0; i < std::ssize(values); ++i) receives.push_back(receiver_.recv(values[i], 0, i / 4));
   for (std::size_t i = values.size(); i-- > 0;) {
     if (i % 2 == 0) continue;

@@ -17,6 +17,7 @@ class WhenAny : public ModeTest {
     last_target_ = on_both_ranks ? 1 : 0;
     values_ = {};
     std::vector<Future<Received>> receives;
+    receives.reserve(values_.size());
     for (int tag = 0; tag < 3; ++tag)
       receives.push_back(ranks_[target(tag)].recv(values_.at(tag), any_source, tag));
     return receives;
@@ -75,6 +76,18 @@ TEST_P(WhenAny, TakesDerivedFuturesAndReportsAFailureAsAFinish) {
   AnyResult<void> result = when_any(std::move(futures)).get();
   EXPECT_EQ(result.index, 1);
   EXPECT_TRUE(fails([&] { result.futures[1].get(); }, timeout));
+}
+
+TEST_P(WhenAny, KeepsItsFuturesInsideNestedWhenAlls) {
+  std::vector<Future<AnyResult<Received>>> inner;
+  inner.push_back(when_any(post(false)));
+  std::vector<Future<std::vector<AnyResult<Received>>>> outer;
+  outer.push_back(when_all(std::move(inner)));
+  send(1);
+  AnyResult<Received> result = std::move(when_all(std::move(outer)).get().at(0).at(0));
+  EXPECT_EQ(result.index, 1);
+  send(2);
+  EXPECT_EQ(result.futures.at(2).get().tag, 2);
 }
 
 TEST_P(WhenAny, CancelsTheReceivesThatAreLeftIfItIsDropped) {

@@ -264,7 +264,7 @@ void Executor::compute_by_policy(const ResolvedStep& step, std::span<const kerne
 void Executor::compute_strided(const ResolvedStep& step, std::span<kernels::Sink> sinks) {
   StridedStep strided(*call_, step, {sources_.data(), step.sources.size()}, sinks, output_sink_);
   if (strided.copy_directly()) return;
-  strided.pack();
+  strided.pack(ports_.staging());
   compute(step, sinks);
   strided.unpack();
 }

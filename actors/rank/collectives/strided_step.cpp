@@ -1,7 +1,5 @@
 #include "actors/rank/collectives/strided_step.hpp"
 
-#include <vector>
-
 #include "platform/kernels/strided_layout.hpp"
 
 namespace troupe {
@@ -35,10 +33,8 @@ bool StridedStep::copy_directly() {
   return true;
 }
 
-void StridedStep::pack() {
-  // A step runs to its end on one thread, so all the thread's calls can share this memory. It has a chunk for
-  // the input, and one for the output. The kernels allow a sink to be a source too.
-  thread_local std::vector<std::byte> chunks;
+void StridedStep::pack(std::vector<std::byte>& chunks) {
+  // There is a chunk for the input, and one for the output. The kernels allow a sink to be a source too.
   if (chunks.size() < 2 * step_.bytes) chunks.resize(2 * step_.bytes);
   std::byte* const output_chunk = chunks.data() + step_.bytes;
   for (std::size_t i = 0; i < sources_.size(); ++i) {

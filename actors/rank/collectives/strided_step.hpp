@@ -3,6 +3,7 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "actors/rank/collectives/resolved_plan.hpp"
 #include "platform/kernels/kernels.hpp"
@@ -18,8 +19,9 @@ class StridedStep {
 
   /// Runs the whole step, if it is a copy that needs no temporary buffer. Otherwise returns false.
   bool copy_directly();
-  /// Points the strided sources and the strided sink at temporary buffers, and fills those of the sources.
-  void pack();
+  /// Points the strided sources and the strided sink at temporary buffers in `chunks`, and fills those of the
+  /// sources.
+  void pack(std::vector<std::byte>& chunks);
   /// Stores the result in the call's output, after the step has been computed.
   void unpack();
 

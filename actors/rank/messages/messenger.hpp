@@ -181,7 +181,7 @@ class Messenger {
 
   // messenger_failures.cpp
   [[nodiscard]] std::string describe(const Call& call) const;
-  void fail(Call& call, const Error& cause);
+  void fail(Call& call, Error cause);
   /// Fails the sends to this peer, and the receives that are matched with its messages.
   void fail_transfers(Peer& other, const Error& cause);
   /// Forgets those same calls without finishing them. They stay in `pending_`.

@@ -12,8 +12,8 @@ std::string Messenger::describe(const Call& call) const {
                      ports_.rank());
 }
 
-void Messenger::fail(Call& call, const Error& cause) {
-  call.error = cause;
+void Messenger::fail(Call& call, Error cause) {
+  call.error = std::move(cause);
   if (call.posted_as != 0) posted_.remove(call);
   finish(call);
 }
@@ -37,7 +37,7 @@ void Messenger::tick(Clock::time_point now, bool alone) {
           });
   pending_.for_each([&](Call& call) {
     if (call.posted_as == 0) return check_deadline(call, now);
-    if (const std::optional<Error> error = receive_error(call, now, alone)) fail(call, *error);
+    if (std::optional<Error> error = receive_error(call, now, alone)) fail(call, std::move(*error));
   });
 }
 

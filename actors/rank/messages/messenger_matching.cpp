@@ -17,6 +17,16 @@ bool fits(const Call& receive, const Signature& envelope) {
   return envelope.count <= receive.count && (same_type || envelope.count == 0);
 }
 
+// A program may know no more of a message's type than a probe has told it. So a matched message also fits a
+// buffer of its plain elements, or of bytes.
+bool fits_untyped(const Call& receive, const Signature& envelope) {
+  const Signature& wanted = receive.signature;
+  const bool holds_bytes = wanted.type == DataType::byte || wanted.type == DataType::uint8;
+  return wanted.claim() != 0 && wanted.label == TypeLabel::none && receive.width == 1 &&
+         (holds_bytes || wanted.type == envelope.type) &&
+         envelope.count <= receive.output.bytes / size_of(envelope.type);
+}
+
 void write_payload(const Call& receive, std::size_t offset, std::span<const std::byte> payload) {
   const CallBuffer& to = receive.output;
   if (to.layout != nullptr) return to.layout->unpack(to.data, offset, payload);
@@ -139,11 +149,13 @@ UnexpectedMessages::Entry& Messenger::store(Peer& from, const IncomingMessage& m
 }
 
 bool Messenger::deliver(Call& call, Peer& from, const IncomingMessage& message) {
-  if (!fits(call, message.envelope)) [[unlikely]] {
+  const bool is_typed = fits(call, message.envelope);
+  if (!is_typed && !fits_untyped(call, message.envelope)) [[unlikely]] {
     refuse_message(call, message);
     return false;
   }
   note_match(call, message);
+  if (!is_typed) call.count = bytes_of(message.envelope) / size_of(call.signature.type);
   if (!message.eager) {
     clear_to_send(call, from, message.envelope);
     return true;
@@ -162,11 +174,12 @@ void Messenger::clear_to_send(Call& receive, Peer& from, const Signature& envelo
 }
 
 void Messenger::refuse_message(Call& receive, const IncomingMessage& message) {
-  fail(receive, {ErrorCode::mismatch,
-                 fmt::format("{} has room for {} of {}, but rank {} sent {} of {}", describe(receive),
-                             receive.count, describe_type(receive.signature), message.source,
-                             message.envelope.count, describe_type(message.envelope)),
-                 {message.source}});
+  fail(receive,
+       {ErrorCode::mismatch,
+        fmt::format("{} has room for {} of {}, but rank {} sent {} of {}", describe(receive),
+                    receive.count / receive.width, describe_type(receive.signature), message.source,
+                    message.envelope.count / message.envelope.width(), describe_type(message.envelope)),
+        {message.source}});
 }
 
 void Messenger::finish_probe(Call& probe, const IncomingMessage& message) {

@@ -69,6 +69,9 @@ TEST_F(DeadlockOnHosts, IsNotSeenInTransfersThatOutlastThePeerTimeout) {
     std::vector<float> data(2'000'000);
     if (rank == 0) world.send(data, 1, 5).get();
     if (rank == 1) world.recv(data, any_source, 5).get();
+    // The send has finished into buffers while its data is still on the way.
+    int reply = 0;
+    rank == 0 ? void(world.recv(reply, 1).get()) : world.send(reply, 0).get();
     world.all_reduce(data, data, ReduceOp::sum).get();
     world.close();
     EXPECT_THAT(logged(rank), Not(HasSubstr("deadlock")));
