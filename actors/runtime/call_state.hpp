@@ -30,11 +30,6 @@ class CallState {
   /// Replaces all flags, while no other thread knows the call.
   void assign(unsigned flags) { flags_.store(flags, std::memory_order_relaxed); }
 
-  /// Sets `finished` and returns true, unless a thread must be told of that.
-  bool finish_if_unwatched() {
-    unsigned flags = flags_.load(std::memory_order_relaxed) & ~(has_callback | has_sleeper);
-    return flags_.compare_exchange_strong(flags, finished, std::memory_order_acq_rel);
-  }
   /// Sets `finished` and returns true, unless there is a callback. Also sets `flags` to the earlier flags.
   bool finish_if_no_callback(unsigned& flags) {
     flags = flags_.load(std::memory_order_acquire);

@@ -152,32 +152,26 @@ void Driver::begin_wait() {
   }
 }
 
-void Driver::wait(CallState& call, Seconds timeout, const Call* unshared) {
+template <class Done>
+void Driver::wait_until(Done done, Calls calls, Seconds timeout, const Call* unshared) {
   const bool holds_loop = try_acquire();
   if (holds_loop) [[likely]] {
     unshared_call_ = unshared;
     begin_wait();
-    if (spin(caller_limits_, timeout, [&call] { return call.is_finished(); })) return release();
+    if (spin(caller_limits_, timeout, done)) return release();
   }
+  wait_slowly(calls, timeout, holds_loop);
+}
+
+void Driver::wait(CallState& call, Seconds timeout, const Call* unshared) {
   CallState* const only = &call;
-  wait_slowly({&only, 1}, timeout, holds_loop);
+  wait_until([&call] { return call.is_finished(); }, {&only, 1}, timeout, unshared);
 }
 
 bool Driver::wait_for_any(Calls calls, Seconds timeout) {
-  if (any_finished(calls)) {
-    skip_wait();
-    return true;
-  }
-  const bool holds_loop = try_acquire();
-  if (holds_loop) {
-    begin_wait();
-    if (spin(caller_limits_, timeout, [calls] { return any_finished(calls); })) {
-      release();
-      return true;
-    }
-  }
-  wait_slowly(calls, timeout, holds_loop);
-  return any_finished(calls);
+  const auto done = [calls] { return any_finished(calls); };
+  done() ? skip_wait() : wait_until(done, calls, timeout, nullptr);
+  return done();
 }
 
 void Driver::wait_slowly(Calls calls, Seconds timeout, bool holds_loop) {

@@ -130,6 +130,9 @@ class Driver {
   [[gnu::noinline]] void announce_release();
   /// Does what is due whenever a caller takes the loop in order to wait.
   void begin_wait();
+  /// Implements `wait` and `wait_for_any`. `done()` says whether one of `calls` has finished.
+  template <class Done>
+  void wait_until(Done done, Calls calls, Seconds timeout, const Call* unshared);
   /// The rest of a wait, if a first burst of polling was not enough or the loop was not free.
   [[gnu::noinline]] void wait_slowly(Calls calls, Seconds timeout, bool holds_loop);
   /// Sleeps until this thread holds the loop. Returns false, without the loop, if a call finishes or the

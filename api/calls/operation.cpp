@@ -56,19 +56,18 @@ std::shared_ptr<ContinuationQueue> Operation::continuations() const {
 
 void Operation::finish() noexcept {
   Driver& driver = driver_;
+  unsigned flags = 0;
   if (driver.is_unshared(*this)) {
     state_.assign(CallState::finished);
-  } else if (!state_.finish_if_unwatched()) [[unlikely]] {
-    return finish_watched();
+  } else if (!state_.finish_if_no_callback(flags)) [[unlikely]] {
+    return finish_with_callback();
   }
-  driver.call_finished(0);
+  driver.call_finished(flags);
 }
 
 // The callback may hold the last reference to the operation. It is moved to the continuation queue, so that
 // the event loop never destroys an operation.
-void Operation::finish_watched() noexcept {
-  Driver& driver = driver_;
-  if (unsigned flags = 0; state_.finish_if_no_callback(flags)) return driver.call_finished(flags);
+void Operation::finish_with_callback() noexcept {
   const std::unique_ptr<std::function<void()>> callback = std::move(callback_);
   const std::shared_ptr<ContinuationQueue> queue = continuations();
   WaitableCall::finish();

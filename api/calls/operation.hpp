@@ -82,8 +82,7 @@ class Operation final : public Task, public WaitableCall {
  private:
   /// The queue whose threads run the callback.
   [[nodiscard]] std::shared_ptr<ContinuationQueue> continuations() const;
-  /// Finishes a call that has a callback or a sleeping thread.
-  [[gnu::noinline]] void finish_watched() noexcept;
+  [[gnu::noinline]] void finish_with_callback() noexcept;
   [[noreturn, gnu::noinline]] void throw_error() const;
 
   Member* member_;
