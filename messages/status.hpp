@@ -75,6 +75,10 @@ struct PathStatus {
   double rate = 0;
   /// In seconds.
   double round_trip = 0;
+  /// "tcp" or "verbs". For "verbs", `interface` and `remote_ip` name the two RDMA ports, as in "mlx5_0:1".
+  std::string transport = "tcp";
+  /// In bytes, or 0 if it is not known. For "verbs" it is the largest payload of a packet.
+  int mtu = 0;
 };
 
 /// One rank of a deadlock, by its rank in the whole job, and descriptions of the first few calls that it

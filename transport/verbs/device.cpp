@@ -118,6 +118,16 @@ std::vector<DevicePort> list_ports() {
   return ports;
 }
 
+std::vector<std::shared_ptr<Device>> open_devices() {
+  std::vector<std::shared_ptr<Device>> opened;
+  const DeviceList devices;
+  for (ibv_device* device : devices.all()) {
+    if (device->transport_type == IBV_TRANSPORT_IB)
+      opened.push_back(std::make_shared<Device>(ibv_get_device_name(device)));
+  }
+  return opened;
+}
+
 bool MemoryRegion::holds(const std::byte* data, std::size_t bytes) const {
   const auto offset =
       reinterpret_cast<std::uintptr_t>(data) - reinterpret_cast<std::uintptr_t>(memory.data());

@@ -75,4 +75,8 @@ class Device : public std::enable_shared_from_this<Device> {
   std::map<const WindowMemory*, std::weak_ptr<const MemoryRegion>> windows_;
 };
 
+/// Opens every InfiniBand or RoCE device. It returns none on a host that has none, and throws only if the
+/// host has some and none of them can be opened.
+std::vector<std::shared_ptr<Device>> open_devices();
+
 }  // namespace troupe::verbs
