@@ -11,7 +11,7 @@
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
 
-drivers=(virtio_pci 9pnet_virtio 9p dummy veth crc32_generic ib_uverbs rdma_rxe)
+drivers=(virtio_pci 9pnet_virtio 9p dummy veth bridge crc32_generic ib_uverbs rdma_rxe)
 cache=${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}/troupe
 image=$cache/guest-$(cksum <<<"${drivers[*]}" | cut -d' ' -f1)
 
