@@ -1,46 +1,14 @@
 #include "transport/verbs/address.hpp"
 
-#include <arpa/inet.h>
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <bit>
 #include <tuple>
+
+#include "transport/verbs/gid.hpp"
 
 namespace troupe::verbs {
 namespace {
-
-constexpr std::size_t ipv4_start = 12;
-
-bool is_ipv4(const Gid& gid) {
-  constexpr std::array<std::uint8_t, ipv4_start> prefix{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
-  return std::equal(prefix.begin(), prefix.end(), gid.begin());
-}
-
-bool is_link_local(const Gid& gid) {
-  if (is_ipv4(gid)) return gid[ipv4_start] == 169 && gid[ipv4_start + 1] == 254;
-  return gid[0] == 0xfe && (gid[1] & 0xc0) == 0x80;
-}
-
-int common_bits(const Gid& left, const Gid& right) {
-  const auto [left_byte, right_byte] = std::ranges::mismatch(left, right);
-  const int equal_bits = 8 * static_cast<int>(left_byte - left.begin());
-  return left_byte == left.end()
-             ? equal_bits
-             : equal_bits + std::countl_zero(static_cast<std::uint8_t>(*left_byte ^ *right_byte));
-}
-
-std::string describe(const Gid& gid) {
-  std::array<char, INET6_ADDRSTRLEN> text{};
-  const bool short_form = is_ipv4(gid);
-  inet_ntop(short_form ? AF_INET : AF_INET6, &gid[short_form ? ipv4_start : 0], text.data(), text.size());
-  return text.data();
-}
-
-std::string_view name_of(GidKind kind) {
-  if (kind == GidKind::infiniband) return "InfiniBand";
-  return kind == GidKind::roce_v1 ? "RoCE v1" : "RoCE v2";
-}
 
 bool can_reach(const GidEntry& entry, const QueuePairInfo& peer) {
   return entry.kind == peer.kind &&
@@ -62,18 +30,16 @@ std::vector<const DevicePort*> allowed_ports(std::span<const DevicePort> ports,
   std::vector<std::string> names;
   for (const DevicePort& port : ports) {
     names.push_back(fmt::format("{}:{}{}", port.device, port.number, port.active ? "" : " (down)"));
-    if (port.active && (settings.device.empty() || settings.device == port.device) &&
-        (settings.port == 0 || settings.port == port.number)) {
+    if (port.active && allows_port(settings, port.device, port.number)) {
       allowed.push_back(&port);
     }
   }
   if (!allowed.empty()) return allowed;
   const std::string found = names.empty() ? "none" : fmt::to_string(fmt::join(names, ", "));
-  if (!settings.device.empty()) {
-    throw Error(
-        ErrorCode::invalid_argument,
-        fmt::format("TROUPE_VERBS_DEVICE names {}{}, which is no active RDMA port; the host has {}",
-                    settings.device, settings.port == 0 ? "" : fmt::format(":{}", settings.port), found));
+  if (!settings.devices.empty()) {
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("TROUPE_VERBS_DEVICE names {}, which is no active RDMA port; the host has {}",
+                            device_list(settings), found));
   }
   throw Error(no_device, ports.empty() ? "the host has no RDMA device"
                                        : fmt::format("the host has no active RDMA port, only {}", found));

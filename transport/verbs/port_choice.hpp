@@ -7,12 +7,19 @@
 #include <vector>
 
 #include "messages/rdma.hpp"
+#include "transport/verbs/gid.hpp"
 #include "transport/verbs/verbs_settings.hpp"
 
 namespace troupe::verbs {
 
 /// The most queue pairs that two processes use at once.
 inline constexpr int max_queue_pairs = 4;
+
+/// The most ports in an offer, and the most addresses and partition keys of each. A host with many containers
+/// can have hundreds. What a peer offers beyond these limits is ignored.
+inline constexpr std::size_t max_offered_ports = 32;
+inline constexpr std::size_t max_offered_addresses = 16;
+inline constexpr std::size_t max_partitions = 128;
 
 /// Where a process runs, by which the ranks of a host are spread over its ports.
 struct RankPlace {
@@ -30,6 +37,7 @@ struct PortPair {
   /// The lower of the two ports' figures. The speed is 0 if either port reports none.
   int megabits = 0;
   int mtu = 0;
+  Reach reach = Reach::routable;
 };
 
 /// Throws unless the settings allow an active port that has an address, and names any setting that is at
@@ -51,7 +59,13 @@ std::vector<std::size_t> choose_pairs(std::span<const PortPair> ranked, int limi
 /// Whether packets between the two need a global routing header. They do not within one InfiniBand subnet.
 bool needs_global_route(const RdmaEndpoint& own, const RdmaEndpoint& peer);
 
+/// Whether the port is known to be attached to another NUMA node than `numa_node`, which may be -1.
+bool is_far(const RdmaPort& port, int numa_node);
+
+RdmaEndpoint endpoint_of(const RdmaPort& port, const RdmaAddress& address, int partition_index = 0);
+
 /// Such as "mlx5_0:1".
+std::string port_name(const RdmaPort& port);
 std::string port_name(const RdmaEndpoint& endpoint);
 /// For logs and errors, such as "mlx5_0:1, GID 3 (RoCE v2, 192.0.2.1)".
 std::string describe(const RdmaEndpoint& endpoint);

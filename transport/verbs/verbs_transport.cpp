@@ -140,7 +140,7 @@ class VerbsConnector final : public Connector {
 
 void check_settings(const Settings& settings) { read_verbs_settings(settings); }
 
-void require_usable_port(const Settings& settings) {
+void probe_ports(const Settings& settings) {
   try {
     choose_local_port(list_ports(), read_verbs_settings(settings), std::nullopt);
   } catch (const Error& error) {
@@ -159,7 +159,7 @@ extern constinit const Transport verbs_transport{
     .is_default = true,
     .variables = verbs::variables,
     .check_settings = verbs::check_settings,
-    .probe = verbs::require_usable_port,
+    .probe = verbs::probe_ports,
     .over_socket = {.needs_device = true, .make_connector = verbs::VerbsConnector::make}};
 
 }  // namespace troupe

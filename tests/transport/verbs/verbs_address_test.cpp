@@ -91,13 +91,13 @@ TEST(RdmaAddress, ObeysSettingsAndNamesThoseThatFitNothing) {
   const auto with = [&](const verbs::VerbsSettings& settings) {
     return verbs::describe(verbs::choose_local_port(ports, settings, {}));
   };
-  EXPECT_EQ(with({"mlx5_1"}), "mlx5_1:1, GID 2 (RoCE v2, fe80::2)");
-  EXPECT_EQ(with({"mlx5_0", 2, 4}), "mlx5_0:2, GID 4 (RoCE v1, 192.0.2.1)");
+  EXPECT_EQ(with({{{"mlx5_1"}}}), "mlx5_1:1, GID 2 (RoCE v2, fe80::2)");
+  EXPECT_EQ(with({{{"mlx5_0", 2}}, 4}), "mlx5_0:2, GID 4 (RoCE v1, 192.0.2.1)");
   ports[2].active = false;
   constexpr ErrorCode refused = ErrorCode::invalid_argument;
-  EXPECT_TRUE(fails([&] { with({"mlx5_9"}); }, refused, "TROUPE_VERBS_DEVICE names mlx5_9"));
-  EXPECT_TRUE(fails([&] { with({"mlx5_0", 2}); }, refused, "mlx5_0:2 (down)"));
-  EXPECT_TRUE(fails([&] { with({"mlx5_1", 0, 1}); }, refused, "GID_INDEX=1; the host has mlx5_1:1, GID 2"));
+  EXPECT_TRUE(fails([&] { with({{{"mlx5_9"}}}); }, refused, "TROUPE_VERBS_DEVICE names mlx5_9"));
+  EXPECT_TRUE(fails([&] { with({{{"mlx5_0", 2}}}); }, refused, "mlx5_0:2 (down)"));
+  EXPECT_TRUE(fails([&] { with({{{"mlx5_1"}}, 1}); }, refused, "GID_INDEX=1; the host has mlx5_1:1, GID 2"));
 }
 
 TEST(RdmaAddress, IsMissingWithoutAnActivePort) {
