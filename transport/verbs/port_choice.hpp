@@ -2,6 +2,7 @@
 // they are tested without a device.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -47,6 +48,18 @@ void require_usable_port(std::span<const RdmaPort> ports, const VerbsSettings& s
 
 /// The active ports and the addresses that the settings allow, best first. It may have none.
 PortOffer offer_ports(std::span<const RdmaPort> ports, const VerbsSettings& settings, const RankPlace& place);
+
+/// Whether a rank that is alone on its host would start with a port, and why.
+struct PortUse {
+  bool chosen = false;
+  std::string reason;
+  /// The address that the port would offer first. Empty if the settings allow none.
+  std::optional<RdmaAddress> address{};
+};
+
+/// Explains `offer_ports`, with one entry for each of `ports`. The rank runs on `numa_node`, which may be -1.
+std::vector<PortUse> explain_ports(std::span<const RdmaPort> ports, const VerbsSettings& settings,
+                                   int numa_node);
 
 /// The pairs that are worth a trial, best first. Swapping the two offers gives the same pairs in the same
 /// order.

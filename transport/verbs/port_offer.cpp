@@ -95,6 +95,35 @@ std::string missing_partition_text(std::span<const RdmaPort> ports, const VerbsS
                      settings.partition, found.empty() ? "none" : fmt::to_string(fmt::join(found, ", ")));
 }
 
+std::string exclusion_text(Exclusion exclusion, const VerbsSettings& settings) {
+  if (exclusion == Exclusion::not_named) return "TROUPE_VERBS_DEVICE leaves it out";
+  if (exclusion == Exclusion::down) return "it is not active";
+  if (exclusion == Exclusion::no_address) return "it has no address";
+  if (exclusion == Exclusion::no_such_gid)
+    return fmt::format("it has no GID at TROUPE_VERBS_GID_INDEX={}", settings.gid_index);
+  if (settings.partition == 0) return "it is in no partition";
+  return fmt::format("it is not in the partition TROUPE_VERBS_PKEY={:#06x}", settings.partition);
+}
+
+// Names the first part of `offer_grade` in which `port` is worse than `best`.
+std::string why_worse(const RdmaPort& port, const RdmaPort& best, int numa_node) {
+  const Reach reach = reach_of(port.addresses.front());
+  if (reach != reach_of(best.addresses.front()))
+    return reach == Reach::roce_v1 ? "it has only RoCE v1" : "it has only a link-local address";
+  if (port.megabits != best.megabits)
+    return port.megabits == 0 ? "it reports no speed" : "it is slower than " + port_name(best);
+  if (is_far(port, numa_node) != is_far(best, numa_node))
+    return fmt::format("this process runs on NUMA node {}, which is nearer to {}", numa_node,
+                       port_name(best));
+  return fmt::format("{} is as fast, and is InfiniBand", port_name(best));
+}
+
+std::string why_best(const PortOffer& offer, std::ptrdiff_t equals) {
+  if (offer.ports.size() == 1) return "it is the only usable port";
+  if (equals == 1) return "it is the best port";
+  return fmt::format("it is one of {} equal ports, over which the host's ranks are spread", equals);
+}
+
 }  // namespace
 
 bool is_far(const RdmaPort& port, int numa_node) {
@@ -148,6 +177,37 @@ PortOffer offer_ports(std::span<const RdmaPort> ports, const VerbsSettings& sett
   }
   if (offer.ports.size() > max_offered_ports) offer.ports.resize(max_offered_ports);
   return offer;
+}
+
+std::vector<PortUse> explain_ports(std::span<const RdmaPort> ports, const VerbsSettings& settings,
+                                   int numa_node) {
+  const PortOffer offer = offer_ports(ports, settings, {.numa_node = numa_node});
+  const auto is_best = [&](const RdmaPort& port) {
+    return offer_grade(port, numa_node) == offer_grade(offer.ports.front(), numa_node);
+  };
+  std::vector<PortUse> uses;
+  for (const RdmaPort& listed : ports) {
+    const RdmaPort port = as_offered(listed, settings);
+    const auto position = std::ranges::find_if(offer.ports, [&](const RdmaPort& offered) {
+      return offered.device == port.device && offered.number == port.number;
+    });
+    PortUse& use = uses.emplace_back();
+    if (!port.addresses.empty()) use.address = port.addresses.front();
+    if (const Exclusion exclusion = exclusion_of(listed, settings); exclusion != Exclusion::none) {
+      use.reason = exclusion_text(exclusion, settings);
+    } else if (position == offer.ports.end()) {
+      use.reason = fmt::format("a rank offers only its best {} ports", max_offered_ports);
+    } else if (!is_best(port)) {
+      use.reason = why_worse(port, offer.ports.front(), numa_node);
+    } else if (position - offer.ports.begin() >= offer.share) {
+      use.reason = fmt::format("one rank uses at most {} ports, and other ranks of the host take this one",
+                               max_queue_pairs);
+    } else {
+      use.chosen = true;
+      use.reason = why_best(offer, std::ranges::count_if(offer.ports, is_best));
+    }
+  }
+  return uses;
 }
 
 }  // namespace troupe::verbs

@@ -1,5 +1,7 @@
 troupe_test(verbs_address_test SOURCES verbs_address_test.cpp LIBRARIES troupe_transport)
 
+troupe_test(port_choice_test SOURCES port_choice_test.cpp LIBRARIES troupe_transport)
+
 # These need the guest's devices, so only verbs.sh runs them.
 function(troupe_guest_program name library)
   add_executable(${name} ${ARGN})
