@@ -1,5 +1,5 @@
 // `troupe info`: prints the figures that describe this machine or a chip, whether each transport works, and
-// the network interfaces that a job would use.
+// the network interfaces and RDMA ports that a job would use.
 #include <fmt/format.h>
 
 #include <memory>
@@ -18,6 +18,35 @@ struct InfoRequest {
   bool json = false;
 };
 
+template <class T>
+nlohmann::ordered_json null_unless(bool is_known, const T& value) {
+  return is_known ? nlohmann::ordered_json(value) : nlohmann::ordered_json();
+}
+
+nlohmann::ordered_json port_as_json(const detail::RdmaPortStatus& port) {
+  const bool has_address = port.gid_index >= 0;
+  return {{"name", port.name},
+          {"active", port.active},
+          {"fabric", null_unless(has_address, port.fabric)},
+          {"megabits", null_unless(port.megabits > 0, port.megabits)},
+          {"mtu", port.mtu},
+          {"numa_node", null_unless(port.numa_node >= 0, port.numa_node)},
+          {"address", null_unless(has_address, port.address)},
+          {"gid_index", null_unless(has_address, port.gid_index)},
+          {"chosen", port.chosen},
+          {"reason", port.reason}};
+}
+
+std::string port_figures(const detail::RdmaPortStatus& port) {
+  std::vector<std::string> figures;
+  if (port.gid_index >= 0) figures.push_back(port.fabric);
+  if (port.megabits > 0) figures.push_back(format_bit_rate(1e6 * port.megabits));
+  figures.push_back(fmt::format("MTU {}", port.mtu));
+  if (port.numa_node >= 0) figures.push_back(fmt::format("NUMA node {}", port.numa_node));
+  if (port.gid_index >= 0) figures.push_back(fmt::format("GID {} ({})", port.gid_index, port.address));
+  return fmt::to_string(fmt::join(figures, ", "));
+}
+
 void print_json(const Platform& platform, const std::vector<detail::InterfaceStatus>& interfaces) {
   nlohmann::ordered_json document{
       {"name", platform.name}, {"arch", platform.arch}, {"core_types", platform.core_types}};
@@ -29,9 +58,12 @@ void print_json(const Platform& platform, const std::vector<detail::InterfaceSta
   }
   document["interfaces"] = nlohmann::ordered_json::array();
   for (const auto& [name, addresses, megabits] : interfaces) {
-    const auto speed = megabits > 0 ? nlohmann::ordered_json(megabits) : nlohmann::ordered_json();
+    const auto speed = null_unless(megabits > 0, megabits);
     document["interfaces"].push_back({{"name", name}, {"addresses", addresses}, {"megabits", speed}});
   }
+  document["rdma_ports"] = nlohmann::ordered_json::array();
+  for (const detail::RdmaPortStatus& port : detail::rdma_ports())
+    document["rdma_ports"].push_back(port_as_json(port));
   print_line(document.dump(2, ' ', false, nlohmann::json::error_handler_t::replace));
 }
 
@@ -55,6 +87,13 @@ void print_text(const Platform& platform, const std::vector<detail::InterfaceSta
   for (const auto& [name, addresses, megabits] : interfaces) {
     row(printable(name), fmt::format("{}{}", fmt::join(addresses, ", "),
                                      megabits > 0 ? ", " + format_bit_rate(1e6 * megabits) : ""));
+  }
+  const std::vector<detail::RdmaPortStatus> ports = detail::rdma_ports();
+  print_line(ports.empty() ? "\nRDMA ports: none"
+                           : "\nRDMA ports, as chosen by a rank that is alone on this host");
+  for (const detail::RdmaPortStatus& port : ports) {
+    row(port.name, port_figures(port));
+    row("", fmt::format("{}: {}", port.chosen ? "chosen" : "not chosen", port.reason));
   }
   print_line(fmt::format("\nChips: {}", fmt::join(platform_names(), ", ")));
 }

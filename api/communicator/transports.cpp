@@ -1,9 +1,21 @@
 #include <troupe/communicator.hpp>
 #include <troupe/detail/transports.hpp>
 
+#include "platform/machine/host_info.hpp"
+#include "platform/machine/platform.hpp"
+#include "platform/os/log.hpp"
 #include "transport/registry.hpp"
 #include "transport/settings.hpp"
 #include "transport/sockets/interfaces.hpp"
+#include "transport/verbs/device.hpp"
+#include "transport/verbs/port_choice.hpp"
+#include "transport/verbs/port_table.hpp"
+
+namespace troupe {
+
+extern const Transport verbs_transport;
+
+}  // namespace troupe
 
 namespace troupe::detail {
 namespace {
@@ -20,6 +32,30 @@ std::string try_transport(const std::string& name) {
   }
 }
 
+// Empty if the settings allow the transport.
+std::string why_left_out(const Transport& transport, const Settings& settings) {
+  if (settings.allows(transport.name)) return {};
+  const bool is_ruled_out = settings.encryption == Encryption::required && transport.bypasses_encryption();
+  return is_ruled_out ? "TROUPE_ENCRYPTION=required rules it out" : "TROUPE_TRANSPORT leaves it out";
+}
+
+// A host with a broken device is when the rest of the report matters most, so a failure is only a warning.
+std::vector<RdmaPort> read_host_ports() {
+  std::vector<RdmaPort> ports;
+  const auto attempt = [](const auto& step) {
+    try {
+      step();
+    } catch (const Error& error) {
+      log(LogLevel::warn, error.what());
+    }
+  };
+  std::vector<std::shared_ptr<verbs::Device>> devices;
+  attempt([&] { devices = verbs::open_devices(); });
+  for (const auto& device : devices)
+    attempt([&] { std::ranges::move(verbs::read_ports(device->context()), std::back_inserter(ports)); });
+  return ports;
+}
+
 }  // namespace
 
 std::vector<TransportStatus> probe_transports() {
@@ -28,10 +64,8 @@ std::vector<TransportStatus> probe_transports() {
   for (const Transport* transport : registered_transports()) {
     if (transport->is_standalone()) continue;
     const std::string name(transport->name);
-    const bool is_ruled_out = settings.encryption == Encryption::required && transport->bypasses_encryption();
-    const char* const why_not =
-        is_ruled_out ? "TROUPE_ENCRYPTION=required rules it out" : "TROUPE_TRANSPORT leaves it out";
-    statuses.push_back({name, settings.allows(name) ? try_transport(name) : why_not});
+    const std::string why_not = why_left_out(*transport, settings);
+    statuses.push_back({name, why_not.empty() ? try_transport(name) : why_not});
   }
   return statuses;
 }
@@ -49,6 +83,33 @@ std::vector<InterfaceStatus> offered_interfaces() {
     auto status = std::ranges::find(statuses, each.name, &InterfaceStatus::name);
     if (status == statuses.end()) status = statuses.insert(status, {each.name, {}, each.megabits});
     status->addresses.push_back(each.ip + "/" + std::to_string(each.prefix));
+  }
+  return statuses;
+}
+
+std::vector<RdmaPortStatus> rdma_ports() {
+  const Settings settings = read_settings({});
+  const std::vector<RdmaPort> ports = read_host_ports();
+  const std::vector<verbs::PortUse> uses =
+      verbs::explain_ports(ports, verbs::read_verbs_settings(settings), numa_node_of(read_host_info().cpus));
+  const std::string why_not = why_left_out(verbs_transport, settings);
+  std::vector<RdmaPortStatus> statuses;
+  for (std::size_t index = 0; index < ports.size(); ++index) {
+    const RdmaPort& port = ports[index];
+    const verbs::PortUse& use = uses[index];
+    RdmaPortStatus status{.name = verbs::port_name(port),
+                          .active = port.active,
+                          .megabits = port.megabits,
+                          .mtu = port.mtu,
+                          .numa_node = port.numa_node,
+                          .chosen = use.chosen && why_not.empty(),
+                          .reason = why_not.empty() ? use.reason : why_not};
+    if (use.address) {
+      status.fabric = verbs::name_of(use.address->kind);
+      status.address = verbs::describe(use.address->gid);
+      status.gid_index = use.address->index;
+    }
+    statuses.push_back(std::move(status));
   }
   return statuses;
 }

@@ -30,6 +30,29 @@ struct InterfaceStatus {
 /// wrong.
 TROUPE_API std::vector<InterfaceStatus> offered_interfaces();
 
+struct RdmaPortStatus {
+  /// The device and the port's number, as in "mlx5_0:1".
+  std::string name;
+  bool active = false;
+  /// "InfiniBand", "RoCE v2" or "RoCE v1", and the GID that the port would offer first. The texts are empty,
+  /// and the index is -1, if it has none that the settings allow.
+  std::string fabric{};
+  std::string address{};
+  int gid_index = -1;
+  /// The speed in Mbit/s, or 0 if the port reports none.
+  int megabits = 0;
+  /// The largest payload of a packet, in bytes.
+  int mtu = 0;
+  /// -1 if it is not known.
+  int numa_node = -1;
+  /// Whether a rank that is alone on this host would start with the port, and why or why not.
+  bool chosen = false;
+  std::string reason;
+};
+
+/// The InfiniBand and RoCE ports of this host, active or not. Throws if the settings are wrong.
+TROUPE_API std::vector<RdmaPortStatus> rdma_ports();
+
 /// Throws `invalid_argument` if a TROUPE_* environment variable, including those of the transports, has a
 /// wrong value.
 TROUPE_API void check_settings();

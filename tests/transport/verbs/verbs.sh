@@ -46,6 +46,22 @@ test_faults() {
     end_to_end/faults/faults_test 'In/Resources.AWaitingRank*'
 }
 
+test_info_lists_the_ports() {
+  local status=0
+  # shellcheck disable=SC2016  # the guest's shell expands these
+  local script='./fabric.sh up && ./fabric.sh port left1 down && export TROUPE_VERBS_DEVICE=left0,left1,absent0 &&
+    "$1" info && "$1" info --json'
+  (cd "$here" && ../../support/guest.sh bash -c "$script" guest "$(command -v troupe)") | tr -d '\r' >log || status=$?
+  ((status != 77)) || skip "no guest can run here"
+  ((status == 0)) || fail "status $status in the guest"
+  expect_in log "MTU 4096, GID 1 (198.51.100.1)"
+  expect_in log "  chosen: it is the only usable port"
+  sed -n '/^{$/,/^}$/p' log | jq -c '.rdma_ports[] | [.name, .fabric, .numa_node, .chosen, .reason]' >ports
+  expect_in ports '["left0:1","RoCE v2",null,true,"it is the only usable port"]'
+  expect_in ports '["right0:1","RoCE v2",null,false,"TROUPE_VERBS_DEVICE leaves it out"]'
+  grep -q '"left1:1".*false,"it is not active"' ports || fail "left1 is not reported as down: $(<ports)"
+}
+
 test_a_guest_that_cannot_start_fails_where_one_is_required() {
   # No cache folder can be made under a device file.
   export XDG_CACHE_HOME=/dev/null/cache
