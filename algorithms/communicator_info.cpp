@@ -17,7 +17,7 @@ constexpr int max_mesh_ranks = 64;
 LinkCost cost_within_host(const CommunicatorInfo& communicator, int level) {
   const Platform& platform = communicator.platform;
   if (!communicator.shares_memory)
-    return {platform.network_latency / 4, platform.network_overhead, platform.link_bandwidth};
+    return {platform.network_latency / 4, platform.*communicator.network.overhead, platform.link_bandwidth};
 
   LinkCost cost{platform.link_latency, platform.link_overhead, platform.link_bandwidth};
   const Wiring& wiring = communicator.topology.wiring;
@@ -31,6 +31,14 @@ LinkCost cost_within_host(const CommunicatorInfo& communicator, int level) {
     cost.owner = LinkCost::Owner::pair;
   }
   return cost;
+}
+
+// These names are part of the tuning file's format, in which a plain "shm" means sockets between hosts.
+std::string name_of_links(const CommunicatorInfo& communicator) {
+  const std::string_view network = communicator.network.name;
+  if (!communicator.shares_memory) return std::string(network);
+  if (!communicator.networked() || network == NetworkCosts().name) return "shm";
+  return fmt::format("shm+{}", network);
 }
 
 }  // namespace
@@ -48,7 +56,7 @@ double CommunicatorInfo::planned_round_trip() const {
 
 LinkCost CommunicatorInfo::link_cost(int level) const {
   const int above_host = level - topology.host_level();
-  LinkCost cost{platform.network_latency, platform.network_overhead, platform.network_bandwidth,
+  LinkCost cost{platform.network_latency, platform.*network.overhead, platform.network_bandwidth,
                 platform.own_ports > 0 ? LinkCost::Owner::rank : LinkCost::Owner::host};
   if (above_host <= 0) cost = cost_within_host(*this, level);
   if (above_host > 1) {
@@ -56,8 +64,8 @@ LinkCost CommunicatorInfo::link_cost(int level) const {
     cost.bandwidth = platform.spine_bandwidth;
   }
   if (above_host > 0) cost.latency = std::max(cost.latency, planned_round_trip() / 2);
-  const bool through_socket = above_host > 0 ? platform.own_ports == 0 : !shares_memory;
-  if (through_socket) cost.work_per_byte = copies_per_byte / platform.copy_bandwidth;
+  const bool through_network = above_host > 0 ? platform.own_ports == 0 : !shares_memory;
+  if (through_network) cost.work_per_byte = network.copies_per_byte / platform.copy_bandwidth;
   if (crowded) cost.latency += context_switch;
   return cost;
 }
@@ -84,10 +92,8 @@ std::size_t CommunicatorInfo::slot_bytes_for(int peers) const {
   return std::clamp<std::size_t>(std::bit_floor(budget / slots), min_bytes, slot_bytes);
 }
 
-// The words "shm" and "tcp" are part of the tuning file's format. They stand for the two classes of link,
-// whichever transports provide them.
 std::string CommunicatorInfo::tuning_key() const {
-  return fmt::format("{}, shape {}, {}{}{}", platform.name, topology.shape(), shares_memory ? "shm" : "tcp",
+  return fmt::format("{}, shape {}, {}{}{}", platform.name, topology.shape(), name_of_links(*this),
                      crowded ? ", crowded" : "", strict ? ", strict" : "");
 }
 

@@ -70,9 +70,8 @@ struct CommunicatorInfo {
   Preferences preferences{};
   /// True if the ranks of each host are linked by shared memory.
   bool shares_memory = true;
-  /// The processor time for a byte on a link that does not share memory, as a multiple of the time to copy
-  /// it.
-  double copies_per_byte = TransportCosts().copies_per_byte;
+  /// The costs of the links that do not share memory.
+  NetworkCosts network{};
   /// True if some ranks have to share processors, or have a CPU quota of less than one core each.
   bool crowded = false;
   /// Whether reductions must combine their values in rank order.

@@ -2,6 +2,7 @@
 // there.
 #include <fmt/core.h>
 
+#include <array>
 #include <fstream>
 #include <memory>
 
@@ -26,6 +27,7 @@ struct PlanRequest {
   std::optional<Fabric> fabric;
   Wiring wiring;
   double round_trip = 0;
+  NetworkCosts network;
   MachineOptions machine;
   std::optional<std::string> engine;
   std::optional<std::string> algorithm;
@@ -33,6 +35,12 @@ struct PlanRequest {
   bool json = false;
   std::optional<std::string> svg;
 };
+
+NetworkCosts parse_network(const std::string& text) {
+  static constexpr std::array networks{NetworkCosts(), rdma_costs};
+  static constexpr std::array names{networks[0].name, networks[1].name};
+  return networks.at(parse_choice("--network", text, names));
+}
 
 std::vector<Option> options_for(PlanRequest& request) {
   using Text = const std::string&;
@@ -49,6 +57,8 @@ std::vector<Option> options_for(PlanRequest& request) {
        [&](Text text) { request.rank_table = text; }},
       {"--round-trip", "TIME", "The round trip between hosts that the job would measure, such as 10ms",
        [&](Text text) { request.round_trip = parse_time("--round-trip", text); }},
+      {"--network", "NAME", "What links the hosts: tcp or rdma (tcp)",
+       [&](Text text) { request.network = parse_network(text); }},
       {"--fabric", "NAME", "How a host's ranks are wired: mesh, clos or mesh-clos (mesh)",
        [&](Text text) {
          request.fabric = static_cast<Fabric>(parse_choice("--fabric", text, fabric_names));
@@ -101,6 +111,7 @@ int plan(const PlanRequest& request) {
   selection.engine = request.engine.value_or(selection.engine);
   CommunicatorInfo group{.topology = topology_of(request),
                          .platform = selection.platform,
+                         .network = request.network,
                          .strict = request.strict,
                          .round_trip = request.round_trip};
   if (request.round_trip > 0 && group.topology.hosts() == 1)

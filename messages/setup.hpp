@@ -82,7 +82,7 @@ struct Welcome {
   // A process that joins a running job learns its rank and the job's size from these two.
   int rank = 0;
   int size = 0;
-  /// A rank that shares a network opens no listener, and answers with an empty PeerAddress.
+  /// A rank that shares a network opens no listener, so its PeerAddress has only `transports_with_device`.
   SharedJob shared{};
 };
 
@@ -111,6 +111,8 @@ struct PeerAddress {
   std::vector<InterfaceInfo> interfaces{};
   /// True if TROUPE_INTERFACES is set, so that traffic must keep to `interfaces`.
   bool restricted = false;
+  /// The names of the transports for which the process looked for a device, and found a usable one.
+  std::vector<std::string> transports_with_device{};
 };
 
 /// What every rank knows about one rank of the job.

@@ -59,7 +59,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SharedJob, job, rank, communicator)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Welcome, token, spans_hosts, rank, size, shared)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(InterfaceInfo, name, ip, prefix, megabits)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PeerAddress, local_name, port, ips, transports, presence, interfaces,
-                                   restricted)
+                                   restricted, transports_with_device)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RosterEntry, address, host, crowded, rationed, numa_node, process)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Roster, ranks, transports, selection, round_trip, job, shared_ranks)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ChannelKey, communicator, local_rank, peer_rank, local_tag, peer_tag)

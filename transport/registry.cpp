@@ -1,7 +1,11 @@
 #include "transport/registry.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
+
+#include "platform/os/log.hpp"
 
 namespace troupe {
 
@@ -39,8 +43,30 @@ const Transport* standalone_transport(const Settings& settings) {
   return found == allowed.end() ? nullptr : *found;
 }
 
-TransportCosts job_costs(std::span<const std::string> names) {
-  const std::vector<const Transport*> transports = transports_named(names);
+std::vector<std::string> find_devices(TransportList allowed, const Settings& settings, bool spans_hosts) {
+  std::vector<std::string> found;
+  for (const Transport* transport : allowed) {
+    if (transport->needs_only_ip() || (transport->costs.shares_memory && !spans_hosts)) break;
+    if (!transport->over_socket.needs_device) continue;
+    try {
+      if (transport->probe != nullptr) transport->probe(settings);
+      found.emplace_back(transport->name);
+    } catch (const Error& error) {
+      // If the user can fix the cause, the first link that falls back warns of it.
+      log(LogLevel::info, fmt::format("not planning for {}: {}", transport->name, error.what()));
+    }
+  }
+  return found;
+}
+
+TransportCosts job_costs(const Roster& roster) {
+  std::vector<const Transport*> transports = transports_named(roster.transports);
+  std::erase_if(transports, [&](const Transport* transport) {
+    const auto lacks_device = [&](const RosterEntry& rank) {
+      return std::ranges::count(rank.address.transports_with_device, transport->name) == 0;
+    };
+    return transport->over_socket.needs_device && std::ranges::any_of(roster.ranks, lacks_device);
+  });
   const auto copying =
       std::ranges::find_if(transports, [](const Transport* each) { return !each->costs.shares_memory; });
   TransportCosts costs = copying == transports.end() ? TransportCosts() : (*copying)->costs;

@@ -27,10 +27,16 @@ bool allows_socket(const Settings& settings, SocketKind kind);
 /// "mmio", uses no sockets, and is never allowed together with another.
 const Transport* standalone_transport(const Settings& settings);
 
-/// The costs from which to estimate the time of a job's collectives. `names` are the transports that all its
-/// ranks allow, in order of preference. The first transport decides whether ranks on one host share memory.
-/// The first that does not share memory gives all the other costs. So "shm,tcp" gives shared memory within a
-/// host, and TCP's costs between hosts.
-TransportCosts job_costs(std::span<const std::string> names);
+/// Probes those of the `allowed` transports that need a device, and returns the names of those that have one.
+/// Probing opens devices, so it stops at the first transport that reaches every peer without one: TCP, or
+/// shared memory in a job on one host.
+std::vector<std::string> find_devices(TransportList allowed, const Settings& settings, bool spans_hosts);
+
+/// The costs from which to estimate the time of a job's collectives. They depend on the roster alone, so all
+/// ranks get the same. A transport counts if every rank allows it and, if it needs a device, has found one.
+/// The first of those decides whether ranks on one host share memory, and the first that does not share
+/// memory gives the other costs. So "shm,verbs,tcp" gives shared memory within a host, and between hosts
+/// RDMA's costs if every rank has a port, or else TCP's.
+TransportCosts job_costs(const Roster& roster);
 
 }  // namespace troupe

@@ -86,9 +86,9 @@ struct Transport {
   /// Throws `invalid_argument` if one of those variables is wrong. It runs whenever the settings are read,
   /// even if they leave this transport out. May be null.
   void (*check_settings)(const Settings& settings) = nullptr;
-  /// Throws, with the reason, if this host cannot use the transport. `troupe info` prints that reason. A
-  /// joining rank calls it only if this is the rank's one allowed transport and is not standalone, so as to
-  /// fail early. A rank that allows several finds out when it connects, and falls back. May be null.
+  /// Throws, with the reason, if this host cannot use the transport. `troupe info` prints that reason. If
+  /// this is a rank's one allowed transport and is not standalone, the error fails the join. If the transport
+  /// needs a device, a job takes on its `costs` only if no rank's probe throws. May be null.
   void (*probe)(const Settings& settings) = nullptr;
 
   // A transport fills in exactly one of these two.

@@ -41,11 +41,11 @@ std::vector<int> JoinedJob::everyone() const {
 }
 
 CommunicatorInfo JoinedJob::group_of(const std::vector<int>& members) const {
-  const TransportCosts costs = job_costs(roster.transports);
+  const TransportCosts costs = job_costs(roster);
   CommunicatorInfo group{.topology = selection.topology->subset(members),
                          .platform = selection.platform,
                          .shares_memory = costs.shares_memory,
-                         .copies_per_byte = costs.copies_per_byte,
+                         .network = costs.network,
                          .strict = settings.strict};
   // A rank table may claim that ranks are on one host when they are not. They cannot share memory then.
   std::map<int, int> real_hosts;

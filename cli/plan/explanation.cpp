@@ -131,6 +131,7 @@ void print_json(const PlanExplanation& explanation) {
                        {"fabric", name_of(topology.wiring.fabric)},
                        {"chip", group.platform.name},
                        {"engine", name_of(group.preferences.engine)},
+                       {"network", group.network.name},
                        {"round_trip_us", group.planned_round_trip() * 1e6},
                        {"algorithm", decision.spec.name()}};
   if (!decision.hccl_name.empty()) document["upstream_name"] = decision.hccl_name;

@@ -76,6 +76,8 @@ Platform describe_host() {
           .network_bandwidth = port_bandwidth(),
           .link_overhead = 0.05e-6,
           .network_overhead = 3e-6,
+          // Assumed, as for a chip's own port: posting to a device takes no system call.
+          .rdma_overhead = 0.5e-6,
           .network_contention = 0.08,
           .channel_depth = 8};
 }

@@ -43,6 +43,7 @@ constexpr std::array fields{
     PlatformField{"network_latency", &Platform::network_latency, Unit::seconds, 0, 10},
     PlatformField{"network_bandwidth", &Platform::network_bandwidth, Unit::rate, 1000, unbounded},
     PlatformField{"network_overhead", &Platform::network_overhead, Unit::seconds, 0, 10},
+    PlatformField{"rdma_overhead", &Platform::rdma_overhead, Unit::seconds, 0, 10},
     PlatformField{"network_contention", &Platform::network_contention, Unit::none, 0, 10},
     PlatformField{"spine_latency", &Platform::spine_latency, Unit::seconds, 1e-9, 10},
     PlatformField{"spine_bandwidth", &Platform::spine_bandwidth, Unit::rate, 1000, unbounded},
@@ -126,6 +127,7 @@ Platform default_chip() {
           .network_bandwidth = 12.5e9,
           .link_overhead = 0.2e-6,
           .network_overhead = 0.5e-6,
+          .rdma_overhead = 0.5e-6,
           .own_ports = 1,
           .channel_depth = 8};
 }

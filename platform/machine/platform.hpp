@@ -60,8 +60,9 @@ struct Platform {
   /// The processor time that each end spends on sending or receiving one chunk, whatever its size, within a
   /// host.
   double link_overhead = 0;
-  /// The same between hosts.
+  /// The same between hosts, over sockets and over RDMA.
   double network_overhead = 0;
+  double rdma_overhead = 0;
   /// The fraction by which a shared network port slows down each time the number of its connections doubles.
   double network_contention = 0;
   /// 1 if each rank has its own network ports, as a chip does. 0 if a host's ranks share its memory and one

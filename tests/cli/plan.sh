@@ -64,6 +64,19 @@ test_a_long_round_trip_gets_fewer_hops_with_the_same_bits() {
   expect_refusal "these ranks are all on one" plan barrier --shape 8 --round-trip 50ms
 }
 
+test_rdma_has_its_own_costs_and_tuning() {
+  local call=(all_reduce --bytes 1M --set name=Mine) fields='[.network, .selector == "tuning file", .algorithm]'
+  local ring=("${call[@]}" --shape 4x1 --algorithm ring)
+  expect_equal "$(plan_json ".predicted_us < $(plan_json .predicted_us "${ring[@]}")" "${ring[@]}" --network rdma)" true
+  jq -n '{version: 1, fastest: [["4x2, shm", "star"], ["4x2, shm+rdma", "pairwise"], ["1x4, shm", "nhr"]]
+    | map({job: "Mine, shape \(.[0])", collective: "all_reduce", bytes: 1048576, algorithm: .[1]})}' >tuning.json
+  export TROUPE_TUNING=tuning.json
+  expect_equal "$(plan_json "$fields" "${call[@]}" --shape 4x2)" '["tcp",true,"star"]'
+  expect_equal "$(plan_json "$fields" "${call[@]}" --shape 4x2 --network rdma)" '["rdma",true,"pairwise"]'
+  expect_equal "$(plan_json "$fields" "${call[@]}" --shape 1x4 --network rdma)" '["rdma",true,"nhr"]'
+  expect_refusal "rdma" plan "${call[@]}" --shape 4x2 --network pigeon
+}
+
 test_reads_a_rank_table() {
   echo '{"server_list": [{"server_id": "a", "device": [{"rank_id": "1"}, {"rank_id": "2"}]},
     {"server_id": "a", "device": [{"rank_id": "0"}]}]}' >table.json

@@ -5,6 +5,7 @@ target_include_directories(troupe_link_suite PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(troupe_link_suite PUBLIC troupe_transport GTest::gtest)
 
 troupe_test(link_test SOURCES buffer_exchange_test.cpp link_test.cpp LIBRARIES troupe_link_suite)
+troupe_test(job_costs_test SOURCES job_costs_test.cpp LIBRARIES troupe_transport troupe_algorithms)
 
 add_subdirectory(connection)
 add_subdirectory(example)

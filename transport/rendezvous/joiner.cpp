@@ -130,8 +130,12 @@ class Joiner {
   // timeout.
   SetupMessage address_or_fault(const Socket& root, const Welcome& welcome) {
     try {
-      if (!welcome.shared.job.empty()) return prepare_to_share(welcome.shared);
-      return open_listeners(root, welcome.spans_hosts);
+      PeerAddress address = welcome.shared.job.empty() ? open_listeners(root, welcome.spans_hosts)
+                                                       : prepare_to_share(welcome.shared);
+      // This is not in the Hello, because only the Welcome says whether the job leaves this host.
+      address.transports_with_device =
+          find_devices(transports_named(settings_.transports), settings_, welcome.spans_hosts);
+      return address;
     } catch (const Error& error) {
       const int rank = join_request_.placement.rank;
       return Fault{error.code(), fmt::format("rank {} {}", rank, error.what()), {rank}};

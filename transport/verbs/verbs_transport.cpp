@@ -157,6 +157,7 @@ namespace troupe {
 extern constinit const Transport verbs_transport{
     .name = "verbs",
     .is_default = true,
+    .costs = {.network = rdma_costs},
     .variables = verbs::variables,
     .check_settings = verbs::check_settings,
     .probe = verbs::probe_ports,
