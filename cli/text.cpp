@@ -39,6 +39,11 @@ std::string format_bit_rate(double bits_per_second) {
   return fmt::format("{:.3g} kbit/s", bits_per_second / 1e3);
 }
 
+std::string clipped(const std::string& text, std::size_t max_length) {
+  if (text.empty()) return "-";
+  return text.size() > max_length ? text.substr(0, max_length) + "..." : text;
+}
+
 std::string format_table(std::vector<TableRow> rows, std::size_t left_columns) {
   std::vector<std::size_t> widths(rows[0].size());
   for (TableRow& row : rows) {

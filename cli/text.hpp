@@ -21,6 +21,10 @@ std::string rank_list(const std::vector<int>& ranks);
 /// Formats a rate in the unit that network cards are sold in, such as "940 Mbit/s".
 std::string format_bit_rate(double bits_per_second);
 
+/// Cuts text short that is longer than any name or address, so that one rank's answer cannot widen a table.
+/// Empty text becomes "-".
+std::string clipped(const std::string& text, std::size_t max_length = 48);
+
 using TableRow = std::vector<std::string>;
 
 /// Lays `rows` out in columns, and escapes unprintable characters. All rows must have the same number of

@@ -17,7 +17,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CallStatus, call, seconds, waits_for)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MemberStatus, communicator, kind, members, rank, state, error, last_call,
                                    unfinished, calls, name)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PathStatus, peer, interface, local_ip, remote_ip, state, streams,
-                                   encrypted, rate, round_trip)
+                                   encrypted, rate, round_trip, transport, mtu)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeadlockedRank, rank, calls)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Deadlock, cycle, held_up)
 // Written by hand, because the key "seats" is part of the protocol and differs from the field's name.

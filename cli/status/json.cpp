@@ -34,10 +34,12 @@ OrderedJson json_of(const CommunicatorStatus& members) {
 OrderedJson json_of(int rank, const PathStatus& path) {
   return {{"rank", rank},
           {"peer", path.peer},
+          {"transport", path.transport},
           {"interface", path.interface},
           {"local_address", path.local_ip},
           {"remote_address", path.remote_ip},
           {"state", path.state},
+          {"mtu", path.mtu > 0 ? OrderedJson(path.mtu) : OrderedJson()},
           {"streams", path.streams},
           {"encrypted", path.encrypted},
           {"bytes_per_second", path.rate > 0 ? OrderedJson(path.rate) : OrderedJson()},

@@ -1,5 +1,5 @@
 // Formats a job's links to other hosts for `troupe status`. A link is a PathStatus: one pair of interfaces
-// between a rank and one of its peers.
+// or of RDMA ports between a rank and one of its peers.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -21,16 +21,10 @@ struct RankLink {
 };
 using RankLinks = std::vector<RankLink>;
 
-// Cuts text short that is longer than any name or address, so that one rank's answer cannot widen the table.
-std::string clipped(const std::string& text) {
-  constexpr std::size_t max_length = 48;
-  if (text.empty()) return "-";
-  return text.size() > max_length ? text.substr(0, max_length) + "..." : text;
-}
-
 // Gives the lowest and the highest of the measured values, or one value if they read the same.
-std::string format_spread(const RankLinks& links, double PathStatus::* field, std::string (*format)(double)) {
-  std::set<double> values;
+template <class Number, class Format>
+std::string format_spread(const RankLinks& links, Number PathStatus::* field, Format format) {
+  std::set<Number> values;
   for (const RankLink& link : links) {
     if (link.path->*field > 0) values.insert(link.path->*field);
   }
@@ -40,12 +34,13 @@ std::string format_spread(const RankLinks& links, double PathStatus::* field, st
   return lowest == highest ? lowest : lowest + " to " + highest;
 }
 
-// Adds the columns STREAMS, RATE and ROUND TRIP, and the remark at the end.
+// Adds the columns MTU, STREAMS, RATE and ROUND TRIP, and the remark at the end.
 TableRow with_figures(TableRow row, const RankLinks& links) {
   std::int64_t streams = 0;
   for (const RankLink& link : links) streams += link.path->streams;
   const bool is_plain = std::ranges::any_of(
       links, [](const RankLink& link) { return link.path->streams > 0 && !link.path->encrypted; });
+  row.push_back(format_spread(links, &PathStatus::mtu, [](int mtu) { return std::to_string(mtu); }));
   row.push_back(std::to_string(streams));
   row.push_back(
       format_spread(links, &PathStatus::rate, [](double rate) { return format_bit_rate(8 * rate); }));
@@ -56,27 +51,30 @@ TableRow with_figures(TableRow row, const RankLinks& links) {
 }
 
 std::string table_of_each_link(const RankLinks& links) {
-  std::vector<TableRow> rows{
-      {"RANK", "PEER", "INTERFACE", "PEER ADDRESS", "LINK", "STREAMS", "RATE", "ROUND TRIP", ""}};
+  std::vector<TableRow> rows{{"RANK", "PEER", "TRANSPORT", "INTERFACE", "PEER ADDRESS", "LINK", "MTU",
+                              "STREAMS", "RATE", "ROUND TRIP", ""}};
   for (const RankLink& link : links) {
     const PathStatus& path = *link.path;
-    rows.push_back(with_figures({std::to_string(link.rank), std::to_string(path.peer),
-                                 clipped(path.interface), clipped(path.remote_ip), clipped(path.state)},
-                                {link}));
+    rows.push_back(
+        with_figures({std::to_string(link.rank), std::to_string(path.peer), clipped(path.transport),
+                      clipped(path.interface), clipped(path.remote_ip), clipped(path.state)},
+                     {link}));
   }
-  return format_table(std::move(rows), 5);
+  return format_table(std::move(rows), 6);
 }
 
 std::string table_by_interface(const RankLinks& links) {
-  std::map<std::pair<std::string, std::string>, RankLinks> groups;
+  std::map<TableRow, RankLinks> groups;
   for (const RankLink& link : links)
-    groups[{clipped(link.path->interface), clipped(link.path->state)}].push_back(link);
-  std::vector<TableRow> rows{{"INTERFACE", "LINK", "COUNT", "STREAMS", "RATE", "ROUND TRIP", ""}};
+    groups[{clipped(link.path->transport), clipped(link.path->interface), clipped(link.path->state)}]
+        .push_back(link);
+  std::vector<TableRow> rows{
+      {"TRANSPORT", "INTERFACE", "LINK", "COUNT", "MTU", "STREAMS", "RATE", "ROUND TRIP", ""}};
   for (const auto& [key, group] : groups) {
     if (rows.size() > max_link_rows) break;
-    rows.push_back(with_figures({key.first, key.second, std::to_string(group.size())}, group));
+    rows.push_back(with_figures({key[0], key[1], key[2], std::to_string(group.size())}, group));
   }
-  return format_table(std::move(rows), 2) + fmt::format("\n--json lists all {} links.", links.size());
+  return format_table(std::move(rows), 3) + fmt::format("\n--json lists all {} links.", links.size());
 }
 
 std::string short_rank_list(const std::set<int>& ranks) {

@@ -17,7 +17,8 @@ TcpProgress read_tcp_progress(int socket) {
           .busy_time = std::chrono::microseconds(info.tcpi_busy_time),
           .stalled_time = std::chrono::microseconds(info.tcpi_rwnd_limited),
           .is_saturated = info.tcpi_delivery_rate > 0 && info.tcpi_delivery_rate_app_limited == 0,
-          .unanswered_tries = std::max(info.tcpi_retransmits, info.tcpi_probes)};
+          .unanswered_tries = std::max(info.tcpi_retransmits, info.tcpi_probes),
+          .path_mtu = static_cast<int>(info.tcpi_pmtu)};
 }
 
 }  // namespace troupe

@@ -19,6 +19,8 @@ struct TcpProgress {
   bool is_saturated = false;
   /// How many times in a row the kernel has tried again, with no answer from the peer's host.
   int unanswered_tries = 0;
+  /// The largest packet that the kernel believes the path to carry, in bytes.
+  int path_mtu = 0;
 };
 
 /// All is 0 for a socket that is closed.

@@ -57,6 +57,7 @@ std::vector<PathStatus> PathMonitor::status(int peer) const {
       if (each.stream == nullptr) continue;
       status.state = each.stream->is_standby ? "standby" : "up";
       if (status.round_trip == 0) status.round_trip = each.stream->round_trip.count();
+      status.mtu = read_tcp_progress(each.stream->stream().socket().native_handle()).path_mtu;
     }
     statuses.push_back(std::move(status));
   }

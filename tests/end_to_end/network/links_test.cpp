@@ -243,7 +243,7 @@ TEST_F(Links, AppearInStatusAndInfo) {
       EXPECT_LT(link.at("bytes_per_second"), 2 * 200e6 / 8) << "the shaper lets no more through";
     }
     EXPECT_THAT(output_of("status"),
-                ContainsRegex("wire1 +198.51.100.. +up +[0-9] +[0-9.]+ .bit/s +[0-9.]+ .?s"));
+                ContainsRegex("tcp +wire1 +198.51.100.. +up +[0-9]+ +[0-9] +[0-9.]+ .bit/s +[0-9.]+ .?s"));
     EXPECT_THAT(output_of("info"), ContainsRegex("wire1 +198.51.100../24, 10 Gbit/s"));
   });
 }
