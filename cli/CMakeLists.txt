@@ -2,8 +2,9 @@ find_package(CLI11 2 REQUIRED CONFIG)
 find_package(nlohmann_json REQUIRED)
 
 troupe_layer(commands)
-troupe_batch(troupe_commands commands . EXCEPT main.cpp bench gateway job plan queue status)
+troupe_batch(troupe_commands commands . EXCEPT main.cpp bench check gateway job plan queue status)
 troupe_batch(troupe_commands jobs job status)
+troupe_batch(troupe_commands check check)
 troupe_batch(troupe_commands planning bench plan)
 troupe_batch(troupe_commands gateway gateway queue)
 target_link_libraries(troupe_commands PUBLIC Troupe::troupe troupe_algorithms troupe_platform

@@ -53,6 +53,7 @@ struct Command {
 // Each is defined in the source file that is named after its command.
 Command run_command();
 Command bench_command();
+Command check_command();
 Command plan_command();
 Command tune_command();
 Command info_command();

@@ -3,9 +3,10 @@
 namespace troupe {
 namespace {
 
-std::unique_ptr<ChannelManager> make_manager(Loop& loop, Network& network) {
+std::unique_ptr<ChannelManager> make_manager(Loop& loop, Network& network,
+                                             const std::vector<std::uint64_t>& expected) {
   auto manager = std::make_unique<ChannelManager>(loop, network);
-  manager->expect(first_communicator);
+  for (const std::uint64_t communicator : expected) manager->expect(communicator);
   return manager;
 }
 
@@ -17,10 +18,11 @@ std::shared_ptr<Engine> Engine::join(const JoinRequest& join_request, const Sett
   return network ? std::make_shared<Engine>(std::move(context), std::move(network)) : nullptr;
 }
 
-Engine::Engine(std::unique_ptr<Context> context, std::unique_ptr<Network> joined)
+Engine::Engine(std::unique_ptr<Context> context, std::unique_ptr<Network> joined,
+               const std::vector<std::uint64_t>& expected)
     : context_(std::move(context)),
       network_(std::move(joined)),
-      channels_(make_manager(loop(), network())),
+      channels_(make_manager(loop(), network(), expected)),
       inspector_(loop(), network(), settings()),
       driver_(loop(), network().roster().ranks.at(network().rank())) {}
 

@@ -28,7 +28,9 @@ class Engine {
   /// to use the network of an earlier job, which `JoinRequest::sharing` then knows.
   static std::shared_ptr<Engine> join(const JoinRequest& join_request, const Settings& settings);
 
-  Engine(std::unique_ptr<Context> context, std::unique_ptr<Network> joined);
+  /// Peers may ask for channels of the `expected` communicators before this rank has joined those.
+  Engine(std::unique_ptr<Context> context, std::unique_ptr<Network> joined,
+         const std::vector<std::uint64_t>& expected = {first_communicator});
 
   [[nodiscard]] const Settings& settings() const { return context_->settings; }
   /// The event loop on which all the actors run.
