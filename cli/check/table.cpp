@@ -120,6 +120,7 @@ std::vector<std::string> finding_lines(const CheckResults& results, const CheckV
   if (count > 1 && count == results.pairs.size())
     return {fmt::format("{}: all {} pairs, such as {}", words, count, describe_pair(finding.pairs[0]))};
   std::vector<std::string> lines;
+  lines.reserve(max_named + 1);
   for (std::size_t index = 0; index < std::min(count, max_named); ++index)
     lines.push_back(fmt::format("{}: {}", words, describe_pair(finding.pairs[index])));
   if (count > max_named)
