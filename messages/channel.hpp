@@ -78,11 +78,10 @@ struct LocalAddress {
   std::byte* data = nullptr;
 };
 
-/// A place in a window that the peer has exposed: its address in the peer's process, and the RDMA key that
-/// gives access to it.
-struct RemoteAddress {
-  std::uint64_t address = 0;
-  std::uint32_t key = 0;
+/// A place in a window that the peer has exposed: the `region` of its WindowExposed, and an offset in bytes.
+struct RemotePlace {
+  std::uint32_t region = 0;
+  std::uint64_t offset = 0;
 };
 
 /// Like Put, but the link takes the payload from a window and not from the slot. Only for WindowPath::rdma.
@@ -92,15 +91,17 @@ struct PutFrom {
 };
 
 /// An RDMA write to, or read from, a window of the peer. It takes no slot. A write is complete before any
-/// later frame arrives.
+/// later frame arrives. Reported copies in one direction take effect in order, but the owner must let them
+/// finish before it starts one in the other direction.
 struct RemoteCopy {
   enum class Direction : std::uint8_t { write, read };
 
   Direction direction = Direction::write;
   LocalAddress local;
-  RemoteAddress remote;
+  RemotePlace remote;
   std::size_t bytes = 0;
-  /// Whether the owner wants a Copied when this copy has finished.
+  /// Whether the owner wants a Copied when this copy has finished, which is when the process at its
+  /// destination can see the data. It must be set for a read.
   bool reported = false;
 };
 
@@ -114,8 +115,8 @@ struct Withdraw {
   std::uint64_t window = 0;
 };
 
-/// Ends the peer's direct access to this process's memory, when the owner has failed. Over RDMA that stops
-/// frames too, so from then on the owner may send only notices.
+/// Ends the peer's direct access to this process's memory, when the owner has failed. From then on the owner
+/// may send only notices.
 struct RevokeAccess {};
 
 /// The owner has finished with the oldest unreleased frame. The peer gets its slot back as a credit.

@@ -84,16 +84,15 @@ struct WindowExposed {
   std::uint64_t bytes = 0;
   /// False if the sender could not share or register the memory. The data must then travel in frames.
   bool direct = false;
-  // The remote address and key, for RDMA.
-  std::uint64_t address = 0;
-  std::uint32_t key = 0;
+  /// For RDMA, the id of the region that the window is (transport/rdma/region_table.hpp).
+  std::uint32_t region = 0;
   /// Not on the wire. Over shared memory, the receiving link maps the window and stores the mapping here.
   std::shared_ptr<WindowMemory> mapped{};
 };
 
 /// Says whether the sender now has direct access to the receiver's window with this id. It answers
 /// WindowExposed. Over RDMA it also answers WindowWithdrawn, with `direct` false, after which the window's
-/// owner can safely deregister the memory.
+/// owner gets no more requests for it.
 struct WindowAttached {
   std::uint64_t window = 0;
   bool direct = false;
@@ -102,16 +101,6 @@ struct WindowAttached {
 /// The sender has freed the window, so the receiver must stop using it.
 struct WindowWithdrawn {
   std::uint64_t window = 0;
-};
-
-/// Keeps notices in order with frames on an RDMA link, where notices travel on a separate socket, and so
-/// could overtake earlier frames. The link sends a mark ahead of other notices, and only the peer's link sees
-/// it.
-struct OrderingMark {
-  /// How many frames and flow-control credits the sender has sent by RDMA since the link opened. The receiver
-  /// holds back the following notices until that many have arrived. It is -1 when the sender is about to shut
-  /// RDMA down: no more will arrive, so the receiver stops holding notices back.
-  std::int64_t arrivals = 0;
 };
 
 /// A periodic sign of life. Ranks leave the fields at their defaults. Gateways use them to describe a gateway
@@ -216,9 +205,8 @@ struct Departed {
 };
 
 /// An alternative's index identifies it on the wire, so the order must not change.
-using Notice =
-    std::variant<Greeting, Fault, CallProbe, ConfirmCall, CallConfirmed, Goodbye, BlockedBy, WindowExposed,
-                 WindowAttached, WindowWithdrawn, OrderingMark, Heartbeat, Prepare, LeaderPromise, Propose,
-                 Accepted, Decide, Abandon, Departed, FlushNotes, Arrivals, WaitReport>;
+using Notice = std::variant<Greeting, Fault, CallProbe, ConfirmCall, CallConfirmed, Goodbye, BlockedBy,
+                            WindowExposed, WindowAttached, WindowWithdrawn, Heartbeat, Prepare, LeaderPromise,
+                            Propose, Accepted, Decide, Abandon, Departed, FlushNotes, Arrivals, WaitReport>;
 
 }  // namespace troupe

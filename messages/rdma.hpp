@@ -3,14 +3,20 @@
 // order in RdmaMessage are part of the wire protocol.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <variant>
 #include <vector>
 
-#include "messages/setup.hpp"
+#include "messages/notice.hpp"
 
 namespace troupe {
+
+/// The address of an RDMA port. Over Ethernet (RoCE) it has the form of an IPv6 address.
+using Gid = std::array<std::uint8_t, 16>;
+
+enum class GidKind : std::uint8_t { infiniband, roce_v1, roce_v2 };
 
 /// One entry of a port's GID table.
 struct RdmaAddress {
@@ -68,5 +74,91 @@ struct RdmaEndpoint {
   /// An index into the port's table of partition keys.
   int partition_index = 0;
 };
+
+/// An address in the peer's process, and the key that gives a device access to it.
+struct RemoteAddress {
+  std::uint64_t address = 0;
+  std::uint32_t key = 0;
+};
+
+/// What one end of a queue pair must know about the other's, apart from its endpoint.
+struct QueuePairInfo {
+  /// The device's number for the queue pair.
+  std::uint32_t number = 0;
+  /// The first packet sequence number that this end will use.
+  std::uint32_t first_packet = 0;
+  /// Memory that the peer may write and read in its trial.
+  RemoteAddress trial_buffer{};
+};
+
+// The messages. One of the two processes is the *leader*, which chooses the ports, and numbers the streams.
+
+/// Each end sends this first, and again whenever its ports change.
+struct PortsOffered {
+  PortOffer offer;
+  /// The end with the lower rank leads. Two gateways may have the same rank, and a random number then
+  /// decides.
+  int rank = 0;
+  std::uint64_t tie_breaker = 0;
+};
+
+/// The leader asks for a queue pair between these two endpoints.
+struct PairRequested {
+  std::uint16_t stream = 0;
+  RdmaEndpoint leader;
+  RdmaEndpoint follower;
+  int mtu = 0;
+  QueuePairInfo info;
+};
+
+/// The follower's end is connected, and ready for the trial.
+struct PairAccepted {
+  std::uint16_t stream = 0;
+  QueuePairInfo info;
+};
+
+/// The leader's trial has passed, and the queue pair may carry data.
+struct PairConfirmed {
+  std::uint16_t stream = 0;
+};
+
+/// The sender has halted its end of the queue pair, or could not make it.
+struct PairClosed {
+  std::uint16_t stream = 0;
+  /// Empty if nothing has failed, and the leader merely prefers another queue pair.
+  std::string cause;
+};
+
+/// The leader has found no pair of ports that works.
+struct SearchFailed {
+  Fault cause;
+};
+
+/// The key with which a region can be written through one of its owner's devices.
+struct RegionKey {
+  std::string device;
+  std::uint32_t key = 0;
+};
+
+/// The receiver may write this region of the sender's memory directly. It replaces any earlier keys.
+struct RegionOffered {
+  std::uint32_t region = 0;
+  std::uint64_t address = 0;
+  std::vector<RegionKey> keys;
+};
+
+/// The receiver must start no more direct writes to the region, and answer with RegionReleased.
+struct RegionWithdrawn {
+  std::uint32_t region = 0;
+};
+
+/// This follows the last direct write to the region in the connection's order, so its owner may deregister
+/// it.
+struct RegionReleased {
+  std::uint32_t region = 0;
+};
+
+using RdmaMessage = std::variant<PortsOffered, PairRequested, PairAccepted, PairConfirmed, PairClosed,
+                                 SearchFailed, RegionOffered, RegionWithdrawn, RegionReleased>;
 
 }  // namespace troupe

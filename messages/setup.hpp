@@ -187,38 +187,14 @@ struct StreamReply {
   std::uint64_t connection = 0;
 };
 
-/// The address of an RDMA port. Over Ethernet (RoCE) it has the form of an IPv6 address.
-using Gid = std::array<std::uint8_t, 16>;
-
-enum class GidKind : std::uint8_t { infiniband, roce_v1, roce_v2 };
-
-/// What one end of an RDMA connection must know about the other's queue pair. The two ends exchange these
-/// before the ChannelRequest.
-struct QueuePairInfo {
-  Geometry geometry;
-  Gid gid{};
-  GidKind kind = GidKind::infiniband;
-  /// The port's local identifier, by which InfiniBand addresses it within a subnet.
-  std::uint16_t lid = 0;
-  /// True if the port cannot be addressed by its LID alone.
-  bool needs_gid = false;
-  std::uint32_t queue_pair = 0;
-  /// The first packet sequence number that this end will use.
-  std::uint32_t first_packet = 0;
-  /// A value of libibverbs's `ibv_mtu`, not a number of bytes.
-  int mtu = 0;
-  /// The most bytes that this end's device can move in one RDMA operation.
-  std::uint32_t largest_message = 0;
-  /// How many RDMA reads this end can serve at once.
-  int reads = 0;
-  /// The address of this end's buffers for incoming frames, and the RDMA key with which the peer writes to
-  /// them.
-  std::uint64_t inbox = 0;
-  std::uint32_t inbox_key = 0;
+/// What one end of an RDMA link must know about the other.
+struct RdmaChannel {
+  /// The id of the region that holds the sender's slots for incoming frames.
+  std::uint32_t inbox = 0;
 };
 
 using SetupMessage = std::variant<Hello, Welcome, PeerAddress, Roster, ChannelRequest, ChannelReply, Fault,
-                                  QueuePairInfo, StreamRequest, StreamReply>;
+                                  RdmaChannel, StreamRequest, StreamReply>;
 
 /// The content of a RootInfo, the token that a program can pass to its ranks in place of the root's address.
 /// It says where the root listens (an abstract Unix socket, or TCP), and has a random key that admits a rank.

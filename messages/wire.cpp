@@ -33,10 +33,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CallProbe, call)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BlockedBy, by, idle, last)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ConfirmCall, call)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Goodbye, last)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WindowExposed, window, bytes, direct, address, key)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WindowExposed, window, bytes, direct, region)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WindowAttached, window, direct)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WindowWithdrawn, window)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OrderingMark, arrivals)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FlushNote, owner, generation, kind, serial, dead_lettered, dropped)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FlushNotes, notes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Heartbeat, blocked_by, active, replacement_ms)
@@ -68,8 +67,25 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ChannelRequest, key, geometry, job_rank, tran
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StreamRequest, job_rank, connection, peer_connection, path, index)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StreamReply, verdict, connection)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ChannelReply, verdict)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(QueuePairInfo, geometry, gid, kind, lid, needs_gid, queue_pair,
-                                   first_packet, mtu, largest_message, reads, inbox, inbox_key)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RdmaChannel, inbox)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RdmaAddress, index, gid, kind, prefix)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RdmaPort, device, number, active, addresses, partitions, lid, manager_lid,
+                                   needs_gid, megabits, mtu, numa_node)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PortOffer, ports, share, numa_node)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RdmaEndpoint, device, port, gid_index, gid, kind, lid, needs_gid,
+                                   partition_index)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RemoteAddress, address, key)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(QueuePairInfo, number, first_packet, trial_buffer)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PortsOffered, offer, rank, tie_breaker)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PairRequested, stream, leader, follower, mtu, info)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PairAccepted, stream, info)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PairConfirmed, stream)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PairClosed, stream, cause)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SearchFailed, cause)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RegionKey, device, key)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RegionOffered, region, address, keys)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RegionWithdrawn, region)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RegionReleased, region)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Invitation, local_name, hosts, port, key)
 
 namespace gateway {
@@ -145,12 +161,14 @@ Error protocol_mismatch(std::string_view peer, std::int64_t peer_version, std::s
 
 std::string encode(const Notice& notice) { return encode_variant(notice); }
 std::string encode(const SetupMessage& message) { return encode_variant(message); }
+std::string encode(const RdmaMessage& message) { return encode_variant(message); }
 std::string encode(const Invitation& invitation) { return dump(invitation); }
 std::string encode_control_message(const gateway::ControlMessage& word) { return encode_variant(word); }
 
 gateway::ControlMessage decode_control_message(std::string_view text) { return decode(text, read_word); }
 Notice decode_notice(std::string_view text) { return decode(text, read_variant<Notice>); }
 SetupMessage decode_setup(std::string_view text) { return decode(text, read_variant<SetupMessage>); }
+RdmaMessage decode_rdma(std::string_view text) { return decode(text, read_variant<RdmaMessage>); }
 Invitation decode_invitation(std::string_view text) {
   Invitation invitation = decode(text, [](const Json& json) { return json.get<Invitation>(); });
   if (invitation.key.empty() || invitation.local_name.empty()) {

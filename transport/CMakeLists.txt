@@ -5,8 +5,8 @@ find_path(ASIO_INCLUDE_DIR asio/io_context.hpp REQUIRED)
 
 troupe_layer(transport)
 # A new folder joins this batch by itself.
-troupe_batch(troupe_transport links . EXCEPT clients mmio sim verbs)
-troupe_batch(troupe_transport devices mmio verbs)
+troupe_batch(troupe_transport links . EXCEPT clients mmio rdma sim verbs)
+troupe_batch(troupe_transport devices mmio rdma verbs)
 troupe_batch(troupe_transport clients clients)
 target_include_directories(troupe_transport SYSTEM PUBLIC ${ASIO_INCLUDE_DIR})
 # Asio's own code is compiled once, in sockets/asio.cpp.

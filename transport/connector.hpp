@@ -26,6 +26,9 @@ namespace troupe {
 struct ConnectorContext {
   asio::io_context& io;
   const Settings& settings;
+  /// This process's rank in the whole job, and the job's ranks. The roster of a gateway is empty.
+  int rank;
+  const Roster& roster;
 };
 
 /// Accepts a peer's request: it calls `send_acceptance`, and makes the link. It is called at most once, and

@@ -44,8 +44,8 @@ class LinkObserver {
   ~LinkObserver() = default;
 };
 
-/// The sockets behind links whose `poll_mode` is `sockets`. Many links can share them, so the loop polls and
-/// arms this once, in place of each link.
+/// The sockets or queue pairs behind links whose `poll_mode` is `sockets` or `device`. Many links can share
+/// them, so the loop polls and arms this once, in place of each link.
 class SocketPoller {
  public:
   /// As `Link::poll` and `Link::arm`, for all the links.
@@ -63,9 +63,9 @@ class SocketPoller {
 class Link {
  public:
   /// What a busy-waiting loop has to poll to see this link's frames promptly. With `memory`, `poll` only
-  /// reads memory; with `sockets`, the `socket_poller` makes a system call. With `nothing`, the loop need not
-  /// poll, because Asio's events are enough.
-  enum class PollMode : std::uint8_t { nothing, memory, sockets };
+  /// reads memory; with `sockets`, the `socket_poller` makes a system call, and with `device` it does not.
+  /// With `nothing`, the loop need not poll, because Asio's events are enough.
+  enum class PollMode : std::uint8_t { nothing, memory, sockets, device };
 
   Link(const Link&) = delete;
   Link& operator=(const Link&) = delete;
@@ -74,7 +74,7 @@ class Link {
   /// The transport's name, for logs and `troupe status`.
   [[nodiscard]] virtual std::string_view transport() const = 0;
   [[nodiscard]] virtual PollMode poll_mode() const = 0;
-  /// Required if `poll_mode` is `sockets`. It lives at least as long as the link.
+  /// Required if `poll_mode` is `sockets` or `device`. It lives at least as long as the link.
   [[nodiscard]] virtual SocketPoller* socket_poller() { return nullptr; }
   /// Where the owner writes the payloads of outgoing frames.
   [[nodiscard]] virtual Outbox outbox() = 0;

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "platform/os/abstract_sockets.hpp"
 #include "platform/os/local_socket.hpp"
 #include "platform/os/log.hpp"
@@ -31,10 +29,6 @@ bool held_by_another_user(const std::string& name) {
 Listener listen_at(asio::io_context& io, const HostPort& address) {
   const auto ip = parse_ip_address(address.host);
   return ip ? listen(io, tcp::endpoint(*ip, address.port)) : listen_on_all_addresses(io, address.port);
-}
-
-bool can_fall_back_to_ip(const Settings& settings) {
-  return std::ranges::any_of(transports_named(settings.transports), &Transport::needs_only_ip);
 }
 
 class SocketPeerNetwork final : public PeerNetwork {
@@ -76,7 +70,7 @@ SocketPeerNetwork::SocketPeerNetwork(asio::io_context& io, const Config& config,
       if (allows_socket(settings_, SocketKind::local))
         membership.local_listener = listen(io, local_endpoint(local_name(address)));
     } catch (const Error& error) {
-      if (!can_fall_back_to_ip(settings_)) throw;
+      if (!allows_plain_ip(settings_)) throw;
       warn_unless_repeated(fmt::format(
           "gateways of this host will link to this one by TCP, not shared memory: {}", error.what()));
     }
@@ -97,7 +91,7 @@ void SocketPeerNetwork::dial(const HostPort& peer, Dial dial) {
           return dial.on_failed(
               {ErrorCode::peer_lost, fmt::format("cannot resolve \"{}\": {}", peer.host, error.message())});
         PeerAddress address{local_name(peer), peer.port, {}, settings_.transports};
-        if (allows_socket(settings_, SocketKind::local) && can_fall_back_to_ip(settings_)) {
+        if (allows_socket(settings_, SocketKind::local) && allows_plain_ip(settings_)) {
           try {
             if (held_by_another_user(address.local_name)) address.local_name.clear();
           } catch (const Error& shortage) {

@@ -37,6 +37,10 @@ bool allows_socket(const Settings& settings, SocketKind kind) {
                              [&](const Transport* transport) { return transport->listens_on(kind); });
 }
 
+bool allows_plain_ip(const Settings& settings) {
+  return std::ranges::any_of(transports_named(settings.transports), &Transport::needs_only_ip);
+}
+
 const Transport* standalone_transport(const Settings& settings) {
   const std::vector<const Transport*> allowed = transports_named(settings.transports);
   const auto found = std::ranges::find_if(allowed, &Transport::is_standalone);

@@ -23,6 +23,9 @@ std::vector<const Transport*> transports_named(std::span<const std::string> name
 /// Whether the settings allow a transport that is set up over this kind of socket.
 bool allows_socket(const Settings& settings, SocketKind kind);
 
+/// Whether the settings allow a transport that works wherever TCP does, and so can be the fall-back.
+bool allows_plain_ip(const Settings& settings);
+
 /// The allowed transport that is standalone, or null if there is none. A standalone transport, such as
 /// "mmio", uses no sockets, and is never allowed together with another.
 const Transport* standalone_transport(const Settings& settings);

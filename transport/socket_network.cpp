@@ -92,7 +92,8 @@ class SocketNetwork final : public Network {
     std::vector<TransportEntry> entries;
     for (const Transport* transport : transports) {
       if (!transport->is_standalone())
-        entries.push_back({transport, transport->over_socket.make_connector({io_, settings_})});
+        entries.push_back(
+            {transport, transport->over_socket.make_connector({io_, settings_, rank(), roster()})});
     }
     return entries;
   }

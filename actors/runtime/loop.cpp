@@ -40,16 +40,23 @@ Loop::~Loop() = default;
 
 asio::io_context& Loop::io() { return io_->context; }
 
+std::vector<SocketPoller*>* Loop::pollers_for(const Link& link) {
+  if (link.poll_mode() == Link::PollMode::sockets) return &sockets_;
+  return link.poll_mode() == Link::PollMode::device ? &devices_ : nullptr;
+}
+
 void Loop::watch(Link& link) {
   if (link.poll_mode() == Link::PollMode::memory) memory_links_.push_back(&link);
-  if (link.poll_mode() == Link::PollMode::sockets && link.socket_poller()->watched_links++ == 0)
-    sockets_.push_back(link.socket_poller());
+  std::vector<SocketPoller*>* const pollers = pollers_for(link);
+  if (pollers != nullptr && link.socket_poller()->watched_links++ == 0)
+    pollers->push_back(link.socket_poller());
 }
 
 void Loop::forget(Link& link) {
   for (std::vector<Link*>* links : {&memory_links_, &unflushed_}) std::erase(*links, &link);
-  if (link.poll_mode() == Link::PollMode::sockets && --link.socket_poller()->watched_links == 0)
-    std::erase(sockets_, link.socket_poller());
+  std::vector<SocketPoller*>* const pollers = pollers_for(link);
+  if (pollers != nullptr && --link.socket_poller()->watched_links == 0)
+    std::erase(*pollers, link.socket_poller());
 }
 
 // A process may hold thousands of communicators and use only a few, and every link that is polled slows the
@@ -74,8 +81,10 @@ void Loop::sleep_until(Clock::time_point deadline) {
   const std::uint64_t before = traffic_;
   // Ask the peers for a wake-up, then poll once more: a frame that came before the request wakes nobody.
   for (SocketPoller* socket : sockets_) socket->arm();
+  for (SocketPoller* device : devices_) device->arm();
   for (Link* link : memory_links_) link->arm();
   poll(memory_links_);
+  poll(devices_);
   if (traffic_ == before && !caf_.has_mail()) io_->context.run_one_until(deadline);
   for (Link* link : memory_links_) link->disarm();
   dispatch_pending();

@@ -113,6 +113,7 @@ class Loop {
   /// Polls every watched link once, without blocking, and dispatches the resulting work.
   void poll_all() {
     poll(memory_links_);
+    poll(devices_);
     if (!sockets_.empty()) poll_io();
     dispatch_pending();
   }
@@ -122,6 +123,7 @@ class Loop {
   void poll_direct() {
     constexpr std::size_t max_direct_sockets = 3;
     poll(memory_links_);
+    poll(devices_);
     sockets_.size() <= max_direct_sockets ? poll(sockets_) : poll_io();
     dispatch_pending();
   }
@@ -152,6 +154,8 @@ class Loop {
   [[gnu::cold, gnu::noinline]] static void report_exception(Actor& actor,
                                                             const std::exception_ptr& thrown) noexcept;
 
+  /// The list in which the link's poller belongs, or null if it has none.
+  std::vector<SocketPoller*>* pollers_for(const Link& link);
   /// Stops polling the links in memory that have long been idle, if there are many.
   void suspend_idle_links();
 
@@ -168,6 +172,7 @@ class Loop {
   std::uint64_t traffic_at_last_suspension_ = 0;
   std::vector<Link*> memory_links_;
   std::vector<SocketPoller*> sockets_;
+  std::vector<SocketPoller*> devices_;
   std::vector<Link*> unflushed_;
   std::unique_ptr<Io> io_;
   CafRuntime caf_;

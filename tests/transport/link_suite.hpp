@@ -73,6 +73,8 @@ class SocketRig : public Rig {
   ChannelEnds connect_at(asio::io_context& io, const Endpoint& endpoint, Geometry slots = {});
   /// Writes the near end's next packet in its place. The near end's connection is out of use after that.
   void forge_packet(PacketHeader header, std::string_view body = {});
+  /// Tells `forge_packet` that the near end has sent one more packet of its own.
+  void count_packet() { ++last_sequence_; }
 
  private:
   std::unique_ptr<ConnectionEnd> near_end_;
@@ -128,7 +130,7 @@ struct End final : LinkObserver {
   /// Drives the link once, as an event loop does before it sleeps.
   void turn() const {
     link->flush();
-    if (link->poll_mode() == Link::PollMode::sockets) {
+    if (link->socket_poller() != nullptr) {
       link->socket_poller()->arm();
       link->socket_poller()->poll();
       return;

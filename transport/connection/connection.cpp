@@ -1,7 +1,9 @@
 #include "transport/connection/connection.hpp"
 
 #include <algorithm>
+#include <asio/post.hpp>
 
+#include "messages/wire.hpp"
 #include "transport/connection/connection_link.hpp"
 
 namespace troupe {
@@ -11,6 +13,8 @@ namespace {
 constexpr std::size_t max_unacknowledged_cost = 256U << 10;
 // The credit of an honest peer's channels stops it long before this.
 constexpr std::size_t max_early_bytes = std::size_t{4} << 30;
+// Writes to windows take no credit. This bounds what the peer must hold while it waits for a slower stream.
+constexpr std::size_t max_retained_write_bytes = 32U << 20;
 
 std::uint64_t clock_reading() { return Clock::now().time_since_epoch().count(); }
 
@@ -37,6 +41,14 @@ ConnectionLink* Connection::find(std::uint64_t channel) const {
 
 void Connection::forget(std::uint64_t channel) {
   if (links_.erase(channel) > 0 && links_.empty() && observer_ != nullptr) observer_->on_unused();
+  if (!rdma_handler_) return;
+  // That may have been the last link for which the loop polled, and the streams must then wake it themselves.
+  asio::post(io_, [weak = weak_from_this()] {
+    const auto self = weak.lock();
+    if (!self) return;
+    for (const auto& stream : self->streams_) stream->arm();
+    self->poll_rdma();
+  });
 }
 
 void Connection::reclaim(std::uint64_t channel) {
@@ -54,16 +66,23 @@ void Connection::reclaim(std::uint64_t channel) {
 
 // Streams.
 
-PacketStream& Connection::add_stream(Stream stream) {
-  Handler& handler = *this;
-  PacketStream& added =
-      *streams_.emplace_back(std::make_shared<PacketStream>(std::move(stream), *pool_, handler));
-  is_tcp_ = added.is_tcp();
-  if (is_tcp_ && !main_ip_)
-    main_ip_ = ip_of(added.stream().socket().local_endpoint()).value_or(asio::ip::tcp::endpoint()).address();
-  added.start();
-  if (added.is_tcp()) send_unsequenced(added, PacketKind::ping, clock_reading());
-  return added;
+SocketStream& Connection::add_stream(Stream stream) {
+  const auto added = std::make_shared<SocketStream>(std::move(stream));
+  add_stream(added);
+  is_tcp_ = added->is_tcp();
+  if (is_tcp_) send_unsequenced(*added, PacketKind::ping, clock_reading());
+  return *added;
+}
+
+void Connection::add_stream(std::shared_ptr<PacketStream> stream) {
+  streams_.emplace_back(std::move(stream))->start(*pool_, *this);
+}
+
+bool Connection::has_sockets() const { return !std::ranges::all_of(streams_, &PacketStream::is_rdma); }
+
+bool Connection::uses_rdma() const {
+  return rdma_handler_ &&
+         std::ranges::any_of(streams_, [](const auto& each) { return each->is_rdma() && !each->is_standby; });
 }
 
 void Connection::remove_stream(PacketStream& stream) {
@@ -79,9 +98,24 @@ void Connection::remove_stream(PacketStream& stream) {
 
 void Connection::on_lost(PacketStream& stream, asio::error_code error) {
   const auto self = shared_from_this();
+  if (stream.is_rdma()) {
+    halt_stream(stream.number());
+    return on_progress();
+  }
+  // A peer that exits closes its sockets, while its last packets may still be in a completion queue.
+  poll_rdma();
+  if (observer_ == nullptr) return;
   remove_stream(stream);
   observer_->on_stream_lost(stream, error);
   on_progress();
+}
+
+void Connection::halt_stream(std::uint16_t number) {
+  const auto found = std::ranges::find(streams_, number, &PacketStream::number);
+  if (found == streams_.end()) return;
+  const std::shared_ptr<PacketStream> stream = *found;
+  remove_stream(*stream);
+  std::shared_ptr(rdma_handler_)->on_stream_lost(*stream);
 }
 
 void Connection::poll() {
@@ -90,9 +124,19 @@ void Connection::poll() {
   for (std::size_t i = 0; i < streams_.size(); ++i) std::shared_ptr(streams_[i])->poll();
 }
 
+void Connection::poll_rdma() {
+  const auto self = shared_from_this();
+  // NOLINTNEXTLINE(modernize-loop-convert): a stream may be removed meanwhile
+  for (std::size_t i = 0; i < streams_.size(); ++i) {
+    if (streams_[i]->is_rdma()) streams_[i]->poll();
+  }
+}
+
 void Connection::ping() {
   for (const auto& stream : streams_) {
-    if (stream->is_idle()) send_unsequenced(*stream, PacketKind::ping, clock_reading());
+    // The other end of a queue pair that has yet to pass its trial may not be connected.
+    if (stream->is_idle() && !(stream->is_rdma() && stream->is_standby))
+      send_unsequenced(*stream, PacketKind::ping, clock_reading());
   }
 }
 
@@ -114,6 +158,17 @@ void Connection::queue(PacketPtr packet, bool bulk) {
   note_activity();
 }
 
+void Connection::send(const RdmaMessage& message) {
+  queue(pool_->make(PacketKind::rdma, encode(message)), false);
+  write();
+}
+
+bool Connection::has_queued() const {
+  return !resends_.empty() || !small_.empty() ||
+         (!bulk_.empty() && (bulk_.front()->header.kind != PacketKind::write ||
+                             retained_write_bytes_ < max_retained_write_bytes));
+}
+
 void Connection::write() {
   while (has_queued()) {
     PacketStream* const stream = choose_stream();
@@ -133,12 +188,13 @@ void Connection::write() {
 PacketStream* Connection::choose_stream() {
   const bool spreads = !bulk_.empty() && streams_.size() > 1;
   const std::size_t first = spreads ? next_stream_ : 0;
+  const bool by_rdma = uses_rdma();
   PacketStream* soonest = nullptr;
   double least_wait = 0;
   for (std::size_t tried = 0; tried < streams_.size(); ++tried) {
     const std::size_t index = (first + tried) % streams_.size();
     PacketStream& stream = *streams_[index];
-    if (!stream.is_idle() || stream.is_standby) continue;
+    if (stream.is_rdma() != by_rdma || stream.is_standby || !stream.is_idle()) continue;
     if (!spreads) return &stream;
     const std::size_t half_writes = 2 * stream.undelivered_bytes() / PacketStream::max_write_bytes;
     const double wait = static_cast<double>(half_writes + 2) * stream.slowness;
@@ -163,8 +219,11 @@ std::size_t Connection::give_next_packet(PacketStream& stream) {
   PacketHeader& header = packet->header;
   header.sequence = ++last_sent_;
   stamp(header);
+  if (packet->source && !packet->is_ordered && stream.plan_direct_write(*packet))
+    header.written_by = stream.number();
+  if (header.kind == PacketKind::write) retained_write_bytes_ += header.bytes();
   // A Unix socket loses nothing while both processes live, so its packets need not be kept.
-  stream.is_tcp() ? stream.queue(retained_.push(std::move(packet))) : stream.queue(std::move(packet));
+  is_tcp_ ? stream.queue(retained_.push(std::move(packet))) : stream.queue(std::move(packet));
   if (ConnectionLink* const link = find(header.channel)) link->on_sent(header, bulk);
   return sizeof header + header.bytes();
 }
@@ -187,14 +246,16 @@ void Connection::on_acknowledged(std::uint64_t sequence) {
     throw Error(ErrorCode::protocol, "a peer acknowledges packets that were never sent");
   last_acknowledged_ = std::max(last_acknowledged_, sequence);
   while (!retained_.empty() && retained_.front()->header.sequence <= last_acknowledged_ &&
-         !retained_.front()->is_pinned)
-    retained_.pop();
+         !retained_.front()->is_pinned) {
+    const PacketPtr packet = retained_.pop();
+    if (packet->header.kind == PacketKind::write) retained_write_bytes_ -= packet->header.bytes();
+  }
 }
 
 // The peer's kernel acknowledges even while its process is stopped, so a frozen peer does not delay a close.
 bool Connection::has_delivered(std::uint64_t sequence) const {
   return sequence <= last_acknowledged_ ||
-         (resends_.empty() && has_streams() && std::ranges::all_of(streams_, &PacketStream::is_drained));
+         (resends_.empty() && !streams_.empty() && std::ranges::all_of(streams_, &PacketStream::is_drained));
 }
 
 void Connection::on_progress() {
@@ -206,7 +267,7 @@ void Connection::on_progress() {
     if (link != nullptr) link->report_credit();
   }
   if (unacknowledged_cost_ < max_unacknowledged_cost) return;
-  if (PacketStream* const stream = choose_stream(); stream != nullptr && stream->is_tcp())
+  if (PacketStream* const stream = choose_stream(); stream != nullptr && is_tcp_)
     send_unsequenced(*stream, PacketKind::ack, 0);
 }
 
@@ -216,6 +277,7 @@ void Connection::arm() {
   }
   owe_credit_.clear();
   write();
+  for (const auto& stream : streams_) stream->arm();
 }
 
 // Receiving.
@@ -233,10 +295,11 @@ void Connection::on_packet(PacketStream& from, PacketPtr packet) {
   on_acknowledged(header.acknowledged);
   if (header.kind > PacketKind::window) return on_unsequenced(from, header);
   note_activity();
+  if (header.written_by != 0 && !packet->has_landed) halt_stream(header.written_by);
   const std::uint64_t sequence = header.sequence;
   const std::size_t cost = frame_cost(header.bytes());
   if (sequence <= last_received_ || early_.contains(sequence)) return;  // It was sent twice.
-  if (from.is_tcp()) sample_arrival(cost);
+  if (is_tcp_ && !has_place_at_peer(header.kind)) sample_arrival(cost);
   if (sequence > last_received_ + 1) {
     early_bytes_ += cost;
     if (early_bytes_ > max_early_bytes) throw Error(ErrorCode::protocol, "a peer has left out a packet");
@@ -278,6 +341,9 @@ void Connection::deliver(PacketPtr packet) {
   if (header.kind == PacketKind::window) {
     send_window_.resize(header.value);
     for (const auto& [number, each] : links_) each->free_slots();
+  } else if (header.kind == PacketKind::rdma) {
+    if (!rdma_handler_) throw Error(ErrorCode::protocol, "a peer sets RDMA up without having been asked");
+    std::shared_ptr(rdma_handler_)->on_message(decode_rdma(packet->text()));
   } else if (header.kind == PacketKind::open) {
     if (link != nullptr || channel % 2 == 1)
       throw Error(ErrorCode::protocol, "a peer opened a channel under a wrong number");
@@ -325,6 +391,7 @@ void Connection::abandon() {
   observer_ = nullptr;
   for (const auto& stream : streams_) stream->close();
   streams_.clear();
+  if (const auto handler = std::exchange(rdma_handler_, nullptr)) handler->on_abandoned();
   resends_.clear();
   early_.clear();
   // The links of a failed communicator can keep this object alive for as long as the program runs.

@@ -1,10 +1,18 @@
 // The one connection between two processes, which all their channels share. A channel is one kind of traffic
 // between two ranks of one communicator, or between two gateways, and a ConnectionLink is one end of it.
 //
-// The connection carries packets (packet.hpp) over one or more *streams*, which are sockets. A packet gets
-// its sequence number when a stream has room for it, and the receiver puts the packets of all streams back in
-// that order. Over TCP, the sender keeps each packet until the peer acknowledges it, and sends it again on
-// another stream if its own is lost. Which streams there are is decided by a ConnectionSupervisor.
+// The connection carries packets (packet.hpp) over one or more *streams*, which are sockets or RDMA queue
+// pairs. A packet gets its sequence number when a stream has room for it, and the receiver puts the packets
+// of all streams back in that order. Between hosts, the sender keeps each packet until the peer acknowledges
+// it, and sends it again on another stream if its own is lost. A ConnectionSupervisor decides which sockets
+// there are, and an RdmaHandler which queue pairs. While a queue pair works, the sockets stand by.
+//
+// A queue pair may write a packet's body *directly* into the peer's memory, ahead of its header. If that
+// queue pair then fails, the write may have landed, or may still land later. Two rules make that safe:
+//
+// 1. A packet that is sent again is never written directly. The receiver copies it into place, and only if
+//    it has not had that sequence number before.
+// 2. Such a packet names the stream that wrote it directly, and the receiver halts that stream first.
 //
 // Every channel has its own credit (window.hpp), so a receiver always reads, and no channel blocks another.
 #pragma once
@@ -13,7 +21,9 @@
 #include <map>
 #include <unordered_map>
 
-#include "transport/connection/packet_stream.hpp"
+#include "messages/rdma.hpp"
+#include "messages/status.hpp"
+#include "transport/connection/socket_stream.hpp"
 #include "transport/connection/window.hpp"
 #include "transport/link.hpp"
 
@@ -35,12 +45,26 @@ class Connection final : public SocketPoller,
     /// A packet is being sent or received, for the first time since `take_activity`. This may also come from
     /// inside any call on a link.
     virtual void on_activity() {}
-    /// The stream has been removed. `error` is `eof` if the peer closed it in good order.
+    /// The socket has been removed. `error` is `eof` if the peer closed it in good order.
     virtual void on_stream_lost(const PacketStream& stream, asio::error_code error) = 0;
     virtual void on_ended(const Error& /*cause*/) {}
 
    protected:
     ~Observer() = default;
+  };
+
+  /// Supplies the connection with RDMA streams.
+  class RdmaHandler {
+   public:
+    virtual ~RdmaHandler() = default;
+    virtual void on_message(const RdmaMessage& message) = 0;
+    /// The stream has been removed, because it failed or the peer has given it up.
+    virtual void on_stream_lost(const PacketStream& stream) = 0;
+    /// Called a few times a second while the connection has traffic.
+    virtual void on_tick() {}
+    /// The streams have been closed. The handler must not use the connection again, or call any link.
+    virtual void on_abandoned() = 0;
+    [[nodiscard]] virtual std::vector<PathStatus> status() const { return {}; }
   };
 
   /// `observer` must stay valid until the connection has ended or is abandoned. `network_memory` is the
@@ -54,18 +78,27 @@ class Connection final : public SocketPoller,
   /// Returns this end of a new channel. The peer learns of it from the link's first `write_message`.
   std::shared_ptr<ConnectionLink> open_channel();
 
-  PacketStream& add_stream(Stream stream);
+  SocketStream& add_stream(Stream stream);
+  void add_stream(std::shared_ptr<PacketStream> stream);
   /// Resets the stream. What the peer has not acknowledged is sent again on the others, or on the next new
   /// one.
   void remove_stream(PacketStream& stream);
-  [[nodiscard]] bool has_streams() const { return !streams_.empty(); }
+  [[nodiscard]] bool has_sockets() const;
+  /// Whether an RDMA stream is carrying the traffic.
+  [[nodiscard]] bool uses_rdma() const;
+  [[nodiscard]] bool has_ended() const { return observer_ == nullptr; }
   [[nodiscard]] bool has_links() const { return !links_.empty(); }
   /// False until there has been a stream.
   [[nodiscard]] bool is_tcp() const { return is_tcp_; }
-  /// This host's address on the main path to the peer. Unless it has been set, it is that of the first TCP
-  /// stream.
-  [[nodiscard]] const std::optional<asio::ip::address>& main_ip() const { return main_ip_; }
-  void set_main_ip(const asio::ip::address& ip) { main_ip_ = ip; }
+
+  /// Null until a link has needed RDMA, and once the connection has ended.
+  [[nodiscard]] const std::shared_ptr<RdmaHandler>& rdma_handler() const { return rdma_handler_; }
+  void set_rdma_handler(std::shared_ptr<RdmaHandler> handler) { rdma_handler_ = std::move(handler); }
+  /// Sends a message to the peer's RdmaHandler, in order with other such messages.
+  void send(const RdmaMessage& message);
+  /// What the event loop polls for an RDMA link. It leaves the sockets to Asio.
+  [[nodiscard]] SocketPoller& rdma_poller() { return rdma_poller_; }
+  [[nodiscard]] PacketPool& pool() const { return *pool_; }
 
   /// Whether there has been traffic, other than pings, since the last call, or some is still unacknowledged.
   bool take_activity();
@@ -90,6 +123,14 @@ class Connection final : public SocketPoller,
  private:
   friend ConnectionLink;
 
+  struct RdmaPoller final : SocketPoller {
+    explicit RdmaPoller(Connection& polled) : connection(polled) {}
+    void poll() override { connection.poll_rdma(); }
+    void arm() override { connection.arm(); }
+
+    Connection& connection;
+  };
+
   // For the links.
 
   /// Small packets go ahead of `bulk` ones. Within each class the order is kept.
@@ -106,8 +147,13 @@ class Connection final : public SocketPoller,
   void on_packet(PacketStream& from, PacketPtr packet) override;
   void on_lost(PacketStream& stream, asio::error_code error) override;
   void on_fault(const Error& cause) override { end(cause); }
+  [[nodiscard]] bool polls_rdma() const override { return rdma_poller_.watched_links > 0; }
 
-  [[nodiscard]] bool has_queued() const { return !resends_.empty() || !small_.empty() || !bulk_.empty(); }
+  void poll_rdma();
+  /// Halts the RDMA stream with this number, unless it has gone already.
+  void halt_stream(std::uint16_t number);
+  /// Whether there is a packet that may be sent now.
+  [[nodiscard]] bool has_queued() const;
   [[nodiscard]] ConnectionLink* find(std::uint64_t channel) const;
   /// A stream that has room, or null.
   PacketStream* choose_stream();
@@ -133,7 +179,8 @@ class Connection final : public SocketPoller,
   std::size_t next_stream_ = 0;
   bool is_active_ = false;
   bool is_tcp_ = false;
-  std::optional<asio::ip::address> main_ip_;
+  std::shared_ptr<RdmaHandler> rdma_handler_;
+  RdmaPoller rdma_poller_{*this};
 
   /// Keyed by the channel's number at this end. A link removes itself when it ends.
   std::unordered_map<std::uint64_t, ConnectionLink*> links_;
@@ -150,6 +197,8 @@ class Connection final : public SocketPoller,
   PacketQueue retained_;
   /// Those of `retained_` whose stream was lost.
   std::deque<Packet*> resends_;
+  /// The size of the packets of kind `write` in `retained_`.
+  std::size_t retained_write_bytes_ = 0;
   std::uint64_t last_sent_ = 0;
   std::uint64_t last_acknowledged_ = 0;
 

@@ -13,9 +13,6 @@
 namespace troupe {
 namespace {
 
-// A larger packet is bulk. It lets smaller ones go first, and is written at once, while it is still in the
-// cache.
-constexpr std::size_t max_small_packet_bytes = 8192;
 // A link is started as soon as it is set up, so an honest peer cannot send nearly this much before that.
 constexpr std::size_t max_backlog_bytes = 64U << 20;
 
@@ -242,12 +239,16 @@ void ConnectionLink::release() {
 void ConnectionLink::return_credit(std::uint32_t min_frames) {
   if (cost_released_ - cost_reported_ < base_window / 2) return;
   if (frames_owed_ >= min_frames) return send(connection_->pool_->make(PacketKind::credit));
+  call_before_sleep();
+}
+
+void ConnectionLink::call_before_sleep() {
   if (!std::exchange(is_listed_as_owing_, true)) connection_->owe_credit_.push_back(channel_);
 }
 
 void ConnectionLink::return_all_credit() {
   is_listed_as_owing_ = false;
-  return_credit(0);
+  packet_observer_ != nullptr ? packet_observer_->on_sleep() : return_credit(0);
 }
 
 // Receiving.
@@ -301,6 +302,8 @@ void ConnectionLink::deliver_from_backlog() {
 void ConnectionLink::deliver(PacketPtr packet) {
   const PacketKind kind = packet->header.kind;
   if (kind <= PacketKind::setup) throw Error(ErrorCode::protocol, "a control message came out of turn");
+  if (packet_observer_ != nullptr && kind != PacketKind::notice)
+    return packet_observer_->on_packet(std::move(packet));
   on_released(packet->header.value);
   if (kind == PacketKind::frame) return deliver_frame(std::move(packet));
   if (kind == PacketKind::credit && !flow_control_.geometry().has_slots()) return observer_->on_credit();

@@ -1,7 +1,7 @@
 // One end of a channel within a Connection (connection.hpp). It first carries the messages that set the
 // channel up, and then becomes the channel's Link (transport/link.hpp). It is the whole of a TCP link.
-// Shared-memory and RDMA links each contain one, which carries their notices while their frames go another
-// way.
+// A shared-memory link contains one, which carries its notices while its frames go another way. An RDMA link
+// also contains one, and sends packets of its own through it.
 #pragma once
 
 #include "messages/setup.hpp"
@@ -26,6 +26,21 @@ class ConnectionLink final : public Link,
                              PayloadBorrower,
                              public std::enable_shared_from_this<ConnectionLink> {
  public:
+  /// Takes the packets that an RDMA link sends with `send`, in order with the notices.
+  class PacketObserver {
+   public:
+    virtual void on_packet(PacketPtr packet) = 0;
+    /// See `call_before_sleep`.
+    virtual void on_sleep() = 0;
+
+   protected:
+    ~PacketObserver() = default;
+  };
+
+  /// A larger packet is bulk. It lets smaller ones go first, and is written at once, while it is still in the
+  /// cache.
+  static constexpr std::size_t max_small_packet_bytes = 8192;
+
   /// Only a Connection makes these.
   ConnectionLink(std::shared_ptr<Connection> connection, std::uint64_t channel);
   ~ConnectionLink() override;
@@ -51,6 +66,17 @@ class ConnectionLink final : public Link,
   /// Makes the peer's end call `on_credit`. It is for a link without slots, which has no other use for that
   /// event.
   void ring_doorbell();
+  /// Call it before `start`.
+  void observe_packets(PacketObserver& observer) { packet_observer_ = &observer; }
+  /// Forgets both observers, which are about to be destroyed.
+  void stop_observing() {
+    observer_ = nullptr;
+    packet_observer_ = nullptr;
+  }
+  /// Queues a packet. It leaves at the next `flush`.
+  void send(PacketPtr packet);
+  /// Asks for one call of `on_sleep`, before the event loop next sleeps.
+  void call_before_sleep();
   [[nodiscard]] Connection& connection() const { return *connection_; }
   [[nodiscard]] bool has_ended() const { return end_.has_value(); }
 
@@ -106,7 +132,6 @@ class ConnectionLink final : public Link,
   /// Leaves the connection, and reports `cause` once all that arrived earlier has been delivered.
   void end(const Error& cause);
 
-  void send(PacketPtr packet);
   void on_frame_taken();
   void send_close();
   void return_credit(std::uint32_t min_frames);
@@ -125,6 +150,7 @@ class ConnectionLink final : public Link,
   std::string_view transport_ = "socket";
   /// Null before `start`, and after `on_end`.
   LinkObserver* observer_ = nullptr;
+  PacketObserver* packet_observer_ = nullptr;
   std::optional<Error> end_;
   /// What has arrived before the link was started.
   PacketQueue backlog_;

@@ -31,6 +31,7 @@ void Packet::internalise(std::size_t bytes) {
 void ReturnToPool::operator()(Packet* packet) const {
   PacketPool& pool = *packet->pool;
   if (pool.free_bytes_ >= max_free_packet_bytes) return destroy_packet(packet);
+  packet->source.reset();
   packet->outgoing_files.clear();
   packet->incoming_files.clear();
   pool.free_bytes_ += block_bytes(packet->capacity);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "messages/channel.hpp"
+#include "messages/rdma.hpp"
 #include "platform/os/system.hpp"
 
 namespace troupe {
@@ -21,6 +22,13 @@ enum class PacketKind : std::uint8_t {
   notice,  // The body is a Notice.
   credit,  // Only carries `value`. On a channel without slots, it is a doorbell.
   close,   // The sender has finished with the channel.
+  // These also belong to one channel, which is an RDMA link (rdma/rdma_link.hpp).
+  slot,    // The body is the payload of a frame. Its place is the next slot of the receiver's `region`.
+  write,   // The body's place is in `region`, at the offset `frame.signature.count`.
+  read,    // The body is a ReadRequest. The answer is a `write` for each piece, and then `copied`.
+  copied,  // The oldest unanswered `read` is complete, and so is every `write` that was sent before it.
+  // The body is an RdmaMessage.
+  rdma,
   // `value` is the new size of the sender's ReceiveWindow.
   window,
   // The remaining kinds have no sequence number, and are not sent again if their stream is lost.
@@ -28,6 +36,11 @@ enum class PacketKind : std::uint8_t {
   ping,  // `value` is the time on the sender's clock.
   pong,  // Answers a ping on the same stream, and repeats its `value`.
 };
+
+/// Whether an RDMA stream may write the body of such a packet straight into the peer's memory.
+constexpr bool has_place_at_peer(PacketKind kind) {
+  return kind == PacketKind::slot || kind == PacketKind::write;
+}
 
 struct PacketHeader {
   /// The size of the body, for every kind of packet.
@@ -44,7 +57,11 @@ struct PacketHeader {
   PacketKind kind = PacketKind::frame;
   /// How many file descriptors travel with the packet.
   std::uint8_t descriptors = 0;
-  std::array<std::uint8_t, 6> unused{};
+  /// The number of the RDMA stream that first carried the packet, if that stream wrote the body directly.
+  /// Otherwise 0. On that stream no body follows the header, and on any other stream it does.
+  std::uint16_t written_by = 0;
+  /// The id of the receiver's region (rdma/region_table.hpp) in which the body has its place.
+  std::uint32_t region = 0;
   FrameHeader frame{};
 };
 
@@ -54,6 +71,13 @@ static_assert(sizeof(PacketHeader) == 88 && std::has_unique_object_representatio
 using SharedDescriptors = std::vector<std::shared_ptr<const FileDescriptor>>;
 
 class PacketPool;
+struct Region;
+
+/// What an RDMA device needs in order to write a packet's body into the peer's memory.
+struct DirectWrite {
+  std::uint32_t local_key = 0;
+  RemoteAddress remote{};
+};
 
 /// A packet in memory. The room for its body directly follows `header`, so both can be written as one piece.
 struct Packet {
@@ -74,6 +98,15 @@ struct Packet {
   /// An outgoing packet is waiting to be written, and so must not be freed even if the peer has acknowledged
   /// it.
   bool is_pinned = false;
+  /// The body of an incoming packet has been written directly into its place, and is not in the room.
+  bool has_landed = false;
+  /// An outgoing packet must not be written directly, because it could overtake an earlier one to its place.
+  bool is_ordered = false;
+  /// For an outgoing `slot` or `write`: the region that `external` points into, and the offset of the body's
+  /// place in the peer's region.
+  std::shared_ptr<const Region> source{};
+  std::uint64_t offset = 0;
+  DirectWrite direct{};
   SharedDescriptors outgoing_files{};
   /// Fewer than `header.descriptors` if this process has reached its limit on open files.
   std::vector<FileDescriptor> incoming_files{};

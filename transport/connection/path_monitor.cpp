@@ -64,7 +64,7 @@ std::vector<PathStatus> PathMonitor::status(int peer) const {
   return statuses;
 }
 
-void PathMonitor::attach(StreamId id, PacketStream& stream) {
+void PathMonitor::attach(StreamId id, SocketStream& stream) {
   WatchedPath& path = paths_.at(id.path);
   path.streams.at(id.index) = {&stream};
   path.leaves_host = stream.leaves_host();
@@ -171,7 +171,7 @@ void PathMonitor::find_unanswered_streams(Findings& findings) const {
   constexpr int max_tries = 3;
   for (StreamId id; id.path < path_count(); ++id.path) {
     for (id.index = 0; id.index < max_streams_per_path; ++id.index) {
-      PacketStream* const stream = paths_[id.path].streams.at(id.index).stream;
+      SocketStream* const stream = paths_[id.path].streams.at(id.index).stream;
       if (stream != nullptr && std::ranges::count(findings.silent, id) == 0 &&
           read_tcp_progress(stream->stream().socket().native_handle()).unanswered_tries >= max_tries)
         findings.unanswered.push_back(id);
@@ -189,7 +189,7 @@ std::optional<bool> PathMonitor::measure(WatchedPath& path) {
   double rate = 0;
   for (WatchedStream& each : path.streams) {
     if (each.stream == nullptr) continue;
-    PacketStream& stream = *each.stream;
+    SocketStream& stream = *each.stream;
     if (path.round_trip == Seconds::zero() ||
         (stream.round_trip > Seconds::zero() && stream.round_trip < path.round_trip))
       path.round_trip = stream.round_trip;

@@ -8,7 +8,7 @@
 
 #include "messages/status.hpp"
 #include "platform/os/tcp_progress.hpp"
-#include "transport/connection/packet_stream.hpp"
+#include "transport/connection/socket_stream.hpp"
 #include "transport/sockets/paths.hpp"
 
 namespace troupe {
@@ -48,9 +48,9 @@ class PathMonitor {
   [[nodiscard]] std::vector<PathStatus> status(int peer) const;
 
   /// The stream must stay alive until `detach`.
-  void attach(StreamId id, PacketStream& stream);
+  void attach(StreamId id, SocketStream& stream);
   void detach(StreamId id);
-  [[nodiscard]] PacketStream& stream(StreamId id) const {
+  [[nodiscard]] SocketStream& stream(StreamId id) const {
     return *paths_.at(id.path).streams.at(id.index).stream;
   }
   /// The stream must be attached.
@@ -61,7 +61,7 @@ class PathMonitor {
 
  private:
   struct WatchedStream {
-    PacketStream* stream = nullptr;
+    SocketStream* stream = nullptr;
     /// The stream's counter at the last tick.
     std::uint64_t bytes_read = 0;
     /// The kernel's counters at the start of the present sample, and the last sample's bytes a second.

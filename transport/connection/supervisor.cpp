@@ -51,13 +51,10 @@ ConnectionSupervisor::ConnectionSupervisor(asio::io_context& io, std::shared_ptr
       number_(++connections_in_process),
       opened_(io, deadline_after(never)),
       timeout_timer_(io),
-      tick_timer_(io) {
-  // All paths are dialled at once. Which of them answers first must not decide the RDMA device.
-  if (const auto ip = parse_ip_address(options_.paths.front().main_ip)) connection_->set_main_ip(*ip);
-}
+      tick_timer_(io) {}
 
 bool ConnectionSupervisor::holds(fsm::Connection::Guard guard) const {
-  return guard == fsm::Connection::Guard::has_streams ? connection_->has_streams() : options_.resumable;
+  return guard == fsm::Connection::Guard::has_streams ? connection_->has_sockets() : options_.resumable;
 }
 
 bool ConnectionSupervisor::holds(fsm::StreamSlot::Guard guard) const {
@@ -66,6 +63,16 @@ bool ConnectionSupervisor::holds(fsm::StreamSlot::Guard guard) const {
 
 std::string ConnectionSupervisor::name() const {
   return fmt::format("the connection from rank {} to rank {}", options_.rank, options_.peer);
+}
+
+std::vector<PathStatus> ConnectionSupervisor::status() const {
+  const auto& rdma = connection_->rdma_handler();
+  std::vector<PathStatus> paths = rdma ? rdma->status() : std::vector<PathStatus>();
+  for (PathStatus& path : monitor_.status(options_.peer)) {
+    if (path.state == "up" && connection_->uses_rdma()) path.state = "standby";
+    paths.push_back(std::move(path));
+  }
+  return paths;
 }
 
 // The connection's life cycle.
@@ -100,6 +107,8 @@ void ConnectionSupervisor::fire(Event event, const Error& cause) {
 
 // A Stopwatch must be read regularly, so this polls instead of setting one timer for the whole timeout.
 void ConnectionSupervisor::check_outage(const Error& error) {
+  // The peer is within reach for as long as RDMA works.
+  if (connection_->uses_rdma()) outage_time_ = {};
   if (outage_time_.elapsed() >= options_.peer_timeout) return fire(Event::timeout, error);
   if (outage_time_.elapsed() >= quiet_time && !std::exchange(has_reported_outage_, true)) {
     log(LogLevel::warn, fmt::format("rank {} has no working link to rank {}: {}. Calls wait for one to "
@@ -166,7 +175,7 @@ void ConnectionSupervisor::answer(Stream stream, const StreamRequest& request) {
 }
 
 void ConnectionSupervisor::attach(StreamId id, Stream stream) {
-  PacketStream& added = connection_->add_stream(std::move(stream));
+  SocketStream& added = connection_->add_stream(std::move(stream));
   if (slots_[id].machine.fire(SlotEvent::connected, *this) == SlotAction::replace)
     connection_->remove_stream(monitor_.stream(id));
   monitor_.attach(id, added);
@@ -194,8 +203,8 @@ void ConnectionSupervisor::detach(StreamId id, Event event, const Error& cause) 
 }
 
 void ConnectionSupervisor::warn_if_down(int path, std::string_view why) {
-  if (machine_.state() != State::open || !monitor_.has_been_up(path) || monitor_.is_up(path) ||
-      std::ranges::count(reported_down_, path) > 0)
+  if ((machine_.state() != State::open && !connection_->uses_rdma()) || !monitor_.has_been_up(path) ||
+      monitor_.is_up(path) || std::ranges::count(reported_down_, path) > 0)
     return;
   reported_down_.push_back(path);
   log(LogLevel::warn, fmt::format("the link from rank {} to rank {} ({}) is down: {}. Its traffic goes over "
@@ -336,6 +345,7 @@ void ConnectionSupervisor::tick() {
   }
   for (const StreamId id : findings.silent) warn_if_down(id.path, "nothing arrives on it");
   if (options_.resumable) std::ranges::for_each(findings.wanted, [this](StreamId id) { want(id); });
+  if (const auto rdma = connection_->rdma_handler()) rdma->on_tick();
   if (is_active) connection_->ping();
   if (connection_->age_window() || is_active) schedule_tick();
   connection_->on_progress();

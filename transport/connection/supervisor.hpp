@@ -60,7 +60,7 @@ class ConnectionSupervisor final : Connection::Observer,
 
   void abort(const Error& cause) { fire(Event::aborted, cause); }
   [[nodiscard]] bool has_ended() const { return machine_.state() == State::ended; }
-  [[nodiscard]] std::vector<PathStatus> status() const { return monitor_.status(options_.peer); }
+  [[nodiscard]] std::vector<PathStatus> status() const;
 
   // What fsm::Machine requires of its owner, for both tables.
   [[nodiscard]] bool holds(fsm::Connection::Guard guard) const;

@@ -135,7 +135,6 @@ std::vector<Path> paths_between(const RosterEntry& own, const RosterEntry& peer,
       direct.value_or(InterfacePair{first_main_address(own.address), first_main_address(peer.address)});
   std::vector<Path> paths{direct ? direct_main_path(own.address, peer.address, main, pairs)
                                  : routed_main_path(own.address, peer.address, main)};
-  if (main.own != nullptr) paths.front().main_ip = main.own->ip;
 
   std::set<std::string> own_used;
   std::set<std::string> peer_used;

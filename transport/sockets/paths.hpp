@@ -18,8 +18,6 @@ struct Path {
   std::vector<std::string> remote_ips;
   /// The lower of the speeds that the two interfaces report, in Mbit/s, or 0 if either reports none.
   int megabits = 0;
-  /// On the first path, this host's address there if it is known, even if the routing table decides.
-  std::string main_ip{};
 };
 
 inline constexpr std::size_t max_paths = 8;

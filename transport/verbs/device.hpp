@@ -4,11 +4,12 @@
 #include <infiniband/verbs.h>
 #include <unistd.h>
 
-#include <map>
+#include <functional>
 #include <memory>
+#include <span>
+#include <vector>
 
-#include "platform/os/window_memory.hpp"
-#include "transport/verbs/address.hpp"
+#include "platform/os/system.hpp"
 
 namespace troupe::verbs {
 
@@ -30,53 +31,34 @@ using Owned = std::unique_ptr<T, FreeInCreator<Free>>;
 /// the cause.
 Error pinning_failure(std::string_view doing, int error_number);
 
-/// The ports of every InfiniBand or RoCE device. Empty on a host with none.
-std::vector<DevicePort> list_ports();
+/// A registration with a device. It must not outlive the device.
+using MemoryRegistration = Owned<ibv_mr, ibv_dereg_mr>;
 
-/// Memory that is registered with a device. The region keeps the device and the memory's owner alive.
-struct MemoryRegion {
-  /// Whether the range lies wholly inside the region.
-  [[nodiscard]] bool holds(const std::byte* data, std::size_t bytes) const;
-  /// The keys with which this process and the peer name the region in work requests. Both are 0 if the region
-  /// has no bytes.
-  [[nodiscard]] std::uint32_t local_key() const { return handle ? handle->lkey : 0; }
-  [[nodiscard]] std::uint32_t remote_key() const { return handle ? handle->rkey : 0; }
-
-  std::shared_ptr<const void> device;
-  std::shared_ptr<const void> owner;
-  std::span<std::byte> memory;
-  Owned<ibv_mr, ibv_dereg_mr> handle;
-};
-
-/// An open RDMA device with one protection domain, which all of a rank's connections through that device
-/// share. It must be owned by a shared_ptr.
-class Device : public std::enable_shared_from_this<Device> {
+/// An open RDMA device with one protection domain and one completion channel, which all of a process's queue
+/// pairs on that device share.
+class Device {
  public:
-  explicit Device(const std::string& name);
+  explicit Device(ibv_device* device);
 
+  [[nodiscard]] std::string name() const { return ibv_get_device_name(context_->device); }
   [[nodiscard]] ibv_context* context() const { return context_.get(); }
   [[nodiscard]] ibv_pd* domain() const { return domain_.get(); }
+  /// Its descriptor is non-blocking, as is the context's `async_fd`.
+  [[nodiscard]] ibv_comp_channel* channel() const { return channel_.get(); }
 
-  /// Pins the memory, and throws if it cannot. `owner` keeps the memory alive. `access` is a set of
-  /// IBV_ACCESS_ flags.
-  MemoryRegion register_memory(std::span<std::byte> memory, std::shared_ptr<const void> owner,
-                               unsigned access);
-  /// Registers a window (memory that the rank has allocated for its peers to access directly) for remote
-  /// reads and writes. Repeated calls for one window share one region, for as long as any caller holds it.
-  std::shared_ptr<const MemoryRegion> register_memory(const std::shared_ptr<WindowMemory>& window);
+  /// Pins the memory, and throws if it cannot. `access` is a set of IBV_ACCESS_ flags.
+  [[nodiscard]] MemoryRegistration register_memory(std::span<std::byte> memory, unsigned access) const;
 
  private:
   Owned<ibv_context, ibv_close_device> context_;
-  /// Closes the device's descriptor in a forked child.
-  CloseOnFork close_on_fork_;
   Owned<ibv_pd, ibv_dealloc_pd> domain_;
-  /// Keyed by the window object and not by the memory's address, which a later window may reuse. A live
-  /// region keeps its window object alive, so its key cannot be reused.
-  std::map<const WindowMemory*, std::weak_ptr<const MemoryRegion>> windows_;
+  Owned<ibv_comp_channel, ibv_destroy_comp_channel> channel_;
+  /// These close the device's descriptors in a forked child.
+  std::array<CloseOnFork, 3> close_on_fork_;
 };
 
-/// Opens every InfiniBand or RoCE device. It returns none on a host that has none, and throws only if the
-/// host has some and none of them can be opened.
-std::vector<std::shared_ptr<Device>> open_devices();
+/// Opens every InfiniBand or RoCE device, or those whose names are `wanted`. It returns none on a host that
+/// has none, and throws only if there are some and none of them can be opened.
+std::vector<std::shared_ptr<Device>> open_devices(const std::function<bool(const std::string&)>& wanted = {});
 
 }  // namespace troupe::verbs

@@ -1,77 +1,79 @@
 // One end of a reliable RDMA connection: a libibverbs queue pair, its completion queue, and the registered
-// slots (buffers) for the frames of data that it carries. The RDMA link (verbs_link.hpp) is built on it.
+// buffers for the messages that it sends and receives. A message is called a *segment*, since it is a piece
+// of a stream of bytes (queue_pair_stream.hpp).
 #pragma once
 
-#include "transport/verbs/slots.hpp"
+#include "messages/rdma.hpp"
+#include "platform/os/memory.hpp"
+#include "transport/verbs/device.hpp"
+#include "transport/verbs/verbs_settings.hpp"
 
 namespace troupe::verbs {
 
-/// To connect two queue pairs, each end sends its `local_info()` to the other, and passes what it receives to
-/// `connect`. The RDMA link then owns the queue pair.
+/// To connect two queue pairs, each end sends its `info` to the other, which passes that to `connect`.
 class QueuePair {
  public:
-  /// The `wr_id` of every receive. Sends are numbered from 1, so a completion's id tells which kind it is.
-  static constexpr std::uint64_t receive_id = 0;
+  static constexpr std::size_t segment_bytes = 4096;
+  /// The number of buffers in each direction.
+  static constexpr std::uint32_t segments = 68;
+  /// The size of the memory that `QueuePairInfo::trial_buffer` names, which is the largest MTU.
+  static constexpr std::size_t trial_bytes = 4096;
 
-  /// `source` is the local port and address to use. `geometry` gives the number of slots in each direction,
-  /// and their size.
-  QueuePair(std::shared_ptr<Device> device, PortAndGid source, Geometry geometry);
+  /// Posts a receive for every buffer. The `wr_id` of a receive is the index of its buffer.
+  QueuePair(std::shared_ptr<Device> device, RdmaEndpoint endpoint);
 
-  /// What the other end needs for `connect`.
-  [[nodiscard]] QueuePairInfo local_info() const;
-  /// Makes the queue pair ready to send. Throws if the peer's values are impossible, or the device refuses.
-  void connect(const QueuePairInfo& peer, const VerbsSettings& settings);
+  [[nodiscard]] QueuePairInfo info() const;
+  /// Makes the queue pair ready to send, and throws if it cannot. `mtu` is in bytes. Over RoCE this blocks
+  /// for seconds if the peer does not answer ARP. It may run on another thread, beside `halt` only.
+  void connect(const RdmaEndpoint& peer, const QueuePairInfo& peer_info, int mtu,
+               const VerbsSettings& settings);
   /// Moves the queue pair to the error state, in which the device does no more work for either end.
   void halt();
 
-  [[nodiscard]] Device& device() const { return *device_; }
-  [[nodiscard]] const PortAndGid& source() const { return source_; }
-  [[nodiscard]] const Geometry& geometry() const { return geometry_; }
-  [[nodiscard]] const Slots& slots() const { return slots_; }
-  /// How many work requests the send queue holds. This is not `Geometry::send_depth`, which counts slots.
-  [[nodiscard]] std::uint32_t send_depth() const { return send_depth_; }
+  [[nodiscard]] const RdmaEndpoint& endpoint() const { return endpoint_; }
   /// The largest message that can be copied into its work request, which saves the device a read.
   [[nodiscard]] std::uint32_t inline_bytes() const { return inline_bytes_; }
-  /// Where the peer's incoming slots start. Valid after `connect`.
-  [[nodiscard]] RemoteAddress peer_inbox() const { return peer_inbox_; }
-  /// The most bytes that both ends allow in one work request. Valid after `connect`.
-  [[nodiscard]] std::uint32_t largest_message() const { return largest_message_; }
+  [[nodiscard]] std::byte* send_buffer(std::size_t index) const {
+    return memory_.get() + index * segment_bytes;
+  }
+  [[nodiscard]] std::byte* receive_buffer(std::size_t index) const { return send_buffer(segments + index); }
+  /// The key of all those buffers.
+  [[nodiscard]] std::uint32_t local_key() const { return buffers_->lkey; }
 
-  /// Posts a linked list of work requests to the send queue.
+  /// Posts a linked list of work requests. There is room for two for each send buffer.
   void post(ibv_send_wr& chain);
-  /// Fills `room` with completions and returns the filled part. It also posts a new receive for each one that
-  /// has completed, unless a completion reports an error.
+  void post_receive(std::size_t index);
+  /// Fills `room` with completions, and returns the filled part.
   std::span<const ibv_wc> poll(std::span<ibv_wc> room);
 
-  /// A file descriptor for the event loop to wait on.
-  [[nodiscard]] int descriptor() const { return channel_->fd; }
-  /// Asks that the next completion make `descriptor` readable.
+  /// Asks that the next completion make the device's channel readable.
   void request_event();
-  /// Acknowledges the events that made `descriptor` readable.
-  void take_events();
+  /// Acknowledges the events on the device's channel, and calls `on_event` of their queue pairs.
+  static void dispatch_events(const Device& device);
+  std::function<void()> on_event;
 
  private:
   void create_queues();
-  void move_to(ibv_qp_state state, ibv_qp_attr attributes, int mask);
-  void post_receives(std::size_t count);
+  /// Returns 0, or the number of the error.
+  int try_to_enter(ibv_qp_state state, ibv_qp_attr attributes, int mask);
+  void require_success(int error_number) const;
 
   std::shared_ptr<Device> device_;
-  PortAndGid source_;
-  Geometry geometry_;
-  Slots slots_;
-  std::uint32_t send_depth_;
-  std::uint32_t receive_depth_;
-  /// The first packet sequence number. It is random, so that a late packet of an earlier connection is
-  /// rejected.
+  RdmaEndpoint endpoint_;
+  Mapping memory_;
+  MemoryRegistration buffers_;
+  MemoryRegistration trial_buffer_;
+  /// The first packet sequence number. It is random, so that a late packet for an earlier queue pair with the
+  /// same number is rejected.
   std::uint32_t first_packet_;
   std::uint32_t inline_bytes_ = 0;
-  std::uint32_t largest_message_ = 0;
-  RemoteAddress peer_inbox_;
-  bool event_requested_ = false;
-  Owned<ibv_comp_channel, ibv_destroy_comp_channel> channel_;
-  std::optional<CloseOnFork> close_on_fork_;
+  bool is_event_requested_ = false;
   Owned<ibv_cq, ibv_destroy_cq> completions_;
   Owned<ibv_qp, ibv_destroy_qp> pair_;
 };
+
+/// Describes a completion that has failed, as in "transport retry counter exceeded (status 12, vendor code
+/// 129)".
+std::string describe(const ibv_wc& failed);
 
 }  // namespace troupe::verbs

@@ -149,10 +149,7 @@ std::optional<ZeroCopy::Route> ZeroCopy::route(Port& port, const Step& step, con
   if (port.window_path() == WindowPath::rdma) {
     if (theirs == nullptr) return Route{in_window ? gathered : staged, nullptr, local_source};
     std::byte* const slot = in_window ? nullptr : port.slot(0);
-    return Route{written,
-                 slot,
-                 in_window ? local_source : LocalAddress{0, slot},
-                 {theirs->address + offset, theirs->key}};
+    return Route{written, slot, in_window ? local_source : LocalAddress{0, slot}, {theirs->region, offset}};
   }
   // If the step only copies a chunk that is in a window already, lend it, so that the receivers share the
   // work of copying. If the step touches the data anyway, store it in the peer's output in the same pass.

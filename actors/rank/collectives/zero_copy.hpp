@@ -45,7 +45,7 @@ class ZeroCopy {
     /// Where the chunk lies on this rank, for `lent`, `gathered` and `written`.
     LocalAddress local{};
     /// The chunk's place in the peer's output, for `written`.
-    RemoteAddress remote{};
+    RemotePlace remote{};
   };
 
   ZeroCopy(Ports& ports, WindowRegistry& windows) : ports_(ports), windows_(windows) {}

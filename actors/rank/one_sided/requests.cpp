@@ -62,7 +62,7 @@ bool OneSided::transfer(Peer& to, Call& call) {
   if (direct) {
     to.port.tell(RemoteCopy{is_put(call) ? RemoteCopy::Direction::write : RemoteCopy::Direction::read,
                             {mine->id(), buffer.data},
-                            {theirs->address + request.window_offset(), theirs->key},
+                            {theirs->region, request.window_offset()},
                             buffer.bytes,
                             true});
   } else if (is_put(call)) {

@@ -62,8 +62,7 @@ bool WindowRegistry::on_notice(Port& port, const Notice& notice, bool mutual) {
     }
   } else if (const auto* withdrawn = std::get_if<WindowWithdrawn>(&notice)) {
     exposures_[&port].remote.erase(withdrawn->window);
-    // The owner keeps the window registered until this answer, because RDMA with a stale key would break the
-    // connection.
+    // The owner's link keeps the window until this answer, to serve the copies that are already on their way.
     if (port.window_path() == WindowPath::rdma) port.notify(WindowAttached{withdrawn->window, false});
   } else {
     return false;

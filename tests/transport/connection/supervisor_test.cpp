@@ -34,7 +34,6 @@ struct Conditions {
   Seconds peer_timeout = 60s;
   bool ends_when_unused = false;
   const char* peer_ip = "127.0.0.1";
-  const char* main_ip = "";
 };
 
 // One rank's end of its connection to the other rank.
@@ -50,7 +49,6 @@ class Scenario {
                                           .peer_timeout = conditions.peer_timeout};
     for (int path = 0; path < conditions.paths; ++path)
       options.paths.push_back({"", "", {std::to_string(path)}});
-    options.paths.front().main_ip = conditions.main_ip;
     options.dial = [this](const Path& path, Seconds /*connect_timeout*/, Seconds reply_timeout) {
       reply_timeout_ = reply_timeout;
       return dial(std::stoi(path.remote_ips.at(0)));
@@ -505,14 +503,6 @@ TEST(Supervisor, LimitsTheFirstHandshakeToThePeerTimeout) {
   Scenario rank({.peer_timeout = 7s});
   rank.open();
   EXPECT_EQ(rank.reply_timeout(), 7s);
-}
-
-TEST(Supervisor, KeepsTheAddressOfTheMainPathIfAnotherAnswersFirst) {
-  Scenario rank({.paths = 2, .main_ip = "192.0.2.9"});
-  rank.want_channel();
-  rank.accept_dial(1);
-  const auto& link = dynamic_cast<ConnectionLink&>(*rank.channel().link);
-  EXPECT_EQ(link.connection().main_ip(), asio::ip::make_address("192.0.2.9"));
 }
 
 TEST(Supervisor, WarnsOfALinkThatIsResetAndThenKeepsRefusing) {

@@ -1,5 +1,3 @@
-troupe_test(verbs_address_test SOURCES verbs_address_test.cpp LIBRARIES troupe_transport)
-
 troupe_test(port_choice_test SOURCES port_choice_test.cpp LIBRARIES troupe_transport)
 
 # These need the guest's devices, so only verbs.sh runs them.
@@ -18,3 +16,5 @@ get_property(guests DIRECTORY PROPERTY TESTS)
 set_tests_properties(${guests} PROPERTIES TIMEOUT 1200 PROCESSORS 2 LABELS guest)
 # CTest starts costly tests first, so that the run does not end with one long test on its own.
 set_tests_properties(${guests} PROPERTIES COST 100)
+
+add_test(NAME RdmaLinks.WorkWithoutAQueuePair COMMAND verbs_link_test --gtest_filter=-*/verbs)

@@ -18,7 +18,7 @@ in_guest() {
 }
 
 test_links_and_jobs() {
-  in_guest transport/verbs/verbs_link_test '*' transport/verbs/verbs_job_test 'RdmaJobs.*'
+  in_guest transport/verbs/verbs_link_test '*/verbs' transport/verbs/verbs_job_test 'RdmaJobs.*'
 }
 
 test_collectives() {

@@ -217,7 +217,7 @@ TEST_F(RdmaJobs, FallBackWhenMemoryCannotBePinned) {
                                "register [0-9]+ bytes.*memlock limit is 65536 bytes.*ulimit -l");
 }
 
-TEST_F(RdmaJobs, CopyThroughSlotsWhereAWindowCannotBePinned) {
+TEST_F(RdmaJobs, CopyTheDataOfAWindowThatCannotBePinned) {
   const auto limit_one = [](int rank) {
     if (rank == 1) limit_pinned_memory(16U << 20);
   };

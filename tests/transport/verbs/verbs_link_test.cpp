@@ -1,10 +1,13 @@
-// Runs the link suites over RDMA, and tests what only an RDMA link can do. These tests need an RDMA device.
+// Runs the link suites over an RDMA link, and tests what only such a link can do. The rig "verbs" needs an
+// RDMA device. The rig "fallback" has no queue pair, as during an outage, and runs anywhere.
 #include <gmock/gmock.h>
 #include <sys/wait.h>
 
+#include "platform/os/window_memory.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/transport/link_suite.hpp"
-#include "transport/verbs/verbs_link.hpp"
+#include "transport/rdma/rdma_link.hpp"
+#include "transport/verbs/rdma_supervisor.hpp"
 
 namespace troupe::test {
 namespace {
@@ -13,48 +16,45 @@ using namespace std::chrono_literals;
 using testing::HasSubstr;
 using enum RemoteCopy::Direction;
 
-class VerbsRig final : public SocketRig {
+class RdmaRig final : public SocketRig {
  public:
-  /// With `cramped`, the device has queues small enough to overflow, and a maximum message size below a
-  /// frame's.
-  explicit VerbsRig(bool cramped) : source_(verbs::choose_local_port(ports(), {}, {})) {
-    if (cramped) source_.port.limits = {IBV_MTU_1024, 20'000, 3, 6, 1, 1};
-  }
+  explicit RdmaRig(bool has_queue_pair) : has_queue_pair_(has_queue_pair) {}
 
   Pair connect(asio::io_context& io) override {
-    auto [dialler, accepted] = connect_at(io, asio::ip::tcp::endpoint(asio::ip::address_v4::loopback(), 0));
-    auto near = std::make_unique<verbs::QueuePair>(open_device(), source_, geometry);
-    auto far = std::make_unique<verbs::QueuePair>(open_device(), source_, geometry);
-    near->connect(far->local_info(), {});
-    far->connect(near->local_info(), {.device = "", .traffic_class = 96, .service_level = 3});
-    near_ = near.get();
-    return {verbs::make_link(io, dialler, std::move(near)), verbs::make_link(io, accepted, std::move(far))};
+    auto [near, far] = connect_at(io, asio::ip::tcp::endpoint(asio::ip::address_v4::loopback(), 0));
+    const auto leader = supervise(io, near->connection(), {.rank = 0, .peer = 1});
+    const auto follower = supervise(
+        io, far->connection(), {.rank = 1, .peer = 0, .settings = {.traffic_class = 96, .service_level = 3}});
+    if (has_queue_pair_) {
+      follower->start();
+      run_until(io, [one = near, other = far] {
+        return one->connection().uses_rdma() && other->connection().uses_rdma();
+      });
+    }
+    auto near_slots = std::make_unique<RdmaSlots>(leader->regions(), geometry);
+    auto far_slots = std::make_unique<RdmaSlots>(follower->regions(), geometry);
+    count_packet();  // the offer of the inbox
+    const std::uint32_t near_inbox = near_slots->inbox.id();
+    const std::uint32_t far_inbox = far_slots->inbox.id();
+    return {make_rdma_link(near, std::move(near_slots), far_inbox, std::make_shared<WindowRegions>()),
+            make_rdma_link(far, std::move(far_slots), near_inbox, std::make_shared<WindowRegions>())};
   }
 
-  void forge(const FrameHeader& header, std::uint32_t position) override {
-    ibv_sge piece{reinterpret_cast<std::uintptr_t>(&header), sizeof header, 0};
-    ibv_send_wr request{};
-    request.sg_list = &piece;
-    request.num_sge = 1;
-    request.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
-    request.send_flags = IBV_SEND_INLINE;
-    const RemoteAddress inbox = near_->peer_inbox();
-    request.wr.rdma = {inbox.address + near_->slots().header_at(position % geometry.send_depth), inbox.key};
-    near_->post(request);
+  void forge(const FrameHeader& header, std::uint32_t /*position*/) override {
+    forge_packet({.kind = PacketKind::slot, .frame = header}, std::string(header.bytes, 'x'));
   }
 
-  [[nodiscard]] std::shared_ptr<verbs::Device> open_device() const {
-    return std::make_shared<verbs::Device>(source_.port.device);
-  }
+  using SocketRig::forge_packet;
 
  private:
-  static const std::vector<verbs::DevicePort>& ports() {
-    static const std::vector<verbs::DevicePort> found = verbs::list_ports();
-    return found;
+  std::shared_ptr<verbs::RdmaSupervisor> supervise(asio::io_context& io, Connection& connection,
+                                                   const verbs::RdmaSupervisor::Options& options) const {
+    const auto devices = std::make_shared<verbs::DeviceSet>(io);
+    if (has_queue_pair_) devices->open();
+    return verbs::RdmaSupervisor::of(io, connection, devices, options);
   }
 
-  verbs::PortAndGid source_;
-  verbs::QueuePair* near_ = nullptr;
+  bool has_queue_pair_;
 };
 
 std::shared_ptr<WindowMemory> window_of(std::uint64_t id, std::size_t bytes) {
@@ -71,8 +71,8 @@ LocalAddress start_of(const std::shared_ptr<WindowMemory>& window) { return {win
 
 class RdmaLinks : public Links {
  protected:
-  /// Exposes a window, and returns the address at which the other end can reach it.
-  RemoteAddress expose(End& owner, const std::shared_ptr<WindowMemory>& window) {
+  /// Exposes a window, and returns the place at which the other end can reach it.
+  RemotePlace expose(End& owner, const std::shared_ptr<WindowMemory>& window) {
     End& peer = &owner == &near_ ? other_ : near_;
     peer.notices.clear();
     owner.link->expose(window);
@@ -81,10 +81,10 @@ class RdmaLinks : public Links {
     peer.notices.clear();
     EXPECT_EQ(std::tuple(exposed.window, exposed.bytes, exposed.direct),
               std::tuple(window->id(), window->bytes(), true));
-    return {exposed.address, exposed.key};
+    return {exposed.region, 0};
   }
 
-  void copy_and_wait(RemoteCopy::Direction way, LocalAddress near, RemoteAddress far, std::size_t bytes) {
+  void copy_and_wait(RemoteCopy::Direction way, LocalAddress near, RemotePlace far, std::size_t bytes) {
     const std::uint64_t count = near_.copied + 1;
     near_.link->copy({way, near, far, bytes, true});
     ASSERT_TRUE(turn_until([&] { return near_.copied == count || !near_.ends.empty(); }));
@@ -97,12 +97,12 @@ class RdmaLinks : public Links {
   }
 };
 
-TEST_P(RdmaLinks, CopyMoreThanTheLargestMessageBothWays) {
-  constexpr std::size_t bytes = (9U << 20) + 3;
+TEST_P(RdmaLinks, CopyMoreThanMayBeUnacknowledgedBothWays) {
+  constexpr std::size_t bytes = (33U << 20) + 3;
   const auto mine = window_of(1, bytes);
   const auto theirs = std::make_shared<WindowMemory>(2, bytes);
   expose(near_, mine);
-  const RemoteAddress far = expose(other_, theirs);
+  const RemotePlace far = expose(other_, theirs);
   near_.link->copy({write, start_of(mine), far, bytes, false});
   near_.put(0);
   ASSERT_TRUE(turn_until([&] { return other_.frames_seen == 1; }));
@@ -113,33 +113,49 @@ TEST_P(RdmaLinks, CopyMoreThanTheLargestMessageBothWays) {
   EXPECT_TRUE(holds(mine->data(), 1, bytes));
 }
 
-TEST_P(RdmaLinks, CopyToAndFromTheOutboxAndNothingAtAll) {
-  const auto theirs = window_of(2, 5000);
-  const RemoteAddress far = expose(other_, theirs);
+TEST_P(RdmaLinks, CopyFromTheOutboxAndNothingAtAll) {
+  const auto theirs = window_of(2, 9000);
+  const RemotePlace far = expose(other_, theirs);
   const LocalAddress slot{0, near_.link->outbox().first_slot};
-  copy_and_wait(read, slot, far, 5000);
-  EXPECT_TRUE(holds(slot.data, 2, 5000));
-  copy_and_wait(write, slot, {far.address + 4000, far.key}, 10);
-  EXPECT_TRUE(holds(theirs->data() + 4000, 2, 10));
-  const auto empty = window_of(3, 0);
-  copy_and_wait(read, slot, expose(other_, empty), 0);
-  EXPECT_EQ(near_.copied, 3);
+  std::ranges::copy(End::payload(7, 5000), slot.data);
+  copy_and_wait(write, slot, {far.region, 4000}, 5000);
+  EXPECT_TRUE(holds(theirs->data(), 2, 4000) && holds(theirs->data() + 4000, 7, 5000));
+  copy_and_wait(write, slot, expose(other_, window_of(3, 0)), 0);
+  EXPECT_EQ(near_.copied, 2);
 }
 
-TEST_P(RdmaLinks, KeepTheOrderOfMoreCopiesThanTheSendQueueHolds) {
-  constexpr std::size_t count = 300;
-  const auto mine = std::make_shared<WindowMemory>(1, count);
-  const auto theirs = window_of(2, count);
-  expose(near_, mine);
-  const RemoteAddress far = expose(other_, theirs);
-  // Each write sends the byte that the read before it fetches, one place to the left.
-  for (std::size_t i = 1; i < count; ++i) {
-    near_.link->copy({read, {1, mine->data() + i}, {far.address + i, far.key}, 1, false});
-    near_.link->copy({write, {1, mine->data() + i}, {far.address + i - 1, far.key}, 1, true});
+// A small body is copied into place only when its packet is delivered, and a large one could land before
+// that.
+TEST_P(RdmaLinks, KeepTheOrderOfCopiesToOnePlace) {
+  constexpr std::size_t large = 20'000;
+  const auto source = window_of(1, 2 * large);
+  const auto target = std::make_shared<WindowMemory>(2, large);
+  for (const RemoteCopy::Direction way : {write, read}) {
+    const RemotePlace mine = expose(near_, way == write ? source : target);
+    const RemotePlace far = expose(other_, way == write ? target : source);
+    const auto copy = [&](std::size_t from, std::size_t bytes) {
+      near_.link->copy(way == write ? RemoteCopy{write, {1, source->data() + from}, far, bytes, true}
+                                    : RemoteCopy{read, start_of(target), {far.region, from}, bytes, true});
+    };
+    EXPECT_NE(mine.region, 0);
+    std::fill_n(target->data(), large, std::byte{});
+    const std::uint64_t count = near_.copied + 200;
+    for (int round = 0; round < 100; ++round) {
+      copy(large, 100);
+      copy(0, large);
+    }
+    ASSERT_TRUE(turn_until([&] { return near_.copied == count; }));
+    EXPECT_TRUE(holds(target->data(), 1, large));
   }
-  ASSERT_TRUE(turn_until([&] { return near_.copied == count - 1; }));
-  const std::vector<std::byte> before = End::payload(2, count);
-  EXPECT_TRUE(std::equal(before.begin() + 1, before.end(), theirs->data()));
+}
+
+TEST_P(RdmaLinks, FinishAWriteOnlyWhenThePeersProcessHasSeenIt) {
+  const auto mine = window_of(1, 5000);
+  expose(near_, mine);
+  near_.link->copy({write, start_of(mine), expose(other_, window_of(2, 5000)), 5000, true});
+  for (const auto end = deadline_after(200ms); Clock::now() < end;) near_.turn();
+  EXPECT_EQ(near_.copied, 0);
+  EXPECT_TRUE(turn_until([&] { return near_.copied == 1; }));
 }
 
 TEST_P(RdmaLinks, PutFromAWindowAndReturnUrgentCreditWithoutSleeping) {
@@ -153,8 +169,10 @@ TEST_P(RdmaLinks, PutFromAWindowAndReturnUrgentCreditWithoutSleeping) {
     other_.check_and_release();
     other_.link->flush();
     const auto deadline = std::chrono::steady_clock::now() + 20s;
-    while (near_.link->flow_control().freed() < near_.sent && std::chrono::steady_clock::now() < deadline)
-      near_.link->poll();
+    while (near_.link->flow_control().freed() < near_.sent && std::chrono::steady_clock::now() < deadline) {
+      io_.restart();
+      io_.poll();
+    }
     EXPECT_EQ(near_.link->flow_control().freed(), near_.sent);
   }
 }
@@ -164,7 +182,8 @@ TEST_P(RdmaLinks, DeliverANoticeAfterEarlierCredit) {
   ASSERT_TRUE(turn_until([&] { return !other_.frames.empty(); }));
   other_.check_and_release();
   other_.link->notify(CallConfirmed{});
-  while (near_.notices.empty()) ASSERT_EQ(io_.run_one_for(20s), 1);
+  other_.link->flush();
+  run_until(io_, [&] { return !near_.notices.empty(); });
   EXPECT_EQ(near_.link->flow_control().freed(), 1);
 }
 
@@ -192,46 +211,49 @@ TEST_P(RdmaLinks, HoldAWithdrawnWindowUntilItsWorkIsDone) {
 
 TEST_P(RdmaLinks, ReadNewBytesFromANewWindowAtAnOldAddress) {
   constexpr std::size_t bytes = 50'000;
-  const LocalAddress slot{0, near_.link->outbox().first_slot};
-  std::set<std::uint64_t> addresses;
+  const auto mine = window_of(9, bytes);
+  expose(near_, mine);
+  std::set<const std::byte*> addresses;
   for (std::uint64_t id = 1; id <= 4; ++id) {
-    const RemoteAddress far = expose(other_, window_of(id, bytes));
-    addresses.insert(far.address);
-    copy_and_wait(read, slot, far, bytes);
-    EXPECT_TRUE(holds(slot.data, id, bytes));
+    auto theirs = window_of(id, bytes);
+    addresses.insert(theirs->data());
+    copy_and_wait(read, start_of(mine), expose(other_, theirs), bytes);
+    EXPECT_TRUE(holds(mine->data(), id, bytes));
+    const std::weak_ptr<WindowMemory> watched = std::exchange(theirs, nullptr);
     other_.link->withdraw(id);
+    ASSERT_TRUE(turn_until([&] { return watched.expired(); }));
   }
   EXPECT_LT(addresses.size(), 4) << "no address came twice, so this showed nothing";
 }
 
-TEST_P(RdmaLinks, NameTheStatusOfAWriteToAWithdrawnWindow) {
+TEST_P(RdmaLinks, RefuseACopyPastTheEndOfAWindow) {
   const auto theirs = window_of(2, 100);
-  const RemoteAddress far = expose(other_, theirs);
-  other_.link->withdraw(2);
-  near_.link->copy({write, {0, near_.link->outbox().first_slot}, far, 100, true});
-  ASSERT_TRUE(turn_until([&] { return !near_.ends.empty(); }));
-  EXPECT_THAT(near_.ends[0].what(), HasSubstr("remote access error"));
+  near_.link->copy({write, {0, near_.link->outbox().first_slot}, expose(other_, theirs), 101, true});
+  expect_refusal();
   EXPECT_EQ(near_.copied, 0);
   EXPECT_TRUE(holds(theirs->data(), 2, 100));
 }
 
-TEST_P(RdmaLinks, CarryOnlyNoticesOnceSevered) {
-  const auto mine = window_of(1, 5000);
-  const auto theirs = window_of(2, 5000);
-  const RemoteAddress far_of_mine = expose(near_, mine);
-  const RemoteAddress far_of_theirs = expose(other_, theirs);
+TEST_P(RdmaLinks, KeepALateWriteFromAFailedOwnerAndSendWhatItHadBefore) {
+  constexpr std::size_t bytes = 50'000;
+  const auto mine = window_of(1, 2 * bytes);
+  const auto theirs = window_of(2, 2 * bytes);
+  const RemotePlace far_of_mine = expose(near_, mine);
+  const RemotePlace far_of_theirs = expose(other_, theirs);
+  near_.link->copy({write, start_of(mine), {far_of_theirs.region, bytes}, bytes, false});
   near_.link->revoke_access();
+  mine->cut_off();
+  std::ranges::copy(End::payload(3, 2 * bytes), mine->data());
   near_.link->notify(Fault{ErrorCode::aborted, "gave up", {0}});
-  near_.link->copy({write, start_of(mine), far_of_theirs, 5000, true});
-  near_.put(1);
   // The other end acts before it has received the fault.
-  other_.link->copy({write, start_of(theirs), far_of_mine, 5000, true});
+  other_.link->copy({write, start_of(theirs), {far_of_mine.region, bytes}, bytes, true});
   other_.put(1);
   other_.link->notify(Goodbye{});
+  other_.link->flush();
   ASSERT_TRUE(turn_until([&] { return !near_.notices.empty() && !other_.notices.empty(); }));
-  turn_for(300ms);
+  turn_for(100ms);
   EXPECT_EQ(std::get<Fault>(other_.notices.at(0).first).what, "gave up");
-  EXPECT_TRUE(holds(mine->data(), 1, 5000) && holds(theirs->data(), 2, 5000));
+  EXPECT_TRUE(holds(mine->data(), 3, 2 * bytes) && holds(theirs->data() + bytes, 1, bytes));
   for (const End* end : {&near_, &other_}) {
     EXPECT_EQ(end->frames_seen + end->copied + end->ends.size(), 0);
   }
@@ -239,43 +261,40 @@ TEST_P(RdmaLinks, CarryOnlyNoticesOnceSevered) {
   EXPECT_TRUE(turn_until([&] { return !near_.ends.empty() && !other_.ends.empty(); }));
 }
 
-TEST_P(RdmaLinks, OutliveAChildThatDestroysItsCopies) {
-  const auto theirs = window_of(2, 100);
-  const RemoteAddress far = expose(other_, theirs);
-  const pid_t child = fork();
-  if (child == 0) {
-    near_.link.reset();
-    other_.link.reset();
-    _exit(0);
-  }
-  int status = -1;
-  ASSERT_EQ(waitpid(child, &status, 0), child);
-  EXPECT_EQ(status, 0);
-  // The outbox is private memory, so after a fork, copy-on-write could move it away from the pages that the
-  // device has registered.
-  near_.put(geometry.slot_bytes);
-  ASSERT_TRUE(turn_until([&] { return !other_.frames.empty(); }));
-  other_.check_and_release();
-  copy_and_wait(read, {0, near_.link->outbox().first_slot}, far, 100);
-  EXPECT_TRUE(holds(near_.link->outbox().first_slot, 2, 100));
+using ForgedRdmaPackets = Links;
+
+TEST_P(ForgedRdmaPackets, RefuseADirectWriteOfABodyThatHasNoPlace) {
+  dynamic_cast<RdmaRig&>(*rig_).forge_packet({.kind = PacketKind::notice, .written_by = 1});
+  expect_refusal();
 }
 
-TEST(RdmaDevice, RegistersAWindowOnceForAllLinks) {
-  const auto device = VerbsRig(false).open_device();
+TEST_P(ForgedRdmaPackets, RefuseAShortRead) {
+  dynamic_cast<RdmaRig&>(*rig_).forge_packet({.kind = PacketKind::read});
+  expect_refusal();
+}
+
+TEST_P(ForgedRdmaPackets, RefuseTheConfirmationOfNoCopy) {
+  dynamic_cast<RdmaRig&>(*rig_).forge_packet({.kind = PacketKind::copied});
+  expect_refusal();
+}
+
+TEST(WindowRegions, GiveOneRegionForAWindow) {
+  WindowRegions regions;
   const auto window = window_of(1, 100);
-  const auto region = device->register_memory(window);
-  EXPECT_EQ(device->register_memory(window), region);
-  EXPECT_NE(device->register_memory(window_of(1, 100))->remote_key(), region->remote_key());
+  const auto region = regions.region_of(window);
+  EXPECT_EQ(regions.region_of(window), region);
+  EXPECT_NE(regions.region_of(window_of(1, 100)), region);
 }
 
-RigKind roomy() { return rig_kind<VerbsRig>("verbs", false); }
-RigKind cramped() { return rig_kind<VerbsRig>("cramped_verbs", true); }
+RigKind on_device() { return rig_kind<RdmaRig>("verbs", true); }
+RigKind fallback() { return rig_kind<RdmaRig>("fallback", false); }
 
-TROUPE_OVER_RIGS(Links, roomy(), cramped());
-TROUPE_OVER_RIGS(PeerLinks, roomy(), cramped());
-TROUPE_OVER_RIGS(RdmaLinks, roomy(), cramped());
-TROUPE_OVER_RIGS(ForgedFrames, roomy());
-TROUPE_OVER_RIGS(ForgedNotices, roomy());
+TROUPE_OVER_RIGS(Links, on_device(), fallback());
+TROUPE_OVER_RIGS(PeerLinks, on_device(), fallback());
+TROUPE_OVER_RIGS(RdmaLinks, on_device(), fallback());
+TROUPE_OVER_RIGS(ForgedFrames, fallback());
+TROUPE_OVER_RIGS(ForgedNotices, fallback());
+TROUPE_OVER_RIGS(ForgedRdmaPackets, fallback());
 
 }  // namespace
 }  // namespace troupe::test

@@ -1,0 +1,68 @@
+// Decides which queue pairs two processes should have at each moment, from the ranked pairs of their ports
+// and from what has failed. It does no I/O, and reads no clock.
+#pragma once
+
+#include <optional>
+#include <troupe/options.hpp>
+
+#include "messages/clock.hpp"
+#include "transport/verbs/port_choice.hpp"
+
+namespace troupe::verbs {
+
+/// Whether both join the same two ports, whatever their addresses and figures.
+bool has_same_ports(const PortPair& one, const PortPair& other);
+
+class PairPlanner {
+ public:
+  /// The first search gives up after this many failures, so that hosts with many ports and no route between
+  /// them fall back in bounded time.
+  static constexpr int max_search_failures = 24;
+
+  struct Plan {
+    /// The caller must report the outcome for each of these with `on_up` or `on_failed`.
+    std::vector<PortPair> open;
+    /// These are up, but better ones have replaced them.
+    std::vector<PortPair> close;
+    /// When a pair that has failed is due for another try.
+    std::optional<Clock::time_point> next_try;
+  };
+
+  /// Sets the result of `rank_pairs`, and how many pairs are wanted. What is known of unchanged pairs is
+  /// kept.
+  void set_pairs(const std::vector<PortPair>& ranked, int share);
+  Plan plan(Clock::time_point now);
+  void on_up(const PortPair& pair, Clock::time_point now);
+  /// The pair could not be opened, or has broken.
+  void on_failed(const PortPair& pair, Clock::time_point now);
+  /// The pair's trial has passed only with smaller packets. It is opened again at once, with this MTU.
+  void on_smaller_mtu(const PortPair& pair, int mtu);
+  /// Whether no pair has ever been up, and none is left to try.
+  [[nodiscard]] bool has_given_up() const;
+
+ private:
+  enum class Use : std::uint8_t { none, opening, up };
+
+  struct Candidate {
+    PortPair pair;
+    Use use = Use::none;
+    /// The MTU for the next try only, or 0. A later one starts from the ports' own, in case the path has
+    /// changed.
+    int next_mtu = 0;
+    /// Empty unless the last try has failed.
+    std::optional<Clock::time_point> retry_at{};
+    Seconds delay{};
+    Clock::time_point last_up{};
+  };
+
+  Candidate* find(const PortPair& pair);
+  [[nodiscard]] bool may_try(const Candidate& candidate, Clock::time_point now) const;
+
+  std::vector<Candidate> candidates_;
+  /// The pairs that have been up at some time.
+  std::vector<PortPair> proven_;
+  int share_ = 1;
+  int search_failures_ = 0;
+};
+
+}  // namespace troupe::verbs
