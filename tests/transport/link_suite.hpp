@@ -73,8 +73,6 @@ class SocketRig : public Rig {
   ChannelEnds connect_at(asio::io_context& io, const Endpoint& endpoint, Geometry slots = {});
   /// Writes the near end's next packet in its place. The near end's connection is out of use after that.
   void forge_packet(PacketHeader header, std::string_view body = {});
-  /// Tells `forge_packet` that the near end has sent one more packet of its own.
-  void count_packet() { ++last_sequence_; }
 
  private:
   std::unique_ptr<ConnectionEnd> near_end_;

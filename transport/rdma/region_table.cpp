@@ -29,14 +29,14 @@ std::uint32_t RegionTable::add(std::shared_ptr<Region> region) {
   do {
     ++last_id_;
   } while (last_id_ == 0 || regions_.contains(last_id_) || withdrawn_.contains(last_id_));
-  register_and_offer(last_id_, *region);
+  if (has_had_device_) register_and_offer(last_id_, *region);
   regions_.emplace(last_id_, std::move(region));
   return last_id_;
 }
 
 void RegionTable::remove(std::uint32_t id) {
   auto entry = regions_.extract(id);
-  if (!entry || !entry.mapped()->peer_writes) return;
+  if (!entry || !entry.mapped()->peer_writes || !has_had_device_) return;
   withdrawn_.insert(std::move(entry));
   connection_->send(RegionWithdrawn{id});
 }
@@ -58,6 +58,7 @@ void RegionTable::register_and_offer(std::uint32_t id, Region& region) {
 
 void RegionTable::use_device(const std::string& device, Register register_region) {
   if (!devices_.emplace(device, std::move(register_region)).second) return;
+  has_had_device_ = true;
   for (const auto& [id, region] : regions_) register_and_offer(id, *region);
 }
 

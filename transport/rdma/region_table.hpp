@@ -77,6 +77,8 @@ class RegionTable {
   /// Null after `abandon`.
   Connection* connection_;
   std::map<std::string, Register> devices_;
+  /// Until then nothing is offered, because the peer may have no table to take it.
+  bool has_had_device_ = false;
   std::uint32_t last_id_ = 0;
   std::map<std::uint32_t, std::shared_ptr<Region>> regions_;
   /// The regions that have been removed, but that the peer has yet to release.

@@ -129,7 +129,8 @@ void QueuePair::connect(const RdmaEndpoint& peer, const QueuePairInfo& peer_info
 
 int QueuePair::try_to_enter(ibv_qp_state state, ibv_qp_attr attributes, int mask) {
   attributes.qp_state = state;
-  return ibv_modify_qp(pair_.get(), &attributes, mask | IBV_QP_STATE);
+  // Some drivers negate the number.
+  return std::abs(ibv_modify_qp(pair_.get(), &attributes, mask | IBV_QP_STATE));
 }
 
 void QueuePair::require_success(int error_number) const {
@@ -137,10 +138,13 @@ void QueuePair::require_success(int error_number) const {
     throw system_failure("connect a queue pair on " + port_name(endpoint_), error_number);
 }
 
-// The error state can be entered from any other, so this fails only if the device is gone. In that case the
-// device does no more work either.
+// The error and reset states can be entered from any other, so these two fail only if the device is gone. In
+// that case the device does no more work either.
+void QueuePair::flush() { try_to_enter(IBV_QPS_ERR, {}, 0); }
+
+// The error state would not do, because a driver may enter it while it is still placing a packet.
 void QueuePair::halt() {
-  if (getpid() == pair_.get_deleter().creator) try_to_enter(IBV_QPS_ERR, {}, 0);
+  if (getpid() == pair_.get_deleter().creator) try_to_enter(IBV_QPS_RESET, {}, 0);
 }
 
 void QueuePair::post(ibv_send_wr& chain) {

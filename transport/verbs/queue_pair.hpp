@@ -24,10 +24,13 @@ class QueuePair {
 
   [[nodiscard]] QueuePairInfo info() const;
   /// Makes the queue pair ready to send, and throws if it cannot. `mtu` is in bytes. Over RoCE this blocks
-  /// for seconds if the peer does not answer ARP. It may run on another thread, beside `halt` only.
+  /// for seconds if the peer does not answer ARP. It may run on another thread, while no other function is
+  /// called.
   void connect(const RdmaEndpoint& peer, const QueuePairInfo& peer_info, int mtu,
                const VerbsSettings& settings);
-  /// Moves the queue pair to the error state, in which the device does no more work for either end.
+  /// Moves the queue pair to the error state, in which all posted work completes with an error.
+  void flush();
+  /// Once this has returned, the device does no more work for either end. Do not poll afterwards.
   void halt();
 
   [[nodiscard]] const RdmaEndpoint& endpoint() const { return endpoint_; }

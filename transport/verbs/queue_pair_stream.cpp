@@ -29,8 +29,8 @@ void QueuePairStream::on_device(Body body) {
     if (failure_.empty()) body();
   } catch (const Error& error) {
     failure_ = error.what();
-    // This flushes the posted receives, whose completions wake the loop.
-    pair_->halt();
+    // The completions of the posted receives then wake the loop.
+    pair_->flush();
   }
 }
 

@@ -1,4 +1,4 @@
-troupe_test(port_choice_test SOURCES port_choice_test.cpp LIBRARIES troupe_transport)
+troupe_test(port_choice_test SOURCES pair_planner_test.cpp port_choice_test.cpp LIBRARIES troupe_transport)
 
 # These need the guest's devices, so only verbs.sh runs them.
 function(troupe_guest_program name library)
@@ -8,7 +8,7 @@ function(troupe_guest_program name library)
 endfunction()
 
 troupe_guest_program(verbs_link_test troupe_link_suite verbs_link_test.cpp)
-troupe_guest_program(verbs_job_test troupe_test_support verbs_collectives_test.cpp verbs_job_test.cpp)
+troupe_guest_program(verbs_job_test troupe_test_support verbs_collectives_test.cpp verbs_fabric_test.cpp verbs_job_test.cpp)
 
 troupe_script_tests(verbs.sh TESTS=${PROJECT_BINARY_DIR}/tests)
 # A guest has two processors, and emulation is slow.

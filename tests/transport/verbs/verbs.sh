@@ -21,6 +21,10 @@ test_links_and_jobs() {
   in_guest transport/verbs/verbs_link_test '*/verbs' transport/verbs/verbs_job_test 'RdmaJobs.*'
 }
 
+test_fabric() {
+  in_guest transport/verbs/verbs_job_test 'RdmaFabric.*'
+}
+
 test_collectives() {
   in_guest transport/verbs/verbs_job_test 'In/RdmaCollectives.*' \
     api/api_test 'In/Collectives.*/verbs_direct-*.RandomCalls*:*.EveryAlgorithm*'

@@ -11,35 +11,15 @@
 #include <algorithm>
 #include <atomic>
 #include <filesystem>
-#include <fstream>
-#include <sstream>
 
 #include "tests/support/cases.hpp"
-#include "tests/support/processes.hpp"
+#include "tests/transport/verbs/guest_job.hpp"
 
 namespace troupe::test {
 namespace {
 
 using testing::HasSubstr;
 using testing::Not;
-
-bool shell(const std::string& script) { return std::system(("set -e; " + script).c_str()) == 0; }
-
-std::string contents(const std::string& path) {
-  return (std::ostringstream() << std::ifstream(path).rdbuf()).str();
-}
-
-std::uint64_t packets(const std::string& counter, const std::string& device = "rxe0") {
-  const std::string folder = "/sys/class/infiniband/" + device + "/ports/1/hw_counters/";
-  std::ofstream(folder + "lifespan") << 0;  // the kernel would give a figure some milliseconds old
-  return std::stoull(contents(folder + counter));
-}
-
-int occurrences(const std::string& text, const std::string& words) {
-  int count = 0;
-  for (auto at = text.find(words); at != std::string::npos; at = text.find(words, at + 1)) ++count;
-  return count;
-}
 
 void limit_pinned_memory(rlim_t bytes) {
   const rlimit limit{bytes, bytes};
@@ -77,22 +57,7 @@ class RdmaJobs : public testing::Test {
   /// Runs `prepare` in each rank's process before it joins, and gives each rank's log.
   static std::vector<std::string> run(int size, const char* transports, const Preparation& prepare,
                                       const RankBody& body = work, const std::string& root = unique_root()) {
-    const auto log_of = [](int rank) { return "/run/rank" + std::to_string(rank) + ".log"; };
-    std::vector<Process> job;
-    job.reserve(size);
-    for (int rank = 0; rank < size; ++rank) {
-      job.emplace_back([&] {
-        dup2(creat(log_of(rank).c_str(), 0600), STDERR_FILENO);
-        become_rank(rank, size, root);
-        prepare(rank);
-        Communicator world = Communicator::from_env({.timeout = hang_limit, .transport = transports});
-        body(world);
-      });
-    }
-    expect_all_passed(job);
-    std::vector<std::string> logs(size);
-    for (int rank = 0; rank < size; ++rank) logs[rank] = contents(log_of(rank));
-    return logs;
+    return GuestJob(size, transports, prepare, body, root).finish();
   }
 
   static void as_it_is(int /*rank*/) {}
@@ -209,7 +174,7 @@ TEST_F(RdmaJobs, FindGidsPastAHoleAndAtADifferentIndexOnEachRank) {
 TEST_F(RdmaJobs, FallBackWhenTheirDevicesCannotReachEachOther) {
   const SecondDevice device("198.51.100.1");
   const auto apart = [](int rank) { setenv("TROUPE_VERBS_DEVICE", rank == 0 ? "rxe0" : "rxe1", 1); };
-  expect_fall_back_only_to_tcp(apart, "trial RDMA write");
+  expect_fall_back_only_to_tcp(apart, "no pair of RDMA ports works.*(trial RDMA write|connect a queue pair)");
 }
 
 TEST_F(RdmaJobs, FallBackWhenMemoryCannotBePinned) {

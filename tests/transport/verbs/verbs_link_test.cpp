@@ -33,7 +33,6 @@ class RdmaRig final : public SocketRig {
     }
     auto near_slots = std::make_unique<RdmaSlots>(leader->regions(), geometry);
     auto far_slots = std::make_unique<RdmaSlots>(follower->regions(), geometry);
-    count_packet();  // the offer of the inbox
     const std::uint32_t near_inbox = near_slots->inbox.id();
     const std::uint32_t far_inbox = far_slots->inbox.id();
     return {make_rdma_link(near, std::move(near_slots), far_inbox, std::make_shared<WindowRegions>()),
@@ -259,6 +258,19 @@ TEST_P(RdmaLinks, KeepALateWriteFromAFailedOwnerAndSendWhatItHadBefore) {
   }
   near_.link->close(20s);
   EXPECT_TRUE(turn_until([&] { return !near_.ends.empty() && !other_.ends.empty(); }));
+}
+
+// The slots are private memory, so after a fork, copy-on-write could move them away from the pages that the
+// device has registered.
+TEST_P(RdmaLinks, WorkAfterAFork) {
+  const pid_t child = fork();
+  if (child == 0) _exit(0);
+  ASSERT_EQ(waitpid(child, nullptr, 0), child);
+  for (const std::uint32_t bytes : {geometry.slot_bytes, 1000U}) {
+    near_.put(bytes);
+    ASSERT_TRUE(turn_until([&] { return !other_.frames.empty(); }));
+    other_.check_and_release();
+  }
 }
 
 using ForgedRdmaPackets = Links;
