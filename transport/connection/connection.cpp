@@ -69,12 +69,12 @@ void Connection::reclaim(std::uint64_t channel) {
 SocketStream& Connection::add_stream(Stream stream) {
   const auto added = std::make_shared<SocketStream>(std::move(stream));
   add_stream(added);
-  is_tcp_ = added->is_tcp();
   if (is_tcp_) send_unsequenced(*added, PacketKind::ping, clock_reading());
   return *added;
 }
 
 void Connection::add_stream(std::shared_ptr<PacketStream> stream) {
+  if (!stream->is_rdma()) is_tcp_ = stream->medium() == PacketStream::Medium::tcp;
   streams_.emplace_back(std::move(stream))->start(*pool_, *this);
 }
 
