@@ -44,6 +44,8 @@ class Port {
         inbox_mask_(inbox_.size() - 1) {}
 
   [[nodiscard]] int peer() const { return peer_; }
+  /// As given to `trace_to`.
+  [[nodiscard]] int tag() const { return tag_; }
   /// Reports every frame that is sent or received to `tracer`, unless it is null. `tag` is the number that
   /// tells this channel from the others to the same peer.
   void trace_to(Tracer* tracer, int tag) {

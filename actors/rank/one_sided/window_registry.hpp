@@ -69,13 +69,20 @@ class WindowRegistry {
     bool one_sided = false;
   };
 
+  /// Addresses differ from run to run, and the order of the messages to the ports must not.
+  struct ByPeerAndTag {
+    bool operator()(const Port* one, const Port* other) const {
+      return std::pair(one->peer(), one->tag()) < std::pair(other->peer(), other->tag());
+    }
+  };
+
   /// Replaces each of this rank's windows in `exposure` with a private copy at the same address.
   void make_private(const Exposure& exposure);
 
   bool has_had_window_ = false;
   std::map<std::uint64_t, WindowRef> by_id_;
   std::map<const std::byte*, WindowRef> by_address_;
-  std::map<Port*, Exposure> exposures_;
+  std::map<Port*, Exposure, ByPeerAndTag> exposures_;
 };
 
 /// Whether `offset + bytes <= limit`. It cannot overflow, so it is safe on numbers that a peer sent.
