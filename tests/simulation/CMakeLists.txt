@@ -14,6 +14,15 @@ add_test(NAME Simulation.AMissingSegmentSyncIsCaught COMMAND simulate --gateways
 add_test(NAME Simulation.AMissingJournalSyncIsCaught COMMAND simulate --gateways --seeds 2000 --no-journal-sync)
 set_tests_properties(Simulation.AMissingSegmentSyncIsCaught Simulation.AMissingJournalSyncIsCaught PROPERTIES
                      PASS_REGULAR_EXPRESSION "fails: (message [0-9]+ is lost|gateway g[0-9] cannot start)")
+add_test(NAME Simulation.AnRdmaSeedReplaysExactly COMMAND simulate --rdma --seeds 100 --twice)
+add_test(NAME Simulation.AWriteAfterAHaltIsCaught COMMAND simulate --rdma --seeds 2000 --no-halt)
+add_test(NAME Simulation.ADirectResendIsCaught COMMAND simulate --rdma --seeds 2000 --direct-resends)
+add_test(NAME Simulation.AWriteThatOvertakesIsCaught COMMAND simulate --rdma --seeds 2000 --no-write-order)
+set_tests_properties(Simulation.AWriteAfterAHaltIsCaught Simulation.ADirectResendIsCaught
+                     Simulation.AWriteThatOvertakesIsCaught PROPERTIES
+                     PASS_REGULAR_EXPRESSION "fails: [^\n]*(a wrong result|written after it had finished|has deregistered)")
 set_tests_properties(Simulation.SeedsPass Simulation.ASeedReplaysExactly Simulation.AThousandRanksReduceAndShrink
                      Simulation.AMissingSegmentSyncIsCaught Simulation.AMissingJournalSyncIsCaught
+                     Simulation.AnRdmaSeedReplaysExactly Simulation.AWriteAfterAHaltIsCaught
+                     Simulation.ADirectResendIsCaught Simulation.AWriteThatOvertakesIsCaught
                      PROPERTIES TIMEOUT 180)

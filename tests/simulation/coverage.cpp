@@ -45,7 +45,6 @@ const std::set<std::string> exempt_rows{
     // These are races that are too rare for a few thousand seeds to hit reliably.
     "agreement: decided --proposal / ignore--> decided",
     "agreement: abandoned --proposal / ignore--> abandoned",
-    "channel: severed --notify / transmit--> severed",
     "channel: broken --window / ignore--> broken",
     "gateway: closed --query / refuse--> closed",
     "gateway: closed --tick / ignore--> closed",

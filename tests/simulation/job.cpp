@@ -20,8 +20,8 @@ const Platform& fixed_platform() {
 
 }  // namespace
 
-Job::Job(Simulator& its_simulator, std::optional<int> ranks)
-    : simulator(its_simulator), plain_(ranks.has_value()), key_(simulator.rng.next_u64()) {
+Job::Job(Simulator& its_simulator, std::optional<int> ranks, std::optional<RdmaFaults> rdma)
+    : simulator(its_simulator), rdma_faults(rdma), plain_(ranks.has_value()), key_(simulator.rng.next_u64()) {
   Rng& rng = simulator.rng;
   const int size =
       ranks.value_or(rng.chance(0.02) ? rng.between(1, 17) : rng.pick({2, 3, 3, 4, 4, 5, 5, 6, 7}));
@@ -35,7 +35,8 @@ Job::Job(Simulator& its_simulator, std::optional<int> ranks)
   group_.platform = fixed_platform();
   if (!plain_) {
     features_ = {.messages = rng.chance(0.5), .windows = rng.chance(0.08), .splits = rng.chance(0.1)};
-    group_.shares_memory = rng.chance(0.6);
+    if (rdma) features_.windows = features_.direct_copies = true;
+    group_.shares_memory = rng.chance(rdma ? 0.2 : 0.6);
     group_.strict = rng.chance(0.1);
     group_.platform.channel_depth = rng.pick({1, 2, 3, 4, 8});
     group_.platform.chunk_bytes = group_.platform.network_chunk_bytes =
@@ -49,7 +50,7 @@ Job::Job(Simulator& its_simulator, std::optional<int> ranks)
       features_.bursts = true;
       use_small_limits();
     }
-    directory.remote_medium = rng.pick({Medium::device, Medium::socket});
+    directory.remote_medium = rdma ? Medium::rdma : rng.pick({Medium::device, Medium::socket});
     allow_minority = rng.chance(0.1);
     faults_left_ = rng.pick({0, 1, 1, 1, 1, 2, 2, 2, 3, 3});
   }
@@ -86,7 +87,8 @@ void Job::run() {
     if (!simulator.run_until(reduced, timeout)) return simulator.fail("the job did not reduce");
     inject(JobFault::crash, *processes_[simulator.rng.below(2) * simulator.rng.below(processes_.size())]);
   }
-  const bool ended = simulator.run_until([this] { return running_ == 0; }, 2 * lasting_fault_time);
+  // Each of the three faults may be a lasting one that begins only when the one before it is over.
+  const bool ended = simulator.run_until([this] { return running_ == 0; }, 4 * lasting_fault_time);
   for (const auto& rank_process : processes_) rank_process->check_at_end();
   if (!ended) simulator.fail("{} ranks never came to an end", running_);
   if (plain_ && !must_recover()) simulator.fail("the job ended before it had lost a rank");
@@ -208,5 +210,12 @@ void Job::isolate(RankProcess& victim, Seconds duration) {
 }
 
 void simulate_job(Simulator& simulator, std::optional<int> ranks) { Job(simulator, ranks).run(); }
+
+void simulate_rdma_job(Simulator& simulator, RdmaBug planted_bug) {
+  const RdmaFaults faults{.break_chance = simulator.rng.pick({0.0, 0.03, 0.1, 0.1, 0.3}),
+                          .refusal_chance = simulator.rng.pick({0.0, 0.0, 0.2}),
+                          .planted_bug = planted_bug};
+  Job(simulator, std::nullopt, faults).run();
+}
 
 }  // namespace troupe::sim

@@ -60,8 +60,9 @@ class Job {
   static constexpr Seconds lasting_fault_time{60};
 
   /// Without `ranks`, the seed decides the job's size, calls and faults. With `ranks`, the job has that size
-  /// and a fixed ("plain") course: it reduces, loses one rank, shrinks and reduces again.
-  Job(Simulator& its_simulator, std::optional<int> ranks);
+  /// and a fixed ("plain") course: it reduces, loses one rank, shrinks and reduces again. With `rdma`, the
+  /// job uses windows, and its links between hosts are RDMA links with those faults.
+  Job(Simulator& its_simulator, std::optional<int> ranks, std::optional<RdmaFaults> rdma = std::nullopt);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
   ~Job();
@@ -90,6 +91,8 @@ class Job {
   NetworkDirectory directory;
   /// Whether this run's shrinks may succeed without a majority of the ranks.
   bool allow_minority = false;
+  /// Empty unless the job uses RDMA. These faults excuse no failed call.
+  const std::optional<RdmaFaults> rdma_faults;
 
  private:
   /// Makes the chunks and the limits on overlapping calls so small that a short script reaches the limits.

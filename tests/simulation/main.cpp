@@ -14,18 +14,28 @@ namespace troupe::sim {
 namespace {
 
 constexpr std::string_view usage =
-    "usage: simulate [--first SEED] [--seeds COUNT] [--ranks COUNT] [--gateways] [--twice] [--rows] [--log] "
-    "[--require-rows] [--keep-going] [--no-segment-sync] [--no-journal-sync]";
+    "usage: simulate [--first SEED] [--seeds COUNT] [--ranks COUNT] [--gateways] [--rdma] [--twice] [--rows] "
+    "[--log] "
+    "[--require-rows] [--keep-going] [--no-segment-sync] [--no-journal-sync] [--no-halt] [--direct-resends] "
+    "[--no-write-order]";
 
 // A gateway's run costs several times as much as a job's.
 constexpr int seeds_per_gateway_run = 4;
+// So does that of a job over RDMA.
+constexpr int seeds_per_rdma_run = 16;
+
+const std::map<std::string_view, RdmaBug> rdma_bugs{{"--no-halt", RdmaBug::no_halt},
+                                                    {"--direct-resends", RdmaBug::direct_resends},
+                                                    {"--no-write-order", RdmaBug::no_write_order}};
 
 struct Options {
   int first = 0;
   int seeds = 1;
   std::optional<int> ranks;
   PlantedBug planted_bug = PlantedBug::nothing;
+  RdmaBug rdma_bug = RdmaBug::nothing;
   bool gateways = false;
+  bool rdma = false;
   bool twice = false;
   bool rows = false;
   bool require_rows = false;
@@ -38,7 +48,8 @@ Options parse(std::span<char*> arguments) {
   const std::map<std::string_view, bool*> flags{
       {"--gateways", &options.gateways}, {"--twice", &options.twice},
       {"--rows", &options.rows},         {"--require-rows", &options.require_rows},
-      {"--log", &options.log},           {"--keep-going", &options.keep_going}};
+      {"--log", &options.log},           {"--keep-going", &options.keep_going},
+      {"--rdma", &options.rdma}};
   for (std::size_t at = 1; at < arguments.size(); ++at) {
     const std::string_view argument = arguments[at];
     const auto number = [&](int min, int max) {
@@ -56,10 +67,14 @@ Options parse(std::span<char*> arguments) {
       options.planted_bug = PlantedBug::no_segment_sync;
     } else if (argument == "--no-journal-sync") {
       options.planted_bug = PlantedBug::no_journal_sync;
+    } else if (rdma_bugs.contains(argument)) {
+      options.rdma_bug = rdma_bugs.at(argument);
     } else {
       throw Error(ErrorCode::invalid_argument, fmt::format("there is no option {}\n{}", argument, usage));
     }
   }
+  if (options.rdma && (options.gateways || options.ranks))
+    throw Error(ErrorCode::invalid_argument, "--rdma cannot be combined with --gateways or --ranks");
   return options;
 }
 
@@ -69,6 +84,10 @@ std::string scenario_flags(const Options& options) {
   if (options.gateways) flags += " --gateways";
   if (options.planted_bug == PlantedBug::no_segment_sync) flags += " --no-segment-sync";
   if (options.planted_bug == PlantedBug::no_journal_sync) flags += " --no-journal-sync";
+  if (options.rdma) flags += " --rdma";
+  for (const auto& [flag, bug] : rdma_bugs) {
+    if (options.rdma_bug == bug) flags += fmt::format(" {}", flag);
+  }
   return flags;
 }
 
@@ -82,8 +101,11 @@ Outcome run_once(int seed, const Options& options) {
   Simulator simulator(seed, options.log);
   const std::uint64_t missing_before = fsm::missing_transitions();
   try {
-    if (options.gateways || (seed % seeds_per_gateway_run == 2 && !options.ranks)) {
+    const bool seed_decides = !options.gateways && !options.rdma && !options.ranks;
+    if (options.gateways || (seed_decides && seed % seeds_per_gateway_run == 2)) {
       simulate_gateways(simulator, options.planted_bug);
+    } else if (options.rdma || (seed_decides && seed % seeds_per_rdma_run == 5)) {
+      simulate_rdma_job(simulator, options.rdma_bug);
     } else {
       simulate_job(simulator, options.ranks);
     }

@@ -13,7 +13,8 @@ struct RankProcess::Engine {
   Engine(Job& job, Process& process)
       : settings(random_settings(process.simulator, Job::peer_timeout)),
         loop(settings, std::bind_front(&Process::set_timer, &process)),
-        network(process, job.directory, process.id),
+        rdma(job.rdma_faults ? std::make_unique<RdmaHost>(process, loop.io(), *job.rdma_faults) : nullptr),
+        network(process, job.directory, process.id, rdma.get()),
         channels(loop, network) {
     channels.expect(0);
   }
@@ -21,12 +22,15 @@ struct RankProcess::Engine {
   // Delivers the queued messages, and then polls until the traffic stops, because a rank's link to itself
   // makes progress only when it is polled.
   void settle() {
-    loop.dispatch_pending();
-    for (std::uint64_t seen = -1; std::exchange(seen, loop.traffic()) != loop.traffic();) loop.poll_all();
+    do {
+      loop.dispatch_pending();
+      for (std::uint64_t seen = -1; std::exchange(seen, loop.traffic()) != loop.traffic();) loop.poll_all();
+    } while (rdma && rdma->before_sleep());
   }
 
   Settings settings;
   Loop loop;
+  std::unique_ptr<RdmaHost> rdma;
   SimNetwork network;
   ChannelManager channels;
 };
@@ -183,6 +187,9 @@ Task RankProcess::run_script(Membership& member) {
     // Like the real shrink, keep the old communicator until the new one has passed a barrier.
     if (&member == current_) co_await leave_all_but(&member);
   }
+  // Over RDMA, freeing a window deregisters it, while writes that were given up may still be on their way.
+  if (has_window && job_.rdma_faults && simulator_.rng.chance(0.5))
+    tell(member, RemoveWindow{member.segment->id()});
   co_return true;
 }
 
@@ -214,6 +221,11 @@ void RankProcess::start_scripted_call(Membership& member, ScriptedCall scripted,
   std::vector parts{scripted.kind};
   if (scripted.kind == send) parts = simulator_.rng.pick<std::vector<CallKind>>({{send, recv}, {recv, send}});
   if (scripted.kind == put) parts = {put, signal, wait};
+  if (scripted.overwrites) {
+    ScriptedCall earlier = scripted;
+    earlier.is_overwritten = true;
+    in_flight.push_back(&call(member, earlier, scripted.kind));
+  }
   for (const CallKind part : parts) in_flight.push_back(&call(member, scripted, part));
   if (scripted.is_tile)
     process.after(simulator_.latency(),

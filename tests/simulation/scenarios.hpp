@@ -3,12 +3,15 @@
 #pragma once
 
 #include "platform/settings/settings.hpp"
+#include "transport/sim/rdma_faults.hpp"
 #include "transport/sim/simulator.hpp"
 
 namespace troupe::sim {
 
 /// Runs a job of ranks. If `ranks` is not given, the seed decides the job's size too.
 void simulate_job(Simulator& simulator, std::optional<int> ranks);
+/// Runs a job whose ranks use their windows over RDMA, while queue pairs break.
+void simulate_rdma_job(Simulator& simulator, RdmaBug planted_bug);
 /// A deliberate bug, in which the simulated disks ignore the syncs of one kind of file in a gateway's log:
 /// the segments, which hold messages, or the journal of commits. A test plants it to prove that the checks
 /// can detect lost data.

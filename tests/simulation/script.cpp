@@ -70,6 +70,12 @@ ScriptedCall random_call(Rng& rng, const CommunicatorInfo& group, ScriptFeatures
   if (features.large_chunks && rng.chance(0.7)) scripted.count = 8192 * rng.between(1, 6) + rng.below(3);
   scripted.in_window = features.windows && is_collective(scripted.kind) && rng.chance(0.6);
   if (scripted.in_window) scripted.count += 2048;
+  if (features.direct_copies && is_one_sided(scripted.kind) && rng.chance(0.8)) {
+    scripted.in_window = true;
+    scripted.overwrites = rng.chance(0.5);
+    // An RDMA link cuts a copy of more than 65,536 elements into several packets.
+    if (rng.chance(0.05)) scripted.count += 65536;
+  }
   if (scripted.kind == barrier) scripted.count = 0;
   if (!is_collective(scripted.kind) || has_root(pattern_of(scripted.kind)))
     scripted.root = rng.below(group.size());
@@ -95,8 +101,10 @@ Script Script::generate(std::uint64_t key, const CommunicatorInfo& group, Script
   for (int left = rng.between(1, features.bursts ? 12 : 5); left > 0; --left) {
     ScriptedCall& scripted = script.calls.emplace_back(random_call(rng, group, features));
     scripted.offset = script.window_elements;
-    if (is_one_sided(scripted.kind)) script.window_elements += scripted.count;
-    if (scripted.in_window)
+    // A put or a get has the part that the peer accesses, and may also have its own buffer and a part of
+    // zeros.
+    if (is_one_sided(scripted.kind)) script.window_elements += scripted.count * (scripted.in_window ? 3 : 1);
+    if (scripted.in_window && is_collective(scripted.kind))
       script.window_elements +=
           scripted.count * (has_one_vector(pattern_of(scripted.kind)) ? 2 : 2 * group.size());
   }
@@ -141,8 +149,23 @@ void CheckedCall::prepare(const ScriptedCall& scripted, CallKind part, int rank,
   // Use a tag that no send has, so that the receive never matches.
   if (scripted.kind == recv) signature.root_or_tag = ranks;
   if (is_one_sided(part)) signature = {.call = 1, .count = scripted.offset * sizeof(Element), .kind = part};
-  lay_out(data, nullptr, false);
+  if (scripted.is_overwritten) return prepare_overwritten(scripted, window);
+  lay_out(data, scripted.in_window ? window + scripted.offset + count : nullptr, false);
   if (part == wait) out_ = {window + scripted.offset, count};
+}
+
+// The call that follows shares the destination, and checks it. So this one has no result of its own.
+void CheckedCall::prepare_overwritten(const ScriptedCall& scripted, Element* window) {
+  expected_.clear();
+  const std::size_t own_buffer = scripted.offset + count;
+  const std::size_t zeros = own_buffer + count;
+  const std::size_t bytes = count * sizeof(Element);
+  if (scripted.kind == put) {
+    input = {reinterpret_cast<std::byte*>(window + zeros), bytes};
+  } else {
+    output = {reinterpret_cast<std::byte*>(window + own_buffer), bytes};
+    signature.count = zeros * sizeof(Element);
+  }
 }
 
 void CheckedCall::prepare_collective(const ScriptedCall& scripted, int rank, int ranks, Element* window) {
@@ -262,7 +285,7 @@ void CheckedCall::finish() noexcept {
 void CheckedCall::check_at_end() const {
   if (!done_) process_.simulator.fail("{} never finished", title());
   // A peer's put may still arrive after a wait has been cancelled.
-  if (signature.kind == wait && !fatal) return;
+  if (signature.kind == wait && error && !fatal) return;
   if (earlier_ != nullptr || later_ != nullptr) return;
   if (done_ && std::ranges::count(out_, poison) != std::ssize(out_))
     process_.simulator.fail("the output of {} was written after it had finished", title());

@@ -23,6 +23,8 @@ struct ScriptFeatures {
   bool bursts = false;
   /// Chunks so large that a link may send them from, and receive them into, the call's buffers.
   bool large_chunks = false;
+  /// Puts and gets whose own buffers lie in the window too, so that an RDMA device can copy them.
+  bool direct_copies = false;
 };
 
 /// One entry of a script. Every rank performs the same entry.
@@ -39,8 +41,12 @@ struct ScriptedCall {
   /// The id of the algorithm to use. 0 lets the rank choose.
   std::uint32_t plan = 0;
   bool in_place = false;
-  /// The collective's buffers lie in the window.
+  /// The call's buffers lie in the window.
   bool in_window = false;
+  /// The put or get directly follows another, which copies zeros to the same place and must not overtake it.
+  bool overwrites = false;
+  /// This is that other call. A script has no entry of its own for it.
+  bool is_overwritten = false;
   /// The all-reduce is made as a tile: a part of a larger buffer that is sent as soon as it is filled.
   bool is_tile = false;
   /// The rank that makes this call a little late, or -1.
@@ -91,6 +97,7 @@ class CheckedCall final : public Call {
 
  private:
   void prepare_collective(const ScriptedCall& scripted, int rank, int ranks, Element* window);
+  void prepare_overwritten(const ScriptedCall& scripted, Element* window);
   void prepare_unequal_parts(const ScriptedCall& scripted, int rank, int ranks, Element* window);
   /// Sets up the input and the output, at `place` in the window, or in `memory_` if `place` is null.
   void lay_out(const std::vector<Element>& data, Element* place, bool in_place);

@@ -59,6 +59,14 @@ void Pipe::end_readers() {
   if (const Reader reader = std::exchange(reader_, nullptr)) reader(HangUp{});
 }
 
+// After a reset, a real link reconnects. A live peer then replies that it has dropped the link. A firewall
+// refuses the connection, just as a dead peer's host does.
+Error Pipe::cause_of(HangUp hang_up) const {
+  const bool peer_is_alive = hang_up.lossy && !remote.dead() && !rejected_;
+  return peer_is_alive ? Error(ErrorCode::closed, "it is no longer in this communicator")
+                       : Error(ErrorCode::peer_lost, "its connection closed");
+}
+
 void Pipe::read_at(Clock::time_point time) {
   if (std::exchange(reading_, true)) return;
   local.simulator.schedule(std::max(time, Clock::now()), &local, [weak = weak_from_this()] {

@@ -42,7 +42,20 @@ struct HangUp {
   bool lossy = false;
 };
 
-using Packet = std::variant<ChannelRequest, ChannelReply, FramePacket, CreditPacket, Notice, HangUp>;
+/// What a real Connection has written to its socket. An RDMA link sends this in place of the packets above.
+struct StreamBytes {
+  std::vector<std::byte> bytes;
+};
+
+class SimQueuePair;
+
+/// The sender has added its end of this queue pair to its Connection.
+struct PairAttached {
+  std::shared_ptr<SimQueuePair> pair;
+};
+
+using Packet = std::variant<ChannelRequest, ChannelReply, FramePacket, CreditPacket, Notice, HangUp,
+                            StreamBytes, PairAttached>;
 
 /// One end of a simulated connection, held by process `local` and leading to process `remote`. Like TCP, it
 /// delays packets but keeps them in order. Destroying it closes the connection. Once this end has hung up,
@@ -71,6 +84,8 @@ class Pipe : public std::enable_shared_from_this<Pipe> {
   void end_readers();
   /// Whether a simulated firewall has reset this end. It would also refuse a new connection.
   [[nodiscard]] bool rejected() const { return rejected_; }
+  /// The error with which a real link would end after this packet.
+  [[nodiscard]] Error cause_of(HangUp hang_up) const;
   /// The time until everything sent so far has arrived, unless a network partition delays it.
   [[nodiscard]] Seconds time_to_drain() const { return last_due_ - Clock::now(); }
 

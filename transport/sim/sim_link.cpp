@@ -160,12 +160,7 @@ class SimLink final : public Link, public std::enable_shared_from_this<SimLink> 
       observer_->on_notice(std::move(*notice));
     } else {
       simulator_.log("{} > {}: a link ends", route.first, route.second);
-      // After a reset, a real link reconnects. A live peer then replies that it has dropped the link. A
-      // firewall refuses the connection, just as a dead peer's host does.
-      const bool peer_is_alive =
-          std::get<HangUp>(packet).lossy && !pipe_->remote.dead() && !pipe_->rejected();
-      end(peer_is_alive ? Error(ErrorCode::closed, "it is no longer in this communicator")
-                        : Error(ErrorCode::peer_lost, "its connection closed"));
+      end(pipe_->cause_of(std::get<HangUp>(packet)));
     }
   }
 

@@ -13,15 +13,18 @@ enum class Medium : std::uint8_t {
   /// Shared memory: credit is returned at every flush, and a peer can map a window (memory that a rank has
   /// allocated for direct access).
   memory,
-  /// A device with fixed slots, as in RDMA: credit usually travels in a frame that goes the other way. It
-  /// gets
-  /// a packet of its own only when half the slots are waiting to be reported, or after a delay. Peers cannot
-  /// map windows.
+  /// A device with fixed slots: credit usually travels in a frame that goes the other way. It gets a packet
+  /// of its own only when half the slots are waiting to be reported, or after a delay. Peers cannot map
+  /// windows.
   device,
   /// TCP: like `device`, but a slot is freed as soon as its frame has left, while the peer has fewer than
   /// `socket_window` frames to release. Large payloads can be sent from, and received into, the owner's
   /// memory.
   socket,
+  /// No imitation, but the library's own RDMA link on simulated queue pairs. An RdmaHost (rdma_host.hpp)
+  /// makes
+  /// such links, and `make_link` does not.
+  rdma,
 };
 
 inline constexpr std::uint32_t socket_window = 6;

@@ -48,7 +48,7 @@ void SimNetwork::on_reply(const std::shared_ptr<Dial>& dial, std::shared_ptr<Pip
     if (!refused && hang_ups + 1 < max_hang_ups) return attempt(dial, hang_ups + 1);
     dial->on_failed({ErrorCode::peer_lost, refused ? "it refused the connection" : "it hung up"});
   } else if (answered->verdict == ChannelVerdict::accepted) {
-    dial->on_linked(make_link(std::move(pipe), dial->request.geometry, medium_to(dial->job_rank)));
+    on_accepted(dial, std::move(pipe), hang_ups);
   } else if (answered->verdict == ChannelVerdict::crossed) {
     process_.after(wait_for_crossing_dial, [this, dial, hang_ups] {
       if (dial->is_wanted()) attempt(dial, hang_ups);
@@ -58,6 +58,16 @@ void SimNetwork::on_reply(const std::shared_ptr<Dial>& dial, std::shared_ptr<Pip
   }
 }
 
+void SimNetwork::on_accepted(const std::shared_ptr<Dial>& dial, std::shared_ptr<Pipe> pipe, int hang_ups) {
+  const Medium medium = medium_to(dial->job_rank);
+  if (medium != Medium::rdma)
+    return dial->on_linked(make_link(std::move(pipe), dial->request.geometry, medium));
+  rdma_->connect(pipe, dial->request.geometry, [this, dial, pipe, hang_ups](std::shared_ptr<Link> link) {
+    if (!link) return on_reply(dial, pipe, HangUp{}, hang_ups);
+    if (!process_.dead() && dial->is_wanted()) dial->on_linked(std::move(link));
+  });
+}
+
 void SimNetwork::answer(const std::shared_ptr<Pipe>& pipe) {
   pending_[pipe.get()] = pipe;
   pipe->read_with([this, key = pipe.get()](const Packet& packet) {
@@ -65,10 +75,13 @@ void SimNetwork::answer(const std::shared_ptr<Pipe>& pipe) {
     caller->read_with(nullptr);
     const auto* const request = std::get_if<ChannelRequest>(&packet);
     if (request == nullptr) return;
-    on_offer_({*request, [caller, geometry = request->geometry.mirrored(),
-                          medium = medium_to(request->job_rank)](ChannelVerdict verdict) {
+    on_offer_({*request,
+               [rdma = rdma_, caller, geometry = request->geometry.mirrored(),
+                medium = medium_to(request->job_rank)](ChannelVerdict verdict) -> std::shared_ptr<Link> {
                  caller->send(ChannelReply{verdict});
-                 return verdict == ChannelVerdict::accepted ? make_link(caller, geometry, medium) : nullptr;
+                 if (verdict != ChannelVerdict::accepted) return nullptr;
+                 return medium == Medium::rdma ? rdma->accept(caller, geometry)
+                                               : make_link(caller, geometry, medium);
                }});
   });
 }

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "transport/network.hpp"
+#include "transport/sim/rdma_host.hpp"
 #include "transport/sim/sim_link.hpp"
 
 namespace troupe::sim {
@@ -30,8 +31,9 @@ struct NetworkDirectory {
 class SimNetwork final : public Network {
  public:
   /// `process` is the simulated process that uses this network. It and `directory` must outlive the network.
-  SimNetwork(Process& process, NetworkDirectory& directory, int rank)
-      : process_(process), directory_(directory), rank_(rank) {}
+  /// So must `rdma`, which is needed only for `Medium::rdma`.
+  SimNetwork(Process& process, NetworkDirectory& directory, int rank, RdmaHost* rdma = nullptr)
+      : process_(process), directory_(directory), rank_(rank), rdma_(rdma) {}
   SimNetwork(const SimNetwork&) = delete;
   SimNetwork& operator=(const SimNetwork&) = delete;
   /// Destroy it only after its process has died or the simulation has ended, because scheduled events point
@@ -56,6 +58,7 @@ class SimNetwork final : public Network {
   void attempt(const std::shared_ptr<Dial>& dial, int hang_ups);
   void on_reply(const std::shared_ptr<Dial>& dial, std::shared_ptr<Pipe> pipe, const Packet& reply,
                 int hang_ups);
+  void on_accepted(const std::shared_ptr<Dial>& dial, std::shared_ptr<Pipe> pipe, int hang_ups);
   /// The listener's side: waits for the request on a new connection, and passes it to `on_offer_`.
   void answer(const std::shared_ptr<Pipe>& pipe);
   /// Which transport the link to that rank imitates.
@@ -64,6 +67,7 @@ class SimNetwork final : public Network {
   Process& process_;
   NetworkDirectory& directory_;
   int rank_;
+  RdmaHost* rdma_;
   std::function<void(ChannelOffer)> on_offer_;
   /// Connections that are still being set up, and so have no link to own them.
   std::map<const Pipe*, std::shared_ptr<Pipe>> pending_;
