@@ -22,7 +22,7 @@ struct Connection {
     stream_broken,  // A stream was reset, went silent, or carried data that had been changed.
     stream_closed,  // A stream was closed in good order: by the peer as it ends, or by a proxy on the way.
     dial_failed,    // Dialling failed in a way that retrying would not mend, such as a refusal.
-    timeout,        // There has been no stream for too long.
+    timeout,        // There has been no stream, and no RDMA either, for too long.
     aborted,        // The peer broke the protocol, or no longer has its end of the connection.
   };
   enum class Guard : std::uint8_t {

@@ -20,6 +20,8 @@ enum class GidKind : std::uint8_t { infiniband, roce_v1, roce_v2 };
 
 /// One entry of a port's GID table.
 struct RdmaAddress {
+  bool operator==(const RdmaAddress&) const = default;
+
   int index = 0;
   Gid gid{};
   GidKind kind = GidKind::roce_v2;
@@ -29,6 +31,8 @@ struct RdmaAddress {
 
 /// A port of an RDMA device.
 struct RdmaPort {
+  bool operator==(const RdmaPort&) const = default;
+
   std::string device;
   /// Counted from 1.
   int number = 1;
@@ -52,6 +56,8 @@ struct RdmaPort {
 
 /// The ports that a process can use.
 struct PortOffer {
+  bool operator==(const PortOffer&) const = default;
+
   /// In the process's order of preference.
   std::vector<RdmaPort> ports;
   /// How many ports it would use for one peer.

@@ -49,6 +49,7 @@ void read_message(std::string_view input) {
   switch (input.front()) {
     case 'n': pass_on(text, decode_notice, encode); break;
     case 's': pass_on(text, decode_setup, encode); break;
+    case 'r': pass_on(text, decode_rdma, encode); break;
     case 'w': read_control_message(text); break;
     case 'i': pass_on(text, decode_invitation, encode); break;
     case 'p': read_selection_config(text); break;
@@ -89,6 +90,7 @@ Target messages() {
                                                     .reconnects = true})};
   add_each_kind(seeds, 'n', static_cast<std::string (*)(const Notice&)>(encode));
   add_each_kind(seeds, 's', static_cast<std::string (*)(const SetupMessage&)>(encode));
+  add_each_kind(seeds, 'r', static_cast<std::string (*)(const RdmaMessage&)>(encode));
   add_each_kind(seeds, 'w', encode_control_message);
   seeds.emplace_back(R"(w[1,{"protocol":0}])");
   return {seeds, read_message, ErrorCode::protocol};

@@ -143,6 +143,7 @@ TEST(Protocol, ChangesOnlyWithItsVersion) {
   const std::string now =
       each_kind(std::type_identity<SetupMessage>(), encode_any) +
       each_kind(std::type_identity<Notice>(), encode_any) +
+      each_kind(std::type_identity<RdmaMessage>(), encode_any) +
       each_kind(std::type_identity<gateway::ControlMessage>(), encode_control_message) +
       fmt::format("frame {} {} {}\n", sizeof(FrameHeader), offsetof(FrameHeader, kind),
                   static_cast<int>(FrameKind::notice)) +

@@ -61,6 +61,9 @@ struct PortUse {
 std::vector<PortUse> explain_ports(std::span<const RdmaPort> ports, const VerbsSettings& settings,
                                    int numa_node);
 
+/// Whether the offer has the endpoint's port, with the same address.
+bool is_on_offer(const RdmaEndpoint& endpoint, const PortOffer& offer);
+
 /// The pairs that are worth a trial, best first. Swapping the two offers gives the same pairs in the same
 /// order.
 std::vector<PortPair> rank_pairs(const PortOffer& own, const PortOffer& peer);

@@ -43,8 +43,9 @@ bool have_clashing_lids(const RdmaPort& left, const RdmaPort& right) {
 bool is_same_subnet(const RdmaAddress& left, const RdmaAddress& right) {
   const int common = common_bits(left.gid, right.gid);
   if (left.kind == GidKind::infiniband) return common >= infiniband_prefix;
-  return left.gid == right.gid ||
-         (std::min(left.prefix, right.prefix) > 0 && common >= std::max(left.prefix, right.prefix));
+  // One end's netmask is enough. A process in a container may use a port whose interface it cannot see.
+  const int prefix = std::max(left.prefix, right.prefix);
+  return left.gid == right.gid || (prefix > 0 && common >= prefix);
 }
 
 // A port in an offer, with what the other offer shows about it.
@@ -199,6 +200,15 @@ std::vector<std::size_t> choose_pairs(std::span<const PortPair> ranked, int limi
     if (pair.reach == best.reach && is_fast && !shares_a_port) chosen.push_back(index);
   }
   return chosen;
+}
+
+bool is_on_offer(const RdmaEndpoint& endpoint, const PortOffer& offer) {
+  return std::ranges::any_of(offer.ports, [&](const RdmaPort& port) {
+    return port.device == endpoint.device && port.number == endpoint.port && port.lid == endpoint.lid &&
+           std::ranges::any_of(port.addresses, [&](const RdmaAddress& address) {
+             return address.index == endpoint.gid_index && address.gid == endpoint.gid;
+           });
+  });
 }
 
 bool needs_global_route(const RdmaEndpoint& own, const RdmaEndpoint& peer) {

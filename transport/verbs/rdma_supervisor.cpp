@@ -5,7 +5,6 @@
 #include <asio/redirect_error.hpp>
 #include <asio/use_awaitable.hpp>
 #include <cstring>
-#include <future>
 
 #include "transport/connection/connection_link.hpp"
 #include "transport/connection/path_monitor.hpp"
@@ -46,28 +45,6 @@ RegionTable::Register registrar_for(std::shared_ptr<Device> device) {
         std::make_shared<Registered>(Registered{device, device->register_memory(region.memory, access)});
     return Region::Registration{held->registration->lkey, held->registration->rkey, held};
   };
-}
-
-// Runs a call that may block for seconds on a thread of its own, so that the loop's other work goes on.
-Async<> run_off_loop(asio::io_context& io, std::function<void()> call) {
-  // The call lets go of its objects before it counts as done, so that those in use are destroyed on the loop.
-  const auto task = std::make_shared<std::packaged_task<void()>>(
-      [call = std::move(call)]() mutable { std::exchange(call, nullptr)(); });
-  std::future<void> done = task->get_future();
-  start_thread("troupe-rdma", [task] { (*task)(); }).detach();
-  for (Seconds delay = 50us; done.wait_for(0s) != std::future_status::ready;
-       delay = std::min<Seconds>(2 * delay, 20ms))
-    co_await pause(io, delay);
-  done.get();
-}
-
-bool is_on_offer(const RdmaEndpoint& endpoint, const PortOffer& offer) {
-  return std::ranges::any_of(offer.ports, [&](const RdmaPort& port) {
-    return port.device == endpoint.device && port.number == endpoint.port && port.lid == endpoint.lid &&
-           std::ranges::any_of(port.addresses, [&](const RdmaAddress& address) {
-             return address.index == endpoint.gid_index && address.gid == endpoint.gid;
-           });
-  });
 }
 
 }  // namespace
@@ -201,8 +178,9 @@ void RdmaSupervisor::on_message(const RdmaMessage& message) {
 // Ports.
 
 void RdmaSupervisor::send_offer() {
-  own_offer_ = offer_ports(devices_->ports(), options_.settings, options_.place);
-  connection_->send(PortsOffered{*own_offer_, options_.rank, tie_breaker_});
+  const PortOffer offer = offer_ports(devices_->ports(), options_.settings, options_.place);
+  if (std::exchange(own_offer_, offer) != offer)
+    connection_->send(PortsOffered{offer, options_.rank, tie_breaker_});
 }
 
 void RdmaSupervisor::on_ports_changed() {
@@ -314,9 +292,7 @@ void RdmaSupervisor::on_described(const PairRef& pair, const QueuePairInfo& peer
 }
 
 Async<> RdmaSupervisor::connect_and_test(PairRef pair, QueuePairInfo peer_info) {
-  std::function<void()> connect = std::bind_front(&QueuePair::connect, pair->queue_pair, pair->ports.peer,
-                                                  peer_info, pair->ports.mtu, options_.settings);
-  co_await run_off_loop(io_, std::move(connect));
+  co_await connect_off_loop(io_, pair->queue_pair, pair->ports, peer_info, options_.settings);
   if (pair->is_in(PairState::closed)) co_return;
   if (pair->machine.fire(PairEvent::connected, *this) == PairAction::accept) {
     attach(*pair);

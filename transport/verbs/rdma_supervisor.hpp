@@ -79,6 +79,7 @@ class RdmaSupervisor final : public Connection::RdmaHandler,
   /// Runs `body` from the event loop, and ends the connection if it throws.
   void guarded(const std::function<void()>& body);
 
+  /// Sends nothing if the offer is the same as the last.
   void send_offer();
   /// Closes the queue pairs whose ports are no longer on offer, and ranks those that are.
   void on_offers_changed();

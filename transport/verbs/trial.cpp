@@ -1,5 +1,7 @@
 #include "transport/verbs/trial.hpp"
 
+#include <future>
+
 #include "messages/stopwatch.hpp"
 
 namespace troupe::verbs {
@@ -29,6 +31,22 @@ void post_write_and_read(QueuePair& pair, RemoteAddress remote, int bytes) {
 }
 
 }  // namespace
+
+Async<> connect_off_loop(asio::io_context& io, std::shared_ptr<QueuePair> pair, const PortPair& ports,
+                         const QueuePairInfo& peer_info, const VerbsSettings& settings) {
+  // The thread lets go of the queue pair before it counts as done, so that one in use is destroyed on the
+  // loop.
+  const auto task =
+      std::make_shared<std::packaged_task<void()>>([pair, ports, peer_info, settings]() mutable {
+        std::exchange(pair, nullptr)->connect(ports.peer, peer_info, ports.mtu, settings);
+      });
+  std::future<void> done = task->get_future();
+  start_thread("troupe-rdma", [task] { (*task)(); }).detach();
+  for (Seconds delay = 50us; done.wait_for(0s) != std::future_status::ready;
+       delay = std::min<Seconds>(2 * delay, 20ms))
+    co_await pause(io, delay);
+  done.get();
+}
 
 Async<int> find_path_mtu(asio::io_context& io, std::shared_ptr<QueuePair> pair, RemoteAddress peer_buffer,
                          int mtu, Seconds timeout) {

@@ -9,6 +9,8 @@ endfunction()
 
 troupe_guest_program(verbs_link_test troupe_link_suite verbs_link_test.cpp)
 troupe_guest_program(verbs_job_test troupe_test_support verbs_collectives_test.cpp verbs_fabric_test.cpp verbs_job_test.cpp)
+target_compile_definitions(verbs_job_test PRIVATE TROUPE_PROGRAM="$<TARGET_FILE:troupe_cli>")
+add_dependencies(verbs_job_test troupe_cli)
 
 troupe_script_tests(verbs.sh TESTS=${PROJECT_BINARY_DIR}/tests)
 # A guest has two processors, and emulation is slow.

@@ -273,5 +273,17 @@ TEST_F(RdmaFabric, TriesTheNextPairOnceForAllCommunicators) {
   ASSERT_TRUE(fabric("mend 0"));
 }
 
+TEST_F(RdmaFabric, IsDescribedByTroupeCheck) {
+  ASSERT_TRUE(fabric("mtu 1 2200"));
+  EXPECT_TRUE(shell("export WORLD_SIZE=2 TROUPE_ROOT=10.9.0.1:29400 TROUPE_LOG=off; check='" TROUPE_PROGRAM
+                    " check --json --timeout 30'; "
+                    "RANK=1 TROUPE_VERBS_DEVICE=right1 ip netns exec right $check & "
+                    "RANK=0 TROUPE_VERBS_DEVICE=left1 $check >/run/check.json; wait $!"));
+  const std::string report = contents("/run/check.json");
+  for (const char* fact : {R"("transport": "verbs")", "left1:1", "right1:1", R"("mtu": 2048)"})
+    EXPECT_THAT(report, HasSubstr(fact));
+  ASSERT_TRUE(fabric("mtu 1 4200"));
+}
+
 }  // namespace
 }  // namespace troupe::test
