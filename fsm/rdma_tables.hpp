@@ -85,6 +85,7 @@ struct QueuePair {
     leads,  // This end is the leader.
   };
   enum class Action : std::uint8_t {
+    ignore,
     connect,
     run_trial,
     accept,   // Start to receive, and tell the leader.
@@ -114,6 +115,9 @@ inline constexpr auto queue_pair_table = [] {
       {on_trial,   close,     always, discard,   closed},
 
       {up,         close,     always, fail_over, closed},
+
+      // A trial or a connection attempt can fail after its queue pair has been closed for another reason.
+      {closed,     close,     always, ignore,    closed},
   });
   // clang-format on
 }();

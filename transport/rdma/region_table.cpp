@@ -43,11 +43,15 @@ void RegionTable::remove(std::uint32_t id) {
 
 void RegionTable::register_and_offer(std::uint32_t id, Region& region) {
   RegionOffered offer{id, reinterpret_cast<std::uintptr_t>(region.memory.data()), {}};
-  for (const auto& [device, register_region] : devices_) {
+  for (const auto& [device, registrar] : devices_) {
+    if (region.memory.empty()) break;
+    if (const auto known = region.registrations.find(device);
+        known != region.registrations.end() && known->second.device != registrar.device)
+      region.registrations.erase(known);
     try {
-      if (region.memory.empty()) break;
       if (!region.registrations.contains(device))
-        region.registrations.emplace(device, register_region(region));
+        region.registrations.emplace(device, registrar.register_region(region)).first->second.device =
+            registrar.device;
       offer.keys.push_back({device, region.registrations.at(device).remote_key});
     } catch (const Error& error) {
       warn_unless_repeated(fmt::format("RDMA is slower, because it has to copy data: {}", error.what()));
@@ -56,8 +60,8 @@ void RegionTable::register_and_offer(std::uint32_t id, Region& region) {
   if (region.peer_writes) connection_->send(offer);
 }
 
-void RegionTable::use_device(const std::string& device, Register register_region) {
-  if (!devices_.emplace(device, std::move(register_region)).second) return;
+void RegionTable::use_device(const std::string& device, Registrar registrar) {
+  if (!devices_.emplace(device, std::move(registrar)).second) return;
   has_had_device_ = true;
   for (const auto& [id, region] : regions_) register_and_offer(id, *region);
 }

@@ -15,6 +15,8 @@ struct Region {
     std::uint32_t remote_key = 0;
     /// Destroying it deregisters the memory.
     std::shared_ptr<const void> handle{};
+    /// See `RegionTable::Registrar`.
+    const void* device = nullptr;
   };
 
   /// Whether the range lies wholly inside the region.
@@ -49,6 +51,13 @@ class RegionTable {
   /// Registers the memory with one device, and throws if it cannot.
   using Register = std::function<Region::Registration(const Region& region)>;
 
+  struct Registrar {
+    /// Tells the device from an earlier one of the same name, with which a shared region may still be
+    /// registered.
+    const void* device;
+    Register register_region;
+  };
+
   /// `connection` must stay valid until `abandon`.
   explicit RegionTable(Connection& connection) : connection_(&connection) {}
 
@@ -59,7 +68,7 @@ class RegionTable {
   void remove(std::uint32_t id);
 
   /// Registers all present and future regions with this device, unless it is in use already.
-  void use_device(const std::string& device, Register register_region);
+  void use_device(const std::string& device, Registrar registrar);
   /// Deregisters all regions from a device that has gone.
   void drop_device(const std::string& device);
 
@@ -76,7 +85,7 @@ class RegionTable {
 
   /// Null after `abandon`.
   Connection* connection_;
-  std::map<std::string, Register> devices_;
+  std::map<std::string, Registrar> devices_;
   /// Until then nothing is offered, because the peer may have no table to take it.
   bool has_had_device_ = false;
   std::uint32_t last_id_ = 0;

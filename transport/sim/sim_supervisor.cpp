@@ -96,12 +96,13 @@ void SimSupervisor::on_pair_attached(const std::shared_ptr<SimQueuePair>& pair) 
 
 PacketStream& SimSupervisor::attach(const std::shared_ptr<SimQueuePair>& pair) {
   const std::shared_ptr<SimDevice>& device = host_.devices_[pair->number % host_.devices_.size()];
-  regions_->use_device(device->name, [device, &rng = simulator_.rng,
-                                      chance = host_.faults_.refusal_chance](const Region& region) {
+  const auto register_region = [device, &rng = simulator_.rng,
+                                chance = host_.faults_.refusal_chance](const Region& region) {
     if (rng.chance(chance)) throw Error(ErrorCode::system, "the device cannot register more memory");
     const std::shared_ptr<const std::uint32_t> key = device->register_memory(region.memory);
     return Region::Registration{*key, *key, key};
-  });
+  };
+  regions_->use_device(device->name, {device.get(), register_region});
   const auto stream = pairs_[pair->number] = std::make_shared<SimQueuePairStream>(
       pair, leads_ ? 0 : 1, device, regions_, simulator_.rng, host_.faults_.planted_bug);
   connection_->add_stream(stream);

@@ -169,8 +169,9 @@ void RdmaSupervisor::on_message(const RdmaMessage& message) {
   } else if (const auto* confirmed = std::get_if<PairConfirmed>(&message)) {
     if (const PairRef pair = find(confirmed->stream)) on_passed(pair);
   } else if (const auto* closed = std::get_if<PairClosed>(&message)) {
-    if (const PairRef pair = find(closed->stream))
-      closed->cause.empty() ? close(pair) : fail(pair, closed->cause, false);
+    const PairRef pair = find(closed->stream);
+    if (pair && !closed->cause.empty()) fail(pair, closed->cause, false);
+    if (pair) close(pair);
   }
   maintain();
 }
@@ -184,6 +185,8 @@ void RdmaSupervisor::send_offer() {
 }
 
 void RdmaSupervisor::on_ports_changed() {
+  // A peer that has seen its last packets arrive may have exited, and would not send them again.
+  guarded([this] { connection_->rdma_poller().poll(); });
   guarded([this] {
     send_offer();
     on_offers_changed();
@@ -311,7 +314,8 @@ Async<> RdmaSupervisor::connect_and_test(PairRef pair, QueuePairInfo peer_info) 
 
 void RdmaSupervisor::attach(Pair& pair) {
   const std::string& name = pair.ports.own.device;
-  regions_->use_device(name, registrar_for(devices_in_use_[name] = devices_->find(name)));
+  const std::shared_ptr<Device>& device = devices_in_use_[name] = devices_->find(name);
+  regions_->use_device(name, {device.get(), registrar_for(device)});
   pair.stream =
       std::make_shared<QueuePairStream>(pair.number, pair.queue_pair, pair.ports.peer.device, regions_);
   pair.stream->is_standby = true;
@@ -350,22 +354,22 @@ void RdmaSupervisor::on_tick() {
 }
 
 void RdmaSupervisor::fail(const PairRef& pair, const std::string& cause, bool tells_peer) {
-  if (pair->is_in(PairState::closed)) return;
-  const bool was_up = pair->is_in(PairState::up);
-  close(pair);
+  const PairAction action = close(pair);
+  if (action == PairAction::ignore) return;
   if (tells_peer) connection_->send(PairClosed{pair->number, cause});
   planner_.on_failed(pair->ports, Clock::now());
   // Only the leader warns, so that one failure gives one warning.
-  was_up ? log_.on_broken(pair->ports, cause, leads(), Clock::now())
-         : log_.on_trial_failed(pair->ports, cause);
+  action == PairAction::fail_over ? log_.on_broken(pair->ports, cause, leads(), Clock::now())
+                                  : log_.on_trial_failed(pair->ports, cause);
 }
 
-void RdmaSupervisor::close(const PairRef& pair) {
+PairAction RdmaSupervisor::close(const PairRef& pair) {
   const PairAction action = pair->machine.fire(PairEvent::close, *this);
   if (const auto stream = std::exchange(pair->stream, nullptr)) connection_->remove_stream(*stream);
   pair->queue_pair.reset();
   std::erase(pairs_, pair);
   if (action == PairAction::fail_over) fire(Event::pair_down);
+  return action;
 }
 
 }  // namespace troupe::verbs

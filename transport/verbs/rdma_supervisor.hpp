@@ -99,7 +99,7 @@ class RdmaSupervisor final : public Connection::RdmaHandler,
   void on_passed(const PairRef& pair);
   /// Closes the queue pair after a failure, and tells the peer unless it has reported that failure itself.
   void fail(const PairRef& pair, const std::string& cause, bool tells_peer = true);
-  void close(const PairRef& pair);
+  fsm::QueuePair::Action close(const PairRef& pair);
   [[nodiscard]] PairRef find(std::uint16_t number) const;
   /// A copy, so that the caller may close some.
   [[nodiscard]] std::vector<PairRef> all_pairs() const { return pairs_; }

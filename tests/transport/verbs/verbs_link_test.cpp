@@ -298,6 +298,24 @@ TEST(WindowRegions, GiveOneRegionForAWindow) {
   EXPECT_NE(regions.region_of(window_of(1, 100)), region);
 }
 
+TEST(RegionTable, RegistersASharedRegionOnceForEachDeviceAndAgainForOneThatHasReturned) {
+  asio::io_context io;
+  const ConnectionEnd end(io);
+  const auto region = WindowRegions().region_of(window_of(1, 100));
+  const std::array<int, 2> devices{};
+  std::uint32_t registrations = 0;
+  const auto key_with = [&](const int& device) {
+    RegionTable table(*end.connection);
+    table.use_device("mlx5_0",
+                     {&device, [&](const Region&) { return Region::Registration{++registrations}; }});
+    table.add(region);
+    return region->registrations.at("mlx5_0").local_key;
+  };
+  EXPECT_EQ(key_with(devices[0]), 1);
+  EXPECT_EQ(key_with(devices[0]), 1);
+  EXPECT_EQ(key_with(devices[1]), 2);
+}
+
 RigKind on_device() { return rig_kind<RdmaRig>("verbs", true); }
 RigKind fallback() { return rig_kind<RdmaRig>("fallback", false); }
 
