@@ -14,13 +14,14 @@ struct RdmaSession {
     searching,    // No queue pair has passed its trial yet.
     open,         // At least one queue pair carries the traffic.
     outage,       // All have been lost, and TCP carries the traffic.
-    unavailable,  // The search has failed, and is not repeated.
+    unavailable,  // The search has failed. New links use TCP, while the best pairs are tried now and then.
     ended,
   };
   enum class Event : std::uint8_t {
     pair_up,
     pair_down,
     search_failed,
+    needed,     // A link that may not fall back to TCP is made all the same, in case this is only an outage.
     timeout,    // The outage has lasted for the peer timeout.
     abandoned,  // The connection has ended.
   };
@@ -58,6 +59,8 @@ inline constexpr auto rdma_session_table = [] {
       {outage,      timeout,       always,    ignore,        outage},
       {outage,      abandoned,     always,    ignore,        ended},
 
+      {unavailable, pair_up,       always,    ignore,        open},
+      {unavailable, needed,        always,    start_timeout, outage},
       {unavailable, abandoned,     always,    ignore,        ended},
   });
   // clang-format on

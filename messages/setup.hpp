@@ -191,6 +191,8 @@ struct StreamReply {
 struct RdmaChannel {
   /// The id of the region that holds the sender's slots for incoming frames.
   std::uint32_t inbox = 0;
+  /// The dialler has no other transport, and wants the link even if no queue pair works just now.
+  bool insists = false;
 };
 
 using SetupMessage = std::variant<Hello, Welcome, PeerAddress, Roster, ChannelRequest, ChannelReply, Fault,

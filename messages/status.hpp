@@ -67,7 +67,8 @@ struct PathStatus {
   std::string interface;
   std::string local_ip;
   std::string remote_ip;
-  /// "up", "down", or "standby" for a path that is too slow to be used while a faster one works.
+  /// "up", "down", "opening" for an RDMA path on its first trial, or "standby" for a path that is too slow to
+  /// be used while a faster one works.
   std::string state;
   int streams = 0;
   bool encrypted = false;

@@ -67,7 +67,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ChannelRequest, key, geometry, job_rank, tran
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StreamRequest, job_rank, connection, peer_connection, path, index)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StreamReply, verdict, connection)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ChannelReply, verdict)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RdmaChannel, inbox)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RdmaChannel, inbox, insists)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RdmaAddress, index, gid, kind, prefix)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RdmaPort, device, number, active, addresses, partitions, lid, manager_lid,
                                    needs_gid, megabits, mtu, numa_node)

@@ -1,6 +1,7 @@
 #include "cli/check/pair_tester.hpp"
 
 #include <algorithm>
+#include <thread>
 
 #include "messages/clock.hpp"
 #include "messages/hash.hpp"
@@ -17,6 +18,8 @@ constexpr std::size_t pattern_offsets = 512;
 constexpr Seconds max_ramp_time{10};
 // A connection takes at least a second to move its data off a link that has stopped delivering.
 constexpr Seconds min_stall{0.75};
+// How much longer the first message may take while two hosts try one pair of RDMA ports after another.
+constexpr Seconds max_port_search{30};
 
 struct TestFailure {
   TestOutcome outcome;
@@ -58,6 +61,19 @@ class PairTester::Exchange {
     return word;
   }
 
+  /// Exchanges the first messages, which open the links. They may take longer while `is_searching` holds.
+  void open(const std::function<bool()>& is_searching) {
+    const std::uint64_t sent = 0;
+    std::uint64_t received = 0;
+    auto sending = pair_.send(std::span(&sent, 1), 1 - pair_.rank());
+    auto receiving = pair_.recv(std::span(&received, 1), 1 - pair_.rank());
+    const auto deadline = Clock::now() + max_port_search;
+    while (!receiving.wait_for(Seconds(0.25)) && is_searching() && Clock::now() < deadline) {
+    }
+    finish(std::move(receiving));
+    finish(std::move(sending));
+  }
+
   /// What it means if the next messages run out of time.
   TestOutcome if_stalled = TestOutcome::ping_stalled;
 
@@ -79,7 +95,9 @@ class PairTester::Exchange {
   Seconds limit_;
 };
 
-Seconds TestLimits::longest_test() const { return 2 * max_ramp_time + 16 * (duration + timeout); }
+Seconds TestLimits::longest_test() const {
+  return max_port_search + 2 * max_ramp_time + 16 * (duration + timeout);
+}
 
 PairTester::PairTester(TestLimits limits, std::uint64_t seed)
     : limits_(limits), pattern_(max_batch_words + pattern_offsets), received_(max_batch_words) {
@@ -92,6 +110,16 @@ EndReport PairTester::test(const std::function<Communicator()>& connect,
   std::optional<Exchange> exchange;
   try {
     exchange.emplace(connect(), limits_.timeout + limits_.duration);
+    const auto has_rdma_link = [&](std::string_view state) {
+      return std::ranges::any_of(
+          links(), [&](const LinkStatus& link) { return link.transport == "verbs" && link.state == state; });
+    };
+    exchange->open(
+        [&] { return !has_rdma_link("up") && (has_rdma_link("opening") || has_rdma_link("down")); });
+    // A link that is still on trial would be missing from both the measurement and the report.
+    for (const auto deadline = Clock::now() + limits_.timeout;
+         has_rdma_link("opening") && Clock::now() < deadline;)
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
     measure(*exchange, report);
     // Neither host leaves until both have looked, since leaving may close the links.
     report.links = links();

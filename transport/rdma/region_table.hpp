@@ -86,7 +86,7 @@ class RegionTable {
   /// Null after `abandon`.
   Connection* connection_;
   std::map<std::string, Registrar> devices_;
-  /// Until then nothing is offered, because the peer may have no table to take it.
+  /// No region is offered before the first device is in use, because the peer may have no table yet.
   bool has_had_device_ = false;
   std::uint32_t last_id_ = 0;
   std::map<std::uint32_t, std::shared_ptr<Region>> regions_;

@@ -16,6 +16,7 @@ struct Backoff {
 
 // Ports that have reached each other will probably do so again soon. Others are probably not connected.
 constexpr Backoff backoff_if_proven{250ms, 4s};
+constexpr Backoff backoff_if_best{2s, 1000s};
 constexpr Backoff backoff_otherwise{30s, 1000s};
 // A pair that breaks sooner than this keeps its delay, so that a flapping link is not reopened at once for
 // ever.
@@ -23,15 +24,18 @@ constexpr auto stable_time = 60s;
 
 }  // namespace
 
+bool has_same_endpoints(const PortPair& one, const PortPair& other) {
+  return one.own == other.own && one.peer == other.peer;
+}
+
 bool has_same_ports(const PortPair& one, const PortPair& other) {
   return one.own.device == other.own.device && one.own.port == other.own.port &&
          one.peer.device == other.peer.device && one.peer.port == other.peer.port;
 }
 
 PairPlanner::Candidate* PairPlanner::find(const PortPair& pair) {
-  const auto found = std::ranges::find_if(candidates_, [&](const Candidate& each) {
-    return each.pair.own == pair.own && each.pair.peer == pair.peer;
-  });
+  const auto found =
+      std::ranges::find_if(candidates_, std::bind_front(has_same_endpoints, pair), &Candidate::pair);
   return found == candidates_.end() ? nullptr : &*found;
 }
 
@@ -41,6 +45,15 @@ void PairPlanner::set_pairs(const std::vector<PortPair>& ranked, int share) {
     const Candidate* const known = find(pair);
     candidates.push_back(known != nullptr ? *known : Candidate{});
     candidates.back().pair = pair;
+    candidates.back().is_best = candidates.back().is_outdated = false;
+  }
+  for (const std::size_t index : choose_pairs(ranked, max_queue_pairs)) candidates[index].is_best = true;
+  // A pair whose ports now have better addresses goes last, and so is closed once its successor is up.
+  for (const Candidate& old : candidates_) {
+    if (old.use == Use::none || std::ranges::any_of(ranked, std::bind_front(has_same_endpoints, old.pair)))
+      continue;
+    candidates.push_back(old);
+    candidates.back().is_outdated = true;
   }
   candidates_ = std::move(candidates);
   share_ = std::clamp(share, 1, max_queue_pairs);
@@ -48,11 +61,17 @@ void PairPlanner::set_pairs(const std::vector<PortPair>& ranked, int share) {
 
 // The first search tries each pair once.
 bool PairPlanner::may_try(const Candidate& candidate, Clock::time_point now) const {
-  if (proven_.empty()) return !candidate.retry_at && search_failures_ < max_search_failures;
+  if (is_searching()) return !candidate.retry_at && search_failures_ < max_search_failures;
+  if (proven_.empty() && !candidate.is_best) return false;
   return !candidate.retry_at || *candidate.retry_at <= now;
 }
 
 PairPlanner::Plan PairPlanner::plan(Clock::time_point now) {
+  std::erase_if(candidates_, [](const Candidate& each) { return each.is_outdated && each.use == Use::none; });
+  if (is_searching()) {
+    has_given_up_ = std::ranges::none_of(
+        candidates_, [&](const Candidate& each) { return each.use != Use::none || may_try(each, now); });
+  }
   Plan plan;
   std::vector<Candidate*> usable;
   std::vector<PortPair> pairs;
@@ -60,13 +79,12 @@ PairPlanner::Plan PairPlanner::plan(Clock::time_point now) {
     if (candidate.use != Use::none || may_try(candidate, now)) {
       usable.push_back(&candidate);
       pairs.push_back(candidate.pair);
-    } else if (!proven_.empty()) {
-      plan.next_try =
-          std::min(plan.next_try.value_or(Clock::time_point::max()), candidate.retry_at.value_or(now));
+    } else if (candidate.retry_at && may_try(candidate, *candidate.retry_at)) {
+      plan.next_try = std::min(plan.next_try.value_or(Clock::time_point::max()), *candidate.retry_at);
     }
   }
   // A failed trial takes a second or more, so a search that is going badly tries several pairs at once.
-  const int limit = proven_.empty() ? std::min(share_ + search_failures_, max_queue_pairs) : share_;
+  const int limit = is_searching() ? std::min(share_ + search_failures_, max_queue_pairs) : share_;
   bool has_all_wanted = true;
   for (const std::size_t index : choose_pairs(pairs, limit)) {
     Candidate& wanted = *std::exchange(usable[index], nullptr);
@@ -90,33 +108,37 @@ void PairPlanner::on_up(const PortPair& pair, Clock::time_point now) {
   if (candidate == nullptr) return;
   candidate->use = Use::up;
   candidate->retry_at.reset();
+  candidate->suspected_mtu = 0;
   candidate->last_up = now;
 }
 
 void PairPlanner::on_failed(const PortPair& pair, Clock::time_point now) {
-  if (proven_.empty()) ++search_failures_;
+  if (is_searching()) ++search_failures_;
   Candidate* const candidate = find(pair);
   if (candidate == nullptr) return;
-  const Backoff& backoff = std::ranges::any_of(proven_, std::bind_front(has_same_ports, pair))
-                               ? backoff_if_proven
-                               : backoff_otherwise;
+  const bool is_proven = std::ranges::any_of(proven_, std::bind_front(has_same_ports, pair));
+  const Backoff& if_best = retries_often_ && proven_.empty() ? backoff_if_proven : backoff_if_best;
+  const Backoff& backoff = is_proven ? backoff_if_proven : candidate->is_best ? if_best : backoff_otherwise;
   if (candidate->use == Use::up && now - candidate->last_up >= stable_time) candidate->delay = {};
   candidate->delay = std::clamp(2 * candidate->delay, backoff.first, backoff.longest);
   candidate->retry_at = now + std::chrono::duration_cast<Clock::duration>(candidate->delay);
   candidate->use = Use::none;
 }
 
-void PairPlanner::on_smaller_mtu(const PortPair& pair, int mtu) {
+int PairPlanner::on_smaller_mtu(const PortPair& pair, int mtu) {
   Candidate* const candidate = find(pair);
-  if (candidate == nullptr) return;
+  if (candidate == nullptr) return pair.mtu;
   candidate->use = Use::none;
-  candidate->next_mtu = mtu;
+  const int earlier = std::exchange(candidate->suspected_mtu, 0);
+  if (earlier == 0) candidate->suspected_mtu = mtu;
+  return candidate->next_mtu = earlier == 0 ? pair.mtu : std::max(earlier, mtu);
 }
 
-bool PairPlanner::has_given_up() const {
-  return proven_.empty() && std::ranges::none_of(candidates_, [this](const Candidate& each) {
-           return each.use != Use::none || may_try(each, {});
-         });
+void PairPlanner::retry_often() {
+  retries_often_ = true;
+  for (Candidate& candidate : candidates_) {
+    if (candidate.is_best) candidate.retry_at.reset();
+  }
 }
 
 }  // namespace troupe::verbs

@@ -10,6 +10,8 @@
 
 namespace troupe::verbs {
 
+/// Whether both have the same addresses at both ends.
+bool has_same_endpoints(const PortPair& one, const PortPair& other);
 /// Whether both join the same two ports, whatever their addresses and figures.
 bool has_same_ports(const PortPair& one, const PortPair& other);
 
@@ -35,10 +37,14 @@ class PairPlanner {
   void on_up(const PortPair& pair, Clock::time_point now);
   /// The pair could not be opened, or has broken.
   void on_failed(const PortPair& pair, Clock::time_point now);
-  /// The pair's trial has passed only with smaller packets. It is opened again at once, with this MTU.
-  void on_smaller_mtu(const PortPair& pair, int mtu);
-  /// Whether no pair has ever been up, and none is left to try.
-  [[nodiscard]] bool has_given_up() const;
+  /// The pair's trial has passed only with packets of up to `mtu`, and it is opened again at once. A burst of
+  /// losses looks the same, so that size is used only after a second such trial. Returns the MTU of the next
+  /// try.
+  int on_smaller_mtu(const PortPair& pair, int mtu);
+  /// Whether the first search has ended with no pair up. The best few are still tried now and then.
+  [[nodiscard]] bool has_given_up() const { return has_given_up_ && proven_.empty(); }
+  /// From now on, those few are tried as often as pairs that have worked.
+  void retry_often();
 
  private:
   enum class Use : std::uint8_t { none, opening, up };
@@ -49,12 +55,19 @@ class PairPlanner {
     /// The MTU for the next try only, or 0. A later one starts from the ports' own, in case the path has
     /// changed.
     int next_mtu = 0;
+    /// The result of a trial that has yet to be repeated, or 0.
+    int suspected_mtu = 0;
+    /// It is among the pairs that would be chosen if all worked.
+    bool is_best = false;
+    /// It is no longer ranked, and is kept only for as long as its queue pair exists.
+    bool is_outdated = false;
     /// Empty unless the last try has failed.
     std::optional<Clock::time_point> retry_at{};
     Seconds delay{};
     Clock::time_point last_up{};
   };
 
+  [[nodiscard]] bool is_searching() const { return proven_.empty() && !has_given_up_; }
   Candidate* find(const PortPair& pair);
   [[nodiscard]] bool may_try(const Candidate& candidate, Clock::time_point now) const;
 
@@ -63,6 +76,8 @@ class PairPlanner {
   std::vector<PortPair> proven_;
   int share_ = 1;
   int search_failures_ = 0;
+  bool has_given_up_ = false;
+  bool retries_often_ = false;
 };
 
 }  // namespace troupe::verbs

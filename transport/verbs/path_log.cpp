@@ -3,13 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 
 #include "platform/os/log.hpp"
 
 namespace troupe::verbs {
 namespace {
 
-// A link that flaps must not flood the log.
+// Neither a port that flaps nor one that serves hundreds of peers may flood the log.
 constexpr std::chrono::minutes warning_interval{10};
 
 std::string list_port_names(const PortOffer& offer) {
@@ -25,22 +26,33 @@ std::string PathLog::describe_path(const PortPair& ports) const {
                      port_name(ports.peer));
 }
 
-void PathLog::on_up(const PortPair& ports) {
-  log(LogLevel::info, fmt::format("{} is in use, from {}, with an MTU of {}", describe_path(ports),
-                                  describe(ports.own), ports.mtu));
-  for (Loss& loss : losses_) {
-    if (has_same_ports(loss.ports, ports)) loss.is_down = false;
+PathLog::Path* PathLog::find(const PortPair& ports) {
+  const auto found = std::ranges::find_if(paths_, std::bind_front(has_same_ports, ports), &Path::ports);
+  return found == paths_.end() ? nullptr : &*found;
+}
+
+void PathLog::set_first_choice(const std::vector<PortPair>& pairs) {
+  std::erase_if(paths_, [&](const Path& path) {
+    return !path.has_been_up && std::ranges::none_of(pairs, std::bind_front(has_same_ports, path.ports));
+  });
+  for (const PortPair& ports : pairs) {
+    if (find(ports) == nullptr) paths_.push_back({ports, "opening"});
   }
 }
 
+void PathLog::on_up(const PortPair& ports) {
+  log(LogLevel::info, fmt::format("{} is in use, from {}, with an MTU of {}", describe_path(ports),
+                                  describe(ports.own), ports.mtu));
+  *(find(ports) != nullptr ? find(ports) : &paths_.emplace_back()) = {ports, "up", true};
+}
+
 void PathLog::on_broken(const PortPair& ports, const std::string& cause, bool warns, Clock::time_point now) {
-  auto loss =
-      std::ranges::find_if(losses_, [&](const Loss& each) { return has_same_ports(each.ports, ports); });
-  if (loss == losses_.end()) loss = losses_.insert(loss, {ports});
-  loss->is_down = true;
+  if (Path* const path = find(ports)) path->state = "down";
   last_loss_ = cause;
-  const bool is_news = warns && (!loss->last_warning || now - *loss->last_warning >= warning_interval);
-  if (is_news) loss->last_warning = now;
+  const auto last_warning = warnings_->find(port_name(ports.own));
+  const bool is_news =
+      warns && (last_warning == warnings_->end() || now - last_warning->second >= warning_interval);
+  if (is_news) warnings_->insert_or_assign(port_name(ports.own), now);
   log(is_news ? LogLevel::warn : LogLevel::info,
       fmt::format("{} is down: {}. Its traffic goes over other ports or TCP until it returns",
                   describe_path(ports), cause));
@@ -48,9 +60,17 @@ void PathLog::on_broken(const PortPair& ports, const std::string& cause, bool wa
 
 void PathLog::on_trial_failed(const PortPair& ports, const std::string& cause) {
   log(LogLevel::info, fmt::format("{} cannot be opened: {}", describe_path(ports), cause));
+  if (Path* const path = find(ports); path != nullptr && path->state == "opening") path->state = "down";
   if (first_trial_failure_.empty())
     first_trial_failure_ =
         fmt::format("from {} to {}, {}", describe(ports.own), port_name(ports.peer), cause);
+}
+
+void PathLog::on_unavailable(const Error& cause) {
+  last_loss_ = cause.what();
+  warn_unless_repeated(fmt::format(
+      "RDMA to some ranks is down, so TCP carries their traffic for up to TROUPE_PEER_TIMEOUT: {}",
+      cause.what()));
 }
 
 // The text names no peer, so that one wrong switch gives a rank one warning.
@@ -74,18 +94,20 @@ PathStatus PathLog::status_of(const PortPair& ports, Seconds round_trip) const {
           .mtu = ports.mtu};
 }
 
-std::vector<PathStatus> PathLog::broken_paths() const {
+std::vector<PathStatus> PathLog::paths_not_up() const {
   std::vector<PathStatus> paths;
-  for (const Loss& loss : losses_) {
-    if (!loss.is_down) continue;
-    PathStatus& path = paths.emplace_back(status_of(loss.ports, {}));
-    path.state = "down";
+  for (const Path& each : paths_) {
+    if (each.state == "up") continue;
+    PathStatus& path = paths.emplace_back(status_of(each.ports, {}));
+    path.state = each.state;
     path.streams = 0;
   }
   return paths;
 }
 
 Error PathLog::search_error(const PortOffer& own, const PortOffer& peer) const {
+  if (own.ports.empty() || peer.ports.empty())
+    return {ErrorCode::system, "every RDMA port of one of the two hosts is down"};
   if (first_trial_failure_.empty()) {
     return {ErrorCode::system,
             fmt::format(
@@ -94,7 +116,7 @@ Error PathLog::search_error(const PortOffer& own, const PortOffer& peer) const {
                 list_port_names(own), list_port_names(peer))};
   }
   return {ErrorCode::system,
-          fmt::format("no pair of RDMA ports works. For the best, {}. If that is the wrong network, set "
+          fmt::format("no pair of RDMA ports works. For example, {}. If that is the wrong network, set "
                       "TROUPE_VERBS_DEVICE or TROUPE_VERBS_GID_INDEX",
                       first_trial_failure_)};
 }

@@ -52,6 +52,8 @@ bool is_same_subnet(const RdmaAddress& left, const RdmaAddress& right) {
 struct OfferedPort {
   const RdmaPort* port = nullptr;
   std::size_t position = 0;
+  // 0 for the ports that are the process's share, 1 for as many more, and so on.
+  std::size_t group = 0;
   bool is_far = false;
   // The other process offers this very port, so the two run on one machine.
   bool is_shared = false;
@@ -63,7 +65,8 @@ struct OfferedPort {
 std::vector<OfferedPort> compare_offer(const PortOffer& offer, const PortOffer& other) {
   std::vector<OfferedPort> compared;
   for (const RdmaPort& port : ports_of(offer)) {
-    OfferedPort entry{&port, compared.size(), is_far(port, offer.numa_node)};
+    OfferedPort entry{&port, compared.size(), compared.size() / std::max(offer.share, 1),
+                      is_far(port, offer.numa_node)};
     for (const RdmaPort& theirs : ports_of(other)) {
       entry.is_shared |= is_same_port(port, theirs);
       entry.is_internal |= is_same_rail(port, theirs) && have_clashing_lids(port, theirs);
@@ -110,7 +113,7 @@ std::optional<int> grade_partitions(std::uint16_t left, std::uint16_t right) {
 struct GradedPair {
   PortPair pair;
   // The lower is the better. `grade_pair` says what the fields are.
-  std::tuple<Reach, int, bool, bool, int, std::size_t, std::size_t> grade;
+  std::tuple<Reach, int, bool, bool, int, std::size_t, std::size_t, std::size_t> grade;
 };
 
 std::optional<GradedPair> grade_pair(const OfferedPort& first, const OfferedPort& second) {
@@ -139,10 +142,10 @@ std::optional<GradedPair> grade_pair(const OfferedPort& first, const OfferedPort
   // Speed comes before the subnet, because large clusters give each fast port a routed subnet of its own,
   // while their slow management ports share one. The rail comes before the NUMA node, because separate rails
   // often have the same prefix, and a far port is only slower where a wrong rail does not work at all.
-  return GradedPair{
-      pair,
-      {pair.reach, -pair.megabits, !same_subnet, !is_same_rail(left, right),
-       int{first.is_far} + int{second.is_far}, first.position + second.position, first.position}};
+  return GradedPair{pair,
+                    {pair.reach, -pair.megabits, !same_subnet, !is_same_rail(left, right),
+                     int{first.is_far} + int{second.is_far}, first.group + second.group,
+                     first.position + second.position, first.position}};
 }
 
 // Orders two offers in a way on which both ends agree. The lowest GID comes first, as it is the same for all

@@ -9,7 +9,8 @@ namespace {
 
 // A smaller body is cheaper to copy twice than to write with a work request of its own.
 constexpr std::size_t min_direct_bytes = 2048;
-// A small packet cannot overtake what the device has been given. This much fills 400 Gbit/s for 40 us.
+// The device sends in order, so a small call waits behind all that it has been given. This limit keeps that
+// wait to about 40 us at 400 Gbit/s.
 constexpr std::size_t max_undelivered_bytes = 2U << 20;
 // The ids of receives are below this.
 constexpr std::uint64_t send_id = QueuePair::segments;

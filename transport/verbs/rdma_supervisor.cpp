@@ -19,7 +19,7 @@ using PairState = fsm::QueuePair::State;
 using PairEvent = fsm::QueuePair::Event;
 using PairAction = fsm::QueuePair::Action;
 
-// This allows the device four tries.
+// This allows a device from two to four tries. A pair that fails by bad luck is tried again later.
 constexpr Seconds trial_timeout = 1s;
 
 std::uint64_t random_number() {
@@ -31,6 +31,10 @@ std::uint64_t random_number() {
 // Heartbeats wait behind a stalled queue pair too, so it must be given up well within the peer timeout.
 int max_stalled_ticks(Seconds peer_timeout) {
   return static_cast<int>(std::clamp<Seconds>(peer_timeout / 4, 500ms, 2s) / PathMonitor::tick_interval);
+}
+
+std::string port_down(const RdmaEndpoint& endpoint, int rank) {
+  return fmt::format("port {} of rank {} is down, or has lost its address", port_name(endpoint), rank);
 }
 
 RegionTable::Register registrar_for(std::shared_ptr<Device> device) {
@@ -67,7 +71,7 @@ RdmaSupervisor::RdmaSupervisor(asio::io_context& io, Connection& connection,
       options_(std::move(options)),
       regions_(std::make_shared<RegionTable>(connection)),
       tie_breaker_(random_number()),
-      log_(options_.rank, options_.peer),
+      log_(options_.rank, options_.peer, options_.warnings),
       searched_(io, deadline_after(never)),
       timer_(io) {}
 
@@ -84,12 +88,10 @@ bool RdmaSupervisor::leads() const {
          std::pair(options_.rank, tie_breaker_) < std::pair(peer_offer_->rank, peer_offer_->tie_breaker);
 }
 
-bool RdmaSupervisor::is_running() const {
-  return own_offer_ && machine_.state() != State::unavailable && machine_.state() != State::ended;
-}
+bool RdmaSupervisor::is_running() const { return own_offer_ && machine_.state() != State::ended; }
 
 std::vector<PathStatus> RdmaSupervisor::status() const {
-  std::vector<PathStatus> paths = log_.broken_paths();
+  std::vector<PathStatus> paths = log_.paths_not_up();
   for (const PairRef& pair : pairs_) {
     if (pair->is_in(PairState::up)) paths.push_back(log_.status_of(pair->ports, pair->stream->round_trip));
   }
@@ -108,11 +110,18 @@ Async<> RdmaSupervisor::await_search() {
     co_await searched_.async_wait(asio::redirect_error(asio::use_awaitable, woken));
   }
   if (machine_.state() == State::ended) throw ChannelEnded({ErrorCode::peer_lost, "its connection closed"});
-  require_available();
 }
 
 void RdmaSupervisor::require_available() const {
-  if (failure_) throw Error(*failure_);
+  if (machine_.state() == State::unavailable && failure_) throw Error(*failure_);
+}
+
+void RdmaSupervisor::insist() {
+  if (machine_.state() != State::unavailable || !failure_) return;
+  log_.on_unavailable(*failure_);
+  planner_.retry_often();
+  fire(Event::needed);
+  guarded([this] { maintain(); });
 }
 
 void RdmaSupervisor::fire(Event event) {
@@ -153,8 +162,9 @@ void RdmaSupervisor::on_abandoned() {
   fire(Event::abandoned);
 }
 
+// A message about an unknown queue pair is no error, because it may have crossed this end's PairClosed.
 void RdmaSupervisor::on_message(const RdmaMessage& message) {
-  if (regions_->on_message(message) || machine_.state() == State::unavailable) return;
+  if (regions_->on_message(message)) return;
   if (const auto* offered = std::get_if<PortsOffered>(&message)) {
     peer_offer_ = *offered;
     start();
@@ -163,7 +173,6 @@ void RdmaSupervisor::on_message(const RdmaMessage& message) {
     on_request(*requested);
   } else if (const auto* failed = std::get_if<SearchFailed>(&message)) {
     give_up(failed->cause.error());
-    // The rest may have crossed this end's own PairClosed.
   } else if (const auto* accepted = std::get_if<PairAccepted>(&message)) {
     if (const PairRef pair = find(accepted->stream)) on_described(pair, accepted->info);
   } else if (const auto* confirmed = std::get_if<PairConfirmed>(&message)) {
@@ -185,7 +194,7 @@ void RdmaSupervisor::send_offer() {
 }
 
 void RdmaSupervisor::on_ports_changed() {
-  // A peer that has seen its last packets arrive may have exited, and would not send them again.
+  // Closing a queue pair discards its unread packets, and a peer that has exited would not send them again.
   guarded([this] { connection_->rdma_poller().poll(); });
   guarded([this] {
     send_offer();
@@ -202,9 +211,6 @@ void RdmaSupervisor::on_ports_changed() {
 void RdmaSupervisor::on_offers_changed() {
   if (!own_offer_ || !peer_offer_) return;
   const PortOffer& peer_offer = peer_offer_->offer;
-  const auto port_down = [](const RdmaEndpoint& endpoint, int rank) {
-    return fmt::format("port {} of rank {} is down, or has lost its address", port_name(endpoint), rank);
-  };
   for (const PairRef& pair : all_pairs()) {
     if (!is_on_offer(pair->ports.own, *own_offer_)) {
       fail(pair, port_down(pair->ports.own, options_.rank));
@@ -212,7 +218,12 @@ void RdmaSupervisor::on_offers_changed() {
       fail(pair, port_down(pair->ports.peer, options_.peer));
     }
   }
-  planner_.set_pairs(rank_pairs(*own_offer_, peer_offer), std::min(own_offer_->share, peer_offer.share));
+  const std::vector<PortPair> ranked = rank_pairs(*own_offer_, peer_offer);
+  const int share = std::max(std::min(peer_offer.share, own_offer_->share), 1);
+  planner_.set_pairs(ranked, share);
+  std::vector<PortPair> first_choice;
+  for (const std::size_t index : choose_pairs(ranked, share)) first_choice.push_back(ranked[index]);
+  log_.set_first_choice(first_choice);
 }
 
 void RdmaSupervisor::maintain() {
@@ -233,14 +244,14 @@ void RdmaSupervisor::maintain() {
 Clock::time_point RdmaSupervisor::follow_plan() {
   const PairPlanner::Plan plan = planner_.plan(Clock::now());
   for (const PairRef& pair : all_pairs()) {
-    if (std::ranges::none_of(plan.close, std::bind_front(has_same_ports, pair->ports))) continue;
+    if (std::ranges::none_of(plan.close, std::bind_front(has_same_endpoints, pair->ports))) continue;
     close(pair);
     connection_->send(PairClosed{pair->number, ""});
   }
   for (const PortPair& ports : plan.open) request(ports);
   // A request can fail at once, and the plan is then out of date.
   if (!plan.open.empty()) return follow_plan();
-  if (planner_.has_given_up() && own_offer_ && peer_offer_) {
+  if (machine_.state() == State::searching && planner_.has_given_up() && own_offer_ && peer_offer_) {
     give_up(log_.search_error(*own_offer_, peer_offer_->offer));
     connection_->send(SearchFailed{Fault::of(*failure_)});
   }
@@ -308,8 +319,8 @@ Async<> RdmaSupervisor::connect_and_test(PairRef pair, QueuePairInfo peer_info) 
   // The MTU of a queue pair cannot be changed once it is connected.
   close(pair);
   connection_->send(PairClosed{pair->number, ""});
-  PathLog::on_smaller_mtu(pair->ports, mtu);
-  planner_.on_smaller_mtu(pair->ports, mtu);
+  if (const int next = planner_.on_smaller_mtu(pair->ports, mtu); next < pair->ports.mtu)
+    PathLog::on_smaller_mtu(pair->ports, next);
 }
 
 void RdmaSupervisor::attach(Pair& pair) {
@@ -337,9 +348,21 @@ void RdmaSupervisor::on_passed(const PairRef& pair) {
 
 void RdmaSupervisor::on_stream_lost(const PacketStream& stream) {
   const PairRef pair = find(stream.number());
-  const std::string cause = std::exchange(pair->stream, nullptr)->failure();
-  fail(pair, cause.empty() ? fmt::format("rank {} has given the queue pair up", options_.peer) : cause);
+  const std::string failure = std::exchange(pair->stream, nullptr)->failure();
+  fail(pair, cause_of_loss(*pair, failure));
   maintain();
+}
+
+// A port that goes down can fail its queue pairs before its event has been read.
+std::string RdmaSupervisor::cause_of_loss(const Pair& pair, const std::string& failure) const {
+  if (failure.empty()) return fmt::format("it has failed at rank {}", options_.peer);
+  const std::shared_ptr<Device> device = devices_->find(pair.ports.own.device);
+  ibv_port_attr port{};
+  const bool is_active =
+      device &&
+      ibv_query_port(device->context(), static_cast<std::uint8_t>(pair.ports.own.port), &port) == 0 &&
+      port.state == IBV_PORT_ACTIVE;
+  return is_active ? failure : port_down(pair.ports.own, options_.rank);
 }
 
 void RdmaSupervisor::on_tick() {

@@ -26,6 +26,8 @@ class RdmaSupervisor final : public Connection::RdmaHandler,
     Seconds peer_timeout = never;
     /// Whether the connection must end if TCP has had to stand in for the whole peer timeout.
     bool is_required = false;
+    /// Shared by all supervisors of the process.
+    std::shared_ptr<PortWarnings> warnings = std::make_shared<PortWarnings>();
   };
 
   /// Returns the connection's supervisor, and makes it if there is none. `devices` must be open.
@@ -38,10 +40,12 @@ class RdmaSupervisor final : public Connection::RdmaHandler,
 
   /// Starts the search for ports, unless it has been started. The peer must have made its own supervisor.
   void start();
-  /// Waits for the end of the search. Throws its error if it has failed, or ChannelEnded.
+  /// Waits for the end of the search. Throws ChannelEnded if the connection ends first.
   Async<> await_search();
   /// Throws the error of a search that has failed.
   void require_available() const;
+  /// Treats a failed search as an outage, which TCP bridges for up to the peer timeout.
+  void insist();
   [[nodiscard]] const std::shared_ptr<RegionTable>& regions() const { return regions_; }
 
   // What fsm::Machine requires of its owner, for both tables.
@@ -97,6 +101,8 @@ class RdmaSupervisor final : public Connection::RdmaHandler,
   Async<> connect_and_test(PairRef pair, QueuePairInfo peer_info);
   void attach(Pair& pair);
   void on_passed(const PairRef& pair);
+  /// Says why a stream has failed, as far as this end can tell.
+  [[nodiscard]] std::string cause_of_loss(const Pair& pair, const std::string& failure) const;
   /// Closes the queue pair after a failure, and tells the peer unless it has reported that failure itself.
   void fail(const PairRef& pair, const std::string& cause, bool tells_peer = true);
   fsm::QueuePair::Action close(const PairRef& pair);

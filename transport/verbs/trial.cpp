@@ -34,8 +34,8 @@ void post_write_and_read(QueuePair& pair, RemoteAddress remote, int bytes) {
 
 Async<> connect_off_loop(asio::io_context& io, std::shared_ptr<QueuePair> pair, const PortPair& ports,
                          const QueuePairInfo& peer_info, const VerbsSettings& settings) {
-  // The thread lets go of the queue pair before it counts as done, so that one in use is destroyed on the
-  // loop.
+  // The thread drops its reference before it reports, because a queue pair that goes on to receive events
+  // must not be destroyed on another thread than the loop's.
   const auto task =
       std::make_shared<std::packaged_task<void()>>([pair, ports, peer_info, settings]() mutable {
         std::exchange(pair, nullptr)->connect(ports.peer, peer_info, ports.mtu, settings);

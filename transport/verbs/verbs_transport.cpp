@@ -36,6 +36,7 @@ class VerbsConnector final : public Connector {
                  .settings = read_verbs_settings(context.settings),
                  .peer_timeout = context.settings.peer_timeout,
                  .is_required = !allows_plain_ip(context.settings)},
+        is_in_job_(!context.roster.ranks.empty()),
         devices_(std::make_shared<DeviceSet>(io_)) {}
 
   static std::unique_ptr<Connector> make(const ConnectorContext& context) {
@@ -46,20 +47,24 @@ class VerbsConnector final : public Connector {
 
   Async<std::shared_ptr<Link>> dial(std::shared_ptr<ConnectionLink> channel, const Dial& dial) override {
     const std::shared_ptr<RdmaSupervisor> supervisor = supervisor_for(*channel, dial.job_rank);
-    supervisor->require_available();
+    // Channels without slots are opened by the join, which proves that RDMA can work. Later, a failed search
+    // may be a mere outage. A gateway dials again by itself.
+    const bool insists = options_.is_required && is_in_job_ && dial.request.geometry.has_slots();
+    if (!insists) supervisor->require_available();
     auto slots = std::make_unique<RdmaSlots>(supervisor->regions(), dial.request.geometry);
     channel->write_message(dial.request);
-    channel->write_message(RdmaChannel{slots->inbox.id()});
+    channel->write_message(RdmaChannel{slots->inbox.id(), insists});
     bool accepted = false;
     try {
       accepted = co_await await_acceptance(*channel);
     } catch (const Error&) {
       // Both ends know why a search has failed. Giving the same text each time makes it one warning.
-      supervisor->require_available();
+      if (!insists) supervisor->require_available();
       throw;
     }
     if (!accepted) co_return nullptr;
     const auto peer = expect<RdmaChannel>(co_await channel->read_message());
+    if (insists) supervisor->insist();
     co_return make_rdma_link(std::move(channel), std::move(slots), peer.inbox, windows_);
   }
 
@@ -69,12 +74,19 @@ class VerbsConnector final : public Connector {
     const std::shared_ptr<RdmaSupervisor> supervisor = supervisor_for(*channel, request.job_rank);
     supervisor->start();
     co_await supervisor->await_search();
+    if (peer.insists) supervisor->insist();
+    try {
+      supervisor->require_available();
+    } catch (const Error& error) {
+      // The dialler warns of this. With this code, the refusal is logged here only as information.
+      throw Error(ErrorCode::peer_lost, error.what());
+    }
     co_return std::bind_front(&VerbsConnector::accept, this, channel, supervisor->regions(),
                               request.geometry.mirrored(), peer.inbox);
   }
 
  private:
-  // Once a port has been usable, one that is down is an outage, which links wait out over TCP.
+  // Once a port has been usable, its loss is left to the supervisors, which notice when it returns.
   void require_port() {
     if (has_had_port_) return;
     devices_->open();
@@ -100,6 +112,7 @@ class VerbsConnector final : public Connector {
 
   asio::io_context& io_;
   RdmaSupervisor::Options options_;
+  bool is_in_job_;
   std::shared_ptr<DeviceSet> devices_;
   std::shared_ptr<WindowRegions> windows_ = std::make_shared<WindowRegions>();
   bool has_had_port_ = false;

@@ -61,7 +61,7 @@ TEST_F(Planner, SearchesMoreWidelyAfterAFailureAndClosesWhatItDoesNotNeed) {
   planner_.on_failed(planner_.plan(now_).open.at(0), now_);
   EXPECT_THAT(open_all(), ElementsAre("11", "22"));
   EXPECT_THAT(names(planner_.plan(now_).close), ElementsAre("22"));
-  EXPECT_EQ(wait_for_next_try(), 30s);
+  EXPECT_EQ(wait_for_next_try(), 2s);
 }
 
 TEST_F(Planner, GivesUpAfterAFewRoundsIfNothingWorks) {
@@ -69,7 +69,7 @@ TEST_F(Planner, GivesUpAfterAFewRoundsIfNothingWorks) {
     PairPlanner planner;
     planner.set_pairs(all_pairs(ports), 1);
     int failures = 0;
-    for (int round = 0; round < 8 && !planner.has_given_up(); ++round, now_ += 1min) {
+    for (int round = 0; round < 9 && !planner.has_given_up(); ++round) {
       for (const PortPair& pair : planner.plan(now_).open) {
         planner.on_failed(pair, now_);
         ++failures;
@@ -116,9 +116,38 @@ TEST_F(Planner, TriesAPortThatHasReturnedAtOnceAndLeavesTheOthersAlone) {
   EXPECT_THAT(open_all(), ElementsAre("00"));
 }
 
-TEST_F(Planner, KeepsASmallerMtuForOneTryOnly) {
+TEST_F(Planner, GoesOnTryingTheBestPairsAfterItHasGivenUp) {
+  planner_.set_pairs(all_pairs(2), 2);
+  for (int round = 0; round < 3; ++round) {
+    for (const PortPair& pair : planner_.plan(now_).open) planner_.on_failed(pair, now_);
+  }
+  EXPECT_TRUE(planner_.has_given_up());
+  EXPECT_EQ(wait_for_next_try(), 2s);
+  for (const PortPair& pair : planner_.plan(now_ += 1h).open) planner_.on_failed(pair, now_);
+  EXPECT_THAT(open_all(), IsEmpty());
+  planner_.retry_often();
+  EXPECT_THAT(open_all(), ElementsAre("00", "11"));
+  EXPECT_FALSE(planner_.has_given_up());
+}
+
+TEST_F(Planner, ClosesAPairOnceItsPortsAreJoinedByBetterAddresses) {
   planner_.set_pairs(all_pairs(1), 1);
-  planner_.on_smaller_mtu(planner_.plan(now_).open.at(0), 1024);
+  open_all();
+  PortPair better = between(0, 0);
+  better.own.gid_index = 3;
+  planner_.set_pairs({better}, 1);
+  EXPECT_THAT(open_all(), ElementsAre("00"));
+  const std::vector<PortPair> closed = planner_.plan(now_).close;
+  ASSERT_EQ(closed.size(), 1);
+  EXPECT_EQ(closed[0].own.gid_index, 0);
+  planner_.on_failed(better, now_);
+  EXPECT_THAT(open_all(), IsEmpty());
+}
+
+TEST_F(Planner, BelievesASmallerMtuAtTheSecondTrialAndKeepsItForOneTry) {
+  planner_.set_pairs(all_pairs(1), 1);
+  EXPECT_EQ(planner_.on_smaller_mtu(planner_.plan(now_).open.at(0), 256), 4096);
+  EXPECT_EQ(planner_.on_smaller_mtu(planner_.plan(now_).open.at(0), 1024), 1024);
   const PortPair smaller = planner_.plan(now_).open.at(0);
   EXPECT_EQ(smaller.mtu, 1024);
   planner_.on_up(smaller, now_);

@@ -273,16 +273,62 @@ TEST_F(RdmaFabric, TriesTheNextPairOnceForAllCommunicators) {
   ASSERT_TRUE(fabric("mend 0"));
 }
 
+// Ranks 0 and 3 of six exchange no heartbeats, so they connect only at their first message.
+TEST_F(RdmaFabric, BridgesAnOutageAtFirstContactAndWarnsOnceForAPort) {
+  const auto stage = make_shared_with_children<std::atomic<int>>();
+  const auto work = [&](Communicator& world) {
+    std::vector<int> data(elements);
+    if (world.rank() == 0) *stage = 1;
+    ASSERT_TRUE(eventually([&] { return *stage >= 2; }));
+    fill(data, world.rank(), 1);
+    if (world.rank() == 0) world.send(data, 3).get();
+    if (world.rank() == 3) {
+      world.recv(data, 0).get();
+      expect_values(data, 0, 1);
+      *stage = 3;
+    }
+    ASSERT_TRUE(eventually([&] { return *stage == 4; }));
+    world.barrier().get();
+    world.close();
+  };
+  const auto on_one_rail = [](int rank) {
+    move_to_host(rank);
+    setenv("TROUPE_VERBS_DEVICE", rank == 0 ? "left0" : "right0", 1);
+  };
+  GuestJob job(6, "verbs", on_one_rail, work, "10.9.0.1:29400");
+  ASSERT_TRUE(eventually([&] { return *stage == 1; }) && fabric("port left0 down"));
+  *stage = 2;
+  EXPECT_TRUE(eventually([&] { return *stage == 3; }));
+  ASSERT_TRUE(fabric("port left0 up"));
+  EXPECT_TRUE(eventually(
+      [] { return occurrences(GuestJob::log(3), "to rank 0 (right0:1 to left0:1) is in use") > 0; }));
+  *stage = 4;
+  const std::string log = job.finish()[0];
+  EXPECT_EQ(occurrences(log, "warning: the RDMA link"), 1);
+  EXPECT_THAT(log, HasSubstr("every RDMA port of one of the two hosts is down"));
+}
+
+/// Runs `troupe check` on both hosts, and returns its report with its exit status at the end.
+std::string check_report() {
+  EXPECT_TRUE(shell(
+      "export WORLD_SIZE=2 TROUPE_ROOT=10.9.0.1:29400 TROUPE_LOG=off; check='" TROUPE_PROGRAM
+      " check --json'; "
+      "RANK=1 TROUPE_VERBS_DEVICE=right0,right1 ip netns exec right $check & set +e; "
+      "RANK=0 TROUPE_VERBS_DEVICE=left0,left1 $check >/run/report; echo status $? >>/run/report; wait $!"));
+  return contents("/run/report");
+}
+
 TEST_F(RdmaFabric, IsDescribedByTroupeCheck) {
-  ASSERT_TRUE(fabric("mtu 1 2200"));
-  EXPECT_TRUE(shell("export WORLD_SIZE=2 TROUPE_ROOT=10.9.0.1:29400 TROUPE_LOG=off; check='" TROUPE_PROGRAM
-                    " check --json --timeout 30'; "
-                    "RANK=1 TROUPE_VERBS_DEVICE=right1 ip netns exec right $check & "
-                    "RANK=0 TROUPE_VERBS_DEVICE=left1 $check >/run/check.json; wait $!"));
-  const std::string report = contents("/run/check.json");
-  for (const char* fact : {R"("transport": "verbs")", "left1:1", "right1:1", R"("mtu": 2048)"})
-    EXPECT_THAT(report, HasSubstr(fact));
-  ASSERT_TRUE(fabric("mtu 1 4200"));
+  const std::string sound = check_report();
+  for (const char* fact : {R"("transport": "verbs")", "left0:1", "right1:1", R"("mtu": 4096)", "status 0"})
+    EXPECT_THAT(sound, HasSubstr(fact));
+  for (const char* rail : {"1", "0"}) {
+    ASSERT_TRUE(fabric(std::string("cut ") + rail));
+    const std::string report = check_report();
+    EXPECT_THAT(report, ContainsRegex(std::string("link_down.*left") + rail + ":1 to right.*status 1"));
+    EXPECT_THAT(report, Not(HasSubstr(R"("kind": "broken")")));
+  }
+  ASSERT_TRUE(fabric("mend 0") && fabric("mend 1"));
 }
 
 }  // namespace

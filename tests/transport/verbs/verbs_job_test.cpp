@@ -163,7 +163,7 @@ TEST_F(RdmaJobs, FindGidsPastAHoleAndAtADifferentIndexOnEachRank) {
   ASSERT_TRUE(shell("ip address delete 198.51.100.1/32 dev spare"));
   ASSERT_TRUE(eventually([&] { return !contents(table + "1").ends_with("6401\n"); }));
   const ScopedVariable chosen("TROUPE_VERBS_DEVICE", "rxe1:1");
-  const auto pin_one = [](int rank) { setenv("TROUPE_VERBS_GID_INDEX", rank == 0 ? "3" : "", 1); };
+  const auto pin_one = [](int rank) { setenv("TROUPE_VERBS_GID_INDEX", rank == 0 ? "3" : "2", 1); };
   const std::vector<std::string> pinned = run(2, "verbs", pin_one);
   EXPECT_THAT(pinned[0], HasSubstr("rxe1:1, GID 3"));
   EXPECT_THAT(pinned[1], HasSubstr("rxe1:1, GID 2"));

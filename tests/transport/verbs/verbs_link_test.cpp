@@ -220,6 +220,8 @@ TEST_P(RdmaLinks, ReadNewBytesFromANewWindowAtAnOldAddress) {
     EXPECT_TRUE(holds(mine->data(), id, bytes));
     const std::weak_ptr<WindowMemory> watched = std::exchange(theirs, nullptr);
     other_.link->withdraw(id);
+    // The peer keeps what it has sent from the window until some packet acknowledges that.
+    near_.link->notify(WindowAttached{id, false});
     ASSERT_TRUE(turn_until([&] { return watched.expired(); }));
   }
   EXPECT_LT(addresses.size(), 4) << "no address came twice, so this showed nothing";
