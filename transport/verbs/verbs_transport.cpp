@@ -2,8 +2,8 @@
 //
 //   1. The dialler sends its ChannelRequest, and the id of its inbox.
 //   2. If this is the connection's first RDMA link, the two ends search for ports that reach each other
-//      (rdma_supervisor.hpp). Later links share the queue pairs that they find, or fail at once if they found
-//      none.
+//      (rdma_supervisor.hpp). Later links share the queue pairs that they find, or fail at once while there
+//      are none.
 //   3. The listener accepts, and sends the id of its own inbox.
 //
 // No device is opened until a link needs it.
