@@ -113,7 +113,7 @@ void Connection::on_lost(PacketStream& stream, asio::error_code error) {
 void Connection::halt_stream(std::uint16_t number) {
   const auto found = std::ranges::find(streams_, number, &PacketStream::number);
   if (found == streams_.end()) return;
-  const std::shared_ptr<PacketStream> stream = *found;
+  const std::shared_ptr<PacketStream> stream = (*found)->shared_from_this();
   remove_stream(*stream);
   std::shared_ptr(rdma_handler_)->on_stream_lost(*stream);
 }

@@ -15,6 +15,7 @@ constexpr std::chrono::minutes warning_interval{10};
 
 std::string list_port_names(const PortOffer& offer) {
   std::vector<std::string> names;
+  names.reserve(offer.ports.size());
   for (const RdmaPort& port : offer.ports) names.push_back(port_name(port));
   return names.empty() ? "none" : fmt::to_string(fmt::join(names, ", "));
 }

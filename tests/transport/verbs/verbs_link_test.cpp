@@ -13,7 +13,6 @@ namespace troupe::test {
 namespace {
 
 using namespace std::chrono_literals;
-using testing::HasSubstr;
 using enum RemoteCopy::Direction;
 
 class RdmaRig final : public SocketRig {
