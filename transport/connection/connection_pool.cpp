@@ -85,15 +85,27 @@ Async<Stream> ConnectionPool::dial_stream(SocketKind kind, PeerAddress address, 
 
 // Listening.
 
-void ConnectionPool::listen(ChannelHandler on_channel) {
+void ConnectionPool::listen(ChannelHandler on_channel, ShortageHandler on_shortage) {
+  on_shortage_ = std::move(on_shortage);
   on_channel_ = std::move(on_channel);
   for (std::optional<Listener>* listener : {&membership_.local_listener, &membership_.ip_listener}) {
     if (!*listener) continue;
     refill_reserve();
     close_on_fork_.emplace_back((*listener)->native_handle());
     serve_connections(**listener, std::bind_front(&ConnectionPool::on_socket, this),
-                      [this](const Error& /*logged*/) { reserve_ = {}; });
+                      std::bind_front(&ConnectionPool::on_accept_failure, this));
   }
+}
+
+// Another thread may take the descriptor that the reserve frees. The waiting peer would then hear nothing,
+// and blame this rank for its silence. A job that is under way is not failed for that, since a stranger may
+// be waiting.
+void ConnectionPool::on_accept_failure(const Error& cause) {
+  // The listener tries ten times a second.
+  constexpr int max_failures = 20;
+  reserve_ = {};
+  if (++accept_failures_ == max_failures && Clock::now() - start_time_ < settings_.peer_timeout)
+    on_shortage_(cause);
 }
 
 bool ConnectionPool::refill_reserve() {
@@ -102,6 +114,7 @@ bool ConnectionPool::refill_reserve() {
 }
 
 Async<> ConnectionPool::on_socket(Socket socket, std::unique_ptr<UnverifiedConnection> unverified) {
+  accept_failures_ = 0;
   Stream stream(std::move(socket));
   unverified->watch(stream.socket());
   std::optional<SocketTimeout> timeout(std::in_place, stream.socket(), settings_.peer_timeout);

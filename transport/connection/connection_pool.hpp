@@ -23,8 +23,9 @@ class ConnectionPool {
   ConnectionPool(asio::io_context& io, Membership& membership, const Settings& settings)
       : io_(io), membership_(membership), settings_(settings) {}
 
-  /// Starts to accept sockets, and passes each channel that a peer opens to `on_channel`.
-  void listen(ChannelHandler on_channel);
+  /// Starts to accept sockets, and passes each channel that a peer opens to `on_channel`. `on_shortage` is
+  /// called if a process that has only just joined keeps lacking a descriptor even to turn a peer away.
+  void listen(ChannelHandler on_channel, ShortageHandler on_shortage);
   /// Returns the connection to the dial's peer, which is new if there was none or it has ended.
   std::shared_ptr<ConnectionSupervisor> connection_for(const Dial& dial, SocketKind kind);
   [[nodiscard]] std::vector<PathStatus> status() const;
@@ -48,6 +49,7 @@ class ConnectionPool {
                             Seconds reply_timeout);
   Async<> on_socket(Socket socket, std::unique_ptr<UnverifiedConnection> unverified);
   void on_request(Stream stream, const StreamRequest& request);
+  void on_accept_failure(const Error& cause);
   /// Returns false if there is no free descriptor.
   bool refill_reserve();
 
@@ -55,6 +57,10 @@ class ConnectionPool {
   Membership& membership_;
   const Settings& settings_;
   ChannelHandler on_channel_;
+  ShortageHandler on_shortage_;
+  Clock::time_point start_time_ = Clock::now();
+  /// How often in a row a socket could not be accepted.
+  int accept_failures_ = 0;
   std::list<CloseOnFork> close_on_fork_;
   /// Closed when the process runs out of descriptors, so that a peer can still be accepted and told of that.
   FileDescriptor reserve_;
