@@ -14,7 +14,8 @@ struct Backoff {
   Seconds longest;
 };
 
-// Ports that have reached each other will probably do so again soon. Others are probably not connected.
+// Ports that have reached each other will probably do so again soon. The best-ranked ones may have failed
+// only because of an outage. Any others are probably not connected.
 constexpr Backoff backoff_if_proven{250ms, 4s};
 constexpr Backoff backoff_if_best{2s, 1000s};
 constexpr Backoff backoff_otherwise{30s, 1000s};
@@ -29,8 +30,7 @@ bool has_same_endpoints(const PortPair& one, const PortPair& other) {
 }
 
 bool has_same_ports(const PortPair& one, const PortPair& other) {
-  return one.own.device == other.own.device && one.own.port == other.own.port &&
-         one.peer.device == other.peer.device && one.peer.port == other.peer.port;
+  return is_on_same_port(one.own, other.own) && is_on_same_port(one.peer, other.peer);
 }
 
 PairPlanner::Candidate* PairPlanner::find(const PortPair& pair) {

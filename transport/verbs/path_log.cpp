@@ -44,7 +44,9 @@ void PathLog::set_first_choice(const std::vector<PortPair>& pairs) {
 void PathLog::on_up(const PortPair& ports) {
   log(LogLevel::info, fmt::format("{} is in use, from {}, with an MTU of {}", describe_path(ports),
                                   describe(ports.own), ports.mtu));
-  *(find(ports) != nullptr ? find(ports) : &paths_.emplace_back()) = {ports, "up", true};
+  Path* const known = find(ports);
+  Path& path = known != nullptr ? *known : paths_.emplace_back();
+  path = {ports, "up", true};
 }
 
 void PathLog::on_broken(const PortPair& ports, const std::string& cause, bool warns, Clock::time_point now) {

@@ -72,6 +72,9 @@ std::vector<PortPair> rank_pairs(const PortOffer& own, const PortOffer& peer);
 /// known not to work. Returns at most `limit` of their indices, in rising order.
 std::vector<std::size_t> choose_pairs(std::span<const PortPair> ranked, int limit);
 
+/// Whether the two are on the same port of the same device, whatever their addresses.
+bool is_on_same_port(const RdmaEndpoint& left, const RdmaEndpoint& right);
+
 /// Whether packets between the two need a global routing header. They do not within one InfiniBand subnet.
 bool needs_global_route(const RdmaEndpoint& own, const RdmaEndpoint& peer);
 

@@ -164,10 +164,6 @@ auto offer_identity(const PortOffer& offer) {
   return std::tuple(lowest, std::move(addresses), std::move(partitions), offer.numa_node);
 }
 
-bool is_on_same_port(const RdmaEndpoint& left, const RdmaEndpoint& right) {
-  return left.device == right.device && left.port == right.port;
-}
-
 }  // namespace
 
 std::vector<PortPair> rank_pairs(const PortOffer& own, const PortOffer& peer) {
@@ -212,6 +208,10 @@ bool is_on_offer(const RdmaEndpoint& endpoint, const PortOffer& offer) {
              return address.index == endpoint.gid_index && address.gid == endpoint.gid;
            });
   });
+}
+
+bool is_on_same_port(const RdmaEndpoint& left, const RdmaEndpoint& right) {
+  return left.device == right.device && left.port == right.port;
 }
 
 bool needs_global_route(const RdmaEndpoint& own, const RdmaEndpoint& peer) {
