@@ -3,17 +3,12 @@
 #pragma once
 
 #include <cstdint>
-#include <cstring>
 
 #include "transport/sockets/keys.hpp"
 
 namespace troupe::gateway {
 
 /// Returns an id with 63 random bits. The lowest bit is always set, so that 0 can mean "no id".
-inline std::uint64_t new_identity() {
-  std::uint64_t number = 0;
-  std::memcpy(&number, random_digest().data(), sizeof number);
-  return number | 1;
-}
+inline std::uint64_t new_identity() { return random_number() | 1; }
 
 }  // namespace troupe::gateway

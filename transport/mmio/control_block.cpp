@@ -21,11 +21,7 @@ constexpr auto beat_interval = 5ms;
 // perhaps with its whole machine, which is not the peer's fault.
 constexpr auto max_silence_step = 50ms;
 
-std::uint64_t fresh_nonce() {
-  std::uint64_t nonce = 0;
-  std::memcpy(&nonce, random_digest().data(), sizeof nonce);
-  return nonce | 1;
-}
+std::uint64_t fresh_nonce() { return random_number() | 1; }
 
 // Detects a second process with the same rank on this machine. If the file system has no locks, the duplicate
 // is detected by its nonce instead, as one on another machine is.

@@ -3,6 +3,8 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
+#include <cstring>
 #include <span>
 #include <string>
 #include <string_view>
@@ -18,6 +20,12 @@ void start_sodium();
 /// Returns 128 random bits as 32 hexadecimal digits.
 std::string random_token();
 Digest random_digest();
+/// Inline, because the simulator replaces `random_digest` only for callers outside its own object file.
+inline std::uint64_t random_number() {
+  std::uint64_t number = 0;
+  std::memcpy(&number, random_digest().data(), sizeof number);
+  return number;
+}
 
 /// Derives a connection's key from the user's secret, which may be empty, and a token that identifies the
 /// job. Two jobs of one user thus have different keys if their tokens differ. A secret that a person may

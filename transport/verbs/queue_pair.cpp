@@ -26,10 +26,8 @@ constexpr std::uint8_t hop_limit = 255;
 // The kernel gives up on an ARP reply after a second, which a busy switch may take.
 constexpr int max_address_lookups = 3;
 
-std::uint32_t random_packet_number() {
-  const Digest random = random_digest();
-  return random[0] | random[1] << 8 | random[2] << 16;
-}
+// A packet sequence number has 24 bits.
+std::uint32_t random_packet_number() { return static_cast<std::uint32_t>(random_number() & 0xffffff); }
 
 std::uint8_t byte(int value) { return static_cast<std::uint8_t>(value); }
 

@@ -4,7 +4,6 @@
 
 #include <asio/redirect_error.hpp>
 #include <asio/use_awaitable.hpp>
-#include <cstring>
 
 #include "transport/connection/connection_link.hpp"
 #include "transport/connection/path_monitor.hpp"
@@ -21,12 +20,6 @@ using PairAction = fsm::QueuePair::Action;
 
 // This allows a device from two to four tries. A pair that fails by bad luck is tried again later.
 constexpr Seconds trial_timeout = 1s;
-
-std::uint64_t random_number() {
-  std::uint64_t number = 0;
-  std::memcpy(&number, random_digest().data(), sizeof number);
-  return number;
-}
 
 // Heartbeats wait behind a stalled queue pair too, so it must be given up well within the peer timeout.
 int max_stalled_ticks(Seconds peer_timeout) {
