@@ -40,7 +40,8 @@ struct CommunicatorWaits {
 };
 
 /// Says that `rank` is stalled: for the peer timeout, it has had unfinished calls, and has neither started
-/// nor finished one. A report with no communicators says that the rank is no longer stalled.
+/// nor finished one, nor received data for one. A report with no communicators says that the rank is no
+/// longer stalled.
 struct WaitReport {
   int rank = 0;
   /// Rises with each report of the rank. Reports travel by several routes, so they can arrive out of order.

@@ -60,6 +60,7 @@ class Port {
   }
   [[nodiscard]] bool has_buffer_exchange() const { return outbox_.buffer_exchange != nullptr; }
   [[nodiscard]] bool has_sent_frames() const { return sent_ > 0; }
+  [[nodiscard]] std::uint64_t frames_received() const { return first_unread_ + unread_; }
   /// Claims the memory for the next frame's payload, and returns it. It requires `can_put`. Pass the same
   /// size to `put`, because with an exchange the size decides where the payload lies.
   [[nodiscard]] std::byte* slot(std::size_t bytes) const {
@@ -111,7 +112,7 @@ class Port {
   void expect(const FrameHeader& header, std::byte* place) {
     if (outbox_.borrower == nullptr) return;
     borrower_ = outbox_.borrower;
-    borrower_->expect(first_unread_ + unread_, header, place);
+    borrower_->expect(frames_received(), header, place);
   }
   /// Ends the link's use of all memory that was given to `lend` and `expect`, so that it can be reused.
   void reclaim() {

@@ -2,9 +2,9 @@
 // are ranks in the whole job.
 //
 // A process that has been stalled for the peer timeout makes a WaitReport, and withdraws it when a call
-// starts or finishes. The reports are flooded as in link-state routing: each process keeps the latest report
-// of every rank, and passes each new one to its neighbours once. A stalled process then looks for a deadlock
-// in its copy (wait_graph.hpp).
+// starts, receives data or finishes. The reports are flooded as in link-state routing: each process keeps the
+// latest report of every rank, and passes each new one to its neighbours once. A stalled process then looks
+// for a deadlock in its copy (wait_graph.hpp).
 //
 // A job in which no rank stalls sends nothing, and neither does a deadlock once it is known. Otherwise a link
 // carries at most one report of each rank per heartbeat.
@@ -25,7 +25,8 @@ class DeadlockDetector {
 
   // Call one of these two periodically.
 
-  /// The process has started or finished a call since the last time, or waits for no peer.
+  /// The process has started or finished a call since the last time, has received data for one, or waits for
+  /// no peer.
   void on_progress();
   /// The process has stayed in these waits for another `elapsed`.
   void on_stall(Seconds elapsed, std::vector<CommunicatorWaits> communicators);

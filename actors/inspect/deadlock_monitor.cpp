@@ -96,11 +96,14 @@ void DeadlockMonitor::sample(Seconds elapsed) {
   for (const WatchedRank& watched : ranks_) {
     const RankActivity& activity = activities.emplace_back(watched.rank->activity());
     now.collectives += activity.collectives;
-    now.unfinished += activity.waiting.size() + (activity.close_awaits >= 0 ? 1 : 0);
+    now.awaited_frames += activity.awaited_frames;
+    now.unfinished += activity.waiting.size();
+    now.closing += activity.close_awaits >= 0 ? 1 : 0;
     may_progress = may_progress || activity.may_progress;
   }
   // Reading the histories is slow, so leave them alone if the counts already show progress.
-  may_progress = may_progress || now.unfinished == 0 || now.collectives != last_sample_.collectives;
+  may_progress =
+      may_progress || now.unfinished + now.closing == 0 || now.collectives != last_sample_.collectives;
   if (!may_progress) {
     for (const WatchedRank& watched : ranks_) now.started_calls.push_back(watched.rank->history().calls());
   }

@@ -40,10 +40,13 @@ class DeadlockMonitor {
     std::vector<int> members;
   };
 
-  /// A process that has neither started nor finished a call gives equal samples.
+  /// A process that has neither started nor finished a call, nor received data for one, gives equal samples.
   struct Sample {
     std::uint64_t collectives = 0;
+    std::uint64_t awaited_frames = 0;
     std::size_t unfinished = 0;
+    /// A close is counted apart, since it is not among the started calls.
+    std::size_t closing = 0;
     std::vector<std::uint64_t> started_calls;
 
     bool operator==(const Sample&) const = default;

@@ -27,6 +27,9 @@ struct RankActivity {
   std::vector<int> departed;
   /// The number of collectives that the rank has begun.
   std::uint64_t collectives = 0;
+  /// The number of frames that have come on the channels that `waiting` depends on. A peer's call can finish
+  /// long before its data arrives, so only this shows that the calls here are getting on.
+  std::uint64_t awaited_frames = 0;
 };
 
 }  // namespace troupe

@@ -25,6 +25,16 @@ class DeadlockOnHosts : public HostsTest {
     return text.str();
   }
 
+  /// Two hosts of one rank each, which send at `rate`, in tc's syntax.
+  std::vector<Host> slow_hosts(const std::string& rate) {
+    std::vector<Host> slow = hosts(2);
+    for (Host& host : slow) {
+      host.ranks = 1;
+      host.setup = "tc qdisc add dev wire root tbf rate " + rate + " burst 32k latency 50ms";
+    }
+    return slow;
+  }
+
  private:
   static std::string log_path(int rank) { return "/run/log-" + std::to_string(rank); }
 
@@ -56,11 +66,7 @@ TEST_F(DeadlockOnHosts, IsLoggedByItsLowestRankAndCanStillEnd) {
 }
 
 TEST_F(DeadlockOnHosts, IsNotSeenInTransfersThatOutlastThePeerTimeout) {
-  std::vector<Host> slow = hosts(2);
-  for (Host& host : slow) {
-    host.ranks = 1;
-    host.setup = "tc qdisc add dev wire root tbf rate 16mbit burst 32k latency 50ms";
-  }
+  const std::vector<Host> slow = slow_hosts("16mbit");
   if (!can_make(slow[0])) GTEST_SKIP() << "this machine cannot shape traffic";
   run(slow, [](int rank) {
     capture_log(rank);
@@ -75,6 +81,59 @@ TEST_F(DeadlockOnHosts, IsNotSeenInTransfersThatOutlastThePeerTimeout) {
     world.all_reduce(data, data, ReduceOp::sum).get();
     world.close();
     EXPECT_THAT(logged(rank), Not(HasSubstr("deadlock")));
+  });
+}
+
+TEST_F(DeadlockOnHosts, IsNotSeenWhileTheDataOfFinishedCallsIsOnItsWay) {
+  const std::vector<Host> slow = slow_hosts("2mbit");
+  if (!can_make(slow[0])) GTEST_SKIP() << "this machine cannot shape traffic";
+  // Many small slots hold seconds of data, and yet let heartbeats pass between the frames.
+  const ScopedVariable platform("TROUPE_PLATFORM", "chunk_bytes=32K,channel_depth=64");
+  run(slow, [](int rank) {
+    capture_log(rank);
+    Communicator world = Communicator::from_env();
+    int word = 0;
+    const auto reply = [&] { rank == 0 ? void(world.recv(word, 1).get()) : world.send(word, 0).get(); };
+
+    // The root finishes into buffers, and then waits for a rank that needs 4 s to receive the data.
+    std::vector<float> data(250'000);
+    world.broadcast(data, 0).get();
+    reply();
+    EXPECT_EQ(logged(rank), "") << "after the broadcast";
+
+    // The message that rank 1 wants first is 4 s behind the others.
+    constexpr int earlier_messages = 30;
+    data.resize(8000);
+    for (int i = 0; rank == 0 && i < earlier_messages; ++i) world.send(data, 1, 1).get();
+    rank == 0 ? world.send(word, 1, 2).get() : void(world.recv(word, 0, 2).get());
+    for (int i = 0; rank == 1 && i < earlier_messages; ++i) world.recv(data, 0, 1).get();
+    reply();
+    world.close();
+    EXPECT_EQ(logged(rank), "") << "after the messages";
+  });
+}
+
+TEST_F(DeadlockOnHosts, IsLoggedWhileARankOutsideItKeepsSending) {
+  run(hosts(2), [](int rank) {
+    capture_log(rank);
+    Communicator world = Communicator::from_env();
+    int word = 0;
+    if (rank == 0 || rank == 2) {
+      Future<Received> receive = world.recv(word, 2 - rank);
+      EXPECT_TRUE(rank == 0 ? eventually([] { return !logged(0).empty(); }) : receive.wait_for(hang_limit));
+      world.send(rank, 2 - rank).get();
+      receive.get();
+    } else if (rank == 3) {
+      EXPECT_TRUE(eventually([&] {
+        world.send(word, 0).get();
+        return !logged(0).empty();
+      }));
+    }
+    world.barrier().get();
+    if (rank == 0) {
+      EXPECT_THAT(logged(rank), HasSubstr("deadlock: rank 0 waits in recv from rank 2"));
+    }
+    world.close();
   });
 }
 
