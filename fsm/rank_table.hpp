@@ -62,11 +62,11 @@ struct Rank {
     fail_and_agree,      // `fail`, then `agree`
     agree,               // start or advance the survivors' agreement
     abandon_shrink,      // complete the shrink with the error
-    drain,               // cancel unmatched receives and waits; once idle, request the confirmations
-    await_close,         // a second request to leave: complete it when the first completes
-    close_channels,      // close every channel with a Goodbye
-    close_failed,        // close every channel with the error
-    finish_leave,        // complete the requests to leave
+    drain,           // cancel unmatched receives, waits and sends to self; once idle, request confirmations
+    await_close,     // a second request to leave: complete it when the first completes
+    close_channels,  // close every channel with a Goodbye
+    close_failed,    // close every channel with the error
+    finish_leave,    // complete the requests to leave
   };
 };
 

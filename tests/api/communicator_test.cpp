@@ -96,6 +96,25 @@ TEST_P(Communicators, CloseFinishesCallsCancelsReceivesAndRefusesMore) {
   });
 }
 
+TEST_P(Communicators, CloseCancelsASendToSelfThatNoReceiveCanMatch) {
+  run(2, [](Communicator& world) {
+    const std::vector<int> values(300'000, 1);
+    std::vector<int> room(values.size());
+    Future<void> unmatched = world.send(values, world.rank(), 1);
+    Future<void> matched = world.send(values, world.rank(), 2);
+    // Once the probe has seen the message, the receive matches it at once.
+    world.probe(world.rank(), 2).get();
+    Future<Received> receive = world.recv(room, world.rank(), 2);
+    Future<void> just_made = world.send(values, world.rank(), 3);
+    world.close();
+    EXPECT_TRUE(fails([&] { unmatched.get(); }, cancelled, "send with tag 1"));
+    EXPECT_TRUE(fails([&] { just_made.get(); }, cancelled, "send with tag 3"));
+    matched.get();
+    receive.get();
+    EXPECT_EQ(room, values);
+  });
+}
+
 TEST_P(Communicators, ARankThatLeavesEarlyIsNamed) {
   for (int leaver = 0; leaver < 6; ++leaver) {
     run(6, [leaver](Communicator& world) {

@@ -49,6 +49,8 @@ class Messenger {
   /// Cancels a receive or a probe that has not been matched or, given null, all such calls. The call at
   /// `address` may have finished and been destroyed.
   void cancel(const Call* address);
+  /// Cancels the sends to this rank itself that wait for a receive. Call it only once no receive can match.
+  void cancel_sends_to_self();
   /// Lets other receives match the message that a matched probe has set aside, if it is still there.
   void release_claim(std::uint64_t claim);
   /// Call this when a port that carries messages has opened, received a frame or credit, or ended.

@@ -1,6 +1,7 @@
 // How the messenger ends calls that are cancelled, time out, or lose their peer.
 #include <fmt/core.h>
 
+#include <set>
 #include <utility>
 
 #include "actors/rank/messages/messenger.hpp"
@@ -24,6 +25,19 @@ void Messenger::cancel(const Call* address) {
   };
   if (address == nullptr) return pending_.for_each(cancel_if_posted);
   if (Call* const call = pending_.find(address)) cancel_if_posted(*call);
+}
+
+void Messenger::cancel_sends_to_self() {
+  Peer* const self = peers_by_rank_[ports_.rank()];
+  if (self == nullptr) return;
+  // A send stays announced after its match, until the clearance has come back over the link.
+  std::set<std::uint64_t> matched;
+  for (const auto& [receive, envelope] : self->incoming.calls) matched.insert(envelope.call);
+  for (const auto& [number, send] : std::map(self->announced)) {
+    if (matched.contains(number)) continue;
+    self->announced.erase(number);
+    fail(*send, {ErrorCode::cancelled, describe(*send) + " was cancelled"});
+  }
 }
 
 void Messenger::tick(Clock::time_point now, bool alone) {
