@@ -7,7 +7,6 @@
 #include "transport/registry.hpp"
 #include "transport/settings.hpp"
 #include "transport/sockets/interfaces.hpp"
-#include "transport/verbs/device.hpp"
 #include "transport/verbs/port_choice.hpp"
 #include "transport/verbs/port_table.hpp"
 
@@ -40,20 +39,13 @@ std::string why_left_out(const Transport& transport, const Settings& settings) {
 }
 
 // A host with a broken device is when the rest of the report matters most, so a failure is only a warning.
-std::vector<RdmaPort> read_host_ports() {
-  std::vector<RdmaPort> ports;
-  const auto attempt = [](const auto& step) {
-    try {
-      step();
-    } catch (const Error& error) {
-      log(LogLevel::warn, error.what());
-    }
-  };
-  std::vector<std::shared_ptr<verbs::Device>> devices;
-  attempt([&] { devices = verbs::open_devices(); });
-  for (const auto& device : devices)
-    attempt([&] { std::ranges::move(verbs::read_ports(device->context()), std::back_inserter(ports)); });
-  return ports;
+std::vector<RdmaPort> readable_ports() {
+  try {
+    return verbs::read_host_ports();
+  } catch (const Error& error) {
+    log(LogLevel::warn, error.what());
+    return {};
+  }
 }
 
 }  // namespace
@@ -89,7 +81,7 @@ std::vector<InterfaceStatus> offered_interfaces() {
 
 std::vector<RdmaPortStatus> rdma_ports() {
   const Settings settings = read_settings({});
-  const std::vector<RdmaPort> ports = read_host_ports();
+  const std::vector<RdmaPort> ports = readable_ports();
   const std::vector<verbs::PortUse> uses =
       verbs::explain_ports(ports, verbs::read_verbs_settings(settings), numa_node_of(read_host_info().cpus));
   const std::string why_not = why_left_out(verbs_transport, settings);

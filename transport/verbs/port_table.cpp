@@ -11,7 +11,9 @@
 #include <map>
 #include <memory>
 
+#include "platform/os/log.hpp"
 #include "platform/os/system.hpp"
+#include "transport/verbs/device.hpp"
 #include "transport/verbs/port_choice.hpp"
 
 namespace troupe::verbs {
@@ -148,6 +150,18 @@ std::vector<RdmaPort> read_ports(ibv_context* context) {
     for (RdmaAddress& address : port.addresses) {
       const auto known = prefixes.find(address.gid);
       if (address.kind != GidKind::infiniband && known != prefixes.end()) address.prefix = known->second;
+    }
+  }
+  return ports;
+}
+
+std::vector<RdmaPort> read_host_ports() {
+  std::vector<RdmaPort> ports;
+  for (const std::shared_ptr<Device>& device : open_devices()) {
+    try {
+      std::ranges::move(read_ports(device->context()), std::back_inserter(ports));
+    } catch (const Error& error) {
+      log(LogLevel::warn, error.what());
     }
   }
   return ports;

@@ -121,9 +121,7 @@ class VerbsConnector final : public Connector {
 void check_settings(const Settings& settings) { read_verbs_settings(settings); }
 
 void probe_ports(const Settings& settings) {
-  std::vector<RdmaPort> ports;
-  for (const std::shared_ptr<Device>& device : open_devices())
-    std::ranges::move(read_ports(device->context()), std::back_inserter(ports));
+  const std::vector<RdmaPort> ports = read_host_ports();
   try {
     require_usable_port(ports, read_verbs_settings(settings));
   } catch (const Error& error) {
