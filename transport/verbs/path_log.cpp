@@ -37,7 +37,7 @@ void PathLog::set_first_choice(const std::vector<PortPair>& pairs) {
     return !path.has_been_up && std::ranges::none_of(pairs, std::bind_front(has_same_ports, path.ports));
   });
   for (const PortPair& ports : pairs) {
-    if (find(ports) == nullptr) paths_.push_back({ports, "opening"});
+    if (find(ports) == nullptr) paths_.push_back({ports});
   }
 }
 
@@ -46,11 +46,11 @@ void PathLog::on_up(const PortPair& ports) {
                                   describe(ports.own), ports.mtu));
   Path* const known = find(ports);
   Path& path = known != nullptr ? *known : paths_.emplace_back();
-  path = {ports, "up", true};
+  path = {ports, State::up, true};
 }
 
 void PathLog::on_broken(const PortPair& ports, const std::string& cause, bool warns, Clock::time_point now) {
-  if (Path* const path = find(ports)) path->state = "down";
+  if (Path* const path = find(ports)) path->state = State::down;
   last_loss_ = cause;
   const auto last_warning = warnings_->find(port_name(ports.own));
   const bool is_news =
@@ -63,7 +63,8 @@ void PathLog::on_broken(const PortPair& ports, const std::string& cause, bool wa
 
 void PathLog::on_trial_failed(const PortPair& ports, const std::string& cause) {
   log(LogLevel::info, fmt::format("{} cannot be opened: {}", describe_path(ports), cause));
-  if (Path* const path = find(ports); path != nullptr && path->state == "opening") path->state = "down";
+  if (Path* const path = find(ports); path != nullptr && path->state == State::opening)
+    path->state = State::down;
   if (first_trial_failure_.empty())
     first_trial_failure_ =
         fmt::format("from {} to {}, {}", describe(ports.own), port_name(ports.peer), cause);
@@ -100,9 +101,9 @@ PathStatus PathLog::status_of(const PortPair& ports, Seconds round_trip) const {
 std::vector<PathStatus> PathLog::paths_not_up() const {
   std::vector<PathStatus> paths;
   for (const Path& each : paths_) {
-    if (each.state == "up") continue;
+    if (each.state == State::up) continue;
     PathStatus& path = paths.emplace_back(status_of(each.ports, {}));
-    path.state = each.state;
+    path.state = each.state == State::opening ? "opening" : "down";
     path.streams = 0;
   }
   return paths;

@@ -38,10 +38,11 @@ class PathLog {
   [[nodiscard]] Error search_error(const PortOffer& own, const PortOffer& peer) const;
 
  private:
+  enum class State : std::uint8_t { opening, up, down };
+
   struct Path {
     PortPair ports;
-    /// As in PathStatus.
-    std::string_view state;
+    State state = State::opening;
     bool has_been_up = false;
   };
 

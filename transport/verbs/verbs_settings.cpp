@@ -51,10 +51,6 @@ VerbsSettings read_verbs_settings(const Settings& settings) {
   return verbs;
 }
 
-bool allows_device(const VerbsSettings& settings, std::string_view name) {
-  return settings.devices.empty() || std::ranges::count(settings.devices, name, &PortName::device) > 0;
-}
-
 bool allows_port(const VerbsSettings& settings, std::string_view device, int port) {
   return settings.devices.empty() || std::ranges::any_of(settings.devices, [&](const PortName& name) {
            return name.device == device && (name.port == 0 || name.port == port);

@@ -42,8 +42,7 @@ struct VerbsSettings {
 /// Throws `invalid_argument`, naming the variable, if a value is wrong.
 VerbsSettings read_verbs_settings(const Settings& settings);
 
-/// Whether TROUPE_VERBS_DEVICE allows any port of the device.
-bool allows_device(const VerbsSettings& settings, std::string_view name);
+/// Whether TROUPE_VERBS_DEVICE allows the port.
 bool allows_port(const VerbsSettings& settings, std::string_view device, int port);
 
 /// The value of TROUPE_VERBS_DEVICE, for errors.

@@ -401,9 +401,6 @@ TEST(RdmaSettings, NameDevicesAndPortsInAList) {
   EXPECT_THAT(allowed("mlx5_1"), ElementsAre("mlx5_1:1"));
   EXPECT_THAT(allowed("mlx5_2"), ElementsAre("mlx5_2:1", "mlx5_2:2"));
   EXPECT_THAT(allowed("mlx5_10 , absent0,mlx5_2:2"), ElementsAre("mlx5_2:2", "mlx5_10:1"));
-  EXPECT_TRUE(verbs::allows_device(only("mlx5_1,mlx5_2:2"), "mlx5_2"));
-  EXPECT_FALSE(verbs::allows_device(only("mlx5_1,mlx5_2:2"), "mlx5_10"));
-  EXPECT_TRUE(verbs::allows_device({}, "mlx5_10"));
   for (const char* text : {",", "mlx5_1,", ":1", "mlx5_1:0", "mlx5_1:", "mlx5_1,mlx5_2:x"})
     EXPECT_TRUE(fails([&] { only(text); }, ErrorCode::invalid_argument, "TROUPE_VERBS_DEVICE")) << text;
 }
