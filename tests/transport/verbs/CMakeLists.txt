@@ -1,4 +1,4 @@
-troupe_test(port_choice_test SOURCES pair_planner_test.cpp port_choice_test.cpp LIBRARIES troupe_transport)
+troupe_test(port_choice_test SOURCES host_tables.cpp pair_planner_test.cpp port_choice_test.cpp LIBRARIES troupe_transport)
 
 # These need the guest's devices, so only verbs.sh runs them.
 function(troupe_guest_program name library)

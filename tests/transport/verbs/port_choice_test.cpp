@@ -1,7 +1,6 @@
 // The choice of RDMA ports, on tables like those of real hosts.
 #include "transport/verbs/port_choice.hpp"
 
-#include <arpa/inet.h>
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
@@ -10,6 +9,7 @@
 #include <random>
 
 #include "tests/support/errors.hpp"
+#include "tests/transport/verbs/host_tables.hpp"
 #include "transport/verbs/port_table.hpp"
 
 namespace troupe::test {
@@ -25,63 +25,6 @@ using verbs::PortPair;
 using verbs::RankPlace;
 using verbs::Reach;
 using verbs::VerbsSettings;
-using Host = std::vector<RdmaPort>;
-using Names = std::vector<std::string>;
-
-// Takes "192.0.2.1/24" or "fe80::1/64". Without a slash, the prefix is unknown.
-RdmaAddress entry(int index, const std::string& text, GidKind kind = roce_v2) {
-  RdmaAddress address{.index = index, .kind = kind};
-  const std::size_t slash = text.find('/');
-  const bool ipv4 = text.find(':') == std::string::npos;
-  const std::string ip = (ipv4 ? "::ffff:" : "") + text.substr(0, slash);
-  EXPECT_EQ(inet_pton(AF_INET6, ip.c_str(), address.gid.data()), 1) << text;
-  if (slash != std::string::npos) address.prefix = std::stoi(text.substr(slash + 1)) + (ipv4 ? 96 : 0);
-  return address;
-}
-
-// Port `nic` of host number `host`, in a subnet with the default prefix and its manager at LID 1.
-RdmaPort ib_port(int host, int nic, int gigabits = 400, int numa_node = -1) {
-  return {.device = fmt::format("mlx5_{}", nic),
-          .addresses = {entry(0, fmt::format("fe80::{}:{}/64", host, nic), infiniband)},
-          .lid = static_cast<std::uint16_t>(100 * host + nic),
-          .manager_lid = 1,
-          .megabits = 1000 * gigabits,
-          .mtu = 4096,
-          .numa_node = numa_node};
-}
-
-// Each address appears twice, once for each RoCE version, as on a Mellanox port.
-RdmaPort roce_port(int host, int nic, int gigabits, const Names& ips, int numa_node = -1) {
-  RdmaPort port{.device = fmt::format("mlx5_{}", nic), .megabits = 1000 * gigabits, .numa_node = numa_node};
-  Names all{fmt::format("fe80::{}:{}/64", host, nic)};
-  all.insert(all.end(), ips.begin(), ips.end());
-  for (const std::string& ip : all) {
-    for (const GidKind kind : {roce_v1, roce_v2})
-      port.addresses.push_back(entry(static_cast<int>(port.addresses.size()), ip, kind));
-  }
-  return port;
-}
-
-// Two sockets with four NICs each. The rails are not joined, but nothing in the tables shows that.
-Host eight_rails(int host) {
-  Host ports;
-  for (int nic = 0; nic < 8; ++nic) ports.push_back(ib_port(host, nic, 400, nic / 4));
-  return ports;
-}
-
-// Two NICs for compute, two for storage, one for management, one that is down and one with no IP address.
-Host several_fabrics(int host) {
-  Host ports{roce_port(host, 0, 25, {fmt::format("192.0.2.{}/24", host)}, 0),
-             ib_port(host, 1, 100, 0),
-             ib_port(host, 2, 400, 0),
-             ib_port(host, 3, 400, 1),
-             roce_port(host, 4, 400, {fmt::format("198.51.100.{}/24", host)}, 1),
-             ib_port(host, 5, 0, 1),
-             roce_port(host, 6, 800, {}, 1)};
-  ports[1].manager_lid = 7;
-  ports[5].active = false;
-  return ports;
-}
 
 VerbsSettings settings_from(std::map<std::string, std::string> variables) {
   Settings settings;
