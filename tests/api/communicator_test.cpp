@@ -115,6 +115,21 @@ TEST_P(Communicators, CloseCancelsASendToSelfThatNoReceiveCanMatch) {
   });
 }
 
+TEST_P(Communicators, CloseFinishesAnEmptySendToSelfThatWaitedForItsReceive) {
+  run(1, [](Communicator& world) {
+    std::vector<int> nothing;
+    // These use up the room for buffered messages, so the next send waits for its receive.
+    for (int i = 0; i < 8192; ++i) world.send(nothing, 0, 1).get();
+    Future<void> send = world.send(nothing, 0, 2);
+    world.probe(0, 2).get();
+    EXPECT_FALSE(send.ready());
+    Future<Received> receive = world.recv(nothing, 0, 2);
+    world.close();
+    send.get();
+    EXPECT_EQ(receive.get().tag, 2);
+  });
+}
+
 TEST_P(Communicators, ARankThatLeavesEarlyIsNamed) {
   for (int leaver = 0; leaver < 6; ++leaver) {
     run(6, [leaver](Communicator& world) {
