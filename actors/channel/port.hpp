@@ -60,6 +60,7 @@ class Port {
   }
   [[nodiscard]] bool has_buffer_exchange() const { return outbox_.buffer_exchange != nullptr; }
   [[nodiscard]] bool has_sent_frames() const { return sent_ > 0; }
+  [[nodiscard]] std::uint64_t frames_sent() const { return sent_; }
   [[nodiscard]] std::uint64_t frames_received() const { return first_unread_ + unread_; }
   /// Claims the memory for the next frame's payload, and returns it. It requires `can_put`. Pass the same
   /// size to `put`, because with an exchange the size decides where the payload lies.

@@ -267,7 +267,7 @@ void Rank::run_done_action(Action action) {
   if (action == Action::finish_leave) finish_leave();
   if (action == Action::close_channels) close_channels();
   if (action == Action::agree) agree();
-  if (action == Action::drain) messenger_.cancel_sends_to_self();
+  if (action == Action::drain) messenger_.finish_cancelling();
   const bool shrink_finished = action == Action::agree && shrink_.call == nullptr;
   const bool requests_confirmation =
       action == Action::drain && idle() && !checker_.has_requested_confirmation();

@@ -102,7 +102,7 @@ TEST_P(Communicators, CloseCancelsASendToSelfThatNoReceiveCanMatch) {
     std::vector<int> room(values.size());
     Future<void> unmatched = world.send(values, world.rank(), 1);
     Future<void> matched = world.send(values, world.rank(), 2);
-    // Once the probe has seen the message, the receive matches it at once.
+    // The receive then matches at once, so the close comes while the send waits to be told of that.
     world.probe(world.rank(), 2).get();
     Future<Received> receive = world.recv(room, world.rank(), 2);
     Future<void> just_made = world.send(values, world.rank(), 3);
@@ -113,6 +113,25 @@ TEST_P(Communicators, CloseCancelsASendToSelfThatNoReceiveCanMatch) {
     receive.get();
     EXPECT_EQ(room, values);
   });
+}
+
+TEST_P(Communicators, CloseDeliversMessagesToSelfWhoseReceivesAreMade) {
+  for (const std::size_t count : {1, 300'000}) {
+    run(1, [count](Communicator& world) {
+      const std::vector<int> values(count, 1);
+      std::vector<int> posted_first(count);
+      std::vector<int> posted_last(count);
+      int room = 0;
+      Future<Received> unmatched = world.recv(room, any_source, 3);
+      world.recv(posted_first, 0, 1).detach(nullptr);
+      for (const int tag : {1, 2}) world.send(values, 0, tag).detach(nullptr);
+      world.recv(posted_last, any_source, 2).detach(nullptr);
+      world.close();
+      EXPECT_EQ(posted_first, values);
+      EXPECT_EQ(posted_last, values);
+      EXPECT_TRUE(fails([&] { unmatched.get(); }, cancelled));
+    });
+  }
 }
 
 TEST_P(Communicators, CloseFinishesAnEmptySendToSelfThatWaitedForItsReceive) {

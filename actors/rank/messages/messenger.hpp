@@ -47,10 +47,12 @@ class Messenger {
   /// Takes a receive, a probe or a matched probe.
   void receive(Call& call);
   /// Cancels a receive or a probe that has not been matched or, given null, all such calls. The call at
-  /// `address` may have finished and been destroyed.
+  /// `address` may have finished and been destroyed. Null spares the calls that a message from this rank to
+  /// itself may be about to match, so follow it with `finish_cancelling`.
   void cancel(const Call* address);
-  /// Cancels the sends to this rank itself that wait for a receive. Call it only once no receive can match.
-  void cancel_sends_to_self();
+  /// Call this after each message to a closing rank. Once the rank's messages to itself have arrived, it
+  /// cancels the receives that were spared, and the sends to itself that no receive has matched.
+  void finish_cancelling();
   /// Lets other receives match the message that a matched probe has set aside, if it is still there.
   void release_claim(std::uint64_t claim);
   /// Call this when a port that carries messages has opened, received a frame or credit, or ended.
@@ -184,6 +186,8 @@ class Messenger {
   // messenger_failures.cpp
   [[nodiscard]] std::string describe(const Call& call) const;
   void fail(Call& call, Error cause);
+  void fail_as_cancelled(Call& call);
+  [[nodiscard]] bool has_frames_in_transit_to_self() const;
   /// Fails the sends to this peer, and the receives that are matched with its messages.
   void fail_transfers(Peer& other, const Error& cause);
   /// Forgets those same calls without finishing them. They stay in `pending_`.

@@ -1,7 +1,6 @@
 // How the messenger ends calls that are cancelled, time out, or lose their peer.
 #include <fmt/core.h>
 
-#include <set>
 #include <utility>
 
 #include "actors/rank/messages/messenger.hpp"
@@ -19,25 +18,35 @@ void Messenger::fail(Call& call, Error cause) {
   finish(call);
 }
 
-void Messenger::cancel(const Call* address) {
-  const auto cancel_if_posted = [this](Call& call) {
-    if (call.posted_as != 0) fail(call, {ErrorCode::cancelled, describe(call) + " was cancelled"});
-  };
-  if (address == nullptr) return pending_.for_each(cancel_if_posted);
-  if (Call* const call = pending_.find(address)) cancel_if_posted(*call);
+void Messenger::fail_as_cancelled(Call& call) {
+  fail(call, {ErrorCode::cancelled, describe(call) + " was cancelled"});
 }
 
-void Messenger::cancel_sends_to_self() {
-  Peer* const self = peers_by_rank_[ports_.rank()];
-  if (self == nullptr) return;
-  // A send stays announced after its match, until the clearance has come back over the link.
-  std::set<std::uint64_t> matched;
-  for (const auto& [receive, envelope] : self->incoming.calls) matched.insert(envelope.call);
-  for (const auto& [number, send] : std::map(self->announced)) {
-    if (matched.contains(number)) continue;
-    self->announced.erase(number);
-    fail(*send, {ErrorCode::cancelled, describe(*send) + " was cancelled"});
+bool Messenger::has_frames_in_transit_to_self() const {
+  const Peer* const self = peers_by_rank_[ports_.rank()];
+  return self != nullptr && (!self->queued_sends.empty() || !self->to_clear.empty() ||
+                             self->port.frames_sent() != self->port.frames_received());
+}
+
+void Messenger::cancel(const Call* address) {
+  if (address != nullptr) {
+    Call* const call = pending_.find(address);
+    if (call != nullptr && call->posted_as != 0) fail_as_cancelled(*call);
+    return;
   }
+  const bool expects_own_messages = has_frames_in_transit_to_self();
+  pending_.for_each([&](Call& call) {
+    if (call.posted_as != 0 && !(expects_own_messages && accepts_source(call, ports_.rank())))
+      fail_as_cancelled(call);
+  });
+}
+
+void Messenger::finish_cancelling() {
+  Peer* const self = peers_by_rank_[ports_.rank()];
+  if (self == nullptr || has_frames_in_transit_to_self()) return;
+  if (!posted_.empty()) cancel(nullptr);
+  while (!self->announced.empty())
+    fail_as_cancelled(*self->announced.extract(self->announced.begin()).mapped());
 }
 
 void Messenger::tick(Clock::time_point now, bool alone) {

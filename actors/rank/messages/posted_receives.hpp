@@ -42,6 +42,8 @@ class PostedReceives {
     return call;
   }
 
+  [[nodiscard]] bool empty() const { return with_tag_.empty() && with_any_tag_.empty(); }
+
   void clear() noexcept {
     with_tag_.clear();
     with_any_tag_.clear();

@@ -40,6 +40,8 @@ class TagIndex {
     return node;
   }
 
+  [[nodiscard]] bool empty() const { return size_ == 0; }
+
   void clear() noexcept {
     buckets_.clear();
     size_ = 0;
