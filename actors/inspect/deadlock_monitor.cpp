@@ -96,7 +96,6 @@ void DeadlockMonitor::sample(Seconds elapsed) {
   for (const WatchedRank& watched : ranks_) {
     const RankActivity& activity = activities.emplace_back(watched.rank->activity());
     now.collectives += activity.collectives;
-    now.awaited_frames += activity.awaited_frames;
     now.unfinished += activity.waiting.size();
     now.closing += activity.close_awaits >= 0 ? 1 : 0;
     may_progress = may_progress || activity.may_progress;
@@ -106,6 +105,7 @@ void DeadlockMonitor::sample(Seconds elapsed) {
       may_progress || now.unfinished + now.closing == 0 || now.collectives != last_sample_.collectives;
   if (!may_progress) {
     for (const WatchedRank& watched : ranks_) now.started_calls.push_back(watched.rank->history().calls());
+    now.awaited_frames = count_awaited_frames(activities);
   }
   if (std::exchange(last_sample_, now) != now || may_progress) return detector_.on_progress();
 
@@ -117,6 +117,28 @@ void DeadlockMonitor::sample(Seconds elapsed) {
     ++activity;
   }
   detector_.on_stall(elapsed, std::move(communicators));
+}
+
+// A peer's call can finish long before its data has crossed a slow link, so only arrivals show that a call
+// here is making progress. All of the peer's channels count, because they queue behind each other on one
+// connection. Other peers do not, because one that keeps sending would hide a deadlock.
+std::uint64_t DeadlockMonitor::count_awaited_frames(std::span<const RankActivity> activities) const {
+  std::set<int> awaited;
+  std::map<int, std::uint64_t> frames_from;
+  auto activity = activities.begin();
+  for (const auto& [rank, members] : ranks_) {
+    bool awaits_any = false;
+    for (const auto& [call, peer] : activity->waiting) {
+      if (peer >= 0) awaited.insert(members[peer]);
+      awaits_any = awaits_any || peer < 0;
+    }
+    if (awaits_any) awaited.insert(members.begin(), members.end());
+    for (const auto& [peer, frames] : activity->arrivals) frames_from[members[peer]] += frames;
+    ++activity;
+  }
+  std::uint64_t total = 0;
+  for (const auto& [peer, frames] : frames_from) total += awaited.contains(peer) ? frames : 0;
+  return total;
 }
 
 void DeadlockMonitor::send_reports(const WatchedRank& watched, Ports& ports) {

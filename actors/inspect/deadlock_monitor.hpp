@@ -5,6 +5,7 @@
 
 #include <list>
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,7 @@ namespace troupe {
 
 class Ports;
 class Rank;
+struct RankActivity;
 
 /// Use it only on the event loop.
 class DeadlockMonitor {
@@ -40,7 +42,8 @@ class DeadlockMonitor {
     std::vector<int> members;
   };
 
-  /// A process that has neither started nor finished a call, nor received data for one, gives equal samples.
+  /// A process that has neither started nor finished a call, nor had data from a peer that it waits for,
+  /// gives equal samples.
   struct Sample {
     std::uint64_t collectives = 0;
     std::uint64_t awaited_frames = 0;
@@ -54,6 +57,8 @@ class DeadlockMonitor {
 
   [[nodiscard]] const WatchedRank* find(const Rank& rank) const;
   void sample(Seconds elapsed);
+  /// `activities` has one entry for each of `ranks_`.
+  [[nodiscard]] std::uint64_t count_awaited_frames(std::span<const RankActivity> activities) const;
   void send_reports(const WatchedRank& watched, Ports& ports);
   /// Stops sending reports on this rank's control links, so that another communicator's can take over.
   void drop_routes(const Rank& rank);

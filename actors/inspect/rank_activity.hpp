@@ -16,6 +16,12 @@ struct RankActivity {
     int awaited = -1;
   };
 
+  /// The number of frames that have ever come on one channel from `peer`.
+  struct Arrivals {
+    int peer = 0;
+    std::uint64_t frames = 0;
+  };
+
   /// The oldest collective, and then every other call that waits for a peer's program.
   std::vector<WaitingCall> waiting;
   /// The rank whose confirmation a close waits for, or -1.
@@ -27,9 +33,8 @@ struct RankActivity {
   std::vector<int> departed;
   /// The number of collectives that the rank has begun.
   std::uint64_t collectives = 0;
-  /// The number of frames that have come on the channels that `waiting` depends on. A peer's call can finish
-  /// long before its data arrives, so only this shows that the calls here are getting on.
-  std::uint64_t awaited_frames = 0;
+  /// One entry for each channel that carries data.
+  std::vector<Arrivals> arrivals;
 };
 
 }  // namespace troupe

@@ -1,7 +1,5 @@
 // The rank actor's functions that report on its state, for `troupe status`, the failure record, the trace and
 // deadlock detection.
-#include <set>
-
 #include "actors/inspect/rank_activity.hpp"
 #include "actors/inspect/tracer.hpp"
 #include "actors/rank/membership/overlay.hpp"
@@ -15,30 +13,6 @@ namespace {
 // A grow's root waits for newcomers in a receive that no send can match. Programs cannot use its tag.
 bool awaits_newcomers(const Call& call) {
   return call.signature.kind == CallKind::recv && call.signature.tag() == unused_tag;
-}
-
-Lane lane_of(CallKind kind) {
-  if (is_collective(kind)) return Lane::collective;
-  return is_one_sided(kind) ? Lane::window : Lane::message;
-}
-
-// Other channels are left out, because a rank that keeps sending on one of them would hide a deadlock. A
-// collective takes frames from several peers at once, so it depends on its whole lane.
-std::uint64_t count_awaited_frames(const Ports& ports, std::span<const RankActivity::WaitingCall> waiting) {
-  constexpr int any_peer = -1;
-  std::set<std::pair<Lane, int>> channels;
-  for (const auto& [call, awaited] : waiting) {
-    const Lane lane = lane_of(call.signature.kind);
-    channels.emplace(lane, lane == Lane::collective ? any_peer : awaited);
-  }
-  std::uint64_t frames = 0;
-  for (const Lane lane : {Lane::collective, Lane::message, Lane::window}) {
-    for (const auto& port : ports.created(lane)) {
-      if (channels.contains({lane, any_peer}) || channels.contains({lane, port->peer()}))
-        frames += port->frames_received();
-    }
-  }
-  return frames;
 }
 
 }  // namespace
@@ -108,7 +82,10 @@ RankActivity Rank::activity() const {
   };
   messenger_.for_each_call(visit);
   one_sided_.for_each_call(visit);
-  activity.awaited_frames = count_awaited_frames(ports_, activity.waiting);
+  for (const Lane lane : {Lane::collective, Lane::message, Lane::window}) {
+    for (const auto& port : ports_.created(lane))
+      activity.arrivals.push_back({port->peer(), port->frames_received()});
+  }
   if (const Port* const port = port_blocking_close(); port != nullptr && !leave_calls_.empty() && !failure_)
     activity.close_awaits = port->peer();
   for (const auto& port : ports_.created(Lane::control)) {

@@ -92,6 +92,7 @@ TEST_F(DeadlockOnHosts, IsNotSeenWhileTheDataOfFinishedCallsIsOnItsWay) {
   run(slow, [](int rank) {
     capture_log(rank);
     Communicator world = Communicator::from_env();
+    Communicator other = world.split(0, 0).get();
     int word = 0;
     const auto reply = [&] { rank == 0 ? void(world.recv(word, 1).get()) : world.send(word, 0).get(); };
 
@@ -108,8 +109,16 @@ TEST_F(DeadlockOnHosts, IsNotSeenWhileTheDataOfFinishedCallsIsOnItsWay) {
     rank == 0 ? world.send(word, 1, 2).get() : void(world.recv(word, 0, 2).get());
     for (int i = 0; rank == 1 && i < earlier_messages; ++i) world.recv(data, 0, 1).get();
     reply();
-    world.close();
     EXPECT_EQ(logged(rank), "") << "after the messages";
+
+    // The broadcast is 4 s behind the messages of another communicator.
+    for (int i = 0; rank == 0 && i < earlier_messages; ++i) other.send(data, 1, 1).get();
+    world.broadcast(data, 0).get();
+    for (int i = 0; rank == 1 && i < earlier_messages; ++i) other.recv(data, 0, 1).get();
+    reply();
+    other.close();
+    world.close();
+    EXPECT_EQ(logged(rank), "") << "after the other communicator's messages";
   });
 }
 
