@@ -44,6 +44,13 @@ struct Dial {
   Seconds reply_timeout = never;
 };
 
+/// Says that this process lacks a resource, such as memory, to let a peer in, and cannot tell that peer so.
+struct Shortage {
+  Error cause;
+  /// The peer has not been turned away, and gets in if the shortage ends.
+  bool peer_still_waits = false;
+};
+
 /// Makes links. Its user is the channel manager (actors/channel/), which dials when its rank needs a channel,
 /// and answers the offers that come when peers dial.
 class Network {
@@ -55,10 +62,9 @@ class Network {
   /// The list of the job's ranks, with each one's host and addresses.
   [[nodiscard]] virtual const Roster& roster() const = 0;
 
-  /// Starts passing peers' requests to `on_offer`. `on_shortage` is called if this process lacks a resource,
-  /// such as memory, to let a peer in, and the network cannot tell that peer so.
+  /// Starts passing peers' requests to `on_offer`.
   virtual void accept(std::function<void(ChannelOffer)> on_offer,
-                      std::function<void(const Error&)> on_shortage) = 0;
+                      std::function<void(const Shortage&)> on_shortage) = 0;
   /// Connects with the first allowed transport that reaches the peer. The callbacks run later, never inside
   /// this call.
   virtual void dial(Dial dial) = 0;

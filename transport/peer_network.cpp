@@ -76,7 +76,7 @@ SocketPeerNetwork::SocketPeerNetwork(asio::io_context& io, const Config& config,
     }
   }
   network_ = make_socket_network(io, std::move(membership), settings_);
-  network_->accept(std::move(on_offer), [](const Error& /*logged*/) {});
+  network_->accept(std::move(on_offer), [](const Shortage& /*logged*/) {});
 }
 
 void SocketPeerNetwork::dial(const HostPort& peer, Dial dial) {

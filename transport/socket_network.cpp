@@ -61,13 +61,15 @@ class SocketNetwork final : public Network {
 
   // A peer that cannot be let in is told so, and only its own dial fails.
   void accept(std::function<void(ChannelOffer)> on_offer,
-              std::function<void(const Error&)> on_shortage) override {
+              std::function<void(const Shortage&)> on_shortage) override {
     on_offer_ = std::move(on_offer);
     connections_.listen(
         [this](std::shared_ptr<ConnectionLink> channel, SocketKind kind) {
           launch(io_, serve_channel(std::move(channel), kind), log_dropped_connection);
         },
-        std::move(on_shortage));
+        [on_shortage = std::move(on_shortage)](const Error& cause) {
+          on_shortage({.cause = cause, .peer_still_waits = true});
+        });
   }
 
   void dial(Dial dial) override {

@@ -2,20 +2,30 @@
 
 #include <fmt/core.h>
 
+#include "messages/communicator_id.hpp"
+
 namespace troupe {
 
 ChannelManager::ChannelManager(Loop& loop, Network& network) : loop_(loop), network_(network) {
   network_.accept([this](const ChannelOffer& offer) { on_offer(offer); },
-                  [this](const Error& cause) { on_accept_failure(cause); });
+                  [this](const Shortage& shortage) { on_shortage(shortage); });
 }
 
 // A connection could not be accepted, so it is unknown which communicator the peer wanted. Fail them all, or
-// the peer would wait until its timeout.
-void ChannelManager::on_accept_failure(const Error& cause) {
+// the peer would wait until its timeout. If it can still get in, fail only a job that is joining. A job that
+// is under way may outlast the shortage, and the one who waits may be a stranger.
+void ChannelManager::on_shortage(const Shortage& shortage) {
+  const Error& cause = shortage.cause;
   for (const auto& [communicator, local] : local_ranks_) {
+    if (shortage.peer_still_waits && !is_joining_job(communicator)) continue;
     Loop::mail(*local.owner,
                Abort{{cause.code(), fmt::format("rank {} {}", local.rank, cause.what()), {local.rank}}});
   }
+}
+
+bool ChannelManager::is_joining_job(std::uint64_t communicator) const {
+  return local_ranks_.at(communicator).is_joining &&
+         (communicator == first_communicator || is_joined_communicator(communicator));
 }
 
 void ChannelManager::expect(std::uint64_t communicator) { early_offers_.try_emplace(communicator); }

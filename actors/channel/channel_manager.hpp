@@ -28,6 +28,8 @@ class ChannelManager {
     /// The number and size of a channel's buffers, indexed by the channel's tag. A peer that asks for other
     /// values is refused.
     std::vector<Geometry> geometries;
+    /// The rank has yet to call `on_joined`.
+    bool is_joining = true;
   };
 
   ChannelManager(Loop& loop, Network& network);
@@ -37,6 +39,8 @@ class ChannelManager {
   [[gnu::noinline]] void expect(std::uint64_t communicator);
   /// Starts to accept channels for the communicator.
   void attach(std::uint64_t communicator, LocalRank local);
+  /// The rank has heard from all its neighbours.
+  void on_joined(std::uint64_t communicator) { local_ranks_.at(communicator).is_joining = false; }
   /// Sends `close` to each of the communicator's channels, and refuses new ones. The owner gets an `Ended`
   /// message when each channel has stopped, and must then call `free`.
   void detach(std::uint64_t communicator, const CloseChannel& close);
@@ -67,9 +71,11 @@ class ChannelManager {
     bool connecting = true;
   };
 
+  /// Whether the communicator is still being made by a join, and not by a split or a shrink.
+  [[nodiscard]] bool is_joining_job(std::uint64_t communicator) const;
   Entry& create(const ChannelKey& key);
   void connect(const ChannelKey& key);
-  void on_accept_failure(const Error& cause);
+  void on_shortage(const Shortage& shortage);
   /// Answers a peer's incoming request for a channel, or keeps it if its communicator is only expected.
   void on_offer(const ChannelOffer& offer);
   [[nodiscard]] ChannelVerdict verdict_for(const ChannelRequest& request) const;

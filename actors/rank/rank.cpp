@@ -263,7 +263,10 @@ void Rank::finish_message() {
 }
 
 void Rank::run_done_action(Action action) {
-  if (action == Action::finish_join) std::exchange(join_call_, nullptr)->finish();
+  if (action == Action::finish_join) {
+    channels_.on_joined(communicator_);
+    std::exchange(join_call_, nullptr)->finish();
+  }
   if (action == Action::finish_leave) finish_leave();
   if (action == Action::close_channels) close_channels();
   if (action == Action::agree) agree();

@@ -98,14 +98,12 @@ void ConnectionPool::listen(ChannelHandler on_channel, ShortageHandler on_shorta
 }
 
 // Another thread may take the descriptor that the reserve frees. The waiting peer would then hear nothing,
-// and blame this rank for its silence. A job that is under way is not failed for that, since a stranger may
-// be waiting.
+// and blame this rank for its silence.
 void ConnectionPool::on_accept_failure(const Error& cause) {
   // The listener tries ten times a second.
   constexpr int max_failures = 20;
   reserve_ = {};
-  if (++accept_failures_ == max_failures && Clock::now() - start_time_ < settings_.peer_timeout)
-    on_shortage_(cause);
+  if (++accept_failures_ % max_failures == 0) on_shortage_(cause);
 }
 
 bool ConnectionPool::refill_reserve() {

@@ -24,7 +24,7 @@ class ConnectionPool {
       : io_(io), membership_(membership), settings_(settings) {}
 
   /// Starts to accept sockets, and passes each channel that a peer opens to `on_channel`. `on_shortage` is
-  /// called if a process that has only just joined keeps lacking a descriptor even to turn a peer away.
+  /// called every few seconds while the process keeps lacking a descriptor even to turn a peer away.
   void listen(ChannelHandler on_channel, ShortageHandler on_shortage);
   /// Returns the connection to the dial's peer, which is new if there was none or it has ended.
   std::shared_ptr<ConnectionSupervisor> connection_for(const Dial& dial, SocketKind kind);
@@ -58,7 +58,6 @@ class ConnectionPool {
   const Settings& settings_;
   ChannelHandler on_channel_;
   ShortageHandler on_shortage_;
-  Clock::time_point start_time_ = Clock::now();
   /// How often in a row a socket could not be accepted.
   int accept_failures_ = 0;
   std::list<CloseOnFork> close_on_fork_;

@@ -35,7 +35,7 @@ class MmioNetwork final : public Network {
   [[nodiscard]] const Roster& roster() const override { return roster_; }
 
   void accept(std::function<void(ChannelOffer)> on_offer,
-              std::function<void(const Error&)> on_shortage) override {
+              std::function<void(const Shortage&)> on_shortage) override {
     on_offer_ = std::move(on_offer);
     on_shortage_ = std::move(on_shortage);
   }
@@ -100,7 +100,7 @@ class MmioNetwork final : public Network {
     try {
       if (verdict == ChannelVerdict::accepted) link = multiplexer.open(channel, request.geometry.mirrored());
     } catch (const Error& error) {
-      error.code() == ErrorCode::system ? on_shortage_(error) : multiplexer.end(error);
+      error.code() == ErrorCode::system ? on_shortage_({error}) : multiplexer.end(error);
       verdict = ChannelVerdict::gone;
     }
     multiplexer.send(channel, ChannelReply{verdict});
@@ -171,7 +171,7 @@ class MmioNetwork final : public Network {
   std::vector<Hello> hellos_;
   Roster roster_;
   std::function<void(ChannelOffer)> on_offer_;
-  std::function<void(const Error&)> on_shortage_;
+  std::function<void(const Shortage&)> on_shortage_;
   std::vector<ChannelOffer> offers_;
   std::map<std::uint64_t, PendingDial> dials_;
   std::uint64_t dials_made_ = 0;

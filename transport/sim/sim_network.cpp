@@ -3,7 +3,7 @@
 namespace troupe::sim {
 
 void SimNetwork::accept(std::function<void(ChannelOffer)> on_offer,
-                        std::function<void(const Error&)> /*on_shortage*/) {
+                        std::function<void(const Shortage&)> /*on_shortage*/) {
   on_offer_ = std::move(on_offer);
   directory_.listeners[rank_] = this;
 }

@@ -44,7 +44,7 @@ class SimNetwork final : public Network {
   [[nodiscard]] const Roster& roster() const override { return directory_.roster; }
   /// Starts listening. `on_shortage`, which reports a lack of file descriptors, is never called here.
   void accept(std::function<void(ChannelOffer)> on_offer,
-              std::function<void(const Error&)> on_shortage) override;
+              std::function<void(const Shortage&)> on_shortage) override;
   /// Fails if the peer is not listening, is dead, is behind a rejecting firewall, or refuses the request. If
   /// the connection closes without a reply, it tries again, up to three attempts in all. If both ends dialled
   /// at once, the peer may refuse this dial in favour of its own. This end then tries again after 0.1 s,

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <thread>
 
 #include "tests/end_to_end/network/traffic.hpp"
 #include "tests/support/connections.hpp"
@@ -167,6 +168,33 @@ TEST_P(Sharing, ASplitWithoutDescriptorsFailsAloneOrNeedsNone) {
       EXPECT_FALSE(error_of_a_used_split(world));
     });
   }
+}
+
+// Ranks 0 and 3 of six exchange no heartbeats, so they connect only at their first message.
+TEST(RunningJobs, OutlastAWhileInWhichARankCannotAccept) {
+  using namespace std::chrono_literals;
+  const ScopedVariable quiet("TROUPE_LOG", "off");
+  const auto is_short = make_shared_with_children<std::atomic<bool>>();
+  std::vector<Process> job = start_job(6, [&](Communicator& world) {
+    int word = world.rank();
+    if (world.rank() == 3) {
+      // With a limit of 0, even the descriptor that the rank keeps in reserve is of no use.
+      rlimit before{};
+      ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &before), 0);
+      const rlimit none{0, before.rlim_max};
+      ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &none), 0);
+      *is_short = true;
+      std::this_thread::sleep_for(3s);
+      ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &before), 0);
+      world.recv(word, 0).get();
+      EXPECT_EQ(word, 0);
+    } else if (world.rank() == 0) {
+      ASSERT_TRUE(eventually([&] { return is_short->load(); }));
+      world.send(word, 3).get();
+    }
+    world.close();
+  });
+  expect_all_passed(job);
 }
 
 TEST(SharedRings, ThatASplitCannotHaveFailItAlone) {

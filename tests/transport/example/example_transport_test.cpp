@@ -37,7 +37,7 @@ class ExampleTransport : public testing::Test, public LinkObserver {
     listener_ = make_socket_network(io_, std::move(listening), allowing(listener_allows), transports_);
     listener_->accept(
         [this](const ChannelOffer& offer) { accepted_ = offer.answer(ChannelVerdict::accepted); },
-        [](const Error& error) { ADD_FAILURE() << error.what(); });
+        [](const Shortage& shortage) { ADD_FAILURE() << shortage.cause.what(); });
 
     dialler_ = make_socket_network(io_, Membership(), allowing(dialler_allows), transports_);
     dialler_->dial({.job_rank = 1,
