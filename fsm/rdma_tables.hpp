@@ -14,7 +14,7 @@ struct RdmaSession {
     searching,    // No queue pair has passed its trial yet.
     open,         // At least one queue pair carries the traffic.
     outage,       // All have been lost, and TCP carries the traffic.
-    unavailable,  // The search has failed. New links use TCP, while the best pairs are tried now and then.
+    unavailable,  // The search has failed. New links use TCP, while it is repeated now and then.
     ended,
   };
   enum class Event : std::uint8_t {

@@ -12,10 +12,16 @@ using namespace std::chrono_literals;
 struct Backoff {
   Seconds first;
   Seconds longest;
+
+  /// Lengthens `delay`, and returns the time at which it ends.
+  Clock::time_point next(Seconds& delay, Clock::time_point now) const {
+    delay = std::clamp(2 * delay, first, longest);
+    return now + std::chrono::duration_cast<Clock::duration>(delay);
+  }
 };
 
-// Ports that have reached each other will probably do so again soon. The best-ranked ones may have failed
-// only because of an outage. Any others are probably not connected.
+// Ports that have reached each other will probably do so again soon. The best-ranked ones, like a whole
+// search, may have failed only because of an outage. Any others are probably not connected.
 constexpr Backoff backoff_if_proven{250ms, 4s};
 constexpr Backoff backoff_if_best{2s, 1000s};
 constexpr Backoff backoff_otherwise{30s, 1000s};
@@ -41,8 +47,10 @@ PairPlanner::Candidate* PairPlanner::find(const PortPair& pair) {
 
 void PairPlanner::set_pairs(const std::vector<PortPair>& ranked, int share) {
   std::vector<Candidate> candidates;
+  bool has_new_pair = false;
   for (const PortPair& pair : ranked) {
     const Candidate* const known = find(pair);
+    has_new_pair = has_new_pair || known == nullptr;
     candidates.push_back(known != nullptr ? *known : Candidate{});
     candidates.back().pair = pair;
     candidates.back().is_best = candidates.back().is_outdated = false;
@@ -57,26 +65,33 @@ void PairPlanner::set_pairs(const std::vector<PortPair>& ranked, int share) {
   }
   candidates_ = std::move(candidates);
   share_ = std::clamp(share, 1, max_queue_pairs);
+  if (has_new_pair && has_given_up()) restart_search();
 }
 
-// The first search tries each pair once.
+void PairPlanner::restart_search() {
+  next_search_.reset();
+  search_failures_ = 0;
+  for (Candidate& candidate : candidates_) candidate.retry_at.reset();
+}
+
+// A search tries each pair once.
 bool PairPlanner::may_try(const Candidate& candidate, Clock::time_point now) const {
   if (is_searching()) return !candidate.retry_at && search_failures_ < max_search_failures;
-  if (proven_.empty() && !candidate.is_best) return false;
   return !candidate.retry_at || *candidate.retry_at <= now;
 }
 
 PairPlanner::Plan PairPlanner::plan(Clock::time_point now) {
   std::erase_if(candidates_, [](const Candidate& each) { return each.is_outdated && each.use == Use::none; });
-  if (is_searching()) {
-    has_given_up_ = std::ranges::none_of(
-        candidates_, [&](const Candidate& each) { return each.use != Use::none || may_try(each, now); });
-  }
+  if (next_search_ && *next_search_ <= now) restart_search();
+  const auto is_usable = [&](const Candidate& each) { return each.use != Use::none || may_try(each, now); };
+  if (is_searching() && std::ranges::none_of(candidates_, is_usable))
+    next_search_ = (retries_often_ ? backoff_if_proven : backoff_if_best).next(search_delay_, now);
+  if (has_given_up()) return {.open = {}, .close = {}, .next_try = next_search_};
   Plan plan;
   std::vector<Candidate*> usable;
   std::vector<PortPair> pairs;
   for (Candidate& candidate : candidates_) {
-    if (candidate.use != Use::none || may_try(candidate, now)) {
+    if (is_usable(candidate)) {
       usable.push_back(&candidate);
       pairs.push_back(candidate.pair);
     } else if (candidate.retry_at && may_try(candidate, *candidate.retry_at)) {
@@ -117,11 +132,13 @@ void PairPlanner::on_failed(const PortPair& pair, Clock::time_point now) {
   Candidate* const candidate = find(pair);
   if (candidate == nullptr) return;
   const bool is_proven = std::ranges::any_of(proven_, std::bind_front(has_same_ports, pair));
-  const Backoff& if_best = retries_often_ && proven_.empty() ? backoff_if_proven : backoff_if_best;
-  const Backoff& backoff = is_proven ? backoff_if_proven : candidate->is_best ? if_best : backoff_otherwise;
+  const Backoff& backoff = is_proven            ? backoff_if_proven
+                           : candidate->is_best ? backoff_if_best
+                                                : backoff_otherwise;
   if (candidate->use == Use::up && now - candidate->last_up >= stable_time) candidate->delay = {};
-  candidate->delay = std::clamp(2 * candidate->delay, backoff.first, backoff.longest);
-  candidate->retry_at = now + std::chrono::duration_cast<Clock::duration>(candidate->delay);
+  // The searches have a delay of their own, so a pair's does not grow from one to the next.
+  if (proven_.empty()) candidate->delay = {};
+  candidate->retry_at = backoff.next(candidate->delay, now);
   candidate->use = Use::none;
 }
 
@@ -136,9 +153,8 @@ int PairPlanner::on_smaller_mtu(const PortPair& pair, int mtu) {
 
 void PairPlanner::retry_often() {
   retries_often_ = true;
-  for (Candidate& candidate : candidates_) {
-    if (candidate.is_best) candidate.retry_at.reset();
-  }
+  search_delay_ = {};
+  if (has_given_up()) restart_search();
 }
 
 }  // namespace troupe::verbs

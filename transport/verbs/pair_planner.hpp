@@ -17,7 +17,7 @@ bool has_same_ports(const PortPair& one, const PortPair& other);
 
 class PairPlanner {
  public:
-  /// The first search gives up after this many failures, so that hosts with many ports and no route between
+  /// A search gives up after this many failures, so that hosts with many ports and no route between
   /// them fall back in bounded time.
   static constexpr int max_search_failures = 24;
 
@@ -41,9 +41,9 @@ class PairPlanner {
   /// losses looks the same, so that size is used only after a second such trial. Returns the MTU of the next
   /// try.
   int on_smaller_mtu(const PortPair& pair, int mtu);
-  /// Whether the first search has ended with no pair up. The best few are still tried now and then.
-  [[nodiscard]] bool has_given_up() const { return has_given_up_ && proven_.empty(); }
-  /// From now on, those few are tried as often as pairs that have worked.
+  /// Whether a search has ended with no pair up. It is repeated now and then, and when a new pair appears.
+  [[nodiscard]] bool has_given_up() const { return next_search_.has_value(); }
+  /// From now on, a search is repeated as often as a pair that has worked is tried.
   void retry_often();
 
  private:
@@ -67,7 +67,8 @@ class PairPlanner {
     Clock::time_point last_up{};
   };
 
-  [[nodiscard]] bool is_searching() const { return proven_.empty() && !has_given_up_; }
+  [[nodiscard]] bool is_searching() const { return proven_.empty() && !has_given_up(); }
+  void restart_search();
   Candidate* find(const PortPair& pair);
   [[nodiscard]] bool may_try(const Candidate& candidate, Clock::time_point now) const;
 
@@ -76,7 +77,9 @@ class PairPlanner {
   std::vector<PortPair> proven_;
   int share_ = 1;
   int search_failures_ = 0;
-  bool has_given_up_ = false;
+  /// Empty unless the last search has failed.
+  std::optional<Clock::time_point> next_search_;
+  Seconds search_delay_{};
   bool retries_often_ = false;
 };
 

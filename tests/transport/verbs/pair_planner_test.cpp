@@ -39,6 +39,15 @@ class Planner : public testing::Test {
     return names(opened);
   }
 
+  /// Fails every pair that is opened until the plan has no more, and returns their names.
+  std::vector<std::string> fail_all() {
+    std::vector<PortPair> failed;
+    for (auto open = planner_.plan(now_).open; !open.empty(); open = planner_.plan(now_).open) {
+      for (const PortPair& pair : open) planner_.on_failed(failed.emplace_back(pair), now_);
+    }
+    return names(failed);
+  }
+
   /// Moves the clock to the next try, and returns how far that is.
   Clock::duration wait_for_next_try() {
     const Clock::time_point next = planner_.plan(now_).next_try.value_or(now_);
@@ -116,18 +125,37 @@ TEST_F(Planner, TriesAPortThatHasReturnedAtOnceAndLeavesTheOthersAlone) {
   EXPECT_THAT(open_all(), ElementsAre("00"));
 }
 
-TEST_F(Planner, GoesOnTryingTheBestPairsAfterItHasGivenUp) {
+TEST_F(Planner, RepeatsAFailedSearchAtGrowingIntervals) {
   planner_.set_pairs(all_pairs(2), 2);
-  for (int round = 0; round < 3; ++round) {
-    for (const PortPair& pair : planner_.plan(now_).open) planner_.on_failed(pair, now_);
+  for (const auto delay : {2s, 4s, 8s}) {
+    EXPECT_THAT(fail_all(), ElementsAre("00", "11", "01", "10"));
+    EXPECT_TRUE(planner_.has_given_up());
+    EXPECT_EQ(wait_for_next_try(), delay);
   }
-  EXPECT_TRUE(planner_.has_given_up());
-  EXPECT_EQ(wait_for_next_try(), 2s);
-  for (const PortPair& pair : planner_.plan(now_ += 1h).open) planner_.on_failed(pair, now_);
-  EXPECT_THAT(open_all(), IsEmpty());
+  fail_all();
   planner_.retry_often();
+  for (const auto delay : {250ms, 500ms, 1000ms, 2000ms, 4000ms, 4000ms}) {
+    EXPECT_THAT(fail_all(), ElementsAre("00", "11", "01", "10"));
+    EXPECT_EQ(wait_for_next_try(), delay);
+  }
   EXPECT_THAT(open_all(), ElementsAre("00", "11"));
   EXPECT_FALSE(planner_.has_given_up());
+}
+
+TEST_F(Planner, FindsASlowPairThatWasOutDuringTheFirstSearch) {
+  std::vector<PortPair> pairs{between(0, 0), between(1, 1)};
+  pairs[0].megabits = 200'000;
+  pairs[1].megabits = 100'000;
+  for (const bool port_was_down : {false, true}) {
+    planner_ = {};
+    planner_.set_pairs(port_was_down ? std::vector{pairs[0]} : pairs, 1);
+    fail_all();
+    planner_.set_pairs(pairs, 1);
+    // A port that returns is tried without a wait.
+    if (!port_was_down) wait_for_next_try();
+    planner_.on_failed(planner_.plan(now_).open.at(0), now_);
+    EXPECT_THAT(open_all(), ElementsAre("11"));
+  }
 }
 
 TEST_F(Planner, ClosesAPairOnceItsPortsAreJoinedByBetterAddresses) {
