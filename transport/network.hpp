@@ -42,6 +42,8 @@ struct Dial {
   std::optional<PeerAddress> address{};
   /// How long the peer may take to answer once it has been connected to.
   Seconds reply_timeout = never;
+  /// The channel is one of those by which a job joins, so a fault may be in its settings and no mere outage.
+  bool is_for_join = false;
 };
 
 /// Says that this process lacks a resource, such as memory, to let a peer in, and cannot tell that peer so.

@@ -96,7 +96,8 @@ void ChannelManager::connect(const ChannelKey& key) {
        .is_wanted = [this, key] { return channels_.contains(key) && channels_.at(key).connecting; },
        .on_linked = [this,
                      key](std::shared_ptr<Link> link) { finish_connecting(key, Linked{std::move(link)}); },
-       .on_failed = [this, key](const Error& cause) { finish_connecting(key, Unreachable{cause}); }});
+       .on_failed = [this, key](const Error& cause) { finish_connecting(key, Unreachable{cause}); },
+       .is_for_join = is_joining_job(key.communicator)});
 }
 
 ChannelVerdict ChannelManager::verdict_for(const ChannelRequest& request) const {

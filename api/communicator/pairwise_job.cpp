@@ -6,13 +6,14 @@
 
 #include "api/communicator/member.hpp"
 #include "platform/os/system.hpp"
+#include "transport/registry.hpp"
 #include "transport/sockets/interfaces.hpp"
 
 namespace troupe::detail {
 namespace {
 
 std::uint64_t pair_communicator_id(std::uint64_t rank, std::uint64_t peer) {
-  return derived_communicator_id(std::min(rank, peer) << 32 | std::max(rank, peer));
+  return joined_communicator_id(std::min(rank, peer) << 32 | std::max(rank, peer));
 }
 
 std::shared_ptr<const JoinedJob> join_for_pairs(const Placement& placement, Settings settings) {
@@ -107,6 +108,8 @@ std::string PairwiseJob::address_of(int rank) const {
 Communicator PairwiseJob::connect(int peer, Seconds timeout) const {
   if (peer < 0 || peer >= state_->placement.size || peer == rank())
     throw Error(ErrorCode::invalid_argument, fmt::format("rank {} has no peer {}", rank(), peer));
+  // Without TCP, even the first channel must wait for the search.
+  if (!allows_plain_ip(state_->job->settings)) timeout += max_port_search;
   return Member::join(state_->job, pair_communicator_id(rank(), peer), rank() < peer ? 0 : 1,
                       {std::min(rank(), peer), std::max(rank(), peer)}, timeout);
 }

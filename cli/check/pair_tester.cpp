@@ -18,8 +18,7 @@ constexpr std::size_t pattern_offsets = 512;
 constexpr Seconds max_ramp_time{10};
 // A connection takes at least a second to move its data off a link that has stopped delivering.
 constexpr Seconds min_stall{0.75};
-// How much longer the first message may take while two hosts try one pair of RDMA ports after another.
-constexpr Seconds max_port_search{30};
+constexpr Seconds max_port_search = detail::PairwiseJob::max_port_search;
 
 struct TestFailure {
   TestOutcome outcome;

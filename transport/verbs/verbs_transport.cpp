@@ -37,7 +37,10 @@ class VerbsConnector final : public Connector {
                  .peer_timeout = context.settings.peer_timeout,
                  .is_required = !allows_plain_ip(context.settings)},
         is_in_job_(!context.roster.ranks.empty()),
-        devices_(std::make_shared<DeviceSet>(io_)) {}
+        devices_(std::make_shared<DeviceSet>(io_)),
+        has_had_port_(is_in_job_ &&
+                      std::ranges::count(context.roster.ranks.at(context.rank).address.transports_with_device,
+                                         "verbs") > 0) {}
 
   static std::unique_ptr<Connector> make(const ConnectorContext& context) {
     return std::make_unique<VerbsConnector>(context);
@@ -47,9 +50,9 @@ class VerbsConnector final : public Connector {
 
   Async<std::shared_ptr<Link>> dial(std::shared_ptr<ConnectionLink> channel, const Dial& dial) override {
     const std::shared_ptr<RdmaSupervisor> supervisor = supervisor_for(*channel, dial.job_rank);
-    // Channels without slots are opened by the join, which proves that RDMA can work. Later, a failed search
-    // may be a mere outage. A gateway dials again by itself.
-    const bool insists = options_.is_required && is_in_job_ && dial.request.geometry.has_slots();
+    // The join proves that RDMA can work. Later, a failed search may be a mere outage. A gateway dials again
+    // by itself.
+    const bool insists = options_.is_required && is_in_job_ && !dial.is_for_join;
     if (!insists) supervisor->require_available();
     auto slots = std::make_unique<RdmaSlots>(supervisor->regions(), dial.request.geometry);
     channel->write_message(dial.request);
@@ -86,10 +89,11 @@ class VerbsConnector final : public Connector {
   }
 
  private:
-  // Once a port has been usable, its loss is left to the supervisors, which notice when it returns.
+  // Once a port has been usable, as early as the join, its loss is left to the supervisors, which notice when
+  // it returns.
   void require_port() {
-    if (has_had_port_) return;
     devices_->open();
+    if (has_had_port_) return;
     require_usable_port(devices_->ports(), options_.settings);
     has_had_port_ = true;
   }
@@ -115,7 +119,7 @@ class VerbsConnector final : public Connector {
   bool is_in_job_;
   std::shared_ptr<DeviceSet> devices_;
   std::shared_ptr<WindowRegions> windows_ = std::make_shared<WindowRegions>();
-  bool has_had_port_ = false;
+  bool has_had_port_;
 };
 
 void check_settings(const Settings& settings) { read_verbs_settings(settings); }

@@ -25,6 +25,9 @@ struct LinkStatus {
 /// cannot reach each other. Each pair gets a communicator of its own instead, which fails alone.
 class TROUPE_API PairwiseJob {
  public:
+  /// How much longer first contact may take while two hosts try one pair of RDMA ports after another.
+  static constexpr Seconds max_port_search{30};
+
   /// Meets the ranks that the launcher has started, and connects to none. They will use TCP whatever
   /// TROUPE_TRANSPORT says. `timeout` limits the wait, unless TROUPE_TIMEOUT is set.
   static PairwiseJob from_env(Seconds timeout);

@@ -29,6 +29,11 @@ void move_to_host(int rank) {
   ASSERT_EQ(setns(open("/run/netns/right", O_RDONLY | O_CLOEXEC), CLONE_NEWNET), 0);
 }
 
+void on_one_rail(int rank) {
+  move_to_host(rank);
+  setenv("TROUPE_VERBS_DEVICE", rank == 0 ? "left0" : "right0", 1);
+}
+
 int value_of(int rank, int round, std::size_t index) {
   return (rank + 1) * (round + static_cast<int>(index % 1009));
 }
@@ -273,7 +278,7 @@ TEST_F(RdmaFabric, TriesTheNextPairOnceForAllCommunicators) {
   ASSERT_TRUE(fabric("mend 0"));
 }
 
-// Ranks 0 and 3 of six exchange no heartbeats, so they connect only at their first message.
+// Ranks 0 and 3 of six exchange no heartbeats, so they connect only during the outage.
 TEST_F(RdmaFabric, BridgesAnOutageAtFirstContactAndWarnsOnceForAPort) {
   const auto stage = make_shared_with_children<std::atomic<int>>();
   const auto work = [&](Communicator& world) {
@@ -281,19 +286,18 @@ TEST_F(RdmaFabric, BridgesAnOutageAtFirstContactAndWarnsOnceForAPort) {
     if (world.rank() == 0) *stage = 1;
     ASSERT_TRUE(eventually([&] { return *stage >= 2; }));
     fill(data, world.rank(), 1);
-    if (world.rank() == 0) world.send(data, 3).get();
+    // The split makes them neighbours, so their first channel is one for heartbeats.
+    Communicator pair = world.split(world.rank() % 3, 0).get();
+    if (world.rank() == 0) pair.send(data, 1).get();
     if (world.rank() == 3) {
-      world.recv(data, 0).get();
+      pair.recv(data, 0).get();
       expect_values(data, 0, 1);
       *stage = 3;
     }
     ASSERT_TRUE(eventually([&] { return *stage == 4; }));
     world.barrier().get();
+    pair.close();
     world.close();
-  };
-  const auto on_one_rail = [](int rank) {
-    move_to_host(rank);
-    setenv("TROUPE_VERBS_DEVICE", rank == 0 ? "left0" : "right0", 1);
   };
   GuestJob job(6, "verbs", on_one_rail, work, "10.9.0.1:29400");
   ASSERT_TRUE(eventually([&] { return *stage == 1; }) && fabric("port left0 down"));
@@ -306,6 +310,23 @@ TEST_F(RdmaFabric, BridgesAnOutageAtFirstContactAndWarnsOnceForAPort) {
   const std::string log = job.finish()[0];
   EXPECT_EQ(occurrences(log, "warning: the RDMA link"), 1);
   EXPECT_THAT(log, HasSubstr("every RDMA port of one of the two hosts is down"));
+}
+
+TEST_F(RdmaFabric, MovesToAPortThatWasDownBetweenTheJoinAndTheFirstCall) {
+  const auto joined = make_shared_with_children<std::atomic<int>>();
+  const auto may_start = make_shared_with_children<std::atomic<bool>>();
+  const auto work = [&](Communicator& world) {
+    ++*joined;
+    ASSERT_TRUE(eventually([&] { return may_start->load(); }));
+    work_until_stopped(world, *progress_);
+  };
+  GuestJob job(2, "shm,verbs,tcp", on_one_rail, work, "10.9.0.1:29400");
+  ASSERT_TRUE(eventually([&] { return *joined == 2; }) && fabric("port left0 down"));
+  *may_start = true;
+  EXPECT_TRUE(goes_on());
+  ASSERT_TRUE(fabric("port left0 up"));
+  EXPECT_TRUE(carries_data("left0") && goes_on());
+  EXPECT_THAT(stop(job), ContainsRegex("warning: not using verbs[^\n]*every RDMA port"));
 }
 
 /// Runs `troupe check` on both hosts, and returns its report with its exit status at the end.
