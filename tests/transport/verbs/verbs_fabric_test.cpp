@@ -286,8 +286,8 @@ TEST_F(RdmaFabric, BridgesAnOutageAtFirstContactAndWarnsOnceForAPort) {
     if (world.rank() == 0) *stage = 1;
     ASSERT_TRUE(eventually([&] { return *stage >= 2; }));
     fill(data, world.rank(), 1);
-    // The split makes them neighbours, so their first channel is one for heartbeats.
-    Communicator pair = world.split(world.rank() % 3, 0).get();
+    // The split makes them neighbours. It goes round a ring, so their first channel is one for heartbeats.
+    Communicator pair = world.split(world.rank() % 3, 0, {.algorithm = "ring"}).get();
     if (world.rank() == 0) pair.send(data, 1).get();
     if (world.rank() == 3) {
       pair.recv(data, 0).get();
