@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <filesystem>
+#include <fstream>
 #include <thread>
 
 #include "tests/support/ranks.hpp"
@@ -24,6 +25,14 @@ std::ptrdiff_t open_descriptors() {
   return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
 }
 
+bool has_thread_named(const std::string& wanted) {
+  return std::ranges::any_of(std::filesystem::directory_iterator("/proc/self/task"), [&](const auto& task) {
+    std::string name;
+    std::ifstream(task.path() / "comm") >> name;
+    return name == wanted;
+  });
+}
+
 TEST_P(Threads, MayInterruptOneThatCallsAllTheTime) {
   Communicator world = std::move(Communicator::in_process(1)[0]);
   std::atomic<int> interrupters = 2;
@@ -40,6 +49,8 @@ TEST_P(Threads, MayInterruptOneThatCallsAllTheTime) {
 TEST_P(Threads, FreeTheCommunicatorWithItsLastFutureWhicheverDestroysWhat) {
   // The first job opens the descriptors that the process keeps.
   Communicator::in_process(1);
+  // The job's root has a thread of its own, which may close its sockets after the join has returned.
+  ASSERT_TRUE(eventually([] { return !has_thread_named("troupe-root"); }));
   const std::ptrdiff_t before = open_descriptors();
   for (int round = 0; round < 20; ++round) {
     Communicator world = std::move(Communicator::in_process(1)[0]);
@@ -52,7 +63,7 @@ TEST_P(Threads, FreeTheCommunicatorWithItsLastFutureWhicheverDestroysWhat) {
       if (thread == round % 3) world = {};
       for (std::size_t i = 0; thread < 2 && i < 100; ++i) futures.at(thread)[i].get();
     });
-    EXPECT_TRUE(eventually([&] { return open_descriptors() == before; }));
+    ASSERT_TRUE(eventually([&] { return open_descriptors() == before; })) << "in round " << round;
   }
 }
 
