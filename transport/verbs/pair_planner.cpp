@@ -65,7 +65,10 @@ void PairPlanner::set_pairs(const std::vector<PortPair>& ranked, int share) {
   }
   candidates_ = std::move(candidates);
   share_ = std::clamp(share, 1, max_queue_pairs);
-  if (has_new_pair && has_given_up()) restart_search();
+  if (!has_new_pair) return;
+  // A port that has just come up may fail its first trial, because its switch does not forward yet.
+  search_delay_ = {};
+  if (has_given_up()) restart_search();
 }
 
 void PairPlanner::restart_search() {
@@ -74,10 +77,17 @@ void PairPlanner::restart_search() {
   for (Candidate& candidate : candidates_) candidate.retry_at.reset();
 }
 
-// A search tries each pair once.
+// A search tries each pair once. Ports that it has not tried at all are exempt from its limit, so that many
+// fast ports without a route do not hide a slower fabric that works.
 bool PairPlanner::may_try(const Candidate& candidate, Clock::time_point now) const {
-  if (is_searching()) return !candidate.retry_at && search_failures_ < max_search_failures;
-  return !candidate.retry_at || *candidate.retry_at <= now;
+  if (!is_searching()) return !candidate.retry_at || *candidate.retry_at <= now;
+  if (candidate.retry_at) return false;
+  const auto has_failed_on_either_port = [&](const Candidate& other) {
+    return other.retry_at && (is_on_same_port(other.pair.own, candidate.pair.own) ||
+                              is_on_same_port(other.pair.peer, candidate.pair.peer));
+  };
+  return search_failures_ < max_search_failures ||
+         std::ranges::none_of(candidates_, has_failed_on_either_port);
 }
 
 PairPlanner::Plan PairPlanner::plan(Clock::time_point now) {

@@ -17,8 +17,8 @@ bool has_same_ports(const PortPair& one, const PortPair& other);
 
 class PairPlanner {
  public:
-  /// A search gives up after this many failures, so that hosts with many ports and no route between
-  /// them fall back in bounded time.
+  /// After this many failures, a search tries only ports that it has not tried yet, so that hosts with many
+  /// ports and no route between them fall back in bounded time.
   static constexpr int max_search_failures = 24;
 
   struct Plan {

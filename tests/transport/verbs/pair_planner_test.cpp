@@ -158,6 +158,26 @@ TEST_F(Planner, FindsASlowPairThatWasOutDuringTheFirstSearch) {
   }
 }
 
+TEST_F(Planner, StartsItsIntervalsAfreshWhenAPortReturns) {
+  planner_.set_pairs({}, 1);
+  for (int search = 0; search < 12; ++search) wait_for_next_try();
+  planner_.plan(now_);
+  planner_.set_pairs(all_pairs(1), 1);
+  EXPECT_THAT(fail_all(), ElementsAre("00"));
+  EXPECT_EQ(wait_for_next_try(), 2s);
+}
+
+TEST_F(Planner, TriesASlowFabricThoughFastPortsHaveUsedUpTheSearch) {
+  std::vector<PortPair> pairs = all_pairs(8);
+  for (PortPair& pair : pairs) pair.megabits = 400'000;
+  pairs.push_back(between(8, 8));
+  pairs.back().megabits = 100'000;
+  planner_.set_pairs(pairs, 1);
+  const std::vector<std::string> tried = fail_all();
+  EXPECT_EQ(tried.size(), PairPlanner::max_search_failures + 4);
+  EXPECT_EQ(tried.back(), "88");
+}
+
 TEST_F(Planner, ClosesAPairOnceItsPortsAreJoinedByBetterAddresses) {
   planner_.set_pairs(all_pairs(1), 1);
   open_all();
