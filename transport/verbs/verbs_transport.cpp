@@ -27,6 +27,18 @@ RankPlace place_of(int rank, const Roster& roster) {
           static_cast<int>(std::ranges::count_if(roster.ranks, is_neighbour))};
 }
 
+// Throws if the search for ports fails, unless the dialler insists.
+Async<> await_rdma(RdmaSupervisor& supervisor, bool dialler_insists) {
+  co_await supervisor.await_search();
+  if (dialler_insists) supervisor.insist();
+  try {
+    supervisor.require_available();
+  } catch (const Error& error) {
+    // The dialler warns of this. With this code, the refusal is logged here only as information.
+    throw Error(ErrorCode::peer_lost, error.what());
+  }
+}
+
 class VerbsConnector final : public Connector {
  public:
   explicit VerbsConnector(const ConnectorContext& context)
@@ -67,7 +79,7 @@ class VerbsConnector final : public Connector {
     }
     if (!accepted) co_return nullptr;
     const auto peer = expect<RdmaChannel>(co_await channel->read_message());
-    if (insists) supervisor->insist();
+    if (insists && dial.request.geometry.has_slots()) supervisor->insist();
     co_return make_rdma_link(std::move(channel), std::move(slots), peer.inbox, windows_);
   }
 
@@ -76,14 +88,9 @@ class VerbsConnector final : public Connector {
     const auto peer = expect<RdmaChannel>(co_await channel->read_message());
     const std::shared_ptr<RdmaSupervisor> supervisor = supervisor_for(*channel, request.job_rank);
     supervisor->start();
-    co_await supervisor->await_search();
-    if (peer.insists) supervisor->insist();
-    try {
-      supervisor->require_available();
-    } catch (const Error& error) {
-      // The dialler warns of this. With this code, the refusal is logged here only as information.
-      throw Error(ErrorCode::peer_lost, error.what());
-    }
+    // A link without slots carries heartbeats. A search can outlast the peer timeout, so after the join they
+    // go over TCP until it has succeeded.
+    if (!peer.insists || request.geometry.has_slots()) co_await await_rdma(*supervisor, peer.insists);
     co_return std::bind_front(&VerbsConnector::accept, this, channel, supervisor->regions(),
                               request.geometry.mirrored(), peer.inbox);
   }

@@ -312,6 +312,32 @@ TEST_F(RdmaFabric, BridgesAnOutageAtFirstContactAndWarnsOnceForAPort) {
   EXPECT_THAT(log, HasSubstr("every RDMA port of one of the two hosts is down"));
 }
 
+// Ranks 0 and 3 try the rail that is cut first, and the kernel needs seconds to give up on its address.
+TEST_F(RdmaFabric, DoesNotHoldHeartbeatsBackDuringASearch) {
+  const auto stage = make_shared_with_children<std::atomic<int>>();
+  const auto place = [](int rank) {
+    move_to_host(rank);
+    if (rank % 3 != 0) setenv("TROUPE_VERBS_DEVICE", "right1", 1);
+  };
+  const auto work = [&](Communicator& world) {
+    ++*stage;
+    ASSERT_TRUE(eventually([&] { return *stage > world.size(); }));
+    Communicator pair = world.split(world.rank() % 3, 0, {.algorithm = "ring"}).get();
+    if (world.rank() == 0) {
+      EXPECT_THAT(GuestJob::log(0), Not(HasSubstr("cannot be opened")));
+    }
+    EXPECT_TRUE(run_case({.ranks = 2, .count = 1000}, pair));
+    pair.close();
+    world.close();
+  };
+  GuestJob job(6, "verbs", place, work, "10.9.0.1:29400");
+  ASSERT_TRUE(eventually([&] { return *stage == 6; }) && fabric("cut 0") &&
+              shell("ip neighbour flush dev left0"));
+  ++*stage;
+  EXPECT_THAT(job.finish()[0], HasSubstr("to rank 3 (left0:1 to right0:1) cannot be opened"));
+  ASSERT_TRUE(fabric("mend 0"));
+}
+
 TEST_F(RdmaFabric, MovesToAPortThatWasDownBetweenTheJoinAndTheFirstCall) {
   const auto joined = make_shared_with_children<std::atomic<int>>();
   const auto may_start = make_shared_with_children<std::atomic<bool>>();
