@@ -83,8 +83,7 @@ bool PairPlanner::may_try(const Candidate& candidate, Clock::time_point now) con
   if (!is_searching()) return !candidate.retry_at || *candidate.retry_at <= now;
   if (candidate.retry_at) return false;
   const auto has_failed_on_either_port = [&](const Candidate& other) {
-    return other.retry_at && (is_on_same_port(other.pair.own, candidate.pair.own) ||
-                              is_on_same_port(other.pair.peer, candidate.pair.peer));
+    return other.retry_at && have_common_port(other.pair, candidate.pair);
   };
   return search_failures_ < max_search_failures ||
          std::ranges::none_of(candidates_, has_failed_on_either_port);

@@ -75,6 +75,9 @@ std::vector<std::size_t> choose_pairs(std::span<const PortPair> ranked, int limi
 /// Whether the two are on the same port of the same device, whatever their addresses.
 bool is_on_same_port(const RdmaEndpoint& left, const RdmaEndpoint& right);
 
+/// Whether the two pairs use the same port at either end.
+bool have_common_port(const PortPair& one, const PortPair& other);
+
 /// Whether packets between the two need a global routing header. They do not within one InfiniBand subnet.
 bool needs_global_route(const RdmaEndpoint& own, const RdmaEndpoint& peer);
 

@@ -193,9 +193,8 @@ std::vector<std::size_t> choose_pairs(std::span<const PortPair> ranked, int limi
     const PortPair& best = ranked.front();
     // A much slower pair would hold up the data that is striped over the others.
     const bool is_fast = best.megabits == 0 || pair.megabits > best.megabits / 2;
-    const bool shares_a_port = std::ranges::any_of(chosen, [&](std::size_t other) {
-      return is_on_same_port(pair.own, ranked[other].own) || is_on_same_port(pair.peer, ranked[other].peer);
-    });
+    const bool shares_a_port =
+        std::ranges::any_of(chosen, [&](std::size_t other) { return have_common_port(pair, ranked[other]); });
     if (pair.reach == best.reach && is_fast && !shares_a_port) chosen.push_back(index);
   }
   return chosen;
@@ -212,6 +211,10 @@ bool is_on_offer(const RdmaEndpoint& endpoint, const PortOffer& offer) {
 
 bool is_on_same_port(const RdmaEndpoint& left, const RdmaEndpoint& right) {
   return left.device == right.device && left.port == right.port;
+}
+
+bool have_common_port(const PortPair& one, const PortPair& other) {
+  return is_on_same_port(one.own, other.own) || is_on_same_port(one.peer, other.peer);
 }
 
 bool needs_global_route(const RdmaEndpoint& own, const RdmaEndpoint& peer) {

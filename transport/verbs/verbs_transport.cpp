@@ -27,7 +27,8 @@ RankPlace place_of(int rank, const Roster& roster) {
           static_cast<int>(std::ranges::count_if(roster.ranks, is_neighbour))};
 }
 
-// Throws if the search for ports fails, unless the dialler insists.
+// Waits for the search for ports, and throws if it fails. A dialler insists if it has no other transport and
+// its job has joined. A failed search then counts as an outage, which may end, so this does not throw.
 Async<> await_rdma(RdmaSupervisor& supervisor, bool dialler_insists) {
   co_await supervisor.await_search();
   if (dialler_insists) supervisor.insist();
@@ -88,8 +89,8 @@ class VerbsConnector final : public Connector {
     const auto peer = expect<RdmaChannel>(co_await channel->read_message());
     const std::shared_ptr<RdmaSupervisor> supervisor = supervisor_for(*channel, request.job_rank);
     supervisor->start();
-    // A link without slots carries heartbeats. A search can outlast the peer timeout, so after the join they
-    // go over TCP until it has succeeded.
+    // A link without slots carries heartbeats. The search for ports can outlast the peer timeout, so after
+    // the join such a link does not wait for the search, and uses TCP until a pair of ports works.
     if (!peer.insists || request.geometry.has_slots()) co_await await_rdma(*supervisor, peer.insists);
     co_return std::bind_front(&VerbsConnector::accept, this, channel, supervisor->regions(),
                               request.geometry.mirrored(), peer.inbox);
