@@ -55,7 +55,7 @@ PayloadSize PayloadSize::of_call(CallKind collective, std::size_t bytes, DataTyp
 }
 
 Chunking make_chunking(const PlanLayout& layout, Pattern pattern, const PayloadSize& payload,
-                       const CommunicatorInfo& communicator) {
+                       const CommunicatorInfo& communicator, std::size_t max_turn_bytes) {
   const std::size_t line = chunk_alignment(payload.element_bytes);
   Chunking chunking = one_turn_chunking(layout, has_one_vector(pattern), payload.count, line);
   const std::size_t widest = layout.has_partials ? payload.accumulator_bytes : payload.element_bytes;
@@ -65,7 +65,8 @@ Chunking make_chunking(const PlanLayout& layout, Pattern pattern, const PayloadS
   const bool decides_bits = reduces(pattern) && payload.depends_on_order && layout.parts > 1;
   const double preferred =
       networked ? network_chunk(layout, communicator, !decides_bits) : communicator.platform.chunk_bytes;
-  std::size_t bytes = largest_chunk(layout, communicator, preferred);
+  std::size_t bytes =
+      std::min(largest_chunk(layout, communicator, preferred), max_turn_bytes / layout.blocks / layout.parts);
   // In a scan, or a collective with a root, some ranks only wait for data. Cut a medium-sized block into
   // smaller chunks, so that the receiver reads while the sender still writes.
   if ((has_root(pattern) || is_scan(pattern)) && !networked && payload.same_count_on_all_ranks)

@@ -94,9 +94,10 @@ struct Chunking {
 };
 
 /// Picks the chunk size for a call, so that a chunk fits a link's fixed buffers and the chunks that a rank
-/// relays fit its temporary memory.
+/// relays fit its temporary memory. One chunk of every block and part comes to at most `max_turn_bytes`, if
+/// chunks can be that small.
 Chunking make_chunking(const PlanLayout& layout, Pattern pattern, const PayloadSize& payload,
-                       const CommunicatorInfo& communicator);
+                       const CommunicatorInfo& communicator, std::size_t max_turn_bytes = SIZE_MAX);
 
 /// Blocks and chunks are multiples of this many elements, which is a cache line if the elements fill one.
 inline std::size_t chunk_alignment(std::size_t element_bytes) {
@@ -133,10 +134,12 @@ struct ChunkRange {
 /// real calls and the simulators in analysis/ all use it, so they visit steps in the same order.
 class PlanCursor {
  public:
-  /// A cursor that covers only one turn. The plan must not be pipelined, so that a turn is also a round.
-  static PlanCursor of_turn(std::size_t turn) {
+  /// A cursor that covers only `count` turns from `first`. If the plan is pipelined, all ranks must cut the
+  /// call at the same turns, since the cuts change the order of the frames.
+  static PlanCursor of_turns(std::size_t first, std::size_t count) {
     PlanCursor cursor;
-    cursor.round_ = cursor.last_round_ = turn;
+    cursor.round_ = cursor.first_turn_ = first;
+    cursor.end_turn_ = first + count;
     return cursor;
   }
 
@@ -146,12 +149,12 @@ class PlanCursor {
   /// unequal. A cursor serves one collective call.
   template <class BlockSize, class Run>
   bool advance(const Plan& plan, const Chunking& chunking, BlockSize elements_in, Run run) {
-    for (; round_ < chunking.turns + plan.max_lag && round_ <= last_round_; ++round_, step_ = 0) {
+    const std::size_t end_turn = std::min(end_turn_, chunking.turns);
+    for (; round_ < end_turn + plan.max_lag; ++round_, step_ = 0) {
       for (; step_ < plan.steps.size(); ++step_) {
         const Step& step = plan.steps[step_];
         const std::size_t turn = round_ - step.lag;
-        // Before the step's first turn, the subtraction wraps around, so this test covers both ends.
-        if (turn >= chunking.turns) continue;
+        if (round_ < first_turn_ + step.lag || turn >= end_turn) continue;
         const std::size_t elements = elements_in(step);
         const std::size_t first = (turn * plan.layout.parts + step.part) * chunking.chunk;
         if (chunking.skips(step.block, first, elements)) continue;
@@ -165,7 +168,8 @@ class PlanCursor {
  private:
   std::size_t round_ = 0;
   std::size_t step_ = 0;
-  std::size_t last_round_ = SIZE_MAX;
+  std::size_t first_turn_ = 0;
+  std::size_t end_turn_ = SIZE_MAX;
 };
 
 }  // namespace troupe

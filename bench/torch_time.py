@@ -1,11 +1,13 @@
 """Times all-reduce and a DistributedDataParallel step through Gloo and Troupe, which take turns.
 
-usage: torchrun --nproc-per-node 2 bench/torch_time.py
+usage: torchrun --nproc-per-node 2 bench/torch_time.py [cuda]
 
-A figure is the slowest rank's median, in microseconds, in the best of three rounds.
+A figure is the slowest rank's median, in microseconds, in the best of three rounds. With `cuda`, all ranks
+use the first GPU, and a time includes the wait for it.
 """
 
 import statistics
+import sys
 import time
 from collections.abc import Callable
 from functools import partial
@@ -19,17 +21,22 @@ import troupe.torch  # noqa: F401
 
 Call = Callable[[], object]
 
+ON_GPU = sys.argv[1:] == ["cuda"]
+DEVICE = "cuda" if ON_GPU else "cpu"
+
 
 def all_reduce(size: int, group: dist.ProcessGroup) -> Call:
-    return partial(dist.all_reduce, torch.zeros(size // 4), group=group)
+    # A GPU can move zeros faster than real data.
+    values = torch.randn(size // 4, device=DEVICE) if ON_GPU else torch.zeros(size // 4)
+    return partial(dist.all_reduce, values, group=group)
 
 
 def training_step(width: int, group: dist.ProcessGroup) -> Call:
     """Returns a training step for a network with two hidden layers, with 32 examples on each rank."""
     layers = [nn.Linear(64, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 10)]
-    replica = DistributedDataParallel(nn.Sequential(*layers), process_group=group)
+    replica = DistributedDataParallel(nn.Sequential(*layers).to(DEVICE), process_group=group)
     optimizer = torch.optim.SGD(replica.parameters(), lr=0.001)
-    inputs, labels = torch.randn(32, 64), torch.randint(10, [32])
+    inputs, labels = torch.randn(32, 64, device=DEVICE), torch.randint(10, [32], device=DEVICE)
 
     def step() -> None:
         optimizer.zero_grad()
@@ -45,6 +52,8 @@ def median_time(call: Call, repeats: int, group: dist.ProcessGroup) -> float:
         dist.barrier(group)
         began = time.perf_counter_ns()
         call()
+        if ON_GPU:
+            torch.cuda.synchronize()
         times.append(time.perf_counter_ns() - began)
     slowest = torch.tensor(statistics.median(times[-repeats:]) / 1000)
     dist.all_reduce(slowest, dist.ReduceOp.MAX, group)
@@ -56,6 +65,8 @@ def main() -> None:
     dist.init_process_group("troupe")
     groups = [dist.new_group(backend="gloo"), dist.new_group(backend="troupe")]
     sizes = [(64, 300), (4 << 10, 300), (64 << 10, 300), (1 << 20, 100), (16 << 20, 16), (64 << 20, 8)]
+    if ON_GPU:
+        sizes.append((256 << 20, 8))
     cases = [(f"all_reduce, {size} B", partial(all_reduce, size), repeats) for size, repeats in sizes]
     widths = [(128, 200), (1024, 40), (4096, 8)]
     cases += [

@@ -19,6 +19,7 @@
 namespace troupe {
 
 class StridedLayout;
+struct GpuCall;
 struct UserOperator;
 
 /// A call's input or output, which the caller owns. An algorithm sees it as numbered blocks, usually one for
@@ -75,6 +76,9 @@ struct CallArguments {
   bool reduces_items = false;
   /// The program gave `timeout`, for this call or for its communicator, so TROUPE_TIMEOUT has no effect.
   bool timeout_is_argument = false;
+  /// The buffers are in GPU memory, and the call has its place on `stream`.
+  bool is_on_gpu = false;
+  CudaStream stream = nullptr;
 };
 
 /// One asynchronous operation: its arguments and, when finished, its result. The caller's future owns it. The
@@ -104,6 +108,8 @@ class Call : public CallArguments {
   std::optional<Error> error;
   /// `error` is a failure of the whole communicator, and not only of this call.
   bool fatal = false;
+  /// Set from the start of a call on GPU memory until it finishes.
+  std::shared_ptr<GpuCall> gpu;
   /// The pointers of the rank's intrusive lists of unfinished calls.
   Call* next = nullptr;
   Call* previous = nullptr;
@@ -207,6 +213,12 @@ struct Shrink {
   /// Receives the list of survivors. The caller owns it, and keeps it alive until `call` has finished.
   ShrinkDecision* decision = nullptr;
 };
+
+/// The CUDA stream of one of the rank's calls has got further.
+struct StreamProgress {};
+
+/// The timer message that wakes the loop to look at those streams.
+struct StreamPollDue {};
 
 /// A periodic timer message, on which an actor checks its deadlines.
 struct Tick {};

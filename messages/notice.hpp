@@ -48,7 +48,7 @@ struct BlockedBy {
   /// For how many seconds the rank `by` has been outside any collective. Negative if that rank is inside one,
   /// has not answered, or no longer holds the receiver up.
   double idle = -1;
-  /// That rank's last collective, if `idle` is not negative.
+  /// That rank's last collective, if `idle` is not negative or the rank is waiting for its CUDA stream.
   Signature last{};
 };
 

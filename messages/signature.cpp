@@ -18,10 +18,15 @@ std::string describe(Tiling tiling) {
   return tiling == Tiling::whole ? "none" : tiling == Tiling::tile ? "more to come" : "its last";
 }
 
+std::string memory_of(const Signature& call) {
+  return call.is_gpu_collective() ? "GPU memory" : "host memory";
+}
+
 Difference first_difference(const Signature& a, const Signature& b) {
   const auto named = [](std::string_view field, auto first, auto second) {
     return Difference{field, std::string(name_of(first)), std::string(name_of(second))};
   };
+  if (memory_of(a) != memory_of(b)) return {"memory", memory_of(a), memory_of(b)};
   if (a.kind != b.kind) return named("collective", a.kind, b.kind);
   if (a.type != b.type || a.label != b.label) return {"type", describe_type(a), describe_type(b)};
   if (a.op != b.op) return named("operator", a.op, b.op);

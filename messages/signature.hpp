@@ -76,8 +76,9 @@ inline constexpr ReduceOp user_commutative_op{0x81};
 inline constexpr int unused_tag = -2;
 
 /// A program may split a collective into tiles, each of which runs as its own call once its input is ready.
-/// `whole` is a call that was not split.
-enum class Tiling : std::uint8_t { whole, tile, last_tile };
+/// `whole` is a call that was not split. Troupe itself cuts every collective on GPU memory into segments,
+/// which changes the order of its frames.
+enum class Tiling : std::uint8_t { whole, gpu_segments, tile, last_tile };
 
 /// Signatures travel as raw bytes and are compared with memcmp, so the struct must have no padding. Messages
 /// and one-sided calls reuse some fields, and the accessors name those uses.
@@ -100,6 +101,8 @@ struct Signature {
   /// Names the real element type, if DataType lacks it and `type` is only a stand-in (see type_label.hpp).
   TypeLabel label = TypeLabel::none;
 
+  [[nodiscard]] bool is_tile() const { return tiling >= Tiling::tile; }
+  [[nodiscard]] bool is_gpu_collective() const { return tiling == Tiling::gpu_segments; }
   [[nodiscard]] int root() const { return root_or_tag; }
   [[nodiscard]] int tag() const { return root_or_tag; }
   /// For a message, the number of elements in one of the sender's items.

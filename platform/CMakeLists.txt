@@ -15,11 +15,13 @@ file(CONFIGURE OUTPUT chips.inc CONTENT "@chip_entries@" @ONLY)
 
 add_subdirectory(kernels)
 troupe_layer(platform)
-troupe_batch(troupe_platform platform . EXCEPT hash kernels storage)
+troupe_batch(troupe_platform platform . EXCEPT cuda hash kernels storage)
 troupe_optimise_lightly(troupe_platform)
 target_include_directories(troupe_platform PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(troupe_platform PUBLIC troupe_kernels troupe_messages
                                       PRIVATE nlohmann_json::nlohmann_json PkgConfig::hwloc Threads::Threads)
+
+add_subdirectory(cuda)
 
 # These handle payloads, so they are fully optimised.
 troupe_layer(storage)

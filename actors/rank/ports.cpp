@@ -1,6 +1,7 @@
 #include "actors/rank/ports.hpp"
 
 #include "actors/inspect/tracer.hpp"
+#include "actors/rank/gpu/gpu_call.hpp"
 #include "platform/os/log.hpp"
 
 namespace troupe {
@@ -49,6 +50,8 @@ void Ports::on_goodbye(int peer) {
 }
 
 void Ports::expect_communicator(std::uint64_t communicator) { manager_.expect(communicator); }
+
+void Ports::end_on_gpu(Call& call) { std::exchange(call.gpu, nullptr)->end(); }
 
 void Ports::trace_to(Tracer* tracer) {
   tracer_ = tracer;

@@ -92,6 +92,8 @@ class Ports {
   void finish(Call& call) const {
     if (tracer_ != nullptr) [[unlikely]]
       trace(call, false);
+    if (call.gpu) [[unlikely]]
+      end_on_gpu(call);
     call.finish();
   }
 
@@ -101,6 +103,7 @@ class Ports {
     std::vector<std::unique_ptr<Port>> created;
   };
 
+  [[gnu::noinline]] static void end_on_gpu(Call& call);
   [[gnu::cold, gnu::noinline]] Port& open(Lane lane, int peer);
   [[gnu::cold, gnu::noinline]] void trace(const Call& call, bool begins,
                                           bool overlaps = false) const noexcept;

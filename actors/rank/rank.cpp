@@ -30,6 +30,11 @@ Rank::Rank(Loop& loop, ChannelManager& channels, std::uint64_t communicator, int
       collectives_(ports_, checker_, windows_, group_),
       messenger_(ports_, group_),
       one_sided_(ports_, windows_),
+      streams_(
+          loop, !group_.crowded, [this] { loop_.tell(*this, StreamProgress{}); },
+          [this](Seconds delay) {
+            CafRuntime::send_later(*this, Loop::bind_message(*this, StreamPollDue{}), delay);
+          }),
       detector_(ports_, channels.suspensions(), peer_timeout),
       agreement_(loop, communicator, ports_, detector_) {
   // Reserve now, because a request to leave would never finish if adding it to the list threw.
@@ -72,7 +77,22 @@ void Rank::handle(const Join& message) {
 
 void Rank::handle(const Start& message) {
   Call& call = *message.call;
+  if (call.gpu) [[unlikely]]
+    watch_stream(call);
   is_collective(call.signature.kind) ? start_collective(call) : start_point_to_point(call);
+}
+
+void Rank::watch_stream(const Call& call) {
+  // Nothing would take the watcher off the loop again once the rank has closed.
+  if (accepts_traffic()) streams_.watch(call.gpu->job);
+}
+
+void Rank::handle(const StreamProgress& /*message*/) {
+  if (accepts_traffic()) {
+    collectives_.on_stream_progress();
+    messenger_.on_stream_progress();
+  }
+  finish_message();
 }
 
 void Rank::start_collective(Call& call) {
@@ -346,7 +366,7 @@ void Rank::fail(const Error& cause) {
   windows_.cut_off();
   if (observer_ != nullptr) ignoring_errors([&] { observer_->on_failure(*this); });
   const auto fail_call = [this](Call& call) { refuse(call); };
-  collectives_.fail_all(fail_call);
+  collectives_.fail_all(cause, fail_call);
   messenger_.fail_all(fail_call);
   one_sided_.fail_all(fail_call);
   if (join_call_ != nullptr && !leaves_on_failure_) refuse(*std::exchange(join_call_, nullptr));
@@ -388,6 +408,7 @@ void Rank::release_windows() {
 }
 
 void Rank::finish_leave() {
+  streams_.clear();
   ports_.trace_to(nullptr);
   if (observer_ != nullptr) observer_->on_close(*this);
   for (Call* call : std::exchange(leave_calls_, {})) {

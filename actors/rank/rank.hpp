@@ -18,6 +18,7 @@
 #include "actors/inspect/history.hpp"
 #include "actors/inspect/rank_observer.hpp"
 #include "actors/rank/collectives/collectives.hpp"
+#include "actors/rank/gpu/stream_watcher.hpp"
 #include "actors/rank/membership/survivor_agreement.hpp"
 #include "actors/rank/messages/messenger.hpp"
 #include "actors/rank/one_sided/one_sided.hpp"
@@ -51,6 +52,8 @@ class Rank final : public ChannelOwner {
   void handle(const Abort& message) override { on_fault(message.cause); }
   void handle(const Leave& message);
   void handle(const Tick& message);
+  void handle(const StreamProgress& message);
+  void handle(const StreamPollDue& /*message*/) { streams_.on_timer(); }
   // These two are defined in rank_membership.cpp.
   void handle(const HeartbeatDue& message);
   void handle(const Shrink& message);
@@ -112,6 +115,7 @@ class Rank final : public ChannelOwner {
   // These are not inlined, to keep them out of the `flatten` handlers that a small call runs
   // through.
   [[gnu::noinline]] void start_one_sided(Call& call);
+  [[gnu::noinline]] void watch_stream(const Call& call);
   [[gnu::noinline]] void run_done_action(Action action);
   [[gnu::noinline]] void start_ticking();
   /// Completes a call with the communicator's error, or with ErrorCode::closed if it has none.
@@ -154,6 +158,7 @@ class Rank final : public ChannelOwner {
   Collectives collectives_;
   Messenger messenger_;
   OneSided one_sided_;
+  StreamWatcher streams_;
   FailureDetector detector_;
   SurvivorAgreement agreement_;
 

@@ -81,6 +81,9 @@ class Loop {
   /// Adds a link to those that the loop polls. `forget` must be called before the link is destroyed.
   void watch(Link& link);
   void forget(Link& link);
+  /// The same for a poller that belongs to no link.
+  void watch(SocketPoller& poller) { devices_.push_back(&poller); }
+  void forget(SocketPoller& poller) { std::erase(devices_, &poller); }
   /// Makes the next `dispatch_pending` flush the link's buffered output, so that several sends share one
   /// flush.
   void flush_soon(Link& link) {

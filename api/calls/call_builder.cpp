@@ -62,10 +62,22 @@ void CallBuilder::apply(const CallOptions& options) {
   }
   const CallKind kind = operation_->signature.kind;
   if (kind != CallKind::barrier) type_name(options.type_name);
+  if (options.stream) {
+    use_gpu();
+    operation_->stream = *options.stream;
+  }
   if (options.algorithm.empty()) return;
   if (!is_collective(kind)) throw_invalid("only a collective has an algorithm");
   operation_->signature.plan =
       find_algorithm_spec(options.algorithm, pattern_of(kind), member_.group().strict).id();
+}
+
+void CallBuilder::use_gpu() {
+  const CallKind kind = operation_->signature.kind;
+  if (kind >= CallKind::split && kind != CallKind::send && kind != CallKind::recv)
+    throw_invalid("only collectives, sends and receives take GPU memory or a stream");
+  operation_->is_on_gpu = true;
+  if (is_collective(kind)) operation_->signature.tiling = Tiling::gpu_segments;
 }
 
 template <class Void>
@@ -95,7 +107,8 @@ void CallBuilder::check_buffer(CallBuffer& target, const ConstBuffer& buffer, co
                                    : item.width > 0;
   if (element == 0 || !has_valid_width)
     throw_invalid("{} has no known type ({})", name, static_cast<int>(item.element));
-  if (buffer.space() != MemorySpace::host) throw_invalid("{} is not in host memory", name);
+  if (buffer.space() > MemorySpace::cuda) throw_invalid("{} is in no known memory space", name);
+  if (buffer.space() == MemorySpace::cuda) use_gpu();
   if (buffer.count() == 0) {
     if (!typed_ && item_ == ItemType()) set_item_type(item);
     return;

@@ -29,7 +29,8 @@ class CallBuilder {
     operation_->signature.kind = kind;
     operation_->timeout = is_passive(kind) ? never : member_.job()->settings.timeout;
     operation_->timeout_is_argument = member_.job()->settings.timeout_is_argument;
-    if (options.timeout || !options.algorithm.empty() || !options.type_name.empty()) [[unlikely]]
+    if (options.timeout || !options.algorithm.empty() || !options.type_name.empty() || options.stream)
+        [[unlikely]]
       apply(options);
   }
 
@@ -145,6 +146,8 @@ class CallBuilder {
   template <class Void>
   void set_buffer(CallBuffer& target, const BasicBuffer<Void>& buffer, const char* name);
   [[gnu::noinline]] void check_buffer(CallBuffer& target, const ConstBuffer& buffer, const char* name);
+  /// Makes this a call on GPU memory. Throws if its kind cannot be one.
+  void use_gpu();
   void set_item_type(const ItemType& item);
   [[gnu::noinline]] void check_op(const Operator& op);
   void check_rank(int rank, const char* name) const;

@@ -24,6 +24,8 @@ std::vector<TaskPtr> CallBuilder::launch_in_tiles(std::size_t tile_items) {
   if (tile_items == 0) throw_invalid("tile is 0, but must be 1 element or more");
   if (whole.input.layout != nullptr || whole.output.layout != nullptr)
     throw_invalid("a call in tiles needs contiguous buffers");
+  if (whole.is_on_gpu)
+    throw_invalid("a call in tiles needs host memory. On a stream, make an ordinary call for each tile");
   const std::size_t units_per_item = whole.reduces_items ? 1 : whole.width;
   const std::size_t tile =
       std::min(tile_items, std::max<std::size_t>(whole.count / units_per_item, 1)) * units_per_item;

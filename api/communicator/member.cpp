@@ -4,6 +4,7 @@
 
 #include <ranges>
 
+#include "api/gpu/gpu_calls.hpp"
 #include "messages/hash.hpp"
 #include "platform/os/system.hpp"
 
@@ -60,6 +61,18 @@ void Member::destroy(Member* member) noexcept {
 }
 
 TaskPtr Member::start(std::shared_ptr<Operation> operation) {
+  if (operation->is_on_gpu) [[unlikely]]
+    return start_on_gpu(*this, std::move(operation));
+  return submit(std::move(operation));
+}
+
+void Member::start_together(std::span<const TaskPtr> operations) {
+  const auto is_on_gpu = [](const TaskPtr& task) { return static_cast<Operation&>(*task).is_on_gpu; };
+  std::ranges::any_of(operations, is_on_gpu) ? start_messages_on_gpu(*this, operations)
+                                             : submit_together(operations);
+}
+
+TaskPtr Member::submit(std::shared_ptr<Operation> operation) {
   const bool large = make_ready(*operation);
   if (is_collective(operation->signature.kind)) calls_.store(calls() + 1, std::memory_order_relaxed);
   driver().start(*actor_, Start{operation.get()});
@@ -68,7 +81,7 @@ TaskPtr Member::start(std::shared_ptr<Operation> operation) {
   return operation;
 }
 
-void Member::start_together(std::span<const TaskPtr> operations) {
+void Member::submit_together(std::span<const TaskPtr> operations) {
   bool large = false;
   for (const TaskPtr& task : operations) large = make_ready(static_cast<Operation&>(*task)) || large;
   const auto message_of = [](const TaskPtr& task) { return Start{static_cast<Operation*>(task.get())}; };

@@ -16,6 +16,8 @@
 
 namespace troupe::detail {
 
+class GpuGroup;
+
 /// One rank's membership of one communicator. It owns the rank actor (`Rank`), the state machine that runs
 /// this rank's calls on an event loop, and passes calls to that actor from any thread. The `Communicator` and
 /// its unfinished calls share the member. When the last of them is gone, the rank finishes leaving the
@@ -61,6 +63,9 @@ class Member : public std::enable_shared_from_this<Member> {
   TaskPtr start(std::shared_ptr<Operation> operation);
   /// Starts several sends and receives, which must be operations.
   void start_together(std::span<const TaskPtr> operations);
+  // The same two, without looking for GPU memory. api/gpu/ uses them once it has prepared the calls.
+  TaskPtr submit(std::shared_ptr<Operation> operation);
+  void submit_together(std::span<const TaskPtr> operations);
   /// Call this before starting a call of kind `next`. Normally returns null. If there is an unread error,
   /// returns a task that has failed with it, and the caller must return that task instead of starting the
   /// call. If the skipped call is a collective, this also aborts the communicator. The other ranks still make
@@ -112,6 +117,8 @@ class Member : public std::enable_shared_from_this<Member> {
   Lineage lineage;
   /// Points to the state of a `grow` that is under way, and expires when that ends.
   std::weak_ptr<void> pending_growth;
+  /// Null before the first collective on GPU memory.
+  std::shared_ptr<GpuGroup> gpu_group;
 
  private:
   Member(std::shared_ptr<const JoinedJob> job, std::uint64_t id, int rank, std::vector<int> members);

@@ -61,6 +61,8 @@ Future<void> Producer::send(Loan&& message, const SendOptions& options) {
 }
 
 Future<void> Producer::send(ConstView bytes, const SendOptions& options) {
+  if (bytes.space() != MemorySpace::host)
+    throw Error(ErrorCode::invalid_argument, "send: the message is not in host memory");
   Future<Loan> room = loan(bytes.bytes());
   Loan copy;
   try {

@@ -217,6 +217,23 @@ using ConstBuffer = BasicBuffer<const void>;
 template <class T>
 using BufferOf = BasicBuffer<std::conditional_t<std::is_const_v<T>, const void, void>>;
 
+/// Whether this build of the library has its CUDA kernel, without which calls on GPU memory fail.
+TROUPE_API bool has_gpu_support();
+
+/// Returns `count` items in the memory of an NVIDIA GPU; see `CallOptions::stream`.
+template <class T>
+  requires Item<std::remove_const_t<T>>
+BufferOf<T> on_gpu(T* data, std::size_t count) {
+  return {data, count, item_type_of<std::remove_const_t<T>>, MemorySpace::cuda};
+}
+
+/// The same for any buffer whose address is a GPU's, such as `on_gpu(strided(matrix, rows, columns))`.
+template <class Void>
+BasicBuffer<Void> on_gpu(const BasicBuffer<Void>& buffer) {
+  return {buffer.data(), buffer.item_type(), detail::Shape{buffer.count(), buffer.layout()},
+          MemorySpace::cuda};
+}
+
 /// Returns the items that `axes` reach from `first`, the outermost dimension first. Strides are in items.
 template <class T>
   requires Item<std::remove_const_t<T>>

@@ -10,7 +10,12 @@
 #include <string>
 #include <string_view>
 
+struct CUstream_st;  // NOLINT(readability-identifier-naming): the name is CUDA's
+
 namespace troupe {
+
+/// The same type as `cudaStream_t` and `CUstream`.
+using CudaStream = CUstream_st*;
 
 /// Any std::chrono duration converts to this type.
 using Seconds = std::chrono::duration<double>;
@@ -29,6 +34,10 @@ struct CallOptions {
   /// size. The call fails if ranks give different names. `Channel::put` and `get` must give the name that
   /// was passed to `Communicator::allocate`.
   std::string_view type_name{};
+  /// For a collective or a message on GPU memory (`on_gpu`). The call starts after the stream's earlier work,
+  /// and the stream's later work sees its result, whether or not the program waits for the future. If this is
+  /// not set, such a call uses CUDA's default stream. docs/gpu.md has the rules.
+  std::optional<CudaStream> stream{};
 };
 
 /// Options for `Communicator::shrink`, which makes a communicator of the ranks that survived a failure.

@@ -34,8 +34,8 @@ inline constexpr DataType data_type_of = [] {
   return std::is_signed_v<T> ? int64 : uint64;
 }();
 
-/// Where a buffer is. Only host memory is supported.
-enum class MemorySpace : std::uint8_t { host };
+/// Where a buffer is. Only collectives and messages take `cuda`, the memory of an NVIDIA GPU.
+enum class MemorySpace : std::uint8_t { host, cuda };
 
 /// A pointer to a contiguous array, with the number and the type of its elements. Use it through the aliases
 /// `View` (writable) and `ConstView` (read-only).

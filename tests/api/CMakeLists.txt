@@ -7,4 +7,5 @@ troupe_test(solver_calls_test OPTIMISED SOURCES buffers_test.cpp matching_test.c
             LIBRARIES troupe_test_support)
 
 add_subdirectory(gateway)
+add_subdirectory(gpu)
 add_subdirectory(hccl)

@@ -13,6 +13,7 @@
 #include "fsm/connection_tables.hpp"
 #include "fsm/gateway_link_tables.hpp"
 #include "fsm/gateway_tables.hpp"
+#include "fsm/gpu_collective_table.hpp"
 #include "fsm/rank_table.hpp"
 #include "fsm/rdma_tables.hpp"
 #include "fsm/survivor_agreement_table.hpp"
@@ -104,6 +105,8 @@ TEST(Tables, RdmaCanAlwaysEndAndAQueuePairCanAlwaysBeClosed) {
   expect_sound(queue_pair_table, QueuePair::State::closed);
 }
 
+TEST(Tables, AGpuCollectiveCanAlwaysEnd) { expect_sound(gpu_collective_table, GpuCollective::State::idle); }
+
 struct RecordingOwner {
   [[nodiscard]] bool holds(Channel::Guard /*guard*/) const { return on_last_credit; }
   [[nodiscard]] static std::string name() { return "channel 7"; }
@@ -153,11 +156,11 @@ TEST(Diagrams, InTheDocsAreThoseOfTheTables) {
   const std::string opening = "```mermaid\n";
   std::size_t at = 0;
   for (const std::string& drawing :
-       {diagram(rank_table), diagram(survivor_agreement_table), diagram(channel_table),
-        diagram(connection_table), diagram(stream_slot_table), diagram(rdma_session_table),
-        diagram(queue_pair_table), diagram(gateway_table), diagram(source_table), diagram(destination_table),
-        diagram(checkpointer_table), diagram(stream_end_table), diagram(producer_table),
-        diagram(channel_sender_table), diagram(channel_receiver_table)}) {
+       {diagram(rank_table), diagram(survivor_agreement_table), diagram(gpu_collective_table),
+        diagram(channel_table), diagram(connection_table), diagram(stream_slot_table),
+        diagram(rdma_session_table), diagram(queue_pair_table), diagram(gateway_table), diagram(source_table),
+        diagram(destination_table), diagram(checkpointer_table), diagram(stream_end_table),
+        diagram(producer_table), diagram(channel_sender_table), diagram(channel_receiver_table)}) {
     at = generated.find(opening, at);
     ASSERT_NE(at, std::string::npos) << DIAGRAMS_PAGE << " lacks a diagram";
     at += opening.size();

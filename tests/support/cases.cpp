@@ -428,8 +428,8 @@ void CaseBuffers::copy_to_arena() {
 
 Buffer CaseBuffers::buffer(const Region& region) {
   const ItemType item = call_.item_type();
-  std::byte* const first =
-      (region.arena != nullptr ? region.arena : memory_.data()) + region.start * item.bytes();
+  std::byte* const memory = gpu_ ? gpu_->first : region.arena != nullptr ? region.arena : memory_.data();
+  std::byte* const first = memory + region.start * item.bytes();
   if (region.axes.empty()) return {first, region.count, item};
   std::vector<Axis> in_bytes = region.axes;
   for (Axis& axis : in_bytes) axis.stride *= static_cast<std::ptrdiff_t>(item.bytes());
@@ -438,13 +438,14 @@ Buffer CaseBuffers::buffer(const Region& region) {
 
 template <class Target>
 auto CaseBuffers::call_on(Target& group) {
-  const Buffer in = buffer(in_);
-  const Buffer out = buffer(out_);
+  const Buffer in = gpu_ ? on_gpu(buffer(in_)) : buffer(in_);
+  const Buffer out = gpu_ ? on_gpu(buffer(out_)) : buffer(out_);
   const Operator op = call_.user_op == UserOp::none ? Operator(call_.op) : Operator(user_operator(call_));
   const auto parts = [](const Region& region) {
     return region.packed ? Partition(region.parts.counts) : region.parts;
   };
-  const CallOptions options{.algorithm = call_.algorithm};
+  CallOptions options{.algorithm = call_.algorithm};
+  if (gpu_) options.stream = gpu_->second;
   switch (call_.kind) {
     case barrier: return group.barrier(options);
     case broadcast: return group.broadcast(out, call_.root, options);

@@ -86,6 +86,10 @@ class CaseBuffers {
   /// Moves the input, the output or both into `arena`, which is usually a window (memory from the
   /// communicator that peers can access directly). For an in-place call, moving either moves both.
   void place_in(std::span<std::byte> arena, bool input, bool output);
+  /// Makes the call use `copy`, an address on the GPU. The test must copy `memory` there before the call, and
+  /// back afterwards.
+  void place_on_gpu(std::byte* copy, CudaStream stream) { gpu_ = {copy, stream}; }
+  [[nodiscard]] std::span<std::byte> memory() { return memory_; }
   Future<void> start(Communicator& group);
   /// Fills the same buffers with other data, for another `start`.
   void refill();
@@ -124,6 +128,7 @@ class CaseBuffers {
   /// How many times the buffers have been filled.
   std::uint64_t fills_ = 0;
   Prepared<void> prepared_;
+  std::optional<std::pair<std::byte*, CudaStream>> gpu_;
   Region in_;
   Region out_;
   std::vector<std::byte> memory_;

@@ -11,7 +11,7 @@ void Collectives::start(Call& call) {
   const bool is_first = first_ == nullptr;
   (is_first ? first_ : last_->next) = &call;
   last_ = &call;
-  if (call.signature.tiling != Tiling::whole) [[unlikely]]
+  if (call.signature.is_tile()) [[unlikely]]
     hold_tile(call);
   // This is early enough: no peer can finish a split, and dial the new communicator, before this rank begins.
   if (call.new_communicator != 0) ports_.expect_communicator(call.new_communicator);
@@ -55,6 +55,10 @@ void Collectives::commit(const Call* tile) {
 bool Collectives::begin() {
   running_ = is_first_ready() && (!scheduler_ || schedule_calls());
   if (!running_) return false;
+  if (first_->gpu) [[unlikely]] {
+    begin_on_gpu();
+    return true;
+  }
   const ProgramCache::Entry& entry = programs_.find(*first_);
   Signature signature = entry.planned;
   signature.call = checker_.begun() + 1;
@@ -68,18 +72,26 @@ bool Collectives::begin() {
   return true;
 }
 
+void Collectives::begin_on_gpu() {
+  const Signature signature = gpu_.begin(*first_, checker_.begun() + 1);
+  first_->signature.call = signature.call;
+  first_->signature.plan = signature.plan;
+  ports_.begin(*first_);
+  checker_.begin(signature);
+}
+
 void Collectives::on_port_update(Port& port) {
   zero_copy_.take_offers(port);
   reject_stale_frame(port, checker_.finished());
   if (running_) {
-    if (&port == &executor_.stalled_on()) advance();
+    if (executor_.last_stalled_on(port)) advance();
   } else if (has_overlapping_calls()) [[unlikely]] {
     resume_overlapping_calls(port);
   }
 }
 
 void Collectives::advance() {
-  while (executor_.advance()) {
+  while (first_->gpu ? gpu_.advance() : executor_.advance()) {
     for (const auto& port : ports_.created(Lane::collective)) {
       port->reclaim();
       reject_stale_frame(*port, checker_.begun());
@@ -90,7 +102,7 @@ void Collectives::advance() {
     ports_.finish(*std::exchange(first_, first_->next));
     if (!begin()) return;
   }
-  if (executor_.has_unexpected_frame()) [[unlikely]]
+  if (has_unexpected_frame()) [[unlikely]]
     diagnose_unexpected_frame();
 }
 
@@ -126,7 +138,7 @@ Call* Collectives::waiting_call(std::uint64_t number) const {
 }
 
 Port* Collectives::stalled_on(std::uint64_t number) const {
-  if (running_) return &executor_.stalled_on();
+  if (running_) return running_stalled_on();
   return has_overlapping_calls() ? &scheduler_->stalled_on(number) : nullptr;
 }
 
@@ -148,6 +160,10 @@ void Collectives::tick(Clock::time_point now) {
                             name_of(urgent->signature.kind), urgent->timeout.count(), ports_.rank()),
                 {ports_.rank()});
   }
+  if (stalled_on(urgent->signature.call) == nullptr) {
+    if (is_late) throw stream_timeout_error(*waiting, ports_.rank());
+    return;
+  }
   Port& port = *stalled_on(urgent->signature.call);
   const std::string running = fmt::format("{} on rank {}", describe(waiting->signature), ports_.rank());
   if (const auto error = port.unreachable_error(running, now)) throw Error(*error);
@@ -157,7 +173,7 @@ void Collectives::tick(Clock::time_point now) {
   // is late or one that disagrees.
   const Seconds probe_delay = std::min(Seconds(1), waiting->timeout / 3);
   const std::pair<std::uint64_t, const Port*> probe(waiting->signature.call, &port);
-  if ((waiting->waited(now) >= probe_delay || (running_ && executor_.has_unexpected_frame()) ||
+  if ((waiting->waited(now) >= probe_delay || (running_ && has_unexpected_frame()) ||
        stall_tracker_.has_waiters()) &&
       std::exchange(probed_, probe) != probe) {
     port.notify(CallProbe{waiting->signature});
@@ -204,12 +220,18 @@ Call* Collectives::next_to_time_out(Clock::time_point now) const {
 
 void Collectives::for_each_call(const CallVisitor& visit) const {
   if (scheduler_) scheduler_->for_each_call(visit);
-  for (Call* call = first_; call != nullptr; call = call->next)
-    visit(*call, call == first_ && running_ ? executor_.awaited_peer() : -1);
+  for (Call* call = first_; call != nullptr; call = call->next) {
+    const bool is_running = call == first_ && running_;
+    const Port* const gpu_port = is_running && call->gpu ? gpu_.stalled_on() : nullptr;
+    visit(*call, gpu_port != nullptr        ? gpu_port->peer()
+                 : is_running && !call->gpu ? executor_.awaited_peer()
+                                            : -1);
+  }
 }
 
-void Collectives::fail_all(const std::function<void(Call&)>& fail_call) {
+void Collectives::fail_all(const Error& cause, const std::function<void(Call&)>& fail_call) {
   running_ = false;
+  gpu_.fail(cause);
   uncommitted_.clear();
   zero_copy_.release_windows();
   for (const auto& port : ports_.created(Lane::collective)) port->reclaim();

@@ -16,6 +16,7 @@
 #include "actors/rank/collectives/program_cache.hpp"
 #include "actors/rank/collectives/stall_tracker.hpp"
 #include "actors/rank/collectives/turn_scheduler.hpp"
+#include "actors/rank/gpu/gpu_collective.hpp"
 
 namespace troupe {
 
@@ -32,6 +33,7 @@ class Collectives {
         programs_(ports, group),
         zero_copy_(ports, windows),
         executor_(ports, Lane::collective),
+        gpu_(ports, programs_, executor_),
         scheduler_(group.networked() ? std::make_unique<TurnScheduler>(ports, checker, group) : nullptr) {}
 
   [[nodiscard]] bool idle() const { return first_ == nullptr && !has_overlapping_calls(); }
@@ -46,6 +48,9 @@ class Collectives {
   /// Call this when a port that carries collectives has opened or ended, or has received a frame, a credit or
   /// a notice about directly accessible memory (a window).
   void on_port_update(Port& port);
+  void on_stream_progress() {
+    if (running_ && first_->gpu) advance();
+  }
   void on_notice(Port& from, const Notice& notice);
   [[nodiscard]] const StallTracker& stall_tracker() const { return stall_tracker_; }
   /// Tells the peers that wait for this rank which rank is the cause of the delay, so that their timeout
@@ -64,7 +69,7 @@ class Collectives {
   [[nodiscard]] bool has_news() const { return arrivals_.has_news(); }
   void for_each_call(const CallVisitor& visit) const;
   /// Removes every unfinished call, and passes each to `fail_call`, which must complete it.
-  void fail_all(const std::function<void(Call&)>& fail_call);
+  void fail_all(const Error& cause, const std::function<void(Call&)>& fail_call);
 
  private:
   [[gnu::noinline]] void hold_tile(const Call& tile);
@@ -80,6 +85,15 @@ class Collectives {
   [[gnu::noinline]] void resume_overlapping_calls(Port& port);
   /// Begins the next call that runs alone. Returns false if there is none, or it has to wait.
   bool begin();
+  [[gnu::noinline]] void begin_on_gpu();
+  /// The port for which the call that runs alone waits, or null if it waits for the GPU.
+  [[nodiscard]] Port* running_stalled_on() const {
+    return first_->gpu ? gpu_.stalled_on() : &executor_.stalled_on();
+  }
+  /// Whether that call waits for a frame, and has found another in its place.
+  [[nodiscard]] bool has_unexpected_frame() const {
+    return executor_.has_unexpected_frame() && (!first_->gpu || gpu_.awaits_frames());
+  }
   /// The call with this number if it is running, and otherwise the oldest one that is. Null if none is.
   [[nodiscard]] Call* waiting_call(std::uint64_t number) const;
   /// The port for which the `waiting_call` waits, or null.
@@ -105,6 +119,7 @@ class Collectives {
   ProgramCache programs_;
   ZeroCopy zero_copy_;
   Executor executor_;
+  GpuCollective gpu_;
   /// Null if the ranks are linked only by shared memory.
   std::unique_ptr<TurnScheduler> scheduler_;
   // The queue of the unfinished calls that the scheduler does not have, linked through Call::next.

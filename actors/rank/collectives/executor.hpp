@@ -40,6 +40,10 @@ class Executor {
   void begin_turn(const Call& call, const Program& program, const Signature& signature, std::size_t turn,
                   std::byte* scratch);
 
+  /// Like `begin`, for `count` turns from `first`. The program must not have resolved steps.
+  void begin_turns(const Call& call, const Program& program, const Signature& signature, std::size_t first,
+                   std::size_t count);
+
   /// Runs as many steps as possible, and returns true when the plan has finished. A link may then still be
   /// sending from the call's buffers, so the owner must call Port::reclaim on the ports before it gives those
   /// buffers back to the program. It must also do so if it gives up on the call, because a link may be
@@ -59,6 +63,7 @@ class Executor {
 
   /// The port that the plan waits for. Valid only after `advance` has returned false.
   [[nodiscard]] Port& stalled_on() const { return *stalled_on_; }
+  [[nodiscard]] bool last_stalled_on(const Port& port) const { return stalled_on_ == &port; }
   /// Whether `stalled_on` has a frame, but not the one that is due. That suggests mismatched calls.
   [[nodiscard]] bool has_unexpected_frame() const { return has_unexpected_frame_; }
   /// The signature of the frame that is due.

@@ -150,21 +150,23 @@ bool ProgramCache::build(Entry& entry, const CachedChoice& choice, const Call& c
   const Pattern pattern = pattern_of(call.signature.kind);
   const AlgorithmSpec spec(choice.algorithm);
   const PayloadSize payload = choice.payload.with_count(count);
+  const bool is_on_gpu = call.signature.is_gpu_collective();
   Program& program = entry.program;
   program = {.element_bytes = payload.element_bytes, .reduction = choice.reduction};
   PlanParams params{pattern, ports_.rank(), group_.size(), call.signature.root(), group_.max_in_flight()};
   program.plan = plan_for(spec, params).get();
-  program.chunking = make_chunking(program.plan->layout, pattern, payload, group_);
-  entry.overlaps = should_overlap(program, payload);
+  program.chunking = make_chunking(program.plan->layout, pattern, payload, group_,
+                                   is_on_gpu ? max_gpu_turn_bytes : SIZE_MAX);
+  entry.overlaps = !is_on_gpu && should_overlap(program, payload);
   params.pipelined = program.chunking.turns > 1 && !entry.overlaps;
   program.plan = (own_storage(entry).plan = plan_for(spec, params)).get();
   const auto bytes = static_cast<double>(program.chunking.total * program.element_bytes);
   program.streaming = bytes >= group_.platform.streaming_bytes && !program.plan->reads_output;
   entry.turn_bytes = entry.overlaps ? bytes_of_turn(program, call.signature.kind) : 0;
 
-  // Steps are not cached for a call that gives its blocks' offsets (unequal parts, or tiles), because the
-  // offsets may differ between calls with the same signature.
-  const bool contiguous = call.input.offsets == nullptr && call.output.offsets == nullptr;
+  // Steps are not cached for a call that gives its blocks' offsets (unequal parts, tiles, or segments of GPU
+  // memory), because the offsets may differ between calls with the same signature.
+  const bool contiguous = !is_on_gpu && call.input.offsets == nullptr && call.output.offsets == nullptr;
   // Nor are they cached for several turns that overlap, or for a call that runs alone and whose chunks a link
   // may receive straight into place. The executor looks out for such chunks only in steps that it resolves.
   const bool has_placeable_chunks =

@@ -19,6 +19,9 @@ namespace troupe {
 /// of counts, and a plan serves all counts and types. What a call gets never depends on what was cached.
 class ProgramCache {
  public:
+  /// In a call on GPU memory, one chunk of every block must fit in a part of the staging buffer.
+  static constexpr std::size_t max_gpu_turn_bytes = 2U << 20;
+
   /// Owns what a Program points to. A call that outlasts its entry keeps a reference.
   struct Storage {
     std::shared_ptr<const Plan> plan;

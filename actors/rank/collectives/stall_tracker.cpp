@@ -32,6 +32,8 @@ int StallTracker::root_cause(const Port& port) const { return root_cause_report(
 
 std::string StallTracker::explain(const Port& port, const Signature& call) const {
   const auto [rank, idle, last] = root_cause_report(port);
+  if (idle < 0 && last.call != 0)
+    return fmt::format("rank {} has called {}, but is waiting for its CUDA stream", rank, describe(last));
   if (idle < 0) return fmt::format("rank {} does not answer, or is stuck in the call", rank);
   if (last.call == 0)
     return fmt::format("rank {} has not entered {}; it has made no call since it joined, {:.0f} s ago", rank,
@@ -56,9 +58,10 @@ void StallTracker::update_waiters(const std::function<const Port*(std::uint64_t)
     if (entry == waiters_.end()) continue;
     Waiter& waiter = entry->second;
     const Port* const awaited = stalled_on(waiter.call);
+    // A call that has begun and waits for no peer is waiting for the GPU.
+    const double idle = checker_.begun() > checker_.finished() ? -1 : Seconds(now - finished_at_).count();
     const BlockedBy cause =
-        awaited != nullptr ? root_cause_report(*awaited)
-                           : BlockedBy{ports_.rank(), Seconds(now - finished_at_).count(), checker_.last()};
+        awaited != nullptr ? root_cause_report(*awaited) : BlockedBy{ports_.rank(), idle, checker_.last()};
     const bool is_unblocked = waiter.call <= checker_.finished();
     const BlockedBy current = is_unblocked ? BlockedBy{ports_.rank()} : cause;
     const BlockedBy previous = std::exchange(waiter.last_sent, current);

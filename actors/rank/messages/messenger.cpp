@@ -24,24 +24,23 @@ std::size_t batched_bytes(std::size_t payload) {
   return sizeof(Signature) + (payload + alignof(Signature) - 1) / alignof(Signature) * alignof(Signature);
 }
 
-// Both ends of a rendezvous cut the message alike.
-Chunking chunking_of(const Signature& envelope, const CommunicatorInfo& group) {
+}  // namespace
+
+Chunking Messenger::chunking_of(const Signature& envelope) const {
   // Use the small chunks of a plan that talks to every rank, since any number of peers may be sending at
   // once.
   const std::size_t element = size_of(envelope.type);
-  Chunking chunking =
-      make_chunking({.peers = group.size()}, Pattern::all_gather, {envelope.count, element, element}, group);
-  if (group.networked()) return chunking;
+  Chunking chunking = make_chunking({.peers = group_.size()}, Pattern::all_gather,
+                                    {envelope.count, element, element}, group_);
+  if (group_.networked()) return chunking;
   // In shared memory, the receiver is idle while the first chunk is written, and the sender while the last is
   // read. Two chunks for each slot make that a small share of the time.
   const std::size_t share =
-      std::bit_ceil(envelope.count / (2 * std::size_t{group.message_geometry().send_depth}));
-  chunking.chunk = std::min(chunking.chunk, std::max(share, Messenger::pipeline_bytes / element));
+      std::bit_ceil(envelope.count / (2 * std::size_t{group_.message_geometry().send_depth}));
+  chunking.chunk = std::min(chunking.chunk, std::max(share, pipeline_bytes / element));
   chunking.turns = std::max<std::size_t>((envelope.count + chunking.chunk - 1) / chunking.chunk, 1);
   return chunking;
 }
-
-}  // namespace
 
 Messenger::Messenger(Ports& ports, const CommunicatorInfo& group)
     : ports_(ports),
@@ -62,11 +61,11 @@ Messenger::Peer& Messenger::add_peer(int rank) {
 void Messenger::send(Call& call) {
   pending_.add(call);
   Peer& to = peer_state(call.peer);
-  if (to.queued_sends.empty() && to.port.can_put() && is_eager(call, to.budget))
+  if (!call.gpu && to.queued_sends.empty() && to.port.can_put() && is_eager(call, to.budget))
     return send_eagerly(to, call);
   if (to.queued_sends.size() + to.announced.size() >= max_envelopes) [[unlikely]]
     return refuse_send(call);
-  to.queued_sends.push_back(&call);
+  call.gpu ? send_from_gpu(call) : to.queued_sends.push_back(&call);
   if (to.port.can_put()) write(to);
 }
 
@@ -85,7 +84,7 @@ void Messenger::read(Peer& from) {
   while (const Frame* const frame = from.port.front()) {
     const FrameHeader& header = *frame->header;
     if (header.kind != FrameKind::eager) {
-      read_other(from, *frame);
+      if (!read_other(from, *frame)) return;
       continue;
     }
     accept(from, {from.port.peer(), header.signature, true, frame->payload}, header.bytes);
@@ -93,13 +92,13 @@ void Messenger::read(Peer& from) {
   }
 }
 
-void Messenger::read_other(Peer& from, const Frame& frame) {
+bool Messenger::read_other(Peer& from, const Frame& frame) {
   const FrameHeader& header = *frame.header;
   if (header.kind == FrameKind::chunk) {
     if (from.incoming.calls.empty()) from.port.throw_protocol_error("data that no receive had cleared");
-    if (!advance(from.incoming) && from.port.front() == &frame)
-      from.port.throw_protocol_error("data out of turn");
-    return;
+    if (advance(from.incoming) || from.port.front() != &frame) return true;
+    if (!awaits_gpu(from.incoming)) from.port.throw_protocol_error("data out of turn");
+    return false;
   }
   if (header.kind == FrameKind::eager_batch) {
     read_batch(from, {frame.payload, header.bytes});
@@ -117,6 +116,7 @@ void Messenger::read_other(Peer& from, const Frame& frame) {
     from.port.throw_protocol_error("a malformed message");
   }
   from.port.release();
+  return true;
 }
 
 void Messenger::read_batch(Peer& from, std::span<const std::byte> batch) {
@@ -144,7 +144,7 @@ void Messenger::write(Peer& to) {
   if (port.can_put() && to.to_refund >= min_refund) {
     port.put(FrameKind::refund, {.count = std::exchange(to.to_refund, 0)});
   }
-  while (port.can_put() && !to.queued_sends.empty()) {
+  while (port.can_put() && !to.queued_sends.empty() && can_leave(*to.queued_sends.front())) {
     if (send_batch(to)) continue;
     Call& call = *to.queued_sends.front();
     to.queued_sends.pop_front();
@@ -197,8 +197,10 @@ bool Messenger::send_batch(Peer& to) {
   std::size_t sends = 0;
   std::size_t bytes = 0;
   std::size_t budget = to.budget;
-  for (const Call* const call : to.queued_sends) {
-    if (!is_eager(*call, budget) || bytes + batched_bytes(call->input.bytes) > pipeline_bytes) break;
+  for (Call* const call : to.queued_sends) {
+    if (!can_leave(*call) || !is_eager(*call, budget) ||
+        bytes + batched_bytes(call->input.bytes) > pipeline_bytes)
+      break;
     budget -= cost_of(call->input.bytes);
     bytes += batched_bytes(call->input.bytes);
     ++sends;
@@ -235,13 +237,13 @@ bool Messenger::advance(Stream& stream) {
   const auto [call, envelope] = stream.calls.front();
   if (!std::exchange(stream.begun, true)) {
     const std::size_t element = size_of(envelope.type);
-    const Chunking chunking = chunking_of(envelope, group_);
+    const Chunking chunking = chunking_of(envelope);
     const bool large = static_cast<double>(bytes_of(envelope)) >= group_.platform.streaming_bytes;
     stream.program = {
         .plan = &stream.plan, .chunking = chunking, .element_bytes = element, .streaming = large};
-    stream.executor.begin(*call, stream.program, envelope);
+    if (!call->gpu) stream.executor.begin(*call, stream.program, envelope);
   }
-  if (!stream.executor.advance()) return false;
+  if (!(call->gpu ? advance_segments(stream) : stream.executor.advance())) return false;
   stream.begun = false;
   stream.calls.pop_front();
   if (call->signature.kind == CallKind::send) peer_state(call->peer).port.reclaim();

@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "actors/rank/collectives/executor.hpp"
+#include "actors/rank/gpu/staged_message.hpp"
 #include "actors/rank/messages/posted_receives.hpp"
 #include "actors/rank/messages/unexpected_messages.hpp"
 #include "actors/rank/pending_calls.hpp"
@@ -57,6 +58,8 @@ class Messenger {
   void release_claim(std::uint64_t claim);
   /// Call this when a port that carries messages has opened, received a frame or credit, or ended.
   [[gnu::flatten, gnu::noinline]] void on_port_update(Port& port);
+  /// Call this when the CUDA stream of a call on GPU memory has got further.
+  void on_stream_progress();
   /// Call this periodically. It fails the calls whose peers are gone, and unmatched receives that have timed
   /// out. If a send or a matched receive times out, it throws, because the peer may already know of that
   /// transfer, so it cannot be cancelled. `alone` means that every other rank has left, so that a receive
@@ -134,7 +137,13 @@ class Messenger {
   Peer& peer_state(int rank) {
     return peers_by_rank_[rank] != nullptr ? *peers_by_rank_[rank] : add_peer(rank);
   }
+  /// Whether the send's data, or its first segment, is in host memory.
+  [[nodiscard]] bool can_leave(Call& send) const { return !send.gpu || staged_.at(&send).can_move(); }
+  /// How a rendezvous cuts the message. Both ends do it alike.
+  [[nodiscard]] Chunking chunking_of(const Signature& envelope) const;
   void finish(Call& call) {
+    if (call.gpu && !finish_staging(call)) [[unlikely]]
+      return;
     pending_.remove(call);
     ports_.finish(call);
   }
@@ -146,8 +155,8 @@ class Messenger {
   [[gnu::noinline]] void refuse_send(Call& call);
   /// Consumes every frame that has arrived from the peer.
   void read(Peer& from);
-  /// Consumes the next frame, which is not a single eager message.
-  [[gnu::noinline]] void read_other(Peer& from, const Frame& frame);
+  /// Consumes the next frame, which is not a single eager message. Returns false if it must wait for the GPU.
+  [[gnu::noinline]] bool read_other(Peer& from, const Frame& frame);
   [[gnu::flatten, gnu::noinline]] void read_batch(Peer& from, std::span<const std::byte> batch);
   static bool has_to_write(const Peer& to);
   /// Sends whatever is queued for the peer, as far as credit allows.
@@ -179,9 +188,20 @@ class Messenger {
   /// Gives a message to a receive. Returns false if the size or type does not fit, which fails that receive
   /// and leaves the message for another.
   bool deliver(Call& call, Peer& from, const IncomingMessage& message);
-  [[gnu::noinline]] static void clear_to_send(Call& receive, Peer& from, const Signature& envelope);
+  [[gnu::noinline]] void clear_to_send(Call& receive, Peer& from, const Signature& envelope);
   [[gnu::noinline]] void refuse_message(Call& receive, const IncomingMessage& message);
   [[gnu::noinline]] void finish_probe(Call& probe, const IncomingMessage& message);
+
+  // messenger_gpu.cpp
+  StagedMessage& stage(Call& call, const Signature& envelope);
+  [[gnu::noinline]] void send_from_gpu(Call& call);
+  /// Returns true if the matched message must not be cleared before the receive's stream has reached it.
+  bool holds_clearance(Call& receive, const Signature& envelope);
+  /// Runs the stream's executor on one segment after another. Returns true if all have been moved.
+  [[gnu::noinline]] bool advance_segments(Stream& stream);
+  [[nodiscard]] bool awaits_gpu(const Stream& stream) const;
+  /// Returns false if the call is a receive whose data has yet to reach the GPU.
+  [[gnu::noinline]] bool finish_staging(Call& call);
 
   // messenger_failures.cpp
   [[nodiscard]] std::string describe(const Call& call) const;
@@ -207,6 +227,9 @@ class Messenger {
   std::vector<Peer*> peers_by_rank_;
   PostedReceives posted_;
   UnexpectedMessages unexpected_;
+  /// The sends and the matched receives on GPU memory.
+  std::map<Call*, StagedMessage> staged_;
+  std::vector<std::pair<Call*, Signature>> held_clearances_;
 };
 
 }  // namespace troupe

@@ -24,8 +24,10 @@ void Messenger::fail_as_cancelled(Call& call) {
 
 bool Messenger::has_frames_in_transit_to_self() const {
   const Peer* const self = peers_by_rank_[ports_.rank()];
-  return self != nullptr && (!self->queued_sends.empty() || !self->to_clear.empty() ||
-                             self->port.frames_sent() != self->port.frames_received());
+  const auto is_own = [this](const auto& held) { return held.first->peer == ports_.rank(); };
+  return self != nullptr &&
+         (std::ranges::any_of(held_clearances_, is_own) || !self->queued_sends.empty() ||
+          !self->to_clear.empty() || self->port.frames_sent() != self->port.frames_received());
 }
 
 void Messenger::cancel(const Call* address) {
@@ -67,6 +69,7 @@ void Messenger::tick(Clock::time_point now, bool alone) {
 // A transfer that the peer may know of cannot be cancelled, so its timeout fails the whole communicator.
 void Messenger::check_deadline(Call& call, Clock::time_point now) const {
   if (call.waited(now) < call.timeout) return;
+  if (call.gpu && !call.gpu->job->has_started()) throw stream_timeout_error(call, ports_.rank());
   throw Error(ErrorCode::timeout,
               fmt::format("{} timed out after {} s, waiting for rank {}", describe(call),
                           call.timeout.count(), call.peer),
@@ -120,6 +123,8 @@ void Messenger::clear_queues(Peer& other) {
 void Messenger::fail_all(const std::function<void(Call&)>& fail_call) {
   for (const auto& other : peers_) clear_queues(*other);
   posted_.clear();
+  staged_.clear();
+  held_clearances_.clear();
   while (!pending_.empty()) fail_call(pending_.pop());
 }
 

@@ -168,6 +168,7 @@ bool Messenger::deliver(Call& call, Peer& from, const IncomingMessage& message) 
 }
 
 void Messenger::clear_to_send(Call& receive, Peer& from, const Signature& envelope) {
+  if (receive.gpu && holds_clearance(receive, envelope)) return;
   from.incoming.calls.emplace_back(&receive, envelope);
   from.to_clear.push_back(envelope);
   receive.on_match();

@@ -35,7 +35,8 @@ PyBuffer::PyBuffer(nb::handle object, Use use, const char* name, Layout layout) 
     const auto kind = is_complex ? ItemType::Kind::complex : ItemType::Kind::elements;
     type_ = {{span.type, kind, static_cast<std::uint32_t>(span.width)}, span.type_name};
     // NOLINTNEXTLINE(performance-no-int-to-ptr): PyTorch gives an address as a number.
-    items_ = {reinterpret_cast<void*>(span.address), span.items, type_.item};
+    items_ = {reinterpret_cast<void*>(span.address), span.items, type_.item,
+              span.stream ? MemorySpace::cuda : MemorySpace::host};
     return;
   }
   if (PyObject_GetBuffer(object.ptr(), &exported_, PyBUF_RECORDS_RO) != 0) {

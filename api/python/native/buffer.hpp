@@ -5,8 +5,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <troupe/buffer.hpp>
+#include <troupe/options.hpp>
 
 #include "interpreter.hpp"
 #include "item_type.hpp"
@@ -23,6 +25,8 @@ struct Span {
   std::size_t width;
   /// The item's type, such as "complex64", for ranks to compare. Empty if `type` alone describes an item.
   std::string type_name;
+  /// Set if the memory is a GPU's. A call on it takes its place on this stream.
+  std::optional<CudaStream> stream{};
 };
 
 /// Keeps a Python object's memory alive and in place while a call uses it. The GIL must be held to create or
@@ -48,6 +52,10 @@ class PyBuffer {
   /// The elements of a contiguous buffer.
   [[nodiscard]] View view() const {
     return {items_.data(), items_.count() * type_.item.width, items_.type()};
+  }
+  /// As `Span::stream`.
+  [[nodiscard]] std::optional<CudaStream> stream() const {
+    return span_ ? nb::cast<const Span&>(span_).stream : std::nullopt;
   }
   [[nodiscard]] const PyItemType& type() const { return type_; }
 

@@ -50,7 +50,9 @@ PyPrepared to_python(Prepared<T> call, PyFuture::CancelMode cancel_mode, CallRes
 template <class Make>
 auto make_call(PyFuture::CancelMode cancel_mode, CallResources& resources, Make make) {
   const std::size_t bytes = std::max(resources.first.items().bytes(), resources.second.items().bytes());
-  auto call = without_gil_if_large(bytes, make);
+  // A call on GPU memory may wait for other ranks before it returns, whatever its size.
+  const bool may_wait = resources.first.stream() || resources.second.stream();
+  auto call = without_gil_if_large(may_wait ? SIZE_MAX : bytes, make);
   return to_python(std::move(call), cancel_mode, std::move(resources), bytes);
 }
 

@@ -48,11 +48,13 @@ class TensorRules {
             named ? nb::cast<std::string>(type_name_(original)) : std::string()};
   }
 
-  /// Describes the tensor's own memory, if a call can use that as it is.
-  [[nodiscard]] std::optional<Span> direct_span(nb::handle tensor) const {
+  /// Describes the tensor's own memory, if a call on `device` can use that as it is. None stands for the CPU.
+  [[nodiscard]] std::optional<Span> direct_span(nb::handle tensor, nb::handle device) const {
     const auto is_true = [](const nb::object& value) { return value.is(Py_True); };
     const bool plain = tensor.type().is(plain_types_[0]) || tensor.type().is(plain_types_[1]);
-    if (!plain || !is_true(nb::getattr(tensor, is_cpu_)) || !nb::getattr(tensor, layout_).is(strided_) ||
+    const bool is_there =
+        device.is_none() ? is_true(nb::getattr(tensor, is_cpu_)) : nb::getattr(tensor, device_).equal(device);
+    if (!plain || !is_there || !nb::getattr(tensor, layout_).is(strided_) ||
         !is_true(tensor.attr(is_contiguous_)()) || is_true(tensor.attr(is_conj_)()) ||
         is_true(tensor.attr(is_neg_)()))
       return std::nullopt;
@@ -61,7 +63,9 @@ class TensorRules {
     return whole;
   }
 
-  [[nodiscard]] nb::object stage(nb::handle tensor, bool read) const { return stage_(tensor, read); }
+  [[nodiscard]] nb::object stage(nb::handle tensor, bool read, nb::handle device) const {
+    return stage_(tensor, read, device);
+  }
 
  private:
   struct WireType {
@@ -80,6 +84,7 @@ class TensorRules {
   std::unordered_map<PyObject*, WireType> wire_types_;
 
   nb::object data_ptr_ = interned("data_ptr");
+  nb::object device_ = interned("device");
   nb::object dtype_ = interned("dtype");
   nb::object is_conj_ = interned("is_conj");
   nb::object is_contiguous_ = interned("is_contiguous");
@@ -93,21 +98,31 @@ class TensorRules {
 /// an earlier tensor of the call and either of the two is written.
 class TensorBuffers {
  public:
-  explicit TensorBuffers(nb::object rules)
-      : rules_(&nb::cast<const TensorRules&>(rules)), rules_owner_(std::move(rules)) {}
+  TensorBuffers(nb::object rules, nb::object gpu, std::uintptr_t stream)
+      : device(std::move(gpu)), rules_(&nb::cast<const TensorRules&>(rules)), rules_owner_(std::move(rules)) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): PyTorch gives a stream as a number.
+    if (!device.is_none()) stream_ = reinterpret_cast<CudaStream>(stream);
+  }
+
+  [[nodiscard]] Span staged_span(nb::handle staging, nb::handle original) const {
+    Span span = rules_->span(staging, original);
+    span.stream = stream_;
+    return span;
+  }
 
   Span source(nb::handle tensor, std::optional<std::size_t> part) {
     if (std::optional<Span> span = claim(tensor, false, part)) return *std::move(span);
-    return rules_->span(rules_->stage(tensor, true), tensor);
+    return staged_span(rules_->stage(tensor, true, device), tensor);
   }
 
   Span target(nb::handle tensor, bool read, std::optional<std::size_t> part) {
     if (std::optional<Span> span = claim(tensor, true, part)) return *std::move(span);
-    const nb::object staging = rules_->stage(tensor, read);
+    const nb::object staging = rules_->stage(tensor, read, device);
     copies.append(nb::make_tuple(tensor, staging));
-    return rules_->span(staging, tensor);
+    return staged_span(staging, tensor);
   }
 
+  nb::object device;
   nb::list copies;
 
  private:
@@ -119,8 +134,9 @@ class TensorBuffers {
 
   std::optional<Span> claim(nb::handle tensor, bool written, std::optional<std::size_t> part) {
     const bool follows_direct = std::exchange(last_was_direct_, false);
-    std::optional<Span> span = rules_->direct_span(tensor);
+    std::optional<Span> span = rules_->direct_span(tensor, device);
     if (!span) return std::nullopt;
+    span->stream = stream_;
     const std::size_t bytes = span->items * span->width * size_of(span->type);
     const Region own{span->address, span->address + bytes, written};
     // A collective can work in place, on this rank's part of the tensor that was claimed just before.
@@ -135,6 +151,7 @@ class TensorBuffers {
 
   const TensorRules* rules_;
   nb::object rules_owner_;
+  std::optional<CudaStream> stream_;
   std::vector<Region> regions_;
   bool last_was_direct_ = false;
 };
@@ -142,12 +159,16 @@ class TensorBuffers {
 }  // namespace
 
 void bind_tensor_buffers(nb::module_& module) {
+  module.def("has_gpu_support", has_gpu_support);
   nb::class_<Span>(module, "Span").def_rw("type_name", &Span::type_name);
   nb::class_<TensorRules>(module, "TensorRules")
       .def(nb::init<nb::tuple, nb::object, const nb::dict&, const std::string&, nb::callable, nb::callable>())
       .def("span", &TensorRules::span);
   nb::class_<TensorBuffers>(module, "TensorBuffers")
-      .def(nb::init<nb::object>())
+      .def(nb::init<nb::object, nb::object, std::uintptr_t>(), "rules"_a, "device"_a = nb::none(),
+           "stream"_a = 0)
+      .def("staged_span", &TensorBuffers::staged_span)
+      .def_ro("device", &TensorBuffers::device)
       .def("source", &TensorBuffers::source, "tensor"_a, "part"_a = nb::none())
       .def("target", &TensorBuffers::target, "tensor"_a, "read"_a = false, "part"_a = nb::none())
       .def_ro("copies", &TensorBuffers::copies);

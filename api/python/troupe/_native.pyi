@@ -102,6 +102,9 @@ class Span:
     # If it is not empty, ranks must agree on it.
     type_name: str
 
+def has_gpu_support() -> bool:
+    """Not public. Whether this build of the library has its CUDA kernel."""
+
 class TensorRules:
     """Not public. What the extension needs to know about PyTorch's tensors."""
 
@@ -112,13 +115,13 @@ class TensorRules:
         wire_types: dict[Any, tuple[DataType, int, bool]],
         mark: str,
         type_name: Callable[[Any], str],
-        stage: Callable[[Any, bool], object],
+        stage: Callable[[Any, bool, Any], object],
         /,
     ) -> None:
         """`wire_types` gives each dtype's element type, its elements per item, and whether it needs a name.
 
-        A tensor that has the attribute `mark` needs a name too. `stage(tensor, read)` returns a contiguous
-        tensor to use in place of one whose memory a call cannot use.
+        A tensor that has the attribute `mark` needs a name too. `stage(tensor, read, device)` returns a
+        contiguous tensor to use in place of one whose memory a call cannot use.
         """
     def span(self, memory: object, original: object, /) -> Span:
         """Describes the contiguous tensor `memory`, which stands for the caller's tensor `original`."""
@@ -126,7 +129,12 @@ class TensorRules:
 class TensorBuffers:
     """Not public. The tensors of one call. It stages those that are strided, unaligned or overlapping."""
 
-    def __init__(self, rules: TensorRules, /) -> None: ...
+    def __init__(self, rules: TensorRules, device: object = None, stream: int = 0) -> None:
+        """With a CUDA `device`, the call uses that device's memory, and takes its place on `stream`."""
+    @property
+    def device(self) -> Any: ...
+    def staged_span(self, staging: object, original: object, /) -> Span:
+        """Like `TensorRules.span`, for a tensor on the call's device."""
     def source(self, tensor: object, part: int | None = None) -> Span:
         """A tensor that the call reads. It may be part number `part` of the previous one without a copy."""
     def target(self, tensor: object, read: bool = False, part: int | None = None) -> Span:

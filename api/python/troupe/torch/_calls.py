@@ -10,10 +10,12 @@ from typing import Any, NoReturn
 import torch.distributed as dist
 from torch import Tensor
 from torch._C import _distributed_c10d as c10d
+from torch.cuda import is_initialized as is_cuda_initialized
 
 from troupe import Error, ErrorCode
 from troupe._native import TensorBuffers
 from troupe.torch import _collectives
+from troupe.torch._cuda import gpu_of
 from troupe.torch._group import Group, GroupSpec
 from troupe.torch._leaving import leave_at_exit
 from troupe.torch._refusals import start_placeholder
@@ -31,8 +33,14 @@ def _collective(start: Callable[..., Work], options_type: type[Any]) -> Callable
         options, group = arguments[-1], self._next_call()
         # PyTorch marks an unset timeout as negative.
         timeout = options.timeout.total_seconds()
+        if timeout <= 0:
+            timeout = group.timeout
         try:
-            work = start(group, TensorBuffers(RULES), timeout if timeout > 0 else group.timeout, *arguments)
+            if is_cuda_initialized() and (gpu := gpu_of(arguments)):
+                with group.gpu_stream.after_current_work(gpu) as buffers:
+                    work = start(group, buffers, timeout, *arguments)
+            else:
+                work = start(group, TensorBuffers(RULES), timeout, *arguments)
         except Exception as error:
             _refuse_collective(group, error)
         if options.asyncOp:
@@ -100,6 +108,9 @@ class Calls:
         if timeout is not None:
             options.timeout = timeout if isinstance(timeout, timedelta) else timeout.timeout
         self.barrier(options).wait()
+
+    # Messages copy a CUDA tensor through host memory. A receive on a stream would hold up the copy for a later
+    # send, and programs post receives first.
 
     def send(self, tensors: list[Tensor], dstRank: int, tag: int = 0) -> Work:
         group = self._next_call()

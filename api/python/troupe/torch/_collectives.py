@@ -156,7 +156,7 @@ def scatter(
 ) -> Work:
     tensor, root = only(outputs), options.rootRank
     parts = _sized_like(only(inputs), tensor, group.size) if root == group.rank else []
-    whole = joined_source(parts, tensor) if parts else None
+    whole = joined_source(buffers, parts, tensor) if parts else None
     future = group.world.scatter(whole, buffers.target(tensor), root, timeout=timeout)
     return _work(group, buffers, [future], outputs)
 
@@ -170,7 +170,7 @@ def reduce_scatter(
     options: Any,
 ) -> Work:
     tensor, parts = only(outputs), _one_per_rank(only(inputs), group.size)
-    whole, out, op = joined_source(parts, tensor), buffers.target(tensor), operator(options, tensor)
+    whole, out, op = joined_source(buffers, parts, tensor), buffers.target(tensor), operator(options, tensor)
     future = group.world.reduce_scatterv(whole, out, counts(parts), op, timeout=timeout)
     return _work(group, buffers, [future], outputs)
 
@@ -191,7 +191,7 @@ def alltoall(
     group: Group, buffers: TensorBuffers, timeout: float, outputs: Tensors, inputs: Tensors, _: Any
 ) -> Work:
     sent, received = (counts(_one_per_rank(parts, group.size)) for parts in (inputs, outputs))
-    whole, out = joined_source(inputs, inputs[0]), joined_target(buffers, outputs, inputs[0])
+    whole, out = joined_source(buffers, inputs, inputs[0]), joined_target(buffers, outputs, inputs[0])
     future = group.world.all_to_allv(whole, out, sent, received, timeout=timeout)
     return _work(group, buffers, [future], outputs)
 

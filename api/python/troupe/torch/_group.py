@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from torch.distributed import Store
 
 from troupe import Error, ErrorCode
+from troupe.torch._cuda import GroupStream
 from troupe.torch._errors import BackendError, with_global_ranks
 from troupe.torch._refusals import Refusals
 from troupe.torch._rendezvous import rendezvous
@@ -45,6 +46,7 @@ class Group:
         except Error as error:
             raise with_global_ranks(error, self.global_ranks) from error.__cause__
         self.rank, self.size = spec.rank, spec.size
+        self.gpu_stream = GroupStream()
         # The limit of each call, in seconds.
         self.timeout = spec.timeout.total_seconds()
         # The number of calls that the program has made.

@@ -89,25 +89,25 @@ def nonempty(tensors: list[Tensor]) -> list[Tensor]:
 
 
 def span_of(tensor: Tensor, type_name: str = "") -> Span:
-    """Describes a contiguous tensor of Troupe's own. If there is a `type_name`, ranks must agree on it."""
+    """Describes a contiguous CPU tensor of Troupe's own. If there is a `type_name`, ranks must agree on it."""
     span = RULES.span(tensor, tensor)
     span.type_name = type_name or span.type_name
     return span
 
 
-def joined_source(tensors: Sequence[Tensor], like: Tensor) -> Span:
+def joined_source(buffers: TensorBuffers, tensors: Sequence[Tensor], like: Tensor) -> Span:
     """Returns the tensors' concatenation, for a call to read. All must have the type of `like`."""
-    whole, parts = _joined_staging(tensors, like)
+    whole, parts = _joined_staging(tensors, like, buffers.device)
     for tensor, part in parts:
         _copy(part, tensor.detach())
-    return RULES.span(whole, like)
+    return buffers.staged_span(whole, like)
 
 
 def joined_target(buffers: TensorBuffers, tensors: Sequence[Tensor], like: Tensor) -> Span:
     """Returns one buffer for a call to write, to be split among `tensors`, of the type of `like`."""
-    whole, parts = _joined_staging(tensors, like)
+    whole, parts = _joined_staging(tensors, like, buffers.device)
     buffers.copies.extend(parts)
-    return RULES.span(whole, like)
+    return buffers.staged_span(whole, like)
 
 
 def counts(tensors: Sequence[Tensor]) -> list[int]:
@@ -160,7 +160,9 @@ def _bytes_of(tensor: Tensor) -> Tensor:
     return torch.empty(tensor.numel(), dtype=tensor.dtype).copy_(tensor.flatten()).view(torch.uint8)
 
 
-def _joined_staging(tensors: Sequence[Tensor], like: Tensor) -> tuple[Tensor, Copies]:
+def _joined_staging(
+    tensors: Sequence[Tensor], like: Tensor, gpu: torch.device | None
+) -> tuple[Tensor, Copies]:
     """Returns a new flat tensor, and pairs each of `tensors` with its part of that."""
     dtype = caller_dtype(like)
     for tensor in tensors:
@@ -168,17 +170,17 @@ def _joined_staging(tensors: Sequence[Tensor], like: Tensor) -> tuple[Tensor, Co
         if caller_dtype(tensor) != dtype:
             raise ValueError(f"the list has a tensor of {caller_dtype(tensor)}, but the call is on {dtype}")
     sizes = counts(tensors)
-    whole = torch.empty(sum(sizes), dtype=like.dtype, device="cpu")
+    whole = torch.empty(sum(sizes), dtype=like.dtype, device=gpu or "cpu")
     parts = zip(tensors, whole.split_with_sizes(sizes), strict=True)
     return whole, [(tensor, part.view(tensor.shape)) for tensor, part in parts]
 
 
-def _stage(tensor: Tensor, read: bool) -> Tensor:
-    """Returns a contiguous CPU tensor to use in place of `tensor`, with its values if `read`."""
+def _stage(tensor: Tensor, read: bool, gpu: torch.device | None) -> Tensor:
+    """Returns a contiguous tensor, on `gpu` or the CPU, to stand for `tensor`, with its values if `read`."""
     _require_dense(tensor)
-    staging = torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu")
+    staging = torch.empty(tensor.shape, dtype=tensor.dtype, device=gpu or "cpu")
     # Copying from an accelerator also waits for the kernels that still use the tensor.
-    if read or not tensor.is_cpu:
+    if read or (not tensor.is_cpu and tensor.device != gpu):
         _copy(staging, tensor.detach())
     return staging
 

@@ -14,6 +14,7 @@ from torch import Tensor
 from torch._C._distributed_c10d import WorkResult
 
 from troupe import Error, ErrorCode, Future
+from troupe.torch._cuda import cuda_devices, write_and_wait
 from troupe.torch._errors import BackendError
 from troupe.torch._group import Group
 
@@ -99,7 +100,10 @@ class Work(dist.Work):
             _thread.found.append(self)
             return _SUCCEEDED
         if self._output_future is None:
-            finished: torch.futures.Future[None] = torch.futures.Future()
+            # With `devices`, PyTorch orders the kernels of the future's callbacks before their results' use.
+            finished: torch.futures.Future[None] = torch.futures.Future(
+                devices=[*cuda_devices(self._outputs)]
+            )
             # Raise errors from a continuation, since those from `set_exception` do not reach DDP intact.
             self._output_future = finished.then(lambda _: self.result())
             if _thread.completing:
@@ -138,7 +142,7 @@ class Work(dist.Work):
                 for future in self._futures:
                     future.result()
                 if self._write_outputs:
-                    self._write_outputs()
+                    write_and_wait(self._write_outputs, self._outputs)
             except Error as error:
                 self._error = self._error or error.with_traceback(None)
             except RuntimeError as error:

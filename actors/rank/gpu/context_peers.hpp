@@ -1,0 +1,50 @@
+// What the ranks of a communicator share if they are threads that use one CUDA context.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <troupe/error.hpp>
+
+#include "platform/cuda/stream_job.hpp"
+
+namespace troupe {
+
+/// Safe on any thread. It has two jobs.
+///
+/// The ranks' threads put a collective on their streams in lockstep: none adds a wait before all have added the
+/// work that can end it. That rules out two deadlocks. The driver may map several streams to one hardware
+/// queue, in which a wait holds up whatever was added after it. And some CUDA calls, such as `cudaFree` or a
+/// kernel's first launch, hold up all new work in the context until its streams are idle.
+///
+/// It also keeps a rank from returning its buffers to the program while a peer's kernel is using them.
+class ContextPeers {
+ public:
+  /// Returns the same object to all ranks that give this `key`. `ranks` are those that share the context.
+  static std::shared_ptr<ContextPeers> find(std::uint64_t key, const std::vector<int>& ranks);
+
+  /// How far each rank's thread has got, as a number that only rises. The set of ranks never changes.
+  std::map<int, std::atomic<std::uint64_t>> positions;
+
+  /// Posts a batch that uses the peers' buffers, and returns its number. Throws a peer's error instead if
+  /// that peer has called `cut_off`.
+  std::uint32_t post(int rank, const std::shared_ptr<cuda::StreamJob>& job);
+  /// Refuses all later batches, and waits for those that were posted.
+  void cut_off(const Error& cause);
+
+ private:
+  struct Posted {
+    std::shared_ptr<const cuda::StreamJob> job;
+    std::uint32_t batch = 0;
+  };
+
+  std::mutex mutex_;
+  std::optional<Error> failure_;
+  /// Each rank's latest batch.
+  std::map<int, Posted> posted_;
+};
+
+}  // namespace troupe
