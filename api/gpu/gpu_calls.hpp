@@ -5,7 +5,6 @@
 
 #include <span>
 
-#include "actors/rank/gpu/gpu_call.hpp"
 #include "api/calls/operation.hpp"
 
 namespace troupe::detail {
@@ -16,8 +15,5 @@ namespace troupe::detail {
 /// Like `Member::start_together`. The calls on GPU memory share one place on the stream, so none waits for
 /// another.
 [[gnu::noinline]] void start_messages_on_gpu(Member& member, std::span<const TaskPtr> operations);
-
-/// The number of thread blocks for a call whose larger buffer has `bytes`.
-unsigned blocks_for(const cuda::Device& device, GpuPath path, std::size_t bytes);
 
 }  // namespace troupe::detail

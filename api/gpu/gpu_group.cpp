@@ -6,7 +6,7 @@
 
 #include "actors/rank/gpu/gpu_collective.hpp"
 #include "api/calls/call_builder.hpp"
-#include "api/gpu/gpu_calls.hpp"
+#include "api/gpu/call_support.hpp"
 #include "platform/os/log.hpp"
 
 namespace troupe::detail {

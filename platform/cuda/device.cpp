@@ -119,7 +119,9 @@ void Device::forget_passed_jobs() {
 
 // The mutex keeps new jobs off the streams meanwhile.
 void Device::free_disposed_memory() {
-  if (disposed_.empty() || !std::ranges::all_of(jobs_, &StreamJob::is_released)) return;
+  if (disposed_.empty()) return;
+  forget_passed_jobs();
+  if (!std::ranges::all_of(jobs_, &StreamJob::is_released)) return;
   const CurrentContext current(context_);
   for (const std::function<void()>& free_memory : std::exchange(disposed_, {})) free_memory();
   forget_passed_jobs();

@@ -51,7 +51,8 @@ Operand StreamJob::operand(const void* data, const StridedLayout* layout) {
 void StreamJob::enqueue(CudaStream stream, const std::function<void(std::uint32_t)>& before) {
   const CurrentContext current(device_.context());
   const auto report = [&](std::uint32_t progress) {
-    check(driver().write_value(stream, address_of(&control_->progress), progress, 0), "add work to the stream");
+    check(driver().write_value(stream, address_of(&control_->progress), progress, 0),
+          "add work to the stream");
   };
   report(1);
   is_enqueued_ = true;

@@ -49,8 +49,8 @@ class StreamJob {
   std::byte* allocate(std::size_t bytes);
   /// Describes a buffer to the kernel. `layout` is null, or has at most `max_axes` axes.
   Operand operand(const void* data, const StridedLayout* layout);
-  /// This blocks if the stream's queue in the driver is full, so the loop must have the job already. `before` is
-  /// called ahead of each wait, with the number of its launch or with `final_wait`.
+  /// This blocks if the stream's queue in the driver is full, so the loop must have the job already. `before`
+  /// is called ahead of each wait, with the number of its launch or with `final_wait`.
   void enqueue(CudaStream stream, const std::function<void(std::uint32_t)>& before = nullptr);
 
   // The event loop calls these.

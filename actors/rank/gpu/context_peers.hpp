@@ -15,8 +15,8 @@ namespace troupe {
 
 /// Safe on any thread. It has two jobs.
 ///
-/// The ranks' threads put a collective on their streams in lockstep: none adds a wait before all have added the
-/// work that can end it. That rules out two deadlocks. The driver may map several streams to one hardware
+/// The ranks' threads put a collective on their streams in lockstep: none adds a wait before all have added
+/// the work that can end it. That rules out two deadlocks. The driver may map several streams to one hardware
 /// queue, in which a wait holds up whatever was added after it. And some CUDA calls, such as `cudaFree` or a
 /// kernel's first launch, hold up all new work in the context until its streams are idle.
 ///

@@ -52,6 +52,8 @@ struct GpuCall {
   /// The slots of a staged call, in pinned memory.
   std::byte* slots = nullptr;
   std::size_t slot_bytes = 0;
+  /// For a send: announce it at once, and not only when its stream has reached it.
+  bool announces_early = false;
   /// The number of the call's latest batch.
   std::uint32_t last_batch = 0;
 

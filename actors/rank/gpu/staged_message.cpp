@@ -2,9 +2,9 @@
 
 namespace troupe {
 
-StagedMessage::Needs StagedMessage::needs_of(std::size_t bytes) {
+StagedMessage::Needs StagedMessage::needs_of(std::size_t bytes, bool whole) {
   constexpr std::size_t mib = 1U << 20;
-  if (bytes <= 4 * mib) return {bytes, 1, 1};
+  if (whole || bytes <= 4 * mib) return {bytes, 1, 1};
   // A segment is whole chunks, so it may fall short of the slot by one.
   const std::size_t slot = std::clamp(std::bit_floor(bytes / 16), 2 * mib, 16 * mib);
   return {slot, 2, bytes / (slot - CommunicatorInfo::slot_bytes) + 1};

@@ -19,7 +19,8 @@ class StagedMessage {
     std::size_t slots;
     std::size_t batches;
   };
-  static Needs needs_of(std::size_t bytes);
+  /// `whole` makes the message one segment, whatever its size.
+  static Needs needs_of(std::size_t bytes, bool whole);
 
   /// The call's buffer must point at the first slot. `bytes` is the message's size, and `chunking` how a
   /// rendezvous would cut it.

@@ -65,7 +65,8 @@ void Messenger::send(Call& call) {
     return send_eagerly(to, call);
   if (to.queued_sends.size() + to.announced.size() >= max_envelopes) [[unlikely]]
     return refuse_send(call);
-  call.gpu ? send_from_gpu(call) : to.queued_sends.push_back(&call);
+  if (call.gpu) stage(call, call.signature).post_copies();
+  to.queued_sends.push_back(&call);
   if (to.port.can_put()) write(to);
 }
 

@@ -131,14 +131,17 @@ class Messenger {
   static std::size_t bytes_of(const Signature& envelope) { return envelope.count * size_of(envelope.type); }
   static std::size_t cost_of(std::size_t payload_bytes) { return payload_bytes + bookkeeping_bytes; }
   [[nodiscard]] bool is_eager(const Call& send, std::size_t budget) const {
-    return send.input.bytes <= eager_bytes_ && cost_of(send.input.bytes) <= budget;
+    return send.input.bytes <= eager_bytes_ && cost_of(send.input.bytes) <= budget &&
+           !(send.gpu && send.gpu->announces_early);
   }
 
   Peer& peer_state(int rank) {
     return peers_by_rank_[rank] != nullptr ? *peers_by_rank_[rank] : add_peer(rank);
   }
-  /// Whether the send's data, or its first segment, is in host memory.
-  [[nodiscard]] bool can_leave(Call& send) const { return !send.gpu || staged_.at(&send).can_move(); }
+  /// False while a send has to wait for the GPU to copy its first segment.
+  [[nodiscard]] bool can_leave(Call& send) const {
+    return !send.gpu || send.gpu->announces_early || staged_.at(&send).can_move();
+  }
   /// How a rendezvous cuts the message. Both ends do it alike.
   [[nodiscard]] Chunking chunking_of(const Signature& envelope) const;
   void finish(Call& call) {
@@ -193,8 +196,7 @@ class Messenger {
   [[gnu::noinline]] void finish_probe(Call& probe, const IncomingMessage& message);
 
   // messenger_gpu.cpp
-  StagedMessage& stage(Call& call, const Signature& envelope);
-  [[gnu::noinline]] void send_from_gpu(Call& call);
+  [[gnu::noinline]] StagedMessage& stage(Call& call, const Signature& envelope);
   /// Returns true if the matched message must not be cleared before the receive's stream has reached it.
   bool holds_clearance(Call& receive, const Signature& envelope);
   /// Runs the stream's executor on one segment after another. Returns true if all have been moved.

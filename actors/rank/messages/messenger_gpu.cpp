@@ -1,8 +1,8 @@
 // The messenger's calls on GPU memory, whose data is staged through host memory (gpu/staged_message.hpp).
 //
-// A frame must not wait long at the front of a channel, since it blocks those behind it. So a send is
-// announced only when its stream has reached it, and a message that does not fit in the receive's slots is
-// cleared only when that stream has too. From then on, each end waits for its GPU only briefly.
+// A frame must not wait long at the front of a channel, since it blocks those behind it. So a message that
+// does not fit in the receive's slots is cleared only when the receive's stream has reached it. Likewise a
+// send is announced only when its stream has, so that it holds up no message that was cleared after it.
 #include "actors/rank/messages/messenger.hpp"
 
 namespace troupe {
@@ -10,11 +10,6 @@ namespace troupe {
 StagedMessage& Messenger::stage(Call& call, const Signature& envelope) {
   return staged_.try_emplace(&call, call, bytes_of(envelope), chunking_of(envelope), size_of(envelope.type))
       .first->second;
-}
-
-void Messenger::send_from_gpu(Call& call) {
-  stage(call, call.signature).post_copies();
-  peer_state(call.peer).queued_sends.push_back(&call);
 }
 
 bool Messenger::holds_clearance(Call& receive, const Signature& envelope) {

@@ -210,7 +210,8 @@ TEST_F(GpuTest, TwoProcessesOfTwoThreadsShareTheirMemory) {
         Communicator world = Communicator::from_root_info(root, first + thread, 4, {.timeout = hang_limit});
         const GpuArray<std::byte> arena(stream, 96 * mib);
         for (const Kind kind : {Kind::all_reduce, Kind::all_to_allv, Kind::gatherv, Kind::scatterv})
-          EXPECT_TRUE(run_gpu_case({.seed = 2, .ranks = 4, .kind = kind, .count = 9 * mib / 4}, world, stream, arena));
+          EXPECT_TRUE(run_gpu_case({.seed = 2, .ranks = 4, .kind = kind, .count = 9 * mib / 4}, world, stream,
+                                   arena));
         world.close();
       });
     });
@@ -249,7 +250,8 @@ TEST_F(GpuTest, ThreadsMayShareOneStream) {
         EXPECT_TRUE(run_gpu_case(call, world, shared, arena));
       }
       for (const Kind kind : {Kind::all_reduce, Kind::all_to_allv, Kind::gatherv}) {
-        const Case call{.seed = 1, .ranks = 3, .kind = kind, .count = 7 * mib / 4, .algorithm = "mesh_one_shot"};
+        const Case call{
+            .seed = 1, .ranks = 3, .kind = kind, .count = 7 * mib / 4, .algorithm = "mesh_one_shot"};
         EXPECT_TRUE(run_gpu_case(call, world, shared, arena));
       }
     });

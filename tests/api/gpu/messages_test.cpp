@@ -1,5 +1,6 @@
 // Sends and receives on GPU memory.
 #include <numeric>
+#include <thread>
 
 #include "tests/api/gpu/support.hpp"
 
@@ -22,13 +23,11 @@ void fill(const GpuArray<int>& array, const std::vector<int>& values) {
   array.upload();
 }
 
-// A thread must not free memory while another's message holds a stream, so the tests end with a barrier.
 class GpuMessages : public PlacementTest {};
 
 TEST_P(GpuMessages, GoBetweenAnyTwoKindsOfMemoryAndLeaveTheRestOfTheBuffer) {
   run(2, [](Communicator& world, Stream& stream) {
     const GpuArray<int> array(stream, room);
-    world.barrier(stream.options()).get();
     int tag = 0;
     for (const std::size_t count : counts) {
       for (const auto& [from_gpu, to_gpu] : {std::pair{true, true}, {true, false}, {false, true}}) {
@@ -49,14 +48,12 @@ TEST_P(GpuMessages, GoBetweenAnyTwoKindsOfMemoryAndLeaveTheRestOfTheBuffer) {
             << count << " of tag " << tag;
       }
     }
-    world.barrier().get();
   });
 }
 
 TEST_P(GpuMessages, WaitForTheEarlierWorkOfBothStreams) {
   run(2, [](Communicator& world, Stream& stream) {
     const GpuArray<int> array(stream, room);
-    world.barrier(stream.options()).get();
     for (const std::size_t count : counts) {
       for (const int late : {0, 1}) {
         if (world.rank() == late) stream.hold();
@@ -72,7 +69,6 @@ TEST_P(GpuMessages, WaitForTheEarlierWorkOfBothStreams) {
         future.get();
       }
     }
-    world.barrier().get();
   });
 }
 
@@ -81,13 +77,11 @@ TEST_P(GpuMessages, UpToFourMibMayBeSentByBothRanksBeforeEitherReceives) {
     constexpr std::size_t count = 1U << 20;
     const int peer = 1 - world.rank();
     const GpuArray<int> array(stream, count);
-    world.barrier(stream.options()).get();
     fill(array, numbered(count, world.rank()));
     Future<void> sent = world.send(array.buffer(), peer, 0, stream.options());
     Future<Received> received = world.recv(array.buffer(), peer, 0, stream.options());
     EXPECT_TRUE(array.read() == numbered(count, peer));
     when_all(std::move(sent), std::move(received)).get();
-    world.barrier().get();
   });
 }
 
@@ -98,7 +92,6 @@ TEST_P(GpuMessages, InABatchDoNotWaitForEachOther) {
     const int previous = (world.rank() + 2) % 3;
     const GpuArray<int> in(stream, total);
     const GpuArray<int> out(stream, total);
-    world.barrier(stream.options()).get();
     std::vector<Transfer> transfers;
     std::size_t first = 0;
     for (const std::size_t count : counts) {
@@ -113,14 +106,12 @@ TEST_P(GpuMessages, InABatchDoNotWaitForEachOther) {
       EXPECT_TRUE(out.read() == numbered(total, 10 * round + previous));
       EXPECT_EQ(future.get().back().count, counts.back());
     }
-    world.barrier().get();
   });
 }
 
 TEST_P(GpuMessages, KeepTheirOrderWithMessagesFromHostMemory) {
   run(2, [](Communicator& world, Stream& stream) {
     const GpuArray<int> first(stream, 1, 7);
-    world.barrier(stream.options()).get();
     int value = 8;
     if (world.rank() == 0) {
       stream.hold();
@@ -136,7 +127,6 @@ TEST_P(GpuMessages, KeepTheirOrderWithMessagesFromHostMemory) {
         EXPECT_EQ(value, expected);
       }
     }
-    world.barrier().get();
   });
 }
 
@@ -144,7 +134,6 @@ TEST_P(GpuMessages, MayBeStridedAndProbed) {
   run(2, [](Communicator& world, Stream& stream) {
     constexpr std::size_t count = 1'300'000;
     const GpuArray<int> array(stream, 2 * count);
-    world.barrier(stream.options()).get();
     fill(array, numbered(world.rank() == 0 ? 2 * count : 0, 0, 2 * count));
     if (world.rank() == 0) {
       world.send(on_gpu(strided(array.gpu(), count, 2)), 1, 0, stream.options()).get();
@@ -157,31 +146,53 @@ TEST_P(GpuMessages, MayBeStridedAndProbed) {
       for (std::size_t i = 0; i < count; ++i) expected[2 * count - 1 - 2 * i] = static_cast<int>(2 * i);
       EXPECT_TRUE(array.read() == expected);
     }
-    world.barrier().get();
   });
 }
 
 TEST_P(GpuMessages, AReceiveThatFailsReleasesTheStreamAndLeavesItsBuffer) {
   run(2, [](Communicator& world, Stream& stream) {
     const GpuArray<int> array(stream, 4, -1);
-    world.barrier(stream.options()).get();
     array.upload();
     const int peer = 1 - world.rank();
-    Future<Received> cancelled = world.recv(array.buffer(), peer, 1, stream.options());
+    const std::vector<int> five(5);
+    world.send(five, peer, 3).get();
+    // A receive from another thread would block until it has matched.
+    Future<Received> cancelled =
+        world.recv(array.buffer(), GetParam().are_threads ? world.rank() : peer, 1, stream.options());
     cancelled.cancel();
     Future<Received> late = world.recv(array.buffer(), peer, 2, {.timeout = 50ms, .stream = stream.handle()});
     Future<Received> too_small = world.recv(array.buffer(), peer, 3, stream.options());
-    const std::vector<int> five(5);
-    world.send(five, peer, 3).get();
     EXPECT_EQ(array.read(), std::vector<int>(4, -1));
     EXPECT_TRUE(fails([&] { cancelled.get(); }, ErrorCode::cancelled));
     EXPECT_TRUE(blames([&] { late.get(); }, ErrorCode::timeout, peer));
     EXPECT_TRUE(blames([&] { too_small.get(); }, ErrorCode::mismatch, peer));
-    world.barrier().get();
   });
 }
 
 TROUPE_IN_ALL_PLACEMENTS(GpuMessages);
+
+// One stream is the worst that the driver's mapping of streams to hardware queues can come to.
+TEST_F(GpuTest, ThreadsThatShareOneStreamMayCallRecvBeforeSend) {
+  Process process([] {
+    const Stream shared;
+    std::vector<Communicator> ranks = Communicator::in_process(2, {.timeout = 5s});
+    on_each(ranks, [&](Communicator& world) {
+      for (const std::size_t count : counts) {
+        const GpuArray<int> array(shared, count);
+        if (world.rank() == 0) {
+          std::this_thread::sleep_for(10ms);
+          fill(array, numbered(count, 5));
+          world.send(array.buffer(), 1, 0, shared.options()).get();
+        } else {
+          Future<Received> future = world.recv(array.buffer(), any_source, 0, shared.options());
+          EXPECT_TRUE(array.read() == numbered(count, 5));
+          EXPECT_EQ(future.get().count, count);
+        }
+      }
+    });
+  });
+  EXPECT_TRUE(process.passed());
+}
 
 }  // namespace
 }  // namespace troupe::test

@@ -118,8 +118,7 @@ struct Placement {
 };
 
 inline void PrintTo(const Placement& placement, std::ostream* out) {
-  *out << (placement.are_threads ? "threads_" : "processes_") << placement.transport << '_'
-       << placement.dispatch;
+  *out << (placement.are_threads ? "threads_" : "processes_") << placement.transport;
 }
 
 class PlacementTest : public GpuTest, public testing::WithParamInterface<Placement> {
