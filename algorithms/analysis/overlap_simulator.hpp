@@ -42,7 +42,7 @@ class OverlapSimulator {
         const std::size_t first = rank.turns.size();
         const bool waits = calls[call].pattern == Pattern::barrier || random_() % 4 == 0;
         for (std::size_t turn = 0; turn < calls[call].chunking.turns; ++turn)
-          rank.turns.push_back({call, PlanCursor::of_turn(turn), waits ? first : 0});
+          rank.turns.push_back({call, PlanCursor::of_turns(turn, 1), waits ? first : 0});
       }
     }
     for (const PlannedCall& call : calls) {
