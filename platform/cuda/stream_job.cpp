@@ -105,6 +105,7 @@ void StreamJob::wait_for(std::uint32_t batch) const {
   const Clock::time_point deadline = Clock::now() + std::chrono::seconds(5);
   while (batch > 0 && !has_run(batch) && Clock::now() < deadline)
     std::this_thread::sleep_for(std::chrono::microseconds(50));
+  if (batch > 0 && !has_run(batch)) std::atomic_ref(control_->batches[batch % depth].number).store(0);
 }
 
 }  // namespace troupe::cuda

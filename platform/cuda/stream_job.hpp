@@ -67,6 +67,8 @@ class StreamJob {
   std::uint32_t post();
   /// The number of the last batch. Batches count from 1.
   [[nodiscard]] std::uint32_t posted() const { return posted_; }
+  /// Lets the remaining launches pass with nothing to do, but still holds the stream at its final wait.
+  void skip_launches() { control_->doorbell.store(launches_); }
   /// Says that one of the job's calls will post no more. After the last, the stream goes on as soon as the
   /// posted batches have run.
   void leave();
@@ -76,7 +78,8 @@ class StreamJob {
   /// Rises whenever the stream gets further.
   [[nodiscard]] std::uint32_t progress() const { return control_->progress.load(std::memory_order_acquire); }
   [[nodiscard]] bool has_run(std::uint32_t batch) const { return progress() > batch; }
-  /// Blocks until a posted batch has run, or until it is plain that the GPU has stopped.
+  /// Blocks until a posted batch has run, or until it is plain that the GPU has stopped. In that case, it
+  /// cancels the batch.
   void wait_for(std::uint32_t batch) const;
   [[nodiscard]] bool is_released() const { return control_->doorbell.load() > launches_; }
   /// Whether the stream may still use the job's memory.

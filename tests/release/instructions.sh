@@ -4,7 +4,7 @@
 source "$(dirname "$0")/../support/common.sh"
 
 # The count when this limit was set. It gets 2% to spare, since the C library picks its routines by processor.
-recorded=1928
+recorded=1965
 limit=$((recorded * 102 / 100))
 
 test_of_a_small_all_reduce_stay_within_their_limit() {

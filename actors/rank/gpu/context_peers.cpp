@@ -23,9 +23,12 @@ std::uint32_t ContextPeers::post(int rank, const std::shared_ptr<cuda::StreamJob
 }
 
 void ContextPeers::cut_off(const Error& cause) {
-  const std::scoped_lock lock(mutex_);
-  if (!failure_) failure_ = cause;
-  for (const auto& [rank, latest] : std::exchange(posted_, {})) latest.job->wait_for(latest.batch);
+  {
+    const std::scoped_lock lock(mutex_);
+    if (!failure_) failure_ = cause;
+  }
+  // Nothing changes `posted_` any more.
+  for (const auto& [rank, latest] : posted_) latest.job->wait_for(latest.batch);
 }
 
 }  // namespace troupe

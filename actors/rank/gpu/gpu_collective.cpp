@@ -127,8 +127,10 @@ bool GpuCollective::advance() {
 
 void GpuCollective::fail(const Error& cause) {
   const auto action = machine_.fire(fsm::GpuCollective::Event::fail, *this);
-  if (action == fsm::GpuCollective::Action::cut_off && gpu_->path == GpuPath::in_place)
-    gpu_->context_peers->cut_off(cause);
+  if (action != fsm::GpuCollective::Action::cut_off || gpu_->path != GpuPath::in_place) return;
+  // A peer's kernel may be queued behind this rank's launch.
+  gpu_->job->skip_launches();
+  gpu_->context_peers->cut_off(cause);
 }
 
 std::byte* GpuCollective::host_slot(Place place, std::size_t segment) const {

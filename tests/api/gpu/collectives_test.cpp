@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "tests/api/gpu/support.hpp"
+#include "tests/support/files.hpp"
 #include "tests/support/reference.hpp"
 
 namespace troupe::test {
@@ -179,6 +180,19 @@ TEST_P(GpuCollectives, ARankMayFreeMemoryWhileAnotherIsMakingACall) {
   });
 }
 
+// A continuation's thread has no current CUDA context.
+TEST_P(GpuCollectives, AContinuationMayMakeTheCall) {
+  run(2, [](Communicator& world, Stream& stream) {
+    const GpuArray<int> values(stream, 1000, 1);
+    values.upload();
+    const auto sum = [&] {
+      return world.all_reduce(values.buffer(), values.buffer(), ReduceOp::sum, stream.options());
+    };
+    world.barrier().then(sum).then(sum).get();
+    EXPECT_EQ(values.read(), std::vector<int>(1000, 4));
+  });
+}
+
 TEST_P(GpuCollectives, CommunicatorsComeAndGoAndShareAStream) {
   run(4, [](Communicator& world, Stream& stream) {
     const GpuArray<int> values(stream, 1000);
@@ -214,6 +228,34 @@ TEST_F(GpuTest, TwoProcessesOfTwoThreadsShareTheirMemory) {
                                    arena));
         world.close();
       });
+    });
+  }
+  expect_all_passed(processes);
+}
+
+// The hosts differ in size, so that the hierarchies have more blocks than ranks.
+TEST_F(GpuTest, HierarchiesRunInSegments) {
+  const Folder folder;
+  const std::string table = folder.write("table.json", R"({"server_list": [
+      {"server_id": "a", "device": [{"rank_id": 0}, {"rank_id": 1}, {"rank_id": 2}]},
+      {"server_id": "b", "device": [{"rank_id": 3}]}]})");
+  const ScopedVariable root("TROUPE_ROOT", unique_root());
+  std::vector<Process> processes;
+  processes.reserve(4);
+  for (int rank = 0; rank < 4; ++rank) {
+    processes.emplace_back([&] {
+      Communicator world = Communicator::from_rank_table(table, rank, {.timeout = hang_limit});
+      const Stream stream;
+      const GpuArray<std::byte> arena(stream, 20 * mib);
+      for (const char* algorithm : {"", "sequence(ring,ring)", "parallel(ring,nhr)"}) {
+        for (const Kind kind : {Kind::all_reduce, Kind::all_gather, Kind::reduce_scatter}) {
+          const std::size_t count = scaled(9 * mib / 8) / (kind == Kind::all_reduce ? 1 : 4) + 1;
+          const Case call{
+              .ranks = 4, .kind = kind, .type = DataType::int64, .count = count, .algorithm = algorithm};
+          EXPECT_TRUE(run_gpu_case(call, world, stream, arena));
+        }
+      }
+      world.close();
     });
   }
   expect_all_passed(processes);
