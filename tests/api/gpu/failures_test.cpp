@@ -53,8 +53,8 @@ TEST_P(GpuFailures, ATimeoutNamesTheRankThatHasNotMadeTheCall) {
   });
 }
 
-// Each rank frees its buffer as soon as its call has failed, while its peers may be at any point of theirs.
-TEST_P(GpuFailures, AnAbortAtAnyMomentLeavesNoKernelInAFreedBuffer) {
+// Each rank reuses its buffer as soon as its call has failed, while its peers may be at any point of theirs.
+TEST_P(GpuFailures, AnAbortAtAnyMomentLeavesNoKernelInAReusedBuffer) {
   run(3, [](Communicator& world, Stream& stream) {
     for (int round = 0; round < scaled(10); ++round) {
       Communicator group = world.split(0, 0).get();
@@ -71,7 +71,12 @@ TEST_P(GpuFailures, AnAbortAtAnyMomentLeavesNoKernelInAFreedBuffer) {
           future.get();
         }
       };
+      std::ranges::fill(values.host(), -1);
       EXPECT_TRUE(blames(repeat, ErrorCode::aborted, 1));
+      values.upload();
+      stream.synchronize();
+      world.barrier().get();
+      EXPECT_TRUE(values.read() == std::vector<int>(1'000'000, -1));
     }
   });
 }

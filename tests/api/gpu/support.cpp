@@ -1,5 +1,7 @@
 #include "tests/api/gpu/support.hpp"
 
+#include <algorithm>
+
 namespace troupe::test {
 
 bool is_simulated() { return std::ranges::count(testing::internal::GetArgvs(), "--simulated") > 0; }
