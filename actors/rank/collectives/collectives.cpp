@@ -32,7 +32,7 @@ bool Collectives::schedule_calls() {
   while (is_first_ready() && scheduler_->has_room()) {
     if (checker_.begun() + 1 == first_call_with_windows_) programs_.expect_windows();
     const ProgramCache::Entry& entry = programs_.find(*first_);
-    if (!entry.overlaps) return scheduler_->idle();
+    if (!entry.overlaps || first_->gpu) return scheduler_->idle();
     scheduler_->add(*first_, entry);
     first_ = first_->next;
     scheduler_->begin_last();
@@ -43,7 +43,8 @@ bool Collectives::schedule_calls() {
 void Collectives::resume_overlapping_calls(Port& port) {
   scheduler_->on_port_update(port);
   if (scheduler_->idle()) reject_stale_frame(port, checker_.finished());
-  if (begin()) advance();
+  // A call on GPU memory runs alone, but may have the scheduler run its turns.
+  if (running_ || begin()) advance();
 }
 
 void Collectives::hold_tile(const Call& tile) { uncommitted_.insert(&tile); }
@@ -56,7 +57,7 @@ bool Collectives::begin() {
   running_ = is_first_ready() && (!scheduler_ || schedule_calls());
   if (!running_) return false;
   if (first_->gpu) [[unlikely]] {
-    begin_on_gpu();
+    gpu_.begin(*first_);
     return true;
   }
   const ProgramCache::Entry& entry = programs_.find(*first_);
@@ -72,21 +73,13 @@ bool Collectives::begin() {
   return true;
 }
 
-void Collectives::begin_on_gpu() {
-  const Signature signature = gpu_.begin(*first_, checker_.begun() + 1);
-  first_->signature.call = signature.call;
-  first_->signature.plan = signature.plan;
-  ports_.begin(*first_);
-  checker_.begin(signature);
-}
-
 void Collectives::on_port_update(Port& port) {
   zero_copy_.take_offers(port);
   reject_stale_frame(port, checker_.finished());
-  if (running_) {
-    if (executor_.last_stalled_on(port)) advance();
-  } else if (has_overlapping_calls()) [[unlikely]] {
+  if (has_overlapping_calls()) [[unlikely]] {
     resume_overlapping_calls(port);
+  } else if (running_ && executor_.last_stalled_on(port)) {
+    advance();
   }
 }
 
@@ -219,7 +212,7 @@ Call* Collectives::next_to_time_out(Clock::time_point now) const {
 }
 
 void Collectives::for_each_call(const CallVisitor& visit) const {
-  if (scheduler_) scheduler_->for_each_call(visit);
+  if (scheduler_ && !running_) scheduler_->for_each_call(visit);
   for (Call* call = first_; call != nullptr; call = call->next) {
     const bool is_running = call == first_ && running_;
     const Port* const gpu_port = is_running && call->gpu ? gpu_.stalled_on() : nullptr;

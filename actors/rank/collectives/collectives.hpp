@@ -33,8 +33,8 @@ class Collectives {
         programs_(ports, group),
         zero_copy_(ports, windows),
         executor_(ports, Lane::collective),
-        gpu_(ports, programs_, executor_),
-        scheduler_(group.networked() ? std::make_unique<TurnScheduler>(ports, checker, group) : nullptr) {}
+        scheduler_(group.networked() ? std::make_unique<TurnScheduler>(ports, checker, group) : nullptr),
+        gpu_(ports, checker, programs_, executor_, scheduler_.get()) {}
 
   [[nodiscard]] bool idle() const { return first_ == nullptr && !has_overlapping_calls(); }
 
@@ -85,14 +85,13 @@ class Collectives {
   [[gnu::noinline]] void resume_overlapping_calls(Port& port);
   /// Begins the next call that runs alone. Returns false if there is none, or it has to wait.
   bool begin();
-  [[gnu::noinline]] void begin_on_gpu();
   /// The port for which the call that runs alone waits, or null if it waits for the GPU.
   [[nodiscard]] Port* running_stalled_on() const {
     return first_->gpu ? gpu_.stalled_on() : &executor_.stalled_on();
   }
   /// Whether that call waits for a frame, and has found another in its place.
   [[nodiscard]] bool has_unexpected_frame() const {
-    return executor_.has_unexpected_frame() && (!first_->gpu || gpu_.awaits_frames());
+    return executor_.has_unexpected_frame() && (!first_->gpu || gpu_.awaits_executor());
   }
   /// The call with this number if it is running, and otherwise the oldest one that is. Null if none is.
   [[nodiscard]] Call* waiting_call(std::uint64_t number) const;
@@ -119,9 +118,9 @@ class Collectives {
   ProgramCache programs_;
   ZeroCopy zero_copy_;
   Executor executor_;
-  GpuCollective gpu_;
   /// Null if the ranks are linked only by shared memory.
   std::unique_ptr<TurnScheduler> scheduler_;
+  GpuCollective gpu_;
   // The queue of the unfinished calls that the scheduler does not have, linked through Call::next.
   Call* first_ = nullptr;
   Call* last_ = nullptr;

@@ -157,7 +157,7 @@ bool ProgramCache::build(Entry& entry, const CachedChoice& choice, const Call& c
   program.plan = plan_for(spec, params).get();
   program.chunking = make_chunking(program.plan->layout, pattern, payload, group_,
                                    is_on_gpu ? max_gpu_turn_bytes : SIZE_MAX);
-  entry.overlaps = !is_on_gpu && should_overlap(program, payload);
+  entry.overlaps = should_overlap(program, payload);
   params.pipelined = program.chunking.turns > 1 && !entry.overlaps;
   program.plan = (own_storage(entry).plan = plan_for(spec, params)).get();
   const auto bytes = static_cast<double>(program.chunking.total * program.element_bytes);

@@ -48,6 +48,17 @@ void TurnScheduler::add(Call& call, const ProgramCache::Entry& entry) {
   calls_.push_back(std::move(state));
 }
 
+void TurnScheduler::add_segmented(Call& call, const ProgramCache::Entry& entry) {
+  add(call, entry);
+  calls_.back().is_segmented = true;
+  calls_.back().is_small = false;
+}
+
+void TurnScheduler::add_segment(const Call& segment, std::size_t end_turn) {
+  segments_.emplace_back(&segment, std::min(end_turn, calls_.front().program.chunking.turns));
+  start_turns();
+}
+
 void TurnScheduler::begin_last() {
   CallState& state = calls_.back();
   const std::uint64_t number = state.signature.call;
@@ -157,6 +168,7 @@ void TurnScheduler::start_turns() {
 TurnScheduler::CallState* TurnScheduler::next_bulk_call() {
   if (bulk_calls_.empty()) return nullptr;
   CallState& state = state_of(bulk_calls_.front());
+  if (state.is_segmented && segments_.empty()) return nullptr;
   const TurnId next{state.signature.call, state.started};
   if (next == oldest_turn()) return &state;
   if (state.waits_for != 0 || bulk_slot_waiters_ > 0 || bulk_in_use_ + state.turn_bytes > limits_.bulk_bytes)
@@ -172,7 +184,9 @@ void TurnScheduler::start_turn(CallState& state) {
   Turn turn{std::move(spare_executors_.back()), {}};
   spare_executors_.pop_back();
   turn.scratch = buffers_.take(state.program.scratch_bytes());
-  turn.executor->begin_turn(*state.call, state.program, state.signature, state.started, turn.scratch.get());
+  const Call& buffers = state.is_segmented ? *segments_.front().first : *state.call;
+  if (state.is_segmented && state.started + 1 == segments_.front().second) segments_.pop_front();
+  turn.executor->begin_turn(buffers, state.program, state.signature, state.started, turn.scratch.get());
   bulk_in_use_ += state.turn_bytes;
   run(turns_.emplace(TurnId{state.signature.call, state.started++}, std::move(turn)).first);
 }
@@ -260,6 +274,7 @@ void TurnScheduler::fail_all(const std::function<void(Call&)>& fail_call) {
   slot_waiters_.clear();
   ready_small_calls_.clear();
   bulk_calls_.clear();
+  segments_.clear();
   for (; !idle(); calls_.pop_front()) {
     if (Call* const call = calls_.front().call) fail_call(*call);
   }

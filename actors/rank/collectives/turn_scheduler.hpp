@@ -15,6 +15,7 @@
 // as far as the OverlapLimits allow, and the receiver stashes that much.
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <set>
 
@@ -35,6 +36,18 @@ class TurnScheduler {
 
   /// Takes over the next call, unless it throws. Call `begin_last` next. `entry` has the call's program.
   void add(Call& call, const ProgramCache::Entry& entry);
+  /// The same for a call whose data comes one segment at a time. It must be the scheduler's only call, and
+  /// its turns start only as `add_segment` allows.
+  void add_segmented(Call& call, const ProgramCache::Entry& entry);
+  /// Lets that call's turns before `end_turn` start. Those that were not allowed yet use the buffers of
+  /// `segment`.
+  void add_segment(const Call& segment, std::size_t end_turn);
+  /// Whether all of the oldest call's turns before `end_turn` have finished.
+  [[nodiscard]] bool has_finished(std::size_t end_turn) const {
+    return idle() || oldest_turn().turn >= end_turn;
+  }
+  /// False if the scheduler is idle, or waits for a segment.
+  [[nodiscard]] bool has_running_turn() const { return !turns_.empty(); }
   /// Gives the call that was just added its number, and runs it as far as it can go.
   void begin_last();
   /// Call this when a port has opened, or has received a frame or a credit, unless the scheduler is idle.
@@ -43,7 +56,7 @@ class TurnScheduler {
   [[gnu::noinline]] void reject_unread_frames(std::uint64_t call) const;
 
   // The call with this number if it has a turn running, and otherwise the oldest unfinished call; and the
-  // port for which that call's oldest turn waits. The scheduler must not be idle.
+  // port for which that call's oldest turn waits. A turn must be running.
   [[nodiscard]] Call& running_call(std::uint64_t number) const;
   [[nodiscard]] Port& stalled_on(std::uint64_t number) const;
   void for_each_call(const CallVisitor& visit) const;
@@ -61,6 +74,7 @@ class TurnScheduler {
     std::shared_ptr<const ProgramCache::Storage> storage;
     Program program;
     bool is_small = false;
+    bool is_segmented = false;
     /// What each turn counts for in `bulk_in_use_`.
     std::size_t turn_bytes = 0;
     /// The number of the call's first tile, or of the call itself if it has no tiles.
@@ -136,6 +150,8 @@ class TurnScheduler {
   std::pmr::deque<std::uint64_t> ready_small_calls_;
   /// The bulk calls that have turns yet to start. They start in this order.
   std::pmr::deque<std::uint64_t> bulk_calls_;
+  /// The segments whose turns have not all started, each with its `end_turn`.
+  std::deque<std::pair<const Call*, std::size_t>> segments_;
   /// The part of `OverlapLimits::bulk_bytes` that is taken.
   std::size_t bulk_in_use_ = 0;
   bool recently_used_ = false;

@@ -30,17 +30,28 @@ bool GpuCollective::holds(fsm::GpuCollective::Guard guard) const {
   return guard == fsm::GpuCollective::Guard::staged ? is_staged() : segment_ + 1 < segment_count_;
 }
 
-Signature GpuCollective::begin(const Call& call, std::uint64_t number) {
+void GpuCollective::begin(Call& call) {
   call_ = &call;
   gpu_ = call.gpu.get();
   signature_ = call.signature;
-  is_staged() ? begin_staged() : begin_direct();
-  signature_.call = number;
-  segment_ = 0;
+  const ProgramCache::Entry& entry = is_staged() ? begin_staged() : begin_direct();
+  signature_.call = checker_.begun() + 1;
+  // Write only these two fields, because the caller's thread may be reading the others.
+  call.signature.call = signature_.call;
+  call.signature.plan = signature_.plan;
+  segment_ = scheduled_segments_ = 0;
   segment_count_ = segments_.count();
   awaited_batch_ = 0;
+  uses_scheduler_ = entry.overlaps;
   machine_.fire(fsm::GpuCollective::Event::begin, *this);
-  return signature_;
+  if (uses_scheduler_) {
+    // The scheduler finishes the call that it is given, but the GPU has yet to copy the output then.
+    scheduler_->add_segmented(host_calls_[0], entry);
+    scheduler_->begin_last();
+  } else {
+    checker_.begin(signature_);
+  }
+  ports_.begin(call);
 }
 
 const ProgramCache::Entry& GpuCollective::adopt_program(const Call& call) {
@@ -50,8 +61,9 @@ const ProgramCache::Entry& GpuCollective::adopt_program(const Call& call) {
   return entry;
 }
 
-void GpuCollective::begin_staged() {
-  signature_ = adopt_program(*call_).planned;
+const ProgramCache::Entry& GpuCollective::begin_staged() {
+  const ProgramCache::Entry& entry = adopt_program(*call_);
+  signature_ = entry.planned;
   const PlanLayout& layout = program_.plan->layout;
   const std::size_t turn_bytes = program_.chunking.chunk * layout.parts * program_.element_bytes;
   if (turn_bytes * layout.blocks > ProgramCache::max_gpu_turn_bytes) {
@@ -61,11 +73,14 @@ void GpuCollective::begin_staged() {
   }
   turns_per_segment_ = gpu_->slot_bytes / (turn_bytes * layout.blocks);
   segments_ = {*call_, ports_.rank(), program_.chunking, layout.blocks, turns_per_segment_ * turn_bytes};
-  slot_offsets_.resize(layout.blocks);
-  host_call_.assign(*call_);
+  for (HostCall& each : host_calls_) {
+    each.assign(*call_);
+    each.offsets.resize(layout.blocks);
+  }
+  return entry;
 }
 
-void GpuCollective::begin_direct() {
+const ProgramCache::Entry& GpuCollective::begin_direct() {
   const int ranks = ports_.size();
   const bool is_one_block = has_one_vector(pattern_of(signature_.kind));
   const int blocks = is_one_block ? 1 : ranks;
@@ -86,13 +101,13 @@ void GpuCollective::begin_direct() {
   const auto buffer_of = [](std::vector<GpuOffer>& offers) {
     return CallBuffer{reinterpret_cast<std::byte*>(offers.data()), offers.size() * sizeof(GpuOffer)};
   };
-  host_call_.assign({.signature = {.count = sizeof(GpuOffer),
-                                   .plan = AlgorithmSpec(family::mesh_one_shot).id(),
-                                   .kind = CallKind::all_to_all},
-                     .count = sizeof(GpuOffer),
-                     .input = buffer_of(sent_offers_),
-                     .output = buffer_of(received_offers_)});
-  adopt_program(host_call_);
+  host_calls_[0].assign({.signature = {.count = sizeof(GpuOffer),
+                                       .plan = AlgorithmSpec(family::mesh_one_shot).id(),
+                                       .kind = CallKind::all_to_all},
+                         .count = sizeof(GpuOffer),
+                         .input = buffer_of(sent_offers_),
+                         .output = buffer_of(received_offers_)});
+  return adopt_program(host_calls_[0]);
 }
 
 bool GpuCollective::awaits_frames() const {
@@ -102,20 +117,32 @@ bool GpuCollective::awaits_frames() const {
 }
 
 Port* GpuCollective::stalled_on() const {
-  if (awaits_frames()) return &executor_.stalled_on();
+  if (awaits_executor()) return &executor_.stalled_on();
+  if (uses_scheduler_ && scheduler_->has_running_turn()) return &scheduler_->stalled_on(signature_.call);
   const int awaited = gpu_->awaited_rank;
   return awaited >= 0 ? &ports_.at(Lane::collective, awaited) : nullptr;
+}
+
+bool GpuCollective::exchange() {
+  if (!uses_scheduler_) return executor_.advance();
+  // The next segment starts as soon as its slots are ready, which keeps a long path full. Batch n + 1 fills
+  // the input's slot for segment n, and empties the output's.
+  for (std::size_t& next = scheduled_segments_; next < std::min(segment_ + 2, segment_count_) &&
+                                                gpu_->job->has_run(static_cast<std::uint32_t>(next + 1));
+       ++next)
+    scheduler_->add_segment(stage(next), (next + 1) * turns_per_segment_);
+  return scheduler_->has_finished((segment_ + 1) * turns_per_segment_);
 }
 
 bool GpuCollective::advance() {
   using enum fsm::GpuCollective::Action;
   using Event = fsm::GpuCollective::Event;
-  while (awaits_frames() ? executor_.advance() : gpu_->job->has_run(awaited_batch_)) {
+  while (awaits_frames() ? exchange() : gpu_->job->has_run(awaited_batch_)) {
     switch (machine_.fire(awaits_frames() ? Event::peers_done : Event::gpu_done, *this)) {
       case copy_first: this->copy_first(); break;
       case run_plan: this->run_plan(); break;
       case offer:
-      case confirm: executor_.begin(host_call_, program_, signature_); break;
+      case confirm: executor_.begin(host_calls_[0], program_, signature_); break;
       case compute: this->compute(); break;
       case copy_next: this->copy_next(); break;
       case copy_last: this->copy_last(); break;
@@ -152,18 +179,25 @@ void GpuCollective::copy_first() {
   post();
 }
 
-void GpuCollective::run_plan() {
+const Call& GpuCollective::stage(std::size_t segment) {
+  HostCall& staged = host_calls_[segment % 2];
   const std::size_t piece = segments_.piece_bytes() / program_.element_bytes;
-  for (std::size_t block = 0; block < slot_offsets_.size(); ++block)
-    slot_offsets_[block] = (block - segment_) * piece;
-  const auto stage = [&](CallBuffer& buffer, Place place) {
+  for (std::size_t block = 0; block < staged.offsets.size(); ++block)
+    staged.offsets[block] = (block - segment) * piece;
+  const auto point = [&](CallBuffer& buffer, Place place) {
     if (signature_.kind == CallKind::broadcast)
       place = ports_.rank() == signature_.root() ? Place::input : Place::output;
-    buffer = {host_slot(place, segment_), gpu_->slot_bytes, buffer.counts, slot_offsets_.data()};
+    buffer = {host_slot(place, segment), gpu_->slot_bytes, buffer.counts, staged.offsets.data()};
   };
-  stage(host_call_.input, Place::input);
-  stage(host_call_.output, Place::output);
-  executor_.begin_turns(host_call_, program_, signature_, segment_ * turns_per_segment_, turns_per_segment_);
+  point(staged.input, Place::input);
+  point(staged.output, Place::output);
+  return staged;
+}
+
+void GpuCollective::run_plan() {
+  if (uses_scheduler_) return;
+  executor_.begin_turns(stage(segment_), program_, signature_, segment_ * turns_per_segment_,
+                        turns_per_segment_);
 }
 
 void GpuCollective::compute() {

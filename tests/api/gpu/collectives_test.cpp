@@ -16,8 +16,11 @@ class GpuCollectives : public PlacementTest {
  protected:
   /// Pass --gtest_random_seed to try other cases.
   static std::uint64_t first_seed(int ranks) {
-    const int placement = (GetParam().are_threads ? 2 : 0) + (GetParam().transport[0] == 't' ? 1 : 0);
-    return ((GTEST_FLAG_GET(random_seed) * std::uint64_t{4} + placement) * 100 + ranks) * 10'000;
+    const int placement = (GetParam().has_two_hosts ? 3
+                           : GetParam().are_threads ? 2
+                                                    : 0) +
+                          (GetParam().transport[0] == 't' ? 1 : 0);
+    return ((GTEST_FLAG_GET(random_seed) * std::uint64_t{5} + placement) * 100 + ranks) * 10'000;
   }
 
   static void run_random_cases(int ranks, bool strict, int count) {
@@ -236,9 +239,7 @@ TEST_F(GpuTest, TwoProcessesOfTwoThreadsShareTheirMemory) {
 // The hosts differ in size, so that the hierarchies have more blocks than ranks.
 TEST_F(GpuTest, HierarchiesRunInSegments) {
   const Folder folder;
-  const std::string table = folder.write("table.json", R"({"server_list": [
-      {"server_id": "a", "device": [{"rank_id": 0}, {"rank_id": 1}, {"rank_id": 2}]},
-      {"server_id": "b", "device": [{"rank_id": 3}]}]})");
+  const std::string table = folder.write("table.json", two_host_table(4));
   const ScopedVariable root("TROUPE_ROOT", unique_root());
   std::vector<Process> processes;
   processes.reserve(4);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tests/support/files.hpp"
+
 namespace troupe::test {
 
 bool is_simulated() { return std::ranges::count(testing::internal::GetArgvs(), "--simulated") > 0; }
@@ -51,6 +53,15 @@ void expect_working_on_gpu(Communicator& group, const Stream& stream, const GpuA
   EXPECT_TRUE(values.read() == std::vector<int>(values.host().size(), group.size() * (group.size() + 1) / 2));
 }
 
+std::string two_host_table(int size) {
+  std::string table = R"({"server_list": [{"server_id": "a", "device": [{"rank_id": 0})";
+  for (int rank = 1; rank < size; ++rank) {
+    table += rank == size - 1 ? R"(]}, {"server_id": "b", "device": [)" : ", ";
+    table += R"({"rank_id": )" + std::to_string(rank) + "}";
+  }
+  return table + "]}]}";
+}
+
 void GpuTest::SetUp() {
   if (is_simulated()) {
     // A library that is already loaded is found by its soname.
@@ -69,6 +80,7 @@ void PlacementTest::run(int size, const Body& body, const JoinOptions& options) 
     body(world, stream);
     stream.synchronize();
   };
+  const Folder folder;
   std::vector<Process> processes;
   if (GetParam().are_threads) {
     processes.emplace_back([&] {
@@ -77,10 +89,13 @@ void PlacementTest::run(int size, const Body& body, const JoinOptions& options) 
     });
   } else {
     const std::string root = unique_root();
+    const std::string table =
+        GetParam().has_two_hosts ? folder.write("table.json", two_host_table(size)) : "";
     for (int rank = 0; rank < size; ++rank) {
       processes.emplace_back([&] {
         become_rank(rank, size, root);
-        Communicator world = Communicator::from_env(options);
+        Communicator world = table.empty() ? Communicator::from_env(options)
+                                           : Communicator::from_rank_table(table, rank, options);
         rank_body(world);
       });
     }

@@ -104,6 +104,9 @@ testing::AssertionResult run_gpu_case(const Case& call, Communicator& group, con
 /// Checks that an all-reduce on the stream gives the right sum. It frees no memory, which could block.
 void expect_working_on_gpu(Communicator& group, const Stream& stream, const GpuArray<int>& values);
 
+/// The text of a rank table in which the last rank has a host of its own.
+std::string two_host_table(int size);
+
 /// Skips a test if there is no GPU. A process that has used CUDA cannot fork one that does, so each test uses
 /// CUDA only in child processes.
 class GpuTest : public testing::Test {
@@ -116,10 +119,13 @@ struct Placement {
   bool are_threads = true;
   const char* transport = "shm";
   const char* dispatch = "direct";
+  /// A rank table puts the last rank on a host of its own, which also makes every call staged.
+  bool has_two_hosts = false;
 };
 
 inline void PrintTo(const Placement& placement, std::ostream* out) {
-  *out << (placement.are_threads ? "threads_" : "processes_") << placement.transport;
+  *out << (placement.are_threads ? "threads_" : "processes_")
+       << (placement.has_two_hosts ? "hosts" : placement.transport);
 }
 
 class PlacementTest : public GpuTest, public testing::WithParamInterface<Placement> {
@@ -136,8 +142,9 @@ class PlacementTest : public GpuTest, public testing::WithParamInterface<Placeme
 
 }  // namespace troupe::test
 
-#define TROUPE_IN_ALL_PLACEMENTS(suite)                                                                 \
-  INSTANTIATE_TEST_SUITE_P(As, suite,                                                                   \
-                           testing::Values(Placement{true, "shm"}, Placement{false, "shm"},             \
-                                           Placement{true, "tcp", "mailbox"}, Placement{false, "tcp"}), \
-                           testing::PrintToStringParamName())
+#define TROUPE_IN_ALL_PLACEMENTS(suite)                                                                   \
+  INSTANTIATE_TEST_SUITE_P(                                                                               \
+      As, suite,                                                                                          \
+      testing::Values(Placement{true, "shm"}, Placement{false, "shm"}, Placement{true, "tcp", "mailbox"}, \
+                      Placement{false, "tcp"}, Placement{false, "tcp", "direct", true}),                  \
+      testing::PrintToStringParamName())
