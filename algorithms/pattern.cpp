@@ -30,6 +30,7 @@ Pattern pattern_of(CallKind collective) {
     case CallKind::all_gatherv:
     case CallKind::split:
     case CallKind::grow:
+    case CallKind::gpu_setup:
     case CallKind::allocate: return Pattern::all_gather;
     case CallKind::gatherv: return Pattern::gatherv;
     case CallKind::gather: return Pattern::gather;

@@ -35,9 +35,9 @@ inline constexpr std::array all_patterns{
     Pattern::all_to_all, Pattern::scan,      Pattern::exclusive_scan, Pattern::gatherv,
     Pattern::scatterv};
 
-/// Returns the pattern that implements `collective`. Split, grow and allocate run an all_gather. Send and
-/// recv map to `broadcast`. The other calls that are not collectives, such as put, map to `barrier`, which is
-/// only a placeholder.
+/// Returns the pattern that implements `collective`. Split, grow, allocate and gpu_setup run an all_gather.
+/// Send and recv map to `broadcast`. The other calls that are not collectives, such as put, map to `barrier`,
+/// which is only a placeholder.
 Pattern pattern_of(CallKind collective);
 std::string_view name_of(Pattern pattern);
 /// Returns the collective with this name. For an unknown name, throws an error that lists the valid ones.

@@ -20,6 +20,7 @@ namespace troupe {
 enum class CallKind : std::uint8_t {
   // Collectives, which every rank must call. `allocate` makes a window, which is memory that peers can access
   // directly. `shrink` makes a communicator without the failed ranks, and `grow` one with new processes.
+  // `gpu_setup` comes before a communicator's first collective on GPU memory.
   barrier,
   broadcast,
   all_reduce,
@@ -40,6 +41,7 @@ enum class CallKind : std::uint8_t {
   allocate,
   shrink,
   grow,
+  gpu_setup,
   // Messages between two ranks.
   send,
   recv,

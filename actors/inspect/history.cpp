@@ -24,6 +24,7 @@ std::string describe(const CallSummary& summary) {
     case split:
     case allocate:
     case grow:
+    case gpu_setup:
     case shrink: return describe(call);
     case all_gather:
     case all_gatherv:

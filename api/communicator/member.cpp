@@ -6,6 +6,7 @@
 
 #include "api/gpu/gpu_calls.hpp"
 #include "messages/hash.hpp"
+#include "platform/cuda/device.hpp"
 #include "platform/os/system.hpp"
 
 namespace troupe::detail {
@@ -57,7 +58,9 @@ void Member::destroy(Member* member) noexcept {
   if (const std::exception_ptr error = member->take_unread_error()) {
     log(LogLevel::warn, fmt::format("nobody read this error: {}", as_error(error).what()));
   }
+  cuda::Device* const device = member->gpu_device;
   delete member;
+  if (device != nullptr) device->dispose([] {});
 }
 
 TaskPtr Member::start(std::shared_ptr<Operation> operation) {

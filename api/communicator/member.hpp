@@ -14,6 +14,10 @@
 #include "api/calls/operation.hpp"
 #include "api/communicator/biased_count.hpp"
 
+namespace troupe::cuda {
+class Device;
+}
+
 namespace troupe::detail {
 
 class GpuGroup;
@@ -119,6 +123,8 @@ class Member : public std::enable_shared_from_this<Member> {
   std::weak_ptr<void> pending_growth;
   /// Null before the first collective on GPU memory.
   std::shared_ptr<GpuGroup> gpu_group;
+  /// The device of the latest call on GPU memory, whose pool of pinned memory shrinks when the member ends.
+  std::atomic<cuda::Device*> gpu_device = nullptr;
 
  private:
   Member(std::shared_ptr<const JoinedJob> job, std::uint64_t id, int rank, std::vector<int> members);

@@ -40,7 +40,6 @@ TaskPtr start_collective(Member& member, std::shared_ptr<Operation> call) {
     gpu = member.gpu_group->prepare(*call);
     describe_buffers(*call, *gpu);
   } catch (...) {
-    if (gpu) gpu->end();
     fail_communicator(member, std::current_exception());
     // The rank has failed, or is about to, so it refuses the call with the communicator's error.
     return member.submit(std::move(call));

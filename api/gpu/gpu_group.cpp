@@ -18,7 +18,7 @@ template <class Record>
 std::vector<Record> gather(Member& member, const CallArguments& first_call, const Record& own) {
   std::vector<Record> records(member.size(), own);
   const std::shared_ptr<Member> shared = member.shared_from_this();
-  CallBuilder call(shared, CallKind::all_gather, {});
+  CallBuilder call(shared, CallKind::gpu_setup, {});
   call.gather_records(records, DataType::uint64);
   call.operation().signature.tiling = Tiling::gpu_segments;
   call.operation().timeout = first_call.timeout;
@@ -63,7 +63,7 @@ std::shared_ptr<GpuGroup> GpuGroup::join(Member& member, cuda::Device& device,
 
   if (!member.group().networked() && member.size() <= cuda::max_sources) {
     if (std::ssize(in_context) == member.size()) {
-      group->direct_path_ = GpuPath::in_place;
+      group->direct_path_ = GpuPath::same_context;
     } else if (group->map_buffers(member, first_call, devices)) {
       group->direct_path_ = GpuPath::mapped;
     }

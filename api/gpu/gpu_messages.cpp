@@ -29,8 +29,8 @@ bool has_thread_as_peer(const Member& member, const Call& call) {
 }
 
 // Gives the calls one job, and points their buffers at pinned memory. Returns null if there are no calls.
-std::shared_ptr<cuda::StreamJob> stage(cuda::Device& device, const std::vector<Operation*>& calls,
-                                       bool whole) {
+std::shared_ptr<cuda::StreamJob> stage(const Member& member, cuda::Device& device,
+                                       const std::vector<Operation*>& calls, bool whole) {
   if (calls.empty()) return nullptr;
   const auto buffer_of = [](Call& call) -> CallBuffer& { return is_send(call) ? call.input : call.output; };
   std::size_t launches = 0;
@@ -49,7 +49,7 @@ std::shared_ptr<cuda::StreamJob> stage(cuda::Device& device, const std::vector<O
     describe_buffers(*call, gpu);
     gpu.slots = job->allocate(needs.slots * needs.slot_bytes);
     gpu.slot_bytes = needs.slot_bytes;
-    gpu.announces_early = whole;
+    gpu.stream_timeout = member.job()->settings.timeout;
     buffer = {gpu.slots, buffer.bytes};
   }
   return job;
@@ -72,13 +72,23 @@ void start_messages_on_gpu(Member& member, std::span<const TaskPtr> operations) 
     (with_thread && is_send(call) ? sends_to_threads : others).push_back(&call);
     if (with_thread && !is_send(call)) receives_from_threads.push_back(&call);
   }
-  const auto early_job = stage(*device, sends_to_threads, true);
-  const auto job = stage(*device, others, false);
+  const auto early_job = stage(member, *device, sends_to_threads, true);
+  const auto job = stage(member, *device, others, false);
 
-  if (early_job) enqueue(member, *early_job, stream);
+  member.gpu_device = device;
+  // The rank actor takes these from the calls when they finish.
+  std::vector<std::shared_ptr<GpuCall>> early_sends;
+  early_sends.reserve(sends_to_threads.size());
+  for (const Operation* const send : sends_to_threads) early_sends.push_back(send->gpu);
+
   member.submit_together(operations);
   // The program need not wait for the future, so the progress thread must run the calls.
   member.driver().wake_progress_thread();
+  if (early_job) {
+    enqueue(member, *early_job, stream);
+    for (const std::shared_ptr<GpuCall>& send : early_sends) send->announces_early = true;
+    member.tell(StreamProgress{});
+  }
   for (Operation* const receive : receives_from_threads)
     wait_until(
         [&state = receive->state()] { return !state.has(CallState::unmatched) || state.is_finished(); });

@@ -14,6 +14,7 @@ namespace {
 // The values of the driver's enums.
 constexpr int multiprocessor_count = 16;
 constexpr int pointer_memory_type = 2;
+constexpr int pointer_buffer_id = 7;
 constexpr int pointer_is_managed = 8;
 constexpr int pointer_device_ordinal = 9;
 constexpr unsigned device_memory = 2;
@@ -25,6 +26,13 @@ constexpr std::size_t min_pinned_bytes = 4096;
 template <class T>
 bool is_unshared(const std::shared_ptr<T>& pointer) {
   return pointer.use_count() == 1 && std::shared_ptr(pointer).use_count() == 2;
+}
+
+// Returns a number that no other allocation of the process ever has, or 0 if the memory has been freed.
+unsigned long long allocation_id(const void* memory) {
+  unsigned long long id = 0;
+  void* value = &id;
+  return driver().pointer_attributes(1, &pointer_buffer_id, &value, address_of(memory)) == 0 ? id : 0;
 }
 
 std::uint64_t random_id() {
@@ -61,6 +69,8 @@ Device::Device(Context context) : context_(context), id_(random_id()) {
         kernel_image().empty() ? "use the GPU, because Troupe was built without nvcc"
                                : "load Troupe's CUDA kernel");
   check(driver().find_function(&kernel_, module, "troupe_run_batch"), "load Troupe's CUDA kernel");
+  sentinel_ = allocate_pinned(1);
+  sentinel_id_ = allocation_id(sentinel_.get());
 }
 
 bool Device::owns(Address address) const {
@@ -92,7 +102,6 @@ PinnedMemory Device::allocate_pinned(std::size_t bytes) {
 
 void Device::track(std::shared_ptr<const StreamJob> job) {
   const std::scoped_lock lock(mutex_);
-  free_disposed_memory();
   jobs_.push_back(std::move(job));
 }
 
@@ -106,9 +115,8 @@ void Device::dispose(std::function<void()> free_memory) noexcept {
   try {
     const std::scoped_lock lock(mutex_);
     disposed_.push_back(std::move(free_memory));
-    free_disposed_memory();
+    if (allocation_id(sentinel_.get()) == sentinel_id_) free_disposed_memory();
   } catch (const std::exception& error) {
-    // This is normal while the process exits, when the driver has freed everything already.
     log(LogLevel::info, error.what());
   }
 }
@@ -119,7 +127,6 @@ void Device::forget_passed_jobs() {
 
 // The mutex keeps new jobs off the streams meanwhile.
 void Device::free_disposed_memory() {
-  if (disposed_.empty()) return;
   forget_passed_jobs();
   if (!std::ranges::all_of(jobs_, &StreamJob::is_released)) return;
   const CurrentContext current(context_);

@@ -44,7 +44,7 @@ class Device {
   void launch(CudaStream stream, unsigned blocks, const Batch* batch, std::uint32_t number) const;
 
   /// Runs `free_memory` with the context current, and shrinks the pool. Freeing memory waits for every
-  /// stream, so if one may be waiting for a rank, this is put off until a later `dispose` or `track`.
+  /// stream, so if one may be waiting for a rank, this is put off until a later `dispose`.
   void dispose(std::function<void()> free_memory) noexcept;
 
  private:
@@ -57,6 +57,9 @@ class Device {
   int ordinal_ = 0;
   unsigned max_blocks_ = 0;
   void* kernel_ = nullptr;
+  /// Shows whether the program has destroyed the context, which frees this and all the other memory.
+  PinnedMemory sentinel_;
+  unsigned long long sentinel_id_ = 0;
 
   std::mutex mutex_;
   /// By size, which is a power of two. A block is in use while another pointer to it exists.

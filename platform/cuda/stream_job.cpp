@@ -5,7 +5,6 @@
 #include <thread>
 #include <troupe/error.hpp>
 
-#include "messages/clock.hpp"
 #include "platform/kernels/strided_layout.hpp"
 
 namespace troupe::cuda {
@@ -33,7 +32,8 @@ StreamJob::StreamJob(Device& device, const Shape& shape, std::span<Step> steps)
       steps_(steps.empty() ? control_->steps : steps),
       launches_(static_cast<std::uint32_t>(shape.launches)),
       blocks_(shape.blocks),
-      calls_(shape.calls) {}
+      posting_calls_(shape.calls),
+      unfinished_calls_(shape.calls) {}
 
 std::byte* StreamJob::allocate(std::size_t bytes) {
   return memory_.emplace_back(device_.allocate_pinned(bytes)).get();
@@ -97,15 +97,19 @@ std::uint32_t StreamJob::post() {
 }
 
 void StreamJob::leave() {
-  if (--calls_ == 0) control_->doorbell.store(launches_ + 1);
+  if (--posting_calls_ == 0) control_->doorbell.store(launches_ + 1);
 }
 
-void StreamJob::wait_for(std::uint32_t batch) const {
-  // A batch takes milliseconds, but none runs after any kernel of the process has crashed.
-  const Clock::time_point deadline = Clock::now() + std::chrono::seconds(5);
-  while (batch > 0 && !has_run(batch) && Clock::now() < deadline)
-    std::this_thread::sleep_for(std::chrono::microseconds(50));
+void StreamJob::cancel(std::uint32_t batch) const {
   if (batch > 0 && !has_run(batch)) std::atomic_ref(control_->batches[batch % depth].number).store(0);
+}
+
+void StreamJob::wait_for(std::uint32_t batch, Clock::time_point cancelled) const {
+  // The launch itself may never come, if other kernels fill the GPU or one has crashed. But a thread block
+  // that has started never waits, and so ends well within this time.
+  constexpr std::chrono::seconds max_run_time{2};
+  while (batch > 0 && !has_run(batch) && Clock::now() - cancelled < max_run_time)
+    std::this_thread::sleep_for(std::chrono::microseconds(50));
 }
 
 }  // namespace troupe::cuda

@@ -3,8 +3,9 @@
 //
 // The calling thread puts a fixed sequence on the stream, and returns:
 //
-//     progress = 1;  wait for doorbell >= 1;  launch 1;  progress = 2;  ...  wait for doorbell >= n;  launch
-//     n; progress = n + 1;  wait for doorbell >= n + 1;  progress = n + 2
+//     progress = 1
+//     for each i from 1 to n:  wait for doorbell >= i;  launch the kernel;  progress = i + 1
+//     wait for doorbell >= n + 1;  progress = n + 2
 //
 // `progress` and `doorbell` are words in pinned memory. The loop learns from `progress` that the stream's
 // earlier work is done. It then decides what each launch does, writes that as a batch of steps (batch.hpp),
@@ -15,6 +16,7 @@
 #include <atomic>
 #include <span>
 
+#include "messages/clock.hpp"
 #include "platform/cuda/device.hpp"
 
 namespace troupe {
@@ -28,6 +30,7 @@ class StreamJob {
   /// How many batches may be posted and not yet run.
   static constexpr std::uint32_t depth = 2;
 
+  /// Stands for the wait that follows the last launch, and is higher than any launch's number.
   static constexpr std::uint32_t final_wait = UINT32_MAX - 1;
 
   /// What must be known before the job goes on the stream.
@@ -36,7 +39,7 @@ class StreamJob {
     std::size_t launches = 0;
     /// The number of thread blocks in each launch.
     unsigned blocks = 1;
-    /// The number of calls that share the job. Each must call `leave`.
+    /// The number of calls that share the job. Each must call `leave`, and then `end`.
     std::size_t calls = 1;
   };
 
@@ -57,7 +60,7 @@ class StreamJob {
 
   /// Whether the stream has finished its earlier work.
   [[nodiscard]] bool has_started() const { return has_run(0); }
-  /// Nothing is posted before the stream has started, so a posted batch always runs soon.
+  /// Nothing is posted before the stream has started, so a posted batch waits only for room on the GPU.
   [[nodiscard]] bool can_post() const { return has_run(posted_ < depth ? 0 : posted_ - depth + 1); }
   /// Adds a step to the next batch, unless it has nothing to do. It requires `can_post`.
   void add(StepHeader header, std::span<const Operand> sources, std::span<const Operand> sinks);
@@ -73,14 +76,20 @@ class StreamJob {
   /// posted batches have run.
   void leave();
 
+  /// Says that one of the job's calls has finished.
+  void end() { --unfinished_calls_; }
+  /// The program may then destroy the CUDA context, and with it the job's memory.
+  [[nodiscard]] bool has_ended() const { return unfinished_calls_ == 0; }
+
   // Any thread may call these.
 
   /// Rises whenever the stream gets further.
   [[nodiscard]] std::uint32_t progress() const { return control_->progress.load(std::memory_order_acquire); }
   [[nodiscard]] bool has_run(std::uint32_t batch) const { return progress() > batch; }
-  /// Blocks until a posted batch has run, or until it is plain that the GPU has stopped. In that case, it
-  /// cancels the batch.
-  void wait_for(std::uint32_t batch) const;
+  /// Keeps a posted batch from starting. Some of its thread blocks may have started already.
+  void cancel(std::uint32_t batch) const;
+  /// Blocks until a cancelled batch can no longer be running. `cancelled` is when `cancel` was called.
+  void wait_for(std::uint32_t batch, Clock::time_point cancelled) const;
   [[nodiscard]] bool is_released() const { return control_->doorbell.load() > launches_; }
   /// Whether the stream may still use the job's memory.
   [[nodiscard]] bool is_on_stream() const { return is_enqueued_ && !has_run(launches_ + 1); }
@@ -104,7 +113,8 @@ class StreamJob {
   unsigned blocks_;
   bool is_enqueued_ = false;
 
-  std::size_t calls_;
+  std::size_t posting_calls_;
+  std::size_t unfinished_calls_;
   std::uint32_t posted_ = 0;
   /// The number of steps in the batch that is being built.
   std::uint32_t added_ = 0;

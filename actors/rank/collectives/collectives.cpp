@@ -154,7 +154,7 @@ void Collectives::tick(Clock::time_point now) {
                 {ports_.rank()});
   }
   if (stalled_on(urgent->signature.call) == nullptr) {
-    if (is_late) throw stream_timeout_error(*waiting, ports_.rank());
+    if (is_late) throw stream_timeout_error(*waiting, urgent->timeout, ports_.rank());
     return;
   }
   Port& port = *stalled_on(urgent->signature.call);

@@ -14,12 +14,17 @@ std::shared_ptr<ContextPeers> ContextPeers::find(std::uint64_t key, const std::v
   return peers;
 }
 
-std::uint32_t ContextPeers::post(int rank, const std::shared_ptr<cuda::StreamJob>& job) {
+std::uint32_t ContextPeers::post(int rank, GpuCall& call) {
   const std::scoped_lock lock(mutex_);
   if (failure_) throw Error(*failure_);
   Posted& latest = posted_[rank];
-  latest = {job, job->post()};
+  latest = {call.job, call.post()};
   return latest.batch;
+}
+
+void ContextPeers::throw_if_cut_off() {
+  const std::scoped_lock lock(mutex_);
+  if (failure_) throw Error(*failure_);
 }
 
 void ContextPeers::cut_off(const Error& cause) {
@@ -28,7 +33,9 @@ void ContextPeers::cut_off(const Error& cause) {
     if (!failure_) failure_ = cause;
   }
   // Nothing changes `posted_` any more.
-  for (const auto& [rank, latest] : posted_) latest.job->wait_for(latest.batch);
+  for (const auto& [rank, latest] : posted_) latest.job->cancel(latest.batch);
+  const Clock::time_point cancelled = Clock::now();
+  for (const auto& [rank, latest] : posted_) latest.job->wait_for(latest.batch, cancelled);
 }
 
 }  // namespace troupe

@@ -9,7 +9,7 @@
 #include <optional>
 #include <troupe/error.hpp>
 
-#include "platform/cuda/stream_job.hpp"
+#include "actors/rank/gpu/gpu_call.hpp"
 
 namespace troupe {
 
@@ -29,11 +29,12 @@ class ContextPeers {
   /// How far each rank's thread has got, as a number that only rises. The set of ranks never changes.
   std::map<int, std::atomic<std::uint64_t>> positions;
 
-  /// Posts a batch that uses the peers' buffers, and returns its number. Throws a peer's error instead if
-  /// that peer has called `cut_off`.
-  std::uint32_t post(int rank, const std::shared_ptr<cuda::StreamJob>& job);
-  /// Refuses all later batches, and waits for those that were posted.
+  /// Posts a batch that uses the peers' buffers, and returns its number. Throws like `throw_if_cut_off`.
+  std::uint32_t post(int rank, GpuCall& call);
+  /// Refuses all later batches, cancels those that were posted, and waits until none is running.
   void cut_off(const Error& cause);
+  /// Throws the error of a rank that has called `cut_off`, if one has.
+  void throw_if_cut_off();
 
  private:
   struct Posted {

@@ -9,6 +9,7 @@
 #include <string>
 #include <troupe/error.hpp>
 
+#include "messages/stopwatch.hpp"
 #include "platform/cuda/stream_job.hpp"
 
 namespace troupe {
@@ -21,7 +22,7 @@ enum class GpuPath : std::uint8_t {
   /// Through pinned host memory, and from there over the ordinary links.
   staged,
   /// All ranks are threads with one CUDA context, so the kernel works on the buffers where they are.
-  in_place,
+  same_context,
   /// Through a buffer on each rank's GPU, which its peers have mapped with CUDA IPC.
   mapped,
 };
@@ -38,12 +39,15 @@ struct GpuCall {
   void leave_job() {
     if (!std::exchange(has_left_, true)) job->leave();
   }
+  /// Posts the job's next batch for this call, and returns its number.
+  std::uint32_t post() {
+    previous_batch_ = last_batch_;
+    return last_batch_ = job->post();
+  }
+  [[nodiscard]] std::uint32_t last_batch() const { return last_batch_; }
   /// Releases the stream, and returns when the GPU has stopped using the call's buffers. It blocks only if
   /// the call has failed.
-  void end() {
-    leave_job();
-    job->wait_for(last_batch);
-  }
+  void end();
 
   std::shared_ptr<cuda::StreamJob> job;
   cuda::Operand input{};
@@ -52,10 +56,11 @@ struct GpuCall {
   /// The slots of a staged call, in pinned memory.
   std::byte* slots = nullptr;
   std::size_t slot_bytes = 0;
-  /// For a send: announce it at once, and not only when its stream has reached it.
-  bool announces_early = false;
-  /// The number of the call's latest batch.
-  std::uint32_t last_batch = 0;
+  /// The calling thread sets this to have a send announced before its stream has reached it.
+  std::atomic<bool> announces_early = false;
+  /// A receive has no timeout by default. This one limits how long its message may wait for the GPU.
+  Seconds stream_timeout = never;
+  Stopwatch stream_wait;
 
   // These are for collectives, and point to memory of the communicator's.
 
@@ -67,9 +72,11 @@ struct GpuCall {
 
  private:
   bool has_left_ = false;
+  std::uint32_t previous_batch_ = 0;
+  std::uint32_t last_batch_ = 0;
 };
 
 /// The error for a call that has timed out while it waited for its own stream, on the rank `rank`.
-Error stream_timeout_error(const Call& call, int rank);
+Error stream_timeout_error(const Call& call, Seconds timeout, int rank);
 
 }  // namespace troupe

@@ -10,7 +10,7 @@ namespace troupe {
 
 std::size_t GpuCollective::max_batches(const CallArguments& call, GpuPath path, int ranks) {
   const std::size_t block_bytes = call.count * call.unit_bytes();
-  if (path == GpuPath::in_place) return 1;
+  if (path == GpuPath::same_context) return 1;
   if (path == GpuPath::mapped) {
     const std::size_t piece = mapped_piece_bytes(call.signature.kind, ranks);
     return 2 * std::max<std::size_t>((block_bytes + piece - 1) / piece, 1) + 1;
@@ -141,8 +141,8 @@ bool GpuCollective::advance() {
     switch (machine_.fire(awaits_frames() ? Event::peers_done : Event::gpu_done, *this)) {
       case copy_first: this->copy_first(); break;
       case run_plan: this->run_plan(); break;
-      case offer:
-      case confirm: executor_.begin(host_calls_[0], program_, signature_); break;
+      case offer: executor_.begin(host_calls_[0], program_, signature_); break;
+      case confirm: this->confirm(); break;
       case compute: this->compute(); break;
       case copy_next: this->copy_next(); break;
       case copy_last: this->copy_last(); break;
@@ -154,7 +154,7 @@ bool GpuCollective::advance() {
 
 void GpuCollective::fail(const Error& cause) {
   const auto action = machine_.fire(fsm::GpuCollective::Event::fail, *this);
-  if (action != fsm::GpuCollective::Action::cut_off || gpu_->path != GpuPath::in_place) return;
+  if (action != fsm::GpuCollective::Action::cut_off || gpu_->path != GpuPath::same_context) return;
   // A peer's kernel may be queued behind this rank's launch.
   gpu_->job->skip_launches();
   gpu_->context_peers->cut_off(cause);
@@ -170,13 +170,12 @@ cuda::Address GpuCollective::slot(Place place, std::size_t segment) const {
 }
 
 void GpuCollective::copy_first() {
-  if (gpu_->path == GpuPath::in_place) return;
+  if (gpu_->path == GpuPath::same_context) return;
   segments_.copy_in(0, slot(Place::input, 0));
-  post();
-  awaited_batch_ = gpu_->last_batch;
+  awaited_batch_ = gpu_->post();
   if (!is_staged() || segment_count_ == 1) return;
   segments_.copy_in(1, slot(Place::input, 1));
-  post();
+  gpu_->post();
 }
 
 const Call& GpuCollective::stage(std::size_t segment) {
@@ -205,28 +204,32 @@ void GpuCollective::compute() {
   if (has_local_counts(signature_.kind)) steps.check_counts();
   segment_count_ = std::ranges::max(received_offers_, {}, &GpuOffer::segments).segments;
   steps.add();
-  awaited_batch_ = gpu_->last_batch = gpu_->path == GpuPath::in_place
-                                          ? gpu_->context_peers->post(ports_.rank(), gpu_->job)
-                                          : gpu_->job->post();
+  awaited_batch_ =
+      gpu_->path == GpuPath::same_context ? gpu_->context_peers->post(ports_.rank(), *gpu_) : gpu_->post();
+}
+
+void GpuCollective::confirm() {
+  // A peer that has failed may have cancelled this rank's batch.
+  if (gpu_->path == GpuPath::same_context) gpu_->context_peers->throw_if_cut_off();
+  executor_.begin(host_calls_[0], program_, signature_);
 }
 
 void GpuCollective::copy_next() {
   // A link may still be sending from the slot that is about to be filled again.
   for (const auto& port : ports_.created(Lane::collective)) port->reclaim();
-  const std::uint32_t earlier_batch = gpu_->last_batch;
+  const std::uint32_t earlier_batch = gpu_->last_batch();
   const std::size_t later = segment_ + (is_staged() ? 2 : 1);
   segments_.copy_out(segment_, slot(Place::output, segment_));
   segments_.copy_in(later, slot(Place::input, later));
-  post();
+  gpu_->post();
   // With two slots each way, the next segment does not need the batch that was just posted.
-  awaited_batch_ = is_staged() ? earlier_batch : gpu_->last_batch;
+  awaited_batch_ = is_staged() ? earlier_batch : gpu_->last_batch();
   ++segment_;
 }
 
 void GpuCollective::copy_last() {
-  if (gpu_->path != GpuPath::in_place) segments_.copy_out(segment_, slot(Place::output, segment_));
-  post();
-  awaited_batch_ = gpu_->last_batch;
+  if (gpu_->path != GpuPath::same_context) segments_.copy_out(segment_, slot(Place::output, segment_));
+  awaited_batch_ = gpu_->post();
   gpu_->leave_job();
 }
 

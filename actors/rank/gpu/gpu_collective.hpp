@@ -64,12 +64,12 @@ class GpuCollective {
   /// The address of the slot that holds this segment of the input or the output.
   [[nodiscard]] cuda::Address slot(Place place, std::size_t segment) const;
   [[nodiscard]] std::byte* host_slot(Place place, std::size_t segment) const;
-  void post() { gpu_->last_batch = gpu_->job->post(); }
 
   // The table's actions.
   void copy_first();
   void run_plan();
   void compute();
+  void confirm();
   void copy_next();
   void copy_last();
 

@@ -31,7 +31,7 @@ void StagedMessage::post_copies() {
     const cuda::Operand staged{cuda::address_of(slot(posted_)), 0, nullptr};
     is_send_ ? job.add_copy(gpu_.input.plus(skipped), staged, bytes)
              : job.add_copy(staged, gpu_.output.plus(skipped), bytes);
-    gpu_.last_batch = batches_[posted_ % 2] = job.post();
+    batches_[posted_ % 2] = gpu_.post();
   }
   if (posted_ == segments_) gpu_.leave_job();
 }

@@ -40,7 +40,9 @@ class StagedMessage {
   [[nodiscard]] bool is_moving() const { return begun_ > moved_; }
   void end_move() { begun_ = ++moved_; }
   [[nodiscard]] bool is_moved() const { return moved_ == segments_; }
-  [[nodiscard]] bool is_copied() const { return posted_ == segments_ && gpu_.job->has_run(gpu_.last_batch); }
+  [[nodiscard]] bool is_copied() const {
+    return posted_ == segments_ && gpu_.job->has_run(gpu_.last_batch());
+  }
 
  private:
   [[nodiscard]] std::byte* slot(std::size_t segment) const {

@@ -15,6 +15,7 @@ void StreamWatcher::clear() {
 
 void StreamWatcher::poll() {
   constexpr std::chrono::milliseconds spin_time{1};
+  std::erase_if(jobs_, [](const Watched& each) { return each.job->has_ended(); });
   bool has_progressed = false;
   const bool was_gpu_busy = std::exchange(is_gpu_busy_, false);
   for (Watched& each : jobs_) {
@@ -22,9 +23,6 @@ void StreamWatcher::poll() {
     if (std::exchange(each.progress, progress) != progress) has_progressed = true;
     if (progress > 0 && progress <= each.job->posted()) is_gpu_busy_ = true;
   }
-  std::erase_if(jobs_, [](const Watched& each) {
-    return each.job->is_released() && (each.job->posted() == 0 || each.progress > each.job->posted());
-  });
   if (jobs_.empty()) clear();
 
   const Clock::time_point now = Clock::now();

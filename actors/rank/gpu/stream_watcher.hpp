@@ -20,7 +20,7 @@ class StreamWatcher final : public SocketPoller {
                 std::function<void(Seconds)> set_timer)
       : loop_(loop), may_spin_(may_spin), report_(std::move(report)), set_timer_(std::move(set_timer)) {}
 
-  /// Watches the job until it has been released, and its batches have run.
+  /// Watches the job until its calls have finished.
   void watch(std::shared_ptr<const cuda::StreamJob> job);
   /// Call this before the watcher is destroyed.
   void clear();

@@ -68,8 +68,16 @@ void Messenger::tick(Clock::time_point now, bool alone) {
 
 // A transfer that the peer may know of cannot be cancelled, so its timeout fails the whole communicator.
 void Messenger::check_deadline(Call& call, Clock::time_point now) const {
+  if (call.gpu) {
+    GpuCall& gpu = *call.gpu;
+    const Seconds limit = call.timeout == never ? gpu.stream_timeout : call.timeout;
+    if (gpu.job->has_run(gpu.last_batch())) {
+      gpu.stream_wait = {};
+    } else if (gpu.stream_wait.elapsed(now) >= limit || call.waited(now) >= call.timeout) {
+      throw stream_timeout_error(call, limit, ports_.rank());
+    }
+  }
   if (call.waited(now) < call.timeout) return;
-  if (call.gpu && !call.gpu->job->has_started()) throw stream_timeout_error(call, ports_.rank());
   throw Error(ErrorCode::timeout,
               fmt::format("{} timed out after {} s, waiting for rank {}", describe(call),
                           call.timeout.count(), call.peer),

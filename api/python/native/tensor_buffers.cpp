@@ -107,6 +107,8 @@ class TensorBuffers {
   [[nodiscard]] Span staged_span(nb::handle staging, nb::handle original) const {
     Span span = rules_->span(staging, original);
     span.stream = stream_;
+    // A copy on the GPU may still be reading the original after the program has dropped it.
+    if (stream_) span.owner = nb::make_tuple(staging, original);
     return span;
   }
 
@@ -160,7 +162,7 @@ class TensorBuffers {
 
 void bind_tensor_buffers(nb::module_& module) {
   module.def("has_gpu_support", has_gpu_support);
-  nb::class_<Span>(module, "Span").def_rw("type_name", &Span::type_name);
+  nb::class_<Span>(module, "Span").def_rw("owner", &Span::owner).def_rw("type_name", &Span::type_name);
   nb::class_<TensorRules>(module, "TensorRules")
       .def(nb::init<nb::tuple, nb::object, const nb::dict&, const std::string&, nb::callable, nb::callable>())
       .def("span", &TensorRules::span);

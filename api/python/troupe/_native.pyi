@@ -101,6 +101,7 @@ class Span:
 
     # If it is not empty, ranks must agree on it.
     type_name: str
+    owner: object
 
 def has_gpu_support() -> bool:
     """Not public. Whether this build of the library has its CUDA kernel."""

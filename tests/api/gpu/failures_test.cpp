@@ -81,6 +81,15 @@ TEST_P(GpuFailures, AnAbortAtAnyMomentLeavesNoKernelInAReusedBuffer) {
   });
 }
 
+TEST_P(GpuFailures, AFirstCallThatTimesOutSaysThatItWasSettingUp) {
+  run(2, [](Communicator& world, Stream& stream) {
+    int never_sent = 0;
+    Future<void> future = world.rank() == 0 ? world.barrier({.timeout = 300ms, .stream = stream.handle()})
+                                            : when_all(world.recv(never_sent, 0));
+    EXPECT_TRUE(fails([&] { future.get(); }, ErrorCode::timeout, "gpu_setup timed out", std::vector{1}));
+  });
+}
+
 TEST_P(GpuFailures, RanksMustAgreeOnTheMemory) {
   for (const bool is_first_call : {true, false}) {
     run(2, [&](Communicator& world, Stream& stream) {
@@ -165,6 +174,20 @@ TEST_F(GpuTest, SurvivorsOfAKilledRankAreReleasedAndGoOn) {
   ASSERT_TRUE(eventually([&] { return *calls > 10; }));
   processes.back().kill();
   processes.pop_back();
+  expect_all_passed(processes);
+}
+
+TEST_F(GpuTest, ACommunicatorMayOutliveItsCudaContext) {
+  if (is_simulated()) GTEST_SKIP() << "the simulated driver has one context, which lasts";
+  std::vector<Process> processes = start_job(2, [](Communicator& world) {
+    for (int context = 0; context < 2; ++context) {
+      Communicator group = world.split(0, 0).get();
+      const Stream stream;
+      expect_working_on_gpu(group, stream, GpuArray<int>(stream, 1000));
+      group.close();
+      cuda("cuDevicePrimaryCtxReset_v2", 0);
+    }
+  });
   expect_all_passed(processes);
 }
 

@@ -109,6 +109,34 @@ TEST_P(GpuMessages, InABatchDoNotWaitForEachOther) {
   });
 }
 
+TEST_P(GpuMessages, ABatchMayBeLongerThanTheDriversQueue) {
+  run(2, [](Communicator& world, Stream& stream) {
+    constexpr std::size_t count = 500;
+    const GpuArray<int> array(stream, count);
+    fill(array, numbered(world.rank() == 0 ? count : 0, 0, count));
+    std::vector<Transfer> transfers;
+    for (std::size_t i = 0; i < count; ++i) {
+      const Buffer item = on_gpu(array.gpu() + i, 1);
+      transfers.push_back(world.rank() == 0 ? Transfer(Send{item, 1}) : Recv{item, 0});
+    }
+    world.batch(transfers, stream.options()).get();
+    EXPECT_TRUE(array.read() == numbered(count, 0));
+  });
+}
+
+TEST_P(GpuMessages, AMessageDoesNotWaitForEverForTheReceiversStream) {
+  const auto body = [](Communicator& world, Stream& stream) {
+    const int value = 3;
+    if (world.rank() == 0) return world.send(value, 1).get();
+    const GpuArray<int> array(stream, 1);
+    stream.hold();
+    EXPECT_TRUE(fails([&] { world.recv(array.buffer(), 0, 0, stream.options()).get(); }, ErrorCode::timeout,
+                      "the CUDA stream of rank 1 has not reached the call", std::vector{1}));
+    stream.release();
+  };
+  run(2, body, {.timeout = runs_slowly() ? 10s : 2s});
+}
+
 TEST_P(GpuMessages, KeepTheirOrderWithMessagesFromHostMemory) {
   run(2, [](Communicator& world, Stream& stream) {
     const GpuArray<int> first(stream, 1, 7);
@@ -170,6 +198,24 @@ TEST_P(GpuMessages, AReceiveThatFailsReleasesTheStreamAndLeavesItsBuffer) {
 }
 
 TROUPE_IN_ALL_PLACEMENTS(GpuMessages);
+
+TEST_F(GpuTest, PinnedMemoryOfMessagesIsFreedWithTheCommunicator) {
+  if (runs_slowly()) GTEST_SKIP() << "a sanitizer keeps freed memory";
+  Process process([] {
+    constexpr std::size_t bytes = 128U << 20;
+    const Stream stream;
+    const GpuArray<std::byte> array(stream, bytes);
+    std::vector<std::byte> received(bytes);
+    array.upload();
+    std::vector<Communicator> ranks = Communicator::in_process(2);
+    when_all(ranks[0].send(array.buffer(), 1, 0, stream.options()), ranks[1].recv(received, 0)).get();
+    stream.synchronize();
+    const std::size_t before = proc_field_bytes("/proc/self/status", "VmRSS:");
+    ranks.clear();
+    EXPECT_LT(proc_field_bytes("/proc/self/status", "VmRSS:"), before - bytes * 9 / 10);
+  });
+  EXPECT_TRUE(process.passed());
+}
 
 // One stream is the worst that the driver's mapping of streams to hardware queues can come to.
 TEST_F(GpuTest, ThreadsThatShareOneStreamMayCallRecvBeforeSend) {

@@ -3,7 +3,8 @@
 // for the CPU. It checks Troupe's protocols and arithmetic, but says nothing about a real GPU's memory
 // ordering.
 //
-// Like the real driver, it blocks all new work while `cuMemFree` waits for the streams.
+// Like the real driver, it blocks all new work while `cuMemFree` waits for the streams, and a stream's queue
+// is bounded.
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
@@ -37,6 +38,11 @@ class Stream {
     const std::scoped_lock lock(mutex_);
     queue_.push_back(std::move(work));
     changed_.notify_all();
+  }
+  void wait_for_room() {
+    constexpr std::size_t capacity = 1024;
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [this] { return queue_.size() < capacity; });
   }
   bool is_idle() {
     const std::scoped_lock lock(mutex_);
@@ -107,6 +113,7 @@ std::unique_lock<std::mutex> enter() {
 }
 
 Status add(Stream* handle, std::function<void()> work) {
+  if (handle != nullptr) handle->wait_for_room();
   const auto lock = enter();
   stream_of(handle).add(std::move(work));
   return success;
@@ -135,7 +142,7 @@ Status give(T* result, T value) {
 
 void run_batch(const Batch* batch, std::uint32_t number) {
   constexpr int threads = 3;
-  if (batch->number != number) return;
+  if (std::atomic_ref(const_cast<Batch*>(batch)->number).load() != number) return;
   // The steps of a batch must not depend on their order.
   for (std::size_t step = batch->step_count; step-- > 0;) {
     for (int thread = 0; thread < threads; ++thread) StepRunner(batch->steps[step], thread, threads).run();
@@ -198,7 +205,7 @@ Status cuIpcOpenMemHandle_v2(Address* address, IpcHandle handle, unsigned) {
 }
 Status cuIpcCloseMemHandle(Address address) { return cuMemFree_v2(address); }
 
-// Only the first attribute, the type of the memory, is ever other than 0.
+// Every attribute is 0, except for the first of GPU memory, which is taken to be the type.
 Status cuPointerGetAttributes(unsigned count, const int*, void** values, Address address) {
   const auto lock = enter();
   for (void* const value : std::span(values, count)) *static_cast<int*>(value) = 0;

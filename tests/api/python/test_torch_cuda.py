@@ -1,6 +1,7 @@
 """The PyTorch backend on CUDA tensors. All ranks share the first GPU."""
 
 import os
+import signal
 import subprocess
 import sys
 
@@ -95,6 +96,43 @@ def test_kernels_go_on_while_a_call_waits_for_a_peer(job):
         job.meet("computed")
     work.wait()
     assert values.eq(4).all()
+
+
+@on_ranks(2)
+def test_inputs_may_be_dropped_while_their_copies_wait_for_an_earlier_call(job):
+    def ones(count):
+        return torch.ones(count, device="cuda")
+
+    # The first round loads the kernels.
+    for round_name in ["first", "second"]:
+        scattered, gathered = ones(1000), ones(2000)
+        if job.rank == 1 and round_name == "second":
+            job.meet("overwritten")
+        works = [
+            dist.all_reduce(ones(10), async_op=True),
+            dist.reduce_scatter(scattered, [ones(1000), ones(1000)], async_op=True),
+            dist.all_gather_into_tensor(gathered, ones(2000)[::2], async_op=True),
+        ]
+        reused = [torch.full([count], 100.0, device="cuda") for count in [1000, 2000] * 8]
+        torch.cuda.current_stream().synchronize()
+        if job.rank == 0 and round_name == "second":
+            job.meet("overwritten")
+        for work in works:
+            work.wait()
+        assert scattered.eq(2).all()
+        assert gathered.eq(1).all()
+        del reused
+
+
+@on_ranks(2)
+def test_ctrl_c_interrupts_the_first_call(job):
+    values = torch.ones(10, device="cuda")
+    if job.rank == 0:
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.alarm(1)
+        with pytest.raises(KeyboardInterrupt):
+            dist.all_reduce(values)
+    job.meet("interrupted")
 
 
 @on_ranks(2)

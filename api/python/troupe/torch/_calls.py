@@ -37,7 +37,7 @@ def _collective(start: Callable[..., Work], options_type: type[Any]) -> Callable
             timeout = group.timeout
         try:
             if is_cuda_initialized() and (gpu := gpu_of(arguments)):
-                with group.gpu_stream.after_current_work(gpu) as buffers:
+                with group.gpu_stream.after_current_work(gpu, timeout) as buffers:
                     work = start(group, buffers, timeout, *arguments)
             else:
                 work = start(group, TensorBuffers(RULES), timeout, *arguments)
@@ -109,8 +109,8 @@ class Calls:
             options.timeout = timeout if isinstance(timeout, timedelta) else timeout.timeout
         self.barrier(options).wait()
 
-    # Messages copy a CUDA tensor through host memory. A receive on a stream would hold up the copy for a later
-    # send, and programs post receives first.
+    # Messages copy a CUDA tensor through host memory. A receive on a stream would hold up the copy for a
+    # later send, and programs post receives first.
 
     def send(self, tensors: list[Tensor], dstRank: int, tag: int = 0) -> Work:
         group = self._next_call()

@@ -46,7 +46,7 @@ class Group:
         except Error as error:
             raise with_global_ranks(error, self.global_ranks) from error.__cause__
         self.rank, self.size = spec.rank, spec.size
-        self.gpu_stream = GroupStream()
+        self.gpu_stream = GroupStream(self.world)
         # The limit of each call, in seconds.
         self.timeout = spec.timeout.total_seconds()
         # The number of calls that the program has made.

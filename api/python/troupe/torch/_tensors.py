@@ -89,7 +89,7 @@ def nonempty(tensors: list[Tensor]) -> list[Tensor]:
 
 
 def span_of(tensor: Tensor, type_name: str = "") -> Span:
-    """Describes a contiguous CPU tensor of Troupe's own. If there is a `type_name`, ranks must agree on it."""
+    """Describes a contiguous CPU tensor of Troupe's own. Ranks must agree on `type_name`, if any."""
     span = RULES.span(tensor, tensor)
     span.type_name = type_name or span.type_name
     return span
@@ -100,7 +100,10 @@ def joined_source(buffers: TensorBuffers, tensors: Sequence[Tensor], like: Tenso
     whole, parts = _joined_staging(tensors, like, buffers.device)
     for tensor, part in parts:
         _copy(part, tensor.detach())
-    return buffers.staged_span(whole, like)
+    span = buffers.staged_span(whole, like)
+    # The copies on a GPU may still be reading the tensors after the program has dropped them.
+    span.owner = (whole, *tensors)
+    return span
 
 
 def joined_target(buffers: TensorBuffers, tensors: Sequence[Tensor], like: Tensor) -> Span:
