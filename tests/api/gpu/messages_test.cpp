@@ -23,6 +23,9 @@ void fill(const GpuArray<int>& array, const std::vector<int>& values) {
   array.upload();
 }
 
+// A process's first call waits until the GPU is idle, so it must come before a stream is held.
+void load_kernel(Communicator& world, const Stream& stream) { world.barrier(stream.options()).get(); }
+
 class GpuMessages : public PlacementTest {};
 
 TEST_P(GpuMessages, GoBetweenAnyTwoKindsOfMemoryAndLeaveTheRestOfTheBuffer) {
@@ -54,6 +57,7 @@ TEST_P(GpuMessages, GoBetweenAnyTwoKindsOfMemoryAndLeaveTheRestOfTheBuffer) {
 TEST_P(GpuMessages, WaitForTheEarlierWorkOfBothStreams) {
   run(2, [](Communicator& world, Stream& stream) {
     const GpuArray<int> array(stream, room);
+    load_kernel(world, stream);
     for (const std::size_t count : counts) {
       for (const int late : {0, 1}) {
         if (world.rank() == late) stream.hold();
@@ -126,6 +130,7 @@ TEST_P(GpuMessages, ABatchMayBeLongerThanTheDriversQueue) {
 
 TEST_P(GpuMessages, AMessageDoesNotWaitForEverForTheReceiversStream) {
   const auto body = [](Communicator& world, Stream& stream) {
+    load_kernel(world, stream);
     const int value = 3;
     if (world.rank() == 0) return world.send(value, 1).get();
     const GpuArray<int> array(stream, 1);
@@ -140,6 +145,7 @@ TEST_P(GpuMessages, AMessageDoesNotWaitForEverForTheReceiversStream) {
 TEST_P(GpuMessages, KeepTheirOrderWithMessagesFromHostMemory) {
   run(2, [](Communicator& world, Stream& stream) {
     const GpuArray<int> first(stream, 1, 7);
+    load_kernel(world, stream);
     int value = 8;
     if (world.rank() == 0) {
       stream.hold();
