@@ -214,7 +214,7 @@ struct Shrink {
   ShrinkDecision* decision = nullptr;
 };
 
-/// The CUDA stream of one of the rank's calls has got further, or a send on it may now be announced.
+/// The CUDA stream of one of the rank's calls has got further.
 struct StreamProgress {};
 
 /// The timer message that wakes the loop to look at those streams.

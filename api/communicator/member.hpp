@@ -123,7 +123,8 @@ class Member : public std::enable_shared_from_this<Member> {
   std::weak_ptr<void> pending_growth;
   /// Null before the first collective on GPU memory.
   std::shared_ptr<GpuGroup> gpu_group;
-  /// The device of the latest call on GPU memory, whose pool of pinned memory shrinks when the member ends.
+  /// The device of the latest message on GPU memory, whose pool of pinned memory shrinks when the member
+  /// ends.
   std::atomic<cuda::Device*> gpu_device = nullptr;
 
  private:

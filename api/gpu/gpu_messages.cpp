@@ -2,8 +2,8 @@
 //
 // Ranks that are threads of one process may share a CUDA context. No stream may then wait for work that is
 // added to another stream later (actors/rank/gpu/context_peers.hpp says why). So a send to such a rank is
-// staged whole, which lets its stream go on without the receiver, and is on its stream before it is
-// announced. A receive from such a rank goes on its stream only once it has matched.
+// staged whole, which lets its stream go on without the receiver, and a receive from one goes on its stream
+// only once it has matched.
 #include <ranges>
 
 #include "actors/rank/gpu/staged_message.hpp"
@@ -76,19 +76,10 @@ void start_messages_on_gpu(Member& member, std::span<const TaskPtr> operations) 
   const auto job = stage(member, *device, others, false);
 
   member.gpu_device = device;
-  // The rank actor takes these from the calls when they finish.
-  std::vector<std::shared_ptr<GpuCall>> early_sends;
-  early_sends.reserve(sends_to_threads.size());
-  for (const Operation* const send : sends_to_threads) early_sends.push_back(send->gpu);
-
   member.submit_together(operations);
   // The program need not wait for the future, so the progress thread must run the calls.
   member.driver().wake_progress_thread();
-  if (early_job) {
-    enqueue(member, *early_job, stream);
-    for (const std::shared_ptr<GpuCall>& send : early_sends) send->announces_early = true;
-    member.tell(StreamProgress{});
-  }
+  if (early_job) enqueue(member, *early_job, stream);
   for (Operation* const receive : receives_from_threads)
     wait_until(
         [&state = receive->state()] { return !state.has(CallState::unmatched) || state.is_finished(); });

@@ -29,6 +29,8 @@ void Collectives::count_call(const Call& call) {
 }
 
 bool Collectives::schedule_calls() {
+  // If this throws, the record of the failure must not take the next call for one that is running.
+  running_ = false;
   while (is_first_ready() && scheduler_->has_room()) {
     if (checker_.begun() + 1 == first_call_with_windows_) programs_.expect_windows();
     const ProgramCache::Entry& entry = programs_.find(*first_);

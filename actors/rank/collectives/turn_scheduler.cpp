@@ -66,7 +66,7 @@ void TurnScheduler::begin_last() {
   state.call->signature.call = number;
   state.call->signature.plan = state.signature.plan;
   recently_used_ = true;
-  ports_.begin(*state.call, true);
+  if (!state.is_segmented) ports_.begin(*state.call, true);
   checker_.begin(state.signature);
   frames_.for_each_unread(number,
                           [&](int peer, const Signature& theirs) { check_frame(state, peer, theirs); });
@@ -222,7 +222,8 @@ void TurnScheduler::finish_call(CallState& state) {
   if (state.has_lent) {
     for (const auto& port : ports_.created(Lane::collective)) port->reclaim();
   }
-  ports_.finish(*std::exchange(state.call, nullptr));
+  Call& call = *std::exchange(state.call, nullptr);
+  if (!state.is_segmented) ports_.finish(call);
   for (CallState& later : calls_) {
     if (later.waits_for != number) continue;
     later.waits_for = find_dependency(later);
@@ -276,7 +277,8 @@ void TurnScheduler::fail_all(const std::function<void(Call&)>& fail_call) {
   bulk_calls_.clear();
   segments_.clear();
   for (; !idle(); calls_.pop_front()) {
-    if (Call* const call = calls_.front().call) fail_call(*call);
+    const CallState& state = calls_.front();
+    if (state.call != nullptr && !state.is_segmented) fail_call(*state.call);
   }
 }
 

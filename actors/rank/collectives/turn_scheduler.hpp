@@ -36,8 +36,8 @@ class TurnScheduler {
 
   /// Takes over the next call, unless it throws. Call `begin_last` next. `entry` has the call's program.
   void add(Call& call, const ProgramCache::Entry& entry);
-  /// The same for a call whose data comes one segment at a time. It must be the scheduler's only call, and
-  /// its turns start only as `add_segment` allows.
+  /// Like `add`, for a call whose data comes one segment at a time. It must be the scheduler's only call. The
+  /// scheduler runs its turns as `add_segment` allows, and leaves it to the owner to finish or fail the call.
   void add_segmented(Call& call, const ProgramCache::Entry& entry);
   /// Lets that call's turns before `end_turn` start. Those that were not allowed yet use the buffers of
   /// `segment`.

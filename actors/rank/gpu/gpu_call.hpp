@@ -56,8 +56,6 @@ struct GpuCall {
   /// The slots of a staged call, in pinned memory.
   std::byte* slots = nullptr;
   std::size_t slot_bytes = 0;
-  /// The calling thread sets this to have a send announced before its stream has reached it.
-  std::atomic<bool> announces_early = false;
   /// A receive has no timeout by default. This one limits how long its message may wait for the GPU.
   Seconds stream_timeout = never;
   Stopwatch stream_wait;

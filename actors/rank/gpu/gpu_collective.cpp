@@ -45,8 +45,7 @@ void GpuCollective::begin(Call& call) {
   uses_scheduler_ = entry.overlaps;
   machine_.fire(fsm::GpuCollective::Event::begin, *this);
   if (uses_scheduler_) {
-    // The scheduler finishes the call that it is given, but the GPU has yet to copy the output then.
-    scheduler_->add_segmented(host_calls_[0], entry);
+    scheduler_->add_segmented(call, entry);
     scheduler_->begin_last();
   } else {
     checker_.begin(signature_);

@@ -131,17 +131,14 @@ class Messenger {
   static std::size_t bytes_of(const Signature& envelope) { return envelope.count * size_of(envelope.type); }
   static std::size_t cost_of(std::size_t payload_bytes) { return payload_bytes + bookkeeping_bytes; }
   [[nodiscard]] bool is_eager(const Call& send, std::size_t budget) const {
-    return send.input.bytes <= eager_bytes_ && cost_of(send.input.bytes) <= budget &&
-           !(send.gpu && send.gpu->announces_early);
+    return send.input.bytes <= eager_bytes_ && cost_of(send.input.bytes) <= budget;
   }
 
   Peer& peer_state(int rank) {
     return peers_by_rank_[rank] != nullptr ? *peers_by_rank_[rank] : add_peer(rank);
   }
   /// False while a send has to wait for the GPU to copy its first segment.
-  [[nodiscard]] bool can_leave(Call& send) const {
-    return !send.gpu || send.gpu->announces_early || staged_.at(&send).can_move();
-  }
+  [[nodiscard]] bool can_leave(Call& send) const { return !send.gpu || staged_.at(&send).can_move(); }
   /// How a rendezvous cuts the message. Both ends do it alike.
   [[nodiscard]] Chunking chunking_of(const Signature& envelope) const;
   void finish(Call& call) {

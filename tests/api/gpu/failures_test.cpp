@@ -103,6 +103,22 @@ TEST_P(GpuFailures, RanksMustAgreeOnTheMemory) {
   }
 }
 
+// Rank 0 finds the mismatch as it begins the second call, with the third behind it.
+TEST_P(GpuFailures, AMismatchOnHostMemoryFailsTheGpuCallBehindIt) {
+  run(2, [](Communicator& world, Stream& stream) {
+    const GpuArray<int> values(stream, 10);
+    expect_working_on_gpu(world, stream, values);
+    std::vector<int> host(1 + world.rank());
+    if (world.rank() == 0) stream.hold();
+    Future<void> first = world.broadcast(values.buffer(), 1, stream.options());
+    Future<void> second = world.all_reduce(host, host, ReduceOp::sum);
+    Future<void> third = sum(world, values, stream);
+    std::this_thread::sleep_for(50ms);
+    stream.release();
+    EXPECT_TRUE(fails([&] { third.get(); }, ErrorCode::mismatch, "rank 0 has 1, rank 1 has 2"));
+  });
+}
+
 TEST_P(GpuFailures, RanksMustAgreeOnCounts) {
   run(2, [](Communicator& world, Stream& stream) {
     const GpuArray<int> values(stream, 10 + world.rank());

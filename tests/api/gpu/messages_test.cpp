@@ -89,6 +89,17 @@ TEST_P(GpuMessages, UpToFourMibMayBeSentByBothRanksBeforeEitherReceives) {
   });
 }
 
+TEST_P(GpuMessages, ASmallSendFinishesBeforeItIsReceived) {
+  run(2, [](Communicator& world, Stream& stream) {
+    const int peer = 1 - world.rank();
+    const GpuArray<int> array(stream, 100);
+    fill(array, numbered(100, world.rank()));
+    world.send(array.buffer(), peer, 0, stream.options()).get();
+    world.recv(array.buffer(), peer, 0, stream.options()).get();
+    EXPECT_EQ(array.read(), numbered(100, peer));
+  });
+}
+
 TEST_P(GpuMessages, InABatchDoNotWaitForEachOther) {
   run(3, [](Communicator& world, Stream& stream) {
     const std::size_t total = std::reduce(counts.begin(), counts.end());
