@@ -8,11 +8,13 @@ shift 3
 # Between them the two runs cover both transports with both kinds of dispatch.
 if [[ $sanitizer == address ]]; then
   mistakes=(overrun overflow)
-  left_out=(shm_direct tcp_mailbox)
+  left_out=(shm_direct tcp_mailbox threads_tcp processes_tcp)
 else
   mistakes=(race)
   # One test counts threads, and this sanitizer starts its own. The others vary the plans, not the threads.
   left_out=(shm_mailbox tcp_direct LeaveNoDescriptorThreadOrSharedMemoryBehind Topologies EveryAlgorithm)
+  # Of the GPU tests, it needs only those whose ranks are threads that share their buffers.
+  left_out+=(processes_ threads_tcp)
   # This sanitizer lets no child of a process with several threads start a thread.
   left_out+=(AForkedChildHasItsOwnEngine)
 fi

@@ -35,6 +35,9 @@ class ContextPeers {
   void cut_off(const Error& cause);
   /// Throws the error of a rank that has called `cut_off`, if one has.
   void throw_if_cut_off();
+  /// Orders this thread's memory accesses with those of the others that call it. The ranks' frames do that
+  /// already, but the thread sanitizer cannot see it, since each rank maps a ring at an address of its own.
+  void synchronize() { ++synchronizations_; }
 
  private:
   struct Posted {
@@ -42,6 +45,7 @@ class ContextPeers {
     std::uint32_t batch = 0;
   };
 
+  std::atomic<std::uint64_t> synchronizations_ = 0;
   std::mutex mutex_;
   std::optional<Error> failure_;
   /// Each rank's latest batch.

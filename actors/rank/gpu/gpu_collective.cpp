@@ -137,6 +137,7 @@ bool GpuCollective::advance() {
   using enum fsm::GpuCollective::Action;
   using Event = fsm::GpuCollective::Event;
   while (awaits_frames() ? exchange() : gpu_->job->has_run(awaited_batch_)) {
+    gpu_->context_peers->synchronize();
     switch (machine_.fire(awaits_frames() ? Event::peers_done : Event::gpu_done, *this)) {
       case copy_first: this->copy_first(); break;
       case run_plan: this->run_plan(); break;

@@ -4,6 +4,8 @@ troupe_test(gpu_test OPTIMISED SOURCES collectives_test.cpp failures_test.cpp me
 add_library(simulated_cuda SHARED simulated_driver.cpp)
 target_include_directories(simulated_cuda PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(simulated_cuda PRIVATE -O1 -ffp-contract=off -fno-strict-aliasing)
+# As with the real driver, callers declare its opaque handles with types of their own.
+target_compile_options(simulated_cuda PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
 target_link_libraries(simulated_cuda PRIVATE Troupe::troupe Threads::Threads)
 set(simulated_folder ${CMAKE_CURRENT_BINARY_DIR}/simulated)
 set_target_properties(simulated_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${simulated_folder})
