@@ -211,6 +211,8 @@ TEST_P(GpuMessages, AReceiveThatFailsReleasesTheStreamAndLeavesItsBuffer) {
     EXPECT_TRUE(fails([&] { cancelled.get(); }, ErrorCode::cancelled));
     EXPECT_TRUE(blames([&] { late.get(); }, ErrorCode::timeout, peer));
     EXPECT_TRUE(blames([&] { too_small.get(); }, ErrorCode::mismatch, peer));
+    // The peer's receive must time out before this rank leaves.
+    world.barrier().get();
   });
 }
 
