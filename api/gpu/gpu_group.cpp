@@ -75,7 +75,7 @@ std::shared_ptr<GpuGroup> GpuGroup::join(Member& member, cuda::Device& device,
 
 bool GpuGroup::map_buffers(Member& member, const CallArguments& first_call,
                            const std::vector<std::uint64_t>& devices) {
-  constexpr unsigned enable_peer_access = 1;
+  constexpr cuda::Status out_of_memory = 2;
   struct Record {
     cuda::Address address;
     cuda::IpcHandle handle;
@@ -92,9 +92,10 @@ bool GpuGroup::map_buffers(Member& member, const CallArguments& first_call,
   for (int rank = 0; rank < ranks_ && status == 0; ++rank) {
     buffers_.push_back(records[rank].address);
     if (devices[rank] == device_.id()) continue;
-    status = driver.import_memory(&buffers_.back(), records[rank].handle, enable_peer_access);
+    status = device_.import_memory(buffers_.back(), records[rank].handle);
     if (status == 0) imported_.push_back(buffers_.back());
   }
+  if (status == out_of_memory) cuda::check(status, "map the other ranks' GPU memory");
   const std::vector<std::int64_t> statuses = gather(member, first_call, std::int64_t{status});
   if (std::ranges::count(statuses, 0) == ranks_) return true;
   if (status != 0)
@@ -106,10 +107,11 @@ bool GpuGroup::map_buffers(Member& member, const CallArguments& first_call,
 
 void GpuGroup::unmap_buffers() {
   buffers_.clear();
-  device_.dispose([imported = std::exchange(imported_, {}), own = std::exchange(own_buffer_, 0)] {
-    for (const cuda::Address address : imported) cuda::driver().close_import(address);
-    if (own != 0) cuda::driver().free(own);
-  });
+  device_.dispose(
+      [&device = device_, imported = std::exchange(imported_, {}), own = std::exchange(own_buffer_, 0)] {
+        for (const cuda::Address address : imported) device.close_import(address);
+        if (own != 0) cuda::driver().free(own);
+      });
 }
 
 std::shared_ptr<GpuCall> GpuGroup::prepare(const CallArguments& call) {

@@ -18,6 +18,7 @@ constexpr int pointer_buffer_id = 7;
 constexpr int pointer_is_managed = 8;
 constexpr int pointer_device_ordinal = 9;
 constexpr unsigned device_memory = 2;
+constexpr unsigned enable_peer_access = 1;
 constexpr unsigned portable_and_mapped = 3;
 
 constexpr std::size_t min_pinned_bytes = 4096;
@@ -109,6 +110,26 @@ void Device::launch(CudaStream stream, unsigned blocks, const Batch* batch, std:
   std::array<void*, 2> arguments{static_cast<void*>(&batch), &number};
   check(driver().launch(kernel_, blocks, 1, 1, threads_per_block, 1, 1, 0, stream, arguments.data(), nullptr),
         "launch Troupe's CUDA kernel");
+}
+
+Status Device::import_memory(Address& address, const IpcHandle& handle) {
+  const std::scoped_lock lock(imports_mutex_);
+  auto known = std::ranges::find(imports_, handle, &Import::handle);
+  if (known == imports_.end()) {
+    if (const Status status = driver().import_memory(&address, handle, enable_peer_access)) return status;
+    known = imports_.insert(known, {handle, address, 0});
+  }
+  ++known->users;
+  address = known->address;
+  return 0;
+}
+
+void Device::close_import(Address address) {
+  const std::scoped_lock lock(imports_mutex_);
+  const auto known = std::ranges::find(imports_, address, &Import::address);
+  if (--known->users > 0) return;
+  imports_.erase(known);
+  driver().close_import(address);
 }
 
 void Device::dispose(std::function<void()> free_memory) noexcept {

@@ -43,6 +43,11 @@ class Device {
   /// Puts a launch of the kernel on the stream. The context must be current.
   void launch(CudaStream stream, unsigned blocks, const Batch* batch, std::uint32_t number) const;
 
+  // These map and unmap another process's memory, and need the context to be current. Each of this context's
+  // ranks may ask for the same memory, which the driver can refuse to map twice.
+  Status import_memory(Address& address, const IpcHandle& handle);
+  void close_import(Address address);
+
   /// Runs `free_memory` with the context current, and shrinks the pool. Freeing memory waits for every
   /// stream, so if one may be waiting for a rank, this is put off until a later `dispose`.
   void dispose(std::function<void()> free_memory) noexcept;
@@ -66,6 +71,15 @@ class Device {
   std::map<std::size_t, std::vector<PinnedMemory>> pool_;
   std::vector<std::shared_ptr<const StreamJob>> jobs_;
   std::vector<std::function<void()>> disposed_;
+
+  struct Import {
+    IpcHandle handle;
+    Address address;
+    int users;
+  };
+  /// `dispose` holds `mutex_` while it closes imports.
+  std::mutex imports_mutex_;
+  std::vector<Import> imports_;
 };
 
 /// The compiled form of kernel.cu. It is empty if the build had no CUDA compiler.

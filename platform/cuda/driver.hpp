@@ -16,6 +16,8 @@ using Context = void*;
 using Address = std::uint64_t;
 
 struct IpcHandle {
+  bool operator==(const IpcHandle&) const = default;
+
   std::array<char, 64> bytes;
 };
 

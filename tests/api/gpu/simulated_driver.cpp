@@ -16,6 +16,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <set>
 #include <span>
 #include <string>
 #include <thread>
@@ -82,6 +83,8 @@ struct Allocation {
 struct Exported {
   pid_t process;
   Allocation allocation;
+  /// Makes the handle unique, as the real driver's are.
+  std::uint64_t serial;
 };
 
 struct Gpu {
@@ -89,6 +92,8 @@ struct Gpu {
   /// The first is the default stream.
   std::deque<Stream> streams{1};
   std::map<Address, Allocation, std::greater<>> allocations;
+  std::uint64_t exports = 0;
+  std::set<std::pair<pid_t, std::uint64_t>> imports;
 };
 
 // It is never destroyed, because its threads never end.
@@ -191,7 +196,7 @@ Status cuMemFree_v2(Address address) {
 
 Status cuIpcGetMemHandle(IpcHandle* handle, Address address) {
   const auto lock = enter();
-  const Exported exported{getpid(), gpu().allocations.at(address)};
+  const Exported exported{getpid(), gpu().allocations.at(address), ++gpu().exports};
   std::memcpy(handle, &exported, sizeof exported);
   return success;
 }
@@ -199,6 +204,9 @@ Status cuIpcOpenMemHandle_v2(Address* address, IpcHandle handle, unsigned) {
   if (std::getenv("TEST_REFUSE_IPC") != nullptr) return refused;
   Exported exported{};
   std::memcpy(&exported, &handle, sizeof exported);
+  // The real driver can refuse a second mapping, and Troupe would then stage its calls without a word.
+  if (const auto lock = enter(); !gpu().imports.emplace(exported.process, exported.serial).second)
+    std::abort();
   const std::string path =
       "/proc/" + std::to_string(exported.process) + "/fd/" + std::to_string(exported.allocation.file);
   return map(address, {exported.allocation.bytes, open(path.c_str(), O_RDWR | O_CLOEXEC)});
