@@ -139,7 +139,7 @@ TEST_P(GpuCollectives, CallsTakeTheirTurnOnTheStreamWhileTheHostGoesOn) {
     const GpuArray<int> values(stream, 100'000);
     expect_working_on_gpu(world, stream, values);
     std::ranges::fill(values.host(), 1);
-    stream.hold();
+    stream.hold(world);
     values.upload();
     std::vector<Future<void>> futures;
     futures.reserve(10);
@@ -158,7 +158,7 @@ TEST_P(GpuCollectives, ABarrierHoldsTheStreamUntilEveryStreamHasReachedIt) {
   run(2, [](Communicator& world, Stream& stream) {
     Communicator host = world.split(0, 0).get();
     world.barrier(stream.options()).get();
-    if (world.rank() == 1) stream.hold();
+    stream.hold(world, world.rank() == 1);
     Future<void> future = world.barrier(stream.options());
     EXPECT_FALSE(future.wait_for(50ms));
     EXPECT_FALSE(stream.is_idle());

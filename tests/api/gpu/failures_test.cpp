@@ -18,7 +18,7 @@ TEST_P(GpuFailures, ATimeoutNamesTheRankWhoseStreamIsLate) {
   run(3, [](Communicator& world, Stream& stream) {
     const GpuArray<int> values(stream, 1000);
     expect_working_on_gpu(world, stream, values);
-    if (world.rank() == 2) stream.hold();
+    stream.hold(world, world.rank() == 2);
     Future<void> future = sum(world, values, stream, world.rank() == 2 ? hang_limit : 1s);
     if (world.rank() != 2) stream.synchronize();
     EXPECT_TRUE(
@@ -31,7 +31,7 @@ TEST_P(GpuFailures, ARankNamesItsOwnStreamAndLeavesItsBufferAlone) {
   run(2, [](Communicator& world, Stream& stream) {
     const GpuArray<int> values(stream, 1000);
     expect_working_on_gpu(world, stream, values);
-    if (world.rank() == 0) stream.hold();
+    stream.hold(world, world.rank() == 0);
     Future<void> future = sum(world, values, stream, world.rank() == 0 ? 200ms : hang_limit);
     EXPECT_TRUE(fails([&] { future.get(); }, ErrorCode::timeout,
                       "the CUDA stream of rank 0 has not reached the call", std::vector{0}));
@@ -109,7 +109,7 @@ TEST_P(GpuFailures, AMismatchOnHostMemoryFailsTheGpuCallBehindIt) {
     const GpuArray<int> values(stream, 10);
     expect_working_on_gpu(world, stream, values);
     std::vector<int> host(1 + world.rank());
-    if (world.rank() == 0) stream.hold();
+    stream.hold(world, world.rank() == 0);
     Future<void> first = world.broadcast(values.buffer(), 1, stream.options());
     Future<void> second = world.all_reduce(host, host, ReduceOp::sum);
     Future<void> third = sum(world, values, stream);

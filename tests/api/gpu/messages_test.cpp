@@ -60,7 +60,7 @@ TEST_P(GpuMessages, WaitForTheEarlierWorkOfBothStreams) {
     load_kernel(world, stream);
     for (const std::size_t count : counts) {
       for (const int late : {0, 1}) {
-        if (world.rank() == late) stream.hold();
+        stream.hold(world, world.rank() == late);
         fill(array, numbered(world.rank() == 0 ? count : 0, late, room));
         Future<void> future = world.rank() == 0
                                   ? world.send(on_gpu(array.gpu(), count), 1, 0, stream.options())
@@ -143,9 +143,9 @@ TEST_P(GpuMessages, AMessageDoesNotWaitForEverForTheReceiversStream) {
   const auto body = [](Communicator& world, Stream& stream) {
     load_kernel(world, stream);
     const int value = 3;
+    stream.hold(world, world.rank() == 1);
     if (world.rank() == 0) return world.send(value, 1).get();
     const GpuArray<int> array(stream, 1);
-    stream.hold();
     EXPECT_TRUE(fails([&] { world.recv(array.buffer(), 0, 0, stream.options()).get(); }, ErrorCode::timeout,
                       "the CUDA stream of rank 1 has not reached the call", std::vector{1}));
     stream.release();
@@ -158,8 +158,8 @@ TEST_P(GpuMessages, KeepTheirOrderWithMessagesFromHostMemory) {
     const GpuArray<int> first(stream, 1, 7);
     load_kernel(world, stream);
     int value = 8;
+    stream.hold(world, world.rank() == 0);
     if (world.rank() == 0) {
-      stream.hold();
       first.upload();
       Future<void> from_gpu = world.send(first.buffer(), 1, 0, stream.options());
       Future<void> both = when_all(std::move(from_gpu), world.send(value, 1));

@@ -41,8 +41,13 @@ class Stream {
   [[nodiscard]] CallOptions options() const { return {.stream = handle_}; }
   void synchronize() const { cuda("cuStreamSynchronize", handle_); }
   [[nodiscard]] bool is_idle() const { return try_cuda("cuStreamQuery", handle_) == 0; }
-  /// Makes the stream wait until `release`, as a long kernel would.
-  void hold() { cuda("cuStreamWaitValue32_v2", handle_, released_, ++holds_, 0U); }
+  /// Makes the stream wait until `release`, as a long kernel would, if `is_held`. All ranks call it, and
+  /// first meet: under compute-sanitizer, a thread that is still synchronising would wait for this stream
+  /// too.
+  void hold(Communicator& world, bool is_held = true) {
+    world.barrier().get();
+    if (is_held) cuda("cuStreamWaitValue32_v2", handle_, released_, ++holds_, 0U);
+  }
   void release() { *released_ = holds_; }
 
  private:
