@@ -89,8 +89,9 @@ struct Exported {
 
 struct Gpu {
   std::mutex mutex;
-  /// The first is the default stream.
-  std::deque<Stream> streams{1};
+  std::deque<Stream> streams;
+  /// Unlike `streams`, this may be used without the mutex.
+  Stream& default_stream = streams.emplace_back();
   std::map<Address, Allocation, std::greater<>> allocations;
   std::uint64_t exports = 0;
   std::set<std::pair<pid_t, std::uint64_t>> imports;
@@ -102,7 +103,7 @@ Gpu& gpu() {
   return only;
 }
 
-Stream& stream_of(Stream* handle) { return handle != nullptr ? *handle : gpu().streams.front(); }
+Stream& stream_of(Stream* handle) { return handle != nullptr ? *handle : gpu().default_stream; }
 
 template <class T>
 T* pointer_to(Address address) {
