@@ -20,14 +20,16 @@ void enqueue_in_lockstep(Member& member, Operation& call, GpuCall& gpu) {
     has_all_ranks = has_all_ranks && other.second >= start;
   }
   gpu.awaited_rank = -1;
+  constexpr std::uint32_t done = UINT32_MAX;
+  // Without all ranks, the call has failed. A rank that comes late must not wait for this one.
+  if (!has_all_ranks) return own.store(start + done);
 
   const auto meet_at = [&](std::uint32_t launch) {
     own = start + launch;
     for (const auto& other : positions) wait_until([&] { return other.second >= start + launch; });
   };
-  // Without all ranks, the call has failed.
-  if (has_all_ranks) enqueue(member, *gpu.job, call.stream, meet_at);
-  has_all_ranks ? meet_at(UINT32_MAX) : own.store(start + UINT32_MAX);
+  enqueue(member, *gpu.job, call.stream, meet_at);
+  meet_at(done);
 }
 
 TaskPtr start_collective(Member& member, std::shared_ptr<Operation> call) {

@@ -2,12 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <random>
-
 #include "actors/rank/gpu/gpu_collective.hpp"
 #include "api/calls/call_builder.hpp"
 #include "api/gpu/call_support.hpp"
 #include "platform/os/log.hpp"
+#include "transport/sockets/keys.hpp"
 
 namespace troupe::detail {
 namespace {
@@ -50,9 +49,7 @@ std::shared_ptr<GpuGroup> GpuGroup::join(Member& member, cuda::Device& device,
     std::uint64_t nonce;
   };
   std::shared_ptr<GpuGroup> group(new GpuGroup(device, member.group()));
-  std::random_device entropy;
-  const std::vector<Record> records = gather(
-      member, first_call, Record{device.id(), std::uniform_int_distribution<std::uint64_t>()(entropy)});
+  const std::vector<Record> records = gather(member, first_call, Record{device.id(), random_number()});
   std::vector<std::uint64_t> devices;
   std::vector<int> in_context;
   for (int rank = 0; rank < member.size(); ++rank) {

@@ -80,7 +80,7 @@ void Collectives::on_port_update(Port& port) {
   reject_stale_frame(port, checker_.finished());
   if (has_overlapping_calls()) [[unlikely]] {
     resume_overlapping_calls(port);
-  } else if (running_ && executor_.last_stalled_on(port)) {
+  } else if (running_ && executor_.awaited_port() == &port) {
     advance();
   }
 }
@@ -155,11 +155,12 @@ void Collectives::tick(Clock::time_point now) {
                             name_of(urgent->signature.kind), urgent->timeout.count(), ports_.rank()),
                 {ports_.rank()});
   }
-  if (stalled_on(urgent->signature.call) == nullptr) {
+  Port* const awaited = stalled_on(urgent->signature.call);
+  if (awaited == nullptr) {
     if (is_late) throw stream_timeout_error(*waiting, urgent->timeout, ports_.rank());
     return;
   }
-  Port& port = *stalled_on(urgent->signature.call);
+  Port& port = *awaited;
   const std::string running = fmt::format("{} on rank {}", describe(waiting->signature), ports_.rank());
   if (const auto error = port.unreachable_error(running, now)) throw Error(*error);
 
@@ -216,11 +217,8 @@ Call* Collectives::next_to_time_out(Clock::time_point now) const {
 void Collectives::for_each_call(const CallVisitor& visit) const {
   if (scheduler_ && !running_) scheduler_->for_each_call(visit);
   for (Call* call = first_; call != nullptr; call = call->next) {
-    const bool is_running = call == first_ && running_;
-    const Port* const gpu_port = is_running && call->gpu ? gpu_.stalled_on() : nullptr;
-    visit(*call, gpu_port != nullptr        ? gpu_port->peer()
-                 : is_running && !call->gpu ? executor_.awaited_peer()
-                                            : -1);
+    const Port* const awaited = call == first_ && running_ ? running_stalled_on() : nullptr;
+    visit(*call, awaited != nullptr ? awaited->peer() : -1);
   }
 }
 

@@ -31,8 +31,7 @@ void Executor::begin(const Call& call, const Program& program, const Signature& 
 
 void Executor::begin_turn(const Call& call, const Program& program, const Signature& signature,
                           std::size_t turn, std::byte* scratch) {
-  begin(call, program, signature);
-  cursor_ = PlanCursor::of_turns(turn, 1);
+  begin_turns(call, program, signature, turn, 1);
   places_[static_cast<std::size_t>(Place::scratch)] = scratch;
   has_run_a_step_ = has_lent_ = false;
 }

@@ -58,12 +58,13 @@ class Executor {
     return advance_with_extras();
   }
 
+  /// The port on which the executor last stalled, or null.
+  [[nodiscard]] Port* awaited_port() const { return stalled_on_; }
   /// The peer on which the executor last stalled, or -1.
   [[nodiscard]] int awaited_peer() const { return stalled_on_ != nullptr ? stalled_on_->peer() : -1; }
 
   /// The port that the plan waits for. Valid only after `advance` has returned false.
   [[nodiscard]] Port& stalled_on() const { return *stalled_on_; }
-  [[nodiscard]] bool last_stalled_on(const Port& port) const { return stalled_on_ == &port; }
   /// Whether `stalled_on` has a frame, but not the one that is due. That suggests mismatched calls.
   [[nodiscard]] bool has_unexpected_frame() const { return has_unexpected_frame_; }
   /// The signature of the frame that is due.

@@ -30,6 +30,10 @@ std::size_t mapped_piece_bytes(CallKind kind, int ranks) {
   return GpuCall::mapped_slot_bytes / blocks / slice_alignment * slice_alignment;
 }
 
+cuda::Address mapped_slot(const GpuCall& call, Place place, int owner) {
+  return call.mapped_buffers[owner] + (place == Place::input ? 0 : GpuCall::mapped_slot_bytes);
+}
+
 DirectSteps::DirectSteps(const Call& call, int rank, const Segments& segments,
                          std::span<const GpuOffer> offers, std::size_t segment)
     : call_(call),
@@ -83,18 +87,16 @@ void DirectSteps::add() const {
   }
 }
 
-cuda::Address DirectSteps::slot(Place place, int owner) const {
-  return call_.gpu->mapped_buffers[owner] + (place == Place::input ? 0 : GpuCall::mapped_slot_bytes);
-}
-
 cuda::Operand DirectSteps::offered(Place place, int owner) const {
-  if (call_.gpu->path == GpuPath::mapped) return segments_.in_slot(slot(place, owner), block_);
+  if (call_.gpu->path == GpuPath::mapped)
+    return segments_.in_slot(mapped_slot(*call_.gpu, place, owner), block_);
   return (place == Place::input ? offers_[owner].input : offers_[owner].output).start;
 }
 
 GpuRange DirectSteps::own(Place place, int block) const {
   GpuRange piece = segments_.piece(place, block, segment_);
-  if (call_.gpu->path == GpuPath::mapped) piece.start = segments_.in_slot(slot(place, rank_), block);
+  if (call_.gpu->path == GpuPath::mapped)
+    piece.start = segments_.in_slot(mapped_slot(*call_.gpu, place, rank_), block);
   return piece;
 }
 

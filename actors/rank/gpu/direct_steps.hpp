@@ -24,6 +24,9 @@ bool has_gpu_kernel(const CallArguments& call);
 /// The size of a block's piece in a slot of the mapped path.
 std::size_t mapped_piece_bytes(CallKind kind, int ranks);
 
+/// The address at which this process has mapped the slot for the input or the output of the rank `owner`.
+cuda::Address mapped_slot(const GpuCall& call, Place place, int owner);
+
 /// Lives on the stack while the steps of one segment are added to the call's job.
 class DirectSteps {
  public:
@@ -40,7 +43,6 @@ class DirectSteps {
   [[nodiscard]] cuda::Operand offered(Place place, int owner) const;
   /// The same for any block of this rank's.
   [[nodiscard]] GpuRange own(Place place, int block) const;
-  [[nodiscard]] cuda::Address slot(Place place, int owner) const;
   /// Adds a step from the offered inputs of the ranks in `from` to the offered outputs of those in `to`.
   void add_step(cuda::Action action, const std::vector<int>& from, const std::vector<int>& to) const;
   void add_all_to_all() const;

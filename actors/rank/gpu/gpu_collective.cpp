@@ -166,7 +166,7 @@ std::byte* GpuCollective::host_slot(Place place, std::size_t segment) const {
 
 cuda::Address GpuCollective::slot(Place place, std::size_t segment) const {
   if (is_staged()) return cuda::address_of(host_slot(place, segment));
-  return gpu_->mapped_buffers[ports_.rank()] + (place == Place::input ? 0 : GpuCall::mapped_slot_bytes);
+  return mapped_slot(*gpu_, place, ports_.rank());
 }
 
 void GpuCollective::copy_first() {

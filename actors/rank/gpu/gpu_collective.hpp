@@ -46,8 +46,8 @@ class GpuCollective {
     void finish() noexcept override {}
     void assign(const CallArguments& arguments) { reset(arguments); }
 
-    /// Where each block would start in the slot if that had the earlier segments too. These wrap around below
-    /// 0.
+    /// The plan adds a chunk's position in its block to the block's offset. A slot has only one segment, so
+    /// these subtract the earlier segments' elements, and may wrap around below 0.
     std::vector<std::size_t> offsets;
   };
 
