@@ -73,6 +73,27 @@ def test_an_aborted_group_leaves_the_others_working(job):
     assert progress_threads() == 1
 
 
+def test_the_watchdog_stops_just_as_it_is_due_to_poll():
+    """A process stops it at exit. Here the main thread keeps the GIL while the watchdog's sleep runs out."""
+    script = """
+        import faulthandler, sys, time
+        import torch, torch.distributed as dist
+        from troupe.torch import _watchdog
+
+        dist.init_process_group("troupe", store=dist.HashStore(), rank=0, world_size=1)
+        faulthandler.dump_traceback_later(60, exit=True)
+        sys.setswitchinterval(100)
+        dist.all_reduce(torch.ones(4), async_op=True).wait()
+        time.sleep(_watchdog._SECONDS_BETWEEN_POLLS / 5)
+        end = time.monotonic() + 3 * _watchdog._SECONDS_BETWEEN_POLLS
+        while time.monotonic() < end:
+            pass
+        _watchdog.watchdog.stop()
+        print("stopped")
+    """
+    assert run(python(script)).stdout == "stopped\n"
+
+
 def test_a_rank_may_end_without_destroying_its_group(tmp_path):
     """It imports Troupe before PyTorch, too, which must still get the C++ runtime that it was built for."""
     script = """

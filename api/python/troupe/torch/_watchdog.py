@@ -43,8 +43,11 @@ class _Watchdog:
             self._thread.join()
 
     def _run(self) -> None:
-        while self._has_groups.wait() and not self._stopping.wait(_SECONDS_BETWEEN_POLLS):
+        while self._has_groups.wait():
+            # `stop` sets this event too. Clearing it after the check below could erase that wake-up.
             self._has_groups.clear()
+            if self._stopping.wait(_SECONDS_BETWEEN_POLLS):
+                return
             self._poll()
 
     def _poll(self) -> None:
