@@ -206,6 +206,9 @@ TEST_P(Channels, LeaveWhatTheReceiverHasStoredToIt) {
   Producer producer = left.producer("in");
   put(producer, numbers(1, 3));
   ASSERT_TRUE(reaches(*right, "out", &EntityStatus::depth, 3));
+  // The sender keeps even messages that the receiver has stored, until its own disk has synced. Closing a
+  // producer waits for a new sync, whereas `sync` is content with one from before the link came up.
+  producer.close();
   right.reset();
   left.server.stop();
   EXPECT_TRUE(left.server.wait().empty());
