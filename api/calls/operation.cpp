@@ -112,7 +112,7 @@ void* Operation::take() {
 
 // A fatal error need not be stored, since the failed communicator fails the next call anyway.
 void Operation::discard() {
-  if (error && !fatal) member_->store_unread_error(std::make_exception_ptr(*error));
+  if (error && !fatal && !is_internal) member_->store_unread_error(std::make_exception_ptr(*error));
 }
 
 }  // namespace troupe::detail

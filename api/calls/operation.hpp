@@ -74,6 +74,8 @@ class Operation final : public Task, public WaitableCall {
 
   /// True once the rank actor has been given the call.
   bool started = false;
+  /// The library made the call for its own use, so the program is not told of an error that nobody has read.
+  bool is_internal = false;
   /// Whatever must live as long as the call, such as a strided buffer's layout or a one-sided call's window.
   std::shared_ptr<const void> keep_alive;
   /// If set, the callback from `on_finish` runs on this queue instead of the communicator's.

@@ -58,6 +58,7 @@ Future<void> watch_for_failure(const std::shared_ptr<Member>& member) {
   detail::CallBuilder call(member, CallKind::recv, {});
   call.peer(member->rank(), "source");
   call.operation().signature.root_or_tag = unused_tag;
+  call.operation().is_internal = true;
   return detail::Access::wrap<Future<void>>(call.launch());
 }
 

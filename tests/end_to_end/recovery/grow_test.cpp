@@ -93,6 +93,20 @@ TEST_P(Growing, ThatFindsNobodyOrIsWithdrawnHarmsNothing) {
   expect_all_passed(job);
 }
 
+// Rank 1 is late, so rank 0 is already closing when its grow starts to watch the communicator for failures.
+TEST_P(Growing, ThatStartsDuringACloseLeavesNoErrorBehind) {
+  std::vector<Process> job = start_job(2, [&](Communicator& world) {
+    if (world.rank() == 1) std::this_thread::sleep_for(50ms);
+    {
+      const Future<Communicator> dropped = world.grow(1, {.timeout = never});
+      if (world.rank() == 1) std::this_thread::sleep_for(5ms);
+      world.close();
+    }
+    EXPECT_NO_THROW(world.close());
+  });
+  expect_all_passed(job);
+}
+
 TEST_P(Growing, FailsByNameWhenAnOldRankDiesOrFreezes) {
   const ScopedVariable peer_timeout("TROUPE_PEER_TIMEOUT", "2");
   for (const auto& [victim, code] :
